@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
+	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -59,6 +60,18 @@ func TestRetriedApplyGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
 	mentions(t, fmt.Sprint(p.tryApply(widget("a", `{}`))), "Widget")
 
 	again, err := p.api.Apply(metadata.AppendToOutgoingContext(p.ctx, "setpoint-retry", "true"), request)
+	check(t, err)
+	equal(t, "answer", again, first)
+}
+
+func TestRepeatedMoveGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
+	p := newPlane(t)
+	request := &apiv1.MoveRequest{Ref: manifest.Ref(p.put(widget("a", `{}`))), Name: "b", RequestId: "one"}
+	first, err := p.api.Move(p.ctx, request)
+	check(t, err)
+	_, err = p.api.Delete(p.ctx, deletion(first.GetResource(), provider("toys")))
+	check(t, err)
+	again, err := p.api.Move(p.ctx, request)
 	check(t, err)
 	equal(t, "answer", again, first)
 }

@@ -25,7 +25,7 @@ func (s *Service) Apply(ctx context.Context, request *apiv1.ApplyRequest) (*apiv
 	}
 	a, err := s.admit(ctx, request)
 	if err != nil {
-		return refuse[*apiv1.ApplyResponse](ctx, s, request, request.GetValidateOnly(), err)
+		return refuse[*apiv1.ApplyResponse](ctx, s, request, err)
 	}
 	return mutate(ctx, s, request, store.Op{Needs: a.needs, DryRun: request.GetValidateOnly()}, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
 		results, err := s.apply(tx, a)

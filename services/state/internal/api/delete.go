@@ -34,12 +34,10 @@ func (s *Service) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*ap
 		refs, d.versions = append(refs, one.GetRef()), append(d.versions, one.GetResourceVersion())
 	}
 	op := store.Op{DryRun: request.GetValidateOnly()}
-	var refusal error
-	d.targets, op.Needs, refusal = locateAll(catalog, refs)
+	if d.targets, op.Needs, err = locateAll(catalog, refs); err != nil {
+		return refuse[*apiv1.DeleteResponse](ctx, s, request, err)
+	}
 	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.DeleteResponse, error) {
-		if refusal != nil {
-			return nil, refusal
-		}
 		tx.Because("delete")
 		results, err := d.run(tx)
 		return &apiv1.DeleteResponse{Results: results}, err

@@ -47,7 +47,7 @@ func (s *Service) ListHistory(ctx context.Context, request *apiv1.ListHistoryReq
 func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
 	t, err := s.locate(ctx, request.GetRef())
 	if err != nil {
-		return nil, err
+		return refuse[*apiv1.RollbackResponse](ctx, s, request, err)
 	}
 	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}, DryRun: request.GetValidateOnly()}
 	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.RollbackResponse, error) {

@@ -24,7 +24,7 @@ import (
 func (s *Service) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.MoveResponse, error) {
 	from, err := s.locate(ctx, request.GetRef())
 	if err != nil {
-		return nil, err
+		return refuse[*apiv1.MoveResponse](ctx, s, request, err)
 	}
 	_, namespace, name := key.Split(from.key)
 	if namespace == "" {
@@ -34,7 +34,7 @@ func (s *Service) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.
 		Kind: request.GetRef().GetKind(), Namespace: cmp.Or(request.GetNamespace(), namespace), Name: cmp.Or(request.GetName(), name),
 	})
 	if err != nil {
-		return nil, err
+		return refuse[*apiv1.MoveResponse](ctx, s, request, err)
 	}
 	op := store.Op{Needs: store.Needs{Keys: []string{from.key, to.key}}, DryRun: request.GetValidateOnly()}
 	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.MoveResponse, error) {

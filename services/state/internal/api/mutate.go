@@ -45,7 +45,7 @@ func mutate[R proto.Message](ctx context.Context, s *Service, request mutation, 
 		if err != nil {
 			return response, err
 		}
-		a := attempt{id: id, digest: digest, retry: isRetry(ctx)}
+		a := attempt{id: id, digest: digest, retry: len(metadata.ValueFromIncomingContext(ctx, retryHeader)) > 0}
 		op.Needs.Requests = []string{id}
 		op.Run = func(tx *store.Tx) (err error) {
 			response, refusal, err = once(tx, a, run)
@@ -58,23 +58,22 @@ func mutate[R proto.Message](ctx context.Context, s *Service, request mutation, 
 	return response, refusal
 }
 
-func isRetry(ctx context.Context) bool {
-	return len(metadata.ValueFromIncomingContext(ctx, retryHeader)) > 0
-}
-
 // refuse answers a request that has failed a check made without the lock. An earlier
-// attempt may have passed it, under kinds that have changed since, so a retry asks the store.
-func refuse[R proto.Message](ctx context.Context, s *Service, request mutation, dryRun bool, refusal error) (response R, err error) {
-	if !isRetry(ctx) || !isFinal(refusal) {
+// attempt may have passed it, under kinds that have changed since, so the store is asked.
+func refuse[R proto.Message](ctx context.Context, s *Service, request mutation, refusal error) (response R, err error) {
+	rehearsal, _ := request.(interface{ GetValidateOnly() bool })
+	if request.GetRequestId() == "" || final(refusal) == nil || rehearsal != nil && rehearsal.GetValidateOnly() {
 		return response, refusal
 	}
-	return mutate(ctx, s, request, store.Op{DryRun: dryRun}, func(*store.Tx) (R, error) { return response, refusal })
+	return mutate(ctx, s, request, store.Op{}, func(*store.Tx) (R, error) { return response, refusal })
 }
 
-// isFinal reports whether err is an answer, as opposed to a reason to ask again.
-func isFinal(err error) bool {
-	f, ok := errors.AsType[*fault.Error](err)
-	return ok && f.Reason != fault.Unavailable && f.Reason != fault.Overloaded
+// final returns err if it is an answer, and nil if it is a reason to ask again.
+func final(err error) *fault.Error {
+	if f, ok := errors.AsType[*fault.Error](err); ok && f.Reason != fault.Unavailable && f.Reason != fault.Overloaded {
+		return f
+	}
+	return nil
 }
 
 // attempt is one sending of a request.
@@ -104,12 +103,12 @@ func once[R proto.Message](tx *store.Tx, a attempt, run func(*store.Tx) (R, erro
 		return err
 	})
 	remembered := &store.Request{Digest: a.digest}
-	switch final, _ := errors.AsType[*fault.Error](err); {
+	switch answer := final(err); {
 	case err == nil && (a.retry || tx.Wrote()):
 		remembered.Response, err = proto.Marshal(response)
-	case a.retry && isFinal(err):
+	case a.retry && answer != nil:
 		refusal, remembered.Refused = err, true
-		remembered.Response, err = final.Encode()
+		remembered.Response, err = answer.Encode()
 	default:
 		return response, nil, err
 	}

@@ -27,7 +27,7 @@ const maxPatchSteps = 1000
 func (s *Service) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv1.PatchResponse, error) {
 	t, err := s.locate(ctx, request.GetRef())
 	if err != nil {
-		return refuse[*apiv1.PatchResponse](ctx, s, request, request.GetValidateOnly(), err)
+		return refuse[*apiv1.PatchResponse](ctx, s, request, err)
 	}
 	p, err := parsePatch(request)
 	if err != nil {

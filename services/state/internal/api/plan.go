@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"time"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -14,6 +15,10 @@ import (
 
 // planLabel keeps a sealed plan from passing for any other sealed value.
 const planLabel = "plan"
+
+// writePatience is how long a plan waits for the end of a write, such as a drift
+// repair, that keeps it from observing a thing.
+const writePatience = 3 * time.Second
 
 // Plan says what an Apply would change outside.
 func (s *Service) Plan(ctx context.Context, request *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
@@ -41,13 +46,18 @@ func (s *Service) Plan(ctx context.Context, request *apiv1.PlanRequest) (*apiv1.
 
 // plan carries the apply out in a view, which holds no lock and stores nothing.
 func (s *Service) plan(ctx context.Context, a *admitted) (p plan.Plan, err error) {
+	began := time.Now()
+	look := func(tx *store.Tx) error {
+		results, err := s.apply(tx, a)
+		if err == nil {
+			p, err = plan.Make(ctx, tx, s.Key, s.Queries, results)
+		}
+		return err
+	}
 	err = gate.Plan(ctx, func() error {
-		return s.Store.View(ctx, a.needs, func(tx *store.Tx) error {
-			results, err := s.apply(tx, a)
-			if err == nil {
-				p, err = plan.Make(ctx, tx, s.Key, s.Queries, results)
-			}
-			return err
+		return s.poll(ctx, func() (bool, error) {
+			err := s.Store.View(ctx, a.needs, look)
+			return !p.Busy || time.Since(began) > writePatience, err
 		})
 	})
 	return p, err
@@ -60,10 +70,12 @@ func (s *Service) applyPlan(ctx context.Context, request *apiv1.ApplyRequest) (*
 	}
 	var saved storev1.SavedPlan
 	if err := s.Key.Open(planLabel, request.GetSavedPlan(), &saved); err != nil {
-		return nil, fault.New(fault.Invalid, "the saved plan is damaged, or was made by another installation or with a sealing key that has been dropped; plan again")
+		return refuse[*apiv1.ApplyResponse](ctx, s, request,
+			fault.New(fault.Invalid, "the saved plan is damaged, or was made by another installation or with a sealing key that has been dropped; plan again"))
 	}
 	if saved.GetEpoch() != s.Store.Epoch() {
-		return nil, fault.New(fault.Conflict, "the plan is stale: the store has been restored since it was made; nothing was applied, so plan again")
+		return refuse[*apiv1.ApplyResponse](ctx, s, request,
+			fault.New(fault.Conflict, "the plan is stale: the store has been restored since it was made; nothing was applied, so plan again"))
 	}
 	var again plan.Plan
 	a, refusal := s.admit(ctx, saved.GetRequest())

@@ -24,7 +24,7 @@ import (
 func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*apiv1.ResolveResponse, error) {
 	t, err := s.locate(ctx, request.GetRef())
 	if err != nil {
-		return nil, err
+		return refuse[*apiv1.ResolveResponse](ctx, s, request, err)
 	}
 	how, err := resolutionOf(request)
 	if err != nil {

@@ -56,9 +56,7 @@ func (s *Service) locate(ctx context.Context, ref *apiv1.ResourceRef) (target, e
 	return locate(catalog, ref)
 }
 
-// locateAll returns the targets of refs, and what reads them. Its error is to be
-// returned only from within mutate: only there is it known that the request is no
-// repeat of one that took its kinds along.
+// locateAll returns the targets of refs, and what reads them.
 func locateAll(catalog *kinds.Catalog, refs []*apiv1.ResourceRef) ([]target, store.Needs, error) {
 	var violations fault.List
 	var targets []target
@@ -87,11 +85,11 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, request mutati
 	if err != nil {
 		return response, err
 	}
-	targets, needs, refusal := locateAll(catalog, refs)
+	targets, needs, err := locateAll(catalog, refs)
+	if err != nil {
+		return refuse[R](ctx, s, request, err)
+	}
 	return mutate(ctx, s, request, store.Op{Needs: needs}, func(tx *store.Tx) (response R, err error) {
-		if refusal != nil {
-			return response, refusal
-		}
 		var violations fault.List
 		results := make([]*apiv1.Result, len(targets))
 		for i, t := range targets {

@@ -31,6 +31,8 @@ type Plan struct {
 	Steps []*apiv1.PlanStep
 	// Premises go with the Steps, one for one.
 	Premises []*storev1.Premise
+	// Busy says that a thing could not be observed because a write to it is under way.
+	Busy bool
 }
 
 // Asker reaches a worker.
@@ -90,6 +92,7 @@ func Make(ctx context.Context, tx *store.Tx, k *seal.Ring, workers Asker, result
 			return Plan{}, err
 		}
 		for _, n := range level {
+			plan.Busy = plan.Busy || n.step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN && n.before.GetLedger().GetCall() != nil
 			if !n.step.GetIndirect() || n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_NONE {
 				plan.Steps, plan.Premises = append(plan.Steps, n.step), append(plan.Premises, n.premise())
 			}
