@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/manifest"
@@ -47,6 +48,13 @@ func TestReconcileWaitsForAPassThatStartsAfterIt(t *testing.T) {
 		return woken
 	})
 	p.report(earlier, &workerv1.Outcome{Progress: progress(earlier, nil)})
+	interrupted := p.claim(r)
+	handedBack := reportOf(interrupted, &workerv1.Outcome{Progress: progress(interrupted, nil)})
+	handedBack.AgainAfter = durationpb.New(0)
+	p.send(handedBack)
+	var served bool
+	check(t, conn.QueryRow(p.ctx, `SELECT served = token FROM work WHERE id = $1`, uid(r)).Scan(&served))
+	equal(t, "whether an interrupted pass counts", served, false)
 	c := p.claim(r)
 	p.report(c, converged(c))
 

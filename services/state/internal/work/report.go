@@ -88,10 +88,12 @@ func (s *Service) report(tx *store.Tx, report *workerv1.Report) error {
 
 // schedule frees a resource's work for its next pass, or drops it if there is none.
 func schedule(tx *store.Tx, w store.Work, report *workerv1.Report) {
-	if report.GetResult() != nil {
+	after := report.GetAgainAfter()
+	// Only a pass that was interrupted asks to run again at once.
+	if report.GetResult() != nil && (after == nil || after.AsDuration() > 0) {
 		w.Served = w.Token
 	}
-	switch after := report.GetAgainAfter(); {
+	switch {
 	case w.Woken > w.Token:
 		// The wake has already made the row due, and reset its attempts.
 	case report.GetFrozen():
