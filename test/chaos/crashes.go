@@ -15,6 +15,15 @@ import (
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
 
+// failpoints are the places that the sweep must reach.
+func failpoints() []string {
+	return []string{
+		"state/before-commit", "state/after-commit", "provider/before-write", "provider/after-write",
+		"worker/after-claim", "worker/before-report", "worker/before-create", "worker/after-create",
+		"worker/before-update", "worker/after-update", "worker/before-delete", "worker/after-delete",
+	}
+}
+
 // crashes kills each service after its first side effect of a create, an update and a
 // delete, then after its second, and so on until one gets through unharmed.
 func (h *harness) crashes(ctx context.Context) error {
@@ -31,6 +40,11 @@ func (h *harness) crashes(ctx context.Context) error {
 						if err := r.crashThrough(ctx, s, kind, verb, places); err != nil {
 							return err
 						}
+					}
+				}
+				for _, place := range failpoints() {
+					if places[place] == 0 {
+						return fmt.Errorf("nothing crashed at %s", place)
 					}
 				}
 				return r.verdict(ctx)
@@ -83,7 +97,7 @@ func (r *run) crashThrough(ctx context.Context, s *cluster.Service, kind string,
 			return fmt.Errorf("%s: %w", key, err)
 		}
 		// Only there does all knowledge of whether a create was made die with the process.
-		excused := verb == judge.Apply && (s.Name == "provider1" || place == "worker/before-create")
+		excused := verb == judge.Apply && (s == r.Providers[0] || place == "worker/before-create")
 		if r.tally.unknown > parked && !excused {
 			return judge.Broken(judge.Converges, "%s parked after a crash at %s", key, place)
 		}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -43,6 +44,8 @@ type harness struct {
 	dir      string
 	programs cluster.Programs
 	patience time.Duration
+	// failed says that dir holds the history and logs of a failure.
+	failed *atomic.Bool
 }
 
 func start(ctx context.Context) (err error) {
@@ -51,7 +54,7 @@ func start(ctx context.Context) (err error) {
 	parallel := flag.Int("parallel", 3, "how many seeds run at once")
 	only := flag.String("bug", "", "with bugs: the one to plant")
 	flag.Parse()
-	h := &harness{patience: convergeWithin}
+	h := &harness{patience: convergeWithin, failed: &atomic.Bool{}}
 	mode, known := map[string]func(context.Context) error{
 		"":         func(ctx context.Context) error { return h.seeds(ctx, *seed, *seeds, *parallel) },
 		"crashes":  h.crashes,
@@ -69,7 +72,7 @@ func start(ctx context.Context) (err error) {
 	if err = errors.Join(os.Chmod(h.dir, 0o711), build(ctx, h.programs.Setpoint), cluster.MakeTemplate(ctx, h.programs.Template)); err == nil {
 		err = mode(ctx)
 	}
-	if errors.Is(err, errFailed) && ctx.Err() == nil {
+	if h.failed.Load() {
 		return err
 	}
 	return errors.Join(err, os.RemoveAll(h.dir))
@@ -111,10 +114,13 @@ func (h *harness) seeds(ctx context.Context, first, count uint64, parallel int) 
 }
 
 // report prints how one run ended, in one write.
-func (*harness) report(err error, format string, args ...any) {
+func (h *harness) report(err error, format string, args ...any) {
 	line := "ok   " + fmt.Sprintf(format, args...)
 	if err != nil {
 		line = "FAIL " + fmt.Sprintf(format, args...) + strings.ReplaceAll("\n"+err.Error(), "\n", "\n     ")
+	}
+	if err != nil && !errors.Is(err, context.Canceled) {
+		h.failed.Store(true)
 	}
 	fmt.Println(line)
 }
