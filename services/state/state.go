@@ -7,6 +7,7 @@ package state
 import (
 	"cmp"
 	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
@@ -185,7 +186,8 @@ func notUpYet(err error) bool {
 		return refusal.Code == adminShutdown || refusal.Code == crashShutdown || refusal.Code == cannotConnectNow
 	}
 	_, unreachable := errors.AsType[*net.OpError](err)
-	return unreachable || pgconn.Timeout(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, driver.ErrBadConn)
+	return unreachable || hungUp || pgconn.Timeout(err)
 }
 
 // serve stops in order: first the calls under way finish, then the writer and the
