@@ -97,6 +97,10 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 		Converged: end.Action == decide.Rest, Forget: end.Action == decide.Forget, LeftBehind: end.LeftBehind, Created: p.created,
 		RefusedOperation: p.refused,
 	}
+	// A mark that seems refused may have stored a newer status than the one that was claimed.
+	if end.Action == "" && p.refused != "" {
+		outcome.Progress.Status = ""
+	}
 	if p.privateChanged {
 		outcome.Progress.Private = p.m.GetPrivate()
 	}
