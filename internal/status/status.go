@@ -4,8 +4,10 @@ package status
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +24,8 @@ const (
 const (
 	True  = "True"
 	False = "False"
+	// Unknown is only for the conditions that controllers set.
+	Unknown = "Unknown"
 )
 
 // Reasons of Ready.
@@ -87,6 +91,8 @@ type Status struct {
 	// Kinds and Version are what a Provider described.
 	Kinds   []string `json:"kinds,omitempty"`
 	Version string   `json:"version,omitempty"`
+	// Fields is all but the conditions of a status whose shape is a controller's own.
+	Fields map[string]json.RawMessage `json:"-"`
 }
 
 // Exists is the path of the Drift of a thing that should be there and is not.
@@ -118,21 +124,63 @@ func Parse(text string) (Status, error) {
 	if text == "" {
 		return s, nil
 	}
-	if err := json.Unmarshal([]byte(text), &s); err != nil {
-		return Status{}, fmt.Errorf("read status: %w", err)
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&s) != nil || decoder.InputOffset() != int64(len(text)) {
+		return ParseOpen(text)
 	}
 	return s, nil
 }
 
+// ParseOpen reads a status whose fields, but for its conditions, may mean anything.
+func ParseOpen(text string) (Status, error) {
+	var s Status
+	err := json.Unmarshal([]byte(cmp.Or(text, "{}")), &s.Fields)
+	if conditions := s.Fields[conditionsField]; err == nil && conditions != nil {
+		err = json.Unmarshal(conditions, &s.Conditions)
+	}
+	if err != nil {
+		return Status{}, fmt.Errorf("read status: %w", err)
+	}
+	if delete(s.Fields, conditionsField); s.Fields == nil {
+		s.Fields = map[string]json.RawMessage{}
+	}
+	return s, nil
+}
+
+const conditionsField = "conditions"
+
 // String returns the status as JSON. Equal statuses give equal text.
 func (s Status) String() string {
+	if s.Fields == nil {
+		return encode(s)
+	}
+	fields := maps.Clone(s.Fields)
+	if len(s.Conditions) > 0 {
+		fields[conditionsField] = json.RawMessage(encode(s.Conditions))
+	}
+	return encode(fields)
+}
+
+func encode(v any) string {
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(s); err != nil {
-		panic(fmt.Sprintf("status: AtProvider was set to something other than JSON: %v", err))
+	if err := encoder.Encode(v); err != nil {
+		panic(fmt.Sprintf("status: a field was set to something other than JSON: %v", err))
 	}
 	return strings.TrimSuffix(b.String(), "\n")
+}
+
+// Trouble returns what best explains why a resource is not Ready, or "".
+func (s Status) Trouble() string {
+	if synced := s.Get(Synced); synced.Status == False && synced.Message != "" {
+		return synced.Message
+	}
+	if ready := s.Get(Ready); ready.Status != True {
+		return ready.Message
+	}
+	return ""
 }
 
 // Get returns the condition of a type, or the zero Condition.

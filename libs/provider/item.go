@@ -15,7 +15,7 @@ import (
 	"github.com/setpoint/setpoint/internal/mask"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/libs/provider/internal/shape"
+	"github.com/setpoint/setpoint/internal/shape"
 )
 
 type verb string
@@ -25,6 +25,7 @@ const (
 	verbCreate  verb = "Create"
 	verbUpdate  verb = "Update"
 	verbDelete  verb = "Delete"
+	verbSync    verb = "Sync"
 )
 
 // call is what the items of one request share.
@@ -49,14 +50,18 @@ type item struct {
 
 func (c *call) begin(ctx context.Context, wire *providerv1.Resource) (context.Context, *item) {
 	ctx, span := telemetry.Continue(ctx, c.tracer, wire.GetTraceparent(), "provider."+string(c.verb))
+	describeSpan(span, c.scope.GetKind(), wire.GetNamespace(), wire.GetName(), wire.GetUid())
+	return ctx, &item{call: c, wire: wire, span: span}
+}
+
+func describeSpan(span trace.Span, kind, namespace, name, uid string) {
 	if span.IsRecording() {
 		span.SetAttributes(
-			attribute.String("setpoint.kind", c.scope.GetKind()),
-			attribute.String("setpoint.namespace", wire.GetNamespace()),
-			attribute.String("setpoint.name", wire.GetName()),
-			attribute.String("setpoint.uid", wire.GetUid()))
+			attribute.String("setpoint.kind", kind),
+			attribute.String("setpoint.namespace", namespace),
+			attribute.String("setpoint.name", name),
+			attribute.String("setpoint.uid", uid))
 	}
-	return ctx, &item{call: c, wire: wire, span: span}
 }
 
 // decodeResource fills r from the item, and notes its secrets.
@@ -106,7 +111,7 @@ func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") 
 // fail records err in the item's span and the log, and returns it for the wire.
 func (it *item) fail(ctx context.Context, err error) *providerv1.Error {
 	unmarked := providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN
-	if it.verb == verbObserve {
+	if it.verb == verbObserve || it.verb == verbSync {
 		unmarked = providerv1.ErrorClass_ERROR_CLASS_RETRY
 	}
 	class, wait := classOf(err, unmarked)

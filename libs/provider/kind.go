@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/libs/provider/internal/shape"
+	"github.com/setpoint/setpoint/internal/shape"
 )
 
 const defaultTimeout = 30 * time.Second

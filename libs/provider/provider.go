@@ -7,6 +7,9 @@
 // observed; an error that was not classed is never taken for a refusal; and no
 // secret reaches a message, a log or a span.
 //
+// A kind whose resources turn into other resources is a [Controller], which needs
+// one function and no target.
+//
 // # Types and tags
 //
 // Configs, specs and observations are structs, from which their JSON Schemas are
@@ -39,7 +42,7 @@ import (
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/version"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/libs/provider/internal/shape"
+	"github.com/setpoint/setpoint/internal/shape"
 )
 
 // Client is a connection to one target. Many goroutines use it at once.
@@ -64,6 +67,8 @@ type Definition[Config any, C Client] struct {
 	Connect func(ctx context.Context, config Config) (C, error)
 	// Kinds are values of type Kind.
 	Kinds []AnyKind[C]
+	// Controllers are its composite kinds, if it has any.
+	Controllers []AnyController
 	// Watch, if set, listens to a target until ctx ends or it can no longer hear,
 	// and calls hint, from any goroutine, for what may have changed. Once it is
 	// listening, and after every break, it should send the zero Hint.
@@ -86,6 +91,8 @@ type Provider struct {
 	connect     func(ctx context.Context, config string) (Client, error)
 	watch       func(ctx context.Context, conn *connection, hint func(Hint)) error
 	kinds       map[kindName]handler
+	controllers map[kindName]syncer
+	interpreted *interpreted
 }
 
 type kindName struct{ apiVersion, kind string }
@@ -103,7 +110,7 @@ func New[Config any, C Client](d Definition[Config, C]) (*Provider, error) {
 		description: &providerv1.DescribeResponse{
 			ConfigSchema:   config.Schema(),
 			ConfigOptional: d.ConfigOptional,
-			Version:        cmp.Or(d.Version, version.String()),
+			Version:        versionOr(d.Version),
 			Watches:        d.Watch != nil,
 		},
 		config: config,
@@ -134,8 +141,10 @@ func New[Config any, C Client](d Definition[Config, C]) (*Provider, error) {
 		p.kinds[name] = h
 		p.description.Kinds = append(p.description.Kinds, described)
 	}
-	return p, nil
+	return p, p.addControllers(d.Controllers)
 }
+
+func versionOr(given string) string { return cmp.Or(given, version.String()) }
 
 func decodeConfig[Config any](s *shape.Shape, text string) (config Config, err error) {
 	document, err := jsondoc.ParseObject(text)

@@ -162,12 +162,17 @@ func (s *service) startAll(v verb, request mutationRequest) <-chan *providerv1.M
 }
 
 func (s *service) open(v verb, scope *providerv1.Scope) (*call, handler, error) {
-	kind := s.provider.kinds[kindName{scope.GetApiVersion(), scope.GetKind()}]
+	name := kindName{scope.GetApiVersion(), scope.GetKind()}
+	kind := s.provider.kinds[name]
 	if kind == nil {
-		// Not terminal: in a rolling upgrade, the next replica may have it.
-		return nil, nil, Retry(fmt.Errorf("the provider does not serve the kind %s of %s; check the Provider's address", scope.GetKind(), scope.GetApiVersion()))
+		return nil, nil, notServed(name)
 	}
 	return s.newCall(v, scope), kind, nil
+}
+
+// notServed is not terminal: in a rolling upgrade, the next replica may have the kind.
+func notServed(name kindName) error {
+	return Retry(fmt.Errorf("the provider does not serve the kind %s of %s; check the Provider's address", name.kind, name.apiVersion))
 }
 
 func (s *service) newCall(v verb, scope *providerv1.Scope) *call {

@@ -7,8 +7,8 @@
 package workerv1
 
 import (
-	v11 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	v1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	v1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	v11 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -24,7 +24,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Query is a read-only question for a worker.
+// Query is a read-only question for a worker or a node agent.
 type Query struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -34,6 +34,8 @@ type Query struct {
 	//
 	//	*Query_Preview
 	//	*Query_List
+	//	*Query_Sync
+	//	*Query_Log
 	Question      isQuery_Question `protobuf_oneof:"question"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -101,6 +103,24 @@ func (x *Query) GetList() *Route {
 	return nil
 }
 
+func (x *Query) GetSync() *SyncQuestion {
+	if x != nil {
+		if x, ok := x.Question.(*Query_Sync); ok {
+			return x.Sync
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetLog() *v1.ReadLogRequest {
+	if x != nil {
+		if x, ok := x.Question.(*Query_Log); ok {
+			return x.Log
+		}
+	}
+	return nil
+}
+
 type isQuery_Question interface {
 	isQuery_Question()
 }
@@ -114,9 +134,22 @@ type Query_List struct {
 	List *Route `protobuf:"bytes,3,opt,name=list,proto3,oneof"`
 }
 
+type Query_Sync struct {
+	Sync *SyncQuestion `protobuf:"bytes,4,opt,name=sync,proto3,oneof"`
+}
+
+type Query_Log struct {
+	// For a node agent. The ref has the Pod's UID, and the container is named.
+	Log *v1.ReadLogRequest `protobuf:"bytes,5,opt,name=log,proto3,oneof"`
+}
+
 func (*Query_Preview) isQuery_Question() {}
 
 func (*Query_List) isQuery_Question() {}
+
+func (*Query_Sync) isQuery_Question() {}
+
+func (*Query_Log) isQuery_Question() {}
 
 // PreviewQuestion asks what passes would do.
 type PreviewQuestion struct {
@@ -172,22 +205,158 @@ func (x *PreviewQuestion) GetNow() *timestamppb.Timestamp {
 	return nil
 }
 
+// SyncQuestion asks what the Syncs of composite resources would answer.
+type SyncQuestion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Resources     []*Composite           `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SyncQuestion) Reset() {
+	*x = SyncQuestion{}
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SyncQuestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SyncQuestion) ProtoMessage() {}
+
+func (x *SyncQuestion) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SyncQuestion.ProtoReflect.Descriptor instead.
+func (*SyncQuestion) Descriptor() ([]byte, []int) {
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SyncQuestion) GetResources() []*Composite {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+// Composite is a composite resource with all that its Sync needs, or a KindDefinition
+// that is to be checked.
+type Composite struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The kind is spelled "deployment.apps".
+	Ref        *v1.ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Generation int64           `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	Address    string          `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	Definition *v11.Definition `protobuf:"bytes,4,opt,name=definition,proto3" json:"definition,omitempty"`
+	Parent     *v11.Parent     `protobuf:"bytes,5,opt,name=parent,proto3" json:"parent,omitempty"`
+	// Why the provider cannot be asked, if so.
+	Problem       string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Composite) Reset() {
+	*x = Composite{}
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Composite) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Composite) ProtoMessage() {}
+
+func (x *Composite) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Composite.ProtoReflect.Descriptor instead.
+func (*Composite) Descriptor() ([]byte, []int) {
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Composite) GetRef() *v1.ResourceRef {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *Composite) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Composite) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Composite) GetDefinition() *v11.Definition {
+	if x != nil {
+		return x.Definition
+	}
+	return nil
+}
+
+func (x *Composite) GetParent() *v11.Parent {
+	if x != nil {
+		return x.Parent
+	}
+	return nil
+}
+
+func (x *Composite) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 // Answer answers one Query.
 type Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// In the order of the question.
-	Previews []*Preview  `protobuf:"bytes,2,rep,name=previews,proto3" json:"previews,omitempty"`
-	Things   []*v1.Found `protobuf:"bytes,3,rep,name=things,proto3" json:"things,omitempty"`
-	// Why the things could not be listed.
-	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Previews []*Preview   `protobuf:"bytes,2,rep,name=previews,proto3" json:"previews,omitempty"`
+	Things   []*v11.Found `protobuf:"bytes,3,rep,name=things,proto3" json:"things,omitempty"`
+	// Why the things could not be listed, or the log not be read.
+	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// In the order of the question.
+	Syncs         []*v11.SyncResult   `protobuf:"bytes,5,rep,name=syncs,proto3" json:"syncs,omitempty"`
+	Log           *v1.ReadLogResponse `protobuf:"bytes,6,opt,name=log,proto3" json:"log,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[2]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -199,7 +368,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[2]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -212,7 +381,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Answer) GetId() int64 {
@@ -229,7 +398,7 @@ func (x *Answer) GetPreviews() []*Preview {
 	return nil
 }
 
-func (x *Answer) GetThings() []*v1.Found {
+func (x *Answer) GetThings() []*v11.Found {
 	if x != nil {
 		return x.Things
 	}
@@ -243,18 +412,32 @@ func (x *Answer) GetError() string {
 	return ""
 }
 
+func (x *Answer) GetSyncs() []*v11.SyncResult {
+	if x != nil {
+		return x.Syncs
+	}
+	return nil
+}
+
+func (x *Answer) GetLog() *v1.ReadLogResponse {
+	if x != nil {
+		return x.Log
+	}
+	return nil
+}
+
 // Preview is the first write that a pass would make, or why it would make none.
 type Preview struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
-	Action v11.PlanAction         `protobuf:"varint,1,opt,name=action,proto3,enum=setpoint.api.v1.PlanAction" json:"action,omitempty"`
+	Action v1.PlanAction          `protobuf:"varint,1,opt,name=action,proto3,enum=setpoint.api.v1.PlanAction" json:"action,omitempty"`
 	// As in Synced.
 	Reason  string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// What differs. Secrets are masked.
-	Changes      []*v11.FieldChange `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
-	Adopts       bool               `protobuf:"varint,5,opt,name=adopts,proto3" json:"adopts,omitempty"`
-	Destructive  bool               `protobuf:"varint,6,opt,name=destructive,proto3" json:"destructive,omitempty"`
-	ExternalName string             `protobuf:"bytes,7,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
+	Changes      []*v1.FieldChange `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
+	Adopts       bool              `protobuf:"varint,5,opt,name=adopts,proto3" json:"adopts,omitempty"`
+	Destructive  bool              `protobuf:"varint,6,opt,name=destructive,proto3" json:"destructive,omitempty"`
+	ExternalName string            `protobuf:"bytes,7,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
 	// JSON text of the observation, if the thing is the resource's own or watched by it.
 	AtProvider string `protobuf:"bytes,8,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
 	// Only its binding is set: the thing that the pass would hold, or found in its way.
@@ -267,7 +450,7 @@ type Preview struct {
 
 func (x *Preview) Reset() {
 	*x = Preview{}
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[3]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -279,7 +462,7 @@ func (x *Preview) String() string {
 func (*Preview) ProtoMessage() {}
 
 func (x *Preview) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[3]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -292,14 +475,14 @@ func (x *Preview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preview.ProtoReflect.Descriptor instead.
 func (*Preview) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Preview) GetAction() v11.PlanAction {
+func (x *Preview) GetAction() v1.PlanAction {
 	if x != nil {
 		return x.Action
 	}
-	return v11.PlanAction(0)
+	return v1.PlanAction(0)
 }
 
 func (x *Preview) GetReason() string {
@@ -316,7 +499,7 @@ func (x *Preview) GetMessage() string {
 	return ""
 }
 
-func (x *Preview) GetChanges() []*v11.FieldChange {
+func (x *Preview) GetChanges() []*v1.FieldChange {
 	if x != nil {
 		return x.Changes
 	}
@@ -369,21 +552,38 @@ var File_setpoint_worker_v1_query_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1esetpoint/worker/v1/query.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x95\x01\n" +
+	"\x1esetpoint/worker/v1/query.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x82\x02\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12?\n" +
 	"\apreview\x18\x02 \x01(\v2#.setpoint.worker.v1.PreviewQuestionH\x00R\apreview\x12/\n" +
-	"\x04list\x18\x03 \x01(\v2\x19.setpoint.worker.v1.RouteH\x00R\x04listB\n" +
+	"\x04list\x18\x03 \x01(\v2\x19.setpoint.worker.v1.RouteH\x00R\x04list\x126\n" +
+	"\x04sync\x18\x04 \x01(\v2 .setpoint.worker.v1.SyncQuestionH\x00R\x04sync\x123\n" +
+	"\x03log\x18\x05 \x01(\v2\x1f.setpoint.api.v1.ReadLogRequestH\x00R\x03logB\n" +
 	"\n" +
 	"\bquestion\"z\n" +
 	"\x0fPreviewQuestion\x129\n" +
 	"\tresources\x18\x01 \x03(\v2\x1b.setpoint.worker.v1.ManagedR\tresources\x12,\n" +
-	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\x9c\x01\n" +
+	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"K\n" +
+	"\fSyncQuestion\x12;\n" +
+	"\tresources\x18\x01 \x03(\v2\x1d.setpoint.worker.v1.CompositeR\tresources\"\x87\x02\n" +
+	"\tComposite\x12.\n" +
+	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\x03R\n" +
+	"generation\x12\x18\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\x12@\n" +
+	"\n" +
+	"definition\x18\x04 \x01(\v2 .setpoint.provider.v1.DefinitionR\n" +
+	"definition\x124\n" +
+	"\x06parent\x18\x05 \x01(\v2\x1c.setpoint.provider.v1.ParentR\x06parent\x12\x18\n" +
+	"\aproblem\x18\x06 \x01(\tR\aproblem\"\x88\x02\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x127\n" +
 	"\bpreviews\x18\x02 \x03(\v2\x1b.setpoint.worker.v1.PreviewR\bpreviews\x123\n" +
 	"\x06things\x18\x03 \x03(\v2\x1b.setpoint.provider.v1.FoundR\x06things\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\xf4\x02\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x126\n" +
+	"\x05syncs\x18\x05 \x03(\v2 .setpoint.provider.v1.SyncResultR\x05syncs\x122\n" +
+	"\x03log\x18\x06 \x01(\v2 .setpoint.api.v1.ReadLogResponseR\x03log\"\xf4\x02\n" +
 	"\aPreview\x123\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x1b.setpoint.api.v1.PlanActionR\x06action\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -410,35 +610,51 @@ func file_setpoint_worker_v1_query_proto_rawDescGZIP() []byte {
 	return file_setpoint_worker_v1_query_proto_rawDescData
 }
 
-var file_setpoint_worker_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_setpoint_worker_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_setpoint_worker_v1_query_proto_goTypes = []any{
 	(*Query)(nil),                 // 0: setpoint.worker.v1.Query
 	(*PreviewQuestion)(nil),       // 1: setpoint.worker.v1.PreviewQuestion
-	(*Answer)(nil),                // 2: setpoint.worker.v1.Answer
-	(*Preview)(nil),               // 3: setpoint.worker.v1.Preview
-	(*Route)(nil),                 // 4: setpoint.worker.v1.Route
-	(*Managed)(nil),               // 5: setpoint.worker.v1.Managed
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*v1.Found)(nil),              // 7: setpoint.provider.v1.Found
-	(v11.PlanAction)(0),           // 8: setpoint.api.v1.PlanAction
-	(*v11.FieldChange)(nil),       // 9: setpoint.api.v1.FieldChange
-	(*Ledger)(nil),                // 10: setpoint.worker.v1.Ledger
+	(*SyncQuestion)(nil),          // 2: setpoint.worker.v1.SyncQuestion
+	(*Composite)(nil),             // 3: setpoint.worker.v1.Composite
+	(*Answer)(nil),                // 4: setpoint.worker.v1.Answer
+	(*Preview)(nil),               // 5: setpoint.worker.v1.Preview
+	(*Route)(nil),                 // 6: setpoint.worker.v1.Route
+	(*v1.ReadLogRequest)(nil),     // 7: setpoint.api.v1.ReadLogRequest
+	(*Managed)(nil),               // 8: setpoint.worker.v1.Managed
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*v1.ResourceRef)(nil),        // 10: setpoint.api.v1.ResourceRef
+	(*v11.Definition)(nil),        // 11: setpoint.provider.v1.Definition
+	(*v11.Parent)(nil),            // 12: setpoint.provider.v1.Parent
+	(*v11.Found)(nil),             // 13: setpoint.provider.v1.Found
+	(*v11.SyncResult)(nil),        // 14: setpoint.provider.v1.SyncResult
+	(*v1.ReadLogResponse)(nil),    // 15: setpoint.api.v1.ReadLogResponse
+	(v1.PlanAction)(0),            // 16: setpoint.api.v1.PlanAction
+	(*v1.FieldChange)(nil),        // 17: setpoint.api.v1.FieldChange
+	(*Ledger)(nil),                // 18: setpoint.worker.v1.Ledger
 }
 var file_setpoint_worker_v1_query_proto_depIdxs = []int32{
 	1,  // 0: setpoint.worker.v1.Query.preview:type_name -> setpoint.worker.v1.PreviewQuestion
-	4,  // 1: setpoint.worker.v1.Query.list:type_name -> setpoint.worker.v1.Route
-	5,  // 2: setpoint.worker.v1.PreviewQuestion.resources:type_name -> setpoint.worker.v1.Managed
-	6,  // 3: setpoint.worker.v1.PreviewQuestion.now:type_name -> google.protobuf.Timestamp
-	3,  // 4: setpoint.worker.v1.Answer.previews:type_name -> setpoint.worker.v1.Preview
-	7,  // 5: setpoint.worker.v1.Answer.things:type_name -> setpoint.provider.v1.Found
-	8,  // 6: setpoint.worker.v1.Preview.action:type_name -> setpoint.api.v1.PlanAction
-	9,  // 7: setpoint.worker.v1.Preview.changes:type_name -> setpoint.api.v1.FieldChange
-	10, // 8: setpoint.worker.v1.Preview.ledger:type_name -> setpoint.worker.v1.Ledger
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	6,  // 1: setpoint.worker.v1.Query.list:type_name -> setpoint.worker.v1.Route
+	2,  // 2: setpoint.worker.v1.Query.sync:type_name -> setpoint.worker.v1.SyncQuestion
+	7,  // 3: setpoint.worker.v1.Query.log:type_name -> setpoint.api.v1.ReadLogRequest
+	8,  // 4: setpoint.worker.v1.PreviewQuestion.resources:type_name -> setpoint.worker.v1.Managed
+	9,  // 5: setpoint.worker.v1.PreviewQuestion.now:type_name -> google.protobuf.Timestamp
+	3,  // 6: setpoint.worker.v1.SyncQuestion.resources:type_name -> setpoint.worker.v1.Composite
+	10, // 7: setpoint.worker.v1.Composite.ref:type_name -> setpoint.api.v1.ResourceRef
+	11, // 8: setpoint.worker.v1.Composite.definition:type_name -> setpoint.provider.v1.Definition
+	12, // 9: setpoint.worker.v1.Composite.parent:type_name -> setpoint.provider.v1.Parent
+	5,  // 10: setpoint.worker.v1.Answer.previews:type_name -> setpoint.worker.v1.Preview
+	13, // 11: setpoint.worker.v1.Answer.things:type_name -> setpoint.provider.v1.Found
+	14, // 12: setpoint.worker.v1.Answer.syncs:type_name -> setpoint.provider.v1.SyncResult
+	15, // 13: setpoint.worker.v1.Answer.log:type_name -> setpoint.api.v1.ReadLogResponse
+	16, // 14: setpoint.worker.v1.Preview.action:type_name -> setpoint.api.v1.PlanAction
+	17, // 15: setpoint.worker.v1.Preview.changes:type_name -> setpoint.api.v1.FieldChange
+	18, // 16: setpoint.worker.v1.Preview.ledger:type_name -> setpoint.worker.v1.Ledger
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_query_proto_init() }
@@ -451,6 +667,8 @@ func file_setpoint_worker_v1_query_proto_init() {
 	file_setpoint_worker_v1_query_proto_msgTypes[0].OneofWrappers = []any{
 		(*Query_Preview)(nil),
 		(*Query_List)(nil),
+		(*Query_Sync)(nil),
+		(*Query_Log)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -458,7 +676,7 @@ func file_setpoint_worker_v1_query_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_worker_v1_query_proto_rawDesc), len(file_setpoint_worker_v1_query_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

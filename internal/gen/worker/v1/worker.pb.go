@@ -469,6 +469,7 @@ type Claim struct {
 	//	*Claim_Registration
 	//	*Claim_Sweep
 	//	*Claim_Hints
+	//	*Claim_Composite
 	Work isClaim_Work `protobuf_oneof:"work"`
 	// The latest cause of the work, which may be newer than the wake-up's.
 	Traceparent   string `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
@@ -570,6 +571,15 @@ func (x *Claim) GetHints() *Route {
 	return nil
 }
 
+func (x *Claim) GetComposite() *Composite {
+	if x != nil {
+		if x, ok := x.Work.(*Claim_Composite); ok {
+			return x.Composite
+		}
+	}
+	return nil
+}
+
 func (x *Claim) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
@@ -598,6 +608,10 @@ type Claim_Hints struct {
 	Hints *Route `protobuf:"bytes,8,opt,name=hints,proto3,oneof"`
 }
 
+type Claim_Composite struct {
+	Composite *Composite `protobuf:"bytes,9,opt,name=composite,proto3,oneof"`
+}
+
 func (*Claim_Managed) isClaim_Work() {}
 
 func (*Claim_Registration) isClaim_Work() {}
@@ -605,6 +619,8 @@ func (*Claim_Registration) isClaim_Work() {}
 func (*Claim_Sweep) isClaim_Work() {}
 
 func (*Claim_Hints) isClaim_Work() {}
+
+func (*Claim_Composite) isClaim_Work() {}
 
 // Registration is a Provider whose kinds are to be read.
 type Registration struct {
@@ -1136,6 +1152,7 @@ type Report struct {
 	//
 	//	*Report_Outcome
 	//	*Report_Described
+	//	*Report_Synced
 	Result isReport_Result `protobuf_oneof:"result"`
 	// A freeze held a write, so the work is due when that is lifted.
 	Frozen        bool `protobuf:"varint,8,opt,name=frozen,proto3" json:"frozen,omitempty"`
@@ -1233,6 +1250,15 @@ func (x *Report) GetDescribed() *Described {
 	return nil
 }
 
+func (x *Report) GetSynced() *Synced {
+	if x != nil {
+		if x, ok := x.Result.(*Report_Synced); ok {
+			return x.Synced
+		}
+	}
+	return nil
+}
+
 func (x *Report) GetFrozen() bool {
 	if x != nil {
 		return x.Frozen
@@ -1252,9 +1278,15 @@ type Report_Described struct {
 	Described *Described `protobuf:"bytes,7,opt,name=described,proto3,oneof"`
 }
 
+type Report_Synced struct {
+	Synced *Synced `protobuf:"bytes,9,opt,name=synced,proto3,oneof"`
+}
+
 func (*Report_Outcome) isReport_Result() {}
 
 func (*Report_Described) isReport_Result() {}
+
+func (*Report_Synced) isReport_Result() {}
 
 // Outcome is how a pass over a managed resource ended.
 type Outcome struct {
@@ -1455,6 +1487,77 @@ func (x *Described) GetError() string {
 	return ""
 }
 
+// Synced is a provider's answer to Sync.
+type Synced struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those of the claim.
+	Ref        *v1.ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Generation int64           `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	Result     *v11.SyncResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	// When to run again if the result is an error, or its children are refused.
+	Backoff       *durationpb.Duration `protobuf:"bytes,4,opt,name=backoff,proto3" json:"backoff,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Synced) Reset() {
+	*x = Synced{}
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Synced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Synced) ProtoMessage() {}
+
+func (x *Synced) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Synced.ProtoReflect.Descriptor instead.
+func (*Synced) Descriptor() ([]byte, []int) {
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Synced) GetRef() *v1.ResourceRef {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *Synced) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Synced) GetResult() *v11.SyncResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *Synced) GetBackoff() *durationpb.Duration {
+	if x != nil {
+		return x.Backoff
+	}
+	return nil
+}
+
 type ReportResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1463,7 +1566,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[19]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1578,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[19]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1591,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 type ReadSliceRequest struct {
@@ -1501,7 +1604,7 @@ type ReadSliceRequest struct {
 
 func (x *ReadSliceRequest) Reset() {
 	*x = ReadSliceRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[20]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1513,7 +1616,7 @@ func (x *ReadSliceRequest) String() string {
 func (*ReadSliceRequest) ProtoMessage() {}
 
 func (x *ReadSliceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[20]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1526,7 +1629,7 @@ func (x *ReadSliceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadSliceRequest.ProtoReflect.Descriptor instead.
 func (*ReadSliceRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReadSliceRequest) GetId() string {
@@ -1554,7 +1657,7 @@ type ReadSliceResponse struct {
 
 func (x *ReadSliceResponse) Reset() {
 	*x = ReadSliceResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[21]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1669,7 @@ func (x *ReadSliceResponse) String() string {
 func (*ReadSliceResponse) ProtoMessage() {}
 
 func (x *ReadSliceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[21]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1682,7 @@ func (x *ReadSliceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadSliceResponse.ProtoReflect.Descriptor instead.
 func (*ReadSliceResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadSliceResponse) GetResources() []*Managed {
@@ -1607,7 +1710,7 @@ type WakeRequest struct {
 
 func (x *WakeRequest) Reset() {
 	*x = WakeRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[22]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1722,7 @@ func (x *WakeRequest) String() string {
 func (*WakeRequest) ProtoMessage() {}
 
 func (x *WakeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[22]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +1735,7 @@ func (x *WakeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WakeRequest.ProtoReflect.Descriptor instead.
 func (*WakeRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *WakeRequest) GetUids() []string {
@@ -1657,7 +1760,7 @@ type WakeResponse struct {
 
 func (x *WakeResponse) Reset() {
 	*x = WakeResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[23]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1772,7 @@ func (x *WakeResponse) String() string {
 func (*WakeResponse) ProtoMessage() {}
 
 func (x *WakeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[23]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1785,7 @@ func (x *WakeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WakeResponse.ProtoReflect.Descriptor instead.
 func (*WakeResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 type ReadHintedRequest struct {
@@ -1699,7 +1802,7 @@ type ReadHintedRequest struct {
 
 func (x *ReadHintedRequest) Reset() {
 	*x = ReadHintedRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[24]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1711,7 +1814,7 @@ func (x *ReadHintedRequest) String() string {
 func (*ReadHintedRequest) ProtoMessage() {}
 
 func (x *ReadHintedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[24]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1724,7 +1827,7 @@ func (x *ReadHintedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadHintedRequest.ProtoReflect.Descriptor instead.
 func (*ReadHintedRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReadHintedRequest) GetId() string {
@@ -1762,7 +1865,7 @@ type ReadHintedResponse struct {
 
 func (x *ReadHintedResponse) Reset() {
 	*x = ReadHintedResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[25]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1774,7 +1877,7 @@ func (x *ReadHintedResponse) String() string {
 func (*ReadHintedResponse) ProtoMessage() {}
 
 func (x *ReadHintedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[25]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1787,7 +1890,7 @@ func (x *ReadHintedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadHintedResponse.ProtoReflect.Descriptor instead.
 func (*ReadHintedResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadHintedResponse) GetOutdated() bool {
@@ -1826,7 +1929,7 @@ type SpendRequest struct {
 
 func (x *SpendRequest) Reset() {
 	*x = SpendRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[26]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1838,7 +1941,7 @@ func (x *SpendRequest) String() string {
 func (*SpendRequest) ProtoMessage() {}
 
 func (x *SpendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[26]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1851,7 +1954,7 @@ func (x *SpendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpendRequest.ProtoReflect.Descriptor instead.
 func (*SpendRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SpendRequest) GetConfigKey() string {
@@ -1900,7 +2003,7 @@ type SpendResponse struct {
 
 func (x *SpendResponse) Reset() {
 	*x = SpendResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[27]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1912,7 +2015,7 @@ func (x *SpendResponse) String() string {
 func (*SpendResponse) ProtoMessage() {}
 
 func (x *SpendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[27]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1925,7 +2028,7 @@ func (x *SpendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpendResponse.ProtoReflect.Descriptor instead.
 func (*SpendResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SpendResponse) GetTaken() bool {
@@ -1951,7 +2054,7 @@ type AttendRequest struct {
 
 func (x *AttendRequest) Reset() {
 	*x = AttendRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[28]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2066,7 @@ func (x *AttendRequest) String() string {
 func (*AttendRequest) ProtoMessage() {}
 
 func (x *AttendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[28]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2079,7 @@ func (x *AttendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttendRequest.ProtoReflect.Descriptor instead.
 func (*AttendRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *AttendRequest) GetAnswer() *Answer {
@@ -1995,7 +2098,7 @@ type AttendResponse struct {
 
 func (x *AttendResponse) Reset() {
 	*x = AttendResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[29]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2007,7 +2110,7 @@ func (x *AttendResponse) String() string {
 func (*AttendResponse) ProtoMessage() {}
 
 func (x *AttendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[29]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2020,7 +2123,7 @@ func (x *AttendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttendResponse.ProtoReflect.Descriptor instead.
 func (*AttendResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AttendResponse) GetQuery() *Query {
@@ -2052,7 +2155,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\"p\n" +
 	"\rClaimResponse\x121\n" +
 	"\x06claims\x18\x01 \x03(\v2\x19.setpoint.worker.v1.ClaimR\x06claims\x12,\n" +
-	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\xda\x02\n" +
+	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\x99\x03\n" +
 	"\x05Claim\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x1a\n" +
@@ -2060,7 +2163,8 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\amanaged\x18\x04 \x01(\v2\x1b.setpoint.worker.v1.ManagedH\x00R\amanaged\x12F\n" +
 	"\fregistration\x18\x05 \x01(\v2 .setpoint.worker.v1.RegistrationH\x00R\fregistration\x121\n" +
 	"\x05sweep\x18\x06 \x01(\v2\x19.setpoint.worker.v1.SweepH\x00R\x05sweep\x121\n" +
-	"\x05hints\x18\b \x01(\v2\x19.setpoint.worker.v1.RouteH\x00R\x05hints\x12 \n" +
+	"\x05hints\x18\b \x01(\v2\x19.setpoint.worker.v1.RouteH\x00R\x05hints\x12=\n" +
+	"\tcomposite\x18\t \x01(\v2\x1d.setpoint.worker.v1.CompositeH\x00R\tcomposite\x12 \n" +
 	"\vtraceparent\x18\a \x01(\tR\vtraceparentB\x06\n" +
 	"\x04work\"H\n" +
 	"\fRegistration\x12\x18\n" +
@@ -2099,7 +2203,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\averdict\x18\x01 \x01(\x0e2\x1b.setpoint.worker.v1.VerdictR\averdict\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\"E\n" +
 	"\rReportRequest\x124\n" +
-	"\areports\x18\x01 \x03(\v2\x1a.setpoint.worker.v1.ReportR\areports\"\xc2\x02\n" +
+	"\areports\x18\x01 \x03(\v2\x1a.setpoint.worker.v1.ReportR\areports\"\xf8\x02\n" +
 	"\x06Report\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12 \n" +
@@ -2108,7 +2212,8 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"againAfter\x12\x1a\n" +
 	"\battempts\x18\x05 \x01(\x05R\battempts\x127\n" +
 	"\aoutcome\x18\x06 \x01(\v2\x1b.setpoint.worker.v1.OutcomeH\x00R\aoutcome\x12=\n" +
-	"\tdescribed\x18\a \x01(\v2\x1d.setpoint.worker.v1.DescribedH\x00R\tdescribed\x12\x16\n" +
+	"\tdescribed\x18\a \x01(\v2\x1d.setpoint.worker.v1.DescribedH\x00R\tdescribed\x124\n" +
+	"\x06synced\x18\t \x01(\v2\x1a.setpoint.worker.v1.SyncedH\x00R\x06synced\x12\x16\n" +
 	"\x06frozen\x18\b \x01(\bR\x06frozenB\b\n" +
 	"\x06result\"\x96\x04\n" +
 	"\aOutcome\x128\n" +
@@ -2133,7 +2238,14 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"generation\x18\x01 \x01(\x03R\n" +
 	"generation\x12H\n" +
 	"\vdescription\x18\x02 \x01(\v2&.setpoint.provider.v1.DescribeResponseR\vdescription\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\x10\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xc7\x01\n" +
+	"\x06Synced\x12.\n" +
+	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\x03R\n" +
+	"generation\x128\n" +
+	"\x06result\x18\x03 \x01(\v2 .setpoint.provider.v1.SyncResultR\x06result\x123\n" +
+	"\abackoff\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\abackoff\"\x10\n" +
 	"\x0eReportResponse\"A\n" +
 	"\x10ReadSliceRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
@@ -2213,7 +2325,7 @@ func file_setpoint_worker_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_worker_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_setpoint_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_setpoint_worker_v1_worker_proto_goTypes = []any{
 	(Lane)(0),                     // 0: setpoint.worker.v1.Lane
 	(Verdict)(0),                  // 1: setpoint.worker.v1.Verdict
@@ -2236,94 +2348,102 @@ var file_setpoint_worker_v1_worker_proto_goTypes = []any{
 	(*Report)(nil),                // 18: setpoint.worker.v1.Report
 	(*Outcome)(nil),               // 19: setpoint.worker.v1.Outcome
 	(*Described)(nil),             // 20: setpoint.worker.v1.Described
-	(*ReportResponse)(nil),        // 21: setpoint.worker.v1.ReportResponse
-	(*ReadSliceRequest)(nil),      // 22: setpoint.worker.v1.ReadSliceRequest
-	(*ReadSliceResponse)(nil),     // 23: setpoint.worker.v1.ReadSliceResponse
-	(*WakeRequest)(nil),           // 24: setpoint.worker.v1.WakeRequest
-	(*WakeResponse)(nil),          // 25: setpoint.worker.v1.WakeResponse
-	(*ReadHintedRequest)(nil),     // 26: setpoint.worker.v1.ReadHintedRequest
-	(*ReadHintedResponse)(nil),    // 27: setpoint.worker.v1.ReadHintedResponse
-	(*SpendRequest)(nil),          // 28: setpoint.worker.v1.SpendRequest
-	(*SpendResponse)(nil),         // 29: setpoint.worker.v1.SpendResponse
-	(*AttendRequest)(nil),         // 30: setpoint.worker.v1.AttendRequest
-	(*AttendResponse)(nil),        // 31: setpoint.worker.v1.AttendResponse
-	nil,                           // 32: setpoint.worker.v1.Outcome.ConnectionDetailsEntry
-	nil,                           // 33: setpoint.worker.v1.WakeRequest.RetryAfterEntry
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
-	(*Managed)(nil),               // 36: setpoint.worker.v1.Managed
-	(*Route)(nil),                 // 37: setpoint.worker.v1.Route
-	(*Ledger)(nil),                // 38: setpoint.worker.v1.Ledger
-	(*Private)(nil),               // 39: setpoint.worker.v1.Private
-	(v1.EventType)(0),             // 40: setpoint.api.v1.EventType
-	(*v1.ResourceRef)(nil),        // 41: setpoint.api.v1.ResourceRef
-	(*v11.DescribeResponse)(nil),  // 42: setpoint.provider.v1.DescribeResponse
-	(*v11.WatchResponse)(nil),     // 43: setpoint.provider.v1.WatchResponse
-	(*v11.Hint)(nil),              // 44: setpoint.provider.v1.Hint
-	(*RateLimit)(nil),             // 45: setpoint.worker.v1.RateLimit
-	(*Answer)(nil),                // 46: setpoint.worker.v1.Answer
-	(*Query)(nil),                 // 47: setpoint.worker.v1.Query
+	(*Synced)(nil),                // 21: setpoint.worker.v1.Synced
+	(*ReportResponse)(nil),        // 22: setpoint.worker.v1.ReportResponse
+	(*ReadSliceRequest)(nil),      // 23: setpoint.worker.v1.ReadSliceRequest
+	(*ReadSliceResponse)(nil),     // 24: setpoint.worker.v1.ReadSliceResponse
+	(*WakeRequest)(nil),           // 25: setpoint.worker.v1.WakeRequest
+	(*WakeResponse)(nil),          // 26: setpoint.worker.v1.WakeResponse
+	(*ReadHintedRequest)(nil),     // 27: setpoint.worker.v1.ReadHintedRequest
+	(*ReadHintedResponse)(nil),    // 28: setpoint.worker.v1.ReadHintedResponse
+	(*SpendRequest)(nil),          // 29: setpoint.worker.v1.SpendRequest
+	(*SpendResponse)(nil),         // 30: setpoint.worker.v1.SpendResponse
+	(*AttendRequest)(nil),         // 31: setpoint.worker.v1.AttendRequest
+	(*AttendResponse)(nil),        // 32: setpoint.worker.v1.AttendResponse
+	nil,                           // 33: setpoint.worker.v1.Outcome.ConnectionDetailsEntry
+	nil,                           // 34: setpoint.worker.v1.WakeRequest.RetryAfterEntry
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
+	(*Managed)(nil),               // 37: setpoint.worker.v1.Managed
+	(*Route)(nil),                 // 38: setpoint.worker.v1.Route
+	(*Composite)(nil),             // 39: setpoint.worker.v1.Composite
+	(*Ledger)(nil),                // 40: setpoint.worker.v1.Ledger
+	(*Private)(nil),               // 41: setpoint.worker.v1.Private
+	(v1.EventType)(0),             // 42: setpoint.api.v1.EventType
+	(*v1.ResourceRef)(nil),        // 43: setpoint.api.v1.ResourceRef
+	(*v11.DescribeResponse)(nil),  // 44: setpoint.provider.v1.DescribeResponse
+	(*v11.SyncResult)(nil),        // 45: setpoint.provider.v1.SyncResult
+	(*v11.WatchResponse)(nil),     // 46: setpoint.provider.v1.WatchResponse
+	(*v11.Hint)(nil),              // 47: setpoint.provider.v1.Hint
+	(*RateLimit)(nil),             // 48: setpoint.worker.v1.RateLimit
+	(*Answer)(nil),                // 49: setpoint.worker.v1.Answer
+	(*Query)(nil),                 // 50: setpoint.worker.v1.Query
 }
 var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: setpoint.worker.v1.Wakeup.items:type_name -> setpoint.worker.v1.WakeupItem
-	34, // 1: setpoint.worker.v1.Wakeup.announce_time:type_name -> google.protobuf.Timestamp
-	35, // 2: setpoint.worker.v1.HeartbeatRequest.lease:type_name -> google.protobuf.Duration
+	35, // 1: setpoint.worker.v1.Wakeup.announce_time:type_name -> google.protobuf.Timestamp
+	36, // 2: setpoint.worker.v1.HeartbeatRequest.lease:type_name -> google.protobuf.Duration
 	8,  // 3: setpoint.worker.v1.ClaimResponse.claims:type_name -> setpoint.worker.v1.Claim
-	34, // 4: setpoint.worker.v1.ClaimResponse.now:type_name -> google.protobuf.Timestamp
-	36, // 5: setpoint.worker.v1.Claim.managed:type_name -> setpoint.worker.v1.Managed
+	35, // 4: setpoint.worker.v1.ClaimResponse.now:type_name -> google.protobuf.Timestamp
+	37, // 5: setpoint.worker.v1.Claim.managed:type_name -> setpoint.worker.v1.Managed
 	9,  // 6: setpoint.worker.v1.Claim.registration:type_name -> setpoint.worker.v1.Registration
 	10, // 7: setpoint.worker.v1.Claim.sweep:type_name -> setpoint.worker.v1.Sweep
-	37, // 8: setpoint.worker.v1.Claim.hints:type_name -> setpoint.worker.v1.Route
-	38, // 9: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
-	39, // 10: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
-	12, // 11: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
-	40, // 12: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
-	14, // 13: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
-	11, // 14: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
-	16, // 15: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
-	1,  // 16: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
-	18, // 17: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
-	35, // 18: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
-	19, // 19: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
-	20, // 20: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
-	11, // 21: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
-	32, // 22: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
-	41, // 23: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
-	42, // 24: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
-	36, // 25: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
-	33, // 26: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
-	43, // 27: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
-	36, // 28: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
-	44, // 29: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
-	45, // 30: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	35, // 31: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
-	35, // 32: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
-	46, // 33: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
-	47, // 34: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
-	35, // 35: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
-	4,  // 36: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
-	6,  // 37: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
-	13, // 38: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
-	17, // 39: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
-	22, // 40: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
-	24, // 41: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
-	26, // 42: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
-	28, // 43: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
-	30, // 44: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
-	5,  // 45: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
-	7,  // 46: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
-	15, // 47: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
-	21, // 48: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
-	23, // 49: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
-	25, // 50: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
-	27, // 51: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
-	29, // 52: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
-	31, // 53: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
-	45, // [45:54] is the sub-list for method output_type
-	36, // [36:45] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	38, // 8: setpoint.worker.v1.Claim.hints:type_name -> setpoint.worker.v1.Route
+	39, // 9: setpoint.worker.v1.Claim.composite:type_name -> setpoint.worker.v1.Composite
+	40, // 10: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
+	41, // 11: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
+	12, // 12: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
+	42, // 13: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
+	14, // 14: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
+	11, // 15: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
+	16, // 16: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
+	1,  // 17: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
+	18, // 18: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
+	36, // 19: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
+	19, // 20: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
+	20, // 21: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
+	21, // 22: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
+	11, // 23: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
+	33, // 24: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
+	43, // 25: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
+	44, // 26: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
+	43, // 27: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
+	45, // 28: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
+	36, // 29: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
+	37, // 30: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
+	34, // 31: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
+	46, // 32: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
+	37, // 33: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
+	47, // 34: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
+	48, // 35: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	36, // 36: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
+	36, // 37: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
+	49, // 38: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
+	50, // 39: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
+	36, // 40: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
+	4,  // 41: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
+	6,  // 42: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
+	13, // 43: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
+	17, // 44: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
+	23, // 45: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
+	25, // 46: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
+	27, // 47: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
+	29, // 48: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
+	31, // 49: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
+	5,  // 50: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
+	7,  // 51: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
+	15, // 52: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
+	22, // 53: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
+	24, // 54: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
+	26, // 55: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
+	28, // 56: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
+	30, // 57: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
+	32, // 58: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
+	50, // [50:59] is the sub-list for method output_type
+	41, // [41:50] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_worker_proto_init() }
@@ -2339,10 +2459,12 @@ func file_setpoint_worker_v1_worker_proto_init() {
 		(*Claim_Registration)(nil),
 		(*Claim_Sweep)(nil),
 		(*Claim_Hints)(nil),
+		(*Claim_Composite)(nil),
 	}
 	file_setpoint_worker_v1_worker_proto_msgTypes[16].OneofWrappers = []any{
 		(*Report_Outcome)(nil),
 		(*Report_Described)(nil),
+		(*Report_Synced)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2350,7 +2472,7 @@ func file_setpoint_worker_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_worker_v1_worker_proto_rawDesc), len(file_setpoint_worker_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

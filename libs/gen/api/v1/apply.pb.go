@@ -452,12 +452,14 @@ type PlanStep struct {
 	Adopts bool `protobuf:"varint,7,opt,name=adopts,proto3" json:"adopts,omitempty"`
 	// A thing would be destroyed with whatever it holds, or an update may remove data from it.
 	Destructive bool `protobuf:"varint,8,opt,name=destructive,proto3" json:"destructive,omitempty"`
-	// The request does not name this resource, but changes something that it uses.
+	// The request does not name this resource, but changes something that it uses or is owned by.
 	Indirect bool `protobuf:"varint,9,opt,name=indirect,proto3" json:"indirect,omitempty"`
 	// With PLAN_ACTION_BLOCKED: the reason that Synced would have.
 	Reason string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For people: why it is blocked or unknown, or what else to know.
-	Message       string `protobuf:"bytes,11,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,11,opt,name=message,proto3" json:"message,omitempty"`
+	// The composite resource whose child it is or would be.
+	Owner         *ResourceRef `protobuf:"bytes,12,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,6 +569,13 @@ func (x *PlanStep) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *PlanStep) GetOwner() *ResourceRef {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
 }
 
 type DiscoverRequest struct {
@@ -708,7 +717,7 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\fPlanResponse\x12/\n" +
 	"\x05steps\x18\x01 \x03(\v2\x19.setpoint.api.v1.PlanStepR\x05steps\x12\x1d\n" +
 	"\n" +
-	"saved_plan\x18\x02 \x01(\fR\tsavedPlan\"\xdb\x03\n" +
+	"saved_plan\x18\x02 \x01(\fR\tsavedPlan\"\x8f\x04\n" +
 	"\bPlanStep\x128\n" +
 	"\bresource\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\bresource\x122\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x18.setpoint.api.v1.OutcomeR\aoutcome\x123\n" +
@@ -721,7 +730,8 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\bindirect\x18\t \x01(\bR\bindirect\x12\x16\n" +
 	"\x06reason\x18\n" +
 	" \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\v \x01(\tR\amessage\"l\n" +
+	"\amessage\x18\v \x01(\tR\amessage\x122\n" +
+	"\x05owner\x18\f \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x05owner\"l\n" +
 	"\x0fDiscoverRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12'\n" +
@@ -781,12 +791,13 @@ var file_setpoint_api_v1_apply_proto_depIdxs = []int32{
 	0,  // 7: setpoint.api.v1.PlanStep.action:type_name -> setpoint.api.v1.PlanAction
 	13, // 8: setpoint.api.v1.PlanStep.changes:type_name -> setpoint.api.v1.FieldChange
 	13, // 9: setpoint.api.v1.PlanStep.manifest_changes:type_name -> setpoint.api.v1.FieldChange
-	9,  // 10: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 10: setpoint.api.v1.PlanStep.owner:type_name -> setpoint.api.v1.ResourceRef
+	9,  // 11: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_apply_proto_init() }

@@ -24,7 +24,7 @@ const (
 
 type PauseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Managed resources; at most 10,000. Errors name them as resources[i].
+	// Each is paused with all that it owns. At most 10,000; errors name them as resources[i].
 	Resources     []*ResourceRef `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	RequestId     string         `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -33,6 +33,10 @@ const (
 	KindClass_KIND_CLASS_DATA KindClass = 2
 	// Setpoint itself acts, as it does on a Provider.
 	KindClass_KIND_CLASS_SYSTEM KindClass = 3
+	// A provider's Sync turns it into child resources.
+	KindClass_KIND_CLASS_COMPOSITE KindClass = 4
+	// A client of the API acts, and reports with UpdateStatus.
+	KindClass_KIND_CLASS_EXTERNAL KindClass = 5
 )
 
 // Enum value maps for KindClass.
@@ -42,12 +46,16 @@ var (
 		1: "KIND_CLASS_MANAGED",
 		2: "KIND_CLASS_DATA",
 		3: "KIND_CLASS_SYSTEM",
+		4: "KIND_CLASS_COMPOSITE",
+		5: "KIND_CLASS_EXTERNAL",
 	}
 	KindClass_value = map[string]int32{
 		"KIND_CLASS_UNSPECIFIED": 0,
 		"KIND_CLASS_MANAGED":     1,
 		"KIND_CLASS_DATA":        2,
 		"KIND_CLASS_SYSTEM":      3,
+		"KIND_CLASS_COMPOSITE":   4,
+		"KIND_CLASS_EXTERNAL":    5,
 	}
 )
 
@@ -655,7 +663,7 @@ type Kind struct {
 	Plural     string    `protobuf:"bytes,4,opt,name=plural,proto3" json:"plural,omitempty"`
 	Class      KindClass `protobuf:"varint,5,opt,name=class,proto3,enum=setpoint.api.v1.KindClass" json:"class,omitempty"`
 	Namespaced bool      `protobuf:"varint,6,opt,name=namespaced,proto3" json:"namespaced,omitempty"`
-	// The Provider that registered it; empty for a built-in kind.
+	// The Provider that serves it; empty for a kind that has none.
 	Provider    string `protobuf:"bytes,7,opt,name=provider,proto3" json:"provider,omitempty"`
 	Description string `protobuf:"bytes,8,opt,name=description,proto3" json:"description,omitempty"`
 	// Deleting a resource of this kind needs consent.
@@ -664,8 +672,12 @@ type Kind struct {
 	SpecSchema string `protobuf:"bytes,10,opt,name=spec_schema,json=specSchema,proto3" json:"spec_schema,omitempty"`
 	// JSON Schema of status.atProvider, as text. Set only when asked for.
 	AtProviderSchema string `protobuf:"bytes,11,opt,name=at_provider_schema,json=atProviderSchema,proto3" json:"at_provider_schema,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The KindDefinition that registered it, if any.
+	Definition string `protobuf:"bytes,12,opt,name=definition,proto3" json:"definition,omitempty"`
+	// What a table of its resources shows.
+	Columns       []*Column `protobuf:"bytes,13,rep,name=columns,proto3" json:"columns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Kind) Reset() {
@@ -775,6 +787,74 @@ func (x *Kind) GetAtProviderSchema() string {
 	return ""
 }
 
+func (x *Kind) GetDefinition() string {
+	if x != nil {
+		return x.Definition
+	}
+	return ""
+}
+
+func (x *Kind) GetColumns() []*Column {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+// Column is a field that a table of resources shows.
+type Column struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A path in the manifest: status.readyReplicas.
+	Path          string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Column) Reset() {
+	*x = Column{}
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Column) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Column) ProtoMessage() {}
+
+func (x *Column) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Column.ProtoReflect.Descriptor instead.
+func (*Column) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Column) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Column) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 // Event is something that happened to a resource. Repeats fold into one.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -794,7 +874,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +886,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +899,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Event) GetResource() *ResourceRef {
@@ -897,7 +977,7 @@ type FieldChange struct {
 
 func (x *FieldChange) Reset() {
 	*x = FieldChange{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +989,7 @@ func (x *FieldChange) String() string {
 func (*FieldChange) ProtoMessage() {}
 
 func (x *FieldChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +1002,7 @@ func (x *FieldChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldChange.ProtoReflect.Descriptor instead.
 func (*FieldChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FieldChange) GetPath() string {
@@ -981,7 +1061,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1073,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1086,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Result) GetResource() *Resource {
@@ -1089,7 +1169,7 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
 	"\x06labels\x18\x03 \x01(\tR\x06labels\x12\x16\n" +
-	"\x06fields\x18\x04 \x01(\tR\x06fields\"\xe0\x02\n" +
+	"\x06fields\x18\x04 \x01(\tR\x06fields\"\xb3\x03\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
@@ -1106,7 +1186,14 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\vspec_schema\x18\n" +
 	" \x01(\tR\n" +
 	"specSchema\x12,\n" +
-	"\x12at_provider_schema\x18\v \x01(\tR\x10atProviderSchema\"\xc8\x02\n" +
+	"\x12at_provider_schema\x18\v \x01(\tR\x10atProviderSchema\x12\x1e\n" +
+	"\n" +
+	"definition\x18\f \x01(\tR\n" +
+	"definition\x121\n" +
+	"\acolumns\x18\r \x03(\v2\x17.setpoint.api.v1.ColumnR\acolumns\"0\n" +
+	"\x06Column\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\"\xc8\x02\n" +
 	"\x05Event\x128\n" +
 	"\bresource\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\bresource\x12.\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x1a.setpoint.api.v1.EventTypeR\x04type\x12\x16\n" +
@@ -1127,12 +1214,14 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\x06Result\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x122\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x18.setpoint.api.v1.OutcomeR\aoutcome\x12\x18\n" +
-	"\awarning\x18\x03 \x01(\tR\awarning*k\n" +
+	"\awarning\x18\x03 \x01(\tR\awarning*\x9e\x01\n" +
 	"\tKindClass\x12\x1a\n" +
 	"\x16KIND_CLASS_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12KIND_CLASS_MANAGED\x10\x01\x12\x13\n" +
 	"\x0fKIND_CLASS_DATA\x10\x02\x12\x15\n" +
-	"\x11KIND_CLASS_SYSTEM\x10\x03*V\n" +
+	"\x11KIND_CLASS_SYSTEM\x10\x03\x12\x18\n" +
+	"\x14KIND_CLASS_COMPOSITE\x10\x04\x12\x17\n" +
+	"\x13KIND_CLASS_EXTERNAL\x10\x05*V\n" +
 	"\tEventType\x12\x1a\n" +
 	"\x16EVENT_TYPE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11EVENT_TYPE_NORMAL\x10\x01\x12\x16\n" +
@@ -1160,7 +1249,7 @@ func file_setpoint_api_v1_resource_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_resource_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_api_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_setpoint_api_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_setpoint_api_v1_resource_proto_goTypes = []any{
 	(KindClass)(0),                // 0: setpoint.api.v1.KindClass
 	(EventType)(0),                // 1: setpoint.api.v1.EventType
@@ -1171,36 +1260,38 @@ var file_setpoint_api_v1_resource_proto_goTypes = []any{
 	(*ResourceRef)(nil),           // 6: setpoint.api.v1.ResourceRef
 	(*Selector)(nil),              // 7: setpoint.api.v1.Selector
 	(*Kind)(nil),                  // 8: setpoint.api.v1.Kind
-	(*Event)(nil),                 // 9: setpoint.api.v1.Event
-	(*FieldChange)(nil),           // 10: setpoint.api.v1.FieldChange
-	(*Result)(nil),                // 11: setpoint.api.v1.Result
-	nil,                           // 12: setpoint.api.v1.Resource.StringDataEntry
-	nil,                           // 13: setpoint.api.v1.Resource.DataEntry
-	nil,                           // 14: setpoint.api.v1.Metadata.LabelsEntry
-	nil,                           // 15: setpoint.api.v1.Metadata.AnnotationsEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Column)(nil),                // 9: setpoint.api.v1.Column
+	(*Event)(nil),                 // 10: setpoint.api.v1.Event
+	(*FieldChange)(nil),           // 11: setpoint.api.v1.FieldChange
+	(*Result)(nil),                // 12: setpoint.api.v1.Result
+	nil,                           // 13: setpoint.api.v1.Resource.StringDataEntry
+	nil,                           // 14: setpoint.api.v1.Resource.DataEntry
+	nil,                           // 15: setpoint.api.v1.Metadata.LabelsEntry
+	nil,                           // 16: setpoint.api.v1.Metadata.AnnotationsEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 }
 var file_setpoint_api_v1_resource_proto_depIdxs = []int32{
 	4,  // 0: setpoint.api.v1.Resource.metadata:type_name -> setpoint.api.v1.Metadata
-	12, // 1: setpoint.api.v1.Resource.string_data:type_name -> setpoint.api.v1.Resource.StringDataEntry
-	13, // 2: setpoint.api.v1.Resource.data:type_name -> setpoint.api.v1.Resource.DataEntry
-	14, // 3: setpoint.api.v1.Metadata.labels:type_name -> setpoint.api.v1.Metadata.LabelsEntry
-	15, // 4: setpoint.api.v1.Metadata.annotations:type_name -> setpoint.api.v1.Metadata.AnnotationsEntry
-	16, // 5: setpoint.api.v1.Metadata.creation_timestamp:type_name -> google.protobuf.Timestamp
-	16, // 6: setpoint.api.v1.Metadata.deletion_timestamp:type_name -> google.protobuf.Timestamp
+	13, // 1: setpoint.api.v1.Resource.string_data:type_name -> setpoint.api.v1.Resource.StringDataEntry
+	14, // 2: setpoint.api.v1.Resource.data:type_name -> setpoint.api.v1.Resource.DataEntry
+	15, // 3: setpoint.api.v1.Metadata.labels:type_name -> setpoint.api.v1.Metadata.LabelsEntry
+	16, // 4: setpoint.api.v1.Metadata.annotations:type_name -> setpoint.api.v1.Metadata.AnnotationsEntry
+	17, // 5: setpoint.api.v1.Metadata.creation_timestamp:type_name -> google.protobuf.Timestamp
+	17, // 6: setpoint.api.v1.Metadata.deletion_timestamp:type_name -> google.protobuf.Timestamp
 	5,  // 7: setpoint.api.v1.Metadata.owner_references:type_name -> setpoint.api.v1.OwnerReference
 	0,  // 8: setpoint.api.v1.Kind.class:type_name -> setpoint.api.v1.KindClass
-	6,  // 9: setpoint.api.v1.Event.resource:type_name -> setpoint.api.v1.ResourceRef
-	1,  // 10: setpoint.api.v1.Event.type:type_name -> setpoint.api.v1.EventType
-	16, // 11: setpoint.api.v1.Event.first_time:type_name -> google.protobuf.Timestamp
-	16, // 12: setpoint.api.v1.Event.last_time:type_name -> google.protobuf.Timestamp
-	3,  // 13: setpoint.api.v1.Result.resource:type_name -> setpoint.api.v1.Resource
-	2,  // 14: setpoint.api.v1.Result.outcome:type_name -> setpoint.api.v1.Outcome
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	9,  // 9: setpoint.api.v1.Kind.columns:type_name -> setpoint.api.v1.Column
+	6,  // 10: setpoint.api.v1.Event.resource:type_name -> setpoint.api.v1.ResourceRef
+	1,  // 11: setpoint.api.v1.Event.type:type_name -> setpoint.api.v1.EventType
+	17, // 12: setpoint.api.v1.Event.first_time:type_name -> google.protobuf.Timestamp
+	17, // 13: setpoint.api.v1.Event.last_time:type_name -> google.protobuf.Timestamp
+	3,  // 14: setpoint.api.v1.Result.resource:type_name -> setpoint.api.v1.Resource
+	2,  // 15: setpoint.api.v1.Result.outcome:type_name -> setpoint.api.v1.Outcome
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_resource_proto_init() }
@@ -1214,7 +1305,7 @@ func file_setpoint_api_v1_resource_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_resource_proto_rawDesc), len(file_setpoint_api_v1_resource_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -56,7 +56,7 @@ const (
 	ErrorReason_ERROR_REASON_INTERNAL ErrorReason = 14
 	// ALREADY_EXISTS: another resource has that name.
 	ErrorReason_ERROR_REASON_NAME_TAKEN ErrorReason = 15
-	// FAILED_PRECONDITION: the provider or its target could not answer.
+	// FAILED_PRECONDITION: the provider, its target or the node could not answer.
 	ErrorReason_ERROR_REASON_PROVIDER_FAILED ErrorReason = 16
 )
 
@@ -630,9 +630,11 @@ type DeleteRequest struct {
 	ValidateOnly bool   `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	RequestId    string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Drop the records at once, whatever state they are in, and leave their things.
-	Abandon       bool `protobuf:"varint,6,opt,name=abandon,proto3" json:"abandon,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Abandon bool `protobuf:"varint,6,opt,name=abandon,proto3" json:"abandon,omitempty"`
+	// Leave the resources' children, which then have no owner.
+	OrphanChildren bool `protobuf:"varint,7,opt,name=orphan_children,json=orphanChildren,proto3" json:"orphan_children,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *DeleteRequest) Reset() {
@@ -703,6 +705,13 @@ func (x *DeleteRequest) GetRequestId() string {
 func (x *DeleteRequest) GetAbandon() bool {
 	if x != nil {
 		return x.Abandon
+	}
+	return false
+}
+
+func (x *DeleteRequest) GetOrphanChildren() bool {
+	if x != nil {
+		return x.OrphanChildren
 	}
 	return false
 }
@@ -928,6 +937,277 @@ func (x *PatchResponse) GetResult() *Result {
 	return nil
 }
 
+type UpdateStatusRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Give the UID, so that a status cannot land on a namesake.
+	Ref *ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	// A JSON object as text, of at most 1 MiB. Each of its conditions has a type, a status
+	// of "True", "False" or "Unknown", and the observedGeneration that it is about, which
+	// is the current one if left out. Setpoint sets lastTransitionTime.
+	Status string `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
+	// When set, the update is ABORTED unless it is the current version.
+	ResourceVersion string `protobuf:"bytes,3,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
+	// What to add to the resource's events: type, reason and message. At most 20.
+	Events        []*Event `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
+	RequestId     string   `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateStatusRequest) Reset() {
+	*x = UpdateStatusRequest{}
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateStatusRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateStatusRequest) ProtoMessage() {}
+
+func (x *UpdateStatusRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateStatusRequest.ProtoReflect.Descriptor instead.
+func (*UpdateStatusRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *UpdateStatusRequest) GetRef() *ResourceRef {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *UpdateStatusRequest) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *UpdateStatusRequest) GetResourceVersion() string {
+	if x != nil {
+		return x.ResourceVersion
+	}
+	return ""
+}
+
+func (x *UpdateStatusRequest) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *UpdateStatusRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type UpdateStatusResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// CONFIGURED, UNCHANGED, or DELETED if a delete waited for nothing else.
+	Result        *Result `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateStatusResponse) Reset() {
+	*x = UpdateStatusResponse{}
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateStatusResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateStatusResponse) ProtoMessage() {}
+
+func (x *UpdateStatusResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateStatusResponse.ProtoReflect.Descriptor instead.
+func (*UpdateStatusResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *UpdateStatusResponse) GetResult() *Result {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+type ReadLogRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A Pod.
+	Ref *ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	// May be empty if the Pod has only one.
+	Container string `protobuf:"bytes,2,opt,name=container,proto3" json:"container,omitempty"`
+	// From an earlier response: only what has been written since.
+	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Without a cursor: start this many lines before the end. Unset is all that is kept.
+	TailLines     *int32 `protobuf:"varint,4,opt,name=tail_lines,json=tailLines,proto3,oneof" json:"tail_lines,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadLogRequest) Reset() {
+	*x = ReadLogRequest{}
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadLogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadLogRequest) ProtoMessage() {}
+
+func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
+func (*ReadLogRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ReadLogRequest) GetRef() *ResourceRef {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *ReadLogRequest) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *ReadLogRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *ReadLogRequest) GetTailLines() int32 {
+	if x != nil && x.TailLines != nil {
+		return *x.TailLines
+	}
+	return 0
+}
+
+type ReadLogResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Standard output and error as they came, over all restarts; at most 1 MiB.
+	Text []byte `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// Continues after this piece, now or later.
+	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Another piece is ready.
+	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// The container has ended, and will not be started again.
+	Ended         bool `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadLogResponse) Reset() {
+	*x = ReadLogResponse{}
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadLogResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadLogResponse) ProtoMessage() {}
+
+func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
+func (*ReadLogResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ReadLogResponse) GetText() []byte {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
+func (x *ReadLogResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *ReadLogResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *ReadLogResponse) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
 type ReconcileRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ref           *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
@@ -937,7 +1217,7 @@ type ReconcileRequest struct {
 
 func (x *ReconcileRequest) Reset() {
 	*x = ReconcileRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[12]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1229,7 @@ func (x *ReconcileRequest) String() string {
 func (*ReconcileRequest) ProtoMessage() {}
 
 func (x *ReconcileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[12]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1242,7 @@ func (x *ReconcileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconcileRequest.ProtoReflect.Descriptor instead.
 func (*ReconcileRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReconcileRequest) GetRef() *ResourceRef {
@@ -982,7 +1262,7 @@ type ReconcileResponse struct {
 
 func (x *ReconcileResponse) Reset() {
 	*x = ReconcileResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[13]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1274,7 @@ func (x *ReconcileResponse) String() string {
 func (*ReconcileResponse) ProtoMessage() {}
 
 func (x *ReconcileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[13]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1287,7 @@ func (x *ReconcileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconcileResponse.ProtoReflect.Descriptor instead.
 func (*ReconcileResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReconcileResponse) GetResource() *Resource {
@@ -1033,7 +1313,7 @@ type ResolveRequest struct {
 
 func (x *ResolveRequest) Reset() {
 	*x = ResolveRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[14]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1325,7 @@ func (x *ResolveRequest) String() string {
 func (*ResolveRequest) ProtoMessage() {}
 
 func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[14]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1338,7 @@ func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveRequest.ProtoReflect.Descriptor instead.
 func (*ResolveRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ResolveRequest) GetRef() *ResourceRef {
@@ -1145,7 +1425,7 @@ type ResolveResponse struct {
 
 func (x *ResolveResponse) Reset() {
 	*x = ResolveResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[15]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1437,7 @@ func (x *ResolveResponse) String() string {
 func (*ResolveResponse) ProtoMessage() {}
 
 func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[15]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1450,7 @@ func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveResponse.ProtoReflect.Descriptor instead.
 func (*ResolveResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ResolveResponse) GetResources() []*Resource {
@@ -1196,7 +1476,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[16]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1488,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[16]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1501,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListEventsRequest) GetRef() *ResourceRef {
@@ -1258,7 +1538,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[17]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1550,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[17]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1563,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -1318,7 +1598,7 @@ type ListKindsRequest struct {
 
 func (x *ListKindsRequest) Reset() {
 	*x = ListKindsRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[18]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1610,7 @@ func (x *ListKindsRequest) String() string {
 func (*ListKindsRequest) ProtoMessage() {}
 
 func (x *ListKindsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[18]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1623,7 @@ func (x *ListKindsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKindsRequest.ProtoReflect.Descriptor instead.
 func (*ListKindsRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListKindsRequest) GetKind() string {
@@ -1369,7 +1649,7 @@ type ListKindsResponse struct {
 
 func (x *ListKindsResponse) Reset() {
 	*x = ListKindsResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1661,7 @@ func (x *ListKindsResponse) String() string {
 func (*ListKindsResponse) ProtoMessage() {}
 
 func (x *ListKindsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1674,7 @@ func (x *ListKindsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKindsResponse.ProtoReflect.Descriptor instead.
 func (*ListKindsResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListKindsResponse) GetKinds() []*Kind {
@@ -1432,7 +1712,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"p\n" +
 	"\x06Change\x12/\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1b.setpoint.api.v1.ChangeTypeR\x04type\x125\n" +
-	"\bresource\x18\x02 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"\xec\x01\n" +
+	"\bresource\x18\x02 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"\x95\x02\n" +
 	"\rDeleteRequest\x127\n" +
 	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.DeletionR\tresources\x12\x1f\n" +
 	"\vdelete_data\x18\x02 \x01(\bR\n" +
@@ -1441,7 +1721,8 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\rvalidate_only\x18\x04 \x01(\bR\fvalidateOnly\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tR\trequestId\x12\x18\n" +
-	"\aabandon\x18\x06 \x01(\bR\aabandon\"e\n" +
+	"\aabandon\x18\x06 \x01(\bR\aabandon\x12'\n" +
+	"\x0forphan_children\x18\a \x01(\bR\x0eorphanChildren\"e\n" +
 	"\bDeletion\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12)\n" +
 	"\x10resource_version\x18\x02 \x01(\tR\x0fresourceVersion\"C\n" +
@@ -1455,7 +1736,28 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tR\trequestId\"@\n" +
 	"\rPatchResponse\x12/\n" +
-	"\x06result\x18\x01 \x01(\v2\x17.setpoint.api.v1.ResultR\x06result\"B\n" +
+	"\x06result\x18\x01 \x01(\v2\x17.setpoint.api.v1.ResultR\x06result\"\xd7\x01\n" +
+	"\x13UpdateStatusRequest\x12.\n" +
+	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x16\n" +
+	"\x06status\x18\x02 \x01(\tR\x06status\x12)\n" +
+	"\x10resource_version\x18\x03 \x01(\tR\x0fresourceVersion\x12.\n" +
+	"\x06events\x18\x04 \x03(\v2\x16.setpoint.api.v1.EventR\x06events\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"G\n" +
+	"\x14UpdateStatusResponse\x12/\n" +
+	"\x06result\x18\x01 \x01(\v2\x17.setpoint.api.v1.ResultR\x06result\"\xa9\x01\n" +
+	"\x0eReadLogRequest\x12.\n" +
+	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\tR\tcontainer\x12\x16\n" +
+	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\"\n" +
+	"\n" +
+	"tail_lines\x18\x04 \x01(\x05H\x00R\ttailLines\x88\x01\x01B\r\n" +
+	"\v_tail_lines\"g\n" +
+	"\x0fReadLogResponse\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\fR\x04text\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12\x14\n" +
+	"\x05ended\x18\x04 \x01(\bR\x05ended\"B\n" +
 	"\x10ReconcileRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\"J\n" +
 	"\x11ReconcileResponse\x125\n" +
@@ -1512,7 +1814,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\tPatchType\x12\x1a\n" +
 	"\x16PATCH_TYPE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PATCH_TYPE_MERGE\x10\x01\x12\x13\n" +
-	"\x0fPATCH_TYPE_JSON\x10\x022\xd6\r\n" +
+	"\x0fPATCH_TYPE_JSON\x10\x022\x81\x0f\n" +
 	"\x0fResourceService\x12F\n" +
 	"\x05Apply\x12\x1d.setpoint.api.v1.ApplyRequest\x1a\x1e.setpoint.api.v1.ApplyResponse\x12C\n" +
 	"\x04Plan\x12\x1c.setpoint.api.v1.PlanRequest\x1a\x1d.setpoint.api.v1.PlanResponse\x12O\n" +
@@ -1522,7 +1824,9 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\x05Watch\x12\x1d.setpoint.api.v1.WatchRequest\x1a\x1e.setpoint.api.v1.WatchResponse0\x01\x12I\n" +
 	"\x06Delete\x12\x1e.setpoint.api.v1.DeleteRequest\x1a\x1f.setpoint.api.v1.DeleteResponse\x12[\n" +
 	"\fCancelDelete\x12$.setpoint.api.v1.CancelDeleteRequest\x1a%.setpoint.api.v1.CancelDeleteResponse\x12F\n" +
-	"\x05Patch\x12\x1d.setpoint.api.v1.PatchRequest\x1a\x1e.setpoint.api.v1.PatchResponse\x12R\n" +
+	"\x05Patch\x12\x1d.setpoint.api.v1.PatchRequest\x1a\x1e.setpoint.api.v1.PatchResponse\x12[\n" +
+	"\fUpdateStatus\x12$.setpoint.api.v1.UpdateStatusRequest\x1a%.setpoint.api.v1.UpdateStatusResponse\x12L\n" +
+	"\aReadLog\x12\x1f.setpoint.api.v1.ReadLogRequest\x1a .setpoint.api.v1.ReadLogResponse\x12R\n" +
 	"\tReconcile\x12!.setpoint.api.v1.ReconcileRequest\x1a\".setpoint.api.v1.ReconcileResponse\x12L\n" +
 	"\aResolve\x12\x1f.setpoint.api.v1.ResolveRequest\x1a .setpoint.api.v1.ResolveResponse\x12F\n" +
 	"\x05Pause\x12\x1d.setpoint.api.v1.PauseRequest\x1a\x1e.setpoint.api.v1.PauseResponse\x12I\n" +
@@ -1551,7 +1855,7 @@ func file_setpoint_api_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_api_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_setpoint_api_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(ErrorReason)(0),              // 0: setpoint.api.v1.ErrorReason
 	(ChangeType)(0),               // 1: setpoint.api.v1.ChangeType
@@ -1568,118 +1872,130 @@ var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(*DeleteResponse)(nil),        // 12: setpoint.api.v1.DeleteResponse
 	(*PatchRequest)(nil),          // 13: setpoint.api.v1.PatchRequest
 	(*PatchResponse)(nil),         // 14: setpoint.api.v1.PatchResponse
-	(*ReconcileRequest)(nil),      // 15: setpoint.api.v1.ReconcileRequest
-	(*ReconcileResponse)(nil),     // 16: setpoint.api.v1.ReconcileResponse
-	(*ResolveRequest)(nil),        // 17: setpoint.api.v1.ResolveRequest
-	(*ResolveResponse)(nil),       // 18: setpoint.api.v1.ResolveResponse
-	(*ListEventsRequest)(nil),     // 19: setpoint.api.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),    // 20: setpoint.api.v1.ListEventsResponse
-	(*ListKindsRequest)(nil),      // 21: setpoint.api.v1.ListKindsRequest
-	(*ListKindsResponse)(nil),     // 22: setpoint.api.v1.ListKindsResponse
-	(*ResourceRef)(nil),           // 23: setpoint.api.v1.ResourceRef
-	(*Resource)(nil),              // 24: setpoint.api.v1.Resource
-	(*Selector)(nil),              // 25: setpoint.api.v1.Selector
-	(*Result)(nil),                // 26: setpoint.api.v1.Result
-	(*Event)(nil),                 // 27: setpoint.api.v1.Event
-	(*Kind)(nil),                  // 28: setpoint.api.v1.Kind
-	(*ApplyRequest)(nil),          // 29: setpoint.api.v1.ApplyRequest
-	(*PlanRequest)(nil),           // 30: setpoint.api.v1.PlanRequest
-	(*DiscoverRequest)(nil),       // 31: setpoint.api.v1.DiscoverRequest
-	(*CancelDeleteRequest)(nil),   // 32: setpoint.api.v1.CancelDeleteRequest
-	(*PauseRequest)(nil),          // 33: setpoint.api.v1.PauseRequest
-	(*ResumeRequest)(nil),         // 34: setpoint.api.v1.ResumeRequest
-	(*FreezeRequest)(nil),         // 35: setpoint.api.v1.FreezeRequest
-	(*UnfreezeRequest)(nil),       // 36: setpoint.api.v1.UnfreezeRequest
-	(*ListFreezesRequest)(nil),    // 37: setpoint.api.v1.ListFreezesRequest
-	(*ListHistoryRequest)(nil),    // 38: setpoint.api.v1.ListHistoryRequest
-	(*RollbackRequest)(nil),       // 39: setpoint.api.v1.RollbackRequest
-	(*MoveRequest)(nil),           // 40: setpoint.api.v1.MoveRequest
-	(*ListRelationsRequest)(nil),  // 41: setpoint.api.v1.ListRelationsRequest
-	(*ApplyResponse)(nil),         // 42: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),          // 43: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),      // 44: setpoint.api.v1.DiscoverResponse
-	(*CancelDeleteResponse)(nil),  // 45: setpoint.api.v1.CancelDeleteResponse
-	(*PauseResponse)(nil),         // 46: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),        // 47: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),        // 48: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),      // 49: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),   // 50: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),   // 51: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),      // 52: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),          // 53: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil), // 54: setpoint.api.v1.ListRelationsResponse
+	(*UpdateStatusRequest)(nil),   // 15: setpoint.api.v1.UpdateStatusRequest
+	(*UpdateStatusResponse)(nil),  // 16: setpoint.api.v1.UpdateStatusResponse
+	(*ReadLogRequest)(nil),        // 17: setpoint.api.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),       // 18: setpoint.api.v1.ReadLogResponse
+	(*ReconcileRequest)(nil),      // 19: setpoint.api.v1.ReconcileRequest
+	(*ReconcileResponse)(nil),     // 20: setpoint.api.v1.ReconcileResponse
+	(*ResolveRequest)(nil),        // 21: setpoint.api.v1.ResolveRequest
+	(*ResolveResponse)(nil),       // 22: setpoint.api.v1.ResolveResponse
+	(*ListEventsRequest)(nil),     // 23: setpoint.api.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),    // 24: setpoint.api.v1.ListEventsResponse
+	(*ListKindsRequest)(nil),      // 25: setpoint.api.v1.ListKindsRequest
+	(*ListKindsResponse)(nil),     // 26: setpoint.api.v1.ListKindsResponse
+	(*ResourceRef)(nil),           // 27: setpoint.api.v1.ResourceRef
+	(*Resource)(nil),              // 28: setpoint.api.v1.Resource
+	(*Selector)(nil),              // 29: setpoint.api.v1.Selector
+	(*Result)(nil),                // 30: setpoint.api.v1.Result
+	(*Event)(nil),                 // 31: setpoint.api.v1.Event
+	(*Kind)(nil),                  // 32: setpoint.api.v1.Kind
+	(*ApplyRequest)(nil),          // 33: setpoint.api.v1.ApplyRequest
+	(*PlanRequest)(nil),           // 34: setpoint.api.v1.PlanRequest
+	(*DiscoverRequest)(nil),       // 35: setpoint.api.v1.DiscoverRequest
+	(*CancelDeleteRequest)(nil),   // 36: setpoint.api.v1.CancelDeleteRequest
+	(*PauseRequest)(nil),          // 37: setpoint.api.v1.PauseRequest
+	(*ResumeRequest)(nil),         // 38: setpoint.api.v1.ResumeRequest
+	(*FreezeRequest)(nil),         // 39: setpoint.api.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),       // 40: setpoint.api.v1.UnfreezeRequest
+	(*ListFreezesRequest)(nil),    // 41: setpoint.api.v1.ListFreezesRequest
+	(*ListHistoryRequest)(nil),    // 42: setpoint.api.v1.ListHistoryRequest
+	(*RollbackRequest)(nil),       // 43: setpoint.api.v1.RollbackRequest
+	(*MoveRequest)(nil),           // 44: setpoint.api.v1.MoveRequest
+	(*ListRelationsRequest)(nil),  // 45: setpoint.api.v1.ListRelationsRequest
+	(*ApplyResponse)(nil),         // 46: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),          // 47: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),      // 48: setpoint.api.v1.DiscoverResponse
+	(*CancelDeleteResponse)(nil),  // 49: setpoint.api.v1.CancelDeleteResponse
+	(*PauseResponse)(nil),         // 50: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),        // 51: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),        // 52: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),      // 53: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),   // 54: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),   // 55: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),      // 56: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),          // 57: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil), // 58: setpoint.api.v1.ListRelationsResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
-	23, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	24, // 1: setpoint.api.v1.GetResponse.resource:type_name -> setpoint.api.v1.Resource
-	25, // 2: setpoint.api.v1.ListRequest.selector:type_name -> setpoint.api.v1.Selector
-	24, // 3: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
-	25, // 4: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
+	27, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	28, // 1: setpoint.api.v1.GetResponse.resource:type_name -> setpoint.api.v1.Resource
+	29, // 2: setpoint.api.v1.ListRequest.selector:type_name -> setpoint.api.v1.Selector
+	28, // 3: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
+	29, // 4: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
 	9,  // 5: setpoint.api.v1.WatchResponse.changes:type_name -> setpoint.api.v1.Change
 	1,  // 6: setpoint.api.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	24, // 7: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	28, // 7: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
 	11, // 8: setpoint.api.v1.DeleteRequest.resources:type_name -> setpoint.api.v1.Deletion
-	23, // 9: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
-	26, // 10: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
-	23, // 11: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	27, // 9: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
+	30, // 10: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
+	27, // 11: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
 	2,  // 12: setpoint.api.v1.PatchRequest.type:type_name -> setpoint.api.v1.PatchType
-	26, // 13: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
-	23, // 14: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	24, // 15: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
-	23, // 16: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	24, // 17: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
-	23, // 18: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	27, // 19: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
-	28, // 20: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
-	29, // 21: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
-	30, // 22: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
-	31, // 23: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
-	3,  // 24: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
-	5,  // 25: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
-	7,  // 26: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
-	10, // 27: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
-	32, // 28: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
-	13, // 29: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
-	15, // 30: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
-	17, // 31: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
-	33, // 32: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
-	34, // 33: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
-	35, // 34: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
-	36, // 35: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
-	37, // 36: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
-	38, // 37: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
-	39, // 38: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
-	40, // 39: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
-	41, // 40: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
-	19, // 41: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
-	21, // 42: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
-	42, // 43: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	43, // 44: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	44, // 45: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	4,  // 46: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	6,  // 47: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	8,  // 48: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	12, // 49: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	45, // 50: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	14, // 51: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	16, // 52: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	18, // 53: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	46, // 54: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	47, // 55: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	48, // 56: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	49, // 57: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	50, // 58: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	51, // 59: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	52, // 60: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	53, // 61: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	54, // 62: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	20, // 63: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	22, // 64: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	43, // [43:65] is the sub-list for method output_type
-	21, // [21:43] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	30, // 13: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
+	27, // 14: setpoint.api.v1.UpdateStatusRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31, // 15: setpoint.api.v1.UpdateStatusRequest.events:type_name -> setpoint.api.v1.Event
+	30, // 16: setpoint.api.v1.UpdateStatusResponse.result:type_name -> setpoint.api.v1.Result
+	27, // 17: setpoint.api.v1.ReadLogRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	27, // 18: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	28, // 19: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
+	27, // 20: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	28, // 21: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
+	27, // 22: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31, // 23: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
+	32, // 24: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
+	33, // 25: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
+	34, // 26: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
+	35, // 27: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
+	3,  // 28: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
+	5,  // 29: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
+	7,  // 30: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
+	10, // 31: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
+	36, // 32: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
+	13, // 33: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
+	15, // 34: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
+	17, // 35: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
+	19, // 36: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
+	21, // 37: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
+	37, // 38: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
+	38, // 39: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
+	39, // 40: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
+	40, // 41: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
+	41, // 42: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
+	42, // 43: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
+	43, // 44: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
+	44, // 45: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
+	45, // 46: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
+	23, // 47: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
+	25, // 48: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
+	46, // 49: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	47, // 50: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	48, // 51: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	4,  // 52: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	6,  // 53: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	8,  // 54: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	12, // 55: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	49, // 56: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	14, // 57: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	16, // 58: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	18, // 59: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	20, // 60: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	22, // 61: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	50, // 62: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	51, // 63: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	52, // 64: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	53, // 65: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	54, // 66: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	55, // 67: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	56, // 68: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	57, // 69: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	58, // 70: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	24, // 71: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	26, // 72: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	49, // [49:73] is the sub-list for method output_type
+	25, // [25:49] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_service_proto_init() }
@@ -1691,7 +2007,8 @@ func file_setpoint_api_v1_service_proto_init() {
 	file_setpoint_api_v1_control_proto_init()
 	file_setpoint_api_v1_history_proto_init()
 	file_setpoint_api_v1_resource_proto_init()
-	file_setpoint_api_v1_service_proto_msgTypes[14].OneofWrappers = []any{
+	file_setpoint_api_v1_service_proto_msgTypes[14].OneofWrappers = []any{}
+	file_setpoint_api_v1_service_proto_msgTypes[18].OneofWrappers = []any{
 		(*ResolveRequest_ExternalName)(nil),
 		(*ResolveRequest_Create)(nil),
 		(*ResolveRequest_Rebind)(nil),
@@ -1702,7 +2019,7 @@ func file_setpoint_api_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_service_proto_rawDesc), len(file_setpoint_api_v1_service_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   20,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

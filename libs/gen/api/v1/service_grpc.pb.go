@@ -28,6 +28,8 @@ const (
 	ResourceService_Delete_FullMethodName        = "/setpoint.api.v1.ResourceService/Delete"
 	ResourceService_CancelDelete_FullMethodName  = "/setpoint.api.v1.ResourceService/CancelDelete"
 	ResourceService_Patch_FullMethodName         = "/setpoint.api.v1.ResourceService/Patch"
+	ResourceService_UpdateStatus_FullMethodName  = "/setpoint.api.v1.ResourceService/UpdateStatus"
+	ResourceService_ReadLog_FullMethodName       = "/setpoint.api.v1.ResourceService/ReadLog"
 	ResourceService_Reconcile_FullMethodName     = "/setpoint.api.v1.ResourceService/Reconcile"
 	ResourceService_Resolve_FullMethodName       = "/setpoint.api.v1.ResourceService/Resolve"
 	ResourceService_Pause_FullMethodName         = "/setpoint.api.v1.ResourceService/Pause"
@@ -75,13 +77,17 @@ type ResourceServiceClient interface {
 	// Watch streams every change after a cursor, in order, without gap or repeat.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// Delete asks for resources to be removed, all or nothing. Each stays until
-	// its users and its outside thing are gone.
+	// its users, its children and its outside thing are gone.
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
 	// CancelDelete withdraws deletes. If one has been sent to its provider, the call
 	// waits to learn whether it was carried out.
 	CancelDelete(ctx context.Context, in *CancelDeleteRequest, opts ...grpc.CallOption) (*CancelDeleteResponse, error)
 	// Patch edits one resource's manifest.
 	Patch(ctx context.Context, in *PatchRequest, opts ...grpc.CallOption) (*PatchResponse, error)
+	// UpdateStatus replaces the status of a resource whose kind is external.
+	UpdateStatus(ctx context.Context, in *UpdateStatusRequest, opts ...grpc.CallOption) (*UpdateStatusResponse, error)
+	// ReadLog returns a piece of what a Pod's container has written.
+	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (*ReadLogResponse, error)
 	// Reconcile asks for a pass now, and returns when that pass has ended.
 	Reconcile(ctx context.Context, in *ReconcileRequest, opts ...grpc.CallOption) (*ReconcileResponse, error)
 	// Resolve frees a resource that is parked for a person.
@@ -213,6 +219,26 @@ func (c *resourceServiceClient) Patch(ctx context.Context, in *PatchRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PatchResponse)
 	err := c.cc.Invoke(ctx, ResourceService_Patch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *resourceServiceClient) UpdateStatus(ctx context.Context, in *UpdateStatusRequest, opts ...grpc.CallOption) (*UpdateStatusResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateStatusResponse)
+	err := c.cc.Invoke(ctx, ResourceService_UpdateStatus_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *resourceServiceClient) ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (*ReadLogResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadLogResponse)
+	err := c.cc.Invoke(ctx, ResourceService_ReadLog_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -381,13 +407,17 @@ type ResourceServiceServer interface {
 	// Watch streams every change after a cursor, in order, without gap or repeat.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// Delete asks for resources to be removed, all or nothing. Each stays until
-	// its users and its outside thing are gone.
+	// its users, its children and its outside thing are gone.
 	Delete(context.Context, *DeleteRequest) (*DeleteResponse, error)
 	// CancelDelete withdraws deletes. If one has been sent to its provider, the call
 	// waits to learn whether it was carried out.
 	CancelDelete(context.Context, *CancelDeleteRequest) (*CancelDeleteResponse, error)
 	// Patch edits one resource's manifest.
 	Patch(context.Context, *PatchRequest) (*PatchResponse, error)
+	// UpdateStatus replaces the status of a resource whose kind is external.
+	UpdateStatus(context.Context, *UpdateStatusRequest) (*UpdateStatusResponse, error)
+	// ReadLog returns a piece of what a Pod's container has written.
+	ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error)
 	// Reconcile asks for a pass now, and returns when that pass has ended.
 	Reconcile(context.Context, *ReconcileRequest) (*ReconcileResponse, error)
 	// Resolve frees a resource that is parked for a person.
@@ -452,6 +482,12 @@ func (UnimplementedResourceServiceServer) CancelDelete(context.Context, *CancelD
 }
 func (UnimplementedResourceServiceServer) Patch(context.Context, *PatchRequest) (*PatchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Patch not implemented")
+}
+func (UnimplementedResourceServiceServer) UpdateStatus(context.Context, *UpdateStatusRequest) (*UpdateStatusResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateStatus not implemented")
+}
+func (UnimplementedResourceServiceServer) ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadLog not implemented")
 }
 func (UnimplementedResourceServiceServer) Reconcile(context.Context, *ReconcileRequest) (*ReconcileResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reconcile not implemented")
@@ -664,6 +700,42 @@ func _ResourceService_Patch_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ResourceServiceServer).Patch(ctx, req.(*PatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ResourceService_UpdateStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateStatusRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).UpdateStatus(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_UpdateStatus_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).UpdateStatus(ctx, req.(*UpdateStatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ResourceService_ReadLog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadLogRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).ReadLog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_ReadLog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).ReadLog(ctx, req.(*ReadLogRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -940,6 +1012,14 @@ var ResourceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Patch",
 			Handler:    _ResourceService_Patch_Handler,
+		},
+		{
+			MethodName: "UpdateStatus",
+			Handler:    _ResourceService_UpdateStatus_Handler,
+		},
+		{
+			MethodName: "ReadLog",
+			Handler:    _ResourceService_ReadLog_Handler,
 		},
 		{
 			MethodName: "Reconcile",

@@ -240,9 +240,12 @@ type DescribeResponse struct {
 	// The provider's own version, for people.
 	Version string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	// The provider serves Watch.
-	Watches       bool `protobuf:"varint,5,opt,name=watches,proto3" json:"watches,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Watches        bool             `protobuf:"varint,5,opt,name=watches,proto3" json:"watches,omitempty"`
+	CompositeKinds []*CompositeKind `protobuf:"bytes,6,rep,name=composite_kinds,json=compositeKinds,proto3" json:"composite_kinds,omitempty"`
+	// The provider serves Sync for the KindDefinitions that name it.
+	RunsDefinitions bool `protobuf:"varint,7,opt,name=runs_definitions,json=runsDefinitions,proto3" json:"runs_definitions,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -306,6 +309,20 @@ func (x *DescribeResponse) GetVersion() string {
 func (x *DescribeResponse) GetWatches() bool {
 	if x != nil {
 		return x.Watches
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetCompositeKinds() []*CompositeKind {
+	if x != nil {
+		return x.CompositeKinds
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetRunsDefinitions() bool {
+	if x != nil {
+		return x.RunsDefinitions
 	}
 	return false
 }
@@ -2318,18 +2335,844 @@ func (x *Hint) GetIdentity() string {
 	return ""
 }
 
+// CompositeKind describes a kind that Sync turns into other resources.
+type CompositeKind struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "group/version".
+	ApiVersion string `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
+	Kind       string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// In lower case; derived from the kind when empty.
+	Plural      string `protobuf:"bytes,3,opt,name=plural,proto3" json:"plural,omitempty"`
+	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
+	// JSON Schema of spec, as text. Its defaults are filled in before Sync sees a spec.
+	SpecSchema string `protobuf:"bytes,5,opt,name=spec_schema,json=specSchema,proto3" json:"spec_schema,omitempty"`
+	// The kinds that its children may be of.
+	Children []*KindName `protobuf:"bytes,6,rep,name=children,proto3" json:"children,omitempty"`
+	// The kinds of the other resources that Sync may ask for.
+	Related       []*KindName `protobuf:"bytes,7,rep,name=related,proto3" json:"related,omitempty"`
+	Columns       []*Column   `protobuf:"bytes,8,rep,name=columns,proto3" json:"columns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompositeKind) Reset() {
+	*x = CompositeKind{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompositeKind) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompositeKind) ProtoMessage() {}
+
+func (x *CompositeKind) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompositeKind.ProtoReflect.Descriptor instead.
+func (*CompositeKind) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *CompositeKind) GetApiVersion() string {
+	if x != nil {
+		return x.ApiVersion
+	}
+	return ""
+}
+
+func (x *CompositeKind) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *CompositeKind) GetPlural() string {
+	if x != nil {
+		return x.Plural
+	}
+	return ""
+}
+
+func (x *CompositeKind) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *CompositeKind) GetSpecSchema() string {
+	if x != nil {
+		return x.SpecSchema
+	}
+	return ""
+}
+
+func (x *CompositeKind) GetChildren() []*KindName {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+func (x *CompositeKind) GetRelated() []*KindName {
+	if x != nil {
+		return x.Related
+	}
+	return nil
+}
+
+func (x *CompositeKind) GetColumns() []*Column {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+// KindName names a kind as a manifest does.
+type KindName struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApiVersion    string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
+	Kind          string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KindName) Reset() {
+	*x = KindName{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KindName) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KindName) ProtoMessage() {}
+
+func (x *KindName) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KindName.ProtoReflect.Descriptor instead.
+func (*KindName) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *KindName) GetApiVersion() string {
+	if x != nil {
+		return x.ApiVersion
+	}
+	return ""
+}
+
+func (x *KindName) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+// Column is a field that a table of resources shows.
+type Column struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A path in the manifest: status.readyReplicas.
+	Path          string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Column) Reset() {
+	*x = Column{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Column) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Column) ProtoMessage() {}
+
+func (x *Column) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Column.ProtoReflect.Descriptor instead.
+func (*Column) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Column) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Column) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type SyncRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Definition    *Definition            `protobuf:"bytes,1,opt,name=definition,proto3" json:"definition,omitempty"`
+	Parents       []*Parent              `protobuf:"bytes,2,rep,name=parents,proto3" json:"parents,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SyncRequest) Reset() {
+	*x = SyncRequest{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SyncRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SyncRequest) ProtoMessage() {}
+
+func (x *SyncRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SyncRequest.ProtoReflect.Descriptor instead.
+func (*SyncRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *SyncRequest) GetDefinition() *Definition {
+	if x != nil {
+		return x.Definition
+	}
+	return nil
+}
+
+func (x *SyncRequest) GetParents() []*Parent {
+	if x != nil {
+		return x.Parents
+	}
+	return nil
+}
+
+// Definition is what the parents of one call share.
+type Definition struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  *CompositeKind         `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// A KindDefinition's spec.controller.config as JSON text, "{}" if it has none.
+	// Empty for a kind that the provider described itself.
+	Config        string `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Definition) Reset() {
+	*x = Definition{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Definition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Definition) ProtoMessage() {}
+
+func (x *Definition) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Definition.ProtoReflect.Descriptor instead.
+func (*Definition) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *Definition) GetKind() *CompositeKind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Definition) GetConfig() string {
+	if x != nil {
+		return x.Config
+	}
+	return ""
+}
+
+// Parent is one resource to sync. Resources travel as manifests in JSON text, with
+// their status, and a Secret without its values.
+type Parent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty to ask only whether the definition is sound: the result is then its error,
+	// or else an empty Desired.
+	Manifest string `protobuf:"bytes,1,opt,name=manifest,proto3" json:"manifest,omitempty"`
+	// Those that are being deleted too, ordered by kind and name.
+	Children []string `protobuf:"bytes,2,rep,name=children,proto3" json:"children,omitempty"`
+	// What the latest Sync of this parent asked for.
+	Related []*Related `protobuf:"bytes,3,rep,name=related,proto3" json:"related,omitempty"`
+	// The store's clock, which gave the times in the manifests.
+	Now *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=now,proto3" json:"now,omitempty"`
+	// W3C trace context of the pass.
+	Traceparent   string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parent) Reset() {
+	*x = Parent{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parent) ProtoMessage() {}
+
+func (x *Parent) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parent.ProtoReflect.Descriptor instead.
+func (*Parent) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *Parent) GetManifest() string {
+	if x != nil {
+		return x.Manifest
+	}
+	return ""
+}
+
+func (x *Parent) GetChildren() []string {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+func (x *Parent) GetRelated() []*Related {
+	if x != nil {
+		return x.Related
+	}
+	return nil
+}
+
+func (x *Parent) GetNow() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
+func (x *Parent) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+// Selection picks resources of the parent's namespace, or of a kind that has none.
+type Selection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  *KindName              `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Empty for any.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// A label selector; empty for any.
+	Labels        string `protobuf:"bytes,3,opt,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Selection) Reset() {
+	*x = Selection{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Selection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Selection) ProtoMessage() {}
+
+func (x *Selection) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Selection.ProtoReflect.Descriptor instead.
+func (*Selection) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *Selection) GetKind() *KindName {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Selection) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Selection) GetLabels() string {
+	if x != nil {
+		return x.Labels
+	}
+	return ""
+}
+
+// Related is what a Selection matches, ordered by name; at most 1,000.
+type Related struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Selection     *Selection             `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
+	Manifests     []string               `protobuf:"bytes,2,rep,name=manifests,proto3" json:"manifests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Related) Reset() {
+	*x = Related{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Related) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Related) ProtoMessage() {}
+
+func (x *Related) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Related.ProtoReflect.Descriptor instead.
+func (*Related) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *Related) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+func (x *Related) GetManifests() []string {
+	if x != nil {
+		return x.Manifests
+	}
+	return nil
+}
+
+type SyncResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Results       []*SyncResult          `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SyncResponse) Reset() {
+	*x = SyncResponse{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SyncResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SyncResponse) ProtoMessage() {}
+
+func (x *SyncResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SyncResponse.ProtoReflect.Descriptor instead.
+func (*SyncResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *SyncResponse) GetResults() []*SyncResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// SyncResult answers for one parent.
+type SyncResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The position in the request.
+	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// Types that are valid to be assigned to Result:
+	//
+	//	*SyncResult_Desired
+	//	*SyncResult_Error
+	Result isSyncResult_Result `protobuf_oneof:"result"`
+	// The other resources that the parent depends on; a change to one causes another
+	// Sync. If one of these selections was not in the request, the result is passed
+	// over and Sync is called again with it.
+	Related       []*Selection `protobuf:"bytes,4,rep,name=related,proto3" json:"related,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SyncResult) Reset() {
+	*x = SyncResult{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SyncResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SyncResult) ProtoMessage() {}
+
+func (x *SyncResult) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SyncResult.ProtoReflect.Descriptor instead.
+func (*SyncResult) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *SyncResult) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *SyncResult) GetResult() isSyncResult_Result {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *SyncResult) GetDesired() *Desired {
+	if x != nil {
+		if x, ok := x.Result.(*SyncResult_Desired); ok {
+			return x.Desired
+		}
+	}
+	return nil
+}
+
+func (x *SyncResult) GetError() *Error {
+	if x != nil {
+		if x, ok := x.Result.(*SyncResult_Error); ok {
+			return x.Error
+		}
+	}
+	return nil
+}
+
+func (x *SyncResult) GetRelated() []*Selection {
+	if x != nil {
+		return x.Related
+	}
+	return nil
+}
+
+type isSyncResult_Result interface {
+	isSyncResult_Result()
+}
+
+type SyncResult_Desired struct {
+	Desired *Desired `protobuf:"bytes,2,opt,name=desired,proto3,oneof"`
+}
+
+type SyncResult_Error struct {
+	// No child is changed.
+	Error *Error `protobuf:"bytes,3,opt,name=error,proto3,oneof"`
+}
+
+func (*SyncResult_Desired) isSyncResult_Result() {}
+
+func (*SyncResult_Error) isSyncResult_Result() {}
+
+// Desired is what a parent should have and say.
+type Desired struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All of them, at most 1,000: a child that is left out is deleted.
+	Children []*Child `protobuf:"bytes,1,rep,name=children,proto3" json:"children,omitempty"`
+	// JSON text of an object: the parent's whole status, but for its conditions Ready and Synced.
+	Status string `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
+	// The parent is usable, and its spec is carried out. That counts only once the
+	// children need no change.
+	Ready bool `protobuf:"varint,3,opt,name=ready,proto3" json:"ready,omitempty"`
+	// For people: why it is not ready.
+	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	// Sync again after this long, even if nothing changes.
+	RequeueAfter  *durationpb.Duration `protobuf:"bytes,5,opt,name=requeue_after,json=requeueAfter,proto3" json:"requeue_after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Desired) Reset() {
+	*x = Desired{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Desired) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Desired) ProtoMessage() {}
+
+func (x *Desired) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Desired.ProtoReflect.Descriptor instead.
+func (*Desired) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *Desired) GetChildren() []*Child {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+func (x *Desired) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *Desired) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+func (x *Desired) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Desired) GetRequeueAfter() *durationpb.Duration {
+	if x != nil {
+		return x.RequeueAfter
+	}
+	return nil
+}
+
+// Child is one resource that a parent should have, in the parent's namespace.
+type Child struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// JSON text. It is applied as a file is: what the last one set and this one omits is removed.
+	Manifest string `protobuf:"bytes,1,opt,name=manifest,proto3" json:"manifest,omitempty"`
+	// Leave the child as it is, or absent. The manifest then only names it.
+	Keep bool `protobuf:"varint,2,opt,name=keep,proto3" json:"keep,omitempty"`
+	// With keep, for a plan: what the child cannot be worked out without, as "role/app".
+	WaitingFor string `protobuf:"bytes,3,opt,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
+	// The positions of the children that this one needs. They are deleted after it.
+	Needs         []int32 `protobuf:"varint,4,rep,packed,name=needs,proto3" json:"needs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Child) Reset() {
+	*x = Child{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Child) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Child) ProtoMessage() {}
+
+func (x *Child) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Child.ProtoReflect.Descriptor instead.
+func (*Child) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *Child) GetManifest() string {
+	if x != nil {
+		return x.Manifest
+	}
+	return ""
+}
+
+func (x *Child) GetKeep() bool {
+	if x != nil {
+		return x.Keep
+	}
+	return false
+}
+
+func (x *Child) GetWaitingFor() string {
+	if x != nil {
+		return x.WaitingFor
+	}
+	return ""
+}
+
+func (x *Child) GetNeeds() []int32 {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
 var File_setpoint_provider_v1_provider_proto protoreflect.FileDescriptor
 
 const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\n" +
 	"#setpoint/provider/v1/provider.proto\x12\x14setpoint.provider.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x11\n" +
-	"\x0fDescribeRequest\"\xc6\x01\n" +
+	"\x0fDescribeRequest\"\xbf\x02\n" +
 	"\x10DescribeResponse\x120\n" +
 	"\x05kinds\x18\x01 \x03(\v2\x1a.setpoint.provider.v1.KindR\x05kinds\x12#\n" +
 	"\rconfig_schema\x18\x02 \x01(\tR\fconfigSchema\x12'\n" +
 	"\x0fconfig_optional\x18\x03 \x01(\bR\x0econfigOptional\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x18\n" +
-	"\awatches\x18\x05 \x01(\bR\awatches\"\x89\x02\n" +
+	"\awatches\x18\x05 \x01(\bR\awatches\x12L\n" +
+	"\x0fcomposite_kinds\x18\x06 \x03(\v2#.setpoint.provider.v1.CompositeKindR\x0ecompositeKinds\x12)\n" +
+	"\x10runs_definitions\x18\a \x01(\bR\x0frunsDefinitions\"\x89\x02\n" +
 	"\x04Kind\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -2480,7 +3323,68 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"everything\"6\n" +
 	"\x04Hint\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1a\n" +
-	"\bidentity\x18\x02 \x01(\tR\bidentity*^\n" +
+	"\bidentity\x18\x02 \x01(\tR\bidentity\"\xcd\x02\n" +
+	"\rCompositeKind\x12\x1f\n" +
+	"\vapi_version\x18\x01 \x01(\tR\n" +
+	"apiVersion\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06plural\x18\x03 \x01(\tR\x06plural\x12 \n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\x12\x1f\n" +
+	"\vspec_schema\x18\x05 \x01(\tR\n" +
+	"specSchema\x12:\n" +
+	"\bchildren\x18\x06 \x03(\v2\x1e.setpoint.provider.v1.KindNameR\bchildren\x128\n" +
+	"\arelated\x18\a \x03(\v2\x1e.setpoint.provider.v1.KindNameR\arelated\x126\n" +
+	"\acolumns\x18\b \x03(\v2\x1c.setpoint.provider.v1.ColumnR\acolumns\"?\n" +
+	"\bKindName\x12\x1f\n" +
+	"\vapi_version\x18\x01 \x01(\tR\n" +
+	"apiVersion\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\"0\n" +
+	"\x06Column\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\"\x87\x01\n" +
+	"\vSyncRequest\x12@\n" +
+	"\n" +
+	"definition\x18\x01 \x01(\v2 .setpoint.provider.v1.DefinitionR\n" +
+	"definition\x126\n" +
+	"\aparents\x18\x02 \x03(\v2\x1c.setpoint.provider.v1.ParentR\aparents\"]\n" +
+	"\n" +
+	"Definition\x127\n" +
+	"\x04kind\x18\x01 \x01(\v2#.setpoint.provider.v1.CompositeKindR\x04kind\x12\x16\n" +
+	"\x06config\x18\x02 \x01(\tR\x06config\"\xc9\x01\n" +
+	"\x06Parent\x12\x1a\n" +
+	"\bmanifest\x18\x01 \x01(\tR\bmanifest\x12\x1a\n" +
+	"\bchildren\x18\x02 \x03(\tR\bchildren\x127\n" +
+	"\arelated\x18\x03 \x03(\v2\x1d.setpoint.provider.v1.RelatedR\arelated\x12,\n" +
+	"\x03now\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12 \n" +
+	"\vtraceparent\x18\x05 \x01(\tR\vtraceparent\"k\n" +
+	"\tSelection\x122\n" +
+	"\x04kind\x18\x01 \x01(\v2\x1e.setpoint.provider.v1.KindNameR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
+	"\x06labels\x18\x03 \x01(\tR\x06labels\"f\n" +
+	"\aRelated\x12=\n" +
+	"\tselection\x18\x01 \x01(\v2\x1f.setpoint.provider.v1.SelectionR\tselection\x12\x1c\n" +
+	"\tmanifests\x18\x02 \x03(\tR\tmanifests\"J\n" +
+	"\fSyncResponse\x12:\n" +
+	"\aresults\x18\x01 \x03(\v2 .setpoint.provider.v1.SyncResultR\aresults\"\xd7\x01\n" +
+	"\n" +
+	"SyncResult\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x129\n" +
+	"\adesired\x18\x02 \x01(\v2\x1d.setpoint.provider.v1.DesiredH\x00R\adesired\x123\n" +
+	"\x05error\x18\x03 \x01(\v2\x1b.setpoint.provider.v1.ErrorH\x00R\x05error\x129\n" +
+	"\arelated\x18\x04 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelatedB\b\n" +
+	"\x06result\"\xca\x01\n" +
+	"\aDesired\x127\n" +
+	"\bchildren\x18\x01 \x03(\v2\x1b.setpoint.provider.v1.ChildR\bchildren\x12\x16\n" +
+	"\x06status\x18\x02 \x01(\tR\x06status\x12\x14\n" +
+	"\x05ready\x18\x03 \x01(\bR\x05ready\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12>\n" +
+	"\rrequeue_after\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\frequeueAfter\"n\n" +
+	"\x05Child\x12\x1a\n" +
+	"\bmanifest\x18\x01 \x01(\tR\bmanifest\x12\x12\n" +
+	"\x04keep\x18\x02 \x01(\bR\x04keep\x12\x1f\n" +
+	"\vwaiting_for\x18\x03 \x01(\tR\n" +
+	"waitingFor\x12\x14\n" +
+	"\x05needs\x18\x04 \x03(\x05R\x05needs*^\n" +
 	"\aFoundBy\x12\x18\n" +
 	"\x14FOUND_BY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rFOUND_BY_NAME\x10\x01\x12\x10\n" +
@@ -2497,7 +3401,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x17ERROR_CLASS_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11ERROR_CLASS_RETRY\x10\x01\x12\x18\n" +
 	"\x14ERROR_CLASS_TERMINAL\x10\x02\x12\x1f\n" +
-	"\x1bERROR_CLASS_OUTCOME_UNKNOWN\x10\x032\xd7\x05\n" +
+	"\x1bERROR_CLASS_OUTCOME_UNKNOWN\x10\x032\xa8\x06\n" +
 	"\x0fProviderService\x12Y\n" +
 	"\bDescribe\x12%.setpoint.provider.v1.DescribeRequest\x1a&.setpoint.provider.v1.DescribeResponse\x12X\n" +
 	"\aObserve\x12$.setpoint.provider.v1.ObserveRequest\x1a%.setpoint.provider.v1.ObserveResponse0\x01\x12U\n" +
@@ -2506,7 +3410,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x06Delete\x12#.setpoint.provider.v1.DeleteRequest\x1a$.setpoint.provider.v1.DeleteResponse0\x01\x12e\n" +
 	"\fGetOperation\x12).setpoint.provider.v1.GetOperationRequest\x1a*.setpoint.provider.v1.GetOperationResponse\x12O\n" +
 	"\x04List\x12!.setpoint.provider.v1.ListRequest\x1a\".setpoint.provider.v1.ListResponse0\x01\x12R\n" +
-	"\x05Watch\x12\".setpoint.provider.v1.WatchRequest\x1a#.setpoint.provider.v1.WatchResponse0\x01BCZAgithub.com/setpoint/setpoint/libs/gen/provider/v1;providerv1b\x06proto3"
+	"\x05Watch\x12\".setpoint.provider.v1.WatchRequest\x1a#.setpoint.provider.v1.WatchResponse0\x01\x12O\n" +
+	"\x04Sync\x12!.setpoint.provider.v1.SyncRequest\x1a\".setpoint.provider.v1.SyncResponse0\x01BCZAgithub.com/setpoint/setpoint/libs/gen/provider/v1;providerv1b\x06proto3"
 
 var (
 	file_setpoint_provider_v1_provider_proto_rawDescOnce sync.Once
@@ -2521,7 +3426,7 @@ func file_setpoint_provider_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_setpoint_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_setpoint_provider_v1_provider_proto_goTypes = []any{
 	(FoundBy)(0),                  // 0: setpoint.provider.v1.FoundBy
 	(Availability)(0),             // 1: setpoint.provider.v1.Availability
@@ -2557,72 +3462,103 @@ var file_setpoint_provider_v1_provider_proto_goTypes = []any{
 	(*WatchRequest)(nil),          // 31: setpoint.provider.v1.WatchRequest
 	(*WatchResponse)(nil),         // 32: setpoint.provider.v1.WatchResponse
 	(*Hint)(nil),                  // 33: setpoint.provider.v1.Hint
-	nil,                           // 34: setpoint.provider.v1.Resource.GeneratedSecretsEntry
-	nil,                           // 35: setpoint.provider.v1.Observation.ConnectionDetailsEntry
-	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*CompositeKind)(nil),         // 34: setpoint.provider.v1.CompositeKind
+	(*KindName)(nil),              // 35: setpoint.provider.v1.KindName
+	(*Column)(nil),                // 36: setpoint.provider.v1.Column
+	(*SyncRequest)(nil),           // 37: setpoint.provider.v1.SyncRequest
+	(*Definition)(nil),            // 38: setpoint.provider.v1.Definition
+	(*Parent)(nil),                // 39: setpoint.provider.v1.Parent
+	(*Selection)(nil),             // 40: setpoint.provider.v1.Selection
+	(*Related)(nil),               // 41: setpoint.provider.v1.Related
+	(*SyncResponse)(nil),          // 42: setpoint.provider.v1.SyncResponse
+	(*SyncResult)(nil),            // 43: setpoint.provider.v1.SyncResult
+	(*Desired)(nil),               // 44: setpoint.provider.v1.Desired
+	(*Child)(nil),                 // 45: setpoint.provider.v1.Child
+	nil,                           // 46: setpoint.provider.v1.Resource.GeneratedSecretsEntry
+	nil,                           // 47: setpoint.provider.v1.Observation.ConnectionDetailsEntry
+	(*durationpb.Duration)(nil),   // 48: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 49: google.protobuf.Timestamp
 }
 var file_setpoint_provider_v1_provider_proto_depIdxs = []int32{
 	5,  // 0: setpoint.provider.v1.DescribeResponse.kinds:type_name -> setpoint.provider.v1.Kind
-	6,  // 1: setpoint.provider.v1.Kind.traits:type_name -> setpoint.provider.v1.Traits
-	0,  // 2: setpoint.provider.v1.Traits.found_by:type_name -> setpoint.provider.v1.FoundBy
-	36, // 3: setpoint.provider.v1.Traits.grace:type_name -> google.protobuf.Duration
-	36, // 4: setpoint.provider.v1.Traits.timeout:type_name -> google.protobuf.Duration
-	36, // 5: setpoint.provider.v1.Traits.poll_interval:type_name -> google.protobuf.Duration
-	34, // 6: setpoint.provider.v1.Resource.generated_secrets:type_name -> setpoint.provider.v1.Resource.GeneratedSecretsEntry
-	7,  // 7: setpoint.provider.v1.ObserveRequest.scope:type_name -> setpoint.provider.v1.Scope
-	8,  // 8: setpoint.provider.v1.ObserveRequest.resources:type_name -> setpoint.provider.v1.Resource
-	11, // 9: setpoint.provider.v1.ObserveResponse.results:type_name -> setpoint.provider.v1.ObserveResult
-	12, // 10: setpoint.provider.v1.ObserveResult.observation:type_name -> setpoint.provider.v1.Observation
-	25, // 11: setpoint.provider.v1.ObserveResult.error:type_name -> setpoint.provider.v1.Error
-	1,  // 12: setpoint.provider.v1.Observation.availability:type_name -> setpoint.provider.v1.Availability
-	13, // 13: setpoint.provider.v1.Observation.differences:type_name -> setpoint.provider.v1.Difference
-	35, // 14: setpoint.provider.v1.Observation.connection_details:type_name -> setpoint.provider.v1.Observation.ConnectionDetailsEntry
-	8,  // 15: setpoint.provider.v1.Mutation.resource:type_name -> setpoint.provider.v1.Resource
-	37, // 16: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
-	13, // 17: setpoint.provider.v1.Mutation.differences:type_name -> setpoint.provider.v1.Difference
-	7,  // 18: setpoint.provider.v1.CreateRequest.scope:type_name -> setpoint.provider.v1.Scope
-	14, // 19: setpoint.provider.v1.CreateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	21, // 20: setpoint.provider.v1.CreateResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	7,  // 21: setpoint.provider.v1.UpdateRequest.scope:type_name -> setpoint.provider.v1.Scope
-	14, // 22: setpoint.provider.v1.UpdateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	21, // 23: setpoint.provider.v1.UpdateResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	7,  // 24: setpoint.provider.v1.DeleteRequest.scope:type_name -> setpoint.provider.v1.Scope
-	14, // 25: setpoint.provider.v1.DeleteRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	21, // 26: setpoint.provider.v1.DeleteResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	22, // 27: setpoint.provider.v1.MutationResult.operation:type_name -> setpoint.provider.v1.Operation
-	23, // 28: setpoint.provider.v1.Operation.done:type_name -> setpoint.provider.v1.Done
-	24, // 29: setpoint.provider.v1.Operation.running:type_name -> setpoint.provider.v1.Running
-	25, // 30: setpoint.provider.v1.Operation.error:type_name -> setpoint.provider.v1.Error
-	36, // 31: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
-	2,  // 32: setpoint.provider.v1.Error.class:type_name -> setpoint.provider.v1.ErrorClass
-	36, // 33: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
-	22, // 34: setpoint.provider.v1.GetOperationResponse.operation:type_name -> setpoint.provider.v1.Operation
-	7,  // 35: setpoint.provider.v1.ListRequest.scope:type_name -> setpoint.provider.v1.Scope
-	30, // 36: setpoint.provider.v1.ListResponse.things:type_name -> setpoint.provider.v1.Found
-	7,  // 37: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
-	33, // 38: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
-	3,  // 39: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
-	9,  // 40: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
-	15, // 41: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
-	17, // 42: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
-	19, // 43: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
-	26, // 44: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
-	28, // 45: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
-	31, // 46: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
-	4,  // 47: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
-	10, // 48: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
-	16, // 49: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
-	18, // 50: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
-	20, // 51: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
-	27, // 52: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
-	29, // 53: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
-	32, // 54: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
-	47, // [47:55] is the sub-list for method output_type
-	39, // [39:47] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	34, // 1: setpoint.provider.v1.DescribeResponse.composite_kinds:type_name -> setpoint.provider.v1.CompositeKind
+	6,  // 2: setpoint.provider.v1.Kind.traits:type_name -> setpoint.provider.v1.Traits
+	0,  // 3: setpoint.provider.v1.Traits.found_by:type_name -> setpoint.provider.v1.FoundBy
+	48, // 4: setpoint.provider.v1.Traits.grace:type_name -> google.protobuf.Duration
+	48, // 5: setpoint.provider.v1.Traits.timeout:type_name -> google.protobuf.Duration
+	48, // 6: setpoint.provider.v1.Traits.poll_interval:type_name -> google.protobuf.Duration
+	46, // 7: setpoint.provider.v1.Resource.generated_secrets:type_name -> setpoint.provider.v1.Resource.GeneratedSecretsEntry
+	7,  // 8: setpoint.provider.v1.ObserveRequest.scope:type_name -> setpoint.provider.v1.Scope
+	8,  // 9: setpoint.provider.v1.ObserveRequest.resources:type_name -> setpoint.provider.v1.Resource
+	11, // 10: setpoint.provider.v1.ObserveResponse.results:type_name -> setpoint.provider.v1.ObserveResult
+	12, // 11: setpoint.provider.v1.ObserveResult.observation:type_name -> setpoint.provider.v1.Observation
+	25, // 12: setpoint.provider.v1.ObserveResult.error:type_name -> setpoint.provider.v1.Error
+	1,  // 13: setpoint.provider.v1.Observation.availability:type_name -> setpoint.provider.v1.Availability
+	13, // 14: setpoint.provider.v1.Observation.differences:type_name -> setpoint.provider.v1.Difference
+	47, // 15: setpoint.provider.v1.Observation.connection_details:type_name -> setpoint.provider.v1.Observation.ConnectionDetailsEntry
+	8,  // 16: setpoint.provider.v1.Mutation.resource:type_name -> setpoint.provider.v1.Resource
+	49, // 17: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
+	13, // 18: setpoint.provider.v1.Mutation.differences:type_name -> setpoint.provider.v1.Difference
+	7,  // 19: setpoint.provider.v1.CreateRequest.scope:type_name -> setpoint.provider.v1.Scope
+	14, // 20: setpoint.provider.v1.CreateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	21, // 21: setpoint.provider.v1.CreateResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	7,  // 22: setpoint.provider.v1.UpdateRequest.scope:type_name -> setpoint.provider.v1.Scope
+	14, // 23: setpoint.provider.v1.UpdateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	21, // 24: setpoint.provider.v1.UpdateResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	7,  // 25: setpoint.provider.v1.DeleteRequest.scope:type_name -> setpoint.provider.v1.Scope
+	14, // 26: setpoint.provider.v1.DeleteRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	21, // 27: setpoint.provider.v1.DeleteResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	22, // 28: setpoint.provider.v1.MutationResult.operation:type_name -> setpoint.provider.v1.Operation
+	23, // 29: setpoint.provider.v1.Operation.done:type_name -> setpoint.provider.v1.Done
+	24, // 30: setpoint.provider.v1.Operation.running:type_name -> setpoint.provider.v1.Running
+	25, // 31: setpoint.provider.v1.Operation.error:type_name -> setpoint.provider.v1.Error
+	48, // 32: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
+	2,  // 33: setpoint.provider.v1.Error.class:type_name -> setpoint.provider.v1.ErrorClass
+	48, // 34: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
+	22, // 35: setpoint.provider.v1.GetOperationResponse.operation:type_name -> setpoint.provider.v1.Operation
+	7,  // 36: setpoint.provider.v1.ListRequest.scope:type_name -> setpoint.provider.v1.Scope
+	30, // 37: setpoint.provider.v1.ListResponse.things:type_name -> setpoint.provider.v1.Found
+	7,  // 38: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
+	33, // 39: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
+	35, // 40: setpoint.provider.v1.CompositeKind.children:type_name -> setpoint.provider.v1.KindName
+	35, // 41: setpoint.provider.v1.CompositeKind.related:type_name -> setpoint.provider.v1.KindName
+	36, // 42: setpoint.provider.v1.CompositeKind.columns:type_name -> setpoint.provider.v1.Column
+	38, // 43: setpoint.provider.v1.SyncRequest.definition:type_name -> setpoint.provider.v1.Definition
+	39, // 44: setpoint.provider.v1.SyncRequest.parents:type_name -> setpoint.provider.v1.Parent
+	34, // 45: setpoint.provider.v1.Definition.kind:type_name -> setpoint.provider.v1.CompositeKind
+	41, // 46: setpoint.provider.v1.Parent.related:type_name -> setpoint.provider.v1.Related
+	49, // 47: setpoint.provider.v1.Parent.now:type_name -> google.protobuf.Timestamp
+	35, // 48: setpoint.provider.v1.Selection.kind:type_name -> setpoint.provider.v1.KindName
+	40, // 49: setpoint.provider.v1.Related.selection:type_name -> setpoint.provider.v1.Selection
+	43, // 50: setpoint.provider.v1.SyncResponse.results:type_name -> setpoint.provider.v1.SyncResult
+	44, // 51: setpoint.provider.v1.SyncResult.desired:type_name -> setpoint.provider.v1.Desired
+	25, // 52: setpoint.provider.v1.SyncResult.error:type_name -> setpoint.provider.v1.Error
+	40, // 53: setpoint.provider.v1.SyncResult.related:type_name -> setpoint.provider.v1.Selection
+	45, // 54: setpoint.provider.v1.Desired.children:type_name -> setpoint.provider.v1.Child
+	48, // 55: setpoint.provider.v1.Desired.requeue_after:type_name -> google.protobuf.Duration
+	3,  // 56: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
+	9,  // 57: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
+	15, // 58: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
+	17, // 59: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
+	19, // 60: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
+	26, // 61: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
+	28, // 62: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
+	31, // 63: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
+	37, // 64: setpoint.provider.v1.ProviderService.Sync:input_type -> setpoint.provider.v1.SyncRequest
+	4,  // 65: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
+	10, // 66: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
+	16, // 67: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
+	18, // 68: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
+	20, // 69: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
+	27, // 70: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
+	29, // 71: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
+	32, // 72: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
+	42, // 73: setpoint.provider.v1.ProviderService.Sync:output_type -> setpoint.provider.v1.SyncResponse
+	65, // [65:74] is the sub-list for method output_type
+	56, // [56:65] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_provider_v1_provider_proto_init() }
@@ -2641,13 +3577,17 @@ func file_setpoint_provider_v1_provider_proto_init() {
 		(*Operation_Error)(nil),
 	}
 	file_setpoint_provider_v1_provider_proto_msgTypes[20].OneofWrappers = []any{}
+	file_setpoint_provider_v1_provider_proto_msgTypes[40].OneofWrappers = []any{
+		(*SyncResult_Desired)(nil),
+		(*SyncResult_Error)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_provider_v1_provider_proto_rawDesc), len(file_setpoint_provider_v1_provider_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   33,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

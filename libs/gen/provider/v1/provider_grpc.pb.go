@@ -27,6 +27,7 @@ const (
 	ProviderService_GetOperation_FullMethodName = "/setpoint.provider.v1.ProviderService/GetOperation"
 	ProviderService_List_FullMethodName         = "/setpoint.provider.v1.ProviderService/List"
 	ProviderService_Watch_FullMethodName        = "/setpoint.provider.v1.ProviderService/Watch"
+	ProviderService_Sync_FullMethodName         = "/setpoint.provider.v1.ProviderService/Sync"
 )
 
 // ProviderServiceClient is the client API for ProviderService service.
@@ -61,6 +62,10 @@ type ProviderServiceClient interface {
 	// Watch streams hints that things in a target may have changed. It is optional,
 	// and is called again whenever it ends. A hint that is lost costs only time.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
+	// Sync turns resources of a composite kind into their children. It is only for
+	// providers of such kinds. It changes nothing, and the same parent, children,
+	// related resources and time must give the same answer.
+	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SyncResponse], error)
 }
 
 type providerServiceClient struct {
@@ -205,6 +210,25 @@ func (c *providerServiceClient) Watch(ctx context.Context, in *WatchRequest, opt
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ProviderService_WatchClient = grpc.ServerStreamingClient[WatchResponse]
 
+func (c *providerServiceClient) Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SyncResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ProviderService_ServiceDesc.Streams[6], ProviderService_Sync_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SyncRequest, SyncResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ProviderService_SyncClient = grpc.ServerStreamingClient[SyncResponse]
+
 // ProviderServiceServer is the server API for ProviderService service.
 // All implementations must embed UnimplementedProviderServiceServer
 // for forward compatibility.
@@ -237,6 +261,10 @@ type ProviderServiceServer interface {
 	// Watch streams hints that things in a target may have changed. It is optional,
 	// and is called again whenever it ends. A hint that is lost costs only time.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
+	// Sync turns resources of a composite kind into their children. It is only for
+	// providers of such kinds. It changes nothing, and the same parent, children,
+	// related resources and time must give the same answer.
+	Sync(*SyncRequest, grpc.ServerStreamingServer[SyncResponse]) error
 	mustEmbedUnimplementedProviderServiceServer()
 }
 
@@ -270,6 +298,9 @@ func (UnimplementedProviderServiceServer) List(*ListRequest, grpc.ServerStreamin
 }
 func (UnimplementedProviderServiceServer) Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
+}
+func (UnimplementedProviderServiceServer) Sync(*SyncRequest, grpc.ServerStreamingServer[SyncResponse]) error {
+	return status.Error(codes.Unimplemented, "method Sync not implemented")
 }
 func (UnimplementedProviderServiceServer) mustEmbedUnimplementedProviderServiceServer() {}
 func (UnimplementedProviderServiceServer) testEmbeddedByValue()                         {}
@@ -394,6 +425,17 @@ func _ProviderService_Watch_Handler(srv interface{}, stream grpc.ServerStream) e
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ProviderService_WatchServer = grpc.ServerStreamingServer[WatchResponse]
 
+func _ProviderService_Sync_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SyncRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ProviderServiceServer).Sync(m, &grpc.GenericServerStream[SyncRequest, SyncResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ProviderService_SyncServer = grpc.ServerStreamingServer[SyncResponse]
+
 // ProviderService_ServiceDesc is the grpc.ServiceDesc for ProviderService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -439,6 +481,11 @@ var ProviderService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Watch",
 			Handler:       _ProviderService_Watch_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Sync",
+			Handler:       _ProviderService_Sync_Handler,
 			ServerStreams: true,
 		},
 	},

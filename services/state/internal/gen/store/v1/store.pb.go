@@ -14,6 +14,7 @@ import (
 	v12 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -69,7 +70,7 @@ type Record struct {
 	PausedByCommand bool `protobuf:"varint,18,opt,name=paused_by_command,json=pausedByCommand,proto3" json:"paused_by_command,omitempty"`
 	// The delete is withdrawn as soon as it is certain that it has not been carried out.
 	Cancelling bool `protobuf:"varint,19,opt,name=cancelling,proto3" json:"cancelling,omitempty"`
-	// The edit came with consent to replace a protected thing.
+	// The edit came with consent to replace a protected thing, or to drop a protected child.
 	ReplaceData bool `protobuf:"varint,20,opt,name=replace_data,json=replaceData,proto3" json:"replace_data,omitempty"`
 	// The name before any move, which stays the default external name.
 	FirstName string `protobuf:"bytes,21,opt,name=first_name,json=firstName,proto3" json:"first_name,omitempty"`
@@ -81,6 +82,18 @@ type Record struct {
 	// For a connection secret that was taken back: the keys that it had then. They
 	// stay, since an adopted thing's password is known nowhere else.
 	InheritedKeys []string `protobuf:"bytes,24,rep,name=inherited_keys,json=inheritedKeys,proto3" json:"inherited_keys,omitempty"`
+	// For a child: the UID of its parent.
+	Parent string `protobuf:"bytes,31,opt,name=parent,proto3" json:"parent,omitempty"`
+	// For a child: the keys of the siblings that it needs. They are among its references too.
+	Needs []string `protobuf:"bytes,32,rep,name=needs,proto3" json:"needs,omitempty"`
+	// The key of the nearest ancestor that is paused itself, if any. Paused is then set too.
+	PausedAbove string `protobuf:"bytes,33,opt,name=paused_above,json=pausedAbove,proto3" json:"paused_above,omitempty"`
+	// For a composite resource.
+	Family *Family `protobuf:"bytes,34,opt,name=family,proto3" json:"family,omitempty"`
+	// What it is woken by without using it: keys, prefixes of keys, or the node that it is on.
+	Topics []string `protobuf:"bytes,35,rep,name=topics,proto3" json:"topics,omitempty"`
+	// For a Node.
+	Node          *Node `protobuf:"bytes,36,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +303,227 @@ func (x *Record) GetInheritedKeys() []string {
 	return nil
 }
 
+func (x *Record) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *Record) GetNeeds() []string {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+func (x *Record) GetPausedAbove() string {
+	if x != nil {
+		return x.PausedAbove
+	}
+	return ""
+}
+
+func (x *Record) GetFamily() *Family {
+	if x != nil {
+		return x.Family
+	}
+	return nil
+}
+
+func (x *Record) GetTopics() []string {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+func (x *Record) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+// Family is what is kept of a composite resource's Syncs.
+type Family struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The UID of each child, by its key. One that has gone stays listed until the next claim.
+	Children map[string]string `protobuf:"bytes,1,rep,name=children,proto3" json:"children,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What its latest Sync asked for.
+	Related []*v12.Selection `protobuf:"bytes,2,rep,name=related,proto3" json:"related,omitempty"`
+	// The delete leaves the children.
+	OrphanChildren bool `protobuf:"varint,3,opt,name=orphan_children,json=orphanChildren,proto3" json:"orphan_children,omitempty"`
+	// How many Syncs in a row, at this generation, have rewritten a child.
+	Rewrites int32 `protobuf:"varint,4,opt,name=rewrites,proto3" json:"rewrites,omitempty"`
+	// After too many of those: no Sync starts before this.
+	RestingUntil  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=resting_until,json=restingUntil,proto3" json:"resting_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Family) Reset() {
+	*x = Family{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Family) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Family) ProtoMessage() {}
+
+func (x *Family) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Family.ProtoReflect.Descriptor instead.
+func (*Family) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Family) GetChildren() map[string]string {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+func (x *Family) GetRelated() []*v12.Selection {
+	if x != nil {
+		return x.Related
+	}
+	return nil
+}
+
+func (x *Family) GetOrphanChildren() bool {
+	if x != nil {
+		return x.OrphanChildren
+	}
+	return false
+}
+
+func (x *Family) GetRewrites() int32 {
+	if x != nil {
+		return x.Rewrites
+	}
+	return 0
+}
+
+func (x *Family) GetRestingUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RestingUntil
+	}
+	return nil
+}
+
+// Node is what is kept of a node's agent.
+type Node struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Agent string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	Lease *durationpb.Duration   `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The keys of the labels that the agent has set.
+	Labels []string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty"`
+	// Since when it has been known to be silent. Unset while it is Ready.
+	SilentSince *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=silent_since,json=silentSince,proto3" json:"silent_since,omitempty"`
+	// It has been silent for so long that no delete waits for it.
+	Lost bool `protobuf:"varint,5,opt,name=lost,proto3" json:"lost,omitempty"`
+	// The data folders that it has or is about to have, as NAMESPACE/CLAIM, sorted.
+	Volumes       []string `protobuf:"bytes,6,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	Images        bool     `protobuf:"varint,7,opt,name=images,proto3" json:"images,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Node) Reset() {
+	*x = Node{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Node) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Node) ProtoMessage() {}
+
+func (x *Node) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Node.ProtoReflect.Descriptor instead.
+func (*Node) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Node) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Node) GetLease() *durationpb.Duration {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *Node) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Node) GetSilentSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SilentSince
+	}
+	return nil
+}
+
+func (x *Node) GetLost() bool {
+	if x != nil {
+		return x.Lost
+	}
+	return false
+}
+
+func (x *Node) GetVolumes() []string {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
+func (x *Node) GetImages() bool {
+	if x != nil {
+		return x.Images
+	}
+	return false
+}
+
 // Authorship says how a generation came about.
 type Authorship struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -302,7 +536,7 @@ type Authorship struct {
 
 func (x *Authorship) Reset() {
 	*x = Authorship{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -314,7 +548,7 @@ func (x *Authorship) String() string {
 func (*Authorship) ProtoMessage() {}
 
 func (x *Authorship) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -327,7 +561,7 @@ func (x *Authorship) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authorship.ProtoReflect.Descriptor instead.
 func (*Authorship) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Authorship) GetActor() string {
@@ -366,7 +600,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +612,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +625,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Generation) GetGeneration() int64 {
@@ -439,7 +673,7 @@ type Freezes struct {
 
 func (x *Freezes) Reset() {
 	*x = Freezes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +685,7 @@ func (x *Freezes) String() string {
 func (*Freezes) ProtoMessage() {}
 
 func (x *Freezes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +698,7 @@ func (x *Freezes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freezes.ProtoReflect.Descriptor instead.
 func (*Freezes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Freezes) GetFreezes() []*v1.Freeze {
@@ -486,7 +720,7 @@ type SavedPlan struct {
 
 func (x *SavedPlan) Reset() {
 	*x = SavedPlan{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +732,7 @@ func (x *SavedPlan) String() string {
 func (*SavedPlan) ProtoMessage() {}
 
 func (x *SavedPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +745,7 @@ func (x *SavedPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedPlan.ProtoReflect.Descriptor instead.
 func (*SavedPlan) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SavedPlan) GetRequest() *v1.ApplyRequest {
@@ -549,7 +783,7 @@ type Premise struct {
 
 func (x *Premise) Reset() {
 	*x = Premise{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +795,7 @@ func (x *Premise) String() string {
 func (*Premise) ProtoMessage() {}
 
 func (x *Premise) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +808,7 @@ func (x *Premise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Premise.ProtoReflect.Descriptor instead.
 func (*Premise) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Premise) GetKey() string {
@@ -620,7 +854,7 @@ type Applied struct {
 
 func (x *Applied) Reset() {
 	*x = Applied{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +866,7 @@ func (x *Applied) String() string {
 func (*Applied) ProtoMessage() {}
 
 func (x *Applied) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +879,7 @@ func (x *Applied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Applied.ProtoReflect.Descriptor instead.
 func (*Applied) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Applied) GetSpec() string {
@@ -696,7 +930,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +942,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +955,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Reference) GetKey() string {
@@ -748,7 +982,7 @@ type SecretValues struct {
 
 func (x *SecretValues) Reset() {
 	*x = SecretValues{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +994,7 @@ func (x *SecretValues) String() string {
 func (*SecretValues) ProtoMessage() {}
 
 func (x *SecretValues) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +1007,7 @@ func (x *SecretValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretValues.ProtoReflect.Descriptor instead.
 func (*SecretValues) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SecretValues) GetValues() map[string][]byte {
@@ -797,7 +1031,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +1043,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +1056,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Change) GetType() v1.ChangeType {
@@ -863,7 +1097,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1109,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1122,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -905,14 +1139,18 @@ type KindRecord struct {
 	Traits         *v12.Traits            `protobuf:"bytes,2,opt,name=traits,proto3" json:"traits,omitempty"`
 	ConfigOptional bool                   `protobuf:"varint,3,opt,name=config_optional,json=configOptional,proto3" json:"config_optional,omitempty"`
 	// The provider streams hints.
-	Watches       bool `protobuf:"varint,4,opt,name=watches,proto3" json:"watches,omitempty"`
+	Watches bool `protobuf:"varint,4,opt,name=watches,proto3" json:"watches,omitempty"`
+	// For a composite kind: as in setpoint.provider.v1.CompositeKind and Definition.
+	Children      []*v12.KindName `protobuf:"bytes,5,rep,name=children,proto3" json:"children,omitempty"`
+	Related       []*v12.KindName `protobuf:"bytes,6,rep,name=related,proto3" json:"related,omitempty"`
+	Config        string          `protobuf:"bytes,7,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1162,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1175,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -968,11 +1206,33 @@ func (x *KindRecord) GetWatches() bool {
 	return false
 }
 
+func (x *KindRecord) GetChildren() []*v12.KindName {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+func (x *KindRecord) GetRelated() []*v12.KindName {
+	if x != nil {
+		return x.Related
+	}
+	return nil
+}
+
+func (x *KindRecord) GetConfig() string {
+	if x != nil {
+		return x.Config
+	}
+	return ""
+}
+
 var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x92\t\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xdb\n" +
+	"\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -1008,14 +1268,37 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"authorship\x18\x16 \x01(\v2\x1d.setpoint.store.v1.AuthorshipR\n" +
 	"authorship\x12#\n" +
 	"\rreleased_from\x18\x17 \x01(\tR\freleasedFrom\x12%\n" +
-	"\x0einherited_keys\x18\x18 \x03(\tR\rinheritedKeys\x1aC\n" +
+	"\x0einherited_keys\x18\x18 \x03(\tR\rinheritedKeys\x12\x16\n" +
+	"\x06parent\x18\x1f \x01(\tR\x06parent\x12\x14\n" +
+	"\x05needs\x18  \x03(\tR\x05needs\x12!\n" +
+	"\fpaused_above\x18! \x01(\tR\vpausedAbove\x121\n" +
+	"\x06family\x18\" \x01(\v2\x19.setpoint.store.v1.FamilyR\x06family\x12\x16\n" +
+	"\x06topics\x18# \x03(\tR\x06topics\x12+\n" +
+	"\x04node\x18$ \x01(\v2\x17.setpoint.store.v1.NodeR\x04node\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FoundEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"h\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcb\x02\n" +
+	"\x06Family\x12C\n" +
+	"\bchildren\x18\x01 \x03(\v2'.setpoint.store.v1.Family.ChildrenEntryR\bchildren\x129\n" +
+	"\arelated\x18\x02 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelated\x12'\n" +
+	"\x0forphan_children\x18\x03 \x01(\bR\x0eorphanChildren\x12\x1a\n" +
+	"\brewrites\x18\x04 \x01(\x05R\brewrites\x12?\n" +
+	"\rresting_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\frestingUntil\x1a;\n" +
+	"\rChildrenEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xea\x01\n" +
+	"\x04Node\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12/\n" +
+	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12\x16\n" +
+	"\x06labels\x18\x03 \x03(\tR\x06labels\x12=\n" +
+	"\fsilent_since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vsilentSince\x12\x12\n" +
+	"\x04lost\x18\x05 \x01(\bR\x04lost\x12\x18\n" +
+	"\avolumes\x18\x06 \x03(\tR\avolumes\x12\x16\n" +
+	"\x06images\x18\a \x01(\bR\x06images\"h\n" +
 	"\n" +
 	"Authorship\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12\x14\n" +
@@ -1072,13 +1355,16 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06labels\x18\x01 \x03(\v2%.setpoint.store.v1.Labels.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb0\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x02\n" +
 	"\n" +
 	"KindRecord\x12)\n" +
 	"\x04kind\x18\x01 \x01(\v2\x15.setpoint.api.v1.KindR\x04kind\x124\n" +
 	"\x06traits\x18\x02 \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\x12'\n" +
 	"\x0fconfig_optional\x18\x03 \x01(\bR\x0econfigOptional\x12\x18\n" +
-	"\awatches\x18\x04 \x01(\bR\awatchesBPZNgithub.com/setpoint/setpoint/services/state/internal/gen/store/v1;storev1b\x06proto3"
+	"\awatches\x18\x04 \x01(\bR\awatches\x12:\n" +
+	"\bchildren\x18\x05 \x03(\v2\x1e.setpoint.provider.v1.KindNameR\bchildren\x128\n" +
+	"\arelated\x18\x06 \x03(\v2\x1e.setpoint.provider.v1.KindNameR\arelated\x12\x16\n" +
+	"\x06config\x18\a \x01(\tR\x06configBPZNgithub.com/setpoint/setpoint/services/state/internal/gen/store/v1;storev1b\x06proto3"
 
 var (
 	file_setpoint_store_v1_store_proto_rawDescOnce sync.Once
@@ -1092,62 +1378,77 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 	return file_setpoint_store_v1_store_proto_rawDescData
 }
 
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*Record)(nil),                // 0: setpoint.store.v1.Record
-	(*Authorship)(nil),            // 1: setpoint.store.v1.Authorship
-	(*Generation)(nil),            // 2: setpoint.store.v1.Generation
-	(*Freezes)(nil),               // 3: setpoint.store.v1.Freezes
-	(*SavedPlan)(nil),             // 4: setpoint.store.v1.SavedPlan
-	(*Premise)(nil),               // 5: setpoint.store.v1.Premise
-	(*Applied)(nil),               // 6: setpoint.store.v1.Applied
-	(*Reference)(nil),             // 7: setpoint.store.v1.Reference
-	(*SecretValues)(nil),          // 8: setpoint.store.v1.SecretValues
-	(*Change)(nil),                // 9: setpoint.store.v1.Change
-	(*Labels)(nil),                // 10: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 11: setpoint.store.v1.KindRecord
-	nil,                           // 12: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 13: setpoint.store.v1.Record.FoundEntry
-	nil,                           // 14: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 15: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 16: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 17: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 18: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 19: setpoint.worker.v1.RateLimit
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*v1.Freeze)(nil),             // 21: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 22: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 23: setpoint.api.v1.ChangeType
-	(*v1.Kind)(nil),               // 24: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 25: setpoint.provider.v1.Traits
+	(*Family)(nil),                // 1: setpoint.store.v1.Family
+	(*Node)(nil),                  // 2: setpoint.store.v1.Node
+	(*Authorship)(nil),            // 3: setpoint.store.v1.Authorship
+	(*Generation)(nil),            // 4: setpoint.store.v1.Generation
+	(*Freezes)(nil),               // 5: setpoint.store.v1.Freezes
+	(*SavedPlan)(nil),             // 6: setpoint.store.v1.SavedPlan
+	(*Premise)(nil),               // 7: setpoint.store.v1.Premise
+	(*Applied)(nil),               // 8: setpoint.store.v1.Applied
+	(*Reference)(nil),             // 9: setpoint.store.v1.Reference
+	(*SecretValues)(nil),          // 10: setpoint.store.v1.SecretValues
+	(*Change)(nil),                // 11: setpoint.store.v1.Change
+	(*Labels)(nil),                // 12: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 13: setpoint.store.v1.KindRecord
+	nil,                           // 14: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 15: setpoint.store.v1.Record.FoundEntry
+	nil,                           // 16: setpoint.store.v1.Family.ChildrenEntry
+	nil,                           // 17: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 18: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 19: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 20: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 21: setpoint.worker.v1.Ledger
+	(*v11.RateLimit)(nil),         // 22: setpoint.worker.v1.RateLimit
+	(*v12.Selection)(nil),         // 23: setpoint.provider.v1.Selection
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 26: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 27: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 28: setpoint.api.v1.ChangeType
+	(*v1.Kind)(nil),               // 29: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 30: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 31: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	17, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
-	6,  // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
-	7,  // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	12, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	18, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	19, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	13, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
-	1,  // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	20, // 8: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	1,  // 9: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	14, // 10: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	21, // 11: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	22, // 12: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	5,  // 13: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	15, // 14: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	23, // 15: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	17, // 16: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	10, // 17: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	16, // 18: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	24, // 19: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	25, // 20: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	20, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	8,  // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
+	9,  // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
+	14, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	21, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	22, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	15, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
+	3,  // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	1,  // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
+	2,  // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	16, // 10: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	23, // 11: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	24, // 12: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	25, // 13: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	24, // 14: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	24, // 15: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	3,  // 16: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	17, // 17: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	26, // 18: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	27, // 19: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	7,  // 20: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	18, // 21: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	28, // 22: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	20, // 23: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	12, // 24: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	19, // 25: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	29, // 26: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	30, // 27: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	31, // 28: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	31, // 29: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -1161,7 +1462,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,7 +13,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/libs/provider/internal/shape"
+	"github.com/setpoint/setpoint/internal/shape"
 )
 
 type secret struct{ value string }

@@ -1,0 +1,167 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+)
+
+// Controller is a composite kind: one whose resources turn into other resources. Spec
+// is a struct with the package's tags, whose defaults are filled in. Status is read
+// and written by encoding/json.
+type Controller[Spec, Status any] struct {
+	// APIVersion is "group/version".
+	APIVersion string
+	Name       string
+	// Plural is in lower case. It is derived from Name when empty.
+	Plural      string
+	Description string
+	// Children are the kinds that Sync may return, and Related those that it may ask for.
+	Children, Related []KindName
+	Columns           []Column
+	Sync              SyncFunc[Spec, Status]
+}
+
+// SyncFunc says what a parent should have and say. It is called when the parent, a
+// child or a related resource has changed, also for a plan, and for many parents at
+// once. It must change nothing, and read no clock or randomness: the same Parent must
+// give the same answer. After an error, the children stay as they are.
+type SyncFunc[Spec, Status any] func(ctx context.Context, parent *Parent[Spec, Status]) (Desired[Status], error)
+
+// KindName names a kind as a manifest does.
+type KindName struct{ APIVersion, Kind string }
+
+// Column is a field that a table of resources shows.
+type Column struct {
+	Name string
+	// Path leads to the field in the manifest: status.readyReplicas.
+	Path string
+}
+
+// Desired is a SyncFunc's answer.
+type Desired[Status any] struct {
+	// Children are all of them: one that is left out is deleted.
+	Children []Child
+	// Status is the parent's whole status. It may have conditions other than Ready and
+	// Synced, which Setpoint sets.
+	Status Status
+	// Ready says that the parent is usable and its spec carried out. That counts only
+	// once the children need no change. Message says why it is not.
+	Ready   bool
+	Message string
+	// RequeueAfter, unless zero, asks for another call even if nothing changes.
+	RequeueAfter time.Duration
+}
+
+// Child is a resource that a parent should have, in its own namespace. It is applied as
+// a file is: what the last Sync set and this one omits is removed.
+type Child struct {
+	KindName
+	Name                string
+	Labels, Annotations map[string]string
+	Finalizers          []string
+	// Spec is written by encoding/json. A Secret has StringData instead.
+	Spec       any
+	StringData map[string]string
+	// Needs has the positions, in Desired.Children, of the children that are to be
+	// deleted after this one. References in its spec need not be repeated here.
+	Needs []int
+	// Keep leaves the child as it is, or absent. Only its kind and name are read, and
+	// WaitingFor, which tells a plan what it cannot be worked out without: "role/app".
+	Keep       bool
+	WaitingFor string
+}
+
+// Interpreter serves the kinds of the KindDefinitions that name its provider. It is
+// given a definition, and returns the function that syncs its resources, or else says
+// what is wrong with it and where. Numbers in the maps are [encoding/json.Number].
+type Interpreter func(KindDefinition) (SyncFunc[map[string]any, map[string]any], error)
+
+// KindDefinition is a kind that a user has defined.
+type KindDefinition struct {
+	KindName
+	// Schema is the JSON Schema of spec, and Config the definition's spec.controller.config.
+	Schema, Config    json.RawMessage
+	Children, Related []KindName
+}
+
+// AnyController is a Controller, whatever its types, or an Interpreter.
+type AnyController interface{ join(*Provider) error }
+
+// NewControllers returns a provider that has only controllers. One with managed kinds
+// too lists them in Definition.Controllers.
+func NewControllers(controllers ...AnyController) (*Provider, error) {
+	if len(controllers) == 0 {
+		return nil, errors.New("define a provider: it needs at least one controller")
+	}
+	p := &Provider{description: &providerv1.DescribeResponse{Version: versionOr("")}}
+	return p, p.addControllers(controllers)
+}
+
+func (p *Provider) addControllers(controllers []AnyController) error {
+	p.controllers = map[kindName]syncer{}
+	for _, c := range controllers {
+		if err := c.join(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c Controller[Spec, Status]) join(p *Provider) error {
+	name := kindName{c.APIVersion, c.Name}
+	spec, err := shapeOf[Spec]()
+	switch group, version, _ := strings.Cut(c.APIVersion, "/"); {
+	case err != nil:
+	case c.Name == "" || group == "" || version == "" || c.Sync == nil:
+		err = errors.New(`it needs a Name, an APIVersion of the form "group/version" and Sync`)
+	case spec.Sensitive():
+		err = errors.New("its spec has a Secret, whose value Sync would never see; take the name of one instead")
+	case p.kinds[name] != nil || p.controllers[name] != nil:
+		err = errors.New("it is given twice")
+	}
+	if err != nil {
+		return fmt.Errorf("define the kind %q: %w", c.Name, err)
+	}
+	described := &providerv1.CompositeKind{
+		ApiVersion: c.APIVersion, Kind: c.Name, Plural: c.Plural, Description: c.Description, SpecSchema: spec.Schema(),
+		Children: wireKinds(c.Children), Related: wireKinds(c.Related),
+	}
+	for _, column := range c.Columns {
+		described.Columns = append(described.Columns, &providerv1.Column{Name: column.Name, Path: column.Path})
+	}
+	p.description.CompositeKinds = append(p.description.CompositeKinds, described)
+	p.controllers[name] = syncerOf(c.Sync, func(document map[string]any, into *Spec) error { return spec.Decode(document, into) })
+	return nil
+}
+
+func (interpret Interpreter) join(p *Provider) error {
+	if interpret == nil || p.interpreted != nil {
+		return errors.New("define a provider: it can have one Interpreter, which must not be nil")
+	}
+	p.interpreted, p.description.RunsDefinitions = &interpreted{interpret: interpret, latest: map[kindName]*interpretation{}}, true
+	return nil
+}
+
+func (k KindName) wire() *providerv1.KindName {
+	return &providerv1.KindName{ApiVersion: k.APIVersion, Kind: k.Kind}
+}
+
+func wireKinds(names []KindName) (wire []*providerv1.KindName) {
+	for _, name := range names {
+		wire = append(wire, name.wire())
+	}
+	return wire
+}
+
+func kindNames(wire []*providerv1.KindName) (names []KindName) {
+	for _, name := range wire {
+		names = append(names, KindName{name.GetApiVersion(), name.GetKind()})
+	}
+	return names
+}

@@ -1,0 +1,231 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+)
+
+// syncer is a SyncFunc without its types. It adds to result what the parent asked
+// for, also if it fails.
+type syncer func(ctx context.Context, parent *providerv1.Parent, result *providerv1.SyncResult) (*providerv1.Desired, error)
+
+func (s *service) Sync(request *providerv1.SyncRequest, stream providerv1.ProviderService_SyncServer) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+
+	kind, parents := request.GetDefinition().GetKind(), request.GetParents()
+	c := &call{
+		service: s, verb: verbSync, scope: &providerv1.Scope{ApiVersion: kind.GetApiVersion(), Kind: kind.GetKind()},
+		configSecrets: func() []string { return nil },
+	}
+	run, unsound := s.provider.syncerFor(request.GetDefinition())
+	results := make(chan *providerv1.SyncResult, len(parents))
+	running.Go(func() {
+		// Sync only computes, so more at once would only take more memory.
+		var group errgroup.Group
+		group.SetLimit(2 * runtime.GOMAXPROCS(0))
+		for i, parent := range parents {
+			group.Go(func() error {
+				result := c.sync(ctx, run, unsound, parent)
+				result.Index = int32(i)
+				results <- result
+				return nil
+			})
+		}
+		_ = group.Wait() // Each failure is in its result.
+	})
+	for left := len(parents); left > 0; {
+		ready := gather(<-results, results)
+		left -= len(ready)
+		if err := stream.Send(&providerv1.SyncResponse{Results: ready}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *call) sync(ctx context.Context, run syncer, err error, parent *providerv1.Parent) *providerv1.SyncResult {
+	ctx, it := c.begin(ctx, &providerv1.Resource{Traceparent: parent.GetTraceparent()})
+	defer it.span.End()
+	result, desired := &providerv1.SyncResult{}, &providerv1.Desired{}
+	if err == nil && parent.GetManifest() != "" {
+		err = guard(func() (err error) {
+			desired, err = run(ctx, parent, result)
+			return err
+		})
+	}
+	if result.Result = (&providerv1.SyncResult_Desired{Desired: desired}); err != nil {
+		result.Result = &providerv1.SyncResult_Error{Error: it.fail(ctx, err)}
+	}
+	return result
+}
+
+func (p *Provider) syncerFor(d *providerv1.Definition) (syncer, error) {
+	name := kindName{d.GetKind().GetApiVersion(), d.GetKind().GetKind()}
+	switch own := p.controllers[name]; {
+	case d.GetConfig() != "" && p.interpreted != nil:
+		return p.interpreted.syncerFor(name, d)
+	case d.GetConfig() != "":
+		return nil, Terminal(errors.New("spec.controller.provider: that provider runs no KindDefinitions; compose does"))
+	case own == nil:
+		return nil, notServed(name)
+	default:
+		return own, nil
+	}
+}
+
+// interpreted keeps what an Interpreter made of each kind's latest definition.
+type interpreted struct {
+	interpret Interpreter
+
+	mu     sync.Mutex
+	latest map[kindName]*interpretation
+}
+
+type interpretation struct {
+	definition *providerv1.Definition
+	result     func() (syncer, error)
+}
+
+// keptInterpretations bounds what definitions that were only planned, or have gone, can leave behind.
+const keptInterpretations = 1000
+
+func (in *interpreted) syncerFor(name kindName, d *providerv1.Definition) (syncer, error) {
+	in.mu.Lock()
+	known := in.latest[name]
+	if known == nil || !proto.Equal(known.definition, d) {
+		if len(in.latest) >= keptInterpretations {
+			clear(in.latest)
+		}
+		known = &interpretation{d, sync.OnceValues(func() (syncer, error) { return in.compile(d) })}
+		in.latest[name] = known
+	}
+	in.mu.Unlock()
+	return known.result()
+}
+
+func (in *interpreted) compile(d *providerv1.Definition) (syncer, error) {
+	var run SyncFunc[map[string]any, map[string]any]
+	kind := d.GetKind()
+	err := guard(func() (err error) {
+		run, err = in.interpret(KindDefinition{
+			KindName: KindName{kind.GetApiVersion(), kind.GetKind()}, Schema: json.RawMessage(kind.GetSpecSchema()), Config: json.RawMessage(d.GetConfig()),
+			Children: kindNames(kind.GetChildren()), Related: kindNames(kind.GetRelated()),
+		})
+		return err
+	})
+	return syncerOf(run, func(document map[string]any, into *map[string]any) error {
+		*into = document
+		return nil
+	}), Terminal(err)
+}
+
+func syncerOf[Spec, Status any](run SyncFunc[Spec, Status], decodeSpec func(map[string]any, *Spec) error) syncer {
+	return func(ctx context.Context, wire *providerv1.Parent, result *providerv1.SyncResult) (*providerv1.Desired, error) {
+		parent, err := readParent[Spec, Status](wire, decodeSpec)
+		if err != nil {
+			return nil, Terminal(err)
+		}
+		describeSpan(trace.SpanFromContext(ctx), parent.Kind, parent.Namespace, parent.Name, parent.UID)
+		// Sync may well panic for want of what it has only just asked for.
+		defer func() {
+			for _, s := range parent.asked {
+				result.Related = append(result.Related, s.wire())
+			}
+		}()
+		desired, err := run(ctx, parent)
+		if err != nil {
+			return nil, err
+		}
+		return desired.wire()
+	}
+}
+
+func readParent[Spec, Status any](wire *providerv1.Parent, decodeSpec func(map[string]any, *Spec) error) (p *Parent[Spec, Status], err error) {
+	p = &Parent[Spec, Status]{Now: wire.GetNow().AsTime(), given: map[Selection][]Object{}}
+	if p.Object, err = readObject(wire.GetManifest()); err != nil {
+		return nil, err
+	}
+	if p.Children, err = readObjects(wire.GetChildren()); err != nil {
+		return nil, err
+	}
+	for _, related := range wire.GetRelated() {
+		if p.given[selectionOf(related.GetSelection())], err = readObjects(related.GetManifests()); err != nil {
+			return nil, err
+		}
+	}
+	var spec, status json.RawMessage
+	if err := p.Decode(&spec, &status); err != nil {
+		return nil, err
+	}
+	document, err := jsondoc.ParseObject(string(spec))
+	if err == nil {
+		err = decodeSpec(document, &p.Spec)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read spec: %w", err)
+	}
+	if status == nil {
+		return p, nil
+	}
+	decoder := json.NewDecoder(strings.NewReader(string(status)))
+	decoder.UseNumber()
+	if err := decoder.Decode(&p.Status); err != nil {
+		return nil, fmt.Errorf("read status: %w", err)
+	}
+	return p, nil
+}
+
+func (d Desired[Status]) wire() (*providerv1.Desired, error) {
+	status, err := json.Marshal(d.Status)
+	if err != nil {
+		return nil, Terminal(fmt.Errorf("write status: %w", err))
+	}
+	wire := &providerv1.Desired{Ready: d.Ready, Message: validText(d.Message), RequeueAfter: optionalDuration(d.RequeueAfter)}
+	if string(status) != "null" {
+		wire.Status = string(status)
+	}
+	for _, c := range d.Children {
+		child, err := c.wire()
+		if err != nil {
+			return nil, Terminal(fmt.Errorf("write the %s %s: %w", c.Kind, c.Name, err))
+		}
+		wire.Children = append(wire.Children, child)
+	}
+	return wire, nil
+}
+
+func (c Child) wire() (*providerv1.Child, error) {
+	type metadata struct {
+		Name        string            `json:"name"`
+		Labels      map[string]string `json:"labels,omitempty"`
+		Annotations map[string]string `json:"annotations,omitempty"`
+		Finalizers  []string          `json:"finalizers,omitempty"`
+	}
+	text, err := json.Marshal(struct {
+		APIVersion string            `json:"apiVersion"`
+		Kind       string            `json:"kind"`
+		Metadata   metadata          `json:"metadata"`
+		Spec       any               `json:"spec,omitempty"`
+		StringData map[string]string `json:"stringData,omitempty"`
+	}{c.APIVersion, c.Kind, metadata{c.Name, c.Labels, c.Annotations, c.Finalizers}, c.Spec, c.StringData})
+	wire := &providerv1.Child{Manifest: string(text), Keep: c.Keep, WaitingFor: validText(c.WaitingFor)}
+	for _, position := range c.Needs {
+		wire.Needs = append(wire.Needs, int32(position))
+	}
+	return wire, err
+}
