@@ -1,0 +1,135 @@
+package workloads
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/setpoint/setpoint/libs/provider"
+)
+
+type daemonSetSpec struct {
+	service
+	UpdateStrategy daemonStrategy `json:"updateStrategy,omitzero" description:"How Pods are replaced when the template changes."`
+}
+
+type daemonStrategy struct {
+	Type          string       `json:"type,omitempty" enum:"RollingUpdate"`
+	RollingUpdate daemonBounds `json:"rollingUpdate,omitzero"`
+}
+
+type daemonBounds struct {
+	MaxUnavailable any `json:"maxUnavailable,omitempty" description:"How many nodes may be without an available Pod: a number, or a percentage that is rounded up. By default 1."`
+}
+
+type daemonSetStatus struct {
+	ObservedGeneration     int64 `json:"observedGeneration"`
+	DesiredNumberScheduled int   `json:"desiredNumberScheduled"`
+	CurrentNumberScheduled int   `json:"currentNumberScheduled"`
+	UpdatedNumberScheduled int   `json:"updatedNumberScheduled"`
+	NumberReady            int   `json:"numberReady"`
+	NumberAvailable        int   `json:"numberAvailable"`
+	NumberUnavailable      int   `json:"numberUnavailable"`
+}
+
+func daemonSetKind() provider.AnyController {
+	return provider.Controller[daemonSetSpec, daemonSetStatus]{
+		APIVersion: apps, Name: "DaemonSet",
+		Description: "Keeps one Pod on each Node that has the labels of the template's nodeSelector.",
+		Children:    []provider.KindName{podKindName()},
+		Related:     []provider.KindName{nodeKindName()},
+		Columns: []provider.Column{
+			{Name: "DESIRED", Path: "status.desiredNumberScheduled"},
+			{Name: "UP-TO-DATE", Path: "status.updatedNumberScheduled"},
+			{Name: "AVAILABLE", Path: "status.numberAvailable"},
+		},
+		Sync: syncDaemonSet,
+	}
+}
+
+func (s daemonSetSpec) maxUnavailable() (amount, error) {
+	const at = "updateStrategy.rollingUpdate.maxUnavailable"
+	wrong := s.check()
+	wrong.refuse(s.Template.Spec.NodeName != "", "template.spec.nodeName", "is set for each Pod; choose nodes with nodeSelector")
+	limit := wrong.amount(at, s.UpdateStrategy.RollingUpdate.MaxUnavailable, amount{n: 1})
+	wrong.refuse(limit.n == 0 || limit.exceedsAll(), at, "must be more than 0, and at most 100%")
+	return limit, wrong.err()
+}
+
+func syncDaemonSet(_ context.Context, p *provider.Parent[daemonSetSpec, daemonSetStatus]) (provider.Desired[daemonSetStatus], error) {
+	limit, err := p.Spec.maxUnavailable()
+	if err != nil {
+		return provider.Desired[daemonSetStatus]{}, err
+	}
+	return placeDaemons(p, p.Related(provider.Selection{KindName: nodeKindName()}), limit), nil
+}
+
+// post is a node that should have a Pod, and the Pod that it has, if any.
+type post struct {
+	node provider.Object
+	pod  *member
+}
+
+func placeDaemons(p *provider.Parent[daemonSetSpec, daemonSetStatus], nodes []provider.Object, limit amount) provider.Desired[daemonSetStatus] {
+	members, hash := readMembers(p.Children, p.Spec.MinReadySeconds, p.Now), digest(p.Spec.Template)
+	posts := postsOf(nodes, members, p.Spec.Template.Spec.NodeSelector)
+	outdated := func(at post) bool { return at.pod != nil && at.pod.live() && at.pod.revision() != hash }
+
+	// An old Pod that is down costs no availability to replace. It still waits its turn,
+	// or a bad template would spread to each node whose Pod restarts.
+	turns := limit.roundedUp(len(posts))
+	spare := turns
+	for _, at := range posts {
+		if at.pod == nil || !at.pod.available() {
+			spare--
+			turns -= one(!outdated(at))
+		}
+	}
+	var pods roster
+	updated := 0
+	for _, at := range posts {
+		switch {
+		case at.pod == nil:
+			t := p.Spec.Template.labelled(revisionLabel, hash)
+			t.Spec.NodeName = at.node.Name
+			pods.add(t.pod(childName(p.Name, digest(p.Kind, p.Name, at.node.Name))))
+			updated++
+		case !at.pod.live():
+		case outdated(at) && at.node.Ready && !at.pod.Ready && turns > 0:
+			turns--
+		case outdated(at) && at.node.Ready && at.pod.available() && spare > 0:
+			turns, spare = turns-1, spare-1
+		default:
+			pods.keep(*at.pod)
+			updated += one(!outdated(at))
+		}
+	}
+	return answer(pods, daemonSetStatus{
+		ObservedGeneration: p.Generation, DesiredNumberScheduled: len(posts), CurrentNumberScheduled: len(pods.children), UpdatedNumberScheduled: updated,
+		NumberReady: pods.ready, NumberAvailable: pods.available, NumberUnavailable: len(posts) - pods.available,
+	}, cmp.Or(pods.trouble(members, len(posts)), unfinished(updated, len(posts))))
+}
+
+func postsOf(nodes []provider.Object, members []member, nodeSelector map[string]string) (posts []post) {
+	byNode := map[string]*member{}
+	for i, m := range members {
+		var spec struct{ NodeName string }
+		if m.Decode(&spec, nil) == nil {
+			byNode[spec.NodeName] = &members[i]
+		}
+	}
+	for _, node := range nodes {
+		if !node.Deleting && len(unmatched(nodeSelector, node.Labels)) == 0 {
+			posts = append(posts, post{node, byNode[node.Name]})
+		}
+	}
+	return posts
+}
+
+// unfinished says how far an update has come, or returns "" if it is done.
+func unfinished(updated, wanted int) string {
+	if updated >= wanted {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d Pods are up to date", updated, wanted)
+}
