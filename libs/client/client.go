@@ -129,6 +129,16 @@ func (c *Client) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv1
 	return call(ctx, c, c.api.Patch, withRequestID(request))
 }
 
+// UpdateStatus replaces the status of a resource whose kind is external.
+func (c *Client) UpdateStatus(ctx context.Context, request *apiv1.UpdateStatusRequest) (*apiv1.UpdateStatusResponse, error) {
+	return call(ctx, c, c.api.UpdateStatus, withRequestID(request))
+}
+
+// ReadLog returns a piece of what a Pod's container has written.
+func (c *Client) ReadLog(ctx context.Context, request *apiv1.ReadLogRequest) (*apiv1.ReadLogResponse, error) {
+	return call(ctx, c, c.api.ReadLog, request)
+}
+
 // Reconcile asks for a pass now, and returns when that pass has ended.
 func (c *Client) Reconcile(ctx context.Context, request *apiv1.ReconcileRequest) (*apiv1.ReconcileResponse, error) {
 	return call(ctx, c, c.api.Reconcile, request)

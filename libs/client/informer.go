@@ -1,0 +1,158 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// Informer keeps a local copy of the resources that a selector matches, and tells
+// handlers how it changes. The copy lags behind the server, and never goes back to
+// an earlier state of a resource unless the store itself is restored.
+//
+// The resources that it hands out are shared, and must not be modified.
+type Informer struct {
+	client   *Client
+	selector *apiv1.Selector
+	cache    *cache
+
+	// delivering is held while the cache changes and its handlers hear of it.
+	delivering sync.Mutex
+	handlers   []func(before, after *apiv1.Resource)
+
+	synced, ended chan struct{}
+	markSynced    func()
+	err           error
+}
+
+// NewInformer returns an informer, which does nothing until it is Run.
+func NewInformer(c *Client, selector *apiv1.Selector) *Informer {
+	synced := make(chan struct{})
+	return &Informer{
+		client: c, selector: selector, cache: newCache(),
+		synced: synced, ended: make(chan struct{}), markSynced: sync.OnceFunc(func() { close(synced) }),
+	}
+}
+
+// OnChange adds a handler, and tells it of each resource that is there already.
+// Before is nil for a resource that has appeared, and after is nil for one that has
+// gone. A resource that gives way to a namesake is one of each.
+//
+// Handlers are called one at a time, once the copy has changed. They may read it, and
+// should leave all else to a Queue.
+func (i *Informer) OnChange(handler func(before, after *apiv1.Resource)) {
+	i.delivering.Lock()
+	defer i.delivering.Unlock()
+	i.handlers = append(i.handlers, handler)
+	for _, r := range i.List() {
+		handler(nil, r)
+	}
+}
+
+// Index files each resource under the values that valuesOf gives it, which must
+// depend on the resource alone. It returns the function that looks a value up.
+func (i *Informer) Index(valuesOf func(*apiv1.Resource) []string) func(value string) []*apiv1.Resource {
+	return i.cache.addIndex(valuesOf)
+}
+
+// Get returns the resource that has a key, or nil.
+func (i *Informer) Get(key Key) *apiv1.Resource { return i.cache.get(key) }
+
+// List returns all the resources, ordered by key.
+func (i *Informer) List() []*apiv1.Resource { return i.cache.list() }
+
+// WaitForSync returns nil once the copy is whole and the handlers have heard of all
+// that is in it. Until then, a resource that is not in the copy may well exist.
+func (i *Informer) WaitForSync(ctx context.Context) error {
+	select {
+	case <-i.synced:
+	case <-i.ended:
+	case <-ctx.Done():
+	}
+	switch {
+	case isClosed(i.synced):
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case i.err != nil:
+		return i.err
+	default:
+		return errors.New("the informer was stopped before its first list")
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Run keeps the copy current until ctx ends, and then returns nil. It outlasts any
+// outage. If the server no longer has the changes that it missed, it lists again, and
+// the handlers hear what differs. It fails if the server refuses the token or the
+// selector. Call it once.
+func (i *Informer) Run(ctx context.Context) error {
+	defer close(i.ended)
+	var pauses backoff
+	for cursor := ""; ; {
+		var err error
+		if cursor == "" {
+			cursor, err = i.list(ctx)
+		}
+		if err == nil {
+			cursor, err = i.follow(ctx, cursor)
+		}
+		if slices.ContainsFunc([]error{ErrInvalid, ErrLimitExceeded, ErrNotFound, ErrUnauthenticated, ErrPermissionDenied},
+			func(refusal error) bool { return errors.Is(err, refusal) }) {
+			i.err = err
+			return err
+		}
+		if errors.Is(err, ErrCursorExpired) {
+			cursor = ""
+		}
+		if !pauses.wait(ctx) {
+			return nil
+		}
+	}
+}
+
+func (i *Informer) list(ctx context.Context) (cursor string, err error) {
+	var all []*apiv1.Resource
+	for page, err := range i.client.Pages(ctx, i.selector) {
+		if err != nil {
+			return "", err
+		}
+		all, cursor = append(all, page.GetResources()...), page.GetCursor()
+	}
+	i.deliver(func() []transition { return i.cache.replace(all) })
+	i.markSynced()
+	return cursor, nil
+}
+
+// follow returns how far it came, and what ended the watch.
+func (i *Informer) follow(ctx context.Context, cursor string) (string, error) {
+	for response, err := range i.client.Watch(ctx, &apiv1.WatchRequest{Selector: i.selector, Cursor: cursor}) {
+		if err != nil {
+			return cursor, err
+		}
+		i.deliver(func() []transition { return i.cache.apply(response.GetChanges()) })
+		cursor = response.GetCursor()
+	}
+	return cursor, nil
+}
+
+func (i *Informer) deliver(change func() []transition) {
+	i.delivering.Lock()
+	defer i.delivering.Unlock()
+	for _, t := range change() {
+		for _, handler := range i.handlers {
+			handler(t.before, t.after)
+		}
+	}
+}
