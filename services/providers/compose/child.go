@@ -1,0 +1,116 @@
+package compose
+
+import (
+	"slices"
+
+	"github.com/setpoint/setpoint/libs/provider"
+)
+
+// idLabel tells which entry made a child, for the times when its name cannot be worked out.
+const idLabel = "compose.setpoint.dev/id"
+
+func (p *pass) addChild(g *group, s scope, name string, needs []int) error {
+	key := childKey{g.kind, name}
+	if other := p.madeBy[key]; other != nil {
+		return g.name.at.errorf("%s is made twice, the first time by %s", abridge(shortName(g.kind, name)), other.id)
+	}
+	if len(p.children) == maxMembers {
+		return g.at.errorf("gives more than the limit of %d children for one resource", maxMembers)
+	}
+	child, err := g.renderChild(s, name, needs)
+	if cause := asWaiting(err); cause != nil {
+		child = provider.Child{KindName: g.kind, Name: name, Keep: true, WaitingFor: cause.on}
+		g.hold(name, cause)
+	} else if err != nil {
+		return err
+	}
+	stored, exists := p.stored[key]
+	if exists || !child.Keep {
+		g.positions = append(g.positions, len(p.children))
+	}
+	p.children, p.madeBy[key] = append(p.children, child), g.resource
+	if !exists {
+		g.notReady(name, "is not created yet")
+		return nil
+	}
+	return g.observe(s, stored)
+}
+
+func (r *resource) renderChild(s scope, name string, needs []int) (provider.Child, error) {
+	child := provider.Child{KindName: r.kind, Name: name, Needs: needs}
+	body, err := r.body.renderObject(s)
+	if err != nil {
+		return child, err
+	}
+	if err := fill(&child, r.body.at, body); err != nil {
+		return child, err
+	}
+	child.Labels[idLabel] = r.id
+	return child, nil
+}
+
+// needs returns the positions of the children that an entry reads, also through
+// entries that have none of their own.
+func (p *pass) needs(r *resource) (positions []int) {
+	ids := slices.Clone(r.reads)
+	for i := 0; i < len(ids); i++ {
+		g := p.groups[ids[i]]
+		if positions = append(positions, g.positions...); len(g.positions) > 0 {
+			continue
+		}
+		for _, id := range g.reads {
+			if !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+	}
+	slices.Sort(positions)
+	return positions
+}
+
+// fill sets a child's fields from its rendered manifest.
+func fill(child *provider.Child, at place, body object) (err error) {
+	if _, err := at.key("spec").object(body["spec"]); err != nil {
+		return err
+	}
+	child.Spec = body["spec"]
+	if child.StringData, err = stringMap(at.key("stringData"), body["stringData"]); err != nil {
+		return err
+	}
+	metadata, _ := body["metadata"].(object)
+	at = at.key("metadata")
+	if child.Labels, err = stringMap(at.key("labels"), metadata["labels"]); err != nil {
+		return err
+	}
+	if child.Annotations, err = stringMap(at.key("annotations"), metadata["annotations"]); err != nil {
+		return err
+	}
+	finalizers, ok := metadata["finalizers"].([]any)
+	if !ok && metadata["finalizers"] != nil {
+		return at.key("finalizers").errorf("must be a list, not %s", typeName(metadata["finalizers"]))
+	}
+	for i, v := range finalizers {
+		finalizer, err := at.key("finalizers").index(i).text(v)
+		if err != nil {
+			return err
+		}
+		child.Finalizers = append(child.Finalizers, finalizer)
+	}
+	return nil
+}
+
+func stringMap(at place, v any) (map[string]string, error) {
+	o, err := at.object(v)
+	if err != nil {
+		return nil, err
+	}
+	texts := make(map[string]string, len(o))
+	for _, key := range sortedKeys(o) {
+		text, ok := o[key].(string)
+		if !ok {
+			return nil, at.key(key).errorf("must be a string, not %s; quote it, or use string(…)", typeName(o[key]))
+		}
+		texts[key] = text
+	}
+	return texts, nil
+}

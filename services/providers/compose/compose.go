@@ -1,0 +1,27 @@
+// Package compose is the provider that runs KindDefinitions whose children are
+// templates with CEL expressions. docs/compositions.md describes the language.
+//
+// It does no I/O and reads no clock, and nothing that it returns, errors included,
+// depends on the order of a map.
+package compose
+
+import (
+	"fmt"
+
+	"github.com/setpoint/setpoint/libs/provider"
+)
+
+// New returns the provider.
+func New() (*provider.Provider, error) {
+	lang, err := newLanguage()
+	if err != nil {
+		return nil, fmt.Errorf("set up CEL: %w", err)
+	}
+	return provider.NewControllers(provider.Interpreter(func(d provider.KindDefinition) (provider.SyncFunc[object, object], error) {
+		c, err := compile(lang, d)
+		if err != nil {
+			return nil, err
+		}
+		return c.sync, nil
+	}))
+}

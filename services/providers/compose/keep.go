@@ -1,0 +1,49 @@
+package compose
+
+import (
+	"cmp"
+
+	"github.com/setpoint/setpoint/libs/provider"
+)
+
+// keepUndecided adds the stored children that no template gave, but that cannot be said
+// to be unwanted while an entry is held: those that it may yet give, and those that its
+// children, which stay as they are, may still use.
+func (p *pass) keepUndecided() {
+	// Each map says what is waited for: by id, and by kind for children without a known id.
+	byID, byKind := map[string]string{}, map[provider.KindName]string{}
+	for _, id := range sortedKeys(p.groups) {
+		g := p.groups[id]
+		if g.held == nil || g.body == nil {
+			continue
+		}
+		byID[id], byKind[g.kind] = g.held.on, cmp.Or(byKind[g.kind], g.held.on)
+		if p.hasChildren(g) {
+			for _, read := range g.reads {
+				byID[read] = cmp.Or(byID[read], g.held.on)
+				byKind[p.groups[read].kind] = cmp.Or(byKind[p.groups[read].kind], g.held.on)
+			}
+		}
+	}
+	for _, stored := range p.parent.Children {
+		waitingFor := byID[stored.Labels[idLabel]]
+		// Its label was taken off, or the definition has renamed the entry.
+		if p.groups[stored.Labels[idLabel]] == nil {
+			waitingFor = byKind[stored.KindName]
+		}
+		if waitingFor != "" && p.madeBy[childKey{stored.KindName, stored.Name}] == nil {
+			kept := stored.Keep()
+			kept.WaitingFor = waitingFor
+			p.children = append(p.children, kept)
+		}
+	}
+}
+
+func (p *pass) hasChildren(g *group) bool {
+	for _, stored := range p.parent.Children {
+		if stored.Labels[idLabel] == g.id {
+			return true
+		}
+	}
+	return len(g.stored) > 0
+}

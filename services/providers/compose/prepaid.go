@@ -1,0 +1,85 @@
+package compose
+
+import (
+	"cmp"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/functions"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
+)
+
+// program returns an expression that stops at maxExpressionCost. CEL charges for a call
+// once it has returned, when a single replace may have taken all the memory there is,
+// and charges next to nothing if the types were not known beforehand. So calls are
+// replaced by ones that pay their price first.
+func (l *language) program(env *cel.Env, checked *cel.Ast) (cel.Program, error) {
+	return env.Program(checked,
+		cel.CostTracking(priceList{}), cel.CostLimit(maxExpressionCost), cel.InterruptCheckFrequency(100), cel.CustomDecoratorV2(l.prepay))
+}
+
+func (l *language) prepay(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+	call, ok := step.(interpreter.InterpretableCall)
+	if !ok || len(call.Args()) == 0 {
+		return step, nil
+	}
+	binding := cmp.Or(l.bindings[call.OverloadID()], l.bindings[call.Function()])
+	if name := call.Function(); name == operators.Equals || name == operators.NotEquals {
+		binding = &functions.Overload{Binary: func(a, b ref.Val) ref.Val {
+			return types.Bool((types.Equal(a, b) == types.True) == (name == operators.Equals))
+		}}
+	}
+	if binding == nil || binding.NonStrict {
+		return step, nil
+	}
+	return &prepaidCall{call.ID(), call.Function(), call.Args(), binding}, nil
+}
+
+type prepaidCall struct {
+	id       int64
+	function string
+	args     []interpreter.InterpretableV2
+	binding  *functions.Overload
+}
+
+func (c *prepaidCall) ID() int64        { return c.id }
+func (c *prepaidCall) Function() string { return c.function }
+
+// OverloadID is empty so that CEL has no price of its own for the call, and asks priceList.
+func (c *prepaidCall) OverloadID() string { return "" }
+
+func (c *prepaidCall) Eval(vars interpreter.Activation) ref.Val {
+	return interpreter.EvalActivation(vars, c.Exec)
+}
+
+func (c *prepaidCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	args := make([]ref.Val, len(c.args))
+	for i, arg := range c.args {
+		if args[i] = arg.Exec(frame); types.IsUnknownOrError(args[i]) {
+			return args[i]
+		}
+	}
+	frame.CostTracker().EvalVarArgs(frame, c.id, c, args, nil)
+	return types.LabelErrNode(c.id, c.call(args))
+}
+
+func (c *prepaidCall) call(args []ref.Val) ref.Val {
+	switch b := c.binding; {
+	case b.OperandTrait != 0 && !args[0].Type().HasTrait(b.OperandTrait):
+	case len(args) == 1 && b.Unary != nil:
+		return b.Unary(args[0])
+	case len(args) == 2 && b.Binary != nil:
+		return b.Binary(args[0], args[1])
+	case b.Function != nil:
+		return b.Function(args...)
+	}
+	return types.NewErr("no such overload: %s", c.function)
+}
+
+type priceList struct{}
+
+func (priceList) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+	return new(1 + price(function, args))
+}

@@ -1,0 +1,136 @@
+package compose
+
+import (
+	"math/bits"
+	"regexp/syntax"
+	"strings"
+
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+)
+
+// unaffordable is where counting stops.
+const unaffordable = maxExpressionCost + 1
+
+// price returns the time and memory that a call may take, from its arguments alone.
+func price(function string, args []ref.Val) uint64 {
+	switch function {
+	case "lists.range":
+		n, _ := args[0].(types.Int)
+		return uint64(min(max(n, 0), unaffordable))
+	case "size":
+		return textWeight(args[0])
+	case "dyn", "type", "first", "last", "value", "hasValue", "optional.of", "optional.ofNonZeroValue":
+		return 0
+	case inOrder, "reverse", "slice", "optional.unwrap", "unwrapOpt":
+		return length(args[0])
+	case operators.Add:
+		// A macro appends to its result in place.
+		if _, inPlace := args[0].(traits.MutableLister); inPlace {
+			return length(args[1])
+		}
+		return length(args[0]) + length(args[1])
+	case "cel.@mapInsert":
+		return length(args[1])
+	case operators.In:
+		if _, isMap := args[1].(traits.Mapper); isMap {
+			return textWeight(args[0])
+		}
+	case "split":
+		return weigh(args...) + uint64(strings.Count(textOf(args[0]), textOf(args[1])))
+	case "replace":
+		count := strings.Count(textOf(args[0]), textOf(args[1]))
+		if most, limited := args[len(args)-1].(types.Int); limited && most >= 0 {
+			count = min(count, int(most))
+		}
+		return weigh(args...) + uint64(count)*uint64(len(textOf(args[2])))/bytesPerUnit
+	case "join":
+		return weigh(args...) + length(args[0])*uint64(len(textOf(args[len(args)-1])))/bytesPerUnit
+	case "format":
+		// A number can come out with 300 digits and 100 decimals.
+		return weigh(args...) + uint64(strings.Count(textOf(args[0]), "%"))*400/bytesPerUnit
+	case "indexOf", "lastIndexOf":
+		return weigh(args[0]) * weigh(args[1])
+	case "matches":
+		return weigh(args[0]) * patternWeight(textOf(args[1]))
+	case "sort", "@sortByAssociatedKeys":
+		keys := args[len(args)-1]
+		return weigh(keys) * uint64(bits.Len64(length(keys)))
+	case "distinct", "sets.contains", "sets.equivalent", "sets.intersects":
+		// Each element is compared with each, which takes far less than a step.
+		return weigh(args...) + weigh(args[0])*length(args[len(args)-1])/4
+	}
+	return weigh(args...)
+}
+
+// weigh returns the size of values with all that is in them, or else unaffordable.
+func weigh(values ...ref.Val) uint64 {
+	var total uint64
+	var add func(ref.Val)
+	add = func(v ref.Val) {
+		total += 1 + textWeight(v)
+		switch v := v.(type) {
+		case *types.Optional:
+			if v.HasValue() {
+				add(v.GetValue())
+			}
+		case traits.Iterable:
+			m, isMap := v.(traits.Mapper)
+			for it := v.Iterator(); total < unaffordable && it.HasNext() == types.True; {
+				element := it.Next()
+				if add(element); isMap {
+					add(m.Get(element))
+				}
+			}
+		}
+	}
+	for _, v := range values {
+		add(v)
+	}
+	return min(total, unaffordable)
+}
+
+// length returns the size of a value without what is in its elements.
+func length(v ref.Val) uint64 {
+	switch v.(type) {
+	case traits.Lister, traits.Mapper:
+		n, _ := v.(traits.Sizer).Size().(types.Int)
+		return uint64(n)
+	default:
+		return textWeight(v)
+	}
+}
+
+func textWeight(v ref.Val) uint64 {
+	if raw, ok := v.(types.Bytes); ok {
+		return uint64(len(raw)) / bytesPerUnit
+	}
+	return uint64(len(textOf(v))) / bytesPerUnit
+}
+
+func textOf(v ref.Val) string {
+	text, _ := v.(types.String)
+	return string(text)
+}
+
+// patternWeight returns the size of a regular expression with its repeats spelled out.
+func patternWeight(pattern string) uint64 {
+	if len(pattern) > maxExpressionLength {
+		return unaffordable
+	}
+	var size func(*syntax.Regexp) int
+	size = func(re *syntax.Regexp) int {
+		n := 1 + len(re.Rune)
+		for _, sub := range re.Sub {
+			n += size(sub)
+		}
+		return min(n*max(1, re.Min, re.Max), unaffordable)
+	}
+	weight := 1 + len(pattern)
+	if parsed, err := syntax.Parse(pattern, syntax.Perl); err == nil {
+		weight += size(parsed)
+	}
+	return uint64(weight)
+}

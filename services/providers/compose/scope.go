@@ -1,0 +1,76 @@
+package compose
+
+import (
+	"errors"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/interpreter"
+)
+
+// waiting says that a value is not there for now. It is no failure: what needs the
+// value stays as it is.
+type waiting struct {
+	// on names a resource, as in "role/app", and why completes the sentence.
+	on, why string
+}
+
+func (w *waiting) Error() string { return w.on + " " + w.why }
+
+func asWaiting(err error) *waiting {
+	w, _ := errors.AsType[*waiting](err)
+	return w
+}
+
+// scope is what the expressions of one template can read.
+type scope struct {
+	*pass
+	// item has the variables of forEach, and in readyWhen the resource under its own id.
+	item map[string]binding
+	// forStatus lets resources be read before they are ready.
+	forStatus bool
+}
+
+type binding struct {
+	value any
+	// source names the resource that the value came from, if any.
+	source string
+}
+
+func (s scope) pay(at place, textBytes int) error {
+	if err := s.output.take(textBytes); err != nil {
+		return at.errorf("%w", err)
+	}
+	return nil
+}
+
+// lookups gives one evaluation its variables, and notes what it asked for. So an
+// expression waits only for the resources in the branches that it takes.
+type lookups struct {
+	scope
+	source  string
+	blocked *waiting
+}
+
+func (l *lookups) Parent() interpreter.Activation { return nil }
+
+func (l *lookups) ResolveName(name string) (any, bool) {
+	if b, ok := l.item[name]; ok {
+		if b.source != "" {
+			l.source = b.source
+		}
+		return b.value, true
+	}
+	g := l.groups[name]
+	if g == nil {
+		v, ok := l.globals[name]
+		return v, ok
+	}
+	if obstacle := g.obstacle(l.forStatus); obstacle != nil {
+		if l.blocked == nil {
+			l.blocked = obstacle
+		}
+		return types.NewErr("%s is not available", name), true
+	}
+	l.source = g.title()
+	return g.value(), true
+}
