@@ -55,7 +55,8 @@ CREATE TABLE history (
     PRIMARY KEY (uid, generation)
 );
 
--- Who refers to whom. The target is a key, since it need not exist yet.
+-- Who refers to whom. The target is a key, since it need not exist yet, or a topic,
+-- which wakes its followers and holds up no delete.
 CREATE TABLE refs (
     target text COLLATE "C",
     source uuid,
@@ -97,6 +98,7 @@ CREATE TABLE work (
     frozen       boolean NOT NULL DEFAULT false
 ) WITH (fillfactor = 40, vacuum_truncate = false);
 
+-- The leases of workers and of node agents.
 CREATE TABLE workers (
     id         text PRIMARY KEY,
     expires_at timestamptz NOT NULL

@@ -10,6 +10,10 @@ const (
 	RequestResources = 10_000
 	// RequestBytes bounds one apply.
 	RequestBytes = 32 << 20
+	// Children bounds the children of one resource.
+	Children = 1000
+	// Generations bounds a chain of owners, with the child at its end.
+	Generations = 8
 	// PageSize bounds one page of a list.
 	PageSize = 1000
 	// MessageBytes bounds a gRPC message. It is well above RequestBytes so that

@@ -32,6 +32,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/api"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/nodes"
 	"github.com/setpoint/setpoint/services/state/internal/queries"
 	"github.com/setpoint/setpoint/services/state/internal/relay"
 	"github.com/setpoint/setpoint/services/state/internal/seal"
@@ -196,10 +198,12 @@ func (r *replica) serve(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	schedule := sweep.Schedule{Poll: r.Poll}
-	hub := queries.NewHub()
+	hub := queries.NewHub(fault.New(fault.Unavailable, "no worker is connected, and only a worker can look at the outside world; start one with setpoint serve worker"))
+	agents := &nodes.Service{Store: r.store, Stopping: ctx.Done()}
 	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Stopping: ctx.Done()}
 	server := newServer(r.tokens(), r.Log, r.TracerProvider)
-	apiv1.RegisterResourceServiceServer(server, &api.Service{Store: r.store, Key: r.key, Schedule: schedule, Queries: hub, Stopping: ctx.Done()})
+	apiv1.RegisterResourceServiceServer(server, &api.Service{Store: r.store, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Stopping: ctx.Done()})
+	workerv1.RegisterNodeServiceServer(server, agents)
 	workerv1.RegisterWorkServiceServer(server, works)
 
 	draining, drained := context.WithCancel(context.WithoutCancel(ctx))

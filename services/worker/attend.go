@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
@@ -63,9 +64,13 @@ func (w *worker) answer(ctx context.Context, query *workerv1.Query) *workerv1.An
 		}
 		return answer
 	}
+	var previewing sync.WaitGroup
+	answer.Syncs = make([]*providerv1.SyncResult, len(query.GetSync().GetResources()))
+	for i, c := range query.GetSync().GetResources() {
+		previewing.Go(func() { answer.Syncs[i] = w.providers.Sync(c) })
+	}
 	question := query.GetPreview()
 	answer.Previews = make([]*workerv1.Preview, len(question.GetResources()))
-	var previewing sync.WaitGroup
 	for i, m := range question.GetResources() {
 		previewing.Go(func() { answer.Previews[i] = w.runner.Preview(ctx, m, question.GetNow().AsTime()) })
 	}

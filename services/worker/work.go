@@ -14,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/internal/failpoint"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/telemetry"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/claims"
 	"github.com/setpoint/setpoint/services/worker/internal/pass"
 	"github.com/setpoint/setpoint/services/worker/internal/sweep"
@@ -42,7 +43,7 @@ type job struct {
 // work carries out a claim and reports it.
 func (w *worker) work(ctx context.Context, j job) {
 	// Routine checks make no spans. A drift repair has no parent, and starts its own trace.
-	if j.GetManaged() != nil || j.GetTraceparent() != "" && j.GetHints() == nil {
+	if j.GetManaged() != nil || j.GetComposite() != nil || j.GetTraceparent() != "" && j.GetHints() == nil {
 		var span trace.Span
 		ctx, span = w.startSpan(ctx, j)
 		defer span.End()
@@ -53,6 +54,8 @@ func (w *worker) work(ctx context.Context, j job) {
 		report = w.reconcile(ctx, j)
 	case j.GetRegistration() != nil:
 		report = w.describe(ctx, j)
+	case j.GetComposite() != nil:
+		report = w.sync(ctx, j)
 	case j.GetHints() != nil:
 		report = w.follow(j)
 	default:
@@ -72,7 +75,10 @@ func (w *worker) startSpan(ctx context.Context, j job) (context.Context, trace.S
 	if !span.IsRecording() {
 		return ctx, span
 	}
-	m := j.GetManaged()
+	ref := j.GetComposite().GetRef()
+	if m := j.GetManaged(); m != nil {
+		ref = &apiv1.ResourceRef{Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
+	}
 	span.SetAttributes(
 		attribute.String("messaging.system", "nats"),
 		attribute.String("messaging.operation.type", "process"),
@@ -80,9 +86,9 @@ func (w *worker) startSpan(ctx context.Context, j job) (context.Context, trace.S
 		attribute.String("setpoint.lane", bus.LaneName(j.lane)),
 		attribute.Int("setpoint.attempts", int(j.GetAttempts())),
 		attribute.String("setpoint.uid", j.GetId()),
-		attribute.String("setpoint.kind", m.GetKind()),
-		attribute.String("setpoint.namespace", m.GetNamespace()),
-		attribute.String("setpoint.name", m.GetName()))
+		attribute.String("setpoint.kind", ref.GetKind()),
+		attribute.String("setpoint.namespace", ref.GetNamespace()),
+		attribute.String("setpoint.name", ref.GetName()))
 	_, claim := w.tracer.Start(ctx, "claim", trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(j.began))
 	claim.End()
 	return ctx, span

@@ -31,7 +31,9 @@ type Manifest struct {
 	Annotations map[string]string
 	Finalizers  []string
 	// Spec is canonical JSON, or "" for a Secret.
-	Spec       string
+	Spec string
+	// Given is Spec without the defaults that were filled in.
+	Given      string
 	References []*storev1.Reference
 	// Values are a Secret's.
 	Values map[string][]byte
@@ -39,6 +41,8 @@ type Manifest struct {
 	RateLimit *workerv1.RateLimit
 	// NoPolicies says that spec.managementPolicies is the empty list.
 	NoPolicies bool
+	// Defines is the kind that a KindDefinition registers.
+	Defines *kinds.Kind
 }
 
 // Paused reports whether the manifest stops all calls for its resource.

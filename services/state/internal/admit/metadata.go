@@ -45,6 +45,9 @@ func (c *checker) metadata(m *apiv1.Metadata) {
 	if c.Kind.Namespaced() {
 		c.refuse("metadata.namespace", NamespaceProblem(c.Namespace))
 	}
+	if c.Kind.Name == kinds.Node && len(c.Name) > maxLabelBytes {
+		c.refuse("metadata.name", fmt.Sprintf("has %d bytes, past the limit of %d for a Node", len(c.Name), maxLabelBytes))
+	}
 	c.Labels = m.GetLabels()
 	for _, name := range slices.Sorted(maps.Keys(c.Labels)) {
 		c.refuse(fieldpath.Key("metadata.labels", name), cmp.Or(qualifiedNameProblem(name), labelValueProblem(c.Labels[name])))
@@ -91,7 +94,7 @@ func annotationProblem(kind *kinds.Kind, name, value string) string {
 		return "unknown annotation" + suggest.DidYouMean(name, []string{manifest.ExternalName, manifest.PollInterval, manifest.Paused})
 	case name == manifest.Paused && kind.IsConfig():
 		return "applies only to managed resources; to stop the writes through a ProviderConfig, use setpoint freeze"
-	case !kind.Managed():
+	case !kind.Managed() && (name != manifest.Paused || !kind.Pausable()):
 		return "applies only to managed resources"
 	case name == manifest.Paused && value != "true" && value != "false":
 		return `must be "true" or "false"`

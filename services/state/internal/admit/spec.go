@@ -36,6 +36,10 @@ func (c *checker) spec(text string) {
 	}
 	w := walker{checker: c}
 	w.members("", doc, s.Shape)
+	if c.Kind.Defaulted() {
+		c.Given = jsondoc.Encode(doc)
+		s.Shape.FillDefaults(doc)
+	}
 	for _, problem := range s.Check(doc, w.unchecked) {
 		c.refuseInSpec(problem)
 	}
@@ -52,6 +56,9 @@ func (c *checker) spec(text string) {
 	}
 	if c.Kind.Name != kinds.Secret {
 		c.Spec = jsondoc.Encode(doc)
+	}
+	if c.Given = cmp.Or(c.Given, c.Spec); len(c.violations) == 0 {
+		c.builtIn()
 	}
 }
 
@@ -127,6 +134,8 @@ func (w *walker) members(path string, object map[string]any, shape *schema.Shape
 func (w *walker) value(path string, v any, shape *schema.Shape) {
 	object, isObject := v.(map[string]any)
 	switch list, _ := v.([]any); {
+	case w.Kind.Name == kinds.Definition && (path == "schema" || path == "controller.config"):
+		// These speak of other specs, whose references are not the definition's.
 	case isObject && reference.Is(object):
 		w.unchecked = append(w.unchecked, path)
 		w.refuse(fieldpath.Join("spec", path), w.referenceProblem(path, object, shape))
@@ -145,7 +154,9 @@ func (w *walker) value(path string, v any, shape *schema.Shape) {
 const mustComeFromSecret = "is sensitive, so it must come from a Secret: {$from: secret/NAME, key: KEY}"
 
 func (w *walker) referenceProblem(path string, object map[string]any, shape *schema.Shape) string {
-	if !w.Kind.IsConfig() && (path == "forProvider" || !fieldpath.Within(path, "forProvider")) {
+	// A composite hands such a reference on to a child, and never sees its value.
+	handedOn := w.Kind.Composite() && shape.Sensitive()
+	if !w.Kind.IsConfig() && !handedOn && (!w.Kind.Managed() || path == "forProvider" || !fieldpath.Within(path, "forProvider")) {
 		return "cannot be a reference; only the values in forProvider and in a ProviderConfig can"
 	}
 	if fieldpath.Within(path, kinds.RateLimitField) {

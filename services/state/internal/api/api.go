@@ -2,12 +2,12 @@
 package api
 
 import (
-	"fmt"
-
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/nodes"
 	"github.com/setpoint/setpoint/services/state/internal/queries"
 	"github.com/setpoint/setpoint/services/state/internal/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -22,6 +22,7 @@ type Service struct {
 	Key      *seal.Ring
 	Schedule sweep.Schedule
 	Queries  *queries.Hub
+	Nodes    *nodes.Service
 	// Stopping is closed when the server drains, which ends the calls that wait.
 	Stopping <-chan struct{}
 }
@@ -46,17 +47,7 @@ func laneFor(resources int) workerv1.Lane {
 	return workerv1.Lane_LANE_EDIT
 }
 
-// stale returns a violation if a write was made against another version than r's.
-func stale(r *store.Record, version string) []fault.Violation {
-	if version == "" || version == r.GetResource().GetMetadata().GetResourceVersion() {
-		return nil
-	}
-	what := "changed"
-	if r == nil {
-		what = "was deleted"
-	}
-	return []fault.Violation{{
-		Reason: fault.Conflict, Field: "metadata.resourceVersion",
-		Problem: fmt.Sprintf("the resource %s since it was read; get it again and reapply your change", what),
-	}}
+func (s *Service) newEditor(tx *store.Tx, resources int) *edit.Editor {
+	tx.InLane(laneFor(resources))
+	return edit.New(tx, s.Key, s.Schedule)
 }

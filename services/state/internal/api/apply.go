@@ -11,9 +11,10 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/gate"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -76,7 +77,7 @@ func (s *Service) admit(ctx context.Context, request *apiv1.ApplyRequest) (*admi
 	}
 	for _, m := range a.manifests {
 		a.needs.Keys = append(a.needs.Keys, m.Key)
-		a.needs.Related = appendRelated(a.needs.Related, m)
+		a.needs.Related = edit.AppendRelated(a.needs.Related, m)
 	}
 	return a, nil
 }
@@ -91,12 +92,22 @@ func (s *Service) apply(tx *store.Tx, a *admitted) ([]*apiv1.Result, error) {
 	}
 	tx.Because("apply")
 	e := s.newEditor(tx, len(manifests))
-	for i, m := range manifests {
-		if err := e.apply(i, a, m); err != nil {
+	options := edit.Options{Adopt: a.GetAdopt(), DeleteData: a.GetDeleteData(), AllowMissing: a.GetAllowMissing(), Set: a.set}
+	// Definitions go first, since the others may be of their kinds.
+	for _, definitions := range []bool{true, false} {
+		for i, m := range manifests {
+			if (m.Defines != nil) != definitions {
+				continue
+			}
+			if err := e.Apply(i, m, a.GetResources()[i].GetMetadata(), options); err != nil {
+				return nil, err
+			}
+		}
+		if err := e.Err(); err != nil {
 			return nil, err
 		}
 	}
-	results, err := e.finish()
+	results, err := e.Finish()
 	if err != nil || !a.GetSet().GetPrune() {
 		return results, err
 	}
@@ -108,71 +119,28 @@ func admitAll(catalog *kinds.Catalog, resources []*apiv1.Resource) ([]*admit.Man
 	var violations fault.List
 	manifests := make([]*admit.Manifest, len(resources))
 	places := make(map[string]int, len(resources))
-	for i, r := range resources {
-		m, problems := admit.Check(catalog, r)
-		if m != nil {
-			if first, twice := places[m.Key]; twice {
-				problems = append(problems, fault.Field("metadata.name", fmt.Sprintf("is given twice, as resources %d and %d of this apply", first+1, i+1)))
+	// The other resources are judged by the kinds that the definitions leave.
+	for _, definitions := range []bool{true, false} {
+		for i, r := range resources {
+			if (key.KindOf(r) == kinds.Definition) != definitions {
+				continue
 			}
-			manifests[i], places[m.Key] = m, i
+			m, problems := admit.Check(catalog, r)
+			if m != nil {
+				if first, twice := places[m.Key]; twice {
+					problems = append(problems, fault.Field("metadata.name", fmt.Sprintf("is given twice, as resources %d and %d of this apply", first+1, i+1)))
+				}
+				if manifests[i], places[m.Key] = m, i; m.Defines != nil {
+					catalog = catalog.With(m.Key, m.Defines)
+				}
+			}
+			if violations.Add(i, manifest.ShortName(r), problems...); violations.Full() {
+				break
+			}
 		}
-		if violations.Add(i, manifest.ShortName(r), problems...); violations.Full() {
+		if len(violations) > 0 {
 			break
 		}
 	}
 	return manifests, violations.Err()
-}
-
-// appendRelated adds the keys that saving m will read.
-func appendRelated(keys []string, m *admit.Manifest) []string {
-	for _, ref := range m.References {
-		keys = append(keys, ref.GetKey())
-	}
-	if provider := graph.ProviderKey(m.Kind); provider != "" {
-		keys = append(keys, provider)
-	}
-	return keys
-}
-
-func (e *editor) apply(index int, request *admitted, m *admit.Manifest) error {
-	given := request.GetResources()[index].GetMetadata()
-	live := e.tx.Get(m.Key)
-	if store.Deleting(live) {
-		e.refuse(index, m.Key, fault.Violation{
-			Reason: fault.BeingDeleted, Problem: "is being deleted; wait until it has gone, then apply it again",
-		})
-		return nil
-	}
-	if live != nil || !request.GetAllowMissing() {
-		if e.refuse(index, m.Key, stale(live, given.GetResourceVersion())...) {
-			return nil
-		}
-	}
-	// An exported manifest has a UID, and may name the owner that it had.
-	exported := given.GetUid() != ""
-	if !exported && len(given.GetOwnerReferences()) > 0 && e.refuse(index, m.Key, ownersFixed(live, given)...) {
-		return nil
-	}
-	if exported && live.GetDeclaredSpec() != "" {
-		var err error
-		if m, err = withoutLateValues(live, m, nil); err != nil {
-			return err
-		}
-	}
-	merged := m
-	if live != nil {
-		var violations []fault.Violation
-		var err error
-		if merged, violations, err = e.merge(live, m); err != nil || e.refuse(index, m.Key, violations...) {
-			return err
-		}
-	}
-	merged, violations := joinSet(merged, request.set)
-	if e.refuse(index, m.Key, violations...) {
-		return nil
-	}
-	return e.save(index, edit{
-		live: live, wanted: merged, applied: appliedBy(m, live),
-		adopt: request.GetAdopt(), deleteData: request.GetDeleteData(), exported: exported, pausedByCommand: live.GetPausedByCommand(),
-	})
 }

@@ -73,7 +73,14 @@ func cancelNeeded(tx *store.Tx, results []*apiv1.Result) ([]*apiv1.Result, error
 		if store.Deleting(r) && !r.GetCancelling() {
 			continue
 		}
-		for _, k := range append(store.ReferenceKeys(r), graph.ProviderKey(graph.Kind(tx, r))) {
+		keys := append(store.ReferenceKeys(r), graph.Kind(tx, r).Source())
+		// A family stays or goes together.
+		for _, relative := range append(graph.Children(tx, r), graph.Parent(tx, r)) {
+			if store.Deleting(relative) && (store.UID(relative) == r.GetParent() || results[i].GetOutcome() == apiv1.Outcome_OUTCOME_CONFIGURED) {
+				keys = append(keys, key.Of(relative.GetResource()))
+			}
+		}
+		for _, k := range keys {
 			for _, needed := range graph.Going(tx, k) {
 				if needed.GetCancelling() || needed.GetLedger().GetDeleted() {
 					continue

@@ -12,6 +12,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/diff"
+	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -65,17 +66,17 @@ func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) 
 			return nil, err
 		}
 		tx.Because(fmt.Sprint("rollback to ", earlier.GetGeneration()))
-		wanted, applied := proto.CloneOf(live.GetResource()), lastApplied(live)
+		wanted, applied := proto.CloneOf(live.GetResource()), edit.LastApplied(live)
 		// With the base of the merge restored too, any file can be applied next as if it followed that one.
 		wanted.Spec, applied.Spec = earlier.GetSpec(), earlier.GetAppliedSpec()
 		e := s.newEditor(tx, 1)
-		if m, violations := admit.Check(tx.Kinds(), wanted); !e.refuse(0, t.key, violations...) {
-			ed := edit{live: live, wanted: m, applied: applied, deleteData: request.GetDeleteData(), pausedByCommand: live.GetPausedByCommand()}
-			if err := e.save(0, ed); err != nil {
+		if m, violations := admit.Check(tx.Kinds(), wanted); !e.Refuse(0, t.key, violations...) {
+			ed := edit.Edit{Live: live, Wanted: m, Applied: applied, DeleteData: request.GetDeleteData(), PausedByCommand: live.GetPausedByCommand()}
+			if err := e.Save(0, ed); err != nil {
 				return nil, err
 			}
 		}
-		results, err := e.finish()
+		results, err := e.Finish()
 		if err != nil {
 			return nil, err
 		}

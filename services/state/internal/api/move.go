@@ -12,10 +12,12 @@ import (
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/reference"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -28,7 +30,7 @@ func (s *Service) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.
 	}
 	_, namespace, name := key.Split(from.key)
 	if namespace == "" {
-		return nil, fault.New(fault.Invalid, "%s cannot be moved, since its kinds go by its name", key.Short(from.key))
+		return nil, fault.New(fault.Invalid, "%s cannot be moved, since others go by its name", key.Short(from.key))
 	}
 	to, err := s.locate(ctx, &apiv1.ResourceRef{
 		Kind: request.GetRef().GetKind(), Namespace: cmp.Or(request.GetNamespace(), namespace), Name: cmp.Or(request.GetName(), name),
@@ -46,6 +48,10 @@ func (s *Service) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.
 			return nil, m.refuse(fault.BeingDeleted, "it is being deleted")
 		case owner != nil:
 			return nil, m.refuse(fault.Invalid, "it is the connection secret of %s; change spec.writeConnectionSecretToRef there", manifest.ShortName(owner.GetResource()))
+		case m.live.GetParent() != "":
+			return nil, m.refuse(fault.Invalid, "it is a child of %s, which names it", manifest.ShortName(graph.Parent(tx, m.live).GetResource()))
+		case graph.Kind(tx, m.live).Defaulted():
+			return nil, m.refuse(fault.Invalid, "its controller goes by its name, and would start afresh under another")
 		case tx.Get(to.key) != nil:
 			return nil, m.refuse(fault.NameTaken, "%s exists already", key.Located(to.key))
 		}
@@ -132,6 +138,9 @@ func (m *move) takeAlong(next *store.Record) error {
 func (m *move) rewriteUsers(name string) ([]*apiv1.Resource, error) {
 	var rewritten []*apiv1.Resource
 	for _, user := range m.tx.Users([]string{m.from}, store.Filter{})[m.from] {
+		if user.GetParent() != "" || key.KindOf(user.GetResource()) == kinds.Pod {
+			return nil, m.refuse(fault.InUse, "it is in use by %s, whose reference to it cannot be rewritten", manifest.ShortName(user.GetResource()))
+		}
 		next, spellings := store.Clone(user), map[string]string{}
 		for _, ref := range next.GetReferences() {
 			if ref.GetKey() != m.from {
@@ -151,7 +160,7 @@ func (m *move) rewriteUsers(name string) ([]*apiv1.Resource, error) {
 		if err != nil {
 			return nil, err
 		}
-		next.Applied = lastApplied(user)
+		next.Applied = edit.LastApplied(user)
 		next.Resource.Metadata.Generation++
 		if err := errors.Join(graph.SetSpec(next, spec, late), graph.ShowPause(m.tx, user, next)); err != nil {
 			return nil, err

@@ -13,10 +13,12 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -41,10 +43,10 @@ func (s *Service) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv
 		}
 		tx.Because("patch")
 		e := s.newEditor(tx, 1)
-		if err := e.patch(live, p); err != nil {
+		if err := patchResource(e, live, p); err != nil {
 			return nil, err
 		}
-		results, err := e.finish()
+		results, err := e.Finish()
 		if err != nil {
 			return nil, err
 		}
@@ -117,7 +119,7 @@ func (p patch) applyTo(doc map[string]any) (any, error) {
 	return jsondoc.ParseDepth(string(patched), manifest.Depth)
 }
 
-func (e *editor) patch(live *store.Record, p patch) error {
+func patchResource(e *edit.Editor, live *store.Record, p patch) error {
 	k := key.Of(live.GetResource())
 	isSecret := key.KindOf(live.GetResource()) == kinds.Secret
 	// A step could copy or test a value, and so reveal it.
@@ -134,33 +136,33 @@ func (e *editor) patch(live *store.Record, p patch) error {
 	}
 	r, faults := manifest.Decode(after)
 	for _, f := range faults {
-		e.refuse(0, k, fault.Field(f.Path, f.Problem))
+		e.Refuse(0, k, fault.Field(f.Path, f.Problem))
 	}
-	if len(faults) > 0 || e.refuse(0, k, stale(live, r.GetMetadata().GetResourceVersion())...) || e.refuse(0, k, serverFields(live, before, after, r)...) {
+	if len(faults) > 0 || e.Refuse(0, k, edit.Stale(live, r.GetMetadata().GetResourceVersion())...) || e.Refuse(0, k, serverFields(live, before, after, r)...) {
 		return nil
 	}
 	if isSecret {
-		if err := e.keepOtherValues(live, p, r); err != nil {
+		if err := keepOtherValues(e.Key, live, p, r); err != nil {
 			return err
 		}
 	}
-	m, violations := admit.Check(e.tx.Kinds(), r)
-	if e.refuse(0, k, violations...) {
+	m, violations := admit.Check(e.Tx.Kinds(), r)
+	if e.Refuse(0, k, violations...) {
 		return nil
 	}
 	mentioned, _ := jsondoc.Lookup(p.merge, "spec.forProvider")
 	fields, _ := mentioned.(map[string]any)
-	if m, err = withoutLateValues(live, m, fields); err != nil {
+	if m, err = edit.WithoutLateValues(live, m, fields); err != nil {
 		return err
 	}
 	_, pauses := jsondoc.Lookup(p.merge, admit.AnnotationPath(manifest.Paused))
 	pauses = pauses || live.GetPausedByCommand() || live.GetResource().GetMetadata().GetAnnotations()[manifest.Paused] != "true"
-	return e.save(0, edit{live: live, wanted: m, applied: lastApplied(live), pausedByCommand: pauses})
+	return e.Save(0, edit.Edit{Live: live, Wanted: m, Applied: edit.LastApplied(live), PausedByCommand: pauses})
 }
 
 // keepOtherValues adds to a patched Secret the values that the patch leaves alone.
-func (e *editor) keepOtherValues(live *store.Record, p patch, r *apiv1.Resource) error {
-	values, err := graph.Values(e.key, live)
+func keepOtherValues(k *seal.Ring, live *store.Record, p patch, r *apiv1.Resource) error {
+	values, err := graph.Values(k, live)
 	if err != nil {
 		return err
 	}
@@ -183,7 +185,7 @@ func (e *editor) keepOtherValues(live *store.Record, p patch, r *apiv1.Resource)
 
 // serverFields refuses a patch that changes what is not the user's to change.
 func serverFields(live *store.Record, before, after any, r *apiv1.Resource) []fault.Violation {
-	violations := ownersFixed(live, r.GetMetadata())
+	violations := edit.OwnersFixed(live, r.GetMetadata())
 	unchanged := func(path, problem string) {
 		was, _ := jsondoc.Lookup(before, path)
 		if is, _ := jsondoc.Lookup(after, path); jsondoc.Encode(was) != jsondoc.Encode(is) {

@@ -9,7 +9,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -28,11 +28,16 @@ func (s *Service) Pause(ctx context.Context, request *apiv1.PauseRequest) (*apiv
 	}
 	results := map[string]*apiv1.Result{}
 	for _, result := range response.GetResults() {
-		results[result.GetResource().GetMetadata().GetUid()] = result
+		results[key.Of(result.GetResource())] = result
 	}
-	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return results[store.UID(r)] != nil })
+	// A write below another paused owner is waited for too, which costs only time.
+	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return results[key.Of(r.GetResource())] != nil || r.GetPausedAbove() != "" })
 	for _, r := range running {
-		results[store.UID(r)].Warning = stillRunning(r)
+		if result := results[key.Of(r.GetResource())]; result != nil {
+			result.Warning = stillRunning(r)
+		} else if result := results[r.GetPausedAbove()]; result != nil {
+			result.Warning = manifest.ShortName(r.GetResource()) + ": " + stillRunning(r)
+		}
 	}
 	return response, err
 }
@@ -53,28 +58,29 @@ func (s *Service) Resume(ctx context.Context, request *apiv1.ResumeRequest) (*ap
 func setPaused(tx *store.Tx, live *store.Record, paused bool) (*apiv1.Result, *fault.Violation, error) {
 	if kind := graph.Kind(tx, live); kind.IsConfig() {
 		return nil, new(fault.Field("", "is not a managed resource; the writes through a ProviderConfig are stopped by setpoint freeze")), nil
-	} else if !kind.Managed() {
-		return nil, new(fault.Field("", "is not a managed resource, and only those can be paused")), nil
+	} else if !kind.Pausable() {
+		return nil, new(fault.Field("", "is not a managed resource, and nothing acts on it that could be paused")), nil
 	}
 	next := store.Clone(live)
 	meta := next.GetResource().GetMetadata()
 	if paused {
 		meta.Annotations = merge.Map(meta.GetAnnotations(), nil, map[string]string{manifest.Paused: "true"})
-	} else if live.GetPaused() {
-		envelope, err := kinds.ParseEnvelope(store.Declared(live))
-		if err != nil || !envelope.May(kinds.Observe) {
-			return nil, new(fault.Field("spec.managementPolicies", "is empty, which pauses the resource; give it a policy to resume it")), err
+	} else if graph.PausedItself(tx, live) {
+		if delete(meta.GetAnnotations(), manifest.Paused); graph.PausedItself(tx, next) {
+			return nil, new(fault.Field("spec.managementPolicies", "is empty, which pauses the resource; give it a policy to resume it")), nil
 		}
-		delete(meta.GetAnnotations(), manifest.Paused)
 	}
-	next.Paused, next.PausedByCommand = paused, paused
+	next.Paused, next.PausedByCommand = paused || live.GetPausedAbove() != "", paused
 	if err := graph.ShowPause(tx, live, next); err != nil {
 		return nil, nil, err
 	}
 	tx.Put(next)
 	result := &apiv1.Result{Resource: next.GetResource(), Outcome: apiv1.Outcome_OUTCOME_CONFIGURED}
-	if live.GetPaused() == paused {
+	if graph.PausedItself(tx, live) == paused {
 		result.Outcome = apiv1.Outcome_OUTCOME_UNCHANGED
+	}
+	if next.GetPaused() && !paused {
+		result.Warning = "it stays paused with its owner " + key.Short(next.GetPausedAbove())
 	}
 	return result, nil, nil
 }

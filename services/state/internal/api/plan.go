@@ -6,6 +6,7 @@ import (
 	"time"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/family"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/gate"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
@@ -50,7 +51,7 @@ func (s *Service) plan(ctx context.Context, a *admitted) (p plan.Plan, err error
 	look := func(tx *store.Tx) error {
 		results, err := s.apply(tx, a)
 		if err == nil {
-			p, err = plan.Make(ctx, tx, s.Key, s.Queries, results)
+			p, err = plan.Make(ctx, family.Store{Tx: tx, Key: s.Key, Schedule: s.Schedule}, s.Queries, results)
 		}
 		return err
 	}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,11 +9,11 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -51,21 +50,6 @@ func setLabel(set *apiv1.ApplySet) (string, error) {
 	return label, nil
 }
 
-// joinSet returns m as a member of a set, if there is one.
-func joinSet(m *admit.Manifest, set string) (*admit.Manifest, []fault.Violation) {
-	switch other := m.Labels[manifest.SetLabel]; {
-	case set == "" || other == set:
-		return m, nil
-	case other != "":
-		return nil, []fault.Violation{fault.Field("metadata.labels", fmt.Sprintf(
-			"belongs to the set %q, whose next apply could prune it; take it out of that set first, with %s",
-			other, manifest.Command("label", m.Kind.Name, m.Namespace, m.Name, manifest.SetLabel+"-")))}
-	}
-	member := *m
-	member.Labels = merge.Map(m.Labels, nil, map[string]string{manifest.SetLabel: set})
-	return &member, nil
-}
-
 // prune deletes the members of an apply's set that are not among its results.
 func (s *Service) prune(tx *store.Tx, a *admitted, applied []*apiv1.Result) ([]*apiv1.Result, error) {
 	kept := map[string]bool{}
@@ -88,12 +72,8 @@ func (s *Service) prune(tx *store.Tx, a *admitted, applied []*apiv1.Result) ([]*
 	if err := s.checkRenames(tx, left, applied); err != nil {
 		return nil, err
 	}
-	d := deletion{deleteData: a.GetDeleteData(), pruning: true}
-	for _, r := range left {
-		d.targets = append(d.targets, target{key: key.Of(r.GetResource())})
-	}
 	tx.Because("prune")
-	results, err := d.run(tx)
+	results, err := edit.Deletion{DeleteData: a.GetDeleteData(), Verb: "prune"}.Run(tx, left)
 	for _, result := range results {
 		result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
 	}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelation
 	return response, s.view(ctx, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
 		inputs.LoadRelated(tx, []*store.Record{r})
 		kind, k := graph.Kind(tx, r), key.Of(r.GetResource())
-		response.Resource, response.Owner = r.GetResource(), graph.Owner(tx, r).GetResource()
+		response.Resource, response.Owner = r.GetResource(), cmp.Or(graph.Parent(tx, r), graph.Owner(tx, r)).GetResource()
 		for _, used := range store.ReferenceKeys(r) {
 			_, _, name := key.Split(used)
 			if other := tx.Get(used); other != nil {
@@ -34,7 +35,15 @@ func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelation
 				response.Owned = append(response.Owned, secret.GetResource())
 			}
 		}
+		for _, child := range graph.Children(tx, r) {
+			response.Owned = append(response.Owned, child.GetResource())
+		}
 		users := tx.Users([]string{k}, store.Filter{Limit: limits.PageSize + 1})[k]
+		for _, defined := range tx.Kinds().Of(k) {
+			if kind.Name == kinds.Definition {
+				users = tx.OfKind(defined.Name, store.Filter{Limit: limits.PageSize + 1})
+			}
+		}
 		response.MoreUsers = len(users) > limits.PageSize
 		for _, user := range users[:min(len(users), limits.PageSize)] {
 			response.UsedBy = append(response.UsedBy, user.GetResource())

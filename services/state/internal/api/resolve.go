@@ -14,6 +14,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -42,7 +43,7 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 			graph.ForgetTarget(tx, r)
 			records, what = tx.Users([]string{t.key}, store.Filter{})[t.key], "no user of "+key.Short(t.key)+" is"
 		}
-		records = slices.DeleteFunc(records, func(r *store.Record) bool { return !slices.Contains(how.frees, parkedAs(r)) })
+		records = slices.DeleteFunc(records, func(r *store.Record) bool { return !slices.Contains(how.frees, edit.ParkedAs(r)) })
 		if len(records) == 0 {
 			return nil, fault.New(fault.NotParked, "%s parked as %s, so there is nothing to resolve in that way", what, strings.Join(how.frees, " or "))
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/bearer"
@@ -17,7 +18,7 @@ const minTokenBytes = 8
 
 // Tokens holds one token for each role.
 type Tokens struct {
-	// Admin may use the whole public API.
+	// Admin may use the whole public API, and run a node.
 	Admin bearer.Token
 	// Worker may use the worker protocol, and nothing else.
 	Worker bearer.Token
@@ -50,18 +51,19 @@ func (t Tokens) Check(ctx context.Context, fullMethod string) (context.Context, 
 		return ctx, nil
 	}
 	presented := bearer.Presented(ctx)
-	var role, allowed string
+	var role string
+	var allowed []string
 	switch {
 	case presented == "":
 		return nil, fault.New(fault.Unauthenticated, `the call has no token; send the header "authorization: Bearer TOKEN"`)
 	case t.Admin.Matches(presented):
-		role, allowed = "admin", apiv1.ResourceService_ServiceDesc.ServiceName
+		role, allowed = "admin", []string{apiv1.ResourceService_ServiceDesc.ServiceName, workerv1.NodeService_ServiceDesc.ServiceName}
 	case t.Worker.Matches(presented):
-		role, allowed = "worker", workerv1.WorkService_ServiceDesc.ServiceName
+		role, allowed = "worker", []string{workerv1.WorkService_ServiceDesc.ServiceName}
 	default:
 		return nil, fault.New(fault.Unauthenticated, "the token is not one that this server knows")
 	}
-	if service, _, _ := strings.Cut(strings.TrimPrefix(fullMethod, "/"), "/"); service == allowed || strings.HasPrefix(service, "grpc.reflection.") {
+	if service, _, _ := strings.Cut(strings.TrimPrefix(fullMethod, "/"), "/"); slices.Contains(allowed, service) || strings.HasPrefix(service, "grpc.reflection.") {
 		return context.WithValue(ctx, actorKey{}, role), nil
 	}
 	return nil, fault.New(fault.PermissionDenied, "the role %s may not call %s", role, fullMethod)

@@ -36,7 +36,7 @@ func thingName(tx *store.Tx, r *store.Record) string {
 	return fmt.Sprintf("%s %s %q", kind.Name, ConfigKey(r), ExternalName(kind, r))
 }
 
-// OwnerReference returns the mark that owner leaves on its connection secret.
+// OwnerReference returns the mark that owner leaves on its connection secret or its child.
 func OwnerReference(owner *store.Record) []*apiv1.OwnerReference {
 	o := owner.GetResource()
 	return []*apiv1.OwnerReference{{ApiVersion: o.GetApiVersion(), Kind: o.GetKind(), Name: o.GetMetadata().GetName(), Uid: store.UID(owner)}}
@@ -114,7 +114,7 @@ func ReleaseConnectionSecret(tx *store.Tx, owner *store.Record, keep bool) {
 	if !Owns(store.UID(owner), secret) {
 		return
 	}
-	if !keep && holdup(secret, Users(tx, []*store.Record{secret}, store.Filter{Limit: 1})[store.UID(secret)]) == "" {
+	if !keep && holdup(tx, secret, Users(tx, []*store.Record{secret}, store.Filter{Limit: 1})[store.UID(secret)]) == "" {
 		tx.Remove(secret)
 		return
 	}

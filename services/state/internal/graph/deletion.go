@@ -1,10 +1,15 @@
 package graph
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
@@ -34,9 +39,15 @@ func Settle(tx *store.Tx, uids []string) (map[string]bool, error) {
 		removed := false
 		for _, was := range records {
 			// Removing an earlier one may have taken its connection secret along.
-			switch r := tx.ByUID(store.UID(was)); {
+			r := tx.ByUID(store.UID(was))
+			if r != nil && r.GetFamily() != nil && holdup(tx, r, users[store.UID(r)]) == "" {
+				if err := dismissChildren(tx, r); err != nil {
+					return nil, err
+				}
+			}
+			switch {
 			case r == nil:
-			case holdup(r, users[store.UID(r)]) != "":
+			case holdup(tx, r, users[store.UID(r)]) != "" || len(Children(tx, r)) > 0:
 				held = append(held, store.UID(r))
 			case HasThing(r) || r.GetLedger().GetCall() != nil || r.GetLedger().GetHoldUntil().AsTime().After(tx.Now):
 				needPass[store.UID(r)] = true
@@ -53,6 +64,40 @@ func Settle(tx *store.Tx, uids []string) (map[string]bool, error) {
 	return needPass, nil
 }
 
+// Carry settles the deletes of records, and asks for the passes that they need.
+func Carry(tx *store.Tx, records []*store.Record) error {
+	uids := make([]string, len(records))
+	for i, r := range records {
+		uids[i] = store.UID(r)
+	}
+	needPass, err := Settle(tx, uids)
+	for _, uid := range uids {
+		if needPass[uid] {
+			tx.Wake(uid, tx.Lane())
+		}
+	}
+	return err
+}
+
+// Mark accepts the delete of a record, and returns it as it then is. That starts a new
+// generation, so that a pass under way may begin no write.
+func Mark(tx *store.Tx, live *store.Record, deleteData bool) (*store.Record, error) {
+	if store.Deleting(live) && !live.GetCancelling() && (live.GetDeleteData() || !deleteData) {
+		return live, nil
+	}
+	next := store.Clone(live)
+	next.DeleteData, next.Cancelling = deleteData, false
+	next.Resource.Metadata.Generation++
+	if !store.Deleting(live) {
+		next.Resource.Metadata.DeletionTimestamp = timestamppb.New(tx.Now)
+	}
+	if err := ShowDeleting(tx, next, ""); err != nil {
+		return nil, err
+	}
+	tx.Put(next)
+	return next, nil
+}
+
 // HasThing reports whether a resource has, or may have, a thing outside.
 func HasThing(r *store.Record) bool {
 	return r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED || r.GetLedger().GetCreateUnresolved()
@@ -63,7 +108,8 @@ func UserFinalizers(r *store.Record) []string {
 	return slices.DeleteFunc(slices.Clone(r.GetResource().GetMetadata().GetFinalizers()), func(f string) bool { return f == admit.Finalizer })
 }
 
-func holdup(r *store.Record, users []*store.Record) string {
+// holdup says what keeps the delete of r from going ahead, its children apart, or returns "".
+func holdup(tx *store.Tx, r *store.Record, users []*store.Record) string {
 	if r.GetPaused() {
 		return pauseMessage(r)
 	}
@@ -73,7 +119,18 @@ func holdup(r *store.Record, users []*store.Record) string {
 	if finalizers := UserFinalizers(r); len(finalizers) > 0 {
 		return "waiting for its finalizers to be removed: " + strings.Join(finalizers, ", ")
 	}
+	if node := NodeOf(tx, r); node.GetNode() != nil && !node.GetNode().GetLost() && !pod.ParseStatus(r.GetResource().GetStatus()).Finished() {
+		return "waiting for " + manifest.ShortName(node.GetResource()) + " to stop it"
+	}
 	return ""
+}
+
+// NodeOf returns the Node that a Pod is bound to, or nil.
+func NodeOf(tx *store.Tx, r *store.Record) *store.Record {
+	if name := r.GetResource().GetMetadata().GetLabels()[pod.NodeLabel]; name != "" && key.KindOf(r.GetResource()) == kinds.Pod {
+		return tx.Get(key.New(kinds.Node, "", name))
+	}
+	return nil
 }
 
 func explainHoldups(tx *store.Tx, uids []string, users map[string][]*store.Record) error {
@@ -83,7 +140,7 @@ func explainHoldups(tx *store.Tx, uids []string, users map[string][]*store.Recor
 			continue
 		}
 		r = store.Clone(r)
-		if err := ShowDeleting(tx, r, holdup(r, users[uid])); err != nil {
+		if err := ShowDeleting(tx, r, cmp.Or(holdup(tx, r, users[uid]), awaitedChildren(tx, r))); err != nil {
 			return err
 		}
 		tx.Put(r)
@@ -104,7 +161,7 @@ func ShowDeleting(tx *store.Tx, r *store.Record, holdup string) error {
 	}, tx.Now)
 	if r.GetPaused() {
 		showPaused(tx, r, &s)
-	} else if holdup != "" && !Kind(tx, r).Data() {
+	} else if kind := Kind(tx, r); holdup != "" && !kind.Data() && !kind.External() {
 		s.Set(status.Condition{
 			Type: status.Synced, Status: status.False, Reason: status.WaitingForDependency, Message: holdup,
 			ObservedGeneration: r.GetResource().GetMetadata().GetGeneration(),
@@ -117,6 +174,9 @@ func ShowDeleting(tx *store.Tx, r *store.Record, holdup string) error {
 // Undelete withdraws the delete of r, which has yet to be Put.
 func Undelete(tx *store.Tx, r *store.Record) error {
 	r.Resource.Metadata.DeletionTimestamp, r.DeleteData, r.Cancelling = nil, false, false
+	if r.GetFamily() != nil {
+		r.Family.OrphanChildren = false
+	}
 	r.Resource.Metadata.Generation++
 	tx.Record(store.Event{
 		Key: key.Of(r.GetResource()), UID: store.UID(r), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "DeleteCancelled", Message: "the delete was withdrawn",
@@ -149,15 +209,18 @@ func Remove(tx *store.Tx, r *store.Record, leftBehind bool) {
 	ReleaseConnectionSecret(tx, r, leftBehind)
 	WakeHeldUp(tx, r)
 	WakeHints(tx, r)
-	if provider := tx.Get(ProviderKey(kind)); store.Deleting(provider) {
-		tx.Wake(store.UID(provider), workerv1.Lane_LANE_EDIT)
+	if source := tx.Get(kind.Source()); store.Deleting(source) {
+		tx.Wake(store.UID(source), workerv1.Lane_LANE_EDIT)
 	}
 	// The owner of a connection secret writes it again.
 	if owner := Owner(tx, r); owner != nil {
 		tx.Wake(store.UID(owner), workerv1.Lane_LANE_EDIT)
 	}
-	if key.KindOf(r.GetResource()) == kinds.Provider {
-		tx.SetKinds(r.GetResource().GetMetadata().GetName(), nil)
+	if registers(r) {
+		tx.SetKinds(key.Of(r.GetResource()))
+	}
+	if kind.Name == kinds.Node {
+		tx.WakeUsers(key.OnNode(r.GetResource().GetMetadata().GetName()), workerv1.Lane_LANE_EDIT)
 	}
 }
 

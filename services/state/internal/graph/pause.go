@@ -9,11 +9,13 @@ import (
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // ShowPause brings the status of next, which has yet to be Put in place of live, in
-// line with whether it is paused, and asks for a pass if a pause has ended.
+// line with whether it is paused, and asks for a pass if a pause has ended. All that it
+// owns follows suit.
 func ShowPause(tx *store.Tx, live, next *store.Record) error {
 	if !live.GetPaused() && !next.GetPaused() {
 		return nil
@@ -34,7 +36,41 @@ func ShowPause(tx *store.Tx, live, next *store.Record) error {
 	if next.Resource.Status = s.String(); live.GetPaused() != next.GetPaused() {
 		tx.Record(event)
 	}
+	for _, child := range Children(tx, next) {
+		if err := SetPausedAbove(tx, child, PauseSource(tx, next)); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// PausedItself reports whether r would be paused if it had no owner.
+func PausedItself(tx *store.Tx, r *store.Record) bool {
+	if r.GetResource().GetMetadata().GetAnnotations()[manifest.Paused] == "true" {
+		return true
+	}
+	envelope, err := kinds.ParseEnvelope(store.Declared(r))
+	return Kind(tx, r).Managed() && err == nil && !envelope.May(kinds.Observe)
+}
+
+// PauseSource returns the key of the resource whose pause covers r's children, or "".
+func PauseSource(tx *store.Tx, r *store.Record) string {
+	if PausedItself(tx, r) {
+		return key.Of(r.GetResource())
+	}
+	return r.GetPausedAbove()
+}
+
+// SetPausedAbove stores which ancestor's pause covers a child, if any.
+func SetPausedAbove(tx *store.Tx, child *store.Record, source string) error {
+	if child.GetPausedAbove() == source || !Kind(tx, child).Pausable() {
+		return nil
+	}
+	next := store.Clone(child)
+	next.PausedAbove, next.Paused = source, source != "" || PausedItself(tx, child)
+	err := ShowPause(tx, child, next)
+	tx.Put(next)
+	return err
 }
 
 func showPaused(tx *store.Tx, r *store.Record, s *status.Status) {
@@ -48,13 +84,17 @@ func pauseMessage(r *store.Record) string {
 	if store.Deleting(r) {
 		what = "the delete waits, because the resource is paused"
 	}
+	if above := r.GetPausedAbove(); above != "" {
+		kind, namespace, name := key.Split(above)
+		return what + " with its owner " + key.Short(above) + "; to go on, run " + manifest.Command("resume", kind, namespace, name)
+	}
 	if meta.GetAnnotations()[manifest.Paused] != "true" {
 		return what + " by its empty spec.managementPolicies; give it a policy to go on"
 	}
 	return what + "; to go on, run " + manifest.Command("resume", key.KindOf(r.GetResource()), meta.GetNamespace(), meta.GetName())
 }
 
-// Covers reports whether a scope takes in a managed resource.
+// Covers reports whether a scope takes in a managed resource or a Pod.
 func Covers(scope *apiv1.FreezeScope, r *store.Record) bool {
 	if config := scope.GetProviderConfig(); config != nil {
 		return key.New(config.GetKind(), config.GetNamespace(), config.GetName()) == ConfigKey(r)

@@ -23,14 +23,6 @@ func Kind(tx *store.Tx, r *store.Record) *kinds.Kind {
 	return tx.Kinds().Get(key.KindOf(r.GetResource()))
 }
 
-// ProviderKey returns the key of the Provider that registered a kind, or "".
-func ProviderKey(kind *kinds.Kind) string {
-	if kind.Provider() == "" {
-		return ""
-	}
-	return key.New(kinds.Provider, "", kind.Provider())
-}
-
 // SecretKey returns the key of a Secret in r's namespace.
 func SecretKey(r *store.Record, name string) string {
 	return key.New(kinds.Secret, r.GetResource().GetMetadata().GetNamespace(), name)
@@ -39,14 +31,14 @@ func SecretKey(r *store.Record, name string) string {
 // Owner returns the resource whose connection secret r is, or nil. To use r is to
 // use that resource.
 func Owner(tx *store.Tx, r *store.Record) *store.Record {
-	if owners := r.GetResource().GetMetadata().GetOwnerReferences(); len(owners) > 0 {
+	if owners := r.GetResource().GetMetadata().GetOwnerReferences(); len(owners) > 0 && r.GetParent() == "" {
 		return tx.ByUID(owners[0].GetUid())
 	}
 	return nil
 }
 
 // Users returns, by UID, what must go before each of the records: whatever refers
-// to it or to its connection secret, and for a Provider the resources of its kinds.
+// to it or to its connection secret, and the resources of the kinds that it has registered.
 func Users(tx *store.Tx, records []*store.Record, filter store.Filter) map[string][]*store.Record {
 	var keys []string
 	for _, r := range records {
@@ -59,14 +51,19 @@ func Users(tx *store.Tx, records []*store.Record, filter store.Filter) map[strin
 		for _, k := range usedKeys(r) {
 			users[uid] = append(users[uid], byKey[k]...)
 		}
-		if key.KindOf(r.GetResource()) == kinds.Provider {
-			for _, kind := range tx.Kinds().Of(r.GetResource().GetMetadata().GetName()) {
+		if registers(r) {
+			for _, kind := range tx.Kinds().Of(key.Of(r.GetResource())) {
 				users[uid] = append(users[uid], tx.OfKind(kind.Name, filter)...)
 			}
 		}
 		users[uid] = slices.DeleteFunc(users[uid], func(user *store.Record) bool { return store.UID(user) == uid })
 	}
 	return users
+}
+
+func registers(r *store.Record) bool {
+	kind := key.KindOf(r.GetResource())
+	return kind == kinds.Provider || kind == kinds.Definition
 }
 
 func usedKeys(r *store.Record) []string {
@@ -152,6 +149,10 @@ func (f *CycleFinder) walk(k string) []string {
 	next := store.ReferenceKeys(r)
 	if owner := Owner(f.tx, r); owner != nil {
 		next = append(next, key.Of(owner.GetResource()))
+	}
+	// What uses a parent goes before its children do.
+	for _, child := range Children(f.tx, r) {
+		next = append(next, key.Of(child.GetResource()))
 	}
 	for _, n := range next {
 		if path := f.walk(n); path != nil {

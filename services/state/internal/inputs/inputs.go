@@ -56,8 +56,8 @@ func LoadRelated(tx *store.Tx, records []*store.Record) {
 		for _, ref := range r.GetReferences() {
 			needs.Related = append(needs.Related, ref.GetKey())
 		}
-		if provider := graph.ProviderKey(graph.Kind(tx, r)); provider != "" {
-			needs.Related = append(needs.Related, provider)
+		if kind := graph.Kind(tx, r); kind.Source() != "" {
+			needs.Related = append(needs.Related, kind.Source())
 		}
 		if name := r.GetConnectionSecret(); name != "" {
 			needs.Related = append(needs.Related, graph.SecretKey(r, name))
@@ -88,7 +88,8 @@ func (in *Gatherer) Foresee(r *store.Record) (*workerv1.Managed, Unknown) {
 		Uid: meta.GetUid(), Kind: kind.Name, Namespace: meta.GetNamespace(), Name: meta.GetName(), Generation: meta.GetGeneration(),
 		Status: r.GetResource().GetStatus(), Ledger: r.GetLedger(), Deleting: store.Deleting(r), Cancelling: r.GetCancelling(),
 		ExternalName: graph.ExternalName(kind, r), Frozen: graph.Frozen(in.freezes, r), Private: &workerv1.Private{},
-		Adopt: r.GetAdopt() || meta.GetAnnotations()[manifest.ExternalName] != "" && !r.GetLedger().GetEstablished(),
+		// A name that a parent has worked out is no person's consent to take a thing over.
+		Adopt: r.GetAdopt() || meta.GetAnnotations()[manifest.ExternalName] != "" && !r.GetLedger().GetEstablished() && r.GetParent() == "",
 	}
 	unknown, err := in.complete(m, r, kind)
 	if err != nil {
@@ -165,7 +166,7 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 		return known, nil
 	}
 	kind := in.tx.Kinds().Get(k.kind)
-	address, err := kinds.Address(in.tx.Get(graph.ProviderKey(kind)).GetResource().GetSpec())
+	address, err := kinds.Address(in.tx.Get(kind.ProviderKey()).GetResource().GetSpec())
 	if err != nil {
 		return nil, err
 	}

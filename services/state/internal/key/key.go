@@ -61,3 +61,10 @@ func Located(key string) string {
 	}
 	return Short(key)
 }
+
+// Topic stands for the changes to one resource, or with no name to all of a kind in a
+// namespace. Resources follow a topic as they refer to a key, which it never equals.
+func Topic(kind, namespace, name string) string { return "~" + New(kind, namespace, name) }
+
+// OnNode is the topic that the Pods of a node follow.
+func OnNode(name string) string { return "~" + name }

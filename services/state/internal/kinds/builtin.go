@@ -1,15 +1,23 @@
 package kinds
 
 import (
+	"fmt"
+	"reflect"
+
 	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/shape"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 )
 
 // The Names of the built-in kinds.
 const (
-	Secret   = "secret"
-	Provider = "provider." + ownGroup
+	Secret     = "secret"
+	Pod        = "pod"
+	Node       = "node"
+	Provider   = "provider." + ownGroup
+	Definition = "kinddefinition." + ownGroup
 )
 
 const (
@@ -27,6 +35,46 @@ const providerSchema = `{
   "properties": {
     "address": {"type": "string", "minLength": 1, "maxLength": 1024, "description": "Where workers reach the provider, as HOST:PORT."}
   }
+}`
+
+const definitionSchema = `{
+  "type": "object",
+  "additionalProperties": false,
+  "required": ["apiVersion", "kind"],
+  "properties": {
+    "apiVersion": {"type": "string", "description": "The new kind's group and version, as in example.com/v1. The definition is named PLURAL.GROUP."},
+    "kind": {"type": "string", "description": "The new kind's name, as in RedisCluster."},
+    "description": {"type": "string", "description": "What setpoint explain says about the kind."},
+    "schema": {
+      "type": "object",
+      "description": "The JSON Schema of spec. Its defaults are filled in. An object that lists properties has no others, unless it says so."
+    },
+    "printerColumns": {
+      "type": "array", "maxItems": 20, "description": "What setpoint get shows.",
+      "items": {
+        "type": "object", "additionalProperties": false, "required": ["name", "path"],
+        "properties": {
+          "name": {"type": "string", "maxLength": 40},
+          "path": {"type": "string", "description": "A path in the manifest, as in status.primary."}
+        }
+      }
+    },
+    "children": {"type": "array", "maxItems": 100, "description": "The kinds that a resource may own.", "items": ` + kindNameSchema + `},
+    "related": {"type": "array", "maxItems": 100, "description": "The kinds of the other resources that its controller may read.", "items": ` + kindNameSchema + `},
+    "controller": {
+      "type": "object", "additionalProperties": false, "required": ["provider"],
+      "description": "What turns a resource into its children. Without it, a client of the API acts on the resources and reports their status.",
+      "properties": {
+        "provider": {"type": "string", "description": "The name of a Provider, such as compose."},
+        "config": {"type": "object", "description": "What that provider needs to know."}
+      }
+    }
+  }
+}`
+
+const kindNameSchema = `{
+  "type": "object", "additionalProperties": false, "required": ["apiVersion", "kind"],
+  "properties": {"apiVersion": {"type": "string"}, "kind": {"type": "string"}}
 }`
 
 // managedSchema lacks forProvider, which is each kind's own.
@@ -95,5 +143,32 @@ func builtin() []*storev1.KindRecord {
 			Description: "The address of a provider. Reconciling it registers the provider's kinds.",
 			SpecSchema:  providerSchema,
 		}},
+		{Kind: &apiv1.Kind{
+			Group: ownGroup, Version: "v1", Kind: "KindDefinition", Plural: "kinddefinitions", Class: apiv1.KindClass_KIND_CLASS_SYSTEM,
+			Description: "A kind of your own, which exists as soon as this is stored.",
+			SpecSchema:  definitionSchema,
+		}},
+		{Kind: &apiv1.Kind{
+			Version: pod.APIVersion, Kind: pod.Kind, Plural: "pods", Class: apiv1.KindClass_KIND_CLASS_EXTERNAL, Namespaced: true,
+			Description: "Processes or containers that run together on one node.",
+			SpecSchema:  schemaOf[pod.Spec](),
+			Columns: []*apiv1.Column{
+				{Name: "Phase", Path: "status.phase"}, {Name: "Restarts", Path: "status.containerStatuses[0].restartCount"}, {Name: "Node", Path: "spec.nodeName"},
+			},
+		}},
+		{Kind: &apiv1.Kind{
+			Version: pod.APIVersion, Kind: pod.NodeKind, Plural: "nodes", Class: apiv1.KindClass_KIND_CLASS_EXTERNAL,
+			Description: "A host that runs Pods. Its agent, setpoint serve node, makes it.",
+			SpecSchema:  schemaOf[pod.NodeSpec](),
+			Columns:     []*apiv1.Column{{Name: "Images", Path: "status.images"}, {Name: "Unschedulable", Path: "spec.unschedulable"}},
+		}},
 	}
+}
+
+func schemaOf[Spec any]() string {
+	s, err := shape.Of(reflect.TypeFor[Spec](), nil)
+	if err != nil {
+		panic(fmt.Sprintf("kinds: a built-in kind has no schema: %v", err))
+	}
+	return s.Schema()
 }

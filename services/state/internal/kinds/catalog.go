@@ -1,5 +1,5 @@
 // Package kinds knows the types of resource: the built-in ones and those that
-// providers have registered.
+// providers and KindDefinitions have registered.
 package kinds
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/setpoint/setpoint/internal/suggest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/schema"
 )
 
@@ -61,8 +62,39 @@ func (k *Kind) APIVersion() string {
 	return manifest.APIVersion(k.Group(), k.Record.GetKind().GetVersion())
 }
 
-// Provider returns the name of the Provider that registered the kind, or "".
-func (k *Kind) Provider() string { return k.Record.GetKind().GetProvider() }
+// ProviderKey returns the key of the Provider that serves the kind, or "".
+func (k *Kind) ProviderKey() string {
+	if name := k.Record.GetKind().GetProvider(); name != "" {
+		return key.New(Provider, "", name)
+	}
+	return ""
+}
+
+// Source returns the key of the Provider or KindDefinition that registered the kind,
+// or "" for one that is built in.
+func (k *Kind) Source() string {
+	if name := k.Record.GetKind().GetDefinition(); name != "" {
+		return key.New(Definition, "", name)
+	}
+	return k.ProviderKey()
+}
+
+// Composite reports whether the kind's resources turn into children.
+func (k *Kind) Composite() bool {
+	return k.Record.GetKind().GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE
+}
+
+// External reports whether a client of the API acts on the kind's resources.
+func (k *Kind) External() bool {
+	return k.Record.GetKind().GetClass() == apiv1.KindClass_KIND_CLASS_EXTERNAL
+}
+
+// Defaulted reports whether the defaults of the kind's schema are stored. Those of a
+// managed kind are not, since a field that is absent there is not managed.
+func (k *Kind) Defaulted() bool { return k.Composite() || k.External() }
+
+// Pausable reports whether something acts on the kind's resources that a pause can stop.
+func (k *Kind) Pausable() bool { return k.Managed() || k.Defaulted() && k.Name != Node }
 
 // Managed reports whether the kind's resources stand for outside things.
 func (k *Kind) Managed() bool {
@@ -97,12 +129,14 @@ type Catalog struct {
 	byName map[string]*Kind
 	// byWord finds kinds by their singular or plural.
 	byWord map[string][]*Kind
+	// followed has the Names of the kinds whose changes wake resources that do not use them.
+	followed map[string]bool
 }
 
 // NewCatalog returns the built-in kinds and the registered ones. A kind that is
 // the same in previous, which may be nil, keeps its compiled schema.
 func NewCatalog(registered []*storev1.KindRecord, previous *Catalog) *Catalog {
-	c := &Catalog{byName: map[string]*Kind{}, byWord: map[string][]*Kind{}}
+	c := &Catalog{byName: map[string]*Kind{}, byWord: map[string][]*Kind{}, followed: map[string]bool{Node: true}}
 	for _, record := range append(builtin(), registered...) {
 		k := newKind(record)
 		if previous != nil {
@@ -111,6 +145,9 @@ func NewCatalog(registered []*storev1.KindRecord, previous *Catalog) *Catalog {
 			}
 		}
 		c.byName[k.Name] = k
+		for _, related := range record.GetRelated() {
+			c.followed[NameOf(related)] = true
+		}
 	}
 	for _, k := range c.All() {
 		for _, word := range slices.Compact([]string{strings.ToLower(k.Record.GetKind().GetKind()), k.Record.GetKind().GetPlural()}) {
@@ -128,10 +165,27 @@ func (c *Catalog) All() []*Kind {
 	return slices.SortedFunc(maps.Values(c.byName), func(a, b *Kind) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// Of returns the kinds that a Provider has registered.
-func (c *Catalog) Of(provider string) []*Kind {
-	return slices.DeleteFunc(c.All(), func(k *Kind) bool { return k.Provider() != provider })
+// Of returns the kinds that have a Source.
+func (c *Catalog) Of(source string) []*Kind {
+	return slices.DeleteFunc(c.All(), func(k *Kind) bool { return k.Source() != source })
 }
+
+// With returns the catalog in which a Source has registered exactly those kinds.
+func (c *Catalog) With(source string, registered ...*Kind) *Catalog {
+	var records []*storev1.KindRecord
+	for _, k := range c.byName {
+		if k.Source() != source && k.Source() != "" {
+			records = append(records, k.Record)
+		}
+	}
+	for _, k := range registered {
+		records = append(records, k.Record)
+	}
+	return NewCatalog(records, c)
+}
+
+// Followed reports whether a change to a resource of a kind may wake others that do not use it.
+func (c *Catalog) Followed(name string) bool { return c.followed[name] }
 
 // Resolve finds a kind as a person spells it. Where the spelling fits several,
 // the first of the preferred groups that has one decides.
@@ -206,7 +260,7 @@ func (c *Catalog) Exact(apiVersion, kind string) (k *Kind, field, problem string
 	}
 	hint := suggest.DidYouMean(kind, names)
 	if hint == "" {
-		hint = "; no Provider has registered it, and `setpoint kinds` lists those that are"
+		hint = "; no Provider or KindDefinition has registered it, and `setpoint kinds` lists those that are"
 	}
 	return nil, "kind", fmt.Sprintf("unknown kind %s in %s%s", kind, apiVersion, hint)
 }

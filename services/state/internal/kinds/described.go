@@ -24,9 +24,9 @@ var (
 const emptyObjectSchema = `{"type": "object", "additionalProperties": false}`
 
 // FromDescription returns the kinds that a provider describes, with a
-// ProviderConfig for each of their groups.
+// ProviderConfig for each group that has a managed one.
 func FromDescription(provider string, description *providerv1.DescribeResponse) ([]*Kind, error) {
-	if len(description.GetKinds()) == 0 {
+	if len(description.GetKinds())+len(description.GetCompositeKinds()) == 0 && !description.GetRunsDefinitions() {
 		return nil, errors.New("it describes no kinds")
 	}
 	configSchema, err := configSpecSchema(cmp.Or(description.GetConfigSchema(), emptyObjectSchema))
@@ -49,38 +49,68 @@ func FromDescription(provider string, description *providerv1.DescribeResponse) 
 			all, seen[config] = append(all, newKind(configRecord(record.GetKind(), configSchema, description.GetWatches()))), true
 		}
 	}
+	for _, described := range description.GetCompositeKinds() {
+		record, err := compositeRecord(provider, described)
+		if err != nil {
+			return nil, fmt.Errorf("kind %q: %w", described.GetKind(), err)
+		}
+		k := newKind(record)
+		if seen[k.Name] {
+			return nil, fmt.Errorf("it describes %s twice", k.Name)
+		}
+		all, seen[k.Name] = append(all, k), true
+	}
 	return all, nil
 }
 
-func managedRecord(provider string, described *providerv1.Kind, configOptional bool) (*storev1.KindRecord, error) {
-	group, version := manifest.SplitAPIVersion(described.GetApiVersion())
-	plural := cmp.Or(described.GetPlural(), pluralOf(described.GetKind()))
-	switch {
-	case !apiVersionPattern.MatchString(described.GetApiVersion()):
-		return nil, fmt.Errorf("its apiVersion %q is not like example.com/v1", described.GetApiVersion())
+// named returns a namespaced kind that has only its names.
+func named(apiVersion, kind, plural string) (*apiv1.Kind, error) {
+	group, version := manifest.SplitAPIVersion(apiVersion)
+	switch plural = cmp.Or(plural, pluralOf(kind)); {
+	case !apiVersionPattern.MatchString(apiVersion):
+		return nil, fmt.Errorf("its apiVersion %q is not like example.com/v1", apiVersion)
 	case group == ownGroup || group == manifest.CoreGroup:
 		return nil, fmt.Errorf("the group %s is Setpoint's own", group)
-	case !kindPattern.MatchString(described.GetKind()) || !pluralPattern.MatchString(plural):
+	case !kindPattern.MatchString(kind) || !pluralPattern.MatchString(plural):
 		return nil, errors.New("its name and plural must be letters and digits, like Database and databases")
-	case strings.EqualFold(described.GetKind(), configKind):
-		return nil, errors.New("that name is reserved for the provider's config")
-	case described.GetTraits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_UNSPECIFIED:
+	case strings.EqualFold(kind, configKind):
+		return nil, errors.New("that name is reserved for a provider's config")
+	default:
+		return &apiv1.Kind{Group: group, Version: version, Kind: kind, Plural: plural, Namespaced: true}, nil
+	}
+}
+
+func compositeRecord(provider string, described *providerv1.CompositeKind) (*storev1.KindRecord, error) {
+	kind, err := named(described.GetApiVersion(), described.GetKind(), described.GetPlural())
+	if err != nil {
+		return nil, err
+	}
+	kind.Class, kind.Provider, kind.Description = apiv1.KindClass_KIND_CLASS_COMPOSITE, provider, described.GetDescription()
+	kind.SpecSchema = cmp.Or(described.GetSpecSchema(), emptyObjectSchema)
+	for _, c := range described.GetColumns() {
+		column, err := columnOf(c.GetName(), c.GetPath())
+		if err != nil {
+			return nil, err
+		}
+		kind.Columns = append(kind.Columns, column)
+	}
+	return &storev1.KindRecord{Kind: kind, Children: described.GetChildren(), Related: described.GetRelated()}, nil
+}
+
+func managedRecord(provider string, described *providerv1.Kind, configOptional bool) (*storev1.KindRecord, error) {
+	kind, err := named(described.GetApiVersion(), described.GetKind(), described.GetPlural())
+	if err != nil {
+		return nil, err
+	}
+	if described.GetTraits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_UNSPECIFIED {
 		return nil, errors.New("it does not say how its things are found again")
 	}
-	specSchema, err := managedSpecSchema(cmp.Or(described.GetForProviderSchema(), emptyObjectSchema))
-	if err != nil {
+	if kind.SpecSchema, err = managedSpecSchema(cmp.Or(described.GetForProviderSchema(), emptyObjectSchema)); err != nil {
 		return nil, fmt.Errorf("its forProvider schema: %w", err)
 	}
-	return &storev1.KindRecord{
-		Kind: &apiv1.Kind{
-			Group: group, Version: version, Kind: described.GetKind(), Plural: plural,
-			Class: apiv1.KindClass_KIND_CLASS_MANAGED, Namespaced: true, Provider: provider,
-			Description: described.GetDescription(), HoldsData: described.GetTraits().GetHoldsData(),
-			SpecSchema: specSchema, AtProviderSchema: described.GetAtProviderSchema(),
-		},
-		Traits:         described.GetTraits(),
-		ConfigOptional: configOptional,
-	}, nil
+	kind.Class, kind.Provider, kind.Description = apiv1.KindClass_KIND_CLASS_MANAGED, provider, described.GetDescription()
+	kind.HoldsData, kind.AtProviderSchema = described.GetTraits().GetHoldsData(), described.GetAtProviderSchema()
+	return &storev1.KindRecord{Kind: kind, Traits: described.GetTraits(), ConfigOptional: configOptional}, nil
 }
 
 func configRecord(member *apiv1.Kind, configSchema string, watches bool) *storev1.KindRecord {

@@ -52,9 +52,11 @@ func (p *planner) foresee(ctx context.Context, level []*node) error {
 	for _, n := range level {
 		if r := p.tx.Get(n.key); r != nil && graph.Kind(p.tx, r).Managed() {
 			subjects, records = append(subjects, &subject{node: n, record: r, kind: graph.Kind(p.tx, r)}), append(records, r)
+		} else if err := p.foreseeOther(n); err != nil {
+			return err
 		}
 	}
-	in := inputs.New(p.tx, p.key, records)
+	in := inputs.New(p.tx, p.Key, records)
 	in.Pending = p.pending
 	for _, s := range subjects {
 		s.m, s.unknown = in.Foresee(s.record)
@@ -182,18 +184,22 @@ func (p *planner) assume(s *subject) error {
 	if s.pruned() || s.record.GetPaused() {
 		return nil
 	}
-	known, err := status.Parse(s.record.GetResource().GetStatus())
+	return p.assumeReady(p.tx.Get(s.key), s.proceeds(), s.preview.GetAtProvider())
+}
+
+func (p *planner) assumeReady(r *store.Record, isReady bool, atProvider string) error {
+	known, err := status.Parse(r.GetResource().GetStatus())
 	if err != nil {
 		return err
 	}
-	ready := status.Condition{Type: status.Ready, Status: status.True, ObservedGeneration: store.GenerationOf(s.record)}
-	if !s.proceeds() {
+	ready := status.Condition{Type: status.Ready, Status: status.True, ObservedGeneration: store.GenerationOf(r)}
+	if !isReady {
 		ready.Status = status.False
-	} else if text := s.preview.GetAtProvider(); text != "" {
-		known.AtProvider = []byte(text)
+	} else if atProvider != "" {
+		known.AtProvider = []byte(atProvider)
 	}
 	known.Set(ready, p.tx.Now)
-	next := store.Clone(p.tx.Get(s.key))
+	next := store.Clone(r)
 	next.Resource.Status = known.String()
 	p.tx.Put(next)
 	return nil

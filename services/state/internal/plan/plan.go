@@ -18,11 +18,11 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/diff"
+	"github.com/setpoint/setpoint/services/state/internal/family"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -41,8 +41,8 @@ type Asker interface {
 }
 
 type planner struct {
+	family.Store
 	tx      *store.Tx
-	key     *seal.Ring
 	workers Asker
 	began   time.Time
 
@@ -65,35 +65,43 @@ type node struct {
 	unseen bool
 	// displaced says that the thing lies inside one that is destroyed.
 	displaced bool
+	// waiting says that it is a child whose parent cannot work it out yet.
+	waiting bool
 }
 
 func (n *node) pruned() bool { return n.step.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED }
 
-// Make plans an apply that has been carried out in tx, a view, with the given results.
-func Make(ctx context.Context, tx *store.Tx, k *seal.Ring, workers Asker, results []*apiv1.Result) (Plan, error) {
-	p := &planner{tx: tx, key: k, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}}
-	var all, edited []*node
+// Make plans an apply that has been carried out in a view, with the given results.
+func Make(ctx context.Context, view family.Store, workers Asker, results []*apiv1.Result) (Plan, error) {
+	p := &planner{Store: view, tx: view.Tx, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}}
+	var all []*node
 	for _, result := range results {
 		n, err := p.add(key.Of(result.GetResource()), result.GetOutcome())
 		if err != nil {
 			return Plan{}, err
 		}
-		if all = append(all, n); !n.pruned() && store.GenerationOf(n.before) != store.GenerationOf(tx.Get(n.key)) {
-			edited = append(edited, n)
-		}
+		all = append(all, n)
 	}
-	indirect, err := p.addUsers(edited)
-	if err != nil {
-		return Plan{}, err
+	for fresh := all; len(fresh) > 0; {
+		users, err := p.addUsers(slices.DeleteFunc(slices.Clone(fresh), func(n *node) bool {
+			return n.pruned() || store.GenerationOf(n.before) == store.GenerationOf(p.tx.Get(n.key))
+		}))
+		if err != nil {
+			return Plan{}, err
+		}
+		if fresh, err = p.expand(ctx, slices.Concat(fresh, users)); err != nil {
+			return Plan{}, err
+		}
+		all = slices.Concat(all, users, fresh)
 	}
 	var plan Plan
-	for _, level := range p.levels(append(all, indirect...)) {
+	for _, level := range p.levels(all) {
 		if err := p.foresee(ctx, level); err != nil {
 			return Plan{}, err
 		}
 		for _, n := range level {
 			plan.Busy = plan.Busy || n.step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN && n.before.GetLedger().GetCall() != nil
-			if !n.step.GetIndirect() || n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_NONE {
+			if s := n.step; !s.GetIndirect() || s.GetAction() != apiv1.PlanAction_PLAN_ACTION_NONE || s.GetOutcome() != apiv1.Outcome_OUTCOME_UNCHANGED || n.waiting {
 				plan.Steps, plan.Premises = append(plan.Steps, n.step), append(plan.Premises, n.premise())
 			}
 		}
@@ -101,10 +109,13 @@ func Make(ctx context.Context, tx *store.Tx, k *seal.Ring, workers Asker, result
 	return plan, nil
 }
 
+func (p *planner) newNode(k string, outcome apiv1.Outcome) *node {
+	p.nodes[k] = &node{key: k, before: p.tx.Stored(k), step: &apiv1.PlanStep{Resource: key.Ref(k), Outcome: outcome, Action: apiv1.PlanAction_PLAN_ACTION_NONE}}
+	return p.nodes[k]
+}
+
 func (p *planner) add(k string, outcome apiv1.Outcome) (*node, error) {
-	n := &node{key: k, before: p.tx.Stored(k), step: &apiv1.PlanStep{Resource: key.Ref(k), Outcome: outcome, Action: apiv1.PlanAction_PLAN_ACTION_NONE}}
-	p.nodes[k] = n
-	r := p.tx.Get(k)
+	n, r := p.newNode(k, outcome), p.tx.Get(k)
 	if n.pruned() {
 		return n, nil
 	}
@@ -162,6 +173,8 @@ func (p *planner) levels(nodes []*node) [][]*node {
 		rank := p.level(n)
 		if n.pruned() {
 			rank = 2*len(nodes) + 1 - rank
+		} else if n.waiting && n.before == nil {
+			rank = len(nodes)
 		}
 		byRank[rank] = append(byRank[rank], n)
 	}
@@ -176,7 +189,15 @@ func (p *planner) level(n *node) int {
 	if n.level == 0 {
 		// This also ends a cycle through connection secrets that are yet to be written.
 		n.level = 1
-		for _, k := range store.ReferenceKeys(cmp.Or(p.tx.Get(n.key), n.before)) {
+		needs := store.ReferenceKeys(cmp.Or(p.tx.Get(n.key), n.before))
+		// A child is made after its parent, and goes before it.
+		if owner := n.step.GetOwner(); owner != nil {
+			needs = append(needs, key.New(owner.GetKind(), owner.GetNamespace(), owner.GetName()))
+		}
+		if name, _, _ := key.Split(n.key); p.tx.Kinds().Get(name) != nil {
+			needs = append(needs, p.tx.Kinds().Get(name).Source())
+		}
+		for _, k := range needs {
 			if needed := cmp.Or(p.nodes[k], p.writers[k]); needed != nil && needed != n {
 				n.level = max(n.level, p.level(needed)+1)
 			}

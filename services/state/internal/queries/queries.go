@@ -1,5 +1,5 @@
-// Package queries sends read-only questions down the stream that each worker keeps
-// open. They may hold secrets, so they never cross the bus.
+// Package queries sends read-only questions down the stream that each worker and
+// node agent keeps open. They may hold secrets, so they never cross the bus.
 package queries
 
 import (
@@ -13,8 +13,10 @@ import (
 // patience is how long a query waits for a worker to attend.
 const patience = 5 * time.Second
 
-// Hub joins those who ask to the workers that attend this replica.
+// Hub joins those who ask to the workers, or the agent of one node, that attend this replica.
 type Hub struct {
+	// absent is the answer while none does.
+	absent error
 	// asked is taken from by whichever worker's stream is free first.
 	asked chan *question
 }
@@ -26,8 +28,8 @@ type question struct {
 	answer chan *workerv1.Answer
 }
 
-// NewHub returns a hub without workers.
-func NewHub() *Hub { return &Hub{asked: make(chan *question)} }
+// NewHub returns a hub that no one attends yet, and that says so with an error.
+func NewHub(absent error) *Hub { return &Hub{absent: absent, asked: make(chan *question)} }
 
 // Ask has one worker answer a query, which it takes over.
 func (h *Hub) Ask(ctx context.Context, query *workerv1.Query) (*workerv1.Answer, error) {
@@ -35,14 +37,14 @@ func (h *Hub) Ask(ctx context.Context, query *workerv1.Query) (*workerv1.Answer,
 	select {
 	case h.asked <- q:
 	case <-time.After(patience):
-		return nil, fault.New(fault.Unavailable, "no worker is connected, and only a worker can look at the outside world; start one with setpoint serve worker")
+		return nil, h.absent
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	select {
 	case answer := <-q.answer:
 		if answer == nil {
-			return nil, fault.New(fault.Unavailable, "the worker that was asked has gone")
+			return nil, fault.New(fault.Unavailable, "the worker or agent that was asked has gone")
 		}
 		return answer, nil
 	case <-ctx.Done():
@@ -50,8 +52,15 @@ func (h *Hub) Ask(ctx context.Context, query *workerv1.Query) (*workerv1.Answer,
 	}
 }
 
-// Attend passes queries to one worker until its stream ends or stopping is closed.
-func (h *Hub) Attend(stream workerv1.WorkService_AttendServer, stopping <-chan struct{}) error {
+// Stream carries answers in and queries out.
+type Stream[In interface{ GetAnswer() *workerv1.Answer }, Out any] interface {
+	Context() context.Context
+	Recv() (In, error)
+	Send(Out) error
+}
+
+// Attend passes a hub's queries, wrapped, down a stream until that ends or stopping is closed.
+func Attend[In interface{ GetAnswer() *workerv1.Answer }, Out any](h *Hub, stream Stream[In, Out], stopping <-chan struct{}, wrap func(*workerv1.Query) Out) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	answers, withdrawn := make(chan *workerv1.Answer), make(chan int64)
@@ -100,7 +109,7 @@ func (h *Hub) Attend(stream workerv1.WorkService_AttendServer, stopping <-chan s
 		if query == nil {
 			continue
 		}
-		if err := stream.Send(&workerv1.AttendResponse{Query: query}); err != nil {
+		if err := stream.Send(wrap(query)); err != nil {
 			return err
 		}
 	}

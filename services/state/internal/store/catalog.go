@@ -62,27 +62,23 @@ func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*kinds.
 // Kinds returns the kinds.
 func (tx *Tx) Kinds() *kinds.Catalog { return tx.catalog }
 
-// SetKinds replaces the kinds that a Provider has registered.
-func (tx *Tx) SetKinds(provider string, registered []*kinds.Kind) {
+// SetKinds replaces the kinds that the Provider or KindDefinition with a key has registered.
+func (tx *Tx) SetKinds(source string, registered ...*kinds.Kind) {
 	old, before := tx.catalog, len(tx.undo)
-	var records []*storev1.KindRecord
 	kept := map[string]bool{}
 	for _, k := range registered {
-		records, kept[k.Name] = append(records, k.Record), true
+		kept[k.Name] = true
 		if was := old.Get(k.Name); was == nil || !proto.Equal(was.Record, k.Record) {
 			tx.kinds.set(tx, k.Name, k)
 		}
 	}
-	for _, k := range old.All() {
-		switch {
-		case k.Provider() == provider && !kept[k.Name]:
+	for _, k := range old.Of(source) {
+		if !kept[k.Name] {
 			tx.kinds.set(tx, k.Name, nil)
-		case k.Provider() != provider && k.Provider() != "":
-			records = append(records, k.Record)
 		}
 	}
 	if len(tx.undo) > before {
-		tx.catalog = kinds.NewCatalog(records, old)
+		tx.catalog = old.With(source, registered...)
 		tx.undo = append(tx.undo, func() { tx.catalog = old })
 	}
 }

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -103,7 +105,7 @@ func (f *flush) resources() {
 func (f *flush) references() {
 	var addedTargets, addedSources, removedTargets, removedSources []string
 	for uid, r := range f.records.changed {
-		before, after := ReferenceKeys(f.records.stored[uid]), ReferenceKeys(r)
+		before, after := targets(f.records.stored[uid]), targets(r)
 		for _, target := range after {
 			if _, had := slices.BinarySearch(before, target); !had {
 				addedTargets, addedSources = append(addedTargets, target), append(addedSources, uid)
@@ -128,6 +130,13 @@ func ReferenceKeys(r *Record) []string {
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
+}
+
+// targets returns a record's rows of the refs table, sorted and each once.
+func targets(r *Record) []string {
+	all := append(ReferenceKeys(r), r.GetTopics()...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 func (f *flush) changeLog() {
@@ -189,6 +198,9 @@ func (f *flush) wakeRows() {
 	}
 	args := []any{f.Now, f.NextSerial(), f.firstSerial}
 	for _, wakes := range [][]wake{f.wakes, f.userWakes} {
+		// A thousand children that change together are one reason for their parent.
+		slices.SortStableFunc(wakes, func(a, b wake) int { return cmp.Or(strings.Compare(a.id, b.id), cmp.Compare(a.lane, b.lane)) })
+		wakes = slices.CompactFunc(wakes, func(a, b wake) bool { return a.id == b.id })
 		ids, lanes, traceparents := make([]string, len(wakes)), make([]int32, len(wakes)), make([]string, len(wakes))
 		for i, w := range wakes {
 			ids[i], lanes[i], traceparents[i] = w.id, int32(w.lane), w.traceparent

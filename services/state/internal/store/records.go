@@ -65,11 +65,12 @@ func (tx *Tx) Put(r *Record) {
 	if GenerationOf(r) != GenerationOf(old) {
 		tx.supersede(old, r)
 	}
-	was, is := old.GetResource().GetMetadata(), r.GetResource().GetMetadata()
+	was, is, revision := old.GetResource().GetMetadata(), r.GetResource().GetMetadata(), tx.revision
 	switch {
 	case old != nil && (was.GetName() != is.GetName() || was.GetNamespace() != is.GetNamespace()):
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_DELETED, proto.CloneOf(old.GetResource()), nil)
 		tx.uids.set(tx, key.Of(old.GetResource()), "")
+		tx.notify(old)
 		fallthrough
 	case old == nil:
 		tx.uids.set(tx, key.Of(r.GetResource()), uid)
@@ -79,9 +80,23 @@ func (tx *Tx) Put(r *Record) {
 	case proto.Equal(old, r):
 		return
 	}
+	if tx.revision != revision {
+		tx.notify(r)
+	}
 	tx.records.set(tx, uid, r)
-	for _, ref := range r.GetReferences() {
-		tx.referrers[ref.GetKey()] = append(tx.referrers[ref.GetKey()], uid)
+	for _, target := range targets(r) {
+		tx.referrers[target] = append(tx.referrers[target], uid)
+	}
+}
+
+// notify wakes those that must hear of any change to r.
+func (tx *Tx) notify(r *Record) {
+	if r.GetParent() != "" {
+		tx.Wake(r.GetParent(), tx.lane)
+	}
+	if kind, meta := key.KindOf(r.GetResource()), r.GetResource().GetMetadata(); tx.catalog.Followed(kind) {
+		tx.WakeUsers(key.Topic(kind, meta.GetNamespace(), ""), tx.lane)
+		tx.WakeUsers(key.Topic(kind, meta.GetNamespace(), meta.GetName()), tx.lane)
 	}
 }
 
@@ -92,6 +107,7 @@ func (tx *Tx) Remove(r *Record) *apiv1.Resource {
 	tx.records.set(tx, UID(r), nil)
 	tx.uids.set(tx, key.Of(last), "")
 	tx.DropWork(UID(r))
+	tx.notify(r)
 	return last
 }
 
@@ -138,7 +154,7 @@ func (f Filter) apply(tx *Tx, uids []string, wanted func(*Record) bool) []*Recor
 	return records
 }
 
-// Users returns, for each key, the records that refer to it.
+// Users returns, for each key or topic, the records that refer to it or follow it.
 func (tx *Tx) Users(keys []string, filter Filter) map[string][]*Record {
 	if len(keys) == 0 {
 		return nil
@@ -157,7 +173,8 @@ func (tx *Tx) Users(keys []string, filter Filter) map[string][]*Record {
 	users := map[string][]*Record{}
 	for _, target := range keys {
 		users[target] = filter.apply(tx, slices.Concat(candidates[target], tx.referrers[target]), func(r *Record) bool {
-			return slices.ContainsFunc(r.GetReferences(), func(ref *storev1.Reference) bool { return ref.GetKey() == target })
+			return slices.ContainsFunc(r.GetReferences(), func(ref *storev1.Reference) bool { return ref.GetKey() == target }) ||
+				slices.Contains(r.GetTopics(), target)
 		})
 	}
 	return users
@@ -165,7 +182,11 @@ func (tx *Tx) Users(keys []string, filter Filter) map[string][]*Record {
 
 // OfKind returns the records of a kind.
 func (tx *Tx) OfKind(kind string, filter Filter) []*Record {
-	prefix := key.Prefix(kind, "")
+	return tx.WithPrefix(key.Prefix(kind, ""), filter)
+}
+
+// WithPrefix returns the records whose keys start with a prefix.
+func (tx *Tx) WithPrefix(prefix string, filter Filter) []*Record {
 	var candidates []string
 	tx.query(func(rows pgx.Rows) error {
 		uid, err := tx.scanRecord(rows)

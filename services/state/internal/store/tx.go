@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 )
 
@@ -38,6 +39,8 @@ type Tx struct {
 	opStart checkpoint
 	dryRun  bool
 	cause   string
+	// lane is that of the wake-ups which a change sets off by itself.
+	lane workerv1.Lane
 	// actor and because are who and what new generations are put down to.
 	actor, because string
 
@@ -85,6 +88,13 @@ func (s *Store) View(ctx context.Context, needs Needs, fn func(*Tx) error) error
 // CausedBy names the span that the changes, events and wake-ups from here on
 // belong to. It starts out as the operation's own.
 func (tx *Tx) CausedBy(traceparent string) { tx.cause = traceparent }
+
+// InLane names the lane of the parents and followers that the changes from here on
+// wake. It starts out as that of edits.
+func (tx *Tx) InLane(lane workerv1.Lane) { tx.lane = lane }
+
+// Lane returns what InLane was given.
+func (tx *Tx) Lane() workerv1.Lane { return tx.lane }
 
 // Wrote reports whether the running operation has done anything.
 func (tx *Tx) Wrote() bool { return tx.wrote(tx.opStart) }

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/setpoint/setpoint/internal/failpoint"
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 )
@@ -177,7 +178,7 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 func (w *writer) run(tx *Tx, p *pending) (err error) {
 	start := tx.checkpoint()
 	tx.opStart, tx.dryRun, tx.cause = start, p.DryRun, telemetry.Traceparent(p.ctx)
-	tx.actor, tx.because = p.Actor, ""
+	tx.actor, tx.because, tx.lane = p.Actor, "", workerv1.Lane_LANE_EDIT
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("an operation panicked: %v", r)

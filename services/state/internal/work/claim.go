@@ -2,16 +2,19 @@ package work
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/services/state/internal/family"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/nodes"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/sweep"
 )
@@ -46,6 +49,7 @@ func (s *Service) claimAll(tx *store.Tx, request *workerv1.ClaimRequest) ([]*wor
 			if records = append(records, tx.ByUID(id)); store.Deleting(tx.ByUID(id)) {
 				deleting = append(deleting, id)
 				tx.CausedBy(w.Traceparent)
+				tx.InLane(w.Lane)
 			}
 		}
 	}
@@ -55,7 +59,7 @@ func (s *Service) claimAll(tx *store.Tx, request *workerv1.ClaimRequest) ([]*wor
 		return nil, err
 	}
 	var claims []*workerv1.Claim
-	size := 0
+	size, scheduler := 0, &nodes.Scheduler{Tx: tx}
 	for _, id := range request.GetIds() {
 		w, free := claimable(tx, id)
 		if !free {
@@ -66,8 +70,14 @@ func (s *Service) claimAll(tx *store.Tx, request *workerv1.ClaimRequest) ([]*wor
 			continue
 		}
 		tx.CausedBy(w.Traceparent)
-		claim := &workerv1.Claim{Id: id, Attempts: w.Attempts, Traceparent: w.Traceparent}
-		if r := tx.ByUID(id); !store.Deleting(r) || needPass[id] {
+		tx.InLane(w.Lane)
+		claim, r := &workerv1.Claim{Id: id, Attempts: w.Attempts, Traceparent: w.Traceparent}, tx.ByUID(id)
+		if later, err := tend(tx, scheduler, w, r); err != nil {
+			return nil, err
+		} else if later {
+			continue
+		}
+		if !store.Deleting(r) || needPass[id] {
 			if err := s.describe(tx, in, claim, r); err != nil {
 				return nil, err
 			}
@@ -83,6 +93,33 @@ func (s *Service) claimAll(tx *store.Tx, request *workerv1.ClaimRequest) ([]*wor
 	return claims, nil
 }
 
+// tend does what a Pod or a Node needs, for which it takes no worker, and holds back a
+// composite that is resting. It reports whether that has left the work for later.
+func tend(tx *store.Tx, scheduler *nodes.Scheduler, w store.Work, r *store.Record) (later bool, err error) {
+	if r == nil || r.GetPaused() || store.Deleting(r) {
+		return false, nil
+	}
+	var after time.Duration
+	switch key.KindOf(r.GetResource()) {
+	case kinds.Node:
+		after, err = nodes.Check(tx, r)
+	case kinds.Pod:
+		if w.Frozen, err = scheduler.Tend(r); w.Frozen {
+			after = untilLifted
+		}
+	default:
+		if until := r.GetFamily().GetRestingUntil(); until != nil {
+			after = until.AsTime().Sub(tx.Now)
+		}
+	}
+	if after <= 0 || err != nil {
+		return false, err
+	}
+	w.Due, w.Served, w.Lane, w.Traceparent = tx.Now.Add(after), w.Woken, workerv1.Lane_LANE_RETRY, ""
+	tx.Free(w)
+	return true, nil
+}
+
 // describe gives a claim its work, unless there is none for a worker. R is its
 // resource, if it has one.
 func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Claim, r *store.Record) error {
@@ -95,7 +132,14 @@ func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Cl
 			claim.Work = &workerv1.Claim_Hints{Hints: route}
 		}
 		return err
-	case r == nil, r.GetPaused():
+	case r == nil, r.GetPaused(), graph.Kind(tx, r).External():
+	case graph.Kind(tx, r).Composite(), graph.Kind(tx, r).Name == kinds.Definition:
+		composite, err := family.Gather(tx, r)
+		if err == nil && composite == nil {
+			return family.ShowDefinition(tx, r, "")
+		}
+		claim.Work = &workerv1.Claim_Composite{Composite: composite}
+		return err
 	case graph.Kind(tx, r).Data():
 		// A ProviderConfig passes on the news that one of its inputs has changed.
 		tx.WakeUsers(key.Of(r.GetResource()), workerv1.Lane_LANE_BULK)

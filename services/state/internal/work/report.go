@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/family"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -28,14 +30,19 @@ func (s *Service) Report(ctx context.Context, request *workerv1.ReportRequest) (
 	traceparents, end := spans(ctx, s.Tracer, "store report", reports)
 	defer end()
 	op := store.Op{FromWorker: true, Bytes: proto.Size(request)}
-	for _, r := range reports {
+	answers := make([]*family.Answer, len(reports))
+	for i, r := range reports {
 		op.Needs.Work, op.Needs.UIDs = append(op.Needs.Work, r.GetId()), append(op.Needs.UIDs, r.GetId())
+		if r.GetSynced() != nil {
+			answers[i] = family.Read(s.Store.Kinds(), r.GetSynced())
+			op.Needs.Related = append(op.Needs.Related, answers[i].Keys()...)
+		}
 	}
 	op.Run = func(tx *store.Tx) error {
 		readAhead(tx, reports)
 		for i, r := range reports {
 			tx.CausedBy(traceparents[i])
-			if err := s.report(tx, r); err != nil {
+			if err := s.report(tx, r, answers[i]); err != nil {
 				return err
 			}
 		}
@@ -61,13 +68,14 @@ func readAhead(tx *store.Tx, reports []*workerv1.Report) {
 	inputs.LoadRelated(tx, records)
 }
 
-func (s *Service) report(tx *store.Tx, report *workerv1.Report) error {
+func (s *Service) report(tx *store.Tx, report *workerv1.Report, answer *family.Answer) error {
 	w, held := tx.Held(report.GetId(), report.GetToken())
 	r := tx.ByUID(report.GetId())
 	if !held {
 		return s.keepCreated(tx, report, r)
 	}
 	var err error
+	tx.InLane(w.Lane)
 	switch _, hinted := graph.HintedConfig(w.ID); {
 	case sweep.Is(w.ID):
 		s.scheduleSweep(tx, w, report)
@@ -79,6 +87,13 @@ func (s *Service) report(tx *store.Tx, report *workerv1.Report) error {
 		err = s.record(tx, r, w.Lane, report.GetOutcome())
 	case report.GetDescribed() != nil:
 		err = register(tx, r, report.GetDescribed())
+	case answer != nil:
+		var outcome family.Outcome
+		if outcome, err = (family.Store{Tx: tx, Key: s.Key, Schedule: s.Schedule}).Record(r, answer); outcome.Retry {
+			report = &workerv1.Report{Result: report.GetResult(), AgainAfter: report.GetSynced().GetBackoff(), Attempts: w.Attempts + 1}
+		} else if outcome.Again {
+			report = &workerv1.Report{AgainAfter: durationpb.New(0)}
+		}
 	}
 	if err == nil && tx.ByUID(w.ID) != nil {
 		schedule(tx, w, report)

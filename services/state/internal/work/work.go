@@ -31,7 +31,7 @@ type Service struct {
 
 // Attend carries queries to a worker and its answers back.
 func (s *Service) Attend(stream workerv1.WorkService_AttendServer) error {
-	return s.Queries.Attend(stream, s.Stopping)
+	return queries.Attend(s.Queries, stream, s.Stopping, func(q *workerv1.Query) *workerv1.AttendResponse { return &workerv1.AttendResponse{Query: q} })
 }
 
 // Heartbeat renews a worker's lease.

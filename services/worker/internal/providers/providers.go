@@ -38,6 +38,7 @@ type Pool struct {
 
 	observations batch.Batcher[Scope, *observation]
 	mutations    batch.Batcher[mutationScope, *mutation]
+	syncs        batch.Batcher[syncScope, *parent]
 }
 
 // Scope is what the resources of one call have in common.
@@ -59,6 +60,7 @@ func NewPool(ctx context.Context, token string) *Pool {
 	p := &Pool{token: token, conns: map[string]*grpc.ClientConn{}, fleets: map[string]*fleet{}}
 	p.observations.Patience, p.observations.Send = patience, func(s Scope, items []*observation) { p.sendObservations(ctx, s, items) }
 	p.mutations.Patience, p.mutations.Send = patience, func(s mutationScope, items []*mutation) { p.sendMutations(ctx, s, items) }
+	p.syncs.Patience, p.syncs.Send = patience, func(s syncScope, items []*parent) { p.sendSyncs(ctx, s.address, items) }
 	return p
 }
 
@@ -66,6 +68,7 @@ func NewPool(ctx context.Context, token string) *Pool {
 func (p *Pool) Close() {
 	p.observations.Wait()
 	p.mutations.Wait()
+	p.syncs.Wait()
 	for _, conn := range p.conns {
 		_ = conn.Close()
 	}

@@ -9,16 +9,18 @@
 package storev1
 
 import (
-	v11 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	v1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	v12 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
+
+	v11 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	v1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	v12 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
 const (

@@ -1,4 +1,4 @@
-package api
+package edit
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ import (
 
 func appliedBy(m *admit.Manifest, live *store.Record) *storev1.Applied {
 	applied := &storev1.Applied{
-		Spec:        m.Spec,
+		Spec:        m.Given,
 		Labels:      slices.Sorted(maps.Keys(m.Labels)),
 		Annotations: slices.Sorted(maps.Keys(m.Annotations)),
 		Finalizers:  m.Finalizers,
@@ -32,8 +32,8 @@ func appliedBy(m *admit.Manifest, live *store.Record) *storev1.Applied {
 	return applied
 }
 
-// lastApplied returns what the last apply declared, with its spec spelled out.
-func lastApplied(r *store.Record) *storev1.Applied {
+// LastApplied returns what the last apply declared, with its spec spelled out.
+func LastApplied(r *store.Record) *storev1.Applied {
 	applied := &storev1.Applied{}
 	proto.Merge(applied, r.GetApplied())
 	applied.Spec = cmp.Or(applied.GetSpec(), store.Declared(r))
@@ -41,8 +41,8 @@ func lastApplied(r *store.Record) *storev1.Applied {
 }
 
 // merge returns what an apply of m makes of live.
-func (e *editor) merge(live *store.Record, m *admit.Manifest) (*admit.Manifest, []fault.Violation, error) {
-	last, meta := lastApplied(live), live.GetResource().GetMetadata()
+func (e *Editor) merge(live *store.Record, m *admit.Manifest) (*admit.Manifest, []fault.Violation, error) {
+	last, meta := LastApplied(live), live.GetResource().GetMetadata()
 	merged := *m
 	merged.Labels = merge.Map(meta.GetLabels(), last.GetLabels(), m.Labels)
 	merged.Annotations = merge.Map(meta.GetAnnotations(), last.GetAnnotations(), m.Annotations)
@@ -54,7 +54,7 @@ func (e *editor) merge(live *store.Record, m *admit.Manifest) (*admit.Manifest, 
 		merged.Annotations[manifest.Paused] = "true"
 	}
 	if m.Kind.Name == kinds.Secret {
-		values, err := graph.Values(e.key, live)
+		values, err := graph.Values(e.Key, live)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -64,7 +64,7 @@ func (e *editor) merge(live *store.Record, m *admit.Manifest) (*admit.Manifest, 
 		}
 	} else if liveSpec := store.Declared(live); last.GetSpec() != liveSpec {
 		var specs [3]map[string]any
-		for i, text := range []string{liveSpec, last.GetSpec(), m.Spec} {
+		for i, text := range []string{liveSpec, last.GetSpec(), m.Given} {
 			var err error
 			if specs[i], err = jsondoc.ParseObject(text); err != nil {
 				return nil, nil, err
@@ -76,7 +76,7 @@ func (e *editor) merge(live *store.Record, m *admit.Manifest) (*admit.Manifest, 
 		return &merged, nil, nil
 	}
 	// Others have added to the resource, so the whole is checked again.
-	checked, violations := admit.Check(e.tx.Kinds(), merged.Resource())
+	checked, violations := admit.Check(e.Tx.Kinds(), merged.Resource())
 	return checked, violations, nil
 }
 
@@ -91,10 +91,10 @@ func userAnnotations(annotations map[string]string) int {
 	return count
 }
 
-// withoutLateValues returns m, which was made from live's manifest, without the
+// WithoutLateValues returns m, which was made from live's manifest, without the
 // values of late initialisation that it merely carries along. Those that are
 // mentioned count as declared.
-func withoutLateValues(live *store.Record, m *admit.Manifest, mentioned map[string]any) (*admit.Manifest, error) {
+func WithoutLateValues(live *store.Record, m *admit.Manifest, mentioned map[string]any) (*admit.Manifest, error) {
 	late, err := graph.LateValues(live)
 	if err != nil || len(late) == 0 {
 		return m, err

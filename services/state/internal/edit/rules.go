@@ -1,4 +1,4 @@
-package api
+package edit
 
 import (
 	"fmt"
@@ -17,21 +17,25 @@ import (
 )
 
 // checkEdit returns the rules that an edit breaks.
-func checkEdit(tx *store.Tx, ed edit) ([]fault.Violation, error) {
-	live, m := ed.live, ed.wanted
+func checkEdit(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
+	live, m := ed.Live, ed.Wanted
 	var violations []fault.Violation
 	// A delete is accepted only when all users are going too. A new user would
 	// hold it up for ever.
 	had := store.ReferenceKeys(live)
 	if live != nil {
-		had = append(had, graph.ProviderKey(m.Kind))
+		had = append(had, m.Kind.Source())
 	}
-	for _, k := range appendRelated(nil, m) {
+	for _, k := range AppendRelated(nil, m) {
 		if going := graph.Going(tx, k); len(going) > 0 && !slices.Contains(had, k) {
 			violations = append(violations, fault.Violation{
 				Reason: fault.BeingDeleted, Field: "spec", Problem: fmt.Sprintf("needs %s, which is being deleted", manifest.ShortName(going[0].GetResource())),
 			})
 		}
+	}
+	if live != nil && m.Kind.Defaulted() {
+		fixed, err := checkFixed(live, m)
+		return append(violations, fixed...), err
 	}
 	if !graph.Bound(live) {
 		return violations, nil
@@ -74,7 +78,8 @@ func checkBinding(live *store.Record, m *admit.Manifest) ([]fault.Violation, err
 	return violations, err
 }
 
-func ownersFixed(live *store.Record, given *apiv1.Metadata) []fault.Violation {
+// OwnersFixed refuses metadata that names other owners than live has.
+func OwnersFixed(live *store.Record, given *apiv1.Metadata) []fault.Violation {
 	equal := func(a, b *apiv1.OwnerReference) bool { return proto.Equal(a, b) }
 	if slices.EqualFunc(live.GetResource().GetMetadata().GetOwnerReferences(), given.GetOwnerReferences(), equal) {
 		return nil
@@ -82,11 +87,37 @@ func ownersFixed(live *store.Record, given *apiv1.Metadata) []fault.Violation {
 	return []fault.Violation{fault.Field("metadata.ownerReferences", "is set by Setpoint alone")}
 }
 
-// parkedAs returns the reason for which r waits for a person, or "".
-func parkedAs(r *store.Record) string {
+// ParkedAs returns the reason for which r waits for a person, or "".
+func ParkedAs(r *store.Record) string {
 	s, err := status.Parse(r.GetResource().GetStatus())
 	if reason := s.Get(status.Synced).Reason; err == nil && status.Parked(reason) {
 		return reason
 	}
 	return ""
+}
+
+// Stale returns a violation if a write was made against another version than r's.
+func Stale(r *store.Record, version string) []fault.Violation {
+	if version == "" || version == r.GetResource().GetMetadata().GetResourceVersion() {
+		return nil
+	}
+	what := "changed"
+	if r == nil {
+		what = "was deleted"
+	}
+	return []fault.Violation{{
+		Reason: fault.Conflict, Field: "metadata.resourceVersion",
+		Problem: fmt.Sprintf("the resource %s since it was read; get it again and reapply your change", what),
+	}}
+}
+
+// AppendRelated adds the keys that saving m will read.
+func AppendRelated(keys []string, m *admit.Manifest) []string {
+	for _, ref := range m.References {
+		keys = append(keys, ref.GetKey())
+	}
+	if source := m.Kind.Source(); source != "" {
+		keys = append(keys, source)
+	}
+	return keys
 }

@@ -1,4 +1,4 @@
-package api
+package edit
 
 import (
 	"cmp"
@@ -11,7 +11,9 @@ import (
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/diff"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -24,8 +26,8 @@ import (
 
 // checkImmutable refuses an edit that only a new thing could satisfy, unless the spec
 // asks for that. It judges plain values; the worker judges what references bring in.
-func checkImmutable(tx *store.Tx, ed edit) ([]fault.Violation, error) {
-	live, m := ed.live, ed.wanted
+func checkImmutable(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
+	live, m := ed.Live, ed.Wanted
 	if !graph.HasThing(live) || store.Deleting(live) || m.Spec == store.Declared(live) {
 		return nil, nil
 	}
@@ -68,7 +70,7 @@ func checkImmutable(tx *store.Tx, ed edit) ([]fault.Violation, error) {
 		violation := fault.Field(fieldpath.Join("spec.forProvider", path), change+"; to delete the thing and create it anew, set spec.replacePolicy to Replace")
 		if envelope.Replace() {
 			why := protection(m.Kind, live, envelope)
-			if why == "" || ed.deleteData {
+			if why == "" || ed.DeleteData {
 				replaces = true
 				return
 			}
@@ -142,9 +144,50 @@ func asSet(list []any) []string {
 	return merge.Set(texts, nil, nil)
 }
 
-// awaitsReplacement reports whether r's last pass may have stopped for want of consent.
-func awaitsReplacement(r *store.Record) bool {
-	envelope, specErr := kinds.ParseEnvelope(store.Declared(r))
+// awaitsConsent reports whether r's last pass may have stopped for want of consent to destroy.
+func awaitsConsent(kind *kinds.Kind, r *store.Record) bool {
 	s, err := status.Parse(r.GetResource().GetStatus())
-	return specErr == nil && err == nil && envelope.Replace() && len(s.Drift) > 0 && s.Get(status.Synced).Reason == status.ReconcileError
+	if err != nil || s.Get(status.Synced).Reason != status.ReconcileError {
+		return false
+	}
+	envelope, err := kinds.ParseEnvelope(store.Declared(r))
+	return kind.Composite() || kind.Managed() && err == nil && envelope.Replace() && len(s.Drift) > 0
+}
+
+// checkFixed refuses an edit of a Pod's node, or of a field that a defined kind marks as immutable.
+func checkFixed(live *store.Record, m *admit.Manifest) (violations []fault.Violation, err error) {
+	s, err := m.Kind.Schema()
+	if err != nil || store.Declared(live) == m.Spec {
+		return nil, err
+	}
+	before, err := jsondoc.ParseObject(store.Declared(live))
+	if err != nil {
+		return nil, err
+	}
+	after, err := jsondoc.ParseObject(m.Spec)
+	refuse := func(path string, _ *schema.Shape, was, wanted any) {
+		violations = append(violations, fault.Field(fieldpath.Join("spec", path), fmt.Sprintf(
+			"is immutable, and cannot change from %s to %s; delete the resource to have it made anew", cmp.Or(diff.Text(was), "no value"), cmp.Or(diff.Text(wanted), "no value"))))
+	}
+	if node := before["nodeName"]; m.Kind.Name == kinds.Pod && node != nil && node != after["nodeName"] {
+		refuse("nodeName", nil, node, after["nodeName"])
+	}
+	eachImmutable("", s.Shape, before, after, refuse)
+	return violations, err
+}
+
+// keepNode returns m with the node that live is bound to, if it is a Pod that names none.
+func keepNode(live *store.Record, m *admit.Manifest) (*admit.Manifest, error) {
+	node := live.GetResource().GetMetadata().GetLabels()[pod.NodeLabel]
+	if m.Kind.Name != kinds.Pod || node == "" {
+		return m, nil
+	}
+	spec, err := jsondoc.ParseObject(m.Spec)
+	if err != nil || spec["nodeName"] != nil {
+		return m, err
+	}
+	bound := *m
+	spec["nodeName"] = node
+	bound.Spec = jsondoc.Encode(spec)
+	return &bound, nil
 }

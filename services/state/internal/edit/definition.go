@@ -1,0 +1,156 @@
+package edit
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// define registers a KindDefinition's kind. Its resources are judged by Finish, since
+// the same write may bring them up to date.
+func (e *Editor) define(index int, m *admit.Manifest) {
+	var was *kinds.Kind
+	if registered := e.Tx.Kinds().Of(m.Key); len(registered) > 0 {
+		was = registered[0]
+	}
+	if was == nil || !proto.Equal(was.Record, m.Defines.Record) {
+		e.redefined[index] = was
+		e.Tx.SetKinds(m.Key, m.Defines)
+	}
+}
+
+// checkDefinition returns what is wrong with the kind that a KindDefinition has
+// registered in place of was, which may be nil.
+func (e *Editor) checkDefinition(source string, was *kinds.Kind) (violations []fault.Violation) {
+	catalog := e.Tx.Kinds()
+	kind := catalog.Of(source)[0]
+	for field, listed := range map[string][]*providerv1.KindName{"spec.children": kind.Record.GetChildren(), "spec.related": kind.Record.GetRelated()} {
+		for i, name := range listed {
+			if k, part, problem := catalog.Exact(name.GetApiVersion(), name.GetKind()); k == nil {
+				violations = append(violations, fault.Field(fieldpath.Index(field, i)+"."+part, problem))
+			} else if !k.Namespaced() && field == "spec.children" {
+				violations = append(violations, fault.Field(fieldpath.Index(field, i), "has no namespace, and children live in their parent's"))
+			}
+		}
+	}
+	slices.SortFunc(violations, func(a, b fault.Violation) int { return strings.Compare(a.Field, b.Field) })
+	if path := containing(catalog, kind, kind.Name, map[string]bool{}); path != "" {
+		violations = append(violations, fault.Field("spec.children", "the kind would contain itself: "+path))
+	}
+	if was != nil {
+		if err := CheckKinds(e.Tx, source, []*kinds.Kind{was}); err != nil {
+			violations = append(violations, fault.Violation{Reason: fault.InUse, Field: "spec", Problem: err.Error()})
+		}
+	}
+	return violations
+}
+
+// containing returns a chain of children from a kind to the one with a Name, or "".
+func containing(catalog *kinds.Catalog, from *kinds.Kind, name string, visited map[string]bool) string {
+	visited[from.Name] = true
+	for _, listed := range from.Record.GetChildren() {
+		var rest string
+		switch child := catalog.Get(kinds.NameOf(listed)); {
+		case child == nil:
+		case child.Name == name:
+			rest = listed.GetKind()
+		case !visited[child.Name]:
+			rest = containing(catalog, child, name, visited)
+		}
+		if rest != "" {
+			return from.Record.GetKind().GetKind() + " → " + rest
+		}
+	}
+	return ""
+}
+
+// CheckKinds refuses the kinds that a source has just registered in place of before,
+// if one is broken or its stored resources would not fit it.
+func CheckKinds(tx *store.Tx, source string, before []*kinds.Kind) error {
+	for _, k := range tx.Kinds().Of(source) {
+		if slices.Contains(before, k) {
+			continue
+		}
+		if err := k.CheckSchema(); err != nil {
+			return fmt.Errorf("the schema of %s: %w", k.Name, err)
+		}
+	}
+	for _, old := range before {
+		switch k := tx.Kinds().Get(old.Name); {
+		case k == nil && len(tx.OfKind(old.Name, store.Filter{Limit: 1})) > 0:
+			return fmt.Errorf("it no longer serves %s, which still has resources", old.Name)
+		case k != nil && k != old:
+			if err := checkResources(tx, old, k); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func checkResources(tx *store.Tx, old, k *kinds.Kind) error {
+	for _, r := range tx.OfKind(k.Name, store.Filter{}) {
+		name := key.Located(key.Of(r.GetResource()))
+		if old.Record.GetKind().GetClass() != k.Record.GetKind().GetClass() {
+			return fmt.Errorf("%s would have another sort of controller than %s was created for", k.Name, name)
+		}
+		if old.Record.GetTraits().GetFoundBy() != k.Record.GetTraits().GetFoundBy() {
+			return fmt.Errorf("%s would be found in another way than %s was created for", k.Name, name)
+		}
+		declared := proto.CloneOf(r.GetResource())
+		declared.Spec = store.Declared(r)
+		if _, violations := admit.Check(tx.Kinds(), declared); len(violations) > 0 {
+			return fmt.Errorf("%s would no longer be valid as a %s: %s", name, manifest.KindName("", r.GetResource().GetKind()), violations[0])
+		}
+	}
+	return nil
+}
+
+// renewInstances gives a new generation to each resource whose definition would render it
+// anew. That holds a wait until it has been, and voids a Sync by the old definition.
+func (e *Editor) renewInstances() error {
+	tx := e.Tx
+	defer tx.Because(tx.Because(""))
+	renewed := map[string]bool{}
+	for _, s := range e.saved {
+		renewed[s.key] = store.GenerationOf(tx.Get(s.key)) != store.GenerationOf(tx.Stored(s.key)) && s.outcome != apiv1.Outcome_OUTCOME_UNCHANGED
+	}
+	for _, i := range slices.Sorted(maps.Keys(e.redefined)) {
+		was, source := e.redefined[i], e.saved[i].key
+		kind := tx.Kinds().Of(source)[0]
+		if was == nil || !kind.Composite() || was.ProviderKey() == kind.ProviderKey() && proto.Equal(was.Definition(), kind.Definition()) {
+			continue
+		}
+		tx.Because("a change of " + key.Short(source))
+		for _, r := range tx.OfKind(kind.Name, store.Filter{Live: true}) {
+			if renewed[key.Of(r.GetResource())] {
+				continue
+			}
+			next := store.Clone(tx.ByUID(store.UID(r)))
+			// Consent was for what the old definition would have dropped.
+			next.ReplaceData = false
+			next.Resource.Metadata.Generation++
+			if err := graph.ShowPause(tx, r, next); err != nil {
+				return err
+			}
+			tx.Put(next)
+			tx.Wake(store.UID(next), workerv1.Lane_LANE_BULK)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,281 @@
+// Package edit changes and deletes stored resources, under the same rules whether a
+// person asks or a parent does.
+package edit
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/fault"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/nodes"
+	"github.com/setpoint/setpoint/services/state/internal/seal"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/sweep"
+)
+
+// Editor stores the edits of one write.
+type Editor struct {
+	Tx       *store.Tx
+	Key      *seal.Ring
+	Schedule sweep.Schedule
+
+	violations fault.List
+	scheduler  nodes.Scheduler
+	saved      map[int]saved
+	// rotated lists the values that changed, by the key of their Secret.
+	rotated map[string][]string
+	// redefined has, by the place of each KindDefinition, the kind as it was before, or nil.
+	redefined map[int]*kinds.Kind
+}
+
+// saved is what became of one edit.
+type saved struct {
+	key     string
+	outcome apiv1.Outcome
+	// linked says that it may be part of a cycle that was not there before.
+	linked bool
+}
+
+// Edit is what one resource is to become.
+type Edit struct {
+	// Live is nil for a new resource.
+	Live    *store.Record
+	Wanted  *admit.Manifest
+	Applied *storev1.Applied
+	Adopt   bool
+	// DeleteData is consent to replacing a protected thing, or dropping a protected child.
+	DeleteData bool
+	// PausedByCommand says that the paused annotation, if set, is not an apply's.
+	PausedByCommand bool
+
+	// exported says that the manifest was read from a server.
+	exported bool
+	// parent, if set, makes the edit, and the child needs the siblings with those keys.
+	parent *store.Record
+	needs  []string
+}
+
+// New returns an editor that has saved nothing.
+func New(tx *store.Tx, k *seal.Ring, schedule sweep.Schedule) *Editor {
+	return &Editor{
+		Tx: tx, Key: k, Schedule: schedule, scheduler: nodes.Scheduler{Tx: tx},
+		saved: map[int]saved{}, rotated: map[string][]string{}, redefined: map[int]*kinds.Kind{},
+	}
+}
+
+// Refuse records violations, and reports whether there were any.
+func (e *Editor) Refuse(index int, k string, violations ...fault.Violation) bool {
+	e.violations.Add(index, key.Short(k), violations...)
+	return len(violations) > 0
+}
+
+// Err returns the violations so far, if there are any.
+func (e *Editor) Err() error { return e.violations.Err() }
+
+// Save stores an edit, unless it changes nothing or breaks a rule. Index is its place in the write.
+func (e *Editor) Save(index int, ed Edit) (err error) {
+	if ed.Wanted, err = keepNode(ed.Live, ed.Wanted); err != nil {
+		return err
+	}
+	m := ed.Wanted
+	violations, err := checkEdit(e.Tx, ed)
+	if err != nil || e.Refuse(index, m.Key, violations...) {
+		return err
+	}
+	next := store.Clone(ed.Live)
+	if ed.Live == nil {
+		next = graph.NewRecord(e.Tx, m.Kind, m.Namespace, m.Name)
+	}
+	if ed.parent != nil {
+		next.Parent, next.Needs, next.Resource.Metadata.OwnerReferences = store.UID(ed.parent), ed.needs, graph.OwnerReference(ed.parent)
+	}
+	if err := declare(ed, next); err != nil {
+		return err
+	}
+	rotated, err := e.setValues(index, next, m)
+	if err != nil {
+		return err
+	}
+	next.Adopt = next.GetAdopt() || ed.Adopt && mayAdopt(m.Kind, ed.Live)
+
+	was, now := ed.Live.GetResource(), next.GetResource()
+	if was == nil || store.Declared(ed.Live) != m.Spec || len(rotated) > 0 ||
+		next.GetAdopt() != ed.Live.GetAdopt() || next.GetReplaceData() != ed.Live.GetReplaceData() ||
+		was.GetMetadata().GetAnnotations()[manifest.ExternalName] != now.GetMetadata().GetAnnotations()[manifest.ExternalName] {
+		now.Metadata.Generation++
+	}
+	if next.Applied = ed.Applied; ed.Applied.GetSpec() == m.Spec {
+		next.Applied.Spec = ""
+	}
+	if err := e.complete(index, ed, next); err != nil {
+		return err
+	}
+	relinked := !slices.Equal(store.ReferenceKeys(ed.Live), store.ReferenceKeys(next))
+	result := saved{key: m.Key, outcome: apiv1.Outcome_OUTCOME_CONFIGURED, linked: relinked || next.GetParent() != ed.Live.GetParent()}
+	switch {
+	case was == nil:
+		result.outcome = apiv1.Outcome_OUTCOME_CREATED
+	case proto.Equal(was, now):
+		result.outcome = apiv1.Outcome_OUTCOME_UNCHANGED
+	}
+	if e.saved[index] = result; relinked {
+		graph.WakeHeldUp(e.Tx, ed.Live)
+	}
+	if result.outcome != apiv1.Outcome_OUTCOME_UNCHANGED {
+		return e.put(ed.Live, next, m)
+	}
+	// A file may take over a field that a patch has set, which takes no revision.
+	// An export lists every field, and takes over none by merely being applied.
+	if !ed.exported {
+		e.Tx.Put(next)
+	}
+	return nil
+}
+
+// complete adds to next what Setpoint itself makes of a built-in kind.
+func (e *Editor) complete(index int, ed Edit, next *store.Record) error {
+	switch ed.Wanted.Kind.Name {
+	case kinds.Pod:
+		return e.scheduler.Place(next)
+	case kinds.Node:
+		return nodes.Show(e.Tx, next)
+	case kinds.Definition:
+		e.define(index, ed.Wanted)
+	}
+	return nil
+}
+
+// declare copies into r what an edit says, beside what the server keeps there.
+func declare(ed Edit, r *store.Record) error {
+	m, meta := ed.Wanted, r.GetResource().GetMetadata()
+	annotations := maps.Clone(m.Annotations)
+	for name, value := range meta.GetAnnotations() {
+		if admit.IsView(name) {
+			annotations[name] = value
+		}
+	}
+	meta.Labels, meta.Annotations, meta.Finalizers = m.Labels, annotations, m.Finalizers
+	if m.Kind.Managed() {
+		meta.Finalizers = append(slices.Clone(m.Finalizers), admit.Finalizer)
+	}
+	r.References, r.RateLimit = m.References, m.RateLimit
+	for _, k := range r.GetNeeds() {
+		r.References = append(slices.Clip(r.GetReferences()), &storev1.Reference{Key: k, Spelling: key.Short(k)})
+	}
+	r.Paused, r.PausedByCommand = m.Paused() || r.GetPausedAbove() != "", ed.PausedByCommand && m.Annotations[manifest.Paused] == "true"
+	// Consent is for the spec that it came with.
+	if ed.Live != nil && store.Declared(ed.Live) == m.Spec {
+		r.ReplaceData = r.GetReplaceData() || ed.DeleteData && awaitsConsent(m.Kind, ed.Live)
+		return nil
+	}
+	if !m.Kind.Managed() || ed.Live == nil {
+		r.Resource.Spec, r.ReplaceData = m.Spec, ed.DeleteData && len(r.GetFamily().GetChildren()) > 0
+		if family := r.GetFamily(); family != nil {
+			family.Rewrites, family.RestingUntil = 0, nil
+		}
+		return nil
+	}
+	r.ReplaceData = ed.DeleteData && graph.HasThing(r)
+	late, err := graph.LateValues(ed.Live)
+	if err != nil {
+		return err
+	}
+	if err := graph.TrackFields(r, store.Declared(ed.Live), m.Spec); err != nil {
+		return err
+	}
+	return graph.SetSpec(r, m.Spec, late)
+}
+
+func (e *Editor) setValues(index int, next *store.Record, m *admit.Manifest) ([]string, error) {
+	if m.Kind.Name != kinds.Secret {
+		return nil, nil
+	}
+	rotated, err := graph.SetValues(e.Tx, e.Key, next, m.Values)
+	if len(rotated) == 0 {
+		return nil, err
+	}
+	if owner := graph.Owner(e.Tx, next); owner != nil {
+		e.Refuse(index, m.Key, fault.Field("stringData", fmt.Sprintf("is the connection secret of %s, which alone writes its values",
+			manifest.ShortName(owner.GetResource()))))
+	}
+	// A Secret that a user has written is theirs, whatever it was before.
+	e.rotated[m.Key], next.ReleasedFrom = rotated, ""
+	return rotated, err
+}
+
+// mayAdopt reports whether asking for adoption means anything for r.
+func mayAdopt(kind *kinds.Kind, r *store.Record) bool {
+	if kind.Composite() {
+		s, _ := status.Parse(r.GetResource().GetStatus()) // What cannot be read is not Ready.
+		return s.Get(status.Ready).Status != status.True || s.Get(status.Synced).Status != status.True
+	}
+	return kind.Managed() && (r.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED || ParkedAs(r) == status.AlreadyExists)
+}
+
+// put stores next, and sets off what follows from it.
+func (e *Editor) put(live, next *store.Record, m *admit.Manifest) error {
+	uid := store.UID(next)
+	if m.Kind.Managed() {
+		graph.Place(e.Tx, e.Schedule, next)
+	}
+	if err := graph.ShowPause(e.Tx, live, next); err != nil {
+		return err
+	}
+	if m.Kind.Data() {
+		if err := graph.ShowStored(e.Tx, next); err != nil {
+			return err
+		}
+	}
+	e.Tx.Put(next)
+
+	newGeneration := next.GetResource().GetMetadata().GetGeneration() != live.GetResource().GetMetadata().GetGeneration()
+	if store.Deleting(next) || newGeneration && !m.Kind.Data() && !m.Kind.External() {
+		e.Tx.Wake(uid, e.Tx.Lane())
+	}
+	// Users of a managed resource's spec or status wake when its pass is reported.
+	if m.Kind.Data() && newGeneration {
+		e.Tx.WakeUsers(m.Key, workerv1.Lane_LANE_BULK)
+		graph.WakeHints(e.Tx, next)
+	}
+	return nil
+}
+
+// Finish checks what can only be judged once all edits are in, and returns the result
+// of each that was saved, in the order of their places.
+func (e *Editor) Finish() ([]*apiv1.Result, error) {
+	places, cycles := slices.Sorted(maps.Keys(e.saved)), graph.NewCycleFinder(e.Tx)
+	for _, i := range places {
+		if s := e.saved[i]; s.linked {
+			if path := cycles.From(s.key); path != "" {
+				e.Refuse(i, s.key, fault.Field("spec", "its references form a cycle: "+path))
+			}
+		}
+	}
+	for _, i := range slices.Sorted(maps.Keys(e.redefined)) {
+		e.Refuse(i, e.saved[i].key, e.checkDefinition(e.saved[i].key, e.redefined[i])...)
+	}
+	if err := e.violations.Err(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(graph.Rotate(e.Tx, e.rotated), e.renewInstances()); err != nil {
+		return nil, err
+	}
+	results := make([]*apiv1.Result, len(places))
+	for n, i := range places {
+		results[n] = &apiv1.Result{Resource: e.Tx.Get(e.saved[i].key).GetResource(), Outcome: e.saved[i].outcome}
+	}
+	return results, nil
+}

@@ -1,0 +1,138 @@
+package family
+
+import (
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const maxMessageBytes = 4000
+
+// show stores a parent's status after a Sync.
+func (s Store) show(r *store.Record, a *Answer, outcome Outcome) error {
+	tx, next, generation := s.Tx, store.Clone(r), store.GenerationOf(r)
+	if outcome.Problem != "" {
+		return showProblem(tx, next, outcome.Problem, "CannotSync")
+	}
+	known, err := graph.Reported(tx, r, a.status, status.Ready, status.Synced)
+	if err != nil {
+		return err
+	}
+	changed, rewritten := tell(tx, r, outcome.Results)
+	if rewritten != "" {
+		countRewrite(tx, next.GetFamily())
+	} else {
+		next.Family.Rewrites, next.Family.RestingUntil = 0, nil
+	}
+	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation}
+	if next.GetFamily().GetRestingUntil() != nil {
+		synced.Status, synced.Reason, synced.Message = status.False, status.NotConverging, "every pass rewrites "+rewritten
+	} else if outcome.Holdup != "" {
+		synced.Status, synced.Reason, synced.Message = status.False, status.WaitingForDependency, outcome.Holdup
+	}
+	known.Set(synced, tx.Now)
+	switch settled := !changed && !outcome.changed && outcome.Holdup == ""; {
+	case !a.desired().GetReady():
+		setUnready(tx, &known, clip(a.desired().GetMessage()))
+	case settled:
+		known.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}, tx.Now)
+		next.Adopt = false
+	case known.Get(status.Ready).Status != status.True:
+		setUnready(tx, &known, "")
+	}
+	// Consent covers what this spec drops, and not what some later answer may.
+	next.ReplaceData = next.GetReplaceData() && outcome.Holdup != ""
+	put(tx, next, known)
+	return nil
+}
+
+func setUnready(tx *store.Tx, s *status.Status, message string) {
+	ready := status.Condition{Type: status.Ready, Status: status.False, Reason: status.Unavailable, Message: message, ObservedGeneration: s.Get(status.Ready).ObservedGeneration}
+	if ready.ObservedGeneration == 0 {
+		ready.Reason = status.Creating
+	}
+	s.Set(ready, tx.Now)
+}
+
+// showProblem stores that a pass over next has failed. What was known before stays.
+func showProblem(tx *store.Tx, next *store.Record, problem, event string) error {
+	s, err := status.ParseOpen(next.GetResource().GetStatus())
+	if err != nil {
+		return err
+	}
+	if s.Get(status.Ready).Type == "" {
+		setUnready(tx, &s, "")
+	}
+	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: status.ReconcileError, Message: clip(problem), ObservedGeneration: store.GenerationOf(next)}, tx.Now)
+	tx.Record(store.Event{Key: key.Of(next.GetResource()), UID: store.UID(next), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: event, Message: clip(problem)})
+	put(tx, next, s)
+	return nil
+}
+
+// ShowDefinition stores the verdict on a KindDefinition: what is wrong with it, or "".
+func ShowDefinition(tx *store.Tx, r *store.Record, problem string) error {
+	next, generation := store.Clone(r), store.GenerationOf(r)
+	s, err := status.Parse(r.GetResource().GetStatus())
+	if err != nil {
+		return err
+	}
+	s.Kinds = []string{tx.Kinds().Of(key.Of(r.GetResource()))[0].Name}
+	if problem != "" {
+		setUnready(tx, &s, "")
+		next.Resource.Status = s.String()
+		return showProblem(tx, next, problem, "InvalidDefinition")
+	}
+	s.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}, tx.Now)
+	s.Set(status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation}, tx.Now)
+	WakeInstances(tx, r)
+	put(tx, next, s)
+	return nil
+}
+
+func put(tx *store.Tx, next *store.Record, s status.Status) {
+	if text := s.String(); text != next.GetResource().GetStatus() {
+		next.Resource.Status = text
+		tx.WakeUsers(key.Of(next.GetResource()), tx.Lane())
+	}
+	tx.Put(next)
+}
+
+// tell records an event for each sort of change to a parent's children. It reports
+// whether there was any, and names the children that were rewritten.
+func tell(tx *store.Tx, parent *store.Record, results []*apiv1.Result) (changed bool, rewritten string) {
+	for _, sort := range []struct {
+		outcome      apiv1.Outcome
+		reason, verb string
+	}{
+		{apiv1.Outcome_OUTCOME_CREATED, "CreatedChildren", "created "},
+		{apiv1.Outcome_OUTCOME_CONFIGURED, "UpdatedChildren", "updated "},
+		{apiv1.Outcome_OUTCOME_PRUNED, "DeletedChildren", "deleted "},
+	} {
+		var children []*store.Record
+		for _, result := range results {
+			if result.GetOutcome() == sort.outcome {
+				children = append(children, &store.Record{Resource: result.GetResource()})
+			}
+		}
+		if len(children) == 0 {
+			continue
+		}
+		names := graph.Name(parent, children)
+		if changed = true; sort.outcome == apiv1.Outcome_OUTCOME_CONFIGURED {
+			rewritten = names
+		}
+		tx.Record(store.Event{Key: key.Of(parent.GetResource()), UID: store.UID(parent), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: sort.reason, Message: sort.verb + names})
+	}
+	return changed, rewritten
+}
+
+func clip(text string) string {
+	if len(text) > maxMessageBytes {
+		return strings.ToValidUTF8(text[:maxMessageBytes], "") + "…"
+	}
+	return text
+}

@@ -1,0 +1,107 @@
+package graph
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Parent returns the composite resource that r is a child of, or nil.
+func Parent(tx *store.Tx, r *store.Record) *store.Record {
+	if r.GetParent() == "" {
+		return nil
+	}
+	return tx.ByUID(r.GetParent())
+}
+
+// Children returns r's children, in the order of their keys. They come from what is
+// stored, so no delete depends on a provider or on a template that still renders.
+func Children(tx *store.Tx, r *store.Record) []*store.Record {
+	inventory := r.GetFamily().GetChildren()
+	if len(inventory) == 0 {
+		return nil
+	}
+	tx.Load(store.Needs{UIDs: slices.Collect(maps.Values(inventory))})
+	var children []*store.Record
+	for _, k := range slices.Sorted(maps.Keys(inventory)) {
+		if child := tx.ByUID(inventory[k]); child.GetParent() == store.UID(r) {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// Descendants returns all that r owns, directly or not, each parent before its children.
+func Descendants(tx *store.Tx, r *store.Record) []*store.Record {
+	all := Children(tx, r)
+	for i := 0; i < len(all); i++ {
+		all = append(all, Children(tx, all[i])...)
+	}
+	return all
+}
+
+// dismissChildren deletes or releases the children of a parent whose own delete
+// nothing else holds up. The parent's consent to destroy is theirs too.
+func dismissChildren(tx *store.Tx, parent *store.Record) error {
+	if parent.GetFamily().GetOrphanChildren() {
+		return ReleaseChildren(tx, parent)
+	}
+	defer tx.Because(tx.Because("delete of " + manifest.ShortName(parent.GetResource())))
+	var marked []*store.Record
+	for _, child := range Children(tx, parent) {
+		next, err := Mark(tx, child, parent.GetDeleteData())
+		if err != nil {
+			return err
+		}
+		if next != child {
+			marked = append(marked, next)
+		}
+	}
+	return Carry(tx, marked)
+}
+
+// ReleaseChildren leaves the children of a parent without an owner.
+func ReleaseChildren(tx *store.Tx, parent *store.Record) error {
+	for _, child := range Children(tx, parent) {
+		next := store.Clone(child)
+		next.Parent, next.Resource.Metadata.OwnerReferences = "", nil
+		tx.Put(next)
+		if err := SetPausedAbove(tx, next, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitedChildren says which children the delete of a parent waits for and why, or
+// returns "". It passes over those that only wait for their siblings.
+func awaitedChildren(tx *store.Tx, parent *store.Record) string {
+	children, needed := Children(tx, parent), map[string]bool{}
+	for _, child := range children {
+		for _, k := range store.ReferenceKeys(child) {
+			needed[k] = true
+		}
+	}
+	first := slices.DeleteFunc(slices.Clone(children), func(child *store.Record) bool {
+		return slices.ContainsFunc(usedKeys(child), func(k string) bool { return needed[k] })
+	})
+	if len(first) == 0 {
+		if first = children; len(first) == 0 {
+			return ""
+		}
+	}
+	var why string
+	for _, child := range first {
+		s, _ := status.Parse(child.GetResource().GetStatus()) // What cannot be read explains nothing.
+		if failing := s.Get(status.Synced).Reason == status.ReconcileError; s.Trouble() != "" && (why == "" || failing) {
+			if why = "; " + key.Short(key.Of(child.GetResource())) + ": " + s.Trouble(); failing {
+				break
+			}
+		}
+	}
+	return "waiting for its children to go: " + Name(parent, first) + why
+}

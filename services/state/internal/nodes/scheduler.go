@@ -1,0 +1,186 @@
+package nodes
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/merge"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Scheduler places the Pods of one write. Writes are serial, so it sees every earlier choice.
+type Scheduler struct {
+	Tx *store.Tx
+
+	// nodes has the UID of each Node, once a Pod has needed them.
+	nodes []string
+	// parents counts, by node and then by parent, the Pods that have not ended.
+	parents map[string]map[string]int
+}
+
+// Place binds a Pod, which has yet to be Put, if it has no node and one fits. Its status
+// then says what it waits for, unless that is for its agent to say.
+func (s *Scheduler) Place(r *store.Record) error {
+	spec, err := pod.ParseSpec(r.GetResource().GetSpec())
+	if err != nil {
+		return err
+	}
+	meta, why := r.GetResource().GetMetadata(), ""
+	if spec.NodeName == "" && !store.Deleting(r) {
+		if spec.NodeName, why = s.choose(r, spec); spec.NodeName != "" {
+			if err := s.bind(r, spec.NodeName); err != nil {
+				return err
+			}
+		}
+	}
+	anyNode := key.Topic(kinds.Node, "", "")
+	meta.Labels = maps.Clone(meta.GetLabels())
+	if delete(meta.GetLabels(), pod.NodeLabel); spec.NodeName == "" {
+		r.Topics = []string{anyNode}
+		return s.show(r, "Unschedulable", why)
+	}
+	meta.Labels, r.Topics = merge.Map(meta.GetLabels(), nil, map[string]string{pod.NodeLabel: spec.NodeName}), []string{key.OnNode(spec.NodeName)}
+	node := graph.NodeOf(s.Tx, r)
+	if err := noteVolumes(s.Tx, node, claims(meta.GetNamespace(), spec)); err != nil {
+		return err
+	}
+	if !isReady(node) {
+		r.Topics = append(r.Topics, anyNode)
+		return s.show(r, "NodeNotReady", fmt.Sprintf("node/%s %s", spec.NodeName, trouble(node)))
+	}
+	if known := pod.ParseStatus(r.GetResource().GetStatus()); !known.StartTime.IsZero() || len(known.ContainerStatuses) > 0 {
+		return nil
+	}
+	return s.show(r, status.Creating, "waiting for node/"+spec.NodeName+" to start it")
+}
+
+func (s *Scheduler) bind(r *store.Record, node string) error {
+	spec, err := jsondoc.ParseObject(r.GetResource().GetSpec())
+	if err != nil {
+		return err
+	}
+	// The next apply must not take the choice for something that it had declared.
+	r.Applied.Spec = cmp.Or(r.GetApplied().GetSpec(), r.GetResource().GetSpec())
+	spec["nodeName"] = node
+	r.Resource.Spec = jsondoc.Encode(spec)
+	s.parents[node][r.GetParent()]++
+	s.Tx.Record(store.Event{
+		Key: key.Of(r.GetResource()), UID: store.UID(r), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "Scheduled", Message: "placed on node/" + node,
+	})
+	return nil
+}
+
+func (s *Scheduler) choose(r *store.Record, spec pod.Spec) (name, why string) {
+	if s.parents == nil {
+		s.survey()
+	}
+	var candidates []candidate
+	for _, uid := range s.nodes {
+		node := s.Tx.ByUID(uid)
+		if node == nil || store.Deleting(node) {
+			continue
+		}
+		var nodeSpec pod.NodeSpec
+		_ = json.Unmarshal([]byte(node.GetResource().GetSpec()), &nodeSpec) // It has passed its schema.
+		meta := node.GetResource().GetMetadata()
+		c := candidate{
+			name: meta.GetName(), labels: meta.GetLabels(), volumes: node.GetNode().GetVolumes(),
+			ready: isReady(node), unschedulable: nodeSpec.Unschedulable, images: node.GetNode().GetImages(),
+		}
+		for parent, count := range s.parents[c.name] {
+			if c.pods += count; parent == r.GetParent() {
+				c.siblings = count
+			}
+		}
+		candidates = append(candidates, c)
+	}
+	return choose(r.GetResource().GetMetadata().GetNamespace(), spec, candidates)
+}
+
+func (s *Scheduler) survey() {
+	s.parents = map[string]map[string]int{}
+	nodes := s.Tx.OfKind(kinds.Node, store.Filter{})
+	for _, node := range nodes {
+		name := node.GetResource().GetMetadata().GetName()
+		s.nodes, s.parents[name] = append(s.nodes, store.UID(node)), map[string]int{}
+		if len(nodes) == 1 {
+			break // There is nothing to spread over.
+		}
+		for _, p := range s.Tx.Users([]string{key.OnNode(name)}, store.Filter{Live: true})[key.OnNode(name)] {
+			if !pod.ParseStatus(p.GetResource().GetStatus()).Finished() {
+				s.parents[name][p.GetParent()]++
+			}
+		}
+	}
+}
+
+// show says why a Pod is not Ready, unless its delete or its end says so already.
+func (s *Scheduler) show(r *store.Record, reason, message string) error {
+	if store.Deleting(r) || pod.ParseStatus(r.GetResource().GetStatus()).Finished() {
+		return nil
+	}
+	known, err := status.ParseOpen(cmp.Or(r.GetResource().GetStatus(), `{"phase":"`+pod.Pending+`"}`))
+	if err != nil {
+		return err
+	}
+	known.Set(status.Condition{
+		Type: status.Ready, Status: status.False, Reason: reason, Message: message, ObservedGeneration: known.Get(status.Ready).ObservedGeneration,
+	}, s.Tx.Now)
+	r.Resource.Status = known.String()
+	return nil
+}
+
+// Tend is the pass of a Pod: it binds one that has no node, and moves one whose node
+// is lost. It reports whether a freeze has held that move.
+func (s *Scheduler) Tend(live *store.Record) (frozen bool, err error) {
+	tx, next := s.Tx, store.Clone(live)
+	defer tx.Because(tx.Because("scheduling"))
+	if err := s.Place(next); err != nil {
+		return false, err
+	}
+	if next.GetResource().GetSpec() != live.GetResource().GetSpec() {
+		next.Resource.Metadata.Generation++
+	}
+	tx.Put(next)
+	if movable, err := s.movable(next); !movable || err != nil {
+		return false, err
+	}
+	if graph.Frozen(tx.Freezes(), next) != "" {
+		return true, nil
+	}
+	tx.Because("loss of its node")
+	tx.Record(store.Event{
+		Key: key.Of(graph.Parent(tx, next).GetResource()), UID: next.GetParent(), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "Evicted",
+		Message: fmt.Sprintf("deleted %s, since node/%s is lost", manifest.ShortName(next.GetResource()), next.GetResource().GetMetadata().GetLabels()[pod.NodeLabel]),
+	})
+	if next, err = graph.Mark(tx, next, false); err != nil {
+		return false, err
+	}
+	return false, graph.Carry(tx, []*store.Record{next})
+}
+
+// movable reports whether deleting a Pod would get it from a lost node to one that
+// runs, and lose nothing: it takes a parent to make another, and no data to stay behind.
+func (s *Scheduler) movable(r *store.Record) (bool, error) {
+	node, parent := graph.NodeOf(s.Tx, r), graph.Parent(s.Tx, r)
+	bound := r.GetResource().GetMetadata().GetLabels()[pod.NodeLabel] != ""
+	if !bound || node != nil && !node.GetNode().GetLost() || parent == nil || pod.ParseStatus(r.GetResource().GetStatus()).Finished() {
+		return false, nil
+	}
+	declared, err := pod.ParseSpec(cmp.Or(r.GetApplied().GetSpec(), r.GetResource().GetSpec()))
+	if err != nil || declared.NodeName != "" || len(declared.Volumes) > 0 {
+		return false, err
+	}
+	other, _ := s.choose(r, declared)
+	return other != "", nil
+}
