@@ -79,7 +79,7 @@ func (r rollout) roll() {
 // recreate takes one step of an update that starts no Pod until the old ones have gone.
 func (r rollout) recreate() {
 	if r.sumOld((*scale).most) == 0 {
-		r.current.grow(r.replicas - r.current.replicas)
+		r.current.grow(r.replicas - r.current.most())
 	}
 	r.current.shrink(r.current.replicas - r.replicas)
 	for _, s := range r.old {
