@@ -72,6 +72,9 @@ func Owned(externalName, owner string) string {
 		externalName, owner)
 }
 
+// WithOwner is in the message of a resource that is paused because an ancestor is.
+const WithOwner = "paused with its owner "
+
 // Watched names a thing that a resource observes without holding it.
 func Watched(target, identity string, parts []string) string {
 	return fmt.Sprintf("%q %q %q", target, identity, parts)

@@ -20,6 +20,7 @@ type deleteCommand struct {
 	dryRun                           dryRun
 	wait, deleteData, ignoreNotFound bool
 	abandon, cancel                  bool
+	cascade                          string
 	timeout                          time.Duration
 }
 
@@ -29,7 +30,8 @@ func newDelete() *cobra.Command {
 		Use:   "delete (KIND/NAME... | KIND --all | KIND -l SELECTOR | -f FILE)",
 		Short: "Delete resources and the things that they manage",
 		Long: `Delete resources and the things that they manage. The server accepts or refuses
-the request as a whole, and removes users before what they use.`,
+the request as a whole, and removes users before what they use, and children before
+their parent.`,
 		Example: `  setpoint delete role/app
   setpoint delete -f app.yaml --delete-data
   setpoint delete database/orders --cancel`,
@@ -41,6 +43,7 @@ the request as a whole, and removes users before what they use.`,
 	cmd.Flags().BoolVar(&d.deleteData, "delete-data", false, "consent to destroying things that hold data or were adopted")
 	cmd.Flags().BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "pass over resources that do not exist")
 	cmd.Flags().BoolVar(&d.abandon, "abandon", false, "drop the records at once, whatever state they are in, and leave their things")
+	cmd.Flags().StringVar(&d.cascade, "cascade", "foreground", "what becomes of their children: `orphan` keeps them, and foreground deletes them first")
 	cmd.Flags().BoolVar(&d.cancel, "cancel", false, "withdraw deletes that have not been carried out")
 	return cmd
 }
@@ -72,6 +75,7 @@ func (d *deleteCommand) run(ctx context.Context, in *invocation, args []string) 
 	}
 	request := &apiv1.DeleteRequest{
 		DeleteData: d.deleteData, Abandon: d.abandon, AllowMissing: d.ignoreNotFound || q.selectors != nil, ValidateOnly: bool(d.dryRun),
+		OrphanChildren: d.cascade == "orphan",
 	}
 	for _, ref := range refsOf(targets) {
 		request.Resources = append(request.Resources, &apiv1.Deletion{Ref: ref})
@@ -89,7 +93,9 @@ func (d *deleteCommand) run(ctx context.Context, in *invocation, args []string) 
 }
 
 func (d *deleteCommand) check(in *invocation) error {
-	switch flag := in.firstGiven("abandon", "delete-data", "dry-run"); {
+	switch flag := in.firstGiven("abandon", "delete-data", "cascade", "dry-run"); {
+	case !slices.Contains([]string{"orphan", "foreground", "background"}, d.cascade):
+		return fmt.Errorf("--cascade %s is not a choice; use orphan to keep the children, or foreground to delete them", d.cascade)
 	case d.cancel && flag != "":
 		return fmt.Errorf("--cancel withdraws a delete, so it cannot go with %s; leave out one of them", flag)
 	case d.abandon && d.deleteData:

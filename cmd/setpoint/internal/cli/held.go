@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -35,7 +37,7 @@ func envelopeOf(r *apiv1.Resource) envelope {
 func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation int64) error {
 	synced := client.ConditionOf(now, status.Synced)
 	switch current := synced.ObservedGeneration >= generation; {
-	case isPaused(now) && synced.Reason == status.ReconcilePaused:
+	case (isPaused(now) || strings.Contains(synced.Message, status.WithOwner)) && synced.Reason == status.ReconcilePaused:
 		return fmt.Errorf("%s is paused: %s", manifest.ShortName(now), output.Explain(now))
 	case isPaused(now):
 		return fmt.Errorf(`%s is paused: %s: "setpoint resume" ends a pause`, manifest.ShortName(now), status.ReconcilePaused)
@@ -61,7 +63,7 @@ func isPaused(r *apiv1.Resource) bool {
 func freezesOver(r *apiv1.Resource, freezes []*apiv1.Freeze) []*apiv1.Freeze {
 	group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
 	namespace := r.GetMetadata().GetNamespace()
-	if group == "" || namespace == "" {
+	if group == "" && r.GetKind() != pod.Kind || namespace == "" {
 		return nil // Secrets and Providers have no thing to write to.
 	}
 	config := cmp.Or(envelopeOf(r).ProviderConfigRef.Name, "default")

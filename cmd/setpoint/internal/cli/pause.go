@@ -26,7 +26,7 @@ func newPause() *cobra.Command {
 		response, err := c.Pause(ctx, &apiv1.PauseRequest{Resources: refs})
 		return response.GetResults(), err
 	}
-	return p.command("pause", "Stop all provider calls for resources; once it returns, no write starts")
+	return p.command("pause", "Stop all provider calls for resources and all that they own; once it returns, no write starts")
 }
 
 func newResume() *cobra.Command {
@@ -55,7 +55,7 @@ func (p *pauseCommand) run(ctx context.Context, in *invocation, args []string) e
 	}
 	targets, err := q.targets(ctx, in.client)
 	if err == nil && q.documents != nil {
-		targets, err = withoutUnmanaged(ctx, in.client, targets)
+		targets, err = onlyPausable(ctx, in.client, targets)
 	}
 	if err != nil {
 		return err
@@ -79,16 +79,21 @@ func (p *pauseCommand) run(ctx context.Context, in *invocation, args []string) e
 	return nil
 }
 
-// withoutUnmanaged drops a file's Secrets and ProviderConfigs, which have no loop
+// onlyPausable drops a file's Secrets and ProviderConfigs, which have no loop
 // to stop, so that any file that can be applied can be paused.
-func withoutUnmanaged(ctx context.Context, c *client.Client, targets []target) ([]target, error) {
+func onlyPausable(ctx context.Context, c *client.Client, targets []target) ([]target, error) {
 	response, err := c.ListKinds(ctx, &apiv1.ListKindsRequest{})
 	return slices.DeleteFunc(targets, func(t target) bool {
 		r := t.document.Resource
 		return slices.ContainsFunc(response.GetKinds(), func(k *apiv1.Kind) bool {
-			return !isManaged(k) && k.GetKind() == r.GetKind() && manifest.APIVersion(k.GetGroup(), k.GetVersion()) == r.GetApiVersion()
+			return !isPausable(k) && k.GetKind() == r.GetKind() && manifest.APIVersion(k.GetGroup(), k.GetVersion()) == r.GetApiVersion()
 		})
 	}), err
 }
 
 func isManaged(k *apiv1.Kind) bool { return k.GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED }
+
+func isPausable(k *apiv1.Kind) bool {
+	external := k.GetClass() == apiv1.KindClass_KIND_CLASS_EXTERNAL && k.GetNamespaced()
+	return isManaged(k) || k.GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE || external
+}

@@ -39,7 +39,7 @@ Start everything on this machine with "setpoint dev". Then, in another terminal:
 	root.AddCommand(
 		newApply(), newGet(), newDescribe(), newEvents(), newWait(), newDelete(), newAnnotate(), newLabel(),
 		newPatch(), newEdit(), newReconcile(), newResolve(), newKinds(), newExplain(), newVersion(),
-		newPlan(), newDrift(), newTree(), newDiscover(), newHistory(), newRollback(), newMove(),
+		newPlan(), newDrift(), newTree(), newDiscover(), newHistory(), newRollback(), newMove(), newScale(),
 		newPause(), newResume(), newFreeze(), newUnfreeze(),
 	)
 	return root

@@ -26,6 +26,8 @@ type ports struct {
 	Bus                int `json:"bus"`
 	PostgresProvider   int `json:"postgresProvider"`
 	NATSProvider       int `json:"natsProvider"`
+	ComposeProvider    int `json:"composeProvider"`
+	WorkloadsProvider  int `json:"workloadsProvider"`
 	SimProvider        int `json:"simProvider"`
 	PlaygroundPostgres int `json:"playgroundPostgres"`
 	PlaygroundNATS     int `json:"playgroundNATS"`

@@ -11,9 +11,11 @@ import (
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/compose"
 	"github.com/setpoint/setpoint/services/providers/nats"
 	"github.com/setpoint/setpoint/services/providers/postgres"
 	"github.com/setpoint/setpoint/services/providers/sim"
+	"github.com/setpoint/setpoint/services/providers/workloads"
 	"github.com/setpoint/setpoint/services/worker"
 )
 
@@ -28,6 +30,8 @@ func (d *instance) builtIns() []builtIn {
 	return []builtIn{
 		{"postgres", &d.ports.PostgresProvider, postgres.New},
 		{"nats", &d.ports.NATSProvider, nats.New},
+		{"compose", &d.ports.ComposeProvider, compose.New},
+		{"workloads", &d.ports.WorkloadsProvider, workloads.New},
 		{"sim", &d.ports.SimProvider, func() (*provider.Provider, error) {
 			return sim.New(sim.Options{Journal: d.folder.path(journalFile)})
 		}},

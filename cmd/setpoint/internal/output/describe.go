@@ -41,6 +41,12 @@ func Describe(w io.Writer, r *apiv1.Resource, freezes []*apiv1.Freeze, events []
 	if err := d.tree("At Provider", atProvider); err != nil {
 		return err
 	}
+	own, _ := doc["status"].(map[string]any)
+	if delete(own, "conditions"); s.Fields != nil {
+		if err := d.tree("Status", own); err != nil {
+			return err
+		}
+	}
 	if rows := driftRows(s.Drift, s.Contested, d.now); len(rows) > 0 {
 		d.table("Drift", append([][]string{driftHeader()}, rows...))
 	}

@@ -48,6 +48,7 @@ type PlanStep struct {
 	Adopts          bool     `json:"adopts"`
 	Destructive     bool     `json:"destructive"`
 	Indirect        bool     `json:"indirect"`
+	Owner           *Ref     `json:"owner,omitempty"`
 	Reason          string   `json:"reason,omitempty"`
 	Message         string   `json:"message,omitempty"`
 }
@@ -72,6 +73,9 @@ func NewPlan(steps []*apiv1.PlanStep) Plan {
 			Resource: refOf(s.GetResource()), Action: actionOf(s.GetAction()), Outcome: Outcome(s.GetOutcome()),
 			ExternalName: s.GetExternalName(), Changes: changesOf(s.GetChanges()), ManifestChanges: changesOf(s.GetManifestChanges()),
 			Adopts: s.GetAdopts(), Destructive: s.GetDestructive(), Indirect: s.GetIndirect(), Reason: s.GetReason(), Message: s.GetMessage(),
+		}
+		if s.GetOwner() != nil {
+			p.Steps[i].Owner = new(refOf(s.GetOwner()))
 		}
 		p.Summary.count(p.Steps[i])
 	}

@@ -42,7 +42,10 @@ func (s PlanStep) heading() string {
 		}
 	}
 	remark(s.ExternalName != "" && s.ExternalName != s.Resource.Name, fmt.Sprintf("external name %q", s.ExternalName))
-	remark(s.Indirect, "because something that it uses changes")
+	if s.Owner != nil {
+		remark(true, "child of "+s.Owner.String())
+	}
+	remark(s.Indirect && s.Owner == nil, "because something that it uses changes")
 	remark(s.Action == actionNone && s.stores(), "stored only")
 	remark(s.Action == actionOrphan, "the resource goes, and its thing stays")
 	remark((s.Action == actionBlocked || s.Action == actionUnknown) && s.stores(), "the resource would be "+s.Outcome)

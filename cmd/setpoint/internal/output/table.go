@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -27,10 +28,16 @@ type Table struct {
 	grids map[layout]*grid
 }
 
-type layout int
+// layout stands for a set of columns. Tables are printed in its order.
+type layout struct {
+	sort int
+	// kind is set if the columns are its own.
+	kind *apiv1.Kind
+}
 
 const (
-	managedLayout layout = iota
+	managedLayout = iota
+	ownLayout
 	systemLayout
 	secretLayout
 	dataLayout
@@ -50,20 +57,20 @@ func (t *Table) print(w io.Writer, resources []*apiv1.Resource, gone bool) error
 	if t.grids == nil {
 		t.grids = map[layout]*grid{}
 	}
-	var rows [dataLayout + 1][][]string
-	now := time.Now()
+	var layouts []layout
+	rows, now := map[layout][][]string{}, time.Now()
 	for _, r := range resources {
 		l := t.layoutOf(r)
 		header, row := t.row(r, l, gone, now)
-		if t.grids[l] == nil && rows[l] == nil && !t.NoHeaders {
-			rows[l] = append(rows[l], header)
+		if rows[l] == nil {
+			if layouts = append(layouts, l); t.grids[l] == nil && !t.NoHeaders {
+				rows[l] = append(rows[l], header)
+			}
 		}
 		rows[l] = append(rows[l], row)
 	}
-	for l := managedLayout; l <= dataLayout; l++ {
-		if rows[l] == nil {
-			continue
-		}
+	slices.SortStableFunc(layouts, func(a, b layout) int { return cmp.Compare(a.sort, b.sort) })
+	for _, l := range layouts {
 		if t.grids[l] == nil {
 			if len(t.grids) > 0 && !t.NoHeaders {
 				if _, err := io.WriteString(w, "\n"); err != nil {
@@ -82,20 +89,34 @@ func (t *Table) print(w io.Writer, resources []*apiv1.Resource, gone bool) error
 func (t *Table) layoutOf(r *apiv1.Resource) layout {
 	group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
 	i := slices.IndexFunc(t.Kinds, func(k *apiv1.Kind) bool { return k.GetGroup() == group && k.GetKind() == r.GetKind() })
-	switch {
-	case group == "" && r.GetKind() == "Secret":
-		return secretLayout
-	case i >= 0 && t.Kinds[i].GetClass() == apiv1.KindClass_KIND_CLASS_DATA:
-		return dataLayout
-	case i >= 0 && t.Kinds[i].GetClass() == apiv1.KindClass_KIND_CLASS_SYSTEM:
-		return systemLayout
+	if group == "" && r.GetKind() == "Secret" {
+		return layout{sort: secretLayout}
+	} else if i < 0 {
+		return layout{sort: managedLayout}
+	}
+	switch t.Kinds[i].GetClass() {
+	case apiv1.KindClass_KIND_CLASS_DATA:
+		return layout{sort: dataLayout}
+	case apiv1.KindClass_KIND_CLASS_SYSTEM:
+		return layout{sort: systemLayout}
+	case apiv1.KindClass_KIND_CLASS_COMPOSITE, apiv1.KindClass_KIND_CLASS_EXTERNAL:
+		return layout{ownLayout, t.Kinds[i]}
 	default:
-		return managedLayout
+		return layout{sort: managedLayout}
 	}
 }
 
+// cell returns the value at a path of a manifest, or "".
+func cell(doc map[string]any, path string) string {
+	v, _ := jsondoc.Lookup(doc, path)
+	if text, isText := v.(string); isText || v == nil {
+		return text
+	}
+	return jsondoc.Encode(v)
+}
+
 func (t *Table) row(r *apiv1.Resource, l layout, gone bool, now time.Time) (header, row []string) {
-	add := func(title, cell string) { header, row = append(header, title), append(row, cell) }
+	add := func(title, text string) { header, row = append(header, title), append(row, text) }
 	m := r.GetMetadata()
 	s, _ := status.Parse(r.GetStatus()) // A row with gaps is better than none.
 
@@ -112,10 +133,18 @@ func (t *Table) row(r *apiv1.Resource, l layout, gone bool, now time.Time) (head
 	} else {
 		add("READY", readiness(r))
 	}
-	switch synced := cmp.Or(s.Get(status.Synced).Status, "Unknown"); l {
+	switch synced := cmp.Or(s.Get(status.Synced).Status, "Unknown"); l.sort {
 	case managedLayout:
 		add("SYNCED", synced)
 		add("EXTERNAL-NAME", m.GetAnnotations()[manifest.ExternalName])
+	case ownLayout:
+		if l.kind.GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE {
+			add("SYNCED", synced)
+		}
+		doc, _ := manifest.Encode(r) // As above.
+		for _, column := range l.kind.GetColumns() {
+			add(strings.ToUpper(column.GetName()), cell(doc, column.GetPath()))
+		}
 	case systemLayout:
 		add("SYNCED", synced)
 		add("KINDS", strconv.Itoa(len(s.Kinds)))

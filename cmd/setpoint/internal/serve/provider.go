@@ -6,9 +6,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/compose"
 	"github.com/setpoint/setpoint/services/providers/nats"
 	"github.com/setpoint/setpoint/services/providers/postgres"
 	"github.com/setpoint/setpoint/services/providers/sim"
+	"github.com/setpoint/setpoint/services/providers/workloads"
 )
 
 func newPostgresProvider() *cobra.Command {
@@ -17,6 +19,14 @@ func newPostgresProvider() *cobra.Command {
 
 func newNATSProvider() *cobra.Command {
 	return asProvider(&cobra.Command{Use: "nats", Short: "Run the provider of NATS streams, consumers and buckets"}, nats.New)
+}
+
+func newComposeProvider() *cobra.Command {
+	return asProvider(&cobra.Command{Use: "compose", Short: "Run the provider that renders the templates of KindDefinitions"}, compose.New)
+}
+
+func newWorkloadsProvider() *cobra.Command {
+	return asProvider(&cobra.Command{Use: "workloads", Short: "Run the provider of Deployments, ReplicaSets, DaemonSets, StatefulSets and Jobs"}, workloads.New)
 }
 
 func newSimProvider() *cobra.Command {

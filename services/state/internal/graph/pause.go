@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/manifest"
@@ -86,7 +87,7 @@ func pauseMessage(r *store.Record) string {
 	}
 	if above := r.GetPausedAbove(); above != "" {
 		kind, namespace, name := key.Split(above)
-		return what + " with its owner " + key.Short(above) + "; to go on, run " + manifest.Command("resume", kind, namespace, name)
+		return strings.TrimSuffix(what, "paused") + status.WithOwner + key.Short(above) + "; to go on, run " + manifest.Command("resume", kind, namespace, name)
 	}
 	if meta.GetAnnotations()[manifest.Paused] != "true" {
 		return what + " by its empty spec.managementPolicies; give it a policy to go on"
