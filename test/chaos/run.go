@@ -106,7 +106,10 @@ func (r *run) watched(ctx context.Context, scenario func(context.Context, *run) 
 	group.Go(func() error { return r.watchers.lag(watching, watcher, rand.New(rand.NewPCG(0, 0))) })
 	group.Go(func() error {
 		defer done()
-		return scenario(ctx, r)
+		if err := scenario(ctx, r); err != nil {
+			return err
+		}
+		return r.watchers.flood(ctx, watcher, r.patience)
 	})
 	return group.Wait()
 }

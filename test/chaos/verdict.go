@@ -53,10 +53,8 @@ func (r *run) verdict(ctx context.Context) error {
 			r.tally.repeated++
 		}
 	}
-	for end := time.Now().Add(r.patience); r.watchers.reached.Load() < head; {
-		if !lifecycle.Sleep(ctx, 20*time.Millisecond) || time.Now().After(end) {
-			return judge.Broken(judge.NoGap, "a watcher is stuck at %d of %d revisions", r.watchers.reached.Load(), head)
-		}
+	if err := r.watchers.await(ctx, head, r.patience); err != nil {
+		return err
 	}
 	ops := r.history.all()
 	r.tally.requests, r.tally.writes, r.tally.expired = len(ops), writes, int(r.watchers.expired.Load())

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -93,6 +94,35 @@ func (w *watchers) lag(ctx context.Context, c *client.Client, random *rand.Rand)
 		brief, cancel := context.WithTimeout(ctx, time.Second)
 		_, err := w.watch(brief, c, oneOf(random, cursors...), func(response *apiv1.WatchResponse) bool { return len(response.GetChanges()) > 0 })
 		if cancel(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// await returns once the watcher that follows has reached a revision.
+func (w *watchers) await(ctx context.Context, revision int64, patience time.Duration) error {
+	for end := time.Now().Add(patience); w.reached.Load() < revision; {
+		if !lifecycle.Sleep(ctx, 20*time.Millisecond) || time.Now().After(end) {
+			return judge.Broken(judge.NoGap, "a watcher is stuck at %d of %d revisions", w.reached.Load(), revision)
+		}
+	}
+	return nil
+}
+
+// flood gives the watchers long pages, which the clients' single writes seldom do.
+func (w *watchers) flood(ctx context.Context, c *client.Client, patience time.Duration) error {
+	const applies, each = 4, 150
+	for round := range applies {
+		request := &apiv1.ApplyRequest{}
+		for i := range each {
+			request.Resources = append(request.Resources, &apiv1.Resource{ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: fmt.Sprintf("flood-%d-%d", round, i)}})
+		}
+		response, err := c.Apply(ctx, request)
+		if err != nil {
+			return err
+		}
+		if err := w.await(ctx, judge.Number(response.GetResults()[each-1].GetResource().GetMetadata().GetResourceVersion()), patience); err != nil {
 			return err
 		}
 	}

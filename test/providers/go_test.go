@@ -18,3 +18,12 @@ func TestTheGoExampleConformsAndConverges(t *testing.T) {
 	term.run(again + " | true")
 	term.prints("ls -A /tmp/setpoint-files", "greeting.txt\n")
 }
+
+func TestTheTeamExampleMakesARoleForEachMember(t *testing.T) {
+	term := newTerminal(t, "team")
+	term.follow(teamSection)
+	const roles = `psql "$PLAYGROUND_POSTGRES_URL" -Atc "SELECT rolname, rolconnlimit FROM pg_roles WHERE rolname LIKE 'payments-%' ORDER BY 1"`
+	term.prints(roles, "payments-api|5\npayments-batch|5\n")
+	term.run("bin/setpoint delete team/payments")
+	term.prints(roles, "")
+}

@@ -23,6 +23,7 @@ const (
 	patience   = 2 * time.Minute
 
 	goSection     = "Try one"
+	teamSection   = "Composite kinds"
 	pythonSection = "In another language"
 )
 
@@ -40,7 +41,7 @@ func commands(t *testing.T) map[string][]string {
 
 func TestEveryCommandOnThePageIsInASectionThatIsRun(t *testing.T) {
 	for heading := range commands(t) {
-		if heading != goSection && heading != pythonSection {
+		if !slices.Contains([]string{goSection, teamSection, pythonSection}, heading) {
 			t.Errorf("no test runs the commands under %q", heading)
 		}
 	}
@@ -68,7 +69,7 @@ func newTerminal(t *testing.T, example string) *terminal {
 	check(t, err)
 	pairs := []string{
 		"/usr/bin/", "/usr/bin/", "bin/", dir + "/bin/", ".setpoint/", dir + "/data/", "/tmp/", dir + "/",
-		"7410", strconv.Itoa(stack.FreePort()), "7411", strconv.Itoa(stack.FreePort()),
+		"7410", strconv.Itoa(stack.FreePort()), "7411", strconv.Itoa(stack.FreePort()), "7412", strconv.Itoa(stack.FreePort()),
 	}
 	for _, path := range manifests {
 		pairs = append(pairs, strings.TrimPrefix(path, repository+"/"), filepath.Join(dir, filepath.Base(path)))
