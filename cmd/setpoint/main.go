@@ -16,9 +16,11 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/dev"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/providercmd"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
+	"github.com/setpoint/setpoint/services/node"
 )
 
 func main() {
+	node.ShimMain()
 	root := cli.NewRoot()
 	root.AddCommand(dev.NewCommand(), serve.NewCommand(), serve.NewMigrateCommand())
 	root.AddCommand(serve.NewRestoreCommand(), serve.NewRotateKeyCommand())

@@ -60,6 +60,7 @@ func (s *Stack) start(ctx context.Context) (err error) {
 	s.Env = append([]string{
 		"SETPOINT_DATABASE_URL=" + s.DatabaseURL, "SETPOINT_NATS_URL=" + s.NATS.URL(), "SETPOINT_SEAL_KEY=" + rand.Text() + rand.Text(),
 		"SETPOINT_ADMIN_TOKEN=" + s.AdminToken, "SETPOINT_WORKER_TOKEN=" + s.WorkerToken, "SETPOINT_PROVIDER_TOKEN=" + s.ProviderToken,
+		"SETPOINT_TOKEN=" + s.AdminToken,
 	}, s.Env...)
 	if s.State, err = s.StartState(ctx); err != nil {
 		return err
@@ -153,9 +154,10 @@ func (s *Stack) Register(ctx context.Context, name, address string) error {
 	return s.Client.Wait(ctx, provider, client.UntilCondition("Ready", "True"))
 }
 
-// Stop stops everything, the state service last, and reports what did not stop cleanly.
+// Stop stops everything, nodes with their Pods first and the state service last, and
+// reports what did not stop cleanly.
 func (s *Stack) Stop() error {
-	var failures []error
+	failures := []error{s.stopNodes()}
 	if s.Client != nil {
 		failures = append(failures, s.Client.Close())
 	}

@@ -40,6 +40,7 @@ Start everything on this machine with "setpoint dev". Then, in another terminal:
 		newApply(), newGet(), newDescribe(), newEvents(), newWait(), newDelete(), newAnnotate(), newLabel(),
 		newPatch(), newEdit(), newReconcile(), newResolve(), newKinds(), newExplain(), newVersion(),
 		newPlan(), newDrift(), newTree(), newDiscover(), newHistory(), newRollback(), newMove(), newScale(),
+		newLogs(),
 		newPause(), newResume(), newFreeze(), newUnfreeze(),
 	)
 	return root

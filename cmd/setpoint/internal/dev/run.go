@@ -37,7 +37,7 @@ type instance struct {
 	servers servers
 	client  *client.Client
 
-	stateTier, providerTier, workerTier *tier
+	stateTier, providerTier, workerTier, nodeTier *tier
 }
 
 func run(asked context.Context, o options, stdout, stderr io.Writer) (err error) {
@@ -98,6 +98,9 @@ func (d *instance) start(ctx context.Context, held *devenv.Dir) (err error) {
 	if err := d.register(ctx); err != nil {
 		return err
 	}
+	if err := d.startNode(ctx); err != nil {
+		return err
+	}
 	if d.workers == 0 {
 		if err := d.workerTier.stop(); err != nil {
 			return err
@@ -120,7 +123,7 @@ func (d *instance) stop() error {
 	if d.client != nil {
 		_ = d.client.Close()
 	}
-	err := errors.Join(d.workerTier.stop(), d.providerTier.stop(), d.stateTier.stop(), d.servers.stop())
+	err := errors.Join(d.nodeTier.stop(), d.workerTier.stop(), d.providerTier.stop(), d.stateTier.stop(), d.servers.stop())
 	if d.api != nil {
 		_ = d.api.Close() // The state service has closed it, if it ever ran.
 	}

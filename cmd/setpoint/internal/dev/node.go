@@ -1,0 +1,49 @@
+package dev
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/services/node"
+)
+
+const (
+	nodeName = "local"
+	nodeDir  = "node"
+	// podStopTimeout is the most grace that a Pod gets when dev is stopped.
+	podStopTimeout = 10 * time.Second
+	// joinTimeout outlasts the lease of another dev's agent, which a restored store may hold.
+	joinTimeout = 15 * time.Second
+)
+
+// startNode returns once the Node is Ready. What keeps it from that, another agent or
+// a delete, needs a running dev to be put right, and so ends in a warning.
+func (d *instance) startNode(ctx context.Context) error {
+	joining, joined := context.WithTimeout(ctx, joinTimeout)
+	defer joined()
+	d.nodeTier = newTier(d.fail)
+	d.nodeTier.start("node", d.log.of("node"), func(ctx context.Context, log *slog.Logger, _ trace.TracerProvider) error {
+		for {
+			err := node.Run(ctx, node.Config{
+				Server: d.address(), Token: d.credentials.adminToken, Name: nodeName, DataDir: d.folder.path(nodeDir),
+				DockerHost: os.Getenv("SETPOINT_DOCKER_HOST"), StopPods: true, StopTimeout: podStopTimeout, Joined: joined, Log: log,
+			})
+			if !errors.Is(err, node.ErrNameTaken) {
+				return err
+			}
+			if !lifecycle.Sleep(ctx, time.Second) {
+				return nil
+			}
+		}
+	})
+	if <-joining.Done(); errors.Is(joining.Err(), context.DeadlineExceeded) {
+		d.log.of("dev").WarnContext(ctx, "this dev runs no Pods yet: another agent has its node's name, or that Node is being deleted", "node", nodeName)
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,54 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+)
+
+// maxQueries bounds the memory that readers of logs can take.
+const maxQueries = 8
+
+// attend answers the state service's queries until ctx or the stream ends. They are
+// short, so one that is withdrawn is answered all the same.
+func (a *agent) attend(ctx context.Context) error {
+	var answering errgroup.Group
+	answering.SetLimit(maxQueries)
+	defer func() { _ = answering.Wait() }() // Recv reports a broken stream.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := a.state.AttendNode(ctx, grpc.WaitForReady(true))
+	if err != nil {
+		return fmt.Errorf("open the stream of queries: %w", err)
+	}
+	var sending sync.Mutex
+	_ = stream.Send(&workerv1.AttendNodeRequest{Name: a.Name})
+	for {
+		received, err := stream.Recv()
+		if err != nil {
+			return fmt.Errorf("receive a query: %w", err)
+		}
+		if query := received.GetQuery(); query.GetQuestion() != nil {
+			answering.Go(func() error {
+				answer := a.answer(ctx, query)
+				sending.Lock()
+				defer sending.Unlock()
+				return stream.Send(&workerv1.AttendNodeRequest{Answer: answer})
+			})
+		}
+	}
+}
+
+func (a *agent) answer(ctx context.Context, query *workerv1.Query) *workerv1.Answer {
+	log, err := a.supervisor.ReadLog(ctx, query.GetLog())
+	if err != nil {
+		return &workerv1.Answer{Id: query.GetId(), Error: strings.ToValidUTF8(err.Error(), "")}
+	}
+	return &workerv1.Answer{Id: query.GetId(), Log: log}
+}

@@ -1,0 +1,81 @@
+package docker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/setpoint/setpoint/services/node/internal/folder"
+	"github.com/setpoint/setpoint/services/node/internal/podlog"
+	"github.com/setpoint/setpoint/services/node/internal/task"
+)
+
+const markFile = "collected.json"
+
+// mark says how much of the engine's log has been copied.
+type mark struct {
+	Run   int       `json:"run"`
+	Until time.Time `json:"until"`
+}
+
+// Collect copies what is new in the engine's log, which goes with its container.
+func (r *Runtime) Collect(ctx context.Context, id task.ID) error {
+	return r.with(ctx, id, callTimeout, func(ctx context.Context, c container.InspectResponse) error {
+		if err := r.collect(ctx, id, c.ID); !errdefs.IsConflict(err) {
+			return err
+		}
+		return nil // Release has copied it, and is removing it.
+	})
+}
+
+func (r *Runtime) collect(ctx context.Context, id task.ID, containerID string) error {
+	r.collecting.Lock()
+	defer r.collecting.Unlock()
+	path := filepath.Join(id.Dir, markFile)
+	var had mark
+	options := client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Timestamps: true}
+	if folder.ReadJSON(path, &had) == nil && had.Run == id.Run {
+		next := had.Until.Add(time.Nanosecond)
+		options.Since = fmt.Sprintf("%d.%09d", next.Unix(), next.Nanosecond())
+	}
+	stream, err := r.engine.ContainerLogs(ctx, containerID, options)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stream.Close() }()
+	lines := &stampedLines{log: podlog.Writer{Dir: id.Dir}}
+	defer lines.log.Close()
+	if _, err = stdcopy.StdCopy(lines, lines, stream); !lines.latest.IsZero() {
+		err = errors.Join(err, folder.WriteJSON(path, mark{Run: id.Run, Until: lines.latest}))
+	}
+	return err
+}
+
+// stampedLines takes one of the engine's entries in each write.
+type stampedLines struct {
+	log    podlog.Writer
+	latest time.Time
+}
+
+func (s *stampedLines) Write(entry []byte) (int, error) {
+	stamp, text, _ := bytes.Cut(entry, []byte(" "))
+	at, err := time.Parse(time.RFC3339Nano, string(stamp))
+	if err != nil {
+		text = entry
+	}
+	if _, err := s.log.Write(text); err != nil {
+		return 0, err
+	}
+	if at.After(s.latest) {
+		s.latest = at
+	}
+	return len(entry), nil
+}

@@ -1,0 +1,116 @@
+// Package environ works out a container's variables and command line. It does no I/O,
+// and none of its errors holds a value.
+package environ
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/pod"
+)
+
+// maxBytes is more than a system lets a program start with. Variables that each
+// repeat the one before would otherwise fill the agent's memory.
+const maxBytes = 4 << 20
+
+// Sources are what variables are made from.
+type Sources struct {
+	// Base is what the container has unless it says otherwise.
+	Base map[string]string
+	// Fields are the Pod's, by path.
+	Fields map[string]string
+	// Secrets has the values of each Secret that exists.
+	Secrets map[string]map[string]string
+}
+
+// Resolved is a container with everything filled in.
+type Resolved struct {
+	Env, Command, Args, Probe []string
+}
+
+// Resolve fills a container in, or says what is missing.
+func Resolve(c pod.Container, from Sources) (Resolved, error) {
+	r := resolver{Sources: from, values: map[string]string{}, room: maxBytes}
+	maps.Copy(r.values, from.Base)
+	for _, source := range c.EnvFrom {
+		for key, value := range r.secret(source.SecretRef.Name, source.SecretRef.Optional) {
+			r.values[source.Prefix+key] = value
+		}
+	}
+	for _, v := range c.Env {
+		r.variable(v)
+	}
+	resolved := Resolved{Command: r.expandAll(c.Command), Args: r.expandAll(c.Args)}
+	if p := c.ReadinessProbe; p != nil && p.Exec != nil {
+		resolved.Probe = r.expandAll(p.Exec.Command)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.values)) {
+		if strings.ContainsAny(name, "=\x00") {
+			r.fail("%q cannot be the name of a variable", name)
+		} else if strings.Contains(r.values[name], "\x00") {
+			r.fail("the value of %s contains a NUL, which no variable can", name)
+		}
+		resolved.Env = append(resolved.Env, name+"="+r.values[name])
+	}
+	return resolved, r.err
+}
+
+type resolver struct {
+	Sources
+	values map[string]string
+	room   int
+	err    error
+}
+
+func (r *resolver) fail(format string, args ...any) {
+	if r.err == nil {
+		r.err = fmt.Errorf(format, args...)
+	}
+}
+
+func (r *resolver) secret(name string, optional bool) map[string]string {
+	values, exists := r.Secrets[name]
+	if !exists && !optional {
+		r.fail("waiting for secret/%s, which does not exist", name)
+	}
+	return values
+}
+
+func (r *resolver) variable(v pod.EnvVar) {
+	switch from := v.ValueFrom; {
+	case from != nil && from.FieldRef != nil:
+		r.values[v.Name] = r.Fields[from.FieldRef.FieldPath]
+	case from != nil && from.SecretKeyRef != nil:
+		ref := from.SecretKeyRef
+		if value, ok := r.secret(ref.Name, ref.Optional)[ref.Key]; ok {
+			r.values[v.Name] = value
+		} else if !ref.Optional {
+			r.fail("waiting for secret/%s to have the key %q", ref.Name, ref.Key)
+		}
+	default:
+		r.values[v.Name] = r.expand(v.Value)
+	}
+}
+
+func (r *resolver) expand(text string) string {
+	expanded, fits := expand(text, r.values, r.room)
+	if r.room -= len(expanded); !fits {
+		r.room = 0
+		r.fail("its variables and command line expand to more than %d MiB", maxBytes>>20)
+	}
+	return expanded
+}
+
+func (r *resolver) expandAll(words []string) (expanded []string) {
+	for _, word := range words {
+		expanded = append(expanded, r.expand(word))
+	}
+	return expanded
+}
+
+// VolumeVariable returns the variable in which a process finds a volume.
+func VolumeVariable(volume string) string {
+	return "SETPOINT_VOLUME_" + strings.ToUpper(strings.ReplaceAll(volume, "-", "_"))
+}

@@ -1,0 +1,159 @@
+package pods
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// pass is one look at one Pod.
+type pass struct {
+	*Supervisor
+	*tenant
+	// resource is nil, and spec empty, for a Pod that is no longer this node's.
+	resource *apiv1.Resource
+	spec     pod.Spec
+	reported pod.Status
+
+	// permit is asked for once, by the first step that needs it.
+	permit *permit
+	// frozen says which freeze has held a step up.
+	frozen string
+}
+
+func (s *Supervisor) newPass(uid string) (p *pass, err error) {
+	p = &pass{Supervisor: s, tenant: s.tenant(uid)}
+	if r := s.resource(uid); r != nil {
+		spec, err := pod.ParseSpec(r.GetSpec())
+		if err != nil || spec.NodeName != s.Node {
+			return p, err
+		}
+		p.resource, p.spec, p.reported = r, spec, pod.ParseStatus(r.GetStatus())
+		p.tenant, err = s.admit(r)
+		return p, err
+	}
+	return p, nil
+}
+
+func isPaused(r *apiv1.Resource) bool {
+	return client.ConditionOf(r, status.Synced).Reason == status.ReconcilePaused
+}
+
+func isDeleting(r *apiv1.Resource) bool { return r.GetMetadata().GetDeletionTimestamp() != nil }
+
+func (s *Supervisor) sync(ctx context.Context, uid string) error {
+	p, err := s.newPass(uid)
+	if err != nil || p.tenant == nil {
+		return err
+	}
+	if isPaused(p.resource) {
+		p.rest()
+		return nil
+	}
+	err = p.act(ctx)
+	if p.resource == nil {
+		if err != nil || p.active() || !p.mayStop(ctx) {
+			return err
+		}
+		return p.forget(ctx)
+	}
+	if ctx.Err() == nil {
+		p.publish(err)
+	}
+	return err
+}
+
+// rest ends the probes, which may run commands, and withdraws what was to be reported.
+func (p *pass) rest() {
+	for _, c := range p.Containers {
+		c.dismiss()
+	}
+	p.outbox.withdraw()
+}
+
+func (p *pass) act(ctx context.Context) error {
+	for name, c := range p.Containers {
+		c.waiting = nil
+		if err := p.observe(ctx, name); err != nil {
+			return err
+		}
+	}
+	p.conclude()
+	over := p.resource == nil || isDeleting(p.resource) || p.Phase != "" || p.reported.Finished()
+	var problems []error
+	// A container that was renamed may need its predecessor's port.
+	makingWay := false
+	for name, c := range p.Containers {
+		at := slices.IndexFunc(p.spec.Containers, func(wanted pod.Container) bool { return wanted.Name == name })
+		if c.Active && (over || at < 0 || c.Digest != digest(p.spec, p.spec.Containers[at]) || !c.StopAsked.IsZero()) {
+			problems, makingWay = append(problems, p.stop(ctx, name)), makingWay || at < 0
+		} else if at < 0 && p.resource != nil {
+			problems = append(problems, p.drop(ctx, name))
+		}
+	}
+	for _, wanted := range p.spec.Containers {
+		c := p.container(wanted.Name)
+		if !over && !c.Active && !c.done(p.spec.RestartPolicy) && (!makingWay || c.Starts > 0) {
+			problems = append(problems, p.start(ctx, wanted))
+		}
+		if c.Active && c.StopAsked.IsZero() && !over {
+			p.watchReadiness(ctx, wanted)
+		}
+	}
+	p.conclude()
+	return errors.Join(append(problems, p.save())...)
+}
+
+func (p *pass) conclude() {
+	if p.resource != nil && p.Phase == "" {
+		if p.Phase = p.outcome(p.spec); p.Phase != "" {
+			p.unsaved, p.secrets = true, nil
+		}
+	}
+}
+
+// drop forgets a container that an edit has removed.
+func (p *pass) drop(ctx context.Context, name string) error {
+	if err := p.release(ctx, name); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(p.containerDir(name)); err != nil {
+		return err
+	}
+	delete(p.Containers, name)
+	p.unsaved = true
+	return nil
+}
+
+// forget removes all that the node has of a Pod, except its volumes.
+func (p *pass) forget(ctx context.Context) error {
+	for name := range p.Containers {
+		if err := p.release(ctx, name); err != nil {
+			return err
+		}
+	}
+	if err := os.Remove(filepath.Join(p.dir, recordFile)); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("remove its record: %w", err)
+	}
+	p.mu.Lock()
+	delete(p.pods, p.uid)
+	p.mu.Unlock()
+	for _, uid := range p.namesakes(p.tenant) {
+		p.work.Add(uid)
+	}
+	if err := os.RemoveAll(p.dir); err != nil {
+		p.Log.WarnContext(ctx, "cannot remove a Pod's folder", "error", err)
+	}
+	return nil
+}
+
+func (p *pass) wakeIn(d time.Duration) { p.work.AddAfter(p.uid, d) }

@@ -1,0 +1,152 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/setpoint/setpoint/internal/pod"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+const (
+	// askTimeout is how long the server may take before it counts as away.
+	askTimeout   = 3 * time.Second
+	frozenReason = "Frozen"
+)
+
+// permit is the server's word just before a start or a stop. The informer's is not
+// enough: a pause or a freeze holds from the moment that its command returns.
+type permit struct {
+	// answered says that the server could be asked.
+	answered bool
+	// outdated says that the informer has yet to bring a change that matters.
+	outdated bool
+	frozen   string
+}
+
+// mayStart lets a restart go on without the server, unless its last word was a freeze.
+func (p *pass) mayStart(ctx context.Context, restart bool) bool {
+	return p.allowed(ctx, !restart || !p.freezes.known())
+}
+
+func (p *pass) mayStop(ctx context.Context) bool { return p.allowed(ctx, true) }
+
+func (p *pass) allowed(ctx context.Context, needsAnswer bool) bool {
+	if p.permit == nil {
+		p.permit = p.ask(ctx)
+	}
+	switch {
+	case ctx.Err() != nil:
+	case p.permit.frozen != "":
+		p.frozen = p.permit.frozen
+	case p.permit.outdated, needsAnswer && !p.permit.answered:
+		p.wakeIn(recheck / 2)
+	default:
+		return true
+	}
+	return false
+}
+
+func (p *pass) ask(ctx context.Context) *permit {
+	if frozen := p.freezes.over(p.Namespace); frozen != "" || p.freezes.away() {
+		return &permit{frozen: frozen}
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	got, err := p.Direct.Get(ctx, &apiv1.GetRequest{Ref: &apiv1.ResourceRef{Kind: "pod.core", Namespace: p.Namespace, Name: p.Name, Uid: p.uid}})
+	if err != nil && status.Code(err) != codes.NotFound {
+		return &permit{}
+	}
+	answer := &permit{outdated: !p.agrees(got.GetResource())}
+	// Second, so that an answer from a store that was just restored comes with its freeze.
+	if list, err := p.askFreezes(ctx); err == nil {
+		answer.answered, answer.frozen = true, frozenOver(list, p.Namespace)
+	}
+	return answer
+}
+
+// agrees reports whether the pass would do the same with the Pod as it is now.
+func (p *pass) agrees(now *apiv1.Resource) bool {
+	if p.resource == nil {
+		spec, err := pod.ParseSpec(now.GetSpec())
+		return now == nil || err == nil && spec.NodeName != p.Node
+	}
+	return now.GetSpec() == p.resource.GetSpec() && !isPaused(now) && isDeleting(now) == isDeleting(p.resource) &&
+		pod.ParseStatus(now.GetStatus()).Finished() == p.reported.Finished()
+}
+
+// freezes is the server's last word on them.
+type freezes struct {
+	mu            sync.Mutex
+	list          []*apiv1.Freeze
+	heard, silent bool
+}
+
+func (s *Supervisor) refreshFreezes(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	_, err := s.askFreezes(ctx)
+	s.freezes.mu.Lock()
+	defer s.freezes.mu.Unlock()
+	s.freezes.silent = err != nil
+	return err
+}
+
+func (s *Supervisor) askFreezes(ctx context.Context) ([]*apiv1.Freeze, error) {
+	response, err := s.Direct.ListFreezes(ctx, &apiv1.ListFreezesRequest{})
+	if err == nil && s.freezes.set(response.GetFreezes()) {
+		s.wakeAll()
+	}
+	return response.GetFreezes(), err
+}
+
+func (f *freezes) set(list []*apiv1.Freeze) (changed bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	changed = !slices.EqualFunc(f.list, list, func(a, b *apiv1.Freeze) bool { return proto.Equal(a, b) })
+	f.list, f.heard = list, true
+	return changed
+}
+
+func (f *freezes) known() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.heard
+}
+
+func (f *freezes) away() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.silent
+}
+
+func (f *freezes) over(namespace string) string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return frozenOver(f.list, namespace)
+}
+
+// frozenOver describes a freeze that covers a namespace, or returns "".
+func frozenOver(list []*apiv1.Freeze, namespace string) string {
+	for _, f := range list {
+		what, arguments, reason := "everything", "--all", ""
+		if !f.GetScope().GetAll() {
+			if f.GetScope().GetNamespace() != namespace {
+				continue
+			}
+			what, arguments = "the namespace "+namespace, "-n "+namespace
+		}
+		if f.GetReason() != "" {
+			reason = " (" + f.GetReason() + ")"
+		}
+		return fmt.Sprintf("%s is frozen%s; to go on, run `setpoint unfreeze %s`", what, reason, arguments)
+	}
+	return ""
+}

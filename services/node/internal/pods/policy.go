@@ -1,0 +1,87 @@
+package pods
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/pod"
+)
+
+const (
+	// settleTime is how long a container without a probe must stay up to be ready.
+	settleTime = 300 * time.Millisecond
+	// steadyTime is how long one must stay up for its earlier crashes to be forgotten.
+	steadyTime = 10 * time.Second
+
+	firstBackOff   = 250 * time.Millisecond
+	longestBackOff = time.Minute
+	defaultGrace   = 30 * time.Second
+)
+
+// backOff returns the pause after a number of short runs in a row.
+func backOff(crashes int) time.Duration {
+	if crashes <= 1 {
+		return 0
+	}
+	return min(firstBackOff<<min(crashes-2, 16), longestBackOff)
+}
+
+// end records how the task ended.
+func (c *container) end(ended *pod.Terminated) {
+	c.Active, c.Last = false, ended
+	c.Interrupted = !c.StopAsked.IsZero() && !ended.FinishedAt.Before(c.StopAsked)
+	switch {
+	case c.Interrupted:
+		c.Crashes = 0
+	case !ended.StartedAt.IsZero() && ended.FinishedAt.Sub(ended.StartedAt) >= steadyTime:
+		c.Crashes = 1
+	default:
+		c.Crashes++
+	}
+}
+
+// done reports whether the container has had its last run.
+func (c *container) done(policy string) bool {
+	if c.Active || c.Last == nil || c.Interrupted {
+		return false
+	}
+	return policy == pod.Never || policy == pod.OnFailure && c.Last.ExitCode == 0
+}
+
+// outcome returns the final phase, once every container is done.
+func (t *tenant) outcome(spec pod.Spec) string {
+	phase := pod.Succeeded
+	for _, wanted := range spec.Containers {
+		if c := t.container(wanted.Name); !c.done(spec.RestartPolicy) || t.active() {
+			return ""
+		} else if c.Last.ExitCode != 0 {
+			phase = pod.Failed
+		}
+	}
+	return phase
+}
+
+func graceOf(spec pod.Spec) time.Duration {
+	if spec.TerminationGracePeriodSeconds == nil {
+		return defaultGrace
+	}
+	return time.Duration(*spec.TerminationGracePeriodSeconds) * time.Second
+}
+
+// digest covers a container and the volumes that it sees. It must stay the same from
+// one version to the next, or an upgrade restarts every Pod.
+func digest(spec pod.Spec, c pod.Container) string {
+	var volumes []pod.Volume
+	for _, v := range spec.Volumes {
+		if c.Image == "" || slices.ContainsFunc(c.VolumeMounts, func(m pod.VolumeMount) bool { return m.Name == v.Name }) {
+			volumes = append(volumes, v)
+		}
+	}
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(c) // Neither the types nor the writer can fail.
+	_ = json.NewEncoder(sum).Encode(volumes)
+	return hex.EncodeToString(sum.Sum(nil))
+}

@@ -1,0 +1,87 @@
+package pods
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/services/node/internal/probe"
+	"github.com/setpoint/setpoint/services/node/internal/task"
+)
+
+// readiness is what is known of whether a task is ready.
+type readiness struct {
+	verdict   atomic.Pointer[verdict]
+	endProbes context.CancelFunc
+}
+
+type verdict struct {
+	ready bool
+	cause string
+}
+
+func (r *readiness) stopProbing() {
+	if r.endProbes != nil {
+		r.endProbes()
+	}
+}
+
+func (c *container) verdict() verdict {
+	if c.attendance != nil {
+		if v := c.attendance.verdict.Load(); v != nil {
+			return *v
+		}
+	}
+	return verdict{}
+}
+
+func (p *pass) watchReadiness(ctx context.Context, wanted pod.Container) {
+	c := p.container(wanted.Name)
+	a := c.attendance
+	if a == nil || a.endProbes != nil || c.state.StartedAt.IsZero() || c.Digest != digest(p.spec, wanted) {
+		return
+	}
+	// An agent that has found the task running needs its Secrets for the next start too.
+	resolved, err := p.resolve(ctx, wanted, false)
+	if wanted.ReadinessProbe == nil {
+		// By when it was last seen running, and by this clock, which an engine's need not match.
+		if c.inspected.Sub(c.state.StartedAt) >= settleTime || c.inspected.Sub(c.Seen) >= settleTime {
+			a.verdict.Store(&verdict{ready: true})
+		} else {
+			p.wakeIn(min(max(settleTime-time.Since(c.state.StartedAt), glance/5), settleTime))
+		}
+		return
+	}
+	wasReady := slices.ContainsFunc(p.reported.ContainerStatuses, func(s pod.ContainerStatus) bool {
+		return s.Name == wanted.Name && s.Ready && s.PID == c.state.PID && s.ContainerID == c.state.ContainerID
+	})
+	a.verdict.Store(&verdict{ready: wasReady})
+	runtime, _ := p.runtime(c.Image) // It has been inspected.
+	id, secrets := p.taskID(wanted.Name), p.secretValues()
+	if err != nil && wanted.ReadinessProbe.Exec != nil {
+		a.verdict.Store(&verdict{ready: wasReady, cause: err.Error()})
+		p.secrets = nil
+		p.wakeIn(recheck)
+		return
+	}
+	launch := task.Launch{Command: resolved.Probe, Env: resolved.Env, WorkingDir: p.workingDir(wanted)}
+	prober := probe.Prober{
+		Probe: *wanted.ReadinessProbe, StartedAt: c.state.StartedAt, Ready: wasReady,
+		Execute: func(ctx context.Context) error { return runtime.Execute(ctx, id, launch) },
+		Verdict: func(cause error) {
+			v := verdict{ready: cause == nil}
+			if cause != nil {
+				v.cause = mask.Text(cause.Error(), secrets)
+			}
+			if *a.verdict.Swap(&v) != v {
+				p.work.Add(id.Pod)
+			}
+		},
+	}
+	probing, endProbes := context.WithCancel(a.ctx)
+	a.endProbes = endProbes
+	p.background.Go(func() { prober.Run(probing) })
+}

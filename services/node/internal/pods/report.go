@@ -1,0 +1,129 @@
+package pods
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/node/internal/task"
+)
+
+// maxEvents is as many as one UpdateStatus takes. While the server is away, the latest are kept.
+const maxEvents = 20
+
+// outbox is what passes leave for others.
+type outbox struct {
+	mu sync.Mutex
+	// status was worked out from basis, which is nil when there is nothing to report.
+	status pod.Status
+	basis  *apiv1.Resource
+	events []*apiv1.Event
+	noted  map[string]int
+	logs   map[string]logSource
+}
+
+func (o *outbox) note(warning bool, reason, format string, args ...any) {
+	// The server would refuse a longer one, and the status with it.
+	message := strings.ToValidUTF8(fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...)), "")
+	event := &apiv1.Event{Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: reason, Message: message}
+	if warning {
+		event.Type = apiv1.EventType_EVENT_TYPE_WARNING
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.events = append(o.events[max(len(o.events)-maxEvents+1, 0):], event)
+}
+
+// noteOnce warns once for each task, however many passes see the cause.
+func (o *outbox) noteOnce(id task.ID, reason, format string, args ...any) {
+	if o.noted == nil {
+		o.noted = map[string]int{}
+	}
+	if o.noted[id.Container] != id.Run {
+		o.noted[id.Container] = id.Run
+		o.note(true, reason, format, args...)
+	}
+}
+
+func (o *outbox) withdraw() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.basis = nil
+}
+
+func (p *pass) publish(failure error) {
+	now := p.status(failure)
+	if p.reported.Finished() {
+		now = p.reported
+	}
+	logs := map[string]logSource{}
+	for name, c := range p.Containers {
+		logs[name] = logSource{id: p.taskID(name), inEngine: c.Image && c.Active, ended: now.Finished() && !c.Active || c.done(p.spec.RestartPolicy)}
+	}
+	p.outbox.mu.Lock()
+	p.outbox.status, p.outbox.basis, p.outbox.logs = now, p.resource, logs
+	p.outbox.mu.Unlock()
+	p.reports.Add(p.uid)
+}
+
+// report sends a status only onto the version that it was worked out from. Any other
+// version causes another pass.
+func (s *Supervisor) report(ctx context.Context, uid string) error {
+	t := s.tenant(uid)
+	if t == nil {
+		return nil
+	}
+	o := &t.outbox
+	o.mu.Lock()
+	now, basis, events := o.status, o.basis, slices.Clone(o.events)
+	o.mu.Unlock()
+	if basis == nil || len(events) == 0 && isStored(now, basis) && (!now.Finished() || !isDeleting(basis)) {
+		return nil
+	}
+	response, err := s.Client.UpdateStatus(ctx, &apiv1.UpdateStatusRequest{
+		Ref: client.RefOf(basis), ResourceVersion: basis.GetMetadata().GetResourceVersion(), Status: encode(now), Events: events,
+	})
+	switch {
+	case errors.Is(err, client.ErrConflict), errors.Is(err, client.ErrNotFound):
+		return nil
+	case err != nil:
+		return err
+	}
+	o.mu.Lock()
+	o.events = slices.DeleteFunc(o.events, func(e *apiv1.Event) bool { return slices.Contains(events, e) })
+	o.mu.Unlock()
+	// The server has its own say on Ready while the node is silent, and nothing tells when that ends.
+	if result := response.GetResult(); !isDeleting(basis) && !isStored(now, result.GetResource()) {
+		s.reports.AddAfter(uid, recheck)
+	}
+	return nil
+}
+
+func isStored(s pod.Status, r *apiv1.Resource) bool {
+	return encode(pod.ParseStatus(r.GetStatus())) == encode(s)
+}
+
+// encode leaves out the times of conditions, which are the server's.
+func encode(s pod.Status) string {
+	type condition struct {
+		status.Condition
+		LastTransitionTime struct{} `json:"lastTransitionTime,omitzero"`
+	}
+	sent := struct {
+		pod.Status
+		Conditions []condition `json:"conditions,omitempty"`
+	}{Status: s}
+	for _, c := range s.Conditions {
+		sent.Conditions = append(sent.Conditions, condition{Condition: c})
+	}
+	text, _ := json.Marshal(sent) // These types always encode.
+	return string(text)
+}

@@ -1,0 +1,242 @@
+package pods
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/services/node/internal/process"
+	"github.com/setpoint/setpoint/services/node/internal/task"
+)
+
+// glance is the pause for something that is about to happen.
+const glance = 50 * time.Millisecond
+
+var errNoEngine = errors.New("this node has no Docker engine; start its agent with --docker-host")
+
+func (s *Supervisor) runtime(image bool) (task.Runtime, error) {
+	switch {
+	case !image:
+		return s.Processes, nil
+	case s.Docker == nil:
+		return nil, errNoEngine
+	default:
+		return s.Docker, nil
+	}
+}
+
+// inspect brings a container's record in line with its task.
+func (p *pass) inspect(ctx context.Context, name string) error {
+	c := p.container(name)
+	if !c.Active {
+		return nil
+	}
+	runtime, err := p.runtime(c.Image)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	state, err := runtime.Inspect(ctx, p.taskID(name))
+	if err != nil {
+		return fmt.Errorf("look at the container %s: %w", name, err)
+	}
+	if c.state, c.inspected = state, now; c.Seen.IsZero() && (state.Ended != nil || !state.StartedAt.IsZero()) {
+		c.Seen, c.Starts = now, c.Starts+1
+		// A shim leaves a trace by itself. A Docker container can be removed without one.
+		p.unsaved = p.unsaved || c.Image
+		p.outbox.note(false, "Started", "container %s started", name)
+	}
+	switch {
+	case state.Running:
+		return nil
+	case state.Ended != nil:
+		p.ended(name, state.Ended)
+	case !c.Seen.IsZero():
+		p.ended(name, task.Lost("it was removed behind the agent's back", c.Seen))
+	default:
+		c.Active = false
+	}
+	c.dismiss()
+	if p.unsaved = true; !c.Image {
+		return nil
+	}
+	if err := p.save(); err != nil {
+		return err
+	}
+	return p.release(ctx, name)
+}
+
+func (p *pass) ended(name string, ended *pod.Terminated) {
+	c := p.container(name)
+	c.end(ended)
+	if c.Interrupted {
+		p.outbox.note(false, "Stopped", "container %s was stopped", name)
+	} else {
+		p.outbox.note(ended.ExitCode != 0, "Exited", "container %s %s", name, describe(ended))
+	}
+}
+
+// observe inspects a container, and sees to it that its end wakes the Pod.
+func (p *pass) observe(ctx context.Context, name string) error {
+	c := p.container(name)
+	if err := p.inspect(ctx, name); err != nil || !c.Active {
+		return err
+	}
+	if c.state.StartedAt.IsZero() {
+		p.wakeIn(glance)
+	}
+	if c.attendance != nil {
+		return nil
+	}
+	runtime, err := p.runtime(c.Image)
+	if err != nil {
+		return err
+	}
+	a, id := &attendance{}, p.taskID(name)
+	a.ctx, a.cancel = context.WithCancel(ctx)
+	c.attendance = a
+	p.background.Go(func() {
+		for ok := true; ok; ok = lifecycle.Sleep(a.ctx, glance) {
+			if runtime.Await(a.ctx, id); a.ctx.Err() == nil {
+				p.work.Add(id.Pod)
+			}
+		}
+	})
+	return nil
+}
+
+func (p *pass) release(ctx context.Context, name string) error {
+	c := p.container(name)
+	if !c.Image || p.Docker == nil {
+		return nil
+	}
+	if err := p.Docker.Release(ctx, p.taskID(name)); err != nil {
+		return fmt.Errorf("remove the container %s: %w", name, err)
+	}
+	return nil
+}
+
+// start starts a container's next task, or says what that waits for.
+func (p *pass) start(ctx context.Context, wanted pod.Container) error {
+	c := p.container(wanted.Name)
+	if c.waiting = p.obstacle(ctx, wanted); c.waiting != nil {
+		return nil
+	}
+	resolved, err := p.resolve(ctx, wanted, true)
+	if err != nil {
+		p.wakeIn(recheck)
+		c.waiting = &pod.Waiting{Reason: "CreateContainerConfigError", Message: err.Error()}
+		return nil
+	}
+	launch, err := p.launch(wanted, resolved)
+	if err != nil {
+		return err
+	}
+	runtime, err := p.runtime(wanted.Image != "")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(p.release(ctx, wanted.Name), os.MkdirAll(p.containerDir(wanted.Name), 0o700)); err != nil {
+		return err
+	}
+	if now := digest(p.spec, wanted); now != c.Digest {
+		c.Digest, c.Crashes = now, 0
+	}
+	c.Run, c.Active, c.Image, c.Grace = c.Run+1, true, wanted.Image != "", graceOf(p.spec)
+	c.Seen, c.StopAsked, c.state, p.unsaved = time.Time{}, time.Time{}, task.State{}, true
+	if err := p.save(); err != nil {
+		c.Active = false
+		return err
+	}
+	var failure error
+	if !c.Image {
+		failure = process.Check(launch)
+	}
+	if failure == nil {
+		failure = runtime.Start(ctx, p.taskID(wanted.Name), launch)
+	}
+	if err := p.observe(ctx, wanted.Name); err != nil || c.Active {
+		return err
+	}
+	if failure != nil && c.Seen.IsZero() && ctx.Err() == nil {
+		c.Starts++
+		p.ended(wanted.Name, p.failedStart(wanted, failure))
+	}
+	p.wakeIn(0)
+	return nil
+}
+
+// failedStart names the command as the spec has it, before any Secret was filled in.
+func (p *pass) failedStart(wanted pod.Container, cause error) *pod.Terminated {
+	ended := &pod.Terminated{ExitCode: 128, Reason: task.StartError, Message: cause.Error(), FinishedAt: time.Now()}
+	if errors.Is(cause, process.ErrNoCommand) {
+		ended.ExitCode = 127
+	}
+	if wanted.Image == "" {
+		ended.Message = fmt.Sprintf("%.200q: %v", wanted.Command[0], cause)
+	} else {
+		ended.Message = strings.TrimPrefix(p.masked(cause), "Error response from daemon: ")
+	}
+	return ended
+}
+
+// obstacle returns what keeps a container from starting now, and sees to it that the
+// Pod is woken when that has passed.
+func (p *pass) obstacle(ctx context.Context, wanted pod.Container) *pod.Waiting {
+	c := p.container(wanted.Name)
+	if pause := backOff(c.Crashes); pause > 0 && c.Digest == digest(p.spec, wanted) {
+		// More than the pause is left only if the clock has been set back.
+		if left := time.Until(c.Last.FinishedAt.Add(pause)); left > 0 && left <= pause {
+			p.wakeIn(left)
+			p.outbox.noteOnce(p.taskID(wanted.Name), "BackOff", "container %s keeps ending, and is restarted after a growing pause", wanted.Name)
+			return c.crashLoop()
+		}
+	}
+	if len(p.namesakes(p.tenant)) > 0 {
+		return &pod.Waiting{Reason: "WaitingForNamesake", Message: "an earlier Pod of this name has yet to stop"}
+	}
+	if !p.mayStart(ctx, c.Starts > 0) {
+		if p.frozen != "" {
+			return &pod.Waiting{Reason: frozenReason, Message: "its start waits, because " + p.frozen}
+		}
+		return c.starting()
+	}
+	if wanted.Image != "" {
+		return p.awaitImage(ctx, wanted.Image)
+	}
+	return nil
+}
+
+// stop asks a task to end. A stop that has begun is carried through, whatever comes.
+func (p *pass) stop(ctx context.Context, name string) error {
+	c := p.container(name)
+	if c.StopAsked.IsZero() {
+		if !p.mayStop(ctx) {
+			return nil
+		}
+		p.resolveToStop(c)
+	}
+	runtime, err := p.runtime(c.Image)
+	if err = errors.Join(err, p.save()); err != nil || c.attendance.stopping {
+		return err
+	}
+	a, id, deadline := c.attendance, p.taskID(name), c.StopAsked.Add(c.Grace)
+	a.stopping = true
+	a.stopProbing()
+	p.background.Go(func() {
+		for runtime.Stop(a.ctx, id, time.Until(deadline)) != nil && lifecycle.Sleep(a.ctx, recheck) {
+		}
+	})
+	return nil
+}
+
+func (p *pass) resolveToStop(c *container) {
+	if c.StopAsked, p.unsaved = time.Now(), true; p.resource != nil {
+		c.Grace = graceOf(p.spec)
+	}
+}

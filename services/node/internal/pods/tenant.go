@@ -1,0 +1,179 @@
+package pods
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/pod"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/node/internal/folder"
+	"github.com/setpoint/setpoint/services/node/internal/task"
+)
+
+// What a Pod's folder holds.
+const (
+	recordFile    = "pod.json"
+	containersDir = "containers"
+	workDir       = "work"
+)
+
+// tenant is a Pod on this node. Its exported fields are its record, which is on disk
+// before anything is done that it speaks of, and which a later version may read.
+//
+// It belongs to the pass that is under way. Others use its outbox, and read its name
+// under the Supervisor's lock.
+type tenant struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	StartTime time.Time `json:"startTime"`
+	// Phase is set once it is final.
+	Phase      string                `json:"phase,omitempty"`
+	Containers map[string]*container `json:"containers"`
+
+	uid, dir string
+	// unsaved says that the record has changed.
+	unsaved bool
+	// secrets are those last read, for restarts while the server is away.
+	secrets map[string]map[string]string
+	outbox  outbox
+}
+
+// container is one container over all its runs.
+type container struct {
+	// Run numbers the latest task, and Active says that its end has not been seen.
+	Run    int  `json:"run"`
+	Active bool `json:"active,omitempty"`
+	Image  bool `json:"image,omitempty"`
+	// Digest is that of the spec from which the task was started.
+	Digest string `json:"digest,omitempty"`
+	// Seen is when the task was found to have started.
+	Seen  time.Time     `json:"seen,omitzero"`
+	Grace time.Duration `json:"grace,omitempty"`
+	// StopAsked is when the agent resolved to stop the task.
+	StopAsked time.Time `json:"stopAsked,omitzero"`
+
+	Starts int32 `json:"starts,omitempty"`
+	// Crashes counts the short runs in a row.
+	Crashes int             `json:"crashes,omitempty"`
+	Last    *pod.Terminated `json:"last,omitempty"`
+	// Interrupted says that Last was the agent's doing, and so no result.
+	Interrupted bool `json:"interrupted,omitempty"`
+
+	// state is the task as it was when it was inspected.
+	state     task.State
+	inspected time.Time
+	// waiting says why this pass did not do what was due.
+	waiting *pod.Waiting
+	// attendance is nil unless the task runs and this agent has seen it.
+	attendance *attendance
+}
+
+// attendance is what goes on beside the passes while a task runs.
+type attendance struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	stopping bool
+	readiness
+}
+
+func loadTenants(dir string) (map[string]*tenant, error) {
+	entries, err := os.ReadDir(dir)
+	tenants := map[string]*tenant{}
+	for _, entry := range entries {
+		t := &tenant{uid: entry.Name(), dir: filepath.Join(dir, entry.Name())}
+		switch err := folder.ReadJSON(filepath.Join(t.dir, recordFile), t); {
+		case !entry.IsDir():
+		case errors.Is(err, fs.ErrNotExist):
+			_ = os.RemoveAll(t.dir) // Nothing was started yet, or all has ended.
+		case err != nil:
+			return nil, fmt.Errorf("%w; end that Pod's processes, and remove %s", err, t.dir)
+		default:
+			tenants[t.uid] = t
+		}
+	}
+	return tenants, err
+}
+
+// admit returns a Pod's tenant, and makes it if need be.
+func (s *Supervisor) admit(r *apiv1.Resource) (*tenant, error) {
+	meta := r.GetMetadata()
+	if !folder.IsName(meta.GetUid()) {
+		return nil, fmt.Errorf("%q cannot name a folder", meta.GetUid())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.pods[meta.GetUid()]
+	if t == nil {
+		t = &tenant{uid: meta.GetUid(), dir: filepath.Join(s.Folder.Pods(), meta.GetUid()), Containers: map[string]*container{}}
+		t.inherit(pod.ParseStatus(r.GetStatus()))
+		s.pods[t.uid] = t
+	}
+	if t.Name != meta.GetName() || t.Namespace != meta.GetNamespace() {
+		t.unsaved = t.Name != ""
+		t.Name, t.Namespace = meta.GetName(), meta.GetNamespace()
+	}
+	return t, nil
+}
+
+// inherit takes over what an agent with another folder has reported, so that what is
+// to run once does not run again.
+func (t *tenant) inherit(reported pod.Status) {
+	if t.StartTime = reported.StartTime; t.StartTime.IsZero() {
+		t.StartTime = time.Now()
+	}
+	for _, c := range reported.ContainerStatuses {
+		last := c.State.Terminated
+		if c.State.Running != nil {
+			last = task.Lost("the node has lost its record of it", c.State.Running.StartedAt)
+		}
+		if last != nil && folder.IsName(c.Name) {
+			t.Containers[c.Name] = &container{Starts: c.RestartCount + 1, Last: last}
+		}
+	}
+}
+
+func (t *tenant) save() error {
+	if !t.unsaved {
+		return nil
+	}
+	err := os.MkdirAll(t.dir, 0o700)
+	if err == nil {
+		err = folder.WriteJSON(filepath.Join(t.dir, recordFile), t)
+	}
+	t.unsaved = err != nil
+	return err
+}
+
+func (t *tenant) container(name string) *container {
+	if t.Containers[name] == nil {
+		t.Containers[name] = &container{}
+	}
+	return t.Containers[name]
+}
+
+func (t *tenant) taskID(name string) task.ID {
+	return task.ID{Pod: t.uid, Container: name, Run: t.container(name).Run, Dir: t.containerDir(name)}
+}
+
+func (t *tenant) containerDir(name string) string { return filepath.Join(t.dir, containersDir, name) }
+
+func (t *tenant) active() bool {
+	for _, c := range t.Containers {
+		if c.Active {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *container) dismiss() {
+	if c.attendance != nil {
+		c.attendance.cancel()
+		c.attendance = nil
+	}
+}

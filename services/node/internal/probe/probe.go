@@ -1,0 +1,117 @@
+// Package probe asks a container whether it is ready.
+package probe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"syscall"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/pod"
+)
+
+const firstPause = 50 * time.Millisecond
+
+// Prober probes one run of a container.
+type Prober struct {
+	pod.Probe
+	StartedAt time.Time
+	// Ready is the verdict to start from.
+	Ready bool
+	// Execute runs the probe's command.
+	Execute func(context.Context) error
+	// Verdict hears nil when the container becomes ready, and the cause while it is not.
+	Verdict func(error)
+}
+
+// Run probes until ctx ends. Until the container is first ready, the pause is a quarter
+// of its age, so one that starts quickly does not wait a whole period.
+func (p Prober) Run(ctx context.Context) {
+	period := seconds(cmp.Or(p.PeriodSeconds, 10))
+	first := p.StartedAt.Add(seconds(p.InitialDelaySeconds))
+	var passes, failures int32
+	for pause, starting := time.Until(first), !p.Ready; lifecycle.Sleep(ctx, pause); {
+		err := p.check(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err == nil {
+			passes, failures = passes+1, 0
+		} else {
+			passes, failures = 0, failures+1
+		}
+		if passes >= max(p.SuccessThreshold, 1) || err != nil && (!p.Ready || failures >= cmp.Or(p.FailureThreshold, 3)) {
+			p.Ready = err == nil
+			p.Verdict(err)
+		}
+		// Passes that must come in a row would prove little if they were hurried.
+		if pause, starting = period, starting && !p.Ready; starting && err != nil {
+			pause = min(max(time.Since(first)/4, firstPause), period)
+		}
+	}
+}
+
+func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }
+
+// check gives the same words for the same failure, so that a repeat writes no status.
+func (p Prober) check(ctx context.Context) (err error) {
+	timeout := seconds(cmp.Or(p.TimeoutSeconds, 1))
+	deadline := time.Now().Add(timeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	switch {
+	case p.HTTPGet != nil:
+		err = get(ctx, *p.HTTPGet)
+	case p.TCPSocket != nil:
+		var conn net.Conn
+		if conn, err = dial(ctx, p.TCPSocket.Port); err == nil {
+			_ = conn.Close()
+		}
+	default:
+		err = p.Execute(ctx)
+	}
+	if err != nil && time.Now().After(deadline) {
+		return fmt.Errorf("no answer within %s", timeout)
+	}
+	return err
+}
+
+func dial(ctx context.Context, port int32) (conn net.Conn, err error) {
+	for _, host := range []string{"127.0.0.1", "[::1]"} {
+		if conn, err = new(net.Dialer).DialContext(ctx, "tcp", fmt.Sprintf("%s:%d", host, port)); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, fmt.Errorf("port %d takes no connection", port)
+}
+
+// get follows no redirect and uses no proxy, so it never leaves the node.
+func get(ctx context.Context, probe pod.HTTPProbe) error {
+	path := cmp.Or(probe.Path, "/")
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", probe.Port, path), nil)
+	if err != nil {
+		return err
+	}
+	conn, err := dial(ctx, probe.Port)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
+	response, err := transport.RoundTrip(request)
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return fmt.Errorf("GET %s on port %d: %w", path, probe.Port, errno)
+	} else if err != nil {
+		return fmt.Errorf("GET %s on port %d got no HTTP answer", path, probe.Port)
+	}
+	_ = response.Body.Close()
+	if response.StatusCode < 200 || response.StatusCode >= 400 {
+		return fmt.Errorf("GET %s on port %d answered %d", path, probe.Port, response.StatusCode)
+	}
+	return nil
+}

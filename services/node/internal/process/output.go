@@ -1,0 +1,59 @@
+package process
+
+import (
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/setpoint/setpoint/services/node/internal/podlog"
+)
+
+// output copies what a process writes to its log. What a full disk refuses is dropped,
+// so that the process is never held up.
+type output struct {
+	pipe   *os.File
+	log    podlog.Writer
+	buffer [32 << 10]byte
+	copied chan struct{}
+}
+
+// newOutput also returns the end to write to.
+func newOutput(dir string) (*output, *os.File, error) {
+	pipe, end, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	o := &output{pipe: pipe, log: podlog.Writer{Dir: dir}, copied: make(chan struct{})}
+	go func() {
+		defer close(o.copied)
+		for {
+			n, err := pipe.Read(o.buffer[:])
+			if _, _ = o.log.Write(o.buffer[:n]); err != nil {
+				return
+			}
+		}
+	}()
+	return o, end, nil
+}
+
+// finish takes what is in the pipe and does not wait for its end, which a daemon that
+// has left the session could put off for ever.
+func (o *output) finish() {
+	const largestPipe = 1 << 20
+	defer o.log.Close()
+	_ = o.pipe.SetReadDeadline(time.Now())
+	<-o.copied
+	raw, err := o.pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		for range largestPipe / len(o.buffer) {
+			n, _ := syscall.Read(int(fd), o.buffer[:])
+			if n <= 0 {
+				return
+			}
+			_, _ = o.log.Write(o.buffer[:n])
+		}
+	})
+}

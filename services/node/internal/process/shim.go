@@ -1,0 +1,172 @@
+package process
+
+import (
+	"bufio"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/services/node/internal/folder"
+	"github.com/setpoint/setpoint/services/node/internal/task"
+)
+
+// ShimCommand is the first argument with which this program is a shim.
+const ShimCommand = "shim"
+
+// The files that a shim inherits. On the last it sends startedNews, or why it failed.
+const (
+	lockFD = 3 + iota
+	controlFD
+	newsFD
+
+	startedNews = 0
+)
+
+// instructions come on standard input, which keeps them off the disk and out of the
+// process table.
+type instructions struct {
+	ID     task.ID
+	Launch task.Launch
+}
+
+// state is what a shim records. A later version of the agent may read it.
+type state struct {
+	Run       int             `json:"run"`
+	Boot      string          `json:"boot"`
+	Shim      int             `json:"shim"`
+	PID       int             `json:"pid,omitempty"`
+	StartedAt time.Time       `json:"startedAt,omitzero"`
+	Ended     *pod.Terminated `json:"ended,omitempty"`
+}
+
+type shim struct {
+	instructions
+	state
+	cmd *exec.Cmd
+}
+
+// Shim runs one task, and returns when nothing of it is left.
+func Shim() error {
+	// The process is set to die with the thread that starts it.
+	runtime.LockOSThread()
+	var s shim
+	if err := gob.NewDecoder(os.Stdin).Decode(&s.instructions); err != nil {
+		return errors.New("a shim is started by `setpoint serve node`, and not by hand")
+	}
+	for _, fd := range []int{lockFD, controlFD, newsFD} {
+		syscall.CloseOnExec(fd)
+	}
+	lock, news := os.NewFile(lockFD, lockFile), os.NewFile(newsFD, "news")
+	defer func() { _, _ = lock.Close(), news.Close() }()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+
+	output, err := s.start()
+	if err != nil {
+		_, _ = io.WriteString(news, err.Error())
+		return err
+	}
+	_ = s.record()                         // The process runs, whether or not its PID is known.
+	_, _ = news.Write([]byte{startedNews}) // The agent may be gone.
+	s.Ended = s.supervise(readOrders(os.NewFile(controlFD, controlFile)), signals)
+	output.finish()
+	return s.record()
+}
+
+func (s *shim) record() error { return folder.WriteJSON(filepath.Join(s.ID.Dir, stateFile), s.state) }
+
+func (s *shim) start() (_ *output, err error) {
+	if s.cmd, err = command(s.Launch); err != nil {
+		return nil, err
+	}
+	output, end, err := newOutput(s.ID.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = end.Close() }()
+	// First, so that whatever happens next, a task that may have run is not taken for
+	// one that never did.
+	s.state = state{Run: s.ID.Run, Boot: bootID(), Shim: os.Getpid()}
+	if err := s.record(); err != nil {
+		return nil, err
+	}
+	s.cmd.Stdout, s.cmd.Stderr = end, end
+	if err := s.cmd.Start(); err != nil {
+		return nil, errors.Join(startFailure(err), os.Remove(filepath.Join(s.ID.Dir, stateFile)))
+	}
+	s.PID, s.StartedAt = s.cmd.Process.Pid, time.Now()
+	return output, nil
+}
+
+// readOrders yields the grace of each order to stop.
+func readOrders(control io.Reader) <-chan time.Duration {
+	orders := make(chan time.Duration)
+	go func() {
+		for lines := bufio.NewScanner(control); lines.Scan(); {
+			if grace, err := time.ParseDuration(lines.Text()); err == nil {
+				orders <- grace
+			}
+		}
+	}()
+	return orders
+}
+
+// supervise returns when the session is empty. In a stop, all of it gets the grace,
+// since a shell often ends before the program that it has started.
+func (s *shim) supervise(orders <-chan time.Duration, signals <-chan os.Signal) (ended *pod.Terminated) {
+	const poll = 20 * time.Millisecond
+	exited := make(chan *pod.Terminated)
+	go func() {
+		if err := s.cmd.Wait(); s.cmd.ProcessState == nil {
+			exited <- task.Lost(fmt.Sprint("its end could not be awaited: ", err), s.StartedAt)
+		} else {
+			exited <- ending(s.cmd.ProcessState, s.StartedAt)
+		}
+	}()
+	all := session{leader: s.Shim}
+	terminate := sync.OnceFunc(func() { _, _ = all.signal(syscall.SIGTERM) })
+	var deadline time.Time
+	stop := func(grace time.Duration) {
+		if by := time.Now().Add(grace); deadline.IsZero() || by.Before(deadline) {
+			deadline = by
+		}
+		terminate()
+	}
+	for {
+		var tick <-chan time.Time
+		if !deadline.IsZero() {
+			tick = time.After(poll)
+		}
+		select {
+		case grace := <-orders:
+			stop(grace)
+		case <-signals:
+			stop(s.Launch.Grace)
+		case ended = <-exited:
+			if deadline.IsZero() {
+				deadline = time.Now()
+			}
+		case <-tick:
+		}
+		left := true
+		if !time.Now().Before(deadline) {
+			_ = s.cmd.Process.Kill()
+			left, _ = all.kill()
+		} else if ended != nil {
+			left, _ = all.signal(0)
+		}
+		if ended != nil && !left {
+			return ended
+		}
+	}
+}

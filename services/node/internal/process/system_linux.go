@@ -1,0 +1,70 @@
+package process
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// DefaultPath is the PATH of a process that sets none.
+const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// executable is this version of the program, even after an upgrade has replaced its file.
+func executable() (string, error) { return "/proc/self/exe", nil }
+
+func attributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+func processes() (pids []int, err error) {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = dir.Close() }()
+	names, err := dir.Readdirnames(0)
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+// The fields of /proc/PID/stat, counted from the one after the name.
+const (
+	stateField   = 0
+	threadsField = 17
+	startField   = 19
+)
+
+func stat(pid int) []string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:])); len(fields) > startField {
+		return fields
+	}
+	return nil
+}
+
+// isAlive counts a zombie only while its other threads, and so its files, remain.
+func isAlive(pid int) bool {
+	fields := stat(pid)
+	if fields == nil {
+		return false
+	}
+	threads, _ := strconv.Atoi(fields[threadsField])
+	return fields[stateField] != "Z" && fields[stateField] != "X" || threads > 1
+}
+
+// bootID changes whenever PIDs start afresh, as they also do in a restarted container.
+func bootID() string {
+	text, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	id := strings.TrimSpace(string(text))
+	if first := stat(1); first != nil {
+		id += "/" + first[startField]
+	}
+	return id
+}

@@ -1,0 +1,83 @@
+// Package task is what processes and Docker containers have in common. A task is one
+// run of one container of a Pod.
+package task
+
+import (
+	"context"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/pod"
+)
+
+// ID names a task, also to an agent that did not start it.
+type ID struct {
+	// Pod is a UID.
+	Pod, Container string
+	Run            int
+	// Dir is the container's folder, which holds its log.
+	Dir string
+}
+
+// Launch says what to run. It holds the values of Secrets, and is never stored.
+type Launch struct {
+	Image              string
+	Command, Args, Env []string
+	WorkingDir         string
+	Mounts             []Mount
+	// Grace is for a stop that does not come from the agent.
+	Grace time.Duration
+}
+
+// Mount puts a folder of the node into an image's file system.
+type Mount struct {
+	Source, Target string
+	ReadOnly       bool
+}
+
+// State is what has become of a task. One that has neither field set never started.
+type State struct {
+	Running bool
+	Ended   *pod.Terminated
+
+	// StartedAt is zero for the moment that a task takes to start.
+	StartedAt   time.Time
+	PID         int
+	ContainerID string
+}
+
+// Runtime runs tasks, which outlive the agent.
+type Runtime interface {
+	// Start starts a task. After an error, Inspect says whether it runs even so.
+	Start(ctx context.Context, id ID, launch Launch) error
+	// Inspect never says that a task has ended while something of it runs.
+	Inspect(ctx context.Context, id ID) (State, error)
+	// Await returns when the task may have ended, or ctx has.
+	Await(ctx context.Context, id ID)
+	// Stop asks a task to end, and kills it after grace. It may return before either.
+	Stop(ctx context.Context, id ID, grace time.Duration) error
+	// Execute runs a command beside a task, and fails unless it exits with 0.
+	Execute(ctx context.Context, id ID, launch Launch) error
+}
+
+// The reasons for which a task has ended.
+const (
+	Completed  = "Completed"
+	Error      = "Error"
+	StartError = "StartError"
+	Unknown    = "ContainerStatusUnknown"
+)
+
+// Exited describes a task that ended with a code.
+func Exited(code int, startedAt, finishedAt time.Time) *pod.Terminated {
+	ended := &pod.Terminated{ExitCode: code, Reason: Error, StartedAt: startedAt, FinishedAt: finishedAt}
+	if code == 0 {
+		ended.Reason = Completed
+	}
+	return ended
+}
+
+// Lost describes a task whose end nothing has recorded. Its code is the one that
+// Kubernetes gives.
+func Lost(cause string, startedAt time.Time) *pod.Terminated {
+	return &pod.Terminated{ExitCode: 137, Reason: Unknown, Message: cause, StartedAt: startedAt, FinishedAt: time.Now()}
+}

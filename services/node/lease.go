@@ -1,0 +1,102 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/lifecycle"
+)
+
+// keepLease renews the lease until ctx ends, or the server refuses the agent for good.
+func (a *agent) keepLease(ctx context.Context) error {
+	beat := time.NewTicker(a.Lease / 3)
+	defer beat.Stop()
+	for failing := false; ; {
+		err := a.renew(ctx, a.Lease)
+		switch code := status.Code(err); {
+		case ctx.Err() != nil:
+			return nil
+		case code == codes.AlreadyExists:
+			return fmt.Errorf("join as node/%s: %w (%s); stop that one, or choose another --name", a.Name, ErrNameTaken, status.Convert(err).Message())
+		case code == codes.InvalidArgument, code == codes.Unauthenticated, code == codes.PermissionDenied, code == codes.Unimplemented:
+			return fmt.Errorf("join %s as node/%s: %s", a.Server, a.Name, status.Convert(err).Message())
+		case err != nil && !failing:
+			a.Log.WarnContext(ctx, "cannot renew the node's lease; trying again", "error", err)
+		case err == nil && a.renewed.Swap(new(time.Now())) == nil:
+			a.Log.InfoContext(ctx, "joined", "node", a.Name, "folder", a.DataDir, "images", a.images.Load())
+			if close(a.joined); a.Joined != nil {
+				a.Joined()
+			}
+		case err == nil && failing:
+			a.Log.InfoContext(ctx, "can renew the node's lease again")
+		}
+		failing = err != nil
+		select {
+		case <-beat.C:
+		case <-a.news:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// renew waits for a connection, so the agent is heard as soon as the server is back.
+func (a *agent) renew(ctx context.Context, lease time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, a.Lease)
+	defer cancel()
+	_, err := a.state.RenewNode(ctx, &workerv1.RenewNodeRequest{
+		Name: a.Name, Agent: a.folder.Agent, Lease: durationpb.New(lease),
+		Labels: a.Labels, Volumes: a.folder.Volumes(), Images: a.images.Load(),
+	}, grpc.WaitForReady(lease > 0))
+	return err
+}
+
+func (a *agent) announce() {
+	select {
+	case a.news <- struct{}{}:
+	default:
+	}
+}
+
+// leave tells the server that nothing runs here any more.
+func (a *agent) leave(ctx context.Context) {
+	if a.renewed.Load() == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
+	defer cancel()
+	a.supervisor.ReportHalt(ctx)
+	_ = a.renew(ctx, 0) // Failing that, the lease runs out.
+}
+
+func (a *agent) ready(context.Context) error {
+	if renewed := a.renewed.Load(); renewed == nil || time.Since(*renewed) > a.Lease {
+		return errors.New("the node holds no lease")
+	}
+	return nil
+}
+
+// findEngine reports whether there is no engine left to wait for.
+func (a *agent) findEngine(ctx context.Context) bool {
+	if a.engine == nil {
+		return true
+	}
+	patient, cancel := context.WithTimeout(ctx, farewellTimeout)
+	defer cancel()
+	a.images.Store(a.engine.Ping(patient) == nil)
+	return a.images.Load()
+}
+
+func (a *agent) awaitEngine(ctx context.Context) {
+	a.Log.InfoContext(ctx, "the Docker engine does not answer; until it does, this node runs no images", "host", a.DockerHost)
+	for lifecycle.Sleep(ctx, a.Lease) && !a.findEngine(ctx) {
+	}
+	a.announce()
+}

@@ -1,0 +1,208 @@
+// Package node is the node agent: it runs the Pods that are bound to one host, as
+// processes or through a Docker engine. It only dials out.
+//
+// It serves Setpoint's own commands and is not a public API.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/node/internal/docker"
+	"github.com/setpoint/setpoint/services/node/internal/folder"
+	"github.com/setpoint/setpoint/services/node/internal/pods"
+	"github.com/setpoint/setpoint/services/node/internal/process"
+)
+
+const (
+	// NoDocker, as Config.DockerHost, keeps the agent away from any engine.
+	NoDocker = "none"
+	// MinLease is the shortest lease.
+	MinLease = 500 * time.Millisecond
+
+	defaultLease  = 5 * time.Second
+	defaultSocket = "/var/run/docker.sock"
+	// farewellTimeout bounds the last words to a server that may be gone.
+	farewellTimeout = 2 * time.Second
+)
+
+// ErrNameTaken is why an agent ends while another one holds its node's lease.
+var ErrNameTaken = errors.New("another agent runs under this name")
+
+// Config is what an agent needs.
+type Config struct {
+	// Health, which may be nil, serves /healthz and /readyz.
+	Health net.Listener
+
+	// Server is the state service, and Token an admin's.
+	Server string
+	Token  string
+
+	Name    string
+	DataDir string
+	Labels  map[string]string
+	// Lease has a default, for which zero stands.
+	Lease time.Duration
+	// DockerHost is by default $DOCKER_HOST, or else the engine's usual socket if that exists.
+	DockerHost string
+
+	// StopPods makes Run stop the Pods' containers before it returns, each within its
+	// grace and StopTimeout. Otherwise they go on, and the next agent finds them.
+	StopPods    bool
+	StopTimeout time.Duration
+
+	// Joined, which may be nil, is called once the server has accepted the agent.
+	Joined func()
+	Log    *slog.Logger
+}
+
+// CheckName returns why a node cannot have a name.
+func CheckName(name string) error {
+	if !regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`).MatchString(name) {
+		return fmt.Errorf("%q cannot name a node; use up to 63 lower-case letters, digits, dots and hyphens, with a letter or digit at each end", name)
+	}
+	return nil
+}
+
+func (c *Config) complete() error {
+	c.Lease, c.Log = cmp.Or(c.Lease, defaultLease), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	if c.DockerHost = cmp.Or(c.DockerHost, os.Getenv("DOCKER_HOST")); c.DockerHost == "" {
+		c.DockerHost = NoDocker
+		if _, err := os.Stat(defaultSocket); err == nil {
+			c.DockerHost = "unix://" + defaultSocket
+		}
+	}
+	switch c.Token = strings.TrimSpace(c.Token); {
+	case c.Server == "" || c.Token == "" || c.DataDir == "":
+		return errors.New("an agent needs the server's address, a token and a data folder")
+	case c.Lease < MinLease:
+		return fmt.Errorf("the lease is %s and must be at least %s", c.Lease, MinLease)
+	default:
+		return CheckName(c.Name)
+	}
+}
+
+type agent struct {
+	Config
+	state  workerv1.NodeServiceClient
+	folder *folder.Folder
+	// engine is nil on a node without one, and images is set once it has answered.
+	engine     *docker.Runtime
+	images     atomic.Bool
+	supervisor *pods.Supervisor
+
+	// news asks for a heartbeat now.
+	news chan struct{}
+	// joined is closed by the first heartbeat that is accepted, and renewed says when the last was.
+	joined  chan struct{}
+	renewed atomic.Pointer[time.Time]
+}
+
+// Run runs the node's Pods until ctx ends. It closes the listener. The program must
+// call ShimMain before it does anything else.
+func Run(ctx context.Context, config Config) (err error) {
+	if config.Health != nil {
+		defer func() { _ = config.Health.Close() }()
+	}
+	if err := config.complete(); err != nil {
+		return err
+	}
+	a := &agent{Config: config, news: make(chan struct{}, 1), joined: make(chan struct{})}
+	if a.folder, err = folder.Open(a.DataDir, a.Name); err != nil {
+		return err
+	}
+	defer a.folder.Close()
+	if a.DockerHost != NoDocker {
+		if a.engine, err = docker.New(a.DockerHost, a.folder.Agent); err != nil {
+			return err
+		}
+		defer a.engine.Close()
+	}
+	conn, err := lifecycle.Dial(a.Server, a.Token)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	api, err := client.New(a.Server, a.Token)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = api.Close() }()
+	processes := process.New()
+	defer processes.Close()
+
+	a.state = workerv1.NewNodeServiceClient(conn)
+	if a.supervisor, err = pods.New(pods.Config{
+		Node: a.Name, Folder: a.folder, Client: api, Direct: apiv1.NewResourceServiceClient(conn),
+		Processes: processes, Docker: a.engine, VolumeMade: a.announce, Log: a.Log,
+	}); err != nil {
+		return err
+	}
+	return a.run(ctx)
+}
+
+func (a *agent) run(asked context.Context) error {
+	ctx, fail := context.WithCancelCause(asked)
+	defer fail(nil)
+	// The lease is kept while the Pods are stopped, so that none starts elsewhere meanwhile.
+	lasting := context.WithoutCancel(asked)
+	leasing, endLease := context.WithCancel(lasting)
+	defer endLease()
+
+	var working, renewing sync.WaitGroup
+	if !a.findEngine(ctx) {
+		working.Go(func() { a.awaitEngine(ctx) })
+	}
+	renewing.Go(func() { fail(a.keepLease(leasing)) })
+	working.Go(func() { fail(lifecycle.ServeHealth(ctx, a.Health, a.ready)) })
+	select {
+	case <-a.joined:
+		working.Go(func() { lifecycle.Repeat(ctx, a.Log, "answer queries", 0, a.attend) })
+		fail(a.supervisor.Run(ctx))
+	case <-ctx.Done():
+	}
+	working.Wait()
+
+	cause := context.Cause(ctx)
+	// The other agent runs this one's Pods now.
+	replaced := errors.Is(cause, ErrNameTaken)
+	var err error
+	if a.StopPods || replaced {
+		err = a.supervisor.Halt(lasting, a.StopTimeout)
+	}
+	endLease()
+	renewing.Wait()
+	if a.StopPods && !replaced && err == nil {
+		a.leave(lasting)
+	}
+	if asked.Err() != nil {
+		return err
+	}
+	return errors.Join(cause, err)
+}
+
+// ShimMain turns the process into a shim, and never returns, if an agent started it as one.
+func ShimMain() {
+	if len(os.Args) != 3 || os.Args[1] != process.ShimCommand {
+		return
+	}
+	if err := process.Shim(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
