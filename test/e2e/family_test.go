@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -11,7 +13,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// A Box and a Chest have the children that their spec lists.
+// A Box, a Chest and each Level have the children that their spec lists.
 type boxSpec struct {
 	Holds []boxItem `json:"holds"`
 	Size  int       `json:"size" default:"1"`
@@ -39,10 +41,17 @@ type boxes struct {
 	broken atomic.Bool
 }
 
+// levels is how many kinds there are for a family that is one too deep.
+const levels = 8
+
 func boxKinds() map[string]provider.KindName {
 	all := map[string]provider.KindName{}
 	for kind, group := range map[string]string{"Box": "box.example.com", "Chest": "box.example.com", "Widget": "sim.setpoint.dev", "Crate": "depot.example.com"} {
 		all[kind] = provider.KindName{APIVersion: group + "/v1", Kind: kind}
+	}
+	for level := range levels {
+		kind := fmt.Sprint("Level", level+1)
+		all[kind] = provider.KindName{APIVersion: all["Box"].APIVersion, Kind: kind}
 	}
 	return all
 }
@@ -77,10 +86,13 @@ func boxWorld(t *testing.T) (*world, *boxes, *depot) {
 	w.startProvider("sim")
 	b, kinds := &boxes{}, boxKinds()
 	var controllers []provider.AnyController
-	for _, name := range []string{"Box", "Chest"} {
+	for name, kind := range kinds {
+		if kind.APIVersion != kinds["Box"].APIVersion {
+			continue
+		}
 		controllers = append(controllers, provider.Controller[boxSpec, boxStatus]{
 			APIVersion: kinds[name].APIVersion, Name: name, Sync: b.sync, Related: []provider.KindName{kinds["Widget"]},
-			Children: []provider.KindName{kinds["Box"], kinds["Chest"], kinds["Widget"], kinds["Crate"]},
+			Children: slices.Collect(maps.Values(kinds)),
 			Columns:  []provider.Column{{Name: "Size", Path: "status.size"}},
 		})
 	}
@@ -216,6 +228,13 @@ func TestAParentKeepsItsChildrenAsItSays(t *testing.T) {
 		w.apply(box("outer", item("Chest", "middle", "holds: ["+item("Box", "inner", "")+"]")))
 		w.eventually("the chest", "true", func() string { return fmt.Sprint(w.exists("chest/middle")) })
 		w.mentions(w.awaitSynced("chest/middle", "ReconcileError"), "box/inner would lie below box/outer", "cannot contain itself")
+		deep := ""
+		for level := levels; level > 0; level-- {
+			deep = item(fmt.Sprint("Level", level), "deep", "holds: ["+deep+"]")
+		}
+		w.apply(box("deep", deep))
+		w.eventually("the eighth level", "true", func() string { return fmt.Sprint(w.exists("level7/deep")) })
+		w.mentions(w.awaitSynced("level7/deep", "ReconcileError"), "limit of 8 levels")
 		var many []string
 		for i := range 1001 {
 			many = append(many, item("Chest", fmt.Sprint("many-", i), ""))
@@ -226,7 +245,7 @@ func TestAParentKeepsItsChildrenAsItSays(t *testing.T) {
 		w.mentions(w.awaitSynced("box/loop", "ReconcileError"), "cycle", "box/loop")
 		w.apply(managed("box.example.com/v1", "Box", "fidget", "fidgets: true, holds: ["+item("Chest", "fidget", "")+"]"))
 		w.mentions(w.awaitSynced("box/fidget", "NotConverging"), "chest/fidget")
-		w.run("delete", "box/outer", "box/many", "box/loop", "box/fidget")
+		w.run("delete", "box/outer", "box/deep", "box/many", "box/loop", "box/fidget")
 	})
 
 	t.Run("a burst of changes folds into few passes", func(t *testing.T) {
@@ -301,6 +320,30 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 		w.apply(family, "--adopt", "--wait")
 		w.equal("the owner", w.field("widget/orphan", ".metadata.ownerReferences[0].name"), "gone")
 		w.equal("the writes", w.writes("orphan"), "create {}")
+	})
+
+	t.Run("any resource can be given an owner, and is collected with it", func(t *testing.T) {
+		w := w.in(t)
+		owned := func(name, spec string) string {
+			return widget(name+", ownerReferences: [{apiVersion: sim.setpoint.dev/v1, kind: Widget, name: owner}]", spec)
+		}
+		family := widget("owner", "") + owned("owned", "dependsOn: [widget/owner]") + owned("let-go", "")
+		w.apply(family, "--wait")
+		if again := w.apply(family); strings.Contains(again, "configured") {
+			t.Errorf("a second apply changes something:\n%s", again)
+		}
+		w.mentions(w.refused(owned("owner", ""), "apply", "-f", "-"), "its own owner")
+		w.mentions(w.refused(widget("x, ownerReferences: [{apiVersion: box.example.com/v1, kind: Box, name: gone}]", ""), "apply", "-f", "-"), "its controller lists")
+		w.run("pause", "widget/owner")
+		w.awaitSynced("widget/owned", "ReconcilePaused")
+		w.apply(widget("let-go", ""), "--wait")
+		w.run("resume", "widget/owner")
+
+		w.run("delete", "widget/owner")
+		all, err := w.Writes()
+		w.check(err)
+		w.equal("the last deletes", all[len(all)-2].Name+" "+all[len(all)-1].Name, "owned owner")
+		w.equal("the writes", w.writes("let-go"), "create {}")
 	})
 
 	t.Run("data is neither dropped nor collected without consent", func(t *testing.T) {

@@ -1,6 +1,12 @@
 package providers_test
 
-import "testing"
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/setpoint/setpoint/internal/localpg"
+)
 
 func TestTheGoExampleConformsAndConverges(t *testing.T) {
 	term := newTerminal(t, "provider")
@@ -22,7 +28,11 @@ func TestTheGoExampleConformsAndConverges(t *testing.T) {
 func TestTheTeamExampleMakesARoleForEachMember(t *testing.T) {
 	term := newTerminal(t, "team")
 	term.follow(teamSection)
-	const roles = `psql "$PLAYGROUND_POSTGRES_URL" -Atc "SELECT rolname, rolconnlimit FROM pg_roles WHERE rolname LIKE 'payments-%' ORDER BY 1"`
+	programs, err := localpg.Find(t.Context(), localpg.Config{Offline: true})
+	check(t, err)
+	// Its path must not be taken for one of the page's.
+	check(t, os.Symlink(filepath.Join(programs, "psql"), filepath.Join(term.dir, "psql")))
+	const roles = `/tmp/psql "$PLAYGROUND_POSTGRES_URL" -Atc "SELECT rolname, rolconnlimit FROM pg_roles WHERE rolname LIKE 'payments-%' ORDER BY 1"`
 	term.prints(roles, "payments-api|5\npayments-batch|5\n")
 	term.run("bin/setpoint delete team/payments")
 	term.prints(roles, "")

@@ -49,7 +49,9 @@ func (s *Service) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.
 		case owner != nil:
 			return nil, m.refuse(fault.Invalid, "it is the connection secret of %s; change spec.writeConnectionSecretToRef there", manifest.ShortName(owner.GetResource()))
 		case m.live.GetParent() != "":
-			return nil, m.refuse(fault.Invalid, "it is a child of %s, which names it", manifest.ShortName(graph.Parent(tx, m.live).GetResource()))
+			return nil, m.refuse(fault.Invalid, "it is a child of %s, which knows it by its name", manifest.ShortName(graph.Parent(tx, m.live).GetResource()))
+		case !graph.Kind(tx, m.live).Composite() && len(graph.Children(tx, m.live)) > 0:
+			return nil, m.refuse(fault.Invalid, "its children know it by its name")
 		case graph.Kind(tx, m.live).Defaulted():
 			return nil, m.refuse(fault.Invalid, "its controller goes by its name, and would start afresh under another")
 		case tx.Get(to.key) != nil:
@@ -138,7 +140,7 @@ func (m *move) takeAlong(next *store.Record) error {
 func (m *move) rewriteUsers(name string) ([]*apiv1.Resource, error) {
 	var rewritten []*apiv1.Resource
 	for _, user := range m.tx.Users([]string{m.from}, store.Filter{})[m.from] {
-		if user.GetParent() != "" || key.KindOf(user.GetResource()) == kinds.Pod {
+		if graph.Composed(m.tx, user) || key.KindOf(user.GetResource()) == kinds.Pod {
 			return nil, m.refuse(fault.InUse, "it is in use by %s, whose reference to it cannot be rewritten", manifest.ShortName(user.GetResource()))
 		}
 		next, spellings := store.Clone(user), map[string]string{}

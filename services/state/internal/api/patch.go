@@ -157,7 +157,11 @@ func patchResource(e *edit.Editor, live *store.Record, p patch) error {
 	}
 	_, pauses := jsondoc.Lookup(p.merge, admit.AnnotationPath(manifest.Paused))
 	pauses = pauses || live.GetPausedByCommand() || live.GetResource().GetMetadata().GetAnnotations()[manifest.Paused] != "true"
-	return e.Save(0, edit.Edit{Live: live, Wanted: m, Applied: edit.LastApplied(live), PausedByCommand: pauses})
+	ed := edit.Edit{Live: live, Wanted: m, Applied: edit.LastApplied(live), PausedByCommand: pauses}
+	if !e.Own(0, &ed, m, r.GetMetadata().GetOwnerReferences()) {
+		return nil
+	}
+	return e.Save(0, ed)
 }
 
 // keepOtherValues adds to a patched Secret the values that the patch leaves alone.
@@ -185,7 +189,7 @@ func keepOtherValues(k *seal.Ring, live *store.Record, p patch, r *apiv1.Resourc
 
 // serverFields refuses a patch that changes what is not the user's to change.
 func serverFields(live *store.Record, before, after any, r *apiv1.Resource) []fault.Violation {
-	violations := edit.OwnersFixed(live, r.GetMetadata())
+	var violations []fault.Violation
 	unchanged := func(path, problem string) {
 		was, _ := jsondoc.Lookup(before, path)
 		if is, _ := jsondoc.Lookup(after, path); jsondoc.Encode(was) != jsondoc.Encode(is) {

@@ -33,12 +33,9 @@ func (e *Editor) Apply(index int, m *admit.Manifest, given *apiv1.Metadata, opti
 			return nil
 		}
 	}
-	// An exported manifest has a UID, and may name the owner that it had.
+	// An exported manifest has a UID, and may name an owner that it had on another server.
 	exported := given.GetUid() != ""
-	if !exported && len(given.GetOwnerReferences()) > 0 && e.Refuse(index, m.Key, OwnersFixed(live, given)...) {
-		return nil
-	}
-	if parent := graph.Parent(e.Tx, live); parent != nil && (!exported || options.Set != "") {
+	if parent := graph.Parent(e.Tx, live); graph.Composed(e.Tx, live) && (!exported || options.Set != "") {
 		e.Refuse(index, m.Key, fault.Field("metadata.name", fmt.Sprintf(
 			"is that of a child of %s; change that resource, or choose another name", manifest.ShortName(parent.GetResource()))))
 		return nil
@@ -49,7 +46,11 @@ func (e *Editor) Apply(index int, m *admit.Manifest, given *apiv1.Metadata, opti
 		}
 	}
 	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, DeleteData: options.DeleteData, exported: exported}
-	if live.GetParent() != "" {
+	// A file for a connection secret says nothing of its owner.
+	if owners := given.GetOwnerReferences(); !exported && (len(owners) > 0 || live.GetParent() != "") && !e.Own(index, &ed, m, owners) {
+		return nil
+	}
+	if graph.Composed(e.Tx, live) {
 		// What a child's parent has declared stays the base of the parent's next apply.
 		ed.Applied = LastApplied(live)
 	}

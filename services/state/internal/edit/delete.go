@@ -8,7 +8,6 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
-	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -50,7 +49,7 @@ func (d Deletion) Run(tx *store.Tx, records []*store.Record) ([]*apiv1.Result, e
 	}
 	inputs.LoadRelated(tx, marked)
 	for i, r := range records {
-		if r = current(tx, r); d.Abandon && r != nil && graph.Kind(tx, r).Pausable() {
+		if r = current(tx, r); d.Abandon && r != nil && (graph.Kind(tx, r).Pausable() || r.GetFamily() != nil) {
 			if err := graph.ReleaseChildren(tx, r); err != nil {
 				return nil, err
 			}
@@ -75,9 +74,8 @@ func current(tx *store.Tx, r *store.Record) *store.Record {
 
 func (d Deletion) mark(tx *store.Tx, live *store.Record) (*store.Record, error) {
 	// Once asked for, the children stay: a repeat without the flag must not cost them.
-	if d.OrphanChildren && graph.Kind(tx, live).Composite() {
+	if d.OrphanChildren && live.GetFamily() != nil {
 		live = store.Clone(live)
-		live.Family = cmp.Or(live.GetFamily(), &storev1.Family{})
 		live.Family.OrphanChildren = true
 		tx.Put(live)
 	}

@@ -63,9 +63,11 @@ type Edit struct {
 
 	// exported says that the manifest was read from a server.
 	exported bool
-	// parent, if set, makes the edit, and the child needs the siblings with those keys.
+	// parent, if set, is to own the resource, which needs the siblings with those keys.
 	parent *store.Record
 	needs  []string
+	// released says that it is to have no owner.
+	released bool
 }
 
 // New returns an editor that has saved nothing.
@@ -99,9 +101,7 @@ func (e *Editor) Save(index int, ed Edit) (err error) {
 	if ed.Live == nil {
 		next = graph.NewRecord(e.Tx, m.Kind, m.Namespace, m.Name)
 	}
-	if ed.parent != nil {
-		next.Parent, next.Needs, next.Resource.Metadata.OwnerReferences = store.UID(ed.parent), ed.needs, graph.OwnerReference(ed.parent)
-	}
+	e.setParent(ed, next)
 	if err := declare(ed, next); err != nil {
 		return err
 	}
@@ -133,6 +133,14 @@ func (e *Editor) Save(index int, ed Edit) (err error) {
 	}
 	if e.saved[index] = result; relinked {
 		graph.WakeHeldUp(e.Tx, ed.Live)
+	}
+	if next.GetParent() != ed.Live.GetParent() {
+		if was := graph.Parent(e.Tx, ed.Live); store.Deleting(was) {
+			e.Tx.Wake(store.UID(was), e.Tx.Lane())
+		}
+		if ed.parent != nil && !graph.Composed(e.Tx, next) {
+			enlist(e.Tx, next)
+		}
 	}
 	if result.outcome != apiv1.Outcome_OUTCOME_UNCHANGED {
 		return e.put(ed.Live, next, m)
@@ -182,7 +190,7 @@ func declare(ed Edit, r *store.Record) error {
 		return nil
 	}
 	if !m.Kind.Managed() || ed.Live == nil {
-		r.Resource.Spec, r.ReplaceData = m.Spec, ed.DeleteData && len(r.GetFamily().GetChildren()) > 0
+		r.Resource.Spec, r.ReplaceData = m.Spec, ed.DeleteData && m.Kind.Composite() && len(r.GetFamily().GetChildren()) > 0
 		if family := r.GetFamily(); family != nil {
 			family.Rewrites, family.RestingUntil = 0, nil
 		}

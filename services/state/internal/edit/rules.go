@@ -4,11 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -76,15 +73,6 @@ func checkBinding(live *store.Record, m *admit.Manifest) ([]fault.Violation, err
 			fmt.Sprintf("cannot change, since the resource is bound through %q", before.Config())+wayOut))
 	}
 	return violations, err
-}
-
-// OwnersFixed refuses metadata that names other owners than live has.
-func OwnersFixed(live *store.Record, given *apiv1.Metadata) []fault.Violation {
-	equal := func(a, b *apiv1.OwnerReference) bool { return proto.Equal(a, b) }
-	if slices.EqualFunc(live.GetResource().GetMetadata().GetOwnerReferences(), given.GetOwnerReferences(), equal) {
-		return nil
-	}
-	return []fault.Violation{fault.Field("metadata.ownerReferences", "is set by Setpoint alone")}
 }
 
 // ParkedAs returns the reason for which r waits for a person, or "".

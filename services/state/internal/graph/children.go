@@ -10,7 +10,13 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Parent returns the composite resource that r is a child of, or nil.
+// Composed reports whether r is the child of a composite resource, which declares it.
+// Any other child was given its owner by a user.
+func Composed(tx *store.Tx, r *store.Record) bool {
+	return r.GetParent() != "" && tx.Kinds().OfOwner(r.GetResource()).Composite()
+}
+
+// Parent returns the resource that r is a child of, or nil.
 func Parent(tx *store.Tx, r *store.Record) *store.Record {
 	if r.GetParent() == "" {
 		return nil

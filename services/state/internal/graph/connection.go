@@ -16,7 +16,7 @@ import (
 
 // Owns reports whether secret is the connection secret of the resource with a UID.
 func Owns(uid string, secret *store.Record) bool {
-	return slices.ContainsFunc(secret.GetResource().GetMetadata().GetOwnerReferences(),
+	return secret.GetParent() == "" && slices.ContainsFunc(secret.GetResource().GetMetadata().GetOwnerReferences(),
 		func(o *apiv1.OwnerReference) bool { return o.GetUid() == uid })
 }
 

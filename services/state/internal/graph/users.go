@@ -147,6 +147,10 @@ func (f *CycleFinder) walk(k string) []string {
 	defer delete(f.onPath, k)
 	r := f.tx.Get(k)
 	next := store.ReferenceKeys(r)
+	// A child may use an owner that does not wait for it to be Ready.
+	if parent := Parent(f.tx, r); parent != nil && !Composed(f.tx, r) {
+		next = slices.DeleteFunc(next, func(k string) bool { return k == key.Of(parent.GetResource()) })
+	}
 	if owner := Owner(f.tx, r); owner != nil {
 		next = append(next, key.Of(owner.GetResource()))
 	}

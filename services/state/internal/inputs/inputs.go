@@ -89,7 +89,7 @@ func (in *Gatherer) Foresee(r *store.Record) (*workerv1.Managed, Unknown) {
 		Status: r.GetResource().GetStatus(), Ledger: r.GetLedger(), Deleting: store.Deleting(r), Cancelling: r.GetCancelling(),
 		ExternalName: graph.ExternalName(kind, r), Frozen: graph.Frozen(in.freezes, r), Private: &workerv1.Private{},
 		// A name that a parent has worked out is no person's consent to take a thing over.
-		Adopt: r.GetAdopt() || meta.GetAnnotations()[manifest.ExternalName] != "" && !r.GetLedger().GetEstablished() && r.GetParent() == "",
+		Adopt: r.GetAdopt() || meta.GetAnnotations()[manifest.ExternalName] != "" && !r.GetLedger().GetEstablished() && !graph.Composed(in.tx, r),
 	}
 	unknown, err := in.complete(m, r, kind)
 	if err != nil {

@@ -160,6 +160,12 @@ func NewCatalog(registered []*storev1.KindRecord, previous *Catalog) *Catalog {
 // Get returns the kind with exactly that Name, or nil.
 func (c *Catalog) Get(name string) *Kind { return c.byName[name] }
 
+// OfOwner returns the kind of the owner of r, which must have one.
+func (c *Catalog) OfOwner(r *apiv1.Resource) *Kind {
+	owner := r.GetMetadata().GetOwnerReferences()[0]
+	return c.Get(key.KindOf(&apiv1.Resource{ApiVersion: owner.GetApiVersion(), Kind: owner.GetKind()}))
+}
+
 // All returns every kind, ordered by Name.
 func (c *Catalog) All() []*Kind {
 	return slices.SortedFunc(maps.Values(c.byName), func(a, b *Kind) int { return strings.Compare(a.Name, b.Name) })

@@ -172,9 +172,9 @@ func (s *Scheduler) Tend(live *store.Record) (frozen bool, err error) {
 // movable reports whether deleting a Pod would get it from a lost node to one that
 // runs, and lose nothing: it takes a parent to make another, and no data to stay behind.
 func (s *Scheduler) movable(r *store.Record) (bool, error) {
-	node, parent := graph.NodeOf(s.Tx, r), graph.Parent(s.Tx, r)
+	node := graph.NodeOf(s.Tx, r)
 	bound := r.GetResource().GetMetadata().GetLabels()[pod.NodeLabel] != ""
-	if !bound || node != nil && !node.GetNode().GetLost() || parent == nil || pod.ParseStatus(r.GetResource().GetStatus()).Finished() {
+	if !bound || node != nil && !node.GetNode().GetLost() || !graph.Composed(s.Tx, r) || pod.ParseStatus(r.GetResource().GetStatus()).Finished() {
 		return false, nil
 	}
 	declared, err := pod.ParseSpec(cmp.Or(r.GetApplied().GetSpec(), r.GetResource().GetSpec()))

@@ -57,10 +57,10 @@ func disarm(tx *store.Tx, r *store.Record) error {
 		}
 	}
 	kind := graph.Kind(tx, r)
-	if kind.Managed() {
+	if r.ReplaceData = false; kind.Managed() {
 		// An outstanding call stays: its provider may still know the id that it made.
 		r.Ledger = cmp.Or(r.GetLedger(), &workerv1.Ledger{})
-		r.Ledger.Restored, r.Ledger.Replacing, r.ReplaceData = true, false, false
+		r.Ledger.Restored, r.Ledger.Replacing = true, false
 		if err := forgetLastPass(r); err != nil {
 			return err
 		}

@@ -91,7 +91,8 @@ func (tx *Tx) Put(r *Record) {
 
 // notify wakes those that must hear of any change to r.
 func (tx *Tx) notify(r *Record) {
-	if r.GetParent() != "" {
+	// An owner that is no composite cares only that its children go.
+	if r.GetParent() != "" && (Deleting(r) || tx.catalog.OfOwner(r.GetResource()).Composite()) {
 		tx.Wake(r.GetParent(), tx.lane)
 	}
 	if kind, meta := key.KindOf(r.GetResource()), r.GetResource().GetMetadata(); tx.catalog.Followed(kind) {

@@ -9,16 +9,18 @@
 package storev1
 
 import (
-	v11 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	v1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	v12 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
+
+	v11 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	v1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	v12 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
 const (
@@ -88,7 +90,7 @@ type Record struct {
 	Needs []string `protobuf:"bytes,32,rep,name=needs,proto3" json:"needs,omitempty"`
 	// The key of the nearest ancestor that is paused itself, if any. Paused is then set too.
 	PausedAbove string `protobuf:"bytes,33,opt,name=paused_above,json=pausedAbove,proto3" json:"paused_above,omitempty"`
-	// For a composite resource.
+	// For a composite resource, and any other that has children.
 	Family *Family `protobuf:"bytes,34,opt,name=family,proto3" json:"family,omitempty"`
 	// What it is woken by without using it: keys, prefixes of keys, or the node that it is on.
 	Topics []string `protobuf:"bytes,35,rep,name=topics,proto3" json:"topics,omitempty"`
@@ -345,7 +347,7 @@ func (x *Record) GetNode() *Node {
 	return nil
 }
 
-// Family is what is kept of a composite resource's Syncs.
+// Family is what is kept of a resource's children, and of the Syncs that made them.
 type Family struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The UID of each child, by its key. One that has gone stays listed until the next claim.
