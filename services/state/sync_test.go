@@ -1,0 +1,119 @@
+package state_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+)
+
+// withKits registers Kit, whose children are Secrets.
+func (p *plane) withKits() *plane {
+	p.t.Helper()
+	synced := p.register("kits", &providerv1.DescribeResponse{CompositeKinds: []*providerv1.CompositeKind{{
+		ApiVersion: "toys.example/v1", Kind: "Kit", SpecSchema: `{"type":"object"}`, Children: []*providerv1.KindName{{ApiVersion: "v1", Kind: "Secret"}},
+	}}})
+	equal(p.t, "the registration's problem", synced.Message, "")
+	return p
+}
+
+func holdsSecrets(names ...string) *providerv1.SyncResult {
+	desired := &providerv1.Desired{Ready: true}
+	for _, name := range names {
+		text := fmt.Sprintf(`{"apiVersion":"v1","kind":"Secret","metadata":{"name":%q},"stringData":{"key":"hidden"}}`, name)
+		desired.Children = append(desired.Children, &providerv1.Child{Manifest: text})
+	}
+	return &providerv1.SyncResult{Result: &providerv1.SyncResult_Desired{Desired: desired}}
+}
+
+func (p *plane) synced(c *workerv1.Claim, result *providerv1.SyncResult) {
+	p.t.Helper()
+	p.send(&workerv1.Report{Id: c.GetId(), Token: c.GetToken(), Result: &workerv1.Report_Synced{Synced: &workerv1.Synced{
+		Ref: c.GetComposite().GetRef(), Generation: c.GetComposite().GetGeneration(), Result: result,
+	}}})
+}
+
+func TestASyncThatWasOvertakenChangesNoChild(t *testing.T) {
+	p := newPlane(t).withKits()
+	for name, overtake := range map[string]func(*plane, *apiv1.Resource){
+		"claim": func(p *plane, kit *apiv1.Resource) { p.takeOver(kit) },
+		"edit":  func(p *plane, kit *apiv1.Resource) { p.patch(kit, `{"spec":{"size":2}}`) },
+		"pause": func(p *plane, kit *apiv1.Resource) {
+			p.patch(kit, `{"metadata":{"annotations":{"setpoint.dev/paused":"true"}}}`)
+		},
+		"delete": func(p *plane, kit *apiv1.Resource) { p.delete(kit) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := p.in(t)
+			kit := p.put(toy("Kit", name, "{}"))
+			c := p.doomedClaim(kit)
+			overtake(p, kit)
+			head := p.head()
+			p.synced(c, holdsSecrets(name))
+			equal(t, "head", p.head(), head)
+		})
+	}
+}
+
+func TestAParentIsReadyOnlyOnceItsChildrenNeedNoChange(t *testing.T) {
+	p := newPlane(t).withKits()
+	kit, part := p.put(toy("Kit", "a", "{}")), secret("part", nil)
+	p.synced(p.claim(kit), holdsSecrets("part"))
+	equal(t, "Ready", p.condition(kit, status.Ready).Status, status.False)
+
+	c := p.claim(kit)
+	if children := c.GetComposite().GetParent().GetChildren(); len(children) != 1 || strings.Contains(children[0], "hidden") {
+		t.Errorf("Sync should see one child, and no Secret's value: %q", children)
+	}
+	p.synced(c, holdsSecrets("part"))
+	equal(t, "Ready", p.condition(kit, status.Ready).Status, status.True)
+	p.idle(kit)
+
+	// The answer was given for a child that is there, and may be another without it.
+	c = p.reclaim(kit)
+	p.delete(part)
+	p.synced(c, holdsSecrets("part"))
+	equal(t, "the child that went during the pass exists", p.exists(part), false)
+	p.synced(p.claim(kit), holdsSecrets("part"))
+	equal(t, "the child exists", p.exists(part), true)
+
+	p.synced(p.claim(kit), &providerv1.SyncResult{})
+	mentions(t, p.condition(kit, status.Synced).Message, "empty")
+	equal(t, "the child exists after an empty answer", p.exists(part), true)
+}
+
+func TestUpdateStatus(t *testing.T) {
+	p := newPlane(t)
+	p.put(&apiv1.Resource{
+		ApiVersion: "setpoint.dev/v1", Kind: "KindDefinition", Metadata: &apiv1.Metadata{Name: "chores.toys.example"},
+		Spec: `{"apiVersion":"toys.example/v1","kind":"Chore"}`,
+	})
+	chore := p.put(toy("Chore", "a", "{}"))
+	update := func(r *apiv1.Resource, text, version string) error {
+		_, err := p.api.UpdateStatus(p.ctx, &apiv1.UpdateStatusRequest{Ref: manifest.Ref(r), Status: text, ResourceVersion: version})
+		return err
+	}
+	const done = `{"version":9007199254740993,"keys":[],"conditions":[{"type":"Ready","status":"True","reason":"Done"}]}`
+	check(t, update(chore, done, version(chore)))
+	mentions(t, p.get(chore).GetStatus(), `"version":9007199254740993`, `"keys":[]`, `"observedGeneration":1`)
+	head := p.head()
+	check(t, update(chore, done, ""))
+	equal(t, "head after a repeat", p.head(), head)
+
+	refused(t, update(chore, done, version(chore)), "CONFLICT")
+	refused(t, update(chore, `{"conditions":[{"type":"Ready","status":"yes"}]}`, ""), "INVALID", `"True"`)
+	refused(t, update(chore, `[]`, ""), "INVALID")
+	refused(t, update(p.put(widget("a", "{}")), done, ""), "INVALID", "Setpoint alone")
+
+	p.patch(chore, `{"metadata":{"finalizers":["toys.example/tidy"],"annotations":{"setpoint.dev/paused":"true"}}}`)
+	p.delete(chore)
+	check(t, update(chore, done, ""))
+	equal(t, "Ready", p.condition(chore, status.Ready).Reason, status.Deleting)
+	equal(t, "Synced", p.condition(chore, status.Synced).Reason, status.ReconcilePaused)
+	mentions(t, p.get(chore).GetStatus(), `"version":9007199254740993`)
+}
