@@ -92,7 +92,7 @@ func (p *pass) expandItem(g *group, s scope, needs []int) error {
 	if p.selections++; p.selections > maxMembers {
 		return g.at.errorf("asks for other resources more than the limit of %d times", maxMembers)
 	}
-	found := p.parent.Related(provider.Selection{KindName: g.kind, Name: name, Labels: selector})
+	found := p.related(provider.Selection{KindName: g.kind, Name: name, Labels: selector})
 	if name != "" && len(found) == 0 {
 		g.notReady(name, "does not exist")
 	}

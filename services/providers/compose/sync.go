@@ -9,9 +9,10 @@ import (
 
 // pass is one Sync of one parent.
 type pass struct {
-	ctx    context.Context
-	parent *provider.Parent[object, object]
-	stored map[childKey]provider.Object
+	ctx     context.Context
+	parent  *provider.Parent[object, object]
+	related finder
+	stored  map[childKey]provider.Object
 	// globals has self and the config's variables.
 	globals map[string]any
 	groups  map[string]*group
@@ -28,14 +29,20 @@ type pass struct {
 	output     allowance
 }
 
+type finder func(provider.Selection) []provider.Object
+
 type childKey struct {
 	kind provider.KindName
 	name string
 }
 
 func (c *composition) sync(ctx context.Context, parent *provider.Parent[object, object]) (provider.Desired[object], error) {
+	return c.syncWith(ctx, parent, parent.Related)
+}
+
+func (c *composition) syncWith(ctx context.Context, parent *provider.Parent[object, object], related finder) (provider.Desired[object], error) {
 	p := &pass{
-		ctx: ctx, parent: parent, stored: map[childKey]provider.Object{}, groups: map[string]*group{},
+		ctx: ctx, parent: parent, related: related, stored: map[childKey]provider.Object{}, groups: map[string]*group{},
 		madeBy: map[childKey]*resource{}, manifests: map[childKey]any{},
 	}
 	for _, child := range parent.Children {
