@@ -6,6 +6,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/mask"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 )
 
@@ -22,7 +23,10 @@ func (p *pass) connectionDetails() (details map[string][]byte, stale bool) {
 		found, _ := jsondoc.Lookup(spec, path)
 		value, _ := found.(string)
 		details, stale = maps.Clone(details), true
-		maps.DeleteFunc(details, func(_ string, detail []byte) bool { return bytes.Contains(detail, []byte(value)) })
+		maps.DeleteFunc(details, func(_ string, detail []byte) bool {
+			// In a URL, the value is escaped.
+			return bytes.Contains(detail, []byte(value)) || mask.Text(string(detail), []string{value}) != string(detail)
+		})
 	}
 	return details, stale || len(p.unwritten()) > 0
 }
