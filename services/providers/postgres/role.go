@@ -27,6 +27,7 @@ type roleSpec struct {
 	MemberOf               []string          `json:"memberOf" setpoint:"unordered" description:"Roles that it is a member of. One that leaves the list is revoked; one that was never in it is left alone."`
 	Settings               map[string]string `json:"settings" description:"Defaults for its sessions, as in ALTER ROLE SET. A removed key is reset; one that was never declared is left alone."`
 	Password               provider.Secret   `json:"password" description:"Its password. One is generated for a new role that declares none."`
+	ConnectionDatabase     string            `json:"connectionDatabase" setpoint:"nodiff" minLength:"1" maxLength:"63" description:"The database that the connection secret names, in its keys database and url. It need not exist yet, and gives the role no right to it."`
 }
 
 type roleState struct {
@@ -94,17 +95,9 @@ func observeRoles(ctx context.Context, s *server, batch []*role) (func(*role) (p
 	return observeBatch(ctx, s, roles(), batch, func(r *role, state roleState) provider.Observation[roleState] {
 		before := declaredBefore(r)
 		state.Name, state.Settings = r.ExternalName, state.stored.managed(r.Spec.Settings, before.Settings, r.Removed)
-		details := map[string][]byte{
-			"host":     []byte(s.config.Host),
-			"port":     []byte(strconv.Itoa(int(s.config.Port))),
-			"username": []byte(r.ExternalName),
-		}
-		if password := passwordOf(r); !password.IsZero() {
-			details["password"] = []byte(password.Reveal())
-		}
 		return provider.Observation[roleState]{
 			AtProvider:        state,
-			ConnectionDetails: details,
+			ConnectionDetails: connectionDetails(s.config, r),
 			PrivateState:      rememberRole(r, state),
 			Message:           "the password cannot be observed, so a change made in the server is not noticed",
 		}
