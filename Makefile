@@ -13,7 +13,7 @@ export PATH := $(TOOLS):$(PATH)
 MODULES  := . ./examples/provider
 PACKAGES := $(addsuffix /...,$(MODULES))
 
-.PHONY: build run test test-postgres18 test-examples test-properties fuzz chaos chaos-crashes chaos-bugs chaos-recovery
+.PHONY: build run test test-postgres18 test-examples test-redis test-properties fuzz chaos chaos-crashes chaos-bugs chaos-recovery
 .PHONY: lint lint-go lint-proto lint-generated lint-modules generate bench clean
 
 build:
@@ -38,6 +38,11 @@ test: tool-grpcurl
 test-examples:
 	go run ./internal/localpg/cmd/findpg
 	go test -count=1 -tags examples -run Python ./test/providers
+
+# The example RedisCluster needs redis-server and redis-cli on PATH.
+test-redis:
+	go run ./internal/localpg/cmd/findpg
+	go test -count=1 -tags redis -run '^TestRedisCluster$$' $(ARGS) ./test/e2e
 
 # `make test` runs the property tests with one seed. Here it is random, unless SEED names it.
 CHECKS ?= 20000
@@ -78,7 +83,7 @@ lint: lint-go lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
 	"$(TOOLS)/golangci-lint" run $(PACKAGES)
-	"$(TOOLS)/golangci-lint" run --build-tags failpoints,examples $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags failpoints,examples,redis $(PACKAGES)
 
 lint-proto: tool-buf
 	"$(TOOLS)/buf" lint
