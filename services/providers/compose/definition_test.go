@@ -47,7 +47,7 @@ func TestErrorsOfADefinition(t *testing.T) {
 		{value("${self.?spec['txet']}"), v + "self.spec has no field txet"},
 		{value("${[1].map(i, self.spec.rules[i].?prot)}"), v + "self.spec.rules[…] has no field prot"},
 		{value("${self.spec.text.size}"), v + "self.spec.text is of the type string, and has no field size"},
-		{value("${self.metadata.nmae}"), v + "self.metadata has no field nmae"},
+		{value("${self.metadata.title}"), v + "self.metadata has no field title"},
 		{a(`"${'k'}": 1`), `.resources[0].template.spec["${'k'}"]: a key cannot hold an expression`},
 		{a(`z: "${z}", b: "${b}", m: "${m}"`), ".resources[0].template.spec.b: "},
 		{a("", "forEach: {i: [1]}") + entry("b", "B", "x${i}", ""), ".resources[1].template.metadata.name: undeclared reference to 'i'"},
