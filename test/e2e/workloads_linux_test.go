@@ -1,0 +1,245 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+func TestWorkloads(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.startProvider("workloads")
+	// A busy machine must not make this node's Pods unready.
+	_, err := w.StartNode(t.Context(), "a", "--lease=1m")
+	w.check(err)
+
+	t.Run("on one node", func(t *testing.T) {
+		for name, test := range map[string]func(fleet){
+			"web": fleet.keepsTheExampleRunning, "update": fleet.rollsStallsAndRollsBack, "store": fleet.keepsOrderAndData,
+			"once": fleet.neverRunsAFinishedJobAgain, "failing": fleet.givesUpOnAFailingJob, "wrong": fleet.refusesWhatItCannotDo,
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				test(newFleet(t, w, name))
+			})
+		}
+	})
+	t.Run("scaling while workers are killed", func(t *testing.T) { newFleet(t, w, "many").neverOvershoots() })
+	t.Run("losing a node", func(t *testing.T) { newFleet(t, w, "moved").movesPodsOffALostNode() })
+}
+
+func (f fleet) keepsTheExampleRunning() {
+	const example, command = "../../examples/deployment.yaml", "sleep 86400"
+	f.mentions(f.run("plan", "-f", example), "replicaset", "pod")
+	f.run("apply", "-f", example, "--wait")
+	f.equal("the ReplicaSets and processes", fmt.Sprint(len(f.list("replicasets")), len(f.pids(f.Dir, command))), "1 3")
+	f.equal("readyReplicas", f.field("deployment/web", "status.readyReplicas"), "3")
+	f.mentions(f.run("apply", "-f", example), "unchanged")
+
+	pods := f.list("pods")
+	pidOf := func(pod string) int {
+		pid, err := strconv.Atoi(f.field(pod, "status.containerStatuses[0].pid"))
+		if f.check(err); !slices.Contains(f.pids(f.Dir, command), pid) {
+			f.t.Fatalf("%s names the process %d, which is not one of its own", pod, pid)
+		}
+		return pid
+	}
+	pid, began := pidOf(pods[0]), time.Now()
+	f.run("delete", pods[0], "--wait=false")
+	f.awaitProcesses(f.Dir, command, 3, pid)
+	f.t.Logf("a deleted Pod was replaced in %s", time.Since(began))
+
+	pid, began = pidOf(pods[1]), time.Now()
+	f.check(syscall.Kill(pid, syscall.SIGKILL))
+	f.awaitProcesses(f.Dir, command, 3, pid)
+	f.t.Logf("a killed process was replaced in %s", time.Since(began))
+
+	f.remove("deployment/web", command)
+}
+
+func (f fleet) rollsStallsAndRollsBack() {
+	const name = "deployment/update"
+	version := func(command string) string {
+		return f.manifest("Deployment", "replicas: 4, progressDeadlineSeconds: 1, strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 25%}},", "command: "+command)
+	}
+	f.apply(version(`[sleep, "1001"]`), "--wait")
+	f.apply(version(`[sleep, "1002"]`), "--wait")
+	f.equal("the old and new processes", fmt.Sprint(len(f.pids(f.Dir, "sleep 1001")), len(f.pids(f.Dir, "sleep 1002"))), "0 4")
+
+	// The probe keeps a slow machine from taking it for ready before it has exited.
+	f.apply(version(`[sh, -c, "exit 7"], readinessProbe: {exec: {command: ["false"]}}`))
+	f.awaitCondition(name, "Progressing", "False", "ProgressDeadlineExceeded", "exit code 7")
+	f.awaitCondition(name, "Ready", "False", "stalled", "exit code 7")
+	f.awaitCondition(name, "Available", "True")
+	kept, sets := f.awaitProcesses(f.Dir, "sleep 1002", 3), f.list("replicasets")
+
+	f.run("rollback", name, "--wait")
+	after := f.pids(f.Dir, "sleep 1002")
+	f.equal("the ReplicaSets", fmt.Sprint(f.list("replicasets")), fmt.Sprint(sets))
+	if len(after) != 4 || slices.ContainsFunc(kept, func(pid int) bool { return !slices.Contains(after, pid) }) {
+		f.t.Errorf("the processes were %v, and after the rollback are %v", kept, after)
+	}
+
+	up := false
+	f.replay(func(change *apiv1.Change, c podCensus) {
+		if up = up || c.ready == 4; c.all > 5 || up && c.ready < 3 {
+			f.t.Errorf("a bound is broken: %+v after %v", c, change)
+		}
+	})
+	f.remove(name, "sleep 1002")
+}
+
+func (f fleet) keepsOrderAndData() {
+	const name = "statefulset/store"
+	file, said := f.scratch()
+	// Each says how often it has started in its folder.
+	script := fmt.Sprintf(`trap 'echo -$POD >>%[1]s; kill $!; exit' TERM; printf x >>starts; sleep 1003 & echo +$POD:$(cat starts) >>%[1]s; touch up-$ID; wait`, file)
+	f.apply(f.manifest("StatefulSet", "replicas: 3,", fmt.Sprintf(`command: [sh, -c, %q], readinessProbe: {exec: {command: [sh, -c, "test -e up-$ID"]}}, env: [
+  {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}, {name: ID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}]`, script)), "--wait")
+	story := "+store-0:x +store-1:x +store-2:x"
+	f.equal("the start", said(), story)
+
+	f.run("delete", "pod/store-0", "--wait=false")
+	story += " -store-0 +store-0:xx"
+	f.eventually("what the processes say", story, said)
+
+	f.run("scale", name, "--replicas", "0")
+	f.awaitReady(name)
+	story += " -store-2 -store-1 -store-0"
+	f.equal("the stop", said(), story)
+
+	f.run("scale", name, "--replicas", "1")
+	f.awaitReady(name)
+	f.equal("the return", said(), story+" +store-0:xxx")
+	f.remove(name, "sleep 1003")
+}
+
+func (f fleet) job(spec, restartPolicy, script string) string {
+	return fmt.Sprintf(`
+apiVersion: batch/v1
+kind: Job
+metadata: {name: %s}
+spec: {%s template: {metadata: {labels: {app: %[1]s}}, spec: {restartPolicy: %[3]s, containers: [{name: main, command: [sh, -c, %q]}]}}}
+`, f.name, spec, restartPolicy, script)
+}
+
+func (f fleet) neverRunsAFinishedJobAgain() {
+	const name = "job/once"
+	file, said := f.scratch()
+	f.apply(f.job("completions: 3, parallelism: 2,", "Never", "echo ran >>"+file), "--wait")
+	f.run(append([]string{"delete"}, f.list("pods")...)...)
+	f.apply(f.job("completions: 5, parallelism: 2,", "Never", "echo again >>"+file))
+	f.awaitReady(name)
+	f.awaitCondition(name, "Complete", "True")
+	f.equal("the Pods, successes and runs", fmt.Sprintf("%v %s %s", f.list("pods"), f.field(name, "status.succeeded"), said()), "[] 3 ran ran ran")
+}
+
+func (f fleet) givesUpOnAFailingJob() {
+	const name = "job/failing"
+	file, said := f.scratch()
+	f.apply(f.job("backoffLimit: 1,", "Never", "echo ran >>"+file+"; exit 3"))
+	f.awaitCondition(name, "Failed", "True", "BackoffLimitExceeded", "exit code 3")
+	f.equal("the runs", said(), "ran ran")
+	f.run("delete", name)
+
+	f.apply(f.job("backoffLimit: 1,", "OnFailure", "exit 4"))
+	f.awaitCondition(name, "Failed", "True", "BackoffLimitExceeded")
+	f.eventually("its Pods", "[]", func() string { return fmt.Sprint(f.list("pods")) })
+}
+
+func (f fleet) refusesWhatItCannotDo() {
+	const sleep = `command: [sleep, "1004"]`
+	for field, manifest := range map[string]string{
+		"spec.template.spec.containers[0].livenessProbe": f.manifest("Deployment", "", sleep+", livenessProbe: {tcpSocket: {port: 1}}"),
+		"spec.serviceName": f.manifest("StatefulSet", "serviceName: db,", sleep),
+	} {
+		f.mentions(f.refused(manifest, "apply", "-f", "-"), field+": unknown field")
+	}
+	f.apply(f.job("", "Always", "true"))
+	f.mentions(f.awaitSynced("job/wrong", "ReconcileError"), "spec.template.spec.restartPolicy", "Never or OnFailure")
+
+	f.apply(strings.Replace(f.manifest("Deployment", "", sleep), "containers:", "nodeSelector: {disk: fast}, containers:", 1))
+	f.awaitCondition("deployment/wrong", "Ready", "False", "no node fits")
+	f.equal("readyReplicas", f.field("deployment/wrong", "status.readyReplicas"), "0")
+	f.remove("deployment/wrong", "sleep 1004")
+}
+
+func (f fleet) neverOvershoots() {
+	const name, command = "deployment/many", "sleep 1005"
+	f.apply(f.manifest("Deployment", "replicas: 3,", `command: [sleep, "1005"]`), "--wait")
+	started := map[int]bool{}
+	await := func(done func(processes int) bool) {
+		f.eventually("the scaling", "done", func() string {
+			pids := f.pids(f.Dir, command)
+			for _, pid := range pids {
+				started[pid] = true
+			}
+			if done(len(pids)) {
+				return "done"
+			}
+			return fmt.Sprint("at ", len(pids))
+		})
+	}
+	killWorker := func() {
+		f.workers[0].Kill()
+		f.workers = f.workers[1:]
+		f.startWorker()
+	}
+	for _, step := range [][2]int{{3, 50}, {50, 1}} {
+		from, to := step[0], step[1]
+		f.run("scale", name, "--replicas", strconv.Itoa(to))
+		killWorker()
+		await(func(n int) bool { return n != from })
+		killWorker()
+		await(func(n int) bool { return n == to })
+		f.awaitReady(name)
+		f.equal("the processes", fmt.Sprint(len(f.pids(f.Dir, command))), fmt.Sprint(to))
+	}
+
+	made := 0
+	f.replay(func(change *apiv1.Change, c podCensus) {
+		if change.GetType() != apiv1.ChangeType_CHANGE_TYPE_ADDED {
+			return
+		}
+		if made++; c.live > c.replicas {
+			f.t.Errorf("too many Pods: %+v after %v", c, change)
+		}
+	})
+	f.equal("all the Pods and processes that there ever were", fmt.Sprint(made, len(started)), "50 50")
+	f.remove(name, command)
+}
+
+func (f fleet) movesPodsOffALostNode() {
+	const command, daemon = "sleep 1006", "sleep 1007"
+	agent, err := f.StartNode(f.t.Context(), "b", "--lease=3s")
+	f.check(err)
+	a, b, daemons := f.NodeDir("a"), f.NodeDir("b"), newFleet(f.t, f.world, "daemon")
+	f.apply(f.manifest("Deployment", "replicas: 4,", `command: [sleep, "1006"]`)+"---"+daemons.manifest("DaemonSet", "", `command: [sleep, "1007"]`), "--wait")
+	f.awaitProcesses(b, command, 2)
+	f.awaitProcesses(a, daemon, 1)
+	stays := f.awaitProcesses(b, daemon, 1)
+
+	agent.Kill()
+	f.awaitProcesses(a, command, 4)
+	f.awaitReady("deployment/moved")
+	f.awaitCondition("daemonset/daemon", "Ready", "False", "1 of 2", "node/b")
+	f.equal("the processes that the lost node still runs", fmt.Sprint(len(f.pids(b, command))), "2")
+
+	_, err = f.Restart(f.t.Context(), agent)
+	f.check(err)
+	f.awaitProcesses(b, command, 0)
+	f.awaitReady("daemonset/daemon")
+	f.equal("the daemon of the node that returned", fmt.Sprint(f.pids(b, daemon)), fmt.Sprint(stays))
+
+	f.apply(daemons.manifest("DaemonSet", "", `command: [sleep, "1008"]`), "--wait")
+	f.equal("the old and new daemons", fmt.Sprint(len(f.pids(f.Dir, daemon)), len(f.pids(a, "sleep 1008")), len(f.pids(b, "sleep 1008"))), "0 1 1")
+	f.remove("deployment/moved", command)
+	daemons.remove("daemonset/daemon", "sleep 1008")
+}
