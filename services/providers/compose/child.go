@@ -1,13 +1,21 @@
 package compose
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"slices"
 
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// idLabel tells which entry made a child, for the times when its name cannot be worked out.
-const idLabel = "compose.setpoint.dev/id"
+const (
+	// idLabel tells which entry made a child, for the times when its name cannot be worked out.
+	idLabel = "compose.setpoint.dev/id"
+	// digestAnnotation tells whether a child that others read is as its template now gives
+	// it. Its old values with the parent's new spec could make wanted children look unwanted.
+	digestAnnotation = "compose.setpoint.dev/digest"
+)
 
 func (p *pass) addChild(g *group, s scope, name string, needs []int) error {
 	key := childKey{g.kind, name}
@@ -33,6 +41,9 @@ func (p *pass) addChild(g *group, s scope, name string, needs []int) error {
 		g.notReady(name, "is not created yet")
 		return nil
 	}
+	if g.isRead && !child.Keep && child.Annotations[digestAnnotation] != stored.Annotations[digestAnnotation] {
+		g.notReady(name, "is being updated")
+	}
 	return g.observe(s, stored)
 }
 
@@ -45,8 +56,14 @@ func (r *resource) renderChild(s scope, name string, needs []int) (provider.Chil
 	if err := fill(&child, r.body.at, body); err != nil {
 		return child, err
 	}
-	child.Labels[idLabel] = r.id
-	return child, nil
+	if child.Labels[idLabel] = r.id; !r.isRead {
+		return child, nil
+	}
+	// Not of a Secret's values, which no one can read, and a digest would help to guess.
+	text, err := json.Marshal([]any{child.Labels, child.Annotations, child.Spec})
+	sum := sha256.Sum256(text)
+	child.Annotations[digestAnnotation] = hex.EncodeToString(sum[:8])
+	return child, err
 }
 
 // needs returns the positions of the children that an entry reads, also through

@@ -160,6 +160,7 @@ func inReadingOrder(resources []*resource) (ordered []*resource, err error) {
 			return nil
 		}
 		for _, id := range r.reads {
+			byID[id].isRead = true
 			if err := visit(byID[id], append(trail, r.id)); err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package compose
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,11 +77,30 @@ func stored(name, id string, ready bool, status string) provider.Object {
 }
 
 func (r *rig) with(children ...provider.Object) *rig {
-	r.children = children
+	r.children = slices.Clone(children)
 	return r
 }
 
+// try syncs until the stored children are as their templates give them. They then stay
+// so, whatever later Syncs say.
 func (r *rig) try() (provider.Desired[object], error) {
+	for {
+		desired, err := r.syncOnce()
+		settled := true
+		for _, child := range desired.Children {
+			for i, o := range r.children {
+				if o.KindName == child.KindName && o.Name == child.Name && o.Annotations == nil && !child.Keep {
+					r.children[i].Annotations, settled = child.Annotations, false
+				}
+			}
+		}
+		if settled {
+			return desired, err
+		}
+	}
+}
+
+func (r *rig) syncOnce() (provider.Desired[object], error) {
 	parent := &provider.Parent[object, object]{Children: r.children}
 	parent.Manifest = []byte(`{"metadata": {"name": "app", "namespace": "default", "resourceVersion": "7"}, "spec": ` + r.spec + `}`)
 	return r.composition.syncWith(r.t.Context(), parent, func(s provider.Selection) (found []provider.Object) {

@@ -33,7 +33,8 @@ func price(function string, args []ref.Val) uint64 {
 		}
 		return length(args[0]) + length(args[1])
 	case "cel.@mapInsert":
-		return length(args[1])
+		// To check the map's type, CEL copies its keys.
+		return length(args[0])/4 + length(args[1])
 	case operators.In:
 		if _, isMap := args[1].(traits.Mapper); isMap {
 			return textWeight(args[0])

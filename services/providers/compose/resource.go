@@ -12,8 +12,9 @@ import (
 type resource struct {
 	at place
 	id string
-	// reads has the ids of the other entries that it reads.
-	reads []string
+	// reads has the ids of the other entries that it reads, and isRead says that one reads it.
+	reads  []string
+	isRead bool
 
 	loops []loop
 	// when has the conditions that read no variable of forEach, and whenEach the others.

@@ -69,6 +69,15 @@ func TestWhatIsKnownToBeUnwantedGoes(t *testing.T) {
 	r.with(stored("A/x", "a", true, "v: [z]"), y, z).gives("a/x {}", "b/z {} needs [0]")
 }
 
+func TestAChildThatIsAboutToChangeIsNotRead(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "resources:"+entry("a", "A", "x", `n: "${self.spec.n}"`)+entry("b", "B", "y", "", `when: "${a.status.n == self.spec.n}"`))
+	r.spec = `{"n": 1}`
+	r.with(stored("A/x", "a", true, "n: 1"), stored("B/y", "b", true, "")).gives(`a/x {"n":1}`, "b/y {} needs [0]")
+	r.spec = `{"n": 2}`
+	r.gives(`a/x {"n":2}`, "b/y kept for a/x")
+}
+
 func TestARenamedChildStaysUntilItsReadersHaveMoved(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "resources:"+entry("a", "A", "new", "")+entry("b", "B", "y", `v: "${a.metadata.name}"`))

@@ -103,6 +103,7 @@ func TestLimitsHoldBeforeTheMemoryIsTaken(t *testing.T) {
 		"pattern":       text("x.matches('(a?){1000}b')"),
 		"sets":          "${sets.equivalent(lists.range(200000), lists.range(200000))}",
 		"distinct":      "${lists.range(200000).distinct()}",
+		"a map":         "${size(lists.range(50000).transformMap(i, v, v))}",
 		"flatten":       tree("size(x.flatten(30))"),
 		"format":        tree("size('%s'.format([x]))"),
 		"encode":        tree("size(json.encode(x))"),
