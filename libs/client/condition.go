@@ -10,9 +10,9 @@ import (
 
 // Condition is one statement about a resource.
 type Condition struct {
-	// Type is "Ready", "Synced" or "UpToDate".
+	// Type is "Ready", "Synced", "UpToDate" or one of a controller's own.
 	Type string
-	// Status is "True" or "False".
+	// Status is "True", "False" or, from a controller, "Unknown".
 	Status  string
 	Reason  string
 	Message string

@@ -35,7 +35,7 @@ func envelopeOf(r *apiv1.Resource) envelope {
 // held returns an error if only a person can let the loop go on with a resource,
 // of which generation was applied. now is nil for one that has gone.
 func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation int64) error {
-	synced := client.ConditionOf(now, status.Synced)
+	synced, failed := client.ConditionOf(now, status.Synced), client.ConditionOf(now, "Failed")
 	switch current := synced.ObservedGeneration >= generation; {
 	case (isPaused(now) || strings.Contains(synced.Message, status.WithOwner)) && synced.Reason == status.ReconcilePaused:
 		return fmt.Errorf("%s is paused: %s", manifest.ShortName(now), output.Explain(now))
@@ -43,6 +43,8 @@ func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation
 		return fmt.Errorf(`%s is paused: %s: "setpoint resume" ends a pause`, manifest.ShortName(now), status.ReconcilePaused)
 	case current && status.Parked(synced.Reason):
 		return fmt.Errorf("%s is parked: %s", manifest.ShortName(now), output.Explain(now))
+	case failed.Status == status.True && failed.ObservedGeneration >= generation, isPod(now) && pod.ParseStatus(now.GetStatus()).Phase == pod.Failed:
+		return fmt.Errorf("%s has failed: %s", manifest.ShortName(now), output.Explain(now))
 	case !current || synced.Reason != status.ReconcilePaused:
 		return nil
 	}
@@ -54,6 +56,10 @@ func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation
 	return err
 }
 
+func isPod(r *apiv1.Resource) bool {
+	return r.GetApiVersion() == pod.APIVersion && r.GetKind() == pod.Kind
+}
+
 func isPaused(r *apiv1.Resource) bool {
 	policies := envelopeOf(r).ManagementPolicies
 	return r.GetMetadata().GetAnnotations()[manifest.Paused] == "true" || policies != nil && len(policies) == 0
@@ -63,7 +69,7 @@ func isPaused(r *apiv1.Resource) bool {
 func freezesOver(r *apiv1.Resource, freezes []*apiv1.Freeze) []*apiv1.Freeze {
 	group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
 	namespace := r.GetMetadata().GetNamespace()
-	if group == "" && r.GetKind() != pod.Kind || namespace == "" {
+	if group == "" && !isPod(r) || namespace == "" {
 		return nil // Secrets and Providers have no thing to write to.
 	}
 	config := cmp.Or(envelopeOf(r).ProviderConfigRef.Name, "default")

@@ -84,16 +84,19 @@ func (p *pauseCommand) run(ctx context.Context, in *invocation, args []string) e
 func onlyPausable(ctx context.Context, c *client.Client, targets []target) ([]target, error) {
 	response, err := c.ListKinds(ctx, &apiv1.ListKindsRequest{})
 	return slices.DeleteFunc(targets, func(t target) bool {
-		r := t.document.Resource
 		return slices.ContainsFunc(response.GetKinds(), func(k *apiv1.Kind) bool {
-			return !isPausable(k) && k.GetKind() == r.GetKind() && manifest.APIVersion(k.GetGroup(), k.GetVersion()) == r.GetApiVersion()
+			return !isManaged(k) && !hasController(k) && isOfKind(t.document.Resource, k)
 		})
 	}), err
 }
 
 func isManaged(k *apiv1.Kind) bool { return k.GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED }
 
-func isPausable(k *apiv1.Kind) bool {
-	external := k.GetClass() == apiv1.KindClass_KIND_CLASS_EXTERNAL && k.GetNamespaced()
-	return isManaged(k) || k.GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE || external
+// hasController reports whether a provider's Sync or a client of the API acts on a kind.
+func hasController(k *apiv1.Kind) bool {
+	return k.GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE || k.GetClass() == apiv1.KindClass_KIND_CLASS_EXTERNAL && k.GetNamespaced()
+}
+
+func isOfKind(r *apiv1.Resource, k *apiv1.Kind) bool {
+	return k.GetKind() == r.GetKind() && manifest.APIVersion(k.GetGroup(), k.GetVersion()) == r.GetApiVersion()
 }

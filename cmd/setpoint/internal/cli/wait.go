@@ -50,6 +50,9 @@ func (w *waitCommand) run(ctx context.Context, in *invocation, args []string) er
 		return err
 	}
 	resources, err := w.awaited(ctx, in, q)
+	if err == nil {
+		err = w.checkType(ctx, in, resources)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -80,6 +83,24 @@ func (w *waitCommand) awaited(ctx context.Context, in *invocation, q query) ([]*
 	}
 }
 
+// checkType refuses a condition that a resource cannot have, since such a slip would cost
+// the whole timeout. Only a controller knows which it sets.
+func (w *waitCommand) checkType(ctx context.Context, in *invocation, resources []*apiv1.Resource) error {
+	condition, isCondition := strings.CutPrefix(w.until, "condition=")
+	conditionType, _, _ := strings.Cut(condition, "=")
+	types := []string{status.Ready, status.Synced, status.UpToDate}
+	if !isCondition || slices.ContainsFunc(types, func(t string) bool { return strings.EqualFold(t, conditionType) }) {
+		return nil
+	}
+	response, err := in.client.ListKinds(ctx, &apiv1.ListKindsRequest{})
+	for _, k := range response.GetKinds() {
+		if !hasController(k) && slices.ContainsFunc(resources, func(r *apiv1.Resource) bool { return isOfKind(r, k) }) {
+			return fmt.Errorf("there is no condition %q, only %s%s", conditionType, strings.Join(types, ", "), suggest.DidYouMean(conditionType, types))
+		}
+	}
+	return err
+}
+
 func lookOnce(ctx context.Context, in *invocation, resources []*apiv1.Resource, g goal) error {
 	progress := output.StartProgress(in.stderr, g.verb, displayNames(resources))
 	check := g.tracked(in, resources, progress)
@@ -105,11 +126,6 @@ func parseGoal(text string) (goal, error) {
 	conditionType, value, hasValue := strings.Cut(condition, "=")
 	if !hasValue {
 		value = status.True
-	}
-	// A slip here would otherwise cost the whole timeout.
-	types := []string{status.Ready, status.Synced, status.UpToDate}
-	if !slices.ContainsFunc(types, func(t string) bool { return strings.EqualFold(t, conditionType) }) {
-		return goal{}, fmt.Errorf("there is no condition %q, only %s%s", conditionType, strings.Join(types, ", "), suggest.DidYouMean(conditionType, types))
 	}
 	if !strings.EqualFold(value, status.True) && !strings.EqualFold(value, status.False) {
 		return goal{}, fmt.Errorf("a condition is True or False, not %q", value)

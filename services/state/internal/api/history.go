@@ -35,7 +35,7 @@ func (s *Service) ListHistory(ctx context.Context, request *apiv1.ListHistoryReq
 			by := g.GetAuthorship()
 			shown := &apiv1.Generation{Generation: g.GetGeneration(), Time: by.GetTime(), Actor: by.GetActor(), Cause: by.GetCause(), Spec: g.GetSpec()}
 			if previous != nil {
-				shown.Changes = append(diff.Between("spec", previousSpec, spec), diff.Values(previous.GetValueGenerations(), g.GetValueGenerations())...)
+				shown.Changes = append(diff.Manifests("spec", previousSpec, spec), diff.Values(previous.GetValueGenerations(), g.GetValueGenerations())...)
 			}
 			response.Generations, previous, previousSpec = append(response.Generations, shown), g, spec
 		}

@@ -14,6 +14,23 @@ import (
 // Between returns what differs between two documents, in the order of the paths,
 // which start with root. Nil is no value. Lists and references are single values.
 func Between(root string, before, after any) []*apiv1.FieldChange {
+	return between(root, before, after, false)
+}
+
+// Manifests is Between for manifest paths. It also looks into a list of objects that keeps
+// its length, such as a Pod's containers, but not in forProvider, whose paths are the provider's.
+func Manifests(root string, before, after any) []*apiv1.FieldChange {
+	return between(root, before, after, true)
+}
+
+func between(root string, before, after any, intoLists bool) (changes []*apiv1.FieldChange) {
+	had, _ := before.([]any)
+	if has, _ := after.([]any); intoLists && len(has) > 0 && len(has) == len(had) && members(has[0]) != nil {
+		for i := range has {
+			changes = append(changes, between(fieldpath.Index(root, i), had[i], has[i], true)...)
+		}
+		return changes
+	}
 	was, is := members(before), members(after)
 	if (was == nil && before != nil) || (is == nil && after != nil) || len(was)+len(is) == 0 {
 		if change := (&apiv1.FieldChange{Path: root, Before: Text(before), After: Text(after)}); change.GetBefore() != change.GetAfter() {
@@ -21,9 +38,8 @@ func Between(root string, before, after any) []*apiv1.FieldChange {
 		}
 		return nil
 	}
-	var changes []*apiv1.FieldChange
 	for _, name := range names(was, is) {
-		changes = append(changes, Between(fieldpath.Key(root, name), was[name], is[name])...)
+		changes = append(changes, between(fieldpath.Key(root, name), was[name], is[name], intoLists && root != "spec.forProvider")...)
 	}
 	return changes
 }

@@ -215,7 +215,7 @@ func manifestChanges(before, after *store.Record) ([]*apiv1.FieldChange, error) 
 			return nil, err
 		}
 	}
-	return append(diff.Between("", documents[0], documents[1]), diff.Values(before.GetValueGenerations(), after.GetValueGenerations())...), nil
+	return append(diff.Manifests("", documents[0], documents[1]), diff.Values(before.GetValueGenerations(), after.GetValueGenerations())...), nil
 }
 
 // declaration returns a resource with only what users set.
