@@ -132,7 +132,7 @@ func TestAParentKeepsItsChildrenAsItSays(t *testing.T) {
 	t.Run("a plan shows the whole expansion, and a saved one applies", func(t *testing.T) {
 		w := w.in(t)
 		family := box("planned", item("Chest", "planned", "holds: ["+holding("planned-a", "n: 1")+"]"))
-		w.equal("the plan", w.planned(family), "none planned\nnone planned\ncreate planned-a data.n")
+		w.equal("the plan", w.planned(family), "create planned\ncreate planned\ncreate planned-a data.n")
 		w.equal("the writes", w.writes("planned-a"), "")
 		saved := t.TempDir() + "/plan"
 		w.mentions(w.feed(family, "plan", "-f", "-", "--out", saved), "planned-a (child of chest.box.example.com/planned)")
@@ -142,9 +142,9 @@ func TestAParentKeepsItsChildrenAsItSays(t *testing.T) {
 		w.mentions(w.run("get", "box"), "SIZE")
 
 		w.equal("the plan", w.planned(family), "none planned")
-		w.equal("the plan", w.planned(box("planned")), "none planned\ndelete! planned-a\nnone planned")
+		w.equal("the plan", w.planned(box("planned")), "update planned\ndelete! planned-a\ndelete planned")
 		w.apply(family, "--set", "boxes")
-		w.equal("the plan", w.planned(box("other"), "--set", "boxes", "--prune"), "none other\ndelete! planned-a\nnone planned\nnone planned")
+		w.equal("the plan", w.planned(box("other"), "--set", "boxes", "--prune"), "create other\ndelete! planned-a\ndelete planned\ndelete planned")
 	})
 
 	t.Run("a child that gets a default when it is stored is not rewritten", func(t *testing.T) {

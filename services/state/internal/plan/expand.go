@@ -183,7 +183,7 @@ func (p *planner) foreseeOther(n *node) error {
 	if kind == nil || !n.proceeds() {
 		return nil
 	}
-	if kind.Name == kinds.Pod || kind.Managed() && n.waiting {
+	if kind.Name == kinds.Pod || kind.Composite() || kind.Managed() && n.waiting {
 		switch n.step.GetOutcome() {
 		case apiv1.Outcome_OUTCOME_CREATED:
 			n.step.Action = apiv1.PlanAction_PLAN_ACTION_CREATE
