@@ -13,9 +13,9 @@ import (
 
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/shape"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/internal/shape"
 )
 
 type verb string

@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/internal/shape"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
 const defaultTimeout = 30 * time.Second

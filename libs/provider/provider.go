@@ -40,9 +40,9 @@ import (
 	"reflect"
 
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/shape"
 	"github.com/setpoint/setpoint/internal/version"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/internal/shape"
 )
 
 // Client is a connection to one target. Many goroutines use it at once.

@@ -110,9 +110,12 @@ func manifests(records []*store.Record) ([]string, error) {
 // selected returns what a parent's selection matches, ordered by name.
 func selected(tx *store.Tx, parent *store.Record, s *providerv1.Selection) ([]*store.Record, error) {
 	kind := tx.Kinds().Get(kinds.NameOf(s.GetKind()))
-	labels, err := selector.Parse(s.GetLabels())
-	if kind == nil || err != nil || !lists(graph.Kind(tx, parent).Record.GetRelated(), kind) {
+	if kind == nil || !lists(graph.Kind(tx, parent).Record.GetRelated(), kind) {
 		return nil, nil // The answer that asks for it again is refused.
+	}
+	labels, err := selector.Parse(s.GetLabels())
+	if err != nil {
+		return nil, err
 	}
 	namespace := kind.Namespace(parent.GetResource().GetMetadata().GetNamespace())
 	records := []*store.Record{tx.Get(key.New(kind.Name, namespace, s.GetName()))}

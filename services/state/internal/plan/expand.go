@@ -91,7 +91,7 @@ func (p *planner) sync(ctx context.Context, parents []*node, last bool) (again, 
 		c, result := question.GetResources()[i], answer.GetSyncs()[i]
 		read := family.Read(p.tx.Kinds(), &workerv1.Synced{Ref: c.GetRef(), Generation: c.GetGeneration(), Result: result})
 		p.tx.Load(store.Needs{Keys: read.Keys()})
-		outcome, err := p.Store.Record(p.tx.Get(n.key), read)
+		outcome, err := p.Record(p.tx.Get(n.key), read)
 		switch failure := result.GetError(); {
 		case err != nil:
 			return nil, nil, err
