@@ -1,0 +1,44 @@
+package client
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+func TestTheCacheNeverGoesBackBehindItsList(t *testing.T) {
+	at := func(uid string, revision int) *apiv1.Resource {
+		return &apiv1.Resource{ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: "s", Uid: uid, ResourceVersion: fmt.Sprint("e-", revision)}}
+	}
+	of := func(what apiv1.ChangeType) func(string, int) *apiv1.Change {
+		return func(uid string, revision int) *apiv1.Change {
+			return &apiv1.Change{Type: what, Resource: at(uid, revision)}
+		}
+	}
+	added, modified, deleted := of(apiv1.ChangeType_CHANGE_TYPE_ADDED), of(apiv1.ChangeType_CHANGE_TYPE_MODIFIED), of(apiv1.ChangeType_CHANGE_TYPE_DELETED)
+	for _, c := range []struct {
+		name    string
+		listed  []*apiv1.Resource
+		watched []*apiv1.Change
+		want    string
+	}{
+		{"edits that the page had", []*apiv1.Resource{at("a", 10)}, []*apiv1.Change{modified("a", 9), modified("a", 10), modified("a", 11)}, "e-10>e-11"},
+		{"the end of a predecessor", []*apiv1.Resource{at("b", 10)}, []*apiv1.Change{modified("a", 8), deleted("a", 9), added("b", 10)}, ""},
+		{"what had gone before its page", nil, []*apiv1.Change{modified("a", 8), deleted("a", 9)}, ""},
+		{"what came after its page", nil, []*apiv1.Change{added("a", 8), deleted("a", 9)}, ">e-8 e-8>"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			cache := newCache()
+			cache.replace(c.listed)
+			var heard []string
+			for _, step := range cache.apply(c.watched) {
+				heard = append(heard, versionOf(step.before)+">"+versionOf(step.after))
+			}
+			if got := strings.Join(heard, " "); got != c.want {
+				t.Errorf("handlers hear %q, want %q", got, c.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+func TestAnInformerResumesAndRelists(t *testing.T) {
+	t.Parallel()
+	// Not newWorld, whose check of the history needs all of the change log.
+	s, err := stack.Start(t.Context(), stack.Options{Binary: releaseBinary, Dir: t.TempDir(), DatabaseURL: pgtest.Database(t)})
+	w := &world{Stack: s, t: t}
+	w.check(err)
+	t.Cleanup(w.stop)
+	put := func(colour string, names ...string) {
+		for _, name := range names {
+			w.apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, labels: {colour: %s}}}", name, colour))
+		}
+	}
+	put("red", "same", "edited", "deleted", "reused", "strayed")
+
+	// The informer has a replica of its own, so that it alone can be cut off.
+	replica, err := w.StartState(t.Context())
+	w.check(err)
+	c, err := client.New(replica.Address, w.AdminToken)
+	w.check(err)
+	defer func() { _ = c.Close() }()
+	informer := client.NewInformer(c, &apiv1.Selector{Kind: "secret", Labels: "colour!=grey"})
+	colourOf := func(r *apiv1.Resource) string { return r.GetMetadata().GetLabels()["colour"] }
+	byColour := informer.Index(func(r *apiv1.Resource) []string { return []string{colourOf(r)} })
+	var mu sync.Mutex
+	var heard []string
+	informer.OnChange(func(before, after *apiv1.Resource) {
+		mu.Lock()
+		defer mu.Unlock()
+		heard = append(heard, max(before.GetMetadata().GetName(), after.GetMetadata().GetName())+":"+colourOf(before)+">"+colourOf(after))
+	})
+	hears := func(want string) {
+		t.Helper()
+		w.eventually("what the handler has heard", want, func() string {
+			mu.Lock()
+			defer mu.Unlock()
+			return strings.Join(heard, " ")
+		})
+		mu.Lock()
+		defer mu.Unlock()
+		heard = nil
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	ended := make(chan error, 1)
+	go func() { ended <- informer.Run(ctx) }()
+	w.check(informer.WaitForSync(ctx))
+	hears("deleted:>red edited:>red reused:>red same:>red strayed:>red")
+
+	w.check(replica.Stop())
+	put("green", "edited")
+	put("red", "edited")
+	replica, err = w.Restart(ctx, replica)
+	w.check(err)
+	hears("edited:red>green edited:green>red")
+
+	w.check(replica.Stop())
+	put("green", "edited")
+	w.run("delete", "secret/deleted", "secret/reused")
+	put("blue", "edited", "reused", "added")
+	put("grey", "strayed")
+	pruner, err := w.Serve(ctx, []string{"state", "--listen=127.0.0.1:0", "--change-retention=100ms"})
+	w.check(err)
+	w.eventually("the size of the change log", "0", func() string { return query(t, w.DatabaseURL, "SELECT count(*) FROM changes") })
+	w.check(pruner.Stop())
+	_, err = w.Restart(ctx, replica)
+	w.check(err)
+	hears("deleted:red> strayed:red> added:>blue edited:red>blue reused:red> reused:>blue")
+	put("blue", "same")
+	hears("same:red>blue")
+	w.equal("the sizes of the index and the copy", fmt.Sprint(len(byColour("red")), len(byColour("blue")), len(informer.List())), "0 4 4")
+	stop()
+	w.check(<-ended)
+
+	refused := client.NewInformer(c, &apiv1.Selector{Kind: "nonesuch"})
+	if err := refused.Run(t.Context()); err == nil || !errors.Is(refused.WaitForSync(t.Context()), err) {
+		t.Errorf("an informer of an unknown kind ended with %v", err)
+	}
+}
+
+func TestTheExampleControllerRunsItsKind(t *testing.T) {
+	t.Parallel()
+	const example = "../../examples/controller"
+	w := newWorld(t)
+	binary, dir := filepath.Join(t.TempDir(), "controller"), filepath.Join(t.TempDir(), "notes")
+	if out, err := exec.Command("go", "build", "-o", binary, example).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	start := func() (kill func()) {
+		cmd := exec.Command(binary, dir)
+		cmd.Env, cmd.Stderr = slices.Concat(stack.Environ(), w.Env), t.Output()
+		w.check(cmd.Start())
+		kill = sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+		t.Cleanup(kill)
+		return kill
+	}
+	texts := func() (all string) {
+		files, _ := filepath.Glob(filepath.Join(dir, "*"))
+		for _, file := range files {
+			text, _ := os.ReadFile(file)
+			all += string(text)
+		}
+		return all
+	}
+	w.run("apply", "-f", example+"/kind.yaml", "-f", example+"/note.yaml")
+	kill := start()
+
+	// Only the queue's retry can notice that the folder has come.
+	w.eventually("Ready", "Unavailable", func() string { return client.ConditionOf(w.get("note/greeting"), "Ready").Reason })
+	w.check(os.Mkdir(dir, 0o700))
+	w.run("wait", "--for=condition=Ready", "note/greeting")
+	w.equal("the file", texts(), "hello")
+	w.mentions(w.run("get", "note"), dir)
+	w.run("patch", "note/greeting", "-p", `{"spec":{"text":"goodbye"}}`)
+	w.run("wait", "--for=condition=Ready", "note/greeting")
+	w.equal("the file", texts(), "goodbye")
+
+	kill()
+	w.run("delete", "note/greeting", "--wait=false")
+	w.mentions(w.run("get", "note/greeting", "-o", "yaml"), "example.com/remove-file")
+	start()
+	w.run("wait", "--for=delete", "note/greeting")
+	w.equal("the files", texts(), "")
+}
