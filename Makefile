@@ -44,6 +44,13 @@ test-redis:
 	go run ./internal/localpg/cmd/findpg
 	go test -count=1 -tags redis -run '^TestRedisCluster$$' $(ARGS) ./test/e2e
 
+# Pods with images. The test brings its own image, and needs DOCKER_HOST to name an engine on this Linux machine.
+.PHONY: test-docker
+test-docker:
+	@[ -n "$$DOCKER_HOST" ] || { echo "Set DOCKER_HOST, such as to unix:///var/run/docker.sock, and run this again." >&2; exit 1; }
+	go run ./internal/localpg/cmd/findpg
+	go test -count=1 -tags docker -run '^TestDocker' $(ARGS) ./test/e2e
+
 # `make test` runs the property tests with one seed. Here it is random, unless SEED names it.
 CHECKS ?= 20000
 test-properties:

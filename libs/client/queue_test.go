@@ -54,8 +54,8 @@ func TestAQueueFoldsRepeatsAndNeverRunsAKeyTwiceAtOnce(t *testing.T) {
 
 func TestAQueueKeepsTheEarliestTime(t *testing.T) {
 	got := starts(t, func(string, int) error { return nil }, func(q *client.Queue[string]) {
-		for _, delay := range []time.Duration{3, 1, 2} {
-			q.AddAfter("timed", delay*time.Second)
+		for _, delay := range []time.Duration{3 * time.Second, time.Second, 2 * time.Second} {
+			q.AddAfter("timed", delay)
 		}
 		q.AddAfter("hurried", time.Second)
 		q.Add("hurried")

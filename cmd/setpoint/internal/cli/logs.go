@@ -75,6 +75,8 @@ func (l *logsCommand) run(ctx context.Context, in *invocation, args []string) er
 // print, once it follows, outlasts an outage of the server or the agent.
 func (l *logsCommand) print(ctx context.Context, in *invocation, request *apiv1.ReadLogRequest) error {
 	const interval = 250 * time.Millisecond
+	// More than a node keeps. Without -f, a container that never pauses would never let go.
+	room := 16 << 20
 	for failing := false; ; {
 		piece, err := in.client.ReadLog(ctx, request)
 		switch following := l.follow && request.GetCursor() != ""; {
@@ -90,7 +92,8 @@ func (l *logsCommand) print(ctx context.Context, in *invocation, request *apiv1.
 			if _, err := in.stdout.Write(piece.GetText()); err != nil {
 				return err
 			}
-			if request.Cursor = piece.GetCursor(); !piece.GetMore() && (!l.follow || piece.GetEnded()) {
+			request.Cursor, room = piece.GetCursor(), room-len(piece.GetText())
+			if piece.GetEnded() || !l.follow && (!piece.GetMore() || room <= 0) {
 				return nil
 			}
 		}

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/setpoint/setpoint/internal/mask"
 	"github.com/setpoint/setpoint/internal/pod"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/node/internal/environ"
@@ -71,8 +70,6 @@ func (t *tenant) secretValues() (all []string) {
 	}
 	return all
 }
-
-func (t *tenant) masked(err error) string { return mask.Text(err.Error(), t.secretValues()) }
 
 // launch makes the folders that a container needs.
 func (p *pass) launch(wanted pod.Container, resolved environ.Resolved) (task.Launch, error) {

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// settleTime is how long a container without a probe must stay up to be ready.
+	// settleTime is how long a container must stay up to be ready. It holds with a probe
+	// too, which another process on the same port could answer.
 	settleTime = 300 * time.Millisecond
 	// steadyTime is how long one must stay up for its earlier crashes to be forgotten.
 	steadyTime = 10 * time.Second

@@ -44,15 +44,15 @@ func (p *pass) watchReadiness(ctx context.Context, wanted pod.Container) {
 	if a == nil || a.endProbes != nil || c.state.StartedAt.IsZero() || c.Digest != digest(p.spec, wanted) {
 		return
 	}
+	// By when it was last seen running, and also by this clock, which an engine's need not match.
+	if c.inspected.Sub(c.state.StartedAt) < settleTime && c.inspected.Sub(c.Seen) < settleTime {
+		p.wakeIn(min(max(settleTime-time.Since(c.state.StartedAt), glance/5), settleTime))
+		return
+	}
 	// An agent that has found the task running needs its Secrets for the next start too.
 	resolved, err := p.resolve(ctx, wanted, false)
 	if wanted.ReadinessProbe == nil {
-		// By when it was last seen running, and by this clock, which an engine's need not match.
-		if c.inspected.Sub(c.state.StartedAt) >= settleTime || c.inspected.Sub(c.Seen) >= settleTime {
-			a.verdict.Store(&verdict{ready: true})
-		} else {
-			p.wakeIn(min(max(settleTime-time.Since(c.state.StartedAt), glance/5), settleTime))
-		}
+		a.verdict.Store(&verdict{ready: true})
 		return
 	}
 	wasReady := slices.ContainsFunc(p.reported.ContainerStatuses, func(s pod.ContainerStatus) bool {
@@ -60,7 +60,11 @@ func (p *pass) watchReadiness(ctx context.Context, wanted pod.Container) {
 	})
 	a.verdict.Store(&verdict{ready: wasReady})
 	runtime, _ := p.runtime(c.Image) // It has been inspected.
-	id, secrets := p.taskID(wanted.Name), p.secretValues()
+	id := p.taskID(wanted.Name)
+	var secrets []string
+	if c.Image && wanted.ReadinessProbe.Exec != nil {
+		secrets = p.secretValues() // The engine's errors quote the command.
+	}
 	if err != nil && wanted.ReadinessProbe.Exec != nil {
 		a.verdict.Store(&verdict{ready: wasReady, cause: err.Error()})
 		p.secrets = nil

@@ -40,20 +40,18 @@ func (p *pass) status(failure error) pod.Status {
 			s.Phase = pod.Running
 		}
 	}
-	if failure != nil {
-		troubles = append(troubles, p.masked(failure))
-	}
-	if ready.Status == status.False {
-		ready.Message = strings.Join(troubles, "; ")
-	}
-	if isDeleting(p.resource) {
+	if ready.Message = strings.Join(troubles, "; "); isDeleting(p.resource) {
 		ready.Reason = status.Deleting
 	}
 	s.Conditions = []status.Condition{ready}
-	if p.frozen != "" {
-		s.Conditions = append(s.Conditions, status.Condition{
-			Type: status.Synced, Status: status.False, Reason: frozenReason, Message: "nothing is started or stopped, because " + p.frozen,
-		})
+	held := status.Condition{Type: status.Synced, Status: status.False}
+	if failure != nil {
+		held.Reason, held.Message = status.ReconcileError, failure.Error()
+	} else if p.frozen != "" {
+		held.Reason, held.Message = frozenReason, "nothing is started or stopped, because "+p.frozen
+	}
+	if held.Reason != "" && !s.Finished() {
+		s.Conditions = append(s.Conditions, held)
 	}
 	for i := range s.Conditions {
 		s.Conditions[i].ObservedGeneration = p.resource.GetMetadata().GetGeneration()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/mask"
 	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/services/node/internal/process"
 	"github.com/setpoint/setpoint/services/node/internal/task"
@@ -131,7 +132,7 @@ func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 	if err != nil {
 		p.wakeIn(recheck)
 		c.waiting = &pod.Waiting{Reason: "CreateContainerConfigError", Message: err.Error()}
-		return nil
+		return nil //nolint:nilerr // It is a wait, which the status shows.
 	}
 	launch, err := p.launch(wanted, resolved)
 	if err != nil {
@@ -180,7 +181,7 @@ func (p *pass) failedStart(wanted pod.Container, cause error) *pod.Terminated {
 	if wanted.Image == "" {
 		ended.Message = fmt.Sprintf("%.200q: %v", wanted.Command[0], cause)
 	} else {
-		ended.Message = strings.TrimPrefix(p.masked(cause), "Error response from daemon: ")
+		ended.Message = strings.TrimPrefix(mask.Text(cause.Error(), p.secretValues()), "Error response from daemon: ")
 	}
 	return ended
 }

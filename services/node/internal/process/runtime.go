@@ -125,7 +125,7 @@ func startShim(id task.ID, news *os.File) (*exec.Cmd, io.WriteCloser, error) {
 	return cmd, stdin, err
 }
 
-// acquire outwaits isHeld, which takes the lock for an instant.
+// acquire outwaits isHeld, which takes the lock for an instant, and a shim on its way out.
 func acquire(lock *os.File) error {
 	const attempts, pause = 200, 5 * time.Millisecond
 	for range attempts {
@@ -186,17 +186,15 @@ func (r *Runtime) Inspect(_ context.Context, id task.ID) (task.State, error) {
 	switch {
 	case s.Run != id.Run:
 		return task.State{Running: held}, nil
-	case held && s.Ended != nil:
-		return task.State{Running: true}, nil
-	case held:
-		return task.State{Running: true, StartedAt: s.StartedAt, PID: s.PID}, nil
 	case s.Ended != nil:
 		return task.State{Ended: s.Ended}, nil
+	case held:
+		return task.State{Running: true, StartedAt: s.StartedAt, PID: s.PID}, nil
 	case s.Boot != bootID():
 		return task.State{Ended: task.Lost("the node was restarted", s.StartedAt)}, nil
 	}
 	// A stranger would need both numbers, and to have lost its session's leader too.
-	if s.PID != 0 && !isAlive(s.Shim) {
+	if born := birth(s.Shim); s.PID != 0 && (born == "" || born == s.ShimBirth) {
 		if left, err := (session{leader: s.Shim, group: s.PID}).kill(); left || err != nil {
 			return task.State{Running: true}, err
 		}

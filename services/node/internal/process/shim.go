@@ -44,6 +44,7 @@ type state struct {
 	Run       int             `json:"run"`
 	Boot      string          `json:"boot"`
 	Shim      int             `json:"shim"`
+	ShimBirth string          `json:"shimBirth"`
 	PID       int             `json:"pid,omitempty"`
 	StartedAt time.Time       `json:"startedAt,omitzero"`
 	Ended     *pod.Terminated `json:"ended,omitempty"`
@@ -96,7 +97,7 @@ func (s *shim) start() (_ *output, err error) {
 	defer func() { _ = end.Close() }()
 	// First, so that whatever happens next, a task that may have run is not taken for
 	// one that never did.
-	s.state = state{Run: s.ID.Run, Boot: bootID(), Shim: os.Getpid()}
+	s.state = state{Run: s.ID.Run, Boot: bootID(), Shim: os.Getpid(), ShimBirth: birth(os.Getpid())}
 	if err := s.record(); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"fmt"
 	"os"
 	"syscall"
 
@@ -26,6 +27,15 @@ func isAlive(pid int) bool {
 	const zombie = 5
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	return err == nil && info.Proc.P_stat != zombie
+}
+
+// birth tells apart the processes that have had a PID. It is empty while none has it.
+func birth(pid int) string {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(info.Proc.P_starttime.Nano())
 }
 
 // bootID changes whenever PIDs start afresh.

@@ -59,12 +59,16 @@ func isAlive(pid int) bool {
 	return fields[stateField] != "Z" && fields[stateField] != "X" || threads > 1
 }
 
+// birth tells apart the processes that have had a PID. It is empty while none has it.
+func birth(pid int) string {
+	if fields := stat(pid); fields != nil {
+		return fields[startField]
+	}
+	return ""
+}
+
 // bootID changes whenever PIDs start afresh, as they also do in a restarted container.
 func bootID() string {
 	text, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	id := strings.TrimSpace(string(text))
-	if first := stat(1); first != nil {
-		id += "/" + first[startField]
-	}
-	return id
+	return strings.TrimSpace(string(text)) + "/" + birth(1)
 }
