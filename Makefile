@@ -90,7 +90,7 @@ lint: lint-go lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
 	"$(TOOLS)/golangci-lint" run $(PACKAGES)
-	"$(TOOLS)/golangci-lint" run --build-tags failpoints,examples,redis $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags failpoints,examples,redis,docker $(PACKAGES)
 
 lint-proto: tool-buf
 	"$(TOOLS)/buf" lint
