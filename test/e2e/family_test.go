@@ -346,13 +346,13 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 		w.equal("the writes", w.writes("let-go"), "create {}")
 	})
 
+	crates := func() string {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return fmt.Sprint(len(d.things))
+	}
 	t.Run("data is neither dropped nor collected without consent", func(t *testing.T) {
 		w := w.in(t)
-		crates := func() string {
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			return fmt.Sprint(len(d.things))
-		}
 		w.apply(box("data", item("Crate", "one", ""), item("Chest", "data", "holds: ["+item("Crate", "two", "")+"]")), "--wait")
 		w.mentions(w.refused("", "delete", "box/data"), "owns crate/one, which is protected", "--delete-data")
 		fewer := box("data", item("Crate", "one", ""))
@@ -367,5 +367,74 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 		w.mentions(w.awaitSynced("box/data", "ReconcileError"), "crate/one")
 		w.run("delete", "box/data", "--delete-data")
 		w.equal("the crates", crates(), "0")
+	})
+}
+
+func TestAChangeOfMindKeepsAChildsData(t *testing.T) {
+	t.Parallel()
+	w, b, d := boxWorld(t)
+	const doomed = "deletionPolicy: Delete"
+	t.Cleanup(func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		for _, call := range d.calls {
+			if call.verb == "delete" {
+				t.Errorf("the crate %s was deleted", call.name)
+			}
+		}
+	})
+
+	t.Run("a spec that says to keep it has yet to reach it", func(t *testing.T) {
+		w := w.in(t)
+		w.apply(box("late", item("Crate", "late", doomed)), "--wait")
+		b.broken.Store(true)
+		w.apply(box("late", item("Crate", "late", "deletionPolicy: Orphan")))
+		w.mentions(w.refused("", "delete", "box/late"), "has not reached crate/late")
+		b.broken.Store(false)
+		w.run("reconcile", "box/late")
+		w.run("delete", "box/late")
+	})
+
+	t.Run("that spec comes while the delete is held up", func(t *testing.T) {
+		w := w.in(t)
+		w.apply(box("held", item("Crate", "held", doomed)), "--wait")
+		w.run("pause", "box/held")
+		w.run("delete", "box/held", "--wait=false")
+		w.run("patch", "box/held", "-p", "spec: {holds: ["+item("Crate", "held", "deletionPolicy: Orphan")+"]}")
+		w.run("resume", "box/held")
+		w.mentions(w.awaitSynced("box/held", "WaitingForDependency"), "has not reached crate/held", "--cancel")
+	})
+
+	t.Run("a second delete says to leave it, or the parent wants it again", func(t *testing.T) {
+		w := w.in(t)
+		undone := box("undone", item("Chest", "undone", "holds: ["+item("Crate", "undone", doomed)+"]"))
+		w.apply(box("abandoned", item("Crate", "abandoned", doomed))+box("orphaned", item("Crate", "orphaned", doomed))+undone, "--wait")
+		w.run("freeze", "--all")
+		w.run("delete", "box/abandoned", "box/orphaned", "--wait=false")
+		w.run("delete", "box/abandoned", "--abandon")
+		w.run("delete", "box/orphaned", "--cascade=orphan")
+		w.apply(box("undone"))
+		w.awaitState("crate/undone", "Ready", "False/Deleting")
+		w.apply(undone, "--wait")
+		w.run("unfreeze", "--all")
+		w.run("wait", "--for=condition=Ready", "crate/abandoned", "crate/orphaned", "crate/undone")
+	})
+
+	t.Run("it moves from a file's set into a parent", func(t *testing.T) {
+		w := w.in(t)
+		w.apply(crateOf("legacy", doomed+", forProvider: {size: 7}")+box("heir"), "--set", "team", "--wait")
+		heir := box("heir", item("Crate", "legacy", doomed))
+		w.apply(heir, "--adopt", "--wait")
+		w.equal("the apply", w.apply(heir, "--set", "team", "--prune", "--wait"), "box.box.example.com/heir unchanged\n")
+		w.equal("the field that only the file had declared", w.field("crate/legacy", ".status.atProvider.size"), "7")
+	})
+
+	t.Run("a request to adopt ends with its spec", func(t *testing.T) {
+		w := w.in(t)
+		slow := item("Widget", "slow", "forProvider: {readyAfter: 1h}")
+		w.apply(box("greedy", slow), "--adopt")
+		w.apply(crateOf("stranger", doomed), "--wait")
+		w.apply(box("greedy", slow, item("Crate", "stranger", doomed)))
+		w.mentions(w.awaitSynced("box/greedy", "ReconcileError"), "crate/stranger", "not its child")
 	})
 }

@@ -321,3 +321,20 @@ func TestAnIdleNodeMakesNoRevision(t *testing.T) {
 		t.Error("the Node is not Ready")
 	}
 }
+
+func TestANodeThatStopsLosesNoDataAndRepeatsNoWork(t *testing.T) {
+	t.Parallel()
+	h := newAgentHost(t, "--stop-pods")
+	h.runScript("once", `echo ran >>"$NOTE"; `+idleScript, "restartPolicy: Never")
+	h.runScript("keeper", idleScript, "volumes: [{name: data, persistentVolumeClaim: {claimName: orders}}]")
+	h.awaitReady("once")
+	h.awaitReady("keeper")
+	h.check(h.agent.Stop())
+	h.awaitStatus("once", `"phase":"Failed"`)
+
+	h.mentions(h.refused("", "delete", "node/one"), "default/orders", "--delete-data")
+	h.mentions(h.refused("", "serve", "node", "--name=one", "--docker-host=none", "--data-dir="+t.TempDir()), "default/orders", "--data-dir")
+	h.startAgent()
+	h.awaitReady("keeper")
+	h.equal("the runs of once", h.note("once"), "ran")
+}

@@ -32,7 +32,7 @@ const (
 type NodeServiceClient interface {
 	// RenewNode renews a node's lease, and makes its Node exist and be Ready. One that
 	// brings no news makes no revision. It fails with NAME_TAKEN while another agent
-	// holds the lease, and with BEING_DELETED while the Node is being deleted.
+	// holds the lease or has the node's data, and with BEING_DELETED while the Node is being deleted.
 	RenewNode(ctx context.Context, in *RenewNodeRequest, opts ...grpc.CallOption) (*RenewNodeResponse, error)
 	// AttendNode is kept open by each agent, and carries queries to it and its answers back.
 	AttendNode(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AttendNodeRequest, AttendNodeResponse], error)
@@ -78,7 +78,7 @@ type NodeService_AttendNodeClient = grpc.BidiStreamingClient[AttendNodeRequest, 
 type NodeServiceServer interface {
 	// RenewNode renews a node's lease, and makes its Node exist and be Ready. One that
 	// brings no news makes no revision. It fails with NAME_TAKEN while another agent
-	// holds the lease, and with BEING_DELETED while the Node is being deleted.
+	// holds the lease or has the node's data, and with BEING_DELETED while the Node is being deleted.
 	RenewNode(context.Context, *RenewNodeRequest) (*RenewNodeResponse, error)
 	// AttendNode is kept open by each agent, and carries queries to it and its answers back.
 	AttendNode(grpc.BidiStreamingServer[AttendNodeRequest, AttendNodeResponse]) error

@@ -16,8 +16,8 @@ import (
 const killTimeout = 10 * time.Second
 
 // Halt stops every task at once, also those of paused and frozen Pods, and gives each
-// its grace up to a limit. No Pod finishes by that, so the next agent starts them
-// again. Run must have returned, or never have been called.
+// its grace up to a limit. The next agent starts them again, but for those that
+// are never to restart, which have failed. Run must have returned, or never have been called.
 func (s *Supervisor) Halt(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit+killTimeout)
 	defer cancel()
@@ -37,6 +37,7 @@ func (p *pass) halt(ctx context.Context, limit time.Duration) error {
 	for _, c := range p.Containers {
 		if c.Active && c.StopAsked.IsZero() {
 			p.resolveToStop(c)
+			c.Halted = true
 		}
 	}
 	problems := []error{p.save()}

@@ -46,8 +46,11 @@ func (c *container) end(ended *pod.Terminated) {
 
 // done reports whether the container has had its last run.
 func (c *container) done(policy string) bool {
-	if c.Active || c.Last == nil || c.Interrupted {
+	if c.Active || c.Last == nil {
 		return false
+	}
+	if c.Interrupted {
+		return c.Halted && policy == pod.Never
 	}
 	return policy == pod.Never || policy == pod.OnFailure && c.Last.ExitCode == 0
 }
@@ -58,7 +61,7 @@ func (t *tenant) outcome(spec pod.Spec) string {
 	for _, wanted := range spec.Containers {
 		if c := t.container(wanted.Name); !c.done(spec.RestartPolicy) || t.active() {
 			return ""
-		} else if c.Last.ExitCode != 0 {
+		} else if c.Last.ExitCode != 0 || c.Interrupted {
 			phase = pod.Failed
 		}
 	}

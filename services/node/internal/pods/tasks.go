@@ -237,7 +237,7 @@ func (p *pass) stop(ctx context.Context, name string) error {
 }
 
 func (p *pass) resolveToStop(c *container) {
-	if c.StopAsked, p.unsaved = time.Now(), true; p.resource != nil {
+	if c.StopAsked, c.Halted, p.unsaved = time.Now(), false, true; p.resource != nil {
 		c.Grace = graceOf(p.spec)
 	}
 }

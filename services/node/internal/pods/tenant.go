@@ -63,6 +63,8 @@ type container struct {
 	Last    *pod.Terminated `json:"last,omitempty"`
 	// Interrupted says that Last was the agent's doing, and so no result.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Halted says that the latest task was to stop because the agent did.
+	Halted bool `json:"halted,omitempty"`
 
 	// state is the task as it was when it was inspected.
 	state     task.State

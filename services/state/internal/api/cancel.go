@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -17,7 +16,7 @@ const tooLate = "its delete had been carried out already"
 func (s *Service) CancelDelete(ctx context.Context, request *apiv1.CancelDeleteRequest) (*apiv1.CancelDeleteResponse, error) {
 	response, err := mutateEach(ctx, s, request, "cancel", request.GetResources(),
 		func(tx *store.Tx, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
-			result, err := cancel(tx, r)
+			result, err := graph.Withdraw(tx, r)
 			return result, nil, err
 		},
 		func(tx *store.Tx, results []*apiv1.Result) (*apiv1.CancelDeleteResponse, error) {
@@ -35,34 +34,6 @@ func (s *Service) CancelDelete(ctx context.Context, request *apiv1.CancelDeleteR
 		}
 	}
 	return response, nil
-}
-
-// cancel withdraws a delete. While one that was sent may still land, the record
-// must stay as it is: were it live, a thing that went would be created again, empty.
-func cancel(tx *store.Tx, live *store.Record) (*apiv1.Result, error) {
-	result := &apiv1.Result{Resource: live.GetResource(), Outcome: apiv1.Outcome_OUTCOME_DELETING}
-	next := store.Clone(live)
-	switch l := live.GetLedger(); {
-	case !store.Deleting(live):
-		result.Outcome = apiv1.Outcome_OUTCOME_UNCHANGED
-		return result, nil
-	case live.GetCancelling(), l.GetDeleted():
-		return result, nil
-	case l.GetDeleteUnresolved():
-		tx.Because("cancel of the delete")
-		next.Cancelling, next.DeleteData = true, false
-		next.Resource.Metadata.Generation++
-		tx.Wake(store.UID(next), workerv1.Lane_LANE_EDIT)
-	default:
-		tx.Because("delete cancelled")
-		if err := graph.Undelete(tx, next); err != nil {
-			return nil, err
-		}
-		result.Outcome = apiv1.Outcome_OUTCOME_CONFIGURED
-	}
-	tx.Put(next)
-	result.Resource = next.GetResource()
-	return result, nil
 }
 
 // cancelNeeded adds the deletes that were waiting for the resources that now stay,
@@ -85,7 +56,7 @@ func cancelNeeded(tx *store.Tx, results []*apiv1.Result) ([]*apiv1.Result, error
 				if needed.GetCancelling() || needed.GetLedger().GetDeleted() {
 					continue
 				}
-				result, err := cancel(tx, needed)
+				result, err := graph.Withdraw(tx, needed)
 				if err != nil {
 					return nil, err
 				}

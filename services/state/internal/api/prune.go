@@ -56,7 +56,7 @@ func (s *Service) prune(tx *store.Tx, a *admitted, applied []*apiv1.Result) ([]*
 	for _, result := range applied {
 		kept[result.GetResource().GetMetadata().GetUid()] = true
 	}
-	left := slices.DeleteFunc(tx.InSet(a.set, store.Filter{Live: true}), func(r *store.Record) bool { return kept[store.UID(r)] })
+	left := slices.DeleteFunc(tx.InSet(a.set, store.Filter{Live: true}), func(r *store.Record) bool { return kept[store.UID(r)] || graph.Composed(tx, r) })
 	if len(left) == 0 {
 		return nil, nil
 	}
@@ -73,7 +73,7 @@ func (s *Service) prune(tx *store.Tx, a *admitted, applied []*apiv1.Result) ([]*
 		return nil, err
 	}
 	tx.Because("prune")
-	results, err := edit.Deletion{DeleteData: a.GetDeleteData(), Verb: "prune"}.Run(tx, left)
+	results, err := edit.Deletion{DeleteData: a.GetDeleteData(), Verb: edit.Prune}.Run(tx, left)
 	for _, result := range results {
 		result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
 	}

@@ -7,6 +7,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -61,6 +62,11 @@ func (e *Editor) Apply(index int, m *admit.Manifest, given *apiv1.Metadata, opti
 // siblings with those keys. The caller has made sure that the parent may have it.
 func (e *Editor) ApplyChild(index int, m *admit.Manifest, parent *store.Record, needs []string, options Options) error {
 	live := e.Tx.Get(m.Key)
+	if live != nil && live.GetParent() == "" {
+		// What a file had declared stays, and that file's set can no longer prune it.
+		live = store.Clone(live)
+		live.Applied = &storev1.Applied{Spec: "{}", Labels: []string{manifest.SetLabel}}
+	}
 	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, DeleteData: options.DeleteData, parent: parent, needs: needs}
 	return e.mergeAndSave(index, m, ed, "")
 }

@@ -60,6 +60,22 @@ func (e *Editor) checkDefinition(source string, was *kinds.Kind) (violations []f
 	return violations
 }
 
+// linkDefinitions makes each changed KindDefinition use what has registered the kinds of
+// its children, so that those stay for as long as it does.
+func (e *Editor) linkDefinitions() {
+	for i := range e.redefined {
+		next := store.Clone(e.Tx.Get(e.saved[i].key))
+		next.References, next.Needs = next.GetReferences()[:len(next.GetReferences())-len(next.GetNeeds())], nil
+		for _, listed := range e.Tx.Kinds().Of(e.saved[i].key)[0].Record.GetChildren() {
+			if source := e.Tx.Kinds().Get(kinds.NameOf(listed)).Source(); source != "" && !slices.Contains(next.GetNeeds(), source) {
+				next.Needs = append(next.Needs, source)
+			}
+		}
+		referToNeeds(next)
+		e.Tx.Put(next)
+	}
+}
+
 // containing returns a chain of children from a kind to the one with a Name, or "".
 func containing(catalog *kinds.Catalog, from *kinds.Kind, name string, visited map[string]bool) string {
 	visited[from.Name] = true
@@ -142,8 +158,8 @@ func (e *Editor) renewInstances() error {
 				continue
 			}
 			next := store.Clone(tx.ByUID(store.UID(r)))
-			// Consent was for what the old definition would have dropped.
-			next.ReplaceData = false
+			// Consent was for what the old definition would have dropped or taken over.
+			next.ReplaceData, next.Adopt = false, false
 			next.Resource.Metadata.Generation++
 			if err := graph.ShowPause(tx, r, next); err != nil {
 				return err

@@ -109,7 +109,7 @@ func (e *Editor) Save(index int, ed Edit) (err error) {
 	if err != nil {
 		return err
 	}
-	next.Adopt = next.GetAdopt() || ed.Adopt && mayAdopt(m.Kind, ed.Live)
+	next.Adopt = next.GetAdopt() || ed.Adopt && mayAdopt(m, ed.Live)
 
 	was, now := ed.Live.GetResource(), next.GetResource()
 	if was == nil || store.Declared(ed.Live) != m.Spec || len(rotated) > 0 ||
@@ -180,9 +180,7 @@ func declare(ed Edit, r *store.Record) error {
 		meta.Finalizers = append(slices.Clone(m.Finalizers), admit.Finalizer)
 	}
 	r.References, r.RateLimit = m.References, m.RateLimit
-	for _, k := range r.GetNeeds() {
-		r.References = append(slices.Clip(r.GetReferences()), &storev1.Reference{Key: k, Spelling: key.Short(k)})
-	}
+	referToNeeds(r)
 	r.Paused, r.PausedByCommand = m.Paused() || r.GetPausedAbove() != "", ed.PausedByCommand && m.Annotations[manifest.Paused] == "true"
 	// Consent is for the spec that it came with.
 	if ed.Live != nil && store.Declared(ed.Live) == m.Spec {
@@ -191,6 +189,7 @@ func declare(ed Edit, r *store.Record) error {
 	}
 	if !m.Kind.Managed() || ed.Live == nil {
 		r.Resource.Spec, r.ReplaceData = m.Spec, ed.DeleteData && m.Kind.Composite() && len(r.GetFamily().GetChildren()) > 0
+		r.Adopt = false
 		if family := r.GetFamily(); family != nil {
 			family.Rewrites, family.RestingUntil = 0, nil
 		}
@@ -205,6 +204,13 @@ func declare(ed Edit, r *store.Record) error {
 		return err
 	}
 	return graph.SetSpec(r, m.Spec, late)
+}
+
+// referToNeeds puts r's needs at the end of its references.
+func referToNeeds(r *store.Record) {
+	for _, k := range r.GetNeeds() {
+		r.References = append(slices.Clip(r.GetReferences()), &storev1.Reference{Key: k, Spelling: key.Short(k)})
+	}
 }
 
 func (e *Editor) setValues(index int, next *store.Record, m *admit.Manifest) ([]string, error) {
@@ -225,10 +231,11 @@ func (e *Editor) setValues(index int, next *store.Record, m *admit.Manifest) ([]
 }
 
 // mayAdopt reports whether asking for adoption means anything for r.
-func mayAdopt(kind *kinds.Kind, r *store.Record) bool {
+func mayAdopt(m *admit.Manifest, r *store.Record) bool {
+	kind := m.Kind
 	if kind.Composite() {
 		s, _ := status.Parse(r.GetResource().GetStatus()) // What cannot be read is not Ready.
-		return s.Get(status.Ready).Status != status.True || s.Get(status.Synced).Status != status.True
+		return store.Declared(r) != m.Spec || s.Get(status.Ready).Status != status.True || s.Get(status.Synced).Status != status.True
 	}
 	return kind.Managed() && (r.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED || ParkedAs(r) == status.AlreadyExists)
 }
@@ -278,6 +285,7 @@ func (e *Editor) Finish() ([]*apiv1.Result, error) {
 	if err := e.violations.Err(); err != nil {
 		return nil, err
 	}
+	e.linkDefinitions()
 	if err := errors.Join(graph.Rotate(e.Tx, e.rotated), e.renewInstances()); err != nil {
 		return nil, err
 	}

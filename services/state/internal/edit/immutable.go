@@ -17,6 +17,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/diff"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/reference"
@@ -167,7 +168,8 @@ func checkFixed(live *store.Record, m *admit.Manifest) (violations []fault.Viola
 	after, err := jsondoc.ParseObject(m.Spec)
 	refuse := func(path string, _ *schema.Shape, was, wanted any) {
 		violations = append(violations, fault.Field(fieldpath.Join("spec", path), fmt.Sprintf(
-			"is immutable, and cannot change from %s to %s; delete the resource to have it made anew", cmp.Or(diff.Text(was), "no value"), cmp.Or(diff.Text(wanted), "no value"))))
+			"is immutable, and cannot change from %s to %s; delete %s to have it made anew",
+			cmp.Or(diff.Text(was), "no value"), cmp.Or(diff.Text(wanted), "no value"), key.Short(m.Key))))
 	}
 	if node := before["nodeName"]; m.Kind.Name == kinds.Pod && node != nil && node != after["nodeName"] {
 		refuse("nodeName", nil, node, after["nodeName"])

@@ -32,21 +32,24 @@ func (s Store) applyChildren(parent *store.Record, children []child, outcome *Ou
 	e, wanted := edit.New(tx, s.Key, s.Schedule), map[string]bool{}
 	for i, c := range children {
 		wanted[c.key] = true
-		live := tx.Get(c.key)
+		live, err := reprieve(tx, tx.Get(c.key), uid)
+		if err != nil {
+			return err
+		}
 		_, listed := parent.GetFamily().GetChildren()[c.key]
 		switch {
 		case c.manifest == nil:
 			if c.waitingFor != "" {
-				outcome.Waiting = append(outcome.Waiting, Waiting{Key: c.key, For: c.waitingFor})
+				outcome.Waiting, outcome.stale = append(outcome.Waiting, Waiting{Key: c.key, For: c.waitingFor}), outcome.stale || live != nil
 			}
 		case store.Deleting(live):
-			outcome.Holdup = "waiting for " + key.Short(c.key) + " to go, to make it anew"
+			outcome.Holdup = "waiting for " + key.Short(c.key) + " to go, to make it anew; `setpoint delete --cancel` may still keep it"
 			outcome.Retry = outcome.Retry || live.GetParent() != uid
 		case live == nil && listed:
 			// The answer rests on a child that has gone since, and that has woken the parent.
 			outcome.changed = true
 		case live != nil && live.GetParent() != uid && (!parent.GetAdopt() || len(live.GetResource().GetMetadata().GetOwnerReferences()) > 0 || above[store.UID(live)]):
-			e.Refuse(i, c.key, taken(live))
+			e.Refuse(i, c.key, taken(tx, parent, live))
 		default:
 			options := edit.Options{Adopt: parent.GetAdopt() && (first || live == nil), DeleteData: parent.GetReplaceData()}
 			if err := e.ApplyChild(i, c.manifest, parent, c.needs, options); err != nil {
@@ -63,6 +66,20 @@ func (s Store) applyChildren(parent *store.Record, children []child, outcome *Ou
 		return err
 	}
 	return prune(tx, parent, unwanted, outcome)
+}
+
+// reprieve withdraws the delete of a child that its parent had dropped and wants again, if
+// a thing would go with it. It returns the child as it then is.
+func reprieve(tx *store.Tx, child *store.Record, parent string) (*store.Record, error) {
+	if !child.GetDropped() || child.GetParent() != parent || !slices.ContainsFunc(append(graph.Descendants(tx, child), child), graph.HasThing) {
+		return child, nil
+	}
+	defer tx.Because(tx.Because(""))
+	if _, err := graph.Withdraw(tx, child); err != nil {
+		return nil, err
+	}
+	_, err := graph.WithdrawBelow(tx, child)
+	return tx.ByUID(store.UID(child)), err
 }
 
 // lineage returns the UIDs of a parent and its ancestors, unless children would make
@@ -82,8 +99,11 @@ func lineage(tx *store.Tx, parent *store.Record, children []child) (map[string]b
 	return above, nil
 }
 
-func taken(live *store.Record) fault.Violation {
-	problem := "exists and is not its child, so it is left as it is; rename one of them, or apply the parent with --adopt to take it over"
+func taken(tx *store.Tx, parent, live *store.Record) fault.Violation {
+	for graph.Composed(tx, parent) {
+		parent = graph.Parent(tx, parent)
+	}
+	problem := "exists and is not its child, so it is left as it is; delete or rename it, or apply " + manifest.ShortName(parent.GetResource()) + " with --adopt to take it over"
 	if owners := live.GetResource().GetMetadata().GetOwnerReferences(); len(owners) > 0 {
 		problem = fmt.Sprintf("belongs to %s/%s, so it is left as it is; rename one of them", strings.ToLower(owners[0].GetKind()), owners[0].GetName())
 	}
@@ -114,7 +134,7 @@ func prune(tx *store.Tx, parent *store.Record, unwanted []*store.Record, outcome
 	if holdup != "" {
 		outcome.Holdup, outcome.Retry = "a child that is no longer wanted cannot go yet: "+holdup, true
 	}
-	results, err := edit.Deletion{DeleteData: parent.GetReplaceData(), Verb: "drop"}.Run(tx, free)
+	results, err := edit.Deletion{DeleteData: parent.GetReplaceData(), Verb: edit.Drop}.Run(tx, free)
 	for _, result := range results {
 		result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
 	}

@@ -44,6 +44,9 @@ func (s Store) show(r *store.Record, a *Answer, outcome Outcome) error {
 	case known.Get(status.Ready).Status != status.True:
 		setUnready(tx, &known, "")
 	}
+	if !outcome.stale {
+		next.Family.Rendered = graph.Rendering(tx, r)
+	}
 	// Consent covers what this spec drops, and not what some later answer may.
 	next.ReplaceData = next.GetReplaceData() && outcome.Holdup != ""
 	put(tx, next, known)

@@ -50,6 +50,8 @@ type Outcome struct {
 
 	// changed says that a child has gone which the answer rests on.
 	changed bool
+	// stale says that a child has stayed as it is for want of a value.
+	stale bool
 }
 
 // Waiting is a child that cannot be worked out without another.

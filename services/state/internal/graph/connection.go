@@ -114,7 +114,7 @@ func ReleaseConnectionSecret(tx *store.Tx, owner *store.Record, keep bool) {
 	if !Owns(store.UID(owner), secret) {
 		return
 	}
-	if !keep && holdup(tx, secret, Users(tx, []*store.Record{secret}, store.Filter{Limit: 1})[store.UID(secret)]) == "" {
+	if !keep && len(Children(tx, secret)) == 0 && holdup(tx, secret, Users(tx, []*store.Record{secret}, store.Filter{Limit: 1})[store.UID(secret)]) == "" {
 		tx.Remove(secret)
 		return
 	}

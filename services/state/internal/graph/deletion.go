@@ -120,6 +120,9 @@ func holdup(tx *store.Tx, r *store.Record, users []*store.Record) string {
 	if finalizers := UserFinalizers(r); len(finalizers) > 0 {
 		return "waiting for its finalizers to be removed: " + strings.Join(finalizers, ", ")
 	}
+	if child := Unconfirmed(tx, r); child != nil && !r.GetDeleteData() && !r.GetFamily().GetOrphanChildren() {
+		return "its latest spec has not reached " + manifest.ShortName(child.GetResource()) + ", which is protected; delete it again with --delete-data or --cascade=orphan, or withdraw the delete with --cancel"
+	}
 	if node := NodeOf(tx, r); node.GetNode() != nil && !node.GetNode().GetLost() && !pod.ParseStatus(r.GetResource().GetStatus()).Finished() {
 		return "waiting for " + manifest.ShortName(node.GetResource()) + " to stop it"
 	}
@@ -174,7 +177,7 @@ func ShowDeleting(tx *store.Tx, r *store.Record, holdup string) error {
 
 // Undelete withdraws the delete of r, which has yet to be Put.
 func Undelete(tx *store.Tx, r *store.Record) error {
-	r.Resource.Metadata.DeletionTimestamp, r.DeleteData, r.Cancelling = nil, false, false
+	r.Resource.Metadata.DeletionTimestamp, r.DeleteData, r.Cancelling, r.Dropped = nil, false, false, false
 	if r.GetFamily() != nil {
 		r.Family.OrphanChildren = false
 	}

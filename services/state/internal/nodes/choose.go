@@ -62,8 +62,10 @@ func choose(namespace string, spec pod.Spec, nodes []candidate) (name, why strin
 
 func (n candidate) unfit(namespace string, spec pod.Spec, all []candidate) string {
 	for _, claim := range claims(namespace, spec) {
-		has := func(n candidate) bool { return slices.Contains(n.volumes, claim) }
-		if !has(n) && slices.ContainsFunc(all, has) {
+		elsewhere := slices.ContainsFunc(all, func(other candidate) bool { return other.name != n.name && slices.Contains(other.volumes, claim) })
+		if elsewhere && slices.Contains(n.volumes, claim) {
+			return "several have the volume " + claim + "; move the stale folder away"
+		} else if elsewhere {
 			return "its data is on another node"
 		}
 	}

@@ -72,7 +72,7 @@ func noteVolumes(tx *store.Tx, node *store.Record, volumes []string) error {
 		return nil
 	}
 	next := store.Clone(node)
-	next.Node.Volumes = all
+	next.Node.Volumes, next.Node.Promised = all, merge.Set(all, node.GetNode().GetVolumes(), node.GetNode().GetPromised())
 	err := Show(tx, next)
 	tx.Put(next)
 	return err
@@ -81,9 +81,10 @@ func noteVolumes(tx *store.Tx, node *store.Record, volumes []string) error {
 // renewed returns what is kept of a node's agent once it has been heard from.
 func renewed(live *store.Record, r *workerv1.RenewNodeRequest) (*storev1.Node, map[string]string) {
 	was := live.GetNode()
+	promised := merge.Set(was.GetPromised(), r.GetVolumes(), nil)
 	return &storev1.Node{
 		Agent: r.GetAgent(), Lease: r.GetLease(), Labels: slices.Sorted(maps.Keys(r.GetLabels())), Images: r.GetImages(),
-		Volumes: merge.Set(was.GetVolumes(), nil, r.GetVolumes()),
+		Volumes: merge.Set(promised, nil, r.GetVolumes()), Promised: promised,
 	}, merge.Map(live.GetResource().GetMetadata().GetLabels(), was.GetLabels(), merge.Map(r.GetLabels(), nil, map[string]string{pod.HostnameLabel: r.GetName()}))
 }
 
@@ -97,8 +98,14 @@ func News(live *store.Record, r *workerv1.RenewNodeRequest) bool {
 func Renew(tx *store.Tx, r *workerv1.RenewNodeRequest) error {
 	k := key.New(kinds.Node, "", r.GetName())
 	live := tx.Get(k)
-	if other := live.GetNode().GetAgent(); other != "" && other != r.GetAgent() && tx.Alive(LeaseID(r.GetName(), other)) {
-		return fault.New(fault.NameTaken, "%s has an agent already, with another data folder; give this one another --name", key.Short(k))
+	if was := live.GetNode(); was != nil && was.GetAgent() != r.GetAgent() {
+		if tx.Alive(LeaseID(r.GetName(), was.GetAgent())) {
+			return fault.New(fault.NameTaken, "%s has an agent already, with another data folder; give this one another --name", key.Short(k))
+		}
+		if lacking := merge.Set(was.GetVolumes(), r.GetVolumes(), nil); len(lacking) > 0 {
+			return fault.New(fault.NameTaken, "%s has the volume %s, which this data folder lacks; check --data-dir, or give the data up with `setpoint delete %s --delete-data`",
+				key.Short(k), lacking[0], key.Short(k))
+		}
 	}
 	if store.Deleting(live) {
 		return fault.New(fault.BeingDeleted, "%s is being deleted", key.Short(k))

@@ -86,7 +86,8 @@ type Record struct {
 	InheritedKeys []string `protobuf:"bytes,24,rep,name=inherited_keys,json=inheritedKeys,proto3" json:"inherited_keys,omitempty"`
 	// For a child: the UID of its parent.
 	Parent string `protobuf:"bytes,31,opt,name=parent,proto3" json:"parent,omitempty"`
-	// For a child: the keys of the siblings that it needs. They are among its references too.
+	// The keys of the siblings that a child needs, or of what has registered the children of
+	// a KindDefinition. They are among its references too.
 	Needs []string `protobuf:"bytes,32,rep,name=needs,proto3" json:"needs,omitempty"`
 	// The key of the nearest ancestor that is paused itself, if any. Paused is then set too.
 	PausedAbove string `protobuf:"bytes,33,opt,name=paused_above,json=pausedAbove,proto3" json:"paused_above,omitempty"`
@@ -95,7 +96,9 @@ type Record struct {
 	// What it is woken by without using it: keys, prefixes of keys, or the node that it is on.
 	Topics []string `protobuf:"bytes,35,rep,name=topics,proto3" json:"topics,omitempty"`
 	// For a Node.
-	Node          *Node `protobuf:"bytes,36,opt,name=node,proto3" json:"node,omitempty"`
+	Node *Node `protobuf:"bytes,36,opt,name=node,proto3" json:"node,omitempty"`
+	// Its delete is its parent's doing, which withdraws it if it wants the child again.
+	Dropped       bool `protobuf:"varint,37,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -347,6 +350,13 @@ func (x *Record) GetNode() *Node {
 	return nil
 }
 
+func (x *Record) GetDropped() bool {
+	if x != nil {
+		return x.Dropped
+	}
+	return false
+}
+
 // Family is what is kept of a resource's children, and of the Syncs that made them.
 type Family struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -359,7 +369,9 @@ type Family struct {
 	// How many Syncs in a row, at this generation, have rewritten a child.
 	Rewrites int32 `protobuf:"varint,4,opt,name=rewrites,proto3" json:"rewrites,omitempty"`
 	// After too many of those: no Sync starts before this.
-	RestingUntil  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=resting_until,json=restingUntil,proto3" json:"resting_until,omitempty"`
+	RestingUntil *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=resting_until,json=restingUntil,proto3" json:"resting_until,omitempty"`
+	// A digest of the spec and the definition that last reached all of its children.
+	Rendered      []byte `protobuf:"bytes,6,opt,name=rendered,proto3" json:"rendered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -429,6 +441,13 @@ func (x *Family) GetRestingUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Family) GetRendered() []byte {
+	if x != nil {
+		return x.Rendered
+	}
+	return nil
+}
+
 // Node is what is kept of a node's agent.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -441,8 +460,10 @@ type Node struct {
 	// It has been silent for so long that no delete waits for it.
 	Lost bool `protobuf:"varint,5,opt,name=lost,proto3" json:"lost,omitempty"`
 	// The data folders that it has or is about to have, as NAMESPACE/CLAIM, sorted.
-	Volumes       []string `protobuf:"bytes,6,rep,name=volumes,proto3" json:"volumes,omitempty"`
-	Images        bool     `protobuf:"varint,7,opt,name=images,proto3" json:"images,omitempty"`
+	Volumes []string `protobuf:"bytes,6,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	Images  bool     `protobuf:"varint,7,opt,name=images,proto3" json:"images,omitempty"`
+	// Those of the volumes that its agent has yet to report.
+	Promised      []string `protobuf:"bytes,8,rep,name=promised,proto3" json:"promised,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -524,6 +545,13 @@ func (x *Node) GetImages() bool {
 		return x.Images
 	}
 	return false
+}
+
+func (x *Node) GetPromised() []string {
+	if x != nil {
+		return x.Promised
+	}
+	return nil
 }
 
 // Authorship says how a generation came about.
@@ -1233,7 +1261,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xdb\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf5\n" +
 	"\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
@@ -1276,23 +1304,25 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\fpaused_above\x18! \x01(\tR\vpausedAbove\x121\n" +
 	"\x06family\x18\" \x01(\v2\x19.setpoint.store.v1.FamilyR\x06family\x12\x16\n" +
 	"\x06topics\x18# \x03(\tR\x06topics\x12+\n" +
-	"\x04node\x18$ \x01(\v2\x17.setpoint.store.v1.NodeR\x04node\x1aC\n" +
+	"\x04node\x18$ \x01(\v2\x17.setpoint.store.v1.NodeR\x04node\x12\x18\n" +
+	"\adropped\x18% \x01(\bR\adropped\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FoundEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcb\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x02\n" +
 	"\x06Family\x12C\n" +
 	"\bchildren\x18\x01 \x03(\v2'.setpoint.store.v1.Family.ChildrenEntryR\bchildren\x129\n" +
 	"\arelated\x18\x02 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelated\x12'\n" +
 	"\x0forphan_children\x18\x03 \x01(\bR\x0eorphanChildren\x12\x1a\n" +
 	"\brewrites\x18\x04 \x01(\x05R\brewrites\x12?\n" +
-	"\rresting_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\frestingUntil\x1a;\n" +
+	"\rresting_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\frestingUntil\x12\x1a\n" +
+	"\brendered\x18\x06 \x01(\fR\brendered\x1a;\n" +
 	"\rChildrenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xea\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x02\n" +
 	"\x04Node\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12/\n" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12\x16\n" +
@@ -1300,7 +1330,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\fsilent_since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vsilentSince\x12\x12\n" +
 	"\x04lost\x18\x05 \x01(\bR\x04lost\x12\x18\n" +
 	"\avolumes\x18\x06 \x03(\tR\avolumes\x12\x16\n" +
-	"\x06images\x18\a \x01(\bR\x06images\"h\n" +
+	"\x06images\x18\a \x01(\bR\x06images\x12\x1a\n" +
+	"\bpromised\x18\b \x03(\tR\bpromised\"h\n" +
 	"\n" +
 	"Authorship\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12\x14\n" +

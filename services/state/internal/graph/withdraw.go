@@ -1,0 +1,51 @@
+package graph
+
+import (
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Withdraw cancels a delete. While one that was sent may still land, the record
+// must stay as it is: were it live, a thing that went would be created again, empty.
+func Withdraw(tx *store.Tx, live *store.Record) (*apiv1.Result, error) {
+	result := &apiv1.Result{Resource: live.GetResource(), Outcome: apiv1.Outcome_OUTCOME_DELETING}
+	next := store.Clone(live)
+	switch l := live.GetLedger(); {
+	case !store.Deleting(live):
+		result.Outcome = apiv1.Outcome_OUTCOME_UNCHANGED
+		return result, nil
+	case live.GetCancelling(), l.GetDeleted():
+		return result, nil
+	case l.GetDeleteUnresolved():
+		tx.Because("cancel of the delete")
+		next.Cancelling, next.DeleteData = true, false
+		next.Resource.Metadata.Generation++
+		tx.Wake(store.UID(next), workerv1.Lane_LANE_EDIT)
+	default:
+		tx.Because("delete cancelled")
+		if err := Undelete(tx, next); err != nil {
+			return nil, err
+		}
+		result.Outcome = apiv1.Outcome_OUTCOME_CONFIGURED
+	}
+	tx.Put(next)
+	result.Resource = next.GetResource()
+	return result, nil
+}
+
+// WithdrawBelow cancels the deletes of all that r owns. It returns those for which that
+// is, or may be, too late.
+func WithdrawBelow(tx *store.Tx, r *store.Record) (late []*store.Record, err error) {
+	defer tx.Because(tx.Because(""))
+	for _, below := range Descendants(tx, r) {
+		result, err := Withdraw(tx, below)
+		if err != nil {
+			return nil, err
+		}
+		if result.GetOutcome() == apiv1.Outcome_OUTCOME_DELETING {
+			late = append(late, below)
+		}
+	}
+	return late, nil
+}
