@@ -150,11 +150,13 @@ func put(tx *store.Tx, live, next *store.Record) error {
 	if isReady(live) == isReady(next) && live.GetNode().GetLost() == next.GetNode().GetLost() {
 		return nil
 	}
-	event := store.Event{Key: key.Of(next.GetResource()), UID: store.UID(next), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "NodeReady", Message: "its agent is heard"}
+	event := store.Event{Key: key.Of(next.GetResource()), UID: store.UID(next), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "NodeReady", Message: "its agent is heard again"}
 	if !isReady(next) {
 		event.Type, event.Reason, event.Message = apiv1.EventType_EVENT_TYPE_WARNING, "NodeNotReady", "it "+trouble(next)
 	}
-	tx.Record(event)
+	if live.GetNode() != nil {
+		tx.Record(event)
+	}
 	tx.WakeUsers(key.OnNode(next.GetResource().GetMetadata().GetName()), workerv1.Lane_LANE_EDIT)
 	return nil
 }

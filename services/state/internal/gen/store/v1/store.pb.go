@@ -9,18 +9,16 @@
 package storev1
 
 import (
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
-
+	v11 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	v1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	v12 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-
-	v11 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	v1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	v12 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
 )
 
 const (
