@@ -89,8 +89,8 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run $(PACKAGES)
-	"$(TOOLS)/golangci-lint" run --build-tags failpoints,examples,redis,docker $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags examples,redis,docker $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
 
 lint-proto: tool-buf
 	"$(TOOLS)/buf" lint

@@ -10,14 +10,34 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/setpoint/setpoint/internal/pgtest"
 )
 
-// The services run from a build with failpoints, and with the race detector if the
-// tests have it. The CLI runs from a build like the release's.
-var serviceBinary, releaseBinary string
+// The services run from a build with failpoints, and the CLI from one like the release's.
+// Racing is nil unless the tests have the race detector, and then a build with it.
+var (
+	serviceBinary, releaseBinary string
+	racing                       *string
+)
+
+// binaryFor returns what a test's services run from. The detector doubles the time that the
+// suite takes, so only tests that between them reach all the services' parts get it, unless
+// RACE=all. Those need no failpoint.
+func binaryFor(t *testing.T) string {
+	name, _, _ := strings.Cut(t.Name(), "/")
+	if racing != nil && slices.Contains([]string{
+		"TestQuickstartExistsAndGoesAway", "TestChangesByHandAreUndone", "TestNATSDeletedThingsComeBackWithoutAPoll",
+		"TestSlowTargetDoesNotStarveAnother", "TestSlowCreateOutlivesItsWorkers", "TestNoWriteStartsAfterPauseOrFreezeHasReturned",
+		"TestPlanIsInOrderAndChangesNothing", "TestOneTraceRunsFromApplyToReport", "TestAParentStaysUntilItsChildrenHaveGone",
+		"TestCompositions", "TestANodeRunsPods",
+	}, name) {
+		return *racing
+	}
+	return serviceBinary
+}
 
 func TestMain(m *testing.M) { os.Exit(runTests(m)) }
 
@@ -30,11 +50,16 @@ func runTests(m *testing.M) int {
 	defer func() { _ = os.RemoveAll(dir) }()
 	serviceBinary, releaseBinary = filepath.Join(dir, "setpoint-failpoints"), filepath.Join(dir, "setpoint")
 
-	flags := []string{"-tags=failpoints"}
+	builds := map[string][]string{serviceBinary: {"-tags=failpoints"}, releaseBinary: nil}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		flags = append(flags, "-race")
+		if os.Getenv("RACE") == "all" {
+			builds[serviceBinary] = append(builds[serviceBinary], "-race")
+		} else {
+			racing = new(filepath.Join(dir, "setpoint-race"))
+			builds[*racing] = []string{"-race"}
+		}
 	}
-	for binary, flags := range map[string][]string{serviceBinary: flags, releaseBinary: nil} {
+	for binary, flags := range builds {
 		if out, err := exec.Command("go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"../../cmd/setpoint"})...).CombinedOutput(); err != nil {
 			fmt.Fprintf(os.Stderr, "build setpoint: %v\n%s", err, out)
 			return 1

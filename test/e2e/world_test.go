@@ -30,7 +30,7 @@ type world struct {
 // newWorld starts the state service and two workers, with extra variables.
 func newWorld(t *testing.T, env ...string) *world {
 	t.Helper()
-	return worldOf(t, serviceBinary, env...)
+	return worldOf(t, binaryFor(t), env...)
 }
 
 func worldOf(t *testing.T, binary string, env ...string) *world {

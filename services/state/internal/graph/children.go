@@ -1,16 +1,12 @@
 package graph
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"maps"
 	"slices"
 
-	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -114,28 +110,4 @@ func awaitedChildren(tx *store.Tx, parent *store.Record) string {
 		}
 	}
 	return "waiting for its children to go: " + Name(parent, first) + why
-}
-
-// Rendering returns a digest of all that users have said about a composite's children.
-func Rendering(tx *store.Tx, r *store.Record) []byte {
-	sum := sha256.Sum256([]byte(store.Declared(r) + "\n" + Kind(tx, r).Record.GetConfig()))
-	return sum[:]
-}
-
-// Unconfirmed returns a protected resource below r whose policy would let a delete destroy
-// it, if r's latest spec has yet to reach its children: that spec may say to keep it.
-func Unconfirmed(tx *store.Tx, r *store.Record) *store.Record {
-	if r.GetFamily() == nil || !Kind(tx, r).Composite() || bytes.Equal(r.GetFamily().GetRendered(), Rendering(tx, r)) {
-		return nil
-	}
-	for _, below := range Descendants(tx, r) {
-		if !HasThing(below) || below.GetDeleteData() {
-			continue
-		}
-		precious := Kind(tx, below).Record.GetKind().GetHoldsData() || below.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_ADOPTED
-		if envelope, err := kinds.ParseEnvelope(store.Declared(below)); precious && (err != nil || envelope.Consents() && !envelope.Orphan()) {
-			return below
-		}
-	}
-	return nil
 }

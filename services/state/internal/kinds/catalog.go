@@ -29,6 +29,9 @@ type Kind struct {
 	Schema func() (*schema.Schema, error)
 	// IdentityFields returns the members of forProvider that say where a thing is.
 	IdentityFields func() []string
+	// FixedPolicies lists the deletion policies in a definition's config, if it has any and
+	// spells each out, so that no spec can change them. Otherwise it returns "".
+	FixedPolicies func() string
 }
 
 func newKind(record *storev1.KindRecord) *Kind {
@@ -42,6 +45,7 @@ func newKind(record *storev1.KindRecord) *Kind {
 		shape := kind.ForProvider()
 		return slices.DeleteFunc(shape.Fields(), func(name string) bool { return !shape.Member(name).Identity() })
 	})
+	kind.FixedPolicies = sync.OnceValue(func() string { return fixedPolicies(record.GetConfig()) })
 	return kind
 }
 

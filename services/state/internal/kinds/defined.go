@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
@@ -147,4 +148,29 @@ func (k *Kind) Definition() *providerv1.Definition {
 func NameOf(listed *providerv1.KindName) string {
 	group, _ := manifest.SplitAPIVersion(listed.GetApiVersion())
 	return manifest.KindName(group, listed.GetKind())
+}
+
+func fixedPolicies(config string) string {
+	var found []string
+	var fixed func(path string, v any) bool
+	fixed = func(path string, v any) bool {
+		all := true
+		list, _ := v.([]any)
+		for i, element := range list {
+			all = fixed(fieldpath.Index(path, i), element) && all
+		}
+		object, _ := v.(map[string]any)
+		for name, member := range object {
+			if name == "deletionPolicy" {
+				found, all = append(found, path+"="+jsondoc.Encode(member)), all && (member == Delete || member == "Orphan")
+			}
+			all = fixed(fieldpath.Key(path, name), member) && all && name != "managementPolicies"
+		}
+		return all
+	}
+	if doc, err := jsondoc.Parse(config); err != nil || !fixed("", doc) {
+		return ""
+	}
+	slices.Sort(found)
+	return strings.Join(found, "\n")
 }

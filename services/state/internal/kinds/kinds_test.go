@@ -95,3 +95,20 @@ func TestFromDescriptionRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyPoliciesThatAreSpelledOutAreFixed(t *testing.T) {
+	for config, want := range map[string]bool{
+		`{"a":[{"deletionPolicy":"Delete"},{"deletionPolicy":"Orphan"}]}`:              true,
+		`{"a":[{"deletionPolicy":"Delete"},{"deletionPolicy":"${self.spec.policy}"}]}`: false,
+		`{"a":{"deletionPolicy":"Delete","managementPolicies":"${self.spec.may}"}}`:    false,
+		`{"a":{"spec":"${self.spec.whole}"}}`:                                          false,
+	} {
+		k, problem := kinds.FromDefinition("kits.example.com", `{"apiVersion":"example.com/v1","kind":"Kit","controller":{"provider":"compose","config":`+config+`}}`)
+		if problem != nil {
+			t.Fatal(problem)
+		}
+		if got := k.FixedPolicies() != ""; got != want {
+			t.Errorf("%s: fixed is %t", config, got)
+		}
+	}
+}

@@ -368,7 +368,7 @@ type Family struct {
 	Rewrites int32 `protobuf:"varint,4,opt,name=rewrites,proto3" json:"rewrites,omitempty"`
 	// After too many of those: no Sync starts before this.
 	RestingUntil *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=resting_until,json=restingUntil,proto3" json:"resting_until,omitempty"`
-	// A digest of the spec and the definition that last reached all of its children.
+	// A digest of what could decide its children's deletion policies, when that last reached them all.
 	Rendered      []byte `protobuf:"bytes,6,opt,name=rendered,proto3" json:"rendered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1,0 +1,40 @@
+package graph
+
+import (
+	"bytes"
+	"crypto/sha256"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Rendering returns a digest of all that users have said which can decide whether a
+// composite's children are to be kept.
+func Rendering(tx *store.Tx, r *store.Record) []byte {
+	kind := Kind(tx, r)
+	said := kind.FixedPolicies()
+	if said == "" {
+		said = store.Declared(r) + "\n" + kind.Record.GetConfig()
+	}
+	sum := sha256.Sum256([]byte(said))
+	return sum[:]
+}
+
+// Unconfirmed returns a protected resource below r whose policy would let a delete destroy
+// it, if r's latest spec has yet to reach its children: that spec may say to keep it.
+func Unconfirmed(tx *store.Tx, r *store.Record) *store.Record {
+	if r.GetFamily() == nil || !Kind(tx, r).Composite() || bytes.Equal(r.GetFamily().GetRendered(), Rendering(tx, r)) {
+		return nil
+	}
+	for _, below := range Descendants(tx, r) {
+		if !HasThing(below) || below.GetDeleteData() {
+			continue
+		}
+		precious := Kind(tx, below).Record.GetKind().GetHoldsData() || below.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_ADOPTED
+		if envelope, err := kinds.ParseEnvelope(store.Declared(below)); precious && (err != nil || envelope.Consents() && !envelope.Orphan()) {
+			return below
+		}
+	}
+	return nil
+}
