@@ -2,12 +2,15 @@ package state
 
 import (
 	"net"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/setpoint/setpoint/internal/pgtest"
 	"github.com/setpoint/setpoint/migrations"
+	"github.com/setpoint/setpoint/services/state/internal/seal"
+	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 func TestADatabaseThatHangsUpDuringLoginIsWaitedFor(t *testing.T) {
@@ -37,5 +40,24 @@ func TestADatabaseThatHangsUpBetweenStatementsIsWaitedFor(t *testing.T) {
 		if _, err := conn.Exec(t.Context(), sql); !notUpYet(err) {
 			t.Errorf("after %s, the service would end with: %v", sql, err)
 		}
+	}
+}
+
+func TestADatabaseThatGoesAwayWhileTheKindsAreReadIsWaitedFor(t *testing.T) {
+	url := pgtest.Database(t)
+	ring, err := seal.NewRing(strings.Repeat("k", 32))
+	if err == nil {
+		_, err = migrations.Up(t.Context(), url)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := store.Open(t.Context(), store.Options{URL: url, Keys: ring})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Close()
+	if _, err := s.FreshKinds(t.Context()); !notUpYet(err) {
+		t.Errorf("the service would end with: %v", err)
 	}
 }

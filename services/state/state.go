@@ -189,7 +189,7 @@ func notUpYet(err error) bool {
 	}
 	_, unreachable := errors.AsType[*net.OpError](err)
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, driver.ErrBadConn)
-	return unreachable || hungUp || pgconn.Timeout(err)
+	return unreachable || hungUp || pgconn.Timeout(err) || fault.Is(err, fault.Unavailable)
 }
 
 // serve stops in order: first the calls under way finish, then the writer and the
