@@ -20,9 +20,11 @@ const (
 	defaultLease  = 5 * time.Second
 	recoveryLimit = defaultLease + 2*time.Second
 	// pauseLimit is the longest that the world may go without a write, under a steady load.
-	pauseLimit   = 500 * time.Millisecond
-	applyEvery   = 10 * time.Millisecond
-	beforeKill   = 3 * time.Second
+	pauseLimit = 500 * time.Millisecond
+	applyEvery = 10 * time.Millisecond
+	// beforeKill outlasts the 5 s that a worker waits in vain if it asks NATS for its
+	// stream while the cluster is forming. Until then, it has no work to go on with.
+	beforeKill   = 6 * time.Second
 	afterKill    = recoveryLimit + time.Second
 	steadyCreate = `,"latency":"200ms"`
 )
