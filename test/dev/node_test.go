@@ -13,9 +13,8 @@ import (
 const podOfDev = `
 apiVersion: v1
 kind: Pod
-metadata: {name: once}
+metadata: {name: steady}
 spec:
-  restartPolicy: Never
   volumes: [{name: data, persistentVolumeClaim: {claimName: runs}}]
   containers:
     - name: main
@@ -58,7 +57,7 @@ func TestPodsStopWithDevAndStartWithTheNext(t *testing.T) {
 		t.Error("the process has outlived a clean stop of dev")
 	}
 	d = u.dev()
-	u.run("wait", "--for=condition=Ready", "pod/once")
+	u.run("wait", "--for=condition=Ready", "pod/steady")
 	eventually(t, "the second run", func() bool { return len(pids()) == 2 && lives(1) })
 	d.stop(syscall.SIGINT)
 	if lives(1) {
