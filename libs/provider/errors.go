@@ -36,10 +36,30 @@ func OutcomeUnknown(err error) error {
 	return classify(err, providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN, 0)
 }
 
+// Ended is OutcomeUnknown for a write that is over: it can land within the kind's
+// grace, but no later. Setpoint then need not wait for the mutation's deadline.
+func Ended(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &classedError{error: err, class: providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN, ended: true}
+}
+
+// hasEnded reports whether the mark that gives err its class is that of Ended.
+func hasEnded(err error) bool {
+	for ; err != nil; err = errors.Unwrap(err) {
+		if classed, ok := err.(*classedError); ok { //nolint:errorlint // errors.As would look into joined errors.
+			return classed.ended
+		}
+	}
+	return false
+}
+
 type classedError struct {
 	error
 	class providerv1.ErrorClass
 	wait  time.Duration
+	ended bool
 }
 
 func (e *classedError) Unwrap() error { return e.error }
@@ -48,7 +68,7 @@ func classify(err error, class providerv1.ErrorClass, wait time.Duration) error 
 	if err == nil {
 		return nil
 	}
-	return &classedError{err, class, wait}
+	return &classedError{error: err, class: class, wait: wait}
 }
 
 // classOf returns what may be concluded from err. It follows single wrapping

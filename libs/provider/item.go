@@ -129,7 +129,7 @@ func (it *item) fail(ctx context.Context, err error) *providerv1.Error {
 		level = slog.LevelWarn
 	}
 	it.log.Log(ctx, level, "a call failed", details...)
-	return &providerv1.Error{Class: class, Message: message, RetryAfter: optionalDuration(wait)}
+	return &providerv1.Error{Class: class, Message: message, RetryAfter: optionalDuration(wait), Ended: hasEnded(err)}
 }
 
 // maskedError returns err with its class and without the item's secrets.

@@ -20,7 +20,8 @@ const (
 	retention  = 10 * time.Minute
 	maxResults = 100_000
 
-	pollAfter = 500 * time.Millisecond
+	// A worker is told to ask again after a twentieth of the time so far, within these bounds.
+	pollAfter, longestPoll = 500 * time.Millisecond, 5 * time.Second
 	// A stop waits drainTime for mutations, and collectTime for a worker to ask
 	// for the result of one that it was told is running.
 	drainTime   = 20 * time.Second
@@ -53,6 +54,7 @@ type operation struct {
 	verb    verb
 	// expiry is the deadline, or the time it finished if that was later.
 	expiry time.Time
+	began  time.Time
 	result *providerv1.Operation
 	// waiters are called with the result, and must not block.
 	waiters []func(*providerv1.Operation)
@@ -88,7 +90,7 @@ func (o *operations) start(op *operation, write func(context.Context) *providerv
 		o.finish(op, failed(err))
 		return
 	}
-	o.busy[op.uid] = true
+	o.busy[op.uid], op.began = true, time.Now()
 	o.tasks.Go(func() {
 		ctx, cancel := context.WithDeadline(o.lifetime, op.expiry)
 		defer cancel()
@@ -164,12 +166,16 @@ func (o *operations) state(id string) *providerv1.Operation {
 		return op.result
 	default:
 		o.owed[op] = time.Time{}
-		return &providerv1.Operation{State: &providerv1.Operation_Running{Running: &providerv1.Running{PollAfter: durationpb.New(pollAfter)}}}
+		after := min(max(time.Since(op.began)/20, pollAfter), longestPoll)
+		if o.stopping {
+			after = pollAfter
+		}
+		return &providerv1.Operation{State: &providerv1.Operation_Running{Running: &providerv1.Running{PollAfter: durationpb.New(after)}}}
 	}
 }
 
 // drain refuses new mutations, lets those under way finish and be asked after,
-// and then cancels the rest and waits for them.
+// and then cancels the rest. What those had done by then can be asked after too.
 func (o *operations) drain() {
 	o.mu.Lock()
 	o.stopping = true
@@ -182,6 +188,21 @@ func (o *operations) drain() {
 	}
 	o.cancel()
 	o.tasks.Wait()
+	for o.owesNews() {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// owesNews reports whether a worker may yet ask for a result that tells of a thing.
+func (o *operations) owesNews() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for op, finished := range o.owed {
+		if (op.result.GetPartial() != nil || op.result.GetDone() != nil) && time.Since(finished) < collectTime {
+			return true
+		}
+	}
+	return false
 }
 
 func (o *operations) settled() bool {

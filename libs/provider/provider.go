@@ -8,7 +8,7 @@
 // secret reaches a message, a log or a span.
 //
 // A kind whose resources turn into other resources is a [Controller], which needs
-// one function and no target.
+// one function and no target. Kinds that are known only at run time take an [Adapter].
 //
 // # Types and tags
 //

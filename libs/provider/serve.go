@@ -83,11 +83,12 @@ func newService(p *Provider, options ServeOptions) *service {
 		options.TracerProvider = noop.NewTracerProvider()
 	}
 	return &service{
-		provider:   p,
-		clients:    newClients(p.connect, options.Log),
-		operations: newOperations(),
-		log:        options.Log,
-		tracer:     options.TracerProvider.Tracer(telemetry.Scope),
+		provider:    p,
+		description: withRevision(p.description),
+		clients:     newClients(p.connect, options.Log),
+		operations:  newOperations(),
+		log:         options.Log,
+		tracer:      options.TracerProvider.Tracer(telemetry.Scope),
 	}
 }
 

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -28,17 +29,29 @@ const (
 // their results into messages.
 type service struct {
 	providerv1.UnimplementedProviderServiceServer
-	provider   *Provider
-	clients    *clients
-	operations *operations
-	log        *slog.Logger
-	tracer     trace.Tracer
+	provider    *Provider
+	description *providerv1.DescribeResponse
+	clients     *clients
+	operations  *operations
+	log         *slog.Logger
+	tracer      trace.Tracer
 	// stopping is closed when the provider is asked to stop.
 	stopping <-chan struct{}
 }
 
-func (s *service) Describe(context.Context, *providerv1.DescribeRequest) (*providerv1.DescribeResponse, error) {
-	return s.provider.description, nil
+func (s *service) Describe(_ context.Context, request *providerv1.DescribeRequest) (*providerv1.DescribeResponse, error) {
+	if request.GetRevision() == s.description.GetRevision() {
+		return &providerv1.DescribeResponse{Revision: request.GetRevision()}, nil
+	}
+	return s.description, nil
+}
+
+// withRevision returns a description that is named by its digest.
+func withRevision(description *providerv1.DescribeResponse) *providerv1.DescribeResponse {
+	description = proto.CloneOf(description)
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(description) // What does not encode is not served either.
+	description.Revision = fmt.Sprintf("%x", sha256.Sum256(encoded))
+	return description
 }
 
 func (s *service) GetOperation(_ context.Context, request *providerv1.GetOperationRequest) (*providerv1.GetOperationResponse, error) {
@@ -177,6 +190,9 @@ func notServed(name kindName) error {
 
 func (s *service) newCall(v verb, scope *providerv1.Scope) *call {
 	secrets := sync.OnceValue(func() []string {
+		if s.provider.config == nil {
+			return nil
+		}
 		document, _ := jsondoc.ParseObject(scope.GetConfig()) // One that does not parse reaches no author's code.
 		return s.provider.config.Secrets(nil, document)
 	})

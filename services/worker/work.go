@@ -104,10 +104,10 @@ func (w *worker) reconcile(ctx context.Context, j job) *workerv1.Report {
 }
 
 func (w *worker) describe(ctx context.Context, j job) *workerv1.Report {
-	described := &workerv1.Described{Generation: j.GetRegistration().GetGeneration()}
+	described := &workerv1.Described{Generation: j.GetRegistration().GetGeneration(), Provider: j.GetRegistration().GetProvider()}
 	report := &workerv1.Report{Result: &workerv1.Report_Described{Described: described}, AgainAfter: durationpb.New(describeInterval)}
 	var err error
-	if described.Description, err = w.providers.Describe(ctx, j.GetRegistration().GetAddress()); err != nil {
+	if described.Description, err = w.providers.Describe(ctx, j.GetRegistration()); err != nil {
 		described.Error = strings.ToValidUTF8(err.Error(), "")
 		report.AgainAfter, report.Attempts = durationpb.New(min(pass.Backoff(j.GetAttempts()), longestDescribePause)), j.GetAttempts()+1
 	}

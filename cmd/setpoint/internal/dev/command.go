@@ -7,12 +7,14 @@
 package dev
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
+	"github.com/setpoint/setpoint/services/providers/terraform"
 )
 
 type options struct {
@@ -21,6 +23,7 @@ type options struct {
 	workers                   int
 	files                     []string
 	insecure, restore         bool
+	terraform                 terraform.Options
 }
 
 // NewCommand returns `setpoint dev`.
@@ -35,7 +38,8 @@ machine. A second Postgres and a second NATS are the playground that examples ac
 Data survives restarts. Other setpoint commands find a running dev by themselves, and
 the file "env" in the data folder has its addresses and tokens.`,
 		Example: `  setpoint dev
-  setpoint dev --data-dir ./.setpoint --poll 5s -f app.yaml`,
+  setpoint dev --data-dir ./.setpoint --poll 5s -f app.yaml
+  setpoint dev --terraform-plugin ./terraform-provider-random`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.validate(); err != nil {
@@ -54,6 +58,7 @@ the file "env" in the data folder has its addresses and tokens.`,
 	flags.BoolVar(&o.insecure, "insecure", false, "allow a --listen address other than loopback, without encryption")
 	flags.BoolVar(&o.restore, "restore", false, "run \"setpoint restore\" on the store before serving it")
 	flags.StringVar(&o.logLevel, "log-level", "info", "the least `LEVEL` to write to dev.log: debug, info, warn or error")
+	serve.TerraformFlags(flags, "terraform-", &o.terraform)
 	return cmd
 }
 
@@ -63,6 +68,9 @@ func (o options) validate() error {
 	}
 	if o.poll != 0 && o.poll < serve.MinPoll {
 		return fmt.Errorf("--poll is %s; use %s or more", o.poll, serve.MinPoll)
+	}
+	if len(o.terraform.Plugins) == 0 && len(o.terraform.Mappings)+len(o.terraform.Environment) > 0 {
+		return errors.New("--terraform-mapping and --terraform-plugin-env need a --terraform-plugin")
 	}
 	_, err := parseLevel(o.logLevel)
 	return err

@@ -31,6 +31,8 @@ type ports struct {
 	SimProvider        int `json:"simProvider"`
 	PlaygroundPostgres int `json:"playgroundPostgres"`
 	PlaygroundNATS     int `json:"playgroundNATS"`
+	// Terraform has the port of each plugin's provider.
+	Terraform map[string]*int `json:"terraform,omitempty"`
 }
 
 func loadPorts(f folder) (p ports, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/cli"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
 	"github.com/setpoint/setpoint/libs/client"
+	"github.com/setpoint/setpoint/services/providers/terraform"
 )
 
 const applyTimeout = 5 * time.Minute
@@ -37,7 +38,9 @@ type instance struct {
 	servers servers
 	client  *client.Client
 
-	stateTier, providerTier, workerTier, nodeTier *tier
+	bridge *terraform.Bridge
+
+	stateTier, providerTier, bridgeTier, workerTier, nodeTier *tier
 }
 
 func run(asked context.Context, o options, stdout, stderr io.Writer) (err error) {
@@ -83,6 +86,9 @@ func (d *instance) start(ctx context.Context, held *devenv.Dir) (err error) {
 	if d.api, err = listenForAPI(ctx, d.listen, d.insecure, &d.ports); err != nil {
 		return err
 	}
+	if err := d.openPlugins(ctx); err != nil {
+		return err
+	}
 	if d.credentials, err = loadCredentials(d.folder); err != nil {
 		return err
 	}
@@ -123,7 +129,11 @@ func (d *instance) stop() error {
 	if d.client != nil {
 		_ = d.client.Close()
 	}
-	err := errors.Join(d.nodeTier.stop(), d.workerTier.stop(), d.providerTier.stop(), d.stateTier.stop(), d.servers.stop())
+	// Plugins go first, while a worker can still collect what their unfinished creates have made.
+	err := errors.Join(d.bridgeTier.stop(), d.nodeTier.stop(), d.workerTier.stop(), d.providerTier.stop(), d.stateTier.stop(), d.servers.stop())
+	if d.bridge != nil {
+		d.bridge.Close()
+	}
 	if d.api != nil {
 		_ = d.api.Close() // The state service has closed it, if it ever ran.
 	}

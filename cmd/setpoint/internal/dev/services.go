@@ -39,11 +39,13 @@ func (d *instance) builtIns() []builtIn {
 }
 
 func (d *instance) startServices(ctx context.Context) (err error) {
-	d.stateTier, d.providerTier, d.workerTier = newTier(d.fail), newTier(d.fail), newTier(d.fail)
+	d.stateTier, d.providerTier, d.bridgeTier, d.workerTier = newTier(d.fail), newTier(d.fail), newTier(d.fail), newTier(d.fail)
 	d.stateTier.start("state", d.log.of("state"), d.runState)
-	for _, p := range d.builtIns() {
-		if err := d.startProvider(ctx, p); err != nil {
-			return fmt.Errorf("start the provider %s: %w", p.name, err)
+	for t, providers := range map[*tier][]builtIn{d.providerTier: d.builtIns(), d.bridgeTier: d.bridged()} {
+		for _, p := range providers {
+			if err := d.startProvider(ctx, t, p); err != nil {
+				return fmt.Errorf("start the provider %s: %w", p.name, err)
+			}
 		}
 	}
 	// On disk before any resource names a port.
@@ -81,7 +83,7 @@ func (d *instance) runWorker(ctx context.Context, log *slog.Logger, tracing trac
 	})
 }
 
-func (d *instance) startProvider(ctx context.Context, p builtIn) error {
+func (d *instance) startProvider(ctx context.Context, t *tier, p builtIn) error {
 	built, err := p.build()
 	if err != nil {
 		return err
@@ -91,7 +93,7 @@ func (d *instance) startProvider(ctx context.Context, p builtIn) error {
 		return err
 	}
 	name := "provider-" + p.name
-	d.providerTier.start(name, d.log.of(name), func(ctx context.Context, log *slog.Logger, tracing trace.TracerProvider) error {
+	t.start(name, d.log.of(name), func(ctx context.Context, log *slog.Logger, tracing trace.TracerProvider) error {
 		return provider.Serve(ctx, listener, built, provider.ServeOptions{Token: d.credentials.providerToken, Log: log, TracerProvider: tracing})
 	})
 	return nil

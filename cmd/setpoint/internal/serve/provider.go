@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -41,17 +42,30 @@ func newSimProvider() *cobra.Command {
 
 // asProvider makes cmd serve the provider that build returns.
 func asProvider(cmd *cobra.Command, build func() (*provider.Provider, error)) *cobra.Command {
+	return asOpenedProvider(cmd, func(_ context.Context, _ *slog.Logger, serve func(*provider.Provider) error) error {
+		built, err := build()
+		if err != nil {
+			return err
+		}
+		return serve(built)
+	})
+}
+
+// asOpenedProvider is asProvider for one that has something to close once it has been served.
+func asOpenedProvider(cmd *cobra.Command, open func(ctx context.Context, log *slog.Logger, serve func(*provider.Provider) error) error) *cobra.Command {
 	var p process
 	p.register(cmd.Flags())
 	p.listen = cmd.Flags().String("listen", AnyPort, "the `HOST:PORT` that workers call")
 	token := cmd.Flags().String("provider-token", "", "the `TOKEN` that workers present")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		built, err := build()
+		log, err := p.logger(cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
-		return p.run(cmd, "provider-"+cmd.Name(), func(ctx context.Context, e equipment) error {
-			return provider.Serve(ctx, e.listener, built, provider.ServeOptions{Token: *token, Log: e.log, TracerProvider: e.tracing, Health: e.health})
+		return open(cmd.Context(), log, func(built *provider.Provider) error {
+			return p.run(cmd, "provider-"+cmd.Name(), func(ctx context.Context, e equipment) error {
+				return provider.Serve(ctx, e.listener, built, provider.ServeOptions{Token: *token, Log: e.log, TracerProvider: e.tracing, Health: e.health})
+			})
 		})
 	}
 	return withVariables(cmd, "provider-token")

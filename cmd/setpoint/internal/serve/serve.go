@@ -15,7 +15,8 @@ import (
 // NewCommand returns `setpoint serve`.
 func NewCommand() *cobra.Command {
 	return group("serve", "Run one service", newState(), newWorker(),
-		group("provider", "Run a built-in provider", newPostgresProvider(), newNATSProvider(), newComposeProvider(), newWorkloadsProvider(), newSimProvider()),
+		group("provider", "Run a built-in provider", newPostgresProvider(), newNATSProvider(), newComposeProvider(), newWorkloadsProvider(),
+			newTerraformProvider(), newSimProvider()),
 		newNode())
 }
 

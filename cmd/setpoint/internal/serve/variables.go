@@ -57,6 +57,9 @@ func withVariables(cmd *cobra.Command, required ...string) *cobra.Command {
 
 func readVariable(f *pflag.Flag) error {
 	value := os.Getenv(variable(f.Name))
+	if list, ok := f.Value.(pflag.SliceValue); ok && !f.Changed && value != "" {
+		return list.Replace(strings.Split(value, ","))
+	}
 	if f.Changed || value == "" || f.Value.Set(value) == nil {
 		return nil
 	}

@@ -122,7 +122,9 @@ type Managed struct {
 	// A digest of the values, other than secrets, that its references brought in.
 	Referenced []byte `protobuf:"bytes,27,opt,name=referenced,proto3" json:"referenced,omitempty"`
 	// A command, and not just the spec, consented to a replacement.
-	ReplaceData   bool `protobuf:"varint,40,opt,name=replace_data,json=replaceData,proto3" json:"replace_data,omitempty"`
+	ReplaceData bool `protobuf:"varint,40,opt,name=replace_data,json=replaceData,proto3" json:"replace_data,omitempty"`
+	// In a plan: the fields that are left out because they are known only after the apply.
+	Unknown       []string `protobuf:"bytes,28,rep,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -351,6 +353,13 @@ func (x *Managed) GetReplaceData() bool {
 		return x.ReplaceData
 	}
 	return false
+}
+
+func (x *Managed) GetUnknown() []string {
+	if x != nil {
+		return x.Unknown
+	}
+	return nil
 }
 
 // Policy is what a spec says about how its thing is managed. Its zero value is the default.
@@ -585,7 +594,7 @@ var File_setpoint_worker_v1_managed_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
-	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xf9\a\n" +
+	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\x93\b\n" +
 	"\aManaged\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -624,7 +633,8 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
 	"referenced\x18\x1b \x01(\fR\n" +
 	"referenced\x12!\n" +
-	"\freplace_data\x18( \x01(\bR\vreplaceData\x1a@\n" +
+	"\freplace_data\x18( \x01(\bR\vreplaceData\x12\x18\n" +
+	"\aunknown\x18\x1c \x03(\tR\aunknown\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf3\x01\n" +

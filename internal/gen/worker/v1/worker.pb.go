@@ -624,9 +624,13 @@ func (*Claim_Composite) isClaim_Work() {}
 
 // Registration is a Provider whose kinds are to be read.
 type Registration struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Address       string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	Generation    int64                  `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Address    string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Generation int64                  `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	// That of the description which is registered, if it need not be sent again.
+	Revision string `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The Provider's name.
+	Provider      string `protobuf:"bytes,4,opt,name=provider,proto3" json:"provider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -673,6 +677,20 @@ func (x *Registration) GetGeneration() int64 {
 		return x.Generation
 	}
 	return 0
+}
+
+func (x *Registration) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+func (x *Registration) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
 }
 
 // Sweep is one slice of a kind, to be checked for drift. The claim's id names it.
@@ -1431,7 +1449,9 @@ type Described struct {
 	Generation  int64                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	Description *v11.DescribeResponse  `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	// Set instead when the provider could not be asked.
-	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// That of the claim.
+	Provider      string `protobuf:"bytes,4,opt,name=provider,proto3" json:"provider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1483,6 +1503,13 @@ func (x *Described) GetDescription() *v11.DescribeResponse {
 func (x *Described) GetError() string {
 	if x != nil {
 		return x.Error
+	}
+	return ""
+}
+
+func (x *Described) GetProvider() string {
+	if x != nil {
+		return x.Provider
 	}
 	return ""
 }
@@ -2166,12 +2193,14 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x05hints\x18\b \x01(\v2\x19.setpoint.worker.v1.RouteH\x00R\x05hints\x12=\n" +
 	"\tcomposite\x18\t \x01(\v2\x1d.setpoint.worker.v1.CompositeH\x00R\tcomposite\x12 \n" +
 	"\vtraceparent\x18\a \x01(\tR\vtraceparentB\x06\n" +
-	"\x04work\"H\n" +
+	"\x04work\"\x80\x01\n" +
 	"\fRegistration\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x02 \x01(\x03R\n" +
-	"generation\"\a\n" +
+	"generation\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\tR\brevision\x12\x1a\n" +
+	"\bprovider\x18\x04 \x01(\tR\bprovider\"\a\n" +
 	"\x05Sweep\"\x9e\x02\n" +
 	"\bProgress\x12\x1e\n" +
 	"\n" +
@@ -2232,13 +2261,14 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x11refused_operation\x18\v \x01(\tR\x10refusedOperation\x1aD\n" +
 	"\x16ConnectionDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8b\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xa7\x01\n" +
 	"\tDescribed\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
 	"generation\x12H\n" +
 	"\vdescription\x18\x02 \x01(\v2&.setpoint.provider.v1.DescribeResponseR\vdescription\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xc7\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12\x1a\n" +
+	"\bprovider\x18\x04 \x01(\tR\bprovider\"\xc7\x01\n" +
 	"\x06Synced\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1e\n" +
 	"\n" +

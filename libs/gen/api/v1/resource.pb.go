@@ -677,7 +677,9 @@ type Kind struct {
 	// The KindDefinition that registered it, if any.
 	Definition string `protobuf:"bytes,12,opt,name=definition,proto3" json:"definition,omitempty"`
 	// What a table of its resources shows.
-	Columns       []*Column `protobuf:"bytes,13,rep,name=columns,proto3" json:"columns,omitempty"`
+	Columns []*Column `protobuf:"bytes,13,rep,name=columns,proto3" json:"columns,omitempty"`
+	// For a managed kind: the group of its ProviderConfig.
+	ConfigGroup   string `protobuf:"bytes,14,opt,name=config_group,json=configGroup,proto3" json:"config_group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -801,6 +803,13 @@ func (x *Kind) GetColumns() []*Column {
 		return x.Columns
 	}
 	return nil
+}
+
+func (x *Kind) GetConfigGroup() string {
+	if x != nil {
+		return x.ConfigGroup
+	}
+	return ""
 }
 
 // Column is a field that a table of resources shows.
@@ -970,6 +979,7 @@ type FieldChange struct {
 	// The field holds a secret, so neither value is shown.
 	Sensitive bool `protobuf:"varint,4,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
 	// The new value is known only after the apply. It comes from this resource: "role/app".
+	// That is the changed resource itself where the target chooses the value.
 	UnknownFrom string `protobuf:"bytes,5,opt,name=unknown_from,json=unknownFrom,proto3" json:"unknown_from,omitempty"`
 	// Only a new thing can have the new value.
 	ForcesReplacement bool `protobuf:"varint,6,opt,name=forces_replacement,json=forcesReplacement,proto3" json:"forces_replacement,omitempty"`
@@ -1171,7 +1181,7 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
 	"\x06labels\x18\x03 \x01(\tR\x06labels\x12\x16\n" +
-	"\x06fields\x18\x04 \x01(\tR\x06fields\"\xb3\x03\n" +
+	"\x06fields\x18\x04 \x01(\tR\x06fields\"\xd6\x03\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
@@ -1192,7 +1202,8 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\n" +
 	"definition\x18\f \x01(\tR\n" +
 	"definition\x121\n" +
-	"\acolumns\x18\r \x03(\v2\x17.setpoint.api.v1.ColumnR\acolumns\"0\n" +
+	"\acolumns\x18\r \x03(\v2\x17.setpoint.api.v1.ColumnR\acolumns\x12!\n" +
+	"\fconfig_group\x18\x0e \x01(\tR\vconfigGroup\"0\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\"\xc8\x02\n" +

@@ -194,7 +194,9 @@ func (ErrorClass) EnumDescriptor() ([]byte, []int) {
 }
 
 type DescribeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The revision of the description that is registered, if any.
+	Revision      string `protobuf:"bytes,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,9 +231,16 @@ func (*DescribeRequest) Descriptor() ([]byte, []int) {
 	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *DescribeRequest) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
 type DescribeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each API group among them also gets a kind named ProviderConfig.
+	// Each API group among those that name no config also gets a kind named ProviderConfig.
 	Kinds []*Kind `protobuf:"bytes,1,rep,name=kinds,proto3" json:"kinds,omitempty"`
 	// JSON Schema of a ProviderConfig's spec, as text.
 	ConfigSchema string `protobuf:"bytes,2,opt,name=config_schema,json=configSchema,proto3" json:"config_schema,omitempty"`
@@ -244,8 +253,13 @@ type DescribeResponse struct {
 	CompositeKinds []*CompositeKind `protobuf:"bytes,6,rep,name=composite_kinds,json=compositeKinds,proto3" json:"composite_kinds,omitempty"`
 	// The provider serves Sync for the KindDefinitions that name it.
 	RunsDefinitions bool `protobuf:"varint,7,opt,name=runs_definitions,json=runsDefinitions,proto3" json:"runs_definitions,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// ProviderConfigs that kinds of any group may name.
+	Configs []*Config `protobuf:"bytes,8,rep,name=configs,proto3" json:"configs,omitempty"`
+	// Optional, and different for each description. If it is the request's, the rest
+	// may be left out, which keeps a provider of many kinds cheap to ask.
+	Revision      string `protobuf:"bytes,9,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -327,6 +341,83 @@ func (x *DescribeResponse) GetRunsDefinitions() bool {
 	return false
 }
 
+func (x *DescribeResponse) GetConfigs() []*Config {
+	if x != nil {
+		return x.Configs
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+// Config describes a kind named ProviderConfig.
+type Config struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "group/version".
+	ApiVersion string `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
+	// As config_schema and config_optional in DescribeResponse.
+	Schema        string `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
+	Optional      bool   `protobuf:"varint,3,opt,name=optional,proto3" json:"optional,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config) Reset() {
+	*x = Config{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config) ProtoMessage() {}
+
+func (x *Config) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config.ProtoReflect.Descriptor instead.
+func (*Config) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Config) GetApiVersion() string {
+	if x != nil {
+		return x.ApiVersion
+	}
+	return ""
+}
+
+func (x *Config) GetSchema() string {
+	if x != nil {
+		return x.Schema
+	}
+	return ""
+}
+
+func (x *Config) GetOptional() bool {
+	if x != nil {
+		return x.Optional
+	}
+	return false
+}
+
 // Kind describes one managed kind.
 type Kind struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -347,13 +438,15 @@ type Kind struct {
 	// JSON Schema of status.atProvider, as text.
 	AtProviderSchema string  `protobuf:"bytes,6,opt,name=at_provider_schema,json=atProviderSchema,proto3" json:"at_provider_schema,omitempty"`
 	Traits           *Traits `protobuf:"bytes,7,opt,name=traits,proto3" json:"traits,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The api_version of one of DescribeResponse.configs, if the kind takes that one.
+	Config        string `protobuf:"bytes,8,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Kind) Reset() {
 	*x = Kind{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[2]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +458,7 @@ func (x *Kind) String() string {
 func (*Kind) ProtoMessage() {}
 
 func (x *Kind) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[2]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +471,7 @@ func (x *Kind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kind.ProtoReflect.Descriptor instead.
 func (*Kind) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Kind) GetApiVersion() string {
@@ -430,6 +523,13 @@ func (x *Kind) GetTraits() *Traits {
 	return nil
 }
 
+func (x *Kind) GetConfig() string {
+	if x != nil {
+		return x.Config
+	}
+	return ""
+}
+
 // Traits are what the loop must know about a kind to act on it safely.
 type Traits struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -455,7 +555,7 @@ type Traits struct {
 
 func (x *Traits) Reset() {
 	*x = Traits{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[3]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +567,7 @@ func (x *Traits) String() string {
 func (*Traits) ProtoMessage() {}
 
 func (x *Traits) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[3]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +580,7 @@ func (x *Traits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traits.ProtoReflect.Descriptor instead.
 func (*Traits) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Traits) GetFoundBy() FoundBy {
@@ -552,7 +652,7 @@ type Scope struct {
 
 func (x *Scope) Reset() {
 	*x = Scope{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[4]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +664,7 @@ func (x *Scope) String() string {
 func (*Scope) ProtoMessage() {}
 
 func (x *Scope) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[4]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +677,7 @@ func (x *Scope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scope.ProtoReflect.Descriptor instead.
 func (*Scope) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Scope) GetApiVersion() string {
@@ -631,14 +731,19 @@ type Resource struct {
 	Owned bool `protobuf:"varint,12,opt,name=owned,proto3" json:"owned,omitempty"`
 	// The fencing token of the pass that makes the call, for logs. It is opaque, and
 	// empty in a drift check or a plan.
-	Claim         string `protobuf:"bytes,13,opt,name=claim,proto3" json:"claim,omitempty"`
+	Claim string `protobuf:"bytes,13,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Paths that are left to others. Only a create may write them, even if for_provider has them.
+	Ignored []string `protobuf:"bytes,14,rep,name=ignored,proto3" json:"ignored,omitempty"`
+	// In a plan: top-level fields that for_provider lacks, since their values are
+	// known only after the apply.
+	Unknown       []string `protobuf:"bytes,15,rep,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[5]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +755,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[5]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +768,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Resource) GetUid() string {
@@ -757,6 +862,20 @@ func (x *Resource) GetClaim() string {
 	return ""
 }
 
+func (x *Resource) GetIgnored() []string {
+	if x != nil {
+		return x.Ignored
+	}
+	return nil
+}
+
+func (x *Resource) GetUnknown() []string {
+	if x != nil {
+		return x.Unknown
+	}
+	return nil
+}
+
 type ObserveRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Scope         *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
@@ -767,7 +886,7 @@ type ObserveRequest struct {
 
 func (x *ObserveRequest) Reset() {
 	*x = ObserveRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[6]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +898,7 @@ func (x *ObserveRequest) String() string {
 func (*ObserveRequest) ProtoMessage() {}
 
 func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[6]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +911,7 @@ func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveRequest.ProtoReflect.Descriptor instead.
 func (*ObserveRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ObserveRequest) GetScope() *Scope {
@@ -818,7 +937,7 @@ type ObserveResponse struct {
 
 func (x *ObserveResponse) Reset() {
 	*x = ObserveResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[7]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +949,7 @@ func (x *ObserveResponse) String() string {
 func (*ObserveResponse) ProtoMessage() {}
 
 func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[7]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +962,7 @@ func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveResponse.ProtoReflect.Descriptor instead.
 func (*ObserveResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ObserveResponse) GetResults() []*ObserveResult {
@@ -869,7 +988,7 @@ type ObserveResult struct {
 
 func (x *ObserveResult) Reset() {
 	*x = ObserveResult{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[8]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1000,7 @@ func (x *ObserveResult) String() string {
 func (*ObserveResult) ProtoMessage() {}
 
 func (x *ObserveResult) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[8]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1013,7 @@ func (x *ObserveResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveResult.ProtoReflect.Descriptor instead.
 func (*ObserveResult) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ObserveResult) GetIndex() int32 {
@@ -981,14 +1100,22 @@ type Observation struct {
 	// Lets resources share a thing: each names the parts that it manages, or "*" for
 	// all of them, and no two may overlap. A kind sets it always, also when the thing
 	// is absent, or never.
-	Parts         []string `protobuf:"bytes,14,rep,name=parts,proto3" json:"parts,omitempty"`
+	Parts []string `protobuf:"bytes,14,rep,name=parts,proto3" json:"parts,omitempty"`
+	// Why the spec cannot be carried out, such as a value that the target refuses. No
+	// create, update or replacement is then tried. A delete is.
+	Refusal string `protobuf:"bytes,15,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// What else a create, or closing the differences, would change. Only plans show it.
+	Consequences []*Difference `protobuf:"bytes,16,rep,name=consequences,proto3" json:"consequences,omitempty"`
+	// Paths in at_provider whose values change by themselves. They are exempt from the
+	// rule above, and the status has them as the latest pass found them.
+	Volatile      []string `protobuf:"bytes,17,rep,name=volatile,proto3" json:"volatile,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Observation) Reset() {
 	*x = Observation{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[9]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1127,7 @@ func (x *Observation) String() string {
 func (*Observation) ProtoMessage() {}
 
 func (x *Observation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[9]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1140,7 @@ func (x *Observation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observation.ProtoReflect.Descriptor instead.
 func (*Observation) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Observation) GetTarget() string {
@@ -1114,6 +1241,27 @@ func (x *Observation) GetParts() []string {
 	return nil
 }
 
+func (x *Observation) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+func (x *Observation) GetConsequences() []*Difference {
+	if x != nil {
+		return x.Consequences
+	}
+	return nil
+}
+
+func (x *Observation) GetVolatile() []string {
+	if x != nil {
+		return x.Volatile
+	}
+	return nil
+}
+
 // Difference is one field that does not match.
 type Difference struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1124,14 +1272,16 @@ type Difference struct {
 	// Only a new thing could have the desired value.
 	RequiresReplace bool `protobuf:"varint,4,opt,name=requires_replace,json=requiresReplace,proto3" json:"requires_replace,omitempty"`
 	// The update may remove data, as a shorter retention does. A plan says so.
-	Destructive   bool `protobuf:"varint,5,opt,name=destructive,proto3" json:"destructive,omitempty"`
+	Destructive bool `protobuf:"varint,5,opt,name=destructive,proto3" json:"destructive,omitempty"`
+	// The desired value is known only after the write.
+	Unknown       bool `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[10]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1293,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[10]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1306,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Difference) GetPath() string {
@@ -1194,6 +1344,13 @@ func (x *Difference) GetDestructive() bool {
 	return false
 }
 
+func (x *Difference) GetUnknown() bool {
+	if x != nil {
+		return x.Unknown
+	}
+	return false
+}
+
 // Mutation is one write to one thing.
 type Mutation struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1216,7 +1373,7 @@ type Mutation struct {
 
 func (x *Mutation) Reset() {
 	*x = Mutation{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[11]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1385,7 @@ func (x *Mutation) String() string {
 func (*Mutation) ProtoMessage() {}
 
 func (x *Mutation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[11]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1398,7 @@ func (x *Mutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
 func (*Mutation) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Mutation) GetResource() *Resource {
@@ -1303,7 +1460,7 @@ type CreateRequest struct {
 
 func (x *CreateRequest) Reset() {
 	*x = CreateRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[12]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1472,7 @@ func (x *CreateRequest) String() string {
 func (*CreateRequest) ProtoMessage() {}
 
 func (x *CreateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[12]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +1485,7 @@ func (x *CreateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateRequest.ProtoReflect.Descriptor instead.
 func (*CreateRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CreateRequest) GetScope() *Scope {
@@ -1354,7 +1511,7 @@ type CreateResponse struct {
 
 func (x *CreateResponse) Reset() {
 	*x = CreateResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[13]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1523,7 @@ func (x *CreateResponse) String() string {
 func (*CreateResponse) ProtoMessage() {}
 
 func (x *CreateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[13]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1536,7 @@ func (x *CreateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateResponse.ProtoReflect.Descriptor instead.
 func (*CreateResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CreateResponse) GetResults() []*MutationResult {
@@ -1399,7 +1556,7 @@ type UpdateRequest struct {
 
 func (x *UpdateRequest) Reset() {
 	*x = UpdateRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[14]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1411,7 +1568,7 @@ func (x *UpdateRequest) String() string {
 func (*UpdateRequest) ProtoMessage() {}
 
 func (x *UpdateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[14]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1424,7 +1581,7 @@ func (x *UpdateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateRequest.ProtoReflect.Descriptor instead.
 func (*UpdateRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UpdateRequest) GetScope() *Scope {
@@ -1450,7 +1607,7 @@ type UpdateResponse struct {
 
 func (x *UpdateResponse) Reset() {
 	*x = UpdateResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[15]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1619,7 @@ func (x *UpdateResponse) String() string {
 func (*UpdateResponse) ProtoMessage() {}
 
 func (x *UpdateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[15]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1475,7 +1632,7 @@ func (x *UpdateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateResponse.ProtoReflect.Descriptor instead.
 func (*UpdateResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdateResponse) GetResults() []*MutationResult {
@@ -1495,7 +1652,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[16]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1664,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[16]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +1677,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DeleteRequest) GetScope() *Scope {
@@ -1546,7 +1703,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[17]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1558,7 +1715,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[17]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1571,7 +1728,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeleteResponse) GetResults() []*MutationResult {
@@ -1593,7 +1750,7 @@ type MutationResult struct {
 
 func (x *MutationResult) Reset() {
 	*x = MutationResult{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[18]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1762,7 @@ func (x *MutationResult) String() string {
 func (*MutationResult) ProtoMessage() {}
 
 func (x *MutationResult) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[18]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1775,7 @@ func (x *MutationResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MutationResult.ProtoReflect.Descriptor instead.
 func (*MutationResult) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *MutationResult) GetIndex() int32 {
@@ -1643,14 +1800,17 @@ type Operation struct {
 	//	*Operation_Done
 	//	*Operation_Running
 	//	*Operation_Error
-	State         isOperation_State `protobuf_oneof:"state"`
+	State isOperation_State `protobuf_oneof:"state"`
+	// With an error: what the write had done when it failed. After a create, it says
+	// that the thing exists. It is then the resource's own, and updates finish it.
+	Partial       *Done `protobuf:"bytes,4,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1662,7 +1822,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1675,7 +1835,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Operation) GetState() isOperation_State {
@@ -1708,6 +1868,13 @@ func (x *Operation) GetError() *Error {
 		if x, ok := x.State.(*Operation_Error); ok {
 			return x.Error
 		}
+	}
+	return nil
+}
+
+func (x *Operation) GetPartial() *Done {
+	if x != nil {
+		return x.Partial
 	}
 	return nil
 }
@@ -1749,7 +1916,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1761,7 +1928,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1774,7 +1941,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Done) GetExternalName() string {
@@ -1809,7 +1976,7 @@ type Running struct {
 
 func (x *Running) Reset() {
 	*x = Running{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1821,7 +1988,7 @@ func (x *Running) String() string {
 func (*Running) ProtoMessage() {}
 
 func (x *Running) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1834,7 +2001,7 @@ func (x *Running) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Running.ProtoReflect.Descriptor instead.
 func (*Running) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Running) GetPollAfter() *durationpb.Duration {
@@ -1850,14 +2017,17 @@ type Error struct {
 	Class   ErrorClass             `protobuf:"varint,1,opt,name=class,proto3,enum=setpoint.provider.v1.ErrorClass" json:"class,omitempty"`
 	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// With ERROR_CLASS_RETRY: do not try again sooner.
-	RetryAfter    *durationpb.Duration `protobuf:"bytes,3,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	RetryAfter *durationpb.Duration `protobuf:"bytes,3,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	// With ERROR_CLASS_OUTCOME_UNKNOWN: the write is over, so it can land only within
+	// the kind's grace from now, however far off its deadline is.
+	Ended         bool `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1869,7 +2039,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1882,7 +2052,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Error) GetClass() ErrorClass {
@@ -1906,6 +2076,13 @@ func (x *Error) GetRetryAfter() *durationpb.Duration {
 	return nil
 }
 
+func (x *Error) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
 type GetOperationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	OperationId   string                 `protobuf:"bytes,1,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
@@ -1915,7 +2092,7 @@ type GetOperationRequest struct {
 
 func (x *GetOperationRequest) Reset() {
 	*x = GetOperationRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1927,7 +2104,7 @@ func (x *GetOperationRequest) String() string {
 func (*GetOperationRequest) ProtoMessage() {}
 
 func (x *GetOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1940,7 +2117,7 @@ func (x *GetOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOperationRequest.ProtoReflect.Descriptor instead.
 func (*GetOperationRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetOperationRequest) GetOperationId() string {
@@ -1963,7 +2140,7 @@ type GetOperationResponse struct {
 
 func (x *GetOperationResponse) Reset() {
 	*x = GetOperationResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1975,7 +2152,7 @@ func (x *GetOperationResponse) String() string {
 func (*GetOperationResponse) ProtoMessage() {}
 
 func (x *GetOperationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1988,7 +2165,7 @@ func (x *GetOperationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOperationResponse.ProtoReflect.Descriptor instead.
 func (*GetOperationResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetOperationResponse) GetOperation() *Operation {
@@ -2014,7 +2191,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2026,7 +2203,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2039,7 +2216,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListRequest) GetScope() *Scope {
@@ -2058,7 +2235,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[26]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2247,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[26]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2260,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListResponse) GetThings() []*Found {
@@ -2110,7 +2287,7 @@ type Found struct {
 
 func (x *Found) Reset() {
 	*x = Found{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[27]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2122,7 +2299,7 @@ func (x *Found) String() string {
 func (*Found) ProtoMessage() {}
 
 func (x *Found) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[27]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2135,7 +2312,7 @@ func (x *Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Found.ProtoReflect.Descriptor instead.
 func (*Found) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Found) GetTarget() string {
@@ -2183,7 +2360,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[28]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2195,7 +2372,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[28]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2385,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{28}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WatchRequest) GetScope() *Scope {
@@ -2232,7 +2409,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2244,7 +2421,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2257,7 +2434,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{29}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WatchResponse) GetTarget() string {
@@ -2293,7 +2470,7 @@ type Hint struct {
 
 func (x *Hint) Reset() {
 	*x = Hint{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2305,7 +2482,7 @@ func (x *Hint) String() string {
 func (*Hint) ProtoMessage() {}
 
 func (x *Hint) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2318,7 +2495,7 @@ func (x *Hint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hint.ProtoReflect.Descriptor instead.
 func (*Hint) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{30}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Hint) GetKind() string {
@@ -2357,7 +2534,7 @@ type CompositeKind struct {
 
 func (x *CompositeKind) Reset() {
 	*x = CompositeKind{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2369,7 +2546,7 @@ func (x *CompositeKind) String() string {
 func (*CompositeKind) ProtoMessage() {}
 
 func (x *CompositeKind) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2382,7 +2559,7 @@ func (x *CompositeKind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompositeKind.ProtoReflect.Descriptor instead.
 func (*CompositeKind) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{31}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CompositeKind) GetApiVersion() string {
@@ -2452,7 +2629,7 @@ type KindName struct {
 
 func (x *KindName) Reset() {
 	*x = KindName{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2464,7 +2641,7 @@ func (x *KindName) String() string {
 func (*KindName) ProtoMessage() {}
 
 func (x *KindName) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2477,7 +2654,7 @@ func (x *KindName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindName.ProtoReflect.Descriptor instead.
 func (*KindName) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{32}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *KindName) GetApiVersion() string {
@@ -2506,7 +2683,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2518,7 +2695,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2531,7 +2708,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{33}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Column) GetName() string {
@@ -2558,7 +2735,7 @@ type SyncRequest struct {
 
 func (x *SyncRequest) Reset() {
 	*x = SyncRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2570,7 +2747,7 @@ func (x *SyncRequest) String() string {
 func (*SyncRequest) ProtoMessage() {}
 
 func (x *SyncRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2583,7 +2760,7 @@ func (x *SyncRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncRequest.ProtoReflect.Descriptor instead.
 func (*SyncRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{34}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SyncRequest) GetDefinition() *Definition {
@@ -2613,7 +2790,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2625,7 +2802,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2638,7 +2815,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{35}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Definition) GetKind() *CompositeKind {
@@ -2676,7 +2853,7 @@ type Parent struct {
 
 func (x *Parent) Reset() {
 	*x = Parent{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2688,7 +2865,7 @@ func (x *Parent) String() string {
 func (*Parent) ProtoMessage() {}
 
 func (x *Parent) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2701,7 +2878,7 @@ func (x *Parent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parent.ProtoReflect.Descriptor instead.
 func (*Parent) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{36}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Parent) GetManifest() string {
@@ -2753,7 +2930,7 @@ type Selection struct {
 
 func (x *Selection) Reset() {
 	*x = Selection{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2765,7 +2942,7 @@ func (x *Selection) String() string {
 func (*Selection) ProtoMessage() {}
 
 func (x *Selection) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2778,7 +2955,7 @@ func (x *Selection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selection.ProtoReflect.Descriptor instead.
 func (*Selection) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{37}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Selection) GetKind() *KindName {
@@ -2813,7 +2990,7 @@ type Related struct {
 
 func (x *Related) Reset() {
 	*x = Related{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2825,7 +3002,7 @@ func (x *Related) String() string {
 func (*Related) ProtoMessage() {}
 
 func (x *Related) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2838,7 +3015,7 @@ func (x *Related) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Related.ProtoReflect.Descriptor instead.
 func (*Related) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{38}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Related) GetSelection() *Selection {
@@ -2864,7 +3041,7 @@ type SyncResponse struct {
 
 func (x *SyncResponse) Reset() {
 	*x = SyncResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2876,7 +3053,7 @@ func (x *SyncResponse) String() string {
 func (*SyncResponse) ProtoMessage() {}
 
 func (x *SyncResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2889,7 +3066,7 @@ func (x *SyncResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncResponse.ProtoReflect.Descriptor instead.
 func (*SyncResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{39}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *SyncResponse) GetResults() []*SyncResult {
@@ -2919,7 +3096,7 @@ type SyncResult struct {
 
 func (x *SyncResult) Reset() {
 	*x = SyncResult{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2931,7 +3108,7 @@ func (x *SyncResult) String() string {
 func (*SyncResult) ProtoMessage() {}
 
 func (x *SyncResult) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2944,7 +3121,7 @@ func (x *SyncResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncResult.ProtoReflect.Descriptor instead.
 func (*SyncResult) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{40}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SyncResult) GetIndex() int32 {
@@ -3023,7 +3200,7 @@ type Desired struct {
 
 func (x *Desired) Reset() {
 	*x = Desired{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3035,7 +3212,7 @@ func (x *Desired) String() string {
 func (*Desired) ProtoMessage() {}
 
 func (x *Desired) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3048,7 +3225,7 @@ func (x *Desired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Desired.ProtoReflect.Descriptor instead.
 func (*Desired) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{41}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Desired) GetChildren() []*Child {
@@ -3103,7 +3280,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3115,7 +3292,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3128,7 +3305,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{42}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Child) GetManifest() string {
@@ -3163,8 +3340,9 @@ var File_setpoint_provider_v1_provider_proto protoreflect.FileDescriptor
 
 const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\n" +
-	"#setpoint/provider/v1/provider.proto\x12\x14setpoint.provider.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x11\n" +
-	"\x0fDescribeRequest\"\xbf\x02\n" +
+	"#setpoint/provider/v1/provider.proto\x12\x14setpoint.provider.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"-\n" +
+	"\x0fDescribeRequest\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\tR\brevision\"\x93\x03\n" +
 	"\x10DescribeResponse\x120\n" +
 	"\x05kinds\x18\x01 \x03(\v2\x1a.setpoint.provider.v1.KindR\x05kinds\x12#\n" +
 	"\rconfig_schema\x18\x02 \x01(\tR\fconfigSchema\x12'\n" +
@@ -3172,7 +3350,14 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x18\n" +
 	"\awatches\x18\x05 \x01(\bR\awatches\x12L\n" +
 	"\x0fcomposite_kinds\x18\x06 \x03(\v2#.setpoint.provider.v1.CompositeKindR\x0ecompositeKinds\x12)\n" +
-	"\x10runs_definitions\x18\a \x01(\bR\x0frunsDefinitions\"\x89\x02\n" +
+	"\x10runs_definitions\x18\a \x01(\bR\x0frunsDefinitions\x126\n" +
+	"\aconfigs\x18\b \x03(\v2\x1c.setpoint.provider.v1.ConfigR\aconfigs\x12\x1a\n" +
+	"\brevision\x18\t \x01(\tR\brevision\"]\n" +
+	"\x06Config\x12\x1f\n" +
+	"\vapi_version\x18\x01 \x01(\tR\n" +
+	"apiVersion\x12\x16\n" +
+	"\x06schema\x18\x02 \x01(\tR\x06schema\x12\x1a\n" +
+	"\boptional\x18\x03 \x01(\bR\boptional\"\xa1\x02\n" +
 	"\x04Kind\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -3181,7 +3366,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\vdescription\x18\x04 \x01(\tR\vdescription\x12.\n" +
 	"\x13for_provider_schema\x18\x05 \x01(\tR\x11forProviderSchema\x12,\n" +
 	"\x12at_provider_schema\x18\x06 \x01(\tR\x10atProviderSchema\x124\n" +
-	"\x06traits\x18\a \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\"\x98\x03\n" +
+	"\x06traits\x18\a \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\x12\x16\n" +
+	"\x06config\x18\b \x01(\tR\x06config\"\x98\x03\n" +
 	"\x06Traits\x128\n" +
 	"\bfound_by\x18\x01 \x01(\x0e2\x1d.setpoint.provider.v1.FoundByR\afoundBy\x12\x1d\n" +
 	"\n" +
@@ -3196,7 +3382,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
-	"\x06config\x18\x03 \x01(\tR\x06config\"\x95\x04\n" +
+	"\x06config\x18\x03 \x01(\tR\x06config\"\xc9\x04\n" +
 	"\bResource\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -3212,7 +3398,9 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	" \x01(\fR\fprivateState\x12 \n" +
 	"\vtraceparent\x18\v \x01(\tR\vtraceparent\x12\x14\n" +
 	"\x05owned\x18\f \x01(\bR\x05owned\x12\x14\n" +
-	"\x05claim\x18\r \x01(\tR\x05claim\x1aC\n" +
+	"\x05claim\x18\r \x01(\tR\x05claim\x12\x18\n" +
+	"\aignored\x18\x0e \x03(\tR\aignored\x12\x18\n" +
+	"\aunknown\x18\x0f \x03(\tR\aunknown\x1aC\n" +
 	"\x15GeneratedSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
@@ -3225,7 +3413,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12E\n" +
 	"\vobservation\x18\x02 \x01(\v2!.setpoint.provider.v1.ObservationH\x00R\vobservation\x123\n" +
 	"\x05error\x18\x03 \x01(\v2\x1b.setpoint.provider.v1.ErrorH\x00R\x05errorB\b\n" +
-	"\x06result\"\x9b\x05\n" +
+	"\x06result\"\x97\x06\n" +
 	"\vObservation\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x16\n" +
 	"\x06exists\x18\x02 \x01(\bR\x06exists\x12\x1a\n" +
@@ -3242,18 +3430,22 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x12connection_details\x18\v \x03(\v28.setpoint.provider.v1.Observation.ConnectionDetailsEntryR\x11connectionDetails\x12(\n" +
 	"\rprivate_state\x18\f \x01(\fH\x00R\fprivateState\x88\x01\x01\x12\x1b\n" +
 	"\tlate_init\x18\r \x01(\tR\blateInit\x12\x14\n" +
-	"\x05parts\x18\x0e \x03(\tR\x05parts\x1aD\n" +
+	"\x05parts\x18\x0e \x03(\tR\x05parts\x12\x18\n" +
+	"\arefusal\x18\x0f \x01(\tR\arefusal\x12D\n" +
+	"\fconsequences\x18\x10 \x03(\v2 .setpoint.provider.v1.DifferenceR\fconsequences\x12\x1a\n" +
+	"\bvolatile\x18\x11 \x03(\tR\bvolatile\x1aD\n" +
 	"\x16ConnectionDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B\x10\n" +
-	"\x0e_private_state\"\xa3\x01\n" +
+	"\x0e_private_state\"\xbd\x01\n" +
 	"\n" +
 	"Difference\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\adesired\x18\x02 \x01(\tR\adesired\x12\x1a\n" +
 	"\bobserved\x18\x03 \x01(\tR\bobserved\x12)\n" +
 	"\x10requires_replace\x18\x04 \x01(\bR\x0frequiresReplace\x12 \n" +
-	"\vdestructive\x18\x05 \x01(\bR\vdestructive\"\xb9\x02\n" +
+	"\vdestructive\x18\x05 \x01(\bR\vdestructive\x12\x18\n" +
+	"\aunknown\x18\x06 \x01(\bR\aunknown\"\xb9\x02\n" +
 	"\bMutation\x12:\n" +
 	"\bresource\x18\x01 \x01(\v2\x1e.setpoint.provider.v1.ResourceR\bresource\x12!\n" +
 	"\foperation_id\x18\x02 \x01(\tR\voperationId\x126\n" +
@@ -3279,11 +3471,12 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\aresults\x18\x01 \x03(\v2$.setpoint.provider.v1.MutationResultR\aresults\"e\n" +
 	"\x0eMutationResult\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12=\n" +
-	"\toperation\x18\x02 \x01(\v2\x1f.setpoint.provider.v1.OperationR\toperation\"\xb6\x01\n" +
+	"\toperation\x18\x02 \x01(\v2\x1f.setpoint.provider.v1.OperationR\toperation\"\xec\x01\n" +
 	"\tOperation\x120\n" +
 	"\x04done\x18\x01 \x01(\v2\x1a.setpoint.provider.v1.DoneH\x00R\x04done\x129\n" +
 	"\arunning\x18\x02 \x01(\v2\x1d.setpoint.provider.v1.RunningH\x00R\arunning\x123\n" +
-	"\x05error\x18\x03 \x01(\v2\x1b.setpoint.provider.v1.ErrorH\x00R\x05errorB\a\n" +
+	"\x05error\x18\x03 \x01(\v2\x1b.setpoint.provider.v1.ErrorH\x00R\x05error\x124\n" +
+	"\apartial\x18\x04 \x01(\v2\x1a.setpoint.provider.v1.DoneR\apartialB\a\n" +
 	"\x05state\"\x89\x01\n" +
 	"\x04Done\x12#\n" +
 	"\rexternal_name\x18\x01 \x01(\tR\fexternalName\x12 \n" +
@@ -3292,12 +3485,13 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x0e_private_state\"C\n" +
 	"\aRunning\x128\n" +
 	"\n" +
-	"poll_after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\tpollAfter\"\x95\x01\n" +
+	"poll_after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\tpollAfter\"\xab\x01\n" +
 	"\x05Error\x126\n" +
 	"\x05class\x18\x01 \x01(\x0e2 .setpoint.provider.v1.ErrorClassR\x05class\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12:\n" +
 	"\vretry_after\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"retryAfter\"8\n" +
+	"retryAfter\x12\x14\n" +
+	"\x05ended\x18\x04 \x01(\bR\x05ended\"8\n" +
 	"\x13GetOperationRequest\x12!\n" +
 	"\foperation_id\x18\x01 \x01(\tR\voperationId\"o\n" +
 	"\x14GetOperationResponse\x12=\n" +
@@ -3426,139 +3620,143 @@ func file_setpoint_provider_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_setpoint_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_setpoint_provider_v1_provider_proto_goTypes = []any{
 	(FoundBy)(0),                  // 0: setpoint.provider.v1.FoundBy
 	(Availability)(0),             // 1: setpoint.provider.v1.Availability
 	(ErrorClass)(0),               // 2: setpoint.provider.v1.ErrorClass
 	(*DescribeRequest)(nil),       // 3: setpoint.provider.v1.DescribeRequest
 	(*DescribeResponse)(nil),      // 4: setpoint.provider.v1.DescribeResponse
-	(*Kind)(nil),                  // 5: setpoint.provider.v1.Kind
-	(*Traits)(nil),                // 6: setpoint.provider.v1.Traits
-	(*Scope)(nil),                 // 7: setpoint.provider.v1.Scope
-	(*Resource)(nil),              // 8: setpoint.provider.v1.Resource
-	(*ObserveRequest)(nil),        // 9: setpoint.provider.v1.ObserveRequest
-	(*ObserveResponse)(nil),       // 10: setpoint.provider.v1.ObserveResponse
-	(*ObserveResult)(nil),         // 11: setpoint.provider.v1.ObserveResult
-	(*Observation)(nil),           // 12: setpoint.provider.v1.Observation
-	(*Difference)(nil),            // 13: setpoint.provider.v1.Difference
-	(*Mutation)(nil),              // 14: setpoint.provider.v1.Mutation
-	(*CreateRequest)(nil),         // 15: setpoint.provider.v1.CreateRequest
-	(*CreateResponse)(nil),        // 16: setpoint.provider.v1.CreateResponse
-	(*UpdateRequest)(nil),         // 17: setpoint.provider.v1.UpdateRequest
-	(*UpdateResponse)(nil),        // 18: setpoint.provider.v1.UpdateResponse
-	(*DeleteRequest)(nil),         // 19: setpoint.provider.v1.DeleteRequest
-	(*DeleteResponse)(nil),        // 20: setpoint.provider.v1.DeleteResponse
-	(*MutationResult)(nil),        // 21: setpoint.provider.v1.MutationResult
-	(*Operation)(nil),             // 22: setpoint.provider.v1.Operation
-	(*Done)(nil),                  // 23: setpoint.provider.v1.Done
-	(*Running)(nil),               // 24: setpoint.provider.v1.Running
-	(*Error)(nil),                 // 25: setpoint.provider.v1.Error
-	(*GetOperationRequest)(nil),   // 26: setpoint.provider.v1.GetOperationRequest
-	(*GetOperationResponse)(nil),  // 27: setpoint.provider.v1.GetOperationResponse
-	(*ListRequest)(nil),           // 28: setpoint.provider.v1.ListRequest
-	(*ListResponse)(nil),          // 29: setpoint.provider.v1.ListResponse
-	(*Found)(nil),                 // 30: setpoint.provider.v1.Found
-	(*WatchRequest)(nil),          // 31: setpoint.provider.v1.WatchRequest
-	(*WatchResponse)(nil),         // 32: setpoint.provider.v1.WatchResponse
-	(*Hint)(nil),                  // 33: setpoint.provider.v1.Hint
-	(*CompositeKind)(nil),         // 34: setpoint.provider.v1.CompositeKind
-	(*KindName)(nil),              // 35: setpoint.provider.v1.KindName
-	(*Column)(nil),                // 36: setpoint.provider.v1.Column
-	(*SyncRequest)(nil),           // 37: setpoint.provider.v1.SyncRequest
-	(*Definition)(nil),            // 38: setpoint.provider.v1.Definition
-	(*Parent)(nil),                // 39: setpoint.provider.v1.Parent
-	(*Selection)(nil),             // 40: setpoint.provider.v1.Selection
-	(*Related)(nil),               // 41: setpoint.provider.v1.Related
-	(*SyncResponse)(nil),          // 42: setpoint.provider.v1.SyncResponse
-	(*SyncResult)(nil),            // 43: setpoint.provider.v1.SyncResult
-	(*Desired)(nil),               // 44: setpoint.provider.v1.Desired
-	(*Child)(nil),                 // 45: setpoint.provider.v1.Child
-	nil,                           // 46: setpoint.provider.v1.Resource.GeneratedSecretsEntry
-	nil,                           // 47: setpoint.provider.v1.Observation.ConnectionDetailsEntry
-	(*durationpb.Duration)(nil),   // 48: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 49: google.protobuf.Timestamp
+	(*Config)(nil),                // 5: setpoint.provider.v1.Config
+	(*Kind)(nil),                  // 6: setpoint.provider.v1.Kind
+	(*Traits)(nil),                // 7: setpoint.provider.v1.Traits
+	(*Scope)(nil),                 // 8: setpoint.provider.v1.Scope
+	(*Resource)(nil),              // 9: setpoint.provider.v1.Resource
+	(*ObserveRequest)(nil),        // 10: setpoint.provider.v1.ObserveRequest
+	(*ObserveResponse)(nil),       // 11: setpoint.provider.v1.ObserveResponse
+	(*ObserveResult)(nil),         // 12: setpoint.provider.v1.ObserveResult
+	(*Observation)(nil),           // 13: setpoint.provider.v1.Observation
+	(*Difference)(nil),            // 14: setpoint.provider.v1.Difference
+	(*Mutation)(nil),              // 15: setpoint.provider.v1.Mutation
+	(*CreateRequest)(nil),         // 16: setpoint.provider.v1.CreateRequest
+	(*CreateResponse)(nil),        // 17: setpoint.provider.v1.CreateResponse
+	(*UpdateRequest)(nil),         // 18: setpoint.provider.v1.UpdateRequest
+	(*UpdateResponse)(nil),        // 19: setpoint.provider.v1.UpdateResponse
+	(*DeleteRequest)(nil),         // 20: setpoint.provider.v1.DeleteRequest
+	(*DeleteResponse)(nil),        // 21: setpoint.provider.v1.DeleteResponse
+	(*MutationResult)(nil),        // 22: setpoint.provider.v1.MutationResult
+	(*Operation)(nil),             // 23: setpoint.provider.v1.Operation
+	(*Done)(nil),                  // 24: setpoint.provider.v1.Done
+	(*Running)(nil),               // 25: setpoint.provider.v1.Running
+	(*Error)(nil),                 // 26: setpoint.provider.v1.Error
+	(*GetOperationRequest)(nil),   // 27: setpoint.provider.v1.GetOperationRequest
+	(*GetOperationResponse)(nil),  // 28: setpoint.provider.v1.GetOperationResponse
+	(*ListRequest)(nil),           // 29: setpoint.provider.v1.ListRequest
+	(*ListResponse)(nil),          // 30: setpoint.provider.v1.ListResponse
+	(*Found)(nil),                 // 31: setpoint.provider.v1.Found
+	(*WatchRequest)(nil),          // 32: setpoint.provider.v1.WatchRequest
+	(*WatchResponse)(nil),         // 33: setpoint.provider.v1.WatchResponse
+	(*Hint)(nil),                  // 34: setpoint.provider.v1.Hint
+	(*CompositeKind)(nil),         // 35: setpoint.provider.v1.CompositeKind
+	(*KindName)(nil),              // 36: setpoint.provider.v1.KindName
+	(*Column)(nil),                // 37: setpoint.provider.v1.Column
+	(*SyncRequest)(nil),           // 38: setpoint.provider.v1.SyncRequest
+	(*Definition)(nil),            // 39: setpoint.provider.v1.Definition
+	(*Parent)(nil),                // 40: setpoint.provider.v1.Parent
+	(*Selection)(nil),             // 41: setpoint.provider.v1.Selection
+	(*Related)(nil),               // 42: setpoint.provider.v1.Related
+	(*SyncResponse)(nil),          // 43: setpoint.provider.v1.SyncResponse
+	(*SyncResult)(nil),            // 44: setpoint.provider.v1.SyncResult
+	(*Desired)(nil),               // 45: setpoint.provider.v1.Desired
+	(*Child)(nil),                 // 46: setpoint.provider.v1.Child
+	nil,                           // 47: setpoint.provider.v1.Resource.GeneratedSecretsEntry
+	nil,                           // 48: setpoint.provider.v1.Observation.ConnectionDetailsEntry
+	(*durationpb.Duration)(nil),   // 49: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 50: google.protobuf.Timestamp
 }
 var file_setpoint_provider_v1_provider_proto_depIdxs = []int32{
-	5,  // 0: setpoint.provider.v1.DescribeResponse.kinds:type_name -> setpoint.provider.v1.Kind
-	34, // 1: setpoint.provider.v1.DescribeResponse.composite_kinds:type_name -> setpoint.provider.v1.CompositeKind
-	6,  // 2: setpoint.provider.v1.Kind.traits:type_name -> setpoint.provider.v1.Traits
-	0,  // 3: setpoint.provider.v1.Traits.found_by:type_name -> setpoint.provider.v1.FoundBy
-	48, // 4: setpoint.provider.v1.Traits.grace:type_name -> google.protobuf.Duration
-	48, // 5: setpoint.provider.v1.Traits.timeout:type_name -> google.protobuf.Duration
-	48, // 6: setpoint.provider.v1.Traits.poll_interval:type_name -> google.protobuf.Duration
-	46, // 7: setpoint.provider.v1.Resource.generated_secrets:type_name -> setpoint.provider.v1.Resource.GeneratedSecretsEntry
-	7,  // 8: setpoint.provider.v1.ObserveRequest.scope:type_name -> setpoint.provider.v1.Scope
-	8,  // 9: setpoint.provider.v1.ObserveRequest.resources:type_name -> setpoint.provider.v1.Resource
-	11, // 10: setpoint.provider.v1.ObserveResponse.results:type_name -> setpoint.provider.v1.ObserveResult
-	12, // 11: setpoint.provider.v1.ObserveResult.observation:type_name -> setpoint.provider.v1.Observation
-	25, // 12: setpoint.provider.v1.ObserveResult.error:type_name -> setpoint.provider.v1.Error
-	1,  // 13: setpoint.provider.v1.Observation.availability:type_name -> setpoint.provider.v1.Availability
-	13, // 14: setpoint.provider.v1.Observation.differences:type_name -> setpoint.provider.v1.Difference
-	47, // 15: setpoint.provider.v1.Observation.connection_details:type_name -> setpoint.provider.v1.Observation.ConnectionDetailsEntry
-	8,  // 16: setpoint.provider.v1.Mutation.resource:type_name -> setpoint.provider.v1.Resource
-	49, // 17: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
-	13, // 18: setpoint.provider.v1.Mutation.differences:type_name -> setpoint.provider.v1.Difference
-	7,  // 19: setpoint.provider.v1.CreateRequest.scope:type_name -> setpoint.provider.v1.Scope
-	14, // 20: setpoint.provider.v1.CreateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	21, // 21: setpoint.provider.v1.CreateResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	7,  // 22: setpoint.provider.v1.UpdateRequest.scope:type_name -> setpoint.provider.v1.Scope
-	14, // 23: setpoint.provider.v1.UpdateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	21, // 24: setpoint.provider.v1.UpdateResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	7,  // 25: setpoint.provider.v1.DeleteRequest.scope:type_name -> setpoint.provider.v1.Scope
-	14, // 26: setpoint.provider.v1.DeleteRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	21, // 27: setpoint.provider.v1.DeleteResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	22, // 28: setpoint.provider.v1.MutationResult.operation:type_name -> setpoint.provider.v1.Operation
-	23, // 29: setpoint.provider.v1.Operation.done:type_name -> setpoint.provider.v1.Done
-	24, // 30: setpoint.provider.v1.Operation.running:type_name -> setpoint.provider.v1.Running
-	25, // 31: setpoint.provider.v1.Operation.error:type_name -> setpoint.provider.v1.Error
-	48, // 32: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
-	2,  // 33: setpoint.provider.v1.Error.class:type_name -> setpoint.provider.v1.ErrorClass
-	48, // 34: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
-	22, // 35: setpoint.provider.v1.GetOperationResponse.operation:type_name -> setpoint.provider.v1.Operation
-	7,  // 36: setpoint.provider.v1.ListRequest.scope:type_name -> setpoint.provider.v1.Scope
-	30, // 37: setpoint.provider.v1.ListResponse.things:type_name -> setpoint.provider.v1.Found
-	7,  // 38: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
-	33, // 39: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
-	35, // 40: setpoint.provider.v1.CompositeKind.children:type_name -> setpoint.provider.v1.KindName
-	35, // 41: setpoint.provider.v1.CompositeKind.related:type_name -> setpoint.provider.v1.KindName
-	36, // 42: setpoint.provider.v1.CompositeKind.columns:type_name -> setpoint.provider.v1.Column
-	38, // 43: setpoint.provider.v1.SyncRequest.definition:type_name -> setpoint.provider.v1.Definition
-	39, // 44: setpoint.provider.v1.SyncRequest.parents:type_name -> setpoint.provider.v1.Parent
-	34, // 45: setpoint.provider.v1.Definition.kind:type_name -> setpoint.provider.v1.CompositeKind
-	41, // 46: setpoint.provider.v1.Parent.related:type_name -> setpoint.provider.v1.Related
-	49, // 47: setpoint.provider.v1.Parent.now:type_name -> google.protobuf.Timestamp
-	35, // 48: setpoint.provider.v1.Selection.kind:type_name -> setpoint.provider.v1.KindName
-	40, // 49: setpoint.provider.v1.Related.selection:type_name -> setpoint.provider.v1.Selection
-	43, // 50: setpoint.provider.v1.SyncResponse.results:type_name -> setpoint.provider.v1.SyncResult
-	44, // 51: setpoint.provider.v1.SyncResult.desired:type_name -> setpoint.provider.v1.Desired
-	25, // 52: setpoint.provider.v1.SyncResult.error:type_name -> setpoint.provider.v1.Error
-	40, // 53: setpoint.provider.v1.SyncResult.related:type_name -> setpoint.provider.v1.Selection
-	45, // 54: setpoint.provider.v1.Desired.children:type_name -> setpoint.provider.v1.Child
-	48, // 55: setpoint.provider.v1.Desired.requeue_after:type_name -> google.protobuf.Duration
-	3,  // 56: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
-	9,  // 57: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
-	15, // 58: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
-	17, // 59: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
-	19, // 60: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
-	26, // 61: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
-	28, // 62: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
-	31, // 63: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
-	37, // 64: setpoint.provider.v1.ProviderService.Sync:input_type -> setpoint.provider.v1.SyncRequest
-	4,  // 65: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
-	10, // 66: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
-	16, // 67: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
-	18, // 68: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
-	20, // 69: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
-	27, // 70: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
-	29, // 71: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
-	32, // 72: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
-	42, // 73: setpoint.provider.v1.ProviderService.Sync:output_type -> setpoint.provider.v1.SyncResponse
-	65, // [65:74] is the sub-list for method output_type
-	56, // [56:65] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	6,  // 0: setpoint.provider.v1.DescribeResponse.kinds:type_name -> setpoint.provider.v1.Kind
+	35, // 1: setpoint.provider.v1.DescribeResponse.composite_kinds:type_name -> setpoint.provider.v1.CompositeKind
+	5,  // 2: setpoint.provider.v1.DescribeResponse.configs:type_name -> setpoint.provider.v1.Config
+	7,  // 3: setpoint.provider.v1.Kind.traits:type_name -> setpoint.provider.v1.Traits
+	0,  // 4: setpoint.provider.v1.Traits.found_by:type_name -> setpoint.provider.v1.FoundBy
+	49, // 5: setpoint.provider.v1.Traits.grace:type_name -> google.protobuf.Duration
+	49, // 6: setpoint.provider.v1.Traits.timeout:type_name -> google.protobuf.Duration
+	49, // 7: setpoint.provider.v1.Traits.poll_interval:type_name -> google.protobuf.Duration
+	47, // 8: setpoint.provider.v1.Resource.generated_secrets:type_name -> setpoint.provider.v1.Resource.GeneratedSecretsEntry
+	8,  // 9: setpoint.provider.v1.ObserveRequest.scope:type_name -> setpoint.provider.v1.Scope
+	9,  // 10: setpoint.provider.v1.ObserveRequest.resources:type_name -> setpoint.provider.v1.Resource
+	12, // 11: setpoint.provider.v1.ObserveResponse.results:type_name -> setpoint.provider.v1.ObserveResult
+	13, // 12: setpoint.provider.v1.ObserveResult.observation:type_name -> setpoint.provider.v1.Observation
+	26, // 13: setpoint.provider.v1.ObserveResult.error:type_name -> setpoint.provider.v1.Error
+	1,  // 14: setpoint.provider.v1.Observation.availability:type_name -> setpoint.provider.v1.Availability
+	14, // 15: setpoint.provider.v1.Observation.differences:type_name -> setpoint.provider.v1.Difference
+	48, // 16: setpoint.provider.v1.Observation.connection_details:type_name -> setpoint.provider.v1.Observation.ConnectionDetailsEntry
+	14, // 17: setpoint.provider.v1.Observation.consequences:type_name -> setpoint.provider.v1.Difference
+	9,  // 18: setpoint.provider.v1.Mutation.resource:type_name -> setpoint.provider.v1.Resource
+	50, // 19: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
+	14, // 20: setpoint.provider.v1.Mutation.differences:type_name -> setpoint.provider.v1.Difference
+	8,  // 21: setpoint.provider.v1.CreateRequest.scope:type_name -> setpoint.provider.v1.Scope
+	15, // 22: setpoint.provider.v1.CreateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	22, // 23: setpoint.provider.v1.CreateResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	8,  // 24: setpoint.provider.v1.UpdateRequest.scope:type_name -> setpoint.provider.v1.Scope
+	15, // 25: setpoint.provider.v1.UpdateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	22, // 26: setpoint.provider.v1.UpdateResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	8,  // 27: setpoint.provider.v1.DeleteRequest.scope:type_name -> setpoint.provider.v1.Scope
+	15, // 28: setpoint.provider.v1.DeleteRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	22, // 29: setpoint.provider.v1.DeleteResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	23, // 30: setpoint.provider.v1.MutationResult.operation:type_name -> setpoint.provider.v1.Operation
+	24, // 31: setpoint.provider.v1.Operation.done:type_name -> setpoint.provider.v1.Done
+	25, // 32: setpoint.provider.v1.Operation.running:type_name -> setpoint.provider.v1.Running
+	26, // 33: setpoint.provider.v1.Operation.error:type_name -> setpoint.provider.v1.Error
+	24, // 34: setpoint.provider.v1.Operation.partial:type_name -> setpoint.provider.v1.Done
+	49, // 35: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
+	2,  // 36: setpoint.provider.v1.Error.class:type_name -> setpoint.provider.v1.ErrorClass
+	49, // 37: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
+	23, // 38: setpoint.provider.v1.GetOperationResponse.operation:type_name -> setpoint.provider.v1.Operation
+	8,  // 39: setpoint.provider.v1.ListRequest.scope:type_name -> setpoint.provider.v1.Scope
+	31, // 40: setpoint.provider.v1.ListResponse.things:type_name -> setpoint.provider.v1.Found
+	8,  // 41: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
+	34, // 42: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
+	36, // 43: setpoint.provider.v1.CompositeKind.children:type_name -> setpoint.provider.v1.KindName
+	36, // 44: setpoint.provider.v1.CompositeKind.related:type_name -> setpoint.provider.v1.KindName
+	37, // 45: setpoint.provider.v1.CompositeKind.columns:type_name -> setpoint.provider.v1.Column
+	39, // 46: setpoint.provider.v1.SyncRequest.definition:type_name -> setpoint.provider.v1.Definition
+	40, // 47: setpoint.provider.v1.SyncRequest.parents:type_name -> setpoint.provider.v1.Parent
+	35, // 48: setpoint.provider.v1.Definition.kind:type_name -> setpoint.provider.v1.CompositeKind
+	42, // 49: setpoint.provider.v1.Parent.related:type_name -> setpoint.provider.v1.Related
+	50, // 50: setpoint.provider.v1.Parent.now:type_name -> google.protobuf.Timestamp
+	36, // 51: setpoint.provider.v1.Selection.kind:type_name -> setpoint.provider.v1.KindName
+	41, // 52: setpoint.provider.v1.Related.selection:type_name -> setpoint.provider.v1.Selection
+	44, // 53: setpoint.provider.v1.SyncResponse.results:type_name -> setpoint.provider.v1.SyncResult
+	45, // 54: setpoint.provider.v1.SyncResult.desired:type_name -> setpoint.provider.v1.Desired
+	26, // 55: setpoint.provider.v1.SyncResult.error:type_name -> setpoint.provider.v1.Error
+	41, // 56: setpoint.provider.v1.SyncResult.related:type_name -> setpoint.provider.v1.Selection
+	46, // 57: setpoint.provider.v1.Desired.children:type_name -> setpoint.provider.v1.Child
+	49, // 58: setpoint.provider.v1.Desired.requeue_after:type_name -> google.protobuf.Duration
+	3,  // 59: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
+	10, // 60: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
+	16, // 61: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
+	18, // 62: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
+	20, // 63: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
+	27, // 64: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
+	29, // 65: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
+	32, // 66: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
+	38, // 67: setpoint.provider.v1.ProviderService.Sync:input_type -> setpoint.provider.v1.SyncRequest
+	4,  // 68: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
+	11, // 69: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
+	17, // 70: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
+	19, // 71: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
+	21, // 72: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
+	28, // 73: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
+	30, // 74: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
+	33, // 75: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
+	43, // 76: setpoint.provider.v1.ProviderService.Sync:output_type -> setpoint.provider.v1.SyncResponse
+	68, // [68:77] is the sub-list for method output_type
+	59, // [59:68] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_provider_v1_provider_proto_init() }
@@ -3566,18 +3764,18 @@ func file_setpoint_provider_v1_provider_proto_init() {
 	if File_setpoint_provider_v1_provider_proto != nil {
 		return
 	}
-	file_setpoint_provider_v1_provider_proto_msgTypes[8].OneofWrappers = []any{
+	file_setpoint_provider_v1_provider_proto_msgTypes[9].OneofWrappers = []any{
 		(*ObserveResult_Observation)(nil),
 		(*ObserveResult_Error)(nil),
 	}
-	file_setpoint_provider_v1_provider_proto_msgTypes[9].OneofWrappers = []any{}
-	file_setpoint_provider_v1_provider_proto_msgTypes[19].OneofWrappers = []any{
+	file_setpoint_provider_v1_provider_proto_msgTypes[10].OneofWrappers = []any{}
+	file_setpoint_provider_v1_provider_proto_msgTypes[20].OneofWrappers = []any{
 		(*Operation_Done)(nil),
 		(*Operation_Running)(nil),
 		(*Operation_Error)(nil),
 	}
-	file_setpoint_provider_v1_provider_proto_msgTypes[20].OneofWrappers = []any{}
-	file_setpoint_provider_v1_provider_proto_msgTypes[40].OneofWrappers = []any{
+	file_setpoint_provider_v1_provider_proto_msgTypes[21].OneofWrappers = []any{}
+	file_setpoint_provider_v1_provider_proto_msgTypes[41].OneofWrappers = []any{
 		(*SyncResult_Desired)(nil),
 		(*SyncResult_Error)(nil),
 	}
@@ -3587,7 +3785,7 @@ func file_setpoint_provider_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_provider_v1_provider_proto_rawDesc), len(file_setpoint_provider_v1_provider_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   45,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

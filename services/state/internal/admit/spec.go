@@ -78,7 +78,7 @@ func (c *checker) envelope(doc map[string]any) {
 	}
 	name("writeConnectionSecretToRef")
 	config := cmp.Or(name("providerConfigRef"), kinds.DefaultConfig)
-	c.References = append(c.References, &storev1.Reference{Key: key.New(kinds.ConfigOf(c.Kind.Group()), c.Namespace, config)})
+	c.References = append(c.References, &storev1.Reference{Key: key.New(c.Kind.Config(), c.Namespace, config)})
 
 	c.policies(doc)
 	c.ignoreFields(doc)

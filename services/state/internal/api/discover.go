@@ -41,7 +41,7 @@ func (s *Service) Discover(ctx context.Context, request *apiv1.DiscoverRequest) 
 		if kind == nil || !kind.Managed() {
 			return fault.New(fault.Invalid, "%s is not a managed kind, so it has no things to discover", name)
 		}
-		things, err := s.listThings(ctx, tx, kind, key.New(kinds.ConfigOf(kind.Group()), namespace, config))
+		things, err := s.listThings(ctx, tx, kind, key.New(kind.Config(), namespace, config))
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"encoding/base64"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -71,7 +72,15 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 		return nil, err
 	}
 	response := &apiv1.ListResponse{Cursor: cursor}
-	for _, kind := range selected.kinds(catalog) {
+	listed := selected.kinds(catalog)
+	if len(listed) > 1 {
+		used, err := s.Store.KindsInUse(ctx)
+		if err != nil {
+			return nil, err
+		}
+		listed = slices.DeleteFunc(listed, func(k *kinds.Kind) bool { return !used[k.Name] })
+	}
+	for _, kind := range listed {
 		prefix := selected.prefix(kind)
 		if after > prefix && !strings.HasPrefix(after, prefix) {
 			continue
@@ -144,7 +153,9 @@ func (s *Service) ListKinds(ctx context.Context, request *apiv1.ListKindsRequest
 	for _, k := range selected.kinds(catalog) {
 		kind := proto.CloneOf(k.Record.GetKind())
 		if !request.GetIncludeSchemas() {
-			kind.SpecSchema, kind.AtProviderSchema = "", ""
+			kind.SpecSchema = ""
+		} else if kind, err = k.Described(); err != nil {
+			return nil, fault.New(fault.Invalid, "the kind %s is broken: %v", k.Name, err)
 		}
 		response.Kinds = append(response.Kinds, kind)
 	}

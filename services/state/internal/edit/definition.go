@@ -95,11 +95,16 @@ func containing(catalog *kinds.Catalog, from *kinds.Kind, name string, visited m
 	return ""
 }
 
+// maxChecked is the most kinds that a source may have for all their schemas to be compiled
+// under the store's lock. Beyond it, a broken schema shows when its kind is first used.
+const maxChecked = 100
+
 // CheckKinds refuses the kinds that a source has just registered in place of before,
 // if one is broken or its stored resources would not fit it.
 func CheckKinds(tx *store.Tx, source string, before []*kinds.Kind) error {
-	for _, k := range tx.Kinds().Of(source) {
-		if slices.Contains(before, k) {
+	registered := tx.Kinds().Of(source)
+	for _, k := range registered {
+		if k.Managed() && len(registered) > maxChecked || slices.Contains(before, k) {
 			continue
 		}
 		if err := k.CheckSchema(); err != nil {
@@ -127,6 +132,9 @@ func checkResources(tx *store.Tx, old, k *kinds.Kind) error {
 		}
 		if old.Record.GetTraits().GetFoundBy() != k.Record.GetTraits().GetFoundBy() {
 			return fmt.Errorf("%s would be found in another way than %s was created for", k.Name, name)
+		}
+		if old.Config() != k.Config() {
+			return fmt.Errorf("%s would take another ProviderConfig than %s was created with", k.Name, name)
 		}
 		declared := proto.CloneOf(r.GetResource())
 		declared.Spec = store.Declared(r)

@@ -39,8 +39,14 @@ func newKind(record *storev1.KindRecord) *Kind {
 	kind := &Kind{
 		Name:   manifest.KindName(k.GetGroup(), k.GetKind()),
 		Record: record,
-		Schema: sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(k.GetSpecSchema()) }),
 	}
+	kind.Schema = sync.OnceValues(func() (*schema.Schema, error) {
+		text, err := kind.specSchema()
+		if err != nil {
+			return nil, err
+		}
+		return schema.Compile(text)
+	})
 	kind.IdentityFields = sync.OnceValue(func() []string {
 		shape := kind.ForProvider()
 		return slices.DeleteFunc(shape.Fields(), func(name string) bool { return !shape.Member(name).Identity() })
@@ -112,6 +118,9 @@ func (k *Kind) Data() bool {
 
 // IsConfig reports whether the kind is a provider's ProviderConfig.
 func (k *Kind) IsConfig() bool { return k.Name == ConfigOf(k.Group()) }
+
+// Config returns the Name of a managed kind's ProviderConfig.
+func (k *Kind) Config() string { return ConfigOf(k.Record.GetKind().GetConfigGroup()) }
 
 // Namespaced reports whether the kind's resources live in namespaces.
 func (k *Kind) Namespaced() bool { return k.Record.GetKind().GetNamespaced() }
@@ -204,6 +213,10 @@ func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
 	matches := c.byWord[word]
 	if qualified {
 		matches = slices.DeleteFunc(slices.Clone(matches), func(k *Kind) bool { return !k.inGroup(group) })
+	}
+	// One kind's plural may be the name of another in its group.
+	if exact := c.byName[word+"."+group]; exact != nil {
+		return exact, nil
 	}
 	switch len(matches) {
 	case 0:

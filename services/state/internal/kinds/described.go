@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/jsondoc"
@@ -23,20 +24,21 @@ var (
 
 const emptyObjectSchema = `{"type": "object", "additionalProperties": false}`
 
-// FromDescription returns the kinds that a provider describes, with a
-// ProviderConfig for each group that has a managed one.
+// FromDescription returns the kinds that a provider describes, with the ProviderConfigs
+// of the managed ones.
 func FromDescription(provider string, description *providerv1.DescribeResponse) ([]*Kind, error) {
 	if len(description.GetKinds())+len(description.GetCompositeKinds()) == 0 && !description.GetRunsDefinitions() {
 		return nil, errors.New("it describes no kinds")
 	}
-	configSchema, err := configSpecSchema(cmp.Or(description.GetConfigSchema(), emptyObjectSchema))
-	if err != nil {
-		return nil, fmt.Errorf("its config schema: %w", err)
-	}
 	var all []*Kind
-	seen := map[string]bool{}
+	var schemas packer
+	seen, configs := map[string]bool{}, map[string]*providerv1.Config{}
 	for _, described := range description.GetKinds() {
-		record, err := managedRecord(provider, described, description.GetConfigOptional())
+		config, err := configFor(description, described)
+		var record *storev1.KindRecord
+		if err == nil {
+			record, err = managedRecord(provider, described, config, &schemas)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("kind %q: %w", described.GetKind(), err)
 		}
@@ -45,9 +47,16 @@ func FromDescription(provider string, description *providerv1.DescribeResponse) 
 			return nil, fmt.Errorf("it describes %s twice", k.Name)
 		}
 		all, seen[k.Name] = append(all, k), true
-		if config := ConfigOf(k.Group()); !seen[config] {
-			all, seen[config] = append(all, newKind(configRecord(record.GetKind(), configSchema, description.GetWatches()))), true
+		if first := configs[k.Config()]; first != nil {
+			if first.GetSchema() != config.GetSchema() {
+				return nil, fmt.Errorf("it describes %s twice", k.Config())
+			}
+			continue
 		}
+		if record, err = configRecord(provider, config, description.GetWatches()); err != nil {
+			return nil, fmt.Errorf("its config schema: %w", err)
+		}
+		all, configs[k.Config()] = append(all, newKind(record)), config
 	}
 	for _, described := range description.GetCompositeKinds() {
 		record, err := compositeRecord(provider, described)
@@ -97,7 +106,7 @@ func compositeRecord(provider string, described *providerv1.CompositeKind) (*sto
 	return &storev1.KindRecord{Kind: kind, Children: described.GetChildren(), Related: described.GetRelated()}, nil
 }
 
-func managedRecord(provider string, described *providerv1.Kind, configOptional bool) (*storev1.KindRecord, error) {
+func managedRecord(provider string, described *providerv1.Kind, config *providerv1.Config, schemas *packer) (*storev1.KindRecord, error) {
 	kind, err := named(described.GetApiVersion(), described.GetKind(), described.GetPlural())
 	if err != nil {
 		return nil, err
@@ -105,21 +114,37 @@ func managedRecord(provider string, described *providerv1.Kind, configOptional b
 	if described.GetTraits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_UNSPECIFIED {
 		return nil, errors.New("it does not say how its things are found again")
 	}
-	if kind.SpecSchema, err = managedSpecSchema(cmp.Or(described.GetForProviderSchema(), emptyObjectSchema)); err != nil {
-		return nil, fmt.Errorf("its forProvider schema: %w", err)
-	}
 	kind.Class, kind.Provider, kind.Description = apiv1.KindClass_KIND_CLASS_MANAGED, provider, described.GetDescription()
-	kind.HoldsData, kind.AtProviderSchema = described.GetTraits().GetHoldsData(), described.GetAtProviderSchema()
-	return &storev1.KindRecord{Kind: kind, Traits: described.GetTraits(), ConfigOptional: configOptional}, nil
+	kind.HoldsData = described.GetTraits().GetHoldsData()
+	kind.ConfigGroup, _ = manifest.SplitAPIVersion(config.GetApiVersion())
+	return &storev1.KindRecord{
+		Kind: kind, Traits: described.GetTraits(), ConfigOptional: config.GetOptional(),
+		ForProviderSchema: schemas.pack(cmp.Or(described.GetForProviderSchema(), emptyObjectSchema)),
+		AtProviderSchema:  schemas.pack(described.GetAtProviderSchema()),
+	}, nil
 }
 
-func configRecord(member *apiv1.Kind, configSchema string, watches bool) *storev1.KindRecord {
-	return &storev1.KindRecord{Watches: watches, Kind: &apiv1.Kind{
-		Group: member.GetGroup(), Version: member.GetVersion(), Kind: configKind, Plural: "providerconfigs",
-		Class: apiv1.KindClass_KIND_CLASS_DATA, Namespaced: true, Provider: member.GetProvider(),
-		Description: "A target of this provider, and how to log in to it.",
-		SpecSchema:  configSchema,
-	}}
+// configFor returns the ProviderConfig that a managed kind takes.
+func configFor(description *providerv1.DescribeResponse, described *providerv1.Kind) (*providerv1.Config, error) {
+	if described.GetConfig() == "" {
+		return &providerv1.Config{ApiVersion: described.GetApiVersion(), Schema: description.GetConfigSchema(), Optional: description.GetConfigOptional()}, nil
+	}
+	i := slices.IndexFunc(description.GetConfigs(), func(c *providerv1.Config) bool { return c.GetApiVersion() == described.GetConfig() })
+	if i < 0 {
+		return nil, fmt.Errorf("its config %q is not described", described.GetConfig())
+	}
+	return description.GetConfigs()[i], nil
+}
+
+func configRecord(provider string, config *providerv1.Config, watches bool) (*storev1.KindRecord, error) {
+	kind, err := named(config.GetApiVersion(), "Config", "providerconfigs")
+	if err != nil {
+		return nil, err
+	}
+	kind.Kind, kind.Class, kind.Provider = configKind, apiv1.KindClass_KIND_CLASS_DATA, provider
+	kind.Description = "A target of this provider, and how to log in to it."
+	kind.SpecSchema, err = configSpecSchema(cmp.Or(config.GetSchema(), emptyObjectSchema))
+	return &storev1.KindRecord{Watches: watches, Kind: kind}, err
 }
 
 // configSpecSchema adds the rate limit to a provider's own schema.
@@ -142,26 +167,6 @@ func configSpecSchema(text string) (string, error) {
 	}
 	properties[RateLimitField], err = jsondoc.Parse(rateLimitSchema)
 	return jsondoc.Encode(spec), err
-}
-
-func managedSpecSchema(forProviderSchema string) (string, error) {
-	parsed, err := jsondoc.ParseDepth(forProviderSchema, schema.MaxDepth-2)
-	if err != nil {
-		return "", err
-	}
-	forProvider, ok := parsed.(map[string]any)
-	if !ok {
-		return "", errors.New("must be an object")
-	}
-	// With an $id of its own, its $refs still start at its own root.
-	forProvider["$id"] = "setpoint:///forProvider"
-	spec, err := jsondoc.ParseObject(managedSchema)
-	if err != nil {
-		return "", err
-	}
-	properties, _ := spec["properties"].(map[string]any)
-	properties["forProvider"] = forProvider
-	return jsondoc.Encode(spec), nil
 }
 
 func pluralOf(kind string) string {

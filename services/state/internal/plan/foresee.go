@@ -62,6 +62,7 @@ func (p *planner) foresee(ctx context.Context, level []*node) error {
 		s.m, s.unknown = in.Foresee(s.record)
 		// A plan says what would follow once the freeze is lifted.
 		s.frozen, s.m.Frozen = s.m.GetFrozen(), ""
+		s.m.Unknown = slices.Sorted(maps.Keys(s.unknown.Fields))
 		if s.preview = s.unobserved(); s.preview == nil {
 			asked = append(asked, s)
 		}

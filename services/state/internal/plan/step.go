@@ -26,8 +26,8 @@ func (s *subject) fillStep() error {
 		if err != nil {
 			return err
 		}
-		if step.Changes = nil; len(spec) > 0 {
-			step.Changes = s.hideSecrets(diff.Between("", nil, spec))
+		if len(spec) > 0 {
+			step.Changes = append(s.hideSecrets(diff.Between("", nil, spec)), step.GetChanges()...)
 		}
 		s.addUnknown()
 	case apiv1.PlanAction_PLAN_ACTION_NONE, apiv1.PlanAction_PLAN_ACTION_UPDATE, apiv1.PlanAction_PLAN_ACTION_REPLACE:
@@ -70,7 +70,14 @@ func (s *subject) addUnknown() {
 		if !creating && fieldpath.WithinAny(c.GetPath(), s.m.GetPolicy().GetIgnored()) {
 			continue
 		}
-		step.Changes, c.ForcesReplacement = append(step.Changes, c), shape.Immutable() && !creating
+		c.ForcesReplacement = shape.Immutable() && !creating
+		// A provider that was told of the unknown value has judged it, and does not know its source.
+		step.Changes = slices.DeleteFunc(step.GetChanges(), func(judged *apiv1.FieldChange) bool {
+			same := judged.GetPath() == c.GetPath()
+			c.ForcesReplacement = c.GetForcesReplacement() || same && judged.GetForcesReplacement()
+			return same
+		})
+		step.Changes = append(step.Changes, c)
 		switch {
 		case shape.Identity() && !creating && s.displaced:
 			step.Action, step.Destructive = apiv1.PlanAction_PLAN_ACTION_REPLACE, true

@@ -59,6 +59,27 @@ func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*kinds.
 	return catalog, nil
 }
 
+// KindsInUse returns the Names of the kinds that have resources.
+func (s *Store) KindsInUse(ctx context.Context) (map[string]bool, error) {
+	// Each step skips to the first key after those of one kind: "0" follows "/".
+	rows, err := s.reads.Query(ctx, `WITH RECURSIVE used(kind) AS (
+			SELECT split_part(min(key), '/', 1) FROM resources
+			UNION ALL
+			SELECT (SELECT split_part(min(key), '/', 1) FROM resources WHERE key >= kind || '0') FROM used WHERE kind IS NOT NULL)
+		SELECT kind FROM used WHERE kind IS NOT NULL`)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	used := map[string]bool{}
+	err = eachRow(rows, func(rows pgx.Rows) error {
+		var kind string
+		err := rows.Scan(&kind)
+		used[kind] = true
+		return err
+	})
+	return used, unavailable(err)
+}
+
 // Kinds returns the kinds.
 func (tx *Tx) Kinds() *kinds.Catalog { return tx.catalog }
 

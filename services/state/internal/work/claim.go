@@ -154,7 +154,9 @@ func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Cl
 		claim.Work = &workerv1.Claim_Managed{Managed: in.Managed(r)}
 	default:
 		address, err := kinds.Address(r.GetResource().GetSpec())
-		claim.Work = &workerv1.Claim_Registration{Registration: &workerv1.Registration{Address: address, Generation: store.GenerationOf(r)}}
+		claim.Work = &workerv1.Claim_Registration{Registration: &workerv1.Registration{
+			Provider: r.GetResource().GetMetadata().GetName(), Address: address, Generation: store.GenerationOf(r), Revision: revisionOf(r),
+		}}
 		return err
 	}
 	return nil

@@ -2,9 +2,11 @@ package work
 
 import (
 	"fmt"
+	"strings"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/version"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/family"
@@ -14,8 +16,33 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
+// registration is what a report says about a Provider. Its kinds are worked out before
+// the store is locked, since there may be thousands.
+type registration struct {
+	*workerv1.Described
+	kinds []*kinds.Kind
+	err   error
+}
+
+func readRegistration(described *workerv1.Described) *registration {
+	r := &registration{Described: described}
+	if described.GetDescription() != nil {
+		r.kinds, r.err = kinds.FromDescription(described.GetProvider(), described.GetDescription())
+	}
+	return r
+}
+
+// revisionOf returns that of the description which a Provider has registered. Another
+// version of Setpoint may make other kinds of the same one, so to that there is none.
+func revisionOf(provider *store.Record) string {
+	if revision, ok := strings.CutPrefix(provider.GetDescribed(), version.String()+" "); ok {
+		return revision
+	}
+	return ""
+}
+
 // register stores the kinds that a Provider has described, all or none.
-func register(tx *store.Tx, provider *store.Record, described *workerv1.Described) error {
+func register(tx *store.Tx, provider *store.Record, described *registration) error {
 	meta := provider.GetResource().GetMetadata()
 	if described.GetGeneration() != meta.GetGeneration() {
 		return nil
@@ -26,18 +53,25 @@ func register(tx *store.Tx, provider *store.Record, described *workerv1.Describe
 	}
 	ready := status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: meta.GetGeneration()}
 	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: meta.GetGeneration()}
-	problem := described.GetError()
-	if problem == "" {
-		if err := setKinds(tx, meta.GetName(), described, s.Get(status.Ready).ObservedGeneration != meta.GetGeneration()); err != nil {
+	next, source := store.Clone(provider), key.Of(provider.GetResource())
+	problem, revision := described.GetError(), described.GetDescription().GetRevision()
+	if known := revision != "" && revision == revisionOf(provider); problem == "" && !known {
+		if err := setKinds(tx, source, described); err != nil {
 			problem = "the provider's kinds cannot be registered: " + err.Error()
+		} else {
+			next.Described, s.Version, s.Kinds = version.String()+" "+revision, described.GetDescription().GetVersion(), nil
+			for _, k := range tx.Kinds().Of(source) {
+				s.Kinds = append(s.Kinds, k.Name)
+			}
 		}
 	}
-	if problem == "" {
-		s.Version, s.Kinds = described.GetDescription().GetVersion(), nil
-		for _, k := range tx.Kinds().Of(key.Of(provider.GetResource())) {
-			s.Kinds = append(s.Kinds, k.Name)
+	if problem == "" && s.Get(status.Ready).ObservedGeneration != meta.GetGeneration() {
+		// It has moved, so its streams of hints are opened anew.
+		for _, k := range tx.Kinds().Of(source) {
+			wakeHints(tx, k)
 		}
-	} else {
+	}
+	if problem != "" {
 		ready.Status, ready.Reason, ready.ObservedGeneration = status.False, status.Unavailable, s.Get(status.Ready).ObservedGeneration
 		synced.Status, synced.Reason, synced.Message = status.False, status.ReconcileError, problem
 		tx.Record(store.Event{
@@ -47,7 +81,6 @@ func register(tx *store.Tx, provider *store.Record, described *workerv1.Describe
 	}
 	s.Set(ready, tx.Now)
 	s.Set(synced, tx.Now)
-	next := store.Clone(provider)
 	next.Resource.Status = s.String()
 	tx.Put(next)
 	// A provider that is back, or of another version, may make something else of its composites.
@@ -58,10 +91,9 @@ func register(tx *store.Tx, provider *store.Record, described *workerv1.Describe
 	return nil
 }
 
-// setKinds also opens the provider's streams of hints anew, if it has gained them or has moved.
-func setKinds(tx *store.Tx, provider string, described *workerv1.Described, moved bool) error {
-	source := key.New(kinds.Provider, "", provider)
-	next, err := kinds.FromDescription(provider, described.GetDescription())
+// setKinds also opens the provider's streams of hints, if it has gained them.
+func setKinds(tx *store.Tx, source string, described *registration) error {
+	next, err := described.kinds, described.err
 	if err != nil {
 		return err
 	}
@@ -79,11 +111,17 @@ func setKinds(tx *store.Tx, provider string, described *workerv1.Described, move
 		return err
 	}
 	for _, k := range next {
-		if old := before.Get(k.Name); old != nil && k.IsConfig() && (k.Record.GetWatches() != old.Record.GetWatches() || moved) {
-			for _, config := range tx.OfKind(k.Name, store.Filter{}) {
-				graph.WakeHints(tx, config)
-			}
+		if old := before.Get(k.Name); old != nil && k.Record.GetWatches() != old.Record.GetWatches() {
+			wakeHints(tx, k)
 		}
 	}
 	return nil
+}
+
+func wakeHints(tx *store.Tx, k *kinds.Kind) {
+	if k.IsConfig() {
+		for _, config := range tx.OfKind(k.Name, store.Filter{}) {
+			graph.WakeHints(tx, config)
+		}
+	}
 }

@@ -30,9 +30,12 @@ func (s *Service) Report(ctx context.Context, request *workerv1.ReportRequest) (
 	traceparents, end := spans(ctx, s.Tracer, "store report", reports)
 	defer end()
 	op := store.Op{FromWorker: true, Bytes: proto.Size(request)}
-	answers := make([]*family.Answer, len(reports))
+	answers, registrations := make([]*family.Answer, len(reports)), make([]*registration, len(reports))
 	for i, r := range reports {
 		op.Needs.Work, op.Needs.UIDs = append(op.Needs.Work, r.GetId()), append(op.Needs.UIDs, r.GetId())
+		if r.GetDescribed() != nil {
+			registrations[i] = readRegistration(r.GetDescribed())
+		}
 		if r.GetSynced() != nil {
 			answers[i] = family.Read(s.Store.Kinds(), r.GetSynced())
 			op.Needs.Related = append(op.Needs.Related, answers[i].Keys()...)
@@ -42,7 +45,7 @@ func (s *Service) Report(ctx context.Context, request *workerv1.ReportRequest) (
 		readAhead(tx, reports)
 		for i, r := range reports {
 			tx.CausedBy(traceparents[i])
-			if err := s.report(tx, r, answers[i]); err != nil {
+			if err := s.report(tx, r, answers[i], registrations[i]); err != nil {
 				return err
 			}
 		}
@@ -68,7 +71,7 @@ func readAhead(tx *store.Tx, reports []*workerv1.Report) {
 	inputs.LoadRelated(tx, records)
 }
 
-func (s *Service) report(tx *store.Tx, report *workerv1.Report, answer *family.Answer) error {
+func (s *Service) report(tx *store.Tx, report *workerv1.Report, answer *family.Answer, described *registration) error {
 	w, held := tx.Held(report.GetId(), report.GetToken())
 	r := tx.ByUID(report.GetId())
 	if !held {
@@ -85,8 +88,8 @@ func (s *Service) report(tx *store.Tx, report *workerv1.Report, answer *family.A
 		return nil
 	case report.GetOutcome() != nil:
 		err = s.record(tx, r, w.Lane, report.GetOutcome())
-	case report.GetDescribed() != nil:
-		err = register(tx, r, report.GetDescribed())
+	case described != nil:
+		err = register(tx, r, described)
 	case answer != nil:
 		var outcome family.Outcome
 		if outcome, err = (family.Store{Tx: tx, Key: s.Key, Schedule: s.Schedule}).Record(r, answer); outcome.Retry {

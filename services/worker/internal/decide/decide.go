@@ -88,7 +88,7 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 	case !SameTarget(l, got):
 		return TargetChanged(m)
 	case !got.GetExists():
-		return absent(m, now)
+		return unlessRefused(got, absent(m, now))
 	}
 	switch origin := Whose(m, got); {
 	case origin == watched:
@@ -100,8 +100,18 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 	case origin != l.GetOrigin() || !bound(m, got):
 		return Step{Action: Bind, Origin: origin}
 	default:
-		return own(m, got)
+		return unlessRefused(got, own(m, got))
 	}
+}
+
+// unlessRefused stops a step toward a spec that the provider knows to be of no use.
+// Above all, nothing is deleted for a replacement that could not be created.
+func unlessRefused(got *providerv1.Observation, step Step) Step {
+	toward := step.Action == Create || step.Action == Update || step.Replace || step.Action == Release && step.LeftBehind
+	if toward && got.GetRefusal() != "" {
+		return Step{Action: Fail, Message: got.GetRefusal()}
+	}
+	return step
 }
 
 // bound reports whether the ledger holds the thing as it was observed.
@@ -190,7 +200,7 @@ func own(m *workerv1.Managed, got *providerv1.Observation) Step {
 		return Step{Action: Rest}
 	case immutable >= 0:
 		return replace(m, got, differences[immutable])
-	case len(differences) > 0 || len(Unwritten(m)) > 0:
+	case len(differences) > 0 || len(Unwritten(m)) > 0 || got.GetRefusal() != "":
 		return Step{Action: Update}
 	default:
 		return Step{Action: Rest}

@@ -95,6 +95,9 @@ func cannotReplace(d *providerv1.Difference, wayOut string) Step {
 
 // Describe names a difference's field and both its values.
 func Describe(d *providerv1.Difference) string {
+	if d.GetUnknown() {
+		return d.GetPath() + " would get a new value"
+	}
 	if d.GetDesired() == "" && d.GetObserved() == "" {
 		return d.GetPath() + " differs"
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
@@ -144,6 +145,15 @@ func Done(l *workerv1.Ledger, traits *providerv1.Traits, done *providerv1.Done, 
 	}
 }
 
+// Begun notes that the outstanding create made its thing and then failed, perhaps
+// before it had written the secrets.
+func Begun(l *workerv1.Ledger, traits *providerv1.Traits, partial *providerv1.Done, now time.Time) {
+	call := l.GetCall()
+	Done(l, traits, partial, now)
+	l.InputVersions = nil
+	doubtInputs(l, call)
+}
+
 // Refused notes that the outstanding call was turned down, or never sent.
 func Refused(l *workerv1.Ledger, now time.Time) {
 	call := l.GetCall()
@@ -188,6 +198,17 @@ func Unanswered(l *workerv1.Ledger, traits *providerv1.Traits) {
 	l.DoubtAbsenceUntil = timestamppb.New(settled)
 	if traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME {
 		l.DoubtAbsenceUntil = timestamppb.New(settled.Add(-Timeout(traits)))
+	}
+}
+
+// Ended is Unanswered for a call that is known to be over.
+func Ended(l *workerv1.Ledger, traits *providerv1.Traits, now time.Time) {
+	call := l.GetCall()
+	if decide.Before(now, call.GetDeadline()) {
+		call.Deadline = timestamppb.New(now)
+	}
+	if Unanswered(l, traits); call.GetVerb() == workerv1.Verb_VERB_CREATE {
+		l.DoubtAbsenceUntil = timestamppb.New(Settled(call, traits))
 	}
 }
 
@@ -250,8 +271,23 @@ func Digest(got *providerv1.Observation) []byte {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&providerv1.Observation{ // It was decoded, so it encodes.
 		Target: got.GetTarget(), Exists: got.GetExists(), Identity: got.GetIdentity(), Stamp: got.GetStamp(),
 		Incarnation: got.GetIncarnation(), Availability: got.GetAvailability(), Message: got.GetMessage(),
-		AtProvider: got.GetAtProvider(), Differences: got.GetDifferences(), Parts: got.GetParts(),
+		AtProvider: steady(got), Differences: got.GetDifferences(), Parts: got.GetParts(), Refusal: got.GetRefusal(),
 	})
 	sum := sha256.Sum256(encoded)
 	return sum[:digestBytes]
+}
+
+// steady returns an observation's atProvider without what changes by itself.
+func steady(got *providerv1.Observation) string {
+	if len(got.GetVolatile()) == 0 {
+		return got.GetAtProvider()
+	}
+	doc, err := jsondoc.ParseObject(got.GetAtProvider())
+	if err != nil {
+		return got.GetAtProvider()
+	}
+	for _, path := range got.GetVolatile() {
+		jsondoc.Remove(doc, path)
+	}
+	return jsondoc.Encode(doc)
 }

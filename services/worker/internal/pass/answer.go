@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -12,10 +13,11 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
 
-// A create that no replica knows of is asked after this often, for at least this long.
+// A create that no replica knows of is asked after this often: until its deadline, within these bounds.
 const (
 	askInterval = time.Second
 	leastAsking = 5 * time.Second
+	mostAsking  = 30 * time.Second
 )
 
 // askAfter finds out what became of a call that an earlier pass sent.
@@ -59,9 +61,9 @@ func (p *pass) worthAskingAgain() bool {
 		return false
 	}
 	if l.GetCall().GetAskUntil() == nil {
-		l.Call.AskUntil = timestamppb.New(now.Add(leastAsking))
+		l.Call.AskUntil = timestamppb.New(now.Add(min(max(l.GetCall().GetDeadline().AsTime().Sub(now), leastAsking), mostAsking)))
 	}
-	return decide.Before(now, l.GetCall().GetAskUntil()) || decide.Before(now, l.GetCall().GetDeadline())
+	return decide.Before(now, l.GetCall().GetAskUntil())
 }
 
 // settle takes in the provider's answer to the outstanding call.
@@ -70,6 +72,11 @@ func (p *pass) settle(ctx context.Context, operation *providerv1.Operation) *end
 	call, done, failure := l.GetCall(), operation.GetDone(), operation.GetError()
 	if done != nil && call.GetVerb() == workerv1.Verb_VERB_CREATE && l.GetExternalName() == "" && done.GetExternalName() == "" {
 		done, failure = nil, &providerv1.Error{Message: "the provider says that it created the thing, but gave no id"}
+	}
+	partial := operation.GetPartial()
+	made := partial != nil && call.GetVerb() == workerv1.Verb_VERB_CREATE && cmp.Or(l.GetExternalName(), partial.GetExternalName()) != ""
+	if made || partial != nil && call.GetVerb() != workerv1.Verb_VERB_CREATE {
+		p.keepPrivateState(partial.PrivateState)
 	}
 	switch class := failure.GetClass(); {
 	case operation.GetRunning() != nil:
@@ -82,9 +89,20 @@ func (p *pass) settle(ctx context.Context, operation *providerv1.Operation) *end
 		p.repaired = append(p.repaired, call.GetRepairs()...)
 		p.announce(ctx, call)
 		return nil
+	case made:
+		ledger.Begun(l, p.traits(), partial, p.claim.Latest())
+		p.setLedger(l)
+		p.created, p.got = true, nil
+		p.announce(ctx, call)
+		// Whatever its class, the next pass must look at what was made.
+		failure = &providerv1.Error{Message: failure.GetMessage(), RetryAfter: failure.GetRetryAfter()}
+	case partial != nil && call.GetVerb() == workerv1.Verb_VERB_CREATE:
+		ledger.Unanswered(l, p.traits())
 	case class == providerv1.ErrorClass_ERROR_CLASS_RETRY || class == providerv1.ErrorClass_ERROR_CLASS_TERMINAL:
 		p.refused = call.GetOperationId()
 		ledger.Refused(l, p.claim.Now())
+	case failure.GetEnded():
+		ledger.Ended(l, p.traits(), p.claim.Latest())
 	default:
 		ledger.Unanswered(l, p.traits())
 	}

@@ -3,12 +3,14 @@ package pass
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
@@ -66,15 +68,24 @@ func (p *pass) lost() bool {
 
 // changes returns what differs in the latest observation, without secrets.
 func (p *pass) changes() []*apiv1.FieldChange {
-	var changes []*apiv1.FieldChange
-	for _, d := range decide.Differences(p.m, p.got) {
-		changes = append(changes, &apiv1.FieldChange{
-			Path: d.GetPath(), Before: asJSON(d.GetObserved()), After: asJSON(d.GetDesired()),
-			Sensitive: d.GetObserved() == "" && d.GetDesired() == "", ForcesReplacement: d.GetRequiresReplace(),
-		})
-	}
-	for _, path := range p.unwritten() {
+	changes := p.asChanges(decide.Differences(p.m, p.got))
+	for _, path := range p.unseen() {
 		changes = append(changes, &apiv1.FieldChange{Path: path, Sensitive: true})
+	}
+	return changes
+}
+
+func (p *pass) asChanges(differences []*providerv1.Difference) (changes []*apiv1.FieldChange) {
+	for _, d := range differences {
+		c := &apiv1.FieldChange{
+			Path: d.GetPath(), Before: asJSON(d.GetObserved()), After: asJSON(d.GetDesired()),
+			Sensitive: d.GetObserved() == "" && d.GetDesired() == "" && !d.GetUnknown(), ForcesReplacement: d.GetRequiresReplace(),
+		}
+		if d.GetUnknown() {
+			kind, _, _ := strings.Cut(p.m.GetKind(), ".")
+			c.UnknownFrom = kind + "/" + p.m.GetName()
+		}
+		changes = append(changes, c)
 	}
 	return changes
 }

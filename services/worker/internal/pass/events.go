@@ -107,13 +107,20 @@ func (p *pass) unwritten() []string {
 	return decide.Unwritten(p.m)
 }
 
+// unseen returns those of unwritten that the observation does not report itself.
+func (p *pass) unseen() []string {
+	return slices.DeleteFunc(p.unwritten(), func(path string) bool {
+		return slices.ContainsFunc(p.got.GetDifferences(), func(d *providerv1.Difference) bool { return d.GetPath() == path })
+	})
+}
+
 // differences names all that an update has to change, with both values.
 func (p *pass) differences() string {
 	var parts []string
 	for _, d := range decide.Differences(p.m, p.got) {
 		parts = append(parts, decide.Describe(d))
 	}
-	for _, path := range p.unwritten() {
+	for _, path := range p.unseen() {
 		if _, declared := p.m.GetInputVersions()[path]; declared {
 			parts = append(parts, path+": its Secret has a new value")
 		} else {
@@ -144,12 +151,12 @@ func clip(text string, size int) string {
 
 // masked returns got with all of its text that reaches people made clean.
 func (p *pass) masked(got *providerv1.Observation) *providerv1.Observation {
-	if got.GetMessage() == "" && len(got.GetDifferences()) == 0 {
+	if got.GetMessage() == "" && got.GetRefusal() == "" && len(got.GetDifferences())+len(got.GetConsequences()) == 0 {
 		return got
 	}
 	got = proto.CloneOf(got)
-	got.Message = p.clean(got.GetMessage())
-	for _, d := range got.GetDifferences() {
+	got.Message, got.Refusal = p.clean(got.GetMessage()), p.clean(got.GetRefusal())
+	for _, d := range slices.Concat(got.GetDifferences(), got.GetConsequences()) {
 		d.Desired, d.Observed = p.clean(d.GetDesired()), p.clean(d.GetObserved())
 	}
 	return got

@@ -75,6 +75,9 @@ func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
 	if (holds || step.Action == decide.Create || step.Reason == status.AlreadyExists) && !p.m.GetDeleting() {
 		preview.Ledger = p.sighted()
 	}
+	if step.Action == decide.Create && !leavesOne || step.Action == decide.Update || step.Replace {
+		preview.Changes = append(preview.Changes, p.asChanges(p.got.GetConsequences())...)
+	}
 	switch step.Action {
 	case decide.Create:
 		if preview.Action = apiv1.PlanAction_PLAN_ACTION_CREATE; leavesOne {

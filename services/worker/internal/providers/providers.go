@@ -91,8 +91,8 @@ func (p *Pool) client(address string) (providerv1.ProviderServiceClient, error) 
 }
 
 // Describe asks a provider for its kinds.
-func (p *Pool) Describe(ctx context.Context, address string) (*providerv1.DescribeResponse, error) {
-	return ask(ctx, p, address, providerv1.ProviderServiceClient.Describe, &providerv1.DescribeRequest{})
+func (p *Pool) Describe(ctx context.Context, r *workerv1.Registration) (*providerv1.DescribeResponse, error) {
+	return ask(ctx, p, r.GetAddress(), providerv1.ProviderServiceClient.Describe, &providerv1.DescribeRequest{Revision: r.GetRevision()})
 }
 
 func ask[In, Out any](ctx context.Context, p *Pool, address string,
@@ -130,6 +130,7 @@ func Resource(m *workerv1.Managed, atProvider []byte, creating bool) *providerv1
 	return &providerv1.Resource{
 		Uid: m.GetUid(), Namespace: m.GetNamespace(), Name: m.GetName(), ExternalName: m.GetExternalName(),
 		ForProvider: decide.ForProvider(m, creating), AtProvider: string(atProvider), Removed: m.GetRemoved(),
+		Ignored: m.GetPolicy().GetIgnored(), Unknown: m.GetUnknown(),
 		IdempotencyKey: l.GetIdempotencyKey(), Owned: l.GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED && !l.GetDeleted(),
 		GeneratedSecrets: m.GetPrivate().GetGeneratedSecrets(), PrivateState: m.GetPrivate().GetProviderState(),
 	}

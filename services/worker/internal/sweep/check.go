@@ -12,6 +12,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/worker/internal/decide"
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
@@ -62,9 +63,20 @@ func (s *Sweeper) changed(ctx context.Context, all []*workerv1.Managed) *workerv
 		if after != nil {
 			request.RetryAfter[all[i].GetUid()] = after
 		}
-		if after != nil || !bytes.Equal(ledger.Digest(sighting.Observation), all[i].GetLedger().GetDigest()) {
+		if after != nil || differs(all[i], sighting.Observation) {
 			request.Uids = append(request.Uids, all[i].GetUid())
 		}
 	})
 	return request
+}
+
+// differs reports whether an observation has anything that the last pass did not record.
+func differs(m *workerv1.Managed, got *providerv1.Observation) bool {
+	if !bytes.Equal(ledger.Digest(got), m.GetLedger().GetDigest()) {
+		return true
+	}
+	// A pass keeps the private state of no other thing than the resource's own.
+	state := got.GetPrivateState()
+	return len(state) > 0 && !bytes.Equal(state, m.GetPrivate().GetProviderState()) && got.GetExists() &&
+		decide.SameTarget(m.GetLedger(), got) && decide.Whose(m, got) != workerv1.Origin_ORIGIN_UNSPECIFIED
 }

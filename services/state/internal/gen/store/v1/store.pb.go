@@ -96,7 +96,9 @@ type Record struct {
 	// For a Node.
 	Node *Node `protobuf:"bytes,36,opt,name=node,proto3" json:"node,omitempty"`
 	// Its delete is its parent's doing, which withdraws it if it wants the child again.
-	Dropped       bool `protobuf:"varint,37,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped bool `protobuf:"varint,37,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// For a Provider: the revision of the description that is registered.
+	Described     string `protobuf:"bytes,38,opt,name=described,proto3" json:"described,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -353,6 +355,13 @@ func (x *Record) GetDropped() bool {
 		return x.Dropped
 	}
 	return false
+}
+
+func (x *Record) GetDescribed() string {
+	if x != nil {
+		return x.Described
+	}
+	return ""
 }
 
 // Family is what is kept of a resource's children, and of the Syncs that made them.
@@ -1169,11 +1178,15 @@ type KindRecord struct {
 	// The provider streams hints.
 	Watches bool `protobuf:"varint,4,opt,name=watches,proto3" json:"watches,omitempty"`
 	// For a composite kind: as in setpoint.provider.v1.CompositeKind and Definition.
-	Children      []*v12.KindName `protobuf:"bytes,5,rep,name=children,proto3" json:"children,omitempty"`
-	Related       []*v12.KindName `protobuf:"bytes,6,rep,name=related,proto3" json:"related,omitempty"`
-	Config        string          `protobuf:"bytes,7,opt,name=config,proto3" json:"config,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Children []*v12.KindName `protobuf:"bytes,5,rep,name=children,proto3" json:"children,omitempty"`
+	Related  []*v12.KindName `protobuf:"bytes,6,rep,name=related,proto3" json:"related,omitempty"`
+	Config   string          `protobuf:"bytes,7,opt,name=config,proto3" json:"config,omitempty"`
+	// For a managed kind, in place of the schemas in kind: those of its provider,
+	// compressed with DEFLATE, since most of a large provider's kinds are never used.
+	ForProviderSchema []byte `protobuf:"bytes,8,opt,name=for_provider_schema,json=forProviderSchema,proto3" json:"for_provider_schema,omitempty"`
+	AtProviderSchema  []byte `protobuf:"bytes,9,opt,name=at_provider_schema,json=atProviderSchema,proto3" json:"at_provider_schema,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *KindRecord) Reset() {
@@ -1255,12 +1268,25 @@ func (x *KindRecord) GetConfig() string {
 	return ""
 }
 
+func (x *KindRecord) GetForProviderSchema() []byte {
+	if x != nil {
+		return x.ForProviderSchema
+	}
+	return nil
+}
+
+func (x *KindRecord) GetAtProviderSchema() []byte {
+	if x != nil {
+		return x.AtProviderSchema
+	}
+	return nil
+}
+
 var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf5\n" +
-	"\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x93\v\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -1303,7 +1329,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06family\x18\" \x01(\v2\x19.setpoint.store.v1.FamilyR\x06family\x12\x16\n" +
 	"\x06topics\x18# \x03(\tR\x06topics\x12+\n" +
 	"\x04node\x18$ \x01(\v2\x17.setpoint.store.v1.NodeR\x04node\x12\x18\n" +
-	"\adropped\x18% \x01(\bR\adropped\x1aC\n" +
+	"\adropped\x18% \x01(\bR\adropped\x12\x1c\n" +
+	"\tdescribed\x18& \x01(\tR\tdescribed\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
@@ -1386,7 +1413,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06labels\x18\x01 \x03(\v2%.setpoint.store.v1.Labels.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x03\n" +
 	"\n" +
 	"KindRecord\x12)\n" +
 	"\x04kind\x18\x01 \x01(\v2\x15.setpoint.api.v1.KindR\x04kind\x124\n" +
@@ -1395,7 +1422,9 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\awatches\x18\x04 \x01(\bR\awatches\x12:\n" +
 	"\bchildren\x18\x05 \x03(\v2\x1e.setpoint.provider.v1.KindNameR\bchildren\x128\n" +
 	"\arelated\x18\x06 \x03(\v2\x1e.setpoint.provider.v1.KindNameR\arelated\x12\x16\n" +
-	"\x06config\x18\a \x01(\tR\x06configBPZNgithub.com/setpoint/setpoint/services/state/internal/gen/store/v1;storev1b\x06proto3"
+	"\x06config\x18\a \x01(\tR\x06config\x12.\n" +
+	"\x13for_provider_schema\x18\b \x01(\fR\x11forProviderSchema\x12,\n" +
+	"\x12at_provider_schema\x18\t \x01(\fR\x10atProviderSchemaBPZNgithub.com/setpoint/setpoint/services/state/internal/gen/store/v1;storev1b\x06proto3"
 
 var (
 	file_setpoint_store_v1_store_proto_rawDescOnce sync.Once

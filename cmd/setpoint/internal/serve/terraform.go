@@ -1,0 +1,45 @@
+package serve
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/terraform"
+)
+
+// TerraformFlags adds the flags of the Terraform bridge, whose names get a prefix.
+func TerraformFlags(flags *pflag.FlagSet, prefix string, o *terraform.Options) {
+	flags.StringArrayVar(&o.Plugins, prefix+"plugin", nil, "the `PATH` of a Terraform or OpenTofu provider, or of a folder that init has filled; may be repeated")
+	flags.StringArrayVar(&o.Mappings, prefix+"mapping", nil, "a `FILE` that says what a plugin's schema does not; may be repeated")
+	flags.StringArrayVar(&o.Environment, prefix+"plugin-env", nil, "a `VARIABLE` that plugins get, as NAME, PREFIX* or NAME=VALUE; may be repeated")
+	flags.DurationVar(&o.Idle, prefix+"plugin-idle", terraform.DefaultIdle, "how long a plugin's process outlives its last use")
+	flags.IntVar(&o.Processes, prefix+"plugin-processes", terraform.DefaultProcesses, "how many plugin processes may run at once")
+}
+
+func newTerraformProvider() *cobra.Command {
+	var options terraform.Options
+	cmd := &cobra.Command{
+		Use:   "terraform",
+		Short: "Run Terraform or OpenTofu providers as a provider of all their resource types",
+		Example: `  setpoint serve provider terraform --plugin ./terraform-provider-random --listen 127.0.0.1:7410
+  setpoint serve provider terraform --plugin ./infrastructure --plugin-env 'AWS_*'`,
+	}
+	TerraformFlags(cmd.Flags(), "", &options)
+	return asOpenedProvider(cmd, func(ctx context.Context, log *slog.Logger, serve func(*provider.Provider) error) error {
+		options.Log = log
+		bridge, err := terraform.Open(ctx, options)
+		if err != nil {
+			return err
+		}
+		defer bridge.Close()
+		built, err := bridge.Provider(bridge.Names()...)
+		if err != nil {
+			return err
+		}
+		return serve(built)
+	})
+}

@@ -1,0 +1,110 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+)
+
+// Adapter serves kinds that have no Go types, one resource at a time, in the
+// protocol's own messages. Its methods are called for many resources at once.
+//
+// The package runs each mutation once and apart from its call, classes errors by
+// their marks, and traces. Since it knows neither the schemas nor the clients, the
+// Adapter must itself keep secrets out of its errors and observations, and refuse a
+// mutation whose target is not the one that it has reached.
+type Adapter interface {
+	Observe(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource) (*providerv1.Observation, error)
+	// Create, Update and Delete may return a result beside an error. It is what the
+	// write had done when it failed, and after a create it says that the thing exists.
+	Create(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error)
+	Update(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error)
+	Delete(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error)
+}
+
+// Adapt returns a provider whose managed kinds, all of which are in description,
+// are served by an Adapter.
+func Adapt(description *providerv1.DescribeResponse, adapter Adapter) (*Provider, error) {
+	if len(description.GetKinds()) == 0 || len(description.GetCompositeKinds()) > 0 || description.GetWatches() || description.GetRunsDefinitions() {
+		return nil, errors.New("adapt a provider: it must describe managed kinds, and nothing else")
+	}
+	p := &Provider{description: proto.CloneOf(description), kinds: map[kindName]handler{}}
+	p.description.Version = versionOr(description.GetVersion())
+	for _, k := range p.description.GetKinds() {
+		name := kindName{k.GetApiVersion(), k.GetKind()}
+		if p.kinds[name] != nil {
+			return nil, fmt.Errorf("adapt the kind %s of %s: it is given twice", name.kind, name.apiVersion)
+		}
+		if k.GetTraits() == nil {
+			return nil, fmt.Errorf("adapt the kind %s of %s: it has no traits", name.kind, name.apiVersion)
+		}
+		k.Traits.Timeout = optionalDuration(cmp.Or(k.GetTraits().GetTimeout().AsDuration(), defaultTimeout))
+		p.kinds[name] = adaptedKind{adapter, k}
+	}
+	return p, nil
+}
+
+type adaptedKind struct {
+	Adapter
+	description *providerv1.Kind
+}
+
+func (k adaptedKind) describe() *providerv1.Kind { return k.description }
+
+func (k adaptedKind) list(context.Context, *call) ([]*providerv1.Found, error) {
+	return nil, status.Errorf(codes.Unimplemented, "the kind %s cannot be listed", k.description.GetKind())
+}
+
+func (k adaptedKind) observe(ctx context.Context, c *call, resources []*providerv1.Resource, results chan<- *providerv1.ObserveResult) {
+	var all sync.WaitGroup
+	defer all.Wait()
+	for i, wire := range resources {
+		all.Go(func() {
+			ctx, it := c.begin(ctx, wire)
+			var seen *providerv1.Observation
+			err := guard(func() (err error) {
+				seen, err = k.Observe(ctx, c.scope, wire)
+				return err
+			})
+			result := &providerv1.ObserveResult{Index: int32(i), Result: &providerv1.ObserveResult_Observation{Observation: seen}}
+			if err != nil {
+				result.Result = &providerv1.ObserveResult_Error{Error: it.fail(ctx, err)}
+			}
+			it.span.End()
+			results <- result
+		})
+	}
+}
+
+func (k adaptedKind) mutate(ctx context.Context, c *call, m *providerv1.Mutation) *providerv1.Operation {
+	ctx, it := c.begin(ctx, m.GetResource())
+	defer it.span.End()
+	write := k.Delete
+	switch c.verb {
+	case verbCreate:
+		write = k.Create
+	case verbUpdate:
+		write = k.Update
+	}
+	var done *providerv1.Done
+	err := guard(func() (err error) {
+		if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
+			return Retry(errTooLate)
+		}
+		betweenFailpoints(func() { done, err = write(ctx, c.scope, m) })
+		return err
+	})
+	if err != nil {
+		return &providerv1.Operation{State: &providerv1.Operation_Error{Error: it.fail(ctx, err)}, Partial: done}
+	}
+	return &providerv1.Operation{State: &providerv1.Operation_Done{Done: cmp.Or(done, &providerv1.Done{})}}
+}

@@ -1,0 +1,203 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/mask"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// call is the work on one resource.
+type call struct {
+	kind     *catalog.Kind
+	typ      *plugin.Type
+	resource *providerv1.Resource
+	intent   change.Intent
+	// id is the thing's import id. It is empty until the target has chosen one.
+	id string
+	// settings are the values of the lifted settings, by the plugin's names.
+	settings map[string]string
+	// record is nil unless there is one of the thing that the resource names.
+	record  *record
+	session *session
+	// secrets are all that the call has seen.
+	secrets []string
+}
+
+// with runs f with the process of a resource's configuration. An error from before f says
+// that nothing was written. None has a secret in it.
+func (a *Adapter) with(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource, f func(*call) error) error {
+	c := &call{kind: a.kinds[kindName{scope.GetApiVersion(), scope.GetKind()}], resource: r, settings: map[string]string{}}
+	config, key, err := c.read(scope.GetConfig())
+	if err != nil {
+		return c.masked(provider.Terminal(err))
+	}
+	var release func()
+	c.session, release, err = a.sessions.Get(ctx, key, func(ctx context.Context) (*session, error) { return a.start(ctx, c.kind.Plugin, config) })
+	if err != nil {
+		return c.masked(provider.Retry(err))
+	}
+	defer release()
+	return c.masked(f(c))
+}
+
+// read takes in the resource. It returns the plugin's configuration for it, and a key that only an equal one has.
+func (c *call) read(configText string) (config cty.Value, key string, err error) {
+	if c.typ, err = c.kind.Type(); err != nil {
+		return config, "", err
+	}
+	spec, err := jsondoc.ParseObject(c.resource.GetForProvider())
+	if err != nil {
+		return config, "", fmt.Errorf("read spec.forProvider: %w", err)
+	}
+	if err := c.readSpec(spec); err != nil {
+		return config, "", err
+	}
+	if c.record, err = parseRecord(c.resource.GetPrivateState(), c.typ.Name); err != nil {
+		return config, "", err
+	}
+	// A resource that only watches may be pointed at another thing.
+	if c.record != nil && (c.record.ID != c.id || slices.ContainsFunc(c.kind.Lifted, func(m *outline.Member) bool {
+		given, pinned := c.settings[m.Name], c.record.Settings[m.Name]
+		return given != "" && pinned != "" && given != pinned
+	})) {
+		c.record = nil
+	}
+	settings, err := jsondoc.ParseObject(configText)
+	if err == nil {
+		c.lift(spec, settings)
+		config, err = c.kind.Plugin.Schema.Config.Read("", settings)
+	}
+	if err != nil {
+		return config, "", fmt.Errorf("read the ProviderConfig: %w", err)
+	}
+	c.secrets = append(c.secrets, c.kind.Plugin.Schema.Config.Secrets(config)...)
+	return config, c.kind.Plugin.Name + jsondoc.Encode(settings), nil
+}
+
+func (c *call) readSpec(spec map[string]any) (err error) {
+	r, in := c.resource, &c.intent
+	for _, m := range c.kind.Lifted {
+		if value, _ := spec[m.Field].(string); value != "" {
+			c.settings[m.Name] = value
+		}
+		if own := c.typ.Member(m.Name); own == nil || !own.Settable() {
+			delete(spec, m.Field)
+		}
+	}
+	if name := c.kind.Rule.Name; name != "" {
+		spec[c.typ.Member(name).Field] = r.GetExternalName()
+	}
+	*in = change.Intent{Root: c.typ.Node, Declared: map[string]bool{}, Removed: r.GetRemoved(), Ignored: r.GetIgnored()}
+	if in.Config, err = c.typ.Read("", spec); err != nil {
+		return fmt.Errorf("read spec.forProvider: %w", err)
+	}
+	for _, m := range c.typ.Members {
+		if in.Declared[m.Name] = spec[m.Field] != nil; slices.Contains(r.GetUnknown(), m.Field) && m.Settable() {
+			in.Declared[m.Name], in.Config = true, outline.With(in.Config, m.Name, cty.UnknownVal(m.Type))
+		}
+	}
+	c.secrets = c.typ.Secrets(in.Config)
+	if r.GetExternalName() != "" {
+		c.id, err = c.kind.ImportID(c.typ, r.GetExternalName(), in.Config)
+	}
+	return err
+}
+
+// lift puts a resource's own settings into those of its ProviderConfig. A thing stays
+// where it was made, whatever the ProviderConfig says by now.
+func (c *call) lift(spec, settings map[string]any) {
+	for name, rule := range c.kind.Plugin.Mapping.Lift {
+		m := c.kind.Plugin.Schema.Config.Member(name)
+		value, _ := settings[m.Field].(string)
+		switch own, _ := spec[m.Field].(string); {
+		case c.kind.Rule.Global:
+			value = cmp.Or(value, rule.Global)
+		case !slices.Contains(c.kind.Lifted, m):
+			value = cmp.Or(value, own)
+		case c.record != nil:
+			value = cmp.Or(c.settings[name], c.record.Settings[name], value)
+		default:
+			value = cmp.Or(c.settings[name], value)
+		}
+		if value == "" {
+			continue
+		}
+		if settings[m.Field] = value; slices.Contains(c.kind.Lifted, m) {
+			c.settings[name] = value
+		}
+	}
+}
+
+// find returns the thing as it is now: by its stored state, or else by an import.
+func (c *call) find(ctx context.Context) (thing, error) {
+	none := thing{State: plugin.State{Value: cty.NullVal(c.typ.Type)}}
+	if c.record != nil && !c.record.Deleted {
+		last, err := c.recall(ctx)
+		if err == nil {
+			last, err = c.refresh(ctx, last)
+		}
+		// Another thing may have taken the name.
+		if err != nil || last.exists() || !c.kind.Named() {
+			return last, err
+		}
+	}
+	if c.id == "" || c.record != nil && !c.kind.Named() {
+		return none, nil
+	}
+	state, err := c.session.Import(ctx, c.typ, c.id)
+	problem, refused := errors.AsType[*plugin.Problem](err)
+	switch {
+	case refused && c.kind.NotFound != nil && c.kind.NotFound.MatchString(problem.Error()), err == nil && state.Value.IsNull():
+		return none, nil
+	case err != nil:
+		return none, fmt.Errorf("import the %s: %w", c.typ.Name, err)
+	}
+	// An import makes up what it cannot read, and may choose a delete without a last snapshot.
+	for _, name := range c.kind.Rule.Local {
+		state.Value = outline.With(state.Value, name, c.typ.Member(name).Absent())
+	}
+	return c.refresh(ctx, thing{State: state, imported: true})
+}
+
+func (c *call) refresh(ctx context.Context, t thing) (_ thing, err error) {
+	if t.State, err = c.session.Read(ctx, c.typ, t.State); err == nil {
+		c.note(t.Value)
+	}
+	return t, err
+}
+
+// note remembers the secrets in a state.
+func (c *call) note(state cty.Value) { c.secrets = append(c.secrets, c.typ.Secrets(state)...) }
+
+func (c *call) mask(text string) string {
+	return strings.ToValidUTF8(mask.Text(text, c.secrets), "")
+}
+
+func (c *call) masked(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &maskedError{err, c.mask(err.Error())}
+}
+
+type maskedError struct {
+	cause error
+	text  string
+}
+
+func (e *maskedError) Error() string { return e.text }
+func (e *maskedError) Unwrap() error { return e.cause }

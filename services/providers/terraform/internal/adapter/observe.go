@@ -1,0 +1,245 @@
+package adapter
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// echoBytes is the shortest secret whose presence in another value is taken for no accident.
+const echoBytes = 8
+
+var notInKey = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
+
+// Observe reads a thing, and plans what its spec asks for.
+func (a *Adapter) Observe(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource) (seen *providerv1.Observation, err error) {
+	observe := func(c *call) (err error) {
+		if err = c.session.reads.Acquire(ctx, 1); err == nil {
+			defer c.session.reads.Release(1)
+			seen, err = c.observe(ctx)
+		}
+		return err
+	}
+	// The process may have died while it was idle, or of another resource.
+	if err = a.with(ctx, scope, r, observe); errors.Is(err, plugin.ErrExited) {
+		err = a.with(ctx, scope, r, observe)
+	}
+	return seen, err
+}
+
+func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
+	t, err := c.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seen := &providerv1.Observation{Target: c.session.target, Exists: t.exists()}
+	if seen.Identity, seen.Parts = c.identity(t); !t.exists() {
+		plan, err := c.planCreate(ctx, c.intent.Config)
+		if err == nil {
+			seen.Consequences = slices.DeleteFunc(change.Besides(c.typ.Node, plan, nil), c.inSpec)
+		}
+		return seen, c.refuse(ctx, seen, err)
+	}
+	record, err := c.keep(t)
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.Equal(record, c.resource.GetPrivateState()) {
+		seen.PrivateState = record
+	}
+	c.describe(seen, t)
+	if err := c.refuse(ctx, seen, c.compare(ctx, seen, t)); err != nil {
+		return nil, err
+	}
+	if c.resource.GetClaim() != "" && seen.GetRefusal() == "" && len(seen.GetDifferences()) == 0 {
+		seen.LateInit = c.lateInit(ctx, t)
+	}
+	return seen, nil
+}
+
+// inSpec reports whether a difference is in an attribute that forProvider has.
+func (c *call) inSpec(d *providerv1.Difference) bool {
+	return slices.ContainsFunc(c.typ.Members, func(m *outline.Member) bool {
+		return c.intent.Declared[m.Name] && m.Name != c.kind.Rule.Name && fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
+	})
+}
+
+// refuse notes why a spec could not be planned. That must not fail the observation,
+// or a resource with a bad spec could not be deleted.
+func (c *call) refuse(ctx context.Context, seen *providerv1.Observation, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	seen.Refusal = c.mask(err.Error())
+	return nil
+}
+
+func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thing) error {
+	plan, err := c.planUpdate(ctx, t)
+	if err != nil {
+		// Without the plugin's word, the values are compared as they are written.
+		config := c.intent.Sparing(t.Value)
+		plain := &plugin.Plan{Prior: t.Value, Config: config, Planned: change.Proposed(c.typ.Node, t.Value, config), Legacy: true}
+		seen.Differences = slices.DeleteFunc(change.Besides(c.typ.Node, plain, nil), func(d *providerv1.Difference) bool { return !c.inSpec(d) })
+		return err
+	}
+	reading := c.intent.Read(plan)
+	if seen.Differences, seen.Consequences = reading.Differences, reading.Consequences; !reading.Replaces() {
+		return nil
+	}
+	fresh, err := c.planCreate(ctx, c.intent.Stated(t.Value))
+	if err == nil {
+		fresh.Prior = t.Value
+		seen.Consequences = change.Besides(c.typ.Node, fresh, reading.Differences)
+	}
+	return err
+}
+
+// identity names a thing within its target. A generated id need not be unique: every
+// random_password has the same one. So each resource that creates a thing holds a part
+// of its id, and only one that imports it asks for the whole.
+func (c *call) identity(t thing) (identity string, parts []string) {
+	identity = c.id
+	if !c.kind.Named() {
+		if parts = []string{c.resource.GetUid()}; t.imported {
+			parts = []string{"*"}
+		}
+		identity = cmp.Or(c.idOf(t.Value), identity)
+	}
+	if identity == "" || c.kind.Rule.GlobalName {
+		return identity, parts
+	}
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(c.settings))) {
+		identity = c.settings[name] + "/" + identity
+	}
+	return identity, parts
+}
+
+// idOf returns the id in a state, if it has one that can be an external name.
+func (c *call) idOf(state cty.Value) string {
+	const longest = 2048
+	for _, name := range []string{"id", "arn", "name"} {
+		m := c.typ.Member(name)
+		if m == nil || m.Secret() || !m.Type.IsPrimitiveType() {
+			continue
+		}
+		if id := m.Text(outline.Get(state, m)); id != "" && len(id) <= longest && !c.echoes(id) && !strings.ContainsFunc(id, func(r rune) bool { return r < ' ' }) {
+			return id
+		}
+	}
+	return ""
+}
+
+func (c *call) echoes(text string) bool {
+	return slices.ContainsFunc(c.secrets, func(secret string) bool { return len(secret) >= echoBytes && strings.Contains(text, secret) })
+}
+
+// text returns the value of an attribute that the mapping may name.
+func (c *call) text(t thing, name string) string {
+	if name == "" {
+		return ""
+	}
+	return c.typ.Member(name).Text(t.Value.GetAttr(name))
+}
+
+func (c *call) describe(seen *providerv1.Observation, t thing) {
+	rule := c.kind.Rule
+	shown, _ := c.typ.Show(t.Value).(map[string]any)
+	for _, m := range c.typ.Members {
+		// A plugin may build an output around a secret, and not mark it.
+		if !m.Settable() && shown[m.Field] != nil && slices.ContainsFunc(shownStrings(shown[m.Field]), c.echoes) {
+			delete(shown, m.Field)
+		}
+	}
+	for _, m := range c.kind.Lifted {
+		if shown[m.Field] == nil && c.settings[m.Name] != "" {
+			shown[m.Field] = c.settings[m.Name]
+		}
+	}
+	seen.AtProvider, seen.Incarnation, seen.ConnectionDetails = jsondoc.Encode(shown), c.text(t, rule.Incarnation), c.connectionDetails(t)
+	for _, name := range rule.Volatile {
+		seen.Volatile = append(seen.Volatile, fieldpath.Key("", c.typ.Member(name).Field))
+	}
+	switch phase := c.text(t, rule.Phase.Attribute); {
+	case slices.Contains(rule.Phase.Creating, phase):
+		seen.Availability = providerv1.Availability_AVAILABILITY_CREATING
+	case slices.Contains(rule.Phase.Deleting, phase):
+		seen.Availability = providerv1.Availability_AVAILABILITY_DELETING
+	case slices.Contains(rule.Phase.Unavailable, phase):
+		seen.Availability, seen.Message = providerv1.Availability_AVAILABILITY_UNAVAILABLE, "it is "+phase
+	case t.unfinished:
+		seen.Message = "its create failed after the thing was made, so a step that cannot be observed may be missing"
+	}
+}
+
+func shownStrings(v any) (texts []string) {
+	switch v := v.(type) {
+	case string:
+		return []string{v}
+	case []any:
+		for _, element := range v {
+			texts = append(texts, shownStrings(element)...)
+		}
+	case map[string]any:
+		for _, member := range v {
+			texts = append(texts, shownStrings(member)...)
+		}
+	}
+	return texts
+}
+
+func (c *call) connectionDetails(t thing) map[string][]byte {
+	details := map[string][]byte{}
+	put := func(key, value string) {
+		if value != "" {
+			details[key] = []byte(value)
+		}
+	}
+	c.typ.EachSecret(t.Value, func(steps []string, m *outline.Member, value cty.Value) {
+		put(notInKey.ReplaceAllString(strings.Join(steps, "."), "_"), m.Text(value))
+	})
+	for key, name := range c.kind.Rule.Connection {
+		put(key, c.text(t, name))
+	}
+	return details
+}
+
+// lateInit returns the values that the target has given to undeclared attributes, as
+// far as the plugin would take them all in one configuration.
+func (c *call) lateInit(ctx context.Context, t thing) string {
+	late := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *outline.Member) bool {
+		v := t.Value.GetAttr(m.Name)
+		return !m.Optional || m.Secret() || m.Deprecated || c.intent.Manages(m) || !m.Type.IsPrimitiveType() ||
+			slices.Contains([]string{"", "0", "false"}, m.Text(v)) || c.echoes(m.Text(v))
+	})
+	for len(late) > 0 {
+		config, values := c.intent.Stated(t.Value), map[string]any{}
+		for _, m := range late {
+			config, values[m.Field] = outline.With(config, m.Name, t.Value.GetAttr(m.Name)), m.Show(t.Value.GetAttr(m.Name))
+		}
+		err := c.session.Validate(ctx, c.typ, config)
+		if err == nil {
+			return jsondoc.Encode(values)
+		}
+		problem, refused := errors.AsType[*plugin.Problem](err)
+		late = slices.DeleteFunc(late, func(m *outline.Member) bool { return !refused || slices.Contains(problem.Attributes, m.Name) })
+		if len(late) == len(values) {
+			break
+		}
+	}
+	return ""
+}

@@ -1,0 +1,89 @@
+package adapter
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+const recordFormat = 1
+
+// record is a resource's private state. It is stored, so every later release must read it.
+type record struct {
+	Format int    `json:"format"`
+	Type   string `json:"type"`
+	// ID and Settings are what the thing was looked for by: its import id and the lifted settings.
+	ID       string            `json:"id"`
+	Settings map[string]string `json:"settings,omitempty"`
+
+	// Version is that of the schema under which State, in Terraform's JSON form, was written.
+	Version int64           `json:"version"`
+	State   json.RawMessage `json:"state,omitempty"`
+	Private []byte          `json:"private,omitempty"`
+
+	Imported bool `json:"imported,omitempty"`
+	// Unfinished says that the create failed after it had made the thing, and no update has worked since.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Deleted stands in place of a state. Some things exist only in their state, and a read would never miss them.
+	Deleted bool `json:"deleted,omitempty"`
+}
+
+func parseRecord(stored []byte, typeName string) (*record, error) {
+	if len(stored) == 0 {
+		return nil, nil
+	}
+	var r record
+	switch err := json.Unmarshal(stored, &r); {
+	case err != nil || r.Format != recordFormat:
+		return nil, fmt.Errorf("the stored state is not of the format %d that this version of the adapter reads", recordFormat)
+	case r.Type != typeName:
+		return nil, fmt.Errorf("the stored state is of the type %s, and the kind now stands for %s; restore the mapping", r.Type, typeName)
+	default:
+		return &r, nil
+	}
+}
+
+// thing is the state of a thing, with what a record keeps beside it.
+type thing struct {
+	plugin.State
+	imported, unfinished bool
+}
+
+func (t thing) exists() bool { return !t.Value.IsNull() }
+
+// recall returns the thing as it was last seen, under the plugin's present schema.
+func (c *call) recall(ctx context.Context) (thing, error) {
+	r := c.record
+	if r.Version > c.typ.Version {
+		return thing{}, fmt.Errorf("the stored state has version %d of the schema of %s, and the plugin knows only %d; run the newer plugin again", r.Version, r.Type, c.typ.Version)
+	}
+	value, err := c.session.Upgrade(ctx, c.typ, r.Version, r.State)
+	if err != nil {
+		return thing{}, fmt.Errorf("read the stored state: %w", err)
+	}
+	c.note(value)
+	return thing{plugin.State{Value: value, Private: r.Private}, r.Imported, r.Unfinished}, nil
+}
+
+// keep returns the record of a thing, or of its delete.
+func (c *call) keep(t thing) ([]byte, error) {
+	r := record{Format: recordFormat, Type: c.typ.Name, ID: c.id, Settings: c.settings, Deleted: !t.exists()}
+	if t.exists() {
+		// What changes by itself is read again anyway, and would make each poll a write.
+		for _, name := range c.kind.Rule.Volatile {
+			t.Value = outline.With(t.Value, name, cty.NullVal(c.typ.Member(name).Type))
+		}
+		var err error
+		if r.State, err = ctyjson.Marshal(t.Value, c.typ.Type); err != nil {
+			return nil, fmt.Errorf("encode the plugin's state: %w", err)
+		}
+		r.Version, r.Private, r.Imported, r.Unfinished = c.typ.Version, t.Private, t.imported, t.unfinished
+	}
+	return json.Marshal(r)
+}

@@ -1,0 +1,72 @@
+package adapter
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// placeName matches the names of settings that say where a configuration leads. Targets
+// are stored, so to match other names would park the resources that use them.
+var placeName = regexp.MustCompile(`(^|_)(host|hostname|port|address|addr|server|url|uri|endpoint|account|project|subscription|tenant|` +
+	`organization|org|owner|region|cluster|context|config_path)s?(_id|_name)?$`)
+
+// target identifies where a configuration leads: by what the target says, if it can be
+// asked, and by a digest of the settings that name a place.
+func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, config cty.Value) (string, error) {
+	words, rule := []string{p.Name}, p.Mapping.Config
+	if p.Ask != nil && (rule.Ask.Unless == "" || !config.GetAttr(rule.Ask.Unless).RawEquals(cty.True)) {
+		answer, err := process.ReadData(ctx, p.Ask)
+		if err != nil {
+			return "", fmt.Errorf("ask the target who it is: %w", err)
+		}
+		m := p.Ask.Member(rule.Ask.Attribute)
+		words = append(words, m.Text(outline.Get(answer, m)))
+	}
+	var values []string
+	for _, m := range p.Schema.Config.Members {
+		if _, lifted := p.Mapping.Lift[m.Name]; !lifted && (rule.Target == nil || slices.Contains(rule.Target, m.Name)) {
+			values = append(values, memberPlaces(m, config, rule.Target != nil)...)
+		}
+	}
+	// As a set, so that naming the same endpoint for one more service changes nothing.
+	if slices.Sort(values); len(values) > 0 {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q", slices.Compact(values)))
+		words = append(words, fmt.Sprintf("at %x", sum[:8]))
+	}
+	return strings.Join(words, " "), nil
+}
+
+func memberPlaces(m *outline.Member, object cty.Value, all bool) []string {
+	if m.Secret() || !all && strings.Contains(m.Name, "proxy") {
+		return nil
+	}
+	return places(m.Node, object.GetAttr(m.Name), all || placeName.MatchString(m.Name))
+}
+
+// places returns the values within v that name a place. With all, each does.
+func places(n *outline.Node, v cty.Value, all bool) (values []string) {
+	switch {
+	case !outline.Present(v):
+	case n.Type.IsObjectType():
+		for _, m := range n.Members {
+			values = append(values, memberPlaces(m, v, all)...)
+		}
+	case n.Element != nil:
+		for _, element := range v.AsValueSlice() {
+			values = append(values, places(n.Element, element, all)...)
+		}
+	case all && n.Type != cty.Bool:
+		values = append(values, n.Text(v))
+	}
+	return values
+}

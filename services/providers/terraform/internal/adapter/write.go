@@ -1,0 +1,195 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// doubtful matches the errors with which a plugin says that it did not hear from its
+// target. The protocol has no way to tell those from a refusal.
+var doubtful = regexp.MustCompile(`(?i)time[d ]*out|deadline|cancell?ed|interrupt|\bEOF\b|broken pipe|` +
+	`connection (was )?(reset|lost|closed|aborted|broken)|(lost|closed) (the |network )?connection|no (response|reply|answer)|` +
+	`(response|reply|answer) (was )?lost|outcome|unavailable|internal ?(server ?)?(error|failure)|bad gateway|` +
+	`(status|code|http|error)\W{0,3}5\d\d\b|maximum number of|retries|giving up|waiting for`)
+
+// classed says what may be concluded from the error of an apply.
+func classed(err error) error {
+	problem, answered := errors.AsType[*plugin.Problem](err)
+	switch {
+	case answered && !doubtful.MatchString(problem.Error()):
+		return provider.Retry(err)
+	case answered || errors.Is(err, plugin.ErrExited):
+		return provider.Ended(err)
+	default:
+		return provider.OutcomeUnknown(err)
+	}
+}
+
+func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation,
+	f func(*call, context.Context, *providerv1.Mutation) (*providerv1.Done, error),
+) (done *providerv1.Done, err error) {
+	err = a.with(ctx, scope, m.GetResource(), func(c *call) (err error) {
+		if c.session.target != m.GetTarget() {
+			return fmt.Errorf("%w: it is %q, and %q was observed; nothing was written", provider.ErrTargetChanged, c.session.target, m.GetTarget())
+		}
+		if err := c.session.writes.Acquire(ctx, 1); err != nil {
+			return provider.Retry(fmt.Errorf("wait for the plugin's other writes: %w", err))
+		}
+		defer c.session.writes.Release(1)
+		done, err = f(c, ctx, m)
+		return err
+	})
+	return done, err
+}
+
+// Create applies the plan for a new thing.
+func (a *Adapter) Create(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
+	return a.write(ctx, scope, m, (*call).create)
+}
+
+// Update applies the plan for a thing that exists, unless that would replace it.
+func (a *Adapter) Update(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
+	return a.write(ctx, scope, m, (*call).update)
+}
+
+// Delete applies the plan that leaves no thing.
+func (a *Adapter) Delete(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
+	return a.write(ctx, scope, m, (*call).delete)
+}
+
+// apply returns an error that is classed, and whether the plugin gave the state that it returns.
+func (c *call) apply(ctx context.Context, plan *plugin.Plan) (state plugin.State, answered bool, err error) {
+	if ctx.Err() != nil {
+		return state, false, provider.Retry(fmt.Errorf("the write was not started: %w", ctx.Err()))
+	}
+	state, err = c.session.Apply(ctx, c.typ, plan)
+	if c.note(state.Value); err == nil {
+		return state, true, nil
+	}
+	_, answered = errors.AsType[*plugin.Problem](err)
+	return state, answered, classed(err)
+}
+
+func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.Done, error) {
+	plan, err := c.planCreate(ctx, c.intent.Config)
+	if err != nil {
+		return nil, provider.Retry(err)
+	}
+	state, answered, failure := c.apply(ctx, plan)
+	if !answered || state.Value.IsNull() {
+		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
+	}
+	made, done := thing{State: state, unfinished: failure != nil}, &providerv1.Done{}
+	if done.Incarnation = c.text(made, c.kind.Rule.Incarnation); !c.kind.Named() {
+		done.ExternalName = cmp.Or(c.idOf(state.Value), c.resource.GetUid())
+		c.id, err = c.kind.ImportID(c.typ, done.GetExternalName(), c.intent.Config)
+	}
+	if err == nil {
+		done.PrivateState, err = c.keep(made)
+	}
+	// Without its state the thing is still known by its id, and can be imported.
+	return done, cmp.Or(failure, err)
+}
+
+// observed returns the thing that a mutation is meant for, if it is still there.
+func (c *call) observed(ctx context.Context, m *providerv1.Mutation) (thing, error) {
+	t, err := c.find(ctx)
+	if err == nil && t.exists() && m.GetIncarnation() != "" && c.text(t, c.kind.Rule.Incarnation) != m.GetIncarnation() {
+		err = errors.New("another thing has taken the place of the one that was observed; nothing was written")
+	}
+	return t, err
+}
+
+func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.Done, error) {
+	t, err := c.observed(ctx, m)
+	if err == nil && !t.exists() {
+		err = errors.New("the thing has gone since it was observed")
+	}
+	var plan *plugin.Plan
+	if err == nil {
+		plan, err = c.planUpdate(ctx, t)
+	}
+	if err != nil {
+		return nil, provider.Retry(err)
+	}
+	reading := c.intent.Read(plan)
+	if len(reading.Differences) == 0 && !c.rotatesWriteOnly(m.GetRotated()) {
+		return &providerv1.Done{}, nil
+	}
+	if path := c.intent.Replacing(plan); path != "" {
+		return nil, provider.Retry(fmt.Errorf("the plugin would have to replace the thing, because of %s; nothing was written", path))
+	}
+	state, answered, failure := c.apply(ctx, plan)
+	if !answered || state.Value.IsNull() {
+		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
+	}
+	if failure != nil {
+		// The older SDK reports what it was asked for as done, even then. A read puts
+		// right what it can see, but would take the word on a password for ever.
+		state.Value = c.typ.Build(func(m *outline.Member) cty.Value {
+			if c.intent.Manages(m) {
+				return t.Value.GetAttr(m.Name)
+			}
+			return state.Value.GetAttr(m.Name)
+		})
+	}
+	t.State, t.unfinished = state, t.unfinished && failure != nil
+	record, err := c.keep(t)
+	return &providerv1.Done{PrivateState: record}, cmp.Or(failure, provider.Ended(err))
+}
+
+// rotatesWriteOnly reports whether a Secret has changed whose value no plan can compare.
+func (c *call) rotatesWriteOnly(rotated []string) (rotates bool) {
+	c.typ.EachSecret(c.intent.Config, func(steps []string, m *outline.Member, _ cty.Value) {
+		rotates = rotates || m.WriteOnly && slices.ContainsFunc(rotated, func(path string) bool { return fieldpath.Within(path, fieldpath.Key("", steps[0])) })
+	})
+	return rotates
+}
+
+func (c *call) delete(ctx context.Context, m *providerv1.Mutation) (*providerv1.Done, error) {
+	var t thing
+	var err error
+	// A target that briefly denies having the thing must not end a delete that was never sent.
+	if c.record != nil && !c.record.Deleted && !c.kind.Named() {
+		t, err = c.recall(ctx)
+	} else {
+		t, err = c.observed(ctx, m)
+	}
+	if err != nil {
+		return nil, provider.Retry(err)
+	}
+	none := cty.NullVal(c.typ.Type)
+	if t.exists() {
+		// How to delete goes by the spec, even if no update has brought that into the state.
+		for _, name := range c.kind.Rule.Local {
+			if c.intent.Manages(c.typ.Member(name)) {
+				t.Value = outline.With(t.Value, name, c.intent.Config.GetAttr(name))
+			}
+		}
+		plan, err := c.session.Plan(ctx, c.typ, t.State, none, none)
+		if err != nil {
+			return nil, provider.Retry(err)
+		}
+		state, _, err := c.apply(ctx, plan)
+		if err == nil && !state.Value.IsNull() {
+			err = provider.Ended(errors.New("the plugin reported no error, and that the thing is still there"))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	record, err := c.keep(thing{State: plugin.State{Value: none}})
+	return &providerv1.Done{PrivateState: record}, err
+}

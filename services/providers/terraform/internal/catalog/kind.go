@@ -1,0 +1,233 @@
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+const (
+	defaultPoll  = 10 * time.Minute
+	defaultGrace = 10 * time.Second
+	// A write that is cut off may leave a thing that no one knows of, so these outlast the
+	// plugins' own limits. A type that is slow usually has a block named timeouts.
+	defaultTimeout, slowTimeout = 30 * time.Minute, 3 * time.Hour
+
+	// externalID stands in an import id for the external name of a thing whose id is generated.
+	externalID = "id"
+)
+
+var (
+	placeholder       = regexp.MustCompile(`\{[a-z0-9_]+\}`)
+	apiVersionPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?/v[0-9][a-z0-9]*$`)
+	kindPattern       = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+	keyPattern        = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+)
+
+// Kind is one resource type as Setpoint serves it. It never changes.
+type Kind struct {
+	Plugin    *Plugin
+	TypeName  string
+	Rule      mapping.Type
+	Described *providerv1.Kind
+	// Type is read anew on first use, so that a kind which no one uses costs little.
+	Type func() (*plugin.Type, error)
+	// Lifted lists the plugin's settings that forProvider has.
+	Lifted []*outline.Member
+	// NotFound may be nil.
+	NotFound *regexp.Regexp
+
+	importID string
+}
+
+// Named reports whether a thing's id follows from its resource, so that it can be found before it is known.
+func (k *Kind) Named() bool { return !strings.Contains(k.importID, "{"+externalID+"}") }
+
+// ImportID returns the id that the plugin imports a thing by.
+func (k *Kind) ImportID(t *plugin.Type, externalName string, config cty.Value) (id string, err error) {
+	id = placeholder.ReplaceAllStringFunc(k.importID, func(match string) string {
+		name := strings.Trim(match, "{}")
+		if name == externalID {
+			return externalName
+		}
+		text := t.Member(name).Text(config.GetAttr(name))
+		if text == "" {
+			err = fmt.Errorf("the thing cannot be looked for without a value in %s", t.Member(name).Field)
+		}
+		return text
+	})
+	return id, err
+}
+
+func newKind(p *Plugin, name string, schema *pluginv1.Schema, rule mapping.Type) (*Kind, error) {
+	k := &Kind{Plugin: p, TypeName: name, Rule: rule, importID: cmp.Or(rule.Import, "{"+cmp.Or(rule.Name, externalID)+"}")}
+	t, err := k.read(schema)
+	if err != nil {
+		return nil, err
+	}
+	if err := k.check(t); err != nil {
+		return nil, err
+	}
+	encoded, err := proto.Marshal(schema)
+	k.Type = sync.OnceValues(func() (*plugin.Type, error) {
+		var schema pluginv1.Schema
+		if err := proto.Unmarshal(encoded, &schema); err != nil {
+			return nil, err
+		}
+		return k.read(&schema)
+	})
+	for _, setting := range slices.Sorted(maps.Keys(p.Mapping.Lift)) {
+		// Without a word from the mapping, an attribute of the same name may mean something else.
+		if own := t.Member(setting); !rule.Global && (own == nil || !own.Settable() || rule.Kind != "") {
+			k.Lifted = append(k.Lifted, p.Schema.Config.Member(setting))
+		}
+	}
+	k.describe(t, schema.GetBlock())
+	return k, err
+}
+
+// read returns the type with the marks that the mapping adds.
+func (k *Kind) read(schema *pluginv1.Schema) (*plugin.Type, error) {
+	root, err := outline.Of(schema.GetBlock())
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range root.Members {
+		// The older SDK gives every type an id that seems settable, and is not.
+		if m.Name == "id" && m.Computed || slices.Contains(k.Rule.Omit, m.Name) || slices.Contains(k.Plugin.Mapping.Omit, m.Name) && !m.Required {
+			m.Optional, m.Computed = false, true
+		}
+		m.Sensitive = m.Sensitive || slices.Contains(k.Rule.Sensitive, m.Name)
+	}
+	return &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion()}, nil
+}
+
+// placing returns the attributes that a thing's id is made of.
+func (k *Kind) placing() (names []string) {
+	for _, match := range placeholder.FindAllString(k.importID, -1) {
+		if name := strings.Trim(match, "{}"); name != externalID {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (k *Kind) check(t *plugin.Type) (err error) {
+	r := k.Rule
+	shown := slices.Concat(k.placing(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute})
+	if err := exist(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, slices.Collect(maps.Values(r.Connection)))...); err != nil {
+		return err
+	}
+	is := func(names []string, test func(*outline.Member) bool) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return name != "" && test(t.Member(name)) })
+	}
+	switch {
+	case r.APIVersion != "" && !apiVersionPattern.MatchString(r.APIVersion):
+		return fmt.Errorf("the mapping's apiVersion %q is not like example.com/v1", r.APIVersion)
+	case r.Kind != "" && (!kindPattern.MatchString(r.Kind) || strings.EqualFold(r.Kind, "ProviderConfig")):
+		return fmt.Errorf("the mapping's kind %q must be letters and digits, like Bucket, and not ProviderConfig", r.Kind)
+	case is(shown, func(m *outline.Member) bool { return m.Secret() || !m.Type.IsPrimitiveType() }):
+		return errors.New("the mapping's name, defaultName, import, incarnation and phase may use only single values that are not sensitive")
+	case is(append(k.placing(), r.Name, r.DefaultName), func(m *outline.Member) bool { return !m.Settable() }):
+		return errors.New("the mapping's name, defaultName and import may use only attributes that can be set")
+	case is(r.Omit, func(m *outline.Member) bool { return m.Required }), is(r.Volatile, (*outline.Member).Settable):
+		return errors.New("the mapping can omit no attribute that is required, and call none volatile that can be set")
+	case !placeholder.MatchString(k.importID), r.Name != "" && (!k.Named() || !slices.Contains(k.placing(), r.Name)):
+		return errors.New("the mapping's import must have the attribute that is its name, or else other attributes or {id}, in braces")
+	case slices.ContainsFunc(slices.Collect(maps.Keys(r.Connection)), func(key string) bool { return !keyPattern.MatchString(key) }):
+		return errors.New("the keys of the mapping's connection must be letters, digits, '-', '_' and '.'")
+	case r.NotFound != "":
+		k.NotFound, err = regexp.Compile(r.NotFound)
+	}
+	return err
+}
+
+func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
+	m, r := k.Plugin.Mapping, k.Rule
+	input, output := t.Input(false), t.Output()
+	for _, name := range k.placing() {
+		field := t.Member(name).Field
+		input.Properties[field].Identity = true
+		input.Required = append(slices.DeleteFunc(input.Required, func(other string) bool { return other == field }), field)
+	}
+	description := "The Terraform resource type " + k.TypeName + "."
+	if r.Name != "" {
+		field := t.Member(r.Name).Field
+		delete(input.Properties, field)
+		description += " Its " + field + " is the external name."
+	}
+	input.Required = slices.DeleteFunc(input.Required, func(field string) bool {
+		return input.Properties[field] == nil || r.DefaultName != "" && field == t.Member(r.DefaultName).Field
+	})
+	for _, setting := range k.Lifted {
+		lifted := outline.Schema{Type: []byte(`"string"`), Description: cmp.Or(m.Lift[setting.Name].Description, setting.Description)}
+		output.Properties[setting.Field] = new(lifted)
+		lifted.Identity = true
+		input.Properties[setting.Field] = &lifted
+	}
+	if block.GetDeprecated() {
+		description += " It is deprecated."
+	}
+	traits := &providerv1.Traits{
+		FoundBy: providerv1.FoundBy_FOUND_BY_NOTHING, HoldsData: *cmp.Or(r.HoldsData, m.HoldsData, new(true)),
+		Grace: durationpb.New(*cmp.Or(m.Grace, new(defaultGrace))), PollInterval: durationpb.New(cmp.Or(m.PollInterval, defaultPoll)),
+		Timeout: durationpb.New(cmp.Or(r.Timeout, defaultTimeout)),
+	}
+	if t.Member("timeouts") != nil {
+		traits.Timeout = durationpb.New(cmp.Or(r.Timeout, slowTimeout))
+	}
+	if k.Named() {
+		traits.FoundBy = providerv1.FoundBy_FOUND_BY_NAME
+	}
+	k.Described = &providerv1.Kind{
+		ApiVersion: cmp.Or(r.APIVersion, k.Plugin.APIVersion()), Kind: cmp.Or(r.Kind, kindOf(k.Plugin.Name, k.TypeName)), Config: k.Plugin.APIVersion(),
+		Description:       strings.TrimSpace(description + " " + block.GetDescription()),
+		ForProviderSchema: input.String(), AtProviderSchema: output.String(), Traits: traits,
+	}
+}
+
+// kindOf turns random_pet into Pet.
+func kindOf(plugin, typeName string) string {
+	pascal := func(name string) string { return outline.Camel("_" + strings.ReplaceAll(name, "-", "_")) }
+	if kind := pascal(strings.TrimPrefix(typeName, plugin+"_")); kindPattern.MatchString(kind) && !strings.EqualFold(kind, "ProviderConfig") {
+		return kind
+	}
+	if kind := pascal(typeName); kindPattern.MatchString(kind) {
+		return kind
+	}
+	return "Type" + pascal(typeName)
+}
+
+// claimName notes the kind's name in taken. Of two types that differ only in their underscores, the later gets a number.
+func (k *Kind) claimName(taken map[string]string) error {
+	group, _, _ := strings.Cut(k.Described.GetApiVersion(), "/")
+	for n, kind := 2, k.Described.GetKind(); ; n++ {
+		name := strings.ToLower(k.Described.GetKind()) + "." + group
+		other := taken[name]
+		if other == "" {
+			taken[name] = k.TypeName
+			return nil
+		}
+		if k.Rule.Kind != "" || k.Plugin.Mapping.Types[other].Kind != "" {
+			return fmt.Errorf("the mapping gives it and %s the same kind, %s", other, name)
+		}
+		k.Described.Kind = kind + strconv.Itoa(n)
+	}
+}

@@ -1,0 +1,185 @@
+// Package catalog turns a plugin's schema and its mapping into kinds.
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/locate"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// ErrNoTypes says that a plugin has nothing to serve.
+var ErrNoTypes = errors.New("it has no resource types, and data sources are not served")
+
+var namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
+
+// Plugin is one provider binary. It never changes.
+type Plugin struct {
+	// Name is what its types start with: "aws".
+	Name, Version string
+	Path          string
+	Schema        *plugin.Schema
+	Mapping       *mapping.Mapping
+	// Ask is the data source that names the target, if there is one.
+	Ask    *plugin.Type
+	Config *providerv1.Config
+	Kinds  []*Kind
+
+	file os.FileInfo
+}
+
+// Load runs a plugin for as long as it takes to read its schema.
+func Load(ctx context.Context, path string, variables []string, mappings map[string]*mapping.Mapping, log *slog.Logger) (*Plugin, error) {
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	process, err := plugin.Start(ctx, path, variables)
+	if err != nil {
+		return nil, err
+	}
+	schemas, err := process.Describe(ctx)
+	process.Close()
+	var p *Plugin
+	if err == nil {
+		p, err = New(schemas, mappings, log)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("load the plugin %s: %w", path, err)
+	}
+	p.Path, p.Version, p.file = path, locate.Version(path), file
+	return p, nil
+}
+
+// CheckFile returns an error if the plugin's file may no longer have the schema that was read.
+func (p *Plugin) CheckFile() error {
+	if now, err := os.Stat(p.Path); err != nil || now.Size() != p.file.Size() || !now.ModTime().Equal(p.file.ModTime()) {
+		return fmt.Errorf("the file of the plugin %s has changed or gone since its schema was read; restart the adapter", p.Name)
+	}
+	return nil
+}
+
+// New makes the kinds of a schema.
+func New(schemas *pluginv1.SchemaResponse, mappings map[string]*mapping.Mapping, log *slog.Logger) (*Plugin, error) {
+	types := slices.Sorted(maps.Keys(schemas.GetResources()))
+	if len(types) == 0 {
+		return nil, ErrNoTypes
+	}
+	p := &Plugin{Name: nameOf(types)}
+	if p.Mapping = cmp.Or(mappings[p.Name], &mapping.Mapping{}); !namePattern.MatchString(p.Name) {
+		return nil, fmt.Errorf("its types start with %q, which cannot be part of an API group", p.Name)
+	}
+	if err := p.configure(schemas); err != nil {
+		return nil, fmt.Errorf("its configuration: %w", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Mapping.Types)) {
+		if schemas.GetResources()[name] == nil && !p.Mapping.Types[name].BuiltIn {
+			return nil, fmt.Errorf("the mapping names the type %s, which the plugin does not have", name)
+		}
+	}
+	taken := map[string]string{}
+	for _, name := range types {
+		rule, schema := p.Mapping.Types[name], schemas.GetResources()[name]
+		k, err := newKind(p, name, schema, rule)
+		if err != nil && rule.BuiltIn {
+			log.Warn("the built-in mapping does not fit this version of the plugin, so the type keeps its own name", "type", name, "error", err)
+			k, err = newKind(p, name, schema, mapping.Type{})
+		}
+		if err == nil {
+			err = k.claimName(taken)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the type %s: %w", name, err)
+		}
+		p.Kinds = append(p.Kinds, k)
+	}
+	return p, nil
+}
+
+// nameOf returns the first word of most types. A file's name is no guide, since a renamed file must serve the same kinds.
+func nameOf(types []string) (name string) {
+	counts := map[string]int{}
+	for _, t := range types {
+		word, _, _ := strings.Cut(t, "_")
+		if counts[word]++; counts[word] > counts[name] {
+			name = word
+		}
+	}
+	return name
+}
+
+// APIVersion is that of the plugin's ProviderConfig, and of the kinds that no mapping moves.
+func (p *Plugin) APIVersion() string { return p.Name + ".terraform.setpoint.dev/v1" }
+
+func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
+	p.Schema = &plugin.Schema{Abilities: schemas.GetAbilities()}
+	if meta := schemas.GetProviderMeta().GetBlock(); meta != nil {
+		if p.Schema.Meta, err = outline.Of(meta); err != nil {
+			return err
+		}
+	}
+	if p.Schema.Config, err = outline.Of(schemas.GetProvider().GetBlock()); err != nil {
+		return err
+	}
+	root, rule := p.Schema.Config, p.Mapping.Config
+	lifted := slices.Sorted(maps.Keys(p.Mapping.Lift))
+	if err := exist(root, slices.Concat(rule.Sensitive, rule.Target, lifted, []string{rule.Ask.Unless})...); err != nil {
+		return err
+	}
+	for _, name := range rule.Sensitive {
+		root.Member(name).Sensitive = true
+	}
+	// A plugin that takes credentials leads somewhere, and must not go to a default place by accident.
+	required := slices.ContainsFunc(root.Members, func(m *outline.Member) bool { return m.Required || m.Sensitive })
+	if rule.Required != nil {
+		required = *rule.Required
+	}
+	for _, m := range root.Members {
+		if m.Field == "rateLimit" { // Setpoint's own.
+			m.Field = m.Name
+		}
+	}
+	schema := root.Input(true)
+	for _, name := range lifted {
+		m := root.Member(name)
+		if m.Type != cty.String || m.Sensitive {
+			return fmt.Errorf("the mapping lifts %s, and only a string that is not sensitive can be", name)
+		}
+		schema.Required = slices.DeleteFunc(schema.Required, func(field string) bool { return field == m.Field })
+	}
+	p.Config = &providerv1.Config{ApiVersion: p.APIVersion(), Schema: schema.String(), Optional: !required}
+	if rule.Ask.DataSource == "" {
+		return nil
+	}
+	source, err := outline.Of(schemas.GetDataSources()[rule.Ask.DataSource].GetBlock())
+	if err != nil || source.Member(rule.Ask.Attribute) == nil || source.Member(rule.Ask.Attribute).Secret() {
+		return fmt.Errorf("the mapping asks for the attribute %q of the data source %s, which the plugin does not show", rule.Ask.Attribute, rule.Ask.DataSource)
+	}
+	p.Ask = &plugin.Type{Node: source, Name: rule.Ask.DataSource}
+	return nil
+}
+
+// exist returns an error for the first name, other than "", that is not a member's.
+func exist(root *outline.Node, names ...string) error {
+	for _, name := range names {
+		if name != "" && root.Member(name) == nil {
+			return fmt.Errorf("the mapping names the attribute %q, which the plugin does not have", name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package change
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// Reading is a plan in Setpoint's terms.
+type Reading struct {
+	// Differences are the reasons to write, and Consequences what else would then change.
+	Differences, Consequences []*providerv1.Difference
+}
+
+// Replaces reports whether only a new thing could close the differences.
+func (r Reading) Replaces() bool {
+	return slices.ContainsFunc(r.Differences, (*providerv1.Difference).GetRequiresReplace)
+}
+
+// Read sorts the changes in the plan for a thing that exists. Once there is a
+// difference, every change that requires a replacement is one.
+func (in *Intent) Read(plan *plugin.Plan) (r Reading) {
+	var own, rest []*providerv1.Difference
+	for _, m := range in.Root.Members {
+		for _, d := range Changes(in.Root, m, plan) {
+			switch {
+			case in.Manages(m) && (!d.GetUnknown() || !plan.Config.GetAttr(m.Name).IsKnown()):
+				r.Differences = append(r.Differences, d)
+			case !m.Settable() && (!d.GetUnknown() || d.GetRequiresReplace()):
+				// The plugin has reasons of its own, such as a certificate that is due for renewal.
+				own = append(own, d)
+			default:
+				// A value to be computed anew, or a default that an import has left unset.
+				rest = append(rest, d)
+			}
+		}
+	}
+	if len(r.Differences) == 0 {
+		r.Differences, own = own, nil
+	}
+	if len(r.Differences) == 0 {
+		return r
+	}
+	for _, d := range slices.Concat(own, rest) {
+		if d.GetRequiresReplace() {
+			r.Differences = append(r.Differences, d)
+		} else {
+			r.Consequences = append(r.Consequences, d)
+		}
+	}
+	return r
+}
+
+// Replacing returns a path whose change in a plan requires a replacement, or "".
+func (in *Intent) Replacing(plan *plugin.Plan) string {
+	changes := Besides(in.Root, plan, nil)
+	if i := slices.IndexFunc(changes, (*providerv1.Difference).GetRequiresReplace); i >= 0 {
+		return changes[i].GetPath()
+	}
+	return ""
+}
+
+// Besides returns the changes of a plan in the attributes that none of the differences is in.
+func Besides(root *outline.Node, plan *plugin.Plan, differences []*providerv1.Difference) (changes []*providerv1.Difference) {
+	for _, m := range root.Members {
+		path := fieldpath.Key("", m.Field)
+		if !slices.ContainsFunc(differences, func(d *providerv1.Difference) bool { return fieldpath.Within(d.GetPath(), path) }) {
+			changes = append(changes, Changes(root, m, plan)...)
+		}
+	}
+	return changes
+}
+
+// Changes returns what a plan does to one top-level member.
+func Changes(root *outline.Node, m *outline.Member, plan *plugin.Plan) []*providerv1.Difference {
+	c := comparison{legacy: plan.Legacy}
+	c.compare(m.Node, m.Secret(), fieldpath.Key("", m.Field), outline.Get(plan.Prior, m), outline.Get(plan.Planned, m))
+	for _, place := range plan.RequiresReplace {
+		was, err1 := place.Apply(plan.Prior)
+		next, err2 := place.Apply(plan.Planned)
+		if err1 == nil && err2 == nil && same(was, next, plan.Legacy) {
+			continue
+		}
+		path := root.Spell(place)
+		for _, d := range c.found {
+			d.RequiresReplace = d.GetRequiresReplace() || path != "" && (fieldpath.Within(d.GetPath(), path) || fieldpath.Within(path, d.GetPath()))
+		}
+	}
+	return c.found
+}
+
+// same reports whether two values are known to be equal.
+func same(a, b cty.Value, legacy bool) bool {
+	if legacy && empty(a) && empty(b) {
+		return true
+	}
+	return a.IsWhollyKnown() && b.IsWhollyKnown() && a.Equals(b).True()
+}
+
+func empty(v cty.Value) bool {
+	return v.IsNull() || v.IsKnown() && (v.Type().IsCollectionType() && v.LengthInt() == 0 || v.RawEquals(cty.StringVal("")))
+}
+
+type comparison struct {
+	legacy bool
+	found  []*providerv1.Difference
+}
+
+func (c *comparison) compare(n *outline.Node, secret bool, path string, was, next cty.Value) {
+	if same(was, next, c.legacy) {
+		return
+	}
+	before := len(c.found)
+	if !secret && next.IsKnown() && c.descend(n, path, was, next) && (len(c.found) > before || c.legacy) {
+		return
+	}
+	d := &providerv1.Difference{Path: path, Unknown: !next.IsKnown()}
+	// Where only secrets within them differ, the values say nothing.
+	if observed, desired := text(n.Show(was)), text(n.Show(next)); !secret && observed != desired {
+		d.Observed, d.Desired = observed, desired
+	}
+	c.found = append(c.found, d)
+}
+
+// descend compares the parts of two values, and reports whether they have parts that can be paired.
+func (c *comparison) descend(n *outline.Node, path string, was, next cty.Value) bool {
+	switch {
+	case n.Type.IsObjectType() && !was.IsNull() && !next.IsNull():
+		for _, m := range n.Members {
+			c.compare(m.Node, m.Secret(), fieldpath.Key(path, m.Field), was.GetAttr(m.Name), next.GetAttr(m.Name))
+		}
+	case n.Element != nil && n.Type.IsMapType():
+		old, fresh := entries(was), entries(next)
+		both := maps.Clone(old)
+		maps.Copy(both, fresh)
+		for _, key := range slices.Sorted(maps.Keys(both)) {
+			// A key with an empty value is not the lack of that key, to any plugin.
+			strict := comparison{legacy: c.legacy && n.Element.Structured}
+			strict.compare(n.Element, false, fieldpath.Key(path, key), entry(n, old, key), entry(n, fresh, key))
+			c.found = append(c.found, strict.found...)
+		}
+	case n.Structured && n.Element != nil && (n.Type.IsListType() || n.Single()) && !was.IsNull() && !next.IsNull() && was.LengthInt() == next.LengthInt():
+		old, fresh := was.AsValueSlice(), next.AsValueSlice()
+		for i := range old {
+			c.compare(n.Element, false, fieldpath.Index(path, i), old[i], fresh[i])
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func entries(v cty.Value) map[string]cty.Value {
+	all := map[string]cty.Value{}
+	if !v.IsNull() {
+		maps.Copy(all, v.AsValueMap())
+	}
+	return all
+}
+
+func entry(n *outline.Node, all map[string]cty.Value, key string) cty.Value {
+	if v, ok := all[key]; ok {
+		return v
+	}
+	return cty.NullVal(n.Element.Type)
+}
+
+func text(v any) string {
+	if v == nil {
+		return ""
+	}
+	return jsondoc.Encode(v)
+}

@@ -1,0 +1,137 @@
+package change
+
+import (
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+)
+
+// Intent is what a resource asks of a thing that exists.
+//
+// To Terraform, what a configuration leaves out is to be reset. To Setpoint it is not
+// managed, unless it was declared before. So a plugin is given a configuration that
+// also holds the present values of what must stay.
+type Intent struct {
+	Root *outline.Node
+	// Config has what is declared, and Declared the names of those attributes.
+	Config   cty.Value
+	Declared map[string]bool
+	// Removed and Ignored are a manifest's paths.
+	Removed, Ignored []string
+	// Adopted makes each key of a map and each member of a block a field of its own.
+	Adopted bool
+}
+
+// Manages reports whether a top-level member is declared, or is on its way back to its default.
+func (in *Intent) Manages(m *outline.Member) bool {
+	return in.Declared[m.Name] || anyWithin(in.Removed, fieldpath.Key("", m.Field))
+}
+
+func anyWithin(paths []string, parent string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return fieldpath.Within(path, parent) })
+}
+
+// Stated returns the configuration to validate. It takes from the thing only what is
+// ignored, and what is required and not given.
+func (in *Intent) Stated(prior cty.Value) cty.Value { return in.complete(prior, false) }
+
+// Sparing is Stated, with the undeclared parts of an adopted thing's declared attributes.
+func (in *Intent) Sparing(prior cty.Value) cty.Value { return in.complete(prior, true) }
+
+func (in *Intent) complete(prior cty.Value, spare bool) cty.Value {
+	return in.Root.Build(func(m *outline.Member) cty.Value {
+		path, given := fieldpath.Key("", m.Field), in.Config.GetAttr(m.Name)
+		switch {
+		case m.Required && !in.Declared[m.Name]:
+			return Held(m, prior)
+		case !in.Manages(m) && !anyWithin(in.Ignored, path):
+			return given
+		default:
+			// Of an attribute that is not declared, only what is named as removed may go.
+			return in.member(m, path, prior, given, !in.Declared[m.Name], spare && (in.Adopted || !in.Declared[m.Name] && !slices.Contains(in.Removed, path)))
+		}
+	})
+}
+
+func (in *Intent) member(m *outline.Member, path string, parent, given cty.Value, absent, spare bool) cty.Value {
+	switch was := outline.Get(parent, m); {
+	case slices.Contains(in.Ignored, path) && (!m.Required || !was.IsNull()):
+		return Held(m, parent)
+	case absent && slices.Contains(in.Removed, path):
+		return given
+	case absent && spare && !anyWithin(in.Removed, path):
+		// The older SDK stores "" for a string that was never set, and may refuse it as a value.
+		if m.Computed || was.RawEquals(cty.StringVal("")) {
+			return given
+		}
+		return Held(m, parent)
+	case absent && !spare && !anyWithin(in.Ignored, path):
+		return given
+	default:
+		return in.merge(m.Node, path, was, given, absent, spare)
+	}
+}
+
+// merge looks into maps, objects and single blocks. Any other value is declared whole.
+func (in *Intent) merge(n *outline.Node, path string, was, given cty.Value, absent, spare bool) cty.Value {
+	switch {
+	case !given.IsKnown() || !outline.Present(was):
+		return given
+	case n.Type.IsObjectType():
+		if absent {
+			given = n.Blank()
+		}
+		return n.Build(func(m *outline.Member) cty.Value {
+			member := given.GetAttr(m.Name)
+			return in.member(m, fieldpath.Key(path, m.Field), was, member, member.RawEquals(m.Absent()), spare)
+		})
+	case n.Single() && was.LengthInt() == 1 && (absent || given.LengthInt() == 1):
+		block := cty.NullVal(n.Element.Type)
+		if !absent {
+			block = given.AsValueSlice()[0]
+		}
+		return n.Collect([]cty.Value{in.merge(n.Element, path, was.AsValueSlice()[0], block, block.IsNull(), spare)}, nil)
+	case n.Element != nil && n.Type.IsMapType():
+		return in.mergeMap(n, path, was, given, spare)
+	default:
+		return given
+	}
+}
+
+func (in *Intent) mergeMap(n *outline.Node, path string, was, given cty.Value, spare bool) cty.Value {
+	entries := map[string]cty.Value{}
+	if !given.IsNull() {
+		for key, v := range given.Elements() {
+			if !slices.Contains(in.Ignored, fieldpath.Key(path, key.AsString())) {
+				entries[key.AsString()] = v
+			}
+		}
+	}
+	for key, v := range was.Elements() {
+		inner := fieldpath.Key(path, key.AsString())
+		if declared, ok := entries[key.AsString()]; ok {
+			entries[key.AsString()] = in.merge(n.Element, inner, v, declared, declared.IsNull(), spare)
+		} else if anyWithin(in.Ignored, inner) || spare && !anyWithin(in.Removed, inner) {
+			entries[key.AsString()] = AsConfig(n.Element, v)
+		}
+	}
+	if len(entries) == 0 && given.IsNull() {
+		return given
+	}
+	return n.Collect(nil, entries)
+}
+
+// Strays returns the attributes that a plan would give another value, although the
+// resource does not manage them and could hold them as they are.
+func (in *Intent) Strays(prior, planned cty.Value, legacy bool) (strays []*outline.Member) {
+	for _, m := range in.Root.Members {
+		was, next := prior.GetAttr(m.Name), planned.GetAttr(m.Name)
+		if m.Settable() && !in.Manages(m) && !was.IsNull() && next.IsKnown() && !same(was, next, legacy) {
+			strays = append(strays, m)
+		}
+	}
+	return strays
+}

@@ -1,0 +1,81 @@
+// Package change works out what to ask a plugin for, and what its plan means. It does no I/O.
+package change
+
+import (
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+)
+
+// Proposed returns the state that a plugin starts its plan from: the configuration,
+// with the values that the plugin has computed before wherever it leaves them open.
+func Proposed(n *outline.Node, prior, config cty.Value) cty.Value {
+	if !n.Structured || !outline.Present(config) {
+		return config
+	}
+	if n.Element == nil {
+		return n.Build(func(m *outline.Member) cty.Value {
+			was, given := outline.Get(prior, m), config.GetAttr(m.Name)
+			switch {
+			case m.WriteOnly:
+				return cty.NullVal(m.Type)
+			case m.Computed && given.IsNull() && (!m.Optional || !configured(m.Node, was)):
+				return was
+			default:
+				return Proposed(m.Node, was, given)
+			}
+		})
+	}
+	var unmatched []cty.Value
+	if n.Type.IsSetType() && outline.Present(prior) {
+		unmatched = prior.AsValueSlice()
+	}
+	return n.Each(config, func(key, element cty.Value) cty.Value {
+		was := cty.NullVal(n.Element.Type)
+		if !n.Type.IsSetType() && outline.Present(prior) && prior.HasIndex(key).True() {
+			was = prior.Index(key)
+		}
+		// An element of a set has no key. Its former self is the one that it would leave unchanged.
+		if i := slices.IndexFunc(unmatched, func(old cty.Value) bool { return Proposed(n.Element, old, element).RawEquals(old) }); i >= 0 {
+			was, unmatched = unmatched[i], slices.Delete(unmatched, i, i+1)
+		}
+		return Proposed(n.Element, was, element)
+	})
+}
+
+// configured reports whether a value has a part that only a configuration can have given it.
+func configured(n *outline.Node, v cty.Value) bool {
+	switch {
+	case !n.Structured || !outline.Present(v):
+		return false
+	case n.Element != nil:
+		return slices.ContainsFunc(v.AsValueSlice(), func(element cty.Value) bool { return configured(n.Element, element) })
+	default:
+		return slices.ContainsFunc(n.Members, func(m *outline.Member) bool {
+			member := v.GetAttr(m.Name)
+			return !m.Computed && !member.IsNull() || configured(m.Node, member)
+		})
+	}
+}
+
+// AsConfig returns the configuration that would leave a value as it is.
+func AsConfig(n *outline.Node, v cty.Value) cty.Value {
+	switch {
+	case !n.Structured || !outline.Present(v):
+		return v
+	case n.Element != nil:
+		return n.Each(v, func(_, element cty.Value) cty.Value { return AsConfig(n.Element, element) })
+	default:
+		return n.Build(func(m *outline.Member) cty.Value { return Held(m, v) })
+	}
+}
+
+// Held returns the configuration that would leave one member of an object as it is.
+func Held(m *outline.Member, object cty.Value) cty.Value {
+	if v := outline.Get(object, m); m.Settable() && !v.IsNull() {
+		return AsConfig(m.Node, v)
+	}
+	return m.Absent()
+}

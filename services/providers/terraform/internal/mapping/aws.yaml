@@ -1,0 +1,333 @@
+# The built-in mapping of hashicorp/aws. Groups and kinds are those of Crossplane's AWS provider.
+# A type that is not listed is served as aws.terraform.setpoint.dev/v1.
+plugin: aws
+pollInterval: 10m
+grace: 30s
+environment:
+  # An instance's role is a credential of the adapter's, which the operator must hand over.
+  AWS_EC2_METADATA_DISABLED: "true"
+config:
+  required: true
+  sensitive: [access_key, secret_key, token]
+  target: [endpoints]
+  ask: {dataSource: aws_caller_identity, attribute: account_id, unless: skip_requesting_account_id}
+lift:
+  region:
+    description: The region that the thing is in. Without it, the ProviderConfig's region at the time of the create.
+    global: us-east-1
+omit: [tags_all]
+
+types:
+  aws_s3_bucket:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: Bucket
+    name: bucket
+    globalName: true
+    omit: [bucket_prefix]
+    local: [force_destroy]
+  aws_s3_bucket_policy:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketPolicy
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+  aws_s3_bucket_cors_configuration:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketCorsConfiguration
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+  aws_s3_bucket_lifecycle_configuration:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketLifecycleConfiguration
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+  aws_s3_bucket_website_configuration:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketWebsiteConfiguration
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+  aws_s3_bucket_logging:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketLogging
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+  aws_s3_bucket_replication_configuration:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketReplicationConfiguration
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+  # Every bucket has these from the start, so to find one says nothing about whose it is.
+  aws_s3_bucket_versioning:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketVersioning
+  aws_s3_bucket_acl:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketACL
+    holdsData: false
+  aws_s3_bucket_ownership_controls:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketOwnershipControls
+    holdsData: false
+  aws_s3_bucket_public_access_block:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketPublicAccessBlock
+    holdsData: false
+  aws_s3_bucket_server_side_encryption_configuration:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketServerSideEncryptionConfiguration
+    holdsData: false
+  aws_s3_bucket_notification:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketNotification
+    holdsData: false
+  aws_s3_object:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: Object
+    import: "{bucket}/{key}"
+    globalName: true
+    local: [force_destroy]
+
+  aws_iam_user:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: User
+    holdsData: false
+    name: name
+    incarnation: unique_id
+    local: [force_destroy]
+    global: true
+  aws_iam_role:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: Role
+    holdsData: false
+    name: name
+    incarnation: unique_id
+    omit: [name_prefix]
+    local: [force_detach_policies]
+    global: true
+  aws_iam_group:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: Group
+    holdsData: false
+    name: name
+    incarnation: unique_id
+    global: true
+  aws_iam_instance_profile:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: InstanceProfile
+    holdsData: false
+    name: name
+    incarnation: unique_id
+    omit: [name_prefix]
+    global: true
+  aws_iam_policy:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: Policy
+    holdsData: false
+    defaultName: name
+    omit: [name_prefix]
+    global: true
+  aws_iam_role_policy:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: RolePolicy
+    holdsData: false
+    name: name
+    import: "{role}:{name}"
+    omit: [name_prefix]
+    global: true
+  aws_iam_role_policy_attachment:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: RolePolicyAttachment
+    holdsData: false
+    import: "{role}/{policy_arn}"
+    global: true
+  aws_iam_user_policy_attachment:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: UserPolicyAttachment
+    holdsData: false
+    import: "{user}/{policy_arn}"
+    global: true
+  aws_iam_group_policy_attachment:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: GroupPolicyAttachment
+    holdsData: false
+    import: "{group}/{policy_arn}"
+    global: true
+  aws_iam_user_group_membership:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: UserGroupMembership
+    holdsData: false
+    global: true
+  aws_iam_access_key:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: AccessKey
+    connection: {username: id, password: secret}
+    global: true
+  aws_iam_openid_connect_provider:
+    apiVersion: iam.aws.upbound.io/v1beta1
+    kind: OpenIDConnectProvider
+    holdsData: false
+    global: true
+
+  aws_db_instance:
+    apiVersion: rds.aws.upbound.io/v1beta1
+    kind: Instance
+    name: identifier
+    incarnation: resource_id
+    omit: [identifier_prefix]
+    local: [skip_final_snapshot, final_snapshot_identifier, delete_automated_backups]
+    volatile: [latest_restorable_time]
+    connection: {endpoint: endpoint, host: address, port: port, username: username}
+    phase:
+      attribute: status
+      creating: [creating]
+      deleting: [deleting]
+      unavailable: [failed, stopped, stopping, starting, storage-full, inaccessible-encryption-credentials, incompatible-network, incompatible-restore]
+  aws_rds_cluster:
+    apiVersion: rds.aws.upbound.io/v1beta1
+    kind: Cluster
+    name: cluster_identifier
+    incarnation: cluster_resource_id
+    omit: [cluster_identifier_prefix]
+    local: [skip_final_snapshot, final_snapshot_identifier, delete_automated_backups]
+    connection: {endpoint: endpoint, readerEndpoint: reader_endpoint, port: port, username: master_username}
+  aws_rds_cluster_instance:
+    apiVersion: rds.aws.upbound.io/v1beta1
+    kind: ClusterInstance
+    name: identifier
+    incarnation: dbi_resource_id
+    omit: [identifier_prefix]
+    connection: {endpoint: endpoint, port: port}
+  aws_db_snapshot:
+    apiVersion: rds.aws.upbound.io/v1beta1
+    kind: Snapshot
+    name: db_snapshot_identifier
+  aws_db_subnet_group:
+    apiVersion: rds.aws.upbound.io/v1beta1
+    kind: SubnetGroup
+    holdsData: false
+    name: name
+    omit: [name_prefix]
+  aws_db_parameter_group:
+    apiVersion: rds.aws.upbound.io/v1beta1
+    kind: ParameterGroup
+    holdsData: false
+    name: name
+    omit: [name_prefix]
+  aws_db_option_group:
+    apiVersion: rds.aws.upbound.io/v1beta1
+    kind: OptionGroup
+    holdsData: false
+    name: name
+    omit: [name_prefix]
+  aws_rds_cluster_parameter_group:
+    apiVersion: rds.aws.upbound.io/v1beta1
+    kind: ClusterParameterGroup
+    holdsData: false
+    name: name
+    omit: [name_prefix]
+
+  aws_instance:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: Instance
+    phase:
+      attribute: instance_state
+      creating: [pending]
+      deleting: [shutting-down]
+      unavailable: [stopping, stopped]
+  aws_ebs_volume:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: EBSVolume
+    local: [final_snapshot]
+  aws_ebs_snapshot:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: EBSSnapshot
+  aws_volume_attachment:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: VolumeAttachment
+    holdsData: false
+  aws_key_pair:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: KeyPair
+    holdsData: false
+    name: key_name
+    incarnation: key_pair_id
+    omit: [key_name_prefix]
+  aws_launch_template:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: LaunchTemplate
+    holdsData: false
+  # An address that is released does not come back.
+  aws_eip:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: EIP
+  aws_eip_association:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: EIPAssociation
+    holdsData: false
+  aws_network_interface:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: NetworkInterface
+    holdsData: false
+
+  aws_vpc:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: VPC
+    holdsData: false
+  aws_subnet:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: Subnet
+    holdsData: false
+  aws_security_group:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: SecurityGroup
+    holdsData: false
+    local: [revoke_rules_on_delete]
+  aws_security_group_rule:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: SecurityGroupRule
+    holdsData: false
+  aws_vpc_security_group_ingress_rule:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: SecurityGroupIngressRule
+    holdsData: false
+  aws_vpc_security_group_egress_rule:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: SecurityGroupEgressRule
+    holdsData: false
+  aws_internet_gateway:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: InternetGateway
+    holdsData: false
+  aws_nat_gateway:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: NATGateway
+    holdsData: false
+  aws_route_table:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: RouteTable
+    holdsData: false
+  aws_route:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: Route
+    holdsData: false
+  aws_route_table_association:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: RouteTableAssociation
+    holdsData: false
+  aws_network_acl:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: NetworkACL
+    holdsData: false
+  aws_vpc_endpoint:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: VPCEndpoint
+    holdsData: false
+  aws_vpc_peering_connection:
+    apiVersion: ec2.aws.upbound.io/v1beta1
+    kind: VPCPeeringConnection
+    holdsData: false

@@ -1,0 +1,196 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+)
+
+const (
+	// terraformVersion is what a plugin is told calls it: the first with write-only attributes.
+	terraformVersion = "1.11.0"
+	// stopPatience is how long an interrupted write has to say what it did.
+	stopPatience = 10 * time.Second
+)
+
+// Schema is what a process must be told about its own plugin before it is used.
+type Schema struct {
+	Config *outline.Node
+	// Meta is nil unless the plugin takes settings from modules, which Setpoint has none of.
+	Meta      *outline.Node
+	Abilities *pluginv1.Abilities
+}
+
+// Type is a resource type or a data source.
+type Type struct {
+	*outline.Node
+	Name    string
+	Version int64
+}
+
+// State is what a plugin knows about one thing. A null Value says that there is none.
+type State struct {
+	Value   cty.Value
+	Private []byte
+}
+
+// Plan is a change that a plugin has worked out.
+type Plan struct {
+	Prior, Config cty.Value
+	// Planned may hold unknown values.
+	Planned cty.Value
+	// RequiresReplace has the places where only a new thing could differ, changed or not.
+	RequiresReplace []cty.Path
+	// Legacy says that the plugin does not tell null from empty.
+	Legacy  bool
+	private []byte
+}
+
+func offers() *pluginv1.Offers { return &pluginv1.Offers{WriteOnly: true} }
+
+// Describe returns the plugin's schemas.
+func (p *Process) Describe(ctx context.Context) (*pluginv1.SchemaResponse, error) {
+	response := &pluginv1.SchemaResponse{}
+	return response, p.ask(ctx, &codec{}, method{"GetProviderSchema", "GetSchema"}, &pluginv1.Nothing{}, response)
+}
+
+// Configure must come before all the calls below.
+func (p *Process) Configure(ctx context.Context, schema *Schema, config cty.Value) error {
+	if p.schema = schema; !schema.Abilities.GetSchemaOptional() {
+		if _, err := p.Describe(ctx); err != nil {
+			return err
+		}
+	}
+	c := &codec{root: schema.Config}
+	encoded := c.encode(config)
+	err := p.ask(ctx, c, method{"ValidateProviderConfig", "PrepareProviderConfig"}, &pluginv1.ValidateConfigRequest{Config: encoded}, &pluginv1.ValidateConfigResponse{})
+	if err != nil {
+		return err
+	}
+	request := &pluginv1.ConfigureRequest{TerraformVersion: terraformVersion, Config: encoded, Offers: offers()}
+	return p.ask(ctx, c, method{"ConfigureProvider", "Configure"}, request, &pluginv1.Diagnostics{})
+}
+
+func (p *Process) meta() *pluginv1.Value {
+	if p.schema.Meta == nil {
+		return nil
+	}
+	return (&codec{root: p.schema.Meta}).encode(cty.NullVal(p.schema.Meta.Type))
+}
+
+// Validate checks the configuration of one thing.
+func (p *Process) Validate(ctx context.Context, t *Type, config cty.Value) error {
+	if path := t.Missing("", config); path != "" {
+		return &Problem{text: path + ": is required"}
+	}
+	c := &codec{root: t.Node}
+	request := &pluginv1.ValidateRequest{Type: t.Name, Config: c.encode(config), Offers: offers()}
+	return p.ask(ctx, c, method{"ValidateResourceConfig", "ValidateResourceTypeConfig"}, request, &pluginv1.Diagnostics{})
+}
+
+// Upgrade reads a state that was stored, as JSON, under a version of the type's schema.
+func (p *Process) Upgrade(ctx context.Context, t *Type, version int64, stored []byte) (cty.Value, error) {
+	c, response := &codec{root: t.Node}, &pluginv1.StateResponse{}
+	err := p.ask(ctx, c, method{six: "UpgradeResourceState"}, &pluginv1.UpgradeRequest{Type: t.Name, Version: version, State: &pluginv1.RawState{Json: stored}}, response)
+	upgraded := c.decode(response.GetState())
+	if err = cmp.Or(err, c.err); err == nil && upgraded.IsNull() {
+		// This must not pass for a thing that has gone.
+		err = errors.New("the plugin made nothing of it")
+	}
+	return upgraded, err
+}
+
+// Read returns the present state of a thing.
+func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) {
+	c, response := &codec{root: t.Node}, &pluginv1.ReadResponse{}
+	request := &pluginv1.ReadRequest{Type: t.Name, State: c.encode(last.Value), Private: last.Private, ProviderMeta: p.meta(), Offers: offers()}
+	err := p.ask(ctx, c, method{six: "ReadResource"}, request, response)
+	if err == nil && response.GetState() == nil {
+		err = errors.New("the plugin did not say whether the thing exists")
+	}
+	state := State{cty.UnknownAsNull(c.decode(response.GetState())), response.GetPrivate()}
+	return state, cmp.Or(err, c.err)
+}
+
+// Import returns enough of a state to Read the thing with an id, which need not exist.
+func (p *Process) Import(ctx context.Context, t *Type, id string) (State, error) {
+	c, response := &codec{root: t.Node}, &pluginv1.ImportResponse{}
+	if err := p.ask(ctx, c, method{six: "ImportResourceState"}, &pluginv1.ImportRequest{Type: t.Name, Id: id, Offers: offers()}, response); err != nil {
+		return State{}, err
+	}
+	// Some types bring along things of other types.
+	for _, imported := range response.GetImported() {
+		if imported.GetType() == t.Name || imported.GetType() == "" {
+			state := State{cty.UnknownAsNull(c.decode(imported.GetState())), imported.GetPrivate()}
+			return state, c.err
+		}
+	}
+	return State{}, fmt.Errorf("the plugin imported no %s", t.Name)
+}
+
+// Plan asks what it takes to get from a state to a proposed one.
+func (p *Process) Plan(ctx context.Context, t *Type, prior State, proposed, config cty.Value) (*Plan, error) {
+	if proposed.IsNull() && !p.schema.Abilities.GetPlansDelete() {
+		return &Plan{Prior: prior.Value, Config: config, Planned: proposed, private: prior.Private}, nil
+	}
+	c, response := &codec{root: t.Node}, &pluginv1.PlanResponse{}
+	err := p.ask(ctx, c, method{six: "PlanResourceChange"}, &pluginv1.PlanRequest{
+		Type: t.Name, Prior: c.encode(prior.Value), Proposed: c.encode(proposed), Config: c.encode(config),
+		Private: prior.Private, ProviderMeta: p.meta(), Offers: offers(),
+	}, response)
+	plan := &Plan{Prior: prior.Value, Config: config, Planned: c.decode(response.GetPlanned()), Legacy: response.GetLegacyTypes(), private: response.GetPrivate()}
+	if err = cmp.Or(err, c.err); err != nil {
+		return nil, err
+	}
+	if plan.Planned.IsNull() != proposed.IsNull() || !plan.Planned.IsKnown() {
+		// To apply a null plan would be to delete.
+		return nil, errors.New("the plugin's plan is not of the change that was asked for")
+	}
+	for _, path := range response.GetRequiresReplace() {
+		plan.RequiresReplace = append(plan.RequiresReplace, pathOf(path))
+	}
+	return plan, nil
+}
+
+// Apply carries out a plan. With a *Problem, the state says how far it came. At ctx's
+// deadline it gives up. If ctx is cancelled, all of the process's writes are asked to
+// stop, and it waits a little to learn what this one has done.
+func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error) {
+	applying, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			patience, cancel := context.WithTimeout(applying, stopPatience)
+			defer cancel()
+			p.interrupted.Do(func() {
+				stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
+				defer cancel()
+				_ = p.call(stopping, method{"StopProvider", "Stop"}, &pluginv1.Nothing{}, &pluginv1.Nothing{}) // The write's own answer counts.
+			})
+			<-patience.Done()
+		}
+		giveUp()
+	})()
+	c, response := &codec{root: t.Node}, &pluginv1.ApplyResponse{}
+	err := p.ask(applying, c, method{six: "ApplyResourceChange"}, &pluginv1.ApplyRequest{
+		Type: t.Name, Prior: c.encode(plan.Prior), Planned: c.encode(plan.Planned), Config: c.encode(plan.Config),
+		Private: plan.private, ProviderMeta: p.meta(),
+	}, response)
+	state := State{cty.UnknownAsNull(c.decode(response.GetState())), response.GetPrivate()}
+	return state, cmp.Or(c.err, err)
+}
+
+// ReadData reads a data source that needs no arguments.
+func (p *Process) ReadData(ctx context.Context, t *Type) (cty.Value, error) {
+	c, response := &codec{root: t.Node}, &pluginv1.StateResponse{}
+	err := p.ask(ctx, c, method{six: "ReadDataSource"}, &pluginv1.ReadDataRequest{Type: t.Name, Config: c.encode(t.Blank()), ProviderMeta: p.meta()}, response)
+	read := c.decode(response.GetState())
+	return read, cmp.Or(err, c.err)
+}
