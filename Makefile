@@ -51,6 +51,29 @@ test-docker:
 	go run ./internal/localpg/cmd/findpg
 	go test -count=1 -tags docker -run '^TestDocker' $(ARGS) ./test/e2e
 
+# Real Terraform plugins and OpenTofu. They come from conda-forge, unless the folder has them already.
+PLUGIN_TOOLS ?= $(or $(TESTBED_TOOLS),$(CURDIR)/.tools)
+define conda
+@[ -d "$(PLUGIN_TOOLS)/$1/plugins" ] || micromamba create -y -q -p "$(PLUGIN_TOOLS)/$1" --override-channels -c conda-forge $2
+endef
+
+.PHONY: test-terraform test-aws tool-plugins tool-aws
+tool-plugins:
+	$(call conda,terraform,opentofu=1.11.5 $(addprefix terraform-provider-,local=2.9.0 random=3.9.0 tls=4.3.0 postgresql=1.26.0))
+
+tool-aws:
+	$(call conda,aws,terraform-provider-aws=5.100.0)
+
+test-terraform: tool-plugins
+	go run ./internal/localpg/cmd/findpg
+	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -tags terraform -run '^TestRealPlugin' $(ARGS) ./test/e2e
+
+# docs/terraform.md says what this needs.
+test-aws: tool-plugins tool-aws
+	@[ -n "$$AWS_ENDPOINT_URL" ] || { echo "Start moto, set AWS_ENDPOINT_URL to its address, and run this again." >&2; exit 1; }
+	go run ./internal/localpg/cmd/findpg
+	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 20m -tags terraform,aws -run '^TestAWS' $(ARGS) ./test/e2e
+
 # `make test` runs the property tests with one seed. Here it is random, unless SEED names it.
 CHECKS ?= 20000
 test-properties:
@@ -89,7 +112,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags examples,redis,docker $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags examples,redis,docker,terraform,aws $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
 
 lint-proto: tool-buf

@@ -32,7 +32,7 @@ func binaryFor(t *testing.T) string {
 		"TestQuickstartExistsAndGoesAway", "TestChangesByHandAreUndone", "TestNATSDeletedThingsComeBackWithoutAPoll",
 		"TestSlowTargetDoesNotStarveAnother", "TestSlowCreateOutlivesItsWorkers", "TestNoWriteStartsAfterPauseOrFreezeHasReturned",
 		"TestPlanIsInOrderAndChangesNothing", "TestOneTraceRunsFromApplyToReport", "TestAParentStaysUntilItsChildrenHaveGone",
-		"TestCompositions", "TestANodeRunsPods",
+		"TestCompositions", "TestANodeRunsPods", "TestBridgeNeverDoublesACreate",
 	}, name) {
 		return *racing
 	}

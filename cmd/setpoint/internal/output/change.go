@@ -34,6 +34,7 @@ type Change struct {
 	Before            json.RawMessage `json:"before,omitempty"`
 	After             json.RawMessage `json:"after,omitempty"`
 	Sensitive         bool            `json:"sensitive,omitempty"`
+	Unknown           bool            `json:"unknown,omitempty"`
 	UnknownFrom       string          `json:"unknownFrom,omitempty"`
 	ForcesReplacement bool            `json:"forcesReplacement,omitempty"`
 }
@@ -41,7 +42,7 @@ type Change struct {
 func changesOf(fields []*apiv1.FieldChange) []Change {
 	changes := make([]Change, len(fields))
 	for i, f := range fields {
-		changes[i] = Change{Path: f.GetPath(), Sensitive: f.GetSensitive(), UnknownFrom: f.GetUnknownFrom(), ForcesReplacement: f.GetForcesReplacement()}
+		changes[i] = Change{Path: f.GetPath(), Sensitive: f.GetSensitive(), Unknown: f.GetUnknown(), UnknownFrom: f.GetUnknownFrom(), ForcesReplacement: f.GetForcesReplacement()}
 		if !f.GetSensitive() {
 			changes[i].Before, changes[i].After = json.RawMessage(f.GetBefore()), json.RawMessage(f.GetAfter())
 		}
@@ -84,6 +85,8 @@ func (c Change) values() (before, after string) {
 	}
 	if c.UnknownFrom != "" {
 		after = "(known after apply) from " + c.UnknownFrom
+	} else if c.Unknown {
+		after = "(known after apply)"
 	}
 	return before, after
 }

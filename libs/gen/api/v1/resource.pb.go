@@ -979,12 +979,13 @@ type FieldChange struct {
 	// The field holds a secret, so neither value is shown.
 	Sensitive bool `protobuf:"varint,4,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
 	// The new value is known only after the apply. It comes from this resource: "role/app".
-	// That is the changed resource itself where the target chooses the value.
 	UnknownFrom string `protobuf:"bytes,5,opt,name=unknown_from,json=unknownFrom,proto3" json:"unknown_from,omitempty"`
 	// Only a new thing can have the new value.
 	ForcesReplacement bool `protobuf:"varint,6,opt,name=forces_replacement,json=forcesReplacement,proto3" json:"forces_replacement,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The new value is known only after the apply. Without unknown_from, the target chooses it.
+	Unknown       bool `protobuf:"varint,7,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FieldChange) Reset() {
@@ -1055,6 +1056,13 @@ func (x *FieldChange) GetUnknownFrom() string {
 func (x *FieldChange) GetForcesReplacement() bool {
 	if x != nil {
 		return x.ForcesReplacement
+	}
+	return false
+}
+
+func (x *FieldChange) GetUnknown() bool {
+	if x != nil {
+		return x.Unknown
 	}
 	return false
 }
@@ -1216,14 +1224,15 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\n" +
 	"first_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tfirstTime\x127\n" +
 	"\tlast_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\blastTime\x12\x19\n" +
-	"\btrace_id\x18\b \x01(\tR\atraceId\"\xbf\x01\n" +
+	"\btrace_id\x18\b \x01(\tR\atraceId\"\xd9\x01\n" +
 	"\vFieldChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\tR\x06before\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\tR\x05after\x12\x1c\n" +
 	"\tsensitive\x18\x04 \x01(\bR\tsensitive\x12!\n" +
 	"\funknown_from\x18\x05 \x01(\tR\vunknownFrom\x12-\n" +
-	"\x12forces_replacement\x18\x06 \x01(\bR\x11forcesReplacement\"\x8d\x01\n" +
+	"\x12forces_replacement\x18\x06 \x01(\bR\x11forcesReplacement\x12\x18\n" +
+	"\aunknown\x18\a \x01(\bR\aunknown\"\x8d\x01\n" +
 	"\x06Result\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x122\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x18.setpoint.api.v1.OutcomeR\aoutcome\x12\x18\n" +

@@ -549,8 +549,11 @@ type Traits struct {
 	GeneratedSecrets []string `protobuf:"bytes,7,rep,name=generated_secrets,json=generatedSecrets,proto3" json:"generated_secrets,omitempty"`
 	// The longest external name that the target keeps whole; 0 for no limit.
 	MaxExternalNameBytes int32 `protobuf:"varint,8,opt,name=max_external_name_bytes,json=maxExternalNameBytes,proto3" json:"max_external_name_bytes,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// A resource whose policies allow neither Create nor Update may leave out required
+	// top-level fields, other than those of the identity.
+	WatchesWithoutRequired bool `protobuf:"varint,9,opt,name=watches_without_required,json=watchesWithoutRequired,proto3" json:"watches_without_required,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
 }
 
 func (x *Traits) Reset() {
@@ -637,6 +640,13 @@ func (x *Traits) GetMaxExternalNameBytes() int32 {
 		return x.MaxExternalNameBytes
 	}
 	return 0
+}
+
+func (x *Traits) GetWatchesWithoutRequired() bool {
+	if x != nil {
+		return x.WatchesWithoutRequired
+	}
+	return false
 }
 
 // Scope is what the resources of one call share.
@@ -3367,7 +3377,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x13for_provider_schema\x18\x05 \x01(\tR\x11forProviderSchema\x12,\n" +
 	"\x12at_provider_schema\x18\x06 \x01(\tR\x10atProviderSchema\x124\n" +
 	"\x06traits\x18\a \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\x12\x16\n" +
-	"\x06config\x18\b \x01(\tR\x06config\"\x98\x03\n" +
+	"\x06config\x18\b \x01(\tR\x06config\"\xd2\x03\n" +
 	"\x06Traits\x128\n" +
 	"\bfound_by\x18\x01 \x01(\x0e2\x1d.setpoint.provider.v1.FoundByR\afoundBy\x12\x1d\n" +
 	"\n" +
@@ -3377,7 +3387,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\atimeout\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12>\n" +
 	"\rpoll_interval\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\fpollInterval\x12+\n" +
 	"\x11generated_secrets\x18\a \x03(\tR\x10generatedSecrets\x125\n" +
-	"\x17max_external_name_bytes\x18\b \x01(\x05R\x14maxExternalNameBytes\"T\n" +
+	"\x17max_external_name_bytes\x18\b \x01(\x05R\x14maxExternalNameBytes\x128\n" +
+	"\x18watches_without_required\x18\t \x01(\bR\x16watchesWithoutRequired\"T\n" +
 	"\x05Scope\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +

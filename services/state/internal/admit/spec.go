@@ -40,7 +40,7 @@ func (c *checker) spec(text string) {
 		c.Given = jsondoc.Encode(doc)
 		s.Shape.FillDefaults(doc)
 	}
-	for _, problem := range s.Check(doc, w.unchecked) {
+	for _, problem := range s.Check(doc, append(w.unchecked, c.Kind.Excused(doc)...)) {
 		c.refuseInSpec(problem)
 	}
 	if c.Kind.Managed() && len(c.violations) == 0 {

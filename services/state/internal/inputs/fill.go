@@ -77,7 +77,14 @@ func (in *Gatherer) fillForProvider(r *store.Record, kind *kinds.Kind, forProvid
 		f.waiting = cmp.Or(unready, f.waiting)
 	}
 	if doc != nil {
-		err = f.check(kind, map[string]any{"forProvider": doc}, "forProvider")
+		spec := map[string]any{"forProvider": doc}
+		if kind.Record.GetTraits().GetWatchesWithoutRequired() {
+			declared, _ := jsondoc.ParseObject(store.Declared(r)) // Its envelope has been read.
+			if policies := declared["managementPolicies"]; policies != nil {
+				spec["managementPolicies"] = policies
+			}
+		}
+		err = f.check(kind, spec, "forProvider")
 	}
 	return f, err
 }
@@ -221,7 +228,8 @@ func (f *filled) check(kind *kinds.Kind, spec any, root string) error {
 	for path := range f.versions {
 		secretPaths = append(secretPaths, fieldpath.Join(root, path))
 	}
-	if problems := s.Check(spec, secretPaths); len(problems) > 0 {
+	object, _ := spec.(map[string]any)
+	if problems := s.Check(spec, append(secretPaths, kind.Excused(object)...)); len(problems) > 0 {
 		f.problem = fieldpath.Join("spec", problems[0].Path) + ", with references filled in: " + problems[0].Problem
 	}
 	return nil

@@ -77,6 +77,23 @@ func (e Envelope) Consents() bool { return e.DeletionPolicy == Delete }
 // Replace reports whether a change to an immutable field replaces the thing.
 func (e Envelope) Replace() bool { return e.ReplacePolicy == "Replace" }
 
+// Excused returns the paths of the fields that a spec need not have, since it only watches its thing.
+func (k *Kind) Excused(spec map[string]any) (paths []string) {
+	policies, given := spec["managementPolicies"].([]any)
+	// The empty list only pauses.
+	if !k.Record.GetTraits().GetWatchesWithoutRequired() || !given || len(policies) == 0 ||
+		slices.ContainsFunc(policies, func(p any) bool { return p == Everything || p == Create || p == Update }) {
+		return nil
+	}
+	forProvider, _ := spec["forProvider"].(map[string]any)
+	for _, name := range k.ForProvider().Fields() {
+		if forProvider[name] == nil && !slices.Contains(k.IdentityFields(), name) {
+			paths = append(paths, fieldpath.Key("forProvider", name))
+		}
+	}
+	return paths
+}
+
 // Ignored returns the paths within forProvider that are left to others.
 func (e Envelope) Ignored(kind *Kind) []string {
 	var paths []string

@@ -34,6 +34,14 @@ func (s *subject) fillStep() error {
 		if !s.m.GetPolicy().GetNoUpdate() && !s.pruned() && !s.unseen {
 			s.addUnknown()
 		}
+	default:
+		for name, from := range s.unknown.Fields {
+			for _, c := range step.GetChanges() {
+				if c.GetPath() == fieldpath.Key("", name) {
+					c.UnknownFrom = from
+				}
+			}
+		}
 	}
 	if action := step.GetAction(); s.frozen != "" && s.proceeds() && action != apiv1.PlanAction_PLAN_ACTION_NONE && action != apiv1.PlanAction_PLAN_ACTION_ORPHAN {
 		s.note("it would wait, because " + s.frozen)
@@ -66,7 +74,7 @@ func (s *subject) addUnknown() {
 	observed, _ := jsondoc.ParseObject(s.preview.GetAtProvider()) // The worker has parsed it.
 	for name, from := range s.unknown.Fields {
 		shape := s.kind.ForProvider().Member(name)
-		c := &apiv1.FieldChange{Path: fieldpath.Key("", name), Before: diff.Text(observed[name]), UnknownFrom: from, Sensitive: shape.Sensitive()}
+		c := &apiv1.FieldChange{Path: fieldpath.Key("", name), Before: diff.Text(observed[name]), Unknown: true, UnknownFrom: from, Sensitive: shape.Sensitive()}
 		if !creating && fieldpath.WithinAny(c.GetPath(), s.m.GetPolicy().GetIgnored()) {
 			continue
 		}

@@ -53,7 +53,7 @@ func Compile(text string) (*Schema, error) {
 }
 
 // Check returns what is wrong with doc, ordered by path. Values at or below the
-// skipped paths are taken on trust.
+// skipped paths are taken on trust, and need not be there.
 func (s *Schema) Check(doc any, skipped []string) []*jsondoc.Error {
 	err := s.compiled.Validate(doc)
 	if err == nil {
@@ -89,7 +89,9 @@ func (c explainer) explain(failure *jsonschema.ValidationError) []*jsondoc.Error
 		}
 	case *kind.Required:
 		for _, name := range k.Missing {
-			add(fieldpath.Key(path, name), "is required")
+			if missing := fieldpath.Key(path, name); !slices.Contains(c.skipped, missing) {
+				add(missing, "is required")
+			}
 		}
 	case *kind.Type:
 		add(path, wrongType(k.Want, value))

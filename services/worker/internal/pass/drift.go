@@ -3,7 +3,6 @@ package pass
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -77,15 +76,10 @@ func (p *pass) changes() []*apiv1.FieldChange {
 
 func (p *pass) asChanges(differences []*providerv1.Difference) (changes []*apiv1.FieldChange) {
 	for _, d := range differences {
-		c := &apiv1.FieldChange{
+		changes = append(changes, &apiv1.FieldChange{
 			Path: d.GetPath(), Before: asJSON(d.GetObserved()), After: asJSON(d.GetDesired()),
-			Sensitive: d.GetObserved() == "" && d.GetDesired() == "" && !d.GetUnknown(), ForcesReplacement: d.GetRequiresReplace(),
-		}
-		if d.GetUnknown() {
-			kind, _, _ := strings.Cut(p.m.GetKind(), ".")
-			c.UnknownFrom = kind + "/" + p.m.GetName()
-		}
-		changes = append(changes, c)
+			Sensitive: d.GetObserved() == "" && d.GetDesired() == "" && !d.GetUnknown(), Unknown: d.GetUnknown(), ForcesReplacement: d.GetRequiresReplace(),
+		})
 	}
 	return changes
 }

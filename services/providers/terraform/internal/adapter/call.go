@@ -10,6 +10,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/mask"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -30,6 +31,8 @@ type call struct {
 	id string
 	// settings are the values of the lifted settings, by the plugin's names.
 	settings map[string]string
+	// placed has the paths of those that forProvider gives.
+	placed []string
 	// record is nil unless there is one of the thing that the resource names.
 	record  *record
 	session *session
@@ -92,7 +95,7 @@ func (c *call) readSpec(spec map[string]any) (err error) {
 	r, in := c.resource, &c.intent
 	for _, m := range c.kind.Lifted {
 		if value, _ := spec[m.Field].(string); value != "" {
-			c.settings[m.Name] = value
+			c.settings[m.Name], c.placed = value, append(c.placed, fieldpath.Key("", m.Field))
 		}
 		if own := c.typ.Member(m.Name); own == nil || !own.Settable() {
 			delete(spec, m.Field)

@@ -50,7 +50,7 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	if seen.Identity, seen.Parts = c.identity(t); !t.exists() {
 		plan, err := c.planCreate(ctx, c.intent.Config)
 		if err == nil {
-			seen.Consequences = slices.DeleteFunc(change.Besides(c.typ.Node, plan, nil), c.inSpec)
+			seen.Consequences = slices.DeleteFunc(change.Besides(c.typ.Node, &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned, Legacy: true}, nil), c.inSpec)
 		}
 		return seen, c.refuse(ctx, seen, err)
 	}
@@ -73,7 +73,7 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 
 // inSpec reports whether a difference is in an attribute that forProvider has.
 func (c *call) inSpec(d *providerv1.Difference) bool {
-	return slices.ContainsFunc(c.typ.Members, func(m *outline.Member) bool {
+	return slices.Contains(c.placed, d.GetPath()) || slices.ContainsFunc(c.typ.Members, func(m *outline.Member) bool {
 		return c.intent.Declared[m.Name] && m.Name != c.kind.Rule.Name && fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
 	})
 }
@@ -103,8 +103,7 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thin
 	}
 	fresh, err := c.planCreate(ctx, c.intent.Stated(t.Value))
 	if err == nil {
-		fresh.Prior = t.Value
-		seen.Consequences = change.Besides(c.typ.Node, fresh, reading.Differences)
+		seen.Consequences = change.Besides(c.typ.Node, &plugin.Plan{Prior: t.Value, Planned: fresh.Planned}, reading.Differences)
 	}
 	return err
 }

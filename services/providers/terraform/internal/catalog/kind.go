@@ -38,6 +38,7 @@ var (
 	placeholder       = regexp.MustCompile(`\{[a-z0-9_]+\}`)
 	apiVersionPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?/v[0-9][a-z0-9]*$`)
 	kindPattern       = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+	alreadyPlural     = regexp.MustCompile(`[^aisu]s$`)
 	keyPattern        = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 )
 
@@ -82,6 +83,7 @@ func newKind(p *Plugin, name string, schema *pluginv1.Schema, rule mapping.Type)
 	if err != nil {
 		return nil, err
 	}
+	k.Rule.Local = slices.Concat(rule.Local, slices.DeleteFunc(slices.Clone(p.Mapping.Local), func(name string) bool { return t.Member(name) == nil }))
 	if err := k.check(t); err != nil {
 		return nil, err
 	}
@@ -188,7 +190,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 	traits := &providerv1.Traits{
 		FoundBy: providerv1.FoundBy_FOUND_BY_NOTHING, HoldsData: *cmp.Or(r.HoldsData, m.HoldsData, new(true)),
 		Grace: durationpb.New(*cmp.Or(m.Grace, new(defaultGrace))), PollInterval: durationpb.New(cmp.Or(m.PollInterval, defaultPoll)),
-		Timeout: durationpb.New(cmp.Or(r.Timeout, defaultTimeout)),
+		Timeout: durationpb.New(cmp.Or(r.Timeout, defaultTimeout)), WatchesWithoutRequired: true,
 	}
 	if t.Member("timeouts") != nil {
 		traits.Timeout = durationpb.New(cmp.Or(r.Timeout, slowTimeout))
@@ -222,7 +224,9 @@ func (k *Kind) claimName(taken map[string]string) error {
 		name := strings.ToLower(k.Described.GetKind()) + "." + group
 		other := taken[name]
 		if other == "" {
-			taken[name] = k.TypeName
+			if taken[name] = k.TypeName; alreadyPlural.MatchString(k.Described.GetKind()) {
+				k.Described.Plural = strings.ToLower(k.Described.GetKind())
+			}
 			return nil
 		}
 		if k.Rule.Kind != "" || k.Plugin.Mapping.Types[other].Kind != "" {

@@ -55,6 +55,9 @@ func (in *Intent) Read(plan *plugin.Plan) (r Reading) {
 			r.Consequences = append(r.Consequences, d)
 		}
 	}
+	// A change between null and empty is no reason to write, but is one that Terraform would show.
+	strict := &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned}
+	r.Consequences = append(r.Consequences, Besides(in.Root, strict, slices.Concat(r.Differences, r.Consequences))...)
 	return r
 }
 

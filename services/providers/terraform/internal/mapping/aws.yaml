@@ -16,6 +16,14 @@ lift:
     description: The region that the thing is in. Without it, the ProviderConfig's region at the time of the create.
     global: us-east-1
 omit: [tags_all]
+local:
+  - force_destroy
+  - force_detach_policies
+  - revoke_rules_on_delete
+  - skip_final_snapshot
+  - final_snapshot_identifier
+  - final_snapshot
+  - delete_automated_backups
 
 types:
   aws_s3_bucket:
@@ -24,7 +32,6 @@ types:
     name: bucket
     globalName: true
     omit: [bucket_prefix]
-    local: [force_destroy]
   aws_s3_bucket_policy:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketPolicy
@@ -90,7 +97,6 @@ types:
     kind: Object
     import: "{bucket}/{key}"
     globalName: true
-    local: [force_destroy]
 
   aws_iam_user:
     apiVersion: iam.aws.upbound.io/v1beta1
@@ -98,7 +104,6 @@ types:
     holdsData: false
     name: name
     incarnation: unique_id
-    local: [force_destroy]
     global: true
   aws_iam_role:
     apiVersion: iam.aws.upbound.io/v1beta1
@@ -107,7 +112,6 @@ types:
     name: name
     incarnation: unique_id
     omit: [name_prefix]
-    local: [force_detach_policies]
     global: true
   aws_iam_group:
     apiVersion: iam.aws.upbound.io/v1beta1
@@ -179,7 +183,6 @@ types:
     name: identifier
     incarnation: resource_id
     omit: [identifier_prefix]
-    local: [skip_final_snapshot, final_snapshot_identifier, delete_automated_backups]
     volatile: [latest_restorable_time]
     connection: {endpoint: endpoint, host: address, port: port, username: username}
     phase:
@@ -193,7 +196,6 @@ types:
     name: cluster_identifier
     incarnation: cluster_resource_id
     omit: [cluster_identifier_prefix]
-    local: [skip_final_snapshot, final_snapshot_identifier, delete_automated_backups]
     connection: {endpoint: endpoint, readerEndpoint: reader_endpoint, port: port, username: master_username}
   aws_rds_cluster_instance:
     apiVersion: rds.aws.upbound.io/v1beta1
@@ -242,7 +244,6 @@ types:
   aws_ebs_volume:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: EBSVolume
-    local: [final_snapshot]
   aws_ebs_snapshot:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: EBSSnapshot
@@ -286,7 +287,6 @@ types:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: SecurityGroup
     holdsData: false
-    local: [revoke_rules_on_delete]
   aws_security_group_rule:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: SecurityGroupRule

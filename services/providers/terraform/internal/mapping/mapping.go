@@ -27,7 +27,8 @@ type Mapping struct {
 	Environment  map[string]string `yaml:"environment"`
 	Config       Config            `yaml:"config"`
 	Lift         map[string]Lift   `yaml:"lift"`
-	// Omit is as in Type, for every type that has the attribute.
+	// Omit and Local are as in Type, for every type that has the attribute.
+	Local []string        `yaml:"local"`
 	Omit  []string        `yaml:"omit"`
 	Types map[string]Type `yaml:"types"`
 }

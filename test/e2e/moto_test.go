@@ -1,0 +1,111 @@
+//go:build terraform && aws
+
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// moto is the AWS emulator. The tests ask it directly, and plugins reach it through a proxy that notes their writes.
+type moto struct {
+	w           *world
+	url, viaURL string
+
+	mu     sync.Mutex
+	writes []string
+}
+
+var readAction = regexp.MustCompile(`^(Describe|Get|List)`)
+
+// newMoto empties the emulator.
+func (w *world) newMoto() *moto {
+	w.t.Helper()
+	address, err := url.Parse(os.Getenv("AWS_ENDPOINT_URL"))
+	if w.check(err); !net.ParseIP(address.Hostname()).IsLoopback() {
+		w.t.Fatalf("AWS_ENDPOINT_URL is %q; it must be moto's, on a loopback address", address)
+	}
+	m, proxy := &moto{w: w, url: address.String()}, httputil.NewSingleHostReverseProxy(address)
+	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		form, _ := url.ParseQuery(string(body))
+		if action := form.Get("Action"); request.Method != http.MethodGet && request.Method != http.MethodHead && !readAction.MatchString(action) {
+			m.mu.Lock()
+			m.writes = append(m.writes, pick(action != "", action, request.Method+" "+request.URL.RequestURI()))
+			m.mu.Unlock()
+		}
+		proxy.ServeHTTP(response, request)
+	}))
+	w.t.Cleanup(server.Close)
+	m.viaURL = server.URL
+	m.ask("moto", http.MethodPost, "/moto-api/reset", "")
+	return m
+}
+
+func (m *moto) written() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.writes)
+}
+
+// ask sends a request to a service. Moto checks no signature, and reads only the region and the service from it.
+func (m *moto) ask(service, method, path, body string) string {
+	m.w.t.Helper()
+	request, err := http.NewRequestWithContext(m.w.t.Context(), method, m.url+path, strings.NewReader(body))
+	m.w.check(err)
+	service, region, _ := strings.Cut(service, "@")
+	if service != "moto" {
+		request.Header.Set("Authorization", fmt.Sprintf("AWS4-HMAC-SHA256 Credential=test/20260101/%s/%s/aws4_request, SignedHeaders=host, Signature=0",
+			pick(region != "", region, "us-east-1"), service))
+	}
+	request.Header.Set("Content-Type", pick(service == "s3", "application/xml", "application/x-www-form-urlencoded"))
+	response, err := http.DefaultClient.Do(request)
+	m.w.check(err)
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(response.Body)
+	m.w.check(err)
+	return string(text)
+}
+
+// query calls an action of a service such as ec2, and returns the text of the answer's elements that have a name.
+func (m *moto) query(service, action, element string) string {
+	m.w.t.Helper()
+	return elements(m.ask(service, http.MethodPost, "/", "Action="+action), element)
+}
+
+func elements(document, name string) string {
+	var texts []string
+	for _, match := range regexp.MustCompile("<"+name+">([^<]*)<").FindAllStringSubmatch(document, -1) {
+		texts = append(texts, match[1])
+	}
+	return strings.Join(texts, " ")
+}
+
+func (m *moto) tag(bucket string) func() string {
+	return func() string { return elements(m.ask("s3", http.MethodGet, "/"+bucket+"?tagging", ""), "Value") }
+}
+
+func (m *moto) setTag(bucket, value string) {
+	m.ask("s3", http.MethodPut, "/"+bucket+"?tagging", "<Tagging><TagSet><Tag><Key>env</Key><Value>"+value+"</Value></Tag></TagSet></Tagging>")
+}
+
+func (m *moto) endpoints() string {
+	return fmt.Sprintf(`{"s3": %[1]q, "iam": %[1]q, "rds": %[1]q, "ec2": %[1]q, "sts": %[1]q}`, m.viaURL)
+}
+
+func (m *moto) config(more string) string {
+	return secret("aws", "dummy-aws-key") + bridged("aws", "ProviderConfig", "default",
+		"accessKey: {$from: secret/aws, key: password}, secretKey: {$from: secret/aws, key: password}, s3UsePathStyle: true, endpoints: "+m.endpoints()+", "+more)
+}

@@ -1,0 +1,144 @@
+//go:build terraform
+
+package e2e
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func bridged(plugin, kind, name, spec string) string {
+	return managed(plugin+".terraform.setpoint.dev/v1", kind, name, spec)
+}
+
+func fileText(path string) func() string {
+	return func() string {
+		text, _ := os.ReadFile(path)
+		return string(text)
+	}
+}
+
+func TestRealPluginsWorkTogether(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "SETPOINT_POLL=300ms")
+	project := w.newTofu(w.tool("terraform/plugins"), "{}", "random", "local", "tls")
+	w.startBridge([]string{"--plugin", project.dir})
+	dir := t.TempDir()
+	file := func(kind, name, content string) string {
+		return bridged("local", kind, name, fmt.Sprintf("forProvider: {filename: %q, content: %s}", filepath.Join(dir, name), content))
+	}
+	manifests := bridged("random", "Pet", "pet", "forProvider: {length: 3, separator: _}") +
+		bridged("random", "Password", "one", "forProvider: {length: 24, special: false}, writeConnectionSecretToRef: {name: one}") +
+		bridged("random", "Password", "two", "forProvider: {length: 24}") +
+		bridged("tls", "PrivateKey", "key", "forProvider: {algorithm: ECDSA, ecdsaCurve: P256}, writeConnectionSecretToRef: {name: key}") +
+		bridged("tls", "SelfSignedCert", "cert", "forProvider: {privateKeyPem: {$from: secret/key, key: privateKeyPem}, "+
+			"subject: [{commonName: example.com}], validityPeriodHours: 12, allowedUses: [server_auth]}") +
+		file("File", "name", "{$from: pet/pet, path: status.atProvider.id}") +
+		file("File", "same", "{$from: pet/pet, path: status.atProvider.id}") +
+		file("File", "cert.pem", "{$from: selfsignedcert/cert, path: status.atProvider.certPem}") +
+		file("SensitiveFile", "key.pem", "{$from: secret/key, key: privateKeyPem}")
+	w.apply(manifests, "--wait")
+
+	name := fileText(filepath.Join(dir, "name"))
+	pet := name()
+	if len(strings.Split(pet, "_")) != 3 || pet != w.idOf("pet/pet") {
+		t.Errorf("the file has %q, and the pet is %q", pet, w.idOf("pet/pet"))
+	}
+	pair, err := tls.LoadX509KeyPair(filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem"))
+	w.check(err)
+	w.equal("the certificate's name", pair.Leaf.Subject.CommonName, "example.com")
+	password := w.get("secret/one").GetStringData()["result"]
+	w.equal("the password's length", fmt.Sprint(len(password)), "24")
+	w.neverShows(password, strings.Split(fileText(filepath.Join(dir, "key.pem"))(), "\n")[1])
+
+	revision := w.revision()
+	w.awaitPolls(10)
+	w.equal("the revision after ten polls", w.revision(), revision)
+	w.check(os.WriteFile(filepath.Join(dir, "name"), []byte("by hand"), 0o600))
+	w.eventually("the file", pet, name)
+
+	w.feed(manifests, "delete", "-f", "-", "--delete-data")
+	left, err := os.ReadDir(dir)
+	w.check(err)
+	w.equal("the number of files", fmt.Sprint(len(left)), "0")
+}
+
+// postgresqlPlugin returns the plugin's ProviderConfig for a server, and the same as OpenTofu's settings.
+func postgresqlPlugin(w *world, server *target) (manifests, settings string) {
+	address, err := url.Parse(server.URL("postgres"))
+	w.check(err)
+	password, _ := address.User.Password()
+	common := fmt.Sprintf(`"host": %q, "port": %s, "username": %q, "sslmode": "disable"`, address.Hostname(), address.Port(), address.User.Username())
+	return secret("admin", password) + bridged("postgresql", "ProviderConfig", "default", common+", password: {$from: secret/admin, key: password}"),
+		fmt.Sprintf(`{%s, "password": %q}`, common, password)
+}
+
+func TestRealPluginForPostgres(t *testing.T) {
+	t.Parallel()
+	w, server := newWorld(t, "SETPOINT_POLL=300ms"), newTarget(t)
+	w.startBridge([]string{"--plugin", w.tool("terraform/plugins")})
+	app := bridged("postgresql", "Role", "app", "forProvider: {name: app, login: true, connectionLimit: 5, password: {$from: secret/app, key: password}}")
+	w.apply(secret("app", "first-password") + app)
+	w.mentions(w.awaitSynced("role/app", "WaitingForDependency"), "providerconfig/default")
+	config, _ := postgresqlPlugin(w, server)
+	w.apply(config+bridged("postgresql", "Database", "orders", "forProvider: {name: orders, owner: {$from: role/app, path: status.atProvider.name}}"), "--wait")
+	w.equal("the owner", server.sql("SELECT datdba::regrole FROM pg_database WHERE datname = 'orders'"), "app")
+
+	limit := server.asks("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'app'")
+	server.sql("ALTER ROLE app CONNECTION LIMIT 1")
+	w.eventually("the limit", "5", limit)
+	verifier := server.asks("SELECT rolpassword FROM pg_authid WHERE rolname = 'app'")
+	before := verifier()
+	w.apply(secret("app", "second-password"))
+	w.eventually("the password", "new", func() string { return pick(verifier() == before, "old", "new") })
+	w.run("wait", "--for=condition=Ready", "role/app")
+
+	server.sql("CREATE ROLE legacy LOGIN CREATEDB CONNECTION LIMIT 3 PASSWORD 'their-password'")
+	server.sql("GRANT app TO legacy")
+	const legacy = "SELECT concat_ws(' ', rolconnlimit, rolcanlogin, rolcreatedb, pg_has_role('legacy', 'app', 'MEMBER'), rolpassword) FROM pg_authid WHERE rolname = 'legacy'"
+	was := server.sql(legacy)
+	w.apply(bridged("postgresql", "Role", named("legacy", "legacy"), "forProvider: {name: legacy, connectionLimit: 7}"), "--wait")
+	w.equal("the adopted role", server.sql(legacy), "7"+was[1:])
+
+	w.awaitPolls(1)
+	statements := len(server.statements())
+	w.awaitPolls(10)
+	w.equal("the statements of ten polls", fmt.Sprint(server.statements()[statements:]), "[]")
+	w.neverShows("first-password", "second-password")
+
+	w.run("delete", "role/legacy", "--abandon")
+	w.run("delete", "role/app", "database/orders", "--delete-data")
+	if server.hasRole("app") || server.hasDatabase("orders") || !server.hasRole("legacy") {
+		t.Error("the server does not have just the abandoned role")
+	}
+}
+
+func TestRealPluginsPlanAsOpenTofuDoes(t *testing.T) {
+	t.Parallel()
+	w, server := newWorld(t, "SETPOINT_POLL=1h"), newTarget(t)
+	config, settings := postgresqlPlugin(w, server)
+	project := w.newTofu(w.tool("terraform/plugins"), `{"postgresql": `+settings+`}`, "random", "local", "tls", "postgresql")
+	w.startBridge([]string{"--plugin", project.dir})
+	w.apply(config)
+	path, _ := json.Marshal(filepath.Join(t.TempDir(), "WHO"))
+	of := func(name, typeName, kind, common, before, after string) edit {
+		plugin, _, _ := strings.Cut(typeName, "_")
+		return edit{name: name, typeName: typeName, apiVersion: plugin + ".terraform.setpoint.dev/v1", kind: kind, before: common + before, after: common + after}
+	}
+	project.comparePlans([]edit{
+		of("same", "random_pet", "Pet", `"length": 2`, "", ""),
+		of("longer", "random_pet", "Pet", `"prefix": "a", `, `"length": 2`, `"length": 3`),
+		of("keepers", "random_password", "Password", `"length": 12, `, `"keepers": {"a": "b"}`, `"keepers": {"a": "c"}`),
+		of("curve", "tls_private_key", "PrivateKey", `"algorithm": "ECDSA"`, `, "ecdsa_curve": "P256"`, ""),
+		of("content", "local_file", "File", `"filename": `+string(path), `, "content": "a"`, `, "content": "b", "file_permission": "0600"`),
+		of("limits", "postgresql_role", "Role", `"name": "WHO_a"`, `, "connection_limit": 5, "login": true`, `, "connection_limit": 6, "create_database": true`),
+		of("path", "postgresql_role", "Role", `"name": "WHO_b"`, "", `, "search_path": ["a", "b"]`),
+		of("template", "postgresql_database", "Database", `"name": "WHO"`, `, "template": "template0"`, `, "template": "template1"`),
+	})
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+type crates struct {
+	*yard
+	typeName string
+}
+
+// crate is a file. Its secrets are written, and never read back.
+type crate struct {
+	Name                 *string
+	Material             string
+	MaxWeight, Edition   int64
+	Note                 *string
+	Tags                 map[string]string
+	Lid                  *lid
+	Slots                []slot
+	Password, Passphrase *string
+	MasterKey            string
+}
+
+// receipt is the private state without which a crate cannot be read.
+const receipt = "receipt"
+
+func (c *crates) path(id string) string {
+	return c.file(c.Zone.ValueString() + id + ".json")
+}
+
+func (c *crates) store(verb, id string, m model, passphrase *string) {
+	text, _ := json.Marshal(crate{
+		m.Name.ValueStringPointer(), m.Material.ValueString(), m.MaxWeight.ValueInt64(), m.Edition.ValueInt64(),
+		m.Note, m.Tags, m.Lid, m.Slots, m.Password, passphrase, m.MasterKey.ValueString(),
+	})
+	c.journal("%s %s", verb, id)
+	if err := errors.Join(os.WriteFile(c.path(id)+".new", text, 0o600), os.Rename(c.path(id)+".new", c.path(id))); err != nil {
+		panic(err)
+	}
+}
+
+func (c *crates) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+	var m, given model
+	response.Diagnostics.Append(request.Plan.Get(ctx, &m)...)
+	response.Diagnostics.Append(request.Config.Get(ctx, &given)...)
+	id, failure := cmp.Or(m.Name.ValueString(), rand.Text()), c.failure()
+	if _, err := os.Stat(c.path(id)); err == nil || failure == "refuse" {
+		response.Diagnostics.AddError("Refused", "there is no room for a crate with the password "+*cmp.Or(m.Password, new("")))
+		return
+	}
+	m.ID, m.Edition, m.MasterKey = stateID(id), types.Int64Value(1), types.StringValue("key-"+rand.Text())
+	made := m
+	if failure == "partial" {
+		made.Tags, given.Passphrase = nil, nil
+	}
+	c.store("create", id, made, given.Passphrase)
+	for _, err := os.Stat(c.file("hold")); err == nil && ctx.Err() == nil; _, err = os.Stat(c.file("hold")) {
+		time.Sleep(20 * time.Millisecond)
+	}
+	switch failure {
+	case "crash":
+		panic("the crane fell over")
+	case "silence":
+		response.Diagnostics.AddError("Create failed", "read tcp: i/o timeout")
+		return
+	case "partial":
+		response.Diagnostics.AddError("Create failed", "the tags did not stick")
+	}
+	if ctx.Err() != nil {
+		response.Diagnostics.AddError("Create failed", ctx.Err().Error())
+	}
+	response.Diagnostics.Append(response.Private.SetKey(ctx, receipt, []byte("true"))...)
+	response.Diagnostics.Append(response.State.Set(ctx, m)...)
+}
+
+func (c *crates) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
+	var m model
+	response.Diagnostics.Append(request.State.Get(ctx, &m)...)
+	if kept, _ := request.Private.GetKey(ctx, receipt); kept == nil {
+		response.Diagnostics.AddError("No receipt", "the private state was lost")
+		return
+	}
+	var found crate
+	text, err := os.ReadFile(c.path(fileID(m.ID)))
+	if errors.Is(err, fs.ErrNotExist) {
+		response.State.RemoveResource(ctx)
+		return
+	}
+	if err = errors.Join(err, json.Unmarshal(text, &found)); err != nil {
+		response.Diagnostics.AddError("Read failed", err.Error())
+		return
+	}
+	m.Name, m.Material = types.StringPointerValue(found.Name), types.StringValue(found.Material)
+	m.MaxWeight, m.Edition, m.MasterKey = types.Int64Value(found.MaxWeight), types.Int64Value(found.Edition), types.StringValue(found.MasterKey)
+	m.Note, m.Tags, m.Lid, m.Slots = found.Note, found.Tags, found.Lid, append([]slot{}, found.Slots...)
+	response.Diagnostics.Append(response.State.Set(ctx, m)...)
+}
+
+func (c *crates) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+	var m, was, given model
+	response.Diagnostics.Append(request.Plan.Get(ctx, &m)...)
+	response.Diagnostics.Append(request.State.Get(ctx, &was)...)
+	response.Diagnostics.Append(request.Config.Get(ctx, &given)...)
+	if m.Edition.IsUnknown() {
+		m.Edition = types.Int64Value(was.Edition.ValueInt64() + 1)
+	}
+	// As the older SDK does, it reports the planned state even when it fails.
+	if c.failure() != "" {
+		response.Diagnostics.AddError("Update failed", "the crate is stuck")
+	} else {
+		c.store("update", fileID(m.ID), m, given.Passphrase)
+	}
+	response.Diagnostics.Append(response.State.Set(ctx, m)...)
+}
+
+func (c *crates) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
+	var m model
+	response.Diagnostics.Append(request.State.Get(ctx, &m)...)
+	c.journal("delete %s", fileID(m.ID))
+	if err := os.Remove(c.path(fileID(m.ID))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		response.Diagnostics.AddError("Delete failed", err.Error())
+	}
+}
+
+func (*crates) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
+	response.Diagnostics.Append(response.Private.SetKey(ctx, receipt, []byte("true"))...)
+	response.Diagnostics.Append(response.State.SetAttribute(ctx, path.Root("id"), stateID(request.ID))...)
+}

@@ -1,0 +1,92 @@
+// Command yard is a Terraform provider of protocol 6, for the tests of the bridge.
+//
+// Its things are files in the folder that its endpoint names. Other files there steer it:
+// while "hold" exists a create does not end, and "fail" says how the next write goes wrong.
+// It adds a line to "journal" for each start and each write. YARD_SCHEMA=1 makes it a later
+// release, whose schema has a higher version.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+func main() {
+	err := providerserver.Serve(context.Background(), func() provider.Provider { return &yard{} }, providerserver.ServeOpts{Address: "example.com/test/yard"})
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+type yard struct {
+	Endpoint string       `tfsdk:"endpoint"`
+	Zone     types.String `tfsdk:"zone"`
+	Token    types.String `tfsdk:"token"`
+	Retries  types.Int64  `tfsdk:"retries"`
+}
+
+func (*yard) Metadata(_ context.Context, _ provider.MetadataRequest, response *provider.MetadataResponse) {
+	response.TypeName = "yard"
+}
+
+func (*yard) Schema(_ context.Context, _ provider.SchemaRequest, response *provider.SchemaResponse) {
+	response.Schema.Attributes = map[string]schema.Attribute{
+		"endpoint": schema.StringAttribute{Required: true},
+		"zone":     schema.StringAttribute{Optional: true},
+		"token":    schema.StringAttribute{Optional: true, Sensitive: true},
+		"retries":  schema.Int64Attribute{Optional: true},
+	}
+}
+
+func (y *yard) Configure(ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse) {
+	response.Diagnostics.Append(request.Config.Get(ctx, y)...)
+	if strings.HasPrefix(y.Token.ValueString(), "wrong") {
+		response.Diagnostics.AddError("Refused", "the token "+y.Token.ValueString()+" is not known")
+		return
+	}
+	variables := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.Contains(v, "\n") })
+	y.journal("start %d %s", os.Getpid(), strings.Join(variables, " "))
+}
+
+func (y *yard) Resources(context.Context) []func() resource.Resource {
+	return []func() resource.Resource{
+		func() resource.Resource { return &crates{y, "yard_crate"} },
+		func() resource.Resource { return &crates{y, "yard_tool_shed"} },
+	}
+}
+
+func (*yard) DataSources(context.Context) []func() datasource.DataSource { return nil }
+
+func (y *yard) file(name string) string { return filepath.Join(y.Endpoint, name) }
+
+func (y *yard) journal(format string, args ...any) {
+	f, err := os.OpenFile(y.file("journal"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = f.Close() }()
+	if _, err := fmt.Fprintf(f, format+"\n", args...); err != nil {
+		panic(err)
+	}
+}
+
+// failure returns how this write is to go wrong, if at all. Only "refuse" lasts.
+func (y *yard) failure() string {
+	how, _ := os.ReadFile(y.file("fail"))
+	if len(how) > 0 && string(how) != "refuse" {
+		_ = os.Remove(y.file("fail"))
+	}
+	return string(how)
+}
