@@ -66,7 +66,7 @@ tool-aws:
 
 test-terraform: tool-plugins
 	go run ./internal/localpg/cmd/findpg
-	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -tags terraform -run '^TestRealPlugin' $(ARGS) ./test/e2e
+	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -tags terraform -run '^TestRealPlugin' $(ARGS) ./test/e2e ./test/dev
 
 # docs/terraform.md says what this needs.
 test-aws: tool-plugins tool-aws

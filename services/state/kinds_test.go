@@ -59,3 +59,32 @@ func TestKindsChangeOnEveryReplicaWithoutARestart(t *testing.T) {
 	equal(t, "outcome", p.delete(provider("toys"), gadget, widget("a", `{}`)), deleted)
 	refused(t, other.tryApply(widget("b", `{}`)), "INVALID", "unknown kind")
 }
+
+func TestADescriptionThatIsKnownNeedNotBeSentAgain(t *testing.T) {
+	p := newPlane(t)
+	description := toys()
+	description.Revision, description.Version = "r1", "1.0"
+	p.register("toys", description)
+	before := p.kinds()
+	equal(t, "Synced", p.register("toys", &providerv1.DescribeResponse{Revision: "r1"}).Status, status.True)
+	mentions(t, p.register("toys", &providerv1.DescribeResponse{Revision: "r2"}).Message, "no kinds")
+	equal(t, "kinds", p.kinds(), before)
+	equal(t, "the revision that a worker is told", p.reclaim(p.put(provider("toys"))).GetRegistration().GetRevision(), "r1")
+}
+
+func TestKindsOfSeveralGroupsShareAConfig(t *testing.T) {
+	p := newPlane(t)
+	p.apply(widget("a", `{}`))
+	description := toys()
+	description.Kinds[1].ApiVersion, description.Kinds[1].Config = "vaults.example/v1", "shop.example/v1"
+	mentions(t, p.register("toys", description).Message, `its config "shop.example/v1" is not described`)
+	description.Configs = []*providerv1.Config{{ApiVersion: "shop.example/v1", Schema: toySchema}}
+	equal(t, "Synced", p.register("toys", description).Status, status.True)
+
+	vault := &apiv1.Resource{ApiVersion: "vaults.example/v1", Kind: "Vault", Metadata: &apiv1.Metadata{Name: "v"}}
+	p.apply(&apiv1.Resource{ApiVersion: "shop.example/v1", Kind: "ProviderConfig", Metadata: &apiv1.Metadata{Name: "default"}, Spec: `{"color":"red"}`})
+	equal(t, "the config", p.claim(p.put(vault)).GetManaged().GetRoute().GetScope().GetConfig(), `{"color":"red"}`)
+
+	description.Kinds[0].Config = "shop.example/v1"
+	mentions(t, p.register("toys", description).Message, "another ProviderConfig")
+}

@@ -57,7 +57,7 @@ func (p *plane) register(name string, description *providerv1.DescribeResponse) 
 	r := p.put(provider(name))
 	c := p.reclaim(r)
 	p.send(&workerv1.Report{Id: c.GetId(), Token: c.GetToken(), Result: &workerv1.Report_Described{
-		Described: &workerv1.Described{Generation: c.GetRegistration().GetGeneration(), Description: description},
+		Described: &workerv1.Described{Provider: name, Generation: c.GetRegistration().GetGeneration(), Description: description},
 	}})
 	return p.condition(r, status.Synced)
 }

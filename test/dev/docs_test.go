@@ -50,7 +50,8 @@ func TestCommandsInTheDocsWork(t *testing.T) {
 	pages, err := filepath.Glob(checkout + "/docs/*.md")
 	check(t, err)
 	for _, page := range append(pages, checkout+"/README.md") {
-		if commands := session(page, read(t, page)); len(commands) > 0 {
+		// That page needs plugins, and has a test of its own.
+		if commands := session(page, read(t, page)); len(commands) > 0 && filepath.Base(page) != "terraform.md" {
 			t.Run(filepath.Base(page), func(t *testing.T) {
 				t.Parallel()
 				follow(t, commands)
@@ -60,14 +61,14 @@ func TestCommandsInTheDocsWork(t *testing.T) {
 }
 
 // follow types the commands into one shell, beside what `make run` starts.
-func follow(t *testing.T, commands []typed) {
+func follow(t *testing.T, commands []typed, flags ...string) {
 	u := newUser(t)
 	examples, err := filepath.Abs(checkout + "/examples")
 	check(t, err)
 	for link, target := range map[string]string{"examples": examples, "bin": filepath.Dir(u.setpoint), ".setpoint": u.data()} {
 		check(t, os.Symlink(target, filepath.Join(u.home, link)))
 	}
-	u.dev("--poll", "1s", "-f", "examples/quickstart")
+	u.dev(append(flags, "--poll", "1s", "-f", "examples/quickstart")...)
 
 	const separator = "\x1e"
 	// Whatever the page leaves running in the background ends with the shell.

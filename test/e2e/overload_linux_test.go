@@ -214,6 +214,7 @@ func TestTenTimesTheWritesThatFitAreRefusedInBoundedMemoryAndWorkersGetThrough(t
 	overload("second", func() func() {
 		awaitReport := r.send(r.worker, workerv1.WorkService_Report_FullMethodName, &workerv1.ReportRequest{Reports: []*workerv1.Report{{
 			Id: claim.GetId(), Token: claim.GetToken(), Result: &workerv1.Report_Described{Described: &workerv1.Described{
+				Provider:   claim.GetRegistration().GetProvider(),
 				Generation: claim.GetRegistration().GetGeneration(), Description: &providerv1.DescribeResponse{Kinds: []*providerv1.Kind{{
 					ApiVersion: "toys.example/v1", Kind: "Toy", ForProviderSchema: "{}", Traits: &providerv1.Traits{FoundBy: providerv1.FoundBy_FOUND_BY_NAME},
 				}}},

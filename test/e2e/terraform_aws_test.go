@@ -134,6 +134,8 @@ func TestAWSMappedKinds(t *testing.T) {
 	w, m := awsWorld(t, "SETPOINT_POLL=4s")
 	w.apply(m.config("region: us-east-1"))
 	m.ask("s3", http.MethodPut, "/theirs", "")
+	m.ask("s3", http.MethodPut, "/theirs?policy", `{"Statement": [{"Effect": "Allow", "Principal": {"Service": "logging.s3.amazonaws.com"}, `+
+		`"Action": "s3:PutObject", "Resource": "arn:aws:s3:::theirs/logs/*"}]}`)
 	from := func(name, field string) string { return "{$from: " + name + ", path: status.atProvider." + field + "}" }
 	const (
 		trust  = `'{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}]}'`

@@ -27,7 +27,7 @@ func fileText(path string) func() string {
 func TestRealPluginsWorkTogether(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "SETPOINT_POLL=300ms")
-	project := w.newTofu(w.tool("terraform/plugins"), "{}", "random", "local", "tls")
+	project := w.newTofu(w.tool("terraform/plugins"), `{"random": {}}`, "random", "local", "tls")
 	w.startBridge([]string{"--plugin", project.dir})
 	dir := t.TempDir()
 	file := func(kind, name, content string) string {

@@ -25,7 +25,6 @@ const (
 )
 
 type description struct {
-	config  *schema
 	kinds   []*kind
 	watches bool
 }
@@ -34,6 +33,7 @@ type kind struct {
 	apiVersion, name        string
 	traits                  *pb.Traits
 	forProvider, atProvider *schema
+	config                  *schema
 }
 
 func (k *kind) timeout() time.Duration {
@@ -47,18 +47,24 @@ func readDescription(described *pb.DescribeResponse) (*description, error) {
 	if len(described.GetKinds()) == 0 {
 		return nil, errors.New("it describes no kinds")
 	}
-	config, err := compile(cmp.Or(described.GetConfigSchema(), closedObject))
-	if err != nil {
-		return nil, fmt.Errorf("its config schema: %w", err)
+	configs := map[string]*schema{}
+	for _, c := range append([]*pb.Config{{Schema: described.GetConfigSchema()}}, described.GetConfigs()...) {
+		config, err := compile(cmp.Or(c.GetSchema(), closedObject))
+		if err != nil {
+			return nil, fmt.Errorf("its config schema: %w", err)
+		}
+		if configs[c.GetApiVersion()] = config; config.compiled.Properties["rateLimit"] != nil {
+			return nil, errors.New("its config schema has the field rateLimit, which is Setpoint's own")
+		}
 	}
-	if config.compiled.Properties["rateLimit"] != nil {
-		return nil, errors.New("its config schema has the field rateLimit, which is Setpoint's own")
-	}
-	d, seen := &description{config: config, watches: described.GetWatches()}, map[string]bool{}
+	d, seen := &description{watches: described.GetWatches()}, map[string]bool{}
 	for _, wire := range described.GetKinds() {
 		k, err := readKind(wire)
 		if err != nil {
 			return nil, fmt.Errorf("kind %q: %w", wire.GetKind(), err)
+		}
+		if k.config = configs[wire.GetConfig()]; k.config == nil {
+			return nil, fmt.Errorf("kind %q: its config %q is not described", wire.GetKind(), wire.GetConfig())
 		}
 		group, _ := manifest.SplitAPIVersion(k.apiVersion)
 		name := manifest.KindName(group, k.name)

@@ -82,9 +82,12 @@ func (r *run) describe(ctx context.Context) (described *pb.DescribeResponse, err
 
 func (r *run) readSuite() error {
 	config, err := jsondoc.ParseObject(r.Config)
-	if err == nil {
-		r.secrets.addFrom(config, r.description.config)
-		err = r.description.config.check(config)
+	for _, c := range r.Cases {
+		// A kind that is not served is reported with its case.
+		if k, _ := r.description.kind(c.APIVersion, c.Kind); k != nil && err == nil {
+			r.secrets.addFrom(config, k.config)
+			err = k.config.check(config)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("read the config: %w", err)

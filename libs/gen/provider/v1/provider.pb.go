@@ -355,7 +355,7 @@ func (x *DescribeResponse) GetRevision() string {
 	return ""
 }
 
-// Config describes a kind named ProviderConfig.
+// Config describes a kind named ProviderConfig. Hints reach only the kinds of its own group.
 type Config struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "group/version".

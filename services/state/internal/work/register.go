@@ -2,7 +2,11 @@ package work
 
 import (
 	"fmt"
+	"runtime"
+	"runtime/debug"
 	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
@@ -16,6 +20,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
+const largeDescription = 1 << 20
+
 // registration is what a report says about a Provider. Its kinds are worked out before
 // the store is locked, since there may be thousands.
 type registration struct {
@@ -28,6 +34,12 @@ func readRegistration(described *workerv1.Described) *registration {
 	r := &registration{Described: described}
 	if described.GetDescription() != nil {
 		r.kinds, r.err = kinds.FromDescription(described.GetProvider(), described.GetDescription())
+	}
+	// The heap may grow to a multiple of what the last collection found, which must not include this.
+	if proto.Size(described) > largeDescription {
+		described.Description.Kinds = nil
+		runtime.GC() // gRPC's pooled buffers outlast one collection.
+		debug.FreeOSMemory()
 	}
 	return r
 }
@@ -44,7 +56,7 @@ func revisionOf(provider *store.Record) string {
 // register stores the kinds that a Provider has described, all or none.
 func register(tx *store.Tx, provider *store.Record, described *registration) error {
 	meta := provider.GetResource().GetMetadata()
-	if described.GetGeneration() != meta.GetGeneration() {
+	if described.GetGeneration() != meta.GetGeneration() || described.GetProvider() != meta.GetName() {
 		return nil
 	}
 	s, err := status.Parse(provider.GetResource().GetStatus())
@@ -55,7 +67,9 @@ func register(tx *store.Tx, provider *store.Record, described *registration) err
 	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: meta.GetGeneration()}
 	next, source := store.Clone(provider), key.Of(provider.GetResource())
 	problem, revision := described.GetError(), described.GetDescription().GetRevision()
-	if known := revision != "" && revision == revisionOf(provider); problem == "" && !known {
+	// The claim may have come from a replica of another version, and so have brought back only the revision.
+	known := revision != "" && (revision == revisionOf(provider) || described.err != nil && strings.HasSuffix(provider.GetDescribed(), " "+revision))
+	if problem == "" && !known {
 		if err := setKinds(tx, source, described); err != nil {
 			problem = "the provider's kinds cannot be registered: " + err.Error()
 		} else {

@@ -215,3 +215,16 @@ func TestHaltNamesTheWayOut(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedSpecStopsAllButADelete(t *testing.T) {
+	refused := func(w *world) { w.got.Refusal = "no such size" }
+	replaces := func(w *world) { w.Policy = &workerv1.Policy{Replace: true} }
+	watches := func(w *world) { w.Policy = &workerv1.Policy{NoUpdate: true} }
+	checkRules(t, []providerv1.FoundBy{byName, byKey, byNothing}, []rule{
+		{"creates nothing", []fact{refused}, do(decide.Fail)},
+		{"does not pass for a match", []fact{weCreated, stamped, refused}, do(decide.Fail)},
+		{"deletes nothing for a replacement", []fact{weCreated, stamped, immutable, replaces, refused}, do(decide.Fail)},
+		{"is no trouble without updates", []fact{weCreated, stamped, watches, refused}, do(decide.Rest)},
+		{"holds up no delete", []fact{weCreated, stamped, deleting, refused}, do(decide.Delete)},
+	})
+}

@@ -155,6 +155,8 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		return errors.New("the mapping's import must have the attribute that is its name, or else other attributes or {id}, in braces")
 	case slices.ContainsFunc(slices.Collect(maps.Keys(r.Connection)), func(key string) bool { return !keyPattern.MatchString(key) }):
 		return errors.New("the keys of the mapping's connection must be letters, digits, '-', '_' and '.'")
+	case min(r.Timeout, k.Plugin.Mapping.PollInterval, *cmp.Or(k.Plugin.Mapping.Grace, new(defaultGrace))) < 0:
+		return errors.New("the mapping has a negative duration")
 	case r.NotFound != "":
 		k.NotFound, err = regexp.Compile(r.NotFound)
 	}

@@ -1,0 +1,35 @@
+package adapter
+
+import "testing"
+
+func TestOnlyAClearRefusalLetsACreateBeRepeated(t *testing.T) {
+	for text, want := range map[string]bool{
+		"operation error EC2: CreateVpc, https response error StatusCode: 400, api error InvalidVpc.Range": false,
+		`pq: role "app" already exists`:                                                  false,
+		"the limit of 500 VPCs is reached":                                               false,
+		"operation error EC2: CreateVpc, https response error StatusCode: 503":           true,
+		"exceeded maximum number of attempts, 25, dial tcp: connect: connection refused": true,
+		`Post "https://example.com": EOF`:                                                true,
+		"read tcp 127.0.0.1:1->127.0.0.1:2: read: connection reset by peer":              true,
+		"context deadline exceeded":                                                      true,
+		"net/http: request canceled (Client.Timeout exceeded while awaiting headers)":    true,
+		"googleapi: Error 502: Bad Gateway":                                              true,
+		"waiting for the operation: unexpected state 'pending', wanted target 'running'": true,
+	} {
+		if got := doubtful.MatchString(text); got != want {
+			t.Errorf("%q is doubtful: %t", text, got)
+		}
+	}
+}
+
+func TestARecordOfAnotherFormatOrTypeIsNotTakenForNone(t *testing.T) {
+	const first = `{"format":1,"type":"a_b","id":"x","settings":{"region":"r"},"version":2,"state":{"id":"x"},"private":"AQ==","imported":true}`
+	if r, err := parseRecord([]byte(first), "a_b"); err != nil || r.ID != "x" || r.Version != 2 || !r.Imported || r.Settings["region"] != "r" || len(r.Private) != 1 {
+		t.Errorf("format 1 is read as %+v (%v)", r, err)
+	}
+	for _, stored := range []string{`{"format":2,"type":"a_b"}`, `{"format":1,"type":"a_c"}`, `torn`} {
+		if _, err := parseRecord([]byte(stored), "a_b"); err == nil {
+			t.Errorf("%s was accepted", stored)
+		}
+	}
+}
