@@ -82,7 +82,7 @@ func TestImportIDsAreMadeOfIdentityFields(t *testing.T) {
 func TestAMappingThatDoesNotFitIsRefused(t *testing.T) {
 	for rules, want := range map[string]string{
 		``: "which plugin",
-		`{plugin: acme, types: {acme_a: {nmae: name}}}`:                  "field nmae not found",
+		`{plugin: acme, types: {acme_a: {title: name}}}`:                 "field title not found",
 		`{plugin: acme, types: {acme_z: {}}}`:                            "the type acme_z, which the plugin does not have",
 		`{plugin: acme, types: {acme_a: {name: title}}}`:                 `acme_a: the mapping names the attribute "title"`,
 		`{plugin: acme, types: {acme_a: {name: key}}}`:                   "not sensitive",
