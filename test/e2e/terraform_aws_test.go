@@ -149,6 +149,9 @@ func TestAWSMappedKinds(t *testing.T) {
 		{"s3", "BucketPolicy", "assets", bucket + ", policy: " + public},
 		{"s3", "BucketVersioning", "assets", bucket + ", versioningConfiguration: {status: Enabled}"},
 		{"s3", "BucketPublicAccessBlock", "assets", bucket + ", blockPublicAcls: true"},
+		{"s3", "BucketNotification", "assets", bucket + ", queue: [{id: new, queueArn: 'arn:aws:sqs:us-east-1:123456789012:new', events: ['s3:ObjectCreated:*']}]"},
+		{"s3", "BucketOwnershipControls", "assets", bucket + ", rule: {objectOwnership: BucketOwnerPreferred}"},
+		{"s3", "BucketServerSideEncryptionConfiguration", "assets", bucket + ", rule: [{applyServerSideEncryptionByDefault: {sseAlgorithm: AES256}}]"},
 		{"s3", "BucketCorsConfiguration", "assets", bucket + ", corsRule: [{allowedMethods: [GET], allowedOrigins: ['*']}]"},
 		{"s3", "BucketWebsiteConfiguration", "assets", bucket + ", indexDocument: [{suffix: index.html}]"},
 		{"s3", "BucketLogging", "assets", bucket + ", targetPrefix: logs/, targetBucket: theirs"},
@@ -185,7 +188,19 @@ func TestAWSMappedKinds(t *testing.T) {
 	w.equal("the instance", m.query("ec2", "DescribeInstances", "instanceId"), w.idOf("instance.ec2/web"))
 	m.quiet()
 
-	stranger := aws("s3", "Bucket", "theirs", "") + aws("s3", "BucketPolicy", "second", "forProvider: {bucket: assets, policy: "+public+"}")
+	// An update would upload the object again, with no body.
+	m.ask("s3", http.MethodPut, "/theirs/data", "precious")
+	w.apply(aws("s3", "Object", "data", "forProvider: {bucket: theirs, key: data, cacheControl: no-cache}"), "--adopt")
+	w.mentions(w.awaitSynced("object/data", "ReconcileError"), "needs one of content")
+	w.equal("the adopted object", m.ask("s3", http.MethodGet, "/theirs/data", ""), "precious")
+	w.run("delete", "object/data", "--abandon")
+
+	m.ask("s3", http.MethodPut, "/theirs?versioning", "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>")
+	versioning := aws("s3", "BucketVersioning", "theirs", "forProvider: {bucket: theirs, versioningConfiguration: {status: Suspended}}")
+	w.apply(versioning)
+	w.awaitSynced("bucketversioning/theirs", "AlreadyExists")
+
+	stranger := versioning + aws("s3", "Bucket", "theirs", "") + aws("s3", "BucketPolicy", "second", "forProvider: {bucket: assets, policy: "+public+"}")
 	w.apply(stranger)
 	w.awaitSynced("bucket/theirs", "AlreadyExists")
 	w.mentions(w.awaitSynced("bucketpolicy/second", "AlreadyExists"), "bucketpolicy/assets")

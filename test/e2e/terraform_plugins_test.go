@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/sha1"
 	"crypto/tls"
 	"encoding/json"
 	"fmt"
@@ -57,6 +58,16 @@ func TestRealPluginsWorkTogether(t *testing.T) {
 	w.equal("the password's length", fmt.Sprint(len(password)), "24")
 	w.neverShows(password, strings.Split(fileText(filepath.Join(dir, "key.pem"))(), "\n")[1])
 
+	w.neverShows(fmt.Sprintf("%x", sha1.Sum([]byte(fileText(filepath.Join(dir, "key.pem"))()))))
+
+	// The plugin would take an exported name for the password itself.
+	w.apply(bridged("random", "Password", named("copy", w.idOf("password/one")), "managementPolicies: [Observe]"))
+	w.mentions(w.awaitSynced("password/copy", "ReconcileError"), "a thing without an id")
+	w.run("delete", "password/copy")
+	w.mentions(w.feed(file("File", "new", "text"), "plan", "-f", "-"), "may be overwritten")
+	w.equal("the plan of a replacement that would overwrite what it keeps",
+		w.planned(strings.Replace(file("File", "name", "other"), "spec: {", "spec: {deletionPolicy: Orphan, replacePolicy: Replace, ", 1)), "blocked name content ReconcileError")
+
 	revision := w.revision()
 	w.awaitPolls(10)
 	w.equal("the revision after ten polls", w.revision(), revision)
@@ -99,6 +110,19 @@ func TestRealPluginForPostgres(t *testing.T) {
 	w.eventually("the password", "new", func() string { return pick(verifier() == before, "old", "new") })
 	w.run("wait", "--for=condition=Ready", "role/app")
 
+	w.apply(bridged("postgresql", "Database", "orders", "forProvider: {name: sales, owner: {$from: role/app, path: status.atProvider.name}}"), "--wait")
+	w.equal("the external name after a rename", w.idOf("database/orders"), "sales")
+
+	// The plugin's create takes over a schema that exists.
+	schema := func(name string) string {
+		return bridged("postgresql", "Schema", name, "forProvider: {name: shared, database: postgres}")
+	}
+	w.apply(schema("first"), "--wait")
+	w.apply(schema("second"))
+	w.mentions(w.awaitSynced("schema/second", "AlreadyExists"), "schema/first")
+	w.run("delete", "schema/second", "--delete-data")
+	w.equal("the schemas", server.sql("SELECT nspname FROM pg_namespace WHERE nspname = 'shared'"), "shared")
+
 	server.sql("CREATE ROLE legacy LOGIN CREATEDB CONNECTION LIMIT 3 PASSWORD 'their-password'")
 	server.sql("GRANT app TO legacy")
 	const legacy = "SELECT concat_ws(' ', rolconnlimit, rolcanlogin, rolcreatedb, pg_has_role('legacy', 'app', 'MEMBER'), rolpassword) FROM pg_authid WHERE rolname = 'legacy'"
@@ -114,7 +138,7 @@ func TestRealPluginForPostgres(t *testing.T) {
 
 	w.run("delete", "role/legacy", "--abandon")
 	w.run("delete", "role/app", "database/orders", "--delete-data")
-	if server.hasRole("app") || server.hasDatabase("orders") || !server.hasRole("legacy") {
+	if server.hasRole("app") || server.hasDatabase("orders") || server.hasDatabase("sales") || !server.hasRole("legacy") {
 		t.Error("the server does not have just the abandoned role")
 	}
 }

@@ -128,16 +128,20 @@ types:
 	w.equal("the connection secret", w.get("secret/tools").GetStringData()["where"], "tools")
 	w.mentions(w.refused(shed("tools", "zone: east-"), "apply", "-f", "-"), "zone: is immutable")
 
+	w.apply(strings.Replace(shed("bikes", "zone: north-"), "spec: {", "spec: {replacePolicy: Replace, ", 1), "--wait")
+	w.apply(shed("bikes", "zone: north-")+shed("boats", ""), "--wait")
+	w.mentions(y.writes(), "1 deleted")
+
 	// A thing stays where it was made, a setting that names no place is free to change, and a volatile value is no news.
 	w.apply(y.config("zone: west-, retries: 3"))
-	w.run("reconcile", "shed/bikes")
+	w.run("reconcile", "shed/boats")
 	w.run("delete", "shed/taken")
 	w.awaitPolls(1)
 	revision := w.revision()
 	y.set("north-bikes", "Edition", "5")
 	w.awaitPolls(2)
 	w.equal("the revision", w.revision(), revision)
-	w.equal("the things", y.ids(), "north-bikes north-taken old south-tools")
+	w.equal("the things", y.ids(), "north-bikes north-boats north-taken old south-tools")
 
 	other := &yard{w, "default", t.TempDir()}
 	w.apply(other.config(""))

@@ -65,7 +65,7 @@ func TestAMistakeNamesItsSettingAndNoSecret(t *testing.T) {
 		{"a bad log format", "worker", "LOG_FORMAT=xml", "SETPOINT_LOG_FORMAT"},
 		{"an address without a port", "provider sim", "HEALTH_LISTEN=127.0.0.1", "SETPOINT_HEALTH_LISTEN"},
 		{"an unknown service", "wroker --slots 1", "POLL=", "choose one of state, worker, provider"},
-		{"no provider", "provider", "POLL=", "choose one of postgres, nats, compose, workloads, sim"},
+		{"no provider", "provider", "POLL=", "choose one of postgres, nats, compose, workloads, terraform, sim"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			_, err := execute(t, NewCommand(), c.line, append(good, c.variable)...)

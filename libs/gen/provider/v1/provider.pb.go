@@ -552,8 +552,11 @@ type Traits struct {
 	// A resource whose policies allow neither Create nor Update may leave out required
 	// top-level fields, other than those of the identity.
 	WatchesWithoutRequired bool `protobuf:"varint,9,opt,name=watches_without_required,json=watchesWithoutRequired,proto3" json:"watches_without_required,omitempty"`
-	unknownFields          protoimpl.UnknownFields
-	sizeCache              protoimpl.SizeCache
+	// The thing is not found by name, yet its spec may name one that exists, which a create
+	// would overwrite. Plans say so, and a replacement cannot leave the old thing in place.
+	CreateMayOverwrite bool `protobuf:"varint,10,opt,name=create_may_overwrite,json=createMayOverwrite,proto3" json:"create_may_overwrite,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Traits) Reset() {
@@ -645,6 +648,13 @@ func (x *Traits) GetMaxExternalNameBytes() int32 {
 func (x *Traits) GetWatchesWithoutRequired() bool {
 	if x != nil {
 		return x.WatchesWithoutRequired
+	}
+	return false
+}
+
+func (x *Traits) GetCreateMayOverwrite() bool {
+	if x != nil {
+		return x.CreateMayOverwrite
 	}
 	return false
 }
@@ -1914,7 +1924,7 @@ func (*Operation_Error) isOperation_State() {}
 // Done is a mutation that worked.
 type Done struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// After a create: the id, where the target chose it.
+	// After a create: the id, where the target chose it. After an update: the new one, if it has changed.
 	ExternalName string `protobuf:"bytes,1,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
 	// After a create: as in Observation, if known.
 	Incarnation string `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
@@ -3377,7 +3387,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x13for_provider_schema\x18\x05 \x01(\tR\x11forProviderSchema\x12,\n" +
 	"\x12at_provider_schema\x18\x06 \x01(\tR\x10atProviderSchema\x124\n" +
 	"\x06traits\x18\a \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\x12\x16\n" +
-	"\x06config\x18\b \x01(\tR\x06config\"\xd2\x03\n" +
+	"\x06config\x18\b \x01(\tR\x06config\"\x84\x04\n" +
 	"\x06Traits\x128\n" +
 	"\bfound_by\x18\x01 \x01(\x0e2\x1d.setpoint.provider.v1.FoundByR\afoundBy\x12\x1d\n" +
 	"\n" +
@@ -3388,7 +3398,9 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\rpoll_interval\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\fpollInterval\x12+\n" +
 	"\x11generated_secrets\x18\a \x03(\tR\x10generatedSecrets\x125\n" +
 	"\x17max_external_name_bytes\x18\b \x01(\x05R\x14maxExternalNameBytes\x128\n" +
-	"\x18watches_without_required\x18\t \x01(\bR\x16watchesWithoutRequired\"T\n" +
+	"\x18watches_without_required\x18\t \x01(\bR\x16watchesWithoutRequired\x120\n" +
+	"\x14create_may_overwrite\x18\n" +
+	" \x01(\bR\x12createMayOverwrite\"T\n" +
 	"\x05Scope\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +

@@ -53,8 +53,9 @@ func checkImmutable(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
 	ignored, replaces := envelope.Ignored(m.Kind), false
 	eachImmutable("", m.Kind.ForProvider(), before, after, func(path string, shape *schema.Shape, was, wanted any) {
 		is, known := jsondoc.Lookup(observed, path)
-		if shape.Identity() {
-			is, known = jsondoc.Lookup(location, path)
+		// To spell out where a thing already is moves nothing.
+		if placed, given := jsondoc.Lookup(location, path); shape.Identity() && (given || wanted == nil || !sameValue(shape, is, wanted)) {
+			is, known = placed, given
 		}
 		if !known {
 			is = was

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -114,12 +115,16 @@ func managedRecord(provider string, described *providerv1.Kind, config *provider
 	if described.GetTraits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_UNSPECIFIED {
 		return nil, errors.New("it does not say how its things are found again")
 	}
+	forProvider := cmp.Or(described.GetForProviderSchema(), emptyObjectSchema)
+	if !json.Valid([]byte(forProvider)) || !strings.HasPrefix(strings.TrimSpace(forProvider), "{") {
+		return nil, errors.New("its forProvider schema must be a JSON object")
+	}
 	kind.Class, kind.Provider, kind.Description = apiv1.KindClass_KIND_CLASS_MANAGED, provider, described.GetDescription()
 	kind.HoldsData = described.GetTraits().GetHoldsData()
 	kind.ConfigGroup, _ = manifest.SplitAPIVersion(config.GetApiVersion())
 	return &storev1.KindRecord{
 		Kind: kind, Traits: described.GetTraits(), ConfigOptional: config.GetOptional(),
-		ForProviderSchema: schemas.pack(cmp.Or(described.GetForProviderSchema(), emptyObjectSchema)),
+		ForProviderSchema: schemas.pack(forProvider),
 		AtProviderSchema:  schemas.pack(described.GetAtProviderSchema()),
 	}, nil
 }

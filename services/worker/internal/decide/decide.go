@@ -221,6 +221,8 @@ func replace(m *workerv1.Managed, got *providerv1.Observation, d *providerv1.Dif
 		return cannotReplace(d, "the store was restored, so the spec may be older than the thing; apply the current spec, or to replace the thing, apply with --delete-data")
 	case m.GetOrphan() && sameName:
 		return cannotReplace(d, "its policies keep the thing, whose name a replacement would need")
+	case m.GetOrphan() && m.GetRoute().GetTraits().GetCreateMayOverwrite():
+		return cannotReplace(d, "its policies keep the thing, which a replacement might overwrite")
 	case m.GetOrphan():
 		return Step{Action: Release, LeftBehind: true}
 	case lacksConsent(m):
@@ -239,7 +241,10 @@ func Identity(m *workerv1.Managed, got *providerv1.Observation) string {
 // Parts returns the parts of the observed thing that the resource is to hold. They
 // stay as they are on the way out, when the spec may be incomplete or meant for another place.
 func Parts(m *workerv1.Managed, got *providerv1.Observation) []string {
-	if l := m.GetLedger(); hasThing(l) && (m.GetDeleting() || m.GetPartial() || moved(m)) {
+	// Until a thing with a generated id is bound as it was observed, it may yet prove to be another's.
+	l := m.GetLedger()
+	unproven := m.GetRoute().GetTraits().GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && l.GetIdentity() != Identity(m, got)
+	if hasThing(l) && !unproven && (m.GetDeleting() || m.GetPartial() || moved(m)) {
 		return l.GetParts()
 	}
 	return got.GetParts()

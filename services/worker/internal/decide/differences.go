@@ -9,6 +9,7 @@ import (
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -46,10 +47,25 @@ func moved(m *workerv1.Managed) bool { return len(displacements(m)) > 0 }
 
 // Location returns the identity fields by which the resource's thing is found.
 func Location(m *workerv1.Managed) string {
-	if l := m.GetLedger(); hasThing(l) && l.GetLocation() != "" {
+	if l := m.GetLedger(); hasThing(l) && l.GetLocation() != "" && !spellsOut(m) {
 		return l.GetLocation()
 	}
 	return m.GetLocation()
+}
+
+// spellsOut reports whether the spec only adds identity fields, with the values that the thing has.
+func spellsOut(m *workerv1.Managed) bool {
+	if m.GetLedger().GetLocation() == m.GetLocation() {
+		return false
+	}
+	known, _ := status.Parse(m.GetStatus()) // What cannot be read has no values.
+	is, observed := object(m.GetLedger().GetLocation()), object(string(known.AtProvider))
+	for name := range object(m.GetLocation()) {
+		if is[name] == nil {
+			is[name] = observed[name]
+		}
+	}
+	return jsondoc.Encode(is) == m.GetLocation()
 }
 
 // ForProvider returns the spec that a provider is told. It leads to the thing that

@@ -134,6 +134,9 @@ func Done(l *workerv1.Ledger, traits *providerv1.Traits, done *providerv1.Done, 
 	}
 	l.InputVersions = call.GetInputVersions()
 	if call.GetVerb() == workerv1.Verb_VERB_UPDATE {
+		if traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME {
+			l.ExternalName = cmp.Or(done.GetExternalName(), l.GetExternalName())
+		}
 		return
 	}
 	l.ExternalName = cmp.Or(l.GetExternalName(), done.GetExternalName())

@@ -84,6 +84,8 @@ func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
 			preview.Action = apiv1.PlanAction_PLAN_ACTION_REPLACE
 		} else if p.lost() {
 			preview.Message = "it has gone, and would be created again without what it held"
+		} else if p.traits().GetCreateMayOverwrite() {
+			preview.Message = "this kind cannot look first: a thing that is there already may be overwritten, and then counts as the resource's own"
 		}
 	case decide.Update:
 		preview.Destructive = slices.ContainsFunc(p.differing, (*providerv1.Difference).GetDestructive)

@@ -43,6 +43,7 @@ type Adapter struct {
 	options  Options
 	kinds    map[kindName]*catalog.Kind
 	sessions *pool.Pool[*session]
+	failures failures
 }
 
 type kindName struct{ apiVersion, kind string }

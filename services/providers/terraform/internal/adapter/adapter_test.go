@@ -1,6 +1,28 @@
 package adapter
 
-import "testing"
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+)
+
+func TestACreateThatCannotBeCheckedIsNotRepeatedForEver(t *testing.T) {
+	var f failures
+	givesUp := func(spec string, err error) bool {
+		return strings.Contains(f.judge(nil, &providerv1.Resource{Uid: "a", ForProvider: spec}, err).Error(), "setpoint reconcile")
+	}
+	refused := errors.New("no room")
+	for try := 1; try <= maxTries+1; try++ {
+		if givesUp("{}", refused) || givesUp("{}", unverified{refused}) != (try >= maxTries) {
+			t.Fatalf("wrong at try %d", try)
+		}
+	}
+	if givesUp(`{"size":1}`, unverified{refused}) {
+		t.Error("an edit gets no new tries")
+	}
+}
 
 func TestOnlyAClearRefusalLetsACreateBeRepeated(t *testing.T) {
 	for text, want := range map[string]bool{
@@ -11,6 +33,7 @@ func TestOnlyAClearRefusalLetsACreateBeRepeated(t *testing.T) {
 		"exceeded maximum number of attempts, 25, dial tcp: connect: connection refused": true,
 		`Post "https://example.com": EOF`:                                                true,
 		"read tcp 127.0.0.1:1->127.0.0.1:2: read: connection reset by peer":              true,
+		"tagging the new crate: AccessDenied":                                            true,
 		"context deadline exceeded":                                                      true,
 		"net/http: request canceled (Client.Timeout exceeded while awaiting headers)":    true,
 		"googleapi: Error 502: Bad Gateway":                                              true,

@@ -3,16 +3,13 @@ package adapter
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/mask"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
@@ -36,8 +33,11 @@ type call struct {
 	// record is nil unless there is one of the thing that the resource names.
 	record  *record
 	session *session
-	// secrets are all that the call has seen.
-	secrets []string
+	// secrets are all of the thing's that the call has seen, and credentials those of the configuration.
+	secrets, credentials []string
+	// digests are those of the first so many secrets.
+	digests  []string
+	digested int
 }
 
 // with runs f with the process of a resource's configuration. An error from before f says
@@ -87,7 +87,7 @@ func (c *call) read(configText string) (config cty.Value, key string, err error)
 	if err != nil {
 		return config, "", fmt.Errorf("read the ProviderConfig: %w", err)
 	}
-	c.secrets = append(c.secrets, c.kind.Plugin.Schema.Config.Secrets(config)...)
+	c.credentials = c.kind.Plugin.Schema.Config.Secrets(config)
 	return config, c.kind.Plugin.Name + jsondoc.Encode(settings), nil
 }
 
@@ -144,63 +144,3 @@ func (c *call) lift(spec, settings map[string]any) {
 		}
 	}
 }
-
-// find returns the thing as it is now: by its stored state, or else by an import.
-func (c *call) find(ctx context.Context) (thing, error) {
-	none := thing{State: plugin.State{Value: cty.NullVal(c.typ.Type)}}
-	if c.record != nil && !c.record.Deleted {
-		last, err := c.recall(ctx)
-		if err == nil {
-			last, err = c.refresh(ctx, last)
-		}
-		// Another thing may have taken the name.
-		if err != nil || last.exists() || !c.kind.Named() {
-			return last, err
-		}
-	}
-	if c.id == "" || c.record != nil && !c.kind.Named() {
-		return none, nil
-	}
-	state, err := c.session.Import(ctx, c.typ, c.id)
-	problem, refused := errors.AsType[*plugin.Problem](err)
-	switch {
-	case refused && c.kind.NotFound != nil && c.kind.NotFound.MatchString(problem.Error()), err == nil && state.Value.IsNull():
-		return none, nil
-	case err != nil:
-		return none, fmt.Errorf("import the %s: %w", c.typ.Name, err)
-	}
-	// An import makes up what it cannot read, and may choose a delete without a last snapshot.
-	for _, name := range c.kind.Rule.Local {
-		state.Value = outline.With(state.Value, name, c.typ.Member(name).Absent())
-	}
-	return c.refresh(ctx, thing{State: state, imported: true})
-}
-
-func (c *call) refresh(ctx context.Context, t thing) (_ thing, err error) {
-	if t.State, err = c.session.Read(ctx, c.typ, t.State); err == nil {
-		c.note(t.Value)
-	}
-	return t, err
-}
-
-// note remembers the secrets in a state.
-func (c *call) note(state cty.Value) { c.secrets = append(c.secrets, c.typ.Secrets(state)...) }
-
-func (c *call) mask(text string) string {
-	return strings.ToValidUTF8(mask.Text(text, c.secrets), "")
-}
-
-func (c *call) masked(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &maskedError{err, c.mask(err.Error())}
-}
-
-type maskedError struct {
-	cause error
-	text  string
-}
-
-func (e *maskedError) Error() string { return e.text }
-func (e *maskedError) Unwrap() error { return e.cause }

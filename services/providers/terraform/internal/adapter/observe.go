@@ -2,10 +2,8 @@ package adapter
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,9 +17,6 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )
-
-// echoBytes is the shortest secret whose presence in another value is taken for no accident.
-const echoBytes = 8
 
 var notInKey = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
 
@@ -65,6 +60,11 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	if err := c.refuse(ctx, seen, c.compare(ctx, seen, t)); err != nil {
 		return nil, err
 	}
+	for _, d := range slices.Concat(seen.GetDifferences(), seen.GetConsequences()) {
+		if c.echoes(d.GetObserved()) || c.echoes(d.GetDesired()) {
+			d.Observed, d.Desired = "", ""
+		}
+	}
 	if c.resource.GetClaim() != "" && seen.GetRefusal() == "" && len(seen.GetDifferences()) == 0 {
 		seen.LateInit = c.lateInit(ctx, t)
 	}
@@ -98,53 +98,17 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thin
 		return err
 	}
 	reading := c.intent.Read(plan)
-	if seen.Differences, seen.Consequences = reading.Differences, reading.Consequences; !reading.Replaces() {
+	if seen.Differences, seen.Consequences = reading.Differences, reading.Consequences; len(reading.Differences) == 0 {
 		return nil
 	}
-	fresh, err := c.planCreate(ctx, c.intent.Stated(t.Value))
+	if !reading.Replaces() {
+		return c.mayUpdate()
+	}
+	fresh, err := c.planCreate(ctx, c.intent.Replacement(t.Value))
 	if err == nil {
 		seen.Consequences = change.Besides(c.typ.Node, &plugin.Plan{Prior: t.Value, Planned: fresh.Planned}, reading.Differences)
 	}
 	return err
-}
-
-// identity names a thing within its target. A generated id need not be unique: every
-// random_password has the same one. So each resource that creates a thing holds a part
-// of its id, and only one that imports it asks for the whole.
-func (c *call) identity(t thing) (identity string, parts []string) {
-	identity = c.id
-	if !c.kind.Named() {
-		if parts = []string{c.resource.GetUid()}; t.imported {
-			parts = []string{"*"}
-		}
-		identity = cmp.Or(c.idOf(t.Value), identity)
-	}
-	if identity == "" || c.kind.Rule.GlobalName {
-		return identity, parts
-	}
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(c.settings))) {
-		identity = c.settings[name] + "/" + identity
-	}
-	return identity, parts
-}
-
-// idOf returns the id in a state, if it has one that can be an external name.
-func (c *call) idOf(state cty.Value) string {
-	const longest = 2048
-	for _, name := range []string{"id", "arn", "name"} {
-		m := c.typ.Member(name)
-		if m == nil || m.Secret() || !m.Type.IsPrimitiveType() {
-			continue
-		}
-		if id := m.Text(outline.Get(state, m)); id != "" && len(id) <= longest && !c.echoes(id) && !strings.ContainsFunc(id, func(r rune) bool { return r < ' ' }) {
-			return id
-		}
-	}
-	return ""
-}
-
-func (c *call) echoes(text string) bool {
-	return slices.ContainsFunc(c.secrets, func(secret string) bool { return len(secret) >= echoBytes && strings.Contains(text, secret) })
 }
 
 // text returns the value of an attribute that the mapping may name.

@@ -2,7 +2,9 @@ package adapter
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -58,4 +60,19 @@ func (c *call) planUpdate(ctx context.Context, t thing) (*plugin.Plan, error) {
 		}
 		held = append(held, strays...)
 	}
+}
+
+// mayUpdate refuses an update that would lose what the plugin cannot read, as that of an S3 object does.
+func (c *call) mayUpdate() error {
+	var fields []string
+	for _, name := range c.kind.Rule.UpdateNeeds {
+		if c.intent.Declared[name] && !slices.Contains(c.intent.Ignored, c.typ.Member(name).Field) {
+			return nil
+		}
+		fields = append(fields, c.typ.Member(name).Field)
+	}
+	if len(fields) == 0 {
+		return nil
+	}
+	return fmt.Errorf("an update would overwrite what the thing holds, so it needs one of %s; declare that, or take Update out of spec.managementPolicies", strings.Join(fields, ", "))
 }

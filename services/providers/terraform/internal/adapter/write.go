@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -16,26 +15,6 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )
-
-// doubtful matches the errors with which a plugin says that it did not hear from its
-// target. The protocol has no way to tell those from a refusal.
-var doubtful = regexp.MustCompile(`(?i)time[d ]*out|deadline|cancell?ed|interrupt|\bEOF\b|broken pipe|` +
-	`connection (was )?(reset|lost|closed|aborted|broken)|(lost|closed) (the |network )?connection|no (response|reply|answer)|` +
-	`(response|reply|answer) (was )?lost|outcome|unavailable|internal ?(server ?)?(error|failure)|bad gateway|` +
-	`(status|code|http|error)\W{0,3}5\d\d\b|maximum number of|retries|giving up|waiting for`)
-
-// classed says what may be concluded from the error of an apply.
-func classed(err error) error {
-	problem, answered := errors.AsType[*plugin.Problem](err)
-	switch {
-	case answered && !doubtful.MatchString(problem.Error()):
-		return provider.Retry(err)
-	case answered || errors.Is(err, plugin.ErrExited):
-		return provider.Ended(err)
-	default:
-		return provider.OutcomeUnknown(err)
-	}
-}
 
 func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation,
 	f func(*call, context.Context, *providerv1.Mutation) (*providerv1.Done, error),
@@ -56,7 +35,8 @@ func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *provide
 
 // Create applies the plan for a new thing.
 func (a *Adapter) Create(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
-	return a.write(ctx, scope, m, (*call).create)
+	done, err := a.write(ctx, scope, m, (*call).create)
+	return done, a.failures.judge(scope, m.GetResource(), err)
 }
 
 // Update applies the plan for a thing that exists, unless that would replace it.
@@ -89,11 +69,14 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 	}
 	state, answered, failure := c.apply(ctx, plan)
 	if !answered || state.Value.IsNull() {
+		if answered && failure != nil && !c.kind.Named() && !doubtful.MatchString(failure.Error()) {
+			failure = unverified{failure}
+		}
 		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
 	}
 	made, done := thing{State: state, unfinished: failure != nil}, &providerv1.Done{}
 	if done.Incarnation = c.text(made, c.kind.Rule.Incarnation); !c.kind.Named() {
-		done.ExternalName = cmp.Or(c.idOf(state.Value), c.resource.GetUid())
+		done.ExternalName = cmp.Or(c.idOf(state.Value), unnamed+c.resource.GetUid())
 		c.id, err = c.kind.ImportID(c.typ, done.GetExternalName(), c.intent.Config)
 	}
 	if err == nil {
@@ -131,6 +114,9 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	if path := c.intent.Replacing(plan); path != "" {
 		return nil, provider.Retry(fmt.Errorf("the plugin would have to replace the thing, because of %s; nothing was written", path))
 	}
+	if err := c.mayUpdate(); err != nil {
+		return nil, provider.Retry(err)
+	}
 	state, answered, failure := c.apply(ctx, plan)
 	if !answered || state.Value.IsNull() {
 		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
@@ -146,8 +132,16 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 		})
 	}
 	t.State, t.unfinished = state, t.unfinished && failure != nil
-	record, err := c.keep(t)
-	return &providerv1.Done{PrivateState: record}, cmp.Or(failure, provider.Ended(err))
+	done := &providerv1.Done{}
+	// An update may rename a thing. An external name that a person has given stays.
+	if id := c.idOf(t.Value); failure == nil && !c.kind.Named() && !t.imported && id != "" && id != c.resource.GetExternalName() {
+		done.ExternalName = id
+		c.id, err = c.kind.ImportID(c.typ, id, c.intent.Config)
+	}
+	if err == nil {
+		done.PrivateState, err = c.keep(t)
+	}
+	return done, cmp.Or(failure, provider.Ended(err))
 }
 
 // rotatesWriteOnly reports whether a Secret has changed whose value no plan can compare.

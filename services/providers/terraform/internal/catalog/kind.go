@@ -39,7 +39,9 @@ var (
 	apiVersionPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?/v[0-9][a-z0-9]*$`)
 	kindPattern       = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
 	alreadyPlural     = regexp.MustCompile(`[^aisu]s$`)
-	keyPattern        = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+	// naming matches the attributes by which a spec may lead to a thing that exists.
+	naming     = regexp.MustCompile(`(^|_)(name|filename|path|key|bucket|identifier|id|arn|url)$`)
+	keyPattern = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 )
 
 // Kind is one resource type as Setpoint serves it. It never changes.
@@ -54,6 +56,8 @@ type Kind struct {
 	Lifted []*outline.Member
 	// NotFound may be nil.
 	NotFound *regexp.Regexp
+	// AbsentWhen is that of the Rule.
+	AbsentWhen map[string]*regexp.Regexp
 
 	importID string
 }
@@ -134,7 +138,8 @@ func (k *Kind) placing() (names []string) {
 func (k *Kind) check(t *plugin.Type) (err error) {
 	r := k.Rule
 	shown := slices.Concat(k.placing(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute})
-	if err := exist(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, slices.Collect(maps.Values(r.Connection)))...); err != nil {
+	if err := exist(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, r.UpdateNeeds,
+		slices.Collect(maps.Values(r.Connection)), slices.Collect(maps.Keys(r.AbsentWhen)))...); err != nil {
 		return err
 	}
 	is := func(names []string, test func(*outline.Member) bool) bool {
@@ -159,6 +164,12 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		return errors.New("the mapping has a negative duration")
 	case r.NotFound != "":
 		k.NotFound, err = regexp.Compile(r.NotFound)
+	}
+	k.AbsentWhen = map[string]*regexp.Regexp{}
+	for name, pattern := range r.AbsentWhen {
+		if err == nil {
+			k.AbsentWhen[name], err = regexp.Compile(pattern)
+		}
 	}
 	return err
 }
@@ -199,6 +210,8 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 	}
 	if k.Named() {
 		traits.FoundBy = providerv1.FoundBy_FOUND_BY_NAME
+	} else if r.Kind == "" {
+		traits.CreateMayOverwrite = slices.ContainsFunc(t.Members, func(m *outline.Member) bool { return m.Settable() && naming.MatchString(m.Name) })
 	}
 	k.Described = &providerv1.Kind{
 		ApiVersion: cmp.Or(r.APIVersion, k.Plugin.APIVersion()), Kind: cmp.Or(r.Kind, kindOf(k.Plugin.Name, k.TypeName)), Config: k.Plugin.APIVersion(),

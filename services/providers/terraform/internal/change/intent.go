@@ -38,6 +38,18 @@ func anyWithin(paths []string, parent string) bool {
 // ignored, and what is required and not given.
 func (in *Intent) Stated(prior cty.Value) cty.Value { return in.complete(prior, false) }
 
+// Replacement returns the configuration of a new thing. An ignored attribute that only a
+// create is told of is taken to be as it is now.
+func (in *Intent) Replacement(prior cty.Value) cty.Value {
+	stated := in.Stated(prior)
+	return in.Root.Build(func(m *outline.Member) cty.Value {
+		if in.Declared[m.Name] {
+			return in.Config.GetAttr(m.Name)
+		}
+		return stated.GetAttr(m.Name)
+	})
+}
+
 // Sparing is Stated, with the undeclared parts of an adopted thing's declared attributes.
 func (in *Intent) Sparing(prior cty.Value) cty.Value { return in.complete(prior, true) }
 

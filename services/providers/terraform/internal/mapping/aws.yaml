@@ -68,34 +68,55 @@ types:
     holdsData: false
     import: "{bucket}"
     globalName: true
-  # Every bucket has these from the start, so to find one says nothing about whose it is.
   aws_s3_bucket_versioning:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketVersioning
-  aws_s3_bucket_acl:
-    apiVersion: s3.aws.upbound.io/v1beta1
-    kind: BucketACL
-    holdsData: false
-  aws_s3_bucket_ownership_controls:
-    apiVersion: s3.aws.upbound.io/v1beta1
-    kind: BucketOwnershipControls
-    holdsData: false
-  aws_s3_bucket_public_access_block:
-    apiVersion: s3.aws.upbound.io/v1beta1
-    kind: BucketPublicAccessBlock
-    holdsData: false
-  aws_s3_bucket_server_side_encryption_configuration:
-    apiVersion: s3.aws.upbound.io/v1beta1
-    kind: BucketServerSideEncryptionConfiguration
-    holdsData: false
+    import: "{bucket}"
+    globalName: true
+    lingers: true
+    absentWhen: {versioning_configuration: '"status":"Disabled"'}
   aws_s3_bucket_notification:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketNotification
     holdsData: false
+    import: "{bucket}"
+    globalName: true
+    lingers: true
+    absentWhen: {eventbridge: '^(false)?$', lambda_function: '^(\[\])?$', queue: '^(\[\])?$', topic: '^(\[\])?$'}
+  # AWS gives each new bucket these, so they are adopted.
+  aws_s3_bucket_acl:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketACL
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+    lingers: true
+  aws_s3_bucket_ownership_controls:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketOwnershipControls
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+    lingers: true
+  aws_s3_bucket_public_access_block:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketPublicAccessBlock
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+    lingers: true
+  aws_s3_bucket_server_side_encryption_configuration:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: BucketServerSideEncryptionConfiguration
+    holdsData: false
+    import: "{bucket}"
+    globalName: true
+    lingers: true
   aws_s3_object:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: Object
     import: "{bucket}/{key}"
+    updateNeeds: [content, content_base64, source]
     globalName: true
 
   aws_iam_user:

@@ -71,6 +71,12 @@ type Type struct {
 	Import string `yaml:"import"`
 	// NotFound matches the errors of an import that mean that there is no such thing.
 	NotFound string `yaml:"notFound"`
+	// AbsentWhen has, by attribute, what the text of each matches in an imported thing that is none.
+	AbsentWhen map[string]string `yaml:"absentWhen"`
+	// Lingers says that an import still finds something once the thing has been deleted.
+	Lingers bool `yaml:"lingers"`
+	// UpdateNeeds lists attributes of which one must be declared, since an update would otherwise lose what they hold.
+	UpdateNeeds []string `yaml:"updateNeeds"`
 	// Incarnation is an attribute that tells a thing from another of its name.
 	Incarnation string `yaml:"incarnation"`
 	// Global says that the type has no lifted settings, and GlobalName that they do not tell its things apart.

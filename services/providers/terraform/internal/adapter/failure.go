@@ -1,0 +1,82 @@
+package adapter
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync"
+
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+const (
+	// maxTries is how often one spec's create is sent on the plugin's word that it made nothing.
+	maxTries = 8
+	// maxFailing bounds how many resources are counted.
+	maxFailing = 100_000
+)
+
+// doubtful matches the errors with which a plugin says that it did not hear from its target, or
+// that it failed at a later step. The protocol has no way to tell those from a refusal.
+var doubtful = regexp.MustCompile(`(?i)time[d ]*out|deadline|cancell?ed|interrupt|\bEOF\b|broken pipe|` +
+	`connection (was )?(reset|lost|closed|aborted|broken)|(lost|closed) (the |network )?connection|no (response|reply|answer)|` +
+	`(response|reply|answer) (was )?lost|outcome|unavailable|internal ?(server ?)?(error|failure)|bad gateway|` +
+	`(status|code|http|error)\W{0,3}5\d\d\b|maximum number of|retries|giving up|waiting for|` +
+	`after creat|(was|successfully|newly) created|created,? but|\btagging\b|(setting|adding|updating) .{0,80}tags`)
+
+// classed says what may be concluded from the error of an apply.
+func classed(err error) error {
+	problem, answered := errors.AsType[*plugin.Problem](err)
+	switch {
+	case answered && !doubtful.MatchString(problem.Error()):
+		return provider.Retry(err)
+	case answered || errors.Is(err, plugin.ErrExited):
+		return provider.Ended(err)
+	default:
+		return provider.OutcomeUnknown(err)
+	}
+}
+
+// unverified is the refusal of a create whose thing could not be looked for, had it been made after all.
+type unverified struct{ error }
+
+func (u unverified) Unwrap() error { return u.error }
+
+// failures counts the unverified refusals of each resource. A plugin that forgets to
+// return what it has made would otherwise make another thing with each retry, for ever.
+type failures struct {
+	mu    sync.Mutex
+	byUID map[string]tries
+}
+
+type tries struct {
+	inputs [sha256.Size]byte
+	count  int
+}
+
+// judge returns the error of a create, which is terminal once there have been too many.
+func (f *failures) judge(scope *providerv1.Scope, r *providerv1.Resource, err error) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, counts := errors.AsType[unverified](err); !counts {
+		if err == nil {
+			delete(f.byUID, r.GetUid())
+		}
+		return err
+	}
+	if f.byUID == nil || len(f.byUID) >= maxFailing {
+		f.byUID = map[string]tries{}
+	}
+	t, inputs := f.byUID[r.GetUid()], sha256.Sum256([]byte(scope.GetConfig()+r.GetForProvider()))
+	if t.inputs != inputs {
+		t = tries{inputs: inputs}
+	}
+	t.count++
+	if f.byUID[r.GetUid()] = t; t.count < maxTries {
+		return err
+	}
+	return provider.Terminal(fmt.Errorf("%w; in case failed creates leave things behind, it is tried again only after an edit or setpoint reconcile", err))
+}

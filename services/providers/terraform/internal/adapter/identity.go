@@ -1,0 +1,85 @@
+package adapter
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+)
+
+const (
+	// unnamed, with the resource's UID, is the external name of a thing that has no id to show.
+	unnamed = "unnamed-"
+	// maxIDBytes is the longest external name.
+	maxIDBytes = 2048
+	allParts   = "*"
+)
+
+// scoping matches the attributes within which a name is unique.
+var scoping = regexp.MustCompile(`^(namespace|database|project|location|zone|parent|scope|.*_id)$`)
+
+// identity names a thing within its target, and the part of that name which the resource holds.
+func (c *call) identity(t thing) (identity string, parts []string) {
+	if identity = c.id; !c.kind.Named() {
+		identity, parts = cmp.Or(c.idOf(t.Value), c.id), []string{c.part(t)}
+	}
+	if identity == "" {
+		return "", parts
+	}
+	var place []string
+	if !c.kind.Rule.GlobalName {
+		for _, name := range slices.Sorted(maps.Keys(c.settings)) {
+			place = append(place, c.settings[name])
+		}
+	}
+	// The slash keeps it apart from the bare id, which a resource holds from its create until it has seen the thing.
+	return strings.Join(place, " ") + "/" + identity, parts
+}
+
+// part says how far an id shows two things to be one. A create may return a thing that
+// existed, so equal ids must clash. But two files with the same content have the same id too.
+func (c *call) part(t thing) string {
+	name := c.shown(t.Value, "name")
+	switch {
+	case t.imported, c.shown(t.Value, "arn") != "", c.shown(t.Value, "self_link") != "":
+		return allParts
+	case name == "" || !strings.Contains(c.idOf(t.Value), name):
+		return c.resource.GetUid()
+	}
+	scope := "named"
+	for _, m := range c.typ.Members {
+		if m.Settable() && scoping.MatchString(m.Name) {
+			scope += " " + c.shown(t.Value, m.Name)
+		}
+	}
+	return scope
+}
+
+// shown returns the text of an attribute, if the type has it as a single value that is no secret.
+func (c *call) shown(state cty.Value, name string) string {
+	m := c.typ.Member(name)
+	if m == nil || m.Secret() || !m.Type.IsPrimitiveType() {
+		return ""
+	}
+	if text := m.Text(outline.Get(state, m)); m.Settable() || !c.echoes(text) {
+		return text
+	}
+	return ""
+}
+
+// idOf returns the id in a state, if it has one that can be an external name.
+func (c *call) idOf(state cty.Value) string {
+	for _, name := range []string{"id", "arn", "name"} {
+		// Plugins use these two for things that have no id.
+		if id := c.shown(state, name); id != "" && id != "none" && id != "-" && len(id) <= maxIDBytes && !strings.ContainsFunc(id, unicode.IsControl) {
+			return id
+		}
+	}
+	return ""
+}
