@@ -155,7 +155,8 @@ func TestAWSMappedKinds(t *testing.T) {
 		{"s3", "BucketCorsConfiguration", "assets", bucket + ", corsRule: [{allowedMethods: [GET], allowedOrigins: ['*']}]"},
 		{"s3", "BucketWebsiteConfiguration", "assets", bucket + ", indexDocument: [{suffix: index.html}]"},
 		{"s3", "BucketLogging", "assets", bucket + ", targetPrefix: logs/, targetBucket: theirs"},
-		{"s3", "Object", "index", bucket + ", key: site/index.html, content: hello"},
+		// Moto cannot delete a version from before versioning was enabled.
+		{"s3", "Object", "index", "bucket: " + from("bucketversioning/assets", "bucket") + ", key: site/index.html, content: hello"},
 		{"iam", "Role", "app", "assumeRolePolicy: " + trust},
 		{"iam", "User", "app", ""},
 		{"iam", "Group", "app", ""},
@@ -182,6 +183,11 @@ func TestAWSMappedKinds(t *testing.T) {
 	} {
 		manifests += aws(r[0], r[1], r[2], "forProvider: {"+r[3]+"}")
 	}
+	t.Cleanup(func() {
+		if written := m.written(); t.Failed() {
+			t.Logf("the last of %d writes: %q", len(written), written[max(0, len(written)-12):])
+		}
+	})
 	w.apply(manifests, "--wait", "--timeout=80s")
 	w.equal("the object", m.ask("s3", http.MethodGet, "/assets/site/index.html", ""), "hello")
 	w.equal("the role's policies", m.query("iam", "ListAttachedRolePolicies&RoleName=app", "PolicyName"), "read")

@@ -36,6 +36,10 @@ func TestBridgeRunsAProcessForEachConfiguration(t *testing.T) {
 	w.mentions(w.awaitSynced("crate/c", "ReconcileError"), "configure the plugin yard: Refused: the token [redacted] is not known")
 	w.neverShows("wrong-token")
 
+	cut := w.newYard("cut")
+	cut.put("hold", "")
+	w.apply(cut.crate("d", "material: oak", ""))
+	w.eventually("the writes", "1 created, 0 updated, 0 deleted", cut.writes)
 	bridge.Kill()
 	w.awaitExit(one.pid())
 	_, err := w.Restart(t.Context(), bridge, "SETPOINT_PLUGIN_IDLE=100ms")
@@ -44,4 +48,6 @@ func TestBridgeRunsAProcessForEachConfiguration(t *testing.T) {
 	w.awaitExit(one.pid())
 	w.run("delete", "crate/a", "crate/b", "--delete-data")
 	w.equal("the things", one.ids(), "")
+	w.awaitSynced("crate/d", "CreateOutcomeUnknown")
+	w.equal("the writes of a create that lost its adapter", cut.writes(), "1 created, 0 updated, 0 deleted")
 }

@@ -221,6 +221,22 @@ func TestBridgeKeepsWhatAnInterruptedCreateMade(t *testing.T) {
 	w.equal("the writes", y.writes(), "1 created, 0 updated, 0 deleted")
 }
 
+func TestBridgeKeepsTheStateWhenItsTargetIsRenamed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.startYard("", nil)
+	y := w.newYard("default")
+	w.apply(secret("word", "only-in-the-state")+y.crate("a", "material: oak, password: {$from: secret/word, key: password}", ""), "--wait")
+	w.apply((&yard{w, "default", y.dir + "/."}).config(""))
+	w.awaitSynced("crate/a", "TargetChanged")
+	w.run("resolve", "providerconfig/default", "--rebind")
+	w.awaitSynced("crate/a", "AlreadyExists")
+	w.run("resolve", "crate/a", "--external-name", y.ids())
+	w.run("wait", "--for=condition=Ready", "crate/a")
+	// An import would not know the password, and so would write it.
+	w.equal("the writes", y.writes(), "1 created, 0 updated, 0 deleted")
+}
+
 func TestBridgeUpgradesStates(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "SETPOINT_POLL=200ms")

@@ -123,7 +123,11 @@ func adopt(tx *store.Tx, r *store.Record, l *workerv1.Ledger, name string) error
 	// A generated password belongs to the thing of our own create, and to no other.
 	// So do the fields that were removed from it.
 	if !l.GetCreateUnresolved() {
-		r.Sealed, r.Removed, r.Found, l.InputVersions, l.Location = nil, nil, nil, nil, ""
+		r.Removed, r.Found, l.InputVersions, l.Location = nil, nil, nil, ""
+		// A provider's state of the same thing may hold what no observation can bring back.
+		if name != l.GetExternalName() || len(graph.Kind(tx, r).Record.GetTraits().GetGeneratedSecrets()) > 0 {
+			r.Sealed = nil
+		}
 	}
 	l.ExternalName, l.Origin, l.Established, r.Adopt = name, workerv1.Origin_ORIGIN_ADOPTED, true, true
 	return nil
