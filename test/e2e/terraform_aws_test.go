@@ -121,6 +121,9 @@ func TestAWSNetworkIsMadeAndRemovedInOrder(t *testing.T) {
 	w.apply(watcher, "--wait")
 	w.mentions(w.get("subnet/watcher").GetStatus(), vpc)
 	m.quiet()
+	w.run("patch", "securitygroup/web", "--type=merge", "-p", `{"spec": {"dependsOn": ["subnet/a"], "forProvider": {"ingress": []}}}`)
+	w.run("wait", "--for=condition=Ready", "securitygroup/web")
+	w.equal("who may reach the closed group", m.query(ec2, group, "cidrIp"), "")
 
 	w.feed(manifests+watcher, "delete", "-f", "-")
 	order := slices.DeleteFunc(m.written(), func(action string) bool {
