@@ -8,6 +8,14 @@ import (
 	"strconv"
 )
 
+// Text is Encode for a value that may be absent, which is "".
+func Text(v any) string {
+	if v == nil {
+		return ""
+	}
+	return Encode(v)
+}
+
 // Encode returns the canonical text of a value: keys sorted, no spaces, and no
 // escapes but those that JSON requires. It panics on a type that is not a value.
 func Encode(v any) string {

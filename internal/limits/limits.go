@@ -4,6 +4,8 @@ package limits
 const (
 	// ResourceBytes bounds one resource.
 	ResourceBytes = 1 << 20
+	// ExternalNameBytes bounds an external name, unless its kind says otherwise.
+	ExternalNameBytes = 2048
 	// Depth bounds how deeply a spec nests.
 	Depth = 64
 	// RequestResources bounds the resources of one apply or delete.

@@ -66,3 +66,14 @@ func forms(secret string) []string {
 		base64.RawStdEncoding.EncodeToString([]byte(secret)),
 	}
 }
+
+// Reworded returns an error that says text, and is cause in every other way.
+func Reworded(cause error, text string) error { return &reworded{cause, text} }
+
+type reworded struct {
+	cause error
+	text  string
+}
+
+func (e *reworded) Error() string { return e.text }
+func (e *reworded) Unwrap() error { return e.cause }

@@ -45,16 +45,6 @@ func Ended(err error) error {
 	return &classedError{error: err, class: providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN, ended: true}
 }
 
-// hasEnded reports whether the mark that gives err its class is that of Ended.
-func hasEnded(err error) bool {
-	for ; err != nil; err = errors.Unwrap(err) {
-		if classed, ok := err.(*classedError); ok { //nolint:errorlint // errors.As would look into joined errors.
-			return classed.ended
-		}
-	}
-	return false
-}
-
 type classedError struct {
 	error
 	class providerv1.ErrorClass
@@ -71,24 +61,29 @@ func classify(err error, class providerv1.ErrorClass, wait time.Duration) error 
 	return &classedError{error: err, class: class, wait: wait}
 }
 
-// classOf returns what may be concluded from err. It follows single wrapping
+// markOf returns what may be concluded from err. It follows single wrapping
 // only: that one of several joined errors is a refusal says nothing of the rest.
-func classOf(err error, unmarked providerv1.ErrorClass) (providerv1.ErrorClass, time.Duration) {
+func markOf(err error, unmarked providerv1.ErrorClass) *classedError {
 	for ; err != nil; err = errors.Unwrap(err) {
 		if classed, ok := err.(*classedError); ok { //nolint:errorlint // errors.As would look into joined errors.
-			return classed.class, classed.wait
+			return classed
 		}
 		if err == ErrTargetChanged { //nolint:errorlint // So would errors.Is.
-			return providerv1.ErrorClass_ERROR_CLASS_RETRY, 0
+			return &classedError{class: providerv1.ErrorClass_ERROR_CLASS_RETRY}
 		}
 	}
-	return unmarked, 0
+	return &classedError{class: unmarked}
+}
+
+// wire returns the mark as the protocol has it.
+func (e *classedError) wire(message string) *providerv1.Error {
+	return &providerv1.Error{Class: e.class, Message: message, RetryAfter: optionalDuration(e.wait), Ended: e.ended}
 }
 
 // refusal marks an error from before any write as definite, whatever it says.
 func refusal(err error) error {
 	const unknown = providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN
-	if class, _ := classOf(err, unknown); class == unknown {
+	if markOf(err, unknown).class == unknown {
 		return Retry(err)
 	}
 	return err

@@ -114,7 +114,7 @@ func (it *item) fail(ctx context.Context, err error) *providerv1.Error {
 	if it.verb == verbObserve || it.verb == verbSync {
 		unmarked = providerv1.ErrorClass_ERROR_CLASS_RETRY
 	}
-	class, wait := classOf(err, unmarked)
+	mark := markOf(err, unmarked)
 	// Sprint survives an Error method that panics, as that of a nil pointer may.
 	message := it.masked(fmt.Sprint(err))
 	it.span.SetStatus(codes.Error, message)
@@ -125,22 +125,14 @@ func (it *item) fail(ctx context.Context, err error) *providerv1.Error {
 	}
 	if panicked, ok := errors.AsType[*panicError](err); ok {
 		level, details = slog.LevelError, append(details, "stack", it.masked(panicked.stack))
-	} else if class == providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN {
+	} else if mark.class == providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN {
 		level = slog.LevelWarn
 	}
 	it.log.Log(ctx, level, "a call failed", details...)
-	return &providerv1.Error{Class: class, Message: message, RetryAfter: optionalDuration(wait), Ended: hasEnded(err)}
+	return mark.wire(message)
 }
 
 // maskedError returns err with its class and without the item's secrets.
 func (it *item) maskedError(err error) error {
-	return &rewordedError{err, it.masked(fmt.Sprint(err))}
+	return mask.Reworded(err, it.masked(fmt.Sprint(err)))
 }
-
-type rewordedError struct {
-	cause error
-	text  string
-}
-
-func (e *rewordedError) Error() string { return e.text }
-func (e *rewordedError) Unwrap() error { return e.cause }

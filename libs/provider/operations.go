@@ -218,9 +218,8 @@ func (o *operations) settled() bool {
 
 // failed is the result for an error of this package's own, which holds no secret.
 func failed(err error) *providerv1.Operation {
-	class, wait := classOf(err, providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN)
 	return &providerv1.Operation{State: &providerv1.Operation_Error{
-		Error: &providerv1.Error{Class: class, Message: err.Error(), RetryAfter: optionalDuration(wait)},
+		Error: markOf(err, providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN).wire(err.Error()),
 	}}
 }
 

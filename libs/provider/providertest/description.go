@@ -14,9 +14,7 @@ import (
 
 // What the state service asks of a kind before it registers it.
 var (
-	apiVersionPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,200}[a-z0-9])?/v[0-9][a-z0-9]{0,20}$`)
-	kindPattern       = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,127}$`)
-	pluralPattern     = regexp.MustCompile(`^([a-z][a-z0-9]{0,129})?$`)
+	pluralPattern = regexp.MustCompile(`^([a-z][a-z0-9]{0,129})?$`)
 )
 
 const (
@@ -79,11 +77,11 @@ func readDescription(described *pb.DescribeResponse) (*description, error) {
 func readKind(wire *pb.Kind) (*kind, error) {
 	k := &kind{apiVersion: wire.GetApiVersion(), name: wire.GetKind(), traits: wire.GetTraits()}
 	switch group, _ := manifest.SplitAPIVersion(k.apiVersion); {
-	case !apiVersionPattern.MatchString(k.apiVersion):
+	case !manifest.ValidAPIVersion(k.apiVersion):
 		return nil, fmt.Errorf("its apiVersion %q is not like example.com/v1", k.apiVersion)
 	case group == "setpoint.dev" || group == manifest.CoreGroup:
 		return nil, fmt.Errorf("the group %s is Setpoint's own", group)
-	case !kindPattern.MatchString(k.name) || !pluralPattern.MatchString(wire.GetPlural()):
+	case !manifest.ValidKind(k.name) || !pluralPattern.MatchString(wire.GetPlural()):
 		return nil, errors.New("its name and plural must be letters and digits, like Database and databases")
 	case strings.EqualFold(k.name, "ProviderConfig"):
 		return nil, errors.New("that name is reserved for the provider's config")

@@ -24,7 +24,7 @@ const (
 // register tells the store about the built-in providers and the playground.
 func (d *instance) register(ctx context.Context) error {
 	group, registering := errgroup.WithContext(ctx)
-	for _, p := range append(d.builtIns(), d.bridged()...) {
+	for _, p := range d.builtIns() {
 		group.Go(func() error {
 			if err := d.registerProvider(registering, p); err != nil {
 				return fmt.Errorf("register the provider %s: %w", p.name, err)

@@ -23,29 +23,28 @@ import (
 type builtIn struct {
 	name  string
 	port  *int
+	tier  *tier
 	build func() (*provider.Provider, error)
 }
 
 func (d *instance) builtIns() []builtIn {
-	return []builtIn{
-		{"postgres", &d.ports.PostgresProvider, postgres.New},
-		{"nats", &d.ports.NATSProvider, nats.New},
-		{"compose", &d.ports.ComposeProvider, compose.New},
-		{"workloads", &d.ports.WorkloadsProvider, workloads.New},
-		{"sim", &d.ports.SimProvider, func() (*provider.Provider, error) {
+	return append([]builtIn{
+		{"postgres", &d.ports.PostgresProvider, d.providerTier, postgres.New},
+		{"nats", &d.ports.NATSProvider, d.providerTier, nats.New},
+		{"compose", &d.ports.ComposeProvider, d.providerTier, compose.New},
+		{"workloads", &d.ports.WorkloadsProvider, d.providerTier, workloads.New},
+		{"sim", &d.ports.SimProvider, d.providerTier, func() (*provider.Provider, error) {
 			return sim.New(sim.Options{Journal: d.folder.path(journalFile)})
 		}},
-	}
+	}, d.bridged()...)
 }
 
 func (d *instance) startServices(ctx context.Context) (err error) {
 	d.stateTier, d.providerTier, d.bridgeTier, d.workerTier = newTier(d.fail), newTier(d.fail), newTier(d.fail), newTier(d.fail)
 	d.stateTier.start("state", d.log.of("state"), d.runState)
-	for t, providers := range map[*tier][]builtIn{d.providerTier: d.builtIns(), d.bridgeTier: d.bridged()} {
-		for _, p := range providers {
-			if err := d.startProvider(ctx, t, p); err != nil {
-				return fmt.Errorf("start the provider %s: %w", p.name, err)
-			}
+	for _, p := range d.builtIns() {
+		if err := d.startProvider(ctx, p); err != nil {
+			return fmt.Errorf("start the provider %s: %w", p.name, err)
 		}
 	}
 	// On disk before any resource names a port.
@@ -83,7 +82,7 @@ func (d *instance) runWorker(ctx context.Context, log *slog.Logger, tracing trac
 	})
 }
 
-func (d *instance) startProvider(ctx context.Context, t *tier, p builtIn) error {
+func (d *instance) startProvider(ctx context.Context, p builtIn) error {
 	built, err := p.build()
 	if err != nil {
 		return err
@@ -93,7 +92,7 @@ func (d *instance) startProvider(ctx context.Context, t *tier, p builtIn) error 
 		return err
 	}
 	name := "provider-" + p.name
-	t.start(name, d.log.of(name), func(ctx context.Context, log *slog.Logger, tracing trace.TracerProvider) error {
+	p.tier.start(name, d.log.of(name), func(ctx context.Context, log *slog.Logger, tracing trace.TracerProvider) error {
 		return provider.Serve(ctx, listener, built, provider.ServeOptions{Token: d.credentials.providerToken, Log: log, TracerProvider: tracing})
 	})
 	return nil

@@ -32,7 +32,7 @@ func (d *instance) bridged() (all []builtIn) {
 		if d.ports.Terraform[name] == nil {
 			d.ports.Terraform[name] = new(int)
 		}
-		all = append(all, builtIn{"terraform-" + name, d.ports.Terraform[name], func() (*provider.Provider, error) { return d.bridge.Provider(name) }})
+		all = append(all, builtIn{"terraform-" + name, d.ports.Terraform[name], d.bridgeTier, func() (*provider.Provider, error) { return d.bridge.Provider(name) }})
 	}
 	return all
 }

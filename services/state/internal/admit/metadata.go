@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/limits"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/suggest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -25,9 +26,8 @@ const (
 	MinPollInterval = 100 * time.Millisecond
 	maxPollInterval = 365 * 24 * time.Hour
 
-	maxNameBytes         = 253
-	maxLabelBytes        = 63
-	maxExternalNameBytes = 2048
+	maxNameBytes  = 253
+	maxLabelBytes = 63
 )
 
 // IsView reports whether an annotation only shows what the server keeps.
@@ -111,7 +111,7 @@ func annotationProblem(kind *kinds.Kind, name, value string) string {
 
 // ExternalNameProblem says what is wrong with a thing's name, or returns "".
 func ExternalNameProblem(kind *kinds.Kind, name string) string {
-	limit := cmp.Or(int(kind.Record.GetTraits().GetMaxExternalNameBytes()), maxExternalNameBytes)
+	limit := cmp.Or(int(kind.Record.GetTraits().GetMaxExternalNameBytes()), limits.ExternalNameBytes)
 	switch {
 	case name == "":
 		return "must not be empty"

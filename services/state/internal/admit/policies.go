@@ -26,6 +26,18 @@ func (c *checker) policies(spec map[string]any) {
 	}
 }
 
+// excused returns the fields that a spec need not have. It has yet to pass its schema.
+func (c *checker) excused(spec map[string]any) []string {
+	var e kinds.Envelope
+	policies, _ := spec["managementPolicies"].([]any)
+	for _, policy := range policies {
+		name, _ := policy.(string)
+		e.ManagementPolicies = append(e.ManagementPolicies, name)
+	}
+	forProvider, _ := spec["forProvider"].(map[string]any)
+	return e.Excused(c.Kind, forProvider)
+}
+
 func (c *checker) ignoreFields(spec map[string]any) {
 	entries, _ := spec["ignoreFields"].([]any)
 	for i, entry := range entries {

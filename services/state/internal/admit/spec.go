@@ -40,7 +40,7 @@ func (c *checker) spec(text string) {
 		c.Given = jsondoc.Encode(doc)
 		s.Shape.FillDefaults(doc)
 	}
-	for _, problem := range s.Check(doc, append(w.unchecked, c.Kind.Excused(doc)...)) {
+	for _, problem := range s.Check(doc, append(w.unchecked, c.excused(doc)...)) {
 		c.refuseInSpec(problem)
 	}
 	if c.Kind.Managed() && len(c.violations) == 0 {

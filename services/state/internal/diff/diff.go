@@ -33,7 +33,7 @@ func between(root string, before, after any, intoLists bool) (changes []*apiv1.F
 	}
 	was, is := members(before), members(after)
 	if (was == nil && before != nil) || (is == nil && after != nil) || len(was)+len(is) == 0 {
-		if change := (&apiv1.FieldChange{Path: root, Before: Text(before), After: Text(after)}); change.GetBefore() != change.GetAfter() {
+		if change := (&apiv1.FieldChange{Path: root, Before: jsondoc.Text(before), After: jsondoc.Text(after)}); change.GetBefore() != change.GetAfter() {
 			return []*apiv1.FieldChange{change}
 		}
 		return nil
@@ -53,14 +53,6 @@ func Values(before, after map[string]int64) []*apiv1.FieldChange {
 		}
 	}
 	return changes
-}
-
-// Text returns a value as JSON, or "" for nil.
-func Text(v any) string {
-	if v == nil {
-		return ""
-	}
-	return jsondoc.Encode(v)
 }
 
 func members(v any) map[string]any {

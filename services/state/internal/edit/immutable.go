@@ -14,7 +14,6 @@ import (
 	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
-	"github.com/setpoint/setpoint/services/state/internal/diff"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -64,11 +63,11 @@ func checkImmutable(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
 		if wanted == nil && (shape.Identity() || live.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED) {
 			wanted = shape.Default()
 		}
-		unjudged := reference.MayOccurIn(diff.Text([]any{is, wanted})) || !shape.Identity() && (is == nil || wanted == nil)
+		unjudged := reference.MayOccurIn(jsondoc.Text([]any{is, wanted})) || !shape.Identity() && (is == nil || wanted == nil)
 		if unjudged || fieldpath.WithinAny(path, ignored) || sameValue(shape, is, wanted) {
 			return
 		}
-		change := fmt.Sprintf("is immutable, and cannot change from %s to %s", cmp.Or(diff.Text(is), "no value"), cmp.Or(diff.Text(wanted), "no value"))
+		change := fmt.Sprintf("is immutable, and cannot change from %s to %s", cmp.Or(jsondoc.Text(is), "no value"), cmp.Or(jsondoc.Text(wanted), "no value"))
 		violation := fault.Field(fieldpath.Join("spec.forProvider", path), change+"; to delete the thing and create it anew, set spec.replacePolicy to Replace")
 		if envelope.Replace() {
 			why := protection(m.Kind, live, envelope)
@@ -90,7 +89,7 @@ func checkImmutable(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
 
 // eachImmutable visits the immutable fields that differ between two documents.
 func eachImmutable(path string, shape *schema.Shape, before, after any, visit func(path string, shape *schema.Shape, before, after any)) {
-	if shape == nil || diff.Text(before) == diff.Text(after) {
+	if shape == nil || jsondoc.Text(before) == jsondoc.Text(after) {
 		return
 	}
 	if shape.Immutable() {
@@ -110,7 +109,7 @@ func eachImmutable(path string, shape *schema.Shape, before, after any, visit fu
 // sameValue gives two spellings the benefit of the doubt, since only the provider
 // knows what they mean. A name that says where the thing is gets none.
 func sameValue(shape *schema.Shape, is, wanted any) bool {
-	if diff.Text(is) == diff.Text(wanted) {
+	if jsondoc.Text(is) == jsondoc.Text(wanted) {
 		return true
 	}
 	switch wanted := wanted.(type) {
@@ -141,7 +140,7 @@ func bare(s string) string { return strings.ToLower(strings.NewReplacer("-", "",
 func asSet(list []any) []string {
 	var texts []string
 	for _, element := range list {
-		texts = append(texts, diff.Text(element))
+		texts = append(texts, jsondoc.Text(element))
 	}
 	return merge.Set(texts, nil, nil)
 }
@@ -170,7 +169,7 @@ func checkFixed(live *store.Record, m *admit.Manifest) (violations []fault.Viola
 	refuse := func(path string, _ *schema.Shape, was, wanted any) {
 		violations = append(violations, fault.Field(fieldpath.Join("spec", path), fmt.Sprintf(
 			"is immutable, and cannot change from %s to %s; delete %s to have it made anew",
-			cmp.Or(diff.Text(was), "no value"), cmp.Or(diff.Text(wanted), "no value"), key.Short(m.Key))))
+			cmp.Or(jsondoc.Text(was), "no value"), cmp.Or(jsondoc.Text(wanted), "no value"), key.Short(m.Key))))
 	}
 	if node := before["nodeName"]; m.Kind.Name == kinds.Pod && node != nil && node != after["nodeName"] {
 		refuse("nodeName", nil, node, after["nodeName"])

@@ -50,7 +50,7 @@ func (in *Gatherer) fillConfig(config *store.Record) (filled, error) {
 	}
 	f, doc, err := in.fill(config, spec)
 	if err == nil && doc != nil {
-		err = f.check(graph.Kind(in.tx, config), doc, "")
+		err = f.check(graph.Kind(in.tx, config), doc, "", nil)
 	}
 	for _, message := range []*string{&f.waiting, &f.problem} {
 		if *message != "" {
@@ -60,8 +60,8 @@ func (in *Gatherer) fillConfig(config *store.Record) (filled, error) {
 	return f, err
 }
 
-func (in *Gatherer) fillForProvider(r *store.Record, kind *kinds.Kind, forProvider string) (filled, error) {
-	f, doc, err := in.fill(r, forProvider)
+func (in *Gatherer) fillForProvider(r *store.Record, kind *kinds.Kind, envelope kinds.Envelope) (filled, error) {
+	f, doc, err := in.fill(r, string(envelope.ForProvider))
 	if err != nil || store.Deleting(r) {
 		// A delete goes by the bound name, and must not wait for inputs that have gone.
 		f.waiting, f.problem = "", ""
@@ -77,14 +77,8 @@ func (in *Gatherer) fillForProvider(r *store.Record, kind *kinds.Kind, forProvid
 		f.waiting = cmp.Or(unready, f.waiting)
 	}
 	if doc != nil {
-		spec := map[string]any{"forProvider": doc}
-		if kind.Record.GetTraits().GetWatchesWithoutRequired() {
-			declared, _ := jsondoc.ParseObject(store.Declared(r)) // Its envelope has been read.
-			if policies := declared["managementPolicies"]; policies != nil {
-				spec["managementPolicies"] = policies
-			}
-		}
-		err = f.check(kind, spec, "forProvider")
+		forProvider, _ := doc.(map[string]any)
+		err = f.check(kind, map[string]any{"forProvider": doc}, "forProvider", envelope.Excused(kind, forProvider))
 	}
 	return f, err
 }
@@ -215,7 +209,7 @@ func fieldValue(f *filled, from *store.Record, path string) (any, error) {
 
 // check judges the values that references brought in, which Apply could not. The
 // paths in f are relative to root.
-func (f *filled) check(kind *kinds.Kind, spec any, root string) error {
+func (f *filled) check(kind *kinds.Kind, spec any, root string, excused []string) error {
 	if f.partial || f.problem != "" {
 		return nil
 	}
@@ -228,8 +222,7 @@ func (f *filled) check(kind *kinds.Kind, spec any, root string) error {
 	for path := range f.versions {
 		secretPaths = append(secretPaths, fieldpath.Join(root, path))
 	}
-	object, _ := spec.(map[string]any)
-	if problems := s.Check(spec, append(secretPaths, kind.Excused(object)...)); len(problems) > 0 {
+	if problems := s.Check(spec, append(secretPaths, excused...)); len(problems) > 0 {
 		f.problem = fieldpath.Join("spec", problems[0].Path) + ", with references filled in: " + problems[0].Problem
 	}
 	return nil

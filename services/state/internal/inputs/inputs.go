@@ -115,7 +115,7 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *kinds.K
 	if err := in.key.Open(m.GetUid(), r.GetSealed(), m.GetPrivate()); err != nil {
 		return Unknown{}, err
 	}
-	own, err := in.fillForProvider(r, kind, string(envelope.ForProvider))
+	own, err := in.fillForProvider(r, kind, envelope)
 	if err != nil {
 		return Unknown{}, err
 	}

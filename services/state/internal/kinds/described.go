@@ -18,9 +18,7 @@ import (
 )
 
 var (
-	apiVersionPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,200}[a-z0-9])?/v[0-9][a-z0-9]{0,20}$`)
-	kindPattern       = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,127}$`)
-	pluralPattern     = regexp.MustCompile(`^[a-z][a-z0-9]{0,129}$`)
+	pluralPattern = regexp.MustCompile(`^[a-z][a-z0-9]{0,129}$`)
 )
 
 const emptyObjectSchema = `{"type": "object", "additionalProperties": false}`
@@ -77,11 +75,11 @@ func FromDescription(provider string, description *providerv1.DescribeResponse) 
 func named(apiVersion, kind, plural string) (*apiv1.Kind, error) {
 	group, version := manifest.SplitAPIVersion(apiVersion)
 	switch plural = cmp.Or(plural, pluralOf(kind)); {
-	case !apiVersionPattern.MatchString(apiVersion):
+	case !manifest.ValidAPIVersion(apiVersion):
 		return nil, fmt.Errorf("its apiVersion %q is not like example.com/v1", apiVersion)
 	case group == ownGroup || group == manifest.CoreGroup:
 		return nil, fmt.Errorf("the group %s is Setpoint's own", group)
-	case !kindPattern.MatchString(kind) || !pluralPattern.MatchString(plural):
+	case !manifest.ValidKind(kind) || !pluralPattern.MatchString(plural):
 		return nil, errors.New("its name and plural must be letters and digits, like Database and databases")
 	case strings.EqualFold(kind, configKind):
 		return nil, errors.New("that name is reserved for a provider's config")

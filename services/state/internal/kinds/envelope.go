@@ -78,14 +78,11 @@ func (e Envelope) Consents() bool { return e.DeletionPolicy == Delete }
 func (e Envelope) Replace() bool { return e.ReplacePolicy == "Replace" }
 
 // Excused returns the paths of the fields that a spec need not have, since it only watches its thing.
-func (k *Kind) Excused(spec map[string]any) (paths []string) {
-	policies, given := spec["managementPolicies"].([]any)
+func (e Envelope) Excused(k *Kind, forProvider map[string]any) (paths []string) {
 	// The empty list only pauses.
-	if !k.Record.GetTraits().GetWatchesWithoutRequired() || !given || len(policies) == 0 ||
-		slices.ContainsFunc(policies, func(p any) bool { return p == Everything || p == Create || p == Update }) {
+	if !k.Record.GetTraits().GetWatchesWithoutRequired() || len(e.ManagementPolicies) == 0 || e.May(Create) || e.May(Update) {
 		return nil
 	}
-	forProvider, _ := spec["forProvider"].(map[string]any)
 	for _, name := range k.ForProvider().Fields() {
 		if forProvider[name] == nil && !slices.Contains(k.IdentityFields(), name) {
 			paths = append(paths, fieldpath.Key("forProvider", name))

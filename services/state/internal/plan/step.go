@@ -74,7 +74,7 @@ func (s *subject) addUnknown() {
 	observed, _ := jsondoc.ParseObject(s.preview.GetAtProvider()) // The worker has parsed it.
 	for name, from := range s.unknown.Fields {
 		shape := s.kind.ForProvider().Member(name)
-		c := &apiv1.FieldChange{Path: fieldpath.Key("", name), Before: diff.Text(observed[name]), Unknown: true, UnknownFrom: from, Sensitive: shape.Sensitive()}
+		c := &apiv1.FieldChange{Path: fieldpath.Key("", name), Before: jsondoc.Text(observed[name]), Unknown: true, UnknownFrom: from, Sensitive: shape.Sensitive()}
 		if !creating && fieldpath.WithinAny(c.GetPath(), s.m.GetPolicy().GetIgnored()) {
 			continue
 		}

@@ -36,7 +36,7 @@ func readRegistration(described *workerv1.Described) *registration {
 		r.kinds, r.err = kinds.FromDescription(described.GetProvider(), described.GetDescription())
 	}
 	// The heap may grow to a multiple of what the last collection found, which must not include this.
-	if proto.Size(described) > largeDescription {
+	if proto.Size(described.GetDescription()) > largeDescription {
 		described.Description.Kinds = nil
 		runtime.GC() // gRPC's pooled buffers outlast one collection.
 		debug.FreeOSMemory()

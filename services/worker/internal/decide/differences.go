@@ -34,7 +34,7 @@ func displacements(m *workerv1.Managed) []*providerv1.Difference {
 	maps.Copy(both, wanted)
 	var differences []*providerv1.Difference
 	for _, name := range slices.Sorted(maps.Keys(both)) {
-		d := &providerv1.Difference{Path: fieldpath.Key("", name), Desired: text(wanted[name]), Observed: text(is[name]), RequiresReplace: true}
+		d := &providerv1.Difference{Path: fieldpath.Key("", name), Desired: jsondoc.Text(wanted[name]), Observed: jsondoc.Text(is[name]), RequiresReplace: true}
 		if d.GetDesired() != d.GetObserved() && !slices.Contains(m.GetPolicy().GetIgnored(), d.GetPath()) {
 			differences = append(differences, d)
 		}
@@ -133,11 +133,4 @@ func object(text string) map[string]any {
 		return parsed
 	}
 	return map[string]any{}
-}
-
-func text(v any) string {
-	if v == nil {
-		return ""
-	}
-	return jsondoc.Encode(v)
 }

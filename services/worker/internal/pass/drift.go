@@ -67,14 +67,14 @@ func (p *pass) lost() bool {
 
 // changes returns what differs in the latest observation, without secrets.
 func (p *pass) changes() []*apiv1.FieldChange {
-	changes := p.asChanges(decide.Differences(p.m, p.got))
+	changes := asChanges(decide.Differences(p.m, p.got))
 	for _, path := range p.unseen() {
 		changes = append(changes, &apiv1.FieldChange{Path: path, Sensitive: true})
 	}
 	return changes
 }
 
-func (p *pass) asChanges(differences []*providerv1.Difference) (changes []*apiv1.FieldChange) {
+func asChanges(differences []*providerv1.Difference) (changes []*apiv1.FieldChange) {
 	for _, d := range differences {
 		changes = append(changes, &apiv1.FieldChange{
 			Path: d.GetPath(), Before: asJSON(d.GetObserved()), After: asJSON(d.GetDesired()),

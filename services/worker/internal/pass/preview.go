@@ -76,7 +76,7 @@ func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
 		preview.Ledger = p.sighted()
 	}
 	if step.Action == decide.Create && !leavesOne || step.Action == decide.Update || step.Replace {
-		preview.Changes = append(preview.Changes, p.asChanges(p.got.GetConsequences())...)
+		preview.Changes = append(preview.Changes, asChanges(p.got.GetConsequences())...)
 	}
 	switch step.Action {
 	case decide.Create:

@@ -10,15 +10,14 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/setpoint/setpoint/internal/limits"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 )
 
 const (
 	// unnamed, with the resource's UID, is the external name of a thing that has no id to show.
-	unnamed = "unnamed-"
-	// maxIDBytes is the longest external name.
-	maxIDBytes = 2048
-	allParts   = "*"
+	unnamed  = "unnamed-"
+	allParts = "*"
 )
 
 // scoping matches the attributes within which a name is unique.
@@ -77,7 +76,7 @@ func (c *call) shown(state cty.Value, name string) string {
 func (c *call) idOf(state cty.Value) string {
 	for _, name := range []string{"id", "arn", "name"} {
 		// Plugins use these two for things that have no id.
-		if id := c.shown(state, name); id != "" && id != "none" && id != "-" && len(id) <= maxIDBytes && !strings.ContainsFunc(id, unicode.IsControl) {
+		if id := c.shown(state, name); id != "" && id != "none" && id != "-" && len(id) <= limits.ExternalNameBytes && !strings.ContainsFunc(id, unicode.IsControl) {
 			return id
 		}
 	}

@@ -50,13 +50,5 @@ func (c *call) masked(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &maskedError{err, c.mask(err.Error())}
+	return mask.Reworded(err, c.mask(err.Error()))
 }
-
-type maskedError struct {
-	cause error
-	text  string
-}
-
-func (e *maskedError) Error() string { return e.text }
-func (e *maskedError) Unwrap() error { return e.cause }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/setpoint/setpoint/internal/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
@@ -35,10 +36,8 @@ const (
 )
 
 var (
-	placeholder       = regexp.MustCompile(`\{[a-z0-9_]+\}`)
-	apiVersionPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?/v[0-9][a-z0-9]*$`)
-	kindPattern       = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
-	alreadyPlural     = regexp.MustCompile(`[^aisu]s$`)
+	placeholder   = regexp.MustCompile(`\{[a-z0-9_]+\}`)
+	alreadyPlural = regexp.MustCompile(`[^aisu]s$`)
 	// naming matches the attributes by which a spec may lead to a thing that exists.
 	naming     = regexp.MustCompile(`(^|_)(name|filename|path|key|bucket|identifier|id|arn|url)$`)
 	keyPattern = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
@@ -146,9 +145,9 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		return slices.ContainsFunc(names, func(name string) bool { return name != "" && test(t.Member(name)) })
 	}
 	switch {
-	case r.APIVersion != "" && !apiVersionPattern.MatchString(r.APIVersion):
+	case r.APIVersion != "" && !manifest.ValidAPIVersion(r.APIVersion):
 		return fmt.Errorf("the mapping's apiVersion %q is not like example.com/v1", r.APIVersion)
-	case r.Kind != "" && (!kindPattern.MatchString(r.Kind) || strings.EqualFold(r.Kind, "ProviderConfig")):
+	case r.Kind != "" && (!manifest.ValidKind(r.Kind) || strings.EqualFold(r.Kind, "ProviderConfig")):
 		return fmt.Errorf("the mapping's kind %q must be letters and digits, like Bucket, and not ProviderConfig", r.Kind)
 	case is(shown, func(m *outline.Member) bool { return m.Secret() || !m.Type.IsPrimitiveType() }):
 		return errors.New("the mapping's name, defaultName, import, incarnation and phase may use only single values that are not sensitive")
@@ -223,10 +222,10 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 // kindOf turns random_pet into Pet.
 func kindOf(plugin, typeName string) string {
 	pascal := func(name string) string { return outline.Camel("_" + strings.ReplaceAll(name, "-", "_")) }
-	if kind := pascal(strings.TrimPrefix(typeName, plugin+"_")); kindPattern.MatchString(kind) && !strings.EqualFold(kind, "ProviderConfig") {
+	if kind := pascal(strings.TrimPrefix(typeName, plugin+"_")); manifest.ValidKind(kind) && !strings.EqualFold(kind, "ProviderConfig") {
 		return kind
 	}
-	if kind := pascal(typeName); kindPattern.MatchString(kind) {
+	if kind := pascal(typeName); manifest.ValidKind(kind) {
 		return kind
 	}
 	return "Type" + pascal(typeName)

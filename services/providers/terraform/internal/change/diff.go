@@ -85,6 +85,9 @@ func Besides(root *outline.Node, plan *plugin.Plan, differences []*providerv1.Di
 func Changes(root *outline.Node, m *outline.Member, plan *plugin.Plan) []*providerv1.Difference {
 	c := comparison{legacy: plan.Legacy}
 	c.compare(m.Node, m.Secret(), fieldpath.Key("", m.Field), outline.Get(plan.Prior, m), outline.Get(plan.Planned, m))
+	if len(c.found) == 0 {
+		return nil
+	}
 	for _, place := range plan.RequiresReplace {
 		was, err1 := place.Apply(plan.Prior)
 		next, err2 := place.Apply(plan.Planned)
@@ -126,7 +129,7 @@ func (c *comparison) compare(n *outline.Node, secret bool, path string, was, nex
 	}
 	d := &providerv1.Difference{Path: path, Unknown: !next.IsKnown()}
 	// Where only secrets within them differ, the values say nothing.
-	if observed, desired := text(n.Show(was)), text(n.Show(next)); !secret && observed != desired {
+	if observed, desired := jsondoc.Text(n.Show(was)), jsondoc.Text(n.Show(next)); !secret && observed != desired {
 		d.Observed, d.Desired = observed, desired
 	}
 	c.found = append(c.found, d)
@@ -173,11 +176,4 @@ func entry(n *outline.Node, all map[string]cty.Value, key string) cty.Value {
 		return v
 	}
 	return cty.NullVal(n.Element.Type)
-}
-
-func text(v any) string {
-	if v == nil {
-		return ""
-	}
-	return jsondoc.Encode(v)
 }
