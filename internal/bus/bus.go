@@ -9,7 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	neturl "net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -28,24 +28,30 @@ const (
 type Bus struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
+	// refusal is why the server has not been connected to since it last was, if that is known.
+	refusal atomic.Pointer[refusal]
 }
 
-// Connect returns at once, even if the server is down.
-func Connect(url, name string, log *slog.Logger) (*Bus, error) {
-	if url == "" {
-		return nil, errors.New("connect to NATS: no URL was given")
+// Connect returns at once, even if the server is down. No error holds the URL's secrets.
+func Connect(url string, security Security, name string, log *slog.Logger) (*Bus, error) {
+	options, err := security.options(url, log)
+	if err != nil {
+		return nil, err
 	}
-	conn, err := nats.Connect(url, nats.Name(name),
+	b := &Bus{}
+	conn, err := nats.Connect(url, append(options, nats.Name(name),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.IgnoreAuthErrorAbort(),
-		nats.PingInterval(5*time.Second),
+		nats.ReconnectJitter(nats.DefaultReconnectJitter, nats.DefaultReconnectJitter), nats.PingInterval(5*time.Second),
 		// Hints that would go stale in a buffer are better dropped.
 		nats.ReconnectBufSize(-1),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }))
+		nats.ConnectHandler(b.accepted), nats.ReconnectHandler(b.accepted),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { b.refused(log, err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if !b.refused(log, err) {
+				log.Warn("NATS reported an error", "error", err)
+			}
+		}))...)
 	if err != nil {
-		// The URL may hold a token, so it is not quoted.
-		if bad, ok := errors.AsType[*neturl.Error](err); ok {
-			return nil, fmt.Errorf("connect to NATS: read its URL: %w", bad.Err)
-		}
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
 	js, err := jetstream.New(conn)
@@ -53,7 +59,22 @@ func Connect(url, name string, log *slog.Logger) (*Bus, error) {
 		conn.Close()
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
-	return &Bus{conn: conn, js: js}, nil
+	b.conn, b.js = conn, js
+	return b, nil
+}
+
+func (b *Bus) accepted(*nats.Conn) { b.refusal.Store(nil) }
+
+// refused reports whether an error is about TLS or credentials, and logs each cause once.
+func (b *Bus) refused(log *slog.Logger, err error) bool {
+	wayOut := wayOut(err)
+	if wayOut == "" {
+		return false
+	}
+	if last := b.refusal.Swap(&refusal{err, wayOut}); last == nil || last.wayOut != wayOut {
+		log.Warn("cannot connect to NATS; trying again", "error", b.refusal.Load())
+	}
+	return true
 }
 
 // Close ends the connection.
@@ -63,6 +84,9 @@ func (b *Bus) Close() { b.conn.Close() }
 func (b *Bus) Ready() error {
 	if b.conn.IsConnected() {
 		return nil
+	}
+	if err := b.refusal.Load(); err != nil {
+		return fmt.Errorf("NATS is not connected: %w", err)
 	}
 	if err := b.conn.LastError(); err != nil {
 		return fmt.Errorf("NATS is not connected: %w", err)

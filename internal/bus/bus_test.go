@@ -18,7 +18,7 @@ import (
 
 func connect(t *testing.T, url string) *bus.Bus {
 	t.Helper()
-	b, err := bus.Connect(url, "test", slog.New(slog.DiscardHandler))
+	b, err := bus.Connect(url, bus.Security{}, "test", slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +83,7 @@ func TestBadURLIsRefusedWithoutItsToken(t *testing.T) {
 		"in a list":        "nats://hunter2@127.0.0.1:port,nats://hunter2@127.0.0.1:other",
 	} {
 		t.Run(name, func(t *testing.T) {
-			if _, err := bus.Connect(url, "test", slog.New(slog.DiscardHandler)); err == nil || strings.Contains(err.Error(), "hunter2") {
+			if _, err := bus.Connect(url, bus.Security{}, "test", slog.New(slog.DiscardHandler)); err == nil || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("got %v", err)
 			}
 		})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"time"
@@ -35,7 +36,8 @@ func ServeHealth(ctx context.Context, listener net.Listener, ready func(context.
 		_, _ = io.WriteString(w, "ok\n")
 	})
 	failpoint.Serve(mux)
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: probeTimeout}
+	// A probe that only connects would have its handshake logged, in another format.
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: probeTimeout, ErrorLog: log.New(io.Discard, "", 0)}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serve health checks on %s: %w", listener.Addr(), err)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/setpoint/setpoint/internal/secure"
 )
 
 // Sleep waits for d, and reports false if ctx ended first.
@@ -18,24 +20,44 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Repeat calls step until ctx ends, pausing between calls. An outage is logged
-// when it starts and when it ends, not at every attempt.
+// Repeat calls step until ctx ends, pausing between calls, and logs each Outage.
 func Repeat(ctx context.Context, log *slog.Logger, what string, pause time.Duration, step func(context.Context) error) {
 	const pauseAfterError = 200 * time.Millisecond
-	for failing := false; ctx.Err() == nil; {
+	for outage := (Outage{Log: log, What: what}); ctx.Err() == nil; {
 		err := step(ctx)
-		switch {
-		case ctx.Err() != nil:
+		if ctx.Err() != nil {
 			return
-		case err != nil && !failing:
-			log.WarnContext(ctx, "cannot "+what+"; trying again", "error", err)
-		case err == nil && failing:
-			log.InfoContext(ctx, "can "+what+" again")
 		}
-		if failing = err != nil; failing {
+		if outage.Note(ctx, err); err != nil {
 			Sleep(ctx, max(pause, pauseAfterError))
 		} else if pause > 0 {
 			Sleep(ctx, pause)
 		}
 	}
+}
+
+// Outage logs a run of failures when it starts, when it turns out to be about TLS, and
+// when it ends, not at every attempt.
+type Outage struct {
+	Log *slog.Logger
+	// What follows "cannot" in the log.
+	What string
+
+	failing  bool
+	mismatch string
+}
+
+// Note takes the result of an attempt.
+func (o *Outage) Note(ctx context.Context, err error) {
+	switch mismatch := secure.Mismatch(err); {
+	case mismatch != "" && mismatch != o.mismatch:
+		o.Log.WarnContext(ctx, "cannot "+o.What+"; trying again", "error", mismatch)
+		o.mismatch = mismatch
+	case err != nil && !o.failing:
+		o.Log.WarnContext(ctx, "cannot "+o.What+"; trying again", "error", err)
+	case err == nil && o.failing:
+		o.Log.InfoContext(ctx, "can "+o.What+" again")
+		o.mismatch = ""
+	}
+	o.failing = err != nil
 }

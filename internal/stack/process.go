@@ -59,11 +59,12 @@ func Launch(ctx context.Context, binary, logFile string, args, env []string) (*P
 	return p, nil
 }
 
-// Environ returns the environment without what would aim a process at another stack.
+// Environ returns the environment without what would aim a process at another stack,
+// such as the user's contexts.
 func Environ() []string {
-	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+	return append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "SETPOINT_") || strings.HasPrefix(variable, "OTEL_") || strings.HasPrefix(variable, "PG")
-	})
+	}), "SETPOINT_CONFIG="+os.DevNull)
 }
 
 func (p *Process) await(ctx context.Context, what string, done func(context.Context) bool) error {

@@ -22,6 +22,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/lifecycle"
 	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/secure"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -36,7 +37,8 @@ type Client struct {
 type Option func(*settings)
 
 type settings struct {
-	tracing trace.TracerProvider
+	tracing  trace.TracerProvider
+	security secure.Client
 }
 
 // WithTracerProvider records a span for each call and passes its W3C trace
@@ -45,8 +47,9 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 	return func(s *settings) { s.tracing = provider }
 }
 
-// New returns a client of the server at address, which is HOST:PORT. It connects
-// on the first call.
+// New returns a client of the server at address, which is HOST:PORT, or several
+// with commas between them. It connects on the first call. Calls go to each replica in
+// turn, and a DNS name's replicas are followed as they come and go.
 func New(address, token string, options ...Option) (*Client, error) {
 	if address == "" {
 		return nil, errors.New("connect to Setpoint: no address; give the server's HOST:PORT")
@@ -62,7 +65,11 @@ func New(address, token string, options ...Option) (*Client, error) {
 			otelgrpc.WithMeterProvider(noop.NewMeterProvider()),
 			otelgrpc.WithPropagators(propagation.TraceContext{}))))
 	}
-	conn, err := lifecycle.Dial(address, token, dial...)
+	security, err := secure.Settings{Client: s.security}.Load(nil)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := lifecycle.Peer{Address: address, Token: token, Security: security}.Dial(dial...)
 	if err != nil {
 		return nil, err
 	}

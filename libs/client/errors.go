@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/setpoint/setpoint/internal/secure"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -97,12 +98,16 @@ func (c *Client) explain(ctx context.Context, err error, reached bool) error {
 		// The server's copy of the deadline can pass a moment before ours.
 		return fmt.Errorf("call the server at %s: %w", c.address, context.DeadlineExceeded)
 	case s.Code() == codes.Unavailable && e.Reason == 0:
-		e.Reason, e.Message = apiv1.ErrorReason_ERROR_REASON_UNAVAILABLE, c.unreachable(s.Message(), reached)
+		e.Reason, e.Message = apiv1.ErrorReason_ERROR_REASON_UNAVAILABLE, c.unreachable(err, reached)
 	}
 	return e
 }
 
-func (c *Client) unreachable(detail string, reached bool) string {
+func (c *Client) unreachable(err error, reached bool) string {
+	detail, mismatch := status.Convert(err).Message(), secure.Mismatch(err)
+	if mismatch != "" && !reached {
+		return fmt.Sprintf("cannot connect to %s: %s", c.address, mismatch)
+	}
 	if _, inner, ok := strings.Cut(detail, `desc = "`); ok {
 		detail = strings.TrimPrefix(strings.TrimSuffix(inner, `"`), "transport: Error while dialing: ")
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/secure"
 )
 
 const (
@@ -39,11 +40,12 @@ func call[Request, Response any](
 		if !reached && server.Addr != nil {
 			giveUp, reached = time.Now().Add(reachedPatience), true
 		}
+		hopeless := !reached && secure.Mismatch(err) != ""
 		if err = c.explain(ctx, err, reached); unanswered != nil && errors.Is(err, ErrOverloaded) {
 			// "Overloaded" promises that nothing was done, which holds for this attempt alone.
 			err = unanswered
 		}
-		if !transient(err) || time.Now().After(giveUp) {
+		if !transient(err) || hopeless || time.Now().After(giveUp) {
 			return nil, err
 		}
 		if !pauses.wait(ctx) {

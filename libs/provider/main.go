@@ -9,11 +9,12 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/setting"
 	"github.com/setpoint/setpoint/internal/telemetry"
 )
 
@@ -22,9 +23,10 @@ const flushTimeout = 5 * time.Second
 // Main is a provider's main function. It serves until SIGINT or SIGTERM, and
 // ends the process with status 1 if it cannot.
 //
-// Its flags are --listen, --provider-token, --health-listen, --insecure,
-// --log-format and --log-level. Each may be given as a variable instead, such as
-// SETPOINT_PROVIDER_TOKEN. The standard OTEL_* variables turn tracing on.
+// Its flags are --listen, --provider-token or --provider-token-file, --health-listen,
+// --tls-cert, --tls-key, --tls-client-ca, --insecure, --log-format and --log-level. Each
+// may be given as a variable instead, such as SETPOINT_PROVIDER_TOKEN. The standard
+// OTEL_* variables turn tracing on.
 func Main(p *Provider) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process without waiting for mutations.
@@ -41,7 +43,7 @@ func Main(p *Provider) {
 type settings struct {
 	listen, token, health string
 	logFormat, logLevel   string
-	insecure              bool
+	security              secure.Settings
 }
 
 func readSettings(name string, args []string) (settings, error) {
@@ -49,14 +51,15 @@ func readSettings(name string, args []string) (settings, error) {
 	flags := flag.NewFlagSet(name, flag.ExitOnError)
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:0", "the `address` that workers call; the log shows a port that was left to the system")
 	flags.StringVar(&s.token, "provider-token", "", "the `token` that workers present")
+	tokenFile := flags.String("provider-token-file", "", "a `file` that holds the token")
 	flags.StringVar(&s.health, "health-listen", "", "the `address` of /healthz and /readyz")
-	flags.BoolVar(&s.insecure, "insecure", false, "allow addresses other than loopback, without encryption")
+	s.security.Register(flags, secure.Listens)
 	flags.StringVar(&s.logFormat, "log-format", "json", "json or text")
 	flags.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
 
 	var problems []error
 	flags.VisitAll(func(f *flag.Flag) {
-		variable := "SETPOINT_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		variable := setting.Variable(f.Name)
 		f.Usage += " ($" + variable + ")"
 		if value := os.Getenv(variable); value != "" && f.Value.Set(value) != nil {
 			problems = append(problems, fmt.Errorf("%s is %q, which --%s does not take", variable, value, f.Name))
@@ -66,7 +69,11 @@ func readSettings(name string, args []string) (settings, error) {
 	if flags.NArg() > 0 {
 		problems = append(problems, errors.New("a provider takes flags and no arguments; see --help"))
 	}
-	return s, errors.Join(problems...)
+	given := map[string]bool{}
+	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	var err error
+	s.token, err = setting.Secret(func(name string) bool { return given[name] }, "provider-token", s.token, *tokenFile)
+	return s, errors.Join(append(problems, err)...)
 }
 
 func run(ctx context.Context, p *Provider, name string, args []string) error {
@@ -90,13 +97,17 @@ func run(ctx context.Context, p *Provider, name string, args []string) error {
 		}
 	}()
 
-	listener, err := lifecycle.Listen(ctx, s.listen, s.insecure)
+	security, err := s.security.Load(options.Log)
+	if err != nil {
+		return err
+	}
+	listener, err := lifecycle.ListenGRPC(ctx, s.listen, security)
 	if err != nil {
 		return err
 	}
 	addresses := []slog.Attr{slog.String("address", listener.Addr().String())}
 	if s.health != "" {
-		if options.Health, err = lifecycle.Listen(ctx, s.health, s.insecure); err != nil {
+		if options.Health, err = lifecycle.ListenHealth(ctx, s.health, security); err != nil {
 			return errors.Join(err, listener.Close())
 		}
 		addresses = append(addresses, slog.String("health", options.Health.Addr().String()))

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/bearer"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
@@ -32,6 +34,9 @@ type ServeOptions struct {
 	TracerProvider trace.TracerProvider
 	// Health, unless nil, answers /healthz and /readyz.
 	Health net.Listener
+	// CertFile and KeyFile, which are PEM, add TLS to Serve's listener. With ClientCAFile,
+	// workers need a certificate from one of its CAs. All are read again for each connection.
+	CertFile, KeyFile, ClientCAFile string
 }
 
 // Serve answers workers on listener until ctx ends. It then refuses new mutations,
@@ -47,6 +52,12 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 	if options.Token == "" {
 		return errors.New("serve the provider: it has no token; set --provider-token or SETPOINT_PROVIDER_TOKEN to the one that workers present")
 	}
+	security, err := secure.Settings{
+		Client: secure.Client{CertFile: options.CertFile, KeyFile: options.KeyFile}, ClientCAFile: options.ClientCAFile,
+	}.Load(options.Log)
+	if err != nil {
+		return fmt.Errorf("serve the provider: %w", err)
+	}
 	s := newService(p, options)
 	s.stopping = ctx.Done()
 	defer s.clients.close()
@@ -57,7 +68,8 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 	listening, stopListening := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopListening()
 	group, working := errgroup.WithContext(ctx)
-	group.Go(func() error { return lifecycle.ServeGRPC(listening, server, listener) })
+	probes := lifecycle.NewProbes()
+	group.Go(func() error { return probes.ServeGRPC(listening, server, security.GRPC(listener)) })
 	group.Go(func() error {
 		return lifecycle.ServeHealth(listening, options.Health, func(context.Context) error {
 			if working.Err() != nil {
@@ -70,6 +82,7 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 		s.clients.closeIdle()
 		s.operations.forgetOld()
 	}
+	probes.Withdraw()
 	s.operations.drain()
 	stopListening()
 	return group.Wait()

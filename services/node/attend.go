@@ -15,15 +15,15 @@ import (
 // maxQueries bounds the memory that readers of logs can take.
 const maxQueries = 8
 
-// attend answers the state service's queries until ctx or the stream ends. They are
-// short, so one that is withdrawn is answered all the same.
-func (a *agent) attend(ctx context.Context) error {
+// attend answers the queries of one replica of the state service until ctx or the stream
+// ends. They are short, so one that is withdrawn is answered all the same.
+func (a *agent) attend(ctx context.Context, replica grpc.ClientConnInterface) error {
 	var answering errgroup.Group
 	answering.SetLimit(maxQueries)
 	defer func() { _ = answering.Wait() }() // Recv reports a broken stream.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := a.state.AttendNode(ctx, grpc.WaitForReady(true))
+	stream, err := workerv1.NewNodeServiceClient(replica).AttendNode(ctx, grpc.WaitForReady(true))
 	if err != nil {
 		return fmt.Errorf("open the stream of queries: %w", err)
 	}

@@ -19,8 +19,10 @@ import (
 func (a *agent) keepLease(ctx context.Context) error {
 	beat := time.NewTicker(a.Lease / 3)
 	defer beat.Stop()
-	for failing := false; ; {
-		err := a.renew(ctx, a.Lease)
+	outage := lifecycle.Outage{Log: a.Log, What: "renew the node's lease"}
+	// The first attempt does not wait for a connection, so that a mistake shows at once.
+	for patient := false; ; patient = true {
+		err := a.renew(ctx, a.Lease, patient)
 		switch code := status.Code(err); {
 		case ctx.Err() != nil:
 			return nil
@@ -28,17 +30,15 @@ func (a *agent) keepLease(ctx context.Context) error {
 			return fmt.Errorf("join as node/%s: %w (%s); stop that one, or choose another --name", a.Name, ErrNameTaken, status.Convert(err).Message())
 		case code == codes.InvalidArgument, code == codes.Unauthenticated, code == codes.PermissionDenied, code == codes.Unimplemented:
 			return fmt.Errorf("join %s as node/%s: %s", a.Server, a.Name, status.Convert(err).Message())
-		case err != nil && !failing:
-			a.Log.WarnContext(ctx, "cannot renew the node's lease; trying again", "error", err)
 		case err == nil && a.renewed.Swap(new(time.Now())) == nil:
 			a.Log.InfoContext(ctx, "joined", "node", a.Name, "folder", a.DataDir, "images", a.images.Load())
 			if close(a.joined); a.Joined != nil {
 				a.Joined()
 			}
-		case err == nil && failing:
-			a.Log.InfoContext(ctx, "can renew the node's lease again")
 		}
-		failing = err != nil
+		if outage.Note(ctx, err); err != nil && !patient {
+			continue
+		}
 		select {
 		case <-beat.C:
 		case <-a.news:
@@ -47,14 +47,14 @@ func (a *agent) keepLease(ctx context.Context) error {
 	}
 }
 
-// renew waits for a connection, so the agent is heard as soon as the server is back.
-func (a *agent) renew(ctx context.Context, lease time.Duration) error {
+// renew may wait for a connection, so that the agent is heard as soon as the server is back.
+func (a *agent) renew(ctx context.Context, lease time.Duration, patient bool) error {
 	ctx, cancel := context.WithTimeout(ctx, a.Lease)
 	defer cancel()
 	_, err := a.state.RenewNode(ctx, &workerv1.RenewNodeRequest{
 		Name: a.Name, Agent: a.folder.Agent, Lease: durationpb.New(lease),
 		Labels: a.Labels, Volumes: a.folder.Volumes(), Images: a.images.Load(),
-	}, grpc.WaitForReady(lease > 0))
+	}, grpc.WaitForReady(patient))
 	return err
 }
 
@@ -73,7 +73,7 @@ func (a *agent) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
 	defer cancel()
 	a.supervisor.ReportHalt(ctx)
-	_ = a.renew(ctx, 0) // Failing that, the lease runs out.
+	_ = a.renew(ctx, 0, false) // Failing that, the lease runs out.
 }
 
 func (a *agent) ready(context.Context) error {

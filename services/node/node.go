@@ -20,6 +20,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/node/internal/docker"
@@ -49,8 +50,9 @@ type Config struct {
 	Health net.Listener
 
 	// Server is the state service, and Token an admin's.
-	Server string
-	Token  string
+	Server   string
+	Token    string
+	Security secure.Policy
 
 	Name    string
 	DataDir string
@@ -98,8 +100,9 @@ func (c *Config) complete() error {
 
 type agent struct {
 	Config
-	state  workerv1.NodeServiceClient
-	folder *folder.Folder
+	servers *lifecycle.Group
+	state   workerv1.NodeServiceClient
+	folder  *folder.Folder
 	// engine is nil on a node without one, and images is set once it has answered.
 	engine     *docker.Runtime
 	images     atomic.Bool
@@ -132,12 +135,11 @@ func Run(ctx context.Context, config Config) (err error) {
 		}
 		defer a.engine.Close()
 	}
-	conn, err := lifecycle.Dial(a.Server, a.Token)
-	if err != nil {
+	if a.servers, err = (lifecycle.Peer{Address: a.Server, Token: a.Token, Security: a.Security}).DialGroup(); err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close() }()
-	api, err := client.New(a.Server, a.Token)
+	defer a.servers.Close()
+	api, err := client.New(a.Server, a.Token, client.WithSecurity(client.Security(a.Security.Client)))
 	if err != nil {
 		return err
 	}
@@ -145,9 +147,9 @@ func Run(ctx context.Context, config Config) (err error) {
 	processes := process.New()
 	defer processes.Close()
 
-	a.state = workerv1.NewNodeServiceClient(conn)
+	a.state = workerv1.NewNodeServiceClient(a.servers)
 	if a.supervisor, err = pods.New(pods.Config{
-		Node: a.Name, Folder: a.folder, Client: api, Direct: apiv1.NewResourceServiceClient(conn),
+		Node: a.Name, Folder: a.folder, Client: api, Direct: apiv1.NewResourceServiceClient(a.servers),
 		Processes: processes, Docker: a.engine, VolumeMade: a.announce, Log: a.Log,
 	}); err != nil {
 		return err
@@ -171,7 +173,7 @@ func (a *agent) run(asked context.Context) error {
 	working.Go(func() { fail(lifecycle.ServeHealth(ctx, a.Health, a.ready)) })
 	select {
 	case <-a.joined:
-		working.Go(func() { lifecycle.Repeat(ctx, a.Log, "answer queries", 0, a.attend) })
+		working.Go(func() { a.servers.Attend(ctx, a.Log, a.attend) })
 		fail(a.supervisor.Run(ctx))
 	case <-ctx.Done():
 	}

@@ -92,7 +92,7 @@ func published(p *plane, natsURL, until string) (map[string]bus.Change, string) 
 // awaitWakeup takes wake-ups from a lane, and claims nothing, until one names r.
 func awaitWakeup(p *plane, natsURL string, lane workerv1.Lane, r *apiv1.Resource) {
 	p.t.Helper()
-	b, err := bus.Connect(natsURL, "test", slog.New(slog.DiscardHandler))
+	b, err := bus.Connect(natsURL, bus.Security{}, "test", slog.New(slog.DiscardHandler))
 	check(p.t, err)
 	defer b.Close()
 	queue := b.Queue(lane)

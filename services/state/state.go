@@ -57,6 +57,7 @@ type Config struct {
 
 	DatabaseURL string
 	NATSURL     string
+	NATS        bus.Security
 	AdminToken  string
 	WorkerToken string
 	// SealKey is random text that encrypts Secrets. Until RotateKey has moved the
@@ -108,7 +109,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	r := &replica{Config: config, key: key, tracer: config.TracerProvider.Tracer(telemetry.Scope), opened: make(chan struct{})}
-	if r.bus, err = bus.Connect(config.NATSURL, "setpoint-state", config.Log); err != nil {
+	if r.bus, err = bus.Connect(config.NATSURL, config.NATS, "setpoint-state", config.Log); err != nil {
 		return err
 	}
 	defer r.bus.Close()

@@ -13,13 +13,13 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
-// attend answers the state service's queries until ctx or the stream ends.
-func (w *worker) attend(ctx context.Context) error {
+// attend answers the queries of one replica of the state service until ctx or the stream ends.
+func (w *worker) attend(ctx context.Context, replica grpc.ClientConnInterface) error {
 	var answering sync.WaitGroup
 	defer answering.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := w.state.Attend(ctx, grpc.WaitForReady(true))
+	stream, err := workerv1.NewWorkServiceClient(replica).Attend(ctx, grpc.WaitForReady(true))
 	if err != nil {
 		return fmt.Errorf("open the stream of queries: %w", err)
 	}

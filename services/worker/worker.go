@@ -21,6 +21,7 @@ import (
 	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	"github.com/setpoint/setpoint/services/worker/internal/budget"
 	"github.com/setpoint/setpoint/services/worker/internal/claims"
@@ -48,7 +49,10 @@ type Config struct {
 	Token  string
 	// ProviderToken is presented to every provider.
 	ProviderToken string
-	NATSURL       string
+	// Security protects the calls to the state service and to providers.
+	Security secure.Policy
+	NATSURL  string
+	NATS     bus.Security
 
 	// Slots bounds the passes that run at once, and TargetSlots those against one
 	// ProviderConfig. They and Lease have defaults, for which zero stands.
@@ -88,12 +92,12 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.complete(); err != nil {
 		return err
 	}
-	conn, err := lifecycle.Dial(config.Server, config.Token)
+	conn, err := lifecycle.Peer{Address: config.Server, Token: config.Token, Security: config.Security}.DialGroup()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close() }()
-	queues, err := bus.Connect(config.NATSURL, "setpoint-worker", config.Log)
+	defer conn.Close()
+	queues, err := bus.Connect(config.NATSURL, config.NATS, "setpoint-worker", config.Log)
 	if err != nil {
 		return err
 	}
@@ -103,7 +107,7 @@ func Run(ctx context.Context, config Config) error {
 	draining, drained := context.WithCancel(context.WithoutCancel(ctx))
 	defer drained()
 	state := workerv1.NewWorkServiceClient(conn)
-	lease, pool := claims.NewLease(state, config.Lease, config.Log), providers.NewPool(draining, config.ProviderToken)
+	lease, pool := claims.NewLease(state, config.Lease, config.Log), providers.NewPool(draining, config.ProviderToken, config.Security)
 	tracer := config.TracerProvider.Tracer(telemetry.Scope)
 	calls := &budget.Budget{State: state}
 	w := &worker{
@@ -120,7 +124,7 @@ func Run(ctx context.Context, config Config) error {
 	for _, lane := range bus.Lanes() {
 		pulling.Go(func() { w.pull(ctx, draining, lane, queues.Queue(lane)) })
 	}
-	pulling.Go(func() { lifecycle.Repeat(ctx, config.Log, "answer queries", 0, w.attend) })
+	pulling.Go(func() { conn.Attend(ctx, config.Log, w.attend) })
 	err = lifecycle.ServeHealth(ctx, config.Health, func(context.Context) error { return cmp.Or(lease.Ready(), queues.Ready()) })
 
 	stop()

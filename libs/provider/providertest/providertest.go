@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
@@ -69,8 +71,11 @@ type Result struct {
 
 // Run checks the provider at address, a HOST:PORT, and calls report as each check
 // ends. It returns nil only if it ran to the end and no check failed.
-func Run(ctx context.Context, address, token string, suite Suite, report func(Result)) error {
-	r, err := connect(address, token, suite)
+//
+// An address other than loopback is dialled with TLS and the system's CAs, unless
+// options bring other credentials. Of several replicas, one is checked.
+func Run(ctx context.Context, address, token string, suite Suite, report func(Result), options ...grpc.DialOption) error {
+	r, err := connect(address, token, suite, options...)
 	if err != nil {
 		return err
 	}

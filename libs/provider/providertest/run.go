@@ -13,6 +13,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/secure"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -39,6 +40,7 @@ func connect(address, token string, suite Suite, options ...grpc.DialOption) (*r
 	suite.Config, suite.Patience = cmp.Or(suite.Config, "{}"), cmp.Or(suite.Patience, defaultPatience)
 	r := &run{Suite: suite, address: address}
 	r.secrets.add(token)
+	options = append(options, lifecycle.OneReplica())
 	r.dial = func(token string) (*grpc.ClientConn, error) { return lifecycle.Dial(address, token, options...) }
 	var err error
 	if r.conn, err = r.dial(token); err != nil {
@@ -55,7 +57,9 @@ func (r *run) close() { _ = r.conn.Close() }
 func (r *run) prepare(ctx context.Context, report func(Result)) error {
 	const whole = "provider"
 	described, err := r.describe(ctx)
-	if err != nil {
+	if mismatch := secure.Mismatch(err); mismatch != "" {
+		return fmt.Errorf("cannot connect to the provider at %s: %s", r.address, mismatch)
+	} else if err != nil {
 		return fmt.Errorf("ask the provider at %s for its kinds: %s; check its address and token", r.address, r.secrets.mask(callError(err).Error()))
 	}
 	r.description, err = readDescription(described)
@@ -75,7 +79,7 @@ func (r *run) describe(ctx context.Context) (described *pb.DescribeResponse, err
 	defer cancel()
 	_, _ = within(ctx, min(startTime, r.Patience), func() (bool, error) { // The last answer says more.
 		described, err = r.client.Describe(ctx, &pb.DescribeRequest{})
-		return status.Code(err) != codes.Unavailable, nil
+		return status.Code(err) != codes.Unavailable || secure.Mismatch(err) != "", nil
 	})
 	return described, err
 }

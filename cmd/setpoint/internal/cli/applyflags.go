@@ -70,7 +70,7 @@ func (a *applyFlags) open(in *invocation, args []string) ([]input.Document, erro
 func (a *applyFlags) request(in *invocation, batch []input.Document) *apiv1.ApplyRequest {
 	request := &apiv1.ApplyRequest{Resources: input.Resources(batch), Adopt: a.adopt, AllowMissing: true, DeleteData: a.deleteData}
 	if a.set != "" {
-		request.Set = &apiv1.ApplySet{Name: a.set, Namespace: in.namespace, Prune: a.prune}
+		request.Set = &apiv1.ApplySet{Name: a.set, Namespace: in.chosenNamespace(), Prune: a.prune}
 	}
 	if a.prune {
 		request.Set.MaxDeletes = new(a.maxDeletes)

@@ -20,8 +20,8 @@ func completeWith(offer completer) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), time.Second)
 		defer cancel()
-		flag := func(name string) string { return cmd.Flag(name).Value.String() }
-		in := &invocation{server: flag("server"), token: flag("token"), namespace: flag("namespace")}
+		in := &invocation{namespace: cmd.Flag("namespace").Value.String()}
+		in.server, in.notFound = serverFlagsOf(cmd).find()
 		directive := cobra.ShellCompDirectiveNoFileComp
 		if in.connect() != nil {
 			return nil, directive

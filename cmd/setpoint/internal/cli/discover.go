@@ -46,7 +46,7 @@ func (d *discoverCommand) run(ctx context.Context, in *invocation, args []string
 	if err := in.connect(); err != nil {
 		return err
 	}
-	response, err := in.client.Discover(ctx, &apiv1.DiscoverRequest{Kind: args[0], Namespace: in.namespace, ProviderConfig: d.config})
+	response, err := in.client.Discover(ctx, &apiv1.DiscoverRequest{Kind: args[0], Namespace: in.chosenNamespace(), ProviderConfig: d.config})
 	if err != nil {
 		return err
 	}

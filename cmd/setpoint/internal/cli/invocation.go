@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/otel/codes"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/contexts"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/internal/manifest"
@@ -23,8 +23,10 @@ import (
 
 // invocation is one run of a command that talks to the server.
 type invocation struct {
-	command       *cobra.Command
-	server, token string
+	command *cobra.Command
+	// server is good unless notFound says otherwise.
+	server   contexts.Context
+	notFound error
 	// namespace is -n as it was given, so it may be empty.
 	namespace      string
 	stdin          io.Reader
@@ -37,16 +39,15 @@ type invocation struct {
 // withServer makes cmd run action as one trace, and gives it the flags that find
 // the server. They are cmd's own, and cobra also takes them before its name.
 func withServer(cmd *cobra.Command, action func(ctx context.Context, in *invocation, args []string) error) *cobra.Command {
-	var flags invocation
-	cmd.Flags().StringVar(&flags.server, "server", "", "the server's `HOST:PORT` (default $SETPOINT_SERVER, else a running setpoint dev)")
-	cmd.Flags().StringVar(&flags.token, "token", "", "the `TOKEN` to present (default $SETPOINT_TOKEN, else that of the setpoint dev)")
-	cmd.Flags().StringVarP(&flags.namespace, "namespace", "n", "", "the `NAMESPACE` to work in (default \"default\")")
+	flags := newServerFlags()
+	flags.addTo(cmd)
+	namespace := cmd.Flags().StringP("namespace", "n", "", "the `NAMESPACE` to work in (default: the context's, else \"default\")")
 	if cmd.ValidArgsFunction == nil {
 		cmd.ValidArgsFunction = completeWith(manyResources)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		in := flags
-		in.command = cmd
+		in := invocation{command: cmd, namespace: *namespace}
+		in.server, in.notFound = flags.find()
 		in.stdin, in.stdout, in.stderr = interruptible(cmd.Context(), cmd.InOrStdin()), cmd.OutOrStdout(), cmd.ErrOrStderr()
 		return in.run(cmd.Context(), cmd.CommandPath(), func(ctx context.Context) error { return action(ctx, &in, args) })
 	}
@@ -79,33 +80,21 @@ func (in *invocation) run(ctx context.Context, name string, action func(context.
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return errors.New("interrupted; whatever the server has accepted goes on")
 	case errors.Is(err, client.ErrUnauthenticated):
-		return fmt.Errorf("%w\nPass a token of %s with --token or SETPOINT_TOKEN.", err, in.server) //nolint:staticcheck,revive // It is printed as it is.
+		return fmt.Errorf("%w\nPass a token of %s with --token or SETPOINT_TOKEN.", err, in.server.Server) //nolint:staticcheck,revive // It is printed as it is.
 	default:
 		return err
 	}
 }
 
-// connect finds the server. Commands call it once their arguments and files are
+// connect makes the client. Commands call it once their arguments and files are
 // known to be good, so that those mistakes show without a server.
-func (in *invocation) connect() error {
-	in.server, in.token = cmp.Or(in.server, os.Getenv("SETPOINT_SERVER")), cmp.Or(in.token, os.Getenv("SETPOINT_TOKEN"))
-	if in.server == "" {
-		server, token, err := devenv.Find()
-		if errors.Is(err, devenv.ErrNotRunning) {
-			return errors.New(`no server: start one with "setpoint dev", or name one with --server or SETPOINT_SERVER`)
-		} else if err != nil {
-			return err
-		}
-		in.server, in.token = server, cmp.Or(in.token, token)
+func (in *invocation) connect() (err error) {
+	if errors.Is(in.notFound, devenv.ErrNotRunning) {
+		return errors.New(`no server: start one with "setpoint dev", or name one with --server or SETPOINT_SERVER, or with "setpoint context set"`)
+	} else if in.notFound != nil {
+		return in.notFound
 	}
-	if strings.HasPrefix(in.server, "http://") || strings.HasPrefix(in.server, "https://") {
-		return fmt.Errorf("the server is %q; write it as HOST:PORT, without a scheme", in.server)
-	}
-	if in.token == "" {
-		in.token = devenv.TokenFor(in.server)
-	}
-	var err error
-	in.client, err = client.New(in.server, strings.TrimSpace(in.token), in.options...)
+	in.client, err = client.New(in.server.Server, in.server.Token, append(in.options, client.WithSecurity(client.Security(in.server.Client)))...)
 	return err
 }
 
@@ -116,8 +105,11 @@ func (in *invocation) disconnect() {
 }
 
 func (in *invocation) namespaceOrDefault() string {
-	return cmp.Or(in.namespace, manifest.DefaultNamespace)
+	return cmp.Or(in.chosenNamespace(), manifest.DefaultNamespace)
 }
+
+// chosenNamespace is -n, or else the context's. It is empty if neither names one.
+func (in *invocation) chosenNamespace() string { return cmp.Or(in.namespace, in.server.Namespace) }
 
 // given reports whether a flag was on the command line, even with an empty value.
 func (in *invocation) given(flag string) bool { return in.command.Flags().Changed(flag) }

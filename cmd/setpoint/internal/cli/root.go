@@ -36,11 +36,16 @@ Start everything on this machine with "setpoint dev". Then, in another terminal:
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
+	// Before a command's name, a flag that cobra does not know would take that name for its value.
+	for _, name := range []string{"tls", "insecure"} {
+		root.Flags().Bool(name, false, "")
+		root.Flags().Lookup(name).Hidden = true
+	}
 	root.AddCommand(
 		newApply(), newGet(), newDescribe(), newEvents(), newWait(), newDelete(), newAnnotate(), newLabel(),
 		newPatch(), newEdit(), newReconcile(), newResolve(), newKinds(), newExplain(), newVersion(),
 		newPlan(), newDrift(), newTree(), newDiscover(), newHistory(), newRollback(), newMove(), newScale(),
-		newLogs(),
+		newLogs(), newContext(),
 		newPause(), newResume(), newFreeze(), newUnfreeze(),
 	)
 	return root

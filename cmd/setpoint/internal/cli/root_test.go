@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"io"
+	"os"
 	"strings"
 	"testing"
 )
 
 func TestAnInterruptStopsACommandThatWaitsForInput(t *testing.T) {
+	t.Setenv("SETPOINT_CONFIG", os.DevNull)
 	ctx, interrupt := context.WithCancel(t.Context())
 	stdin, typist := io.Pipe()
 	defer func() { _ = typist.Close() }()

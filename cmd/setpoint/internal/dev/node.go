@@ -31,7 +31,7 @@ func (d *instance) startNode(ctx context.Context) error {
 	d.nodeTier.start("node", d.log.of("node"), func(ctx context.Context, log *slog.Logger, _ trace.TracerProvider) error {
 		for {
 			err := node.Run(ctx, node.Config{
-				Server: d.address(), Token: d.credentials.adminToken, Name: nodeName, DataDir: d.folder.path(nodeDir),
+				Server: d.address(), Token: d.credentials.adminToken, Security: d.security(), Name: nodeName, DataDir: d.folder.path(nodeDir),
 				DockerHost: os.Getenv("SETPOINT_DOCKER_HOST"), StopPods: true, StopTimeout: podStopTimeout, Joined: joined, Log: log,
 			})
 			if !errors.Is(err, node.ErrNameTaken) {

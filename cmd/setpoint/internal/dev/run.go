@@ -12,6 +12,7 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/cli"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
+	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/libs/client"
 	"github.com/setpoint/setpoint/services/providers/terraform"
 )
@@ -179,6 +180,9 @@ func (d *instance) variables() []devenv.Var {
 		{Name: "SETPOINT_SEAL_KEY_FILE", Value: d.folder.path(sealKeyFile)},
 		{Name: "PLAYGROUND_POSTGRES_URL", Value: d.servers.playgroundPostgres.URL(maintenanceDatabase)},
 		{Name: "PLAYGROUND_NATS_URL", Value: d.servers.playgroundNATS.URL()},
+	}
+	if host, _, _ := net.SplitHostPort(d.address()); !secure.Loopback(host) {
+		variables = append(variables, devenv.Var{Name: "SETPOINT_INSECURE", Value: "true"})
 	}
 	if len(d.credentials.earlierSealKeys) > 0 {
 		variables = append(variables, devenv.Var{Name: "SETPOINT_EARLIER_SEAL_KEYS_FILE", Value: d.folder.path(earlierSealKeysFile)})

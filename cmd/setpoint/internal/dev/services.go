@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/libs/provider"
@@ -51,7 +52,7 @@ func (d *instance) startServices(ctx context.Context) (err error) {
 	if err := d.ports.save(d.folder); err != nil {
 		return err
 	}
-	if d.client, err = client.New(d.address(), d.credentials.adminToken); err != nil {
+	if d.client, err = client.New(d.address(), d.credentials.adminToken, client.WithSecurity(client.Security(d.security().Client))); err != nil {
 		return err
 	}
 	// A worker that came before the migrations were done would only log its wait.
@@ -63,6 +64,12 @@ func (d *instance) startServices(ctx context.Context) (err error) {
 		d.workerTier.start("worker", d.log.of("worker").With("number", number+1), d.runWorker)
 	}
 	return nil
+}
+
+// security lets --insecure cover what dev dials: its own API, and the providers that a user registers.
+func (d *instance) security() (policy secure.Policy) {
+	policy.Insecure = d.insecure
+	return policy
 }
 
 func (d *instance) awaitState(ctx context.Context) error {
@@ -78,7 +85,7 @@ func (d *instance) runWorker(ctx context.Context, log *slog.Logger, tracing trac
 	return worker.Run(ctx, worker.Config{
 		Server: d.address(), NATSURL: d.servers.bus.URL(),
 		Token: d.credentials.workerToken, ProviderToken: d.credentials.providerToken,
-		Log: log, TracerProvider: tracing,
+		Security: d.security(), Log: log, TracerProvider: tracing,
 	})
 }
 

@@ -35,6 +35,8 @@ type Options struct {
 	Stdin io.Reader
 	// Namespace is given to manifests that name none; to name another is a fault.
 	Namespace string
+	// DefaultNamespace is given to those that have none even then.
+	DefaultNamespace string
 	// Atomic stops reading at the limits of one apply.
 	Atomic bool
 	// Repeats lets a resource be given more than once.
@@ -235,7 +237,7 @@ func (r *reader) complete(resource *apiv1.Resource, known []*jsondoc.Error) []*j
 	require("apiVersion", resource.GetApiVersion())
 	require("kind", resource.GetKind())
 	require("metadata.name", m.GetName())
-	if m.Namespace = cmp.Or(m.GetNamespace(), r.options.Namespace); r.options.Namespace != "" && m.GetNamespace() != r.options.Namespace {
+	if m.Namespace = cmp.Or(m.GetNamespace(), r.options.Namespace, r.options.DefaultNamespace); r.options.Namespace != "" && m.GetNamespace() != r.options.Namespace {
 		problems = append(problems, &jsondoc.Error{Path: "metadata.namespace", Problem: fmt.Sprintf(
 			"is %q, but -n says %q; leave out one of them", m.GetNamespace(), r.options.Namespace)})
 	}

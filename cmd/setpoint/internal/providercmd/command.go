@@ -3,21 +3,23 @@
 package providercmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/variables"
 	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/setting"
 	"github.com/setpoint/setpoint/libs/provider/providertest"
 )
 
@@ -38,9 +40,11 @@ func NewCommand() *cobra.Command {
 }
 
 type testCommand struct {
-	address, token   string
-	paths, keepNames []string
-	timeout          time.Duration
+	address, token, tokenFile string
+	security                  secure.Settings
+	paths, keepNames          []string
+	timeout                   time.Duration
+	variables                 variables.Flags
 }
 
 func newTest() *cobra.Command {
@@ -61,8 +65,11 @@ themselves, also after a failure or one Ctrl-C.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return t.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&t.address, "address", "", "required: the `HOST:PORT` of the provider [$SETPOINT_ADDRESS]")
-	flags.StringVar(&t.token, "provider-token", "", "required: the `TOKEN` that the provider expects [$SETPOINT_PROVIDER_TOKEN]")
+	flags.StringVar(&t.address, "address", "", "required: the `HOST:PORT` of the provider")
+	flags.StringVar(&t.token, "provider-token", "", "required: the `TOKEN` that the provider expects")
+	flags.StringVar(&t.tokenFile, "provider-token-file", "", "a `FILE` that holds the token")
+	t.security.Register(flags, secure.DialsProviders)
+	t.variables = variables.For(flags)
 	flags.StringArrayVarP(&t.paths, "filename", "f", nil, "required: a `FILE` or folder of manifests, or - for standard input")
 	flags.StringArrayVar(&t.keepNames, "keep-name", nil, "use the external name of this `KIND/NAME` and not a random one, where names cannot be made up")
 	flags.DurationVar(&t.timeout, "timeout", 30*time.Second, "how long a thing may take to become available, to go, or to be hinted at")
@@ -70,8 +77,13 @@ themselves, also after a failure or one Ctrl-C.`,
 }
 
 // complete reads variables after the flags, so that --help cannot show the token.
-func (t *testCommand) complete() error {
-	t.address, t.token = cmp.Or(t.address, os.Getenv("SETPOINT_ADDRESS")), cmp.Or(t.token, os.Getenv("SETPOINT_PROVIDER_TOKEN"))
+func (t *testCommand) complete(cmd *cobra.Command) (err error) {
+	if err := t.variables.Read(); err != nil {
+		return err
+	}
+	if t.token, err = setting.Secret(cmd.Flags().Changed, "provider-token", t.token, t.tokenFile); err != nil {
+		return err
+	}
 	switch {
 	case t.address == "":
 		return errors.New("setpoint provider test needs --address or SETPOINT_ADDRESS")
@@ -87,7 +99,11 @@ func (t *testCommand) complete() error {
 }
 
 func (t *testCommand) run(cmd *cobra.Command) error {
-	if err := t.complete(); err != nil {
+	if err := t.complete(cmd); err != nil {
+		return err
+	}
+	security, err := t.security.Load(nil)
+	if err != nil {
 		return err
 	}
 	documents, err := t.read(cmd.Context(), cmd.InOrStdin())
@@ -116,7 +132,7 @@ func (t *testCommand) run(cmd *cobra.Command) error {
 		}
 		// A reader that has gone must not stop the cleaning up.
 		_, _ = fmt.Fprintln(cmd.OutOrStdout(), output.Clean(fmt.Sprintf("%-4s  %s %s%s", verdict, result.Case, result.Check, detail)))
-	})
+	}, grpc.WithTransportCredentials(security.ToProviders().Credentials(t.address)))
 	if err != nil {
 		return errors.New(mask.Text(err.Error(), secrets))
 	}

@@ -2,11 +2,12 @@ package serve
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/setpoint/setpoint/internal/setting"
 )
 
 const leastKeyBytes = 32
@@ -28,45 +29,23 @@ func (k *keyFlags) register(flags *pflag.FlagSet) {
 // newline and a variable made from that file are one key.
 func (k *keyFlags) read(cmd *cobra.Command) (key string, earlier []string, err error) {
 	if k.key == "" && k.keyFile == "" {
-		return "", nil, fmt.Errorf("%s needs %s, or else %s; make a key with: openssl rand -base64 32", cmd.CommandPath(), setting("seal-key"), setting("seal-key-file"))
+		return "", nil, fmt.Errorf("%s needs %s, or else %s; make a key with: openssl rand -base64 32", cmd.CommandPath(), setting.Name("seal-key"), setting.Name("seal-key-file"))
 	}
-	key, source, err := textOrFile(cmd.Flags(), "seal-key", k.key, k.keyFile)
+	key, source, err := setting.TextOrFile(cmd.Flags().Changed, "seal-key", k.key, k.keyFile)
 	if err != nil {
 		return "", nil, err
 	}
 	if key = strings.TrimSpace(key); len(key) < leastKeyBytes {
-		return "", nil, badValue(source, fmt.Errorf("the key has %d characters and needs at least %d; make one with: openssl rand -base64 32", len(key), leastKeyBytes))
+		return "", nil, setting.Bad(source, fmt.Errorf("the key has %d characters and needs at least %d; make one with: openssl rand -base64 32", len(key), leastKeyBytes))
 	}
-	lines, source, err := textOrFile(cmd.Flags(), "earlier-seal-keys", k.earlier, k.earlierFile)
+	lines, source, err := setting.TextOrFile(cmd.Flags().Changed, "earlier-seal-keys", k.earlier, k.earlierFile)
 	if err != nil {
 		return "", nil, err
 	}
 	if earlier, err = SplitKeys(lines); err != nil {
-		return "", nil, badValue(source, err)
+		return "", nil, setting.Bad(source, err)
 	}
 	return key, earlier, nil
-}
-
-// textOrFile reads a setting that also has a spelling with "-file", and names the one that was used.
-func textOrFile(flags *pflag.FlagSet, name, text, file string) (value, source string, err error) {
-	// A flag also wins over the variable of the other spelling.
-	switch byText, byFile := flags.Changed(name), flags.Changed(name+"-file"); {
-	case byText && !byFile:
-		file = ""
-	case byFile && !byText:
-		text = ""
-	}
-	switch {
-	case file == "":
-		return text, name, nil
-	case text != "":
-		return "", "", fmt.Errorf("the sealing key is given by %s and also by %s; keep one", setting(name), setting(name+"-file"))
-	}
-	contents, err := os.ReadFile(file)
-	if err != nil {
-		return "", "", badValue(name+"-file", err)
-	}
-	return string(contents), name + "-file", nil
 }
 
 // SplitKeys returns the sealing keys of a text that has one a line.

@@ -49,18 +49,19 @@ It is safe to interrupt and to repeat.`,
 
 // onStore completes a command that works on the database itself, with the sealing keys.
 func onStore(cmd *cobra.Command, run func(context.Context, io.Writer, state.Access) error) *cobra.Command {
-	var access state.Access
+	var database databaseFlags
 	var keys keyFlags
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		access := state.Access{DatabaseURL: database.url}
 		if access.SealKey, access.EarlierSealKeys, err = keys.read(cmd); err != nil {
 			return err
 		}
-		if err := checkDatabaseURL(access.DatabaseURL); err != nil {
+		if err := checkDatabaseURL(database.url, database.insecure); err != nil {
 			return err
 		}
 		return run(cmd.Context(), cmd.OutOrStdout(), access)
 	}
-	cmd.Flags().StringVar(&access.DatabaseURL, "database-url", "", "the `URL` of the store's Postgres database")
+	database.register(cmd.Flags())
 	keys.register(cmd.Flags())
 	return withVariables(cmd, "database-url")
 }

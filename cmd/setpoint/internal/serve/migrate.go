@@ -6,21 +6,24 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/setpoint/setpoint/internal/pgtls"
+	"github.com/setpoint/setpoint/internal/setting"
 	"github.com/setpoint/setpoint/migrations"
 )
 
 // NewMigrateCommand returns `setpoint migrate`.
 func NewMigrateCommand() *cobra.Command {
-	var url string
+	var database databaseFlags
 	cmd := &cobra.Command{
 		Use:   "migrate",
 		Short: "Bring the store's schema up to date, as the state service does when it starts",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkDatabaseURL(url); err != nil {
+			if err := checkDatabaseURL(database.url, database.insecure); err != nil {
 				return err
 			}
-			version, err := migrations.Up(cmd.Context(), url)
+			version, err := migrations.Up(cmd.Context(), database.url)
 			if err != nil {
 				return err
 			}
@@ -28,16 +31,31 @@ func NewMigrateCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&url, "database-url", "", "the `URL` of the store's Postgres database")
+	database.register(cmd.Flags())
 	return withVariables(cmd, "database-url")
+}
+
+// databaseFlags are those of a command that dials the store and nothing else.
+type databaseFlags struct {
+	url      string
+	insecure bool
+}
+
+func (d *databaseFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&d.url, "database-url", "", "the `URL` of the store's Postgres database")
+	flags.BoolVar(&d.insecure, "insecure", false, "allow a database on another machine without TLS")
 }
 
 // checkDatabaseURL drops the parser's message, which quotes the URL and cannot
 // find the password to mask in one that is broken.
-func checkDatabaseURL(url string) error {
-	if _, err := pgconn.ParseConfig(url); err != nil {
-		return badValue("database-url", errors.New("it cannot be read, or a file that it names cannot; "+
+func checkDatabaseURL(url string, insecure bool) error {
+	config, err := pgconn.ParseConfig(url)
+	if err != nil {
+		return setting.Bad("database-url", errors.New("it cannot be read, or a file that it names cannot; "+
 			"write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded"))
+	}
+	if err := pgtls.Require(config); err != nil && !insecure {
+		return setting.Bad("database-url", err)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
+	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/setting"
 	"github.com/setpoint/setpoint/services/node"
 )
 
@@ -32,14 +33,14 @@ func newNode() *cobra.Command {
 				return err
 			}
 			return p.run(cmd, "node", func(ctx context.Context, e equipment) error {
-				config.Health, config.Log = e.health, e.log
+				config.Health, config.Log, config.Security = e.health, e.log, e.security
 				return node.Run(ctx, config)
 			})
 		},
 	}
 	flags := cmd.Flags()
-	p.register(flags)
-	flags.StringVar(&config.Server, "server", "", "the state service's `HOST:PORT`")
+	p.register(flags, secure.DialsState)
+	flags.StringVar(&config.Server, "server", "", "the state service's `HOST:PORT`, or several with commas between them")
 	flags.StringVar(&config.Token, "token", "", "the admin `TOKEN` to present to the state service")
 	flags.StringVar(&config.Name, "name", "", "the `NAME` of the Node (default: the host's)")
 	flags.StringVar(&config.DataDir, "data-dir", "", "the `DIR` of the node's volumes and logs (default: setpoint/nodes/NAME in $XDG_DATA_HOME or ~/.local/share)")
@@ -52,22 +53,19 @@ func newNode() *cobra.Command {
 }
 
 func completeNode(c *node.Config, labels string) (err error) {
-	problems := []error{notNegative("stop-timeout", c.StopTimeout)}
-	if _, port, err := net.SplitHostPort(c.Server); err != nil || port == "" || port[0] == '/' {
-		problems = append(problems, badValue("server", fmt.Errorf("it is %q; write it as HOST:PORT, without a scheme", c.Server)))
-	}
+	problems := []error{checkServer(c.Server), notNegative("stop-timeout", c.StopTimeout)}
 	if c.Lease != 0 && c.Lease < node.MinLease {
-		problems = append(problems, badValue("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, node.MinLease)))
+		problems = append(problems, setting.Bad("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, node.MinLease)))
 	}
 	if c.Name == "" {
 		host, _ := os.Hostname() // An empty name is refused below.
 		c.Name = nodeName(host)
 	}
 	if err := node.CheckName(c.Name); err != nil {
-		problems = append(problems, badValue("name", err))
+		problems = append(problems, setting.Bad("name", err))
 	}
 	if c.Labels, err = parseLabels(labels); err != nil {
-		problems = append(problems, badValue("labels", err))
+		problems = append(problems, setting.Bad("labels", err))
 	}
 	if c.DataDir == "" {
 		dev, err := devenv.DefaultDir()

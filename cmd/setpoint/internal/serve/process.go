@@ -16,6 +16,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/setting"
 	"github.com/setpoint/setpoint/internal/telemetry"
 )
 
@@ -33,20 +35,22 @@ type process struct {
 	// listen is nil for a service that takes no calls.
 	listen              *string
 	health              string
-	insecure            bool
+	security            secure.Settings
 	logFormat, logLevel string
 }
 
 // equipment is what a process hands to its service, which closes the listeners.
 type equipment struct {
 	listener, health net.Listener
-	log              *slog.Logger
-	tracing          trace.TracerProvider
+	// security is what the listeners have been given, and is for dialling too.
+	security secure.Policy
+	log      *slog.Logger
+	tracing  trace.TracerProvider
 }
 
-func (p *process) register(flags *pflag.FlagSet) {
+func (p *process) register(flags *pflag.FlagSet, role secure.Role) {
 	flags.StringVar(&p.health, "health-listen", AnyPort, "the `HOST:PORT` of /healthz and /readyz")
-	flags.BoolVar(&p.insecure, "insecure", false, "allow addresses other than loopback, without encryption")
+	p.security.Register(flags, role)
 	flags.StringVar(&p.logFormat, "log-format", "json", "the `FORMAT` of the log: json or text")
 	flags.StringVar(&p.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
 }
@@ -70,28 +74,31 @@ func (p *process) run(cmd *cobra.Command, name string, service func(context.Cont
 func (p *process) logger(w io.Writer) (*slog.Logger, error) {
 	// Tried apart, so that the error can name the setting.
 	if _, err := telemetry.NewLogger(w, p.logFormat, "info"); err != nil {
-		return nil, badValue("log-format", err)
+		return nil, setting.Bad("log-format", err)
 	}
 	log, err := telemetry.NewLogger(w, p.logFormat, p.logLevel)
 	if err != nil {
-		return nil, badValue("log-level", err)
+		return nil, setting.Bad("log-level", err)
 	}
 	return log, nil
 }
 
 func (p *process) open(ctx context.Context, e *equipment) (err error) {
+	if e.security, err = p.security.Load(e.log); err != nil {
+		return err
+	}
 	var addresses []slog.Attr
 	if p.listen != nil {
-		if e.listener, err = lifecycle.Listen(ctx, *p.listen, p.insecure); err != nil {
-			return badValue("listen", err)
+		if e.listener, err = lifecycle.ListenGRPC(ctx, *p.listen, e.security); err != nil {
+			return setting.Bad("listen", err)
 		}
 		addresses = append(addresses, slog.String("address", e.listener.Addr().String()))
 	}
-	if e.health, err = lifecycle.Listen(ctx, p.health, p.insecure); err != nil {
+	if e.health, err = lifecycle.ListenHealth(ctx, p.health, e.security); err != nil {
 		if e.listener != nil {
 			err = errors.Join(err, e.listener.Close())
 		}
-		return badValue("health-listen", err)
+		return setting.Bad("health-listen", err)
 	}
 	e.log.LogAttrs(ctx, slog.LevelInfo, "listening", append(addresses, slog.String("health", e.health.Addr().String()))...)
 	return nil

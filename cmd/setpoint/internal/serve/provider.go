@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/compose"
 	"github.com/setpoint/setpoint/services/providers/nats"
@@ -54,7 +55,7 @@ func asProvider(cmd *cobra.Command, build func() (*provider.Provider, error)) *c
 // asOpenedProvider is asProvider for one that has something to close once it has been served.
 func asOpenedProvider(cmd *cobra.Command, open func(ctx context.Context, log *slog.Logger, serve func(*provider.Provider) error) error) *cobra.Command {
 	var p process
-	p.register(cmd.Flags())
+	p.register(cmd.Flags(), secure.Listens)
 	p.listen = cmd.Flags().String("listen", AnyPort, "the `HOST:PORT` that workers call")
 	token := cmd.Flags().String("provider-token", "", "the `TOKEN` that workers present")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/setting"
 	"github.com/setpoint/setpoint/services/state"
 )
 
@@ -27,7 +29,8 @@ func newState() *cobra.Command {
 			if config.SealKey, config.EarlierSealKeys, err = keys.read(cmd); err != nil {
 				return err
 			}
-			if err := checkState(config); err != nil {
+			config.NATS.Insecure = p.security.Insecure
+			if err := checkState(config, p.security.Insecure); err != nil {
 				return err
 			}
 			return p.run(cmd, "state", func(ctx context.Context, e equipment) error {
@@ -37,10 +40,11 @@ func newState() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	p.register(flags)
+	p.register(flags, secure.Listens)
 	p.listen = flags.String("listen", DefaultAddress, "the `HOST:PORT` of the API, for clients and workers")
 	flags.StringVar(&config.DatabaseURL, "database-url", "", "the `URL` of the store's Postgres database")
 	flags.StringVar(&config.NATSURL, "nats-url", "", "the `URL` of NATS, with JetStream")
+	config.NATS.Register(flags)
 	flags.StringVar(&config.AdminToken, "admin-token", "", "the `TOKEN` that clients present")
 	flags.StringVar(&config.WorkerToken, "worker-token", "", "the `TOKEN` that workers present")
 	keys.register(flags)
@@ -51,17 +55,17 @@ func newState() *cobra.Command {
 }
 
 // checkState repeats the service's own checks where the settings' names are known.
-func checkState(c state.Config) error {
+func checkState(c state.Config, insecure bool) error {
 	problems := []error{
-		checkDatabaseURL(c.DatabaseURL),
+		checkDatabaseURL(c.DatabaseURL, insecure), c.NATS.Check(c.NATSURL),
 		checkToken("admin-token", c.AdminToken), checkToken("worker-token", c.WorkerToken),
 		notNegative("change-retention", c.ChangeRetention), notNegative("event-retention", c.EventRetention),
 	}
 	if c.AdminToken == c.WorkerToken {
-		problems = append(problems, badValue("worker-token", errors.New("it is also the admin token; the two must differ")))
+		problems = append(problems, setting.Bad("worker-token", errors.New("it is also the admin token; the two must differ")))
 	}
 	if c.Poll != 0 && c.Poll < MinPoll {
-		problems = append(problems, badValue("poll", fmt.Errorf("it is %s and must be at least %s", c.Poll, MinPoll)))
+		problems = append(problems, setting.Bad("poll", fmt.Errorf("it is %s and must be at least %s", c.Poll, MinPoll)))
 	}
 	return errors.Join(problems...)
 }
@@ -69,14 +73,14 @@ func checkState(c state.Config) error {
 func checkToken(flag, token string) error {
 	const least = 8
 	if len(token) < least {
-		return badValue(flag, fmt.Errorf("a token needs at least %d characters; make one with: openssl rand -hex 24", least))
+		return setting.Bad(flag, fmt.Errorf("a token needs at least %d characters; make one with: openssl rand -hex 24", least))
 	}
 	return nil
 }
 
 func notNegative[T int | time.Duration](flag string, value T) error {
 	if value < 0 {
-		return badValue(flag, fmt.Errorf("it is %v and must not be negative", value))
+		return setting.Bad(flag, fmt.Errorf("it is %v and must not be negative", value))
 	}
 	return nil
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/setpoint/setpoint/internal/replicas"
+	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/setting"
 	"github.com/setpoint/setpoint/services/worker"
 )
 
@@ -21,21 +23,23 @@ func newWorker() *cobra.Command {
 		Use:   "worker",
 		Short: "Run a worker, which calls providers to make things match their specs",
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.NATS.Insecure = p.security.Insecure
 			if err := checkWorker(config); err != nil {
 				return err
 			}
 			return p.run(cmd, "worker", func(ctx context.Context, e equipment) error {
-				config.Health, config.Log, config.TracerProvider = e.health, e.log, e.tracing
+				config.Health, config.Log, config.TracerProvider, config.Security = e.health, e.log, e.tracing, e.security
 				return worker.Run(ctx, config)
 			})
 		},
 	}
 	flags := cmd.Flags()
-	p.register(flags)
-	flags.StringVar(&config.Server, "server", "", "the state service's `HOST:PORT`")
+	p.register(flags, secure.DialsState|secure.DialsProviders)
+	flags.StringVar(&config.Server, "server", "", "the state service's `HOST:PORT`, or several with commas between them")
 	flags.StringVar(&config.Token, "worker-token", "", "the `TOKEN` to present to the state service")
 	flags.StringVar(&config.ProviderToken, "provider-token", "", "the `TOKEN` to present to providers")
 	flags.StringVar(&config.NATSURL, "nats-url", "", "the `URL` of the state service's NATS")
+	config.NATS.Register(flags)
 	flags.IntVar(&config.Slots, "slots", 512, "how many resources to work on at once")
 	flags.IntVar(&config.TargetSlots, "target-slots", 0, "how many of those one target may take (default: half)")
 	flags.DurationVar(&config.Lease, "lease", 5*time.Second, "how long after its death this worker's work passes to others")
@@ -46,12 +50,16 @@ func newWorker() *cobra.Command {
 // its own checks where the settings' names are known.
 func checkWorker(c worker.Config) error {
 	const minLease = 500 * time.Millisecond
-	problems := []error{notNegative("slots", c.Slots), notNegative("target-slots", c.TargetSlots)}
-	if _, port, err := net.SplitHostPort(c.Server); err != nil || port == "" || port[0] == '/' {
-		problems = append(problems, badValue("server", fmt.Errorf("it is %q; write it as HOST:PORT, without a scheme", c.Server)))
-	}
+	problems := []error{checkServer(c.Server), c.NATS.Check(c.NATSURL), notNegative("slots", c.Slots), notNegative("target-slots", c.TargetSlots)}
 	if c.Lease != 0 && c.Lease < minLease {
-		problems = append(problems, badValue("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, minLease)))
+		problems = append(problems, setting.Bad("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, minLease)))
 	}
 	return errors.Join(problems...)
+}
+
+func checkServer(address string) error {
+	if _, err := replicas.Split(address); err != nil {
+		return setting.Bad("server", err)
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ package queries
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -19,6 +20,9 @@ type Hub struct {
 	absent error
 	// asked is taken from by whichever worker's stream is free first.
 	asked chan *question
+	// closed is closed once a stream has ended because the server is stopping.
+	closed chan struct{}
+	close  func()
 }
 
 type question struct {
@@ -29,13 +33,21 @@ type question struct {
 }
 
 // NewHub returns a hub that no one attends yet, and that says so with an error.
-func NewHub(absent error) *Hub { return &Hub{absent: absent, asked: make(chan *question)} }
+func NewHub(absent error) *Hub {
+	closed := make(chan struct{})
+	return &Hub{absent: absent, asked: make(chan *question), closed: closed, close: sync.OnceFunc(func() { close(closed) })}
+}
+
+// stopped sends a caller to another replica.
+func stopped() error { return fault.New(fault.Unavailable, "the server is stopping") }
 
 // Ask has one worker answer a query, which it takes over.
 func (h *Hub) Ask(ctx context.Context, query *workerv1.Query) (*workerv1.Answer, error) {
 	q := &question{ctx: ctx, query: query, answer: make(chan *workerv1.Answer, 1)}
 	select {
 	case h.asked <- q:
+	case <-h.closed:
+		return nil, stopped()
 	case <-time.After(patience):
 		return nil, h.absent
 	case <-ctx.Done():
@@ -102,7 +114,8 @@ func Attend[In interface{ GetAnswer() *workerv1.Answer }, Out any](h *Hub, strea
 				delete(open, answer.GetId())
 			}
 		case <-stopping:
-			return fault.New(fault.Unavailable, "the server is stopping")
+			h.close()
+			return stopped()
 		case <-ctx.Done():
 			return nil
 		}

@@ -15,6 +15,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/secure"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/batch"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
@@ -29,10 +30,11 @@ const (
 
 // Pool holds a connection to each provider.
 type Pool struct {
-	token string
+	token    string
+	security secure.Policy
 
 	mu    sync.Mutex
-	conns map[string]*grpc.ClientConn
+	conns map[string]*lifecycle.Group
 	// fleets has, by address, the replicas that have been found behind it.
 	fleets map[string]*fleet
 
@@ -56,8 +58,8 @@ func (s Scope) proto() *providerv1.Scope {
 }
 
 // NewPool returns a pool whose batched calls end with ctx.
-func NewPool(ctx context.Context, token string) *Pool {
-	p := &Pool{token: token, conns: map[string]*grpc.ClientConn{}, fleets: map[string]*fleet{}}
+func NewPool(ctx context.Context, token string, security secure.Policy) *Pool {
+	p := &Pool{token: token, security: security.ToProviders(), conns: map[string]*lifecycle.Group{}, fleets: map[string]*fleet{}}
 	p.observations.Patience, p.observations.Send = patience, func(s Scope, items []*observation) { p.sendObservations(ctx, s, items) }
 	p.mutations.Patience, p.mutations.Send = patience, func(s mutationScope, items []*mutation) { p.sendMutations(ctx, s, items) }
 	p.syncs.Patience, p.syncs.Send = patience, func(s syncScope, items []*parent) { p.sendSyncs(ctx, s.address, items) }
@@ -70,24 +72,37 @@ func (p *Pool) Close() {
 	p.mutations.Wait()
 	p.syncs.Wait()
 	for _, conn := range p.conns {
-		_ = conn.Close()
+		conn.Close()
 	}
 	for _, f := range p.fleets {
 		f.close()
 	}
 }
 
-func (p *Pool) client(address string) (providerv1.ProviderServiceClient, error) {
+func (p *Pool) peer(address string) lifecycle.Peer {
+	// A replica that is stopping still answers for its operations, and refuses new ones.
+	return lifecycle.Peer{Address: address, Token: p.token, Security: p.security, HeedHealth: true}
+}
+
+func (p *Pool) group(address string) (*lifecycle.Group, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.conns[address] == nil {
-		conn, err := lifecycle.Dial(address, p.token)
+		conn, err := p.peer(address).DialGroup()
 		if err != nil {
 			return nil, err
 		}
 		p.conns[address] = conn
 	}
-	return providerv1.NewProviderServiceClient(p.conns[address]), nil
+	return p.conns[address], nil
+}
+
+func (p *Pool) client(address string) (providerv1.ProviderServiceClient, error) {
+	conn, err := p.group(address)
+	if err != nil {
+		return nil, err
+	}
+	return providerv1.NewProviderServiceClient(conn), nil
 }
 
 // Describe asks a provider for its kinds.
@@ -118,6 +133,9 @@ type callError struct {
 }
 
 func (e callError) Error() string {
+	if mismatch := secure.Mismatch(e.cause); mismatch != "" {
+		return fmt.Sprintf("a worker cannot connect to the provider at %s: %s", e.address, mismatch)
+	}
 	s := status.Convert(e.cause)
 	return fmt.Sprintf("call the provider at %s: %s: %s", e.address, s.Code(), s.Message())
 }

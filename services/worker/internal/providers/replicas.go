@@ -18,9 +18,6 @@ const (
 	searchInterval = time.Second
 	// replicaTimeout is short, since a replica that does not answer is asked again by the next pass.
 	replicaTimeout = 2 * time.Second
-
-	// anyAddress makes a new connection pick at random among those of a DNS name.
-	anyAddress = `{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}`
 )
 
 // Operation asks after a mutation. It returns nil if the provider does not know of
@@ -31,10 +28,17 @@ func (p *Pool) Operation(ctx context.Context, address, id string) (operation *pr
 	if unimplemented(err) {
 		return nil, false, nil
 	}
-	if err == nil && (response.GetOperation() != nil || response.GetReplica() == "") {
+	if response.GetOperation() != nil {
 		return response.GetOperation(), false, nil
 	}
-	f, asked := p.fleet(address), map[string]bool{response.GetReplica(): true}
+	asked := map[string]bool{response.GetReplica(): true}
+	operation, silent := p.askMembers(ctx, address, request, asked)
+	if operation != nil {
+		return operation, false, nil
+	} else if err == nil && response.GetReplica() == "" {
+		return nil, silent, nil
+	}
+	f := p.fleet(address)
 	if operation = f.ask(ctx, request, asked); operation == nil && err == nil {
 		f.search(ctx)
 		operation = f.ask(ctx, request, asked)
@@ -45,11 +49,37 @@ func (p *Pool) Operation(ctx context.Context, address, id string) (operation *pr
 	return nil, true, err
 }
 
+// askMembers asks at once all the replicas that have an address of their own, and notes
+// that they have been asked. It also reports whether any did not answer.
+func (p *Pool) askMembers(ctx context.Context, address string, request *providerv1.GetOperationRequest, asked map[string]bool) (_ *providerv1.Operation, silent bool) {
+	group, err := p.group(address)
+	if err != nil || !group.Several() {
+		return nil, false
+	}
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	members := group.Members()
+	responses := make(chan *providerv1.GetOperationResponse, len(members))
+	for _, m := range members {
+		asking.Go(func() { responses <- query(ctx, m.Conn, request) })
+	}
+	for range members {
+		response := <-responses
+		if response.GetOperation() != nil {
+			return response.GetOperation(), false
+		}
+		asked[response.GetReplica()], silent = true, silent || response == nil
+	}
+	return nil, silent
+}
+
 func (p *Pool) fleet(address string) *fleet {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.fleets[address] == nil {
-		p.fleets[address] = &fleet{address: address, token: p.token, conns: map[string]*grpc.ClientConn{}}
+		p.fleets[address] = &fleet{peer: p.peer(address), conns: map[string]*grpc.ClientConn{}}
 	}
 	return p.fleets[address]
 }
@@ -57,7 +87,7 @@ func (p *Pool) fleet(address string) *fleet {
 // fleet keeps a connection to each replica behind one address. A balancer gives no
 // way to name a replica, so they are found by connecting again and again.
 type fleet struct {
-	address, token string
+	peer lifecycle.Peer
 
 	searching sync.Mutex
 	searched  time.Time
@@ -104,7 +134,7 @@ func (f *fleet) search(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 2*replicaTimeout)
 	defer cancel()
 	for fruitless := 0; fruitless < fruitlessDials && ctx.Err() == nil; fruitless++ {
-		conn, err := lifecycle.Dial(f.address, f.token, grpc.WithDefaultServiceConfig(anyAddress))
+		conn, err := f.peer.Dial(lifecycle.OneReplica())
 		if err != nil {
 			return
 		}

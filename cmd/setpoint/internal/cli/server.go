@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/contexts"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/variables"
+	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/setting"
+)
+
+// serverFlags say which server to call, and how.
+type serverFlags struct {
+	set       *pflag.FlagSet
+	variables variables.Flags
+
+	server, token, tokenFile string
+	security                 secure.Settings
+	context                  string
+}
+
+// newServerFlags returns those that a context can hold.
+func newServerFlags() *serverFlags {
+	s := &serverFlags{set: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	s.set.StringVar(&s.server, "server", "", "the server's `HOST:PORT`, or several with commas between them")
+	s.set.StringVar(&s.token, "token", "", "the `TOKEN` to present")
+	s.set.StringVar(&s.tokenFile, "token-file", "", "a `FILE` that holds the token")
+	s.security.Register(s.set, secure.DialsState)
+	return s
+}
+
+// addTo makes them the flags of a command that calls the server.
+func (s *serverFlags) addTo(cmd *cobra.Command) {
+	s.set.StringVar(&s.context, "context", "", "the `NAME` of a context to use in place of the current one")
+	s.variables = variables.For(s.set)
+	cmd.Flags().AddFlagSet(s.set)
+	_ = cmd.RegisterFlagCompletionFunc("context", completeContext) // It fails only for a flag that is missing.
+}
+
+// serverFlagsOf returns a copy of those that a command was given, for its completions.
+func serverFlagsOf(cmd *cobra.Command) *serverFlags {
+	s := newServerFlags()
+	s.addTo(&cobra.Command{})
+	s.set.VisitAll(func(f *pflag.Flag) {
+		if given := cmd.Flag(f.Name); given.Changed {
+			_ = s.set.Set(f.Name, given.Value.String()) // It has been parsed once.
+		}
+	})
+	return s
+}
+
+// find returns the server to call, with its token as text. The sources are flags,
+// variables, a context and a running dev, in that order.
+//
+// What a context or a dev holds is for its own server and no other. The flag --context
+// shuts the variables out, since they are likely to be for another server.
+func (s *serverFlags) find() (found contexts.Context, err error) {
+	if s.context == "" {
+		if err := s.variables.Read(); err != nil {
+			return found, err
+		}
+	}
+	if found, err = s.stored(); err != nil {
+		return found, err
+	}
+	if s.token != "" || s.tokenFile != "" {
+		found.Token, found.TokenFile = s.token, s.tokenFile
+	}
+	if found.Token, err = setting.Secret(s.set.Changed, "token", found.Token, found.TokenFile); err != nil {
+		return found, err
+	}
+	found.Token = strings.TrimSpace(found.Token)
+	s.overlay(&found.Client, func(flag string) bool {
+		return s.set.Changed(flag) || !s.set.Changed("context") && os.Getenv(setting.Variable(flag)) != ""
+	})
+	return found, nil
+}
+
+// stored returns what is known about the server that was named, or else about the usual one.
+func (s *serverFlags) stored() (contexts.Context, error) {
+	file, err := contexts.Load()
+	if err != nil && (s.server == "" || s.context != "") {
+		return contexts.Context{}, err
+	} else if err != nil {
+		file = &contexts.File{} // Whoever names a server can do without the file.
+	}
+	if name := cmp.Or(s.context, file.Current); name != "" {
+		switch c, err := file.Get(name); {
+		case err != nil && (s.server == "" || s.context != ""):
+			return c, err
+		case err == nil && (s.server == "" || s.server == c.Server):
+			if c.Token == "" && c.TokenFile == "" {
+				c.Token = devenv.TokenFor(c.Server)
+			}
+			return c, nil
+		case s.set.Changed("context"):
+			return c, fmt.Errorf("the context %s is for %s, and --server is %s; keep one of the two", name, c.Server, s.server)
+		}
+	}
+	dev := contexts.Context{Server: s.server}
+	if s.server != "" {
+		dev.Token = devenv.TokenFor(s.server)
+	} else if dev.Server, dev.Token, err = devenv.Find(); err != nil {
+		return dev, err
+	}
+	// A dev has no TLS, and listens beyond loopback only if it was told --insecure.
+	dev.Insecure = dev.Token != ""
+	return dev, nil
+}
+
+// overlay copies the security settings that were given.
+func (s *serverFlags) overlay(to *secure.Client, given func(flag string) bool) {
+	from := s.security.Client
+	for flag, copyIt := range map[string]func(){
+		"tls":             func() { to.TLS = from.TLS },
+		"tls-ca":          func() { to.CAFile = from.CAFile },
+		"tls-cert":        func() { to.CertFile = from.CertFile },
+		"tls-key":         func() { to.KeyFile = from.KeyFile },
+		"tls-server-name": func() { to.ServerName = from.ServerName },
+		"insecure":        func() { to.Insecure = from.Insecure },
+	} {
+		if given(flag) {
+			copyIt()
+		}
+	}
+}

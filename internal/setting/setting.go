@@ -1,0 +1,56 @@
+// Package setting holds the rules that the flags of every command share: each has a
+// variable, and a secret may come from a file instead.
+package setting
+
+import (
+	"fmt"
+	"os"
+	"strings"
+)
+
+// Variable returns the name of a flag's variable.
+func Variable(flag string) string {
+	return "SETPOINT_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// Name gives both spellings, since a message cannot know which the reader prefers.
+func Name(flag string) string { return "--" + flag + " or " + Variable(flag) }
+
+// Bad is the error of a setting. It leaves the value out, as that may be a secret.
+func Bad(flag string, cause error) error { return fmt.Errorf("use %s: %w", Name(flag), cause) }
+
+// TextOrFile reads a setting that also has a spelling with "-file", and names the one
+// that was used. given reports whether a flag was on the command line.
+func TextOrFile(given func(flag string) bool, name, text, file string) (value, source string, err error) {
+	// A flag also wins over the variable of the other spelling.
+	switch byText, byFile := given(name), given(name+"-file"); {
+	case byText && !byFile:
+		file = ""
+	case byFile && !byText:
+		text = ""
+	}
+	switch {
+	case file == "":
+		return text, name, nil
+	case text != "":
+		return "", "", fmt.Errorf("one setting is given by %s and also by %s; keep one", Name(name), Name(name+"-file"))
+	}
+	contents, err := os.ReadFile(file)
+	if err != nil {
+		return "", "", Bad(name+"-file", err)
+	}
+	return string(contents), name + "-file", nil
+}
+
+// Secret is TextOrFile for a token or a URL, whose file must hold something. It drops
+// the space around what a file holds.
+func Secret(given func(flag string) bool, name, text, file string) (string, error) {
+	value, source, err := TextOrFile(given, name, text, file)
+	if err != nil || source == name {
+		return value, err
+	}
+	if value = strings.TrimSpace(value); value == "" {
+		return "", Bad(source, fmt.Errorf("%s is empty", file))
+	}
+	return value, nil
+}
