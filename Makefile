@@ -4,6 +4,7 @@ BUF           := github.com/bufbuild/buf/cmd/buf@v1.66.0
 GEN_GO        := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 GEN_GRPC      := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+GOVULNCHECK   := golang.org/x/vuln/cmd/govulncheck@v1.10.0
 GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.3
 
 TOOLS := $(CURDIR)/.tools/bin
@@ -21,6 +22,44 @@ build:
 
 run: build
 	bin/setpoint dev --data-dir .setpoint -f examples/quickstart $(ARGS)
+
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST      ?= dist
+IMAGE     ?= setpoint:local
+STATIC     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/setpoint/setpoint/internal/version.stamp=$(VERSION)'
+
+.PHONY: dist image image-binary test-dist vulncheck
+
+# One archive a platform, and their checksums.
+dist:
+	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; umask 022; \
+	mkdir -p "$(DIST)"; rm -f "$(DIST)"/setpoint_*.tar.gz "$(DIST)/SHA256SUMS"; \
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=setpoint_$(VERSION)_$${os}_$$arch; echo "$(DIST)/$$name.tar.gz"; \
+		GOOS=$$os GOARCH=$$arch $(STATIC) -o "$$stage/$$name/setpoint" ./cmd/setpoint; \
+		cp -R LICENSE README.md docs examples "$$stage/$$name"; chmod -R a+rX "$$stage/$$name"; \
+		COPYFILE_DISABLE=1 tar -C "$$stage" --owner=0 --group=0 --numeric-owner -czf "$(DIST)/$$name.tar.gz" "$$name"; \
+	done; \
+	cd "$(DIST)"; $$(command -v sha256sum || echo shasum -a 256) setpoint_*.tar.gz >SHA256SUMS
+
+# This packs a binary that is built here, and pulls nothing. `docker build .` needs no Go instead.
+image: image-binary
+	docker build --target prebuilt --tag "$(IMAGE)" .
+
+# The image is empty, so it takes this machine's certificate authorities.
+CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
+image-binary:
+	@[ -n "$(CA_BUNDLE)" ] || { echo "Set CA_BUNDLE to a PEM file of the authorities to trust, and run this again." >&2; exit 1; }
+	mkdir -p bin/image/usr/local/bin bin/image/etc/ssl/certs
+	GOOS=linux $(STATIC) -o bin/image/usr/local/bin/setpoint ./cmd/setpoint
+	cat "$(CA_BUNDLE)" >bin/image/etc/ssl/certs/ca-certificates.crt
+	chmod -R a+rX bin/image
+
+# This builds the archive for this machine in a folder of its own, and runs it as a newcomer would.
+test-dist:
+	go run ./internal/localpg/cmd/findpg
+	go test -count=1 -tags dist -run '^TestTheArchive' $(ARGS) ./test/dev
 
 # Tests download nothing, so Postgres is found or fetched first. Many of them start
 # servers, and more than two packages at a time would starve a small machine. The
@@ -112,7 +151,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags examples,redis,docker,terraform,aws $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags examples,redis,docker,terraform,aws,dist $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
 
 lint-proto: tool-buf
@@ -131,6 +170,10 @@ lint-modules:
 		go -C $$module mod tidy -diff || { echo "$$module/go.mod is not tidy; run go mod tidy there." >&2; exit 1; }; \
 	done
 
+# This asks the Go vulnerability database. ARGS='-db URL' names a copy of it.
+vulncheck: tool-govulncheck
+	"$(TOOLS)/govulncheck" $(ARGS) $(PACKAGES)
+
 generate: tool-buf tool-generators
 	"$(TOOLS)/buf" format --write
 	"$(TOOLS)/buf" generate
@@ -142,7 +185,7 @@ bench: build
 
 # The data of `make run` is in .setpoint/, and stays.
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools
 
 # install builds a tool unless the one in .tools/ came from the same pin and the same
 # Go: a linter cannot read code for a newer Go than it was built with. With PREBUILT=1,
@@ -160,7 +203,7 @@ if [ ! -x "$(TOOLS)/$$tool" ] || [ "$$(cat .tools/$$tool.pin 2>/dev/null)" != "$
 fi
 endef
 
-.PHONY: tool-buf tool-generators tool-golangci-lint tool-grpcurl
+.PHONY: tool-buf tool-generators tool-golangci-lint tool-govulncheck tool-grpcurl
 
 tool-buf:
 	$(call install,$(BUF),packaged)
@@ -171,6 +214,9 @@ tool-generators:
 
 tool-golangci-lint:
 	$(call install,$(GOLANGCI_LINT),packaged)
+
+tool-govulncheck:
+	$(call install,$(GOVULNCHECK))
 
 tool-grpcurl:
 	$(call install,$(GRPCURL),packaged)

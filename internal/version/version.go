@@ -3,8 +3,15 @@ package version
 
 import "runtime/debug"
 
-// String returns the module version that the binary was built from.
+// stamp is set by the linker, in builds that have no git history to go by or are released.
+var stamp string
+
+// String returns the version that the binary was stamped with, or else the module
+// version that it was built from.
 func String() string {
+	if stamp != "" {
+		return stamp
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
