@@ -1,14 +1,10 @@
 package dev
 
 import (
-	"crypto/rand"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"strings"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
 )
 
@@ -30,7 +26,7 @@ func loadCredentials(f folder) (c credentials, err error) {
 			"restore the file from a backup, or pass another --data-dir to start afresh", f.path(sealKeyFile), f.path(storeDir))
 	}
 	if err = os.MkdirAll(f.path(tokensDir), 0o700); err == nil {
-		err = syncDir(string(f))
+		err = keyfile.SyncDir(string(f))
 	}
 	if err != nil {
 		return c, fmt.Errorf("make the folder for tokens: %w; pass a --data-dir that you can write to", err)
@@ -44,7 +40,7 @@ func loadCredentials(f folder) (c credentials, err error) {
 		f.path(tokensDir, playgroundNATSDir):     &c.playgroundNATSToken,
 		f.path(tokensDir, playgroundPostgresDir): &c.playgroundPassword,
 	} {
-		if *value, err = readOrMake(path); err != nil {
+		if *value, err = keyfile.ReadOrMake(path); err != nil {
 			return c, err
 		}
 	}
@@ -59,23 +55,4 @@ func loadCredentials(f folder) (c credentials, err error) {
 		return c, fmt.Errorf("read %s: %w", f.path(earlierSealKeysFile), err)
 	}
 	return c, nil
-}
-
-func readOrMake(path string) (string, error) {
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		random := make([]byte, 32)
-		_, _ = rand.Read(random) // It never fails.
-		text = append(hex.AppendEncode(nil, random), '\n')
-		err = writeDurably(path, text)
-	}
-	if err != nil {
-		return "", fmt.Errorf("keep a credential in the data folder: %w; check its owner and the free space", err)
-	}
-	value := strings.TrimSpace(string(text))
-	if value == "" {
-		// To NATS, an empty token would mean that none is needed.
-		return "", fmt.Errorf("read %s: it is empty; restore it from a backup", path)
-	}
-	return value, nil
 }

@@ -57,30 +57,3 @@ func (f folder) has(name string) bool {
 	_, err := os.Lstat(f.path(name))
 	return !errors.Is(err, fs.ErrNotExist)
 }
-
-// writeDurably leaves path whole or as it was, for its owner alone, and returns
-// once a power cut cannot undo the write.
-func writeDurably(path string, text []byte) error {
-	dir := filepath.Dir(path)
-	file, err := os.CreateTemp(dir, "."+filepath.Base(path)+"-*")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-		return err
-	}
-	return syncDir(dir)
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
 	"github.com/setpoint/setpoint/internal/lifecycle"
 	"github.com/setpoint/setpoint/internal/localnats"
 	"github.com/setpoint/setpoint/internal/localpg"
@@ -49,7 +50,7 @@ func loadPorts(f folder) (p ports, err error) {
 func (p ports) save(f folder) error {
 	text, err := json.MarshalIndent(p, "", "  ")
 	if err == nil {
-		err = writeDurably(f.path(portsFile), append(text, '\n'))
+		err = keyfile.Write(f.path(portsFile), append(text, '\n'), keyfile.Private)
 	}
 	if err != nil {
 		return fmt.Errorf("record the ports in %s: %w", f.path(portsFile), err)

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 
-	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/bootstrap"
 	"github.com/setpoint/setpoint/internal/localnats"
 	"github.com/setpoint/setpoint/internal/localpg"
 )
@@ -18,8 +17,6 @@ import (
 const (
 	maintenanceDatabase = "postgres"
 	storeDatabase       = "setpoint"
-	// playgroundLogin is no superuser, as on a hosted Postgres.
-	playgroundLogin = "setpoint"
 )
 
 // servers are what the services run on and act on. One that did not start is nil.
@@ -75,7 +72,7 @@ func (d *instance) startStore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return createOnce(ctx, d.servers.store, "SELECT FROM pg_database WHERE datname = $1", storeDatabase, "CREATE DATABASE "+storeDatabase)
+	return bootstrap.CreateDatabase(ctx, d.servers.store.URL(maintenanceDatabase), storeDatabase)
 }
 
 func (d *instance) startPlaygroundPostgres(ctx context.Context) error {
@@ -87,24 +84,7 @@ func (d *instance) startPlaygroundPostgres(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A login that exists stays as it is: its password may have been changed along with the Secret.
-	password := strings.ReplaceAll(d.credentials.playgroundPassword, "'", "''")
-	return createOnce(ctx, d.servers.playgroundPostgres, "SELECT FROM pg_roles WHERE rolname = $1", playgroundLogin,
-		"CREATE ROLE "+playgroundLogin+" LOGIN CREATEROLE CREATEDB PASSWORD '"+password+"'")
-}
-
-// createOnce runs the statement create unless the query find has a row for name.
-func createOnce(ctx context.Context, server *localpg.Server, find, name, create string) error {
-	conn, err := pgx.Connect(ctx, server.URL(maintenanceDatabase))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close(ctx) }()
-	found, err := conn.Exec(ctx, find, name)
-	if err == nil && found.RowsAffected() == 0 {
-		_, err = conn.Exec(ctx, create)
-	}
-	return err
+	return bootstrap.CreateLogin(ctx, d.servers.playgroundPostgres.URL(maintenanceDatabase), d.credentials.playgroundPassword)
 }
 
 // watch ends the run if the server ends first.

@@ -2,15 +2,14 @@ package dev
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/bootstrap"
 	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/libs/client"
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/compose"
 	"github.com/setpoint/setpoint/services/providers/nats"
@@ -56,7 +55,7 @@ func (d *instance) startServices(ctx context.Context) (err error) {
 		return err
 	}
 	// A worker that came before the migrations were done would only log its wait.
-	if err := d.awaitState(ctx); err != nil {
+	if err := bootstrap.AwaitState(ctx, d.client); err != nil {
 		return err
 	}
 	// Registering a provider is a worker's job, so even --workers 0 starts with one.
@@ -70,15 +69,6 @@ func (d *instance) startServices(ctx context.Context) (err error) {
 func (d *instance) security() (policy secure.Policy) {
 	policy.Insecure = d.insecure
 	return policy
-}
-
-func (d *instance) awaitState(ctx context.Context) error {
-	for {
-		// The client paces its own attempts.
-		if _, err := d.client.ListKinds(ctx, &apiv1.ListKindsRequest{}); !errors.Is(err, client.ErrUnavailable) || ctx.Err() != nil {
-			return err
-		}
-	}
 }
 
 func (d *instance) runWorker(ctx context.Context, log *slog.Logger, tracing trace.TracerProvider) error {

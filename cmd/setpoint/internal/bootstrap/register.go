@@ -1,0 +1,105 @@
+// Package bootstrap gives a new installation its Providers and its playground.
+//
+// Every step may be repeated. None changes a Secret, a ProviderConfig or a login
+// that exists, since any difference is the user's edit.
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// Registrar writes to one installation.
+type Registrar struct {
+	Client *client.Client
+	Log    *slog.Logger
+	// Patience is how long a provider has to become Ready.
+	Patience time.Duration
+	// Logs says where to look if one does not.
+	Logs string
+}
+
+// AwaitState returns once the state service answers, or refuses.
+func AwaitState(ctx context.Context, c *client.Client) error {
+	for {
+		// The client paces its own attempts.
+		if _, err := c.ListKinds(ctx, &apiv1.ListKindsRequest{}); !errors.Is(err, client.ErrUnavailable) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// Providers points each named Provider at its HOST:PORT, and waits until its kinds are known.
+func (r Registrar) Providers(ctx context.Context, addresses map[string]string) error {
+	group, registering := errgroup.WithContext(ctx)
+	for name, address := range addresses {
+		group.Go(func() error {
+			if err := r.provider(registering, name, address); err != nil {
+				return fmt.Errorf("register the provider %s: %w", name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (r Registrar) provider(ctx context.Context, name, address string) error {
+	applied, err := r.apply(ctx, &apiv1.Resource{
+		ApiVersion: "setpoint.dev/v1", Kind: "Provider", Metadata: &apiv1.Metadata{Name: name},
+		Spec: spec(object{"address": address}),
+	})
+	if applied == nil {
+		return err
+	}
+	known := client.ConditionOf(applied, status.Ready).Status == status.True
+	patient, cancel := context.WithTimeout(ctx, r.Patience)
+	defer cancel()
+	if known {
+		// This may be a newer binary with newer kinds, behind the same address.
+		_, err = r.Client.Reconcile(patient, &apiv1.ReconcileRequest{Ref: manifest.Ref(applied)})
+	} else {
+		err = r.awaitProvider(patient, applied)
+	}
+	if err != nil && known && ctx.Err() == nil {
+		// Its kinds are registered, and only a running installation lets the user look into it.
+		r.Log.WarnContext(ctx, "cannot refresh a provider's kinds", "provider", name, "error", err)
+		return nil
+	}
+	return err
+}
+
+func (r Registrar) awaitProvider(ctx context.Context, applied *apiv1.Resource) error {
+	ready, problem := client.UntilCondition(status.Ready, status.True), ""
+	err := r.Client.Wait(ctx, []*apiv1.Resource{applied}, func(given, now *apiv1.Resource) (bool, error) {
+		problem = client.ConditionOf(now, status.Synced).Message
+		return ready(given, now)
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("it is not Ready after %s (its status says %q); see %s", r.Patience, problem, r.Logs)
+	}
+	return err
+}
+
+// apply returns neither a resource nor an error if a delete is in the way, since
+// that delete can only finish while the installation runs.
+func (r Registrar) apply(ctx context.Context, resource *apiv1.Resource) (*apiv1.Resource, error) {
+	response, err := r.Client.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{resource}})
+	if errors.Is(err, client.ErrBeingDeleted) {
+		r.Log.WarnContext(ctx, "left out until a start after the delete has finished", "resource", manifest.ShortName(resource), "error", err)
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return response.GetResults()[0].GetResource(), nil
+}
