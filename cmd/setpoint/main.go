@@ -16,6 +16,7 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/dev"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/providercmd"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/setup"
 	"github.com/setpoint/setpoint/services/node"
 )
 
@@ -24,7 +25,7 @@ func main() {
 	root := cli.NewRoot()
 	root.AddCommand(dev.NewCommand(), serve.NewCommand(), serve.NewMigrateCommand())
 	root.AddCommand(serve.NewRestoreCommand(), serve.NewRotateKeyCommand())
-	root.AddCommand(providercmd.NewCommand())
+	root.AddCommand(providercmd.NewCommand(), setup.NewCommand())
 	os.Exit(cli.Execute(untilSignal(), root))
 }
 

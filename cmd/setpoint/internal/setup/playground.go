@@ -1,0 +1,70 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/bootstrap"
+	"github.com/setpoint/setpoint/internal/lifecycle"
+)
+
+// What the folder of --playground holds, beside the CA of both servers.
+const (
+	playgroundPostgresURLFile = "playground-postgres-url"
+	playgroundPasswordFile    = "playground-password"
+	playgroundNATSURLFile     = "playground-nats-url"
+)
+
+type playground struct {
+	bootstrap.Playground
+	superuserURL string
+}
+
+// readPlayground keeps the URLs out of its errors, since they hold secrets.
+func readPlayground(dir string) (p playground, err error) {
+	var natsURL string
+	for name, value := range map[string]*string{
+		playgroundPostgresURLFile: &p.superuserURL, playgroundPasswordFile: &p.Password, playgroundNATSURLFile: &natsURL, caFile: &p.CA,
+	} {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
+			return p, err
+		}
+		*value = strings.TrimSpace(string(text))
+	}
+	postgres, err := pgx.ParseConfig(p.superuserURL)
+	if err != nil {
+		return p, fmt.Errorf("%s: %w", playgroundPostgresURLFile, err) // pgx masks the password.
+	}
+	nats, err := url.Parse(natsURL)
+	if err != nil || nats.User.Username() == "" {
+		return p, errors.New(playgroundNATSURLFile + " is not of the form tls://TOKEN@HOST:PORT")
+	}
+	p.PostgresHost, p.PostgresPort = postgres.Host, int(postgres.Port)
+	p.NATSURL, p.NATSToken = nats.Scheme+"://"+nats.Host, nats.User.Username()
+	return p, nil
+}
+
+// createLogin waits for Postgres, which may still be making its first database.
+func (p playground) createLogin(ctx context.Context) error {
+	for cause := error(nil); ; {
+		err := bootstrap.CreateLogin(ctx, p.superuserURL, p.Password)
+		if err == nil {
+			return nil
+		}
+		if cause == nil || ctx.Err() == nil {
+			cause = err
+		}
+		if !lifecycle.Sleep(ctx, time.Second) {
+			return fmt.Errorf("make the playground's login: %w; see the log of its Postgres", cause)
+		}
+	}
+}
