@@ -90,6 +90,16 @@ test-docker:
 	go run ./internal/localpg/cmd/findpg
 	go test -count=1 -tags docker -run '^TestDocker' $(ARGS) ./test/e2e
 
+# docs/operations.md says what these two need. Each works in a project or a namespace of its own, and removes it.
+.PHONY: test-compose test-k8s
+test-compose: build image-binary
+	go test -count=1 -timeout 30m -tags compose $(ARGS) ./test/deploy
+
+test-k8s:
+	@[ -n "$$KUBECONFIG" ] || { echo "Set KUBECONFIG to a file whose current context is a cluster for tests, and run this again." >&2; exit 1; }
+	$(MAKE) build image-binary
+	go test -count=1 -timeout 30m -tags k8s $(ARGS) ./test/deploy
+
 # Real Terraform plugins and OpenTofu. They come from conda-forge, unless the folder has them already.
 PLUGIN_TOOLS ?= $(or $(TESTBED_TOOLS),$(CURDIR)/.tools)
 define conda
@@ -151,7 +161,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags examples,redis,docker,terraform,aws,dist $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags examples,redis,docker,terraform,aws,dist,compose,k8s $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
 
 lint-proto: tool-buf

@@ -1,0 +1,199 @@
+//go:build compose
+
+package deploy
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestCompose(t *testing.T) {
+	p := newProject(t)
+	step(t, "comes up and converges the quickstart", func(t *testing.T) {
+		p.up(t)
+		p.follow(t, p.compose(t, "logs", "--no-log-prefix", "cli"))
+		p.run(t, "bash", "-c", "setpoint apply -f examples/nats.yaml -f examples/widget.yaml --wait")
+		p.natsURL, p.ca = from(t, p.addresses["PLAYGROUND_NATS"], p.copied(t, "playground-nats-url")), p.copied(t, "ca.crt")
+		p.checkQuickstart(t)
+	})
+	t.Run("checks all health and publishes on loopback only", p.checkServices)
+	if slices.Contains(p.services, "jaeger") {
+		t.Run("sends traces to Jaeger", p.checkJaeger)
+	}
+	if slices.Contains(p.services, "prometheus") {
+		t.Run("has Prometheus scrape each replica", p.checkPrometheus)
+	}
+	if slices.Contains(p.services, "grafana") {
+		t.Run("gives Grafana its data sources", p.checkGrafana)
+	}
+
+	step(t, "loses no apply when a worker and a state replica are killed", func(t *testing.T) {
+		load := p.startLoad(t, "kill")
+		for _, service := range []string{"worker", "state"} {
+			// Docker does not restart what it has killed, so the others must finish the work.
+			p.run(t, "docker", "kill", p.containers(t, service)[0])
+			load.advance(t)
+		}
+		load.finish(t)
+		p.run(t, "bash", "-c", "setpoint reconcile database/orders")
+	})
+
+	step(t, "scales to five workers", func(t *testing.T) {
+		first := p.containers(t, "worker")
+		p.up(t, "--scale", "worker=5")
+		if got := p.containers(t, "worker"); len(got) != 5 {
+			t.Fatalf("the workers are %v", got)
+		}
+		// With the old worker and the other replica gone, only what has just started can do the work.
+		p.run(t, slices.Concat([]string{"docker", "stop"}, first, p.containers(t, "state-2"))...)
+		p.startLoad(t, "scale").finish(t)
+	})
+
+	step(t, "keeps its data and its secrets over down and up", func(t *testing.T) {
+		uids := func() string { return p.setpoint(t, "get", "managed", "-o", "jsonpath={.items[*].metadata.uid}") }
+		before := uids()
+		// A role that was made anew would have another OID.
+		const oid = "SELECT 'app'::regrole::oid"
+		role := p.sql(t, p.playground, oid)
+		p.compose(t, "down")
+		p.up(t)
+		if after := uids(); before == "" || after != before {
+			t.Errorf("the resources were %s\nand are %s", before, after)
+		}
+		p.checkQuickstart(t)
+		if got := p.sql(t, p.playground, oid); got != role {
+			t.Errorf("the role's OID was %s and is %s", role, got)
+		}
+		// This has the token and the authority from before.
+		p.run(t, "bash", "-c", "setpoint patch database/orders -p '{\"spec\":{\"forProvider\":{\"connectionLimit\":7}}}' && "+
+			"setpoint reconcile widget --all && setpoint wait --for=condition=Ready -f examples/quickstart -f examples/widget.yaml")
+		if got := p.sql(t, p.playground, "SELECT datconnlimit FROM pg_database WHERE datname = 'orders'"); got != "7" {
+			t.Errorf("the connection limit is %s", got)
+		}
+	})
+}
+
+// project is docker-compose.yml under a name and on ports of its own.
+type project struct {
+	*installation
+	services []string
+	// addresses are the published ones, by the name before _PORT.
+	addresses map[string]string
+}
+
+func newProject(t *testing.T) *project {
+	in := func(service, program string) []string {
+		return []string{"docker", "compose", "exec", "-T", service, program}
+	}
+	p := &project{addresses: map[string]string{}, installation: &installation{
+		shell: newShell(t), cli: in("cli", "setpoint"), store: in("postgres", "psql"),
+		playground: append(in("playground-postgres", "psql"), "-U", "postgres"),
+	}}
+	name := uniqueName()
+	p.set("COMPOSE_PROJECT_NAME", name)
+	p.set("COMPOSE_FILE", filepath.Join(p.checkout, "docker-compose.yml"))
+	p.set("COMPOSE_DISABLE_ENV_FILE", "true")
+	p.set("SETPOINT_IMAGE", "localhost/"+name)
+	p.choosePorts(t)
+	p.chooseImages(t)
+	t.Cleanup(func() {
+		p.explain(t, []string{"docker", "compose", "ps", "--all"}, []string{"docker", "compose", "logs", "--tail", "30"})
+		p.compose(t, "down", "--volumes", "--timeout", "1")
+		p.run(t, "docker", "image", "rm", "--force", "localhost/"+name)
+	})
+	p.compose(t, "build")
+	return p
+}
+
+func (p *project) choosePorts(t *testing.T) {
+	for _, name := range []string{"STATE", "STATE_2", "PLAYGROUND_POSTGRES", "PLAYGROUND_NATS", "JAEGER", "PROMETHEUS", "GRAFANA"} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		check(t, err)
+		defer func() { _ = listener.Close() }() // Only then, so that no two are the same.
+		p.addresses[name] = listener.Addr().String()
+		p.set(name+"_PORT", strings.TrimPrefix(p.addresses[name], "127.0.0.1:"))
+	}
+}
+
+// chooseImages takes an engine that holds its own Postgres for one that cannot pull. There
+// the image packs a prebuilt binary, and a dashboard with no substitute is left out.
+func (p *project) chooseImages(t *testing.T) {
+	held := strings.Fields(p.run(t, "docker", "images", "--format", "{{.Repository}}:{{.Tag}}"))
+	offline := strings.HasPrefix(substitute("postgres", held), "localhost/")
+	if offline && os.Getenv("GO_IMAGE") == "" {
+		p.set("SETPOINT_TARGET", "prebuilt")
+	}
+	for _, name := range []string{"postgres", "nats"} {
+		p.set(strings.ToUpper(name)+"_IMAGE", substitute(name, held))
+	}
+	p.services = strings.Fields(p.compose(t, "config", "--services"))
+	for _, name := range []string{"jaeger", "prometheus", "grafana"} {
+		image := substitute(name, held)
+		if p.set(strings.ToUpper(name)+"_IMAGE", image); offline && image == "" {
+			t.Logf("%s is left out, since the engine has no image of it", name)
+			p.services = slices.DeleteFunc(p.services, func(service string) bool { return service == name })
+		}
+	}
+	if !slices.Contains(p.services, "jaeger") {
+		p.set("SETPOINT_TRACES", "none")
+	}
+}
+
+func (p *project) compose(t *testing.T, args ...string) string {
+	t.Helper()
+	return p.run(t, append([]string{"docker", "compose"}, args...)...)
+}
+
+func (p *project) up(t *testing.T, flags ...string) {
+	t.Helper()
+	p.compose(t, slices.Concat([]string{"up", "--wait", "--wait-timeout", fmt.Sprint(patience.Seconds())}, flags, p.services)...)
+}
+
+// containers returns those that are running.
+func (p *project) containers(t *testing.T, service string) []string {
+	t.Helper()
+	return strings.Fields(p.compose(t, "ps", "--quiet", "--status", "running", service))
+}
+
+// copied returns a file that the user was told to copy out.
+func (p *project) copied(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(p.dir, ".setpoint", "compose", name))
+	check(t, err)
+	return string(text)
+}
+
+func (p *project) checkServices(t *testing.T) {
+	var config struct {
+		Services map[string]struct {
+			Healthcheck struct{ Test []string }
+			Ports       []struct {
+				HostIP string `json:"host_ip"`
+			}
+		}
+	}
+	check(t, json.Unmarshal([]byte(p.compose(t, "config", "--format", "json")), &config))
+	for name, service := range config.Services {
+		if len(service.Healthcheck.Test) == 0 && name != "secrets" {
+			t.Errorf("%s has no health check", name)
+		}
+		for _, port := range service.Ports {
+			if port.HostIP != "127.0.0.1" {
+				t.Errorf("%s publishes on %q", name, port.HostIP)
+			}
+		}
+	}
+	workers := p.containers(t, "worker")
+	if len(workers) != 2 {
+		t.Fatalf("the workers are %v", workers)
+	}
+	if got := p.run(t, "docker", "inspect", "--format", "{{.Config.User}}", workers[0]); got != "65532:65532" {
+		t.Errorf("a worker runs as %q", got)
+	}
+}
