@@ -48,8 +48,8 @@ func (p Peer) Dial(options ...grpc.DialOption) (*grpc.ClientConn, error) {
 
 // follow calls seen only if the address may have several replicas, which it reports.
 func (p Peer) follow(seen func([]replicas.Replica), options []grpc.DialOption) (conn *grpc.ClientConn, several bool, err error) {
-	if strings.HasPrefix(p.Address, "unix:") || strings.Contains(p.Address, ":///") {
-		conn, err = p.dial(p.Address, "", options...) // It is a target in gRPC's own syntax.
+	if isTarget(p.Address) {
+		conn, err = p.pin(replicas.Replica{Name: p.Address}, options...)
 		return conn, false, err
 	}
 	names, err := replicas.Split(p.Address)
@@ -69,7 +69,15 @@ func (p Peer) follow(seen func([]replicas.Replica), options []grpc.DialOption) (
 	return conn, true, err
 }
 
+// isTarget reports whether an address is in gRPC's own syntax.
+func isTarget(address string) bool {
+	return strings.HasPrefix(address, "unix:/") || strings.Contains(address, ":///")
+}
+
 func (p Peer) pin(replica replicas.Replica, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	if isTarget(replica.Name) {
+		return p.dial(replica.Name, "", options...)
+	}
 	target, resolver := replicas.Pin(replica)
 	return p.dial(target, replica.Name, append([]grpc.DialOption{resolver}, options...)...)
 }

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"sync"
 
@@ -24,8 +23,8 @@ type Group struct {
 
 	mu      sync.Mutex
 	members []*Member
-	// grown is closed and replaced when a member is added.
-	grown chan struct{}
+	// looked is closed and replaced after each lookup.
+	looked chan struct{}
 }
 
 // Member is one replica of a Group.
@@ -41,10 +40,9 @@ type Member struct {
 
 // DialGroup returns a group that has begun to connect.
 func (p Peer) DialGroup() (*Group, error) {
-	g := &Group{peer: p, grown: make(chan struct{})}
+	g := &Group{peer: p, looked: make(chan struct{})}
 	var err error
-	// An idle connection would stop looking names up.
-	if g.ClientConn, g.several, err = p.follow(g.update, []grpc.DialOption{grpc.WithIdleTimeout(0)}); err != nil {
+	if g.ClientConn, g.several, err = p.follow(g.update, nil); err != nil {
 		return nil, err
 	}
 	if g.several {
@@ -59,8 +57,6 @@ func (g *Group) add(replica replicas.Replica, conn *grpc.ClientConn) {
 	m := &Member{Replica: replica, Conn: conn}
 	m.kept, m.drop = context.WithCancel(context.Background())
 	g.members = append(g.members, m)
-	close(g.grown)
-	g.grown = make(chan struct{})
 }
 
 func (g *Group) update(found []replicas.Replica) {
@@ -87,6 +83,8 @@ func (g *Group) update(found []replicas.Replica) {
 			g.add(replica, conn)
 		}
 	}
+	close(g.looked)
+	g.looked = make(chan struct{})
 }
 
 func (m *Member) close() {
@@ -104,19 +102,30 @@ func (g *Group) Members() []*Member {
 	return members
 }
 
+// AwaitLookup returns once the members of a group of Several have been brought up to
+// date, or ctx has ended.
+func (g *Group) AwaitLookup(ctx context.Context) {
+	_, looked := g.snapshot()
+	g.Connect() // A connection that has long been idle looks nothing up.
+	select {
+	case <-looked:
+	case <-ctx.Done():
+	}
+}
+
 func (g *Group) snapshot() ([]*Member, <-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.Clone(g.members), g.grown
+	return slices.Clone(g.members), g.looked
 }
 
-// Each runs a call of use for every member, now and later, with a context that ends
+// each runs a call of use for every member, now and later, with a context that ends
 // when the member is dropped. It returns once ctx and all the calls have ended.
-func (g *Group) Each(ctx context.Context, use func(context.Context, *Member)) {
+func (g *Group) each(ctx context.Context, use func(context.Context, *Member)) {
 	var using sync.WaitGroup
 	defer using.Wait()
 	for started := []*Member(nil); ; {
-		members, grown := g.snapshot()
+		members, looked := g.snapshot()
 		for _, m := range members {
 			if slices.Contains(started, m) {
 				continue
@@ -130,7 +139,7 @@ func (g *Group) Each(ctx context.Context, use func(context.Context, *Member)) {
 		}
 		started = members
 		select {
-		case <-grown:
+		case <-looked:
 		case <-ctx.Done():
 			return
 		}
@@ -143,12 +152,4 @@ func (g *Group) Close() {
 	for _, m := range g.Members() {
 		m.close()
 	}
-}
-
-// Attend keeps a stream of queries open to every replica until ctx ends, so that
-// whichever is asked has someone to ask. attend returns when its stream ends.
-func (g *Group) Attend(ctx context.Context, log *slog.Logger, attend func(context.Context, grpc.ClientConnInterface) error) {
-	g.Each(ctx, func(ctx context.Context, m *Member) {
-		Repeat(ctx, log.With("replica", m.Addr), "answer queries", 0, func(ctx context.Context) error { return attend(ctx, m.Conn) })
-	})
 }

@@ -1,25 +1,50 @@
 package lifecycle
 
 import (
+	"context"
+	"crypto/rand"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 )
 
 // noticeTime is how long clients get to hear that a server is not serving, and for
 // the calls that they had sent by then to arrive.
 const noticeTime = 250 * time.Millisecond
 
+const replicaHeader = "setpoint-replica"
+
 // Probes is a server's gRPC health service.
 type Probes struct {
 	*health.Server
 	watchers atomic.Int64
+	replica  string
 }
 
 // NewProbes returns probes that say "serving".
-func NewProbes() *Probes { return &Probes{Server: health.NewServer()} }
+func NewProbes() *Probes { return &Probes{Server: health.NewServer(), replica: rand.Text()} }
+
+// Check also tells this server from the others behind a load balancer.
+func (p *Probes) Check(ctx context.Context, request *healthv1.HealthCheckRequest) (*healthv1.HealthCheckResponse, error) {
+	if err := grpc.SetHeader(ctx, metadata.Pairs(replicaHeader, p.replica)); err != nil {
+		return nil, err
+	}
+	return p.Server.Check(ctx, request)
+}
+
+// identify returns a name for the server that a connection leads to, or "" if none answers.
+func identify(ctx context.Context, conn grpc.ClientConnInterface) string {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var header metadata.MD
+	_, _ = healthv1.NewHealthClient(conn).Check(ctx, &healthv1.HealthCheckRequest{}, grpc.Header(&header))
+	return strings.Join(header.Get(replicaHeader), "")
+}
 
 // Watch counts those who would hear of a withdrawal.
 func (p *Probes) Watch(request *healthv1.HealthCheckRequest, stream healthv1.Health_WatchServer) error {

@@ -43,6 +43,8 @@ type Config struct {
 	Port int
 	// Token, if set, is required of every client.
 	Token string
+	// Secure, if set, may add TLS and accounts to the server's options.
+	Secure func(*server.Options)
 	// Log receives the server's messages, its notices at debug level. It may be nil.
 	Log *slog.Logger
 }
@@ -87,6 +89,9 @@ func start(ctx context.Context, cfg Config) (*Server, error) {
 	}
 	if cfg.Port == 0 {
 		options.Port = server.RANDOM_PORT // To NATS, zero means 4222.
+	}
+	if cfg.Secure != nil {
+		cfg.Secure(options)
 	}
 	nats, err := server.NewServer(options)
 	if err != nil {

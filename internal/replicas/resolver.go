@@ -19,6 +19,8 @@ const (
 	// never sees a replica that is added.
 	interval      = 2 * time.Second
 	leastInterval = 250 * time.Millisecond
+	// quickRetries is how many lookups of a name that has never been found do not wait for the interval.
+	quickRetries = 8
 )
 
 // Follow returns the target and the option with which gRPC dials every replica of
@@ -65,7 +67,7 @@ type follower struct {
 
 func (f *follower) run(ctx context.Context) {
 	d := directory{names: f.names, known: make([][]Replica, len(f.names))}
-	for told := []Replica(nil); ; {
+	for told, misses := []Replica(nil), 0; ; {
 		found, err := d.refresh(ctx)
 		if ctx.Err() != nil {
 			return
@@ -75,7 +77,9 @@ func (f *follower) run(ctx context.Context) {
 		}
 		if err != nil {
 			f.conn.ReportError(err)
-			f.ResolveNow(resolver.ResolveNowOptions{})
+			if misses++; misses < quickRetries {
+				f.ResolveNow(resolver.ResolveNowOptions{})
+			}
 		} else if !slices.Equal(found, told) {
 			_ = f.conn.UpdateState(stateOf(found)) // Only an empty list is refused.
 			told = found

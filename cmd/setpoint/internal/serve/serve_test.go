@@ -43,6 +43,7 @@ func execute(t *testing.T, root *cobra.Command, line string, variables ...string
 }
 
 func TestAMistakeNamesItsSettingAndNoSecret(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "missing")
 	good := []string{
 		"DATABASE_URL=host=" + t.TempDir(), "NATS_URL=nats://127.0.0.1:0", "SERVER=127.0.0.1:0", "LISTEN=127.0.0.1:0",
 		"ADMIN_TOKEN=" + secret, "WORKER_TOKEN=another-token", "PROVIDER_TOKEN=" + secret, "SEAL_KEY=" + key,
@@ -64,6 +65,17 @@ func TestAMistakeNamesItsSettingAndNoSecret(t *testing.T) {
 		{"a bad log level", "worker", "LOG_LEVEL=loud", "SETPOINT_LOG_LEVEL"},
 		{"a bad log format", "worker", "LOG_FORMAT=xml", "SETPOINT_LOG_FORMAT"},
 		{"an address without a port", "provider sim", "HEALTH_LISTEN=127.0.0.1", "SETPOINT_HEALTH_LISTEN"},
+		{"a token twice", "state", "ADMIN_TOKEN_FILE=token", "keep one"},
+		{"an empty token file", "worker --worker-token-file " + os.DevNull, "POLL=", "SETPOINT_WORKER_TOKEN_FILE: " + os.DevNull + " is empty"},
+		{"a missing URL file", "state --database-url-file " + missing, "POLL=", "SETPOINT_DATABASE_URL_FILE: open"},
+		{"a certificate without a key", "state", "TLS_CERT=" + missing, "needs --tls-key"},
+		{"a client CA without a certificate", "provider sim", "TLS_CLIENT_CA=" + missing, "needs --tls-cert"},
+		{"a CA that is none", "worker", "TLS_CA=" + os.DevNull, "SETPOINT_TLS_CA: " + os.DevNull + " holds no PEM certificate"},
+		{"credentials that are none", "worker", "NATS_CREDS=" + os.DevNull, "SETPOINT_NATS_CREDS"},
+		{"a database that might have no TLS", "state", "DATABASE_URL=postgres://me:" + secret + "@db.invalid/store", "sslmode=verify-full"},
+		{"a second database without TLS", "state", "DATABASE_URL=host=localhost,db.invalid sslmode=disable", "--insecure"},
+		{"a bus without TLS", "worker", "NATS_URL=nats://me:" + secret + "@bus.invalid", "--insecure"},
+		{"a broken bus URL", "state", "NATS_URL=nats://me:" + secret + "/x@127.0.0.1", "SETPOINT_NATS_URL"},
 		{"an unknown service", "wroker --slots 1", "POLL=", "choose one of state, worker, provider"},
 		{"no provider", "provider", "POLL=", "choose one of postgres, nats, compose, workloads, terraform, sim"},
 	} {
@@ -73,6 +85,17 @@ func TestAMistakeNamesItsSettingAndNoSecret(t *testing.T) {
 				t.Errorf("got %v, want %q and no secret", err, c.want)
 			}
 		})
+	}
+}
+
+func TestMaintenanceRefusesAFarDatabaseWithoutTLS(t *testing.T) {
+	for _, command := range []func() *cobra.Command{NewMigrateCommand, NewRestoreCommand, NewRotateKeyCommand} {
+		for setting, refused := range map[string]bool{"INSECURE=": true, "INSECURE=true": false} {
+			_, err := execute(t, command(), "", "DATABASE_URL=postgres://db.invalid/store?sslmode=disable", "SEAL_KEY="+key, setting)
+			if err == nil || strings.Contains(err.Error(), "pass --insecure") != refused {
+				t.Errorf("%s with %s: got %v", command().Name(), setting, err)
+			}
+		}
 	}
 }
 

@@ -24,20 +24,21 @@ const (
 // it, and then whether another of its replicas, which was not reached, still might.
 func (p *Pool) Operation(ctx context.Context, address, id string) (operation *providerv1.Operation, unsure bool, err error) {
 	request := &providerv1.GetOperationRequest{OperationId: id}
-	response, err := ask(ctx, p, address, providerv1.ProviderServiceClient.GetOperation, request)
-	if unimplemented(err) {
-		return nil, false, nil
-	}
-	if response.GetOperation() != nil {
-		return response.GetOperation(), false, nil
-	}
-	asked := map[string]bool{response.GetReplica(): true}
+	asked := map[string]bool{}
 	operation, silent := p.askMembers(ctx, address, request, asked)
 	if operation != nil {
 		return operation, false, nil
-	} else if err == nil && response.GetReplica() == "" {
+	}
+	response, err := ask(ctx, p, address, providerv1.ProviderServiceClient.GetOperation, request)
+	switch {
+	case unimplemented(err):
+		return nil, false, nil
+	case response.GetOperation() != nil:
+		return response.GetOperation(), false, nil
+	case err == nil && response.GetReplica() == "":
 		return nil, silent, nil
 	}
+	asked[response.GetReplica()] = true
 	f := p.fleet(address)
 	if operation = f.ask(ctx, request, asked); operation == nil && err == nil {
 		f.search(ctx)
@@ -49,18 +50,26 @@ func (p *Pool) Operation(ctx context.Context, address, id string) (operation *pr
 	return nil, true, err
 }
 
-// askMembers asks at once all the replicas that have an address of their own, and notes
-// that they have been asked. It also reports whether any did not answer.
+// askMembers asks the replicas that have an address of their own, and notes that they
+// have been asked. It also reports whether any did not answer.
 func (p *Pool) askMembers(ctx context.Context, address string, request *providerv1.GetOperationRequest, asked map[string]bool) (_ *providerv1.Operation, silent bool) {
 	group, err := p.group(address)
 	if err != nil || !group.Several() {
 		return nil, false
 	}
+	if operation, _ := askAtOnce(ctx, group.Members(), request, asked); operation != nil {
+		return operation, false
+	}
+	// The worker that sent the mutation may have heard of a new replica before this one.
+	group.AwaitLookup(ctx)
+	return askAtOnce(ctx, group.Members(), request, asked)
+}
+
+func askAtOnce(ctx context.Context, members []*lifecycle.Member, request *providerv1.GetOperationRequest, asked map[string]bool) (_ *providerv1.Operation, silent bool) {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	members := group.Members()
 	responses := make(chan *providerv1.GetOperationResponse, len(members))
 	for _, m := range members {
 		asking.Go(func() { responses <- query(ctx, m.Conn, request) })
