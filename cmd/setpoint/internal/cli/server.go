@@ -62,6 +62,11 @@ func serverFlagsOf(cmd *cobra.Command) *serverFlags {
 // What a context or a dev holds is for its own server and no other. The flag --context
 // shuts the variables out, since they are likely to be for another server.
 func (s *serverFlags) find() (found contexts.Context, err error) {
+	// A script's unset shell variable must not skip the variables and aim at another server.
+	for _, name := range []string{"server", "token", "token-file", "context"} {
+		f := s.set.Lookup(name)
+		f.Changed = f.Value.String() != ""
+	}
 	if s.context == "" {
 		if err := s.variables.Read(); err != nil {
 			return found, err

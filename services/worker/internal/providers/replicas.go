@@ -93,7 +93,7 @@ func (p *Pool) fleet(address string) *fleet {
 	return p.fleets[address]
 }
 
-// fleet keeps a connection to each replica behind one address. A balancer gives no
+// fleet keeps a connection to each replica behind a load balancer. That gives no
 // way to name a replica, so they are found by connecting again and again.
 type fleet struct {
 	peer lifecycle.Peer
