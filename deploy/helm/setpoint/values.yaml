@@ -1,0 +1,127 @@
+# docs/operations.md explains how to install, size and upgrade. An "existing" Secret is one
+# that you keep in the release's namespace; where none is named, the chart makes its own.
+
+# No image is published: build one with `docker build`, and push it where the cluster can pull it.
+image: setpoint:local
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+clusterDomain: cluster.local
+logLevel: info
+# Variables of every Setpoint service, by name: any SETPOINT_ or OTEL_ setting.
+env: {}
+
+secrets:
+  # Has the key seal-key, and with earlierSealKeys also earlier-seal-keys.
+  existingSealKey: ""
+  earlierSealKeys: false
+  # Has the keys admin-token, worker-token and provider-token.
+  existingTokens: ""
+
+tls:
+  # false runs Setpoint's own hops in the clear, for a mesh that encrypts them.
+  enabled: true
+  # Providers always demand a client certificate. With this, state does too.
+  mutual: false
+  # More names for the certificate of state, by which it is reached from outside.
+  extraNames: []
+  extraIPs: []
+  # Each has tls.crt, tls.key and ca.crt, as cert-manager writes them. Name all or none;
+  # client is needed only with mutual.
+  existingSecrets: {state: "", worker: "", provider: "", client: ""}
+
+# The store. Without existingSecret, one Postgres is bundled, for trials.
+postgres:
+  # Has the key url. Its other keys are files in /etc/setpoint/postgres, for sslrootcert and the like.
+  existingSecret: ""
+  image: postgres:17.6
+  size: 8Gi
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
+# The bus. Without existingSecret, one NATS is bundled, for trials.
+nats:
+  # Has the key url.
+  existingSecret: ""
+  # The keys of that Secret that hold these files, where it has them.
+  keys: {ca: "", cert: "", key: "", creds: ""}
+  image: nats:2.15.3
+  size: 1Gi
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+
+# A second Postgres and a second NATS for the examples to act on. They use the images above.
+playground:
+  enabled: false
+
+# For the bundled servers. Without it, their data ends with their Pods.
+persistence:
+  enabled: true
+  storageClass: ""
+
+# A new Pod serves for settleSeconds before an old one is stopped, and that one serves for
+# delaySeconds more. Together they give clients time to find the new one through DNS.
+drain:
+  settleSeconds: 15
+  delaySeconds: 5
+
+# Each service takes these, and may set its own.
+defaults:
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+  env: {}
+  envFrom: []
+  args: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  initContainers: []
+  volumes: []
+  volumeMounts: []
+
+state:
+  resources:
+    requests: {cpu: 200m, memory: 256Mi}
+  # The address for people and node agents. Workers use a headless Service.
+  service:
+    type: ClusterIP
+    annotations: {}
+
+worker:
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 10
+    targetCPUUtilizationPercentage: 70
+
+providers:
+  postgres: {enabled: true}
+  nats: {enabled: true}
+  compose: {enabled: true}
+  workloads: {enabled: true}
+  terraform:
+    enabled: false
+    replicas: 1
+    # The image has no plugins: name one that has, or bring them with volumes and volumeMounts.
+    image: ""
+    plugins: []
+    resources:
+      requests: {cpu: 100m, memory: 512Mi}
+
+networkPolicy:
+  enabled: true
+  # Who may call the API, beside workers, as NetworkPolicy peers. Empty means anyone.
+  clients: []
+  # Who may reach the health and metrics port. Empty means any Pod of the cluster.
+  monitors: []
+
+# For the Prometheus Operator. It scrapes each replica, under the job names that the alert rules use.
+podMonitor:
+  enabled: false
+  labels: {}

@@ -1,0 +1,69 @@
+//go:build k8s
+
+package deploy
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestChartValues(t *testing.T) {
+	r := newRelease(t)
+	// With this, a dry run warns of a Deployment whose Pods would be refused.
+	r.kubectl(t, "label", "namespace", r.namespace, "pod-security.kubernetes.io/warn=restricted")
+	r.run(t, "helm", "lint", "--strict", r.chart)
+	render := func(name, values string) (string, error) {
+		return r.try(nil, "helm", "template", name, r.chart, "--namespace", r.namespace, "--set", values)
+	}
+
+	const existing = "postgres.existingSecret=pg,nats.existingSecret=bus,secrets.existingSealKey=seal,secrets.existingTokens=tokens,"
+	for _, c := range []struct {
+		name, values string
+		has, lacks   []string
+	}{
+		{"bundled servers claim volumes", "persistence.storageClass=fast", []string{`storageClassName: "fast"`}, []string{"playground", "INSECURE"}},
+		{"existing Secrets leave none to make",
+			existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w,tls.existingSecrets.provider=p,nats.keys.creds=user.creds,secrets.earlierSealKeys=true",
+			[]string{"/etc/setpoint/nats/user.creds", "SETPOINT_EARLIER_SEAL_KEYS_FILE"}, []string{"kind: Secret", "StatefulSet", "SETPOINT_NATS_CA"}},
+		{"a mesh may stand in for TLS", existing + "tls.enabled=false", []string{"SETPOINT_INSECURE", "--insecure"}, []string{"kind: Secret", "SETPOINT_TLS", "HTTPS"}},
+		{"an autoscaler owns the number of workers", "worker.replicas=17,worker.autoscaling.enabled=true", []string{"HorizontalPodAutoscaler"}, []string{"replicas: 17"}},
+		{"a service's own value wins, also when it is zero", "worker.replicas=0,env.SETPOINT_SLOTS=1,defaults.env.SETPOINT_SLOTS=2", []string{"replicas: 0", `value: "2"`}, []string{`value: "1"`}},
+		{"terraform brings its plugins", "providers.terraform.enabled=true,providers.terraform.image=plugins:1,providers.terraform.plugins={/plugins}",
+			[]string{"--plugin=/plugins", `image: "plugins:1"`, "--provider=terraform="}, nil},
+		{"a provider may be left out", "providers.nats.enabled=false", nil, []string{"component: provider-nats", "--provider=nats="}},
+		{"clients may be limited", "networkPolicy.clients[0].ipBlock.cidr=192.0.2.0/24,defaults.nodeSelector.pool=infra", []string{"192.0.2.0/24", `{"pool":"infra"}`}, nil},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			manifests, err := render("a-name-as-long-as-helm-allows-for-one-of-its-releases", c.values)
+			check(t, err)
+			for _, text := range c.has {
+				if !strings.Contains(manifests, text) {
+					t.Errorf("it lacks %s", text)
+				}
+			}
+			for _, text := range c.lacks {
+				if strings.Contains(manifests, text) {
+					t.Errorf("it has %s", text)
+				}
+			}
+			_, err = r.try(strings.NewReader(manifests), r.kubectlWords("create", "--dry-run=server", "--warnings-as-errors", "-f", "-")...)
+			check(t, err)
+		})
+	}
+
+	for values, want := range map[string]string{
+		"worker.replica=3":                  "replica",
+		"logLevel=loud":                     "logLevel",
+		"tls.existingSecrets.state=s":       "tls.existingSecrets.worker is empty",
+		"tls.mutual=true,tls.enabled=false": "tls.mutual needs tls.enabled",
+		"secrets.earlierSealKeys=true":      "needs secrets.existingSealKey",
+		"providers.terraform.enabled=true":  "providers.terraform.plugins is empty",
+	} {
+		// The first line repeats the command, and with it the values.
+		_, err := render("setpoint", values)
+		if _, said, _ := strings.Cut(fmt.Sprint(err), "\n"); !strings.Contains(said, want) {
+			t.Errorf("%s: got %v, want %q", values, err, want)
+		}
+	}
+}
