@@ -159,3 +159,25 @@ CREATE TABLE requests (
     refused  boolean NOT NULL
 );
 CREATE INDEX requests_by_age ON requests (at);
+
+-- The digest is the SHA-256 of a secret of 256 random bits. A row outlives its token, so
+-- that a name in the audit log means one token for ever.
+CREATE TABLE tokens (
+    name   text COLLATE "C" PRIMARY KEY,
+    digest bytea NOT NULL UNIQUE,
+    -- A setpoint.api.v1.Token.
+    token  bytea NOT NULL
+);
+
+-- What callers have changed or revealed. It is written with every such request and read
+-- rarely, so nothing but the order is indexed.
+CREATE TABLE audit (
+    serial     bigint PRIMARY KEY,
+    at         timestamptz NOT NULL,
+    actor      text NOT NULL,
+    method     text NOT NULL,
+    action     text NOT NULL,
+    key        text COLLATE "C" NOT NULL,
+    uid        uuid,
+    generation bigint NOT NULL
+);

@@ -12,3 +12,12 @@ func ValidAPIVersion(apiVersion string) bool { return apiVersionPattern.MatchStr
 
 // ValidKind reports whether a kind can be registered under a name.
 func ValidKind(kind string) bool { return kindPattern.MatchString(kind) }
+
+// The members of every ProviderConfig's spec that are Setpoint's own. No provider is sent them.
+const (
+	RateLimitField  = "rateLimit"
+	SharedWithField = "sharedWith"
+)
+
+// OwnConfigFields returns both.
+func OwnConfigFields() []string { return []string{RateLimitField, SharedWithField} }

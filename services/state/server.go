@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc/filters"
@@ -28,12 +29,12 @@ const streamWorkers = 128
 // server checks each call's token, admits it, and maps its errors.
 type server struct {
 	*grpc.Server
-	tokens auth.Tokens
+	tokens *auth.Authenticator
 	log    *slog.Logger
 	gate   *gate.Gate
 }
 
-func newServer(tokens auth.Tokens, log *slog.Logger, tracing trace.TracerProvider) *server {
+func newServer(tokens *auth.Authenticator, log *slog.Logger, tracing trace.TracerProvider) *server {
 	s := &server{tokens: tokens, log: log, gate: gate.New()}
 	options := []grpc.ServerOption{grpc.NumStreamWorkers(streamWorkers), grpc.StreamInterceptor(s.stream)}
 	// Workers' calls are batches, whose items each carry a trace of their own.
@@ -77,21 +78,42 @@ func (s *server) unary(method string, handler grpc.MethodHandler) grpc.MethodHan
 
 func (s *server) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	return s.guard(stream.Context(), info.FullMethod, func(ctx context.Context) error {
-		if !isPublic(info.FullMethod) {
-			return handler(service, stream)
+		ctx, end := context.WithCancelCause(ctx)
+		var watchdog sync.WaitGroup
+		defer watchdog.Wait()
+		defer end(nil)
+		if auth.From(ctx).GetExpireTime() != nil {
+			watchdog.Go(func() { end(s.tokens.Lapse(ctx)) })
 		}
-		_, pass := s.gate.Enter(ctx)
-		defer pass.Leave()
-		return handler(service, gatedStream{stream, pass})
+		guarded := guardedStream{ServerStream: stream, ctx: ctx}
+		if isPublic(info.FullMethod) {
+			_, guarded.pass = s.gate.Enter(ctx)
+			defer guarded.pass.Leave()
+		}
+		err := handler(service, guarded)
+		if cause := context.Cause(ctx); fault.Is(cause, fault.Unauthenticated) {
+			return cause
+		}
+		return err
 	})
 }
 
-type gatedStream struct {
+// guardedStream has a context that knows its caller, and that ends when the caller's token does.
+type guardedStream struct {
 	grpc.ServerStream
+	ctx context.Context
+	// pass is nil for a call that does not go through the gate.
 	pass *gate.Pass
 }
 
-func (s gatedStream) RecvMsg(request any) error { return s.pass.Receive(s.Context(), request) }
+func (s guardedStream) Context() context.Context { return s.ctx }
+
+func (s guardedStream) RecvMsg(request any) error {
+	if s.pass == nil {
+		return s.ServerStream.RecvMsg(request)
+	}
+	return s.pass.Receive(s.ServerStream.Context(), request)
+}
 
 func isPublic(method string) bool {
 	return strings.HasPrefix(method, "/"+apiv1.ResourceService_ServiceDesc.ServiceName+"/")

@@ -45,6 +45,7 @@ import (
 const (
 	defaultChangeRetention = time.Hour
 	defaultEventRetention  = 7 * 24 * time.Hour
+	defaultAuditRetention  = 90 * 24 * time.Hour
 	pruneInterval          = 5 * time.Second
 	busPatience            = 2 * time.Second
 )
@@ -67,9 +68,10 @@ type Config struct {
 
 	// Poll is how often to look for drift. Zero leaves that to each kind.
 	Poll time.Duration
-	// ChangeRetention and EventRetention have defaults, for which zero stands.
+	// The retentions have defaults, for which zero stands.
 	ChangeRetention time.Duration
 	EventRetention  time.Duration
+	AuditRetention  time.Duration
 
 	Log            *slog.Logger
 	TracerProvider trace.TracerProvider
@@ -83,7 +85,7 @@ func (c Config) validate() error {
 	if c.Poll != 0 && c.Poll < admit.MinPollInterval {
 		return fmt.Errorf("the poll interval is %s and must be at least %s", c.Poll, admit.MinPollInterval)
 	}
-	if c.ChangeRetention < 0 || c.EventRetention < 0 {
+	if c.ChangeRetention < 0 || c.EventRetention < 0 || c.AuditRetention < 0 {
 		return errors.New("a retention must not be negative")
 	}
 	return c.tokens().Validate()
@@ -202,7 +204,7 @@ func (r *replica) serve(ctx context.Context) error {
 	hub := queries.NewHub(fault.New(fault.Unavailable, "no worker is connected, and only a worker can look at the outside world; start one with setpoint serve worker"))
 	agents := &nodes.Service{Store: r.store, Stopping: ctx.Done()}
 	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Stopping: ctx.Done()}
-	server := newServer(r.tokens(), r.Log, r.TracerProvider)
+	server := newServer(auth.New(r.tokens(), r.store), r.Log, r.TracerProvider)
 	apiv1.RegisterResourceServiceServer(server, &api.Service{Store: r.store, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Stopping: ctx.Done()})
 	workerv1.RegisterNodeServiceServer(server, agents)
 	workerv1.RegisterWorkServiceServer(server, works)
@@ -232,6 +234,7 @@ func (r *replica) maintain(ctx context.Context, works *work.Service) {
 	retention := store.Retention{
 		Changes: cmp.Or(r.ChangeRetention, defaultChangeRetention),
 		Events:  cmp.Or(r.EventRetention, defaultEventRetention),
+		Audit:   cmp.Or(r.AuditRetention, defaultAuditRetention),
 	}
 	rescheduled := false
 	lifecycle.Repeat(ctx, r.Log, "maintain the store", min(pruneInterval, retention.Changes), func(ctx context.Context) error {

@@ -325,8 +325,10 @@ type Freeze struct {
 	Scope  *FreezeScope           `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
 	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Who froze it, and when.
-	Actor         string                 `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	Actor string                 `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	Time  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	// An admin has asked for it, so only an admin can lift it.
+	ByAdmin       bool `protobuf:"varint,5,opt,name=by_admin,json=byAdmin,proto3" json:"by_admin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -387,6 +389,13 @@ func (x *Freeze) GetTime() *timestamppb.Timestamp {
 		return x.Time
 	}
 	return nil
+}
+
+func (x *Freeze) GetByAdmin() bool {
+	if x != nil {
+		return x.ByAdmin
+	}
+	return false
 }
 
 type FreezeRequest struct {
@@ -811,12 +820,13 @@ const file_setpoint_api_v1_control_proto_rawDesc = "" +
 	"\x0fprovider_config\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefH\x00R\x0eproviderConfig\x12\x1e\n" +
 	"\tnamespace\x18\x02 \x01(\tH\x00R\tnamespace\x12\x12\n" +
 	"\x03all\x18\x03 \x01(\bH\x00R\x03allB\a\n" +
-	"\x05scope\"\x9a\x01\n" +
+	"\x05scope\"\xb5\x01\n" +
 	"\x06Freeze\x122\n" +
 	"\x05scope\x18\x01 \x01(\v2\x1c.setpoint.api.v1.FreezeScopeR\x05scope\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\x12.\n" +
-	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"z\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x19\n" +
+	"\bby_admin\x18\x05 \x01(\bR\abyAdmin\"z\n" +
 	"\rFreezeRequest\x122\n" +
 	"\x05scope\x18\x01 \x01(\v2\x1c.setpoint.api.v1.FreezeScopeR\x05scope\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1d\n" +

@@ -361,8 +361,11 @@ type Config struct {
 	// "group/version".
 	ApiVersion string `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
 	// As config_schema and config_optional in DescribeResponse.
-	Schema        string `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
-	Optional      bool   `protobuf:"varint,3,opt,name=optional,proto3" json:"optional,omitempty"`
+	Schema   string `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
+	Optional bool   `protobuf:"varint,3,opt,name=optional,proto3" json:"optional,omitempty"`
+	// Without a ProviderConfig, the provider acts with its own credentials or on its own host.
+	// To do without one then takes the right to write one.
+	Ambient       bool `protobuf:"varint,4,opt,name=ambient,proto3" json:"ambient,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -414,6 +417,13 @@ func (x *Config) GetSchema() string {
 func (x *Config) GetOptional() bool {
 	if x != nil {
 		return x.Optional
+	}
+	return false
+}
+
+func (x *Config) GetAmbient() bool {
+	if x != nil {
+		return x.Ambient
 	}
 	return false
 }
@@ -3372,12 +3382,13 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x0fcomposite_kinds\x18\x06 \x03(\v2#.setpoint.provider.v1.CompositeKindR\x0ecompositeKinds\x12)\n" +
 	"\x10runs_definitions\x18\a \x01(\bR\x0frunsDefinitions\x126\n" +
 	"\aconfigs\x18\b \x03(\v2\x1c.setpoint.provider.v1.ConfigR\aconfigs\x12\x1a\n" +
-	"\brevision\x18\t \x01(\tR\brevision\"]\n" +
+	"\brevision\x18\t \x01(\tR\brevision\"w\n" +
 	"\x06Config\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\tR\x06schema\x12\x1a\n" +
-	"\boptional\x18\x03 \x01(\bR\boptional\"\xa1\x02\n" +
+	"\boptional\x18\x03 \x01(\bR\boptional\x12\x18\n" +
+	"\aambient\x18\x04 \x01(\bR\aambient\"\xa1\x02\n" +
 	"\x04Kind\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +

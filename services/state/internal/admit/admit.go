@@ -37,8 +37,9 @@ type Manifest struct {
 	References []*storev1.Reference
 	// Values are a Secret's.
 	Values map[string][]byte
-	// RateLimit is a ProviderConfig's.
+	// RateLimit and Sharing are a ProviderConfig's.
 	RateLimit *workerv1.RateLimit
+	Sharing   *storev1.Sharing
 	// NoPolicies says that spec.managementPolicies is the empty list.
 	NoPolicies bool
 	// Defines is the kind that a KindDefinition registers.

@@ -7,7 +7,9 @@ import (
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/suggest"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 )
 
@@ -83,4 +85,34 @@ func (c *checker) rateLimit(v any) {
 		burst = max(1, perSecond/10)
 	}
 	c.RateLimit = &workerv1.RateLimit{PerSecond: perSecond, Burst: int32(burst)}
+}
+
+// sharing reads a value that has passed its schema.
+func (c *checker) sharing(v any) {
+	object, given := v.(map[string]any)
+	if !given {
+		return
+	}
+	c.Sharing = &storev1.Sharing{}
+	namespaces, _ := object["namespaces"].([]any)
+	for i, element := range namespaces {
+		namespace, _ := element.(string)
+		if c.Sharing.Namespaces = append(c.Sharing.Namespaces, namespace); namespace != "*" {
+			c.refuse(fieldpath.Index("spec."+manifest.SharedWithField+".namespaces", i), NamespaceProblem(namespace))
+		}
+	}
+	through, _ := object["through"].([]any)
+	for i, element := range through {
+		listed, _ := element.(map[string]any)
+		apiVersion, _ := listed["apiVersion"].(string)
+		name, _ := listed["kind"].(string)
+		// A kind that is yet to be defined could be defined by anyone with that right.
+		kind, _, problem := c.catalog.Exact(apiVersion, name)
+		if kind != nil && !kind.Composite() {
+			problem = name + " is not a composite kind"
+		} else if kind != nil {
+			c.Sharing.Through = append(c.Sharing.Through, kind.Name)
+		}
+		c.refuse(fieldpath.Index("spec."+manifest.SharedWithField+".through", i), problem)
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -47,7 +48,8 @@ func (c *checker) spec(text string) {
 		c.envelope(doc)
 	}
 	if c.Kind.IsConfig() && len(c.violations) == 0 {
-		c.rateLimit(doc[kinds.RateLimitField])
+		c.rateLimit(doc[manifest.RateLimitField])
+		c.sharing(doc[manifest.SharedWithField])
 	}
 	if len(c.References) > maxReferences {
 		c.violations = append(c.violations, fault.Violation{
@@ -78,7 +80,12 @@ func (c *checker) envelope(doc map[string]any) {
 	}
 	name("writeConnectionSecretToRef")
 	config := cmp.Or(name("providerConfigRef"), kinds.DefaultConfig)
-	c.References = append(c.References, &storev1.Reference{Key: key.New(c.Kind.Config(), c.Namespace, config)})
+	home := c.Namespace
+	if given, ok := jsondoc.Lookup(doc, "providerConfigRef.namespace"); ok {
+		home, _ = given.(string)
+		c.refuse("spec.providerConfigRef.namespace", NamespaceProblem(home))
+	}
+	c.References = append(c.References, &storev1.Reference{Key: key.New(c.Kind.Config(), home, config)})
 
 	c.policies(doc)
 	c.ignoreFields(doc)
@@ -159,7 +166,7 @@ func (w *walker) referenceProblem(path string, object map[string]any, shape *sch
 	if !w.Kind.IsConfig() && !handedOn && (!w.Kind.Managed() || path == "forProvider" || !fieldpath.Within(path, "forProvider")) {
 		return "cannot be a reference; only the values in forProvider and in a ProviderConfig can"
 	}
-	if fieldpath.Within(path, kinds.RateLimitField) {
+	if fieldpath.WithinAny(path, manifest.OwnConfigFields()) {
 		return "cannot be a reference"
 	}
 	r, err := reference.Parse(object)

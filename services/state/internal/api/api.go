@@ -2,9 +2,13 @@
 package api
 
 import (
+	"context"
+
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/access"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/nodes"
@@ -47,7 +51,21 @@ func laneFor(resources int) workerv1.Lane {
 	return workerv1.Lane_LANE_EDIT
 }
 
-func (s *Service) newEditor(tx *store.Tx, resources int) *edit.Editor {
+func (s *Service) newEditor(ctx context.Context, tx *store.Tx, resources int) *edit.Editor {
 	tx.InLane(laneFor(resources))
-	return edit.New(tx, s.Key, s.Schedule)
+	e := edit.New(tx, s.Key, s.Schedule)
+	e.Permit = rules(ctx, tx).Edit
+	return e
+}
+
+// rules returns those for the call's caller.
+func rules(ctx context.Context, tx *store.Tx) access.Rules {
+	return access.Rules{Caller: auth.From(ctx), Tx: tx}
+}
+
+// onBehalf puts what an operation does down to the call's caller.
+func onBehalf(ctx context.Context, op store.Op) store.Op {
+	c := auth.From(ctx)
+	op.Actor, op.Method = c.GetName(), c.Method
+	return op
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/gate"
@@ -24,12 +25,12 @@ func (s *Service) Apply(ctx context.Context, request *apiv1.ApplyRequest) (*apiv
 	if len(request.GetSavedPlan()) > 0 {
 		return s.applyPlan(ctx, request)
 	}
-	a, err := s.admit(ctx, request)
+	a, err := s.admit(ctx, auth.Write(request.GetValidateOnly()), request)
 	if err != nil {
 		return refuse[*apiv1.ApplyResponse](ctx, s, request, err)
 	}
 	return mutate(ctx, s, request, store.Op{Needs: a.needs, DryRun: request.GetValidateOnly()}, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
-		results, err := s.apply(tx, a)
+		results, err := s.apply(ctx, tx, a)
 		return &apiv1.ApplyResponse{Results: results}, err
 	})
 }
@@ -44,7 +45,7 @@ type admitted struct {
 	needs store.Needs
 }
 
-func (s *Service) admit(ctx context.Context, request *apiv1.ApplyRequest) (*admitted, error) {
+func (s *Service) admit(ctx context.Context, verb auth.Verb, request *apiv1.ApplyRequest) (*admitted, error) {
 	resources := request.GetResources()
 	if len(resources) == 0 && request.GetSet().GetPrune() {
 		return nil, fault.New(fault.Invalid, "there are no resources to apply, and an empty input never prunes; to empty the set, delete its resources")
@@ -75,6 +76,9 @@ func (s *Service) admit(ctx context.Context, request *apiv1.ApplyRequest) (*admi
 			return nil, err
 		}
 	}
+	if err := a.permit(auth.From(ctx), verb); err != nil {
+		return nil, err
+	}
 	for _, m := range a.manifests {
 		a.needs.Keys = append(a.needs.Keys, m.Key)
 		a.needs.Related = edit.AppendRelated(a.needs.Related, m)
@@ -82,7 +86,21 @@ func (s *Service) admit(ctx context.Context, request *apiv1.ApplyRequest) (*admi
 	return a, nil
 }
 
-func (s *Service) apply(tx *store.Tx, a *admitted) ([]*apiv1.Result, error) {
+// permit refuses an apply that names what is out of the caller's reach.
+func (a *admitted) permit(c auth.Caller, verb auth.Verb) error {
+	if home := cmp.Or(a.GetSet().GetNamespace(), manifest.DefaultNamespace); a.set != "" && !c.In(home) {
+		return c.Refuse("use a set of the namespace %s", home)
+	}
+	var violations fault.List
+	for i, m := range a.manifests {
+		if err := c.Check(verb, m.Key); err != nil && !violations.Full() {
+			violations.Add(i, key.Short(m.Key), fault.Violation{Reason: fault.PermissionDenied, Problem: err.Error()})
+		}
+	}
+	return violations.Err()
+}
+
+func (s *Service) apply(ctx context.Context, tx *store.Tx, a *admitted) ([]*apiv1.Result, error) {
 	manifests := a.manifests
 	if tx.Kinds() != a.catalog {
 		var err error
@@ -91,7 +109,7 @@ func (s *Service) apply(tx *store.Tx, a *admitted) ([]*apiv1.Result, error) {
 		}
 	}
 	tx.Because("apply")
-	e := s.newEditor(tx, len(manifests))
+	e := s.newEditor(ctx, tx, len(manifests))
 	options := edit.Options{Adopt: a.GetAdopt(), DeleteData: a.GetDeleteData(), AllowMissing: a.GetAllowMissing(), Set: a.set}
 	// Definitions go first, since the others may be of their kinds.
 	for _, definitions := range []bool{true, false} {
@@ -111,7 +129,7 @@ func (s *Service) apply(tx *store.Tx, a *admitted) ([]*apiv1.Result, error) {
 	if err != nil || !a.GetSet().GetPrune() {
 		return results, err
 	}
-	pruned, err := s.prune(tx, a, results)
+	pruned, err := s.prune(ctx, tx, a, results)
 	return append(results, pruned...), err
 }
 

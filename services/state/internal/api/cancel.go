@@ -1,9 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/access"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -20,7 +23,7 @@ func (s *Service) CancelDelete(ctx context.Context, request *apiv1.CancelDeleteR
 			return result, nil, err
 		},
 		func(tx *store.Tx, results []*apiv1.Result) (*apiv1.CancelDeleteResponse, error) {
-			results, err := cancelNeeded(tx, results)
+			results, err := cancelNeeded(rules(ctx, tx), results)
 			return &apiv1.CancelDeleteResponse{Results: results}, err
 		})
 	if err != nil {
@@ -38,7 +41,8 @@ func (s *Service) CancelDelete(ctx context.Context, request *apiv1.CancelDeleteR
 
 // cancelNeeded adds the deletes that were waiting for the resources that now stay,
 // and would wait for ever.
-func cancelNeeded(tx *store.Tx, results []*apiv1.Result) ([]*apiv1.Result, error) {
+func cancelNeeded(permitted access.Rules, results []*apiv1.Result) ([]*apiv1.Result, error) {
+	tx := permitted.Tx
 	for i := 0; i < len(results); i++ {
 		r := tx.ByUID(results[i].GetResource().GetMetadata().GetUid())
 		if store.Deleting(r) && !r.GetCancelling() {
@@ -55,6 +59,10 @@ func cancelNeeded(tx *store.Tx, results []*apiv1.Result) ([]*apiv1.Result, error
 			for _, needed := range graph.Going(tx, k) {
 				if needed.GetCancelling() || needed.GetLedger().GetDeleted() {
 					continue
+				}
+				k := key.Of(needed.GetResource())
+				if err := cmp.Or(permitted.Check(auth.Change, k), access.Error(k, permitted.Touch(needed))); err != nil {
+					return nil, fault.New(fault.PermissionDenied, "%s needs the delete of %s withdrawn too: %v", key.Short(key.Of(r.GetResource())), key.Short(k), err)
 				}
 				result, err := graph.Withdraw(tx, needed)
 				if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -26,7 +27,7 @@ func (s *Service) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*ap
 	for _, one := range request.GetResources() {
 		refs = append(refs, one.GetRef())
 	}
-	targets, needs, err := locateAll(catalog, refs)
+	targets, needs, err := locateAll(ctx, catalog, auth.Write(request.GetValidateOnly()), refs)
 	if err != nil {
 		return refuse[*apiv1.DeleteResponse](ctx, s, request, err)
 	}
@@ -37,6 +38,9 @@ func (s *Service) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*ap
 		for i, t := range targets {
 			if live := tx.Get(t.key); t.is(live) {
 				records[i] = live
+				if violation := rules(ctx, tx).Touch(live); violation != nil {
+					violations.Add(i, key.Short(t.key), *violation)
+				}
 				violations.Add(i, key.Short(t.key), edit.Stale(live, request.GetResources()[i].GetResourceVersion())...)
 			} else if !request.GetAllowMissing() {
 				violations.Add(i, key.Short(t.key), fault.Violation{Reason: fault.NotFound, Problem: t.absence()})

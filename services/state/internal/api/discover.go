@@ -15,7 +15,9 @@ import (
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/access"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/gate"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -30,7 +32,7 @@ const maxDiscoveredName = 200
 
 // Discover returns manifests for the things that exist and have no resource.
 func (s *Service) Discover(ctx context.Context, request *apiv1.DiscoverRequest) (*apiv1.DiscoverResponse, error) {
-	t, err := s.locate(ctx, &apiv1.ResourceRef{Kind: request.GetKind(), Namespace: request.GetNamespace(), Name: cmp.Or(request.GetProviderConfig(), kinds.DefaultConfig)})
+	t, err := s.locate(ctx, auth.Plan, &apiv1.ResourceRef{Kind: request.GetKind(), Namespace: request.GetNamespace(), Name: cmp.Or(request.GetProviderConfig(), kinds.DefaultConfig)})
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +43,11 @@ func (s *Service) Discover(ctx context.Context, request *apiv1.DiscoverRequest) 
 		if kind == nil || !kind.Managed() {
 			return fault.New(fault.Invalid, "%s is not a managed kind, so it has no things to discover", name)
 		}
-		things, err := s.listThings(ctx, tx, kind, key.New(kind.Config(), namespace, config))
+		configKey := key.New(kind.Config(), namespace, config)
+		if err := access.Error(configKey, rules(ctx, tx).Ambient(kind, configKey)); err != nil {
+			return err
+		}
+		things, err := s.listThings(ctx, tx, kind, configKey)
 		if err != nil {
 			return err
 		}

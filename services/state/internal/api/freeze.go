@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -9,6 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/access"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -30,19 +34,24 @@ func (s *Service) Freeze(ctx context.Context, request *apiv1.FreezeRequest) (*ap
 	if err != nil {
 		return nil, err
 	}
+	c := auth.From(ctx)
 	response, err := mutate(ctx, s, request, store.Op{}, func(tx *store.Tx) (*apiv1.FreezeResponse, error) {
 		// A mistyped name must not look like a freeze that holds.
 		if config.key != "" && !config.is(tx.Get(config.key)) {
 			return nil, config.notFound()
 		}
 		earlier, others := splitFreezes(tx, scope)
+		if err := mayFreeze(rules(ctx, tx), config, earlier); err != nil {
+			return nil, err
+		}
 		if len(others) >= maxFreezes {
 			return nil, fault.New(fault.LimitExceeded, "there are %d freezes, which is the limit; freeze a namespace or everything instead", maxFreezes)
 		}
-		if earlier != nil && (request.GetReason() == "" || request.GetReason() == earlier.GetReason()) {
+		if earlier != nil && earlier.GetByAdmin() == c.Admin() && (request.GetReason() == "" || request.GetReason() == earlier.GetReason()) {
 			return &apiv1.FreezeResponse{Freeze: earlier}, nil
 		}
-		freeze := &apiv1.Freeze{Scope: scope, Reason: request.GetReason(), Actor: tx.Actor(), Time: timestamppb.New(tx.Now)}
+		freeze := &apiv1.Freeze{Scope: scope, Reason: cmp.Or(request.GetReason(), earlier.GetReason()), Actor: tx.Actor(), Time: timestamppb.New(tx.Now), ByAdmin: c.Admin()}
+		auditFreeze(tx, "frozen", scope, config)
 		tell(tx, tx.Get(config.key), "Frozen", strings.TrimSuffix("frozen by "+tx.Actor()+": "+request.GetReason(), ": "))
 		return &apiv1.FreezeResponse{Freeze: freeze}, tx.SetFreezes(append(others, freeze))
 	})
@@ -51,7 +60,9 @@ func (s *Service) Freeze(ctx context.Context, request *apiv1.FreezeRequest) (*ap
 	}
 	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return graph.Covers(scope, r) })
 	for _, r := range running {
-		response.Running = append(response.Running, key.Located(key.Of(r.GetResource()))+": "+stillRunning(r))
+		if c.Sees(r.GetResource()) {
+			response.Running = append(response.Running, key.Located(key.Of(r.GetResource()))+": "+stillRunning(r))
+		}
 	}
 	return response, err
 }
@@ -64,7 +75,10 @@ func (s *Service) Unfreeze(ctx context.Context, request *apiv1.UnfreezeRequest) 
 	}
 	return mutate(ctx, s, request, store.Op{}, func(tx *store.Tx) (*apiv1.UnfreezeResponse, error) {
 		lifted, others := splitFreezes(tx, scope)
-		response := &apiv1.UnfreezeResponse{Lifted: lifted, Remaining: others}
+		if err := mayFreeze(rules(ctx, tx), config, lifted); err != nil {
+			return nil, err
+		}
+		response := &apiv1.UnfreezeResponse{Lifted: lifted, Remaining: visibleFreezes(auth.From(ctx), others)}
 		if lifted == nil {
 			return response, nil
 		}
@@ -73,6 +87,7 @@ func (s *Service) Unfreeze(ctx context.Context, request *apiv1.UnfreezeRequest) 
 		for _, id := range held {
 			tx.Wake(id, laneFor(len(held)))
 		}
+		auditFreeze(tx, "unfrozen", scope, config)
 		tell(tx, tx.Get(config.key), "Unfrozen", "unfrozen by "+tx.Actor())
 		return response, tx.SetFreezes(others)
 	})
@@ -82,22 +97,26 @@ func (s *Service) Unfreeze(ctx context.Context, request *apiv1.UnfreezeRequest) 
 func (s *Service) ListFreezes(ctx context.Context, _ *apiv1.ListFreezesRequest) (*apiv1.ListFreezesResponse, error) {
 	response := &apiv1.ListFreezesResponse{}
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
-		response.Freezes = tx.Freezes()
+		response.Freezes = visibleFreezes(auth.From(ctx), tx.Freezes())
 		return nil
 	})
 }
 
 // freezeScope returns the one spelling of a scope, and its ProviderConfig if it names one.
 func (s *Service) freezeScope(ctx context.Context, scope *apiv1.FreezeScope) (*apiv1.FreezeScope, target, error) {
-	switch {
+	switch c := auth.From(ctx); {
+	case scope.GetAll() && !c.Admin():
+		return nil, target{}, c.Refuse("freeze or unfreeze everything; only an admin may")
 	case scope.GetAll():
 		return scope, target{}, nil
+	case scope.GetNamespace() != "" && (!c.In(scope.GetNamespace()) || len(c.GetKinds()) > 0):
+		return nil, target{}, c.Refuse("freeze or unfreeze all of the namespace %s", scope.GetNamespace())
 	case scope.GetNamespace() != "":
 		return scope, target{}, checkNamespace(scope.GetNamespace())
 	case scope.GetProviderConfig() == nil:
 		return nil, target{}, fault.New(fault.Invalid, "say what the freeze covers: a ProviderConfig, a namespace or all")
 	}
-	config, err := s.locate(ctx, scope.GetProviderConfig())
+	config, err := s.locate(ctx, auth.Change, scope.GetProviderConfig())
 	if err != nil {
 		return nil, config, err
 	}
@@ -106,6 +125,31 @@ func (s *Service) freezeScope(ctx context.Context, scope *apiv1.FreezeScope) (*a
 		return nil, config, fault.New(fault.Invalid, "%s is not a ProviderConfig; one resource is stopped by setpoint pause", key.Short(config.key))
 	}
 	return configScope(config.key), config, nil
+}
+
+// mayFreeze judges a change to the freeze of a scope that is within the caller's reach.
+func mayFreeze(permitted access.Rules, config target, earlier *apiv1.Freeze) error {
+	switch {
+	case permitted.Admin():
+		return nil
+	case earlier.GetByAdmin():
+		return permitted.Refuse("change a freeze that an admin (%s) has asked for", earlier.GetActor())
+	case permitted.Tx.Get(config.key).GetSharing() != nil:
+		return permitted.Refuse("freeze or unfreeze a shared ProviderConfig; only an admin may")
+	default:
+		return nil
+	}
+}
+
+func visibleFreezes(c auth.Caller, freezes []*apiv1.Freeze) []*apiv1.Freeze {
+	return slices.DeleteFunc(slices.Clone(freezes), func(f *apiv1.Freeze) bool {
+		scope := f.GetScope()
+		return !scope.GetAll() && !c.In(cmp.Or(scope.GetNamespace(), scope.GetProviderConfig().GetNamespace()))
+	})
+}
+
+func auditFreeze(tx *store.Tx, action string, scope *apiv1.FreezeScope, config target) {
+	tx.Audit(action, cmp.Or(config.key, key.New(store.FreezeKind, scope.GetNamespace(), "")), tx.Get(config.key).GetResource())
 }
 
 func configScope(config string) *apiv1.FreezeScope {

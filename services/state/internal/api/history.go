@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/diff"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -46,7 +47,7 @@ func (s *Service) ListHistory(ctx context.Context, request *apiv1.ListHistoryReq
 // Rollback makes an earlier spec the next generation. It is an edit like any other,
 // and is refused for the same reasons.
 func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
-	t, err := s.locate(ctx, request.GetRef())
+	t, err := s.locate(ctx, auth.Write(request.GetValidateOnly()), request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.RollbackResponse](ctx, s, request, err)
 	}
@@ -69,7 +70,7 @@ func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) 
 		wanted, applied := proto.CloneOf(live.GetResource()), edit.LastApplied(live)
 		// With the base of the merge restored too, any file can be applied next as if it followed that one.
 		wanted.Spec, applied.Spec = earlier.GetSpec(), earlier.GetAppliedSpec()
-		e := s.newEditor(tx, 1)
+		e := s.newEditor(ctx, tx, 1)
 		if m, violations := admit.Check(tx.Kinds(), wanted); !e.Refuse(0, t.key, violations...) {
 			ed := edit.Edit{Live: live, Wanted: m, Applied: applied, DeleteData: request.GetDeleteData(), PausedByCommand: live.GetPausedByCommand()}
 			if err := e.Save(0, ed); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/pod"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -22,6 +23,9 @@ import (
 func (s *Service) ReadLog(ctx context.Context, request *apiv1.ReadLogRequest) (*apiv1.ReadLogResponse, error) {
 	if request.GetTailLines() < 0 {
 		return nil, fault.New(fault.Invalid, "tail_lines must not be negative")
+	}
+	if c := auth.From(ctx); !c.Knows(kinds.Secret) {
+		return nil, c.Refuse("read a log, which may show Secrets")
 	}
 	question := proto.CloneOf(request)
 	var name, node string

@@ -12,6 +12,8 @@ import (
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/access"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -24,7 +26,8 @@ import (
 
 // Move renames a resource.
 func (s *Service) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.MoveResponse, error) {
-	from, err := s.locate(ctx, request.GetRef())
+	verb := auth.Write(request.GetValidateOnly())
+	from, err := s.locate(ctx, verb, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.MoveResponse](ctx, s, request, err)
 	}
@@ -32,7 +35,7 @@ func (s *Service) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.
 	if namespace == "" {
 		return nil, fault.New(fault.Invalid, "%s cannot be moved, since others go by its name", key.Short(from.key))
 	}
-	to, err := s.locate(ctx, &apiv1.ResourceRef{
+	to, err := s.locate(ctx, verb, &apiv1.ResourceRef{
 		Kind: request.GetRef().GetKind(), Namespace: cmp.Or(request.GetNamespace(), namespace), Name: cmp.Or(request.GetName(), name),
 	})
 	if err != nil {
@@ -40,7 +43,7 @@ func (s *Service) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.
 	}
 	op := store.Op{Needs: store.Needs{Keys: []string{from.key, to.key}}, DryRun: request.GetValidateOnly()}
 	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.MoveResponse, error) {
-		m := &move{Service: s, tx: tx, from: from.key, to: to.key, live: tx.Get(from.key)}
+		m := &move{Service: s, permitted: rules(ctx, tx), tx: tx, from: from.key, to: to.key, live: tx.Get(from.key)}
 		switch owner := graph.Owner(tx, m.live); {
 		case !from.is(m.live):
 			return nil, from.notFound()
@@ -64,9 +67,10 @@ func (s *Service) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.
 // move gives the resource live, whose key is from, the free key to.
 type move struct {
 	*Service
-	tx       *store.Tx
-	from, to string
-	live     *store.Record
+	permitted access.Rules
+	tx        *store.Tx
+	from, to  string
+	live      *store.Record
 }
 
 func (m *move) refuse(reason apiv1.ErrorReason, format string, args ...any) error {
@@ -91,6 +95,9 @@ func (m *move) run() (*apiv1.MoveResponse, error) {
 		response.Rewritten, err = m.rewriteUsers(name)
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := access.Error(m.from, m.permitted.Edit(m.live, next)); err != nil {
 		return nil, err
 	}
 	if err := m.takeAlong(next); err != nil {
@@ -142,6 +149,10 @@ func (m *move) rewriteUsers(name string) ([]*apiv1.Resource, error) {
 	for _, user := range m.tx.Users([]string{m.from}, store.Filter{})[m.from] {
 		if graph.Composed(m.tx, user) || key.KindOf(user.GetResource()) == kinds.Pod {
 			return nil, m.refuse(fault.InUse, "it is in use by %s, whose reference to it cannot be rewritten", manifest.ShortName(user.GetResource()))
+		}
+		k := key.Of(user.GetResource())
+		if err := cmp.Or(m.permitted.Check(auth.Read, k), access.Error(k, m.permitted.Touch(user))); err != nil {
+			return nil, m.refuse(fault.PermissionDenied, "a reference to it would have to be rewritten: %v", err)
 		}
 		next, spellings := store.Clone(user), map[string]string{}
 		for _, ref := range next.GetReferences() {
@@ -196,7 +207,11 @@ func respell(text string, spellings map[string]string, name string) (string, err
 		}
 	}
 	if _, isConfig := spellings[""]; isConfig {
-		spec["providerConfigRef"] = map[string]any{"name": name}
+		ref := map[string]any{}
+		if given, ok := spec["providerConfigRef"].(map[string]any); ok {
+			ref = given
+		}
+		ref["name"], spec["providerConfigRef"] = name, ref
 	}
 	return jsondoc.Encode(spec), nil
 }
@@ -208,9 +223,11 @@ func (m *move) emigrate(next *store.Record) error {
 	if users := graph.Users(tx, []*store.Record{live}, store.Filter{Limit: graph.UsersToName})[store.UID(live)]; len(users) > 0 {
 		return m.refuse(fault.InUse, "it is in use by %s, and a reference cannot leave its namespace; move those first, and they wait there until this one follows", graph.Name(live, users))
 	}
+	envelope, _ := kinds.ParseEnvelope(store.Declared(live)) // Only a managed resource has a config.
 	for _, ref := range next.GetReferences() {
-		kind, _, name := key.Split(ref.GetKey())
-		ref.Key = key.New(kind, next.GetResource().GetMetadata().GetNamespace(), name)
+		if kind, _, name := key.Split(ref.GetKey()); ref.GetSpelling() != "" || envelope.ProviderConfigRef.Namespace == "" {
+			ref.Key = key.New(kind, next.GetResource().GetMetadata().GetNamespace(), name)
+		}
 		if going := graph.Going(tx, ref.GetKey()); len(going) > 0 {
 			return m.refuse(fault.BeingDeleted, "it would need %s, which is being deleted", key.Located(key.Of(going[0].GetResource())))
 		}
@@ -218,6 +235,9 @@ func (m *move) emigrate(next *store.Record) error {
 	next.Resource.Metadata.Generation++
 	if !graph.Kind(tx, live).Managed() {
 		return nil
+	}
+	if problem := graph.Unshared(tx, next); problem != "" {
+		return m.refuse(fault.PermissionDenied, "%s", problem)
 	}
 	graph.Place(tx, m.Schedule, next)
 	if frozen := graph.Frozen(tx.Freezes(), live); frozen != "" {

@@ -34,7 +34,7 @@ func mutate[R proto.Message](ctx context.Context, s *Service, request mutation, 
 	if len(id) > maxRequestIDBytes || strings.ContainsFunc(id, unicode.IsControl) {
 		return response, fault.New(fault.Invalid, "request_id must be at most %d bytes of plain text", maxRequestIDBytes)
 	}
-	op.Bytes, op.Actor = proto.Size(request), auth.Actor(ctx)
+	op.Bytes = proto.Size(request)
 	op.Run = func(tx *store.Tx) (err error) {
 		response, err = run(tx)
 		return err
@@ -45,14 +45,16 @@ func mutate[R proto.Message](ctx context.Context, s *Service, request mutation, 
 		if err != nil {
 			return response, err
 		}
-		a := attempt{id: id, digest: digest, retry: len(metadata.ValueFromIncomingContext(ctx, retryHeader)) > 0}
+		// No caller can take another's id, or be given another's answer.
+		id = auth.From(ctx).GetName() + " " + id
+		a := attempt{id: id, given: request.GetRequestId(), digest: digest, retry: len(metadata.ValueFromIncomingContext(ctx, retryHeader)) > 0}
 		op.Needs.Requests = []string{id}
 		op.Run = func(tx *store.Tx) (err error) {
 			response, refusal, err = once(tx, a, run)
 			return err
 		}
 	}
-	if err := s.Store.Do(ctx, op); err != nil {
+	if err := s.Store.Do(ctx, onBehalf(ctx, op)); err != nil {
 		return response, err
 	}
 	return response, refusal
@@ -78,9 +80,9 @@ func final(err error) *fault.Error {
 
 // attempt is one sending of a request.
 type attempt struct {
-	id     string
-	digest []byte
-	retry  bool
+	id, given string
+	digest    []byte
+	retry     bool
 }
 
 // once remembers the answer to a request that wrote. It remembers any answer to a
@@ -91,7 +93,7 @@ func once[R proto.Message](tx *store.Tx, a attempt, run func(*store.Tx) (R, erro
 	if earlier := tx.Request(a.id); earlier != nil {
 		switch {
 		case !seal.SameDigest(earlier.Digest, a.digest):
-			return response, nil, fault.New(fault.Invalid, "request_id %q was used for another request; give each its own", a.id)
+			return response, nil, fault.New(fault.Invalid, "request_id %q was used for another request; give each its own", a.given)
 		case earlier.Refused:
 			return response, fault.Decode(earlier.Response), nil
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -27,7 +28,7 @@ const maxPatchSteps = 1000
 // Patch edits one resource's manifest. Unlike Apply it works on a resource that
 // is being deleted, so that what holds the delete up can be put right.
 func (s *Service) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv1.PatchResponse, error) {
-	t, err := s.locate(ctx, request.GetRef())
+	t, err := s.locate(ctx, auth.Write(request.GetValidateOnly()), request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.PatchResponse](ctx, s, request, err)
 	}
@@ -42,7 +43,7 @@ func (s *Service) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv
 			return nil, t.notFound()
 		}
 		tx.Because("patch")
-		e := s.newEditor(tx, 1)
+		e := s.newEditor(ctx, tx, 1)
 		if err := patchResource(e, live, p); err != nil {
 			return nil, err
 		}

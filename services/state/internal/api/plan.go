@@ -6,10 +6,12 @@ import (
 	"time"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/family"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/gate"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/plan"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -26,7 +28,7 @@ func (s *Service) Plan(ctx context.Context, request *apiv1.PlanRequest) (*apiv1.
 	if len(request.GetApply().GetSavedPlan()) > 0 {
 		return nil, fault.New(fault.Invalid, "a saved plan cannot be planned; to check it, apply it with validate_only")
 	}
-	a, err := s.admit(ctx, request.GetApply())
+	a, err := s.admit(ctx, auth.Plan, request.GetApply())
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +36,7 @@ func (s *Service) Plan(ctx context.Context, request *apiv1.PlanRequest) (*apiv1.
 	if err != nil {
 		return nil, err
 	}
-	response := &apiv1.PlanResponse{Steps: p.Steps}
+	response := &apiv1.PlanResponse{Steps: visibleSteps(auth.From(ctx), p.Steps)}
 	if request.GetSave() && p.Unknown() == nil {
 		saved := &storev1.SavedPlan{Request: request.GetApply(), Premises: p.Premises, Epoch: s.Store.Epoch()}
 		err = s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) (err error) {
@@ -45,11 +47,28 @@ func (s *Service) Plan(ctx context.Context, request *apiv1.PlanRequest) (*apiv1.
 	return response, err
 }
 
+// visibleSteps leaves out the steps in namespaces that are not the caller's. Of another kind
+// in its own namespaces it tells only what would happen, so that no loss goes unmentioned.
+func visibleSteps(c auth.Caller, steps []*apiv1.PlanStep) (visible []*apiv1.PlanStep) {
+	for _, step := range steps {
+		switch r := step.GetResource(); {
+		case c.May(auth.Read, key.New(r.GetKind(), r.GetNamespace(), r.GetName())):
+			visible = append(visible, step)
+		case c.In(r.GetNamespace()):
+			visible = append(visible, &apiv1.PlanStep{
+				Resource: r, Owner: step.GetOwner(), Indirect: step.GetIndirect(), Outcome: step.GetOutcome(), Action: step.GetAction(),
+				Reason: step.GetReason(), Destructive: step.GetDestructive(), Message: "this token cannot see the details",
+			})
+		}
+	}
+	return visible
+}
+
 // plan carries the apply out in a view, which holds no lock and stores nothing.
 func (s *Service) plan(ctx context.Context, a *admitted) (p plan.Plan, err error) {
 	began := time.Now()
 	look := func(tx *store.Tx) error {
-		results, err := s.apply(tx, a)
+		results, err := s.apply(ctx, tx, a)
 		if err == nil {
 			p, err = plan.Make(ctx, family.Store{Tx: tx, Key: s.Key, Schedule: s.Schedule}, s.Queries, results)
 		}
@@ -79,7 +98,10 @@ func (s *Service) applyPlan(ctx context.Context, request *apiv1.ApplyRequest) (*
 			fault.New(fault.Conflict, "the plan is stale: the store has been restored since it was made; nothing was applied, so plan again"))
 	}
 	var again plan.Plan
-	a, refusal := s.admit(ctx, saved.GetRequest())
+	a, refusal := s.admit(ctx, auth.Write(request.GetValidateOnly()), saved.GetRequest())
+	if fault.Is(refusal, fault.PermissionDenied) {
+		return nil, refusal
+	}
 	if refusal == nil {
 		again, refusal = s.plan(ctx, a)
 	}
@@ -95,7 +117,7 @@ func (s *Service) applyPlan(ctx context.Context, request *apiv1.ApplyRequest) (*
 		if err := cmp.Or(plan.CheckRecords(tx, saved.GetPremises()), refusal); err != nil {
 			return nil, err
 		}
-		results, err := s.apply(tx, a)
+		results, err := s.apply(ctx, tx, a)
 		if err != nil {
 			return nil, err
 		}

@@ -2,12 +2,14 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/limits"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/access"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -50,13 +52,21 @@ func setLabel(set *apiv1.ApplySet) (string, error) {
 	return label, nil
 }
 
-// prune deletes the members of an apply's set that are not among its results.
-func (s *Service) prune(tx *store.Tx, a *admitted, applied []*apiv1.Result) ([]*apiv1.Result, error) {
-	kept := map[string]bool{}
+// prune deletes the members of an apply's set that are not among its results. It leaves
+// those that the caller cannot see.
+func (s *Service) prune(ctx context.Context, tx *store.Tx, a *admitted, applied []*apiv1.Result) ([]*apiv1.Result, error) {
+	kept, permitted := map[string]bool{}, rules(ctx, tx)
 	for _, result := range applied {
 		kept[result.GetResource().GetMetadata().GetUid()] = true
 	}
-	left := slices.DeleteFunc(tx.InSet(a.set, store.Filter{Live: true}), func(r *store.Record) bool { return kept[store.UID(r)] || graph.Composed(tx, r) })
+	left := slices.DeleteFunc(tx.InSet(a.set, store.Filter{Live: true}), func(r *store.Record) bool {
+		return kept[store.UID(r)] || graph.Composed(tx, r) || !permitted.Sees(r.GetResource())
+	})
+	for _, r := range left {
+		if err := access.Error(key.Of(r.GetResource()), permitted.Touch(r)); err != nil {
+			return nil, err
+		}
+	}
 	if len(left) == 0 {
 		return nil, nil
 	}

@@ -5,14 +5,13 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/internal/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -26,8 +25,14 @@ const (
 
 // Get returns one resource.
 func (s *Service) Get(ctx context.Context, request *apiv1.GetRequest) (*apiv1.GetResponse, error) {
-	t, err := s.locate(ctx, request.GetRef())
+	t, err := s.find(ctx, request.GetRef())
 	if err != nil {
+		return nil, err
+	}
+	if kind, _, _ := key.Split(t.key); request.GetReveal() && kind == kinds.Secret {
+		return s.reveal(ctx, t)
+	}
+	if err := t.caller.Check(auth.Read, t.key); err != nil {
 		return nil, err
 	}
 	r, err := s.Store.Get(ctx, t.key)
@@ -37,23 +42,7 @@ func (s *Service) Get(ctx context.Context, request *apiv1.GetRequest) (*apiv1.Ge
 	if !t.is(r) {
 		return nil, t.notFound()
 	}
-	resource := r.GetResource()
-	if !request.GetReveal() || key.KindOf(resource) != kinds.Secret {
-		return &apiv1.GetResponse{Resource: resource}, nil
-	}
-	values, err := graph.Values(s.Key, r)
-	if err != nil {
-		return nil, err
-	}
-	resource.StringData, resource.Data = map[string]string{}, map[string][]byte{}
-	for name, value := range values {
-		if utf8.Valid(value) {
-			resource.StringData[name] = string(value)
-		} else {
-			resource.Data[name] = value
-		}
-	}
-	return &apiv1.GetResponse{Resource: resource}, nil
+	return &apiv1.GetResponse{Resource: r.GetResource()}, nil
 }
 
 // List returns a page of resources. No transaction spans pages: each is read as
@@ -80,22 +69,21 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 		}
 		listed = slices.DeleteFunc(listed, func(k *kinds.Kind) bool { return !used[k.Name] })
 	}
-	for _, kind := range listed {
-		prefix := selected.prefix(kind)
+	for _, prefix := range selected.prefixes(listed) {
 		if after > prefix && !strings.HasPrefix(after, prefix) {
 			continue
 		}
 		more := size == 0 || proto.Size(response) > listBytes
 		var records []*store.Record
 		if !more {
-			records, more, err = s.Store.Page(ctx, store.Range{Prefix: prefix, After: after, Labels: selected.labels.Equalities(), Limit: size})
+			records, more, err = s.Store.Page(ctx, store.Range{Prefix: prefix, After: after, Labels: selected.requiredLabels(), Limit: size})
 			if err != nil {
 				return nil, err
 			}
 		}
 		for _, r := range records {
 			after, size = key.Of(r.GetResource()), size-1
-			if selected.matchesKey(after) && selected.labels.Matches(r.GetResource().GetMetadata().GetLabels()) {
+			if selected.matchesKey(after) && selected.caller.Sees(r.GetResource()) && selected.labels.Matches(r.GetResource().GetMetadata().GetLabels()) {
 				response.Resources = append(response.Resources, r.GetResource())
 			}
 		}
@@ -113,6 +101,9 @@ func (s *Service) selection(ctx context.Context, given *apiv1.Selector) (*kinds.
 		return nil, selection{}, err
 	}
 	selected, err := parseSelector(catalog, given)
+	if err == nil {
+		err = selected.confine(catalog, auth.From(ctx))
+	}
 	return catalog, selected, err
 }
 
@@ -145,7 +136,12 @@ func pageSize(asked int32) (int, error) {
 
 // ListKinds returns the registered kinds.
 func (s *Service) ListKinds(ctx context.Context, request *apiv1.ListKindsRequest) (*apiv1.ListKindsResponse, error) {
-	catalog, selected, err := s.selection(ctx, &apiv1.Selector{Kind: request.GetKind()})
+	catalog, err := s.Store.FreshKinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Kinds are no one's secret, and a client needs them all to make sense of a name.
+	selected, err := parseSelector(catalog, &apiv1.Selector{Kind: request.GetKind()})
 	if err != nil {
 		return nil, err
 	}

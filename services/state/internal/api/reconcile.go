@@ -6,6 +6,8 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/access"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -19,7 +21,7 @@ const (
 
 // Reconcile asks for a pass now, and returns when that pass has ended.
 func (s *Service) Reconcile(ctx context.Context, request *apiv1.ReconcileRequest) (*apiv1.ReconcileResponse, error) {
-	t, err := s.locate(ctx, request.GetRef())
+	t, err := s.locate(ctx, auth.Change, request.GetRef())
 	if err != nil {
 		return nil, err
 	}
@@ -29,6 +31,9 @@ func (s *Service) Reconcile(ctx context.Context, request *apiv1.ReconcileRequest
 		r := tx.Get(t.key)
 		if !t.is(r) {
 			return t.notFound()
+		}
+		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
+			return err
 		}
 		if uid, ticket = store.UID(r), 0; !graph.Kind(tx, r).Data() {
 			ticket = tx.NextSerial()

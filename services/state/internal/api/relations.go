@@ -8,6 +8,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -17,13 +18,16 @@ import (
 
 // ListRelations returns a resource with those that it uses, owns or is used by.
 func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelationsRequest) (*apiv1.ListRelationsResponse, error) {
-	response := &apiv1.ListRelationsResponse{}
+	response, c := &apiv1.ListRelationsResponse{}, auth.From(ctx)
 	return response, s.view(ctx, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
 		inputs.LoadRelated(tx, []*store.Record{r})
 		kind, k := graph.Kind(tx, r), key.Of(r.GetResource())
 		response.Resource, response.Owner = r.GetResource(), cmp.Or(graph.Parent(tx, r), graph.Owner(tx, r)).GetResource()
 		for _, used := range store.ReferenceKeys(r) {
 			_, _, name := key.Split(used)
+			if !c.May(auth.Read, used) {
+				continue
+			}
 			if other := tx.Get(used); other != nil {
 				response.Uses = append(response.Uses, other.GetResource())
 			} else if optional := kind.Record.GetConfigOptional() && name == kinds.DefaultConfig; !optional || used != graph.ConfigKey(r) {
@@ -47,6 +51,11 @@ func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelation
 		response.MoreUsers = len(users) > limits.PageSize
 		for _, user := range users[:min(len(users), limits.PageSize)] {
 			response.UsedBy = append(response.UsedBy, user.GetResource())
+		}
+		hidden := func(r *apiv1.Resource) bool { return !c.Sees(r) }
+		response.UsedBy, response.Owned = slices.DeleteFunc(response.GetUsedBy(), hidden), slices.DeleteFunc(response.GetOwned(), hidden)
+		if hidden(response.GetOwner()) {
+			response.Owner = nil
 		}
 		slices.SortFunc(response.GetUsedBy(), func(a, b *apiv1.Resource) int { return strings.Compare(key.Of(a), key.Of(b)) })
 		return nil

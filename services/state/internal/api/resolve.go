@@ -13,7 +13,9 @@ import (
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/access"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -23,7 +25,7 @@ import (
 
 // Resolve frees a resource that is parked for a person.
 func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*apiv1.ResolveResponse, error) {
-	t, err := s.locate(ctx, request.GetRef())
+	t, err := s.locate(ctx, auth.Change, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.ResolveResponse](ctx, s, request, err)
 	}
@@ -31,11 +33,19 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 	if err != nil {
 		return nil, err
 	}
+	if request.GetExternalName() != "" {
+		if err := access.Error(t.key, access.Need(t.caller, apiv1.Right_RIGHT_ADOPT, "adopt what exists")); err != nil {
+			return nil, err
+		}
+	}
 	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}}
 	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.ResolveResponse, error) {
 		r := tx.Get(t.key)
 		if !t.is(r) {
 			return nil, t.notFound()
+		}
+		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
+			return nil, err
 		}
 		records, what := []*store.Record{r}, key.Short(t.key)+" is not"
 		tx.Because("resolve")
@@ -59,7 +69,9 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 			if err != nil {
 				return nil, err
 			}
-			response.Resources = append(response.Resources, freed)
+			if t.caller.Sees(freed) {
+				response.Resources = append(response.Resources, freed)
+			}
 		}
 		return response, nil
 	})

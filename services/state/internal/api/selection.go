@@ -4,10 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/pod"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/selector"
 )
 
@@ -21,13 +24,16 @@ type selection struct {
 	// kind is a Name, or "" for many kinds.
 	kind        string
 	managedOnly bool
-	namespace   string
-	labels      selector.Selector
-	fields      selector.Selector
+	// namespaces is nil for all.
+	namespaces []string
+	labels     selector.Selector
+	fields     selector.Selector
+	// caller is set by confine.
+	caller auth.Caller
 }
 
 func parseSelector(catalog *kinds.Catalog, given *apiv1.Selector) (selection, error) {
-	s := selection{namespace: given.GetNamespace(), managedOnly: strings.EqualFold(given.GetKind(), "managed")}
+	s := selection{managedOnly: strings.EqualFold(given.GetKind(), "managed")}
 	if given.GetKind() != "" && !s.managedOnly {
 		kind, err := catalog.Resolve(given.GetKind())
 		if err != nil {
@@ -35,10 +41,11 @@ func parseSelector(catalog *kinds.Catalog, given *apiv1.Selector) (selection, er
 		}
 		s.kind = kind.Name
 	}
-	if s.namespace != "" {
-		if err := checkNamespace(s.namespace); err != nil {
+	if namespace := given.GetNamespace(); namespace != "" {
+		if err := checkNamespace(namespace); err != nil {
 			return s, err
 		}
+		s.namespaces = []string{namespace}
 	}
 	var err error
 	if s.labels, err = selector.Parse(given.GetLabels()); err != nil {
@@ -55,32 +62,62 @@ func parseSelector(catalog *kinds.Catalog, given *apiv1.Selector) (selection, er
 	return s, nil
 }
 
+// confine narrows the selection to what a caller can see. To name a namespace or a kind
+// that it cannot is an error, since an empty answer would say that nothing is there.
+func (s *selection) confine(catalog *kinds.Catalog, c auth.Caller) error {
+	s.caller = c
+	switch {
+	case s.kind != "" && !c.Knows(s.kind):
+		return c.Refuse("read the kind %s", s.kind)
+	case s.namespaces == nil || s.kind != "" && !catalog.Get(s.kind).Namespaced():
+		s.namespaces = c.Namespaces()
+	case !c.In(s.namespaces[0]):
+		return c.Refuse("read the namespace %s", s.namespaces[0])
+	}
+	return nil
+}
+
 // kinds returns the selected kinds, in the order of their keys.
 func (s selection) kinds(catalog *kinds.Catalog) []*kinds.Kind {
 	selected := slices.DeleteFunc(catalog.All(), func(k *kinds.Kind) bool {
-		return s.kind != "" && k.Name != s.kind || s.managedOnly && !k.Managed()
+		return s.kind != "" && k.Name != s.kind || s.managedOnly && !k.Managed() || !s.caller.Knows(k.Name)
 	})
 	slices.SortFunc(selected, func(a, b *kinds.Kind) int { return strings.Compare(key.Prefix(a.Name, ""), key.Prefix(b.Name, "")) })
 	return selected
 }
 
-// prefix returns what the selected keys of a kind start with.
-func (s selection) prefix(kind *kinds.Kind) string {
+// prefixes returns, in order, what the selected keys of the kinds start with. A page's token
+// holds the last key that was read, so no prefix reaches beyond what the caller can see.
+func (s selection) prefixes(listed []*kinds.Kind) (prefixes []string) {
 	name := s.fields.Equalities()[nameField]
-	switch {
-	case !kind.Namespaced():
-		return key.New(kind.Name, "", name)
-	case s.namespace != "":
-		return key.New(kind.Name, s.namespace, name)
-	default:
-		return key.Prefix(kind.Name, "")
+	for _, kind := range listed {
+		switch {
+		case !kind.Namespaced():
+			prefixes = append(prefixes, key.New(kind.Name, "", name))
+		case s.namespaces == nil:
+			prefixes = append(prefixes, key.Prefix(kind.Name, ""))
+		default:
+			for _, namespace := range s.namespaces {
+				prefixes = append(prefixes, key.New(kind.Name, namespace, name))
+			}
+		}
 	}
+	slices.Sort(prefixes)
+	return prefixes
+}
+
+// requiredLabels returns those that the store can select by.
+func (s selection) requiredLabels() map[string]string {
+	if node := s.caller.GetNode(); node != "" {
+		return merge.Map(s.labels.Equalities(), nil, map[string]string{pod.NodeLabel: node})
+	}
+	return s.labels.Equalities()
 }
 
 // matchesKey checks all of the selection that a key can tell.
 func (s selection) matchesKey(k string) bool {
 	kind, namespace, name := key.Split(k)
-	if s.kind != "" && kind != s.kind || s.namespace != "" && namespace != "" && namespace != s.namespace {
+	if s.kind != "" && kind != s.kind || s.namespaces != nil && namespace != "" && !slices.Contains(s.namespaces, namespace) {
 		return false
 	}
 	return len(s.fields) == 0 || s.fields.Matches(map[string]string{nameField: name, namespaceField: namespace})

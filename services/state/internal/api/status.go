@@ -8,6 +8,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -24,9 +25,12 @@ const (
 
 // UpdateStatus replaces the status of a resource whose kind is external.
 func (s *Service) UpdateStatus(ctx context.Context, request *apiv1.UpdateStatusRequest) (*apiv1.UpdateStatusResponse, error) {
-	t, err := s.locate(ctx, request.GetRef())
+	t, err := s.locate(ctx, auth.Report, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.UpdateStatusResponse](ctx, s, request, err)
+	}
+	if kind, _, _ := key.Split(t.key); kind == kinds.Pod && t.caller.GetRole() != auth.Node && !t.caller.Admin() {
+		return nil, t.caller.Refuse("report on a Pod, which is for its node")
 	}
 	report, err := graph.ReadReported(request.GetStatus())
 	if err != nil {

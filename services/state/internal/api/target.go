@@ -7,6 +7,7 @@ import (
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
@@ -17,9 +18,11 @@ import (
 type target struct {
 	key string
 	uid string
+	// caller is who asks.
+	caller auth.Caller
 }
 
-func locate(catalog *kinds.Catalog, ref *apiv1.ResourceRef) (target, error) {
+func find(ctx context.Context, catalog *kinds.Catalog, ref *apiv1.ResourceRef) (target, error) {
 	if ref.GetKind() == "" || ref.GetName() == "" {
 		return target{}, fault.New(fault.Invalid, "a resource needs a kind and a name")
 	}
@@ -36,7 +39,7 @@ func locate(catalog *kinds.Catalog, ref *apiv1.ResourceRef) (target, error) {
 	if problem := admit.NameProblem(ref.GetName()); problem != "" {
 		return target{}, fault.New(fault.Invalid, "the name %q %s", ref.GetName(), problem)
 	}
-	return target{key: key.New(kind.Name, namespace, ref.GetName()), uid: ref.GetUid()}, nil
+	return target{key: key.New(kind.Name, namespace, ref.GetName()), uid: ref.GetUid(), caller: auth.From(ctx)}, nil
 }
 
 func checkNamespace(namespace string) error {
@@ -46,25 +49,37 @@ func checkNamespace(namespace string) error {
 	return nil
 }
 
-// locate asks the database for the kinds, since another replica may just have
+// find asks the database for the kinds, since another replica may just have
 // registered one that makes a spelling mean something, or two things.
-func (s *Service) locate(ctx context.Context, ref *apiv1.ResourceRef) (target, error) {
+func (s *Service) find(ctx context.Context, ref *apiv1.ResourceRef) (target, error) {
 	catalog, err := s.Store.FreshKinds(ctx)
 	if err != nil {
 		return target{}, err
 	}
-	return locate(catalog, ref)
+	return find(ctx, catalog, ref)
+}
+
+// locate finds a target to which the caller may do something.
+func (s *Service) locate(ctx context.Context, verb auth.Verb, ref *apiv1.ResourceRef) (target, error) {
+	t, err := s.find(ctx, ref)
+	if err != nil {
+		return t, err
+	}
+	return t, t.caller.Check(verb, t.key)
 }
 
 // locateAll returns the targets of refs, and what reads them.
-func locateAll(catalog *kinds.Catalog, refs []*apiv1.ResourceRef) ([]target, store.Needs, error) {
+func locateAll(ctx context.Context, catalog *kinds.Catalog, verb auth.Verb, refs []*apiv1.ResourceRef) ([]target, store.Needs, error) {
 	var violations fault.List
 	var targets []target
 	var needs store.Needs
 	for i, ref := range refs {
-		t, err := locate(catalog, ref)
-		if err != nil {
-			if violations.Add(i, ref.GetKind()+"/"+ref.GetName(), fault.Field("", err.Error())); violations.Full() {
+		t, err := find(ctx, catalog, ref)
+		if err == nil {
+			err = t.caller.Check(verb, t.key)
+		}
+		if refusal := final(err); refusal != nil {
+			if violations.Add(i, ref.GetKind()+"/"+ref.GetName(), fault.Violation{Reason: refusal.Reason, Problem: refusal.Message}); violations.Full() {
 				break
 			}
 		}
@@ -85,7 +100,7 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, request mutati
 	if err != nil {
 		return response, err
 	}
-	targets, needs, err := locateAll(catalog, refs)
+	targets, needs, err := locateAll(ctx, catalog, auth.Change, refs)
 	if err != nil {
 		return refuse[R](ctx, s, request, err)
 	}
@@ -95,7 +110,10 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, request mutati
 		for i, t := range targets {
 			violation := &fault.Violation{Reason: fault.NotFound, Problem: t.absence()}
 			if live := tx.Get(t.key); t.is(live) {
-				if results[i], violation, err = fn(tx, live); err != nil {
+				if violation = rules(ctx, tx).Touch(live); violation == nil {
+					results[i], violation, err = fn(tx, live)
+				}
+				if err != nil {
 					return response, err
 				}
 			}
@@ -112,7 +130,7 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, request mutati
 
 // view runs fn on the resource that a ref names, without the lock.
 func (s *Service) view(ctx context.Context, ref *apiv1.ResourceRef, fn func(*store.Tx, *store.Record) error) error {
-	t, err := s.locate(ctx, ref)
+	t, err := s.locate(ctx, auth.Read, ref)
 	if err != nil {
 		return err
 	}
@@ -124,8 +142,11 @@ func (s *Service) view(ctx context.Context, ref *apiv1.ResourceRef, fn func(*sto
 	})
 }
 
-// is reports whether r, the record at the target's key or nil, is the target.
-func (t target) is(r *store.Record) bool {
+// is reports whether r, the record at the target's key or nil, is the target, and one that
+// the caller can see.
+func (t target) is(r *store.Record) bool { return t.named(r) && t.caller.Sees(r.GetResource()) }
+
+func (t target) named(r *store.Record) bool {
 	return r != nil && (t.uid == "" || t.uid == store.UID(r))
 }
 

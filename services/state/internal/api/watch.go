@@ -98,7 +98,7 @@ func (s selection) see(changes []store.Change) []*apiv1.Change {
 	for _, c := range changes {
 		meta := c.GetResource().GetMetadata()
 		// The finalizer tells a managed resource even after its kind has gone.
-		if !s.matchesKey(c.Key) || s.managedOnly && !slices.Contains(meta.GetFinalizers(), admit.Finalizer) {
+		if !s.matchesKey(c.Key) || !s.caller.Sees(c.GetResource()) || s.managedOnly && !slices.Contains(meta.GetFinalizers(), admit.Finalizer) {
 			continue
 		}
 		matches := s.labels.Matches(meta.GetLabels())

@@ -67,7 +67,7 @@ func (e *Editor) ApplyChild(index int, m *admit.Manifest, parent *store.Record, 
 		live = store.Clone(live)
 		live.Applied = &storev1.Applied{Spec: "{}", Labels: []string{manifest.SetLabel}}
 	}
-	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, DeleteData: options.DeleteData, parent: parent, needs: needs}
+	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, DeleteData: options.DeleteData, parent: parent, needs: needs, composed: true}
 	return e.mergeAndSave(index, m, ed, "")
 }
 

@@ -31,6 +31,8 @@ type Editor struct {
 	Tx       *store.Tx
 	Key      *seal.Ring
 	Schedule sweep.Schedule
+	// Permit, if set, judges each change. Live is nil for a new resource.
+	Permit func(live, next *store.Record) *fault.Violation
 
 	violations fault.List
 	scheduler  nodes.Scheduler
@@ -47,6 +49,8 @@ type saved struct {
 	outcome apiv1.Outcome
 	// linked says that it may be part of a cycle that was not there before.
 	linked bool
+	// renewed says that it has a new generation.
+	renewed bool
 }
 
 // Edit is what one resource is to become.
@@ -66,6 +70,8 @@ type Edit struct {
 	// parent, if set, is to own the resource, which needs the siblings with those keys.
 	parent *store.Record
 	needs  []string
+	// composed says that the manifest is that parent's.
+	composed bool
 	// released says that it is to have no owner.
 	released bool
 }
@@ -131,6 +137,17 @@ func (e *Editor) Save(index int, ed Edit) (err error) {
 	case proto.Equal(was, now):
 		result.outcome = apiv1.Outcome_OUTCOME_UNCHANGED
 	}
+	if e.Permit != nil {
+		if violation := e.Permit(ed.Live, next); violation != nil && result.outcome != apiv1.Outcome_OUTCOME_UNCHANGED {
+			e.Refuse(index, m.Key, *violation)
+			return nil
+		} else if violation != nil {
+			// A file may repeat what its user could not change, and then takes nothing over.
+			e.saved[index] = result
+			return nil
+		}
+	}
+	result.renewed = store.GenerationOf(next) != store.GenerationOf(ed.Live)
 	if e.saved[index] = result; relinked {
 		graph.WakeHeldUp(e.Tx, ed.Live)
 	}
@@ -175,11 +192,14 @@ func declare(ed Edit, r *store.Record) error {
 			annotations[name] = value
 		}
 	}
+	if annotations[manifest.ExternalName] != meta.GetAnnotations()[manifest.ExternalName] {
+		r.DerivedName = ed.composed
+	}
 	meta.Labels, meta.Annotations, meta.Finalizers = m.Labels, annotations, m.Finalizers
 	if m.Kind.Managed() {
 		meta.Finalizers = append(slices.Clone(m.Finalizers), admit.Finalizer)
 	}
-	r.References, r.RateLimit = m.References, m.RateLimit
+	r.References, r.RateLimit, r.Sharing = m.References, m.RateLimit, m.Sharing
 	referToNeeds(r)
 	r.Paused, r.PausedByCommand = m.Paused() || r.GetPausedAbove() != "", ed.PausedByCommand && m.Annotations[manifest.Paused] == "true"
 	// Consent is for the spec that it came with.
@@ -273,7 +293,11 @@ func (e *Editor) put(live, next *store.Record, m *admit.Manifest) error {
 func (e *Editor) Finish() ([]*apiv1.Result, error) {
 	places, cycles := slices.Sorted(maps.Keys(e.saved)), graph.NewCycleFinder(e.Tx)
 	for _, i := range places {
-		if s := e.saved[i]; s.linked {
+		s := e.saved[i]
+		if problem := graph.Unshared(e.Tx, e.Tx.Get(s.key)); problem != "" && s.renewed && !store.Deleting(e.Tx.Get(s.key)) {
+			e.Refuse(i, s.key, fault.Violation{Reason: fault.PermissionDenied, Field: "spec.providerConfigRef", Problem: problem})
+		}
+		if s.linked {
 			if path := cycles.From(s.key); path != "" {
 				e.Refuse(i, s.key, fault.Field("spec", "its references form a cycle: "+path))
 			}

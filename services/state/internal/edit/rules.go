@@ -9,7 +9,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -37,17 +37,13 @@ func checkEdit(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
 	if !graph.Bound(live) {
 		return violations, nil
 	}
-	bound, err := checkBinding(live, m)
-	if err != nil {
-		return nil, err
-	}
 	immutable, err := checkImmutable(tx, ed)
-	return slices.Concat(violations, bound, immutable), err
+	return slices.Concat(violations, checkBinding(live, m), immutable), err
 }
 
 // checkBinding refuses an edit that would aim a resource at another thing, and
 // so abandon the one that it has.
-func checkBinding(live *store.Record, m *admit.Manifest) ([]fault.Violation, error) {
+func checkBinding(live *store.Record, m *admit.Manifest) []fault.Violation {
 	var violations []fault.Violation
 	const wayOut = "; to manage another thing, declare another resource"
 	name, was := m.Annotations[manifest.ExternalName], live.GetResource().GetMetadata().GetAnnotations()[manifest.ExternalName]
@@ -60,19 +56,11 @@ func checkBinding(live *store.Record, m *admit.Manifest) ([]fault.Violation, err
 		violations = append(violations, fault.Field(admit.AnnotationPath(manifest.ExternalName),
 			fmt.Sprintf("cannot change, since the resource is bound to %q", bound)+wayOut))
 	}
-	if m.Spec == store.Declared(live) {
-		return violations, nil
+	if config := graph.ConfigKey(live); config != graph.ConfigKey(&store.Record{References: m.References}) {
+		_, _, name := key.Split(config)
+		violations = append(violations, fault.Field("spec.providerConfigRef", fmt.Sprintf("cannot change, since the resource is bound through %q", name)+wayOut))
 	}
-	before, err := kinds.ParseEnvelope(live.GetResource().GetSpec())
-	if err != nil {
-		return nil, err
-	}
-	after, err := kinds.ParseEnvelope(m.Spec)
-	if err == nil && after.Config() != before.Config() {
-		violations = append(violations, fault.Field("spec.providerConfigRef",
-			fmt.Sprintf("cannot change, since the resource is bound through %q", before.Config())+wayOut))
-	}
-	return violations, err
+	return violations
 }
 
 // ParkedAs returns the reason for which r waits for a person, or "".

@@ -40,12 +40,14 @@ type filled struct {
 
 func (in *Gatherer) fillConfig(config *store.Record) (filled, error) {
 	spec := config.GetResource().GetSpec()
-	if config.GetRateLimit() != nil {
+	if config.GetRateLimit() != nil || config.GetSharing() != nil {
 		object, err := jsondoc.ParseObject(spec)
 		if err != nil {
 			return filled{}, err
 		}
-		delete(object, kinds.RateLimitField)
+		for _, name := range manifest.OwnConfigFields() {
+			delete(object, name)
+		}
 		spec = jsondoc.Encode(object)
 	}
 	f, doc, err := in.fill(config, spec)

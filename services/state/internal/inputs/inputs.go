@@ -35,6 +35,8 @@ type Gatherer struct {
 type routeKey struct {
 	kind, config string
 	named        bool
+	// unshared is why the config may not be used, or "".
+	unshared string
 }
 
 // route is a Route with what filling in its config brought to light.
@@ -88,8 +90,7 @@ func (in *Gatherer) Foresee(r *store.Record) (*workerv1.Managed, Unknown) {
 		Uid: meta.GetUid(), Kind: kind.Name, Namespace: meta.GetNamespace(), Name: meta.GetName(), Generation: meta.GetGeneration(),
 		Status: r.GetResource().GetStatus(), Ledger: r.GetLedger(), Deleting: store.Deleting(r), Cancelling: r.GetCancelling(),
 		ExternalName: graph.ExternalName(kind, r), Frozen: graph.Frozen(in.freezes, r), Private: &workerv1.Private{},
-		// A name that a parent has worked out is no person's consent to take a thing over.
-		Adopt: r.GetAdopt() || meta.GetAnnotations()[manifest.ExternalName] != "" && !r.GetLedger().GetEstablished() && !graph.Composed(in.tx, r),
+		Adopt: r.GetAdopt() || graph.NamedToAdopt(in.tx, r),
 	}
 	unknown, err := in.complete(m, r, kind)
 	if err != nil {
@@ -107,7 +108,7 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *kinds.K
 	m.DeleteData = envelope.Consents() || r.GetDeleteData() || r.GetReplaceData() && !m.GetDeleting()
 	m.ReplaceData = r.GetReplaceData()
 	m.Removed = slices.DeleteFunc(slices.Clone(r.GetRemoved()), func(path string) bool { return touchesAny(path, m.GetPolicy().GetIgnored()) })
-	config, err := in.route(routeKey{kind.Name, graph.ConfigKey(r), envelope.ProviderConfigRef.Name != ""})
+	config, err := in.route(routeKey{kind.Name, graph.ConfigKey(r), envelope.ProviderConfigRef.Name != "", graph.Unshared(in.tx, r)})
 	if err != nil {
 		return Unknown{}, err
 	}
@@ -154,7 +155,7 @@ func touchesAny(path string, others []string) bool {
 // If that cannot be done now, it says why instead.
 func (in *Gatherer) Route(kind *kinds.Kind, config string) (*workerv1.Route, string, error) {
 	_, _, name := key.Split(config)
-	r, err := in.route(routeKey{kind.Name, config, name != kinds.DefaultConfig})
+	r, err := in.route(routeKey{kind.Name, config, name != kinds.DefaultConfig, ""})
 	if err != nil {
 		return nil, "", err
 	}
@@ -171,7 +172,9 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 		return nil, err
 	}
 	r, config := &route{filled: filled{text: "{}"}}, in.tx.Get(k.config)
-	if config != nil {
+	if k.unshared != "" {
+		r.waiting, config = k.unshared, nil
+	} else if config != nil {
 		if r.filled, err = in.fillConfig(config); err != nil {
 			return nil, err
 		}

@@ -10,7 +10,7 @@ import (
 
 func policy(kind *kinds.Kind, e kinds.Envelope) *workerv1.Policy {
 	p := &workerv1.Policy{NoCreate: !e.May(kinds.Create), NoUpdate: !e.May(kinds.Update), Replace: e.Replace(), Ignored: e.Ignored(kind)}
-	p.ObserveOnly = p.GetNoCreate() && p.GetNoUpdate() && !e.May(kinds.Delete)
+	p.ObserveOnly = e.ObserveOnly()
 	switch e.IfMissing {
 	case "Hold":
 		p.IfMissing = workerv1.IfMissing_IF_MISSING_HOLD

@@ -84,8 +84,11 @@ const managedSchema = `{
   "properties": {
     "providerConfigRef": {
       "type": "object", "additionalProperties": false, "required": ["name"],
-      "description": "The ProviderConfig, in this namespace, that says where the thing is. Without it, the one named default.",
-      "properties": {"name": {"type": "string"}}
+      "description": "The ProviderConfig that says where the thing is. Without it, the one named default.",
+      "properties": {
+        "name": {"type": "string"},
+        "namespace": {"type": "string", "description": "Where the ProviderConfig is, if it is shared from another namespace."}
+      }
     },
     "writeConnectionSecretToRef": {
       "type": "object", "additionalProperties": false, "required": ["name"],
@@ -119,8 +122,17 @@ const managedSchema = `{
   }
 }`
 
-// RateLimitField is the member of every ProviderConfig's spec that is Setpoint's own.
-const RateLimitField = "rateLimit"
+const sharedWithSchema = `{
+  "type": "object", "additionalProperties": false, "required": ["namespaces"],
+  "description": "Lets resources of other namespaces use this ProviderConfig, whose Secrets stay unreadable there. Only an admin may set it.",
+  "properties": {
+    "namespaces": {"type": "array", "minItems": 1, "maxItems": 1000, "items": {"type": "string"}, "description": "Their names, or * for all."},
+    "through": {
+      "type": "array", "minItems": 1, "maxItems": 100, "items": ` + kindNameSchema + `,
+      "description": "Composite kinds. If given, only what their resources make may use it."
+    }
+  }
+}`
 
 const rateLimitSchema = `{
   "type": ["object", "number"], "additionalProperties": false, "required": ["perSecond"], "minimum": 0.01, "maximum": 100000,

@@ -203,6 +203,19 @@ func (c *Catalog) With(source string, registered ...*Kind) *Catalog {
 	return NewCatalog(records, c)
 }
 
+// Expansion returns a kind with all that its resources may have below them.
+func (c *Catalog) Expansion(kind *Kind) []*Kind {
+	all := []*Kind{kind}
+	for i := 0; i < len(all); i++ {
+		for _, listed := range all[i].Record.GetChildren() {
+			if child := c.Get(NameOf(listed)); child != nil && !slices.Contains(all, child) {
+				all = append(all, child)
+			}
+		}
+	}
+	return all
+}
+
 // Followed reports whether a change to a resource of a kind may wake others that do not use it.
 func (c *Catalog) Followed(name string) bool { return c.followed[name] }
 

@@ -121,7 +121,7 @@ func managedRecord(provider string, described *providerv1.Kind, config *provider
 	kind.HoldsData = described.GetTraits().GetHoldsData()
 	kind.ConfigGroup, _ = manifest.SplitAPIVersion(config.GetApiVersion())
 	return &storev1.KindRecord{
-		Kind: kind, Traits: described.GetTraits(), ConfigOptional: config.GetOptional(),
+		Kind: kind, Traits: described.GetTraits(), ConfigOptional: config.GetOptional(), ConfigAmbient: config.GetAmbient(),
 		ForProviderSchema: schemas.pack(forProvider),
 		AtProviderSchema:  schemas.pack(described.GetAtProviderSchema()),
 	}, nil
@@ -150,7 +150,7 @@ func configRecord(provider string, config *providerv1.Config, watches bool) (*st
 	return &storev1.KindRecord{Watches: watches, Kind: kind}, err
 }
 
-// configSpecSchema adds the rate limit to a provider's own schema.
+// configSpecSchema adds Setpoint's fields to a provider's own schema.
 func configSpecSchema(text string) (string, error) {
 	parsed, err := jsondoc.ParseDepth(text, schema.MaxDepth)
 	if err != nil {
@@ -161,15 +161,19 @@ func configSpecSchema(text string) (string, error) {
 		return "", errors.New("must be an object")
 	}
 	properties, _ := spec["properties"].(map[string]any)
-	if properties[RateLimitField] != nil {
-		return "", fmt.Errorf("the field %s is Setpoint's own", RateLimitField)
-	}
 	if properties == nil {
 		properties = map[string]any{}
 		spec["properties"] = properties
 	}
-	properties[RateLimitField], err = jsondoc.Parse(rateLimitSchema)
-	return jsondoc.Encode(spec), err
+	for name, own := range map[string]string{manifest.RateLimitField: rateLimitSchema, manifest.SharedWithField: sharedWithSchema} {
+		if properties[name] != nil {
+			return "", fmt.Errorf("the field %s is Setpoint's own", name)
+		}
+		if properties[name], err = jsondoc.Parse(own); err != nil {
+			return "", err
+		}
+	}
+	return jsondoc.Encode(spec), nil
 }
 
 func pluralOf(kind string) string {

@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -16,7 +15,7 @@ const DefaultConfig = "default"
 // Envelope is the part of a spec that all managed kinds share.
 type Envelope struct {
 	ForProvider                json.RawMessage `json:"forProvider"`
-	ProviderConfigRef          NameRef         `json:"providerConfigRef"`
+	ProviderConfigRef          ConfigRef       `json:"providerConfigRef"`
 	WriteConnectionSecretToRef NameRef         `json:"writeConnectionSecretToRef"`
 	DeletionPolicy             string          `json:"deletionPolicy"`
 	// ManagementPolicies is nil when it is not given, which is not the empty list.
@@ -41,6 +40,12 @@ type NameRef struct {
 	Name string `json:"name"`
 }
 
+// ConfigRef names a ProviderConfig, which is in the same namespace unless it says otherwise.
+type ConfigRef struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+}
+
 // ParseEnvelope reads the spec of a stored managed resource.
 func ParseEnvelope(spec string) (Envelope, error) {
 	var e Envelope
@@ -60,13 +65,13 @@ func ParseSpec(text string) (spec, forProvider map[string]any, err error) {
 	return spec, forProvider, nil
 }
 
-// Config returns the name of the resource's ProviderConfig.
-func (e Envelope) Config() string { return cmp.Or(e.ProviderConfigRef.Name, DefaultConfig) }
-
 // May reports whether the management policies include one.
 func (e Envelope) May(policy string) bool {
 	return e.ManagementPolicies == nil || slices.Contains(e.ManagementPolicies, policy) || slices.Contains(e.ManagementPolicies, Everything)
 }
+
+// ObserveOnly reports whether the policies allow no write.
+func (e Envelope) ObserveOnly() bool { return !e.May(Create) && !e.May(Update) && !e.May(Delete) }
 
 // Orphan reports whether a delete leaves the thing in place. Either policy is enough.
 func (e Envelope) Orphan() bool { return e.DeletionPolicy == "Orphan" || !e.May(Delete) }

@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/pod"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/queries"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -36,6 +37,9 @@ type Service struct {
 
 // RenewNode renews a node's lease. Without news, it takes no lock and makes no revision.
 func (s *Service) RenewNode(ctx context.Context, request *workerv1.RenewNodeRequest) (*workerv1.RenewNodeResponse, error) {
+	if err := permit(ctx, request.GetName()); err != nil {
+		return nil, err
+	}
 	lease := request.GetLease().AsDuration()
 	switch agent := request.GetAgent(); {
 	case lease != 0 && (lease < minLease || lease > maxLease):
@@ -58,9 +62,10 @@ func (s *Service) RenewNode(ctx context.Context, request *workerv1.RenewNodeRequ
 	if live, err := s.Store.Get(ctx, m.Key); err != nil || !News(live, request) {
 		return response, err
 	}
-	return response, s.Store.Do(ctx, store.Op{FromWorker: true, Needs: store.Needs{Keys: []string{m.Key}}, Run: func(tx *store.Tx) error {
-		return Renew(tx, request)
-	}})
+	return response, s.Store.Do(ctx, store.Op{
+		FromWorker: true, Actor: auth.From(ctx).GetName(), Method: auth.From(ctx).Method, Needs: store.Needs{Keys: []string{m.Key}},
+		Run: func(tx *store.Tx) error { return Renew(tx, request) },
+	})
 }
 
 // AttendNode carries queries to an agent and its answers back.
@@ -72,9 +77,19 @@ func (s *Service) AttendNode(stream workerv1.NodeService_AttendNodeServer) error
 	if problem := admit.NameProblem(first.GetName()); problem != "" {
 		return fault.New(fault.Invalid, "the node's name %s", problem)
 	}
+	if err := permit(stream.Context(), first.GetName()); err != nil {
+		return err
+	}
 	return queries.Attend(s.Hub(first.GetName()), stream, s.Stopping, func(q *workerv1.Query) *workerv1.AttendNodeResponse {
 		return &workerv1.AttendNodeResponse{Query: q}
 	})
+}
+
+func permit(ctx context.Context, node string) error {
+	if c := auth.From(ctx); !c.Admin() && c.GetNode() != node {
+		return c.Refuse("act as the node %q", node)
+	}
+	return nil
 }
 
 // Hub returns the way to the agent of a node.

@@ -12,7 +12,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -75,7 +77,24 @@ func Run(ctx context.Context, s *store.Store, keys *seal.Ring) (Report, error) {
 			report.Findings = append(report.Findings, Finding{string(d), slices.Sorted(maps.Keys(doubted[d]))})
 		}
 	}
+	live, err := liveTokens(ctx, s)
+	if err != nil {
+		return Report{}, err
+	}
+	if len(live) > 0 {
+		report.Findings = append(report.Findings, Finding{"the token works; if it was revoked after the backup, run `setpoint token revoke` again", live})
+	}
 	return report, s.FinishRestore(ctx)
+}
+
+func liveTokens(ctx context.Context, s *store.Store) (names []string, err error) {
+	tokens, err := s.Tokens(ctx, "", math.MaxInt32)
+	for _, t := range tokens {
+		if t.GetRevokeTime() == nil && t.GetExpireTime().AsTime().After(time.Now()) {
+			names = append(names, t.GetName())
+		}
+	}
+	return names, err
 }
 
 // checkSealed finds a backup that is of no use while there may be time to take another.
@@ -92,6 +111,6 @@ func checkSealed(keys *seal.Ring, page []*store.Record) error {
 func freeze(tx *store.Tx) error {
 	narrower := slices.DeleteFunc(tx.Freezes(), func(f *apiv1.Freeze) bool { return f.GetScope().GetAll() })
 	return tx.SetFreezes(append(narrower, &apiv1.Freeze{
-		Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_All{All: true}}, Reason: freezeReason, Actor: tx.Actor(), Time: timestamppb.New(tx.Now),
+		Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_All{All: true}}, Reason: freezeReason, Actor: tx.Actor(), Time: timestamppb.New(tx.Now), ByAdmin: true,
 	}))
 }

@@ -33,6 +33,8 @@ func (tx *Tx) commit() ([]Announcement, error) {
 	f.eventLog()
 	f.movedEvents()
 	f.historyRows()
+	f.auditLog()
+	f.tokenRows()
 	f.freezeList()
 	f.requestLog()
 	f.kindRecords()

@@ -80,20 +80,27 @@ type EventQuery struct {
 	Key string
 	UID string
 	// Kinds are Names.
-	Kinds     []string
-	Namespace string
+	Kinds []string
+	// Namespaces let pass what has none.
+	Namespaces []string
 	// After is a serial that Events returned.
 	After int64
 	Limit int
+}
+
+// eventFilter takes the arguments of an EventQuery, of which $6 is the limit.
+const eventFilter = `serial > $1 AND ($2 = '' OR key = $2) AND ($3 = '' OR uid::text = $3)
+	AND ($4::text[] IS NULL OR split_part(key, '/', 1) = ANY($4)) AND ($5::text[] IS NULL OR split_part(key, '/', 2) = ANY($5 || ''::text))`
+
+func (q EventQuery) arguments() []any {
+	return []any{q.After, q.Key, q.UID, q.Kinds, q.Namespaces, q.Limit}
 }
 
 // Events returns events in the order of their latest occurrence, and the serial
 // to continue after.
 func (s *Store) Events(ctx context.Context, q EventQuery) ([]*apiv1.Event, int64, error) {
 	rows, err := s.reads.Query(ctx, `SELECT key, uid::text, serial, type, reason, message, count, first_at, last_at, trace_id FROM events
-		WHERE serial > $1 AND ($2 = '' OR key = $2) AND ($3 = '' OR uid::text = $3)
-			AND ($4::text[] IS NULL OR split_part(key, '/', 1) = ANY($4)) AND ($5 = '' OR split_part(key, '/', 2) IN ($5, ''))
-		ORDER BY serial LIMIT $6`, q.After, q.Key, q.UID, q.Kinds, q.Namespace, q.Limit)
+		WHERE `+eventFilter+` ORDER BY serial LIMIT $6`, q.arguments()...)
 	if err != nil {
 		return nil, 0, unavailable(err)
 	}

@@ -15,6 +15,7 @@ const (
 type Retention struct {
 	Changes time.Duration
 	Events  time.Duration
+	Audit   time.Duration
 }
 
 // Prune drops what is past its retention, a few thousand rows at a time. Any
@@ -31,6 +32,8 @@ func (s *Store) Prune(ctx context.Context, retention Retention) error {
 		{`DELETE FROM events WHERE serial IN (
 			SELECT serial FROM events WHERE last_at < now() - $1::interval AND serial IN (SELECT serial FROM events ORDER BY serial LIMIT $2)
 			FOR UPDATE SKIP LOCKED)`, retention.Events},
+		{`DELETE FROM audit WHERE serial <= (SELECT max(serial) FROM (
+			SELECT serial, at FROM audit ORDER BY serial LIMIT $2) oldest WHERE at < now() - $1::interval)`, retention.Audit},
 		{`DELETE FROM requests WHERE id IN (SELECT id FROM requests WHERE at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, requestRetention},
 		{`DELETE FROM workers WHERE id IN (SELECT id FROM workers WHERE expires_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, time.Hour},
 		{`DELETE FROM budgets WHERE config IN (SELECT config FROM budgets WHERE spent_until < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, time.Hour},

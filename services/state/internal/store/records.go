@@ -123,6 +123,7 @@ func (tx *Tx) log(changeType apiv1.ChangeType, r, previous *apiv1.Resource) {
 		change.PreviousLabels = &storev1.Labels{Labels: labels}
 	}
 	tx.changes = append(tx.changes, Change{Change: change, Revision: tx.revision, Key: key.Of(r)})
+	tx.Audit(actionOf(changeType, r, previous), tx.changes[len(tx.changes)-1].Key, r)
 }
 
 // Filter narrows a search for records.

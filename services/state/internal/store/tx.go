@@ -43,6 +43,8 @@ type Tx struct {
 	lane workerv1.Lane
 	// actor and because are who and what new generations are put down to.
 	actor, because string
+	// method is what the actor has called.
+	method string
 
 	freezes        []byte
 	freezesChanged bool
@@ -53,6 +55,7 @@ type Tx struct {
 	work     overlay[*Work]
 	requests overlay[*Request]
 	kinds    overlay[*kinds.Kind]
+	tokens   overlay[*Token]
 	// referrers finds changed records by the keys that they have referred to in
 	// this batch. It may list too many.
 	referrers map[string][]string
@@ -64,6 +67,7 @@ type Tx struct {
 	userWakes []wake
 	sweeps    []Work
 	history   []superseded
+	deeds     []deed
 	undo      []func()
 }
 
@@ -117,11 +121,11 @@ func (tx *Tx) NextSerial() int64 {
 
 // checkpoint is how far a batch had come at some moment.
 type checkpoint struct {
-	changes, events, wakes, userWakes, sweeps, history, undo int
+	changes, events, wakes, userWakes, sweeps, history, deeds, undo int
 }
 
 func (tx *Tx) checkpoint() checkpoint {
-	return checkpoint{len(tx.changes), len(tx.events), len(tx.wakes), len(tx.userWakes), len(tx.sweeps), len(tx.history), len(tx.undo)}
+	return checkpoint{len(tx.changes), len(tx.events), len(tx.wakes), len(tx.userWakes), len(tx.sweeps), len(tx.history), len(tx.deeds), len(tx.undo)}
 }
 
 func (tx *Tx) wrote(since checkpoint) bool { return tx.checkpoint() != since }
@@ -133,7 +137,7 @@ func (tx *Tx) restore(to checkpoint) {
 	tx.revision -= int64(len(tx.changes) - to.changes)
 	tx.changes, tx.events, tx.wakes = tx.changes[:to.changes], tx.events[:to.events], tx.wakes[:to.wakes]
 	tx.userWakes, tx.sweeps, tx.undo = tx.userWakes[:to.userWakes], tx.sweeps[:to.sweeps], tx.undo[:to.undo]
-	tx.history = tx.history[:to.history]
+	tx.history, tx.deeds = tx.history[:to.history], tx.deeds[:to.deeds]
 }
 
 // overlay holds rows of one table as they are stored and as the batch has changed

@@ -28,8 +28,8 @@ type Op struct {
 	// Bytes is about how much memory the request holds while it waits.
 	Bytes      int
 	FromWorker bool
-	// Actor is who asked; Setpoint itself when empty.
-	Actor string
+	// Actor is who asked, by calling Method; Setpoint itself when empty.
+	Actor, Method string
 	// DryRun discards what Run has done.
 	DryRun bool
 	// Run does the work. If it fails, nothing of it is stored. It may be called
@@ -178,7 +178,7 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 func (w *writer) run(tx *Tx, p *pending) (err error) {
 	start := tx.checkpoint()
 	tx.opStart, tx.dryRun, tx.cause = start, p.DryRun, telemetry.Traceparent(p.ctx)
-	tx.actor, tx.because, tx.lane = p.Actor, "", workerv1.Lane_LANE_EDIT
+	tx.actor, tx.method, tx.because, tx.lane = p.Actor, p.Method, "", workerv1.Lane_LANE_EDIT
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("an operation panicked: %v", r)

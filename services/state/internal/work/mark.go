@@ -13,7 +13,8 @@ import (
 )
 
 // Mark makes ledgers durable before outside writes. It is the last moment at which
-// an edit, a delete, a pause, a freeze or a newer claim can stop a write.
+// an edit, a delete, a pause, a freeze, the end of a config's sharing or a newer claim
+// can stop a write.
 func (s *Service) Mark(ctx context.Context, request *workerv1.MarkRequest) (*workerv1.MarkResponse, error) {
 	marks := request.GetMarks()
 	traceparents, end := spans(ctx, s.Tracer, "store mark", marks)
@@ -59,6 +60,9 @@ func (s *Service) mark(tx *store.Tx, m *workerv1.Mark, freezes []*apiv1.Freeze) 
 	}
 	ledger := m.GetProgress().GetLedger()
 	if !m.GetProbe() && (!current(r, m.GetProgress()) || r.GetPaused() || ledger.GetCall() != nil && graph.Frozen(freezes, r) != "") {
+		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_STALE}, nil
+	}
+	if graph.Unshared(tx, r) != "" {
 		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_STALE}, nil
 	}
 	if rival := graph.Rival(tx, key.KindOf(r.GetResource()), m.GetId(), ledger); rival != nil {

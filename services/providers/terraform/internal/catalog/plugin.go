@@ -15,6 +15,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/setpoint/setpoint/internal/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/locate"
@@ -150,7 +151,7 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 		required = *rule.Required
 	}
 	for _, m := range root.Members {
-		if m.Field == "rateLimit" { // Setpoint's own.
+		if slices.Contains(manifest.OwnConfigFields(), m.Field) {
 			m.Field = m.Name
 		}
 	}
@@ -162,7 +163,7 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 		}
 		schema.Required = slices.DeleteFunc(schema.Required, func(field string) bool { return field == m.Field })
 	}
-	p.Config = &providerv1.Config{ApiVersion: p.APIVersion(), Schema: schema.String(), Optional: !required}
+	p.Config = &providerv1.Config{ApiVersion: p.APIVersion(), Schema: schema.String(), Optional: !required, Ambient: true}
 	if rule.Ask.DataSource == "" {
 		return nil
 	}

@@ -98,7 +98,11 @@ type Record struct {
 	// Its delete is its parent's doing, which withdraws it if it wants the child again.
 	Dropped bool `protobuf:"varint,37,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	// For a Provider: the revision of the description that is registered.
-	Described     string `protobuf:"bytes,38,opt,name=described,proto3" json:"described,omitempty"`
+	Described string `protobuf:"bytes,38,opt,name=described,proto3" json:"described,omitempty"`
+	// For a ProviderConfig: what its spec says.
+	Sharing *Sharing `protobuf:"bytes,39,opt,name=sharing,proto3" json:"sharing,omitempty"`
+	// Its external name was worked out by a parent, and is no person's consent to adopt.
+	DerivedName   bool `protobuf:"varint,40,opt,name=derived_name,json=derivedName,proto3" json:"derived_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,6 +368,75 @@ func (x *Record) GetDescribed() string {
 	return ""
 }
 
+func (x *Record) GetSharing() *Sharing {
+	if x != nil {
+		return x.Sharing
+	}
+	return nil
+}
+
+func (x *Record) GetDerivedName() bool {
+	if x != nil {
+		return x.DerivedName
+	}
+	return false
+}
+
+// Sharing says who may use a ProviderConfig from another namespace.
+type Sharing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "*" stands for all.
+	Namespaces []string `protobuf:"bytes,1,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	// The Names of composite kinds. If there are any, a user must lie below a resource of one.
+	Through       []string `protobuf:"bytes,2,rep,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sharing) Reset() {
+	*x = Sharing{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sharing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sharing) ProtoMessage() {}
+
+func (x *Sharing) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sharing.ProtoReflect.Descriptor instead.
+func (*Sharing) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Sharing) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+func (x *Sharing) GetThrough() []string {
+	if x != nil {
+		return x.Through
+	}
+	return nil
+}
+
 // Family is what is kept of a resource's children, and of the Syncs that made them.
 type Family struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -385,7 +458,7 @@ type Family struct {
 
 func (x *Family) Reset() {
 	*x = Family{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +470,7 @@ func (x *Family) String() string {
 func (*Family) ProtoMessage() {}
 
 func (x *Family) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +483,7 @@ func (x *Family) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Family.ProtoReflect.Descriptor instead.
 func (*Family) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Family) GetChildren() map[string]string {
@@ -477,7 +550,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +562,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +575,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Node) GetAgent() string {
@@ -573,7 +646,7 @@ type Authorship struct {
 
 func (x *Authorship) Reset() {
 	*x = Authorship{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +658,7 @@ func (x *Authorship) String() string {
 func (*Authorship) ProtoMessage() {}
 
 func (x *Authorship) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +671,7 @@ func (x *Authorship) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authorship.ProtoReflect.Descriptor instead.
 func (*Authorship) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Authorship) GetActor() string {
@@ -637,7 +710,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -649,7 +722,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -662,7 +735,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Generation) GetGeneration() int64 {
@@ -710,7 +783,7 @@ type Freezes struct {
 
 func (x *Freezes) Reset() {
 	*x = Freezes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -722,7 +795,7 @@ func (x *Freezes) String() string {
 func (*Freezes) ProtoMessage() {}
 
 func (x *Freezes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -735,7 +808,7 @@ func (x *Freezes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freezes.ProtoReflect.Descriptor instead.
 func (*Freezes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Freezes) GetFreezes() []*v1.Freeze {
@@ -757,7 +830,7 @@ type SavedPlan struct {
 
 func (x *SavedPlan) Reset() {
 	*x = SavedPlan{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +842,7 @@ func (x *SavedPlan) String() string {
 func (*SavedPlan) ProtoMessage() {}
 
 func (x *SavedPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +855,7 @@ func (x *SavedPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedPlan.ProtoReflect.Descriptor instead.
 func (*SavedPlan) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SavedPlan) GetRequest() *v1.ApplyRequest {
@@ -820,7 +893,7 @@ type Premise struct {
 
 func (x *Premise) Reset() {
 	*x = Premise{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +905,7 @@ func (x *Premise) String() string {
 func (*Premise) ProtoMessage() {}
 
 func (x *Premise) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +918,7 @@ func (x *Premise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Premise.ProtoReflect.Descriptor instead.
 func (*Premise) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Premise) GetKey() string {
@@ -891,7 +964,7 @@ type Applied struct {
 
 func (x *Applied) Reset() {
 	*x = Applied{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +976,7 @@ func (x *Applied) String() string {
 func (*Applied) ProtoMessage() {}
 
 func (x *Applied) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +989,7 @@ func (x *Applied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Applied.ProtoReflect.Descriptor instead.
 func (*Applied) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Applied) GetSpec() string {
@@ -967,7 +1040,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -979,7 +1052,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -992,7 +1065,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Reference) GetKey() string {
@@ -1019,7 +1092,7 @@ type SecretValues struct {
 
 func (x *SecretValues) Reset() {
 	*x = SecretValues{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1104,7 @@ func (x *SecretValues) String() string {
 func (*SecretValues) ProtoMessage() {}
 
 func (x *SecretValues) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1117,7 @@ func (x *SecretValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretValues.ProtoReflect.Descriptor instead.
 func (*SecretValues) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SecretValues) GetValues() map[string][]byte {
@@ -1068,7 +1141,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1153,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1166,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Change) GetType() v1.ChangeType {
@@ -1134,7 +1207,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1219,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1232,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -1185,13 +1258,15 @@ type KindRecord struct {
 	// compressed with DEFLATE, since most of a large provider's kinds are never used.
 	ForProviderSchema []byte `protobuf:"bytes,8,opt,name=for_provider_schema,json=forProviderSchema,proto3" json:"for_provider_schema,omitempty"`
 	AtProviderSchema  []byte `protobuf:"bytes,9,opt,name=at_provider_schema,json=atProviderSchema,proto3" json:"at_provider_schema,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// As in setpoint.provider.v1.Config.
+	ConfigAmbient bool `protobuf:"varint,10,opt,name=config_ambient,json=configAmbient,proto3" json:"config_ambient,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1278,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1291,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -1282,11 +1357,18 @@ func (x *KindRecord) GetAtProviderSchema() []byte {
 	return nil
 }
 
+func (x *KindRecord) GetConfigAmbient() bool {
+	if x != nil {
+		return x.ConfigAmbient
+	}
+	return false
+}
+
 var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x93\v\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xec\v\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -1330,14 +1412,21 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06topics\x18# \x03(\tR\x06topics\x12+\n" +
 	"\x04node\x18$ \x01(\v2\x17.setpoint.store.v1.NodeR\x04node\x12\x18\n" +
 	"\adropped\x18% \x01(\bR\adropped\x12\x1c\n" +
-	"\tdescribed\x18& \x01(\tR\tdescribed\x1aC\n" +
+	"\tdescribed\x18& \x01(\tR\tdescribed\x124\n" +
+	"\asharing\x18' \x01(\v2\x1a.setpoint.store.v1.SharingR\asharing\x12!\n" +
+	"\fderived_name\x18( \x01(\bR\vderivedName\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FoundEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"C\n" +
+	"\aSharing\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x01 \x03(\tR\n" +
+	"namespaces\x12\x18\n" +
+	"\athrough\x18\x02 \x03(\tR\athrough\"\xe7\x02\n" +
 	"\x06Family\x12C\n" +
 	"\bchildren\x18\x01 \x03(\v2'.setpoint.store.v1.Family.ChildrenEntryR\bchildren\x129\n" +
 	"\arelated\x18\x02 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelated\x12'\n" +
@@ -1413,7 +1502,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06labels\x18\x01 \x03(\v2%.setpoint.store.v1.Labels.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x03\n" +
 	"\n" +
 	"KindRecord\x12)\n" +
 	"\x04kind\x18\x01 \x01(\v2\x15.setpoint.api.v1.KindR\x04kind\x124\n" +
@@ -1424,7 +1513,9 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\arelated\x18\x06 \x03(\v2\x1e.setpoint.provider.v1.KindNameR\arelated\x12\x16\n" +
 	"\x06config\x18\a \x01(\tR\x06config\x12.\n" +
 	"\x13for_provider_schema\x18\b \x01(\fR\x11forProviderSchema\x12,\n" +
-	"\x12at_provider_schema\x18\t \x01(\fR\x10atProviderSchemaBPZNgithub.com/setpoint/setpoint/services/state/internal/gen/store/v1;storev1b\x06proto3"
+	"\x12at_provider_schema\x18\t \x01(\fR\x10atProviderSchema\x12%\n" +
+	"\x0econfig_ambient\x18\n" +
+	" \x01(\bR\rconfigAmbientBPZNgithub.com/setpoint/setpoint/services/state/internal/gen/store/v1;storev1b\x06proto3"
 
 var (
 	file_setpoint_store_v1_store_proto_rawDescOnce sync.Once
@@ -1438,77 +1529,79 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 	return file_setpoint_store_v1_store_proto_rawDescData
 }
 
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*Record)(nil),                // 0: setpoint.store.v1.Record
-	(*Family)(nil),                // 1: setpoint.store.v1.Family
-	(*Node)(nil),                  // 2: setpoint.store.v1.Node
-	(*Authorship)(nil),            // 3: setpoint.store.v1.Authorship
-	(*Generation)(nil),            // 4: setpoint.store.v1.Generation
-	(*Freezes)(nil),               // 5: setpoint.store.v1.Freezes
-	(*SavedPlan)(nil),             // 6: setpoint.store.v1.SavedPlan
-	(*Premise)(nil),               // 7: setpoint.store.v1.Premise
-	(*Applied)(nil),               // 8: setpoint.store.v1.Applied
-	(*Reference)(nil),             // 9: setpoint.store.v1.Reference
-	(*SecretValues)(nil),          // 10: setpoint.store.v1.SecretValues
-	(*Change)(nil),                // 11: setpoint.store.v1.Change
-	(*Labels)(nil),                // 12: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 13: setpoint.store.v1.KindRecord
-	nil,                           // 14: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 15: setpoint.store.v1.Record.FoundEntry
-	nil,                           // 16: setpoint.store.v1.Family.ChildrenEntry
-	nil,                           // 17: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 18: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 19: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 20: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 21: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 22: setpoint.worker.v1.RateLimit
-	(*v12.Selection)(nil),         // 23: setpoint.provider.v1.Selection
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 26: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 27: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 28: setpoint.api.v1.ChangeType
-	(*v1.Kind)(nil),               // 29: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 30: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 31: setpoint.provider.v1.KindName
+	(*Sharing)(nil),               // 1: setpoint.store.v1.Sharing
+	(*Family)(nil),                // 2: setpoint.store.v1.Family
+	(*Node)(nil),                  // 3: setpoint.store.v1.Node
+	(*Authorship)(nil),            // 4: setpoint.store.v1.Authorship
+	(*Generation)(nil),            // 5: setpoint.store.v1.Generation
+	(*Freezes)(nil),               // 6: setpoint.store.v1.Freezes
+	(*SavedPlan)(nil),             // 7: setpoint.store.v1.SavedPlan
+	(*Premise)(nil),               // 8: setpoint.store.v1.Premise
+	(*Applied)(nil),               // 9: setpoint.store.v1.Applied
+	(*Reference)(nil),             // 10: setpoint.store.v1.Reference
+	(*SecretValues)(nil),          // 11: setpoint.store.v1.SecretValues
+	(*Change)(nil),                // 12: setpoint.store.v1.Change
+	(*Labels)(nil),                // 13: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 14: setpoint.store.v1.KindRecord
+	nil,                           // 15: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 16: setpoint.store.v1.Record.FoundEntry
+	nil,                           // 17: setpoint.store.v1.Family.ChildrenEntry
+	nil,                           // 18: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 19: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 20: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 21: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 22: setpoint.worker.v1.Ledger
+	(*v11.RateLimit)(nil),         // 23: setpoint.worker.v1.RateLimit
+	(*v12.Selection)(nil),         // 24: setpoint.provider.v1.Selection
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 27: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 28: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 29: setpoint.api.v1.ChangeType
+	(*v1.Kind)(nil),               // 30: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 31: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 32: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	20, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
-	8,  // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
-	9,  // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	14, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	21, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	22, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	15, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
-	3,  // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	1,  // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
-	2,  // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	16, // 10: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	23, // 11: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	24, // 12: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	25, // 13: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	24, // 14: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	24, // 15: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	3,  // 16: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	17, // 17: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	26, // 18: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	27, // 19: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	7,  // 20: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	18, // 21: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	28, // 22: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	20, // 23: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	12, // 24: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	19, // 25: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	29, // 26: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	30, // 27: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	31, // 28: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	31, // 29: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	21, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	9,  // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
+	10, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
+	15, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	22, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	23, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	16, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
+	4,  // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	2,  // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
+	3,  // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	1,  // 10: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	17, // 11: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	24, // 12: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	25, // 13: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	26, // 14: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	25, // 15: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	25, // 16: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	4,  // 17: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	18, // 18: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	27, // 19: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	28, // 20: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	8,  // 21: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	19, // 22: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	29, // 23: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	21, // 24: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	13, // 25: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	20, // 26: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	30, // 27: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	31, // 28: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	32, // 29: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	32, // 30: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -1522,7 +1615,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
