@@ -15,6 +15,7 @@ spec:
       eventsMaxAge: {type: string, description: "How long the stream keeps a message, such as 24h. For ever, if absent."}
       postgresConfig: {type: string, default: default, description: The ProviderConfig of the Postgres server.}
       natsConfig: {type: string, default: default, description: The ProviderConfig of the NATS server.}
+      configNamespace: {type: string, description: "Where those two are, if they are shared from another namespace."}
       # It has no default, so that without it a delete takes --delete-data.
       deletionPolicy: {type: string, enum: [Delete, Orphan], description: What a delete does to the data.}
   printerColumns:
@@ -45,7 +46,7 @@ spec:
               name: ${self.metadata.name}
               annotations: {setpoint.dev/external-name: "${outsideName}"}
             spec:
-              providerConfigRef: {name: "${self.spec.postgresConfig}"}
+              providerConfigRef: {name: "${self.spec.postgresConfig}", namespace: "${self.spec.?configNamespace}"}
               deletionPolicy: ${self.spec.?deletionPolicy}
               writeConnectionSecretToRef: {name: "${self.metadata.name}"}
               forProvider:
@@ -60,7 +61,7 @@ spec:
               name: ${self.metadata.name}
               annotations: {setpoint.dev/external-name: "${outsideName}"}
             spec:
-              providerConfigRef: {name: "${self.spec.postgresConfig}"}
+              providerConfigRef: {name: "${self.spec.postgresConfig}", namespace: "${self.spec.?configNamespace}"}
               deletionPolicy: ${self.spec.?deletionPolicy}
               forProvider:
                 owner: {$from: "role/${self.metadata.name}", path: status.atProvider.name}
@@ -71,7 +72,7 @@ spec:
             metadata:
               name: ${self.metadata.name}
             spec:
-              providerConfigRef: {name: "${self.spec.postgresConfig}"}
+              providerConfigRef: {name: "${self.spec.postgresConfig}", namespace: "${self.spec.?configNamespace}"}
               forProvider:
                 role: PUBLIC
                 database: {$from: "database/${self.metadata.name}", path: status.atProvider.name}
@@ -85,7 +86,7 @@ spec:
               name: ${self.metadata.name}
               annotations: {setpoint.dev/external-name: "${outsideName}"}
             spec:
-              providerConfigRef: {name: "${self.spec.natsConfig}"}
+              providerConfigRef: {name: "${self.spec.natsConfig}", namespace: "${self.spec.?configNamespace}"}
               deletionPolicy: ${self.spec.?deletionPolicy}
               forProvider:
                 subjects: ["${outsideName}.>"]

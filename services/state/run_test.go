@@ -7,13 +7,7 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
-	grpcstatus "google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/emptypb"
 
-	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/pgtest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state"
@@ -87,45 +81,3 @@ func TestRunLeavesNoGoroutineBehind(t *testing.T) {
 	})
 }
 
-func TestEveryCallNeedsTheTokenOfItsRole(t *testing.T) {
-	p := newPlane(t)
-	conns := map[string]*grpc.ClientConn{}
-	for _, token := range []string{"", "unknown-token", adminToken, workerToken} {
-		conns[token] = p.dial(token)
-	}
-	// An empty message stands for any request, and a stream for any sort of call.
-	call := func(token, method string) error {
-		ctx, cancel := context.WithCancel(p.ctx)
-		defer cancel()
-		stream, err := conns[token].NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
-		check(t, err)
-		_ = stream.SendMsg(&emptypb.Empty{}) // A refusal shows in the answer.
-		return stream.RecvMsg(&emptypb.Empty{})
-	}
-	for _, role := range []struct {
-		service      grpc.ServiceDesc
-		token, other string
-	}{
-		{apiv1.ResourceService_ServiceDesc, adminToken, workerToken},
-		{workerv1.WorkService_ServiceDesc, workerToken, adminToken},
-	} {
-		var names []string
-		for _, m := range role.service.Methods {
-			names = append(names, m.MethodName)
-		}
-		for _, s := range role.service.Streams {
-			names = append(names, s.StreamName)
-		}
-		for _, name := range names {
-			method := "/" + role.service.ServiceName + "/" + name
-			refused(t, call("", method), "UNAUTHENTICATED")
-			refused(t, call("unknown-token", method), "UNAUTHENTICATED")
-			refused(t, call(role.other, method), "PERMISSION_DENIED")
-			if code := grpcstatus.Code(call(role.token, method)); code == codes.Unauthenticated || code == codes.PermissionDenied || code == codes.Internal {
-				t.Errorf("%s with its own role: %s", method, code)
-			}
-		}
-	}
-	refused(t, call("", "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"), "UNAUTHENTICATED")
-	check(t, call("", healthv1.Health_Check_FullMethodName))
-}

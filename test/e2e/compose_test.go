@@ -36,6 +36,7 @@ func TestCompositions(t *testing.T) {
 		test func(composeWorld)
 	}{
 		{"only its own login reaches an AppDatabase", composeWorld.appDatabasesAreApart},
+		{"thirty teams share two servers", composeWorld.teamsShareConfigs},
 		{"an AppDatabase adopts nothing", composeWorld.appDatabaseAdoptsNothing},
 		{"the data of an AppDatabase is protected", composeWorld.appDatabaseIsProtected},
 		{"a URL has the password that is in force", composeWorld.urlHasThePasswordInForce},

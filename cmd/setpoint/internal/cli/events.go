@@ -66,14 +66,19 @@ func (e *eventsCommand) ref(in *invocation, args []string) (*apiv1.ResourceRef, 
 	if e.subject != "" {
 		args = append(args, e.subject)
 	}
+	return logSubject(in, args, e.allNamespaces)
+}
+
+// logSubject returns the resource, or the kind and namespace, whose events or audit entries are asked for.
+func logSubject(in *invocation, args []string, allNamespaces bool) (*apiv1.ResourceRef, error) {
 	if len(args) > 1 || len(args) == 1 && strings.Contains(args[0], "/") {
-		if e.allNamespaces {
+		if allNamespaces {
 			return nil, errors.New("a name is looked up in one namespace; use -n instead of -A")
 		}
 		return parseRef(args, in.namespaceOrDefault())
 	}
 	ref := &apiv1.ResourceRef{Kind: strings.Join(args, "")}
-	if !e.allNamespaces {
+	if !allNamespaces {
 		ref.Namespace = in.namespaceOrDefault()
 	}
 	return ref, nil

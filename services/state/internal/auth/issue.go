@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"strings"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -45,6 +46,8 @@ func IsName(text string) bool { return namePattern.MatchString(text) }
 // CheckName refuses what no stored token can be called.
 func CheckName(name string) error {
 	switch {
+	case strings.HasPrefix(name, secretPrefix):
+		return fault.New(fault.Invalid, "that is a token's secret, and not a name; `setpoint token whoami --token SECRET` shows its name")
 	case !IsName(name):
 		return fault.New(fault.Invalid, "the token's name %q must be at most 128 lower-case letters, digits and . _ @ + -, and start and end with a letter or digit", name)
 	case name == RoleName(Admin) || name == RoleName(Worker):

@@ -1,0 +1,88 @@
+package output
+
+import (
+	"cmp"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// TokenActive is the State of a token that works.
+const TokenActive = "active"
+
+// Token is a token as it is printed for programs.
+type Token struct {
+	Name       string   `json:"name"`
+	Role       string   `json:"role"`
+	Namespaces []string `json:"namespaces,omitempty"`
+	Kinds      []string `json:"kinds,omitempty"`
+	Rights     []string `json:"rights,omitempty"`
+	Secrets    []string `json:"secrets,omitempty"`
+	Node       string   `json:"node,omitempty"`
+	// State is "active", "expired" or "revoked".
+	State   string `json:"state"`
+	Creator string `json:"creator,omitempty"`
+	Created string `json:"created,omitempty"`
+	Expires string `json:"expires,omitempty"`
+	Revoked string `json:"revoked,omitempty"`
+}
+
+// EnumWord turns ROLE_EDITOR into editor.
+func EnumWord(name string) string {
+	_, word, _ := strings.Cut(name, "_")
+	return strings.ToLower(word)
+}
+
+// TokenOf judges a token's state by this machine's clock.
+func TokenOf(t *apiv1.Token) Token {
+	shown := Token{
+		Name: t.GetName(), Role: EnumWord(t.GetRole().String()), Namespaces: t.GetNamespaces(), Kinds: t.GetKinds(), Secrets: t.GetSecrets(), Node: t.GetNode(),
+		State: TokenActive, Creator: t.GetCreator(),
+		Created: manifest.Time(t.GetCreateTime()), Expires: manifest.Time(t.GetExpireTime()), Revoked: manifest.Time(t.GetRevokeTime()),
+	}
+	for _, right := range t.GetRights() {
+		shown.Rights = append(shown.Rights, EnumWord(right.String()))
+	}
+	if t.GetRevokeTime() != nil {
+		shown.State = "revoked"
+	} else if t.GetExpireTime() != nil && t.GetExpireTime().AsTime().Before(time.Now()) {
+		shown.State = "expired"
+	}
+	return shown
+}
+
+// terms says how a token differs from others of its role and namespaces.
+func (t Token) terms() string {
+	labelled := func(label string, values ...string) string {
+		if text := strings.Join(values, ","); text != "" {
+			return label + " " + text
+		}
+		return ""
+	}
+	return joinPresent("; ", labelled("only", t.Kinds...), labelled("only", t.Secrets...), labelled("only", t.Node), labelled("granted", t.Rights...))
+}
+
+// TokenLine says on one line what a token may do, and until when.
+func TokenLine(token *apiv1.Token) string {
+	t := TokenOf(token)
+	role, until := t.Role, ""
+	if len(t.Namespaces) > 0 {
+		role += " in " + strings.ReplaceAll(strings.Join(t.Namespaces, ","), "*", "every namespace")
+	}
+	if t.Expires != "" {
+		until = "expires " + t.Expires
+	}
+	return Clean("token/" + t.Name + ": " + joinPresent("; ", role, t.terms(), until))
+}
+
+// TokenTable prints a row for each token.
+func TokenTable(w io.Writer, tokens []Token) error {
+	rows := [][]string{{"NAME", "ROLE", "NAMESPACES", "STATE", "EXPIRES", "CREATOR", "TERMS"}}
+	for _, t := range tokens {
+		rows = append(rows, []string{t.Name, t.Role, cmp.Or(strings.Join(t.Namespaces, ","), "-"), t.State, t.Expires, t.Creator, t.terms()})
+	}
+	return new(grid).write(w, rows)
+}

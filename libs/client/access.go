@@ -1,0 +1,32 @@
+package client
+
+import (
+	"context"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// CreateToken makes a token. If an answer is lost, a token whose secret no one has may remain.
+func (c *Client) CreateToken(ctx context.Context, request *apiv1.CreateTokenRequest) (*apiv1.CreateTokenResponse, error) {
+	return call(ctx, c, c.api.CreateToken, request)
+}
+
+// ListTokens returns one page of tokens.
+func (c *Client) ListTokens(ctx context.Context, request *apiv1.ListTokensRequest) (*apiv1.ListTokensResponse, error) {
+	return call(ctx, c, c.api.ListTokens, request)
+}
+
+// RevokeToken ends a token.
+func (c *Client) RevokeToken(ctx context.Context, request *apiv1.RevokeTokenRequest) (*apiv1.RevokeTokenResponse, error) {
+	return call(ctx, c, c.api.RevokeToken, request)
+}
+
+// GetCaller describes the client's own token.
+func (c *Client) GetCaller(ctx context.Context, request *apiv1.GetCallerRequest) (*apiv1.GetCallerResponse, error) {
+	return call(ctx, c, c.api.GetCaller, request)
+}
+
+// ListAudit returns one page of what callers have changed or revealed.
+func (c *Client) ListAudit(ctx context.Context, request *apiv1.ListAuditRequest) (*apiv1.ListAuditResponse, error) {
+	return call(ctx, c, c.api.ListAudit, request)
+}

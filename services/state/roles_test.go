@@ -1,0 +1,309 @@
+package state_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	grpcstatus "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+const (
+	editor  = apiv1.Role_ROLE_EDITOR
+	planner = apiv1.Role_ROLE_PLANNER
+	viewer  = apiv1.Role_ROLE_VIEWER
+	denied  = "PERMISSION_DENIED"
+)
+
+// issue returns the secret of a new token.
+func (p *plane) issue(token *apiv1.Token) string {
+	p.t.Helper()
+	response, err := p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{Token: token})
+	check(p.t, err)
+	return response.GetSecret()
+}
+
+// bearing returns the plane as the bearer of a secret sees it.
+func (p *plane) bearing(secret string) *plane {
+	other := *p
+	other.api = apiv1.NewResourceServiceClient(p.dial(secret))
+	return &other
+}
+
+// as returns the plane as a new token with a role in the namespace "ours" sees it.
+func (p *plane) as(role apiv1.Role, rights ...apiv1.Right) *plane {
+	p.t.Helper()
+	return p.bearing(p.issue(&apiv1.Token{Role: role, Namespaces: []string{"ours"}, Rights: rights}))
+}
+
+// served returns the full names of all methods, as the server itself lists them.
+func (p *plane) served() (methods []string) {
+	stream, err := reflectionv1.NewServerReflectionClient(p.dial(adminToken)).ServerReflectionInfo(p.ctx)
+	check(p.t, err)
+	check(p.t, stream.Send(&reflectionv1.ServerReflectionRequest{MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{}}))
+	listed, err := stream.Recv()
+	check(p.t, err)
+	check(p.t, stream.CloseSend())
+	for _, service := range listed.GetListServicesResponse().GetService() {
+		found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.GetName()))
+		check(p.t, err)
+		all := found.(protoreflect.ServiceDescriptor).Methods()
+		for i := range all.Len() {
+			methods = append(methods, "/"+service.GetName()+"/"+string(all.Get(i).Name()))
+		}
+	}
+	return methods
+}
+
+// rule says who gets past authorisation with a request about a namespace.
+type rule struct {
+	request proto.Message
+	// within lists the roles, for a namespace of their own. Only those of beyond may for another.
+	within, beyond string
+}
+
+const (
+	everyone = "admin editor planner viewer revealer node"
+	readers  = "admin editor planner viewer"
+)
+
+// rulesFor is the promise of docs/access.md. A method may have several rules.
+func rulesFor(namespace string) map[string][]rule {
+	ref := &apiv1.ResourceRef{Kind: "widget", Namespace: namespace, Name: "a"}
+	hidden := &apiv1.ResourceRef{Kind: "secret", Namespace: namespace, Name: "login"}
+	pod := &apiv1.ResourceRef{Kind: "pod", Namespace: namespace, Name: "absent"}
+	refs, selector := []*apiv1.ResourceRef{ref}, &apiv1.Selector{Kind: "widget", Namespace: namespace}
+	resources := []*apiv1.Resource{inNamespace(namespace, widget("a", "{}"))}
+	missing := []*apiv1.Deletion{{Ref: &apiv1.ResourceRef{Kind: "widget", Namespace: namespace, Name: "absent"}}}
+	scope := &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: namespace}}
+	all := &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_All{All: true}}
+	read := func(m proto.Message) rule { return rule{m, readers, "admin"} }
+	plan := func(m proto.Message) rule { return rule{m, "admin editor planner", "admin"} }
+	edit := func(m proto.Message) rule { return rule{m, "admin editor", "admin"} }
+	only := func(roles string, m proto.Message) rule { return rule{m, roles, roles} }
+	none := &emptypb.Empty{}
+	// The node of the token is named like the namespace that is its own.
+	return map[string][]rule{
+		"Apply":    {edit(&apiv1.ApplyRequest{Resources: resources}), plan(&apiv1.ApplyRequest{Resources: resources, ValidateOnly: true})},
+		"Plan":     {plan(&apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: []*apiv1.Resource{inNamespace(namespace, secret("new", nil))}}})},
+		"Discover": {plan(&apiv1.DiscoverRequest{Kind: "widget", Namespace: namespace, ProviderConfig: "absent"})},
+		"Get": {
+			read(&apiv1.GetRequest{Ref: ref}), {&apiv1.GetRequest{Ref: hidden}, readers + " revealer", "admin"},
+			{&apiv1.GetRequest{Ref: hidden, Reveal: true}, "admin editor revealer", "admin"},
+			{&apiv1.GetRequest{Ref: pod}, readers + " node", "admin node"},
+		},
+		"List":         {read(&apiv1.ListRequest{Selector: selector}), only(readers+" node", &apiv1.ListRequest{})},
+		"Watch":        {read(&apiv1.WatchRequest{Selector: selector}), only(readers+" node", &apiv1.WatchRequest{})},
+		"Delete":       {edit(&apiv1.DeleteRequest{Resources: missing}), plan(&apiv1.DeleteRequest{Resources: missing, ValidateOnly: true})},
+		"CancelDelete": {edit(&apiv1.CancelDeleteRequest{Resources: refs})},
+		"Patch":        {edit(&apiv1.PatchRequest{Ref: ref, Patch: "{}"}), plan(&apiv1.PatchRequest{Ref: ref, Patch: "{}", ValidateOnly: true})},
+		"UpdateStatus": {edit(&apiv1.UpdateStatusRequest{Ref: ref, Status: "{}"}), only("admin node", &apiv1.UpdateStatusRequest{Ref: pod, Status: "{}"})},
+		"ReadLog":      {edit(&apiv1.ReadLogRequest{Ref: pod})},
+		"Reconcile":    {edit(&apiv1.ReconcileRequest{Ref: hidden})},
+		"Resolve": {
+			edit(&apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_Create{Create: true}}),
+			only("admin", &apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_ExternalName{ExternalName: "theirs"}}),
+		},
+		"Pause":       {edit(&apiv1.PauseRequest{Resources: refs})},
+		"Resume":      {edit(&apiv1.ResumeRequest{Resources: refs})},
+		"Freeze":      {edit(&apiv1.FreezeRequest{Scope: scope}), only("admin", &apiv1.FreezeRequest{Scope: all})},
+		"Unfreeze":    {edit(&apiv1.UnfreezeRequest{Scope: scope}), only("admin", &apiv1.UnfreezeRequest{Scope: all})},
+		"ListFreezes": {only(readers+" node", none)},
+		"ListHistory": {read(&apiv1.ListHistoryRequest{Ref: ref})},
+		"Rollback":    {edit(&apiv1.RollbackRequest{Ref: ref}), plan(&apiv1.RollbackRequest{Ref: ref, ValidateOnly: true})},
+		"Move": {
+			edit(&apiv1.MoveRequest{Ref: ref}), plan(&apiv1.MoveRequest{Ref: ref, ValidateOnly: true}),
+			only("admin", &apiv1.MoveRequest{Ref: ref, Namespace: "third", ValidateOnly: true}),
+		},
+		"ListRelations": {read(&apiv1.ListRelationsRequest{Ref: ref})},
+		"ListEvents":    {read(&apiv1.ListEventsRequest{Ref: ref}), read(&apiv1.ListEventsRequest{Ref: &apiv1.ResourceRef{Namespace: namespace}})},
+		"ListAudit":     {read(&apiv1.ListAuditRequest{Ref: ref}), read(&apiv1.ListAuditRequest{Ref: &apiv1.ResourceRef{Namespace: namespace}})},
+		"ListKinds":     {only(everyone, none)},
+		"GetCaller":     {only(everyone, none)},
+		"CreateToken":   {only("admin", none)},
+		"ListTokens":    {only("admin", none)},
+		"RevokeToken":   {only("admin", none)},
+
+		"RenewNode":  {{&workerv1.RenewNodeRequest{Name: namespace}, "admin node", "admin"}},
+		"AttendNode": {{&workerv1.AttendNodeRequest{Name: namespace}, "admin node", "admin"}},
+
+		"Heartbeat": {only("worker", none)}, "Claim": {only("worker", none)}, "Mark": {only("worker", none)},
+		"Report": {only("worker", none)}, "ReadSlice": {only("worker", none)}, "Wake": {only("worker", none)},
+		"ReadHinted": {only("worker", none)}, "Spend": {only("worker", none)}, "Attend": {only("worker", none)},
+
+		"ServerReflectionInfo": {only(everyone+" worker", none)},
+	}
+}
+
+func TestEveryCallHasARuleForEveryRole(t *testing.T) {
+	p := newPlane(t)
+	conns := map[string]*grpc.ClientConn{}
+	for value, name := range apiv1.Role_name {
+		token := &apiv1.Token{Role: apiv1.Role(value)}
+		switch token.GetRole() {
+		case apiv1.Role_ROLE_UNSPECIFIED:
+			continue
+		case apiv1.Role_ROLE_NODE:
+			token.Node = "ours"
+		case apiv1.Role_ROLE_REVEALER:
+			token.Namespaces, token.Secrets = []string{"ours"}, []string{"login"}
+		case editor, planner, viewer:
+			token.Namespaces = []string{"ours"}
+		default:
+		}
+		conns[strings.ToLower(strings.TrimPrefix(name, "ROLE_"))] = p.dial(p.issue(token))
+	}
+	strangers := []*grpc.ClientConn{p.dial(""), p.dial("unknown-token"), p.dial("setpoint_" + strings.Repeat("0", 64))}
+	// A stream stands for any sort of call.
+	call := func(conn *grpc.ClientConn, method string, request proto.Message) error {
+		ctx, cancel := context.WithCancel(p.ctx)
+		defer cancel()
+		stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
+		check(t, err)
+		_ = stream.SendMsg(request) // A refusal shows in the answer.
+		return stream.RecvMsg(&emptypb.Empty{})
+	}
+	methods := p.served()
+	for _, namespace := range []string{"ours", "theirs"} {
+		p.apply(inNamespace(namespace, widget("a", "{}")), inNamespace(namespace, secret("login", map[string]string{"password": "hidden"})))
+		// An admin's freeze would keep an editor out, so the admin goes last, and lifts it again.
+		for _, role := range slices.Backward(slices.Sorted(maps.Keys(conns))) {
+			for _, method := range methods {
+				if strings.HasPrefix(method, "/grpc.health.") {
+					continue
+				}
+				rules := rulesFor(namespace)[method[strings.LastIndex(method, "/")+1:]]
+				if len(rules) == 0 {
+					t.Fatalf("%s has no rule here", method)
+				}
+				for i, r := range rules {
+					allowed := map[bool]string{true: r.within, false: r.beyond}[namespace == "ours"]
+					err := call(conns[role], method, r.request)
+					code := grpcstatus.Code(err)
+					if slices.Contains(strings.Fields(allowed), role) == (code == codes.PermissionDenied) || code == codes.Unauthenticated || code == codes.Internal {
+						t.Errorf("%s, rule %d, as %s in %s: %v; it is open to: %s", method, i+1, role, namespace, err, allowed)
+					}
+				}
+			}
+		}
+	}
+	for _, method := range methods {
+		for _, conn := range strangers {
+			if !strings.HasPrefix(method, "/grpc.health.") {
+				refused(t, call(conn, method, &emptypb.Empty{}), "UNAUTHENTICATED")
+			}
+		}
+	}
+	check(t, call(strangers[0], healthv1.Health_Check_FullMethodName, &emptypb.Empty{}))
+	refused(t, call(p.dial(workerToken), apiv1.ResourceService_List_FullMethodName, &emptypb.Empty{}), denied, "worker")
+}
+
+func TestATokenEndsOnEveryReplica(t *testing.T) {
+	p := newPlane(t)
+	other := p.replica()
+	watchWith := func(secret string) apiv1.ResourceService_WatchClient {
+		stream, err := other.bearing(secret).api.Watch(p.ctx, &apiv1.WatchRequest{})
+		check(t, err)
+		_, err = stream.Recv()
+		check(t, err)
+		return stream
+	}
+	end := func(stream apiv1.ResourceService_WatchClient) (err error) {
+		for err == nil {
+			_, err = stream.Recv()
+		}
+		return err
+	}
+	alice := p.issue(&apiv1.Token{Name: "alice", Role: viewer, Namespaces: []string{"*"}})
+	watch := watchWith(alice)
+	brief, err := p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{Token: &apiv1.Token{Role: apiv1.Role_ROLE_ADMIN}, Ttl: durationpb.New(time.Second)})
+	check(t, err)
+
+	_, err = p.api.RevokeToken(p.ctx, &apiv1.RevokeTokenRequest{Name: "alice"})
+	check(t, err)
+	_, err = other.bearing(alice).api.List(p.ctx, &apiv1.ListRequest{})
+	refused(t, err, "UNAUTHENTICATED", "alice", "revoked")
+	refused(t, end(watch), "UNAUTHENTICATED", "revoked")
+	// Revoking takes as long as that one lasts.
+	_, err = other.bearing(brief.GetSecret()).api.List(p.ctx, &apiv1.ListRequest{})
+	refused(t, err, "UNAUTHENTICATED", "expired")
+
+	_, err = p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{Token: &apiv1.Token{Name: "alice", Role: apiv1.Role_ROLE_ADMIN}})
+	equal(t, "the code for a name that was used", grpcstatus.Code(err), codes.AlreadyExists)
+	for _, table := range []string{"tokens", "audit", "requests"} {
+		var stored string
+		check(t, p.database().QueryRow(p.ctx, `SELECT coalesce(string_agg(t::text, ''), '') FROM `+table+` t`).Scan(&stored))
+		if strings.Contains(stored, alice) || strings.Contains(stored, fmt.Sprintf("%x", alice)) {
+			t.Errorf("the table %s holds a token's secret", table)
+		}
+	}
+}
+
+func TestATokenThatCouldMisleadIsRefused(t *testing.T) {
+	p := newPlane(t)
+	ours := []string{"ours"}
+	for word, token := range map[string]*apiv1.Token{
+		"needs a role":         {},
+		"takes no namespaces":  {Role: apiv1.Role_ROLE_ADMIN, Namespaces: ours},
+		"needs its namespaces": {Role: editor},
+		"takes no names":       {Role: viewer, Namespaces: ours, Secrets: []string{"login"}},
+		"takes no rights":      {Role: viewer, Namespaces: ours, Rights: []apiv1.Right{apiv1.Right_RIGHT_ADOPT}},
+		"needs its node":       {Role: apiv1.Role_ROLE_NODE},
+		"widgit":               {Role: editor, Namespaces: ours, Kinds: []string{"widgit"}},
+		`namespace ""`:         {Role: editor, Namespaces: []string{""}},
+		"--admin-token":        {Name: "admin", Role: viewer, Namespaces: ours},
+		"lower-case":           {Name: "a\nb", Role: viewer, Namespaces: ours},
+	} {
+		_, err := p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{Token: token})
+		refused(t, err, "INVALID", word)
+	}
+}
+
+func TestEveryChangeAndRevealIsOnRecord(t *testing.T) {
+	p := newPlane(t)
+	alice := p.bearing(p.issue(&apiv1.Token{Name: "alice", Role: editor, Namespaces: []string{"ours"}}))
+	login := alice.put(inNamespace("ours", secret("login", map[string]string{"password": "hidden"})))
+	alice.patch(login, `{"metadata":{"labels":{"team":"a"}}}`)
+	equal(t, "the value", alice.get(login).GetStringData()["password"], "hidden")
+	mentions(t, p.events(login)[0].GetMessage(), "revealed to alice")
+	_, err := alice.api.Apply(p.ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{inNamespace("ours", secret("rehearsed", nil))}, ValidateOnly: true})
+	check(t, err)
+	alice.delete(login)
+	_, err = alice.api.Freeze(p.ctx, &apiv1.FreezeRequest{Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: "ours"}}})
+	check(t, err)
+	p.put(inNamespace("theirs", secret("other", nil)))
+
+	log := func(reader *plane, request *apiv1.ListAuditRequest) (lines []string) {
+		response, err := reader.api.ListAudit(p.ctx, request)
+		check(t, err)
+		for _, e := range response.GetEntries() {
+			lines = append(lines, strings.Join([]string{e.GetActor(), e.GetMethod(), e.GetAction(), e.GetResource().GetKind() + "/" + e.GetResource().GetName()}, " "))
+		}
+		return lines
+	}
+	hers := []string{
+		"alice Apply created secret/login", "alice Patch changed secret/login", "alice Get revealed secret/login",
+		"alice Delete deleting secret/login", "alice Delete deleted secret/login", "alice Freeze frozen @freeze/",
+	}
+	const registered = "admin Apply created provider.setpoint.dev/toys"
+	equal(t, "what alice did", log(p, &apiv1.ListAuditRequest{Actor: "alice"}), hers)
+	equal(t, "what alice is shown", log(alice, &apiv1.ListAuditRequest{}), append([]string{registered}, hers...))
+	equal(t, "what the admin did", log(p, &apiv1.ListAuditRequest{Actor: "admin"}),
+		[]string{registered, "admin CreateToken created @token/alice", "admin Apply created secret/other"})
+}
