@@ -6,15 +6,24 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 // NodeDir returns the data folder that StartNode gives a node.
 func (s *Stack) NodeDir(name string) string { return filepath.Join(s.Dir, "node-"+name) }
 
-// StartNode starts a node agent, and returns once its Node is Ready. It has no Docker
+// StartNode starts a node agent with a token of its own, and returns once its Node is Ready. It has no Docker
 // engine unless flags name one. Its processes outlive it, until the Stack stops.
 func (s *Stack) StartNode(ctx context.Context, name string, flags ...string) (*Process, error) {
-	args := []string{"node", "--name=" + name, "--data-dir=" + s.NodeDir(name), "--docker-host=none"}
+	if s.nodeTokens[name] == "" {
+		made, err := s.Client.CreateToken(ctx, &apiv1.CreateTokenRequest{Token: &apiv1.Token{Role: apiv1.Role_ROLE_NODE, Node: name}})
+		if err != nil {
+			return nil, err
+		}
+		s.nodeTokens[name] = made.GetSecret()
+	}
+	args := []string{"node", "--name=" + name, "--token=" + s.nodeTokens[name], "--data-dir=" + s.NodeDir(name), "--docker-host=none"}
 	return s.Serve(ctx, append(args, flags...))
 }
 

@@ -33,6 +33,8 @@ type Options struct {
 // It is for one goroutine.
 type Stack struct {
 	Options
+	nodeTokens map[string]string
+
 	AdminToken    string
 	WorkerToken   string
 	ProviderToken string
@@ -46,7 +48,7 @@ type Stack struct {
 
 // Start returns once the state service is ready.
 func Start(ctx context.Context, options Options) (*Stack, error) {
-	s := &Stack{Options: options, AdminToken: rand.Text(), WorkerToken: rand.Text(), ProviderToken: rand.Text()}
+	s := &Stack{Options: options, nodeTokens: map[string]string{}, AdminToken: rand.Text(), WorkerToken: rand.Text(), ProviderToken: rand.Text()}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}

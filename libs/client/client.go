@@ -206,6 +206,11 @@ func (c *Client) ListEvents(ctx context.Context, request *apiv1.ListEventsReques
 	return call(ctx, c, c.api.ListEvents, request)
 }
 
+// GetStatus says how the installation is doing.
+func (c *Client) GetStatus(ctx context.Context, request *apiv1.GetStatusRequest) (*apiv1.GetStatusResponse, error) {
+	return call(ctx, c, c.api.GetStatus, request)
+}
+
 // ListKinds returns the registered kinds.
 func (c *Client) ListKinds(ctx context.Context, request *apiv1.ListKindsRequest) (*apiv1.ListKindsResponse, error) {
 	return call(ctx, c, c.api.ListKinds, request)

@@ -134,6 +134,7 @@ func rulesFor(namespace string) map[string][]rule {
 		"ListRelations": {read(&apiv1.ListRelationsRequest{Ref: ref})},
 		"ListEvents":    {read(&apiv1.ListEventsRequest{Ref: ref}), read(&apiv1.ListEventsRequest{Ref: &apiv1.ResourceRef{Namespace: namespace}})},
 		"ListAudit":     {read(&apiv1.ListAuditRequest{Ref: ref}), read(&apiv1.ListAuditRequest{Ref: &apiv1.ResourceRef{Namespace: namespace}})},
+		"GetStatus":     {only(readers, none)},
 		"ListKinds":     {only(everyone, none)},
 		"GetCaller":     {only(everyone, none)},
 		"CreateToken":   {only("admin", none)},

@@ -80,4 +80,3 @@ func TestRunLeavesNoGoroutineBehind(t *testing.T) {
 		return leak == nil
 	})
 }
-

@@ -205,7 +205,7 @@ func (r *replica) serve(ctx context.Context) error {
 	agents := &nodes.Service{Store: r.store, Stopping: ctx.Done()}
 	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Stopping: ctx.Done()}
 	server := newServer(auth.New(r.tokens(), r.store), r.Log, r.TracerProvider)
-	apiv1.RegisterResourceServiceServer(server, &api.Service{Store: r.store, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Stopping: ctx.Done()})
+	apiv1.RegisterResourceServiceServer(server, &api.Service{Store: r.store, Bus: r.bus, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Stopping: ctx.Done()})
 	workerv1.RegisterNodeServiceServer(server, agents)
 	workerv1.RegisterWorkServiceServer(server, works)
 

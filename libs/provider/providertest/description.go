@@ -51,8 +51,11 @@ func readDescription(described *pb.DescribeResponse) (*description, error) {
 		if err != nil {
 			return nil, fmt.Errorf("its config schema: %w", err)
 		}
-		if configs[c.GetApiVersion()] = config; config.compiled.Properties["rateLimit"] != nil {
-			return nil, errors.New("its config schema has the field rateLimit, which is Setpoint's own")
+		configs[c.GetApiVersion()] = config
+		for _, name := range manifest.OwnConfigFields() {
+			if config.compiled.Properties[name] != nil {
+				return nil, fmt.Errorf("its config schema has the field %s, which is Setpoint's own", name)
+			}
 		}
 	}
 	d, seen := &description{watches: described.GetWatches()}, map[string]bool{}

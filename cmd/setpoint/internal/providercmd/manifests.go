@@ -182,7 +182,9 @@ func (m *manifests) setConfig(r *apiv1.Resource) error {
 	if err != nil {
 		return err
 	}
-	delete(spec, "rateLimit") // Setpoint's own, which no provider is sent.
+	for _, name := range manifest.OwnConfigFields() {
+		delete(spec, name)
+	}
 	filled, err := m.fill(spec)
 	m.suite.Config = jsondoc.Encode(filled)
 	return err

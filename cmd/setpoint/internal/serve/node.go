@@ -41,7 +41,7 @@ func newNode() *cobra.Command {
 	flags := cmd.Flags()
 	p.register(flags, secure.DialsState)
 	flags.StringVar(&config.Server, "server", "", "the state service's `HOST:PORT`, or several with commas between them")
-	flags.StringVar(&config.Token, "token", "", "the admin `TOKEN` to present to the state service")
+	flags.StringVar(&config.Token, "token", "", "the `TOKEN` to present, as made by setpoint token create --role node")
 	flags.StringVar(&config.Name, "name", "", "the `NAME` of the Node (default: the host's)")
 	flags.StringVar(&config.DataDir, "data-dir", "", "the `DIR` of the node's volumes and logs (default: setpoint/nodes/NAME in $XDG_DATA_HOME or ~/.local/share)")
 	flags.StringVar(&labels, "labels", "", "the Node's labels, as `KEY=VALUE,...`")

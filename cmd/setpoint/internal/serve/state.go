@@ -45,12 +45,13 @@ func newState() *cobra.Command {
 	flags.StringVar(&config.DatabaseURL, "database-url", "", "the `URL` of the store's Postgres database")
 	flags.StringVar(&config.NATSURL, "nats-url", "", "the `URL` of NATS, with JetStream")
 	config.NATS.Register(flags)
-	flags.StringVar(&config.AdminToken, "admin-token", "", "the `TOKEN` that clients present")
+	flags.StringVar(&config.AdminToken, "admin-token", "", "the first admin's `TOKEN`, with which others are made")
 	flags.StringVar(&config.WorkerToken, "worker-token", "", "the `TOKEN` that workers present")
 	keys.register(flags)
 	flags.DurationVar(&config.Poll, "poll", 0, "how often to look for drift (default: each kind's own interval, usually 1m)")
 	flags.DurationVar(&config.ChangeRetention, "change-retention", time.Hour, "how far back a watch can resume")
 	flags.DurationVar(&config.EventRetention, "event-retention", 7*24*time.Hour, "how long events are kept")
+	flags.DurationVar(&config.AuditRetention, "audit-retention", 90*24*time.Hour, "how long the audit log is kept")
 	return withVariables(cmd, "database-url", "nats-url", "admin-token", "worker-token")
 }
 
@@ -60,6 +61,7 @@ func checkState(c state.Config, insecure bool) error {
 		checkDatabaseURL(c.DatabaseURL, insecure), c.NATS.Check(c.NATSURL),
 		checkToken("admin-token", c.AdminToken), checkToken("worker-token", c.WorkerToken),
 		notNegative("change-retention", c.ChangeRetention), notNegative("event-retention", c.EventRetention),
+		notNegative("audit-retention", c.AuditRetention),
 	}
 	if c.AdminToken == c.WorkerToken {
 		problems = append(problems, setting.Bad("worker-token", errors.New("it is also the admin token; the two must differ")))

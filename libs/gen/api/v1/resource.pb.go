@@ -9,6 +9,7 @@ package apiv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -878,7 +879,9 @@ type Event struct {
 	FirstTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=first_time,json=firstTime,proto3" json:"first_time,omitempty"`
 	LastTime  *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=last_time,json=lastTime,proto3" json:"last_time,omitempty"`
 	// The trace of the latest occurrence, where tracing is on.
-	TraceId       string `protobuf:"bytes,8,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	TraceId string `protobuf:"bytes,8,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	// The latest few passes that ended with this event, oldest first.
+	Passes        []*Pass `protobuf:"bytes,9,rep,name=passes,proto3" json:"passes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -969,6 +972,183 @@ func (x *Event) GetTraceId() string {
 	return ""
 }
 
+func (x *Event) GetPasses() []*Pass {
+	if x != nil {
+		return x.Passes
+	}
+	return nil
+}
+
+// Pass is one turn of the loop for one resource.
+type Pass struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When it came due.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// In order. One is left out if the pass did not take it.
+	Steps  []*PassStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
+	Worker string      `protobuf:"bytes,3,opt,name=worker,proto3" json:"worker,omitempty"`
+	// 1 for the first try since the latest reason to run.
+	Attempt int32 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The lane that it queued in: "edit", "bulk", "retry" or "sweep".
+	Lane       string `protobuf:"bytes,5,opt,name=lane,proto3" json:"lane,omitempty"`
+	Generation int64  `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
+	// What went wrong, secrets masked; empty if nothing did.
+	Error string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
+	// Where tracing is on.
+	TraceId       string `protobuf:"bytes,8,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pass) Reset() {
+	*x = Pass{}
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pass) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pass) ProtoMessage() {}
+
+func (x *Pass) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pass.ProtoReflect.Descriptor instead.
+func (*Pass) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Pass) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Pass) GetSteps() []*PassStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Pass) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *Pass) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Pass) GetLane() string {
+	if x != nil {
+		return x.Lane
+	}
+	return ""
+}
+
+func (x *Pass) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Pass) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Pass) GetTraceId() string {
+	if x != nil {
+		return x.TraceId
+	}
+	return ""
+}
+
+// PassStep is a stretch of a pass.
+type PassStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "queued", "claimed", "observe", "mark", "create", "update", "delete", "sync" or "report".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// From the pass's start_time.
+	Offset        *durationpb.Duration `protobuf:"bytes,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Duration      *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PassStep) Reset() {
+	*x = PassStep{}
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PassStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PassStep) ProtoMessage() {}
+
+func (x *PassStep) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PassStep.ProtoReflect.Descriptor instead.
+func (*PassStep) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PassStep) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PassStep) GetOffset() *durationpb.Duration {
+	if x != nil {
+		return x.Offset
+	}
+	return nil
+}
+
+func (x *PassStep) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
 // FieldChange is one field that differs between two states.
 type FieldChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -990,7 +1170,7 @@ type FieldChange struct {
 
 func (x *FieldChange) Reset() {
 	*x = FieldChange{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1182,7 @@ func (x *FieldChange) String() string {
 func (*FieldChange) ProtoMessage() {}
 
 func (x *FieldChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1195,7 @@ func (x *FieldChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldChange.ProtoReflect.Descriptor instead.
 func (*FieldChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FieldChange) GetPath() string {
@@ -1081,7 +1261,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1273,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1286,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Result) GetResource() *Resource {
@@ -1134,7 +1314,7 @@ var File_setpoint_api_v1_resource_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\n" +
-	"\x1esetpoint/api/v1/resource.proto\x12\x0fsetpoint.api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x03\n" +
+	"\x1esetpoint/api/v1/resource.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x03\n" +
 	"\bResource\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -1214,7 +1394,7 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\fconfig_group\x18\x0e \x01(\tR\vconfigGroup\"0\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\tR\x04path\"\xc8\x02\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\"\xf7\x02\n" +
 	"\x05Event\x128\n" +
 	"\bresource\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\bresource\x12.\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x1a.setpoint.api.v1.EventTypeR\x04type\x12\x16\n" +
@@ -1224,7 +1404,24 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\n" +
 	"first_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tfirstTime\x127\n" +
 	"\tlast_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\blastTime\x12\x19\n" +
-	"\btrace_id\x18\b \x01(\tR\atraceId\"\xd9\x01\n" +
+	"\btrace_id\x18\b \x01(\tR\atraceId\x12-\n" +
+	"\x06passes\x18\t \x03(\v2\x15.setpoint.api.v1.PassR\x06passes\"\x89\x02\n" +
+	"\x04Pass\x129\n" +
+	"\n" +
+	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12/\n" +
+	"\x05steps\x18\x02 \x03(\v2\x19.setpoint.api.v1.PassStepR\x05steps\x12\x16\n" +
+	"\x06worker\x18\x03 \x01(\tR\x06worker\x12\x18\n" +
+	"\aattempt\x18\x04 \x01(\x05R\aattempt\x12\x12\n" +
+	"\x04lane\x18\x05 \x01(\tR\x04lane\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x06 \x01(\x03R\n" +
+	"generation\x12\x14\n" +
+	"\x05error\x18\a \x01(\tR\x05error\x12\x19\n" +
+	"\btrace_id\x18\b \x01(\tR\atraceId\"\x88\x01\n" +
+	"\bPassStep\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
+	"\x06offset\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06offset\x125\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xd9\x01\n" +
 	"\vFieldChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\tR\x06before\x12\x14\n" +
@@ -1271,7 +1468,7 @@ func file_setpoint_api_v1_resource_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_resource_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_api_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_setpoint_api_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_setpoint_api_v1_resource_proto_goTypes = []any{
 	(KindClass)(0),                // 0: setpoint.api.v1.KindClass
 	(EventType)(0),                // 1: setpoint.api.v1.EventType
@@ -1284,36 +1481,44 @@ var file_setpoint_api_v1_resource_proto_goTypes = []any{
 	(*Kind)(nil),                  // 8: setpoint.api.v1.Kind
 	(*Column)(nil),                // 9: setpoint.api.v1.Column
 	(*Event)(nil),                 // 10: setpoint.api.v1.Event
-	(*FieldChange)(nil),           // 11: setpoint.api.v1.FieldChange
-	(*Result)(nil),                // 12: setpoint.api.v1.Result
-	nil,                           // 13: setpoint.api.v1.Resource.StringDataEntry
-	nil,                           // 14: setpoint.api.v1.Resource.DataEntry
-	nil,                           // 15: setpoint.api.v1.Metadata.LabelsEntry
-	nil,                           // 16: setpoint.api.v1.Metadata.AnnotationsEntry
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*Pass)(nil),                  // 11: setpoint.api.v1.Pass
+	(*PassStep)(nil),              // 12: setpoint.api.v1.PassStep
+	(*FieldChange)(nil),           // 13: setpoint.api.v1.FieldChange
+	(*Result)(nil),                // 14: setpoint.api.v1.Result
+	nil,                           // 15: setpoint.api.v1.Resource.StringDataEntry
+	nil,                           // 16: setpoint.api.v1.Resource.DataEntry
+	nil,                           // 17: setpoint.api.v1.Metadata.LabelsEntry
+	nil,                           // 18: setpoint.api.v1.Metadata.AnnotationsEntry
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
 }
 var file_setpoint_api_v1_resource_proto_depIdxs = []int32{
 	4,  // 0: setpoint.api.v1.Resource.metadata:type_name -> setpoint.api.v1.Metadata
-	13, // 1: setpoint.api.v1.Resource.string_data:type_name -> setpoint.api.v1.Resource.StringDataEntry
-	14, // 2: setpoint.api.v1.Resource.data:type_name -> setpoint.api.v1.Resource.DataEntry
-	15, // 3: setpoint.api.v1.Metadata.labels:type_name -> setpoint.api.v1.Metadata.LabelsEntry
-	16, // 4: setpoint.api.v1.Metadata.annotations:type_name -> setpoint.api.v1.Metadata.AnnotationsEntry
-	17, // 5: setpoint.api.v1.Metadata.creation_timestamp:type_name -> google.protobuf.Timestamp
-	17, // 6: setpoint.api.v1.Metadata.deletion_timestamp:type_name -> google.protobuf.Timestamp
+	15, // 1: setpoint.api.v1.Resource.string_data:type_name -> setpoint.api.v1.Resource.StringDataEntry
+	16, // 2: setpoint.api.v1.Resource.data:type_name -> setpoint.api.v1.Resource.DataEntry
+	17, // 3: setpoint.api.v1.Metadata.labels:type_name -> setpoint.api.v1.Metadata.LabelsEntry
+	18, // 4: setpoint.api.v1.Metadata.annotations:type_name -> setpoint.api.v1.Metadata.AnnotationsEntry
+	19, // 5: setpoint.api.v1.Metadata.creation_timestamp:type_name -> google.protobuf.Timestamp
+	19, // 6: setpoint.api.v1.Metadata.deletion_timestamp:type_name -> google.protobuf.Timestamp
 	5,  // 7: setpoint.api.v1.Metadata.owner_references:type_name -> setpoint.api.v1.OwnerReference
 	0,  // 8: setpoint.api.v1.Kind.class:type_name -> setpoint.api.v1.KindClass
 	9,  // 9: setpoint.api.v1.Kind.columns:type_name -> setpoint.api.v1.Column
 	6,  // 10: setpoint.api.v1.Event.resource:type_name -> setpoint.api.v1.ResourceRef
 	1,  // 11: setpoint.api.v1.Event.type:type_name -> setpoint.api.v1.EventType
-	17, // 12: setpoint.api.v1.Event.first_time:type_name -> google.protobuf.Timestamp
-	17, // 13: setpoint.api.v1.Event.last_time:type_name -> google.protobuf.Timestamp
-	3,  // 14: setpoint.api.v1.Result.resource:type_name -> setpoint.api.v1.Resource
-	2,  // 15: setpoint.api.v1.Result.outcome:type_name -> setpoint.api.v1.Outcome
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	19, // 12: setpoint.api.v1.Event.first_time:type_name -> google.protobuf.Timestamp
+	19, // 13: setpoint.api.v1.Event.last_time:type_name -> google.protobuf.Timestamp
+	11, // 14: setpoint.api.v1.Event.passes:type_name -> setpoint.api.v1.Pass
+	19, // 15: setpoint.api.v1.Pass.start_time:type_name -> google.protobuf.Timestamp
+	12, // 16: setpoint.api.v1.Pass.steps:type_name -> setpoint.api.v1.PassStep
+	20, // 17: setpoint.api.v1.PassStep.offset:type_name -> google.protobuf.Duration
+	20, // 18: setpoint.api.v1.PassStep.duration:type_name -> google.protobuf.Duration
+	3,  // 19: setpoint.api.v1.Result.resource:type_name -> setpoint.api.v1.Resource
+	2,  // 20: setpoint.api.v1.Result.outcome:type_name -> setpoint.api.v1.Outcome
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_resource_proto_init() }
@@ -1327,7 +1532,7 @@ func file_setpoint_api_v1_resource_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_resource_proto_rawDesc), len(file_setpoint_api_v1_resource_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

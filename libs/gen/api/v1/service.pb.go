@@ -1688,7 +1688,7 @@ var File_setpoint_api_v1_service_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\"T\n" +
+	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\"T\n" +
 	"\n" +
 	"GetRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x16\n" +
@@ -1814,7 +1814,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\tPatchType\x12\x1a\n" +
 	"\x16PATCH_TYPE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PATCH_TYPE_MERGE\x10\x01\x12\x13\n" +
-	"\x0fPATCH_TYPE_JSON\x10\x022\xb4\x12\n" +
+	"\x0fPATCH_TYPE_JSON\x10\x022\x88\x13\n" +
 	"\x0fResourceService\x12F\n" +
 	"\x05Apply\x12\x1d.setpoint.api.v1.ApplyRequest\x1a\x1e.setpoint.api.v1.ApplyResponse\x12C\n" +
 	"\x04Plan\x12\x1c.setpoint.api.v1.PlanRequest\x1a\x1d.setpoint.api.v1.PlanResponse\x12O\n" +
@@ -1840,7 +1840,8 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\rListRelations\x12%.setpoint.api.v1.ListRelationsRequest\x1a&.setpoint.api.v1.ListRelationsResponse\x12U\n" +
 	"\n" +
 	"ListEvents\x12\".setpoint.api.v1.ListEventsRequest\x1a#.setpoint.api.v1.ListEventsResponse\x12R\n" +
-	"\tListKinds\x12!.setpoint.api.v1.ListKindsRequest\x1a\".setpoint.api.v1.ListKindsResponse\x12X\n" +
+	"\tListKinds\x12!.setpoint.api.v1.ListKindsRequest\x1a\".setpoint.api.v1.ListKindsResponse\x12R\n" +
+	"\tGetStatus\x12!.setpoint.api.v1.GetStatusRequest\x1a\".setpoint.api.v1.GetStatusResponse\x12X\n" +
 	"\vCreateToken\x12#.setpoint.api.v1.CreateTokenRequest\x1a$.setpoint.api.v1.CreateTokenResponse\x12U\n" +
 	"\n" +
 	"ListTokens\x12\".setpoint.api.v1.ListTokensRequest\x1a#.setpoint.api.v1.ListTokensResponse\x12X\n" +
@@ -1909,29 +1910,31 @@ var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(*RollbackRequest)(nil),       // 43: setpoint.api.v1.RollbackRequest
 	(*MoveRequest)(nil),           // 44: setpoint.api.v1.MoveRequest
 	(*ListRelationsRequest)(nil),  // 45: setpoint.api.v1.ListRelationsRequest
-	(*CreateTokenRequest)(nil),    // 46: setpoint.api.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),     // 47: setpoint.api.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),    // 48: setpoint.api.v1.RevokeTokenRequest
-	(*GetCallerRequest)(nil),      // 49: setpoint.api.v1.GetCallerRequest
-	(*ListAuditRequest)(nil),      // 50: setpoint.api.v1.ListAuditRequest
-	(*ApplyResponse)(nil),         // 51: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),          // 52: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),      // 53: setpoint.api.v1.DiscoverResponse
-	(*CancelDeleteResponse)(nil),  // 54: setpoint.api.v1.CancelDeleteResponse
-	(*PauseResponse)(nil),         // 55: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),        // 56: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),        // 57: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),      // 58: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),   // 59: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),   // 60: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),      // 61: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),          // 62: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil), // 63: setpoint.api.v1.ListRelationsResponse
-	(*CreateTokenResponse)(nil),   // 64: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),    // 65: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),   // 66: setpoint.api.v1.RevokeTokenResponse
-	(*GetCallerResponse)(nil),     // 67: setpoint.api.v1.GetCallerResponse
-	(*ListAuditResponse)(nil),     // 68: setpoint.api.v1.ListAuditResponse
+	(*GetStatusRequest)(nil),      // 46: setpoint.api.v1.GetStatusRequest
+	(*CreateTokenRequest)(nil),    // 47: setpoint.api.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),     // 48: setpoint.api.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),    // 49: setpoint.api.v1.RevokeTokenRequest
+	(*GetCallerRequest)(nil),      // 50: setpoint.api.v1.GetCallerRequest
+	(*ListAuditRequest)(nil),      // 51: setpoint.api.v1.ListAuditRequest
+	(*ApplyResponse)(nil),         // 52: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),          // 53: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),      // 54: setpoint.api.v1.DiscoverResponse
+	(*CancelDeleteResponse)(nil),  // 55: setpoint.api.v1.CancelDeleteResponse
+	(*PauseResponse)(nil),         // 56: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),        // 57: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),        // 58: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),      // 59: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),   // 60: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),   // 61: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),      // 62: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),          // 63: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil), // 64: setpoint.api.v1.ListRelationsResponse
+	(*GetStatusResponse)(nil),     // 65: setpoint.api.v1.GetStatusResponse
+	(*CreateTokenResponse)(nil),   // 66: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),    // 67: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),   // 68: setpoint.api.v1.RevokeTokenResponse
+	(*GetCallerResponse)(nil),     // 69: setpoint.api.v1.GetCallerResponse
+	(*ListAuditResponse)(nil),     // 70: setpoint.api.v1.ListAuditResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	27, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
@@ -1983,42 +1986,44 @@ var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	45, // 46: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
 	23, // 47: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
 	25, // 48: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
-	46, // 49: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
-	47, // 50: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
-	48, // 51: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
-	49, // 52: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
-	50, // 53: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
-	51, // 54: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	52, // 55: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	53, // 56: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	4,  // 57: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	6,  // 58: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	8,  // 59: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	12, // 60: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	54, // 61: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	14, // 62: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	16, // 63: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
-	18, // 64: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
-	20, // 65: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	22, // 66: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	55, // 67: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	56, // 68: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	57, // 69: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	58, // 70: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	59, // 71: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	60, // 72: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	61, // 73: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	62, // 74: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	63, // 75: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	24, // 76: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	26, // 77: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	64, // 78: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
-	65, // 79: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
-	66, // 80: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
-	67, // 81: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
-	68, // 82: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
-	54, // [54:83] is the sub-list for method output_type
-	25, // [25:54] is the sub-list for method input_type
+	46, // 49: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
+	47, // 50: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
+	48, // 51: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
+	49, // 52: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
+	50, // 53: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
+	51, // 54: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
+	52, // 55: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	53, // 56: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	54, // 57: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	4,  // 58: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	6,  // 59: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	8,  // 60: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	12, // 61: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	55, // 62: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	14, // 63: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	16, // 64: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	18, // 65: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	20, // 66: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	22, // 67: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	56, // 68: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	57, // 69: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	58, // 70: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	59, // 71: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	60, // 72: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	61, // 73: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	62, // 74: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	63, // 75: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	64, // 76: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	24, // 77: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	26, // 78: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	65, // 79: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
+	66, // 80: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
+	67, // 81: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
+	68, // 82: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
+	69, // 83: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
+	70, // 84: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
+	55, // [55:85] is the sub-list for method output_type
+	25, // [25:55] is the sub-list for method input_type
 	25, // [25:25] is the sub-list for extension type_name
 	25, // [25:25] is the sub-list for extension extendee
 	0,  // [0:25] is the sub-list for field type_name
@@ -2034,6 +2039,7 @@ func file_setpoint_api_v1_service_proto_init() {
 	file_setpoint_api_v1_control_proto_init()
 	file_setpoint_api_v1_history_proto_init()
 	file_setpoint_api_v1_resource_proto_init()
+	file_setpoint_api_v1_status_proto_init()
 	file_setpoint_api_v1_service_proto_msgTypes[14].OneofWrappers = []any{}
 	file_setpoint_api_v1_service_proto_msgTypes[18].OneofWrappers = []any{
 		(*ResolveRequest_ExternalName)(nil),

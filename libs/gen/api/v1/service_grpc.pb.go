@@ -43,6 +43,7 @@ const (
 	ResourceService_ListRelations_FullMethodName = "/setpoint.api.v1.ResourceService/ListRelations"
 	ResourceService_ListEvents_FullMethodName    = "/setpoint.api.v1.ResourceService/ListEvents"
 	ResourceService_ListKinds_FullMethodName     = "/setpoint.api.v1.ResourceService/ListKinds"
+	ResourceService_GetStatus_FullMethodName     = "/setpoint.api.v1.ResourceService/GetStatus"
 	ResourceService_CreateToken_FullMethodName   = "/setpoint.api.v1.ResourceService/CreateToken"
 	ResourceService_ListTokens_FullMethodName    = "/setpoint.api.v1.ResourceService/ListTokens"
 	ResourceService_RevokeToken_FullMethodName   = "/setpoint.api.v1.ResourceService/RevokeToken"
@@ -122,6 +123,8 @@ type ResourceServiceClient interface {
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// ListKinds returns the registered kinds.
 	ListKinds(ctx context.Context, in *ListKindsRequest, opts ...grpc.CallOption) (*ListKindsResponse, error)
+	// GetStatus says how the installation is doing: its replicas, workers, backlog and lag.
+	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 	// CreateToken makes a token, and returns its secret for the only time.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	// ListTokens returns a page of tokens.
@@ -391,6 +394,16 @@ func (c *resourceServiceClient) ListKinds(ctx context.Context, in *ListKindsRequ
 	return out, nil
 }
 
+func (c *resourceServiceClient) GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetStatusResponse)
+	err := c.cc.Invoke(ctx, ResourceService_GetStatus_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *resourceServiceClient) CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CreateTokenResponse)
@@ -513,6 +526,8 @@ type ResourceServiceServer interface {
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// ListKinds returns the registered kinds.
 	ListKinds(context.Context, *ListKindsRequest) (*ListKindsResponse, error)
+	// GetStatus says how the installation is doing: its replicas, workers, backlog and lag.
+	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	// CreateToken makes a token, and returns its secret for the only time.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	// ListTokens returns a page of tokens.
@@ -604,6 +619,9 @@ func (UnimplementedResourceServiceServer) ListEvents(context.Context, *ListEvent
 }
 func (UnimplementedResourceServiceServer) ListKinds(context.Context, *ListKindsRequest) (*ListKindsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListKinds not implemented")
+}
+func (UnimplementedResourceServiceServer) GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetStatus not implemented")
 }
 func (UnimplementedResourceServiceServer) CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
@@ -1066,6 +1084,24 @@ func _ResourceService_ListKinds_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ResourceService_GetStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetStatusRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).GetStatus(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_GetStatus_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).GetStatus(ctx, req.(*GetStatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ResourceService_CreateToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CreateTokenRequest)
 	if err := dec(in); err != nil {
@@ -1254,6 +1290,10 @@ var ResourceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListKinds",
 			Handler:    _ResourceService_ListKinds_Handler,
+		},
+		{
+			MethodName: "GetStatus",
+			Handler:    _ResourceService_GetStatus_Handler,
 		},
 		{
 			MethodName: "CreateToken",

@@ -4,6 +4,7 @@ package api
 import (
 	"context"
 
+	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -23,6 +24,7 @@ type Service struct {
 	apiv1.UnimplementedResourceServiceServer
 
 	Store    *store.Store
+	Bus      *bus.Bus
 	Key      *seal.Ring
 	Schedule sweep.Schedule
 	Queries  *queries.Hub

@@ -28,7 +28,8 @@ func rolesFor(fullMethod string) []apiv1.Role {
 	case apiv1.ResourceService_ListEvents_FullMethodName,
 		apiv1.ResourceService_ListHistory_FullMethodName,
 		apiv1.ResourceService_ListRelations_FullMethodName,
-		apiv1.ResourceService_ListAudit_FullMethodName:
+		apiv1.ResourceService_ListAudit_FullMethodName,
+		apiv1.ResourceService_GetStatus_FullMethodName:
 		return []apiv1.Role{Admin, Editor, Planner, Viewer}
 
 	// A planner's writes must be dry runs.

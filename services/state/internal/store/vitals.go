@@ -1,0 +1,62 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/setpoint/setpoint/internal/bus"
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// Vitals returns what the store can tell of how the installation is doing.
+func (s *Store) Vitals(ctx context.Context) (*apiv1.GetStatusResponse, error) {
+	v, lanes := &apiv1.GetStatusResponse{}, map[workerv1.Lane]*apiv1.LaneStatus{}
+	for _, lane := range bus.Lanes() {
+		lanes[lane] = &apiv1.LaneStatus{Name: bus.LaneName(lane), Oldest: durationpb.New(0)}
+		v.Lanes = append(v.Lanes, lanes[lane])
+	}
+	var b pgx.Batch
+	each := func(sql string, scan func(pgx.Rows) error) {
+		b.Queue(sql).Query(func(rows pgx.Rows) error { return eachRow(rows, scan) })
+	}
+	each(`SELECT name FROM replicas WHERE expires_at > now() ORDER BY name`, func(rows pgx.Rows) error {
+		v.Replicas = append(v.Replicas, "")
+		return rows.Scan(&v.Replicas[len(v.Replicas)-1])
+	})
+	// Node agents keep their leases there too.
+	each(`SELECT id, coalesce(claims, 0) FROM workers LEFT JOIN (SELECT holder AS id, count(*) AS claims FROM work WHERE holder <> '' GROUP BY 1) held USING (id)
+		WHERE expires_at > now() AND id NOT LIKE 'node/%' ORDER BY id`, func(rows pgx.Rows) error {
+		w := &apiv1.WorkerStatus{}
+		v.Workers = append(v.Workers, w)
+		return rows.Scan(&w.Id, &w.Claims)
+	})
+	// What a dead worker holds is queued, in all but name.
+	each(`SELECT lane, count(*) FILTER (WHERE queued), count(*) FILTER (WHERE running), count(*) FILTER (WHERE NOT queued AND NOT running),
+			coalesce(now() - min(due) FILTER (WHERE queued), '0')
+		FROM (SELECT lane, due, running, NOT running AND due <= now() AS queued
+			FROM (SELECT lane, due, holder IN (SELECT id FROM workers WHERE expires_at > now()) AS running FROM work) w) w GROUP BY lane`, func(rows pgx.Rows) error {
+		var lane int32
+		var oldest time.Duration
+		var counted apiv1.LaneStatus
+		err := rows.Scan(&lane, &counted.Queued, &counted.Running, &counted.Scheduled, &oldest)
+		if l := lanes[workerv1.Lane(lane)]; l != nil {
+			l.Queued, l.Running, l.Scheduled, l.Oldest = counted.GetQueued(), counted.GetRunning(), counted.GetScheduled(), durationpb.New(oldest)
+		}
+		return err
+	})
+	// A sweep's row stays due until its slice has been checked to the end.
+	b.Queue(`SELECT greatest(revision - published, 0),
+			coalesce(now() - (SELECT at FROM changes WHERE changes.revision > published ORDER BY changes.revision LIMIT 1), '0'),
+			coalesce(now() - (SELECT min(due) FROM work WHERE lane = $1 AND due <= now()), '0')
+		FROM store, relay`, int32(workerv1.Lane_LANE_SWEEP)).QueryRow(func(row pgx.Row) error {
+		var relayLag, sweepLag time.Duration
+		err := row.Scan(&v.RelayBacklog, &relayLag, &sweepLag)
+		v.RelayLag, v.SweepLag = durationpb.New(max(relayLag, 0)), durationpb.New(sweepLag)
+		return err
+	})
+	return v, unavailable(s.reads.SendBatch(ctx, &b).Close())
+}
