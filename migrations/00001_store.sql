@@ -146,6 +146,8 @@ CREATE TABLE events (
     first_at    timestamptz NOT NULL,
     last_at     timestamptz NOT NULL,
     trace_id    text NOT NULL,
+    -- The latest few setpoint.api.v1.Pass messages.
+    passes      bytea[] NOT NULL,
     PRIMARY KEY (key, fingerprint)
 );
 

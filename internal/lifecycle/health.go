@@ -15,9 +15,9 @@ import (
 
 const probeTimeout = 2 * time.Second
 
-// ServeHealth answers /healthz while the process runs, and /readyz while ready
-// returns nil, until ctx ends. With a nil listener it only waits for ctx.
-func ServeHealth(ctx context.Context, listener net.Listener, ready func(context.Context) error) error {
+// ServeHealth answers /healthz while the process runs, /readyz while ready returns nil, and
+// /metrics unless that is nil, until ctx ends. With a nil listener it only waits for ctx.
+func ServeHealth(ctx context.Context, listener net.Listener, ready func(context.Context) error, metrics http.Handler) error {
 	if listener == nil {
 		<-ctx.Done()
 		return nil
@@ -35,6 +35,9 @@ func ServeHealth(ctx context.Context, listener net.Listener, ready func(context.
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
+	if metrics != nil {
+		mux.Handle("GET /metrics", metrics)
+	}
 	failpoint.Serve(mux)
 	// A probe that only connects would have its handshake logged, in another format.
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: probeTimeout, ErrorLog: log.New(io.Discard, "", 0)}

@@ -45,7 +45,7 @@ func TestProcessThatIsNotReadyIsStillHealthy(t *testing.T) {
 	listener, served := listen(t), make(chan error, 1)
 	ctx, stop := context.WithCancel(t.Context())
 	go func() {
-		served <- lifecycle.ServeHealth(ctx, listener, func(context.Context) error { return errors.New("no store") })
+		served <- lifecycle.ServeHealth(ctx, listener, func(context.Context) error { return errors.New("no store") }, nil)
 	}()
 	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
 		response, err := http.Get("http://" + listener.Addr().String() + path)

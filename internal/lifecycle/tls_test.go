@@ -136,7 +136,9 @@ func TestHealthHasTLSBeyondLoopbackAndAsksForNoCertificate(t *testing.T) {
 	} {
 		listener, err := lifecycle.ListenHealth(t.Context(), c.host+":0", c.policy)
 		check(t, err)
-		go func() { _ = lifecycle.ServeHealth(t.Context(), listener, func(context.Context) error { return nil }) }()
+		go func() {
+			_ = lifecycle.ServeHealth(t.Context(), listener, func(context.Context) error { return nil }, nil)
+		}()
 		response, err := client.Get(c.scheme + "://127.0.0.1:" + portOf(listener.Addr().String()) + "/readyz")
 		check(t, err)
 		if _ = response.Body.Close(); response.StatusCode != http.StatusOK {

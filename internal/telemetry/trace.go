@@ -101,9 +101,14 @@ func Continue(ctx context.Context, tracer trace.Tracer, traceparent, name string
 	return tracer.Start(WithParent(ctx, traceparent), name, options...)
 }
 
+// SpanOf returns the span that a traceparent names, which is not valid if there is none.
+func SpanOf(traceparent string) trace.SpanContext {
+	return trace.SpanContextFromContext(WithParent(context.Background(), traceparent))
+}
+
 // TraceID returns the id of the trace that traceparent belongs to, or "".
 func TraceID(traceparent string) string {
-	if span := trace.SpanContextFromContext(WithParent(context.Background(), traceparent)); span.IsValid() {
+	if span := SpanOf(traceparent); span.IsValid() {
 		return span.TraceID().String()
 	}
 	return ""

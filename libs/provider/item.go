@@ -49,7 +49,7 @@ type item struct {
 }
 
 func (c *call) begin(ctx context.Context, wire *providerv1.Resource) (context.Context, *item) {
-	ctx, span := telemetry.Continue(ctx, c.tracer, wire.GetTraceparent(), "provider."+string(c.verb))
+	ctx, span := telemetry.Continue(ctx, c.tracer, wire.GetTraceparent(), "provider."+string(c.verb), trace.WithSpanKind(trace.SpanKindServer))
 	describeSpan(span, c.scope.GetKind(), wire.GetNamespace(), wire.GetName(), wire.GetUid())
 	return ctx, &item{call: c, wire: wire, span: span}
 }
@@ -57,6 +57,7 @@ func (c *call) begin(ctx context.Context, wire *providerv1.Resource) (context.Co
 func describeSpan(span trace.Span, kind, namespace, name, uid string) {
 	if span.IsRecording() {
 		span.SetAttributes(
+			attribute.String("rpc.system.name", "grpc"),
 			attribute.String("setpoint.kind", kind),
 			attribute.String("setpoint.namespace", namespace),
 			attribute.String("setpoint.name", name),

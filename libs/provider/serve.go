@@ -17,6 +17,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/bearer"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/metrics"
 	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -32,7 +33,7 @@ type ServeOptions struct {
 	Log *slog.Logger
 	// TracerProvider may be nil, for no traces.
 	TracerProvider trace.TracerProvider
-	// Health, unless nil, answers /healthz and /readyz.
+	// Health, unless nil, answers /healthz, /readyz and /metrics.
 	Health net.Listener
 	// CertFile and KeyFile, which are PEM, add TLS to Serve's listener. With ClientCAFile,
 	// workers need a certificate from one of its CAs. All are read again for each connection.
@@ -61,7 +62,8 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 	s := newService(p, options)
 	s.stopping = ctx.Done()
 	defer s.clients.close()
-	server := lifecycle.NewServer(requireToken(bearer.Token(options.Token))...)
+	registry := metrics.New()
+	server := lifecycle.NewServer(interceptors(bearer.Token(options.Token), registry.Calls())...)
 	providerv1.RegisterProviderServiceServer(server, s)
 
 	// The listeners outlast ctx, so that workers can learn how the last mutations ended.
@@ -76,7 +78,7 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 				return errors.New("stopping")
 			}
 			return nil
-		})
+		}, registry.Handler())
 	})
 	for lifecycle.Sleep(working, tidyInterval) {
 		s.clients.closeIdle()
@@ -105,25 +107,28 @@ func newService(p *Provider, options ServeOptions) *service {
 	}
 }
 
-func requireToken(token bearer.Token) []grpc.ServerOption {
-	check := func(ctx context.Context, method string) error {
-		if bearer.Exempt(method) || token.Matches(bearer.Presented(ctx)) {
-			return nil
+// interceptors check the token of each call, and count it.
+func interceptors(token bearer.Token, calls metrics.Calls) []grpc.ServerOption {
+	run := func(ctx context.Context, method string, call func() error) (err error) {
+		if bearer.Exempt(method) {
+			return call()
 		}
-		return status.Error(codes.Unauthenticated, "the provider token is missing or wrong; give the worker and the provider the same SETPOINT_PROVIDER_TOKEN")
+		defer func(began time.Time) { calls.Count(ctx, method, began, err) }(time.Now())
+		if !token.Matches(bearer.Presented(ctx)) {
+			return status.Error(codes.Unauthenticated, "the provider token is missing or wrong; give the worker and the provider the same SETPOINT_PROVIDER_TOKEN")
+		}
+		return call()
 	}
 	return []grpc.ServerOption{
-		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-			if err := check(ctx, info.FullMethod); err != nil {
-				return nil, err
-			}
-			return next(ctx, request)
+		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (response any, err error) {
+			err = run(ctx, info.FullMethod, func() (err error) {
+				response, err = next(ctx, request)
+				return err
+			})
+			return response, err
 		}),
 		grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-			if err := check(stream.Context(), info.FullMethod); err != nil {
-				return err
-			}
-			return next(server, stream)
+			return run(stream.Context(), info.FullMethod, func() error { return next(server, stream) })
 		}),
 	}
 }

@@ -20,6 +20,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/metrics"
 	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -170,7 +171,9 @@ func (a *agent) run(asked context.Context) error {
 		working.Go(func() { a.awaitEngine(ctx) })
 	}
 	renewing.Go(func() { fail(a.keepLease(leasing)) })
-	working.Go(func() { fail(lifecycle.ServeHealth(ctx, a.Health, a.ready)) })
+	registry := metrics.New()
+	registry.Flag("node_ready", "Whether the agent has joined and holds its lease.", func() error { return a.ready(ctx) })
+	working.Go(func() { fail(lifecycle.ServeHealth(ctx, a.Health, a.ready, registry.Handler())) })
 	select {
 	case <-a.joined:
 		working.Go(func() { a.servers.Attend(ctx, a.Log, a.attend) })

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc/filters"
@@ -16,7 +17,9 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 	"google.golang.org/grpc"
 
+	"github.com/setpoint/setpoint/internal/bearer"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/metrics"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -32,10 +35,11 @@ type server struct {
 	tokens *auth.Authenticator
 	log    *slog.Logger
 	gate   *gate.Gate
+	calls  metrics.Calls
 }
 
-func newServer(tokens *auth.Authenticator, log *slog.Logger, tracing trace.TracerProvider) *server {
-	s := &server{tokens: tokens, log: log, gate: gate.New()}
+func newServer(tokens *auth.Authenticator, log *slog.Logger, tracing trace.TracerProvider, registry metrics.Registry) *server {
+	s := &server{tokens: tokens, log: log, gate: gate.New(), calls: registry.Calls()}
 	options := []grpc.ServerOption{grpc.NumStreamWorkers(streamWorkers), grpc.StreamInterceptor(s.stream)}
 	// Workers' calls are batches, whose items each carry a trace of their own.
 	if _, off := tracing.(noop.TracerProvider); !off {
@@ -120,6 +124,9 @@ func isPublic(method string) bool {
 }
 
 func (s *server) guard(ctx context.Context, method string, call func(context.Context) error) (err error) {
+	if !bearer.Exempt(method) {
+		defer func(began time.Time) { s.calls.Count(ctx, method, began, err) }(time.Now())
+	}
 	defer func() {
 		if r := recover(); r != nil {
 			s.log.ErrorContext(ctx, "a call panicked", "method", method, "panic", r, "stack", string(debug.Stack()))

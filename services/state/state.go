@@ -26,6 +26,7 @@ import (
 	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/metrics"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/migrations"
@@ -52,7 +53,7 @@ const (
 
 // Config is what a replica needs.
 type Config struct {
-	// Listener serves gRPC. Health, which may be nil, serves /healthz and /readyz.
+	// Listener serves gRPC. Health, which may be nil, serves /healthz, /readyz and /metrics.
 	Listener net.Listener
 	Health   net.Listener
 
@@ -110,14 +111,16 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	r := &replica{Config: config, key: key, tracer: config.TracerProvider.Tracer(telemetry.Scope), opened: make(chan struct{})}
+	r := &replica{Config: config, key: key, tracer: config.TracerProvider.Tracer(telemetry.Scope), opened: make(chan struct{}), metrics: metrics.New()}
 	if r.bus, err = bus.Connect(config.NATSURL, config.NATS, "setpoint-state", config.Log); err != nil {
 		return err
 	}
 	defer r.bus.Close()
+	r.metrics.Flag("bus_connected", "Whether this process can reach NATS.", r.bus.Ready)
+	r.metrics.MustRegister(newVitals(r.openStore))
 
 	services, ctx := errgroup.WithContext(ctx)
-	services.Go(func() error { return lifecycle.ServeHealth(ctx, config.Health, r.ready) })
+	services.Go(func() error { return lifecycle.ServeHealth(ctx, config.Health, r.ready, r.metrics.Handler()) })
 	services.Go(func() error {
 		if err := r.open(ctx); err != nil || r.store == nil {
 			return err
@@ -130,9 +133,10 @@ func Run(ctx context.Context, config Config) error {
 
 type replica struct {
 	Config
-	key    *seal.Ring
-	tracer trace.Tracer
-	bus    *bus.Bus
+	key     *seal.Ring
+	tracer  trace.Tracer
+	bus     *bus.Bus
+	metrics metrics.Registry
 	// store is set once opened is closed.
 	store  *store.Store
 	opened chan struct{}
@@ -140,11 +144,19 @@ type replica struct {
 
 // ready does not ask after the bus, since writes go on without it.
 func (r *replica) ready(ctx context.Context) error {
+	if s := r.openStore(); s != nil {
+		return s.Ping(ctx)
+	}
+	return errors.New("the store is not open yet")
+}
+
+// openStore returns nil until the store is open.
+func (r *replica) openStore() *store.Store {
 	select {
 	case <-r.opened:
-		return r.store.Ping(ctx)
+		return r.store
 	default:
-		return errors.New("the store is not open yet")
+		return nil
 	}
 }
 
@@ -180,7 +192,7 @@ func (r *replica) storeOptions(ctx context.Context) store.Options {
 	host, _ := os.Hostname() // The address alone is some help too.
 	return store.Options{
 		URL: r.DatabaseURL, Keys: r.key, Replica: r.Listener.Addr().String() + " on " + host, Published: r.bus.LatestVersion(ctx),
-		Log: r.Log, Tracer: r.tracer,
+		Log: r.Log, Tracer: r.tracer, Metrics: r.metrics,
 	}
 }
 
@@ -204,7 +216,7 @@ func (r *replica) serve(ctx context.Context) error {
 	hub := queries.NewHub(fault.New(fault.Unavailable, "no worker is connected, and only a worker can look at the outside world; start one with setpoint serve worker"))
 	agents := &nodes.Service{Store: r.store, Stopping: ctx.Done()}
 	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Stopping: ctx.Done()}
-	server := newServer(auth.New(r.tokens(), r.store), r.Log, r.TracerProvider)
+	server := newServer(auth.New(r.tokens(), r.store), r.Log, r.TracerProvider, r.metrics)
 	apiv1.RegisterResourceServiceServer(server, &api.Service{Store: r.store, Bus: r.bus, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Stopping: ctx.Done()})
 	workerv1.RegisterNodeServiceServer(server, agents)
 	workerv1.RegisterWorkServiceServer(server, works)

@@ -10,7 +10,9 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/services/worker/internal/meter"
 	"github.com/setpoint/setpoint/services/worker/internal/pass"
+	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
 // The bounds on a pause that a provider asks for.
@@ -24,19 +26,25 @@ func (w *worker) sync(ctx context.Context, j job) *workerv1.Report {
 	c := j.GetComposite()
 	leave := w.targets.Enter(j.stopping, c.GetAddress())
 	if leave == nil {
+		w.meter.Pass(ctx, c.GetProvider(), meter.Deferred, time.Since(j.began))
 		return &workerv1.Report{AgainAfter: durationpb.New(deferral), Attempts: j.GetAttempts()}
 	}
 	defer leave()
 
-	called, span := w.tracer.Start(ctx, "sync", trace.WithSpanKind(trace.SpanKindClient))
+	began, outcome := time.Now(), meter.Converged
+	called, span := providers.StartSpan(ctx, w.tracer, "sync", c.GetAddress())
 	if parent := c.GetParent(); parent != nil {
 		parent.Traceparent = telemetry.Traceparent(called)
 	}
 	result := w.providers.Sync(c)
 	span.End()
+	j.Took("sync", began)
+	w.meter.Call(ctx, c.GetProvider(), "sync", time.Since(began), result.GetError())
 	if failure := result.GetError(); failure != nil {
 		trace.SpanFromContext(ctx).SetStatus(codes.Error, failure.GetMessage())
+		outcome = meter.Failed
 	}
+	w.meter.Pass(ctx, c.GetProvider(), outcome, time.Since(began))
 	backoff := max(pass.Backoff(j.GetAttempts()), min(result.GetError().GetRetryAfter().AsDuration(), longestRequeue))
 	report := &workerv1.Report{Result: &workerv1.Report_Synced{Synced: &workerv1.Synced{
 		Ref: c.GetRef(), Generation: c.GetGeneration(), Result: result, Backoff: durationpb.New(backoff),

@@ -15,7 +15,9 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/claims"
+	"github.com/setpoint/setpoint/services/worker/internal/meter"
 	"github.com/setpoint/setpoint/services/worker/internal/pass"
 	"github.com/setpoint/setpoint/services/worker/internal/sweep"
 )
@@ -36,6 +38,8 @@ type job struct {
 	*claims.Claim
 	lane  workerv1.Lane
 	began time.Time
+	// woken is the cause of the wake-up, which may be older than the claim's.
+	woken string
 	// stopping ends when the worker is asked to stop.
 	stopping context.Context
 }
@@ -48,6 +52,7 @@ func (w *worker) work(ctx context.Context, j job) {
 		ctx, span = w.startSpan(ctx, j)
 		defer span.End()
 	}
+	w.meter.Queued(ctx, bus.LaneName(j.lane), j.Queued())
 	var report *workerv1.Report
 	switch {
 	case j.GetManaged() != nil:
@@ -65,7 +70,7 @@ func (w *worker) work(ctx context.Context, j job) {
 		failpoint.Hit("worker/before-report")
 	}
 	report.Traceparent = telemetry.Traceparent(ctx)
-	if err := j.Report(report); err != nil {
+	if err := j.Report(report, j.lane); err != nil {
 		w.log.WarnContext(ctx, "cannot report a pass; it will run again", "id", j.GetId(), "error", err)
 	}
 }
@@ -74,6 +79,14 @@ func (w *worker) startSpan(ctx context.Context, j job) (context.Context, trace.S
 	ctx, span := w.tracer.Start(ctx, "reconcile", trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(j.began))
 	if !span.IsRecording() {
 		return ctx, span
+	}
+	// A pass has one parent, and may serve other changes too.
+	linked := map[trace.TraceID]bool{span.SpanContext().TraceID(): true}
+	for _, cause := range []string{j.GetOrigin(), j.woken} {
+		if other := telemetry.SpanOf(cause); other.IsValid() && !linked[other.TraceID()] {
+			linked[other.TraceID()] = true
+			span.AddLink(trace.Link{SpanContext: other})
+		}
 	}
 	ref := j.GetComposite().GetRef()
 	if m := j.GetManaged(); m != nil {
@@ -97,6 +110,7 @@ func (w *worker) startSpan(ctx context.Context, j job) (context.Context, trace.S
 func (w *worker) reconcile(ctx context.Context, j job) *workerv1.Report {
 	leave := w.targets.Enter(j.stopping, j.GetManaged().GetRoute().GetConfigKey())
 	if leave == nil {
+		w.meter.Pass(ctx, j.GetManaged().GetRoute().GetProvider(), meter.Deferred, time.Since(j.began))
 		return &workerv1.Report{AgainAfter: durationpb.New(deferral), Attempts: j.GetAttempts()}
 	}
 	defer leave()
@@ -108,6 +122,7 @@ func (w *worker) describe(ctx context.Context, j job) *workerv1.Report {
 	report := &workerv1.Report{Result: &workerv1.Report_Described{Described: described}, AgainAfter: durationpb.New(describeInterval)}
 	var err error
 	if described.Description, err = w.providers.Describe(ctx, j.GetRegistration()); err != nil {
+		w.meter.Failure(described.GetProvider(), "describe", &providerv1.Error{Class: providerv1.ErrorClass_ERROR_CLASS_RETRY})
 		described.Error = strings.ToValidUTF8(err.Error(), "")
 		report.AgainAfter, report.Attempts = durationpb.New(min(pass.Backoff(j.GetAttempts()), longestDescribePause)), j.GetAttempts()+1
 	}

@@ -21,10 +21,12 @@ import (
 	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/metrics"
 	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	"github.com/setpoint/setpoint/services/worker/internal/budget"
 	"github.com/setpoint/setpoint/services/worker/internal/claims"
+	"github.com/setpoint/setpoint/services/worker/internal/meter"
 	"github.com/setpoint/setpoint/services/worker/internal/pass"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 	"github.com/setpoint/setpoint/services/worker/internal/slots"
@@ -41,7 +43,7 @@ const (
 
 // Config is what a worker needs.
 type Config struct {
-	// Health, which may be nil, serves /healthz and /readyz.
+	// Health, which may be nil, serves /healthz, /readyz and /metrics.
 	Health net.Listener
 
 	// Server is the state service, and Token its worker token.
@@ -110,12 +112,15 @@ func Run(ctx context.Context, config Config) error {
 	lease, pool := claims.NewLease(state, config.Lease, config.Log), providers.NewPool(draining, config.ProviderToken, config.Security)
 	tracer := config.TracerProvider.Tracer(telemetry.Scope)
 	calls := &budget.Budget{State: state}
+	registry := metrics.New()
+	measured := meter.New(registry)
 	w := &worker{
-		state: state, log: config.Log, tracer: tracer, lease: lease, desk: claims.NewDesk(draining, lease), providers: pool,
+		meter: measured, state: state, log: config.Log, tracer: tracer, lease: lease, desk: claims.NewDesk(draining, lease), providers: pool,
 		lanes: slots.NewLanes(config.Slots), targets: slots.NewTargets(config.TargetSlots),
-		runner:  &pass.Runner{Providers: pool, Budget: calls, Log: config.Log, Tracer: tracer},
-		sweeper: &sweep.Sweeper{State: state, Providers: pool, Budget: calls, Log: config.Log},
+		runner:  &pass.Runner{Providers: pool, Budget: calls, Log: config.Log, Tracer: tracer, Meter: measured},
+		sweeper: &sweep.Sweeper{State: state, Providers: pool, Budget: calls, Log: config.Log, Meter: measured},
 	}
+	w.expose(registry, config.Slots, queues)
 
 	var renewing, pulling sync.WaitGroup
 	renewing.Go(func() { lease.Run(draining) })
@@ -125,7 +130,7 @@ func Run(ctx context.Context, config Config) error {
 		pulling.Go(func() { w.pull(ctx, draining, lane, queues.Queue(lane)) })
 	}
 	pulling.Go(func() { conn.Attend(ctx, config.Log, w.attend) })
-	err = lifecycle.ServeHealth(ctx, config.Health, func(context.Context) error { return cmp.Or(lease.Ready(), queues.Ready()) })
+	err = lifecycle.ServeHealth(ctx, config.Health, func(context.Context) error { return cmp.Or(lease.Ready(), queues.Ready()) }, registry.Handler())
 
 	stop()
 	defer time.AfterFunc(drainTimeout, drained).Stop()
@@ -150,6 +155,15 @@ type worker struct {
 	targets   *slots.Targets
 	runner    *pass.Runner
 	sweeper   *sweep.Sweeper
+	meter     *meter.Meter
 
 	working sync.WaitGroup
+}
+
+// expose registers what is read from the worker's parts at each scrape.
+func (w *worker) expose(r metrics.Registry, slots int, queues *bus.Bus) {
+	r.Gauge("worker_slots", "How many resources this worker may work on at once.", func() float64 { return float64(slots) })
+	r.Gauge("worker_slots_used", "How many it works on.", func() float64 { return float64(w.lanes.Used()) })
+	r.Flag("bus_connected", "Whether this process can reach NATS.", queues.Ready)
+	r.Tally("worker_leases_lost_total", "How often this worker's lease has run out.", func() float64 { return float64(w.lease.Lapses()) })
 }

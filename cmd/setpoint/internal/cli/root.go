@@ -47,6 +47,7 @@ Start everything on this machine with "setpoint dev". Then, in another terminal:
 		newPlan(), newDrift(), newTree(), newDiscover(), newHistory(), newRollback(), newMove(), newScale(),
 		newLogs(), newContext(),
 		newPause(), newResume(), newFreeze(), newUnfreeze(), newToken(), newAudit(),
+		newStatus(), newTrace(),
 	)
 	return root
 }

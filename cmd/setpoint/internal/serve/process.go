@@ -49,7 +49,7 @@ type equipment struct {
 }
 
 func (p *process) register(flags *pflag.FlagSet, role secure.Role) {
-	flags.StringVar(&p.health, "health-listen", AnyPort, "the `HOST:PORT` of /healthz and /readyz")
+	flags.StringVar(&p.health, "health-listen", AnyPort, "the `HOST:PORT` of /healthz, /readyz and /metrics")
 	p.security.Register(flags, role)
 	flags.StringVar(&p.logFormat, "log-format", "json", "the `FORMAT` of the log: json or text")
 	flags.StringVar(&p.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")

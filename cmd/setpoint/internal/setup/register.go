@@ -46,7 +46,7 @@ func newRegister() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return lifecycle.ServeHealth(ctx, listener, func(context.Context) error { return nil })
+			return lifecycle.ServeHealth(ctx, listener, func(context.Context) error { return nil }, nil)
 		},
 	}
 	flags := cmd.Flags()

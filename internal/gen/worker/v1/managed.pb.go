@@ -466,8 +466,10 @@ type Route struct {
 	Scope   *v1.Scope              `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"`
 	Traits  *v1.Traits             `protobuf:"bytes,3,opt,name=traits,proto3" json:"traits,omitempty"`
 	// Names the ProviderConfig, so that slots can be capped per target.
-	ConfigKey     string     `protobuf:"bytes,4,opt,name=config_key,json=configKey,proto3" json:"config_key,omitempty"`
-	RateLimit     *RateLimit `protobuf:"bytes,5,opt,name=rate_limit,json=rateLimit,proto3" json:"rate_limit,omitempty"`
+	ConfigKey string     `protobuf:"bytes,4,opt,name=config_key,json=configKey,proto3" json:"config_key,omitempty"`
+	RateLimit *RateLimit `protobuf:"bytes,5,opt,name=rate_limit,json=rateLimit,proto3" json:"rate_limit,omitempty"`
+	// The Provider's name, for metrics.
+	Provider      string `protobuf:"bytes,6,opt,name=provider,proto3" json:"provider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,6 +537,13 @@ func (x *Route) GetRateLimit() *RateLimit {
 		return x.RateLimit
 	}
 	return nil
+}
+
+func (x *Route) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
 }
 
 // RateLimit is a ProviderConfig's budget of calls. It is stored.
@@ -646,7 +655,7 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
 	"if_missing\x18\x05 \x01(\x0e2\x1d.setpoint.worker.v1.IfMissingR\tifMissing\x12\x18\n" +
 	"\aignored\x18\x06 \x03(\tR\aignored\x12\x1a\n" +
-	"\bwithheld\x18\a \x03(\tR\bwithheld\"\xe7\x01\n" +
+	"\bwithheld\x18\a \x03(\tR\bwithheld\"\x83\x02\n" +
 	"\x05Route\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x121\n" +
 	"\x05scope\x18\x02 \x01(\v2\x1b.setpoint.provider.v1.ScopeR\x05scope\x124\n" +
@@ -654,7 +663,8 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
 	"config_key\x18\x04 \x01(\tR\tconfigKey\x12<\n" +
 	"\n" +
-	"rate_limit\x18\x05 \x01(\v2\x1d.setpoint.worker.v1.RateLimitR\trateLimit\"@\n" +
+	"rate_limit\x18\x05 \x01(\v2\x1d.setpoint.worker.v1.RateLimitR\trateLimit\x12\x1a\n" +
+	"\bprovider\x18\x06 \x01(\tR\bprovider\"@\n" +
 	"\tRateLimit\x12\x1d\n" +
 	"\n" +
 	"per_second\x18\x01 \x01(\x01R\tperSecond\x12\x14\n" +

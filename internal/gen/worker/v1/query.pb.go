@@ -261,7 +261,9 @@ type Composite struct {
 	Definition *v11.Definition `protobuf:"bytes,4,opt,name=definition,proto3" json:"definition,omitempty"`
 	Parent     *v11.Parent     `protobuf:"bytes,5,opt,name=parent,proto3" json:"parent,omitempty"`
 	// Why the provider cannot be asked, if so.
-	Problem       string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The Provider's name, for metrics.
+	Provider      string `protobuf:"bytes,7,opt,name=provider,proto3" json:"provider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +336,13 @@ func (x *Composite) GetParent() *v11.Parent {
 func (x *Composite) GetProblem() string {
 	if x != nil {
 		return x.Problem
+	}
+	return ""
+}
+
+func (x *Composite) GetProvider() string {
+	if x != nil {
+		return x.Provider
 	}
 	return ""
 }
@@ -565,7 +574,7 @@ const file_setpoint_worker_v1_query_proto_rawDesc = "" +
 	"\tresources\x18\x01 \x03(\v2\x1b.setpoint.worker.v1.ManagedR\tresources\x12,\n" +
 	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"K\n" +
 	"\fSyncQuestion\x12;\n" +
-	"\tresources\x18\x01 \x03(\v2\x1d.setpoint.worker.v1.CompositeR\tresources\"\x87\x02\n" +
+	"\tresources\x18\x01 \x03(\v2\x1d.setpoint.worker.v1.CompositeR\tresources\"\xa3\x02\n" +
 	"\tComposite\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1e\n" +
 	"\n" +
@@ -576,7 +585,8 @@ const file_setpoint_worker_v1_query_proto_rawDesc = "" +
 	"definition\x18\x04 \x01(\v2 .setpoint.provider.v1.DefinitionR\n" +
 	"definition\x124\n" +
 	"\x06parent\x18\x05 \x01(\v2\x1c.setpoint.provider.v1.ParentR\x06parent\x12\x18\n" +
-	"\aproblem\x18\x06 \x01(\tR\aproblem\"\x88\x02\n" +
+	"\aproblem\x18\x06 \x01(\tR\aproblem\x12\x1a\n" +
+	"\bprovider\x18\a \x01(\tR\bprovider\"\x88\x02\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x127\n" +
 	"\bpreviews\x18\x02 \x03(\v2\x1b.setpoint.worker.v1.PreviewR\bpreviews\x123\n" +

@@ -472,7 +472,10 @@ type Claim struct {
 	//	*Claim_Composite
 	Work isClaim_Work `protobuf_oneof:"work"`
 	// The latest cause of the work, which may be newer than the wake-up's.
-	Traceparent   string `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string                 `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	DueTime     *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	// The cause of the resource's generation, while that has yet to be Ready.
+	Origin        string `protobuf:"bytes,11,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -583,6 +586,20 @@ func (x *Claim) GetComposite() *Composite {
 func (x *Claim) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *Claim) GetDueTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DueTime
+	}
+	return nil
+}
+
+func (x *Claim) GetOrigin() string {
+	if x != nil {
+		return x.Origin
 	}
 	return ""
 }
@@ -1173,7 +1190,9 @@ type Report struct {
 	//	*Report_Synced
 	Result isReport_Result `protobuf_oneof:"result"`
 	// A freeze held a write, so the work is due when that is lifted.
-	Frozen        bool `protobuf:"varint,8,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	Frozen bool `protobuf:"varint,8,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	// For a pass over a managed or a composite resource that has a result.
+	Timing        *Timing `protobuf:"bytes,10,opt,name=timing,proto3" json:"timing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1284,6 +1303,13 @@ func (x *Report) GetFrozen() bool {
 	return false
 }
 
+func (x *Report) GetTiming() *Timing {
+	if x != nil {
+		return x.Timing
+	}
+	return nil
+}
+
 type isReport_Result interface {
 	isReport_Result()
 }
@@ -1305,6 +1331,75 @@ func (*Report_Outcome) isReport_Result() {}
 func (*Report_Described) isReport_Result() {}
 
 func (*Report_Synced) isReport_Result() {}
+
+// Timing is how a pass went. A wake-up may have changed its work row since the claim.
+type Timing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	DueTime       *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	Lane          Lane                   `protobuf:"varint,2,opt,name=lane,proto3,enum=setpoint.worker.v1.Lane" json:"lane,omitempty"`
+	Attempts      int32                  `protobuf:"varint,3,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	Steps         []*v1.PassStep         `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timing) Reset() {
+	*x = Timing{}
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timing) ProtoMessage() {}
+
+func (x *Timing) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timing.ProtoReflect.Descriptor instead.
+func (*Timing) Descriptor() ([]byte, []int) {
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Timing) GetDueTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DueTime
+	}
+	return nil
+}
+
+func (x *Timing) GetLane() Lane {
+	if x != nil {
+		return x.Lane
+	}
+	return Lane_LANE_UNSPECIFIED
+}
+
+func (x *Timing) GetAttempts() int32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *Timing) GetSteps() []*v1.PassStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
 
 // Outcome is how a pass over a managed resource ended.
 type Outcome struct {
@@ -1338,7 +1433,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[17]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1445,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[17]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1458,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Outcome) GetProgress() *Progress {
@@ -1458,7 +1553,7 @@ type Described struct {
 
 func (x *Described) Reset() {
 	*x = Described{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[18]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1565,7 @@ func (x *Described) String() string {
 func (*Described) ProtoMessage() {}
 
 func (x *Described) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[18]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1578,7 @@ func (x *Described) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Described.ProtoReflect.Descriptor instead.
 func (*Described) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Described) GetGeneration() int64 {
@@ -1529,7 +1624,7 @@ type Synced struct {
 
 func (x *Synced) Reset() {
 	*x = Synced{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[19]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1636,7 @@ func (x *Synced) String() string {
 func (*Synced) ProtoMessage() {}
 
 func (x *Synced) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[19]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1649,7 @@ func (x *Synced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Synced.ProtoReflect.Descriptor instead.
 func (*Synced) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Synced) GetRef() *v1.ResourceRef {
@@ -1593,7 +1688,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[20]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1700,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[20]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1713,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 type ReadSliceRequest struct {
@@ -1631,7 +1726,7 @@ type ReadSliceRequest struct {
 
 func (x *ReadSliceRequest) Reset() {
 	*x = ReadSliceRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[21]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +1738,7 @@ func (x *ReadSliceRequest) String() string {
 func (*ReadSliceRequest) ProtoMessage() {}
 
 func (x *ReadSliceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[21]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,7 +1751,7 @@ func (x *ReadSliceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadSliceRequest.ProtoReflect.Descriptor instead.
 func (*ReadSliceRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadSliceRequest) GetId() string {
@@ -1684,7 +1779,7 @@ type ReadSliceResponse struct {
 
 func (x *ReadSliceResponse) Reset() {
 	*x = ReadSliceResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[22]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1696,7 +1791,7 @@ func (x *ReadSliceResponse) String() string {
 func (*ReadSliceResponse) ProtoMessage() {}
 
 func (x *ReadSliceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[22]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1709,7 +1804,7 @@ func (x *ReadSliceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadSliceResponse.ProtoReflect.Descriptor instead.
 func (*ReadSliceResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadSliceResponse) GetResources() []*Managed {
@@ -1737,7 +1832,7 @@ type WakeRequest struct {
 
 func (x *WakeRequest) Reset() {
 	*x = WakeRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[23]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1844,7 @@ func (x *WakeRequest) String() string {
 func (*WakeRequest) ProtoMessage() {}
 
 func (x *WakeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[23]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1857,7 @@ func (x *WakeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WakeRequest.ProtoReflect.Descriptor instead.
 func (*WakeRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *WakeRequest) GetUids() []string {
@@ -1787,7 +1882,7 @@ type WakeResponse struct {
 
 func (x *WakeResponse) Reset() {
 	*x = WakeResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[24]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +1894,7 @@ func (x *WakeResponse) String() string {
 func (*WakeResponse) ProtoMessage() {}
 
 func (x *WakeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[24]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +1907,7 @@ func (x *WakeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WakeResponse.ProtoReflect.Descriptor instead.
 func (*WakeResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 type ReadHintedRequest struct {
@@ -1829,7 +1924,7 @@ type ReadHintedRequest struct {
 
 func (x *ReadHintedRequest) Reset() {
 	*x = ReadHintedRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[25]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1841,7 +1936,7 @@ func (x *ReadHintedRequest) String() string {
 func (*ReadHintedRequest) ProtoMessage() {}
 
 func (x *ReadHintedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[25]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1854,7 +1949,7 @@ func (x *ReadHintedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadHintedRequest.ProtoReflect.Descriptor instead.
 func (*ReadHintedRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadHintedRequest) GetId() string {
@@ -1892,7 +1987,7 @@ type ReadHintedResponse struct {
 
 func (x *ReadHintedResponse) Reset() {
 	*x = ReadHintedResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[26]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +1999,7 @@ func (x *ReadHintedResponse) String() string {
 func (*ReadHintedResponse) ProtoMessage() {}
 
 func (x *ReadHintedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[26]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +2012,7 @@ func (x *ReadHintedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadHintedResponse.ProtoReflect.Descriptor instead.
 func (*ReadHintedResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadHintedResponse) GetOutdated() bool {
@@ -1956,7 +2051,7 @@ type SpendRequest struct {
 
 func (x *SpendRequest) Reset() {
 	*x = SpendRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[27]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1968,7 +2063,7 @@ func (x *SpendRequest) String() string {
 func (*SpendRequest) ProtoMessage() {}
 
 func (x *SpendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[27]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1981,7 +2076,7 @@ func (x *SpendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpendRequest.ProtoReflect.Descriptor instead.
 func (*SpendRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SpendRequest) GetConfigKey() string {
@@ -2030,7 +2125,7 @@ type SpendResponse struct {
 
 func (x *SpendResponse) Reset() {
 	*x = SpendResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[28]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2042,7 +2137,7 @@ func (x *SpendResponse) String() string {
 func (*SpendResponse) ProtoMessage() {}
 
 func (x *SpendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[28]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2055,7 +2150,7 @@ func (x *SpendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpendResponse.ProtoReflect.Descriptor instead.
 func (*SpendResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SpendResponse) GetTaken() bool {
@@ -2081,7 +2176,7 @@ type AttendRequest struct {
 
 func (x *AttendRequest) Reset() {
 	*x = AttendRequest{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[29]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2188,7 @@ func (x *AttendRequest) String() string {
 func (*AttendRequest) ProtoMessage() {}
 
 func (x *AttendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[29]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2201,7 @@ func (x *AttendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttendRequest.ProtoReflect.Descriptor instead.
 func (*AttendRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AttendRequest) GetAnswer() *Answer {
@@ -2125,7 +2220,7 @@ type AttendResponse struct {
 
 func (x *AttendResponse) Reset() {
 	*x = AttendResponse{}
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[30]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2137,7 +2232,7 @@ func (x *AttendResponse) String() string {
 func (*AttendResponse) ProtoMessage() {}
 
 func (x *AttendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[30]
+	mi := &file_setpoint_worker_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2150,7 +2245,7 @@ func (x *AttendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttendResponse.ProtoReflect.Descriptor instead.
 func (*AttendResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{30}
+	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AttendResponse) GetQuery() *Query {
@@ -2182,7 +2277,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\"p\n" +
 	"\rClaimResponse\x121\n" +
 	"\x06claims\x18\x01 \x03(\v2\x19.setpoint.worker.v1.ClaimR\x06claims\x12,\n" +
-	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\x99\x03\n" +
+	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\xe8\x03\n" +
 	"\x05Claim\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x1a\n" +
@@ -2192,7 +2287,10 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x05sweep\x18\x06 \x01(\v2\x19.setpoint.worker.v1.SweepH\x00R\x05sweep\x121\n" +
 	"\x05hints\x18\b \x01(\v2\x19.setpoint.worker.v1.RouteH\x00R\x05hints\x12=\n" +
 	"\tcomposite\x18\t \x01(\v2\x1d.setpoint.worker.v1.CompositeH\x00R\tcomposite\x12 \n" +
-	"\vtraceparent\x18\a \x01(\tR\vtraceparentB\x06\n" +
+	"\vtraceparent\x18\a \x01(\tR\vtraceparent\x125\n" +
+	"\bdue_time\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12\x16\n" +
+	"\x06origin\x18\v \x01(\tR\x06originB\x06\n" +
 	"\x04work\"\x80\x01\n" +
 	"\fRegistration\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1e\n" +
@@ -2232,7 +2330,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\averdict\x18\x01 \x01(\x0e2\x1b.setpoint.worker.v1.VerdictR\averdict\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\"E\n" +
 	"\rReportRequest\x124\n" +
-	"\areports\x18\x01 \x03(\v2\x1a.setpoint.worker.v1.ReportR\areports\"\xf8\x02\n" +
+	"\areports\x18\x01 \x03(\v2\x1a.setpoint.worker.v1.ReportR\areports\"\xac\x03\n" +
 	"\x06Report\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12 \n" +
@@ -2243,8 +2341,15 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\aoutcome\x18\x06 \x01(\v2\x1b.setpoint.worker.v1.OutcomeH\x00R\aoutcome\x12=\n" +
 	"\tdescribed\x18\a \x01(\v2\x1d.setpoint.worker.v1.DescribedH\x00R\tdescribed\x124\n" +
 	"\x06synced\x18\t \x01(\v2\x1a.setpoint.worker.v1.SyncedH\x00R\x06synced\x12\x16\n" +
-	"\x06frozen\x18\b \x01(\bR\x06frozenB\b\n" +
-	"\x06result\"\x96\x04\n" +
+	"\x06frozen\x18\b \x01(\bR\x06frozen\x122\n" +
+	"\x06timing\x18\n" +
+	" \x01(\v2\x1a.setpoint.worker.v1.TimingR\x06timingB\b\n" +
+	"\x06result\"\xba\x01\n" +
+	"\x06Timing\x125\n" +
+	"\bdue_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12,\n" +
+	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\x12\x1a\n" +
+	"\battempts\x18\x03 \x01(\x05R\battempts\x12/\n" +
+	"\x05steps\x18\x04 \x03(\v2\x19.setpoint.api.v1.PassStepR\x05steps\"\x96\x04\n" +
 	"\aOutcome\x128\n" +
 	"\bprogress\x18\x01 \x01(\v2\x1c.setpoint.worker.v1.ProgressR\bprogress\x12\x1c\n" +
 	"\tconverged\x18\x02 \x01(\bR\tconverged\x12a\n" +
@@ -2355,7 +2460,7 @@ func file_setpoint_worker_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_worker_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_setpoint_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_setpoint_worker_v1_worker_proto_goTypes = []any{
 	(Lane)(0),                     // 0: setpoint.worker.v1.Lane
 	(Verdict)(0),                  // 1: setpoint.worker.v1.Verdict
@@ -2376,104 +2481,111 @@ var file_setpoint_worker_v1_worker_proto_goTypes = []any{
 	(*MarkResult)(nil),            // 16: setpoint.worker.v1.MarkResult
 	(*ReportRequest)(nil),         // 17: setpoint.worker.v1.ReportRequest
 	(*Report)(nil),                // 18: setpoint.worker.v1.Report
-	(*Outcome)(nil),               // 19: setpoint.worker.v1.Outcome
-	(*Described)(nil),             // 20: setpoint.worker.v1.Described
-	(*Synced)(nil),                // 21: setpoint.worker.v1.Synced
-	(*ReportResponse)(nil),        // 22: setpoint.worker.v1.ReportResponse
-	(*ReadSliceRequest)(nil),      // 23: setpoint.worker.v1.ReadSliceRequest
-	(*ReadSliceResponse)(nil),     // 24: setpoint.worker.v1.ReadSliceResponse
-	(*WakeRequest)(nil),           // 25: setpoint.worker.v1.WakeRequest
-	(*WakeResponse)(nil),          // 26: setpoint.worker.v1.WakeResponse
-	(*ReadHintedRequest)(nil),     // 27: setpoint.worker.v1.ReadHintedRequest
-	(*ReadHintedResponse)(nil),    // 28: setpoint.worker.v1.ReadHintedResponse
-	(*SpendRequest)(nil),          // 29: setpoint.worker.v1.SpendRequest
-	(*SpendResponse)(nil),         // 30: setpoint.worker.v1.SpendResponse
-	(*AttendRequest)(nil),         // 31: setpoint.worker.v1.AttendRequest
-	(*AttendResponse)(nil),        // 32: setpoint.worker.v1.AttendResponse
-	nil,                           // 33: setpoint.worker.v1.Outcome.ConnectionDetailsEntry
-	nil,                           // 34: setpoint.worker.v1.WakeRequest.RetryAfterEntry
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
-	(*Managed)(nil),               // 37: setpoint.worker.v1.Managed
-	(*Route)(nil),                 // 38: setpoint.worker.v1.Route
-	(*Composite)(nil),             // 39: setpoint.worker.v1.Composite
-	(*Ledger)(nil),                // 40: setpoint.worker.v1.Ledger
-	(*Private)(nil),               // 41: setpoint.worker.v1.Private
-	(v1.EventType)(0),             // 42: setpoint.api.v1.EventType
-	(*v1.ResourceRef)(nil),        // 43: setpoint.api.v1.ResourceRef
-	(*v11.DescribeResponse)(nil),  // 44: setpoint.provider.v1.DescribeResponse
-	(*v11.SyncResult)(nil),        // 45: setpoint.provider.v1.SyncResult
-	(*v11.WatchResponse)(nil),     // 46: setpoint.provider.v1.WatchResponse
-	(*v11.Hint)(nil),              // 47: setpoint.provider.v1.Hint
-	(*RateLimit)(nil),             // 48: setpoint.worker.v1.RateLimit
-	(*Answer)(nil),                // 49: setpoint.worker.v1.Answer
-	(*Query)(nil),                 // 50: setpoint.worker.v1.Query
+	(*Timing)(nil),                // 19: setpoint.worker.v1.Timing
+	(*Outcome)(nil),               // 20: setpoint.worker.v1.Outcome
+	(*Described)(nil),             // 21: setpoint.worker.v1.Described
+	(*Synced)(nil),                // 22: setpoint.worker.v1.Synced
+	(*ReportResponse)(nil),        // 23: setpoint.worker.v1.ReportResponse
+	(*ReadSliceRequest)(nil),      // 24: setpoint.worker.v1.ReadSliceRequest
+	(*ReadSliceResponse)(nil),     // 25: setpoint.worker.v1.ReadSliceResponse
+	(*WakeRequest)(nil),           // 26: setpoint.worker.v1.WakeRequest
+	(*WakeResponse)(nil),          // 27: setpoint.worker.v1.WakeResponse
+	(*ReadHintedRequest)(nil),     // 28: setpoint.worker.v1.ReadHintedRequest
+	(*ReadHintedResponse)(nil),    // 29: setpoint.worker.v1.ReadHintedResponse
+	(*SpendRequest)(nil),          // 30: setpoint.worker.v1.SpendRequest
+	(*SpendResponse)(nil),         // 31: setpoint.worker.v1.SpendResponse
+	(*AttendRequest)(nil),         // 32: setpoint.worker.v1.AttendRequest
+	(*AttendResponse)(nil),        // 33: setpoint.worker.v1.AttendResponse
+	nil,                           // 34: setpoint.worker.v1.Outcome.ConnectionDetailsEntry
+	nil,                           // 35: setpoint.worker.v1.WakeRequest.RetryAfterEntry
+	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
+	(*Managed)(nil),               // 38: setpoint.worker.v1.Managed
+	(*Route)(nil),                 // 39: setpoint.worker.v1.Route
+	(*Composite)(nil),             // 40: setpoint.worker.v1.Composite
+	(*Ledger)(nil),                // 41: setpoint.worker.v1.Ledger
+	(*Private)(nil),               // 42: setpoint.worker.v1.Private
+	(v1.EventType)(0),             // 43: setpoint.api.v1.EventType
+	(*v1.PassStep)(nil),           // 44: setpoint.api.v1.PassStep
+	(*v1.ResourceRef)(nil),        // 45: setpoint.api.v1.ResourceRef
+	(*v11.DescribeResponse)(nil),  // 46: setpoint.provider.v1.DescribeResponse
+	(*v11.SyncResult)(nil),        // 47: setpoint.provider.v1.SyncResult
+	(*v11.WatchResponse)(nil),     // 48: setpoint.provider.v1.WatchResponse
+	(*v11.Hint)(nil),              // 49: setpoint.provider.v1.Hint
+	(*RateLimit)(nil),             // 50: setpoint.worker.v1.RateLimit
+	(*Answer)(nil),                // 51: setpoint.worker.v1.Answer
+	(*Query)(nil),                 // 52: setpoint.worker.v1.Query
 }
 var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: setpoint.worker.v1.Wakeup.items:type_name -> setpoint.worker.v1.WakeupItem
-	35, // 1: setpoint.worker.v1.Wakeup.announce_time:type_name -> google.protobuf.Timestamp
-	36, // 2: setpoint.worker.v1.HeartbeatRequest.lease:type_name -> google.protobuf.Duration
+	36, // 1: setpoint.worker.v1.Wakeup.announce_time:type_name -> google.protobuf.Timestamp
+	37, // 2: setpoint.worker.v1.HeartbeatRequest.lease:type_name -> google.protobuf.Duration
 	8,  // 3: setpoint.worker.v1.ClaimResponse.claims:type_name -> setpoint.worker.v1.Claim
-	35, // 4: setpoint.worker.v1.ClaimResponse.now:type_name -> google.protobuf.Timestamp
-	37, // 5: setpoint.worker.v1.Claim.managed:type_name -> setpoint.worker.v1.Managed
+	36, // 4: setpoint.worker.v1.ClaimResponse.now:type_name -> google.protobuf.Timestamp
+	38, // 5: setpoint.worker.v1.Claim.managed:type_name -> setpoint.worker.v1.Managed
 	9,  // 6: setpoint.worker.v1.Claim.registration:type_name -> setpoint.worker.v1.Registration
 	10, // 7: setpoint.worker.v1.Claim.sweep:type_name -> setpoint.worker.v1.Sweep
-	38, // 8: setpoint.worker.v1.Claim.hints:type_name -> setpoint.worker.v1.Route
-	39, // 9: setpoint.worker.v1.Claim.composite:type_name -> setpoint.worker.v1.Composite
-	40, // 10: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
-	41, // 11: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
-	12, // 12: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
-	42, // 13: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
-	14, // 14: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
-	11, // 15: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
-	16, // 16: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
-	1,  // 17: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
-	18, // 18: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
-	36, // 19: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
-	19, // 20: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
-	20, // 21: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
-	21, // 22: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
-	11, // 23: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
-	33, // 24: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
-	43, // 25: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
-	44, // 26: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
-	43, // 27: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
-	45, // 28: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
-	36, // 29: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
-	37, // 30: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
-	34, // 31: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
-	46, // 32: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
-	37, // 33: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
-	47, // 34: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
-	48, // 35: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	36, // 36: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
-	36, // 37: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
-	49, // 38: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
-	50, // 39: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
-	36, // 40: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
-	4,  // 41: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
-	6,  // 42: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
-	13, // 43: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
-	17, // 44: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
-	23, // 45: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
-	25, // 46: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
-	27, // 47: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
-	29, // 48: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
-	31, // 49: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
-	5,  // 50: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
-	7,  // 51: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
-	15, // 52: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
-	22, // 53: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
-	24, // 54: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
-	26, // 55: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
-	28, // 56: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
-	30, // 57: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
-	32, // 58: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
-	50, // [50:59] is the sub-list for method output_type
-	41, // [41:50] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	39, // 8: setpoint.worker.v1.Claim.hints:type_name -> setpoint.worker.v1.Route
+	40, // 9: setpoint.worker.v1.Claim.composite:type_name -> setpoint.worker.v1.Composite
+	36, // 10: setpoint.worker.v1.Claim.due_time:type_name -> google.protobuf.Timestamp
+	41, // 11: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
+	42, // 12: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
+	12, // 13: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
+	43, // 14: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
+	14, // 15: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
+	11, // 16: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
+	16, // 17: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
+	1,  // 18: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
+	18, // 19: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
+	37, // 20: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
+	20, // 21: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
+	21, // 22: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
+	22, // 23: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
+	19, // 24: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
+	36, // 25: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
+	0,  // 26: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
+	44, // 27: setpoint.worker.v1.Timing.steps:type_name -> setpoint.api.v1.PassStep
+	11, // 28: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
+	34, // 29: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
+	45, // 30: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
+	46, // 31: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
+	45, // 32: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
+	47, // 33: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
+	37, // 34: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
+	38, // 35: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
+	35, // 36: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
+	48, // 37: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
+	38, // 38: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
+	49, // 39: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
+	50, // 40: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	37, // 41: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
+	37, // 42: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
+	51, // 43: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
+	52, // 44: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
+	37, // 45: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
+	4,  // 46: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
+	6,  // 47: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
+	13, // 48: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
+	17, // 49: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
+	24, // 50: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
+	26, // 51: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
+	28, // 52: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
+	30, // 53: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
+	32, // 54: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
+	5,  // 55: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
+	7,  // 56: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
+	15, // 57: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
+	23, // 58: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
+	25, // 59: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
+	27, // 60: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
+	29, // 61: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
+	31, // 62: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
+	33, // 63: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
+	55, // [55:64] is the sub-list for method output_type
+	46, // [46:55] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_worker_proto_init() }
@@ -2502,7 +2614,7 @@ func file_setpoint_worker_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_worker_v1_worker_proto_rawDesc), len(file_setpoint_worker_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1089,7 +1089,8 @@ func (x *Pass) GetTraceId() string {
 // PassStep is a stretch of a pass.
 type PassStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "queued", "claimed", "observe", "mark", "create", "update", "delete", "sync" or "report".
+	// "queued", "claimed", "observe", "mark", "create", "update", "delete", "ask" (after a
+	// write that an earlier pass began), "sync" or "report".
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// From the pass's start_time.
 	Offset        *durationpb.Duration `protobuf:"bytes,2,opt,name=offset,proto3" json:"offset,omitempty"`

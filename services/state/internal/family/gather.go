@@ -38,6 +38,7 @@ func Gather(tx *store.Tx, r *store.Record) (*workerv1.Composite, error) {
 	}
 	c := &workerv1.Composite{
 		Ref: key.Ref(k), Generation: store.GenerationOf(r), Definition: kind.Definition(), Parent: &providerv1.Parent{Now: timestamppb.New(tx.Now)},
+		Provider: kind.Record.GetKind().GetProvider(),
 	}
 	provider := tx.Get(kind.ProviderKey())
 	if provider == nil {

@@ -182,7 +182,7 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 		r.waiting = "waiting for " + key.Located(k.config) + ", which does not exist"
 	}
 	r.Route = &workerv1.Route{
-		Address: address, Traits: kind.Record.GetTraits(), ConfigKey: k.config, RateLimit: config.GetRateLimit(),
+		Address: address, Provider: kind.Record.GetKind().GetProvider(), Traits: kind.Record.GetTraits(), ConfigKey: k.config, RateLimit: config.GetRateLimit(),
 		Scope: &providerv1.Scope{ApiVersion: kind.APIVersion(), Kind: kind.Record.GetKind().GetKind(), Config: r.text},
 	}
 	in.routes[k] = r

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"strings"
 	"time"
 
@@ -14,7 +15,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/key"
 )
 
-const fingerprintBytes = 16
+const (
+	fingerprintBytes = 16
+	// keptPasses is how many passes an event keeps, as SQL.
+	keptPasses = "5"
+)
 
 // Event is something to tell the user about the resource with a Key and a UID.
 type Event struct {
@@ -28,38 +33,66 @@ type Event struct {
 type occurrence struct {
 	Event
 	traceparent string
+	pass        *apiv1.Pass
 }
 
 // Record stores an event, or counts it once more if it is a repeat.
 func (tx *Tx) Record(e Event) {
 	// A text column cannot hold a NUL.
 	e.Message = strings.ReplaceAll(e.Message, "\x00", `\0`)
-	tx.events = append(tx.events, occurrence{e, tx.cause})
+	tx.events = append(tx.events, occurrence{Event: e, traceparent: tx.cause})
+}
+
+// EventMark is a place among the events of a batch.
+type EventMark int
+
+// MarkEvents returns the place of the next event.
+func (tx *Tx) MarkEvents() EventMark { return EventMark(len(tx.events)) }
+
+// Attach keeps a pass with the last event about a UID since a mark, and reports whether there is one.
+func (tx *Tx) Attach(since EventMark, uid string, pass *apiv1.Pass) bool {
+	for i := len(tx.events) - 1; i >= int(since); i-- {
+		if tx.events[i].UID == uid {
+			tx.events[i].pass = pass
+			return true
+		}
+	}
+	return false
 }
 
 func (f *flush) eventLog() {
 	var keys, uids, reasons, messages, traces []string
-	var fingerprints [][]byte
+	var fingerprints, passes [][]byte
 	var serials, counts []int64
 	var types []int32
 	// One statement cannot touch a row twice, so repeats within the batch fold here.
 	rows := map[Event]int{}
 	for _, e := range f.events {
+		var pass []byte
+		if e.pass != nil {
+			pass = f.encode(e.pass)
+		}
 		if row, repeat := rows[e.Event]; repeat {
-			counts[row]++
+			if counts[row]++; pass != nil {
+				passes[row] = pass
+			}
 			continue
 		}
+		passes = append(passes, pass)
 		rows[e.Event] = len(keys)
 		sum := sha256.Sum256([]byte(e.UID + e.Type.String() + e.Reason + "\n" + e.Message))
 		keys, uids, fingerprints = append(keys, e.Key), append(uids, e.UID), append(fingerprints, sum[:fingerprintBytes])
 		reasons, messages, traces = append(reasons, e.Reason), append(messages, e.Message), append(traces, telemetry.TraceID(e.traceparent))
 		serials, counts, types = append(serials, f.NextSerial()), append(counts, 1), append(types, int32(e.Type))
 	}
-	f.exec(len(keys), `INSERT INTO events AS e (key, fingerprint, uid, serial, type, reason, message, count, trace_id, first_at, last_at)
-		SELECT *, $10, $10 FROM unnest($1::text[], $2::bytea[], $3::text[]::uuid[], $4::bigint[], $5::int[], $6::text[], $7::text[], $8::bigint[], $9::text[])
+	f.exec(len(keys), `INSERT INTO events AS e (key, fingerprint, uid, serial, type, reason, message, count, trace_id, passes, first_at, last_at)
+		SELECT key, fingerprint, uid, serial, type, reason, message, count, trace_id, array_remove(ARRAY[pass], NULL), $10, $10
+		FROM unnest($1::text[], $2::bytea[], $3::text[]::uuid[], $4::bigint[], $5::int[], $6::text[], $7::text[], $8::bigint[], $9::text[], $11::bytea[])
+			u (key, fingerprint, uid, serial, type, reason, message, count, trace_id, pass)
 		ON CONFLICT (key, fingerprint) DO UPDATE
-		SET serial = excluded.serial, count = e.count + excluded.count, last_at = excluded.last_at, trace_id = excluded.trace_id`,
-		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now)
+		SET serial = excluded.serial, count = e.count + excluded.count, last_at = excluded.last_at, trace_id = excluded.trace_id,
+			passes = (e.passes || excluded.passes)[cardinality(e.passes || excluded.passes) + 1 - `+keptPasses+`:]`,
+		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now, passes)
 }
 
 // movedEvents takes a resource's events along to its new name.
@@ -99,7 +132,7 @@ func (q EventQuery) arguments() []any {
 // Events returns events in the order of their latest occurrence, and the serial
 // to continue after.
 func (s *Store) Events(ctx context.Context, q EventQuery) ([]*apiv1.Event, int64, error) {
-	rows, err := s.reads.Query(ctx, `SELECT key, uid::text, serial, type, reason, message, count, first_at, last_at, trace_id FROM events
+	rows, err := s.reads.Query(ctx, `SELECT key, uid::text, serial, type, reason, message, count, first_at, last_at, trace_id, passes FROM events
 		WHERE `+eventFilter+` ORDER BY serial LIMIT $6`, q.arguments()...)
 	if err != nil {
 		return nil, 0, unavailable(err)
@@ -109,8 +142,13 @@ func (s *Store) Events(ctx context.Context, q EventQuery) ([]*apiv1.Event, int64
 	err = eachRow(rows, func(rows pgx.Rows) error {
 		var k string
 		var first, latest time.Time
+		var passes [][]byte
 		e := &apiv1.Event{Resource: &apiv1.ResourceRef{}}
-		err := rows.Scan(&k, &e.Resource.Uid, &last, (*int32)(&e.Type), &e.Reason, &e.Message, &e.Count, &first, &latest, &e.TraceId)
+		err := rows.Scan(&k, &e.Resource.Uid, &last, (*int32)(&e.Type), &e.Reason, &e.Message, &e.Count, &first, &latest, &e.TraceId, &passes)
+		for _, encoded := range passes {
+			e.Passes = append(e.Passes, &apiv1.Pass{})
+			err = errors.Join(err, decode(encoded, e.Passes[len(e.Passes)-1]))
+		}
 		e.Resource.Kind, e.Resource.Namespace, e.Resource.Name = key.Split(k)
 		e.FirstTime, e.LastTime = timestamppb.New(first), timestamppb.New(latest)
 		events = append(events, e)

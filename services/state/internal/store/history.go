@@ -31,7 +31,7 @@ func (tx *Tx) Because(cause string) string {
 
 // supersede signs next's generation, and moves that of old, if any, into the history.
 func (tx *Tx) supersede(old, next *Record) {
-	next.Authorship = &storev1.Authorship{Actor: tx.Actor(), Cause: tx.because, Time: timestamppb.New(tx.Now)}
+	next.Authorship = &storev1.Authorship{Actor: tx.Actor(), Cause: tx.because, Time: timestamppb.New(tx.Now), Traceparent: tx.cause}
 	if old != nil {
 		tx.history = append(tx.history, superseded{UID(old), generationOf(old)})
 	}

@@ -37,7 +37,8 @@ func (s *Store) Heartbeat(ctx context.Context, worker string, lease time.Duratio
 	if err != nil || len(unlisted) == 0 {
 		return err
 	}
-	return s.free(ctx, unlisted, func(*Tx, Work) bool { return true })
+	_, err = s.free(ctx, unlisted, func(*Tx, Work) bool { return true })
+	return err
 }
 
 // Rescue announces the work that no wake-up is on its way for: what has come due,
@@ -61,7 +62,11 @@ func (s *Store) Rescue(ctx context.Context, horizons map[workerv1.Lane]time.Time
 	if err != nil || len(stranded) == 0 {
 		return err
 	}
-	return s.free(ctx, stranded, func(tx *Tx, w Work) bool { return w.Holder == "" || !tx.Alive(w.Holder) })
+	taken, err := s.free(ctx, stranded, func(tx *Tx, w Work) bool { return w.Holder == "" || !tx.Alive(w.Holder) })
+	if err == nil {
+		s.meter.rescued.Add(float64(taken))
+	}
+	return err
 }
 
 func collectWork(rows pgx.Rows) ([]*Work, error) {
@@ -74,21 +79,26 @@ func collectWork(rows pgx.Rows) ([]*Work, error) {
 	return all, unavailable(err)
 }
 
-// free frees the rows that are still as they were seen without the lock.
-func (s *Store) free(ctx context.Context, seen []*Work, still func(*Tx, Work) bool) error {
+// free frees the rows that are still as they were seen without the lock, and returns how
+// many of them were held.
+func (s *Store) free(ctx context.Context, seen []*Work, still func(*Tx, Work) bool) (held int, err error) {
 	var needs Needs
 	for _, w := range seen {
 		needs.Work = append(needs.Work, w.ID)
 	}
-	return s.Do(ctx, Op{Needs: needs, FromWorker: true, Run: func(tx *Tx) error {
+	err = s.Do(ctx, Op{Needs: needs, FromWorker: true, Run: func(tx *Tx) error {
+		held = 0
 		for _, was := range seen {
 			w, ok := tx.Work(was.ID)
 			if ok && w.Holder == was.Holder && w.Token == was.Token && sameTime(w.AnnouncedAt, was.AnnouncedAt) && still(tx, w) {
-				tx.Free(w)
+				if tx.Free(w); w.Holder != "" {
+					held++
+				}
 			}
 		}
 		return nil
 	}})
+	return held, err
 }
 
 func sameTime(a, b *time.Time) bool { return a == b || a != nil && b != nil && a.Equal(*b) }

@@ -65,6 +65,7 @@ func (tx *Tx) Put(r *Record) {
 	if GenerationOf(r) != GenerationOf(old) {
 		tx.supersede(old, r)
 	}
+	tx.noteReady(old, r)
 	was, is, revision := old.GetResource().GetMetadata(), r.GetResource().GetMetadata(), tx.revision
 	switch {
 	case old != nil && (was.GetName() != is.GetName() || was.GetNamespace() != is.GetNamespace()):

@@ -22,6 +22,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/setpoint/setpoint/internal/metrics"
 	"github.com/setpoint/setpoint/internal/pgtls"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
@@ -53,12 +54,15 @@ type Options struct {
 
 	Log    *slog.Logger
 	Tracer trace.Tracer
+	// Metrics may be left out.
+	Metrics metrics.Registry
 }
 
 // Store is one replica's access to the database. Writes need Run to be running.
 type Store struct {
 	log    *slog.Logger
 	tracer trace.Tracer
+	meter  meter
 	epoch  string
 	keys   *seal.Ring
 
@@ -112,6 +116,10 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		s.Close()
 		return nil, fmt.Errorf("open the store: %w", err)
 	}
+	if options.Metrics.Registry == nil {
+		options.Metrics = metrics.New()
+	}
+	s.meter = newMeter(options.Metrics)
 	return s, nil
 }
 

@@ -68,7 +68,9 @@ type Tx struct {
 	sweeps    []Work
 	history   []superseded
 	deeds     []deed
-	undo      []func()
+	// readied have become Ready for the first time in their generations.
+	readied []*Record
+	undo    []func()
 }
 
 func newTx(ctx context.Context, s *Store, db querier) *Tx {
@@ -121,11 +123,11 @@ func (tx *Tx) NextSerial() int64 {
 
 // checkpoint is how far a batch had come at some moment.
 type checkpoint struct {
-	changes, events, wakes, userWakes, sweeps, history, deeds, undo int
+	changes, events, wakes, userWakes, sweeps, history, deeds, readied, undo int
 }
 
 func (tx *Tx) checkpoint() checkpoint {
-	return checkpoint{len(tx.changes), len(tx.events), len(tx.wakes), len(tx.userWakes), len(tx.sweeps), len(tx.history), len(tx.deeds), len(tx.undo)}
+	return checkpoint{len(tx.changes), len(tx.events), len(tx.wakes), len(tx.userWakes), len(tx.sweeps), len(tx.history), len(tx.deeds), len(tx.readied), len(tx.undo)}
 }
 
 func (tx *Tx) wrote(since checkpoint) bool { return tx.checkpoint() != since }
@@ -137,7 +139,7 @@ func (tx *Tx) restore(to checkpoint) {
 	tx.revision -= int64(len(tx.changes) - to.changes)
 	tx.changes, tx.events, tx.wakes = tx.changes[:to.changes], tx.events[:to.events], tx.wakes[:to.wakes]
 	tx.userWakes, tx.sweeps, tx.undo = tx.userWakes[:to.userWakes], tx.sweeps[:to.sweeps], tx.undo[:to.undo]
-	tx.history, tx.deeds = tx.history[:to.history], tx.deeds[:to.deeds]
+	tx.history, tx.deeds, tx.readied = tx.history[:to.history], tx.deeds[:to.deeds], tx.readied[:to.readied]
 }
 
 // overlay holds rows of one table as they are stored and as the batch has changed

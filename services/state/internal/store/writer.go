@@ -43,7 +43,8 @@ func (s *Store) Do(ctx context.Context, op Op) error {
 	if trace.SpanFromContext(ctx).IsRecording() {
 		var span trace.Span
 		ctx, span = s.tracer.Start(ctx, "store commit", trace.WithSpanKind(trace.SpanKindClient),
-			trace.WithAttributes(attribute.String("db.system.name", "postgresql")))
+			trace.WithAttributes(attribute.String("db.system.name", "postgresql"), attribute.String("db.operation.name", "BATCH"),
+				attribute.String("db.namespace", s.writerConfig.Database), attribute.String("server.address", s.writerConfig.Host)))
 		defer span.End()
 	}
 	p := &pending{Op: op, ctx: ctx, done: make(chan struct{})}
@@ -122,7 +123,7 @@ func (w *writer) attempt(ctx context.Context, batch []*pending) error {
 	for _, p := range batch {
 		needs.add(p.Needs)
 	}
-	reused := w.conn != nil
+	reused, began := w.conn != nil, time.Now()
 	tx, err := w.begin(ctx, needs)
 	if err != nil && reused && !refusedData(err) {
 		// The connection may have died while it was idle. Nothing has run yet.
@@ -152,6 +153,7 @@ func (w *writer) attempt(ctx context.Context, batch []*pending) error {
 	failpoint.Hit("state/after-commit")
 	w.feed.append(tx.changes)
 	w.announce(announcements)
+	w.meter.count(tx, len(batch), time.Since(began))
 	return nil
 }
 

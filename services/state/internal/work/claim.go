@@ -71,7 +71,10 @@ func (s *Service) claimAll(tx *store.Tx, request *workerv1.ClaimRequest) ([]*wor
 		}
 		tx.CausedBy(w.Traceparent)
 		tx.InLane(w.Lane)
-		claim, r := &workerv1.Claim{Id: id, Attempts: w.Attempts, Traceparent: w.Traceparent}, tx.ByUID(id)
+		claim, r := &workerv1.Claim{Id: id, Attempts: w.Attempts, Traceparent: w.Traceparent, DueTime: timestamppb.New(w.Due)}, tx.ByUID(id)
+		if r.GetReadyGeneration() < store.GenerationOf(r) {
+			claim.Origin = r.GetAuthorship().GetTraceparent()
+		}
 		if later, err := tend(tx, scheduler, w, r); err != nil {
 			return nil, err
 		} else if later {

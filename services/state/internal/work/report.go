@@ -79,6 +79,7 @@ func (s *Service) report(tx *store.Tx, report *workerv1.Report, answer *family.A
 	}
 	var err error
 	tx.InLane(w.Lane)
+	defer keepPass(tx, tx.MarkEvents(), w, r, report)
 	switch _, hinted := graph.HintedConfig(w.ID); {
 	case sweep.Is(w.ID):
 		s.scheduleSweep(tx, w, report)

@@ -4,8 +4,11 @@ package work
 
 import (
 	"context"
+	"strings"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/telemetry"
@@ -46,10 +49,12 @@ func (s *Service) Heartbeat(ctx context.Context, request *workerv1.HeartbeatRequ
 // their traceparents, and a function that ends them.
 func spans[T interface{ GetTraceparent() string }](ctx context.Context, tracer trace.Tracer, name string, items []T) ([]string, func()) {
 	traceparents := make([]string, len(items))
+	method, _ := grpc.Method(ctx)
 	var started []trace.Span
 	for i, item := range items {
 		if item.GetTraceparent() != "" {
-			traced, span := telemetry.Continue(ctx, tracer, item.GetTraceparent(), name, trace.WithSpanKind(trace.SpanKindServer))
+			traced, span := telemetry.Continue(ctx, tracer, item.GetTraceparent(), name, trace.WithSpanKind(trace.SpanKindServer),
+				trace.WithAttributes(attribute.String("rpc.system.name", "grpc"), attribute.String("rpc.method", strings.TrimPrefix(method, "/"))))
 			traceparents[i], started = telemetry.Traceparent(traced), append(started, span)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/batch"
 )
 
@@ -114,6 +115,7 @@ type Claim struct {
 	// storeTime is what the store's clock showed at some moment between sent and received.
 	storeTime      time.Time
 	sent, received time.Time
+	steps          []*apiv1.PassStep
 }
 
 // Claim takes those of the ids that are due and free. If it fails, any claims that
@@ -150,6 +152,7 @@ func (c *Claim) Live() bool {
 
 // Mark makes progress durable, if the claim and the generation still hold.
 func (c *Claim) Mark(traceparent string, progress *workerv1.Progress) (*workerv1.MarkResult, error) {
+	defer c.Took("mark", time.Now())
 	return do(&c.desk.marks, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Traceparent: traceparent, Progress: progress})
 }
 
@@ -160,9 +163,12 @@ func (c *Claim) Owner(l *workerv1.Ledger) (string, error) {
 }
 
 // Report records how the work ended, and frees the claim even if that fails.
-func (c *Claim) Report(report *workerv1.Report) error {
+func (c *Claim) Report(report *workerv1.Report, lane workerv1.Lane) error {
 	defer c.desk.lease.list(c.GetToken(), false)
 	report.Id, report.Token = c.GetId(), c.GetToken()
+	if report.GetOutcome() != nil || report.GetSynced() != nil {
+		report.Timing = &workerv1.Timing{DueTime: c.GetDueTime(), Lane: lane, Attempts: c.GetAttempts(), Steps: c.timeline()}
+	}
 	_, err := do(&c.desk.reports, report)
 	return err
 }

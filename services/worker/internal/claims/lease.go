@@ -4,15 +4,17 @@ package claims
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -39,7 +41,23 @@ type Lease struct {
 
 // NewLease returns a lease that Run has yet to take.
 func NewLease(client workerv1.WorkServiceClient, duration time.Duration, log *slog.Logger) *Lease {
-	return &Lease{client: client, log: log, worker: uuid.NewString(), duration: duration, tokens: map[string]bool{}, renewed: make(chan struct{})}
+	return &Lease{client: client, log: log, worker: workerID(), duration: duration, tokens: map[string]bool{}, renewed: make(chan struct{})}
+}
+
+// workerID is new for each start, and tells people where the worker runs.
+func workerID() string {
+	host, _ := os.Hostname() // The rest is an id by itself.
+	return strings.TrimPrefix(strings.ToValidUTF8(host, "")+"-"+strings.ToLower(rand.Text()[:10]), "-")
+}
+
+// Lapses returns how often the lease has run out.
+func (l *Lease) Lapses() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Now().Before(l.until) {
+		return l.term - 1
+	}
+	return l.term
 }
 
 // Run renews the lease until ctx ends, and then gives it up.

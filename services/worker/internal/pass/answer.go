@@ -30,7 +30,10 @@ func (p *pass) askAfter(ctx context.Context) *ending {
 	if !p.claim.Live() {
 		return interrupted()
 	}
+	began := time.Now()
 	operation, unsure, err := p.Providers.Operation(ctx, p.m.GetRoute().GetAddress(), call.GetOperationId())
+	p.claim.Took("ask", began)
+	p.Meter.Failure(p.m.GetRoute().GetProvider(), verbName(call.GetVerb()), operation.GetError())
 	// Orphaning must work when the provider has gone for good.
 	givingUp := p.m.GetDeleting() && p.m.GetOrphan() && !p.m.GetCancelling() && p.claim.Now().After(ledger.Settled(call, p.traits()))
 	switch {

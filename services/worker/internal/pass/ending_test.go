@@ -35,3 +35,5 @@ func TestAnInterruptedPassDoesNotTakeBackTheStatusOfItsMark(t *testing.T) {
 		t.Errorf("the mark stored %q, and the report replaces it with %q", claim.stored, reported)
 	}
 }
+
+func (*staleClaim) Took(string, time.Time) {}

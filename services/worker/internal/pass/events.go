@@ -71,6 +71,7 @@ func (p *pass) announce(ctx context.Context, call *workerv1.Call) {
 }
 
 func (p *pass) vanished() *workerv1.Event {
+	p.gone = true
 	return warning(vanished, fmt.Sprintf("drift in %s: observed false, desired true; %q has gone, and is created again without what it held", status.Exists, p.m.GetExternalName()))
 }
 

@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"go.opentelemetry.io/otel/trace"
-
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/limits"
-	"github.com/setpoint/setpoint/internal/telemetry"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
@@ -18,17 +15,6 @@ import (
 
 // maxObservationBytes leaves room for a thing that is somewhat larger than its spec.
 const maxObservationBytes = 3 * limits.ResourceBytes / 2
-
-// call starts the span of a call to the provider, and returns the resource to send.
-func (p *pass) call(ctx context.Context, name string, creating bool) (*providerv1.Resource, func()) {
-	resource := providers.Resource(p.m, p.status.AtProvider, creating)
-	if resource.Claim = p.claim.GetToken(); !trace.SpanContextFromContext(ctx).IsValid() {
-		return resource, func() {}
-	}
-	ctx, span := p.Tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindClient))
-	resource.Traceparent = telemetry.Traceparent(ctx)
-	return resource, func() { span.End() }
-}
 
 // mayCall waits until the provider may be called. It returns nil if the pass goes on.
 func (p *pass) mayCall(ctx context.Context) *ending {
@@ -53,7 +39,7 @@ func (p *pass) observe(ctx context.Context) *ending {
 	began := p.claim.Now()
 	resource, end := p.call(ctx, "observe", false)
 	sighting := p.Providers.Observe(providers.ScopeOf(p.m.GetRoute()), resource)
-	end()
+	end(sighting.Error)
 	got := sighting.Observation
 	ledger.Observed(p.m, got, began)
 	if got == nil && p.m.GetWaiting() != "" {

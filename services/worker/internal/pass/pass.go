@@ -18,6 +18,7 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/budget"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
+	"github.com/setpoint/setpoint/services/worker/internal/meter"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
@@ -33,6 +34,8 @@ type Claim interface {
 	Live() bool
 	// Mark makes progress durable. Unless its verdict accepts it, nothing was stored.
 	Mark(traceparent string, progress *workerv1.Progress) (*workerv1.MarkResult, error)
+	// Took notes a step that began at some time, and has just ended.
+	Took(step string, began time.Time)
 	// Owner names the other resource that holds a ledger's thing, if one does.
 	Owner(l *workerv1.Ledger) (string, error)
 }
@@ -43,6 +46,7 @@ type Runner struct {
 	Budget    *budget.Budget
 	Log       *slog.Logger
 	Tracer    trace.Tracer
+	Meter     *meter.Meter
 }
 
 // pass is one run. Its m changes as it goes, and always holds what is known.
@@ -69,6 +73,8 @@ type pass struct {
 	acted bool
 	// repaired lists the paths whose drift an update has corrected.
 	repaired []string
+	// gone says that the thing has been found to have vanished.
+	gone bool
 
 	// What has yet to be sent to the state service.
 	events         []*workerv1.Event
@@ -93,7 +99,10 @@ func (r *Runner) Run(ctx, stopping context.Context, claim Claim, lane workerv1.L
 		}
 		return deferred(later)
 	}
-	return p.report(ctx, p.run(ctx))
+	began, wasDrifted := time.Now(), p.drifted()
+	end := p.run(ctx)
+	defer p.count(ctx, end, wasDrifted, began)
+	return p.report(ctx, end)
 }
 
 func (r *Runner) newPass(claim Claim) *pass {

@@ -131,3 +131,6 @@ func (*rehearsal) Owner(*workerv1.Ledger) (string, error) { return "", nil }
 func (*rehearsal) Mark(string, *workerv1.Progress) (*workerv1.MarkResult, error) {
 	return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_ACCEPTED}, nil
 }
+
+// Took keeps nothing.
+func (*rehearsal) Took(string, time.Time) {}

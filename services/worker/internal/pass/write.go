@@ -51,15 +51,17 @@ func (p *pass) write(ctx context.Context, verb workerv1.Verb) *ending {
 		return interrupted()
 	}
 	p.refused = ""
-	var end func()
+	var end func(*providerv1.Error)
 	mutation.Resource, end = p.call(ctx, verbName(verb), verb == workerv1.Verb_VERB_CREATE)
 	mutation.OperationId, mutation.Deadline = call.GetOperationId(), call.GetDeadline()
 	operation, err := p.Providers.Mutate(providers.ScopeOf(p.m.GetRoute()), verb, ledger.Timeout(p.traits()), mutation)
-	end()
 	if err != nil {
 		// The call stays in the ledger, and the next pass asks after it.
-		return p.failed(cannot(verb), &providerv1.Error{Message: err.Error()})
+		lost := &providerv1.Error{Message: err.Error()}
+		end(lost)
+		return p.failed(cannot(verb), lost)
 	}
+	end(operation.GetError())
 	if operation.GetDone() != nil {
 		afterWrite(verb)
 	}

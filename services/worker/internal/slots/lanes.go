@@ -67,3 +67,13 @@ func (l *Lanes) Give(lane workerv1.Lane, count int) {
 		l.freed = nil
 	}
 }
+
+// Used returns how many slots are taken.
+func (l *Lanes) Used() (total int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, count := range l.used {
+		total += count
+	}
+	return total
+}

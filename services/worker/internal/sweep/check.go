@@ -57,8 +57,11 @@ func (s *Sweeper) changed(ctx context.Context, all []*workerv1.Managed) *workerv
 		known, _ := status.Parse(m.GetStatus())
 		resources[i] = providers.Resource(m, known.AtProvider, false)
 	}
+	provider := all[0].GetRoute().GetProvider()
+	defer s.Meter.Checked(provider, len(all))
 	request := &workerv1.WakeRequest{RetryAfter: map[string]*durationpb.Duration{}}
 	s.Providers.ObserveAll(ctx, providers.ScopeOf(all[0].GetRoute()), resources, func(i int, sighting providers.Sighting) {
+		s.Meter.Failure(provider, "check", sighting.Error)
 		after := sighting.Error.GetRetryAfter()
 		if after != nil {
 			request.RetryAfter[all[i].GetUid()] = after

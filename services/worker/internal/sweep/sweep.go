@@ -12,6 +12,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/budget"
+	"github.com/setpoint/setpoint/services/worker/internal/meter"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
@@ -28,6 +29,7 @@ type Sweeper struct {
 	Providers *providers.Pool
 	Budget    *budget.Budget
 	Log       *slog.Logger
+	Meter     *meter.Meter
 
 	checks sync.WaitGroup
 	// running has the share of each check that is under way.

@@ -102,9 +102,11 @@ type Record struct {
 	// For a ProviderConfig: what its spec says.
 	Sharing *Sharing `protobuf:"bytes,39,opt,name=sharing,proto3" json:"sharing,omitempty"`
 	// Its external name was worked out by a parent, and is no person's consent to adopt.
-	DerivedName   bool `protobuf:"varint,40,opt,name=derived_name,json=derivedName,proto3" json:"derived_name,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DerivedName bool `protobuf:"varint,40,opt,name=derived_name,json=derivedName,proto3" json:"derived_name,omitempty"`
+	// The latest generation that has been Ready after it was made.
+	ReadyGeneration int64 `protobuf:"varint,41,opt,name=ready_generation,json=readyGeneration,proto3" json:"ready_generation,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -382,6 +384,13 @@ func (x *Record) GetDerivedName() bool {
 	return false
 }
 
+func (x *Record) GetReadyGeneration() int64 {
+	if x != nil {
+		return x.ReadyGeneration
+	}
+	return 0
+}
+
 // Sharing says who may use a ProviderConfig from another namespace.
 type Sharing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -640,6 +649,7 @@ type Authorship struct {
 	Actor         string                 `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
 	Cause         string                 `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
 	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	Traceparent   string                 `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -693,6 +703,13 @@ func (x *Authorship) GetTime() *timestamppb.Timestamp {
 		return x.Time
 	}
 	return nil
+}
+
+func (x *Authorship) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
 }
 
 // Generation is a row of the history table.
@@ -1368,7 +1385,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xec\v\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x97\f\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -1414,7 +1431,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\adropped\x18% \x01(\bR\adropped\x12\x1c\n" +
 	"\tdescribed\x18& \x01(\tR\tdescribed\x124\n" +
 	"\asharing\x18' \x01(\v2\x1a.setpoint.store.v1.SharingR\asharing\x12!\n" +
-	"\fderived_name\x18( \x01(\bR\vderivedName\x1aC\n" +
+	"\fderived_name\x18( \x01(\bR\vderivedName\x12)\n" +
+	"\x10ready_generation\x18) \x01(\x03R\x0freadyGeneration\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
@@ -1445,12 +1463,13 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x04lost\x18\x05 \x01(\bR\x04lost\x12\x18\n" +
 	"\avolumes\x18\x06 \x03(\tR\avolumes\x12\x16\n" +
 	"\x06images\x18\a \x01(\bR\x06images\x12\x1a\n" +
-	"\bpromised\x18\b \x03(\tR\bpromised\"h\n" +
+	"\bpromised\x18\b \x03(\tR\bpromised\"\x8a\x01\n" +
 	"\n" +
 	"Authorship\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xc9\x02\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12 \n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"\xc9\x02\n" +
 	"\n" +
 	"Generation\x12\x1e\n" +
 	"\n" +

@@ -1,0 +1,94 @@
+package output
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/passes"
+)
+
+const barWidth = 40
+
+// Pass is a pass as it is printed for programs.
+type Pass struct {
+	Start      string     `json:"start"`
+	Seconds    float64    `json:"seconds"`
+	Reason     string     `json:"reason"`
+	Message    string     `json:"message"`
+	Generation int64      `json:"generation"`
+	Attempt    int32      `json:"attempt"`
+	Lane       string     `json:"lane"`
+	Worker     string     `json:"worker"`
+	Error      string     `json:"error,omitempty"`
+	TraceID    string     `json:"traceId,omitempty"`
+	Steps      []PassStep `json:"steps"`
+}
+
+// PassStep is a stretch of a Pass.
+type PassStep struct {
+	Name          string  `json:"name"`
+	OffsetSeconds float64 `json:"offsetSeconds"`
+	Seconds       float64 `json:"seconds"`
+}
+
+// PassesOf keeps the order of passes.
+func PassesOf(recent []passes.Pass) []Pass {
+	all := make([]Pass, len(recent))
+	for i, p := range recent {
+		all[i] = Pass{
+			Start: manifest.Time(p.GetStartTime()), Seconds: p.Duration().Seconds(), Reason: p.Event.GetReason(), Message: p.Event.GetMessage(),
+			Generation: p.GetGeneration(), Attempt: p.GetAttempt(), Lane: p.GetLane(), Worker: p.GetWorker(), Error: p.GetError(), TraceID: p.GetTraceId(),
+		}
+		for _, s := range p.GetSteps() {
+			all[i].Steps = append(all[i].Steps, PassStep{s.GetName(), s.GetOffset().AsDuration().Seconds(), s.GetDuration().AsDuration().Seconds()})
+		}
+	}
+	return all
+}
+
+// Waterfalls prints each pass with a bar for each of its steps.
+func Waterfalls(w io.Writer, all []Pass) error {
+	parts := make([]string, len(all))
+	for i, p := range all {
+		lines := []string{
+			fmt.Sprintf("%s  %s  %s", p.Start, shortSpan(p.Seconds), joinPresent(": ", p.Reason, p.Message)),
+			fmt.Sprintf("  generation %d, attempt %d, %s lane, worker %s", p.Generation, p.Attempt, p.Lane, p.Worker),
+		}
+		if p.Error != "" && !strings.HasPrefix(p.Message, p.Error) {
+			lines = append(lines, "  error: "+p.Error)
+		}
+		if p.TraceID != "" {
+			lines = append(lines, "  trace "+p.TraceID)
+		}
+		for _, s := range p.Steps {
+			lines = append(lines, fmt.Sprintf("  %-8s %8s  |%s|", s.Name, shortSpan(s.Seconds), bar(s, p.Seconds)))
+		}
+		for _, line := range lines {
+			parts[i] += Clean(line) + "\n"
+		}
+	}
+	_, err := io.WriteString(w, strings.Join(parts, "\n"))
+	return err
+}
+
+// bar shows even the shortest step.
+func bar(s PassStep, whole float64) string {
+	column := func(seconds float64) int { return int(barWidth * seconds / max(whole, time.Nanosecond.Seconds())) }
+	from := min(max(column(s.OffsetSeconds), 0), barWidth-1)
+	to := min(max(column(s.OffsetSeconds+s.Seconds), from+1), barWidth)
+	return strings.Repeat(" ", from) + strings.Repeat("#", to-from) + strings.Repeat(" ", barWidth-to)
+}
+
+func shortSpan(seconds float64) string {
+	switch {
+	case seconds < 1:
+		return fmt.Sprintf("%.1fms", 1000*seconds)
+	case seconds < 120:
+		return fmt.Sprintf("%.2fs", seconds)
+	default:
+		return age(time.Duration(seconds * float64(time.Second)))
+	}
+}

@@ -1,0 +1,56 @@
+package store
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/setpoint/setpoint/internal/metrics"
+	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+)
+
+// meter holds the metrics of one replica's writes.
+type meter struct {
+	commits, toReady               metrics.Timer
+	operations, revisions, rescued prometheus.Counter
+}
+
+func newMeter(r metrics.Registry) meter {
+	return meter{
+		commits:    r.Timer("store_commit_duration_seconds", "From asking for the store's lock until a batch of writes was durable."),
+		toReady:    r.Timer("time_to_ready_seconds", "From the change that made a generation until it was first Ready.", "provider"),
+		operations: r.Counter("store_operations_total", "Writes in batches that were committed.").WithLabelValues(),
+		revisions:  r.Counter("store_revisions_total", "Revisions that were committed.").WithLabelValues(),
+		rescued:    r.Counter("claims_rescued_total", "Claims that were taken from workers whose leases had run out.").WithLabelValues(),
+	}
+}
+
+// noteReady notes if r, which is being Put in place of old, is Ready for the first time in its generation.
+func (tx *Tx) noteReady(old, r *Record) {
+	generation := GenerationOf(r)
+	if r.GetReadyGeneration() >= generation || GenerationOf(old) != generation || old.GetResource().GetStatus() == r.GetResource().GetStatus() {
+		return
+	}
+	known, _ := status.ParseOpen(r.GetResource().GetStatus()) // What cannot be read is not Ready.
+	if ready := known.Get(status.Ready); ready.Status == status.True && ready.ObservedGeneration >= generation {
+		r.ReadyGeneration, tx.readied = generation, append(tx.readied, r)
+	}
+}
+
+// count counts a batch that has been committed.
+func (m meter) count(tx *Tx, operations int, took time.Duration) {
+	m.commits.Observe(trace.SpanContext{}, took)
+	m.operations.Add(float64(operations))
+	m.revisions.Add(float64(len(tx.changes)))
+	for _, r := range tx.readied {
+		provider := "none"
+		if kind := tx.catalog.Get(key.KindOf(r.GetResource())); kind != nil && kind.Record.GetKind().GetProvider() != "" {
+			provider = kind.Record.GetKind().GetProvider()
+		}
+		by := r.GetAuthorship()
+		m.toReady.Observe(telemetry.SpanOf(by.GetTraceparent()), tx.Now.Sub(by.GetTime().AsTime()), provider)
+	}
+}

@@ -1,0 +1,68 @@
+package work
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/setpoint/setpoint/internal/bus"
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/passes"
+	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/telemetry"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// maxPassError is short, since the event has the whole text.
+const maxPassError = 500
+
+// keepPass keeps a pass's timings with the last event that its report has recorded, from
+// a mark on. A pass without one gets an event of its own, unless it was a quiet poll.
+// Before is the resource as the pass left it to the report.
+func keepPass(tx *store.Tx, mark store.EventMark, w store.Work, before *store.Record, report *workerv1.Report) {
+	timing, after := report.GetTiming(), tx.ByUID(w.ID)
+	if timing == nil {
+		return
+	}
+	var synced status.Condition
+	if !report.GetOutcome().GetConverged() {
+		known, _ := status.ParseOpen(after.GetResource().GetStatus()) // What cannot be read names no trouble.
+		synced = known.Get(status.Synced)
+	}
+	pass := passOf(tx, w, report)
+	event := store.Event{Key: key.Of(before.GetResource()), UID: w.ID, Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "Reconciled", Message: "nothing was left to change"}
+	if outcome := report.GetOutcome(); outcome != nil && !outcome.GetConverged() {
+		event.Reason, event.Message = "Reconciling", "not finished; another pass follows"
+	}
+	if synced.Status == status.False {
+		if event.Reason, event.Message = synced.Reason, synced.Message; synced.Reason != status.WaitingForDependency && synced.Reason != status.ReconcilePaused {
+			event.Type, pass.Error = apiv1.EventType_EVENT_TYPE_WARNING, strings.ToValidUTF8(synced.Message[:min(len(synced.Message), maxPassError)], "")
+		}
+	}
+	changed := after.GetResource().GetMetadata().GetResourceVersion() != before.GetResource().GetMetadata().GetResourceVersion()
+	quiet := !changed && timing.GetAttempts() == 0 && timing.GetLane() != workerv1.Lane_LANE_EDIT
+	if !tx.Attach(mark, w.ID, pass) && after != nil && !quiet {
+		tx.Record(event)
+		tx.Attach(mark, w.ID, pass)
+	}
+}
+
+func passOf(tx *store.Tx, w store.Work, report *workerv1.Report) *apiv1.Pass {
+	timing := report.GetTiming()
+	pass := &apiv1.Pass{
+		StartTime: cmp.Or(timing.GetDueTime(), timestamppb.New(tx.Now)), Steps: timing.GetSteps(), Worker: w.Holder, Attempt: timing.GetAttempts() + 1,
+		Lane: bus.LaneName(timing.GetLane()), TraceId: telemetry.TraceID(report.GetTraceparent()),
+		Generation: cmp.Or(report.GetOutcome().GetProgress().GetGeneration(), report.GetSynced().GetGeneration()),
+	}
+	// It ends when its batch has the lock. The commit that follows cannot time itself.
+	soFar := passes.Pass{Pass: pass}
+	pass.Steps = append(pass.Steps[:len(pass.Steps):len(pass.Steps)], &apiv1.PassStep{
+		Name: "report", Offset: durationpb.New(soFar.Duration()), Duration: durationpb.New(max(tx.Now.Sub(soFar.End()), time.Duration(0))),
+	})
+	return pass
+}

@@ -1,0 +1,69 @@
+package state
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/setpoint/setpoint/internal/metrics"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const scrapeTimeout = 5 * time.Second
+
+// vitals asks the store at each scrape, so every replica reports the same values.
+type vitals struct {
+	// store returns nil until the store is open.
+	store func() *store.Store
+
+	up, replicas, workers, depth, age, relayLag, relayBacklog, sweepLag *prometheus.Desc
+}
+
+func newVitals(opened func() *store.Store) *vitals {
+	return &vitals{
+		store:        opened,
+		up:           metrics.Describe("store_up", "Whether this replica could read the store for this scrape."),
+		replicas:     metrics.Describe("state_replicas", "Replicas of the state service whose leases hold."),
+		workers:      metrics.Describe("workers", "Workers whose leases hold."),
+		depth:        metrics.Describe("queue_depth", "Work that is queued, running, or scheduled for later.", "lane", "state"),
+		age:          metrics.Describe("queue_oldest_seconds", "How long the oldest queued work has been due.", "lane"),
+		relayLag:     metrics.Describe("relay_lag_seconds", "The age of the oldest change that is not known to be on the bus."),
+		relayBacklog: metrics.Describe("relay_backlog", "Changes that are not known to be on the bus."),
+		sweepLag:     metrics.Describe("sweep_lag_seconds", "How long the latest check for drift is overdue."),
+	}
+}
+
+// Describe sends nothing, which lets a scrape leave metrics out.
+func (*vitals) Describe(chan<- *prometheus.Desc) {}
+
+// Collect sends only setpoint_store_up if the store does not answer.
+func (v *vitals) Collect(out chan<- prometheus.Metric) {
+	send := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	s := v.store()
+	if s == nil {
+		send(v.up, 0)
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	now, err := s.Vitals(ctx)
+	if err != nil {
+		send(v.up, 0)
+		return
+	}
+	send(v.up, 1)
+	send(v.replicas, float64(len(now.GetReplicas())))
+	send(v.workers, float64(len(now.GetWorkers())))
+	send(v.relayLag, now.GetRelayLag().AsDuration().Seconds())
+	send(v.relayBacklog, float64(now.GetRelayBacklog()))
+	send(v.sweepLag, now.GetSweepLag().AsDuration().Seconds())
+	for _, lane := range now.GetLanes() {
+		send(v.depth, float64(lane.GetQueued()), lane.GetName(), "queued")
+		send(v.depth, float64(lane.GetRunning()), lane.GetName(), "running")
+		send(v.depth, float64(lane.GetScheduled()), lane.GetName(), "scheduled")
+		send(v.age, lane.GetOldest().AsDuration().Seconds(), lane.GetName())
+	}
+}
