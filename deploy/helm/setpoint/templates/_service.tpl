@@ -1,6 +1,6 @@
 {{/*
 One Setpoint service: its Deployment, its disruption budget and, if it listens, a headless
-Service, whose name has an address for each ready replica. It takes a dict of:
+Service, whose name has an address for each replica. It takes a dict of:
 
   root       the chart's context
   component  the end of its name
@@ -134,6 +134,10 @@ metadata:
   {{- include "setpoint.metadata" $self | nindent 2 }}
 spec:
   clusterIP: None
+  {{- if eq $.role "provider" }}
+  {{- /* A worker must find a replica that is stopping, to collect the results of its writes. */}}
+  publishNotReadyAddresses: true
+  {{- end }}
   selector:
     {{- include "setpoint.selector" $self | nindent 4 }}
   ports:
