@@ -25,6 +25,7 @@ x-health: &health
 x-setpoint: &setpoint
   <<: *confined
   image: &image ${SETPOINT_IMAGE:-setpoint:local}
+  pull_policy: never # The service `secrets` builds it, unless the engine has it.
   read_only: true
   stop_grace_period: 45s
   healthcheck:
@@ -39,6 +40,8 @@ x-environment: &environment
   OTEL_EXPORTER_OTLP_ENDPOINT: https://jaeger:4317
   OTEL_EXPORTER_OTLP_CERTIFICATE: /secrets/ca.crt
   OTEL_TRACES_EXPORTER: ${SETPOINT_TRACES:-otlp}
+  # Docker passes that lookup on to outside servers, and the first spans would time out behind it.
+  GRPC_ENABLE_TXT_SERVICE_CONFIG: "false"
 
 x-state: &state
   <<: *setpoint
@@ -103,6 +106,7 @@ x-nats: &nats
 services:
   secrets:
     image: *image
+    pull_policy: never
     build:
       context: .
       target: ${SETPOINT_TARGET:-source}
@@ -111,6 +115,7 @@ services:
         VERSION: ${SETPOINT_VERSION:-devel}
     command: [setup, secrets, /secrets, --probe, /probe/setpoint]
     user: "0:65532" # New volumes belong to root.
+    cap_add: [DAC_OVERRIDE] # A restored vault belongs to whoever copied it in.
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     network_mode: none
