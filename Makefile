@@ -83,6 +83,16 @@ test-redis:
 	go run ./internal/localpg/cmd/findpg
 	go test -count=1 -tags redis -run '^TestRedisCluster$$' $(ARGS) ./test/e2e
 
+# docs/monitoring.md says what these two need.
+.PHONY: test-monitoring test-jaeger
+test-monitoring:
+	go run ./internal/localpg/cmd/findpg
+	go test -count=1 -tags monitoring -run '^TestMonitoring' $(ARGS) ./test/e2e
+
+test-jaeger:
+	go run ./internal/localpg/cmd/findpg
+	go test -count=1 -tags jaeger -run '^TestJaeger' $(ARGS) ./test/e2e
+
 # Pods with images. The test brings its own image, and needs DOCKER_HOST to name an engine on this Linux machine.
 .PHONY: test-docker
 test-docker:
@@ -161,7 +171,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags examples,redis,docker,terraform,aws,dist,compose,k8s $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
 
 lint-proto: tool-buf

@@ -1,1 +1,89 @@
-groups: []
+# docs/operations.md says what to do about each of these.
+#
+# They expect the job setpoint-state. Where Prometheus adds the label `namespace`, as it does
+# on Kubernetes, each installation has alerts of its own.
+groups:
+  - name: setpoint
+    rules:
+      - alert: SetpointStateDown
+        expr: max by (namespace) (up{job="setpoint-state"}) == 0 or absent(up{job="setpoint-state"})
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: No replica of the state service answers.}
+
+      - alert: SetpointStoreUnreachable
+        expr: max by (namespace, instance) (setpoint_store_up) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "The replica {{ $labels.instance }} cannot read Postgres."}
+
+      - alert: SetpointNoWorkers
+        expr: max by (namespace) (setpoint_workers) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "No worker is running, so nothing is reconciled."}
+
+      - alert: SetpointBusDisconnected
+        expr: max by (namespace, instance) (setpoint_bus_connected) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} cannot reach NATS."}
+
+      - alert: SetpointBacklogOld
+        # People wait for the edit lane. A large apply may keep the others busy for longer.
+        expr: |
+          max by (namespace, lane) (setpoint_queue_oldest_seconds{lane="edit"}) > 60
+          or max by (namespace, lane) (setpoint_queue_oldest_seconds{lane=~"bulk|retry"}) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Work in the {{ $labels.lane }} lane has waited for {{ $value | humanizeDuration }}."}
+
+      - alert: SetpointRelayLagging
+        expr: max by (namespace) (setpoint_relay_lag_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Changes have not been published for {{ $value | humanizeDuration }}."}
+
+      - alert: SetpointSweepsLate
+        expr: max by (namespace) (setpoint_sweep_lag_seconds) > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "A check for drift is {{ $value | humanizeDuration }} overdue."}
+
+      - alert: SetpointProviderDown
+        expr: sum by (namespace, provider) (rate(setpoint_provider_errors_total{verb="describe"}[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Workers cannot reach the provider {{ $labels.provider }}."}
+
+      - alert: SetpointChecksFailing
+        # The window is longer than a cloud kind's poll.
+        expr: |
+          sum by (namespace, provider) (rate(setpoint_provider_errors_total{verb="check"}[15m]))
+          / sum by (namespace, provider) (rate(setpoint_drift_checks_total[15m])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value | humanizePercentage }} of the drift checks of the provider {{ $labels.provider }} fail."}
+
+      - alert: SetpointResourcesFailing
+        expr: max by (namespace) (setpoint_resources{health="failing"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Resources are failing: {{ $value }}."}
+
+      - alert: SetpointDriftRepeats
+        expr: sum by (namespace, provider) (rate(setpoint_drift_repaired_total[15m])) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "Things of the provider {{ $labels.provider }} keep being changed from outside."}
+
+      - alert: SetpointLeasesLost
+        expr: sum by (namespace) (increase(setpoint_worker_leases_lost_total[15m])) > 2.5
+        labels: {severity: warning}
+        annotations: {summary: Workers keep losing their leases.}
+
+      - alert: SetpointOverloaded
+        expr: sum by (namespace) (rate(setpoint_rpc_calls_total{job="setpoint-state", code="ResourceExhausted"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: The state service keeps turning callers away.}

@@ -1,0 +1,168 @@
+# For `promtool test rules`. Each alert has a series that fires it and one that nearly does.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: one replica of state is enough
+    interval: 1m
+    input_series:
+      - {series: 'up{job="setpoint-state", instance="a"}', values: 0x10}
+      - {series: 'up{job="setpoint-state", instance="b"}', values: 1x4 0x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SetpointStateDown}
+      - eval_time: 7m
+        alertname: SetpointStateDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: No replica of the state service answers.}
+
+  - name: replicas that have left service discovery count as down
+    interval: 1m
+    input_series:
+      - {series: 'up{job="setpoint-state", instance="a"}', values: 1 1 stale}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: SetpointStateDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: setpoint-state}
+            exp_annotations: {summary: No replica of the state service answers.}
+
+  - name: a blip of the store or the bus is let pass
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_store_up{instance="a"}', values: 1 1 0x3}
+      - {series: 'setpoint_store_up{instance="b"}', values: 1x4 0}
+      - {series: 'setpoint_bus_connected{instance="a"}', values: 1 1 0x3}
+      - {series: 'setpoint_bus_connected{instance="b"}', values: 1x3 0 0}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: SetpointStoreUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: The replica a cannot read Postgres.}
+      - eval_time: 5m
+        alertname: SetpointBusDisconnected
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: a cannot reach NATS.}
+
+  - name: each installation has its own workers, and one alert for all its replicas
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_workers{namespace="prod", instance="a"}', values: 0x5}
+      - {series: 'setpoint_workers{namespace="prod", instance="b"}', values: 0x5}
+      - {series: 'setpoint_workers{namespace="staging", instance="c"}', values: 1x5}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: SetpointNoWorkers
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: prod}
+            exp_annotations: {summary: "No worker is running, so nothing is reconciled."}
+
+  - name: a large apply may wait longer than an edit
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_queue_oldest_seconds{lane="edit"}', values: 120x10}
+      - {series: 'setpoint_queue_oldest_seconds{lane="bulk"}', values: 120x10}
+      - {series: 'setpoint_queue_oldest_seconds{lane="retry"}', values: 900x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SetpointBacklogOld}
+      - eval_time: 6m
+        alertname: SetpointBacklogOld
+        exp_alerts:
+          - exp_labels: {severity: warning, lane: edit}
+            exp_annotations: {summary: Work in the edit lane has waited for 2m 0s.}
+          - exp_labels: {severity: warning, lane: retry}
+            exp_annotations: {summary: Work in the retry lane has waited for 15m 0s.}
+
+  - name: lag fires once it has passed its limit
+    interval: 1m
+    input_series:
+      - {series: setpoint_relay_lag_seconds, values: 59x20 90x20}
+      - {series: setpoint_sweep_lag_seconds, values: 299x20 360x20}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: SetpointRelayLagging}
+      - {eval_time: 20m, alertname: SetpointSweepsLate}
+      - eval_time: 40m
+        alertname: SetpointRelayLagging
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Changes have not been published for 1m 30s.}
+      - eval_time: 40m
+        alertname: SetpointSweepsLate
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: A check for drift is 6m 0s overdue.}
+
+  - name: a provider that restarts is not down
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_provider_errors_total{provider="postgres", verb="describe"}', values: 0+30x10}
+      - {series: 'setpoint_provider_errors_total{provider="nats", verb="describe"}', values: 0x5 9x4}
+      - {series: 'setpoint_provider_errors_total{provider="nats", verb="create"}', values: 0+30x10}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: SetpointProviderDown
+        exp_alerts:
+          - exp_labels: {severity: critical, provider: postgres}
+            exp_annotations: {summary: Workers cannot reach the provider postgres.}
+
+  - name: a few failing checks are for the alert on resources
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_drift_checks_total{provider="postgres"}', values: 0+100x40}
+      - {series: 'setpoint_provider_errors_total{provider="postgres", verb="check"}', values: 0+50x40}
+      - {series: 'setpoint_drift_checks_total{provider="nats"}', values: 0+100x40}
+      - {series: 'setpoint_provider_errors_total{provider="nats", verb="check"}', values: 0+20x40}
+      - {series: 'setpoint_resources{health="failing"}', values: 0x10 20x30}
+      - {series: 'setpoint_resources{health="ready"}', values: 80x40}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: SetpointChecksFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, provider: postgres}
+            exp_annotations: {summary: 50% of the drift checks of the provider postgres fail.}
+      - {eval_time: 20m, alertname: SetpointResourcesFailing}
+      - eval_time: 30m
+        alertname: SetpointResourcesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Resources are failing: 20."}
+
+  - name: one repair is the loop at work, and an hour of them a fight
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_drift_repaired_total{provider="postgres"}', values: 0+1x70}
+      - {series: 'setpoint_drift_repaired_total{provider="nats"}', values: 0x60 500x9}
+    alert_rule_test:
+      - eval_time: 70m
+        alertname: SetpointDriftRepeats
+        exp_alerts:
+          - exp_labels: {severity: warning, provider: postgres}
+            exp_annotations: {summary: Things of the provider postgres keep being changed from outside.}
+
+  - name: the third lost lease fires
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_worker_leases_lost_total{instance="a"}', values: 0x20 1x10}
+      - {series: 'setpoint_worker_leases_lost_total{instance="b"}', values: 0x20 1x4 2x5}
+    alert_rule_test:
+      - {eval_time: 24m, alertname: SetpointLeasesLost}
+      - eval_time: 28m
+        alertname: SetpointLeasesLost
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Workers keep losing their leases.}
+
+  - name: a burst of refusals is let pass
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_rpc_calls_total{job="setpoint-state", code="ResourceExhausted"}', values: 0 1000x19 1001+1x20}
+      - {series: 'setpoint_rpc_calls_total{job="setpoint-state", code="OK"}', values: 0+100x40}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: SetpointOverloaded}
+      - eval_time: 35m
+        alertname: SetpointOverloaded
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The state service keeps turning callers away.}
