@@ -42,6 +42,14 @@ CREATE TABLE resources (
     sweep    text COLLATE "C",
     deleting boolean NOT NULL,
     labels   jsonb,
+    -- These two repeat what the record says, for counts and filters. They change with the
+    -- status, so they have no index. The first is a setpoint.api.v1.Health, and the second
+    -- reads " ready=true ready=available ".
+    health     smallint NOT NULL,
+    conditions text COLLATE "C" NOT NULL,
+    -- When a generation last became Ready, and how many seconds that took.
+    ready_at   timestamptz,
+    ready_in   real,
     record   bytea NOT NULL
 ) WITH (fillfactor = 60, toast_tuple_target = 4096);
 CREATE INDEX resources_by_sweep ON resources (sweep, uid) WHERE sweep IS NOT NULL;
@@ -150,6 +158,8 @@ CREATE TABLE events (
     passes      bytea[] NOT NULL,
     PRIMARY KEY (key, fingerprint)
 );
+-- Drift repairs are few among events, and no other event has an entry here.
+CREATE INDEX events_of_repairs ON events (serial) WHERE message LIKE 'corrected drift in %' OR reason = 'ExternalResourceVanished';
 
 -- The answers to recent mutations, for callers that did not hear them.
 CREATE TABLE requests (

@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"strings"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 )
 
@@ -25,6 +26,24 @@ func (t Token) GetRequestMetadata(context.Context, ...string) (map[string]string
 
 // RequireTransportSecurity is false, since loopback needs no TLS.
 func (Token) RequireTransportSecurity() bool { return false }
+
+// On returns conn, which must have no token of its own, with t added to every call.
+func (t Token) On(conn grpc.ClientConnInterface) grpc.ClientConnInterface {
+	return bearing{conn, grpc.PerRPCCredentials(t)}
+}
+
+type bearing struct {
+	conn  grpc.ClientConnInterface
+	token grpc.CallOption
+}
+
+func (b bearing) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	return b.conn.Invoke(ctx, method, request, response, append([]grpc.CallOption{b.token}, options...)...)
+}
+
+func (b bearing) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return b.conn.NewStream(ctx, desc, method, append([]grpc.CallOption{b.token}, options...)...)
+}
 
 // Matches reports, in constant time, whether t is the presented token. An empty
 // Token matches nothing.

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/setpoint/setpoint/internal/bearer"
 	"github.com/setpoint/setpoint/internal/lifecycle"
 	"github.com/setpoint/setpoint/internal/limits"
 	"github.com/setpoint/setpoint/internal/secure"
@@ -69,11 +70,17 @@ func New(address, token string, options ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := lifecycle.Peer{Address: address, Token: token, Security: security}.Dial(dial...)
+	conn, err := lifecycle.Peer{Address: address, Security: security}.Dial(dial...)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{address: address, conn: conn, api: apiv1.NewResourceServiceClient(conn)}, nil
+	return (&Client{address: address, conn: conn}).As(token), nil
+}
+
+// As returns a client that presents another token on the same connection, for a program
+// that calls on behalf of many. It costs nothing, and closing either closes both.
+func (c *Client) As(token string) *Client {
+	return &Client{address: c.address, conn: c.conn, api: apiv1.NewResourceServiceClient(bearer.Token(token).On(c.conn))}
 }
 
 // Close ends the connection, and with it every call under way.
@@ -209,6 +216,16 @@ func (c *Client) ListEvents(ctx context.Context, request *apiv1.ListEventsReques
 // GetStatus says how the installation is doing.
 func (c *Client) GetStatus(ctx context.Context, request *apiv1.GetStatusRequest) (*apiv1.GetStatusResponse, error) {
 	return call(ctx, c, c.api.GetStatus, request)
+}
+
+// GetSummary counts resources by health, and tells how fast they converge and what has drifted.
+func (c *Client) GetSummary(ctx context.Context, request *apiv1.GetSummaryRequest) (*apiv1.GetSummaryResponse, error) {
+	return call(ctx, c, c.api.GetSummary, request)
+}
+
+// ListActions says what the client's token may do to a resource now.
+func (c *Client) ListActions(ctx context.Context, request *apiv1.ListActionsRequest) (*apiv1.ListActionsResponse, error) {
+	return call(ctx, c, c.api.ListActions, request)
 }
 
 // ListKinds returns the registered kinds.

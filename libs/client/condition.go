@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -38,6 +39,9 @@ func ConditionOf(r *apiv1.Resource, conditionType string) Condition {
 func IsReady(r *apiv1.Resource) bool {
 	return holds(r, status.Ready, status.True, r.GetMetadata().GetGeneration())
 }
+
+// HealthOf sums up r's conditions, as List and GetSummary do.
+func HealthOf(r *apiv1.Resource) apiv1.Health { return health.Of(r) }
 
 func holds(r *apiv1.Resource, conditionType, value string, generation int64) bool {
 	c := ConditionOf(r, conditionType)

@@ -134,6 +134,8 @@ func rulesFor(namespace string) map[string][]rule {
 		"ListRelations": {read(&apiv1.ListRelationsRequest{Ref: ref})},
 		"ListEvents":    {read(&apiv1.ListEventsRequest{Ref: ref}), read(&apiv1.ListEventsRequest{Ref: &apiv1.ResourceRef{Namespace: namespace}})},
 		"ListAudit":     {read(&apiv1.ListAuditRequest{Ref: ref}), read(&apiv1.ListAuditRequest{Ref: &apiv1.ResourceRef{Namespace: namespace}})},
+		"ListActions":   {read(&apiv1.ListActionsRequest{Ref: ref})},
+		"GetSummary":    {read(&apiv1.GetSummaryRequest{Namespace: namespace}), only(readers, none)},
 		"GetStatus":     {only(readers, none)},
 		"ListKinds":     {only(everyone, none)},
 		"GetCaller":     {only(everyone, none)},

@@ -6,24 +6,31 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/metrics"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-const scrapeTimeout = 5 * time.Second
+const (
+	scrapeTimeout = 5 * time.Second
+	// scrapedCensusAge keeps scrapes from reading every resource each time.
+	scrapedCensusAge = 10 * time.Second
+)
 
 // vitals asks the store at each scrape, so every replica reports the same values.
 type vitals struct {
 	// store returns nil until the store is open.
 	store func() *store.Store
 
-	up, replicas, workers, depth, age, relayLag, relayBacklog, sweepLag *prometheus.Desc
+	up, resources, replicas, workers, depth, age, relayLag, relayBacklog, sweepLag *prometheus.Desc
 }
 
 func newVitals(opened func() *store.Store) *vitals {
 	return &vitals{
 		store:        opened,
 		up:           metrics.Describe("store_up", "Whether this replica could read the store for this scrape."),
+		resources:    metrics.Describe("resources", "Resources of every kind and namespace, counted at most 10 s ago.", "health"),
 		replicas:     metrics.Describe("state_replicas", "Replicas of the state service whose leases hold."),
 		workers:      metrics.Describe("workers", "Workers whose leases hold."),
 		depth:        metrics.Describe("queue_depth", "Work that is queued, running, or scheduled for later.", "lane", "state"),
@@ -65,5 +72,16 @@ func (v *vitals) Collect(out chan<- prometheus.Metric) {
 		send(v.depth, float64(lane.GetRunning()), lane.GetName(), "running")
 		send(v.depth, float64(lane.GetScheduled()), lane.GetName(), "scheduled")
 		send(v.age, lane.GetOldest().AsDuration().Seconds(), lane.GetName())
+	}
+	census, err := s.Census(ctx, scrapedCensusAge)
+	if err != nil {
+		return
+	}
+	counts := map[apiv1.Health]int64{}
+	for _, group := range census {
+		counts[group.Health] += group.Count
+	}
+	for _, h := range health.All() {
+		send(v.resources, float64(counts[h]), health.Name(h))
 	}
 }

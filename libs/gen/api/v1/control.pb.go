@@ -799,6 +799,119 @@ func (x *CancelDeleteResponse) GetResults() []*Result {
 	return nil
 }
 
+type ListActionsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListActionsRequest) Reset() {
+	*x = ListActionsRequest{}
+	mi := &file_setpoint_api_v1_control_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListActionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListActionsRequest) ProtoMessage() {}
+
+func (x *ListActionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_control_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListActionsRequest.ProtoReflect.Descriptor instead.
+func (*ListActionsRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_control_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListActionsRequest) GetRef() *ResourceRef {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+type ListActionsResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Pause     bool                   `protobuf:"varint,1,opt,name=pause,proto3" json:"pause,omitempty"`
+	Resume    bool                   `protobuf:"varint,2,opt,name=resume,proto3" json:"resume,omitempty"`
+	Reconcile bool                   `protobuf:"varint,3,opt,name=reconcile,proto3" json:"reconcile,omitempty"`
+	// A particular generation may still be refused, as any edit may.
+	Rollback      bool `protobuf:"varint,4,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListActionsResponse) Reset() {
+	*x = ListActionsResponse{}
+	mi := &file_setpoint_api_v1_control_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListActionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListActionsResponse) ProtoMessage() {}
+
+func (x *ListActionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_control_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListActionsResponse.ProtoReflect.Descriptor instead.
+func (*ListActionsResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_control_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListActionsResponse) GetPause() bool {
+	if x != nil {
+		return x.Pause
+	}
+	return false
+}
+
+func (x *ListActionsResponse) GetResume() bool {
+	if x != nil {
+		return x.Resume
+	}
+	return false
+}
+
+func (x *ListActionsResponse) GetReconcile() bool {
+	if x != nil {
+		return x.Reconcile
+	}
+	return false
+}
+
+func (x *ListActionsResponse) GetRollback() bool {
+	if x != nil {
+		return x.Rollback
+	}
+	return false
+}
+
 var File_setpoint_api_v1_control_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_control_proto_rawDesc = "" +
@@ -850,7 +963,14 @@ const file_setpoint_api_v1_control_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\"I\n" +
 	"\x14CancelDeleteResponse\x121\n" +
-	"\aresults\x18\x01 \x03(\v2\x17.setpoint.api.v1.ResultR\aresultsB9Z7github.com/setpoint/setpoint/libs/gen/api/v1;apiv1b\x06proto3"
+	"\aresults\x18\x01 \x03(\v2\x17.setpoint.api.v1.ResultR\aresults\"D\n" +
+	"\x12ListActionsRequest\x12.\n" +
+	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\"}\n" +
+	"\x13ListActionsResponse\x12\x14\n" +
+	"\x05pause\x18\x01 \x01(\bR\x05pause\x12\x16\n" +
+	"\x06resume\x18\x02 \x01(\bR\x06resume\x12\x1c\n" +
+	"\treconcile\x18\x03 \x01(\bR\treconcile\x12\x1a\n" +
+	"\brollback\x18\x04 \x01(\bR\brollbackB9Z7github.com/setpoint/setpoint/libs/gen/api/v1;apiv1b\x06proto3"
 
 var (
 	file_setpoint_api_v1_control_proto_rawDescOnce sync.Once
@@ -864,7 +984,7 @@ func file_setpoint_api_v1_control_proto_rawDescGZIP() []byte {
 	return file_setpoint_api_v1_control_proto_rawDescData
 }
 
-var file_setpoint_api_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_setpoint_api_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_setpoint_api_v1_control_proto_goTypes = []any{
 	(*PauseRequest)(nil),          // 0: setpoint.api.v1.PauseRequest
 	(*PauseResponse)(nil),         // 1: setpoint.api.v1.PauseResponse
@@ -880,31 +1000,34 @@ var file_setpoint_api_v1_control_proto_goTypes = []any{
 	(*ListFreezesResponse)(nil),   // 11: setpoint.api.v1.ListFreezesResponse
 	(*CancelDeleteRequest)(nil),   // 12: setpoint.api.v1.CancelDeleteRequest
 	(*CancelDeleteResponse)(nil),  // 13: setpoint.api.v1.CancelDeleteResponse
-	(*ResourceRef)(nil),           // 14: setpoint.api.v1.ResourceRef
-	(*Result)(nil),                // 15: setpoint.api.v1.Result
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*ListActionsRequest)(nil),    // 14: setpoint.api.v1.ListActionsRequest
+	(*ListActionsResponse)(nil),   // 15: setpoint.api.v1.ListActionsResponse
+	(*ResourceRef)(nil),           // 16: setpoint.api.v1.ResourceRef
+	(*Result)(nil),                // 17: setpoint.api.v1.Result
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 }
 var file_setpoint_api_v1_control_proto_depIdxs = []int32{
-	14, // 0: setpoint.api.v1.PauseRequest.resources:type_name -> setpoint.api.v1.ResourceRef
-	15, // 1: setpoint.api.v1.PauseResponse.results:type_name -> setpoint.api.v1.Result
-	14, // 2: setpoint.api.v1.ResumeRequest.resources:type_name -> setpoint.api.v1.ResourceRef
-	15, // 3: setpoint.api.v1.ResumeResponse.results:type_name -> setpoint.api.v1.Result
-	14, // 4: setpoint.api.v1.FreezeScope.provider_config:type_name -> setpoint.api.v1.ResourceRef
+	16, // 0: setpoint.api.v1.PauseRequest.resources:type_name -> setpoint.api.v1.ResourceRef
+	17, // 1: setpoint.api.v1.PauseResponse.results:type_name -> setpoint.api.v1.Result
+	16, // 2: setpoint.api.v1.ResumeRequest.resources:type_name -> setpoint.api.v1.ResourceRef
+	17, // 3: setpoint.api.v1.ResumeResponse.results:type_name -> setpoint.api.v1.Result
+	16, // 4: setpoint.api.v1.FreezeScope.provider_config:type_name -> setpoint.api.v1.ResourceRef
 	4,  // 5: setpoint.api.v1.Freeze.scope:type_name -> setpoint.api.v1.FreezeScope
-	16, // 6: setpoint.api.v1.Freeze.time:type_name -> google.protobuf.Timestamp
+	18, // 6: setpoint.api.v1.Freeze.time:type_name -> google.protobuf.Timestamp
 	4,  // 7: setpoint.api.v1.FreezeRequest.scope:type_name -> setpoint.api.v1.FreezeScope
 	5,  // 8: setpoint.api.v1.FreezeResponse.freeze:type_name -> setpoint.api.v1.Freeze
 	4,  // 9: setpoint.api.v1.UnfreezeRequest.scope:type_name -> setpoint.api.v1.FreezeScope
 	5,  // 10: setpoint.api.v1.UnfreezeResponse.lifted:type_name -> setpoint.api.v1.Freeze
 	5,  // 11: setpoint.api.v1.UnfreezeResponse.remaining:type_name -> setpoint.api.v1.Freeze
 	5,  // 12: setpoint.api.v1.ListFreezesResponse.freezes:type_name -> setpoint.api.v1.Freeze
-	14, // 13: setpoint.api.v1.CancelDeleteRequest.resources:type_name -> setpoint.api.v1.ResourceRef
-	15, // 14: setpoint.api.v1.CancelDeleteResponse.results:type_name -> setpoint.api.v1.Result
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	16, // 13: setpoint.api.v1.CancelDeleteRequest.resources:type_name -> setpoint.api.v1.ResourceRef
+	17, // 14: setpoint.api.v1.CancelDeleteResponse.results:type_name -> setpoint.api.v1.Result
+	16, // 15: setpoint.api.v1.ListActionsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_control_proto_init() }
@@ -924,7 +1047,7 @@ func file_setpoint_api_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_control_proto_rawDesc), len(file_setpoint_api_v1_control_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -463,8 +463,10 @@ func (x *MoveResponse) GetRewritten() []*Resource {
 }
 
 type ListRelationsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ref           *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Ref   *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	// How many of its users to return: 1,000 when zero, and at most that.
+	MaxUsers      int32 `protobuf:"varint,2,opt,name=max_users,json=maxUsers,proto3" json:"max_users,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -506,6 +508,13 @@ func (x *ListRelationsRequest) GetRef() *ResourceRef {
 	return nil
 }
 
+func (x *ListRelationsRequest) GetMaxUsers() int32 {
+	if x != nil {
+		return x.MaxUsers
+	}
+	return 0
+}
+
 type ListRelationsResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Resource *Resource              `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
@@ -513,7 +522,7 @@ type ListRelationsResponse struct {
 	Uses []*Resource `protobuf:"bytes,2,rep,name=uses,proto3" json:"uses,omitempty"`
 	// What it refers to and does not exist.
 	Missing []*ResourceRef `protobuf:"bytes,3,rep,name=missing,proto3" json:"missing,omitempty"`
-	// What refers to it, ordered by kind and name; at most 1,000.
+	// What refers to it, ordered by kind and name.
 	UsedBy []*Resource `protobuf:"bytes,4,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
 	// There are more users than were returned.
 	MoreUsers bool `protobuf:"varint,5,opt,name=more_users,json=moreUsers,proto3" json:"more_users,omitempty"`
@@ -646,9 +655,10 @@ const file_setpoint_api_v1_history_proto_rawDesc = "" +
 	"request_id\x18\x05 \x01(\tR\trequestId\"~\n" +
 	"\fMoveResponse\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x127\n" +
-	"\trewritten\x18\x02 \x03(\v2\x19.setpoint.api.v1.ResourceR\trewritten\"F\n" +
+	"\trewritten\x18\x02 \x03(\v2\x19.setpoint.api.v1.ResourceR\trewritten\"c\n" +
 	"\x14ListRelationsRequest\x12.\n" +
-	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\"\xea\x02\n" +
+	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1b\n" +
+	"\tmax_users\x18\x02 \x01(\x05R\bmaxUsers\"\xea\x02\n" +
 	"\x15ListRelationsResponse\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x12-\n" +
 	"\x04uses\x18\x02 \x03(\v2\x19.setpoint.api.v1.ResourceR\x04uses\x126\n" +

@@ -337,8 +337,13 @@ type ListRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Selector *Selector              `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
 	// 500 when zero; at most 1,000. A page may be shorter and still not the last.
-	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Text that the name must contain, in any case.
+	NameContains string `protobuf:"bytes,4,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
+	Health       Health `protobuf:"varint,5,opt,name=health,proto3,enum=setpoint.api.v1.Health" json:"health,omitempty"`
+	// "TYPE=STATUS" or "TYPE=REASON", in any case: "Ready=False", "Synced=ReconcileError".
+	Condition     string `protobuf:"bytes,6,opt,name=condition,proto3" json:"condition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,6 +395,27 @@ func (x *ListRequest) GetPageSize() int32 {
 func (x *ListRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListRequest) GetNameContains() string {
+	if x != nil {
+		return x.NameContains
+	}
+	return ""
+}
+
+func (x *ListRequest) GetHealth() Health {
+	if x != nil {
+		return x.Health
+	}
+	return Health_HEALTH_UNSPECIFIED
+}
+
+func (x *ListRequest) GetCondition() string {
+	if x != nil {
+		return x.Condition
 	}
 	return ""
 }
@@ -1688,18 +1714,21 @@ var File_setpoint_api_v1_service_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\"T\n" +
+	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\x1a\x1dsetpoint/api/v1/summary.proto\"T\n" +
 	"\n" +
 	"GetRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x16\n" +
 	"\x06reveal\x18\x02 \x01(\bR\x06reveal\"D\n" +
 	"\vGetResponse\x125\n" +
-	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"\x80\x01\n" +
+	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"\xf4\x01\n" +
 	"\vListRequest\x125\n" +
 	"\bselector\x18\x01 \x01(\v2\x19.setpoint.api.v1.SelectorR\bselector\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"\x87\x01\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12#\n" +
+	"\rname_contains\x18\x04 \x01(\tR\fnameContains\x12/\n" +
+	"\x06health\x18\x05 \x01(\x0e2\x17.setpoint.api.v1.HealthR\x06health\x12\x1c\n" +
+	"\tcondition\x18\x06 \x01(\tR\tcondition\"\x87\x01\n" +
 	"\fListResponse\x127\n" +
 	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.ResourceR\tresources\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x16\n" +
@@ -1814,7 +1843,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\tPatchType\x12\x1a\n" +
 	"\x16PATCH_TYPE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PATCH_TYPE_MERGE\x10\x01\x12\x13\n" +
-	"\x0fPATCH_TYPE_JSON\x10\x022\x88\x13\n" +
+	"\x0fPATCH_TYPE_JSON\x10\x022\xb9\x14\n" +
 	"\x0fResourceService\x12F\n" +
 	"\x05Apply\x12\x1d.setpoint.api.v1.ApplyRequest\x1a\x1e.setpoint.api.v1.ApplyResponse\x12C\n" +
 	"\x04Plan\x12\x1c.setpoint.api.v1.PlanRequest\x1a\x1d.setpoint.api.v1.PlanResponse\x12O\n" +
@@ -1841,7 +1870,10 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"ListEvents\x12\".setpoint.api.v1.ListEventsRequest\x1a#.setpoint.api.v1.ListEventsResponse\x12R\n" +
 	"\tListKinds\x12!.setpoint.api.v1.ListKindsRequest\x1a\".setpoint.api.v1.ListKindsResponse\x12R\n" +
-	"\tGetStatus\x12!.setpoint.api.v1.GetStatusRequest\x1a\".setpoint.api.v1.GetStatusResponse\x12X\n" +
+	"\tGetStatus\x12!.setpoint.api.v1.GetStatusRequest\x1a\".setpoint.api.v1.GetStatusResponse\x12U\n" +
+	"\n" +
+	"GetSummary\x12\".setpoint.api.v1.GetSummaryRequest\x1a#.setpoint.api.v1.GetSummaryResponse\x12X\n" +
+	"\vListActions\x12#.setpoint.api.v1.ListActionsRequest\x1a$.setpoint.api.v1.ListActionsResponse\x12X\n" +
 	"\vCreateToken\x12#.setpoint.api.v1.CreateTokenRequest\x1a$.setpoint.api.v1.CreateTokenResponse\x12U\n" +
 	"\n" +
 	"ListTokens\x12\".setpoint.api.v1.ListTokensRequest\x1a#.setpoint.api.v1.ListTokensResponse\x12X\n" +
@@ -1894,139 +1926,149 @@ var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(*ResourceRef)(nil),           // 27: setpoint.api.v1.ResourceRef
 	(*Resource)(nil),              // 28: setpoint.api.v1.Resource
 	(*Selector)(nil),              // 29: setpoint.api.v1.Selector
-	(*Result)(nil),                // 30: setpoint.api.v1.Result
-	(*Event)(nil),                 // 31: setpoint.api.v1.Event
-	(*Kind)(nil),                  // 32: setpoint.api.v1.Kind
-	(*ApplyRequest)(nil),          // 33: setpoint.api.v1.ApplyRequest
-	(*PlanRequest)(nil),           // 34: setpoint.api.v1.PlanRequest
-	(*DiscoverRequest)(nil),       // 35: setpoint.api.v1.DiscoverRequest
-	(*CancelDeleteRequest)(nil),   // 36: setpoint.api.v1.CancelDeleteRequest
-	(*PauseRequest)(nil),          // 37: setpoint.api.v1.PauseRequest
-	(*ResumeRequest)(nil),         // 38: setpoint.api.v1.ResumeRequest
-	(*FreezeRequest)(nil),         // 39: setpoint.api.v1.FreezeRequest
-	(*UnfreezeRequest)(nil),       // 40: setpoint.api.v1.UnfreezeRequest
-	(*ListFreezesRequest)(nil),    // 41: setpoint.api.v1.ListFreezesRequest
-	(*ListHistoryRequest)(nil),    // 42: setpoint.api.v1.ListHistoryRequest
-	(*RollbackRequest)(nil),       // 43: setpoint.api.v1.RollbackRequest
-	(*MoveRequest)(nil),           // 44: setpoint.api.v1.MoveRequest
-	(*ListRelationsRequest)(nil),  // 45: setpoint.api.v1.ListRelationsRequest
-	(*GetStatusRequest)(nil),      // 46: setpoint.api.v1.GetStatusRequest
-	(*CreateTokenRequest)(nil),    // 47: setpoint.api.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),     // 48: setpoint.api.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),    // 49: setpoint.api.v1.RevokeTokenRequest
-	(*GetCallerRequest)(nil),      // 50: setpoint.api.v1.GetCallerRequest
-	(*ListAuditRequest)(nil),      // 51: setpoint.api.v1.ListAuditRequest
-	(*ApplyResponse)(nil),         // 52: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),          // 53: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),      // 54: setpoint.api.v1.DiscoverResponse
-	(*CancelDeleteResponse)(nil),  // 55: setpoint.api.v1.CancelDeleteResponse
-	(*PauseResponse)(nil),         // 56: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),        // 57: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),        // 58: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),      // 59: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),   // 60: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),   // 61: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),      // 62: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),          // 63: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil), // 64: setpoint.api.v1.ListRelationsResponse
-	(*GetStatusResponse)(nil),     // 65: setpoint.api.v1.GetStatusResponse
-	(*CreateTokenResponse)(nil),   // 66: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),    // 67: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),   // 68: setpoint.api.v1.RevokeTokenResponse
-	(*GetCallerResponse)(nil),     // 69: setpoint.api.v1.GetCallerResponse
-	(*ListAuditResponse)(nil),     // 70: setpoint.api.v1.ListAuditResponse
+	(Health)(0),                   // 30: setpoint.api.v1.Health
+	(*Result)(nil),                // 31: setpoint.api.v1.Result
+	(*Event)(nil),                 // 32: setpoint.api.v1.Event
+	(*Kind)(nil),                  // 33: setpoint.api.v1.Kind
+	(*ApplyRequest)(nil),          // 34: setpoint.api.v1.ApplyRequest
+	(*PlanRequest)(nil),           // 35: setpoint.api.v1.PlanRequest
+	(*DiscoverRequest)(nil),       // 36: setpoint.api.v1.DiscoverRequest
+	(*CancelDeleteRequest)(nil),   // 37: setpoint.api.v1.CancelDeleteRequest
+	(*PauseRequest)(nil),          // 38: setpoint.api.v1.PauseRequest
+	(*ResumeRequest)(nil),         // 39: setpoint.api.v1.ResumeRequest
+	(*FreezeRequest)(nil),         // 40: setpoint.api.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),       // 41: setpoint.api.v1.UnfreezeRequest
+	(*ListFreezesRequest)(nil),    // 42: setpoint.api.v1.ListFreezesRequest
+	(*ListHistoryRequest)(nil),    // 43: setpoint.api.v1.ListHistoryRequest
+	(*RollbackRequest)(nil),       // 44: setpoint.api.v1.RollbackRequest
+	(*MoveRequest)(nil),           // 45: setpoint.api.v1.MoveRequest
+	(*ListRelationsRequest)(nil),  // 46: setpoint.api.v1.ListRelationsRequest
+	(*GetStatusRequest)(nil),      // 47: setpoint.api.v1.GetStatusRequest
+	(*GetSummaryRequest)(nil),     // 48: setpoint.api.v1.GetSummaryRequest
+	(*ListActionsRequest)(nil),    // 49: setpoint.api.v1.ListActionsRequest
+	(*CreateTokenRequest)(nil),    // 50: setpoint.api.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),     // 51: setpoint.api.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),    // 52: setpoint.api.v1.RevokeTokenRequest
+	(*GetCallerRequest)(nil),      // 53: setpoint.api.v1.GetCallerRequest
+	(*ListAuditRequest)(nil),      // 54: setpoint.api.v1.ListAuditRequest
+	(*ApplyResponse)(nil),         // 55: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),          // 56: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),      // 57: setpoint.api.v1.DiscoverResponse
+	(*CancelDeleteResponse)(nil),  // 58: setpoint.api.v1.CancelDeleteResponse
+	(*PauseResponse)(nil),         // 59: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),        // 60: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),        // 61: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),      // 62: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),   // 63: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),   // 64: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),      // 65: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),          // 66: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil), // 67: setpoint.api.v1.ListRelationsResponse
+	(*GetStatusResponse)(nil),     // 68: setpoint.api.v1.GetStatusResponse
+	(*GetSummaryResponse)(nil),    // 69: setpoint.api.v1.GetSummaryResponse
+	(*ListActionsResponse)(nil),   // 70: setpoint.api.v1.ListActionsResponse
+	(*CreateTokenResponse)(nil),   // 71: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),    // 72: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),   // 73: setpoint.api.v1.RevokeTokenResponse
+	(*GetCallerResponse)(nil),     // 74: setpoint.api.v1.GetCallerResponse
+	(*ListAuditResponse)(nil),     // 75: setpoint.api.v1.ListAuditResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	27, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
 	28, // 1: setpoint.api.v1.GetResponse.resource:type_name -> setpoint.api.v1.Resource
 	29, // 2: setpoint.api.v1.ListRequest.selector:type_name -> setpoint.api.v1.Selector
-	28, // 3: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
-	29, // 4: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
-	9,  // 5: setpoint.api.v1.WatchResponse.changes:type_name -> setpoint.api.v1.Change
-	1,  // 6: setpoint.api.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	28, // 7: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	11, // 8: setpoint.api.v1.DeleteRequest.resources:type_name -> setpoint.api.v1.Deletion
-	27, // 9: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
-	30, // 10: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
-	27, // 11: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	2,  // 12: setpoint.api.v1.PatchRequest.type:type_name -> setpoint.api.v1.PatchType
-	30, // 13: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
-	27, // 14: setpoint.api.v1.UpdateStatusRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	31, // 15: setpoint.api.v1.UpdateStatusRequest.events:type_name -> setpoint.api.v1.Event
-	30, // 16: setpoint.api.v1.UpdateStatusResponse.result:type_name -> setpoint.api.v1.Result
-	27, // 17: setpoint.api.v1.ReadLogRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	27, // 18: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	28, // 19: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
-	27, // 20: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	28, // 21: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
-	27, // 22: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	31, // 23: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
-	32, // 24: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
-	33, // 25: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
-	34, // 26: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
-	35, // 27: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
-	3,  // 28: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
-	5,  // 29: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
-	7,  // 30: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
-	10, // 31: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
-	36, // 32: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
-	13, // 33: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
-	15, // 34: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
-	17, // 35: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
-	19, // 36: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
-	21, // 37: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
-	37, // 38: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
-	38, // 39: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
-	39, // 40: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
-	40, // 41: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
-	41, // 42: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
-	42, // 43: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
-	43, // 44: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
-	44, // 45: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
-	45, // 46: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
-	23, // 47: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
-	25, // 48: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
-	46, // 49: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
-	47, // 50: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
-	48, // 51: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
-	49, // 52: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
-	50, // 53: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
-	51, // 54: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
-	52, // 55: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	53, // 56: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	54, // 57: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	4,  // 58: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	6,  // 59: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	8,  // 60: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	12, // 61: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	55, // 62: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	14, // 63: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	16, // 64: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
-	18, // 65: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
-	20, // 66: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	22, // 67: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	56, // 68: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	57, // 69: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	58, // 70: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	59, // 71: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	60, // 72: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	61, // 73: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	62, // 74: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	63, // 75: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	64, // 76: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	24, // 77: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	26, // 78: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	65, // 79: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
-	66, // 80: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
-	67, // 81: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
-	68, // 82: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
-	69, // 83: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
-	70, // 84: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
-	55, // [55:85] is the sub-list for method output_type
-	25, // [25:55] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	30, // 3: setpoint.api.v1.ListRequest.health:type_name -> setpoint.api.v1.Health
+	28, // 4: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
+	29, // 5: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
+	9,  // 6: setpoint.api.v1.WatchResponse.changes:type_name -> setpoint.api.v1.Change
+	1,  // 7: setpoint.api.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	28, // 8: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	11, // 9: setpoint.api.v1.DeleteRequest.resources:type_name -> setpoint.api.v1.Deletion
+	27, // 10: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
+	31, // 11: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
+	27, // 12: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	2,  // 13: setpoint.api.v1.PatchRequest.type:type_name -> setpoint.api.v1.PatchType
+	31, // 14: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
+	27, // 15: setpoint.api.v1.UpdateStatusRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	32, // 16: setpoint.api.v1.UpdateStatusRequest.events:type_name -> setpoint.api.v1.Event
+	31, // 17: setpoint.api.v1.UpdateStatusResponse.result:type_name -> setpoint.api.v1.Result
+	27, // 18: setpoint.api.v1.ReadLogRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	27, // 19: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	28, // 20: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
+	27, // 21: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	28, // 22: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
+	27, // 23: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	32, // 24: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
+	33, // 25: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
+	34, // 26: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
+	35, // 27: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
+	36, // 28: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
+	3,  // 29: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
+	5,  // 30: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
+	7,  // 31: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
+	10, // 32: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
+	37, // 33: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
+	13, // 34: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
+	15, // 35: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
+	17, // 36: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
+	19, // 37: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
+	21, // 38: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
+	38, // 39: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
+	39, // 40: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
+	40, // 41: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
+	41, // 42: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
+	42, // 43: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
+	43, // 44: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
+	44, // 45: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
+	45, // 46: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
+	46, // 47: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
+	23, // 48: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
+	25, // 49: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
+	47, // 50: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
+	48, // 51: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
+	49, // 52: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
+	50, // 53: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
+	51, // 54: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
+	52, // 55: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
+	53, // 56: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
+	54, // 57: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
+	55, // 58: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	56, // 59: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	57, // 60: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	4,  // 61: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	6,  // 62: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	8,  // 63: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	12, // 64: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	58, // 65: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	14, // 66: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	16, // 67: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	18, // 68: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	20, // 69: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	22, // 70: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	59, // 71: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	60, // 72: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	61, // 73: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	62, // 74: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	63, // 75: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	64, // 76: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	65, // 77: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	66, // 78: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	67, // 79: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	24, // 80: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	26, // 81: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	68, // 82: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
+	69, // 83: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
+	70, // 84: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
+	71, // 85: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
+	72, // 86: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
+	73, // 87: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
+	74, // 88: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
+	75, // 89: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
+	58, // [58:90] is the sub-list for method output_type
+	26, // [26:58] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_service_proto_init() }
@@ -2040,6 +2082,7 @@ func file_setpoint_api_v1_service_proto_init() {
 	file_setpoint_api_v1_history_proto_init()
 	file_setpoint_api_v1_resource_proto_init()
 	file_setpoint_api_v1_status_proto_init()
+	file_setpoint_api_v1_summary_proto_init()
 	file_setpoint_api_v1_service_proto_msgTypes[14].OneofWrappers = []any{}
 	file_setpoint_api_v1_service_proto_msgTypes[18].OneofWrappers = []any{
 		(*ResolveRequest_ExternalName)(nil),

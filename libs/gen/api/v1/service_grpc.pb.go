@@ -44,6 +44,8 @@ const (
 	ResourceService_ListEvents_FullMethodName    = "/setpoint.api.v1.ResourceService/ListEvents"
 	ResourceService_ListKinds_FullMethodName     = "/setpoint.api.v1.ResourceService/ListKinds"
 	ResourceService_GetStatus_FullMethodName     = "/setpoint.api.v1.ResourceService/GetStatus"
+	ResourceService_GetSummary_FullMethodName    = "/setpoint.api.v1.ResourceService/GetSummary"
+	ResourceService_ListActions_FullMethodName   = "/setpoint.api.v1.ResourceService/ListActions"
 	ResourceService_CreateToken_FullMethodName   = "/setpoint.api.v1.ResourceService/CreateToken"
 	ResourceService_ListTokens_FullMethodName    = "/setpoint.api.v1.ResourceService/ListTokens"
 	ResourceService_RevokeToken_FullMethodName   = "/setpoint.api.v1.ResourceService/RevokeToken"
@@ -125,6 +127,11 @@ type ResourceServiceClient interface {
 	ListKinds(ctx context.Context, in *ListKindsRequest, opts ...grpc.CallOption) (*ListKindsResponse, error)
 	// GetStatus says how the installation is doing: its replicas, workers, backlog and lag.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
+	// GetSummary counts resources by health, and tells how fast they converge and what has drifted.
+	GetSummary(ctx context.Context, in *GetSummaryRequest, opts ...grpc.CallOption) (*GetSummaryResponse, error)
+	// ListActions says which of Pause, Resume, Reconcile and Rollback apply to a resource and
+	// are open to the caller.
+	ListActions(ctx context.Context, in *ListActionsRequest, opts ...grpc.CallOption) (*ListActionsResponse, error)
 	// CreateToken makes a token, and returns its secret for the only time.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	// ListTokens returns a page of tokens.
@@ -404,6 +411,26 @@ func (c *resourceServiceClient) GetStatus(ctx context.Context, in *GetStatusRequ
 	return out, nil
 }
 
+func (c *resourceServiceClient) GetSummary(ctx context.Context, in *GetSummaryRequest, opts ...grpc.CallOption) (*GetSummaryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetSummaryResponse)
+	err := c.cc.Invoke(ctx, ResourceService_GetSummary_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *resourceServiceClient) ListActions(ctx context.Context, in *ListActionsRequest, opts ...grpc.CallOption) (*ListActionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListActionsResponse)
+	err := c.cc.Invoke(ctx, ResourceService_ListActions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *resourceServiceClient) CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CreateTokenResponse)
@@ -528,6 +555,11 @@ type ResourceServiceServer interface {
 	ListKinds(context.Context, *ListKindsRequest) (*ListKindsResponse, error)
 	// GetStatus says how the installation is doing: its replicas, workers, backlog and lag.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
+	// GetSummary counts resources by health, and tells how fast they converge and what has drifted.
+	GetSummary(context.Context, *GetSummaryRequest) (*GetSummaryResponse, error)
+	// ListActions says which of Pause, Resume, Reconcile and Rollback apply to a resource and
+	// are open to the caller.
+	ListActions(context.Context, *ListActionsRequest) (*ListActionsResponse, error)
 	// CreateToken makes a token, and returns its secret for the only time.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	// ListTokens returns a page of tokens.
@@ -622,6 +654,12 @@ func (UnimplementedResourceServiceServer) ListKinds(context.Context, *ListKindsR
 }
 func (UnimplementedResourceServiceServer) GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetStatus not implemented")
+}
+func (UnimplementedResourceServiceServer) GetSummary(context.Context, *GetSummaryRequest) (*GetSummaryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSummary not implemented")
+}
+func (UnimplementedResourceServiceServer) ListActions(context.Context, *ListActionsRequest) (*ListActionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListActions not implemented")
 }
 func (UnimplementedResourceServiceServer) CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
@@ -1102,6 +1140,42 @@ func _ResourceService_GetStatus_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ResourceService_GetSummary_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSummaryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).GetSummary(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_GetSummary_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).GetSummary(ctx, req.(*GetSummaryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ResourceService_ListActions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListActionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).ListActions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_ListActions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).ListActions(ctx, req.(*ListActionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ResourceService_CreateToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CreateTokenRequest)
 	if err := dec(in); err != nil {
@@ -1294,6 +1368,14 @@ var ResourceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetStatus",
 			Handler:    _ResourceService_GetStatus_Handler,
+		},
+		{
+			MethodName: "GetSummary",
+			Handler:    _ResourceService_GetSummary_Handler,
+		},
+		{
+			MethodName: "ListActions",
+			Handler:    _ResourceService_ListActions_Handler,
 		},
 		{
 			MethodName: "CreateToken",

@@ -53,11 +53,6 @@ func (s *Service) eventQuery(ctx context.Context, request logRequest) (query sto
 	if err != nil {
 		return query, err
 	}
-	if query.Namespaces = selected.namespaces; ref.GetKind() != "" || len(selected.caller.GetKinds()) > 0 {
-		query.Kinds = []string{}
-		for _, kind := range selected.kinds(catalog) {
-			query.Kinds = append(query.Kinds, kind.Name)
-		}
-	}
+	query.Namespaces, query.Kinds = selected.namespaces, selected.kindNames(catalog)
 	return query, nil
 }

@@ -60,6 +60,11 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 	if err != nil {
 		return nil, err
 	}
+	within, err := listFilters(request)
+	if err != nil {
+		return nil, err
+	}
+	within.Labels = selected.requiredLabels()
 	response := &apiv1.ListResponse{Cursor: cursor}
 	listed := selected.kinds(catalog)
 	if len(listed) > 1 {
@@ -76,7 +81,8 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 		more := size == 0 || proto.Size(response) > listBytes
 		var records []*store.Record
 		if !more {
-			records, more, err = s.Store.Page(ctx, store.Range{Prefix: prefix, After: after, Labels: selected.requiredLabels(), Limit: size})
+			within.Prefix, within.After, within.Limit = prefix, after, size
+			records, more, err = s.Store.Page(ctx, within)
 			if err != nil {
 				return nil, err
 			}
@@ -93,6 +99,23 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 		}
 	}
 	return response, nil
+}
+
+func listFilters(request *apiv1.ListRequest) (store.Range, error) {
+	r := store.Range{NameContains: strings.ToLower(request.GetNameContains()), Health: request.GetHealth()}
+	if strings.ContainsRune(r.NameContains, 0) {
+		return r, fault.New(fault.Invalid, "name_contains must not hold a NUL")
+	}
+	if _, known := apiv1.Health_name[int32(r.Health)]; !known {
+		return r, fault.New(fault.Invalid, "health %d is not one that this server knows", r.Health)
+	}
+	if given := request.GetCondition(); given != "" {
+		conditionType, value, _ := strings.Cut(given, "=")
+		if r.Condition = store.ConditionTerm(strings.TrimSpace(conditionType), strings.TrimSpace(value)); r.Condition == "" {
+			return r, fault.New(fault.Invalid, "the condition %q is not like Ready=False or Synced=ReconcileError", given)
+		}
+	}
+	return r, nil
 }
 
 func (s *Service) selection(ctx context.Context, given *apiv1.Selector) (*kinds.Catalog, selection, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/setpoint/setpoint/internal/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -18,6 +19,10 @@ import (
 
 // ListRelations returns a resource with those that it uses, owns or is used by.
 func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelationsRequest) (*apiv1.ListRelationsResponse, error) {
+	maxUsers, err := pageSize(cmp.Or(request.GetMaxUsers(), limits.PageSize))
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "max_users must be from 0 to 1,000")
+	}
 	response, c := &apiv1.ListRelationsResponse{}, auth.From(ctx)
 	return response, s.view(ctx, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
 		inputs.LoadRelated(tx, []*store.Record{r})
@@ -42,14 +47,14 @@ func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelation
 		for _, child := range graph.Children(tx, r) {
 			response.Owned = append(response.Owned, child.GetResource())
 		}
-		users := tx.Users([]string{k}, store.Filter{Limit: limits.PageSize + 1})[k]
+		users := tx.Users([]string{k}, store.Filter{Limit: maxUsers + 1})[k]
 		for _, defined := range tx.Kinds().Of(k) {
 			if kind.Name == kinds.Definition {
-				users = tx.OfKind(defined.Name, store.Filter{Limit: limits.PageSize + 1})
+				users = tx.OfKind(defined.Name, store.Filter{Limit: maxUsers + 1})
 			}
 		}
-		response.MoreUsers = len(users) > limits.PageSize
-		for _, user := range users[:min(len(users), limits.PageSize)] {
+		response.MoreUsers = len(users) > maxUsers
+		for _, user := range users[:min(len(users), maxUsers)] {
 			response.UsedBy = append(response.UsedBy, user.GetResource())
 		}
 		hidden := func(r *apiv1.Resource) bool { return !c.Sees(r) }

@@ -10,7 +10,6 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/selector"
 )
 
@@ -86,6 +85,18 @@ func (s selection) kinds(catalog *kinds.Catalog) []*kinds.Kind {
 	return selected
 }
 
+// kindNames returns those of the selected kinds, or nil for all, even those that have gone.
+func (s selection) kindNames(catalog *kinds.Catalog) []string {
+	if s.kind == "" && !s.managedOnly && len(s.caller.GetKinds()) == 0 {
+		return nil
+	}
+	names := []string{}
+	for _, kind := range s.kinds(catalog) {
+		names = append(names, kind.Name)
+	}
+	return names
+}
+
 // prefixes returns, in order, what the selected keys of the kinds start with. A page's token
 // holds the last key that was read, so no prefix reaches beyond what the caller can see.
 func (s selection) prefixes(listed []*kinds.Kind) (prefixes []string) {
@@ -106,12 +117,12 @@ func (s selection) prefixes(listed []*kinds.Kind) (prefixes []string) {
 	return prefixes
 }
 
-// requiredLabels returns those that the store can select by.
-func (s selection) requiredLabels() map[string]string {
+// requiredLabels returns the selector's, with that of a node's own Pods.
+func (s selection) requiredLabels() selector.Selector {
 	if node := s.caller.GetNode(); node != "" {
-		return merge.Map(s.labels.Equalities(), nil, map[string]string{pod.NodeLabel: node})
+		return append(selector.Selector{{Key: pod.NodeLabel, Values: []string{node}}}, s.labels...)
 	}
-	return s.labels.Equalities()
+	return s.labels
 }
 
 // matchesKey checks all of the selection that a key can tell.

@@ -29,6 +29,8 @@ func rolesFor(fullMethod string) []apiv1.Role {
 		apiv1.ResourceService_ListHistory_FullMethodName,
 		apiv1.ResourceService_ListRelations_FullMethodName,
 		apiv1.ResourceService_ListAudit_FullMethodName,
+		apiv1.ResourceService_ListActions_FullMethodName,
+		apiv1.ResourceService_GetSummary_FullMethodName,
 		apiv1.ResourceService_GetStatus_FullMethodName:
 		return []apiv1.Role{Admin, Editor, Planner, Viewer}
 

@@ -66,16 +66,22 @@ func (f *flush) encode(m proto.Message) []byte {
 }
 
 type resourceColumns struct {
-	uids, keys, sweeps, labels []string
-	deleting                   []bool
-	records                    [][]byte
+	uids, keys, sweeps, labels, conditions []string
+	deleting                               []bool
+	records                                [][]byte
+	// A health of zero leaves it and the conditions as they are, and a negative readyIn leaves that.
+	healths []int16
+	readyIn []float32
 }
 
-const resourceRows = `(SELECT uid::uuid, key, nullif(sweep, '') AS sweep, nullif(labels, 'null')::jsonb AS labels, deleting, record
-	FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bool[], $6::bytea[]) u (uid, key, sweep, labels, deleting, record)) n`
+const resourceRows = `(SELECT uid::uuid, key, nullif(sweep, '') AS sweep, nullif(labels, 'null')::jsonb AS labels, deleting, record,
+		nullif(health, 0) AS health, nullif(conditions, '') AS conditions,
+		CASE WHEN ready_in >= 0 THEN now() END AS ready_at, CASE WHEN ready_in >= 0 THEN ready_in END AS ready_in
+	FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bool[], $6::bytea[], $7::smallint[], $8::text[], $9::real[])
+		u (uid, key, sweep, labels, deleting, record, health, conditions, ready_in)) n`
 
 func (c *resourceColumns) args() []any {
-	return []any{c.uids, c.keys, c.sweeps, c.labels, c.deleting, c.records}
+	return []any{c.uids, c.keys, c.sweeps, c.labels, c.deleting, c.records, c.healths, c.conditions, c.readyIn}
 }
 
 func (f *flush) resources() {
@@ -96,12 +102,17 @@ func (f *flush) resources() {
 		}
 		c.uids, c.keys, c.sweeps = append(c.uids, uid), append(c.keys, key.Of(r.GetResource())), append(c.sweeps, r.GetSweep())
 		c.labels, c.deleting, c.records = append(c.labels, string(labels)), append(c.deleting, Deleting(r)), append(c.records, f.encode(r))
+		health, conditions := f.judge(f.records.stored[uid], r)
+		c.healths, c.conditions, c.readyIn = append(c.healths, int16(health)), append(c.conditions, conditions), append(c.readyIn, f.readyIn(f.records.stored[uid], r))
 	}
 	// Additions go last, since a new resource may reuse the key of one that was removed or moved.
 	f.exec(len(removed), `DELETE FROM resources WHERE uid = ANY($1::text[]::uuid[])`, removed)
-	f.exec(len(updated.uids), `UPDATE resources r SET key = n.key, sweep = n.sweep, labels = n.labels, deleting = n.deleting, record = n.record
+	f.exec(len(updated.uids), `UPDATE resources r SET key = n.key, sweep = n.sweep, labels = n.labels, deleting = n.deleting, record = n.record,
+			health = coalesce(n.health, r.health), conditions = coalesce(n.conditions, r.conditions),
+			ready_at = coalesce(n.ready_at, r.ready_at), ready_in = coalesce(n.ready_in, r.ready_in)
 		FROM `+resourceRows+` WHERE r.uid = n.uid`, updated.args()...)
-	f.exec(len(added.uids), `INSERT INTO resources (uid, key, sweep, labels, deleting, record) SELECT * FROM `+resourceRows, added.args()...)
+	f.exec(len(added.uids), `INSERT INTO resources (uid, key, sweep, labels, deleting, record, health, conditions, ready_at, ready_in)
+		SELECT * FROM `+resourceRows, added.args()...)
 }
 
 func (f *flush) references() {

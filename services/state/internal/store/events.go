@@ -132,8 +132,20 @@ func (q EventQuery) arguments() []any {
 // Events returns events in the order of their latest occurrence, and the serial
 // to continue after.
 func (s *Store) Events(ctx context.Context, q EventQuery) ([]*apiv1.Event, int64, error) {
-	rows, err := s.reads.Query(ctx, `SELECT key, uid::text, serial, type, reason, message, count, first_at, last_at, trace_id, passes FROM events
-		WHERE `+eventFilter+` ORDER BY serial LIMIT $6`, q.arguments()...)
+	return s.events(ctx, q, `passes FROM events WHERE `+eventFilter+` ORDER BY serial`)
+}
+
+// Repairs returns the events that tell of drift repairs, newest first and without their passes.
+func (s *Store) Repairs(ctx context.Context, q EventQuery) ([]*apiv1.Event, error) {
+	// This is the predicate of the index events_of_repairs.
+	const repair = `(message LIKE 'corrected drift in %' OR reason = 'ExternalResourceVanished')`
+	events, _, err := s.events(ctx, q, `'{}'::bytea[] FROM events WHERE `+repair+` AND `+eventFilter+` ORDER BY serial DESC`)
+	return events, err
+}
+
+// events takes the SQL from the column of passes on.
+func (s *Store) events(ctx context.Context, q EventQuery, rest string) ([]*apiv1.Event, int64, error) {
+	rows, err := s.reads.Query(ctx, `SELECT key, uid::text, serial, type, reason, message, count, first_at, last_at, trace_id, `+rest+` LIMIT $6`, q.arguments()...)
 	if err != nil {
 		return nil, 0, unavailable(err)
 	}

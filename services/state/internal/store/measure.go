@@ -34,8 +34,7 @@ func (tx *Tx) noteReady(old, r *Record) {
 	if r.GetReadyGeneration() >= generation || GenerationOf(old) != generation || old.GetResource().GetStatus() == r.GetResource().GetStatus() {
 		return
 	}
-	known, _ := status.ParseOpen(r.GetResource().GetStatus()) // What cannot be read is not Ready.
-	if ready := known.Get(status.Ready); ready.Status == status.True && ready.ObservedGeneration >= generation {
+	if ready := tx.statusOf(r).Get(status.Ready); ready.Status == status.True && ready.ObservedGeneration >= generation {
 		r.ReadyGeneration, tx.readied = generation, append(tx.readied, r)
 	}
 }

@@ -2,9 +2,13 @@ package store
 
 import (
 	"context"
-	"encoding/json"
+	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/selector"
 )
 
 // pageBytes keeps a page below the 4 MiB that gRPC clients accept by default.
@@ -36,22 +40,57 @@ type Range struct {
 	Prefix string
 	// After is the key to continue after, or "".
 	After string
-	// Labels must all be present with these values.
-	Labels map[string]string
-	Limit  int
+	Limit int
+
+	// The rest do not narrow the range when they are left empty.
+	Labels selector.Selector
+	// NameContains is in lower case, as names are.
+	NameContains string
+	Health       apiv1.Health
+	// Condition is one that ConditionTerm returned.
+	Condition string
+}
+
+// filter returns the SQL that narrows the range, and args with its own added.
+func (r Range) filter(args []any) (string, []any) {
+	var sql strings.Builder
+	and := func(clause string, values ...any) {
+		places := make([]any, len(values))
+		for i, v := range values {
+			args = append(args, v)
+			places[i] = len(args)
+		}
+		fmt.Fprintf(&sql, " AND "+clause, places...)
+	}
+	if r.Health != apiv1.Health_HEALTH_UNSPECIFIED {
+		and(`health = $%d`, int16(r.Health))
+	}
+	if r.NameContains != "" {
+		and(`strpos(split_part(key, '/', 3), $%d) > 0`, r.NameContains)
+	}
+	if r.Condition != "" {
+		and(`strpos(conditions, $%d) > 0`, " "+r.Condition+" ")
+	}
+	// The caller matches labels again, so those past the first few only cost a shorter page.
+	const labelClauses = 16
+	for _, l := range r.Labels[:min(len(r.Labels), labelClauses)] {
+		if l.Values == nil {
+			and(`(labels->>$%d::text IS NULL) = $%d`, l.Key, l.Negated)
+		} else {
+			and(`coalesce(labels->>$%d::text = ANY($%d::text[]), false) <> $%d`, l.Key, l.Values, l.Negated)
+		}
+	}
+	return sql.String(), args
 }
 
 // Page returns the first records of a range, in the order of their keys, and
 // whether there may be more.
 func (s *Store) Page(ctx context.Context, r Range) (records []*Record, more bool, err error) {
-	var labels []byte
-	if len(r.Labels) > 0 {
-		labels, _ = json.Marshal(r.Labels) // A map of strings always encodes.
-	}
+	filter, args := r.filter([]any{r.Prefix, endOf(r.Prefix), r.After, r.Limit + 1, pageBytes})
 	// The running total keeps the server from sending records that would not fit.
-	rows, err := s.reads.Query(ctx, `SELECT CASE WHEN sum(length(record)) OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) - length(record) < $6 THEN record END
-		FROM (SELECT key, record FROM resources WHERE key >= $1 AND key < $2 AND key > $3 AND ($4::jsonb IS NULL OR labels @> $4)
-			ORDER BY key LIMIT $5) page ORDER BY key`, r.Prefix, endOf(r.Prefix), r.After, labels, r.Limit+1, pageBytes)
+	rows, err := s.reads.Query(ctx, `SELECT CASE WHEN sum(length(record)) OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) - length(record) < $5 THEN record END
+		FROM (SELECT key, record FROM resources WHERE key >= $1 AND key < $2 AND key > $3`+filter+`
+			ORDER BY key LIMIT $4) page ORDER BY key`, args...)
 	if err != nil {
 		return nil, false, unavailable(err)
 	}

@@ -81,6 +81,7 @@ type Store struct {
 	feed          *feed
 	catalog       atomic.Pointer[versionedCatalog]
 	announcements chan []Announcement
+	census        censusCache
 }
 
 // Open connects to the database.
@@ -96,7 +97,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{"application_name": "setpoint-state", "jit": "off"})
 	s := &Store{
 		log: options.Log, tracer: options.Tracer, writerConfig: writerConfig(config.ConnConfig),
-		queue: newQueue(), announcements: make(chan []Announcement, 1024),
+		queue: newQueue(), census: censusCache{turn: make(chan struct{}, 1)}, announcements: make(chan []Announcement, 1024),
 		keys: options.Keys, id: uuid.NewString(), replica: options.Replica, restoring: options.Restoring,
 	}
 	s.kept, s.lose = context.WithCancelCause(context.Background())

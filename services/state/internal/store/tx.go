@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 )
 
@@ -60,6 +61,8 @@ type Tx struct {
 	// this batch. It may list too many.
 	referrers map[string][]string
 	workers   map[string]bool
+	// statuses holds those that have been parsed, by their text.
+	statuses map[string]status.Status
 
 	changes   []Change
 	events    []occurrence
@@ -74,7 +77,7 @@ type Tx struct {
 }
 
 func newTx(ctx context.Context, s *Store, db querier) *Tx {
-	return &Tx{ctx: ctx, store: s, db: db, referrers: map[string][]string{}, workers: map[string]bool{}}
+	return &Tx{ctx: ctx, store: s, db: db, referrers: map[string][]string{}, workers: map[string]bool{}, statuses: map[string]status.Status{}}
 }
 
 // View runs fn on what is committed, without the lock. Nothing that it does is

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+const (
+	// A census that took longer than cheapCensus is used for censusRest times as long as it
+	// took, which bounds the share of the database's time that all viewers together can take.
+	cheapCensus = 25 * time.Millisecond
+	censusRest  = 10
+	// oldestCensus moves the hour of ReadyIn on while nothing is written.
+	oldestCensus  = time.Minute
+	censusTimeout = 30 * time.Second
+	// Times are rounded up to this many steps for each doubling.
+	stepsPerDoubling = 8
+)
+
+// Group counts the resources that are alike in all its other fields.
+type Group struct {
+	Kind, Namespace string
+	Health          apiv1.Health
+	// ReadyIn is about how long they took to become Ready. It is zero unless they did so within the last hour.
+	ReadyIn time.Duration
+	Count   int64
+}
+
+type censusCache struct {
+	// turn is held by whoever reads or writes the other fields.
+	turn     chan struct{}
+	groups   []Group
+	revision int64
+	ended    time.Time
+	took     time.Duration
+}
+
+// Census counts all resources, ordered by kind, namespace and health. That reads the whole
+// table, so callers share one answer, which they must not change. It is reused while nothing
+// has been written, while it is younger than goodFor, and for a while if it was costly.
+func (s *Store) Census(ctx context.Context, goodFor time.Duration) ([]Group, error) {
+	head, err := s.Head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &s.census
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if c.took > cheapCensus {
+		goodFor = max(goodFor, censusRest*c.took)
+	}
+	if age := time.Since(c.ended); age < oldestCensus && (c.revision >= head || age < goodFor) {
+		return c.groups, nil
+	}
+	// Others wait for this answer too, so it outlasts its caller.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), censusTimeout)
+	defer cancel()
+	began := time.Now()
+	groups, err := s.count(ctx)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	c.groups, c.revision, c.ended, c.took = groups, head, time.Now(), time.Since(began)
+	return groups, nil
+}
+
+func (s *Store) count(ctx context.Context) ([]Group, error) {
+	// Materialising hides the keys' statistics. Knowing that keys are unique, the planner
+	// would expect a group for each, and sort the table where a small hash will do.
+	rows, err := s.reads.Query(ctx, `WITH counted AS MATERIALIZED (
+			SELECT split_part(key, '/', 1) AS kind, split_part(key, '/', 2) AS namespace, health,
+				CASE WHEN ready_at > (SELECT now() - interval '1 hour') THEN ceil(ln(greatest(ready_in::float8, 0.001)) * $1::float8)::int END AS step
+			FROM resources)
+		SELECT kind, namespace, health, step, count(*) FROM counted GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3`, stepsPerDoubling/math.Ln2)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (g Group, err error) {
+		var step *int32
+		if err = row.Scan(&g.Kind, &g.Namespace, (*int32)(&g.Health), &step, &g.Count); step != nil {
+			g.ReadyIn = time.Duration(math.Exp2(float64(*step)/stepsPerDoubling) * float64(time.Second))
+		}
+		return g, err
+	})
+}

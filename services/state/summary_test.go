@@ -1,0 +1,148 @@
+package state_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+	"time"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// withEveryHealth makes widgets that are named for their healths: all in "ours", and one in "theirs".
+func (p *plane) withEveryHealth() *plane {
+	ours := func(name string) *apiv1.Resource { return inNamespace("ours", widget(name, `{}`)) }
+	end := func(r *apiv1.Resource, c status.Condition, event string) {
+		claim := p.reclaim(r)
+		outcome := converged(claim)
+		s, err := status.Parse(outcome.GetProgress().GetStatus())
+		check(p.t, err)
+		c.Status, c.ObservedGeneration = status.False, 1
+		s.Set(c, time.Unix(0, 0))
+		outcome.Progress.Status = s.String()
+		outcome.Progress.Events = []*workerv1.Event{{Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "UpdatedExternalResource", Message: event}}
+		p.report(claim, outcome)
+	}
+	drift := status.Condition{Type: status.UpToDate, Reason: status.Drifted}
+	p.live(labelled(ours("ready"), map[string]string{"env": "prod"}))
+	p.put(ours("converging"))
+	end(p.live(ours("drifted")), drift, "corrected drift in ours")
+	end(p.live(inNamespace("theirs", widget("other", `{}`))), drift, "corrected drift in theirs")
+	end(p.live(ours("failing")), status.Condition{Type: status.Synced, Reason: status.ReconcileError}, "updated size")
+	_, err := p.api.Pause(p.ctx, &apiv1.PauseRequest{Resources: []*apiv1.ResourceRef{manifest.Ref(p.live(ours("paused")))}})
+	check(p.t, err)
+	return p
+}
+
+func (p *plane) summary(request *apiv1.GetSummaryRequest) (counts, repairs []string, converged *apiv1.Convergence) {
+	p.t.Helper()
+	response, err := p.api.GetSummary(p.ctx, request)
+	check(p.t, err)
+	for _, c := range response.GetCounts() {
+		counts = append(counts, fmt.Sprintf("%s/%s %d %s", c.GetKind(), c.GetNamespace(), c.GetCount(), health.Name(c.GetHealth())))
+	}
+	for _, e := range response.GetRepairs() {
+		repairs = append(repairs, e.GetMessage())
+	}
+	return counts, repairs, response.GetConvergence()
+}
+
+func TestASummaryCountsOnlyWhatItsCallerSees(t *testing.T) {
+	p := newPlane(t).withEveryHealth()
+	const w = "widget.toys.example/"
+	ours := []string{w + "ours 1 ready", w + "ours 1 converging", w + "ours 1 drifted", w + "ours 1 paused", w + "ours 1 failing"}
+
+	counts, repairs, converged := p.summary(&apiv1.GetSummaryRequest{Kind: "managed"})
+	equal(t, "an admin's counts", counts, append(ours[:5:5], w+"theirs 1 drifted"))
+	equal(t, "an admin's repairs", repairs, []string{"corrected drift in theirs", "corrected drift in ours"})
+	equal(t, "how many have converged", converged.GetCount(), 5)
+	if median := converged.GetMedian().AsDuration(); median <= 0 || median > converged.GetLongest().AsDuration() {
+		t.Errorf("the times are out of order: %v", converged)
+	}
+
+	counts, repairs, converged = p.as(viewer).summary(&apiv1.GetSummaryRequest{})
+	equal(t, "a viewer's counts", counts, append([]string{"provider.setpoint.dev/ 1 ready"}, ours...))
+	equal(t, "a viewer's repairs", repairs, []string{"corrected drift in ours"})
+	equal(t, "how many of a viewer's have converged", converged.GetCount(), 5)
+
+	counts, repairs, converged = p.bearing(p.issue(&apiv1.Token{Role: viewer, Namespaces: []string{"*"}, Kinds: []string{"vault"}})).summary(&apiv1.GetSummaryRequest{})
+	equal(t, "what a viewer of another kind sees", append(counts, repairs...), nil)
+	equal(t, "its convergence", converged, &apiv1.Convergence{})
+
+	p.put(inNamespace("ours", widget("ready", `{"size":2}`)))
+	eventually(t, "an edit counts as converging", func() bool {
+		counts, _, _ := p.summary(&apiv1.GetSummaryRequest{Kind: "widget", Namespace: "ours"})
+		return counts[0] == w+"ours 2 converging"
+	})
+}
+
+func TestListFiltersByNameHealthAndCondition(t *testing.T) {
+	p := newPlane(t).withEveryHealth()
+	// A write that leaves the status alone must leave the health too.
+	p.patch(inNamespace("ours", widget("failing", "")), `{"metadata":{"labels":{"env":"dev"}}}`)
+	for _, c := range []struct {
+		request *apiv1.ListRequest
+		want    []string
+	}{
+		{&apiv1.ListRequest{NameContains: "ING"}, []string{"converging", "failing"}},
+		{&apiv1.ListRequest{NameContains: "ours"}, nil},
+		{&apiv1.ListRequest{NameContains: "%"}, nil},
+		{&apiv1.ListRequest{Health: health.Drifted}, []string{"drifted"}},
+		{&apiv1.ListRequest{Health: health.Failing, NameContains: "ing"}, []string{"failing"}},
+		{&apiv1.ListRequest{Condition: "synced=false"}, []string{"failing", "paused"}},
+		{&apiv1.ListRequest{Condition: "Synced=ReconcilePaused"}, []string{"paused"}},
+		{&apiv1.ListRequest{Condition: "Synced=Reconcile"}, nil},
+		{&apiv1.ListRequest{Selector: &apiv1.Selector{Labels: "env,env notin (prod)"}, PageSize: 1}, []string{"failing"}},
+	} {
+		page, err := p.as(viewer).api.List(p.ctx, c.request)
+		check(t, err)
+		var names []string
+		for _, r := range page.GetResources() {
+			names = append(names, r.GetMetadata().GetName())
+		}
+		equal(t, c.request.String(), names, c.want)
+	}
+	for _, bad := range []*apiv1.ListRequest{{Condition: "Ready"}, {Condition: "Ready=\x00"}, {NameContains: "\x00"}, {Health: 70000}} {
+		_, err := p.api.List(p.ctx, bad)
+		refused(t, err, "INVALID")
+	}
+}
+
+func TestActionsGoByTheResourceAndTheCaller(t *testing.T) {
+	p := newPlane(t).withEveryHealth()
+	login, ready := p.put(inNamespace("ours", secret("login", nil))), inNamespace("ours", widget("ready", ""))
+	for _, c := range []struct {
+		name   string
+		caller *plane
+		r      *apiv1.Resource
+		want   *apiv1.ListActionsResponse
+	}{
+		{"an editor's own", p.as(editor), ready, &apiv1.ListActionsResponse{Pause: true, Reconcile: true, Rollback: true}},
+		{"what is paused", p.as(editor), inNamespace("ours", widget("paused", "")), &apiv1.ListActionsResponse{Resume: true, Rollback: true}},
+		{"a planner", p.as(planner), ready, &apiv1.ListActionsResponse{}},
+		{"a Provider takes a right", p.as(editor), provider("toys"), &apiv1.ListActionsResponse{}},
+		{"nothing acts on a Secret", p, login, &apiv1.ListActionsResponse{}},
+	} {
+		got, err := c.caller.api.ListActions(p.ctx, &apiv1.ListActionsRequest{Ref: manifest.Ref(c.r)})
+		check(t, err)
+		equal(t, c.name, got, c.want)
+	}
+}
+
+func TestAScrapeCountsResourcesByHealth(t *testing.T) {
+	p := newPlane(t).withEveryHealth()
+	config := p.config
+	config.Health = listen(t)
+	start(t, config).head()
+	response, err := http.Get("http://" + config.Health.Addr().String() + "/metrics")
+	check(t, err)
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(response.Body)
+	check(t, err)
+	mentions(t, string(text), `setpoint_resources{health="failing"} 1`, `setpoint_resources{health="drifted"} 2`)
+}
