@@ -275,7 +275,7 @@ services:
   prometheus:
     <<: *confined
     image: ${PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
-    command: [--config.file=/etc/setpoint/prometheus.yaml, --storage.tsdb.path=/prometheus]
+    command: [--config.file=/etc/setpoint/prometheus.yaml, --storage.tsdb.path=/prometheus, --enable-feature=exemplar-storage]
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     volumes:
       - prometheus:/prometheus
