@@ -56,32 +56,29 @@ func TestCompose(t *testing.T) {
 	})
 
 	step(t, "keeps its data and its secrets over down and up", func(t *testing.T) {
-		uids := func() string { return p.setpoint(t, "get", "managed", "-o", "jsonpath={.items[*].metadata.uid}") }
-		before := uids()
-		// A role that was made anew would have another OID.
-		const oid = "SELECT 'app'::regrole::oid"
-		role := p.sql(t, p.playground, oid)
+		before := p.identities(t)
 		p.compose(t, "down")
 		p.up(t)
-		if after := uids(); before == "" || after != before {
-			t.Errorf("the resources were %s\nand are %s", before, after)
-		}
-		p.checkQuickstart(t)
-		if got := p.sql(t, p.playground, oid); got != role {
-			t.Errorf("the role's OID was %s and is %s", role, got)
-		}
-		// This has the token and the authority from before.
-		p.run(t, "bash", "-c", "setpoint patch database/orders -p '{\"spec\":{\"forProvider\":{\"connectionLimit\":7}}}' && "+
-			"setpoint reconcile widget --all && setpoint wait --for=condition=Ready -f examples/quickstart -f examples/widget.yaml")
-		if got := p.sql(t, p.playground, "SELECT datconnlimit FROM pg_database WHERE datname = 'orders'"); got != "7" {
-			t.Errorf("the connection limit is %s", got)
-		}
+		// The user's setpoint has the token and the authority from before.
+		p.checkResumed(t, before)
+		p.script(t, "setpoint reconcile widget --all && setpoint wait --for=condition=Ready -f examples/widget.yaml")
+	})
+
+	step(t, "is restored from a backup as the docs say", func(t *testing.T) {
+		before := p.identities(t)
+		p.script(t, p.documented(t, "docker compose exec -T postgres pg_dump"))
+		p.compose(t, "down")
+		p.loseVolumes(t)
+		p.script(t, strings.Replace(p.documented(t, "state restore"), "up --wait\n", "up --wait "+strings.Join(p.services, " ")+"\n", 1))
+		p.script(t, "setpoint unfreeze --all")
+		p.checkResumed(t, before)
 	})
 }
 
 // project is docker-compose.yml under a name and on ports of its own.
 type project struct {
 	*installation
+	name     string
 	services []string
 	// addresses are the published ones, by the name before _PORT.
 	addresses map[string]string
@@ -91,23 +88,23 @@ func newProject(t *testing.T) *project {
 	in := func(service, program string) []string {
 		return []string{"docker", "compose", "exec", "-T", service, program}
 	}
-	p := &project{addresses: map[string]string{}, installation: &installation{
+	p := &project{name: uniqueName(), addresses: map[string]string{}, installation: &installation{
 		shell: newShell(t), cli: in("cli", "setpoint"), store: in("postgres", "psql"),
 		playground: append(in("playground-postgres", "psql"), "-U", "postgres"),
 	}}
-	name := uniqueName()
-	p.set("COMPOSE_PROJECT_NAME", name)
+	p.set("COMPOSE_PROJECT_NAME", p.name)
 	p.set("COMPOSE_FILE", filepath.Join(p.checkout, "docker-compose.yml"))
 	p.set("COMPOSE_DISABLE_ENV_FILE", "true")
-	p.set("SETPOINT_IMAGE", "localhost/"+name)
+	p.set("SETPOINT_IMAGE", "localhost/"+p.name)
 	p.choosePorts(t)
 	p.chooseImages(t)
 	t.Cleanup(func() {
 		p.explain(t, []string{"docker", "compose", "ps", "--all"}, []string{"docker", "compose", "logs", "--tail", "30"})
 		p.compose(t, "down", "--volumes", "--timeout", "1")
-		p.run(t, "docker", "image", "rm", "--force", "localhost/"+name)
+		p.run(t, "docker", "image", "rm", "--force", "localhost/"+p.name)
 	})
 	p.compose(t, "build")
+	t.Logf("the image has %s bytes", p.run(t, "docker", "image", "inspect", "--format", "{{.Size}}", "localhost/"+p.name))
 	return p
 }
 
@@ -159,6 +156,16 @@ func (p *project) up(t *testing.T, flags ...string) {
 func (p *project) containers(t *testing.T, service string) []string {
 	t.Helper()
 	return strings.Fields(p.compose(t, "ps", "--quiet", "--status", "running", service))
+}
+
+// loseVolumes removes all of the project's but those of the things that it manages.
+func (p *project) loseVolumes(t *testing.T) {
+	t.Helper()
+	volumes := strings.Fields(p.run(t, "docker", "volume", "ls", "--quiet", "--filter", "label=com.docker.compose.project="+p.name))
+	volumes = slices.DeleteFunc(volumes, func(volume string) bool {
+		return strings.HasPrefix(volume, p.name+"_playground-") || volume == p.name+"_sim"
+	})
+	p.run(t, append([]string{"docker", "volume", "rm"}, volumes...)...)
 }
 
 // copied returns a file that the user was told to copy out.

@@ -63,6 +63,31 @@ func from(t *testing.T, address, rawURL string) string {
 	return parsed.String()
 }
 
+// identities returns what tells the managed resources, and the quickstart's role, from namesakes that were made anew.
+func (in *installation) identities(t *testing.T) string {
+	t.Helper()
+	uids := in.setpoint(t, "get", "managed", "-o", "jsonpath={.items[*].metadata.uid}")
+	if uids == "" {
+		t.Fatal("there are no resources")
+	}
+	return uids + " and the OID " + in.sql(t, in.playground, "SELECT 'app'::regrole::oid")
+}
+
+// checkResumed wants the quickstart as it was, its Secret readable, and an edit by the user's own setpoint carried out.
+func (in *installation) checkResumed(t *testing.T, identities string) {
+	t.Helper()
+	if got := in.identities(t); got != identities {
+		t.Errorf("the resources were %s\nand are %s", identities, got)
+	}
+	in.checkQuickstart(t)
+	in.script(t, `setpoint patch database/orders -p '{"spec": {"forProvider": {"connectionLimit": 7}}}'
+		setpoint wait --for=condition=Ready -f examples/quickstart --timeout `+patience.String())
+	if got := in.sql(t, in.playground, "SELECT datconnlimit FROM pg_database WHERE datname = 'orders'"); got != "7" {
+		t.Errorf("the connection limit is %s", got)
+	}
+	in.script(t, "setpoint apply -f examples/quickstart --wait")
+}
+
 // checkQuickstart wants examples/quickstart and examples/nats.yaml in the playground, and not in the store.
 func (in *installation) checkQuickstart(t *testing.T) {
 	t.Helper()

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -82,7 +83,30 @@ func (s *shell) follow(t *testing.T, message string) string {
 	if !strings.Contains(script.String(), "setpoint context use") {
 		t.Fatalf("this does not say how to point the command line at the server:\n%s", message)
 	}
-	return s.run(t, "bash", "-e", "-o", "pipefail", "-c", script.String())
+	return s.script(t, script.String())
+}
+
+// script stops at the first command that fails.
+func (s *shell) script(t *testing.T, text string) string {
+	t.Helper()
+	return s.run(t, "bash", "-e", "-o", "pipefail", "-c", text)
+}
+
+// documented returns the one block of commands on the operations page that has a phrase.
+func (s *shell) documented(t *testing.T, phrase string) string {
+	t.Helper()
+	page, err := os.ReadFile(filepath.Join(s.checkout, "docs", "operations.md"))
+	check(t, err)
+	var found []string
+	for _, block := range regexp.MustCompile("(?ms)^```text\n(.*?)^```").FindAllStringSubmatch(string(page), -1) {
+		if strings.Contains(block[1], phrase) {
+			found = append(found, block[1])
+		}
+	}
+	if len(found) != 1 {
+		t.Fatalf("%d blocks of the operations page have %q", len(found), phrase)
+	}
+	return found[0]
 }
 
 // explain logs what each command prints, if the test has failed.
