@@ -81,7 +81,7 @@ func newManager(s controllerSettings) (manager.Manager, error) {
 	return manager.New(&rest.Config{
 		Host:               s.server,
 		BearerTokenFile:    filepath.Join(s.dir, tokenFile),
-		TLSClientConfig:    rest.TLSClientConfig{CAFile: filepath.Join(s.dir, certFile)},
+		TLSClientConfig:    rest.TLSClientConfig{CAFile: filepath.Join(s.dir, certFile), NextProtos: []string{"http/1.1"}},
 		QPS:                -1,
 		DisableCompression: true,
 	}, manager.Options{

@@ -21,6 +21,8 @@
 //   - Nothing is rate limited. Clients have no limit, the work queue has no global one,
 //     and the API server has neither priority and fairness nor a cap on requests in flight.
 //   - A controller has 16 workers, enough to fill the cores while some wait for etcd.
+//     It speaks HTTP/1.1, which costs less CPU than HTTP/2. client-go keeps 25 idle
+//     connections, so more workers than that reconnect.
 //   - Crossplane's cache reads its own writes, so no pass ends in a conflict with itself.
 //     The lean loop never reads after it writes, and is spared the bookkeeping.
 //   - The pass that confirms a create follows at once. Backoff starts at the second retry.
@@ -33,8 +35,8 @@
 //     drift checks are measured.
 //   - Leader election is on only while failover is measured, at its default timings. The
 //     standby keeps its cache warm, and takes new Widgets before those that it listed.
-//   - All three processes run with GOGC=400, as Setpoint's services do. That buys speed
-//     with memory; -gogc 100 gives Go's default.
+//   - All three processes run with GOGC=400, as Setpoint's services do. That saves about
+//     a fifth of their CPU and doubles their memory; -gogc 100 gives Go's default.
 //   - The API server reaches etcd without TLS, and keeps no audit log. No controller
 //     manager, scheduler or Crossplane core runs, so none counts toward memory.
 //   - The load generator speaks plain HTTP/1.1 and parses only what could be Ready, since
