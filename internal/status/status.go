@@ -111,6 +111,9 @@ type Drift struct {
 	Since    time.Time       `json:"since"`
 }
 
+// Sensitive reports whether the field holds a secret, so that neither value is given.
+func (d Drift) Sensitive() bool { return len(d.Desired)+len(d.Observed) == 0 && d.Path != Exists }
+
 // Condition is one statement about a resource.
 type Condition struct {
 	Type               string    `json:"type"`

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/libs/client"
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/internal/vitals"
 )
 
 func newStatus() *cobra.Command {
@@ -28,32 +26,19 @@ func newStatus() *cobra.Command {
 		} else if encode != nil {
 			return encode.Typed(in.stdout, s)
 		}
-		return s.Print(in.stdout)
+		return output.Status(in.stdout, s)
 	})
 	format.register(cmd)
 	return cmd
 }
 
-func readStatus(ctx context.Context, in *invocation) (output.Status, error) {
+func readStatus(ctx context.Context, in *invocation) (vitals.Status, error) {
 	if err := in.connect(); err != nil {
-		return output.Status{}, err
+		return vitals.Status{}, err
 	}
-	vitals, err := in.client.GetStatus(ctx, &apiv1.GetStatusRequest{})
-	if err != nil {
-		return output.Status{}, err
+	s, err := vitals.Read(ctx, in.client)
+	if s.ProvidersHidden {
+		in.note("This token cannot see Providers.")
 	}
-	freezes, err := in.client.ListFreezes(ctx, &apiv1.ListFreezesRequest{})
-	if err != nil {
-		return output.Status{}, err
-	}
-	var providers []*apiv1.Resource
-	for page, err := range in.client.Pages(ctx, &apiv1.Selector{Kind: "provider.setpoint.dev"}) {
-		if errors.Is(err, client.ErrPermissionDenied) {
-			in.note("This token cannot see Providers.")
-		} else if err != nil {
-			return output.Status{}, err
-		}
-		providers = append(providers, page.GetResources()...)
-	}
-	return output.StatusOf(vitals, providers, freezes.GetFreezes()), nil
+	return s, err
 }

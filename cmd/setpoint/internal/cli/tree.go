@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/internal/relations"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -25,14 +26,14 @@ func runTree(ctx context.Context, in *invocation, args []string) error {
 	if err != nil {
 		return err
 	}
-	relations, err := in.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: ref})
+	related, err := in.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: ref})
 	if err != nil {
 		return err
 	}
-	root := &output.Node{Resource: relations.GetResource()}
-	for _, next := range []direction{upstream, downstream} {
+	root := &output.Node{Resource: related.GetResource()}
+	for _, next := range []relations.Direction{relations.Upstream, relations.Downstream} {
 		w := walk{client: in.client, next: next, branches: map[string]bool{root.Resource.GetMetadata().GetUid(): true}}
-		children := next(relations)
+		children := nodes(next(related))
 		if err := w.grow(ctx, children); err != nil {
 			return err
 		}
@@ -41,41 +42,19 @@ func runTree(ctx context.Context, in *invocation, args []string) error {
 	return output.Tree(in.stdout, root)
 }
 
-// direction picks the relations that a walk follows. A walk never turns round:
-// through a ProviderConfig, everything is related to everything.
-type direction func(*apiv1.ListRelationsResponse) []*output.Node
-
-func upstream(r *apiv1.ListRelationsResponse) []*output.Node {
-	var children []*output.Node
-	if r.GetOwner() != nil {
-		children = nodes("owned by", r.GetOwner())
-	}
-	children = append(children, nodes("needs", r.GetUses()...)...)
-	for _, ref := range r.GetMissing() {
-		children = append(children, &output.Node{Relation: "needs", Missing: ref})
-	}
-	return children
-}
-
-func downstream(r *apiv1.ListRelationsResponse) []*output.Node {
-	children := append(nodes("owns", r.GetOwned()...), nodes("needed by", r.GetUsedBy()...)...)
-	if r.GetMoreUsers() {
-		children = append(children, &output.Node{Relation: "needed by", Remark: "more than are shown"})
-	}
-	return children
-}
-
-func nodes(relation string, resources ...*apiv1.Resource) []*output.Node {
-	all := make([]*output.Node, len(resources))
-	for i, r := range resources {
-		all[i] = &output.Node{Relation: relation, Resource: r}
+func nodes(links []relations.Link) []*output.Node {
+	all := make([]*output.Node, len(links))
+	for i, l := range links {
+		if all[i] = (&output.Node{Relation: string(l.Relation), Resource: l.Resource, Missing: l.Missing}); l.More() {
+			all[i].Remark = "more than are shown"
+		}
 	}
 	return all
 }
 
 type walk struct {
 	client *client.Client
-	next   direction
+	next   relations.Direction
 	// branches says, for the UID of each resource that was visited, whether it has children.
 	branches map[string]bool
 }
@@ -91,11 +70,11 @@ func (w walk) grow(ctx context.Context, siblings []*output.Node) error {
 		if visited || n.Resource == nil {
 			continue
 		}
-		relations, err := w.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: pinned(n.Resource)})
+		related, err := w.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: pinned(n.Resource)})
 		if err != nil && !errors.Is(err, client.ErrNotFound) { // What has gone meanwhile is a leaf.
 			return err
 		}
-		n.Children = w.next(relations)
+		n.Children = nodes(w.next(related))
 		w.branches[uid] = len(n.Children) > 0
 		if err := w.grow(ctx, n.Children); err != nil {
 			return err

@@ -5,12 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/human"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-)
-
-const (
-	sensitiveValue = "(sensitive)"
-	noValue        = "(none)"
 )
 
 // Ref names a resource in what is printed for programs.
@@ -60,9 +56,9 @@ func (c Change) line() string {
 	case before == "":
 		text = "+ " + c.Path + ": " + after
 	case after == "":
-		text = "- " + c.Path + ": " + before + " -> " + noValue
+		text = "- " + c.Path + ": " + before + " -> " + human.None
 	case c.Sensitive && c.UnknownFrom == "":
-		text = "~ " + c.Path + ": " + sensitiveValue
+		text = "~ " + c.Path + ": " + human.Sensitive
 	default:
 		text = "~ " + c.Path + ": " + before + " -> " + after
 	}
@@ -75,13 +71,13 @@ func (c Change) line() string {
 // standing spells a difference that nothing is going to close.
 func (c Change) standing() string {
 	before, after := c.values()
-	return "  " + c.Path + ": is " + cmp.Or(before, noValue) + ", and stays so; the spec says " + cmp.Or(after, noValue)
+	return "  " + c.Path + ": is " + cmp.Or(before, human.None) + ", and stays so; the spec says " + cmp.Or(after, human.None)
 }
 
 func (c Change) values() (before, after string) {
 	before, after = string(c.Before), string(c.After)
 	if c.Sensitive {
-		before, after = sensitiveValue, sensitiveValue
+		before, after = human.Sensitive, human.Sensitive
 	}
 	if c.UnknownFrom != "" {
 		after = "(known after apply) from " + c.UnknownFrom

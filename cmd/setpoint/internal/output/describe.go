@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/human"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
@@ -113,7 +114,7 @@ func (d *description) conditions(conditions []status.Condition) {
 	rows := [][]string{{"TYPE", "STATUS", "REASON", "GENERATION", "AGE", "MESSAGE"}}
 	for _, c := range conditions {
 		rows = append(rows, []string{
-			c.Type, c.Status, c.Reason, strconv.FormatInt(c.ObservedGeneration, 10), age(d.now.Sub(c.LastTransitionTime)), c.Message,
+			c.Type, c.Status, c.Reason, strconv.FormatInt(c.ObservedGeneration, 10), human.Age(d.now.Sub(c.LastTransitionTime)), c.Message,
 		})
 	}
 	d.table("Conditions", rows)

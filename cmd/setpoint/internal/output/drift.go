@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/human"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -63,14 +64,14 @@ func driftRows(drift []status.Drift, contested []string, now time.Time) [][]stri
 	const fight = "fight: another writer keeps changing it back"
 	var rows [][]string
 	for _, d := range drift {
-		absent, note := noValue, ""
-		if len(d.Desired)+len(d.Observed) == 0 && d.Path != status.Exists {
-			absent = sensitiveValue
+		absent, note := human.None, ""
+		if d.Sensitive() {
+			absent = human.Sensitive
 		}
 		if slices.Contains(contested, d.Path) {
 			note = fight
 		}
-		rows = append(rows, []string{d.Path, cmp.Or(string(d.Desired), absent), cmp.Or(string(d.Observed), absent), age(now.Sub(d.Since)), note})
+		rows = append(rows, []string{d.Path, cmp.Or(string(d.Desired), absent), cmp.Or(string(d.Observed), absent), human.Age(now.Sub(d.Since)), note})
 	}
 	for _, path := range contested {
 		if !slices.ContainsFunc(drift, func(d status.Drift) bool { return d.Path == path }) {

@@ -1,10 +1,10 @@
 package output
 
 import (
-	"fmt"
 	"io"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/human"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -36,22 +36,10 @@ func FreezesOf(freezes []*apiv1.Freeze) []Freeze {
 }
 
 // Scope names what a freeze covers.
-func Scope(scope *apiv1.FreezeScope) string {
-	switch config := scope.GetProviderConfig(); {
-	case config != nil:
-		return Clean(refOf(config).String() + " in " + config.GetNamespace())
-	case scope.GetNamespace() != "":
-		return Clean("namespace/" + scope.GetNamespace())
-	default:
-		return "everything"
-	}
-}
+func Scope(scope *apiv1.FreezeScope) string { return Clean(human.Scope(scope)) }
 
 // FreezeLine says on one line what is frozen, by whom and why.
-func FreezeLine(f *apiv1.Freeze) string {
-	text := fmt.Sprintf("%s, by %s %s ago", Scope(f.GetScope()), f.GetActor(), ageOf(f.GetTime(), time.Now()))
-	return Clean(joinPresent(": ", text, f.GetReason()))
-}
+func FreezeLine(f *apiv1.Freeze) string { return Clean(human.Freeze(f)) }
 
 // FreezeTable prints a row for each freeze.
 func FreezeTable(w io.Writer, freezes []*apiv1.Freeze) error {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/human"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/passes"
 )
@@ -74,21 +75,14 @@ func Waterfalls(w io.Writer, all []Pass) error {
 	return err
 }
 
+func shortSpan(seconds float64) string {
+	return human.Span(time.Duration(seconds * float64(time.Second)))
+}
+
 // bar shows even the shortest step.
 func bar(s PassStep, whole float64) string {
 	column := func(seconds float64) int { return int(barWidth * seconds / max(whole, time.Nanosecond.Seconds())) }
 	from := min(max(column(s.OffsetSeconds), 0), barWidth-1)
 	to := min(max(column(s.OffsetSeconds+s.Seconds), from+1), barWidth)
 	return strings.Repeat(" ", from) + strings.Repeat("#", to-from) + strings.Repeat(" ", barWidth-to)
-}
-
-func shortSpan(seconds float64) string {
-	switch {
-	case seconds < 1:
-		return fmt.Sprintf("%.1fms", 1000*seconds)
-	case seconds < 120:
-		return fmt.Sprintf("%.2fs", seconds)
-	default:
-		return age(time.Duration(seconds * float64(time.Second)))
-	}
 }

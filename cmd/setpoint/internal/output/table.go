@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
@@ -157,37 +158,12 @@ func (t *Table) row(r *apiv1.Resource, l layout, gone bool, now time.Time) (head
 		add("LABELS", strings.Join(pairs(m.GetLabels(), "="), ","))
 	}
 	if t.Wide {
-		reason, message := Why(r)
+		reason, message := health.Why(r)
 		add("REASON", reason)
 		add("MESSAGE", message)
 	}
 	return header, row
 }
 
-// Why returns what best explains a resource's state: a pass that failed, else
-// what its readiness says.
-func Why(r *apiv1.Resource) (reason, message string) {
-	s, _ := status.Parse(r.GetStatus()) // An unreadable status explains nothing.
-	ready, synced := s.Get(status.Ready), s.Get(status.Synced)
-	switch {
-	case synced.Status == status.False:
-		return synced.Reason, cmp.Or(synced.Message, ready.Message)
-	case r.GetMetadata().GetDeletionTimestamp() != nil:
-		return status.Deleting, cmp.Or(synced.Message, ready.Message)
-	case ready.Type == "":
-		return "Pending", "no pass has ended yet"
-	case ready.Status == status.True && ready.ObservedGeneration < r.GetMetadata().GetGeneration():
-		return status.Updating, "the latest edit is not live yet"
-	default:
-		return ready.Reason, ready.Message
-	}
-}
-
-// Explain is Why as one clean line.
-func Explain(r *apiv1.Resource) string {
-	reason, message := Why(r)
-	if message == "" {
-		return Clean(reason)
-	}
-	return Clean(reason + ": " + message)
-}
+// Explain says on one clean line what best explains a resource's state.
+func Explain(r *apiv1.Resource) string { return Clean(health.Explain(r)) }

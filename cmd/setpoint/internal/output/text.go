@@ -6,12 +6,12 @@
 package output
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/setpoint/setpoint/internal/human"
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
@@ -42,34 +42,7 @@ func ageOf(t *timestamppb.Timestamp, now time.Time) string {
 	if t == nil {
 		return ""
 	}
-	return age(now.Sub(t.AsTime()))
-}
-
-// age spells a duration in two or three digits, as kubectl does.
-func age(d time.Duration) string {
-	const day = 24 * time.Hour
-	both := func(large time.Duration, largeUnit string, small time.Duration, smallUnit string) string {
-		if rest := d % large / small; rest > 0 {
-			return fmt.Sprintf("%d%s%d%s", d/large, largeUnit, int64(rest), smallUnit)
-		}
-		return fmt.Sprintf("%d%s", d/large, largeUnit)
-	}
-	switch {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
-	case d < 10*time.Minute:
-		return both(time.Minute, "m", time.Second, "s")
-	case d < 3*time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 8*time.Hour:
-		return both(time.Hour, "h", time.Minute, "m")
-	case d < 2*day:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	case d < 8*day:
-		return both(day, "d", time.Hour, "h")
-	default:
-		return fmt.Sprintf("%dd", d/day)
-	}
+	return human.Age(now.Sub(t.AsTime()))
 }
 
 // joinPresent is strings.Join for the parts that are not empty.

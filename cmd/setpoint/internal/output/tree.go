@@ -3,6 +3,7 @@ package output
 import (
 	"io"
 
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/libs/client"
@@ -32,7 +33,7 @@ func (n *Node) rows(rows [][]string, branch, trunk string) [][]string {
 		name, ready, reason, message = refOf(n.Missing).String(), status.False, "NotFound", "it does not exist"
 	case n.Resource != nil:
 		name, ready = manifest.FullName(n.Resource), readiness(n.Resource)
-		reason, message = Why(n.Resource)
+		reason, message = health.Why(n.Resource)
 	}
 	rows = append(rows, []string{branch + joinPresent(" ", n.Relation, name, n.Remark), ready, reason, message})
 	for i, child := range n.Children {
