@@ -24,6 +24,15 @@ func ListenGRPC(ctx context.Context, address string, policy secure.Policy) (net.
 	return policy.GRPC(listener), nil
 }
 
+// ListenHTTP is ListenGRPC for an HTTP server.
+func ListenHTTP(ctx context.Context, address string, policy secure.Policy) (net.Listener, error) {
+	listener, err := listenUnder(ctx, address, policy)
+	if err != nil {
+		return nil, err
+	}
+	return policy.HTTP(listener), nil
+}
+
 // ListenHealth opens the listener of ServeHealth. It has no TLS on loopback, and never
 // asks for a client's certificate, which an orchestrator's probes lack.
 func ListenHealth(ctx context.Context, address string, policy secure.Policy) (net.Listener, error) {

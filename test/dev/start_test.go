@@ -2,7 +2,11 @@ package dev_test
 
 import (
 	"encoding/json"
+	"io"
 	"net"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"os/exec"
 	account "os/user"
@@ -27,6 +31,7 @@ func TestAFirstRun(t *testing.T) {
 	}
 	wantSuggestionsToWork(t, d)
 	wantPrivateFiles(t, d)
+	wantTheLinkToSignIn(t, d)
 
 	u.startDev().fails("already running")
 	if u.run("get", "role/app", "-o", "name") == "" || !exists(u.data("env")) {
@@ -59,10 +64,29 @@ func wantSuggestionsToWork(t *testing.T, d *instance) {
 	}
 }
 
+func wantTheLinkToSignIn(t *testing.T, d *instance) {
+	t.Helper()
+	base := d.env["SETPOINT_CONSOLE_URL"]
+	_, rest, printed := strings.Cut(d.stdout.String(), base+"/signin#token=")
+	token, _, _ := strings.Cut(rest, "\n")
+	if !printed || strings.Contains(read(t, d.user.data("dev.log")), token) {
+		t.Fatalf("the console's link must be printed, and not logged:\n%s", &d.stdout)
+	}
+	jar, err := cookiejar.New(nil)
+	check(t, err)
+	response, err := (&http.Client{Jar: jar}).PostForm(base+"/signin", url.Values{"token": {token}, "next": {"/resources"}})
+	check(t, err)
+	defer func() { _ = response.Body.Close() }()
+	page, err := io.ReadAll(response.Body)
+	if err != nil || !strings.Contains(string(page), "app-credentials") {
+		t.Errorf("the link led to %s, %v:\n%s", response.Status, err, page)
+	}
+}
+
 func wantPrivateFiles(t *testing.T, d *instance) {
 	t.Helper()
 	for _, name := range []string{
-		"SETPOINT_SERVER", "SETPOINT_TOKEN", "SETPOINT_DATABASE_URL", "SETPOINT_NATS_URL", "SETPOINT_ADMIN_TOKEN", "SETPOINT_WORKER_TOKEN",
+		"SETPOINT_SERVER", "SETPOINT_TOKEN", "SETPOINT_CONSOLE_URL", "SETPOINT_DATABASE_URL", "SETPOINT_NATS_URL", "SETPOINT_ADMIN_TOKEN", "SETPOINT_WORKER_TOKEN",
 		"SETPOINT_PROVIDER_TOKEN", "SETPOINT_SEAL_KEY_FILE", "PLAYGROUND_POSTGRES_URL", "PLAYGROUND_NATS_URL",
 	} {
 		if d.env[name] == "" {

@@ -14,16 +14,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
+	"github.com/setpoint/setpoint/services/console"
 	"github.com/setpoint/setpoint/services/providers/terraform"
 )
 
 type options struct {
-	dataDir, listen, logLevel string
-	poll                      time.Duration
-	workers                   int
-	files                     []string
-	insecure, restore         bool
-	terraform                 terraform.Options
+	dataDir, listen, logLevel, traceURL string
+	poll                                time.Duration
+	workers                             int
+	files                               []string
+	insecure, restore                   bool
+	terraform                           terraform.Options
 }
 
 // NewCommand returns `setpoint dev`.
@@ -32,8 +33,8 @@ func NewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run everything on this machine, with a playground to try it on",
-		Long: `Run the store, the bus, the state service, workers and the built-in providers on this
-machine. A second Postgres and a second NATS are the playground that examples act on.
+		Long: `Run the store, the bus, the state service, workers, the built-in providers and the console on
+this machine. A second Postgres and a second NATS are the playground that examples act on.
 
 Data survives restarts. Other setpoint commands find a running dev by themselves, and
 the file "env" in the data folder has its addresses and tokens.`,
@@ -56,6 +57,7 @@ the file "env" in the data folder has its addresses and tokens.`,
 	flags.IntVar(&o.workers, "workers", 2, "how many workers to run; with 0, join your own with \"setpoint serve worker\"")
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "a manifest or a folder of them at `PATH`, to apply and wait for; may be repeated")
 	flags.BoolVar(&o.insecure, "insecure", false, "allow a --listen address other than loopback, without encryption")
+	flags.StringVar(&o.traceURL, "trace-url", "", "Jaeger's base `URL`, for the console's links to traces")
 	flags.BoolVar(&o.restore, "restore", false, "run \"setpoint restore\" on the store before serving it")
 	flags.StringVar(&o.logLevel, "log-level", "info", "the least `LEVEL` to write to dev.log: debug, info, warn or error")
 	serve.TerraformFlags(flags, "terraform-", &o.terraform)
@@ -71,6 +73,9 @@ func (o options) validate() error {
 	}
 	if len(o.terraform.Plugins) == 0 && len(o.terraform.Mappings)+len(o.terraform.Environment) > 0 {
 		return errors.New("--terraform-mapping and --terraform-plugin-env need a --terraform-plugin")
+	}
+	if err := console.CheckTraceURL(o.traceURL); err != nil {
+		return fmt.Errorf("--trace-url: %w", err)
 	}
 	_, err := parseLevel(o.logLevel)
 	return err

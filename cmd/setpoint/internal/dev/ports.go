@@ -23,6 +23,7 @@ const loopback = "127.0.0.1"
 // ports are those of the last start. Zero means that there was none.
 type ports struct {
 	API                int `json:"api"`
+	Console            int `json:"console"`
 	Store              int `json:"store"`
 	Bus                int `json:"bus"`
 	PostgresProvider   int `json:"postgresProvider"`

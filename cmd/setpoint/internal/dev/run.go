@@ -41,7 +41,7 @@ type instance struct {
 
 	bridge *terraform.Bridge
 
-	stateTier, providerTier, bridgeTier, workerTier, nodeTier *tier
+	stateTier, providerTier, bridgeTier, workerTier, nodeTier, consoleTier *tier
 }
 
 func run(asked context.Context, o options, stdout, stderr io.Writer) (err error) {
@@ -131,7 +131,7 @@ func (d *instance) stop() error {
 		_ = d.client.Close()
 	}
 	// Plugins go first, while a worker can still collect what their unfinished creates have made.
-	err := errors.Join(d.bridgeTier.stop(), d.nodeTier.stop(), d.workerTier.stop(), d.providerTier.stop(), d.stateTier.stop(), d.servers.stop())
+	err := errors.Join(d.bridgeTier.stop(), d.consoleTier.stop(), d.nodeTier.stop(), d.workerTier.stop(), d.providerTier.stop(), d.stateTier.stop(), d.servers.stop())
 	if d.bridge != nil {
 		d.bridge.Close()
 	}
@@ -172,6 +172,7 @@ func (d *instance) variables() []devenv.Var {
 	variables := []devenv.Var{
 		{Name: "SETPOINT_SERVER", Value: d.address()},
 		{Name: "SETPOINT_TOKEN", Value: d.credentials.adminToken},
+		{Name: "SETPOINT_CONSOLE_URL", Value: d.consoleURL()},
 		{Name: "SETPOINT_DATABASE_URL", Value: d.servers.store.URL(storeDatabase)},
 		{Name: "SETPOINT_NATS_URL", Value: d.servers.bus.URL()},
 		{Name: "SETPOINT_ADMIN_TOKEN", Value: d.credentials.adminToken},

@@ -47,6 +47,9 @@ func (d *instance) startServices(ctx context.Context) (err error) {
 			return fmt.Errorf("start the provider %s: %w", p.name, err)
 		}
 	}
+	if err := d.startConsole(ctx); err != nil {
+		return err
+	}
 	// On disk before any resource names a port.
 	if err := d.ports.save(d.folder); err != nil {
 		return err

@@ -33,7 +33,9 @@ const (
 // process holds the flags that every service has.
 type process struct {
 	// listen is nil for a service that takes no calls.
-	listen              *string
+	listen *string
+	// browsers says that it listens for HTTP, and not for gRPC.
+	browsers            bool
 	health              string
 	security            secure.Settings
 	logFormat, logLevel string
@@ -89,7 +91,11 @@ func (p *process) open(ctx context.Context, e *equipment) (err error) {
 	}
 	var addresses []slog.Attr
 	if p.listen != nil {
-		if e.listener, err = lifecycle.ListenGRPC(ctx, *p.listen, e.security); err != nil {
+		listen := lifecycle.ListenGRPC
+		if p.browsers {
+			listen = lifecycle.ListenHTTP
+		}
+		if e.listener, err = listen(ctx, *p.listen, e.security); err != nil {
 			return setting.Bad("listen", err)
 		}
 		addresses = append(addresses, slog.String("address", e.listener.Addr().String()))

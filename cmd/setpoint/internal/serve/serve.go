@@ -17,7 +17,7 @@ func NewCommand() *cobra.Command {
 	return group("serve", "Run one service", newState(), newWorker(),
 		group("provider", "Run a built-in provider", newPostgresProvider(), newNATSProvider(), newComposeProvider(), newWorkloadsProvider(),
 			newTerraformProvider(), newSimProvider()),
-		newNode())
+		newNode(), newConsole())
 }
 
 // group returns a command that only chooses among others. Cobra's own would exit

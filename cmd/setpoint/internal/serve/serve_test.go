@@ -76,6 +76,10 @@ func TestAMistakeNamesItsSettingAndNoSecret(t *testing.T) {
 		{"a second database without TLS", "state", "DATABASE_URL=host=localhost,db.invalid sslmode=disable", "--insecure"},
 		{"a bus without TLS", "worker", "NATS_URL=nats://me:" + secret + "@bus.invalid", "--insecure"},
 		{"a broken bus URL", "state", "NATS_URL=nats://me:" + secret + "/x@127.0.0.1", "SETPOINT_NATS_URL"},
+		{"a console without a server", "console", "SERVER=", "needs --server or SETPOINT_SERVER"},
+		{"a trace URL that is a script", "console", "TRACE_URL=javascript:alert(1)", "SETPOINT_TRACE_URL"},
+		{"a trace URL with a login", "console", "TRACE_URL=https://me:" + secret + "@jaeger.invalid", "SETPOINT_TRACE_URL"},
+		{"a console for all without TLS", "console", "LISTEN=0.0.0.0:0", "--insecure"},
 		{"an unknown service", "wroker --slots 1", "POLL=", "choose one of state, worker, provider"},
 		{"no provider", "provider", "POLL=", "choose one of postgres, nats, compose, workloads, terraform, sim"},
 	} {

@@ -1,0 +1,44 @@
+package serve
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/libs/client"
+	"github.com/setpoint/setpoint/services/console"
+)
+
+// DefaultConsoleAddress is where the console listens.
+const DefaultConsoleAddress = "127.0.0.1:7480"
+
+func newConsole() *cobra.Command {
+	var (
+		p      = process{browsers: true}
+		config console.Config
+	)
+	cmd := &cobra.Command{
+		Use:   "console",
+		Short: "Run the web console, which calls the API with each viewer's own token",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkServer(config.Server); err != nil {
+				return err
+			}
+			if err := console.CheckTraceURL(config.TraceURL); err != nil {
+				return setting.Bad("trace-url", err)
+			}
+			return p.run(cmd, "console", func(ctx context.Context, e equipment) error {
+				config.Listener, config.Health, config.Log, config.Security = e.listener, e.health, e.log, client.Security(e.security.Client)
+				return console.Run(ctx, config)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	p.register(flags, secure.Listens|secure.DialsState)
+	p.listen = flags.String("listen", DefaultConsoleAddress, "the `HOST:PORT` of the pages")
+	flags.StringVar(&config.Server, "server", "", "the state service's `HOST:PORT`, or several with commas between them")
+	flags.StringVar(&config.TraceURL, "trace-url", "", "Jaeger's base `URL`, for links from passes and events to their traces")
+	return withVariables(cmd, "server")
+}

@@ -1,0 +1,101 @@
+// Package console serves the web console.
+//
+// It is one more client of the API. It has no token and no store of its own: every call
+// presents the token of the person who is looking, so any replica can serve any request.
+package console
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/metrics"
+	"github.com/setpoint/setpoint/libs/client"
+	"github.com/setpoint/setpoint/services/console/internal/web"
+)
+
+const (
+	readTimeout  = 10 * time.Second
+	idleTimeout  = 2 * time.Minute
+	drainTimeout = 2 * time.Second
+)
+
+// Config is what the console needs.
+type Config struct {
+	// Listener serves the pages. Health, which may be nil, serves /healthz, /readyz and /metrics.
+	Listener net.Listener
+	Health   net.Listener
+
+	// Server is the state service, and Security protects the calls to it.
+	Server   string
+	Security client.Security
+	// TraceURL is Jaeger's base URL, or "".
+	TraceURL string
+
+	Log *slog.Logger
+}
+
+// CheckTraceURL refuses what cannot be a Config's TraceURL.
+func CheckTraceURL(base string) error {
+	u, err := url.Parse(base)
+	if base != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "") {
+		return errors.New("it must be like https://jaeger.example.com, with no login and no query")
+	}
+	return nil
+}
+
+// SignInLink returns the link that signs in with a token. The token is in the fragment,
+// which a browser sends to no server or proxy.
+func SignInLink(base, token string) string {
+	return base + web.SignInPath + "#" + url.Values{"token": {token}}.Encode()
+}
+
+// Run serves until ctx ends. It closes the listeners.
+func Run(ctx context.Context, config Config) error {
+	defer func() {
+		if _ = config.Listener.Close(); config.Health != nil {
+			_ = config.Health.Close()
+		}
+	}()
+	if err := CheckTraceURL(config.TraceURL); err != nil {
+		return fmt.Errorf("the trace URL: %w", err)
+	}
+	api, err := client.New(config.Server, "", client.WithSecurity(config.Security))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = api.Close() }()
+
+	group, ctx := errgroup.WithContext(ctx)
+	log, registry := cmp.Or(config.Log, slog.New(slog.DiscardHandler)), metrics.New()
+	server := &http.Server{
+		Handler:     web.New(web.Options{API: api, TraceURL: config.TraceURL, Log: log, Metrics: registry, Stopping: ctx}),
+		ReadTimeout: readTimeout, IdleTimeout: idleTimeout, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	group.Go(func() error {
+		if err := server.Serve(config.Listener); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("serve the console on %s: %w", config.Listener.Addr(), err)
+		}
+		return nil
+	})
+	group.Go(func() error {
+		// It stays ready while the state service is away, since its pages are what say so.
+		err := lifecycle.ServeHealth(ctx, config.Health, func(context.Context) error { return nil }, registry.Handler())
+		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+		defer cancel()
+		if server.Shutdown(draining) != nil {
+			_ = server.Close()
+		}
+		return err
+	})
+	return group.Wait()
+}

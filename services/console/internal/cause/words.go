@@ -1,0 +1,73 @@
+package cause
+
+import (
+	"fmt"
+
+	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// State is a resource's own state in words.
+type State struct {
+	Health apiv1.Health
+	// Reason is that of the condition that says most.
+	Reason string
+	// Predicate follows the resource's name: "is failing".
+	Predicate string
+	// Message may be empty.
+	Message string
+}
+
+// StateOf words a resource's state. Nil is one that does not exist.
+func StateOf(r *apiv1.Resource) State {
+	if r == nil {
+		return State{Health: health.Failing, Reason: "NotFound", Predicate: "does not exist"}
+	}
+	s := State{Health: health.Of(r)}
+	s.Reason, s.Message = health.Why(r)
+	if upToDate := client.ConditionOf(r, status.UpToDate); s.Reason == status.Available && s.Health != health.Ready {
+		s.Reason, s.Message = upToDate.Reason, upToDate.Message
+	}
+	switch s.Health {
+	case health.Ready:
+		s.Predicate = fmt.Sprintf("is live at generation %d", r.GetMetadata().GetGeneration())
+	case health.Drifted:
+		s.Reason, s.Predicate = status.Drifted, "has drifted"
+	case health.Paused:
+		s.Predicate = "is on hold"
+	case health.Failing:
+		s.Predicate = "is failing"
+	default:
+		s.Predicate = converging(s.Reason)
+	}
+	return s
+}
+
+func converging(reason string) string {
+	switch reason {
+	case status.Creating:
+		return "is being created"
+	case status.Updating:
+		return "is being updated"
+	case status.Deleting:
+		return "is being deleted"
+	case status.WaitingForDependency:
+		return "is waiting"
+	default:
+		return "is not live yet"
+	}
+}
+
+// Because joins a resource's name to the sentence about what holds it up.
+func Because(r *apiv1.Resource) string {
+	switch {
+	case r.GetMetadata().GetDeletionTimestamp() != nil:
+		return "is not gone yet because"
+	case client.IsReady(r):
+		return "is live, but"
+	default:
+		return "is not ready because"
+	}
+}

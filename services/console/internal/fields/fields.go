@@ -1,0 +1,149 @@
+// Package fields sets what is asked of a resource beside what is known about it.
+//
+// Only the provider can tell whether two values mean the same, so a field is marked as
+// different when the status says so, and never by comparing text.
+package fields
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/human"
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+const maxRows = 300
+
+// Row is one field. Its values are JSON text, or words in brackets, or empty.
+type Row struct {
+	Path, Desired, Observed string
+	// Since is set if the field differs.
+	Since time.Time
+	// Contested says that another writer keeps changing it back.
+	Contested bool
+}
+
+// Differs reports whether the field did not match at the end of the last pass.
+func (r Row) Differs() bool { return !r.Since.IsZero() }
+
+func (r Row) rank() int {
+	switch {
+	case r.Differs() || r.Contested:
+		return 0
+	case r.Desired != "":
+		return 1
+	default:
+		return 2
+	}
+}
+
+// Table has the fields that differ first, then the declared ones, then the rest.
+type Table struct {
+	Rows []Row
+	// Omitted counts the rows that did not fit.
+	Omitted int
+	// Settings are the parts of a managed resource's spec that are not about its thing's fields.
+	Settings []Row
+}
+
+// Of compares forProvider with atProvider, or for a resource that is not managed, spec with status.
+func Of(r *apiv1.Resource, managed bool) Table {
+	// The server has checked both, and an empty one has no fields.
+	spec, _ := jsondoc.ParseObject(r.GetSpec())
+	known, _ := jsondoc.ParseObject(r.GetStatus())
+	s, _ := status.Parse(r.GetStatus())
+	delete(known, "conditions")
+
+	var t Table
+	rows := rowSet{}
+	switch {
+	case managed:
+		rows.add(spec["forProvider"], known["atProvider"])
+		rows.mark(s)
+		delete(spec, "forProvider")
+		settings := rowSet{}
+		settings.add(spec, nil)
+		t.Settings = settings.sorted()
+	case r.GetApiVersion() == "v1" && r.GetKind() == "Secret":
+		for _, key := range s.Keys {
+			rows.at(key).Desired = human.Sensitive
+		}
+	default:
+		rows.add(spec, known)
+	}
+	all := rows.sorted()
+	t.Rows, t.Omitted = all[:min(len(all), maxRows)], max(len(all)-maxRows, 0)
+	return t
+}
+
+type rowSet map[string]*Row
+
+func (rows rowSet) at(path string) *Row {
+	if rows[path] == nil {
+		rows[path] = &Row{Path: path}
+	}
+	return rows[path]
+}
+
+func (rows rowSet) add(desired, observed any) {
+	leaves("", desired, func(path, value string) { rows.at(path).Desired = value })
+	leaves("", observed, func(path, value string) { rows.at(path).Observed = value })
+}
+
+// mark puts each difference in place of the rows within it.
+func (rows rowSet) mark(s status.Status) {
+	for _, d := range s.Drift {
+		maps.DeleteFunc(rows, func(path string, row *Row) bool { return !row.Differs() && fieldpath.Within(path, d.Path) })
+		absent := human.None
+		if d.Sensitive() {
+			absent = human.Sensitive
+		}
+		*rows.at(d.Path) = Row{Path: d.Path, Desired: cmp.Or(string(d.Desired), absent), Observed: cmp.Or(string(d.Observed), absent), Since: d.Since}
+	}
+	for _, path := range s.Contested {
+		rows.at(path).Contested = true
+	}
+}
+
+func (rows rowSet) sorted() []Row {
+	all := make([]Row, 0, len(rows))
+	for _, row := range rows {
+		all = append(all, *row)
+	}
+	slices.SortFunc(all, func(a, b Row) int { return cmp.Or(a.rank()-b.rank(), strings.Compare(a.Path, b.Path)) })
+	return all
+}
+
+// leaves visits each value in a JSON document. A reference is one value, and so is a list without objects.
+func leaves(path string, v any, visit func(path, value string)) {
+	object, _ := v.(map[string]any)
+	list, _ := v.([]any)
+	from, isReference := object["$from"].(string)
+	switch {
+	case isReference:
+		field, _ := object["path"].(string)
+		key, _ := object["key"].(string)
+		visit(path, "(from "+from+": "+cmp.Or(field, key)+")")
+	case len(object) > 0:
+		for name, member := range object {
+			leaves(fieldpath.Key(path, name), member, visit)
+		}
+	case slices.ContainsFunc(list, isObject):
+		for i, item := range list {
+			leaves(fieldpath.Index(path, i), item, visit)
+		}
+	case path != "":
+		visit(path, jsondoc.Encode(v))
+	}
+}
+
+func isObject(v any) bool {
+	_, is := v.(map[string]any)
+	return is
+}

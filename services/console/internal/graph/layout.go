@@ -1,0 +1,76 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+)
+
+// The size of a node, which the template draws.
+const (
+	nodeWidth  = 216
+	nodeHeight = 54
+)
+
+const (
+	columnPitch = nodeWidth + 64
+	rowPitch    = nodeHeight + 14
+	margin      = 6
+	// bow is how far an edge within a column swings out.
+	bow = 44
+)
+
+// layOut gives each leaf a row of its own, and puts a node midway between its branches.
+func (g *Graph) layOut() {
+	root := g.Nodes[0]
+	split := slices.IndexFunc(root.branches, func(n *Node) bool { return n.column > 0 })
+	if split < 0 {
+		split = len(root.branches)
+	}
+	left, right := root.branches[:split], root.branches[split:]
+	rows := max(leaves(left), leaves(right), 1)
+	for _, side := range [][]*Node{left, right} {
+		place(side, margin+(rows-leaves(side))*rowPitch/2)
+	}
+	root.Y = margin + (rows-1)*rowPitch/2
+
+	first := slices.MinFunc(g.Nodes, func(a, b *Node) int { return a.column - b.column }).column
+	for _, n := range g.Nodes {
+		n.X = margin + (n.column-first)*columnPitch
+		g.Width, g.Height = max(g.Width, n.X+nodeWidth+bow), max(g.Height, n.Y+nodeHeight+margin)
+	}
+	for i, e := range g.Edges {
+		g.Edges[i].Path = curve(e.from, e.to)
+	}
+}
+
+func leaves(nodes []*Node) (count int) {
+	for _, n := range nodes {
+		count += max(leaves(n.branches), 1)
+	}
+	return count
+}
+
+func place(nodes []*Node, top int) {
+	for _, n := range nodes {
+		rows := max(leaves(n.branches), 1)
+		place(n.branches, top)
+		n.Y, top = top+(rows-1)*rowPitch/2, top+rows*rowPitch
+	}
+}
+
+func curve(from, to *Node) string {
+	x1, y1, x2, y2 := from.X+nodeWidth, from.Y+nodeHeight/2, to.X, to.Y+nodeHeight/2
+	switch {
+	case from.column == to.column:
+		// Off the middle, so that a chain of siblings reads as separate arrows.
+		shift := nodeHeight / 5
+		if y2 < y1 {
+			shift = -shift
+		}
+		return fmt.Sprintf("M%d %d C%d %d %d %d %d %d", x1, y1+shift, x1+bow, y1+shift, x1+bow, y2-shift, x1, y2-shift)
+	case from.column > to.column:
+		x1, x2 = from.X, to.X+nodeWidth
+	}
+	middle := (x1 + x2) / 2
+	return fmt.Sprintf("M%d %d C%d %d %d %d %d %d", x1, y1, middle, y1, middle, y2, x2, y2)
+}

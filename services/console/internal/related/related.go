@@ -1,0 +1,77 @@
+// Package related reads the neighbours of resources for one page, within a bound on its calls.
+package related
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/relations"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+const (
+	maxCalls = 40
+	maxUsers = 50
+)
+
+// API is what a Reader needs of a client.
+type API interface {
+	ListRelations(context.Context, *apiv1.ListRelationsRequest) (*apiv1.ListRelationsResponse, error)
+}
+
+// Reader asks about each resource once. It is for one goroutine.
+type Reader struct {
+	// Root is the resource that the page is about.
+	Root *apiv1.Resource
+
+	api   API
+	byUID map[string]*apiv1.ListRelationsResponse
+}
+
+// Open reads a resource and its neighbours.
+func Open(ctx context.Context, api API, ref *apiv1.ResourceRef) (*Reader, error) {
+	root, err := api.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: ref, MaxUsers: maxUsers})
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{root.GetResource(), api, map[string]*apiv1.ListRelationsResponse{root.GetResource().GetMetadata().GetUid(): root}}, nil
+}
+
+// Of returns a resource's neighbours. It has none if it has gone, or if the calls are spent.
+func (r *Reader) Of(ctx context.Context, resource *apiv1.Resource) (*apiv1.ListRelationsResponse, error) {
+	uid := resource.GetMetadata().GetUid()
+	if known, asked := r.byUID[uid]; asked || len(r.byUID) >= maxCalls {
+		return known, nil
+	}
+	response, err := r.api.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: client.RefOf(resource), MaxUsers: maxUsers})
+	if err != nil && !errors.Is(err, client.ErrNotFound) {
+		return nil, err
+	}
+	r.byUID[uid] = response
+	return response, nil
+}
+
+// Health is that of the resource at the end of a link. One that is missing is failing.
+func Health(l relations.Link) apiv1.Health {
+	switch {
+	case l.Missing != nil:
+		return health.Failing
+	case l.More():
+		return apiv1.Health_HEALTH_UNSPECIFIED
+	default:
+		return health.Of(l.Resource)
+	}
+}
+
+// WorstFirst sorts links so that a bound cuts off the healthy ones.
+func WorstFirst(links []relations.Link) {
+	healths := make(map[relations.Link]apiv1.Health, len(links))
+	for _, l := range links {
+		healths[l] = Health(l)
+	}
+	slices.SortStableFunc(links, func(a, b relations.Link) int { return cmp.Compare(healths[b], healths[a]) })
+}

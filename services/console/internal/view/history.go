@@ -1,0 +1,49 @@
+package view
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// History is the page of a resource's generations, newest first.
+type History struct {
+	Heading
+	Generations []Generation
+}
+
+// Generation is one version of what was asked.
+type Generation struct {
+	*apiv1.Generation
+	Current bool
+	// Restorable says that the viewer may roll back to it, and that this would change the spec.
+	Restorable bool
+}
+
+// Indented returns the start of its spec, a value a line.
+func (g Generation) Indented() string {
+	const most = 16 << 10
+	var b bytes.Buffer
+	_ = json.Indent(&b, []byte(g.GetSpec()), "", "  ") // The server has checked it.
+	if b.Len() > most {
+		return strings.ToValidUTF8(b.String()[:most], "") + "…"
+	}
+	return b.String()
+}
+
+// History reads the page of a resource's generations.
+func (s Source) History(ctx context.Context, name Name) (v History, err error) {
+	if v.Heading, err = s.heading(ctx, name, "history"); err != nil {
+		return v, err
+	}
+	response, err := s.API.ListHistory(ctx, &apiv1.ListHistoryRequest{Ref: v.ref()})
+	all := response.GetGenerations()
+	for i, g := range slices.Backward(all) {
+		v.Generations = append(v.Generations, Generation{g, i == len(all)-1, v.Actions.GetRollback() && g.GetSpec() != all[len(all)-1].GetSpec()})
+	}
+	return v, err
+}

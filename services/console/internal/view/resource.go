@@ -1,0 +1,105 @@
+package view
+
+import (
+	"context"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/relations"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/console/internal/cause"
+	"github.com/setpoint/setpoint/services/console/internal/related"
+)
+
+// Heading is the top of each of a resource's pages.
+type Heading struct {
+	Name Name
+	// Tab is the last part of the page's path, or "".
+	Tab          string
+	Kind, UID    string
+	Generation   int64
+	Created      time.Time
+	ExternalName string
+	Health       Health
+	Cause        Cause
+	Actions      *apiv1.ListActionsResponse
+	Proof        string
+
+	reader *related.Reader
+}
+
+// Title names the page.
+func (h Heading) Title() string { return h.Name.String() + " · " + h.Health.Label() }
+
+// Cause is the sentence "[NAME Because] Culprit Predicate: Message".
+type Cause struct {
+	// Because is empty if the culprit is the resource itself.
+	Because            string
+	Culprit            Name
+	Health             Health
+	Predicate, Message string
+	// Path leads from the resource to the culprit.
+	Path []Hop
+}
+
+// Hop is one step towards a culprit.
+type Hop struct {
+	Relation relations.Relation
+	Name     Name
+	Health   Health
+}
+
+func (s Source) heading(ctx context.Context, name Name, tab string) (h Heading, err error) {
+	reader, err := related.Open(ctx, s.API, name.Ref())
+	if err != nil {
+		return h, err
+	}
+	r, meta := reader.Root, reader.Root.GetMetadata()
+	h = Heading{
+		Name: nameOf(r), Tab: tab, Kind: r.GetKind(), UID: meta.GetUid(), Generation: meta.GetGeneration(), Created: meta.GetCreationTimestamp().AsTime(),
+		ExternalName: meta.GetAnnotations()[manifest.ExternalName], Health: healthOf(health.Of(r)), Proof: s.Proof, reader: reader,
+	}
+	path, err := cause.Find(ctx, reader)
+	if err != nil {
+		return h, err
+	}
+	h.Cause = causeOf(r, path)
+	h.Actions, err = s.API.ListActions(ctx, &apiv1.ListActionsRequest{Ref: h.ref()})
+	return h, err
+}
+
+// ref keeps a namesake's events and history off the page.
+func (h Heading) ref() *apiv1.ResourceRef { return client.RefOf(h.reader.Root) }
+
+func causeOf(r *apiv1.Resource, path []relations.Link) Cause {
+	c, culprit := Cause{Culprit: nameOf(r)}, r
+	for _, l := range path {
+		c.Because, c.Culprit, culprit = cause.Because(r), nameOfLink(l), l.Resource
+		c.Path = append(c.Path, Hop{l.Relation, c.Culprit, healthOf(related.Health(l))})
+	}
+	state := cause.StateOf(culprit)
+	c.Health, c.Predicate, c.Message = healthOf(state.Health), state.Predicate, state.Message
+	return c
+}
+
+// Button asks for an action on a resource.
+type Button struct {
+	Heading
+	Action, Label string
+}
+
+// Buttons returns those that the viewer may press, but for the rollbacks.
+func (h Heading) Buttons() (all []Button) {
+	if h.Actions.GetReconcile() {
+		all = append(all, Button{h, "reconcile", "Reconcile now"})
+	}
+	if h.Actions.GetPause() {
+		all = append(all, Button{h, "pause", "Pause"})
+	}
+	if h.Actions.GetResume() {
+		all = append(all, Button{h, "resume", "Resume"})
+	}
+	return all
+}

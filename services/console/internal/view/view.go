@@ -1,0 +1,91 @@
+// Package view reads from the API what each page shows. It knows URLs, and no HTML.
+package view
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/relations"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// Source is the API as one viewer sees it.
+type Source struct {
+	API *client.Client
+	// Proof goes into the viewer's forms.
+	Proof string
+	// TraceURL is Jaeger's base URL, or "".
+	TraceURL string
+}
+
+// NoNamespace stands in a path for that of a kind without.
+const NoNamespace = "-"
+
+// Name names a resource, which need not exist.
+type Name struct {
+	// Kind is never ambiguous: "role.postgres.setpoint.dev", "secret.core".
+	Kind, Namespace, Name string
+}
+
+func nameOf(r *apiv1.Resource) Name { return nameOfRef(manifest.Ref(r)) }
+
+func nameOfRef(ref *apiv1.ResourceRef) Name {
+	return Name{qualified(ref.GetKind()), ref.GetNamespace(), ref.GetName()}
+}
+
+func nameOfLink(l relations.Link) Name {
+	if l.Missing != nil {
+		return nameOfRef(l.Missing)
+	}
+	return nameOf(l.Resource)
+}
+
+// qualified adds the core group, which the API leaves out of its answers.
+func qualified(kind string) string {
+	if strings.Contains(kind, ".") {
+		return kind
+	}
+	return kind + "." + manifest.CoreGroup
+}
+
+func splitKind(kind string) (word, group string) {
+	word, group, _ = strings.Cut(kind, ".")
+	return word, group
+}
+
+// Ref is the name as the API takes it.
+func (n Name) Ref() *apiv1.ResourceRef {
+	return &apiv1.ResourceRef{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name}
+}
+
+// Word is the kind without its group.
+func (n Name) Word() string {
+	word, _ := splitKind(n.Kind)
+	return word
+}
+
+// String returns "role/app".
+func (n Name) String() string { return n.Word() + "/" + n.Name }
+
+// URL is the path of the resource's page.
+func (n Name) URL() string {
+	return listPath + "/" + url.PathEscape(n.Kind) + "/" + url.PathEscape(cmp.Or(n.Namespace, NoNamespace)) + "/" + url.PathEscape(n.Name)
+}
+
+// KindURL lists the resources of its kind.
+func (n Name) KindURL() string { return Filter{Kind: n.Kind}.URL() }
+
+// NamespaceURL lists those of its namespace.
+func (n Name) NamespaceURL() string { return Filter{Namespace: n.Namespace}.URL() }
+
+// Health is one by its name, which is also that of its icon and its colour.
+type Health string
+
+func healthOf(h apiv1.Health) Health { return Health(health.Name(h)) }
+
+// Label is the name with a capital.
+func (h Health) Label() string { return strings.ToUpper(string(h[:1])) + string(h[1:]) }

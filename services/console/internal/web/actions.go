@@ -1,0 +1,93 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/console/internal/session"
+)
+
+const proofField = "csrf"
+
+// action does something to a resource with the viewer's rights, and says what came of it.
+type action func(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request) (notice string, err error)
+
+func (s *server) perform(act action) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		name := nameIn(r)
+		back := name.URL()
+		if tab := r.PostFormValue("tab"); slices.Contains([]string{"passes", "events", "history"}, tab) {
+			back += "/" + tab
+		}
+		viewer, signedIn := session.Of(r)
+		if !signedIn {
+			toSignIn(w, r, back)
+			return
+		}
+		if !viewer.Proves(r.PostFormValue(proofField)) {
+			s.refuseForgery(w, r)
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
+		defer cancel()
+		// With the UID, a page that was left open cannot act on a namesake.
+		ref := name.Ref()
+		ref.Uid = r.PostFormValue("uid")
+		notice, err := act(ctx, s.API.As(viewer.Token), ref, r)
+		// A pause waits for the writes under way, and a reconcile for its pass.
+		if errors.Is(err, context.DeadlineExceeded) {
+			notice, err = fmt.Sprintf("That has not finished within %s, and may still take effect. This page shows it if it does.", callTimeout), nil
+		}
+		switch {
+		case errors.Is(err, client.ErrUnauthenticated):
+			s.expire(w, r, back)
+		case err != nil:
+			p := problemOf(err)
+			p.Back = back
+			s.sendProblem(w, p)
+		default:
+			session.Tell(w, r, notice)
+			http.Redirect(w, r, back, http.StatusSeeOther)
+		}
+	}
+}
+
+func pause(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *http.Request) (string, error) {
+	response, err := api.Pause(ctx, &apiv1.PauseRequest{Resources: []*apiv1.ResourceRef{ref}})
+	return withWarnings("Paused, with all that it owns.", response.GetResults()...), err
+}
+
+func resume(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *http.Request) (string, error) {
+	response, err := api.Resume(ctx, &apiv1.ResumeRequest{Resources: []*apiv1.ResourceRef{ref}})
+	return withWarnings("Resumed.", response.GetResults()...), err
+}
+
+func reconcile(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *http.Request) (string, error) {
+	_, err := api.Reconcile(ctx, &apiv1.ReconcileRequest{Ref: ref})
+	return "The pass has ended.", err
+}
+
+// rollback never consents to destroying data, which is left to the command line.
+func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request) (string, error) {
+	generation, err := strconv.ParseInt(r.PostFormValue("generation"), 10, 64)
+	if err != nil || generation < 1 {
+		return "", fmt.Errorf("%w: the form names no generation to roll back to", client.ErrInvalid)
+	}
+	response, err := api.Rollback(ctx, &apiv1.RollbackRequest{Ref: ref, Generation: generation})
+	return withWarnings(fmt.Sprintf("Rolled back to the spec of generation %d.", generation), response.GetResult()), err
+}
+
+func withWarnings(notice string, results ...*apiv1.Result) string {
+	for _, result := range results {
+		if result.GetWarning() != "" {
+			notice += " Warning: " + result.GetWarning() + "."
+		}
+	}
+	return notice
+}

@@ -1,0 +1,150 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/console/internal/session"
+	"github.com/setpoint/setpoint/services/console/internal/view"
+)
+
+const (
+	eventStream = "text/event-stream"
+	// refreshInterval catches what makes no revision: events, workers, queues and ages.
+	refreshInterval = 3 * time.Second
+	// Between two readings a page rests for restFactor times as long as the first took, within
+	// these bounds, so a busy store costs a viewer no more than a share of one reader's time.
+	restFactor   = 5
+	shortestRest = 200 * time.Millisecond
+	longestRest  = 5 * time.Second
+	sendTimeout  = 10 * time.Second
+)
+
+// update is one message to the page's script. One that is empty says that the page is current.
+type update struct {
+	// HTML is the new content of <main>.
+	HTML  string `json:"html,omitempty"`
+	Title string `json:"title,omitempty"`
+	// Trouble says why the page cannot be brought up to date.
+	Trouble   string `json:"trouble,omitempty"`
+	SignedOut bool   `json:"signedOut,omitempty"`
+}
+
+// stream keeps a page up to date until the browser leaves. Its first message is the whole
+// content, so a browser that reconnects, to any replica, misses nothing.
+func (s *server) stream(w http.ResponseWriter, r *http.Request, p page) {
+	s.streams.Add(1)
+	defer s.streams.Add(-1)
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(s.Stopping, cancel)()
+
+	w.Header().Set("Content-Type", eventStream)
+	w.Header().Set("X-Accel-Buffering", "no") // Or nginx would hold messages back.
+	viewer, signedIn := session.Of(r)
+	if !signedIn {
+		_ = push(w, update{SignedOut: true})
+		return
+	}
+	source := s.source(viewer)
+	for shown := ""; ; {
+		changed, stop := nextChange(ctx, source.API, nameIn(r).Namespace)
+		began := time.Now()
+		u := s.read(ctx, source, r, p)
+		rest := min(max(restFactor*time.Since(began), shortestRest), longestRest)
+		if u.HTML == shown {
+			u.HTML, u.Title = "", ""
+		} else if u.HTML != "" {
+			shown = u.HTML
+		}
+		open := ctx.Err() == nil && push(w, u) == nil && !u.SignedOut && lifecycle.Sleep(ctx, rest)
+		if open {
+			select {
+			case <-changed:
+			case <-time.After(refreshInterval - rest):
+			case <-ctx.Done():
+			}
+		}
+		if stop(); !open {
+			return
+		}
+	}
+}
+
+// nextChange closes a channel at the first change from about now on in a namespace, or in all.
+// The watch ends there: under load, following every change would cost more than the page.
+func nextChange(ctx context.Context, api *client.Client, namespace string) (changed <-chan struct{}, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	started, seen := make(chan struct{}), make(chan struct{})
+	start := sync.OnceFunc(func() { close(started) })
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		defer start()
+		// After an error, the refresh comes by all the same, and reports it.
+		for response := range api.Watch(ctx, &apiv1.WatchRequest{Selector: &apiv1.Selector{Namespace: namespace}}) {
+			if start(); len(response.GetChanges()) > 0 {
+				close(seen)
+				return
+			}
+		}
+	})
+	select {
+	case <-started:
+	case <-time.After(shortestRest):
+	}
+	return seen, func() {
+		cancel()
+		watching.Wait()
+	}
+}
+
+// read leaves the page as it is while the state service is away, and shows any other problem in its place.
+func (s *server) read(ctx context.Context, source view.Source, r *http.Request, p page) update {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	shown, err := p.load(ctx, source, r)
+	if errors.Is(err, client.ErrUnauthenticated) {
+		return update{SignedOut: true}
+	}
+	if err != nil {
+		trouble := problemOf(err)
+		if trouble.Status == http.StatusServiceUnavailable {
+			return update{Trouble: trouble.Headline}
+		}
+		p.template, shown = "problem", trouble
+	}
+	html, err := s.templates.render(p.template, shown)
+	if err != nil {
+		s.Log.ErrorContext(ctx, "cannot render a page", "error", err)
+		return update{Trouble: "The console cannot render this page"}
+	}
+	return update{HTML: string(html), Title: shown.Title()}
+}
+
+// push relies on JSON having no line breaks, so no text can forge a message.
+func push(w http.ResponseWriter, u update) error {
+	controller := http.NewResponseController(w)
+	if err := controller.SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprint(w, "data: "); err != nil {
+		return err
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(u); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprint(w, "\n"); err != nil {
+		return err
+	}
+	return errors.Join(controller.Flush(), controller.SetWriteDeadline(time.Time{}))
+}

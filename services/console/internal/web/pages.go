@@ -1,0 +1,89 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/console/internal/session"
+	"github.com/setpoint/setpoint/services/console/internal/view"
+)
+
+// callTimeout is how long a person waits to hear that the state service does not answer.
+const callTimeout = 8 * time.Second
+
+// content is what a template is run on.
+type content interface{ Title() string }
+
+// page is one sort of page that needs a viewer.
+type page struct {
+	template string
+	// section is the part of the navigation that it belongs to.
+	section string
+	load    func(context.Context, view.Source, *http.Request) (content, error)
+}
+
+func overviewPage() page {
+	return page{"overview", "overview", func(ctx context.Context, source view.Source, _ *http.Request) (content, error) {
+		return source.Overview(ctx)
+	}}
+}
+
+func listPage() page {
+	return page{"list", "resources", func(ctx context.Context, source view.Source, r *http.Request) (content, error) {
+		return source.List(ctx, view.ParseFilter(r.URL.Query()))
+	}}
+}
+
+func resourcePage[V content](template string, load func(view.Source, context.Context, view.Name) (V, error)) page {
+	return page{template, "resources", func(ctx context.Context, source view.Source, r *http.Request) (content, error) {
+		return load(source, ctx, nameIn(r))
+	}}
+}
+
+func nameIn(r *http.Request) view.Name {
+	part := func(name string) string { return strings.ToValidUTF8(r.PathValue(name), "\uFFFD") }
+	name := view.Name{Kind: part("kind"), Namespace: part("namespace"), Name: part("name")}
+	if name.Namespace == view.NoNamespace {
+		name.Namespace = ""
+	}
+	return name
+}
+
+// serve answers with the page, or at the same URL with the stream that keeps it up to date.
+func (s *server) serve(p page) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Accept") == eventStream {
+			s.stream(w, r, p)
+			return
+		}
+		viewer, signedIn := session.Of(r)
+		if !signedIn {
+			toSignIn(w, r, r.URL.RequestURI())
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
+		defer cancel()
+		source, f := s.source(viewer), frame{Section: p.section, Proof: viewer.Proof(), Live: true, Status: http.StatusOK}
+		caller, err := source.API.GetCaller(ctx, &apiv1.GetCallerRequest{})
+		var shown content
+		if f.Viewer = caller.GetToken(); err == nil {
+			shown, err = p.load(ctx, source, r)
+		}
+		if errors.Is(err, client.ErrUnauthenticated) {
+			s.expire(w, r, r.URL.RequestURI())
+			return
+		}
+		if f.Notice = session.TakeNotice(w, r); err != nil {
+			trouble := problemOf(err)
+			f.Status = trouble.Status
+			s.send(w, f, "problem", trouble)
+			return
+		}
+		s.send(w, f, p.template, shown)
+	}
+}

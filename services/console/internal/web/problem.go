@@ -1,0 +1,50 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/setpoint/setpoint/libs/client"
+)
+
+// problem is a page that says why there is nothing else to show.
+type problem struct {
+	Status           int
+	Headline, Detail string
+	// Back is where to go from here, or "".
+	Back string
+}
+
+func (p problem) Title() string { return p.Headline }
+
+// problemOf is the one place where the API's errors become HTTP's.
+func problemOf(err error) problem {
+	p := problem{Detail: err.Error()}
+	switch {
+	case errors.Is(err, client.ErrUnavailable), errors.Is(err, client.ErrOverloaded), errors.Is(err, context.DeadlineExceeded):
+		p.Status, p.Headline = http.StatusServiceUnavailable, "The state service does not answer"
+	case errors.Is(err, client.ErrNotFound):
+		p.Status, p.Headline = http.StatusNotFound, "No such resource"
+	case errors.Is(err, client.ErrPermissionDenied):
+		p.Status, p.Headline = http.StatusForbidden, "Your token does not allow this"
+	case errors.Is(err, client.ErrInvalid):
+		p.Status, p.Headline = http.StatusBadRequest, "That cannot be done"
+	case errors.Is(err, client.ErrProtected), errors.Is(err, client.ErrBeingDeleted), errors.Is(err, client.ErrInUse), errors.Is(err, client.ErrConflict):
+		p.Status, p.Headline = http.StatusConflict, "That was refused"
+	default:
+		p.Status, p.Headline = http.StatusBadGateway, "Something went wrong"
+	}
+	return p
+}
+
+func (s *server) sendProblem(w http.ResponseWriter, p problem) {
+	s.send(w, frame{Status: p.Status}, "problem", p)
+}
+
+func (s *server) refuseForgery(w http.ResponseWriter, _ *http.Request) {
+	s.sendProblem(w, problem{
+		Status: http.StatusForbidden, Headline: "Nothing was done", Back: "/",
+		Detail: "The request did not come from a page of this session. Open the page again, and repeat it there.",
+	})
+}

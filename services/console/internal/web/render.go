@@ -1,0 +1,111 @@
+package web
+
+import (
+	"embed"
+	"fmt"
+	"html/template"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/human"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+//go:embed templates
+var templateFiles embed.FS
+
+type templates struct{ all *template.Template }
+
+func newTemplates(static assets) templates {
+	return templates{template.Must(template.New("").Funcs(template.FuncMap{
+		"asset":   static.url,
+		"age":     func(t time.Time) string { return human.Age(time.Since(t)) },
+		"stamp":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"span":    human.Span,
+		"about":   about,
+		"seconds": func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) },
+		"percent": func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
+		"number":  number,
+		"clip":    clip,
+	}).ParseFS(templateFiles, "templates/*.html"))}
+}
+
+func (t templates) render(name string, data content) (template.HTML, error) {
+	var b strings.Builder
+	err := t.all.ExecuteTemplate(&b, name, data)
+	return template.HTML(b.String()), err
+}
+
+// frame is what surrounds a page's content.
+type frame struct {
+	Status int
+	// Viewer is nil where that is not known.
+	Viewer         *apiv1.Token
+	Section, Proof string
+	Notice         string
+	// Live has the script keep the content up to date.
+	Live bool
+
+	Content content
+	Main    template.HTML
+}
+
+func (f frame) Title() string { return f.Content.Title() }
+
+// Reach words the viewer's role and namespaces.
+func (f frame) Reach() string {
+	reach := strings.ToLower(strings.TrimPrefix(f.Viewer.GetRole().String(), "ROLE_"))
+	if namespaces := strings.Join(f.Viewer.GetNamespaces(), ", "); namespaces != "" && namespaces != "*" {
+		reach += " in " + namespaces
+	}
+	return reach
+}
+
+// send writes nothing until the whole page is made.
+func (s *server) send(w http.ResponseWriter, f frame, name string, shown content) {
+	var whole template.HTML
+	main, err := s.templates.render(name, shown)
+	if f.Content, f.Main = shown, main; err == nil {
+		whole, err = s.templates.render("frame", f)
+	}
+	if err != nil {
+		s.Log.Error("cannot render a page", "error", err)
+		http.Error(w, "The console cannot render this page; its log says why.", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(f.Status)
+	_, _ = io.WriteString(w, string(whole)) // The browser has left.
+}
+
+// about spells a time that is known to a tenth of itself.
+func about(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", d.Round(time.Millisecond).Milliseconds())
+	case d < 10*time.Second:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	default:
+		return human.Age(d)
+	}
+}
+
+// number groups the digits of a count in threes.
+func number(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// clip shortens text to a number of characters.
+func clip(most int, text string) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return text
+}

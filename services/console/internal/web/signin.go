@@ -1,0 +1,87 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/console/internal/session"
+)
+
+type signInForm struct {
+	// Next is the page to go on to.
+	Next    string
+	Problem string
+}
+
+func (signInForm) Title() string { return "Sign in" }
+
+func (s *server) showSignIn(w http.ResponseWriter, r *http.Request) {
+	s.send(w, frame{Status: http.StatusOK, Notice: session.TakeNotice(w, r)}, "signin", signInForm{Next: localPath(r.URL.Query().Get("next"))})
+}
+
+// signIn has no session yet to bind its form to, so the check of the origin stands alone.
+func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
+	form := signInForm{Next: localPath(r.PostFormValue("next"))}
+	viewer, plausible := session.New(strings.TrimSpace(r.PostFormValue("token")))
+	err := client.ErrUnauthenticated
+	if plausible {
+		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
+		defer cancel()
+		// The roles that may ask this are those that can read the pages.
+		_, err = s.API.As(viewer.Token).GetStatus(ctx, &apiv1.GetStatusRequest{})
+	}
+	status := http.StatusUnauthorized
+	switch {
+	case err == nil:
+		viewer.Begin(w, r)
+		http.Redirect(w, r, form.Next, http.StatusSeeOther)
+		return
+	case errors.Is(err, client.ErrUnauthenticated):
+		form.Problem = "That token is unknown, has expired or was revoked."
+	case errors.Is(err, client.ErrPermissionDenied):
+		status, form.Problem = http.StatusForbidden, "That token cannot read resources. Use one of a viewer, a planner, an editor or an admin."
+	default:
+		p := problemOf(err)
+		status, form.Problem = p.Status, p.Headline+": "+p.Detail
+	}
+	s.send(w, frame{Status: status}, "signin", form)
+}
+
+func (s *server) signOut(w http.ResponseWriter, r *http.Request) {
+	if viewer, signedIn := session.Of(r); signedIn && !viewer.Proves(r.PostFormValue(proofField)) {
+		s.refuseForgery(w, r)
+		return
+	}
+	session.End(w, r)
+	session.Tell(w, r, "You are signed out.")
+	toSignIn(w, r, "/")
+}
+
+// expire ends a session whose token the state service no longer takes.
+func (s *server) expire(w http.ResponseWriter, r *http.Request, next string) {
+	session.End(w, r)
+	session.Tell(w, r, "You are signed out: your token has expired or was revoked.")
+	toSignIn(w, r, next)
+}
+
+func toSignIn(w http.ResponseWriter, r *http.Request, next string) {
+	to := SignInPath
+	if next != "/" {
+		to += "?" + url.Values{"next": {next}}.Encode()
+	}
+	http.Redirect(w, r, to, http.StatusSeeOther)
+}
+
+// localPath keeps a link from using the sign-in to send people to another site. Browsers
+// read a backslash as a slash.
+func localPath(next string) string {
+	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(next, "/resources") || strings.Contains(next, `\`) {
+		return "/"
+	}
+	return next
+}

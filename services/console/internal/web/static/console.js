@@ -1,0 +1,195 @@
+// Every page works without this script. It keeps a page up to date, signs in from a link,
+// and lets "/" reach the search field.
+
+/**
+ * One message from the server. One that is empty says that the page is current.
+ * @typedef {object} Update
+ * @property {string} [html] The new content of <main>, which the server has escaped.
+ * @property {string} [title]
+ * @property {string} [trouble] Why the page cannot be brought up to date.
+ * @property {boolean} [signedOut]
+ */
+
+/** The server sends a message every few seconds, so a longer silence is a dead connection. */
+const SILENCE_MS = 20000;
+const RETRY_MS = 1000;
+
+/**
+ * @param {Node} node
+ * @returns {string} What a node must share with the one that it is to become.
+ */
+function identity(node) {
+  return `${node.nodeName}#${node instanceof Element ? (node.getAttribute("id") ?? "") : ""}`;
+}
+
+/**
+ * Changes a node's children into those of another in place, so that focus, selection,
+ * scrolling and whatever is unfolded or half typed stay as they are.
+ * @param {Node} current
+ * @param {Node} wanted
+ * @returns {void}
+ */
+function morphChildren(current, wanted) {
+  const elements = (/** @type {Node} */ parent) => [...parent.childNodes].filter((node) => node instanceof Element);
+  const needed = new Set(elements(wanted).map(identity));
+  for (const old of elements(current)) {
+    if (!needed.has(identity(old))) old.remove();
+  }
+  let next = current.firstChild;
+  for (const child of [...wanted.childNodes]) {
+    let match = next;
+    while (child instanceof Element && match && identity(match) !== identity(child)) match = match.nextSibling;
+    if (!match || identity(match) !== identity(child)) {
+      current.insertBefore(child, next);
+      continue;
+    }
+    // Moving the match would blur it, so what is in its way goes.
+    while (next && next !== match) next = removed(next);
+    next = match.nextSibling;
+    morph(match, child);
+  }
+  while (next) next = removed(next);
+}
+
+/**
+ * @param {ChildNode} node
+ * @returns {ChildNode | null} The node that followed it.
+ */
+function removed(node) {
+  const following = node.nextSibling;
+  node.remove();
+  return following;
+}
+
+/**
+ * @param {Node} current
+ * @param {Node} wanted
+ * @returns {void}
+ */
+function morph(current, wanted) {
+  if (!(current instanceof Element && wanted instanceof Element)) {
+    if (current.nodeValue !== wanted.nodeValue) current.nodeValue = wanted.nodeValue;
+    return;
+  }
+  if (current.hasAttribute("data-keep")) return;
+  for (const name of current.getAttributeNames()) {
+    if (name !== "open" && !wanted.hasAttribute(name)) current.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) {
+    if (current.getAttribute(name) !== value) current.setAttribute(name, value);
+  }
+  morphChildren(current, wanted);
+}
+
+/**
+ * Follows the page's own URL as a stream of updates, for as long as the page is in view.
+ * @param {HTMLElement} main
+ * @param {HTMLElement} connection Says in a word whether the page is live.
+ * @param {HTMLElement} banner Says why it is not.
+ * @returns {void}
+ */
+function keepLive(main, connection, banner) {
+  /** @type {EventSource | undefined} */
+  let source;
+  let timer = 0;
+  let currentAt = new Date();
+
+  /** @param {string} trouble Empty while the page is live. */
+  function show(trouble) {
+    const word = trouble ? "Disconnected" : "Live";
+    const text = trouble && `${trouble}. This page shows ${currentAt.toLocaleTimeString()}, and catches up by itself.`;
+    if (connection.textContent !== word) connection.textContent = word;
+    if (banner.textContent !== text) banner.textContent = text;
+    connection.hidden = false;
+    banner.hidden = !trouble;
+    document.body.classList.toggle("disconnected", trouble !== "");
+  }
+
+  function close() {
+    clearTimeout(timer);
+    source?.close();
+  }
+
+  function lost() {
+    close();
+    show("The console cannot be reached");
+    timer = setTimeout(open, RETRY_MS);
+  }
+
+  /** @param {Update} update */
+  function receive(update) {
+    clearTimeout(timer);
+    if (update.signedOut) {
+      close();
+      location.reload();
+      return;
+    }
+    timer = setTimeout(lost, SILENCE_MS);
+    if (update.html) {
+      morphChildren(main, new DOMParser().parseFromString(`<body>${update.html}`, "text/html").body);
+      document.title = `${update.title} · Setpoint`;
+    }
+    if (!update.trouble) currentAt = new Date();
+    show(update.trouble ?? "");
+  }
+
+  // A browser has six connections to an HTTP/1.1 server, so a hidden tab gives its own back.
+  function open() {
+    close();
+    if (document.hidden) return;
+    source = new EventSource(location.pathname + location.search);
+    source.onmessage = (message) => receive(JSON.parse(message.data));
+    source.onerror = lost;
+    timer = setTimeout(lost, SILENCE_MS);
+  }
+
+  document.addEventListener("visibilitychange", open);
+  open();
+}
+
+/**
+ * Takes a token out of the address bar, and sends it with the form.
+ * @param {HTMLFormElement} form
+ * @returns {void}
+ */
+function signInFromLink(form) {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  const field = form.elements.namedItem("token");
+  if (token === null || !(field instanceof HTMLInputElement)) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  field.value = token;
+  form.submit();
+}
+
+/**
+ * @param {KeyboardEvent} event
+ * @returns {void}
+ */
+function focusSearch(event) {
+  const field = document.querySelector("#filters [name=q]") ?? document.querySelector(".find input");
+  const typing = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
+  if (event.key === "/" && !typing && !event.ctrlKey && !event.metaKey && field instanceof HTMLInputElement) {
+    event.preventDefault();
+    field.select();
+  }
+}
+
+/**
+ * Leaves empty filters out of the URL.
+ * @param {FormDataEvent} event
+ * @returns {void}
+ */
+function dropEmpty(event) {
+  for (const [name, value] of [...event.formData]) {
+    if (value === "") event.formData.delete(name);
+  }
+}
+
+const [main, connection, banner, signIn] = ["main", "connection", "stale", "signin"].map((id) => document.getElementById(id));
+if (main?.hasAttribute("data-live") && connection && banner) keepLive(main, connection, banner);
+if (signIn instanceof HTMLFormElement) {
+  signInFromLink(signIn);
+  addEventListener("hashchange", () => signInFromLink(signIn));
+}
+document.addEventListener("keydown", focusSearch);
+document.addEventListener("formdata", dropEmpty, true);
