@@ -93,6 +93,12 @@ test-jaeger:
 	go run ./internal/localpg/cmd/findpg
 	go test -count=1 -tags jaeger -run '^TestJaeger' $(ARGS) ./test/e2e
 
+# The console in a browser, which needs chromium on PATH.
+.PHONY: test-console
+test-console:
+	go run ./internal/localpg/cmd/findpg
+	go test -count=1 -tags browser -run '^TestBrowser' $(ARGS) ./services/console
+
 # Pods with images. The test brings its own image, and needs DOCKER_HOST to name an engine on this Linux machine.
 .PHONY: test-docker
 test-docker:
@@ -171,7 +177,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
 
 lint-proto: tool-buf

@@ -30,6 +30,7 @@ func newTemplates(static assets) templates {
 		"percent": func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
 		"number":  number,
 		"clip":    clip,
+		"squeeze": squeeze,
 	}).ParseFS(templateFiles, "templates/*.html"))}
 }
 
@@ -106,6 +107,14 @@ func number(n int64) string {
 func clip(most int, text string) string {
 	if runes := []rune(text); len(runes) > most {
 		return string(runes[:most-1]) + "…"
+	}
+	return text
+}
+
+// squeeze is clip for names, which often differ only at the end.
+func squeeze(most int, text string) string {
+	if runes := []rune(text); len(runes) > most {
+		return clip(most/2, text) + string(runes[len(runes)-most/2:])
 	}
 	return text
 }

@@ -170,6 +170,7 @@ function focusSearch(event) {
   const typing = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
   if (event.key === "/" && !typing && !event.ctrlKey && !event.metaKey && field instanceof HTMLInputElement) {
     event.preventDefault();
+    field.focus();
     field.select();
   }
 }
