@@ -124,6 +124,7 @@ services:
       - secrets-state:/secrets/state
       - secrets-worker:/secrets/worker
       - secrets-provider:/secrets/provider
+      - secrets-console:/secrets/console
       - secrets-cli:/secrets/cli
       - secrets-postgres:/secrets/postgres
       - secrets-nats:/secrets/nats
@@ -198,6 +199,24 @@ services:
     command: [serve, provider, sim, --journal, /home/setpoint/sim.journal]
     volumes: ["secrets-provider:/secrets:ro", "sim:/home/setpoint"]
 
+  # Its pages are plain HTTP, since no browser trusts the generated authority. Its calls to state have TLS.
+  console:
+    <<: *setpoint
+    command: [serve, console]
+    environment:
+      SETPOINT_LISTEN: ":7480"
+      SETPOINT_HEALTH_LISTEN: ":7490"
+      SETPOINT_INSECURE: "true"
+      SETPOINT_LOG_LEVEL: ${SETPOINT_LOG_LEVEL:-info}
+      SETPOINT_SERVER: state:7400
+      SETPOINT_TLS_CA: /secrets/ca.crt
+      SETPOINT_TRACE_URL: http://127.0.0.1:${JAEGER_PORT:-16686}
+    ports: ["127.0.0.1:${CONSOLE_PORT:-7480}:7480"]
+    volumes: ["secrets-console:/secrets:ro"]
+    healthcheck:
+      <<: *health
+      test: [CMD, setpoint, setup, probe, "http://127.0.0.1:7490/readyz"]
+
   # The playground is what the examples act on.
   playground-postgres:
     <<: *postgres
@@ -234,6 +253,7 @@ services:
           mkdir -p .setpoint/compose && chmod 700 .setpoint/compose && docker compose cp cli:/secrets/. .setpoint/compose
           setpoint context set compose --server 127.0.0.1:${STATE_PORT:-7400},127.0.0.1:${STATE_2_PORT:-7401} --token-file .setpoint/compose/admin-token --tls-ca .setpoint/compose/ca.crt
           setpoint context use compose
+        Console:    http://127.0.0.1:${CONSOLE_PORT:-7480} (sign in with the token that this prints: docker compose exec cli setpoint token create --role admin)
         Jaeger:     http://127.0.0.1:${JAEGER_PORT:-16686}
         Prometheus: http://127.0.0.1:${PROMETHEUS_PORT:-9090}
         Grafana:    http://127.0.0.1:${GRAFANA_PORT:-3000} (the password of admin is in .setpoint/compose/grafana-password)
@@ -248,6 +268,7 @@ services:
       test: [CMD, setpoint, setup, probe, "http://127.0.0.1:7490/readyz"]
     depends_on:
       worker: {condition: service_healthy}
+      console: {condition: service_healthy}
       provider-postgres: {condition: service_healthy}
       provider-nats: {condition: service_healthy}
       provider-compose: {condition: service_healthy}
@@ -325,6 +346,7 @@ volumes:
   secrets-state: {}
   secrets-worker: {}
   secrets-provider: {}
+  secrets-console: {}
   secrets-cli: {}
   secrets-postgres: {}
   secrets-nats: {}

@@ -28,3 +28,7 @@ scrape_configs:
         refresh_interval: 10s
     relabel_configs:
       - {source_labels: [__meta_dns_name], target_label: service}
+
+  - job_name: setpoint-console
+    dns_sd_configs:
+      - {names: [console], type: A, port: 7490, refresh_interval: 10s}

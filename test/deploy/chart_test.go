@@ -24,7 +24,7 @@ func TestChartValues(t *testing.T) {
 	}{
 		{"bundled servers claim volumes", "persistence.storageClass=fast", []string{`storageClassName: "fast"`}, []string{"playground", "INSECURE"}},
 		{"existing Secrets leave none to make",
-			existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w,tls.existingSecrets.provider=p,nats.keys.creds=user.creds,secrets.earlierSealKeys=true",
+			existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w,tls.existingSecrets.provider=p,tls.existingSecrets.console=c,nats.keys.creds=user.creds,secrets.earlierSealKeys=true",
 			[]string{"/etc/setpoint/nats/user.creds", "SETPOINT_EARLIER_SEAL_KEYS_FILE"}, []string{"kind: Secret", "StatefulSet", "SETPOINT_NATS_CA"}},
 		{"a mesh may stand in for TLS", existing + "tls.enabled=false", []string{"SETPOINT_INSECURE", "--insecure"}, []string{"kind: Secret", "SETPOINT_TLS", "HTTPS"}},
 		{"an autoscaler owns the number of workers", "worker.replicas=17,worker.autoscaling.enabled=true", []string{"HorizontalPodAutoscaler"}, []string{"replicas: 17"}},
@@ -32,6 +32,9 @@ func TestChartValues(t *testing.T) {
 		{"terraform brings its plugins", "providers.terraform.enabled=true,providers.terraform.image=plugins:1,providers.terraform.plugins={/plugins}",
 			[]string{"--plugin=/plugins", `image: "plugins:1"`, "--provider=terraform="}, nil},
 		{"a provider may be left out", "providers.nats.enabled=false", nil, []string{"component: provider-nats", "--provider=nats="}},
+		{"the console may be left out", "console.enabled=false", nil, []string{"console"}},
+		{"the console may be published, and link to traces", "console.service.type=LoadBalancer,console.traceURL=https://jaeger.example.com",
+			[]string{"type: LoadBalancer", `"SETPOINT_TRACE_URL", value: "https://jaeger.example.com"`}, nil},
 		{"clients may be limited", "networkPolicy.clients[0].ipBlock.cidr=192.0.2.0/24,defaults.nodeSelector.pool=infra", []string{"192.0.2.0/24", `{"pool":"infra"}`}, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -54,6 +57,7 @@ func TestChartValues(t *testing.T) {
 
 	for values, want := range map[string]string{
 		"worker.replica=3":                  "replica",
+		"console.traceURL=jaeger:16686":     "traceURL",
 		"logLevel=loud":                     "logLevel",
 		"tls.existingSecrets.state=s":       "tls.existingSecrets.worker is empty",
 		"tls.mutual=true,tls.enabled=false": "tls.mutual needs tls.enabled",

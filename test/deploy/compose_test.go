@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +24,14 @@ func TestCompose(t *testing.T) {
 		p.checkQuickstart(t)
 	})
 	t.Run("checks all health and publishes on loopback only", p.checkServices)
+	t.Run("signs in to the console as the welcome says", func(t *testing.T) {
+		welcome := p.compose(t, "logs", "--no-log-prefix", "cli")
+		way := regexp.MustCompile(`Console: +(\S+) \(.*: (.*)\)`).FindStringSubmatch(welcome)
+		if way == nil {
+			t.Fatalf("this does not say how to sign in:\n%s", welcome)
+		}
+		checkConsole(t, p.browser(t), way[1], p.script(t, way[2]))
+	})
 	if slices.Contains(p.services, "jaeger") {
 		t.Run("sends traces to Jaeger", p.checkJaeger)
 	}
@@ -109,7 +118,7 @@ func newProject(t *testing.T) *project {
 }
 
 func (p *project) choosePorts(t *testing.T) {
-	for _, name := range []string{"STATE", "STATE_2", "PLAYGROUND_POSTGRES", "PLAYGROUND_NATS", "JAEGER", "PROMETHEUS", "GRAFANA"} {
+	for _, name := range []string{"STATE", "STATE_2", "CONSOLE", "PLAYGROUND_POSTGRES", "PLAYGROUND_NATS", "JAEGER", "PROMETHEUS", "GRAFANA"} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		check(t, err)
 		defer func() { _ = listener.Close() }() // Only then, so that no two are the same.

@@ -3,7 +3,9 @@
 package deploy
 
 import (
+	"crypto/tls"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,20 +19,16 @@ func TestKubernetes(t *testing.T) {
 		// These let it fit on two cores.
 		"defaults.resources.requests.cpu=10m", "state.resources.requests.cpu=50m", "worker.resources.requests.cpu=50m",
 		"providers.compose.replicas=1", "providers.workloads.replicas=1")
-	if !strings.Contains(r.kubectl(t, "get", "storageclass"), "(default)") {
-		r.values = append(r.values, "persistence.enabled=false")
-	}
+	persistent := strings.Contains(r.kubectl(t, "get", "storageclass"), "(default)")
+	r.values = append(r.values, fmt.Sprint("persistence.enabled=", persistent))
 
 	var secrets map[string]string
 	step(t, "installs and converges the quickstart", func(t *testing.T) {
-		r.run(t, r.helmWords("install")...)
-		r.followNotes(t)
-		r.run(t, "bash", "-c", "setpoint apply -f examples/nats.yaml --wait")
+		r.install(t)
 		r.startCLI(t)
 		secrets = r.secrets(t)
-		r.natsURL = from(t, r.forward(t, "setpoint-playground-nats", "4222"), secrets["setpoint-playground/playground-nats-url"])
-		r.ca = secrets["setpoint-playground/ca.crt"]
 		r.checkQuickstart(t)
+		checkConsole(t, r.browser(t), r.console, r.consoleToken)
 		if key := secrets["setpoint-seal-key/seal-key"]; key == "" || r.run(t, "cat", "setpoint.key") != key {
 			t.Error("the notes do not back up the sealing key")
 		}
@@ -60,6 +58,7 @@ func TestKubernetes(t *testing.T) {
 			t.Errorf("these changed: %v", got)
 		}
 		r.checkQuickstart(t)
+		checkConsole(t, r.browser(t), "https://"+r.forward(t, "setpoint-console", "7480"), r.consoleToken)
 		// Every replica that this watch knew at first has gone.
 		eventually(t, func() error {
 			seen := r.kubectl(t, "logs", "cli") + "\n"
@@ -85,19 +84,42 @@ func TestKubernetes(t *testing.T) {
 		check(t, err)
 	})
 
-	step(t, "takes its keys back after an uninstall", func(t *testing.T) {
+	step(t, "takes its keys and its volumes back after an uninstall", func(t *testing.T) {
+		before := r.identities(t)
 		r.kubectl(t, "delete", "pod", "cli")
-		r.run(t, "helm", "uninstall", "setpoint", "--namespace", r.namespace, "--wait", "--cascade", "foreground")
-		r.run(t, r.helmWords("install", "tls.mutual=true", "defaults.replicas=1", "drain.settleSeconds=0")...)
+		r.cli = []string{filepath.Join(r.checkout, "bin", "setpoint")}
+		r.run(t, "helm", "uninstall", "setpoint", "--namespace", r.namespace, "--wait", "--cascade", "foreground", "--timeout", patience.String())
+		r.values = append(r.values, "tls.mutual=true", "defaults.replicas=1", "drain.settleSeconds=0")
+		r.install(t)
 		for _, name := range changed(secrets, r.secrets(t)) {
 			if !strings.Contains(name, "-tls/tls.") {
 				t.Errorf("%s changed", name)
 			}
 		}
-		r.followNotes(t)
+		if persistent {
+			r.checkResumed(t, before)
+		}
 		if _, err := r.try(nil, "bash", "-c", "setpoint kinds --tls-cert= --tls-key="); !strings.Contains(fmt.Sprint(err), "client certificate") {
 			t.Errorf("with tls.mutual, a client without a certificate got %v", err)
 		}
+		now := r.secrets(t)
+		pair, err := tls.X509KeyPair([]byte(now["setpoint-client-tls/tls.crt"]), []byte(now["setpoint-client-tls/tls.key"]))
+		check(t, err)
+		checkConsole(t, r.browser(t, pair), r.console, r.consoleToken)
+		if page, err := body(r.browser(t).Get(r.console)); err == nil {
+			t.Errorf("with tls.mutual, a browser without a certificate got:\n%s", page)
+		}
+	})
+
+	step(t, "is restored from a backup into an outside Postgres", func(t *testing.T) {
+		before := r.identities(t)
+		r.script(t, "rm setpoint.key\n"+strings.ReplaceAll(r.documented(t, "setpoint-postgres-0"), "-n setpoint", "-n "+r.namespace))
+		r.kubectl(t, "delete", "deployment", "setpoint-state", "--cascade=foreground")
+		r.restore(t)
+		r.run(t, r.helmWords("upgrade", "postgres.existingSecret=store", "secrets.existingSealKey=seal")...)
+		r.setpoint(t, "context", "set", "setpoint", "--server", r.forward(t, "setpoint-api", "7400"), "--token-file", ".config/setpoint/setpoint/admin-token")
+		r.setpoint(t, "unfreeze", "--all")
+		r.checkResumed(t, before)
 	})
 }
 

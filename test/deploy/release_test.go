@@ -20,6 +20,8 @@ type release struct {
 	t                *testing.T
 	namespace, chart string
 	values           []string
+	// console and consoleToken are what the notes last led to.
+	console, consoleToken string
 }
 
 func newRelease(t *testing.T) *release {
@@ -103,21 +105,40 @@ func (r *release) forward(t *testing.T, service, port string) string {
 	return address
 }
 
+// install ends with the quickstart and a stream applied, by the user's own setpoint.
+func (r *release) install(t *testing.T) {
+	t.Helper()
+	r.run(t, r.helmWords("install")...)
+	r.followNotes(t)
+	r.script(t, "setpoint apply -f examples/nats.yaml --wait")
+	secrets := r.secrets(t)
+	r.natsURL = from(t, r.forward(t, "setpoint-playground-nats", "4222"), secrets["setpoint-playground/playground-nats-url"])
+	r.ca = secrets["setpoint-playground/ca.crt"]
+}
+
 // followNotes does as the chart says, on a port and in a home folder of the test's own.
-func (r *release) followNotes(t *testing.T) string {
+func (r *release) followNotes(t *testing.T) {
 	t.Helper()
 	notes := r.run(t, "helm", "get", "notes", "setpoint", "--namespace", r.namespace)
-	forward := regexp.MustCompile(`.* port-forward service/(\S+) (\d+)\n`).FindStringSubmatch(notes)
-	if forward == nil {
-		t.Fatalf("the notes forward no port:\n%s", notes)
+	for _, forward := range regexp.MustCompile(`.* port-forward service/(\S+) (\d+)\n`).FindAllStringSubmatch(notes, -1) {
+		notes = strings.NewReplacer(forward[0], "", "127.0.0.1:"+forward[2], r.forward(t, forward[1], forward[2])).Replace(notes)
 	}
-	return r.follow(t, strings.NewReplacer(forward[0], "", "~/", r.dir+"/", "127.0.0.1:"+forward[2], r.forward(t, forward[1], forward[2])).Replace(notes))
+	r.follow(t, strings.ReplaceAll(notes, "~/", r.dir+"/"))
+	way := regexp.MustCompile("Open (\\S+), and sign in with what `(.*)`").FindStringSubmatch(notes)
+	if way == nil {
+		t.Fatalf("the notes do not say how to sign in:\n%s", notes)
+	}
+	r.console, r.consoleToken = way[1], r.script(t, way[2])
+}
+
+func (r *release) image(t *testing.T) string {
+	t.Helper()
+	return r.kubectl(t, "get", "deployment", "setpoint-worker", "-o", "jsonpath={.spec.template.spec.containers[0].image}")
 }
 
 // startCLI starts a Pod that watches all Roles, and in which the test runs commands.
 func (r *release) startCLI(t *testing.T) {
 	t.Helper()
-	image := r.kubectl(t, "get", "deployment", "setpoint-state", "-o", "jsonpath={.spec.template.spec.containers[0].image}")
 	_, err := r.try(strings.NewReader(`
 apiVersion: v1
 kind: Pod
@@ -128,7 +149,7 @@ spec:
   securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
   containers:
     - name: cli
-      image: `+image+`
+      image: `+r.image(t)+`
       imagePullPolicy: IfNotPresent
       args: [get, role, --watch, -o, name]
       env:

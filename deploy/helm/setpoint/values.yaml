@@ -21,14 +21,14 @@ secrets:
 tls:
   # false runs Setpoint's own hops in the clear, for a mesh that encrypts them.
   enabled: true
-  # Providers always demand a client certificate. With this, state does too.
+  # Providers always demand a client certificate. With this, state and the console do too.
   mutual: false
   # More names for the certificate of state, by which it is reached from outside.
   extraNames: []
   extraIPs: []
   # Each has tls.crt, tls.key and ca.crt, as cert-manager writes them. Name all or none;
-  # client is needed only with mutual.
-  existingSecrets: {state: "", worker: "", provider: "", client: ""}
+  # console is needed only if it is enabled, and client only with mutual.
+  existingSecrets: {state: "", worker: "", provider: "", console: "", client: ""}
 
 # The store. Without existingSecret, one Postgres is bundled, for trials.
 postgres:
@@ -100,6 +100,17 @@ worker:
     maxReplicas: 10
     targetCPUUtilizationPercentage: 70
 
+# The web console has no token of its own: each person signs in with theirs.
+console:
+  enabled: true
+  # Jaeger's base URL as a browser reaches it, for links to traces.
+  traceURL: ""
+  # More names for its certificate.
+  extraNames: []
+  service:
+    type: ClusterIP
+    annotations: {}
+
 providers:
   postgres: {enabled: true}
   nats: {enabled: true}
@@ -116,7 +127,7 @@ providers:
 
 networkPolicy:
   enabled: true
-  # Who may call the API, beside workers, as NetworkPolicy peers. Empty means anyone.
+  # Who else may reach the API and the console, as NetworkPolicy peers. Empty means anyone.
   clients: []
   # Who may reach the health and metrics port. Empty means any Pod of the cluster.
   monitors: []

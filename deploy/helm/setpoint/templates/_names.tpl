@@ -51,6 +51,18 @@ labels:
 {{- .Values.secrets.existingTokens | default (include "setpoint.nameOf" (list . "tokens")) -}}
 {{- end -}}
 
+{{/* Every name of a Service within the cluster, as a JSON list. It takes (list $ COMPONENT). */}}
+{{- define "setpoint.hosts" -}}
+{{- $name := include "setpoint.nameOf" . -}}
+{{- $namespace := (first .).Release.Namespace -}}
+{{- list $name (printf "%s.%s" $name $namespace) (printf "%s.%s.svc" $name $namespace) (include "setpoint.host" .) | toJson -}}
+{{- end -}}
+
+{{/* The roles that run, as a JSON list. Each has a certificate and a scrape job. */}}
+{{- define "setpoint.roles" -}}
+{{- concat (list "state" "worker" "provider") (ternary (list "console") list .Values.console.enabled) | toJson -}}
+{{- end -}}
+
 {{/* The names of the enabled providers, as a JSON list. */}}
 {{- define "setpoint.providers" -}}
 {{- $names := list -}}

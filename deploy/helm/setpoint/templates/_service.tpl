@@ -1,10 +1,10 @@
 {{/*
-One Setpoint service: its Deployment, its disruption budget and, if it listens, a headless
+One Setpoint service: its Deployment, its disruption budget and, if it serves gRPC, a headless
 Service, whose name has an address for each replica. It takes a dict of:
 
   root       the chart's context
   component  the end of its name
-  role       state, worker or provider: whose certificate it has, and its scrape job
+  role       state, worker, provider or console: whose certificate it has, and its scrape job
   values     its part of values.yaml
   args, env  how it is started
   files      see setpoint.volumes
@@ -126,7 +126,7 @@ spec:
   selector:
     matchLabels:
       {{- include "setpoint.selector" $self | nindent 6 }}
-{{- with .port }}
+{{- with and (ne .role "console") .port }}
 ---
 apiVersion: v1
 kind: Service
@@ -143,4 +143,21 @@ spec:
   ports:
     - {name: main, port: {{ . }}}
 {{- end }}
+{{- end -}}
+
+{{/* The Service .component, by which people reach .port of the Pods of .to. Its type and annotations are in .values. */}}
+{{- define "setpoint.entrance" -}}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "setpoint.metadata" (list .root .component) | nindent 2 }}
+  {{- with .values.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  type: {{ .values.type }}
+  selector:
+    {{- include "setpoint.selector" (list .root .to) | nindent 4 }}
+  ports:
+    - {name: main, port: {{ .port }}}
 {{- end -}}

@@ -16,10 +16,13 @@
 {{- if $ownTLS }}
 {{- $state := concat (list "state" "localhost") .Values.tls.extraNames }}
 {{- range list "state" "api" }}
-{{- $name := include "setpoint.nameOf" (list $ .) }}
-{{- $state = concat $state (list $name (printf "%s.%s" $name $.Release.Namespace) (printf "%s.%s.svc" $name $.Release.Namespace) (include "setpoint.host" (list $ .))) }}
+{{- $state = concat $state (include "setpoint.hosts" (list $ .) | fromJsonArray) }}
 {{- end }}
 {{- include "setpoint.certificate" (dict "root" . "ca" $ca "component" "state" "names" $state "ips" (concat $loopback .Values.tls.extraIPs)) }}
+{{- if .Values.console.enabled }}
+{{- $console := concat (list "console" "localhost") .Values.console.extraNames (include "setpoint.hosts" (list . "console") | fromJsonArray) }}
+{{- include "setpoint.certificate" (dict "root" . "ca" $ca "component" "console" "names" $console "ips" $loopback) }}
+{{- end }}
 {{- $providers := list "provider" }}
 {{- range keys .Values.providers | sortAlpha }}
 {{- $providers = append $providers (include "setpoint.host" (list $ (printf "provider-%s" .))) }}

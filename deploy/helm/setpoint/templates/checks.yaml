@@ -4,7 +4,7 @@
 {{- fail "tls.mutual needs tls.enabled" }}
 {{- end }}
 {{- if values $tls.existingSecrets | compact }}
-{{- range concat (list "state" "worker" "provider") (ternary (list "client") list $tls.mutual) }}
+{{- range concat (include "setpoint.roles" . | fromJsonArray) (ternary (list "client") list $tls.mutual) }}
 {{- if not (get $tls.existingSecrets .) }}
 {{- fail (printf "tls.existingSecrets.%s is empty; the services must trust each other, so name a Secret for each or for none" .) }}
 {{- end }}

@@ -1,6 +1,10 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- /* These limit who may call each Pod. Where providers and external servers are is not known, so egress is open. */}}
 {{- $callers := dict "state" (list "worker" "register") "worker" list }}
+{{- if .Values.console.enabled }}
+{{- $_ := set $callers "console" list }}
+{{- $_ := set $callers "state" (append $callers.state "console") }}
+{{- end }}
 {{- range include "setpoint.providers" . | fromJsonArray }}
 {{- $_ := set $callers (printf "provider-%s" .) (list "worker") }}
 {{- end }}
@@ -36,7 +40,7 @@ spec:
               {{- include "setpoint.selector" (list $ .) | nindent 14 }}
         {{- end }}
     {{- end }}
-    {{- if eq $component "state" }}
+    {{- if has $component (list "state" "console") }}
     - ports: [{port: main}]
       {{- with $.Values.networkPolicy.clients }}
       from: {{ toJson . }}

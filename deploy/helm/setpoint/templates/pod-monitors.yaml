@@ -1,5 +1,5 @@
 {{- if .Values.podMonitor.enabled }}
-{{- range $role := list "state" "worker" "provider" }}
+{{- range $role := include "setpoint.roles" . | fromJsonArray }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor

@@ -18,16 +18,4 @@
 {{- include "setpoint.useBus" $state -}}
 {{ include "setpoint.service" $state }}
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  {{- include "setpoint.metadata" (list . "api") | nindent 2 }}
-  {{- with .Values.state.service.annotations }}
-  annotations: {{ toJson . }}
-  {{- end }}
-spec:
-  type: {{ .Values.state.service.type }}
-  selector:
-    {{- include "setpoint.selector" (list . "state") | nindent 4 }}
-  ports:
-    - {name: main, port: 7400}
+{{ include "setpoint.entrance" (dict "root" . "component" "api" "to" "state" "values" .Values.state.service "port" 7400) }}

@@ -1,0 +1,13 @@
+{{- if .Values.console.enabled }}
+{{- $env := dict
+  "SETPOINT_SERVER" (printf "%s:7400" (include "setpoint.host" (list . "state")))
+  "SETPOINT_TLS_CA" "/etc/setpoint/tls/ca.crt" }}
+{{- with .Values.console.traceURL }}{{ $_ := set $env "SETPOINT_TRACE_URL" . }}{{ end }}
+{{- if .Values.tls.mutual }}
+{{- /* State takes the console's certificate, which would otherwise stand in for a caller who has none. */}}
+{{- $_ := set $env "SETPOINT_TLS_CLIENT_CA" "/etc/setpoint/tls/ca.crt" }}
+{{- end }}
+{{ include "setpoint.service" (dict "root" . "component" "console" "role" "console" "values" .Values.console "args" (list "serve" "console") "env" $env "files" dict "port" 7480) }}
+---
+{{ include "setpoint.entrance" (dict "root" . "component" "console" "to" "console" "values" .Values.console.service "port" 7480) }}
+{{- end }}
