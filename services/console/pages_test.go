@@ -32,6 +32,23 @@ func TestTheCauseIsTheResourceThatIsStuck(t *testing.T) {
 	passes.find(`href="` + regexp.QuoteMeta(jaeger) + `/trace/([0-9a-f]{32})"`)
 }
 
+func TestACrowdedGraphLeavesOutTheHealthy(t *testing.T) {
+	p := newPlane(t)
+	user := func(name, forProvider string) *apiv1.Resource {
+		return resource("sim.setpoint.dev/v1", "Widget", name, `{"dependsOn":["secret/shared"],"forProvider":`+forProvider+`}`)
+	}
+	all := []*apiv1.Resource{resource("v1", "Secret", "shared", "")}
+	for i := range 10 {
+		all = append(all, user(fmt.Sprint("user-", i), `{}`))
+	}
+	p.live(all...)
+	last := user("user-last", `{"fail":{"on":"create","class":"terminal"}}`)
+	p.apply(last)
+	p.await(last, health.Failing)
+	// A user's trouble is not that of what it uses.
+	p.signedIn(adminToken).get(pathOf(all[0])).says("needed by widget/user-last: Failing", "3 more", "secret/shared is live at generation 1.")
+}
+
 func TestDriftIsMarkedUntilItIsRepaired(t *testing.T) {
 	p := newPlane(t)
 	const data = `{"data":{"colour":"blue","size":3}}`

@@ -92,6 +92,7 @@ func TestListFiltersByNameHealthAndCondition(t *testing.T) {
 		{&apiv1.ListRequest{NameContains: "ING"}, []string{"converging", "failing"}},
 		{&apiv1.ListRequest{NameContains: "ours"}, nil},
 		{&apiv1.ListRequest{NameContains: "%"}, nil},
+		{&apiv1.ListRequest{NameContains: `\`}, nil},
 		{&apiv1.ListRequest{Health: health.Drifted}, []string{"drifted"}},
 		{&apiv1.ListRequest{Health: health.Failing, NameContains: "ing"}, []string{"failing"}},
 		{&apiv1.ListRequest{Condition: "synced=false"}, []string{"failing", "paused"}},

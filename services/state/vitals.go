@@ -30,7 +30,7 @@ func newVitals(opened func() *store.Store) *vitals {
 	return &vitals{
 		store:        opened,
 		up:           metrics.Describe("store_up", "Whether this replica could read the store for this scrape."),
-		resources:    metrics.Describe("resources", "Resources of every kind and namespace, counted at most 10 s ago.", "health"),
+		resources:    metrics.Describe("resources", "Resources of every kind and namespace. A count is reused for 10 s, or longer if it was slow.", "health"),
 		replicas:     metrics.Describe("state_replicas", "Replicas of the state service whose leases hold."),
 		workers:      metrics.Describe("workers", "Workers whose leases hold."),
 		depth:        metrics.Describe("queue_depth", "Work that is queued, running, or scheduled for later.", "lane", "state"),

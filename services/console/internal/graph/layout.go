@@ -35,11 +35,11 @@ func (g *Graph) layOut() {
 
 	first := slices.MinFunc(g.Nodes, func(a, b *Node) int { return a.column - b.column }).column
 	for _, n := range g.Nodes {
-		n.X = margin + (n.column-first)*columnPitch
+		n.X = bow + (n.column-first)*columnPitch
 		g.Width, g.Height = max(g.Width, n.X+nodeWidth+bow), max(g.Height, n.Y+nodeHeight+margin)
 	}
 	for i, e := range g.Edges {
-		g.Edges[i].Path = curve(e.from, e.to)
+		g.Edges[i].Path = g.curve(e)
 	}
 }
 
@@ -58,18 +58,29 @@ func place(nodes []*Node, top int) {
 	}
 }
 
-func curve(from, to *Node) string {
+// curve keeps the two sorts of edge apart where they meet the same side of a node.
+func (g *Graph) curve(e Edge) string {
+	from, to := e.from, e.to
 	x1, y1, x2, y2 := from.X+nodeWidth, from.Y+nodeHeight/2, to.X, to.Y+nodeHeight/2
-	switch {
-	case from.column == to.column:
+	if from.column == to.column {
 		// Off the middle, so that a chain of siblings reads as separate arrows.
-		shift := nodeHeight / 5
+		shift, out := nodeHeight/4, x1+bow
 		if y2 < y1 {
 			shift = -shift
 		}
-		return fmt.Sprintf("M%d %d C%d %d %d %d %d %d", x1, y1+shift, x1+bow, y1+shift, x1+bow, y2-shift, x1, y2-shift)
-	case from.column > to.column:
+		if from.column < 0 {
+			x1, out = from.X, from.X-bow
+		}
+		return fmt.Sprintf("M%d %d C%d %d %d %d %d %d", x1, y1+shift, out, y1+shift, out, y2-shift, x1, y2-shift)
+	}
+	if from.column > to.column {
 		x1, x2 = from.X, to.X+nodeWidth
+	}
+	if !e.Owns && slices.ContainsFunc(g.Edges, func(other Edge) bool { return other.Owns && other.to == from }) {
+		y1 += nodeHeight / 4
+	}
+	if !e.Owns && slices.ContainsFunc(g.Edges, func(other Edge) bool { return other.Owns && other.from == to }) {
+		y2 += nodeHeight / 4
 	}
 	middle := (x1 + x2) / 2
 	return fmt.Sprintf("M%d %d C%d %d %d %d %d %d", x1, y1, middle, y1, middle, y2, x2, y2)

@@ -66,7 +66,10 @@ func (r Range) filter(args []any) (string, []any) {
 		and(`health = $%d`, int16(r.Health))
 	}
 	if r.NameContains != "" {
-		and(`strpos(split_part(key, '/', 3), $%d) > 0`, r.NameContains)
+		// From LIKE, the planner can tell a rare name, and then reads the table in order
+		// instead of hopping through all of it by the index.
+		pattern := "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(r.NameContains) + "%"
+		and(`key LIKE $%d AND strpos(split_part(key, '/', 3), $%d) > 0`, pattern, r.NameContains)
 	}
 	if r.Condition != "" {
 		and(`strpos(conditions, $%d) > 0`, " "+r.Condition+" ")

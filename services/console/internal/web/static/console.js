@@ -97,7 +97,7 @@ function keepLive(main, connection, banner) {
   /** @param {string} trouble Empty while the page is live. */
   function show(trouble) {
     const word = trouble ? "Disconnected" : "Live";
-    const text = trouble && `${trouble}. This page shows ${currentAt.toLocaleTimeString()}, and catches up by itself.`;
+    const text = trouble && `${trouble}. This page is as of ${currentAt.toLocaleTimeString()}, and will catch up by itself.`;
     if (connection.textContent !== word) connection.textContent = word;
     if (banner.textContent !== text) banner.textContent = text;
     connection.hidden = false;
