@@ -80,7 +80,7 @@ type update struct {
 // follow opens a page's live stream. What it returns reads on until an update is as wanted.
 func (v visitor) follow(path string) (until func(what string, wanted func(update) bool) update) {
 	ctx, cancel := context.WithTimeout(v.t.Context(), 2*patience)
-	response := v.with("Accept", "text/event-stream").open(ctx, http.MethodGet, path, nil) //nolint:bodyclose // It lasts as long as the test.
+	response := v.with("Accept", "text/event-stream").open(ctx, http.MethodGet, path, nil)
 	v.t.Cleanup(func() {
 		cancel()
 		_ = response.Body.Close()

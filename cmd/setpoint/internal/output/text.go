@@ -11,8 +11,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/setpoint/setpoint/internal/human"
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/setpoint/setpoint/internal/human"
 )
 
 // Clean returns text as one line without control characters.
