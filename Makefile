@@ -206,8 +206,12 @@ generate: tool-buf tool-generators
 	go run ./internal/localpg/cmd/findpg
 	go test ./test/cli -count=1 -run '^TestTheKindReferenceIsCurrent$$' -update
 
-bench: build
-	go run ./bench $(ARGS)
+# docs/performance.md says what each scenario measures. The peer and OpenTofu need micromamba.
+SCENARIOS ?= compare
+bench: build $(if $(filter tofu,$(SCENARIOS)),tool-plugins)
+	go build -o bin/nats-server github.com/nats-io/nats-server/v2
+	$(if $(filter compare,$(SCENARIOS)),$(MAKE) -C bench/peer BIN="$(CURDIR)/bin/peer")
+	go run ./bench -plugins "$(PLUGIN_TOOLS)/terraform" $(ARGS) $(SCENARIOS)
 
 # The data of `make run` is in .setpoint/, and stays.
 clean:

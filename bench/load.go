@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -12,35 +11,57 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/stack"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// idlePause lets the services fall idle between samples.
-const idlePause = 20 * time.Millisecond
+// bulkClients is enough to have one large apply waiting while another is stored.
+const bulkClients = 2
 
-// widget returns a Widget with a spec of about 300 bytes.
-func widget(namespace string, i int) *apiv1.Resource {
-	return &apiv1.Resource{
-		ApiVersion: "sim.setpoint.dev/v1", Kind: "Widget",
-		Metadata: &apiv1.Metadata{Namespace: namespace, Name: fmt.Sprintf("%s-%d", namespace, i)},
-		Spec: fmt.Sprintf(`{"forProvider":{"data":{"serial":%d,"colour":"blue","replicas":3,"tags":{"env":"prod","team":"platform"},"notes":%q}}}`,
-			i, strings.Repeat("x", 180)),
-	}
+// load is Widgets in a namespace of their own.
+type load struct {
+	namespace                  string
+	widgets, perApply, clients int
+	// edition changes the spec, and more has further members of forProvider, each with its comma.
+	edition int
+	more    string
+	labels  func(i int) map[string]string
 }
 
-// readiness follows a namespace's Widgets through a watch.
+func (s settings) singly(namespace string, widgets int) load {
+	return load{namespace: namespace, widgets: widgets, perApply: 1, clients: s.clients}
+}
+
+func (s settings) inBulk(namespace string, widgets int) load {
+	return load{namespace: namespace, widgets: widgets, perApply: s.bulk, clients: bulkClients}
+}
+
+func (l load) name(i int) string { return fmt.Sprintf("%s-%d", l.namespace, i) }
+
+// widget has a spec of about 300 bytes.
+func (l load) widget(i int) *apiv1.Resource {
+	w := &apiv1.Resource{
+		ApiVersion: "sim.setpoint.dev/v1", Kind: "Widget", Metadata: &apiv1.Metadata{Namespace: l.namespace, Name: l.name(i)},
+		Spec: fmt.Sprintf(`{"forProvider":{%s"data":{"serial":%d,"colour":"blue","replicas":%d,"tags":{"env":"prod","team":"platform"},"notes":%q}}}`,
+			l.more, i, 3+l.edition, strings.Repeat("x", 180)),
+	}
+	if l.labels != nil {
+		w.Metadata.Labels = l.labels(i)
+	}
+	return w
+}
+
+// readiness follows resources through a watch.
 type readiness struct {
 	next  func() (*apiv1.WatchResponse, error, bool)
 	stop  func()
-	ready map[string]bool
+	ready map[string]time.Time
 }
 
 // watch returns once the watch has started.
-func watch(ctx context.Context, services *stack.Stack, namespace string) (*readiness, error) {
-	r := &readiness{ready: map[string]bool{}}
-	r.next, r.stop = iter.Pull2(services.Client.Watch(ctx, &apiv1.WatchRequest{Selector: &apiv1.Selector{Kind: "widget", Namespace: namespace}}))
+func watch(ctx context.Context, c *client.Client, selector *apiv1.Selector) (*readiness, error) {
+	r := &readiness{ready: map[string]time.Time{}}
+	r.next, r.stop = iter.Pull2(c.Watch(ctx, &apiv1.WatchRequest{Selector: selector}))
 	if _, err, _ := r.next(); err != nil {
 		r.stop()
 		return nil, err
@@ -48,44 +69,41 @@ func watch(ctx context.Context, services *stack.Stack, namespace string) (*readi
 	return r, nil
 }
 
-// await returns when that many Widgets have been seen Ready.
+func (l load) selector() *apiv1.Selector {
+	return &apiv1.Selector{Kind: "widget", Namespace: l.namespace}
+}
+
+// await returns when that many have been seen Ready with their latest edit.
 func (r *readiness) await(count int) error {
 	for len(r.ready) < count {
 		response, err, _ := r.next()
 		if err != nil {
-			return fmt.Errorf("%d of %d Widgets are Ready: %w", len(r.ready), count, err)
+			return fmt.Errorf("%d of %d are Ready: %w", len(r.ready), count, err)
 		}
+		now := time.Now()
 		for _, change := range response.GetChanges() {
 			// The clients share the cores, so they parse only what could be Ready.
-			if w := change.GetResource(); strings.Contains(w.GetStatus(), `"Available"`) && client.IsReady(w) {
-				r.ready[w.GetMetadata().GetName()] = true
+			if w := change.GetResource(); strings.Contains(w.GetStatus(), `"Available"`) && client.IsReady(w) && r.ready[w.GetMetadata().GetName()].IsZero() {
+				r.ready[w.GetMetadata().GetName()] = now
 			}
 		}
 	}
 	return nil
 }
 
-type load struct {
-	name                       string
-	widgets, perApply, clients int
-}
-
-// throughput returns Widgets a second, from the first Apply until a watch has seen
-// them all Ready. Each client has a connection of its own.
-func throughput(ctx context.Context, services *stack.Stack, l load) (float64, error) {
+// throughput returns Widgets a second, from the first Apply until a watch has seen them all Ready.
+func (r *rig) throughput(ctx context.Context, l load) (float64, error) {
 	group, ctx := errgroup.WithContext(ctx)
-	seen, err := watch(ctx, services, l.name)
+	seen, err := watch(ctx, r.Client, l.selector())
 	if err != nil {
 		return 0, err
 	}
 	defer seen.stop()
-	clients := make([]*client.Client, l.clients)
-	for i := range clients {
-		if clients[i], err = client.New(services.State.Address, services.AdminToken); err != nil {
-			return 0, err
-		}
-		defer func() { _ = clients[i].Close() }()
+	clients, closeAll, err := r.connect(l.clients)
+	if err != nil {
+		return 0, err
 	}
+	defer closeAll()
 
 	var taken atomic.Int64
 	began := time.Now()
@@ -94,7 +112,7 @@ func throughput(ctx context.Context, services *stack.Stack, l load) (float64, er
 			for {
 				end, request := int(taken.Add(int64(l.perApply))), &apiv1.ApplyRequest{}
 				for i := end - l.perApply; i < min(end, l.widgets); i++ {
-					request.Resources = append(request.Resources, widget(l.name, i))
+					request.Resources = append(request.Resources, l.widget(i))
 				}
 				if len(request.GetResources()) == 0 {
 					return nil
@@ -110,30 +128,31 @@ func throughput(ctx context.Context, services *stack.Stack, l load) (float64, er
 	return float64(l.widgets) / time.Since(began).Seconds(), err
 }
 
-// idleLatencies returns, sorted, how long single Widgets take from Apply to Ready.
-func idleLatencies(ctx context.Context, services *stack.Stack, samples int) ([]time.Duration, error) {
-	seen, err := watch(ctx, services, "idle")
+// latencies applies one Widget at a time, with a pause before each, until next returns nil.
+// It returns how long each took from Apply to Ready.
+func (r *rig) latencies(ctx context.Context, l load, pause time.Duration, next func(i int) *apiv1.Resource) ([]time.Duration, error) {
+	clients, closeAll, err := r.connect(1)
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll()
+	seen, err := watch(ctx, clients[0], l.selector())
 	if err != nil {
 		return nil, err
 	}
 	defer seen.stop()
-	latencies := make([]time.Duration, samples)
-	for i := range latencies {
-		lifecycle.Sleep(ctx, idlePause)
+	var all []time.Duration
+	for w := next(0); w != nil; w = next(len(all)) {
+		lifecycle.Sleep(ctx, pause)
+		clear(seen.ready)
 		began := time.Now()
-		if _, err := services.Client.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{widget("idle", i)}}); err != nil {
+		if _, err := clients[0].Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{w}}); err != nil {
 			return nil, err
 		}
-		if err := seen.await(i + 1); err != nil {
+		if err := seen.await(1); err != nil {
 			return nil, err
 		}
-		latencies[i] = time.Since(began)
+		all = append(all, time.Since(began))
 	}
-	slices.Sort(latencies)
-	return latencies, nil
-}
-
-// percentile returns milliseconds, by the nearest rank.
-func percentile(sorted []time.Duration, p int) float64 {
-	return sorted[(len(sorted)*p+99)/100-1].Seconds() * 1000
+	return all, nil
 }

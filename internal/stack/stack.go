@@ -25,6 +25,10 @@ type Options struct {
 	Dir string
 	// DatabaseURL names an empty database.
 	DatabaseURL string
+	// NATSURL names a NATS to use in place of one in this process.
+	NATSURL string
+	// Certificate is a file with a key and its certificate, which signs itself. If it is set, all gRPC uses TLS.
+	Certificate string
 	// Env is given to every process.
 	Env []string
 }
@@ -56,11 +60,17 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 }
 
 func (s *Stack) start(ctx context.Context) (err error) {
-	if err := s.StartNATS(ctx, "nats"); err != nil {
-		return err
+	if s.NATSURL == "" {
+		if err := s.StartNATS(ctx, "nats"); err != nil {
+			return err
+		}
+		s.NATSURL = s.NATS.URL()
+	}
+	if s.Certificate != "" {
+		s.Env = append([]string{"SETPOINT_TLS_CERT=" + s.Certificate, "SETPOINT_TLS_KEY=" + s.Certificate, "SETPOINT_TLS_CA=" + s.Certificate}, s.Env...)
 	}
 	s.Env = append([]string{
-		"SETPOINT_DATABASE_URL=" + s.DatabaseURL, "SETPOINT_NATS_URL=" + s.NATS.URL(), "SETPOINT_SEAL_KEY=" + rand.Text() + rand.Text(),
+		"SETPOINT_DATABASE_URL=" + s.DatabaseURL, "SETPOINT_NATS_URL=" + s.NATSURL, "SETPOINT_SEAL_KEY=" + rand.Text() + rand.Text(),
 		"SETPOINT_ADMIN_TOKEN=" + s.AdminToken, "SETPOINT_WORKER_TOKEN=" + s.WorkerToken, "SETPOINT_PROVIDER_TOKEN=" + s.ProviderToken,
 		"SETPOINT_TOKEN=" + s.AdminToken,
 	}, s.Env...)
@@ -68,8 +78,13 @@ func (s *Stack) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.Env = append(s.Env, "SETPOINT_SERVER="+s.State.Address)
-	s.Client, err = client.New(s.State.Address, s.AdminToken)
+	s.Client, err = s.NewClient()
 	return err
+}
+
+// NewClient returns an admin of State, for the caller to close.
+func (s *Stack) NewClient() (*client.Client, error) {
+	return client.New(s.State.Address, s.AdminToken, client.WithSecurity(client.Security{CAFile: s.Certificate}))
 }
 
 // StartNATS starts NATS with its store in a folder of Dir, on the port that it

@@ -59,10 +59,10 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 	if err != nil {
 		return fmt.Errorf("serve the provider: %w", err)
 	}
-	s := newService(p, options)
+	registry := metrics.New()
+	s := newService(p, options, registry)
 	s.stopping = ctx.Done()
 	defer s.clients.close()
-	registry := metrics.New()
 	server := lifecycle.NewServer(interceptors(bearer.Token(options.Token), registry.Calls())...)
 	providerv1.RegisterProviderServiceServer(server, s)
 
@@ -90,7 +90,7 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 	return group.Wait()
 }
 
-func newService(p *Provider, options ServeOptions) *service {
+func newService(p *Provider, options ServeOptions, registry metrics.Registry) *service {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
@@ -103,6 +103,7 @@ func newService(p *Provider, options ServeOptions) *service {
 		clients:     newClients(p.connect, options.Log),
 		operations:  newOperations(),
 		log:         options.Log,
+		observed:    registry.Counter("observations_total", "Resources that this provider has answered an Observe for.").WithLabelValues(),
 		tracer:      options.TracerProvider.Tracer(telemetry.Scope),
 	}
 }

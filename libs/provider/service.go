@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -35,6 +36,7 @@ type service struct {
 	operations  *operations
 	log         *slog.Logger
 	tracer      trace.Tracer
+	observed    prometheus.Counter
 	// stopping is closed when the provider is asked to stop.
 	stopping <-chan struct{}
 }
@@ -79,6 +81,7 @@ func (s *service) Observe(request *providerv1.ObserveRequest, stream providerv1.
 		if err := stream.Send(&providerv1.ObserveResponse{Results: ready}); err != nil {
 			return err
 		}
+		s.observed.Add(float64(len(ready)))
 	}
 	return nil
 }

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// spells is how many readings a churn takes.
+const spells = 20
+
+// churn creates, edits and deletes Widgets as fast as they converge, and compares its last
+// quarter with the one before.
+func churn(ctx context.Context, s settings) error {
+	short := tuning{env: []string{"SETPOINT_CHANGE_RETENTION=1m", "SETPOINT_EVENT_RETENTION=1m", "SETPOINT_AUDIT_RETENTION=1m"}}
+	return withRig(ctx, s, short, func(r *rig) error {
+		var rates, memory, store runs
+		cycles, start := 0, time.Now()
+		for spell := range spells {
+			began, before := time.Now(), cycles
+			for end := start.Add(s.churn * time.Duration(spell+1) / spells); cycles == before || time.Now().Before(end); cycles++ {
+				if err := r.cycle(ctx, fmt.Sprint("cycle", cycles)); err != nil {
+					return err
+				}
+			}
+			rate := float64(3*(cycles-before)*s.widgets) / time.Since(began).Seconds()
+			pss, parts := r.memory()
+			size, err := r.storeMiB(ctx)
+			if err != nil {
+				return err
+			}
+			fmt.Printf("%s: %.0f changes/s; the store has %.0f MiB; memory %.0f MiB: %s\n", time.Since(start).Round(time.Second), rate, size, pss, parts)
+			rates, memory, store = append(rates, rate), append(memory, pss), append(store, size)
+		}
+		row := func(name string, all runs, judge func(value, target float64) string, target float64) []string {
+			third, last := all[spells/2:3*spells/4], all[3*spells/4:]
+			ratio := last.median() / third.median()
+			return []string{name, all[:spells/4].String(), third.String(), last.String(), number(ratio), judge(ratio, target)}
+		}
+		if err := printTable([]string{"", "FIRST QUARTER", "THIRD", "LAST", "LAST OF THIRD", "TARGET"},
+			row("Changes a second", rates, atLeast, 0.9), row("Memory, MiB", memory, atMost, 1.1), row("Store, MiB", store, atMost, 1.1)); err != nil {
+			return err
+		}
+		each := cycles * s.widgets
+		return r.verify(writes{each, each, each})
+	})
+}
+
+// cycle takes Widgets through their lives.
+func (r *rig) cycle(ctx context.Context, namespace string) error {
+	l := r.singly(namespace, r.widgets)
+	for l.edition = range 2 {
+		if _, err := r.throughput(ctx, l); err != nil {
+			return err
+		}
+	}
+	seen, err := watch(ctx, r.Client, l.selector())
+	if err != nil {
+		return err
+	}
+	defer seen.stop()
+	for first := 0; first < l.widgets; first += r.bulk {
+		request := &apiv1.DeleteRequest{}
+		for i := first; i < min(first+r.bulk, l.widgets); i++ {
+			request.Resources = append(request.Resources, &apiv1.Deletion{Ref: &apiv1.ResourceRef{Kind: "widget", Namespace: namespace, Name: l.name(i)}})
+		}
+		if _, err := r.Client.Delete(ctx, request); err != nil {
+			return err
+		}
+	}
+	for gone := 0; gone < l.widgets; {
+		response, err, _ := seen.next()
+		if err != nil {
+			return fmt.Errorf("%d of %d have gone: %w", gone, l.widgets, err)
+		}
+		for _, change := range response.GetChanges() {
+			if change.GetType() == apiv1.ChangeType_CHANGE_TYPE_DELETED {
+				gone++
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/setpoint/setpoint/internal/lifecycle"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+const (
+	trickle, killAt = 300, 100
+	tricklePause    = 20 * time.Millisecond
+	// createTime is long enough that each worker holds several creates at any moment.
+	createTime = 300 * time.Millisecond
+)
+
+// measureRecovery kills a worker while creates trickle in. It times the last of those from
+// before the kill, and the slowest of those from after it, less the provider's own time.
+func (r *rig) measureRecovery(ctx context.Context, f *figures) error {
+	l := load{namespace: "trickle", more: fmt.Sprintf(`"latency":%q,`, createTime)}
+	group, ctx := errgroup.WithContext(ctx)
+	seen, err := watch(ctx, r.Client, l.selector())
+	if err != nil {
+		return err
+	}
+	defer seen.stop()
+	group.Go(func() error { return seen.await(trickle) })
+	sent := make([]time.Time, trickle)
+	var killed time.Time
+	group.Go(func() error {
+		for i := range sent {
+			if lifecycle.Sleep(ctx, tricklePause); i == killAt {
+				killed = time.Now()
+				r.running[0].Kill()
+			}
+			sent[i] = time.Now()
+			if _, err := r.Client.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{l.widget(i)}}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i := range sent {
+		if ready := seen.ready[l.name(i)]; i < killAt {
+			f.ResumeSeconds = max(f.ResumeSeconds, ready.Sub(killed).Seconds())
+		} else {
+			f.othersMs = max(f.othersMs, (ready.Sub(sent[i])-createTime).Seconds()*1000)
+		}
+	}
+	rescued, err := metric(ctx, r.State, "claims_rescued_total")
+	if err == nil && rescued == 0 {
+		err = errors.New("the worker held no claim when it was killed")
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Printf("setpoint: the killed worker's %.0f claims were done after %.1f s; the slowest later apply took %.0f ms\n", rescued, f.ResumeSeconds, f.othersMs)
+	return r.verify(writes{creates: trickle})
+}
