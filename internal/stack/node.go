@@ -16,6 +16,9 @@ func (s *Stack) NodeDir(name string) string { return filepath.Join(s.Dir, "node-
 // StartNode starts a node agent with a token of its own, and returns once its Node is Ready. It has no Docker
 // engine unless flags name one. Its processes outlive it, until the Stack stops.
 func (s *Stack) StartNode(ctx context.Context, name string, flags ...string) (*Process, error) {
+	if s.nodeTokens == nil {
+		s.nodeTokens = map[string]string{}
+	}
 	if s.nodeTokens[name] == "" {
 		made, err := s.Client.CreateToken(ctx, &apiv1.CreateTokenRequest{Token: &apiv1.Token{Role: apiv1.Role_ROLE_NODE, Node: name}})
 		if err != nil {

@@ -52,7 +52,7 @@ type Stack struct {
 
 // Start returns once the state service is ready.
 func Start(ctx context.Context, options Options) (*Stack, error) {
-	s := &Stack{Options: options, nodeTokens: map[string]string{}, AdminToken: rand.Text(), WorkerToken: rand.Text(), ProviderToken: rand.Text()}
+	s := &Stack{Options: options, AdminToken: rand.Text(), WorkerToken: rand.Text(), ProviderToken: rand.Text()}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}

@@ -44,7 +44,6 @@ func newGuardedWorld(t *testing.T) *guardedWorld {
 	} {
 		w.Env = append(w.Env, "SETPOINT_"+name+"_FILE="+fileWith(t, secret))
 	}
-	tokenFile := fileWith(t, w.AdminToken)
 	t.Cleanup(w.stop)
 
 	for range 2 {
@@ -58,7 +57,7 @@ func newGuardedWorld(t *testing.T) *guardedWorld {
 	w.Client, err = client.New(both, w.AdminToken, client.WithSecurity(client.Security{CAFile: g.files.CA, CertFile: g.files.Cert, KeyFile: g.files.Key}))
 	w.check(err)
 	w.startWorker()
-	_, err = w.StartNode(t.Context(), "one", "--token-file="+tokenFile, "--stop-pods", "--stop-timeout=0")
+	_, err = w.StartNode(t.Context(), "one", "--stop-pods", "--stop-timeout=0")
 	w.check(err)
 	g.provider = w.startProvider("sim")
 	return g
