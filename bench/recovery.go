@@ -23,8 +23,8 @@ const (
 // before the kill, and the slowest of those from after it, less the provider's own time.
 func (r *rig) measureRecovery(ctx context.Context, f *figures) error {
 	l := load{namespace: "trickle", more: fmt.Sprintf(`"latency":%q,`, createTime)}
-	group, ctx := errgroup.WithContext(ctx)
-	seen, err := watch(ctx, r.Client, l.selector())
+	group, running := errgroup.WithContext(ctx)
+	seen, err := watch(running, r.Client, l.selector())
 	if err != nil {
 		return err
 	}
@@ -34,12 +34,12 @@ func (r *rig) measureRecovery(ctx context.Context, f *figures) error {
 	var killed time.Time
 	group.Go(func() error {
 		for i := range sent {
-			if lifecycle.Sleep(ctx, tricklePause); i == killAt {
+			if lifecycle.Sleep(running, tricklePause); i == killAt {
 				killed = time.Now()
 				r.running[0].Kill()
 			}
 			sent[i] = time.Now()
-			if _, err := r.Client.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{l.widget(i)}}); err != nil {
+			if _, err := r.Client.Apply(running, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{l.widget(i)}}); err != nil {
 				return err
 			}
 		}
