@@ -11,7 +11,7 @@ import (
 )
 
 // editPause is that of a quick script. A connection that writes much faster counts as a load itself.
-const editPause = 100 * time.Millisecond
+const editPause = 200 * time.Millisecond
 
 // edits times the edits of one Widget while the installation is busy.
 func edits(ctx context.Context, s settings) error {

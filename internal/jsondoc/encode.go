@@ -3,7 +3,6 @@ package jsondoc
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 )
@@ -19,7 +18,7 @@ func Text(v any) string {
 // Encode returns the canonical text of a value: keys sorted, no spaces, and no
 // escapes but those that JSON requires. It panics on a type that is not a value.
 func Encode(v any) string {
-	return string(appendValue(make([]byte, 0, 256), v))
+	return string(appendValue(make([]byte, 0, 512), v))
 }
 
 func appendValue(b []byte, v any) []byte {
@@ -43,7 +42,12 @@ func appendValue(b []byte, v any) []byte {
 		return append(b, ']')
 	case map[string]any:
 		b = append(b, '{')
-		for i, key := range slices.Sorted(maps.Keys(v)) {
+		keys := make([]string, 0, 8) // So few stay on the stack.
+		for key := range v {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		for i, key := range keys {
 			if i > 0 {
 				b = append(b, ',')
 			}
@@ -57,17 +61,21 @@ func appendValue(b []byte, v any) []byte {
 
 func appendString(b []byte, s string) []byte {
 	b = append(b, '"')
+	copied := 0
 	for i := range len(s) {
-		switch c := s[i]; {
+		c := s[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		b, copied = append(b, s[copied:i]...), i+1
+		switch {
 		case c == '"' || c == '\\':
 			b = append(b, '\\', c)
 		case c == '\n':
 			b = append(b, `\n`...)
-		case c < ' ':
-			b = fmt.Appendf(b, `\u%04x`, c)
 		default:
-			b = append(b, c)
+			b = fmt.Appendf(b, `\u%04x`, c)
 		}
 	}
-	return append(b, '"')
+	return append(append(b, s[copied:]...), '"')
 }

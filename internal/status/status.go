@@ -125,7 +125,19 @@ type Condition struct {
 }
 
 // Parse reads a status. No text is an empty status.
-func Parse(text string) (Status, error) {
+func Parse(text string) (s Status, err error) {
+	var ok bool
+	s.Conditions, ok = quick(text, func(name string, value json.RawMessage) bool {
+		s.AtProvider = value
+		return name == atProviderField
+	})
+	if !ok {
+		return parse(text)
+	}
+	return s, nil
+}
+
+func parse(text string) (Status, error) {
 	var s Status
 	if text == "" {
 		return s, nil
@@ -133,13 +145,25 @@ func Parse(text string) (Status, error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if decoder.Decode(&s) != nil || decoder.InputOffset() != int64(len(text)) {
-		return ParseOpen(text)
+		return parseOpen(text)
 	}
 	return s, nil
 }
 
 // ParseOpen reads a status whose fields, but for its conditions, may mean anything.
 func ParseOpen(text string) (Status, error) {
+	fields := map[string]json.RawMessage{}
+	conditions, ok := quick(text, func(name string, value json.RawMessage) bool {
+		fields[name] = value
+		return true
+	})
+	if !ok {
+		return parseOpen(text)
+	}
+	return Status{Conditions: conditions, Fields: fields}, nil
+}
+
+func parseOpen(text string) (Status, error) {
 	var s Status
 	err := json.Unmarshal([]byte(cmp.Or(text, "{}")), &s.Fields)
 	if conditions := s.Fields[conditionsField]; err == nil && conditions != nil {
@@ -154,7 +178,7 @@ func ParseOpen(text string) (Status, error) {
 	return s, nil
 }
 
-const conditionsField = "conditions"
+const conditionsField, atProviderField = "conditions", "atProvider"
 
 // String returns the status as JSON. Equal statuses give equal text.
 func (s Status) String() string {

@@ -40,6 +40,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/sweep"
+	"github.com/setpoint/setpoint/services/state/internal/waiting"
 	"github.com/setpoint/setpoint/services/state/internal/work"
 )
 
@@ -217,7 +218,10 @@ func (r *replica) serve(ctx context.Context) error {
 	agents := &nodes.Service{Store: r.store, Stopping: ctx.Done()}
 	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Stopping: ctx.Done()}
 	server := newServer(auth.New(r.tokens(), r.store), r.Log, r.TracerProvider, r.metrics)
-	apiv1.RegisterResourceServiceServer(server, &api.Service{Store: r.store, Bus: r.bus, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Stopping: ctx.Done()})
+	watches := waiting.NewRoom(r.store)
+	apiv1.RegisterResourceServiceServer(server, &api.Service{
+		Store: r.store, Bus: r.bus, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Watches: watches, Stopping: ctx.Done(),
+	})
 	workerv1.RegisterNodeServiceServer(server, agents)
 	workerv1.RegisterWorkServiceServer(server, works)
 
@@ -230,6 +234,10 @@ func (r *replica) serve(ctx context.Context) error {
 	})
 	parts.Go(func() error {
 		return (&relay.Relay{ID: uuid.NewString(), Store: r.store, Bus: r.bus, Log: r.Log, Tracer: r.tracer}).Run(draining)
+	})
+	parts.Go(func() error {
+		watches.Run(draining)
+		return nil
 	})
 	parts.Go(func() error {
 		r.maintain(draining, works)

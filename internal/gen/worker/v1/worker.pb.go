@@ -1770,7 +1770,8 @@ func (x *ReadSliceRequest) GetPageToken() string {
 
 type ReadSliceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Resources that are waiting or about to have a pass are left out.
+	// Resources that are waiting or about to have a pass are left out. A status has only its
+	// atProvider, and a resource without a route has that of the one before it.
 	Resources     []*Managed `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	NextPageToken string     `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields

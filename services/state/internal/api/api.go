@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/setpoint/setpoint/internal/bus"
-	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/access"
@@ -17,6 +16,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/sweep"
+	"github.com/setpoint/setpoint/services/state/internal/waiting"
 )
 
 // Service implements apiv1.ResourceServiceServer.
@@ -29,8 +29,11 @@ type Service struct {
 	Schedule sweep.Schedule
 	Queries  *queries.Hub
 	Nodes    *nodes.Service
+	Watches  *waiting.Room
 	// Stopping is closed when the server drains, which ends the calls that wait.
 	Stopping <-chan struct{}
+
+	pace pace
 }
 
 // checkCount refuses a request for no resources, or too many.
@@ -45,16 +48,8 @@ func checkCount(verb string, count int) error {
 	}
 }
 
-// laneFor keeps bulk loads out of the way of people's edits.
-func laneFor(resources int) workerv1.Lane {
-	if resources > store.SmallOp {
-		return workerv1.Lane_LANE_BULK
-	}
-	return workerv1.Lane_LANE_EDIT
-}
-
 func (s *Service) newEditor(ctx context.Context, tx *store.Tx, resources int) *edit.Editor {
-	tx.InLane(laneFor(resources))
+	tx.InLane(s.pace.lane(ctx, resources))
 	e := edit.New(tx, s.Key, s.Schedule)
 	e.Permit = rules(ctx, tx).Edit
 	return e

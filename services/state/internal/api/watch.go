@@ -9,6 +9,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/waiting"
 )
 
 const (
@@ -30,8 +31,9 @@ func (s *Service) Watch(request *apiv1.WatchRequest, stream apiv1.ResourceServic
 	}
 	bookmarks := time.NewTicker(bookmarkInterval)
 	defer bookmarks.Stop()
+	topics := selected.topics()
 	for bookmark := true; ; {
-		changes, advanced, err := s.Store.ChangesAfter(ctx, revision)
+		changes, _, err := s.Store.ChangesAfter(ctx, revision)
 		if err != nil {
 			return err
 		}
@@ -41,30 +43,73 @@ func (s *Service) Watch(request *apiv1.WatchRequest, stream apiv1.ResourceServic
 			}
 		}
 		if len(changes) > 0 {
-			revision, advanced = changes[len(changes)-1].Revision, closed()
+			revision = changes[len(changes)-1].Revision
 			if seen := selected.see(changes); len(seen) > 0 {
 				if err := s.send(stream, seen, revision); err != nil {
 					return err
 				}
 			}
+			// One that is behind catches up by itself, so that the others need not wait for it.
+			if bookmark, err = s.glance(ctx, bookmarks); err != nil {
+				return err
+			}
+			continue
 		}
+		sleeper := s.Watches.Sleep(revision, topics)
 		select {
-		case <-advanced:
+		case <-sleeper.Woken():
 			bookmark = false
 		case <-bookmarks.C:
 			bookmark = true
 		case <-s.Stopping:
-			return errStopping()
+			err = errStopping()
 		case <-ctx.Done():
-			return ctx.Err()
+			err = ctx.Err()
+		}
+		if revision = sleeper.Leave(); err != nil {
+			return err
 		}
 	}
 }
 
-func closed() <-chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
+// glance reports, without waiting, whether a bookmark is due or the watch must end.
+func (s *Service) glance(ctx context.Context, bookmarks *time.Ticker) (bookmark bool, err error) {
+	select {
+	case <-bookmarks.C:
+		return true, nil
+	case <-s.Stopping:
+		return false, errStopping()
+	default:
+		return false, ctx.Err()
+	}
+}
+
+// topics returns the ways to tell the changes that may be selected, the likely narrowest first.
+func (s selection) topics() (choices [][]waiting.Topic) {
+	choose := func(values []string, topic func(string) waiting.Topic) {
+		var topics []waiting.Topic
+		for _, value := range values {
+			topics = append(topics, topic(value))
+		}
+		choices = append(choices, topics)
+	}
+	for _, r := range s.fields {
+		if r.Key == nameField && r.Values != nil && !r.Negated {
+			choose(r.Values, waiting.Name)
+		}
+	}
+	for _, r := range s.requiredLabels() {
+		if r.Values != nil && !r.Negated {
+			choose(r.Values, func(value string) waiting.Topic { return waiting.Label(r.Key, value) })
+		}
+	}
+	if s.namespaces != nil {
+		choose(append([]string{""}, s.namespaces...), waiting.Namespace)
+	}
+	if s.kind != "" {
+		choose([]string{s.kind}, waiting.Kind)
+	}
+	return choices
 }
 
 func (s *Service) watchStart(ctx context.Context, cursor string) (int64, error) {

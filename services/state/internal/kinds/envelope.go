@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 )
@@ -49,8 +51,19 @@ type ConfigRef struct {
 // ParseEnvelope reads the spec of a stored managed resource.
 func ParseEnvelope(spec string) (Envelope, error) {
 	var e Envelope
-	if err := json.Unmarshal([]byte(spec), &e); err != nil {
-		return Envelope{}, fmt.Errorf("read a stored spec: %w", err)
+	// Every pass and every check for drift comes through here, and encoding/json would read
+	// forProvider twice only to copy it. A stored spec is known to be JSON.
+	forProvider := gjson.Get(spec, "forProvider")
+	if forProvider.Index > 0 {
+		spec = spec[:forProvider.Index] + "0" + spec[forProvider.Index+len(forProvider.Raw):]
+	}
+	if spec != `{"forProvider":0}` {
+		if err := json.Unmarshal([]byte(spec), &e); err != nil {
+			return Envelope{}, fmt.Errorf("read a stored spec: %w", err)
+		}
+	}
+	if forProvider.Exists() {
+		e.ForProvider = json.RawMessage(forProvider.Raw)
 	}
 	return e, nil
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -37,11 +38,27 @@ func (s *Service) ReadSlice(ctx context.Context, request *workerv1.ReadSliceRequ
 		}
 		records, more := tx.Swept(request.GetId(), request.GetPageToken(), size)
 		response.Resources = s.checkable(tx, records)
+		shorten(response.GetResources())
 		if more {
 			response.NextPageToken = store.UID(records[len(records)-1])
 		}
 		return nil
 	})
+}
+
+// shorten leaves out of a page what no check needs, which is about half of it.
+func shorten(page []*workerv1.Managed) {
+	var route *workerv1.Route
+	for _, m := range page {
+		if observed := status.AtProviderOf(m.GetStatus()); observed != "" {
+			m.Status = `{"atProvider":` + observed + `}`
+		}
+		if m.GetRoute() == route {
+			m.Route = nil
+		} else {
+			route = m.GetRoute()
+		}
+	}
 }
 
 // checkable describes those of the records that may be observed now.

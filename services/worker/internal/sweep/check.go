@@ -53,9 +53,7 @@ func (s *Sweeper) changed(ctx context.Context, all []*workerv1.Managed) *workerv
 
 	resources := make([]*providerv1.Resource, len(all))
 	for i, m := range all {
-		// A status that cannot be read has no atProvider to pass on.
-		known, _ := status.Parse(m.GetStatus())
-		resources[i] = providers.Resource(m, known.AtProvider, false)
+		resources[i] = providers.Resource(m, []byte(status.AtProviderOf(m.GetStatus())), false)
 	}
 	provider := all[0].GetRoute().GetProvider()
 	defer s.Meter.Checked(provider, len(all))

@@ -95,8 +95,13 @@ func (s *Sweeper) checkPage(ctx context.Context, id, token string, page *workerv
 
 func byScope(resources []*workerv1.Managed) map[providers.Scope][]*workerv1.Managed {
 	groups := map[providers.Scope][]*workerv1.Managed{}
-	for _, m := range resources {
-		scope := providers.ScopeOf(m.GetRoute())
+	var scope providers.Scope
+	for i, m := range resources {
+		if m.GetRoute() == nil && i > 0 {
+			m.Route = resources[i-1].GetRoute()
+		} else {
+			scope = providers.ScopeOf(m.GetRoute())
+		}
 		groups[scope] = append(groups[scope], m)
 	}
 	return groups

@@ -1,0 +1,76 @@
+package status
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+)
+
+// Statuses are read several times in each pass, some of them under the store's lock, and
+// encoding/json takes most of that time. These readers take the plain ones, and leave any
+// other, and every error, to it.
+
+// quick reads the conditions of a status, and hands each other member to visit.
+func quick(text string, visit func(name string, value json.RawMessage) bool) (conditions []Condition, ok bool) {
+	// A parser that recurses is given nothing that could be deep.
+	const longest = 8 << 10
+	if ok = len(text) <= longest && strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") && utf8.ValidString(text) && gjson.Valid(text); !ok {
+		return nil, false
+	}
+	gjson.Parse(text).ForEach(func(name, value gjson.Result) bool {
+		switch {
+		case !plain(name):
+			ok = false
+		case name.Str != conditionsField:
+			ok = visit(name.Str, json.RawMessage(value.Raw))
+		case conditions != nil || !value.IsArray():
+			ok = false
+		default:
+			conditions = make([]Condition, 0, len([...]string{Ready, Synced, UpToDate}))
+			value.ForEach(func(_, element gjson.Result) bool {
+				conditions = append(conditions, Condition{})
+				ok = conditions[len(conditions)-1].read(element)
+				return ok
+			})
+		}
+		return ok
+	})
+	return conditions, ok
+}
+
+func plain(r gjson.Result) bool { return r.Type == gjson.String && len(r.Raw) == len(r.Str)+len(`""`) }
+
+func (c *Condition) read(object gjson.Result) (ok bool) {
+	if ok = object.IsObject(); !ok {
+		return false
+	}
+	object.ForEach(func(name, value gjson.Result) bool {
+		var err error
+		switch ok = plain(value); name.Raw {
+		case `"type"`:
+			c.Type = value.Str
+		case `"status"`:
+			c.Status = value.Str
+		case `"reason"`:
+			c.Reason = value.Str
+		case `"message"`:
+			c.Message = value.Str
+		case `"observedGeneration"`:
+			c.ObservedGeneration, err = strconv.ParseInt(value.Raw, 10, 64)
+			ok = true
+		case `"lastTransitionTime"`:
+			err = c.LastTransitionTime.UnmarshalText([]byte(value.Str))
+		default:
+			ok = false
+		}
+		ok = ok && err == nil
+		return ok
+	})
+	return ok
+}
+
+// AtProviderOf returns a stored status's AtProvider, and reads no further.
+func AtProviderOf(text string) string { return gjson.Get(text, atProviderField).Raw }

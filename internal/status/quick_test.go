@@ -1,0 +1,27 @@
+package status
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func FuzzQuickReadersAgreeWithTheStandardLibrary(f *testing.F) {
+	const ready = `{"type":"Ready","status":"True","reason":"Available","observedGeneration":3,"lastTransitionTime":"2026-01-02T03:04:05Z"}`
+	for _, seed := range []string{
+		`{"atProvider":{"a":[1.0,"é"]},"conditions":[` + ready + `]}`, `{}`, `{"conditions":[]}`, `{"conditions":null}`, `{"atProvider":null}`,
+		`{"conditions":[{"message":"a \"b\""},{"Type":"x"}]}`, `{"conditions":[{"observedGeneration":1.5}]}`, `{"conditions":[{"observedGeneration":"1"}]}`,
+		`{"conditions":[` + ready + `],"conditions":[{}]}`, `{"\u0061tProvider":1, "x" : 2 }`, `{"conditions":[1]}`, `{"a":}`, `{"a":1}{}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, readers := range [][2]func(string) (Status, error){{Parse, parse}, {ParseOpen, parseOpen}} {
+			got, gotErr := readers[0](text)
+			want, wantErr := readers[1](text)
+			if diff := cmp.Diff(want, got); diff != "" || (gotErr == nil) != (wantErr == nil) {
+				t.Errorf("%q: %v, %v\n%s", text, gotErr, wantErr, diff)
+			}
+		}
+	})
+}
