@@ -55,6 +55,14 @@ CREATE TABLE resources (
 CREATE INDEX resources_by_sweep ON resources (sweep, uid) WHERE sweep IS NOT NULL;
 CREATE INDEX resources_by_set ON resources ((labels->>'setpoint.dev/set')) WHERE labels->>'setpoint.dev/set' IS NOT NULL;
 
+-- Finds resources in the order of their keys, which a GIN index cannot: by a label, as
+-- name=value, and by the healths drifted, paused and failing.
+CREATE TABLE terms (
+    term text COLLATE "C",
+    key  text COLLATE "C",
+    PRIMARY KEY (term, key)
+);
+
 -- A resource's earlier generations. The current one is in its record, so a create costs no row here.
 CREATE TABLE history (
     uid        uuid,

@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/selector"
 )
 
 // list reads all pages, and returns "kind/namespace/name" for each resource.
@@ -102,4 +104,60 @@ func TestRepeatedProblemFoldsIntoOneEventAndTakesNoRevision(t *testing.T) {
 		t.Errorf("got %v, want one event with a count of 3", events)
 	}
 	equal(t, "head", p.head(), head)
+}
+
+func TestIndexesFollowEditsMovesAndDeletes(t *testing.T) {
+	p := newPlane(t)
+	var all []*apiv1.Resource
+	for i := range 60 {
+		labels := map[string]string{"half": fmt.Sprint(i % 2), "fifth": fmt.Sprint(i % 5)}
+		all = append(all, inNamespace([]string{"a", "a-b", "b"}[i%3], labelled(secret(fmt.Sprint("s", i/3), nil), labels)))
+	}
+	p.apply(all...)
+	p.patch(all[0], `{"metadata":{"labels":{"half":null,"fifth":"4","rare":""}}}`)
+	p.delete(all[10])
+	_, err := p.api.Move(p.ctx, &apiv1.MoveRequest{Ref: manifest.Ref(all[20]), Name: "s1", Namespace: "c"})
+	check(t, err)
+	p.delete(all[30])
+	p.apply(all[30])
+
+	everything, err := p.api.List(p.ctx, &apiv1.ListRequest{Selector: &apiv1.Selector{Kind: "secret"}})
+	check(t, err)
+	equal(t, "resources", len(everything.GetResources()), 59)
+	for _, c := range [][2]string{
+		{"half=0"}, {"half=0,fifth=0"}, {"fifth in (0,4,4),half!=1"}, {"rare"}, {"rare="}, {"half,!rare"}, {"fifth=none"},
+		{"", "metadata.name=s1"}, {"half=0", "metadata.name=s1"},
+	} {
+		labels, err := selector.Parse(c[0])
+		check(t, err)
+		var want []string
+		for _, r := range everything.GetResources() {
+			if meta := r.GetMetadata(); labels.Matches(meta.GetLabels()) && (c[1] == "" || meta.GetName() == "s1") {
+				want = append(want, "secret/"+meta.GetNamespace()+"/"+meta.GetName())
+			}
+		}
+		for _, size := range []int32{0, 1, 4} {
+			equal(t, fmt.Sprint(c, " in pages of ", size), p.list(&apiv1.Selector{Kind: "secret", Labels: c[0], Fields: c[1]}, size), want)
+		}
+	}
+	var terms int
+	check(t, p.database().QueryRow(p.ctx, `SELECT count(*) FROM terms`).Scan(&terms))
+	equal(t, "terms, with none left behind", terms, 2*59)
+}
+
+func TestAConnectionThatWritesFastIsALoad(t *testing.T) {
+	p := newPlane(t)
+	laneOf := func(r *apiv1.Resource) (lane int32) {
+		check(t, p.database().QueryRow(p.ctx, `SELECT lane FROM work WHERE id = $1`, uid(r)).Scan(&lane))
+		return lane
+	}
+	count := 0
+	eventually(t, "a write goes to the bulk lane", func() bool {
+		var small []*apiv1.Resource
+		for range 10 {
+			small, count = append(small, widget(fmt.Sprint("w", count), `{}`)), count+1
+		}
+		return laneOf(p.apply(small...).GetResource()) == int32(workerv1.Lane_LANE_BULK)
+	})
+	equal(t, "the lane of another connection", laneOf(p.bearing(adminToken).put(widget("edit", `{}`))), int32(workerv1.Lane_LANE_EDIT))
 }

@@ -64,7 +64,7 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 	if err != nil {
 		return nil, err
 	}
-	within.Labels = selected.requiredLabels()
+	within.Labels, within.Name = selected.requiredLabels(), selected.fields.Equalities()[nameField]
 	response := &apiv1.ListResponse{Cursor: cursor}
 	listed := selected.kinds(catalog)
 	if len(listed) > 1 {

@@ -27,6 +27,7 @@ type flush struct {
 func (tx *Tx) commit() ([]Announcement, error) {
 	f := &flush{Tx: tx}
 	f.resources()
+	f.termIndex()
 	f.references()
 	f.bindings()
 	f.changeLog()
@@ -101,8 +102,11 @@ func (f *flush) resources() {
 			labels, _ = json.Marshal(set) // A map of strings always encodes.
 		}
 		c.uids, c.keys, c.sweeps = append(c.uids, uid), append(c.keys, key.Of(r.GetResource())), append(c.sweeps, r.GetSweep())
-		c.labels, c.deleting, c.records = append(c.labels, string(labels)), append(c.deleting, Deleting(r)), append(c.records, f.encode(r))
 		health, conditions := f.judge(f.records.stored[uid], r)
+		if r.Trouble = f.records.stored[uid].GetTrouble(); health != 0 {
+			r.Trouble = trouble(health)
+		}
+		c.labels, c.deleting, c.records = append(c.labels, string(labels)), append(c.deleting, Deleting(r)), append(c.records, f.encode(r))
 		c.healths, c.conditions, c.readyIn = append(c.healths, int16(health)), append(c.conditions, conditions), append(c.readyIn, f.readyIn(f.records.stored[uid], r))
 	}
 	// Additions go last, since a new resource may reuse the key of one that was removed or moved.

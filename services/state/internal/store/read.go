@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/proto"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/selector"
@@ -44,6 +45,7 @@ type Range struct {
 
 	// The rest do not narrow the range when they are left empty.
 	Labels selector.Selector
+	Name   string
 	// NameContains is in lower case, as names are.
 	NameContains string
 	Health       apiv1.Health
@@ -74,9 +76,7 @@ func (r Range) filter(args []any) (string, []any) {
 	if r.Condition != "" {
 		and(`strpos(conditions, $%d) > 0`, " "+r.Condition+" ")
 	}
-	// The caller matches labels again, so those past the first few only cost a shorter page.
-	const labelClauses = 16
-	for _, l := range r.Labels[:min(len(r.Labels), labelClauses)] {
+	for _, l := range r.labels() {
 		if l.Values == nil {
 			and(`(labels->>$%d::text IS NULL) = $%d`, l.Key, l.Negated)
 		} else {
@@ -86,14 +86,43 @@ func (r Range) filter(args []any) (string, []any) {
 	return sql.String(), args
 }
 
+// labels leaves out those past the first few. The caller matches labels again, so that only costs a shorter page.
+func (r Range) labels() selector.Selector {
+	const most = 16
+	return r.Labels[:min(len(r.Labels), most)]
+}
+
 // Page returns the first records of a range, in the order of their keys, and
 // whether there may be more.
 func (s *Store) Page(ctx context.Context, r Range) (records []*Record, more bool, err error) {
-	filter, args := r.filter([]any{r.Prefix, endOf(r.Prefix), r.After, r.Limit + 1, pageBytes})
+	// Other filters may turn down most of the keys that an index has found.
+	const mostKeys = 8000
+	for limit := r.Limit + 1; ; limit = min(4*limit, mostKeys) {
+		keys, narrowed, err := s.candidates(ctx, r, limit)
+		if err != nil || narrowed && len(keys) == 0 {
+			return records, false, err
+		}
+		if records, more, err = s.fill(ctx, records, r, keys); err != nil || more || len(keys) < limit {
+			return records, more, err
+		}
+		r.After = keys[len(keys)-1]
+	}
+}
+
+// fill adds to a page from a range, or from some keys of it, and reports whether one did not fit.
+func (s *Store) fill(ctx context.Context, page []*Record, r Range, keys []string) (_ []*Record, more bool, err error) {
+	room := pageBytes
+	for _, record := range page {
+		room -= proto.Size(record)
+	}
+	source, args := `key >= $3 AND key < $4 AND key > $5`, []any{r.Limit + 1 - len(page), room, r.Prefix, endOf(r.Prefix), r.After}
+	if keys != nil {
+		source, args = `key = ANY($3)`, append(args[:2], keys)
+	}
+	filter, args := r.filter(args)
 	// The running total keeps the server from sending records that would not fit.
-	rows, err := s.reads.Query(ctx, `SELECT CASE WHEN sum(length(record)) OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) - length(record) < $5 THEN record END
-		FROM (SELECT key, record FROM resources WHERE key >= $1 AND key < $2 AND key > $3`+filter+`
-			ORDER BY key LIMIT $4) page ORDER BY key`, args...)
+	rows, err := s.reads.Query(ctx, `SELECT CASE WHEN sum(length(record)) OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) - length(record) < $2 THEN record END
+		FROM (SELECT key, record FROM resources WHERE `+source+filter+` ORDER BY key LIMIT $1) page ORDER BY key`, args...)
 	if err != nil {
 		return nil, false, unavailable(err)
 	}
@@ -102,11 +131,11 @@ func (s *Store) Page(ctx context.Context, r Range) (records []*Record, more bool
 		if err := rows.Scan(&encoded); err != nil {
 			return err
 		}
-		if more = encoded == nil || len(records) == r.Limit; more {
+		if more = encoded == nil || len(page) == r.Limit; more {
 			return nil
 		}
-		records = append(records, &Record{})
-		return decode(encoded, records[len(records)-1])
+		page = append(page, &Record{})
+		return decode(encoded, page[len(page)-1])
 	})
-	return records, more, unavailable(err)
+	return page, more, unavailable(err)
 }

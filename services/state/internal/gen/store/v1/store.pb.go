@@ -105,8 +105,10 @@ type Record struct {
 	DerivedName bool `protobuf:"varint,40,opt,name=derived_name,json=derivedName,proto3" json:"derived_name,omitempty"`
 	// The latest generation that has been Ready after it was made.
 	ReadyGeneration int64 `protobuf:"varint,41,opt,name=ready_generation,json=readyGeneration,proto3" json:"ready_generation,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The health that the table terms has for it, if any.
+	Trouble       v1.Health `protobuf:"varint,42,opt,name=trouble,proto3,enum=setpoint.api.v1.Health" json:"trouble,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -389,6 +391,13 @@ func (x *Record) GetReadyGeneration() int64 {
 		return x.ReadyGeneration
 	}
 	return 0
+}
+
+func (x *Record) GetTrouble() v1.Health {
+	if x != nil {
+		return x.Trouble
+	}
+	return v1.Health(0)
 }
 
 // Sharing says who may use a ProviderConfig from another namespace.
@@ -1385,7 +1394,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x97\f\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a\x1dsetpoint/api/v1/summary.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xca\f\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -1432,7 +1441,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\tdescribed\x18& \x01(\tR\tdescribed\x124\n" +
 	"\asharing\x18' \x01(\v2\x1a.setpoint.store.v1.SharingR\asharing\x12!\n" +
 	"\fderived_name\x18( \x01(\bR\vderivedName\x12)\n" +
-	"\x10ready_generation\x18) \x01(\x03R\x0freadyGeneration\x1aC\n" +
+	"\x10ready_generation\x18) \x01(\x03R\x0freadyGeneration\x121\n" +
+	"\atrouble\x18* \x01(\x0e2\x17.setpoint.api.v1.HealthR\atrouble\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
@@ -1574,15 +1584,16 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*v1.Resource)(nil),           // 21: setpoint.api.v1.Resource
 	(*v11.Ledger)(nil),            // 22: setpoint.worker.v1.Ledger
 	(*v11.RateLimit)(nil),         // 23: setpoint.worker.v1.RateLimit
-	(*v12.Selection)(nil),         // 24: setpoint.provider.v1.Selection
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 27: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 28: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 29: setpoint.api.v1.ChangeType
-	(*v1.Kind)(nil),               // 30: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 31: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 32: setpoint.provider.v1.KindName
+	(v1.Health)(0),                // 24: setpoint.api.v1.Health
+	(*v12.Selection)(nil),         // 25: setpoint.provider.v1.Selection
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 28: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 29: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 30: setpoint.api.v1.ChangeType
+	(*v1.Kind)(nil),               // 31: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 32: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 33: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	21, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
@@ -1596,31 +1607,32 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	2,  // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
 	3,  // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
 	1,  // 10: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	17, // 11: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	24, // 12: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	25, // 13: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	26, // 14: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	25, // 15: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	25, // 16: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	4,  // 17: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	18, // 18: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	27, // 19: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	28, // 20: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	8,  // 21: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	19, // 22: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	29, // 23: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	21, // 24: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	13, // 25: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	20, // 26: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	30, // 27: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	31, // 28: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	32, // 29: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	32, // 30: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	24, // 11: setpoint.store.v1.Record.trouble:type_name -> setpoint.api.v1.Health
+	17, // 12: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	25, // 13: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	26, // 14: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	27, // 15: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	26, // 16: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	26, // 17: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	4,  // 18: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	18, // 19: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	28, // 20: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	29, // 21: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	8,  // 22: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	19, // 23: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	30, // 24: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	21, // 25: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	13, // 26: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	20, // 27: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	31, // 28: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	32, // 29: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	33, // 30: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	33, // 31: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
