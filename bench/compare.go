@@ -75,6 +75,12 @@ func compare(ctx context.Context, s settings) error {
 		if err != nil {
 			return err
 		}
+		// The collector's setting that makes the peer fastest doubles its memory, so each figure has the setting that suits it.
+		frugal, err := runPeer(ctx, s, "-loop", "crossplane", "-only", "throughput", "-gogc", "100")
+		if err != nil {
+			return err
+		}
+		b.MemoryMiB, b.PerSecond = min(b.MemoryMiB, frugal.MemoryMiB), max(b.PerSecond, frugal.PerSecond)
 		ours, crossplane, lean = append(ours, a), append(crossplane, b), append(lean, c)
 	}
 	line := func(r row, peer side) []string {

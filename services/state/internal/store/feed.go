@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	feedBytes   = 8 << 20
+	// feedBytes is kept beside the latest batch. Decoded, it takes twice as much.
+	feedBytes   = 1 << 20
 	pageChanges = 1000
 )
 
@@ -58,7 +59,9 @@ func (f *feed) append(changes []Change) {
 		return
 	}
 	f.mu.Lock()
+	room := feedBytes
 	for _, c := range changes {
+		room += c.size
 		if n := len(f.recent); n > 0 && c.Revision <= f.recent[n-1].Revision {
 			continue
 		} else if n > 0 && c.Revision > f.recent[n-1].Revision+1 {
@@ -66,7 +69,7 @@ func (f *feed) append(changes []Change) {
 		}
 		f.recent, f.bytes = append(f.recent, c), f.bytes+c.size
 	}
-	for f.bytes > feedBytes {
+	for f.bytes > room {
 		f.recent, f.bytes = f.recent[1:], f.bytes-f.recent[0].size
 	}
 	f.mu.Unlock()

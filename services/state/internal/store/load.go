@@ -112,12 +112,14 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 
 // scanRecord reads a row whose first column is a record, and returns its UID.
 func (tx *Tx) scanRecord(rows pgx.Rows, more ...any) (string, error) {
-	var encoded []byte
-	if err := rows.Scan(append([]any{&encoded}, more...)...); err != nil {
-		return "", err
+	if len(more) > 0 {
+		if err := rows.Scan(append([]any{nil}, more...)...); err != nil {
+			return "", err
+		}
 	}
+	// A bytea arrives as it is, and decoding copies what it keeps.
 	r := &Record{}
-	if err := decode(encoded, r); err != nil {
+	if err := decode(rows.RawValues()[0], r); err != nil {
 		return "", err
 	}
 	uid := UID(r)

@@ -164,6 +164,7 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 			return nil, err
 		}
 		w.conn = conn
+		encodeArraysAtOnce(conn.TypeMap())
 		// An acknowledged write must be on disk. Stronger settings are left as they are.
 		if _, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`); err != nil {
 			return nil, err
