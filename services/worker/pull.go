@@ -81,7 +81,7 @@ func (w *worker) claim(ctx, draining context.Context, lane workerv1.Lane, items 
 		}
 	}
 	began := time.Now()
-	claimed, err := w.desk.Claim(draining, ids)
+	claimed, err := w.desk.Claim(draining, lane, ids)
 	w.lanes.Give(lane, len(items)-len(claimed))
 	if err != nil {
 		w.log.DebugContext(ctx, "cannot claim work", "error", err)

@@ -70,7 +70,7 @@ func (w *worker) work(ctx context.Context, j job) {
 		failpoint.Hit("worker/before-report")
 	}
 	report.Traceparent = telemetry.Traceparent(ctx)
-	if err := j.Report(report, j.lane); err != nil {
+	if err := j.Report(report); err != nil {
 		w.log.WarnContext(ctx, "cannot report a pass; it will run again", "id", j.GetId(), "error", err)
 	}
 }

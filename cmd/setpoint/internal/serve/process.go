@@ -134,6 +134,6 @@ func Traced(ctx context.Context, name string, log *slog.Logger, run func(trace.T
 // chosen: the services allocate fast and hold little.
 func TuneGC() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
+		debug.SetGCPercent(200)
 	}
 }

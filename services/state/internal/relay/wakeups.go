@@ -10,6 +10,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/lifecycle"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -17,6 +18,8 @@ import (
 const (
 	// scanInterval is the resolution of retries, waits and sweeps.
 	scanInterval = 100 * time.Millisecond
+	// scanRest is the least ratio of a pause to the scan before it.
+	scanRest = 30
 	// transit is how long a wake-up may take from its commit to its queue.
 	transit = time.Second
 )
@@ -80,7 +83,10 @@ func (s *scanner) scan(ctx context.Context) error {
 		}
 		s.checked = time.Now()
 	}
-	return s.Store.Rescue(ctx, horizons)
+	// A scan reads all the work that is owed, so a long backlog is scanned less often.
+	took, err := s.Store.Rescue(ctx, horizons)
+	lifecycle.Sleep(ctx, min(scanRest*took, transit)-scanInterval)
+	return err
 }
 
 // horizons returns, for each lane, a time before which no wake-up is still in the

@@ -43,8 +43,10 @@ func (s *Store) Heartbeat(ctx context.Context, worker string, lease time.Duratio
 
 // Rescue announces the work that no wake-up is on its way for: what has come due,
 // what a dead worker holds, and what was announced before its lane's horizon and
-// so must have been lost. A lane without a horizon loses nothing.
-func (s *Store) Rescue(ctx context.Context, horizons map[workerv1.Lane]time.Time) error {
+// so must have been lost. A lane without a horizon loses nothing. It returns how long
+// the search took, or zero if there may be more to find.
+func (s *Store) Rescue(ctx context.Context, horizons map[workerv1.Lane]time.Time) (time.Duration, error) {
+	began := time.Now()
 	var lanes []int32
 	var times []time.Time
 	for lane, horizon := range horizons {
@@ -56,17 +58,21 @@ func (s *Store) Rescue(ctx context.Context, horizons map[workerv1.Lane]time.Time
 			ELSE announced_at < ($2::timestamptz[])[array_position($1::int[], lane)] END
 		LIMIT $3`, lanes, times, rescueLimit)
 	if err != nil {
-		return unavailable(err)
+		return 0, unavailable(err)
 	}
 	stranded, err := collectWork(rows)
+	took := time.Since(began)
 	if err != nil || len(stranded) == 0 {
-		return err
+		return took, err
+	}
+	if len(stranded) == rescueLimit {
+		took = 0
 	}
 	taken, err := s.free(ctx, stranded, func(tx *Tx, w Work) bool { return w.Holder == "" || !tx.Alive(w.Holder) })
 	if err == nil {
 		s.meter.rescued.Add(float64(taken))
 	}
-	return err
+	return took, err
 }
 
 func collectWork(rows pgx.Rows) ([]*Work, error) {

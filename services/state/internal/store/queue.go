@@ -18,12 +18,18 @@ const (
 
 	// SmallOp is the most resources that an operation may touch and be an edit.
 	SmallOp = 16
-	// batchResources bounds a batch, and with it the time that the lock is held.
-	batchResources = 2000
+	// batchResources bounds a batch, and with it the time that the lock is held. An edit
+	// waits for the lock four times.
+	batchResources = 300
+	// batchOps bounds the small operations that join a batch all the same.
+	batchOps = 2000
+	// longBatch is the number of resources for which a commit of their own costs the small
+	// operations less than waiting, and the others little.
+	longBatch = 150
 	// batchBytes does too. Committing a request takes ten times its size in memory.
 	batchBytes = 8 << 20
 	// lightOp is the size of an edit that joins a batch however many bytes it has.
-	lightOp = batchBytes / batchResources
+	lightOp = batchBytes / batchOps
 )
 
 // pending is an operation with the caller who waits for it.
@@ -45,7 +51,9 @@ type queue struct {
 	waiting []*pending
 	bytes   int
 	closed  bool
-	filled  chan struct{}
+	// overtaken says that the latest batch was of small operations that went first.
+	overtaken bool
+	filled    chan struct{}
 }
 
 func newQueue() *queue { return &queue{filled: make(chan struct{}, 1)} }
@@ -73,17 +81,29 @@ func (q *queue) add(p *pending) error {
 	return nil
 }
 
-// take returns the next batch, which is empty if nothing waits. Small operations
-// pass large ones that do not fit.
+// take returns the next batch, which is empty if nothing waits. Small operations pass large
+// ones that do not fit, and go ahead of a long batch, though not twice in a row.
 func (q *queue) take() []*pending {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	small, large := 0, 0
+	for _, p := range q.waiting {
+		if p.resources() <= SmallOp {
+			small++
+		} else {
+			large += p.resources()
+		}
+	}
+	q.overtaken = !q.overtaken && small > 0 && large >= longBatch
+
 	var batch, left []*pending
 	total, bytes := 0, 0
 	for _, p := range q.waiting {
-		small := p.resources() <= SmallOp && len(batch) < batchResources
-		heavy := !p.FromWorker && p.Bytes > lightOp && bytes+p.Bytes > batchBytes
-		if len(batch) > 0 && (heavy || !small && total+p.resources() > batchResources) {
+		fits := !q.overtaken && (len(batch) == 0 || total+p.resources() <= batchResources)
+		if p.resources() <= SmallOp {
+			fits = len(batch) < batchOps
+		}
+		if heavy := !p.FromWorker && p.Bytes > lightOp && bytes+p.Bytes > batchBytes; !fits || heavy && len(batch) > 0 {
 			left = append(left, p)
 			continue
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -43,16 +44,22 @@ func TestFullQueueKeepsRoomForEditsAndWorkers(t *testing.T) {
 	}
 }
 
-func TestEditPassesBulkLoadsThatDoNotFit(t *testing.T) {
+func TestEditsPassBulkLoadsWithoutStarvingThem(t *testing.T) {
 	q := newQueue()
-	first, second, edit := op(10_000, 0, false), op(10_000, 0, false), op(1, 0, false)
-	for _, p := range []*pending{first, second, edit} {
-		if err := q.add(p); err != nil {
-			t.Fatal(err)
+	first, second, edit, next := op(10_000, 0, false), op(10_000, 0, false), op(1, 0, false), op(1, 0, false)
+	after := func(added ...*pending) []*pending {
+		for _, p := range added {
+			if err := q.add(p); err != nil {
+				t.Fatal(err)
+			}
 		}
+		return q.take()
 	}
-	if batch := q.take(); len(batch) != 2 || batch[0] != first || batch[1] != edit {
-		t.Errorf("the first batch is %v, want the first load and the edit", batch)
+	if batch := after(first, second, edit); !slices.Equal(batch, []*pending{edit}) {
+		t.Errorf("the first batch is %v, want the edit alone", batch)
+	}
+	if batch := after(next); !slices.Equal(batch, []*pending{first, next}) {
+		t.Errorf("the second batch is %v, want the first load, which edits must not starve, and the next edit", batch)
 	}
 	q.close()
 	if <-second.done; !fault.Is(second.err, fault.Unavailable) {

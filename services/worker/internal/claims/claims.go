@@ -25,9 +25,12 @@ const (
 // Desk takes claims, and sends the marks and reports of many passes together.
 type Desk struct {
 	lease   *Lease
-	marks   batch.Batcher[struct{}, *call[*workerv1.Mark, *workerv1.MarkResult]]
-	reports batch.Batcher[struct{}, *call[*workerv1.Report, struct{}]]
+	marks   batch.Batcher[urgent, *call[*workerv1.Mark, *workerv1.MarkResult]]
+	reports batch.Batcher[urgent, *call[*workerv1.Report, struct{}]]
 }
+
+// urgent keeps the calls of the edit lane apart, so that they are small and wait for no load's.
+type urgent bool
 
 // call is one pass's part in a batch.
 type call[In, Out any] struct {
@@ -58,9 +61,9 @@ func (d *Desk) Wait() {
 }
 
 // sender sends batches through an RPC that is safe to repeat.
-func sender[In, Out any](ctx context.Context, rpc func(context.Context, []In) ([]Out, error)) func(struct{}, []*call[In, Out]) {
-	var send func(struct{}, []*call[In, Out])
-	send = func(key struct{}, calls []*call[In, Out]) {
+func sender[In, Out any](ctx context.Context, rpc func(context.Context, []In) ([]Out, error)) func(urgent, []*call[In, Out]) {
+	var send func(urgent, []*call[In, Out])
+	send = func(key urgent, calls []*call[In, Out]) {
 		ins := make([]In, len(calls))
 		for i, c := range calls {
 			ins[i] = c.in
@@ -99,9 +102,9 @@ func persist[Out any](ctx context.Context, rpc func(context.Context) (Out, error
 	}
 }
 
-func do[In proto.Message, Out any](b *batch.Batcher[struct{}, *call[In, Out]], in In) (Out, error) {
+func do[In proto.Message, Out any](b *batch.Batcher[urgent, *call[In, Out]], lane workerv1.Lane, in In) (Out, error) {
 	c := &call[In, Out]{in: in, done: make(chan struct{})}
-	b.Add(struct{}{}, c, proto.Size(in))
+	b.Add(lane == workerv1.Lane_LANE_EDIT, c, proto.Size(in))
 	<-c.done
 	return c.out, c.err
 }
@@ -111,6 +114,7 @@ type Claim struct {
 	*workerv1.Claim
 
 	desk *Desk
+	lane workerv1.Lane
 	term int
 	// storeTime is what the store's clock showed at some moment between sent and received.
 	storeTime      time.Time
@@ -120,7 +124,7 @@ type Claim struct {
 
 // Claim takes those of the ids that are due and free. If it fails, any claims that
 // were made all the same are freed, since no heartbeat lists them.
-func (d *Desk) Claim(ctx context.Context, ids []string) ([]*Claim, error) {
+func (d *Desk) Claim(ctx context.Context, lane workerv1.Lane, ids []string) ([]*Claim, error) {
 	term, _ := d.lease.state()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -132,7 +136,7 @@ func (d *Desk) Claim(ctx context.Context, ids []string) ([]*Claim, error) {
 	claims, received := make([]*Claim, len(response.GetClaims())), time.Now()
 	for i, c := range response.GetClaims() {
 		d.lease.list(c.GetToken(), true)
-		claims[i] = &Claim{Claim: c, desk: d, term: term, storeTime: response.GetNow().AsTime(), sent: sent, received: received}
+		claims[i] = &Claim{Claim: c, desk: d, lane: lane, term: term, storeTime: response.GetNow().AsTime(), sent: sent, received: received}
 	}
 	return claims, nil
 }
@@ -153,22 +157,22 @@ func (c *Claim) Live() bool {
 // Mark makes progress durable, if the claim and the generation still hold.
 func (c *Claim) Mark(traceparent string, progress *workerv1.Progress) (*workerv1.MarkResult, error) {
 	defer c.Took("mark", time.Now())
-	return do(&c.desk.marks, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Traceparent: traceparent, Progress: progress})
+	return do(&c.desk.marks, c.lane, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Traceparent: traceparent, Progress: progress})
 }
 
 // Owner names the other resource that holds a ledger's thing, if one does.
 func (c *Claim) Owner(l *workerv1.Ledger) (string, error) {
-	result, err := do(&c.desk.marks, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Progress: &workerv1.Progress{Ledger: l}, Probe: true})
+	result, err := do(&c.desk.marks, c.lane, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Progress: &workerv1.Progress{Ledger: l}, Probe: true})
 	return result.GetOwner(), err
 }
 
 // Report records how the work ended, and frees the claim even if that fails.
-func (c *Claim) Report(report *workerv1.Report, lane workerv1.Lane) error {
+func (c *Claim) Report(report *workerv1.Report) error {
 	defer c.desk.lease.list(c.GetToken(), false)
 	report.Id, report.Token = c.GetId(), c.GetToken()
 	if report.GetOutcome() != nil || report.GetSynced() != nil {
-		report.Timing = &workerv1.Timing{DueTime: c.GetDueTime(), Lane: lane, Attempts: c.GetAttempts(), Steps: c.timeline()}
+		report.Timing = &workerv1.Timing{DueTime: c.GetDueTime(), Lane: c.lane, Attempts: c.GetAttempts(), Steps: c.timeline()}
 	}
-	_, err := do(&c.desk.reports, report)
+	_, err := do(&c.desk.reports, c.lane, report)
 	return err
 }
