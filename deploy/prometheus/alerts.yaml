@@ -1,12 +1,15 @@
 # docs/operations.md says what to do about each of these.
 #
-# They expect the job setpoint-state. Where Prometheus adds the label `namespace`, as it does
-# on Kubernetes, each installation has alerts of its own.
+# They expect the jobs setpoint-state and setpoint-worker. Where Prometheus adds the label
+# `namespace`, as it does on Kubernetes, each installation has alerts of its own.
 groups:
   - name: setpoint
     rules:
       - alert: SetpointStateDown
-        expr: max by (namespace) (up{job="setpoint-state"}) == 0 or absent(up{job="setpoint-state"})
+        expr: |
+          max by (namespace) (up{job="setpoint-state"}) == 0
+          or (max by (namespace) (up{job="setpoint-worker"}) unless max by (namespace) (up{job="setpoint-state"}))
+          or (absent(up{job="setpoint-state"}) unless on () up{job="setpoint-worker"})
         for: 1m
         labels: {severity: critical}
         annotations: {summary: No replica of the state service answers.}
@@ -38,6 +41,13 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Work in the {{ $labels.lane }} lane has waited for {{ $value | humanizeDuration }}."}
 
+      - alert: SetpointWorkHeldBack
+        # Such work is scheduled for later, and so has no age. It comes back within about a minute.
+        expr: sum by (namespace, provider) (rate(setpoint_passes_total{outcome="deferred"}[3m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "A rate limit or a slow target keeps holding back work for the provider {{ $labels.provider }}."}
+
       - alert: SetpointRelayLagging
         expr: max by (namespace) (setpoint_relay_lag_seconds) > 60
         for: 5m
@@ -45,7 +55,7 @@ groups:
         annotations: {summary: "Changes have not been published for {{ $value | humanizeDuration }}."}
 
       - alert: SetpointSweepsLate
-        expr: max by (namespace) (setpoint_sweep_lag_seconds) > 300
+        expr: max by (namespace) (setpoint_sweep_lag_seconds or setpoint_oldest_check_seconds) > 300
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "A check for drift is {{ $value | humanizeDuration }} overdue."}

@@ -27,6 +27,38 @@ tests:
           - exp_labels: {severity: critical, job: setpoint-state}
             exp_annotations: {summary: No replica of the state service answers.}
 
+  - name: another installation's replicas do not hide that one has none
+    interval: 1m
+    input_series:
+      - {series: 'up{job="setpoint-state", namespace="staging"}', values: 1x5}
+      - {series: 'up{job="setpoint-worker", namespace="staging"}', values: 1x5}
+      - {series: 'up{job="setpoint-worker", namespace="prod"}', values: 1x5}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: SetpointStateDown
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: prod}
+            exp_annotations: {summary: No replica of the state service answers.}
+
+  - name: what waits for a target fires, though no queue or sweep is late
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_passes_total{provider="aws", outcome="deferred"}', values: 0+28x20}
+      - {series: 'setpoint_passes_total{provider="nats", outcome="deferred"}', values: 0+28x5 140x14}
+      - {series: 'setpoint_sweep_lag_seconds{job="setpoint-state"}', values: 0x20}
+      - {series: 'setpoint_oldest_check_seconds{job="setpoint-worker"}', values: 0+60x20}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SetpointWorkHeldBack
+        exp_alerts:
+          - exp_labels: {severity: warning, provider: aws}
+            exp_annotations: {summary: A rate limit or a slow target keeps holding back work for the provider aws.}
+      - eval_time: 20m
+        alertname: SetpointSweepsLate
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: A check for drift is 20m 0s overdue.}
+
   - name: a blip of the store or the bus is let pass
     interval: 1m
     input_series:

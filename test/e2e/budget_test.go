@@ -45,6 +45,8 @@ func TestRateLimitIsOneBudgetForAllWorkers(t *testing.T) {
 		}
 	}
 
+	w.awaitPositive("passes_total", `outcome="deferred"`)
+
 	d.onCall(nil)
 	w.apply(depotConfig("failing", "rateLimit: 300"))
 	w.run("wait", "--for=condition=Ready", "crate", "--all")

@@ -32,7 +32,7 @@ type Sweeper struct {
 	Meter     *meter.Meter
 
 	checks sync.WaitGroup
-	// running has the share of each check that is under way.
+	// running has the share of each check that is under way, and when it began.
 	running sync.Map
 }
 
@@ -59,6 +59,16 @@ func (s *Sweeper) Run(ctx context.Context, id string, live func() bool) error {
 	return fmt.Errorf("sweep %s: it was interrupted", id)
 }
 
+// Oldest returns how long the oldest check has been under way. One that has outlasted its
+// sweep shows in no sweep's lag.
+func (s *Sweeper) Oldest() (age time.Duration) {
+	for _, value := range s.running.Range {
+		began, _ := value.(time.Time)
+		age = max(age, time.Since(began))
+	}
+	return age
+}
+
 // Wait returns when the last check has ended.
 func (s *Sweeper) Wait() { s.checks.Wait() }
 
@@ -67,7 +77,7 @@ func (s *Sweeper) checkPage(ctx context.Context, id, token string, page *workerv
 	ended, started := make(chan struct{}, len(groups)), 0
 	for scope, members := range groups {
 		key := share{id, token, scope}
-		if _, stuck := s.running.LoadOrStore(key, true); stuck {
+		if _, stuck := s.running.LoadOrStore(key, time.Now()); stuck {
 			continue
 		}
 		started++
