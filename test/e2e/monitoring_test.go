@@ -127,7 +127,7 @@ func (p prometheus) exemplars(expr string) (traceIDs []string) {
 	return traceIDs
 }
 
-type panel struct {
+type chart struct {
 	Title   string
 	Targets []struct {
 		Expr     string
@@ -135,12 +135,12 @@ type panel struct {
 	}
 }
 
-func dashboardPanels(w *world) (panels []panel) {
+func dashboardPanels(w *world) (panels []chart) {
 	files, err := filepath.Glob("../../deploy/grafana/dashboards/*.json")
 	w.check(err)
 	w.equal("the number of dashboards", fmt.Sprint(len(files)), "3")
 	for _, file := range files {
-		var dashboard struct{ Panels []panel }
+		var dashboard struct{ Panels []chart }
 		w.check(json.Unmarshal([]byte(readFile(w.t, file)), &dashboard))
 		panels = append(panels, dashboard.Panels...)
 	}
