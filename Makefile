@@ -15,7 +15,7 @@ MODULES  := . ./examples/provider
 PACKAGES := $(addsuffix /...,$(MODULES))
 
 .PHONY: build run test test-postgres18 test-examples test-redis test-properties fuzz chaos chaos-crashes chaos-bugs chaos-recovery
-.PHONY: lint lint-go lint-proto lint-generated lint-modules generate bench clean
+.PHONY: lint lint-go lint-peer lint-proto lint-generated lint-modules generate bench clean
 
 build:
 	go build -o bin/setpoint ./cmd/setpoint
@@ -174,11 +174,16 @@ chaos:
 chaos-crashes chaos-bugs chaos-recovery:
 	go run ./test/chaos $(ARGS) $(@:chaos-%=%)
 
-lint: lint-go lint-proto lint-generated lint-modules
+lint: lint-go lint-peer lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
 	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
+
+# The benchmark's peer is outside the workspace, since it needs all of Kubernetes' libraries. The
+# linter compiles and vets it, and those libraries compile twice as fast without optimisation.
+lint-peer: tool-golangci-lint
+	cd bench/peer && GOWORK=off CGO_ENABLED=0 GOFLAGS="$$GOFLAGS '-gcflags=all=-N -l -dwarf=false'" "$(TOOLS)/golangci-lint" run
 
 lint-proto: tool-buf
 	"$(TOOLS)/buf" lint

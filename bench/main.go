@@ -50,7 +50,7 @@ func main() {
 	flag.DurationVar(&s.churn, "churn", 20*time.Minute, "how long churn lasts")
 	timeout := flag.Duration("timeout", time.Hour, "when to give up")
 	flag.Parse()
-	// The clients run in this process, which collects garbage as the services do.
+	// The clients run in this process, and should take little of the cores.
 	debug.SetGCPercent(400)
 	if err := run(s, flag.Args(), *timeout); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

@@ -35,8 +35,8 @@
 //     drift checks are measured.
 //   - Leader election is on only while failover is measured, at its default timings. The
 //     standby keeps its cache warm, and takes new Widgets before those that it listed.
-//   - All three processes run with GOGC=400, as Setpoint's services do. That saves about
-//     a fifth of their CPU and doubles their memory; -gogc 100 gives Go's default.
+//   - All three processes run with GOGC=400. That saves about a fifth of their CPU and
+//     doubles their memory; -gogc 100 gives Go's default.
 //   - The API server reaches etcd without TLS, and keeps no audit log. No controller
 //     manager, scheduler or Crossplane core runs, so none counts toward memory.
 //   - The load generator speaks plain HTTP/1.1 and parses only what could be Ready, since
