@@ -30,19 +30,26 @@ func (in *installation) browser(t *testing.T, certificates ...tls.Certificate) *
 func checkConsole(t *testing.T, browser *http.Client, base, token string) {
 	t.Helper()
 	const list, database = "/resources", "orders"
-	page, err := body(browser.Get(base + list))
+	page, err := visit(browser, base+list, nil)
 	check(t, err)
 	if strings.Contains(page, database) || !strings.Contains(page, "Sign in") {
 		t.Errorf("a stranger sees:\n%s", page)
 	}
-	page, err = body(browser.PostForm(base+"/signin", url.Values{"token": {token}, "next": {list + "?q=order"}}))
+	page, err = visit(browser, base+"/signin", url.Values{"token": {token}, "next": {list + "?q=order"}})
 	check(t, err)
 	if !strings.Contains(page, database) {
 		t.Errorf("after signing in, the page is:\n%s", page)
 	}
 }
 
-func body(response *http.Response, err error) (string, error) {
+// visit returns the page that an address leads to. It sends the form, if there is one.
+func visit(browser *http.Client, address string, form url.Values) (page string, err error) {
+	var response *http.Response
+	if form == nil {
+		response, err = browser.Get(address)
+	} else {
+		response, err = browser.PostForm(address, form)
+	}
 	if err != nil {
 		return "", err
 	}

@@ -106,7 +106,7 @@ func TestKubernetes(t *testing.T) {
 		pair, err := tls.X509KeyPair([]byte(now["setpoint-client-tls/tls.crt"]), []byte(now["setpoint-client-tls/tls.key"]))
 		check(t, err)
 		checkConsole(t, r.browser(t, pair), r.console, r.consoleToken)
-		if page, err := body(r.browser(t).Get(r.console)); err == nil {
+		if page, err := visit(r.browser(t), r.console, nil); err == nil {
 			t.Errorf("with tls.mutual, a browser without a certificate got:\n%s", page)
 		}
 	})
