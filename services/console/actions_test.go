@@ -76,3 +76,46 @@ func TestNeitherAViewerNorAForgeryCanAct(t *testing.T) {
 		t.Errorf("the resource has changed: %v", after)
 	}
 }
+
+func TestARollbackDestroysNothing(t *testing.T) {
+	p := newPlane(t)
+	p.live(resource("setpoint.dev/v1", "KindDefinition", "apps.example.com", `{"apiVersion":"example.com/v1","kind":"App",
+		"schema":{"type":"object","properties":{"db":{"type":"boolean"},"note":{"type":"string"}}},"children":[{"apiVersion":"sim.setpoint.dev/v1","kind":"Widget"}],
+		"controller":{"provider":"compose","config":{"resources":[{"id":"db","when":"${self.spec.?db.orValue(false)}",
+			"template":{"apiVersion":"sim.setpoint.dev/v1","kind":"Widget","metadata":{"name":"db"},"spec":{"deletionPolicy":"Delete","forProvider":{}}}}]}}}`))
+	app := func(spec string) *apiv1.Resource { return resource("example.com/v1", "App", "a", spec) }
+	p.live(app(`{}`))
+	p.live(app(`{"db":true}`))
+	p.live(app(`{"db":true,"note":"x"}`))
+	v, path := p.signedIn(adminToken), pathOf(app(""))
+	to := func(generation string) url.Values { return url.Values{"csrf": {v.proof()}, "generation": {generation}} }
+	v.get(path + "/history").says("spec.db − true")
+
+	v.post(path+"/rollback", to("1")).is(http.StatusConflict).says("would destroy widget.sim.setpoint.dev/db")
+	v.post(path+"/pause", to("")).leadsTo(path)
+	v.post(path+"/rollback", to("1")).is(http.StatusConflict).says("cannot be told now")
+	if generation := p.get(app("")).GetMetadata().GetGeneration(); generation != 3 {
+		t.Errorf("the refused rollbacks have left generation %d", generation)
+	}
+	v.post(path+"/resume", to("")).leadsTo(path)
+	p.await(widget("db", "{}"), health.Ready)
+	v.post(path+"/rollback", to("2")).leadsTo(path)
+}
+
+func TestAnEditThatWaitsIsNotShownAsLive(t *testing.T) {
+	p := newPlane(t)
+	p.live(widget("w", `{"data":{"size":1}}`))
+	w := widget("w", `{"data":{"size":"wrong"},"fail":{"on":"update"}}`)
+	p.apply(w)
+	p.await(w, health.Failing)
+	v, path := p.signedIn(adminToken), pathOf(w)
+	form := url.Values{"csrf": {v.proof()}, "generation": {"1"}}
+	v.post(path+"/reconcile", form).leadsTo(path)
+	v.get(path).says("The pass has not succeeded", "Differs").lacks("No pass has compared")
+
+	v.post(path+"/pause", form).leadsTo(path)
+	p.apply(widget("w", `{"data":{"size":"right"}}`))
+	v.get(path).says("generation 3 is not live yet", "No pass has compared", `data.size "right" 1`, "as of generation")
+	v.post(path+"/rollback", form).leadsTo(path)
+	v.get(path).says("It takes effect once")
+}

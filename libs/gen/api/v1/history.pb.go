@@ -207,9 +207,11 @@ type RollbackRequest struct {
 	// When zero, the latest generation whose spec differs from the current one.
 	Generation int64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
 	// Consent to replacing a thing that holds data or was adopted.
-	DeleteData    bool   `protobuf:"varint,3,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
-	ValidateOnly  bool   `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
-	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	DeleteData   bool   `protobuf:"varint,3,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
+	ValidateOnly bool   `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	RequestId    string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Store nothing, and say what it would change outside, as Plan does.
+	Plan          bool `protobuf:"varint,6,opt,name=plan,proto3" json:"plan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,11 +281,20 @@ func (x *RollbackRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *RollbackRequest) GetPlan() bool {
+	if x != nil {
+		return x.Plan
+	}
+	return false
+}
+
 type RollbackResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Result *Result                `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
 	// The generation whose spec was restored.
-	Generation    int64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	Generation int64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	// Only for a request with plan.
+	Steps         []*PlanStep `protobuf:"bytes,3,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,6 +341,13 @@ func (x *RollbackResponse) GetGeneration() int64 {
 		return x.Generation
 	}
 	return 0
+}
+
+func (x *RollbackResponse) GetSteps() []*PlanStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
 }
 
 type MoveRequest struct {
@@ -616,7 +634,7 @@ var File_setpoint_api_v1_history_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/api/v1/history.proto\x12\x0fsetpoint.api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/resource.proto\"D\n" +
+	"\x1dsetpoint/api/v1/history.proto\x12\x0fsetpoint.api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/resource.proto\"D\n" +
 	"\x12ListHistoryRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\"T\n" +
 	"\x13ListHistoryResponse\x12=\n" +
@@ -630,7 +648,7 @@ const file_setpoint_api_v1_history_proto_rawDesc = "" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x14\n" +
 	"\x05cause\x18\x04 \x01(\tR\x05cause\x12\x12\n" +
 	"\x04spec\x18\x05 \x01(\tR\x04spec\x126\n" +
-	"\achanges\x18\x06 \x03(\v2\x1c.setpoint.api.v1.FieldChangeR\achanges\"\xc6\x01\n" +
+	"\achanges\x18\x06 \x03(\v2\x1c.setpoint.api.v1.FieldChangeR\achanges\"\xda\x01\n" +
 	"\x0fRollbackRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1e\n" +
 	"\n" +
@@ -640,12 +658,14 @@ const file_setpoint_api_v1_history_proto_rawDesc = "" +
 	"deleteData\x12#\n" +
 	"\rvalidate_only\x18\x04 \x01(\bR\fvalidateOnly\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestId\"c\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\x12\x12\n" +
+	"\x04plan\x18\x06 \x01(\bR\x04plan\"\x94\x01\n" +
 	"\x10RollbackResponse\x12/\n" +
 	"\x06result\x18\x01 \x01(\v2\x17.setpoint.api.v1.ResultR\x06result\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x02 \x01(\x03R\n" +
-	"generation\"\xb3\x01\n" +
+	"generation\x12/\n" +
+	"\x05steps\x18\x03 \x03(\v2\x19.setpoint.api.v1.PlanStepR\x05steps\"\xb3\x01\n" +
 	"\vMoveRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
@@ -696,7 +716,8 @@ var file_setpoint_api_v1_history_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 	(*FieldChange)(nil),           // 11: setpoint.api.v1.FieldChange
 	(*Result)(nil),                // 12: setpoint.api.v1.Result
-	(*Resource)(nil),              // 13: setpoint.api.v1.Resource
+	(*PlanStep)(nil),              // 13: setpoint.api.v1.PlanStep
+	(*Resource)(nil),              // 14: setpoint.api.v1.Resource
 }
 var file_setpoint_api_v1_history_proto_depIdxs = []int32{
 	9,  // 0: setpoint.api.v1.ListHistoryRequest.ref:type_name -> setpoint.api.v1.ResourceRef
@@ -705,21 +726,22 @@ var file_setpoint_api_v1_history_proto_depIdxs = []int32{
 	11, // 3: setpoint.api.v1.Generation.changes:type_name -> setpoint.api.v1.FieldChange
 	9,  // 4: setpoint.api.v1.RollbackRequest.ref:type_name -> setpoint.api.v1.ResourceRef
 	12, // 5: setpoint.api.v1.RollbackResponse.result:type_name -> setpoint.api.v1.Result
-	9,  // 6: setpoint.api.v1.MoveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	13, // 7: setpoint.api.v1.MoveResponse.resource:type_name -> setpoint.api.v1.Resource
-	13, // 8: setpoint.api.v1.MoveResponse.rewritten:type_name -> setpoint.api.v1.Resource
-	9,  // 9: setpoint.api.v1.ListRelationsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	13, // 10: setpoint.api.v1.ListRelationsResponse.resource:type_name -> setpoint.api.v1.Resource
-	13, // 11: setpoint.api.v1.ListRelationsResponse.uses:type_name -> setpoint.api.v1.Resource
-	9,  // 12: setpoint.api.v1.ListRelationsResponse.missing:type_name -> setpoint.api.v1.ResourceRef
-	13, // 13: setpoint.api.v1.ListRelationsResponse.used_by:type_name -> setpoint.api.v1.Resource
-	13, // 14: setpoint.api.v1.ListRelationsResponse.owner:type_name -> setpoint.api.v1.Resource
-	13, // 15: setpoint.api.v1.ListRelationsResponse.owned:type_name -> setpoint.api.v1.Resource
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	13, // 6: setpoint.api.v1.RollbackResponse.steps:type_name -> setpoint.api.v1.PlanStep
+	9,  // 7: setpoint.api.v1.MoveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	14, // 8: setpoint.api.v1.MoveResponse.resource:type_name -> setpoint.api.v1.Resource
+	14, // 9: setpoint.api.v1.MoveResponse.rewritten:type_name -> setpoint.api.v1.Resource
+	9,  // 10: setpoint.api.v1.ListRelationsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	14, // 11: setpoint.api.v1.ListRelationsResponse.resource:type_name -> setpoint.api.v1.Resource
+	14, // 12: setpoint.api.v1.ListRelationsResponse.uses:type_name -> setpoint.api.v1.Resource
+	9,  // 13: setpoint.api.v1.ListRelationsResponse.missing:type_name -> setpoint.api.v1.ResourceRef
+	14, // 14: setpoint.api.v1.ListRelationsResponse.used_by:type_name -> setpoint.api.v1.Resource
+	14, // 15: setpoint.api.v1.ListRelationsResponse.owner:type_name -> setpoint.api.v1.Resource
+	14, // 16: setpoint.api.v1.ListRelationsResponse.owned:type_name -> setpoint.api.v1.Resource
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_history_proto_init() }
@@ -727,6 +749,7 @@ func file_setpoint_api_v1_history_proto_init() {
 	if File_setpoint_api_v1_history_proto != nil {
 		return
 	}
+	file_setpoint_api_v1_apply_proto_init()
 	file_setpoint_api_v1_resource_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -37,6 +37,9 @@ func StateOf(r *apiv1.Resource) State {
 		s.Reason, s.Predicate = status.Drifted, "has drifted"
 	case health.Paused:
 		s.Predicate = "is on hold"
+		if generation := r.GetMetadata().GetGeneration(); client.ConditionOf(r, status.Ready).ObservedGeneration < generation {
+			s.Predicate += fmt.Sprintf(", and generation %d is not live yet", generation)
+		}
 	case health.Failing:
 		s.Predicate = "is failing"
 	default:

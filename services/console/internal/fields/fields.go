@@ -48,6 +48,8 @@ type Table struct {
 	Rows []Row
 	// Omitted counts the rows that did not fit.
 	Omitted int
+	// Stale says that no pass has compared the latest spec, so that no row is marked.
+	Stale bool
 	// Settings are the parts of a managed resource's spec that are not about its thing's fields.
 	Settings []Row
 }
@@ -65,7 +67,10 @@ func Of(r *apiv1.Resource, managed bool) Table {
 	switch {
 	case managed:
 		rows.add(spec["forProvider"], known["atProvider"])
-		rows.mark(s)
+		// The differences are those from the spec that the last pass had.
+		if t.Stale = s.Get(status.UpToDate).ObservedGeneration < r.GetMetadata().GetGeneration() && known["atProvider"] != nil; !t.Stale {
+			rows.mark(s)
+		}
 		delete(spec, "forProvider")
 		settings := rowSet{}
 		settings.add(spec, nil)
@@ -80,6 +85,17 @@ func Of(r *apiv1.Resource, managed bool) Table {
 	all := rows.sorted()
 	t.Rows, t.Omitted = all[:min(len(all), maxRows)], max(len(all)-maxRows, 0)
 	return t
+}
+
+// Between returns the fields in which two specs differ, with the first's values as Observed.
+func Between(from, to string) []Row {
+	// The server has checked both.
+	before, _ := jsondoc.ParseObject(from)
+	after, _ := jsondoc.ParseObject(to)
+	rows := rowSet{}
+	rows.add(after, before)
+	maps.DeleteFunc(rows, func(_ string, row *Row) bool { return row.Desired == row.Observed })
+	return rows.sorted()
 }
 
 type rowSet map[string]*Row

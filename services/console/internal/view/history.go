@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/console/internal/fields"
 )
 
 // History is the page of a resource's generations, newest first.
@@ -22,7 +23,12 @@ type Generation struct {
 	Current bool
 	// Restorable says that the viewer may roll back to it, and that this would change the spec.
 	Restorable bool
+
+	latest string
 }
+
+// Restored returns what a rollback to it would change in the spec.
+func (g Generation) Restored() []fields.Row { return fields.Between(g.latest, g.GetSpec()) }
 
 // Indented returns the start of its spec, a value a line.
 func (g Generation) Indented() string {
@@ -43,7 +49,8 @@ func (s Source) History(ctx context.Context, name Name) (v History, err error) {
 	response, err := s.API.ListHistory(ctx, &apiv1.ListHistoryRequest{Ref: v.ref()})
 	all := response.GetGenerations()
 	for i, g := range slices.Backward(all) {
-		v.Generations = append(v.Generations, Generation{g, i == len(all)-1, v.Actions.GetRollback() && g.GetSpec() != all[len(all)-1].GetSpec()})
+		latest := all[len(all)-1].GetSpec()
+		v.Generations = append(v.Generations, Generation{g, i == len(all)-1, v.Actions.GetRollback() && g.GetSpec() != latest, latest})
 	}
 	return v, err
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 
+	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/console/internal/session"
@@ -69,18 +69,11 @@ func resume(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *
 }
 
 func reconcile(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *http.Request) (string, error) {
-	_, err := api.Reconcile(ctx, &apiv1.ReconcileRequest{Ref: ref})
-	return "The pass has ended.", err
-}
-
-// rollback never consents to destroying data, which is left to the command line.
-func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request) (string, error) {
-	generation, err := strconv.ParseInt(r.PostFormValue("generation"), 10, 64)
-	if err != nil || generation < 1 {
-		return "", fmt.Errorf("%w: the form names no generation to roll back to", client.ErrInvalid)
+	response, err := api.Reconcile(ctx, &apiv1.ReconcileRequest{Ref: ref})
+	if synced := client.ConditionOf(response.GetResource(), status.Synced); synced.Status == status.False {
+		return "The pass has not succeeded: " + synced.Reason + ".", err
 	}
-	response, err := api.Rollback(ctx, &apiv1.RollbackRequest{Ref: ref, Generation: generation})
-	return withWarnings(fmt.Sprintf("Rolled back to the spec of generation %d.", generation), response.GetResult()), err
+	return "The pass has ended.", err
 }
 
 func withWarnings(notice string, results ...*apiv1.Result) string {

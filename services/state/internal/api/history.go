@@ -47,12 +47,12 @@ func (s *Service) ListHistory(ctx context.Context, request *apiv1.ListHistoryReq
 // Rollback makes an earlier spec the next generation. It is an edit like any other,
 // and is refused for the same reasons.
 func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
-	t, err := s.locate(ctx, auth.Write(request.GetValidateOnly()), request.GetRef())
+	t, err := s.locate(ctx, auth.Write(request.GetValidateOnly() || request.GetPlan()), request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.RollbackResponse](ctx, s, request, err)
 	}
 	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}, DryRun: request.GetValidateOnly()}
-	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.RollbackResponse, error) {
+	run := func(tx *store.Tx) (*apiv1.RollbackResponse, error) {
 		live := tx.Get(t.key)
 		switch {
 		case !t.is(live):
@@ -82,7 +82,22 @@ func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) 
 			return nil, err
 		}
 		return &apiv1.RollbackResponse{Result: results[0], Generation: earlier.GetGeneration()}, nil
+	}
+	if !request.GetPlan() {
+		return mutate(ctx, s, request, op, run)
+	}
+	var response *apiv1.RollbackResponse
+	p, err := s.planEdit(ctx, op.Needs, func(tx *store.Tx) (_ []*apiv1.Result, err error) {
+		response, err = run(tx)
+		return []*apiv1.Result{response.GetResult()}, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	// A view numbers its changes, and that number belongs to a later one.
+	response.Result.Resource.Metadata.ResourceVersion = ""
+	response.Steps = visibleSteps(auth.From(ctx), p.Steps)
+	return response, nil
 }
 
 func pickGeneration(tx *store.Tx, r *store.Record, asked int64) (*storev1.Generation, error) {

@@ -64,11 +64,15 @@ func visibleSteps(c auth.Caller, steps []*apiv1.PlanStep) (visible []*apiv1.Plan
 	return visible
 }
 
-// plan carries the apply out in a view, which holds no lock and stores nothing.
-func (s *Service) plan(ctx context.Context, a *admitted) (p plan.Plan, err error) {
+func (s *Service) plan(ctx context.Context, a *admitted) (plan.Plan, error) {
+	return s.planEdit(ctx, a.needs, func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(ctx, tx, a) })
+}
+
+// planEdit carries an edit out in a view, which holds no lock and stores nothing.
+func (s *Service) planEdit(ctx context.Context, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error)) (p plan.Plan, err error) {
 	began := time.Now()
 	look := func(tx *store.Tx) error {
-		results, err := s.apply(ctx, tx, a)
+		results, err := change(tx)
 		if err == nil {
 			p, err = plan.Make(ctx, family.Store{Tx: tx, Key: s.Key, Schedule: s.Schedule}, s.Queries, results)
 		}
@@ -76,7 +80,7 @@ func (s *Service) plan(ctx context.Context, a *admitted) (p plan.Plan, err error
 	}
 	err = gate.Plan(ctx, func() error {
 		return s.poll(ctx, func() (bool, error) {
-			err := s.Store.View(ctx, a.needs, look)
+			err := s.Store.View(ctx, needs, look)
 			return !p.Busy || time.Since(began) > writePatience, err
 		})
 	})

@@ -1,0 +1,61 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// rollback leaves destroying things to the command line, even where the earlier spec consents to it.
+func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request) (string, error) {
+	generation, err := strconv.ParseInt(r.PostFormValue("generation"), 10, 64)
+	if err != nil || generation < 1 {
+		return "", fmt.Errorf("%w: the form names no generation to roll back to", client.ErrInvalid)
+	}
+	planned, err := api.Rollback(ctx, &apiv1.RollbackRequest{Ref: ref, Generation: generation, Plan: true})
+	if err != nil {
+		// Without its cause, since a timeout here must not read as one that may still take effect.
+		if ctx.Err() != nil {
+			return "", fmt.Errorf("%w: nothing was done, since its plan took too long; use setpoint rollback", client.ErrProtected)
+		}
+		return "", err
+	}
+	if danger := dangerOf(planned); danger != "" {
+		return "", fmt.Errorf("%w: nothing was done, since %s; if that is meant, run %s", client.ErrProtected, danger,
+			manifest.Command("rollback", ref.GetKind(), ref.GetNamespace(), ref.GetName(), "--to", strconv.FormatInt(generation, 10)))
+	}
+	response, err := api.Rollback(ctx, &apiv1.RollbackRequest{Ref: ref, Generation: generation})
+	notice := fmt.Sprintf("Rolled back to the spec of generation %d.", generation)
+	if health.Of(response.GetResult().GetResource()) == health.Paused {
+		notice += " It takes effect once the resource is no longer on hold."
+	}
+	return withWarnings(notice, response.GetResult()), err
+}
+
+// dangerOf says what a planned rollback could destroy, or returns "".
+func dangerOf(planned *apiv1.RollbackResponse) string {
+	var spec struct {
+		ForProvider   json.RawMessage
+		ReplacePolicy string
+	}
+	_ = json.Unmarshal([]byte(planned.GetResult().GetResource().GetSpec()), &spec) // One of another shape is not managed.
+	// Only a managed resource that may not be replaced is sure to keep its thing, whatever a plan cannot see.
+	keeps := spec.ForProvider != nil && spec.ReplacePolicy != "Replace"
+	for _, step := range planned.GetSteps() {
+		name := step.GetResource().GetKind() + "/" + step.GetResource().GetName()
+		switch action := step.GetAction(); {
+		case step.GetDestructive():
+			return "it would destroy " + name + " or data in it"
+		case !keeps && (action == apiv1.PlanAction_PLAN_ACTION_BLOCKED || action == apiv1.PlanAction_PLAN_ACTION_UNKNOWN):
+			return "it may destroy something, and what it would do to " + name + " cannot be told now (" + step.GetMessage() + ")"
+		}
+	}
+	return ""
+}
