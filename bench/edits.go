@@ -15,7 +15,7 @@ const editPause = 200 * time.Millisecond
 
 // edits times the edits of one Widget while the installation is busy.
 func edits(ctx context.Context, s settings) error {
-	const target = 250
+	const target, sweeps = 250, 5
 	many := 10 * s.widgets
 	return withRig(ctx, s, tuning{}, func(r *rig) error {
 		probe := s.singly("probe", 1)
@@ -60,8 +60,8 @@ func edits(ctx context.Context, s settings) error {
 			return err
 		}
 		err := during("sweeps without a pause", func(ctx context.Context) (float64, error) {
-			took, err := r.awaitChecks(ctx, 2*2*many)
-			return float64(2*2*many) / took.Seconds(), err
+			took, err := r.awaitChecks(ctx, sweeps*2*many)
+			return float64(sweeps*2*many) / took.Seconds(), err
 		})
 		if err == nil {
 			err = r.verify(writes{creates: 2*many + 1, updates: probe.edition})

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/google/uuid"
@@ -21,6 +22,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/setpoint/setpoint/internal/bearer"
 	"github.com/setpoint/setpoint/internal/bus"
@@ -216,7 +218,9 @@ func (r *replica) serve(ctx context.Context) error {
 	schedule := sweep.Schedule{Poll: r.Poll}
 	hub := queries.NewHub(fault.New(fault.Unavailable, "no worker is connected, and only a worker can look at the outside world; start one with setpoint serve worker"))
 	agents := &nodes.Service{Store: r.store, Stopping: ctx.Done()}
-	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Stopping: ctx.Done()}
+	// Sweeps are bound by CPU. Given all the cores, they would make every edit queue for one.
+	forSweeps := semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
+	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Slices: forSweeps, Stopping: ctx.Done()}
 	server := newServer(auth.New(r.tokens(), r.store), r.Log, r.TracerProvider, r.metrics)
 	watches := waiting.NewRoom(r.store)
 	apiv1.RegisterResourceServiceServer(server, &api.Service{

@@ -19,7 +19,7 @@ const (
 	// scanInterval is the resolution of retries, waits and sweeps.
 	scanInterval = 100 * time.Millisecond
 	// scanRest is the least ratio of a pause to the scan before it.
-	scanRest = 30
+	scanRest = 20
 	// transit is how long a wake-up may take from its commit to its queue.
 	transit = time.Second
 )
@@ -67,6 +67,8 @@ func (r *Relay) wake(ctx context.Context, lane workerv1.Lane, announcements []st
 type scanner struct {
 	*Relay
 	checked time.Time
+	// took has the times of the latest scans. The least says most about the backlog, and least about a busy machine.
+	took [16]time.Duration
 }
 
 func (s *scanner) scan(ctx context.Context) error {
@@ -85,7 +87,9 @@ func (s *scanner) scan(ctx context.Context) error {
 	}
 	// A scan reads all the work that is owed, so a long backlog is scanned less often.
 	took, err := s.Store.Rescue(ctx, horizons)
-	lifecycle.Sleep(ctx, min(scanRest*took, transit)-scanInterval)
+	copy(s.took[1:], s.took[:])
+	s.took[0] = took
+	lifecycle.Sleep(ctx, min(scanRest*slices.Min(s.took[:]), transit)-scanInterval)
 	return err
 }
 

@@ -106,6 +106,8 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	reads.MaxConns, leases.MaxConns = readConns, leaseConns
 	// A plan that was cached while the tables were empty is slow once they are not.
 	reads.ConnConfig.RuntimeParams["plan_cache_mode"] = "force_custom_plan"
+	// Pages follow an index. With old statistics, a bitmap would read and sort all the rest for each.
+	reads.ConnConfig.RuntimeParams["enable_bitmapscan"] = "off"
 	if s.reads, err = pgxpool.NewWithConfig(ctx, reads); err != nil {
 		return nil, fmt.Errorf("open the store: %w", err)
 	}

@@ -145,6 +145,7 @@ func (tx *Tx) Swept(id, afterUID string, limit int) (records []*Record, more boo
 		afterUID = "00000000-0000-0000-0000-000000000000"
 	}
 	size := 0
+	// As NOT EXISTS, the subquery would become a join that reads all the work for each page.
 	tx.query(func(rows pgx.Rows) error {
 		if size += len(rows.RawValues()[0]); size > pageBytes && len(records) > 0 {
 			return nil
@@ -153,7 +154,7 @@ func (tx *Tx) Swept(id, afterUID string, limit int) (records []*Record, more boo
 		records = append(records, tx.records.stored[uid])
 		return err
 	}, `SELECT record FROM resources WHERE sweep = $1 AND uid > $2::text::uuid
-		AND NOT EXISTS (SELECT FROM work WHERE id = uid::text COLLATE "C" AND due <= now())
+		AND (SELECT due <= now() FROM work WHERE id = uid::text COLLATE "C") IS NOT TRUE
 		ORDER BY uid LIMIT $3`, id, afterUID, limit)
 	return records, len(records) == limit || size > pageBytes
 }

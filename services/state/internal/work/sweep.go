@@ -30,6 +30,10 @@ func (s *Service) ReadSlice(ctx context.Context, request *workerv1.ReadSliceRequ
 	if token := request.GetPageToken(); token != "" && uuid.Validate(token) != nil {
 		return nil, fault.New(fault.Invalid, "page_token is not one that ReadSlice returned")
 	}
+	if err := s.Slices.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.Slices.Release(1)
 	response := &workerv1.ReadSliceResponse{}
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
 		size := slicePage

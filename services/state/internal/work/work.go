@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -28,6 +29,8 @@ type Service struct {
 	Schedule sweep.Schedule
 	Tracer   trace.Tracer
 	Queries  *queries.Hub
+	// Slices bounds the pages of sweeps that are read at once.
+	Slices *semaphore.Weighted
 	// Stopping is closed when the server drains, which ends the workers' streams.
 	Stopping <-chan struct{}
 }
