@@ -68,10 +68,10 @@ func appendString(b []byte, s string) []byte {
 			continue
 		}
 		b, copied = append(b, s[copied:i]...), i+1
-		switch {
-		case c == '"' || c == '\\':
+		switch c {
+		case '"', '\\':
 			b = append(b, '\\', c)
-		case c == '\n':
+		case '\n':
 			b = append(b, `\n`...)
 		default:
 			b = fmt.Appendf(b, `\u%04x`, c)
