@@ -130,6 +130,10 @@ func (r *rig) timePages(ctx context.Context) (table [][]string, err error) {
 // followSweeps watches a round of sweeps at the default poll, and then one without pauses.
 func (r *rig) followSweeps(ctx context.Context, total int) (lag, rate float64, err error) {
 	const round = 75 * time.Second
+	before, err := metric(ctx, r.provider, "observations_total")
+	if err != nil {
+		return 0, 0, err
+	}
 	for end := time.Now().Add(round); time.Now().Before(end); lifecycle.Sleep(ctx, time.Second) {
 		status, err := r.Client.GetStatus(ctx, &apiv1.GetStatusRequest{})
 		if err != nil {
@@ -141,7 +145,7 @@ func (r *rig) followSweeps(ctx context.Context, total int) (lag, rate float64, e
 	if err != nil {
 		return 0, 0, err
 	}
-	fmt.Printf("after %s at the default poll, the provider has made %.2f observations a Widget\n", round, checked/float64(total))
+	fmt.Printf("in %s at the default poll, the provider has made %.2f observations a Widget\n", round, (checked-before)/float64(total))
 	peak := r.servers()[1].peak()
 	if err := r.pollFlatOut(ctx); err != nil {
 		return 0, 0, err

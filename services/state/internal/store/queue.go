@@ -20,7 +20,7 @@ const (
 	SmallOp = 16
 	// batchResources bounds a batch, and with it the time that the lock is held. An edit
 	// waits for the lock four times.
-	batchResources = 300
+	batchResources = 128
 	// batchOps bounds the small operations that join a batch all the same.
 	batchOps = 2000
 	// longBatch is the number of resources for which a commit of their own costs the small

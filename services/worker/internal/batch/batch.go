@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	maxItems = 500
+	// maxItems keeps a commit of marks or reports short, since an edit may have to wait for it.
+	maxItems = 128
 	maxBytes = 2 << 20
 )
 
