@@ -131,6 +131,17 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Signal sends a signal, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
+// Suspend sends SIGSTOP to a running process, and returns once every thread has stopped. On a
+// busy machine, the others can do much before the one that takes the signal gets a core.
+func (p *Process) Suspend(ctx context.Context) error {
+	p.Signal(syscall.SIGSTOP)
+	return p.await(ctx, "stop", func(context.Context) bool {
+		var status syscall.WaitStatus
+		pid, _ := syscall.Wait4(p.PID(), &status, syscall.WUNTRACED|syscall.WNOHANG, nil)
+		return pid == p.PID() && !status.Exited() && !status.Signaled()
+	})
+}
+
 // Kill is kill -9, and waits for the end.
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)

@@ -121,12 +121,12 @@ func TestFrozenWorkerCannotUndoNewerWork(t *testing.T) {
 	frozen, adapter := w.startWorker(), w.Processes[3]
 
 	// The provider is held still, so that the worker is certain to be in mid-pass.
-	adapter.Signal(syscall.SIGSTOP)
+	w.check(adapter.Suspend(t.Context()))
 	w.apply(widget("contested", "forProvider: {data: {n: 2}}"))
 	w.eventually("whether the work is claimed", "t", func() string {
 		return query(t, w.DatabaseURL, "SELECT holder <> '' FROM work WHERE id = "+literal(uid))
 	})
-	frozen.Signal(syscall.SIGSTOP)
+	w.check(frozen.Suspend(t.Context()))
 	adapter.Signal(syscall.SIGCONT)
 	w.startWorker()
 	w.apply(widget("contested", "forProvider: {data: {n: 3}}"), "--wait")

@@ -25,7 +25,7 @@ var (
 
 // binaryFor returns what a test's services run from. The detector doubles the time that the
 // suite takes, so only tests that between them reach all the services' parts get it, unless
-// RACE=all. Those need no failpoint.
+// RACE is all or none. Those need no failpoint.
 func binaryFor(t *testing.T) string {
 	name, _, _ := strings.Cut(t.Name(), "/")
 	if racing != nil && slices.Contains([]string{
@@ -52,9 +52,11 @@ func runTests(m *testing.M) int {
 
 	builds := map[string][]string{serviceBinary: {"-tags=failpoints"}, releaseBinary: nil}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		if os.Getenv("RACE") == "all" {
+		switch os.Getenv("RACE") {
+		case "all":
 			builds[serviceBinary] = append(builds[serviceBinary], "-race")
-		} else {
+		case "none":
+		default:
 			racing = new(filepath.Join(dir, "setpoint-race"))
 			builds[*racing] = []string{"-race"}
 		}
