@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -112,14 +113,12 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 
 // scanRecord reads a row whose first column is a record, and returns its UID.
 func (tx *Tx) scanRecord(rows pgx.Rows, more ...any) (string, error) {
-	if len(more) > 0 {
-		if err := rows.Scan(append([]any{nil}, more...)...); err != nil {
-			return "", err
-		}
+	var encoded pgtype.DriverBytes // Decoding copies what it keeps.
+	if err := rows.Scan(append([]any{&encoded}, more...)...); err != nil {
+		return "", err
 	}
-	// A bytea arrives as it is, and decoding copies what it keeps.
 	r := &Record{}
-	if err := decode(rows.RawValues()[0], r); err != nil {
+	if err := decode(encoded, r); err != nil {
 		return "", err
 	}
 	uid := UID(r)

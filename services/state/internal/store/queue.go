@@ -26,7 +26,7 @@ const (
 	// longBatch is the number of resources for which a commit of their own costs the small
 	// operations less than waiting, and the others little.
 	longBatch = 64
-	// batchBytes does too. Committing a request takes ten times its size in memory.
+	// batchBytes bounds a batch too. Committing a request takes ten times its size in memory.
 	batchBytes = 8 << 20
 	// lightOp is the size of an edit that joins a batch however many bytes it has.
 	lightOp = batchBytes / batchOps
