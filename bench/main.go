@@ -66,7 +66,9 @@ func run(s settings, names []string, timeout time.Duration) error {
 	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return known[name] == nil }) {
 		return fmt.Errorf("name one or more of these: %s", strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A reader that has gone must not end this process before it has stopped its servers.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
