@@ -12,6 +12,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/limits"
 )
@@ -46,8 +48,8 @@ func ParseDepth(text string, depth int) (any, error) {
 	if !utf8.ValidString(text) {
 		return nil, &Error{Problem: "is not UTF-8 text"}
 	}
-	if raw := []byte(text); !json.Valid(raw) {
-		problem := json.Unmarshal(raw, new(json.RawMessage)).Error()
+	if !Valid(text) {
+		problem := json.Unmarshal([]byte(text), new(json.RawMessage)).Error()
 		if strings.HasSuffix(problem, "exceeded max depth") {
 			return nil, tooDeep()
 		}
@@ -62,6 +64,13 @@ func ParseDepth(text string, depth int) (any, error) {
 		return nil, &Error{Problem: `has half of a surrogate pair, such as \ud800, which is no character`}
 	}
 	return v, nil
+}
+
+// Valid reports whether text is well formed, as encoding/json would.
+func Valid(text string) bool {
+	// gjson is several times as fast, but recurses, so it is given nothing that could be deep.
+	const longest = 8 << 10
+	return len(text) <= longest && gjson.Valid(text) || json.Valid([]byte(text))
 }
 
 // ParseObject is Parse for a value that must be an object. No text at all, and
@@ -177,16 +186,16 @@ func (p *parser) array(depth int) (any, *Error) {
 }
 
 func (p *parser) text() string {
-	end, escaped := 1, false
-	for ; p.rest[end] != '"'; end++ {
+	end := 1 + strings.IndexByte(p.rest[1:], '"')
+	if strings.IndexByte(p.rest[:end], '\\') < 0 {
+		return p.take(end + 1)[1:end]
+	}
+	for end = 1; p.rest[end] != '"'; end++ {
 		if p.rest[end] == '\\' {
-			end, escaped = end+1, true
+			end++
 		}
 	}
 	quoted := p.take(end + 1)
-	if !escaped {
-		return quoted[1:end]
-	}
 	var s string
 	_ = json.Unmarshal([]byte(quoted), &s) // Parse has checked the syntax.
 	if replaced := strings.Count(s, "\ufffd"); replaced > 0 {

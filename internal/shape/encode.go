@@ -115,7 +115,7 @@ func isDocument(v any) bool {
 		return true
 	case json.Number:
 		_, err := v.Float64()
-		return err == nil && json.Valid([]byte(v))
+		return err == nil && jsondoc.Valid(string(v))
 	case []any:
 		return !slices.ContainsFunc(v, func(element any) bool { return !isDocument(element) })
 	case map[string]any:
