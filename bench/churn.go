@@ -11,12 +11,16 @@ import (
 // spells is how many readings a churn takes.
 const spells = 20
 
+// churned are the tables that it writes much.
+var churned = []string{"resources", "changes", "events", "audit", "requests", "history", "refs", "bindings", "work"}
+
 // churn creates, edits and deletes Widgets as fast as they converge, and compares its last
 // quarter with the one before.
 func churn(ctx context.Context, s settings) error {
 	short := tuning{env: []string{"SETPOINT_CHANGE_RETENTION=1m", "SETPOINT_EVENT_RETENTION=1m", "SETPOINT_AUDIT_RETENTION=1m"}}
 	return withRig(ctx, s, short, func(r *rig) error {
 		var rates, memory, store runs
+		tables := map[string]runs{}
 		cycles, start := 0, time.Now()
 		for spell := range spells {
 			began, before := time.Now(), cycles
@@ -31,7 +35,16 @@ func churn(ctx context.Context, s settings) error {
 			if err != nil {
 				return err
 			}
-			fmt.Printf("%s: %.0f changes/s; the store has %.0f MiB; memory %.0f MiB: %s\n", time.Since(start).Round(time.Second), rate, size, pss, parts)
+			fmt.Printf("%s: %.0f changes/s; memory %.0f MiB: %s; the store %.0f MiB:", time.Since(start).Round(time.Second), rate, pss, parts, size)
+			for _, name := range churned {
+				size, err := ask(ctx, r.DatabaseURL, `SELECT pg_total_relation_size('`+name+`')::float8 / 1048576`)
+				if err != nil {
+					return err
+				}
+				tables[name] = append(tables[name], size)
+				fmt.Printf(" %s %.0f", name, size)
+			}
+			fmt.Println()
 			rates, memory, store = append(rates, rate), append(memory, pss), append(store, size)
 		}
 		row := func(name string, all runs, judge func(value, target float64) string, target float64) []string {
@@ -39,8 +52,14 @@ func churn(ctx context.Context, s settings) error {
 			ratio := last.median() / third.median()
 			return []string{name, all[:spells/4].String(), third.String(), last.String(), number(ratio), judge(ratio, target)}
 		}
-		if err := printTable([]string{"", "FIRST QUARTER", "THIRD", "LAST", "LAST OF THIRD", "TARGET"},
-			row("Changes a second", rates, atLeast, 0.9), row("Memory, MiB", memory, atMost, 1.1), row("Store, MiB", store, atMost, 1.1)); err != nil {
+		table := [][]string{
+			{"", "FIRST QUARTER", "THIRD", "LAST", "LAST OF THIRD", "TARGET"},
+			row("Changes a second", rates, atLeast, 0.9), row("Memory, MiB", memory, atMost, 1.1), row("Store, MiB", store, atMost, 1.1),
+		}
+		for _, name := range churned {
+			table = append(table, row("  "+name, tables[name], atMost, 1.1))
+		}
+		if err := printTable(table...); err != nil {
 			return err
 		}
 		each := cycles * s.widgets

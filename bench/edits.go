@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,7 +23,7 @@ func edits(ctx context.Context, s settings) error {
 		if _, err := r.throughput(ctx, probe); err != nil {
 			return err
 		}
-		table := [][]string{{"ONE EDIT DURING", "EDITS", "P50, MS", "P99, MS", "TARGET", "BESIDE, A SECOND"}}
+		table := [][]string{{"ONE EDIT DURING", "EDITS", "P50, MS", "P99, MS", "SLOWEST, MS", "TARGET", "BESIDE, A SECOND"}}
 		during := func(what string, busy func(context.Context) (float64, error)) error {
 			group, ctx := errgroup.WithContext(ctx)
 			done := make(chan struct{})
@@ -46,8 +47,9 @@ func edits(ctx context.Context, s settings) error {
 			if err := group.Wait(); err != nil {
 				return err
 			}
+			slowest := fmt.Sprintf("%d, edit %d", slices.Max(latencies).Milliseconds(), 1+slices.Index(latencies, slices.Max(latencies)))
 			p99 := percentile(latencies, 99)
-			table = append(table, []string{what, fmt.Sprint(len(latencies)), number(percentile(latencies, 50)), number(p99), atMost(p99, target), number(rate)})
+			table = append(table, []string{what, fmt.Sprint(len(latencies)), number(percentile(latencies, 50)), number(p99), slowest, atMost(p99, target), number(rate)})
 			return nil
 		}
 		if err := during("a load in bulk", func(ctx context.Context) (float64, error) { return r.throughput(ctx, s.inBulk("bulk", many)) }); err != nil {

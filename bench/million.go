@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -43,7 +44,7 @@ func million(ctx context.Context, s settings) error {
 		restart := time.Since(began).Seconds()
 
 		total := s.fleet/parts*parts + 1
-		lag, rate, err := r.followSweeps(ctx, total)
+		lag, sweep, err := r.followSweeps(ctx, total)
 		if err != nil {
 			return err
 		}
@@ -51,7 +52,7 @@ func million(ctx context.Context, s settings) error {
 		table = append(slices.Concat(table, pages),
 			[]string{"From kill -9 of state to a new Widget Ready, s", number(restart), atMost(restart, 5)},
 			[]string{"The most that a sweep is behind at the default poll, s", number(lag), atMost(lag, 60)},
-			[]string{"A full sweep without pauses, s", number(float64(total) / rate), atMost(float64(total)/rate, 60)},
+			[]string{"A full sweep without pauses, s", number(sweep), atMost(sweep, 60)},
 			[]string{"State's peak resident memory, MiB", number(statePeak), atMost(statePeak, 300)},
 			[]string{"A worker's, MiB", number(workerPeak), atMost(workerPeak, 300)})
 		if err := printTable(table...); err != nil {
@@ -104,6 +105,8 @@ func (r *rig) timePages(ctx context.Context) (table [][]string, err error) {
 		{"a label that ten have", &apiv1.Selector{Labels: "last=yes"}, parts},
 		{"having that label", &apiv1.Selector{Labels: "last"}, parts},
 		{"a name, in any namespace", &apiv1.Selector{Fields: "metadata.name=part9-0"}, 1},
+		{"a negation that most match", &apiv1.Selector{Labels: "team!=t0"}, parts*each - perTeam},
+		{"a negation that none match", &apiv1.Selector{Labels: "env!=prod"}, 0},
 	} {
 		filter.selector.Kind = "widget"
 		var times runs
@@ -128,7 +131,7 @@ func (r *rig) timePages(ctx context.Context) (table [][]string, err error) {
 }
 
 // followSweeps watches a round of sweeps at the default poll, and then one without pauses.
-func (r *rig) followSweeps(ctx context.Context, total int) (lag, rate float64, err error) {
+func (r *rig) followSweeps(ctx context.Context, total int) (lag, seconds float64, err error) {
 	const round = 75 * time.Second
 	before, err := metric(ctx, r.provider, "observations_total")
 	if err != nil {
@@ -146,11 +149,15 @@ func (r *rig) followSweeps(ctx context.Context, total int) (lag, rate float64, e
 		return 0, 0, err
 	}
 	fmt.Printf("in %s at the default poll, the provider has made %.2f observations a Widget\n", round, (checked-before)/float64(total))
+	if checked-before < float64(total) {
+		lag = math.Inf(1) // The lag is the service's own word, and the provider's count decides.
+	}
 	peak := r.servers()[1].peak()
 	if err := r.pollFlatOut(ctx); err != nil {
 		return 0, 0, err
 	}
-	rate, cost, err := r.checkRate(ctx, 3*checkTime)
-	fmt.Printf("state peaked at %.0f MiB; without pauses: %.0f checks/s; %s\n", peak, rate, cost)
-	return lag, rate, err
+	cpu := r.meterCPU()
+	took, err := r.awaitChecks(ctx, total)
+	fmt.Printf("state peaked at %.0f MiB; without pauses: %s\n", peak, cpu(total))
+	return lag, took.Seconds(), err
 }

@@ -66,23 +66,32 @@ func handicaps(ctx context.Context, s settings) error {
 	l.labels = func(i int) map[string]string { return map[string]string{"team": fmt.Sprint("t", i%watchers)} }
 	// Postgres then sleeps before each flush of its log, however few transactions are open.
 	slow := tuning{postgres: map[string]string{"commit_delay": "2000", "commit_siblings": "0"}}
-	return ratios(s,
-		variant{"as it is", 0, func() (float64, error) { return loadOnce(ctx, s, tuning{}, l) }},
-		variant{"1,000 watchers", 0.75, func() (rate float64, err error) {
+	plain := func(name string, l load) variant {
+		return variant{name, 0, func() (float64, error) { return loadOnce(ctx, s, tuning{}, l) }}
+	}
+	watched := func(l load) variant {
+		return variant{"1,000 watchers", 0.75, func() (rate float64, err error) {
 			err = withRig(ctx, s, tuning{}, func(r *rig) (err error) {
 				rate, err = r.watchedThroughput(ctx, l, watchers)
 				return err
 			})
 			return rate, err
-		}},
-		variant{"2 ms more a commit", 0.7, func() (float64, error) { return loadOnce(ctx, s, slow, l) }})
+		}}
+	}
+	err := ratios(s, plain("single applies", l), watched(l), variant{"2 ms more a commit", 0.7, func() (float64, error) { return loadOnce(ctx, s, slow, l) }})
+	if err != nil {
+		return err
+	}
+	// One commit then wakes every watcher at once.
+	l.perApply, l.clients = l.widgets, 1
+	return ratios(s, plain("one apply", l), watched(l))
 }
 
 // watchedThroughput gives each team of a load a watcher, which must see all its Widgets Ready.
 func (r *rig) watchedThroughput(ctx context.Context, l load, teams int) (float64, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	clients, closeAll, err := r.connect(l.clients)
+	clients, closeAll, err := r.connect(r.clients)
 	if err != nil {
 		return 0, err
 	}

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/setpoint/setpoint/internal/jsondoc"
@@ -114,6 +115,10 @@ func isDocument(v any) bool {
 	case nil, bool, string:
 		return true
 	case json.Number:
+		const short = 18
+		if 0 < len(v) && len(v) <= short && v[0] != '0' && !strings.ContainsFunc(string(v), func(c rune) bool { return c < '0' || c > '9' }) {
+			return true
+		}
 		_, err := v.Float64()
 		return err == nil && jsondoc.Valid(string(v))
 	case []any:

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"bytes"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -9,8 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Statuses are read several times in each pass, some of them under the store's lock, and
-// encoding/json takes most of that time. These readers take the plain ones, and leave any
+// Statuses are read and written several times in each pass, some of them under the store's lock, and
+// encoding/json takes most of that time. These functions take the plain ones, and leave any
 // other, and every error, to it.
 
 // quick reads the conditions of a status, and hands each other member to visit.
@@ -74,3 +75,38 @@ func (c *Condition) read(object gjson.Result) (ok bool) {
 
 // AtProviderOf returns a stored status's AtProvider, and reads no further.
 func AtProviderOf(text string) string { return gjson.Get(text, atProviderField).Raw }
+
+// spell writes a status that has only an observation and conditions, in plain text.
+func (s Status) spell() (string, bool) {
+	if s.Fields != nil || len(s.Conditions) == 0 || len(s.Drift)+len(s.Contested)+len(s.Keys)+len(s.Kinds)+len(s.Version) > 0 {
+		return "", false
+	}
+	var b bytes.Buffer
+	b.Grow(len(s.AtProvider) + 512)
+	if b.WriteByte('{'); len(s.AtProvider) > 0 {
+		if b.WriteString(`"atProvider":`); json.Compact(&b, s.AtProvider) != nil {
+			return "", false
+		}
+		b.WriteByte(',')
+	}
+	text := append(b.Bytes(), `"conditions":[`...)
+	for _, c := range s.Conditions {
+		for _, word := range [...]string{c.Type, c.Status, c.Reason, c.Message} {
+			if strings.ContainsFunc(word, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' }) {
+				return "", false
+			}
+		}
+		text = append(append(text, `{"type":"`...), c.Type...)
+		text = append(append(text, `","status":"`...), c.Status...)
+		if text = append(append(text, `","reason":"`...), c.Reason...); c.Message != "" {
+			text = append(append(text, `","message":"`...), c.Message...)
+		}
+		text = strconv.AppendInt(append(text, `","observedGeneration":`...), c.ObservedGeneration, 10)
+		var err error
+		if text, err = c.LastTransitionTime.AppendText(append(text, `,"lastTransitionTime":"`...)); err != nil {
+			return "", false
+		}
+		text = append(text, `"},`...)
+	}
+	return string(append(text[:len(text)-1], "]}"...)), true
+}

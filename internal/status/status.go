@@ -182,6 +182,9 @@ const conditionsField, atProviderField = "conditions", "atProvider"
 
 // String returns the status as JSON. Equal statuses give equal text.
 func (s Status) String() string {
+	if text, ok := s.spell(); ok {
+		return text
+	}
 	if s.Fields == nil {
 		return encode(s)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -107,7 +108,12 @@ func (it *item) masked(text string) string {
 }
 
 // validText keeps one stray byte from making a whole message impossible to send.
-func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+func validText(text string) string {
+	if utf8.ValidString(text) { // This is many times as fast.
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
 
 // fail records err in the item's span and the log, and returns it for the wire.
 func (it *item) fail(ctx context.Context, err error) *providerv1.Error {

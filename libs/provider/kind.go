@@ -138,6 +138,7 @@ func (k Kind[C, Spec, Observed]) compile() (handler, error) {
 			PollInterval:         optionalDuration(k.Traits.PollInterval),
 			GeneratedSecrets:     k.Traits.GeneratedSecrets,
 			MaxExternalNameBytes: int32(min(k.Traits.MaxExternalNameBytes, math.MaxInt32)),
+			IgnoresAtProvider:    true,
 		},
 	}
 	return compiled, nil

@@ -108,7 +108,7 @@ func (w *worker) startSpan(ctx context.Context, j job) (context.Context, trace.S
 }
 
 func (w *worker) reconcile(ctx context.Context, j job) *workerv1.Report {
-	leave := w.targets.Enter(j.stopping, j.GetManaged().GetRoute().GetConfigKey())
+	leave := w.targets.Enter(j.stopping, j.lane, j.GetManaged().GetRoute().GetConfigKey())
 	if leave == nil {
 		w.meter.Pass(ctx, j.GetManaged().GetRoute().GetProvider(), meter.Deferred, time.Since(j.began))
 		return &workerv1.Report{AgainAfter: durationpb.New(deferral), Attempts: j.GetAttempts()}

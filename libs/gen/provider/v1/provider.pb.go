@@ -565,8 +565,10 @@ type Traits struct {
 	// The thing is not found by name, yet its spec may name one that exists, which a create
 	// would overwrite. Plans say so, and a replacement cannot leave the old thing in place.
 	CreateMayOverwrite bool `protobuf:"varint,10,opt,name=create_may_overwrite,json=createMayOverwrite,proto3" json:"create_may_overwrite,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The provider never reads Resource.at_provider, so a call may come without it.
+	IgnoresAtProvider bool `protobuf:"varint,11,opt,name=ignores_at_provider,json=ignoresAtProvider,proto3" json:"ignores_at_provider,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Traits) Reset() {
@@ -669,6 +671,13 @@ func (x *Traits) GetCreateMayOverwrite() bool {
 	return false
 }
 
+func (x *Traits) GetIgnoresAtProvider() bool {
+	if x != nil {
+		return x.IgnoresAtProvider
+	}
+	return false
+}
+
 // Scope is what the resources of one call share.
 type Scope struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -743,7 +752,7 @@ type Resource struct {
 	// JSON text, references and Secrets filled in. A field that is absent is not
 	// managed. During a delete, fields whose references have gone are left out.
 	ForProvider string `protobuf:"bytes,5,opt,name=for_provider,json=forProvider,proto3" json:"for_provider,omitempty"`
-	// JSON text of the latest observation; empty if there was none.
+	// JSON text of the latest observation; empty if there was none. See Traits.ignores_at_provider.
 	AtProvider string `protobuf:"bytes,6,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
 	// Paths that were declared and no longer are. Each returns to its default.
 	Removed []string `protobuf:"bytes,7,rep,name=removed,proto3" json:"removed,omitempty"`
@@ -3398,7 +3407,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x13for_provider_schema\x18\x05 \x01(\tR\x11forProviderSchema\x12,\n" +
 	"\x12at_provider_schema\x18\x06 \x01(\tR\x10atProviderSchema\x124\n" +
 	"\x06traits\x18\a \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\x12\x16\n" +
-	"\x06config\x18\b \x01(\tR\x06config\"\x84\x04\n" +
+	"\x06config\x18\b \x01(\tR\x06config\"\xb4\x04\n" +
 	"\x06Traits\x128\n" +
 	"\bfound_by\x18\x01 \x01(\x0e2\x1d.setpoint.provider.v1.FoundByR\afoundBy\x12\x1d\n" +
 	"\n" +
@@ -3411,7 +3420,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x17max_external_name_bytes\x18\b \x01(\x05R\x14maxExternalNameBytes\x128\n" +
 	"\x18watches_without_required\x18\t \x01(\bR\x16watchesWithoutRequired\x120\n" +
 	"\x14create_may_overwrite\x18\n" +
-	" \x01(\bR\x12createMayOverwrite\"T\n" +
+	" \x01(\bR\x12createMayOverwrite\x12.\n" +
+	"\x13ignores_at_provider\x18\v \x01(\bR\x11ignoresAtProvider\"T\n" +
 	"\x05Scope\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +

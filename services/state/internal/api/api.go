@@ -49,7 +49,7 @@ func checkCount(verb string, count int) error {
 }
 
 func (s *Service) newEditor(ctx context.Context, tx *store.Tx, resources int) *edit.Editor {
-	tx.InLane(s.pace.lane(ctx, resources))
+	sizeLane(tx, resources)
 	e := edit.New(tx, s.Key, s.Schedule)
 	e.Permit = rules(ctx, tx).Edit
 	return e

@@ -50,7 +50,7 @@ func (s *Service) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*ap
 			return nil, err
 		}
 		tx.Because("delete")
-		tx.InLane(s.pace.lane(ctx, len(records)))
+		sizeLane(tx, len(records))
 		results, err := edit.Deletion{DeleteData: request.GetDeleteData(), Abandon: request.GetAbandon(), OrphanChildren: request.GetOrphanChildren()}.Run(tx, records)
 		return &apiv1.DeleteResponse{Results: results}, err
 	})

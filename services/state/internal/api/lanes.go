@@ -12,6 +12,14 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
+const (
+	paceWindow = time.Second
+	// crowd is how many resources all connections may send before haste gives a load away.
+	crowd = 64
+	// haste is a pause after an answer that only a loop makes.
+	haste = 50 * time.Millisecond
+)
+
 // laneFor keeps bulk loads out of the way of people's edits.
 func laneFor(resources int) workerv1.Lane {
 	if resources > store.SmallOp {
@@ -20,30 +28,55 @@ func laneFor(resources int) workerv1.Lane {
 	return workerv1.Lane_LANE_EDIT
 }
 
-// pace tells a load that comes in small requests from edits, by how many each connection
-// has sent in this second and the one before.
+// sizeLane moves an operation to the bulk lane if it has turned out to be large.
+func sizeLane(tx *store.Tx, resources int) {
+	if resources > store.SmallOp {
+		tx.InLane(workerv1.Lane_LANE_BULK)
+	}
+}
+
+// pace tells a load that comes in small requests from edits, by what has been sent in
+// this second and the one before.
 type pace struct {
 	mu            sync.Mutex
 	since         time.Time
-	current, last map[net.Addr]int
+	current, last tally
 }
 
-const paceWindow = time.Second
+type tally struct {
+	resources int
+	senders   map[net.Addr]sender
+}
 
-// lane counts a write of the call's connection, and returns the lane of its passes.
-func (p *pace) lane(ctx context.Context, resources int) workerv1.Lane {
+type sender struct {
+	resources int
+	answered  time.Time
+}
+
+// count notes a write of the call's connection, and reports whether it is part of a load.
+// The caller calls answered when the write has ended.
+func (p *pace) count(ctx context.Context, resources int) (load bool, answered func()) {
 	from, known := peer.FromContext(ctx)
 	if !known || resources > store.SmallOp {
-		return laneFor(resources)
+		return resources > store.SmallOp, func() {}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if age := time.Since(p.since); age > paceWindow {
 		if p.last = p.current; age > 2*paceWindow {
-			p.last = nil
+			p.last = tally{}
 		}
-		p.since, p.current = time.Now(), map[net.Addr]int{}
+		p.since, p.current = time.Now(), tally{senders: map[net.Addr]sender{}}
 	}
-	p.current[from.Addr] += resources
-	return laneFor(p.current[from.Addr] + p.last[from.Addr])
+	now, before := p.current.senders[from.Addr], p.last.senders[from.Addr]
+	now.resources += resources
+	p.current.senders[from.Addr], p.current.resources = now, p.current.resources+resources
+	// Were each of many connections allowed its first few, those alone would be a long queue.
+	hasty := min(time.Since(now.answered), time.Since(before.answered)) < haste
+	load = now.resources+before.resources > store.SmallOp || hasty && p.current.resources+p.last.resources > crowd
+	return load, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.current.senders[from.Addr] = sender{p.current.senders[from.Addr].resources, time.Now()}
+	}
 }

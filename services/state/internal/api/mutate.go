@@ -54,6 +54,9 @@ func mutate[R proto.Message](ctx context.Context, s *Service, request mutation, 
 			return err
 		}
 	}
+	var answered func()
+	op.Load, answered = s.pace.count(ctx, max(1, len(op.Needs.Keys)))
+	defer answered()
 	if err := s.Store.Do(ctx, onBehalf(ctx, op)); err != nil {
 		return response, err
 	}

@@ -25,14 +25,15 @@ func (s *Store) Prune(ctx context.Context, retention Retention) error {
 		sql string
 		age time.Duration
 	}{
-		// Only the oldest rows are looked at, so a log with nothing to drop costs little.
-		{`DELETE FROM changes WHERE revision <= (SELECT max(revision) FROM (
+		// Only the oldest rows are looked at, so a log with nothing to drop costs little. With both
+		// ends of the range given, the planner does not take it for a third of the table.
+		{`DELETE FROM changes WHERE revision >= (SELECT min(revision) FROM changes) AND revision <= (SELECT max(revision) FROM (
 			SELECT revision, at FROM changes ORDER BY revision LIMIT $2) oldest WHERE at < now() - $1::interval)`, retention.Changes},
 		// The writer may be counting a repeat; skipping its rows avoids a deadlock.
 		{`DELETE FROM events WHERE serial IN (
 			SELECT serial FROM events WHERE last_at < now() - $1::interval AND serial IN (SELECT serial FROM events ORDER BY serial LIMIT $2)
 			FOR UPDATE SKIP LOCKED)`, retention.Events},
-		{`DELETE FROM audit WHERE serial <= (SELECT max(serial) FROM (
+		{`DELETE FROM audit WHERE serial >= (SELECT min(serial) FROM audit) AND serial <= (SELECT max(serial) FROM (
 			SELECT serial, at FROM audit ORDER BY serial LIMIT $2) oldest WHERE at < now() - $1::interval)`, retention.Audit},
 		{`DELETE FROM requests WHERE id IN (SELECT id FROM requests WHERE at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, requestRetention},
 		{`DELETE FROM workers WHERE id IN (SELECT id FROM workers WHERE expires_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, time.Hour},

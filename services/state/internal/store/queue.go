@@ -46,6 +46,8 @@ func (p *pending) resources() int {
 	return max(1, len(p.Needs.Keys), len(p.Needs.UIDs), len(p.Needs.Work))
 }
 
+func (p *pending) small() bool { return !p.Load && p.resources() <= SmallOp }
+
 type queue struct {
 	mu      sync.Mutex
 	waiting []*pending
@@ -62,7 +64,7 @@ func (q *queue) add(p *pending) error {
 	room := bulkRoom
 	if p.FromWorker {
 		room = workerRoom
-	} else if p.resources() <= SmallOp {
+	} else if p.small() {
 		room = editRoom
 	}
 	q.mu.Lock()
@@ -88,7 +90,7 @@ func (q *queue) take() []*pending {
 	defer q.mu.Unlock()
 	small, large := 0, 0
 	for _, p := range q.waiting {
-		if p.resources() <= SmallOp {
+		if p.small() {
 			small++
 		} else {
 			large += p.resources()
@@ -100,7 +102,7 @@ func (q *queue) take() []*pending {
 	total, bytes := 0, 0
 	for _, p := range q.waiting {
 		fits := !q.overtaken && (len(batch) == 0 || total+p.resources() <= batchResources)
-		if p.resources() <= SmallOp {
+		if p.small() {
 			fits = len(batch) < batchOps
 		}
 		if heavy := !p.FromWorker && p.Bytes > lightOp && bytes+p.Bytes > batchBytes; !fits || heavy && len(batch) > 0 {

@@ -46,7 +46,8 @@ func TestFullQueueKeepsRoomForEditsAndWorkers(t *testing.T) {
 
 func TestEditsPassBulkLoadsWithoutStarvingThem(t *testing.T) {
 	q := newQueue()
-	first, second, edit, next := op(10_000, 0, false), op(10_000, 0, false), op(1, 0, false), op(1, 0, false)
+	first, second, edit, next := op(10_000, 0, false), op(1, 0, false), op(1, 0, false), op(1, 0, false)
+	second.Load = true
 	after := func(added ...*pending) []*pending {
 		for _, p := range added {
 			if err := q.add(p); err != nil {

@@ -99,7 +99,7 @@ func (s *Store) View(ctx context.Context, needs Needs, fn func(*Tx) error) error
 func (tx *Tx) CausedBy(traceparent string) { tx.cause = traceparent }
 
 // InLane names the lane of the parents and followers that the changes from here on
-// wake. It starts out as that of edits.
+// wake. It starts out as the operation's own.
 func (tx *Tx) InLane(lane workerv1.Lane) { tx.lane = lane }
 
 // Lane returns what InLane was given.

@@ -138,27 +138,6 @@ func (tx *Tx) SweepEmpty(id string) bool {
 	return empty
 }
 
-// Swept returns a page of a sweep's records, in the order of their UIDs, leaving
-// out those that have a pass coming, and whether there may be more after its last.
-func (tx *Tx) Swept(id, afterUID string, limit int) (records []*Record, more bool) {
-	if afterUID == "" {
-		afterUID = "00000000-0000-0000-0000-000000000000"
-	}
-	size := 0
-	// As NOT EXISTS, the subquery would become a join that reads all the work for each page.
-	tx.query(func(rows pgx.Rows) error {
-		if size += len(rows.RawValues()[0]); size > pageBytes && len(records) > 0 {
-			return nil
-		}
-		uid, err := tx.scanRecord(rows)
-		records = append(records, tx.records.stored[uid])
-		return err
-	}, `SELECT record FROM resources WHERE sweep = $1 AND uid > $2::text::uuid
-		AND (SELECT due <= now() FROM work WHERE id = uid::text COLLATE "C") IS NOT TRUE
-		ORDER BY uid LIMIT $3`, id, afterUID, limit)
-	return records, len(records) == limit || size > pageBytes
-}
-
 // Served reports whether the wake that took a serial has had its pass.
 func (s *Store) Served(ctx context.Context, uid string, serial int64) (bool, error) {
 	var served bool

@@ -28,6 +28,8 @@ type Op struct {
 	// Bytes is about how much memory the request holds while it waits.
 	Bytes      int
 	FromWorker bool
+	// Load says that it is one of many, so that it passes no other, and its work goes in the bulk lane.
+	Load bool
 	// Actor is who asked, by calling Method; Setpoint itself when empty.
 	Actor, Method string
 	// DryRun discards what Run has done.
@@ -182,6 +184,9 @@ func (w *writer) run(tx *Tx, p *pending) (err error) {
 	start := tx.checkpoint()
 	tx.opStart, tx.dryRun, tx.cause = start, p.DryRun, telemetry.Traceparent(p.ctx)
 	tx.actor, tx.method, tx.because, tx.lane = p.Actor, p.Method, "", workerv1.Lane_LANE_EDIT
+	if p.Load {
+		tx.lane = workerv1.Lane_LANE_BULK
+	}
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("an operation panicked: %v", r)

@@ -50,13 +50,17 @@ func (s *Service) ReadSlice(ctx context.Context, request *workerv1.ReadSliceRequ
 	})
 }
 
-// shorten leaves out of a page what no check needs, which is about half of it.
+// shorten leaves out of a page what no check needs, which is most of it.
 func shorten(page []*workerv1.Managed) {
 	var route *workerv1.Route
 	for _, m := range page {
-		if observed := status.AtProviderOf(m.GetStatus()); observed != "" {
+		// A spec whose identity fields have changed is compared with what was observed.
+		if m.GetRoute().GetTraits().GetIgnoresAtProvider() && m.GetLocation() == m.GetLedger().GetLocation() {
+			m.Status = ""
+		} else if observed := status.AtProviderOf(m.GetStatus()); observed != "" {
 			m.Status = `{"atProvider":` + observed + `}`
 		}
+		m.Kind, m.Ledger.Identity, m.Ledger.ExternalName, m.Ledger.BornWith = "", "", "", nil
 		if m.GetRoute() == route {
 			m.Route = nil
 		} else {

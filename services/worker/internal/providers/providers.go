@@ -145,6 +145,9 @@ func (e callError) Unwrap() error { return e.cause }
 // Resource returns what a provider is told about a resource.
 func Resource(m *workerv1.Managed, atProvider []byte, creating bool) *providerv1.Resource {
 	l := m.GetLedger()
+	if m.GetRoute().GetTraits().GetIgnoresAtProvider() {
+		atProvider = nil
+	}
 	return &providerv1.Resource{
 		Uid: m.GetUid(), Namespace: m.GetNamespace(), Name: m.GetName(), ExternalName: m.GetExternalName(),
 		ForProvider: decide.ForProvider(m, creating), AtProvider: string(atProvider), Removed: m.GetRemoved(),

@@ -60,16 +60,16 @@ func TestFullLaneWaitsForAHandful(t *testing.T) {
 func TestTargetThatHangsStarvesNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		targets := slots.NewTargets(1)
-		leave := targets.Enter(t.Context(), "hung")
-		if targets.Enter(t.Context(), "hung") != nil {
+		leave := targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung")
+		if targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung") != nil {
 			t.Fatal("a pass was admitted past the cap")
 		}
 		start := time.Now()
-		if targets.Enter(t.Context(), "hung") != nil || targets.Enter(t.Context(), "healthy") == nil || time.Since(start) > 0 {
+		if targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung") != nil || targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "healthy") == nil || time.Since(start) > 0 {
 			t.Error("want the saturated target deferred and the healthy one admitted, both at once")
 		}
 		leave()
-		if targets.Enter(t.Context(), "hung") == nil {
+		if targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung") == nil {
 			t.Error("the target stays shut after its pass has ended")
 		}
 	})
@@ -79,11 +79,26 @@ func TestTargetThatIsFullButMovingIsWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		targets := slots.NewTargets(1)
 		for i := range 20 {
-			leave := targets.Enter(t.Context(), "busy")
+			leave := targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "busy")
 			if leave == nil {
 				t.Fatalf("pass %d was deferred", i)
 			}
 			time.AfterFunc(200*time.Millisecond, leave)
+		}
+	})
+}
+
+func TestALoadLeavesRoomAtItsTargetForAnEdit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		targets := slots.NewTargets(8)
+		admitted := func(lane workerv1.Lane) (count int) {
+			for targets.Enter(t.Context(), lane, "slow") != nil {
+				count++
+			}
+			return count
+		}
+		if load, edits := admitted(workerv1.Lane_LANE_BULK), admitted(workerv1.Lane_LANE_EDIT); load != 7 || edits != 1 {
+			t.Errorf("a target with 8 slots admitted %d passes of a load and then %d edits, want 7 and 1", load, edits)
 		}
 	})
 }

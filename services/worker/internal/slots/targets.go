@@ -4,13 +4,15 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 )
 
 // stall is how long a full target may admit no pass before it counts as saturated.
 const stall = time.Second
 
 // Targets caps the passes that run against each target, so that one that hangs
-// cannot take all of a worker's slots.
+// cannot take all of a worker's slots. An eighth of each cap is kept for edits.
 type Targets struct {
 	mu    sync.Mutex
 	limit int
@@ -18,7 +20,7 @@ type Targets struct {
 }
 
 type gate struct {
-	inside chan struct{}
+	inside, editsOnly chan struct{}
 	// callers counts those inside and those waiting.
 	callers  int
 	admitted time.Time
@@ -30,18 +32,20 @@ func NewTargets(limit int) *Targets { return &Targets{limit: limit, gates: map[s
 // Enter admits a pass, and returns the function that ends it. For a saturated
 // target it returns nil, and the work should be deferred. A target that is full
 // but moving is worth a short wait.
-func (t *Targets) Enter(ctx context.Context, target string) (leave func()) {
+func (t *Targets) Enter(ctx context.Context, lane workerv1.Lane, target string) (leave func()) {
 	t.mu.Lock()
 	g := t.gates[target]
 	if g == nil {
-		g = &gate{inside: make(chan struct{}, t.limit), admitted: time.Now()}
+		kept := t.limit / 8
+		g = &gate{inside: make(chan struct{}, t.limit-kept), editsOnly: make(chan struct{}, kept), admitted: time.Now()}
 		t.gates[target] = g
 	}
 	g.callers++
 	patience := stall - time.Since(g.admitted)
 	t.mu.Unlock()
 
-	if !g.admit(ctx, patience) {
+	place := g.admit(ctx, lane, patience)
+	if place == nil {
 		t.depart(target, g)
 		return nil
 	}
@@ -49,24 +53,33 @@ func (t *Targets) Enter(ctx context.Context, target string) (leave func()) {
 	g.admitted = time.Now()
 	t.mu.Unlock()
 	return func() {
-		<-g.inside
+		<-place
 		t.depart(target, g)
 	}
 }
 
-func (g *gate) admit(ctx context.Context, patience time.Duration) bool {
-	select {
-	case g.inside <- struct{}{}:
-		return true
-	default:
+// admit returns the channel in which it has taken a place, if any.
+func (g *gate) admit(ctx context.Context, lane workerv1.Lane, patience time.Duration) chan struct{} {
+	var kept chan struct{}
+	if lane == workerv1.Lane_LANE_EDIT {
+		kept = g.editsOnly
+	}
+	for _, place := range [...]chan struct{}{kept, g.inside} {
+		select {
+		case place <- struct{}{}:
+			return place
+		default:
+		}
 	}
 	select {
+	case kept <- struct{}{}:
+		return kept
 	case g.inside <- struct{}{}:
-		return true
+		return g.inside
 	case <-time.After(patience):
 	case <-ctx.Done():
 	}
-	return false
+	return nil
 }
 
 func (t *Targets) depart(target string, g *gate) {
