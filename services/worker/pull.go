@@ -103,7 +103,7 @@ func (w *worker) claim(ctx, draining context.Context, lane workerv1.Lane, items 
 			} else {
 				defer w.lanes.Give(lane, 1)
 			}
-			w.work(telemetry.WithParent(draining, parent), job{Claim: c, lane: lane, began: began, woken: traceparents[c.GetId()], stopping: ctx})
+			w.work(telemetry.WithParent(draining, parent), job{Claim: c, began: began, woken: traceparents[c.GetId()], stopping: ctx})
 		})
 	}
 	return err == nil

@@ -24,7 +24,7 @@ const (
 // sync is the pass of a composite resource. The state service makes children of the answer.
 func (w *worker) sync(ctx context.Context, j job) *workerv1.Report {
 	c := j.GetComposite()
-	leave := w.targets.Enter(j.stopping, j.lane, c.GetAddress())
+	leave := w.targets.Enter(j.stopping, j.Lane, c.GetAddress())
 	if leave == nil {
 		w.meter.Pass(ctx, c.GetProvider(), meter.Deferred, time.Since(j.began))
 		return &workerv1.Report{AgainAfter: durationpb.New(deferral), Attempts: j.GetAttempts()}

@@ -36,7 +36,6 @@ const (
 // job is a claim with how it came about.
 type job struct {
 	*claims.Claim
-	lane  workerv1.Lane
 	began time.Time
 	// woken is the cause of the wake-up, which may be older than the claim's.
 	woken string
@@ -52,7 +51,7 @@ func (w *worker) work(ctx context.Context, j job) {
 		ctx, span = w.startSpan(ctx, j)
 		defer span.End()
 	}
-	w.meter.Queued(ctx, bus.LaneName(j.lane), j.Queued())
+	w.meter.Queued(ctx, bus.LaneName(j.Lane), j.Queued())
 	var report *workerv1.Report
 	switch {
 	case j.GetManaged() != nil:
@@ -96,7 +95,7 @@ func (w *worker) startSpan(ctx context.Context, j job) (context.Context, trace.S
 		attribute.String("messaging.system", "nats"),
 		attribute.String("messaging.operation.type", "process"),
 		attribute.String("messaging.destination.name", bus.WorkStream),
-		attribute.String("setpoint.lane", bus.LaneName(j.lane)),
+		attribute.String("setpoint.lane", bus.LaneName(j.Lane)),
 		attribute.Int("setpoint.attempts", int(j.GetAttempts())),
 		attribute.String("setpoint.uid", j.GetId()),
 		attribute.String("setpoint.kind", ref.GetKind()),
@@ -108,13 +107,13 @@ func (w *worker) startSpan(ctx context.Context, j job) (context.Context, trace.S
 }
 
 func (w *worker) reconcile(ctx context.Context, j job) *workerv1.Report {
-	leave := w.targets.Enter(j.stopping, j.lane, j.GetManaged().GetRoute().GetConfigKey())
+	leave := w.targets.Enter(j.stopping, j.Lane, j.GetManaged().GetRoute().GetConfigKey())
 	if leave == nil {
 		w.meter.Pass(ctx, j.GetManaged().GetRoute().GetProvider(), meter.Deferred, time.Since(j.began))
 		return &workerv1.Report{AgainAfter: durationpb.New(deferral), Attempts: j.GetAttempts()}
 	}
 	defer leave()
-	return w.runner.Run(ctx, j.stopping, j.Claim, j.lane)
+	return w.runner.Run(ctx, j.stopping, j.Claim, j.Lane)
 }
 
 func (w *worker) describe(ctx context.Context, j job) *workerv1.Report {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -118,7 +119,7 @@ func Run(ctx context.Context, config Config) error {
 		meter: measured, state: state, log: config.Log, tracer: tracer, lease: lease, desk: claims.NewDesk(draining, lease), providers: pool,
 		lanes: slots.NewLanes(config.Slots), targets: slots.NewTargets(config.TargetSlots),
 		runner:  &pass.Runner{Providers: pool, Budget: calls, Log: config.Log, Tracer: tracer, Meter: measured},
-		sweeper: &sweep.Sweeper{State: state, Providers: pool, Budget: calls, Log: config.Log, Meter: measured},
+		sweeper: &sweep.Sweeper{State: state, Providers: pool, Budget: calls, Log: config.Log, Meter: measured, Window: sweep.NewWindow(runtime.GOMAXPROCS(0))},
 	}
 	w.expose(registry, config.Slots, queues)
 

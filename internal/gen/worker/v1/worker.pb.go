@@ -351,9 +351,11 @@ func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
 }
 
 type ClaimRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Worker        string                 `protobuf:"bytes,1,opt,name=worker,proto3" json:"worker,omitempty"`
-	Ids           []string               `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Worker string                 `protobuf:"bytes,1,opt,name=worker,proto3" json:"worker,omitempty"`
+	Ids    []string               `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
+	// Calls of the bulk lane wait their turn, however small they are.
+	Lane          Lane `protobuf:"varint,3,opt,name=lane,proto3,enum=setpoint.worker.v1.Lane" json:"lane,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -400,6 +402,13 @@ func (x *ClaimRequest) GetIds() []string {
 		return x.Ids
 	}
 	return nil
+}
+
+func (x *ClaimRequest) GetLane() Lane {
+	if x != nil {
+		return x.Lane
+	}
+	return Lane_LANE_UNSPECIFIED
 }
 
 type ClaimResponse struct {
@@ -909,6 +918,7 @@ func (x *Event) GetMessage() string {
 type MarkRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Marks         []*Mark                `protobuf:"bytes,1,rep,name=marks,proto3" json:"marks,omitempty"`
+	Lane          Lane                   `protobuf:"varint,2,opt,name=lane,proto3,enum=setpoint.worker.v1.Lane" json:"lane,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -948,6 +958,13 @@ func (x *MarkRequest) GetMarks() []*Mark {
 		return x.Marks
 	}
 	return nil
+}
+
+func (x *MarkRequest) GetLane() Lane {
+	if x != nil {
+		return x.Lane
+	}
+	return Lane_LANE_UNSPECIFIED
 }
 
 // Mark asks leave to bind a thing or to write to it.
@@ -1130,6 +1147,7 @@ func (x *MarkResult) GetOwner() string {
 type ReportRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Reports       []*Report              `protobuf:"bytes,1,rep,name=reports,proto3" json:"reports,omitempty"`
+	Lane          Lane                   `protobuf:"varint,2,opt,name=lane,proto3,enum=setpoint.worker.v1.Lane" json:"lane,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1169,6 +1187,13 @@ func (x *ReportRequest) GetReports() []*Report {
 		return x.Reports
 	}
 	return nil
+}
+
+func (x *ReportRequest) GetLane() Lane {
+	if x != nil {
+		return x.Lane
+	}
+	return Lane_LANE_UNSPECIFIED
 }
 
 // Report ends a claim.
@@ -2272,10 +2297,11 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12/\n" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12\x16\n" +
 	"\x06tokens\x18\x03 \x03(\tR\x06tokens\"\x13\n" +
-	"\x11HeartbeatResponse\"8\n" +
+	"\x11HeartbeatResponse\"f\n" +
 	"\fClaimRequest\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x10\n" +
-	"\x03ids\x18\x02 \x03(\tR\x03ids\"p\n" +
+	"\x03ids\x18\x02 \x03(\tR\x03ids\x12,\n" +
+	"\x04lane\x18\x03 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"p\n" +
 	"\rClaimResponse\x121\n" +
 	"\x06claims\x18\x01 \x03(\v2\x19.setpoint.worker.v1.ClaimR\x06claims\x12,\n" +
 	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\xe8\x03\n" +
@@ -2315,9 +2341,10 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x05Event\x12.\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1a.setpoint.api.v1.EventTypeR\x04type\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"=\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"k\n" +
 	"\vMarkRequest\x12.\n" +
-	"\x05marks\x18\x01 \x03(\v2\x18.setpoint.worker.v1.MarkR\x05marks\"\x9e\x01\n" +
+	"\x05marks\x18\x01 \x03(\v2\x18.setpoint.worker.v1.MarkR\x05marks\x12,\n" +
+	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"\x9e\x01\n" +
 	"\x04Mark\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12 \n" +
@@ -2329,9 +2356,10 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"MarkResult\x125\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1b.setpoint.worker.v1.VerdictR\averdict\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"E\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"s\n" +
 	"\rReportRequest\x124\n" +
-	"\areports\x18\x01 \x03(\v2\x1a.setpoint.worker.v1.ReportR\areports\"\xac\x03\n" +
+	"\areports\x18\x01 \x03(\v2\x1a.setpoint.worker.v1.ReportR\areports\x12,\n" +
+	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"\xac\x03\n" +
 	"\x06Report\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12 \n" +
@@ -2521,72 +2549,75 @@ var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: setpoint.worker.v1.Wakeup.items:type_name -> setpoint.worker.v1.WakeupItem
 	36, // 1: setpoint.worker.v1.Wakeup.announce_time:type_name -> google.protobuf.Timestamp
 	37, // 2: setpoint.worker.v1.HeartbeatRequest.lease:type_name -> google.protobuf.Duration
-	8,  // 3: setpoint.worker.v1.ClaimResponse.claims:type_name -> setpoint.worker.v1.Claim
-	36, // 4: setpoint.worker.v1.ClaimResponse.now:type_name -> google.protobuf.Timestamp
-	38, // 5: setpoint.worker.v1.Claim.managed:type_name -> setpoint.worker.v1.Managed
-	9,  // 6: setpoint.worker.v1.Claim.registration:type_name -> setpoint.worker.v1.Registration
-	10, // 7: setpoint.worker.v1.Claim.sweep:type_name -> setpoint.worker.v1.Sweep
-	39, // 8: setpoint.worker.v1.Claim.hints:type_name -> setpoint.worker.v1.Route
-	40, // 9: setpoint.worker.v1.Claim.composite:type_name -> setpoint.worker.v1.Composite
-	36, // 10: setpoint.worker.v1.Claim.due_time:type_name -> google.protobuf.Timestamp
-	41, // 11: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
-	42, // 12: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
-	12, // 13: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
-	43, // 14: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
-	14, // 15: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
-	11, // 16: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
-	16, // 17: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
-	1,  // 18: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
-	18, // 19: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
-	37, // 20: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
-	20, // 21: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
-	21, // 22: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
-	22, // 23: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
-	19, // 24: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
-	36, // 25: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
-	0,  // 26: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
-	44, // 27: setpoint.worker.v1.Timing.steps:type_name -> setpoint.api.v1.PassStep
-	11, // 28: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
-	34, // 29: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
-	45, // 30: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
-	46, // 31: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
-	45, // 32: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
-	47, // 33: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
-	37, // 34: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
-	38, // 35: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
-	35, // 36: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
-	48, // 37: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
-	38, // 38: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
-	49, // 39: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
-	50, // 40: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	37, // 41: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
-	37, // 42: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
-	51, // 43: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
-	52, // 44: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
-	37, // 45: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
-	4,  // 46: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
-	6,  // 47: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
-	13, // 48: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
-	17, // 49: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
-	24, // 50: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
-	26, // 51: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
-	28, // 52: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
-	30, // 53: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
-	32, // 54: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
-	5,  // 55: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
-	7,  // 56: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
-	15, // 57: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
-	23, // 58: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
-	25, // 59: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
-	27, // 60: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
-	29, // 61: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
-	31, // 62: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
-	33, // 63: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
-	55, // [55:64] is the sub-list for method output_type
-	46, // [46:55] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	0,  // 3: setpoint.worker.v1.ClaimRequest.lane:type_name -> setpoint.worker.v1.Lane
+	8,  // 4: setpoint.worker.v1.ClaimResponse.claims:type_name -> setpoint.worker.v1.Claim
+	36, // 5: setpoint.worker.v1.ClaimResponse.now:type_name -> google.protobuf.Timestamp
+	38, // 6: setpoint.worker.v1.Claim.managed:type_name -> setpoint.worker.v1.Managed
+	9,  // 7: setpoint.worker.v1.Claim.registration:type_name -> setpoint.worker.v1.Registration
+	10, // 8: setpoint.worker.v1.Claim.sweep:type_name -> setpoint.worker.v1.Sweep
+	39, // 9: setpoint.worker.v1.Claim.hints:type_name -> setpoint.worker.v1.Route
+	40, // 10: setpoint.worker.v1.Claim.composite:type_name -> setpoint.worker.v1.Composite
+	36, // 11: setpoint.worker.v1.Claim.due_time:type_name -> google.protobuf.Timestamp
+	41, // 12: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
+	42, // 13: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
+	12, // 14: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
+	43, // 15: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
+	14, // 16: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
+	0,  // 17: setpoint.worker.v1.MarkRequest.lane:type_name -> setpoint.worker.v1.Lane
+	11, // 18: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
+	16, // 19: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
+	1,  // 20: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
+	18, // 21: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
+	0,  // 22: setpoint.worker.v1.ReportRequest.lane:type_name -> setpoint.worker.v1.Lane
+	37, // 23: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
+	20, // 24: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
+	21, // 25: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
+	22, // 26: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
+	19, // 27: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
+	36, // 28: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
+	0,  // 29: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
+	44, // 30: setpoint.worker.v1.Timing.steps:type_name -> setpoint.api.v1.PassStep
+	11, // 31: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
+	34, // 32: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
+	45, // 33: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
+	46, // 34: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
+	45, // 35: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
+	47, // 36: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
+	37, // 37: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
+	38, // 38: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
+	35, // 39: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
+	48, // 40: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
+	38, // 41: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
+	49, // 42: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
+	50, // 43: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	37, // 44: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
+	37, // 45: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
+	51, // 46: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
+	52, // 47: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
+	37, // 48: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
+	4,  // 49: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
+	6,  // 50: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
+	13, // 51: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
+	17, // 52: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
+	24, // 53: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
+	26, // 54: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
+	28, // 55: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
+	30, // 56: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
+	32, // 57: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
+	5,  // 58: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
+	7,  // 59: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
+	15, // 60: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
+	23, // 61: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
+	25, // 62: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
+	27, // 63: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
+	29, // 64: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
+	31, // 65: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
+	33, // 66: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
+	58, // [58:67] is the sub-list for method output_type
+	49, // [49:58] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_worker_proto_init() }

@@ -28,6 +28,7 @@ func (s *Service) Claim(ctx context.Context, request *workerv1.ClaimRequest) (*w
 	var response *workerv1.ClaimResponse
 	err := s.Store.Do(ctx, store.Op{
 		FromWorker: true,
+		Load:       request.GetLane() == workerv1.Lane_LANE_BULK,
 		Needs:      store.Needs{Work: request.GetIds(), UIDs: request.GetIds(), Workers: []string{request.GetWorker()}},
 		Run: func(tx *store.Tx) (err error) {
 			if !tx.Alive(request.GetWorker()) {

@@ -19,7 +19,7 @@ func (s *Service) Mark(ctx context.Context, request *workerv1.MarkRequest) (*wor
 	marks := request.GetMarks()
 	traceparents, end := spans(ctx, s.Tracer, "store mark", marks)
 	defer end()
-	op := store.Op{FromWorker: true, Bytes: proto.Size(request)}
+	op := store.Op{FromWorker: true, Load: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: proto.Size(request)}
 	for _, m := range marks {
 		op.Needs.Work, op.Needs.UIDs = append(op.Needs.Work, m.GetId()), append(op.Needs.UIDs, m.GetId())
 	}

@@ -29,7 +29,7 @@ func (s *Service) Report(ctx context.Context, request *workerv1.ReportRequest) (
 	reports := request.GetReports()
 	traceparents, end := spans(ctx, s.Tracer, "store report", reports)
 	defer end()
-	op := store.Op{FromWorker: true, Bytes: proto.Size(request)}
+	op := store.Op{FromWorker: true, Load: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: proto.Size(request)}
 	answers, registrations := make([]*family.Answer, len(reports)), make([]*registration, len(reports))
 	for i, r := range reports {
 		op.Needs.Work, op.Needs.UIDs = append(op.Needs.Work, r.GetId()), append(op.Needs.UIDs, r.GetId())

@@ -22,15 +22,13 @@ const (
 	patience = 50 * time.Millisecond
 )
 
-// Desk takes claims, and sends the marks and reports of many passes together.
+// Desk takes claims, and sends the marks and reports of many passes together. Each lane has calls
+// of its own, so that an edit's are small and wait for no load's.
 type Desk struct {
 	lease   *Lease
-	marks   batch.Batcher[urgent, *call[*workerv1.Mark, *workerv1.MarkResult]]
-	reports batch.Batcher[urgent, *call[*workerv1.Report, struct{}]]
+	marks   batch.Batcher[workerv1.Lane, *call[*workerv1.Mark, *workerv1.MarkResult]]
+	reports batch.Batcher[workerv1.Lane, *call[*workerv1.Report, struct{}]]
 }
-
-// urgent keeps the calls of the edit lane apart, so that they are small and wait for no load's.
-type urgent bool
 
 // call is one pass's part in a batch.
 type call[In, Out any] struct {
@@ -43,12 +41,12 @@ type call[In, Out any] struct {
 // NewDesk returns a desk that keeps trying to reach the state service until ctx ends.
 func NewDesk(ctx context.Context, lease *Lease) *Desk {
 	d := &Desk{lease: lease}
-	d.marks.Patience, d.marks.Send = patience, sender(ctx, func(ctx context.Context, marks []*workerv1.Mark) ([]*workerv1.MarkResult, error) {
-		response, err := lease.client.Mark(ctx, &workerv1.MarkRequest{Marks: marks})
+	d.marks.Patience, d.marks.Send = patience, sender(ctx, func(ctx context.Context, lane workerv1.Lane, marks []*workerv1.Mark) ([]*workerv1.MarkResult, error) {
+		response, err := lease.client.Mark(ctx, &workerv1.MarkRequest{Marks: marks, Lane: lane})
 		return response.GetResults(), err
 	})
-	d.reports.Patience, d.reports.Send = patience, sender(ctx, func(ctx context.Context, reports []*workerv1.Report) ([]struct{}, error) {
-		_, err := lease.client.Report(ctx, &workerv1.ReportRequest{Reports: reports})
+	d.reports.Patience, d.reports.Send = patience, sender(ctx, func(ctx context.Context, lane workerv1.Lane, reports []*workerv1.Report) ([]struct{}, error) {
+		_, err := lease.client.Report(ctx, &workerv1.ReportRequest{Reports: reports, Lane: lane})
 		return make([]struct{}, len(reports)), err
 	})
 	return d
@@ -61,21 +59,21 @@ func (d *Desk) Wait() {
 }
 
 // sender sends batches through an RPC that is safe to repeat.
-func sender[In, Out any](ctx context.Context, rpc func(context.Context, []In) ([]Out, error)) func(urgent, []*call[In, Out]) {
-	var send func(urgent, []*call[In, Out])
-	send = func(key urgent, calls []*call[In, Out]) {
+func sender[In, Out any](ctx context.Context, rpc func(context.Context, workerv1.Lane, []In) ([]Out, error)) func(workerv1.Lane, []*call[In, Out]) {
+	var send func(workerv1.Lane, []*call[In, Out])
+	send = func(lane workerv1.Lane, calls []*call[In, Out]) {
 		ins := make([]In, len(calls))
 		for i, c := range calls {
 			ins[i] = c.in
 		}
-		outs, err := persist(ctx, func(ctx context.Context) ([]Out, error) { return rpc(ctx, ins) })
+		outs, err := persist(ctx, func(ctx context.Context) ([]Out, error) { return rpc(ctx, lane, ins) })
 		if err == nil && len(outs) != len(calls) {
 			err = fmt.Errorf("%d answers came for %d items", len(outs), len(calls))
 		}
 		// One bad item must not fail its neighbours.
 		if half := len(calls) / 2; err != nil && half > 0 && ctx.Err() == nil {
-			send(key, calls[:half])
-			send(key, calls[half:])
+			send(lane, calls[:half])
+			send(lane, calls[half:])
 			return
 		}
 		for i, c := range calls {
@@ -102,9 +100,9 @@ func persist[Out any](ctx context.Context, rpc func(context.Context) (Out, error
 	}
 }
 
-func do[In proto.Message, Out any](b *batch.Batcher[urgent, *call[In, Out]], lane workerv1.Lane, in In) (Out, error) {
+func do[In proto.Message, Out any](b *batch.Batcher[workerv1.Lane, *call[In, Out]], lane workerv1.Lane, in In) (Out, error) {
 	c := &call[In, Out]{in: in, done: make(chan struct{})}
-	b.Add(lane == workerv1.Lane_LANE_EDIT, c, proto.Size(in))
+	b.Add(lane, c, proto.Size(in))
 	<-c.done
 	return c.out, c.err
 }
@@ -112,9 +110,9 @@ func do[In proto.Message, Out any](b *batch.Batcher[urgent, *call[In, Out]], lan
 // Claim is the sole right to one piece of work. It must end in Report.
 type Claim struct {
 	*workerv1.Claim
+	Lane workerv1.Lane
 
 	desk *Desk
-	lane workerv1.Lane
 	term int
 	// storeTime is what the store's clock showed at some moment between sent and received.
 	storeTime      time.Time
@@ -129,14 +127,14 @@ func (d *Desk) Claim(ctx context.Context, lane workerv1.Lane, ids []string) ([]*
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	sent := time.Now()
-	response, err := d.lease.client.Claim(ctx, &workerv1.ClaimRequest{Worker: d.lease.worker, Ids: ids})
+	response, err := d.lease.client.Claim(ctx, &workerv1.ClaimRequest{Worker: d.lease.worker, Ids: ids, Lane: lane})
 	if err != nil {
 		return nil, fmt.Errorf("claim work: %w", err)
 	}
 	claims, received := make([]*Claim, len(response.GetClaims())), time.Now()
 	for i, c := range response.GetClaims() {
 		d.lease.list(c.GetToken(), true)
-		claims[i] = &Claim{Claim: c, desk: d, lane: lane, term: term, storeTime: response.GetNow().AsTime(), sent: sent, received: received}
+		claims[i] = &Claim{Claim: c, Lane: lane, desk: d, term: term, storeTime: response.GetNow().AsTime(), sent: sent, received: received}
 	}
 	return claims, nil
 }
@@ -157,12 +155,12 @@ func (c *Claim) Live() bool {
 // Mark makes progress durable, if the claim and the generation still hold.
 func (c *Claim) Mark(traceparent string, progress *workerv1.Progress) (*workerv1.MarkResult, error) {
 	defer c.Took("mark", time.Now())
-	return do(&c.desk.marks, c.lane, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Traceparent: traceparent, Progress: progress})
+	return do(&c.desk.marks, c.Lane, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Traceparent: traceparent, Progress: progress})
 }
 
 // Owner names the other resource that holds a ledger's thing, if one does.
 func (c *Claim) Owner(l *workerv1.Ledger) (string, error) {
-	result, err := do(&c.desk.marks, c.lane, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Progress: &workerv1.Progress{Ledger: l}, Probe: true})
+	result, err := do(&c.desk.marks, c.Lane, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Progress: &workerv1.Progress{Ledger: l}, Probe: true})
 	return result.GetOwner(), err
 }
 
@@ -171,8 +169,8 @@ func (c *Claim) Report(report *workerv1.Report) error {
 	defer c.desk.lease.list(c.GetToken(), false)
 	report.Id, report.Token = c.GetId(), c.GetToken()
 	if report.GetOutcome() != nil || report.GetSynced() != nil {
-		report.Timing = &workerv1.Timing{DueTime: c.GetDueTime(), Lane: c.lane, Attempts: c.GetAttempts(), Steps: c.timeline()}
+		report.Timing = &workerv1.Timing{DueTime: c.GetDueTime(), Lane: c.Lane, Attempts: c.GetAttempts(), Steps: c.timeline()}
 	}
-	_, err := do(&c.desk.reports, c.lane, report)
+	_, err := do(&c.desk.reports, c.Lane, report)
 	return err
 }

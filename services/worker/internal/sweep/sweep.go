@@ -30,6 +30,7 @@ type Sweeper struct {
 	Budget    *budget.Budget
 	Log       *slog.Logger
 	Meter     *meter.Meter
+	Window    *Window
 
 	checks sync.WaitGroup
 	// running has the share of each check that is under way, and when it began.
@@ -82,6 +83,7 @@ func (s *Sweeper) checkPage(ctx context.Context, id, token string, page *workerv
 		}
 		started++
 		s.checks.Go(func() {
+			defer s.Window.Enter(ctx, scope, len(members))()
 			if err := s.check(ctx, members); err != nil {
 				s.Log.DebugContext(ctx, "a check for drift did not finish", "slice", id, "error", err)
 			}
