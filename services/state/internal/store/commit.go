@@ -114,7 +114,7 @@ func (f *flush) resources() {
 	f.exec(len(updated.uids), `UPDATE resources r SET key = n.key, sweep = n.sweep, labels = n.labels, deleting = n.deleting, record = n.record,
 			health = coalesce(n.health, r.health), conditions = coalesce(n.conditions, r.conditions),
 			ready_at = coalesce(n.ready_at, r.ready_at), ready_in = coalesce(n.ready_in, r.ready_in)
-		FROM `+resourceRows+` WHERE r.uid = n.uid`, updated.args()...)
+		FROM `+resourceRows+` WHERE r.uid = ANY(ARRAY[n.uid])`, updated.args()...)
 	f.exec(len(added.uids), `INSERT INTO resources (uid, key, sweep, labels, deleting, record, health, conditions, ready_at, ready_in)
 		SELECT * FROM `+resourceRows, added.args()...)
 }
@@ -134,7 +134,7 @@ func (f *flush) references() {
 			}
 		}
 	}
-	f.exec(len(removedTargets), `DELETE FROM refs USING unnest($1::text[], $2::text[]::uuid[]) u (t, s) WHERE target = t AND source = s`,
+	f.exec(len(removedTargets), `DELETE FROM refs USING unnest($1::text[], $2::text[]::uuid[]) u (t, s) WHERE target = ANY(ARRAY[t]) AND source BETWEEN s AND s`,
 		removedTargets, removedSources)
 	f.exec(len(addedTargets), `INSERT INTO refs (target, source) SELECT * FROM unnest($1::text[], $2::text[]::uuid[])`, addedTargets, addedSources)
 }
@@ -202,7 +202,7 @@ func (f *flush) workRows() {
 			announced_at = n.announced, lane = n.lane, attempts = n.attempts, served = n.served, token = n.token, frozen = n.frozen
 		FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[], $6::timestamptz[], $7::int[], $8::int[], $9::bigint[], $10::bigint[], $11::bool[])
 			n (id, holder, traceparent, due, claimed, announced, lane, attempts, served, token, frozen)
-		WHERE w.id = n.id`, ids, holders, traceparents, due, claimed, announced, lanes, attempts, served, tokens, frozen)
+		WHERE w.id = ANY(ARRAY[n.id])`, ids, holders, traceparents, due, claimed, announced, lanes, attempts, served, tokens, frozen)
 }
 
 // wakeRows runs after workRows, with a serial above every token of the batch, so
@@ -228,8 +228,8 @@ func (f *flush) wakeRows() {
 		SELECT DISTINCT ON (id) id, lane, traceparent, $1::timestamptz, $1::timestamptz, $2::bigint, $3::bigint FROM (
 			SELECT id COLLATE "C", lane, traceparent, 1 AS rank FROM unnest($4::text[], $5::int[], $6::text[]) own (id, lane, traceparent)
 			UNION ALL
-			SELECT source::text, lane, traceparent, 2 FROM unnest($7::text[], $8::int[], $9::text[]) used (key, lane, traceparent)
-			JOIN refs ON target = key
+			SELECT source::text, lane, traceparent, 2 FROM unnest($7::text[], $8::int[], $9::text[]) used (key, lane, traceparent),
+				LATERAL (SELECT source FROM refs WHERE target = key OFFSET 0) users
 		) reasons ORDER BY id, rank, lane
 		ON CONFLICT (id) DO UPDATE SET due = excluded.due, announced_at = excluded.announced_at, woken = excluded.woken, attempts = 0, frozen = false,
 			lane = least(w.lane, excluded.lane), traceparent = coalesce(nullif(excluded.traceparent, ''), w.traceparent)

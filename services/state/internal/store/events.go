@@ -105,7 +105,7 @@ func (f *flush) movedEvents() {
 		}
 	}
 	f.exec(len(uids), `UPDATE events e SET key = m.new FROM unnest($1::text[]::uuid[], $2::text[], $3::text[]) m (uid, old, new)
-		WHERE e.key = m.old AND e.uid = m.uid`, uids, from, to)
+		WHERE e.key = ANY(ARRAY[m.old]) AND e.uid BETWEEN m.uid AND m.uid`, uids, from, to)
 }
 
 // EventQuery picks events. A field that is left empty does not narrow it.

@@ -83,5 +83,5 @@ func (f *flush) historyRows() {
 	}
 	f.exec(len(uids), `INSERT INTO history (uid, generation, record) SELECT * FROM unnest($1::text[]::uuid[], $2::bigint[], $3::bytea[])`, uids, generations, records)
 	f.exec(len(trimmed), `DELETE FROM history h USING unnest($1::text[]::uuid[], $2::bigint[]) t (uid, generation)
-		WHERE h.uid = t.uid AND h.generation <= t.generation`, trimmed, upTo)
+		WHERE h.uid = ANY(ARRAY[t.uid]) AND h.generation <= t.generation`, trimmed, upTo)
 }

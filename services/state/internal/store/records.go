@@ -169,7 +169,7 @@ func (tx *Tx) Users(keys []string, filter Filter) map[string][]*Record {
 		candidates[target] = append(candidates[target], uid)
 		return err
 	}, `SELECT u.record, t.key FROM unnest($1::text[]) t (key), LATERAL (
-			SELECT record FROM refs JOIN resources ON uid = source
+			SELECT record FROM refs, LATERAL (SELECT record, deleting FROM resources WHERE uid = source OFFSET 0) r
 			WHERE target = t.key AND NOT (deleting AND $2) ORDER BY source LIMIT $3) u`,
 		keys, filter.Live, filter.sqlLimit(tx))
 

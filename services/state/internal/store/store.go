@@ -131,6 +131,10 @@ func writerConfig(base *pgx.ConnConfig) *pgx.ConnConfig {
 	maps.Copy(config.RuntimeParams, map[string]string{
 		// Every statement of the writer is a set of index lookups. Pin that plan,
 		// whatever the statistics say about tables that grow by the second.
+		//
+		// A plain join could still walk a whole index, if its table was empty or had one value
+		// when it was analysed. So joins are spelled `LATERAL (… OFFSET 0)` or `= ANY(ARRAY[x])`, with
+		// BETWEEN for a second column. Those can only start from the statement's own rows.
 		"plan_cache_mode":   "force_generic_plan",
 		"enable_seqscan":    "off",
 		"enable_bitmapscan": "off",

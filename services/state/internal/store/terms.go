@@ -60,7 +60,7 @@ func (f *flush) termIndex() {
 			added.add(r)
 		}
 	}
-	f.exec(len(removed.keys), `DELETE FROM terms USING unnest($1::text[], $2::text[]) u (t, k) WHERE term = t AND key = k`, removed.terms, removed.keys)
+	f.exec(len(removed.keys), `DELETE FROM terms USING unnest($1::text[], $2::text[]) u (t, k) WHERE term = ANY(ARRAY[t]) AND key BETWEEN k AND k`, removed.terms, removed.keys)
 	f.exec(len(added.keys), `INSERT INTO terms (term, key) SELECT * FROM unnest($1::text[], $2::text[])`, added.terms, added.keys)
 }
 
