@@ -82,3 +82,19 @@ func FuzzEncodeAgreesWithTheStandardLibrary(f *testing.F) {
 		}
 	})
 }
+
+func FuzzCanonicalObjectIsParseAndEncode(f *testing.F) {
+	for _, seed := range []string{
+		`{"a":[1,true,false,null,{},[]],"b":{"":"x y"}}`, `{"b":1,"a":2}`, `{"a":1,"a":1}`, `{ }`, `{"a" :1}`, `{"a": 1}`, `{"a":1 }`, `{"a":[ ]}`,
+		`{"a":1, "b":2}`, `{} `, `{"a":1e999}`, `{"a":"\u0041"}`, `{"a":` + nested(63) + `}`, `{"a":` + nested(64) + `}`, `{"a":`, `null`, `[]`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := jsondoc.CanonicalObject(text)
+		object, wantErr := jsondoc.ParseObject(text)
+		if fmt.Sprint(err) != fmt.Sprint(wantErr) || err == nil && got != jsondoc.Encode(object) {
+			t.Errorf("%q: got %q, %v; want %q, %v", text, got, err, jsondoc.Encode(object), wantErr)
+		}
+	})
+}

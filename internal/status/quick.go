@@ -14,10 +14,11 @@ import (
 // encoding/json takes most of that time. These functions take the plain ones, and leave any
 // other, and every error, to it.
 
+// longest keeps from gjson, which recurses, what could be deep.
+const longest = 8 << 10
+
 // quick reads the conditions of a status, and hands each other member to visit.
 func quick(text string, visit func(name string, value json.RawMessage) bool) (conditions []Condition, ok bool) {
-	// A parser that recurses is given nothing that could be deep.
-	const longest = 8 << 10
 	if ok = len(text) <= longest && strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") && utf8.ValidString(text) && gjson.Valid(text); !ok {
 		return nil, false
 	}
@@ -76,20 +77,35 @@ func (c *Condition) read(object gjson.Result) (ok bool) {
 // AtProviderOf returns a stored status's AtProvider, and reads no further.
 func AtProviderOf(text string) string { return gjson.Get(text, atProviderField).Raw }
 
+// WithoutAtProvider cuts the AtProvider out of a stored status, if that starts with it.
+func WithoutAtProvider(text string) string {
+	const start = `{"` + atProviderField + `":`
+	if rest, cut := strings.CutPrefix(text, start); cut {
+		if rest, cut = strings.CutPrefix(rest, AtProviderOf(text)); cut && strings.HasPrefix(rest, ",") {
+			return "{" + rest[1:]
+		}
+	}
+	return text
+}
+
 // spell writes a status that has only an observation and conditions, in plain text.
 func (s Status) spell() (string, bool) {
 	if s.Fields != nil || len(s.Conditions) == 0 || len(s.Drift)+len(s.Contested)+len(s.Keys)+len(s.Kinds)+len(s.Version) > 0 {
 		return "", false
 	}
-	var b bytes.Buffer
-	b.Grow(len(s.AtProvider) + 512)
-	if b.WriteByte('{'); len(s.AtProvider) > 0 {
-		if b.WriteString(`"atProvider":`); json.Compact(&b, s.AtProvider) != nil {
-			return "", false
+	const usualBytes = 2 << 10 // So many stay on the stack.
+	text := append(make([]byte, 0, usualBytes), '{')
+	if observed := s.AtProvider; len(observed) > 0 {
+		if bytes.ContainsAny(observed, " \t\r\n") || len(observed) > longest || !gjson.ValidBytes(observed) {
+			var compact bytes.Buffer
+			if json.Compact(&compact, observed) != nil {
+				return "", false
+			}
+			observed = compact.Bytes()
 		}
-		b.WriteByte(',')
+		text = append(append(append(text, `"atProvider":`...), observed...), ',')
 	}
-	text := append(b.Bytes(), `"conditions":[`...)
+	text = append(text, `"conditions":[`...)
 	for _, c := range s.Conditions {
 		for _, word := range [...]string{c.Type, c.Status, c.Reason, c.Message} {
 			if strings.ContainsFunc(word, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' }) {

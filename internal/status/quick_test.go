@@ -17,6 +17,14 @@ func FuzzQuickWaysAgreeWithTheStandardLibrary(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
+		if want, err := parseOpen(text); err == nil {
+			got, err := parseOpen(WithoutAtProvider(text))
+			delete(want.Fields, atProviderField)
+			delete(got.Fields, atProviderField)
+			if diff := cmp.Diff(want, got); diff != "" || err != nil {
+				t.Errorf("%q without its atProvider: %v\n%s", text, err, diff)
+			}
+		}
 		for _, readers := range [][2]func(string) (Status, error){{Parse, parse}, {ParseOpen, parseOpen}} {
 			got, gotErr := readers[0](text)
 			want, wantErr := readers[1](text)

@@ -234,8 +234,13 @@ func (s *Status) Set(c Condition, now time.Time) {
 	if old := s.Get(c.Type); old.Status == c.Status {
 		c.LastTransitionTime = old.LastTransitionTime
 	}
-	s.Remove(c.Type)
-	s.Conditions = append(s.Conditions, c)
+	others := s.Conditions
+	s.Conditions = append(make([]Condition, 0, len(others)+1), c)
+	for _, other := range others {
+		if other.Type != c.Type {
+			s.Conditions = append(s.Conditions, other)
+		}
+	}
 	slices.SortFunc(s.Conditions, func(a, b Condition) int { return strings.Compare(a.Type, b.Type) })
 }
 
