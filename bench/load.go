@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math/rand/v2"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -43,12 +44,21 @@ func (l load) widget(i int) *apiv1.Resource {
 	w := &apiv1.Resource{
 		ApiVersion: "sim.setpoint.dev/v1", Kind: "Widget", Metadata: &apiv1.Metadata{Namespace: l.namespace, Name: l.name(i)},
 		Spec: fmt.Sprintf(`{"forProvider":{%s"data":{"serial":%d,"colour":"blue","replicas":%d,"tags":{"env":"prod","team":"platform"},"notes":%q}}}`,
-			l.more, i, 3+l.edition, strings.Repeat("x", 180)),
+			l.more, i, 3+l.edition, notes(i)),
 	}
 	if l.labels != nil {
 		w.Metadata.Labels = l.labels(i)
 	}
 	return w
+}
+
+// notes fills a spec with letters that do not compress.
+func notes(serial int) string {
+	random, letters := rand.NewPCG(uint64(serial), 0), make([]byte, 180)
+	for i := range letters {
+		letters[i] = 'a' + byte(random.Uint64()%26)
+	}
+	return string(letters)
 }
 
 // readiness follows resources through a watch.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 )
@@ -81,7 +82,16 @@ func (a *apiClient) createWidget(ctx context.Context, namespace string, serial i
 	return a.post(ctx, widgetsIn(namespace), "application/json", fmt.Sprintf(
 		`{"apiVersion":"%s/%s","kind":"Widget","metadata":{"name":"%s-%d"},"spec":`+
 			`{"forProvider":{"data":{"serial":%d,"colour":"blue","replicas":3,"tags":{"env":"prod","team":"platform"},"notes":%q}}}}`,
-		widgetGroup, widgetVersion, namespace, serial, serial, strings.Repeat("x", 180)))
+		widgetGroup, widgetVersion, namespace, serial, serial, notes(serial)))
 }
 
 func widgetsIn(namespace string) string { return widgetAPI + "/namespaces/" + namespace + "/widgets" }
+
+// notes fills a spec with letters that do not compress.
+func notes(serial int) string {
+	random, letters := rand.NewPCG(uint64(serial), 0), make([]byte, 180)
+	for i := range letters {
+		letters[i] = 'a' + byte(random.Uint64()%26)
+	}
+	return string(letters)
+}
