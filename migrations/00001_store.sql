@@ -12,7 +12,8 @@ CREATE TABLE store (
     only_row      boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     epoch         text    NOT NULL,
     revision      bigint  NOT NULL DEFAULT 0,
-    -- Numbers what takes no revision: fencing tokens, wake-ups and events.
+    -- Numbers what takes no revision: fencing tokens, wake-ups, events and commits. A replica
+    -- trusts the records in its memory until this moves, so whatever changes one must raise it.
     serial        bigint  NOT NULL DEFAULT 0,
     kinds_version bigint  NOT NULL DEFAULT 0,
     -- No replica serves the store unless this is home.id. `setpoint restore` makes it so.
@@ -26,7 +27,7 @@ CREATE TABLE store (
 );
 INSERT INTO store (epoch, home) SELECT left(gen_random_uuid()::text, 8), id FROM home;
 
--- Columns named freezes, record and change hold messages of proto/setpoint/store/v1.
+-- Columns named freezes, record and changes hold messages of proto/setpoint/store/v1.
 -- Specs are JSON text inside them, because jsonb rewrites numbers and refuses \u0000.
 CREATE TABLE kinds (
     name   text COLLATE "C" PRIMARY KEY,
@@ -56,7 +57,8 @@ CREATE INDEX resources_by_sweep ON resources (sweep, uid) WHERE sweep IS NOT NUL
 CREATE INDEX resources_by_set ON resources ((labels->>'setpoint.dev/set')) WHERE labels->>'setpoint.dev/set' IS NOT NULL;
 
 -- Finds resources in the order of their keys, which a GIN index cannot: by a label, as
--- name=value, and by the healths drifted, paused and failing.
+-- name=value; by the names of all their labels, each between spaces; and by the healths
+-- drifted, paused and failing.
 CREATE TABLE terms (
     term text COLLATE "C",
     key  text COLLATE "C",
@@ -86,11 +88,16 @@ CREATE TABLE bindings (
     owner    uuid NOT NULL
 );
 
+-- A row has consecutive changes of one commit, which are much alike, and are compressed
+-- together in Snappy's block format. The revision is the last one's, and bytes is their size before.
 CREATE TABLE changes (
     revision bigint PRIMARY KEY,
     at       timestamptz NOT NULL,
-    change   bytea NOT NULL
-) WITH (toast_tuple_target = 4096);
+    count    integer NOT NULL,
+    bytes    integer NOT NULL,
+    changes  bytea NOT NULL
+) WITH (toast_tuple_target = 8160);
+ALTER TABLE changes ALTER changes SET STORAGE EXTERNAL;
 
 -- A row exists only while there is something to do. Rows are short-lived and
 -- updated often, so nothing but the id is indexed.
@@ -162,7 +169,7 @@ CREATE TABLE events (
     first_at    timestamptz NOT NULL,
     last_at     timestamptz NOT NULL,
     trace_id    text NOT NULL,
-    -- The latest few setpoint.api.v1.Pass messages.
+    -- The latest few setpoint.store.v1.Pass messages.
     passes      bytea[] NOT NULL,
     PRIMARY KEY (key, fingerprint)
 );
@@ -174,10 +181,11 @@ CREATE TABLE requests (
     id       text COLLATE "C" PRIMARY KEY,
     at       timestamptz NOT NULL,
     digest   bytea NOT NULL,
-    -- The response, which may be empty; or if it was refused, a google.rpc.Status.
-    response bytea,
+    -- The response, or if it was refused a google.rpc.Status, compressed as changes are.
+    response bytea NOT NULL,
     refused  boolean NOT NULL
 );
+ALTER TABLE requests ALTER response SET STORAGE EXTERNAL;
 CREATE INDEX requests_by_age ON requests (at);
 
 -- The digest is the SHA-256 of a secret of 256 random bits. A row outlives its token, so

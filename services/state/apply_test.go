@@ -218,3 +218,20 @@ func TestBadRequestDoesNotFailItsNeighbours(t *testing.T) {
 	}
 	equal(t, "widgets", len(p.list(&apiv1.Selector{Kind: "widget"}, 0)), good+1)
 }
+
+func TestAReplicaThatWroteAloneSeesWhatAnotherThenWrites(t *testing.T) {
+	p := newPlane(t)
+	other, a := p.replica(), secret("a", nil)
+	label := func(through *plane, name string) {
+		through.patch(a, fmt.Sprintf(`{"metadata":{"labels":{%q:""}}}`, name))
+	}
+	p.apply(a)
+	for i, through := range []*plane{p, p, p, other, p, other, other, other, p, p, other} {
+		label(through, fmt.Sprint("l", i))
+		equal(t, "labels", len(p.get(a).GetMetadata().GetLabels()), i+1)
+	}
+	label(other, "m")
+	label(other, "n")
+	p.delete(a)
+	refused(t, other.tryPatch(a, `{"metadata":{"labels":{"late":""}}}`), "NOT_FOUND")
+}

@@ -113,6 +113,14 @@ func TestIndexesFollowEditsMovesAndDeletes(t *testing.T) {
 		labels := map[string]string{"half": fmt.Sprint(i % 2), "fifth": fmt.Sprint(i % 5)}
 		all = append(all, inNamespace([]string{"a", "a-b", "b"}[i%3], labelled(secret(fmt.Sprint("s", i/3), nil), labels)))
 	}
+	// These have more values, and longer names, than the index goes by.
+	for i := range 120 {
+		labels := map[string]string{"serial": fmt.Sprint(i)}
+		for n := 0; i == 0 && n < 60; n++ {
+			labels[fmt.Sprint(strings.Repeat("n", 60), n)] = ""
+		}
+		all = append(all, inNamespace("d", labelled(secret(fmt.Sprint("t", i), nil), labels)))
+	}
 	p.apply(all...)
 	p.patch(all[0], `{"metadata":{"labels":{"half":null,"fifth":"4","rare":""}}}`)
 	p.delete(all[10])
@@ -123,9 +131,10 @@ func TestIndexesFollowEditsMovesAndDeletes(t *testing.T) {
 
 	everything, err := p.api.List(p.ctx, &apiv1.ListRequest{Selector: &apiv1.Selector{Kind: "secret"}})
 	check(t, err)
-	equal(t, "resources", len(everything.GetResources()), 59)
+	equal(t, "resources", len(everything.GetResources()), 59+120)
 	for _, c := range [][2]string{
 		{"half=0"}, {"half=0,fifth=0"}, {"fifth in (0,4,4),half!=1"}, {"rare"}, {"rare="}, {"half,!rare"}, {"fifth=none"},
+		{"!half"}, {"half!=0"}, {"half notin (0,1)"}, {"fifth notin (0,1,2,3)"}, {"!fifth"}, {"!al"}, {"rare!="}, {"serial!=7"}, {"!serial"},
 		{"", "metadata.name=s1"}, {"half=0", "metadata.name=s1"},
 	} {
 		labels, err := selector.Parse(c[0])
@@ -141,8 +150,8 @@ func TestIndexesFollowEditsMovesAndDeletes(t *testing.T) {
 		}
 	}
 	var terms int
-	check(t, p.database().QueryRow(p.ctx, `SELECT count(*) FROM terms`).Scan(&terms))
-	equal(t, "terms, with none left behind", terms, 2*59)
+	check(t, p.database().QueryRow(p.ctx, `SELECT count(*) FROM terms WHERE key LIKE 'secret/%'`).Scan(&terms))
+	equal(t, "terms, with none left behind", terms, 3*59+2*120+60)
 }
 
 func TestAConnectionThatWritesFastIsALoad(t *testing.T) {

@@ -166,3 +166,20 @@ func TestWatchRefusesACursorThatItCannotHonour(t *testing.T) {
 	p = p.replica()
 	refused(t, open(head), "CURSOR_EXPIRED", "list again")
 }
+
+func TestAWatchResumesAnywhereInAStoredCommit(t *testing.T) {
+	p := newPlane(t)
+	var all []*apiv1.Resource
+	for i := range 1300 {
+		all = append(all, secret(fmt.Sprint("s", i), nil))
+	}
+	live := p.watch(nil, "")
+	p.apply(all...)
+	p.apply(secret("last", nil))
+	want := live.take(len(all) + 1)
+
+	for _, seen := range []int{1, 249, 250, 251, 1299, 1300} {
+		// A new replica has none of them in memory.
+		equal(t, fmt.Sprint("the changes after ", seen), p.replica().watch(nil, version(want[seen-1].GetResource())).take(len(want)-seen), want[seen:])
+	}
+}

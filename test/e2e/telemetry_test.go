@@ -159,6 +159,7 @@ func TestEchoedPasswordShowsNowhere(t *testing.T) {
 	w.check(err)
 	places := map[string]string{
 		"the database dump": string(dump),
+		"the change log":    w.decompressed(),
 		"the traces":        fmt.Sprint(traces.all()),
 		"the resources":     w.run("get", "widgets,roles,secrets,providerconfigs.postgres", "-o", "yaml") + w.run("describe", "widget/leaky") + w.run("describe", "secret/leaky"),
 		"the events":        w.run("events"),
@@ -173,6 +174,7 @@ func TestEchoedPasswordShowsNowhere(t *testing.T) {
 	}
 	// These show that the search looks in the right places, and in the right encodings.
 	w.mentions(places["the bus"], "leaky")
+	w.mentions(places["the change log"], "cannot log in")
 	w.mentions(places["the database dump"], hex.EncodeToString([]byte("cannot log in")))
 
 	for _, value := range []string{password, managerPassword, w.get("secret/app-credentials").GetStringData()["password"]} {

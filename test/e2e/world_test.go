@@ -3,11 +3,14 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
 	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/klauspost/compress/snappy"
 
 	"github.com/setpoint/setpoint/internal/pgtest"
 	"github.com/setpoint/setpoint/internal/stack"
@@ -231,4 +234,18 @@ func (w *world) awaitPolls(count int) {
 			return query(w.t, w.DatabaseURL, "SELECT count(*) FROM work WHERE id LIKE 'sweep/%' AND token <= "+serial)
 		})
 	}
+}
+
+// decompressed returns the change log and the kept answers, in which a dump would show no text.
+func (w *world) decompressed() string {
+	w.t.Helper()
+	var all []byte
+	for row := range strings.FieldsSeq(query(w.t, w.DatabaseURL, `SELECT encode(changes, 'hex') FROM changes UNION ALL SELECT encode(response, 'hex') FROM requests`)) {
+		compressed, err := hex.DecodeString(row)
+		w.check(err)
+		plain, err := snappy.Decode(nil, compressed)
+		w.check(err)
+		all = append(all, plain...)
+	}
+	return string(all)
 }

@@ -165,8 +165,9 @@ func (w *world) conditions(name string) func() string {
 func (w *world) neverShows(secrets ...string) {
 	w.t.Helper()
 	places := map[string]string{
-		"the store":  query(w.t, w.DatabaseURL, "SELECT database_to_xml(true, false, '')::text || (SELECT string_agg(encode(record, 'escape'), '') FROM resources)"),
-		"the events": w.run("events"),
+		"the store":      query(w.t, w.DatabaseURL, "SELECT database_to_xml(true, false, '')::text || (SELECT string_agg(encode(record, 'escape'), '') FROM resources)"),
+		"the events":     w.run("events"),
+		"the change log": w.decompressed(),
 	}
 	for _, p := range w.Processes {
 		places[p.LogFile] = string(p.Log())

@@ -130,6 +130,80 @@ func (Verb) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_worker_v1_ledger_proto_rawDescGZIP(), []int{1}
 }
 
+// Step is the name of a setpoint.api.v1.PassStep.
+type Step int32
+
+const (
+	Step_STEP_UNSPECIFIED Step = 0
+	Step_STEP_QUEUED      Step = 1
+	Step_STEP_CLAIMED     Step = 2
+	Step_STEP_OBSERVE     Step = 3
+	Step_STEP_MARK        Step = 4
+	Step_STEP_CREATE      Step = 5
+	Step_STEP_UPDATE      Step = 6
+	Step_STEP_DELETE      Step = 7
+	Step_STEP_ASK         Step = 8
+	Step_STEP_SYNC        Step = 9
+	Step_STEP_REPORT      Step = 10
+)
+
+// Enum value maps for Step.
+var (
+	Step_name = map[int32]string{
+		0:  "STEP_UNSPECIFIED",
+		1:  "STEP_QUEUED",
+		2:  "STEP_CLAIMED",
+		3:  "STEP_OBSERVE",
+		4:  "STEP_MARK",
+		5:  "STEP_CREATE",
+		6:  "STEP_UPDATE",
+		7:  "STEP_DELETE",
+		8:  "STEP_ASK",
+		9:  "STEP_SYNC",
+		10: "STEP_REPORT",
+	}
+	Step_value = map[string]int32{
+		"STEP_UNSPECIFIED": 0,
+		"STEP_QUEUED":      1,
+		"STEP_CLAIMED":     2,
+		"STEP_OBSERVE":     3,
+		"STEP_MARK":        4,
+		"STEP_CREATE":      5,
+		"STEP_UPDATE":      6,
+		"STEP_DELETE":      7,
+		"STEP_ASK":         8,
+		"STEP_SYNC":        9,
+		"STEP_REPORT":      10,
+	}
+)
+
+func (x Step) Enum() *Step {
+	p := new(Step)
+	*p = x
+	return p
+}
+
+func (x Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_setpoint_worker_v1_ledger_proto_enumTypes[2].Descriptor()
+}
+
+func (Step) Type() protoreflect.EnumType {
+	return &file_setpoint_worker_v1_ledger_proto_enumTypes[2]
+}
+
+func (x Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Step.Descriptor instead.
+func (Step) EnumDescriptor() ([]byte, []int) {
+	return file_setpoint_worker_v1_ledger_proto_rawDescGZIP(), []int{2}
+}
+
 // Ledger is what Setpoint knows about a resource's outside thing. It is stored,
 // so its field numbers are part of the storage format.
 type Ledger struct {
@@ -681,6 +755,68 @@ func (x *Private) GetProviderState() []byte {
 	return nil
 }
 
+// Timeline has the steps of a pass, with an element of each list for each. It is stored.
+type Timeline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Steps []Step                 `protobuf:"varint,1,rep,packed,name=steps,proto3,enum=setpoint.worker.v1.Step" json:"steps,omitempty"`
+	// In microseconds, from when the pass came due.
+	Offsets       []int64 `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	Durations     []int64 `protobuf:"varint,3,rep,packed,name=durations,proto3" json:"durations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timeline) Reset() {
+	*x = Timeline{}
+	mi := &file_setpoint_worker_v1_ledger_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timeline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timeline) ProtoMessage() {}
+
+func (x *Timeline) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_worker_v1_ledger_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
+func (*Timeline) Descriptor() ([]byte, []int) {
+	return file_setpoint_worker_v1_ledger_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Timeline) GetSteps() []Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Timeline) GetOffsets() []int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
+func (x *Timeline) GetDurations() []int64 {
+	if x != nil {
+		return x.Durations
+	}
+	return nil
+}
+
 var File_setpoint_worker_v1_ledger_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
@@ -750,7 +886,11 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\x0eprovider_state\x18\x02 \x01(\fR\rproviderState\x1aC\n" +
 	"\x15GeneratedSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\\\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"r\n" +
+	"\bTimeline\x12.\n" +
+	"\x05steps\x18\x01 \x03(\x0e2\x18.setpoint.worker.v1.StepR\x05steps\x12\x18\n" +
+	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\x12\x1c\n" +
+	"\tdurations\x18\x03 \x03(\x03R\tdurations*\\\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eORIGIN_CREATED\x10\x01\x12\x12\n" +
@@ -760,7 +900,20 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\x10VERB_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vVERB_CREATE\x10\x01\x12\x0f\n" +
 	"\vVERB_UPDATE\x10\x02\x12\x0f\n" +
-	"\vVERB_DELETE\x10\x03BCZAgithub.com/setpoint/setpoint/internal/gen/worker/v1;workerv1b\x06proto3"
+	"\vVERB_DELETE\x10\x03*\xc1\x01\n" +
+	"\x04Step\x12\x14\n" +
+	"\x10STEP_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vSTEP_QUEUED\x10\x01\x12\x10\n" +
+	"\fSTEP_CLAIMED\x10\x02\x12\x10\n" +
+	"\fSTEP_OBSERVE\x10\x03\x12\r\n" +
+	"\tSTEP_MARK\x10\x04\x12\x0f\n" +
+	"\vSTEP_CREATE\x10\x05\x12\x0f\n" +
+	"\vSTEP_UPDATE\x10\x06\x12\x0f\n" +
+	"\vSTEP_DELETE\x10\a\x12\f\n" +
+	"\bSTEP_ASK\x10\b\x12\r\n" +
+	"\tSTEP_SYNC\x10\t\x12\x0f\n" +
+	"\vSTEP_REPORT\x10\n" +
+	"BCZAgithub.com/setpoint/setpoint/internal/gen/worker/v1;workerv1b\x06proto3"
 
 var (
 	file_setpoint_worker_v1_ledger_proto_rawDescOnce sync.Once
@@ -774,42 +927,45 @@ func file_setpoint_worker_v1_ledger_proto_rawDescGZIP() []byte {
 	return file_setpoint_worker_v1_ledger_proto_rawDescData
 }
 
-var file_setpoint_worker_v1_ledger_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_worker_v1_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_setpoint_worker_v1_ledger_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_setpoint_worker_v1_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_setpoint_worker_v1_ledger_proto_goTypes = []any{
 	(Origin)(0),                   // 0: setpoint.worker.v1.Origin
 	(Verb)(0),                     // 1: setpoint.worker.v1.Verb
-	(*Ledger)(nil),                // 2: setpoint.worker.v1.Ledger
-	(*Repairs)(nil),               // 3: setpoint.worker.v1.Repairs
-	(*Call)(nil),                  // 4: setpoint.worker.v1.Call
-	(*Private)(nil),               // 5: setpoint.worker.v1.Private
-	nil,                           // 6: setpoint.worker.v1.Ledger.InputVersionsEntry
-	nil,                           // 7: setpoint.worker.v1.Call.InputVersionsEntry
-	nil,                           // 8: setpoint.worker.v1.Private.GeneratedSecretsEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(Step)(0),                     // 2: setpoint.worker.v1.Step
+	(*Ledger)(nil),                // 3: setpoint.worker.v1.Ledger
+	(*Repairs)(nil),               // 4: setpoint.worker.v1.Repairs
+	(*Call)(nil),                  // 5: setpoint.worker.v1.Call
+	(*Private)(nil),               // 6: setpoint.worker.v1.Private
+	(*Timeline)(nil),              // 7: setpoint.worker.v1.Timeline
+	nil,                           // 8: setpoint.worker.v1.Ledger.InputVersionsEntry
+	nil,                           // 9: setpoint.worker.v1.Call.InputVersionsEntry
+	nil,                           // 10: setpoint.worker.v1.Private.GeneratedSecretsEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_setpoint_worker_v1_ledger_proto_depIdxs = []int32{
 	0,  // 0: setpoint.worker.v1.Ledger.origin:type_name -> setpoint.worker.v1.Origin
-	9,  // 1: setpoint.worker.v1.Ledger.create_pending_time:type_name -> google.protobuf.Timestamp
-	9,  // 2: setpoint.worker.v1.Ledger.create_succeeded_time:type_name -> google.protobuf.Timestamp
-	9,  // 3: setpoint.worker.v1.Ledger.create_failed_time:type_name -> google.protobuf.Timestamp
-	9,  // 4: setpoint.worker.v1.Ledger.doubt_absence_until:type_name -> google.protobuf.Timestamp
-	9,  // 5: setpoint.worker.v1.Ledger.hold_until:type_name -> google.protobuf.Timestamp
-	4,  // 6: setpoint.worker.v1.Ledger.call:type_name -> setpoint.worker.v1.Call
-	6,  // 7: setpoint.worker.v1.Ledger.input_versions:type_name -> setpoint.worker.v1.Ledger.InputVersionsEntry
-	9,  // 8: setpoint.worker.v1.Ledger.not_before:type_name -> google.protobuf.Timestamp
-	3,  // 9: setpoint.worker.v1.Ledger.repairs:type_name -> setpoint.worker.v1.Repairs
-	9,  // 10: setpoint.worker.v1.Repairs.times:type_name -> google.protobuf.Timestamp
+	11, // 1: setpoint.worker.v1.Ledger.create_pending_time:type_name -> google.protobuf.Timestamp
+	11, // 2: setpoint.worker.v1.Ledger.create_succeeded_time:type_name -> google.protobuf.Timestamp
+	11, // 3: setpoint.worker.v1.Ledger.create_failed_time:type_name -> google.protobuf.Timestamp
+	11, // 4: setpoint.worker.v1.Ledger.doubt_absence_until:type_name -> google.protobuf.Timestamp
+	11, // 5: setpoint.worker.v1.Ledger.hold_until:type_name -> google.protobuf.Timestamp
+	5,  // 6: setpoint.worker.v1.Ledger.call:type_name -> setpoint.worker.v1.Call
+	8,  // 7: setpoint.worker.v1.Ledger.input_versions:type_name -> setpoint.worker.v1.Ledger.InputVersionsEntry
+	11, // 8: setpoint.worker.v1.Ledger.not_before:type_name -> google.protobuf.Timestamp
+	4,  // 9: setpoint.worker.v1.Ledger.repairs:type_name -> setpoint.worker.v1.Repairs
+	11, // 10: setpoint.worker.v1.Repairs.times:type_name -> google.protobuf.Timestamp
 	1,  // 11: setpoint.worker.v1.Call.verb:type_name -> setpoint.worker.v1.Verb
-	9,  // 12: setpoint.worker.v1.Call.deadline:type_name -> google.protobuf.Timestamp
-	7,  // 13: setpoint.worker.v1.Call.input_versions:type_name -> setpoint.worker.v1.Call.InputVersionsEntry
-	9,  // 14: setpoint.worker.v1.Call.ask_until:type_name -> google.protobuf.Timestamp
-	8,  // 15: setpoint.worker.v1.Private.generated_secrets:type_name -> setpoint.worker.v1.Private.GeneratedSecretsEntry
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	11, // 12: setpoint.worker.v1.Call.deadline:type_name -> google.protobuf.Timestamp
+	9,  // 13: setpoint.worker.v1.Call.input_versions:type_name -> setpoint.worker.v1.Call.InputVersionsEntry
+	11, // 14: setpoint.worker.v1.Call.ask_until:type_name -> google.protobuf.Timestamp
+	10, // 15: setpoint.worker.v1.Private.generated_secrets:type_name -> setpoint.worker.v1.Private.GeneratedSecretsEntry
+	2,  // 16: setpoint.worker.v1.Timeline.steps:type_name -> setpoint.worker.v1.Step
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_ledger_proto_init() }
@@ -822,8 +978,8 @@ func file_setpoint_worker_v1_ledger_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_worker_v1_ledger_proto_rawDesc), len(file_setpoint_worker_v1_ledger_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   7,
+			NumEnums:      3,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -412,8 +412,9 @@ func (x *ClaimRequest) GetLane() Lane {
 }
 
 type ClaimResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Claims []*Claim               `protobuf:"bytes,1,rep,name=claims,proto3" json:"claims,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A managed resource without a route has that of the one before it, unless it has a problem.
+	Claims []*Claim `protobuf:"bytes,1,rep,name=claims,proto3" json:"claims,omitempty"`
 	// The store's clock, which judges every time in a ledger.
 	Now           *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -975,7 +976,9 @@ type Mark struct {
 	Traceparent string                 `protobuf:"bytes,3,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	Progress    *Progress              `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
 	// Store nothing, and only say whether the ledger's thing is another resource's.
-	Probe         bool `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
+	Probe bool `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
+	// The resource's, so that the owner of its thing can be read along with the lock.
+	Kind          string `protobuf:"bytes,6,opt,name=kind,proto3" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1043,6 +1046,13 @@ func (x *Mark) GetProbe() bool {
 		return x.Probe
 	}
 	return false
+}
+
+func (x *Mark) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
 }
 
 type MarkResponse struct {
@@ -1363,7 +1373,7 @@ type Timing struct {
 	DueTime       *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
 	Lane          Lane                   `protobuf:"varint,2,opt,name=lane,proto3,enum=setpoint.worker.v1.Lane" json:"lane,omitempty"`
 	Attempts      int32                  `protobuf:"varint,3,opt,name=attempts,proto3" json:"attempts,omitempty"`
-	Steps         []*v1.PassStep         `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
+	Timeline      *Timeline              `protobuf:"bytes,4,opt,name=timeline,proto3" json:"timeline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1419,9 +1429,9 @@ func (x *Timing) GetAttempts() int32 {
 	return 0
 }
 
-func (x *Timing) GetSteps() []*v1.PassStep {
+func (x *Timing) GetTimeline() *Timeline {
 	if x != nil {
-		return x.Steps
+		return x.Timeline
 	}
 	return nil
 }
@@ -2344,13 +2354,14 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\amessage\x18\x03 \x01(\tR\amessage\"k\n" +
 	"\vMarkRequest\x12.\n" +
 	"\x05marks\x18\x01 \x03(\v2\x18.setpoint.worker.v1.MarkR\x05marks\x12,\n" +
-	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"\x9e\x01\n" +
+	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"\xb2\x01\n" +
 	"\x04Mark\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12 \n" +
 	"\vtraceparent\x18\x03 \x01(\tR\vtraceparent\x128\n" +
 	"\bprogress\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.ProgressR\bprogress\x12\x14\n" +
-	"\x05probe\x18\x05 \x01(\bR\x05probe\"H\n" +
+	"\x05probe\x18\x05 \x01(\bR\x05probe\x12\x12\n" +
+	"\x04kind\x18\x06 \x01(\tR\x04kind\"H\n" +
 	"\fMarkResponse\x128\n" +
 	"\aresults\x18\x01 \x03(\v2\x1e.setpoint.worker.v1.MarkResultR\aresults\"Y\n" +
 	"\n" +
@@ -2373,12 +2384,12 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x06frozen\x18\b \x01(\bR\x06frozen\x122\n" +
 	"\x06timing\x18\n" +
 	" \x01(\v2\x1a.setpoint.worker.v1.TimingR\x06timingB\b\n" +
-	"\x06result\"\xba\x01\n" +
+	"\x06result\"\xc3\x01\n" +
 	"\x06Timing\x125\n" +
 	"\bdue_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12,\n" +
 	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\x12\x1a\n" +
-	"\battempts\x18\x03 \x01(\x05R\battempts\x12/\n" +
-	"\x05steps\x18\x04 \x03(\v2\x19.setpoint.api.v1.PassStepR\x05steps\"\x96\x04\n" +
+	"\battempts\x18\x03 \x01(\x05R\battempts\x128\n" +
+	"\btimeline\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\x96\x04\n" +
 	"\aOutcome\x128\n" +
 	"\bprogress\x18\x01 \x01(\v2\x1c.setpoint.worker.v1.ProgressR\bprogress\x12\x1c\n" +
 	"\tconverged\x18\x02 \x01(\bR\tconverged\x12a\n" +
@@ -2535,7 +2546,7 @@ var file_setpoint_worker_v1_worker_proto_goTypes = []any{
 	(*Ledger)(nil),                // 41: setpoint.worker.v1.Ledger
 	(*Private)(nil),               // 42: setpoint.worker.v1.Private
 	(v1.EventType)(0),             // 43: setpoint.api.v1.EventType
-	(*v1.PassStep)(nil),           // 44: setpoint.api.v1.PassStep
+	(*Timeline)(nil),              // 44: setpoint.worker.v1.Timeline
 	(*v1.ResourceRef)(nil),        // 45: setpoint.api.v1.ResourceRef
 	(*v11.DescribeResponse)(nil),  // 46: setpoint.provider.v1.DescribeResponse
 	(*v11.SyncResult)(nil),        // 47: setpoint.provider.v1.SyncResult
@@ -2576,7 +2587,7 @@ var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	19, // 27: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
 	36, // 28: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
 	0,  // 29: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
-	44, // 30: setpoint.worker.v1.Timing.steps:type_name -> setpoint.api.v1.PassStep
+	44, // 30: setpoint.worker.v1.Timing.timeline:type_name -> setpoint.worker.v1.Timeline
 	11, // 31: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
 	34, // 32: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
 	45, // 33: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef

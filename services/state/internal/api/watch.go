@@ -29,59 +29,87 @@ func (s *Service) Watch(request *apiv1.WatchRequest, stream apiv1.ResourceServic
 	if err != nil {
 		return err
 	}
-	bookmarks := time.NewTicker(bookmarkInterval)
-	defer bookmarks.Stop()
-	topics := selected.topics()
-	for bookmark := true; ; {
-		changes, _, err := s.Store.ChangesAfter(ctx, revision)
-		if err != nil {
-			return err
-		}
-		if bookmark {
-			if err := s.send(stream, nil, revision); err != nil {
-				return err
-			}
-		}
-		if len(changes) > 0 {
-			revision = changes[len(changes)-1].Revision
-			if seen := selected.see(changes); len(seen) > 0 {
-				if err := s.send(stream, seen, revision); err != nil {
-					return err
-				}
-			}
+	w := watch{Service: s, stream: stream, selected: selected, revision: revision, bookmarks: time.NewTicker(bookmarkInterval), bookmark: true}
+	defer w.bookmarks.Stop()
+	for {
+		changes, _, err := s.Store.ChangesAfter(ctx, w.revision)
+		switch {
+		case err != nil:
+		case len(changes) > 0:
 			// One that is behind catches up by itself, so that the others need not wait for it.
-			if bookmark, err = s.glance(ctx, bookmarks); err != nil {
-				return err
+			if err = w.deliver(changes, changes[len(changes)-1].Revision); err == nil {
+				err = w.await(ctx, atOnce)
 			}
-			continue
+		default:
+			err = w.follow(ctx)
 		}
-		sleeper := s.Watches.Sleep(revision, topics)
-		select {
-		case <-sleeper.Woken():
-			bookmark = false
-		case <-bookmarks.C:
-			bookmark = true
-		case <-s.Stopping:
-			err = errStopping()
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-		if revision = sleeper.Leave(); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 }
 
-// glance reports, without waiting, whether a bookmark is due or the watch must end.
-func (s *Service) glance(ctx context.Context, bookmarks *time.Ticker) (bookmark bool, err error) {
-	select {
-	case <-bookmarks.C:
-		return true, nil
-	case <-s.Stopping:
-		return false, errStopping()
-	default:
-		return false, ctx.Err()
+// watch is one call of Watch.
+type watch struct {
+	*Service
+	stream   apiv1.ResourceService_WatchServer
+	selected selection
+	// revision is how far it has come.
+	revision  int64
+	bookmarks *time.Ticker
+	// bookmark says that one is due.
+	bookmark bool
+}
+
+var atOnce = func() <-chan struct{} {
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}()
+
+// follow has the watch's changes handed to it, for as long as it keeps up.
+func (w *watch) follow(ctx context.Context) error {
+	seat := w.Watches.Enter(w.revision, w.selected.topics())
+	defer seat.Leave()
+	for {
+		changes, revision, seated := seat.Take()
+		if err := w.deliver(changes, revision); err != nil || !seated {
+			return err
+		}
+		if err := w.await(ctx, seat.News()); err != nil {
+			return err
+		}
 	}
+}
+
+// deliver sends a bookmark if one is due, and then those of the changes up to a revision that are selected.
+func (w *watch) deliver(changes []store.Change, revision int64) error {
+	if len(changes) == 0 {
+		w.revision = revision
+	}
+	if w.bookmark {
+		if err := w.send(nil); err != nil {
+			return err
+		}
+	}
+	w.revision, w.bookmark = revision, false
+	if seen := w.selected.see(changes); len(seen) > 0 {
+		return w.send(seen)
+	}
+	return nil
+}
+
+// await returns when there is news, a bookmark is due or the watch must end.
+func (w *watch) await(ctx context.Context, news <-chan struct{}) error {
+	select {
+	case <-news:
+	case <-w.bookmarks.C:
+		w.bookmark = true
+	case <-w.Stopping:
+		return errStopping()
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 // topics returns the ways to tell the changes that may be selected, the likely narrowest first.
@@ -126,9 +154,10 @@ func (s *Service) watchStart(ctx context.Context, cursor string) (int64, error) 
 
 // send gives up on a watcher that has stopped reading. Returning from the handler
 // ends the stream, and with it the Send that is stuck.
-func (s *Service) send(stream apiv1.ResourceService_WatchServer, changes []*apiv1.Change, revision int64) error {
+func (w *watch) send(changes []*apiv1.Change) error {
 	sent := make(chan error, 1)
-	go func() { sent <- stream.Send(&apiv1.WatchResponse{Changes: changes, Cursor: s.Store.Version(revision)}) }()
+	response := &apiv1.WatchResponse{Changes: changes, Cursor: w.Store.Version(w.revision)}
+	go func() { sent <- w.stream.Send(response) }()
 	select {
 	case err := <-sent:
 		return err
@@ -151,16 +180,16 @@ func (s selection) see(changes []store.Change) []*apiv1.Change {
 		if previous := c.GetPreviousLabels(); previous != nil {
 			matched = s.labels.Matches(previous.GetLabels())
 		}
-		change := &apiv1.Change{Type: c.GetType(), Resource: c.GetResource()}
+		as := c.GetType()
 		switch {
 		case !matches && !matched:
 			continue
 		case !matched:
-			change.Type = apiv1.ChangeType_CHANGE_TYPE_ADDED
+			as = apiv1.ChangeType_CHANGE_TYPE_ADDED
 		case !matches:
-			change.Type = apiv1.ChangeType_CHANGE_TYPE_DELETED
+			as = apiv1.ChangeType_CHANGE_TYPE_DELETED
 		}
-		seen = append(seen, change)
+		seen = append(seen, c.Seen(as))
 	}
 	return seen
 }

@@ -63,7 +63,7 @@ func (in *Gatherer) fillConfig(config *store.Record) (filled, error) {
 }
 
 func (in *Gatherer) fillForProvider(r *store.Record, kind *kinds.Kind, envelope kinds.Envelope) (filled, error) {
-	f, doc, err := in.fill(r, string(envelope.ForProvider))
+	f, doc, err := in.fill(r, envelope.ForProvider)
 	if err != nil || store.Deleting(r) {
 		// A delete goes by the bound name, and must not wait for inputs that have gone.
 		f.waiting, f.problem = "", ""

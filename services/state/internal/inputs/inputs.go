@@ -53,19 +53,20 @@ func New(tx *store.Tx, k *seal.Ring, records []*store.Record) *Gatherer {
 
 // LoadRelated reads in one round trip what the records depend on.
 func LoadRelated(tx *store.Tx, records []*store.Record) {
-	var needs store.Needs
+	related := map[string]bool{}
+	var last *kinds.Kind
 	for _, r := range records {
 		for _, ref := range r.GetReferences() {
-			needs.Related = append(needs.Related, ref.GetKey())
+			related[ref.GetKey()] = true
 		}
-		if kind := graph.Kind(tx, r); kind.Source() != "" {
-			needs.Related = append(needs.Related, kind.Source())
+		if kind := graph.Kind(tx, r); kind != last && kind.Source() != "" {
+			related[kind.Source()], last = true, kind
 		}
 		if name := r.GetConnectionSecret(); name != "" {
-			needs.Related = append(needs.Related, graph.SecretKey(r, name))
+			related[graph.SecretKey(r, name)] = true
 		}
 	}
-	tx.Load(needs)
+	tx.Load(store.Needs{Related: slices.Collect(maps.Keys(related))})
 }
 
 // Unknown is what is Pending among a resource's inputs. Each is named by the
@@ -130,8 +131,8 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *kinds.K
 		return Unknown{}, err
 	}
 	unknown := Unknown{Fields: own.unknown}
-	if from := slices.Sorted(maps.Values(config.unknown)); len(from) > 0 {
-		unknown.Config = from[0]
+	if len(config.unknown) > 0 {
+		unknown.Config = slices.Min(slices.Collect(maps.Values(config.unknown)))
 	}
 	if name := envelope.WriteConnectionSecretToRef.Name; name != "" && !m.GetDeleting() {
 		if secret := in.tx.Get(graph.SecretKey(r, name)); secret != nil && !graph.MayWrite(in.tx, r, secret) {

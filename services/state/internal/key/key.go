@@ -5,6 +5,7 @@ package key
 
 import (
 	"strings"
+	"sync/atomic"
 
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -22,9 +23,20 @@ func Of(r *apiv1.Resource) string {
 
 // KindOf returns the name of a resource's kind.
 func KindOf(r *apiv1.Resource) string {
-	group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
-	return manifest.KindName(group, r.GetKind())
+	place := &spellings[(len(r.GetApiVersion())+7*len(r.GetKind()))%len(spellings)]
+	s := place.Load()
+	if s == nil || s.apiVersion != r.GetApiVersion() || s.kind != r.GetKind() {
+		group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
+		s = &spelling{r.GetApiVersion(), r.GetKind(), manifest.KindName(group, r.GetKind())}
+		place.Store(s)
+	}
+	return s.name
 }
+
+// spellings has the latest answers of KindOf, which is asked dozens of times in each pass.
+var spellings [32]atomic.Pointer[spelling]
+
+type spelling struct{ apiVersion, kind, name string }
 
 // Split is the inverse of New.
 func Split(key string) (kind, namespace, name string) {

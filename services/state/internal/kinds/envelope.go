@@ -16,10 +16,11 @@ const DefaultConfig = "default"
 
 // Envelope is the part of a spec that all managed kinds share.
 type Envelope struct {
-	ForProvider                json.RawMessage `json:"forProvider"`
-	ProviderConfigRef          ConfigRef       `json:"providerConfigRef"`
-	WriteConnectionSecretToRef NameRef         `json:"writeConnectionSecretToRef"`
-	DeletionPolicy             string          `json:"deletionPolicy"`
+	// ForProvider is JSON text.
+	ForProvider                string    `json:"-"`
+	ProviderConfigRef          ConfigRef `json:"providerConfigRef"`
+	WriteConnectionSecretToRef NameRef   `json:"writeConnectionSecretToRef"`
+	DeletionPolicy             string    `json:"deletionPolicy"`
 	// ManagementPolicies is nil when it is not given, which is not the empty list.
 	ManagementPolicies []string `json:"managementPolicies"`
 	IgnoreFields       []string `json:"ignoreFields"`
@@ -50,20 +51,18 @@ type ConfigRef struct {
 
 // ParseEnvelope reads the spec of a stored managed resource.
 func ParseEnvelope(spec string) (Envelope, error) {
-	var e Envelope
 	// Every pass and every check for drift comes through here, and encoding/json would read
 	// forProvider twice only to copy it. A stored spec is known to be JSON.
 	forProvider := gjson.Get(spec, "forProvider")
+	if len(spec) == len(`{"forProvider":}`)+len(forProvider.Raw) && forProvider.Exists() {
+		return Envelope{ForProvider: forProvider.Raw}, nil
+	}
 	if forProvider.Index > 0 {
 		spec = spec[:forProvider.Index] + "0" + spec[forProvider.Index+len(forProvider.Raw):]
 	}
-	if spec != `{"forProvider":0}` {
-		if err := json.Unmarshal([]byte(spec), &e); err != nil {
-			return Envelope{}, fmt.Errorf("read a stored spec: %w", err)
-		}
-	}
-	if forProvider.Exists() {
-		e.ForProvider = json.RawMessage(forProvider.Raw)
+	e := Envelope{ForProvider: forProvider.Raw}
+	if err := json.Unmarshal([]byte(spec), &e); err != nil {
+		return Envelope{}, fmt.Errorf("read a stored spec: %w", err)
 	}
 	return e, nil
 }

@@ -22,7 +22,8 @@ const (
 	// term is how long the holder publishes between renewals.
 	term = time.Second
 	// gather is the pause after a publication, in which a busy log fills the next message.
-	gather = 5 * time.Millisecond
+	// It is longer after one that had the changes of a load.
+	gather, gatherLoad = 5 * time.Millisecond, 20 * time.Millisecond
 )
 
 // publisher sends each change at least once: after a crash, the next holder
@@ -93,7 +94,11 @@ func (p *publisher) publishNext(ctx context.Context, end time.Time) error {
 		failpoint.Hit("state/after-publish")
 		p.published = part[len(part)-1].Revision
 	}
-	lifecycle.Sleep(ctx, gather)
+	if len(changes) > store.SmallOp {
+		lifecycle.Sleep(ctx, gatherLoad)
+	} else {
+		lifecycle.Sleep(ctx, gather)
+	}
 	return nil
 }
 

@@ -22,27 +22,41 @@ const (
 	scanRest = 20
 	// transit is how long a wake-up may take from its commit to its queue.
 	transit = time.Second
+	// fillTime is how long after one wake-up of a load the next may wait to fill. All that
+	// follows from a wake-up is batched as it was.
+	fillTime = 50 * time.Millisecond
 )
 
 func (r *Relay) announce(ctx context.Context) {
+	byLane := map[workerv1.Lane][]store.Announcement{}
+	// While it is set, a load's wake-ups go only when they are full.
+	var filling <-chan time.Time
 	for {
 		select {
 		case announcements := <-r.Store.Announcements():
-			byLane := map[workerv1.Lane][]store.Announcement{}
 			for _, a := range announcements {
 				byLane[a.Lane] = append(byLane[a.Lane], a)
 			}
-			for _, lane := range bus.Lanes() {
-				size := bus.WakeupItems
-				if lane == workerv1.Lane_LANE_SWEEP {
-					size = 1 // Each is long work, which should spread over the workers.
-				}
-				for part := range slices.Chunk(byLane[lane], size) {
-					r.wake(ctx, lane, part)
-				}
-			}
+		case <-filling:
+			filling = nil
 		case <-ctx.Done():
 			return
+		}
+		for _, lane := range bus.Lanes() {
+			size, due := bus.WakeupItems, byLane[lane]
+			if lane == workerv1.Lane_LANE_SWEEP {
+				size = 1 // Each is long work, which should spread over the workers.
+			}
+			if byLane[lane] = nil; lane == workerv1.Lane_LANE_BULK && filling != nil {
+				full := len(due) - len(due)%size
+				due, byLane[lane] = due[:full], due[full:]
+			}
+			for part := range slices.Chunk(due, size) {
+				r.wake(ctx, lane, part)
+			}
+			if lane == workerv1.Lane_LANE_BULK && len(due) > 0 {
+				filling = time.After(fillTime)
+			}
 		}
 	}
 }

@@ -54,8 +54,7 @@ func (f *flush) auditLog() {
 		serials, generations = append(serials, f.NextSerial()), append(generations, d.generation)
 	}
 	f.exec(len(serials), `INSERT INTO audit (serial, actor, method, action, key, uid, generation, at)
-		SELECT serial, actor, method, action, key, nullif(uid, '')::uuid, generation, $8
-		FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[]) u (serial, actor, method, action, key, uid, generation)`,
+		SELECT unnest($1::bigint[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]), nullif(unnest($6::text[]), '')::uuid, unnest($7::bigint[]), $8`,
 		serials, actors, methods, actions, keys, uids, generations, f.Now)
 }
 

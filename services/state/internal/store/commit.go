@@ -2,35 +2,36 @@ package store
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"google.golang.org/protobuf/proto"
+	"golang.org/x/sync/errgroup"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// flush builds the one round trip that stores a batch: a statement for each
+// manyRecords take long enough to encode that Postgres should store the rest of their batch meanwhile.
+const manyRecords = 32
+
+// flush builds the round trip that stores a batch: a statement for each
 // table and sort of change, whose parameters are arrays with an element a row.
 type flush struct {
 	*Tx
 	batch         pgx.Batch
 	announcements []Announcement
+	scratch       *scratch
+	encoded       map[*apiv1.Resource][]byte
 }
 
 // commit stores what the operations have done, and returns the work that is now due.
-func (tx *Tx) commit() ([]Announcement, error) {
-	f := &flush{Tx: tx}
-	f.resources()
-	f.termIndex()
+func (tx *Tx) commit(scratch *scratch) ([]Announcement, error) {
+	defer scratch.reset()
+	f := &flush{Tx: tx, scratch: scratch, encoded: make(map[*apiv1.Resource][]byte, len(tx.records.changed))}
 	f.references()
 	f.bindings()
-	f.changeLog()
 	f.eventLog()
 	f.movedEvents()
 	f.historyRows()
@@ -42,10 +43,21 @@ func (tx *Tx) commit() ([]Announcement, error) {
 	f.workRows()
 	f.wakeRows()
 	f.sweepRows()
-	f.batch.Queue(`UPDATE store SET revision = $1, serial = $2 WHERE only_row`, tx.revision, tx.serial)
+	var ahead errgroup.Group
+	if len(tx.records.changed) >= manyRecords && tx.err == nil {
+		first := f.batch
+		f.batch = pgx.Batch{}
+		ahead.Go(func() error { return tx.db.SendBatch(tx.ctx, &first).Close() })
+	}
+	queueRecords := f.resources()
+	f.termIndex()
+	f.changeLog()
+	f.batch.Queue(`UPDATE store SET revision = $1, serial = $2 WHERE only_row`, tx.revision, tx.NextSerial())
+	// pgx copies all that it has encoded whenever its buffer is full, so the bulk goes last.
+	queueRecords()
 	f.batch.Queue(`COMMIT`)
-	if tx.err != nil {
-		return nil, tx.err
+	if err := cmp.Or(ahead.Wait(), tx.err); err != nil {
+		return nil, err
 	}
 	err := tx.db.SendBatch(tx.ctx, &f.batch).Close()
 	return f.announcements, err
@@ -56,67 +68,6 @@ func (f *flush) exec(rows int, sql string, args ...any) {
 	if rows > 0 {
 		f.batch.Queue(sql, args...)
 	}
-}
-
-func (f *flush) encode(m proto.Message) []byte {
-	encoded, err := proto.Marshal(m)
-	if err != nil {
-		f.err = fmt.Errorf("%w: %w", errUnreadable, err)
-	}
-	return encoded
-}
-
-type resourceColumns struct {
-	uids, keys, sweeps, labels, conditions []string
-	deleting                               []bool
-	records                                [][]byte
-	// A health of zero leaves it and the conditions as they are, and a negative readyIn leaves that.
-	healths []int16
-	readyIn []float32
-}
-
-const resourceRows = `(SELECT uid::uuid, key, nullif(sweep, '') AS sweep, nullif(labels, 'null')::jsonb AS labels, deleting, record,
-		nullif(health, 0) AS health, nullif(conditions, '') AS conditions,
-		CASE WHEN ready_in >= 0 THEN now() END AS ready_at, CASE WHEN ready_in >= 0 THEN ready_in END AS ready_in
-	FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bool[], $6::bytea[], $7::smallint[], $8::text[], $9::real[])
-		u (uid, key, sweep, labels, deleting, record, health, conditions, ready_in)) n`
-
-func (c *resourceColumns) args() []any {
-	return []any{c.uids, c.keys, c.sweeps, c.labels, c.deleting, c.records, c.healths, c.conditions, c.readyIn}
-}
-
-func (f *flush) resources() {
-	var removed []string
-	var added, updated resourceColumns
-	for uid, r := range f.records.changed {
-		if r == nil {
-			removed = append(removed, uid)
-			continue
-		}
-		c := &updated
-		if f.records.stored[uid] == nil {
-			c = &added
-		}
-		labels := []byte("null")
-		if set := r.GetResource().GetMetadata().GetLabels(); len(set) > 0 {
-			labels, _ = json.Marshal(set) // A map of strings always encodes.
-		}
-		c.uids, c.keys, c.sweeps = append(c.uids, uid), append(c.keys, key.Of(r.GetResource())), append(c.sweeps, r.GetSweep())
-		health, conditions := f.judge(f.records.stored[uid], r)
-		if r.Trouble = f.records.stored[uid].GetTrouble(); health != 0 {
-			r.Trouble = trouble(health)
-		}
-		c.labels, c.deleting, c.records = append(c.labels, string(labels)), append(c.deleting, Deleting(r)), append(c.records, f.encode(r))
-		c.healths, c.conditions, c.readyIn = append(c.healths, int16(health)), append(c.conditions, conditions), append(c.readyIn, f.readyIn(f.records.stored[uid], r))
-	}
-	// Additions go last, since a new resource may reuse the key of one that was removed or moved.
-	f.exec(len(removed), `DELETE FROM resources WHERE uid = ANY($1::text[]::uuid[])`, removed)
-	f.exec(len(updated.uids), `UPDATE resources r SET key = n.key, sweep = n.sweep, labels = n.labels, deleting = n.deleting, record = n.record,
-			health = coalesce(n.health, r.health), conditions = coalesce(n.conditions, r.conditions),
-			ready_at = coalesce(n.ready_at, r.ready_at), ready_in = coalesce(n.ready_in, r.ready_in)
-		FROM `+resourceRows+` WHERE r.uid = ANY(ARRAY[n.uid])`, updated.args()...)
-	f.exec(len(added.uids), `INSERT INTO resources (uid, key, sweep, labels, deleting, record, health, conditions, ready_at, ready_in)
-		SELECT * FROM `+resourceRows, added.args()...)
 }
 
 func (f *flush) references() {
@@ -156,25 +107,15 @@ func targets(r *Record) []string {
 	return slices.Compact(all)
 }
 
-func (f *flush) changeLog() {
-	revisions, changes := make([]int64, len(f.changes)), make([][]byte, len(f.changes))
-	for i := range f.changes {
-		c := &f.changes[i]
-		revisions[i], changes[i] = c.Revision, f.encode(c.Change)
-		c.size = len(changes[i])
-	}
-	f.exec(len(changes), `INSERT INTO changes (revision, change, at) SELECT *, $3 FROM unnest($1::bigint[], $2::bytea[])`, revisions, changes, f.Now)
-}
-
 func (f *flush) requestLog() {
 	var ids []string
 	var digests, responses [][]byte
 	var refused []bool
 	for id, r := range f.requests.changed {
-		ids, digests, responses, refused = append(ids, id), append(digests, r.Digest), append(responses, r.Response), append(refused, r.Refused)
+		ids, digests, responses, refused = append(ids, id), append(digests, r.Digest), append(responses, f.compress(r.Response)), append(refused, r.Refused)
 	}
-	f.exec(len(ids), `INSERT INTO requests (id, digest, response, refused, at) SELECT *, $5 FROM unnest($1::text[], $2::bytea[], $3::bytea[], $4::bool[])`,
-		ids, digests, responses, refused, f.Now)
+	f.exec(len(ids), `INSERT INTO requests (at, id, digest, refused, response) SELECT $1, unnest($2::text[]), unnest($3::bytea[]), unnest($4::bool[]), unnest($5::bytea[])`,
+		f.Now, ids, digests, refused, responses)
 }
 
 func (f *flush) workRows() {

@@ -10,8 +10,10 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/setpoint/setpoint/internal/passes"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 )
 
@@ -33,7 +35,7 @@ type Event struct {
 type occurrence struct {
 	Event
 	traceparent string
-	pass        *apiv1.Pass
+	pass        *storev1.Pass
 }
 
 // Record stores an event, or counts it once more if it is a repeat.
@@ -50,7 +52,7 @@ type EventMark int
 func (tx *Tx) MarkEvents() EventMark { return EventMark(len(tx.events)) }
 
 // Attach keeps a pass with the last event about a UID since a mark, and reports whether there is one.
-func (tx *Tx) Attach(since EventMark, uid string, pass *apiv1.Pass) bool {
+func (tx *Tx) Attach(since EventMark, uid string, pass *storev1.Pass) bool {
 	for i := len(tx.events) - 1; i >= int(since); i-- {
 		if tx.events[i].UID == uid {
 			tx.events[i].pass = pass
@@ -62,7 +64,7 @@ func (tx *Tx) Attach(since EventMark, uid string, pass *apiv1.Pass) bool {
 
 func (f *flush) eventLog() {
 	var keys, uids, reasons, messages, traces []string
-	var fingerprints, passes [][]byte
+	var fingerprints, encodedPasses [][]byte
 	var serials, counts []int64
 	var types []int32
 	// One statement cannot touch a row twice, so repeats within the batch fold here.
@@ -74,11 +76,11 @@ func (f *flush) eventLog() {
 		}
 		if row, repeat := rows[e.Event]; repeat {
 			if counts[row]++; pass != nil {
-				passes[row] = pass
+				encodedPasses[row] = pass
 			}
 			continue
 		}
-		passes = append(passes, pass)
+		encodedPasses = append(encodedPasses, pass)
 		rows[e.Event] = len(keys)
 		sum := sha256.Sum256([]byte(e.UID + e.Type.String() + e.Reason + "\n" + e.Message))
 		keys, uids, fingerprints = append(keys, e.Key), append(uids, e.UID), append(fingerprints, sum[:fingerprintBytes])
@@ -86,22 +88,20 @@ func (f *flush) eventLog() {
 		serials, counts, types = append(serials, f.NextSerial()), append(counts, 1), append(types, int32(e.Type))
 	}
 	f.exec(len(keys), `INSERT INTO events AS e (key, fingerprint, uid, serial, type, reason, message, count, trace_id, passes, first_at, last_at)
-		SELECT key, fingerprint, uid, serial, type, reason, message, count, trace_id, array_remove(ARRAY[pass], NULL), $10, $10
-		FROM unnest($1::text[], $2::bytea[], $3::text[]::uuid[], $4::bigint[], $5::int[], $6::text[], $7::text[], $8::bigint[], $9::text[], $11::bytea[])
-			u (key, fingerprint, uid, serial, type, reason, message, count, trace_id, pass)
+		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::text[])::uuid, unnest($4::bigint[]), unnest($5::int[]), unnest($6::text[]), unnest($7::text[]),
+			unnest($8::bigint[]), unnest($9::text[]), array_remove(ARRAY[unnest($11::bytea[])], NULL), $10, $10
 		ON CONFLICT (key, fingerprint) DO UPDATE
 		SET serial = excluded.serial, count = e.count + excluded.count, last_at = excluded.last_at, trace_id = excluded.trace_id,
 			passes = (e.passes || excluded.passes)[cardinality(e.passes || excluded.passes) + 1 - `+keptPasses+`:]`,
-		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now, passes)
+		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now, encodedPasses)
 }
 
 // movedEvents takes a resource's events along to its new name.
 func (f *flush) movedEvents() {
 	var uids, from, to []string
 	for uid, r := range f.records.changed {
-		was, is := f.records.stored[uid].GetResource(), r.GetResource()
-		if was != nil && is != nil && (was.GetMetadata().GetName() != is.GetMetadata().GetName() || was.GetMetadata().GetNamespace() != is.GetMetadata().GetNamespace()) {
-			uids, from, to = append(uids, uid), append(from, key.Of(was)), append(to, key.Of(is))
+		if was := f.records.stored[uid]; was != nil && r != nil && renamed(was, r) {
+			uids, from, to = append(uids, uid), append(from, key.Of(was.GetResource())), append(to, key.Of(r.GetResource()))
 		}
 	}
 	f.exec(len(uids), `UPDATE events e SET key = m.new FROM unnest($1::text[]::uuid[], $2::text[], $3::text[]) m (uid, old, new)
@@ -154,12 +154,15 @@ func (s *Store) events(ctx context.Context, q EventQuery, rest string) ([]*apiv1
 	err = eachRow(rows, func(rows pgx.Rows) error {
 		var k string
 		var first, latest time.Time
-		var passes [][]byte
+		var encodedPasses [][]byte
 		e := &apiv1.Event{Resource: &apiv1.ResourceRef{}}
-		err := rows.Scan(&k, &e.Resource.Uid, &last, (*int32)(&e.Type), &e.Reason, &e.Message, &e.Count, &first, &latest, &e.TraceId, &passes)
-		for _, encoded := range passes {
-			e.Passes = append(e.Passes, &apiv1.Pass{})
-			err = errors.Join(err, decode(encoded, e.Passes[len(e.Passes)-1]))
+		err := rows.Scan(&k, &e.Resource.Uid, &last, (*int32)(&e.Type), &e.Reason, &e.Message, &e.Count, &first, &latest, &e.TraceId, &encodedPasses)
+		for _, encoded := range encodedPasses {
+			stored := &storev1.Pass{}
+			if err = errors.Join(err, decode(encoded, stored)); stored.GetPass() != nil {
+				stored.Pass.Steps = passes.Steps(stored.GetTimeline())
+				e.Passes = append(e.Passes, stored.GetPass())
+			}
 		}
 		e.Resource.Kind, e.Resource.Namespace, e.Resource.Name = key.Split(k)
 		e.FirstTime, e.LastTime = timestamppb.New(first), timestamppb.New(latest)

@@ -3,28 +3,10 @@ package store
 import (
 	"context"
 	"sync"
-
-	"github.com/jackc/pgx/v5"
-
-	"github.com/setpoint/setpoint/services/state/internal/fault"
-	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
 )
 
-const (
-	// feedBytes is kept beside the latest batch. Decoded, it takes twice as much.
-	feedBytes   = 1 << 20
-	pageChanges = 1000
-)
-
-// Change is one revision in the change log. It is shared, and must not be changed.
-type Change struct {
-	*storev1.Change
-	Revision int64
-	Key      string
-
-	size int
-}
+// feedBytes is kept beside the latest batch. With the decoded changes, it takes three times as much.
+const feedBytes = 1 << 20
 
 // feed keeps the end of the change log in memory. Readers pull from it, each at
 // its own pace, so a slow one delays no one.
@@ -111,31 +93,7 @@ func (s *Store) ChangesAfter(ctx context.Context, revision int64) ([]Change, <-c
 	if len(changes) > 0 || !behind {
 		return changes, advanced, nil
 	}
-	rows, err := s.reads.Query(ctx, `SELECT revision, change FROM (
-			SELECT revision, change, sum(length(change)) OVER (ORDER BY revision ROWS UNBOUNDED PRECEDING) - length(change) AS before
-			FROM changes WHERE revision > $1 AND revision <= $1 + $2) page
-		WHERE before < $3 ORDER BY revision`, revision, int64(pageChanges), pageBytes)
-	if err != nil {
-		return nil, nil, unavailable(err)
-	}
-	err = eachRow(rows, func(rows pgx.Rows) error {
-		var encoded []byte
-		c := Change{Change: &storev1.Change{}}
-		if err := rows.Scan(&c.Revision, &encoded); err != nil {
-			return err
-		}
-		err := decode(encoded, c.Change)
-		c.Key, c.size = key.Of(c.GetResource()), len(encoded)
-		changes = append(changes, c)
-		return err
-	})
-	if err != nil {
-		return nil, nil, unavailable(err)
-	}
-	// Revisions have no gaps, so one that is missing was pruned.
-	if len(changes) == 0 || changes[len(changes)-1].Revision != revision+int64(len(changes)) {
-		return nil, nil, fault.New(fault.CursorExpired, "the changes after this cursor are no longer kept; list again")
-	}
+	changes, err := s.readChanges(ctx, revision)
 	s.feed.append(changes)
-	return changes, advanced, nil
+	return changes, advanced, err
 }

@@ -8,14 +8,31 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// statusOf parses a status once for a batch, which holds the lock meanwhile.
-func (tx *Tx) statusOf(r *Record) status.Status {
-	text := r.GetResource().GetStatus()
+// parsedStatus is a status without its observation, and its column conditions.
+type parsedStatus struct {
+	status.Status
+	terms string
+}
+
+// statusOf parses a status once for a batch, which holds the lock meanwhile. Many in a
+// batch differ only in what was observed.
+func (tx *Tx) statusOf(r *Record) parsedStatus {
+	text := status.WithoutAtProvider(r.GetResource().GetStatus())
 	s, parsed := tx.statuses[text]
-	if !parsed {
-		s, _ = status.ParseOpen(text) // What cannot be read is not Ready.
-		tx.statuses[text] = s
+	if parsed {
+		return s
 	}
+	s.Status, _ = status.ParseOpen(text) // What cannot be read is not Ready.
+	terms := []byte{' '}
+	for _, c := range s.Conditions {
+		for _, value := range [...]string{c.Status, c.Reason} {
+			if term := ConditionTerm(c.Type, value); term != "" {
+				terms = append(append(terms, term...), ' ')
+			}
+		}
+	}
+	s.terms = string(terms)
+	tx.statuses[text] = s
 	return s
 }
 
@@ -24,15 +41,8 @@ func (tx *Tx) judge(stored, r *Record) (apiv1.Health, string) {
 	if stored != nil && stored.GetResource().GetStatus() == r.GetResource().GetStatus() && GenerationOf(stored) == GenerationOf(r) && Deleting(stored) == Deleting(r) {
 		return apiv1.Health_HEALTH_UNSPECIFIED, ""
 	}
-	s, terms := tx.statusOf(r), []byte{' '}
-	for _, c := range s.Conditions {
-		for _, value := range [...]string{c.Status, c.Reason} {
-			if term := ConditionTerm(c.Type, value); term != "" {
-				terms = append(append(terms, term...), ' ')
-			}
-		}
-	}
-	return health.Judge(r.GetResource().GetMetadata(), s), string(terms)
+	s := tx.statusOf(r)
+	return health.Judge(r.GetResource().GetMetadata(), s.Status), s.terms
 }
 
 // readyIn returns how many seconds r took to become Ready, or -1 unless this batch has seen it do so.

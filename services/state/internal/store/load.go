@@ -1,19 +1,14 @@
 package store
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/services/state/internal/key"
 )
-
-var errUnreadable = errors.New("a stored row cannot be read")
 
 // Needs names rows to read in one round trip.
 type Needs struct {
@@ -74,10 +69,12 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 		_, err := tx.scanRecord(rows)
 		return err
 	}
+	keys := slices.Concat(needs.Keys, needs.Related, tx.recent.lendByUID(tx, needs.UIDs))
+	tx.recent.lendByKey(tx, keys)
 	// The id of a sweep is no UID, and would fail the cast.
 	uids := slices.DeleteFunc(tx.records.unknown(needs.UIDs), func(id string) bool { return uuid.Validate(id) != nil })
 	read(`SELECT record FROM resources WHERE uid = ANY($1::text[]::uuid[])`, uids, scanRecord)
-	read(`SELECT record FROM resources WHERE key = ANY($1)`, tx.uids.unknown(slices.Concat(needs.Keys, needs.Related)), scanRecord)
+	read(`SELECT record FROM resources WHERE key = ANY($1)`, tx.uids.unknown(keys), scanRecord)
 	read(`SELECT `+workColumns+` FROM work WHERE id = ANY($1)`, tx.work.unknown(needs.Work), func(rows pgx.Rows) error {
 		w, err := scanWork(rows)
 		tx.work.load(w.ID, w)
@@ -93,7 +90,9 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 		var id string
 		r := &Request{}
 		err := rows.Scan(&id, &r.Digest, &r.Response, &r.Refused)
-		tx.requests.load(id, r)
+		if tx.requests.load(id, r); err == nil {
+			r.Response, err = decompress(r.Response)
+		}
 		return err
 	})
 	workers := slices.DeleteFunc(slices.Clone(needs.Workers), func(id string) bool {
@@ -121,13 +120,19 @@ func (tx *Tx) scanRecord(rows pgx.Rows, more ...any) (string, error) {
 	if err := decode(encoded, r); err != nil {
 		return "", err
 	}
-	uid := UID(r)
+	k := key.Of(r.GetResource())
+	tx.know(r, k)
+	tx.recent.keep(kept{r, k, len(encoded)})
+	return UID(r), nil
+}
+
+// know notes a stored record.
+func (tx *Tx) know(r *Record, k string) {
 	// Without the lock a row may change between reads, and the first reading stands.
-	if tx.records.stored[uid] == nil {
-		tx.records.load(uid, r)
+	if tx.records.stored[UID(r)] == nil {
+		tx.records.load(UID(r), r)
 	}
-	tx.uids.load(key.Of(r.GetResource()), uid)
-	return uid, nil
+	tx.uids.load(k, UID(r))
 }
 
 // query runs a statement of its own, unless the batch has failed already.
@@ -149,11 +154,4 @@ func eachRow(rows pgx.Rows, scan func(pgx.Rows) error) error {
 		}
 	}
 	return rows.Err()
-}
-
-func decode(encoded []byte, into proto.Message) error {
-	if err := proto.Unmarshal(encoded, into); err != nil {
-		return fmt.Errorf("%w: %w", errUnreadable, err)
-	}
-	return nil
 }

@@ -55,6 +55,6 @@ func (s *Store) Prune(ctx context.Context, retention Retention) error {
 // Oldest returns the revision after which the change log is whole.
 func (s *Store) Oldest(ctx context.Context) (int64, error) {
 	var revision int64
-	err := s.reads.QueryRow(ctx, `SELECT coalesce((SELECT min(revision) - 1 FROM changes), (SELECT revision FROM store))`).Scan(&revision)
+	err := s.reads.QueryRow(ctx, `SELECT coalesce((SELECT revision - count FROM changes ORDER BY revision LIMIT 1), (SELECT revision FROM store))`).Scan(&revision)
 	return revision, unavailable(err)
 }

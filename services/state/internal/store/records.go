@@ -66,9 +66,9 @@ func (tx *Tx) Put(r *Record) {
 		tx.supersede(old, r)
 	}
 	tx.noteReady(old, r)
-	was, is, revision := old.GetResource().GetMetadata(), r.GetResource().GetMetadata(), tx.revision
+	revision := tx.revision
 	switch {
-	case old != nil && (was.GetName() != is.GetName() || was.GetNamespace() != is.GetNamespace()):
+	case old != nil && renamed(old, r):
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_DELETED, proto.CloneOf(old.GetResource()), nil)
 		tx.uids.set(tx, key.Of(old.GetResource()), "")
 		tx.notify(old)

@@ -9,29 +9,37 @@ import (
 
 // unchecked is what no check for drift reads of a record that is bound to its thing. It is
 // half the cost of decoding one.
-var unchecked = omit(&Record{}, [][]protoreflect.Name{
-	{"applied"}, {"authorship"}, {"sweep"},
-	{"resource", "metadata", "labels"}, {"resource", "metadata", "annotations"}, {"resource", "metadata", "finalizers"},
-	{"resource", "metadata", "resource_version"}, {"resource", "metadata", "creation_timestamp"},
-	{"ledger", "create_pending_time"}, {"ledger", "create_succeeded_time"}, {"ledger", "doubt_absence_until"},
-})
+var (
+	uncheckedFields = [][]protoreflect.Name{
+		{"applied"}, {"authorship"}, {"sweep"},
+		{"resource", "metadata", "labels"}, {"resource", "metadata", "annotations"}, {"resource", "metadata", "finalizers"},
+		{"resource", "metadata", "resource_version"}, {"resource", "metadata", "creation_timestamp"},
+		{"ledger", "create_pending_time"}, {"ledger", "create_succeeded_time"}, {"ledger", "doubt_absence_until"},
+	}
+	unchecked          = omit(&Record{}, uncheckedFields)
+	uncheckedAndStatus = omit(&Record{}, append(uncheckedFields, []protoreflect.Name{"resource", "status"}))
+)
 
 // Swept returns a page of a sweep's records, in the order of their UIDs, leaving out those
 // that have a pass coming, and whether there may be more after its last. The records have
 // only what a check needs, so they stay apart from those of the Tx, and must not be Put.
-func (tx *Tx) Swept(id, afterUID string, limit int) (records []*Record, more bool) {
+func (tx *Tx) Swept(id, afterUID string, limit int, withStatus bool) (records []*Record, more bool) {
 	if afterUID == "" {
 		afterUID = "00000000-0000-0000-0000-000000000000"
 	}
 	var size int
 	var short []byte
+	omitted := uncheckedAndStatus
+	if withStatus {
+		omitted = unchecked
+	}
 	// As NOT EXISTS, the subquery would become a join that reads all the work for each page.
 	tx.query(func(rows pgx.Rows) error {
 		whole, r := rows.RawValues()[0], &Record{}
 		if size += len(whole); size > pageBytes && len(records) > 0 {
 			return nil
 		}
-		records, short = append(records, r), unchecked.copy(short[:0], whole)
+		records, short = append(records, r), omitted.copy(short[:0], whole)
 		if err := decode(short, r); err != nil || r.GetLedger().GetEstablished() {
 			return err
 		}

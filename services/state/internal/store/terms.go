@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,8 +14,14 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/selector"
 )
 
-// fewHolders is the most resources with a label, of any value, that are found through their terms.
-const fewHolders = 5000
+const (
+	// fewHolders is the most resources with a label, of any value, that are found through their terms.
+	fewHolders = 5000
+	// fewTerms is the most values of a label, and the most sets of names, that a negation goes through.
+	fewTerms = 100
+	// longestNames keeps a term within what an index can hold.
+	longestNames = 1000
+)
 
 // trouble returns a health if it has a term. The other two are those of an ordinary write,
 // which is not to pay for an index.
@@ -28,6 +35,17 @@ func trouble(h apiv1.Health) apiv1.Health {
 // healthTerm has no equals sign, and so is no label's.
 func healthTerm(h apiv1.Health) string { return health.Name(h) }
 
+// namesTerm reads " env team ", and so tells which labels a resource lacks. One with too many
+// passes for having none, which only makes it a candidate.
+func namesTerm(labels map[string]string) string {
+	if len(labels) > 0 {
+		if term := " " + strings.Join(slices.Sorted(maps.Keys(labels)), " ") + " "; len(term) <= longestNames {
+			return term
+		}
+	}
+	return " "
+}
+
 func labelsOf(r *Record) map[string]string { return r.GetResource().GetMetadata().GetLabels() }
 
 // termRows are rows of the table terms.
@@ -35,6 +53,7 @@ type termRows struct{ terms, keys []string }
 
 func (rows *termRows) add(r *Record) {
 	k := key.Of(r.GetResource())
+	rows.terms, rows.keys = append(rows.terms, namesTerm(labelsOf(r))), append(rows.keys, k)
 	for label, value := range labelsOf(r) {
 		rows.terms, rows.keys = append(rows.terms, label+"="+value), append(rows.keys, k)
 	}
@@ -48,9 +67,7 @@ func (f *flush) termIndex() {
 	var removed, added termRows
 	for uid, r := range f.records.changed {
 		was := f.records.stored[uid]
-		before, after := was.GetResource().GetMetadata(), r.GetResource().GetMetadata()
-		if was.GetTrouble() == r.GetTrouble() && maps.Equal(labelsOf(was), labelsOf(r)) &&
-			before.GetName() == after.GetName() && before.GetNamespace() == after.GetNamespace() {
+		if was.GetTrouble() == r.GetTrouble() && maps.Equal(labelsOf(was), labelsOf(r)) && !renamed(was, r) {
 			continue
 		}
 		if was != nil {
@@ -89,6 +106,17 @@ func (s *Store) candidates(ctx context.Context, r Range, limit int) (keys []stri
 	for _, l := range r.labels() {
 		switch {
 		case l.Negated:
+			// Each step skips to the next term: of the sets of names, and of the label's values. "!" follows the space.
+			probe(`WITH RECURSIVE found (term, high, place) AS (
+					SELECT (SELECT min(term) FROM terms WHERE term >= low AND term < high), high, 1
+					FROM (SELECT ' ' COLLATE "C", '!' COLLATE "C" UNION ALL SELECT $5::text || '=', $5::text || '>' WHERE $6::text[] IS NOT NULL) ranges (low, high)
+					UNION ALL
+					SELECT (SELECT min(term) FROM terms WHERE term > f.term AND term < high), high, place + 1 FROM found f WHERE term IS NOT NULL AND place <= $7::int),
+				many AS (SELECT FROM found WHERE term IS NOT NULL AND place > $7::int)
+				(SELECT key FROM found f, LATERAL (SELECT key FROM terms WHERE term = f.term AND `+within+` ORDER BY key LIMIT $4) k
+					WHERE strpos(f.term, ' ' || $5::text || ' ') = 0 AND f.term <> ALL(coalesce($6::text[], '{}')) AND NOT EXISTS (SELECT FROM many)
+					GROUP BY key ORDER BY key LIMIT $4)
+				UNION ALL SELECT '' FROM many`, l.Key, labelTerms(l), fewTerms)
 		case l.Values != nil:
 			anyOf(labelTerms(l)...)
 		default:

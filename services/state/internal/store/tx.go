@@ -7,7 +7,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 )
 
@@ -30,6 +29,8 @@ type Tx struct {
 	store *Store
 	db    querier
 	err   error
+	// recent is nil without the lock.
+	recent *recent
 
 	catalog     *kinds.Catalog
 	sealKey     string
@@ -62,7 +63,7 @@ type Tx struct {
 	referrers map[string][]string
 	workers   map[string]bool
 	// statuses holds those that have been parsed, by their text.
-	statuses map[string]status.Status
+	statuses map[string]parsedStatus
 
 	changes   []Change
 	events    []occurrence
@@ -77,7 +78,7 @@ type Tx struct {
 }
 
 func newTx(ctx context.Context, s *Store, db querier) *Tx {
-	return &Tx{ctx: ctx, store: s, db: db, referrers: map[string][]string{}, workers: map[string]bool{}, statuses: map[string]status.Status{}}
+	return &Tx{ctx: ctx, store: s, db: db, referrers: map[string][]string{}, workers: map[string]bool{}, statuses: map[string]parsedStatus{}}
 }
 
 // View runs fn on what is committed, without the lock. Nothing that it does is
@@ -171,6 +172,9 @@ func (o *overlay[V]) load(id string, v V) {
 func (o *overlay[V]) unknown(ids []string) []string {
 	var missing []string
 	var none V
+	if o.stored == nil && len(ids) > 0 {
+		o.stored = make(map[string]V, len(ids))
+	}
 	for _, id := range ids {
 		if _, known := o.get(id); !known {
 			o.load(id, none)
@@ -182,7 +186,7 @@ func (o *overlay[V]) unknown(ids []string) []string {
 
 func (o *overlay[V]) set(tx *Tx, id string, v V) {
 	if o.changed == nil {
-		o.changed = map[string]V{}
+		o.changed = make(map[string]V, len(o.stored))
 	}
 	old, wasChanged := o.changed[id]
 	o.changed[id] = v

@@ -82,7 +82,9 @@ func (s *Store) Run(ctx context.Context) error {
 
 type writer struct {
 	*Store
-	conn *pgx.Conn
+	conn    *pgx.Conn
+	recent  *recent
+	scratch scratch
 }
 
 // commit leaves each operation's result in its err.
@@ -148,11 +150,12 @@ func (w *writer) attempt(ctx context.Context, batch []*pending) error {
 		return err
 	}
 	failpoint.Hit("state/before-commit")
-	announcements, err := tx.commit()
+	announcements, err := tx.commit(&w.scratch)
 	if err != nil {
 		return err
 	}
 	failpoint.Hit("state/after-commit")
+	w.recent.serial = tx.serial
 	w.feed.append(tx.changes)
 	w.announce(announcements)
 	w.meter.count(tx, len(batch), time.Since(began))
@@ -165,7 +168,7 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 		if err != nil {
 			return nil, err
 		}
-		w.conn = conn
+		w.conn, w.recent = conn, newRecent()
 		encodeArraysAtOnce(conn.TypeMap())
 		// An acknowledged write must be on disk. Stronger settings are left as they are.
 		if _, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`); err != nil {
@@ -173,11 +176,16 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 		}
 	}
 	tx := newTx(ctx, w.Store, w.conn)
+	tx.recent = w.recent
 	var b pgx.Batch
 	// Each statement after the lock takes a snapshot of its own, which holds all
 	// that the previous holder committed.
 	b.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
-	return tx, tx.start(&b, `(SELECT * FROM store FOR UPDATE) locked`, needs)
+	if err := tx.start(&b, `(SELECT * FROM store FOR UPDATE) locked`, needs); err != nil {
+		return nil, err
+	}
+	w.recent.confirm(tx, needs)
+	return tx, tx.err
 }
 
 func (w *writer) run(tx *Tx, p *pending) (err error) {

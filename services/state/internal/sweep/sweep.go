@@ -35,6 +35,12 @@ func ID(kind, interval, uid, limited string) string {
 // Is reports whether a work id names a slice.
 func Is(id string) bool { return strings.HasPrefix(id, prefix) }
 
+// Kind returns the name of a slice's kind.
+func Kind(id string) string {
+	kind, _, _ := strings.Cut(strings.TrimPrefix(id, prefix), "/")
+	return kind
+}
+
 // Limited reports whether a slice is that of a rate-limited config.
 func Limited(id string) bool { return strings.Count(strings.TrimPrefix(id, prefix), "/") > 2 }
 

@@ -1,8 +1,8 @@
-// Package waiting lets watches sleep through the changes that cannot concern them.
+// Package waiting spares watches the changes that cannot concern them.
 //
 // One goroutine reads the change log for all that have caught up, and looks each change up
 // by its name, labels, namespace and kind. So a write costs the same however many watches
-// it does not concern. A watch that is woken reads the log itself, and does its own filtering.
+// it does not concern. A watch does its own filtering of what it is handed.
 package waiting
 
 import (
@@ -11,6 +11,12 @@ import (
 
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// A watch that has more than this waiting loses its seat, so one that has stopped reading holds little.
+const (
+	mailChanges = 32
+	mailBytes   = 64 << 10
 )
 
 // Topic is something that a change can have. Every change has the zero Topic.
@@ -36,58 +42,66 @@ type Log interface {
 	ChangesAfter(ctx context.Context, revision int64) ([]store.Change, <-chan struct{}, error)
 }
 
-// Room holds the watches that sleep. They are woken only while Run runs.
+// Room has a seat for each watch that has caught up. They get their changes only while Run runs.
 type Room struct {
 	log     Log
 	entered chan struct{}
 
 	mu sync.Mutex
-	// No sleeper has a change up to position that it has yet to be woken for.
+	// Each seat has been given all its changes up to position.
 	position int64
-	sleepers map[*Sleeper]bool
-	byTopic  map[Topic]map[*Sleeper]bool
+	seats    map[*Seat]bool
+	byTopic  map[Topic]map[*Seat]bool
 }
 
-// Sleeper is one watch's stay in a Room.
-type Sleeper struct {
-	room     *Room
-	topics   []Topic
+// Seat is one watch's stay in a Room.
+type Seat struct {
+	room   *Room
+	topics []Topic
+	news   chan struct{}
+
+	// revision is how far the watch has come once it has taken the mail.
 	revision int64
-	woken    chan struct{}
+	mail     []store.Change
+	bytes    int
 }
 
 // NewRoom returns an empty one.
 func NewRoom(log Log) *Room {
-	return &Room{log: log, entered: make(chan struct{}, 1), sleepers: map[*Sleeper]bool{}, byTopic: map[Topic]map[*Sleeper]bool{}}
+	return &Room{log: log, entered: make(chan struct{}, 1), seats: map[*Seat]bool{}, byTopic: map[Topic]map[*Seat]bool{}}
 }
 
-// Sleep starts the stay of a watch that has read up to a revision. Each choice is a list of
+// Enter starts the stay of a watch that has read up to a revision. Each choice is a list of
 // topics of which every change that concerns the watch has one. It must end in Leave.
-func (r *Room) Sleep(revision int64, choices [][]Topic) *Sleeper {
+func (r *Room) Enter(revision int64, choices [][]Topic) *Seat {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := &Sleeper{room: r, revision: revision, woken: make(chan struct{})}
-	if len(r.sleepers) == 0 {
+	s := &Seat{room: r, revision: revision, news: make(chan struct{}, 1)}
+	if len(r.seats) == 0 {
 		r.position = revision
-		select {
-		case r.entered <- struct{}{}:
-		default:
-		}
+		signal(r.entered)
 	} else if revision < r.position {
-		close(s.woken)
+		signal(s.news)
 		return s
 	}
-	s.topics, r.sleepers[s] = r.leastShared(choices), true
+	s.topics, r.seats[s] = r.leastShared(choices), true
 	for _, t := range s.topics {
 		if r.byTopic[t] == nil {
-			r.byTopic[t] = map[*Sleeper]bool{}
+			r.byTopic[t] = map[*Seat]bool{}
 		}
 		r.byTopic[t][s] = true
 	}
 	return s
 }
 
-// leastShared keeps a thousand watches for env=prod and a team each from all waking for env=prod.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// leastShared keeps a thousand watches for env=prod and a team each from all getting env=prod.
 func (r *Room) leastShared(choices [][]Topic) []Topic {
 	best, fewest := []Topic{{}}, -1
 	for _, topics := range choices {
@@ -102,35 +116,46 @@ func (r *Room) leastShared(choices [][]Topic) []Topic {
 	return best
 }
 
-// Woken is closed when the watch must read the log.
-func (s *Sleeper) Woken() <-chan struct{} { return s.woken }
+// News delivers when there is something to Take.
+func (s *Seat) News() <-chan struct{} { return s.news }
 
-// Leave returns the revision up to which nothing has concerned the watch.
-func (s *Sleeper) Leave() int64 {
+// Take returns the changes that may concern the watch, and the revision up to which there are no
+// others. If the watch has lost its seat, it must read the log from there by itself.
+func (s *Seat) Take() (changes []store.Change, revision int64, seated bool) {
 	s.room.mu.Lock()
 	defer s.room.mu.Unlock()
-	if s.room.sleepers[s] {
-		s.room.wake(s)
+	if seated = s.room.seats[s]; seated {
+		s.revision = max(s.revision, s.room.position)
 	}
-	return s.revision
+	changes, s.mail, s.bytes = s.mail, nil, 0
+	return changes, s.revision, seated
 }
 
-func (r *Room) wake(s *Sleeper) {
+// Leave ends the stay.
+func (s *Seat) Leave() {
+	s.room.mu.Lock()
+	defer s.room.mu.Unlock()
+	if s.room.seats[s] {
+		s.room.evict(s)
+	}
+}
+
+func (r *Room) evict(s *Seat) {
 	s.revision = max(s.revision, r.position)
-	delete(r.sleepers, s)
+	delete(r.seats, s)
 	for _, t := range s.topics {
 		if delete(r.byTopic[t], s); len(r.byTopic[t]) == 0 {
 			delete(r.byTopic, t)
 		}
 	}
-	close(s.woken)
+	signal(s.news)
 }
 
 // Run follows the log until ctx ends, and rests while the room is empty.
 func (r *Room) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		r.mu.Lock()
-		position, empty := r.position, len(r.sleepers) == 0
+		position, empty := r.position, len(r.seats) == 0
 		r.mu.Unlock()
 		var advanced <-chan struct{}
 		if !empty {
@@ -148,13 +173,13 @@ func (r *Room) Run(ctx context.Context) {
 	}
 }
 
-// pass wakes those whom changes concern. If the log has failed, each finds that out for itself.
+// pass hands changes to those whom they concern. If the log has failed, each finds that out for itself.
 func (r *Room) pass(changes []store.Change, failed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if failed {
-		for s := range r.sleepers {
-			r.wake(s)
+		for s := range r.seats {
+			r.evict(s)
 		}
 	}
 	for _, c := range changes {
@@ -162,22 +187,28 @@ func (r *Room) pass(changes []store.Change, failed bool) {
 		if c.Revision != r.position+1 {
 			continue
 		}
-		concern := func(t Topic) {
-			for s := range r.byTopic[t] {
-				if s.revision < c.Revision {
-					r.wake(s)
-				}
-			}
-		}
 		kind, namespace, name := key.Split(c.Key)
 		for _, t := range [...]Topic{{}, Kind(kind), Namespace(namespace), Name(name)} {
-			concern(t)
+			r.deliver(c, t)
 		}
 		for _, labels := range [...]map[string]string{c.GetResource().GetMetadata().GetLabels(), c.GetPreviousLabels().GetLabels()} {
 			for label, value := range labels {
-				concern(Label(label, value))
+				r.deliver(c, Label(label, value))
 			}
 		}
 		r.position = c.Revision
+	}
+}
+
+func (r *Room) deliver(c store.Change, t Topic) {
+	for s := range r.byTopic[t] {
+		switch {
+		case s.revision >= c.Revision:
+		case len(s.mail) == mailChanges || s.bytes+c.Size() > mailBytes:
+			r.evict(s)
+		default:
+			s.revision, s.mail, s.bytes = c.Revision, append(s.mail, c), s.bytes+c.Size()
+			signal(s.news)
+		}
 	}
 }

@@ -45,63 +45,81 @@ func start(t *testing.T) (*memoryLog, *Room) {
 	return log, room
 }
 
-func expect(t *testing.T, s *Sleeper, woken bool, revision int64) {
+// expect takes a seat's changes, by their revisions.
+func expect(t *testing.T, s *Seat, seated bool, revision int64, changes ...int64) {
 	t.Helper()
 	synctest.Wait()
-	got := false
-	select {
-	case <-s.Woken():
-		got = true
-	default:
+	told := len(s.News()) > 0
+	mail, reached, kept := s.Take()
+	var got []int64
+	for _, c := range mail {
+		got = append(got, c.Revision)
 	}
-	if left := s.Leave(); got != woken || left != revision {
-		t.Errorf("woken %t at %d, want %t at %d", got, left, woken, revision)
+	if kept != seated || reached != revision || !slices.Equal(got, changes) || told != (len(changes) > 0 || !seated) {
+		t.Errorf("got %v up to %d, seated %t, told %t; want %v up to %d, seated %t", got, reached, kept, told, changes, revision, seated)
 	}
 }
 
-func TestASleeperSkipsToJustBeforeItsChange(t *testing.T) {
+func TestASeatGetsJustItsChangesAndEachOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, room := start(t)
-		on := func(topic Topic) *Sleeper { return room.Sleep(0, [][]Topic{{topic}}) }
-		all, kind, name, gained, lost, idle := room.Sleep(0, nil), on(Kind("widget")), on(Name("b")), on(Label("team", "y")), on(Label("team", "z")), on(Namespace("other"))
+		on := func(topic Topic) *Seat { return room.Enter(0, [][]Topic{{topic}}) }
+		all, kind, name, gained, lost, idle := room.Enter(0, nil), on(Kind("widget")), on(Name("b")), on(Label("team", "y")), on(Label("team", "z")), on(Namespace("other"))
+		kept := on(Label("team", "x"))
 		log.add("a", "x", "x")
 		log.add("b", "x", "x")
 		log.add("c", "y", "z")
 		log.add("d", "x", "x")
-		expect(t, all, true, 0)
-		expect(t, kind, true, 0)
-		expect(t, name, true, 1)
-		expect(t, gained, true, 2)
-		expect(t, lost, true, 2)
+		expect(t, all, true, 4, 1, 2, 3, 4)
+		expect(t, kind, true, 4, 1, 2, 3, 4)
+		expect(t, name, true, 4, 2)
+		expect(t, gained, true, 4, 3)
+		expect(t, lost, true, 4, 3)
+		expect(t, kept, true, 4, 1, 2, 4)
 		// The room has gone past these, and cannot vouch for them.
-		expect(t, room.Sleep(3, [][]Topic{{Name("none")}}), true, 3)
-		expect(t, idle, false, 4)
+		expect(t, room.Enter(3, [][]Topic{{Name("none")}}), false, 3)
+		expect(t, idle, true, 4)
 	})
 }
 
-func TestWatchesThatShareALabelSleepOnAnother(t *testing.T) {
+func TestAWatchThatFallsBehindLosesItsSeatAndNoChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, room := start(t)
-		var sleepers []*Sleeper
+		seat := room.Enter(0, [][]Topic{{Name("a")}})
+		var held []int64
+		for i := range int64(mailChanges + 5) {
+			log.add("a", "x", "x")
+			log.add("b", "x", "x")
+			held = append(held, 2*i+1)
+		}
+		expect(t, seat, false, 2*mailChanges, held[:mailChanges]...)
+	})
+}
+
+func TestWatchesThatShareALabelSitByAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, room := start(t)
+		var seats []*Seat
 		for i := range 5 {
-			sleepers = append(sleepers, room.Sleep(0, [][]Topic{{Label("env", "prod")}, {Label("team", fmt.Sprint(i))}}))
+			seats = append(seats, room.Enter(0, [][]Topic{{Label("env", "prod")}, {Label("team", fmt.Sprint(i))}}))
 		}
 		log.add("a", "4", "4")
-		for i, s := range sleepers[1:] {
-			expect(t, s, i == 3, map[bool]int64{true: 0, false: 1}[i == 3])
+		expect(t, seats[4], true, 1, 1)
+		for _, s := range seats[1:4] {
+			expect(t, s, true, 1)
 		}
 	})
 }
 
-func TestAFailingLogWakesAll(t *testing.T) {
+func TestAFailingLogEmptiesTheRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, room := start(t)
 		log.err = errors.New("pruned")
-		expect(t, room.Sleep(0, [][]Topic{{Name("a")}}), true, 0)
+		expect(t, room.Enter(0, [][]Topic{{Name("a")}}), false, 0)
 	})
 }
 
-func TestNoChangeIsSleptThrough(t *testing.T) {
+func TestNoChangeIsMissed(t *testing.T) {
 	const teams, changes = 8, 4000
 	log, room := start(t)
 	var watches sync.WaitGroup
@@ -111,15 +129,25 @@ func TestNoChangeIsSleptThrough(t *testing.T) {
 			for revision := int64(team + 1); revision <= changes; revision += teams {
 				want = append(want, revision)
 			}
-			for revision := int64(0); len(got) < len(want); {
-				s := room.Sleep(revision, [][]Topic{{Label("team", fmt.Sprint(team))}})
-				<-s.Woken()
-				read, _, _ := log.ChangesAfter(t.Context(), s.Leave())
+			see := func(read []store.Change) {
 				for _, c := range read {
-					if revision = c.Revision; c.GetResource().GetMetadata().GetLabels()["team"] == fmt.Sprint(team) {
-						got = append(got, revision)
+					if c.GetResource().GetMetadata().GetLabels()["team"] == fmt.Sprint(team) {
+						got = append(got, c.Revision)
 					}
 				}
+			}
+			for revision := int64(0); len(got) < len(want); {
+				s := room.Enter(revision, [][]Topic{{Label("team", fmt.Sprint(team))}})
+				for seated := true; seated && len(got) < len(want); {
+					<-s.News()
+					var mail []store.Change
+					mail, revision, seated = s.Take()
+					see(mail)
+				}
+				s.Leave()
+				read, _, _ := log.ChangesAfter(t.Context(), revision)
+				see(read)
+				revision += int64(len(read))
 			}
 			if !slices.Equal(got, want) {
 				t.Errorf("the watch of team %d saw %v", team, got)

@@ -60,6 +60,7 @@ func (s *Service) claimAll(tx *store.Tx, request *workerv1.ClaimRequest) ([]*wor
 		return nil, err
 	}
 	var claims []*workerv1.Claim
+	var route *workerv1.Route
 	size, scheduler := 0, &nodes.Scheduler{Tx: tx}
 	for _, id := range request.GetIds() {
 		w, free := claimable(tx, id)
@@ -89,6 +90,9 @@ func (s *Service) claimAll(tx *store.Tx, request *workerv1.ClaimRequest) ([]*wor
 		if claim.GetWork() == nil {
 			tx.DropWork(id)
 			continue
+		}
+		if m := claim.GetManaged(); m != nil && m.GetProblem() == "" {
+			route = omitRepeated(m, route)
 		}
 		w.Frozen = false
 		claim.Token = tx.Hold(w, request.GetWorker())
@@ -164,6 +168,15 @@ func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Cl
 		return err
 	}
 	return nil
+}
+
+// omitRepeated returns m's route, and leaves it out of m if it is the one before.
+func omitRepeated(m *workerv1.Managed, before *workerv1.Route) *workerv1.Route {
+	route := m.GetRoute()
+	if route == before {
+		m.Route = nil
+	}
+	return route
 }
 
 func claimable(tx *store.Tx, id string) (store.Work, bool) {

@@ -22,13 +22,14 @@ func (s *Service) Mark(ctx context.Context, request *workerv1.MarkRequest) (*wor
 	op := store.Op{FromWorker: true, Load: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: proto.Size(request)}
 	for _, m := range marks {
 		op.Needs.Work, op.Needs.UIDs = append(op.Needs.Work, m.GetId()), append(op.Needs.UIDs, m.GetId())
+		op.Needs.Identities = append(op.Needs.Identities, graph.Identities(m.GetKind(), m.GetProgress().GetLedger())...)
 	}
 	response := &workerv1.MarkResponse{Results: make([]*workerv1.MarkResult, len(marks))}
 	op.Run = func(tx *store.Tx) (err error) {
 		var needs store.Needs
 		for _, m := range marks {
 			if r := tx.ByUID(m.GetId()); r != nil {
-				needs.Identities = appendIdentities(needs.Identities, r, m.GetProgress())
+				needs.Identities = append(needs.Identities, graph.Identities(key.KindOf(r.GetResource()), r.GetLedger())...)
 				needs.Related = append(needs.Related, graph.ConfigKey(r))
 			}
 		}

@@ -3,9 +3,7 @@ package work
 import (
 	"cmp"
 	"strings"
-	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/internal/bus"
@@ -14,6 +12,7 @@ import (
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -41,7 +40,7 @@ func keepPass(tx *store.Tx, mark store.EventMark, w store.Work, before *store.Re
 	}
 	if synced.Status == status.False {
 		if event.Reason, event.Message = synced.Reason, synced.Message; synced.Reason != status.WaitingForDependency && synced.Reason != status.ReconcilePaused {
-			event.Type, pass.Error = apiv1.EventType_EVENT_TYPE_WARNING, strings.ToValidUTF8(synced.Message[:min(len(synced.Message), maxPassError)], "")
+			event.Type, pass.Pass.Error = apiv1.EventType_EVENT_TYPE_WARNING, strings.ToValidUTF8(synced.Message[:min(len(synced.Message), maxPassError)], "")
 		}
 	}
 	changed := after.GetResource().GetMetadata().GetResourceVersion() != before.GetResource().GetMetadata().GetResourceVersion()
@@ -52,17 +51,17 @@ func keepPass(tx *store.Tx, mark store.EventMark, w store.Work, before *store.Re
 	}
 }
 
-func passOf(tx *store.Tx, w store.Work, report *workerv1.Report) *apiv1.Pass {
+func passOf(tx *store.Tx, w store.Work, report *workerv1.Report) *storev1.Pass {
 	timing := report.GetTiming()
 	pass := &apiv1.Pass{
-		StartTime: cmp.Or(timing.GetDueTime(), timestamppb.New(tx.Now)), Steps: timing.GetSteps(), Worker: w.Holder, Attempt: timing.GetAttempts() + 1,
+		StartTime: cmp.Or(timing.GetDueTime(), timestamppb.New(tx.Now)), Worker: w.Holder, Attempt: timing.GetAttempts() + 1,
 		Lane: bus.LaneName(timing.GetLane()), TraceId: telemetry.TraceID(report.GetTraceparent()),
 		Generation: cmp.Or(report.GetOutcome().GetProgress().GetGeneration(), report.GetSynced().GetGeneration()),
 	}
+	// The operation may run again, so the report's own timeline keeps its length.
+	sent := timing.GetTimeline()
+	timeline := &workerv1.Timeline{Steps: sent.GetSteps(), Offsets: sent.GetOffsets(), Durations: sent.GetDurations()}
 	// It ends when its batch has the lock. The commit that follows cannot time itself.
-	soFar := passes.Pass{Pass: pass}
-	pass.Steps = append(pass.Steps[:len(pass.Steps):len(pass.Steps)], &apiv1.PassStep{
-		Name: "report", Offset: durationpb.New(soFar.Duration()), Duration: durationpb.New(max(tx.Now.Sub(soFar.End()), time.Duration(0))),
-	})
-	return pass
+	passes.Add(timeline, "report", passes.End(sent), max(tx.Now.Sub(pass.GetStartTime().AsTime())-passes.End(sent), 0))
+	return &storev1.Pass{Pass: pass, Timeline: timeline}
 }

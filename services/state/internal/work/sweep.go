@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -18,7 +19,7 @@ import (
 )
 
 const (
-	slicePage = 500
+	slicePage = 1000
 	// limitedPage is short, so that a page is not old before its budget lets it be checked.
 	limitedPage = 20
 	// longestRetryAfter bounds what a provider can ask for.
@@ -40,7 +41,10 @@ func (s *Service) ReadSlice(ctx context.Context, request *workerv1.ReadSliceRequ
 		if sweep.Limited(request.GetId()) {
 			size = limitedPage
 		}
-		records, more := tx.Swept(request.GetId(), request.GetPageToken(), size)
+		// A spec whose identity fields have changed is compared with what was observed.
+		kind := tx.Kinds().Get(sweep.Kind(request.GetId()))
+		withStatus := kind == nil || !kind.Record.GetTraits().GetIgnoresAtProvider() || len(kind.IdentityFields()) > 0
+		records, more := tx.Swept(request.GetId(), request.GetPageToken(), size, withStatus)
 		response.Resources = s.checkable(tx, records)
 		shorten(response.GetResources())
 		if more {
@@ -54,18 +58,16 @@ func (s *Service) ReadSlice(ctx context.Context, request *workerv1.ReadSliceRequ
 func shorten(page []*workerv1.Managed) {
 	var route *workerv1.Route
 	for _, m := range page {
-		// A spec whose identity fields have changed is compared with what was observed.
 		if m.GetRoute().GetTraits().GetIgnoresAtProvider() && m.GetLocation() == m.GetLedger().GetLocation() {
 			m.Status = ""
 		} else if observed := status.AtProviderOf(m.GetStatus()); observed != "" {
 			m.Status = `{"atProvider":` + observed + `}`
 		}
 		m.Kind, m.Ledger.Identity, m.Ledger.ExternalName, m.Ledger.BornWith = "", "", "", nil
-		if m.GetRoute() == route {
-			m.Route = nil
-		} else {
-			route = m.GetRoute()
+		if proto.Size(m.GetPolicy())+proto.Size(m.GetPrivate()) == 0 {
+			m.Policy, m.Private = nil, nil
 		}
+		route = omitRepeated(m, route)
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package batch turns many callers' items into few calls, without making a lone
-// item wait: what arrives during one call goes into the next.
+// item wait: what arrives during one call goes into the next. Only a crowd waits a moment for its rest.
 package batch
 
 import (
@@ -12,6 +12,11 @@ const (
 	// maxItems keeps a commit of marks or reports short, since an edit may have to wait for it.
 	maxItems = 128
 	maxBytes = 2 << 20
+	// lull is how long no item must come for a crowd to count as complete, and crowd how few items are none.
+	lull  = time.Millisecond
+	crowd = 4
+	// maxLulls bounds the wait for a crowd that keeps coming.
+	maxLulls = 5
 )
 
 // Batcher gathers items that share a key.
@@ -52,6 +57,7 @@ func (b *Batcher[K, T]) drain(key K) {
 	for {
 		// Callers that became runnable together get to add their items first.
 		runtime.Gosched()
+		b.awaitCrowd(key)
 		items, full := b.take(key)
 		if len(items) == 0 {
 			return
@@ -67,6 +73,20 @@ func (b *Batcher[K, T]) drain(key K) {
 			case <-time.After(b.Patience):
 			}
 		}
+	}
+}
+
+// awaitCrowd waits while many items keep coming, since a call costs as much as a dozen of them.
+func (b *Batcher[K, T]) awaitCrowd(key K) {
+	for lulls, before := 0, crowd-1; lulls < maxLulls; lulls++ {
+		b.mu.Lock()
+		waiting := len(b.queues[key])
+		b.mu.Unlock()
+		if waiting <= before || waiting >= maxItems {
+			return
+		}
+		before = waiting
+		time.Sleep(lull)
 	}
 }
 

@@ -32,7 +32,8 @@ func TestBatcher(t *testing.T) {
 		{"what arrives during a call goes into the next", 10 * ms, "a", 3, 1, []call{{"a", 3, 10 * ms}}},
 		{"a slow call holds up others only briefly", time.Hour, "a", 2, 1, []call{{"a", 2, patience}}},
 		{"another key waits for nothing", time.Hour, "b", 1, 1, []call{{"b", 1, 0}}},
-		{"a call is bounded in items", 10 * ms, "a", 228, 1, []call{{"a", 128, 10 * ms}, {"a", 100, 10 * ms}}},
+		{"a call is bounded in items", 10 * ms, "a", 228, 1, []call{{"a", 128, 10 * ms}, {"a", 100, 11 * ms}}},
+		{"a crowd waits for its stragglers", time.Hour, "b", 4, 1, []call{{"b", 4, ms}}},
 		{"a call is bounded in bytes", 10 * ms, "a", 3, 1 << 20, []call{{"a", 2, 10 * ms}, {"a", 1, 10 * ms}}},
 		{"an outsize item still goes", 10 * ms, "a", 1, 1 << 30, []call{{"a", 1, 10 * ms}}},
 	} {

@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -11,7 +12,6 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/batch"
 )
 
@@ -117,7 +117,7 @@ type Claim struct {
 	// storeTime is what the store's clock showed at some moment between sent and received.
 	storeTime      time.Time
 	sent, received time.Time
-	steps          []*apiv1.PassStep
+	steps          *workerv1.Timeline
 }
 
 // Claim takes those of the ids that are due and free. If it fails, any claims that
@@ -132,7 +132,12 @@ func (d *Desk) Claim(ctx context.Context, lane workerv1.Lane, ids []string) ([]*
 		return nil, fmt.Errorf("claim work: %w", err)
 	}
 	claims, received := make([]*Claim, len(response.GetClaims())), time.Now()
+	var route *workerv1.Route
 	for i, c := range response.GetClaims() {
+		if m := c.GetManaged(); m != nil && m.GetProblem() == "" {
+			route = cmp.Or(m.GetRoute(), route)
+			m.Route = route
+		}
 		d.lease.list(c.GetToken(), true)
 		claims[i] = &Claim{Claim: c, Lane: lane, desk: d, term: term, storeTime: response.GetNow().AsTime(), sent: sent, received: received}
 	}
@@ -155,7 +160,7 @@ func (c *Claim) Live() bool {
 // Mark makes progress durable, if the claim and the generation still hold.
 func (c *Claim) Mark(traceparent string, progress *workerv1.Progress) (*workerv1.MarkResult, error) {
 	defer c.Took("mark", time.Now())
-	return do(&c.desk.marks, c.Lane, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Traceparent: traceparent, Progress: progress})
+	return do(&c.desk.marks, c.Lane, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Traceparent: traceparent, Progress: progress, Kind: c.GetManaged().GetKind()})
 }
 
 // Owner names the other resource that holds a ledger's thing, if one does.
@@ -169,7 +174,7 @@ func (c *Claim) Report(report *workerv1.Report) error {
 	defer c.desk.lease.list(c.GetToken(), false)
 	report.Id, report.Token = c.GetId(), c.GetToken()
 	if report.GetOutcome() != nil || report.GetSynced() != nil {
-		report.Timing = &workerv1.Timing{DueTime: c.GetDueTime(), Lane: c.Lane, Attempts: c.GetAttempts(), Steps: c.timeline()}
+		report.Timing = &workerv1.Timing{DueTime: c.GetDueTime(), Lane: c.Lane, Attempts: c.GetAttempts(), Timeline: c.timeline()}
 	}
 	_, err := do(&c.desk.reports, c.Lane, report)
 	return err

@@ -3,13 +3,16 @@ package claims
 import (
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/passes"
 )
 
-// maxSteps bounds what is stored of a pass. A replacement takes a dozen.
-const maxSteps = 24
+const (
+	// maxSteps bounds what is stored of a pass. A replacement takes a dozen.
+	maxSteps = 26
+	// usualSteps are those of a create.
+	usualSteps = 6
+)
 
 // Queued returns how long the work was due before the claim was asked for.
 func (c *Claim) Queued() time.Duration {
@@ -18,16 +21,17 @@ func (c *Claim) Queued() time.Duration {
 
 // Took notes a step that began at some time, and has just ended.
 func (c *Claim) Took(step string, began time.Time) {
-	if len(c.steps) < maxSteps {
-		c.steps = append(c.steps, stepOf(step, c.Queued()+began.Sub(c.sent), time.Since(began)))
+	if t := c.timeline(); len(t.GetSteps()) < maxSteps {
+		passes.Add(t, step, c.Queued()+began.Sub(c.sent), time.Since(began))
 	}
 }
 
 // timeline returns the steps so far. The state service adds the report.
-func (c *Claim) timeline() []*apiv1.PassStep {
-	return append([]*apiv1.PassStep{stepOf("queued", 0, c.Queued()), stepOf("claimed", c.Queued(), c.received.Sub(c.sent))}, c.steps...)
-}
-
-func stepOf(name string, offset, took time.Duration) *apiv1.PassStep {
-	return &apiv1.PassStep{Name: name, Offset: durationpb.New(offset), Duration: durationpb.New(took)}
+func (c *Claim) timeline() *workerv1.Timeline {
+	if c.steps == nil {
+		c.steps = &workerv1.Timeline{Steps: make([]workerv1.Step, 0, usualSteps), Offsets: make([]int64, 0, usualSteps), Durations: make([]int64, 0, usualSteps)}
+		passes.Add(c.steps, "queued", 0, c.Queued())
+		passes.Add(c.steps, "claimed", c.Queued(), c.received.Sub(c.sent))
+	}
+	return c.steps
 }

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -271,11 +272,18 @@ func Digest(got *providerv1.Observation) []byte {
 	if got == nil {
 		return []byte{0}
 	}
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&providerv1.Observation{ // It was decoded, so it encodes.
-		Target: got.GetTarget(), Exists: got.GetExists(), Identity: got.GetIdentity(), Stamp: got.GetStamp(),
-		Incarnation: got.GetIncarnation(), Availability: got.GetAvailability(), Message: got.GetMessage(),
-		AtProvider: steady(got), Differences: got.GetDifferences(), Parts: got.GetParts(), Refusal: got.GetRefusal(),
-	})
+	const usualBytes = 1 << 10 // So many stay on the stack.
+	encoded := make([]byte, 0, usualBytes)
+	for _, number := range [...]uint64{protowire.EncodeBool(got.GetExists()), uint64(got.GetAvailability()), uint64(len(got.GetParts()))} {
+		encoded = protowire.AppendVarint(encoded, number)
+	}
+	for _, text := range append([]string{got.GetTarget(), got.GetIdentity(), got.GetStamp(), got.GetIncarnation(), got.GetMessage(), got.GetRefusal(), steady(got)}, got.GetParts()...) {
+		encoded = protowire.AppendString(encoded, text)
+	}
+	for _, d := range got.GetDifferences() {
+		difference, _ := proto.MarshalOptions{Deterministic: true}.Marshal(d) // It was decoded, so it encodes.
+		encoded = protowire.AppendBytes(encoded, difference)
+	}
 	sum := sha256.Sum256(encoded)
 	return sum[:digestBytes]
 }

@@ -78,9 +78,9 @@ func (p *pass) keepAtProvider(text string) error {
 	if len(text) > maxObservationBytes {
 		return fmt.Errorf("has %d bytes, past the limit of %d", len(text), maxObservationBytes)
 	}
-	doc, err := jsondoc.ParseObject(text)
+	canonical, err := jsondoc.CanonicalObject(text)
 	if err == nil {
-		p.status.AtProvider = []byte(jsondoc.Encode(doc))
+		p.status.AtProvider = []byte(canonical)
 	}
 	return err
 }

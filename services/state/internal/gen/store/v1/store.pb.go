@@ -1153,11 +1153,57 @@ func (x *SecretValues) GetValues() map[string][]byte {
 	return nil
 }
 
-// Change is a row of the change log.
+// Changes is a row of the change log.
+type Changes struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Changes       []*Change              `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Changes) Reset() {
+	*x = Changes{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Changes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Changes) ProtoMessage() {}
+
+func (x *Changes) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Changes.ProtoReflect.Descriptor instead.
+func (*Changes) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Changes) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// Change is one revision.
 type Change struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Type     v1.ChangeType          `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.ChangeType" json:"type,omitempty"`
-	Resource *v1.Resource           `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Type  v1.ChangeType          `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.ChangeType" json:"type,omitempty"`
+	// Its number must be that of setpoint.api.v1.Change's, since watches send the same bytes.
+	Resource *v1.Resource `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
 	// Set when the labels changed, so that a watch can tell what stopped matching.
 	PreviousLabels *Labels `protobuf:"bytes,3,opt,name=previous_labels,json=previousLabels,proto3" json:"previous_labels,omitempty"`
 	Traceparent    string  `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
@@ -1167,7 +1213,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1225,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1238,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Change) GetType() v1.ChangeType {
@@ -1223,6 +1269,59 @@ func (x *Change) GetTraceparent() string {
 	return ""
 }
 
+// Pass is an element of the column passes. Its steps are in the timeline.
+type Pass struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pass          *v1.Pass               `protobuf:"bytes,1,opt,name=pass,proto3" json:"pass,omitempty"`
+	Timeline      *v11.Timeline          `protobuf:"bytes,2,opt,name=timeline,proto3" json:"timeline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pass) Reset() {
+	*x = Pass{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pass) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pass) ProtoMessage() {}
+
+func (x *Pass) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pass.ProtoReflect.Descriptor instead.
+func (*Pass) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Pass) GetPass() *v1.Pass {
+	if x != nil {
+		return x.Pass
+	}
+	return nil
+}
+
+func (x *Pass) GetTimeline() *v11.Timeline {
+	if x != nil {
+		return x.Timeline
+	}
+	return nil
+}
+
 // Labels wraps a set of labels, so that none differs from unset.
 type Labels struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1233,7 +1332,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1245,7 +1344,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1258,7 +1357,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -1292,7 +1391,7 @@ type KindRecord struct {
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1403,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1416,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -1521,12 +1620,17 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06values\x18\x01 \x03(\v2+.setpoint.store.v1.SecretValues.ValuesEntryR\x06values\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xd6\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\">\n" +
+	"\aChanges\x123\n" +
+	"\achanges\x18\x01 \x03(\v2\x19.setpoint.store.v1.ChangeR\achanges\"\xd6\x01\n" +
 	"\x06Change\x12/\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1b.setpoint.api.v1.ChangeTypeR\x04type\x125\n" +
 	"\bresource\x18\x02 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x12B\n" +
 	"\x0fprevious_labels\x18\x03 \x01(\v2\x19.setpoint.store.v1.LabelsR\x0epreviousLabels\x12 \n" +
-	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"\x82\x01\n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"k\n" +
+	"\x04Pass\x12)\n" +
+	"\x04pass\x18\x01 \x01(\v2\x15.setpoint.api.v1.PassR\x04pass\x128\n" +
+	"\btimeline\x18\x02 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\x82\x01\n" +
 	"\x06Labels\x12=\n" +
 	"\x06labels\x18\x01 \x03(\v2%.setpoint.store.v1.Labels.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
@@ -1558,7 +1662,7 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 	return file_setpoint_store_v1_store_proto_rawDescData
 }
 
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*Record)(nil),                // 0: setpoint.store.v1.Record
 	(*Sharing)(nil),               // 1: setpoint.store.v1.Sharing
@@ -1572,67 +1676,74 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*Applied)(nil),               // 9: setpoint.store.v1.Applied
 	(*Reference)(nil),             // 10: setpoint.store.v1.Reference
 	(*SecretValues)(nil),          // 11: setpoint.store.v1.SecretValues
-	(*Change)(nil),                // 12: setpoint.store.v1.Change
-	(*Labels)(nil),                // 13: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 14: setpoint.store.v1.KindRecord
-	nil,                           // 15: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 16: setpoint.store.v1.Record.FoundEntry
-	nil,                           // 17: setpoint.store.v1.Family.ChildrenEntry
-	nil,                           // 18: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 19: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 20: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 21: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 22: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 23: setpoint.worker.v1.RateLimit
-	(v1.Health)(0),                // 24: setpoint.api.v1.Health
-	(*v12.Selection)(nil),         // 25: setpoint.provider.v1.Selection
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 28: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 29: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 30: setpoint.api.v1.ChangeType
-	(*v1.Kind)(nil),               // 31: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 32: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 33: setpoint.provider.v1.KindName
+	(*Changes)(nil),               // 12: setpoint.store.v1.Changes
+	(*Change)(nil),                // 13: setpoint.store.v1.Change
+	(*Pass)(nil),                  // 14: setpoint.store.v1.Pass
+	(*Labels)(nil),                // 15: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 16: setpoint.store.v1.KindRecord
+	nil,                           // 17: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 18: setpoint.store.v1.Record.FoundEntry
+	nil,                           // 19: setpoint.store.v1.Family.ChildrenEntry
+	nil,                           // 20: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 21: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 22: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 23: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 24: setpoint.worker.v1.Ledger
+	(*v11.RateLimit)(nil),         // 25: setpoint.worker.v1.RateLimit
+	(v1.Health)(0),                // 26: setpoint.api.v1.Health
+	(*v12.Selection)(nil),         // 27: setpoint.provider.v1.Selection
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 30: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 31: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 32: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 33: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 34: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 35: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 36: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 37: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	21, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	23, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
 	9,  // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
 	10, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	15, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	22, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	23, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	16, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
+	17, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	24, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	25, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	18, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
 	4,  // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
 	2,  // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
 	3,  // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
 	1,  // 10: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	24, // 11: setpoint.store.v1.Record.trouble:type_name -> setpoint.api.v1.Health
-	17, // 12: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	25, // 13: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	26, // 14: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	27, // 15: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	26, // 16: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	26, // 17: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	26, // 11: setpoint.store.v1.Record.trouble:type_name -> setpoint.api.v1.Health
+	19, // 12: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	27, // 13: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	28, // 14: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	29, // 15: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	28, // 16: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	28, // 17: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
 	4,  // 18: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	18, // 19: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	28, // 20: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	29, // 21: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	20, // 19: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	30, // 20: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	31, // 21: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
 	8,  // 22: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	19, // 23: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	30, // 24: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	21, // 25: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	13, // 26: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	20, // 27: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	31, // 28: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	32, // 29: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	33, // 30: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	33, // 31: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	21, // 23: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	13, // 24: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	32, // 25: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	23, // 26: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	15, // 27: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	33, // 28: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	34, // 29: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	22, // 30: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	35, // 31: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	36, // 32: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	37, // 33: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	37, // 34: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -1646,7 +1757,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

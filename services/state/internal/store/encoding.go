@@ -1,0 +1,103 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+)
+
+// keptScratch is the most that the writer keeps for its next batch.
+const keptScratch = 2 << 20
+
+var errUnreadable = errors.New("a stored row cannot be read")
+
+// scratch is the memory that one batch after another encodes into.
+type scratch struct {
+	// values backs the parameters of a batch, until it has been sent.
+	values []byte
+	row    []byte
+}
+
+func (s *scratch) reset() {
+	if s.values, s.row = s.values[:0], s.row[:0]; cap(s.values)+cap(s.row) > keptScratch {
+		*s = scratch{}
+	}
+}
+
+// value returns what write has appended to its argument, for use as a parameter.
+func (s *scratch) value(write func([]byte) []byte) []byte {
+	if len(s.values) > keptScratch {
+		s.values = nil // Growing would copy them all.
+	}
+	start := len(s.values)
+	s.values = write(s.values)
+	return slices.Clip(s.values[start:])
+}
+
+func (f *flush) appendMessage(to []byte, m proto.Message) []byte {
+	encoded, err := proto.MarshalOptions{}.MarshalAppend(to, m)
+	if err != nil {
+		f.err = fmt.Errorf("%w: %w", errUnreadable, err)
+		return to
+	}
+	return encoded
+}
+
+// encode returns a parameter.
+func (f *flush) encode(m proto.Message) []byte {
+	return f.scratch.value(func(to []byte) []byte { return f.appendMessage(to, m) })
+}
+
+// encodeResource returns a resource as the field of a change. The bytes outlast the batch.
+func (f *flush) encodeResource(r *apiv1.Resource) []byte {
+	if f.encoded[r] == nil {
+		f.encoded[r] = f.appendMessage(nil, &storev1.Change{Resource: r})
+	}
+	return f.encoded[r]
+}
+
+// encodeRecord takes a record that was Put, and that no one else can be reading yet.
+func (f *flush) encodeRecord(r *Record) []byte {
+	resource := r.GetResource()
+	r.Resource = nil
+	untagged := f.encodeResource(resource)[min(len(f.encodeResource(resource)), protowire.SizeTag(resourceOfChange)):]
+	defer func() { r.Resource = resource }()
+	return f.scratch.value(func(to []byte) []byte {
+		return f.appendMessage(append(protowire.AppendTag(to, resourceOfRecord, protowire.BytesType), untagged...), r)
+	})
+}
+
+// compress returns a parameter in Snappy's block format.
+func (f *flush) compress(plain []byte) []byte {
+	return f.scratch.value(func(to []byte) []byte {
+		to = slices.Grow(to, s2.MaxEncodedLen(len(plain)))
+		return append(to, s2.EncodeSnappy(to[len(to):cap(to)], plain)...)
+	})
+}
+
+func decompress(compressed []byte) ([]byte, error) {
+	plain, err := s2.Decode(nil, compressed)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	return plain, nil
+}
+
+func decode(encoded []byte, into proto.Message) error {
+	if err := proto.Unmarshal(encoded, into); err != nil {
+		return fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	return nil
+}
+
+func fieldNumber(m proto.Message, name protoreflect.Name) protowire.Number {
+	return m.ProtoReflect().Descriptor().Fields().ByName(name).Number()
+}
