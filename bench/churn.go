@@ -12,7 +12,7 @@ import (
 const spells = 20
 
 // churned are the tables that it writes much.
-var churned = []string{"resources", "changes", "events", "audit", "requests", "history", "refs", "bindings", "work"}
+var churned = []string{"resources", "changes", "events", "audit", "requests", "history", "refs", "terms", "bindings", "work"}
 
 // churn creates, edits and deletes Widgets as fast as they converge, and compares its last
 // quarter with the one before.

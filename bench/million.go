@@ -44,11 +44,11 @@ func million(ctx context.Context, s settings) error {
 		restart := time.Since(began).Seconds()
 
 		total := s.fleet/parts*parts + 1
-		lag, sweep, err := r.followSweeps(ctx, total)
+		lag, sweep, sweepPeak, err := r.followSweeps(ctx, total)
 		if err != nil {
 			return err
 		}
-		statePeak, workerPeak := max(statePeak, r.servers()[1].peak()), r.servers()[2].peak()
+		statePeak, workerPeak := max(statePeak, sweepPeak, r.servers()[1].peak()), r.servers()[2].peak()
 		table = append(slices.Concat(table, pages),
 			[]string{"From kill -9 of state to a new Widget Ready, s", number(restart), atMost(restart, 5)},
 			[]string{"The most that a sweep is behind at the default poll, s", number(lag), atMost(lag, 60)},
@@ -131,33 +131,34 @@ func (r *rig) timePages(ctx context.Context) (table [][]string, err error) {
 }
 
 // followSweeps watches a round of sweeps at the default poll, and then one without pauses.
-func (r *rig) followSweeps(ctx context.Context, total int) (lag, seconds float64, err error) {
+// That restarts the state service, so it returns its peak memory until then.
+func (r *rig) followSweeps(ctx context.Context, total int) (lag, seconds, statePeak float64, err error) {
 	const round = 75 * time.Second
 	before, err := metric(ctx, r.provider, "observations_total")
 	if err != nil {
-		return 0, 0, err
+		return 0, 0, 0, err
 	}
 	for end := time.Now().Add(round); time.Now().Before(end); lifecycle.Sleep(ctx, time.Second) {
 		status, err := r.Client.GetStatus(ctx, &apiv1.GetStatusRequest{})
 		if err != nil {
-			return 0, 0, err
+			return 0, 0, 0, err
 		}
 		lag = max(lag, status.GetSweepLag().AsDuration().Seconds())
 	}
 	checked, err := metric(ctx, r.provider, "observations_total")
 	if err != nil {
-		return 0, 0, err
+		return 0, 0, 0, err
 	}
 	fmt.Printf("in %s at the default poll, the provider has made %.2f observations a Widget\n", round, (checked-before)/float64(total))
 	if checked-before < float64(total) {
 		lag = math.Inf(1) // The lag is the service's own word, and the provider's count decides.
 	}
-	peak := r.servers()[1].peak()
+	statePeak = r.servers()[1].peak()
 	if err := r.pollFlatOut(ctx); err != nil {
-		return 0, 0, err
+		return 0, 0, 0, err
 	}
 	cpu := r.meterCPU()
 	took, err := r.awaitChecks(ctx, total)
-	fmt.Printf("state peaked at %.0f MiB; without pauses: %s\n", peak, cpu(total))
-	return lag, took.Seconds(), err
+	fmt.Printf("without pauses: %s\n", cpu(total))
+	return lag, took.Seconds(), statePeak, err
 }

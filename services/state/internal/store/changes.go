@@ -5,6 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -96,7 +97,7 @@ func (s *Store) readChanges(ctx context.Context, revision int64) (changes []Chan
 		err = decode(encoded, &row)
 		for i, c := range row.GetChanges() {
 			if at := last - int64(len(row.GetChanges())-1-i); at > revision {
-				changes = append(changes, Change{Change: c, Revision: at, Key: key.Of(c.GetResource()), size: len(encoded) / len(row.GetChanges())})
+				changes = append(changes, Change{Change: c, Revision: at, Key: key.Of(c.GetResource()), size: proto.Size(c)})
 			}
 		}
 		return err

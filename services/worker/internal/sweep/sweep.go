@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	// by itself, so one that hangs holds up no other and keeps no slot.
 	laggard     = time.Second
 	callTimeout = 30 * time.Second
+	// callChecks is the most that one call observes, since they share its deadline.
+	callChecks = 500
 )
 
 // Sweeper runs sweeps and follows hints.
@@ -83,9 +86,13 @@ func (s *Sweeper) checkPage(ctx context.Context, id, token string, page *workerv
 		}
 		started++
 		s.checks.Go(func() {
-			defer s.Window.Enter(ctx, scope, len(members))()
-			if err := s.check(ctx, members); err != nil {
-				s.Log.DebugContext(ctx, "a check for drift did not finish", "slice", id, "error", err)
+			for part := range slices.Chunk(members, callChecks) {
+				leave := s.Window.Enter(ctx, scope, len(part))
+				err := s.check(ctx, part)
+				if leave(); err != nil {
+					s.Log.DebugContext(ctx, "a check for drift did not finish", "slice", id, "error", err)
+					break
+				}
 			}
 			s.running.Delete(key)
 			ended <- struct{}{}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// checksPerCore is half a page.
+	// checksPerCore is half a call.
 	checksPerCore = 250
 	// busyFor is how long a check counts. After that it is taken to wait for its target, which costs nothing.
 	busyFor = 500 * time.Millisecond
