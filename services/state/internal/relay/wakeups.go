@@ -22,40 +22,30 @@ const (
 	scanRest = 20
 	// transit is how long a wake-up may take from its commit to its queue.
 	transit = time.Second
-	// fillTime is how long after one wake-up of a load the next may wait to fill. All that
-	// follows from a wake-up is batched as it was.
-	fillTime = 50 * time.Millisecond
 )
 
 func (r *Relay) announce(ctx context.Context) {
-	byLane := map[workerv1.Lane][]store.Announcement{}
-	// While it is set, a load's wake-ups go only when they are full.
-	var filling <-chan time.Time
+	var loads filler
 	for {
+		byLane := map[workerv1.Lane][]store.Announcement{}
 		select {
 		case announcements := <-r.Store.Announcements():
 			for _, a := range announcements {
 				byLane[a.Lane] = append(byLane[a.Lane], a)
 			}
-		case <-filling:
-			filling = nil
+		case <-loads.over:
+			loads.over = nil
 		case <-ctx.Done():
 			return
 		}
+		byLane[workerv1.Lane_LANE_BULK] = loads.release(byLane[workerv1.Lane_LANE_BULK])
 		for _, lane := range bus.Lanes() {
-			size, due := bus.WakeupItems, byLane[lane]
+			size := bus.WakeupItems
 			if lane == workerv1.Lane_LANE_SWEEP {
 				size = 1 // Each is long work, which should spread over the workers.
 			}
-			if byLane[lane] = nil; lane == workerv1.Lane_LANE_BULK && filling != nil {
-				full := len(due) - len(due)%size
-				due, byLane[lane] = due[:full], due[full:]
-			}
-			for part := range slices.Chunk(due, size) {
+			for part := range slices.Chunk(byLane[lane], size) {
 				r.wake(ctx, lane, part)
-			}
-			if lane == workerv1.Lane_LANE_BULK && len(due) > 0 {
-				filling = time.After(fillTime)
 			}
 		}
 	}
