@@ -214,7 +214,7 @@ generate: tool-buf tool-generators
 # docs/performance.md says what each scenario measures. The peer and OpenTofu need micromamba.
 SCENARIOS ?= compare
 bench: $(if $(filter tofu,$(SCENARIOS)),tool-plugins)
-	$(STATIC) -o bin/setpoint ./cmd/setpoint
+	CGO_ENABLED=0 go build -o bin/ ./cmd/setpoint
 	go build -o bin/nats-server github.com/nats-io/nats-server/v2
 	$(if $(filter compare,$(SCENARIOS)),$(MAKE) -C bench/peer BIN="$(CURDIR)/bin/peer")
 	go run ./bench -plugins "$(PLUGIN_TOOLS)/terraform" $(ARGS) $(SCENARIOS)

@@ -130,7 +130,7 @@ func runPeer(ctx context.Context, s settings, args ...string) (f figures, err er
 
 func runSetpoint(ctx context.Context, s settings) (f figures, err error) {
 	err = withRig(ctx, s, tuning{}, func(r *rig) error {
-		if err := r.measureLoads(ctx, &f); err != nil {
+		if err := r.measureSingles(ctx, &f); err != nil {
 			return err
 		}
 		if err := r.pollFlatOut(ctx); err != nil {
@@ -141,9 +141,13 @@ func runSetpoint(ctx context.Context, s settings) (f figures, err error) {
 			return err
 		}
 		fmt.Printf("setpoint: %.0f drift checks/s; %s\n", f.ChecksPerSecond, cost)
-		return r.verify(writes{creates: 2*s.widgets + s.samples})
+		return r.verify(writes{creates: s.widgets + s.samples})
 	})
 	if err != nil {
+		return f, err
+	}
+	// Like the peer's load, this one meets servers that have just started.
+	if err = withRig(ctx, s, tuning{}, func(r *rig) error { return r.measureBulk(ctx, &f) }); err != nil {
 		return f, err
 	}
 	// Only one of two workers can be killed, so there are two whatever the flag says.
@@ -152,7 +156,7 @@ func runSetpoint(ctx context.Context, s settings) (f figures, err error) {
 	return f, err
 }
 
-func (r *rig) measureLoads(ctx context.Context, f *figures) (err error) {
+func (r *rig) measureSingles(ctx context.Context, f *figures) (err error) {
 	cpu := r.meterCPU()
 	if f.PerSecond, err = r.throughput(ctx, r.singly("single", r.widgets)); err != nil {
 		return err
@@ -174,11 +178,14 @@ func (r *rig) measureLoads(ctx context.Context, f *figures) (err error) {
 	}
 	f.IdleP50Ms, f.IdleP99Ms = percentile(latencies, 50), percentile(latencies, 99)
 	fmt.Printf("setpoint: idle p50 %.1f ms, p99 %.1f ms\n", f.IdleP50Ms, f.IdleP99Ms)
+	return nil
+}
 
-	cpu = r.meterCPU()
+func (r *rig) measureBulk(ctx context.Context, f *figures) (err error) {
+	cpu := r.meterCPU()
 	if f.bulkPerSecond, err = r.throughput(ctx, r.inBulk("bulk", r.widgets)); err != nil {
 		return err
 	}
 	fmt.Printf("setpoint: %.0f/s in bulk; %s\n", f.bulkPerSecond, cpu(r.widgets))
-	return nil
+	return r.verify(writes{creates: r.widgets})
 }
