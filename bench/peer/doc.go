@@ -16,7 +16,7 @@
 // validation. Crossplane records events, as providers do; client-go drops those that
 // overflow its queue. Admission plugins and field ownership are at their defaults.
 //
-// # What is tuned, all in the peer's favour
+// # What is tuned
 //
 //   - Nothing is rate limited. Clients have no limit, the work queue has no global one,
 //     and the API server has neither priority and fairness nor a cap on requests in flight.
@@ -37,7 +37,8 @@
 //     standby keeps its cache warm, and takes new Widgets before those that it listed.
 //   - All three processes run with GOGC=400. That saves about a fifth of their CPU and
 //     doubles their memory; -gogc 100 gives Go's default.
-//   - They have 1 ms of timer slack, as Setpoint's services give themselves.
+//   - They and the load generator have 1 ms of timer slack, as Setpoint's services give
+//     themselves. What that gains or costs the peer has not been measured.
 //   - The API server reaches etcd without TLS, and keeps no audit log. No controller
 //     manager, scheduler or Crossplane core runs, so none counts toward memory.
 //   - The load generator speaks plain HTTP/1.1 and parses only what could be Ready, since
