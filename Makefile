@@ -2,6 +2,7 @@
 
 BUF           := github.com/bufbuild/buf/cmd/buf@v1.66.0
 GEN_GO        := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+GEN_VT        := github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.1-0.20240319094008-0393e58bdf10
 GEN_GRPC      := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 GOVULNCHECK   := golang.org/x/vuln/cmd/govulncheck@v1.10.0
@@ -192,6 +193,7 @@ lint-proto: tool-buf
 # Generating elsewhere leaves the tree alone, and also finds a file whose proto is gone.
 lint-generated: tool-buf tool-generators
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && "$(TOOLS)/buf" generate --output "$$fresh" && \
+	"$(TOOLS)/buf" generate --template buf.gen.codecs.yaml --output "$$fresh" && \
 	sums() { (cd "$$1" && find . -name '.?*' -prune -o -name '*.pb.go' -exec cksum {} + | sort -k 3); } && \
 	sums "$$fresh" >"$$fresh/sums" && sums . | diff - "$$fresh/sums" || \
 	{ echo "The generated code is not current; run make generate." >&2; exit 1; }
@@ -208,6 +210,7 @@ vulncheck: tool-govulncheck
 generate: tool-buf tool-generators
 	"$(TOOLS)/buf" format --write
 	"$(TOOLS)/buf" generate
+	"$(TOOLS)/buf" generate --template buf.gen.codecs.yaml
 	go run ./internal/localpg/cmd/findpg
 	go test ./test/cli -count=1 -run '^TestTheKindReferenceIsCurrent$$' -update
 
@@ -247,6 +250,7 @@ tool-buf:
 tool-generators:
 	$(call install,$(GEN_GO))
 	$(call install,$(GEN_GRPC))
+	$(call install,$(GEN_VT))
 
 tool-golangci-lint:
 	$(call install,$(GOLANGCI_LINT),packaged)

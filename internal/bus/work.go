@@ -18,7 +18,7 @@ const (
 	// WorkStream is the work queue.
 	WorkStream = "SETPOINT_WORK"
 	// WakeupItems is the most that one wake-up names. One worker takes all of them.
-	WakeupItems = 64
+	WakeupItems = 128
 	// AckWait is how long a wake-up stays with a worker that has gone silent.
 	AckWait = 3 * time.Second
 

@@ -86,7 +86,7 @@ func (p Peer) dial(target, name string, options ...grpc.DialOption) (*grpc.Clien
 	conn, err := grpc.NewClient(target, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(p.Security.Credentials(name)),
 		grpc.WithPerRPCCredentials(bearer.Token(p.Token)),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes), grpc.ForceCodecV2(codec{})),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
 		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connWindow),
 		// A lookup of DNS TXT records can stall the first call for seconds.

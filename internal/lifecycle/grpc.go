@@ -26,7 +26,7 @@ const (
 // NewServer returns a gRPC server with the limits and keepalives that Dial expects.
 func NewServer(options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append([]grpc.ServerOption{
-		grpc.MaxRecvMsgSize(limits.MessageBytes),
+		grpc.MaxRecvMsgSize(limits.MessageBytes), grpc.ForceServerCodecV2(codec{}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
 		// A client whose machine has gone must not keep a stream down which queries are sent.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * pingInterval, Timeout: 2 * pingInterval}),

@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"fmt"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +31,36 @@ func TestSweepShowsAQuietResourceAndTakesNoRevision(t *testing.T) {
 
 	p.apply(widget("a", `{"size":2}`))
 	equal(t, "the slice while a pass is coming", read(), nil)
+}
+
+func TestASweepThatEndedForLackOfResourcesReturnsWithTheNext(t *testing.T) {
+	p := newPlane(t)
+	conn := p.database()
+	// So many are in each of the sixteen slices but once in a million million runs.
+	fill := func(namePrefix, interval string) {
+		var all []*apiv1.Resource
+		for i := range 500 {
+			all = append(all, widget(fmt.Sprint(namePrefix, i), `{}`))
+			all[i].Metadata.Annotations = map[string]string{manifest.PollInterval: interval}
+		}
+		p.apply(all...)
+	}
+	often := func() (ids []string) {
+		check(t, conn.QueryRow(p.ctx, `SELECT array_agg(id) FROM work WHERE id LIKE 'sweep/%/100ms/%'`).Scan(&ids))
+		return ids
+	}
+	fill("a", "100ms")
+	fill("a", "1h")
+	eventually(t, "the empty sweeps have ended", func() bool {
+		response, err := p.work.Claim(p.ctx, &workerv1.ClaimRequest{Worker: "main", Ids: often()})
+		check(t, err)
+		for _, c := range response.GetClaims() {
+			p.send(&workerv1.Report{Id: c.GetId(), Token: c.GetToken()})
+		}
+		return len(often()) == 0
+	})
+	fill("b", "100ms")
+	equal(t, "sweeps", len(often()), 16)
 }
 
 func TestReconcileWaitsForAPassThatStartsAfterIt(t *testing.T) {

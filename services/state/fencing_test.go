@@ -193,3 +193,17 @@ func TestSupersededPassMaySayThatItsCallWroteNothing(t *testing.T) {
 	p.report(old, &workerv1.Outcome{RefusedOperation: "marked"})
 	equal(t, "whether the next pass knows", p.claim(r).GetManaged().GetLedger().GetCall().GetRefused(), true)
 }
+
+func TestAReplicaThatGaveAClaimSeesThatAnotherHasEndedIt(t *testing.T) {
+	p := newPlane(t)
+	other, r := p.replica(), p.put(widget("a", `{}`))
+	first := p.claim(r)
+	equal(t, "verdict while it holds", p.mark(first, made("a")).GetVerdict(), accepted)
+	other.idle(r)
+	other.send(&workerv1.Report{Id: first.GetId(), Token: first.GetToken(), AgainAfter: durationpb.New(0)})
+	second := other.claim(r)
+
+	equal(t, "verdict for the first", p.mark(first, made("a")).GetVerdict(), lost)
+	equal(t, "verdict for the second", p.mark(second, made("a")).GetVerdict(), accepted)
+	p.idle(r)
+}

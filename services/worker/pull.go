@@ -96,7 +96,6 @@ func (w *worker) claim(ctx, draining context.Context, lane workerv1.Lane, items 
 			parent = viaBus
 		}
 		w.working.Go(func() {
-			lifecycle.GrowStack()
 			// A stream of hints lasts for days, and is idle for most of them.
 			if c.GetHints() != nil {
 				w.lanes.Give(lane, 1)

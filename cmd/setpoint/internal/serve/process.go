@@ -136,10 +136,15 @@ func Traced(ctx context.Context, name string, log *slog.Logger, run func(trace.T
 	return nil
 }
 
+// ballast counts toward the heap that the collector paces itself by, and is never touched. Without
+// it a worker, which holds 3 MiB, would collect after every few hundred passes.
+var ballast []byte
+
 // TuneGC trades a little memory for much less collecting, unless GOGC has been
 // chosen: the services allocate fast and hold little.
 func TuneGC() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200)
+		ballast = make([]byte, 3<<20)
 	}
 }

@@ -722,7 +722,9 @@ func (x *Registration) GetProvider() string {
 
 // Sweep is one slice of a kind, to be checked for drift. The claim's id names it.
 type Sweep struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How often the slice is to be checked.
+	Interval      *durationpb.Duration `protobuf:"bytes,1,opt,name=interval,proto3" json:"interval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -755,6 +757,13 @@ func (x *Sweep) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Sweep.ProtoReflect.Descriptor instead.
 func (*Sweep) Descriptor() ([]byte, []int) {
 	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Sweep) GetInterval() *durationpb.Duration {
+	if x != nil {
+		return x.Interval
+	}
+	return nil
 }
 
 // Progress is what a pass has learned or decided about a managed resource.
@@ -2335,8 +2344,9 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"generation\x18\x02 \x01(\x03R\n" +
 	"generation\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12\x1a\n" +
-	"\bprovider\x18\x04 \x01(\tR\bprovider\"\a\n" +
-	"\x05Sweep\"\x9e\x02\n" +
+	"\bprovider\x18\x04 \x01(\tR\bprovider\">\n" +
+	"\x05Sweep\x125\n" +
+	"\binterval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\x9e\x02\n" +
 	"\bProgress\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
@@ -2569,66 +2579,67 @@ var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	39, // 9: setpoint.worker.v1.Claim.hints:type_name -> setpoint.worker.v1.Route
 	40, // 10: setpoint.worker.v1.Claim.composite:type_name -> setpoint.worker.v1.Composite
 	36, // 11: setpoint.worker.v1.Claim.due_time:type_name -> google.protobuf.Timestamp
-	41, // 12: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
-	42, // 13: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
-	12, // 14: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
-	43, // 15: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
-	14, // 16: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
-	0,  // 17: setpoint.worker.v1.MarkRequest.lane:type_name -> setpoint.worker.v1.Lane
-	11, // 18: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
-	16, // 19: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
-	1,  // 20: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
-	18, // 21: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
-	0,  // 22: setpoint.worker.v1.ReportRequest.lane:type_name -> setpoint.worker.v1.Lane
-	37, // 23: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
-	20, // 24: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
-	21, // 25: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
-	22, // 26: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
-	19, // 27: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
-	36, // 28: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
-	0,  // 29: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
-	44, // 30: setpoint.worker.v1.Timing.timeline:type_name -> setpoint.worker.v1.Timeline
-	11, // 31: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
-	34, // 32: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
-	45, // 33: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
-	46, // 34: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
-	45, // 35: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
-	47, // 36: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
-	37, // 37: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
-	38, // 38: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
-	35, // 39: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
-	48, // 40: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
-	38, // 41: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
-	49, // 42: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
-	50, // 43: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	37, // 44: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
-	37, // 45: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
-	51, // 46: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
-	52, // 47: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
-	37, // 48: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
-	4,  // 49: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
-	6,  // 50: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
-	13, // 51: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
-	17, // 52: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
-	24, // 53: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
-	26, // 54: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
-	28, // 55: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
-	30, // 56: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
-	32, // 57: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
-	5,  // 58: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
-	7,  // 59: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
-	15, // 60: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
-	23, // 61: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
-	25, // 62: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
-	27, // 63: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
-	29, // 64: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
-	31, // 65: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
-	33, // 66: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
-	58, // [58:67] is the sub-list for method output_type
-	49, // [49:58] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	37, // 12: setpoint.worker.v1.Sweep.interval:type_name -> google.protobuf.Duration
+	41, // 13: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
+	42, // 14: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
+	12, // 15: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
+	43, // 16: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
+	14, // 17: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
+	0,  // 18: setpoint.worker.v1.MarkRequest.lane:type_name -> setpoint.worker.v1.Lane
+	11, // 19: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
+	16, // 20: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
+	1,  // 21: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
+	18, // 22: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
+	0,  // 23: setpoint.worker.v1.ReportRequest.lane:type_name -> setpoint.worker.v1.Lane
+	37, // 24: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
+	20, // 25: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
+	21, // 26: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
+	22, // 27: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
+	19, // 28: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
+	36, // 29: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
+	0,  // 30: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
+	44, // 31: setpoint.worker.v1.Timing.timeline:type_name -> setpoint.worker.v1.Timeline
+	11, // 32: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
+	34, // 33: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
+	45, // 34: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
+	46, // 35: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
+	45, // 36: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
+	47, // 37: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
+	37, // 38: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
+	38, // 39: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
+	35, // 40: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
+	48, // 41: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
+	38, // 42: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
+	49, // 43: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
+	50, // 44: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	37, // 45: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
+	37, // 46: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
+	51, // 47: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
+	52, // 48: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
+	37, // 49: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
+	4,  // 50: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
+	6,  // 51: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
+	13, // 52: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
+	17, // 53: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
+	24, // 54: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
+	26, // 55: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
+	28, // 56: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
+	30, // 57: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
+	32, // 58: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
+	5,  // 59: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
+	7,  // 60: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
+	15, // 61: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
+	23, // 62: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
+	25, // 63: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
+	27, // 64: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
+	29, // 65: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
+	31, // 66: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
+	33, // 67: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
+	59, // [59:68] is the sub-list for method output_type
+	50, // [50:59] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_worker_proto_init() }

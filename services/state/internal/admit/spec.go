@@ -143,6 +143,8 @@ func (w *walker) value(path string, v any, shape *schema.Shape) {
 	switch list, _ := v.([]any); {
 	case w.Kind.Name == kinds.Definition && (path == "schema" || path == "controller.config"):
 		// These speak of other specs, whose references are not the definition's.
+	case shape == nil && !hasReference(v):
+		// Free-form data has no other rule, and most of a large spec may be such.
 	case isObject && reference.Is(object):
 		w.unchecked = append(w.unchecked, path)
 		w.refuse(fieldpath.Join("spec", path), w.referenceProblem(path, object, shape))
@@ -156,6 +158,17 @@ func (w *walker) value(path string, v any, shape *schema.Shape) {
 			w.value(fieldpath.Index(path, i), element, shape.Element())
 		}
 	}
+}
+
+func hasReference(v any) bool {
+	object, _ := v.(map[string]any)
+	for _, member := range object {
+		if hasReference(member) {
+			return true
+		}
+	}
+	list, _ := v.([]any)
+	return object != nil && reference.Is(object) || slices.ContainsFunc(list, hasReference)
 }
 
 const mustComeFromSecret = "is sensitive, so it must come from a Secret: {$from: secret/NAME, key: KEY}"

@@ -9,7 +9,7 @@ import (
 
 const (
 	// fillTime is how long a wake-up of a busy load may wait to fill.
-	fillTime = 50 * time.Millisecond
+	fillTime = 100 * time.Millisecond
 	// busyLoad is how much work within fillTime makes a load busy. A script that
 	// awaits each resource before it sends the next stays below it.
 	busyLoad = bus.WakeupItems / 2

@@ -13,7 +13,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 )
@@ -33,10 +35,11 @@ type Ring struct {
 }
 
 type key struct {
-	id        string
-	aead      cipher.AEAD
-	header    []byte
-	digestKey []byte
+	id     string
+	aead   cipher.AEAD
+	header []byte
+	// macs have the key for digests, since setting it up costs as much as a digest.
+	macs *sync.Pool
 }
 
 // NewRing derives keys from random material, such as 32 bytes in base64.
@@ -66,7 +69,8 @@ func derive(material string) (key, error) {
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
 	id := derived[2*subkeyBytes:]
-	return key{id: hex.EncodeToString(id), aead: aead, header: append([]byte{format}, id...), digestKey: derived[subkeyBytes : 2*subkeyBytes]}, err
+	macs := &sync.Pool{New: func() any { return hmac.New(sha256.New, derived[subkeyBytes:2*subkeyBytes]) }}
+	return key{id: hex.EncodeToString(id), aead: aead, header: append([]byte{format}, id...), macs: macs}, err
 }
 
 // Newest returns the id of the key that a new store starts with, and that a rotation leads to.
@@ -165,10 +169,12 @@ func (r *Ring) Digest(m proto.Message) ([]byte, error) {
 	}
 	var digest []byte
 	for _, k := range r.keys {
-		mac := hmac.New(sha256.New, k.digestKey)
+		mac, _ := k.macs.Get().(hash.Hash)
+		mac.Reset()
 		mac.Write([]byte(m.ProtoReflect().Descriptor().FullName()))
 		mac.Write(encoded)
 		digest = mac.Sum(digest)
+		k.macs.Put(mac)
 	}
 	return digest, nil
 }

@@ -9,8 +9,11 @@ import (
 
 // Owner returns the UID of the resource that is bound to a thing, or "".
 func (tx *Tx) Owner(identity string) string {
-	tx.Load(Needs{Identities: []string{identity}})
-	owner, _ := tx.owners.get(identity)
+	owner, known := tx.owners.get(identity)
+	if !known {
+		tx.Load(Needs{Identities: []string{identity}})
+		owner, _ = tx.owners.get(identity)
+	}
 	return owner
 }
 
@@ -48,5 +51,5 @@ func (f *flush) bindings() {
 		}
 	}
 	f.exec(len(freed), `DELETE FROM bindings WHERE identity = ANY($1)`, freed)
-	f.exec(len(identities), `INSERT INTO bindings (identity, owner) SELECT * FROM unnest($1::text[], $2::text[]::uuid[])`, identities, owners)
+	f.exec(len(identities), `INSERT INTO bindings (identity, owner) SELECT unnest($1::text[]), unnest($2::uuid[])`, identities, owners)
 }

@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 )
 
 // keptScratch is the most that the writer keeps for its next batch.
@@ -22,13 +21,15 @@ var errUnreadable = errors.New("a stored row cannot be read")
 // scratch is the memory that one batch after another encodes into.
 type scratch struct {
 	// values backs the parameters of a batch, until it has been sent.
-	values []byte
-	row    []byte
+	values        []byte
+	row, resource []byte
+	// roundTrip is lent to pgx.
+	roundTrip room
 }
 
 func (s *scratch) reset() {
-	if s.values, s.row = s.values[:0], s.row[:0]; cap(s.values)+cap(s.row) > keptScratch {
-		*s = scratch{}
+	if s.values, s.row = s.values[:0], s.row[:0]; cap(s.values)+cap(s.row)+cap(s.resource) > keptScratch {
+		s.values, s.row, s.resource = nil, nil, nil
 	}
 }
 
@@ -59,19 +60,30 @@ func (f *flush) encode(m proto.Message) []byte {
 // encodeResource returns a resource as the field of a change. The bytes outlast the batch.
 func (f *flush) encodeResource(r *apiv1.Resource) []byte {
 	if f.encoded[r] == nil {
-		f.encoded[r] = f.appendMessage(nil, &storev1.Change{Resource: r})
+		var err error
+		if f.scratch.resource, err = appendResource(f.scratch.resource[:0], r); err != nil {
+			f.err = fmt.Errorf("%w: %w", errUnreadable, err)
+		}
+		field := make([]byte, 0, protowire.SizeTag(resourceOfChange)+protowire.SizeBytes(len(f.scratch.resource)))
+		f.encoded[r] = protowire.AppendBytes(protowire.AppendTag(field, resourceOfChange, protowire.BytesType), f.scratch.resource)
 	}
 	return f.encoded[r]
 }
 
-// encodeRecord takes a record that was Put, and that no one else can be reading yet.
+// encodeRecord takes a record that was Put, and that no one else can be reading yet. The spec
+// goes last: within a page, Postgres logs a new row without the end that it shares with the old.
 func (f *flush) encodeRecord(r *Record) []byte {
 	resource := r.GetResource()
 	r.Resource = nil
-	untagged := f.encodeResource(resource)[min(len(f.encodeResource(resource)), protowire.SizeTag(resourceOfChange)):]
+	untagged := f.encodeResource(resource)[protowire.SizeTag(resourceOfChange):]
 	defer func() { r.Resource = resource }()
 	return f.scratch.value(func(to []byte) []byte {
-		return f.appendMessage(append(protowire.AppendTag(to, resourceOfRecord, protowire.BytesType), untagged...), r)
+		size := r.SizeVT()
+		to = slices.Grow(to, size)[:len(to)+size]
+		if _, err := r.MarshalToSizedBufferVT(to); err != nil {
+			f.err = fmt.Errorf("%w: %w", errUnreadable, err)
+		}
+		return append(protowire.AppendTag(to, resourceOfRecord, protowire.BytesType), untagged...)
 	})
 }
 
@@ -91,8 +103,14 @@ func decompress(compressed []byte) ([]byte, error) {
 	return plain, nil
 }
 
-func decode(encoded []byte, into proto.Message) error {
-	if err := proto.Unmarshal(encoded, into); err != nil {
+func decode(encoded []byte, into proto.Message) (err error) {
+	if r, isRecord := into.(*Record); isRecord {
+		r.Reset()
+		err = r.UnmarshalVT(encoded)
+	} else {
+		err = proto.Unmarshal(encoded, into)
+	}
+	if err != nil {
 		return fmt.Errorf("%w: %w", errUnreadable, err)
 	}
 	return nil

@@ -68,7 +68,7 @@ func (f *flush) eventLog() {
 	var serials, counts []int64
 	var types []int32
 	// One statement cannot touch a row twice, so repeats within the batch fold here.
-	rows := map[Event]int{}
+	rows := make(map[Event]int, len(f.events))
 	for _, e := range f.events {
 		var pass []byte
 		if e.pass != nil {
@@ -88,7 +88,7 @@ func (f *flush) eventLog() {
 		serials, counts, types = append(serials, f.NextSerial()), append(counts, 1), append(types, int32(e.Type))
 	}
 	f.exec(len(keys), `INSERT INTO events AS e (key, fingerprint, uid, serial, type, reason, message, count, trace_id, passes, first_at, last_at)
-		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::text[])::uuid, unnest($4::bigint[]), unnest($5::int[]), unnest($6::text[]), unnest($7::text[]),
+		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::uuid[]), unnest($4::bigint[]), unnest($5::int[]), unnest($6::text[]), unnest($7::text[]),
 			unnest($8::bigint[]), unnest($9::text[]), array_remove(ARRAY[unnest($11::bytea[])], NULL), $10, $10
 		ON CONFLICT (key, fingerprint) DO UPDATE
 		SET serial = excluded.serial, count = e.count + excluded.count, last_at = excluded.last_at, trace_id = excluded.trace_id,
@@ -99,12 +99,12 @@ func (f *flush) eventLog() {
 // movedEvents takes a resource's events along to its new name.
 func (f *flush) movedEvents() {
 	var uids, from, to []string
-	for uid, r := range f.records.changed {
-		if was := f.records.stored[uid]; was != nil && r != nil && renamed(was, r) {
-			uids, from, to = append(uids, uid), append(from, key.Of(was.GetResource())), append(to, key.Of(r.GetResource()))
+	for _, w := range f.written {
+		if w.was != nil && w.is != nil && renamed(w.was, w.is) {
+			uids, from, to = append(uids, w.uid), append(from, key.Of(w.was.GetResource())), append(to, key.Of(w.is.GetResource()))
 		}
 	}
-	f.exec(len(uids), `UPDATE events e SET key = m.new FROM unnest($1::text[]::uuid[], $2::text[], $3::text[]) m (uid, old, new)
+	f.exec(len(uids), `UPDATE events e SET key = m.new FROM unnest($1::uuid[], $2::text[], $3::text[]) m (uid, old, new)
 		WHERE e.key = ANY(ARRAY[m.old]) AND e.uid BETWEEN m.uid AND m.uid`, uids, from, to)
 }
 

@@ -38,6 +38,9 @@ func (tx *Tx) start(b *pgx.Batch, source string, needs Needs) error {
 	b.Queue(`SELECT ` + standingColumns + `, serial, kinds_version, freezes, clock_timestamp() FROM ` + source).QueryRow(func(row pgx.Row) error {
 		return row.Scan(st.columns(&tx.serial, &kindsVersion, &tx.freezes, &tx.Now)...)
 	})
+	// Growing would copy each of these several times.
+	records := len(needs.Keys) + len(needs.UIDs)
+	tx.records.stored, tx.uids.stored, tx.work.stored = make(map[string]*Record, records), make(map[string]string, records), make(map[string]*Work, len(needs.Work))
 	tx.queueReads(b, needs)
 	if err := tx.db.SendBatch(tx.ctx, b).Close(); err != nil {
 		return err
@@ -71,9 +74,10 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 	}
 	keys := slices.Concat(needs.Keys, needs.Related, tx.recent.lendByUID(tx, needs.UIDs))
 	tx.recent.lendByKey(tx, keys)
+	tx.recent.lendWork(tx, needs.Work)
 	// The id of a sweep is no UID, and would fail the cast.
 	uids := slices.DeleteFunc(tx.records.unknown(needs.UIDs), func(id string) bool { return uuid.Validate(id) != nil })
-	read(`SELECT record FROM resources WHERE uid = ANY($1::text[]::uuid[])`, uids, scanRecord)
+	read(`SELECT record FROM resources WHERE uid = ANY($1)`, uids, scanRecord)
 	read(`SELECT record FROM resources WHERE key = ANY($1)`, tx.uids.unknown(keys), scanRecord)
 	read(`SELECT `+workColumns+` FROM work WHERE id = ANY($1)`, tx.work.unknown(needs.Work), func(rows pgx.Rows) error {
 		w, err := scanWork(rows)

@@ -3,15 +3,20 @@ package store
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// recentBytes counts records as they are encoded. Decoded, they take about three times as much.
-const recentBytes = 2 << 20
+const (
+	// recentBytes counts records as they are encoded. Decoded, they take about three times as much.
+	recentBytes = 2 << 20
+	// recentWork bounds the rows of work.
+	recentWork = 8192
+)
 
-// recent has the records that the writer has last stored or read, since a pass comes back to
-// its own three times. They hold only until another replica commits, which shows in the store's
+// recent has the records that the writer has last stored or read, and their work, since a pass comes
+// back to its own three times. They hold only until another replica commits, which shows in the store's
 // serial, and they go with the connection, so that a failed commit leaves none.
 //
 // A nil one has nothing and keeps nothing.
@@ -25,6 +30,10 @@ type recent struct {
 	byUID *simplelru.LRU[string, kept]
 	uids  map[string]string // by key
 	bytes int
+
+	work map[string]*Work
+	// sweeps has times by which the rows of sweeps are known to be due.
+	sweeps map[string]time.Time
 }
 
 type kept struct {
@@ -34,7 +43,7 @@ type kept struct {
 }
 
 func newRecent() *recent {
-	c := &recent{serial: -1, uids: map[string]string{}}
+	c := &recent{serial: -1, uids: map[string]string{}, work: map[string]*Work{}, sweeps: map[string]time.Time{}}
 	c.byUID, _ = simplelru.NewLRU(math.MaxInt, func(uid string, k kept) { // The size is positive.
 		// Another may have taken over its key.
 		if c.bytes -= k.bytes; c.uids[k.key] == uid {
@@ -57,6 +66,37 @@ func (c *recent) keep(k kept) {
 }
 
 func (c *recent) forget(uid string) { c.byUID.Remove(uid) }
+
+// keepWork notes a row as it is being stored, if it is held or about to be. Nil forgets it.
+func (c *recent) keepWork(id string, w *Work) {
+	delete(c.work, id)
+	delete(c.sweeps, id)
+	if w != nil && (w.Holder != "" || w.AnnouncedAt != nil) && len(c.work) < recentWork {
+		c.work[id] = w
+	}
+}
+
+// sweepDueBy reports whether a sweep is known to be due by some time. If not, the caller must see to that.
+func (c *recent) sweepDueBy(id string, due time.Time) bool {
+	if known, ok := c.sweeps[id]; ok && !known.After(due) {
+		return true
+	}
+	if c.keepWork(id, nil); len(c.sweeps) < recentWork {
+		c.sweeps[id] = due
+	}
+	return false
+}
+
+func (c *recent) lendWork(tx *Tx, ids []string) {
+	if c == nil || !c.alone {
+		return
+	}
+	for _, id := range ids {
+		if _, known := tx.work.get(id); !known && c.work[id] != nil {
+			tx.work.load(id, c.work[id])
+		}
+	}
+}
 
 // lendByUID gives tx those that it has not read. It returns the keys of their
 // ProviderConfigs, which would otherwise take a round trip of their own.
@@ -99,8 +139,10 @@ func (c *recent) confirm(tx *Tx, needs Needs) {
 	if c.alone, c.serial = c.serial == tx.serial, tx.serial; c.alone {
 		return
 	}
-	if c.byUID.Purge(); lent {
-		tx.records, tx.uids = overlay[*Record]{}, overlay[string]{}
+	c.byUID.Purge()
+	clear(c.sweeps)
+	if clear(c.work); lent {
+		tx.records, tx.uids, tx.work = overlay[*Record]{}, overlay[string]{}, overlay[*Work]{}
 		tx.Load(needs)
 	}
 }

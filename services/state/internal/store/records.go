@@ -28,7 +28,7 @@ func GenerationOf(r *Record) int64 { return r.GetResource().GetMetadata().GetGen
 func Declared(r *Record) string { return cmp.Or(r.GetDeclaredSpec(), r.GetResource().GetSpec()) }
 
 // Clone returns a copy of r that may be changed.
-func Clone(r *Record) *Record { return proto.CloneOf(r) }
+func Clone(r *Record) *Record { return r.CloneVT() }
 
 // Get returns the record with a key, or nil.
 func (tx *Tx) Get(key string) *Record {
@@ -85,8 +85,11 @@ func (tx *Tx) Put(r *Record) {
 		tx.notify(r)
 	}
 	tx.records.set(tx, uid, r)
-	for _, target := range targets(r) {
-		tx.referrers[target] = append(tx.referrers[target], uid)
+	for _, ref := range r.GetReferences() {
+		tx.referrers[ref.GetKey()] = append(tx.referrers[ref.GetKey()], uid)
+	}
+	for _, topic := range r.GetTopics() {
+		tx.referrers[topic] = append(tx.referrers[topic], uid)
 	}
 }
 
@@ -229,8 +232,11 @@ type Request struct {
 
 // Request returns the recent mutation with a request id, or nil.
 func (tx *Tx) Request(id string) *Request {
-	tx.Load(Needs{Requests: []string{id}})
-	r, _ := tx.requests.get(id)
+	r, known := tx.requests.get(id)
+	if !known {
+		tx.Load(Needs{Requests: []string{id}})
+		r, _ = tx.requests.get(id)
+	}
 	return r
 }
 

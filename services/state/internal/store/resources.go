@@ -22,7 +22,7 @@ type resourceColumns struct {
 
 // In a select list, unnest does not first copy its rows to a store of their own.
 const (
-	stateColumns = `unnest($1::text[])::uuid AS uid, nullif(unnest($2::smallint[]), 0) AS health, nullif(unnest($3::text[]), '') AS conditions, nullif(unnest($4::real[]), -1) AS ready_in`
+	stateColumns = `unnest($1::uuid[]) AS uid, nullif(unnest($2::smallint[]), 0) AS health, nullif(unnest($3::text[]), '') AS conditions, nullif(unnest($4::real[]), -1) AS ready_in`
 	someColumns  = stateColumns + `, unnest($5::bytea[]) AS record`
 	allColumns   = stateColumns + `, unnest($5::text[]) AS key, nullif(unnest($6::text[]), '') AS sweep, nullif(unnest($7::text[]), 'null')::jsonb AS labels,
 		unnest($8::bool[]) AS deleting, unnest($9::bytea[]) AS record`
@@ -43,8 +43,8 @@ func (c *resourceColumns) all() []any {
 func (f *flush) resources() (queue func()) {
 	var removed []string
 	var added, moved, updated resourceColumns
-	for uid, r := range f.records.changed {
-		was, c := f.records.stored[uid], &updated
+	for _, w := range f.written {
+		uid, was, r, c := w.uid, w.was, w.is, &updated
 		switch {
 		case r == nil:
 			removed = append(removed, uid)
@@ -70,7 +70,7 @@ func (f *flush) resources() (queue func()) {
 			c.keys, c.sweeps, c.labels, c.deleting = append(c.keys, k), append(c.sweeps, r.GetSweep()), append(c.labels, string(labels)), append(c.deleting, Deleting(r))
 		}
 		// One whose last pass has ended will not be wanted soon.
-		if w, touched := f.work.changed[uid]; touched && w == nil {
+		if work, touched := f.work.changed[uid]; touched && work == nil {
 			f.recent.forget(uid)
 		} else {
 			f.recent.keep(kept{r, k, len(encoded)})
@@ -78,7 +78,7 @@ func (f *flush) resources() (queue func()) {
 	}
 	// A new resource may reuse the key of one that was removed or moved.
 	return func() {
-		f.exec(len(removed), `DELETE FROM resources WHERE uid = ANY($1::text[]::uuid[])`, removed)
+		f.exec(len(removed), `DELETE FROM resources WHERE uid = ANY($1)`, removed)
 		f.exec(len(moved.uids), `UPDATE resources r SET `+setState+`, key = n.key, sweep = n.sweep, labels = n.labels, deleting = n.deleting
 			FROM (SELECT `+allColumns+`) n WHERE r.uid = ANY(ARRAY[n.uid])`, moved.all()...)
 		f.exec(len(added.uids), `INSERT INTO resources (uid, health, conditions, ready_in, key, sweep, labels, deleting, record, ready_at)

@@ -4,20 +4,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-)
 
-// unchecked is what no check for drift reads of a record that is bound to its thing. It is
-// half the cost of decoding one.
-var (
-	uncheckedFields = [][]protoreflect.Name{
-		{"applied"}, {"authorship"}, {"sweep"},
-		{"resource", "metadata", "labels"}, {"resource", "metadata", "annotations"}, {"resource", "metadata", "finalizers"},
-		{"resource", "metadata", "resource_version"}, {"resource", "metadata", "creation_timestamp"},
-		{"ledger", "create_pending_time"}, {"ledger", "create_succeeded_time"}, {"ledger", "doubt_absence_until"},
-	}
-	unchecked          = omit(&Record{}, uncheckedFields)
-	uncheckedAndStatus = omit(&Record{}, append(uncheckedFields, []protoreflect.Name{"resource", "status"}))
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 // Swept returns a page of a sweep's records, in the order of their UIDs, leaving out those
@@ -28,77 +16,113 @@ func (tx *Tx) Swept(id, afterUID string, limit int, withStatus bool) (records []
 		afterUID = "00000000-0000-0000-0000-000000000000"
 	}
 	var size int
-	var short []byte
-	omitted := uncheckedAndStatus
-	if withStatus {
-		omitted = unchecked
-	}
-	// As NOT EXISTS, the subquery would become a join that reads all the work for each page.
+	// Mostly there are few passes, and none is due, which spares each record its lookup. UIDs
+	// end before "g". As NOT EXISTS, the lookup would become a join that reads all the work for each page.
 	tx.query(func(rows pgx.Rows) error {
-		whole, r := rows.RawValues()[0], &Record{}
-		if size += len(whole); size > pageBytes && len(records) > 0 {
+		encoded := rows.RawValues()[0]
+		if size += len(encoded); size > pageBytes && len(records) > 0 {
 			return nil
 		}
-		records, short = append(records, r), omitted.copy(short[:0], whole)
-		if err := decode(short, r); err != nil || r.GetLedger().GetEstablished() {
-			return err
-		}
-		return decode(whole, r)
+		r, err := decodeForCheck(encoded, withStatus)
+		records = append(records, r)
+		return err
 	}, `SELECT record FROM resources WHERE sweep = $1 AND uid > $2::text::uuid
-		AND (SELECT due <= now() FROM work WHERE id = uid::text COLLATE "C") IS NOT TRUE
+		AND ((SELECT count(*) < 100 AND bool_or(due <= now()) IS NOT TRUE FROM (SELECT due FROM work WHERE id > $2 AND id < 'g' ORDER BY id LIMIT 100) passes)
+			OR (SELECT due <= now() FROM work WHERE id = uid::text COLLATE "C") IS NOT TRUE)
 		ORDER BY uid LIMIT $3`, id, afterUID, limit)
 	return records, len(records) == limit || size > pageBytes
 }
 
-// omission names fields of a message by their numbers.
-type omission struct {
-	whole  bool
-	within []omission
-}
+// The fields of a record that no check for drift reads.
+var (
+	appliedOfRecord    = fieldNumber(&Record{}, "applied")
+	authorshipOfRecord = fieldNumber(&Record{}, "authorship")
+	sweepOfRecord      = fieldNumber(&Record{}, "sweep")
+)
 
-func omit(m proto.Message, paths [][]protoreflect.Name) (root omission) {
-	for _, path := range paths {
-		at, message := &root, m.ProtoReflect().Descriptor()
-		for _, name := range path {
-			field := message.Fields().ByName(name)
-			for len(at.within) <= int(field.Number()) {
-				at.within = append(at.within, omission{})
-			}
-			at, message = &at.within[field.Number()], field.Message()
-		}
-		at.whole = true
-	}
-	return root
-}
-
-// copy appends an encoded message without the fields. What is malformed is left for the decoder to refuse.
-func (o omission) copy(to, from []byte) []byte {
-	for len(from) > 0 {
-		number, wireType, length := protowire.ConsumeField(from)
-		if length < 0 {
-			break
-		}
-		var field omission
-		if int(number) < len(o.within) {
-			field = o.within[number]
-		}
-		switch {
-		case field.whole:
-		case field.within != nil && wireType == protowire.BytesType:
-			_, _, tag := protowire.ConsumeTag(from)
-			inner, _ := protowire.ConsumeBytes(from[tag:])
-			start := len(to) + length - len(inner)
-			to = field.copy(append(to, from[:length-len(inner)]...), inner)
-			// A varint may be padded, so the new length fits in the place of the old.
-			size, place := len(to)-start, to[start-(length-len(inner)-tag):start]
-			for i := range place {
-				place[i], size = byte(size&0x7f|0x80), size>>7
-			}
-			place[len(place)-1] &= 0x7f
+// decodeForCheck leaves out what no check reads of a record that is bound to its thing,
+// which is most of the cost of decoding one.
+func decodeForCheck(encoded []byte, withStatus bool) (*Record, error) {
+	r := &Record{Resource: &apiv1.Resource{Metadata: &apiv1.Metadata{}}}
+	err := eachField(encoded, func(field protowire.Number, whole, content []byte) error {
+		switch field {
+		case appliedOfRecord, authorshipOfRecord, sweepOfRecord:
+			return nil
+		case resourceOfRecord:
+			return decodeResourceForCheck(content, r.GetResource(), withStatus)
 		default:
-			to = append(to, from[:length]...)
+			return r.UnmarshalVT(whole)
 		}
-		from = from[length:]
+	})
+	if err != nil || !r.GetLedger().GetEstablished() {
+		return r, decode(encoded, r)
 	}
-	return append(to, from...)
+	return r, nil
+}
+
+func decodeResourceForCheck(encoded []byte, r *apiv1.Resource, withStatus bool) error {
+	return eachField(encoded, func(field protowire.Number, whole, content []byte) error {
+		switch field {
+		case resourceAPIVersion:
+			r.ApiVersion = string(content)
+		case resourceKind:
+			r.Kind = string(content)
+		case resourceMetadata:
+			return decodeMetadataForCheck(content, r.GetMetadata())
+		case resourceSpec:
+			r.Spec = string(content)
+		case resourceStatus:
+			if withStatus {
+				r.Status = string(content)
+			}
+		default:
+			return proto.UnmarshalOptions{Merge: true}.Unmarshal(whole, r)
+		}
+		return nil
+	})
+}
+
+func decodeMetadataForCheck(encoded []byte, m *apiv1.Metadata) error {
+	return eachField(encoded, func(field protowire.Number, whole, content []byte) error {
+		switch field {
+		case metaLabels, metaAnnotations, metaFinalizers, metaVersion, metaCreated:
+		case metaName:
+			m.Name = string(content)
+		case metaNamespace:
+			m.Namespace = string(content)
+		case metaUID:
+			m.Uid = string(content)
+		case metaGeneration:
+			generation, _ := protowire.ConsumeVarint(content)
+			m.Generation = int64(generation)
+		default:
+			return proto.UnmarshalOptions{Merge: true}.Unmarshal(whole, m)
+		}
+		return nil
+	})
+}
+
+// eachField visits the fields of an encoded message. The content has no tag, and no length.
+func eachField(encoded []byte, visit func(field protowire.Number, whole, content []byte) error) error {
+	for len(encoded) > 0 {
+		field, wireType, tag := protowire.ConsumeTag(encoded)
+		if tag < 0 {
+			return errUnreadable
+		}
+		var content []byte
+		var size int
+		if wireType == protowire.BytesType {
+			content, size = protowire.ConsumeBytes(encoded[tag:])
+		} else {
+			content, size = encoded[tag:], protowire.ConsumeFieldValue(field, wireType, encoded[tag:])
+		}
+		if size < 0 {
+			return errUnreadable
+		}
+		if err := visit(field, encoded[:tag+size], content); err != nil {
+			return err
+		}
+		encoded = encoded[tag+size:]
+	}
+	return nil
 }

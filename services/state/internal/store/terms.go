@@ -65,8 +65,8 @@ func (rows *termRows) add(r *Record) {
 // termIndex runs after resources, which has set each record's Trouble.
 func (f *flush) termIndex() {
 	var removed, added termRows
-	for uid, r := range f.records.changed {
-		was := f.records.stored[uid]
+	for _, w := range f.written {
+		was, r := w.was, w.is
 		if was.GetTrouble() == r.GetTrouble() && maps.Equal(labelsOf(was), labelsOf(r)) && !renamed(was, r) {
 			continue
 		}
@@ -78,7 +78,7 @@ func (f *flush) termIndex() {
 		}
 	}
 	f.exec(len(removed.keys), `DELETE FROM terms USING unnest($1::text[], $2::text[]) u (t, k) WHERE term = ANY(ARRAY[t]) AND key BETWEEN k AND k`, removed.terms, removed.keys)
-	f.exec(len(added.keys), `INSERT INTO terms (term, key) SELECT * FROM unnest($1::text[], $2::text[])`, added.terms, added.keys)
+	f.exec(len(added.keys), `INSERT INTO terms (term, key) SELECT unnest($1::text[]), unnest($2::text[])`, added.terms, added.keys)
 }
 
 // candidates returns the first keys that an index allows in a range, in order; fewer than

@@ -57,9 +57,9 @@ const DefaultPoll = time.Minute
 // which spreads the load and keeps a slow sweep from delaying the next.
 func (s Schedule) Next(id string, catalog *kinds.Catalog, now time.Time) time.Time {
 	kind, rest, _ := strings.Cut(strings.TrimPrefix(id, prefix), "/")
-	asked, rest, _ := strings.Cut(rest, "/")
+	_, rest, _ = strings.Cut(rest, "/")
 	digit, _, _ := strings.Cut(rest, "/")
-	interval := s.interval(catalog.Get(kind), asked)
+	interval := s.Interval(id, catalog)
 
 	width := max(1, interval/time.Duration(len(digits)))
 	h := fnv.New64a()
@@ -68,14 +68,17 @@ func (s Schedule) Next(id string, catalog *kinds.Catalog, now time.Time) time.Ti
 	return now.Add(-place).Truncate(interval).Add(place + interval)
 }
 
-func (s Schedule) interval(kind *kinds.Kind, asked string) time.Duration {
+// Interval returns how often a slice is due.
+func (s Schedule) Interval(id string, catalog *kinds.Catalog) time.Duration {
+	name, rest, _ := strings.Cut(strings.TrimPrefix(id, prefix), "/")
+	asked, _, _ := strings.Cut(rest, "/")
 	if d, err := time.ParseDuration(asked); err == nil {
 		return d
 	}
 	if s.Poll > 0 {
 		return s.Poll
 	}
-	if kind != nil {
+	if kind := catalog.Get(name); kind != nil {
 		if d := kind.Record.GetTraits().GetPollInterval().AsDuration(); d > 0 {
 			return max(d, admit.MinPollInterval)
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -96,7 +96,7 @@ func (s *Service) claimAll(tx *store.Tx, request *workerv1.ClaimRequest) ([]*wor
 		}
 		w.Frozen = false
 		claim.Token = tx.Hold(w, request.GetWorker())
-		claims, size = append(claims, claim), size+proto.Size(claim)
+		claims, size = append(claims, claim), size+claim.SizeVT()
 	}
 	return claims, nil
 }
@@ -133,7 +133,7 @@ func tend(tx *store.Tx, scheduler *nodes.Scheduler, w store.Work, r *store.Recor
 func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Claim, r *store.Record) error {
 	switch uid, hinted := graph.HintedConfig(claim.GetId()); {
 	case sweep.Is(claim.GetId()):
-		claim.Work = &workerv1.Claim_Sweep{Sweep: &workerv1.Sweep{}}
+		claim.Work = &workerv1.Claim_Sweep{Sweep: &workerv1.Sweep{Interval: durationpb.New(s.Schedule.Interval(claim.GetId(), tx.Kinds()))}}
 	case hinted:
 		route, err := hintRoute(tx, in, tx.ByUID(uid))
 		if route != nil {

@@ -3,8 +3,6 @@ package work
 import (
 	"context"
 
-	"google.golang.org/protobuf/proto"
-
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -19,7 +17,7 @@ func (s *Service) Mark(ctx context.Context, request *workerv1.MarkRequest) (*wor
 	marks := request.GetMarks()
 	traceparents, end := spans(ctx, s.Tracer, "store mark", marks)
 	defer end()
-	op := store.Op{FromWorker: true, Load: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: proto.Size(request)}
+	op := store.Op{FromWorker: true, Load: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: request.SizeVT()}
 	for _, m := range marks {
 		op.Needs.Work, op.Needs.UIDs = append(op.Needs.Work, m.GetId()), append(op.Needs.UIDs, m.GetId())
 		op.Needs.Identities = append(op.Needs.Identities, graph.Identities(m.GetKind(), m.GetProgress().GetLedger())...)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -29,7 +28,7 @@ func (s *Service) Report(ctx context.Context, request *workerv1.ReportRequest) (
 	reports := request.GetReports()
 	traceparents, end := spans(ctx, s.Tracer, "store report", reports)
 	defer end()
-	op := store.Op{FromWorker: true, Load: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: proto.Size(request)}
+	op := store.Op{FromWorker: true, Load: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: request.SizeVT()}
 	answers, registrations := make([]*family.Answer, len(reports)), make([]*registration, len(reports))
 	for i, r := range reports {
 		op.Needs.Work, op.Needs.UIDs = append(op.Needs.Work, r.GetId()), append(op.Needs.UIDs, r.GetId())
@@ -216,7 +215,7 @@ func (s *Service) keepCreated(tx *store.Tx, report *workerv1.Report, r *store.Re
 	case late.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED:
 		// The create that finished is an earlier one. Of the latest, the pass knows no more than the store.
 	case ledger.GetCreateUnresolved() && ledger.GetIdempotencyKey() == late.GetIdempotencyKey() && ledger.GetTarget() == late.GetTarget():
-		ledger = proto.CloneOf(ledger)
+		ledger = ledger.CloneVT()
 		ledger.Origin, ledger.Established, ledger.CreateUnresolved = workerv1.Origin_ORIGIN_CREATED, true, false
 		ledger.ExternalName, ledger.Identity, ledger.Incarnation = late.GetExternalName(), late.GetIdentity(), late.GetIncarnation()
 		ledger.CreateSucceededTime, ledger.DoubtAbsenceUntil = late.GetCreateSucceededTime(), late.GetDoubtAbsenceUntil()

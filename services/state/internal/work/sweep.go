@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -64,7 +63,10 @@ func shorten(page []*workerv1.Managed) {
 			m.Status = `{"atProvider":` + observed + `}`
 		}
 		m.Kind, m.Ledger.Identity, m.Ledger.ExternalName, m.Ledger.BornWith = "", "", "", nil
-		if proto.Size(m.GetPolicy())+proto.Size(m.GetPrivate()) == 0 {
+		if l := m.GetLedger(); l.GetEstablished() {
+			l.CreatePendingTime, l.CreateSucceededTime, l.DoubtAbsenceUntil = nil, nil, nil
+		}
+		if m.GetPolicy().SizeVT()+m.GetPrivate().SizeVT() == 0 {
 			m.Policy, m.Private = nil, nil
 		}
 		route = omitRepeated(m, route)

@@ -8,7 +8,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
@@ -100,9 +99,9 @@ func persist[Out any](ctx context.Context, rpc func(context.Context) (Out, error
 	}
 }
 
-func do[In proto.Message, Out any](b *batch.Batcher[workerv1.Lane, *call[In, Out]], lane workerv1.Lane, in In) (Out, error) {
+func do[In interface{ SizeVT() int }, Out any](b *batch.Batcher[workerv1.Lane, *call[In, Out]], lane workerv1.Lane, in In) (Out, error) {
 	c := &call[In, Out]{in: in, done: make(chan struct{})}
-	b.Add(lane, c, proto.Size(in))
+	b.Add(lane, c, in.SizeVT())
 	<-c.done
 	return c.out, c.err
 }

@@ -91,7 +91,7 @@ func afterWrite(verb workerv1.Verb) {
 }
 
 func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string) *ending {
-	next, private := proto.CloneOf(p.m.GetLedger()), p.m.GetPrivate()
+	next, private := p.m.GetLedger().CloneVT(), p.m.GetPrivate()
 	ledger.Begin(next, p.m, p.got, verb, id, p.claim.Now())
 	if verb == workerv1.Verb_VERB_UPDATE {
 		next.Call.Summary, next.Call.Repairs = p.updateSummary(), p.driftedPaths()

@@ -22,6 +22,8 @@ const (
 	// by itself, so one that hangs holds up no other and keeps no slot.
 	laggard     = time.Second
 	callTimeout = 30 * time.Second
+	// tenure is how long one claim may start new rounds of its slice.
+	tenure = 2 * time.Second
 	// callChecks is the most that one call observes, since they share its deadline.
 	callChecks = 500
 )
@@ -48,7 +50,19 @@ type share struct {
 
 // Run checks the slice with an id, for as long as live says that it may. Checks
 // that it leaves behind end with ctx.
-func (s *Sweeper) Run(ctx context.Context, id string, live func() bool) error {
+//
+// A slice that is due again by then is checked again, since giving it back
+// and claiming it anew would cost as much as a hundred checks.
+func (s *Sweeper) Run(ctx context.Context, id string, interval time.Duration, live func() bool) error {
+	for end := time.Now().Add(tenure); ; {
+		began := time.Now()
+		if err := s.round(ctx, id, live); err != nil || time.Since(began) < interval || time.Now().After(end) {
+			return err
+		}
+	}
+}
+
+func (s *Sweeper) round(ctx context.Context, id string, live func() bool) error {
 	for token := ""; live() && ctx.Err() == nil; {
 		reading, cancel := context.WithTimeout(ctx, callTimeout)
 		page, err := s.State.ReadSlice(reading, &workerv1.ReadSliceRequest{Id: id, PageToken: token})

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+)
+
+func (f *flush) workRows() {
+	var dropped, ids, holders, traceparents []string
+	var due []time.Time
+	var claimed, announced []*time.Time
+	var lanes, attempts []int32
+	var served, tokens []int64
+	var frozen []bool
+	for _, id := range slices.Sorted(maps.Keys(f.work.changed)) {
+		w := f.work.changed[id]
+		if f.recent.keepWork(id, w); w == nil {
+			dropped = append(dropped, id)
+			continue
+		}
+		ids, holders, traceparents = append(ids, id), append(holders, w.Holder), append(traceparents, w.Traceparent)
+		due, claimed, announced = append(due, w.Due), append(claimed, w.ClaimedAt), append(announced, w.AnnouncedAt)
+		lanes, attempts = append(lanes, int32(w.Lane)), append(attempts, w.Attempts)
+		served, tokens, frozen = append(served, w.Served), append(tokens, w.Token), append(frozen, w.Frozen)
+		if w.announce {
+			f.announcements = append(f.announcements, Announcement{id, w.Lane, w.Traceparent, f.Now})
+		}
+	}
+	f.exec(len(dropped), `DELETE FROM work WHERE id = ANY($1)`, dropped)
+	f.exec(len(ids), `UPDATE work w SET holder = n.holder, traceparent = n.traceparent, due = n.due, claimed_at = n.claimed,
+			announced_at = n.announced, lane = n.lane, attempts = n.attempts, served = n.served, token = n.token, frozen = n.frozen
+		FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[], $6::timestamptz[], $7::int[], $8::int[], $9::bigint[], $10::bigint[], $11::bool[])
+			n (id, holder, traceparent, due, claimed, announced, lane, attempts, served, token, frozen)
+		WHERE w.id = ANY(ARRAY[n.id])`, ids, holders, traceparents, due, claimed, announced, lanes, attempts, served, tokens, frozen)
+}
+
+// wakeRows runs after workRows, with a serial above every token of the batch, so
+// no claim or report of the same batch can swallow a wake. A new row starts out
+// served up to the previous batch: had an earlier wake been waiting, there would
+// have been a row. A held row is not announced; its report will do that.
+func (f *flush) wakeRows() {
+	if len(f.wakes)+len(f.userWakes) == 0 {
+		return
+	}
+	serial, users := f.NextSerial(), distinct(f.userWakes)
+	own := f.firstWakes(distinct(f.wakes), users, serial)
+	if len(own)+len(users) == 0 {
+		return
+	}
+	args := slices.Concat([]any{f.Now, serial, f.firstSerial}, wakeColumns(own), wakeColumns(users))
+	f.batch.Queue(`INSERT INTO work AS w (id, lane, traceparent, due, announced_at, woken, served)
+		SELECT DISTINCT ON (id) id, lane, traceparent, $1::timestamptz, $1::timestamptz, $2::bigint, $3::bigint FROM (
+			SELECT id COLLATE "C", lane, traceparent, 1 AS rank FROM unnest($4::text[], $5::int[], $6::text[]) own (id, lane, traceparent)
+			UNION ALL
+			SELECT source::text, lane, traceparent, 2 FROM unnest($7::text[], $8::int[], $9::text[]) used (key, lane, traceparent),
+				LATERAL (SELECT source FROM refs WHERE target = key OFFSET 0) users
+		) reasons ORDER BY id, rank, lane
+		ON CONFLICT (id) DO UPDATE SET due = excluded.due, announced_at = excluded.announced_at, woken = excluded.woken, attempts = 0, frozen = false,
+			lane = least(w.lane, excluded.lane), traceparent = coalesce(nullif(excluded.traceparent, ''), w.traceparent)
+		RETURNING id, lane, traceparent, holder = ''`, args...).Query(func(rows pgx.Rows) error {
+		return eachRow(rows, func(rows pgx.Rows) error {
+			a, free := Announcement{Time: f.Now}, false
+			err := rows.Scan(&a.ID, (*int32)(&a.Lane), &a.Traceparent, &free)
+			if f.recent.keepWork(a.ID, nil); free {
+				f.announcements = append(f.announcements, a)
+			}
+			return err
+		})
+	})
+}
+
+// firstWakes stores the wakes of new resources, which can have no row to merge with, and returns the others.
+func (f *flush) firstWakes(own, users []wake, serial int64) (others []wake) {
+	used := func(target string) bool {
+		_, found := slices.BinarySearchFunc(users, target, func(w wake, id string) int { return strings.Compare(w.id, id) })
+		return found
+	}
+	var first []wake
+	for _, w := range own {
+		r := f.records.changed[w.id]
+		if r == nil || f.records.stored[w.id] != nil || slices.ContainsFunc(r.GetTopics(), used) ||
+			slices.ContainsFunc(r.GetReferences(), func(ref *storev1.Reference) bool { return used(ref.GetKey()) }) {
+			others = append(others, w)
+			continue
+		}
+		first, f.announcements = append(first, w), append(f.announcements, Announcement{w.id, w.lane, w.traceparent, f.Now})
+		f.recent.keepWork(w.id, &Work{ID: w.id, Due: f.Now, Lane: w.lane, Woken: serial, Served: f.firstSerial, AnnouncedAt: new(f.Now), Traceparent: w.traceparent})
+	}
+	f.exec(len(first), `INSERT INTO work (due, announced_at, woken, served, id, lane, traceparent) SELECT $1, $1, $2, $3, unnest($4::text[]), unnest($5::int[]), unnest($6::text[])`,
+		append([]any{f.Now, serial, f.firstSerial}, wakeColumns(first)...)...)
+	return others
+}
+
+// distinct sorts wakes, and leaves the most urgent for each id: a thousand children
+// that change together are one reason for their parent.
+func distinct(wakes []wake) []wake {
+	slices.SortStableFunc(wakes, func(a, b wake) int { return cmp.Or(strings.Compare(a.id, b.id), cmp.Compare(a.lane, b.lane)) })
+	return slices.CompactFunc(wakes, func(a, b wake) bool { return a.id == b.id })
+}
+
+func wakeColumns(wakes []wake) []any {
+	ids, lanes, traceparents := make([]string, len(wakes)), make([]int32, len(wakes)), make([]string, len(wakes))
+	for i, w := range wakes {
+		ids[i], lanes[i], traceparents[i] = w.id, int32(w.lane), w.traceparent
+	}
+	return []any{ids, lanes, traceparents}
+}
+
+func (f *flush) sweepRows() {
+	var ids []string
+	var due []time.Time
+	seen := map[string]bool{}
+	for _, w := range f.sweeps {
+		if !seen[w.ID] && !f.recent.sweepDueBy(w.ID, w.Due) {
+			ids, due = append(ids, w.ID), append(due, w.Due)
+		}
+		seen[w.ID] = true
+	}
+	f.exec(len(ids), `INSERT INTO work AS w (id, due, lane) SELECT *, $3 FROM unnest($1::text[], $2::timestamptz[])
+		ON CONFLICT (id) DO UPDATE SET due = excluded.due WHERE w.due > excluded.due`, ids, due, int32(workerv1.Lane_LANE_SWEEP))
+}
