@@ -94,7 +94,11 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
-	maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{"application_name": "setpoint-state", "jit": "off"})
+	maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{
+		"application_name": "setpoint-state", "jit": "off",
+		// Left to itself, the kernel writes a load's pages in bursts, and commits wait behind them.
+		"backend_flush_after": "256kB",
+	})
 	s := &Store{
 		log: options.Log, tracer: options.Tracer, writerConfig: writerConfig(config.ConnConfig),
 		queue: newQueue(), census: censusCache{turn: make(chan struct{}, 1)}, announcements: make(chan []Announcement, 1024),
