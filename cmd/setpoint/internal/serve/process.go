@@ -138,7 +138,7 @@ func Traced(ctx context.Context, name string, log *slog.Logger, run func(trace.T
 
 // ballast counts toward the heap that the collector paces itself by, and is never touched. Without
 // it a worker, which holds 3 MiB, would collect after every few hundred passes.
-var ballast []byte
+var ballast []byte //nolint:unused // It only has to be reachable.
 
 // TuneGC trades a little memory for much less collecting, unless GOGC has been
 // chosen: the services allocate fast and hold little.
