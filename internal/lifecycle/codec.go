@@ -23,7 +23,8 @@ type generated interface {
 // codec is gRPC's protobuf, through a message's generated methods where it has them.
 type codec struct{}
 
-func (codec) Name() string { return grpcproto.Name }
+// Name is empty so that calls keep the plain content type, which a proxy may route by.
+func (codec) Name() string { return "" }
 
 func (codec) Marshal(v any) (mem.BufferSlice, error) {
 	switch m := v.(type) {

@@ -9,8 +9,8 @@ import (
 const linger = 500 * time.Millisecond
 
 // Crew is a sync.WaitGroup whose goroutines take one task after another while tasks keep
-// coming. Starting a goroutine and growing its stack is a tenth of what a pass or a write costs.
-// No task ever waits for another.
+// coming. Starting a goroutine and growing its stack is a tenth of what a pass costs.
+// No task ever waits for another. It is not for others' code, which may leave its thread locked.
 type Crew struct {
 	tasks     chan func()
 	dismissed chan struct{}
@@ -37,7 +37,7 @@ func (c *Crew) Wait() {
 }
 
 func (c *Crew) serve(task func()) {
-	growStack()
+	GrowStack()
 	idle := time.NewTimer(linger)
 	defer idle.Stop()
 	for {
@@ -52,14 +52,3 @@ func (c *Crew) serve(task func()) {
 		}
 	}
 }
-
-// growStack copies the stack while that is cheap, since it has two frames.
-//
-//go:noinline
-func growStack() {
-	var room [12 << 10]byte
-	keep(room[:])
-}
-
-//go:noinline
-func keep([]byte) {}

@@ -36,7 +36,7 @@ type operations struct {
 	replica  string
 	lifetime context.Context
 	cancel   context.CancelFunc
-	tasks    *lifecycle.Crew
+	tasks    sync.WaitGroup
 
 	mu       sync.Mutex
 	byID     map[string]*operation
@@ -61,7 +61,7 @@ type operation struct {
 }
 
 func newOperations() *operations {
-	o := &operations{replica: rand.Text(), tasks: lifecycle.NewCrew(), byID: map[string]*operation{}, busy: map[string]bool{}, owed: map[*operation]time.Time{}}
+	o := &operations{replica: rand.Text(), byID: map[string]*operation{}, busy: map[string]bool{}, owed: map[*operation]time.Time{}}
 	o.lifetime, o.cancel = context.WithCancel(context.Background())
 	return o
 }
@@ -92,6 +92,7 @@ func (o *operations) start(op *operation, write func(context.Context) *providerv
 	}
 	o.busy[op.uid], op.began = true, time.Now()
 	o.tasks.Go(func() {
+		lifecycle.GrowStack()
 		ctx, cancel := context.WithDeadline(o.lifetime, op.expiry)
 		defer cancel()
 		result := write(ctx)

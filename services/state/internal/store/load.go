@@ -75,7 +75,7 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 	keys := slices.Concat(needs.Keys, needs.Related, tx.recent.lendByUID(tx, needs.UIDs))
 	tx.recent.lendByKey(tx, keys)
 	tx.recent.lendWork(tx, needs.Work)
-	// The id of a sweep is no UID, and would fail the cast.
+	// The id of a sweep is no UID, and Postgres would refuse it as one.
 	uids := slices.DeleteFunc(tx.records.unknown(needs.UIDs), func(id string) bool { return uuid.Validate(id) != nil })
 	read(`SELECT record FROM resources WHERE uid = ANY($1)`, uids, scanRecord)
 	read(`SELECT record FROM resources WHERE key = ANY($1)`, tx.uids.unknown(keys), scanRecord)

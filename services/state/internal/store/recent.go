@@ -67,7 +67,7 @@ func (c *recent) keep(k kept) {
 
 func (c *recent) forget(uid string) { c.byUID.Remove(uid) }
 
-// keepWork notes a row as it is being stored, if it is held or about to be. Nil forgets it.
+// keepWork notes a row as it is being stored, if it is held or announced and there is room. Nil forgets it.
 func (c *recent) keepWork(id string, w *Work) {
 	delete(c.work, id)
 	delete(c.sweeps, id)

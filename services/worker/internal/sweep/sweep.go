@@ -56,7 +56,7 @@ type share struct {
 func (s *Sweeper) Run(ctx context.Context, id string, interval time.Duration, live func() bool) error {
 	for end := time.Now().Add(tenure); ; {
 		began := time.Now()
-		if err := s.round(ctx, id, live); err != nil || time.Since(began) < interval || time.Now().After(end) {
+		if err := s.round(ctx, id, live); err != nil || interval <= 0 || time.Since(began) < interval || time.Now().After(end) {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ func (s *slowSlice) ReadSlice(context.Context, *workerv1.ReadSliceRequest, ...gr
 }
 
 func TestOnlyASliceThatIsDueAgainIsCheckedAgainAndNotForEver(t *testing.T) {
-	for interval, want := range map[time.Duration]int{time.Minute: 1, 100 * time.Millisecond: 7} {
+	for interval, want := range map[time.Duration]int{0: 1, time.Minute: 1, 100 * time.Millisecond: 7} {
 		synctest.Test(t, func(t *testing.T) {
 			state := &slowSlice{}
 			if err := (&Sweeper{State: state}).Run(t.Context(), "slice", interval, func() bool { return true }); err != nil || state.reads != want {
