@@ -129,7 +129,7 @@ func (w *worker) describe(ctx context.Context, j job) *workerv1.Report {
 }
 
 func (w *worker) sweep(ctx context.Context, j job) *workerv1.Report {
-	if err := w.sweeper.Run(j.stopping, j.GetId(), j.GetSweep().GetInterval().AsDuration(), j.Live); err != nil {
+	if err := w.sweeper.Run(j.stopping, j.GetId(), j.GetSweep(), j.Live); err != nil {
 		w.log.DebugContext(ctx, "a sweep did not finish", "error", err)
 		return &workerv1.Report{AgainAfter: durationpb.New(deferral)}
 	}

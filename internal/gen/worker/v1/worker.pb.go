@@ -724,7 +724,9 @@ func (x *Registration) GetProvider() string {
 type Sweep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How often the slice is to be checked.
-	Interval      *durationpb.Duration `protobuf:"bytes,1,opt,name=interval,proto3" json:"interval,omitempty"`
+	Interval *durationpb.Duration `protobuf:"bytes,1,opt,name=interval,proto3" json:"interval,omitempty"`
+	// How long after the claim its next turn comes.
+	NextTurn      *durationpb.Duration `protobuf:"bytes,2,opt,name=next_turn,json=nextTurn,proto3" json:"next_turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -762,6 +764,13 @@ func (*Sweep) Descriptor() ([]byte, []int) {
 func (x *Sweep) GetInterval() *durationpb.Duration {
 	if x != nil {
 		return x.Interval
+	}
+	return nil
+}
+
+func (x *Sweep) GetNextTurn() *durationpb.Duration {
+	if x != nil {
+		return x.NextTurn
 	}
 	return nil
 }
@@ -2344,9 +2353,10 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"generation\x18\x02 \x01(\x03R\n" +
 	"generation\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12\x1a\n" +
-	"\bprovider\x18\x04 \x01(\tR\bprovider\">\n" +
+	"\bprovider\x18\x04 \x01(\tR\bprovider\"v\n" +
 	"\x05Sweep\x125\n" +
-	"\binterval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\x9e\x02\n" +
+	"\binterval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\binterval\x126\n" +
+	"\tnext_turn\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bnextTurn\"\x9e\x02\n" +
 	"\bProgress\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
@@ -2580,66 +2590,67 @@ var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	40, // 10: setpoint.worker.v1.Claim.composite:type_name -> setpoint.worker.v1.Composite
 	36, // 11: setpoint.worker.v1.Claim.due_time:type_name -> google.protobuf.Timestamp
 	37, // 12: setpoint.worker.v1.Sweep.interval:type_name -> google.protobuf.Duration
-	41, // 13: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
-	42, // 14: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
-	12, // 15: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
-	43, // 16: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
-	14, // 17: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
-	0,  // 18: setpoint.worker.v1.MarkRequest.lane:type_name -> setpoint.worker.v1.Lane
-	11, // 19: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
-	16, // 20: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
-	1,  // 21: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
-	18, // 22: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
-	0,  // 23: setpoint.worker.v1.ReportRequest.lane:type_name -> setpoint.worker.v1.Lane
-	37, // 24: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
-	20, // 25: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
-	21, // 26: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
-	22, // 27: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
-	19, // 28: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
-	36, // 29: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
-	0,  // 30: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
-	44, // 31: setpoint.worker.v1.Timing.timeline:type_name -> setpoint.worker.v1.Timeline
-	11, // 32: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
-	34, // 33: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
-	45, // 34: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
-	46, // 35: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
-	45, // 36: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
-	47, // 37: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
-	37, // 38: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
-	38, // 39: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
-	35, // 40: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
-	48, // 41: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
-	38, // 42: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
-	49, // 43: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
-	50, // 44: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	37, // 45: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
-	37, // 46: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
-	51, // 47: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
-	52, // 48: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
-	37, // 49: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
-	4,  // 50: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
-	6,  // 51: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
-	13, // 52: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
-	17, // 53: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
-	24, // 54: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
-	26, // 55: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
-	28, // 56: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
-	30, // 57: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
-	32, // 58: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
-	5,  // 59: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
-	7,  // 60: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
-	15, // 61: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
-	23, // 62: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
-	25, // 63: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
-	27, // 64: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
-	29, // 65: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
-	31, // 66: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
-	33, // 67: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
-	59, // [59:68] is the sub-list for method output_type
-	50, // [50:59] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	37, // 13: setpoint.worker.v1.Sweep.next_turn:type_name -> google.protobuf.Duration
+	41, // 14: setpoint.worker.v1.Progress.ledger:type_name -> setpoint.worker.v1.Ledger
+	42, // 15: setpoint.worker.v1.Progress.private:type_name -> setpoint.worker.v1.Private
+	12, // 16: setpoint.worker.v1.Progress.events:type_name -> setpoint.worker.v1.Event
+	43, // 17: setpoint.worker.v1.Event.type:type_name -> setpoint.api.v1.EventType
+	14, // 18: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
+	0,  // 19: setpoint.worker.v1.MarkRequest.lane:type_name -> setpoint.worker.v1.Lane
+	11, // 20: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
+	16, // 21: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
+	1,  // 22: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
+	18, // 23: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
+	0,  // 24: setpoint.worker.v1.ReportRequest.lane:type_name -> setpoint.worker.v1.Lane
+	37, // 25: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
+	20, // 26: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
+	21, // 27: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
+	22, // 28: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
+	19, // 29: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
+	36, // 30: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
+	0,  // 31: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
+	44, // 32: setpoint.worker.v1.Timing.timeline:type_name -> setpoint.worker.v1.Timeline
+	11, // 33: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
+	34, // 34: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
+	45, // 35: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
+	46, // 36: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
+	45, // 37: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
+	47, // 38: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
+	37, // 39: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
+	38, // 40: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
+	35, // 41: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
+	48, // 42: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
+	38, // 43: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
+	49, // 44: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
+	50, // 45: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	37, // 46: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
+	37, // 47: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
+	51, // 48: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
+	52, // 49: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
+	37, // 50: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
+	4,  // 51: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
+	6,  // 52: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
+	13, // 53: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
+	17, // 54: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
+	24, // 55: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
+	26, // 56: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
+	28, // 57: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
+	30, // 58: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
+	32, // 59: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
+	5,  // 60: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
+	7,  // 61: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
+	15, // 62: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
+	23, // 63: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
+	25, // 64: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
+	27, // 65: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
+	29, // 66: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
+	31, // 67: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
+	33, // 68: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
+	60, // [60:69] is the sub-list for method output_type
+	51, // [51:60] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_worker_proto_init() }

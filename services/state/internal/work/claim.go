@@ -133,7 +133,10 @@ func tend(tx *store.Tx, scheduler *nodes.Scheduler, w store.Work, r *store.Recor
 func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Claim, r *store.Record) error {
 	switch uid, hinted := graph.HintedConfig(claim.GetId()); {
 	case sweep.Is(claim.GetId()):
-		claim.Work = &workerv1.Claim_Sweep{Sweep: &workerv1.Sweep{Interval: durationpb.New(s.Schedule.Interval(claim.GetId(), tx.Kinds()))}}
+		claim.Work = &workerv1.Claim_Sweep{Sweep: &workerv1.Sweep{
+			Interval: durationpb.New(s.Schedule.Interval(claim.GetId(), tx.Kinds())),
+			NextTurn: durationpb.New(s.Schedule.Next(claim.GetId(), tx.Kinds(), tx.Now).Sub(tx.Now)),
+		}}
 	case hinted:
 		route, err := hintRoute(tx, in, tx.ByUID(uid))
 		if route != nil {

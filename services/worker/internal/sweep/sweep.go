@@ -51,14 +51,18 @@ type share struct {
 // Run checks the slice with an id, for as long as live says that it may. Checks
 // that it leaves behind end with ctx.
 //
-// A slice that is due again by then is checked again, since giving it back
-// and claiming it anew would cost as much as a hundred checks.
-func (s *Sweeper) Run(ctx context.Context, id string, interval time.Duration, live func() bool) error {
-	for end := time.Now().Add(tenure); ; {
-		began := time.Now()
-		if err := s.round(ctx, id, live); err != nil || interval <= 0 || time.Since(began) < interval || time.Now().After(end) {
+// A slice whose next turn has come by then is checked again. Giving it back would
+// skip that turn, and claiming it anew costs as much as a hundred checks.
+func (s *Sweeper) Run(ctx context.Context, id string, turns *workerv1.Sweep, live func() bool) error {
+	began, interval, next := time.Now(), turns.GetInterval().AsDuration(), turns.GetNextTurn().AsDuration()
+	for {
+		err := s.round(ctx, id, live)
+		held := time.Since(began)
+		if err != nil || interval <= 0 || held < next || held > tenure {
 			return err
 		}
+		// Turns that have passed meanwhile are not made up for.
+		next += (held - next).Truncate(interval) + interval
 	}
 }
 

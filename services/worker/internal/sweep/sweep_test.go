@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 )
@@ -24,11 +25,15 @@ func (s *slowSlice) ReadSlice(context.Context, *workerv1.ReadSliceRequest, ...gr
 }
 
 func TestOnlyASliceThatIsDueAgainIsCheckedAgainAndNotForEver(t *testing.T) {
-	for interval, want := range map[time.Duration]int{0: 1, time.Minute: 1, 100 * time.Millisecond: 7} {
+	const ms = time.Millisecond
+	for _, c := range []struct {
+		interval, nextTurn time.Duration
+		rounds             int
+	}{{0, 0, 1}, {time.Minute, time.Second, 1}, {time.Minute, 10 * ms, 2}, {400 * ms, 100 * ms, 4}, {100 * ms, 100 * ms, 7}} {
 		synctest.Test(t, func(t *testing.T) {
-			state := &slowSlice{}
-			if err := (&Sweeper{State: state}).Run(t.Context(), "slice", interval, func() bool { return true }); err != nil || state.reads != want {
-				t.Errorf("at an interval of %s: %d rounds and %v, want %d", interval, state.reads, err, want)
+			state, turns := &slowSlice{}, &workerv1.Sweep{Interval: durationpb.New(c.interval), NextTurn: durationpb.New(c.nextTurn)}
+			if err := (&Sweeper{State: state}).Run(t.Context(), "slice", turns, func() bool { return true }); err != nil || state.reads != c.rounds {
+				t.Errorf("with %v: %d rounds and %v, want %d", turns, state.reads, err, c.rounds)
 			}
 		})
 	}
