@@ -9,12 +9,7 @@ import (
 
 // Owner returns the UID of the resource that is bound to a thing, or "".
 func (tx *Tx) Owner(identity string) string {
-	owner, known := tx.owners.get(identity)
-	if !known {
-		tx.Load(Needs{Identities: []string{identity}})
-		owner, _ = tx.owners.get(identity)
-	}
-	return owner
+	return tx.owners.fetch(tx, identity, func(ids []string) Needs { return Needs{Identities: ids} })
 }
 
 // SetOwner binds a thing to a resource, or with "" to none.

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 )
 
 // manyRecords take long enough to encode that Postgres should store the rest of their batch meanwhile.
@@ -84,47 +83,6 @@ func (f *flush) exec(rows int, sql string, args ...any) {
 	if rows > 0 {
 		f.batch.Queue(sql, args...)
 	}
-}
-
-func (f *flush) references() {
-	var addedTargets, addedSources, removedTargets, removedSources []string
-	sameKey := func(a, b *storev1.Reference) bool { return a.GetKey() == b.GetKey() }
-	for _, w := range f.written {
-		if slices.EqualFunc(w.was.GetReferences(), w.is.GetReferences(), sameKey) && slices.Equal(w.was.GetTopics(), w.is.GetTopics()) {
-			continue
-		}
-		uid, before, after := w.uid, targets(w.was), targets(w.is)
-		for _, target := range after {
-			if _, had := slices.BinarySearch(before, target); !had {
-				addedTargets, addedSources = append(addedTargets, target), append(addedSources, uid)
-			}
-		}
-		for _, target := range before {
-			if _, has := slices.BinarySearch(after, target); !has {
-				removedTargets, removedSources = append(removedTargets, target), append(removedSources, uid)
-			}
-		}
-	}
-	f.exec(len(removedTargets), `DELETE FROM refs USING unnest($1::text[], $2::uuid[]) u (t, s) WHERE target = ANY(ARRAY[t]) AND source BETWEEN s AND s`,
-		removedTargets, removedSources)
-	f.exec(len(addedTargets), `INSERT INTO refs (target, source) SELECT unnest($1::text[]), unnest($2::uuid[])`, addedTargets, addedSources)
-}
-
-// ReferenceKeys returns the keys that a record refers to, sorted and each once.
-func ReferenceKeys(r *Record) []string {
-	keys := make([]string, len(r.GetReferences()))
-	for i, ref := range r.GetReferences() {
-		keys[i] = ref.GetKey()
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-// targets returns a record's rows of the refs table, sorted and each once.
-func targets(r *Record) []string {
-	all := append(ReferenceKeys(r), r.GetTopics()...)
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 func (f *flush) requestLog() {

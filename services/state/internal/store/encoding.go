@@ -18,6 +18,8 @@ const keptScratch = 2 << 20
 
 var errUnreadable = errors.New("a stored row cannot be read")
 
+func unreadable(err error) error { return fmt.Errorf("%w: %w", errUnreadable, err) }
+
 // scratch is the memory that one batch after another encodes into.
 type scratch struct {
 	// values backs the parameters of a batch, until it has been sent.
@@ -46,7 +48,7 @@ func (s *scratch) value(write func([]byte) []byte) []byte {
 func (f *flush) appendMessage(to []byte, m proto.Message) []byte {
 	encoded, err := proto.MarshalOptions{}.MarshalAppend(to, m)
 	if err != nil {
-		f.err = fmt.Errorf("%w: %w", errUnreadable, err)
+		f.err = unreadable(err)
 		return to
 	}
 	return encoded
@@ -62,7 +64,7 @@ func (f *flush) encodeResource(r *apiv1.Resource) []byte {
 	if f.encoded[r] == nil {
 		var err error
 		if f.scratch.resource, err = appendResource(f.scratch.resource[:0], r); err != nil {
-			f.err = fmt.Errorf("%w: %w", errUnreadable, err)
+			f.err = unreadable(err)
 		}
 		field := make([]byte, 0, protowire.SizeTag(resourceOfChange)+protowire.SizeBytes(len(f.scratch.resource)))
 		f.encoded[r] = protowire.AppendBytes(protowire.AppendTag(field, resourceOfChange, protowire.BytesType), f.scratch.resource)
@@ -81,7 +83,7 @@ func (f *flush) encodeRecord(r *Record) []byte {
 		size := r.SizeVT()
 		to = slices.Grow(to, size)[:len(to)+size]
 		if _, err := r.MarshalToSizedBufferVT(to); err != nil {
-			f.err = fmt.Errorf("%w: %w", errUnreadable, err)
+			f.err = unreadable(err)
 		}
 		return append(protowire.AppendTag(to, resourceOfRecord, protowire.BytesType), untagged...)
 	})
@@ -98,7 +100,7 @@ func (f *flush) compress(plain []byte) []byte {
 func decompress(compressed []byte) ([]byte, error) {
 	plain, err := s2.Decode(nil, compressed)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
+		return nil, unreadable(err)
 	}
 	return plain, nil
 }
@@ -111,7 +113,7 @@ func decode(encoded []byte, into proto.Message) (err error) {
 		err = proto.Unmarshal(encoded, into)
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", errUnreadable, err)
+		return unreadable(err)
 	}
 	return nil
 }

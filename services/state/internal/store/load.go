@@ -38,9 +38,12 @@ func (tx *Tx) start(b *pgx.Batch, source string, needs Needs) error {
 	b.Queue(`SELECT ` + standingColumns + `, serial, kinds_version, freezes, clock_timestamp() FROM ` + source).QueryRow(func(row pgx.Row) error {
 		return row.Scan(st.columns(&tx.serial, &kindsVersion, &tx.freezes, &tx.Now)...)
 	})
-	// Growing would copy each of these several times.
 	records := len(needs.Keys) + len(needs.UIDs)
-	tx.records.stored, tx.uids.stored, tx.work.stored = make(map[string]*Record, records), make(map[string]string, records), make(map[string]*Work, len(needs.Work))
+	tx.records.expect(records)
+	tx.uids.expect(records)
+	tx.work.expect(len(needs.Work))
+	tx.owners.expect(len(needs.Identities))
+	tx.requests.expect(len(needs.Requests))
 	tx.queueReads(b, needs)
 	if err := tx.db.SendBatch(tx.ctx, b).Close(); err != nil {
 		return err

@@ -32,23 +32,16 @@ func Clone(r *Record) *Record { return r.CloneVT() }
 
 // Get returns the record with a key, or nil.
 func (tx *Tx) Get(key string) *Record {
-	uid, known := tx.uids.get(key)
-	if !known && key != "" {
-		tx.Load(Needs{Keys: []string{key}})
-		uid, _ = tx.uids.get(key)
+	if key == "" {
+		return nil
 	}
-	r, _ := tx.records.get(uid)
+	r, _ := tx.records.get(tx.uids.fetch(tx, key, func(ids []string) Needs { return Needs{Keys: ids} }))
 	return r
 }
 
 // ByUID returns the record with a UID, or nil.
 func (tx *Tx) ByUID(uid string) *Record {
-	r, known := tx.records.get(uid)
-	if !known {
-		tx.Load(Needs{UIDs: []string{uid}})
-		r, _ = tx.records.get(uid)
-	}
-	return r
+	return tx.records.fetch(tx, uid, func(ids []string) Needs { return Needs{UIDs: ids} })
 }
 
 // Stored returns the record that had a key before this Tx changed anything, or nil.
@@ -85,11 +78,8 @@ func (tx *Tx) Put(r *Record) {
 		tx.notify(r)
 	}
 	tx.records.set(tx, uid, r)
-	for _, ref := range r.GetReferences() {
-		tx.referrers[ref.GetKey()] = append(tx.referrers[ref.GetKey()], uid)
-	}
-	for _, topic := range r.GetTopics() {
-		tx.referrers[topic] = append(tx.referrers[topic], uid)
+	for target := range eachTarget(r) {
+		tx.referrers[target] = append(tx.referrers[target], uid)
 	}
 }
 
@@ -179,8 +169,7 @@ func (tx *Tx) Users(keys []string, filter Filter) map[string][]*Record {
 	users := map[string][]*Record{}
 	for _, target := range keys {
 		users[target] = filter.apply(tx, slices.Concat(candidates[target], tx.referrers[target]), func(r *Record) bool {
-			return slices.ContainsFunc(r.GetReferences(), func(ref *storev1.Reference) bool { return ref.GetKey() == target }) ||
-				slices.Contains(r.GetTopics(), target)
+			return hasTarget(r, func(t string) bool { return t == target })
 		})
 	}
 	return users
@@ -232,12 +221,7 @@ type Request struct {
 
 // Request returns the recent mutation with a request id, or nil.
 func (tx *Tx) Request(id string) *Request {
-	r, known := tx.requests.get(id)
-	if !known {
-		tx.Load(Needs{Requests: []string{id}})
-		r, _ = tx.requests.get(id)
-	}
-	return r
+	return tx.requests.fetch(tx, id, func(ids []string) Needs { return Needs{Requests: ids} })
 }
 
 // PutRequest remembers a mutation.

@@ -160,6 +160,19 @@ func (o *overlay[V]) get(id string) (v V, known bool) {
 	return v, known
 }
 
+// expect makes room in an empty overlay, which would otherwise be copied several times as it grows.
+func (o *overlay[V]) expect(rows int) { o.stored = make(map[string]V, rows) }
+
+// fetch returns a row, and has tx load some needs first if it has not been read.
+func (o *overlay[V]) fetch(tx *Tx, id string, needs func(ids []string) Needs) V {
+	v, known := o.get(id)
+	if !known {
+		tx.Load(needs([]string{id}))
+		v, _ = o.get(id)
+	}
+	return v
+}
+
 func (o *overlay[V]) load(id string, v V) {
 	if o.stored == nil {
 		o.stored = map[string]V{}
@@ -172,9 +185,6 @@ func (o *overlay[V]) load(id string, v V) {
 func (o *overlay[V]) unknown(ids []string) []string {
 	var missing []string
 	var none V
-	if o.stored == nil && len(ids) > 0 {
-		o.stored = make(map[string]V, len(ids))
-	}
 	for _, id := range ids {
 		if _, known := o.get(id); !known {
 			o.load(id, none)

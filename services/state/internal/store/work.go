@@ -62,11 +62,7 @@ func (s *Store) announce(announcements []Announcement) {
 // Work returns a piece of work, and whether there is one. It does not show the
 // wakes of this batch, which take effect after all its operations.
 func (tx *Tx) Work(id string) (Work, bool) {
-	w, known := tx.work.get(id)
-	if !known {
-		tx.Load(Needs{Work: []string{id}})
-		w, _ = tx.work.get(id)
-	}
+	w := tx.work.fetch(tx, id, func(ids []string) Needs { return Needs{Work: ids} })
 	if w == nil {
 		return Work{}, false
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 )
 
 func (f *flush) workRows() {
@@ -86,8 +85,7 @@ func (f *flush) firstWakes(own, users []wake, serial int64) (others []wake) {
 	var first []wake
 	for _, w := range own {
 		r := f.records.changed[w.id]
-		if r == nil || f.records.stored[w.id] != nil || slices.ContainsFunc(r.GetTopics(), used) ||
-			slices.ContainsFunc(r.GetReferences(), func(ref *storev1.Reference) bool { return used(ref.GetKey()) }) {
+		if r == nil || f.records.stored[w.id] != nil || hasTarget(r, used) {
 			others = append(others, w)
 			continue
 		}

@@ -37,8 +37,15 @@ func Is(id string) bool { return strings.HasPrefix(id, prefix) }
 
 // Kind returns the name of a slice's kind.
 func Kind(id string) string {
-	kind, _, _ := strings.Cut(strings.TrimPrefix(id, prefix), "/")
+	kind, _, _ := split(id)
 	return kind
+}
+
+func split(id string) (kind, interval, digit string) {
+	kind, rest, _ := strings.Cut(strings.TrimPrefix(id, prefix), "/")
+	interval, rest, _ = strings.Cut(rest, "/")
+	digit, _, _ = strings.Cut(rest, "/")
+	return kind, interval, digit
 }
 
 // Limited reports whether a slice is that of a rate-limited config.
@@ -56,9 +63,7 @@ const DefaultPoll = time.Minute
 // Next returns when a slice is next due. Each has a fixed place in its interval,
 // which spreads the load and keeps a slow sweep from delaying the next.
 func (s Schedule) Next(id string, catalog *kinds.Catalog, now time.Time) time.Time {
-	kind, rest, _ := strings.Cut(strings.TrimPrefix(id, prefix), "/")
-	_, rest, _ = strings.Cut(rest, "/")
-	digit, _, _ := strings.Cut(rest, "/")
+	kind, _, digit := split(id)
 	interval := s.Interval(id, catalog)
 
 	width := max(1, interval/time.Duration(len(digits)))
@@ -70,8 +75,7 @@ func (s Schedule) Next(id string, catalog *kinds.Catalog, now time.Time) time.Ti
 
 // Interval returns how often a slice is due.
 func (s Schedule) Interval(id string, catalog *kinds.Catalog) time.Duration {
-	name, rest, _ := strings.Cut(strings.TrimPrefix(id, prefix), "/")
-	asked, _, _ := strings.Cut(rest, "/")
+	name, asked, _ := split(id)
 	if d, err := time.ParseDuration(asked); err == nil {
 		return d
 	}
