@@ -8,7 +8,9 @@ package waiting
 import (
 	"context"
 	"sync"
+	"time"
 
+	"github.com/setpoint/setpoint/internal/lifecycle"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -17,6 +19,14 @@ import (
 const (
 	mailChanges = 32
 	mailBytes   = 64 << 10
+)
+
+// Each watch that is woken costs a write to its connection. After waking a crowd the room
+// rests, so that the next few commits share theirs.
+const (
+	crowd       = 16
+	restPerSeat = 500 * time.Microsecond
+	longestRest = 50 * time.Millisecond
 )
 
 // Topic is something that a change can have. Every change has the zero Topic.
@@ -52,6 +62,8 @@ type Room struct {
 	position int64
 	seats    map[*Seat]bool
 	byTopic  map[Topic]map[*Seat]bool
+	// woken counts the seats that have got mail since Run last caught up. Only Run uses it.
+	woken int
 }
 
 // Seat is one watch's stay in a Room.
@@ -151,7 +163,7 @@ func (r *Room) evict(s *Seat) {
 	signal(s.news)
 }
 
-// Run follows the log until ctx ends, and rests while the room is empty.
+// Run follows the log until ctx ends, and reads nothing while the room is empty.
 func (r *Room) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		r.mu.Lock()
@@ -165,6 +177,10 @@ func (r *Room) Run(ctx context.Context) {
 				continue
 			}
 		}
+		if r.woken >= crowd {
+			lifecycle.Sleep(ctx, min(time.Duration(r.woken)*restPerSeat, longestRest))
+		}
+		r.woken = 0
 		select {
 		case <-advanced:
 		case <-r.entered:
@@ -207,8 +223,11 @@ func (r *Room) deliver(c store.Change, t Topic) {
 		case len(s.mail) == mailChanges || s.bytes+c.Size() > mailBytes:
 			r.evict(s)
 		default:
+			if len(s.mail) == 0 {
+				r.woken++
+				signal(s.news)
+			}
 			s.revision, s.mail, s.bytes = c.Revision, append(s.mail, c), s.bytes+c.Size()
-			signal(s.news)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
@@ -109,6 +110,29 @@ func TestWatchesThatShareALabelSitByAnother(t *testing.T) {
 			expect(t, s, true, 1)
 		}
 	})
+}
+
+func TestTheRoomRestsOnlyAfterWakingACrowd(t *testing.T) {
+	for watches, rest := range map[int]time.Duration{crowd - 1: 0, crowd: crowd * restPerSeat, 1000: longestRest} {
+		synctest.Test(t, func(t *testing.T) {
+			log, room := start(t)
+			for range watches {
+				room.Enter(0, [][]Topic{{Name("popular")}})
+			}
+			seat := room.Enter(0, [][]Topic{{Name("a")}})
+			log.add("popular", "x", "x")
+			synctest.Wait()
+			began := time.Now()
+			log.add("a", "x", "x")
+			<-seat.News()
+			if waited := time.Since(began); waited != rest {
+				t.Errorf("after %d watches were woken, the next change took %s, want %s", watches, waited, rest)
+			}
+			if mail, revision, seated := seat.Take(); len(mail) != 1 || revision != 2 || !seated {
+				t.Errorf("got %d changes up to %d, seated %t; want the second", len(mail), revision, seated)
+			}
+		})
+	}
 }
 
 func TestAFailingLogEmptiesTheRoom(t *testing.T) {
