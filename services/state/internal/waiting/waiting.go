@@ -21,11 +21,11 @@ const (
 	mailBytes   = 64 << 10
 )
 
-// Each watch that is woken costs a write to its connection. After waking a crowd the room
-// rests, so that the next few commits share theirs.
+// Each waking of a watch costs a write to its connection. Past 2,000 a second the room rests
+// between passes, so that several commits share their writes. A shorter burst is not slowed.
 const (
-	crowd       = 16
-	restPerSeat = 500 * time.Microsecond
+	perWaking   = 500 * time.Microsecond
+	freeBurst   = 2000
 	longestRest = 50 * time.Millisecond
 )
 
@@ -62,8 +62,9 @@ type Room struct {
 	position int64
 	seats    map[*Seat]bool
 	byTopic  map[Topic]map[*Seat]bool
-	// woken counts the seats that have got mail since Run last caught up. Only Run uses it.
-	woken int
+
+	// paidUntil is when the wakings so far have had their time. Only Run uses it.
+	paidUntil time.Time
 }
 
 // Seat is one watch's stay in a Room.
@@ -173,14 +174,13 @@ func (r *Room) Run(ctx context.Context) {
 		if !empty {
 			changes, next, err := r.log.ChangesAfter(ctx, position)
 			if advanced = next; len(changes) > 0 || err != nil {
-				r.pass(changes, err != nil)
+				r.charge(r.pass(changes, err != nil))
 				continue
 			}
 		}
-		if r.woken >= crowd {
-			lifecycle.Sleep(ctx, min(time.Duration(r.woken)*restPerSeat, longestRest))
+		if rest := time.Until(r.paidUntil); rest > 0 {
+			lifecycle.Sleep(ctx, rest)
 		}
-		r.woken = 0
 		select {
 		case <-advanced:
 		case <-r.entered:
@@ -189,8 +189,14 @@ func (r *Room) Run(ctx context.Context) {
 	}
 }
 
+func (r *Room) charge(wakings int) {
+	now := time.Now()
+	owed := max(r.paidUntil.Sub(now), -freeBurst*perWaking) + time.Duration(wakings)*perWaking
+	r.paidUntil = now.Add(min(owed, longestRest))
+}
+
 // pass hands changes to those whom they concern. If the log has failed, each finds that out for itself.
-func (r *Room) pass(changes []store.Change, failed bool) {
+func (r *Room) pass(changes []store.Change, failed bool) (wakings int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if failed {
@@ -205,18 +211,19 @@ func (r *Room) pass(changes []store.Change, failed bool) {
 		}
 		kind, namespace, name := key.Split(c.Key)
 		for _, t := range [...]Topic{{}, Kind(kind), Namespace(namespace), Name(name)} {
-			r.deliver(c, t)
+			wakings += r.deliver(c, t)
 		}
 		for _, labels := range [...]map[string]string{c.GetResource().GetMetadata().GetLabels(), c.GetPreviousLabels().GetLabels()} {
 			for label, value := range labels {
-				r.deliver(c, Label(label, value))
+				wakings += r.deliver(c, Label(label, value))
 			}
 		}
 		r.position = c.Revision
 	}
+	return wakings
 }
 
-func (r *Room) deliver(c store.Change, t Topic) {
+func (r *Room) deliver(c store.Change, t Topic) (wakings int) {
 	for s := range r.byTopic[t] {
 		switch {
 		case s.revision >= c.Revision:
@@ -224,10 +231,11 @@ func (r *Room) deliver(c store.Change, t Topic) {
 			r.evict(s)
 		default:
 			if len(s.mail) == 0 {
-				r.woken++
+				wakings++
 				signal(s.news)
 			}
 			s.revision, s.mail, s.bytes = c.Revision, append(s.mail, c), s.bytes+c.Size()
 		}
 	}
+	return wakings
 }

@@ -112,8 +112,8 @@ func TestWatchesThatShareALabelSitByAnother(t *testing.T) {
 	})
 }
 
-func TestTheRoomRestsOnlyAfterWakingACrowd(t *testing.T) {
-	for watches, rest := range map[int]time.Duration{crowd - 1: 0, crowd: crowd * restPerSeat, 1000: longestRest} {
+func TestTheRoomRestsOnlyPastABurstOfWakings(t *testing.T) {
+	for watches, rest := range map[int]time.Duration{freeBurst: 0, freeBurst + 10: 10 * perWaking, 2 * freeBurst: longestRest} {
 		synctest.Test(t, func(t *testing.T) {
 			log, room := start(t)
 			for range watches {
@@ -121,16 +121,20 @@ func TestTheRoomRestsOnlyAfterWakingACrowd(t *testing.T) {
 			}
 			seat := room.Enter(0, [][]Topic{{Name("a")}})
 			log.add("popular", "x", "x")
-			synctest.Wait()
-			began := time.Now()
-			log.add("a", "x", "x")
-			<-seat.News()
-			if waited := time.Since(began); waited != rest {
-				t.Errorf("after %d watches were woken, the next change took %s, want %s", watches, waited, rest)
+			next := func(revision int64, want time.Duration) {
+				synctest.Wait()
+				began := time.Now()
+				log.add("a", "x", "x")
+				<-seat.News()
+				mail, reached, seated := seat.Take()
+				if waited := time.Since(began); waited != want || len(mail) != 1 || reached != revision || !seated {
+					t.Errorf("after waking %d: %d changes up to %d took %s, seated %t; want one up to %d in %s", watches, len(mail), reached, waited, seated, revision, want)
+				}
 			}
-			if mail, revision, seated := seat.Take(); len(mail) != 1 || revision != 2 || !seated {
-				t.Errorf("got %d changes up to %d, seated %t; want the second", len(mail), revision, seated)
-			}
+			next(2, rest)
+			time.Sleep(time.Second)
+			next(3, 0)
+			next(4, 0)
 		})
 	}
 }
