@@ -141,7 +141,7 @@ func runSetpoint(ctx context.Context, s settings) (f figures, err error) {
 			return err
 		}
 		fmt.Printf("setpoint: %.0f drift checks/s; %s\n", f.ChecksPerSecond, cost)
-		return r.verify(writes{creates: 1 + s.widgets + s.samples})
+		return r.verify(writes{creates: s.widgets + s.samples})
 	})
 	if err != nil {
 		return f, err
@@ -156,16 +156,7 @@ func runSetpoint(ctx context.Context, s settings) (f figures, err error) {
 	return f, err
 }
 
-// probe makes one Widget Ready, as the peer does, so that no figure includes the servers' start.
-func (r *rig) probe(ctx context.Context) error {
-	_, err := r.throughput(ctx, load{namespace: "first", widgets: 1, perApply: 1, clients: 1})
-	return err
-}
-
 func (r *rig) measureSingles(ctx context.Context, f *figures) (err error) {
-	if err := r.probe(ctx); err != nil {
-		return err
-	}
 	cpu := r.meterCPU()
 	if f.PerSecond, err = r.throughput(ctx, r.singly("single", r.widgets)); err != nil {
 		return err
@@ -191,13 +182,10 @@ func (r *rig) measureSingles(ctx context.Context, f *figures) (err error) {
 }
 
 func (r *rig) measureBulk(ctx context.Context, f *figures) (err error) {
-	if err := r.probe(ctx); err != nil {
-		return err
-	}
 	cpu := r.meterCPU()
 	if f.bulkPerSecond, err = r.throughput(ctx, r.inBulk("bulk", r.widgets)); err != nil {
 		return err
 	}
 	fmt.Printf("setpoint: %.0f/s in bulk; %s\n", f.bulkPerSecond, cpu(r.widgets))
-	return r.verify(writes{creates: 1 + r.widgets})
+	return r.verify(writes{creates: r.widgets})
 }

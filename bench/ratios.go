@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -87,7 +88,7 @@ func handicaps(ctx context.Context, s settings) error {
 	return ratios(s, plain("one apply", l), watched(l))
 }
 
-// watchedThroughput gives each team of a load a watcher, which must see all its Widgets Ready.
+// watchedThroughput gives each team of a load a watcher, and times the load until each has seen all its Widgets Ready.
 func (r *rig) watchedThroughput(ctx context.Context, l load, teams int) (float64, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -109,8 +110,10 @@ func (r *rig) watchedThroughput(ctx context.Context, l load, teams int) (float64
 		}()
 	}
 	rate, err := r.throughput(ctx, l)
+	loaded := time.Now()
 	for i := 0; i < teams && err == nil; i++ {
 		err = <-results
 	}
+	rate = float64(l.widgets) / (float64(l.widgets)/rate + time.Since(loaded).Seconds())
 	return rate, errors.Join(err, r.verify(writes{creates: l.widgets}))
 }

@@ -30,6 +30,7 @@ type rig struct {
 	nats     *exec.Cmd
 	running  []*stack.Process // Its workers.
 	provider *stack.Process
+	warmUps  int
 }
 
 // tuning is how a rig differs from the defaults.
@@ -80,7 +81,17 @@ func withRig(ctx context.Context, s settings, t tuning, use func(*rig) error) (e
 	if r.provider, err = r.StartProvider(ctx, "sim"); err != nil {
 		return err
 	}
+	if err := r.warmUp(ctx); err != nil {
+		return err
+	}
 	return use(r)
+}
+
+// warmUp makes one more Widget Ready, as the peer does, so that no figure includes the servers' start.
+func (r *rig) warmUp(ctx context.Context) error {
+	r.warmUps++
+	_, err := r.throughput(ctx, load{namespace: fmt.Sprint("warm", r.warmUps), widgets: 1, perApply: 1, clients: 1})
+	return err
 }
 
 // restartState stops the state service, and starts it with more variables.

@@ -13,7 +13,7 @@ import (
 // writes is what the provider should have done.
 type writes struct{ creates, updates, deletes int }
 
-// verify fails unless the provider's journal has just those writes, and no create of a name that was taken.
+// verify fails unless the provider's journal has just those writes beside the warm-ups, and no create of a name that was taken.
 func (r *rig) verify(want writes) error {
 	journal, err := os.Open(r.Journal())
 	if err != nil {
@@ -24,6 +24,7 @@ func (r *rig) verify(want writes) error {
 	if _, err := simworld.Replay(journal, func(e simworld.Entry) { counts[e.Op]++ }); err != nil {
 		return err
 	}
+	want.creates += r.warmUps
 	got := writes{counts[simworld.Create], counts[simworld.Update], counts[simworld.Delete]}
 	if got != want || counts[simworld.Refused] > 0 {
 		return fmt.Errorf("the provider's journal has %+v and %d refused creates, and should have %+v", got, counts[simworld.Refused], want)

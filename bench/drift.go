@@ -1,0 +1,78 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/setpoint/setpoint/internal/simworld"
+)
+
+// plantedPerPart makes it all but certain that each slice of the sweep has some.
+const plantedPerPart = 50
+
+// drift is what has been changed behind Setpoint's back, and where the journal ended then.
+type drift struct {
+	count int
+	end   int64
+}
+
+// plantDrift empties Widgets all over the fleet, by adding to the journal of the stopped
+// provider. No sweep may be due meanwhile.
+func (r *rig) plantDrift(ctx context.Context) (d drift, err error) {
+	var entries bytes.Buffer
+	for part := range parts {
+		l := r.part(part)
+		for i := 0; i < l.widgets; i += max(1, l.widgets/plantedPerPart) {
+			if err := json.NewEncoder(&entries).Encode(simworld.Entry{Op: simworld.Update, Target: "sim", Name: l.name(i), Data: map[string]any{}}); err != nil {
+				return d, err
+			}
+			d.count++
+		}
+	}
+	if err := r.provider.Stop(); err != nil {
+		return d, err
+	}
+	if d.end, err = appendTo(r.Journal(), &entries); err != nil {
+		return d, err
+	}
+	if r.provider, err = r.Restart(ctx, r.provider, "SETPOINT_JOURNAL="+r.Journal()); err != nil {
+		return d, err
+	}
+	return d, r.warmUp(ctx)
+}
+
+// appendTo returns the file's new size.
+func appendTo(path string, text io.Reader) (size int64, err error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if _, err := io.Copy(file, text); err != nil {
+		return 0, err
+	}
+	return file.Seek(0, io.SeekEnd)
+}
+
+// repairsOf counts the things that the provider has updated since some drift.
+func (r *rig) repairsOf(d drift) (int, error) {
+	journal, err := os.Open(r.Journal())
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = journal.Close() }()
+	if _, err := journal.Seek(d.end, io.SeekStart); err != nil {
+		return 0, err
+	}
+	repaired := map[string]bool{}
+	_, err = simworld.Replay(journal, func(e simworld.Entry) {
+		if e.Op == simworld.Update {
+			repaired[e.Name] = true
+		}
+	})
+	return len(repaired), err
+}
