@@ -60,16 +60,8 @@ func appendTo(path string, text io.Reader) (size int64, err error) {
 
 // repairsOf counts the things that the provider has updated since some drift.
 func (r *rig) repairsOf(d drift) (int, error) {
-	journal, err := os.Open(r.Journal())
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = journal.Close() }()
-	if _, err := journal.Seek(d.end, io.SeekStart); err != nil {
-		return 0, err
-	}
 	repaired := map[string]bool{}
-	_, err = simworld.Replay(journal, func(e simworld.Entry) {
+	err := r.replay(d.end, func(e simworld.Entry) {
 		if e.Op == simworld.Update {
 			repaired[e.Name] = true
 		}

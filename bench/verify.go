@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -13,15 +14,24 @@ import (
 // writes is what the provider should have done.
 type writes struct{ creates, updates, deletes int }
 
-// verify fails unless the provider's journal has just those writes beside the warm-ups, and no create of a name that was taken.
-func (r *rig) verify(want writes) error {
+// replay visits the entries of the provider's journal, from an offset on.
+func (r *rig) replay(from int64, visit func(simworld.Entry)) error {
 	journal, err := os.Open(r.Journal())
 	if err != nil {
 		return err
 	}
 	defer func() { _ = journal.Close() }()
+	if _, err := journal.Seek(from, io.SeekStart); err != nil {
+		return err
+	}
+	_, err = simworld.Replay(journal, visit)
+	return err
+}
+
+// verify fails unless the provider's journal has just those writes beside the warm-ups, and no create of a name that was taken.
+func (r *rig) verify(want writes) error {
 	counts := map[simworld.Op]int{}
-	if _, err := simworld.Replay(journal, func(e simworld.Entry) { counts[e.Op]++ }); err != nil {
+	if err := r.replay(0, func(e simworld.Entry) { counts[e.Op]++ }); err != nil {
 		return err
 	}
 	want.creates += r.warmUps
