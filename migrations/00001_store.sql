@@ -57,8 +57,9 @@ CREATE INDEX resources_by_sweep ON resources (sweep, uid) WHERE sweep IS NOT NUL
 CREATE INDEX resources_by_set ON resources ((labels->>'setpoint.dev/set')) WHERE labels->>'setpoint.dev/set' IS NOT NULL;
 
 -- Finds resources in the order of their keys, which a GIN index cannot: by a label, as
--- name=value; by the names of all their labels, each between spaces; and by the healths
--- drifted, paused and failing.
+-- name=value; by the names of all their labels, each between spaces; by a health other than
+-- ready; and by a condition that tells of more than being ready, as ?synced=false. One that
+-- is converging and has a row of work may lack the last two.
 CREATE TABLE terms (
     term text COLLATE "C",
     key  text COLLATE "C",

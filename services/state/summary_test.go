@@ -1,9 +1,12 @@
 package state_test
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,6 +115,68 @@ func TestListFiltersByNameHealthAndCondition(t *testing.T) {
 		_, err := p.api.List(p.ctx, bad)
 		refused(t, err, "INVALID")
 	}
+}
+
+func TestFiltersFindAResourceAtEachStepOfItsLife(t *testing.T) {
+	p := newPlane(t)
+	p.live(widget("bystander", `{}`))
+	var r *apiv1.Resource
+	expect := func(step string, want ...string) {
+		t.Helper()
+		var found []string
+		for _, request := range []*apiv1.ListRequest{
+			{Health: health.Converging}, {Health: health.Failing}, {Condition: "Ready=Creating"}, {Condition: "Ready=False"}, {Condition: "Ready=True"},
+			{NameContains: "old"}, {NameContains: "new"},
+		} {
+			request.Selector = &apiv1.Selector{Kind: "widget"}
+			page, err := p.api.List(p.ctx, request)
+			check(t, err)
+			if slices.ContainsFunc(page.GetResources(), func(listed *apiv1.Resource) bool { return uid(listed) == uid(r) }) {
+				found = append(found, cmp.Or(request.GetCondition(), request.GetNameContains(), health.Name(request.GetHealth())))
+			}
+		}
+		equal(t, step, found, want)
+	}
+	stored := func() (terms []string) {
+		t.Helper()
+		check(t, p.database().QueryRow(p.ctx, `SELECT array_agg(term ORDER BY term) FROM terms WHERE key LIKE 'widget%' AND term <> ' '`).Scan(&terms))
+		return terms
+	}
+
+	r = p.put(widget("old", `{}`))
+	// A row of work may have any id.
+	_, err := p.work.Wake(p.ctx, &workerv1.WakeRequest{Uids: []string{strings.Repeat("-", len(uid(r)))}})
+	check(t, err)
+	expect("applied", "converging", "old")
+
+	c := p.claim(r)
+	var creating status.Status
+	creating.Set(status.Condition{Type: status.Ready, Status: status.False, Reason: status.Creating}, time.Unix(0, 0))
+	marked := progress(c, made("old"))
+	marked.Status = creating.String()
+	_, err = p.work.Mark(p.ctx, &workerv1.MarkRequest{Marks: []*workerv1.Mark{{Id: c.GetId(), Token: c.GetToken(), Progress: marked}}})
+	check(t, err)
+	expect("marked", "converging", "Ready=Creating", "Ready=False", "old")
+	equal(t, "terms during the pass", stored(), nil)
+
+	head := p.head()
+	p.report(c, &workerv1.Outcome{Progress: marked})
+	expect("left as it was, with no pass to come", "converging", "Ready=Creating", "Ready=False", "old")
+	equal(t, "terms after it", stored(), []string{"?ready=creating", "?ready=false", "converging"})
+	equal(t, "head", p.head(), head)
+
+	_, err = p.api.Move(p.ctx, &apiv1.MoveRequest{Ref: manifest.Ref(r), Name: "new"})
+	check(t, err)
+	r = p.get(widget("new", `{}`))
+	expect("moved", "converging", "Ready=Creating", "Ready=False", "new")
+
+	c = p.reclaim(r)
+	p.report(c, converged(c))
+	expect("converged", "Ready=True", "new")
+	equal(t, "terms at rest", stored(), nil)
+
+	p.patch(r, `{"spec":{"forProvider":{"size":2}}}`)
+	expect("edited", "converging", "Ready=True", "new")
 }
 
 func TestActionsGoByTheResourceAndTheCaller(t *testing.T) {

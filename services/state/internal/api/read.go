@@ -111,7 +111,7 @@ func listFilters(request *apiv1.ListRequest) (store.Range, error) {
 	}
 	if given := request.GetCondition(); given != "" {
 		conditionType, value, _ := strings.Cut(given, "=")
-		if r.Condition = store.ConditionTerm(strings.TrimSpace(conditionType), strings.TrimSpace(value)); r.Condition == "" {
+		if r.Condition = store.ConditionWord(strings.TrimSpace(conditionType), strings.TrimSpace(value)); r.Condition == "" {
 			return r, fault.New(fault.Invalid, "the condition %q is not like Ready=False or Synced=ReconcileError", given)
 		}
 	}

@@ -41,6 +41,7 @@ func (tx *Tx) commit(conn *pgx.Conn, scratch *scratch) ([]Announcement, error) {
 		f.written = append(f.written, rewrite{uid, tx.records.stored[uid], r})
 	}
 	slices.SortFunc(f.written, func(a, b rewrite) int { return strings.Compare(a.uid, b.uid) })
+	tx.wakes, tx.userWakes = distinct(tx.wakes), distinct(tx.userWakes)
 	send := func(b *pgx.Batch) error {
 		scratch.roundTrip.lendTo(conn)
 		return conn.SendBatch(tx.ctx, b).Close()

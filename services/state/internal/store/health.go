@@ -11,7 +11,7 @@ import (
 // parsedStatus is a status without its observation, and its column conditions.
 type parsedStatus struct {
 	status.Status
-	terms string
+	column string
 }
 
 // statusOf parses a status once for a batch, which holds the lock meanwhile. Many in a
@@ -23,26 +23,30 @@ func (tx *Tx) statusOf(r *Record) parsedStatus {
 		return s
 	}
 	s.Status, _ = status.ParseOpen(text) // What cannot be read is not Ready.
-	terms := []byte{' '}
-	for _, c := range s.Conditions {
-		for _, value := range [...]string{c.Status, c.Reason} {
-			if term := ConditionTerm(c.Type, value); term != "" {
-				terms = append(append(terms, term...), ' ')
-			}
-		}
-	}
-	s.terms = string(terms)
+	s.column = conditionsColumn(s.Conditions)
 	tx.statuses[text] = s
 	return s
 }
 
-// judge returns the columns health and conditions of r, or zeros if they are those of stored.
+func conditionsColumn(conditions []status.Condition) string {
+	column := []byte{' '}
+	for _, c := range conditions {
+		for _, value := range [...]string{c.Status, c.Reason} {
+			if word := ConditionWord(c.Type, value); word != "" {
+				column = append(append(column, word...), ' ')
+			}
+		}
+	}
+	return string(column)
+}
+
+// judge returns the columns health and conditions of r, or zeros if they are those of stored and that is listed.
 func (tx *Tx) judge(stored, r *Record) (apiv1.Health, string) {
-	if stored != nil && stored.GetResource().GetStatus() == r.GetResource().GetStatus() && GenerationOf(stored) == GenerationOf(r) && Deleting(stored) == Deleting(r) {
+	if stored != nil && !stored.GetUnlisted() && stored.GetResource().GetStatus() == r.GetResource().GetStatus() && GenerationOf(stored) == GenerationOf(r) && Deleting(stored) == Deleting(r) {
 		return apiv1.Health_HEALTH_UNSPECIFIED, ""
 	}
 	s := tx.statusOf(r)
-	return health.Judge(r.GetResource().GetMetadata(), s.Status), s.terms
+	return health.Judge(r.GetResource().GetMetadata(), s.Status), s.column
 }
 
 // readyIn returns how many seconds r took to become Ready, or -1 unless this batch has seen it do so.
@@ -53,9 +57,9 @@ func (tx *Tx) readyIn(stored, r *Record) float32 {
 	return float32(max(tx.Now.Sub(r.GetAuthorship().GetTime().AsTime()), 0).Seconds())
 }
 
-// ConditionTerm spells a condition's type with its status or its reason, for a Range to
+// ConditionWord spells a condition's type with its status or its reason, for a Range to
 // search by. A controller may write any text there; for what is no short word, it returns "".
-func ConditionTerm(conditionType, value string) string {
+func ConditionWord(conditionType, value string) string {
 	const longest = 100
 	for _, word := range [...]string{conditionType, value} {
 		if word == "" || len(word) > longest || strings.ContainsFunc(word, func(c rune) bool { return c <= ' ' || c > '~' || c == '=' }) {

@@ -60,8 +60,14 @@ func (tx *Tx) start(b *pgx.Batch, source string, needs Needs) error {
 // Load reads those of the rows that have not been read yet.
 func (tx *Tx) Load(needs Needs) {
 	var b pgx.Batch
-	if tx.queueReads(&b, needs); b.Len() > 0 && tx.err == nil {
-		tx.err = tx.db.SendBatch(tx.ctx, &b).Close()
+	tx.queueReads(&b, needs)
+	tx.send(&b)
+}
+
+// send makes a round trip, unless it has nothing to ask or the batch has failed already.
+func (tx *Tx) send(b *pgx.Batch) {
+	if b.Len() > 0 && tx.err == nil {
+		tx.err = tx.db.SendBatch(tx.ctx, b).Close()
 	}
 }
 

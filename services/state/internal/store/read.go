@@ -49,7 +49,7 @@ type Range struct {
 	// NameContains is in lower case, as names are.
 	NameContains string
 	Health       apiv1.Health
-	// Condition is one that ConditionTerm returned.
+	// Condition is one that ConditionWord returned.
 	Condition string
 }
 
@@ -68,10 +68,7 @@ func (r Range) filter(args []any) (string, []any) {
 		and(`health = $%d`, int16(r.Health))
 	}
 	if r.NameContains != "" {
-		// From LIKE, the planner can tell a rare name, and then reads the table in order
-		// instead of hopping through all of it by the index.
-		pattern := "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(r.NameContains) + "%"
-		and(`key LIKE $%d AND strpos(split_part(key, '/', 3), $%d) > 0`, pattern, r.NameContains)
+		and(nameContains, containing(r.NameContains), r.NameContains)
 	}
 	if r.Condition != "" {
 		and(`strpos(conditions, $%d) > 0`, " "+r.Condition+" ")
@@ -84,6 +81,15 @@ func (r Range) filter(args []any) (string, []any) {
 		}
 	}
 	return sql.String(), args
+}
+
+// nameContains takes the places of a pattern and of its text. LIKE is much the cheaper. From it the planner
+// can also tell a rare name, and then reads the table in order instead of hopping through it by an index.
+const nameContains = `key LIKE $%d AND strpos(split_part(key, '/', 3), $%d) > 0`
+
+// containing returns a pattern for LIKE.
+func containing(text string) string {
+	return "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(text) + "%"
 }
 
 // labels leaves out those past the first few. The caller matches labels again, so that only costs a shorter page.

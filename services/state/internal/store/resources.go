@@ -39,7 +39,7 @@ func (c *resourceColumns) all() []any {
 	return []any{c.uids, c.healths, c.conditions, c.readyIn, c.keys, c.sweeps, c.labels, c.deleting, c.records}
 }
 
-// resources sets each record's Trouble, and returns what queues the statements.
+// resources lists each record, and returns what queues the statements.
 func (f *flush) resources() (queue func()) {
 	var removed []string
 	var added, moved, updated resourceColumns
@@ -56,8 +56,8 @@ func (f *flush) resources() (queue func()) {
 			c = &moved
 		}
 		health, conditions := f.judge(was, r)
-		if r.Trouble = was.GetTrouble(); health != 0 {
-			r.Trouble = trouble(health)
+		if r.StatusTerms, r.Unlisted = was.GetStatusTerms(), false; health != 0 {
+			f.list(r, health, conditions)
 		}
 		k, encoded := key.Of(r.GetResource()), f.encodeRecord(r)
 		c.uids, c.records = append(c.uids, uid), append(c.records, encoded)

@@ -93,7 +93,10 @@ func (tx *Tx) Free(w Work) {
 }
 
 // DropWork removes a piece of work.
-func (tx *Tx) DropWork(id string) { tx.work.set(tx, id, nil) }
+func (tx *Tx) DropWork(id string) {
+	tx.work.set(tx, id, nil)
+	tx.relist(id)
+}
 
 // Alive reports whether a worker's lease holds.
 func (tx *Tx) Alive(worker string) bool {

@@ -49,8 +49,8 @@ func (f *flush) wakeRows() {
 	if len(f.wakes)+len(f.userWakes) == 0 {
 		return
 	}
-	serial, users := f.NextSerial(), distinct(f.userWakes)
-	own := f.firstWakes(distinct(f.wakes), users, serial)
+	serial, users := f.NextSerial(), f.userWakes
+	own := f.firstWakes(f.wakes, users, serial)
 	if len(own)+len(users) == 0 {
 		return
 	}
@@ -78,10 +78,7 @@ func (f *flush) wakeRows() {
 
 // firstWakes stores the wakes of new resources, which can have no row to merge with, and returns the others.
 func (f *flush) firstWakes(own, users []wake, serial int64) (others []wake) {
-	used := func(target string) bool {
-		_, found := slices.BinarySearchFunc(users, target, func(w wake, id string) int { return strings.Compare(w.id, id) })
-		return found
-	}
+	used := func(target string) bool { return woken(users, target) }
 	var first []wake
 	for _, w := range own {
 		r := f.records.changed[w.id]
@@ -102,6 +99,12 @@ func (f *flush) firstWakes(own, users []wake, serial int64) (others []wake) {
 func distinct(wakes []wake) []wake {
 	slices.SortStableFunc(wakes, func(a, b wake) int { return cmp.Or(strings.Compare(a.id, b.id), cmp.Compare(a.lane, b.lane)) })
 	return slices.CompactFunc(wakes, func(a, b wake) bool { return a.id == b.id })
+}
+
+// woken reports whether distinct wakes have an id.
+func woken(wakes []wake, id string) bool {
+	_, found := slices.BinarySearchFunc(wakes, id, func(w wake, id string) int { return strings.Compare(w.id, id) })
+	return found
 }
 
 func wakeColumns(wakes []wake) []any {

@@ -105,8 +105,10 @@ type Record struct {
 	DerivedName bool `protobuf:"varint,40,opt,name=derived_name,json=derivedName,proto3" json:"derived_name,omitempty"`
 	// The latest generation that has been Ready after it was made.
 	ReadyGeneration int64 `protobuf:"varint,41,opt,name=ready_generation,json=readyGeneration,proto3" json:"ready_generation,omitempty"`
-	// The health that the table terms has for it, if any.
-	Trouble       v1.Health `protobuf:"varint,42,opt,name=trouble,proto3,enum=setpoint.api.v1.Health" json:"trouble,omitempty"`
+	// What the table terms has for its health and its conditions.
+	StatusTerms []string `protobuf:"bytes,42,rep,name=status_terms,json=statusTerms,proto3" json:"status_terms,omitempty"`
+	// That table has none of those, since it is converging and can be found through its row of work.
+	Unlisted      bool `protobuf:"varint,43,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -393,11 +395,18 @@ func (x *Record) GetReadyGeneration() int64 {
 	return 0
 }
 
-func (x *Record) GetTrouble() v1.Health {
+func (x *Record) GetStatusTerms() []string {
 	if x != nil {
-		return x.Trouble
+		return x.StatusTerms
 	}
-	return v1.Health(0)
+	return nil
+}
+
+func (x *Record) GetUnlisted() bool {
+	if x != nil {
+		return x.Unlisted
+	}
+	return false
 }
 
 // Sharing says who may use a ProviderConfig from another namespace.
@@ -1493,7 +1502,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a\x1dsetpoint/api/v1/summary.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xca\f\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xd6\f\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -1540,8 +1549,9 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\tdescribed\x18& \x01(\tR\tdescribed\x124\n" +
 	"\asharing\x18' \x01(\v2\x1a.setpoint.store.v1.SharingR\asharing\x12!\n" +
 	"\fderived_name\x18( \x01(\bR\vderivedName\x12)\n" +
-	"\x10ready_generation\x18) \x01(\x03R\x0freadyGeneration\x121\n" +
-	"\atrouble\x18* \x01(\x0e2\x17.setpoint.api.v1.HealthR\atrouble\x1aC\n" +
+	"\x10ready_generation\x18) \x01(\x03R\x0freadyGeneration\x12!\n" +
+	"\fstatus_terms\x18* \x03(\tR\vstatusTerms\x12\x1a\n" +
+	"\bunlisted\x18+ \x01(\bR\bunlisted\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
@@ -1690,18 +1700,17 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*v1.Resource)(nil),           // 23: setpoint.api.v1.Resource
 	(*v11.Ledger)(nil),            // 24: setpoint.worker.v1.Ledger
 	(*v11.RateLimit)(nil),         // 25: setpoint.worker.v1.RateLimit
-	(v1.Health)(0),                // 26: setpoint.api.v1.Health
-	(*v12.Selection)(nil),         // 27: setpoint.provider.v1.Selection
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 30: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 31: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 32: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 33: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 34: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 35: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 36: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 37: setpoint.provider.v1.KindName
+	(*v12.Selection)(nil),         // 26: setpoint.provider.v1.Selection
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 29: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 30: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 31: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 32: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 33: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 34: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 35: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 36: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	23, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
@@ -1715,35 +1724,34 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	2,  // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
 	3,  // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
 	1,  // 10: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	26, // 11: setpoint.store.v1.Record.trouble:type_name -> setpoint.api.v1.Health
-	19, // 12: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	27, // 13: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	28, // 14: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	29, // 15: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	28, // 16: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	28, // 17: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	4,  // 18: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	20, // 19: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	30, // 20: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	31, // 21: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	8,  // 22: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	21, // 23: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	13, // 24: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	32, // 25: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	23, // 26: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	15, // 27: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	33, // 28: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	34, // 29: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	22, // 30: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	35, // 31: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	36, // 32: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	37, // 33: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	37, // 34: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	19, // 11: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	26, // 12: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	27, // 13: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	28, // 14: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	27, // 15: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	27, // 16: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	4,  // 17: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	20, // 18: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	29, // 19: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	30, // 20: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	8,  // 21: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	21, // 22: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	13, // 23: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	31, // 24: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	23, // 25: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	15, // 26: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	32, // 27: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	33, // 28: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	22, // 29: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	34, // 30: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	35, // 31: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	36, // 32: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	36, // 33: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }

@@ -55,7 +55,7 @@ func (m *Record) CloneVT() *Record {
 	r.Sharing = m.Sharing.CloneVT()
 	r.DerivedName = m.DerivedName
 	r.ReadyGeneration = m.ReadyGeneration
-	r.Trouble = m.Trouble
+	r.Unlisted = m.Unlisted
 	if rhs := m.Resource; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v1.Resource }); ok {
 			r.Resource = vtpb.CloneVT()
@@ -127,6 +127,11 @@ func (m *Record) CloneVT() *Record {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
 		r.Topics = tmpContainer
+	}
+	if rhs := m.StatusTerms; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.StatusTerms = tmpContainer
 	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
@@ -348,12 +353,28 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if m.Trouble != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Trouble))
+	if m.Unlisted {
+		i--
+		if m.Unlisted {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
 		i--
 		dAtA[i] = 0x2
 		i--
-		dAtA[i] = 0xd0
+		dAtA[i] = 0xd8
+	}
+	if len(m.StatusTerms) > 0 {
+		for iNdEx := len(m.StatusTerms) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.StatusTerms[iNdEx])
+			copy(dAtA[i:], m.StatusTerms[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.StatusTerms[iNdEx])))
+			i--
+			dAtA[i] = 0x2
+			i--
+			dAtA[i] = 0xd2
+		}
 	}
 	if m.ReadyGeneration != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ReadyGeneration))
@@ -1405,8 +1426,14 @@ func (m *Record) SizeVT() (n int) {
 	if m.ReadyGeneration != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.ReadyGeneration))
 	}
-	if m.Trouble != 0 {
-		n += 2 + protohelpers.SizeOfVarint(uint64(m.Trouble))
+	if len(m.StatusTerms) > 0 {
+		for _, s := range m.StatusTerms {
+			l = len(s)
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if m.Unlisted {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2903,10 +2930,10 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 		case 42:
-			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Trouble", wireType)
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field StatusTerms", wireType)
 			}
-			m.Trouble = 0
+			var stringLen uint64
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -2916,11 +2943,44 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Trouble |= v1.Health(b&0x7F) << shift
+				stringLen |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
 			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.StatusTerms = append(m.StatusTerms, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
+		case 43:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Unlisted", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Unlisted = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
