@@ -76,7 +76,7 @@ func (r *rig) checkRate(ctx context.Context, over time.Duration) (rate float64, 
 // pollFlatOut has sweeps follow each other without a pause, and returns once they do.
 func (r *rig) pollFlatOut(ctx context.Context) error {
 	const settle = 3 * time.Second
-	err := r.restartState(ctx, "SETPOINT_POLL=100ms")
+	err := r.restartState(ctx, "SETPOINT_POLL=10ms")
 	lifecycle.Sleep(ctx, settle)
 	return err
 }

@@ -32,7 +32,6 @@ import (
 	"github.com/setpoint/setpoint/internal/telemetry"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/migrations"
-	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/api"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -86,8 +85,8 @@ func (c Config) tokens() auth.Tokens {
 }
 
 func (c Config) validate() error {
-	if c.Poll != 0 && c.Poll < admit.MinPollInterval {
-		return fmt.Errorf("the poll interval is %s and must be at least %s", c.Poll, admit.MinPollInterval)
+	if c.Poll != 0 && c.Poll < sweep.ShortestPoll {
+		return fmt.Errorf("the poll interval is %s and must be at least %s", c.Poll, sweep.ShortestPoll)
 	}
 	if c.ChangeRetention < 0 || c.EventRetention < 0 || c.AuditRetention < 0 {
 		return errors.New("a retention must not be negative")

@@ -14,7 +14,7 @@ import (
 )
 
 // MinPoll is the shortest poll interval that the state service takes.
-const MinPoll = 100 * time.Millisecond
+const MinPoll = 10 * time.Millisecond
 
 func newState() *cobra.Command {
 	var (

@@ -10,26 +10,32 @@ import (
 
 // Swept returns a page of a sweep's records, in the order of their UIDs, leaving out those
 // that have a pass coming, and whether there may be more after its last. The records have
-// only what a check needs, so they stay apart from those of the Tx, and must not be Put.
+// only what a check needs, so they stay apart from those of the Tx, and must not be Put. It is for a View.
 func (tx *Tx) Swept(id, afterUID string, limit int, withStatus bool) (records []*Record, more bool) {
 	if afterUID == "" {
 		afterUID = "00000000-0000-0000-0000-000000000000"
 	}
 	var size int
+	var b pgx.Batch
+	// Planning would take as long as reading a hundred records, so one plan is kept. Only one index has this order.
+	b.Queue(`SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true)`)
 	// Mostly there are few passes, and none is due, which spares each record its lookup. UIDs
 	// end before "g". As NOT EXISTS, the lookup would become a join that reads all the work for each page.
-	tx.query(func(rows pgx.Rows) error {
-		encoded := rows.RawValues()[0]
-		if size += len(encoded); size > pageBytes && len(records) > 0 {
-			return nil
-		}
-		r, err := decodeForCheck(encoded, withStatus)
-		records = append(records, r)
-		return err
-	}, `SELECT record FROM resources WHERE sweep = $1 AND uid > $2::text::uuid
+	b.Queue(`SELECT record FROM resources WHERE (sweep, uid) > ($1, $2::text::uuid) AND sweep <= $1
 		AND ((SELECT count(*) < 100 AND bool_or(due <= now()) IS NOT TRUE FROM (SELECT due FROM work WHERE id > $2 AND id < 'g' ORDER BY id LIMIT 100) passes)
 			OR (SELECT due <= now() FROM work WHERE id = uid::text COLLATE "C") IS NOT TRUE)
-		ORDER BY uid LIMIT $3`, id, afterUID, limit)
+		ORDER BY sweep, uid LIMIT $3`, id, afterUID, limit).Query(func(rows pgx.Rows) error {
+		return eachRow(rows, func(rows pgx.Rows) error {
+			encoded := rows.RawValues()[0]
+			if size += len(encoded); size > pageBytes && len(records) > 0 {
+				return nil
+			}
+			r, err := decodeForCheck(encoded, withStatus)
+			records = append(records, r)
+			return err
+		})
+	})
+	tx.send(&b)
 	return records, len(records) == limit || size > pageBytes
 }
 

@@ -60,6 +60,9 @@ type Schedule struct {
 // DefaultPoll is the interval where no one has chosen another.
 const DefaultPoll = time.Minute
 
+// ShortestPoll is for an operator who wants sweeps to follow each other without a rest.
+const ShortestPoll = 10 * time.Millisecond
+
 // Next returns when a slice is next due. Each has a fixed place in its interval,
 // which spreads the load and keeps a slow sweep from delaying the next.
 func (s Schedule) Next(id string, catalog *kinds.Catalog, now time.Time) time.Time {
