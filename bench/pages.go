@@ -40,7 +40,6 @@ func (r *rig) filters() []filter {
 		{"a name, in any namespace", by(&apiv1.Selector{Fields: "metadata.name=part9-0"}), 1},
 		{"a negation that most match", labels("team!=t0"), parts*each - perTeam + r.warmUps},
 		{"a negation that few match", labels("env!=prod"), r.warmUps},
-		// These have no index.
 		{"part of one name", partOfName, 1},
 		{"a condition that none have", condition, 0},
 	}

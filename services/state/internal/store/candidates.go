@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -121,9 +120,9 @@ func (q *search) without(l selector.Requirement) {
 		`strpos(f.term, ' ' || $6::text || ' ') = 0 AND f.term <> ALL(coalesce($7::text[], '{}'))`, l.Key, labelTerms(l))
 }
 
-// namedLike reads keys from an index that no update of a status touches, which spares it the rows.
+// namedLike reads keys from an index that no update of a status touches, which spares it the rows. The first test is the cheaper.
 func (q *search) namedLike() {
-	q.under(setsOfNames, fmt.Sprintf(nameContains, 6, 7), containing(q.NameContains), q.NameContains)
+	q.under(setsOfNames, `strpos(key, $6) > 0 AND strpos(split_part(key, '/', 3), $6) > 0`, q.NameContains)
 }
 
 // named skips to the first key after those of each namespace: "0" follows "/".
