@@ -60,7 +60,7 @@ func (babbler) Observe(request *providerv1.ObserveRequest, stream providerv1.Pro
 			result.Result = &providerv1.ObserveResult_Error{Error: &providerv1.Error{}}
 		case 2:
 			result.Result = &providerv1.ObserveResult_Observation{Observation: &providerv1.Observation{
-				Target: "sim", Exists: true, Stamp: r.GetUid(), AtProvider: "[not JSON", Availability: 99,
+				Target: "sim", Exists: true, Stamp: anyOf(r.GetUid(), "a stranger's"), AtProvider: "[not JSON", Availability: 99,
 			}}
 		}
 		response.Results = append(response.Results, result)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/setpoint/setpoint/internal/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -53,11 +54,23 @@ func (p *Pool) ObserveAll(ctx context.Context, scope Scope, resources []*provide
 		return
 	}
 	receive(stream, (*providerv1.ObserveResponse).GetResults, len(resources), func(i int, result *providerv1.ObserveResult) {
-		// An empty answer must never pass for "it is not there".
-		if result.GetError() == nil && result.GetObservation().GetTarget() == "" {
-			fail(i, errors.New("its observation names no target"))
+		if err := malformed(result.GetObservation()); err != nil && result.GetError() == nil {
+			fail(i, err)
 			return
 		}
 		deliver(i, Sighting{Observation: result.GetObservation(), Error: result.GetError()})
 	}, fail)
+}
+
+// malformed keeps a broken answer from passing for "it is not there" or "it is a stranger's".
+// Either would let a deleted resource go without its thing.
+func malformed(got *providerv1.Observation) error {
+	switch {
+	case got.GetTarget() == "":
+		return errors.New("its observation names no target")
+	case got.GetAtProvider() != "" && !jsondoc.Valid(got.GetAtProvider()):
+		return errors.New("its observation's atProvider is not JSON")
+	default:
+		return nil
+	}
 }

@@ -1,0 +1,52 @@
+package providers
+
+import (
+	"net"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+
+	"github.com/setpoint/setpoint/internal/secure"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// parrot answers with the observation that has a resource's name.
+type parrot struct {
+	providerv1.UnimplementedProviderServiceServer
+	says map[string]*providerv1.Observation
+}
+
+func (p parrot) Observe(request *providerv1.ObserveRequest, stream providerv1.ProviderService_ObserveServer) error {
+	answer := &providerv1.ObserveResult_Observation{Observation: p.says[request.GetResources()[0].GetName()]}
+	return stream.Send(&providerv1.ObserveResponse{Results: []*providerv1.ObserveResult{{Result: answer}}})
+}
+
+func TestAMalformedObservationIsAFailure(t *testing.T) {
+	says := map[string]*providerv1.Observation{
+		"absent":  {Target: "here"},
+		"present": {Target: "here", Exists: true, AtProvider: `{"size": 1}`},
+		"empty":   {},
+		"garbled": {Target: "here", Exists: true, Stamp: "a stranger's", AtProvider: `{"size":`},
+	}
+	listener, server := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
+	providerv1.RegisterProviderServiceServer(server, parrot{says: says})
+	go func() { _ = server.Serve(listener) }()
+	defer server.Stop()
+	pool := NewPool(t.Context(), "token", must(secure.Settings{}.Load(nil)))
+	defer pool.Close()
+
+	for name, problem := range map[string]string{"absent": "", "present": "", "empty": "names no target", "garbled": "atProvider is not JSON"} {
+		got := pool.Observe(Scope{address: listener.Addr().String()}, &providerv1.Resource{Name: name})
+		if (got.Observation == nil) != (problem != "") || !strings.Contains(got.Error.GetMessage(), problem) {
+			t.Errorf("%s: got %v, and want the error %q", name, got, problem)
+		}
+	}
+}
