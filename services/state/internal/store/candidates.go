@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -124,7 +125,7 @@ func (q *search) without(l selector.Requirement) {
 
 // namedLike reads keys from an index that no update of a status touches, which spares it the rows. The first test is the cheaper.
 func (q *search) namedLike() {
-	q.under(setsOfNames, `strpos(key, $6) > 0 AND strpos(split_part(key, '/', 3), $6) > 0`, q.NameContains)
+	q.under(setsOfNames, `strpos(key, $6) > 0 AND `+fmt.Sprintf(nameContains, 6), q.NameContains)
 }
 
 // named skips to the first key after those of each namespace: "0" follows "/".

@@ -68,7 +68,9 @@ func (r Range) filter(args []any) (string, []any) {
 		and(`health = $%d`, int16(r.Health))
 	}
 	if r.NameContains != "" {
-		and(nameContains, containing(r.NameContains), r.NameContains)
+		// LIKE is much the cheaper. From it the planner can also tell a rare name, and then
+		// reads the table in order instead of hopping through it by an index.
+		and(`key LIKE $%d AND `+nameContains, containing(r.NameContains), r.NameContains)
 	}
 	if r.Condition != "" {
 		and(`strpos(conditions, $%d) > 0`, " "+r.Condition+" ")
@@ -83,9 +85,8 @@ func (r Range) filter(args []any) (string, []any) {
 	return sql.String(), args
 }
 
-// nameContains takes the places of a pattern and of its text. LIKE is much the cheaper. From it the planner
-// can also tell a rare name, and then reads the table in order instead of hopping through it by an index.
-const nameContains = `key LIKE $%d AND strpos(split_part(key, '/', 3), $%d) > 0`
+// nameContains takes the place of a text.
+const nameContains = `strpos(split_part(key, '/', 3), $%d) > 0`
 
 // containing returns a pattern for LIKE.
 func containing(text string) string {
