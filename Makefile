@@ -11,6 +11,10 @@ GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.3
 TOOLS := $(CURDIR)/.tools/bin
 export PATH := $(TOOLS):$(PATH)
 
+# The linter caches findings by content, with the absolute paths of their files. From a cache
+# that another checkout filled, it would report that one's generated code once the files are gone.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
+
 # ./... stops at a module's edge, so each module of go.work is named.
 MODULES  := . ./examples/provider
 PACKAGES := $(addsuffix /...,$(MODULES))
