@@ -73,6 +73,11 @@ func Valid(text string) bool {
 	return len(text) <= longest && gjson.Valid(text) || json.Valid([]byte(text))
 }
 
+// ValidObject is Valid for a value that must be an object. Like ParseObject, it takes no text and null for one.
+func ValidObject(text string) bool {
+	return text == "" || Valid(text) && strings.ContainsAny(strings.TrimSpace(text)[:1], "{n")
+}
+
 // ParseObject is Parse for a value that must be an object. No text at all, and
 // null, read as an empty one.
 func ParseObject(text string) (map[string]any, error) {

@@ -68,8 +68,8 @@ func malformed(got *providerv1.Observation) error {
 	switch {
 	case got.GetTarget() == "":
 		return errors.New("its observation names no target")
-	case got.GetAtProvider() != "" && !jsondoc.Valid(got.GetAtProvider()):
-		return errors.New("its observation's atProvider is not JSON")
+	case !jsondoc.ValidObject(got.GetAtProvider()):
+		return errors.New("its observation's atProvider is not a JSON object")
 	default:
 		return nil
 	}

@@ -33,7 +33,11 @@ func TestAMalformedObservationIsAFailure(t *testing.T) {
 	says := map[string]*providerv1.Observation{
 		"absent":  {Target: "here"},
 		"present": {Target: "here", Exists: true, AtProvider: `{"size": 1}`},
+		"spaced":  {Target: "here", Exists: true, AtProvider: "\r\n\t {}"},
+		"null":    {Target: "here", Exists: true, AtProvider: "null"},
 		"empty":   {},
+		"list":    {Target: "here", Exists: true, Stamp: "a stranger's", AtProvider: `[1]`},
+		"text":    {Target: "here", Exists: true, Stamp: "a stranger's", AtProvider: `"{}"`},
 		"garbled": {Target: "here", Exists: true, Stamp: "a stranger's", AtProvider: `{"size":`},
 	}
 	listener, server := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
@@ -43,8 +47,10 @@ func TestAMalformedObservationIsAFailure(t *testing.T) {
 	pool := NewPool(t.Context(), "token", must(secure.Settings{}.Load(nil)))
 	defer pool.Close()
 
-	for name, problem := range map[string]string{"absent": "", "present": "", "empty": "names no target", "garbled": "atProvider is not JSON"} {
-		got := pool.Observe(Scope{address: listener.Addr().String()}, &providerv1.Resource{Name: name})
+	const noObject = "atProvider is not a JSON object"
+	problems := map[string]string{"empty": "names no target", "garbled": noObject, "list": noObject, "text": noObject}
+	for name := range says {
+		got, problem := pool.Observe(Scope{address: listener.Addr().String()}, &providerv1.Resource{Name: name}), problems[name]
 		if (got.Observation == nil) != (problem != "") || !strings.Contains(got.Error.GetMessage(), problem) {
 			t.Errorf("%s: got %v, and want the error %q", name, got, problem)
 		}
