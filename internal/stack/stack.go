@@ -7,8 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
-	"net"
 	"path/filepath"
 	"slices"
 
@@ -99,18 +97,6 @@ func (s *Stack) StartNATS(ctx context.Context, folder string) error {
 		s.NATS = server
 	}
 	return err
-}
-
-// FreePort returns an unused port below the range that the kernel hands out, so
-// that it stays free while its server is being restarted.
-func FreePort() int {
-	for {
-		port := 10_000 + mathrand.N(10_000)
-		if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
-			_ = listener.Close()
-			return port
-		}
-	}
 }
 
 func listenFlag() string { return fmt.Sprintf("--listen=127.0.0.1:%d", FreePort()) }

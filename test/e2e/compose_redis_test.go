@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"strconv"
@@ -30,7 +29,7 @@ func TestRedisCluster(t *testing.T) {
 	w.check(err)
 	w.apply(string(example), "--dry-run")
 
-	port := freePorts(4)
+	port := stack.FreePorts(4)
 	withReplicas := func(n int) string {
 		return strings.Replace(string(example), "replicas: 3", fmt.Sprintf("replicas: %d\n  port: %d", n, port), 1)
 	}
@@ -81,19 +80,4 @@ func TestRedisCluster(t *testing.T) {
 	w.feed(withReplicas(2), "delete", "-f", "-")
 	awaitEnd(pids...)
 	w.equal("the Pods", w.run("get", "pods", "-o", "name"), "")
-}
-
-// freePorts returns the first of that many unused ports in a row.
-func freePorts(count int) int {
-	for {
-		first, free := stack.FreePort(), 0
-		for i := range count {
-			if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", first+i)); err == nil && listener.Close() == nil {
-				free++
-			}
-		}
-		if free == count {
-			return first
-		}
-	}
 }

@@ -41,14 +41,25 @@ func (n *node) start() {
 	file := filepath.Join(n.t.TempDir(), "nats.conf")
 	check(n.t, os.WriteFile(file, fmt.Appendf(nil, "listen: 127.0.0.1:%d\nstore_dir: %q\njetstream: enabled\n%s\n", n.port, n.store, n.config), 0o600))
 	options := must(server.ProcessConfigFile(file))
-	options.NoSigs, options.NoLog = true, true
+	options.NoSigs = true
 	started := must(server.NewServer(options))
+	started.SetLogger(fatalLog{n.t}, false, false)
 	started.Start()
 	n.t.Cleanup(func() { started.Shutdown(); started.WaitForShutdown() })
 	if n.Server = started; !n.ReadyForConnections(patience) {
 		n.t.Fatal("the server did not start")
 	}
 }
+
+// fatalLog fails a test with the reason why its server cannot start.
+type fatalLog struct{ t *testing.T }
+
+func (l fatalLog) Fatalf(format string, v ...any) { l.t.Errorf(format, v...) }
+func (fatalLog) Errorf(string, ...any)            {}
+func (fatalLog) Warnf(string, ...any)             {}
+func (fatalLog) Noticef(string, ...any)           {}
+func (fatalLog) Debugf(string, ...any)            {}
+func (fatalLog) Tracef(string, ...any)            {}
 
 func (n *node) stop() {
 	n.Shutdown()
