@@ -50,8 +50,8 @@ func install(t *testing.T) string {
 		"GIT_CONFIG_GLOBAL="+filepath.Join(dir, "gitconfig"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file",
 		"GOPRIVATE="+module, "GONOPROXY="+module, "GOPROXY=file://"+downloads, "GOSUMDB=off", "GOTOOLCHAIN=local",
 		"GOMODCACHE="+filepath.Join(dir, "modules"), "GOBIN="+bin,
-		// Without -trimpath, a new module cache would mean compiling every dependency anew.
-		"GOFLAGS=-modcacherw -trimpath")
+		// Without -trimpath, or without the flags of the other builds, every dependency would be compiled anew.
+		"GOFLAGS="+run("go", "env", "GOFLAGS")+" -modcacherw -trimpath")
 
 	run("git", "config", "--global", "url.file://"+repository+".insteadOf", "https://"+module)
 	run("git", "init", "--quiet", "--bare", repository)
