@@ -5,13 +5,15 @@ package deploy
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/setpoint/setpoint/internal/stack"
 )
 
 func TestCompose(t *testing.T) {
@@ -105,7 +107,7 @@ func newProject(t *testing.T) *project {
 	p.set("COMPOSE_FILE", filepath.Join(p.checkout, "docker-compose.yml"))
 	p.set("COMPOSE_DISABLE_ENV_FILE", "true")
 	p.set("SETPOINT_IMAGE", "localhost/"+p.name)
-	p.choosePorts(t)
+	p.choosePorts()
 	p.chooseImages(t)
 	t.Cleanup(func() {
 		p.explain(t, []string{"docker", "compose", "ps", "--all"}, []string{"docker", "compose", "logs", "--tail", "30"})
@@ -117,13 +119,11 @@ func newProject(t *testing.T) *project {
 	return p
 }
 
-func (p *project) choosePorts(t *testing.T) {
+func (p *project) choosePorts() {
 	for _, name := range []string{"STATE", "STATE_2", "CONSOLE", "PLAYGROUND_POSTGRES", "PLAYGROUND_NATS", "JAEGER", "PROMETHEUS", "GRAFANA"} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
-		defer func() { _ = listener.Close() }() // Only then, so that no two are the same.
-		p.addresses[name] = listener.Addr().String()
-		p.set(name+"_PORT", strings.TrimPrefix(p.addresses[name], "127.0.0.1:"))
+		port := strconv.Itoa(stack.FreePort())
+		p.addresses[name] = "127.0.0.1:" + port
+		p.set(name+"_PORT", port)
 	}
 }
 
