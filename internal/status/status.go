@@ -47,6 +47,7 @@ const (
 	CreateOutcomeUnknown = "CreateOutcomeUnknown"
 	TargetChanged        = "TargetChanged"
 	Missing              = "Missing"
+	AwaitingApproval     = "AwaitingApproval"
 )
 
 // Reasons of UpToDate.

@@ -827,12 +827,16 @@ type AuditEntry struct {
 	// The method that was called: "Apply", "Delete", "Get".
 	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
 	// What that did: "created", "changed", "deleting", "deleted", "revealed", "frozen",
-	// "unfrozen" or "revoked".
+	// "unfrozen", "revoked" or "approved". An entry that is written before an external write
+	// has its effect: "delete", "replace", "trim" or "overwrite". Its actor and method are
+	// those of the request that caused it.
 	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
 	// A token has the kind "@token". A freeze of a namespace, or of all, has "@freeze" and no name.
 	Resource *ResourceRef `protobuf:"bytes,5,opt,name=resource,proto3" json:"resource,omitempty"`
 	// The resource's generation afterwards.
-	Generation    int64 `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
+	Generation int64 `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
+	// For people, with an external write or an approval: what is lost, the cause, and the consent.
+	Detail        string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -909,6 +913,13 @@ func (x *AuditEntry) GetGeneration() int64 {
 	return 0
 }
 
+func (x *AuditEntry) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 var File_setpoint_api_v1_access_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_access_proto_rawDesc = "" +
@@ -962,7 +973,7 @@ const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	"\x11ListAuditResponse\x125\n" +
 	"\aentries\x18\x01 \x03(\v2\x1b.setpoint.api.v1.AuditEntryR\aentries\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\"\xdc\x01\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\"\xf4\x01\n" +
 	"\n" +
 	"AuditEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
@@ -972,7 +983,8 @@ const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	"\bresource\x18\x05 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\bresource\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x06 \x01(\x03R\n" +
-	"generation*\x93\x01\n" +
+	"generation\x12\x16\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail*\x93\x01\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +

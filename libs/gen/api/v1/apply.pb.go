@@ -106,7 +106,9 @@ type ApplyRequest struct {
 	AllowMissing bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
 	// Unique to this request, such as a UUID; at most 128 bytes.
 	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Consent to pruning or replacing things that hold data or were adopted.
+	// Consent to the trims, replacements and deletes that this request causes, also among
+	// children, instances and users. It also approves the held steps of the resources that
+	// it names, and of all that they own, except overwrites.
 	DeleteData bool      `protobuf:"varint,6,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
 	Set        *ApplySet `protobuf:"bytes,7,opt,name=set,proto3" json:"set,omitempty"`
 	// From Plan. It stands for the whole request that was planned, so only
@@ -214,7 +216,9 @@ type ApplySet struct {
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// Delete the members that the apply leaves out.
 	Prune bool `protobuf:"varint,3,opt,name=prune,proto3" json:"prune,omitempty"`
-	// Refuse to prune more than this; 10 when unset.
+	// Refuse to prune more than this; 10 when unset. Deletes that a pruning apply or an edit
+	// of a KindDefinition causes among children count too, and the excess is held for
+	// approval. It may be given without a name.
 	MaxDeletes    *int32 `protobuf:"varint,4,opt,name=max_deletes,json=maxDeletes,proto3,oneof" json:"max_deletes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -450,16 +454,21 @@ type PlanStep struct {
 	ManifestChanges []*FieldChange `protobuf:"bytes,6,rep,name=manifest_changes,json=manifestChanges,proto3" json:"manifest_changes,omitempty"`
 	// The thing exists and would become the resource's own.
 	Adopts bool `protobuf:"varint,7,opt,name=adopts,proto3" json:"adopts,omitempty"`
-	// A thing would be destroyed with whatever it holds, or an update may remove data from it.
+	// The step needs consent: it is a trim or an overwrite, or it replaces or deletes a thing
+	// that holds data or was adopted.
 	Destructive bool `protobuf:"varint,8,opt,name=destructive,proto3" json:"destructive,omitempty"`
 	// The request does not name this resource, but changes something that it uses or is owned by.
 	Indirect bool `protobuf:"varint,9,opt,name=indirect,proto3" json:"indirect,omitempty"`
-	// With PLAN_ACTION_BLOCKED: the reason that Synced would have.
+	// With PLAN_ACTION_BLOCKED: the reason that Synced would have. A step that would be held
+	// keeps its action, and has the reason "AwaitingApproval".
 	Reason string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For people: why it is blocked or unknown, or what else to know.
 	Message string `protobuf:"bytes,11,opt,name=message,proto3" json:"message,omitempty"`
 	// The composite resource whose child it is or would be.
-	Owner         *ResourceRef `protobuf:"bytes,12,opt,name=owner,proto3" json:"owner,omitempty"`
+	Owner  *ResourceRef `protobuf:"bytes,12,opt,name=owner,proto3" json:"owner,omitempty"`
+	Effect Effect       `protobuf:"varint,13,opt,name=effect,proto3,enum=setpoint.api.v1.Effect" json:"effect,omitempty"`
+	// For people: what a destructive step would lose.
+	Loss          string `protobuf:"bytes,14,opt,name=loss,proto3" json:"loss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -578,6 +587,20 @@ func (x *PlanStep) GetOwner() *ResourceRef {
 	return nil
 }
 
+func (x *PlanStep) GetEffect() Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return Effect_EFFECT_UNSPECIFIED
+}
+
+func (x *PlanStep) GetLoss() string {
+	if x != nil {
+		return x.Loss
+	}
+	return ""
+}
+
 type DiscoverRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A managed kind, as in ResourceRef.
@@ -689,7 +712,7 @@ var File_setpoint_api_v1_apply_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsetpoint/api/v1/apply.proto\x12\x0fsetpoint.api.v1\x1a\x1esetpoint/api/v1/resource.proto\"\xb3\x02\n" +
+	"\x1bsetpoint/api/v1/apply.proto\x12\x0fsetpoint.api.v1\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1esetpoint/api/v1/resource.proto\"\xb3\x02\n" +
 	"\fApplyRequest\x127\n" +
 	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.ResourceR\tresources\x12#\n" +
 	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\x12\x14\n" +
@@ -717,7 +740,7 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\fPlanResponse\x12/\n" +
 	"\x05steps\x18\x01 \x03(\v2\x19.setpoint.api.v1.PlanStepR\x05steps\x12\x1d\n" +
 	"\n" +
-	"saved_plan\x18\x02 \x01(\fR\tsavedPlan\"\x8f\x04\n" +
+	"saved_plan\x18\x02 \x01(\fR\tsavedPlan\"\xd4\x04\n" +
 	"\bPlanStep\x128\n" +
 	"\bresource\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\bresource\x122\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x18.setpoint.api.v1.OutcomeR\aoutcome\x123\n" +
@@ -731,7 +754,9 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\x06reason\x18\n" +
 	" \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\v \x01(\tR\amessage\x122\n" +
-	"\x05owner\x18\f \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x05owner\"l\n" +
+	"\x05owner\x18\f \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x05owner\x12/\n" +
+	"\x06effect\x18\r \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x12\n" +
+	"\x04loss\x18\x0e \x01(\tR\x04loss\"l\n" +
 	"\x0fDiscoverRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12'\n" +
@@ -779,6 +804,7 @@ var file_setpoint_api_v1_apply_proto_goTypes = []any{
 	(*ResourceRef)(nil),      // 11: setpoint.api.v1.ResourceRef
 	(Outcome)(0),             // 12: setpoint.api.v1.Outcome
 	(*FieldChange)(nil),      // 13: setpoint.api.v1.FieldChange
+	(Effect)(0),              // 14: setpoint.api.v1.Effect
 }
 var file_setpoint_api_v1_apply_proto_depIdxs = []int32{
 	9,  // 0: setpoint.api.v1.ApplyRequest.resources:type_name -> setpoint.api.v1.Resource
@@ -792,12 +818,13 @@ var file_setpoint_api_v1_apply_proto_depIdxs = []int32{
 	13, // 8: setpoint.api.v1.PlanStep.changes:type_name -> setpoint.api.v1.FieldChange
 	13, // 9: setpoint.api.v1.PlanStep.manifest_changes:type_name -> setpoint.api.v1.FieldChange
 	11, // 10: setpoint.api.v1.PlanStep.owner:type_name -> setpoint.api.v1.ResourceRef
-	9,  // 11: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	14, // 11: setpoint.api.v1.PlanStep.effect:type_name -> setpoint.api.v1.Effect
+	9,  // 12: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_apply_proto_init() }
@@ -805,6 +832,7 @@ func file_setpoint_api_v1_apply_proto_init() {
 	if File_setpoint_api_v1_apply_proto != nil {
 		return
 	}
+	file_setpoint_api_v1_approval_proto_init()
 	file_setpoint_api_v1_resource_proto_init()
 	file_setpoint_api_v1_apply_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}

@@ -40,7 +40,7 @@ const (
 	ErrorReason_ERROR_REASON_PROTECTED ErrorReason = 6
 	// FAILED_PRECONDITION: resources that are not being deleted still use it.
 	ErrorReason_ERROR_REASON_IN_USE ErrorReason = 7
-	// FAILED_PRECONDITION: the resource is not parked in the way that was resolved.
+	// FAILED_PRECONDITION: the resource is not parked in the way that was resolved, or not held for approval.
 	ErrorReason_ERROR_REASON_NOT_PARKED ErrorReason = 8
 	// OUT_OF_RANGE: the cursor was pruned or is another store's. List again.
 	ErrorReason_ERROR_REASON_CURSOR_EXPIRED ErrorReason = 9
@@ -847,9 +847,11 @@ type PatchRequest struct {
 	Type  PatchType              `protobuf:"varint,2,opt,name=type,proto3,enum=setpoint.api.v1.PatchType" json:"type,omitempty"`
 	// JSON text, applied to the manifest. Setting metadata.resourceVersion makes
 	// the patch conditional on that version.
-	Patch         string `protobuf:"bytes,3,opt,name=patch,proto3" json:"patch,omitempty"`
-	ValidateOnly  bool   `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
-	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Patch        string `protobuf:"bytes,3,opt,name=patch,proto3" json:"patch,omitempty"`
+	ValidateOnly bool   `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	RequestId    string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// As in ApplyRequest.
+	DeleteData    bool `protobuf:"varint,6,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -917,6 +919,13 @@ func (x *PatchRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *PatchRequest) GetDeleteData() bool {
+	if x != nil {
+		return x.DeleteData
+	}
+	return false
 }
 
 type PatchResponse struct {
@@ -1331,8 +1340,12 @@ type ResolveRequest struct {
 	//	*ResolveRequest_ExternalName
 	//	*ResolveRequest_Create
 	//	*ResolveRequest_Rebind
-	Resolution    isResolveRequest_Resolution `protobuf_oneof:"resolution"`
-	RequestId     string                      `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Resolution isResolveRequest_Resolution `protobuf_oneof:"resolution"`
+	RequestId  string                      `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Store nothing, and say what would follow outside, as Plan does.
+	Plan bool `protobuf:"varint,6,opt,name=plan,proto3" json:"plan,omitempty"`
+	// Consent to the trims and replacements that follow from it.
+	DeleteData    bool `protobuf:"varint,7,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1415,6 +1428,20 @@ func (x *ResolveRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *ResolveRequest) GetPlan() bool {
+	if x != nil {
+		return x.Plan
+	}
+	return false
+}
+
+func (x *ResolveRequest) GetDeleteData() bool {
+	if x != nil {
+		return x.DeleteData
+	}
+	return false
+}
+
 type isResolveRequest_Resolution interface {
 	isResolveRequest_Resolution()
 }
@@ -1444,7 +1471,10 @@ func (*ResolveRequest_Rebind) isResolveRequest_Resolution() {}
 type ResolveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The resources that were freed.
-	Resources     []*Resource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
+	Resources []*Resource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
+	// Only for a request with plan. A resource whose thing is absent has the reason "Missing",
+	// or the effect EFFECT_RECREATE.
+	Steps         []*PlanStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1482,6 +1512,13 @@ func (*ResolveResponse) Descriptor() ([]byte, []int) {
 func (x *ResolveResponse) GetResources() []*Resource {
 	if x != nil {
 		return x.Resources
+	}
+	return nil
+}
+
+func (x *ResolveResponse) GetSteps() []*PlanStep {
+	if x != nil {
+		return x.Steps
 	}
 	return nil
 }
@@ -1714,7 +1751,7 @@ var File_setpoint_api_v1_service_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\x1a\x1dsetpoint/api/v1/summary.proto\"T\n" +
+	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\x1a\x1dsetpoint/api/v1/summary.proto\"T\n" +
 	"\n" +
 	"GetRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x16\n" +
@@ -1756,14 +1793,16 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12)\n" +
 	"\x10resource_version\x18\x02 \x01(\tR\x0fresourceVersion\"C\n" +
 	"\x0eDeleteResponse\x121\n" +
-	"\aresults\x18\x01 \x03(\v2\x17.setpoint.api.v1.ResultR\aresults\"\xc8\x01\n" +
+	"\aresults\x18\x01 \x03(\v2\x17.setpoint.api.v1.ResultR\aresults\"\xe9\x01\n" +
 	"\fPatchRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12.\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x1a.setpoint.api.v1.PatchTypeR\x04type\x12\x14\n" +
 	"\x05patch\x18\x03 \x01(\tR\x05patch\x12#\n" +
 	"\rvalidate_only\x18\x04 \x01(\bR\fvalidateOnly\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestId\"@\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\x12\x1f\n" +
+	"\vdelete_data\x18\x06 \x01(\bR\n" +
+	"deleteData\"@\n" +
 	"\rPatchResponse\x12/\n" +
 	"\x06result\x18\x01 \x01(\v2\x17.setpoint.api.v1.ResultR\x06result\"\xd7\x01\n" +
 	"\x13UpdateStatusRequest\x12.\n" +
@@ -1790,18 +1829,22 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\x10ReconcileRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\"J\n" +
 	"\x11ReconcileResponse\x125\n" +
-	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"\xc8\x01\n" +
+	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"\xfd\x01\n" +
 	"\x0eResolveRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12%\n" +
 	"\rexternal_name\x18\x02 \x01(\tH\x00R\fexternalName\x12\x18\n" +
 	"\x06create\x18\x03 \x01(\bH\x00R\x06create\x12\x18\n" +
 	"\x06rebind\x18\x04 \x01(\bH\x00R\x06rebind\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestIdB\f\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\x12\x12\n" +
+	"\x04plan\x18\x06 \x01(\bR\x04plan\x12\x1f\n" +
+	"\vdelete_data\x18\a \x01(\bR\n" +
+	"deleteDataB\f\n" +
 	"\n" +
-	"resolution\"J\n" +
+	"resolution\"{\n" +
 	"\x0fResolveResponse\x127\n" +
-	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.ResourceR\tresources\"x\n" +
+	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.ResourceR\tresources\x12/\n" +
+	"\x05steps\x18\x02 \x03(\v2\x19.setpoint.api.v1.PlanStepR\x05steps\"x\n" +
 	"\x11ListEventsRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x16\n" +
@@ -1843,7 +1886,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\tPatchType\x12\x1a\n" +
 	"\x16PATCH_TYPE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PATCH_TYPE_MERGE\x10\x01\x12\x13\n" +
-	"\x0fPATCH_TYPE_JSON\x10\x022\xb9\x14\n" +
+	"\x0fPATCH_TYPE_JSON\x10\x022\xe7\x15\n" +
 	"\x0fResourceService\x12F\n" +
 	"\x05Apply\x12\x1d.setpoint.api.v1.ApplyRequest\x1a\x1e.setpoint.api.v1.ApplyResponse\x12C\n" +
 	"\x04Plan\x12\x1c.setpoint.api.v1.PlanRequest\x1a\x1d.setpoint.api.v1.PlanResponse\x12O\n" +
@@ -1857,7 +1900,9 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\fUpdateStatus\x12$.setpoint.api.v1.UpdateStatusRequest\x1a%.setpoint.api.v1.UpdateStatusResponse\x12L\n" +
 	"\aReadLog\x12\x1f.setpoint.api.v1.ReadLogRequest\x1a .setpoint.api.v1.ReadLogResponse\x12R\n" +
 	"\tReconcile\x12!.setpoint.api.v1.ReconcileRequest\x1a\".setpoint.api.v1.ReconcileResponse\x12L\n" +
-	"\aResolve\x12\x1f.setpoint.api.v1.ResolveRequest\x1a .setpoint.api.v1.ResolveResponse\x12F\n" +
+	"\aResolve\x12\x1f.setpoint.api.v1.ResolveRequest\x1a .setpoint.api.v1.ResolveResponse\x12^\n" +
+	"\rListApprovals\x12%.setpoint.api.v1.ListApprovalsRequest\x1a&.setpoint.api.v1.ListApprovalsResponse\x12L\n" +
+	"\aApprove\x12\x1f.setpoint.api.v1.ApproveRequest\x1a .setpoint.api.v1.ApproveResponse\x12F\n" +
 	"\x05Pause\x12\x1d.setpoint.api.v1.PauseRequest\x1a\x1e.setpoint.api.v1.PauseResponse\x12I\n" +
 	"\x06Resume\x12\x1e.setpoint.api.v1.ResumeRequest\x1a\x1f.setpoint.api.v1.ResumeResponse\x12I\n" +
 	"\x06Freeze\x12\x1e.setpoint.api.v1.FreezeRequest\x1a\x1f.setpoint.api.v1.FreezeResponse\x12O\n" +
@@ -1929,49 +1974,54 @@ var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(Health)(0),                   // 30: setpoint.api.v1.Health
 	(*Result)(nil),                // 31: setpoint.api.v1.Result
 	(*Event)(nil),                 // 32: setpoint.api.v1.Event
-	(*Kind)(nil),                  // 33: setpoint.api.v1.Kind
-	(*ApplyRequest)(nil),          // 34: setpoint.api.v1.ApplyRequest
-	(*PlanRequest)(nil),           // 35: setpoint.api.v1.PlanRequest
-	(*DiscoverRequest)(nil),       // 36: setpoint.api.v1.DiscoverRequest
-	(*CancelDeleteRequest)(nil),   // 37: setpoint.api.v1.CancelDeleteRequest
-	(*PauseRequest)(nil),          // 38: setpoint.api.v1.PauseRequest
-	(*ResumeRequest)(nil),         // 39: setpoint.api.v1.ResumeRequest
-	(*FreezeRequest)(nil),         // 40: setpoint.api.v1.FreezeRequest
-	(*UnfreezeRequest)(nil),       // 41: setpoint.api.v1.UnfreezeRequest
-	(*ListFreezesRequest)(nil),    // 42: setpoint.api.v1.ListFreezesRequest
-	(*ListHistoryRequest)(nil),    // 43: setpoint.api.v1.ListHistoryRequest
-	(*RollbackRequest)(nil),       // 44: setpoint.api.v1.RollbackRequest
-	(*MoveRequest)(nil),           // 45: setpoint.api.v1.MoveRequest
-	(*ListRelationsRequest)(nil),  // 46: setpoint.api.v1.ListRelationsRequest
-	(*GetStatusRequest)(nil),      // 47: setpoint.api.v1.GetStatusRequest
-	(*GetSummaryRequest)(nil),     // 48: setpoint.api.v1.GetSummaryRequest
-	(*ListActionsRequest)(nil),    // 49: setpoint.api.v1.ListActionsRequest
-	(*CreateTokenRequest)(nil),    // 50: setpoint.api.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),     // 51: setpoint.api.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),    // 52: setpoint.api.v1.RevokeTokenRequest
-	(*GetCallerRequest)(nil),      // 53: setpoint.api.v1.GetCallerRequest
-	(*ListAuditRequest)(nil),      // 54: setpoint.api.v1.ListAuditRequest
-	(*ApplyResponse)(nil),         // 55: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),          // 56: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),      // 57: setpoint.api.v1.DiscoverResponse
-	(*CancelDeleteResponse)(nil),  // 58: setpoint.api.v1.CancelDeleteResponse
-	(*PauseResponse)(nil),         // 59: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),        // 60: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),        // 61: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),      // 62: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),   // 63: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),   // 64: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),      // 65: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),          // 66: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil), // 67: setpoint.api.v1.ListRelationsResponse
-	(*GetStatusResponse)(nil),     // 68: setpoint.api.v1.GetStatusResponse
-	(*GetSummaryResponse)(nil),    // 69: setpoint.api.v1.GetSummaryResponse
-	(*ListActionsResponse)(nil),   // 70: setpoint.api.v1.ListActionsResponse
-	(*CreateTokenResponse)(nil),   // 71: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),    // 72: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),   // 73: setpoint.api.v1.RevokeTokenResponse
-	(*GetCallerResponse)(nil),     // 74: setpoint.api.v1.GetCallerResponse
-	(*ListAuditResponse)(nil),     // 75: setpoint.api.v1.ListAuditResponse
+	(*PlanStep)(nil),              // 33: setpoint.api.v1.PlanStep
+	(*Kind)(nil),                  // 34: setpoint.api.v1.Kind
+	(*ApplyRequest)(nil),          // 35: setpoint.api.v1.ApplyRequest
+	(*PlanRequest)(nil),           // 36: setpoint.api.v1.PlanRequest
+	(*DiscoverRequest)(nil),       // 37: setpoint.api.v1.DiscoverRequest
+	(*CancelDeleteRequest)(nil),   // 38: setpoint.api.v1.CancelDeleteRequest
+	(*ListApprovalsRequest)(nil),  // 39: setpoint.api.v1.ListApprovalsRequest
+	(*ApproveRequest)(nil),        // 40: setpoint.api.v1.ApproveRequest
+	(*PauseRequest)(nil),          // 41: setpoint.api.v1.PauseRequest
+	(*ResumeRequest)(nil),         // 42: setpoint.api.v1.ResumeRequest
+	(*FreezeRequest)(nil),         // 43: setpoint.api.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),       // 44: setpoint.api.v1.UnfreezeRequest
+	(*ListFreezesRequest)(nil),    // 45: setpoint.api.v1.ListFreezesRequest
+	(*ListHistoryRequest)(nil),    // 46: setpoint.api.v1.ListHistoryRequest
+	(*RollbackRequest)(nil),       // 47: setpoint.api.v1.RollbackRequest
+	(*MoveRequest)(nil),           // 48: setpoint.api.v1.MoveRequest
+	(*ListRelationsRequest)(nil),  // 49: setpoint.api.v1.ListRelationsRequest
+	(*GetStatusRequest)(nil),      // 50: setpoint.api.v1.GetStatusRequest
+	(*GetSummaryRequest)(nil),     // 51: setpoint.api.v1.GetSummaryRequest
+	(*ListActionsRequest)(nil),    // 52: setpoint.api.v1.ListActionsRequest
+	(*CreateTokenRequest)(nil),    // 53: setpoint.api.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),     // 54: setpoint.api.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),    // 55: setpoint.api.v1.RevokeTokenRequest
+	(*GetCallerRequest)(nil),      // 56: setpoint.api.v1.GetCallerRequest
+	(*ListAuditRequest)(nil),      // 57: setpoint.api.v1.ListAuditRequest
+	(*ApplyResponse)(nil),         // 58: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),          // 59: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),      // 60: setpoint.api.v1.DiscoverResponse
+	(*CancelDeleteResponse)(nil),  // 61: setpoint.api.v1.CancelDeleteResponse
+	(*ListApprovalsResponse)(nil), // 62: setpoint.api.v1.ListApprovalsResponse
+	(*ApproveResponse)(nil),       // 63: setpoint.api.v1.ApproveResponse
+	(*PauseResponse)(nil),         // 64: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),        // 65: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),        // 66: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),      // 67: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),   // 68: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),   // 69: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),      // 70: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),          // 71: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil), // 72: setpoint.api.v1.ListRelationsResponse
+	(*GetStatusResponse)(nil),     // 73: setpoint.api.v1.GetStatusResponse
+	(*GetSummaryResponse)(nil),    // 74: setpoint.api.v1.GetSummaryResponse
+	(*ListActionsResponse)(nil),   // 75: setpoint.api.v1.ListActionsResponse
+	(*CreateTokenResponse)(nil),   // 76: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),    // 77: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),   // 78: setpoint.api.v1.RevokeTokenResponse
+	(*GetCallerResponse)(nil),     // 79: setpoint.api.v1.GetCallerResponse
+	(*ListAuditResponse)(nil),     // 80: setpoint.api.v1.ListAuditResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	27, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
@@ -1997,78 +2047,83 @@ var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	28, // 20: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
 	27, // 21: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
 	28, // 22: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
-	27, // 23: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	32, // 24: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
-	33, // 25: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
-	34, // 26: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
-	35, // 27: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
-	36, // 28: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
-	3,  // 29: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
-	5,  // 30: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
-	7,  // 31: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
-	10, // 32: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
-	37, // 33: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
-	13, // 34: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
-	15, // 35: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
-	17, // 36: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
-	19, // 37: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
-	21, // 38: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
-	38, // 39: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
-	39, // 40: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
-	40, // 41: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
-	41, // 42: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
-	42, // 43: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
-	43, // 44: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
-	44, // 45: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
-	45, // 46: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
-	46, // 47: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
-	23, // 48: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
-	25, // 49: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
-	47, // 50: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
-	48, // 51: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
-	49, // 52: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
-	50, // 53: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
-	51, // 54: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
-	52, // 55: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
-	53, // 56: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
-	54, // 57: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
-	55, // 58: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	56, // 59: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	57, // 60: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	4,  // 61: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	6,  // 62: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	8,  // 63: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	12, // 64: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	58, // 65: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	14, // 66: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	16, // 67: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
-	18, // 68: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
-	20, // 69: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	22, // 70: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	59, // 71: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	60, // 72: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	61, // 73: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	62, // 74: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	63, // 75: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	64, // 76: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	65, // 77: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	66, // 78: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	67, // 79: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	24, // 80: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	26, // 81: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	68, // 82: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
-	69, // 83: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
-	70, // 84: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
-	71, // 85: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
-	72, // 86: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
-	73, // 87: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
-	74, // 88: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
-	75, // 89: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
-	58, // [58:90] is the sub-list for method output_type
-	26, // [26:58] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	33, // 23: setpoint.api.v1.ResolveResponse.steps:type_name -> setpoint.api.v1.PlanStep
+	27, // 24: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	32, // 25: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
+	34, // 26: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
+	35, // 27: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
+	36, // 28: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
+	37, // 29: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
+	3,  // 30: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
+	5,  // 31: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
+	7,  // 32: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
+	10, // 33: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
+	38, // 34: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
+	13, // 35: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
+	15, // 36: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
+	17, // 37: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
+	19, // 38: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
+	21, // 39: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
+	39, // 40: setpoint.api.v1.ResourceService.ListApprovals:input_type -> setpoint.api.v1.ListApprovalsRequest
+	40, // 41: setpoint.api.v1.ResourceService.Approve:input_type -> setpoint.api.v1.ApproveRequest
+	41, // 42: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
+	42, // 43: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
+	43, // 44: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
+	44, // 45: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
+	45, // 46: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
+	46, // 47: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
+	47, // 48: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
+	48, // 49: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
+	49, // 50: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
+	23, // 51: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
+	25, // 52: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
+	50, // 53: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
+	51, // 54: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
+	52, // 55: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
+	53, // 56: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
+	54, // 57: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
+	55, // 58: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
+	56, // 59: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
+	57, // 60: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
+	58, // 61: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	59, // 62: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	60, // 63: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	4,  // 64: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	6,  // 65: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	8,  // 66: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	12, // 67: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	61, // 68: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	14, // 69: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	16, // 70: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	18, // 71: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	20, // 72: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	22, // 73: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	62, // 74: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
+	63, // 75: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
+	64, // 76: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	65, // 77: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	66, // 78: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	67, // 79: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	68, // 80: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	69, // 81: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	70, // 82: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	71, // 83: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	72, // 84: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	24, // 85: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	26, // 86: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	73, // 87: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
+	74, // 88: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
+	75, // 89: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
+	76, // 90: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
+	77, // 91: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
+	78, // 92: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
+	79, // 93: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
+	80, // 94: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
+	61, // [61:95] is the sub-list for method output_type
+	27, // [27:61] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_service_proto_init() }
@@ -2078,6 +2133,7 @@ func file_setpoint_api_v1_service_proto_init() {
 	}
 	file_setpoint_api_v1_access_proto_init()
 	file_setpoint_api_v1_apply_proto_init()
+	file_setpoint_api_v1_approval_proto_init()
 	file_setpoint_api_v1_control_proto_init()
 	file_setpoint_api_v1_history_proto_init()
 	file_setpoint_api_v1_resource_proto_init()

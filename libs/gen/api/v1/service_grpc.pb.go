@@ -32,6 +32,8 @@ const (
 	ResourceService_ReadLog_FullMethodName       = "/setpoint.api.v1.ResourceService/ReadLog"
 	ResourceService_Reconcile_FullMethodName     = "/setpoint.api.v1.ResourceService/Reconcile"
 	ResourceService_Resolve_FullMethodName       = "/setpoint.api.v1.ResourceService/Resolve"
+	ResourceService_ListApprovals_FullMethodName = "/setpoint.api.v1.ResourceService/ListApprovals"
+	ResourceService_Approve_FullMethodName       = "/setpoint.api.v1.ResourceService/Approve"
 	ResourceService_Pause_FullMethodName         = "/setpoint.api.v1.ResourceService/Pause"
 	ResourceService_Resume_FullMethodName        = "/setpoint.api.v1.ResourceService/Resume"
 	ResourceService_Freeze_FullMethodName        = "/setpoint.api.v1.ResourceService/Freeze"
@@ -101,6 +103,10 @@ type ResourceServiceClient interface {
 	Reconcile(ctx context.Context, in *ReconcileRequest, opts ...grpc.CallOption) (*ReconcileResponse, error)
 	// Resolve frees a resource that is parked for a person.
 	Resolve(ctx context.Context, in *ResolveRequest, opts ...grpc.CallOption) (*ResolveResponse, error)
+	// ListApprovals returns a page of the steps that are held until someone approves them.
+	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
+	// Approve consents to held steps as they were shown, all or nothing. Each approval is used once.
+	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error)
 	// Pause stops all provider calls for resources, all or nothing. Once it returns,
 	// no write to their things starts.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
@@ -285,6 +291,26 @@ func (c *resourceServiceClient) Resolve(ctx context.Context, in *ResolveRequest,
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ResolveResponse)
 	err := c.cc.Invoke(ctx, ResourceService_Resolve_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *resourceServiceClient) ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListApprovalsResponse)
+	err := c.cc.Invoke(ctx, ResourceService_ListApprovals_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *resourceServiceClient) Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApproveResponse)
+	err := c.cc.Invoke(ctx, ResourceService_Approve_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -529,6 +555,10 @@ type ResourceServiceServer interface {
 	Reconcile(context.Context, *ReconcileRequest) (*ReconcileResponse, error)
 	// Resolve frees a resource that is parked for a person.
 	Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error)
+	// ListApprovals returns a page of the steps that are held until someone approves them.
+	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
+	// Approve consents to held steps as they were shown, all or nothing. Each approval is used once.
+	Approve(context.Context, *ApproveRequest) (*ApproveResponse, error)
 	// Pause stops all provider calls for resources, all or nothing. Once it returns,
 	// no write to their things starts.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
@@ -618,6 +648,12 @@ func (UnimplementedResourceServiceServer) Reconcile(context.Context, *ReconcileR
 }
 func (UnimplementedResourceServiceServer) Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Resolve not implemented")
+}
+func (UnimplementedResourceServiceServer) ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListApprovals not implemented")
+}
+func (UnimplementedResourceServiceServer) Approve(context.Context, *ApproveRequest) (*ApproveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Approve not implemented")
 }
 func (UnimplementedResourceServiceServer) Pause(context.Context, *PauseRequest) (*PauseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Pause not implemented")
@@ -920,6 +956,42 @@ func _ResourceService_Resolve_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ResourceServiceServer).Resolve(ctx, req.(*ResolveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ResourceService_ListApprovals_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListApprovalsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).ListApprovals(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_ListApprovals_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).ListApprovals(ctx, req.(*ListApprovalsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ResourceService_Approve_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApproveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).Approve(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_Approve_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).Approve(ctx, req.(*ApproveRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1320,6 +1392,14 @@ var ResourceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Resolve",
 			Handler:    _ResourceService_Resolve_Handler,
+		},
+		{
+			MethodName: "ListApprovals",
+			Handler:    _ResourceService_ListApprovals_Handler,
+		},
+		{
+			MethodName: "Approve",
+			Handler:    _ResourceService_Approve_Handler,
 		},
 		{
 			MethodName: "Pause",

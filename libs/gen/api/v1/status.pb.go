@@ -75,9 +75,13 @@ type GetStatusResponse struct {
 	// The replica that answered can reach the bus.
 	BusConnected bool `protobuf:"varint,7,opt,name=bus_connected,json=busConnected,proto3" json:"bus_connected,omitempty"`
 	// The version of the replica that answered.
-	Version       string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	// How many steps are held for approval.
+	HeldSteps int64 `protobuf:"varint,9,opt,name=held_steps,json=heldSteps,proto3" json:"held_steps,omitempty"`
+	// How many resources are parked as Missing.
+	MissingResources int64 `protobuf:"varint,10,opt,name=missing_resources,json=missingResources,proto3" json:"missing_resources,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
@@ -164,6 +168,20 @@ func (x *GetStatusResponse) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *GetStatusResponse) GetHeldSteps() int64 {
+	if x != nil {
+		return x.HeldSteps
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetMissingResources() int64 {
+	if x != nil {
+		return x.MissingResources
+	}
+	return 0
 }
 
 // WorkerStatus is one worker.
@@ -307,7 +325,7 @@ var File_setpoint_api_v1_status_proto protoreflect.FileDescriptor
 const file_setpoint_api_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"\x1csetpoint/api/v1/status.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xef\x02\n" +
+	"\x10GetStatusRequest\"\xbb\x03\n" +
 	"\x11GetStatusResponse\x12\x1a\n" +
 	"\breplicas\x18\x01 \x03(\tR\breplicas\x127\n" +
 	"\aworkers\x18\x02 \x03(\v2\x1d.setpoint.api.v1.WorkerStatusR\aworkers\x121\n" +
@@ -316,7 +334,11 @@ const file_setpoint_api_v1_status_proto_rawDesc = "" +
 	"\trelay_lag\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\brelayLag\x126\n" +
 	"\tsweep_lag\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\bsweepLag\x12#\n" +
 	"\rbus_connected\x18\a \x01(\bR\fbusConnected\x12\x18\n" +
-	"\aversion\x18\b \x01(\tR\aversion\"6\n" +
+	"\aversion\x18\b \x01(\tR\aversion\x12\x1d\n" +
+	"\n" +
+	"held_steps\x18\t \x01(\x03R\theldSteps\x12+\n" +
+	"\x11missing_resources\x18\n" +
+	" \x01(\x03R\x10missingResources\"6\n" +
 	"\fWorkerStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06claims\x18\x02 \x01(\x03R\x06claims\"\xa3\x01\n" +

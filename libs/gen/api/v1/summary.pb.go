@@ -147,7 +147,9 @@ type GetSummaryResponse struct {
 	Counts      []*HealthCount `protobuf:"bytes,1,rep,name=counts,proto3" json:"counts,omitempty"`
 	Convergence *Convergence   `protobuf:"bytes,2,opt,name=convergence,proto3" json:"convergence,omitempty"`
 	// The latest 20 events that tell of a drift repair, newest first, without their passes.
-	Repairs       []*Event `protobuf:"bytes,3,rep,name=repairs,proto3" json:"repairs,omitempty"`
+	Repairs []*Event `protobuf:"bytes,3,rep,name=repairs,proto3" json:"repairs,omitempty"`
+	// How many steps are held for approval.
+	HeldSteps     int64 `protobuf:"varint,4,opt,name=held_steps,json=heldSteps,proto3" json:"held_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -201,6 +203,13 @@ func (x *GetSummaryResponse) GetRepairs() []*Event {
 		return x.Repairs
 	}
 	return nil
+}
+
+func (x *GetSummaryResponse) GetHeldSteps() int64 {
+	if x != nil {
+		return x.HeldSteps
+	}
+	return 0
 }
 
 // HealthCount is how many resources of a kind in a namespace have a health.
@@ -352,11 +361,13 @@ const file_setpoint_api_v1_summary_proto_rawDesc = "" +
 	"\x1dsetpoint/api/v1/summary.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1esetpoint/api/v1/resource.proto\"E\n" +
 	"\x11GetSummaryRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
-	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"\xbc\x01\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"\xdb\x01\n" +
 	"\x12GetSummaryResponse\x124\n" +
 	"\x06counts\x18\x01 \x03(\v2\x1c.setpoint.api.v1.HealthCountR\x06counts\x12>\n" +
 	"\vconvergence\x18\x02 \x01(\v2\x1c.setpoint.api.v1.ConvergenceR\vconvergence\x120\n" +
-	"\arepairs\x18\x03 \x03(\v2\x16.setpoint.api.v1.EventR\arepairs\"\x86\x01\n" +
+	"\arepairs\x18\x03 \x03(\v2\x16.setpoint.api.v1.EventR\arepairs\x12\x1d\n" +
+	"\n" +
+	"held_steps\x18\x04 \x01(\x03R\theldSteps\"\x86\x01\n" +
 	"\vHealthCount\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12/\n" +

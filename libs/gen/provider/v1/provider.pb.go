@@ -544,7 +544,8 @@ func (x *Kind) GetConfig() string {
 type Traits struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	FoundBy FoundBy                `protobuf:"varint,1,opt,name=found_by,json=foundBy,proto3,enum=setpoint.provider.v1.FoundBy" json:"found_by,omitempty"`
-	// Deleting the thing destroys data.
+	// Deleting the thing destroys data. One that vanishes is not created again by
+	// default, unless Observation.may_recreate says so.
 	HoldsData bool `protobuf:"varint,2,opt,name=holds_data,json=holdsData,proto3" json:"holds_data,omitempty"`
 	// Create stamps the UID in the same step that makes the thing, so a thing
 	// without the stamp is certainly not from that create.
@@ -563,7 +564,8 @@ type Traits struct {
 	// top-level fields, other than those of the identity.
 	WatchesWithoutRequired bool `protobuf:"varint,9,opt,name=watches_without_required,json=watchesWithoutRequired,proto3" json:"watches_without_required,omitempty"`
 	// The thing is not found by name, yet its spec may name one that exists, which a create
-	// would overwrite. Plans say so, and a replacement cannot leave the old thing in place.
+	// would overwrite. A create then needs consent, unless Observation.name_is_free says
+	// otherwise, and a replacement cannot leave the old thing in place.
 	CreateMayOverwrite bool `protobuf:"varint,10,opt,name=create_may_overwrite,json=createMayOverwrite,proto3" json:"create_may_overwrite,omitempty"`
 	// The provider never reads Resource.at_provider, so a call may come without it.
 	IgnoresAtProvider bool `protobuf:"varint,11,opt,name=ignores_at_provider,json=ignoresAtProvider,proto3" json:"ignores_at_provider,omitempty"`
@@ -1147,7 +1149,14 @@ type Observation struct {
 	Consequences []*Difference `protobuf:"bytes,16,rep,name=consequences,proto3" json:"consequences,omitempty"`
 	// Paths in at_provider whose values change by themselves. They are exempt from the
 	// rule above, and the status has them as the latest pass found them.
-	Volatile      []string `protobuf:"bytes,17,rep,name=volatile,proto3" json:"volatile,omitempty"`
+	Volatile []string `protobuf:"bytes,17,rep,name=volatile,proto3" json:"volatile,omitempty"`
+	// For a kind with Traits.create_may_overwrite: the next create can overwrite nothing. The
+	// provider has looked and found nothing, or the spec names nothing. For a thing that
+	// exists this is about its replacement, for which the thing's own name counts as free.
+	NameIsFree bool `protobuf:"varint,18,opt,name=name_is_free,json=nameIsFree,proto3" json:"name_is_free,omitempty"`
+	// For a kind with Traits.holds_data, when the thing is absent: it is not known to have
+	// held data that a restore could bring back, so by default it is created again.
+	MayRecreate   bool `protobuf:"varint,19,opt,name=may_recreate,json=mayRecreate,proto3" json:"may_recreate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1301,6 +1310,20 @@ func (x *Observation) GetVolatile() []string {
 	return nil
 }
 
+func (x *Observation) GetNameIsFree() bool {
+	if x != nil {
+		return x.NameIsFree
+	}
+	return false
+}
+
+func (x *Observation) GetMayRecreate() bool {
+	if x != nil {
+		return x.MayRecreate
+	}
+	return false
+}
+
 // Difference is one field that does not match.
 type Difference struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1310,10 +1333,15 @@ type Difference struct {
 	Observed string `protobuf:"bytes,3,opt,name=observed,proto3" json:"observed,omitempty"`
 	// Only a new thing could have the desired value.
 	RequiresReplace bool `protobuf:"varint,4,opt,name=requires_replace,json=requiresReplace,proto3" json:"requires_replace,omitempty"`
-	// The update may remove data, as a shorter retention does. A plan says so.
+	// Closing this difference would remove data that is stored now, or take over privileges
+	// that someone else has granted. The update then needs consent. A lower limit that
+	// the stored data already fits is not destructive.
 	Destructive bool `protobuf:"varint,5,opt,name=destructive,proto3" json:"destructive,omitempty"`
 	// The desired value is known only after the write.
-	Unknown       bool `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	Unknown bool `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	// With destructive, for people: what would be lost, such as "990 of 1,000 messages".
+	// An approval is tied to path, desired and observed, and still holds if this changes.
+	Loss          string `protobuf:"bytes,7,opt,name=loss,proto3" json:"loss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1388,6 +1416,13 @@ func (x *Difference) GetUnknown() bool {
 		return x.Unknown
 	}
 	return false
+}
+
+func (x *Difference) GetLoss() string {
+	if x != nil {
+		return x.Loss
+	}
+	return ""
 }
 
 // Mutation is one write to one thing.
@@ -3457,7 +3492,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12E\n" +
 	"\vobservation\x18\x02 \x01(\v2!.setpoint.provider.v1.ObservationH\x00R\vobservation\x123\n" +
 	"\x05error\x18\x03 \x01(\v2\x1b.setpoint.provider.v1.ErrorH\x00R\x05errorB\b\n" +
-	"\x06result\"\x97\x06\n" +
+	"\x06result\"\xdc\x06\n" +
 	"\vObservation\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x16\n" +
 	"\x06exists\x18\x02 \x01(\bR\x06exists\x12\x1a\n" +
@@ -3477,11 +3512,14 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x05parts\x18\x0e \x03(\tR\x05parts\x12\x18\n" +
 	"\arefusal\x18\x0f \x01(\tR\arefusal\x12D\n" +
 	"\fconsequences\x18\x10 \x03(\v2 .setpoint.provider.v1.DifferenceR\fconsequences\x12\x1a\n" +
-	"\bvolatile\x18\x11 \x03(\tR\bvolatile\x1aD\n" +
+	"\bvolatile\x18\x11 \x03(\tR\bvolatile\x12 \n" +
+	"\fname_is_free\x18\x12 \x01(\bR\n" +
+	"nameIsFree\x12!\n" +
+	"\fmay_recreate\x18\x13 \x01(\bR\vmayRecreate\x1aD\n" +
 	"\x16ConnectionDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B\x10\n" +
-	"\x0e_private_state\"\xbd\x01\n" +
+	"\x0e_private_state\"\xd1\x01\n" +
 	"\n" +
 	"Difference\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
@@ -3489,7 +3527,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\bobserved\x18\x03 \x01(\tR\bobserved\x12)\n" +
 	"\x10requires_replace\x18\x04 \x01(\bR\x0frequiresReplace\x12 \n" +
 	"\vdestructive\x18\x05 \x01(\bR\vdestructive\x12\x18\n" +
-	"\aunknown\x18\x06 \x01(\bR\aunknown\"\xb9\x02\n" +
+	"\aunknown\x18\x06 \x01(\bR\aunknown\x12\x12\n" +
+	"\x04loss\x18\a \x01(\tR\x04loss\"\xb9\x02\n" +
 	"\bMutation\x12:\n" +
 	"\bresource\x18\x01 \x01(\v2\x1e.setpoint.provider.v1.ResourceR\bresource\x12!\n" +
 	"\foperation_id\x18\x02 \x01(\tR\voperationId\x126\n" +
