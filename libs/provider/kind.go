@@ -39,7 +39,7 @@ type Kind[C Client, Spec, Observed any] struct {
 	// waiting on anything.
 	ObserveBatch func(ctx context.Context, client C, batch []*Resource[Spec]) (func(*Resource[Spec]) (Observation[Observed], error), error)
 	// Create makes a thing, stamped with the UID if the target has a place for
-	// it. It must fail on a name that is taken.
+	// it. It must fail on a name that is taken, unless Traits.CreateMayOverwrite is set.
 	Create func(ctx context.Context, client C, m *Mutation[Spec]) (Done, error)
 	// Update closes the differences that were observed, and changes nothing else.
 	Update func(ctx context.Context, client C, m *Mutation[Spec]) (Done, error)
@@ -54,6 +54,15 @@ type Kind[C Client, Spec, Observed any] struct {
 	// Diff, if set, is given the differences that the default comparison found in
 	// a thing that exists, and returns those to report.
 	Diff func(client C, r *Resource[Spec], observed Observed, found []Difference) []Difference
+
+	// Loss, if set, says what an update that closes one difference would remove from the
+	// data that is stored now, such as "990 of 1,000 messages", or returns "" for nothing.
+	// A loss makes the difference destructive, and so does an error, since it leaves the
+	// question open. Loss must change nothing.
+	//
+	// It is asked again just before Update about each difference that was not destructive.
+	// If there is a loss by then, the update is refused for now.
+	Loss func(ctx context.Context, client C, r *Resource[Spec], d Difference) (string, error)
 }
 
 // AnyKind is a Kind whose client is C, whatever its other types.
@@ -67,8 +76,13 @@ type AnyKind[C Client] interface {
 type Traits struct {
 	// FoundBy is required.
 	FoundBy FoundBy
-	// HoldsData says that deleting the thing destroys data.
+	// HoldsData says that deleting the thing destroys data. One that vanishes is not
+	// created again by default, unless Observation.MayRecreate says so.
 	HoldsData bool
+	// CreateMayOverwrite says that Create succeeds on a name that is taken, and overwrites
+	// what has it. A create then needs consent, unless Observation.NameIsFree is set.
+	// So that it can look, Observe is called also while there is no id and no key.
+	CreateMayOverwrite bool
 	// StampsAtomically says that Create makes and stamps the thing in one step.
 	StampsAtomically bool
 	// Grace is how long a new thing may be reported absent, and a late write may land.
@@ -132,6 +146,7 @@ func (k Kind[C, Spec, Observed]) compile() (handler, error) {
 		Traits: &providerv1.Traits{
 			FoundBy:              providerv1.FoundBy(k.Traits.FoundBy),
 			HoldsData:            k.Traits.HoldsData,
+			CreateMayOverwrite:   k.Traits.CreateMayOverwrite,
 			StampsAtomically:     k.Traits.StampsAtomically,
 			Grace:                optionalDuration(k.Traits.Grace),
 			Timeout:              optionalDuration(k.Traits.Timeout),

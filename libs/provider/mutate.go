@@ -15,7 +15,7 @@ func (k *compiledKind[C, Spec, Observed]) mutate(ctx context.Context, c *call, w
 
 	m := &Mutation[Spec]{Incarnation: wire.GetIncarnation(), rotated: wire.GetRotated()}
 	for _, d := range wire.GetDifferences() {
-		m.Differences = append(m.Differences, Difference{d.GetPath(), d.GetDesired(), d.GetObserved(), d.GetRequiresReplace(), d.GetDestructive()})
+		m.Differences = append(m.Differences, differenceOf(d))
 	}
 	var done Done
 	err := refusal(guard(func() error { return decodeResource(it, k.spec, &k.Traits, &m.Resource) }))
@@ -52,6 +52,9 @@ func (k *compiledKind[C, Spec, Observed]) write(ctx context.Context, v verb, cli
 		}
 		return done, err
 	case verbUpdate:
+		if err := k.checkLosses(ctx, client, m); err != nil {
+			return Done{}, err
+		}
 		return k.Update(ctx, client, m)
 	default:
 		return Done{}, k.Delete(ctx, client, m)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
@@ -51,9 +53,9 @@ func (k *compiledKind[C, Spec, Observed]) observe(ctx context.Context, c *call, 
 	}
 }
 
-// findable is false while there is neither an id nor a key to look for.
+// findable is false while there is no id, no key and no name in the spec to look for.
 func (k *compiledKind[C, Spec, Observed]) findable(r *Resource[Spec]) bool {
-	return r.ExternalName != "" || k.Traits.FoundBy == FoundByKey && r.IdempotencyKey != ""
+	return r.ExternalName != "" || k.Traits.FoundBy == FoundByKey && r.IdempotencyKey != "" || k.Traits.CreateMayOverwrite
 }
 
 func (k *compiledKind[C, Spec, Observed]) observeOne(o *observing[Spec]) {
@@ -65,7 +67,9 @@ func (k *compiledKind[C, Spec, Observed]) observeOne(o *observing[Spec]) {
 				return err
 			}
 		}
-		observation, err = k.report(conn, o, &seen)
+		if observation, err = k.report(conn, o, &seen); err == nil {
+			k.markLosses(clientOf[C](conn), o, observation)
+		}
 		return err
 	})
 	o.answer(observation, err)
@@ -81,6 +85,7 @@ func (k *compiledKind[C, Spec, Observed]) observeBatch(ctx context.Context, c *c
 		if err != nil {
 			return err
 		}
+		var later []func() error
 		for _, o := range batch {
 			var observation *providerv1.Observation
 			err := guard(func() error {
@@ -90,9 +95,23 @@ func (k *compiledKind[C, Spec, Observed]) observeBatch(ctx context.Context, c *c
 				}
 				return err
 			})
-			o.answer(observation, err)
+			if err != nil || k.Loss == nil || len(observation.GetDifferences()) == 0 {
+				o.answer(observation, err)
+				continue
+			}
+			// Loss may wait on the target, which must not delay the resources that match.
+			later = append(later, func() error {
+				k.markLosses(clientOf[C](conn), o, observation)
+				o.answer(observation, nil)
+				return nil
+			})
 		}
-		return nil
+		var asking errgroup.Group
+		asking.SetLimit(parallelLosses)
+		for _, ask := range later {
+			asking.Go(ask)
+		}
+		return asking.Wait()
 	})
 	if err == nil {
 		return
@@ -117,6 +136,9 @@ func (k *compiledKind[C, Spec, Observed]) report(conn *connection, o *observing[
 		Parts:        validParts(seen.Parts),
 		Message:      o.masked(seen.Message),
 		PrivateState: seen.PrivateState,
+		Refusal:      o.masked(seen.Refusal),
+		NameIsFree:   seen.NameIsFree,
+		MayRecreate:  seen.MayRecreate && !seen.Exists,
 	}
 	if !seen.Exists {
 		return observation, nil
@@ -145,7 +167,7 @@ func (k *compiledKind[C, Spec, Observed]) report(conn *connection, o *observing[
 	for _, d := range differences {
 		observation.Differences = append(observation.Differences, &providerv1.Difference{
 			Path: validText(d.Path), Desired: validText(d.Desired), Observed: validText(d.Observed),
-			RequiresReplace: d.RequiresReplace, Destructive: d.Destructive,
+			RequiresReplace: d.RequiresReplace, Destructive: d.Destructive, Loss: o.masked(d.Loss),
 		})
 	}
 	return observation, nil

@@ -30,10 +30,7 @@ func TestOneItemsTroubleIsItsOwn(t *testing.T) {
 			r := newRig(t)
 			r.kind.Observe = func(_ context.Context, _ *gadgetClient, g *gadget) (observation, error) { return one(g) }
 			if batched {
-				r.kind.Observe = nil
-				r.kind.ObserveBatch = func(context.Context, *gadgetClient, []*gadget) (func(*gadget) (observation, error), error) {
-					return one, nil
-				}
+				r.batched()
 			}
 			good, broken := resource("good"), resource("broken")
 			good.ForProvider, broken.ForProvider = `{"size":9007199254740992}`, `{"size":`

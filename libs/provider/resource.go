@@ -96,6 +96,17 @@ type Observation[Observed any] struct {
 	ConnectionDetails map[string][]byte
 	// PrivateState, unless nil, replaces the stored one.
 	PrivateState []byte
+	// Refusal says why the spec cannot be carried out, and what to do about it. No
+	// create, update or replacement is then tried. A delete is.
+	Refusal string
+	// NameIsFree is for a kind with Traits.CreateMayOverwrite. It says that the next create
+	// can overwrite nothing: Observe looked and found nothing, or the spec names nothing.
+	// If the external resource exists, it is about a replacement, for which the resource's
+	// own name counts as free.
+	NameIsFree bool
+	// MayRecreate is for a kind with Traits.HoldsData. It says that an absent external
+	// resource is not known to have held data that a restore could bring back.
+	MayRecreate bool
 }
 
 // Availability says whether a thing that exists can be used.
@@ -117,8 +128,12 @@ type Difference struct {
 	Desired, Observed string
 	// RequiresReplace says that only a new thing could have the desired value.
 	RequiresReplace bool
-	// Destructive, which Kind.Diff may set, says that the update may remove data.
+	// Destructive says that the update would remove data that is stored now, and so needs
+	// consent. It is set by Kind.Loss or Kind.Diff. An approval is tied to Path, Desired
+	// and Observed, so those must not change as data comes and goes.
 	Destructive bool
+	// Loss tells people what a destructive difference would remove.
+	Loss string
 }
 
 // Done is the result of a mutation that worked.
