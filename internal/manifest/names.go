@@ -63,6 +63,12 @@ func Ref(r *apiv1.Resource) *apiv1.ResourceRef {
 	}
 }
 
+// Selector matches whichever resource has r's name.
+func Selector(r *apiv1.Resource) *apiv1.Selector {
+	ref := Ref(r)
+	return &apiv1.Selector{Kind: ref.GetKind(), Namespace: ref.GetNamespace(), Fields: "metadata.name=" + ref.GetName()}
+}
+
 // The annotations that mean something to Setpoint.
 const (
 	ExternalName    = "setpoint.dev/external-name"

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,6 +20,7 @@ type applyFlags struct {
 	set                              string
 	maxDeletes                       int32
 	adopt, atomic, prune, deleteData bool
+	maxDeletesGiven                  bool
 }
 
 func (a *applyFlags) register(cmd *cobra.Command) {
@@ -27,8 +29,15 @@ func (a *applyFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.atomic, "atomic", true, "store all or nothing; --atomic=false takes any number of resources, in batches")
 	cmd.Flags().StringVar(&a.set, "set", "", "make the resources members of the set of this `NAME` in the namespace of -n")
 	cmd.Flags().BoolVar(&a.prune, "prune", false, "delete the members of the set that the input leaves out")
-	cmd.Flags().Int32Var(&a.maxDeletes, "max-deletes", 10, "refuse to prune more than `N` resources")
-	cmd.Flags().BoolVar(&a.deleteData, "delete-data", false, "consent to pruning or replacing things that hold data or were adopted")
+	cmd.Flags().Int32Var(&a.maxDeletes, "max-deletes", 10,
+		"refuse to prune more than `N` resources, and hold a definition's deletes of children past that")
+	registerDeleteData(cmd, &a.deleteData)
+}
+
+// registerDeleteData adds --delete-data to a command that changes resources.
+func registerDeleteData(cmd *cobra.Command, deleteData *bool) {
+	cmd.Flags().BoolVar(deleteData, "delete-data", false,
+		"consent to the trims, replacements and deletes that this causes, which destroy data")
 }
 
 func (a *applyFlags) check(in *invocation, args []string) error {
@@ -43,8 +52,8 @@ func (a *applyFlags) check(in *invocation, args []string) error {
 		return errors.New("--prune needs --set NAME, which says whose members may be deleted")
 	case a.prune && !a.atomic:
 		return errors.New("--prune cannot go with --atomic=false, since each batch would prune the others; leave out one of them")
-	case in.given("max-deletes") && !a.prune:
-		return errors.New("--max-deletes limits --prune; add that, or leave it out")
+	case in.given("max-deletes") && !a.atomic:
+		return errors.New("--max-deletes cannot go with --atomic=false, since each batch would get the whole limit")
 	case a.maxDeletes < 0:
 		return fmt.Errorf("--max-deletes is %d; give 0 or more", a.maxDeletes)
 	default:
@@ -58,6 +67,7 @@ func (a *applyFlags) open(in *invocation, args []string) ([]input.Document, erro
 	if err := a.check(in, args); err != nil {
 		return nil, err
 	}
+	a.maxDeletesGiven = in.given("max-deletes")
 	documents, err := a.files.read(in, a.atomic)
 	if errors.Is(err, input.ErrNoResources) && a.prune {
 		return nil, fmt.Errorf(`%w, and --prune refuses empty input; to remove a whole set, use "setpoint delete"`, err)
@@ -72,7 +82,8 @@ func (a *applyFlags) request(in *invocation, batch []input.Document) *apiv1.Appl
 	if a.set != "" {
 		request.Set = &apiv1.ApplySet{Name: a.set, Namespace: in.chosenNamespace(), Prune: a.prune}
 	}
-	if a.prune {
+	if a.prune || a.maxDeletesGiven {
+		request.Set = cmp.Or(request.GetSet(), &apiv1.ApplySet{})
 		request.Set.MaxDeletes = new(a.maxDeletes)
 	}
 	return request

@@ -55,6 +55,8 @@ func (g goal) tracked(in *invocation, resources []*apiv1.Resource, progress *out
 // awaitApplied waits until what was pruned is gone and the rest is Ready, and
 // returns the rest as it then was. It gives up at once on what only a person can free.
 func awaitApplied(ctx context.Context, in *invocation, results []*apiv1.Result, timeout time.Duration) ([]*apiv1.Resource, error) {
+	ctx, cancel := withTimeout(ctx, timeout) // Both waits share it.
+	defer cancel()
 	verb, untilReady := "ready", client.UntilCondition(status.Ready, status.True)
 	applied, pruned := make([]*apiv1.Resource, len(results)), map[*apiv1.Resource]bool{}
 	for i, result := range results {
@@ -73,13 +75,16 @@ func awaitApplied(ctx context.Context, in *invocation, results []*apiv1.Result, 
 		}
 		return untilReady(given, now)
 	}}, timeout)
+	if err != nil {
+		return nil, err
+	}
 	var ready []*apiv1.Resource
 	for _, r := range applied {
 		if !pruned[r] {
 			ready = append(ready, latest[r])
 		}
 	}
-	return ready, err
+	return ready, awaitInstances(ctx, in, ready, timeout)
 }
 
 func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {

@@ -151,7 +151,8 @@ func (d *deleteCommand) await(ctx context.Context, in *invocation, results []*ap
 
 	ctx, cancel := withTimeout(ctx, d.timeout)
 	defer cancel()
-	g := goal{verb: d.verb(), check: client.UntilDeleted(), announce: func(r *apiv1.Resource) string { return manifest.FullName(r) + " " + d.verb() }}
+	g := goal{verb: d.verb(), check: unlessHeld(client.UntilDeleted())}
+	g.announce = func(r *apiv1.Resource) string { return manifest.FullName(r) + " " + d.verb() }
 	progress := output.StartProgress(in.stderr, g.verb, displayNames(resources))
 	for i, r := range resources {
 		progress.Waiting(i, output.Explain(r))

@@ -25,7 +25,10 @@ const (
 	secretHelp = "# Values are not shown. Under stringData, KEY: VALUE sets one and KEY: null removes one.\n"
 )
 
-type editCommand struct{ format string }
+type editCommand struct {
+	format     string
+	deleteData bool
+}
 
 func newEdit() *cobra.Command {
 	var e editCommand
@@ -38,6 +41,7 @@ change is sent, and it is refused if someone has changed the same field meanwhil
 		ValidArgsFunction: completeWith(oneResource(anyKind)),
 	}, e.run)
 	cmd.Flags().StringVarP(&e.format, "output", "o", "yaml", "the `FORMAT` to edit in: yaml or json")
+	registerDeleteData(cmd, &e.deleteData)
 	return cmd
 }
 
@@ -53,7 +57,7 @@ func (e *editCommand) run(ctx context.Context, in *invocation, args []string) er
 	if err != nil {
 		return err
 	}
-	d := draft{resource: response.GetResource()}
+	d := draft{resource: response.GetResource(), deleteData: e.deleteData}
 	if err := d.write(e.format); err != nil {
 		return fmt.Errorf("edit %s: %w", subjectOf(ref), err)
 	}
@@ -82,10 +86,11 @@ func runEditor(ctx context.Context, in *invocation, path string) error {
 
 // draft is a resource's manifest in a file that the user edits.
 type draft struct {
-	resource *apiv1.Resource
-	shown    map[string]any
-	text     []byte
-	path     string
+	resource   *apiv1.Resource
+	shown      map[string]any
+	text       []byte
+	path       string
+	deleteData bool
 }
 
 // editable returns r's manifest without what only Setpoint writes.
@@ -168,6 +173,7 @@ func (d *draft) send(ctx context.Context, c *client.Client, patch map[string]any
 		}
 		response, err := c.Patch(ctx, &apiv1.PatchRequest{
 			Ref: pinned(d.resource), Patch: conditionalPatch(patch, latest.GetResource().GetMetadata().GetResourceVersion()),
+			DeleteData: d.deleteData,
 		})
 		if !errors.Is(err, client.ErrConflict) || attempt == conflictAttempts {
 			return response.GetResult(), err

@@ -41,6 +41,8 @@ func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation
 		return fmt.Errorf("%s is paused: %s", manifest.ShortName(now), output.Explain(now))
 	case isPaused(now):
 		return fmt.Errorf(`%s is paused: %s: "setpoint resume" ends a pause`, manifest.ShortName(now), status.ReconcilePaused)
+	case current && client.AwaitsApproval(now):
+		return awaitingApproval(now)
 	case current && status.Parked(synced.Reason):
 		return fmt.Errorf("%s is parked: %s", manifest.ShortName(now), output.Explain(now))
 	case failed.Status == status.True && failed.ObservedGeneration >= generation, isPod(now) && pod.ParseStatus(now.GetStatus()).Phase == pod.Failed:
@@ -54,6 +56,26 @@ func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation
 		return fmt.Errorf("%s is paused by a freeze: %s", manifest.ShortName(now), output.Explain(now))
 	}
 	return err
+}
+
+// awaitingApproval returns an error if r is held for approval. The condition's message has the command that approves it.
+func awaitingApproval(r *apiv1.Resource) error {
+	if !client.AwaitsApproval(r) {
+		return nil
+	}
+	return fmt.Errorf("%s is held: %s", manifest.ShortName(r), output.Explain(r))
+}
+
+// unlessHeld makes a check fail on a resource that is not done and is held for approval.
+func unlessHeld(check client.Check) client.Check {
+	return func(given, now *apiv1.Resource) (bool, error) {
+		done, err := check(given, now)
+		// A watch may replay states from before the request that is being waited for.
+		if done || err != nil || now.GetMetadata().GetGeneration() < given.GetMetadata().GetGeneration() {
+			return done, err
+		}
+		return false, awaitingApproval(now)
+	}
 }
 
 func isPod(r *apiv1.Resource) bool {

@@ -15,6 +15,7 @@ import (
 type patchCommand struct {
 	text, file, format string
 	dryRun             dryRun
+	deleteData         bool
 }
 
 func newPatch() *cobra.Command {
@@ -29,6 +30,7 @@ func newPatch() *cobra.Command {
 	cmd.Flags().StringVar(&p.file, "patch-file", "", "a `FILE` that holds the patch, or - for standard input")
 	cmd.Flags().StringVar(&p.format, "type", "merge", "the `TYPE` of patch: merge (RFC 7386) or json (RFC 6902)")
 	p.dryRun.register(cmd)
+	registerDeleteData(cmd, &p.deleteData)
 	return cmd
 }
 
@@ -37,7 +39,7 @@ func (p *patchCommand) run(ctx context.Context, in *invocation, args []string) e
 	if err != nil {
 		return err
 	}
-	request := &apiv1.PatchRequest{Ref: ref, ValidateOnly: bool(p.dryRun)}
+	request := &apiv1.PatchRequest{Ref: ref, ValidateOnly: bool(p.dryRun), DeleteData: p.deleteData}
 	if request.Patch, err = p.read(in); err != nil {
 		return err
 	}

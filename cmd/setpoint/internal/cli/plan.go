@@ -64,16 +64,33 @@ func (p *planCommand) run(ctx context.Context, in *invocation, args []string) er
 	if err != nil {
 		return err
 	}
-	plan := output.NewPlan(steps)
-	if encode != nil {
-		err = encode.Typed(in.stdout, plan)
-	} else {
-		err = plan.Print(in.stdout)
-	}
+	plan, err := printPlan(in, encode, steps)
 	if err != nil {
 		return err
 	}
 	return p.conclude(in, plan, saved)
+}
+
+// printPlan prints steps for people, or with encode if there is one.
+func printPlan(in *invocation, encode output.Encoder, steps []*apiv1.PlanStep) (output.Plan, error) {
+	plan := output.NewPlan(steps)
+	if encode != nil {
+		return plan, encode.Typed(in.stdout, plan)
+	}
+	return plan, plan.Print(in.stdout)
+}
+
+// incomplete returns an error if a resource could not be observed. out is the file that the plan was meant for, if any.
+func incomplete(plan output.Plan, out string) error {
+	if plan.Summary.Unknown == 0 {
+		return nil
+	}
+	unsaved := ""
+	if out != "" {
+		unsaved = " and " + out + " was not written"
+	}
+	return fmt.Errorf("%d of %d resources could not be observed, so the plan is incomplete%s; their steps say why",
+		plan.Summary.Unknown, len(plan.Steps), unsaved)
 }
 
 func (p *planCommand) ask(ctx context.Context, in *invocation, documents []input.Document) (steps []*apiv1.PlanStep, saved []byte, err error) {
@@ -96,12 +113,8 @@ func (p *planCommand) ask(ctx context.Context, in *invocation, documents []input
 }
 
 func (p *planCommand) conclude(in *invocation, plan output.Plan, saved []byte) error {
-	if unknown := plan.Summary.Unknown; unknown > 0 {
-		unsaved := ""
-		if p.out != "" {
-			unsaved = " and " + p.out + " was not written"
-		}
-		return fmt.Errorf("%d of %d resources could not be observed, so the plan is incomplete%s; their steps say why", unknown, len(plan.Steps), unsaved)
+	if err := incomplete(plan, p.out); err != nil {
+		return err
 	}
 	if p.out != "" {
 		plan.SavedPlan = saved

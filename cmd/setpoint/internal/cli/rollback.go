@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,10 +13,11 @@ import (
 )
 
 type rollbackCommand struct {
-	to               int64
-	dryRun           dryRun
-	wait, deleteData bool
-	timeout          time.Duration
+	to                     int64
+	dryRun                 dryRun
+	plan, wait, deleteData bool
+	format                 dataFormat
+	timeout                time.Duration
 }
 
 func newRollback() *cobra.Command {
@@ -24,12 +26,14 @@ func newRollback() *cobra.Command {
 		Use:   "rollback KIND/NAME [--to GENERATION]",
 		Short: "Make an earlier spec the next generation",
 		Example: `  setpoint rollback role/app --wait
-  setpoint rollback role/app --to 3`,
+  setpoint rollback role/app --to 3 --plan`,
 		ValidArgsFunction: completeWith(oneResource(anyKind)),
 	}, r.run)
 	r.dryRun.register(cmd)
 	cmd.Flags().Int64Var(&r.to, "to", 0, "the `GENERATION` to restore (default the latest whose spec differs)")
-	cmd.Flags().BoolVar(&r.deleteData, "delete-data", false, "consent to replacing a thing that holds data or was adopted")
+	registerDeleteData(cmd, &r.deleteData)
+	cmd.Flags().BoolVar(&r.plan, "plan", false, "change nothing, and show what would change outside, as plan does")
+	r.format.register(cmd)
 	cmd.Flags().BoolVar(&r.wait, "wait", false, "wait until the resource is Ready with that spec")
 	cmd.Flags().DurationVar(&r.timeout, "timeout", defaultTimeout, "how long --wait waits; 0 is for ever")
 	return cmd
@@ -39,13 +43,29 @@ func (r *rollbackCommand) run(ctx context.Context, in *invocation, args []string
 	if in.given("to") && r.to < 1 {
 		return fmt.Errorf(`--to is %d, but generations start at 1; "setpoint history" lists them`, r.to)
 	}
+	if in.given("output") && !r.plan {
+		return errors.New("-o is the format of the plan; add --plan, or leave it out")
+	}
+	encode, err := r.format.encoder()
+	if err != nil {
+		return err
+	}
 	ref, err := openOne(in, args)
 	if err != nil {
 		return err
 	}
-	response, err := in.client.Rollback(ctx, &apiv1.RollbackRequest{Ref: ref, Generation: r.to, DeleteData: r.deleteData, ValidateOnly: bool(r.dryRun)})
+	response, err := in.client.Rollback(ctx, &apiv1.RollbackRequest{
+		Ref: ref, Generation: r.to, DeleteData: r.deleteData, ValidateOnly: bool(r.dryRun), Plan: r.plan,
+	})
 	if err != nil {
 		return input.Attribute(err, []string{subjectOf(ref)})
+	}
+	if r.plan {
+		plan, err := printPlan(in, encode, response.GetSteps())
+		if err != nil {
+			return err
+		}
+		return incomplete(plan, "")
 	}
 	result, outcome := response.GetResult(), "rolled back to"
 	if result.GetOutcome() == apiv1.Outcome_OUTCOME_UNCHANGED {

@@ -46,7 +46,7 @@ Start everything on this machine with "setpoint dev". Then, in another terminal:
 		newPatch(), newEdit(), newReconcile(), newResolve(), newKinds(), newExplain(), newVersion(),
 		newPlan(), newDrift(), newTree(), newDiscover(), newHistory(), newRollback(), newMove(), newScale(),
 		newLogs(), newContext(),
-		newPause(), newResume(), newFreeze(), newUnfreeze(), newToken(), newAudit(),
+		newApprovals(), newApprove(), newPause(), newResume(), newFreeze(), newUnfreeze(), newToken(), newAudit(),
 		newStatus(), newTrace(),
 	)
 	return root

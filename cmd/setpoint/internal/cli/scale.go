@@ -13,9 +13,10 @@ import (
 )
 
 type scaleCommand struct {
-	selection selection
-	dryRun    dryRun
-	replicas  int
+	selection  selection
+	dryRun     dryRun
+	replicas   int
+	deleteData bool
 }
 
 func newScale() *cobra.Command {
@@ -27,6 +28,7 @@ func newScale() *cobra.Command {
 	}, s.run)
 	s.selection.register(cmd)
 	s.dryRun.register(cmd)
+	registerDeleteData(cmd, &s.deleteData)
 	cmd.Flags().IntVar(&s.replicas, "replicas", 0, "how many there should be")
 	return cmd
 }
@@ -50,7 +52,8 @@ func (s *scaleCommand) run(ctx context.Context, in *invocation, args []string) e
 	for _, rehearsal := range []bool{true, false} {
 		for _, r := range resources {
 			response, err := in.client.Patch(ctx, &apiv1.PatchRequest{
-				Ref: pinned(r), Patch: fmt.Sprintf(`{"spec":{"replicas":%d}}`, s.replicas), ValidateOnly: rehearsal || bool(s.dryRun),
+				Ref: pinned(r), Patch: fmt.Sprintf(`{"spec":{"replicas":%d}}`, s.replicas),
+				DeleteData: s.deleteData, ValidateOnly: rehearsal || bool(s.dryRun),
 			})
 			if err != nil {
 				return input.Attribute(err, []string{manifest.ShortName(r)})

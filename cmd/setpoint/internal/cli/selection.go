@@ -13,7 +13,11 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-const managedKinds = "managed"
+// The words that stand for several kinds.
+const (
+	managedKinds = "managed"
+	allKinds     = "all"
+)
 
 // fileFlags name manifests.
 type fileFlags struct {
@@ -35,6 +39,8 @@ type selection struct {
 	// reads means that a kind alone stands for all of its resources. A command
 	// that changes or awaits them wants --all said aloud.
 	reads bool
+	// takesAllKinds lets "all" stand for every kind, as it always does for a command that reads.
+	takesAllKinds bool
 
 	files          fileFlags
 	labels, fields string
@@ -115,7 +121,7 @@ func (s *selection) bySelector(in *invocation, list string) (query, error) {
 		if !s.allNamespaces {
 			selector.Namespace = in.namespaceOrDefault()
 		}
-		if s.reads && strings.EqualFold(kind, "all") {
+		if (s.reads || s.takesAllKinds) && strings.EqualFold(kind, allKinds) {
 			selector.Kind = ""
 		}
 		q.selectors = append(q.selectors, selector)

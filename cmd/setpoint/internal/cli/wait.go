@@ -44,6 +44,7 @@ func (w *waitCommand) run(ctx context.Context, in *invocation, args []string) er
 	if err != nil {
 		return err
 	}
+	g.check = unlessHeld(g.check)
 	g.announce = func(r *apiv1.Resource) string { return manifest.FullName(r) + " condition met" }
 	q, err := w.selection.open(in, args)
 	if err != nil {

@@ -48,12 +48,7 @@ func DriftTable(w io.Writer, all []Drifted, namespaces, noHeaders bool) error {
 			rows = append(rows, append([]string{d.Resource.Namespace, d.Resource.String()}, row...))
 		}
 	}
-	if !namespaces {
-		for i := range rows {
-			rows[i] = rows[i][1:]
-		}
-	}
-	return new(grid).write(w, rows)
+	return writeNamespaced(w, rows, namespaces)
 }
 
 func driftHeader() []string { return []string{"PATH", "DESIRED", "OBSERVED", "SINCE", "NOTE"} }

@@ -44,3 +44,13 @@ func (g *grid) lines(rows [][]string) []string {
 	}
 	return lines
 }
+
+// writeNamespaced prints rows whose first cell is a namespace, with or without that column.
+func writeNamespaced(w io.Writer, rows [][]string, namespaces bool) error {
+	if !namespaces {
+		for i := range rows {
+			rows[i] = rows[i][1:]
+		}
+	}
+	return new(grid).write(w, rows)
+}

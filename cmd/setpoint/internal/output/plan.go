@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/human"
+	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -21,8 +23,8 @@ type Plan struct {
 	SavedPlan []byte `json:"savedPlan,omitempty"`
 }
 
-// PlanSummary counts steps. Each counts once, and besides under Adopt and
-// Destructive where those apply.
+// PlanSummary counts steps. Each counts once, and besides under those from
+// Adopt on that apply.
 type PlanSummary struct {
 	Create      int `json:"create"`
 	Update      int `json:"update"`
@@ -35,18 +37,25 @@ type PlanSummary struct {
 	Unchanged   int `json:"unchanged"`
 	Adopt       int `json:"adopt"`
 	Destructive int `json:"destructive"`
+	Trim        int `json:"trim"`
+	Overwrite   int `json:"overwrite"`
+	Recreate    int `json:"recreate"`
+	Held        int `json:"held"`
 }
 
 // PlanStep is what an apply would do to one resource and its thing.
 type PlanStep struct {
 	Resource        Ref      `json:"resource"`
 	Action          string   `json:"action"`
+	Effect          string   `json:"effect,omitempty"`
 	Outcome         string   `json:"outcome"`
 	ExternalName    string   `json:"externalName,omitempty"`
 	Changes         []Change `json:"changes"`
 	ManifestChanges []Change `json:"manifestChanges"`
 	Adopts          bool     `json:"adopts"`
 	Destructive     bool     `json:"destructive"`
+	Loss            string   `json:"loss,omitempty"`
+	Held            bool     `json:"held"`
 	Indirect        bool     `json:"indirect"`
 	Owner           *Ref     `json:"owner,omitempty"`
 	Reason          string   `json:"reason,omitempty"`
@@ -65,6 +74,13 @@ const (
 	actionUnknown = "unknown"
 )
 
+// The values of a PlanStep's Effect that say more than its Action does.
+const (
+	effectTrim      = "trim"
+	effectOverwrite = "overwrite"
+	effectRecreate  = "recreate"
+)
+
 // NewPlan keeps the order of steps.
 func NewPlan(steps []*apiv1.PlanStep) Plan {
 	p := Plan{FormatVersion: PlanFormat, Steps: make([]PlanStep, len(steps))}
@@ -73,6 +89,7 @@ func NewPlan(steps []*apiv1.PlanStep) Plan {
 			Resource: refOf(s.GetResource()), Action: actionOf(s.GetAction()), Outcome: Outcome(s.GetOutcome()),
 			ExternalName: s.GetExternalName(), Changes: changesOf(s.GetChanges()), ManifestChanges: changesOf(s.GetManifestChanges()),
 			Adopts: s.GetAdopts(), Destructive: s.GetDestructive(), Indirect: s.GetIndirect(), Reason: s.GetReason(), Message: s.GetMessage(),
+			Effect: human.Effect(s.GetEffect()), Loss: s.GetLoss(), Held: s.GetReason() == status.AwaitingApproval,
 		}
 		if s.GetOwner() != nil {
 			p.Steps[i].Owner = new(refOf(s.GetOwner()))
@@ -130,5 +147,16 @@ func (sum *PlanSummary) count(s PlanStep) {
 	}
 	if s.Destructive {
 		sum.Destructive++
+	}
+	if s.Held {
+		sum.Held++
+	}
+	switch s.Effect {
+	case effectTrim:
+		sum.Trim++
+	case effectOverwrite:
+		sum.Overwrite++
+	case effectRecreate:
+		sum.Recreate++
 	}
 }

@@ -31,7 +31,7 @@ func TestAPlanSaysWhatEachStepCosts(t *testing.T) {
 	}).Print(&got); err != nil {
 		t.Fatal(err)
 	}
-	const want = `-/+ replace db/a (external name "Orders") (destructive: the thing and all that it holds would be lost)
+	const want = `-/+ replace db/a (external name "Orders") (destructive: replace)
       ~ encoding: "UTF8" -> "LATIN1" (forces replacement)
       - limit: 5 -> (none)
       in the manifest:
@@ -45,6 +45,34 @@ func TestAPlanSaysWhatEachStepCosts(t *testing.T) {
   - orphan db/d (the resource goes, and its thing stays)
 
 Plan: 1 to update, 1 to replace, 1 to orphan, 1 stored only, 1 unchanged; of these, 1 to adopt and 1 destructive.
+`
+	if diff := cmp.Diff(want, got.String()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAPlanShowsEffectsLossesAndHolds(t *testing.T) {
+	trim := step("a", apiv1.PlanAction_PLAN_ACTION_UPDATE, apiv1.Outcome_OUTCOME_CONFIGURED,
+		&apiv1.FieldChange{Path: "maxMsgs", Before: "1000", After: "10"})
+	trim.Effect, trim.Destructive, trim.Loss = apiv1.Effect_EFFECT_TRIM, true, "990 of 1,000 messages"
+	overwrite := step("b", apiv1.PlanAction_PLAN_ACTION_CREATE, apiv1.Outcome_OUTCOME_CREATED)
+	overwrite.Effect, overwrite.Destructive, overwrite.Reason = apiv1.Effect_EFFECT_OVERWRITE, true, "AwaitingApproval"
+	recreate := step("c", apiv1.PlanAction_PLAN_ACTION_CREATE, apiv1.Outcome_OUTCOME_UNCHANGED)
+	recreate.Effect = apiv1.Effect_EFFECT_RECREATE
+	var got strings.Builder
+	if err := NewPlan([]*apiv1.PlanStep{trim, overwrite, recreate}).Print(&got); err != nil {
+		t.Fatal(err)
+	}
+	const want = `  ~ update db/a (destructive: trim)
+      ! would lose: 990 of 1,000 messages
+      ~ maxMsgs: 1000 -> 10
+
+  + create db/b (destructive: overwrite) (would be held for approval)
+      # AwaitingApproval
+
+  + create db/c (recreate: the external resource has vanished)
+
+Plan: 2 to create, 1 to update; of these, 1 to recreate, 1 to trim, 1 to overwrite, 2 destructive and 1 held for approval.
 `
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Error(diff)

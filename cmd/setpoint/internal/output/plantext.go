@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -49,8 +50,9 @@ func (s PlanStep) heading() string {
 	remark(s.Action == actionNone && s.stores(), "stored only")
 	remark(s.Action == actionOrphan, "the resource goes, and its thing stays")
 	remark((s.Action == actionBlocked || s.Action == actionUnknown) && s.stores(), "the resource would be "+s.Outcome)
-	remark(s.Destructive && s.Action == actionUpdate, "destructive: some of what the thing holds may be lost")
-	remark(s.Destructive && s.Action != actionUpdate, "destructive: the thing and all that it holds would be lost")
+	remark(s.Effect == effectRecreate, "recreate: the external resource has vanished")
+	remark(s.Destructive, "destructive: "+cmp.Or(s.Effect, s.Action))
+	remark(s.Held, "would be held for approval")
 	return text
 }
 
@@ -81,6 +83,9 @@ func (s PlanStep) details() []string {
 	var lines []string
 	if why := joinPresent(": ", s.Reason, s.Message); why != "" {
 		lines = append(lines, "# "+why)
+	}
+	if s.Loss != "" {
+		lines = append(lines, "! would lose: "+s.Loss)
 	}
 	for _, c := range s.Changes {
 		if s.writes() {
@@ -126,6 +131,19 @@ func (p Plan) summary() string {
 	}
 	counts = nil
 	add(sum.Adopt, "to adopt")
+	add(sum.Recreate, "to recreate")
+	add(sum.Trim, "to trim")
+	add(sum.Overwrite, "to overwrite")
 	add(sum.Destructive, "destructive")
-	return joinPresent("; of these, ", "Plan: "+all, strings.Join(counts, " and ")) + "."
+	add(sum.Held, "held for approval")
+	return joinPresent("; of these, ", "Plan: "+all, enumerate(counts)) + "."
+}
+
+// enumerate returns "a, b and c".
+func enumerate(items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	last := len(items) - 1
+	return joinPresent(" and ", strings.Join(items[:last], ", "), items[last])
 }

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+type approveCommand struct {
+	selection selection
+	dryRun    dryRun
+	wait      bool
+	timeout   time.Duration
+}
+
+func newApprove() *cobra.Command {
+	a := approveCommand{selection: selection{takesAllKinds: true}}
+	cmd := withServer(&cobra.Command{
+		Use:   "approve (KIND/NAME... | [KIND] --all | [KIND] -l SELECTOR | -f FILE)",
+		Short: "Consent to destructive steps that are held for approval",
+		Long: `Consent to held steps as "setpoint approvals" shows them now. A composite resource stands
+for all that it owns. Each approval covers one step, and is used once.`,
+		Example: `  setpoint approve stream/orders --wait
+  setpoint approve database --all --dry-run`,
+	}, a.run)
+	a.selection.register(cmd)
+	a.dryRun.register(cmd)
+	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until the steps have been carried out")
+	cmd.Flags().DurationVar(&a.timeout, "timeout", defaultTimeout, "how long --wait waits; 0 is for ever")
+	return cmd
+}
+
+func (a *approveCommand) run(ctx context.Context, in *invocation, args []string) error {
+	if len(args) == 0 && a.selection.narrowed() {
+		args = []string{allKinds}
+	}
+	q, err := a.selection.open(in, args)
+	if err != nil {
+		return err
+	}
+	steps, err := q.heldSteps(ctx, in.client)
+	switch {
+	case err != nil:
+		return err
+	case len(steps) == 0 && len(q.refs) == 1:
+		return fmt.Errorf(`%s: nothing is held for approval; "setpoint approvals -A" lists what is`, subjectOf(q.refs[0]))
+	case len(steps) == 0 && len(q.refs) > 1:
+		return errors.New(`nothing is held for approval on these resources; "setpoint approvals -A" lists what is`)
+	case len(steps) == 0:
+		in.note("%s", q.nothingHeld())
+		return nil
+	}
+	for batch := range slices.Chunk(steps, limits.RequestResources) {
+		if err := a.send(ctx, in, batch, heldAcrossNamespaces(steps)); err != nil {
+			return err
+		}
+	}
+	if !a.wait || bool(a.dryRun) {
+		return nil
+	}
+	return a.await(ctx, in, steps)
+}
+
+// send approves steps by their ids, so that one which has changed since it was listed is refused.
+func (a *approveCommand) send(ctx context.Context, in *invocation, steps []*apiv1.HeldStep, namespaces bool) error {
+	request := &apiv1.ApproveRequest{ValidateOnly: bool(a.dryRun)}
+	names := make([]string, len(steps))
+	for i, step := range steps {
+		request.Resources = append(request.Resources, &apiv1.Approval{Ref: step.GetResource(), Id: step.GetId()})
+		names[i] = output.HeldStepName(step)
+		if namespaces {
+			names[i] += " in " + step.GetResource().GetNamespace()
+		}
+	}
+	response, err := in.client.Approve(ctx, request)
+	if err != nil {
+		return input.Attribute(err, names)
+	}
+	for i, step := range response.GetSteps() {
+		in.say("%s approved%s: %s", names[i], a.dryRun.suffix(), output.Consequence(step))
+	}
+	return nil
+}
+
+// await waits until the resources whose deletes were approved are gone, and the others are Ready.
+func (a *approveCommand) await(ctx context.Context, in *invocation, steps []*apiv1.HeldStep) error {
+	var results []*apiv1.Result
+	for _, step := range steps {
+		deleted := step.GetEffect() == apiv1.Effect_EFFECT_DELETE
+		response, err := in.client.Get(ctx, &apiv1.GetRequest{Ref: step.GetResource()})
+		if deleted && errors.Is(err, client.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		result := &apiv1.Result{Resource: response.GetResource()}
+		if deleted {
+			result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
+		}
+		results = append(results, result)
+	}
+	_, err := awaitApplied(ctx, in, results, a.timeout)
+	return err
+}
