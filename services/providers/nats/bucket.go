@@ -85,6 +85,7 @@ func bucketKind[Spec, State any](b bucketType, state func(bucketState) State) pr
 			return state(bucketState{name, at.stream}), map[string]string{"bucket": name}
 		},
 		fill:   fillStore,
+		losses: streamLosses(),
 		settle: func(_ *provider.Resource[Spec], s settings, _ selector) error { return settleStore(s, false) },
 	}.kind()
 }

@@ -73,6 +73,7 @@ func consumerKind() provider.Kind[*server, consumerSpec, consumerState] {
 		fill:     fillConsumer,
 		settle:   settleConsumer,
 		compare:  compareConsumer,
+		losses:   consumerLosses(),
 	}.kind()
 }
 

@@ -38,6 +38,8 @@ type model[Spec, State any] struct {
 	settle func(r *provider.Resource[Spec], s settings, written selector) error
 	// compare, if set, has the last word on the differences.
 	compare func(r *provider.Resource[Spec], observed *State, found []provider.Difference) []provider.Difference
+	// losses are by the name of the field.
+	losses map[string]lossCheck
 }
 
 func (k model[Spec, State]) kind() provider.Kind[*server, Spec, State] {
@@ -58,6 +60,7 @@ func (k model[Spec, State]) kind() provider.Kind[*server, Spec, State] {
 		Delete:       k.delete,
 		List:         k.list,
 		Diff:         k.diff,
+		Loss:         k.loss,
 	}
 }
 
@@ -86,7 +89,7 @@ func (k model[Spec, State]) observeBatch(ctx context.Context, s *server, batch [
 		case found.err != nil:
 			err = found.err
 		case found.entry == nil:
-			seen.Identity = at.identity()
+			seen.Identity, seen.MayRecreate = at.identity(), mayRecreate(r, at)
 		default:
 			seen, err = k.observation(s, found.entry)
 		}
@@ -107,7 +110,7 @@ func (k model[Spec, State]) observation(s *server, e *entry) (seen provider.Obse
 	}
 	seen = provider.Observation[State]{
 		Exists: true, Identity: at.identity(), ExternalName: name, Stamp: e.stamp(), Incarnation: e.incarnation(),
-		AtProvider: state, ConnectionDetails: s.connectionDetails(names),
+		AtProvider: state, ConnectionDetails: s.connectionDetails(names), PrivateState: storageOf(e.Config),
 	}
 	if e.leaderless() {
 		seen.Availability, seen.Message = provider.Unavailable, "its replicas have no leader"
@@ -163,9 +166,6 @@ func (k model[Spec, State]) diff(_ *server, r *provider.Resource[Spec], observed
 			k.fill(repaired)
 			return repaired.text() == current.text()
 		})
-		for i, d := range found {
-			found[i].Destructive = trims(d)
-		}
 	}
 	if k.compare != nil {
 		return k.compare(r, &observed, found)

@@ -50,8 +50,26 @@ func (e *entry) leaderless() bool {
 
 // get returns the thing at a location, or nil if the server says that there is none.
 func (s *session) get(ctx context.Context, at location) (*entry, error) {
-	var found entry
-	switch err := s.read(ctx, at.endpoint("INFO"), nil, &found); {
+	found, err := s.report(ctx, at, nil)
+	if found == nil {
+		return nil, err
+	}
+	return &found.entry, nil
+}
+
+// report is an entry with what it stores.
+type report struct {
+	entry
+	// Now is the server's time, which is the one that its limits go by.
+	Now time.Time `json:"ts"`
+	streamUsage
+	consumerUsage
+}
+
+// report is get with what is stored. A request may ask for more of that.
+func (s *session) report(ctx context.Context, at location, request any) (*report, error) {
+	var found report
+	switch err := s.read(ctx, at.endpoint("INFO"), request, &found); {
 	case notFound(err):
 		return nil, nil
 	case err != nil:

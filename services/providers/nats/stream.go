@@ -87,6 +87,7 @@ func streamKind() provider.Kind[*server, streamSpec, streamState] {
 		fill:    fillStream,
 		settle:  settleStream,
 		compare: compareStream,
+		losses:  streamLosses(),
 	}.kind()
 }
 

@@ -63,7 +63,7 @@ func (k model[Spec, State]) create(ctx context.Context, s *server, m *provider.M
 	if err != nil {
 		return done, err
 	}
-	return provider.Done{Incarnation: made.incarnation()}, nil
+	return provider.Done{Incarnation: made.incarnation(), PrivateState: storageOf(made.Config)}, nil
 }
 
 func (k model[Spec, State]) update(ctx context.Context, s *server, m *provider.Mutation[Spec]) (done provider.Done, err error) {
