@@ -3,6 +3,7 @@ package simworld
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,10 @@ type Entry struct {
 	Kind    string         `json:"kind,omitempty"`
 	Key     string         `json:"key,omitempty"`
 	ReadyAt time.Time      `json:"readyAt,omitzero"`
+	Stamp   string         `json:"stamp,omitempty"`
+	// Storage is what a write left, or what a delete found. Lost counts the items that it destroyed.
+	Storage Storage `json:"storage,omitzero"`
+	Lost    int     `json:"lost,omitempty"`
 
 	// Only an audit has these. Tried is the call, also where it changed nothing.
 	Tried    Op        `json:"tried,omitempty"`
@@ -28,6 +33,9 @@ type Entry struct {
 	Token    string    `json:"token,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
 }
+
+// Owner returns the UID that a create stamps.
+func (e Entry) Owner() string { return cmp.Or(e.Stamp, e.UID) }
 
 // journal appends to a file. Its zero value records nothing.
 type journal struct{ file *os.File }

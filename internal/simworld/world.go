@@ -25,6 +25,8 @@ const (
 	Delete  Op = "delete"
 	Peek    Op = "peek"
 	List    Op = "list"
+	// Fill stores more items, as far as the limit allows.
+	Fill Op = "fill"
 
 	// Refused is the entry for a create of a name that exists, and Ignored that for
 	// any other write that changed nothing.
@@ -43,7 +45,14 @@ type Call struct {
 	// Incarnation, if given, is the only one that may be written.
 	Incarnation string
 	Data        map[string]any
-	Deadline    time.Time
+	// Storage is for a kind that holds data. An update leaves its zero fields as they are, a
+	// fill adds its Items, and in an observation it says what the spec asks for.
+	Storage Storage
+	// Overwrite lets a create take a name that exists.
+	Overwrite bool
+	// Stamp, in a person's create, is the UID that a restored copy carries.
+	Stamp    string
+	Deadline time.Time
 	// ReadyAfter is how long a new thing is being provisioned, and StaleFor how long
 	// observations show what was there before a write.
 	ReadyAfter, StaleFor time.Duration
@@ -66,6 +75,7 @@ type Thing struct {
 	Owner string
 	// Data is replaced and never changed, so it may be shared.
 	Data    map[string]any
+	Storage Storage
 	ReadyAt time.Time
 }
 
@@ -170,9 +180,9 @@ func (w *World) write(c Call) (reply Reply) {
 	switch {
 	case !c.Deadline.IsZero() && time.Now().After(c.Deadline):
 		reply.Refusal = "its deadline has passed"
-	case c.Op == Create && before != nil:
+	case c.Op == Create && before != nil && !c.Overwrite:
 		op, reply.Refusal = Refused, "it already exists"
-	case c.Op == Update && before == nil:
+	case (c.Op == Update || c.Op == Fill) && before == nil:
 		reply.Refusal = "it does not exist"
 	case c.Op == Delete && before == nil:
 	case c.Op != Create && c.Incarnation != "" && c.Incarnation != before[0].Incarnation:
@@ -186,7 +196,11 @@ func (w *World) write(c Call) (reply Reply) {
 	if op == Delete {
 		c.Data = before[0].Data
 	}
-	if failure := w.commit(w.entry(op, c)); failure != "" {
+	e := w.entry(op, c)
+	if op == c.Op && before != nil {
+		e.Storage, e.Lost = before[0].Storage.after(op, c.Storage)
+	}
+	if failure := w.commit(e); failure != "" {
 		return Reply{Refusal: failure}
 	}
 	if op != c.Op {
@@ -199,12 +213,12 @@ func (w *World) write(c Call) (reply Reply) {
 }
 
 func (w *World) entry(op Op, c Call) Entry {
-	e := Entry{Op: op, Target: c.Target, Name: c.Name, UID: c.UID, Data: c.Data, Kind: c.Kind}
+	e := Entry{Op: op, Target: c.Target, Name: c.Name, UID: c.UID, Data: c.Data, Kind: c.Kind, Storage: c.Storage}
 	if e.Data == nil {
 		e.Data = map[string]any{}
 	}
 	if op == Create {
-		e.Key = c.Key
+		e.Key, e.Stamp = c.Key, c.Stamp
 	}
 	if op == Create && c.ReadyAfter > 0 {
 		e.ReadyAt = time.Now().Add(c.ReadyAfter)
@@ -230,14 +244,21 @@ func (w *World) apply(e Entry) {
 	switch t, exists := w.things[a]; {
 	case e.Op == Create:
 		w.created++
-		w.things[a] = Thing{Kind: e.Kind, Name: e.Name, Key: e.Key, Incarnation: strconv.Itoa(w.created), Owner: e.UID, Data: e.Data, ReadyAt: e.ReadyAt}
+		if exists {
+			delete(w.byKey, t.Key)
+		}
+		w.things[a] = Thing{
+			Kind: e.Kind, Name: e.Name, Key: e.Key, Incarnation: strconv.Itoa(w.created), Owner: e.Owner(),
+			Data: e.Data, Storage: e.Storage, ReadyAt: e.ReadyAt,
+		}
 		if e.Key != "" {
 			w.byKey[e.Key] = a
 		}
-	case e.Op == Update && exists:
-		t.Data = e.Data
+	case (e.Op == Update || e.Op == Fill) && exists:
+		t.Data, t.Storage = e.Data, e.Storage
 		w.things[a] = t
 	case e.Op == Delete:
+		delete(w.byKey, t.Key)
 		delete(w.things, a)
 	}
 }

@@ -22,6 +22,8 @@ func TestConformance(t *testing.T) {
 		},
 		{Kind: "Gadget", Name: "keyed", ForProvider: `{"data": {"a": 1}}`, Changed: `{"data": {"a": 2}}`},
 		{Kind: "Gizmo", Name: "unfindable", ForProvider: `{"data": {"a": 1}}`, Changed: `{"data": {"a": 2}}`},
+		{Kind: "Silo", Name: "stocked", ForProvider: `{"limit": 5, "blockSize": 2}`, Changed: `{"limit": 3, "blockSize": 2, "tag": 7}`},
+		{Kind: "BlindSilo", Name: "blind", ForProvider: `{"limit": 5}`, Changed: `{"tag": 7}`},
 		{
 			Kind: "Widget", Name: "slow",
 			ForProvider: `{"data": {"beside": {"$from": "widget/plain", "path": "status.atProvider.name"}}, "latency": "20ms", "readyAfter": "50ms"}`,

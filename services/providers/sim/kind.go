@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -41,10 +42,7 @@ func (k kind) define(name, description string, timeout, grace time.Duration) pro
 	write := func(op simworld.Op) func(context.Context, *client, *mutation) (provider.Done, error) {
 		return func(ctx context.Context, c *client, m *mutation) (provider.Done, error) {
 			done, err := k.simulate(ctx, c, op, m)
-			if refusal, refused := err.(refusalError); refused { //nolint:errorlint // It is never wrapped.
-				err = provider.Retry(fmt.Errorf("%s %s %q: %s", op, strings.ToLower(name), m.ExternalName, refusal))
-			}
-			return done, err
+			return done, retryIfRefused(err, op, name, m.ExternalName)
 		}
 	}
 	return provider.Kind[*client, spec, state]{
@@ -66,7 +64,15 @@ type refusalError string
 
 func (e refusalError) Error() string { return string(e) }
 
-func (k kind) call(c *client, op simworld.Op, r *resource) simworld.Call {
+// retryIfRefused marks a refusal as a failure that wrote nothing.
+func retryIfRefused(err error, op simworld.Op, kind, externalName string) error {
+	if refusal, refused := errors.AsType[refusalError](err); refused {
+		return provider.Retry(fmt.Errorf("%s %s %q: %s", op, strings.ToLower(kind), externalName, refusal))
+	}
+	return err
+}
+
+func callFor[Spec any](k kind, c *client, op simworld.Op, r *provider.Resource[Spec]) simworld.Call {
 	call := simworld.Call{Op: op, Target: c.target, Kind: k.inWorld, Name: r.ExternalName, UID: r.UID, Token: r.Claim}
 	if k.foundBy == provider.FoundByKey {
 		call.Key = r.IdempotencyKey
@@ -78,7 +84,7 @@ func (k kind) observe(ctx context.Context, c *client, batch []*resource) (func(*
 	calls := make([]simworld.Call, len(batch))
 	var latency time.Duration
 	for i, r := range batch {
-		calls[i], latency = k.call(c, simworld.Observe, r), max(latency, r.Spec.ReadLatency)
+		calls[i], latency = callFor(k, c, simworld.Observe, r), max(latency, r.Spec.ReadLatency)
 	}
 	replies, err := c.world.Do(ctx, calls...)
 	// The answer is slow to arrive, and so is old when it does.
@@ -131,8 +137,8 @@ func (k kind) list(ctx context.Context, c *client) ([]observation, error) {
 
 // simulate puts the latency and the failure that a spec asks for around a write.
 func (k kind) simulate(ctx context.Context, c *client, op simworld.Op, m *mutation) (provider.Done, error) {
-	if !sleep(ctx, m.Spec.Latency) {
-		return provider.Done{}, refusalError(fmt.Sprintf("given up before its latency of %s had passed", m.Spec.Latency))
+	if err := awaitLatency(ctx, m.Spec.Latency); err != nil {
+		return provider.Done{}, err
 	}
 	if !c.failsNow(op, &m.Resource) {
 		return k.write(ctx, c, op, m, 0)
@@ -150,13 +156,13 @@ func (k kind) simulate(ctx context.Context, c *client, op simworld.Op, m *mutati
 }
 
 func (k kind) write(ctx context.Context, c *client, op simworld.Op, m *mutation, lateBy time.Duration) (provider.Done, error) {
-	call := k.call(c, op, &m.Resource)
+	call := callFor(k, c, op, &m.Resource)
 	call.Incarnation, call.Data, call.ReadyAfter, call.StaleFor, call.LateBy = m.Incarnation, m.Spec.Data, m.Spec.ReadyAfter, m.Spec.StaleFor, lateBy
 	if call.Deadline, _ = ctx.Deadline(); op == simworld.Create && k.foundBy != provider.FoundByName {
 		call.Name = ""
 	}
 	if op == simworld.Update {
-		held, err := c.world.Do(ctx, k.call(c, simworld.Peek, &m.Resource))
+		held, err := c.world.Do(ctx, callFor(k, c, simworld.Peek, &m.Resource))
 		if err != nil {
 			return provider.Done{}, provider.Retry(err)
 		}
@@ -164,17 +170,18 @@ func (k kind) write(ctx context.Context, c *client, op simworld.Op, m *mutation,
 			call.Data = merge(m, []string{"data"}, t.Data, m.Spec.Data)
 		}
 	}
-	replies, err := c.world.Do(ctx, call)
-	switch {
-	case err != nil:
+	created, err := c.ask(ctx, call)
+	if err != nil || op != simworld.Create || lateBy > 0 {
 		return provider.Done{}, err
-	case replies[0].Refusal != "":
-		return provider.Done{}, refusalError(replies[0].Refusal)
-	case op != simworld.Create || lateBy > 0:
-		return provider.Done{}, nil
-	default:
-		return provider.Done{ExternalName: replies[0].Things[0].Name, Incarnation: replies[0].Things[0].Incarnation}, nil
 	}
+	return provider.Done{ExternalName: created[0].Name, Incarnation: created[0].Incarnation}, nil
+}
+
+func awaitLatency(ctx context.Context, latency time.Duration) error {
+	if !sleep(ctx, latency) {
+		return refusalError(fmt.Sprintf("given up before its latency of %s had passed", latency))
+	}
+	return nil
 }
 
 // sleep reports false if ctx ends first.

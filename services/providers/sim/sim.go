@@ -1,9 +1,9 @@
 // Package sim is a provider of simulated things, for benchmarks and fault tests.
 //
-// Its three kinds differ in how a thing is found again. A thing is slow, stale or
-// failing when its spec asks for that. With a journal, every write is in the file
-// before it is answered, so things survive a kill of the process and a test can
-// judge by the file what was done.
+// Three kinds differ in how a thing is found again. A thing is slow, stale or
+// failing when its spec asks for that. Two more kinds hold data. With a journal, every
+// write is in the file before it is answered, so things survive a kill of the process
+// and a test can judge by the file what was done.
 package sim
 
 import (
@@ -59,6 +59,10 @@ func New(options Options) (*provider.Provider, error) {
 			kind{"", provider.FoundByName}.define("Widget", "A simulated thing that is found by its name.", options.Timeout, options.Grace),
 			kind{"Gadget", provider.FoundByKey}.define("Gadget", "A simulated thing whose id is generated, and that is found by its idempotency key.", options.Timeout, generated),
 			kind{"Gizmo", provider.FoundByNothing}.define("Gizmo", "A simulated thing whose id is generated, and that cannot be found without it.", options.Timeout, generated),
+			silo{kind{"Silo", provider.FoundByName}}.define(
+				"A simulated store of items, which a lower limit or a replacement destroys.", options.Timeout, options.Grace),
+			silo{kind{"BlindSilo", provider.FoundByKey}}.define(
+				"A Silo whose create cannot look first, and overwrites what has the resource's name.", options.Timeout, generated),
 		},
 	})
 }
@@ -72,3 +76,16 @@ type client struct {
 
 func (c *client) Target() string { return c.target }
 func (*client) Close()           {}
+
+// ask makes one call, and returns what it read or wrote.
+func (c *client) ask(ctx context.Context, call simworld.Call) ([]simworld.Thing, error) {
+	replies, err := c.world.Do(ctx, call)
+	switch {
+	case err != nil:
+		return nil, err
+	case replies[0].Refusal != "":
+		return nil, refusalError(replies[0].Refusal)
+	default:
+		return replies[0].Things, nil
+	}
+}

@@ -29,8 +29,12 @@ type rig struct {
 }
 
 func serve(t testing.TB, journal string) *rig {
+	return serveWith(t, sim.Options{Journal: journal})
+}
+
+func serveWith(t testing.TB, options sim.Options) *rig {
 	listener, stopped := bufconn.Listen(1<<20), make(chan error)
-	p := must(sim.New(sim.Options{Journal: journal}))
+	p := must(sim.New(options))
 	go func() { stopped <- provider.Serve(t.Context(), listener, p, provider.ServeOptions{Token: "token"}) }()
 	conn := must(lifecycle.Dial("passthrough:///memory", "token",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) })))
