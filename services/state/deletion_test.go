@@ -25,14 +25,14 @@ func TestProtectedThingGoesOnlyWithConsent(t *testing.T) {
 	request.DeleteData = true
 	_, err := p.api.Delete(p.ctx, request)
 	check(t, err)
-	equal(t, "consent by flag", p.claim(vault).GetManaged().GetDeleteData(), true)
+	equal(t, "consent by flag", p.markDelete(p.claim(vault)), accepted)
 
 	for policy, destroys := range map[string]bool{"Delete": true, "Orphan": false} {
 		r := p.live(toy("Vault", strings.ToLower(policy), `{"deletionPolicy":"`+policy+`"}`))
 		p.delete(r)
-		m := p.claim(r).GetManaged()
-		equal(t, "consent under "+policy, m.GetDeleteData(), destroys)
-		equal(t, "orphan under "+policy, m.GetOrphan(), !destroys)
+		c := p.claim(r)
+		equal(t, "consent under "+policy, p.markDelete(c) == accepted, destroys)
+		equal(t, "orphan under "+policy, c.GetManaged().GetOrphan(), !destroys)
 	}
 
 	pending := p.put(toy("Vault", "pending", ""))

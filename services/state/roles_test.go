@@ -120,6 +120,11 @@ func rulesFor(namespace string) map[string][]rule {
 			edit(&apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_Create{Create: true}}),
 			only("admin", &apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_ExternalName{ExternalName: "theirs"}}),
 		},
+		"ListApprovals": {read(&apiv1.ListApprovalsRequest{Selector: selector}), only(readers, none)},
+		"Approve": {
+			edit(&apiv1.ApproveRequest{Resources: []*apiv1.Approval{{Ref: ref, Id: "step"}}}),
+			plan(&apiv1.ApproveRequest{Resources: []*apiv1.Approval{{Ref: ref, Id: "step"}}, ValidateOnly: true}),
+		},
 		"Pause":       {edit(&apiv1.PauseRequest{Resources: refs})},
 		"Resume":      {edit(&apiv1.ResumeRequest{Resources: refs})},
 		"Freeze":      {edit(&apiv1.FreezeRequest{Scope: scope}), only("admin", &apiv1.FreezeRequest{Scope: all})},

@@ -23,7 +23,7 @@ type vitals struct {
 	// store returns nil until the store is open.
 	store func() *store.Store
 
-	up, resources, replicas, workers, depth, age, relayLag, relayBacklog, sweepLag *prometheus.Desc
+	up, resources, replicas, workers, depth, age, relayLag, relayBacklog, sweepLag, held, missing *prometheus.Desc
 }
 
 func newVitals(opened func() *store.Store) *vitals {
@@ -38,6 +38,8 @@ func newVitals(opened func() *store.Store) *vitals {
 		relayLag:     metrics.Describe("relay_lag_seconds", "The age of the oldest change that is not known to be on the bus."),
 		relayBacklog: metrics.Describe("relay_backlog", "Changes that are not known to be on the bus."),
 		sweepLag:     metrics.Describe("sweep_lag_seconds", "How long the latest check for drift is overdue."),
+		held:         metrics.Describe("held_steps", "Destructive steps that are held for approval."),
+		missing:      metrics.Describe("missing_resources", "Resources that are parked because their external resource does not exist."),
 	}
 }
 
@@ -67,6 +69,8 @@ func (v *vitals) Collect(out chan<- prometheus.Metric) {
 	send(v.relayLag, now.GetRelayLag().AsDuration().Seconds())
 	send(v.relayBacklog, float64(now.GetRelayBacklog()))
 	send(v.sweepLag, now.GetSweepLag().AsDuration().Seconds())
+	send(v.held, float64(now.GetHeldSteps()))
+	send(v.missing, float64(now.GetMissingResources()))
 	for _, lane := range now.GetLanes() {
 		send(v.depth, float64(lane.GetQueued()), lane.GetName(), "queued")
 		send(v.depth, float64(lane.GetRunning()), lane.GetName(), "running")

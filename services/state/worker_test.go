@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
@@ -107,11 +108,31 @@ func progress(c *workerv1.Claim, l *workerv1.Ledger) *workerv1.Progress {
 	return &workerv1.Progress{Generation: c.GetManaged().GetGeneration(), Ledger: l}
 }
 
+// mark binds a ledger. If that has a call, it also asks to make a write that loses no data.
 func (p *plane) mark(c *workerv1.Claim, l *workerv1.Ledger) *workerv1.MarkResult {
 	p.t.Helper()
-	response, err := p.work.Mark(p.ctx, &workerv1.MarkRequest{Marks: []*workerv1.Mark{{Id: c.GetId(), Token: c.GetToken(), Progress: progress(c, l)}}})
+	intents := map[workerv1.Verb]*workerv1.Intent{
+		workerv1.Verb_VERB_CREATE: {Effect: effect.Create},
+		workerv1.Verb_VERB_UPDATE: {Effect: effect.Update},
+		workerv1.Verb_VERB_DELETE: effect.OfDelete(c.GetManaged().GetRoute().GetTraits(), l),
+	}
+	return p.markIntent(c, l, intents[l.GetCall().GetVerb()])
+}
+
+func (p *plane) markIntent(c *workerv1.Claim, l *workerv1.Ledger, intent *workerv1.Intent) *workerv1.MarkResult {
+	p.t.Helper()
+	mark := &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Progress: progress(c, l), Intent: intent}
+	response, err := p.work.Mark(p.ctx, &workerv1.MarkRequest{Marks: []*workerv1.Mark{mark}})
 	check(p.t, err)
 	return response.GetResults()[0]
+}
+
+// markDelete asks to delete the claim's external resource.
+func (p *plane) markDelete(c *workerv1.Claim) workerv1.Verdict {
+	p.t.Helper()
+	l := c.GetManaged().GetLedger().CloneVT()
+	l.Call = &workerv1.Call{Verb: workerv1.Verb_VERB_DELETE}
+	return p.mark(c, l).GetVerdict()
 }
 
 func (p *plane) send(report *workerv1.Report) {

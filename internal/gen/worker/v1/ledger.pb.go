@@ -266,9 +266,12 @@ type Ledger struct {
 	Repairs []*Repairs `protobuf:"bytes,31,rep,name=repairs,proto3" json:"repairs,omitempty"`
 	// The ledger has come out of a backup, and its thing has not been seen to match
 	// since. The thing may have been created, replaced or deleted without a trace here.
-	Restored      bool `protobuf:"varint,40,opt,name=restored,proto3" json:"restored,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Restored bool `protobuf:"varint,40,opt,name=restored,proto3" json:"restored,omitempty"`
+	// The generation for which the latest replacement was begun, and when.
+	ReplaceGeneration int64                  `protobuf:"varint,50,opt,name=replace_generation,json=replaceGeneration,proto3" json:"replace_generation,omitempty"`
+	ReplaceTime       *timestamppb.Timestamp `protobuf:"bytes,51,opt,name=replace_time,json=replaceTime,proto3" json:"replace_time,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Ledger) Reset() {
@@ -523,6 +526,20 @@ func (x *Ledger) GetRestored() bool {
 		return x.Restored
 	}
 	return false
+}
+
+func (x *Ledger) GetReplaceGeneration() int64 {
+	if x != nil {
+		return x.ReplaceGeneration
+	}
+	return 0
+}
+
+func (x *Ledger) GetReplaceTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReplaceTime
+	}
+	return nil
 }
 
 // Repairs are the latest times at which one field was put back.
@@ -821,7 +838,7 @@ var File_setpoint_worker_v1_ledger_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\n" +
-	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\v\n" +
+	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xda\f\n" +
 	"\x06Ledger\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12#\n" +
@@ -857,7 +874,9 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"not_before\x18\x1d \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x121\n" +
 	"\x14converged_referenced\x18\x1e \x01(\fR\x13convergedReferenced\x125\n" +
 	"\arepairs\x18\x1f \x03(\v2\x1b.setpoint.worker.v1.RepairsR\arepairs\x12\x1a\n" +
-	"\brestored\x18( \x01(\bR\brestored\x1a@\n" +
+	"\brestored\x18( \x01(\bR\brestored\x12-\n" +
+	"\x12replace_generation\x182 \x01(\x03R\x11replaceGeneration\x12=\n" +
+	"\freplace_time\x183 \x01(\v2\x1a.google.protobuf.TimestampR\vreplaceTime\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
@@ -954,18 +973,19 @@ var file_setpoint_worker_v1_ledger_proto_depIdxs = []int32{
 	8,  // 7: setpoint.worker.v1.Ledger.input_versions:type_name -> setpoint.worker.v1.Ledger.InputVersionsEntry
 	11, // 8: setpoint.worker.v1.Ledger.not_before:type_name -> google.protobuf.Timestamp
 	4,  // 9: setpoint.worker.v1.Ledger.repairs:type_name -> setpoint.worker.v1.Repairs
-	11, // 10: setpoint.worker.v1.Repairs.times:type_name -> google.protobuf.Timestamp
-	1,  // 11: setpoint.worker.v1.Call.verb:type_name -> setpoint.worker.v1.Verb
-	11, // 12: setpoint.worker.v1.Call.deadline:type_name -> google.protobuf.Timestamp
-	9,  // 13: setpoint.worker.v1.Call.input_versions:type_name -> setpoint.worker.v1.Call.InputVersionsEntry
-	11, // 14: setpoint.worker.v1.Call.ask_until:type_name -> google.protobuf.Timestamp
-	10, // 15: setpoint.worker.v1.Private.generated_secrets:type_name -> setpoint.worker.v1.Private.GeneratedSecretsEntry
-	2,  // 16: setpoint.worker.v1.Timeline.steps:type_name -> setpoint.worker.v1.Step
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	11, // 10: setpoint.worker.v1.Ledger.replace_time:type_name -> google.protobuf.Timestamp
+	11, // 11: setpoint.worker.v1.Repairs.times:type_name -> google.protobuf.Timestamp
+	1,  // 12: setpoint.worker.v1.Call.verb:type_name -> setpoint.worker.v1.Verb
+	11, // 13: setpoint.worker.v1.Call.deadline:type_name -> google.protobuf.Timestamp
+	9,  // 14: setpoint.worker.v1.Call.input_versions:type_name -> setpoint.worker.v1.Call.InputVersionsEntry
+	11, // 15: setpoint.worker.v1.Call.ask_until:type_name -> google.protobuf.Timestamp
+	10, // 16: setpoint.worker.v1.Private.generated_secrets:type_name -> setpoint.worker.v1.Private.GeneratedSecretsEntry
+	2,  // 17: setpoint.worker.v1.Timeline.steps:type_name -> setpoint.worker.v1.Step
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_ledger_proto_init() }

@@ -52,6 +52,8 @@ func (m *Ledger) CloneVT() *Ledger {
 	r.UnseenGeneration = m.UnseenGeneration
 	r.NotBefore = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.NotBefore).CloneVT())
 	r.Restored = m.Restored
+	r.ReplaceGeneration = m.ReplaceGeneration
+	r.ReplaceTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.ReplaceTime).CloneVT())
 	if rhs := m.InputVersions; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
@@ -245,6 +247,25 @@ func (m *Ledger) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.ReplaceTime != nil {
+		size, err := (*timestamppb1.Timestamp)(m.ReplaceTime).MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0x9a
+	}
+	if m.ReplaceGeneration != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ReplaceGeneration))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0x90
 	}
 	if m.Restored {
 		i--
@@ -1014,6 +1035,13 @@ func (m *Ledger) SizeVT() (n int) {
 	}
 	if m.Restored {
 		n += 3
+	}
+	if m.ReplaceGeneration != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.ReplaceGeneration))
+	}
+	if m.ReplaceTime != nil {
+		l = (*timestamppb1.Timestamp)(m.ReplaceTime).SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2178,6 +2206,61 @@ func (m *Ledger) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Restored = bool(v != 0)
+		case 50:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ReplaceGeneration", wireType)
+			}
+			m.ReplaceGeneration = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.ReplaceGeneration |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 51:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ReplaceTime", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.ReplaceTime == nil {
+				m.ReplaceTime = &timestamppb.Timestamp{}
+			}
+			if err := (*timestamppb1.Timestamp)(m.ReplaceTime).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -7,6 +7,7 @@
 package workerv1
 
 import (
+	v11 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	v1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -26,7 +27,7 @@ const (
 type IfMissing int32
 
 const (
-	// Hold for an adopted thing, and otherwise recreate.
+	// Hold for a thing that was adopted or is known to hold data, and otherwise recreate.
 	IfMissing_IF_MISSING_UNSPECIFIED IfMissing = 0
 	IfMissing_IF_MISSING_RECREATE    IfMissing = 1
 	IfMissing_IF_MISSING_HOLD        IfMissing = 2
@@ -105,10 +106,8 @@ type Managed struct {
 	Adopt    bool `protobuf:"varint,17,opt,name=adopt,proto3" json:"adopt,omitempty"`
 	Deleting bool `protobuf:"varint,18,opt,name=deleting,proto3" json:"deleting,omitempty"`
 	// A delete must leave the thing.
-	Orphan bool `protobuf:"varint,19,opt,name=orphan,proto3" json:"orphan,omitempty"`
-	// The user consented to destroying a protected thing.
-	DeleteData bool    `protobuf:"varint,20,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
-	Policy     *Policy `protobuf:"bytes,21,opt,name=policy,proto3" json:"policy,omitempty"`
+	Orphan bool    `protobuf:"varint,19,opt,name=orphan,proto3" json:"orphan,omitempty"`
+	Policy *Policy `protobuf:"bytes,21,opt,name=policy,proto3" json:"policy,omitempty"`
 	// Names the freeze that holds its writes, and how to lift it.
 	Frozen string `protobuf:"bytes,22,opt,name=frozen,proto3" json:"frozen,omitempty"`
 	// The delete is to be withdrawn, unless one that was sent has been carried out.
@@ -121,7 +120,7 @@ type Managed struct {
 	Observable bool `protobuf:"varint,26,opt,name=observable,proto3" json:"observable,omitempty"`
 	// A digest of the values, other than secrets, that its references brought in.
 	Referenced []byte `protobuf:"bytes,27,opt,name=referenced,proto3" json:"referenced,omitempty"`
-	// A command, and not just the spec, consented to a replacement.
+	// A request with --delete-data has changed it since it last converged.
 	ReplaceData bool `protobuf:"varint,40,opt,name=replace_data,json=replaceData,proto3" json:"replace_data,omitempty"`
 	// In a plan: the fields that are left out because they are known only after the apply.
 	Unknown       []string `protobuf:"bytes,28,rep,name=unknown,proto3" json:"unknown,omitempty"`
@@ -288,13 +287,6 @@ func (x *Managed) GetDeleting() bool {
 func (x *Managed) GetOrphan() bool {
 	if x != nil {
 		return x.Orphan
-	}
-	return false
-}
-
-func (x *Managed) GetDeleteData() bool {
-	if x != nil {
-		return x.DeleteData
 	}
 	return false
 }
@@ -599,11 +591,102 @@ func (x *RateLimit) GetBurst() int32 {
 	return 0
 }
 
+// Intent describes the external write that a pass wants to make. It is stored while it is held.
+type Intent struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Effect v11.Effect             `protobuf:"varint,1,opt,name=effect,proto3,enum=setpoint.api.v1.Effect" json:"effect,omitempty"`
+	// A digest of the effect, the external resource and the differences that call for it.
+	// Empty for an effect that loses nothing.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// The paths of those differences.
+	Paths []string `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
+	// For people: what would be lost. Secrets are masked.
+	Loss string `protobuf:"bytes,4,opt,name=loss,proto3" json:"loss,omitempty"`
+	// With EFFECT_REPLACE: the create that follows could not check that its name is free.
+	Overwrites bool `protobuf:"varint,5,opt,name=overwrites,proto3" json:"overwrites,omitempty"`
+	// The resource's references give other values than when it last converged.
+	ReferencesChanged bool `protobuf:"varint,6,opt,name=references_changed,json=referencesChanged,proto3" json:"references_changed,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Intent) Reset() {
+	*x = Intent{}
+	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Intent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Intent) ProtoMessage() {}
+
+func (x *Intent) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Intent.ProtoReflect.Descriptor instead.
+func (*Intent) Descriptor() ([]byte, []int) {
+	return file_setpoint_worker_v1_managed_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Intent) GetEffect() v11.Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return v11.Effect(0)
+}
+
+func (x *Intent) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Intent) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+func (x *Intent) GetLoss() string {
+	if x != nil {
+		return x.Loss
+	}
+	return ""
+}
+
+func (x *Intent) GetOverwrites() bool {
+	if x != nil {
+		return x.Overwrites
+	}
+	return false
+}
+
+func (x *Intent) GetReferencesChanged() bool {
+	if x != nil {
+		return x.ReferencesChanged
+	}
+	return false
+}
+
 var File_setpoint_worker_v1_managed_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
-	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\x93\b\n" +
+	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a\x1esetpoint/api/v1/approval.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xf8\a\n" +
 	"\aManaged\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -626,9 +709,7 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\aproblem\x18\x10 \x01(\tR\aproblem\x12\x14\n" +
 	"\x05adopt\x18\x11 \x01(\bR\x05adopt\x12\x1a\n" +
 	"\bdeleting\x18\x12 \x01(\bR\bdeleting\x12\x16\n" +
-	"\x06orphan\x18\x13 \x01(\bR\x06orphan\x12\x1f\n" +
-	"\vdelete_data\x18\x14 \x01(\bR\n" +
-	"deleteData\x122\n" +
+	"\x06orphan\x18\x13 \x01(\bR\x06orphan\x122\n" +
 	"\x06policy\x18\x15 \x01(\v2\x1a.setpoint.worker.v1.PolicyR\x06policy\x12\x16\n" +
 	"\x06frozen\x18\x16 \x01(\tR\x06frozen\x12\x1e\n" +
 	"\n" +
@@ -646,7 +727,7 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\aunknown\x18\x1c \x03(\tR\aunknown\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf3\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"\xf3\x01\n" +
 	"\x06Policy\x12\x1b\n" +
 	"\tno_create\x18\x01 \x01(\bR\bnoCreate\x12\x1b\n" +
 	"\tno_update\x18\x02 \x01(\bR\bnoUpdate\x12!\n" +
@@ -668,7 +749,16 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\tRateLimit\x12\x1d\n" +
 	"\n" +
 	"per_second\x18\x01 \x01(\x01R\tperSecond\x12\x14\n" +
-	"\x05burst\x18\x02 \x01(\x05R\x05burst*U\n" +
+	"\x05burst\x18\x02 \x01(\x05R\x05burst\"\xc2\x01\n" +
+	"\x06Intent\x12/\n" +
+	"\x06effect\x18\x01 \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05paths\x18\x03 \x03(\tR\x05paths\x12\x12\n" +
+	"\x04loss\x18\x04 \x01(\tR\x04loss\x12\x1e\n" +
+	"\n" +
+	"overwrites\x18\x05 \x01(\bR\n" +
+	"overwrites\x12-\n" +
+	"\x12references_changed\x18\x06 \x01(\bR\x11referencesChanged*U\n" +
 	"\tIfMissing\x12\x1a\n" +
 	"\x16IF_MISSING_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13IF_MISSING_RECREATE\x10\x01\x12\x13\n" +
@@ -687,34 +777,37 @@ func file_setpoint_worker_v1_managed_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_worker_v1_managed_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_worker_v1_managed_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_setpoint_worker_v1_managed_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_setpoint_worker_v1_managed_proto_goTypes = []any{
 	(IfMissing)(0),    // 0: setpoint.worker.v1.IfMissing
 	(*Managed)(nil),   // 1: setpoint.worker.v1.Managed
 	(*Policy)(nil),    // 2: setpoint.worker.v1.Policy
 	(*Route)(nil),     // 3: setpoint.worker.v1.Route
 	(*RateLimit)(nil), // 4: setpoint.worker.v1.RateLimit
-	nil,               // 5: setpoint.worker.v1.Managed.InputVersionsEntry
-	(*Ledger)(nil),    // 6: setpoint.worker.v1.Ledger
-	(*Private)(nil),   // 7: setpoint.worker.v1.Private
-	(*v1.Scope)(nil),  // 8: setpoint.provider.v1.Scope
-	(*v1.Traits)(nil), // 9: setpoint.provider.v1.Traits
+	(*Intent)(nil),    // 5: setpoint.worker.v1.Intent
+	nil,               // 6: setpoint.worker.v1.Managed.InputVersionsEntry
+	(*Ledger)(nil),    // 7: setpoint.worker.v1.Ledger
+	(*Private)(nil),   // 8: setpoint.worker.v1.Private
+	(*v1.Scope)(nil),  // 9: setpoint.provider.v1.Scope
+	(*v1.Traits)(nil), // 10: setpoint.provider.v1.Traits
+	(v11.Effect)(0),   // 11: setpoint.api.v1.Effect
 }
 var file_setpoint_worker_v1_managed_proto_depIdxs = []int32{
-	3, // 0: setpoint.worker.v1.Managed.route:type_name -> setpoint.worker.v1.Route
-	6, // 1: setpoint.worker.v1.Managed.ledger:type_name -> setpoint.worker.v1.Ledger
-	7, // 2: setpoint.worker.v1.Managed.private:type_name -> setpoint.worker.v1.Private
-	5, // 3: setpoint.worker.v1.Managed.input_versions:type_name -> setpoint.worker.v1.Managed.InputVersionsEntry
-	2, // 4: setpoint.worker.v1.Managed.policy:type_name -> setpoint.worker.v1.Policy
-	0, // 5: setpoint.worker.v1.Policy.if_missing:type_name -> setpoint.worker.v1.IfMissing
-	8, // 6: setpoint.worker.v1.Route.scope:type_name -> setpoint.provider.v1.Scope
-	9, // 7: setpoint.worker.v1.Route.traits:type_name -> setpoint.provider.v1.Traits
-	4, // 8: setpoint.worker.v1.Route.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	3,  // 0: setpoint.worker.v1.Managed.route:type_name -> setpoint.worker.v1.Route
+	7,  // 1: setpoint.worker.v1.Managed.ledger:type_name -> setpoint.worker.v1.Ledger
+	8,  // 2: setpoint.worker.v1.Managed.private:type_name -> setpoint.worker.v1.Private
+	6,  // 3: setpoint.worker.v1.Managed.input_versions:type_name -> setpoint.worker.v1.Managed.InputVersionsEntry
+	2,  // 4: setpoint.worker.v1.Managed.policy:type_name -> setpoint.worker.v1.Policy
+	0,  // 5: setpoint.worker.v1.Policy.if_missing:type_name -> setpoint.worker.v1.IfMissing
+	9,  // 6: setpoint.worker.v1.Route.scope:type_name -> setpoint.provider.v1.Scope
+	10, // 7: setpoint.worker.v1.Route.traits:type_name -> setpoint.provider.v1.Traits
+	4,  // 8: setpoint.worker.v1.Route.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	11, // 9: setpoint.worker.v1.Intent.effect:type_name -> setpoint.api.v1.Effect
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_managed_proto_init() }
@@ -729,7 +822,7 @@ func file_setpoint_worker_v1_managed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_worker_v1_managed_proto_rawDesc), len(file_setpoint_worker_v1_managed_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -445,14 +445,15 @@ type Preview struct {
 	// What differs. Secrets are masked.
 	Changes      []*v1.FieldChange `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	Adopts       bool              `protobuf:"varint,5,opt,name=adopts,proto3" json:"adopts,omitempty"`
-	Destructive  bool              `protobuf:"varint,6,opt,name=destructive,proto3" json:"destructive,omitempty"`
 	ExternalName string            `protobuf:"bytes,7,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
 	// JSON text of the observation, if the thing is the resource's own or watched by it.
 	AtProvider string `protobuf:"bytes,8,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
 	// Only its binding is set: the thing that the pass would hold, or found in its way.
 	Ledger *Ledger `protobuf:"bytes,9,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// A digest of the observation.
-	Digest        []byte `protobuf:"bytes,10,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest []byte `protobuf:"bytes,10,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Set if the pass would write.
+	Intent        *Intent `protobuf:"bytes,11,opt,name=intent,proto3" json:"intent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -522,13 +523,6 @@ func (x *Preview) GetAdopts() bool {
 	return false
 }
 
-func (x *Preview) GetDestructive() bool {
-	if x != nil {
-		return x.Destructive
-	}
-	return false
-}
-
 func (x *Preview) GetExternalName() string {
 	if x != nil {
 		return x.ExternalName
@@ -553,6 +547,13 @@ func (x *Preview) GetLedger() *Ledger {
 func (x *Preview) GetDigest() []byte {
 	if x != nil {
 		return x.Digest
+	}
+	return nil
+}
+
+func (x *Preview) GetIntent() *Intent {
+	if x != nil {
+		return x.Intent
 	}
 	return nil
 }
@@ -593,20 +594,20 @@ const file_setpoint_worker_v1_query_proto_rawDesc = "" +
 	"\x06things\x18\x03 \x03(\v2\x1b.setpoint.provider.v1.FoundR\x06things\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x126\n" +
 	"\x05syncs\x18\x05 \x03(\v2 .setpoint.provider.v1.SyncResultR\x05syncs\x122\n" +
-	"\x03log\x18\x06 \x01(\v2 .setpoint.api.v1.ReadLogResponseR\x03log\"\xf4\x02\n" +
+	"\x03log\x18\x06 \x01(\v2 .setpoint.api.v1.ReadLogResponseR\x03log\"\x8c\x03\n" +
 	"\aPreview\x123\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x1b.setpoint.api.v1.PlanActionR\x06action\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x126\n" +
 	"\achanges\x18\x04 \x03(\v2\x1c.setpoint.api.v1.FieldChangeR\achanges\x12\x16\n" +
-	"\x06adopts\x18\x05 \x01(\bR\x06adopts\x12 \n" +
-	"\vdestructive\x18\x06 \x01(\bR\vdestructive\x12#\n" +
+	"\x06adopts\x18\x05 \x01(\bR\x06adopts\x12#\n" +
 	"\rexternal_name\x18\a \x01(\tR\fexternalName\x12\x1f\n" +
 	"\vat_provider\x18\b \x01(\tR\n" +
 	"atProvider\x122\n" +
 	"\x06ledger\x18\t \x01(\v2\x1a.setpoint.worker.v1.LedgerR\x06ledger\x12\x16\n" +
 	"\x06digest\x18\n" +
-	" \x01(\fR\x06digestBCZAgithub.com/setpoint/setpoint/internal/gen/worker/v1;workerv1b\x06proto3"
+	" \x01(\fR\x06digest\x122\n" +
+	"\x06intent\x18\v \x01(\v2\x1a.setpoint.worker.v1.IntentR\x06intentJ\x04\b\x06\x10\aBCZAgithub.com/setpoint/setpoint/internal/gen/worker/v1;workerv1b\x06proto3"
 
 var (
 	file_setpoint_worker_v1_query_proto_rawDescOnce sync.Once
@@ -641,6 +642,7 @@ var file_setpoint_worker_v1_query_proto_goTypes = []any{
 	(v1.PlanAction)(0),            // 16: setpoint.api.v1.PlanAction
 	(*v1.FieldChange)(nil),        // 17: setpoint.api.v1.FieldChange
 	(*Ledger)(nil),                // 18: setpoint.worker.v1.Ledger
+	(*Intent)(nil),                // 19: setpoint.worker.v1.Intent
 }
 var file_setpoint_worker_v1_query_proto_depIdxs = []int32{
 	1,  // 0: setpoint.worker.v1.Query.preview:type_name -> setpoint.worker.v1.PreviewQuestion
@@ -660,11 +662,12 @@ var file_setpoint_worker_v1_query_proto_depIdxs = []int32{
 	16, // 14: setpoint.worker.v1.Preview.action:type_name -> setpoint.api.v1.PlanAction
 	17, // 15: setpoint.worker.v1.Preview.changes:type_name -> setpoint.api.v1.FieldChange
 	18, // 16: setpoint.worker.v1.Preview.ledger:type_name -> setpoint.worker.v1.Ledger
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	19, // 17: setpoint.worker.v1.Preview.intent:type_name -> setpoint.worker.v1.Intent
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_query_proto_init() }

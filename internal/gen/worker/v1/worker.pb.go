@@ -96,6 +96,8 @@ const (
 	Verdict_VERDICT_OWNED Verdict = 4
 	// The other resources of the ProviderConfig are bound to another target.
 	Verdict_VERDICT_TARGET_CHANGED Verdict = 5
+	// The write lacks consent, and is held for approval.
+	Verdict_VERDICT_HELD Verdict = 6
 )
 
 // Enum value maps for Verdict.
@@ -107,6 +109,7 @@ var (
 		3: "VERDICT_STALE",
 		4: "VERDICT_OWNED",
 		5: "VERDICT_TARGET_CHANGED",
+		6: "VERDICT_HELD",
 	}
 	Verdict_value = map[string]int32{
 		"VERDICT_UNSPECIFIED":    0,
@@ -115,6 +118,7 @@ var (
 		"VERDICT_STALE":          3,
 		"VERDICT_OWNED":          4,
 		"VERDICT_TARGET_CHANGED": 5,
+		"VERDICT_HELD":           6,
 	}
 )
 
@@ -789,7 +793,9 @@ type Progress struct {
 	// A stranger's thing has been adopted, on which no removed path was ever set.
 	TookOver bool `protobuf:"varint,6,opt,name=took_over,json=tookOver,proto3" json:"took_over,omitempty"`
 	// JSON text of the observation of a thing that is being bound.
-	AtProvider    string `protobuf:"bytes,7,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
+	AtProvider string `protobuf:"bytes,7,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
+	// A create or an update has worked, which uses up the consent that it had.
+	WriteDone     bool `protobuf:"varint,8,opt,name=write_done,json=writeDone,proto3" json:"write_done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -871,6 +877,13 @@ func (x *Progress) GetAtProvider() string {
 		return x.AtProvider
 	}
 	return ""
+}
+
+func (x *Progress) GetWriteDone() bool {
+	if x != nil {
+		return x.WriteDone
+	}
+	return false
 }
 
 // Event is something to tell the user.
@@ -996,7 +1009,9 @@ type Mark struct {
 	// Store nothing, and only say whether the ledger's thing is another resource's.
 	Probe bool `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
 	// The resource's, so that the owner of its thing can be read along with the lock.
-	Kind          string `protobuf:"bytes,6,opt,name=kind,proto3" json:"kind,omitempty"`
+	Kind string `protobuf:"bytes,6,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Required if the ledger has a call: what that call would do.
+	Intent        *Intent `protobuf:"bytes,7,opt,name=intent,proto3" json:"intent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1073,6 +1088,13 @@ func (x *Mark) GetKind() string {
 	return ""
 }
 
+func (x *Mark) GetIntent() *Intent {
+	if x != nil {
+		return x.Intent
+	}
+	return nil
+}
+
 type MarkResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the order of the request.
@@ -1118,12 +1140,16 @@ func (x *MarkResponse) GetResults() []*MarkResult {
 	return nil
 }
 
-// MarkResult answers one mark. Unless it is accepted, nothing was stored.
+// MarkResult answers one mark. Unless it is accepted, none of its progress was stored.
 type MarkResult struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Verdict Verdict                `protobuf:"varint,1,opt,name=verdict,proto3,enum=setpoint.worker.v1.Verdict" json:"verdict,omitempty"`
 	// With VERDICT_OWNED: the resource that owns the thing.
-	Owner         string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Owner string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	// With VERDICT_HELD: what to tell the user.
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// With VERDICT_ACCEPTED: the intent was checked. A worker sends no destructive write without this.
+	Authorized    bool `protobuf:"varint,4,opt,name=authorized,proto3" json:"authorized,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1170,6 +1196,20 @@ func (x *MarkResult) GetOwner() string {
 		return x.Owner
 	}
 	return ""
+}
+
+func (x *MarkResult) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *MarkResult) GetAuthorized() bool {
+	if x != nil {
+		return x.Authorized
+	}
+	return false
 }
 
 type ReportRequest struct {
@@ -2356,7 +2396,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\bprovider\x18\x04 \x01(\tR\bprovider\"v\n" +
 	"\x05Sweep\x125\n" +
 	"\binterval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\binterval\x126\n" +
-	"\tnext_turn\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bnextTurn\"\x9e\x02\n" +
+	"\tnext_turn\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bnextTurn\"\xbd\x02\n" +
 	"\bProgress\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
@@ -2367,27 +2407,34 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x06events\x18\x05 \x03(\v2\x19.setpoint.worker.v1.EventR\x06events\x12\x1b\n" +
 	"\ttook_over\x18\x06 \x01(\bR\btookOver\x12\x1f\n" +
 	"\vat_provider\x18\a \x01(\tR\n" +
-	"atProvider\"i\n" +
+	"atProvider\x12\x1d\n" +
+	"\n" +
+	"write_done\x18\b \x01(\bR\twriteDone\"i\n" +
 	"\x05Event\x12.\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1a.setpoint.api.v1.EventTypeR\x04type\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\"k\n" +
 	"\vMarkRequest\x12.\n" +
 	"\x05marks\x18\x01 \x03(\v2\x18.setpoint.worker.v1.MarkR\x05marks\x12,\n" +
-	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"\xb2\x01\n" +
+	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"\xe6\x01\n" +
 	"\x04Mark\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12 \n" +
 	"\vtraceparent\x18\x03 \x01(\tR\vtraceparent\x128\n" +
 	"\bprogress\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.ProgressR\bprogress\x12\x14\n" +
 	"\x05probe\x18\x05 \x01(\bR\x05probe\x12\x12\n" +
-	"\x04kind\x18\x06 \x01(\tR\x04kind\"H\n" +
+	"\x04kind\x18\x06 \x01(\tR\x04kind\x122\n" +
+	"\x06intent\x18\a \x01(\v2\x1a.setpoint.worker.v1.IntentR\x06intent\"H\n" +
 	"\fMarkResponse\x128\n" +
-	"\aresults\x18\x01 \x03(\v2\x1e.setpoint.worker.v1.MarkResultR\aresults\"Y\n" +
+	"\aresults\x18\x01 \x03(\v2\x1e.setpoint.worker.v1.MarkResultR\aresults\"\x93\x01\n" +
 	"\n" +
 	"MarkResult\x125\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1b.setpoint.worker.v1.VerdictR\averdict\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"s\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1e\n" +
+	"\n" +
+	"authorized\x18\x04 \x01(\bR\n" +
+	"authorized\"s\n" +
 	"\rReportRequest\x124\n" +
 	"\areports\x18\x01 \x03(\v2\x1a.setpoint.worker.v1.ReportR\areports\x12,\n" +
 	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"\xac\x03\n" +
@@ -2487,14 +2534,15 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"LANE_RETRY\x10\x03\x12\x0e\n" +
 	"\n" +
-	"LANE_SWEEP\x10\x04*\x92\x01\n" +
+	"LANE_SWEEP\x10\x04*\xa4\x01\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10VERDICT_ACCEPTED\x10\x01\x12\x16\n" +
 	"\x12VERDICT_CLAIM_LOST\x10\x02\x12\x11\n" +
 	"\rVERDICT_STALE\x10\x03\x12\x11\n" +
 	"\rVERDICT_OWNED\x10\x04\x12\x1a\n" +
-	"\x16VERDICT_TARGET_CHANGED\x10\x052\xf6\x05\n" +
+	"\x16VERDICT_TARGET_CHANGED\x10\x05\x12\x10\n" +
+	"\fVERDICT_HELD\x10\x062\xf6\x05\n" +
 	"\vWorkService\x12X\n" +
 	"\tHeartbeat\x12$.setpoint.worker.v1.HeartbeatRequest\x1a%.setpoint.worker.v1.HeartbeatResponse\x12L\n" +
 	"\x05Claim\x12 .setpoint.worker.v1.ClaimRequest\x1a!.setpoint.worker.v1.ClaimResponse\x12I\n" +
@@ -2566,15 +2614,16 @@ var file_setpoint_worker_v1_worker_proto_goTypes = []any{
 	(*Ledger)(nil),                // 41: setpoint.worker.v1.Ledger
 	(*Private)(nil),               // 42: setpoint.worker.v1.Private
 	(v1.EventType)(0),             // 43: setpoint.api.v1.EventType
-	(*Timeline)(nil),              // 44: setpoint.worker.v1.Timeline
-	(*v1.ResourceRef)(nil),        // 45: setpoint.api.v1.ResourceRef
-	(*v11.DescribeResponse)(nil),  // 46: setpoint.provider.v1.DescribeResponse
-	(*v11.SyncResult)(nil),        // 47: setpoint.provider.v1.SyncResult
-	(*v11.WatchResponse)(nil),     // 48: setpoint.provider.v1.WatchResponse
-	(*v11.Hint)(nil),              // 49: setpoint.provider.v1.Hint
-	(*RateLimit)(nil),             // 50: setpoint.worker.v1.RateLimit
-	(*Answer)(nil),                // 51: setpoint.worker.v1.Answer
-	(*Query)(nil),                 // 52: setpoint.worker.v1.Query
+	(*Intent)(nil),                // 44: setpoint.worker.v1.Intent
+	(*Timeline)(nil),              // 45: setpoint.worker.v1.Timeline
+	(*v1.ResourceRef)(nil),        // 46: setpoint.api.v1.ResourceRef
+	(*v11.DescribeResponse)(nil),  // 47: setpoint.provider.v1.DescribeResponse
+	(*v11.SyncResult)(nil),        // 48: setpoint.provider.v1.SyncResult
+	(*v11.WatchResponse)(nil),     // 49: setpoint.provider.v1.WatchResponse
+	(*v11.Hint)(nil),              // 50: setpoint.provider.v1.Hint
+	(*RateLimit)(nil),             // 51: setpoint.worker.v1.RateLimit
+	(*Answer)(nil),                // 52: setpoint.worker.v1.Answer
+	(*Query)(nil),                 // 53: setpoint.worker.v1.Query
 }
 var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: setpoint.worker.v1.Wakeup.items:type_name -> setpoint.worker.v1.WakeupItem
@@ -2598,59 +2647,60 @@ var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	14, // 18: setpoint.worker.v1.MarkRequest.marks:type_name -> setpoint.worker.v1.Mark
 	0,  // 19: setpoint.worker.v1.MarkRequest.lane:type_name -> setpoint.worker.v1.Lane
 	11, // 20: setpoint.worker.v1.Mark.progress:type_name -> setpoint.worker.v1.Progress
-	16, // 21: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
-	1,  // 22: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
-	18, // 23: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
-	0,  // 24: setpoint.worker.v1.ReportRequest.lane:type_name -> setpoint.worker.v1.Lane
-	37, // 25: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
-	20, // 26: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
-	21, // 27: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
-	22, // 28: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
-	19, // 29: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
-	36, // 30: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
-	0,  // 31: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
-	44, // 32: setpoint.worker.v1.Timing.timeline:type_name -> setpoint.worker.v1.Timeline
-	11, // 33: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
-	34, // 34: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
-	45, // 35: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
-	46, // 36: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
-	45, // 37: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
-	47, // 38: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
-	37, // 39: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
-	38, // 40: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
-	35, // 41: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
-	48, // 42: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
-	38, // 43: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
-	49, // 44: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
-	50, // 45: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	37, // 46: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
-	37, // 47: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
-	51, // 48: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
-	52, // 49: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
-	37, // 50: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
-	4,  // 51: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
-	6,  // 52: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
-	13, // 53: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
-	17, // 54: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
-	24, // 55: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
-	26, // 56: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
-	28, // 57: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
-	30, // 58: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
-	32, // 59: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
-	5,  // 60: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
-	7,  // 61: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
-	15, // 62: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
-	23, // 63: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
-	25, // 64: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
-	27, // 65: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
-	29, // 66: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
-	31, // 67: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
-	33, // 68: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
-	60, // [60:69] is the sub-list for method output_type
-	51, // [51:60] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	44, // 21: setpoint.worker.v1.Mark.intent:type_name -> setpoint.worker.v1.Intent
+	16, // 22: setpoint.worker.v1.MarkResponse.results:type_name -> setpoint.worker.v1.MarkResult
+	1,  // 23: setpoint.worker.v1.MarkResult.verdict:type_name -> setpoint.worker.v1.Verdict
+	18, // 24: setpoint.worker.v1.ReportRequest.reports:type_name -> setpoint.worker.v1.Report
+	0,  // 25: setpoint.worker.v1.ReportRequest.lane:type_name -> setpoint.worker.v1.Lane
+	37, // 26: setpoint.worker.v1.Report.again_after:type_name -> google.protobuf.Duration
+	20, // 27: setpoint.worker.v1.Report.outcome:type_name -> setpoint.worker.v1.Outcome
+	21, // 28: setpoint.worker.v1.Report.described:type_name -> setpoint.worker.v1.Described
+	22, // 29: setpoint.worker.v1.Report.synced:type_name -> setpoint.worker.v1.Synced
+	19, // 30: setpoint.worker.v1.Report.timing:type_name -> setpoint.worker.v1.Timing
+	36, // 31: setpoint.worker.v1.Timing.due_time:type_name -> google.protobuf.Timestamp
+	0,  // 32: setpoint.worker.v1.Timing.lane:type_name -> setpoint.worker.v1.Lane
+	45, // 33: setpoint.worker.v1.Timing.timeline:type_name -> setpoint.worker.v1.Timeline
+	11, // 34: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
+	34, // 35: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
+	46, // 36: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
+	47, // 37: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
+	46, // 38: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
+	48, // 39: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
+	37, // 40: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
+	38, // 41: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
+	35, // 42: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
+	49, // 43: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
+	38, // 44: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
+	50, // 45: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
+	51, // 46: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	37, // 47: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
+	37, // 48: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
+	52, // 49: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
+	53, // 50: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
+	37, // 51: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
+	4,  // 52: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
+	6,  // 53: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
+	13, // 54: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
+	17, // 55: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
+	24, // 56: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
+	26, // 57: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
+	28, // 58: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
+	30, // 59: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
+	32, // 60: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
+	5,  // 61: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
+	7,  // 62: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
+	15, // 63: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
+	23, // 64: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
+	25, // 65: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
+	27, // 66: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
+	29, // 67: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
+	31, // 68: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
+	33, // 69: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
+	61, // [61:70] is the sub-list for method output_type
+	52, // [52:61] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_worker_proto_init() }

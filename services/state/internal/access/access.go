@@ -71,6 +71,14 @@ func (g Rules) Touch(records ...*store.Record) *fault.Violation {
 	return nil
 }
 
+// MayConsent reports whether the caller could pass --delete-data for r: on a request that
+// names it, or one of its ancestors.
+func (g Rules) MayConsent(verb auth.Verb, r *store.Record) bool {
+	return slices.ContainsFunc(graph.Lineage(g.Tx, r), func(named *store.Record) bool {
+		return g.May(verb, key.Of(named.GetResource())) && g.Touch(named) == nil
+	})
+}
+
 // Edit judges a change from live, which is nil for a new resource, to next.
 func (g Rules) Edit(live, next *store.Record) *fault.Violation {
 	if g.Admin() {

@@ -4,13 +4,18 @@ package api
 import (
 	"context"
 
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/setpoint/setpoint/internal/bus"
 	"github.com/setpoint/setpoint/internal/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/access"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/nodes"
 	"github.com/setpoint/setpoint/services/state/internal/queries"
 	"github.com/setpoint/setpoint/services/state/internal/seal"
@@ -48,10 +53,10 @@ func checkCount(verb string, count int) error {
 	}
 }
 
-func (s *Service) newEditor(ctx context.Context, tx *store.Tx, resources int) *edit.Editor {
+func (s *Service) newEditor(ctx context.Context, tx *store.Tx, resources int, request *consent.Cause) *edit.Editor {
 	sizeLane(tx, resources)
 	e := edit.New(tx, s.Key, s.Schedule)
-	e.Permit = rules(ctx, tx).Edit
+	e.Permit, e.Request, e.Why = rules(ctx, tx).Edit, request, request.GetAction()
 	return e
 }
 
@@ -65,4 +70,21 @@ func onBehalf(ctx context.Context, op store.Op) store.Op {
 	c := auth.From(ctx)
 	op.Actor, op.Method = c.GetName(), c.Method
 	return op
+}
+
+// causeOf returns the cause of all that a call leads to. The action is for people.
+func causeOf(ctx context.Context, tx *store.Tx, sort storev1.CauseType, action string, deleteData bool) *consent.Cause {
+	c := auth.From(ctx)
+	cause := &consent.Cause{Type: sort, Actor: c.GetName(), Method: c.Method, Action: action, Time: timestamppb.New(tx.Now)}
+	if deleteData {
+		cause.DeleteData = &storev1.Reach{Namespaces: c.Namespaces(), Kinds: c.GetKinds()}
+	}
+	return cause
+}
+
+// editCause is causeOf for a request that edits specs. One of those may be a definition's, so it has a limit on deletes.
+func editCause(ctx context.Context, tx *store.Tx, sort storev1.CauseType, action string, deleteData bool) *consent.Cause {
+	cause := causeOf(ctx, tx, sort, action, deleteData)
+	cause.DeleteLimit = &storev1.DeleteLimit{Id: uuid.NewString(), Max: defaultMaxDeletes}
+	return cause
 }

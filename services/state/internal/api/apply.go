@@ -12,6 +12,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/gate"
@@ -29,10 +30,16 @@ func (s *Service) Apply(ctx context.Context, request *apiv1.ApplyRequest) (*apiv
 	if err != nil {
 		return refuse[*apiv1.ApplyResponse](ctx, s, request, err)
 	}
-	return mutate(ctx, s, request, store.Op{Needs: a.needs, DryRun: request.GetValidateOnly()}, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
-		results, err := s.apply(ctx, tx, a)
+	change := func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(ctx, tx, a) }
+	op := store.Op{Needs: a.needs, DryRun: request.GetValidateOnly()}
+	response, err := mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
+		results, err := change(tx)
 		return &apiv1.ApplyResponse{Results: results}, err
 	})
+	if err == nil && op.DryRun {
+		s.warnOfLosses(ctx, op.Needs, change, response.GetResults())
+	}
+	return response, err
 }
 
 // admitted is an apply that has passed all the checks that need no lock.
@@ -108,9 +115,13 @@ func (s *Service) apply(ctx context.Context, tx *store.Tx, a *admitted) ([]*apiv
 			return nil, err
 		}
 	}
-	tx.Because("apply")
-	e := s.newEditor(ctx, tx, len(manifests))
-	options := edit.Options{Adopt: a.GetAdopt(), DeleteData: a.GetDeleteData(), AllowMissing: a.GetAllowMissing(), Set: a.set}
+	cause := editCause(ctx, tx, consent.Edit, "apply", a.GetDeleteData())
+	if set := a.GetSet(); set != nil && set.MaxDeletes != nil {
+		cause.DeleteLimit.Max = set.GetMaxDeletes()
+	}
+	e := s.newEditor(ctx, tx, len(manifests), cause)
+	e.Prunes = a.GetSet().GetPrune()
+	options := edit.Options{Adopt: a.GetAdopt(), AllowMissing: a.GetAllowMissing(), Set: a.set}
 	// Definitions go first, since the others may be of their kinds.
 	for _, definitions := range []bool{true, false} {
 		for i, m := range manifests {
@@ -129,7 +140,7 @@ func (s *Service) apply(ctx context.Context, tx *store.Tx, a *admitted) ([]*apiv
 	if err != nil || !a.GetSet().GetPrune() {
 		return results, err
 	}
-	pruned, err := s.prune(ctx, tx, a, results)
+	pruned, err := s.prune(ctx, tx, a, results, cause)
 	return append(results, pruned...), err
 }
 

@@ -5,6 +5,7 @@ import (
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -49,9 +50,10 @@ func (s *Service) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*ap
 		if err := violations.Err(); err != nil {
 			return nil, err
 		}
-		tx.Because("delete")
 		sizeLane(tx, len(records))
-		results, err := edit.Deletion{DeleteData: request.GetDeleteData(), Abandon: request.GetAbandon(), OrphanChildren: request.GetOrphanChildren()}.Run(tx, records)
+		deletion := edit.Requested(causeOf(ctx, tx, consent.Delete, "delete", request.GetDeleteData()))
+		deletion.Abandon, deletion.OrphanChildren = request.GetAbandon(), request.GetOrphanChildren()
+		results, err := deletion.Run(tx, records)
 		return &apiv1.DeleteResponse{Results: results}, err
 	})
 }

@@ -12,6 +12,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/diff"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -44,8 +45,8 @@ func (s *Service) ListHistory(ctx context.Context, request *apiv1.ListHistoryReq
 	})
 }
 
-// Rollback makes an earlier spec the next generation. It is an edit like any other,
-// and is refused for the same reasons.
+// Rollback makes an earlier spec the next generation. It is refused for the same reasons as
+// any edit, and the earlier spec's deletionPolicy is no consent.
 func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
 	t, err := s.locate(ctx, auth.Write(request.GetValidateOnly() || request.GetPlan()), request.GetRef())
 	if err != nil {
@@ -66,13 +67,13 @@ func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) 
 		if err != nil {
 			return nil, err
 		}
-		tx.Because(fmt.Sprint("rollback to ", earlier.GetGeneration()))
+		cause := editCause(ctx, tx, consent.Other, fmt.Sprint("rollback to ", earlier.GetGeneration()), request.GetDeleteData())
 		wanted, applied := proto.CloneOf(live.GetResource()), edit.LastApplied(live)
 		// With the base of the merge restored too, any file can be applied next as if it followed that one.
 		wanted.Spec, applied.Spec = earlier.GetSpec(), earlier.GetAppliedSpec()
-		e := s.newEditor(ctx, tx, 1)
+		e := s.newEditor(ctx, tx, 1, cause)
 		if m, violations := admit.Check(tx.Kinds(), wanted); !e.Refuse(0, t.key, violations...) {
-			ed := edit.Edit{Live: live, Wanted: m, Applied: applied, DeleteData: request.GetDeleteData(), PausedByCommand: live.GetPausedByCommand()}
+			ed := edit.Edit{Live: live, Wanted: m, Applied: applied, PausedByCommand: live.GetPausedByCommand()}
 			if err := e.Save(0, ed); err != nil {
 				return nil, err
 			}
@@ -83,14 +84,19 @@ func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) 
 		}
 		return &apiv1.RollbackResponse{Result: results[0], Generation: earlier.GetGeneration()}, nil
 	}
-	if !request.GetPlan() {
-		return mutate(ctx, s, request, op, run)
-	}
 	var response *apiv1.RollbackResponse
-	p, err := s.planEdit(ctx, op.Needs, func(tx *store.Tx) (_ []*apiv1.Result, err error) {
+	change := func(tx *store.Tx) (_ []*apiv1.Result, err error) {
 		response, err = run(tx)
 		return []*apiv1.Result{response.GetResult()}, err
-	})
+	}
+	if !request.GetPlan() {
+		answer, err := mutate(ctx, s, request, op, run)
+		if err == nil && op.DryRun {
+			s.warnOfLosses(ctx, op.Needs, change, []*apiv1.Result{answer.GetResult()})
+		}
+		return answer, err
+	}
+	p, err := s.planEdit(ctx, op.Needs, change)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -37,22 +38,28 @@ func (s *Service) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv
 		return nil, err
 	}
 	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}, DryRun: request.GetValidateOnly()}
-	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.PatchResponse, error) {
+	change := func(tx *store.Tx) ([]*apiv1.Result, error) {
 		live := tx.Get(t.key)
 		if !t.is(live) {
 			return nil, t.notFound()
 		}
-		tx.Because("patch")
-		e := s.newEditor(ctx, tx, 1)
+		e := s.newEditor(ctx, tx, 1, editCause(ctx, tx, consent.Edit, "patch", request.GetDeleteData()))
 		if err := patchResource(e, live, p); err != nil {
 			return nil, err
 		}
-		results, err := e.Finish()
+		return e.Finish()
+	}
+	response, err := mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.PatchResponse, error) {
+		results, err := change(tx)
 		if err != nil {
 			return nil, err
 		}
 		return &apiv1.PatchResponse{Result: results[0]}, nil
 	})
+	if err == nil && op.DryRun {
+		s.warnOfLosses(ctx, op.Needs, change, []*apiv1.Result{response.GetResult()})
+	}
+	return response, err
 }
 
 // patch is a merge patch, or else a list of steps.

@@ -11,6 +11,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/access"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -27,6 +28,9 @@ const (
 // setLabel returns the value of the label that marks a set's members, or "" for no set.
 // It holds the namespace, so that applying a file to one cannot prune another.
 func setLabel(set *apiv1.ApplySet) (string, error) {
+	if set.GetMaxDeletes() < 0 {
+		return "", fault.New(fault.Invalid, "max_deletes must not be negative")
+	}
 	if set.GetName() == "" && !set.GetPrune() {
 		return "", nil
 	}
@@ -35,9 +39,6 @@ func setLabel(set *apiv1.ApplySet) (string, error) {
 	}
 	if problem := admit.NamespaceProblem(set.GetName()); problem != "" {
 		return "", fault.New(fault.Invalid, "the set's name %q %s", set.GetName(), problem)
-	}
-	if set.GetMaxDeletes() < 0 {
-		return "", fault.New(fault.Invalid, "max_deletes must not be negative")
 	}
 	label := set.GetName()
 	if namespace := cmp.Or(set.GetNamespace(), manifest.DefaultNamespace); namespace != manifest.DefaultNamespace {
@@ -54,7 +55,7 @@ func setLabel(set *apiv1.ApplySet) (string, error) {
 
 // prune deletes the members of an apply's set that are not among its results. It leaves
 // those that the caller cannot see.
-func (s *Service) prune(ctx context.Context, tx *store.Tx, a *admitted, applied []*apiv1.Result) ([]*apiv1.Result, error) {
+func (s *Service) prune(ctx context.Context, tx *store.Tx, a *admitted, applied []*apiv1.Result, request *consent.Cause) ([]*apiv1.Result, error) {
 	kept, permitted := map[string]bool{}, rules(ctx, tx)
 	for _, result := range applied {
 		kept[result.GetResource().GetMetadata().GetUid()] = true
@@ -71,19 +72,19 @@ func (s *Service) prune(ctx context.Context, tx *store.Tx, a *admitted, applied 
 		return nil, nil
 	}
 	slices.SortFunc(left, func(a, b *store.Record) int { return strings.Compare(key.Of(a.GetResource()), key.Of(b.GetResource())) })
-	limit := defaultMaxDeletes
-	if a.GetSet().MaxDeletes != nil {
-		limit = min(int(a.GetSet().GetMaxDeletes()), limits.RequestResources)
-	}
-	if len(left) > limit {
+	limit := min(int(request.GetDeleteLimit().GetMax()), limits.RequestResources)
+	if len(left) > limit || !tx.CountDeletes(request.GetDeleteLimit(), len(left)) {
 		return nil, fault.New(fault.LimitExceeded, "pruning would delete %d resources (%s), past the limit of %d; if that is meant, pass --max-deletes %d",
 			len(left), graph.Name(left[0], left), limit, len(left))
 	}
 	if err := s.checkRenames(tx, left, applied); err != nil {
 		return nil, err
 	}
-	tx.Because("prune")
-	results, err := edit.Deletion{DeleteData: a.GetDeleteData(), Verb: edit.Prune}.Run(tx, left)
+	request = request.CloneVT()
+	request.Type, request.Action = consent.Delete, edit.Prune
+	deletion := edit.Requested(request)
+	deletion.Verb = edit.Prune
+	results, err := deletion.Run(tx, left)
 	for _, result := range results {
 		result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
 	}

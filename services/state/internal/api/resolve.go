@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
@@ -16,8 +17,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/access"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -39,7 +42,8 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 		}
 	}
 	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}}
-	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.ResolveResponse, error) {
+	var freed []*apiv1.Result
+	run := func(tx *store.Tx) (*apiv1.ResolveResponse, error) {
 		r := tx.Get(t.key)
 		if !t.is(r) {
 			return nil, t.notFound()
@@ -48,7 +52,7 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 			return nil, err
 		}
 		records, what := []*store.Record{r}, key.Short(t.key)+" is not"
-		tx.Because("resolve")
+		cause := consent.On(causeOf(ctx, tx, consent.Other, how.action, request.GetDeleteData()), t.key)
 		if graph.Kind(tx, r).IsConfig() && request.GetRebind() {
 			graph.ForgetTarget(tx, r)
 			records, what = tx.Users([]string{t.key}, store.Filter{})[t.key], "no user of "+key.Short(t.key)+" is"
@@ -64,25 +68,45 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 		}
 		tx.Load(needs)
 		response := &apiv1.ResolveResponse{}
+		freed = nil
 		for _, r := range records {
-			freed, err := how.apply(tx, r)
+			resource, err := how.apply(tx, r, consent.ToUser(cause, t.key, r))
 			if err != nil {
 				return nil, err
 			}
-			if t.caller.Sees(freed) {
-				response.Resources = append(response.Resources, freed)
+			freed = append(freed, &apiv1.Result{Resource: resource, Outcome: apiv1.Outcome_OUTCOME_CONFIGURED})
+			if t.caller.Sees(resource) {
+				response.Resources = append(response.Resources, resource)
 			}
 		}
 		return response, nil
+	}
+	if !request.GetPlan() {
+		return mutate(ctx, s, request, op, run)
+	}
+	var response *apiv1.ResolveResponse
+	p, err := s.planEdit(ctx, op.Needs, func(tx *store.Tx) (_ []*apiv1.Result, err error) {
+		response, err = run(tx)
+		return freed, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	// A view numbers its changes, and those numbers belong to later ones.
+	for _, r := range response.GetResources() {
+		r.Metadata.ResourceVersion = ""
+	}
+	response.Steps = visibleSteps(t.caller, p.Steps)
+	return response, nil
 }
 
 // resolution is a person's word on what is outside.
 type resolution struct {
 	// frees lists the reasons for parking that it answers.
-	frees   []string
-	message string
-	change  func(*store.Tx, *store.Record, *workerv1.Ledger) error
+	frees []string
+	// action names it as a cause, and message is that of its event.
+	action, message string
+	change          func(*store.Tx, *store.Record, *workerv1.Ledger) error
 }
 
 func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
@@ -90,20 +114,27 @@ func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
 	case name != "":
 		return resolution{
 			frees:   []string{status.AlreadyExists, status.CreateOutcomeUnknown, status.Missing},
+			action:  "adoption",
 			message: "told to adopt " + name,
 			change:  func(tx *store.Tx, r *store.Record, l *workerv1.Ledger) error { return adopt(tx, r, l, name) },
 		}, nil
 	case request.GetCreate():
-		return resolution{frees: []string{status.CreateOutcomeUnknown, status.Missing}, message: "told that the thing does not exist", change: recreate}, nil
+		return resolution{
+			frees:  []string{status.CreateOutcomeUnknown, status.Missing},
+			action: "resolve", message: "told that the thing does not exist", change: recreate,
+		}, nil
 	case request.GetRebind():
-		return resolution{frees: []string{status.TargetChanged}, message: "told that the new target is the right one", change: rebind}, nil
+		return resolution{frees: []string{status.TargetChanged}, action: "rebind", message: "told that the new target is the right one", change: rebind}, nil
 	default:
 		return resolution{}, fault.New(fault.Invalid, "say how to resolve it: with an external name, create or rebind")
 	}
 }
 
-func (how resolution) apply(tx *store.Tx, live *store.Record) (*apiv1.Resource, error) {
+func (how resolution) apply(tx *store.Tx, live *store.Record, cause *consent.Cause) (*apiv1.Resource, error) {
 	next, ledger := store.Clone(live), &workerv1.Ledger{}
+	// What was consented to concerned another external resource, or another target.
+	consent.Withdraw(next)
+	consent.NoteWhole(next, cause)
 	proto.Merge(ledger, live.GetLedger())
 	if err := how.change(tx, next, ledger); err != nil {
 		return nil, err
@@ -119,7 +150,7 @@ func (how resolution) apply(tx *store.Tx, live *store.Record) (*apiv1.Resource, 
 	}
 	s.Remove(status.Synced)
 	next.Resource.Status = s.String()
-	next.Resource.Metadata.Generation++
+	tx.Renew(next, "resolve")
 	tx.Put(next)
 	graph.Restart(tx, store.UID(next))
 	tx.Record(store.Event{
@@ -151,6 +182,8 @@ func recreate(tx *store.Tx, r *store.Record, l *workerv1.Ledger) error {
 		delete(r.GetResource().GetMetadata().GetAnnotations(), manifest.ExternalName)
 	}
 	l.Origin, l.IdempotencyKey, l.Restored, r.Adopt = workerv1.Origin_ORIGIN_UNSPECIFIED, "", false, false
+	// A person has looked, which is all that an overwrite lacks.
+	r.Consent = &storev1.Consent{Effect: effect.Overwrite, Source: "resolve --create by " + tx.Actor()}
 	return nil
 }
 

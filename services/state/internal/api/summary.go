@@ -25,14 +25,23 @@ func (s *Service) GetSummary(ctx context.Context, request *apiv1.GetSummaryReque
 		return nil, err
 	}
 	kinds := selected.kindNames(catalog)
-	groups := slices.DeleteFunc(slices.Clone(census), func(g store.Group) bool {
-		return kinds != nil && !slices.Contains(kinds, g.Kind) || !selected.matchesKey(key.New(g.Kind, g.Namespace, ""))
+	hidden := func(kind, namespace string) bool {
+		return kinds != nil && !slices.Contains(kinds, kind) || !selected.matchesKey(key.New(kind, namespace, ""))
+	}
+	groups := slices.DeleteFunc(slices.Clone(census), func(g store.Group) bool { return hidden(g.Kind, g.Namespace) })
+	held, err := s.Store.HeldKeys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	held = slices.DeleteFunc(held, func(k string) bool {
+		kind, namespace, _ := key.Split(k)
+		return hidden(kind, namespace)
 	})
 	repairs, err := s.Store.Repairs(ctx, store.EventQuery{Kinds: kinds, Namespaces: selected.namespaces, Limit: summaryRepairs})
 	if err != nil {
 		return nil, err
 	}
-	return &apiv1.GetSummaryResponse{Counts: healthCounts(groups), Convergence: convergence(groups), Repairs: repairs}, nil
+	return &apiv1.GetSummaryResponse{Counts: healthCounts(groups), Convergence: convergence(groups), Repairs: repairs, HeldSteps: int64(len(held))}, nil
 }
 
 func healthCounts(groups []store.Group) (counts []*apiv1.HealthCount) {

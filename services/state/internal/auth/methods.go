@@ -29,6 +29,7 @@ func rolesFor(fullMethod string) []apiv1.Role {
 		apiv1.ResourceService_ListHistory_FullMethodName,
 		apiv1.ResourceService_ListRelations_FullMethodName,
 		apiv1.ResourceService_ListAudit_FullMethodName,
+		apiv1.ResourceService_ListApprovals_FullMethodName,
 		apiv1.ResourceService_ListActions_FullMethodName,
 		apiv1.ResourceService_GetSummary_FullMethodName,
 		apiv1.ResourceService_GetStatus_FullMethodName:
@@ -41,6 +42,7 @@ func rolesFor(fullMethod string) []apiv1.Role {
 		apiv1.ResourceService_Delete_FullMethodName,
 		apiv1.ResourceService_Patch_FullMethodName,
 		apiv1.ResourceService_Rollback_FullMethodName,
+		apiv1.ResourceService_Approve_FullMethodName,
 		apiv1.ResourceService_Move_FullMethodName:
 		return []apiv1.Role{Admin, Editor, Planner}
 

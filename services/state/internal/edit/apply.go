@@ -15,7 +15,7 @@ import (
 
 // Options are what the resources of one apply share.
 type Options struct {
-	Adopt, DeleteData, AllowMissing bool
+	Adopt, AllowMissing bool
 	// Set is the value of the label that they get, or "".
 	Set string
 }
@@ -46,7 +46,7 @@ func (e *Editor) Apply(index int, m *admit.Manifest, given *apiv1.Metadata, opti
 			return err
 		}
 	}
-	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, DeleteData: options.DeleteData, exported: exported}
+	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, exported: exported}
 	// A file for a connection secret says nothing of its owner.
 	if owners := given.GetOwnerReferences(); !exported && (len(owners) > 0 || live.GetParent() != "") && !e.Own(index, &ed, m, owners) {
 		return nil
@@ -60,14 +60,14 @@ func (e *Editor) Apply(index int, m *admit.Manifest, given *apiv1.Metadata, opti
 
 // ApplyChild merges a manifest that a parent has given into its child, which needs the
 // siblings with those keys. The caller has made sure that the parent may have it.
-func (e *Editor) ApplyChild(index int, m *admit.Manifest, parent *store.Record, needs []string, options Options) error {
+func (e *Editor) ApplyChild(index int, m *admit.Manifest, parent *store.Record, needs []string, adopt bool) error {
 	live := e.Tx.Get(m.Key)
 	if live != nil && live.GetParent() == "" {
 		// What a file had declared stays, and that file's set can no longer prune it.
 		live = store.Clone(live)
 		live.Applied = &storev1.Applied{Spec: "{}", Labels: []string{manifest.SetLabel}}
 	}
-	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, DeleteData: options.DeleteData, parent: parent, needs: needs, composed: true}
+	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: adopt, parent: parent, needs: needs, composed: true}
 	return e.mergeAndSave(index, m, ed, "")
 }
 

@@ -14,6 +14,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -149,7 +150,6 @@ func checkResources(tx *store.Tx, old, k *kinds.Kind) error {
 // anew. That holds a wait until it has been, and voids a Sync by the old definition.
 func (e *Editor) renewInstances() error {
 	tx := e.Tx
-	defer tx.Because(tx.Because(""))
 	renewed := map[string]bool{}
 	for _, s := range e.saved {
 		renewed[s.key] = store.GenerationOf(tx.Get(s.key)) != store.GenerationOf(tx.Stored(s.key)) && s.outcome != apiv1.Outcome_OUTCOME_UNCHANGED
@@ -160,15 +160,16 @@ func (e *Editor) renewInstances() error {
 		if was == nil || !kind.Composite() || was.ProviderKey() == kind.ProviderKey() && proto.Equal(was.Definition(), kind.Definition()) {
 			continue
 		}
-		tx.Because("a change of " + key.Short(source))
 		for _, r := range tx.OfKind(kind.Name, store.Filter{Live: true}) {
+			next := store.Clone(tx.ByUID(store.UID(r)))
+			consent.NoteComposite(next, consent.ToUser(e.saved[i].cause, source, next))
 			if renewed[key.Of(r.GetResource())] {
+				tx.Put(next)
 				continue
 			}
-			next := store.Clone(tx.ByUID(store.UID(r)))
-			// Consent was for what the old definition would have dropped or taken over.
-			next.ReplaceData, next.Adopt = false, false
-			next.Resource.Metadata.Generation++
+			// The request to adopt was for what the old definition would have taken over.
+			next.Adopt = false
+			tx.Renew(next, "a change of "+key.Short(source))
 			if err := graph.ShowPause(tx, r, next); err != nil {
 				return err
 			}

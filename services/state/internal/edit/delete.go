@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -13,7 +14,11 @@ import (
 
 // Deletion is how many resources are deleted together.
 type Deletion struct {
-	DeleteData, Abandon, OrphanChildren bool
+	// CauseOf returns the cause of the delete of the resource with a key. Why is for its history.
+	CauseOf func(k string) *consent.Cause
+	Why     string
+
+	Abandon, OrphanChildren bool
 	// Verb is Prune or Drop if no request names the resources.
 	Verb string
 }
@@ -23,6 +28,11 @@ const (
 	Prune = "prune"
 	Drop  = "drop"
 )
+
+// Requested returns the Deletion of the resources that a request names.
+func Requested(request *consent.Cause) Deletion {
+	return Deletion{CauseOf: func(k string) *consent.Cause { return consent.On(request, k) }, Why: request.GetAction()}
+}
 
 // Run deletes the records, all or nothing. A nil one counts as missing.
 func (d Deletion) Run(tx *store.Tx, records []*store.Record) ([]*apiv1.Result, error) {
@@ -84,7 +94,7 @@ func (d Deletion) mark(tx *store.Tx, live *store.Record) (*store.Record, error) 
 		live.Family.OrphanChildren = true
 	}
 	tx.Put(live)
-	return graph.Mark(tx, live, d.DeleteData)
+	return graph.Mark(tx, live, d.CauseOf(key.Of(live.GetResource())), d.Why)
 }
 
 // abandon drops a resource's record, and says what its user should know.

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -54,14 +56,12 @@ func (d Deletion) check(tx *store.Tx, records []*store.Record) error {
 		}
 	}
 	for i, one := range all {
-		if one.GetDeleteData() || records[one.place].GetDeleteData() || d.DeleteData || d.Abandon {
+		// No request shows what a parent drops, so that is held and not refused.
+		cause := d.CauseOf(key.Of(records[one.place].GetResource()))
+		if one.GetDeleteData() || records[one.place].GetDeleteData() || consent.Flagged(cause) || d.Abandon || d.Verb == Drop {
 			continue
 		}
-		problem, err := d.protection(tx, one)
-		if err != nil {
-			return err
-		}
-		if problem != "" {
+		if problem := d.protection(tx, one, cause); problem != "" {
 			refuse(i, fault.Violation{Reason: fault.Protected, Problem: problem})
 		}
 	}
@@ -79,30 +79,40 @@ func (d Deletion) check(tx *store.Tx, records []*store.Record) error {
 	return violations.Err()
 }
 
-// protection says why a resource cannot go without consent, or returns "".
-func (d Deletion) protection(tx *store.Tx, one doomed) (string, error) {
+// protection says why a resource cannot go for a cause that lacks --delete-data, or returns "".
+func (d Deletion) protection(tx *store.Tx, one doomed, cause *consent.Cause) string {
 	if volumes := one.GetNode().GetVolumes(); len(volumes) > 0 {
-		return fmt.Sprintf("is protected, because it has data folders, such as %s, whose Pods would start elsewhere with empty ones; pass --delete-data to give them up", volumes[0]), nil
+		return fmt.Sprintf("is protected, because it has data folders, such as %s, whose Pods would start elsewhere with empty ones; pass --delete-data to give them up", volumes[0])
 	}
 	if child := graph.Unconfirmed(tx, one.Record); child != nil && !d.OrphanChildren && !one.GetFamily().GetOrphanChildren() {
 		return "has a spec that has not reached " + manifest.ShortName(child.GetResource()) +
-			" yet, and may say to keep it; wait until it is Synced, or pass --delete-data to destroy that", nil
+			" yet, and may say to keep it; wait until it is Synced, or pass --delete-data to destroy that"
 	}
-	if !graph.HasThing(one.Record) {
-		return "", nil
-	}
-	envelope, err := kinds.ParseEnvelope(store.Declared(one.Record))
-	why := protection(graph.Kind(tx, one.Record), one.Record, envelope)
-	if why == "" || err != nil {
-		return "", err
+	subject := graph.Subject(tx, one.Record)
+	if !graph.HasThing(one.Record) || !consent.JudgeDelete(subject, cause).Refused() {
+		return ""
 	}
 	keep := "set spec.deletionPolicy to Orphan"
 	if one.below && d.Verb == "" {
 		keep = "pass --cascade=orphan"
-	} else if one.below || d.Verb == Drop {
+	} else if one.below {
 		keep = "patch spec.deletionPolicy of " + manifest.ShortName(one.GetResource()) + " to Orphan"
 	}
-	return "is protected, because it " + why + "; pass --delete-data to destroy it, or " + keep + " to keep it", nil
+	return "is protected, because it " + effect.Protection(subject.Traits, one.GetLedger()) + "; pass --delete-data to destroy it, or " + keep + " to keep it"
+}
+
+// Unconsented returns, by UID, a hold for each resource whose external resource the deletion
+// would destroy without the consent of its cause. Some of them may have been approved.
+func (d Deletion) Unconsented(tx *store.Tx, records []*store.Record) map[string]*storev1.Hold {
+	holds := map[string]*storev1.Hold{}
+	for _, one := range d.reach(tx, records) {
+		subject := graph.Subject(tx, one.Record)
+		verdict := consent.JudgeDelete(subject, d.CauseOf(key.Of(records[one.place].GetResource())))
+		if graph.HasThing(one.Record) && !store.Deleting(one.Record) && verdict.Refused() {
+			holds[store.UID(one.Record)] = &storev1.Hold{Intent: effect.OfDelete(subject.Traits, one.GetLedger()), Cause: verdict.Cause}
+		}
+	}
+	return holds
 }
 
 func recordsOf(all []doomed) []*store.Record {

@@ -15,6 +15,7 @@ import (
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -33,12 +34,18 @@ type Editor struct {
 	Schedule sweep.Schedule
 	// Permit, if set, judges each change. Live is nil for a new resource.
 	Permit func(live, next *store.Record) *fault.Violation
+	// Request is the request that makes the edits. It is nil for a Sync, whose edits take their causes from the parent.
+	Request *consent.Cause
+	// Why is what the history says of each edit.
+	Why string
+	// Prunes says that the request prunes a set.
+	Prunes bool
 
 	violations fault.List
 	scheduler  nodes.Scheduler
 	saved      map[int]saved
-	// rotated lists the values that changed, by the key of their Secret.
-	rotated map[string][]string
+	// rotated is by the key of the Secret.
+	rotated map[string]graph.Rotation
 	// redefined has, by the place of each KindDefinition, the kind as it was before, or nil.
 	redefined map[int]*kinds.Kind
 }
@@ -51,6 +58,9 @@ type saved struct {
 	linked bool
 	// renewed says that it has a new generation.
 	renewed bool
+	// was is the resource before the edit, and cause is the edit's. Both are nil if the caller could not change it.
+	was   *store.Record
+	cause *consent.Cause
 }
 
 // Edit is what one resource is to become.
@@ -60,8 +70,6 @@ type Edit struct {
 	Wanted  *admit.Manifest
 	Applied *storev1.Applied
 	Adopt   bool
-	// DeleteData is consent to replacing a protected thing, or dropping a protected child.
-	DeleteData bool
 	// PausedByCommand says that the paused annotation, if set, is not an apply's.
 	PausedByCommand bool
 
@@ -74,13 +82,15 @@ type Edit struct {
 	composed bool
 	// released says that it is to have no owner.
 	released bool
+	// cause is set by Save.
+	cause *consent.Cause
 }
 
 // New returns an editor that has saved nothing.
 func New(tx *store.Tx, k *seal.Ring, schedule sweep.Schedule) *Editor {
 	return &Editor{
 		Tx: tx, Key: k, Schedule: schedule, scheduler: nodes.Scheduler{Tx: tx},
-		saved: map[int]saved{}, rotated: map[string][]string{}, redefined: map[int]*kinds.Kind{},
+		saved: map[int]saved{}, rotated: map[string]graph.Rotation{}, redefined: map[int]*kinds.Kind{},
 	}
 }
 
@@ -99,6 +109,7 @@ func (e *Editor) Save(index int, ed Edit) (err error) {
 		return err
 	}
 	m := ed.Wanted
+	ed.cause = e.causeOf(ed)
 	violations, err := checkEdit(e.Tx, ed)
 	if err != nil || e.Refuse(index, m.Key, violations...) {
 		return err
@@ -111,7 +122,7 @@ func (e *Editor) Save(index int, ed Edit) (err error) {
 	if err := declare(ed, next); err != nil {
 		return err
 	}
-	rotated, err := e.setValues(index, next, m)
+	rotated, err := e.setValues(index, next, ed)
 	if err != nil {
 		return err
 	}
@@ -119,9 +130,12 @@ func (e *Editor) Save(index int, ed Edit) (err error) {
 
 	was, now := ed.Live.GetResource(), next.GetResource()
 	if was == nil || store.Declared(ed.Live) != m.Spec || len(rotated) > 0 ||
-		next.GetAdopt() != ed.Live.GetAdopt() || next.GetReplaceData() != ed.Live.GetReplaceData() ||
+		next.GetAdopt() != ed.Live.GetAdopt() || addsConsent(ed) ||
 		was.GetMetadata().GetAnnotations()[manifest.ExternalName] != now.GetMetadata().GetAnnotations()[manifest.ExternalName] {
-		now.Metadata.Generation++
+		e.Tx.Renew(next, e.Why)
+		if err := noteCause(ed, next); err != nil {
+			return err
+		}
 	}
 	if next.Applied = ed.Applied; ed.Applied.GetSpec() == m.Spec {
 		next.Applied.Spec = ""
@@ -147,7 +161,7 @@ func (e *Editor) Save(index int, ed Edit) (err error) {
 			return nil
 		}
 	}
-	result.renewed = store.GenerationOf(next) != store.GenerationOf(ed.Live)
+	result.renewed, result.was, result.cause = store.GenerationOf(next) != store.GenerationOf(ed.Live), ed.Live, ed.cause
 	if e.saved[index] = result; relinked {
 		graph.WakeHeldUp(e.Tx, ed.Live)
 	}
@@ -202,20 +216,16 @@ func declare(ed Edit, r *store.Record) error {
 	r.References, r.RateLimit, r.Sharing = m.References, m.RateLimit, m.Sharing
 	referToNeeds(r)
 	r.Paused, r.PausedByCommand = m.Paused() || r.GetPausedAbove() != "", ed.PausedByCommand && m.Annotations[manifest.Paused] == "true"
-	// Consent is for the spec that it came with.
 	if ed.Live != nil && store.Declared(ed.Live) == m.Spec {
-		r.ReplaceData = r.GetReplaceData() || ed.DeleteData && awaitsConsent(m.Kind, ed.Live)
 		return nil
 	}
 	if !m.Kind.Managed() || ed.Live == nil {
-		r.Resource.Spec, r.ReplaceData = m.Spec, ed.DeleteData && m.Kind.Composite() && len(r.GetFamily().GetChildren()) > 0
-		r.Adopt = false
+		r.Resource.Spec, r.Adopt = m.Spec, false
 		if family := r.GetFamily(); family != nil {
 			family.Rewrites, family.RestingUntil = 0, nil
 		}
 		return nil
 	}
-	r.ReplaceData = ed.DeleteData && graph.HasThing(r)
 	late, err := graph.LateValues(ed.Live)
 	if err != nil {
 		return err
@@ -233,7 +243,8 @@ func referToNeeds(r *store.Record) {
 	}
 }
 
-func (e *Editor) setValues(index int, next *store.Record, m *admit.Manifest) ([]string, error) {
+func (e *Editor) setValues(index int, next *store.Record, ed Edit) ([]string, error) {
+	m := ed.Wanted
 	if m.Kind.Name != kinds.Secret {
 		return nil, nil
 	}
@@ -246,7 +257,7 @@ func (e *Editor) setValues(index int, next *store.Record, m *admit.Manifest) ([]
 			manifest.ShortName(owner.GetResource()))))
 	}
 	// A Secret that a user has written is theirs, whatever it was before.
-	e.rotated[m.Key], next.ReleasedFrom = rotated, ""
+	e.rotated[m.Key], next.ReleasedFrom = graph.Rotation{Keys: rotated, Cause: ed.cause}, ""
 	return rotated, err
 }
 
@@ -310,7 +321,7 @@ func (e *Editor) Finish() ([]*apiv1.Result, error) {
 		return nil, err
 	}
 	e.linkDefinitions()
-	if err := errors.Join(graph.Rotate(e.Tx, e.rotated), e.renewInstances()); err != nil {
+	if err := errors.Join(e.passOnConsent(places), graph.Rotate(e.Tx, e.rotated), e.renewInstances(), e.approveHeld()); err != nil {
 		return nil, err
 	}
 	results := make([]*apiv1.Result, len(places))

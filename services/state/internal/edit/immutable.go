@@ -8,12 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -70,13 +72,14 @@ func checkImmutable(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
 		change := fmt.Sprintf("is immutable, and cannot change from %s to %s", cmp.Or(jsondoc.Text(is), "no value"), cmp.Or(jsondoc.Text(wanted), "no value"))
 		violation := fault.Field(fieldpath.Join("spec.forProvider", path), change+"; to delete the thing and create it anew, set spec.replacePolicy to Replace")
 		if envelope.Replace() {
-			why := protection(m.Kind, live, envelope)
-			if why == "" || ed.DeleteData {
+			// A parent's request did not show this step, so it is held at its Mark instead.
+			if ed.composed || !consent.JudgeReplace(graph.Subject(tx, live), m.Spec, ed.cause).Refused() {
 				replaces = true
 				return
 			}
 			violation.Reason = fault.Protected
-			violation.Problem = change + " without replacing the thing, which is protected, because it " + why + "; pass --delete-data to destroy it"
+			violation.Problem = change + " without replacing the thing, which is protected, because it " +
+				effect.Protection(m.Kind.Record.GetTraits(), live.GetLedger()) + "; pass --delete-data to destroy it"
 		}
 		violations = append(violations, violation)
 	})
@@ -143,16 +146,6 @@ func asSet(list []any) []string {
 		texts = append(texts, jsondoc.Text(element))
 	}
 	return merge.Set(texts, nil, nil)
-}
-
-// awaitsConsent reports whether r's last pass may have stopped for want of consent to destroy.
-func awaitsConsent(kind *kinds.Kind, r *store.Record) bool {
-	s, err := status.Parse(r.GetResource().GetStatus())
-	if err != nil || s.Get(status.Synced).Reason != status.ReconcileError {
-		return false
-	}
-	envelope, err := kinds.ParseEnvelope(store.Declared(r))
-	return kind.Composite() || kind.Managed() && err == nil && envelope.Replace() && len(s.Drift) > 0
 }
 
 // checkFixed refuses an edit of a Pod's node, or of a field that a defined kind marks as immutable.

@@ -9,6 +9,7 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
@@ -24,14 +25,22 @@ func (s Store) applyChildren(parent *store.Record, children []child, outcome *Ou
 	if err != nil {
 		return err
 	}
-	defer tx.Because(tx.Because("sync of " + manifest.ShortName(parent.GetResource())))
+	if err := renameChildren(tx, parent, children); err != nil {
+		return err
+	}
+	parent = tx.ByUID(uid)
+	unwanted := unwantedChildren(tx, parent, children)
+	// A plan goes on, to show all that would follow the approval.
+	if outcome.drops = dropping(parent).Unconsented(tx, unwanted); !s.Planning && anyUnapproved(tx, outcome.drops) {
+		return errHeld
+	}
 	known, _ := status.Parse(parent.GetResource().GetStatus()) // What cannot be read is no success.
 	synced := known.Get(status.Synced)
 	first := synced.Status != status.True || synced.ObservedGeneration != store.GenerationOf(parent)
 
-	e, wanted := edit.New(tx, s.Key, s.Schedule), map[string]bool{}
+	e := edit.New(tx, s.Key, s.Schedule)
+	e.Why = syncOf(parent)
 	for i, c := range children {
-		wanted[c.key] = true
 		live, err := reprieve(tx, tx.Get(c.key), uid)
 		if err != nil {
 			return err
@@ -39,6 +48,7 @@ func (s Store) applyChildren(parent *store.Record, children []child, outcome *Ou
 		_, listed := parent.GetFamily().GetChildren()[c.key]
 		switch {
 		case c.manifest == nil:
+			outcome.postponed = append(outcome.postponed, c.key)
 			if c.waitingFor != "" {
 				outcome.Waiting, outcome.stale = append(outcome.Waiting, Waiting{Key: c.key, For: c.waitingFor}), outcome.stale || live != nil
 			}
@@ -51,15 +61,11 @@ func (s Store) applyChildren(parent *store.Record, children []child, outcome *Ou
 		case live != nil && live.GetParent() != uid && (!parent.GetAdopt() || len(live.GetResource().GetMetadata().GetOwnerReferences()) > 0 || above[store.UID(live)]):
 			e.Refuse(i, c.key, taken(tx, parent, live))
 		default:
-			options := edit.Options{Adopt: parent.GetAdopt() && (first || live == nil), DeleteData: parent.GetReplaceData()}
-			if err := e.ApplyChild(i, c.manifest, parent, c.needs, options); err != nil {
+			if err := e.ApplyChild(i, c.manifest, parent, c.needs, parent.GetAdopt() && (first || live == nil)); err != nil {
 				return err
 			}
 		}
 	}
-	unwanted := slices.DeleteFunc(graph.Children(tx, parent), func(r *store.Record) bool {
-		return wanted[key.Of(r.GetResource())] || store.Deleting(r) && (r.GetDeleteData() || !parent.GetReplaceData())
-	})
 	// The inventory comes first, since the search for cycles follows it.
 	enlist(tx, uid, children)
 	if outcome.Results, err = e.Finish(); err != nil {
@@ -68,13 +74,26 @@ func (s Store) applyChildren(parent *store.Record, children []child, outcome *Ou
 	return prune(tx, parent, unwanted, outcome)
 }
 
+// unwantedChildren returns the children that an answer leaves out. One that is being deleted
+// is among them only if the parent has more consent to give.
+func unwantedChildren(tx *store.Tx, parent *store.Record, children []child) []*store.Record {
+	wanted := make(map[string]bool, len(children))
+	for _, c := range children {
+		wanted[c.key] = true
+	}
+	return slices.DeleteFunc(graph.Children(tx, parent), func(r *store.Record) bool {
+		k := key.Of(r.GetResource())
+		return wanted[k] || store.Deleting(r) && !consent.Allows(consent.ForChild(parent, k), consent.Deletion(r))
+	})
+}
+
 // reprieve withdraws the delete of a child that its parent had dropped and wants again, if
 // a thing would go with it. It returns the child as it then is.
 func reprieve(tx *store.Tx, child *store.Record, parent string) (*store.Record, error) {
-	if !child.GetDropped() || child.GetParent() != parent || !slices.ContainsFunc(append(graph.Descendants(tx, child), child), graph.HasThing) {
+	atStake := func(r *store.Record) bool { return graph.HasThing(r) || r.GetHold() != nil }
+	if !child.GetDropped() || child.GetParent() != parent || !slices.ContainsFunc(append(graph.Descendants(tx, child), child), atStake) {
 		return child, nil
 	}
-	defer tx.Because(tx.Because(""))
 	if _, err := graph.Withdraw(tx, child); err != nil {
 		return nil, err
 	}
@@ -134,7 +153,12 @@ func prune(tx *store.Tx, parent *store.Record, unwanted []*store.Record, outcome
 	if holdup != "" {
 		outcome.Holdup, outcome.Retry = "a child that is no longer wanted cannot go yet: "+holdup, true
 	}
-	results, err := edit.Deletion{DeleteData: parent.GetReplaceData(), Verb: edit.Drop}.Run(tx, free)
+	for _, r := range unwanted {
+		if !slices.Contains(free, r) {
+			outcome.postponed = append(outcome.postponed, key.Of(r.GetResource()))
+		}
+	}
+	results, err := dropping(parent).Run(tx, free)
 	for _, result := range results {
 		result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
 	}

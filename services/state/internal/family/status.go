@@ -5,6 +5,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -17,6 +18,9 @@ func (s Store) show(r *store.Record, a *Answer, outcome Outcome) error {
 	tx, next, generation := s.Tx, store.Clone(r), store.GenerationOf(r)
 	if outcome.Problem != "" {
 		return showProblem(tx, next, outcome.Problem, "CannotSync")
+	}
+	if outcome.held != "" {
+		return showUnsynced(tx, next, status.AwaitingApproval, outcome.held)
 	}
 	known, err := graph.Reported(tx, r, a.status, status.Ready, status.Synced)
 	if err != nil {
@@ -31,26 +35,27 @@ func (s Store) show(r *store.Record, a *Answer, outcome Outcome) error {
 	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation}
 	if next.GetFamily().GetRestingUntil() != nil {
 		synced.Status, synced.Reason, synced.Message = status.False, status.NotConverging, "every pass rewrites "+rewritten
+	} else if held := graph.HeldBelow(tx, r); held != "" {
+		synced.Status, synced.Reason, synced.Message = status.False, status.AwaitingApproval, clip(held)
 	} else if outcome.Holdup != "" {
 		synced.Status, synced.Reason, synced.Message = status.False, status.WaitingForDependency, outcome.Holdup
 	}
 	known.Set(synced, tx.Now)
+	consent.NoteSync(next, outcome.postponed)
 	switch settled := !changed && !outcome.changed && outcome.Holdup == ""; {
 	case !a.desired().GetReady():
 		setUnready(tx, &known, clip(a.desired().GetMessage()))
 	case settled:
 		known.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}, tx.Now)
-		next.Adopt = false
+		next.Adopt, next.Pending = false, nil
 	case known.Get(status.Ready).Status != status.True:
 		setUnready(tx, &known, "")
 	}
 	if !outcome.stale {
 		next.Family.Rendered = graph.Rendering(tx, r)
 	}
-	// Consent covers what this spec drops, and not what some later answer may.
-	next.ReplaceData = next.GetReplaceData() && outcome.Holdup != ""
 	put(tx, next, known)
-	return nil
+	return graph.PassOn(tx, r, consent.Consenting(r))
 }
 
 func setUnready(tx *store.Tx, s *status.Status, message string) {
@@ -61,8 +66,14 @@ func setUnready(tx *store.Tx, s *status.Status, message string) {
 	s.Set(ready, tx.Now)
 }
 
-// showProblem stores that a pass over next has failed. What was known before stays.
+// showProblem stores that a pass over next has failed.
 func showProblem(tx *store.Tx, next *store.Record, problem, event string) error {
+	tx.Record(store.Event{Key: key.Of(next.GetResource()), UID: store.UID(next), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: event, Message: clip(problem)})
+	return showUnsynced(tx, next, status.ReconcileError, problem)
+}
+
+// showUnsynced stores why a pass over next has changed no child. What was known before stays.
+func showUnsynced(tx *store.Tx, next *store.Record, reason, message string) error {
 	s, err := status.ParseOpen(next.GetResource().GetStatus())
 	if err != nil {
 		return err
@@ -70,8 +81,7 @@ func showProblem(tx *store.Tx, next *store.Record, problem, event string) error 
 	if s.Get(status.Ready).Type == "" {
 		setUnready(tx, &s, "")
 	}
-	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: status.ReconcileError, Message: clip(problem), ObservedGeneration: store.GenerationOf(next)}, tx.Now)
-	tx.Record(store.Event{Key: key.Of(next.GetResource()), UID: store.UID(next), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: event, Message: clip(problem)})
+	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: reason, Message: clip(message), ObservedGeneration: store.GenerationOf(next)}, tx.Now)
 	put(tx, next, s)
 	return nil
 }

@@ -32,6 +32,8 @@ type Store struct {
 	Tx       *store.Tx
 	Key      *seal.Ring
 	Schedule sweep.Schedule
+	// Planning says that Tx is a plan's view.
+	Planning bool
 }
 
 // Outcome is what became of an answer.
@@ -52,6 +54,12 @@ type Outcome struct {
 	changed bool
 	// stale says that a child has stayed as it is for want of a value.
 	stale bool
+	// postponed has the keys of the children that a later Sync is to change or drop.
+	postponed []string
+	// drops has, by UID, the deletes that need an approval. Held describes those that lack it,
+	// in which case no child was changed.
+	drops map[string]*storev1.Hold
+	held  string
 }
 
 // Waiting is a child that cannot be worked out without another.
@@ -109,11 +117,19 @@ func (s Store) follow(r *store.Record, a *Answer) (_ *store.Record, lacking bool
 	return next, lacking
 }
 
-// apply changes the children, or else notes in outcome why they were refused.
+// apply changes the children, or else notes in outcome why they were refused or held.
 func (s Store) apply(r *store.Record, a *Answer, outcome *Outcome) error {
 	err := a.problem
 	if err == nil {
 		err = s.Tx.Try(func() error { return s.applyChildren(r, a.children, outcome) })
+		if s.Planning && err == nil {
+			return nil
+		}
+		if err == nil || errors.Is(err, errHeld) {
+			held, err := holdDrops(s.Tx, store.UID(r), outcome.drops)
+			outcome.held = graph.DescribeHeld(r, held)
+			return err
+		}
 		if _, refused := errors.AsType[*fault.Error](err); !refused {
 			return err
 		}

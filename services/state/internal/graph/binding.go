@@ -111,7 +111,7 @@ func Rebind(tx *store.Tx, r *store.Record, next *workerv1.Ledger) {
 }
 
 // ConfigKey returns the key of a managed resource's ProviderConfig.
-func ConfigKey(r *store.Record) string { return Referent(r, "") }
+func ConfigKey(r *store.Record) string { return store.Referent(r, "") }
 
 // JoinTarget reports whether r may be bound to a target. It may not while other
 // resources of its ProviderConfig are bound to the target that it led to before:

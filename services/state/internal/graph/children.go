@@ -6,6 +6,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -56,10 +57,9 @@ func dismissChildren(tx *store.Tx, parent *store.Record) error {
 	if parent.GetFamily().GetOrphanChildren() {
 		return ReleaseChildren(tx, parent)
 	}
-	defer tx.Because(tx.Because("delete of " + manifest.ShortName(parent.GetResource())))
 	var marked []*store.Record
 	for _, child := range Children(tx, parent) {
-		next, err := Mark(tx, child, parent.GetDeleteData())
+		next, err := MarkChild(tx, child, parent)
 		if err != nil {
 			return err
 		}
@@ -70,8 +70,19 @@ func dismissChildren(tx *store.Tx, parent *store.Record) error {
 	return Carry(tx, marked)
 }
 
+// MarkChild accepts the delete of a child, for the cause of its parent's.
+func MarkChild(tx *store.Tx, child, parent *store.Record) (*store.Record, error) {
+	cause := consent.ToChild(consent.Deletion(parent), key.Of(parent.GetResource()))
+	return Mark(tx, child, cause, "delete of "+manifest.ShortName(parent.GetResource()))
+}
+
 // ReleaseChildren leaves the children of a parent without an owner.
 func ReleaseChildren(tx *store.Tx, parent *store.Record) error {
+	for _, above := range Lineage(tx, parent) {
+		if err := EndDrops(tx, above.GetFamily().GetAwaited()); err != nil {
+			return err
+		}
+	}
 	for _, child := range Children(tx, parent) {
 		next := store.Clone(child)
 		next.Parent, next.Resource.Metadata.OwnerReferences = "", nil

@@ -8,6 +8,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/seal"
@@ -80,14 +81,13 @@ func WriteConnectionSecret(tx *store.Tx, k *seal.Ring, owner *store.Record, name
 	if err != nil || len(changed) == 0 && !isNew {
 		return true, err
 	}
-	defer tx.Because(tx.Because("written for " + manifest.ShortName(owner.GetResource())))
-	secret.Resource.Metadata.Generation++
+	tx.Renew(secret, "written for "+manifest.ShortName(owner.GetResource()))
 	if err := ShowStored(tx, secret); err != nil {
 		return true, err
 	}
 	tx.Put(secret)
 	tx.WakeUsers(SecretKey(owner, name), workerv1.Lane_LANE_BULK)
-	return true, Rotate(tx, map[string][]string{SecretKey(owner, name): changed})
+	return true, Rotate(tx, map[string]Rotation{SecretKey(owner, name): {Keys: changed, Cause: consent.Outgoing(owner)}})
 }
 
 // withKept adds to values those of a Secret's keys that are to stay.

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -52,6 +54,14 @@ func Settle(tx *store.Tx, uids []string) (map[string]bool, error) {
 			case HasThing(r) || r.GetLedger().GetCall() != nil || r.GetLedger().GetHoldUntil().AsTime().After(tx.Now):
 				needPass[store.UID(r)] = true
 			default:
+				allowed, err := authorizeRemoval(tx, r)
+				if err != nil {
+					return nil, err
+				}
+				if !allowed {
+					held = append(held, store.UID(r))
+					continue
+				}
 				// If it has a connection secret, that is for a thing which it only watched.
 				Remove(tx, r, true)
 				removed = true
@@ -80,18 +90,19 @@ func Carry(tx *store.Tx, records []*store.Record) error {
 }
 
 // Mark accepts the delete of a record, and returns it as it then is. That starts a new
-// generation, so that a pass under way may begin no write.
-func Mark(tx *store.Tx, live *store.Record, deleteData bool) (*store.Record, error) {
-	if store.Deleting(live) && !live.GetCancelling() && (live.GetDeleteData() || !deleteData) {
+// generation, so that a pass under way may begin no write. Why is for its history.
+func Mark(tx *store.Tx, live *store.Record, cause *consent.Cause, why string) (*store.Record, error) {
+	if store.Deleting(live) && !live.GetCancelling() && !consent.Allows(cause, consent.Deletion(live)) {
 		return live, nil
 	}
 	next := store.Clone(live)
-	next.DeleteData, next.Cancelling = deleteData, false
-	next.Resource.Metadata.Generation++
+	next.Deletion, next.DeleteData, next.Cancelling = cause, consent.Flagged(cause), false
+	next.Pending, next.Hold = nil, nil
+	tx.Renew(next, why)
 	if !store.Deleting(live) {
 		next.Resource.Metadata.DeletionTimestamp = timestamppb.New(tx.Now)
 	}
-	if err := ShowDeleting(tx, next, ""); err != nil {
+	if err := errors.Join(HideHold(next), ShowDeleting(tx, next, "")); err != nil {
 		return nil, err
 	}
 	tx.Put(next)
@@ -120,7 +131,9 @@ func holdup(tx *store.Tx, r *store.Record, users []*store.Record) string {
 	if finalizers := UserFinalizers(r); len(finalizers) > 0 {
 		return "waiting for its finalizers to be removed: " + strings.Join(finalizers, ", ")
 	}
-	if child := Unconfirmed(tx, r); child != nil && !r.GetDeleteData() && !r.GetFamily().GetOrphanChildren() {
+	// No policy consents to any other delete, so each protected child is judged at its Mark.
+	byPolicy := !r.GetDeleteData() && !r.GetFamily().GetOrphanChildren() && r.GetFamily() != nil && consent.Deletion(r).GetType() == consent.Delete
+	if child := Unconfirmed(tx, r); child != nil && byPolicy {
 		return "its latest spec has not reached " + manifest.ShortName(child.GetResource()) + ", which is protected; delete it again with --delete-data or --cascade=orphan, or withdraw the delete with --cancel"
 	}
 	if node := NodeOf(tx, r); node.GetNode() != nil && !node.GetNode().GetLost() && !pod.ParseStatus(r.GetResource().GetStatus()).Finished() {
@@ -144,7 +157,7 @@ func explainHoldups(tx *store.Tx, uids []string, users map[string][]*store.Recor
 			continue
 		}
 		r = store.Clone(r)
-		if err := ShowDeleting(tx, r, cmp.Or(holdup(tx, r, users[uid]), awaitedChildren(tx, r))); err != nil {
+		if err := errors.Join(ShowDeleting(tx, r, cmp.Or(holdup(tx, r, users[uid]), awaitedChildren(tx, r))), ShowHold(r)); err != nil {
 			return err
 		}
 		tx.Put(r)
@@ -166,27 +179,33 @@ func ShowDeleting(tx *store.Tx, r *store.Record, holdup string) error {
 	if r.GetPaused() {
 		showPaused(tx, r, &s)
 	} else if kind := Kind(tx, r); holdup != "" && !kind.Data() && !kind.External() {
-		s.Set(status.Condition{
+		synced := status.Condition{
 			Type: status.Synced, Status: status.False, Reason: status.WaitingForDependency, Message: holdup,
 			ObservedGeneration: r.GetResource().GetMetadata().GetGeneration(),
-		}, tx.Now)
+		}
+		if held := HeldBelow(tx, r); held != "" {
+			synced.Reason, synced.Message = status.AwaitingApproval, held
+		}
+		s.Set(synced, tx.Now)
 	}
 	r.Resource.Status = s.String()
 	return nil
 }
 
-// Undelete withdraws the delete of r, which has yet to be Put.
-func Undelete(tx *store.Tx, r *store.Record) error {
+// Undelete withdraws the delete of r, which has yet to be Put, and the consent to it. Why is for its history.
+func Undelete(tx *store.Tx, r *store.Record, why string) error {
 	r.Resource.Metadata.DeletionTimestamp, r.DeleteData, r.Cancelling, r.Dropped = nil, false, false, false
 	if r.GetFamily() != nil {
 		r.Family.OrphanChildren = false
 	}
-	r.Resource.Metadata.Generation++
+	r.Deletion = nil
+	consent.Withdraw(r)
+	tx.Renew(r, why)
 	tx.Record(store.Event{
 		Key: key.Of(r.GetResource()), UID: store.UID(r), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "DeleteCancelled", Message: "the delete was withdrawn",
 	})
 	if Kind(tx, r).Data() {
-		return ShowStored(tx, r)
+		return errors.Join(HideHold(r), ShowStored(tx, r))
 	}
 	s, err := status.Parse(r.GetResource().GetStatus())
 	if err != nil {

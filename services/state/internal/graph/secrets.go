@@ -9,12 +9,13 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/reference"
 	"github.com/setpoint/setpoint/services/state/internal/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -86,45 +87,44 @@ func SetValues(tx *store.Tx, k *seal.Ring, secret *store.Record, values map[stri
 	return changed, err
 }
 
+// Rotation is a change of some of a Secret's values.
+type Rotation struct {
+	Keys  []string
+	Cause *consent.Cause
+}
+
 // Rotate gives a new generation to each managed resource that has been sent one
 // of the changed values, which holds a wait until the new value is live. Changed
-// lists keys by the key of their Secret.
-func Rotate(tx *store.Tx, changed map[string][]string) error {
+// is by the key of the Secret.
+func Rotate(tx *store.Tx, changed map[string]Rotation) error {
 	secrets := slices.Sorted(maps.Keys(changed))
 	users := tx.Users(secrets, store.Filter{Live: true})
-	defer tx.Because(tx.Because(""))
 	for _, secret := range secrets {
-		tx.Because("a new value in " + key.Short(secret))
 		for _, user := range users[secret] {
 			user = tx.ByUID(store.UID(user))
 			if !Bound(user) {
 				continue
 			}
-			spec, err := jsondoc.ParseObject(user.GetResource().GetSpec())
+			_, forProvider, err := kinds.ParseSpec(user.GetResource().GetSpec())
 			if err != nil {
 				return err
 			}
-			affected := false
-			reference.Replace(spec, func(_ string, r reference.Reference) (any, bool) {
-				affected = affected || Referent(user, r.From) == secret && slices.Contains(changed[secret], r.Key)
-				return nil, false
-			})
-			if affected {
+			var fields []string
+			for field, value := range forProvider {
+				reference.Replace(value, func(_ string, r reference.Reference) (any, bool) {
+					if store.Referent(user, r.From) == secret && slices.Contains(changed[secret].Keys, r.Key) {
+						fields = append(fields, field)
+					}
+					return nil, false
+				})
+			}
+			if len(fields) > 0 {
 				user = store.Clone(user)
-				user.Resource.Metadata.Generation++
+				tx.Renew(user, "a new value in "+key.Short(secret))
+				consent.NoteFields(user, merge.Set(fields, nil, nil), consent.ToUser(changed[secret].Cause, secret, user))
 				tx.Put(user)
 			}
 		}
 	}
 	return nil
-}
-
-// Referent returns the key that a spelling in r's spec was resolved to.
-func Referent(r *store.Record, spelling string) string {
-	for _, ref := range r.GetReferences() {
-		if ref.GetSpelling() == spelling {
-			return ref.GetKey()
-		}
-	}
-	return ""
 }

@@ -3,6 +3,7 @@ package graph
 import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -18,13 +19,13 @@ func Withdraw(tx *store.Tx, live *store.Record) (*apiv1.Result, error) {
 	case live.GetCancelling(), l.GetDeleted():
 		return result, nil
 	case l.GetDeleteUnresolved():
-		tx.Because("cancel of the delete")
 		next.Cancelling, next.DeleteData = true, false
-		next.Resource.Metadata.Generation++
+		next.Deletion = consent.WithoutConsent(consent.Deletion(live))
+		consent.Withdraw(next)
+		tx.Renew(next, "cancel of the delete")
 		tx.Wake(store.UID(next), workerv1.Lane_LANE_EDIT)
 	default:
-		tx.Because("delete cancelled")
-		if err := Undelete(tx, next); err != nil {
+		if err := Undelete(tx, next, "delete cancelled"); err != nil {
 			return nil, err
 		}
 		result.Outcome = apiv1.Outcome_OUTCOME_CONFIGURED
@@ -37,7 +38,6 @@ func Withdraw(tx *store.Tx, live *store.Record) (*apiv1.Result, error) {
 // WithdrawBelow cancels the deletes of all that r owns. It returns those for which that
 // is, or may be, too late.
 func WithdrawBelow(tx *store.Tx, r *store.Record) (late []*store.Record, err error) {
-	defer tx.Because(tx.Because(""))
 	for _, below := range Descendants(tx, r) {
 		result, err := Withdraw(tx, below)
 		if err != nil {

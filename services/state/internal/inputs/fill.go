@@ -151,7 +151,7 @@ func (in *Gatherer) fill(r *store.Record, text string) (f filled, doc any, err e
 // resolve returns the value of a reference at a path within a top-level field, or
 // else notes in f why there is none.
 func (in *Gatherer) resolve(f *filled, r *store.Record, field, path string, ref reference.Reference) (value any, err error) {
-	k := graph.Referent(r, ref.From)
+	k := store.Referent(r, ref.From)
 	pending, waiting := in.pending(k, ref.Path), f.waiting
 	switch from := in.tx.Get(k); {
 	case pending && !graph.Kind(in.tx, r).IsConfig():

@@ -13,6 +13,7 @@ import (
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
@@ -106,8 +107,10 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *kinds.K
 		return Unknown{}, err
 	}
 	m.Policy, m.Orphan = policy(kind, envelope), envelope.Orphan()
-	m.DeleteData = envelope.Consents() || r.GetDeleteData() || r.GetReplaceData() && !m.GetDeleting()
-	m.ReplaceData = r.GetReplaceData()
+	m.ReplaceData = consent.AnyFlagged(r)
+	if envelope.IfMissing == "" && kind.Record.GetKind().GetHoldsData() && graph.WentWithContainer(in.tx, r) {
+		m.Policy.IfMissing = workerv1.IfMissing_IF_MISSING_RECREATE
+	}
 	m.Removed = slices.DeleteFunc(slices.Clone(r.GetRemoved()), func(path string) bool { return touchesAny(path, m.GetPolicy().GetIgnored()) })
 	config, err := in.route(routeKey{kind.Name, graph.ConfigKey(r), envelope.ProviderConfigRef.Name != "", graph.Unshared(in.tx, r)})
 	if err != nil {

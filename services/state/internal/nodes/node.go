@@ -113,8 +113,8 @@ func Renew(tx *store.Tx, r *workerv1.RenewNodeRequest) error {
 	next := store.Clone(live)
 	if live == nil {
 		next = graph.NewRecord(tx, tx.Kinds().Get(kinds.Node), "", r.GetName())
-		next.Resource.Spec, next.Resource.Metadata.Generation = "{}", 1
-		tx.Because("its agent joined")
+		next.Resource.Spec = "{}"
+		tx.Renew(next, "its agent joined")
 	}
 	next.Node, next.Resource.Metadata.Labels = renewed(live, r)
 	tx.Wake(store.UID(next), workerv1.Lane_LANE_EDIT)

@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
@@ -144,12 +145,11 @@ func (s *Scheduler) show(r *store.Record, reason, message string) error {
 // is lost. It reports whether a freeze has held that move.
 func (s *Scheduler) Tend(live *store.Record) (frozen bool, err error) {
 	tx, next := s.Tx, store.Clone(live)
-	defer tx.Because(tx.Because("scheduling"))
 	if err := s.Place(next); err != nil {
 		return false, err
 	}
 	if next.GetResource().GetSpec() != live.GetResource().GetSpec() {
-		next.Resource.Metadata.Generation++
+		tx.Renew(next, "scheduling")
 	}
 	tx.Put(next)
 	if movable, err := s.movable(next); !movable || err != nil {
@@ -158,12 +158,12 @@ func (s *Scheduler) Tend(live *store.Record) (frozen bool, err error) {
 	if graph.Frozen(tx.Freezes(), next) != "" {
 		return true, nil
 	}
-	tx.Because("loss of its node")
 	tx.Record(store.Event{
 		Key: key.Of(graph.Parent(tx, next).GetResource()), UID: next.GetParent(), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "Evicted",
 		Message: fmt.Sprintf("deleted %s, since node/%s is lost", manifest.ShortName(next.GetResource()), next.GetResource().GetMetadata().GetLabels()[pod.NodeLabel]),
 	})
-	if next, err = graph.Mark(tx, next, false); err != nil {
+	const why = "loss of its node"
+	if next, err = graph.Mark(tx, next, consent.Unrequested(why), why); err != nil {
 		return false, err
 	}
 	return false, graph.Carry(tx, []*store.Record{next})

@@ -163,7 +163,7 @@ func (p *planner) addBelow(parent *node) (added []*node, err error) {
 		}
 		// Its turn may come only once the parent's users have gone.
 		if child := p.tx.Get(k); child != nil {
-			if _, err := graph.Mark(p.tx, child, p.tx.Get(parent.key).GetDeleteData()); err != nil {
+			if _, err := graph.MarkChild(p.tx, child, p.tx.Get(parent.key)); err != nil {
 				return nil, err
 			}
 		}

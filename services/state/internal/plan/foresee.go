@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
@@ -43,6 +44,8 @@ type subject struct {
 	unknown inputs.Unknown
 	frozen  string
 	preview *workerv1.Preview
+	// intent is that of its first write, if it would make one.
+	intent *workerv1.Intent
 }
 
 // foresee fills in the steps of nodes that do not need each other.
@@ -77,7 +80,7 @@ func (p *planner) foresee(ctx context.Context, level []*node) error {
 	p.tx.Load(needs)
 	for _, s := range subjects {
 		p.bind(s)
-		if err := errors.Join(s.fillStep(), p.assume(s), p.displace(s)); err != nil {
+		if err := errors.Join(s.fillStep(), p.authorize(s), p.assume(s), p.displace(s)); err != nil {
 			return err
 		}
 	}
@@ -114,7 +117,7 @@ func (s *subject) unobserved() *workerv1.Preview {
 		s.unseen = true
 		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_NONE, Message: "it can be observed only when " + from + " is there"}
 	default:
-		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_CREATE}
+		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_CREATE, Intent: &workerv1.Intent{Effect: effect.Create}}
 	}
 }
 
@@ -168,7 +171,7 @@ func (p *planner) bind(s *subject) {
 
 // displace notes the things that would be destroyed along with one that is replaced.
 func (p *planner) displace(s *subject) error {
-	if s.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_REPLACE || !s.step.GetDestructive() {
+	if s.step.GetEffect() != effect.Replace {
 		return nil
 	}
 	inside, err := graph.Inside(p.tx, s.record)

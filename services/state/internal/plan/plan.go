@@ -73,6 +73,7 @@ func (n *node) pruned() bool { return n.step.GetOutcome() == apiv1.Outcome_OUTCO
 
 // Make plans an apply that has been carried out in a view, with the given results.
 func Make(ctx context.Context, view family.Store, workers Asker, results []*apiv1.Result) (Plan, error) {
+	view.Planning = true
 	p := &planner{Store: view, tx: view.Tx, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}}
 	var all []*node
 	for _, result := range results {

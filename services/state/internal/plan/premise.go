@@ -40,7 +40,7 @@ func recordDigest(r *store.Record) []byte {
 
 func (n *node) premise() *storev1.Premise {
 	step := proto.CloneOf(n.step)
-	step.Message = ""
+	step.Message, step.Loss = "", ""
 	return &storev1.Premise{Key: n.key, Record: recordDigest(n.before), Step: digest(step, &workerv1.Preview{Digest: n.observed}), Pruned: n.pruned()}
 }
 

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	"github.com/setpoint/setpoint/internal/fieldpath"
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/diff"
@@ -16,7 +18,7 @@ func (s *subject) fillStep() error {
 	step, preview := s.step, s.preview
 	s.observed = preview.GetDigest()
 	step.Action, step.Reason, step.Changes = preview.GetAction(), preview.GetReason(), preview.GetChanges()
-	step.Adopts, step.Destructive = preview.GetAdopts(), preview.GetDestructive()
+	step.Adopts, s.intent = preview.GetAdopts(), preview.GetIntent()
 	step.ExternalName = cmp.Or(preview.GetExternalName(), s.m.GetExternalName())
 	s.note(preview.GetMessage())
 
@@ -88,12 +90,15 @@ func (s *subject) addUnknown() {
 		step.Changes = append(step.Changes, c)
 		switch {
 		case shape.Identity() && !creating && s.displaced:
-			step.Action, step.Destructive = apiv1.PlanAction_PLAN_ACTION_REPLACE, true
+			step.Action, s.intent = apiv1.PlanAction_PLAN_ACTION_REPLACE, nil
+			step.Effect, step.Destructive, step.Loss = effect.Replace, true, s.loss()
 			s.note("it lies inside " + from + ", and goes with it")
+		case step.GetDestructive():
 		case c.GetForcesReplacement() && s.m.GetPolicy().GetReplace():
-			step.Action, step.Destructive = apiv1.PlanAction_PLAN_ACTION_REPLACE, !s.m.GetOrphan()
+			step.Action = apiv1.PlanAction_PLAN_ACTION_REPLACE
+			s.intendReplace(c.GetPath())
 		case step.GetAction() == apiv1.PlanAction_PLAN_ACTION_NONE:
-			step.Action = apiv1.PlanAction_PLAN_ACTION_UPDATE
+			step.Action, s.intent = apiv1.PlanAction_PLAN_ACTION_UPDATE, &workerv1.Intent{Effect: effect.Update}
 		}
 	}
 	slices.SortStableFunc(step.GetChanges(), func(a, b *apiv1.FieldChange) int { return strings.Compare(a.GetPath(), b.GetPath()) })

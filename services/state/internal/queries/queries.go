@@ -5,6 +5,7 @@ package queries
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -23,6 +24,8 @@ type Hub struct {
 	// closed is closed once a stream has ended because the server is stopping.
 	closed chan struct{}
 	close  func()
+	// attending counts the open streams.
+	attending atomic.Int32
 }
 
 type question struct {
@@ -37,6 +40,9 @@ func NewHub(absent error) *Hub {
 	closed := make(chan struct{})
 	return &Hub{absent: absent, asked: make(chan *question), closed: closed, close: sync.OnceFunc(func() { close(closed) })}
 }
+
+// Attended reports whether a query could be answered now.
+func (h *Hub) Attended() bool { return h.attending.Load() > 0 }
 
 // stopped sends a caller to another replica.
 func stopped() error { return fault.New(fault.Unavailable, "the server is stopping") }
@@ -75,6 +81,8 @@ type Stream[In interface{ GetAnswer() *workerv1.Answer }, Out any] interface {
 func Attend[In interface{ GetAnswer() *workerv1.Answer }, Out any](h *Hub, stream Stream[In, Out], stopping <-chan struct{}, wrap func(*workerv1.Query) Out) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
+	h.attending.Add(1)
+	defer h.attending.Add(-1)
 	answers, withdrawn := make(chan *workerv1.Answer), make(chan int64)
 	// Recv ends when the handler has returned, and not before.
 	go func() {

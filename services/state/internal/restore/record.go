@@ -6,6 +6,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -15,7 +16,7 @@ type doubt string
 
 const (
 	deleteWithdrawn  doubt = "its delete is withdrawn, since it may have been cancelled after the backup; delete it again if it is to go"
-	replaceWithdrawn doubt = "its replacement is withdrawn, since the edit may have been undone after the backup; if it is to go ahead, apply with --delete-data"
+	replaceWithdrawn doubt = "its replacement, or its consent to destroy, is withdrawn, since the edit may have been undone after the backup; if it is to go ahead, apply with --delete-data"
 	mayBeCreated     doubt = "its thing gets a generated id and may have been created after the backup; unless that is found, it parks until `setpoint resolve`"
 	secretMayBeLost  doubt = "if its thing was created after the backup, the password that was generated for it is lost; declare one"
 	secretMayBeOld   doubt = "it uses a Secret, whose value may have changed after the backup without any drift to show for it; apply the current value"
@@ -39,7 +40,7 @@ func doubtsAbout(tx *store.Tx, r *store.Record) (found []doubt) {
 		return found
 	}
 	traits, unborn := kind.Record.GetTraits(), l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && l.GetWatched() == ""
-	add(replaceWithdrawn, l.GetReplacing() || r.GetReplaceData())
+	add(replaceWithdrawn, l.GetReplacing() || consent.AnyFlagged(r) || r.GetConsent() != nil && !store.Deleting(r))
 	add(mayBeCreated, unborn && traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && graph.ExternalName(kind, r) == "")
 	add(secretMayBeLost, unborn && len(traits.GetGeneratedSecrets()) > 0 && len(r.GetSealed()) == 0)
 	add(secretMayBeOld, len(l.GetInputVersions())+len(l.GetCall().GetInputVersions()) > 0)
@@ -50,14 +51,14 @@ func doubtsAbout(tx *store.Tx, r *store.Record) (found []doubt) {
 // disarm stores r under a version of the new epoch, without any consent to destroy,
 // and asks for a pass.
 func disarm(tx *store.Tx, r *store.Record) error {
-	tx.Because("restore")
 	if store.Deleting(r) {
-		if err := graph.Undelete(tx, r); err != nil {
+		if err := graph.Undelete(tx, r, "restore"); err != nil {
 			return err
 		}
 	}
 	kind := graph.Kind(tx, r)
-	if r.ReplaceData = false; kind.Managed() {
+	consent.Withdraw(r)
+	if kind.Managed() {
 		// An outstanding call stays: its provider may still know the id that it made.
 		r.Ledger = cmp.Or(r.GetLedger(), &workerv1.Ledger{})
 		r.Ledger.Restored, r.Ledger.Replacing = true, false

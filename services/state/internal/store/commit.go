@@ -48,6 +48,8 @@ func (tx *Tx) commit(conn *pgx.Conn, scratch *scratch) ([]Announcement, error) {
 	}
 	f.references()
 	f.bindings()
+	f.holdRows()
+	f.deleteCountRows()
 	f.eventLog()
 	f.movedEvents()
 	f.historyRows()

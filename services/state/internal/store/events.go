@@ -40,10 +40,12 @@ type occurrence struct {
 
 // Record stores an event, or counts it once more if it is a repeat.
 func (tx *Tx) Record(e Event) {
-	// A text column cannot hold a NUL.
-	e.Message = strings.ReplaceAll(e.Message, "\x00", `\0`)
-	tx.events = append(tx.events, occurrence{Event: e, traceparent: tx.cause})
+	e.Message = asText(e.Message)
+	tx.events = append(tx.events, occurrence{Event: e, traceparent: tx.traceparent})
 }
+
+// asText spells out each NUL, which a text column cannot hold.
+func asText(s string) string { return strings.ReplaceAll(s, "\x00", `\0`) }
 
 // EventMark is a place among the events of a batch.
 type EventMark int

@@ -18,23 +18,17 @@ type superseded struct {
 	*storev1.Generation
 }
 
+// SystemActor is the actor of what no caller has asked for.
+const SystemActor = "setpoint"
+
 // Actor returns who asked for the running operation.
-func (tx *Tx) Actor() string { return cmp.Or(tx.actor, "setpoint") }
+func (tx *Tx) Actor() string { return cmp.Or(tx.actor, SystemActor) }
 
-// Because names the cause of the generations that are Put from here on, and
-// returns the one that held until now.
-func (tx *Tx) Because(cause string) string {
-	was := tx.because
-	tx.because = cause
-	return was
-}
-
-// supersede signs next's generation, and moves that of old, if any, into the history.
-func (tx *Tx) supersede(old, next *Record) {
-	next.Authorship = &storev1.Authorship{Actor: tx.Actor(), Cause: tx.because, Time: timestamppb.New(tx.Now), Traceparent: tx.cause}
-	if old != nil {
-		tx.history = append(tx.history, superseded{UID(old), generationOf(old)})
-	}
+// Renew starts a new generation of r, which has yet to be Put. Why is for its history: "apply", "sync of shop/a".
+func (tx *Tx) Renew(r *Record, why string) {
+	r.Resource.Metadata.Generation++
+	r.Authorship = &storev1.Authorship{Actor: tx.Actor(), Cause: why, Time: timestamppb.New(tx.Now), Traceparent: tx.traceparent}
+	r.WriteCause = nil
 }
 
 func generationOf(r *Record) *storev1.Generation {

@@ -8,7 +8,9 @@ import (
 const (
 	// requestRetention is how long a mutation can be retried safely.
 	requestRetention = 10 * time.Minute
-	pruneRows        = 5000
+	// deleteCountRetention is far longer than a request's deletes take, even across a pause.
+	deleteCountRetention = 365 * 24 * time.Hour
+	pruneRows            = 5000
 )
 
 // Retention says how long the logs are kept.
@@ -36,6 +38,8 @@ func (s *Store) Prune(ctx context.Context, retention Retention) error {
 		{`DELETE FROM audit WHERE serial >= (SELECT min(serial) FROM audit) AND serial <= (SELECT max(serial) FROM (
 			SELECT serial, at FROM audit ORDER BY serial LIMIT $2) oldest WHERE at < now() - $1::interval)`, retention.Audit},
 		{`DELETE FROM requests WHERE id IN (SELECT id FROM requests WHERE at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, requestRetention},
+		{`DELETE FROM delete_counts WHERE id IN (
+			SELECT id FROM delete_counts WHERE at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, deleteCountRetention},
 		{`DELETE FROM workers WHERE id IN (SELECT id FROM workers WHERE expires_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, time.Hour},
 		{`DELETE FROM budgets WHERE config IN (SELECT config FROM budgets WHERE spent_until < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, time.Hour},
 	} {

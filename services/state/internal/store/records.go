@@ -55,8 +55,8 @@ func (tx *Tx) Stored(key string) *Record {
 func (tx *Tx) Put(r *Record) {
 	uid := UID(r)
 	old, _ := tx.records.get(uid)
-	if GenerationOf(r) != GenerationOf(old) {
-		tx.supersede(old, r)
+	if old != nil && GenerationOf(r) != GenerationOf(old) {
+		tx.history = append(tx.history, superseded{uid, generationOf(old)})
 	}
 	tx.noteReady(old, r)
 	revision := tx.revision
@@ -112,7 +112,7 @@ func (tx *Tx) log(changeType apiv1.ChangeType, r, previous *apiv1.Resource) {
 	if !tx.dryRun {
 		r.Metadata.ResourceVersion = tx.store.Version(tx.revision)
 	}
-	change := &storev1.Change{Type: changeType, Resource: r, Traceparent: tx.cause}
+	change := &storev1.Change{Type: changeType, Resource: r, Traceparent: tx.traceparent}
 	if labels := previous.GetMetadata().GetLabels(); previous != nil && !maps.Equal(labels, r.GetMetadata().GetLabels()) {
 		change.PreviousLabels = &storev1.Labels{Labels: labels}
 	}

@@ -64,3 +64,13 @@ func hasTarget(r *Record, wanted func(string) bool) bool {
 
 // targets returns a record's rows of the refs table, sorted and each once.
 func targets(r *Record) []string { return slices.Compact(slices.Sorted(eachTarget(r))) }
+
+// Referent returns the key that a spelling in r's spec was resolved to.
+func Referent(r *Record, spelling string) string {
+	for _, ref := range r.GetReferences() {
+		if ref.GetSpelling() == spelling {
+			return ref.GetKey()
+		}
+	}
+	return ""
+}

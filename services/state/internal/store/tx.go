@@ -40,11 +40,12 @@ type Tx struct {
 
 	opStart checkpoint
 	dryRun  bool
-	cause   string
+	// traceparent is what CausedBy was given.
+	traceparent string
 	// lane is that of the wake-ups which a change sets off by itself.
 	lane workerv1.Lane
-	// actor and because are who and what new generations are put down to.
-	actor, because string
+	// actor is who new generations are put down to.
+	actor string
 	// method is what the actor has called.
 	method string
 
@@ -58,6 +59,8 @@ type Tx struct {
 	requests overlay[*Request]
 	kinds    overlay[*kinds.Kind]
 	tokens   overlay[*Token]
+	// deleteCounts is by the id of a DeleteLimit.
+	deleteCounts overlay[int32]
 	// referrers finds changed records by the keys that they have referred to in
 	// this batch. It may list too many.
 	referrers map[string][]string
@@ -97,7 +100,7 @@ func (s *Store) View(ctx context.Context, needs Needs, fn func(*Tx) error) error
 
 // CausedBy names the span that the changes, events and wake-ups from here on
 // belong to. It starts out as the operation's own.
-func (tx *Tx) CausedBy(traceparent string) { tx.cause = traceparent }
+func (tx *Tx) CausedBy(traceparent string) { tx.traceparent = traceparent }
 
 // InLane names the lane of the parents and followers that the changes from here on
 // wake. It starts out as the operation's own.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -57,6 +58,10 @@ func (s *Store) Vitals(ctx context.Context) (*apiv1.GetStatusResponse, error) {
 		err := row.Scan(&v.RelayBacklog, &relayLag, &sweepLag)
 		v.RelayLag, v.SweepLag = durationpb.New(max(relayLag, 0)), durationpb.New(sweepLag)
 		return err
+	})
+	b.Queue(`SELECT (SELECT count(*) FROM holds), (SELECT count(*) FROM terms WHERE term = $1)`,
+		conditionTerm(ConditionWord(status.Synced, status.Missing))).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&v.HeldSteps, &v.MissingResources)
 	})
 	return v, unavailable(s.reads.SendBatch(ctx, &b).Close())
 }

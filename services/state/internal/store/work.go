@@ -113,12 +113,12 @@ type wake struct {
 
 // Wake makes sure that a pass over a resource starts after this commit.
 func (tx *Tx) Wake(uid string, lane workerv1.Lane) {
-	tx.wakes = append(tx.wakes, wake{uid, lane, tx.cause})
+	tx.wakes = append(tx.wakes, wake{uid, lane, tx.traceparent})
 }
 
 // WakeUsers wakes every resource that refers to a key.
 func (tx *Tx) WakeUsers(key string, lane workerv1.Lane) {
-	tx.userWakes = append(tx.userWakes, wake{key, lane, tx.cause})
+	tx.userWakes = append(tx.userWakes, wake{key, lane, tx.traceparent})
 }
 
 // NeedSweep makes sure that a sweep exists, and that it is due no later than given.

@@ -193,8 +193,8 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 
 func (w *writer) run(tx *Tx, p *pending) (err error) {
 	start := tx.checkpoint()
-	tx.opStart, tx.dryRun, tx.cause = start, p.DryRun, telemetry.Traceparent(p.ctx)
-	tx.actor, tx.method, tx.because, tx.lane = p.Actor, p.Method, "", workerv1.Lane_LANE_EDIT
+	tx.opStart, tx.dryRun, tx.traceparent = start, p.DryRun, telemetry.Traceparent(p.ctx)
+	tx.actor, tx.method, tx.lane = p.Actor, p.Method, workerv1.Lane_LANE_EDIT
 	if p.Load {
 		tx.lane = workerv1.Lane_LANE_BULK
 	}

@@ -3,8 +3,11 @@ package work
 import (
 	"context"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
+	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -12,13 +15,16 @@ import (
 
 // Mark makes ledgers durable before outside writes. It is the last moment at which
 // an edit, a delete, a pause, a freeze, the end of a config's sharing or a newer claim
-// can stop a write.
+// can stop a write, and the one place where a destructive write is checked for consent.
 func (s *Service) Mark(ctx context.Context, request *workerv1.MarkRequest) (*workerv1.MarkResponse, error) {
 	marks := request.GetMarks()
 	traceparents, end := spans(ctx, s.Tracer, "store mark", marks)
 	defer end()
 	op := store.Op{FromWorker: true, Load: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: request.SizeVT()}
 	for _, m := range marks {
+		if !describes(m.GetIntent(), m.GetProgress().GetLedger().GetCall()) {
+			return nil, fault.New(fault.Invalid, "the worker does not say what its write would do; upgrade it")
+		}
 		op.Needs.Work, op.Needs.UIDs = append(op.Needs.Work, m.GetId()), append(op.Needs.UIDs, m.GetId())
 		op.Needs.Identities = append(op.Needs.Identities, graph.Identities(m.GetKind(), m.GetProgress().GetLedger())...)
 	}
@@ -42,6 +48,20 @@ func (s *Service) Mark(ctx context.Context, request *workerv1.MarkRequest) (*wor
 		return nil
 	}
 	return response, s.Store.Do(ctx, op)
+}
+
+// describes reports whether an intent goes with a call. Both may be nil.
+func describes(intent *workerv1.Intent, call *workerv1.Call) bool {
+	switch intent.GetEffect() {
+	case effect.Create, effect.Recreate, effect.Overwrite:
+		return call.GetVerb() == workerv1.Verb_VERB_CREATE
+	case effect.Update, effect.Trim:
+		return call.GetVerb() == workerv1.Verb_VERB_UPDATE
+	case effect.Replace, effect.Delete:
+		return call.GetVerb() == workerv1.Verb_VERB_DELETE
+	default:
+		return call == nil
+	}
 }
 
 // appendIdentities adds the things that r is bound to before and after progress.
@@ -73,8 +93,18 @@ func (s *Service) mark(tx *store.Tx, m *workerv1.Mark, freezes []*apiv1.Freeze) 
 	if ledger.GetTarget() != r.GetLedger().GetTarget() && !graph.JoinTarget(tx, r, ledger.GetTarget()) {
 		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_TARGET_CHANGED}, nil
 	}
-	next, err := s.advance(tx, r, m.GetProgress())
-	if err != nil {
+	next := begin(r, m.GetProgress())
+	if m.GetIntent() != nil {
+		hold, err := graph.Authorize(tx, next, m.GetIntent())
+		if err != nil {
+			return nil, err
+		}
+		if hold != nil {
+			tx.Put(next)
+			return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_HELD, Message: graph.HoldMessage(next, hold)}, nil
+		}
+	}
+	if err := s.advance(tx, r, next, m.GetProgress()); err != nil {
 		return nil, err
 	}
 	// One request to adopt covers one thing, and not a namesake that comes later.
@@ -88,7 +118,7 @@ func (s *Service) mark(tx *store.Tx, m *workerv1.Mark, freezes []*apiv1.Freeze) 
 		}
 	}
 	tx.Put(next)
-	return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_ACCEPTED}, nil
+	return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_ACCEPTED, Authorized: true}, nil
 }
 
 // current reports whether a pass has been working on r's newest generation.
@@ -96,9 +126,17 @@ func current(r *store.Record, progress *workerv1.Progress) bool {
 	return progress.GetGeneration() == r.GetResource().GetMetadata().GetGeneration()
 }
 
-// advance records the events of a pass, and returns r with its progress, to be Put.
-func (s *Service) advance(tx *store.Tx, r *store.Record, progress *workerv1.Progress) (*store.Record, error) {
+// begin returns the copy of r that is to take a pass's progress, without the consent that the pass has used up.
+func begin(r *store.Record, progress *workerv1.Progress) *store.Record {
 	next := store.Clone(r)
+	if progress.GetWriteDone() && current(r, progress) {
+		consent.Use(next)
+	}
+	return next
+}
+
+// advance records the events of a pass, and puts its progress into next, which is to take the place of r.
+func (s *Service) advance(tx *store.Tx, r, next *store.Record, progress *workerv1.Progress) error {
 	graph.SetLedger(tx, next, progress.GetLedger())
 	if l := progress.GetLedger(); l.GetTarget() != "" && l.GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED {
 		next.Rebinding = false
@@ -106,7 +144,7 @@ func (s *Service) advance(tx *store.Tx, r *store.Record, progress *workerv1.Prog
 	if progress.GetPrivate() != nil {
 		var err error
 		if next.Sealed, err = s.Key.Seal(tx.SealKey(), store.UID(r), progress.GetPrivate()); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if progress.GetStatus() != "" && !r.GetPaused() {
@@ -115,11 +153,15 @@ func (s *Service) advance(tx *store.Tx, r *store.Record, progress *workerv1.Prog
 	// A pass that began before the delete must not make the resource look Ready again.
 	if store.Deleting(r) && !current(r, progress) && !r.GetPaused() {
 		if err := graph.ShowDeleting(tx, next, ""); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for _, e := range progress.GetEvents() {
 		tx.Record(store.Event{Key: key.Of(r.GetResource()), UID: store.UID(r), Type: e.GetType(), Reason: e.GetReason(), Message: e.GetMessage()})
 	}
-	return next, nil
+	// A worker does not know that a parent waits to drop the resource.
+	if next.GetHold().GetDroppedBy() != "" {
+		return graph.ShowHold(next)
+	}
+	return nil
 }

@@ -43,6 +43,10 @@ func keepPass(tx *store.Tx, mark store.EventMark, w store.Work, before *store.Re
 			event.Type, pass.Pass.Error = apiv1.EventType_EVENT_TYPE_WARNING, strings.ToValidUTF8(synced.Message[:min(len(synced.Message), maxPassError)], "")
 		}
 	}
+	// The hold has an event of its own. This one folds, however the stored data changes.
+	if synced.Reason == status.AwaitingApproval {
+		event.Message = "still held for approval"
+	}
 	changed := after.GetResource().GetMetadata().GetResourceVersion() != before.GetResource().GetMetadata().GetResourceVersion()
 	quiet := !changed && timing.GetAttempts() == 0 && timing.GetLane() != workerv1.Lane_LANE_EDIT
 	if !tx.Attach(mark, w.ID, pass) && after != nil && !quiet {

@@ -3,13 +3,16 @@ package work
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/family"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
@@ -136,9 +139,13 @@ func schedule(tx *store.Tx, w store.Work, report *workerv1.Report) {
 }
 
 func (s *Service) record(tx *store.Tx, r *store.Record, lane workerv1.Lane, outcome *workerv1.Outcome) error {
-	next, err := s.advance(tx, r, outcome.GetProgress())
+	next := begin(r, outcome.GetProgress())
+	err := s.advance(tx, r, next, outcome.GetProgress())
 	if err != nil {
 		return err
+	}
+	if next.GetHold() != nil && current(r, outcome.GetProgress()) && !mayBeHeld(next) {
+		consent.EndHold(next)
 	}
 	// The status is frozen by a pause, and the pass after it comes to the same end.
 	counts := current(r, outcome.GetProgress()) && !r.GetPaused()
@@ -153,8 +160,7 @@ func (s *Service) record(tx *store.Tx, r *store.Record, lane workerv1.Lane, outc
 		next.Cancelling = false
 		tx.Wake(store.UID(r), lane)
 	default:
-		defer tx.Because(tx.Because("delete cancelled"))
-		err = graph.Undelete(tx, next)
+		err = graph.Undelete(tx, next, "delete cancelled")
 	}
 	if err != nil {
 		return err
@@ -162,15 +168,22 @@ func (s *Service) record(tx *store.Tx, r *store.Record, lane workerv1.Lane, outc
 	tx.Put(next)
 	if was, is := r.GetResource(), next.GetResource(); is.GetStatus() != was.GetStatus() || is.GetSpec() != was.GetSpec() {
 		tx.WakeUsers(key.Of(was), lane)
+		return graph.PassOn(tx, r, consent.Consenting(r))
 	}
 	return nil
+}
+
+// mayBeHeld reports whether r's latest pass was held, or stopped before it could tell.
+func mayBeHeld(r *store.Record) bool {
+	s, _ := status.Parse(r.GetResource().GetStatus()) // What cannot be read tells nothing.
+	return slices.Contains([]string{"", status.AwaitingApproval, status.ReconcilePaused, status.ReconcileError}, s.Get(status.Synced).Reason)
 }
 
 // converge puts into next, which is to take the place of r, what follows from a pass
 // that left nothing to change.
 func (s *Service) converge(tx *store.Tx, r, next *store.Record, lane workerv1.Lane, outcome *workerv1.Outcome) error {
 	// A request to adopt outlasts a time of only watching.
-	next.Adopt, next.ReplaceData = next.GetAdopt() && next.GetLedger().GetWatched() != "", false
+	next.Adopt = next.GetAdopt() && next.GetLedger().GetWatched() != ""
 	if outcome.GetMatched() {
 		next.Removed = nil
 	}
@@ -195,8 +208,11 @@ func (s *Service) converge(tx *store.Tx, r, next *store.Record, lane workerv1.La
 		next.Resource.Status = r.GetResource().GetStatus()
 		tx.Wake(store.UID(r), lane)
 	}
+	consent.Converged(next)
 	// Writing the Secret may have started a generation of a resource that uses it.
-	next.Resource.Metadata.Generation = store.GenerationOf(tx.ByUID(store.UID(r)))
+	if stored := tx.ByUID(store.UID(r)); store.GenerationOf(stored) != store.GenerationOf(r) {
+		next.Resource.Metadata.Generation, next.Authorship, next.Pending = store.GenerationOf(stored), stored.GetAuthorship(), stored.GetPending()
+	}
 	return nil
 }
 
@@ -219,8 +235,8 @@ func (s *Service) keepCreated(tx *store.Tx, report *workerv1.Report, r *store.Re
 		ledger.Origin, ledger.Established, ledger.CreateUnresolved = workerv1.Origin_ORIGIN_CREATED, true, false
 		ledger.ExternalName, ledger.Identity, ledger.Incarnation = late.GetExternalName(), late.GetIdentity(), late.GetIncarnation()
 		ledger.CreateSucceededTime, ledger.DoubtAbsenceUntil = late.GetCreateSucceededTime(), late.GetDoubtAbsenceUntil()
-		next, err := s.advance(tx, r, &workerv1.Progress{Ledger: ledger, Private: outcome.GetProgress().GetPrivate()})
-		if err != nil {
+		next := store.Clone(r)
+		if err := s.advance(tx, r, next, &workerv1.Progress{Ledger: ledger, Private: outcome.GetProgress().GetPrivate()}); err != nil {
 			return err
 		}
 		tx.Put(next)

@@ -156,10 +156,12 @@ func (c *Claim) Live() bool {
 	return term != 0 && term == c.term
 }
 
-// Mark makes progress durable, if the claim and the generation still hold.
-func (c *Claim) Mark(traceparent string, progress *workerv1.Progress) (*workerv1.MarkResult, error) {
+// Mark makes progress durable, and asks to make the write of an intent, which may be nil.
+func (c *Claim) Mark(traceparent string, progress *workerv1.Progress, intent *workerv1.Intent) (*workerv1.MarkResult, error) {
 	defer c.Took("mark", time.Now())
-	return do(&c.desk.marks, c.Lane, &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Traceparent: traceparent, Progress: progress, Kind: c.GetManaged().GetKind()})
+	return do(&c.desk.marks, c.Lane, &workerv1.Mark{
+		Id: c.GetId(), Token: c.GetToken(), Traceparent: traceparent, Progress: progress, Kind: c.GetManaged().GetKind(), Intent: intent,
+	})
 }
 
 // Owner names the other resource that holds a ledger's thing, if one does.

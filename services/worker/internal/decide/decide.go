@@ -88,7 +88,7 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 	case !SameTarget(l, got):
 		return TargetChanged(m)
 	case !got.GetExists():
-		return unlessRefused(got, absent(m, now))
+		return unlessRefused(got, absent(m, got, now))
 	}
 	switch origin := Whose(m, got); {
 	case origin == watched:
@@ -130,7 +130,7 @@ func forget(l *workerv1.Ledger, now time.Time, leftBehind bool) Step {
 	return Step{Action: Forget, LeftBehind: leftBehind}
 }
 
-func absent(m *workerv1.Managed, now time.Time) Step {
+func absent(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step {
 	l, foundBy := m.GetLedger(), m.GetRoute().GetTraits().GetFoundBy()
 	switch {
 	case l.GetCreateUnresolved() && foundBy == providerv1.FoundBy_FOUND_BY_NOTHING:
@@ -141,7 +141,7 @@ func absent(m *workerv1.Managed, now time.Time) Step {
 		return forget(l, now, false)
 	case m.GetPolicy().GetNoCreate():
 		return mayNotCreate(m)
-	case holds(m):
+	case staysMissing(m, got):
 		return missing(m)
 	case l.GetRestored() && l.GetOrigin() != none:
 		return missingSinceBackup(m)
@@ -160,18 +160,16 @@ func absent(m *workerv1.Managed, now time.Time) Step {
 	}
 }
 
-// holds reports whether a thing that has gone must not be created again.
-func holds(m *workerv1.Managed) bool {
-	l, asked := m.GetLedger(), m.GetPolicy().GetIfMissing()
+// staysMissing reports whether an external resource that has vanished must not be created again.
+func staysMissing(m *workerv1.Managed, got *providerv1.Observation) bool {
+	l := m.GetLedger()
 	if l.GetOrigin() == none || l.GetReplacing() {
 		return false
 	}
-	return asked == workerv1.IfMissing_IF_MISSING_HOLD || asked == workerv1.IfMissing_IF_MISSING_UNSPECIFIED && l.GetOrigin() == adopted
-}
-
-func lacksConsent(m *workerv1.Managed) bool {
-	protected := m.GetRoute().GetTraits().GetHoldsData() || m.GetLedger().GetOrigin() == adopted
-	return protected && !m.GetDeleteData()
+	if asked := m.GetPolicy().GetIfMissing(); asked != workerv1.IfMissing_IF_MISSING_UNSPECIFIED {
+		return asked == workerv1.IfMissing_IF_MISSING_HOLD
+	}
+	return l.GetOrigin() == adopted || m.GetRoute().GetTraits().GetHoldsData() && !got.GetMayRecreate()
 }
 
 func restOnceSettled(got *providerv1.Observation) Step {
@@ -190,8 +188,6 @@ func own(m *workerv1.Managed, got *providerv1.Observation) Step {
 		return Step{Action: Wait}
 	case m.GetCancelling():
 		return Step{Action: Wait, Message: "the delete is cancelled, but one that was sent may yet be carried out"}
-	case m.GetDeleting() && lacksConsent(m):
-		return mayNotDestroy(m)
 	case m.GetDeleting():
 		return Step{Action: Delete}
 	case availability == providerv1.Availability_AVAILABILITY_CREATING:
@@ -217,7 +213,8 @@ func replace(m *workerv1.Managed, got *providerv1.Observation, d *providerv1.Dif
 		return halt(status.NotConverging, "%s; the thing was created with this difference, so a replacement would have it too", Describe(d))
 	case m.GetPolicy().GetNoCreate():
 		return cannotReplace(d, "a replacement needs Create in spec.managementPolicies")
-	case m.GetLedger().GetRestored() && !m.GetReplaceData():
+	case m.GetOrphan() && m.GetLedger().GetRestored() && !m.GetReplaceData():
+		// This replacement deletes nothing, so no Mark would hold it.
 		return cannotReplace(d, "the store was restored, so the spec may be older than the thing; apply the current spec, or to replace the thing, apply with --delete-data")
 	case m.GetOrphan() && sameName:
 		return cannotReplace(d, "its policies keep the thing, whose name a replacement would need")
@@ -225,8 +222,6 @@ func replace(m *workerv1.Managed, got *providerv1.Observation, d *providerv1.Dif
 		return cannotReplace(d, "its policies keep the thing, which a replacement might overwrite")
 	case m.GetOrphan():
 		return Step{Action: Release, LeftBehind: true}
-	case lacksConsent(m):
-		return cannotReplace(d, "it holds data or counts as adopted, so to destroy and replace it, apply with --delete-data")
 	default:
 		return Step{Action: Delete, Replace: true}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -28,6 +29,8 @@ var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 type world struct {
 	*workerv1.Managed
 	got *providerv1.Observation
+	// consents says that the Mark would let a destructive write through.
+	consents bool
 }
 
 type fact func(*world)
@@ -43,13 +46,21 @@ func next(foundBy providerv1.FoundBy, facts ...fact) decide.Step {
 	for _, f := range facts {
 		f(w)
 	}
-	return decide.Next(w.Managed, w.got, now)
+	return atTheMark(w.Managed, w.got, decide.Next(w.Managed, w.got, now), w.consents)
+}
+
+// atTheMark returns what becomes of a step once the state service has judged its intent.
+func atTheMark(m *workerv1.Managed, got *providerv1.Observation, step decide.Step, consents bool) decide.Step {
+	if !consents && effect.Destructive(decide.Intent(m, got, step), m.GetRoute().GetTraits(), m.GetLedger()) {
+		return halt(status.AwaitingApproval)
+	}
+	return step
 }
 
 // Facts about the resource.
 func deleting(w *world)     { w.Deleting = true }
 func orphan(w *world)       { w.Orphan = true }
-func consent(w *world)      { w.DeleteData = true }
+func consent(w *world)      { w.consents = true }
 func adopt(w *world)        { w.Adopt, w.ExternalName = true, "thing" }
 func waiting(w *world)      { w.Waiting = "waiting for role/other" }
 func broken(w *world)       { w.Problem = "cannot be read" }
@@ -152,9 +163,9 @@ func TestNextHoweverAThingIsFound(t *testing.T) {
 		{"keeps the record while a call may land", []fact{weCreated, mayLand, deleting}, do(decide.Wait)},
 		{"forgets once no call can land", []fact{weCreated, settled, deleting}, do(decide.Forget)},
 
-		{"protects data", []fact{weCreated, stamped, holdsData, deleting}, halt(status.ReconcileError)},
-		{"protects what it adopted", []fact{weAdopted, exists, deleting}, halt(status.ReconcileError)},
-		{"protects an adopted thing with its stamp", []fact{weAdopted, stamped, deleting}, halt(status.ReconcileError)},
+		{"protects data", []fact{weCreated, stamped, holdsData, deleting}, halt(status.AwaitingApproval)},
+		{"protects what it adopted", []fact{weAdopted, exists, deleting}, halt(status.AwaitingApproval)},
+		{"protects an adopted thing with its stamp", []fact{weAdopted, stamped, deleting}, halt(status.AwaitingApproval)},
 		{"destroys data with consent", []fact{weAdopted, exists, holdsData, deleting, consent}, do(decide.Delete)},
 		{"orphans despite consent", []fact{weCreated, stamped, deleting, consent, orphan}, leave},
 		{"orphans without its provider", []fact{weCreated, unobserved, waiting, deleting, orphan}, leave},
@@ -207,7 +218,6 @@ func TestHaltNamesTheWayOut(t *testing.T) {
 		"setpoint resolve role/app --external-name ID": next(byNothing, unresolved),
 		"setpoint resolve role/app --create":           next(byName, weAdopted),
 		"setpoint resolve role/app --rebind":           next(byName, weCreated, elsewhere),
-		"setpoint delete role/app --delete-data":       next(byName, weAdopted, exists, deleting),
 		`encoding: observed "C", desired "UTF8"`:       next(byName, weCreated, exists, immutable),
 	} {
 		if !strings.Contains(step.Message, want) {

@@ -62,7 +62,8 @@ func createOutcomeUnknown(m *workerv1.Managed) Step {
 }
 
 func missing(m *workerv1.Managed) Step {
-	return halt(status.Missing, "%q does not exist, and is not created by itself, since it was adopted or spec.ifMissing is Hold; restore it and run %s, or for a new and empty one run %s",
+	return halt(status.Missing, "%q does not exist, and is not created again by itself, since it held data, was adopted or has spec.ifMissing: Hold; "+
+		"restore it and, if it is not recognised, run %s, or for a new and empty one run %s",
 		m.GetExternalName(), command("resolve", m, "--external-name "+shellWord(m.GetExternalName())), command("resolve", m, "--create"))
 }
 
@@ -82,11 +83,6 @@ func mayNotCreate(m *workerv1.Managed) Step {
 		return halt(status.Missing, "no thing is named, and spec.managementPolicies lacks Create; add Create, or set the annotation %s", manifest.ExternalName)
 	}
 	return halt(status.Missing, "%q does not exist, and spec.managementPolicies lacks Create; add Create, or create it by other means", m.GetExternalName())
-}
-
-func mayNotDestroy(m *workerv1.Managed) Step {
-	return halt(status.ReconcileError, "%q holds data or counts as adopted; run %s to destroy it, or %s to keep it",
-		m.GetExternalName(), command("delete", m, "--delete-data"), command("delete", m, "--abandon"))
 }
 
 func cannotReplace(d *providerv1.Difference, wayOut string) Step {

@@ -43,6 +43,8 @@ type history struct {
 	invited, swapped bool
 	// blind says that the answer to a create has been lost.
 	blind bool
+	// consents says that the Mark lets destructive writes through.
+	consents bool
 }
 
 func newHistory(t *rapid.T) *history {
@@ -125,7 +127,7 @@ func (h *history) steps(m *workerv1.Managed) decide.Step {
 	var seen *thing
 	began, done := h.now, map[decide.Action]bool{}
 	for range 20 {
-		step := decide.Next(m, got, began)
+		step := atTheMark(m, got, decide.Next(m, got, began), h.consents)
 		h.Logf("%s: %+v", h.now.Format(time.TimeOnly), step)
 		switch step.Action {
 		case decide.Observe:
@@ -223,12 +225,12 @@ func (h *history) judge(m *workerv1.Managed, seen *thing, action decide.Action) 
 	}
 	deletes := action == decide.Delete
 	h.never(deletes && m.GetOrphan() || !deletes && m.GetPolicy().GetNoUpdate(), "a write against the policies")
-	h.never(deletes && h.traits.GetHoldsData() && !m.GetDeleteData(), "data is destroyed without consent")
+	h.never(deletes && h.traits.GetHoldsData() && !h.consents, "data is destroyed without consent")
 	// With neither stamps nor incarnations, nothing tells our thing from one that took its place.
 	if seen.ours || !h.stamps && !h.incarnations && h.swapped && seen.stamp == "" {
 		return
 	}
-	h.never(deletes && !m.GetDeleteData(), "a stranger's thing is deleted without consent")
+	h.never(deletes && !h.consents, "a stranger's thing is deleted without consent")
 	// Without stamps, what is found after a lost create counts as adopted.
 	h.never(!h.invited && (h.stamps || !h.blind), "a stranger's thing is written to")
 }
@@ -273,7 +275,7 @@ func (h *history) command() {
 		case "deletes":
 			m.Deleting = true
 		case "consents":
-			m.DeleteData = !m.GetDeleteData()
+			h.consents = !h.consents
 		case "freezes":
 			m.Frozen = textIf(m.GetFrozen() == "", "a freeze")
 		case "adopts":
@@ -313,7 +315,9 @@ func (h *history) settle() {
 		// What took the place of a new thing before it was seen passes for that thing.
 		h.never(th == nil || th.ours && !h.swapped, "it blames the target for a difference that an older spec made")
 	case step.Reason == status.ReconcileError:
-		h.never(th == nil || th.shape == h.wanted.shape && (!m.GetDeleting() || m.GetDeleteData()), "it is halted with nothing in its way")
+		h.never(th == nil || th.shape == h.wanted.shape, "it is halted with nothing in its way")
+	case step.Reason == status.AwaitingApproval:
+		h.never(th == nil || h.consents || th.shape == h.wanted.shape && !m.GetDeleting(), "it is held with nothing to destroy")
 	default:
 		h.Fatalf("it never gets past %+v\nresource: %v", step, m)
 	}

@@ -49,8 +49,8 @@ func TestNextUnderPolicies(t *testing.T) {
 		{"writes nothing while it waits", []fact{weCreated, waiting, observable}, halt(status.WaitingForDependency)},
 
 		{"replaces on request", []fact{weCreated, stamped, immutable, mayReplace}, replace},
-		{"replaces no data without consent", []fact{weCreated, stamped, immutable, mayReplace, holdsData}, halt(status.ReconcileError)},
-		{"replaces nothing adopted without consent", []fact{weAdopted, exists, immutable, mayReplace}, halt(status.ReconcileError)},
+		{"replaces no data without consent", []fact{weCreated, stamped, immutable, mayReplace, holdsData}, halt(status.AwaitingApproval)},
+		{"replaces nothing adopted without consent", []fact{weAdopted, exists, immutable, mayReplace}, halt(status.AwaitingApproval)},
 		{"replaces data with consent", []fact{weCreated, stamped, immutable, mayReplace, holdsData, consent}, replace},
 		{"deletes nothing that it could not create again", []fact{weCreated, stamped, immutable, mayReplace, noCreate}, halt(status.ReconcileError)},
 		{"replaces nothing without Update", []fact{weCreated, stamped, immutable, mayReplace, noUpdate}, do(decide.Rest)},

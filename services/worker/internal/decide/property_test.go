@@ -61,7 +61,7 @@ func anyState(t *rapid.T) (*workerv1.Managed, *providerv1.Observation) {
 		Route: &workerv1.Route{Traits: &providerv1.Traits{
 			FoundBy: oneOf(t, "found by", byName, byKey, byNothing), HoldsData: either(t, "holds data"), StampsAtomically: either(t, "stamps"),
 		}},
-		Adopt: seldom(t, "adopt"), Deleting: either(t, "deleting"), DeleteData: either(t, "consent"), Observable: either(t, "observable"),
+		Adopt: seldom(t, "adopt"), Deleting: either(t, "deleting"), Observable: either(t, "observable"),
 		Frozen: textIf(seldom(t, "frozen"), "a freeze"), Waiting: textIf(seldom(t, "waiting"), "a role"), Problem: textIf(seldom(t, "broken"), "a problem"),
 	}
 	m.Cancelling = m.GetDeleting() && seldom(t, "cancelling")
@@ -110,7 +110,8 @@ func TestPropertyNoStateLeadsToAForbiddenStep(t *testing.T) {
 			never(stamped && l.GetOrigin() == created && l.GetIncarnation() == "", "touches a namesake")
 		}
 		if deletes {
-			never((traits.GetHoldsData() || l.GetOrigin() == adopted) && !m.GetDeleteData(), "destroys a protected thing")
+			unasked := atTheMark(m, got, step, false) == step
+			never((traits.GetHoldsData() || l.GetOrigin() == adopted) && unasked, "destroys a protected thing")
 			never(!m.GetDeleting() && (!policy.GetReplace() || policy.GetNoCreate() || policy.GetNoUpdate()), "deletes what no one asked to delete or replace")
 		}
 		if creates {

@@ -9,7 +9,7 @@ import (
 )
 
 func restored(w *world)     { w.Ledger.Restored = true }
-func freshConsent(w *world) { w.DeleteData, w.ReplaceData = true, true }
+func freshConsent(w *world) { w.consents, w.ReplaceData = true, true }
 
 func TestNextAfterARestore(t *testing.T) {
 	refused := halt(status.ReconcileError)
@@ -17,8 +17,7 @@ func TestNextAfterARestore(t *testing.T) {
 		{"does not bring back what may have been deleted since", []fact{weCreated, restored, recreate}, halt(status.Missing)},
 		{"repairs drift", []fact{weCreated, restored, stamped, differs}, do(decide.Update)},
 		{"knows a thing that was created since by its stamp", []fact{restored, stamped}, bind(created)},
-		{"replaces nothing on the word of an old spec", []fact{weCreated, restored, stamped, immutable, mayReplace, consent}, refused},
-		{"leaves nothing behind on that word either", []fact{weCreated, restored, stamped, immutable, mayReplace, orphan}, refused},
+		{"leaves nothing behind on the word of an old spec", []fact{weCreated, restored, stamped, immutable, mayReplace, orphan}, refused},
 		{"replaces when told again", []fact{weCreated, restored, stamped, immutable, mayReplace, freshConsent}, decide.Step{Action: decide.Delete, Replace: true}},
 		{"deletes when told again", []fact{weCreated, restored, stamped, deleting}, do(decide.Delete)},
 	})

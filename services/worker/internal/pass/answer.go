@@ -90,6 +90,8 @@ func (p *pass) settle(ctx context.Context, operation *providerv1.Operation) *end
 		p.keepPrivateState(done.PrivateState)
 		p.done[call.GetVerb()], p.created, p.got = true, p.created || call.GetVerb() == workerv1.Verb_VERB_CREATE, nil
 		p.repaired = append(p.repaired, call.GetRepairs()...)
+		// A delete may have to be sent again while its external resource lingers.
+		p.writeDone = call.GetVerb() != workerv1.Verb_VERB_DELETE && call.GetGeneration() == p.m.GetGeneration()
 		p.announce(ctx, call)
 		return nil
 	case made:

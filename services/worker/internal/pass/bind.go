@@ -7,7 +7,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
@@ -34,7 +36,7 @@ func (p *pass) bind(ctx context.Context, origin workerv1.Origin) *ending {
 	}
 	outdated := len(private.GetGeneratedSecrets()) != len(p.m.GetPrivate().GetGeneratedSecrets()) || stranger && len(p.m.GetRemoved()) > 0
 	p.tookOver = stranger
-	if end := p.mark(ctx, next, private, "", events); end != nil {
+	if end := p.mark(ctx, next, private, "", events, nil); end != nil {
 		return end
 	}
 	// Fields that were removed from an earlier thing were never declared for this one.
@@ -77,24 +79,35 @@ func (p *pass) sighted() *workerv1.Ledger {
 	return &workerv1.Ledger{Target: p.got.GetTarget(), Identity: decide.Identity(p.m, p.got), Parts: p.got.GetParts()}
 }
 
-// mark makes a ledger durable, and only then takes it for the pass's own.
-func (p *pass) mark(ctx context.Context, l *workerv1.Ledger, private *workerv1.Private, status string, events []*workerv1.Event) *ending {
-	progress := &workerv1.Progress{Generation: p.m.GetGeneration(), Ledger: l, Status: status, Events: slices.Concat(p.events, events), TookOver: p.tookOver}
+// mark makes a ledger durable, and only then takes it for the pass's own. The intent is that
+// of the ledger's call, if it has one.
+func (p *pass) mark(
+	ctx context.Context, l *workerv1.Ledger, private *workerv1.Private, shown string, events []*workerv1.Event, intent *workerv1.Intent,
+) *ending {
+	progress := &workerv1.Progress{
+		Generation: p.m.GetGeneration(), Ledger: l, Status: shown, Events: slices.Concat(p.events, events),
+		TookOver: p.tookOver, WriteDone: p.writeDone,
+	}
 	if p.tookOver = false; l.GetCall() == nil {
 		progress.AtProvider = string(p.status.AtProvider)
 	}
 	if p.privateChanged || private != p.m.GetPrivate() {
 		progress.Private = private
 	}
-	result, err := p.claim.Mark(telemetry.Traceparent(ctx), progress)
+	result, err := p.claim.Mark(telemetry.Traceparent(ctx), progress, intent)
 	if err != nil {
 		return &ending{Step: decide.Step{Action: decide.Fail, Message: "record the next step: " + err.Error()}}
 	}
 	switch result.GetVerdict() {
 	case workerv1.Verdict_VERDICT_ACCEPTED:
+		if !result.GetAuthorized() && effect.Destructive(intent, p.traits(), p.m.GetLedger()) {
+			return &ending{Step: decide.Step{Action: decide.Fail, Message: "the state service did not check for consent; upgrade it"}}
+		}
 		p.setLedger(l)
-		p.m.Private, p.m.Adopt, p.privateChanged, p.events = private, false, false, nil
+		p.m.Private, p.m.Adopt, p.privateChanged, p.events, p.writeDone = private, false, false, nil, false
 		return nil
+	case workerv1.Verdict_VERDICT_HELD:
+		return &ending{Step: decide.Step{Action: decide.Halt, Reason: status.AwaitingApproval, Message: result.GetMessage()}}
 	case workerv1.Verdict_VERDICT_OWNED:
 		p.got, p.status.AtProvider = nil, nil
 		if p.m.GetDeleting() {

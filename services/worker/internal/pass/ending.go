@@ -93,7 +93,9 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 	p.tell(ctx, end, was)
 
 	outcome := &workerv1.Outcome{
-		Progress:  &workerv1.Progress{Generation: p.m.GetGeneration(), Ledger: l, Status: p.status.String(), Events: p.events},
+		Progress: &workerv1.Progress{
+			Generation: p.m.GetGeneration(), Ledger: l, Status: p.status.String(), Events: p.events, WriteDone: p.writeDone,
+		},
 		Converged: end.Action == decide.Rest, Forget: end.Action == decide.Forget, LeftBehind: end.LeftBehind, Created: p.created,
 		RefusedOperation: p.refused,
 	}
@@ -147,7 +149,9 @@ func (p *pass) schedule(report *workerv1.Report, end *ending) {
 // tell puts the ending into events, the log and the trace.
 func (p *pass) tell(ctx context.Context, end *ending, was status.Condition) {
 	synced := p.status.Get(status.Synced)
-	isNew := synced.Reason != was.Reason || synced.Message != was.Message
+	// The state service records the event of a hold, whose message changes with the stored data.
+	held := synced.Reason == status.AwaitingApproval
+	isNew := synced.Reason != was.Reason || synced.Message != was.Message && !held
 	trouble := end.Action == decide.Fail || end.Action == decide.Halt && end.Reason != status.WaitingForDependency && end.Reason != status.ReconcilePaused
 	if end.Action == decide.Rest && slices.ContainsFunc(p.repaired, func(path string) bool { return slices.Contains(p.status.Contested, path) }) {
 		p.events = append(p.events, warning(fighting, fight(p.status.Contested)))
@@ -157,7 +161,7 @@ func (p *pass) tell(ctx context.Context, end *ending, was status.Condition) {
 		p.events = append(p.events, normal(orphaned, fmt.Sprintf("left %q in place", p.m.GetExternalName())))
 	case end.event != "":
 		p.events = append(p.events, warning(end.event, end.Message))
-	case trouble && isNew:
+	case trouble && isNew && !held:
 		p.events = append(p.events, warning(synced.Reason, end.Message))
 	}
 	if trouble && isNew {

@@ -19,7 +19,7 @@ func (*staleClaim) Latest() time.Time                      { return time.Now() }
 func (*staleClaim) Live() bool                             { return true }
 func (*staleClaim) Owner(*workerv1.Ledger) (string, error) { return "", nil }
 
-func (c *staleClaim) Mark(_ string, progress *workerv1.Progress) (*workerv1.MarkResult, error) {
+func (c *staleClaim) Mark(_ string, progress *workerv1.Progress, _ *workerv1.Intent) (*workerv1.MarkResult, error) {
 	c.stored = progress.GetStatus()
 	return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_STALE}, nil
 }
@@ -30,7 +30,7 @@ func TestAnInterruptedPassDoesNotTakeBackTheStatusOfItsMark(t *testing.T) {
 	}}}}
 	p := new(Runner).newPass(claim)
 	p.got, p.refused = &providerv1.Observation{Target: "sim"}, "operation"
-	report := p.report(t.Context(), p.begin(t.Context(), workerv1.Verb_VERB_CREATE, p.refused))
+	report := p.report(t.Context(), p.begin(t.Context(), workerv1.Verb_VERB_CREATE, p.refused, nil))
 	if reported := report.GetOutcome().GetProgress().GetStatus(); claim.stored == "" || reported != "" {
 		t.Errorf("the mark stored %q, and the report replaces it with %q", claim.stored, reported)
 	}

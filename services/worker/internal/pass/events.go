@@ -158,7 +158,7 @@ func (p *pass) masked(got *providerv1.Observation) *providerv1.Observation {
 	got = proto.CloneOf(got)
 	got.Message, got.Refusal = p.clean(got.GetMessage()), p.clean(got.GetRefusal())
 	for _, d := range slices.Concat(got.GetDifferences(), got.GetConsequences()) {
-		d.Desired, d.Observed = p.clean(d.GetDesired()), p.clean(d.GetObserved())
+		d.Desired, d.Observed, d.Loss = p.clean(d.GetDesired()), p.clean(d.GetObserved()), p.clean(d.GetLoss())
 	}
 	return got
 }

@@ -32,8 +32,9 @@ type Claim interface {
 	Latest() time.Time
 	// Live reports whether the claim is known to hold, so that a call may start.
 	Live() bool
-	// Mark makes progress durable. Unless its verdict accepts it, nothing was stored.
-	Mark(traceparent string, progress *workerv1.Progress) (*workerv1.MarkResult, error)
+	// Mark makes progress durable, and asks to make the write of an intent, which may be
+	// nil. Unless its verdict accepts it, the progress was not stored.
+	Mark(traceparent string, progress *workerv1.Progress, intent *workerv1.Intent) (*workerv1.MarkResult, error)
 	// Took notes a step that began at some time, and has just ended.
 	Took(step string, began time.Time)
 	// Owner names the other resource that holds a ledger's thing, if one does.
@@ -80,6 +81,7 @@ type pass struct {
 	events         []*workerv1.Event
 	privateChanged bool
 	tookOver       bool
+	writeDone      bool
 }
 
 // Run carries out a pass, and returns its report. It stops waiting for its rate
@@ -145,11 +147,11 @@ func (p *pass) take(ctx context.Context, step decide.Step) *ending {
 		p.release(step.LeftBehind)
 		return nil
 	case decide.Create:
-		return p.write(ctx, workerv1.Verb_VERB_CREATE)
+		return p.write(ctx, workerv1.Verb_VERB_CREATE, step)
 	case decide.Update:
-		return p.write(ctx, workerv1.Verb_VERB_UPDATE)
+		return p.write(ctx, workerv1.Verb_VERB_UPDATE, step)
 	case decide.Delete:
-		return p.write(ctx, workerv1.Verb_VERB_DELETE)
+		return p.write(ctx, workerv1.Verb_VERB_DELETE, step)
 	default:
 		if step.Reason == status.AlreadyExists {
 			return p.refuseStranger(step)

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
@@ -64,7 +62,7 @@ func (p *pass) foreseeUnobserved(preview *workerv1.Preview, end *ending) {
 // foresee fills in a preview from the step that would end the pass or write.
 func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
 	leavesOne := len(preview.GetChanges()) > 0
-	preview.ExternalName = p.m.GetExternalName()
+	preview.ExternalName, preview.Intent = p.m.GetExternalName(), decide.Intent(p.m, p.got, step)
 	if p.got != nil {
 		preview.Digest = ledger.Digest(p.got)
 	}
@@ -84,16 +82,13 @@ func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
 			preview.Action = apiv1.PlanAction_PLAN_ACTION_REPLACE
 		} else if p.lost() {
 			preview.Message = "it has gone, and would be created again without what it held"
-		} else if p.traits().GetCreateMayOverwrite() {
-			preview.Message = "this kind cannot look first: a thing that is there already may be overwritten, and then counts as the resource's own"
 		}
 	case decide.Update:
-		preview.Destructive = slices.ContainsFunc(p.differing, (*providerv1.Difference).GetDestructive)
 		if preview.Action = apiv1.PlanAction_PLAN_ACTION_UPDATE; ledger.Drifted(p.m) {
 			preview.Message = "it has drifted from its spec"
 		}
 	case decide.Delete:
-		if preview.Action, preview.Destructive = apiv1.PlanAction_PLAN_ACTION_DELETE, true; step.Replace {
+		if preview.Action = apiv1.PlanAction_PLAN_ACTION_DELETE; step.Replace {
 			preview.Action, preview.Message = apiv1.PlanAction_PLAN_ACTION_REPLACE, "the new thing has only what is declared; every other field starts from its default"
 		}
 	case decide.Forget:
@@ -128,7 +123,7 @@ func (*rehearsal) GetAttempts() int32                     { return 0 }
 func (*rehearsal) Live() bool                             { return true }
 func (*rehearsal) Owner(*workerv1.Ledger) (string, error) { return "", nil }
 
-func (*rehearsal) Mark(string, *workerv1.Progress) (*workerv1.MarkResult, error) {
+func (*rehearsal) Mark(string, *workerv1.Progress, *workerv1.Intent) (*workerv1.MarkResult, error) {
 	return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_ACCEPTED}, nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/internal/failpoint"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -27,7 +28,7 @@ func verbName(verb workerv1.Verb) string {
 
 // write brackets a mutation: all that is needed to find out what became of it is
 // durable before it is sent.
-func (p *pass) write(ctx context.Context, verb workerv1.Verb) *ending {
+func (p *pass) write(ctx context.Context, verb workerv1.Verb, step decide.Step) *ending {
 	if p.done[verb] {
 		return p.notYetVisible(verb)
 	}
@@ -41,7 +42,7 @@ func (p *pass) write(ctx context.Context, verb workerv1.Verb) *ending {
 	}
 	// A mark that seems refused may have been stored by an attempt whose answer was lost.
 	p.refused = uuid.NewString()
-	if end := p.begin(ctx, verb, p.refused); end != nil {
+	if end := p.begin(ctx, verb, p.refused, decide.Intent(p.m, p.got, step)); end != nil {
 		return end
 	}
 	beforeWrite(verb)
@@ -90,7 +91,7 @@ func afterWrite(verb workerv1.Verb) {
 	}
 }
 
-func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string) *ending {
+func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent *workerv1.Intent) *ending {
 	next, private := p.m.GetLedger().CloneVT(), p.m.GetPrivate()
 	ledger.Begin(next, p.m, p.got, verb, id, p.claim.Now())
 	if verb == workerv1.Verb_VERB_UPDATE {
@@ -98,9 +99,10 @@ func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string) *ending
 	}
 	if verb == workerv1.Verb_VERB_DELETE && next.GetReplacing() {
 		next.Call.Summary = fmt.Sprintf("deleted %q, to be replaced for %s", p.m.GetExternalName(), p.differences())
+		next.ReplaceGeneration, next.ReplaceTime = p.m.GetGeneration(), timestamppb.New(p.claim.Now())
 	}
 	if verb != workerv1.Verb_VERB_CREATE {
-		return p.mark(ctx, next, private, "", nil)
+		return p.mark(ctx, next, private, "", nil, intent)
 	}
 	var events []*workerv1.Event
 	if was := p.m.GetLedger(); was.GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED && !was.GetReplacing() {
@@ -114,7 +116,7 @@ func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string) *ending
 	}
 	creating.Remove(status.UpToDate)
 	creating.Drift = nil
-	end := p.mark(ctx, next, withGeneratedSecrets(private, p.traits()), creating.String(), events)
+	end := p.mark(ctx, next, withGeneratedSecrets(private, p.traits()), creating.String(), events, intent)
 	if end == nil {
 		p.status = creating
 	}

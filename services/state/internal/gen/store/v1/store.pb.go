@@ -28,6 +28,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// CauseType says whether a deletionPolicy of Delete can stand for consent.
+type CauseType int32
+
+const (
+	// It cannot.
+	CauseType_CAUSE_TYPE_UNSPECIFIED CauseType = 0
+	// An apply or a patch: it can, on the resource that the request named.
+	CauseType_CAUSE_TYPE_EDIT CauseType = 1
+	// A delete or a prune: it can, on that resource and all that it owns.
+	CauseType_CAUSE_TYPE_DELETE CauseType = 2
+)
+
+// Enum value maps for CauseType.
+var (
+	CauseType_name = map[int32]string{
+		0: "CAUSE_TYPE_UNSPECIFIED",
+		1: "CAUSE_TYPE_EDIT",
+		2: "CAUSE_TYPE_DELETE",
+	}
+	CauseType_value = map[string]int32{
+		"CAUSE_TYPE_UNSPECIFIED": 0,
+		"CAUSE_TYPE_EDIT":        1,
+		"CAUSE_TYPE_DELETE":      2,
+	}
+)
+
+func (x CauseType) Enum() *CauseType {
+	p := new(CauseType)
+	*p = x
+	return p
+}
+
+func (x CauseType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CauseType) Descriptor() protoreflect.EnumDescriptor {
+	return file_setpoint_store_v1_store_proto_enumTypes[0].Descriptor()
+}
+
+func (CauseType) Type() protoreflect.EnumType {
+	return &file_setpoint_store_v1_store_proto_enumTypes[0]
+}
+
+func (x CauseType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CauseType.Descriptor instead.
+func (CauseType) EnumDescriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{0}
+}
+
 // Record is a row of the resources table.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -70,8 +123,6 @@ type Record struct {
 	PausedByCommand bool `protobuf:"varint,18,opt,name=paused_by_command,json=pausedByCommand,proto3" json:"paused_by_command,omitempty"`
 	// The delete is withdrawn as soon as it is certain that it has not been carried out.
 	Cancelling bool `protobuf:"varint,19,opt,name=cancelling,proto3" json:"cancelling,omitempty"`
-	// The edit came with consent to replace a protected thing, or to drop a protected child.
-	ReplaceData bool `protobuf:"varint,20,opt,name=replace_data,json=replaceData,proto3" json:"replace_data,omitempty"`
 	// The name before any move, which stays the default external name.
 	FirstName string `protobuf:"bytes,21,opt,name=first_name,json=firstName,proto3" json:"first_name,omitempty"`
 	// Who made the current generation.
@@ -108,7 +159,15 @@ type Record struct {
 	// What the table terms has for its health and its conditions.
 	StatusTerms []string `protobuf:"bytes,42,rep,name=status_terms,json=statusTerms,proto3" json:"status_terms,omitempty"`
 	// That table has none of those, since it is converging and can be found through its row of work.
-	Unlisted      bool `protobuf:"varint,43,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
+	Unlisted bool `protobuf:"varint,43,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
+	// The changes that have yet to take effect, oldest first. A composite resource has at most one.
+	Pending []*PendingChange `protobuf:"bytes,44,rep,name=pending,proto3" json:"pending,omitempty"`
+	// The cause of its delete. Unset if store version 1 accepted that.
+	Deletion *Cause `protobuf:"bytes,45,opt,name=deletion,proto3" json:"deletion,omitempty"`
+	// The cause of its latest external write, unless that was the request in authorship.
+	WriteCause    *Cause   `protobuf:"bytes,46,opt,name=write_cause,json=writeCause,proto3" json:"write_cause,omitempty"`
+	Hold          *Hold    `protobuf:"bytes,47,opt,name=hold,proto3" json:"hold,omitempty"`
+	Consent       *Consent `protobuf:"bytes,48,opt,name=consent,proto3" json:"consent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -283,13 +342,6 @@ func (x *Record) GetCancelling() bool {
 	return false
 }
 
-func (x *Record) GetReplaceData() bool {
-	if x != nil {
-		return x.ReplaceData
-	}
-	return false
-}
-
 func (x *Record) GetFirstName() string {
 	if x != nil {
 		return x.FirstName
@@ -409,6 +461,532 @@ func (x *Record) GetUnlisted() bool {
 	return false
 }
 
+func (x *Record) GetPending() []*PendingChange {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
+func (x *Record) GetDeletion() *Cause {
+	if x != nil {
+		return x.Deletion
+	}
+	return nil
+}
+
+func (x *Record) GetWriteCause() *Cause {
+	if x != nil {
+		return x.WriteCause
+	}
+	return nil
+}
+
+func (x *Record) GetHold() *Hold {
+	if x != nil {
+		return x.Hold
+	}
+	return nil
+}
+
+func (x *Record) GetConsent() *Consent {
+	if x != nil {
+		return x.Consent
+	}
+	return nil
+}
+
+// Cause is the request that led to a change. It is copied to each resource that the change reaches.
+type Cause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Type  CauseType              `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.store.v1.CauseType" json:"type,omitempty"`
+	// The name of the caller's token, and the method that it called. Empty if there was no request.
+	Actor  string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
+	// For people: "apply", "rollback to 3", "drift repair".
+	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
+	// The key of the resource that the request named.
+	Key  string                 `protobuf:"bytes,5,opt,name=key,proto3" json:"key,omitempty"`
+	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
+	// The key of the parent, definition or referenced resource from which it came. Empty
+	// on the resource that the request named.
+	Through string `protobuf:"bytes,7,opt,name=through,proto3" json:"through,omitempty"`
+	// Set if the request had --delete-data: where its caller could give that consent.
+	DeleteData *Reach `protobuf:"bytes,8,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
+	// Set if the deletes that it causes among children are limited.
+	DeleteLimit   *DeleteLimit `protobuf:"bytes,9,opt,name=delete_limit,json=deleteLimit,proto3" json:"delete_limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cause) Reset() {
+	*x = Cause{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cause) ProtoMessage() {}
+
+func (x *Cause) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cause.ProtoReflect.Descriptor instead.
+func (*Cause) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Cause) GetType() CauseType {
+	if x != nil {
+		return x.Type
+	}
+	return CauseType_CAUSE_TYPE_UNSPECIFIED
+}
+
+func (x *Cause) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *Cause) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *Cause) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *Cause) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Cause) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Cause) GetThrough() string {
+	if x != nil {
+		return x.Through
+	}
+	return ""
+}
+
+func (x *Cause) GetDeleteData() *Reach {
+	if x != nil {
+		return x.DeleteData
+	}
+	return nil
+}
+
+func (x *Cause) GetDeleteLimit() *DeleteLimit {
+	if x != nil {
+		return x.DeleteLimit
+	}
+	return nil
+}
+
+// Reach is what a caller may change. An empty list stands for all.
+type Reach struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespaces    []string               `protobuf:"bytes,1,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	Kinds         []string               `protobuf:"bytes,2,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reach) Reset() {
+	*x = Reach{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reach) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reach) ProtoMessage() {}
+
+func (x *Reach) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reach.ProtoReflect.Descriptor instead.
+func (*Reach) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Reach) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+func (x *Reach) GetKinds() []string {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+// DeleteLimit is a request's --max-deletes.
+type DeleteLimit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names its row in the table delete_counts.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Max           int32  `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteLimit) Reset() {
+	*x = DeleteLimit{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteLimit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteLimit) ProtoMessage() {}
+
+func (x *DeleteLimit) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteLimit.ProtoReflect.Descriptor instead.
+func (*DeleteLimit) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DeleteLimit) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *DeleteLimit) GetMax() int32 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+// PendingChange is a change that has not yet been seen to take effect.
+type PendingChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Cause *Cause                 `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	// The top-level fields of forProvider that it changed. With none, it stands for every
+	// field that no other change lists.
+	Fields []string `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
+	// The spec said deletionPolicy: Delete, and that counts as consent.
+	PolicyConsents bool `protobuf:"varint,3,opt,name=policy_consents,json=policyConsents,proto3" json:"policy_consents,omitempty"`
+	// It only allowed replacements, and so causes no trim.
+	ReplaceOnly bool `protobuf:"varint,4,opt,name=replace_only,json=replaceOnly,proto3" json:"replace_only,omitempty"`
+	// By field: a digest of the values that its references gave. Consent is for those values.
+	Referenced map[string][]byte `protobuf:"bytes,5,rep,name=referenced,proto3" json:"referenced,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its consent has been used.
+	Used bool `protobuf:"varint,6,opt,name=used,proto3" json:"used,omitempty"`
+	// For a composite resource: a Sync has applied it to all children but those with the keys in unsynced.
+	Synced        bool     `protobuf:"varint,7,opt,name=synced,proto3" json:"synced,omitempty"`
+	Unsynced      []string `protobuf:"bytes,8,rep,name=unsynced,proto3" json:"unsynced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PendingChange) Reset() {
+	*x = PendingChange{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PendingChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PendingChange) ProtoMessage() {}
+
+func (x *PendingChange) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PendingChange.ProtoReflect.Descriptor instead.
+func (*PendingChange) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PendingChange) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+func (x *PendingChange) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *PendingChange) GetPolicyConsents() bool {
+	if x != nil {
+		return x.PolicyConsents
+	}
+	return false
+}
+
+func (x *PendingChange) GetReplaceOnly() bool {
+	if x != nil {
+		return x.ReplaceOnly
+	}
+	return false
+}
+
+func (x *PendingChange) GetReferenced() map[string][]byte {
+	if x != nil {
+		return x.Referenced
+	}
+	return nil
+}
+
+func (x *PendingChange) GetUsed() bool {
+	if x != nil {
+		return x.Used
+	}
+	return false
+}
+
+func (x *PendingChange) GetSynced() bool {
+	if x != nil {
+		return x.Synced
+	}
+	return false
+}
+
+func (x *PendingChange) GetUnsynced() []string {
+	if x != nil {
+		return x.Unsynced
+	}
+	return nil
+}
+
+// Hold is a step that waits for approval.
+type Hold struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Intent *v11.Intent            `protobuf:"bytes,1,opt,name=intent,proto3" json:"intent,omitempty"`
+	Cause  *Cause                 `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	Time   *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	// It is held because it is past the cause's delete_limit.
+	PastLimit bool `protobuf:"varint,4,opt,name=past_limit,json=pastLimit,proto3" json:"past_limit,omitempty"`
+	// The UID of the ancestor whose Sync would drop the resource. Empty for a step that was held at its Mark.
+	DroppedBy     string `protobuf:"bytes,5,opt,name=dropped_by,json=droppedBy,proto3" json:"dropped_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Hold) GetIntent() *v11.Intent {
+	if x != nil {
+		return x.Intent
+	}
+	return nil
+}
+
+func (x *Hold) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+func (x *Hold) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Hold) GetPastLimit() bool {
+	if x != nil {
+		return x.PastLimit
+	}
+	return false
+}
+
+func (x *Hold) GetDroppedBy() string {
+	if x != nil {
+		return x.DroppedBy
+	}
+	return ""
+}
+
+// Consent allows one step, until that has worked or is no longer needed.
+type Consent struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Effect v1.Effect              `protobuf:"varint,1,opt,name=effect,proto3,enum=setpoint.api.v1.Effect" json:"effect,omitempty"`
+	// That of the step's Intent. Empty after `resolve --create`, which allows any overwrite.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// For people: "approved by alice", "--delete-data".
+	Source string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	// The step has passed its Mark, so a retry is neither counted nor audited again.
+	Marked bool `protobuf:"varint,4,opt,name=marked,proto3" json:"marked,omitempty"`
+	// That of the step, once it has been held.
+	Cause         *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consent) Reset() {
+	*x = Consent{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consent) ProtoMessage() {}
+
+func (x *Consent) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consent.ProtoReflect.Descriptor instead.
+func (*Consent) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Consent) GetEffect() v1.Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return v1.Effect(0)
+}
+
+func (x *Consent) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Consent) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Consent) GetMarked() bool {
+	if x != nil {
+		return x.Marked
+	}
+	return false
+}
+
+func (x *Consent) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
 // Sharing says who may use a ProviderConfig from another namespace.
 type Sharing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -422,7 +1000,7 @@ type Sharing struct {
 
 func (x *Sharing) Reset() {
 	*x = Sharing{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +1012,7 @@ func (x *Sharing) String() string {
 func (*Sharing) ProtoMessage() {}
 
 func (x *Sharing) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +1025,7 @@ func (x *Sharing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sharing.ProtoReflect.Descriptor instead.
 func (*Sharing) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Sharing) GetNamespaces() []string {
@@ -478,14 +1056,16 @@ type Family struct {
 	// After too many of those: no Sync starts before this.
 	RestingUntil *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=resting_until,json=restingUntil,proto3" json:"resting_until,omitempty"`
 	// A digest of what could decide its children's deletion policies, when that last reached them all.
-	Rendered      []byte `protobuf:"bytes,6,opt,name=rendered,proto3" json:"rendered,omitempty"`
+	Rendered []byte `protobuf:"bytes,6,opt,name=rendered,proto3" json:"rendered,omitempty"`
+	// The UIDs of the descendants whose deletes its latest Sync has held or found approved.
+	Awaited       []string `protobuf:"bytes,7,rep,name=awaited,proto3" json:"awaited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Family) Reset() {
 	*x = Family{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +1077,7 @@ func (x *Family) String() string {
 func (*Family) ProtoMessage() {}
 
 func (x *Family) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +1090,7 @@ func (x *Family) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Family.ProtoReflect.Descriptor instead.
 func (*Family) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Family) GetChildren() map[string]string {
@@ -555,6 +1135,13 @@ func (x *Family) GetRendered() []byte {
 	return nil
 }
 
+func (x *Family) GetAwaited() []string {
+	if x != nil {
+		return x.Awaited
+	}
+	return nil
+}
+
 // Node is what is kept of a node's agent.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -577,7 +1164,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -589,7 +1176,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -602,7 +1189,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Node) GetAgent() string {
@@ -674,7 +1261,7 @@ type Authorship struct {
 
 func (x *Authorship) Reset() {
 	*x = Authorship{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -686,7 +1273,7 @@ func (x *Authorship) String() string {
 func (*Authorship) ProtoMessage() {}
 
 func (x *Authorship) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -699,7 +1286,7 @@ func (x *Authorship) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authorship.ProtoReflect.Descriptor instead.
 func (*Authorship) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Authorship) GetActor() string {
@@ -745,7 +1332,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +1344,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +1357,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Generation) GetGeneration() int64 {
@@ -818,7 +1405,7 @@ type Freezes struct {
 
 func (x *Freezes) Reset() {
 	*x = Freezes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +1417,7 @@ func (x *Freezes) String() string {
 func (*Freezes) ProtoMessage() {}
 
 func (x *Freezes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +1430,7 @@ func (x *Freezes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freezes.ProtoReflect.Descriptor instead.
 func (*Freezes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Freezes) GetFreezes() []*v1.Freeze {
@@ -865,7 +1452,7 @@ type SavedPlan struct {
 
 func (x *SavedPlan) Reset() {
 	*x = SavedPlan{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +1464,7 @@ func (x *SavedPlan) String() string {
 func (*SavedPlan) ProtoMessage() {}
 
 func (x *SavedPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +1477,7 @@ func (x *SavedPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedPlan.ProtoReflect.Descriptor instead.
 func (*SavedPlan) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SavedPlan) GetRequest() *v1.ApplyRequest {
@@ -928,7 +1515,7 @@ type Premise struct {
 
 func (x *Premise) Reset() {
 	*x = Premise{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1527,7 @@ func (x *Premise) String() string {
 func (*Premise) ProtoMessage() {}
 
 func (x *Premise) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1540,7 @@ func (x *Premise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Premise.ProtoReflect.Descriptor instead.
 func (*Premise) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Premise) GetKey() string {
@@ -999,7 +1586,7 @@ type Applied struct {
 
 func (x *Applied) Reset() {
 	*x = Applied{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1598,7 @@ func (x *Applied) String() string {
 func (*Applied) ProtoMessage() {}
 
 func (x *Applied) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1611,7 @@ func (x *Applied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Applied.ProtoReflect.Descriptor instead.
 func (*Applied) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Applied) GetSpec() string {
@@ -1075,7 +1662,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1674,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1687,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Reference) GetKey() string {
@@ -1127,7 +1714,7 @@ type SecretValues struct {
 
 func (x *SecretValues) Reset() {
 	*x = SecretValues{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1726,7 @@ func (x *SecretValues) String() string {
 func (*SecretValues) ProtoMessage() {}
 
 func (x *SecretValues) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1739,7 @@ func (x *SecretValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretValues.ProtoReflect.Descriptor instead.
 func (*SecretValues) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SecretValues) GetValues() map[string][]byte {
@@ -1172,7 +1759,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1184,7 +1771,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1197,7 +1784,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -1222,7 +1809,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1821,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1834,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Change) GetType() v1.ChangeType {
@@ -1289,7 +1876,7 @@ type Pass struct {
 
 func (x *Pass) Reset() {
 	*x = Pass{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1888,7 @@ func (x *Pass) String() string {
 func (*Pass) ProtoMessage() {}
 
 func (x *Pass) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1901,7 @@ func (x *Pass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pass.ProtoReflect.Descriptor instead.
 func (*Pass) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Pass) GetPass() *v1.Pass {
@@ -1341,7 +1928,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1940,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1953,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -1400,7 +1987,7 @@ type KindRecord struct {
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1999,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +2012,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -1502,7 +2089,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xd6\f\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xc9\x0e\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -1530,8 +2117,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x11paused_by_command\x18\x12 \x01(\bR\x0fpausedByCommand\x12\x1e\n" +
 	"\n" +
 	"cancelling\x18\x13 \x01(\bR\n" +
-	"cancelling\x12!\n" +
-	"\freplace_data\x18\x14 \x01(\bR\vreplaceData\x12\x1d\n" +
+	"cancelling\x12\x1d\n" +
 	"\n" +
 	"first_name\x18\x15 \x01(\tR\tfirstName\x12=\n" +
 	"\n" +
@@ -1551,26 +2137,80 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\fderived_name\x18( \x01(\bR\vderivedName\x12)\n" +
 	"\x10ready_generation\x18) \x01(\x03R\x0freadyGeneration\x12!\n" +
 	"\fstatus_terms\x18* \x03(\tR\vstatusTerms\x12\x1a\n" +
-	"\bunlisted\x18+ \x01(\bR\bunlisted\x1aC\n" +
+	"\bunlisted\x18+ \x01(\bR\bunlisted\x12:\n" +
+	"\apending\x18, \x03(\v2 .setpoint.store.v1.PendingChangeR\apending\x124\n" +
+	"\bdeletion\x18- \x01(\v2\x18.setpoint.store.v1.CauseR\bdeletion\x129\n" +
+	"\vwrite_cause\x18. \x01(\v2\x18.setpoint.store.v1.CauseR\n" +
+	"writeCause\x12+\n" +
+	"\x04hold\x18/ \x01(\v2\x17.setpoint.store.v1.HoldR\x04hold\x124\n" +
+	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FoundEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"C\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"\xd9\x02\n" +
+	"\x05Cause\x120\n" +
+	"\x04type\x18\x01 \x01(\x0e2\x1c.setpoint.store.v1.CauseTypeR\x04type\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
+	"\x06method\x18\x03 \x01(\tR\x06method\x12\x16\n" +
+	"\x06action\x18\x04 \x01(\tR\x06action\x12\x10\n" +
+	"\x03key\x18\x05 \x01(\tR\x03key\x12.\n" +
+	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
+	"\athrough\x18\a \x01(\tR\athrough\x129\n" +
+	"\vdelete_data\x18\b \x01(\v2\x18.setpoint.store.v1.ReachR\n" +
+	"deleteData\x12A\n" +
+	"\fdelete_limit\x18\t \x01(\v2\x1e.setpoint.store.v1.DeleteLimitR\vdeleteLimit\"=\n" +
+	"\x05Reach\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x01 \x03(\tR\n" +
+	"namespaces\x12\x14\n" +
+	"\x05kinds\x18\x02 \x03(\tR\x05kinds\"/\n" +
+	"\vDeleteLimit\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
+	"\x03max\x18\x02 \x01(\x05R\x03max\"\xfc\x02\n" +
+	"\rPendingChange\x12.\n" +
+	"\x05cause\x18\x01 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12\x16\n" +
+	"\x06fields\x18\x02 \x03(\tR\x06fields\x12'\n" +
+	"\x0fpolicy_consents\x18\x03 \x01(\bR\x0epolicyConsents\x12!\n" +
+	"\freplace_only\x18\x04 \x01(\bR\vreplaceOnly\x12P\n" +
+	"\n" +
+	"referenced\x18\x05 \x03(\v20.setpoint.store.v1.PendingChange.ReferencedEntryR\n" +
+	"referenced\x12\x12\n" +
+	"\x04used\x18\x06 \x01(\bR\x04used\x12\x16\n" +
+	"\x06synced\x18\a \x01(\bR\x06synced\x12\x1a\n" +
+	"\bunsynced\x18\b \x03(\tR\bunsynced\x1a=\n" +
+	"\x0fReferencedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xd8\x01\n" +
+	"\x04Hold\x122\n" +
+	"\x06intent\x18\x01 \x01(\v2\x1a.setpoint.worker.v1.IntentR\x06intent\x12.\n" +
+	"\x05cause\x18\x02 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
+	"\n" +
+	"past_limit\x18\x04 \x01(\bR\tpastLimit\x12\x1d\n" +
+	"\n" +
+	"dropped_by\x18\x05 \x01(\tR\tdroppedBy\"\xaa\x01\n" +
+	"\aConsent\x12/\n" +
+	"\x06effect\x18\x01 \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\x12\x16\n" +
+	"\x06marked\x18\x04 \x01(\bR\x06marked\x12.\n" +
+	"\x05cause\x18\x05 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\"C\n" +
 	"\aSharing\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +
 	"namespaces\x12\x18\n" +
-	"\athrough\x18\x02 \x03(\tR\athrough\"\xe7\x02\n" +
+	"\athrough\x18\x02 \x03(\tR\athrough\"\x81\x03\n" +
 	"\x06Family\x12C\n" +
 	"\bchildren\x18\x01 \x03(\v2'.setpoint.store.v1.Family.ChildrenEntryR\bchildren\x129\n" +
 	"\arelated\x18\x02 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelated\x12'\n" +
 	"\x0forphan_children\x18\x03 \x01(\bR\x0eorphanChildren\x12\x1a\n" +
 	"\brewrites\x18\x04 \x01(\x05R\brewrites\x12?\n" +
 	"\rresting_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\frestingUntil\x12\x1a\n" +
-	"\brendered\x18\x06 \x01(\fR\brendered\x1a;\n" +
+	"\brendered\x18\x06 \x01(\fR\brendered\x12\x18\n" +
+	"\aawaited\x18\a \x03(\tR\aawaited\x1a;\n" +
 	"\rChildrenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x02\n" +
@@ -1658,7 +2298,11 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x13for_provider_schema\x18\b \x01(\fR\x11forProviderSchema\x12,\n" +
 	"\x12at_provider_schema\x18\t \x01(\fR\x10atProviderSchema\x12%\n" +
 	"\x0econfig_ambient\x18\n" +
-	" \x01(\bR\rconfigAmbientBPZNgithub.com/setpoint/setpoint/services/state/internal/gen/store/v1;storev1b\x06proto3"
+	" \x01(\bR\rconfigAmbient*S\n" +
+	"\tCauseType\x12\x1a\n" +
+	"\x16CAUSE_TYPE_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fCAUSE_TYPE_EDIT\x10\x01\x12\x15\n" +
+	"\x11CAUSE_TYPE_DELETE\x10\x02BPZNgithub.com/setpoint/setpoint/services/state/internal/gen/store/v1;storev1b\x06proto3"
 
 var (
 	file_setpoint_store_v1_store_proto_rawDescOnce sync.Once
@@ -1672,86 +2316,113 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 	return file_setpoint_store_v1_store_proto_rawDescData
 }
 
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
-	(*Record)(nil),                // 0: setpoint.store.v1.Record
-	(*Sharing)(nil),               // 1: setpoint.store.v1.Sharing
-	(*Family)(nil),                // 2: setpoint.store.v1.Family
-	(*Node)(nil),                  // 3: setpoint.store.v1.Node
-	(*Authorship)(nil),            // 4: setpoint.store.v1.Authorship
-	(*Generation)(nil),            // 5: setpoint.store.v1.Generation
-	(*Freezes)(nil),               // 6: setpoint.store.v1.Freezes
-	(*SavedPlan)(nil),             // 7: setpoint.store.v1.SavedPlan
-	(*Premise)(nil),               // 8: setpoint.store.v1.Premise
-	(*Applied)(nil),               // 9: setpoint.store.v1.Applied
-	(*Reference)(nil),             // 10: setpoint.store.v1.Reference
-	(*SecretValues)(nil),          // 11: setpoint.store.v1.SecretValues
-	(*Changes)(nil),               // 12: setpoint.store.v1.Changes
-	(*Change)(nil),                // 13: setpoint.store.v1.Change
-	(*Pass)(nil),                  // 14: setpoint.store.v1.Pass
-	(*Labels)(nil),                // 15: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 16: setpoint.store.v1.KindRecord
-	nil,                           // 17: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 18: setpoint.store.v1.Record.FoundEntry
-	nil,                           // 19: setpoint.store.v1.Family.ChildrenEntry
-	nil,                           // 20: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 21: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 22: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 23: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 24: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 25: setpoint.worker.v1.RateLimit
-	(*v12.Selection)(nil),         // 26: setpoint.provider.v1.Selection
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 29: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 30: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 31: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 32: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 33: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 34: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 35: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 36: setpoint.provider.v1.KindName
+	(CauseType)(0),                // 0: setpoint.store.v1.CauseType
+	(*Record)(nil),                // 1: setpoint.store.v1.Record
+	(*Cause)(nil),                 // 2: setpoint.store.v1.Cause
+	(*Reach)(nil),                 // 3: setpoint.store.v1.Reach
+	(*DeleteLimit)(nil),           // 4: setpoint.store.v1.DeleteLimit
+	(*PendingChange)(nil),         // 5: setpoint.store.v1.PendingChange
+	(*Hold)(nil),                  // 6: setpoint.store.v1.Hold
+	(*Consent)(nil),               // 7: setpoint.store.v1.Consent
+	(*Sharing)(nil),               // 8: setpoint.store.v1.Sharing
+	(*Family)(nil),                // 9: setpoint.store.v1.Family
+	(*Node)(nil),                  // 10: setpoint.store.v1.Node
+	(*Authorship)(nil),            // 11: setpoint.store.v1.Authorship
+	(*Generation)(nil),            // 12: setpoint.store.v1.Generation
+	(*Freezes)(nil),               // 13: setpoint.store.v1.Freezes
+	(*SavedPlan)(nil),             // 14: setpoint.store.v1.SavedPlan
+	(*Premise)(nil),               // 15: setpoint.store.v1.Premise
+	(*Applied)(nil),               // 16: setpoint.store.v1.Applied
+	(*Reference)(nil),             // 17: setpoint.store.v1.Reference
+	(*SecretValues)(nil),          // 18: setpoint.store.v1.SecretValues
+	(*Changes)(nil),               // 19: setpoint.store.v1.Changes
+	(*Change)(nil),                // 20: setpoint.store.v1.Change
+	(*Pass)(nil),                  // 21: setpoint.store.v1.Pass
+	(*Labels)(nil),                // 22: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 23: setpoint.store.v1.KindRecord
+	nil,                           // 24: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 25: setpoint.store.v1.Record.FoundEntry
+	nil,                           // 26: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 27: setpoint.store.v1.Family.ChildrenEntry
+	nil,                           // 28: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 29: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 30: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 31: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 32: setpoint.worker.v1.Ledger
+	(*v11.RateLimit)(nil),         // 33: setpoint.worker.v1.RateLimit
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 35: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 36: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 37: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 39: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 40: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 41: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 42: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 43: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 44: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 45: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 46: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	23, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
-	9,  // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
-	10, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	17, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	24, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	25, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	18, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
-	4,  // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	2,  // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
-	3,  // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	1,  // 10: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	19, // 11: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	26, // 12: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	27, // 13: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	28, // 14: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	27, // 15: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	27, // 16: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	4,  // 17: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	20, // 18: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	29, // 19: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	30, // 20: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	8,  // 21: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	21, // 22: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	13, // 23: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	31, // 24: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	23, // 25: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	15, // 26: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	32, // 27: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	33, // 28: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	22, // 29: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	34, // 30: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	35, // 31: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	36, // 32: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	36, // 33: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	31, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	16, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
+	17, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
+	24, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	32, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	33, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	25, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
+	11, // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	9,  // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
+	10, // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	8,  // 10: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	5,  // 11: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
+	2,  // 12: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
+	2,  // 13: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
+	6,  // 14: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
+	7,  // 15: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
+	0,  // 16: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	34, // 17: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	3,  // 18: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
+	4,  // 19: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	2,  // 20: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	26, // 21: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	35, // 22: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	2,  // 23: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	34, // 24: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	36, // 25: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	2,  // 26: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	27, // 27: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	37, // 28: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	34, // 29: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	38, // 30: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	34, // 31: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	34, // 32: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	11, // 33: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	28, // 34: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	39, // 35: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	40, // 36: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	15, // 37: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	29, // 38: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	20, // 39: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	41, // 40: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	31, // 41: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	22, // 42: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	42, // 43: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	43, // 44: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	30, // 45: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	44, // 46: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	45, // 47: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	46, // 48: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	46, // 49: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -1764,13 +2435,14 @@ func file_setpoint_store_v1_store_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   23,
+			NumEnums:      1,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_setpoint_store_v1_store_proto_goTypes,
 		DependencyIndexes: file_setpoint_store_v1_store_proto_depIdxs,
+		EnumInfos:         file_setpoint_store_v1_store_proto_enumTypes,
 		MessageInfos:      file_setpoint_store_v1_store_proto_msgTypes,
 	}.Build()
 	File_setpoint_store_v1_store_proto = out.File

@@ -4,8 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 
-	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -31,8 +30,7 @@ func Unconfirmed(tx *store.Tx, r *store.Record) *store.Record {
 		if !HasThing(below) || below.GetDeleteData() {
 			continue
 		}
-		precious := Kind(tx, below).Record.GetKind().GetHoldsData() || below.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_ADOPTED
-		if envelope, err := kinds.ParseEnvelope(store.Declared(below)); precious && (err != nil || envelope.Consents() && !envelope.Orphan()) {
+		if v := consent.JudgeDelete(Subject(tx, below), &consent.Cause{Type: consent.Delete}); v.Needed && v.Source == consent.ByPolicy {
 			return below
 		}
 	}

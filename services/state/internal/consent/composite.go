@@ -1,0 +1,64 @@
+package consent
+
+import (
+	"cmp"
+	"slices"
+
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/merge"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// NoteComposite records a change to a composite resource, or to its definition. A Sync cannot
+// tell which of several changes it carries out, so consent that comes from elsewhere does not
+// cover an earlier change that had none, and a limit on deletes is not lifted.
+func NoteComposite(r *store.Record, cause *Cause) {
+	cause = cause.CloneVT()
+	if earlier := pendingOn(r); Unsynced(r) {
+		if cause.GetThrough() != "" && !Flagged(earlier.GetCause()) {
+			cause.DeleteData = nil
+		}
+		cause.DeleteLimit = cmp.Or(cause.GetDeleteLimit(), earlier.GetCause().GetDeleteLimit())
+	}
+	r.Pending = []*storev1.PendingChange{{Cause: cause}}
+}
+
+// Unsynced reports whether a change to a composite resource has yet to reach all its children.
+func Unsynced(r *store.Record) bool {
+	change := pendingOn(r)
+	return change != nil && (!change.GetSynced() || len(change.GetUnsynced()) > 0)
+}
+
+// ForChild returns the cause of what a Sync of a parent does to the child with a key. Consent
+// covers the first Sync that could act on that child, and not what some later answer may do.
+func ForChild(parent *store.Record, child string) *Cause {
+	k, change := key.Of(parent.GetResource()), pendingOn(parent)
+	switch {
+	case change == nil:
+		return &Cause{Action: "sync", Key: k, Through: k}
+	case change.GetSynced() && !slices.Contains(change.GetUnsynced(), child):
+		return ToChild(WithoutConsent(change.GetCause()), k)
+	default:
+		return ToChild(change.GetCause(), k)
+	}
+}
+
+// NoteSync records in a parent that a Sync has acted on all its children but those with some keys.
+func NoteSync(parent *store.Record, postponed []string) {
+	change := pendingOn(parent)
+	if change == nil {
+		return
+	}
+	if change.GetSynced() {
+		postponed = merge.Set(postponed, merge.Set(postponed, change.GetUnsynced(), nil), nil)
+	}
+	change.Synced, change.Unsynced = true, postponed
+}
+
+func pendingOn(composite *store.Record) *storev1.PendingChange {
+	if len(composite.GetPending()) == 0 {
+		return nil
+	}
+	return composite.GetPending()[0]
+}

@@ -1,0 +1,91 @@
+package family
+
+import (
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/edit"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/reference"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// renameChildren moves each child that an answer declares under a new name, with the same
+// kind, ProviderConfig and external resource. It would otherwise be deleted and created.
+func renameChildren(tx *store.Tx, parent *store.Record, children []child) error {
+	declared := map[string]bool{}
+	var fresh []*admit.Manifest
+	for _, c := range children {
+		if c.manifest == nil {
+			continue
+		}
+		if declared[c.key] = true; c.manifest.Kind.Managed() && tx.Get(c.key) == nil {
+			fresh = append(fresh, c.manifest)
+		}
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	// A former child may be kept by the answer until its successor is Ready, which that never would be.
+	former := map[externalID][]string{}
+	for _, r := range graph.Children(tx, parent) {
+		if !declared[key.Of(r.GetResource())] && graph.HasThing(r) && !store.Deleting(r) && len(graph.Children(tx, r)) == 0 {
+			id := externalIDOf(graph.Kind(tx, r), r)
+			former[id] = append(former[id], store.UID(r))
+		}
+	}
+	// One move may show that another child, which lies inside the moved one, stays where it is.
+	for moved := len(former) > 0; moved; {
+		moved = false
+		for _, m := range fresh {
+			wanted := &store.Record{Resource: m.Resource(), References: m.References}
+			id := externalIDOf(m.Kind, wanted)
+			i := slices.IndexFunc(former[id], func(uid string) bool { return place(m.Kind, tx.ByUID(uid)) == place(m.Kind, wanted) })
+			if i < 0 || id.name == "" || tx.Get(m.Key) != nil {
+				continue
+			}
+			if err := rename(tx, tx.ByUID(former[id][i]), m.Key); err != nil {
+				return err
+			}
+			former[id], moved = slices.Delete(former[id], i, i+1), true
+		}
+	}
+	return nil
+}
+
+// externalID names an external resource as a manifest does.
+type externalID struct{ kind, config, name string }
+
+func externalIDOf(kind *kinds.Kind, r *store.Record) externalID {
+	return externalID{kind.Name, graph.ConfigKey(r), graph.ExternalName(kind, r)}
+}
+
+// place spells the fields that say where an external resource is, such as a Schema's database.
+func place(kind *kinds.Kind, r *store.Record) string {
+	_, forProvider, _ := kinds.ParseSpec(store.Declared(r)) // It has passed its schema.
+	fields := map[string]any{}
+	for _, name := range kind.IdentityFields() {
+		if fields[name] = forProvider[name]; fields[name] == nil {
+			fields[name] = kind.ForProvider().Member(name).Default()
+		}
+	}
+	return jsondoc.Encode(reference.Replace(fields, func(_ string, ref reference.Reference) (any, bool) {
+		ref.From = store.Referent(r, ref.From)
+		return ref.Object(), true
+	}))
+}
+
+func rename(tx *store.Tx, child *store.Record, to string) error {
+	move := edit.Move{Tx: tx, From: key.Of(child.GetResource()), To: to, Live: child}
+	if _, err := move.RewriteUsers(func(*store.Record) error { return nil }); err != nil {
+		return err
+	}
+	parent := store.Clone(graph.Parent(tx, child))
+	delete(parent.GetFamily().GetChildren(), move.From)
+	parent.Family.Children[to] = store.UID(child)
+	tx.Put(parent)
+	return move.Put(move.Renamed())
+}

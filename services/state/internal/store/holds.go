@@ -1,0 +1,50 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/setpoint/setpoint/services/state/internal/key"
+)
+
+// Holds returns, in the order of their keys, records that have a step which is held for approval.
+// It starts after a key, and reads up to limit stored ones; zero is no bound.
+func (tx *Tx) Holds(after string, limit int) []*Record {
+	var candidates []string
+	for uid, r := range tx.records.changed {
+		if r.GetHold() != nil {
+			candidates = append(candidates, uid)
+		}
+	}
+	tx.query(func(rows pgx.Rows) error {
+		uid, err := tx.scanRecord(rows)
+		candidates = append(candidates, uid)
+		return err
+	}, `SELECT record FROM holds, LATERAL (SELECT key, record FROM resources WHERE uid = holds.uid OFFSET 0) r
+		WHERE key > $1 ORDER BY key LIMIT nullif($2, 0)`, after, limit)
+	held := Filter{}.apply(tx, candidates, func(r *Record) bool { return r.GetHold() != nil && key.Of(r.GetResource()) > after })
+	slices.SortFunc(held, func(a, b *Record) int { return strings.Compare(key.Of(a.GetResource()), key.Of(b.GetResource())) })
+	return held
+}
+
+// HeldKeys returns the keys of the resources that have a step which is held for approval.
+func (s *Store) HeldKeys(ctx context.Context) ([]string, error) {
+	return ids(s.reads.Query(ctx, `SELECT key FROM holds, LATERAL (SELECT key FROM resources WHERE uid = holds.uid OFFSET 0) r`))
+}
+
+func (f *flush) holdRows() {
+	var added, removed []string
+	for _, w := range f.written {
+		switch was, is := w.was.GetHold() != nil, w.is.GetHold() != nil; {
+		case is && !was:
+			added = append(added, w.uid)
+		case was && !is:
+			removed = append(removed, w.uid)
+		}
+	}
+	f.exec(len(removed), `DELETE FROM holds WHERE uid = ANY($1)`, removed)
+	f.exec(len(added), `INSERT INTO holds (uid) SELECT unnest($1::uuid[]) ON CONFLICT DO NOTHING`, added)
+}

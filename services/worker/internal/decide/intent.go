@@ -1,0 +1,112 @@
+package decide
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/effect"
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/mask"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+)
+
+// Intent describes the write of a step, or returns nil if the step makes none. Whether the
+// write may go ahead is decided at its Mark. The observation's secrets must have been masked.
+func Intent(m *workerv1.Managed, got *providerv1.Observation, step Step) *workerv1.Intent {
+	switch {
+	case step.Action == Create:
+		return createIntent(m, got)
+	case step.Action == Update:
+		return updateIntent(m, got)
+	case step.Replace:
+		return replaceIntent(m, got)
+	case step.Action == Delete:
+		return effect.OfDelete(m.GetRoute().GetTraits(), m.GetLedger())
+	default:
+		return nil
+	}
+}
+
+func createIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.Intent {
+	switch l := m.GetLedger(); {
+	case l.GetOrigin() != none && !l.GetReplacing():
+		return &workerv1.Intent{Effect: effect.Recreate}
+	case l.GetReplacing() && l.GetReplaceGeneration() == m.GetGeneration():
+		// The Mark of the replacement's delete has judged this create too.
+		return &workerv1.Intent{Effect: effect.Create}
+	case mayOverwrite(m, got):
+		id := effect.ID(effect.Overwrite, nil, got.GetTarget(), m.GetExternalName(), maskedSpec(m))
+		return &workerv1.Intent{Effect: effect.Overwrite, Id: id, Loss: overwritten}
+	default:
+		return &workerv1.Intent{Effect: effect.Create}
+	}
+}
+
+const overwritten = "whatever already has the name that the spec gives, since this kind cannot check for that"
+
+func mayOverwrite(m *workerv1.Managed, got *providerv1.Observation) bool {
+	return m.GetRoute().GetTraits().GetCreateMayOverwrite() && !got.GetNameIsFree()
+}
+
+// maskedSpec keeps secrets out of an intent's id, which any viewer can read.
+func maskedSpec(m *workerv1.Managed) string {
+	return mask.Text(m.GetForProvider(), m.GetSecretValues())
+}
+
+func updateIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.Intent {
+	trims := slices.DeleteFunc(Differences(m, got), func(d *providerv1.Difference) bool { return !d.GetDestructive() })
+	if len(trims) == 0 {
+		return &workerv1.Intent{Effect: effect.Update, ReferencesChanged: referencesChanged(m)}
+	}
+	intent := intentFor(effect.Trim, m, trims)
+	intent.Loss = summarize(trims, func(d *providerv1.Difference) string {
+		return fmt.Sprintf("%s (%s)", cmp.Or(d.GetLoss(), "stored data"), Describe(d))
+	})
+	return intent
+}
+
+func replaceIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.Intent {
+	forcing := slices.DeleteFunc(Differences(m, got), func(d *providerv1.Difference) bool { return !d.GetRequiresReplace() })
+	intent := intentFor(effect.Replace, m, forcing)
+	intent.Loss = fmt.Sprintf("%s (%s)", effect.Loss(m.GetRoute().GetTraits(), m.GetLedger()), summarize(forcing, Describe))
+	if mayOverwrite(m, got) {
+		intent.Overwrites = true
+		intent.Id = effect.ID(effect.Overwrite, nil, intent.GetId(), maskedSpec(m))
+		intent.Loss += ", and " + overwritten
+	}
+	return intent
+}
+
+// intentFor returns the intent to close some differences. Its id leaves out their losses,
+// since a count of messages may change faster than a person can approve it.
+func intentFor(e apiv1.Effect, m *workerv1.Managed, differences []*providerv1.Difference) *workerv1.Intent {
+	intent := &workerv1.Intent{Effect: e, ReferencesChanged: referencesChanged(m)}
+	var details []string
+	for _, d := range differences {
+		intent.Paths = append(intent.Paths, d.GetPath())
+		details = append(details, d.GetPath(), d.GetDesired(), d.GetObserved(), m.GetInputVersions()[d.GetPath()])
+	}
+	intent.Id = effect.ID(e, m.GetLedger(), details...)
+	return intent
+}
+
+func referencesChanged(m *workerv1.Managed) bool {
+	return !bytes.Equal(m.GetReferenced(), m.GetLedger().GetConvergedReferenced())
+}
+
+// summarize describes the first few differences, and counts the rest.
+func summarize(differences []*providerv1.Difference, describe func(*providerv1.Difference) string) string {
+	const named = 5
+	var parts []string
+	for _, d := range differences[:min(len(differences), named)] {
+		parts = append(parts, describe(d))
+	}
+	if more := len(differences) - named; more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,83 @@
+package decide_test
+
+import (
+	"testing"
+
+	"github.com/setpoint/setpoint/internal/effect"
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/worker/internal/decide"
+)
+
+func trims(observed, loss string) fact {
+	return func(w *world) {
+		w.got.Differences = []*providerv1.Difference{{Path: "limit", Desired: "10", Observed: observed, Destructive: true, Loss: loss}}
+	}
+}
+func cannotLook(w *world)  { w.Route.Traits.CreateMayOverwrite = true }
+func nameIsFree(w *world)  { w.got.NameIsFree = true }
+func mayRecreate(w *world) { w.got.MayRecreate = true }
+func halfReplaced(w *world) {
+	w.Generation, w.Ledger.Replacing, w.Ledger.ReplaceGeneration = 2, true, 2
+}
+func edited(w *world) { w.Generation++ }
+
+func intentOf(facts ...fact) *workerv1.Intent {
+	var seen *world
+	next(byName, append(facts, func(w *world) { seen = w })...)
+	return decide.Intent(seen.Managed, seen.got, decide.Next(seen.Managed, seen.got, now))
+}
+
+func TestEveryWriteHasAnEffect(t *testing.T) {
+	for name, c := range map[string]struct {
+		facts []fact
+		want  apiv1.Effect
+	}{
+		"a first create":                        {nil, effect.Create},
+		"a create that has looked":              {[]fact{cannotLook, nameIsFree}, effect.Create},
+		"a create that cannot look":             {[]fact{cannotLook}, effect.Overwrite},
+		"a create of our own that has vanished": {[]fact{weCreated, cannotLook}, effect.Recreate},
+		"the second half of a replacement":      {[]fact{weCreated, cannotLook, halfReplaced}, effect.Create},
+		"that half after another edit":          {[]fact{weCreated, cannotLook, halfReplaced, edited}, effect.Overwrite},
+		"a harmless update":                     {[]fact{weCreated, stamped, differs}, effect.Update},
+		"an update that removes data":           {[]fact{weCreated, stamped, trims("100", "90 messages")}, effect.Trim},
+		"a replacement":                         {[]fact{weCreated, stamped, immutable, mayReplace}, effect.Replace},
+		"a delete":                              {[]fact{weCreated, stamped, deleting}, effect.Delete},
+		"no write":                              {[]fact{weCreated, stamped}, apiv1.Effect_EFFECT_UNSPECIFIED},
+	} {
+		if got := intentOf(c.facts...).GetEffect(); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestAnIntentKeepsItsIDWhileOnlyTheLossChanges(t *testing.T) {
+	id := func(facts ...fact) string { return intentOf(append([]fact{weCreated, stamped}, facts...)...).GetId() }
+	shown := id(trims("100", "90 messages"))
+	if id(trims("100", "91 messages")) != shown {
+		t.Error("one more message voids an approval")
+	}
+	if id(trims("1000", "90 messages")) == shown || id(sameRow, trims("100", "90 messages")) == shown {
+		t.Error("an approval covers another difference, or another incarnation")
+	}
+}
+
+func TestAReplacementThatCannotLookIsHeldBeforeItsDelete(t *testing.T) {
+	checkRules(t, []providerv1.FoundBy{byNothing}, []rule{
+		{"cannot look", []fact{weCreated, stamped, immutable, mayReplace, cannotLook}, halt(status.AwaitingApproval)},
+		{"has looked", []fact{weCreated, stamped, immutable, mayReplace, cannotLook, nameIsFree}, decide.Step{Action: decide.Delete, Replace: true}},
+	})
+}
+
+func TestWhatHeldDataIsNotCreatedAgain(t *testing.T) {
+	checkRules(t, []providerv1.FoundBy{byName, byKey, byNothing}, []rule{
+		{"parks by default", []fact{weCreated, holdsData}, halt(status.Missing)},
+		{"parks after a rebind", []fact{weCreated, holdsData, rebound, elsewhere}, halt(status.Missing)},
+		{"is created again on request", []fact{weCreated, holdsData, recreate}, do(decide.Create)},
+		{"is created again if it is not known to have held any", []fact{weCreated, holdsData, mayRecreate}, do(decide.Create)},
+		{"parks all the same if it was adopted", []fact{weAdopted, holdsData, mayRecreate}, halt(status.Missing)},
+		{"is created for a replacement", []fact{weCreated, holdsData, halfReplaced}, do(decide.Create)},
+	})
+}
