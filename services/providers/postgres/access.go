@@ -57,6 +57,10 @@ type accessMemory struct {
 	Owned bool `json:"owned,omitempty"`
 	// Written says that a create or an update made this memory, and not an adoption.
 	Written bool `json:"written,omitempty"`
+	// Managed is the packed oidSet of the objects on which any further privilege is drift.
+	Managed []byte `json:"managed,omitzero"`
+	// ManagesOptions says that any further grant option on them is drift too.
+	ManagesOptions bool `json:"managesOptions,omitempty"`
 }
 
 func (a *access) toPublic() bool { return a.role == public || a.role == "public" }

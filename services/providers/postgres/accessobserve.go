@@ -122,12 +122,16 @@ func (st *standing) summarize() summary {
 		sum.differences, sum.message = []provider.Difference{{Path: st.fault.field}}, st.fault.err().Error()
 		return sum
 	}
-	st.compareScope(&sum, bare)
+	losses := st.losses()
+	st.compareScope(&sum, bare, losses[st.scopeField()] != "")
 	st.comparePrivileges(&sum, judged)
+	for i, d := range sum.differences {
+		sum.differences[i].Destructive, sum.differences[i].Loss = losses[d.Path] != "", losses[d.Path]
+	}
 	return sum
 }
 
-func (st *standing) compareScope(sum *summary, bare []*securable) {
+func (st *standing) compareScope(sum *summary, bare []*securable, takesOver bool) {
 	switch {
 	case len(st.missing) > 0:
 		sum.message = st.errMissing().Error()
@@ -135,7 +139,7 @@ func (st *standing) compareScope(sum *summary, bare []*securable) {
 		sum.message = fmt.Sprintf("%q has no privileges on %s", st.role, listed(namesOf(bare)))
 	case len(st.leaving) > 0:
 		sum.message = fmt.Sprintf("%q still has privileges on %s", st.role, listed(namesOf(st.leaving)))
-	case st.widened() && st.memory.Written:
+	case takesOver, st.widened() && st.memory.Written:
 		// There is nothing to grant, but only an update can record the new objects.
 		sum.complete, sum.reached = false, st.memory.Objects
 	default:

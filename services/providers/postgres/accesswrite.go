@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,12 +35,12 @@ func createAccess(ctx context.Context, s *server, a *access) (provider.Done, err
 	return done, failedTo("set "+a.String(), err)
 }
 
-func updateAccess(ctx context.Context, s *server, a *access, incarnation string, changed fieldTest) (provider.Done, error) {
+func updateAccess[Spec any](ctx context.Context, s *server, a *access, m *provider.Mutation[Spec]) (provider.Done, error) {
 	done, err := s.writeAccess(ctx, a, func(st *standing) ([]change, error) {
 		if err := st.checkReady(); err != nil {
 			return nil, err
 		}
-		return st.toDemand(changed), st.checkIncarnation(incarnation)
+		return st.toDemand(m.Changed), cmp.Or(st.checkIncarnation(m.Incarnation), st.checkAnnounced(m.Differences))
 	})
 	return done, failedTo("change "+a.String(), err)
 }
@@ -120,7 +121,7 @@ func (st *standing) toDemand(changed fieldTest) []change {
 func (st *standing) takeBack(objects []*securable) []change {
 	var changes []change
 	for _, o := range objects {
-		if from := st.on(o); from.held&st.ours != 0 {
+		if from := st.on(o); from.held&st.ours != 0 && st.mayTakeBack(o) {
 			changes = append(changes, change{o, from, holding{held: from.held &^ st.ours, grantable: from.grantable &^ st.ours}})
 		}
 	}
@@ -140,18 +141,22 @@ func (s *server) writeAccess(ctx context.Context, a *access, planned plan) (done
 	write := func(conn *session) error {
 		// Joining a role cannot be part of the transaction. So the first round may
 		// end in finding out whose rights the changes take.
+		var notJoined error
 		for mayJoin := true; ; mayJoin = false {
 			var owner string
 			err := conn.inTurn(ctx, func() (err error) {
 				done, owner, err = applyPlan(ctx, conn, a, planned, mayJoin)
 				return err
 			})
+			if err != nil && errors.Is(notJoined, errJoinsIAM) && !lostRace(err) {
+				return fmt.Errorf("%w (%s)", err, notJoined.Error())
+			}
 			if err != nil || owner == "" {
 				return err
 			}
 			// The provider may hold the grant option instead. If not, the write says so.
-			if err := conn.join(ctx, owner); err != nil && a.defaults {
-				return err
+			if notJoined = conn.join(ctx, owner); notJoined != nil && a.defaults {
+				return notJoined
 			}
 		}
 	}
@@ -185,7 +190,7 @@ func applyPlan(ctx context.Context, conn *session, a *access, planned plan, mayJ
 			return done, owner, refused(err)
 		}
 	}
-	if err := conn.execAll(ctx, st.statements(changes)...); err != nil {
+	if err := st.keepingColumnGrants(ctx, conn, changes); err != nil {
 		return done, "", err
 	}
 	read, err := readACLs(ctx, conn, a)
@@ -210,8 +215,7 @@ func readStanding(ctx context.Context, conn *session, a *access) (*standing, err
 	return stand(a, read, conn.version)
 }
 
-// statements returns the GRANTs and REVOKEs of changes. They name only what comes
-// or goes, since revoking a privilege also revokes it on single columns.
+// statements returns the GRANTs and REVOKEs of changes. They name only what comes or goes.
 func (st *standing) statements(changes []change) []string {
 	role := identifier(st.role)
 	if st.toPublic() {

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/setpoint/setpoint/libs/provider"
@@ -91,16 +93,37 @@ func databases() catalog[databaseState] {
 	}
 }
 
+// observeDatabases refuses a new owner that the login may not join. The write would too,
+// but by then a database that is being replaced has been dropped.
 func observeDatabases(ctx context.Context, s *server, batch []*database) (func(*database) (provider.Observation[databaseState], error), error) {
-	return observeBatch(ctx, s, databases(), batch, func(d *database, state databaseState) provider.Observation[databaseState] {
-		before := declaredBefore(d)
-		state.Name, state.Settings = d.ExternalName, state.stored.managed(d.Spec.Settings, before.Settings, d.Removed)
-		seen := provider.Observation[databaseState]{AtProvider: state, PrivateState: rememberDatabase(d, state.stored)}
-		if state.ConnectionLimit == halfDropped {
-			seen.Availability, seen.Message = provider.Unavailable, "a DROP DATABASE was interrupted; the server allows nothing but to drop it again"
+	lookup, err := observeBatch(ctx, s, databases(), batch, describeDatabase)
+	if err != nil {
+		return nil, err
+	}
+	newOwners := map[*database]string{}
+	for _, d := range batch {
+		if seen, err := lookup(d); err == nil && differs(d.Spec.Owner, seen.AtProvider.Owner) {
+			newOwners[d] = *d.Spec.Owner
 		}
-		return seen
-	})
+	}
+	barred, err := s.iamOwners(ctx, slices.Collect(maps.Values(newOwners)))
+	return func(d *database) (provider.Observation[databaseState], error) {
+		seen, err := lookup(d)
+		if barred[newOwners[d]] {
+			seen.Refusal = errIAMOwner(newOwners[d]).Error()
+		}
+		return seen, err
+	}, failedTo("read the members of rds_iam", err)
+}
+
+func describeDatabase(d *database, state databaseState) provider.Observation[databaseState] {
+	before := declaredBefore(d)
+	state.Name, state.Settings = d.ExternalName, state.stored.managed(d.Spec.Settings, before.Settings, d.Removed)
+	seen := provider.Observation[databaseState]{AtProvider: state, PrivateState: rememberDatabase(d, state.stored)}
+	if state.ConnectionLimit == halfDropped {
+		seen.Availability, seen.Message = provider.Unavailable, "a DROP DATABASE was interrupted; the server allows nothing but to drop it again"
+	}
+	return seen
 }
 
 func rememberDatabase(d *database, stored storedSettings) []byte {

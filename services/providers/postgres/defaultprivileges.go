@@ -46,7 +46,7 @@ func defaultPrivilegesKind() provider.AnyKind[*server] {
 			return createAccess(ctx, s, defaultsAccess(&m.Resource))
 		},
 		Update: func(ctx context.Context, s *server, m *defaultsMutation) (provider.Done, error) {
-			return updateAccess(ctx, s, defaultsAccess(&m.Resource), m.Incarnation, m.Changed)
+			return updateAccess(ctx, s, defaultsAccess(&m.Resource), m)
 		},
 		Delete: func(ctx context.Context, s *server, m *defaultsMutation) error {
 			return deleteAccess(ctx, s, defaultsAccess(&m.Resource), m.Incarnation)

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -45,16 +46,24 @@ func extensionKind() provider.AnyKind[*server] {
 			Timeout:              extensionTimeout,
 			MaxExternalNameBytes: maxNameBytes,
 		},
-		ObserveBatch: func(ctx context.Context, s *server, batch []*extension) (func(*extension) (provider.Observation[extensionState], error), error) {
-			return observeLocal(ctx, s, extensions(), batch, func(spec *extensionSpec) string { return spec.Database })
-		},
-		Create: createExtension,
-		Update: updateExtension,
-		Delete: deleteExtension,
+		ObserveBatch: observeExtensions,
+		Create:       createExtension,
+		Update:       updateExtension,
+		Delete:       deleteExtension,
 		List: func(ctx context.Context, s *server) ([]provider.Observation[extensionState], error) {
 			return listLocal(ctx, s, extensions(), isSystemExtension)
 		},
 	}
+}
+
+// observeExtensions lets one that has vanished be installed again, since most hold nothing but code.
+func observeExtensions(ctx context.Context, s *server, batch []*extension) (func(*extension) (provider.Observation[extensionState], error), error) {
+	lookup, err := observeLocal(ctx, s, extensions(), batch, func(spec *extensionSpec) string { return spec.Database })
+	return func(e *extension) (provider.Observation[extensionState], error) {
+		seen, err := lookup(e)
+		seen.MayRecreate = true
+		return seen, err
+	}, err
 }
 
 func isSystemExtension(name string) bool { return name == "plpgsql" }
@@ -157,8 +166,27 @@ func deleteExtension(ctx context.Context, s *server, m *extensionMutation) error
 		if err := takeExtension(ctx, conn, current); err != nil {
 			return err
 		}
+		if err := checkNoDependants(ctx, conn, current.oid); err != nil {
+			return err
+		}
 		return drop(ctx, conn, extensions(), m)
 	}))
+}
+
+// checkNoDependants refuses an extension that others' objects are tied to with DEPENDS ON EXTENSION.
+// The server would drop those along with it, even under RESTRICT.
+func checkNoDependants(ctx context.Context, conn *session, oid uint32) error {
+	const query = `
+		SELECT ARRAY(
+			SELECT pg_describe_object(classid, objid, objsubid) FROM pg_depend d
+			WHERE refclassid = 'pg_extension'::regclass AND refobjid = $1 AND deptype = 'x' AND NOT EXISTS (
+				SELECT FROM pg_depend WHERE (classid, objid, refobjid, deptype) = (d.classid, d.objid, $1, 'e'))
+			ORDER BY 1)`
+	var dependants []string
+	if err := conn.QueryRow(ctx, query, oid).Scan(&dependants); err != nil || len(dependants) == 0 {
+		return refused(err)
+	}
+	return provider.Retry(fmt.Errorf("%s would be dropped with it; drop that first, or alter it with NO DEPENDS ON EXTENSION", listed(dependants)))
 }
 
 // takeExtension gains the right to alter or drop an extension.

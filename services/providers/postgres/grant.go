@@ -13,7 +13,7 @@ type grantSpec struct {
 	ObjectType      string   `json:"objectType" setpoint:"required,identity" enum:"database,schema,table,sequence,function" description:"What the privileges are on. Views count as tables, and procedures as functions."`
 	Objects         []string `json:"objects" setpoint:"unordered" minItems:"1" description:"The tables, sequences or functions, without quotes. A function is named with its argument types: add(integer, integer). One that leaves the list loses the privileges."`
 	AllObjects      bool     `json:"allObjects" setpoint:"nolateinit" description:"In place of objects: every one in the schema, now and at each poll, but for those of extensions."`
-	Privileges      []string `json:"privileges" setpoint:"required,unordered" enum:"ALL,CONNECT,CREATE,DELETE,EXECUTE,INSERT,MAINTAIN,REFERENCES,SELECT,TEMP,TEMPORARY,TRIGGER,TRUNCATE,UPDATE,USAGE" description:"Exactly what the role holds on each object; any other privilege is revoked. An empty list means none."`
+	Privileges      []string `json:"privileges" setpoint:"required,unordered" enum:"ALL,CONNECT,CREATE,DELETE,EXECUTE,INSERT,MAINTAIN,REFERENCES,SELECT,TEMP,TEMPORARY,TRIGGER,TRUNCATE,UPDATE,USAGE" description:"Exactly what the role holds on each object. Any other privilege is revoked, with approval if it was there before the Grant managed that object. An empty list means none."`
 	WithGrantOption *bool    `json:"withGrantOption" default:"false" description:"The role may grant these privileges to others."`
 }
 
@@ -47,7 +47,7 @@ func grantKind() provider.AnyKind[*server] {
 			return createAccess(ctx, s, grantAccess(&m.Resource))
 		},
 		Update: func(ctx context.Context, s *server, m *grantMutation) (provider.Done, error) {
-			return updateAccess(ctx, s, grantAccess(&m.Resource), m.Incarnation, m.Changed)
+			return updateAccess(ctx, s, grantAccess(&m.Resource), m)
 		},
 		Delete: func(ctx context.Context, s *server, m *grantMutation) error {
 			return deleteAccess(ctx, s, grantAccess(&m.Resource), m.Incarnation)

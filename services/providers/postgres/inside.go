@@ -42,7 +42,7 @@ func (s *server) visit(ctx context.Context, limit slots, database string) (*sess
 		<-limit
 		return nil, provider.Retry(fmt.Errorf("connect to it: %w", reworded(err)))
 	}
-	visiting := &session{Conn: conn, release: func() {
+	visiting := &session{Conn: conn, visitedFrom: s, release: func() {
 		hangUp(ctx, conn.PgConn())
 		<-limit
 	}}

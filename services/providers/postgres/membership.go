@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -46,7 +47,12 @@ func changeMemberships(ctx context.Context, conn *session, r *role, held []strin
 			// It is the default, but must be said to revive a row that is not usable.
 			statement += " WITH SET TRUE"
 		}
-		if err := conn.exec(ctx, statement); err != nil {
+		err := conn.grantMembership(ctx, statement)
+		if errors.Is(err, errJoinsIAM) {
+			err = fmt.Errorf("%w, since it is a member of this role; let IAM users log in as another role that is a member of this one, "+
+				"or first revoke the membership of %q", err, conn.sessionLogin)
+		}
+		if err != nil {
 			return fmt.Errorf("make it a member of %q: %w", group, err)
 		}
 	}

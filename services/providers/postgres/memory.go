@@ -38,7 +38,7 @@ func stillDeclared(now, before []string, inForce func(string) bool) []string {
 }
 
 func memorize(state any) []byte {
-	encoded, _ := json.Marshal(state) // It holds only strings and booleans.
+	encoded, _ := json.Marshal(state) // It holds only strings, bytes and booleans.
 	return encoded
 }
 

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/setpoint/setpoint/libs/provider"
@@ -29,24 +30,54 @@ func (s *server) diffOwner(declared *string, removed fieldTest, current string, 
 // it back could pull it from under another replica's write. It must not be called
 // in a transaction.
 func (s *session) join(ctx context.Context, role string) error {
-	holds, grant := `SELECT pg_has_role($1::name, 'USAGE')`, "GRANT "+identifier(role)+" TO CURRENT_USER"
-	if s.version >= 16_00_00 {
-		// From 16 on, a role's creator is a member that may grant it and not use it.
-		holds, grant = holds+` AND pg_has_role($1::name, 'SET')`, grant+" WITH INHERIT TRUE, SET TRUE"
-	}
-	var member bool
-	if err := s.QueryRow(ctx, holds, role).Scan(&member); err != nil || member {
-		return refused(err)
+	if joined, err := s.hasJoined(ctx, role); err != nil || joined {
+		return err
 	}
 	if isPredefined(role) {
 		return provider.Terminal(fmt.Errorf("the provider would have to join the predefined role %q and gain its powers; choose another owner", role))
 	}
-	err := s.exec(ctx, grant)
+	grant := "GRANT " + identifier(role) + " TO CURRENT_USER"
+	if s.version >= 16_00_00 {
+		grant += " WITH INHERIT TRUE, SET TRUE"
+	}
+	err := s.inMaintenanceDatabase(ctx, func(conn *session) error {
+		return conn.transact(ctx, func() error { return conn.grantMembership(ctx, grant) })
+	})
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errJoinsIAM):
+		return provider.Retry(errIAMOwner(role))
+	}
 	// Of two writers that grant at once, one fails and has the membership all the same.
-	if err == nil || s.QueryRow(ctx, holds, role).Scan(&member) == nil && member {
+	if joined, _ := s.hasJoined(ctx, role); joined {
 		return nil
 	}
 	return provider.Retry(fmt.Errorf("make %q a member of the owner %q: %w", s.login, role, err))
+}
+
+// hasJoined reports whether the login can act for a role.
+func (s *session) hasJoined(ctx context.Context, role string) (joined bool, _ error) {
+	query := `SELECT pg_has_role($1::name, 'USAGE')`
+	if s.version >= 16_00_00 {
+		// From 16 on, a role's creator is a member that may grant it and not use it.
+		query += ` AND pg_has_role($1::name, 'SET')`
+	}
+	err := s.QueryRow(ctx, query, role).Scan(&joined)
+	return joined, refused(err)
+}
+
+// inMaintenanceDatabase runs f in this session if that is where it is, and otherwise in another.
+func (s *session) inMaintenanceDatabase(ctx context.Context, f func(*session) error) error {
+	if s.visitedFrom == nil {
+		return f(s)
+	}
+	conn, err := s.visitedFrom.session(ctx, s.visitedFrom.roleWrites)
+	if err != nil {
+		return err
+	}
+	defer conn.release()
+	return f(conn)
 }
 
 // joinNamed is join for a role that a field of the spec names.

@@ -28,18 +28,23 @@ var errRivals = errors.New("other sessions keep changing the same objects or hol
 // them. Postgres does not queue two writers of such a row but fails the second, so
 // the provider's replicas take turns within each database.
 func (s *session) inTurn(ctx context.Context, f func() error) error {
-	const lockNotAvailable = "55P03"
 	return s.transact(ctx, func() error {
-		err := s.exec(ctx, "SET LOCAL lock_timeout = '"+lockTimeout+"'; SET LOCAL idle_in_transaction_session_timeout = '"+idleTimeout+"'; "+
-			"SELECT pg_advisory_xact_lock("+turnLock+")")
-		if refusal, ok := errors.AsType[*serverError](err); ok && refusal.answer.Code == lockNotAvailable {
-			return provider.Retry(errRivals)
-		}
-		if err != nil {
+		if err := s.takeTurn(ctx, turnLock); err != nil {
 			return err
 		}
 		return f()
 	})
+}
+
+// takeTurn holds an advisory lock of the session's database until the open transaction ends.
+func (s *session) takeTurn(ctx context.Context, lock string) error {
+	const lockNotAvailable = "55P03"
+	err := s.exec(ctx, "SET LOCAL lock_timeout = '"+lockTimeout+"'; SET LOCAL idle_in_transaction_session_timeout = '"+idleTimeout+"'; "+
+		"SELECT pg_advisory_xact_lock("+lock+")")
+	if refusal, ok := errors.AsType[*serverError](err); ok && refusal.answer.Code == lockNotAvailable {
+		return provider.Retry(errRivals)
+	}
+	return err
 }
 
 // outlastRivals repeats an attempt that lost a race and so wrote nothing. People

@@ -20,7 +20,9 @@ const answerTime = 250 * time.Millisecond
 type session struct {
 	*pgx.Conn
 	// release gives the connection back to its pool, or closes it.
-	release                 func()
+	release func()
+	// visitedFrom is set for a session that is not from one of that server's pools.
+	visitedFrom             *server
 	target                  string
 	login, sessionLogin     string
 	database, databaseOwner string

@@ -21,6 +21,8 @@ type standing struct {
 	incarnation, place string
 	// ours is what the access takes back: what it demands, or has demanded.
 	ours privileges
+	// managed is the memory's Managed.
+	managed oidSet
 	// covered are the objects in scope. Leaving have been, and still carry some of ours.
 	covered, leaving []*securable
 	// own are in scope and belong to the role, whose privileges on them are never touched.
@@ -31,7 +33,7 @@ type standing struct {
 
 // stand compares an access with a reading, which is nil if its database does not exist.
 func stand(a *access, read *acls, version int) (*standing, error) {
-	st := &standing{access: a}
+	st := &standing{access: a, managed: unpackOIDs(a.memory.Managed)}
 	if st.demand, st.fault = a.demanded(version); st.fault != nil && a.memory.Place == "" {
 		return nil, st.fault.err()
 	}
@@ -51,7 +53,7 @@ func stand(a *access, read *acls, version int) (*standing, error) {
 	// after each create.
 	oids := fmt.Sprintf("%d/%d/%d/%d", read.databaseOID, container, st.roleOID, read.roles[a.creator])
 	st.incarnation, st.place = oids+"/"+a.createKey, read.target+"/"+oids
-	if st.ours = st.want; st.known() && (st.owned || st.memory.Owned) {
+	if st.ours = st.want; st.inCharge() {
 		st.ours |= named(a.memory.Privileges...)
 	}
 	key := aclKey{a.defaults, a.objectType, container}
@@ -101,7 +103,7 @@ func (st *standing) sortOut(objects []*securable) {
 			st.own = append(st.own, o)
 		case inScope:
 			st.covered = append(st.covered, o)
-		case st.owned && st.known() && st.memory.covers(o) && st.on(o).held&st.ours != 0:
+		case st.owned && st.known() && st.memory.covers(o) && st.on(o).held&st.ours != 0 && st.mayTakeBack(o):
 			st.leaving = append(st.leaving, o)
 		}
 		if inScope {
@@ -118,15 +120,19 @@ func (st *standing) on(o *securable) holding { return o.holdings[st.roleOID] }
 // known reports whether the memory is of this very role and place, and not of namesakes.
 func (st *standing) known() bool { return st.lacking == nil && st.memory.Place == st.place }
 
-// taken returns an object on which the role has been granted something already. For
-// an access that asks for no privileges, those that nobody granted do not count.
+// granted returns what the role holds on an object. For an access that asks for no
+// privileges, those that nobody granted do not count.
+func (st *standing) granted(o *securable) privileges {
+	if st.want == 0 {
+		return st.on(o).held &^ o.builtIn(st.roleOID)
+	}
+	return st.on(o).held
+}
+
+// taken returns an object on which the role has been granted something already.
 func (st *standing) taken() *securable {
 	for _, o := range st.covered {
-		held := st.on(o).held
-		if st.want == 0 {
-			held &^= o.builtIn(st.roleOID)
-		}
-		if held != 0 {
+		if st.granted(o) != 0 {
 			return o
 		}
 	}
@@ -141,7 +147,7 @@ func (st *standing) exists() bool {
 		return true
 	case st.known() && st.memory.Owned:
 		// It has been deleted, which leaves what others granted.
-		return slices.ContainsFunc(st.covered, func(o *securable) bool { return st.on(o).held&st.ours != 0 })
+		return len(st.takeBack(st.covered)) > 0
 	default:
 		return st.taken() != nil
 	}
@@ -180,6 +186,7 @@ func (st *standing) remember(written bool) []byte {
 		held |= st.on(o).held
 	}
 	next.Privileges = (st.want | st.ours&held).names()
+	st.rememberManaged(&next, written)
 	return memorize(next)
 }
 

@@ -1,0 +1,156 @@
+package postgres
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/libs/provider"
+)
+
+// Postgres does not record who asked for a privilege. So an access goes by when it appeared:
+// what a role had on an object before the access managed that object is someone else's,
+// and what it gets there afterwards is drift.
+
+// oidSet holds sorted oids. It is stored as the gaps between them, since a schema may have very many objects.
+type oidSet []uint32
+
+func (set oidSet) has(oid uint32) bool {
+	_, found := slices.BinarySearch(set, oid)
+	return found
+}
+
+// packed never returns nil.
+func (set oidSet) packed() []byte {
+	packed, last := []byte{}, uint32(0)
+	for _, oid := range set {
+		packed, last = binary.AppendUvarint(packed, uint64(oid-last)), oid
+	}
+	return packed
+}
+
+func unpackOIDs(packed []byte) (set oidSet) {
+	for last := uint32(0); ; {
+		gap, size := binary.Uvarint(packed)
+		if size <= 0 {
+			return set
+		}
+		last, packed = last+uint32(gap), packed[size:] //nolint:gosec // It was a uint32 when it was packed.
+		set = append(set, last)
+	}
+}
+
+// inCharge reports whether the memory is of this access while it was the resource's own.
+func (st *standing) inCharge() bool { return st.known() && (st.owned || st.memory.Owned) }
+
+// joining reports whether an edit has added an object to the scope, and no write has followed.
+func (st *standing) joining(o *securable) bool {
+	return st.plural() && st.inCharge() && !st.memory.covers(o)
+}
+
+// manages reports whether the access has seen an object without privileges of someone else's.
+// A memory that has no such record stands for its whole scope.
+func (st *standing) manages(o *securable) bool {
+	if st.memory.Managed == nil {
+		return st.inCharge() && !st.joining(o)
+	}
+	return st.inCharge() && st.managed.has(o.oid)
+}
+
+// mayTakeBack reports whether the access's privileges on an object can be from the access.
+func (st *standing) mayTakeBack(o *securable) bool {
+	return !st.inCharge() || st.manages(o) || st.foreign(o) == 0
+}
+
+// undeclared returns the privileges on an object that someone has granted, and the access never asked for.
+func (st *standing) undeclared(o *securable) privileges {
+	return st.on(o).held &^ st.ours &^ o.builtIn(st.roleOID)
+}
+
+// foreign returns someone else's privileges on an object that an update would revoke. On an object
+// that an edit adds they all count, since undoing the edit would revoke those that the update keeps.
+func (st *standing) foreign(o *securable) privileges {
+	switch joining, manages := st.joining(o), st.manages(o); {
+	case joining && !manages:
+		return st.granted(o)
+	case joining || !manages:
+		return st.undeclared(o)
+	default:
+		return 0
+	}
+}
+
+// foreignOptions returns someone else's grant options on an object that an update would revoke.
+func (st *standing) foreignOptions(o *securable) privileges {
+	managesOptions := st.memory.ManagesOptions || st.memory.Managed == nil
+	if !differs(st.withGrantOption, true) || st.manages(o) && managesOptions {
+		return 0
+	}
+	return st.on(o).grantable & st.want
+}
+
+// rememberManaged records the objects on which nothing is someone else's any longer.
+func (st *standing) rememberManaged(next *accessMemory, written bool) {
+	var managed oidSet
+	next.ManagesOptions = st.withGrantOption != nil && next.Owned
+	for _, o := range slices.Concat(st.covered, st.leaving) {
+		options := st.foreignOptions(o)
+		if options != 0 && st.manages(o) {
+			next.ManagesOptions = false
+		}
+		free := st.foreign(o) == 0 || written && st.undeclared(o) == 0
+		if next.Owned && free && (options == 0 || st.manages(o)) {
+			managed = append(managed, o.oid)
+		}
+	}
+	slices.Sort(managed)
+	next.Managed = managed.packed()
+}
+
+// scopeField is the field of the spec that picks the objects.
+func (st *standing) scopeField() string {
+	if st.demand.AllObjects {
+		return "allObjects"
+	}
+	return "objects"
+}
+
+// losses says what an update would take from others, by the field that makes it do so.
+func (st *standing) losses() map[string]string {
+	lost := map[string][]string{}
+	for _, o := range st.covered {
+		foreign, options := st.foreign(o), st.foreignOptions(o)
+		privilegesField, optionsField := "privileges", "withGrantOption"
+		if st.joining(o) {
+			privilegesField, optionsField = st.scopeField(), st.scopeField()
+		}
+		if foreign != 0 {
+			lost[privilegesField] = append(lost[privilegesField], fmt.Sprintf("%s on %s", foreign, st.describe(o)))
+		}
+		if options != 0 {
+			lost[optionsField] = append(lost[optionsField], fmt.Sprintf("the grant option for %s on %s", options, st.describe(o)))
+		}
+	}
+	losses := map[string]string{}
+	for field, all := range lost {
+		shown := strings.Join(all[:min(len(all), maxListed)], "; ")
+		if len(all) > maxListed {
+			shown += fmt.Sprintf("; and %d more", len(all)-maxListed)
+		}
+		losses[field] = fmt.Sprintf("what someone else granted to %q (%s)", st.role, shown)
+	}
+	return losses
+}
+
+// checkAnnounced refuses an update that would take more from others than its differences said.
+func (st *standing) checkAnnounced(differences []provider.Difference) error {
+	for field, loss := range st.losses() {
+		i := slices.IndexFunc(differences, func(d provider.Difference) bool { return d.Path == field })
+		// Another field is written only if it differed, but every write records the scope.
+		if i >= 0 && !differences[i].Destructive || i < 0 && field == st.scopeField() {
+			return provider.Retry(fmt.Errorf("it would now take over %s, which needs consent; nothing was changed", loss))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/setpoint/setpoint/libs/provider"
+)
+
+// On Amazon RDS a member of rds_iam, directly or not, can no longer log in with a password.
+// So no membership that the provider grants may lead from its own login to that role.
+
+// membershipLock is the advisory lock "setp", "role".
+const membershipLock = "1936028784, 1919904869"
+
+var errJoinsIAM = errors.New("the provider's login would become a member of rds_iam, which on Amazon RDS ends its password logins")
+
+func errIAMOwner(owner string) error {
+	return fmt.Errorf("to act for the owner %q, %w; choose an owner that is not in rds_iam, and make %[1]q a member of it", owner, errJoinsIAM)
+}
+
+// iamMemberships says how firmly each role is in rds_iam: 0 for not at all, 2 if it inherits
+// from it, and 1 if it may only SET ROLE. Unlike pg_has_role, it does not count every superuser in.
+func (s *session) iamMemberships(ctx context.Context) (map[string]int, error) {
+	const query = `
+		WITH RECURSIVE chain (role, inherits) AS (
+			SELECT oid, true FROM pg_roles WHERE rolname = 'rds_iam'
+			UNION
+			SELECT m.member, inherits AND NOT to_jsonb(m) @> '{"inherit_option": false}'
+			FROM chain JOIN pg_auth_members m ON m.roleid = chain.role WHERE ` + usable + `)
+		SELECT rolname::text, max(inherits::int) + 1 FROM chain JOIN pg_roles ON oid = role GROUP BY 1`
+	var (
+		found    = map[string]int{}
+		role     string
+		firmness int
+	)
+	rows, _ := s.Query(ctx, query) // ForEachRow returns the error too.
+	_, err := pgx.ForEachRow(rows, []any{&role, &firmness}, func() error {
+		found[role] = firmness
+		return nil
+	})
+	return found, refused(err)
+}
+
+// grantMembership runs the GRANT of a role in the open transaction, which must be in the maintenance
+// database. After errJoinsIAM the transaction must be rolled back, and no one has seen the membership.
+func (s *session) grantMembership(ctx context.Context, statement string) error {
+	var onRDS bool
+	if err := s.QueryRow(ctx, `SELECT to_regrole('rds_iam') IS NOT NULL`).Scan(&onRDS); err != nil {
+		return refused(err)
+	}
+	if !onRDS {
+		return s.exec(ctx, statement)
+	}
+	// Two grants that are harmless apart could close a chain together, so writers take turns.
+	if err := s.takeTurn(ctx, membershipLock); err != nil {
+		return err
+	}
+	before, err := s.iamMemberships(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.exec(ctx, statement); err != nil {
+		return err
+	}
+	after, err := s.iamMemberships(ctx)
+	if err == nil && after[s.sessionLogin] > before[s.sessionLogin] {
+		return provider.Retry(errJoinsIAM)
+	}
+	return err
+}
+
+// iamOwners returns those of some roles that the login would have to join, and may not.
+func (s *server) iamOwners(ctx context.Context, owners []string) (map[string]bool, error) {
+	barred := map[string]bool{}
+	if len(owners) == 0 {
+		return barred, nil
+	}
+	return barred, s.read(ctx, func(ctx context.Context, conn *session) error {
+		members, err := conn.iamMemberships(ctx)
+		if err != nil || members[conn.sessionLogin] > 0 {
+			return err
+		}
+		for _, owner := range sorted(owners) {
+			if members[owner] == 0 {
+				continue
+			}
+			joined, err := conn.hasJoined(ctx, owner)
+			if err != nil {
+				return err
+			}
+			barred[owner] = !joined
+		}
+		return nil
+	})
+}

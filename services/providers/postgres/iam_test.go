@@ -1,0 +1,92 @@
+package postgres_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/setpoint/setpoint/internal/pgtest"
+)
+
+// grantableIAM gives a server of the test's own the role rds_iam, which the login may grant, as on RDS.
+func grantableIAM(t *testing.T) *site {
+	s := siteOf(rigAt(t, pgtest.Server(t, nil).URL("postgres")))
+	s.exec("CREATE ROLE rds_iam")
+	if s.ask("current_setting('server_version_num')::int >= 160000") == "true" {
+		s.exec("GRANT rds_iam TO " + s.login + " WITH ADMIN TRUE, INHERIT FALSE, SET FALSE")
+	}
+	return s
+}
+
+// keepsItsPassword checks that the login is not in rds_iam. From Postgres 16 on it has to be a
+// member in name, in order to grant it.
+func (s *site) keepsItsPassword() {
+	s.t.Helper()
+	s.is("false", `pg_has_role($1::name, 'rds_iam',
+		CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'USAGE, SET' END)`, s.login)
+}
+
+func (s *site) memberOf(groups ...string) *thing {
+	spec := `{}`
+	if len(groups) > 0 {
+		spec = `{"memberOf":["` + strings.Join(groups, `","`) + `"]}`
+	}
+	return s.thing("Role", unique("role"), spec).do("create")
+}
+
+func TestTheLoginNeverJoinsRDSIAM(t *testing.T) {
+	t.Parallel()
+	server := grantableIAM(t)
+	run := func(name string, test func(*site)) {
+		t.Run(name, func(t *testing.T) {
+			s, r := *server, *server.rig
+			s.rig, r.t = &r, t
+			test(&s)
+			s.keepsItsPassword()
+		})
+	}
+	const advice = "choose an owner that is not in rds_iam"
+
+	run("for an owner", func(s *site) {
+		direct := s.memberOf("rds_iam").ExternalName
+		for _, owner := range []string{"rds_iam", direct, s.memberOf(direct).ExternalName} {
+			owned := `"owner":` + quote(owner)
+			database := s.thing("Database", unique("db"), "{"+owned+"}")
+			database.refuses("create", retry, advice)
+			if !strings.Contains(database.seen.GetRefusal(), advice) {
+				s.t.Errorf("observed %v", database.seen)
+			}
+			s.thing("Schema", "theirs", s.spec(owned)).refuses("create", retry, advice)
+			s.thing("Schema", unique("ours"), s.spec("")).do("create").edit(s.spec(owned)).refuses("update", retry, advice)
+			s.thing("DefaultPrivileges", "d", s.access("table", `"privileges":["SELECT"],"creator":`+quote(owner))).refuses("create", retry, advice)
+		}
+	})
+	run("for a grant on what a member owns", func(s *site) {
+		s.exec("CREATE SCHEMA theirs AUTHORIZATION " + s.memberOf("rds_iam").ExternalName)
+		spec := s.spec(`"role":` + quote(s.role) + `,"schema":"theirs","objectType":"schema","privileges":["USAGE"]`)
+		s.thing("Grant", "g", spec).refuses("create", retry, advice)
+	})
+	run("through a role that it has joined", func(s *site) {
+		group := s.memberOf()
+		owner := s.memberOf(group.ExternalName)
+		s.thing("Schema", unique("schema"), s.spec(`"owner":`+quote(owner.ExternalName))).do("create")
+		user := s.memberOf("rds_iam", owner.ExternalName).ExternalName
+		other := s.memberOf("rds_iam").ExternalName
+		for _, role := range []*thing{owner, group} {
+			for _, way := range []string{"rds_iam", other} {
+				role.edit(`{"memberOf":["`+way+`"]}`).refuses("update", retry, "password logins", "log in as another role")
+			}
+		}
+		s.is("true", "pg_has_role($1::name, $2::name, 'USAGE') AND pg_has_role($1::name, 'rds_iam', 'USAGE')", user, owner.ExternalName)
+	})
+	run("beside another replica's write", func(s *site) {
+		owner := s.memberOf().ExternalName
+		schema := s.thing("Schema", "raced", s.spec(`"owner":`+quote(owner)))
+		schema.observe()
+		replica := s.inside(s.maintenance())
+		replica.exec("BEGIN; SELECT pg_advisory_xact_lock(1936028784, 1919904869); GRANT rds_iam TO " + owner)
+		created := schema.start("create")
+		s.await("1", "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+		replica.exec("COMMIT")
+		expectError(s.t, created().GetError(), retry, advice)
+	})
+}
