@@ -15,10 +15,8 @@ import (
 
 // The checks of writes that must not happen.
 
+// checkTakenName sends the create of a second resource, unless Setpoint would not send it unasked.
 func (t *trial) checkTakenName(ctx context.Context) error {
-	if !t.subject.kind.byName() {
-		return skip("the target chooses the ids")
-	}
 	th, err := t.live(ctx)
 	if err != nil {
 		return err
@@ -33,18 +31,30 @@ func (t *trial) checkTakenName(ctx context.Context) error {
 	rival := th.twin()
 	if rival.reserve(); t.changed != nil {
 		// With other values, a takeover shows even where there is no stamp.
-		if _, err := th.edit(ctx); err == nil {
+		if _, err := th.edit(ctx, t.changed); err == nil {
 			rival.resource.ForProvider = jsondoc.Encode(t.changed)
 		}
 	}
+	advice := "it must fail, or the kind must set create_may_overwrite"
+	if th.kind.traits.GetCreateMayOverwrite() {
+		got, err := t.observe(ctx, th.kind, rival.resource)
+		if err != nil || got.GetExists() || !got.GetNameIsFree() {
+			return err
+		}
+		advice = "its observation must not say name_is_free"
+	}
 	end, err := rival.send(ctx, create, rival.mutation())
+	if err != nil {
+		return err
+	}
+	if !th.kind.byName() && rival.resource.GetExternalName() != th.resource.GetExternalName() {
+		return th.outlasts(ctx, rival, before, advice)
+	}
 	// Whatever it did was done to a thing that exists, so nothing is still to show.
 	rival.settles = time.Time{}
 	switch {
-	case err != nil:
-		return err
 	case end.GetDone() != nil:
-		return errors.New("a create of the same name for another resource worked; it must fail")
+		return errors.New("a create of the same name for another resource worked; " + advice)
 	case !refused(end):
 		return fmt.Errorf("a create of a name that is taken left its outcome unknown, so Setpoint could adopt a stranger's thing; class it as a refusal: %s", end.GetError().GetMessage())
 	}
@@ -52,6 +62,21 @@ func (t *trial) checkTakenName(ctx context.Context) error {
 		return fmt.Errorf("after a create that was refused, %w", err)
 	}
 	rival.sent = false
+	return nil
+}
+
+// outlasts checks that a create that got another id, or none, has left the first external resource as it was.
+func (th *thing) outlasts(ctx context.Context, rival *thing, before *pb.Observation, advice string) error {
+	if !rival.made {
+		// A target that refuses a duplicate need not say so in a way that Setpoint is sure of.
+		rival.settles = time.Time{}
+	}
+	if err := rival.discard(ctx); err != nil {
+		return err
+	}
+	if err := th.unchangedSince(ctx, before); err != nil {
+		return fmt.Errorf("a create for another resource took it over (%w); %s", err, advice)
+	}
 	return nil
 }
 
@@ -168,7 +193,7 @@ func (t *trial) checkRefusal(ctx context.Context, spoiled string, spoil func(*pb
 		return err
 	}
 	if t.updates {
-		build, err := th.edit(ctx)
+		build, err := th.edit(ctx, t.changed)
 		if err == nil {
 			err = attempt(update, build())
 		}

@@ -59,6 +59,8 @@ func (th *thing) awaitMatch(ctx context.Context) error {
 		return fmt.Errorf("%s has gone", th)
 	case !matched:
 		return errors.New(differences(th.seen))
+	case th.seen.GetRefusal() != "":
+		return fmt.Errorf("it matches its spec, which is refused all the same: %s", th.seen.GetRefusal())
 	default:
 		return th.disowned()
 	}
@@ -137,15 +139,15 @@ func (t *trial) checkStatus(ctx context.Context) error {
 
 const errNoChange = skip("the case has no changed forProvider")
 
-// edit gives the resource the changed spec, and returns what builds its update.
-func (th *thing) edit(ctx context.Context) (func() *pb.Mutation, error) {
+// edit observes the resource with another spec, and returns what builds its update.
+func (th *thing) edit(ctx context.Context, changed map[string]any) (func() *pb.Mutation, error) {
 	before, err := th.look(ctx)
 	if err != nil {
 		return nil, err
 	}
 	edited := proto.CloneOf(th.resource)
-	removed, rotated := compareSpecs("", th.spec, th.changed, th.kind.forProvider.sensitive(th.changed))
-	edited.ForProvider, edited.Removed = jsondoc.Encode(th.changed), removed
+	removed, rotated := compareSpecs("", th.spec, changed, th.kind.forProvider.sensitive(changed))
+	edited.ForProvider, edited.Removed = jsondoc.Encode(changed), removed
 	got, err := th.observe(ctx, th.kind, edited)
 	switch {
 	case err != nil:
@@ -178,16 +180,21 @@ func (t *trial) update(ctx context.Context) (*thing, func() *pb.Mutation, error)
 		return nil, nil, err
 	}
 	t.current = nil // It no longer has the spec that other checks start from.
-	build, err := th.edit(ctx)
+	build, err := th.edit(ctx, t.changed)
 	if err != nil {
 		return nil, nil, err
 	}
+	return th, build, th.carryOut(ctx, build)
+}
+
+// carryOut sends an update, and waits until the external resource matches its new spec.
+func (th *thing) carryOut(ctx context.Context, build func() *pb.Mutation) error {
 	m, err := th.write(ctx, update, build)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	th.resource.ForProvider, th.resource.Removed = m.GetResource().GetForProvider(), m.GetResource().GetRemoved()
-	return th, build, cmp.Or(th.awaitAvailable(ctx), th.awaitMatch(ctx))
+	return cmp.Or(th.awaitAvailable(ctx), th.awaitMatch(ctx))
 }
 
 func (t *trial) checkUpdate(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,7 +25,8 @@ const (
 	fakeToken  = "the-provider-token"
 	fakeTarget = "warehouse"
 	boxSchema  = `{"type": "object", "additionalProperties": false, "$defs": {"secret": {"type": "string", "x-setpoint-sensitive": true}}, "properties": {
-		"size": {"type": "integer"}, "inside": {"type": "string", "x-setpoint-identity": true}, "code": {"$ref": "#/$defs/secret"}}}`
+		"size": {"type": "integer"}, "capacity": {"type": "integer"}, "label": {"type": "string"},
+		"inside": {"type": "string", "x-setpoint-identity": true}, "code": {"$ref": "#/$defs/secret"}}}`
 )
 
 // fake is a provider of boxes, written on the wire so that it can break the rules
@@ -37,6 +39,8 @@ type fake struct {
 	lag time.Duration
 	// unstamped makes a target with no place for a stamp and no incarnations.
 	unstamped bool
+	// mayOverwrite is the trait. With or without it, a create takes over the box that has its label.
+	mayOverwrite bool
 	// afterCreate is called under the lock.
 	afterCreate func(id string)
 
@@ -53,12 +57,16 @@ type box struct {
 	boxSpec
 	stamp, key, incarnation, pin string
 	visible                      time.Time
+	items                        int
 }
 
 type boxSpec struct {
-	Size   int    `json:"size"`
-	Inside string `json:"inside,omitempty"`
-	Code   string `json:"code,omitempty"`
+	Size int `json:"size"`
+	// Capacity is how many items are kept, if it is set. A negative one is refused.
+	Capacity int    `json:"capacity,omitempty"`
+	Label    string `json:"label,omitempty"`
+	Inside   string `json:"inside,omitempty"`
+	Code     string `json:"code,omitempty"`
 }
 
 func newFake(foundBy pb.FoundBy, flaw string) *fake {
@@ -80,6 +88,7 @@ func (f *fake) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeRespo
 		AtProviderSchema: `{"type": "object", "properties": {"size": {"type": "integer"}}}`,
 		Traits:           &pb.Traits{FoundBy: f.foundBy, StampsAtomically: !f.unstamped, Grace: durationpb.New(f.lag), GeneratedSecrets: []string{"pin"}},
 	}
+	k.Traits.CreateMayOverwrite = f.mayOverwrite
 	switch f.flaw {
 	case "has an invalid schema":
 		k.AtProviderSchema = `{"type": "thing"}`
@@ -104,7 +113,7 @@ func (f *fake) Observe(request *pb.ObserveRequest, stream pb.ProviderService_Obs
 		result := &pb.ObserveResult{Index: int32(i)}
 		switch err := json.Unmarshal([]byte(r.GetForProvider()), &spec); {
 		case err == nil:
-			result.Result = &pb.ObserveResult_Observation{Observation: f.observe(request.GetScope(), r, spec)}
+			result.Result = &pb.ObserveResult_Observation{Observation: f.advise(f.observe(request.GetScope(), r, spec), spec)}
 		case f.flaw == "fails a whole observation":
 			return status.Error(codes.InvalidArgument, "bad JSON")
 		case f.flaw == "passes over a bad item":
@@ -172,6 +181,71 @@ func (f *fake) observe(scope *pb.Scope, r *pb.Resource, spec boxSpec) *pb.Observ
 		got.AtProvider = `{"size": "1"}`
 	}
 	return got
+}
+
+// advise adds what an observation says about the next write.
+func (f *fake) advise(got *pb.Observation, spec boxSpec) *pb.Observation {
+	got.NameIsFree = f.mayOverwrite && f.flaw != "cannot look" && (f.labelled(spec.Label) == "" || f.flaw == "calls every name free")
+	refuses := spec.Capacity < 0 && (got.GetExists() || f.flaw != "refuses only what exists")
+	if refuses || f.flaw == "refuses a sound spec" && spec.Size == 2 {
+		got.Refusal = "no box can be like that"
+	}
+	b := f.boxes[got.GetExternalName()]
+	if b == nil || b.Capacity == spec.Capacity {
+		return got
+	}
+	d := &pb.Difference{Path: "capacity", Desired: strconv.Itoa(spec.Capacity), Observed: strconv.Itoa(b.Capacity)}
+	if lost := b.overflow(spec.Capacity); lost > 0 {
+		d.Destructive, d.Loss = true, fmt.Sprintf("%d of %d items", lost, b.items)
+	}
+	switch f.flaw {
+	case "never sees a loss":
+		d.Destructive = false
+	case "does not say what is lost":
+		d.Loss = ""
+	case "sees a loss in any box with items":
+		d.Destructive, d.Loss = b.items > 0, "some"
+	case "sees a loss in an empty box":
+		d.Destructive, d.Loss = spec.Capacity == 1, "some"
+	case "observes the number of items":
+		d.Observed = strconv.Itoa(b.items)
+	case "names a secret as lost":
+		d.Loss = b.Code
+	}
+	got.Differences = append(got.Differences, d)
+	return got
+}
+
+func (b *box) overflow(capacity int) int {
+	if capacity <= 0 {
+		return 0
+	}
+	return max(b.items-capacity, 0)
+}
+
+// labelled returns the id of the box that has a label, if any.
+func (f *fake) labelled(label string) string {
+	for id, b := range f.boxes {
+		if label != "" && b.Label == label {
+			return id
+		}
+	}
+	return ""
+}
+
+// data reaches the boxes as an application would.
+func (f *fake) data() *Data {
+	add := func(id string, items int) int {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.boxes[id].items += items
+		return f.boxes[id].items
+	}
+	return &Data{
+		Store: func(_ context.Context, id string) error { add(id, 3); return nil },
+		Count: func(_ context.Context, id string) (int, error) { return add(id, 0), nil },
+		Trims: `{"size": 1, "capacity": 1}`, Fits: `{"size": 1, "capacity": 3}`,
+	}
 }
 
 func (f *fake) List(_ *pb.ListRequest, stream pb.ProviderService_ListServer) error {
@@ -300,10 +374,15 @@ func (f *fake) create(m *pb.Mutation, spec boxSpec) *pb.Operation {
 	f.serial++
 	r := m.GetResource()
 	id := cmp.Or(r.GetExternalName(), "box-"+strconv.Itoa(f.serial))
+	if taken := f.labelled(spec.Label); taken != "" && f.flaw == "gives a label's box a new id" {
+		delete(f.boxes, taken)
+	} else if taken != "" {
+		id = taken
+	}
 	switch old := f.boxes[id]; {
 	case spec.Inside != "" && f.boxes[spec.Inside] == nil:
 		return refusal("there is no box to put it in")
-	case old == nil, f.flaw == "takes a name over":
+	case old == nil, f.flaw == "takes a name over", spec.Label != "" && f.flaw != "refuses a label that is taken":
 	case f.flaw == "is vague about a name that is taken":
 		return &pb.Operation{State: &pb.Operation_Error{Error: &pb.Error{Message: "exists"}}}
 	case f.flaw == "writes to a name that it calls taken":
@@ -334,6 +413,18 @@ func (f *fake) create(m *pb.Mutation, spec boxSpec) *pb.Operation {
 
 func (f *fake) update(m *pb.Mutation, spec boxSpec) *pb.Operation {
 	b := f.boxes[m.GetResource().GetExternalName()]
+	announced := slices.ContainsFunc(m.GetDifferences(), (*pb.Difference).GetDestructive)
+	switch lost := b.overflow(spec.Capacity); {
+	case lost > 0 && !announced && f.flaw == "gives up on late items":
+		return refusal("there are items now")
+	case lost > 0 && !announced && f.flaw != "does not look again":
+		return &pb.Operation{State: &pb.Operation_Error{Error: &pb.Error{Class: pb.ErrorClass_ERROR_CLASS_RETRY, Message: "there are items now"}}}
+	case f.flaw == "drops an item at every update":
+		b.items -= max(lost, min(b.items, 1))
+	case f.flaw != "never removes an item":
+		b.items -= lost
+	}
+	b.Capacity = spec.Capacity
 	switch f.flaw {
 	case "updates nothing":
 	case "updates by a step":
@@ -348,7 +439,7 @@ func (f *fake) update(m *pb.Mutation, spec boxSpec) *pb.Operation {
 	return done(&pb.Done{})
 }
 
-func (f *fake) delete(m *pb.Mutation, _ boxSpec) *pb.Operation {
+func (f *fake) delete(m *pb.Mutation, spec boxSpec) *pb.Operation {
 	id := m.GetResource().GetExternalName()
 	for _, other := range f.boxes {
 		if other.Inside == id {
@@ -356,6 +447,8 @@ func (f *fake) delete(m *pb.Mutation, _ boxSpec) *pb.Operation {
 		}
 	}
 	switch b := f.boxes[id]; {
+	case spec.Capacity < 0 && f.flaw == "refuses a delete too":
+		return refusal("no box can be like that")
 	case b == nil && f.flaw == "fails to delete what is gone":
 		return refusal("no such box")
 	case b != nil && m.GetIncarnation() != "" && m.GetIncarnation() != b.incarnation && f.flaw != "ignores the incarnation":

@@ -36,7 +36,7 @@ type Suite struct {
 
 // Case is one resource to put through the checks.
 //
-// A value in ForProvider or Changed may refer to another case by its lower-case kind
+// A value in any of its forProviders may refer to another case by its lower-case kind
 // and its name, as in a manifest: {"$from": "role/app", "path": "status.atProvider.name"}.
 // A thing is then made from that case's ForProvider before the checks, and deleted
 // after them.
@@ -56,6 +56,23 @@ type Case struct {
 	// ExternalName is for a kind whose names cannot be made up, such as the
 	// extensions of a database. The case fails if a thing of that name exists.
 	ExternalName string
+	// Data, if set, is for a kind whose updates can remove data.
+	Data *Data
+	// Refused, unless empty, is a ForProvider that fits the schema and cannot be carried out.
+	// Its observation must have a refusal.
+	Refused string
+}
+
+// Data lets the checks see what an update removes. Its functions reach the target
+// without the provider, and are given an external name.
+type Data struct {
+	// Store adds some data. It may be called twice for one external resource.
+	Store func(ctx context.Context, externalName string) error
+	// Count says how many of the items that Store added are there.
+	Count func(ctx context.Context, externalName string) (int, error)
+	// Trims is a ForProvider whose update removes some of what one call of Store adds,
+	// and Fits is one whose update removes none of it. Both are required.
+	Trims, Fits string
 }
 
 // Result is how one check ended. Its texts hold no secret.

@@ -28,6 +28,13 @@ func boxes(more ...Case) Suite {
 	}, more...)}
 }
 
+// boxesWithData is boxes with all that a case can have.
+func boxesWithData(f *fake) Suite {
+	suite := boxes()
+	suite.Cases[0].Data, suite.Cases[0].Refused = f.data(), `{"size": 1, "capacity": -1}`
+	return suite
+}
+
 func nested() Case {
 	return Case{Kind: "Box", Name: "b", ForProvider: `{"inside": {"$from": "box/a", "path": "status.atProvider.name"}}`}
 }
@@ -103,6 +110,13 @@ func (o outcome) expect(t *testing.T, checks ...string) {
 	}
 }
 
+func (o outcome) expectOnly(t *testing.T, check, words string) {
+	t.Helper()
+	if o.expect(t, check); !strings.Contains(o.failures[check], words) {
+		t.Errorf("the failure %q does not say %q", o.failures[check], words)
+	}
+}
+
 func expectEmpty(t *testing.T, f *fake) {
 	t.Helper()
 	if len(f.boxes) > 0 {
@@ -111,13 +125,13 @@ func expectEmpty(t *testing.T, f *fake) {
 }
 
 func TestASoundProviderPasses(t *testing.T) {
-	const taken, incarnation, lost = "is not taken over by a second create", "is not deleted for another incarnation", "is found after a lost reply"
-	for foundBy, skipped := range map[pb.FoundBy][]string{byName: nil, byKey: {taken, incarnation}, byNothing: {taken, incarnation, lost}} {
+	const incarnation, lost = "is not deleted for another incarnation", "is found after a lost reply"
+	for foundBy, skipped := range map[pb.FoundBy][]string{byName: nil, byKey: {incarnation}, byNothing: {incarnation, lost}} {
 		for _, lag := range []time.Duration{0, 5 * time.Second} {
 			t.Run(foundBy.String()+"/"+lag.String(), func(t *testing.T) {
 				f := newFake(foundBy, "")
 				f.lag = lag
-				if o := try(t, f, boxes()); o.err != nil || !slices.Equal(o.skipped, skipped) || f.rotations == 0 {
+				if o := try(t, f, boxesWithData(f)); o.err != nil || !slices.Equal(o.skipped, skipped) || f.rotations == 0 {
 					t.Errorf("got %+v and %d rotations", o, f.rotations)
 				}
 				if o := try(t, f, boxes(nested())); o.err != nil {
@@ -194,9 +208,61 @@ func TestEachFlawFailsItsOwnCheckAndNoOther(t *testing.T) {
 	} {
 		t.Run(c.flaw, func(t *testing.T) {
 			f := newFake(c.foundBy, c.flaw)
-			o := try(t, f, boxes())
-			if o.expect(t, c.check); !strings.Contains(o.failures[c.check], c.words) {
-				t.Errorf("the failure %q does not say %q", o.failures[c.check], c.words)
+			try(t, f, boxes()).expectOnly(t, c.check, c.words)
+			expectEmpty(t, f)
+		})
+	}
+}
+
+func TestEachFlawAboutDataOrARefusalFailsItsOwnCheck(t *testing.T) {
+	const (
+		late, fits    = "keeps data that arrives after an observation", "keeps data that fits, and asks for no consent"
+		trim, refuses = "says what an update would remove", "says that a spec is refused"
+	)
+	for _, c := range []struct{ flaw, check, words string }{
+		{"sees a loss in an empty box", late, "although nothing is stored"},
+		{"does not look again", late, "removed 2 of 3 items"},
+		{"gives up on late items", late, "refused for now"},
+		{"sees a loss in any box with items", fits, "although the data fits"},
+		{"drops an item at every update", fits, "removed 1 of 3 items"},
+		{"never sees a loss", trim, "no difference is destructive"},
+		{"does not say what is lost", trim, "does not say what would be lost"},
+		{"observes the number of items", trim, "only their loss may change"},
+		{"never removes an item", trim, "removed nothing"},
+		{"refuses only what exists", refuses, "no refusal before the create"},
+		{"refuses a delete too", refuses, "in the way of a delete"},
+		{"refuses a sound spec", "has no difference after update", "refused all the same"},
+		{"names a secret as lost", "gives no secret away", "a difference"},
+	} {
+		t.Run(c.flaw, func(t *testing.T) {
+			f := newFake(byName, c.flaw)
+			try(t, f, boxesWithData(f)).expectOnly(t, c.check, c.words)
+			expectEmpty(t, f)
+		})
+	}
+}
+
+func TestACreateThatTakesANameOverMustBeDeclared(t *testing.T) {
+	for _, c := range []struct {
+		name, manner string
+		mayOverwrite bool
+		words        string
+	}{
+		{"one that looks first passes", "", true, ""},
+		{"one that says that it cannot look passes", "cannot look", true, ""},
+		{"one whose target refuses duplicates passes", "refuses a label that is taken", false, ""},
+		{"one without the trait fails", "", false, "must set create_may_overwrite"},
+		{"one that hides it behind a new id fails", "gives a label's box a new id", false, "must set create_may_overwrite"},
+		{"one that calls a taken name free fails", "calls every name free", true, "must not say name_is_free"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			f := newFake(byNothing, c.manner)
+			f.mayOverwrite = c.mayOverwrite
+			o := try(t, f, Suite{Cases: []Case{{Kind: "Box", ForProvider: `{"label": "toys"}`}}})
+			if c.words == "" {
+				o.expect(t)
+			} else {
+				o.expectOnly(t, "is not taken over by a second create", c.words)
 			}
 			expectEmpty(t, f)
 		})
@@ -311,6 +377,7 @@ func TestABadSuiteWritesNothing(t *testing.T) {
 		"cycle: box/b -> box/b":           {Kind: "Box", Name: "b", DependsOn: []string{"box/b"}},
 		"a reference must be":             {Kind: "Box", ForProvider: `{"code": {"$from": "secret/a", "key": "b"}}`},
 		"says where the thing is":         {Kind: "Box", Changed: `{"inside": "theirs"}`},
+		"its Data needs":                  {Kind: "Box", Data: &Data{Trims: `{}`}},
 		"its changed forProvider":         {Kind: "Box", Changed: `[`},
 	} {
 		f := newFake(byName, "")

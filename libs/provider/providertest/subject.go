@@ -17,11 +17,25 @@ type subject struct {
 	id           string
 	kind         *kind
 	externalName string
-	// spec and changed may hold references. Changed is nil if there is none.
-	spec, changed map[string]any
-	dependsOn     []string
+	// specs may hold references.
+	specs
+	data      *Data
+	dependsOn []string
 	// needs is all that must exist first, each after what it needs itself.
 	needs []*subject
+}
+
+// specs are the forProviders of a case. Those that it does not have are nil.
+type specs struct{ spec, changed, trims, fits, refused map[string]any }
+
+// variant is one of the specs other than the first.
+type variant struct {
+	name string
+	spec *map[string]any
+}
+
+func (s *specs) variants() []variant {
+	return []variant{{"changed", &s.changed}, {"trimming", &s.trims}, {"fitting", &s.fits}, {"refused", &s.refused}}
 }
 
 func readCases(cases []Case, d *description) ([]*subject, error) {
@@ -57,21 +71,33 @@ func readCase(id string, c Case, d *description) (*subject, error) {
 	if c.ExternalName != "" && !k.byName() {
 		return nil, errors.New("the target chooses the ids of this kind, so it can have no external name")
 	}
-	s := &subject{id: id, kind: k, externalName: c.ExternalName, dependsOn: slices.Clone(c.DependsOn)}
+	s := &subject{id: id, kind: k, externalName: c.ExternalName, data: c.Data, dependsOn: slices.Clone(c.DependsOn)}
 	if s.spec, err = jsondoc.ParseObject(cmp.Or(c.ForProvider, "{}")); err != nil {
 		return nil, fmt.Errorf("its forProvider: %w", err)
 	}
-	if c.Changed != "" {
-		if s.changed, err = jsondoc.ParseObject(c.Changed); err != nil {
-			return nil, fmt.Errorf("its changed forProvider: %w", err)
+	texts := map[*map[string]any]string{&s.changed: c.Changed, &s.refused: c.Refused}
+	if d := c.Data; d != nil {
+		if d.Store == nil || d.Count == nil || d.Trims == "" || d.Fits == "" {
+			return nil, errors.New("its Data needs Store, Count, Trims and Fits")
 		}
+		texts[&s.trims], texts[&s.fits] = d.Trims, d.Fits
 	}
-	for _, field := range k.forProvider.identity {
-		if s.changed != nil && jsondoc.Encode(s.spec[field]) != jsondoc.Encode(s.changed[field]) {
-			return nil, fmt.Errorf("its change is to %s, which says where the thing is; change another field", field)
+	all := []any{s.spec}
+	for _, v := range s.variants() {
+		if texts[v.spec] == "" {
+			continue
 		}
+		if *v.spec, err = jsondoc.ParseObject(texts[v.spec]); err != nil {
+			return nil, fmt.Errorf("its %s forProvider: %w", v.name, err)
+		}
+		for _, field := range k.forProvider.identity {
+			if jsondoc.Encode(s.spec[field]) != jsondoc.Encode((*v.spec)[field]) {
+				return nil, fmt.Errorf("its change is to %s, which says where the thing is; change another field", field)
+			}
+		}
+		all = append(all, *v.spec)
 	}
-	_, err = resolve([]any{s.spec, s.changed}, func(from, _ string) (any, error) {
+	_, err = resolve(all, func(from, _ string) (any, error) {
 		s.dependsOn = append(s.dependsOn, from)
 		return nil, nil
 	})

@@ -16,8 +16,8 @@ import (
 type trial struct {
 	*run
 	subject *subject
-	// spec and changed have their references filled in.
-	spec, changed map[string]any
+	// specs have their references filled in.
+	specs
 	// things are all that calls were made for, oldest first. The first fixtures of them
 	// are those that the case needs.
 	things   []*thing
@@ -49,6 +49,10 @@ func checks() []check {
 		{"is not taken over by a second create", (*trial).checkTakenName, false},
 		{"has no difference after update", (*trial).checkUpdate, false},
 		{"is unharmed by a repeated update", (*trial).checkRepeatedUpdate, false},
+		{"keeps data that arrives after an observation", (*trial).checkLateData, false},
+		{"keeps data that fits, and asks for no consent", (*trial).checkDataFits, false},
+		{"says what an update would remove", (*trial).checkTrim, false},
+		{"says that a spec is refused", (*trial).checkRefusedSpec, false},
 		{"is absent after delete", (*trial).checkDelete, true},
 		{"can be deleted when gone", (*trial).checkDeleteGone, false},
 		{"is not written again for a repeated operation id", (*trial).checkRepeatedID, false},
@@ -98,11 +102,17 @@ func (t *trial) setUp(ctx context.Context) (err error) {
 		}
 	}
 	t.fixtures = len(t.things)
-	if t.spec, err = t.fill(t.subject, t.subject.spec); err != nil || t.subject.changed == nil {
+	t.specs = t.subject.specs
+	if t.spec, err = t.fill(t.subject, t.spec); err != nil {
 		return err
 	}
-	if t.changed, err = t.fill(t.subject, t.subject.changed); err != nil {
-		return fmt.Errorf("the changed %w", err)
+	for _, v := range t.variants() {
+		if *v.spec == nil {
+			continue
+		}
+		if *v.spec, err = t.fill(t.subject, *v.spec); err != nil {
+			return fmt.Errorf("the %s %w", v.name, err)
+		}
 	}
 	return nil
 }

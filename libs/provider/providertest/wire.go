@@ -81,11 +81,11 @@ func (r *run) observeAll(ctx context.Context, k *kind, resources ...*pb.Resource
 		got := result.GetObservation()
 		r.secrets.scan("the error of an observation", result.GetError().GetMessage())
 		r.secrets.scan("atProvider", got.GetAtProvider())
-		r.secrets.scan("an observation's message", got.GetMessage())
+		r.secrets.scan("an observation's message", got.GetMessage(), got.GetRefusal())
 		r.secrets.scan("late_init", got.GetLateInit())
 		r.secrets.scan("the names of the target and the thing", got.GetTarget(), got.GetIdentity(), got.GetExternalName(), got.GetIncarnation())
 		for _, d := range got.GetDifferences() {
-			r.secrets.scan("a difference", d.GetPath(), d.GetDesired(), d.GetObserved())
+			r.secrets.scan("a difference", d.GetPath(), d.GetDesired(), d.GetObserved(), d.GetLoss())
 		}
 	}
 	return results, err
