@@ -89,8 +89,25 @@ func TestUnstampedThingFoundAfterALostCreateIsProtected(t *testing.T) {
 	d.put("contested", 7)
 	w.run("delete", "sack/contested", "--wait=false")
 	w.startWorker()
-	w.mentions(w.awaitSynced("sack/contested", "ReconcileError"), "counts as adopted", "--delete-data")
+	w.mentions(w.awaitSynced("sack/contested", "AwaitingApproval"), "was adopted", "setpoint approve sack/contested")
 	w.equal("the stranger's thing", d.size("contested")()+d.writes("contested"), "7")
+}
+
+func TestUnstampedThingFoundAfterALostCreateIsNotUpdatedWithoutConsent(t *testing.T) {
+	t.Parallel()
+	w, d := depotWorld(t)
+	w.stopWorkers()
+	doomed := w.startWorker("SETPOINT_FAILPOINT=worker/before-create")
+	sack := managed("depot.example.com/v1", "Sack", "contested", "forProvider: {size: 3}")
+	w.apply(sack)
+	w.awaitCrash(doomed, "worker/before-create")
+	d.put("contested", 7)
+	w.startWorker()
+	w.mentions(w.awaitSynced("sack/contested", "AwaitingApproval"), "overwrite", "someone else's")
+	w.equal("the stranger's thing", d.size("contested")()+d.writes("contested"), "7")
+
+	w.apply(sack, "--adopt", "--wait")
+	w.equal("the adopted thing", d.size("contested")(), "3")
 }
 
 func TestSlowCreatesSurviveAnOutageOfTheStore(t *testing.T) {

@@ -270,8 +270,11 @@ type Ledger struct {
 	// The generation for which the latest replacement was begun, and when.
 	ReplaceGeneration int64                  `protobuf:"varint,50,opt,name=replace_generation,json=replaceGeneration,proto3" json:"replace_generation,omitempty"`
 	ReplaceTime       *timestamppb.Timestamp `protobuf:"bytes,51,opt,name=replace_time,json=replaceTime,proto3" json:"replace_time,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The thing was found, without a stamp, after a create whose answer was lost, and has not
+	// been seen to match the spec. Someone else may have made it.
+	Unproven      bool `protobuf:"varint,52,opt,name=unproven,proto3" json:"unproven,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ledger) Reset() {
@@ -540,6 +543,13 @@ func (x *Ledger) GetReplaceTime() *timestamppb.Timestamp {
 		return x.ReplaceTime
 	}
 	return nil
+}
+
+func (x *Ledger) GetUnproven() bool {
+	if x != nil {
+		return x.Unproven
+	}
+	return false
 }
 
 // Repairs are the latest times at which one field was put back.
@@ -838,7 +848,7 @@ var File_setpoint_worker_v1_ledger_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\n" +
-	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xda\f\n" +
+	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf6\f\n" +
 	"\x06Ledger\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12#\n" +
@@ -876,7 +886,8 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\arepairs\x18\x1f \x03(\v2\x1b.setpoint.worker.v1.RepairsR\arepairs\x12\x1a\n" +
 	"\brestored\x18( \x01(\bR\brestored\x12-\n" +
 	"\x12replace_generation\x182 \x01(\x03R\x11replaceGeneration\x12=\n" +
-	"\freplace_time\x183 \x01(\v2\x1a.google.protobuf.TimestampR\vreplaceTime\x1a@\n" +
+	"\freplace_time\x183 \x01(\v2\x1a.google.protobuf.TimestampR\vreplaceTime\x12\x1a\n" +
+	"\bunproven\x184 \x01(\bR\bunproven\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +

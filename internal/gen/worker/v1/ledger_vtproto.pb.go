@@ -54,6 +54,7 @@ func (m *Ledger) CloneVT() *Ledger {
 	r.Restored = m.Restored
 	r.ReplaceGeneration = m.ReplaceGeneration
 	r.ReplaceTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.ReplaceTime).CloneVT())
+	r.Unproven = m.Unproven
 	if rhs := m.InputVersions; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
@@ -247,6 +248,18 @@ func (m *Ledger) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Unproven {
+		i--
+		if m.Unproven {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xa0
 	}
 	if m.ReplaceTime != nil {
 		size, err := (*timestamppb1.Timestamp)(m.ReplaceTime).MarshalToSizedBufferVT(dAtA[:i])
@@ -1042,6 +1055,9 @@ func (m *Ledger) SizeVT() (n int) {
 	if m.ReplaceTime != nil {
 		l = (*timestamppb1.Timestamp)(m.ReplaceTime).SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Unproven {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2261,6 +2277,26 @@ func (m *Ledger) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 52:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Unproven", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Unproven = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -37,7 +37,8 @@ const (
 	Effect_EFFECT_DELETE  Effect = 5
 	// A create of an external resource that has vanished.
 	Effect_EFFECT_RECREATE Effect = 6
-	// A create that could not check whether something of that name exists.
+	// A write to what may be someone else's: a create that could not check whether its name is
+	// taken, or the first update of something unstamped that was found after a lost create.
 	Effect_EFFECT_OVERWRITE Effect = 7
 )
 

@@ -268,7 +268,8 @@ func mayAdopt(m *admit.Manifest, r *store.Record) bool {
 		s, _ := status.Parse(r.GetResource().GetStatus()) // What cannot be read is not Ready.
 		return store.Declared(r) != m.Spec || s.Get(status.Ready).Status != status.True || s.Get(status.Synced).Status != status.True
 	}
-	return kind.Managed() && (r.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED || ParkedAs(r) == status.AlreadyExists)
+	l := r.GetLedger()
+	return kind.Managed() && (l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED || l.GetUnproven() || ParkedAs(r) == status.AlreadyExists)
 }
 
 // put stores next, and sets off what follows from it.

@@ -69,6 +69,15 @@ func Rival(tx *store.Tx, kind, uid string, l *workerv1.Ledger) *store.Record {
 	return nil
 }
 
+// RivalName names, for r's status, the resource that owns the external resource which r names.
+// Those who share a ProviderConfig do not learn what each other's resources are called.
+func RivalName(r, rival *store.Record) string {
+	if Foreign(r) && rival.GetResource().GetMetadata().GetNamespace() != r.GetResource().GetMetadata().GetNamespace() {
+		return "a resource of another namespace"
+	}
+	return key.Located(key.Of(rival.GetResource()))
+}
+
 // ExternalName returns the name or id that a managed resource's thing goes by, or
 // "" while the target has yet to choose one.
 func ExternalName(kind *kinds.Kind, r *store.Record) string {

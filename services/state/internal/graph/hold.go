@@ -44,7 +44,7 @@ func HoldMessage(r *store.Record, hold *storev1.Hold) string {
 	}
 	switch e := hold.GetIntent().GetEffect(); {
 	case e == effect.Overwrite:
-		undo = "delete the resource"
+		undo = "run " + command("delete", "--abandon")
 	case e == effect.Delete && cause.GetType() == consent.Delete:
 		undo = "run " + command("delete", "--cancel")
 	case e == effect.Delete && Bound(r):

@@ -158,7 +158,7 @@ func (p *planner) bind(s *subject) {
 	verdict := s.preview
 	switch rival := graph.Rival(p.tx, s.kind.Name, store.UID(s.record), l); {
 	case rival != nil:
-		verdict = blocked(status.AlreadyExists, status.Owned(s.preview.GetExternalName(), key.Located(key.Of(rival.GetResource()))))
+		verdict = blocked(status.AlreadyExists, status.Owned(s.preview.GetExternalName(), graph.RivalName(s.record, rival)))
 	case s.preview.GetReason() == status.AlreadyExists:
 	case l.GetTarget() != s.record.GetLedger().GetTarget() && !graph.JoinTarget(p.tx, s.record, l.GetTarget()):
 		verdict = blocked(status.TargetChanged, "its ProviderConfig leads to another target than the one that its other resources are bound to")

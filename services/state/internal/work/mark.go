@@ -53,7 +53,9 @@ func (s *Service) Mark(ctx context.Context, request *workerv1.MarkRequest) (*wor
 // describes reports whether an intent goes with a call. Both may be nil.
 func describes(intent *workerv1.Intent, call *workerv1.Call) bool {
 	switch intent.GetEffect() {
-	case effect.Create, effect.Recreate, effect.Overwrite:
+	case effect.Overwrite:
+		return call.GetVerb() == workerv1.Verb_VERB_CREATE || call.GetVerb() == workerv1.Verb_VERB_UPDATE
+	case effect.Create, effect.Recreate:
 		return call.GetVerb() == workerv1.Verb_VERB_CREATE
 	case effect.Update, effect.Trim:
 		return call.GetVerb() == workerv1.Verb_VERB_UPDATE
@@ -85,7 +87,7 @@ func (s *Service) mark(tx *store.Tx, m *workerv1.Mark, freezes []*apiv1.Freeze) 
 		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_STALE}, nil
 	}
 	if rival := graph.Rival(tx, key.KindOf(r.GetResource()), m.GetId(), ledger); rival != nil {
-		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_OWNED, Owner: key.Located(key.Of(rival.GetResource()))}, nil
+		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_OWNED, Owner: graph.RivalName(r, rival)}, nil
 	}
 	if m.GetProbe() {
 		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_ACCEPTED}, nil

@@ -58,6 +58,13 @@ func maskedSpec(m *workerv1.Managed) string {
 }
 
 func updateIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.Intent {
+	// Our own create would have matched the spec.
+	if all := Differences(m, got); m.GetLedger().GetUnproven() && len(all) > 0 {
+		intent := intentFor(effect.Overwrite, m, all)
+		intent.Loss = fmt.Sprintf("settings of %q, which was found after a lost create and may be someone else's (%s)",
+			m.GetExternalName(), summarize(all, Describe))
+		return intent
+	}
 	trims := slices.DeleteFunc(Differences(m, got), func(d *providerv1.Difference) bool { return !d.GetDestructive() })
 	if len(trims) == 0 {
 		return &workerv1.Intent{Effect: effect.Update, ReferencesChanged: referencesChanged(m)}

@@ -25,6 +25,9 @@ func (p *pass) bind(ctx context.Context, origin workerv1.Origin) *ending {
 	}
 	ledger.Bind(next, p.m, p.got, origin, p.claim.Now())
 
+	if was.GetCreateUnresolved() || stranger {
+		next.Unproven = was.GetCreateUnresolved() && origin == workerv1.Origin_ORIGIN_ADOPTED && !p.m.GetAdopt()
+	}
 	var events []*workerv1.Event
 	switch name := next.GetExternalName(); {
 	case was.GetCreateUnresolved() && origin == workerv1.Origin_ORIGIN_CREATED:

@@ -83,6 +83,7 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 	switch {
 	case end.Action == decide.Rest:
 		ledger.Rest(p.m, p.repaired, p.claim.Now())
+		l.Unproven = l.GetUnproven() && len(p.differing) > 0
 	case end.Reason == status.WaitingForDependency && !p.m.GetObservable():
 		l.Digest = nil
 	case end.after > 0 && (end.Action == decide.Fail || end.Action == decide.Halt):

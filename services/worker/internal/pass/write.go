@@ -94,6 +94,7 @@ func afterWrite(verb workerv1.Verb) {
 func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent *workerv1.Intent) *ending {
 	next, private := p.m.GetLedger().CloneVT(), p.m.GetPrivate()
 	ledger.Begin(next, p.m, p.got, verb, id, p.claim.Now())
+	next.Unproven = false
 	if verb == workerv1.Verb_VERB_UPDATE {
 		next.Call.Summary, next.Call.Repairs = p.updateSummary(), p.driftedPaths()
 	}
