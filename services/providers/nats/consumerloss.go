@@ -99,7 +99,7 @@ func lossByInactivity(_ context.Context, p *proposal) (string, error) {
 	if threshold == 0 || inUse || p.Delivered.Deliveries+p.Undelivered == 0 {
 		return "", nil
 	}
-	return worded("the idle consumer, with its position and the %d messages that it awaits", p.Undelivered+p.Unacked), nil
+	return worded("the idle consumer %q, with its position and the %d messages that it awaits", p.Name, p.Undelivered+p.Unacked), nil
 }
 
 // lossByDeliveries is about unacknowledged messages that have used up the new number of deliveries.
@@ -114,4 +114,30 @@ func lossByDeliveries(_ context.Context, p *proposal) (string, error) {
 		return "", nil
 	}
 	return worded("the redelivery of up to %d unacknowledged messages", exhausted), nil
+}
+
+// lossByConsumerLimits is about a stream's consumers that have no inactivity threshold of their own.
+// They take the stream's at their next update, or when their server restarts.
+func lossByConsumerLimits(ctx context.Context, p *proposal) (string, error) {
+	limits, stream := valueOf[settings](p.next, "consumer_limits"), p.location().stream
+	if valueOf[int64](limits, "inactive_threshold") <= 0 || p.State.Consumers == 0 {
+		return "", nil
+	}
+	names, err := p.conn.names(ctx, "CONSUMER.NAMES."+stream)
+	if err != nil {
+		return "", err
+	}
+	for _, name := range names {
+		consumer, err := p.conn.report(ctx, location{stream, name}, nil)
+		if err != nil {
+			return "", err
+		}
+		if consumer == nil || valueOf[int64](consumer.Config, "inactive_threshold") > 0 {
+			continue
+		}
+		if loss, _ := lossByInactivity(ctx, &proposal{p.conn, consumer, limits}); loss != "" {
+			return loss, nil
+		}
+	}
+	return "", nil
 }

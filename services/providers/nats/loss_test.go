@@ -199,10 +199,24 @@ func TestAThresholdIsDestructiveForAConsumerThatHasBeenIdleForLonger(t *testing.
 
 	billing.edit(short)
 	eventually(t, "a loss", func() bool {
-		return billing.losses() == "inactiveThreshold: the idle consumer, with its position and the 2 messages that it awaits"
+		return billing.losses() == `inactiveThreshold: the idle consumer "billing", with its position and the 2 messages that it awaits`
 	})
 	equal(t, "the update's error", billing.send("update").GetError().GetMessage(), "")
 	eventually(t, "the server to delete it", func() bool { return !billing.observe().GetExists() })
+}
+
+func TestAStreamsThresholdIsDestructiveForItsIdleConsumers(t *testing.T) {
+	r := newRig(t)
+	orders := r.thing("Stream", "orders", `{}`).do("create")
+	billing := r.thing("Consumer", "billing", `{"stream": "orders"}`).do("create")
+	orders.edit(`{"consumerLimits": {"inactiveThreshold": "1ms"}}`)
+	equal(t, "the losses while the consumer has nothing", orders.losses(), "")
+	r.publish(2, "orders")
+	equal(t, "the losses", orders.losses(),
+		`consumerLimits.inactiveThreshold: the idle consumer "billing", with its position and the 2 messages that it awaits`)
+	orders.do("update")
+	r.node.restart()
+	eventually(t, "the server to delete it", func() bool { return !billing.observeAgain().GetExists() })
 }
 
 func TestFewerDeliveriesAreDestructiveForMessagesThatHaveHadThem(t *testing.T) {

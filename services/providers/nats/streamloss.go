@@ -17,6 +17,7 @@ type streamUsage struct {
 		First         time.Time `json:"first_ts"`
 		Last          time.Time `json:"last_ts"`
 		SubjectCount  int64     `json:"num_subjects"`
+		Consumers     int64     `json:"consumer_count"`
 		// Subjects has one page of message counts, if they were asked for.
 		Subjects map[string]int64 `json:"subjects"`
 	} `json:"state"`
@@ -28,7 +29,7 @@ type streamUsage struct {
 	} `json:"sources"`
 }
 
-// streamLosses has the fields of streams and buckets through which an update removes messages.
+// streamLosses has the fields of streams and buckets through which an update removes data.
 // The others concern only messages that have yet to arrive, or where copies are kept.
 func streamLosses() map[string]lossCheck {
 	return map[string]lossCheck{
@@ -43,6 +44,9 @@ func streamLosses() map[string]lossCheck {
 		"subjectDeleteMarkerTTL": lossByMessageTTL,
 		"limitMarkerTTL":         lossByMessageTTL,
 		"sources":                lossBySources,
+
+		"consumerLimits":                   lossByConsumerLimits,
+		"consumerLimits.inactiveThreshold": lossByConsumerLimits,
 	}
 }
 
