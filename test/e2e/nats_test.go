@@ -99,7 +99,7 @@ func TestNATSDeletedThingsComeBackWithoutAPoll(t *testing.T) {
 	t.Parallel()
 	w, server := natsWorld(t, "SETPOINT_POLL=24h")
 	w.run("apply", "-f", natsExample, "--wait")
-	w.apply(natsResource("KeyValue", "flags", "forProvider: {}"), "--wait")
+	w.apply(natsResource("KeyValue", "flags", "forProvider: {storage: memory}"), "--wait")
 	// The first may be found by the look at everything with which a watch begins.
 	for range 2 {
 		w.check(server.DeleteStream(t.Context(), "orders"))

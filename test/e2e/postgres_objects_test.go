@@ -170,7 +170,10 @@ func TestPublicIsShutOutWithoutAdoptionAndOtherPrivilegesNeedIt(t *testing.T) {
 	w.awaitSynced("grant/orders", "AlreadyExists")
 	w.run("delete", "grant/orders")
 	w.equal("the privileges", server.readerHolds(), "orders:INSERT")
-	w.apply(manifest, "--adopt", "--wait")
+	w.apply(manifest, "--adopt")
+	w.mentions(w.awaitSynced("grant/orders", "AwaitingApproval"), `INSERT on table "orders"`)
+	w.equal("the privileges", server.readerHolds(), "orders:INSERT")
+	w.apply(manifest, "--delete-data", "--wait")
 	w.equal("the privileges", server.readerHolds(), "orders:SELECT")
 }
 

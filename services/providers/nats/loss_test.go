@@ -3,6 +3,7 @@ package nats_test
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,6 +128,24 @@ func TestMessagesThatArriveAfterTheObservationAreNotRemoved(t *testing.T) {
 	equal(t, "the losses", orders.edit(`{"maxMsgs": 5}`).losses(), "")
 	r.publish(8, "orders")
 	expectError(t, orders.send("update").GetError(), retry, "3 of 8 messages")
+	equal(t, "the messages", r.stored("orders"), 8)
+}
+
+func TestARepairThatWouldLeaveAStreamFullLetsItsPublishersGoFirst(t *testing.T) {
+	direct := newRig(t)
+	var reads atomic.Int32
+	r := frontOf(direct, func(endpoint string, real []byte) []byte {
+		// The update's second look finds the stream full. The messages come just behind it.
+		if endpoint == "STREAM.INFO.orders" && reads.Add(-1) == 0 {
+			direct.publish(3, "orders")
+		}
+		return real
+	})
+	orders := r.thing("Stream", "orders", `{}`).do("create")
+	r.publish(5, "orders")
+	equal(t, "the losses", orders.edit(`{"maxMsgs": 5}`).losses(), "")
+	reads.Store(2)
+	expectError(t, orders.send("update").GetError(), retry, "messages are arriving", "3 of 8 messages")
 	equal(t, "the messages", r.stored("orders"), 8)
 }
 

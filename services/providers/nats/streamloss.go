@@ -61,6 +61,13 @@ func (p *proposal) excess(key string, stored int64) int64 {
 	return max(stored-limit, 0)
 }
 
+// leavesNoRoom reports whether one more message of the usual size would exceed a limit that is lowered.
+func (p *proposal) leavesNoRoom() bool {
+	messages, bytes := p.State.Messages, p.State.Bytes
+	exceeds := func(key string, stored int64) bool { return p.lowered(key) > 0 && p.excess(key, stored) > 0 }
+	return messages > 0 && (exceeds("max_msgs", messages+1) || exceeds("max_bytes", bytes+bytes/messages))
+}
+
 func lossByCount(_ context.Context, p *proposal) (string, error) {
 	if excess := p.excess("max_msgs", p.State.Messages); excess > 0 {
 		return worded("%d of %d messages", excess, p.State.Messages), nil

@@ -3,14 +3,20 @@ package nats
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
+	"slices"
+	"time"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
 	"github.com/setpoint/setpoint/libs/provider"
 )
+
+// quietTime is how long a stream must get no message before a limit that it has just reached is applied.
+const quietTime = 2 * time.Second
 
 // lossCheck says what an update would remove through one field, or returns "".
 type lossCheck func(context.Context, *proposal) (string, error)
@@ -28,24 +34,58 @@ func (k model[Spec, State]) loss(ctx context.Context, s *server, r *provider.Res
 	if check == nil {
 		return "", nil
 	}
+	p, err := k.propose(ctx, s, r)
+	if p == nil {
+		return "", err
+	}
+	return check(ctx, p)
+}
+
+// propose returns nil for what does not exist.
+func (k model[Spec, State]) propose(ctx context.Context, s *server, r *provider.Resource[Spec]) (*proposal, error) {
 	at, err := k.locate(r.ExternalName, &r.Spec)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	conn, err := s.session(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	current, err := conn.report(ctx, at, nil)
-	if current == nil || err != nil {
-		return "", err
+	if current == nil {
+		return nil, err
 	}
 	if current.leaderless() || current.Now.IsZero() {
-		return "", errors.New("the server has no current word on what is stored")
+		return nil, errors.New("the server has no current word on what is stored")
 	}
 	next := maps.Clone(current.Config)
 	next.patch(reflect.ValueOf(&r.Spec).Elem(), everything)
-	return check(ctx, &proposal{conn, current, next})
+	return &proposal{conn, current, next}, nil
+}
+
+// checkQuiet is for a harmless update that would leave a stream full, so that its very next message
+// would push one out. That is how a stream looks just after someone has raised its limit to save
+// messages, and a repair can be quicker than their publishers. So those get a moment to show.
+func (k model[Spec, State]) checkQuiet(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
+	approved := slices.ContainsFunc(m.Differences, func(d provider.Difference) bool { return d.Destructive })
+	if approved || !m.Changed("maxMsgs") && !m.Changed("maxBytes") {
+		return nil
+	}
+	p, err := k.propose(ctx, s, &m.Resource)
+	if p == nil || !p.leavesNoRoom() {
+		return provider.Retry(err)
+	}
+	select {
+	case <-time.After(quietTime):
+	case <-ctx.Done():
+	}
+	if p, err = k.propose(ctx, s, &m.Resource); p == nil {
+		return provider.Retry(err)
+	}
+	if loss, _ := lossByDiscard(ctx, p); loss != "" {
+		return provider.Retry(fmt.Errorf("messages are arriving, and it would now remove %s, which needs consent; nothing was changed", loss))
+	}
+	return nil
 }
 
 // lowered returns the next value of a limit if that is a stricter one, and otherwise 0.

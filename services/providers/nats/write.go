@@ -68,6 +68,9 @@ func (k model[Spec, State]) create(ctx context.Context, s *server, m *provider.M
 
 func (k model[Spec, State]) update(ctx context.Context, s *server, m *provider.Mutation[Spec]) (done provider.Done, err error) {
 	defer func() { err = k.failed("update", &m.Resource, err) }()
+	if err := k.checkQuiet(ctx, s, m); err != nil {
+		return done, err
+	}
 	t, err := k.findObserved(ctx, s, m)
 	switch {
 	case err != nil:
