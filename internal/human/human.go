@@ -1,11 +1,10 @@
-// Package human words times, freezes and effects the same way for the command line and the console.
+// Package human words times and freezes the same way for the command line and the console.
 //
 // What it returns may hold a user's text as it was given, which the caller escapes.
 package human
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -75,12 +74,4 @@ func Freeze(f *apiv1.Freeze) string {
 		text += ": " + f.GetReason()
 	}
 	return text
-}
-
-// Effect names what a step does to an external resource, such as "trim". It is empty for a step that writes nothing.
-func Effect(effect apiv1.Effect) string {
-	if effect == apiv1.Effect_EFFECT_UNSPECIFIED {
-		return ""
-	}
-	return strings.ToLower(strings.TrimPrefix(effect.String(), "EFFECT_"))
 }

@@ -56,10 +56,10 @@ func run(m *testing.M) (code int, err error) {
 type dev struct {
 	root, home    string
 	server, token string
-	// postgres is the URL of the playground's superuser.
-	postgres string
-	process  *os.Process
-	exited   chan error
+	// postgres is the URL of the playground's superuser, and nats that of its NATS.
+	postgres, nats string
+	process        *os.Process
+	exited         chan error
 }
 
 func startDev(flags ...string) (*dev, error) {
@@ -97,9 +97,10 @@ func (d *dev) readEnv(data string) bool {
 	if _, err := os.Stat(path); err != nil {
 		return false
 	}
-	out, err := exec.CommandContext(context.Background(), "sh", "-c", `. "$0" && printf %s "$SETPOINT_SERVER $SETPOINT_TOKEN $PLAYGROUND_POSTGRES_URL"`, path).Output()
+	const script = `. "$0" && printf %s "$SETPOINT_SERVER $SETPOINT_TOKEN $PLAYGROUND_POSTGRES_URL $PLAYGROUND_NATS_URL"`
+	out, err := exec.CommandContext(context.Background(), "sh", "-c", script, path).Output()
 	if err == nil {
-		_, err = fmt.Sscan(string(out), &d.server, &d.token, &d.postgres)
+		_, err = fmt.Sscan(string(out), &d.server, &d.token, &d.postgres, &d.nats)
 	}
 	return err == nil
 }

@@ -27,6 +27,12 @@ func TestScriptsThatNeedAServerOfTheirOwn(t *testing.T) {
 	runScripts(t, "testdata/alone", startOwnDev(t))
 }
 
+// These scripts add kinds, which others would see, and must not meet a freeze.
+func TestScriptsOnTheInstancesOfADefinition(t *testing.T) {
+	t.Parallel()
+	runScripts(t, "testdata/instances", startOwnDev(t))
+}
+
 // runScripts gives each script a namespace in $NS, and writes it for $NS in the
 // script's files too, where it keeps things' names apart.
 func runScripts(t *testing.T, dir string, d *dev) {
@@ -39,12 +45,14 @@ func runScripts(t *testing.T, dir string, d *dev) {
 			env.Setenv("SETPOINT_SERVER", d.server)
 			env.Setenv("SETPOINT_TOKEN", d.token)
 			env.Setenv("PLAYGROUND_POSTGRES_URL", d.postgres)
+			env.Setenv("PLAYGROUND_NATS_URL", d.nats)
 			env.Setenv("DEV_HOME", d.home)
 			env.Setenv("NS", unique())
 			return substitute(env.WorkDir, "$NS", env.Getenv("NS"))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await": await, "repeat": repeat, "saveas": saveAs, "exits": exits, "mode": mode, "playground": playground, "sql": sql,
+			"natsplayground": natsPlayground, "publish": publish, "messages": messages,
 		},
 	})
 }

@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -95,6 +97,7 @@ func (a *approveCommand) send(ctx context.Context, in *invocation, steps []*apiv
 // await waits until the resources whose deletes were approved are gone, and the others are Ready.
 func (a *approveCommand) await(ctx context.Context, in *invocation, steps []*apiv1.HeldStep) error {
 	var results []*apiv1.Result
+	checked := map[string]bool{}
 	for _, step := range steps {
 		deleted := step.GetEffect() == apiv1.Effect_EFFECT_DELETE
 		response, err := in.client.Get(ctx, &apiv1.GetRequest{Ref: step.GetResource()})
@@ -107,8 +110,38 @@ func (a *approveCommand) await(ctx context.Context, in *invocation, steps []*api
 		if deleted {
 			result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
 		}
+		owner, live := step.GetOwner(), result.GetResource().GetMetadata().GetDeletionTimestamp() == nil
+		if deleted && live && owner != nil && !checked[owner.String()] {
+			checked[owner.String()] = true
+			if err := checkSiblings(ctx, in.client, owner); err != nil {
+				return err
+			}
+		}
 		results = append(results, result)
 	}
 	_, err := awaitApplied(ctx, in, results, a.timeout)
 	return err
+}
+
+// checkSiblings returns an error if owner is still held from dropping a child, since it then drops none of them.
+func checkSiblings(ctx context.Context, c *client.Client, owner *apiv1.ResourceRef) error {
+	steps, err := query{refs: []*apiv1.ResourceRef{owner}}.heldSteps(ctx, c)
+	if err != nil {
+		return err
+	}
+	for _, step := range steps {
+		if step.GetEffect() != apiv1.Effect_EFFECT_DELETE || !proto.Equal(step.GetOwner(), owner) {
+			continue
+		}
+		sibling, err := c.Get(ctx, &apiv1.GetRequest{Ref: step.GetResource()})
+		if err != nil {
+			return err
+		}
+		if sibling.GetResource().GetMetadata().GetDeletionTimestamp() == nil {
+			return fmt.Errorf("%s deletes no child while the delete of %s is held too; to approve all of them, run %s",
+				subjectOf(owner), subjectOf(step.GetResource()),
+				manifest.Command("approve", owner.GetKind(), owner.GetNamespace(), owner.GetName()))
+		}
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -46,12 +47,9 @@ func (r *resolveCommand) run(ctx context.Context, in *invocation, args []string)
 		return err
 	}
 	if r.rebind && !bool(r.dryRun) {
-		request.Plan = true
-		preview, err := in.client.Resolve(ctx, request)
-		if err != nil {
+		if err := previewRebind(ctx, in, request); err != nil {
 			return err
 		}
-		listAbsent(in, preview.GetSteps())
 	}
 	request.Plan = bool(r.dryRun)
 	response, err := in.client.Resolve(ctx, request)
@@ -92,6 +90,19 @@ func (r *resolveCommand) request(in *invocation, args []string) (*apiv1.ResolveR
 		return nil, errors.New("give exactly one of --external-name ID, --create and --rebind")
 	}
 	return request, nil
+}
+
+// previewRebind lists what is absent. A plan that cannot be made does not stop the rebind, which is safe without it:
+// an absent resource that held data parks as Missing.
+func previewRebind(ctx context.Context, in *invocation, request *apiv1.ResolveRequest) error {
+	request.Plan = true
+	preview, err := in.client.Resolve(ctx, request)
+	if errors.Is(err, client.ErrLimitExceeded) || errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded) {
+		in.note("warning: could not find out what is absent on the new target: %s", output.Clean(err.Error()))
+		return nil
+	}
+	listAbsent(in, preview.GetSteps())
+	return err
 }
 
 // listAbsent names the resources that the new target lacks, and those that could not be looked up there.

@@ -7,13 +7,14 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/internal/vitals"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 func newStatus() *cobra.Command {
 	var format dataFormat
 	cmd := withServer(&cobra.Command{
 		Use:   "status",
-		Short: "Show workers, providers, backlog and lag at a glance",
+		Short: "Show workers, providers, backlog, lag and held steps at a glance",
 		Args:  cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, in *invocation, _ []string) error {
 		encode, err := format.encoder()
@@ -32,13 +33,17 @@ func newStatus() *cobra.Command {
 	return cmd
 }
 
-func readStatus(ctx context.Context, in *invocation) (vitals.Status, error) {
+func readStatus(ctx context.Context, in *invocation) (output.SystemStatus, error) {
 	if err := in.connect(); err != nil {
-		return vitals.Status{}, err
+		return output.SystemStatus{}, err
 	}
 	s, err := vitals.Read(ctx, in.client)
+	if err != nil {
+		return output.SystemStatus{}, err
+	}
 	if s.ProvidersHidden {
 		in.note("This token cannot see Providers.")
 	}
-	return s, err
+	counts, err := in.client.GetStatus(ctx, &apiv1.GetStatusRequest{})
+	return output.NewSystemStatus(s, counts), err
 }

@@ -4,7 +4,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/human"
+	"github.com/setpoint/setpoint/internal/effect"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -34,7 +34,7 @@ func HeldStepsOf(steps []*apiv1.HeldStep) []HeldStep {
 	all := make([]HeldStep, len(steps))
 	for i, s := range steps {
 		all[i] = HeldStep{
-			Resource: refOf(s.GetResource()), ID: s.GetId(), Effect: human.Effect(s.GetEffect()),
+			Resource: refOf(s.GetResource()), ID: s.GetId(), Effect: effect.Name(s.GetEffect()),
 			ExternalName: s.GetExternalName(), Loss: s.GetLoss(),
 			Cause: Cause{Actor: s.GetCause().GetActor(), Description: s.GetCause().GetDescription()},
 			Since: manifest.Time(s.GetHoldTime()), MayApprove: s.GetMayApprove(),
@@ -54,7 +54,7 @@ func HeldStepName(step *apiv1.HeldStep) string { return Clean(refOf(step.GetReso
 
 // Consequence says on one line what a held step does, and what is lost by it.
 func Consequence(step *apiv1.HeldStep) string {
-	return Clean(joinPresent(": ", human.Effect(step.GetEffect()), step.GetLoss()))
+	return Clean(joinPresent(": ", effect.Name(step.GetEffect()), step.GetLoss()))
 }
 
 // ApprovalTable prints a row for each held step.
@@ -66,7 +66,7 @@ func ApprovalTable(w io.Writer, steps []*apiv1.HeldStep, namespaces, noHeaders b
 	now := time.Now()
 	for _, s := range steps {
 		rows = append(rows, []string{
-			s.GetResource().GetNamespace(), HeldStepName(s), human.Effect(s.GetEffect()), ageOf(s.GetHoldTime(), now),
+			s.GetResource().GetNamespace(), HeldStepName(s), effect.Name(s.GetEffect()), ageOf(s.GetHoldTime(), now),
 			s.GetLoss(), s.GetCause().GetDescription(),
 		})
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/human"
+	"github.com/setpoint/setpoint/internal/effect"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -89,7 +89,10 @@ func NewPlan(steps []*apiv1.PlanStep) Plan {
 			Resource: refOf(s.GetResource()), Action: actionOf(s.GetAction()), Outcome: Outcome(s.GetOutcome()),
 			ExternalName: s.GetExternalName(), Changes: changesOf(s.GetChanges()), ManifestChanges: changesOf(s.GetManifestChanges()),
 			Adopts: s.GetAdopts(), Destructive: s.GetDestructive(), Indirect: s.GetIndirect(), Reason: s.GetReason(), Message: s.GetMessage(),
-			Effect: human.Effect(s.GetEffect()), Loss: s.GetLoss(), Held: s.GetReason() == status.AwaitingApproval,
+			Loss: s.GetLoss(), Held: s.GetReason() == status.AwaitingApproval,
+		}
+		if s.GetEffect() != apiv1.Effect_EFFECT_UNSPECIFIED {
+			p.Steps[i].Effect = effect.Name(s.GetEffect())
 		}
 		if s.GetOwner() != nil {
 			p.Steps[i].Owner = new(refOf(s.GetOwner()))
