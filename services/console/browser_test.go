@@ -9,6 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/setpoint/setpoint/internal/health"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/console"
 )
@@ -96,6 +97,32 @@ func TestBrowserFindsTheFailingLeafOfAComposition(t *testing.T) {
 	b.click(`.tabs [href$="/passes"]`)
 	b.sees(".pass", quotaError)
 	b.sees(".waterfall", "create")
+}
+
+func TestBrowserApprovesAHeldStep(t *testing.T) {
+	p := newPlane(t)
+	orders := p.fullStream()
+	b := p.adminTab("/")
+	b.click(`.top [href="/approvals"]`)
+	b.sees("#held", "Nothing is held")
+	b.visit(p.url + "/approvals")
+
+	// A step that has just appeared cannot be hit by a click that was meant for something else.
+	b.eval(`new MutationObserver(() => {
+		window.arrivedDisabled ??= document.querySelector("#held button")?.disabled
+	}).observe(document.body, {childList: true, subtree: true}), ""`)
+	p.apply(stream(90))
+	b.sees("#held", "10 of 100 messages")
+	b.wasNotReloaded()
+	if b.eval(`String(window.arrivedDisabled)`) != "true" {
+		t.Error("the button of a new step could be pressed at once")
+	}
+	orders.holds(100)
+
+	b.click("#held button:enabled")
+	b.sees(".notice", "Approved the trim of stream/orders")
+	p.await(stream(0), health.Ready)
+	orders.holds(90)
 }
 
 func TestBrowserSaysWhenItIsDisconnectedAndCatchesUp(t *testing.T) {

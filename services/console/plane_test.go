@@ -128,25 +128,25 @@ func (p *plane) startConsole(address string) string {
 	return "http://" + config.Listener.Addr().String()
 }
 
-func (p *plane) startProviders() (manifests []*apiv1.Resource) {
+func (p *plane) startProviders() []*apiv1.Resource {
 	var err error
 	p.world, err = simworld.Open("", false)
 	check(p.t, err)
 	world := httptest.NewServer(p.world)
 	p.t.Cleanup(world.Close)
-	for name, build := range map[string]func() (*provider.Provider, error){
-		"compose": compose.New,
-		"sim":     func() (*provider.Provider, error) { return sim.New(sim.Options{World: world.Listener.Addr().String()}) },
-	} {
-		built, err := build()
-		check(p.t, err)
-		listener := p.listen("127.0.0.1:0")
-		p.run(func(ctx context.Context) error {
-			return provider.Serve(ctx, listener, built, provider.ServeOptions{Token: "provider-token"})
-		})
-		manifests = append(manifests, resource("setpoint.dev/v1", "Provider", name, fmt.Sprintf(`{"address":%q}`, listener.Addr())))
-	}
-	return manifests
+	newSim := func() (*provider.Provider, error) { return sim.New(sim.Options{World: world.Listener.Addr().String()}) }
+	return []*apiv1.Resource{p.startProvider("compose", compose.New), p.startProvider("sim", newSim)}
+}
+
+// startProvider serves a provider, and returns the manifest that registers it.
+func (p *plane) startProvider(name string, build func() (*provider.Provider, error)) *apiv1.Resource {
+	built, err := build()
+	check(p.t, err)
+	listener := p.listen("127.0.0.1:0")
+	p.run(func(ctx context.Context) error {
+		return provider.Serve(ctx, listener, built, provider.ServeOptions{Token: "provider-token"})
+	})
+	return resource("setpoint.dev/v1", "Provider", name, fmt.Sprintf(`{"address":%q}`, listener.Addr()))
 }
 
 func (p *plane) apply(resources ...*apiv1.Resource) {

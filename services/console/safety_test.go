@@ -54,7 +54,7 @@ func TestEveryAnswerHasAStrictPolicyThatItsPageKeeps(t *testing.T) {
 	v := p.signedIn(adminToken)
 	script := v.get("/").find(`<script type="module" src="([^"]+)"`)
 	forbidden := regexp.MustCompile(`<style|\sstyle=|\son\w+=|<script[^>]*>[^<]|(src|action)="[^/]|<link[^>]*href="[^/]|ZgotmplZ`)
-	for _, path := range append(pagesOf(shop, database), "/signin", "/nowhere", script) {
+	for _, path := range append(pagesOf(shop, database), "/approvals", "/signin", "/nowhere", script) {
 		a := v.get(path)
 		policy := a.header.Get("Content-Security-Policy")
 		if !strings.HasPrefix(policy, "default-src 'none';") || !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") {

@@ -30,7 +30,8 @@ type search struct {
 func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.Link, err error) {
 	synced := client.ConditionOf(r, status.Synced)
 	waiting := synced.Reason == status.WaitingForDependency
-	if r == nil || synced.Status == status.False && !waiting {
+	// A composite that is held for a child's step leads on to that child.
+	if r == nil || synced.Status == status.False && !waiting && !client.AwaitsApproval(r) {
 		return nil, nil
 	}
 	s.visited[r.GetMetadata().GetUid()] = true
@@ -62,6 +63,9 @@ func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.
 
 // holdsUp reports whether the resource at the end of a link can be why r is not as it should be.
 func holdsUp(l relations.Link, r *apiv1.Resource, waiting bool) bool {
+	if client.AwaitsApproval(r) {
+		return l.Relation == relations.Owns && client.AwaitsApproval(l.Resource)
+	}
 	if r.GetMetadata().GetDeletionTimestamp() != nil {
 		return (l.Relation == relations.Owns || l.Relation == relations.NeededBy) && l.Resource.GetMetadata().GetDeletionTimestamp() != nil
 	}

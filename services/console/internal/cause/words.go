@@ -42,6 +42,9 @@ func StateOf(r *apiv1.Resource) State {
 		}
 	case health.Failing:
 		s.Predicate = "is failing"
+		if client.AwaitsApproval(r) {
+			s.Predicate = "needs consent"
+		}
 	default:
 		s.Predicate = converging(s.Reason)
 	}

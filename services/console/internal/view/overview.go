@@ -21,8 +21,10 @@ type Overview struct {
 	All               Tally
 	Kinds, Namespaces Breakdown
 	// Failures are the first few of Failing.
-	Failures    []Row
-	Failing     Share
+	Failures []Row
+	Failing  Share
+	// HeldSteps counts the steps that wait for approval.
+	HeldSteps   int64
 	Convergence *apiv1.Convergence
 	Repairs     []Event
 	Vitals      vitals.Status
@@ -54,6 +56,7 @@ func (s Source) Overview(ctx context.Context) (o Overview, err error) {
 	}
 	o.Kinds, o.Namespaces = breakdown("kind", tallies(summary.GetCounts(), byKind)), breakdown("namespace", tallies(summary.GetCounts(), byNamespace))
 	o.Convergence, o.Repairs = summary.GetConvergence(), s.events(summary.GetRepairs()[:min(len(summary.GetRepairs()), overviewRepairs)])
+	o.HeldSteps = summary.GetHeldSteps()
 	o.Failing = o.All.Shares()[slices.Index(health.All(), health.Failing)]
 	if o.Failures, err = s.failures(ctx, summary.GetCounts()); err != nil {
 		return o, err

@@ -25,7 +25,9 @@ type Heading struct {
 	Health       Health
 	Cause        Cause
 	Actions      *apiv1.ListActionsResponse
-	Proof        string
+	// Held has the steps of the resource, and of all that it owns, that wait for approval.
+	Held  Approvals
+	Proof string
 
 	reader *related.Reader
 }
@@ -66,6 +68,10 @@ func (s Source) heading(ctx context.Context, name Name, tab string) (h Heading, 
 		return h, err
 	}
 	h.Cause = causeOf(r, path)
+	h.Held, err = s.heldSteps(ctx, manifest.Selector(r), headingSteps, h.Name.TabURL(tab))
+	if err != nil {
+		return h, err
+	}
 	h.Actions, err = s.API.ListActions(ctx, &apiv1.ListActionsRequest{Ref: h.ref()})
 	return h, err
 }

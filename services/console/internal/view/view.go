@@ -76,6 +76,14 @@ func (n Name) URL() string {
 	return listPath + "/" + url.PathEscape(n.Kind) + "/" + url.PathEscape(cmp.Or(n.Namespace, NoNamespace)) + "/" + url.PathEscape(n.Name)
 }
 
+// TabURL is the path of one of the resource's pages. The first has no name.
+func (n Name) TabURL(tab string) string {
+	if tab == "" {
+		return n.URL()
+	}
+	return n.URL() + "/" + tab
+}
+
 // KindURL lists the resources of its kind.
 func (n Name) KindURL() string { return Filter{Kind: n.Kind}.URL() }
 

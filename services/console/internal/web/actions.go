@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/setpoint/setpoint/internal/effect"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -20,11 +21,7 @@ type action func(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef
 
 func (s *server) perform(act action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		name := nameIn(r)
-		back := name.URL()
-		if tab := r.PostFormValue("tab"); slices.Contains([]string{"passes", "events", "history"}, tab) {
-			back += "/" + tab
-		}
+		name, back := nameIn(r), wayBack(r)
 		viewer, signedIn := session.Of(r)
 		if !signedIn {
 			toSignIn(w, r, back)
@@ -56,6 +53,27 @@ func (s *server) perform(act action) http.HandlerFunc {
 			http.Redirect(w, r, back, http.StatusSeeOther)
 		}
 	}
+}
+
+// wayBack returns the path of the page that sent a form.
+func wayBack(r *http.Request) string {
+	if back := r.PostFormValue("back"); back != "" {
+		return localPath(back)
+	}
+	if tab := r.PostFormValue("tab"); slices.Contains([]string{"passes", "events", "history"}, tab) {
+		return nameIn(r).TabURL(tab)
+	}
+	return nameIn(r).URL()
+}
+
+// approve sends the id of the step that the page showed, so that one which has changed since is refused.
+func approve(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request) (string, error) {
+	approval := &apiv1.Approval{Ref: ref, Id: r.PostFormValue("step")}
+	response, err := api.Approve(ctx, &apiv1.ApproveRequest{Resources: []*apiv1.Approval{approval}})
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Approved the %s of %s.", effect.Name(response.GetSteps()[0].GetEffect()), nameIn(r)), nil
 }
 
 func pause(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *http.Request) (string, error) {

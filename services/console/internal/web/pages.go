@@ -39,6 +39,12 @@ func listPage() page {
 	}}
 }
 
+func approvalsPage() page {
+	return page{"approvals", "approvals", func(ctx context.Context, source view.Source, _ *http.Request) (content, error) {
+		return source.Approvals(ctx)
+	}}
+}
+
 func resourcePage[V content](template string, load func(view.Source, context.Context, view.Name) (V, error)) page {
 	return page{template, "resources", func(ctx context.Context, source view.Source, r *http.Request) (content, error) {
 		return load(source, ctx, nameIn(r))

@@ -30,7 +30,8 @@ func problemOf(err error) problem {
 		p.Status, p.Headline = http.StatusForbidden, "Your token does not allow this"
 	case errors.Is(err, client.ErrInvalid):
 		p.Status, p.Headline = http.StatusBadRequest, "That cannot be done"
-	case errors.Is(err, client.ErrProtected), errors.Is(err, client.ErrBeingDeleted), errors.Is(err, client.ErrInUse), errors.Is(err, client.ErrConflict):
+	case errors.Is(err, client.ErrProtected), errors.Is(err, client.ErrBeingDeleted), errors.Is(err, client.ErrInUse),
+		errors.Is(err, client.ErrConflict), errors.Is(err, client.ErrNotParked):
 		p.Status, p.Headline = http.StatusConflict, "That was refused"
 	default:
 		p.Status, p.Headline = http.StatusBadGateway, "Something went wrong"

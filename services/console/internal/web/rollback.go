@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/setpoint/setpoint/internal/health"
@@ -13,7 +14,8 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// rollback leaves destroying things to the command line, even where the earlier spec consents to it.
+// rollback never carries consent. It is refused if its plan shows a loss, and the server holds for
+// approval a destructive step that the plan could not see.
 func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request) (string, error) {
 	generation, err := strconv.ParseInt(r.PostFormValue("generation"), 10, 64)
 	if err != nil || generation < 1 {
@@ -28,13 +30,17 @@ func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r
 		return "", err
 	}
 	if danger := dangerOf(planned); danger != "" {
+		flags := []string{"--to", strconv.FormatInt(generation, 10)}
+		if slices.ContainsFunc(planned.GetSteps(), (*apiv1.PlanStep).GetDestructive) {
+			flags = append(flags, "--delete-data")
+		}
 		return "", fmt.Errorf("%w: nothing was done, since %s; if that is meant, run %s", client.ErrProtected, danger,
-			manifest.Command("rollback", ref.GetKind(), ref.GetNamespace(), ref.GetName(), "--to", strconv.FormatInt(generation, 10)))
+			manifest.Command("rollback", ref.GetKind(), ref.GetNamespace(), ref.GetName(), flags...))
 	}
 	response, err := api.Rollback(ctx, &apiv1.RollbackRequest{Ref: ref, Generation: generation})
 	notice := fmt.Sprintf("Rolled back to the spec of generation %d.", generation)
 	if health.Of(response.GetResult().GetResource()) == health.Paused {
-		notice += " It takes effect once the resource is no longer on hold."
+		notice += " It takes effect once the resource is no longer on hold. A destructive step then waits for approval."
 	}
 	return withWarnings(notice, response.GetResult()), err
 }
@@ -51,8 +57,8 @@ func dangerOf(planned *apiv1.RollbackResponse) string {
 	for _, step := range planned.GetSteps() {
 		name := step.GetResource().GetKind() + "/" + step.GetResource().GetName()
 		switch action := step.GetAction(); {
-		case step.GetDestructive():
-			return "it would destroy " + name + " or data in it"
+		case step.GetDestructive(), step.GetLoss() != "":
+			return "it would destroy " + name + " or data in it (" + step.GetLoss() + ")"
 		case !keeps && (action == apiv1.PlanAction_PLAN_ACTION_BLOCKED || action == apiv1.PlanAction_PLAN_ACTION_UNKNOWN):
 			return "it may destroy something, and what it would do to " + name + " cannot be told now (" + step.GetMessage() + ")"
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/console/internal/session"
+	"github.com/setpoint/setpoint/services/console/internal/view"
 )
 
 type signInForm struct {
@@ -80,7 +81,8 @@ func toSignIn(w http.ResponseWriter, r *http.Request, next string) {
 // localPath keeps a link from using the sign-in to send people to another site. Browsers
 // read a backslash as a slash.
 func localPath(next string) string {
-	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(next, "/resources") || strings.Contains(next, `\`) {
+	isPage := strings.HasPrefix(next, "/resources") || next == view.ApprovalsPath
+	if _, err := url.Parse(next); err != nil || !isPage || strings.Contains(next, `\`) {
 		return "/"
 	}
 	return next

@@ -65,11 +65,14 @@ func New(options Options) http.Handler {
 	route("signout", "POST /signout", s.signOut)
 	route("overview", "GET /{$}", s.serve(overviewPage()))
 	route("resources", "GET /resources", s.serve(listPage()))
+	route("approvals", "GET "+view.ApprovalsPath, s.serve(approvalsPage()))
 	route("summary", "GET "+resourcePath, s.serve(resourcePage("summary", view.Source.Summary)))
 	route("passes", "GET "+resourcePath+"/passes", s.serve(resourcePage("passes", view.Source.Passes)))
 	route("events", "GET "+resourcePath+"/events", s.serve(resourcePage("events", view.Source.Events)))
 	route("history", "GET "+resourcePath+"/history", s.serve(resourcePage("history", view.Source.History)))
-	for name, act := range map[string]action{"pause": pause, "resume": resume, "reconcile": reconcile, "rollback": rollback} {
+	for name, act := range map[string]action{
+		"pause": pause, "resume": resume, "reconcile": reconcile, "rollback": rollback, "approve": approve,
+	} {
 		route(name, "POST "+resourcePath+"/"+name, s.perform(act))
 	}
 	route("unknown", "/", func(w http.ResponseWriter, _ *http.Request) {

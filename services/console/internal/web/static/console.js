@@ -13,6 +13,8 @@
 /** The server sends a message every few seconds, so a longer silence is a dead connection. */
 const SILENCE_MS = 20000;
 const RETRY_MS = 1000;
+/** How long Approve buttons rest after the held steps have changed. */
+const SETTLE_MS = 1000;
 
 /**
  * @param {Node} node
@@ -82,6 +84,33 @@ function morph(current, wanted) {
 }
 
 /**
+ * Keeps a click that was meant for one held step from approving another that has just taken its place.
+ * @param {HTMLElement} main
+ * @returns {() => void} What to call after each update of the page.
+ */
+function guardApprovals(main) {
+  const steps = () => [...main.querySelectorAll(".steps > li")].map((step) => step.id).join();
+  let shown = steps();
+  let settling = 0;
+
+  function setButtons() {
+    for (const button of main.querySelectorAll(".steps button")) button.toggleAttribute("disabled", settling !== 0);
+  }
+
+  return () => {
+    if (shown !== steps()) {
+      shown = steps();
+      clearTimeout(settling);
+      settling = setTimeout(() => {
+        settling = 0;
+        setButtons();
+      }, SETTLE_MS);
+    }
+    setButtons();
+  };
+}
+
+/**
  * Follows the page's own URL as a stream of updates, for as long as the page is in view.
  * @param {HTMLElement} main
  * @param {HTMLElement} connection Says in a word whether the page is live.
@@ -93,6 +122,7 @@ function keepLive(main, connection, banner) {
   let source;
   let timer = 0;
   let currentAt = new Date();
+  const afterUpdate = guardApprovals(main);
 
   /** @param {string} trouble Empty while the page is live. */
   function show(trouble) {
@@ -127,6 +157,7 @@ function keepLive(main, connection, banner) {
     timer = setTimeout(lost, SILENCE_MS);
     if (update.html) {
       morphChildren(main, new DOMParser().parseFromString(`<body>${update.html}`, "text/html").body);
+      afterUpdate();
       document.title = `${update.title} · Setpoint`;
     }
     if (!update.trouble) currentAt = new Date();
