@@ -81,6 +81,19 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Resources are failing: {{ $value }}."}
 
+      - alert: SetpointStepsHeld
+        # Whoever made the edit has been told, and gets some time to approve it or to undo it.
+        expr: max by (namespace) (setpoint_held_steps) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Destructive steps are held for approval: {{ $value }}."}
+
+      - alert: SetpointResourcesMissing
+        expr: max by (namespace) (setpoint_missing_resources) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "External resources have vanished, and are not created again: {{ $value }}."}
+
       - alert: SetpointDriftRepeats
         expr: sum by (namespace, provider) (rate(setpoint_drift_repaired_total[15m])) > 0
         for: 1h

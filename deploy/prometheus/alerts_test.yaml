@@ -161,6 +161,34 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Resources are failing: 20."}
 
+  - name: a hold that is soon approved is let pass, and replicas are not added up
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_held_steps{instance="a"}', values: 0 1x5 0x3 2x19}
+      - {series: 'setpoint_held_steps{instance="b"}', values: 0 1x5 0x3 2x19}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: SetpointStepsHeld}
+      - {eval_time: 15m, alertname: SetpointStepsHeld}
+      - eval_time: 25m
+        alertname: SetpointStepsHeld
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Destructive steps are held for approval: 2."}
+
+  - name: a vanished resource fires soon, until it is back
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_missing_resources{instance="a"}', values: 0x4 1x4 0x4}
+      - {series: 'setpoint_missing_resources{instance="b"}', values: 0x4 1x4 0x4}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SetpointResourcesMissing}
+      - eval_time: 7m
+        alertname: SetpointResourcesMissing
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "External resources have vanished, and are not created again: 1."}
+      - {eval_time: 12m, alertname: SetpointResourcesMissing}
+
   - name: one repair is the loop at work, and an hour of them a fight
     interval: 1m
     input_series:

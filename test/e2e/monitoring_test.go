@@ -59,7 +59,7 @@ type prometheus struct {
 func startPrometheus(w *world, jobs map[string][]*stack.Process) prometheus {
 	rules, err := filepath.Abs(alertRules)
 	w.check(err)
-	config := fmt.Sprintf("global: {scrape_interval: 500ms}\nrule_files: [%q]\nscrape_configs:\n", rules)
+	config := fmt.Sprintf("global: {scrape_interval: 500ms, evaluation_interval: 1s}\nrule_files: [%q]\nscrape_configs:\n", rules)
 	for job, processes := range jobs {
 		config += fmt.Sprintf("  - job_name: %s\n    static_configs:\n", job)
 		for _, p := range processes {
@@ -145,6 +145,36 @@ func dashboardPanels(w *world) (panels []chart) {
 		panels = append(panels, dashboard.Panels...)
 	}
 	return panels
+}
+
+func TestMonitoringAlertsOnHeldStepsAndMissingResources(t *testing.T) {
+	w, server := natsWorld(t)
+	p := startPrometheus(w, map[string][]*stack.Process{"setpoint-state": {w.State}})
+	stream := func(name string, maxMsgs int) string {
+		return natsResource("Stream", name, fmt.Sprintf("forProvider: {subjects: [%s], maxMsgs: %d}", name, maxMsgs))
+	}
+	gauges := func() string {
+		held, _ := p.values("setpoint_held_steps")
+		missing, _ := p.values("setpoint_missing_resources")
+		return fmt.Sprint(held, missing)
+	}
+	w.apply(stream("full", 10)+stream("vanishing", 10), "--wait")
+	for range 2 {
+		_, err := server.Publish(t.Context(), "full", nil)
+		w.check(err)
+	}
+	w.eventually("the held steps and the missing resources", "[0] [0]", gauges)
+
+	w.apply(stream("full", 1))
+	w.check(server.DeleteStream(t.Context(), "vanishing"))
+	w.eventually("the held steps and the missing resources", "[1] [1]", gauges)
+	for _, alert := range []string{"SetpointStepsHeld", "SetpointResourcesMissing"} {
+		p.awaitData("the alert", fmt.Sprintf("ALERTS{alertname=%q}", alert), true)
+	}
+
+	w.run("approve", "stream/full")
+	w.run("resolve", "stream/vanishing", "--create")
+	w.eventually("the held steps and the missing resources", "[0] [0]", gauges)
 }
 
 func TestMonitoringQueriesHaveData(t *testing.T) {
