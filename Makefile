@@ -43,7 +43,7 @@ dist:
 	for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=setpoint_$(VERSION)_$${os}_$$arch; echo "$(DIST)/$$name.tar.gz"; \
 		GOOS=$$os GOARCH=$$arch $(STATIC) -o "$$stage/$$name/setpoint" ./cmd/setpoint; \
-		cp -R LICENSE README.md docs examples "$$stage/$$name"; chmod -R a+rX "$$stage/$$name"; \
+		cp -R LICENSE README.md CHANGELOG.md docs examples "$$stage/$$name"; chmod -R a+rX "$$stage/$$name"; \
 		COPYFILE_DISABLE=1 tar -C "$$stage" --owner=0 --group=0 --numeric-owner -czf "$(DIST)/$$name.tar.gz" "$$name"; \
 	done; \
 	cd "$(DIST)"; $$(command -v sha256sum || echo shasum -a 256) setpoint_*.tar.gz >SHA256SUMS

@@ -89,7 +89,10 @@ func (w consentWorld) renamedChild() {
 	}
 	was, drops := uids("before"), w.server.sent("DROP")
 
-	w.apply(stores("after")+instanceOf("Store", "s", ""), "--wait")
+	// The third move repeats the event of the first.
+	for _, name := range []string{"after", "before", "after"} {
+		w.apply(stores(name)+instanceOf("Store", "s", ""), "--wait")
+	}
 	w.equal("the UIDs", uids("after"), was)
 	w.equal("the drops", w.server.sent("DROP"), drops)
 	w.expectFilled(true, "moved")

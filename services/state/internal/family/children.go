@@ -87,11 +87,23 @@ func unwantedChildren(tx *store.Tx, parent *store.Record, children []child) []*s
 	})
 }
 
+// stillToLose reports whether a child has been dropped, and it or one of its descendants still
+// has an external resource or is held.
+func stillToLose(tx *store.Tx, child *store.Record) bool {
+	return child.GetDropped() && slices.ContainsFunc(append(graph.Descendants(tx, child), child), func(r *store.Record) bool {
+		return graph.HasThing(r) || r.GetHold() != nil
+	})
+}
+
+// dropsUnderWay reports whether a delete that a parent has begun may yet be held, so that its edit is not live.
+func dropsUnderWay(tx *store.Tx, parent *store.Record) bool {
+	return slices.ContainsFunc(graph.Children(tx, parent), func(child *store.Record) bool { return stillToLose(tx, child) })
+}
+
 // reprieve withdraws the delete of a child that its parent had dropped and wants again, if
 // a thing would go with it. It returns the child as it then is.
 func reprieve(tx *store.Tx, child *store.Record, parent string) (*store.Record, error) {
-	atStake := func(r *store.Record) bool { return graph.HasThing(r) || r.GetHold() != nil }
-	if !child.GetDropped() || child.GetParent() != parent || !slices.ContainsFunc(append(graph.Descendants(tx, child), child), atStake) {
+	if child.GetParent() != parent || !stillToLose(tx, child) {
 		return child, nil
 	}
 	if _, err := graph.Withdraw(tx, child); err != nil {

@@ -42,7 +42,7 @@ func (s Store) show(r *store.Record, a *Answer, outcome Outcome) error {
 	}
 	known.Set(synced, tx.Now)
 	consent.NoteSync(next, outcome.postponed)
-	switch settled := !changed && !outcome.changed && outcome.Holdup == ""; {
+	switch settled := !changed && !outcome.changed && outcome.Holdup == "" && !dropsUnderWay(tx, r); {
 	case !a.desired().GetReady():
 		setUnready(tx, &known, clip(a.desired().GetMessage()))
 	case settled:

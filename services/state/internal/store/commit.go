@@ -50,8 +50,9 @@ func (tx *Tx) commit(conn *pgx.Conn, scratch *scratch) ([]Announcement, error) {
 	f.bindings()
 	f.holdRows()
 	f.deleteCountRows()
-	f.eventLog()
+	// A new event may repeat one that moves to its key.
 	f.movedEvents()
+	f.eventLog()
 	f.historyRows()
 	f.auditLog()
 	f.tokenRows()

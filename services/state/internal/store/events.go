@@ -72,6 +72,10 @@ func (f *flush) eventLog() {
 	// One statement cannot touch a row twice, so repeats within the batch fold here.
 	rows := make(map[Event]int, len(f.events))
 	for _, e := range f.events {
+		// The resource may have been moved later in the batch.
+		if r := f.records.changed[e.UID]; r != nil {
+			e.Key = key.Of(r.GetResource())
+		}
 		var pass []byte
 		if e.pass != nil {
 			pass = f.encode(e.pass)

@@ -81,12 +81,13 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 		return forget(l, now, hasThing(l))
 	case m.GetProblem() != "":
 		return Step{Action: Fail, Message: m.GetProblem()}
+	case got != nil && !SameTarget(l, got):
+		// This goes before any wait, so that one rebind covers a resource and what it waits for.
+		return TargetChanged(m)
 	case m.GetWaiting() != "" && (got != nil || !m.GetObservable()):
 		return Waiting(m)
 	case got == nil:
 		return Step{Action: Observe}
-	case !SameTarget(l, got):
-		return TargetChanged(m)
 	case !got.GetExists():
 		return unlessRefused(got, absent(m, got, now))
 	}

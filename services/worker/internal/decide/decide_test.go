@@ -148,6 +148,7 @@ func TestNextHoweverAThingIsFound(t *testing.T) {
 		{"believes absence after the grace", []fact{weCreated, pastGrace}, do(decide.Create)},
 		{"creates nothing on another target", []fact{weCreated, elsewhere}, halt(status.TargetChanged)},
 		{"updates nothing on another target", []fact{weCreated, stamped, differs, elsewhere}, halt(status.TargetChanged)},
+		{"sees another target while it waits", []fact{weCreated, waiting, elsewhere}, halt(status.TargetChanged)},
 		{"finds its stamp after a rebind", []fact{weCreated, rebound, stamped, elsewhere}, bind(created)},
 
 		{"deletes its own", []fact{weCreated, stamped, deleting}, do(decide.Delete)},
