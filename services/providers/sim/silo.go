@@ -44,7 +44,7 @@ func (s silo) define(description string, timeout, grace time.Duration) provider.
 	return provider.Kind[*client, siloSpec, siloState]{
 		APIVersion: "sim.setpoint.dev/v1", Name: s.inWorld, Description: description,
 		Traits: provider.Traits{
-			FoundBy: s.foundBy, HoldsData: true, StampsAtomically: !s.blind(), CreateMayOverwrite: s.blind(),
+			FoundBy: s.foundBy, HoldsData: true, StampsAtomically: true, CreateMayOverwrite: s.blind(),
 			Timeout: timeout, Grace: grace,
 		},
 		Observe: s.observe, Loss: s.loss, Create: s.create, Update: s.update, Delete: s.delete,
@@ -59,14 +59,10 @@ func (s silo) observe(ctx context.Context, c *client, r *siloResource) (siloObse
 		return siloObservation{}, err
 	}
 	name, stored := found[0].Name, found[0].Storage
-	seen := siloObservation{
-		Exists: true, ExternalName: name, NameIsFree: s.blind(),
+	return siloObservation{
+		Exists: true, ExternalName: name, Stamp: found[0].Owner, NameIsFree: s.blind(),
 		AtProvider: siloState{name, stored.Limit, stored.BlockSize, stored.Tag, stored.Items},
-	}
-	if !s.blind() {
-		seen.Stamp = found[0].Owner
-	}
-	return seen, nil
+	}, nil
 }
 
 func (s silo) loss(ctx context.Context, c *client, r *siloResource, d provider.Difference) (string, error) {
