@@ -19,7 +19,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
 MODULES  := . ./examples/provider
 PACKAGES := $(addsuffix /...,$(MODULES))
 
-.PHONY: build run test test-postgres18 test-examples test-redis test-properties fuzz chaos chaos-crashes chaos-bugs chaos-recovery
+.PHONY: build run test test-postgres18 test-examples test-redis test-properties test-model fuzz chaos chaos-crashes chaos-bugs chaos-recovery
 .PHONY: lint lint-go lint-peer lint-proto lint-generated lint-modules generate bench clean
 
 build:
@@ -149,6 +149,11 @@ CHECKS ?= 20000
 test-properties:
 	RAPID_SEED=$(or $(SEED),0) RAPID_CHECKS=$(CHECKS) go test -count=1 -run '^TestProperty' $(ARGS) \
 		$$(grep -rl --include='*_test.go' '^func TestProperty' . | xargs -n1 dirname | sort -u)
+
+# `make test` runs the model test's first seeds. SEED alone repeats one seed; with SEEDS it is the first.
+test-model:
+	go run ./internal/localpg/cmd/findpg
+	go test -v -count=1 -timeout 0 ./test/model -seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1,200)) $(ARGS)
 
 # Go fuzzes one target at a time. An input that fails is kept in its package's testdata/.
 FUZZTIME ?= 5s

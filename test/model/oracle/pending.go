@@ -1,0 +1,133 @@
+package oracle
+
+import (
+	"slices"
+)
+
+// treatPending applies what a request says about the changes that came before it.
+func (o *Oracle) treatPending(q *Request, r *resource) {
+	named := slices.ContainsFunc(r.lineage(), func(a *resource) bool { return slices.Contains(q.Names, a.id) })
+	switch {
+	case q.Verb == Rebind:
+		if named {
+			r.rebind(q)
+		}
+	case q.Verb == Remove:
+	case q.DeleteData && q.Definition != "":
+		o.approvePending(q, r, func(c *change) bool { return c.by.Definition == q.Definition && !c.done })
+	case q.DeleteData && named:
+		o.approvePending(q, r, func(*change) bool { return true })
+	case q.Edited == r.root().id:
+		for _, c := range r.consents {
+			if c.unsynced && c.effect == Delete {
+				c.basis = withNothing
+			}
+		}
+		r.withdraw(q.End, func(c *consent) bool { return c.unsynced && c.effect != Delete })
+	}
+}
+
+// approvePending is --delete-data on what may be held, and on what the next Sync may bring.
+func (o *Oracle) approvePending(q *Request, r *resource, applies func(*change) bool) {
+	for _, f := range r.fields() {
+		for _, c := range f.changes {
+			if applies(c) && !c.arrived && (c.cause == byParent || c.cause == byDefinition) {
+				r.allow(q, f, c, withFlag)
+			}
+		}
+		if c := r.approval(f.effect, withFlag, applies); len(c.values) > 0 {
+			// A definition approves only what it caused, and drift may have added to that.
+			c.due = c.due && o.calm && r.held == f.effect && (q.Definition == "" || f.latest().disturbedBy == "")
+			r.consents = append(r.consents, c)
+		}
+	}
+	if r.drop != nil && applies(r.drop) {
+		c := r.approval(Delete, withFlag, applies)
+		c.due = c.due && o.calm && r.held == Delete
+		r.consents = append(r.consents, c)
+	}
+}
+
+// approval returns a consent to whichever step with an effect may be held now.
+func (r *resource) approval(effect Effect, how basis, applies func(*change) bool) *consent {
+	approval := &consent{effect: effect, cause: byHold, basis: how, approval: true, due: !r.stirred}
+	if f := r.fieldOf(effect); f != nil {
+		for _, c := range f.changes {
+			if c.mayBeHeld && applies(c) {
+				approval.values = append(approval.values, c.Number)
+			}
+		}
+		approval.due = approval.due && len(r.limit.changes) == 1 && len(r.blockSize.changes) == 1
+	}
+	return approval
+}
+
+// rebind withdraws what was allowed on the former target. The consents of a child or of the user
+// of a value may not have reached it yet, and can outlast that.
+func (r *resource) rebind(q *Request) {
+	r.disturb(byRebind)
+	r.doubt(Overwrite)
+	for _, a := range r.lineage() {
+		a.doubt(Delete)
+	}
+	r.withdraw(q.End, func(c *consent) bool {
+		own := c.cause == byOwnEdit || c.cause == byRollback || c.cause == byRebind
+		return c.effect != Delete && (own || c.approval)
+	})
+	if !q.DeleteData {
+		r.withdraw(q.End, func(c *consent) bool { return c.approval && c.basis == withApprove })
+		for _, c := range r.consents {
+			if c.effect == Delete && r.parent == nil && !c.approval {
+				c.basis = withPolicy
+			}
+		}
+		return
+	}
+	for _, f := range r.fields() {
+		for _, pending := range f.changes {
+			c := r.allow(q, f, pending, withFlag)
+			c.cause, c.unsynced, c.due = byRebind, false, len(f.changes) == 1
+		}
+	}
+}
+
+// expose notes which changes a pass over r could find destructive now.
+func (o *Oracle) expose(r *resource) {
+	stored := o.world[address{o.target, r.id}]
+	if !r.holdsData() || r.Paused {
+		return
+	}
+	for _, c := range r.limit.changes {
+		c.mayBeHeld = c.mayBeHeld || stored != nil && c.Number < stored.Items
+	}
+	for _, c := range r.blockSize.changes {
+		// With several on their way, it may be created with one while the request is in flight.
+		c.mayBeHeld = c.mayBeHeld || len(r.blockSize.changes) > 1 || stored != nil && c.Number != stored.BlockSize
+	}
+}
+
+// Shown is a held step as someone saw it.
+type Shown struct {
+	resource *resource
+	approval *consent
+}
+
+// Show takes note that a step was listed as held. The journal must have been recorded up to the answer.
+func (o *Oracle) Show(id string, effect Effect) Shown {
+	r := o.resources[id]
+	if r == nil {
+		return Shown{}
+	}
+	return Shown{r, r.approval(effect, withApprove, func(*change) bool { return true })}
+}
+
+// Approve takes note that the approval of a step was accepted. No quiet point may lie between
+// that and Show.
+func (o *Oracle) Approve(step Shown) {
+	o.calm = false
+	if r := step.resource; r != nil {
+		approval := *step.approval
+		approval.due = approval.due && !r.stirred
+		r.consents = append(r.consents, &approval)
+	}
+}

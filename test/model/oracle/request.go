@@ -1,0 +1,179 @@
+package oracle
+
+import (
+	"maps"
+	"slices"
+)
+
+// Accept takes note of a request. The journal must have been recorded up to when it was sent.
+func (o *Oracle) Accept(request Request) {
+	o.requests++
+	q := &request
+	q.number = o.requests
+	o.target = q.After.Target
+
+	// What was pending before the request comes first, so that it cannot approve its own excess.
+	for _, r := range o.all() {
+		o.treatPending(q, r)
+	}
+	wanted := slices.DeleteFunc(o.all(), (*resource).unwanted)
+	o.add(q.After)
+	for _, r := range o.all() {
+		next, declared := q.After.Resources[r.id]
+		if !declared {
+			next = r.Resource
+			next.Dropped = true
+		}
+		o.change(q, r, next)
+	}
+	dropped := slices.DeleteFunc(wanted, func(r *resource) bool { return !r.unwanted() })
+	if q.MaxDeletes > 0 && len(dropped) > q.MaxDeletes {
+		for _, r := range dropped {
+			r.doubt(Delete) // Any of them may be the excess.
+		}
+	}
+	for _, r := range o.all() {
+		o.expose(r)
+	}
+	o.calm = false
+}
+
+// add makes the resources that are new. Each starts as dropped, with nothing asked of it.
+func (o *Oracle) add(declared Declared) {
+	for _, id := range slices.Sorted(maps.Keys(declared.Resources)) {
+		if o.resources[id] == nil {
+			o.resources[id] = &resource{
+				id: id, Resource: Resource{Class: declared.Resources[id].Class, Dropped: true},
+				limit: field{effect: Trim}, blockSize: field{effect: Replace},
+			}
+		}
+	}
+	for id, r := range declared.Resources {
+		o.resources[id].parent = o.resources[r.Owner]
+	}
+}
+
+// change moves r to what is asked of it after q, with the consents that q gives to that.
+func (o *Oracle) change(q *Request, r *resource, next Resource) {
+	before := r.Resource
+	r.Resource = next
+	if r.holdsData() {
+		r.setField(q, &r.limit, next.Limit)
+		r.setField(q, &r.blockSize, next.BlockSize)
+	}
+	r.setPolicy(q, before.Policy)
+	r.mayRecreate = r.mayRecreate || next.Recreate
+	if next.Dropped != before.Dropped {
+		o.setDropped(q, r)
+	}
+	if r.Class == BlindSilo && q.Edited == r.id {
+		r.doubt(Overwrite)
+	}
+	if q.Adopt && slices.Contains(q.Names, r.id) {
+		r.consents = append(r.consents, &consent{effect: Overwrite, cause: byBlindCreate, basis: withAdopt, by: q, due: true})
+	}
+	if r.Class == Composite && r.parent == nil && (q.Edited == r.id || q.Definition != "") {
+		r.edits = append(r.edits, q)
+	}
+	for _, c := range r.consents {
+		c.unsynced = c.unsynced && next.Paused
+	}
+}
+
+// causeOf says how an edit of q comes to r.
+func causeOf(q *Request, r *resource) cause {
+	switch {
+	case q.Definition != "":
+		return byDefinition
+	case r.parent != nil:
+		return byParent
+	case q.Verb == Rollback:
+		return byRollback
+	default:
+		return byOwnEdit
+	}
+}
+
+func (r *resource) setField(q *Request, f *field, value Value) {
+	next := &change{Value: value, cause: causeOf(q, r), by: q}
+	certain := true
+	if len(f.changes) > 0 {
+		last := f.latest()
+		if last.Value == value {
+			return
+		}
+		if value.From != "" && value.From == last.From {
+			next.cause = byReference
+		}
+		// Two changes on their way may cancel out, and then no consent arrives.
+		certain = last.arrived
+	}
+	f.changes = append(f.changes, next)
+	r.stir()
+	r.doubt(f.effect)
+	if next.cause == byOwnEdit || next.cause == byRollback {
+		r.withdraw(q.End, func(c *consent) bool { return c.effect == f.effect && !c.approval })
+		certain = true
+	}
+	switch {
+	case q.DeleteData:
+		r.allow(q, f, next, withFlag).due = certain
+	case next.cause == byOwnEdit && r.Policy == PolicyDelete:
+		r.allow(q, f, next, withPolicy).due = true
+	}
+}
+
+// allow adds the consent of q to a change of a field.
+func (r *resource) allow(q *Request, f *field, to *change, how basis) *consent {
+	c := &consent{effect: f.effect, cause: to.cause, basis: how, values: []int{to.Number}, by: q}
+	c.unsynced = to.cause == byParent && r.Paused
+	r.consents = append(r.consents, c)
+	return c
+}
+
+func (r *resource) setPolicy(q *Request, before string) {
+	if r.parent == nil {
+		r.policies = nil
+	}
+	if !slices.Contains(r.policies, r.Policy) {
+		r.policies = append(r.policies, r.Policy)
+	}
+	r.everOrphan = r.everOrphan || r.Policy == PolicyOrphan
+	if r.Policy != PolicyDelete {
+		r.withdraw(q.End, func(c *consent) bool { return c.basis == withPolicy && c.effect != Delete })
+		return
+	}
+	r.saidDelete = q.number
+	if before == PolicyDelete || causeOf(q, r) != byOwnEdit {
+		return
+	}
+	for _, f := range r.fields() {
+		if pending := f.latest(); pending.by != q && pending.cause == byOwnEdit && !pending.done {
+			r.allow(q, f, pending, withPolicy).due = pending.disturbedBy == ""
+		}
+	}
+}
+
+func (o *Oracle) setDropped(q *Request, r *resource) {
+	for _, relative := range o.resources {
+		if relative.within(r) || r.within(relative) {
+			relative.stir()
+		}
+	}
+	r.doubt(Delete)
+	if !r.Dropped {
+		return
+	}
+	c := &consent{effect: Delete, cause: causeOf(q, r), basis: withNothing, by: q, due: r.drop == nil}
+	if r.parent == nil {
+		c.cause, c.basis = byDelete, withPolicy
+		if q.Verb == Prune {
+			c.cause = byPrune
+		}
+	}
+	if q.DeleteData {
+		c.basis, c.unsynced = withFlag, c.cause == byParent && r.Paused
+	}
+	r.drop = &change{cause: c.cause, by: q}
+	r.consents = append(r.consents, c)
+}
