@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
+	"github.com/setpoint/setpoint/test/model/oracle"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 type bug struct {
 	name  string
 	edits []edit
-	// fault brings it out, and it must break one of the promises.
+	// fault brings it out, and it must break one of the promises. Without a fault, the model test must catch it.
 	fault    string
 	promises []string
 }
@@ -40,8 +42,14 @@ func bugs() []bug {
 			{worker + "claims/claims.go", `return term != 0 && term == c.term`, `return term >= 0`},
 		}, stopWorker, []string{judge.OnePass, judge.NeverTwice}},
 		{"no-pending-mark", []edit{
-			{worker + "pass/write.go", `end := p.mark(ctx, next, withGeneratedSecrets(private, p.traits()), creating.String(), events)`,
-				`p.events = append(p.events, events...); p.setLedger(next); var end *ending`},
+			{worker + "pass/write.go", `end := p.mark(ctx, next, withGeneratedSecrets(private, p.traits()), creating.String(), events, intent)`,
+				// A kind that holds data keeps its mark, or the check for consent would go too.
+				`var end *ending
+				if p.traits().GetHoldsData() {
+					end = p.mark(ctx, next, private, creating.String(), events, intent)
+				} else {
+					p.events = append(p.events, events...); p.setLedger(next)
+				}`},
 		}, killWorker, []string{judge.NeverTwice, judge.Converges}},
 		{"no-rescue-scan", []edit{
 			{state + "store/leases.go", `THEN holder NOT IN (SELECT id FROM workers WHERE expires_at > now())`, `THEN false`},
@@ -52,6 +60,9 @@ func bugs() []bug {
 		{"a-watch-that-skips", []edit{
 			{state + "store/feed.go", `changes = f.recent[start:end:end]`, `changes = f.recent[min(start+(end-start)/100, end-1):end:end]`},
 		}, killWorker, []string{judge.NoGap}},
+		{"no-consent-check", []edit{
+			{state + "work/mark.go", `if m.GetIntent() != nil {`, `if false {`},
+		}, "", []string{oracle.ErrNoConsent.Error()}},
 	}
 }
 
@@ -68,7 +79,11 @@ func (h *harness) plantBugs(ctx context.Context, only string) error {
 		if err := errors.Join(b.writeOverlay(overlay), build(ctx, flawed.programs.Setpoint, "-overlay="+overlay)); err != nil {
 			return fmt.Errorf("plant %s: %w", b.name, err)
 		}
-		caught, err := flawed.hunt(ctx, b)
+		hunt := flawed.hunt
+		if b.fault == "" {
+			hunt = flawed.huntInModel
+		}
+		caught, err := hunt(ctx, b)
 		h.report(err, "%s: %s", b.name, caught)
 		missed = append(missed, err)
 	}
@@ -88,6 +103,21 @@ func (h *harness) hunt(ctx context.Context, b bug) (string, error) {
 		}
 	}
 	return "not caught", fmt.Errorf("none of %d seeds broke %q", bugSeeds, b.promises)
+}
+
+// huntInModel runs the model test as make test does, on the flawed build.
+func (h *harness) huntInModel(ctx context.Context, b bug) (string, error) {
+	out, err := exec.CommandContext(ctx, "go", "test", "-count=1", "./test/model",
+		"-binary="+h.programs.Setpoint, "-patience="+h.patience.String()).CombinedOutput()
+	if err == nil {
+		return "not caught", errors.New("the model test passed")
+	}
+	for line := range strings.Lines(string(out)) {
+		if slices.ContainsFunc(b.promises, func(promise string) bool { return strings.Contains(line, "failed: "+promise) }) {
+			return "caught by the model test: " + strings.TrimSpace(line), nil
+		}
+	}
+	return "it failed for another reason", fmt.Errorf("%w\n%s", err, out)
 }
 
 func (b bug) writeOverlay(path string) error {

@@ -58,32 +58,51 @@ func (u *user) newValue() string {
 	return fmt.Sprintf("%d.%d", u.number, u.written)
 }
 
-// do repeats a request under one id until it is answered, so that no outcome is unknown.
+// retry repeats a call until it works or is refused, so that no outcome is unknown.
+func (u *user) retry(ctx context.Context, send func(context.Context) error) error {
+	for header := ctx; ; header = metadata.AppendToOutgoingContext(ctx, "setpoint-retry", "true") {
+		attempt, cancel := context.WithTimeout(header, u.patience)
+		err := send(attempt)
+		cancel()
+		if err == nil || ctx.Err() != nil || refusalOf(err) != "" {
+			return err
+		}
+	}
+}
+
+// refusalOf returns the reason of an error that is a final answer, and otherwise nothing.
+func refusalOf(err error) string {
+	refusal, refused := errors.AsType[*client.Error](err)
+	if !refused || refusal.Reason == 0 || errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded) {
+		return ""
+	}
+	return strings.TrimPrefix(refusal.Reason.String(), "ERROR_REASON_")
+}
+
+// do makes a request under one id, and records its answer.
 func (u *user) do(ctx context.Context, op judge.Op, send func(ctx context.Context, id string) (*apiv1.Result, error)) (judge.Op, error) {
 	op.Client, op.Began = u.number, time.Now()
-	for id, header := uuid.NewString(), ctx; ; header = metadata.AppendToOutgoingContext(ctx, "setpoint-retry", "true") {
-		attempt, cancel := context.WithTimeout(header, u.patience)
-		result, err := send(attempt, id)
-		cancel()
+	var result *apiv1.Result
+	id := uuid.NewString()
+	err := u.retry(ctx, func(ctx context.Context) (err error) {
 		op.Attempts++
-		refusal, refused := errors.AsType[*client.Error](err)
-		switch {
-		case ctx.Err() != nil:
-			return op, judge.Broken(judge.Converges, "the %s of %s was never answered: %v", op.Verb, op.Key, err)
-		case err == nil:
-			op.Result, op.Version = seen(result.GetResource()), result.GetResource().GetMetadata().GetResourceVersion()
-			op.Gone = result.GetOutcome() == apiv1.Outcome_OUTCOME_DELETED
-		case refused && refusal.Reason != 0 && !errors.Is(err, client.ErrUnavailable) && !errors.Is(err, client.ErrOverloaded):
-			op.Refusal = strings.TrimPrefix(refusal.Reason.String(), "ERROR_REASON_")
-		default:
-			continue
-		}
-		op.End = time.Now()
-		u.history.mu.Lock()
-		defer u.history.mu.Unlock()
-		u.history.ops = append(u.history.ops, op)
-		return op, nil
+		result, err = send(ctx, id)
+		return err
+	})
+	switch {
+	case ctx.Err() != nil:
+		return op, judge.Broken(judge.Converges, "the %s of %s was never answered: %v", op.Verb, op.Key, err)
+	case err == nil:
+		op.Result, op.Version = seen(result.GetResource()), result.GetResource().GetMetadata().GetResourceVersion()
+		op.Gone = result.GetOutcome() == apiv1.Outcome_OUTCOME_DELETED
+	default:
+		op.Refusal = refusalOf(err)
 	}
+	op.End = time.Now()
+	u.history.mu.Lock()
+	defer u.history.mu.Unlock()
+	u.history.ops = append(u.history.ops, op)
+	return op, nil
 }
 
 // apply writes a new value, beside more members of forProvider. After a get, it is a swap.

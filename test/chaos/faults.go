@@ -44,13 +44,14 @@ func faults() []fault {
 	workers := func(b *blow) []*cluster.Service { return b.Workers }
 	states := func(b *blow) []*cluster.Service { return b.States }
 	providers := func(b *blow) []*cluster.Service { return b.Providers }
+	anyProvider := func(b *blow) []*cluster.Service { return b.AllProviders() }
 	all := []fault{
 		{killWorker, onOne(workers, (*blow).kill)},
 		{"kill a state replica", onOne(states, (*blow).kill)},
-		{"kill a provider", onOne(providers, (*blow).kill)},
+		{"kill a provider", onOne(anyProvider, (*blow).kill)},
 		{stopWorker, onOne(workers, (*blow).freeze)},
 		{"stop a state replica", onOne(states, (*blow).freeze)},
-		{"hang a provider", onOne(providers, (*blow).freeze)},
+		{"hang a provider", onOne(anyProvider, (*blow).freeze)},
 		{"crash a worker at a failpoint", onOne(workers, (*blow).trip)},
 		{"crash a state replica at a failpoint", onOne(states, (*blow).trip)},
 		{"crash a provider at a failpoint", onOne(providers, (*blow).trip)},

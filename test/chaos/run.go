@@ -41,18 +41,20 @@ type run struct {
 }
 
 // tally counts what runs have been through.
-type tally struct{ requests, repeated, writes, revisions, expired, unknown, faults int }
+type tally struct{ requests, repeated, writes, revisions, expired, unknown, faults, destructive, holds int }
 
 func (t *tally) add(more tally) {
 	*t = tally{
 		t.requests + more.requests, t.repeated + more.repeated, t.writes + more.writes, t.revisions + more.revisions,
 		t.expired + more.expired, t.unknown + more.unknown, t.faults + more.faults,
+		t.destructive + more.destructive, t.holds + more.holds,
 	}
 }
 
 func (t tally) String() string {
-	return fmt.Sprintf("%d faults, %d requests (%d repeated), %d outside writes, %d revisions, %d expired cursors, %d unknown creates",
-		t.faults, t.requests, t.repeated, t.writes, t.revisions, t.expired, t.unknown)
+	return fmt.Sprintf("%d faults, %d requests (%d repeated), %d outside writes, %d revisions, %d expired cursors, %d unknown creates, "+
+		"%d destructive writes with consent, %d held steps",
+		t.faults, t.requests, t.repeated, t.writes, t.revisions, t.expired, t.unknown, t.destructive, t.holds)
 }
 
 // within starts a cluster in a new folder, and has scenario use it while watchers look
@@ -124,6 +126,10 @@ func (r *run) storm(ctx context.Context, s schedule) error {
 	if s.gentle {
 		attempt = runLimit
 	}
+	model, err := r.startModel(ctx, s.seed, attempt)
+	if err != nil {
+		return err
+	}
 	users := make([]*user, clients)
 	for i := range users {
 		if users[i], err = r.newUser(ctx, fmt.Sprint("client", i+1), i+1, attempt); err != nil {
@@ -136,6 +142,7 @@ func (r *run) storm(ctx context.Context, s schedule) error {
 	for _, u := range users {
 		group.Go(func() error { return u.work(working, stop, source(u.number), s.gentle) })
 	}
+	group.Go(func() error { return editData(working, stop, model) })
 	group.Go(func() error { return meddle(working, stop, r.World, source(clients+1)) })
 	group.Go(func() error {
 		defer calm()
@@ -145,8 +152,14 @@ func (r *run) storm(ctx context.Context, s schedule) error {
 		return err
 	}
 	r.timeline.Print("faults and edits have stopped")
+	if err := r.finishModel(ctx, model); err != nil {
+		return err
+	}
 	if err := r.verdict(ctx); err != nil {
 		return err
+	}
+	if err := model.Audit(ctx); err != nil {
+		return asViolation(err)
 	}
 	if s.gentle && r.tally.repeated+r.tally.unknown > 0 {
 		return judge.Broken(judge.Graceful, "%d calls failed and %d creates parked", r.tally.repeated, r.tally.unknown)

@@ -62,6 +62,7 @@ func alone(seed uint64, name string) schedule {
 
 func newSchedule(seed uint64, random *rand.Rand, chosen []fault) schedule {
 	s := schedule{seed: seed, shape: fullShape()}
+	s.shape.Composites = true
 	if seed%2 == 0 {
 		s.shape.Retention = 2 * time.Second
 	}

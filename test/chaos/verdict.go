@@ -77,7 +77,7 @@ func (r *run) outside() (judge.Outside, error) {
 }
 
 func (r *run) declared(ctx context.Context) (all []judge.Declared, head int64, err error) {
-	for page, err := range r.inspector.Pages(ctx, &apiv1.Selector{Kind: "managed"}) {
+	for page, err := range r.inspector.Pages(ctx, &apiv1.Selector{Kind: "managed", Namespace: "default"}) {
 		if err != nil {
 			return nil, 0, err
 		}

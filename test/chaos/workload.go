@@ -9,6 +9,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/lifecycle"
 	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
 
 // A few names of each kind are fought over. The many others are left alone for long
@@ -91,7 +92,7 @@ func meddle(ctx, stop context.Context, world simworld.Doer, random *rand.Rand) e
 	for lifecycle.Sleep(stop, time.Duration(100+random.IntN(300))*time.Millisecond) {
 		kind, roll, which := oneOf(random, "", "Gadget", "Gizmo"), random.IntN(4), random.Int()
 		byHand := func(op simworld.Op, kind, name string) simworld.Call {
-			return simworld.Call{Op: op, Target: "sim", Kind: kind, Name: name, Data: map[string]any{"value": "by hand"}}
+			return simworld.Call{Op: op, Target: judge.Target, Kind: kind, Name: name, Data: map[string]any{"value": "by hand"}}
 		}
 		listed, err := world.Do(ctx, byHand(simworld.List, kind, ""))
 		if err != nil {

@@ -22,7 +22,10 @@ import (
 	"github.com/setpoint/setpoint/test/chaos/internal/link"
 )
 
-const natsNodes = 3
+const (
+	natsNodes   = 3
+	composeLink = "workers-compose-provider"
+)
 
 // Programs are what every cluster runs.
 type Programs struct {
@@ -55,7 +58,7 @@ func (p *Ports) free() string {
 // Shape says what a cluster consists of.
 type Shape struct {
 	States, Workers, Providers int
-	Standby                    bool
+	Standby, Composites        bool
 	Lease, Poll, Retention     time.Duration
 	// WriteTimeout and Grace are the sim provider's.
 	WriteTimeout, Grace time.Duration
@@ -69,6 +72,8 @@ type Cluster struct {
 
 	Postgres                         *Postgres
 	NATS, States, Workers, Providers []*Service
+	// Composer is the provider compose, if the shape has composites.
+	Composer *Service
 	// World reaches the outside things as a person would.
 	World *simworld.Remote
 	// Links are named for their two ends, such as "worker1-state". Workers share
@@ -103,16 +108,23 @@ func Start(ctx context.Context, programs Programs, dir string, shape Shape) (*Cl
 	if err != nil {
 		return c, err
 	}
-	provider := []*apiv1.Resource{{
-		ApiVersion: "setpoint.dev/v1", Kind: "Provider", Metadata: &apiv1.Metadata{Name: "sim"},
-		Spec: fmt.Sprintf(`{"address":%q}`, c.Links["workers-provider"].Address()),
-	}}
-	if _, err := admin.Apply(ctx, &apiv1.ApplyRequest{Resources: provider}); err != nil {
+	providers := []*apiv1.Resource{c.provider("sim", "workers-provider")}
+	if shape.Composites {
+		providers = append(providers, c.provider("compose", composeLink))
+	}
+	if _, err := admin.Apply(ctx, &apiv1.ApplyRequest{Resources: providers}); err != nil {
 		return c, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return c, admin.Wait(ctx, provider, client.UntilCondition("Ready", "True"))
+	return c, admin.Wait(ctx, providers, client.UntilCondition("Ready", "True"))
+}
+
+func (c *Cluster) provider(name, link string) *apiv1.Resource {
+	return &apiv1.Resource{
+		ApiVersion: "setpoint.dev/v1", Kind: "Provider", Metadata: &apiv1.Metadata{Name: name},
+		Spec: fmt.Sprintf(`{"address":%q}`, c.Links[link].Address()),
+	}
 }
 
 // Journal returns the path of the world's record of every call.
@@ -174,6 +186,10 @@ func (c *Cluster) define(ctx context.Context, binary string) (err error) {
 			"--world="+c.world.Process().Address, "--write-timeout="+c.WriteTimeout.String(), "--grace="+c.Grace.String()))
 	}
 	through("workers-provider", Addresses(c.Providers...), false)
+	if c.Composites {
+		c.Composer = service("compose", "provider", "compose")
+		through(composeLink, Addresses(c.Composer), false)
+	}
 	for i := range c.Shape.Workers {
 		name := fmt.Sprint("worker", i+1)
 		c.Workers = append(c.Workers, service(name, "worker", nats(name), "--lease="+c.Lease.String(),
@@ -183,7 +199,15 @@ func (c *Cluster) define(ctx context.Context, binary string) (err error) {
 }
 
 // Services returns Setpoint's own.
-func (c *Cluster) Services() []*Service { return slices.Concat(c.States, c.Providers, c.Workers) }
+func (c *Cluster) Services() []*Service { return slices.Concat(c.States, c.AllProviders(), c.Workers) }
+
+// AllProviders returns the replicas of sim, and compose if it runs.
+func (c *Cluster) AllProviders() []*Service {
+	if c.Composer == nil {
+		return c.Providers
+	}
+	return append(slices.Clone(c.Providers), c.Composer)
+}
 
 // AwaitReady returns once each of them says that it is.
 func (c *Cluster) AwaitReady(ctx context.Context) error {
@@ -215,7 +239,7 @@ func (c *Cluster) Stop() error {
 	for _, admin := range c.clients {
 		failures = append(failures, admin.Close())
 	}
-	for _, s := range slices.Concat(c.Workers, c.Providers, c.States) {
+	for _, s := range slices.Concat(c.Workers, c.AllProviders(), c.States) {
 		if s.Process() != nil {
 			failures = append(failures, s.Process().Stop(), s.faults())
 		}

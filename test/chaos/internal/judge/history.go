@@ -24,6 +24,7 @@ const (
 	NoGap        = "a watch has no gap"
 	NeverTwice   = "nothing is created twice"
 	NoHarm       = "nothing is written or deleted by mistake"
+	Consented    = "nothing is destroyed without consent"
 	OnePass      = "one pass at a time"
 	Converges    = "everything converges"
 	StaysQuiet   = "a further pass writes nothing"

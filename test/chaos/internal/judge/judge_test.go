@@ -41,7 +41,8 @@ func TestEachWrongLedgerIsRefused(t *testing.T) {
 	seen := judge.Seen{UID: "u", Generation: 1, Value: "one"}
 	call := func(at int, op simworld.Op, name, value string, token int) simworld.Entry {
 		return simworld.Entry{
-			Op: op, Tried: op, Kind: "Gizmo", Name: name, UID: "u", Data: map[string]any{"value": value},
+			Target: judge.Target,
+			Op:     op, Tried: op, Kind: "Gizmo", Name: name, UID: "u", Data: map[string]any{"value": value},
 			Time: second(at), Deadline: second(at + 1), Token: fmt.Sprint("epoch-", token),
 		}
 	}

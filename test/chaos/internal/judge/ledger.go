@@ -12,6 +12,9 @@ import (
 	"github.com/setpoint/setpoint/internal/simworld"
 )
 
+// Target is that of the resources whose requests are Ops. Of the writes to another, Ledger checks only the fencing.
+const Target = "sim"
+
 // Outside is the world as its ledger leaves it.
 type Outside struct {
 	// things has, by kind and name, the entry that made each thing, with its latest data.
@@ -67,6 +70,9 @@ func Ledger(entries []simworld.Entry, ops []Op, timeout time.Duration) (Outside,
 		if e.UID != "" {
 			o.Writes++
 			violations = append(violations, fenced(e, passes[e.UID], timeout))
+		}
+		if e.Target != Target {
+			continue
 		}
 		if value, _ := e.Data["value"].(string); e.UID != "" && e.Tried != simworld.Delete && written[value] != e.UID {
 			violations = append(violations, Broken(NoHarm, "%s was sent %v, which no client had written to %s", at, e.Data, e.UID))
