@@ -89,6 +89,7 @@ func (w consentWorld) renamedChild() {
 	}
 	was, drops := uids("before"), w.server.sent("DROP")
 
+	w.mentions(w.feed(stores("after"), "plan", "-f", "-"), "moved from database/before", "moved from schema/before")
 	// The third move repeats the event of the first.
 	for _, name := range []string{"after", "before", "after"} {
 		w.apply(stores(name)+instanceOf("Store", "s", ""), "--wait")

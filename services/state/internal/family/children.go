@@ -25,7 +25,7 @@ func (s Store) applyChildren(parent *store.Record, children []child, outcome *Ou
 	if err != nil {
 		return err
 	}
-	if err := renameChildren(tx, parent, children); err != nil {
+	if outcome.Moved, err = renameChildren(tx, parent, children); err != nil {
 		return err
 	}
 	parent = tx.ByUID(uid)

@@ -15,7 +15,8 @@ import (
 
 // renameChildren moves each child that an answer declares under a new name, with the same
 // kind, ProviderConfig and external resource. It would otherwise be deleted and created.
-func renameChildren(tx *store.Tx, parent *store.Record, children []child) error {
+// It returns the old keys by the new ones.
+func renameChildren(tx *store.Tx, parent *store.Record, children []child) (map[string]string, error) {
 	declared := map[string]bool{}
 	var fresh []*admit.Manifest
 	for _, c := range children {
@@ -27,7 +28,7 @@ func renameChildren(tx *store.Tx, parent *store.Record, children []child) error 
 		}
 	}
 	if len(fresh) == 0 {
-		return nil
+		return nil, nil
 	}
 	// A former child may be kept by the answer until its successor is Ready, which that never would be.
 	former := map[externalID][]string{}
@@ -37,6 +38,7 @@ func renameChildren(tx *store.Tx, parent *store.Record, children []child) error 
 			former[id] = append(former[id], store.UID(r))
 		}
 	}
+	renamed := map[string]string{}
 	// One move may show that another child, which lies inside the moved one, stays where it is.
 	for moved := len(former) > 0; moved; {
 		moved = false
@@ -47,13 +49,15 @@ func renameChildren(tx *store.Tx, parent *store.Record, children []child) error 
 			if i < 0 || id.name == "" || tx.Get(m.Key) != nil {
 				continue
 			}
-			if err := rename(tx, tx.ByUID(former[id][i]), m.Key); err != nil {
-				return err
+			old := tx.ByUID(former[id][i])
+			if err := rename(tx, old, m.Key); err != nil {
+				return nil, err
 			}
+			renamed[m.Key] = key.Of(old.GetResource())
 			former[id], moved = slices.Delete(former[id], i, i+1), true
 		}
 	}
-	return nil
+	return renamed, nil
 }
 
 // externalID names an external resource as a manifest does.

@@ -46,6 +46,8 @@ type Outcome struct {
 	// Results are those of the children that were applied or pruned.
 	Results []*apiv1.Result
 	Waiting []Waiting
+	// Moved has the former key of each child that was renamed, by its new one.
+	Moved map[string]string
 
 	// Holdup is what keeps a child from being made or dropped for now.
 	Holdup string

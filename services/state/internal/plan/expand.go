@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/limits"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -123,6 +124,11 @@ func (p *planner) addChildren(parent *node, outcome family.Outcome) (added []*no
 		}
 		added = append(added, n...)
 	}
+	for to, from := range outcome.Moved {
+		if err := p.showMove(from, to); err != nil {
+			return nil, err
+		}
+	}
 	for _, w := range outcome.Waiting {
 		if p.nodes[w.Key] != nil {
 			continue
@@ -135,6 +141,16 @@ func (p *planner) addChildren(parent *node, outcome family.Outcome) (added []*no
 		added = append(added, n)
 	}
 	return added, nil
+}
+
+// showMove makes the step of a renamed child say so.
+func (p *planner) showMove(from, to string) error {
+	changes, err := manifestChanges(p.tx.Stored(from), p.tx.Get(to))
+	name := &apiv1.FieldChange{Path: "metadata.name", Before: jsondoc.Encode(key.Ref(from).GetName()), After: jsondoc.Encode(key.Ref(to).GetName())}
+	step := p.nodes[to].step
+	step.Outcome, step.ManifestChanges = apiv1.Outcome_OUTCOME_CONFIGURED, append(changes, name)
+	step.Message = "it is moved from " + key.Short(from) + ", and keeps its external resource"
+	return err
 }
 
 // addChild returns the node of a child, unless the plan had one.
