@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/internal/bearer"
 	"github.com/setpoint/setpoint/internal/lifecycle"
@@ -24,6 +25,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/gate"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/redact"
 )
 
 // streamWorkers keep their grown stacks from call to call.
@@ -36,6 +39,8 @@ type server struct {
 	log    *slog.Logger
 	gate   *gate.Gate
 	calls  metrics.Calls
+	// kinds says which fields of a response to redact.
+	kinds func() *kinds.Catalog
 }
 
 func newServer(tokens *auth.Authenticator, log *slog.Logger, tracing trace.TracerProvider, registry metrics.Registry) *server {
@@ -74,6 +79,9 @@ func (s *server) unary(method string, handler grpc.MethodHandler) grpc.MethodHan
 				decode = func(request any) error { return pass.Receive(ctx, request) }
 			}
 			response, err = handler(service, ctx, decode, nil)
+			if message, ok := response.(proto.Message); ok && public && err == nil {
+				redact.Response(s.kinds(), message)
+			}
 			return err
 		})
 		return response, err

@@ -221,6 +221,7 @@ func (r *replica) serve(ctx context.Context) error {
 	forSweeps := semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
 	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Slices: forSweeps, Stopping: ctx.Done()}
 	server := newServer(auth.New(r.tokens(), r.store), r.Log, r.TracerProvider, r.metrics)
+	server.kinds = r.store.Kinds
 	watches := waiting.NewRoom(r.store)
 	apiv1.RegisterResourceServiceServer(server, &api.Service{
 		Store: r.store, Bus: r.bus, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Watches: watches, Stopping: ctx.Done(),

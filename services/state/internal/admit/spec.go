@@ -193,7 +193,7 @@ func (w *walker) referenceProblem(path string, object map[string]any, shape *sch
 	switch secret := kind.Name == kinds.Secret; {
 	case shape.Sensitive() && !secret:
 		return mustComeFromSecret
-	case secret && !shape.Sensitive():
+	case secret && !shape.AcceptsSecret():
 		return "is not a sensitive field, so it cannot take a Secret's value, which would show in status and events"
 	case secret && r.Key == "":
 		return "a reference to a Secret takes a key, not a path"

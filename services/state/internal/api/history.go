@@ -20,6 +20,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/redact"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -39,6 +40,8 @@ func (s *Service) ListHistory(ctx context.Context, request *apiv1.ListHistoryReq
 			if previous != nil {
 				shown.Changes = append(diff.Manifests("spec", previousSpec, spec), diff.Values(previous.GetValueGenerations(), g.GetValueGenerations())...)
 			}
+			shown.Spec = redact.Spec(graph.Kind(tx, r), shown.GetSpec())
+			redact.Changes(graph.Kind(tx, r), shown.GetChanges())
 			response.Generations, previous, previousSpec = append(response.Generations, shown), g, spec
 		}
 		return nil

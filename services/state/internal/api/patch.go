@@ -20,6 +20,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/redact"
 	"github.com/setpoint/setpoint/services/state/internal/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -134,7 +135,7 @@ func patchResource(e *edit.Editor, live *store.Record, p patch) error {
 	if isSecret && p.merge == nil {
 		return fault.New(fault.Invalid, "%s: a Secret takes merge patches only", key.Short(k))
 	}
-	before, err := manifest.Encode(live.GetResource())
+	before, err := manifest.Encode(redact.Resource(e.Tx.Kinds(), live.GetResource()))
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/redact"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/waiting"
 )
@@ -93,7 +94,7 @@ func (w *watch) deliver(changes []store.Change, revision int64) error {
 		}
 	}
 	w.revision, w.bookmark = revision, false
-	if seen := w.selected.see(changes); len(seen) > 0 {
+	if seen := w.selected.see(changes, w.redacted); len(seen) > 0 {
 		return w.send(seen)
 	}
 	return nil
@@ -166,8 +167,20 @@ func (w *watch) send(changes []*apiv1.Change) error {
 	}
 }
 
+// redacted returns a resource as it may be shown. Its kind may be newer than the watch.
+func (w *watch) redacted(r *apiv1.Resource) *apiv1.Resource {
+	if !redact.Concerns(r) {
+		return r
+	}
+	catalog, err := w.Store.FreshKinds(w.stream.Context())
+	if err != nil {
+		catalog = w.Store.Kinds()
+	}
+	return redact.Resource(catalog, r)
+}
+
 // see returns the changes as they look through the selection.
-func (s selection) see(changes []store.Change) []*apiv1.Change {
+func (s selection) see(changes []store.Change, redacted func(*apiv1.Resource) *apiv1.Resource) []*apiv1.Change {
 	var seen []*apiv1.Change
 	for _, c := range changes {
 		meta := c.GetResource().GetMetadata()
@@ -189,7 +202,11 @@ func (s selection) see(changes []store.Change) []*apiv1.Change {
 		case !matches:
 			as = apiv1.ChangeType_CHANGE_TYPE_DELETED
 		}
-		seen = append(seen, c.Seen(as))
+		if shown := redacted(c.GetResource()); shown != c.GetResource() {
+			seen = append(seen, &apiv1.Change{Type: as, Resource: shown})
+		} else {
+			seen = append(seen, c.Seen(as))
+		}
 	}
 	return seen
 }

@@ -108,7 +108,10 @@ func (e *Editor) Save(index int, ed Edit) (err error) {
 	if ed.Wanted, err = keepNode(ed.Live, ed.Wanted); err != nil {
 		return err
 	}
-	m := ed.Wanted
+	m, lost := keepCredentials(ed.Live, ed.Wanted)
+	if ed.Wanted = m; e.Refuse(index, m.Key, lost...) {
+		return nil
+	}
 	ed.cause = e.causeOf(ed)
 	violations, err := checkEdit(e.Tx, ed)
 	if err != nil || e.Refuse(index, m.Key, violations...) {

@@ -22,6 +22,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/redact"
 	"github.com/setpoint/setpoint/services/state/internal/selector"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -76,7 +77,7 @@ func describe(tx *store.Tx, r *store.Record, kind *kinds.Kind, parent *providerv
 	// The kind may have gained a field since the resource was stored.
 	s.Shape.FillDefaults(doc["spec"])
 	parent.Manifest = jsondoc.Encode(doc)
-	if parent.Children, err = manifests(graph.Children(tx, r)); err != nil {
+	if parent.Children, err = manifests(tx, graph.Children(tx, r)); err != nil {
 		return err
 	}
 	for _, selection := range r.GetFamily().GetRelated() {
@@ -85,7 +86,7 @@ func describe(tx *store.Tx, r *store.Record, kind *kinds.Kind, parent *providerv
 			return err
 		}
 		related := &providerv1.Related{Selection: selection}
-		if related.Manifests, err = manifests(records); err != nil {
+		if related.Manifests, err = manifests(tx, records); err != nil {
 			return err
 		}
 		parent.Related = append(parent.Related, related)
@@ -96,10 +97,10 @@ func describe(tx *store.Tx, r *store.Record, kind *kinds.Kind, parent *providerv
 	return nil
 }
 
-func manifests(records []*store.Record) ([]string, error) {
+func manifests(tx *store.Tx, records []*store.Record) ([]string, error) {
 	texts := make([]string, len(records))
 	for i, r := range records {
-		doc, err := manifest.Encode(r.GetResource())
+		doc, err := manifest.Encode(redact.Resource(tx.Kinds(), r.GetResource()))
 		if err != nil {
 			return nil, err
 		}

@@ -5,16 +5,19 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/limits"
 	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/mask"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/redact"
 	"github.com/setpoint/setpoint/services/state/internal/reference"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -161,7 +164,7 @@ func (in *Gatherer) resolve(f *filled, r *store.Record, field, path string, ref 
 	case ref.Key != "":
 		value, err = in.secretValue(f, path, from, ref.Key)
 	default:
-		value, err = fieldValue(f, from, ref.Path)
+		value, err = in.fieldValue(f, from, ref.Path)
 	}
 	if value == nil && pending {
 		if f.unknown == nil {
@@ -193,8 +196,9 @@ func (in *Gatherer) secretValue(f *filled, path string, secret *store.Record, na
 	return string(value), nil
 }
 
-func fieldValue(f *filled, from *store.Record, path string) (any, error) {
-	doc, err := manifest.Encode(from.GetResource())
+func (in *Gatherer) fieldValue(f *filled, from *store.Record, path string) (any, error) {
+	shown := redact.Resource(in.tx.Kinds(), from.GetResource())
+	doc, err := manifest.Encode(shown)
 	if err != nil {
 		return nil, err
 	}
@@ -202,6 +206,9 @@ func fieldValue(f *filled, from *store.Record, path string) (any, error) {
 	switch short := manifest.ShortName(from.GetResource()); {
 	case value == nil:
 		f.waiting = cmp.Or(f.waiting, fmt.Sprintf("waiting for %s to have a value at %s", short, path))
+	case shown != from.GetResource() && strings.Contains(jsondoc.Encode(value), mask.Placeholder):
+		f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s holds a credential; keep it in a Secret, and refer to that", path, short))
+		return nil, nil
 	case reference.MayOccurIn(jsondoc.Encode(value)):
 		f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s holds a reference itself; refer to its status instead", path, short))
 		return nil, nil

@@ -15,7 +15,7 @@ type Shape struct {
 }
 
 // marks is the compiled form of the x-setpoint keywords.
-type marks struct{ sensitive, immutable, identity, unordered bool }
+type marks struct{ sensitive, acceptsSecret, masked, immutable, identity, unordered bool }
 
 func (marks) Validate(*jsonschema.ValidatorContext, any) {}
 
@@ -24,7 +24,8 @@ func vocabulary() *jsonschema.Vocabulary {
 		URL: "setpoint:///vocabulary",
 		Compile: func(_ *jsonschema.CompilerContext, keywords map[string]any) (jsonschema.SchemaExt, error) {
 			has := func(mark string) bool { return keywords["x-setpoint-"+mark] == true }
-			if m := (marks{has("sensitive"), has("immutable"), has("identity"), has("unordered")}); m != (marks{}) {
+			m := marks{has("sensitive"), has("accepts-secret"), has("masked"), has("immutable"), has("identity"), has("unordered")}
+			if m != (marks{}) {
 				return m, nil
 			}
 			return nil, nil
@@ -80,6 +81,14 @@ func (s *Shape) marked(has func(marks) bool) bool {
 
 // Sensitive reports whether the value here must come from a Secret.
 func (s *Shape) Sensitive() bool { return s.marked(func(m marks) bool { return m.sensitive }) }
+
+// AcceptsSecret reports whether the value here may come from a Secret.
+func (s *Shape) AcceptsSecret() bool {
+	return s.marked(func(m marks) bool { return m.sensitive || m.acceptsSecret })
+}
+
+// Masked reports whether a plain value here, in a ProviderConfig, is never shown.
+func (s *Shape) Masked() bool { return s.marked(func(m marks) bool { return m.masked }) }
 
 // Immutable reports whether only a new thing can have another value here.
 func (s *Shape) Immutable() bool {

@@ -1,0 +1,25 @@
+package edit
+
+import (
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/services/state/internal/admit"
+	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/redact"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// keepCredentials returns m with live's credentials where m has only the placeholders that were shown for them.
+func keepCredentials(live *store.Record, m *admit.Manifest) (*admit.Manifest, []fault.Violation) {
+	spec, lost := redact.Restore(m.Kind, m.Spec, store.Declared(live))
+	var violations []fault.Violation
+	for _, path := range lost {
+		violations = append(violations, fault.Field(fieldpath.Join("spec", path),
+			"is only the placeholder of a credential; take the value from a Secret: {$from: secret/NAME, key: KEY}"))
+	}
+	if spec == m.Spec {
+		return m, violations
+	}
+	kept := *m
+	kept.Spec = spec
+	return &kept, violations
+}

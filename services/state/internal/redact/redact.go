@@ -1,0 +1,132 @@
+// Package redact keeps the credentials that a ProviderConfig has in plain text from being shown.
+//
+// The store keeps such a value as it was applied. Whatever hands a spec to a client, a
+// controller or another resource passes it through this package first.
+package redact
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/mask"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/reference"
+	"github.com/setpoint/setpoint/services/state/internal/schema"
+)
+
+// Concerns is a quick test: false means that a resource has nothing to redact.
+func Concerns(r *apiv1.Resource) bool { return r.GetKind() == "ProviderConfig" }
+
+// Resource returns r as it may be shown. That is r itself if it has nothing to hide.
+func Resource(catalog *kinds.Catalog, r *apiv1.Resource) *apiv1.Resource {
+	if !Concerns(r) {
+		return r
+	}
+	spec := Spec(catalog.Get(key.KindOf(r)), r.GetSpec())
+	if spec == r.GetSpec() {
+		return r
+	}
+	shown := proto.CloneOf(r)
+	shown.Spec = spec
+	return shown
+}
+
+// Spec returns a spec of a kind, which may be nil, as it may be shown.
+func Spec(kind *kinds.Kind, spec string) string { return hide(shapeOf(kind), spec) }
+
+// Changes takes the credentials out of changes whose paths are a manifest's.
+func Changes(kind *kinds.Kind, changes []*apiv1.FieldChange) {
+	root := shapeOf(kind)
+	for _, c := range changes {
+		path, inSpec := strings.CutPrefix(c.GetPath(), "spec")
+		if root == nil || !inSpec {
+			continue
+		}
+		shape := root
+		steps, _ := fieldpath.Parse(strings.TrimPrefix(path, ".")) // The spec itself has no steps.
+		for _, step := range steps {
+			if step.IsIndex {
+				shape = shape.Element()
+			} else {
+				shape = shape.Member(step.Key)
+			}
+		}
+		c.Before, c.After = hide(shape, c.GetBefore()), hide(shape, c.GetAfter())
+		if c.GetBefore() == c.GetAfter() {
+			c.Before, c.After, c.Sensitive = "", "", true
+		}
+	}
+}
+
+// Restore returns a spec that was made from a shown one, with the values that the stored spec has
+// behind its placeholders. It also returns the paths of the placeholders that stand for nothing.
+func Restore(kind *kinds.Kind, spec, stored string) (restored string, lost []string) {
+	shape := shapeOf(kind)
+	if shape == nil || !strings.Contains(spec, mask.Placeholder) {
+		return spec, nil
+	}
+	was, _ := jsondoc.Parse(stored) // A new resource has no spec.
+	restored = replaceIn(shape, spec, func(path, value string) string {
+		if value != mask.Placeholder {
+			return value
+		}
+		found, _ := jsondoc.Lookup(was, path)
+		original, ok := found.(string)
+		if !ok {
+			lost = append(lost, path)
+		}
+		return original
+	})
+	return restored, lost
+}
+
+// shapeOf returns nil for a kind that has nothing to redact.
+func shapeOf(kind *kinds.Kind) *schema.Shape {
+	if kind == nil || !kind.IsConfig() {
+		return nil
+	}
+	s, err := kind.Schema()
+	if err != nil {
+		return nil // No resource of the kind is admitted.
+	}
+	return s.Shape
+}
+
+func hide(shape *schema.Shape, text string) string {
+	return replaceIn(shape, text, func(string, string) string { return mask.Placeholder })
+}
+
+// replaceIn returns JSON text with what replace gives for each masked string that is not empty.
+func replaceIn(shape *schema.Shape, text string, replace func(path, value string) string) string {
+	if shape == nil || text == "" {
+		return text
+	}
+	doc, _ := jsondoc.Parse(text) // It was encoded by this service.
+	return jsondoc.Encode(walk(shape, "", doc, replace))
+}
+
+func walk(shape *schema.Shape, path string, v any, replace func(path, value string) string) any {
+	switch v := v.(type) {
+	case string:
+		if v != "" && shape.Masked() {
+			return replace(path, v)
+		}
+	case []any:
+		for i, element := range v {
+			v[i] = walk(shape.Element(), fieldpath.Index(path, i), element, replace)
+		}
+	case map[string]any:
+		if reference.Is(v) {
+			return v
+		}
+		for name, member := range v {
+			v[name] = walk(shape.Member(name), fieldpath.Key(path, name), member, replace)
+		}
+	}
+	return v
+}
