@@ -69,8 +69,12 @@ func Parked(reason string) bool {
 
 // Owned is Synced's message for a resource whose thing another resource holds, in whole or in part.
 func Owned(externalName, owner string) string {
-	return fmt.Sprintf("%q already has an owner, %s, and is left untouched; declare another thing, only observe this one with spec.managementPolicies: [Observe], or delete one of the two resources",
-		externalName, owner)
+	subject := "the external resource that the spec names"
+	if externalName != "" {
+		subject = fmt.Sprintf("%q", externalName)
+	}
+	return fmt.Sprintf("%s already has an owner, %s, and is left untouched; declare another thing, only observe this one with spec.managementPolicies: [Observe], or delete one of the two resources",
+		subject, owner)
 }
 
 // WithOwner is in the message of a resource that is paused because an ancestor is.

@@ -41,7 +41,8 @@ func (w *world) newMoto() *moto {
 		body, _ := io.ReadAll(request.Body)
 		request.Body = io.NopCloser(bytes.NewReader(body))
 		form, _ := url.ParseQuery(string(body))
-		if action := form.Get("Action"); request.Method != http.MethodGet && request.Method != http.MethodHead && !readAction.MatchString(action) {
+		_, target, _ := strings.Cut(request.Header.Get("X-Amz-Target"), ".")
+		if action := form.Get("Action") + target; request.Method != http.MethodGet && request.Method != http.MethodHead && !readAction.MatchString(action) {
 			m.mu.Lock()
 			m.writes = append(m.writes, pick(action != "", action, request.Method+" "+request.URL.RequestURI()))
 			m.mu.Unlock()
@@ -102,7 +103,11 @@ func (m *moto) setTag(bucket, value string) {
 }
 
 func (m *moto) endpoints() string {
-	return fmt.Sprintf(`{"s3": %[1]q, "iam": %[1]q, "rds": %[1]q, "ec2": %[1]q, "sts": %[1]q}`, m.viaURL)
+	var members []string
+	for service := range strings.FieldsSeq("s3 iam rds ec2 sts sqs sns events cloudwatch logs ssm secretsmanager route53 ecr ecs elbv2 dynamodb lambda") {
+		members = append(members, fmt.Sprintf("%q: %q", service, m.viaURL))
+	}
+	return "{" + strings.Join(members, ", ") + "}"
 }
 
 func (m *moto) config(more string) string {

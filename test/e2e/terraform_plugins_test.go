@@ -64,7 +64,10 @@ func TestRealPluginsWorkTogether(t *testing.T) {
 	w.apply(bridged("random", "Password", named("copy", w.idOf("password/one")), "managementPolicies: [Observe]"))
 	w.mentions(w.awaitSynced("password/copy", "ReconcileError"), "a thing without an id")
 	w.run("delete", "password/copy")
-	w.mentions(w.feed(file("File", "new", "text"), "plan", "-f", "-"), "may be overwritten")
+	w.equal("the plan of a new file", strings.Fields(w.planned(file("File", "new", "text")))[0], "create")
+	w.apply(bridged("random", "Password", named("imported", "a-known-password"), "forProvider: {length: 16}"))
+	w.mentions(w.awaitSynced("password/imported", "ReconcileError"), "import id of this type is its secret")
+	w.run("delete", "password/imported", "--delete-data")
 	w.equal("the plan of a replacement that would overwrite what it keeps",
 		w.planned(strings.Replace(file("File", "name", "other"), "spec: {", "spec: {deletionPolicy: Orphan, replacePolicy: Replace, ", 1)), "blocked name content ReconcileError")
 
@@ -113,7 +116,6 @@ func TestRealPluginForPostgres(t *testing.T) {
 	w.apply(bridged("postgresql", "Database", "orders", "forProvider: {name: sales, owner: {$from: role/app, path: status.atProvider.name}}"), "--wait")
 	w.equal("the external name after a rename", w.idOf("database/orders"), "sales")
 
-	// The plugin's create takes over a schema that exists.
 	schema := func(name string) string {
 		return bridged("postgresql", "Schema", name, "forProvider: {name: shared, database: postgres}")
 	}
@@ -165,4 +167,78 @@ func TestRealPluginsPlanAsOpenTofuDoes(t *testing.T) {
 		of("path", "postgresql_role", "Role", `"name": "WHO_b"`, "", `, "search_path": ["a", "b"]`),
 		of("template", "postgresql_database", "Database", `"name": "WHO"`, `, "template": "template0"`, `, "template": "template1"`),
 	})
+}
+
+func TestRealPluginLeavesAStrangersFileAlone(t *testing.T) {
+	t.Parallel()
+	w, dir := newWorld(t, "SETPOINT_POLL=300ms"), t.TempDir()
+	w.startBridge([]string{"--plugin", w.tool("terraform/plugins")})
+	file := func(kind, name, filename, content string) string {
+		return bridged("local", kind, name, fmt.Sprintf("deletionPolicy: Delete, replacePolicy: Replace, forProvider: {filename: %q, content: %s}", dir+"/"+filename, content))
+	}
+	theirs, ours := fileText(dir+"/theirs"), fileText(dir+"/ours")
+	w.check(os.WriteFile(dir+"/theirs", []byte("precious"), 0o600))
+	w.apply(file("File", "theirs", "theirs", "new"))
+	w.awaitSynced("file/theirs", "AlreadyExists")
+	w.run("delete", "file/theirs")
+	w.equal("the stranger's file", theirs(), "precious")
+
+	w.apply(file("File", "ours", "ours", "hello"), "--wait")
+	w.check(os.WriteFile(dir+"/ours", []byte("by hand"), 0o600))
+	w.eventually("our file", "hello", ours)
+	w.apply(file("File", "ours", "ours", "again"), "--wait")
+	w.apply(file("File", "twin", "./ours", "twin"), "--adopt")
+	w.mentions(w.awaitSynced("file/twin", "AlreadyExists"), "file/ours")
+	w.run("delete", "file/twin")
+	w.apply(file("File", "ours", "theirs", "again"))
+	w.mentions(w.awaitSynced("file/ours", "ReconcileError"), "which exists")
+	w.equal("the files", ours()+" "+theirs(), "again precious")
+
+	w.apply(secret("word", "sensitive") + file("File", "one", "both", "plain") + file("SensitiveFile", "one", "both", fmt.Sprintf(secretRef, "word")))
+	w.eventually("the resources that are parked", "1", func() string {
+		return fmt.Sprint(strings.Count(w.get("file/one").GetStatus()+w.get("sensitivefile/one").GetStatus(), `"AlreadyExists"`))
+	})
+
+	// An adopted file is protected, since only a replacement can give it other contents.
+	adopter := strings.Replace(file("File", "theirs", "theirs", "new"), "deletionPolicy: Delete, ", "", 1)
+	w.apply(adopter, "--adopt")
+	w.awaitSynced("file/theirs", "AwaitingApproval")
+	w.equal("the adopted file", theirs(), "precious")
+	w.neverShows("precious")
+	w.run("approve", "file/theirs")
+	w.eventually("the adopted file", "new", theirs)
+}
+
+func TestRealPluginLeavesAStrangersSchemaAndPrivilegesAlone(t *testing.T) {
+	t.Parallel()
+	w, server := newWorld(t, "SETPOINT_POLL=300ms"), newTarget(t)
+	w.startBridge([]string{"--plugin", w.tool("terraform/plugins")})
+	config, _ := postgresqlPlugin(w, server)
+	server.sql("CREATE ROLE reader; CREATE SCHEMA theirs AUTHORIZATION manager; CREATE TABLE theirs.a (); CREATE TABLE theirs.b ()")
+	server.sql("ALTER TABLE theirs.a OWNER TO manager; ALTER TABLE theirs.b OWNER TO manager; GRANT INSERT ON theirs.a TO reader")
+	of := func(kind, name, forProvider string) string {
+		return bridged("postgresql", kind, name, "deletionPolicy: Delete, forProvider: {"+forProvider+"}")
+	}
+	const onTables = "role: reader, database: postgres, schema: theirs, objectType: table, privileges: [SELECT], "
+	w.apply(config+of("Database", "ours", "name: ours")+of("Role", "ours", "name: ours")+of("Grant", "ours", onTables+"objects: [b]")+
+		of("Schema", "ours", "name: ours, database: {$from: database/ours, path: status.atProvider.name}")+
+		of("GrantRole", "ours", "role: reader, grantRole: {$from: role/ours, path: status.atProvider.name}")+
+		of("DefaultPrivileges", "ours", onTables+"owner: manager"), "--wait")
+
+	strangers := of("Schema", "theirs", "name: theirs") + of("Grant", "theirs", onTables+"objects: [a]") +
+		of("Role", "theirs", "name: reader") + of("Extension", "theirs", "name: plpgsql")
+	w.apply(strangers)
+	for _, kind := range []string{"schema", "grant", "role", "extension"} {
+		w.awaitSynced(kind+"/theirs", "AlreadyExists")
+	}
+	w.feed(strangers, "delete", "-f", "-")
+	privileges := server.asks("SELECT has_table_privilege('reader', 'theirs.a', 'INSERT')::text || has_table_privilege('reader', 'theirs.a', 'SELECT')::text")
+	w.equal("the stranger's privileges", privileges(), "truefalse")
+
+	w.apply(of("Schema", "theirs", "name: theirs")+of("Grant", "theirs", onTables+"objects: [a]"), "--adopt", "--wait")
+	w.equal("the adopted schema and privileges", w.idOf("schema/theirs")+" "+privileges(), "postgres.theirs falsetrue")
+
+	w.run("delete", "schema/ours")
+	server.sql("DROP DATABASE ours WITH (FORCE)")
+	w.awaitSynced("database/ours", "Missing")
 }

@@ -2,6 +2,7 @@
 //
 // Its things are files in the folder that its endpoint names. Other files there steer it:
 // while "hold" exists a create does not end, and "fail" says how the next write goes wrong.
+// While "blind" exists, no notice can be read.
 // It adds a line to "journal" for each start and each write. YARD_SCHEMA=1 makes it a later
 // release, whose schema has a higher version.
 package main
@@ -34,6 +35,7 @@ type yard struct {
 	Endpoint string       `tfsdk:"endpoint"`
 	Zone     types.String `tfsdk:"zone"`
 	Token    types.String `tfsdk:"token"`
+	APIKey   types.String `tfsdk:"api_key"`
 	Retries  types.Int64  `tfsdk:"retries"`
 }
 
@@ -46,6 +48,7 @@ func (*yard) Schema(_ context.Context, _ provider.SchemaRequest, response *provi
 		"endpoint": schema.StringAttribute{Required: true},
 		"zone":     schema.StringAttribute{Optional: true},
 		"token":    schema.StringAttribute{Optional: true, Sensitive: true},
+		"api_key":  schema.StringAttribute{Optional: true},
 		"retries":  schema.Int64Attribute{Optional: true},
 	}
 }
@@ -56,6 +59,11 @@ func (y *yard) Configure(ctx context.Context, request provider.ConfigureRequest,
 		response.Diagnostics.AddError("Refused", "the token "+y.Token.ValueString()+" is not known")
 		return
 	}
+	if strings.HasPrefix(y.APIKey.ValueString(), "wrong") {
+		response.Diagnostics.AddError("Refused", "the key "+y.APIKey.ValueString()+" is not known")
+		return
+	}
+	y.journal("key %s", y.APIKey.ValueString())
 	variables := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.Contains(v, "\n") })
 	y.journal("start %d %s", os.Getpid(), strings.Join(variables, " "))
 }
@@ -64,10 +72,16 @@ func (y *yard) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		func() resource.Resource { return &crates{y, "yard_crate"} },
 		func() resource.Resource { return &crates{y, "yard_tool_shed"} },
+		func() resource.Resource { return &notices{y, "flyer", ""} },
+		func() resource.Resource { return importable{&notices{y, "board", ""}} },
+		func() resource.Resource { return importable{&notices{y, "poster", "poster/"}} },
+		func() resource.Resource { return identified{importable{&notices{y, "sign", "sign/"}}} },
 	}
 }
 
-func (*yard) DataSources(context.Context) []func() datasource.DataSource { return nil }
+func (y *yard) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{func() datasource.DataSource { return finder{&notices{y, "poster", "poster/"}} }}
+}
 
 func (y *yard) file(name string) string { return filepath.Join(y.Endpoint, name) }
 

@@ -97,7 +97,7 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 	case origin == none && m.GetDeleting():
 		return forget(l, now, false)
 	case origin == none:
-		return alreadyExists(m)
+		return alreadyExists(m, ExternalName(m, got))
 	case origin != l.GetOrigin() || !bound(m, got):
 		return Step{Action: Bind, Origin: origin}
 	default:
@@ -248,6 +248,9 @@ func Parts(m *workerv1.Managed, got *providerv1.Observation) []string {
 
 // ExternalName returns the name or id of the observed thing.
 func ExternalName(m *workerv1.Managed, got *providerv1.Observation) string {
+	if namesake(m, got) {
+		return got.GetExternalName()
+	}
 	return cmp.Or(m.GetExternalName(), got.GetExternalName())
 }
 

@@ -31,9 +31,9 @@ func shellWord(s string) string {
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
-func alreadyExists(m *workerv1.Managed) Step {
+func alreadyExists(m *workerv1.Managed, name string) Step {
 	return halt(status.AlreadyExists, "%q exists and was not created for this resource, so it is left untouched; to adopt it, apply with --adopt or run %s",
-		m.GetExternalName(), command("resolve", m, "--external-name "+shellWord(m.GetExternalName())))
+		name, command("resolve", m, "--external-name "+shellWord(name)))
 }
 
 // Owned is the step for a resource whose thing is bound to another.

@@ -34,6 +34,12 @@ func Whose(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin {
 	}
 }
 
+// namesake reports whether an external resource was found by a name in the spec, and not by the resource's id.
+func namesake(m *workerv1.Managed, got *providerv1.Observation) bool {
+	generatedID := m.GetRoute().GetTraits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_NOTHING
+	return generatedID && got.GetExternalName() != "" && got.GetExternalName() != m.GetExternalName()
+}
+
 func recognise(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin {
 	l, traits := m.GetLedger(), m.GetRoute().GetTraits()
 	byName := traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME
@@ -45,6 +51,11 @@ func recognise(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin
 	case l.GetTarget() == "":
 		// Nothing has been done on this target, or a rebind has moved the resource
 		// here. Whatever has its name or id without its stamp is a stranger's.
+		return none
+	case namesake(m, got) && l.GetCreateUnresolved() && l.GetIdentity() == got.GetIdentity():
+		// It has the name that our create reserved, which does not prove that the create made it.
+		return adopted
+	case namesake(m, got):
 		return none
 	case l.GetIncarnation() != "" && got.GetIncarnation() != "":
 		if l.GetIncarnation() == got.GetIncarnation() {

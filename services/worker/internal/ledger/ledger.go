@@ -98,6 +98,9 @@ func Begin(l *workerv1.Ledger, m *workerv1.Managed, got *providerv1.Observation,
 	l.Target, l.Identity, l.ExternalName, l.Parts, l.Location = got.GetTarget(), "", "", got.GetParts(), decide.Location(m)
 	if traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME {
 		l.Identity, l.ExternalName = decide.Identity(m, got), m.GetExternalName()
+	} else if traits.GetCreateMayOverwrite() {
+		// The id is yet to be chosen, but no other resource may create under the name that the spec gives.
+		l.Identity = got.GetIdentity()
 	}
 	// The thing may also come from an earlier attempt, and so from an earlier spec.
 	if l.GetCreateUnresolved() && l.GetUnseenGeneration() != m.GetGeneration() {
@@ -279,6 +282,9 @@ func Digest(got *providerv1.Observation) []byte {
 	}
 	for _, text := range append([]string{got.GetTarget(), got.GetIdentity(), got.GetStamp(), got.GetIncarnation(), got.GetMessage(), got.GetRefusal(), steady(got)}, got.GetParts()...) {
 		encoded = protowire.AppendString(encoded, text)
+	}
+	if got.GetNameIsFree() {
+		encoded = protowire.AppendString(encoded, "free")
 	}
 	for _, d := range got.GetDifferences() {
 		difference, _ := proto.MarshalOptions{Deterministic: true}.Marshal(d) // It was decoded, so it encodes.

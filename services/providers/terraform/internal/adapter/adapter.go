@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
@@ -44,6 +45,9 @@ type Adapter struct {
 	kinds    map[kindName]*catalog.Kind
 	sessions *pool.Pool[*session]
 	failures failures
+	names    nameLocks
+	// crashingGuesses has the ways to look for a name that have crashed a plugin.
+	crashingGuesses sync.Map
 }
 
 type kindName struct{ apiVersion, kind string }

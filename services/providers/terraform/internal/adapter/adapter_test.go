@@ -13,7 +13,7 @@ func TestACreateThatCannotBeCheckedIsNotRepeatedForEver(t *testing.T) {
 	givesUp := func(spec string, err error) bool {
 		return strings.Contains(f.judge(nil, &providerv1.Resource{Uid: "a", ForProvider: spec}, err).Error(), "setpoint reconcile")
 	}
-	refused := errors.New("no room")
+	refused := errors.New("access denied")
 	for try := 1; try <= maxTries+1; try++ {
 		if givesUp("{}", refused) || givesUp("{}", unverified{refused}) != (try >= maxTries) {
 			t.Fatalf("wrong at try %d", try)
@@ -21,6 +21,9 @@ func TestACreateThatCannotBeCheckedIsNotRepeatedForEver(t *testing.T) {
 	}
 	if givesUp(`{"size":1}`, unverified{refused}) {
 		t.Error("an edit gets no new tries")
+	}
+	if !givesUp(`{"size":2}`, unverified{errors.New("the second step went wrong")}) {
+		t.Error("a create is repeated although its error is no refusal")
 	}
 }
 

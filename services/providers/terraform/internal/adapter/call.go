@@ -20,6 +20,7 @@ import (
 
 // call is the work on one resource.
 type call struct {
+	adapter  *Adapter
 	kind     *catalog.Kind
 	typ      *plugin.Type
 	resource *providerv1.Resource
@@ -28,13 +29,17 @@ type call struct {
 	id string
 	// settings are the values of the lifted settings, by the plugin's names.
 	settings map[string]string
-	// placed has the paths of those that forProvider gives.
-	placed []string
+	// givenSettings has the paths of those that forProvider gives.
+	givenSettings []string
 	// record is nil unless there is one of the thing that the resource names.
-	record  *record
+	record *record
+	// stored is the record, or the last one of a resource that is about to get a new external name.
+	stored  *record
 	session *session
 	// secrets are all of the thing's that the call has seen, and credentials those of the configuration.
 	secrets, credentials []string
+	// payloads are the values of environments and the like, of which any may be a secret.
+	payloads []string
 	// digests are those of the first so many secrets.
 	digests  []string
 	digested int
@@ -43,7 +48,7 @@ type call struct {
 // with runs f with the process of a resource's configuration. An error from before f says
 // that nothing was written. None has a secret in it.
 func (a *Adapter) with(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource, f func(*call) error) error {
-	c := &call{kind: a.kinds[kindName{scope.GetApiVersion(), scope.GetKind()}], resource: r, settings: map[string]string{}}
+	c := &call{adapter: a, kind: a.kinds[kindName{scope.GetApiVersion(), scope.GetKind()}], resource: r, settings: map[string]string{}}
 	config, key, err := c.read(scope.GetConfig())
 	if err != nil {
 		return c.masked(provider.Terminal(err))
@@ -72,12 +77,16 @@ func (c *call) read(configText string) (config cty.Value, key string, err error)
 	if c.record, err = parseRecord(c.resource.GetPrivateState(), c.typ.Name); err != nil {
 		return config, "", err
 	}
+	c.stored = c.record
 	// A resource that only watches may be pointed at another thing.
 	if c.record != nil && (c.record.ID != c.id || slices.ContainsFunc(c.kind.Lifted, func(m *outline.Member) bool {
 		given, pinned := c.settings[m.Name], c.record.Settings[m.Name]
 		return given != "" && pinned != "" && given != pinned
 	})) {
 		c.record = nil
+	}
+	if c.record == nil && c.id != "" {
+		c.stored = nil
 	}
 	settings, err := jsondoc.ParseObject(configText)
 	if err == nil {
@@ -87,7 +96,8 @@ func (c *call) read(configText string) (config cty.Value, key string, err error)
 	if err != nil {
 		return config, "", fmt.Errorf("read the ProviderConfig: %w", err)
 	}
-	c.credentials = c.kind.Plugin.Schema.Config.Secrets(config)
+	c.credentials, c.payloads = c.kind.Plugin.Schema.Config.Secrets(config)
+	c.note(c.intent.Config)
 	return config, c.kind.Plugin.Name + jsondoc.Encode(settings), nil
 }
 
@@ -95,7 +105,7 @@ func (c *call) readSpec(spec map[string]any) (err error) {
 	r, in := c.resource, &c.intent
 	for _, m := range c.kind.Lifted {
 		if value, _ := spec[m.Field].(string); value != "" {
-			c.settings[m.Name], c.placed = value, append(c.placed, fieldpath.Key("", m.Field))
+			c.settings[m.Name], c.givenSettings = value, append(c.givenSettings, fieldpath.Key("", m.Field))
 		}
 		if own := c.typ.Member(m.Name); own == nil || !own.Settable() {
 			delete(spec, m.Field)
@@ -113,7 +123,6 @@ func (c *call) readSpec(spec map[string]any) (err error) {
 			in.Declared[m.Name], in.Config = true, outline.With(in.Config, m.Name, cty.UnknownVal(m.Type))
 		}
 	}
-	c.secrets = c.typ.Secrets(in.Config)
 	if r.GetExternalName() != "" {
 		c.id, err = c.kind.ImportID(c.typ, r.GetExternalName(), in.Config)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxTries is how often one spec's create is sent on the plugin's word that it made nothing.
+	// maxTries is how often one spec's create is sent on the plugin's word that the target turned it down.
 	maxTries = 8
 	// maxFailing bounds how many resources are counted.
 	maxFailing = 100_000
@@ -26,6 +26,10 @@ var doubtful = regexp.MustCompile(`(?i)time[d ]*out|deadline|cancell?ed|interrup
 	`(response|reply|answer) (was )?lost|outcome|unavailable|internal ?(server ?)?(error|failure)|bad gateway|` +
 	`(status|code|http|error)\W{0,3}5\d\d\b|maximum number of|retries|giving up|waiting for|` +
 	`after creat|(was|successfully|newly) created|created,? but|\btagging\b|(setting|adding|updating) .{0,80}tags`)
+
+// rejected matches the errors with which a target turns a request down.
+var rejected = regexp.MustCompile(`(?i)(status|code|http|error)\W{0,3}4\d\d\b|refused|rejected|denied|forbidden|unauthori[sz]ed|` +
+	`not (allowed|authori[sz]ed|permitted|found)|does not exist|no such|invalid|already exists|duplicate|quota|limit|throttl`)
 
 // classed says what may be concluded from the error of an apply.
 func classed(err error) error {
@@ -75,7 +79,7 @@ func (f *failures) judge(scope *providerv1.Scope, r *providerv1.Resource, err er
 		t = tries{inputs: inputs}
 	}
 	t.count++
-	if f.byUID[r.GetUid()] = t; t.count < maxTries {
+	if f.byUID[r.GetUid()] = t; t.count < maxTries && rejected.MatchString(err.Error()) {
 		return err
 	}
 	return provider.Terminal(fmt.Errorf("%w; in case failed creates leave things behind, it is tried again only after an edit or setpoint reconcile", err))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -20,9 +21,9 @@ func (c *call) find(ctx context.Context) (thing, error) {
 	case c.id == "", r != nil && r.Deleted && (!c.kind.Named() || c.kind.Rule.Lingers):
 		return c.nothing(), nil
 	case r == nil || r.Deleted:
-		return c.lookUp(ctx)
+		return c.findByExternalName(ctx)
 	}
-	last, err := c.recall(ctx)
+	last, err := c.recall(ctx, c.record)
 	if err == nil {
 		last, err = c.refresh(ctx, last)
 	}
@@ -30,37 +31,67 @@ func (c *call) find(ctx context.Context) (thing, error) {
 		return last, err
 	}
 	// Another thing may have taken the name.
-	return c.lookUp(ctx)
+	return c.findByExternalName(ctx)
 }
 
-func (c *call) lookUp(ctx context.Context) (thing, error) {
+func (c *call) findByExternalName(ctx context.Context) (thing, error) {
 	if !c.kind.Named() && strings.HasPrefix(c.resource.GetExternalName(), unnamed) {
 		// To random_password, any import id is the password.
 		return c.nothing(), errors.New("the external name is that of a thing without an id, which exists only with the resource that made it; " +
 			"for a new one, leave out the annotation setpoint.dev/external-name")
 	}
-	state, err := c.session.Import(ctx, c.typ, c.id)
-	problem, refused := errors.AsType[*plugin.Problem](err)
-	switch {
-	case refused && c.kind.NotFound != nil && c.kind.NotFound.MatchString(problem.Error()), err == nil && state.Value.IsNull():
-		return c.nothing(), nil
-	case err != nil:
-		return c.nothing(), fmt.Errorf("import the %s: %w", c.typ.Name, err)
+	if c.kind.Lookup != nil && c.kind.Lookup.NoImport {
+		return c.findWithoutImport(ctx)
+	}
+	t, err := c.importID(ctx, c.id)
+	if t, err = c.unlessAbsent(c.kind.Absence, t, err); err != nil {
+		return t, fmt.Errorf("import the %s: %w", c.typ.Name, err)
+	}
+	if !c.kind.Named() && c.isSecretOf(t, c.resource.GetExternalName()) {
+		return c.nothing(), errors.New("the import id of this type is its secret, which every viewer could read in the external name, " +
+			"so it cannot be adopted; keep the value in a Secret instead, and treat this one as disclosed")
+	}
+	t.byName = c.kind.Lookup.BindsByName()
+	return t, nil
+}
+
+// isSecretOf reports whether text is the value of an attribute that the plugin calls sensitive.
+func (c *call) isSecretOf(t thing, text string) (is bool) {
+	c.typ.EachSecret(t.Value, func(_ []string, m *outline.Member, value cty.Value) {
+		is = is || m.Secret() && !m.Settable() && slices.Contains(outline.Strings(value), text)
+	})
+	return is
+}
+
+// findWithoutImport goes by the spec, which must name what the external name does.
+func (c *call) findWithoutImport(ctx context.Context) (thing, error) {
+	plan, err := c.planCreate(ctx, c.intent.Config)
+	if err != nil {
+		return c.nothing(), err
+	}
+	n := c.nameIn(plan)
+	if n.text != c.resource.GetExternalName() {
+		return c.nothing(), fmt.Errorf("a %s cannot be imported by an id; the external name for this spec is %q", c.typ.Name, n.text)
+	}
+	found, err := c.lookUp(ctx, n)
+	return found.thing, err
+}
+
+func (c *call) importID(ctx context.Context, id string) (thing, error) {
+	state, err := c.session.Import(ctx, c.typ, id)
+	return c.readImported(ctx, state, err)
+}
+
+// readImported completes the result of an import.
+func (c *call) readImported(ctx context.Context, state plugin.State, err error) (thing, error) {
+	if err != nil || state.Value.IsNull() {
+		return c.nothing(), err
 	}
 	// An import makes up what it cannot read, and may choose a delete without a last snapshot.
 	for _, name := range c.kind.Rule.Local {
 		state.Value = outline.With(state.Value, name, c.typ.Member(name).Absent())
 	}
-	found, err := c.refresh(ctx, thing{State: state, imported: true})
-	if err != nil || !found.exists() || len(c.kind.AbsentWhen) == 0 {
-		return found, err
-	}
-	for name, pattern := range c.kind.AbsentWhen {
-		if !pattern.MatchString(c.text(found, name)) {
-			return found, nil
-		}
-	}
-	return c.nothing(), nil
+	return c.refresh(ctx, thing{State: state, imported: true})
 }
 
 func (c *call) refresh(ctx context.Context, t thing) (_ thing, err error) {

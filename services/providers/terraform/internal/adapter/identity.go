@@ -25,11 +25,23 @@ var scoping = regexp.MustCompile(`^(namespace|database|project|location|zone|par
 
 // identity names a thing within its target, and the part of that name which the resource holds.
 func (c *call) identity(t thing) (identity string, parts []string) {
-	if identity = c.id; !c.kind.Named() {
-		identity, parts = cmp.Or(c.idOf(t.Value), c.id), []string{c.part(t)}
+	switch {
+	case c.kind.Named():
+		return c.placed(c.id), nil
+	case !t.exists():
+		return "", []string{c.resource.GetUid()}
+	case t.byName && c.kind.Lookup != nil:
+		if name := c.nameText(c.kind.Lookup.Names, t.Value); name != "" {
+			return c.placed(name), []string{allParts}
+		}
 	}
+	return c.placed(cmp.Or(c.idOf(t.Value), c.id)), []string{c.part(t)}
+}
+
+// placed returns the identity of a name or an id.
+func (c *call) placed(identity string) string {
 	if identity == "" {
-		return "", parts
+		return ""
 	}
 	var place []string
 	if !c.kind.Rule.GlobalName {
@@ -38,7 +50,7 @@ func (c *call) identity(t thing) (identity string, parts []string) {
 		}
 	}
 	// The slash keeps it apart from the bare id, which a resource holds from its create until it has seen the thing.
-	return strings.Join(place, " ") + "/" + identity, parts
+	return strings.Join(place, " ") + "/" + identity
 }
 
 // part says how far an id shows two things to be one. A create may return a thing that
@@ -63,10 +75,11 @@ func (c *call) part(t thing) string {
 // shown returns the text of an attribute, if the type has it as a single value that is no secret.
 func (c *call) shown(state cty.Value, name string) string {
 	m := c.typ.Member(name)
-	if m == nil || m.Secret() || !m.Type.IsPrimitiveType() {
+	if m == nil || m.Hidden() || !m.Type.IsPrimitiveType() {
 		return ""
 	}
-	if text := m.Text(outline.Get(state, m)); m.Settable() || !c.echoes(text) {
+	// An external name that is in use is no secret any more.
+	if text := m.Text(outline.Get(state, m)); m.Settable() || text == c.resource.GetExternalName() || !c.echoes(text) {
 		return text
 	}
 	return ""

@@ -41,14 +41,19 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	seen := &providerv1.Observation{Target: c.session.target, Exists: t.exists()}
-	if seen.Identity, seen.Parts = c.identity(t); !t.exists() {
-		plan, err := c.planCreate(ctx, c.intent.Config)
-		if err == nil {
-			seen.Consequences = slices.DeleteFunc(change.Besides(c.typ.Node, &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned, Legacy: true}, nil), c.inSpec)
+	seen := &providerv1.Observation{Target: c.session.target}
+	if !t.exists() {
+		found, err := c.observeAbsent(ctx, seen)
+		if err != nil || !found.exists() {
+			return seen, c.refuse(ctx, seen, err)
 		}
-		return seen, c.refuse(ctx, seen, err)
+		t, seen = found.thing, &providerv1.Observation{Target: c.session.target, ExternalName: found.id}
+		if c.id, err = c.kind.ImportID(c.typ, found.id, c.intent.Config); err != nil {
+			return nil, err
+		}
 	}
+	seen.Exists = true
+	seen.Identity, seen.Parts = c.identity(t)
 	record, err := c.keep(t)
 	if err != nil {
 		return nil, err
@@ -71,9 +76,26 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	return seen, nil
 }
 
+// observeAbsent plans a create, and returns what that would collide with. An error is a reason not to create.
+func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) (occupant, error) {
+	seen.Identity, seen.Parts = c.identity(c.nothing())
+	seen.MayRecreate = !c.kind.Rule.KnownToHoldData()
+	plan, err := c.planCreate(ctx, c.intent.Config)
+	if err != nil {
+		return c.unknown(), err
+	}
+	loose := &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned, Legacy: true}
+	seen.Consequences = slices.DeleteFunc(change.Besides(c.typ.Node, loose, nil), c.inSpec)
+	// An external name that a person has given is the only one to look for.
+	if c.kind.Named() || c.id != "" && c.record == nil {
+		return c.unknown(), nil
+	}
+	return c.observeName(ctx, seen, plan)
+}
+
 // inSpec reports whether a difference is in an attribute that forProvider has.
 func (c *call) inSpec(d *providerv1.Difference) bool {
-	return slices.Contains(c.placed, d.GetPath()) || slices.ContainsFunc(c.typ.Members, func(m *outline.Member) bool {
+	return slices.Contains(c.givenSettings, d.GetPath()) || slices.ContainsFunc(c.typ.Members, func(m *outline.Member) bool {
 		return c.intent.Declared[m.Name] && m.Name != c.kind.Rule.Name && fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
 	})
 }
@@ -102,12 +124,25 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thin
 		return nil
 	}
 	if !reading.Replaces() {
-		return c.mayUpdate()
+		c.markLosses(reading.Differences, plan, t)
+		return c.checkUpdate(ctx, plan, t)
 	}
 	fresh, err := c.planCreate(ctx, c.intent.Replacement(t.Value))
-	if err == nil {
-		seen.Consequences = change.Besides(c.typ.Node, &plugin.Plan{Prior: t.Value, Planned: fresh.Planned}, reading.Differences)
+	if err != nil {
+		return err
 	}
+	seen.Consequences = change.Besides(c.typ.Node, &plugin.Plan{Prior: t.Value, Planned: fresh.Planned}, reading.Differences)
+	free, err := c.checkNewName(ctx, fresh, t)
+	seen.NameIsFree = free && c.mayOverwrite()
+	return err
+}
+
+// checkUpdate refuses an update that would lose what its external resource holds, or rename it onto another.
+func (c *call) checkUpdate(ctx context.Context, plan *plugin.Plan, t thing) error {
+	if err := c.mayUpdate(); err != nil || !c.unique(c.nameIn(plan)) {
+		return err
+	}
+	_, err := c.checkNewName(ctx, plan, t)
 	return err
 }
 
@@ -186,7 +221,7 @@ func (c *call) connectionDetails(t thing) map[string][]byte {
 func (c *call) lateInit(ctx context.Context, t thing) string {
 	late := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *outline.Member) bool {
 		v := t.Value.GetAttr(m.Name)
-		return !m.Optional || m.Secret() || m.Deprecated || c.intent.Manages(m) || !m.Type.IsPrimitiveType() ||
+		return !m.Optional || m.Hidden() || m.Deprecated || c.intent.Manages(m) || !m.Type.IsPrimitiveType() ||
 			slices.Contains([]string{"", "0", "false"}, m.Text(v)) || c.echoes(m.Text(v))
 	})
 	for len(late) > 0 {

@@ -28,6 +28,10 @@ type record struct {
 	Private []byte          `json:"private,omitempty"`
 
 	Imported bool `json:"imported,omitempty"`
+	// Updated says that an update has worked since the import, so the state lacks nothing that another could reset.
+	Updated bool `json:"updated,omitempty"`
+	// ByName says that the resource holds the name of its external resource, in place of its id.
+	ByName bool `json:"byName,omitempty"`
 	// Unfinished says that the create failed after it had made the thing, and no update has worked since.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Deleted stands in place of a state. Some things exist only in their state, and a read would never miss them.
@@ -52,14 +56,13 @@ func parseRecord(stored []byte, typeName string) (*record, error) {
 // thing is the state of a thing, with what a record keeps beside it.
 type thing struct {
 	plugin.State
-	imported, unfinished bool
+	imported, updated, unfinished, byName bool
 }
 
 func (t thing) exists() bool { return !t.Value.IsNull() }
 
 // recall returns the thing as it was last seen, under the plugin's present schema.
-func (c *call) recall(ctx context.Context) (thing, error) {
-	r := c.record
+func (c *call) recall(ctx context.Context, r *record) (thing, error) {
 	if r.Version > c.typ.Version {
 		return thing{}, fmt.Errorf("the stored state has version %d of the schema of %s, and the plugin knows only %d; run the newer plugin again", r.Version, r.Type, c.typ.Version)
 	}
@@ -68,7 +71,8 @@ func (c *call) recall(ctx context.Context) (thing, error) {
 		return thing{}, fmt.Errorf("read the stored state: %w", err)
 	}
 	c.note(value)
-	return thing{plugin.State{Value: value, Private: r.Private}, r.Imported, r.Unfinished}, nil
+	state := plugin.State{Value: value, Private: r.Private}
+	return thing{State: state, imported: r.Imported, updated: r.Updated, unfinished: r.Unfinished, byName: r.ByName}, nil
 }
 
 // keep returns the record of a thing, or of its delete.
@@ -84,6 +88,7 @@ func (c *call) keep(t thing) ([]byte, error) {
 			return nil, fmt.Errorf("encode the plugin's state: %w", err)
 		}
 		r.Version, r.Private, r.Imported, r.Unfinished = c.typ.Version, t.Private, t.imported, t.unfinished
+		r.Updated, r.ByName = t.updated, t.byName
 	}
 	return json.Marshal(r)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/mask"
 )
 
@@ -20,13 +21,31 @@ import (
 // credential is compared with the values of every thing, and may be a word such as "postgres".
 const echoBytes, credentialEchoBytes = 8, 12
 
+// payloadBytes is the shortest value of an environment that is masked in a message. One such as "true" would garble it.
+const payloadBytes = 5
+
 // note remembers the secrets in a state.
 func (c *call) note(state cty.Value) {
-	for _, secret := range c.typ.Secrets(state) {
-		if !slices.Contains(c.secrets, secret) {
-			c.secrets = append(c.secrets, secret)
+	secrets, payloads := c.typ.Secrets(state)
+	c.secrets, c.payloads = withNew(c.secrets, secrets), withNew(c.payloads, payloads)
+}
+
+func withNew(known, texts []string) []string {
+	for _, text := range texts {
+		if !slices.Contains(known, text) {
+			known = append(known, text)
 		}
 	}
+	return known
+}
+
+// quotable returns the parts of a payload that a message might quote: all of it, its lines, and the values in its JSON.
+func quotable(payload string) []string {
+	parts := append([]string{payload}, strings.Split(payload, "\n")...)
+	if doc, err := jsondoc.Parse(payload); err == nil {
+		parts = append(parts, shownStrings(doc)...)
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return len(strings.TrimSpace(part)) < payloadBytes })
 }
 
 // echoes reports whether text has a secret in it, or a plain digest by which one could be guessed.
@@ -43,7 +62,11 @@ func (c *call) echoes(text string) bool {
 }
 
 func (c *call) mask(text string) string {
-	return strings.ToValidUTF8(mask.Text(text, slices.Concat(c.secrets, c.credentials)), "")
+	hidden := slices.Concat(c.secrets, c.credentials)
+	for _, payload := range c.payloads {
+		hidden = append(hidden, quotable(payload)...)
+	}
+	return strings.ToValidUTF8(mask.Text(text, hidden), "")
 }
 
 func (c *call) masked(err error) error {

@@ -25,7 +25,7 @@ var placeName = regexp.MustCompile(`(^|_)(host|hostname|port|address|addr|server
 func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, config cty.Value) (string, error) {
 	words, rule := []string{p.Name}, p.Mapping.Config
 	if p.Ask != nil && (rule.Ask.Unless == "" || !config.GetAttr(rule.Ask.Unless).RawEquals(cty.True)) {
-		answer, err := process.ReadData(ctx, p.Ask)
+		answer, err := process.ReadData(ctx, p.Ask, p.Ask.Blank())
 		if err != nil {
 			return "", fmt.Errorf("ask the target who it is: %w", err)
 		}

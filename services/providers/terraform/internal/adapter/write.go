@@ -67,6 +67,11 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 	if err != nil {
 		return nil, provider.Retry(err)
 	}
+	unlock, err := c.claimName(ctx, plan)
+	if err != nil {
+		return nil, provider.Retry(err)
+	}
+	defer unlock()
 	state, answered, failure := c.apply(ctx, plan)
 	if !answered || state.Value.IsNull() {
 		if answered && failure != nil && !c.kind.Named() && !doubtful.MatchString(failure.Error()) {
@@ -74,7 +79,7 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 		}
 		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
 	}
-	made, done := thing{State: state, unfinished: failure != nil}, &providerv1.Done{}
+	made, done := thing{State: state, unfinished: failure != nil, byName: c.kind.Lookup.BindsByName()}, &providerv1.Done{}
 	if done.Incarnation = c.text(made, c.kind.Rule.Incarnation); !c.kind.Named() {
 		done.ExternalName = cmp.Or(c.idOf(state.Value), unnamed+c.resource.GetUid())
 		c.id, err = c.kind.ImportID(c.typ, done.GetExternalName(), c.intent.Config)
@@ -132,6 +137,7 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 		})
 	}
 	t.State, t.unfinished = state, t.unfinished && failure != nil
+	t.updated = t.imported && (t.updated || failure == nil)
 	done := &providerv1.Done{}
 	// An update may rename a thing. An external name that a person has given stays.
 	if id := c.idOf(t.Value); failure == nil && !c.kind.Named() && !t.imported && id != "" && id != c.resource.GetExternalName() {
@@ -157,7 +163,7 @@ func (c *call) delete(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	var err error
 	// A target that briefly denies having the thing must not end a delete that was never sent.
 	if c.record != nil && !c.record.Deleted && !c.kind.Named() {
-		t, err = c.recall(ctx)
+		t, err = c.recall(ctx, c.record)
 	} else {
 		t, err = c.observed(ctx, m)
 	}

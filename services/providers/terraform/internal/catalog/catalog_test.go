@@ -37,7 +37,7 @@ func load(t *testing.T, rules string, types ...string) (*catalog.Plugin, error) 
 	if err != nil {
 		return nil, err
 	}
-	return catalog.New(&schemas, mappings, slog.New(slog.DiscardHandler))
+	return catalog.New(catalog.Schemas{SchemaResponse: &schemas}, mappings, slog.New(slog.DiscardHandler))
 }
 
 func TestEveryTypeGetsAKindOfItsOwn(t *testing.T) {
@@ -82,24 +82,66 @@ func TestImportIDsAreMadeOfIdentityFields(t *testing.T) {
 func TestAMappingThatDoesNotFitIsRefused(t *testing.T) {
 	for rules, want := range map[string]string{
 		``: "which plugin",
-		`{plugin: acme, types: {acme_a: {title: name}}}`:                 "field title not found",
-		`{plugin: acme, types: {acme_z: {}}}`:                            "the type acme_z, which the plugin does not have",
-		`{plugin: acme, types: {acme_a: {name: title}}}`:                 `acme_a: the mapping names the attribute "title"`,
-		`{plugin: acme, types: {acme_a: {name: key}}}`:                   "not sensitive",
-		`{plugin: acme, types: {acme_a: {name: name, import: "{id}"}}}`:  "import must have",
-		`{plugin: acme, types: {acme_a: {import: fixed}}}`:               "import must have",
-		`{plugin: acme, types: {acme_a: {omit: [name]}}}`:                "required",
-		`{plugin: acme, types: {acme_a: {kind: B}}}`:                     "the same kind",
-		`{plugin: acme, types: {acme_a: {kind: lower}}}`:                 "like Bucket",
-		`{plugin: acme, types: {acme_a: {apiVersion: v1}}}`:              "example.com/v1",
-		`{plugin: acme, types: {acme_a: {notFound: "("}}}`:               "regexp",
-		`{plugin: acme, types: {acme_a: {connection: {"a b": name}}}}`:   "keys of the mapping's connection",
-		`{plugin: acme, types: {acme_a: {timeout: -1s}}}`:                "negative",
-		`{plugin: acme, lift: {rate_limit: {}}}`:                         "only a string",
-		`{plugin: acme, config: {ask: {dataSource: who, attribute: a}}}`: "data source who",
+		`{plugin: acme, types: {acme_a: {title: name}}}`:                            "field title not found",
+		`{plugin: acme, types: {acme_z: {}}}`:                                       "the type acme_z, which the plugin does not have",
+		`{plugin: acme, types: {acme_a: {name: title}}}`:                            `acme_a: the mapping names the attribute "title"`,
+		`{plugin: acme, types: {acme_a: {name: key}}}`:                              "not sensitive",
+		`{plugin: acme, types: {acme_a: {name: name, import: "{id}"}}}`:             "import must have",
+		`{plugin: acme, types: {acme_a: {import: fixed}}}`:                          "import must have",
+		`{plugin: acme, types: {acme_a: {omit: [name]}}}`:                           "required",
+		`{plugin: acme, types: {acme_a: {kind: B}}}`:                                "the same kind",
+		`{plugin: acme, types: {acme_a: {kind: lower}}}`:                            "like Bucket",
+		`{plugin: acme, types: {acme_a: {apiVersion: v1}}}`:                         "example.com/v1",
+		`{plugin: acme, types: {acme_a: {notFound: "("}}}`:                          "regexp",
+		`{plugin: acme, types: {acme_a: {connection: {"a b": name}}}}`:              "keys of the mapping's connection",
+		`{plugin: acme, types: {acme_a: {timeout: -1s}}}`:                           "negative",
+		`{plugin: acme, types: {acme_a: {lookup: {}}}}`:                             "lookup needs names",
+		`{plugin: acme, types: {acme_a: {lookup: {read: "{key}"}}}}`:                "not sensitive",
+		`{plugin: acme, types: {acme_a: {lookup: {dataSource: a, names: [name]}}}}`: "no data source a",
+		`{plugin: acme, overwrites: ["["]}`:                                         "pattern",
+		`{plugin: acme, lift: {rate_limit: {}}}`:                                    "only a string",
+		`{plugin: acme, config: {ask: {dataSource: who, attribute: a}}}`:            "data source who",
 	} {
 		if _, err := load(t, rules, "acme_a", "acme_b"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", rules, err, want)
 		}
+	}
+}
+
+func TestAMappingSaysWhichCreatesMayOverwrite(t *testing.T) {
+	for rules, want := range map[string]string{
+		``:                        "true true",
+		`refusesDuplicates: true`: "false false",
+		`refusesDuplicates: true, overwrites: [acme_*_policy]`:                   "false true",
+		`refusesDuplicates: true, types: {acme_a: {refusesDuplicates: false}}`:   "true false",
+		`refusesDuplicates: true, types: {acme_a: {lookup: {import: "{name}"}}}`: "true false",
+		`types: {acme_a: {kind: Other}, acme_a_policy: {name: name}}`:            "true false",
+	} {
+		p, err := load(t, "{plugin: acme, "+rules+"}", "acme_a", "acme_a_policy")
+		if err != nil {
+			t.Fatal(err)
+		}
+		may := func(i int) bool { return p.Kinds[i].Described.GetTraits().GetCreateMayOverwrite() }
+		if got := fmt.Sprint(may(0), may(1)); got != want {
+			t.Errorf("%s gives %s, want %s", rules, got, want)
+		}
+	}
+}
+
+func TestAUsersEntryKeepsTheBuiltInSafeguards(t *testing.T) {
+	p, err := load(t, `{plugin: aws, lift: null, config: {sensitive: [], target: [], ask: {dataSource: "", unless: ""}}, types: {aws_cloudwatch_log_group: {kind: Logs}}}`, "aws_cloudwatch_log_group", "aws_sqs_queue")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if logs := p.Kinds[0]; logs.Described.GetKind() != "Logs" || logs.Lookup == nil || !logs.Rule.KnownToHoldData() {
+		t.Errorf("the renamed kind has the rule %+v", logs.Rule)
+	}
+	// This schema lacks the queue's data source.
+	if queue := p.Kinds[1]; queue.Lookup != nil || !queue.Described.GetTraits().GetCreateMayOverwrite() {
+		t.Errorf("a type whose lookup does not fit has the rule %+v", queue.Rule)
+	}
+	p, err = load(t, `{plugin: postgresql, holdsData: false}`, "postgresql_database")
+	if err != nil || p.Kinds[0].Described.GetTraits().GetHoldsData() {
+		t.Errorf("a file's word that nothing holds data does not count (%v)", err)
 	}
 }

@@ -38,9 +38,7 @@ const (
 var (
 	placeholder   = regexp.MustCompile(`\{[a-z0-9_]+\}`)
 	alreadyPlural = regexp.MustCompile(`[^aisu]s$`)
-	// naming matches the attributes by which a spec may lead to a thing that exists.
-	naming     = regexp.MustCompile(`(^|_)(name|filename|path|key|bucket|identifier|id|arn|url)$`)
-	keyPattern = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+	keyPattern    = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 )
 
 // Kind is one resource type as Setpoint serves it. It never changes.
@@ -53,10 +51,15 @@ type Kind struct {
 	Type func() (*plugin.Type, error)
 	// Lifted lists the plugin's settings that forProvider has.
 	Lifted []*outline.Member
-	// NotFound may be nil.
-	NotFound *regexp.Regexp
-	// AbsentWhen is that of the Rule.
-	AbsentWhen map[string]*regexp.Regexp
+	// Absence is that of an import by the external name.
+	Absence Absence
+	// Lookup is nil unless the mapping has one, and the kind is not Named.
+	Lookup *Lookup
+	// Source returns the Lookup's data source, or else the one of the type's name. It returns
+	// nil if there is none, or no need for one.
+	Source func() (*plugin.Type, error)
+	// Overwrites says that a create may overwrite something, even if its spec seems to name nothing.
+	Overwrites bool
 
 	importID string
 }
@@ -80,9 +83,10 @@ func (k *Kind) ImportID(t *plugin.Type, externalName string, config cty.Value) (
 	return id, err
 }
 
-func newKind(p *Plugin, name string, schema *pluginv1.Schema, rule mapping.Type) (*Kind, error) {
+func newKind(p *Plugin, name string, schemas Schemas, rule mapping.Type) (*Kind, error) {
+	schema, identity := schemas.GetResources()[name], schemas.Identities[name]
 	k := &Kind{Plugin: p, TypeName: name, Rule: rule, importID: cmp.Or(rule.Import, "{"+cmp.Or(rule.Name, externalID)+"}")}
-	t, err := k.read(schema)
+	t, err := k.read(schema, identity)
 	if err != nil {
 		return nil, err
 	}
@@ -90,14 +94,7 @@ func newKind(p *Plugin, name string, schema *pluginv1.Schema, rule mapping.Type)
 	if err := k.check(t); err != nil {
 		return nil, err
 	}
-	encoded, err := proto.Marshal(schema)
-	k.Type = sync.OnceValues(func() (*plugin.Type, error) {
-		var schema pluginv1.Schema
-		if err := proto.Unmarshal(encoded, &schema); err != nil {
-			return nil, err
-		}
-		return k.read(&schema)
-	})
+	k.Type = onFirstUse(schema, func(schema *pluginv1.Schema) (*plugin.Type, error) { return k.read(schema, identity) })
 	for _, setting := range slices.Sorted(maps.Keys(p.Mapping.Lift)) {
 		// Without a word from the mapping, an attribute of the same name may mean something else.
 		if own := t.Member(setting); !rule.Global && (own == nil || !own.Settable() || rule.Kind != "") {
@@ -105,11 +102,23 @@ func newKind(p *Plugin, name string, schema *pluginv1.Schema, rule mapping.Type)
 		}
 	}
 	k.describe(t, schema.GetBlock())
-	return k, err
+	return k, k.prepareLookup(t, schemas.GetDataSources())
+}
+
+// onFirstUse keeps a schema in its small, encoded form until it is needed.
+func onFirstUse(schema *pluginv1.Schema, read func(*pluginv1.Schema) (*plugin.Type, error)) func() (*plugin.Type, error) {
+	encoded, err := proto.Marshal(schema)
+	return sync.OnceValues(func() (*plugin.Type, error) {
+		var schema pluginv1.Schema
+		if err := cmp.Or(err, proto.Unmarshal(encoded, &schema)); err != nil {
+			return nil, err
+		}
+		return read(&schema)
+	})
 }
 
 // read returns the type with the marks that the mapping adds.
-func (k *Kind) read(schema *pluginv1.Schema) (*plugin.Type, error) {
+func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) (*plugin.Type, error) {
 	root, err := outline.Of(schema.GetBlock())
 	if err != nil {
 		return nil, err
@@ -121,24 +130,26 @@ func (k *Kind) read(schema *pluginv1.Schema) (*plugin.Type, error) {
 		}
 		m.Sensitive = m.Sensitive || slices.Contains(k.Rule.Sensitive, m.Name)
 	}
-	return &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion()}, nil
+	// What an external name is made of cannot be hidden.
+	shown := slices.Concat(k.Plugin.Mapping.Shown, k.Rule.Shown, k.placing())
+	root.Mask(slices.Concat(k.Plugin.Mapping.Masked, k.Rule.Masked), shown)
+	t := &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion()}
+	if identity != nil {
+		t.Identity, err = outline.OfIdentity(identity)
+	}
+	return t, err
 }
 
 // placing returns the attributes that a thing's id is made of.
-func (k *Kind) placing() (names []string) {
-	for _, match := range placeholder.FindAllString(k.importID, -1) {
-		if name := strings.Trim(match, "{}"); name != externalID {
-			names = append(names, name)
-		}
-	}
-	return names
+func (k *Kind) placing() []string {
+	return slices.DeleteFunc(placeholders(k.importID), func(name string) bool { return name == externalID })
 }
 
 func (k *Kind) check(t *plugin.Type) (err error) {
 	r := k.Rule
 	shown := slices.Concat(k.placing(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute})
 	if err := exist(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, r.UpdateNeeds,
-		slices.Collect(maps.Values(r.Connection)), slices.Collect(maps.Keys(r.AbsentWhen)))...); err != nil {
+		slices.Collect(maps.Values(r.Connection)))...); err != nil {
 		return err
 	}
 	is := func(names []string, test func(*outline.Member) bool) bool {
@@ -161,15 +172,8 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		return errors.New("the keys of the mapping's connection must be letters, digits, '-', '_' and '.'")
 	case min(r.Timeout, k.Plugin.Mapping.PollInterval, *cmp.Or(k.Plugin.Mapping.Grace, new(defaultGrace))) < 0:
 		return errors.New("the mapping has a negative duration")
-	case r.NotFound != "":
-		k.NotFound, err = regexp.Compile(r.NotFound)
 	}
-	k.AbsentWhen = map[string]*regexp.Regexp{}
-	for name, pattern := range r.AbsentWhen {
-		if err == nil {
-			k.AbsentWhen[name], err = regexp.Compile(pattern)
-		}
-	}
+	k.Absence, err = compileAbsence(t, r.NotFound, r.AbsentWhen)
 	return err
 }
 
@@ -209,8 +213,6 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 	}
 	if k.Named() {
 		traits.FoundBy = providerv1.FoundBy_FOUND_BY_NAME
-	} else if r.Kind == "" {
-		traits.CreateMayOverwrite = slices.ContainsFunc(t.Members, func(m *outline.Member) bool { return m.Settable() && naming.MatchString(m.Name) })
 	}
 	k.Described = &providerv1.Kind{
 		ApiVersion: cmp.Or(r.APIVersion, k.Plugin.APIVersion()), Kind: cmp.Or(r.Kind, kindOf(k.Plugin.Name, k.TypeName)), Config: k.Plugin.APIVersion(),

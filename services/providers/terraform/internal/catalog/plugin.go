@@ -44,6 +44,12 @@ type Plugin struct {
 	file os.FileInfo
 }
 
+// Schemas are all that a plugin says about its types.
+type Schemas struct {
+	*pluginv1.SchemaResponse
+	Identities map[string]*pluginv1.IdentitySchema
+}
+
 // Load runs a plugin for as long as it takes to read its schema.
 func Load(ctx context.Context, path string, variables []string, mappings map[string]*mapping.Mapping, log *slog.Logger) (*Plugin, error) {
 	file, err := os.Stat(path)
@@ -54,7 +60,10 @@ func Load(ctx context.Context, path string, variables []string, mappings map[str
 	if err != nil {
 		return nil, err
 	}
-	schemas, err := process.Describe(ctx)
+	var schemas Schemas
+	if schemas.SchemaResponse, err = process.Describe(ctx); err == nil {
+		schemas.Identities, err = process.Identities(ctx)
+	}
 	process.Close()
 	var p *Plugin
 	if err == nil {
@@ -76,7 +85,7 @@ func (p *Plugin) CheckFile() error {
 }
 
 // New makes the kinds of a schema.
-func New(schemas *pluginv1.SchemaResponse, mappings map[string]*mapping.Mapping, log *slog.Logger) (*Plugin, error) {
+func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger) (*Plugin, error) {
 	types := slices.Sorted(maps.Keys(schemas.GetResources()))
 	if len(types) == 0 {
 		return nil, ErrNoTypes
@@ -85,7 +94,7 @@ func New(schemas *pluginv1.SchemaResponse, mappings map[string]*mapping.Mapping,
 	if p.Mapping = cmp.Or(mappings[p.Name], &mapping.Mapping{}); !namePattern.MatchString(p.Name) {
 		return nil, fmt.Errorf("its types start with %q, which cannot be part of an API group", p.Name)
 	}
-	if err := p.configure(schemas); err != nil {
+	if err := p.configure(schemas.SchemaResponse); err != nil {
 		return nil, fmt.Errorf("its configuration: %w", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Mapping.Types)) {
@@ -95,12 +104,7 @@ func New(schemas *pluginv1.SchemaResponse, mappings map[string]*mapping.Mapping,
 	}
 	taken := map[string]string{}
 	for _, name := range types {
-		rule, schema := p.Mapping.Types[name], schemas.GetResources()[name]
-		k, err := newKind(p, name, schema, rule)
-		if err != nil && rule.BuiltIn {
-			log.Warn("the built-in mapping does not fit this version of the plugin, so the type keeps its own name", "type", name, "error", err)
-			k, err = newKind(p, name, schema, mapping.Type{})
-		}
+		k, err := p.fittingKind(name, schemas, log)
 		if err == nil {
 			err = k.claimName(taken)
 		}
@@ -110,6 +114,24 @@ func New(schemas *pluginv1.SchemaResponse, mappings map[string]*mapping.Mapping,
 		p.Kinds = append(p.Kinds, k)
 	}
 	return p, nil
+}
+
+// fittingKind makes a kind without those built-in rules that do not fit this version of the plugin.
+func (p *Plugin) fittingKind(name string, schemas Schemas, log *slog.Logger) (*Kind, error) {
+	rule := p.Mapping.Types[name]
+	k, err := newKind(p, name, schemas, rule)
+	if err != nil && rule.Lookup != nil && rule.Lookup.BuiltIn {
+		log.Warn("the built-in lookup does not fit this version of the plugin, so a create may need approval", "type", name, "error", err)
+		rule.Lookup, rule.RefusesDuplicates = nil, new(false)
+		k, err = newKind(p, name, schemas, rule)
+	}
+	if err != nil && rule.BuiltIn {
+		log.Warn("the built-in mapping does not fit this version of the plugin, so the type keeps its own name", "type", name, "error", err)
+		k, err = newKind(p, name, schemas, mapping.Type{
+			HoldsData: rule.HoldsData, RefusesDuplicates: new(false), Masked: rule.Masked, Trims: rule.Trims,
+		})
+	}
+	return k, err
 }
 
 // nameOf returns the first word of most types. A file's name is no guide, since a renamed file must serve the same kinds.
@@ -145,6 +167,7 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 	for _, name := range rule.Sensitive {
 		root.Member(name).Sensitive = true
 	}
+	root.Mask(p.Mapping.Masked, lifted)
 	// A plugin that takes credentials leads somewhere, and must not go to a default place by accident.
 	required := slices.ContainsFunc(root.Members, func(m *outline.Member) bool { return m.Required || m.Sensitive })
 	if rule.Required != nil {

@@ -84,7 +84,7 @@ func Besides(root *outline.Node, plan *plugin.Plan, differences []*providerv1.Di
 // Changes returns what a plan does to one top-level member.
 func Changes(root *outline.Node, m *outline.Member, plan *plugin.Plan) []*providerv1.Difference {
 	c := comparison{legacy: plan.Legacy}
-	c.compare(m.Node, m.Secret(), fieldpath.Key("", m.Field), outline.Get(plan.Prior, m), outline.Get(plan.Planned, m))
+	c.compare(m.Node, m.Hidden(), fieldpath.Key("", m.Field), outline.Get(plan.Prior, m), outline.Get(plan.Planned, m))
 	if len(c.found) == 0 {
 		return nil
 	}
@@ -140,7 +140,7 @@ func (c *comparison) descend(n *outline.Node, path string, was, next cty.Value) 
 	switch {
 	case n.Type.IsObjectType() && !was.IsNull() && !next.IsNull():
 		for _, m := range n.Members {
-			c.compare(m.Node, m.Secret(), fieldpath.Key(path, m.Field), was.GetAttr(m.Name), next.GetAttr(m.Name))
+			c.compare(m.Node, m.Hidden(), fieldpath.Key(path, m.Field), was.GetAttr(m.Name), next.GetAttr(m.Name))
 		}
 	case n.Element != nil && n.Type.IsMapType():
 		old, fresh := entries(was), entries(next)

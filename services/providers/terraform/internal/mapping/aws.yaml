@@ -1,5 +1,5 @@
 # The built-in mapping of hashicorp/aws. Groups and kinds are those of Crossplane's AWS provider.
-# A type that is not listed is served as aws.terraform.setpoint.dev/v1.
+# Any other type is served as aws.terraform.setpoint.dev/v1. aws_creates.yaml and aws_overwrites.yaml go on from here.
 plugin: aws
 pollInterval: 10m
 grace: 30s
@@ -24,11 +24,15 @@ local:
   - final_snapshot_identifier
   - final_snapshot
   - delete_automated_backups
+partialUpdates: true
+# These are the ARNs of roles, and tokens that only make a request idempotent.
+shown: [credentials, authorizer_credentials, client_token]
 
 types:
   aws_s3_bucket:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: Bucket
+    holdsData: true
     name: bucket
     globalName: true
     omit: [bucket_prefix]
@@ -115,6 +119,7 @@ types:
   aws_s3_object:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: Object
+    holdsData: true
     import: "{bucket}/{key}"
     updateNeeds: [content, content_base64, source]
     globalName: true
@@ -185,6 +190,7 @@ types:
   aws_iam_user_group_membership:
     apiVersion: iam.aws.upbound.io/v1beta1
     kind: UserGroupMembership
+    lookup: {read: "{user}", names: [user, groups], absentWhen: {groups: '^(\[\])?$'}}
     holdsData: false
     global: true
   aws_iam_access_key:
@@ -201,6 +207,7 @@ types:
   aws_db_instance:
     apiVersion: rds.aws.upbound.io/v1beta1
     kind: Instance
+    holdsData: true
     name: identifier
     incarnation: resource_id
     omit: [identifier_prefix]
@@ -214,6 +221,7 @@ types:
   aws_rds_cluster:
     apiVersion: rds.aws.upbound.io/v1beta1
     kind: Cluster
+    holdsData: true
     name: cluster_identifier
     incarnation: cluster_resource_id
     omit: [cluster_identifier_prefix]
@@ -228,6 +236,7 @@ types:
   aws_db_snapshot:
     apiVersion: rds.aws.upbound.io/v1beta1
     kind: Snapshot
+    holdsData: true
     name: db_snapshot_identifier
   aws_db_subnet_group:
     apiVersion: rds.aws.upbound.io/v1beta1
@@ -265,9 +274,11 @@ types:
   aws_ebs_volume:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: EBSVolume
+    holdsData: true
   aws_ebs_snapshot:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: EBSSnapshot
+    holdsData: true
   aws_volume_attachment:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: VolumeAttachment

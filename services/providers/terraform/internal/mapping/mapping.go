@@ -2,20 +2,7 @@
 // docs/terraform.md describes them. Attributes go by the plugin's own names.
 package mapping
 
-import (
-	"bytes"
-	_ "embed"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"time"
-
-	"go.yaml.in/yaml/v3"
-)
-
-//go:embed aws.yaml
-var aws []byte
+import "time"
 
 // Mapping is all that is known about one plugin.
 type Mapping struct {
@@ -27,10 +14,19 @@ type Mapping struct {
 	Environment  map[string]string `yaml:"environment"`
 	Config       Config            `yaml:"config"`
 	Lift         map[string]Lift   `yaml:"lift"`
-	// Omit and Local are as in Type, for every type that has the attribute.
-	Local []string        `yaml:"local"`
-	Omit  []string        `yaml:"omit"`
-	Types map[string]Type `yaml:"types"`
+	// RefusesDuplicates is as in Type, for every type that matches no pattern in Overwrites.
+	RefusesDuplicates bool `yaml:"refusesDuplicates"`
+	// Overwrites has patterns of the types whose create can take over or overwrite what exists,
+	// whether or not their attributes look like names.
+	Overwrites []string `yaml:"overwrites"`
+	// PartialUpdates says that an update leaves alone the secrets that are not declared.
+	PartialUpdates bool `yaml:"partialUpdates"`
+	// Omit, Local, Masked and Shown are as in Type, for every type that has the attribute.
+	Local  []string        `yaml:"local"`
+	Omit   []string        `yaml:"omit"`
+	Masked []string        `yaml:"masked"`
+	Shown  []string        `yaml:"shown"`
+	Types  map[string]Type `yaml:"types"`
 }
 
 // Config is about the plugin's own configuration.
@@ -92,7 +88,39 @@ type Type struct {
 	Connection map[string]string `yaml:"connection"`
 	Phase      Phase             `yaml:"phase"`
 
+	// RefusesDuplicates says that a create cannot take over or overwrite what exists.
+	RefusesDuplicates *bool `yaml:"refusesDuplicates"`
+	// Lookup is how to find what a spec names, for a type whose external name the plugin chooses.
+	Lookup *Lookup `yaml:"lookup"`
+	// Masked lists attributes, at any depth, that may hold secrets, and Shown those that only seem to.
+	Masked []string `yaml:"masked"`
+	Shown  []string `yaml:"shown"`
+	// Trims lists attributes that remove stored data when they get a lower number or fewer elements.
+	Trims []string `yaml:"trims"`
+
 	// BuiltIn says that the entry is Setpoint's own, and so may not fit every version of the plugin.
+	BuiltIn bool `yaml:"-"`
+}
+
+// Lookup looks by Import, Read or DataSource. With none of them, it only says what the names are.
+type Lookup struct {
+	// Import is the id to import, with {ATTRIBUTE} for values. A part in square brackets is left out if it lacks one.
+	Import string `yaml:"import"`
+	// Read is like Import, and is the id of a state that has only the Names and is then read.
+	Read string `yaml:"read"`
+	// DataSource takes the Names as its arguments, and returns the id, or else the attributes in Import.
+	DataSource string `yaml:"dataSource"`
+	// Names lists the attributes that name an external resource. By default they are those of the id.
+	Names []string `yaml:"names"`
+	// NoImport says that the type has no import, and that its id does not show two external resources to be one.
+	NoImport bool `yaml:"noImport"`
+	// NotFound and AbsentWhen are as in Type.
+	NotFound   string            `yaml:"notFound"`
+	AbsentWhen map[string]string `yaml:"absentWhen"`
+	// Unless is like AbsentWhen, and matches the specs that cannot be looked up in this way.
+	Unless map[string]string `yaml:"unless"`
+
+	// BuiltIn is as in Type. A user's entry inherits such a lookup.
 	BuiltIn bool `yaml:"-"`
 }
 
@@ -102,50 +130,4 @@ type Phase struct {
 	Creating    []string `yaml:"creating"`
 	Deleting    []string `yaml:"deleting"`
 	Unavailable []string `yaml:"unavailable"`
-}
-
-// Load returns, by plugin, the built-in mappings with the files laid over them. It also
-// returns the plugin that each file is for.
-func Load(paths []string) (mappings map[string]*Mapping, plugins []string, err error) {
-	mappings = map[string]*Mapping{}
-	if _, err := add(mappings, aws); err != nil {
-		return nil, nil, fmt.Errorf("read the built-in mapping: %w", err)
-	}
-	for _, m := range mappings {
-		for name, t := range m.Types {
-			t.BuiltIn = true
-			m.Types[name] = t
-		}
-	}
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		var plugin string
-		if err == nil {
-			plugin, err = add(mappings, text)
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("read the mapping %s: %w", path, err)
-		}
-		plugins = append(plugins, plugin)
-	}
-	return mappings, plugins, nil
-}
-
-func add(mappings map[string]*Mapping, text []byte) (plugin string, err error) {
-	var alone Mapping
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	switch err := decoder.Decode(&alone); {
-	case err != nil && !errors.Is(err, io.EOF):
-		return "", err
-	case alone.Plugin == "":
-		return "", errors.New(`it must say which plugin it is for, as in "plugin: aws"`)
-	case !errors.Is(decoder.Decode(&yaml.Node{}), io.EOF):
-		return "", errors.New("it has more than one document; give each plugin a file of its own")
-	case mappings[alone.Plugin] == nil:
-		mappings[alone.Plugin] = &alone
-		return alone.Plugin, nil
-	default:
-		return alone.Plugin, yaml.Unmarshal(text, mappings[alone.Plugin])
-	}
 }

@@ -21,8 +21,11 @@ type Schema struct {
 	MinItems  int64           `json:"minItems,omitempty"`
 	MaxItems  int64           `json:"maxItems,omitempty"`
 	Sensitive bool            `json:"x-setpoint-sensitive,omitempty"`
-	Unordered bool            `json:"x-setpoint-unordered,omitempty"`
-	Identity  bool            `json:"x-setpoint-identity,omitempty"`
+	// AcceptsSecret lets a string come from a Secret, and Masked keeps one that does not from being shown.
+	AcceptsSecret bool `json:"x-setpoint-accepts-secret,omitempty"`
+	Masked        bool `json:"x-setpoint-masked,omitempty"`
+	Unordered     bool `json:"x-setpoint-unordered,omitempty"`
+	Identity      bool `json:"x-setpoint-identity,omitempty"`
 
 	Definitions map[string]json.RawMessage `json:"$defs,omitempty"`
 }
@@ -35,39 +38,42 @@ func (s *Schema) encode() json.RawMessage {
 	return text
 }
 
-// Input returns the schema of what a manifest may set in an object. With loose, each
-// list of blocks may be written as its only block.
-func (n *Node) Input(loose bool) *Schema { return n.schema(&writer{input: true, loose: loose}) }
+// Input returns the schema of what a manifest may set in an object. In a config, each list of
+// blocks may be written as its only block, and each string may come from a Secret.
+func (n *Node) Input(config bool) *Schema { return n.schema(&writer{input: true, config: config}) }
 
 // Output returns the schema of what Show makes of an object.
 func (n *Node) Output() *Schema { return n.schema(&writer{}) }
 
 func (n *Node) schema(w *writer) *Schema {
 	w.names, w.definitions = map[string]string{}, map[string]json.RawMessage{}
-	root := w.members(n, false)
+	root := w.members(n, secrecy{})
 	root.Type, root.Definitions = typeName("object"), w.definitions
 	return root
 }
 
 // writer defines each nested object once, since some types repeat one thousands of times.
 type writer struct {
-	input, loose bool
-	names        map[string]string
-	definitions  map[string]json.RawMessage
+	input, config bool
+	names         map[string]string
+	definitions   map[string]json.RawMessage
 }
+
+// secrecy is what a value inherits from the members that it lies within.
+type secrecy struct{ sensitive, masked bool }
 
 func typeName(name string) json.RawMessage { return json.RawMessage(strconv.Quote(name)) }
 
-func (w *writer) members(n *Node, secret bool) *Schema {
+func (w *writer) members(n *Node, secret secrecy) *Schema {
 	s := &Schema{Properties: map[string]*Schema{}}
 	if w.input {
 		s.Others = json.RawMessage("false")
 	}
 	for _, m := range n.Members {
-		if w.input && !m.Settable() || !w.input && m.Secret() {
+		if w.input && !m.Settable() || !w.input && m.Hidden() {
 			continue
 		}
-		member := w.node(m.Node, secret || m.Secret())
+		member := w.node(m.Node, secrecy{secret.sensitive || m.Secret(), secret.masked || m.Masking != Unmasked})
 		member.Description = m.Description
 		if m.WriteOnly {
 			member.Description += " It is written, and never read back."
@@ -83,7 +89,7 @@ func (w *writer) members(n *Node, secret bool) *Schema {
 	return s
 }
 
-func (w *writer) define(n *Node, secret bool) string {
+func (w *writer) define(n *Node, secret secrecy) string {
 	text := w.members(n, secret).encode()
 	if w.names[string(text)] == "" {
 		name := strconv.Itoa(len(w.names))
@@ -92,7 +98,7 @@ func (w *writer) define(n *Node, secret bool) string {
 	return "#/$defs/" + w.names[string(text)]
 }
 
-func (w *writer) node(n *Node, secret bool) *Schema {
+func (w *writer) node(n *Node, secret secrecy) *Schema {
 	switch t := n.Type; {
 	case t.IsObjectType():
 		return &Schema{Type: typeName("object"), Ref: w.define(n, secret)}
@@ -103,7 +109,7 @@ func (w *writer) node(n *Node, secret bool) *Schema {
 		if !w.input {
 			return s
 		}
-		if s.MinItems, s.MaxItems = n.Min, n.Max; n.Single() || w.loose && n.Structured {
+		if s.MinItems, s.MaxItems = n.Min, n.Max; n.Single() || w.config && n.Structured {
 			s.Type, s.Ref = json.RawMessage(`["array","object"]`), s.Items.Ref
 		}
 		return s
@@ -112,8 +118,18 @@ func (w *writer) node(n *Node, secret bool) *Schema {
 	case t == cty.Number:
 		return &Schema{Type: typeName("number")}
 	case t == cty.String:
-		return &Schema{Type: typeName("string"), Sensitive: secret}
+		s := w.text(secret)
+		s.Type = typeName("string")
+		return s
 	default:
-		return &Schema{Sensitive: secret}
+		return w.text(secret)
 	}
+}
+
+// text returns the marks of a value that may be a string.
+func (w *writer) text(secret secrecy) *Schema {
+	if secret.sensitive {
+		return &Schema{Sensitive: true}
+	}
+	return &Schema{AcceptsSecret: w.config || secret.masked, Masked: w.config && secret.masked}
 }

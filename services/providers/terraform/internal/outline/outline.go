@@ -39,6 +39,8 @@ type Member struct {
 	Required, Optional, Computed bool
 	Sensitive, WriteOnly         bool
 	Deprecated                   bool
+	// Masking is for a member that may hold a secret, although the plugin does not say so.
+	Masking Masking
 	// Block says that an absent collection is empty rather than null, and group that an absent object is.
 	Block, group bool
 }
@@ -46,8 +48,11 @@ type Member struct {
 // Settable reports whether a configuration may give the member a value.
 func (m *Member) Settable() bool { return m.Required || m.Optional }
 
-// Secret reports whether the member's value must not be shown.
+// Secret reports whether the member's value must come from a Secret.
 func (m *Member) Secret() bool { return m.Sensitive || m.WriteOnly }
+
+// Hidden reports whether the member's value must not be shown.
+func (m *Member) Hidden() bool { return m.Secret() || m.Masking != Unmasked }
 
 // Absent returns the member's value in a configuration that does not mention it.
 func (m *Member) Absent() cty.Value {
@@ -161,6 +166,17 @@ func Of(block *pluginv1.Block) (*Node, error) {
 		members = append(members, m)
 	}
 	return object(members, true), nil
+}
+
+// OfIdentity reads the schema of a resource identity.
+func OfIdentity(schema *pluginv1.IdentitySchema) (*Node, error) {
+	block := &pluginv1.Block{}
+	for _, a := range schema.GetAttributes() {
+		block.Attributes = append(block.Attributes, &pluginv1.Attribute{
+			Name: a.GetName(), Type: a.GetType(), Required: a.GetRequired(), Optional: !a.GetRequired(),
+		})
+	}
+	return Of(block)
 }
 
 func attributes(all []*pluginv1.Attribute) (members []*Member, err error) {

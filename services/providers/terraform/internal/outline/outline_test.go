@@ -66,7 +66,7 @@ func TestValuesSurviveThePluginsForm(t *testing.T) {
 	if shown := jsondoc.Encode(root.Show(value)); strings.Contains(shown, "passWord") || strings.Contains(shown, "tokens") {
 		t.Errorf("a secret is shown: %s", shown)
 	}
-	if secrets := strings.Join(root.Secrets(value), " "); secrets != "p t" {
+	if secrets, _ := root.Secrets(value); strings.Join(secrets, " ") != "p t" {
 		t.Errorf("the secrets are %q", secrets)
 	}
 }

@@ -128,7 +128,7 @@ func (n *Node) show(v cty.Value, secrets bool) any {
 	case n.Type.IsObjectType():
 		object := map[string]any{}
 		for _, m := range n.Members {
-			if m.Secret() && !secrets {
+			if m.Hidden() && !secrets {
 				continue
 			}
 			if member := m.show(v.GetAttr(m.Name), secrets); member != nil {
@@ -163,25 +163,25 @@ func (n *Node) show(v cty.Value, secrets bool) any {
 	return list
 }
 
-// EachSecret visits the secret members within v that have a value. The steps to
+// EachSecret visits the hidden members within v that have a value. The steps to
 // one are fields, keys and positions.
 func (n *Node) EachSecret(v cty.Value, visit func(steps []string, m *Member, value cty.Value)) {
 	n.eachSecret(nil, v, visit)
 }
 
 func (n *Node) eachSecret(steps []string, v cty.Value, visit func([]string, *Member, cty.Value)) {
-	if !Present(v) || !n.Structured {
+	if !Present(v) {
 		return
 	}
 	steps = slices.Clip(steps)
 	for _, m := range n.Members {
-		if member := v.GetAttr(m.Name); !m.Secret() {
+		if member := v.GetAttr(m.Name); !m.Hidden() {
 			m.eachSecret(append(steps, m.Field), member, visit)
 		} else if Present(member) {
 			visit(append(steps, m.Field), m, member)
 		}
 	}
-	if n.Element == nil {
+	if n.Element == nil || n.Element.Type.IsPrimitiveType() {
 		return
 	}
 	i := 0
@@ -194,10 +194,17 @@ func (n *Node) eachSecret(steps []string, v cty.Value, visit func([]string, *Mem
 	}
 }
 
-// Secrets returns the strings within the secret members of v.
-func (n *Node) Secrets(v cty.Value) (texts []string) {
-	n.EachSecret(v, func(_ []string, _ *Member, secret cty.Value) { texts = append(texts, Strings(secret)...) })
-	return texts
+// Secrets returns the strings within the hidden members of v. Those of a Payload are
+// returned apart, since most of them are no secrets.
+func (n *Node) Secrets(v cty.Value) (secrets, payloads []string) {
+	n.EachSecret(v, func(_ []string, m *Member, value cty.Value) {
+		if m.Masking == Payload {
+			payloads = append(payloads, Strings(value)...)
+		} else {
+			secrets = append(secrets, Strings(value)...)
+		}
+	})
+	return secrets, payloads
 }
 
 // Strings returns the strings within a value, other than empty ones.

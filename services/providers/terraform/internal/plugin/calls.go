@@ -33,12 +33,16 @@ type Type struct {
 	*outline.Node
 	Name    string
 	Version int64
+	// Identity is nil unless the type can be imported by attributes in place of an id.
+	Identity *outline.Node
 }
 
 // State is what a plugin knows about one thing. A null Value says that there is none.
 type State struct {
 	Value   cty.Value
 	Private []byte
+	// identity goes from an import to the read that follows it.
+	identity *pluginv1.Identity
 }
 
 // Plan is a change that a plugin has worked out.
@@ -59,6 +63,16 @@ func offers() *pluginv1.Offers { return &pluginv1.Offers{WriteOnly: true} }
 func (p *Process) Describe(ctx context.Context) (*pluginv1.SchemaResponse, error) {
 	response := &pluginv1.SchemaResponse{}
 	return response, p.ask(ctx, &codec{}, method{"GetProviderSchema", "GetSchema"}, &pluginv1.Nothing{}, response)
+}
+
+// Identities returns the schemas of the resource identities, by type. A plugin from before those has none.
+func (p *Process) Identities(ctx context.Context) (map[string]*pluginv1.IdentitySchema, error) {
+	response := &pluginv1.IdentitiesResponse{}
+	err := p.ask(ctx, &codec{}, method{six: "GetResourceIdentitySchemas"}, &pluginv1.Nothing{}, response)
+	if errors.Is(err, errUnimplemented) {
+		return nil, nil
+	}
+	return response.GetIdentities(), err
 }
 
 // Configure must come before all the calls below.
@@ -110,25 +124,44 @@ func (p *Process) Upgrade(ctx context.Context, t *Type, version int64, stored []
 // Read returns the present state of a thing.
 func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) {
 	c, response := &codec{root: t.Node}, &pluginv1.ReadResponse{}
-	request := &pluginv1.ReadRequest{Type: t.Name, State: c.encode(last.Value), Private: last.Private, ProviderMeta: p.meta(), Offers: offers()}
+	request := &pluginv1.ReadRequest{
+		Type: t.Name, State: c.encode(last.Value), Private: last.Private, Identity: last.identity,
+		ProviderMeta: p.meta(), Offers: offers(),
+	}
 	err := p.ask(ctx, c, method{six: "ReadResource"}, request, response)
 	if err == nil && response.GetState() == nil {
 		err = errors.New("the plugin did not say whether the thing exists")
 	}
-	state := State{cty.UnknownAsNull(c.decode(response.GetState())), response.GetPrivate()}
+	state := State{Value: cty.UnknownAsNull(c.decode(response.GetState())), Private: response.GetPrivate()}
 	return state, cmp.Or(err, c.err)
 }
 
 // Import returns enough of a state to Read the thing with an id, which need not exist.
 func (p *Process) Import(ctx context.Context, t *Type, id string) (State, error) {
+	return p.importState(ctx, t, &pluginv1.ImportRequest{Id: id})
+}
+
+// ImportIdentity is Import by a value of the type's Identity.
+func (p *Process) ImportIdentity(ctx context.Context, t *Type, identity cty.Value) (State, error) {
+	c := &codec{root: t.Identity}
+	request := &pluginv1.ImportRequest{Identity: &pluginv1.Identity{Value: c.encode(identity)}}
+	if c.err != nil {
+		return State{}, c.err
+	}
+	return p.importState(ctx, t, request)
+}
+
+func (p *Process) importState(ctx context.Context, t *Type, request *pluginv1.ImportRequest) (State, error) {
+	request.Type, request.Offers = t.Name, offers()
 	c, response := &codec{root: t.Node}, &pluginv1.ImportResponse{}
-	if err := p.ask(ctx, c, method{six: "ImportResourceState"}, &pluginv1.ImportRequest{Type: t.Name, Id: id, Offers: offers()}, response); err != nil {
+	if err := p.ask(ctx, c, method{six: "ImportResourceState"}, request, response); err != nil {
 		return State{}, err
 	}
 	// Some types bring along things of other types.
 	for _, imported := range response.GetImported() {
 		if imported.GetType() == t.Name || imported.GetType() == "" {
-			state := State{cty.UnknownAsNull(c.decode(imported.GetState())), imported.GetPrivate()}
+			state := State{Value: cty.UnknownAsNull(c.decode(imported.GetState())), Private: imported.GetPrivate()}
+			state.identity = imported.GetIdentity()
 			return state, c.err
 		}
 	}
@@ -183,14 +216,15 @@ func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error)
 		Type: t.Name, Prior: c.encode(plan.Prior), Planned: c.encode(plan.Planned), Config: c.encode(plan.Config),
 		Private: plan.private, ProviderMeta: p.meta(),
 	}, response)
-	state := State{cty.UnknownAsNull(c.decode(response.GetState())), response.GetPrivate()}
+	state := State{Value: cty.UnknownAsNull(c.decode(response.GetState())), Private: response.GetPrivate()}
 	return state, cmp.Or(c.err, err)
 }
 
-// ReadData reads a data source that needs no arguments.
-func (p *Process) ReadData(ctx context.Context, t *Type) (cty.Value, error) {
+// ReadData reads a data source.
+func (p *Process) ReadData(ctx context.Context, t *Type, config cty.Value) (cty.Value, error) {
 	c, response := &codec{root: t.Node}, &pluginv1.StateResponse{}
-	err := p.ask(ctx, c, method{six: "ReadDataSource"}, &pluginv1.ReadDataRequest{Type: t.Name, Config: c.encode(t.Blank()), ProviderMeta: p.meta()}, response)
+	request := &pluginv1.ReadDataRequest{Type: t.Name, Config: c.encode(config), ProviderMeta: p.meta()}
+	err := p.ask(ctx, c, method{six: "ReadDataSource"}, request, response)
 	read := c.decode(response.GetState())
 	return read, cmp.Or(err, c.err)
 }

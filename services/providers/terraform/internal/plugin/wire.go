@@ -22,6 +22,11 @@ import (
 // ErrExited says that the plugin's process ended before it answered.
 var ErrExited = errors.New("the plugin exited")
 
+// ErrCrashed is the ErrExited of a plugin that has panicked.
+var ErrCrashed = fmt.Errorf("%w", ErrExited)
+
+var errUnimplemented = errors.New("it has no such call")
+
 // Problem is a plugin's answer that it has failed.
 type Problem struct {
 	text string
@@ -43,10 +48,16 @@ func (p *Process) call(ctx context.Context, m method, request, response proto.Me
 	if err == nil {
 		return nil
 	}
+	if status.Code(err) == codes.Unimplemented {
+		return fmt.Errorf("call the plugin's %s: %w", name, errUnimplemented)
+	}
 	if code := status.Code(err); ctx.Err() == nil && (code == codes.Unavailable || code == codes.Canceled) {
 		select {
 		case <-p.exited:
-			return fmt.Errorf("%w%s", ErrExited, p.crash)
+			if p.crash.String() == "" {
+				return ErrExited
+			}
+			return fmt.Errorf("%w%s", ErrCrashed, p.crash)
 		case <-time.After(exitPatience):
 		}
 	}

@@ -909,7 +909,7 @@ func (x *Offers) GetWriteOnly() bool {
 	return false
 }
 
-// Nothing is the request for the schema or for a stop, and the answer to the latter.
+// Nothing is the request for the schemas or for a stop, and the answer to the latter.
 type Nothing struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1030,6 +1030,208 @@ func (x *SchemaResponse) GetAbilities() *Abilities {
 	return nil
 }
 
+// IdentitiesResponse has, by resource type, the attributes by which one can be imported.
+type IdentitiesResponse struct {
+	state         protoimpl.MessageState     `protogen:"open.v1"`
+	Identities    map[string]*IdentitySchema `protobuf:"bytes,1,rep,name=identities,proto3" json:"identities,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Diagnostics   []*Diagnostic              `protobuf:"bytes,2,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdentitiesResponse) Reset() {
+	*x = IdentitiesResponse{}
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdentitiesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdentitiesResponse) ProtoMessage() {}
+
+func (x *IdentitiesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdentitiesResponse.ProtoReflect.Descriptor instead.
+func (*IdentitiesResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *IdentitiesResponse) GetIdentities() map[string]*IdentitySchema {
+	if x != nil {
+		return x.Identities
+	}
+	return nil
+}
+
+func (x *IdentitiesResponse) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
+	}
+	return nil
+}
+
+type IdentitySchema struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attributes    []*IdentityAttribute   `protobuf:"bytes,2,rep,name=attributes,proto3" json:"attributes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdentitySchema) Reset() {
+	*x = IdentitySchema{}
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdentitySchema) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdentitySchema) ProtoMessage() {}
+
+func (x *IdentitySchema) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdentitySchema.ProtoReflect.Descriptor instead.
+func (*IdentitySchema) Descriptor() ([]byte, []int) {
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *IdentitySchema) GetAttributes() []*IdentityAttribute {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+type IdentityAttribute struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Type          []byte                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Required      bool                   `protobuf:"varint,3,opt,name=required,proto3" json:"required,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdentityAttribute) Reset() {
+	*x = IdentityAttribute{}
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdentityAttribute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdentityAttribute) ProtoMessage() {}
+
+func (x *IdentityAttribute) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdentityAttribute.ProtoReflect.Descriptor instead.
+func (*IdentityAttribute) Descriptor() ([]byte, []int) {
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *IdentityAttribute) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *IdentityAttribute) GetType() []byte {
+	if x != nil {
+		return x.Type
+	}
+	return nil
+}
+
+func (x *IdentityAttribute) GetRequired() bool {
+	if x != nil {
+		return x.Required
+	}
+	return false
+}
+
+// Identity is an object with the attributes of an IdentitySchema.
+type Identity struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Value         *Value                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Identity) Reset() {
+	*x = Identity{}
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Identity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Identity) ProtoMessage() {}
+
+func (x *Identity) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Identity.ProtoReflect.Descriptor instead.
+func (*Identity) Descriptor() ([]byte, []int) {
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Identity) GetValue() *Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 type ValidateConfigRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Config        *Value                 `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
@@ -1039,7 +1241,7 @@ type ValidateConfigRequest struct {
 
 func (x *ValidateConfigRequest) Reset() {
 	*x = ValidateConfigRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[14]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1253,7 @@ func (x *ValidateConfigRequest) String() string {
 func (*ValidateConfigRequest) ProtoMessage() {}
 
 func (x *ValidateConfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[14]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1266,7 @@ func (x *ValidateConfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateConfigRequest.ProtoReflect.Descriptor instead.
 func (*ValidateConfigRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ValidateConfigRequest) GetConfig() *Value {
@@ -1083,7 +1285,7 @@ type ValidateConfigResponse struct {
 
 func (x *ValidateConfigResponse) Reset() {
 	*x = ValidateConfigResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[15]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1297,7 @@ func (x *ValidateConfigResponse) String() string {
 func (*ValidateConfigResponse) ProtoMessage() {}
 
 func (x *ValidateConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[15]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1310,7 @@ func (x *ValidateConfigResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateConfigResponse.ProtoReflect.Descriptor instead.
 func (*ValidateConfigResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ValidateConfigResponse) GetDiagnostics() []*Diagnostic {
@@ -1129,7 +1331,7 @@ type ConfigureRequest struct {
 
 func (x *ConfigureRequest) Reset() {
 	*x = ConfigureRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[16]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1343,7 @@ func (x *ConfigureRequest) String() string {
 func (*ConfigureRequest) ProtoMessage() {}
 
 func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[16]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1356,7 @@ func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureRequest.ProtoReflect.Descriptor instead.
 func (*ConfigureRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ConfigureRequest) GetTerraformVersion() string {
@@ -1188,7 +1390,7 @@ type Diagnostics struct {
 
 func (x *Diagnostics) Reset() {
 	*x = Diagnostics{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[17]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1402,7 @@ func (x *Diagnostics) String() string {
 func (*Diagnostics) ProtoMessage() {}
 
 func (x *Diagnostics) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[17]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1415,7 @@ func (x *Diagnostics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnostics.ProtoReflect.Descriptor instead.
 func (*Diagnostics) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Diagnostics) GetDiagnostics() []*Diagnostic {
@@ -1234,7 +1436,7 @@ type ValidateRequest struct {
 
 func (x *ValidateRequest) Reset() {
 	*x = ValidateRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[18]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1448,7 @@ func (x *ValidateRequest) String() string {
 func (*ValidateRequest) ProtoMessage() {}
 
 func (x *ValidateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[18]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1461,7 @@ func (x *ValidateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateRequest.ProtoReflect.Descriptor instead.
 func (*ValidateRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ValidateRequest) GetType() string {
@@ -1294,7 +1496,7 @@ type UpgradeRequest struct {
 
 func (x *UpgradeRequest) Reset() {
 	*x = UpgradeRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[19]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1508,7 @@ func (x *UpgradeRequest) String() string {
 func (*UpgradeRequest) ProtoMessage() {}
 
 func (x *UpgradeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[19]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1521,7 @@ func (x *UpgradeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeRequest.ProtoReflect.Descriptor instead.
 func (*UpgradeRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *UpgradeRequest) GetType() string {
@@ -1352,7 +1554,7 @@ type RawState struct {
 
 func (x *RawState) Reset() {
 	*x = RawState{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[20]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1364,7 +1566,7 @@ func (x *RawState) String() string {
 func (*RawState) ProtoMessage() {}
 
 func (x *RawState) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[20]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1377,7 +1579,7 @@ func (x *RawState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RawState.ProtoReflect.Descriptor instead.
 func (*RawState) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RawState) GetJson() []byte {
@@ -1398,7 +1600,7 @@ type StateResponse struct {
 
 func (x *StateResponse) Reset() {
 	*x = StateResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[21]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1612,7 @@ func (x *StateResponse) String() string {
 func (*StateResponse) ProtoMessage() {}
 
 func (x *StateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[21]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1625,7 @@ func (x *StateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateResponse.ProtoReflect.Descriptor instead.
 func (*StateResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StateResponse) GetState() *Value {
@@ -1447,13 +1649,14 @@ type ReadRequest struct {
 	Private       []byte                 `protobuf:"bytes,3,opt,name=private,proto3" json:"private,omitempty"`
 	ProviderMeta  *Value                 `protobuf:"bytes,4,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
 	Offers        *Offers                `protobuf:"bytes,5,opt,name=offers,proto3" json:"offers,omitempty"`
+	Identity      *Identity              `protobuf:"bytes,6,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[22]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +1668,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[22]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +1681,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadRequest) GetType() string {
@@ -1516,6 +1719,13 @@ func (x *ReadRequest) GetOffers() *Offers {
 	return nil
 }
 
+func (x *ReadRequest) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 type ReadResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         *Value                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
@@ -1527,7 +1737,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[23]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1749,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[23]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1762,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadResponse) GetState() *Value {
@@ -1591,7 +1801,7 @@ type PlanRequest struct {
 
 func (x *PlanRequest) Reset() {
 	*x = PlanRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1813,7 @@ func (x *PlanRequest) String() string {
 func (*PlanRequest) ProtoMessage() {}
 
 func (x *PlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1826,7 @@ func (x *PlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
 func (*PlanRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PlanRequest) GetType() string {
@@ -1682,7 +1892,7 @@ type PlanResponse struct {
 
 func (x *PlanResponse) Reset() {
 	*x = PlanResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1694,7 +1904,7 @@ func (x *PlanResponse) String() string {
 func (*PlanResponse) ProtoMessage() {}
 
 func (x *PlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1707,7 +1917,7 @@ func (x *PlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
 func (*PlanResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PlanResponse) GetPlanned() *Value {
@@ -1759,7 +1969,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +1981,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +1994,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ApplyRequest) GetType() string {
@@ -1840,7 +2050,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1852,7 +2062,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1865,7 +2075,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ApplyResponse) GetState() *Value {
@@ -1889,18 +2099,20 @@ func (x *ApplyResponse) GetDiagnostics() []*Diagnostic {
 	return nil
 }
 
+// ImportRequest has either an id or an identity.
 type ImportRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	Offers        *Offers                `protobuf:"bytes,3,opt,name=offers,proto3" json:"offers,omitempty"`
+	Identity      *Identity              `protobuf:"bytes,4,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1912,7 +2124,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1925,7 +2137,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{28}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ImportRequest) GetType() string {
@@ -1949,6 +2161,13 @@ func (x *ImportRequest) GetOffers() *Offers {
 	return nil
 }
 
+func (x *ImportRequest) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 type ImportResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Imported      []*Imported            `protobuf:"bytes,1,rep,name=imported,proto3" json:"imported,omitempty"`
@@ -1959,7 +2178,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1971,7 +2190,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1984,7 +2203,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{29}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ImportResponse) GetImported() []*Imported {
@@ -2006,13 +2225,14 @@ type Imported struct {
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	State         *Value                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	Private       []byte                 `protobuf:"bytes,3,opt,name=private,proto3" json:"private,omitempty"`
+	Identity      *Identity              `protobuf:"bytes,4,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Imported) Reset() {
 	*x = Imported{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2024,7 +2244,7 @@ func (x *Imported) String() string {
 func (*Imported) ProtoMessage() {}
 
 func (x *Imported) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2037,7 +2257,7 @@ func (x *Imported) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Imported.ProtoReflect.Descriptor instead.
 func (*Imported) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{30}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Imported) GetType() string {
@@ -2061,6 +2281,13 @@ func (x *Imported) GetPrivate() []byte {
 	return nil
 }
 
+func (x *Imported) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 type ReadDataRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
@@ -2072,7 +2299,7 @@ type ReadDataRequest struct {
 
 func (x *ReadDataRequest) Reset() {
 	*x = ReadDataRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2084,7 +2311,7 @@ func (x *ReadDataRequest) String() string {
 func (*ReadDataRequest) ProtoMessage() {}
 
 func (x *ReadDataRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2097,7 +2324,7 @@ func (x *ReadDataRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadDataRequest.ProtoReflect.Descriptor instead.
 func (*ReadDataRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{31}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ReadDataRequest) GetType() string {
@@ -2206,7 +2433,25 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\x05value:\x028\x01\x1aZ\n" +
 	"\x10DataSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
-	"\x05value\x18\x02 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\x05value:\x028\x01\"J\n" +
+	"\x05value\x18\x02 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\x05value:\x028\x01\"\x91\x02\n" +
+	"\x12IdentitiesResponse\x12V\n" +
+	"\n" +
+	"identities\x18\x01 \x03(\v26.setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntryR\n" +
+	"identities\x12@\n" +
+	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x1aa\n" +
+	"\x0fIdentitiesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x128\n" +
+	"\x05value\x18\x02 \x01(\v2\".setpoint.plugin.v1.IdentitySchemaR\x05value:\x028\x01\"W\n" +
+	"\x0eIdentitySchema\x12E\n" +
+	"\n" +
+	"attributes\x18\x02 \x03(\v2%.setpoint.plugin.v1.IdentityAttributeR\n" +
+	"attributes\"W\n" +
+	"\x11IdentityAttribute\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\fR\x04type\x12\x1a\n" +
+	"\brequired\x18\x03 \x01(\bR\brequired\";\n" +
+	"\bIdentity\x12/\n" +
+	"\x05value\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05value\"J\n" +
 	"\x15ValidateConfigRequest\x121\n" +
 	"\x06config\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\"Z\n" +
 	"\x16ValidateConfigResponse\x12@\n" +
@@ -2229,13 +2474,14 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x04json\x18\x01 \x01(\fR\x04json\"\x82\x01\n" +
 	"\rStateResponse\x12/\n" +
 	"\x05state\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12@\n" +
-	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\xe0\x01\n" +
+	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\x9a\x02\n" +
 	"\vReadRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12/\n" +
 	"\x05state\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12\x18\n" +
 	"\aprivate\x18\x03 \x01(\fR\aprivate\x12>\n" +
 	"\rprovider_meta\x18\x04 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\x122\n" +
-	"\x06offers\x18\x05 \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\"\x9b\x01\n" +
+	"\x06offers\x18\x05 \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\x128\n" +
+	"\bidentity\x18\x06 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\x9b\x01\n" +
 	"\fReadResponse\x12/\n" +
 	"\x05state\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12@\n" +
 	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x12\x18\n" +
@@ -2264,18 +2510,20 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\rApplyResponse\x12/\n" +
 	"\x05state\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12\x18\n" +
 	"\aprivate\x18\x02 \x01(\fR\aprivate\x12@\n" +
-	"\vdiagnostics\x18\x03 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"g\n" +
+	"\vdiagnostics\x18\x03 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\xa1\x01\n" +
 	"\rImportRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x122\n" +
-	"\x06offers\x18\x03 \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\"\x8c\x01\n" +
+	"\x06offers\x18\x03 \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\x128\n" +
+	"\bidentity\x18\x04 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\x8c\x01\n" +
 	"\x0eImportResponse\x128\n" +
 	"\bimported\x18\x01 \x03(\v2\x1c.setpoint.plugin.v1.ImportedR\bimported\x12@\n" +
-	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"i\n" +
+	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\xa3\x01\n" +
 	"\bImported\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12/\n" +
 	"\x05state\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12\x18\n" +
-	"\aprivate\x18\x03 \x01(\fR\aprivate\"\x98\x01\n" +
+	"\aprivate\x18\x03 \x01(\fR\aprivate\x128\n" +
+	"\bidentity\x18\x04 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\x98\x01\n" +
 	"\x0fReadDataRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x121\n" +
 	"\x06config\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x12>\n" +
@@ -2305,7 +2553,7 @@ func file_setpoint_plugin_v1_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_plugin_v1_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_setpoint_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_setpoint_plugin_v1_plugin_proto_goTypes = []any{
 	(Severity)(0),                  // 0: setpoint.plugin.v1.Severity
 	(Nesting)(0),                   // 1: setpoint.plugin.v1.Nesting
@@ -2323,26 +2571,31 @@ var file_setpoint_plugin_v1_plugin_proto_goTypes = []any{
 	(*Offers)(nil),                 // 13: setpoint.plugin.v1.Offers
 	(*Nothing)(nil),                // 14: setpoint.plugin.v1.Nothing
 	(*SchemaResponse)(nil),         // 15: setpoint.plugin.v1.SchemaResponse
-	(*ValidateConfigRequest)(nil),  // 16: setpoint.plugin.v1.ValidateConfigRequest
-	(*ValidateConfigResponse)(nil), // 17: setpoint.plugin.v1.ValidateConfigResponse
-	(*ConfigureRequest)(nil),       // 18: setpoint.plugin.v1.ConfigureRequest
-	(*Diagnostics)(nil),            // 19: setpoint.plugin.v1.Diagnostics
-	(*ValidateRequest)(nil),        // 20: setpoint.plugin.v1.ValidateRequest
-	(*UpgradeRequest)(nil),         // 21: setpoint.plugin.v1.UpgradeRequest
-	(*RawState)(nil),               // 22: setpoint.plugin.v1.RawState
-	(*StateResponse)(nil),          // 23: setpoint.plugin.v1.StateResponse
-	(*ReadRequest)(nil),            // 24: setpoint.plugin.v1.ReadRequest
-	(*ReadResponse)(nil),           // 25: setpoint.plugin.v1.ReadResponse
-	(*PlanRequest)(nil),            // 26: setpoint.plugin.v1.PlanRequest
-	(*PlanResponse)(nil),           // 27: setpoint.plugin.v1.PlanResponse
-	(*ApplyRequest)(nil),           // 28: setpoint.plugin.v1.ApplyRequest
-	(*ApplyResponse)(nil),          // 29: setpoint.plugin.v1.ApplyResponse
-	(*ImportRequest)(nil),          // 30: setpoint.plugin.v1.ImportRequest
-	(*ImportResponse)(nil),         // 31: setpoint.plugin.v1.ImportResponse
-	(*Imported)(nil),               // 32: setpoint.plugin.v1.Imported
-	(*ReadDataRequest)(nil),        // 33: setpoint.plugin.v1.ReadDataRequest
-	nil,                            // 34: setpoint.plugin.v1.SchemaResponse.ResourcesEntry
-	nil,                            // 35: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
+	(*IdentitiesResponse)(nil),     // 16: setpoint.plugin.v1.IdentitiesResponse
+	(*IdentitySchema)(nil),         // 17: setpoint.plugin.v1.IdentitySchema
+	(*IdentityAttribute)(nil),      // 18: setpoint.plugin.v1.IdentityAttribute
+	(*Identity)(nil),               // 19: setpoint.plugin.v1.Identity
+	(*ValidateConfigRequest)(nil),  // 20: setpoint.plugin.v1.ValidateConfigRequest
+	(*ValidateConfigResponse)(nil), // 21: setpoint.plugin.v1.ValidateConfigResponse
+	(*ConfigureRequest)(nil),       // 22: setpoint.plugin.v1.ConfigureRequest
+	(*Diagnostics)(nil),            // 23: setpoint.plugin.v1.Diagnostics
+	(*ValidateRequest)(nil),        // 24: setpoint.plugin.v1.ValidateRequest
+	(*UpgradeRequest)(nil),         // 25: setpoint.plugin.v1.UpgradeRequest
+	(*RawState)(nil),               // 26: setpoint.plugin.v1.RawState
+	(*StateResponse)(nil),          // 27: setpoint.plugin.v1.StateResponse
+	(*ReadRequest)(nil),            // 28: setpoint.plugin.v1.ReadRequest
+	(*ReadResponse)(nil),           // 29: setpoint.plugin.v1.ReadResponse
+	(*PlanRequest)(nil),            // 30: setpoint.plugin.v1.PlanRequest
+	(*PlanResponse)(nil),           // 31: setpoint.plugin.v1.PlanResponse
+	(*ApplyRequest)(nil),           // 32: setpoint.plugin.v1.ApplyRequest
+	(*ApplyResponse)(nil),          // 33: setpoint.plugin.v1.ApplyResponse
+	(*ImportRequest)(nil),          // 34: setpoint.plugin.v1.ImportRequest
+	(*ImportResponse)(nil),         // 35: setpoint.plugin.v1.ImportResponse
+	(*Imported)(nil),               // 36: setpoint.plugin.v1.Imported
+	(*ReadDataRequest)(nil),        // 37: setpoint.plugin.v1.ReadDataRequest
+	nil,                            // 38: setpoint.plugin.v1.SchemaResponse.ResourcesEntry
+	nil,                            // 39: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
+	nil,                            // 40: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
 }
 var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	0,  // 0: setpoint.plugin.v1.Diagnostic.severity:type_name -> setpoint.plugin.v1.Severity
@@ -2357,53 +2610,61 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	7,  // 9: setpoint.plugin.v1.NestedBlock.block:type_name -> setpoint.plugin.v1.Block
 	1,  // 10: setpoint.plugin.v1.NestedBlock.nesting:type_name -> setpoint.plugin.v1.Nesting
 	6,  // 11: setpoint.plugin.v1.SchemaResponse.provider:type_name -> setpoint.plugin.v1.Schema
-	34, // 12: setpoint.plugin.v1.SchemaResponse.resources:type_name -> setpoint.plugin.v1.SchemaResponse.ResourcesEntry
-	35, // 13: setpoint.plugin.v1.SchemaResponse.data_sources:type_name -> setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
+	38, // 12: setpoint.plugin.v1.SchemaResponse.resources:type_name -> setpoint.plugin.v1.SchemaResponse.ResourcesEntry
+	39, // 13: setpoint.plugin.v1.SchemaResponse.data_sources:type_name -> setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
 	3,  // 14: setpoint.plugin.v1.SchemaResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	6,  // 15: setpoint.plugin.v1.SchemaResponse.provider_meta:type_name -> setpoint.plugin.v1.Schema
 	12, // 16: setpoint.plugin.v1.SchemaResponse.abilities:type_name -> setpoint.plugin.v1.Abilities
-	2,  // 17: setpoint.plugin.v1.ValidateConfigRequest.config:type_name -> setpoint.plugin.v1.Value
-	3,  // 18: setpoint.plugin.v1.ValidateConfigResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 19: setpoint.plugin.v1.ConfigureRequest.config:type_name -> setpoint.plugin.v1.Value
-	13, // 20: setpoint.plugin.v1.ConfigureRequest.offers:type_name -> setpoint.plugin.v1.Offers
-	3,  // 21: setpoint.plugin.v1.Diagnostics.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 22: setpoint.plugin.v1.ValidateRequest.config:type_name -> setpoint.plugin.v1.Value
-	13, // 23: setpoint.plugin.v1.ValidateRequest.offers:type_name -> setpoint.plugin.v1.Offers
-	22, // 24: setpoint.plugin.v1.UpgradeRequest.state:type_name -> setpoint.plugin.v1.RawState
-	2,  // 25: setpoint.plugin.v1.StateResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 26: setpoint.plugin.v1.StateResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 27: setpoint.plugin.v1.ReadRequest.state:type_name -> setpoint.plugin.v1.Value
-	2,  // 28: setpoint.plugin.v1.ReadRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 29: setpoint.plugin.v1.ReadRequest.offers:type_name -> setpoint.plugin.v1.Offers
-	2,  // 30: setpoint.plugin.v1.ReadResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 31: setpoint.plugin.v1.ReadResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 32: setpoint.plugin.v1.PlanRequest.prior:type_name -> setpoint.plugin.v1.Value
-	2,  // 33: setpoint.plugin.v1.PlanRequest.proposed:type_name -> setpoint.plugin.v1.Value
-	2,  // 34: setpoint.plugin.v1.PlanRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 35: setpoint.plugin.v1.PlanRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 36: setpoint.plugin.v1.PlanRequest.offers:type_name -> setpoint.plugin.v1.Offers
-	2,  // 37: setpoint.plugin.v1.PlanResponse.planned:type_name -> setpoint.plugin.v1.Value
-	4,  // 38: setpoint.plugin.v1.PlanResponse.requires_replace:type_name -> setpoint.plugin.v1.Path
-	3,  // 39: setpoint.plugin.v1.PlanResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 40: setpoint.plugin.v1.ApplyRequest.prior:type_name -> setpoint.plugin.v1.Value
-	2,  // 41: setpoint.plugin.v1.ApplyRequest.planned:type_name -> setpoint.plugin.v1.Value
-	2,  // 42: setpoint.plugin.v1.ApplyRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 43: setpoint.plugin.v1.ApplyRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	2,  // 44: setpoint.plugin.v1.ApplyResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 45: setpoint.plugin.v1.ApplyResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	13, // 46: setpoint.plugin.v1.ImportRequest.offers:type_name -> setpoint.plugin.v1.Offers
-	32, // 47: setpoint.plugin.v1.ImportResponse.imported:type_name -> setpoint.plugin.v1.Imported
-	3,  // 48: setpoint.plugin.v1.ImportResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 49: setpoint.plugin.v1.Imported.state:type_name -> setpoint.plugin.v1.Value
-	2,  // 50: setpoint.plugin.v1.ReadDataRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 51: setpoint.plugin.v1.ReadDataRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	6,  // 52: setpoint.plugin.v1.SchemaResponse.ResourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
-	6,  // 53: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	40, // 17: setpoint.plugin.v1.IdentitiesResponse.identities:type_name -> setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
+	3,  // 18: setpoint.plugin.v1.IdentitiesResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	18, // 19: setpoint.plugin.v1.IdentitySchema.attributes:type_name -> setpoint.plugin.v1.IdentityAttribute
+	2,  // 20: setpoint.plugin.v1.Identity.value:type_name -> setpoint.plugin.v1.Value
+	2,  // 21: setpoint.plugin.v1.ValidateConfigRequest.config:type_name -> setpoint.plugin.v1.Value
+	3,  // 22: setpoint.plugin.v1.ValidateConfigResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 23: setpoint.plugin.v1.ConfigureRequest.config:type_name -> setpoint.plugin.v1.Value
+	13, // 24: setpoint.plugin.v1.ConfigureRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	3,  // 25: setpoint.plugin.v1.Diagnostics.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 26: setpoint.plugin.v1.ValidateRequest.config:type_name -> setpoint.plugin.v1.Value
+	13, // 27: setpoint.plugin.v1.ValidateRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	26, // 28: setpoint.plugin.v1.UpgradeRequest.state:type_name -> setpoint.plugin.v1.RawState
+	2,  // 29: setpoint.plugin.v1.StateResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 30: setpoint.plugin.v1.StateResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 31: setpoint.plugin.v1.ReadRequest.state:type_name -> setpoint.plugin.v1.Value
+	2,  // 32: setpoint.plugin.v1.ReadRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	13, // 33: setpoint.plugin.v1.ReadRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	19, // 34: setpoint.plugin.v1.ReadRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 35: setpoint.plugin.v1.ReadResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 36: setpoint.plugin.v1.ReadResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 37: setpoint.plugin.v1.PlanRequest.prior:type_name -> setpoint.plugin.v1.Value
+	2,  // 38: setpoint.plugin.v1.PlanRequest.proposed:type_name -> setpoint.plugin.v1.Value
+	2,  // 39: setpoint.plugin.v1.PlanRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 40: setpoint.plugin.v1.PlanRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	13, // 41: setpoint.plugin.v1.PlanRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	2,  // 42: setpoint.plugin.v1.PlanResponse.planned:type_name -> setpoint.plugin.v1.Value
+	4,  // 43: setpoint.plugin.v1.PlanResponse.requires_replace:type_name -> setpoint.plugin.v1.Path
+	3,  // 44: setpoint.plugin.v1.PlanResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 45: setpoint.plugin.v1.ApplyRequest.prior:type_name -> setpoint.plugin.v1.Value
+	2,  // 46: setpoint.plugin.v1.ApplyRequest.planned:type_name -> setpoint.plugin.v1.Value
+	2,  // 47: setpoint.plugin.v1.ApplyRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 48: setpoint.plugin.v1.ApplyRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	2,  // 49: setpoint.plugin.v1.ApplyResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 50: setpoint.plugin.v1.ApplyResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	13, // 51: setpoint.plugin.v1.ImportRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	19, // 52: setpoint.plugin.v1.ImportRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	36, // 53: setpoint.plugin.v1.ImportResponse.imported:type_name -> setpoint.plugin.v1.Imported
+	3,  // 54: setpoint.plugin.v1.ImportResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 55: setpoint.plugin.v1.Imported.state:type_name -> setpoint.plugin.v1.Value
+	19, // 56: setpoint.plugin.v1.Imported.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 57: setpoint.plugin.v1.ReadDataRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 58: setpoint.plugin.v1.ReadDataRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	6,  // 59: setpoint.plugin.v1.SchemaResponse.ResourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
+	6,  // 60: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
+	17, // 61: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry.value:type_name -> setpoint.plugin.v1.IdentitySchema
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_plugin_v1_plugin_proto_init() }
@@ -2422,7 +2683,7 @@ func file_setpoint_plugin_v1_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_plugin_v1_plugin_proto_rawDesc), len(file_setpoint_plugin_v1_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   34,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,123 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// inTheWay returns what a create would collide with. Last is the resource's own external resource
+// as it was last seen, if it has had one that it did not delete.
+func (c *call) inTheWay(ctx context.Context, n specName, last thing) (occupant, error) {
+	l := c.kind.Lookup
+	ownName := last.exists() && c.nameText(n.attributes, last.Value) == n.text
+	// Such a plugin says that its external resource has gone when it has only been edited.
+	if ownName && l != nil && l.NoImport && l.DataSource != "" {
+		return c.vacant(), nil
+	}
+	found, err := c.lookUp(ctx, n)
+	switch deleted := c.stored != nil && c.stored.Deleted && found.exists() && found.id == c.stored.ID; {
+	case err != nil:
+		return found, err
+	case deleted && c.kind.Rule.Lingers:
+		return c.vacant(), nil
+	case deleted:
+		return c.unknown(), fmt.Errorf("%q still exists after its delete", found.id)
+	case !found.exists() && ownName:
+		return c.vacant(), nil
+	default:
+		return found, nil
+	}
+}
+
+// lastSeen returns the stored state, also while a create is to make up for one that has gone.
+func (c *call) lastSeen(ctx context.Context) (thing, error) {
+	if c.stored == nil || c.stored.Deleted || !c.mayOverwrite() {
+		return c.nothing(), nil
+	}
+	return c.recall(ctx, c.stored)
+}
+
+// observeName looks for what a create would collide with, and notes in seen whether the name is free.
+// An error is a reason not to create.
+func (c *call) observeName(ctx context.Context, seen *providerv1.Observation, plan *plugin.Plan) (occupant, error) {
+	n := c.nameIn(plan)
+	last, err := c.lastSeen(ctx)
+	if err != nil {
+		return c.unknown(), err
+	}
+	if c.unique(n) {
+		seen.Identity, seen.Parts = c.placed(n.text), []string{allParts}
+	}
+	found, err := c.inTheWay(ctx, n, last)
+	seen.NameIsFree = found.free && c.mayOverwrite()
+	// To create again what has vanished needs no consent, so nothing else would stop this.
+	if err == nil && c.record != nil && last.exists() && !found.known() {
+		err = errors.New("the external resource has gone, and the spec now names another, which cannot be looked for; " +
+			"change the name back, or delete the resource and apply it with --adopt")
+	}
+	return found, err
+}
+
+// claimName looks once more, just before a create. The caller must unlock the name when that has ended.
+func (c *call) claimName(ctx context.Context, plan *plugin.Plan) (unlock func(), err error) {
+	n := c.nameIn(plan)
+	if c.kind.Named() || !c.unique(n) {
+		return func() {}, nil
+	}
+	last, err := c.lastSeen(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if unlock, err = c.adapter.names.lock(ctx, c.session.target+c.placed(n.text)); err != nil {
+		return nil, fmt.Errorf("wait for another create of %q: %w", n.text, err)
+	}
+	found, err := c.inTheWay(ctx, n, last)
+	if err == nil && found.exists() {
+		err = fmt.Errorf("%q has been created by someone else since it was looked for; nothing was written", found.id)
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// checkNewName reports whether the name in a plan is that of t, or is known to be free. It is an error if it is taken.
+func (c *call) checkNewName(ctx context.Context, plan *plugin.Plan, t thing) (free bool, err error) {
+	n := c.nameIn(plan)
+	if c.kind.Named() || !n.pending && c.nameText(n.attributes, t.Value) == n.text {
+		return true, nil
+	}
+	found, err := c.lookUp(ctx, n)
+	if err == nil && !found.known() && !n.pending {
+		found = c.guessLike(ctx, n, t)
+	}
+	switch {
+	case err != nil || !found.exists():
+		return found.free, err
+	case found.id == c.id || found.id == c.idOf(t.Value):
+		return true, nil
+	case slices.ContainsFunc(n.attributes, func(name string) bool { return c.typ.Member(name).Element != nil }):
+		// A name with a list in it may overlap the present one, so this may be a part of t.
+		return false, nil
+	default:
+		return false, fmt.Errorf("the spec now names %q, which exists and was not created for this resource, so nothing is changed; "+
+			"choose another name, or remove that first", found.id)
+	}
+}
+
+// guessLike imports by the attribute that is the id of t, if one is.
+func (c *call) guessLike(ctx context.Context, n specName, t thing) occupant {
+	for _, name := range n.attributes {
+		if id := c.typ.Member(name).Text(n.values.GetAttr(name)); c.text(t, name) == c.id && id != c.id {
+			n.attributes, n.text = []string{name}, id
+			return c.guessByImport(ctx, n, id)
+		}
+	}
+	return c.unknown()
+}

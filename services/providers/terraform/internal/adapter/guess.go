@@ -1,0 +1,123 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// guessTimeout keeps a plugin that waits for what is not there from using up an observation's time.
+const guessTimeout = 10 * time.Second
+
+// nothingFound matches the errors with which a data source tends to answer for a free name. They leave the question to an import.
+var nothingFound = regexp.MustCompile(`(?i)not ?found|(could|can) ?(not|n't|'t) find|no such|no \w+ found|no matching|does(n't| not) exist|empty result|\b404\b`)
+
+// guess looks for a name without the help of a mapping. A way that fails proves nothing.
+func (c *call) guess(ctx context.Context, n specName) occupant {
+	switch {
+	case n.text == "" && !n.pending && !c.kind.Overwrites:
+		return c.vacant()
+	case n.pending && (c.typ.Identity != nil || c.idMayBeName(n)):
+		// The pass will look.
+		return c.vacant()
+	case n.pending:
+		return c.unknown()
+	}
+	if found := c.guessByIdentity(ctx, n); found.known() || found.failed || !c.mayOverwrite() {
+		return found
+	}
+	if found := c.guessBySource(ctx, n); found.known() || found.failed || !c.idMayBeName(n) {
+		return found
+	}
+	found := c.guessByImport(ctx, n, n.text)
+	// The id of such a type is often an address, and then no name would find anything.
+	found.free = found.free && !slices.ContainsFunc([]string{"arn", "url", "self_link"}, func(name string) bool {
+		return c.typ.Member(name) != nil && !c.typ.Member(name).Settable()
+	})
+	return found
+}
+
+// idMayBeName reports whether the spec has one name, and nothing else that an id could be made of.
+func (c *call) idMayBeName(n specName) bool {
+	return len(n.attributes) == 1 && catalog.Naming(c.typ.Member(n.attributes[0]))
+}
+
+// try runs one way to look. A way that has crashed the plugin is not tried again, since other calls share its process.
+func (c *call) try(ctx context.Context, way string, look func(context.Context) (occupant, error)) occupant {
+	key := c.typ.Name + " " + way
+	if _, crashed := c.adapter.crashingGuesses.Load(key); crashed {
+		return c.unknown()
+	}
+	ctx, cancel := context.WithTimeout(ctx, guessTimeout)
+	defer cancel()
+	found, err := look(ctx)
+	if errors.Is(err, plugin.ErrCrashed) {
+		c.adapter.crashingGuesses.Store(key, true)
+	}
+	if err != nil {
+		return occupant{thing: c.nothing(), failed: !nothingFound.MatchString(err.Error())}
+	}
+	return found
+}
+
+func (c *call) guessByIdentity(ctx context.Context, n specName) occupant {
+	if c.typ.Identity == nil {
+		return c.unknown()
+	}
+	identity := c.typ.Identity.Build(func(m *outline.Member) cty.Value {
+		own := c.typ.Member(m.Name)
+		if own == nil || !own.Settable() || own.Hidden() || !own.Type.Equals(m.Type) {
+			return m.Absent()
+		}
+		return cty.UnknownAsNull(n.values.GetAttr(m.Name))
+	})
+	if c.typ.Identity.Missing("", identity) != "" {
+		return c.unknown()
+	}
+	return c.try(ctx, "identity", func(ctx context.Context) (occupant, error) {
+		state, err := c.session.ImportIdentity(ctx, c.typ, identity)
+		t, err := c.readImported(ctx, state, err)
+		if err != nil || !t.exists() {
+			return c.vacant(), err
+		}
+		return occupant{thing: t, id: cmp.Or(c.idOf(t.Value), n.text, unnamed+c.resource.GetUid())}, nil
+	})
+}
+
+func (c *call) guessBySource(ctx context.Context, n specName) occupant {
+	source, err := c.kind.Source()
+	if err != nil || n.text == "" || !c.unique(n) || !catalog.Takes(source, c.typ, n.attributes) {
+		return c.unknown()
+	}
+	return c.try(ctx, "data source", func(ctx context.Context) (occupant, error) {
+		id, err := c.idFromSource(ctx, n)
+		if err != nil || id == "" {
+			return c.vacant(), err
+		}
+		found := c.guessByImport(ctx, n, id)
+		found.free, found.failed = false, true
+		return found, nil
+	})
+}
+
+func (c *call) guessByImport(ctx context.Context, n specName, id string) occupant {
+	return c.try(ctx, "import", func(ctx context.Context) (occupant, error) {
+		t, err := c.importID(ctx, id)
+		if t, err = c.unlessAbsent(c.kind.Absence, t, err); err != nil || !t.exists() {
+			return c.vacant(), err
+		}
+		if name := c.nameText(n.attributes, t.Value); name != "" && name != n.text {
+			return c.unknown(), nil
+		}
+		return occupant{thing: t, id: id}, nil
+	})
+}

@@ -1,0 +1,135 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+var errGone = errors.New("the plugin says that it does not exist")
+
+// occupant is the external resource that has a name. If there is none and the name is not free, no one can tell.
+type occupant struct {
+	thing
+	// id is the external name by which it can be adopted.
+	id   string
+	free bool
+	// failed says that a way to look has gone wrong, so a weaker one must not be taken at its word.
+	failed bool
+}
+
+func (o occupant) known() bool { return o.exists() || o.free }
+
+func (c *call) unknown() occupant { return occupant{thing: c.nothing()} }
+func (c *call) vacant() occupant  { return occupant{thing: c.nothing(), free: true} }
+
+// lookUp returns what a create would collide with. An error is that of the mapping's lookup, or of ctx.
+func (c *call) lookUp(ctx context.Context, n specName) (occupant, error) {
+	l := c.kind.Lookup
+	switch {
+	case l == nil:
+		return c.guess(ctx, n), ctx.Err()
+	case n.pending:
+		// The pass will look, if it can.
+		return occupant{thing: c.nothing(), free: l.Looks()}, nil
+	case l.Exceptions.Match(c.typ, n.values):
+		return c.unknown(), nil
+	case n.text == "":
+		return c.vacant(), nil
+	case !l.Looks():
+		return c.unknown(), nil
+	}
+	t, id, err := c.lookUpAsMapped(ctx, n)
+	if t, err = c.unlessAbsent(l.Absence, t, err); err != nil {
+		return c.unknown(), fmt.Errorf("check whether the %s %q exists: %w", c.typ.Name, n.text, err)
+	}
+	if !t.exists() {
+		return c.vacant(), nil
+	}
+	if l.NoImport {
+		id = n.text
+	}
+	t.byName = l.BindsByName()
+	return occupant{thing: t, id: cmp.Or(id, c.idOf(t.Value), n.text)}, nil
+}
+
+// lookUpAsMapped also returns the id by which it has imported the result, if it has.
+func (c *call) lookUpAsMapped(ctx context.Context, n specName) (t thing, id string, err error) {
+	l := c.kind.Lookup
+	if l.DataSource == "" {
+		id = l.ID(c.typ, n.values)
+	} else if id, err = c.idFromSource(ctx, n); err != nil || id == "" {
+		return c.nothing(), "", err
+	}
+	if l.Read == "" && !l.NoImport {
+		t, err = c.importID(ctx, id)
+	} else {
+		t, err = c.refresh(ctx, c.stub(n, cmp.Or(id, n.text)))
+		id = ""
+	}
+	if l.DataSource != "" && (err != nil || !t.exists()) {
+		// It is not wrapped, since no error may now pass for absence.
+		return t, "", errors.New("the data source has found it, and it cannot be read: " + cmp.Or(err, errGone).Error())
+	}
+	return t, id, err
+}
+
+// stub returns a state that has only a name, an id and defaults, as an import would make it.
+func (c *call) stub(n specName, id string) thing {
+	state := c.typ.Build(func(m *outline.Member) cty.Value {
+		switch {
+		case m.Name == "id":
+			return cty.StringVal(id)
+		case slices.Contains(n.attributes, m.Name), m.Settable() && !c.intent.Declared[m.Name]:
+			return cty.UnknownAsNull(n.values.GetAttr(m.Name))
+		default:
+			return m.Absent()
+		}
+	})
+	return thing{State: plugin.State{Value: state}, imported: true}
+}
+
+// idFromSource returns "" if the data source has found nothing.
+func (c *call) idFromSource(ctx context.Context, n specName) (string, error) {
+	source, err := c.kind.Source()
+	if err != nil {
+		return "", err
+	}
+	arguments := source.Blank()
+	for _, name := range n.attributes {
+		arguments = outline.With(arguments, name, n.values.GetAttr(name))
+	}
+	// Where a type can say for itself what the ProviderConfig says, its data source can too.
+	for name := range c.kind.Plugin.Mapping.Lift {
+		own, its := c.typ.Member(name), source.Member(name)
+		if own != nil && its != nil && its.Settable() && its.Type.Equals(own.Type) && c.intent.Declared[name] {
+			arguments = outline.With(arguments, name, n.values.GetAttr(name))
+		}
+	}
+	answer, err := c.session.ReadData(ctx, source, arguments)
+	id := source.Member("id").Text(outline.Get(answer, source.Member("id")))
+	if l := c.kind.Lookup; id != "" && l != nil && l.Import != "" {
+		id = cmp.Or(l.ID(source, answer), id)
+	}
+	return id, err
+}
+
+// unlessAbsent turns the results that stand for none into none.
+func (c *call) unlessAbsent(absence catalog.Absence, t thing, err error) (thing, error) {
+	problem, refused := errors.AsType[*plugin.Problem](err)
+	if refused && absence.Error != nil && absence.Error.MatchString(problem.Error()) {
+		return c.nothing(), nil
+	}
+	if err != nil || t.exists() && absence.State.Match(c.typ, t.Value) {
+		return c.nothing(), err
+	}
+	return t, nil
+}

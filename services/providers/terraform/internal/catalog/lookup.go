@@ -1,0 +1,214 @@
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+var (
+	// naming matches the attributes by which a spec may lead to an external resource that exists.
+	naming = regexp.MustCompile(`(^|_)(name|filename|path|key|bucket|identifier|id|arn|url|` +
+		`alias|domain|email|hostname|repository|slug|username)$`)
+	optionalPart = regexp.MustCompile(`\[[^\[\]]*\]`)
+)
+
+// Naming reports whether a top-level attribute looks as if it named an external resource.
+func Naming(m *outline.Member) bool { return m.Settable() && !m.Hidden() && naming.MatchString(m.Name) }
+
+// Lookup is a mapping's lookup that fits its type.
+type Lookup struct {
+	mapping.Lookup
+	// IDIsName says that the id has all of the Names in it.
+	IDIsName bool
+	// Absence says which results are none.
+	Absence Absence
+	// Exceptions matches the specs that cannot be looked up.
+	Exceptions Conditions
+}
+
+// Absence tells when an import or a read has found nothing, although the plugin does not say so.
+type Absence struct {
+	// Error may be nil.
+	Error *regexp.Regexp
+	State Conditions
+}
+
+// Conditions has a pattern for the text of each of some attributes.
+type Conditions map[string]*regexp.Regexp
+
+// Match reports whether there are conditions, and a value meets them all.
+func (c Conditions) Match(t *plugin.Type, v cty.Value) bool {
+	for name, pattern := range c {
+		if !pattern.MatchString(t.Member(name).Text(v.GetAttr(name))) {
+			return false
+		}
+	}
+	return len(c) > 0
+}
+
+func compileConditions(t *plugin.Type, patterns map[string]string) (c Conditions, err error) {
+	c = Conditions{}
+	for _, name := range slices.Sorted(maps.Keys(patterns)) {
+		if err := exist(t.Node, name); err != nil {
+			return nil, err
+		}
+		if c[name], err = regexp.Compile(patterns[name]); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func compileAbsence(t *plugin.Type, notFound string, absentWhen map[string]string) (a Absence, err error) {
+	if a.State, err = compileConditions(t, absentWhen); err == nil && notFound != "" {
+		a.Error, err = regexp.Compile(notFound)
+	}
+	return a, err
+}
+
+// placeholders returns the attributes that a template has in braces.
+func placeholders(template string) (names []string) {
+	for _, match := range placeholder.FindAllString(template, -1) {
+		names = append(names, strings.Trim(match, "{}"))
+	}
+	return names
+}
+
+func newLookup(t *plugin.Type, rule mapping.Lookup, source *plugin.Type) (l *Lookup, err error) {
+	l = &Lookup{Lookup: rule}
+	inID := placeholders(rule.Import + rule.Read)
+	if source != nil {
+		if err := exist(source.Node, inID...); err != nil {
+			return nil, err
+		}
+		inID = nil
+	}
+	if len(l.Names) == 0 {
+		l.Names, l.IDIsName = inID, true
+	}
+	for _, name := range slices.Concat(l.Names, inID) {
+		if err := exist(t.Node, name); err != nil {
+			return nil, err
+		}
+		if m := t.Member(name); m.Hidden() || !m.Settable() {
+			return nil, errors.New("the mapping's lookup may use only attributes that can be set and are not sensitive")
+		}
+	}
+	switch {
+	case len(l.Names) == 0:
+		return nil, errors.New("the mapping's lookup needs names, or an import or a read with attributes in braces")
+	case rule.Read != "" && rule.Import+rule.DataSource != "":
+		return nil, errors.New("the mapping's lookup has a read, and so can have no import or dataSource")
+	case rule.NoImport && rule.Import != "":
+		return nil, errors.New("the mapping's lookup has both import and noImport")
+	case (rule.Read != "" || rule.DataSource != "") && !hasID(t):
+		return nil, errors.New("the mapping's lookup by read or dataSource needs a type with an id")
+	case rule.DataSource != "" && !Takes(source, t, l.Names):
+		return nil, fmt.Errorf("the plugin has no data source %s that takes the lookup's names and returns an id", rule.DataSource)
+	}
+	if l.Exceptions, err = compileConditions(t, rule.Unless); err != nil {
+		return nil, err
+	}
+	l.Absence, err = compileAbsence(t, rule.NotFound, rule.AbsentWhen)
+	return l, err
+}
+
+func hasID(t *plugin.Type) bool { return t.Member("id") != nil && t.Member("id").Type == cty.String }
+
+// Takes reports whether a data source, which may be nil, returns an id for some attributes of a type and needs no others.
+func Takes(source, t *plugin.Type, names []string) bool {
+	if source == nil || !hasID(source) {
+		return false
+	}
+	for _, name := range names {
+		if m := source.Member(name); m == nil || !m.Settable() || !m.Type.Equals(t.Member(name).Type) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(source.Members, func(m *outline.Member) bool { return m.Required && !slices.Contains(names, m.Name) })
+}
+
+// ID returns the id to import or read for a state or a plan. It is "" if a value is missing.
+func (l *Lookup) ID(t *plugin.Type, v cty.Value) string {
+	text := func(name string) string { return t.Member(name).Text(v.GetAttr(name)) }
+	lacksValue := func(template string) bool {
+		return slices.ContainsFunc(placeholders(template), func(name string) bool { return text(name) == "" })
+	}
+	template := optionalPart.ReplaceAllStringFunc(cmp.Or(l.Import, l.Read), func(part string) string {
+		if lacksValue(part) {
+			return ""
+		}
+		return strings.Trim(part, "[]")
+	})
+	if lacksValue(template) {
+		return ""
+	}
+	return placeholder.ReplaceAllStringFunc(template, func(match string) string { return text(strings.Trim(match, "{}")) })
+}
+
+// BindsByName reports whether a resource holds the name of its external resource, in place of its id.
+func (l *Lookup) BindsByName() bool { return l != nil && (l.NoImport || !l.Looks()) }
+
+// Looks reports whether the lookup has a way to look, and not only names.
+func (l *Lookup) Looks() bool { return l.Import+l.Read+l.DataSource != "" }
+
+// prepareLookup works out whether a create could overwrite something, and how to look first.
+func (k *Kind) prepareLookup(t *plugin.Type, sources map[string]*pluginv1.Schema) (err error) {
+	k.Source = func() (*plugin.Type, error) { return nil, nil }
+	if k.Named() {
+		return nil
+	}
+	rule, traits := k.Rule.Lookup, k.Described.GetTraits()
+	if rule == nil {
+		if traits.CreateMayOverwrite, err = k.mayOverwrite(t); traits.GetCreateMayOverwrite() {
+			k.useSource(k.TypeName, sources)
+		}
+		return err
+	}
+	traits.CreateMayOverwrite = true
+	k.useSource(rule.DataSource, sources)
+	source, err := k.Source()
+	if err == nil {
+		k.Lookup, err = newLookup(t, *rule, source)
+	}
+	return err
+}
+
+func (k *Kind) useSource(name string, sources map[string]*pluginv1.Schema) {
+	if sources[name] == nil {
+		return
+	}
+	k.Source = onFirstUse(sources[name], func(schema *pluginv1.Schema) (*plugin.Type, error) {
+		root, err := outline.Of(schema.GetBlock())
+		return &plugin.Type{Node: root, Name: name}, err
+	})
+}
+
+// mayOverwrite judges a type that has no lookup, and sets Overwrites.
+func (k *Kind) mayOverwrite(t *plugin.Type) (bool, error) {
+	if refuses := k.Rule.RefusesDuplicates; refuses != nil {
+		k.Overwrites = !*refuses
+		return k.Overwrites, nil
+	}
+	for _, pattern := range k.Plugin.Mapping.Overwrites {
+		matches, err := path.Match(pattern, k.TypeName)
+		if err != nil {
+			return false, fmt.Errorf("the mapping's pattern %q: %w", pattern, err)
+		}
+		k.Overwrites = k.Overwrites || matches
+	}
+	return k.Overwrites || !k.Plugin.Mapping.RefusesDuplicates && slices.ContainsFunc(t.Members, Naming), nil
+}

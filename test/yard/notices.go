@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+// notices is a type whose create writes over whatever has its name. It marks none of its secrets.
+type notices struct {
+	*yard
+	// sort is in the names of the type and of its files, and prefix is what its ids have before the name.
+	sort, prefix string
+}
+
+type notice struct {
+	ID            types.String      `json:"-" tfsdk:"id"`
+	Name          string            `json:"-" tfsdk:"name"`
+	Paper         *string           `tfsdk:"paper"`
+	Text          *string           `tfsdk:"text"`
+	RetentionDays *int64            `tfsdk:"retention_days"`
+	Environment   map[string]string `tfsdk:"environment"`
+	UserData      *string           `tfsdk:"user_data"`
+}
+
+func (n *notices) Metadata(_ context.Context, _ resource.MetadataRequest, response *resource.MetadataResponse) {
+	response.TypeName = "yard_" + n.sort
+}
+
+func (*notices) Schema(_ context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
+	replaces := []planmodifier.String{stringplanmodifier.RequiresReplace()}
+	response.Schema.Attributes = map[string]schema.Attribute{
+		"id":             schema.StringAttribute{Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()}},
+		"name":           schema.StringAttribute{Required: true, PlanModifiers: replaces},
+		"paper":          schema.StringAttribute{Optional: true, PlanModifiers: replaces},
+		"text":           schema.StringAttribute{Optional: true},
+		"retention_days": schema.Int64Attribute{Optional: true},
+		"environment":    schema.MapAttribute{Optional: true, ElementType: types.StringType},
+		"user_data":      schema.StringAttribute{Optional: true},
+	}
+}
+
+func (n *notices) path(name string) string { return n.file(n.sort + "-" + name + ".json") }
+
+// load returns nil if there is no such notice.
+func (n *notices) load(name string, problems *diag.Diagnostics) *notice {
+	text, err := os.ReadFile(n.path(name))
+	if _, blind := os.Stat(n.file("blind")); blind == nil {
+		err = errors.New("it is too dark to read")
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	found := &notice{ID: types.StringValue(n.prefix + name), Name: name}
+	if err = errors.Join(err, json.Unmarshal(text, found)); err != nil {
+		problems.AddError("Read failed", err.Error())
+		return nil
+	}
+	return found
+}
+
+func (n *notices) write(ctx context.Context, verb string, plan tfsdk.Plan, state *tfsdk.State) (problems diag.Diagnostics) {
+	var m notice
+	problems = plan.Get(ctx, &m)
+	text, _ := json.Marshal(m)
+	failure := n.failure()
+	if failure == "refuse" {
+		old, _ := os.ReadFile(n.path(m.Name))
+		problems.AddError("Refused", string(text)+" cannot take the place of "+string(old))
+		return problems
+	}
+	n.journal("%s %s", verb, m.Name)
+	if err := errors.Join(os.WriteFile(n.path(m.Name)+".new", text, 0o600), os.Rename(n.path(m.Name)+".new", n.path(m.Name))); err != nil {
+		panic(err)
+	}
+	if failure == "silence" {
+		problems.AddError("Write failed", "read tcp: i/o timeout")
+		return problems
+	}
+	m.ID = types.StringValue(n.prefix + m.Name)
+	return append(problems, state.Set(ctx, m)...)
+}
+
+func (n *notices) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+	response.Diagnostics = n.write(ctx, "create", request.Plan, &response.State)
+	identify(ctx, response.State, response.Identity)
+}
+
+func (n *notices) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+	response.Diagnostics = n.write(ctx, "update", request.Plan, &response.State)
+	identify(ctx, response.State, response.Identity)
+}
+
+func (n *notices) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
+	var found *notice
+	if name, fits := strings.CutPrefix(attribute(ctx, request.State, "id"), n.prefix); fits {
+		found = n.load(name, &response.Diagnostics)
+	}
+	if found == nil {
+		response.State.RemoveResource(ctx)
+		return
+	}
+	response.Diagnostics.Append(response.State.Set(ctx, found)...)
+	identify(ctx, response.State, response.Identity)
+}
+
+func (n *notices) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
+	name := attribute(ctx, request.State, "name")
+	n.journal("delete %s", name)
+	if err := os.Remove(n.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		response.Diagnostics.AddError("Delete failed", err.Error())
+	}
+}
