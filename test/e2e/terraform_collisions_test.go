@@ -44,7 +44,7 @@ func TestBridgeLooksBeforeItCreates(t *testing.T) {
 		w.awaitSynced(sort+"/later", "AwaitingApproval")
 		w.equal("the writes", y.writes(), "1 created, 1 updated, 0 deleted")
 		y.remove("blind")
-		w.run("wait", "--for=condition=Ready", sort+"/later")
+		w.eventually("the resource", "Synced=True Ready=True", w.conditions(sort+"/later"))
 	}
 }
 
@@ -90,8 +90,12 @@ func TestBridgeLetsOneResourceHaveAName(t *testing.T) {
 		})
 		w.eventually("the notices", sort+"-one", y.ids)
 		w.run("wait", "--for=condition=Ready", sort+"/"+strings.Trim(y.has(sort+"-one", "Text")(), `"`))
-		w.run("reconcile", sort+"/n0")
-		w.run("reconcile", sort+"/n3")
+		for i := range 4 {
+			name := fmt.Sprint(sort, "/n", i)
+			if y.has(sort+"-one", "Text")() != fmt.Sprintf(`"n%d"`, i) {
+				w.mentions(w.refused("", "reconcile", name), "already has an owner")
+			}
+		}
 		w.equal("the writes", y.writes(), "1 created, 0 updated, 0 deleted")
 	}
 }

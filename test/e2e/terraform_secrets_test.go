@@ -58,12 +58,16 @@ func TestBridgeNeverShowsACredentialOfAProviderConfig(t *testing.T) {
 
 	w.apply(y.config("apiKey: first-plain-key")+y.crate("a", "material: oak", ""), "--wait")
 	second := y.config("apiKey: second-plain-key")
-	shown := w.feed(second, "plan", "-f", "-", "-o", "json") + w.apply(second, "-o", "json")
+	shown := w.feed(second, "plan", "-f", "-", "-o", "json") + w.apply(second)
 	exported := w.run("get", "providerconfig/default", "-o", "yaml")
 	w.mentions(exported, "[redacted]")
 	// What was shown can be applied again, and keeps the value.
 	w.apply(exported)
-	shown += w.run("patch", "providerconfig/default", "--type=merge", "-p", `{"spec": {"retries": 2}}`, "-o", "json")
+	patched, err := w.Client.Patch(t.Context(), &apiv1.PatchRequest{
+		Ref: ref("providerconfig/default"), Type: apiv1.PatchType_PATCH_TYPE_MERGE, Patch: `{"spec": {"retries": 2}}`,
+	})
+	w.check(err)
+	shown += patched.String()
 	w.run("reconcile", "crate/a")
 	w.equal("the plugin's key", key(), "second-plain-key")
 	w.mentions(w.refused((&yard{w, "copy", y.dir}).config(`apiKey: "[redacted]"`), "apply", "-f", "-"), "only the placeholder")

@@ -129,6 +129,11 @@ func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) 
 		ProviderMeta: p.meta(), Offers: offers(),
 	}
 	err := p.ask(ctx, c, method{six: "ReadResource"}, request, response)
+	// The framework misses an identity even for what has gone, unless it was sent one, and none is stored.
+	gone := response.GetState() != nil && c.decode(response.GetState()).IsNull()
+	if d := response.GetDiagnostics(); gone && len(d) == 1 && d[0].GetSummary() == "Missing Resource Identity After Read" {
+		err = nil
+	}
 	if err == nil && response.GetState() == nil {
 		err = errors.New("the plugin did not say whether the thing exists")
 	}
