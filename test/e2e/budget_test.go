@@ -50,6 +50,8 @@ func TestRateLimitIsOneBudgetForAllWorkers(t *testing.T) {
 	d.onCall(nil)
 	w.apply(depotConfig("failing", "rateLimit: 300"))
 	w.run("wait", "--for=condition=Ready", "crate", "--all")
+	w.run("patch", "crate/c7", "-p", "spec: {ifMissing: Recreate}")
+	w.run("wait", "--for=condition=Ready", "crate/c7")
 	d.remove("a/c7")
 	w.eventually("drift under a limit", "1", d.size("c7"))
 }

@@ -142,9 +142,9 @@ func TestAParentKeepsItsChildrenAsItSays(t *testing.T) {
 		w.mentions(w.run("get", "box"), "SIZE")
 
 		w.equal("the plan", w.planned(family), "none planned")
-		w.equal("the plan", w.planned(box("planned")), "update planned\ndelete! planned-a\ndelete planned")
+		w.equal("the plan", w.planned(box("planned")), "update planned\ndelete planned-a\ndelete planned")
 		w.apply(family, "--set", "boxes")
-		w.equal("the plan", w.planned(box("other"), "--set", "boxes", "--prune"), "create other\ndelete! planned-a\ndelete planned\ndelete planned")
+		w.equal("the plan", w.planned(box("other"), "--set", "boxes", "--prune"), "create other\ndelete planned-a\ndelete planned\ndelete planned")
 	})
 
 	t.Run("a child that gets a default when it is stored is not rewritten", func(t *testing.T) {
@@ -357,14 +357,14 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 		w.mentions(w.refused("", "delete", "box/data"), "owns crate/one, which is protected", "--delete-data")
 		fewer := box("data", item("Crate", "one", ""))
 		w.apply(fewer)
-		w.mentions(w.awaitSynced("box/data", "ReconcileError"), "drop chest/data", "crate/two", "--delete-data")
+		w.mentions(w.awaitSynced("box/data", "AwaitingApproval"), "all the data in it", "setpoint approve crate/two")
 		w.equal("the crates", crates(), "2")
 		w.apply(fewer, "--delete-data", "--wait")
 		w.equal("the crates", crates(), "1")
 
 		// That consent is spent.
 		w.apply(box("data"))
-		w.mentions(w.awaitSynced("box/data", "ReconcileError"), "crate/one")
+		w.mentions(w.awaitSynced("box/data", "AwaitingApproval"), "crate/one")
 		w.run("delete", "box/data", "--delete-data")
 		w.equal("the crates", crates(), "0")
 	})
@@ -413,7 +413,7 @@ func TestAChangeOfMindKeepsAChildsData(t *testing.T) {
 		w.run("delete", "box/abandoned", "box/orphaned", "--wait=false")
 		w.run("delete", "box/abandoned", "--abandon")
 		w.run("delete", "box/orphaned", "--cascade=orphan")
-		w.apply(box("undone"))
+		w.apply(box("undone"), "--delete-data")
 		w.awaitState("crate/undone", "Ready", "False/Deleting")
 		w.apply(undone, "--wait")
 		w.run("unfreeze", "--all")

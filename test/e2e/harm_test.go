@@ -168,6 +168,8 @@ func TestAnotherServerBehindTheConfigParks(t *testing.T) {
 		w.awaitSynced(name, "TargetChanged")
 	}
 	w.run("resolve", "providerconfig/default", "--rebind")
+	w.awaitSynced("database/orders", "Missing")
+	w.run("resolve", "database/orders", "--create")
 	w.run("wait", "--for=condition=Ready", "-f", quickstart)
 	login := w.get("secret/app-credentials").GetStringData()
 	w.equal("the port", login["port"], fmt.Sprint(second.Port()))

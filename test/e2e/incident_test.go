@@ -80,7 +80,7 @@ func TestFreezeHoldsWritesAndKeepsObserving(t *testing.T) {
 	prod := func(name, more string) string {
 		return crateOf(name, "providerConfigRef: {name: prod}, deletionPolicy: Delete, forProvider: {size: 2}"+more)
 	}
-	w.apply(depotConfig("prod", "")+prod("drifts", "")+prod("goes", "")+prod("vanishes", "")+prod("quiet", "")+crateOf("elsewhere", "forProvider: {size: 2}"), "--wait")
+	w.apply(depotConfig("prod", "")+prod("drifts", "")+prod("goes", "")+prod("vanishes", ", ifMissing: Recreate")+prod("quiet", "")+crateOf("elsewhere", "forProvider: {size: 2}"), "--wait")
 	w.refused("", "freeze", "providerconfig/prdo")
 	w.run("freeze", "providerconfig/prod", "--reason", "failover drill")
 	for _, name := range []string{"drifts", "elsewhere"} {

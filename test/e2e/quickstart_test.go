@@ -54,6 +54,7 @@ func TestChangesByHandAreUndone(t *testing.T) {
 	w.eventually("the database", "app|50", server.asks(orders))
 	w.awaitEvent("database/orders", "UpdatedExternalResource", "connectionLimit: observed 7, desired 50")
 
+	w.run("patch", "database/orders", "-p", "spec: {ifMissing: Recreate}")
 	server.sql("DROP DATABASE orders")
 	w.eventually("the database", "app|50", server.asks(orders))
 	w.awaitEvent("database/orders", "Warning", "exists: observed false, desired true")

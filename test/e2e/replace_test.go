@@ -60,7 +60,7 @@ func TestUsersFollowAnIDThatChanges(t *testing.T) {
 	w, d := depotWorld(t)
 	const id = "{$from: tag/first, path: status.atProvider.id}"
 	w.apply(tagOf("first", ""), "--wait")
-	w.apply(crateOf("noted", "forProvider: {note: "+id+"}")+crateOf("gone", "forProvider: {zone: "+id+"}")+crateOf("stays", "forProvider: {zone: "+id+"}"), "--wait")
+	w.apply(crateOf("noted", "forProvider: {note: "+id+"}")+crateOf("gone", "ifMissing: Recreate, forProvider: {zone: "+id+"}")+crateOf("stays", "forProvider: {zone: "+id+"}"), "--wait")
 	d.edit(func(things map[string]crate) { delete(things, "id-1") })
 	w.eventually("the note", "id-5", func() string { return d.thing("a/noted").Note })
 	w.awaitEvent("crate/noted", `updated note: observed "id-1", desired "id-5"`)

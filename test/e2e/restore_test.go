@@ -100,7 +100,7 @@ func TestOlderBackupDestroysAndDoublesNothing(t *testing.T) {
 
 	for name, reason := range map[string]string{
 		"crate/steady": "ReconcileSuccess", "crate/spared": "ReconcileSuccess", "crate/named": "ReconcileSuccess",
-		"crate/edited": "ReconcilePaused", "crate/deleted": "Missing", "crate/reshaped": "ReconcileError", "tag/tag": "CreateOutcomeUnknown",
+		"crate/edited": "ReconcilePaused", "crate/deleted": "Missing", "crate/reshaped": "ReconcilePaused", "tag/tag": "CreateOutcomeUnknown",
 	} {
 		if message := w.awaitSynced(name, reason); reason != "ReconcileSuccess" {
 			w.mentions(message, "restored")
@@ -133,6 +133,7 @@ func TestOlderBackupDestroysAndDoublesNothing(t *testing.T) {
 	for _, parked := range []string{"crate/deleted", "crate/reshaped", "tag/tag"} {
 		w.refused("", "reconcile", parked)
 	}
+	w.mentions(w.awaitSynced("crate/reshaped", "AwaitingApproval"), "restore of the store")
 	w.run("reconcile", "crate/spared", "crate/named")
 	w.equal("the writes after the unfreeze", fmt.Sprint(len(d.log(isWrite))), fmt.Sprint(writes+1))
 
@@ -146,6 +147,7 @@ func TestOlderBackupDestroysAndDoublesNothing(t *testing.T) {
 	w.equal("the shape", d.thing("a/reshaped").Shape, "cube")
 
 	// A thing that has been seen since is looked after as ever.
+	w.run("patch", "crate/steady", "-p", "spec: {ifMissing: Recreate}")
 	d.remove("a/steady")
 	w.eventually("the size of a crate that vanished", "1", d.size("steady"))
 }

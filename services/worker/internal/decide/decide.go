@@ -142,10 +142,10 @@ func absent(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Ste
 		return forget(l, now, false)
 	case m.GetPolicy().GetNoCreate():
 		return mayNotCreate(m)
-	case staysMissing(m, got):
-		return missing(m)
 	case l.GetRestored() && l.GetOrigin() != none:
 		return missingSinceBackup(m)
+	case staysMissing(m, got):
+		return missing(m)
 	case l.GetRestored() && m.GetExternalName() == "":
 		// Nothing would stop a second thing with a generated id.
 		return createdSinceBackup(m)

@@ -46,7 +46,7 @@ func createIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.In
 	}
 }
 
-const overwritten = "whatever already has the name that the spec gives, since this kind cannot check for that"
+const overwritten = "whatever already has the name in its spec, which this kind cannot look for"
 
 func mayOverwrite(m *workerv1.Managed, got *providerv1.Observation) bool {
 	return m.GetRoute().GetTraits().GetCreateMayOverwrite() && !got.GetNameIsFree()
