@@ -43,10 +43,12 @@ func TestOfADroppedSchemaAndExtensionOnlyTheExtensionComesBack(t *testing.T) {
 	t.Parallel()
 	w, server := shopWorld(t)
 	const inShop = "forProvider: {database: shop}"
-	w.apply(managed("postgres.setpoint.dev/v1", "Schema", "archive", inShop)+managed("postgres.setpoint.dev/v1", "Extension", "hstore", inShop), "--wait")
+	w.apply(managed("postgres.setpoint.dev/v1", "Schema", "archive", inShop)+
+		managed("postgres.setpoint.dev/v1", "Extension", "hstore", inShop), "--wait")
 	server.inShop("DROP SCHEMA archive; DROP EXTENSION hstore")
 	w.awaitSynced("schema/archive", "Missing")
 	w.eventually("the extension and the schema", "1|0", func() string {
-		return server.inShop("SELECT (SELECT count(*) FROM pg_extension WHERE extname = 'hstore') || '|' || count(*) FROM pg_namespace WHERE nspname = 'archive'")
+		return server.inShop(`SELECT (SELECT count(*) FROM pg_extension WHERE extname = 'hstore') || '|' || count(*)
+			FROM pg_namespace WHERE nspname = 'archive'`)
 	})
 }

@@ -64,7 +64,7 @@ func (th *thing) harmlessEdit(ctx context.Context, spec map[string]any, although
 		return nil, err
 	}
 	if flagged := destructive(build()); len(flagged) > 0 {
-		return nil, fmt.Errorf("the change to %s is destructive although %s, so it would wait for an approval", flagged[0].GetPath(), although)
+		return nil, fmt.Errorf("the change to %s is destructive although %s", flagged[0].GetPath(), although)
 	}
 	return build, nil
 }
@@ -129,7 +129,8 @@ func (t *trial) checkTrim(ctx context.Context) error {
 		return err
 	}
 	if first != second {
-		return fmt.Errorf("as data arrived the destructive differences went from (%s) to (%s), so no approval would hold; only their loss may change", first, second)
+		return fmt.Errorf("as data arrived the destructive differences went from (%s) to (%s), "+
+			"so no approval would hold; only their loss may change", first, second)
 	}
 	if err := th.carryOut(ctx, build); err != nil {
 		return err

@@ -83,7 +83,7 @@ func (k model[Spec, State]) checkQuiet(ctx context.Context, s *server, m *provid
 		return provider.Retry(err)
 	}
 	if loss, _ := lossByDiscard(ctx, p); loss != "" {
-		return provider.Retry(fmt.Errorf("messages are arriving, and it would now remove %s, which needs consent; nothing was changed", loss))
+		return provider.Retry(fmt.Errorf("messages are arriving, and it would now remove %s, which needs consent", loss))
 	}
 	return nil
 }

@@ -57,7 +57,9 @@ func extensionKind() provider.AnyKind[*server] {
 }
 
 // observeExtensions lets one that has vanished be installed again, since most hold nothing but code.
-func observeExtensions(ctx context.Context, s *server, batch []*extension) (func(*extension) (provider.Observation[extensionState], error), error) {
+func observeExtensions(
+	ctx context.Context, s *server, batch []*extension,
+) (func(*extension) (provider.Observation[extensionState], error), error) {
 	lookup, err := observeLocal(ctx, s, extensions(), batch, func(spec *extensionSpec) string { return spec.Database })
 	return func(e *extension) (provider.Observation[extensionState], error) {
 		seen, err := lookup(e)
@@ -186,7 +188,8 @@ func checkNoDependants(ctx context.Context, conn *session, oid uint32) error {
 	if err := conn.QueryRow(ctx, query, oid).Scan(&dependants); err != nil || len(dependants) == 0 {
 		return refused(err)
 	}
-	return provider.Retry(fmt.Errorf("%s would be dropped with it; drop that first, or alter it with NO DEPENDS ON EXTENSION", listed(dependants)))
+	return provider.Retry(fmt.Errorf("%s would be dropped with it; drop that first, or alter it with NO DEPENDS ON EXTENSION",
+		listed(dependants)))
 }
 
 // takeExtension gains the right to alter or drop an extension.

@@ -19,7 +19,8 @@ const membershipLock = "1936028784, 1919904869"
 var errJoinsIAM = errors.New("the provider's login would become a member of rds_iam, which on Amazon RDS ends its password logins")
 
 func errIAMOwner(owner string) error {
-	return fmt.Errorf("to act for the owner %q, %w; choose an owner that is not in rds_iam, and make %[1]q a member of it", owner, errJoinsIAM)
+	return fmt.Errorf("to act for the owner %q, %w; choose an owner that is not in rds_iam, and make %[1]q a member of it",
+		owner, errJoinsIAM)
 }
 
 // iamMemberships says how firmly each role is in rds_iam: 0 for not at all, 2 if it inherits
