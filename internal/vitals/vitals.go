@@ -32,6 +32,9 @@ type Status struct {
 	Workers         []WorkerStatus   `json:"workers"`
 	Providers       []ProviderStatus `json:"providers"`
 	Lanes           []LaneStatus     `json:"lanes"`
+	// HeldSteps and MissingResources count what waits for a person.
+	HeldSteps        int64 `json:"heldSteps"`
+	MissingResources int64 `json:"missingResources"`
 	// Warnings say what needs a look.
 	Warnings []string `json:"warnings"`
 	// ProvidersHidden says that the token cannot see Providers.
@@ -89,6 +92,7 @@ func of(v *apiv1.GetStatusResponse, providers []*apiv1.Resource, freezes []*apiv
 	s := Status{
 		Version: v.GetVersion(), Replicas: append([]string{}, v.GetReplicas()...), BusConnected: v.GetBusConnected(), RelayBacklog: v.GetRelayBacklog(),
 		RelayLagSeconds: v.GetRelayLag().AsDuration().Seconds(), SweepLagSeconds: v.GetSweepLag().AsDuration().Seconds(),
+		HeldSteps: v.GetHeldSteps(), MissingResources: v.GetMissingResources(),
 		Workers: []WorkerStatus{}, Providers: []ProviderStatus{}, Warnings: []string{},
 	}
 	warn := func(when bool, format string, args ...any) {
@@ -113,6 +117,8 @@ func of(v *apiv1.GetStatusResponse, providers []*apiv1.Resource, freezes []*apiv
 	}
 	warn(v.GetRelayLag().AsDuration() > behind, "changes have not been published for %s", human.Age(v.GetRelayLag().AsDuration()))
 	warn(v.GetSweepLag().AsDuration() > behind, "a check for drift is %s overdue", human.Age(v.GetSweepLag().AsDuration()))
+	warn(s.HeldSteps > 0, `steps held for approval: %d; "setpoint approvals -A" lists them`, s.HeldSteps)
+	warn(s.MissingResources > 0, `resources parked as Missing: %d; "setpoint get managed -A -o wide" shows which`, s.MissingResources)
 	for _, f := range freezes {
 		warn(true, "frozen: %s", human.Freeze(f))
 	}

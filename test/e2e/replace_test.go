@@ -84,6 +84,11 @@ func TestWhatLiesInsideAThingIsNotLostUnawares(t *testing.T) {
 	}
 	w.apply(stream("s", "maxMsgs: 100")+consumer("c", "s", "Delete"), "--set", "app", "--wait")
 	writes := server.writes()
+	w.equal("the plan of a lower limit that the messages fit", w.planned(stream("s", "maxMsgs: 1")), "update s maxMsgs")
+	for range 2 {
+		_, err := server.Publish(t.Context(), "s", nil)
+		w.check(err)
+	}
 	w.equal("the plan of a lower limit", w.planned(stream("s", "maxMsgs: 1")), "update! s maxMsgs")
 	w.equal("the plan of a higher limit", w.planned(stream("s", "maxMsgs: 200")), "update s maxMsgs")
 	inMemory := stream("s", "maxMsgs: 100, storage: memory")

@@ -7,7 +7,6 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/internal/vitals"
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 func newStatus() *cobra.Command {
@@ -33,17 +32,13 @@ func newStatus() *cobra.Command {
 	return cmd
 }
 
-func readStatus(ctx context.Context, in *invocation) (output.SystemStatus, error) {
+func readStatus(ctx context.Context, in *invocation) (vitals.Status, error) {
 	if err := in.connect(); err != nil {
-		return output.SystemStatus{}, err
+		return vitals.Status{}, err
 	}
 	s, err := vitals.Read(ctx, in.client)
-	if err != nil {
-		return output.SystemStatus{}, err
-	}
 	if s.ProvidersHidden {
 		in.note("This token cannot see Providers.")
 	}
-	counts, err := in.client.GetStatus(ctx, &apiv1.GetStatusRequest{})
-	return output.NewSystemStatus(s, counts), err
+	return s, err
 }

@@ -10,31 +10,10 @@ import (
 	"github.com/setpoint/setpoint/internal/human"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/internal/vitals"
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// SystemStatus is how an installation is doing, and how much waits for a person.
-type SystemStatus struct {
-	vitals.Status
-	HeldSteps        int64 `json:"heldSteps"`
-	MissingResources int64 `json:"missingResources"`
-}
-
-// NewSystemStatus adds the server's counts to s, with a warning for each that is not zero.
-func NewSystemStatus(s vitals.Status, counts *apiv1.GetStatusResponse) SystemStatus {
-	held, missing := counts.GetHeldSteps(), counts.GetMissingResources()
-	if held > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf(`steps held for approval: %d; "setpoint approvals -A" lists them`, held))
-	}
-	if missing > 0 {
-		s.Warnings = append(s.Warnings,
-			fmt.Sprintf(`resources parked as Missing: %d; "setpoint get managed -A -o wide" shows which`, missing))
-	}
-	return SystemStatus{Status: s, HeldSteps: held, MissingResources: missing}
-}
-
 // Status prints how an installation is doing, for people.
-func Status(w io.Writer, s SystemStatus) error {
+func Status(w io.Writer, s vitals.Status) error {
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	seconds := func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) }
 	bus := map[bool]string{true: "connected", false: "not connected"}[s.BusConnected]
