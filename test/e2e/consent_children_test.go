@@ -89,7 +89,10 @@ func (w consentWorld) renamedChild() {
 	}
 	was, drops := uids("before"), w.server.sent("DROP")
 
-	w.mentions(w.feed(stores("after"), "plan", "-f", "-"), "moved from database/before", "moved from schema/before")
+	plan := w.feed(stores("after"), "plan", "-f", "-")
+	if !strings.Contains(plan, "moved from database/before") || strings.Contains(plan, "database.postgres.setpoint.dev/before") {
+		w.t.Errorf("the plan does not show one move of the database:\n%s", plan)
+	}
 	// The third move repeats the event of the first.
 	for _, name := range []string{"after", "before", "after"} {
 		w.apply(stores(name)+instanceOf("Store", "s", ""), "--wait")

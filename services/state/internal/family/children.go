@@ -29,6 +29,10 @@ func (s Store) applyChildren(parent *store.Record, children []child, outcome *Ou
 		return err
 	}
 	parent = tx.ByUID(uid)
+	// The answer may keep a former child under the name that it has just lost.
+	for _, from := range outcome.Moved {
+		children = slices.DeleteFunc(slices.Clone(children), func(c child) bool { return c.key == from })
+	}
 	unwanted := unwantedChildren(tx, parent, children)
 	// A plan goes on, to show all that would follow the approval.
 	if outcome.drops = dropping(parent).Unconsented(tx, unwanted); !s.Planning && anyUnapproved(tx, outcome.drops) {
