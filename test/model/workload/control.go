@@ -13,12 +13,19 @@ import (
 	"github.com/setpoint/setpoint/test/model/oracle"
 )
 
+// pause pauses the focus, or all that a source or a definition could change.
 func (r *Run) pause(ctx context.Context) error {
-	d := r.focusOn(func(d *document) bool { return !d.role.isDefinition() })
-	request := &apiv1.PauseRequest{Resources: []*apiv1.ResourceRef{r.ref(d)}, RequestId: uuid.NewString()}
-	return r.send("pause "+d.name, &oracle.Request{}, func() error {
+	chosen, what := r.live(isMember), "pause the set"
+	if r.chance(40) || len(chosen) == 0 {
+		d := r.focusOn(func(d *document) bool { return !d.role.isDefinition() })
+		chosen, what = []*document{d}, "pause "+d.name
+	}
+	request := &apiv1.PauseRequest{RequestId: uuid.NewString()}
+	for _, d := range chosen {
+		d.paused, request.Resources = true, append(request.Resources, r.ref(d))
+	}
+	return r.send(what, &oracle.Request{}, func() error {
 		_, err := call(ctx, r, r.Client.Pause, request)
-		d.paused = err == nil
 		return err
 	})
 }

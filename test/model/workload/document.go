@@ -61,6 +61,20 @@ func (d *document) gives(name string) bool {
 	return top == d.id()
 }
 
+// meets says that edits of the two may come to the same resource.
+func (d *document) meets(other *document) bool { return d.shapes(other) || other.shapes(d) }
+
+func (d *document) shapes(other *document) bool {
+	switch d.role {
+	case rackDefinition:
+		return other.role.isComposite()
+	case depotDefinition:
+		return other.role == depot
+	default:
+		return other.spec.limit.source == d || other.spec.blockSize.source == d
+	}
+}
+
 // spec has what a person can choose, for every role. A composite passes its values on to the
 // children "main" and "extra", and a definition gives its own to the child "log".
 type spec struct {

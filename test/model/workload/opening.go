@@ -21,8 +21,7 @@ func openings() []step {
 }
 
 func (r *Run) focusOnAny(roles ...role) *document {
-	r.focus = r.pick(func(d *document) bool { return slices.Contains(roles, d.role) })
-	return r.focus
+	return r.focusOn(func(d *document) bool { return slices.Contains(roles, d.role) })
 }
 
 // lowered returns the spec of d with a lower limit. One that cannot go lower starts at the top again.

@@ -7,7 +7,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/setpoint/setpoint/internal/simworld"
-	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/model/oracle"
 )
@@ -37,11 +36,6 @@ func (r *Run) rebind(ctx context.Context) error {
 	if err := r.copyFrom(ctx, former); err != nil {
 		return err
 	}
-	return r.resolve(ctx)
-}
-
-// resolve frees what is parked because its target has changed.
-func (r *Run) resolve(ctx context.Context) error {
 	q := &oracle.Request{Verb: oracle.Rebind, DeleteData: r.chance(50)}
 	request := &apiv1.ResolveRequest{
 		Ref: refTo(r.config()), Resolution: &apiv1.ResolveRequest_Rebind{Rebind: true},
@@ -53,7 +47,7 @@ func (r *Run) resolve(ctx context.Context) error {
 			q.Names = append(q.Names, oracle.ID(freed.GetMetadata().GetName()))
 		}
 		return err
-	}, client.ErrNotParked)
+	})
 }
 
 func (r *Run) copyFrom(ctx context.Context, former string) error {

@@ -80,8 +80,8 @@ func (r *Run) Episode(ctx context.Context, number int) error {
 	if r.chance(35) {
 		steps = append(steps, oneOf(r, (*Run).approve, (*Run).approve, (*Run).applyAgain, (*Run).undoHeld))
 	}
-	if r.chance(35) {
-		steps = append(steps, oneOf(r, (*Run).pause, (*Run).freeze))
+	if r.chance(45) {
+		steps = append(steps, oneOf(r, (*Run).pause, (*Run).pause, (*Run).freeze))
 	}
 	if r.chance(60) {
 		steps = append(steps, openings()[(r.seed+uint64(number))%uint64(len(openings()))])
@@ -111,8 +111,11 @@ func (r *Run) take(ctx context.Context, steps ...step) error {
 
 // Step makes one random request or change by hand, and waits for nothing to follow.
 func (r *Run) Step(ctx context.Context) error {
-	if r.focus == nil || r.focus.deleted || r.chance(25) {
+	switch {
+	case r.focus == nil || r.chance(15):
 		r.focus = r.pick(anyDocument)
+	case r.chance(35):
+		r.focus = r.pick(r.focus.meets)
 	}
 	roll := r.random.IntN(100)
 	for _, choice := range []struct {

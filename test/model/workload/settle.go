@@ -112,13 +112,6 @@ func (r *Run) Settle(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// What waited for a value at the time of a rebind parks only afterwards.
-		if slices.ContainsFunc(v.resources, isOnFormerTarget) && time.Now().Before(end) {
-			if err := r.resolve(ctx); err != nil {
-				return err
-			}
-			continue
-		}
 		unmet := r.oracle.Check(v.snapshot)
 		if unmet == nil {
 			after, err := r.passOver(ctx, v)
@@ -136,11 +129,6 @@ func (r *Run) Settle(ctx context.Context) error {
 			return errors.Join(unmet, ctx.Err())
 		}
 	}
-}
-
-func isOnFormerTarget(resource *apiv1.Resource) bool {
-	synced := client.ConditionOf(resource, "Synced")
-	return synced.Reason == "TargetChanged" && synced.ObservedGeneration == resource.GetMetadata().GetGeneration()
 }
 
 func (r *Run) quiet(snapshot oracle.Snapshot) {
