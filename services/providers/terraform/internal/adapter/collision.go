@@ -14,7 +14,7 @@ import (
 // as it was last seen, if it has had one that it did not delete.
 func (c *call) inTheWay(ctx context.Context, n specName, last thing) (occupant, error) {
 	l := c.kind.Lookup
-	ownName := last.exists() && c.nameText(n.attributes, last.Value) == n.text
+	ownName := last.exists() && c.keepsName(n, last)
 	// Such a plugin says that its external resource has gone when it has only been edited.
 	if ownName && l != nil && l.NoImport && l.DataSource != "" {
 		return c.vacant(), nil
@@ -63,6 +63,12 @@ func (c *call) observeName(ctx context.Context, seen *providerv1.Observation, pl
 	return found, err
 }
 
+// canLook reports whether the next observation would surely find what a failed create has made.
+func (c *call) canLook(plan *plugin.Plan) bool {
+	l := c.kind.Lookup
+	return c.kind.Named() || l != nil && l.Looks() && c.unique(c.nameIn(plan))
+}
+
 // claimName looks once more, just before a create. The caller must unlock the name when that has ended.
 func (c *call) claimName(ctx context.Context, plan *plugin.Plan) (unlock func(), err error) {
 	n := c.nameIn(plan)
@@ -90,7 +96,7 @@ func (c *call) claimName(ctx context.Context, plan *plugin.Plan) (unlock func(),
 // checkNewName reports whether the name in a plan is that of t, or is known to be free. It is an error if it is taken.
 func (c *call) checkNewName(ctx context.Context, plan *plugin.Plan, t thing) (free bool, err error) {
 	n := c.nameIn(plan)
-	if c.kind.Named() || !n.pending && c.nameText(n.attributes, t.Value) == n.text {
+	if c.kind.Named() || c.keepsName(n, t) {
 		return true, nil
 	}
 	found, err := c.lookUp(ctx, n)
@@ -100,7 +106,7 @@ func (c *call) checkNewName(ctx context.Context, plan *plugin.Plan, t thing) (fr
 	switch {
 	case err != nil || !found.exists():
 		return found.free, err
-	case found.id == c.id || found.id == c.idOf(t.Value):
+	case found.id == c.id, c.idOf(found.Value) == c.id:
 		return true, nil
 	case slices.ContainsFunc(n.attributes, func(name string) bool { return c.typ.Member(name).Element != nil }):
 		// A name with a list in it may overlap the present one, so this may be a part of t.

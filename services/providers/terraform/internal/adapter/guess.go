@@ -115,9 +115,17 @@ func (c *call) guessByImport(ctx context.Context, n specName, id string) occupan
 		if t, err = c.unlessAbsent(c.kind.Absence, t, err); err != nil || !t.exists() {
 			return c.vacant(), err
 		}
-		if name := c.nameText(n.attributes, t.Value); name != "" && name != n.text {
+		if name := c.nameText(n.attributes, t.Value); name != "" && name != n.text || c.hollow(n, t) {
 			return c.unknown(), nil
 		}
 		return occupant{thing: t, id: id}, nil
 	})
+}
+
+// hollow reports whether t lacks all that its type requires besides the name. Some plugins read such a state for any name.
+func (c *call) hollow(n specName, t thing) bool {
+	required := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *outline.Member) bool {
+		return !m.Required || m.Hidden() || slices.Contains(n.attributes, m.Name)
+	})
+	return len(required) > 0 && !slices.ContainsFunc(required, func(m *outline.Member) bool { return c.text(t, m.Name) != "" })
 }

@@ -105,6 +105,38 @@ func (*call) partText(m *outline.Member, v cty.Value) string {
 	}
 }
 
+// keepsName reports whether a spec names t. A guess takes in every attribute that cannot change,
+// and the id of t shows which of those have no part in its name.
+func (c *call) keepsName(n specName, t thing) bool {
+	same := c.nameText(n.attributes, t.Value) == n.text
+	switch {
+	case n.pending:
+		return false
+	case c.kind.Lookup != nil:
+		return same
+	case slices.ContainsFunc(c.typ.Members, c.dropsPartOfName):
+		return false
+	case same:
+		return true
+	}
+	id, idHasName := c.idOf(t.Value), false
+	for _, name := range n.attributes {
+		m := c.typ.Member(name)
+		was, is := c.partText(m, t.Value.GetAttr(name)), c.partText(m, n.values.GetAttr(name))
+		// An attribute that had no value counts as a part of any id.
+		if was != is && (catalog.Naming(m) || scoping.MatchString(name) || strings.Contains(id, was)) {
+			return false
+		}
+		idHasName = idHasName || catalog.Naming(m) && strings.Contains(id, was)
+	}
+	return idHasName
+}
+
+// dropsPartOfName reports whether an attribute that may be a part of a name has been removed from the spec.
+func (c *call) dropsPartOfName(m *outline.Member) bool {
+	return c.intent.Manages(m) && !c.intent.Declared[m.Name] && (catalog.Naming(m) || scoping.MatchString(m.Name))
+}
+
 // unique reports whether no two external resources can have the name. Many may share what a guess has only as references.
 func (c *call) unique(n specName) bool {
 	if n.text == "" || n.pending || !c.mayOverwrite() {

@@ -74,7 +74,7 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 	defer unlock()
 	state, answered, failure := c.apply(ctx, plan)
 	if !answered || state.Value.IsNull() {
-		if answered && failure != nil && !c.kind.Named() && !doubtful.MatchString(failure.Error()) {
+		if answered && failure != nil && !c.canLook(plan) && !doubtful.MatchString(failure.Error()) {
 			failure = unverified{failure}
 		}
 		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))

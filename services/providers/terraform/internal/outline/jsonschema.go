@@ -78,6 +78,9 @@ func (w *writer) members(n *Node, secret secrecy) *Schema {
 		if m.WriteOnly {
 			member.Description += " It is written, and never read back."
 		}
+		if m.Masking != Unmasked {
+			member.Description += " It is masked, and may come from a Secret."
+		}
 		if m.Deprecated {
 			member.Description = "Deprecated. " + member.Description
 		}

@@ -1,0 +1,15 @@
+# The built-in mapping of hashicorp/vault. Most writes to Vault replace what is at their path.
+# A read, unlike an import, looks in the namespace that the spec gives.
+plugin: vault
+types:
+  vault_mount: {holdsData: true, refusesDuplicates: true}
+  vault_auth_backend: {refusesDuplicates: true}
+  # The plugin reads a policy that does not exist as an empty one.
+  vault_policy:
+    lookup: {read: "{name}", names: [name, namespace], absentWhen: {policy: "^$"}}
+  vault_generic_secret:
+    lookup: {read: "{path}", names: [path, namespace]}
+  vault_kv_secret:
+    lookup: {read: "{path}", names: [path, namespace]}
+  vault_kv_secret_v2:
+    lookup: {read: "{mount}/data/{name}", names: [mount, name, namespace]}
