@@ -141,6 +141,21 @@ func (w consentWorld) nested() {
 	w.mentions(w.run("audit", "database/nc"), "delete", "apply of outer/o by admin, through inner/nc")
 }
 
+func (w consentWorld) nestedUndo() {
+	entry := func(kind, name, spec string) string {
+		return `{id: it, template: {` + kind + `, metadata: {name: "` + name + `"}, spec: {` + spec + `}}}`
+	}
+	const shelfKind = "apiVersion: example.com/v1, kind: Shelf"
+	shelf := composedOf("Shelf", "{"+databaseKind+"}", entry(databaseKind, "${self.spec.names[0]}", childPolicy))
+	cabinet := composedOf("Cabinet", "{"+shelfKind+"}", entry(shelfKind, "${self.metadata.name}", `names: "${self.spec.names}"`))
+	w.apply(shelf+cabinet+instanceOf("Cabinet", "c", "names: [shelved]"), "--wait")
+	w.fill("shelved")
+
+	w.mentions(w.refused(instanceOf("Cabinet", "c", "names: [other]"), "apply", "-f", "-", "--wait"), "setpoint approve database/shelved")
+	w.apply(instanceOf("Cabinet", "c", "names: [shelved]"), "--wait")
+	w.expectFilled(true, "shelved")
+}
+
 func (w consentWorld) limitedDefinition() {
 	logins := func(when string) string {
 		return composedOf("Login", "{"+roleKind+"}",

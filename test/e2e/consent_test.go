@@ -31,6 +31,8 @@ func TestConsent(t *testing.T) {
 		{"an overwrite takes an adoption or an approval", consentWorld.overwrite},
 		{"a vanished database is not replaced by an empty one", consentWorld.vanished},
 		{"a schema comes back with its replaced database", consentWorld.replacedContainer},
+		{"a kept schema keeps the database that it names", consentWorld.namedContainer},
+		{"undoing a held edit of a nested composite works at once", consentWorld.nestedUndo},
 		{"a definition's edit drops no database", consentWorld.definitionEdit},
 		{"a renamed child is moved", consentWorld.renamedChild},
 		{"a parent's edit drops no database", consentWorld.parentEdit},
@@ -210,6 +212,23 @@ func (w consentWorld) replacedContainer() {
 	w.awaitSynced("schema/inner", "Missing")
 	w.equal("the schema that was dropped by hand", query(w.t, w.server.URL("container"), schemas), "0")
 	w.run("delete", "schema/inner", "--abandon")
+}
+
+func (w consentWorld) namedContainer() {
+	named := func(encoding string) string {
+		return database("named", "deletionPolicy: Delete, replacePolicy: Replace, forProvider: {encoding: "+encoding+"}")
+	}
+	w.apply(named("UTF8")+database("unnamed", "deletionPolicy: Delete, forProvider: {}"), "--wait")
+	w.apply(managed("postgres.setpoint.dev/v1", "Schema", "kept", "deletionPolicy: Orphan, forProvider: {database: named}"), "--wait")
+	w.fill("named")
+
+	w.mentions(w.refused("", "delete", "database/named"), "schema/kept", "inside")
+	w.mentions(w.refused(named("SQL_ASCII"), "apply", "-f", "-"), "schema/kept", "inside")
+	w.expectFilled(true, "named")
+	w.run("delete", "database/unnamed")
+	w.run("delete", "schema/kept")
+	w.run("delete", "database/named")
+	w.expectFilled(false, "named")
 }
 
 func TestARebindListsWhatIsAbsentAndCreatesNoEmptyDatabase(t *testing.T) {

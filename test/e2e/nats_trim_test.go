@@ -76,6 +76,38 @@ func TestNATSRollbackToALowerLimitIsHeldOnceTheStreamCanBeRead(t *testing.T) {
 	w.equal("the stream", server.orders(), "100 messages, at most 1000")
 }
 
+func TestNATSConsentIsNotTakenFromAnEarlierRequest(t *testing.T) {
+	t.Parallel()
+	w, server := natsWorld(t)
+	w.apply(limitedStream(1000), "--wait")
+	server.publish("orders", 11)
+	w.apply(limitedStream(10))
+	w.awaitSynced("stream/orders", "AwaitingApproval")
+
+	// An approval goes with the undo of its edit, although no pass has seen the undo.
+	w.run("pause", "stream/orders")
+	w.run("approve", "stream/orders")
+	w.apply(limitedStream(1000))
+	server.publish("orders", 89)
+	_, warned, err := w.try(limitedStream(10), "apply", "-f", "-", "--dry-run")
+	w.check(err)
+	w.mentions(warned, "could not be checked", "paused")
+	w.apply(limitedStream(10))
+	w.run("resume", "stream/orders")
+	w.mentions(w.awaitSynced("stream/orders", "AwaitingApproval"), "90 of 100 messages")
+
+	// A deletion policy does not consent to the drift that a change of management policies lets be repaired.
+	w.apply(natsResource("Stream", "orders", "deletionPolicy: Delete, forProvider: {maxMsgs: 100}"), "--wait")
+	for _, policies := range []string{"[]", "[Observe]"} {
+		w.run("patch", "stream/orders", "-p", "spec: {managementPolicies: "+policies+"}")
+		server.setLimitByHand(1000)
+		server.publish("orders", 50)
+		w.run("patch", "stream/orders", "-p", `spec: {managementPolicies: ["*"]}`)
+		w.mentions(w.refused("", "reconcile", "stream/orders"), "AwaitingApproval")
+	}
+	w.equal("the stream", server.orders(), "200 messages, at most 1000")
+}
+
 func TestNATSThatComesBackEmptyGetsOnlyWhatWasInMemory(t *testing.T) {
 	t.Parallel()
 	w, server := natsWorld(t)

@@ -62,7 +62,7 @@ const (
 // Value is what a field comes to.
 type Value struct {
 	Number int
-	// From names the reference that gives it, and is empty for a literal.
+	// From names the reference that gives it as "ID:PATH", and is empty for a literal.
 	From string
 }
 

@@ -37,13 +37,13 @@ func (o *Oracle) approvePending(q *Request, r *resource, applies func(*change) b
 		}
 		if c := r.approval(f.effect, withFlag, applies); len(c.values) > 0 {
 			// A definition approves only what it caused, and drift may have added to that.
-			c.due = c.due && o.calm && r.held == f.effect && (q.Definition == "" || f.latest().disturbedBy == "")
+			c.due = c.due && o.calm && r.held == f.effect && (q.Definition == "" || f.latest().disturbedBy == "" && !f.latest().shared)
 			r.consents = append(r.consents, c)
 		}
 	}
 	if r.drop != nil && applies(r.drop) {
 		c := r.approval(Delete, withFlag, applies)
-		c.due = c.due && o.calm && r.held == Delete
+		c.due = c.due && o.calm && r.held == Delete && (q.Definition == "" || !r.drop.shared)
 		r.consents = append(r.consents, c)
 	}
 }

@@ -143,13 +143,14 @@ func (o *Oracle) Quiet(s Snapshot, now time.Time) {
 			o.established[status.UID] = true
 		}
 		o.countHold(r, status)
+		r.noteShared()
 		for _, c := range r.consents {
 			c.due = c.due && !c.overtaken(r.root()) && (c.approval || !blocked[r])
 		}
 		if !blocked[r] && !(listed && r.unwanted()) {
 			r.arrive(listed, stored, now)
 		}
-		r.held, r.stirred, r.destroyed = status.Held, false, false
+		r.held, r.stirred, r.destroyed, r.editedPlainly = status.Held, false, false, false
 		o.expose(r)
 	}
 	for _, r := range all {
@@ -177,5 +178,18 @@ func (r *resource) arrive(listed bool, stored *external, now time.Time) {
 		r.withdraw(now, func(c *consent) bool {
 			return c.effect == f.effect && (matches || !slices.Contains(c.values, latest.Number))
 		})
+	}
+}
+
+// noteShared marks the changes of which Setpoint cannot tell which request caused them.
+func (r *resource) noteShared() {
+	if !r.mixedEdits() {
+		return
+	}
+	if r.drop != nil {
+		r.drop.shared = true
+	}
+	for _, f := range r.fields() {
+		f.latest().shared = f.latest().shared || !f.latest().arrived
 	}
 }

@@ -26,6 +26,7 @@ func (o *Oracle) Accept(request Request) {
 		}
 		o.change(q, r, next)
 	}
+	o.doubtReferences(q)
 	dropped := slices.DeleteFunc(wanted, func(r *resource) bool { return !r.unwanted() })
 	if q.MaxDeletes > 0 && len(dropped) > q.MaxDeletes {
 		for _, r := range dropped {
@@ -36,6 +37,21 @@ func (o *Oracle) Accept(request Request) {
 		o.expose(r)
 	}
 	o.calm = false
+}
+
+// doubtReferences allows for edits of a source that may share a pass. Unless each had --delete-data,
+// Setpoint cannot tell whether a new value has consent, and may ask again.
+func (o *Oracle) doubtReferences(q *Request) {
+	if edited := o.resources[q.Edited]; edited != nil && !q.DeleteData {
+		edited.editedPlainly = true
+	}
+	for _, r := range o.resources {
+		for _, f := range r.fields() {
+			if source := o.resources[f.latest().source()]; source != nil && source.editedPlainly && !f.latest().arrived {
+				r.doubt(f.effect)
+			}
+		}
+	}
 }
 
 // add makes the resources that are new. Each starts as dropped, with nothing asked of it.
@@ -164,7 +180,9 @@ func (o *Oracle) setDropped(q *Request, r *resource) {
 	if !r.Dropped {
 		return
 	}
-	c := &consent{effect: Delete, cause: causeOf(q, r), basis: withNothing, by: q, due: r.drop == nil}
+	c := &consent{effect: Delete, cause: causeOf(q, r), basis: withNothing, by: q}
+	// A parent that is going has no Sync that could drop it.
+	c.due = r.drop == nil && (r.parent == nil || !r.parent.unwanted())
 	if r.parent == nil {
 		c.cause, c.basis = byDelete, withPolicy
 		if q.Verb == Prune {

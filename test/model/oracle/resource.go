@@ -2,6 +2,7 @@ package oracle
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -24,6 +25,8 @@ type resource struct {
 	// edits, at the top of a family, has the edits of it and of definitions that may not have
 	// reached every child.
 	edits []*Request
+	// editedPlainly says that it has been edited without --delete-data since the last quiet point.
+	editedPlainly bool
 	// stirred says that what is asked of it, or what it is outside, has changed since the last
 	// quiet point. Held is the step that was held then, and destroyed says that one has been taken since.
 	stirred   bool
@@ -47,6 +50,8 @@ type change struct {
 	arrived, done bool
 	// disturbedBy is drift or a rebind that came after it.
 	disturbedBy cause
+	// shared says that edits of several resources may have reached it in one Sync.
+	shared bool
 	// mayBeHeld says that a pass could have found it destructive.
 	mayBeHeld bool
 }
@@ -123,4 +128,16 @@ func (r *resource) withdraw(at time.Time, matches func(*consent) bool) {
 			c.until, c.due = at, false
 		}
 	}
+}
+
+// mixedEdits says that edits of different resources or definitions may be on their way to r's family.
+func (r *resource) mixedEdits() bool {
+	edits := r.root().edits
+	return slices.ContainsFunc(edits, func(q *Request) bool { return q.Definition != edits[0].Definition })
+}
+
+// source returns the ID of the resource that gives the value, or "" for a literal.
+func (v Value) source() string {
+	id, _, _ := strings.Cut(v.From, ":")
+	return id
 }

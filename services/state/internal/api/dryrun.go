@@ -82,13 +82,20 @@ func (s *Service) mayLose(result *apiv1.Result) bool {
 	}
 }
 
-// lossWarning words a step that would be held or would destroy something, or returns "".
+// lossWarning words a step that would be held, would destroy something or could not be checked, or returns "".
 func lossWarning(step *apiv1.PlanStep) string {
+	name := key.Short(keyOfRef(step.GetResource()))
+	editsSpec := slices.ContainsFunc(step.GetManifestChanges(), func(c *apiv1.FieldChange) bool {
+		return strings.HasPrefix(c.GetPath(), "spec.")
+	})
+	if editsSpec && (step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN || step.GetReason() == status.ReconcilePaused) {
+		return fmt.Sprintf("whether the edit of %s would destroy anything could not be checked: %s", name, step.GetMessage())
+	}
 	held := step.GetReason() == status.AwaitingApproval
 	if !held && !step.GetDestructive() {
 		return ""
 	}
-	text := fmt.Sprintf("the %s of %s would lose %s", effect.Name(step.GetEffect()), key.Short(keyOfRef(step.GetResource())), cmp.Or(step.GetLoss(), "data"))
+	text := fmt.Sprintf("the %s of %s would lose %s", effect.Name(step.GetEffect()), name, cmp.Or(step.GetLoss(), "data"))
 	if held {
 		text += ", and would be held for approval"
 	}

@@ -19,6 +19,8 @@ func NoteComposite(r *store.Record, cause *Cause) {
 		if cause.GetThrough() != "" && !Flagged(earlier.GetCause()) {
 			cause.DeleteData = nil
 		}
+		cause.Shared = cause.GetShared() || earlier.GetCause().GetShared() ||
+			earlier.GetCause().GetKey() != cause.GetKey() && !Flagged(earlier.GetCause())
 		cause.DeleteLimit = cmp.Or(cause.GetDeleteLimit(), earlier.GetCause().GetDeleteLimit())
 	}
 	r.Pending = []*storev1.PendingChange{{Cause: cause}}

@@ -34,8 +34,12 @@ func NoteEdit(kind *kinds.Kind, r *store.Record, from, to string, cause *Cause) 
 			earlier.Cause = cause
 		}
 	}
-	if allowsUpdate := after.May(kinds.Update) && !before.May(kinds.Update); allowsUpdate || allowsReplace {
-		note(r, &storev1.PendingChange{Cause: cause, PolicyConsents: byPolicy, ReplaceOnly: !allowsUpdate})
+	// Allowing updates again lets drift be repaired. Only --delete-data consents to what that trims.
+	switch allowsUpdate := after.May(kinds.Update) && !before.May(kinds.Update); {
+	case allowsUpdate && (Flagged(cause) || !allowsReplace):
+		note(r, &storev1.PendingChange{Cause: cause})
+	case allowsReplace:
+		note(r, &storev1.PendingChange{Cause: cause, PolicyConsents: byPolicy, ReplaceOnly: true})
 	}
 	fields := changedFields(before.fields, after.fields)
 	for _, path := range before.Ignored(kind) {
@@ -61,8 +65,29 @@ func NoteFields(r *store.Record, fields []string, cause *Cause) {
 	note(r, &storev1.PendingChange{Cause: cause, Fields: fields})
 }
 
-// note adds a change, which takes its fields over from the earlier ones.
+// NotePassedOn is NoteFields for a cause with consent. A field that has been edited since that request keeps
+// the consent of its edit, or the lack of it: the reference may be one that the request never saw.
+func NotePassedOn(r *store.Record, fields []string, cause *Cause) (noted bool) {
+	for _, change := range r.GetPending() {
+		if !change.GetCause().GetTime().AsTime().After(cause.GetTime().AsTime()) {
+			continue
+		}
+		for _, field := range fields {
+			delete(change.GetReferenced(), field)
+		}
+		fields = merge.Set(fields, change.GetFields(), nil)
+	}
+	if len(fields) > 0 {
+		NoteFields(r, fields, cause)
+	}
+	return len(fields) > 0
+}
+
+// note adds a change, which takes its fields over from the earlier ones, and from an approval of one of them.
 func note(r *store.Record, change *storev1.PendingChange) {
+	if slices.ContainsFunc(r.GetConsent().GetPaths(), func(path string) bool { return slices.Contains(change.GetFields(), fieldOf(path)) }) {
+		r.Consent = nil
+	}
 	r.Pending = slices.DeleteFunc(r.GetPending(), func(earlier *storev1.PendingChange) bool {
 		if len(earlier.GetFields()) == 0 {
 			return len(change.GetFields()) == 0

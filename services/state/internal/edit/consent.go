@@ -128,6 +128,8 @@ func (e *Editor) covering(named map[string]int, held *store.Record) (place int, 
 	origin := held.GetHold().GetCause().GetKey()
 	originKind, _, _ := key.Split(origin)
 	byDefinition, definitionNamed := named[origin]
+	// A definition approves only what it is known to have caused.
+	definitionNamed = definitionNamed && !held.GetHold().GetCause().GetShared()
 	for _, r := range graph.Lineage(e.Tx, held) {
 		if i, ok := named[key.Of(r.GetResource())]; ok {
 			return i, true

@@ -86,7 +86,7 @@ func checkImmutable(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
 	if !replaces || envelope.Orphan() {
 		return violations, nil
 	}
-	kept, err := keptInside(tx, live)
+	kept, err := keptInside(tx, graph.NewContents(tx), live)
 	return append(violations, kept...), err
 }
 

@@ -47,7 +47,9 @@ func Authorize(tx *store.Tx, r *store.Record, intent *workerv1.Intent) (*storev1
 		return nil, nil
 	}
 	consent.Use(r)
-	r.Consent = &storev1.Consent{Effect: intent.GetEffect(), Id: intent.GetId(), Source: verdict.Source, Cause: verdict.Cause, Marked: true}
+	r.Consent = &storev1.Consent{
+		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(), Source: verdict.Source, Cause: verdict.Cause, Marked: true,
+	}
 	detail := "loses " + intent.GetLoss() + "; caused by " + consent.Describe(verdict.Cause)
 	if verdict.Needed || given != nil {
 		detail += "; consent: " + verdict.Source
@@ -73,7 +75,7 @@ func holdFor(tx *store.Tx, r *store.Record, intent *workerv1.Intent, verdict con
 		}
 		if len(inside) > 0 {
 			hold.Intent = intent.CloneVT()
-			hold.Intent.Loss += ", with " + Name(r, inside)
+			hold.Intent.Loss += ", with " + NameInside(r, inside)
 		}
 		// Consent that came with a request was not given for what another resource is to keep.
 		held = held || FirstKept(tx, inside) != nil
@@ -137,8 +139,9 @@ func PassOn(tx *store.Tx, was *store.Record, cause *consent.Cause) error {
 		// A new generation keeps a pass that has the old values from counting as this change's.
 		next := store.Clone(user)
 		tx.Renew(next, "a new value in "+key.Short(k))
-		consent.NoteFields(next, fields, consent.ToUser(cause, k, next))
-		consent.Pin(tx.Get, next)
+		if consent.NotePassedOn(next, fields, consent.ToUser(cause, k, next)) {
+			consent.Pin(tx.Get, next)
+		}
 		if err := ShowPause(tx, user, next); err != nil {
 			return err
 		}

@@ -80,6 +80,10 @@ func ShowHold(r *store.Record) error {
 	if err != nil {
 		return err
 	}
+	// A resolve goes by this reason, and the parent that would drop the resource shows the hold.
+	if r.GetHold().GetDroppedBy() != "" && status.Parked(s.Get(status.Synced).Reason) {
+		return nil
+	}
 	s.Remove(status.Synced)
 	s.Set(status.Condition{
 		Type: status.Synced, Status: status.False, Reason: status.AwaitingApproval,
@@ -105,11 +109,21 @@ func HeldBelow(tx *store.Tx, r *store.Record) string {
 	for _, child := range Children(tx, r) {
 		if child.GetHold() != nil {
 			held = append(held, child)
-		} else if strings.Contains(child.GetResource().GetStatus(), status.AwaitingApproval) {
+		} else if showsHold(child) {
 			held = append(held, slices.DeleteFunc(Descendants(tx, child), func(below *store.Record) bool { return below.GetHold() == nil })...)
 		}
 	}
 	return DescribeHeld(r, held)
+}
+
+// showsHold reports whether a resource's status tells of a hold at its generation. An edit may have undone an earlier one.
+func showsHold(r *store.Record) bool {
+	if !strings.Contains(r.GetResource().GetStatus(), status.AwaitingApproval) {
+		return false
+	}
+	s, _ := status.ParseOpen(r.GetResource().GetStatus()) // What cannot be read tells of none.
+	synced := s.Get(status.Synced)
+	return synced.Reason == status.AwaitingApproval && synced.ObservedGeneration >= store.GenerationOf(r)
 }
 
 // DescribeHeld words, for r's status, the held steps of some of its descendants.
@@ -136,7 +150,9 @@ func Lineage(tx *store.Tx, r *store.Record) (all []*store.Record) {
 // Approval returns the caller's consent to a held step. How says in which way it is given.
 func Approval(tx *store.Tx, hold *storev1.Hold, how string) *storev1.Consent {
 	intent := hold.GetIntent()
-	return &storev1.Consent{Effect: intent.GetEffect(), Id: intent.GetId(), Source: how + " by " + tx.Actor(), Cause: hold.GetCause()}
+	return &storev1.Consent{
+		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(), Source: how + " by " + tx.Actor(), Cause: hold.GetCause(),
+	}
 }
 
 // Approve consents to the step that r holds, on behalf of a request. How says in which way.

@@ -6,11 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/reference"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -74,53 +71,6 @@ func usedKeys(r *store.Record) []string {
 		keys = append(keys, SecretKey(r, name))
 	}
 	return keys
-}
-
-// Inside returns the resources whose things lie within r's, and so go with it: those
-// that take their place from it.
-func Inside(tx *store.Tx, r *store.Record) ([]*store.Record, error) {
-	k := key.Of(r.GetResource())
-	var inside []*store.Record
-	for _, user := range tx.Users([]string{k}, store.Filter{})[k] {
-		within, err := liesInside(tx, user, k)
-		if err != nil {
-			return nil, err
-		}
-		if within {
-			inside = append(inside, user)
-		}
-	}
-	return inside, nil
-}
-
-// liesInside reports whether r's external resource takes its place from the resource with a key.
-func liesInside(tx *store.Tx, r *store.Record, k string) (bool, error) {
-	fields := Kind(tx, r).IdentityFields()
-	if len(fields) == 0 || !HasThing(r) {
-		return false, nil
-	}
-	_, forProvider, err := kinds.ParseSpec(store.Declared(r))
-	return slices.ContainsFunc(fields, func(name string) bool {
-		object, _ := forProvider[name].(map[string]any)
-		ref, err := reference.Parse(object)
-		return err == nil && store.Referent(r, ref.From) == k
-	}), err
-}
-
-// WentWithContainer reports whether Setpoint has created r's external resource, and has since
-// replaced the one that it lay inside. The consent to that replacement covered its loss.
-func WentWithContainer(tx *store.Tx, r *store.Record) bool {
-	if r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_CREATED {
-		return false
-	}
-	return slices.ContainsFunc(r.GetReferences(), func(ref *storev1.Reference) bool {
-		container, created := tx.Get(ref.GetKey()).GetLedger(), r.GetLedger().GetCreateSucceededTime().AsTime()
-		if container.GetReplaceTime() == nil || !container.GetReplaceTime().AsTime().After(created) {
-			return false
-		}
-		within, _ := liesInside(tx, r, ref.GetKey()) // What cannot be read lies inside nothing.
-		return within && (container.GetDeleted() || container.GetCreatePendingTime().AsTime().After(created))
-	})
 }
 
 // Name lists the users of r for a message.

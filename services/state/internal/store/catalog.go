@@ -59,14 +59,25 @@ func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*kinds.
 	return catalog, nil
 }
 
+// kindsInUse skips, at each step, to the first key after those of one kind: "0" follows "/".
+const kindsInUse = `WITH RECURSIVE used(kind) AS (
+		SELECT split_part(min(key), '/', 1) FROM resources
+		UNION ALL
+		SELECT (SELECT split_part(min(key), '/', 1) FROM resources WHERE key >= kind || '0') FROM used WHERE kind IS NOT NULL)
+	SELECT kind FROM used WHERE kind IS NOT NULL`
+
+// KindsInUse returns the Names of the kinds that have committed resources.
+func (tx *Tx) KindsInUse() (names []string) {
+	tx.query(func(rows pgx.Rows) error {
+		names = append(names, "")
+		return rows.Scan(&names[len(names)-1])
+	}, kindsInUse)
+	return names
+}
+
 // KindsInUse returns the Names of the kinds that have resources.
 func (s *Store) KindsInUse(ctx context.Context) (map[string]bool, error) {
-	// Each step skips to the first key after those of one kind: "0" follows "/".
-	rows, err := s.reads.Query(ctx, `WITH RECURSIVE used(kind) AS (
-			SELECT split_part(min(key), '/', 1) FROM resources
-			UNION ALL
-			SELECT (SELECT split_part(min(key), '/', 1) FROM resources WHERE key >= kind || '0') FROM used WHERE kind IS NOT NULL)
-		SELECT kind FROM used WHERE kind IS NOT NULL`)
+	rows, err := s.reads.Query(ctx, kindsInUse)
 	if err != nil {
 		return nil, unavailable(err)
 	}

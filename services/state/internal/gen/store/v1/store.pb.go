@@ -514,7 +514,9 @@ type Cause struct {
 	// Set if the request had --delete-data: where its caller could give that consent.
 	DeleteData *Reach `protobuf:"bytes,8,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
 	// Set if the deletes that it causes among children are limited.
-	DeleteLimit   *DeleteLimit `protobuf:"bytes,9,opt,name=delete_limit,json=deleteLimit,proto3" json:"delete_limit,omitempty"`
+	DeleteLimit *DeleteLimit `protobuf:"bytes,9,opt,name=delete_limit,json=deleteLimit,proto3" json:"delete_limit,omitempty"`
+	// It shared a Sync with a request that named another resource and gave no consent, and either may be behind a step.
+	Shared        bool `protobuf:"varint,10,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -610,6 +612,13 @@ func (x *Cause) GetDeleteLimit() *DeleteLimit {
 		return x.DeleteLimit
 	}
 	return nil
+}
+
+func (x *Cause) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
 }
 
 // Reach is what a caller may change. An empty list stands for all.
@@ -917,7 +926,9 @@ type Consent struct {
 	// The step has passed its Mark, so a retry is neither counted nor audited again.
 	Marked bool `protobuf:"varint,4,opt,name=marked,proto3" json:"marked,omitempty"`
 	// That of the step, once it has been held.
-	Cause         *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cause *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Those of the step's Intent. Another change to any of them withdraws the consent.
+	Paths         []string `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -983,6 +994,13 @@ func (x *Consent) GetMarked() bool {
 func (x *Consent) GetCause() *Cause {
 	if x != nil {
 		return x.Cause
+	}
+	return nil
+}
+
+func (x *Consent) GetPaths() []string {
+	if x != nil {
+		return x.Paths
 	}
 	return nil
 }
@@ -2150,7 +2168,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"FoundEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"\xd9\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"\xf1\x02\n" +
 	"\x05Cause\x120\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1c.setpoint.store.v1.CauseTypeR\x04type\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
@@ -2161,7 +2179,9 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\athrough\x18\a \x01(\tR\athrough\x129\n" +
 	"\vdelete_data\x18\b \x01(\v2\x18.setpoint.store.v1.ReachR\n" +
 	"deleteData\x12A\n" +
-	"\fdelete_limit\x18\t \x01(\v2\x1e.setpoint.store.v1.DeleteLimitR\vdeleteLimit\"=\n" +
+	"\fdelete_limit\x18\t \x01(\v2\x1e.setpoint.store.v1.DeleteLimitR\vdeleteLimit\x12\x16\n" +
+	"\x06shared\x18\n" +
+	" \x01(\bR\x06shared\"=\n" +
 	"\x05Reach\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +
@@ -2191,13 +2211,14 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"past_limit\x18\x04 \x01(\bR\tpastLimit\x12\x1d\n" +
 	"\n" +
-	"dropped_by\x18\x05 \x01(\tR\tdroppedBy\"\xaa\x01\n" +
+	"dropped_by\x18\x05 \x01(\tR\tdroppedBy\"\xc0\x01\n" +
 	"\aConsent\x12/\n" +
 	"\x06effect\x18\x01 \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x16\n" +
 	"\x06marked\x18\x04 \x01(\bR\x06marked\x12.\n" +
-	"\x05cause\x18\x05 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\"C\n" +
+	"\x05cause\x18\x05 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12\x14\n" +
+	"\x05paths\x18\x06 \x03(\tR\x05paths\"C\n" +
 	"\aSharing\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +
