@@ -135,6 +135,14 @@ func (how resolution) apply(tx *store.Tx, live *store.Record, cause *consent.Cau
 	// What was consented to concerned another external resource, or another target.
 	consent.Withdraw(next)
 	consent.NoteWhole(next, cause)
+	if !consent.Flagged(cause) {
+		consent.WithdrawFromDelete(next)
+		for _, above := range graph.Lineage(tx, live)[1:] {
+			above = store.Clone(above)
+			consent.WithdrawFromDelete(above)
+			tx.Put(above)
+		}
+	}
 	proto.Merge(ledger, live.GetLedger())
 	if err := how.change(tx, next, ledger); err != nil {
 		return nil, err

@@ -126,6 +126,13 @@ func EndHold(r *store.Record) {
 // Withdraw takes all consent from r, and ends its hold.
 func Withdraw(r *store.Record) { r.Pending, r.Consent, r.Hold = nil, nil, nil }
 
+// WithdrawFromDelete takes --delete-data from r's delete, if that has been accepted with it.
+func WithdrawFromDelete(r *store.Record) {
+	if r.GetDeleteData() {
+		r.Deletion, r.DeleteData = WithoutConsent(Deletion(r)), false
+	}
+}
+
 // Changed reports whether r's newest pending change lists all of some fields.
 func Changed(r *store.Record, fields []string) bool {
 	pending := r.GetPending()
