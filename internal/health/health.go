@@ -48,6 +48,8 @@ func Judge(meta *apiv1.Metadata, s status.Status) apiv1.Health {
 		return Paused
 	case synced.Status == status.False && synced.Reason != status.WaitingForDependency && synced.ObservedGeneration >= meta.GetGeneration():
 		return Failing
+	case ready.Reason == status.ChildFailing && synced.ObservedGeneration >= meta.GetGeneration():
+		return Failing
 	case meta.GetDeletionTimestamp() != nil, synced.Reason == status.WaitingForDependency:
 		return Converging
 	case ready.Status != status.True:

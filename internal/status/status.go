@@ -34,6 +34,9 @@ const (
 	Creating    = "Creating"
 	Deleting    = "Deleting"
 	Unavailable = "Unavailable"
+	// ChildFailing is for a composite resource, and UpdatingInstances for a KindDefinition.
+	ChildFailing      = "ChildFailing"
+	UpdatingInstances = "UpdatingInstances"
 )
 
 // Reasons of Synced.
@@ -48,6 +51,9 @@ const (
 	TargetChanged        = "TargetChanged"
 	Missing              = "Missing"
 	AwaitingApproval     = "AwaitingApproval"
+	DependencyNotFound   = "DependencyNotFound"
+	// InstancesFailing is for a KindDefinition.
+	InstancesFailing = "InstancesFailing"
 )
 
 // Reasons of UpToDate.
@@ -65,6 +71,11 @@ func Parked(reason string) bool {
 	default:
 		return false
 	}
+}
+
+// Waiting reports whether a reason of Synced means that the resource waits for another.
+func Waiting(reason string) bool {
+	return reason == WaitingForDependency || reason == DependencyNotFound
 }
 
 // Owned is Synced's message for a resource whose thing another resource holds, in whole or in part.

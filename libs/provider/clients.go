@@ -102,7 +102,7 @@ func (c *clients) use(ctx context.Context, config string, f func(*connection) er
 		return Retry(fmt.Errorf("connect to the target: %w", ctx.Err()))
 	}
 	if conn.err != nil {
-		return refusal(conn.err)
+		return ConnectFailed(refusal(conn.err))
 	}
 	if err = guard(func() error { return f(conn) }); errors.Is(err, ErrTargetChanged) {
 		c.mu.Lock()

@@ -45,6 +45,19 @@ func Ended(err error) error {
 	return &classedError{error: err, class: providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN, ended: true}
 }
 
+// ConnectFailed marks err as a failure to connect or to log in that every resource of the
+// ProviderConfig would meet, so that the config shows it too. An error of Connect needs no mark.
+func ConnectFailed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return connectError{err}
+}
+
+type connectError struct{ error }
+
+func (e connectError) Unwrap() error { return e.error }
+
 type classedError struct {
 	error
 	class providerv1.ErrorClass

@@ -136,7 +136,9 @@ func (it *item) fail(ctx context.Context, err error) *providerv1.Error {
 		level = slog.LevelWarn
 	}
 	it.log.Log(ctx, level, "a call failed", details...)
-	return mark.wire(message)
+	failure := mark.wire(message)
+	_, failure.ConnectFailed = errors.AsType[connectError](err)
+	return failure
 }
 
 // maskedError returns err with its class and without the item's secrets.

@@ -120,7 +120,9 @@ func rulesFor(namespace string) map[string][]rule {
 			edit(&apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_Create{Create: true}}),
 			only("admin", &apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_ExternalName{ExternalName: "theirs"}}),
 		},
-		"ListApprovals": {read(&apiv1.ListApprovalsRequest{Selector: selector}), only(readers, none)},
+		"ListDependants": {read(&apiv1.ListDependantsRequest{}), only(readers, none)},
+		"ListPatched":    {read(&apiv1.ListPatchedRequest{}), only(readers, none)},
+		"ListApprovals":  {read(&apiv1.ListApprovalsRequest{Selector: selector}), only(readers, none)},
 		"Approve": {
 			edit(&apiv1.ApproveRequest{Resources: []*apiv1.Approval{{Ref: ref, Id: "step"}}}),
 			plan(&apiv1.ApproveRequest{Resources: []*apiv1.Approval{{Ref: ref, Id: "step"}}, ValidateOnly: true}),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,11 +53,36 @@ func (g goal) tracked(in *invocation, resources []*apiv1.Resource, progress *out
 	}
 }
 
-// awaitApplied waits until what was pruned is gone and the rest is Ready, and
-// returns the rest as it then was. It gives up at once on what only a person can free.
+// awaitApplied waits until what was pruned is gone, the rest is Ready, and so is all that their changes
+// have reached. It returns the rest as it then was, and gives up at once on what only a person can free.
 func awaitApplied(ctx context.Context, in *invocation, results []*apiv1.Result, timeout time.Duration) ([]*apiv1.Resource, error) {
-	ctx, cancel := withTimeout(ctx, timeout) // Both waits share it.
+	ctx, cancel := withTimeout(ctx, timeout) // All the waits share it.
 	defer cancel()
+	// A definition does not say which instance holds it up, so its instances are waited for first.
+	ready, err := awaitResults(ctx, in, results, timeout, updatesInstances)
+	if err != nil {
+		return nil, err
+	}
+	waited, err := awaitDependants(ctx, in, ready, timeout)
+	if err != nil {
+		return nil, err
+	}
+	if waited || slices.ContainsFunc(ready, updatesInstances) {
+		return awaitResults(ctx, in, results, timeout, func(*apiv1.Resource) bool { return false })
+	}
+	return ready, nil
+}
+
+// updatesInstances reports whether r is a KindDefinition that only waits for its instances.
+func updatesInstances(r *apiv1.Resource) bool {
+	checked := client.ConditionOf(r, status.Synced).ObservedGeneration >= r.GetMetadata().GetGeneration()
+	return checked && client.ConditionOf(r, status.Ready).Reason == status.UpdatingInstances
+}
+
+// awaitResults waits until what was pruned is gone and the rest is Ready or excused, and returns the rest.
+func awaitResults(
+	ctx context.Context, in *invocation, results []*apiv1.Result, timeout time.Duration, excused func(*apiv1.Resource) bool,
+) ([]*apiv1.Resource, error) {
 	verb, untilReady := "ready", client.UntilCondition(status.Ready, status.True)
 	applied, pruned := make([]*apiv1.Resource, len(results)), map[*apiv1.Resource]bool{}
 	for i, result := range results {
@@ -67,11 +93,15 @@ func awaitApplied(ctx context.Context, in *invocation, results []*apiv1.Result, 
 	latest := map[*apiv1.Resource]*apiv1.Resource{}
 	err := await(ctx, in, applied, goal{verb: verb, check: func(given, now *apiv1.Resource) (bool, error) {
 		latest[given] = now
-		if err := held(ctx, in.client, now, given.GetMetadata().GetGeneration()); err != nil {
+		generation := given.GetMetadata().GetGeneration()
+		if err := held(ctx, in.client, now, generation); err != nil {
 			return false, err
 		}
 		if pruned[given] {
 			return now == nil, nil
+		}
+		if now.GetMetadata().GetGeneration() >= generation && excused(now) {
+			return true, nil
 		}
 		return untilReady(given, now)
 	}}, timeout)
@@ -84,7 +114,7 @@ func awaitApplied(ctx context.Context, in *invocation, results []*apiv1.Result, 
 			ready = append(ready, latest[r])
 		}
 	}
-	return ready, awaitInstances(ctx, in, ready, timeout)
+	return ready, nil
 }
 
 func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,8 +23,8 @@ func newDrift() *cobra.Command {
 	cmd := withServer(&cobra.Command{
 		Use:   "drift [KIND | KIND/NAME... | -f FILE]",
 		Short: "Show all that differs from its spec",
-		Long: `Show all that differed from its spec when it was last observed, and the fields that
-another writer keeps changing back.`,
+		Long: `Show all that differed from its spec when it was last observed, the fields that another
+writer keeps changing back, and the fields that a patch has set and the applied file lacks.`,
 		Example: `  setpoint drift -A
   setpoint drift role/app -o json`,
 	}, d.run)
@@ -47,7 +48,11 @@ func (d *driftCommand) run(ctx context.Context, in *invocation, args []string) e
 	if err != nil {
 		return err
 	}
-	drifted, err := output.DriftOf(f.resources)
+	patched, err := in.client.Patched(ctx, f.resources)
+	if err != nil {
+		return err
+	}
+	drifted, err := output.DriftOf(f.resources, patched)
 	switch {
 	case err != nil:
 	case encode != nil:
@@ -61,7 +66,7 @@ func (d *driftCommand) run(ctx context.Context, in *invocation, args []string) e
 	switch {
 	case err != nil:
 		return err
-	case f.missing == nil && d.detailed && len(drifted) > 0:
+	case f.missing == nil && d.detailed && slices.ContainsFunc(drifted, output.Drifted.Differs):
 		return errDifferences
 	default:
 		return f.missing
@@ -74,7 +79,7 @@ func warnOfUnobserved(in *invocation, resources []*apiv1.Resource) {
 	count := 0
 	for _, r := range resources {
 		reason := client.ConditionOf(r, status.Synced).Reason
-		if isPaused(r) || reason == "" || status.Parked(reason) || reason == status.ReconcileError || reason == status.WaitingForDependency {
+		if isPaused(r) || reason == "" || status.Parked(reason) || reason == status.ReconcileError || status.Waiting(reason) {
 			count++
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -27,7 +28,8 @@ func newPlan() *cobra.Command {
 		Use:   "plan -f FILE|DIR|-",
 		Short: "Show what an apply would change, from live observations",
 		Long: `Show what an apply would change, field by field, from live observations. It changes
-nothing, and fails if a thing could not be observed.`,
+nothing. It fails if an external resource could not be observed, or if the apply could
+not get past a step, as with a reference to a resource that does not exist.`,
 		Example: `  setpoint plan -f app.yaml
   setpoint plan -f manifests/ --set shop --prune --out shop.plan`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -85,12 +87,15 @@ func incomplete(plan output.Plan, out string) error {
 	if plan.Summary.Unknown == 0 {
 		return nil
 	}
-	unsaved := ""
-	if out != "" {
-		unsaved = " and " + out + " was not written"
-	}
 	return fmt.Errorf("%d of %d resources could not be observed, so the plan is incomplete%s; their steps say why",
-		plan.Summary.Unknown, len(plan.Steps), unsaved)
+		plan.Summary.Unknown, len(plan.Steps), unsaved(out))
+}
+
+func unsaved(out string) string {
+	if out == "" {
+		return ""
+	}
+	return " and " + out + " was not written"
 }
 
 func (p *planCommand) ask(ctx context.Context, in *invocation, documents []input.Document) (steps []*apiv1.PlanStep, saved []byte, err error) {
@@ -107,6 +112,10 @@ func (p *planCommand) ask(ctx context.Context, in *invocation, documents []input
 		} else if err != nil {
 			return nil, nil, input.Locate(err, batch)
 		}
+		for _, step := range response.GetSteps() {
+			// Another batch may bring what this one lacks.
+			step.Fails = step.GetFails() && (len(batches) == 1 || !status.Waiting(step.GetReason()))
+		}
 		steps, saved = append(steps, response.GetSteps()...), response.GetSavedPlan()
 	}
 	return steps, saved, nil
@@ -115,6 +124,9 @@ func (p *planCommand) ask(ctx context.Context, in *invocation, documents []input
 func (p *planCommand) conclude(in *invocation, plan output.Plan, saved []byte) error {
 	if err := incomplete(plan, p.out); err != nil {
 		return err
+	}
+	if plan.Summary.Failing > 0 {
+		return fmt.Errorf("the apply could not get past %d of %d resources%s; their steps say why", plan.Summary.Failing, len(plan.Steps), unsaved(p.out))
 	}
 	if p.out != "" {
 		plan.SavedPlan = saved

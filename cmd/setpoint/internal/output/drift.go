@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/setpoint/setpoint/internal/human"
@@ -18,19 +19,29 @@ type Drifted struct {
 	Resource  Ref            `json:"resource"`
 	Drift     []status.Drift `json:"drift"`
 	Contested []string       `json:"contested"`
+	// Patched are the fields that a patch has set and the last apply did not have.
+	Patched []Change `json:"patched,omitempty"`
 }
 
-// DriftOf returns those of resources that have drifted.
-func DriftOf(resources []*apiv1.Resource) ([]Drifted, error) {
+// Differs reports whether the external resource has drifted, which a patch alone does not mean.
+func (d Drifted) Differs() bool { return len(d.Drift)+len(d.Contested) > 0 }
+
+// DriftOf returns those of resources that have drifted or are among the patched.
+func DriftOf(resources []*apiv1.Resource, patched []*apiv1.PatchedResource) ([]Drifted, error) {
+	patches := map[Ref][]Change{}
+	for _, p := range patched {
+		patches[refOf(p.GetResource())] = changesOf(p.GetFields())
+	}
 	var all []Drifted
 	for _, r := range resources {
 		s, err := status.Parse(r.GetStatus())
 		if err != nil {
 			return nil, fmt.Errorf("find the drift of %s: %w", manifest.ShortName(r), err)
 		}
-		if len(s.Drift)+len(s.Contested) > 0 {
-			// Scripts get empty lists rather than null.
-			all = append(all, Drifted{refOf(manifest.Ref(r)), append([]status.Drift{}, s.Drift...), append([]string{}, s.Contested...)})
+		// Scripts get empty lists rather than null.
+		d := Drifted{Resource: refOf(manifest.Ref(r)), Drift: append([]status.Drift{}, s.Drift...), Contested: append([]string{}, s.Contested...)}
+		if d.Patched = patches[d.Resource]; d.Differs() || len(d.Patched) > 0 {
+			all = append(all, d)
 		}
 	}
 	return all, nil
@@ -44,7 +55,7 @@ func DriftTable(w io.Writer, all []Drifted, namespaces, noHeaders bool) error {
 	}
 	now := time.Now()
 	for _, d := range all {
-		for _, row := range driftRows(d.Drift, d.Contested, now) {
+		for _, row := range append(driftRows(d.Drift, d.Contested, now), patchRows(d.Patched)...) {
 			rows = append(rows, append([]string{d.Resource.Namespace, d.Resource.String()}, row...))
 		}
 	}
@@ -72,6 +83,14 @@ func driftRows(drift []status.Drift, contested []string, now time.Time) [][]stri
 		if !slices.ContainsFunc(drift, func(d status.Drift) bool { return d.Path == path }) {
 			rows = append(rows, []string{path, "", "", "", fight})
 		}
+	}
+	return rows
+}
+
+func patchRows(patched []Change) (rows [][]string) {
+	for _, c := range patched {
+		_, value := c.values()
+		rows = append(rows, []string{strings.TrimPrefix(c.Path, "spec.forProvider."), value, "", "", "set by a patch, and not in the applied file"})
 	}
 	return rows
 }

@@ -41,6 +41,8 @@ type PlanSummary struct {
 	Overwrite   int `json:"overwrite"`
 	Recreate    int `json:"recreate"`
 	Held        int `json:"held"`
+	// Failing counts the blocked steps that the apply could not get past.
+	Failing int `json:"failing"`
 }
 
 // PlanStep is what an apply would do to one resource and its thing.
@@ -52,6 +54,8 @@ type PlanStep struct {
 	ExternalName    string   `json:"externalName,omitempty"`
 	Changes         []Change `json:"changes"`
 	ManifestChanges []Change `json:"manifestChanges"`
+	Patched         []Change `json:"patched,omitempty"`
+	Fails           bool     `json:"fails,omitempty"`
 	Adopts          bool     `json:"adopts"`
 	Destructive     bool     `json:"destructive"`
 	Loss            string   `json:"loss,omitempty"`
@@ -89,7 +93,7 @@ func NewPlan(steps []*apiv1.PlanStep) Plan {
 			Resource: refOf(s.GetResource()), Action: actionOf(s.GetAction()), Outcome: Outcome(s.GetOutcome()),
 			ExternalName: s.GetExternalName(), Changes: changesOf(s.GetChanges()), ManifestChanges: changesOf(s.GetManifestChanges()),
 			Adopts: s.GetAdopts(), Destructive: s.GetDestructive(), Indirect: s.GetIndirect(), Reason: s.GetReason(), Message: s.GetMessage(),
-			Loss: s.GetLoss(), Held: s.GetReason() == status.AwaitingApproval,
+			Loss: s.GetLoss(), Held: s.GetReason() == status.AwaitingApproval, Patched: changesOf(s.GetPatched()), Fails: s.GetFails(),
 		}
 		if s.GetEffect() != apiv1.Effect_EFFECT_UNSPECIFIED {
 			p.Steps[i].Effect = effect.Name(s.GetEffect())
@@ -150,6 +154,9 @@ func (sum *PlanSummary) count(s PlanStep) {
 	}
 	if s.Destructive {
 		sum.Destructive++
+	}
+	if s.Fails {
+		sum.Failing++
 	}
 	if s.Held {
 		sum.Held++

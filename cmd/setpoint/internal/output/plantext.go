@@ -105,6 +105,13 @@ func (s PlanStep) details() []string {
 			lines, heading = append(append(lines, heading...), "  "+c.line()), nil
 		}
 	}
+	if len(s.Patched) > 0 {
+		lines = append(lines, "set by a patch and not in the file, so it stays:")
+	}
+	for _, c := range s.Patched {
+		_, value := c.values()
+		lines = append(lines, "    "+c.Path+": "+value)
+	}
 	return lines
 }
 

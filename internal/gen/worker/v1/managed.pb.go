@@ -11,6 +11,7 @@ import (
 	v1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -123,7 +124,9 @@ type Managed struct {
 	// A request with --delete-data has changed it since it last converged.
 	ReplaceData bool `protobuf:"varint,40,opt,name=replace_data,json=replaceData,proto3" json:"replace_data,omitempty"`
 	// In a plan: the fields that are left out because they are known only after the apply.
-	Unknown       []string `protobuf:"bytes,28,rep,name=unknown,proto3" json:"unknown,omitempty"`
+	Unknown []string `protobuf:"bytes,28,rep,name=unknown,proto3" json:"unknown,omitempty"`
+	// Set if what it waits for is not there and is not on its way: when that starts to count as a failure.
+	NotFoundTime  *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=not_found_time,json=notFoundTime,proto3" json:"not_found_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -350,6 +353,13 @@ func (x *Managed) GetReplaceData() bool {
 func (x *Managed) GetUnknown() []string {
 	if x != nil {
 		return x.Unknown
+	}
+	return nil
+}
+
+func (x *Managed) GetNotFoundTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotFoundTime
 	}
 	return nil
 }
@@ -686,7 +696,7 @@ var File_setpoint_worker_v1_managed_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
-	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a\x1esetpoint/api/v1/approval.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xf8\a\n" +
+	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xba\b\n" +
 	"\aManaged\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -724,7 +734,8 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"referenced\x18\x1b \x01(\fR\n" +
 	"referenced\x12!\n" +
 	"\freplace_data\x18( \x01(\bR\vreplaceData\x12\x18\n" +
-	"\aunknown\x18\x1c \x03(\tR\aunknown\x1a@\n" +
+	"\aunknown\x18\x1c \x03(\tR\aunknown\x12@\n" +
+	"\x0enot_found_time\x18) \x01(\v2\x1a.google.protobuf.TimestampR\fnotFoundTime\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"\xf3\x01\n" +
@@ -779,18 +790,19 @@ func file_setpoint_worker_v1_managed_proto_rawDescGZIP() []byte {
 var file_setpoint_worker_v1_managed_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_setpoint_worker_v1_managed_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_setpoint_worker_v1_managed_proto_goTypes = []any{
-	(IfMissing)(0),    // 0: setpoint.worker.v1.IfMissing
-	(*Managed)(nil),   // 1: setpoint.worker.v1.Managed
-	(*Policy)(nil),    // 2: setpoint.worker.v1.Policy
-	(*Route)(nil),     // 3: setpoint.worker.v1.Route
-	(*RateLimit)(nil), // 4: setpoint.worker.v1.RateLimit
-	(*Intent)(nil),    // 5: setpoint.worker.v1.Intent
-	nil,               // 6: setpoint.worker.v1.Managed.InputVersionsEntry
-	(*Ledger)(nil),    // 7: setpoint.worker.v1.Ledger
-	(*Private)(nil),   // 8: setpoint.worker.v1.Private
-	(*v1.Scope)(nil),  // 9: setpoint.provider.v1.Scope
-	(*v1.Traits)(nil), // 10: setpoint.provider.v1.Traits
-	(v11.Effect)(0),   // 11: setpoint.api.v1.Effect
+	(IfMissing)(0),                // 0: setpoint.worker.v1.IfMissing
+	(*Managed)(nil),               // 1: setpoint.worker.v1.Managed
+	(*Policy)(nil),                // 2: setpoint.worker.v1.Policy
+	(*Route)(nil),                 // 3: setpoint.worker.v1.Route
+	(*RateLimit)(nil),             // 4: setpoint.worker.v1.RateLimit
+	(*Intent)(nil),                // 5: setpoint.worker.v1.Intent
+	nil,                           // 6: setpoint.worker.v1.Managed.InputVersionsEntry
+	(*Ledger)(nil),                // 7: setpoint.worker.v1.Ledger
+	(*Private)(nil),               // 8: setpoint.worker.v1.Private
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*v1.Scope)(nil),              // 10: setpoint.provider.v1.Scope
+	(*v1.Traits)(nil),             // 11: setpoint.provider.v1.Traits
+	(v11.Effect)(0),               // 12: setpoint.api.v1.Effect
 }
 var file_setpoint_worker_v1_managed_proto_depIdxs = []int32{
 	3,  // 0: setpoint.worker.v1.Managed.route:type_name -> setpoint.worker.v1.Route
@@ -798,16 +810,17 @@ var file_setpoint_worker_v1_managed_proto_depIdxs = []int32{
 	8,  // 2: setpoint.worker.v1.Managed.private:type_name -> setpoint.worker.v1.Private
 	6,  // 3: setpoint.worker.v1.Managed.input_versions:type_name -> setpoint.worker.v1.Managed.InputVersionsEntry
 	2,  // 4: setpoint.worker.v1.Managed.policy:type_name -> setpoint.worker.v1.Policy
-	0,  // 5: setpoint.worker.v1.Policy.if_missing:type_name -> setpoint.worker.v1.IfMissing
-	9,  // 6: setpoint.worker.v1.Route.scope:type_name -> setpoint.provider.v1.Scope
-	10, // 7: setpoint.worker.v1.Route.traits:type_name -> setpoint.provider.v1.Traits
-	4,  // 8: setpoint.worker.v1.Route.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	11, // 9: setpoint.worker.v1.Intent.effect:type_name -> setpoint.api.v1.Effect
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 5: setpoint.worker.v1.Managed.not_found_time:type_name -> google.protobuf.Timestamp
+	0,  // 6: setpoint.worker.v1.Policy.if_missing:type_name -> setpoint.worker.v1.IfMissing
+	10, // 7: setpoint.worker.v1.Route.scope:type_name -> setpoint.provider.v1.Scope
+	11, // 8: setpoint.worker.v1.Route.traits:type_name -> setpoint.provider.v1.Traits
+	4,  // 9: setpoint.worker.v1.Route.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	12, // 10: setpoint.worker.v1.Intent.effect:type_name -> setpoint.api.v1.Effect
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_managed_proto_init() }

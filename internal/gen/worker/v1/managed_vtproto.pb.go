@@ -8,10 +8,12 @@ import (
 	binary "encoding/binary"
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	timestamppb1 "github.com/planetscale/vtprotobuf/types/known/timestamppb"
 	v11 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	v1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	io "io"
 	math "math"
 )
@@ -51,6 +53,7 @@ func (m *Managed) CloneVT() *Managed {
 	r.Partial = m.Partial
 	r.Observable = m.Observable
 	r.ReplaceData = m.ReplaceData
+	r.NotFoundTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.NotFoundTime).CloneVT())
 	if rhs := m.Removed; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -227,6 +230,18 @@ func (m *Managed) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.NotFoundTime != nil {
+		size, err := (*timestamppb1.Timestamp)(m.NotFoundTime).MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xca
 	}
 	if m.ReplaceData {
 		i--
@@ -950,6 +965,10 @@ func (m *Managed) SizeVT() (n int) {
 	}
 	if m.ReplaceData {
 		n += 3
+	}
+	if m.NotFoundTime != nil {
+		l = (*timestamppb1.Timestamp)(m.NotFoundTime).SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2028,6 +2047,42 @@ func (m *Managed) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ReplaceData = bool(v != 0)
+		case 41:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field NotFoundTime", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.NotFoundTime == nil {
+				m.NotFoundTime = &timestamppb.Timestamp{}
+			}
+			if err := (*timestamppb1.Timestamp)(m.NotFoundTime).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

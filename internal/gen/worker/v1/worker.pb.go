@@ -1520,8 +1520,12 @@ type Outcome struct {
 	// The id of a call that this pass marked, or tried to, and that wrote nothing. It
 	// counts even if the token is superseded, since no one else can know.
 	RefusedOperation string `protobuf:"bytes,11,opt,name=refused_operation,json=refusedOperation,proto3" json:"refused_operation,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The key of its ProviderConfig, if the pass has learned whether that leads to a connection.
+	ConfigKey string `protobuf:"bytes,12,opt,name=config_key,json=configKey,proto3" json:"config_key,omitempty"`
+	// The error, if it does not.
+	ConnectError  string `protobuf:"bytes,13,opt,name=connect_error,json=connectError,proto3" json:"connect_error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
@@ -1627,6 +1631,20 @@ func (x *Outcome) GetLateInit() string {
 func (x *Outcome) GetRefusedOperation() string {
 	if x != nil {
 		return x.RefusedOperation
+	}
+	return ""
+}
+
+func (x *Outcome) GetConfigKey() string {
+	if x != nil {
+		return x.ConfigKey
+	}
+	return ""
+}
+
+func (x *Outcome) GetConnectError() string {
+	if x != nil {
+		return x.ConnectError
 	}
 	return ""
 }
@@ -2456,7 +2474,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\bdue_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12,\n" +
 	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\x12\x1a\n" +
 	"\battempts\x18\x03 \x01(\x05R\battempts\x128\n" +
-	"\btimeline\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\x96\x04\n" +
+	"\btimeline\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\xda\x04\n" +
 	"\aOutcome\x128\n" +
 	"\bprogress\x18\x01 \x01(\v2\x1c.setpoint.worker.v1.ProgressR\bprogress\x12\x1c\n" +
 	"\tconverged\x18\x02 \x01(\bR\tconverged\x12a\n" +
@@ -2470,7 +2488,10 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\rdetails_stale\x18\t \x01(\bR\fdetailsStale\x12\x1b\n" +
 	"\tlate_init\x18\n" +
 	" \x01(\tR\blateInit\x12+\n" +
-	"\x11refused_operation\x18\v \x01(\tR\x10refusedOperation\x1aD\n" +
+	"\x11refused_operation\x18\v \x01(\tR\x10refusedOperation\x12\x1d\n" +
+	"\n" +
+	"config_key\x18\f \x01(\tR\tconfigKey\x12#\n" +
+	"\rconnect_error\x18\r \x01(\tR\fconnectError\x1aD\n" +
 	"\x16ConnectionDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xa7\x01\n" +

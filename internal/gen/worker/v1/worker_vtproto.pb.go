@@ -364,6 +364,8 @@ func (m *Outcome) CloneVT() *Outcome {
 	r.DetailsStale = m.DetailsStale
 	r.LateInit = m.LateInit
 	r.RefusedOperation = m.RefusedOperation
+	r.ConfigKey = m.ConfigKey
+	r.ConnectError = m.ConnectError
 	if rhs := m.ConnectionDetails; rhs != nil {
 		tmpContainer := make(map[string][]byte, len(rhs))
 		for k, v := range rhs {
@@ -1447,6 +1449,20 @@ func (m *Outcome) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.ConnectError) > 0 {
+		i -= len(m.ConnectError)
+		copy(dAtA[i:], m.ConnectError)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ConnectError)))
+		i--
+		dAtA[i] = 0x6a
+	}
+	if len(m.ConfigKey) > 0 {
+		i -= len(m.ConfigKey)
+		copy(dAtA[i:], m.ConfigKey)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ConfigKey)))
+		i--
+		dAtA[i] = 0x62
+	}
 	if len(m.RefusedOperation) > 0 {
 		i -= len(m.RefusedOperation)
 		copy(dAtA[i:], m.RefusedOperation)
@@ -2256,6 +2272,14 @@ func (m *Outcome) SizeVT() (n int) {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	l = len(m.RefusedOperation)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.ConfigKey)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.ConnectError)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
@@ -5055,6 +5079,70 @@ func (m *Outcome) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.RefusedOperation = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 12:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ConfigKey", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.ConfigKey = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 13:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ConnectError", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.ConnectError = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

@@ -468,7 +468,12 @@ type PlanStep struct {
 	Owner  *ResourceRef `protobuf:"bytes,12,opt,name=owner,proto3" json:"owner,omitempty"`
 	Effect Effect       `protobuf:"varint,13,opt,name=effect,proto3,enum=setpoint.api.v1.Effect" json:"effect,omitempty"`
 	// For people: what a destructive step would lose.
-	Loss          string `protobuf:"bytes,14,opt,name=loss,proto3" json:"loss,omitempty"`
+	Loss string `protobuf:"bytes,14,opt,name=loss,proto3" json:"loss,omitempty"`
+	// The fields that a patch has set and the applied manifest lacks, by manifest paths. They stay.
+	Patched []*FieldChange `protobuf:"bytes,15,rep,name=patched,proto3" json:"patched,omitempty"`
+	// With PLAN_ACTION_BLOCKED: the apply could not get past it. Not set if it only waits for a pause
+	// to end or for another resource to converge.
+	Fails         bool `protobuf:"varint,16,opt,name=fails,proto3" json:"fails,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -601,6 +606,164 @@ func (x *PlanStep) GetLoss() string {
 	return ""
 }
 
+func (x *PlanStep) GetPatched() []*FieldChange {
+	if x != nil {
+		return x.Patched
+	}
+	return nil
+}
+
+func (x *PlanStep) GetFails() bool {
+	if x != nil {
+		return x.Fails
+	}
+	return false
+}
+
+type ListPatchedRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The UIDs of at most 1,000 resources. One that is gone, or that the caller cannot read, is passed over.
+	Uids          []string `protobuf:"bytes,1,rep,name=uids,proto3" json:"uids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPatchedRequest) Reset() {
+	*x = ListPatchedRequest{}
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPatchedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPatchedRequest) ProtoMessage() {}
+
+func (x *ListPatchedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPatchedRequest.ProtoReflect.Descriptor instead.
+func (*ListPatchedRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_apply_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListPatchedRequest) GetUids() []string {
+	if x != nil {
+		return x.Uids
+	}
+	return nil
+}
+
+type ListPatchedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only those that have such fields, in the order of the request.
+	Resources     []*PatchedResource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPatchedResponse) Reset() {
+	*x = ListPatchedResponse{}
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPatchedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPatchedResponse) ProtoMessage() {}
+
+func (x *ListPatchedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPatchedResponse.ProtoReflect.Descriptor instead.
+func (*ListPatchedResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_apply_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListPatchedResponse) GetResources() []*PatchedResource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+// PatchedResource has the fields of a spec that a patch has set and the last apply did not have.
+type PatchedResource struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Resource *ResourceRef           `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
+	// By manifest paths. Each has only its value after.
+	Fields        []*FieldChange `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PatchedResource) Reset() {
+	*x = PatchedResource{}
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PatchedResource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PatchedResource) ProtoMessage() {}
+
+func (x *PatchedResource) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PatchedResource.ProtoReflect.Descriptor instead.
+func (*PatchedResource) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_apply_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PatchedResource) GetResource() *ResourceRef {
+	if x != nil {
+		return x.Resource
+	}
+	return nil
+}
+
+func (x *PatchedResource) GetFields() []*FieldChange {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
 type DiscoverRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A managed kind, as in ResourceRef.
@@ -614,7 +777,7 @@ type DiscoverRequest struct {
 
 func (x *DiscoverRequest) Reset() {
 	*x = DiscoverRequest{}
-	mi := &file_setpoint_api_v1_apply_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +789,7 @@ func (x *DiscoverRequest) String() string {
 func (*DiscoverRequest) ProtoMessage() {}
 
 func (x *DiscoverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_apply_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +802,7 @@ func (x *DiscoverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscoverRequest.ProtoReflect.Descriptor instead.
 func (*DiscoverRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_apply_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_api_v1_apply_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DiscoverRequest) GetKind() string {
@@ -673,7 +836,7 @@ type DiscoverResponse struct {
 
 func (x *DiscoverResponse) Reset() {
 	*x = DiscoverResponse{}
-	mi := &file_setpoint_api_v1_apply_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +848,7 @@ func (x *DiscoverResponse) String() string {
 func (*DiscoverResponse) ProtoMessage() {}
 
 func (x *DiscoverResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_apply_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_apply_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +861,7 @@ func (x *DiscoverResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscoverResponse.ProtoReflect.Descriptor instead.
 func (*DiscoverResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_apply_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_api_v1_apply_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DiscoverResponse) GetResources() []*Resource {
@@ -740,7 +903,7 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\fPlanResponse\x12/\n" +
 	"\x05steps\x18\x01 \x03(\v2\x19.setpoint.api.v1.PlanStepR\x05steps\x12\x1d\n" +
 	"\n" +
-	"saved_plan\x18\x02 \x01(\fR\tsavedPlan\"\xd4\x04\n" +
+	"saved_plan\x18\x02 \x01(\fR\tsavedPlan\"\xa2\x05\n" +
 	"\bPlanStep\x128\n" +
 	"\bresource\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\bresource\x122\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x18.setpoint.api.v1.OutcomeR\aoutcome\x123\n" +
@@ -756,7 +919,16 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\amessage\x18\v \x01(\tR\amessage\x122\n" +
 	"\x05owner\x18\f \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x05owner\x12/\n" +
 	"\x06effect\x18\r \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x12\n" +
-	"\x04loss\x18\x0e \x01(\tR\x04loss\"l\n" +
+	"\x04loss\x18\x0e \x01(\tR\x04loss\x126\n" +
+	"\apatched\x18\x0f \x03(\v2\x1c.setpoint.api.v1.FieldChangeR\apatched\x12\x14\n" +
+	"\x05fails\x18\x10 \x01(\bR\x05fails\"(\n" +
+	"\x12ListPatchedRequest\x12\x12\n" +
+	"\x04uids\x18\x01 \x03(\tR\x04uids\"U\n" +
+	"\x13ListPatchedResponse\x12>\n" +
+	"\tresources\x18\x01 \x03(\v2 .setpoint.api.v1.PatchedResourceR\tresources\"\x81\x01\n" +
+	"\x0fPatchedResource\x128\n" +
+	"\bresource\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\bresource\x124\n" +
+	"\x06fields\x18\x02 \x03(\v2\x1c.setpoint.api.v1.FieldChangeR\x06fields\"l\n" +
 	"\x0fDiscoverRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12'\n" +
@@ -788,43 +960,50 @@ func file_setpoint_api_v1_apply_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_apply_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_api_v1_apply_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_setpoint_api_v1_apply_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_setpoint_api_v1_apply_proto_goTypes = []any{
-	(PlanAction)(0),          // 0: setpoint.api.v1.PlanAction
-	(*ApplyRequest)(nil),     // 1: setpoint.api.v1.ApplyRequest
-	(*ApplySet)(nil),         // 2: setpoint.api.v1.ApplySet
-	(*ApplyResponse)(nil),    // 3: setpoint.api.v1.ApplyResponse
-	(*PlanRequest)(nil),      // 4: setpoint.api.v1.PlanRequest
-	(*PlanResponse)(nil),     // 5: setpoint.api.v1.PlanResponse
-	(*PlanStep)(nil),         // 6: setpoint.api.v1.PlanStep
-	(*DiscoverRequest)(nil),  // 7: setpoint.api.v1.DiscoverRequest
-	(*DiscoverResponse)(nil), // 8: setpoint.api.v1.DiscoverResponse
-	(*Resource)(nil),         // 9: setpoint.api.v1.Resource
-	(*Result)(nil),           // 10: setpoint.api.v1.Result
-	(*ResourceRef)(nil),      // 11: setpoint.api.v1.ResourceRef
-	(Outcome)(0),             // 12: setpoint.api.v1.Outcome
-	(*FieldChange)(nil),      // 13: setpoint.api.v1.FieldChange
-	(Effect)(0),              // 14: setpoint.api.v1.Effect
+	(PlanAction)(0),             // 0: setpoint.api.v1.PlanAction
+	(*ApplyRequest)(nil),        // 1: setpoint.api.v1.ApplyRequest
+	(*ApplySet)(nil),            // 2: setpoint.api.v1.ApplySet
+	(*ApplyResponse)(nil),       // 3: setpoint.api.v1.ApplyResponse
+	(*PlanRequest)(nil),         // 4: setpoint.api.v1.PlanRequest
+	(*PlanResponse)(nil),        // 5: setpoint.api.v1.PlanResponse
+	(*PlanStep)(nil),            // 6: setpoint.api.v1.PlanStep
+	(*ListPatchedRequest)(nil),  // 7: setpoint.api.v1.ListPatchedRequest
+	(*ListPatchedResponse)(nil), // 8: setpoint.api.v1.ListPatchedResponse
+	(*PatchedResource)(nil),     // 9: setpoint.api.v1.PatchedResource
+	(*DiscoverRequest)(nil),     // 10: setpoint.api.v1.DiscoverRequest
+	(*DiscoverResponse)(nil),    // 11: setpoint.api.v1.DiscoverResponse
+	(*Resource)(nil),            // 12: setpoint.api.v1.Resource
+	(*Result)(nil),              // 13: setpoint.api.v1.Result
+	(*ResourceRef)(nil),         // 14: setpoint.api.v1.ResourceRef
+	(Outcome)(0),                // 15: setpoint.api.v1.Outcome
+	(*FieldChange)(nil),         // 16: setpoint.api.v1.FieldChange
+	(Effect)(0),                 // 17: setpoint.api.v1.Effect
 }
 var file_setpoint_api_v1_apply_proto_depIdxs = []int32{
-	9,  // 0: setpoint.api.v1.ApplyRequest.resources:type_name -> setpoint.api.v1.Resource
+	12, // 0: setpoint.api.v1.ApplyRequest.resources:type_name -> setpoint.api.v1.Resource
 	2,  // 1: setpoint.api.v1.ApplyRequest.set:type_name -> setpoint.api.v1.ApplySet
-	10, // 2: setpoint.api.v1.ApplyResponse.results:type_name -> setpoint.api.v1.Result
+	13, // 2: setpoint.api.v1.ApplyResponse.results:type_name -> setpoint.api.v1.Result
 	1,  // 3: setpoint.api.v1.PlanRequest.apply:type_name -> setpoint.api.v1.ApplyRequest
 	6,  // 4: setpoint.api.v1.PlanResponse.steps:type_name -> setpoint.api.v1.PlanStep
-	11, // 5: setpoint.api.v1.PlanStep.resource:type_name -> setpoint.api.v1.ResourceRef
-	12, // 6: setpoint.api.v1.PlanStep.outcome:type_name -> setpoint.api.v1.Outcome
+	14, // 5: setpoint.api.v1.PlanStep.resource:type_name -> setpoint.api.v1.ResourceRef
+	15, // 6: setpoint.api.v1.PlanStep.outcome:type_name -> setpoint.api.v1.Outcome
 	0,  // 7: setpoint.api.v1.PlanStep.action:type_name -> setpoint.api.v1.PlanAction
-	13, // 8: setpoint.api.v1.PlanStep.changes:type_name -> setpoint.api.v1.FieldChange
-	13, // 9: setpoint.api.v1.PlanStep.manifest_changes:type_name -> setpoint.api.v1.FieldChange
-	11, // 10: setpoint.api.v1.PlanStep.owner:type_name -> setpoint.api.v1.ResourceRef
-	14, // 11: setpoint.api.v1.PlanStep.effect:type_name -> setpoint.api.v1.Effect
-	9,  // 12: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	16, // 8: setpoint.api.v1.PlanStep.changes:type_name -> setpoint.api.v1.FieldChange
+	16, // 9: setpoint.api.v1.PlanStep.manifest_changes:type_name -> setpoint.api.v1.FieldChange
+	14, // 10: setpoint.api.v1.PlanStep.owner:type_name -> setpoint.api.v1.ResourceRef
+	17, // 11: setpoint.api.v1.PlanStep.effect:type_name -> setpoint.api.v1.Effect
+	16, // 12: setpoint.api.v1.PlanStep.patched:type_name -> setpoint.api.v1.FieldChange
+	9,  // 13: setpoint.api.v1.ListPatchedResponse.resources:type_name -> setpoint.api.v1.PatchedResource
+	14, // 14: setpoint.api.v1.PatchedResource.resource:type_name -> setpoint.api.v1.ResourceRef
+	16, // 15: setpoint.api.v1.PatchedResource.fields:type_name -> setpoint.api.v1.FieldChange
+	12, // 16: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_apply_proto_init() }
@@ -841,7 +1020,7 @@ func file_setpoint_api_v1_apply_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_apply_proto_rawDesc), len(file_setpoint_api_v1_apply_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

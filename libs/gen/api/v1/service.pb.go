@@ -1751,7 +1751,7 @@ var File_setpoint_api_v1_service_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\x1a\x1dsetpoint/api/v1/summary.proto\"T\n" +
+	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a setpoint/api/v1/dependants.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\x1a\x1dsetpoint/api/v1/summary.proto\"T\n" +
 	"\n" +
 	"GetRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x16\n" +
@@ -1886,7 +1886,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\tPatchType\x12\x1a\n" +
 	"\x16PATCH_TYPE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PATCH_TYPE_MERGE\x10\x01\x12\x13\n" +
-	"\x0fPATCH_TYPE_JSON\x10\x022\xe7\x15\n" +
+	"\x0fPATCH_TYPE_JSON\x10\x022\xa4\x17\n" +
 	"\x0fResourceService\x12F\n" +
 	"\x05Apply\x12\x1d.setpoint.api.v1.ApplyRequest\x1a\x1e.setpoint.api.v1.ApplyResponse\x12C\n" +
 	"\x04Plan\x12\x1c.setpoint.api.v1.PlanRequest\x1a\x1d.setpoint.api.v1.PlanResponse\x12O\n" +
@@ -1911,7 +1911,9 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\vListHistory\x12#.setpoint.api.v1.ListHistoryRequest\x1a$.setpoint.api.v1.ListHistoryResponse\x12O\n" +
 	"\bRollback\x12 .setpoint.api.v1.RollbackRequest\x1a!.setpoint.api.v1.RollbackResponse\x12C\n" +
 	"\x04Move\x12\x1c.setpoint.api.v1.MoveRequest\x1a\x1d.setpoint.api.v1.MoveResponse\x12^\n" +
-	"\rListRelations\x12%.setpoint.api.v1.ListRelationsRequest\x1a&.setpoint.api.v1.ListRelationsResponse\x12U\n" +
+	"\rListRelations\x12%.setpoint.api.v1.ListRelationsRequest\x1a&.setpoint.api.v1.ListRelationsResponse\x12a\n" +
+	"\x0eListDependants\x12&.setpoint.api.v1.ListDependantsRequest\x1a'.setpoint.api.v1.ListDependantsResponse\x12X\n" +
+	"\vListPatched\x12#.setpoint.api.v1.ListPatchedRequest\x1a$.setpoint.api.v1.ListPatchedResponse\x12U\n" +
 	"\n" +
 	"ListEvents\x12\".setpoint.api.v1.ListEventsRequest\x1a#.setpoint.api.v1.ListEventsResponse\x12R\n" +
 	"\tListKinds\x12!.setpoint.api.v1.ListKindsRequest\x1a\".setpoint.api.v1.ListKindsResponse\x12R\n" +
@@ -1941,87 +1943,91 @@ func file_setpoint_api_v1_service_proto_rawDescGZIP() []byte {
 var file_setpoint_api_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_setpoint_api_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_setpoint_api_v1_service_proto_goTypes = []any{
-	(ErrorReason)(0),              // 0: setpoint.api.v1.ErrorReason
-	(ChangeType)(0),               // 1: setpoint.api.v1.ChangeType
-	(PatchType)(0),                // 2: setpoint.api.v1.PatchType
-	(*GetRequest)(nil),            // 3: setpoint.api.v1.GetRequest
-	(*GetResponse)(nil),           // 4: setpoint.api.v1.GetResponse
-	(*ListRequest)(nil),           // 5: setpoint.api.v1.ListRequest
-	(*ListResponse)(nil),          // 6: setpoint.api.v1.ListResponse
-	(*WatchRequest)(nil),          // 7: setpoint.api.v1.WatchRequest
-	(*WatchResponse)(nil),         // 8: setpoint.api.v1.WatchResponse
-	(*Change)(nil),                // 9: setpoint.api.v1.Change
-	(*DeleteRequest)(nil),         // 10: setpoint.api.v1.DeleteRequest
-	(*Deletion)(nil),              // 11: setpoint.api.v1.Deletion
-	(*DeleteResponse)(nil),        // 12: setpoint.api.v1.DeleteResponse
-	(*PatchRequest)(nil),          // 13: setpoint.api.v1.PatchRequest
-	(*PatchResponse)(nil),         // 14: setpoint.api.v1.PatchResponse
-	(*UpdateStatusRequest)(nil),   // 15: setpoint.api.v1.UpdateStatusRequest
-	(*UpdateStatusResponse)(nil),  // 16: setpoint.api.v1.UpdateStatusResponse
-	(*ReadLogRequest)(nil),        // 17: setpoint.api.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),       // 18: setpoint.api.v1.ReadLogResponse
-	(*ReconcileRequest)(nil),      // 19: setpoint.api.v1.ReconcileRequest
-	(*ReconcileResponse)(nil),     // 20: setpoint.api.v1.ReconcileResponse
-	(*ResolveRequest)(nil),        // 21: setpoint.api.v1.ResolveRequest
-	(*ResolveResponse)(nil),       // 22: setpoint.api.v1.ResolveResponse
-	(*ListEventsRequest)(nil),     // 23: setpoint.api.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),    // 24: setpoint.api.v1.ListEventsResponse
-	(*ListKindsRequest)(nil),      // 25: setpoint.api.v1.ListKindsRequest
-	(*ListKindsResponse)(nil),     // 26: setpoint.api.v1.ListKindsResponse
-	(*ResourceRef)(nil),           // 27: setpoint.api.v1.ResourceRef
-	(*Resource)(nil),              // 28: setpoint.api.v1.Resource
-	(*Selector)(nil),              // 29: setpoint.api.v1.Selector
-	(Health)(0),                   // 30: setpoint.api.v1.Health
-	(*Result)(nil),                // 31: setpoint.api.v1.Result
-	(*Event)(nil),                 // 32: setpoint.api.v1.Event
-	(*PlanStep)(nil),              // 33: setpoint.api.v1.PlanStep
-	(*Kind)(nil),                  // 34: setpoint.api.v1.Kind
-	(*ApplyRequest)(nil),          // 35: setpoint.api.v1.ApplyRequest
-	(*PlanRequest)(nil),           // 36: setpoint.api.v1.PlanRequest
-	(*DiscoverRequest)(nil),       // 37: setpoint.api.v1.DiscoverRequest
-	(*CancelDeleteRequest)(nil),   // 38: setpoint.api.v1.CancelDeleteRequest
-	(*ListApprovalsRequest)(nil),  // 39: setpoint.api.v1.ListApprovalsRequest
-	(*ApproveRequest)(nil),        // 40: setpoint.api.v1.ApproveRequest
-	(*PauseRequest)(nil),          // 41: setpoint.api.v1.PauseRequest
-	(*ResumeRequest)(nil),         // 42: setpoint.api.v1.ResumeRequest
-	(*FreezeRequest)(nil),         // 43: setpoint.api.v1.FreezeRequest
-	(*UnfreezeRequest)(nil),       // 44: setpoint.api.v1.UnfreezeRequest
-	(*ListFreezesRequest)(nil),    // 45: setpoint.api.v1.ListFreezesRequest
-	(*ListHistoryRequest)(nil),    // 46: setpoint.api.v1.ListHistoryRequest
-	(*RollbackRequest)(nil),       // 47: setpoint.api.v1.RollbackRequest
-	(*MoveRequest)(nil),           // 48: setpoint.api.v1.MoveRequest
-	(*ListRelationsRequest)(nil),  // 49: setpoint.api.v1.ListRelationsRequest
-	(*GetStatusRequest)(nil),      // 50: setpoint.api.v1.GetStatusRequest
-	(*GetSummaryRequest)(nil),     // 51: setpoint.api.v1.GetSummaryRequest
-	(*ListActionsRequest)(nil),    // 52: setpoint.api.v1.ListActionsRequest
-	(*CreateTokenRequest)(nil),    // 53: setpoint.api.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),     // 54: setpoint.api.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),    // 55: setpoint.api.v1.RevokeTokenRequest
-	(*GetCallerRequest)(nil),      // 56: setpoint.api.v1.GetCallerRequest
-	(*ListAuditRequest)(nil),      // 57: setpoint.api.v1.ListAuditRequest
-	(*ApplyResponse)(nil),         // 58: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),          // 59: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),      // 60: setpoint.api.v1.DiscoverResponse
-	(*CancelDeleteResponse)(nil),  // 61: setpoint.api.v1.CancelDeleteResponse
-	(*ListApprovalsResponse)(nil), // 62: setpoint.api.v1.ListApprovalsResponse
-	(*ApproveResponse)(nil),       // 63: setpoint.api.v1.ApproveResponse
-	(*PauseResponse)(nil),         // 64: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),        // 65: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),        // 66: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),      // 67: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),   // 68: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),   // 69: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),      // 70: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),          // 71: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil), // 72: setpoint.api.v1.ListRelationsResponse
-	(*GetStatusResponse)(nil),     // 73: setpoint.api.v1.GetStatusResponse
-	(*GetSummaryResponse)(nil),    // 74: setpoint.api.v1.GetSummaryResponse
-	(*ListActionsResponse)(nil),   // 75: setpoint.api.v1.ListActionsResponse
-	(*CreateTokenResponse)(nil),   // 76: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),    // 77: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),   // 78: setpoint.api.v1.RevokeTokenResponse
-	(*GetCallerResponse)(nil),     // 79: setpoint.api.v1.GetCallerResponse
-	(*ListAuditResponse)(nil),     // 80: setpoint.api.v1.ListAuditResponse
+	(ErrorReason)(0),               // 0: setpoint.api.v1.ErrorReason
+	(ChangeType)(0),                // 1: setpoint.api.v1.ChangeType
+	(PatchType)(0),                 // 2: setpoint.api.v1.PatchType
+	(*GetRequest)(nil),             // 3: setpoint.api.v1.GetRequest
+	(*GetResponse)(nil),            // 4: setpoint.api.v1.GetResponse
+	(*ListRequest)(nil),            // 5: setpoint.api.v1.ListRequest
+	(*ListResponse)(nil),           // 6: setpoint.api.v1.ListResponse
+	(*WatchRequest)(nil),           // 7: setpoint.api.v1.WatchRequest
+	(*WatchResponse)(nil),          // 8: setpoint.api.v1.WatchResponse
+	(*Change)(nil),                 // 9: setpoint.api.v1.Change
+	(*DeleteRequest)(nil),          // 10: setpoint.api.v1.DeleteRequest
+	(*Deletion)(nil),               // 11: setpoint.api.v1.Deletion
+	(*DeleteResponse)(nil),         // 12: setpoint.api.v1.DeleteResponse
+	(*PatchRequest)(nil),           // 13: setpoint.api.v1.PatchRequest
+	(*PatchResponse)(nil),          // 14: setpoint.api.v1.PatchResponse
+	(*UpdateStatusRequest)(nil),    // 15: setpoint.api.v1.UpdateStatusRequest
+	(*UpdateStatusResponse)(nil),   // 16: setpoint.api.v1.UpdateStatusResponse
+	(*ReadLogRequest)(nil),         // 17: setpoint.api.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),        // 18: setpoint.api.v1.ReadLogResponse
+	(*ReconcileRequest)(nil),       // 19: setpoint.api.v1.ReconcileRequest
+	(*ReconcileResponse)(nil),      // 20: setpoint.api.v1.ReconcileResponse
+	(*ResolveRequest)(nil),         // 21: setpoint.api.v1.ResolveRequest
+	(*ResolveResponse)(nil),        // 22: setpoint.api.v1.ResolveResponse
+	(*ListEventsRequest)(nil),      // 23: setpoint.api.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),     // 24: setpoint.api.v1.ListEventsResponse
+	(*ListKindsRequest)(nil),       // 25: setpoint.api.v1.ListKindsRequest
+	(*ListKindsResponse)(nil),      // 26: setpoint.api.v1.ListKindsResponse
+	(*ResourceRef)(nil),            // 27: setpoint.api.v1.ResourceRef
+	(*Resource)(nil),               // 28: setpoint.api.v1.Resource
+	(*Selector)(nil),               // 29: setpoint.api.v1.Selector
+	(Health)(0),                    // 30: setpoint.api.v1.Health
+	(*Result)(nil),                 // 31: setpoint.api.v1.Result
+	(*Event)(nil),                  // 32: setpoint.api.v1.Event
+	(*PlanStep)(nil),               // 33: setpoint.api.v1.PlanStep
+	(*Kind)(nil),                   // 34: setpoint.api.v1.Kind
+	(*ApplyRequest)(nil),           // 35: setpoint.api.v1.ApplyRequest
+	(*PlanRequest)(nil),            // 36: setpoint.api.v1.PlanRequest
+	(*DiscoverRequest)(nil),        // 37: setpoint.api.v1.DiscoverRequest
+	(*CancelDeleteRequest)(nil),    // 38: setpoint.api.v1.CancelDeleteRequest
+	(*ListApprovalsRequest)(nil),   // 39: setpoint.api.v1.ListApprovalsRequest
+	(*ApproveRequest)(nil),         // 40: setpoint.api.v1.ApproveRequest
+	(*PauseRequest)(nil),           // 41: setpoint.api.v1.PauseRequest
+	(*ResumeRequest)(nil),          // 42: setpoint.api.v1.ResumeRequest
+	(*FreezeRequest)(nil),          // 43: setpoint.api.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),        // 44: setpoint.api.v1.UnfreezeRequest
+	(*ListFreezesRequest)(nil),     // 45: setpoint.api.v1.ListFreezesRequest
+	(*ListHistoryRequest)(nil),     // 46: setpoint.api.v1.ListHistoryRequest
+	(*RollbackRequest)(nil),        // 47: setpoint.api.v1.RollbackRequest
+	(*MoveRequest)(nil),            // 48: setpoint.api.v1.MoveRequest
+	(*ListRelationsRequest)(nil),   // 49: setpoint.api.v1.ListRelationsRequest
+	(*ListDependantsRequest)(nil),  // 50: setpoint.api.v1.ListDependantsRequest
+	(*ListPatchedRequest)(nil),     // 51: setpoint.api.v1.ListPatchedRequest
+	(*GetStatusRequest)(nil),       // 52: setpoint.api.v1.GetStatusRequest
+	(*GetSummaryRequest)(nil),      // 53: setpoint.api.v1.GetSummaryRequest
+	(*ListActionsRequest)(nil),     // 54: setpoint.api.v1.ListActionsRequest
+	(*CreateTokenRequest)(nil),     // 55: setpoint.api.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),      // 56: setpoint.api.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),     // 57: setpoint.api.v1.RevokeTokenRequest
+	(*GetCallerRequest)(nil),       // 58: setpoint.api.v1.GetCallerRequest
+	(*ListAuditRequest)(nil),       // 59: setpoint.api.v1.ListAuditRequest
+	(*ApplyResponse)(nil),          // 60: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),           // 61: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),       // 62: setpoint.api.v1.DiscoverResponse
+	(*CancelDeleteResponse)(nil),   // 63: setpoint.api.v1.CancelDeleteResponse
+	(*ListApprovalsResponse)(nil),  // 64: setpoint.api.v1.ListApprovalsResponse
+	(*ApproveResponse)(nil),        // 65: setpoint.api.v1.ApproveResponse
+	(*PauseResponse)(nil),          // 66: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),         // 67: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),         // 68: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),       // 69: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),    // 70: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),    // 71: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),       // 72: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),           // 73: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil),  // 74: setpoint.api.v1.ListRelationsResponse
+	(*ListDependantsResponse)(nil), // 75: setpoint.api.v1.ListDependantsResponse
+	(*ListPatchedResponse)(nil),    // 76: setpoint.api.v1.ListPatchedResponse
+	(*GetStatusResponse)(nil),      // 77: setpoint.api.v1.GetStatusResponse
+	(*GetSummaryResponse)(nil),     // 78: setpoint.api.v1.GetSummaryResponse
+	(*ListActionsResponse)(nil),    // 79: setpoint.api.v1.ListActionsResponse
+	(*CreateTokenResponse)(nil),    // 80: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),     // 81: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),    // 82: setpoint.api.v1.RevokeTokenResponse
+	(*GetCallerResponse)(nil),      // 83: setpoint.api.v1.GetCallerResponse
+	(*ListAuditResponse)(nil),      // 84: setpoint.api.v1.ListAuditResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	27, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
@@ -2075,52 +2081,56 @@ var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	47, // 48: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
 	48, // 49: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
 	49, // 50: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
-	23, // 51: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
-	25, // 52: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
-	50, // 53: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
-	51, // 54: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
-	52, // 55: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
-	53, // 56: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
-	54, // 57: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
-	55, // 58: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
-	56, // 59: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
-	57, // 60: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
-	58, // 61: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	59, // 62: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	60, // 63: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	4,  // 64: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	6,  // 65: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	8,  // 66: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	12, // 67: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	61, // 68: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	14, // 69: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	16, // 70: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
-	18, // 71: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
-	20, // 72: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	22, // 73: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	62, // 74: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
-	63, // 75: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
-	64, // 76: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	65, // 77: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	66, // 78: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	67, // 79: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	68, // 80: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	69, // 81: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	70, // 82: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	71, // 83: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	72, // 84: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	24, // 85: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	26, // 86: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	73, // 87: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
-	74, // 88: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
-	75, // 89: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
-	76, // 90: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
-	77, // 91: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
-	78, // 92: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
-	79, // 93: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
-	80, // 94: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
-	61, // [61:95] is the sub-list for method output_type
-	27, // [27:61] is the sub-list for method input_type
+	50, // 51: setpoint.api.v1.ResourceService.ListDependants:input_type -> setpoint.api.v1.ListDependantsRequest
+	51, // 52: setpoint.api.v1.ResourceService.ListPatched:input_type -> setpoint.api.v1.ListPatchedRequest
+	23, // 53: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
+	25, // 54: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
+	52, // 55: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
+	53, // 56: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
+	54, // 57: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
+	55, // 58: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
+	56, // 59: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
+	57, // 60: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
+	58, // 61: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
+	59, // 62: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
+	60, // 63: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	61, // 64: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	62, // 65: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	4,  // 66: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	6,  // 67: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	8,  // 68: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	12, // 69: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	63, // 70: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	14, // 71: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	16, // 72: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	18, // 73: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	20, // 74: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	22, // 75: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	64, // 76: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
+	65, // 77: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
+	66, // 78: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	67, // 79: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	68, // 80: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	69, // 81: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	70, // 82: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	71, // 83: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	72, // 84: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	73, // 85: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	74, // 86: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	75, // 87: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
+	76, // 88: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
+	24, // 89: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	26, // 90: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	77, // 91: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
+	78, // 92: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
+	79, // 93: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
+	80, // 94: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
+	81, // 95: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
+	82, // 96: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
+	83, // 97: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
+	84, // 98: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
+	63, // [63:99] is the sub-list for method output_type
+	27, // [27:63] is the sub-list for method input_type
 	27, // [27:27] is the sub-list for extension type_name
 	27, // [27:27] is the sub-list for extension extendee
 	0,  // [0:27] is the sub-list for field type_name
@@ -2135,6 +2145,7 @@ func file_setpoint_api_v1_service_proto_init() {
 	file_setpoint_api_v1_apply_proto_init()
 	file_setpoint_api_v1_approval_proto_init()
 	file_setpoint_api_v1_control_proto_init()
+	file_setpoint_api_v1_dependants_proto_init()
 	file_setpoint_api_v1_history_proto_init()
 	file_setpoint_api_v1_resource_proto_init()
 	file_setpoint_api_v1_status_proto_init()

@@ -19,40 +19,42 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ResourceService_Apply_FullMethodName         = "/setpoint.api.v1.ResourceService/Apply"
-	ResourceService_Plan_FullMethodName          = "/setpoint.api.v1.ResourceService/Plan"
-	ResourceService_Discover_FullMethodName      = "/setpoint.api.v1.ResourceService/Discover"
-	ResourceService_Get_FullMethodName           = "/setpoint.api.v1.ResourceService/Get"
-	ResourceService_List_FullMethodName          = "/setpoint.api.v1.ResourceService/List"
-	ResourceService_Watch_FullMethodName         = "/setpoint.api.v1.ResourceService/Watch"
-	ResourceService_Delete_FullMethodName        = "/setpoint.api.v1.ResourceService/Delete"
-	ResourceService_CancelDelete_FullMethodName  = "/setpoint.api.v1.ResourceService/CancelDelete"
-	ResourceService_Patch_FullMethodName         = "/setpoint.api.v1.ResourceService/Patch"
-	ResourceService_UpdateStatus_FullMethodName  = "/setpoint.api.v1.ResourceService/UpdateStatus"
-	ResourceService_ReadLog_FullMethodName       = "/setpoint.api.v1.ResourceService/ReadLog"
-	ResourceService_Reconcile_FullMethodName     = "/setpoint.api.v1.ResourceService/Reconcile"
-	ResourceService_Resolve_FullMethodName       = "/setpoint.api.v1.ResourceService/Resolve"
-	ResourceService_ListApprovals_FullMethodName = "/setpoint.api.v1.ResourceService/ListApprovals"
-	ResourceService_Approve_FullMethodName       = "/setpoint.api.v1.ResourceService/Approve"
-	ResourceService_Pause_FullMethodName         = "/setpoint.api.v1.ResourceService/Pause"
-	ResourceService_Resume_FullMethodName        = "/setpoint.api.v1.ResourceService/Resume"
-	ResourceService_Freeze_FullMethodName        = "/setpoint.api.v1.ResourceService/Freeze"
-	ResourceService_Unfreeze_FullMethodName      = "/setpoint.api.v1.ResourceService/Unfreeze"
-	ResourceService_ListFreezes_FullMethodName   = "/setpoint.api.v1.ResourceService/ListFreezes"
-	ResourceService_ListHistory_FullMethodName   = "/setpoint.api.v1.ResourceService/ListHistory"
-	ResourceService_Rollback_FullMethodName      = "/setpoint.api.v1.ResourceService/Rollback"
-	ResourceService_Move_FullMethodName          = "/setpoint.api.v1.ResourceService/Move"
-	ResourceService_ListRelations_FullMethodName = "/setpoint.api.v1.ResourceService/ListRelations"
-	ResourceService_ListEvents_FullMethodName    = "/setpoint.api.v1.ResourceService/ListEvents"
-	ResourceService_ListKinds_FullMethodName     = "/setpoint.api.v1.ResourceService/ListKinds"
-	ResourceService_GetStatus_FullMethodName     = "/setpoint.api.v1.ResourceService/GetStatus"
-	ResourceService_GetSummary_FullMethodName    = "/setpoint.api.v1.ResourceService/GetSummary"
-	ResourceService_ListActions_FullMethodName   = "/setpoint.api.v1.ResourceService/ListActions"
-	ResourceService_CreateToken_FullMethodName   = "/setpoint.api.v1.ResourceService/CreateToken"
-	ResourceService_ListTokens_FullMethodName    = "/setpoint.api.v1.ResourceService/ListTokens"
-	ResourceService_RevokeToken_FullMethodName   = "/setpoint.api.v1.ResourceService/RevokeToken"
-	ResourceService_GetCaller_FullMethodName     = "/setpoint.api.v1.ResourceService/GetCaller"
-	ResourceService_ListAudit_FullMethodName     = "/setpoint.api.v1.ResourceService/ListAudit"
+	ResourceService_Apply_FullMethodName          = "/setpoint.api.v1.ResourceService/Apply"
+	ResourceService_Plan_FullMethodName           = "/setpoint.api.v1.ResourceService/Plan"
+	ResourceService_Discover_FullMethodName       = "/setpoint.api.v1.ResourceService/Discover"
+	ResourceService_Get_FullMethodName            = "/setpoint.api.v1.ResourceService/Get"
+	ResourceService_List_FullMethodName           = "/setpoint.api.v1.ResourceService/List"
+	ResourceService_Watch_FullMethodName          = "/setpoint.api.v1.ResourceService/Watch"
+	ResourceService_Delete_FullMethodName         = "/setpoint.api.v1.ResourceService/Delete"
+	ResourceService_CancelDelete_FullMethodName   = "/setpoint.api.v1.ResourceService/CancelDelete"
+	ResourceService_Patch_FullMethodName          = "/setpoint.api.v1.ResourceService/Patch"
+	ResourceService_UpdateStatus_FullMethodName   = "/setpoint.api.v1.ResourceService/UpdateStatus"
+	ResourceService_ReadLog_FullMethodName        = "/setpoint.api.v1.ResourceService/ReadLog"
+	ResourceService_Reconcile_FullMethodName      = "/setpoint.api.v1.ResourceService/Reconcile"
+	ResourceService_Resolve_FullMethodName        = "/setpoint.api.v1.ResourceService/Resolve"
+	ResourceService_ListApprovals_FullMethodName  = "/setpoint.api.v1.ResourceService/ListApprovals"
+	ResourceService_Approve_FullMethodName        = "/setpoint.api.v1.ResourceService/Approve"
+	ResourceService_Pause_FullMethodName          = "/setpoint.api.v1.ResourceService/Pause"
+	ResourceService_Resume_FullMethodName         = "/setpoint.api.v1.ResourceService/Resume"
+	ResourceService_Freeze_FullMethodName         = "/setpoint.api.v1.ResourceService/Freeze"
+	ResourceService_Unfreeze_FullMethodName       = "/setpoint.api.v1.ResourceService/Unfreeze"
+	ResourceService_ListFreezes_FullMethodName    = "/setpoint.api.v1.ResourceService/ListFreezes"
+	ResourceService_ListHistory_FullMethodName    = "/setpoint.api.v1.ResourceService/ListHistory"
+	ResourceService_Rollback_FullMethodName       = "/setpoint.api.v1.ResourceService/Rollback"
+	ResourceService_Move_FullMethodName           = "/setpoint.api.v1.ResourceService/Move"
+	ResourceService_ListRelations_FullMethodName  = "/setpoint.api.v1.ResourceService/ListRelations"
+	ResourceService_ListDependants_FullMethodName = "/setpoint.api.v1.ResourceService/ListDependants"
+	ResourceService_ListPatched_FullMethodName    = "/setpoint.api.v1.ResourceService/ListPatched"
+	ResourceService_ListEvents_FullMethodName     = "/setpoint.api.v1.ResourceService/ListEvents"
+	ResourceService_ListKinds_FullMethodName      = "/setpoint.api.v1.ResourceService/ListKinds"
+	ResourceService_GetStatus_FullMethodName      = "/setpoint.api.v1.ResourceService/GetStatus"
+	ResourceService_GetSummary_FullMethodName     = "/setpoint.api.v1.ResourceService/GetSummary"
+	ResourceService_ListActions_FullMethodName    = "/setpoint.api.v1.ResourceService/ListActions"
+	ResourceService_CreateToken_FullMethodName    = "/setpoint.api.v1.ResourceService/CreateToken"
+	ResourceService_ListTokens_FullMethodName     = "/setpoint.api.v1.ResourceService/ListTokens"
+	ResourceService_RevokeToken_FullMethodName    = "/setpoint.api.v1.ResourceService/RevokeToken"
+	ResourceService_GetCaller_FullMethodName      = "/setpoint.api.v1.ResourceService/GetCaller"
+	ResourceService_ListAudit_FullMethodName      = "/setpoint.api.v1.ResourceService/ListAudit"
 )
 
 // ResourceServiceClient is the client API for ResourceService service.
@@ -127,6 +129,11 @@ type ResourceServiceClient interface {
 	Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (*MoveResponse, error)
 	// ListRelations returns a resource with those that it uses, owns or is used by.
 	ListRelations(ctx context.Context, in *ListRelationsRequest, opts ...grpc.CallOption) (*ListRelationsResponse, error)
+	// ListDependants returns what the changes of some resources have reached, directly or not, and
+	// has yet to take them up: users of their values, instances of a definition, and the owners of those.
+	ListDependants(ctx context.Context, in *ListDependantsRequest, opts ...grpc.CallOption) (*ListDependantsResponse, error)
+	// ListPatched returns the fields of some resources' specs that their last apply did not have.
+	ListPatched(ctx context.Context, in *ListPatchedRequest, opts ...grpc.CallOption) (*ListPatchedResponse, error)
 	// ListEvents returns a page of events, oldest first.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// ListKinds returns the registered kinds.
@@ -407,6 +414,26 @@ func (c *resourceServiceClient) ListRelations(ctx context.Context, in *ListRelat
 	return out, nil
 }
 
+func (c *resourceServiceClient) ListDependants(ctx context.Context, in *ListDependantsRequest, opts ...grpc.CallOption) (*ListDependantsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListDependantsResponse)
+	err := c.cc.Invoke(ctx, ResourceService_ListDependants_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *resourceServiceClient) ListPatched(ctx context.Context, in *ListPatchedRequest, opts ...grpc.CallOption) (*ListPatchedResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPatchedResponse)
+	err := c.cc.Invoke(ctx, ResourceService_ListPatched_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *resourceServiceClient) ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListEventsResponse)
@@ -579,6 +606,11 @@ type ResourceServiceServer interface {
 	Move(context.Context, *MoveRequest) (*MoveResponse, error)
 	// ListRelations returns a resource with those that it uses, owns or is used by.
 	ListRelations(context.Context, *ListRelationsRequest) (*ListRelationsResponse, error)
+	// ListDependants returns what the changes of some resources have reached, directly or not, and
+	// has yet to take them up: users of their values, instances of a definition, and the owners of those.
+	ListDependants(context.Context, *ListDependantsRequest) (*ListDependantsResponse, error)
+	// ListPatched returns the fields of some resources' specs that their last apply did not have.
+	ListPatched(context.Context, *ListPatchedRequest) (*ListPatchedResponse, error)
 	// ListEvents returns a page of events, oldest first.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// ListKinds returns the registered kinds.
@@ -681,6 +713,12 @@ func (UnimplementedResourceServiceServer) Move(context.Context, *MoveRequest) (*
 }
 func (UnimplementedResourceServiceServer) ListRelations(context.Context, *ListRelationsRequest) (*ListRelationsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRelations not implemented")
+}
+func (UnimplementedResourceServiceServer) ListDependants(context.Context, *ListDependantsRequest) (*ListDependantsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListDependants not implemented")
+}
+func (UnimplementedResourceServiceServer) ListPatched(context.Context, *ListPatchedRequest) (*ListPatchedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPatched not implemented")
 }
 func (UnimplementedResourceServiceServer) ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListEvents not implemented")
@@ -1158,6 +1196,42 @@ func _ResourceService_ListRelations_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ResourceService_ListDependants_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListDependantsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).ListDependants(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_ListDependants_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).ListDependants(ctx, req.(*ListDependantsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ResourceService_ListPatched_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPatchedRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).ListPatched(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_ListPatched_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).ListPatched(ctx, req.(*ListPatchedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ResourceService_ListEvents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListEventsRequest)
 	if err := dec(in); err != nil {
@@ -1436,6 +1510,14 @@ var ResourceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListRelations",
 			Handler:    _ResourceService_ListRelations_Handler,
+		},
+		{
+			MethodName: "ListDependants",
+			Handler:    _ResourceService_ListDependants_Handler,
+		},
+		{
+			MethodName: "ListPatched",
+			Handler:    _ResourceService_ListPatched_Handler,
 		},
 		{
 			MethodName: "ListEvents",

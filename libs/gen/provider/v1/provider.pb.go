@@ -2094,7 +2094,9 @@ type Error struct {
 	RetryAfter *durationpb.Duration `protobuf:"bytes,3,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
 	// With ERROR_CLASS_OUTCOME_UNKNOWN: the write is over, so it can land only within
 	// the kind's grace from now, however far off its deadline is.
-	Ended         bool `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
+	Ended bool `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
+	// The ProviderConfig led to no connection, whatever the resource. The config then shows the error too.
+	ConnectFailed bool `protobuf:"varint,5,opt,name=connect_failed,json=connectFailed,proto3" json:"connect_failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2153,6 +2155,13 @@ func (x *Error) GetRetryAfter() *durationpb.Duration {
 func (x *Error) GetEnded() bool {
 	if x != nil {
 		return x.Ended
+	}
+	return false
+}
+
+func (x *Error) GetConnectFailed() bool {
+	if x != nil {
+		return x.ConnectFailed
 	}
 	return false
 }
@@ -3568,13 +3577,14 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x0e_private_state\"C\n" +
 	"\aRunning\x128\n" +
 	"\n" +
-	"poll_after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\tpollAfter\"\xab\x01\n" +
+	"poll_after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\tpollAfter\"\xd2\x01\n" +
 	"\x05Error\x126\n" +
 	"\x05class\x18\x01 \x01(\x0e2 .setpoint.provider.v1.ErrorClassR\x05class\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12:\n" +
 	"\vretry_after\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"retryAfter\x12\x14\n" +
-	"\x05ended\x18\x04 \x01(\bR\x05ended\"8\n" +
+	"\x05ended\x18\x04 \x01(\bR\x05ended\x12%\n" +
+	"\x0econnect_failed\x18\x05 \x01(\bR\rconnectFailed\"8\n" +
 	"\x13GetOperationRequest\x12!\n" +
 	"\foperation_id\x18\x01 \x01(\tR\voperationId\"o\n" +
 	"\x14GetOperationResponse\x12=\n" +

@@ -42,6 +42,8 @@ type Manifest struct {
 	Sharing   *storev1.Sharing
 	// NoPolicies says that spec.managementPolicies is the empty list.
 	NoPolicies bool
+	// ConnectionSecret is the name in spec.writeConnectionSecretToRef, or "".
+	ConnectionSecret string
 	// Defines is the kind that a KindDefinition registers.
 	Defines *kinds.Kind
 }

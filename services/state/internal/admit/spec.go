@@ -44,6 +44,11 @@ func (c *checker) spec(text string) {
 	for _, problem := range s.Check(doc, append(w.unchecked, c.excused(doc)...)) {
 		c.refuseInSpec(problem)
 	}
+	if len(c.violations) == 0 {
+		for _, problem := range s.CheckRules(doc) {
+			c.refuseInSpec(problem)
+		}
+	}
 	if c.Kind.Managed() && len(c.violations) == 0 {
 		c.envelope(doc)
 	}
@@ -78,7 +83,7 @@ func (c *checker) envelope(doc map[string]any) {
 		}
 		return name
 	}
-	name("writeConnectionSecretToRef")
+	c.ConnectionSecret = name("writeConnectionSecretToRef")
 	config := cmp.Or(name("providerConfigRef"), kinds.DefaultConfig)
 	home := c.Namespace
 	if given, ok := jsondoc.Lookup(doc, "providerConfigRef.namespace"); ok {

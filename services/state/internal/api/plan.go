@@ -57,7 +57,7 @@ func visibleSteps(c auth.Caller, steps []*apiv1.PlanStep) (visible []*apiv1.Plan
 		case c.In(r.GetNamespace()):
 			visible = append(visible, &apiv1.PlanStep{
 				Resource: r, Owner: step.GetOwner(), Indirect: step.GetIndirect(), Outcome: step.GetOutcome(), Action: step.GetAction(),
-				Reason: step.GetReason(), Destructive: step.GetDestructive(), Effect: step.GetEffect(),
+				Reason: step.GetReason(), Destructive: step.GetDestructive(), Effect: step.GetEffect(), Fails: step.GetFails(),
 				Message: "this token cannot see the details",
 			})
 		}

@@ -35,7 +35,7 @@ func (s *Service) Reconcile(ctx context.Context, request *apiv1.ReconcileRequest
 		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
 			return err
 		}
-		if uid, ticket = store.UID(r), 0; !graph.Kind(tx, r).Data() {
+		if uid, ticket = store.UID(r), 0; !graph.Kind(tx, r).Data() || graph.Kind(tx, r).IsConfig() {
 			ticket = tx.NextSerial()
 			tx.Wake(uid, workerv1.Lane_LANE_EDIT)
 		}

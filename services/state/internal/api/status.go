@@ -12,6 +12,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -55,7 +56,10 @@ func (s *Service) UpdateStatus(ctx context.Context, request *apiv1.UpdateStatusR
 			tx.Record(store.Event{Key: t.key, UID: store.UID(live), Type: cmp.Or(e.GetType(), apiv1.EventType_EVENT_TYPE_NORMAL), Reason: e.GetReason(), Message: e.GetMessage()})
 		}
 		result, err := setStatus(tx, live, report)
-		return &apiv1.UpdateStatusResponse{Result: result}, err
+		if err != nil {
+			return nil, err
+		}
+		return &apiv1.UpdateStatusResponse{Result: result}, inputs.Propagate(tx, s.Key, tx.Revised())
 	})
 }
 

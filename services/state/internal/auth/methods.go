@@ -28,6 +28,8 @@ func rolesFor(fullMethod string) []apiv1.Role {
 	case apiv1.ResourceService_ListEvents_FullMethodName,
 		apiv1.ResourceService_ListHistory_FullMethodName,
 		apiv1.ResourceService_ListRelations_FullMethodName,
+		apiv1.ResourceService_ListDependants_FullMethodName,
+		apiv1.ResourceService_ListPatched_FullMethodName,
 		apiv1.ResourceService_ListAudit_FullMethodName,
 		apiv1.ResourceService_ListApprovals_FullMethodName,
 		apiv1.ResourceService_ListActions_FullMethodName,

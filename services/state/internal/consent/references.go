@@ -51,6 +51,17 @@ func digestOf(get Lookup, references []source) []byte {
 	return sum.Sum(nil)[:digestBytes]
 }
 
+// FieldsFrom returns the fields of user that take a value from the resource with a key, unless that is a Secret.
+func FieldsFrom(user *store.Record, k string) (fields []string) {
+	for field, references := range sources(user) {
+		if slices.ContainsFunc(references, func(s source) bool { return s.key == k && s.path != "" }) {
+			fields = append(fields, field)
+		}
+	}
+	slices.Sort(fields)
+	return fields
+}
+
 // Affected returns the fields of user whose values differ now that a resource is no longer as it was.
 func Affected(get Lookup, user, was *store.Record) (fields []string) {
 	k := key.Of(was.GetResource())
@@ -100,7 +111,7 @@ func Pin(get Lookup, r *store.Record) bool {
 }
 
 // referenceCause returns the cause of a new value from one of some references of r. A change
-// without consent is not noted on users, so this goes by which of them changed last.
+// without consent is not noted on a user that is converging, so this goes by which of them changed last.
 func referenceCause(get Lookup, r *store.Record, references []source) *Cause {
 	cause, since := &Cause{Action: "a changed value", Key: references[0].key}, r.GetAuthorship().GetTime().AsTime()
 	if written := r.GetWriteCause().GetTime().AsTime(); written.After(since) {

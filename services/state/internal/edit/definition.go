@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
-	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -160,21 +159,26 @@ func (e *Editor) renewInstances() error {
 		if was == nil || !kind.Composite() || was.ProviderKey() == kind.ProviderKey() && proto.Equal(was.Definition(), kind.Definition()) {
 			continue
 		}
+		renewal := graph.NewRenewal(tx, tx.Get(source), "a change of "+key.Short(source))
 		for _, r := range tx.OfKind(kind.Name, store.Filter{Live: true}) {
-			next := store.Clone(tx.ByUID(store.UID(r)))
-			consent.NoteComposite(next, consent.ToUser(e.saved[i].cause, source, next))
-			if renewed[key.Of(r.GetResource())] {
+			k := key.Of(r.GetResource())
+			r = tx.Get(k)
+			cause := consent.ToUser(e.saved[i].cause, source, r)
+			if renewed[k] {
+				next := store.Clone(r)
+				consent.NoteComposite(next, cause)
+				renewal.Await(tx.Stored(k), next)
 				tx.Put(next)
 				continue
 			}
-			// The request to adopt was for what the old definition would have taken over.
-			next.Adopt = false
-			tx.Renew(next, "a change of "+key.Short(source))
-			if err := graph.ShowPause(tx, r, next); err != nil {
+			err := renewal.Renew(r, func(next *store.Record) {
+				consent.NoteComposite(next, cause)
+				// The request to adopt was for what the old definition would have taken over.
+				next.Adopt = false
+			})
+			if err != nil {
 				return err
 			}
-			tx.Put(next)
-			tx.Wake(store.UID(next), workerv1.Lane_LANE_BULK)
 		}
 	}
 	return nil

@@ -19,6 +19,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/nodes"
@@ -215,6 +216,10 @@ func declare(ed Edit, r *store.Record) error {
 	meta.Labels, meta.Annotations, meta.Finalizers = m.Labels, annotations, m.Finalizers
 	if m.Kind.Managed() {
 		meta.Finalizers = append(slices.Clone(m.Finalizers), admit.Finalizer)
+		r.Topics = nil
+		if m.ConnectionSecret != "" {
+			r.Topics = []string{key.WrittenBy(graph.SecretKey(r, m.ConnectionSecret))}
+		}
 	}
 	r.References, r.RateLimit, r.Sharing = m.References, m.RateLimit, m.Sharing
 	referToNeeds(r)
@@ -328,9 +333,27 @@ func (e *Editor) Finish() ([]*apiv1.Result, error) {
 	if err := errors.Join(e.passOnConsent(places), graph.Rotate(e.Tx, e.rotated), e.renewInstances(), e.approveHeld()); err != nil {
 		return nil, err
 	}
+	if err := inputs.Propagate(e.Tx, e.Key, e.withoutPass(places)); err != nil {
+		return nil, err
+	}
 	results := make([]*apiv1.Result, len(places))
 	for n, i := range places {
 		results[n] = &apiv1.Result{Resource: e.Tx.Get(e.saved[i].key).GetResource(), Outcome: e.saved[i].outcome}
 	}
 	return results, nil
+}
+
+// withoutPass returns the changed resources that no pass is going to report on. The others pass their values on then.
+func (e *Editor) withoutPass(places []int) (records []*store.Record) {
+	for _, i := range places {
+		s := e.saved[i]
+		if s.outcome != apiv1.Outcome_OUTCOME_CONFIGURED {
+			continue
+		}
+		r := e.Tx.Get(s.key)
+		if kind := graph.Kind(e.Tx, r); !s.renewed || kind.Data() || kind.External() {
+			records = append(records, r)
+		}
+	}
+	return records
 }

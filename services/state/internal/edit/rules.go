@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/admit"
@@ -30,15 +32,38 @@ func checkEdit(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
 			})
 		}
 	}
-	if live != nil && m.Kind.Defaulted() {
+	if m.Kind.Defaulted() {
+		broken, err := checkTransition(live, m)
+		if live == nil || err != nil {
+			return append(violations, broken...), err
+		}
 		fixed, err := checkFixed(live, m)
-		return append(violations, fixed...), err
+		return slices.Concat(violations, broken, fixed), err
 	}
 	if !graph.Bound(live) {
 		return violations, nil
 	}
 	immutable, err := checkImmutable(tx, ed)
 	return slices.Concat(violations, checkBinding(live, m), immutable), err
+}
+
+// checkTransition returns the rules of a defined kind's schema that read oldSelf, and that an edit breaks.
+func checkTransition(live *store.Record, m *admit.Manifest) (violations []fault.Violation, err error) {
+	s, err := m.Kind.Schema()
+	if err != nil || !s.HasRules() || store.Declared(live) == m.Spec {
+		return nil, err
+	}
+	var before any
+	if live != nil {
+		if before, err = jsondoc.Parse(store.Declared(live)); err != nil {
+			return nil, err
+		}
+	}
+	after, err := jsondoc.Parse(m.Spec)
+	for _, problem := range s.CheckTransition(before, after) {
+		violations = append(violations, fault.Field(fieldpath.Join("spec", problem.Path), problem.Problem))
+	}
+	return violations, err
 }
 
 // checkBinding refuses an edit that would aim a resource at another thing, and

@@ -1,21 +1,32 @@
 package family
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/consent"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 const maxMessageBytes = 4000
 
 // show stores a parent's status after a Sync.
-func (s Store) show(r *store.Record, a *Answer, outcome Outcome) error {
+func (s Store) show(r *store.Record, a *Answer, outcome *Outcome) error {
 	tx, next, generation := s.Tx, store.Clone(r), store.GenerationOf(r)
+	// What it reads changes without giving it a new generation. A wait for that covers it until it has settled.
+	if len(r.GetFamily().GetRelated()) > 0 && !r.GetUpstream().GetPending() && graph.Live(r) {
+		next.Upstream = &storev1.Upstream{Sources: merge.Set(r.GetUpstream().GetSources(), nil, []string{store.UID(r)}), Pending: true}
+	}
 	if outcome.Problem != "" {
 		return showProblem(tx, next, outcome.Problem, "CannotSync")
 	}
@@ -40,14 +51,22 @@ func (s Store) show(r *store.Record, a *Answer, outcome Outcome) error {
 	} else if outcome.Holdup != "" {
 		synced.Status, synced.Reason, synced.Message = status.False, status.WaitingForDependency, outcome.Holdup
 	}
+	if absent := absentRead(tx, r); absent != "" && !a.desired().GetReady() && synced.Status == status.True {
+		outcome.Recheck = r.GetAuthorship().GetTime().AsTime().Add(inputs.NotFoundGrace).Sub(tx.Now)
+		if outcome.Recheck <= 0 {
+			synced.Status, synced.Reason, synced.Message = status.False, status.DependencyNotFound, "it reads "+absent+", which does not exist"
+		}
+	}
 	known.Set(synced, tx.Now)
 	consent.NoteSync(next, outcome.postponed)
 	switch settled := !changed && !outcome.changed && outcome.Holdup == "" && !dropsUnderWay(tx, r); {
 	case !a.desired().GetReady():
 		setUnready(tx, &known, clip(a.desired().GetMessage()))
+		showFailingChild(tx, r, &known)
 	case settled:
 		known.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}, tx.Now)
 		next.Adopt, next.Pending = false, nil
+		store.EndPending(next)
 	case known.Get(status.Ready).Status != status.True:
 		setUnready(tx, &known, "")
 	}
@@ -66,6 +85,40 @@ func setUnready(tx *store.Tx, s *status.Status, message string) {
 	s.Set(ready, tx.Now)
 }
 
+// showFailingChild makes a parent that is not Ready count as failing if a child does. A Pod's
+// failure is for its controller to judge, which may well replace it.
+func showFailingChild(tx *store.Tx, parent *store.Record, s *status.Status) {
+	for _, child := range graph.Children(tx, parent) {
+		r := child.GetResource()
+		if key.KindOf(r) == kinds.Pod || store.Deleting(child) || health.Of(r) != health.Failing {
+			continue
+		}
+		ready := s.Get(status.Ready)
+		ready.Reason = status.ChildFailing
+		if _, why := health.Why(r); ready.Message == "" || !strings.Contains(ready.Message, why) {
+			ready.Message = clip(manifest.ShortName(r) + ": " + health.Explain(r))
+		}
+		s.Set(ready, tx.Now)
+		return
+	}
+}
+
+// absentRead names a resource that a parent asks for by name and that does not exist, or returns "".
+// One that is merely optional is told from one that is needed by nothing else being under way.
+func absentRead(tx *store.Tx, parent *store.Record) string {
+	for _, selection := range parent.GetFamily().GetRelated() {
+		kind := tx.Kinds().Get(kinds.NameOf(selection.GetKind()))
+		if kind == nil || selection.GetName() == "" {
+			continue
+		}
+		k := key.New(kind.Name, kind.Namespace(parent.GetResource().GetMetadata().GetNamespace()), selection.GetName())
+		if tx.Get(k) == nil && !slices.ContainsFunc(graph.Children(tx, parent), func(child *store.Record) bool { return !graph.Live(child) }) {
+			return key.Short(k)
+		}
+	}
+	return ""
+}
+
 // showProblem stores that a pass over next has failed.
 func showProblem(tx *store.Tx, next *store.Record, problem, event string) error {
 	tx.Record(store.Event{Key: key.Of(next.GetResource()), UID: store.UID(next), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: event, Message: clip(problem)})
@@ -82,26 +135,6 @@ func showUnsynced(tx *store.Tx, next *store.Record, reason, message string) erro
 		setUnready(tx, &s, "")
 	}
 	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: reason, Message: clip(message), ObservedGeneration: store.GenerationOf(next)}, tx.Now)
-	put(tx, next, s)
-	return nil
-}
-
-// ShowDefinition stores the verdict on a KindDefinition: what is wrong with it, or "".
-func ShowDefinition(tx *store.Tx, r *store.Record, problem string) error {
-	next, generation := store.Clone(r), store.GenerationOf(r)
-	s, err := status.Parse(r.GetResource().GetStatus())
-	if err != nil {
-		return err
-	}
-	s.Kinds = []string{tx.Kinds().Of(key.Of(r.GetResource()))[0].Name}
-	if problem != "" {
-		setUnready(tx, &s, "")
-		next.Resource.Status = s.String()
-		return showProblem(tx, next, problem, "InvalidDefinition")
-	}
-	s.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}, tx.Now)
-	s.Set(status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation}, tx.Now)
-	WakeInstances(tx, r)
 	put(tx, next, s)
 	return nil
 }

@@ -43,6 +43,8 @@ type Outcome struct {
 	// Problem is why no child was changed. Retry says that it may pass without a wake-up.
 	Problem string
 	Retry   bool
+	// Recheck, if positive, is when another Sync is due without a wake-up.
+	Recheck time.Duration
 	// Results are those of the children that were applied or pruned.
 	Results []*apiv1.Result
 	Waiting []Waiting
@@ -98,7 +100,8 @@ func (s Store) Record(r *store.Record, a *Answer) (Outcome, error) {
 			return outcome, err
 		}
 	}
-	return outcome, s.show(tx.ByUID(store.UID(r)), a, outcome)
+	err := s.show(tx.ByUID(store.UID(r)), a, &outcome)
+	return outcome, err
 }
 
 // follow stores what a parent has asked for, and reports whether it was not given all of that.

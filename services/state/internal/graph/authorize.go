@@ -121,13 +121,14 @@ func authorizeRemoval(tx *store.Tx, r *store.Record) (bool, error) {
 }
 
 // PassOn notes a change with --delete-data on the resources whose references it gives new
-// values. Was is the changed resource as it was before. A change without consent is not
-// passed on, so that it costs no look at the users.
+// values. Was is the changed resource as it was before. A change without consent is left
+// to inputs.Propagate, which looks at the users of a whole batch at once.
 func PassOn(tx *store.Tx, was *store.Record, cause *consent.Cause) error {
 	if was == nil || !consent.Flagged(cause) {
 		return nil
 	}
 	k := key.Of(was.GetResource())
+	renewal := NewValue(tx, was)
 	for _, user := range tx.Users([]string{k}, store.Filter{Live: true})[k] {
 		if !Kind(tx, user).Managed() || !HasThing(user) {
 			continue
@@ -137,16 +138,14 @@ func PassOn(tx *store.Tx, was *store.Record, cause *consent.Cause) error {
 			continue
 		}
 		// A new generation keeps a pass that has the old values from counting as this change's.
-		next := store.Clone(user)
-		tx.Renew(next, "a new value in "+key.Short(k))
-		if consent.NotePassedOn(next, fields, consent.ToUser(cause, k, next)) {
-			consent.Pin(tx.Get, next)
-		}
-		if err := ShowPause(tx, user, next); err != nil {
+		err := renewal.Renew(user, func(next *store.Record) {
+			if consent.NotePassedOn(next, fields, consent.ToUser(cause, k, next)) {
+				consent.Pin(tx.Get, next)
+			}
+		})
+		if err != nil {
 			return err
 		}
-		tx.Put(next)
-		tx.Wake(store.UID(next), tx.Lane())
 	}
 	return nil
 }

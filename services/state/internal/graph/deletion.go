@@ -235,6 +235,10 @@ func Remove(tx *store.Tx, r *store.Record, leftBehind bool) {
 	if source := tx.Get(kind.Source()); store.Deleting(source) {
 		tx.Wake(store.UID(source), workerv1.Lane_LANE_EDIT)
 	}
+	// It may have been the only user to meet the config's error.
+	if config := tx.Get(ConfigKey(r)); kind.Managed() && Unreachable(config) {
+		tx.Wake(store.UID(config), workerv1.Lane_LANE_BULK)
+	}
 	// The owner of a connection secret writes it again.
 	if owner := Owner(tx, r); owner != nil {
 		tx.Wake(store.UID(owner), workerv1.Lane_LANE_EDIT)

@@ -41,6 +41,7 @@ func ShowStored(tx *store.Tx, r *store.Record) error {
 	}
 	s.Keys = slices.Sorted(maps.Keys(r.GetValueGenerations()))
 	if !store.Deleting(r) {
+		s.Remove(status.Synced)
 		s.Set(status.Condition{
 			Type: status.Ready, Status: status.True, Reason: status.Available,
 			ObservedGeneration: r.GetResource().GetMetadata().GetGeneration(),
@@ -100,6 +101,7 @@ func Rotate(tx *store.Tx, changed map[string]Rotation) error {
 	secrets := slices.Sorted(maps.Keys(changed))
 	users := tx.Users(secrets, store.Filter{Live: true})
 	for _, secret := range secrets {
+		renewal := NewValue(tx, tx.Get(secret))
 		for _, user := range users[secret] {
 			user = tx.ByUID(store.UID(user))
 			if !Bound(user) {
@@ -118,11 +120,14 @@ func Rotate(tx *store.Tx, changed map[string]Rotation) error {
 					return nil, false
 				})
 			}
-			if len(fields) > 0 {
-				user = store.Clone(user)
-				tx.Renew(user, "a new value in "+key.Short(secret))
-				consent.NoteFields(user, merge.Set(fields, nil, nil), consent.ToUser(changed[secret].Cause, secret, user))
-				tx.Put(user)
+			if len(fields) == 0 {
+				continue
+			}
+			err = renewal.Renew(user, func(next *store.Record) {
+				consent.NoteFields(next, merge.Set(fields, nil, nil), consent.ToUser(changed[secret].Cause, secret, next))
+			})
+			if err != nil {
+				return err
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -13,7 +14,6 @@ import (
 	"github.com/setpoint/setpoint/internal/limits"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/mask"
-	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
@@ -39,6 +39,15 @@ type filled struct {
 	// waiting and problem are the first of each that came up.
 	waiting string
 	problem string
+	// notFound says that what it waits for is not there, and is not on its way.
+	notFound bool
+}
+
+// wait notes what is waited for, unless something else is already.
+func (f *filled) wait(message string, notFound bool) {
+	if f.waiting == "" {
+		f.waiting, f.notFound = message, notFound
+	}
 }
 
 func (in *Gatherer) fillConfig(config *store.Record) (filled, error) {
@@ -75,11 +84,7 @@ func (in *Gatherer) fillForProvider(r *store.Record, kind *kinds.Kind, envelope 
 	// Dependencies order a create and an edit. Once those are live, a dependency's
 	// trouble must not keep this resource from being observed and repaired.
 	if r.GetLedger().GetConvergedGeneration() < r.GetResource().GetMetadata().GetGeneration() {
-		unready, err := in.unready(r)
-		if err != nil {
-			return f, err
-		}
-		f.waiting = cmp.Or(unready, f.waiting)
+		in.awaitDependencies(&f, r)
 	}
 	if doc != nil {
 		forProvider, _ := doc.(map[string]any)
@@ -88,25 +93,45 @@ func (in *Gatherer) fillForProvider(r *store.Record, kind *kinds.Kind, envelope 
 	return f, err
 }
 
-// unready names the first dependency that is not Ready at its own generation.
-func (in *Gatherer) unready(r *store.Record) (string, error) {
+// awaitDependencies makes f wait for the first dependency that will not come, or else for
+// the first that is not Ready at its own generation.
+func (in *Gatherer) awaitDependencies(f *filled, r *store.Record) {
+	var first string
 	for _, ref := range r.GetReferences() {
-		if ref.GetSpelling() == "" || in.pending(ref.GetKey(), "") {
+		k := ref.GetKey()
+		if ref.GetSpelling() == "" || in.pending(k, "") {
 			continue
 		}
-		dependency := in.tx.Get(ref.GetKey()).GetResource()
-		if dependency == nil {
-			return absent(ref.GetKey()), nil
-		}
-		s, err := status.Parse(dependency.GetStatus())
-		if err != nil {
-			return "", err
-		}
-		if ready := s.Get(status.Ready); ready.Status != status.True || ready.ObservedGeneration < dependency.GetMetadata().GetGeneration() {
-			return "waiting for " + key.Short(ref.GetKey()) + " to be Ready", nil
+		switch dependency := in.tx.Get(k); {
+		case dependency == nil && !in.expected(k):
+			f.waiting, f.notFound = absent(k), true
+			return
+		case dependency == nil:
+			first = cmp.Or(first, absent(k))
+		case graph.Kind(in.tx, dependency).IsConfig() && graph.Unreachable(dependency):
+			// Only a pass through the config can show that it works again.
+		case !graph.Live(dependency):
+			first = cmp.Or(first, "waiting for "+key.Short(k)+" to be Ready")
 		}
 	}
-	return "", nil
+	if first != "" {
+		f.waiting, f.notFound = first, false
+	}
+}
+
+// expected reports whether a key is that of a connection secret whose resource has yet to converge.
+func (in *Gatherer) expected(k string) bool {
+	if kind, _, _ := key.Split(k); kind != kinds.Secret {
+		return false
+	}
+	coming, known := in.coming[k]
+	if !known {
+		topic := key.WrittenBy(k)
+		writers := in.tx.Users([]string{topic}, store.Filter{Live: true})[topic]
+		coming = slices.ContainsFunc(writers, func(r *store.Record) bool { return !graph.Live(r) })
+		in.coming[k] = coming
+	}
+	return coming
 }
 
 func absent(k string) string { return "waiting for " + key.Short(k) + ", which does not exist" }
@@ -160,7 +185,7 @@ func (in *Gatherer) resolve(f *filled, r *store.Record, field, path string, ref 
 	case pending && !graph.Kind(in.tx, r).IsConfig():
 		// A config's present value still leads to its target.
 	case from == nil:
-		f.waiting = cmp.Or(f.waiting, absent(k))
+		f.wait(absent(k), !pending && !in.expected(k))
 	case ref.Key != "":
 		value, err = in.secretValue(f, path, from, ref.Key)
 	default:
@@ -182,7 +207,7 @@ func (in *Gatherer) secretValue(f *filled, path string, secret *store.Record, na
 	case err != nil:
 		return nil, err
 	case !found:
-		f.waiting = cmp.Or(f.waiting, fmt.Sprintf("waiting for %s to have the key %q", short, name))
+		f.wait(fmt.Sprintf("waiting for %s to have the key %q", short, name), !in.expected(key.Of(secret.GetResource())))
 		return nil, nil
 	case !utf8.Valid(value):
 		f.problem = cmp.Or(f.problem, fmt.Sprintf("the key %q of %s is not UTF-8 text, which %s must be", name, short, path))
@@ -205,7 +230,7 @@ func (in *Gatherer) fieldValue(f *filled, from *store.Record, path string) (any,
 	value, _ := jsondoc.Lookup(doc, path)
 	switch short := manifest.ShortName(from.GetResource()); {
 	case value == nil:
-		f.waiting = cmp.Or(f.waiting, fmt.Sprintf("waiting for %s to have a value at %s", short, path))
+		f.wait(fmt.Sprintf("waiting for %s to have a value at %s", short, path), graph.Live(from))
 	case shown != from.GetResource() && strings.Contains(jsondoc.Encode(value), mask.Placeholder):
 		f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s holds a credential; keep it in a Secret, and refer to that", path, short))
 		return nil, nil

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -21,6 +24,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
+// NotFoundGrace is how long after an edit a reference may lead to nothing before that counts as
+// a failure. It lets files be applied in any order.
+const NotFoundGrace = 10 * time.Second
+
 // Gatherer describes the resources of one call.
 type Gatherer struct {
 	// Pending, which a plan sets, reports whether the value at a path of the resource
@@ -31,6 +38,8 @@ type Gatherer struct {
 	key     *seal.Ring
 	freezes []*apiv1.Freeze
 	routes  map[routeKey]*route
+	// coming has what expected has found out, by the key of the Secret.
+	coming map[string]bool
 }
 
 type routeKey struct {
@@ -49,7 +58,7 @@ type route struct {
 // New returns a Gatherer that has read ahead for the records.
 func New(tx *store.Tx, k *seal.Ring, records []*store.Record) *Gatherer {
 	LoadRelated(tx, records)
-	return &Gatherer{tx: tx, key: k, freezes: tx.Freezes(), routes: map[routeKey]*route{}}
+	return &Gatherer{tx: tx, key: k, freezes: tx.Freezes(), routes: map[routeKey]*route{}, coming: map[string]bool{}}
 }
 
 // LoadRelated reads in one round trip what the records depend on.
@@ -126,6 +135,9 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *kinds.K
 	}
 	m.ForProvider, m.InputVersions, m.SecretValues = own.text, own.versions, slices.Concat(config.secrets, own.secrets)
 	m.Waiting, m.Problem = cmp.Or(config.waiting, own.waiting), cmp.Or(config.problem, own.problem)
+	if config.waiting != "" && config.notFound || config.waiting == "" && own.waiting != "" && own.notFound {
+		m.NotFoundTime = timestamppb.New(r.GetAuthorship().GetTime().AsTime().Add(NotFoundGrace))
+	}
 	m.Partial, m.Referenced, m.Observable = own.partial, own.referenced, config.waiting == "" && graph.HasThing(r)
 	if m.Location, err = location(kind, own.text); err != nil {
 		return Unknown{}, err
@@ -177,13 +189,14 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 	}
 	r, config := &route{filled: filled{text: "{}"}}, in.tx.Get(k.config)
 	if k.unshared != "" {
-		r.waiting, config = k.unshared, nil
+		r.wait(k.unshared, true)
+		config = nil
 	} else if config != nil {
 		if r.filled, err = in.fillConfig(config); err != nil {
 			return nil, err
 		}
 	} else if k.named || !kind.Record.GetConfigOptional() {
-		r.waiting = "waiting for " + key.Located(k.config) + ", which does not exist"
+		r.wait("waiting for "+key.Located(k.config)+", which does not exist", true)
 	}
 	r.Route = &workerv1.Route{
 		Address: address, Provider: kind.Record.GetKind().GetProvider(), Traits: kind.Record.GetTraits(), ConfigKey: k.config, RateLimit: config.GetRateLimit(),

@@ -78,5 +78,8 @@ func Located(key string) string {
 // namespace. Resources follow a topic as they refer to a key, which it never equals.
 func Topic(kind, namespace, name string) string { return "~" + New(kind, namespace, name) }
 
+// WrittenBy is the topic of the resources that are to write the connection secret with a key. It wakes none of them.
+func WrittenBy(secret string) string { return ">" + secret }
+
 // OnNode is the topic that the Pods of a node follow.
 func OnNode(name string) string { return "~" + name }

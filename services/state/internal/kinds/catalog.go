@@ -45,6 +45,9 @@ func newKind(record *storev1.KindRecord) *Kind {
 		if err != nil {
 			return nil, err
 		}
+		if k.GetDefinition() != "" {
+			return schema.CompileDefined(text)
+		}
 		return schema.Compile(text)
 	})
 	kind.IdentityFields = sync.OnceValue(func() []string {

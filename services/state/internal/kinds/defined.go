@@ -47,9 +47,15 @@ func FromDefinition(name, spec string) (*Kind, *jsondoc.Error) {
 		return nil, &jsondoc.Error{Path: "spec", Problem: err.Error()}
 	}
 	kind.Class, kind.Definition, kind.Description = apiv1.KindClass_KIND_CLASS_EXTERNAL, name, d.Description
-	if kind.SpecSchema, err = closedSchema(cmp.Or(string(d.Schema), emptyObjectSchema)); err != nil {
+	doc, err := jsondoc.ParseDepth(cmp.Or(string(d.Schema), emptyObjectSchema), schema.MaxDepth)
+	if err != nil {
 		return nil, &jsondoc.Error{Path: "spec.schema", Problem: err.Error()}
 	}
+	if problem := schema.Lint(doc); problem != nil {
+		return nil, &jsondoc.Error{Path: fieldpath.Join("spec.schema", problem.Path), Problem: problem.Problem}
+	}
+	closeObjects(doc)
+	kind.SpecSchema = jsondoc.Encode(doc)
 	for i, c := range d.PrinterColumns {
 		column, err := columnOf(c.Name, c.Path)
 		if err != nil {
@@ -86,16 +92,8 @@ func columnOf(name, path string) (*apiv1.Column, error) {
 	return &apiv1.Column{Name: name, Path: path}, nil
 }
 
-// closedSchema makes an unknown field an error wherever a schema lists an object's
+// closeObjects makes an unknown field an error wherever a schema lists an object's
 // properties and does not say what else it may have.
-func closedSchema(text string) (string, error) {
-	doc, err := jsondoc.ParseDepth(text, schema.MaxDepth)
-	if err == nil {
-		closeObjects(doc)
-	}
-	return jsondoc.Encode(doc), err
-}
-
 func closeObjects(v any) {
 	s, _ := v.(map[string]any)
 	open := false
@@ -106,7 +104,7 @@ func closeObjects(v any) {
 	if s["properties"] != nil && !open {
 		s["additionalProperties"] = false
 	}
-	for _, keyword := range []string{"properties", "patternProperties", "$defs"} {
+	for _, keyword := range []string{"properties", "patternProperties", "$defs", "definitions"} {
 		members, _ := s[keyword].(map[string]any)
 		for _, member := range members {
 			closeObjects(member)

@@ -100,6 +100,9 @@ func (s *subject) unobserved() *workerv1.Preview {
 		s.step.Message = "it would wait for its finalizers to be removed: " + strings.Join(finalizers, ", ")
 	}
 	if s.m.GetWaiting() != "" && !s.pruned() {
+		if s.m.GetNotFoundTime() != nil {
+			return blocked(status.DependencyNotFound, s.m.GetWaiting())
+		}
 		return blocked(status.WaitingForDependency, s.m.GetWaiting())
 	}
 	from, shape := s.unknown.Config, s.kind.ForProvider()

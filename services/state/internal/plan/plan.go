@@ -49,6 +49,8 @@ type planner struct {
 	nodes map[string]*node
 	// writers has, by the key of a connection secret, the node that writes it.
 	writers map[string]*node
+	// failing has what comesToNothing has found, by key.
+	failing map[string]bool
 }
 
 // node is one resource of a plan.
@@ -74,12 +76,17 @@ func (n *node) pruned() bool { return n.step.GetOutcome() == apiv1.Outcome_OUTCO
 // Make plans an apply that has been carried out in a view, with the given results.
 func Make(ctx context.Context, view family.Store, workers Asker, results []*apiv1.Result) (Plan, error) {
 	view.Planning = true
-	p := &planner{Store: view, tx: view.Tx, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}}
+	p := &planner{Store: view, tx: view.Tx, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}, failing: map[string]bool{}}
 	var all []*node
 	for _, result := range results {
 		n, err := p.add(key.Of(result.GetResource()), result.GetOutcome())
 		if err != nil {
 			return Plan{}, err
+		}
+		if !n.pruned() {
+			if n.step.Patched, err = graph.Patched(p.tx, p.tx.Get(n.key)); err != nil {
+				return Plan{}, err
+			}
 		}
 		all = append(all, n)
 	}
@@ -101,6 +108,7 @@ func Make(ctx context.Context, view family.Store, workers Asker, results []*apiv
 			return Plan{}, err
 		}
 		for _, n := range level {
+			n.step.Fails = p.fails(n)
 			plan.Busy = plan.Busy || n.step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN && n.before.GetLedger().GetCall() != nil
 			if s := n.step; !s.GetIndirect() || s.GetAction() != apiv1.PlanAction_PLAN_ACTION_NONE || s.GetOutcome() != apiv1.Outcome_OUTCOME_UNCHANGED || n.waiting {
 				plan.Steps, plan.Premises = append(plan.Steps, n.step), append(plan.Premises, n.premise())

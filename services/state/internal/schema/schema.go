@@ -27,10 +27,17 @@ type Schema struct {
 	compiled *jsonschema.Schema
 	// Shape is the outline of the documents that it accepts.
 	Shape *Shape
+	// hasRules says that it has x-kubernetes-validations.
+	hasRules bool
 }
 
-// Compile reads a schema, which must be self-contained.
-func Compile(text string) (*Schema, error) {
+// Compile reads a provider's schema, which must be self-contained. Its formats are only remarks.
+func Compile(text string) (*Schema, error) { return compile(text, false) }
+
+// CompileDefined reads the schema of a KindDefinition, whose formats and Kubernetes' keywords are enforced too.
+func CompileDefined(text string) (*Schema, error) { return compile(text, true) }
+
+func compile(text string, defined bool) (*Schema, error) {
 	doc, err := jsondoc.ParseDepth(text, MaxDepth)
 	if err != nil {
 		return nil, err
@@ -40,6 +47,16 @@ func Compile(text string) (*Schema, error) {
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.RegisterVocabulary(vocabulary())
 	compiler.AssertVocabs()
+	s := &Schema{}
+	if defined {
+		compiler.AssertFormat()
+		for _, format := range kubernetesFormats {
+			compiler.RegisterFormat(format)
+		}
+		for _, vocabulary := range kubernetesVocabularies(s) {
+			compiler.RegisterVocabulary(vocabulary)
+		}
+	}
 	// Without a loader, a $ref can read no file and fetch nothing.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	if err := compiler.AddResource(url, doc); err != nil {
@@ -49,7 +66,8 @@ func Compile(text string) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{compiled: compiled, Shape: shapeOf(compiled)}, nil
+	s.compiled, s.Shape = compiled, shapeOf(compiled)
+	return s, nil
 }
 
 // Check returns what is wrong with doc, ordered by path. Values at or below the
@@ -104,6 +122,8 @@ func (c explainer) explain(failure *jsonschema.ValidationError) []*jsondoc.Error
 	case *kind.Pattern:
 		// The value is not quoted: a pattern may be there to keep credentials out of a URL.
 		add(path, fmt.Sprintf("must match the pattern %s; setpoint explain describes the field", k.Want))
+	case *kind.Format:
+		add(path, "must have the format "+k.Want)
 	case *kind.AnyOf, *kind.OneOf:
 		return c.explainAlternatives(failure, path)
 	default:

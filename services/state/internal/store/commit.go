@@ -49,6 +49,7 @@ func (tx *Tx) commit(conn *pgx.Conn, scratch *scratch) ([]Announcement, error) {
 	f.references()
 	f.bindings()
 	f.holdRows()
+	f.dependantIndex()
 	f.deleteCountRows()
 	// A new event may repeat one that moves to its key.
 	f.movedEvents()

@@ -29,6 +29,9 @@ func (tx *Tx) Renew(r *Record, why string) {
 	r.Resource.Metadata.Generation++
 	r.Authorship = &storev1.Authorship{Actor: tx.Actor(), Cause: why, Time: timestamppb.New(tx.Now), Traceparent: tx.traceparent}
 	r.WriteCause = nil
+	if !r.GetUpstream().GetPending() {
+		r.Upstream = nil
+	}
 }
 
 func generationOf(r *Record) *storev1.Generation {

@@ -36,6 +36,7 @@ func (tx *Tx) noteReady(old, r *Record) {
 	}
 	if ready := tx.statusOf(r).Get(status.Ready); ready.Status == status.True && ready.ObservedGeneration >= generation {
 		r.ReadyGeneration, tx.readied = generation, append(tx.readied, r)
+		EndPending(r)
 	}
 }
 

@@ -76,6 +76,7 @@ func (tx *Tx) Put(r *Record) {
 	}
 	if tx.revision != revision {
 		tx.notify(r)
+		tx.wakeDefinitions(old)
 	}
 	tx.records.set(tx, uid, r)
 	for target := range eachTarget(r) {
@@ -103,6 +104,7 @@ func (tx *Tx) Remove(r *Record) *apiv1.Resource {
 	tx.uids.set(tx, key.Of(last), "")
 	tx.DropWork(UID(r))
 	tx.notify(r)
+	tx.wakeDefinitions(r)
 	return last
 }
 

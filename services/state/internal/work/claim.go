@@ -144,6 +144,8 @@ func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Cl
 		}
 		return err
 	case r == nil, r.GetPaused(), graph.Kind(tx, r).External():
+	case family.AwaitsInstances(r):
+		return family.ShowInstances(tx, r)
 	case graph.Kind(tx, r).Composite(), graph.Kind(tx, r).Name == kinds.Definition:
 		composite, err := family.Gather(tx, r)
 		if err == nil && composite == nil {
@@ -152,9 +154,10 @@ func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Cl
 		claim.Work = &workerv1.Claim_Composite{Composite: composite}
 		return err
 	case graph.Kind(tx, r).Data():
-		// A ProviderConfig passes on the news that one of its inputs has changed.
+		// A ProviderConfig passes on the news that one of its inputs has changed. Its users then try it anew.
 		tx.WakeUsers(key.Of(r.GetResource()), workerv1.Lane_LANE_BULK)
 		graph.WakeHints(tx, r)
+		return graph.ShowConnection(tx, r, "")
 	case graph.Kind(tx, r).Managed():
 		// Its ProviderConfig may have gained or lost a rate limit.
 		if graph.SweepOf(tx, r) != r.GetSweep() {

@@ -35,6 +35,9 @@ func (s *Service) Report(ctx context.Context, request *workerv1.ReportRequest) (
 	answers, registrations := make([]*family.Answer, len(reports)), make([]*registration, len(reports))
 	for i, r := range reports {
 		op.Needs.Work, op.Needs.UIDs = append(op.Needs.Work, r.GetId()), append(op.Needs.UIDs, r.GetId())
+		if config := r.GetOutcome().GetConfigKey(); config != "" && !slices.Contains(op.Needs.Related, config) {
+			op.Needs.Related = append(op.Needs.Related, config)
+		}
 		if r.GetDescribed() != nil {
 			registrations[i] = readRegistration(r.GetDescribed())
 		}
@@ -51,9 +54,23 @@ func (s *Service) Report(ctx context.Context, request *workerv1.ReportRequest) (
 				return err
 			}
 		}
-		return nil
+		return inputs.Propagate(tx, s.Key, reported(tx, reports))
 	}
 	return &workerv1.ReportResponse{}, s.Store.Do(ctx, op)
+}
+
+// reported returns the resources whose statuses the reports have changed.
+func reported(tx *store.Tx, reports []*workerv1.Report) (records []*store.Record) {
+	for _, report := range reports {
+		if report.GetOutcome() == nil && report.GetSynced() == nil {
+			continue
+		}
+		r := tx.ByUID(report.GetId())
+		if r != nil && tx.Stored(key.Of(r.GetResource())).GetResource().GetStatus() != r.GetResource().GetStatus() {
+			records = append(records, r)
+		}
+	}
+	return records
 }
 
 // readAhead loads what removing or rebinding the reported resources will touch.
@@ -90,7 +107,9 @@ func (s *Service) report(tx *store.Tx, report *workerv1.Report, answer *family.A
 		schedule(tx, w, report)
 		return nil
 	case report.GetOutcome() != nil:
-		err = s.record(tx, r, w.Lane, report.GetOutcome())
+		if err = s.record(tx, r, w.Lane, report.GetOutcome()); err == nil {
+			err = s.followUp(tx, w, r, report.GetOutcome())
+		}
 	case described != nil:
 		err = register(tx, r, described)
 	case answer != nil:
@@ -99,6 +118,8 @@ func (s *Service) report(tx *store.Tx, report *workerv1.Report, answer *family.A
 			report = &workerv1.Report{Result: report.GetResult(), AgainAfter: report.GetSynced().GetBackoff(), Attempts: w.Attempts + 1}
 		} else if outcome.Again {
 			report = &workerv1.Report{AgainAfter: durationpb.New(0)}
+		} else if outcome.Recheck > 0 {
+			report = &workerv1.Report{Result: report.GetResult(), AgainAfter: durationpb.New(outcome.Recheck)}
 		}
 	}
 	if err == nil && tx.ByUID(w.ID) != nil {
@@ -169,6 +190,21 @@ func (s *Service) record(tx *store.Tx, r *store.Record, lane workerv1.Lane, outc
 	if was, is := r.GetResource(), next.GetResource(); is.GetStatus() != was.GetStatus() || is.GetSpec() != was.GetSpec() {
 		tx.WakeUsers(key.Of(was), lane)
 		return graph.PassOn(tx, r, consent.Consenting(r))
+	}
+	return nil
+}
+
+// followUp draws from a pass over r, which has been recorded, what follows for its inputs.
+func (s *Service) followUp(tx *store.Tx, w store.Work, r *store.Record, outcome *workerv1.Outcome) error {
+	if w.Woken <= w.Token {
+		if outcome.GetConfigKey() != graph.ConfigKey(r) {
+			return nil
+		}
+		return graph.ShowConnection(tx, tx.Get(outcome.GetConfigKey()), outcome.GetConnectError())
+	}
+	// The pass may have had an older ProviderConfig, or older values.
+	if now := tx.ByUID(w.ID); now != nil && outcome.GetConverged() && !store.Deleting(now) {
+		return inputs.Recheck(tx, s.Key, now)
 	}
 	return nil
 }

@@ -85,7 +85,7 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 		// This goes before any wait, so that one rebind covers a resource and what it waits for.
 		return TargetChanged(m)
 	case m.GetWaiting() != "" && (got != nil || !m.GetObservable()):
-		return Waiting(m)
+		return Waiting(m, now)
 	case got == nil:
 		return Step{Action: Observe}
 	case !got.GetExists():

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/manifest"
@@ -42,7 +43,10 @@ func Owned(m *workerv1.Managed, owner string) Step {
 }
 
 // Waiting is the step for a resource whose references cannot be used yet.
-func Waiting(m *workerv1.Managed) Step {
+func Waiting(m *workerv1.Managed, now time.Time) Step {
+	if m.GetNotFoundTime() != nil && !Before(now, m.GetNotFoundTime()) {
+		return halt(status.DependencyNotFound, "%s; create it, or correct the reference", m.GetWaiting())
+	}
 	return halt(status.WaitingForDependency, "%s", m.GetWaiting())
 }
 

@@ -84,7 +84,7 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 	case end.Action == decide.Rest:
 		ledger.Rest(p.m, p.repaired, p.claim.Now())
 		l.Unproven = l.GetUnproven() && len(p.differing) > 0
-	case end.Reason == status.WaitingForDependency && !p.m.GetObservable():
+	case status.Waiting(end.Reason) && !p.m.GetObservable():
 		l.Digest = nil
 	case end.after > 0 && (end.Action == decide.Fail || end.Action == decide.Halt):
 		l.NotBefore = timestamppb.New(p.claim.Latest().Add(min(end.after, longestDelay)))
@@ -103,6 +103,9 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 	// A mark that seems refused may have stored a newer status than the one that was claimed.
 	if end.Action == "" && p.refused != "" {
 		outcome.Progress.Status = ""
+	}
+	if p.triedConfig {
+		outcome.ConfigKey, outcome.ConnectError = p.m.GetRoute().GetConfigKey(), p.connectError
 	}
 	if p.privateChanged {
 		outcome.Progress.Private = p.m.GetPrivate()
@@ -131,6 +134,8 @@ func (p *pass) schedule(report *workerv1.Report, end *ending) {
 		after, report.Attempts = max(Backoff(attempts), asked), attempts+1
 	case end.Action == decide.Wait:
 		after, report.Attempts = cmp.Or(asked, min(Backoff(attempts), longestWait)), attempts+1
+	case end.Reason == status.WaitingForDependency && p.m.GetNotFoundTime() != nil:
+		after = max(p.m.GetNotFoundTime().AsTime().Sub(p.claim.Now()), firstBackoff)
 	case end.Action == decide.Rest:
 		// A fight that has ended must stop showing, though no sweep sees a change.
 		if contested, until := ledger.Contested(p.m.GetLedger()); len(contested) > 0 {

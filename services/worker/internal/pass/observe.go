@@ -42,9 +42,13 @@ func (p *pass) observe(ctx context.Context) *ending {
 	end(sighting.Error)
 	got := sighting.Observation
 	ledger.Observed(p.m, got, began)
+	p.triedConfig, p.connectError = got != nil || sighting.Error.GetConnectFailed(), ""
+	if sighting.Error.GetConnectFailed() {
+		p.connectError = p.clean(sighting.Error.GetMessage())
+	}
 	if got == nil && p.m.GetWaiting() != "" {
 		// The fields that are not there yet may be the cause.
-		return &ending{Step: decide.Waiting(p.m), after: sighting.Error.GetRetryAfter().AsDuration()}
+		return &ending{Step: decide.Waiting(p.m, began), after: sighting.Error.GetRetryAfter().AsDuration()}
 	}
 	if got == nil {
 		// Only a person or a new observation could end a wait, so even a terminal

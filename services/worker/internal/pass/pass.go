@@ -72,6 +72,10 @@ type pass struct {
 	refused string
 	// acted says that the provider has been called.
 	acted bool
+	// triedConfig says that the latest observation has shown whether the ProviderConfig leads to
+	// a connection. If it does not, connectError says why.
+	triedConfig  bool
+	connectError string
 	// repaired lists the paths whose drift an update has corrected.
 	repaired []string
 	// gone says that the thing has been found to have vanished.

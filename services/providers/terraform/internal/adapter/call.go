@@ -3,6 +3,7 @@ package adapter
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -56,6 +57,9 @@ func (a *Adapter) with(ctx context.Context, scope *providerv1.Scope, r *provider
 	var release func()
 	c.session, release, err = a.sessions.Get(ctx, key, func(ctx context.Context) (*session, error) { return a.start(ctx, c.kind.Plugin, config) })
 	if err != nil {
+		if _, refused := errors.AsType[*plugin.Problem](err); refused {
+			err = provider.ConnectFailed(err)
+		}
 		return c.masked(provider.Retry(err))
 	}
 	defer release()

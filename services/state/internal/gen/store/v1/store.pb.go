@@ -165,9 +165,11 @@ type Record struct {
 	// The cause of its delete. Unset if store version 1 accepted that.
 	Deletion *Cause `protobuf:"bytes,45,opt,name=deletion,proto3" json:"deletion,omitempty"`
 	// The cause of its latest external write, unless that was the request in authorship.
-	WriteCause    *Cause   `protobuf:"bytes,46,opt,name=write_cause,json=writeCause,proto3" json:"write_cause,omitempty"`
-	Hold          *Hold    `protobuf:"bytes,47,opt,name=hold,proto3" json:"hold,omitempty"`
-	Consent       *Consent `protobuf:"bytes,48,opt,name=consent,proto3" json:"consent,omitempty"`
+	WriteCause *Cause   `protobuf:"bytes,46,opt,name=write_cause,json=writeCause,proto3" json:"write_cause,omitempty"`
+	Hold       *Hold    `protobuf:"bytes,47,opt,name=hold,proto3" json:"hold,omitempty"`
+	Consent    *Consent `protobuf:"bytes,48,opt,name=consent,proto3" json:"consent,omitempty"`
+	// Unset unless a change of another resource led to its latest generation.
+	Upstream      *Upstream `protobuf:"bytes,49,opt,name=upstream,proto3" json:"upstream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -496,6 +498,77 @@ func (x *Record) GetConsent() *Consent {
 	return nil
 }
 
+func (x *Record) GetUpstream() *Upstream {
+	if x != nil {
+		return x.Upstream
+	}
+	return nil
+}
+
+// Upstream names the resources whose changes have reached this one.
+type Upstream struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their UIDs, sorted. A composite resource lists itself for a change in what it reads.
+	Sources []string `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
+	// It was Ready before those changes, and has not been since.
+	Pending bool `protobuf:"varint,2,opt,name=pending,proto3" json:"pending,omitempty"`
+	// Those of the sources that are KindDefinitions, which are woken while it is pending.
+	Definitions   []string `protobuf:"bytes,3,rep,name=definitions,proto3" json:"definitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Upstream) Reset() {
+	*x = Upstream{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Upstream) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Upstream) ProtoMessage() {}
+
+func (x *Upstream) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Upstream.ProtoReflect.Descriptor instead.
+func (*Upstream) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Upstream) GetSources() []string {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *Upstream) GetPending() bool {
+	if x != nil {
+		return x.Pending
+	}
+	return false
+}
+
+func (x *Upstream) GetDefinitions() []string {
+	if x != nil {
+		return x.Definitions
+	}
+	return nil
+}
+
 // Cause is the request that led to a change. It is copied to each resource that the change reaches.
 type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -523,7 +596,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -535,7 +608,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -548,7 +621,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Cause) GetType() CauseType {
@@ -632,7 +705,7 @@ type Reach struct {
 
 func (x *Reach) Reset() {
 	*x = Reach{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +717,7 @@ func (x *Reach) String() string {
 func (*Reach) ProtoMessage() {}
 
 func (x *Reach) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +730,7 @@ func (x *Reach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reach.ProtoReflect.Descriptor instead.
 func (*Reach) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Reach) GetNamespaces() []string {
@@ -686,7 +759,7 @@ type DeleteLimit struct {
 
 func (x *DeleteLimit) Reset() {
 	*x = DeleteLimit{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +771,7 @@ func (x *DeleteLimit) String() string {
 func (*DeleteLimit) ProtoMessage() {}
 
 func (x *DeleteLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +784,7 @@ func (x *DeleteLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteLimit.ProtoReflect.Descriptor instead.
 func (*DeleteLimit) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *DeleteLimit) GetId() string {
@@ -752,7 +825,7 @@ type PendingChange struct {
 
 func (x *PendingChange) Reset() {
 	*x = PendingChange{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +837,7 @@ func (x *PendingChange) String() string {
 func (*PendingChange) ProtoMessage() {}
 
 func (x *PendingChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +850,7 @@ func (x *PendingChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingChange.ProtoReflect.Descriptor instead.
 func (*PendingChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PendingChange) GetCause() *Cause {
@@ -852,7 +925,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +937,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +950,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Hold) GetIntent() *v11.Intent {
@@ -935,7 +1008,7 @@ type Consent struct {
 
 func (x *Consent) Reset() {
 	*x = Consent{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1020,7 @@ func (x *Consent) String() string {
 func (*Consent) ProtoMessage() {}
 
 func (x *Consent) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1033,7 @@ func (x *Consent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consent.ProtoReflect.Descriptor instead.
 func (*Consent) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Consent) GetEffect() v1.Effect {
@@ -1018,7 +1091,7 @@ type Sharing struct {
 
 func (x *Sharing) Reset() {
 	*x = Sharing{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1103,7 @@ func (x *Sharing) String() string {
 func (*Sharing) ProtoMessage() {}
 
 func (x *Sharing) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1116,7 @@ func (x *Sharing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sharing.ProtoReflect.Descriptor instead.
 func (*Sharing) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Sharing) GetNamespaces() []string {
@@ -1083,7 +1156,7 @@ type Family struct {
 
 func (x *Family) Reset() {
 	*x = Family{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1168,7 @@ func (x *Family) String() string {
 func (*Family) ProtoMessage() {}
 
 func (x *Family) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1181,7 @@ func (x *Family) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Family.ProtoReflect.Descriptor instead.
 func (*Family) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Family) GetChildren() map[string]string {
@@ -1182,7 +1255,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1267,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1280,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Node) GetAgent() string {
@@ -1279,7 +1352,7 @@ type Authorship struct {
 
 func (x *Authorship) Reset() {
 	*x = Authorship{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1364,7 @@ func (x *Authorship) String() string {
 func (*Authorship) ProtoMessage() {}
 
 func (x *Authorship) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1377,7 @@ func (x *Authorship) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authorship.ProtoReflect.Descriptor instead.
 func (*Authorship) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Authorship) GetActor() string {
@@ -1350,7 +1423,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1435,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1448,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Generation) GetGeneration() int64 {
@@ -1423,7 +1496,7 @@ type Freezes struct {
 
 func (x *Freezes) Reset() {
 	*x = Freezes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1508,7 @@ func (x *Freezes) String() string {
 func (*Freezes) ProtoMessage() {}
 
 func (x *Freezes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1521,7 @@ func (x *Freezes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freezes.ProtoReflect.Descriptor instead.
 func (*Freezes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Freezes) GetFreezes() []*v1.Freeze {
@@ -1470,7 +1543,7 @@ type SavedPlan struct {
 
 func (x *SavedPlan) Reset() {
 	*x = SavedPlan{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1555,7 @@ func (x *SavedPlan) String() string {
 func (*SavedPlan) ProtoMessage() {}
 
 func (x *SavedPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1568,7 @@ func (x *SavedPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedPlan.ProtoReflect.Descriptor instead.
 func (*SavedPlan) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SavedPlan) GetRequest() *v1.ApplyRequest {
@@ -1533,7 +1606,7 @@ type Premise struct {
 
 func (x *Premise) Reset() {
 	*x = Premise{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1545,7 +1618,7 @@ func (x *Premise) String() string {
 func (*Premise) ProtoMessage() {}
 
 func (x *Premise) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1558,7 +1631,7 @@ func (x *Premise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Premise.ProtoReflect.Descriptor instead.
 func (*Premise) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Premise) GetKey() string {
@@ -1604,7 +1677,7 @@ type Applied struct {
 
 func (x *Applied) Reset() {
 	*x = Applied{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1689,7 @@ func (x *Applied) String() string {
 func (*Applied) ProtoMessage() {}
 
 func (x *Applied) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1702,7 @@ func (x *Applied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Applied.ProtoReflect.Descriptor instead.
 func (*Applied) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Applied) GetSpec() string {
@@ -1680,7 +1753,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +1765,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +1778,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reference) GetKey() string {
@@ -1732,7 +1805,7 @@ type SecretValues struct {
 
 func (x *SecretValues) Reset() {
 	*x = SecretValues{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1744,7 +1817,7 @@ func (x *SecretValues) String() string {
 func (*SecretValues) ProtoMessage() {}
 
 func (x *SecretValues) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1757,7 +1830,7 @@ func (x *SecretValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretValues.ProtoReflect.Descriptor instead.
 func (*SecretValues) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SecretValues) GetValues() map[string][]byte {
@@ -1777,7 +1850,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1789,7 +1862,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1802,7 +1875,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -1827,7 +1900,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1839,7 +1912,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1852,7 +1925,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Change) GetType() v1.ChangeType {
@@ -1894,7 +1967,7 @@ type Pass struct {
 
 func (x *Pass) Reset() {
 	*x = Pass{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1906,7 +1979,7 @@ func (x *Pass) String() string {
 func (*Pass) ProtoMessage() {}
 
 func (x *Pass) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1919,7 +1992,7 @@ func (x *Pass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pass.ProtoReflect.Descriptor instead.
 func (*Pass) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Pass) GetPass() *v1.Pass {
@@ -1946,7 +2019,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1958,7 +2031,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1971,7 +2044,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -2005,7 +2078,7 @@ type KindRecord struct {
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2090,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2103,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -2107,7 +2180,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xc9\x0e\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x82\x0f\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -2161,14 +2234,19 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\vwrite_cause\x18. \x01(\v2\x18.setpoint.store.v1.CauseR\n" +
 	"writeCause\x12+\n" +
 	"\x04hold\x18/ \x01(\v2\x17.setpoint.store.v1.HoldR\x04hold\x124\n" +
-	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x1aC\n" +
+	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x127\n" +
+	"\bupstream\x181 \x01(\v2\x1b.setpoint.store.v1.UpstreamR\bupstream\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FoundEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"\xf1\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"`\n" +
+	"\bUpstream\x12\x18\n" +
+	"\asources\x18\x01 \x03(\tR\asources\x12\x18\n" +
+	"\apending\x18\x02 \x01(\bR\apending\x12 \n" +
+	"\vdefinitions\x18\x03 \x03(\tR\vdefinitions\"\xf1\x02\n" +
 	"\x05Cause\x120\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1c.setpoint.store.v1.CauseTypeR\x04type\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
@@ -2338,112 +2416,114 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(CauseType)(0),                // 0: setpoint.store.v1.CauseType
 	(*Record)(nil),                // 1: setpoint.store.v1.Record
-	(*Cause)(nil),                 // 2: setpoint.store.v1.Cause
-	(*Reach)(nil),                 // 3: setpoint.store.v1.Reach
-	(*DeleteLimit)(nil),           // 4: setpoint.store.v1.DeleteLimit
-	(*PendingChange)(nil),         // 5: setpoint.store.v1.PendingChange
-	(*Hold)(nil),                  // 6: setpoint.store.v1.Hold
-	(*Consent)(nil),               // 7: setpoint.store.v1.Consent
-	(*Sharing)(nil),               // 8: setpoint.store.v1.Sharing
-	(*Family)(nil),                // 9: setpoint.store.v1.Family
-	(*Node)(nil),                  // 10: setpoint.store.v1.Node
-	(*Authorship)(nil),            // 11: setpoint.store.v1.Authorship
-	(*Generation)(nil),            // 12: setpoint.store.v1.Generation
-	(*Freezes)(nil),               // 13: setpoint.store.v1.Freezes
-	(*SavedPlan)(nil),             // 14: setpoint.store.v1.SavedPlan
-	(*Premise)(nil),               // 15: setpoint.store.v1.Premise
-	(*Applied)(nil),               // 16: setpoint.store.v1.Applied
-	(*Reference)(nil),             // 17: setpoint.store.v1.Reference
-	(*SecretValues)(nil),          // 18: setpoint.store.v1.SecretValues
-	(*Changes)(nil),               // 19: setpoint.store.v1.Changes
-	(*Change)(nil),                // 20: setpoint.store.v1.Change
-	(*Pass)(nil),                  // 21: setpoint.store.v1.Pass
-	(*Labels)(nil),                // 22: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 23: setpoint.store.v1.KindRecord
-	nil,                           // 24: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 25: setpoint.store.v1.Record.FoundEntry
-	nil,                           // 26: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 27: setpoint.store.v1.Family.ChildrenEntry
-	nil,                           // 28: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 29: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 30: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 31: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 32: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 33: setpoint.worker.v1.RateLimit
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 35: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 36: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 37: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 39: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 40: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 41: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 42: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 43: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 44: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 45: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 46: setpoint.provider.v1.KindName
+	(*Upstream)(nil),              // 2: setpoint.store.v1.Upstream
+	(*Cause)(nil),                 // 3: setpoint.store.v1.Cause
+	(*Reach)(nil),                 // 4: setpoint.store.v1.Reach
+	(*DeleteLimit)(nil),           // 5: setpoint.store.v1.DeleteLimit
+	(*PendingChange)(nil),         // 6: setpoint.store.v1.PendingChange
+	(*Hold)(nil),                  // 7: setpoint.store.v1.Hold
+	(*Consent)(nil),               // 8: setpoint.store.v1.Consent
+	(*Sharing)(nil),               // 9: setpoint.store.v1.Sharing
+	(*Family)(nil),                // 10: setpoint.store.v1.Family
+	(*Node)(nil),                  // 11: setpoint.store.v1.Node
+	(*Authorship)(nil),            // 12: setpoint.store.v1.Authorship
+	(*Generation)(nil),            // 13: setpoint.store.v1.Generation
+	(*Freezes)(nil),               // 14: setpoint.store.v1.Freezes
+	(*SavedPlan)(nil),             // 15: setpoint.store.v1.SavedPlan
+	(*Premise)(nil),               // 16: setpoint.store.v1.Premise
+	(*Applied)(nil),               // 17: setpoint.store.v1.Applied
+	(*Reference)(nil),             // 18: setpoint.store.v1.Reference
+	(*SecretValues)(nil),          // 19: setpoint.store.v1.SecretValues
+	(*Changes)(nil),               // 20: setpoint.store.v1.Changes
+	(*Change)(nil),                // 21: setpoint.store.v1.Change
+	(*Pass)(nil),                  // 22: setpoint.store.v1.Pass
+	(*Labels)(nil),                // 23: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 24: setpoint.store.v1.KindRecord
+	nil,                           // 25: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 26: setpoint.store.v1.Record.FoundEntry
+	nil,                           // 27: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 28: setpoint.store.v1.Family.ChildrenEntry
+	nil,                           // 29: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 30: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 31: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 32: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 33: setpoint.worker.v1.Ledger
+	(*v11.RateLimit)(nil),         // 34: setpoint.worker.v1.RateLimit
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 36: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 37: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 38: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 39: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 40: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 41: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 42: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 43: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 44: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 45: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 46: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 47: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	31, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
-	16, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
-	17, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	24, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	32, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	33, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	25, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
-	11, // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	9,  // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
-	10, // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	8,  // 10: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	5,  // 11: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
-	2,  // 12: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
-	2,  // 13: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
-	6,  // 14: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
-	7,  // 15: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	0,  // 16: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	34, // 17: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	3,  // 18: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
-	4,  // 19: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	2,  // 20: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	26, // 21: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	35, // 22: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	2,  // 23: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	34, // 24: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	36, // 25: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	2,  // 26: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	27, // 27: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	37, // 28: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	34, // 29: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	38, // 30: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	34, // 31: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	34, // 32: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	11, // 33: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	28, // 34: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	39, // 35: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	40, // 36: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	15, // 37: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	29, // 38: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	20, // 39: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	41, // 40: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	31, // 41: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	22, // 42: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	42, // 43: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	43, // 44: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	30, // 45: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	44, // 46: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	45, // 47: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	46, // 48: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	46, // 49: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	32, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	17, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
+	18, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
+	25, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	33, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	34, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	26, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
+	12, // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	10, // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
+	11, // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	9,  // 10: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	6,  // 11: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
+	3,  // 12: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
+	3,  // 13: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
+	7,  // 14: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
+	8,  // 15: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
+	2,  // 16: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
+	0,  // 17: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	35, // 18: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	4,  // 19: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
+	5,  // 20: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	3,  // 21: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	27, // 22: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	36, // 23: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	3,  // 24: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	35, // 25: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	37, // 26: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	3,  // 27: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	28, // 28: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	38, // 29: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	35, // 30: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	39, // 31: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	35, // 32: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	35, // 33: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	12, // 34: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	29, // 35: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	40, // 36: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	41, // 37: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	16, // 38: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	30, // 39: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	21, // 40: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	42, // 41: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	32, // 42: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	23, // 43: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	43, // 44: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	44, // 45: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	31, // 46: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	45, // 47: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	46, // 48: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	47, // 49: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	47, // 50: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -2457,7 +2537,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/internal/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// dependantNoteInterval is how often a wait says what it is still waiting for, if that has changed.
+const dependantNoteInterval = 2 * time.Second
+
+// awaitDependants waits until all that the changes of some resources have reached is Ready again, and
+// reports whether there was any to wait for.
+func awaitDependants(ctx context.Context, in *invocation, resources []*apiv1.Resource, timeout time.Duration) (waited bool, err error) {
+	var left *apiv1.ListDependantsResponse
+	noted, notedAt := "", time.Now()
+	err = in.client.WaitForDependants(ctx, resources, func(now *apiv1.ListDependantsResponse) error {
+		left = now
+		for _, r := range now.GetResources() {
+			if err := held(ctx, in.client, r, r.GetMetadata().GetGeneration()); err != nil {
+				return inNamespace(r, err)
+			}
+		}
+		if now.GetStuck() {
+			return fmt.Errorf("the change has failed, with %s", describeDependants(now, len(now.GetResources())))
+		}
+		const few = 3
+		if text := describeDependants(now, few); text != noted && time.Since(notedAt) > dependantNoteInterval {
+			noted, notedAt = text, time.Now()
+			for line := range strings.Lines("waiting: " + text) {
+				in.note("%s", strings.TrimSuffix(line, "\n"))
+			}
+		}
+		return nil
+	})
+	switch {
+	case !errors.Is(err, context.DeadlineExceeded):
+		return left != nil, err
+	case left == nil:
+		return false, fmt.Errorf("timed out after %s while checking what depends on the change", timeout)
+	default:
+		return true, fmt.Errorf("timed out after %s with %s", timeout, describeDependants(left, len(left.GetResources())))
+	}
+}
+
+// describeDependants counts what is left, and gives a line each to as many as most.
+func describeDependants(left *apiv1.ListDependantsResponse, most int) string {
+	lines := []string{fmt.Sprintf("%d of its dependants not ready", left.GetUnfinished())}
+	shown := left.GetResources()[:min(most, len(left.GetResources()))]
+	for i, name := range displayNames(shown) {
+		lines = append(lines, name+": "+output.Explain(shown[i]))
+	}
+	if len(left.GetResources()) == 0 {
+		lines = append(lines, "this token cannot see them")
+	}
+	return strings.Join(lines, "\n  ")
+}
+
+// inNamespace adds to an error about r its namespace, which need not be that of the command.
+func inNamespace(r *apiv1.Resource, err error) error {
+	if namespace := r.GetMetadata().GetNamespace(); namespace != manifest.DefaultNamespace {
+		return fmt.Errorf("in the namespace %s, %w", namespace, err)
+	}
+	return err
+}

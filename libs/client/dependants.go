@@ -1,0 +1,68 @@
+package client
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/limits"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+const (
+	firstDependantPoll = 10 * time.Millisecond
+	lastDependantPoll  = time.Second
+)
+
+// ListDependants returns what the changes of some resources have reached and has yet to take them up.
+func (c *Client) ListDependants(ctx context.Context, request *apiv1.ListDependantsRequest) (*apiv1.ListDependantsResponse, error) {
+	return call(ctx, c, c.api.ListDependants, request)
+}
+
+// WaitForDependants returns once all that the changes of some resources have reached is Ready again. Call
+// it when those resources are Ready themselves. Check sees what is left each time, and its error ends the wait.
+func (c *Client) WaitForDependants(ctx context.Context, resources []*apiv1.Resource, check func(*apiv1.ListDependantsResponse) error) error {
+	for part := range slices.Chunk(resources, limits.RequestResources) {
+		request := &apiv1.ListDependantsRequest{Uids: uidsOf(part)}
+		for pause := firstDependantPoll; ; pause = min(pause*3/2, lastDependantPoll) {
+			left, err := c.ListDependants(ctx, request)
+			if err == nil && left.GetUnfinished() == 0 {
+				break
+			}
+			if err == nil {
+				request.Cursor = left.GetCursor()
+				if err := check(left); err != nil {
+					return err
+				}
+			} else if !transient(err) {
+				return err
+			}
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+				return interrupted(ctx, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Patched returns, of those among some resources that have any, the fields that their last apply did not have.
+func (c *Client) Patched(ctx context.Context, resources []*apiv1.Resource) (patched []*apiv1.PatchedResource, err error) {
+	for part := range slices.Chunk(resources, limits.PageSize) {
+		response, err := call(ctx, c, c.api.ListPatched, &apiv1.ListPatchedRequest{Uids: uidsOf(part)})
+		if err != nil {
+			return nil, err
+		}
+		patched = append(patched, response.GetResources()...)
+	}
+	return patched, nil
+}
+
+func uidsOf(resources []*apiv1.Resource) []string {
+	uids := make([]string, len(resources))
+	for i, r := range resources {
+		uids[i] = r.GetMetadata().GetUid()
+	}
+	return uids
+}

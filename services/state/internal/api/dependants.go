@@ -1,0 +1,83 @@
+package api
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"cmp"
+
+	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// shownDependants is how many resources a ListDependants returns.
+const shownDependants = 50
+
+// ListDependants returns what the changes of some resources have reached and has yet to take them up.
+func (s *Service) ListDependants(ctx context.Context, request *apiv1.ListDependantsRequest) (*apiv1.ListDependantsResponse, error) {
+	if err := checkUIDs(request.GetUids(), limits.RequestResources); err != nil {
+		return nil, err
+	}
+	since, err := strconv.ParseInt(cmp.Or(request.GetCursor(), "0"), 10, 64)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "cursor is not one that ListDependants returned")
+	}
+	caller, response := auth.From(ctx), &apiv1.ListDependantsResponse{}
+	hidden := func(d store.Dependant) bool { return !caller.May(auth.Read, d.Key) }
+	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
+		since = cmp.Or(since, tx.Serial())
+		pending := graph.Unfinished(tx, slices.DeleteFunc(tx.Keys(request.GetUids()), hidden), since)
+		response.Unfinished, response.Cursor = int64(len(pending)), strconv.FormatInt(since, 10)
+		idle := !slices.ContainsFunc(pending, func(d store.Dependant) bool { return d.Scheduled })
+
+		slices.SortFunc(pending, func(a, b store.Dependant) int {
+			return cmp.Or(cmp.Compare(b.Health, a.Health), cmp.Compare(a.Key, b.Key))
+		})
+		response.Stuck = idle && slices.ContainsFunc(pending[:min(len(pending), shownDependants)], func(d store.Dependant) bool {
+			return d.Health == health.Failing && halted(tx, tx.ByUID(d.UID))
+		})
+		var shown store.Needs
+		for _, d := range slices.DeleteFunc(pending, hidden) {
+			if len(shown.UIDs) < shownDependants {
+				shown.UIDs = append(shown.UIDs, d.UID)
+			}
+		}
+		tx.Load(shown)
+		for _, uid := range shown.UIDs {
+			if r := tx.ByUID(uid); r != nil {
+				response.Resources = append(response.Resources, r.GetResource())
+			}
+		}
+		return nil
+	})
+}
+
+// halted reports whether the last pass over a resource, which may be nil, has failed at its generation.
+// A ProviderConfig has no passes, and its users go on trying it.
+func halted(tx *store.Tx, r *store.Record) bool {
+	s, _ := status.ParseOpen(r.GetResource().GetStatus()) // What cannot be read shows no failure.
+	synced := s.Get(status.Synced)
+	return synced.Status == status.False && !status.Waiting(synced.Reason) &&
+		synced.ObservedGeneration >= store.GenerationOf(r) && !graph.Kind(tx, r).IsConfig()
+}
+
+func checkUIDs(uids []string, most int) error {
+	if len(uids) > most {
+		return fault.New(fault.LimitExceeded, "%d UIDs are past the limit of %d for one request", len(uids), most)
+	}
+	for i, uid := range uids {
+		if parsed, err := uuid.Parse(uid); err != nil || parsed.String() != uid {
+			return fault.New(fault.Invalid, "uids[%d] is not the UID of a resource", i)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/diff"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/redact"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Patched returns the fields of r's spec that its last apply did not have, by manifest paths.
+// Values that Setpoint itself has added are left out, and credentials are redacted.
+func Patched(tx *store.Tx, r *store.Record) ([]*apiv1.FieldChange, error) {
+	kind := Kind(tx, r)
+	if r.GetApplied().GetSpec() == "" || kind.Name == kinds.Pod {
+		return nil, nil
+	}
+	applied, err := jsondoc.ParseObject(r.GetApplied().GetSpec())
+	if err != nil {
+		return nil, err
+	}
+	if s, err := kind.Schema(); err == nil && kind.Defaulted() {
+		s.Shape.FillDefaults(applied)
+	}
+	declared, err := jsondoc.ParseObject(store.Declared(r))
+	if err != nil {
+		return nil, err
+	}
+	added := slices.DeleteFunc(diff.Between("spec", applied, declared), func(c *apiv1.FieldChange) bool { return c.GetBefore() != "" })
+	redact.Changes(kind, added)
+	return added, nil
+}
