@@ -25,6 +25,14 @@ func (o *Oracle) treatPending(q *Request, r *resource) {
 		}
 		r.withdraw(q.End, func(c *consent) bool { return c.unsynced && c.effect != Delete })
 	}
+	// Its limit applies to all that the next Sync drops.
+	if q.MaxDeletes > 0 && (named || q.Definition != "") && r.held != Delete && r.parent != nil {
+		r.doubt(Delete)
+	}
+	r.redefined = r.redefined || q.Definition != "" && r.Class == Composite && r.unwanted()
+	if q.After.Target != o.target {
+		r.doubt(Overwrite)
+	}
 }
 
 // approvePending is --delete-data on what may be held, and on what the next Sync may bring.
@@ -43,7 +51,7 @@ func (o *Oracle) approvePending(q *Request, r *resource, applies func(*change) b
 	}
 	if r.drop != nil && applies(r.drop) {
 		c := r.approval(Delete, withFlag, applies)
-		c.due = c.due && o.calm && r.held == Delete && (q.Definition == "" || !r.drop.shared)
+		c.due = c.due && o.calm && r.held == Delete && !r.pastLimit && (q.Definition == "" || !r.drop.shared)
 		r.consents = append(r.consents, c)
 	}
 }

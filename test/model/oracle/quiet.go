@@ -13,6 +13,8 @@ type Status struct {
 	// Reason is that of Synced.
 	Reason   string
 	Deleting bool
+	// Unconfirmed says that its delete waits, because its children may have outdated policies.
+	Unconfirmed bool
 	// Held is the effect of the step that is held, if any.
 	Held Effect
 }
@@ -38,10 +40,14 @@ func (o *Oracle) Check(s Snapshot) error {
 	return nil
 }
 
-// blocked says that a Sync in r's family rightly changes no child, since it would drop one.
+// blocked says that a Sync in r's family rightly changes no child, since it would drop one. So does
+// a delete that has only the children's policies for consent, once their definition has changed.
 func (o *Oracle) blocked(s Snapshot, r *resource) bool {
 	return o.anyWithin(r.root(), func(child *resource) bool {
 		status := s[child.id]
+		if c := child.dueConsent(Delete); child.redefined && status.Unconfirmed && (c == nil || c.basis != withFlag) {
+			return true
+		}
 		return status.Held == Delete && !status.Deleting && child.unwanted() && child.dueConsent(Delete) == nil
 	})
 }
@@ -144,6 +150,7 @@ func (o *Oracle) Quiet(s Snapshot, now time.Time) {
 		}
 		o.countHold(r, status)
 		r.noteShared()
+		r.pastLimit = status.Deleting
 		for _, c := range r.consents {
 			c.due = c.due && !c.overtaken(r.root()) && (c.approval || !blocked[r])
 		}

@@ -10,12 +10,12 @@ func (o *Oracle) Accept(request Request) {
 	o.requests++
 	q := &request
 	q.number = o.requests
-	o.target = q.After.Target
 
 	// What was pending before the request comes first, so that it cannot approve its own excess.
 	for _, r := range o.all() {
 		o.treatPending(q, r)
 	}
+	o.target = q.After.Target
 	wanted := slices.DeleteFunc(o.all(), (*resource).unwanted)
 	o.add(q.After)
 	for _, r := range o.all() {

@@ -27,6 +27,10 @@ type resource struct {
 	edits []*Request
 	// editedPlainly says that it has been edited without --delete-data since the last quiet point.
 	editedPlainly bool
+	// pastLimit says that its delete had been accepted when it was held at the last quiet point.
+	pastLimit bool
+	// redefined says that a definition was edited after it was deleted, and may say to keep its children.
+	redefined bool
 	// stirred says that what is asked of it, or what it is outside, has changed since the last
 	// quiet point. Held is the step that was held then, and destroyed says that one has been taken since.
 	stirred   bool

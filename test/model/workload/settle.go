@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -47,6 +48,7 @@ func (r *Run) look(ctx context.Context) (view, error) {
 			v.resources, v.versions[meta.GetUid()] = append(v.resources, resource), meta.GetResourceVersion()
 			v.snapshot[oracle.ID(meta.GetName())] = oracle.Status{
 				UID: meta.GetUid(), Reason: client.ConditionOf(resource, "Synced").Reason, Deleting: meta.GetDeletionTimestamp() != nil,
+				Unconfirmed: strings.HasPrefix(client.ConditionOf(resource, "Ready").Message, "its latest spec has not reached"),
 			}
 		}
 	}

@@ -83,7 +83,7 @@ func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
 	}
 	step.Resource.Uid = store.UID(r)
 	if hold.GetPastLimit() {
-		step.Cause.Description += fmt.Sprintf(", past its --max-deletes %d", hold.GetCause().GetDeleteLimit().GetMax())
+		step.Cause.Description += fmt.Sprintf(", past its --max-deletes %d", consent.MaxDeletes(hold.GetCause()))
 	}
 	if parent := graph.Parent(tx, r); parent != nil {
 		step.Owner = key.Ref(key.Of(parent.GetResource()))

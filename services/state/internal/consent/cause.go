@@ -128,6 +128,15 @@ func Allows(second, first *Cause) bool {
 // What a prune names itself was counted when it was accepted.
 func Limited(cause *Cause) bool { return cause.GetDeleteLimit() != nil && cause.GetThrough() != "" }
 
+// MaxDeletes returns the lowest --max-deletes that a delete with a cause counts against.
+func MaxDeletes(cause *Cause) int32 {
+	lowest := cause.GetDeleteLimit().GetMax()
+	for _, earlier := range cause.GetDeleteLimit().GetEarlier() {
+		lowest = min(lowest, earlier.GetMax())
+	}
+	return lowest
+}
+
 // Describe words a cause for people.
 func Describe(cause *Cause) string {
 	text := cause.GetAction()

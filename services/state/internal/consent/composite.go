@@ -21,9 +21,27 @@ func NoteComposite(r *store.Record, cause *Cause) {
 		}
 		cause.Shared = cause.GetShared() || earlier.GetCause().GetShared() ||
 			earlier.GetCause().GetKey() != cause.GetKey() && !Flagged(earlier.GetCause())
-		cause.DeleteLimit = cmp.Or(cause.GetDeleteLimit(), earlier.GetCause().GetDeleteLimit())
+		cause.DeleteLimit = bothLimits(earlier.GetCause().GetDeleteLimit(), cause.GetDeleteLimit())
 	}
 	r.Pending = []*storev1.PendingChange{{Cause: cause}}
+}
+
+// maxEarlierLimits bounds what repeated requests add to a record that is not synced. The oldest stay.
+const maxEarlierLimits = 8
+
+// bothLimits returns a limit that holds a delete if either would. Each may be nil.
+func bothLimits(earlier, later *storev1.DeleteLimit) *storev1.DeleteLimit {
+	if earlier == nil || later == nil {
+		return cmp.Or(later, earlier)
+	}
+	both := &storev1.DeleteLimit{Id: later.GetId(), Max: later.GetMax()}
+	for _, limit := range slices.Concat(earlier.GetEarlier(), []*storev1.DeleteLimit{earlier}, later.GetEarlier()) {
+		same := func(other *storev1.DeleteLimit) bool { return other.GetId() == limit.GetId() }
+		if !same(both) && !slices.ContainsFunc(both.GetEarlier(), same) && len(both.GetEarlier()) < maxEarlierLimits {
+			both.Earlier = append(both.Earlier, &storev1.DeleteLimit{Id: limit.GetId(), Max: limit.GetMax()})
+		}
+	}
+	return both
 }
 
 // Unsynced reports whether a change to a composite resource has yet to reach all its children.

@@ -110,6 +110,16 @@ func Pin(get Lookup, r *store.Record) bool {
 	return true
 }
 
+// Expire ends the consent of r's changes whose references no longer give the values that it was
+// for, so that it does not come back with them.
+func Expire(get Lookup, r *store.Record) {
+	for _, change := range r.GetPending() {
+		for field, pinned := range change.GetReferenced() {
+			change.Used = change.GetUsed() || !bytes.Equal(pinned, digestOf(get, sources(r)[field]))
+		}
+	}
+}
+
 // referenceCause returns the cause of a new value from one of some references of r. A change
 // without consent is not noted on a user that is converging, so this goes by which of them changed last.
 func referenceCause(get Lookup, r *store.Record, references []source) *Cause {

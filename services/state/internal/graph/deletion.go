@@ -183,7 +183,8 @@ func ShowDeleting(tx *store.Tx, r *store.Record, holdup string) error {
 			Type: status.Synced, Status: status.False, Reason: status.WaitingForDependency, Message: holdup,
 			ObservedGeneration: r.GetResource().GetMetadata().GetGeneration(),
 		}
-		if held := HeldBelow(tx, r); held != "" {
+		// A step that was held before the delete is not what holds the delete up.
+		if held := HeldBelow(tx, r); held != "" && slices.ContainsFunc(Children(tx, r), store.Deleting) {
 			synced.Reason, synced.Message = status.AwaitingApproval, held
 		}
 		s.Set(synced, tx.Now)

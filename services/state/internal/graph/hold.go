@@ -40,7 +40,7 @@ func HoldMessage(r *store.Record, hold *storev1.Hold) string {
 	}
 	why, undo := "", "undo that change"
 	if hold.GetPastLimit() {
-		why = fmt.Sprintf(" and is past the --max-deletes %d of its request", cause.GetDeleteLimit().GetMax())
+		why = fmt.Sprintf(" and is past the --max-deletes %d of its request", consent.MaxDeletes(cause))
 	}
 	switch e := hold.GetIntent().GetEffect(); {
 	case e == effect.Overwrite:
@@ -61,7 +61,7 @@ func HoldForecast(hold *storev1.Hold) string {
 	const held = "it would be held for approval"
 	switch intent, cause := hold.GetIntent(), hold.GetCause(); {
 	case hold.GetPastLimit():
-		return fmt.Sprintf("%s, since it is past --max-deletes %d", held, cause.GetDeleteLimit().GetMax())
+		return fmt.Sprintf("%s, since it is past --max-deletes %d", held, consent.MaxDeletes(cause))
 	case intent.GetEffect() == effect.Overwrite:
 		return held + " without --adopt"
 	case intent.GetOverwrites() || consent.Flagged(cause) || cause.GetKey() == "":

@@ -1,15 +1,27 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/jackc/pgx/v5"
 
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 )
 
-// CountDeletes counts deletes against a request's limit. If they do not all fit, it counts
-// none and reports false.
+// CountDeletes counts deletes against a request's limit, and against the earlier ones in it. If
+// they do not all fit, it counts none and reports false.
 func (tx *Tx) CountDeletes(limit *storev1.DeleteLimit, deletes int) bool {
-	id := limit.GetId()
+	all := append([]*storev1.DeleteLimit{limit}, limit.GetEarlier()...)
+	if slices.ContainsFunc(all, func(l *storev1.DeleteLimit) bool { return int(tx.deleteCount(l.GetId()))+deletes > int(l.GetMax()) }) {
+		return false
+	}
+	for _, l := range all {
+		tx.deleteCounts.set(tx, l.GetId(), tx.deleteCount(l.GetId())+int32(deletes))
+	}
+	return true
+}
+
+func (tx *Tx) deleteCount(id string) int32 {
 	if len(tx.deleteCounts.unknown([]string{id})) > 0 {
 		tx.query(func(rows pgx.Rows) error {
 			var stored int32
@@ -19,11 +31,7 @@ func (tx *Tx) CountDeletes(limit *storev1.DeleteLimit, deletes int) bool {
 		}, `SELECT count FROM delete_counts WHERE id = $1`, id)
 	}
 	count, _ := tx.deleteCounts.get(id)
-	if int(count)+deletes > int(limit.GetMax()) {
-		return false
-	}
-	tx.deleteCounts.set(tx, id, count+int32(deletes))
-	return true
+	return count
 }
 
 func (f *flush) deleteCountRows() {

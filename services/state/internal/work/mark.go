@@ -95,7 +95,7 @@ func (s *Service) mark(tx *store.Tx, m *workerv1.Mark, freezes []*apiv1.Freeze) 
 	if ledger.GetTarget() != r.GetLedger().GetTarget() && !graph.JoinTarget(tx, r, ledger.GetTarget()) {
 		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_TARGET_CHANGED}, nil
 	}
-	next := begin(r, m.GetProgress())
+	next := begin(tx, r, m.GetProgress())
 	if m.GetIntent() != nil {
 		hold, err := graph.Authorize(tx, next, m.GetIntent())
 		if err != nil {
@@ -128,9 +128,11 @@ func current(r *store.Record, progress *workerv1.Progress) bool {
 	return progress.GetGeneration() == r.GetResource().GetMetadata().GetGeneration()
 }
 
-// begin returns the copy of r that is to take a pass's progress, without the consent that the pass has used up.
-func begin(r *store.Record, progress *workerv1.Progress) *store.Record {
+// begin returns the copy of r that is to take a pass's progress, without the consent that the pass has used up
+// or that was for other values.
+func begin(tx *store.Tx, r *store.Record, progress *workerv1.Progress) *store.Record {
 	next := store.Clone(r)
+	consent.Expire(tx.Get, next)
 	if progress.GetWriteDone() && current(r, progress) {
 		consent.Use(next)
 	}

@@ -160,7 +160,7 @@ func schedule(tx *store.Tx, w store.Work, report *workerv1.Report) {
 }
 
 func (s *Service) record(tx *store.Tx, r *store.Record, lane workerv1.Lane, outcome *workerv1.Outcome) error {
-	next := begin(r, outcome.GetProgress())
+	next := begin(tx, r, outcome.GetProgress())
 	err := s.advance(tx, r, next, outcome.GetProgress())
 	if err != nil {
 		return err

@@ -751,8 +751,10 @@ func (x *Reach) GetKinds() []string {
 type DeleteLimit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Names its row in the table delete_counts.
-	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Max           int32  `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
+	Id  string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Max int32  `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
+	// The limits of earlier requests that share a Sync with it, oldest first. A delete counts against each.
+	Earlier       []*DeleteLimit `protobuf:"bytes,3,rep,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -799,6 +801,13 @@ func (x *DeleteLimit) GetMax() int32 {
 		return x.Max
 	}
 	return 0
+}
+
+func (x *DeleteLimit) GetEarlier() []*DeleteLimit {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
 }
 
 // PendingChange is a change that has not yet been seen to take effect.
@@ -2264,10 +2273,11 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +
 	"namespaces\x12\x14\n" +
-	"\x05kinds\x18\x02 \x03(\tR\x05kinds\"/\n" +
+	"\x05kinds\x18\x02 \x03(\tR\x05kinds\"i\n" +
 	"\vDeleteLimit\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
-	"\x03max\x18\x02 \x01(\x05R\x03max\"\xfc\x02\n" +
+	"\x03max\x18\x02 \x01(\x05R\x03max\x128\n" +
+	"\aearlier\x18\x03 \x03(\v2\x1e.setpoint.store.v1.DeleteLimitR\aearlier\"\xfc\x02\n" +
 	"\rPendingChange\x12.\n" +
 	"\x05cause\x18\x01 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12\x16\n" +
 	"\x06fields\x18\x02 \x03(\tR\x06fields\x12'\n" +
@@ -2489,41 +2499,42 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	35, // 18: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
 	4,  // 19: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
 	5,  // 20: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	3,  // 21: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	27, // 22: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	36, // 23: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	3,  // 24: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	35, // 25: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	37, // 26: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	3,  // 27: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	28, // 28: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	38, // 29: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	35, // 30: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	39, // 31: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	35, // 32: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	35, // 33: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	12, // 34: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	29, // 35: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	40, // 36: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	41, // 37: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	16, // 38: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	30, // 39: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	21, // 40: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	42, // 41: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	32, // 42: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	23, // 43: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	43, // 44: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	44, // 45: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	31, // 46: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	45, // 47: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	46, // 48: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	47, // 49: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	47, // 50: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	5,  // 21: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	3,  // 22: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	27, // 23: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	36, // 24: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	3,  // 25: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	35, // 26: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	37, // 27: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	3,  // 28: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	28, // 29: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	38, // 30: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	35, // 31: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	39, // 32: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	35, // 33: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	35, // 34: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	12, // 35: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	29, // 36: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	40, // 37: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	41, // 38: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	16, // 39: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	30, // 40: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	21, // 41: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	42, // 42: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	32, // 43: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	23, // 44: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	43, // 45: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	44, // 46: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	31, // 47: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	45, // 48: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	46, // 49: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	47, // 50: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	47, // 51: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
