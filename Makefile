@@ -129,7 +129,7 @@ endef
 
 .PHONY: test-terraform test-aws tool-plugins tool-aws
 tool-plugins:
-	$(call conda,terraform,opentofu=1.11.5 $(addprefix terraform-provider-,local=2.9.0 random=3.9.0 tls=4.3.0 postgresql=1.26.0))
+	$(call conda,terraform,opentofu=1.11.5 $(addprefix terraform-provider-,local=2.9.0 random=3.9.0 tls=4.3.0 postgresql=1.26.0 helm=3.1.2))
 
 tool-aws:
 	$(call conda,aws,terraform-provider-aws=5.100.0)

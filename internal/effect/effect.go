@@ -4,6 +4,7 @@
 package effect
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -62,8 +63,10 @@ func OfDelete(traits *providerv1.Traits, l *workerv1.Ledger) *workerv1.Intent {
 
 // Loss says what goes when the external resource of a ledger is deleted.
 func Loss(traits *providerv1.Traits, l *workerv1.Ledger) string {
-	name := strconv.Quote(l.GetExternalName())
+	name := cmp.Or(l.GetLoss(), strconv.Quote(l.GetExternalName()))
 	switch {
+	case traits.GetHoldsData() && l.GetLoss() != "":
+		return name
 	case traits.GetHoldsData():
 		return name + " and all the data in it"
 	case Protection(traits, l) != "":

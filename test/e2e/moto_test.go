@@ -62,7 +62,7 @@ func (m *moto) written() []string {
 }
 
 // ask sends a request to a service. Moto checks no signature, and reads only the region and the service from it.
-func (m *moto) ask(service, method, path, body string) string {
+func (m *moto) ask(service, method, path, body string, headers ...string) string {
 	m.w.t.Helper()
 	request, err := http.NewRequestWithContext(m.w.t.Context(), method, m.url+path, strings.NewReader(body))
 	m.w.check(err)
@@ -72,6 +72,9 @@ func (m *moto) ask(service, method, path, body string) string {
 			pick(region != "", region, "us-east-1"), service))
 	}
 	request.Header.Set("Content-Type", pick(service == "s3", "application/xml", "application/x-www-form-urlencoded"))
+	for header := range slices.Chunk(headers, 2) {
+		request.Header.Set(header[0], header[1])
+	}
 	response, err := http.DefaultClient.Do(request)
 	m.w.check(err)
 	defer func() { _ = response.Body.Close() }()
@@ -104,7 +107,8 @@ func (m *moto) setTag(bucket, value string) {
 
 func (m *moto) endpoints() string {
 	var members []string
-	for service := range strings.FieldsSeq("s3 iam rds ec2 sts sqs sns events cloudwatch logs ssm secretsmanager route53 ecr ecs elbv2 dynamodb lambda") {
+	for service := range strings.FieldsSeq("s3 iam rds ec2 sts sqs sns events cloudwatch logs ssm secretsmanager route53 ecr ecs elbv2 dynamodb lambda " +
+		"autoscaling appautoscaling efs elb wafv2 kms ses cognitoidp") {
 		members = append(members, fmt.Sprintf("%q: %q", service, m.viaURL))
 	}
 	return "{" + strings.Join(members, ", ") + "}"
@@ -113,4 +117,10 @@ func (m *moto) endpoints() string {
 func (m *moto) config(more string) string {
 	return secret("aws", "dummy-aws-key") + bridged("aws", "ProviderConfig", "default",
 		"accessKey: {$from: secret/aws, key: password}, secretKey: {$from: secret/aws, key: password}, s3UsePathStyle: true, endpoints: "+m.endpoints()+", "+more)
+}
+
+// call sends an action to a service that speaks JSON. The target is like DynamoDB_20120810.DescribeTable.
+func (m *moto) call(service, target, body string) string {
+	m.w.t.Helper()
+	return m.ask(service, http.MethodPost, "/", body, "X-Amz-Target", target, "Content-Type", "application/x-amz-json-1.0")
 }

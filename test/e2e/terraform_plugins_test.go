@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 func bridged(plugin, kind, name, spec string) string {
@@ -190,8 +192,7 @@ func TestRealPluginLeavesAStrangersFileAlone(t *testing.T) {
 	w.apply(file("File", "twin", "./ours", "twin"), "--adopt")
 	w.mentions(w.awaitSynced("file/twin", "AlreadyExists"), "file/ours")
 	w.run("delete", "file/twin")
-	w.apply(file("File", "ours", "theirs", "again"))
-	w.mentions(w.awaitSynced("file/ours", "ReconcileError"), "which exists")
+	w.mentions(w.refused(file("File", "ours", "theirs", "again"), "apply", "-f", "-", "--wait"), "AlreadyExists", "which exists")
 	w.equal("the files", ours()+" "+theirs(), "again precious")
 
 	w.apply(secret("word", "sensitive") + file("File", "one", "both", "plain") + file("SensitiveFile", "one", "both", fmt.Sprintf(secretRef, "word")))
@@ -202,7 +203,7 @@ func TestRealPluginLeavesAStrangersFileAlone(t *testing.T) {
 	// An adopted file is protected, since only a replacement can give it other contents.
 	adopter := strings.Replace(file("File", "theirs", "theirs", "new"), "deletionPolicy: Delete, ", "", 1)
 	w.apply(adopter, "--adopt")
-	w.awaitSynced("file/theirs", "AwaitingApproval")
+	w.mentions(w.awaitSynced("file/theirs", "AwaitingApproval"), `the File "`+dir+`/theirs"`)
 	w.equal("the adopted file", theirs(), "precious")
 	w.neverShows("precious")
 	w.run("approve", "file/theirs")
@@ -238,7 +239,30 @@ func TestRealPluginLeavesAStrangersSchemaAndPrivilegesAlone(t *testing.T) {
 	w.apply(of("Schema", "theirs", "name: theirs")+of("Grant", "theirs", onTables+"objects: [a]"), "--adopt", "--wait")
 	w.equal("the adopted schema and privileges", w.idOf("schema/theirs")+" "+privileges(), "postgres.theirs falsetrue")
 
+	w.mentions(w.feed(strings.Replace(of("Grant", "ours", onTables+"objects: [b], withGrantOption: true"), "spec: {", "spec: {replacePolicy: Replace, ", 1),
+		"plan", "-f", "-"), `the Grant with role "reader", database "postgres", objectType "table", schema "theirs", objects ["b"]`)
+
 	w.run("delete", "schema/ours")
 	server.sql("DROP DATABASE ours WITH (FORCE)")
 	w.awaitSynced("database/ours", "Missing")
+}
+
+func TestRealPluginForHelmShowsNoValuesOrArguments(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.startBridge([]string{"--plugin", w.tool("terraform/plugins")})
+	w.apply(bridged("helm", "ProviderConfig", "default", `kubernetes: {host: "https://127.0.0.1:1", proxyUrl: "http://u:marker-proxy@127.0.0.1:1", `+
+		"exec: {apiVersion: client.authentication.k8s.io/v1, command: login, args: [--token, marker-token]}}"))
+	history, err := w.Client.ListHistory(t.Context(), &apiv1.ListHistoryRequest{Ref: ref("providerconfig.helm/default")})
+	w.check(err)
+	exported := w.run("get", "providerconfig.helm/default", "-o", "yaml")
+	w.lacks("the API", exported+history.String()+w.run("describe", "providerconfig.helm/default"), "marker-")
+	w.mentions(w.apply(exported), "unchanged")
+	w.mentions(w.refused(strings.Replace(exported, "@127.0.0.1:1", "@127.0.0.1:2", 1), "apply", "-f", "-"), "only the placeholder")
+
+	listed, err := w.Client.ListKinds(t.Context(), &apiv1.ListKindsRequest{Kind: "release", IncludeSchemas: true})
+	w.check(err)
+	observed := listed.GetKinds()[0].GetAtProviderSchema()
+	w.mentions(observed, `"chart"`)
+	w.lacks("the status of a Release", observed, `"values"`, `"value"`, `"manifest"`, `"notes"`)
 }

@@ -95,3 +95,21 @@ func TestBridgeNeverShowsACredentialOfAProviderConfig(t *testing.T) {
 	w.awaitSynced("crate/a", "ReconcileSuccess")
 	w.neverShows("key-in-a-secret")
 }
+
+func TestBridgeShowsAURLWithoutItsPassword(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.startYard("", nil)
+	y := w.newYard("default")
+	const address = "https://hook:their-password@example.com/in"
+	y.put("board-a.json", `{"Text":"`+address+`"}`)
+	watcher := y.notice("Board", named("a", "a"), "", "managementPolicies: [Observe, LateInitialize], writeConnectionSecretToRef: {name: a}")
+	w.apply(watcher, "--wait")
+	w.mentions(w.get("board/a").GetStatus(), "https://hook:[redacted]@example.com/in")
+	w.equal("the connection secret", w.get("secret/a").GetStringData()["text"], address)
+	w.lacks("the plan", w.feed(y.notice("Board", named("b", "a"), "name: a, text: ours", ""), "plan", "-f", "-"), "their-password")
+
+	w.apply(y.crate("copy", "material: oak, note: {$from: board/a, path: status.atProvider.text}", ""))
+	w.mentions(w.awaitSynced("crate/copy", "ReconcileError"), "shown without its credential")
+	w.neverShows("their-password")
+}

@@ -272,7 +272,9 @@ type Ledger struct {
 	ReplaceTime       *timestamppb.Timestamp `protobuf:"bytes,51,opt,name=replace_time,json=replaceTime,proto3" json:"replace_time,omitempty"`
 	// The thing was found, without a stamp, after a create whose answer was lost, and has not
 	// been seen to match the spec. Someone else may have made it.
-	Unproven      bool `protobuf:"varint,52,opt,name=unproven,proto3" json:"unproven,omitempty"`
+	Unproven bool `protobuf:"varint,52,opt,name=unproven,proto3" json:"unproven,omitempty"`
+	// Observation.loss, as last seen.
+	Loss          string `protobuf:"bytes,60,opt,name=loss,proto3" json:"loss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -550,6 +552,13 @@ func (x *Ledger) GetUnproven() bool {
 		return x.Unproven
 	}
 	return false
+}
+
+func (x *Ledger) GetLoss() string {
+	if x != nil {
+		return x.Loss
+	}
+	return ""
 }
 
 // Repairs are the latest times at which one field was put back.
@@ -848,7 +857,7 @@ var File_setpoint_worker_v1_ledger_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\n" +
-	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf6\f\n" +
+	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\r\n" +
 	"\x06Ledger\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12#\n" +
@@ -887,7 +896,8 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\brestored\x18( \x01(\bR\brestored\x12-\n" +
 	"\x12replace_generation\x182 \x01(\x03R\x11replaceGeneration\x12=\n" +
 	"\freplace_time\x183 \x01(\v2\x1a.google.protobuf.TimestampR\vreplaceTime\x12\x1a\n" +
-	"\bunproven\x184 \x01(\bR\bunproven\x1a@\n" +
+	"\bunproven\x184 \x01(\bR\bunproven\x12\x12\n" +
+	"\x04loss\x18< \x01(\tR\x04loss\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +

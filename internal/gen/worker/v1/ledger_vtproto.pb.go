@@ -55,6 +55,7 @@ func (m *Ledger) CloneVT() *Ledger {
 	r.ReplaceGeneration = m.ReplaceGeneration
 	r.ReplaceTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.ReplaceTime).CloneVT())
 	r.Unproven = m.Unproven
+	r.Loss = m.Loss
 	if rhs := m.InputVersions; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
@@ -248,6 +249,15 @@ func (m *Ledger) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.Loss) > 0 {
+		i -= len(m.Loss)
+		copy(dAtA[i:], m.Loss)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Loss)))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xe2
 	}
 	if m.Unproven {
 		i--
@@ -1058,6 +1068,10 @@ func (m *Ledger) SizeVT() (n int) {
 	}
 	if m.Unproven {
 		n += 3
+	}
+	l = len(m.Loss)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2297,6 +2311,38 @@ func (m *Ledger) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Unproven = bool(v != 0)
+		case 60:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Loss", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Loss = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1146,6 +1146,7 @@ type Observation struct {
 	// create, update or replacement is then tried. A delete is.
 	Refusal string `protobuf:"bytes,15,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// What else a create, or closing the differences, would change. Only plans show it.
+	// One that is destructive makes it a trim to create again what has vanished.
 	Consequences []*Difference `protobuf:"bytes,16,rep,name=consequences,proto3" json:"consequences,omitempty"`
 	// Paths in at_provider whose values change by themselves. They are exempt from the
 	// rule above, and the status has them as the latest pass found them.
@@ -1156,7 +1157,11 @@ type Observation struct {
 	NameIsFree bool `protobuf:"varint,18,opt,name=name_is_free,json=nameIsFree,proto3" json:"name_is_free,omitempty"`
 	// For a kind with Traits.holds_data, when the thing is absent: it is not known to have
 	// held data that a restore could bring back, so by default it is created again.
-	MayRecreate   bool `protobuf:"varint,19,opt,name=may_recreate,json=mayRecreate,proto3" json:"may_recreate,omitempty"`
+	MayRecreate bool `protobuf:"varint,19,opt,name=may_recreate,json=mayRecreate,proto3" json:"may_recreate,omitempty"`
+	// For people: what a delete would lose, if the external name does not tell them. It has no secrets.
+	Loss string `protobuf:"bytes,30,opt,name=loss,proto3" json:"loss,omitempty"`
+	// With refusal: the spec gives a new name that another external resource has. The resource parks as AlreadyExists.
+	NameIsTaken   bool `protobuf:"varint,31,opt,name=name_is_taken,json=nameIsTaken,proto3" json:"name_is_taken,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1320,6 +1325,20 @@ func (x *Observation) GetNameIsFree() bool {
 func (x *Observation) GetMayRecreate() bool {
 	if x != nil {
 		return x.MayRecreate
+	}
+	return false
+}
+
+func (x *Observation) GetLoss() string {
+	if x != nil {
+		return x.Loss
+	}
+	return ""
+}
+
+func (x *Observation) GetNameIsTaken() bool {
+	if x != nil {
+		return x.NameIsTaken
 	}
 	return false
 }
@@ -3501,7 +3520,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12E\n" +
 	"\vobservation\x18\x02 \x01(\v2!.setpoint.provider.v1.ObservationH\x00R\vobservation\x123\n" +
 	"\x05error\x18\x03 \x01(\v2\x1b.setpoint.provider.v1.ErrorH\x00R\x05errorB\b\n" +
-	"\x06result\"\xdc\x06\n" +
+	"\x06result\"\x94\a\n" +
 	"\vObservation\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x16\n" +
 	"\x06exists\x18\x02 \x01(\bR\x06exists\x12\x1a\n" +
@@ -3524,7 +3543,9 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\bvolatile\x18\x11 \x03(\tR\bvolatile\x12 \n" +
 	"\fname_is_free\x18\x12 \x01(\bR\n" +
 	"nameIsFree\x12!\n" +
-	"\fmay_recreate\x18\x13 \x01(\bR\vmayRecreate\x1aD\n" +
+	"\fmay_recreate\x18\x13 \x01(\bR\vmayRecreate\x12\x12\n" +
+	"\x04loss\x18\x1e \x01(\tR\x04loss\x12\"\n" +
+	"\rname_is_taken\x18\x1f \x01(\bR\vnameIsTaken\x1aD\n" +
 	"\x16ConnectionDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B\x10\n" +

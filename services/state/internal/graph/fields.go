@@ -7,6 +7,7 @@ import (
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/mask"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/state/internal/diff"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
@@ -64,7 +65,7 @@ func noteFound(r *store.Record, paths []string, atProvider string) {
 	}
 	observed, _ := jsondoc.Parse(atProvider) // What was not observed has no values.
 	for _, path := range paths {
-		if v, _ := jsondoc.Lookup(observed, path); v != nil && r.GetFound()[path] == "" {
+		if v, _ := jsondoc.Lookup(observed, path); v != nil && r.GetFound()[path] == "" && !mask.InURL(jsondoc.Encode(v)) {
 			r.Found = merge.Map(r.GetFound(), nil, map[string]string{path: jsondoc.Encode(v)})
 		}
 	}

@@ -234,6 +234,9 @@ func (in *Gatherer) fieldValue(f *filled, from *store.Record, path string) (any,
 	case shown != from.GetResource() && strings.Contains(jsondoc.Encode(value), mask.Placeholder):
 		f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s holds a credential; keep it in a Secret, and refer to that", path, short))
 		return nil, nil
+	case mask.InURL(jsondoc.Encode(value)):
+		f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s is shown without its credential; refer to a Secret that has it", path, short))
+		return nil, nil
 	case reference.MayOccurIn(jsondoc.Encode(value)):
 		f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s holds a reference itself; refer to its status instead", path, short))
 		return nil, nil

@@ -71,13 +71,15 @@ func Restore(kind *kinds.Kind, spec, stored string) (restored string, lost []str
 		return spec, nil
 	}
 	was, _ := jsondoc.Parse(stored) // A new resource has no spec.
-	restored = replaceIn(shape, spec, func(path, value string) string {
-		if value != mask.Placeholder {
+	restored = replaceIn(shape, spec, func(path, value string, masked bool) string {
+		whole := masked && value == mask.Placeholder
+		if !whole && !mask.InURL(value) {
 			return value
 		}
 		found, _ := jsondoc.Lookup(was, path)
 		original, ok := found.(string)
-		if !ok {
+		// A password must not follow a URL to another host.
+		if !ok || !whole && mask.URLs(original) != value {
 			lost = append(lost, path)
 		}
 		return original
@@ -98,11 +100,19 @@ func shapeOf(kind *kinds.Kind) *schema.Shape {
 }
 
 func hide(shape *schema.Shape, text string) string {
-	return replaceIn(shape, text, func(string, string) string { return mask.Placeholder })
+	return replaceIn(shape, text, func(_, value string, masked bool) string {
+		if masked {
+			return mask.Placeholder
+		}
+		return mask.URLs(value)
+	})
 }
 
-// replaceIn returns JSON text with what replace gives for each masked string that is not empty.
-func replaceIn(shape *schema.Shape, text string, replace func(path, value string) string) string {
+// replacer gives the text for a string at a path. Masked says that the schema hides all of it.
+type replacer func(path, value string, masked bool) string
+
+// replaceIn returns JSON text with what replace gives for each string that is not empty.
+func replaceIn(shape *schema.Shape, text string, replace replacer) string {
 	if shape == nil || text == "" {
 		return text
 	}
@@ -110,11 +120,11 @@ func replaceIn(shape *schema.Shape, text string, replace func(path, value string
 	return jsondoc.Encode(walk(shape, "", doc, replace))
 }
 
-func walk(shape *schema.Shape, path string, v any, replace func(path, value string) string) any {
+func walk(shape *schema.Shape, path string, v any, replace replacer) any {
 	switch v := v.(type) {
 	case string:
-		if v != "" && shape.Masked() {
-			return replace(path, v)
+		if v != "" {
+			return replace(path, v, shape.Masked())
 		}
 	case []any:
 		for i, element := range v {

@@ -57,8 +57,11 @@ func describes(intent *workerv1.Intent, call *workerv1.Call) bool {
 		return call.GetVerb() == workerv1.Verb_VERB_CREATE || call.GetVerb() == workerv1.Verb_VERB_UPDATE
 	case effect.Create, effect.Recreate:
 		return call.GetVerb() == workerv1.Verb_VERB_CREATE
-	case effect.Update, effect.Trim:
+	case effect.Update:
 		return call.GetVerb() == workerv1.Verb_VERB_UPDATE
+	case effect.Trim:
+		// To create a vanished expiry rule again removes data too.
+		return call.GetVerb() == workerv1.Verb_VERB_UPDATE || call.GetVerb() == workerv1.Verb_VERB_CREATE
 	case effect.Replace, effect.Delete:
 		return call.GetVerb() == workerv1.Verb_VERB_DELETE
 	default:

@@ -109,10 +109,14 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 // Above all, nothing is deleted for a replacement that could not be created.
 func unlessRefused(got *providerv1.Observation, step Step) Step {
 	toward := step.Action == Create || step.Action == Update || step.Replace || step.Action == Release && step.LeftBehind
-	if toward && got.GetRefusal() != "" {
+	switch {
+	case !toward || got.GetRefusal() == "":
+		return step
+	case got.GetNameIsTaken():
+		return halt(status.AlreadyExists, "%s", got.GetRefusal())
+	default:
 		return Step{Action: Fail, Message: got.GetRefusal()}
 	}
-	return step
 }
 
 // bound reports whether the ledger holds the thing as it was observed.
@@ -195,7 +199,7 @@ func own(m *workerv1.Managed, got *providerv1.Observation) Step {
 		return Step{Action: Wait}
 	case m.GetPolicy().GetNoUpdate():
 		return Step{Action: Rest}
-	case immutable >= 0:
+	case immutable >= 0 && !got.GetNameIsTaken():
 		return replace(m, got, differences[immutable])
 	case len(differences) > 0 || len(Unwritten(m)) > 0 || got.GetRefusal() != "":
 		return Step{Action: Update}

@@ -34,7 +34,7 @@ func Intent(m *workerv1.Managed, got *providerv1.Observation, step Step) *worker
 func createIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.Intent {
 	switch l := m.GetLedger(); {
 	case l.GetOrigin() != none && !l.GetReplacing():
-		return &workerv1.Intent{Effect: effect.Recreate}
+		return cmp.Or(trimIntent(m, got.GetConsequences()), &workerv1.Intent{Effect: effect.Recreate})
 	case l.GetReplacing() && l.GetReplaceGeneration() == m.GetGeneration():
 		// The Mark of the replacement's delete has judged this create too.
 		return &workerv1.Intent{Effect: effect.Create}
@@ -46,7 +46,7 @@ func createIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.In
 	}
 }
 
-const overwritten = "whatever already has the name in its spec, which this kind cannot look for"
+const overwritten = "any existing resource or setting that the create writes over, since this kind cannot check for one"
 
 func mayOverwrite(m *workerv1.Managed, got *providerv1.Observation) bool {
 	return m.GetRoute().GetTraits().GetCreateMayOverwrite() && !got.GetNameIsFree()
@@ -65,9 +65,17 @@ func updateIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.In
 			m.GetExternalName(), summarize(all, Describe))
 		return intent
 	}
-	trims := slices.DeleteFunc(Differences(m, got), func(d *providerv1.Difference) bool { return !d.GetDestructive() })
+	if intent := trimIntent(m, Differences(m, got)); intent != nil {
+		return intent
+	}
+	return &workerv1.Intent{Effect: effect.Update, ReferencesChanged: referencesChanged(m)}
+}
+
+// trimIntent returns nil if none of the differences is destructive.
+func trimIntent(m *workerv1.Managed, differences []*providerv1.Difference) *workerv1.Intent {
+	trims := slices.DeleteFunc(slices.Clone(differences), func(d *providerv1.Difference) bool { return !d.GetDestructive() })
 	if len(trims) == 0 {
-		return &workerv1.Intent{Effect: effect.Update, ReferencesChanged: referencesChanged(m)}
+		return nil
 	}
 	intent := intentFor(effect.Trim, m, trims)
 	intent.Loss = summarize(trims, func(d *providerv1.Difference) string {

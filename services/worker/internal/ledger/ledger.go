@@ -108,7 +108,7 @@ func Begin(l *workerv1.Ledger, m *workerv1.Managed, got *providerv1.Observation,
 	} else {
 		l.UnseenGeneration = m.GetGeneration()
 	}
-	l.Deleted, l.Replacing, l.BornWith, l.Watched = false, false, nil, ""
+	l.Deleted, l.Replacing, l.BornWith, l.Watched, l.Loss = false, false, nil, "", ""
 	l.Origin, l.Incarnation, l.CreateUnresolved = workerv1.Origin_ORIGIN_UNSPECIFIED, "", true
 }
 
@@ -249,6 +249,9 @@ func Observed(m *workerv1.Managed, got *providerv1.Observation, began time.Time)
 		l.Watched = status.Watched(got.GetTarget(), decide.Identity(m, got), got.GetParts())
 	}
 	landed := origin == workerv1.Origin_ORIGIN_CREATED || origin == workerv1.Origin_ORIGIN_ADOPTED
+	if landed {
+		l.Loss = got.GetLoss()
+	}
 	if landed && l.GetUnseenGeneration() != 0 && got.GetAvailability() != providerv1.Availability_AVAILABILITY_CREATING {
 		if l.GetUnseenGeneration() == m.GetGeneration() && decide.Location(m) == m.GetLocation() {
 			l.BornWith = decide.Unmendable(m, got)

@@ -39,7 +39,7 @@ func (p *pass) showReady(end *ending) {
 		p.setReady(&p.status, status.Deleting, waitingFor)
 	case end.Reason == status.Missing:
 		p.setReady(&p.status, status.Unavailable, "the thing does not exist")
-	case status.Parked(end.Reason):
+	case status.Parked(end.Reason) && !p.ours():
 		p.setReady(&p.status, status.Unavailable, "")
 	case p.got == nil && p.status.Get(status.Ready).Type != "" && !p.done[workerv1.Verb_VERB_DELETE]:
 	case !p.ours():

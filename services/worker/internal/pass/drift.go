@@ -30,7 +30,7 @@ func (p *pass) showDrift(end *ending) {
 		c.Type = ""
 	case end.Reason == status.Missing, end.Action == decide.Halt && p.lost():
 		c.Message, changes = "the thing does not exist", []*apiv1.FieldChange{{Path: status.Exists, Before: "false", After: "true"}}
-	case status.Parked(end.Reason), p.got != nil && !p.ours():
+	case (status.Parked(end.Reason) || p.got != nil) && !p.ours():
 		c.Type = ""
 	case p.got == nil:
 		return

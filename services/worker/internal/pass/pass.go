@@ -157,7 +157,7 @@ func (p *pass) take(ctx context.Context, step decide.Step) *ending {
 	case decide.Delete:
 		return p.write(ctx, workerv1.Verb_VERB_DELETE, step)
 	default:
-		if step.Reason == status.AlreadyExists {
+		if step.Reason == status.AlreadyExists && !p.ours() {
 			return p.refuseStranger(step)
 		}
 		return &ending{Step: step}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
@@ -74,7 +76,9 @@ func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
 		preview.Ledger = p.sighted()
 	}
 	if step.Action == decide.Create && !leavesOne || step.Action == decide.Update || step.Replace {
-		preview.Changes = append(preview.Changes, asChanges(p.got.GetConsequences())...)
+		// A destructive one repeats a declared field, and shows as the step's loss.
+		besides := slices.DeleteFunc(slices.Clone(p.got.GetConsequences()), (*providerv1.Difference).GetDestructive)
+		preview.Changes = append(preview.Changes, asChanges(besides)...)
 	}
 	switch step.Action {
 	case decide.Create:

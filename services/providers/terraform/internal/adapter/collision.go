@@ -112,9 +112,16 @@ func (c *call) checkNewName(ctx context.Context, plan *plugin.Plan, t thing) (fr
 		// A name with a list in it may overlap the present one, so this may be a part of t.
 		return false, nil
 	default:
-		return false, fmt.Errorf("the spec now names %q, which exists and was not created for this resource, so nothing is changed; "+
-			"choose another name, or remove that first", found.id)
+		return false, nameTaken(found.id)
 	}
+}
+
+// nameTaken is the error for an edit that gives the name of the external resource with this id.
+type nameTaken string
+
+func (id nameTaken) Error() string {
+	return fmt.Sprintf("the spec now names %q, which exists and was not created for this resource, so nothing is changed; "+
+		"choose another name, or remove that first", string(id))
 }
 
 // guessLike imports by the attribute that is the id of t, if one is.

@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/mask"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 )
 
@@ -78,11 +79,15 @@ func (c *call) shown(state cty.Value, name string) string {
 	if m == nil || m.Hidden() || !m.Type.IsPrimitiveType() {
 		return ""
 	}
-	// An external name that is in use is no secret any more.
-	if text := m.Text(outline.Get(state, m)); m.Settable() || text == c.resource.GetExternalName() || !c.echoes(text) {
+	switch text := m.Text(outline.Get(state, m)); {
+	case text == c.resource.GetExternalName():
+		// An external name that is in use is no secret any more.
+		return text
+	case mask.URLs(text) != text, !m.Settable() && c.echoes(text):
+		return ""
+	default:
 		return text
 	}
-	return ""
 }
 
 // idOf returns the id in a state, if it has one that can be an external name.

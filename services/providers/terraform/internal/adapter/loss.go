@@ -3,73 +3,117 @@ package adapter
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/mask"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/expiry"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )
 
-// These match the last field in the path of a difference.
-var (
-	retention = regexp.MustCompile(`(?i)retention|retain`)
-	// retentionBound is a limit on what may be asked for, and removes nothing.
-	retentionBound = regexp.MustCompile(`^(min|max)|Minimum|Lock`)
-	// offAtZero keeps nothing at zero. Any other retention is then unlimited.
-	offAtZero = regexp.MustCompile(`(?i)backup|snapshot|restore|recovery|softDelete|insights`)
-)
-
 // markLosses marks the differences whose update would remove stored data.
 func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Plan, t thing) {
-	for _, d := range differences {
-		if shortensRetention(d) {
-			d.Destructive, d.Loss = true, "the data that is older than the new "+d.GetPath()+" allows"
+	within := func(field, loss string) {
+		for _, d := range differences {
+			if fieldpath.Within(d.GetPath(), fieldpath.Key("", field)) {
+				addLoss(d, loss)
+			}
 		}
+	}
+	for _, d := range differences {
+		addLoss(d, expiry.ByName(d))
+	}
+	for _, d := range c.expiriesIn(plan) {
+		within(d.GetPath(), d.GetLoss())
 	}
 	for _, name := range c.kind.Rule.Trims {
-		m := c.typ.Member(name)
-		i := slices.IndexFunc(differences, func(d *providerv1.Difference) bool {
-			return m != nil && fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
-		})
-		if i >= 0 && shrinks(m, plan) {
-			differences[i].Destructive, differences[i].Loss = true, "the data in what is taken out of "+m.Field
+		if m := c.typ.Member(name); m != nil && shrinks(m, plan) {
+			within(m.Field, "the data in what is taken out of "+m.Field)
 		}
 	}
+	if uploading := c.uploading(plan); len(uploading) > 0 && !c.wrote(t) && !c.holds(t, plan.Planned) {
+		// Consent is traced through a declared field, so it is one of the differences that carries the loss.
+		i := slices.IndexFunc(differences, func(d *providerv1.Difference) bool { return fieldpath.WithinAny(d.GetPath(), uploading) })
+		addLoss(differences[max(i, 0)], "the present content, which Setpoint did not write and the update would upload over")
+	}
 	if unread := c.unread(plan); t.imported && !t.updated && len(unread) > 0 {
-		d := differences[0]
-		loss := fmt.Sprintf("any present value of %s, which the import could not read and the spec does not declare", strings.Join(unread, ", "))
+		addLoss(differences[0], fmt.Sprintf("any present value of %s, which the import could not read and the spec does not declare",
+			strings.Join(unread, ", ")))
+	}
+}
+
+// addLoss makes a difference destructive, unless loss is "".
+func addLoss(d *providerv1.Difference, loss string) {
+	if loss != "" && !strings.Contains(d.GetLoss(), loss) {
 		d.Destructive, d.Loss = true, strings.TrimPrefix(d.GetLoss()+"; "+loss, "; ")
 	}
 }
 
-func shortensRetention(d *providerv1.Difference) bool {
-	field := d.GetPath()[strings.LastIndex(d.GetPath(), ".")+1:]
-	if d.GetUnknown() || !retention.MatchString(field) || retentionBound.MatchString(field) {
-		return false
+// expiriesIn returns, as destructive differences, the fields in which a plan has rules that remove more data than before.
+func (c *call) expiriesIn(plan *plugin.Plan) (found []*providerv1.Difference) {
+	before, after := c.typ.Reveal(plan.Prior), c.typ.Reveal(plan.Planned)
+	for _, rule := range c.kind.Rule.Expires {
+		if m := c.typ.Member(rule.Attribute()); m != nil && expiry.Tightens(rule, before, after) {
+			d := &providerv1.Difference{Path: m.Field, Destructive: true, Loss: "the data that the new " + m.Field + " lets expire"}
+			if !m.Hidden() {
+				d.Desired = jsondoc.Text(m.Show(plan.Planned.GetAttr(m.Name)))
+			}
+			found = append(found, d)
+		}
 	}
-	return retained(field, d.GetDesired()) < retained(field, d.GetObserved())
+	return found
 }
 
-// retained reads a number or a duration, as JSON. Anything else is NaN, which is neither more nor less than a value.
-func retained(field, text string) float64 {
-	text = strings.Trim(text, `"`)
-	amount, err := strconv.ParseFloat(text, 64)
-	if duration, durationErr := time.ParseDuration(text); err != nil && durationErr == nil {
-		amount = duration.Seconds()
-	} else if err != nil && text != "" {
-		return math.NaN()
+// checkLosses refuses an update that has become destructive since it was observed, and so was not judged as such.
+func (c *call) checkLosses(judged, differences []*providerv1.Difference, plan *plugin.Plan, t thing) error {
+	if len(differences) > 0 {
+		c.markLosses(differences, plan, t)
 	}
-	if amount < 0 || amount == 0 && !offAtZero.MatchString(field) {
-		return math.Inf(1)
+	for _, d := range differences {
+		same := func(other *providerv1.Difference) bool {
+			return other.GetDestructive() && other.GetPath() == d.GetPath()
+		}
+		if d.GetDestructive() && !slices.ContainsFunc(judged, same) {
+			return fmt.Errorf("the update would now lose %s; nothing was written", d.GetLoss())
+		}
 	}
-	return amount
+	return nil
+}
+
+// lossOfDelete words what a delete of t would lose. Its id may be a digest, or several names run together.
+func (c *call) lossOfDelete(t thing) string {
+	subject := "the " + c.kind.Described.GetKind()
+	var names []string
+	if c.kind.Lookup != nil {
+		names = slices.DeleteFunc(slices.Clone(c.kind.Lookup.Names), func(name string) bool {
+			return c.partText(c.typ.Member(name), t.Value.GetAttr(name)) == ""
+		})
+	}
+	switch name := c.shown(t.Value, "name"); {
+	case len(names) == 1:
+		subject += " " + strconv.Quote(c.text(t, names[0]))
+	case len(names) > 1:
+		for i, name := range names {
+			m := c.typ.Member(name)
+			names[i] = m.Field + " " + jsondoc.Text(m.Show(t.Value.GetAttr(name)))
+		}
+		subject += " with " + strings.Join(names, ", ")
+	case !strings.Contains(c.id, name):
+		subject += " " + strconv.Quote(name)
+	case !strings.HasPrefix(c.id, unnamed):
+		subject += " " + strconv.Quote(c.id)
+	}
+	if c.kind.Rule.KnownToHoldData() {
+		subject += " and all the data in it"
+	}
+	return mask.URLs(subject)
 }
 
 // shrinks reports whether a plan gives an attribute a lower number or fewer elements.

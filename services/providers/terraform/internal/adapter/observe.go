@@ -12,6 +12,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/mask"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
@@ -54,6 +55,7 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	}
 	seen.Exists = true
 	seen.Identity, seen.Parts = c.identity(t)
+	seen.Loss = c.lossOfDelete(t)
 	record, err := c.keep(t)
 	if err != nil {
 		return nil, err
@@ -86,6 +88,10 @@ func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) 
 	}
 	loose := &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned, Legacy: true}
 	seen.Consequences = slices.DeleteFunc(change.Besides(c.typ.Node, loose, nil), c.inSpec)
+	// What holds data would come back empty, so its rules have nothing to remove.
+	if seen.GetMayRecreate() {
+		seen.Consequences = append(seen.Consequences, c.expiriesIn(plan)...)
+	}
 	// An external name that a person has given is the only one to look for.
 	if c.kind.Named() || c.id != "" && c.record == nil {
 		return c.unknown(), nil
@@ -107,6 +113,7 @@ func (c *call) refuse(ctx context.Context, seen *providerv1.Observation, err err
 		return err
 	}
 	seen.Refusal = c.mask(err.Error())
+	_, seen.NameIsTaken = errors.AsType[nameTaken](err)
 	return nil
 }
 
@@ -210,6 +217,11 @@ func (c *call) connectionDetails(t thing) map[string][]byte {
 	c.typ.EachSecret(t.Value, func(steps []string, m *outline.Member, value cty.Value) {
 		put(notInKey.ReplaceAllString(strings.Join(steps, "."), "_"), m.Text(value))
 	})
+	for _, m := range c.typ.Members {
+		if text := c.text(t, m.Name); m.Type == cty.String && mask.URLs(text) != text {
+			put(m.Field, text)
+		}
+	}
 	for key, name := range c.kind.Rule.Connection {
 		put(key, c.text(t, name))
 	}
@@ -222,7 +234,7 @@ func (c *call) lateInit(ctx context.Context, t thing) string {
 	late := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *outline.Member) bool {
 		v := t.Value.GetAttr(m.Name)
 		return !m.Optional || m.Hidden() || m.Deprecated || c.intent.Manages(m) || !m.Type.IsPrimitiveType() ||
-			slices.Contains([]string{"", "0", "false"}, m.Text(v)) || c.echoes(m.Text(v))
+			slices.Contains([]string{"", "0", "false"}, m.Text(v)) || c.echoes(m.Text(v)) || mask.URLs(m.Text(v)) != m.Text(v)
 	})
 	for len(late) > 0 {
 		config, values := c.intent.Stated(t.Value), map[string]any{}

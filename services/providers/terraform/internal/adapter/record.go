@@ -34,6 +34,8 @@ type record struct {
 	ByName bool `json:"byName,omitempty"`
 	// Unfinished says that the create failed after it had made the thing, and no update has worked since.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// Uploaded is the fingerprint of the content that the resource last wrote.
+	Uploaded string `json:"uploaded,omitempty"`
 	// Deleted stands in place of a state. Some things exist only in their state, and a read would never miss them.
 	Deleted bool `json:"deleted,omitempty"`
 }
@@ -57,6 +59,7 @@ func parseRecord(stored []byte, typeName string) (*record, error) {
 type thing struct {
 	plugin.State
 	imported, updated, unfinished, byName bool
+	uploaded                              string
 }
 
 func (t thing) exists() bool { return !t.Value.IsNull() }
@@ -72,7 +75,9 @@ func (c *call) recall(ctx context.Context, r *record) (thing, error) {
 	}
 	c.note(value)
 	state := plugin.State{Value: value, Private: r.Private}
-	return thing{State: state, imported: r.Imported, updated: r.Updated, unfinished: r.Unfinished, byName: r.ByName}, nil
+	return thing{
+		State: state, imported: r.Imported, updated: r.Updated, unfinished: r.Unfinished, byName: r.ByName, uploaded: r.Uploaded,
+	}, nil
 }
 
 // keep returns the record of a thing, or of its delete.
@@ -88,7 +93,7 @@ func (c *call) keep(t thing) ([]byte, error) {
 			return nil, fmt.Errorf("encode the plugin's state: %w", err)
 		}
 		r.Version, r.Private, r.Imported, r.Unfinished = c.typ.Version, t.Private, t.imported, t.unfinished
-		r.Updated, r.ByName = t.updated, t.byName
+		r.Updated, r.ByName, r.Uploaded = t.updated, t.byName, t.uploaded
 	}
 	return json.Marshal(r)
 }

@@ -66,7 +66,7 @@ func (c *call) mask(text string) string {
 	for _, payload := range c.payloads {
 		hidden = append(hidden, quotable(payload)...)
 	}
-	return strings.ToValidUTF8(mask.Text(text, hidden), "")
+	return strings.ToValidUTF8(mask.Text(mask.URLs(text), hidden), "")
 }
 
 func (c *call) masked(err error) error {

@@ -80,6 +80,7 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
 	}
 	made, done := thing{State: state, unfinished: failure != nil, byName: c.kind.Lookup.BindsByName()}, &providerv1.Done{}
+	made.uploaded = c.fingerprint(made)
 	if done.Incarnation = c.text(made, c.kind.Rule.Incarnation); !c.kind.Named() {
 		done.ExternalName = cmp.Or(c.idOf(state.Value), unnamed+c.resource.GetUid())
 		c.id, err = c.kind.ImportID(c.typ, done.GetExternalName(), c.intent.Config)
@@ -119,7 +120,7 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	if path := c.intent.Replacing(plan); path != "" {
 		return nil, provider.Retry(fmt.Errorf("the plugin would have to replace the thing, because of %s; nothing was written", path))
 	}
-	if err := c.mayUpdate(); err != nil {
+	if err := cmp.Or(c.mayUpdate(), c.checkLosses(m.GetDifferences(), reading.Differences, plan, t)); err != nil {
 		return nil, provider.Retry(err)
 	}
 	state, answered, failure := c.apply(ctx, plan)
@@ -138,6 +139,9 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	}
 	t.State, t.unfinished = state, t.unfinished && failure != nil
 	t.updated = t.imported && (t.updated || failure == nil)
+	if failure == nil && len(c.uploading(plan)) > 0 {
+		t.uploaded = c.fingerprint(t)
+	}
 	done := &providerv1.Done{}
 	// An update may rename a thing. An external name that a person has given stays.
 	if id := c.idOf(t.Value); failure == nil && !c.kind.Named() && !t.imported && id != "" && id != c.resource.GetExternalName() {

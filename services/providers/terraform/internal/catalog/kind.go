@@ -147,7 +147,7 @@ func (k *Kind) placing() []string {
 
 func (k *Kind) check(t *plugin.Type) (err error) {
 	r := k.Rule
-	shown := slices.Concat(k.placing(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute})
+	shown := slices.Concat(k.placing(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute, r.Content.Fingerprint})
 	if err := exist(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, r.UpdateNeeds,
 		slices.Collect(maps.Values(r.Connection)))...); err != nil {
 		return err
@@ -174,7 +174,25 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		return errors.New("the mapping has a negative duration")
 	}
 	k.Absence, err = compileAbsence(t, r.NotFound, r.AbsentWhen)
-	return err
+	return cmp.Or(err, checkExpiries(t, r.Expires))
+}
+
+func checkExpiries(t *plugin.Type, expiries []mapping.Expiry) error {
+	for _, e := range expiries {
+		if e.Attribute() == "" {
+			return errors.New("each entry of the mapping's expires needs rules or limits")
+		}
+		// One version of a plugin may lack an attribute that the built-in mapping knows from another.
+		if err := exist(t.Node, e.Attribute()); err != nil && !e.BuiltIn {
+			return err
+		}
+		for _, pattern := range e.When {
+			if _, err := regexp.Compile(pattern); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {

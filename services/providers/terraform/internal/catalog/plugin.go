@@ -128,7 +128,7 @@ func (p *Plugin) fittingKind(name string, schemas Schemas, log *slog.Logger) (*K
 	if err != nil && rule.BuiltIn {
 		log.Warn("the built-in mapping does not fit this version of the plugin, so the type keeps its own name", "type", name, "error", err)
 		k, err = newKind(p, name, schemas, mapping.Type{
-			HoldsData: rule.HoldsData, RefusesDuplicates: new(false), Masked: rule.Masked, Trims: rule.Trims,
+			HoldsData: rule.HoldsData, RefusesDuplicates: new(false), Masked: rule.Masked, Trims: rule.Trims, Expires: rule.Expires,
 		})
 	}
 	return k, err

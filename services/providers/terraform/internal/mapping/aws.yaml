@@ -36,6 +36,10 @@ types:
     name: bucket
     globalName: true
     omit: [bucket_prefix]
+    expires:
+      - {rules: lifecycle_rule, when: &inline {enabled: "true"}, scope: [prefix, tags], limits: [expiration.days]}
+      - {rules: lifecycle_rule, when: *inline, scope: [prefix, tags], limits: [expiration.date]}
+      - {rules: lifecycle_rule, when: *inline, scope: [prefix, tags], limits: [noncurrent_version_expiration.days]}
   aws_s3_bucket_policy:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketPolicy
@@ -51,6 +55,13 @@ types:
   aws_s3_bucket_lifecycle_configuration:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketLifecycleConfiguration
+    expires:
+      - {rules: rule, when: &enabled {status: Enabled}, scope: [prefix, filter], limits: [expiration.days]}
+      - {rules: rule, when: *enabled, scope: [prefix, filter], limits: [expiration.date]}
+      - rules: rule
+        when: *enabled
+        scope: [prefix, filter]
+        limits: [noncurrent_version_expiration.noncurrent_days, noncurrent_version_expiration.newer_noncurrent_versions]
     holdsData: false
     import: "{bucket}"
     globalName: true
@@ -122,6 +133,9 @@ types:
     holdsData: true
     import: "{bucket}/{key}"
     updateNeeds: [content, content_base64, source]
+    content:
+      fingerprint: etag
+      keptBy: [acl, tags, override_provider, object_lock_legal_hold_status, object_lock_mode, object_lock_retain_until_date]
     globalName: true
 
   aws_iam_user:

@@ -25,6 +25,8 @@ types:
       import: "{arn}"
       # The policy that every new topic has.
       absentWhen: {policy: '^[^\[]*\[\{"Action":\[[^\]]*\],"Condition":\{"StringEquals":\{"AWS:SourceOwner":"\d*"\}\},[^\[]*"Sid":"__default_statement_ID"\}\]'}
+  # A subscription cannot be looked for. AWS refuses a second with other attributes, and returns an equal one unchanged.
+  aws_sns_topic_subscription: {refusesDuplicates: true}
 
   # EventBridge
   aws_cloudwatch_event_bus:
@@ -70,6 +72,13 @@ types:
       names: [secret_id]
       notFound: "couldn't find resource|ResourceNotFoundException"
       unless: {version_stages: '"'}
+  aws_kms_key_policy:
+    lookup:
+      import: "{key_id}"
+      # The policy that every new key has: one statement, for its own account.
+      absentWhen: {policy: '^[^\[]*\[\s*\{[^{}]*\{\s*"AWS"\s*:\s*"arn:[^"]*:root"\s*\}[^{}]*\}\s*\][^\[]*$'}
+  aws_secretsmanager_secret_rotation:
+    lookup: {import: "{secret_id}", absentWhen: {rotation_enabled: "^(false)?$"}}
   aws_kms_alias:
     lookup: {import: "{name}"}
 
@@ -81,6 +90,18 @@ types:
   aws_s3_bucket_object:
     holdsData: true
     lookup: {import: "{bucket}/{key}"}
+    updateNeeds: [content, content_base64, source]
+    content:
+      fingerprint: etag
+      keptBy: [acl, tags, object_lock_legal_hold_status, object_lock_mode, object_lock_retain_until_date]
+  aws_s3_object_copy:
+    content: {fingerprint: etag}
+  aws_s3control_bucket_lifecycle_configuration:
+    expires:
+      - {rules: rule, when: {status: Enabled}, scope: [filter], limits: [expiration.days]}
+      - {rules: rule, when: {status: Enabled}, scope: [filter], limits: [expiration.date]}
+  aws_s3_bucket_accelerate_configuration:
+    lookup: {import: "{bucket}", absentWhen: {status: "^$"}}
   aws_s3_bucket_analytics_configuration:
     lookup: {import: "{bucket}:{name}"}
   aws_s3_bucket_intelligent_tiering_configuration:
@@ -98,6 +119,11 @@ types:
   aws_iam_group_policy:
     lookup: {import: "{group}:{name}"}
   aws_ecr_lifecycle_policy:
+    expires:
+      - rules: policy.rules
+        scope: [selection.tagStatus, selection.tagPrefixList, selection.tagPatternList, selection.countType, action]
+        limits: [selection.countNumber]
+        priority: rulePriority
     lookup: {import: "{repository}"}
   aws_ecr_repository_policy:
     lookup: {import: "{repository}"}
@@ -109,8 +135,22 @@ types:
     lookup: {import: "{backup_vault_name}"}
   aws_api_gateway_rest_api_policy:
     lookup: {import: "{rest_api_id}", absentWhen: {policy: "^$"}}
+  aws_efs_file_system_policy:
+    lookup: {import: "{file_system_id}", notFound: PolicyNotFound}
+  aws_efs_backup_policy:
+    lookup: {import: "{file_system_id}", notFound: PolicyNotFound, absentWhen: {backup_policy: DISABLED}}
+  aws_ecrpublic_repository_policy:
+    lookup: {import: "{repository_name}"}
+  aws_msk_cluster_policy:
+    lookup: {import: "{cluster_arn}"}
+  aws_backup_vault_notifications:
+    lookup: {import: "{backup_vault_name}"}
+  aws_cloudwatch_log_destination_policy:
+    lookup: {import: "{destination_name}", absentWhen: {access_policy: "^$"}}
 
   # Compute and scaling
+  aws_appautoscaling_scheduled_action:
+    lookup: {read: "{name}", names: [name, service_namespace, resource_id, scalable_dimension], noImport: true}
   aws_ecs_cluster:
     lookup: {import: "{name}"}
   aws_ecs_cluster_capacity_providers:
@@ -183,18 +223,52 @@ types:
     lookup: {import: "{resource_arn}"}
   aws_ec2_tag:
     lookup: {import: "{resource_id},{key}"}
-  aws_lb_listener_certificate:
+  aws_dynamodb_tag:
+    lookup: {import: "{resource_arn},{key}"}
+  aws_ecs_tag:
+    lookup: {import: "{resource_arn},{key}"}
+  aws_lb_listener_certificate: &certificate
     lookup: {import: "{listener_arn}_{certificate_arn}"}
-  aws_lb_target_group_attachment:
+  aws_alb_listener_certificate: *certificate
+  aws_lb_target_group_attachment: &target
     lookup:
       read: "{target_group_arn}"
       names: [target_group_arn, target_id, port, availability_zone]
       noImport: true
+  aws_alb_target_group_attachment: *target
+  aws_autoscaling_attachment:
+    lookup: {read: "{autoscaling_group_name}", names: [autoscaling_group_name, elb, lb_target_group_arn], noImport: true}
+  aws_elb_attachment:
+    lookup: {read: "{elb}", names: [elb, instance], noImport: true}
+  # The import finds whichever web ACL the resource has.
+  aws_wafv2_web_acl_association:
+    lookup: {import: "{web_acl_arn},{resource_arn}", names: [resource_arn]}
+  aws_network_interface_sg_attachment:
+    lookup: {import: "{network_interface_id}_{security_group_id}"}
+  aws_ec2_managed_prefix_list_entry:
+    lookup: {import: "{prefix_list_id},{cidr}"}
+  aws_ec2_transit_gateway_route_table_association:
+    lookup:
+      import: "{transit_gateway_route_table_id}_{transit_gateway_attachment_id}"
+      unless: {replace_existing_association: "true"}
+  aws_ec2_transit_gateway_route_table_propagation:
+    lookup: {import: "{transit_gateway_route_table_id}_{transit_gateway_attachment_id}"}
+  aws_vpn_gateway_attachment:
+    lookup: {read: "{vpn_gateway_id}", names: [vpn_gateway_id, vpc_id], noImport: true}
+  aws_eks_access_policy_association:
+    lookup: {import: "{cluster_name}#{principal_arn}#{policy_arn}"}
+  aws_elasticache_user_group_association:
+    lookup: {import: "{user_group_id},{user_id}"}
+  aws_iam_group_membership:
+    lookup: {read: "{group}", noImport: true, absentWhen: {users: '^(\[\])?$'}}
+  aws_cognito_user_in_group:
+    lookup: {read: "{user_pool_id},{group_name},{username}", noImport: true}
 
   # Others
   aws_dynamodb_table:
     holdsData: true
     trims: [replica]
+    expires: [{rules: ttl, when: {enabled: "true"}, scope: [attribute_name]}]
     lookup: {import: "{name}"}
   aws_ecr_repository:
     holdsData: true
@@ -208,6 +282,14 @@ types:
     lookup: {import: "{name}"}
   aws_ses_domain_identity:
     lookup: {import: "{domain}"}
+  # Its create only asks for the domain's tokens, and its delete does nothing.
+  aws_ses_domain_dkim: {refusesDuplicates: true}
+  aws_ses_domain_mail_from:
+    lookup: {import: "{domain}", absentWhen: {mail_from_domain: "^$"}}
+  aws_ses_identity_notification_topic:
+    lookup: {import: "{identity}|{notification_type}", absentWhen: {topic_arn: "^$"}}
+  aws_cloudwatch_metric_stream:
+    lookup: {import: "{name}"}
   aws_ses_email_identity:
     lookup: {import: "{email}"}
 
@@ -221,6 +303,7 @@ types:
   aws_codecommit_repository: {holdsData: true}
   aws_cognito_user_pool: {holdsData: true}
   aws_db_cluster_snapshot: {holdsData: true}
+  aws_customerprofiles_domain: {expires: [{limits: [default_expiration_days]}]}
   aws_directory_service_directory: {holdsData: true}
   aws_docdb_cluster: {holdsData: true}
   aws_docdb_cluster_snapshot: {holdsData: true}
@@ -230,6 +313,8 @@ types:
   aws_ebs_snapshot_import: {holdsData: true}
   aws_ecrpublic_repository: {holdsData: true}
   aws_efs_file_system: {holdsData: true}
+  aws_elastic_beanstalk_application:
+    expires: [{limits: [appversion_lifecycle.max_age_in_days]}, {limits: [appversion_lifecycle.max_count]}]
   aws_elastic_beanstalk_configuration_template: {masked: [setting]}
   aws_elastic_beanstalk_environment: {masked: [setting, all_settings]}
   aws_elasticache_cluster: {holdsData: true}
@@ -246,7 +331,7 @@ types:
   aws_glue_catalog_database: {holdsData: true}
   aws_glue_job: {masked: [default_arguments, non_overridable_arguments]}
   aws_keyspaces_keyspace: {holdsData: true}
-  aws_keyspaces_table: {holdsData: true}
+  aws_keyspaces_table: {holdsData: true, expires: [{limits: [default_time_to_live]}]}
   aws_kinesis_stream: {holdsData: true}
   aws_kms_external_key: {holdsData: true}
   aws_kms_key: {holdsData: true}
@@ -273,6 +358,8 @@ types:
   aws_s3tables_table_bucket: {holdsData: true}
   aws_sagemaker_notebook_instance_lifecycle_configuration: {masked: [on_create, on_start]}
   aws_secretsmanager_secret: {holdsData: true}
+  aws_securitylake_data_lake:
+    expires: [{rules: configuration, scope: [region], limits: [lifecycle_configuration.expiration.days]}]
   aws_simpledb_domain: {holdsData: true}
   aws_timestreaminfluxdb_db_instance: {holdsData: true}
   aws_timestreamwrite_database: {holdsData: true}

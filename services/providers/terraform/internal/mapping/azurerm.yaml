@@ -24,13 +24,13 @@ types:
   azurerm_container_registry: {holdsData: true}
   azurerm_cosmosdb_account: {holdsData: true}
   azurerm_cosmosdb_cassandra_keyspace: {holdsData: true}
-  azurerm_cosmosdb_cassandra_table: {holdsData: true}
+  azurerm_cosmosdb_cassandra_table: {holdsData: true, expires: [{limits: [default_ttl]}]}
   azurerm_cosmosdb_gremlin_database: {holdsData: true}
-  azurerm_cosmosdb_gremlin_graph: {holdsData: true}
-  azurerm_cosmosdb_mongo_collection: {holdsData: true}
+  azurerm_cosmosdb_gremlin_graph: {holdsData: true, expires: [{limits: [default_ttl]}]}
+  azurerm_cosmosdb_mongo_collection: {holdsData: true, expires: [{limits: [default_ttl_seconds]}]}
   azurerm_cosmosdb_mongo_database: {holdsData: true}
   azurerm_cosmosdb_postgresql_cluster: {holdsData: true}
-  azurerm_cosmosdb_sql_container: {holdsData: true}
+  azurerm_cosmosdb_sql_container: {holdsData: true, expires: [{limits: [default_ttl]}]}
   azurerm_cosmosdb_sql_database: {holdsData: true}
   azurerm_cosmosdb_table: {holdsData: true}
   azurerm_data_protection_backup_vault: {holdsData: true}
@@ -56,13 +56,20 @@ types:
   azurerm_recovery_services_vault: {holdsData: true}
   azurerm_redis_cache: {holdsData: true}
   azurerm_search_service: {holdsData: true}
-  azurerm_servicebus_queue: {holdsData: true}
-  azurerm_servicebus_subscription: {holdsData: true}
+  azurerm_servicebus_queue: {holdsData: true, expires: [{limits: [default_message_ttl]}]}
+  azurerm_servicebus_subscription: {holdsData: true, expires: [{limits: [default_message_ttl]}]}
   azurerm_snapshot: {holdsData: true}
   azurerm_storage_account: {holdsData: true}
   azurerm_storage_blob: {holdsData: true}
   azurerm_storage_container: {holdsData: true}
   azurerm_storage_data_lake_gen2_filesystem: {holdsData: true}
+  azurerm_storage_management_policy:
+    expires:
+      - {rules: rule, when: {enabled: "true"}, scope: [filters], limits: [actions.base_blob.delete_after_days_since_modification_greater_than]}
+      - {rules: rule, when: {enabled: "true"}, scope: [filters], limits: [actions.base_blob.delete_after_days_since_last_access_time_greater_than]}
+      - {rules: rule, when: {enabled: "true"}, scope: [filters], limits: [actions.base_blob.delete_after_days_since_creation_greater_than]}
+      - {rules: rule, when: {enabled: "true"}, scope: [filters], limits: [actions.snapshot.delete_after_days_since_creation_greater_than]}
+      - {rules: rule, when: {enabled: "true"}, scope: [filters], limits: [actions.version.delete_after_days_since_creation]}
   azurerm_storage_queue: {holdsData: true}
   azurerm_storage_share: {holdsData: true}
   azurerm_storage_table: {holdsData: true}

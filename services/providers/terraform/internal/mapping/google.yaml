@@ -36,9 +36,13 @@ overwrites: [
 ]
 types:
   google_alloydb_cluster: {holdsData: true}
-  google_artifact_registry_repository: {holdsData: true}
+  google_artifact_registry_repository:
+    holdsData: true
+    expires: [{rules: cleanup_policies, when: {action: DELETE}, scope: [condition]}]
   google_bigquery_dataset: {holdsData: true}
-  google_bigquery_table: {holdsData: true}
+  google_bigquery_table:
+    holdsData: true
+    expires: [{limits: [expiration_time]}, {limits: [time_partitioning.expiration_ms]}]
   google_bigtable_instance: {holdsData: true, trims: [cluster]}
   google_bigtable_table: {holdsData: true, trims: [column_family]}
   google_compute_disk: {holdsData: true}
@@ -53,6 +57,7 @@ types:
   google_dns_record_set: {lookup: {import: "[{project}/]{managed_zone}/{name}/{type}"}}
   google_filestore_instance: {holdsData: true}
   google_firestore_database: {holdsData: true}
+  google_firestore_field: {expires: [{rules: ttl_config}]}
   google_healthcare_dataset: {holdsData: true}
   google_kms_crypto_key: {holdsData: true}
   google_logging_project_bucket_config: {holdsData: true}
@@ -67,5 +72,7 @@ types:
   google_spanner_instance: {holdsData: true}
   google_sql_database: {holdsData: true}
   google_sql_database_instance: {holdsData: true}
-  google_storage_bucket: {holdsData: true}
+  google_storage_bucket:
+    holdsData: true
+    expires: [{rules: lifecycle_rule, when: {action.type: Delete}, scope: [condition]}]
   google_storage_bucket_object: {holdsData: true, lookup: {read: "{bucket}-{name}", names: [bucket, name], noImport: true}}

@@ -55,6 +55,9 @@ func loadBuiltIn() (map[string]*Mapping, error) {
 			if t.Lookup != nil {
 				t.Lookup.BuiltIn = true
 			}
+			for i := range t.Expires {
+				t.Expires[i].BuiltIn = true
+			}
 			t.BuiltIn = true
 			m.Types[name] = t
 		}
@@ -115,7 +118,13 @@ func (t Type) guardedLike(replaced Type) Type {
 	}
 	t.RefusesDuplicates = cmp.Or(t.RefusesDuplicates, replaced.RefusesDuplicates)
 	t.Masked, t.Shown = slices.Concat(replaced.Masked, t.Masked), slices.Concat(replaced.Shown, t.Shown)
-	t.Trims = slices.Concat(replaced.Trims, t.Trims)
+	t.Trims, t.Expires = slices.Concat(replaced.Trims, t.Trims), slices.Concat(replaced.Expires, t.Expires)
+	if t.Content.Fingerprint == "" {
+		t.Content = replaced.Content
+	}
+	if t.UpdateNeeds == nil {
+		t.UpdateNeeds = replaced.UpdateNeeds
+	}
 	return t
 }
 

@@ -2,7 +2,10 @@
 // docs/terraform.md describes them. Attributes go by the plugin's own names.
 package mapping
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Mapping is all that is known about one plugin.
 type Mapping struct {
@@ -97,6 +100,10 @@ type Type struct {
 	Shown  []string `yaml:"shown"`
 	// Trims lists attributes that remove stored data when they get a lower number or fewer elements.
 	Trims []string `yaml:"trims"`
+	// Expires describes the rules by which the target discards stored data.
+	Expires []Expiry `yaml:"expires"`
+	// Content is for a type whose updates upload the content in UpdateNeeds again.
+	Content Content `yaml:"content"`
 
 	// BuiltIn says that the entry is Setpoint's own, and so may not fit every version of the plugin.
 	BuiltIn bool `yaml:"-"`
@@ -130,4 +137,40 @@ type Phase struct {
 	Creating    []string `yaml:"creating"`
 	Deleting    []string `yaml:"deleting"`
 	Unavailable []string `yaml:"unavailable"`
+}
+
+// Expiry describes one sort of rule by which a target discards stored data. Its paths are names joined by dots,
+// and lead through lists and into JSON text. All but Rules start at a rule.
+type Expiry struct {
+	// Rules is the path of the rules. Without it, the external resource itself is the one rule.
+	Rules string `yaml:"rules"`
+	// When has, by path, what a rule that is in force matches.
+	When map[string]string `yaml:"when"`
+	// Scope has the paths of the conditions that select the data.
+	Scope []string `yaml:"scope"`
+	// Limits has the paths of the amounts or dates that keep less when they are lower. A rule that lacks the first is not in force.
+	Limits []string `yaml:"limits"`
+	// Priority is the path of a rule's rank, where only the first rule that selects some data applies to it.
+	Priority string `yaml:"priority"`
+
+	// BuiltIn is as in Lookup.
+	BuiltIn bool `yaml:"-"`
+}
+
+// Attribute returns the top-level attribute that has the rules, or "" if none is named.
+func (e Expiry) Attribute() string {
+	path := e.Rules
+	if path == "" && len(e.Limits) > 0 {
+		path = e.Limits[0]
+	}
+	name, _, _ := strings.Cut(path, ".")
+	return name
+}
+
+// Content says how to tell that an upload would replace what someone else has written.
+type Content struct {
+	// Fingerprint is an attribute that changes with the content.
+	Fingerprint string `yaml:"fingerprint"`
+	// KeptBy lists the attributes that can change without an upload.
+	KeptBy []string `yaml:"keptBy"`
 }

@@ -25,7 +25,8 @@ var (
 	// harmlessName matches the names that end like a credential's, and are of a public or an encrypted value.
 	harmlessName = regexp.MustCompile(`^encrypted_|^secret_version_for_|` +
 		`(^|_)(creation|idempotency|lock|update|validation|verification|version)_token$`)
-	payloadName = regexp.MustCompile(`(^|_)(user_?data|custom_data|startup_script|container_(definitions|properties))(_base64)?$`)
+	payloadName = regexp.MustCompile(`(^|_)(user_?data|custom_data|startup_script|` +
+		`container_(definitions|properties)|helm_values|yaml_body(_parsed)?)(_base64)?$`)
 	// variablesName matches the names of maps and lists of variables. A single string of such a name is something else.
 	variablesName = regexp.MustCompile(`(^|_)(env|environment|env_vars?|variables?|app_settings|secrets)$`)
 	headersName   = regexp.MustCompile(`(^|_)headers?$`)
@@ -61,6 +62,7 @@ func maskingOf(m *Member, parent string) Masking {
 		return Credential
 	case payloadName.MatchString(m.Name),
 		several && (variablesName.MatchString(m.Name) || credentialName.MatchString(m.Name)),
+		m.Name == "args" && parent == "exec",
 		m.Type.IsMapType() && headersName.MatchString(m.Name),
 		m.Name == "value" && (variablesName.MatchString(parent) || headersName.MatchString(parent)):
 		return Payload

@@ -12,6 +12,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/mask"
 )
 
 // maxExponent, in binary, keeps a number such as 1e999999999 from being written out.
@@ -138,8 +139,10 @@ func (n *Node) show(v cty.Value, secrets bool) any {
 		return object
 	case t == cty.Bool:
 		return v.True()
-	case t == cty.String:
+	case t == cty.String && secrets:
 		return v.AsString()
+	case t == cty.String:
+		return mask.URLs(v.AsString())
 	case t == cty.Number && v.AsBigFloat().IsInf():
 		return nil
 	case t == cty.Number:
@@ -195,8 +198,11 @@ func (n *Node) eachSecret(steps []string, v cty.Value, visit func([]string, *Mem
 }
 
 // Secrets returns the strings within the hidden members of v. Those of a Payload are
-// returned apart, since most of them are no secrets.
+// returned apart, since most of them are no secrets, and so are the credentials in URLs.
 func (n *Node) Secrets(v cty.Value) (secrets, payloads []string) {
+	for _, text := range Strings(v) {
+		payloads = append(payloads, mask.URLCredentials(text)...)
+	}
 	n.EachSecret(v, func(_ []string, m *Member, value cty.Value) {
 		if m.Masking == Payload {
 			payloads = append(payloads, Strings(value)...)

@@ -1,0 +1,5 @@
+# The built-in mapping of hashicorp/helm. A chart's values often have passwords among them, and so has all that is rendered from them.
+plugin: helm
+types:
+  helm_release:
+    masked: [values, value, manifest, resources, notes, args]

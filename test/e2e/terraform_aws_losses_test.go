@@ -1,0 +1,163 @@
+//go:build terraform && aws
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+const dynamoDB = "DynamoDB_20120810."
+
+func TestAWSHoldsWhatMakesDataExpire(t *testing.T) {
+	w, m := awsWorld(t, "SETPOINT_POLL=1h")
+	m.ask("s3", http.MethodPut, "/logs", "")
+	images := func(count int) string {
+		return bridged("aws", "EcrLifecyclePolicy", "it", fmt.Sprintf(`forProvider: {repository: {$from: ecrrepository/it, path: status.atProvider.name}, `+
+			`policy: '{"rules": [{"rulePriority": 1, "action": {"type": "expire"}, `+
+			`"selection": {"tagStatus": "any", "countType": "imageCountMoreThan", "countNumber": %d}}]}'}`, count))
+	}
+	table := func(expires, recovers bool) string {
+		return bridged("aws", "DynamodbTable", "it", fmt.Sprintf("forProvider: {name: items, billingMode: PAY_PER_REQUEST, hashKey: id, "+
+			"attribute: [{name: id, type: S}], ttl: {attributeName: until, enabled: %t}, pointInTimeRecovery: {enabled: %t}}", expires, recovers))
+	}
+	lifecycle := func(days ...int) string {
+		var rules []string
+		for i, n := range days {
+			rules = append(rules, fmt.Sprintf("{id: r%d, status: Enabled, filter: [{prefix: p%d/}], expiration: [{days: %d}]}", i, i, n))
+		}
+		return aws("s3", "BucketLifecycleConfiguration", "it", "forProvider: {bucket: logs, rule: ["+strings.Join(rules, ", ")+"]}")
+	}
+	days := func() string { return elements(m.ask("s3", http.MethodGet, "/logs?lifecycle", ""), "Days") }
+	w.apply(m.config("region: us-east-1")+bridged("aws", "EcrRepository", "it", "forProvider: {name: app}")+
+		images(10)+table(false, true)+lifecycle(365), "--wait=false")
+	w.await("wait", "--for=condition=Ready", "ecrlifecyclepolicy/it", "dynamodbtable/it", "bucketlifecycleconfiguration/it")
+
+	writes := len(m.written())
+	for _, edit := range []string{lifecycle(1), lifecycle(365, 400), table(true, true), table(false, false)} {
+		w.mentions(w.refused(edit, "apply", "-f", "-", "--wait"), "AwaitingApproval", "trim")
+	}
+	// The plugin can change this policy only by a replacement.
+	w.mentions(w.refused(strings.Replace(images(1), "spec: {", "spec: {replacePolicy: Replace, ", 1), "apply", "-f", "-", "--wait"), "AwaitingApproval")
+	w.equal("the writes", fmt.Sprint(m.written()[writes:]), "[]")
+	w.equal("the days", days(), "365")
+	w.run("approve", "dynamodbtable/it", "--wait")
+	w.equal("the table's recovery", gjson.Get(m.call("dynamodb", dynamoDB+"DescribeContinuousBackups", `{"TableName": "items"}`),
+		"ContinuousBackupsDescription.PointInTimeRecoveryDescription.PointInTimeRecoveryStatus").String(), "DISABLED")
+	w.mentions(w.feed(lifecycle(400), "plan", "-f", "-"), "update")
+	w.lacks("the plan of a longer expiry", w.feed(lifecycle(400), "plan", "-f", "-"), "trim")
+
+	// Someone who has stopped the expiry by hand is not overruled.
+	w.apply(lifecycle(365), "--wait")
+	m.ask("s3", http.MethodPut, "/logs?lifecycle", "<LifecycleConfiguration><Rule><ID>r0</ID><Filter><Prefix>p0/</Prefix></Filter>"+
+		"<Status>Enabled</Status><Expiration><Days>900</Days></Expiration></Rule></LifecycleConfiguration>")
+	w.mentions(w.refused("", "reconcile", "bucketlifecycleconfiguration/it"), "AwaitingApproval")
+	w.equal("the days after drift", days(), "900")
+	m.call("ecr", "AmazonEC2ContainerRegistry_V20150921.DeleteLifecyclePolicy", `{"repositoryName": "app"}`)
+	w.apply(images(10))
+	w.mentions(w.awaitSynced("ecrlifecyclepolicy/it", "AwaitingApproval"), "lets expire")
+	policy := func() string {
+		return m.call("ecr", "AmazonEC2ContainerRegistry_V20150921.GetLifecyclePolicy", `{"repositoryName": "app"}`)
+	}
+	w.mentions(policy(), "LifecyclePolicyNotFound")
+	w.run("approve", "ecrlifecyclepolicy/it")
+	w.eventually("the policy", "true", func() string { return fmt.Sprint(strings.Contains(policy(), "imageCountMoreThan")) })
+}
+
+func TestAWSHoldsAnUploadOverSomeoneElsesContent(t *testing.T) {
+	w, m := awsWorld(t, "SETPOINT_POLL=1h")
+	m.ask("s3", http.MethodPut, "/files", "")
+	object := func(key, more string) string {
+		return aws("s3", "Object", key, "forProvider: {bucket: files, key: "+key+", "+more+"}")
+	}
+	body := func(key string) string { return m.ask("s3", http.MethodGet, "/files/"+key, "") }
+	w.apply(m.config("region: us-east-1")+object("a", "content: first"), "--wait")
+	w.apply(object("a", "content: seed"), "--wait")
+	w.equal("our own content", body("a"), "seed")
+
+	m.ask("s3", http.MethodPut, "/files/a", "precious")
+	w.apply(object("a", "content: seed, tags: {a: b}"), "--wait")
+	w.mentions(w.refused(object("a", "content: seed, cacheControl: no-cache"), "apply", "-f", "-", "--wait"), "did not write")
+	w.equal("the replaced content", body("a"), "precious")
+	w.run("approve", "object/a", "--wait")
+	w.apply(object("a", "content: seed, cacheControl: no-store"), "--wait")
+	w.equal("the content after an approval", body("a"), "seed")
+
+	m.ask("s3", http.MethodPut, "/files/theirs", "precious")
+	m.ask("s3", http.MethodPut, "/files/equal", "seed")
+	w.mentions(w.refused(object("theirs", "content: seed"), "apply", "-f", "-", "--adopt", "--wait"), "did not write")
+	w.equal("the adopted content", body("theirs"), "precious")
+	w.apply(object("equal", "content: seed"), "--adopt", "--wait")
+}
+
+func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
+	w, m := awsWorld(t, "SETPOINT_POLL=1h")
+	from := func(kind, field string) string {
+		return "{$from: " + kind + "/base, path: status.atProvider." + field + "}"
+	}
+	const policy = `policy: '{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "*", "Resource": "*"}]}'`
+	vpc := m.query("ec2", "CreateVpc&CidrBlock=10.9.0.0/16", "vpcId")
+	subnet := m.query("ec2", "CreateSubnet&CidrBlock=10.9.1.0/24&VpcId="+vpc, "subnetId")
+	group := m.query("ec2", "CreateSecurityGroup&GroupName=base&GroupDescription=base&VpcId="+vpc, "groupId")
+	card := m.query("ec2", "CreateNetworkInterface&SubnetId="+subnet, "networkInterfaceId")
+	instance := m.query("ec2", "RunInstances&ImageId=ami-12c6146b&MinCount=1&MaxCount=1", "instanceId")
+	list := m.query("ec2", "CreateManagedPrefixList&PrefixListName=base&MaxEntries=5&AddressFamily=IPv4", "prefixListId")
+	gateway := m.query("ec2", "CreateVpnGateway&Type=ipsec.1", "vpnGatewayId")
+	balancer := m.query("elasticloadbalancing", "CreateLoadBalancer&Version=2015-12-01&Name=base&Subnets.member.1="+subnet, "LoadBalancerArn")
+	m.query("autoscaling", "CreateLaunchConfiguration&LaunchConfigurationName=base&ImageId=ami-12c6146b&InstanceType=t3.micro", "")
+	m.query("autoscaling", "CreateAutoScalingGroup&AutoScalingGroupName=base&LaunchConfigurationName=base&MinSize=0&MaxSize=0&VPCZoneIdentifier="+subnet, "")
+	m.query("ses", "VerifyDomainIdentity&Domain=example.com", "")
+	files := gjson.Get(m.ask("elasticfilesystem", http.MethodPost, "/2015-02-01/file-systems", `{"CreationToken": "base"}`), "FileSystemId").String()
+	key := gjson.Get(m.call("kms", "TrentService.CreateKey", "{}"), "KeyMetadata.KeyId").String()
+	acl := gjson.Get(m.call("wafv2", "AWSWAF_20190729.CreateWebACL", `{"Name": "base", "Scope": "REGIONAL", "DefaultAction": {"Allow": {}}, `+
+		`"VisibilityConfig": {"SampledRequestsEnabled": false, "CloudWatchMetricsEnabled": false, "MetricName": "base"}}`), "Summary.ARN").String()
+
+	base := m.config("region: us-east-1") + aws("s3", "Bucket", "base", "") + aws("iam", "User", "base", "") + aws("iam", "Group", "base", "") +
+		bridged("aws", "LbTargetGroup", "base", "forProvider: {name: base, port: 80, protocol: HTTP, vpcId: "+vpc+"}")
+	for _, kind := range []string{"SqsQueue", "SnsTopic", "EcsCluster"} {
+		base += bridged("aws", kind, "base", "forProvider: {name: base}")
+	}
+	specs := map[string]string{
+		"AutoscalingAttachment":           "autoscalingGroupName: base, lbTargetGroupArn: " + from("lbtargetgroup", "arn"),
+		"AlbTargetGroupAttachment":        "port: 80, targetId: " + instance + ", targetGroupArn: " + from("lbtargetgroup", "arn"),
+		"Wafv2WebAclAssociation":          fmt.Sprintf("webAclArn: %q, resourceArn: %q", acl, balancer),
+		"EfsFileSystemPolicy":             "fileSystemId: " + files + ", " + policy,
+		"KmsKeyPolicy":                    "keyId: " + key + ", " + policy,
+		"S3BucketAccelerateConfiguration": "status: Enabled, bucket: " + from("bucket", "id"),
+		"NetworkInterfaceSgAttachment":    "networkInterfaceId: " + card + ", securityGroupId: " + group,
+		"Ec2ManagedPrefixListEntry":       "cidr: 10.0.0.0/8, prefixListId: " + list,
+		"VpnGatewayAttachment":            "vpnGatewayId: " + gateway + ", vpcId: " + vpc,
+		"IamGroupMembership":              "name: it, users: [" + from("user", "name") + "], group: " + from("group", "name"),
+		"EcsTag":                          "key: a, value: b, resourceArn: " + from("ecscluster", "arn"),
+		"SesDomainMailFrom":               "domain: example.com, mailFromDomain: mail.example.com",
+	}
+	all := func(name, policy string) (manifests string) {
+		for kind, forProvider := range specs {
+			manifests += bridged("aws", kind, name, "deletionPolicy: "+policy+", forProvider: {"+forProvider+"}")
+		}
+		return manifests
+	}
+	w.apply(base + all("first", "Orphan") + bridged("aws", "SnsTopicSubscription", "it",
+		"forProvider: {protocol: sqs, topicArn: "+from("snstopic", "arn")+", endpoint: "+from("sqsqueue", "arn")+"}"))
+	w.await("wait", "--for=condition=Ready", "snstopicsubscription/it")
+	w.mentions(m.query("sns", "ListSubscriptions", "Endpoint"), ":base")
+	for kind := range specs {
+		w.run("wait", "--for=condition=Ready", kind+"/first")
+	}
+	w.feed(all("first", "Orphan"), "delete", "-f", "-")
+	writes := len(m.written())
+	w.apply(all("second", "Delete"))
+	for kind := range specs {
+		w.awaitSynced(kind+"/second", "AlreadyExists")
+	}
+	w.feed(all("second", "Delete"), "delete", "-f", "-")
+	w.equal("the writes", fmt.Sprint(m.written()[writes:]), "[]")
+
+	// Moto cannot write a backup policy.
+	backups := bridged("aws", "EfsBackupPolicy", "it", "forProvider: {fileSystemId: "+files+", backupPolicy: {status: ENABLED}}")
+	w.equal("the plan of a backup policy", w.planned(backups), "create it backupPolicy fileSystemId id")
+}
