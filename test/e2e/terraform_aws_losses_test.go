@@ -107,16 +107,19 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 	instance := m.query("ec2", "RunInstances&ImageId=ami-12c6146b&MinCount=1&MaxCount=1", "instanceId")
 	list := m.query("ec2", "CreateManagedPrefixList&PrefixListName=base&MaxEntries=5&AddressFamily=IPv4", "prefixListId")
 	gateway := m.query("ec2", "CreateVpnGateway&Type=ipsec.1", "vpnGatewayId")
+	transit := m.query("ec2", "CreateTransitGateway", "transitGatewayId")
+	routes := m.query("ec2", "CreateTransitGatewayRouteTable&TransitGatewayId="+transit, "transitGatewayRouteTableId")
 	balancer := m.query("elasticloadbalancing", "CreateLoadBalancer&Version=2015-12-01&Name=base&Subnets.member.1="+subnet, "LoadBalancerArn")
 	m.query("autoscaling", "CreateLaunchConfiguration&LaunchConfigurationName=base&ImageId=ami-12c6146b&InstanceType=t3.micro", "")
 	m.query("autoscaling", "CreateAutoScalingGroup&AutoScalingGroupName=base&LaunchConfigurationName=base&MinSize=0&MaxSize=0&VPCZoneIdentifier="+subnet, "")
 	m.query("ses", "VerifyDomainIdentity&Domain=example.com", "")
-	files := gjson.Get(m.ask("elasticfilesystem", http.MethodPost, "/2015-02-01/file-systems", `{"CreationToken": "base"}`), "FileSystemId").String()
+	files := gjson.Get(m.ask("elasticfilesystem", http.MethodPost, "/2015-02-01/file-systems", `{"CreationToken": "base"}`,
+		"Content-Type", "application/json"), "FileSystemId").String()
 	key := gjson.Get(m.call("kms", "TrentService.CreateKey", "{}"), "KeyMetadata.KeyId").String()
 	acl := gjson.Get(m.call("wafv2", "AWSWAF_20190729.CreateWebACL", `{"Name": "base", "Scope": "REGIONAL", "DefaultAction": {"Allow": {}}, `+
 		`"VisibilityConfig": {"SampledRequestsEnabled": false, "CloudWatchMetricsEnabled": false, "MetricName": "base"}}`), "Summary.ARN").String()
 
-	base := m.config("region: us-east-1") + aws("s3", "Bucket", "base", "") + aws("iam", "User", "base", "") + aws("iam", "Group", "base", "") +
+	base := m.config("region: us-east-1, maxRetries: 1") + aws("s3", "Bucket", "base", "") + aws("iam", "User", "base", "") + aws("iam", "Group", "base", "") +
 		bridged("aws", "LbTargetGroup", "base", "forProvider: {name: base, port: 80, protocol: HTTP, vpcId: "+vpc+"}")
 	for _, kind := range []string{"SqsQueue", "SnsTopic", "EcsCluster"} {
 		base += bridged("aws", kind, "base", "forProvider: {name: base}")
@@ -157,7 +160,24 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 	w.feed(all("second", "Delete"), "delete", "-f", "-")
 	w.equal("the writes", fmt.Sprint(m.written()[writes:]), "[]")
 
-	// Moto cannot write a backup policy.
-	backups := bridged("aws", "EfsBackupPolicy", "it", "forProvider: {fileSystemId: "+files+", backupPolicy: {status: ENABLED}}")
-	w.equal("the plan of a backup policy", w.planned(backups), "create it backupPolicy fileSystemId id")
+	// Moto cannot write these, or they need much else, so only the look is tried.
+	const arn = "arn:aws:%s:us-east-1:123456789012:%s"
+	for kind, forProvider := range map[string]string{
+		"EfsBackupPolicy":              "fileSystemId: " + files + ", backupPolicy: {status: ENABLED}",
+		"ElbAttachment":                "elb: none, instance: " + instance,
+		"SecretsmanagerSecretRotation": "secretId: none, rotationRules: {automaticallyAfterDays: 7}",
+		"SesIdentityNotificationTopic": "identity: example.com, notificationType: Bounce",
+		"CognitoUserInGroup":           "userPoolId: us-east-1_none, groupName: a, username: b",
+		"AppautoscalingScheduledAction": "name: a, serviceNamespace: ecs, resourceId: service/a/b, scalableDimension: 'ecs:service:DesiredCount', " +
+			"schedule: rate(1 day), scalableTargetAction: {minCapacity: '1'}",
+		"DynamodbTag":                            "key: a, value: b, resourceArn: " + fmt.Sprintf(arn, "dynamodb", "table/none"),
+		"CloudwatchLogDestinationPolicy":         "destinationName: none, " + strings.Replace(policy, "policy", "accessPolicy", 1),
+		"Ec2TransitGatewayRouteTableAssociation": "transitGatewayRouteTableId: " + routes + ", transitGatewayAttachmentId: tgw-attach-1",
+		"Ec2TransitGatewayRouteTablePropagation": "transitGatewayRouteTableId: " + routes + ", transitGatewayAttachmentId: tgw-attach-1",
+	} {
+		plan, _, _ := w.try(bridged("aws", kind, "it", "forProvider: {"+forProvider+"}"), "plan", "-f", "-")
+		if !strings.Contains(plan, "+ create") || strings.Contains(plan, "held") {
+			t.Errorf("the plan of a %s is:\n%s", kind, plan)
+		}
+	}
 }

@@ -244,7 +244,7 @@ types:
   aws_wafv2_web_acl_association:
     lookup: {import: "{web_acl_arn},{resource_arn}", names: [resource_arn]}
   aws_network_interface_sg_attachment:
-    lookup: {import: "{network_interface_id}_{security_group_id}"}
+    lookup: {import: "{network_interface_id}_{security_group_id}", notFound: is not attached to Network Interface}
   aws_ec2_managed_prefix_list_entry:
     lookup: {import: "{prefix_list_id},{cidr}"}
   aws_ec2_transit_gateway_route_table_association:
