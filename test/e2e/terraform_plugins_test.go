@@ -70,8 +70,9 @@ func TestRealPluginsWorkTogether(t *testing.T) {
 	w.apply(bridged("random", "Password", named("imported", "a-known-password"), "forProvider: {length: 16}"))
 	w.mentions(w.awaitSynced("password/imported", "ReconcileError"), "import id of this type is its secret")
 	w.run("delete", "password/imported", "--delete-data")
-	w.equal("the plan of a replacement that would overwrite what it keeps",
-		w.planned(strings.Replace(file("File", "name", "other"), "spec: {", "spec: {deletionPolicy: Orphan, replacePolicy: Replace, ", 1)), "blocked name content ReconcileError")
+	overwriting := strings.Replace(file("File", "name", "other"), "spec: {", "spec: {deletionPolicy: Orphan, replacePolicy: Replace, ", 1)
+	plan, _, _ := w.try(overwriting, "plan", "-f", "-")
+	w.mentions(plan, "blocked", "content", "which a replacement might overwrite")
 
 	revision := w.revision()
 	w.awaitPolls(10)
