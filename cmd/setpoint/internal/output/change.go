@@ -3,9 +3,11 @@ package output
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/human"
+	"github.com/setpoint/setpoint/internal/listdiff"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -46,11 +48,18 @@ func changesOf(fields []*apiv1.FieldChange) []Change {
 	return changes
 }
 
-// line spells the change as "~ connectionLimit: 20 -> 30".
-func (c Change) line() string {
+// lines spells the change as "~ connectionLimit: 20 -> 30". A list of objects gets a line for each element that differs.
+func (c Change) lines() []string {
 	before, after := c.values()
+	list := listdiff.Of(before, after)
 	var text string
 	switch {
+	case list != nil && before == "":
+		text = "+ " + c.Path + ":"
+	case list != nil && after == "":
+		text = "- " + c.Path + ":"
+	case list != nil:
+		text = "~ " + c.Path + ":"
 	case before == "" && after == "":
 		text = "~ " + c.Path
 	case before == "":
@@ -65,13 +74,37 @@ func (c Change) line() string {
 	if c.ForcesReplacement {
 		text += " (forces replacement)"
 	}
-	return text
+	return append([]string{text}, elementLines(list, "- ", "+ ")...)
+}
+
+// elementLines returns none for nil.
+func elementLines(list *listdiff.Diff, removed, added string) []string {
+	if list == nil {
+		return nil
+	}
+	const indent = "    "
+	lines := slices.Concat(prefixed(indent+removed, list.Removed), prefixed(indent+added, list.Added))
+	if rest := list.Rest(); rest != "" {
+		lines = append(lines, indent+"  "+rest)
+	}
+	return lines
+}
+
+func prefixed(prefix string, lines []string) []string {
+	all := make([]string, len(lines))
+	for i, line := range lines {
+		all[i] = prefix + line
+	}
+	return all
 }
 
 // standing spells a difference that nothing is going to close.
-func (c Change) standing() string {
+func (c Change) standing() []string {
 	before, after := c.values()
-	return "  " + c.Path + ": is " + cmp.Or(before, human.None) + ", and stays so; the spec says " + cmp.Or(after, human.None)
+	if list := listdiff.Of(before, after); list != nil {
+		return append([]string{"  " + c.Path + ": differs from the spec, and stays so:"}, elementLines(list, "has   ", "lacks ")...)
+	}
+	return []string{"  " + c.Path + ": is " + cmp.Or(before, human.None) + ", and stays so; the spec says " + cmp.Or(after, human.None)}
 }
 
 func (c Change) values() (before, after string) {

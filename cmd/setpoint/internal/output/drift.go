@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/internal/human"
+	"github.com/setpoint/setpoint/internal/listdiff"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -77,7 +78,9 @@ func driftRows(drift []status.Drift, contested []string, now time.Time) [][]stri
 		if slices.Contains(contested, d.Path) {
 			note = fight
 		}
-		rows = append(rows, []string{d.Path, cmp.Or(string(d.Desired), absent), cmp.Or(string(d.Observed), absent), human.Age(now.Sub(d.Since)), note})
+		for _, v := range valueRows(string(d.Desired), string(d.Observed)) {
+			rows = append(rows, []string{d.Path, cmp.Or(v.desired, absent), cmp.Or(v.observed, absent), human.Age(now.Sub(d.Since)), note})
+		}
 	}
 	for _, path := range contested {
 		if !slices.ContainsFunc(drift, func(d status.Drift) bool { return d.Path == path }) {
@@ -87,10 +90,30 @@ func driftRows(drift []status.Drift, contested []string, now time.Time) [][]stri
 	return rows
 }
 
+type valueRow struct{ desired, observed string }
+
+// valueRows returns the values of a field, or of a list of objects, each element that only one side has.
+func valueRows(desired, observed string) (rows []valueRow) {
+	list := listdiff.Of(observed, desired)
+	if list == nil {
+		return []valueRow{{desired, observed}}
+	}
+	for _, element := range list.Removed {
+		rows = append(rows, valueRow{observed: element})
+	}
+	for _, element := range list.Added {
+		rows = append(rows, valueRow{desired: element})
+	}
+	return rows
+}
+
 func patchRows(patched []Change) (rows [][]string) {
 	for _, c := range patched {
 		_, value := c.values()
-		rows = append(rows, []string{strings.TrimPrefix(c.Path, "spec.forProvider."), value, "", "", "set by a patch, and not in the applied file"})
+		path := strings.TrimPrefix(c.Path, "spec.forProvider.")
+		for _, v := range valueRows(value, "") {
+			rows = append(rows, []string{path, v.desired, "", "", "set by a patch, and not in the applied file"})
+		}
 	}
 	return rows
 }

@@ -44,7 +44,9 @@ func History(w io.Writer, history []Generation) error {
 	for i, g := range history {
 		b.WriteString(lines[i+1])
 		for _, c := range g.Changes {
-			b.WriteString("  " + Clean(c.line()) + "\n")
+			for _, line := range c.lines() {
+				b.WriteString("  " + Clean(line) + "\n")
+			}
 		}
 	}
 	_, err := io.WriteString(w, b.String())

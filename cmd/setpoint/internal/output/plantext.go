@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/listdiff"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -89,9 +90,9 @@ func (s PlanStep) details() []string {
 	}
 	for _, c := range s.Changes {
 		if s.writes() {
-			lines = append(lines, c.line())
+			lines = append(lines, c.lines()...)
 		} else {
-			lines = append(lines, c.standing())
+			lines = append(lines, c.standing()...)
 		}
 	}
 	// A field that leaves a manifest must not be read as one that leaves the thing.
@@ -102,7 +103,9 @@ func (s PlanStep) details() []string {
 			return c.Path == fieldpath.Join("spec.forProvider", outside.Path)
 		})
 		if !shown {
-			lines, heading = append(append(lines, heading...), "  "+c.line()), nil
+			lines = append(lines, heading...)
+			lines = append(lines, prefixed("  ", c.lines())...)
+			heading = nil
 		}
 	}
 	if len(s.Patched) > 0 {
@@ -110,7 +113,12 @@ func (s PlanStep) details() []string {
 	}
 	for _, c := range s.Patched {
 		_, value := c.values()
-		lines = append(lines, "    "+c.Path+": "+value)
+		if list := listdiff.Of("", value); list != nil {
+			lines = append(lines, "    "+c.Path+":")
+			lines = append(lines, prefixed("      ", list.Added)...)
+		} else {
+			lines = append(lines, "    "+c.Path+": "+value)
+		}
 	}
 	return lines
 }

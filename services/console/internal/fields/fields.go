@@ -14,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/human"
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/listdiff"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -27,6 +28,8 @@ type Row struct {
 	Since time.Time
 	// Contested says that another writer keeps changing it back.
 	Contested bool
+	// Elements is set if the field differs and is a list of objects.
+	Elements *listdiff.Diff
 }
 
 // Differs reports whether the field did not match at the end of the last pass.
@@ -93,7 +96,8 @@ func Between(from, to string) []Row {
 	before, _ := jsondoc.ParseObject(from)
 	after, _ := jsondoc.ParseObject(to)
 	rows := rowSet{}
-	rows.add(after, before)
+	leaves("", after, outsideForProvider, func(path, value string) { rows.at(path).Desired = value })
+	leaves("", before, outsideForProvider, func(path, value string) { rows.at(path).Observed = value })
 	maps.DeleteFunc(rows, func(_ string, row *Row) bool { return row.Desired == row.Observed })
 	return rows.sorted()
 }
@@ -108,8 +112,8 @@ func (rows rowSet) at(path string) *Row {
 }
 
 func (rows rowSet) add(desired, observed any) {
-	leaves("", desired, func(path, value string) { rows.at(path).Desired = value })
-	leaves("", observed, func(path, value string) { rows.at(path).Observed = value })
+	leaves("", desired, anywhere, func(path, value string) { rows.at(path).Desired = value })
+	leaves("", observed, anywhere, func(path, value string) { rows.at(path).Observed = value })
 }
 
 // mark puts each difference in place of the rows within it.
@@ -121,6 +125,7 @@ func (rows rowSet) mark(s status.Status) {
 			absent = human.Sensitive
 		}
 		*rows.at(d.Path) = Row{Path: d.Path, Desired: cmp.Or(string(d.Desired), absent), Observed: cmp.Or(string(d.Observed), absent), Since: d.Since}
+		rows.at(d.Path).Elements = listdiff.Of(string(d.Observed), string(d.Desired))
 	}
 	for _, path := range s.Contested {
 		rows.at(path).Contested = true
@@ -136,8 +141,9 @@ func (rows rowSet) sorted() []Row {
 	return all
 }
 
-// leaves visits each value in a JSON document. A reference is one value, and so is a list without objects.
-func leaves(path string, v any, visit func(path, value string)) {
+// leaves visits each value in a JSON document. A reference is one value, and so is a list,
+// unless it has objects and intoList says to look into it.
+func leaves(path string, v any, intoList func(path string) bool, visit func(path, value string)) {
 	object, _ := v.(map[string]any)
 	list, _ := v.([]any)
 	from, isReference := object["$from"].(string)
@@ -148,16 +154,21 @@ func leaves(path string, v any, visit func(path, value string)) {
 		visit(path, "(from "+from+": "+cmp.Or(field, key)+")")
 	case len(object) > 0:
 		for name, member := range object {
-			leaves(fieldpath.Key(path, name), member, visit)
+			leaves(fieldpath.Key(path, name), member, intoList, visit)
 		}
-	case slices.ContainsFunc(list, isObject):
+	case slices.ContainsFunc(list, isObject) && intoList(path):
 		for i, item := range list {
-			leaves(fieldpath.Index(path, i), item, visit)
+			leaves(fieldpath.Index(path, i), item, intoList, visit)
 		}
 	case path != "":
 		visit(path, jsondoc.Encode(v))
 	}
 }
+
+func anywhere(string) bool { return true }
+
+// outsideForProvider leaves a provider's lists whole, since an element may have any position in them.
+func outsideForProvider(path string) bool { return !fieldpath.Within(path, "forProvider") }
 
 func isObject(v any) bool {
 	_, is := v.(map[string]any)

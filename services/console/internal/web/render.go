@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/internal/human"
+	"github.com/setpoint/setpoint/internal/listdiff"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -21,16 +22,17 @@ type templates struct{ all *template.Template }
 
 func newTemplates(static assets) templates {
 	return templates{template.Must(template.New("").Funcs(template.FuncMap{
-		"asset":   static.url,
-		"age":     func(t time.Time) string { return human.Age(time.Since(t)) },
-		"stamp":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"span":    human.Span,
-		"about":   about,
-		"seconds": func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) },
-		"percent": func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
-		"number":  number,
-		"clip":    clip,
-		"squeeze": squeeze,
+		"asset":    static.url,
+		"age":      func(t time.Time) string { return human.Age(time.Since(t)) },
+		"stamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"span":     human.Span,
+		"about":    about,
+		"seconds":  func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) },
+		"percent":  func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
+		"number":   number,
+		"clip":     clip,
+		"squeeze":  squeeze,
+		"listdiff": listdiff.Of,
 	}).ParseFS(templateFiles, "templates/*.html"))}
 }
 

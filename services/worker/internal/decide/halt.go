@@ -7,6 +7,7 @@ import (
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/listdiff"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -101,7 +102,24 @@ func Describe(d *providerv1.Difference) string {
 	if d.GetDesired() == "" && d.GetObserved() == "" {
 		return d.GetPath() + " differs"
 	}
+	if list := listdiff.Of(d.GetObserved(), d.GetDesired()); list != nil {
+		text := fmt.Sprintf("%s: observed %s, desired %s %s", d.GetPath(), elements(list.Removed), elements(list.Added), list.Rest())
+		return strings.TrimSpace(text)
+	}
 	return fmt.Sprintf("%s: observed %s, desired %s", d.GetPath(), value(d.GetObserved()), value(d.GetDesired()))
+}
+
+// elements quotes the first few of a list's elements.
+func elements(all []string) string {
+	const most = 3
+	var quoted []string
+	for _, element := range all[:min(len(all), most)] {
+		quoted = append(quoted, value(element))
+	}
+	if len(all) > most {
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(all)-most))
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
 func value(text string) string {

@@ -7,6 +7,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/listdiff"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -14,10 +15,12 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
 
-// A status holds this many differences, and this much of each value.
+// A status holds this many differences, and this much of each value. Lists of objects
+// are whole until together they have used up a larger allowance.
 const (
 	maxDrift           = 100
 	maxDriftValueBytes = 1000
+	maxDriftListBytes  = 2 * maxListBytes
 )
 
 // showDrift sets UpToDate and the drift behind it.
@@ -98,8 +101,13 @@ func asJSON(text string) string {
 // drift dates each change from the first pass that found its path differing.
 func (p *pass) drift(changes []*apiv1.FieldChange) []status.Drift {
 	var all []status.Drift
+	allowance := maxDriftListBytes
 	for _, c := range changes[:min(len(changes), maxDrift)] {
 		d := status.Drift{Path: c.GetPath(), Desired: brief(c.GetAfter()), Observed: brief(c.GetBefore()), Since: p.claim.Now().UTC().Truncate(time.Second)}
+		if size := len(c.GetAfter()) + len(c.GetBefore()); size <= allowance && listdiff.Of(c.GetBefore(), c.GetAfter()) != nil {
+			d.Desired, d.Observed = json.RawMessage(c.GetAfter()), json.RawMessage(c.GetBefore())
+			allowance -= size
+		}
 		if i := slices.IndexFunc(p.status.Drift, func(old status.Drift) bool { return old.Path == d.Path }); i >= 0 {
 			d.Since = p.status.Drift[i].Since
 		}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/listdiff"
 	"github.com/setpoint/setpoint/internal/mask"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -33,6 +34,7 @@ const (
 
 const (
 	maxMessageBytes  = 4000
+	maxListBytes     = 64 << 10
 	namedDifferences = 10
 )
 
@@ -135,12 +137,22 @@ func (p *pass) differences() string {
 }
 
 // clean makes a provider's text fit to show: word for word, but without secrets.
-func (p *pass) clean(text string) string {
+func (p *pass) clean(text string) string { return p.cleanUpTo(text, maxMessageBytes) }
+
+// cleanValue keeps more of a list of objects, which can be compared by element only while it is whole.
+func (p *pass) cleanValue(text string) string {
+	if listdiff.Is(text) {
+		return p.cleanUpTo(text, maxListBytes)
+	}
+	return p.clean(text)
+}
+
+func (p *pass) cleanUpTo(text string, size int) string {
 	if text == "" {
 		return ""
 	}
 	text = mask.Text(text, slices.AppendSeq(slices.Clone(p.m.GetSecretValues()), maps.Values(p.m.GetPrivate().GetGeneratedSecrets())))
-	return clip(text, maxMessageBytes)
+	return clip(text, size)
 }
 
 func clip(text string, size int) string {
@@ -158,7 +170,7 @@ func (p *pass) masked(got *providerv1.Observation) *providerv1.Observation {
 	got = proto.CloneOf(got)
 	got.Message, got.Refusal = p.clean(got.GetMessage()), p.clean(got.GetRefusal())
 	for _, d := range slices.Concat(got.GetDifferences(), got.GetConsequences()) {
-		d.Desired, d.Observed, d.Loss = p.clean(d.GetDesired()), p.clean(d.GetObserved()), p.clean(d.GetLoss())
+		d.Desired, d.Observed, d.Loss = p.cleanValue(d.GetDesired()), p.cleanValue(d.GetObserved()), p.clean(d.GetLoss())
 	}
 	return got
 }
