@@ -26,7 +26,7 @@ func TestTheCauseIsTheResourceThatIsStuck(t *testing.T) {
 	v.get(pathOf(server)).says("widget/books-api-server is not ready because "+stuck, "owned by shop/books")
 	v.get(pathOf(database)).says(stuck, "needed by widget/books-api-server").lacks("because")
 	v.get(pathOf(orphan)).says("widget/orphan is not ready because widget/nowhere does not exist.", "needs widget/nowhere: Missing")
-	v.get("/").says("Failing 1", "Failing now", quotaError)
+	v.get("/").says("Failing 3", "Failing now", quotaError)
 
 	passes := v.get(pathOf(database)+"/passes").says("Failed", quotaError, "Attempt 1", "queued", "observe", "create", "report")
 	passes.find(`href="` + regexp.QuoteMeta(jaeger) + `/trace/([0-9a-f]{32})"`)

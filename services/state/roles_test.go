@@ -120,8 +120,8 @@ func rulesFor(namespace string) map[string][]rule {
 			edit(&apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_Create{Create: true}}),
 			only("admin", &apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_ExternalName{ExternalName: "theirs"}}),
 		},
-		"ListDependants": {read(&apiv1.ListDependantsRequest{}), only(readers, none)},
-		"ListPatched":    {read(&apiv1.ListPatchedRequest{}), only(readers, none)},
+		"ListDependants": {only(readers, &apiv1.ListDependantsRequest{})},
+		"ListPatched":    {only(readers, &apiv1.ListPatchedRequest{})},
 		"ListApprovals":  {read(&apiv1.ListApprovalsRequest{Selector: selector}), only(readers, none)},
 		"Approve": {
 			edit(&apiv1.ApproveRequest{Resources: []*apiv1.Approval{{Ref: ref, Id: "step"}}}),

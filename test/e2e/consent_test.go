@@ -120,9 +120,9 @@ func (w consentWorld) changedReference() {
 
 	// Consent for one value is none for the next.
 	w.run("pause", "database/referring")
-	w.apply(ascii, "--delete-data", "--wait")
+	w.mentions(w.refused(ascii, "apply", "-f", "-", "--delete-data", "--wait"), "database/referring is paused")
 	latin, _ := encodedBy("referring", "LATIN1")
-	w.apply(latin, "--wait")
+	w.mentions(w.refused(latin, "apply", "-f", "-", "--wait"), "database/referring is paused")
 	w.run("resume", "database/referring")
 	w.awaitSynced("database/referring", "AwaitingApproval")
 	w.expectFilled(true, "referring")

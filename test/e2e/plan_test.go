@@ -13,14 +13,18 @@ import (
 func (w *world) planned(manifests string, flags ...string) string {
 	w.t.Helper()
 	var plan struct {
-		Steps []struct {
+		Summary struct{ Failing int }
+		Steps   []struct {
 			Resource            struct{ Name string }
 			Action, Reason      string
 			Destructive, Adopts bool
 			Changes             []struct{ Path, UnknownFrom string }
 		}
 	}
-	w.check(json.Unmarshal([]byte(w.feed(manifests, append([]string{"plan", "-f", "-", "-o", "json"}, flags...)...)), &plan))
+	stdout, stderr, err := w.try(manifests, append([]string{"plan", "-f", "-", "-o", "json"}, flags...)...)
+	if json.Unmarshal([]byte(stdout), &plan) != nil || (err != nil) != (plan.Summary.Failing > 0) {
+		w.t.Fatalf("the plan ended with %v:\n%s%s", err, stdout, stderr)
+	}
 	var lines []string
 	for _, s := range plan.Steps {
 		line := s.Action + pick(s.Destructive, "!", "") + pick(s.Adopts, "+adopt", "") + " " + s.Resource.Name

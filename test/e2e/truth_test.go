@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 // truthWorld has Postgres, compositions and the sim provider. Its tests share it, and so use names of their own.
@@ -197,6 +199,14 @@ func (w truthWorld) patchedFields() {
 	w.run("wait", "--for=condition=Ready", "role/patched")
 	w.mentions(w.feed(file, "plan", "-f", "-", "--detailed-exitcode"), "set by a patch", "spec.forProvider.login: true")
 	w.mentions(w.run("drift", "role/patched"), "login", "set by a patch")
+
+	// A token learns nothing of another namespace by a UID.
+	outsider, err := client.New(w.State.Address, strings.TrimSpace(w.run("token", "create", "--role", "viewer", "-n", "elsewhere")))
+	w.check(err)
+	defer func() { w.check(outsider.Close()) }()
+	patched, err := outsider.Patched(w.t.Context(), []*apiv1.Resource{w.get("role/patched")})
+	w.check(err)
+	w.equal("what an outsider sees", fmt.Sprint(patched), "[]")
 
 	file = role("patched", "forProvider: {connectionLimit: 3, login: true}")
 	w.apply(file)
