@@ -37,6 +37,8 @@ type Status struct {
 	MissingResources int64 `json:"missingResources"`
 	// Warnings say what needs a look.
 	Warnings []string `json:"warnings"`
+	// BacklogHidden says that the token may not see the lanes, the lags and the workers' claims.
+	BacklogHidden bool `json:"backlogHidden,omitempty"`
 	// ProvidersHidden says that the token cannot see Providers.
 	ProvidersHidden bool `json:"-"`
 }
@@ -93,6 +95,7 @@ func of(v *apiv1.GetStatusResponse, providers []*apiv1.Resource, freezes []*apiv
 		Version: v.GetVersion(), Replicas: append([]string{}, v.GetReplicas()...), BusConnected: v.GetBusConnected(), RelayBacklog: v.GetRelayBacklog(),
 		RelayLagSeconds: v.GetRelayLag().AsDuration().Seconds(), SweepLagSeconds: v.GetSweepLag().AsDuration().Seconds(),
 		HeldSteps: v.GetHeldSteps(), MissingResources: v.GetMissingResources(),
+		BacklogHidden: v.GetBacklogHidden(), Lanes: []LaneStatus{},
 		Workers: []WorkerStatus{}, Providers: []ProviderStatus{}, Warnings: []string{},
 	}
 	warn := func(when bool, format string, args ...any) {

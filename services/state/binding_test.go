@@ -19,7 +19,9 @@ func TestOneThingHasOneOwner(t *testing.T) {
 
 	result := p.mark(c, made("app"))
 	equal(t, "verdict", result.GetVerdict(), workerv1.Verdict_VERDICT_OWNED)
-	mentions(t, result.GetOwner(), "widget/app", "one")
+	equal(t, "the owner", result.GetOwner(), "a resource of another namespace")
+	neighbour := p.claim(p.put(inNamespace("one", widget("second", `{}`))))
+	equal(t, "the owner, in its own namespace", p.mark(neighbour, made("app")).GetOwner(), "widget/app in namespace one")
 
 	elsewhere := made("app")
 	elsewhere.Target = "another server"

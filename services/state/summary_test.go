@@ -212,3 +212,58 @@ func TestAScrapeCountsResourcesByHealth(t *testing.T) {
 	check(t, err)
 	mentions(t, string(text), `setpoint_resources{health="failing"} 1`, `setpoint_resources{health="drifted"} 2`)
 }
+
+func TestAListCountsItsMatchesAndLeadsBack(t *testing.T) {
+	p := newPlane(t).withEveryHealth()
+	p.put(inNamespace("ours", secret("ready", nil)))
+	for _, c := range []struct {
+		request *apiv1.ListRequest
+		want    int64
+	}{
+		{&apiv1.ListRequest{}, 7},
+		{&apiv1.ListRequest{Supporting: new(true)}, 2},
+		{&apiv1.ListRequest{Supporting: new(false)}, 5},
+		{&apiv1.ListRequest{NameContains: "ready"}, 2},
+		{&apiv1.ListRequest{NameContains: "widgets/ing"}, 2},
+		{&apiv1.ListRequest{NameContains: "nothing/ready"}, 0},
+		{&apiv1.ListRequest{Selector: &apiv1.Selector{Fields: "metadata.namespace!=,metadata.name!=ready", Labels: "!env"}}, 4},
+	} {
+		c.request.Count, c.request.PageSize = true, 1
+		page, err := p.as(viewer).api.List(p.ctx, c.request)
+		check(t, err)
+		equal(t, c.request.String(), page.GetMatches().GetTotal(), c.want)
+	}
+
+	request, tokens := &apiv1.ListRequest{Selector: &apiv1.Selector{Kind: "widget"}, PageSize: 2, Count: true}, []string{""}
+	for i := range 3 {
+		page, err := p.api.List(p.ctx, request)
+		check(t, err)
+		equal(t, "the page's place", page.GetMatches(), &apiv1.Matches{Total: 6, Before: int64(2 * i), PreviousPageToken: tokens[max(i-1, 0)]})
+		request.PageToken = page.GetNextPageToken()
+		tokens = append(tokens, request.GetPageToken())
+	}
+}
+
+func TestAConfinedTokensStatusTellsOfNoOtherWork(t *testing.T) {
+	p := newPlane(t)
+	c := p.claim(p.put(inNamespace("theirs", widget("gone", `{}`))))
+	var s status.Status
+	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: status.Missing, ObservedGeneration: 1}, time.Unix(0, 0))
+	p.report(c, &workerv1.Outcome{Progress: &workerv1.Progress{Generation: 1, Ledger: made("gone"), Status: s.String()}})
+	p.claim(p.put(inNamespace("theirs", widget("busy", `{}`))))
+
+	whole, err := p.api.GetStatus(p.ctx, &apiv1.GetStatusRequest{})
+	check(t, err)
+	if whole.GetMissingResources() != 1 || whole.GetLanes()[0].GetRunning() == 0 || whole.GetBacklogHidden() {
+		t.Fatalf("an admin's status is %v", whole)
+	}
+	ofAKind := p.bearing(p.issue(&apiv1.Token{Role: viewer, Namespaces: []string{"*"}, Kinds: []string{"vault"}}))
+	for _, caller := range []*plane{p.as(viewer), ofAKind} {
+		got, err := caller.api.GetStatus(p.ctx, &apiv1.GetStatusRequest{})
+		check(t, err)
+		claims := slices.ContainsFunc(got.GetWorkers(), func(w *apiv1.WorkerStatus) bool { return w.GetClaims() > 0 })
+		if claims || len(got.GetLanes()) > 0 || got.GetMissingResources()+got.GetRelayBacklog() > 0 || !got.GetBacklogHidden() {
+			t.Errorf("a confined token's status is %v", got)
+		}
+	}
+}

@@ -93,7 +93,7 @@ func TestObserversShareAThingAndOwnersDoNot(t *testing.T) {
 
 	w.apply(server.config("default", managerPassword), "-n", "team")
 	for _, second := range []string{role("app", ""), role(named("app", "app"), "forProvider: {connectionLimit: 1}")} {
-		w.mentions(w.refused(second, "apply", "-f", "-", "-n", "team", "--wait"), "already has an owner", "role/app in namespace default")
+		w.mentions(w.refused(second, "apply", "-f", "-", "-n", "team", "--wait"), "already has an owner, a resource of another namespace,")
 	}
 	w.run("delete", "role/watcher")
 	w.run("delete", "role/app", "-n", "team")

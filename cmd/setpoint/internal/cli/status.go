@@ -40,5 +40,8 @@ func readStatus(ctx context.Context, in *invocation) (vitals.Status, error) {
 	if s.ProvidersHidden {
 		in.note("This token cannot see Providers.")
 	}
+	if s.BacklogHidden {
+		in.note("This token cannot see the installation's backlog.")
+	}
 	return s, err
 }

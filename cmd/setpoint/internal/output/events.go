@@ -67,5 +67,6 @@ func lastSeen(e *apiv1.Event, now time.Time) string {
 	if e.GetCount() <= 1 {
 		return ageOf(e.GetLastTime(), now)
 	}
-	return fmt.Sprintf("%s (x%d over %s)", ageOf(e.GetLastTime(), now), e.GetCount(), ageOf(e.GetFirstTime(), now))
+	span := ageOf(e.GetFirstTime(), e.GetLastTime().AsTime())
+	return fmt.Sprintf("%s (x%d over %s)", ageOf(e.GetLastTime(), now), e.GetCount(), span)
 }

@@ -19,13 +19,20 @@ func Status(w io.Writer, s vitals.Status) error {
 	bus := map[bool]string{true: "connected", false: "not connected"}[s.BusConnected]
 	summary := [][]string{
 		{"Version:", s.Version}, {"State:", strings.Join(s.Replicas, ", ")}, {"Bus:", bus},
-		{"Relay lag:", fmt.Sprintf("%s (%d changes)", seconds(s.RelayLagSeconds), s.RelayBacklog)}, {"Sweep lag:", seconds(s.SweepLagSeconds)},
-		{"Held steps:", count(s.HeldSteps)}, {"Missing:", count(s.MissingResources)},
 	}
+	if !s.BacklogHidden {
+		relay := fmt.Sprintf("%s (%d changes)", seconds(s.RelayLagSeconds), s.RelayBacklog)
+		summary = append(summary, []string{"Relay lag:", relay}, []string{"Sweep lag:", seconds(s.SweepLagSeconds)})
+	}
+	summary = append(summary, []string{"Held steps:", count(s.HeldSteps)}, []string{"Missing:", count(s.MissingResources)})
 	workers, providers := [][]string{{"WORKER", "CLAIMS"}}, [][]string{{"PROVIDER", "READY", "KINDS", "ADDRESS"}}
 	lanes := [][]string{{"LANE", "QUEUED", "RUNNING", "SCHEDULED", "OLDEST"}}
 	for _, worker := range s.Workers {
-		workers = append(workers, []string{worker.ID, count(worker.Claims)})
+		claims := count(worker.Claims)
+		if s.BacklogHidden {
+			claims = "-"
+		}
+		workers = append(workers, []string{worker.ID, claims})
 	}
 	for _, p := range s.Providers {
 		providers = append(providers, []string{p.Name, map[bool]string{true: status.True, false: status.False}[p.Problem == ""], strconv.Itoa(p.Kinds), p.Address})

@@ -264,6 +264,10 @@ type Ledger struct {
 	ConvergedReferenced []byte `protobuf:"bytes,30,opt,name=converged_referenced,json=convergedReferenced,proto3" json:"converged_referenced,omitempty"`
 	// Recent repairs of drift at converged_generation.
 	Repairs []*Repairs `protobuf:"bytes,31,rep,name=repairs,proto3" json:"repairs,omitempty"`
+	// The event to record once an observation shows that the latest update has corrected the drift.
+	UnconfirmedRepair string `protobuf:"bytes,80,opt,name=unconfirmed_repair,json=unconfirmedRepair,proto3" json:"unconfirmed_repair,omitempty"`
+	// The external resource has vanished, and no other has been seen to match the spec since.
+	Vanished bool `protobuf:"varint,81,opt,name=vanished,proto3" json:"vanished,omitempty"`
 	// The ledger has come out of a backup, and its thing has not been seen to match
 	// since. The thing may have been created, replaced or deleted without a trace here.
 	Restored bool `protobuf:"varint,40,opt,name=restored,proto3" json:"restored,omitempty"`
@@ -524,6 +528,20 @@ func (x *Ledger) GetRepairs() []*Repairs {
 		return x.Repairs
 	}
 	return nil
+}
+
+func (x *Ledger) GetUnconfirmedRepair() string {
+	if x != nil {
+		return x.UnconfirmedRepair
+	}
+	return ""
+}
+
+func (x *Ledger) GetVanished() bool {
+	if x != nil {
+		return x.Vanished
+	}
+	return false
 }
 
 func (x *Ledger) GetRestored() bool {
@@ -857,7 +875,7 @@ var File_setpoint_worker_v1_ledger_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\n" +
-	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\r\n" +
+	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\r\n" +
 	"\x06Ledger\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12#\n" +
@@ -892,7 +910,9 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\n" +
 	"not_before\x18\x1d \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x121\n" +
 	"\x14converged_referenced\x18\x1e \x01(\fR\x13convergedReferenced\x125\n" +
-	"\arepairs\x18\x1f \x03(\v2\x1b.setpoint.worker.v1.RepairsR\arepairs\x12\x1a\n" +
+	"\arepairs\x18\x1f \x03(\v2\x1b.setpoint.worker.v1.RepairsR\arepairs\x12-\n" +
+	"\x12unconfirmed_repair\x18P \x01(\tR\x11unconfirmedRepair\x12\x1a\n" +
+	"\bvanished\x18Q \x01(\bR\bvanished\x12\x1a\n" +
 	"\brestored\x18( \x01(\bR\brestored\x12-\n" +
 	"\x12replace_generation\x182 \x01(\x03R\x11replaceGeneration\x12=\n" +
 	"\freplace_time\x183 \x01(\v2\x1a.google.protobuf.TimestampR\vreplaceTime\x12\x1a\n" +

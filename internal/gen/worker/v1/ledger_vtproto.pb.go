@@ -51,6 +51,8 @@ func (m *Ledger) CloneVT() *Ledger {
 	r.Replacing = m.Replacing
 	r.UnseenGeneration = m.UnseenGeneration
 	r.NotBefore = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.NotBefore).CloneVT())
+	r.UnconfirmedRepair = m.UnconfirmedRepair
+	r.Vanished = m.Vanished
 	r.Restored = m.Restored
 	r.ReplaceGeneration = m.ReplaceGeneration
 	r.ReplaceTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.ReplaceTime).CloneVT())
@@ -249,6 +251,27 @@ func (m *Ledger) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Vanished {
+		i--
+		if m.Vanished {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0x88
+	}
+	if len(m.UnconfirmedRepair) > 0 {
+		i -= len(m.UnconfirmedRepair)
+		copy(dAtA[i:], m.UnconfirmedRepair)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.UnconfirmedRepair)))
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0x82
 	}
 	if len(m.Loss) > 0 {
 		i -= len(m.Loss)
@@ -1072,6 +1095,13 @@ func (m *Ledger) SizeVT() (n int) {
 	l = len(m.Loss)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.UnconfirmedRepair)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Vanished {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2343,6 +2373,58 @@ func (m *Ledger) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Loss = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 80:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field UnconfirmedRepair", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.UnconfirmedRepair = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 81:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Vanished", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Vanished = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

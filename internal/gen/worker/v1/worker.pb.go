@@ -1515,6 +1515,8 @@ type Outcome struct {
 	// With converged: a Secret's value has not been written. The connection details that
 	// have it are left out, and those in the connection secret stay.
 	DetailsStale bool `protobuf:"varint,9,opt,name=details_stale,json=detailsStale,proto3" json:"details_stale,omitempty"`
+	// Whether the pass has observed the external resource. Unset if it neither has nor was kept from it.
+	Observed *bool `protobuf:"varint,80,opt,name=observed,proto3,oneof" json:"observed,omitempty"`
 	// With converged: as in the observation.
 	LateInit string `protobuf:"bytes,10,opt,name=late_init,json=lateInit,proto3" json:"late_init,omitempty"`
 	// The id of a call that this pass marked, or tried to, and that wrote nothing. It
@@ -1617,6 +1619,13 @@ func (x *Outcome) GetMatched() bool {
 func (x *Outcome) GetDetailsStale() bool {
 	if x != nil {
 		return x.DetailsStale
+	}
+	return false
+}
+
+func (x *Outcome) GetObserved() bool {
+	if x != nil && x.Observed != nil {
+		return *x.Observed
 	}
 	return false
 }
@@ -2474,7 +2483,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\bdue_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12,\n" +
 	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\x12\x1a\n" +
 	"\battempts\x18\x03 \x01(\x05R\battempts\x128\n" +
-	"\btimeline\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\xda\x04\n" +
+	"\btimeline\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\x88\x05\n" +
 	"\aOutcome\x128\n" +
 	"\bprogress\x18\x01 \x01(\v2\x1c.setpoint.worker.v1.ProgressR\bprogress\x12\x1c\n" +
 	"\tconverged\x18\x02 \x01(\bR\tconverged\x12a\n" +
@@ -2485,7 +2494,8 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\acreated\x18\x06 \x01(\bR\acreated\x12.\n" +
 	"\x03ref\x18\a \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x18\n" +
 	"\amatched\x18\b \x01(\bR\amatched\x12#\n" +
-	"\rdetails_stale\x18\t \x01(\bR\fdetailsStale\x12\x1b\n" +
+	"\rdetails_stale\x18\t \x01(\bR\fdetailsStale\x12\x1f\n" +
+	"\bobserved\x18P \x01(\bH\x00R\bobserved\x88\x01\x01\x12\x1b\n" +
 	"\tlate_init\x18\n" +
 	" \x01(\tR\blateInit\x12+\n" +
 	"\x11refused_operation\x18\v \x01(\tR\x10refusedOperation\x12\x1d\n" +
@@ -2494,7 +2504,8 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\rconnect_error\x18\r \x01(\tR\fconnectError\x1aD\n" +
 	"\x16ConnectionDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xa7\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B\v\n" +
+	"\t_observed\"\xa7\x01\n" +
 	"\tDescribed\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
@@ -2744,6 +2755,7 @@ func file_setpoint_worker_v1_worker_proto_init() {
 		(*Report_Described)(nil),
 		(*Report_Synced)(nil),
 	}
+	file_setpoint_worker_v1_worker_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -382,6 +382,10 @@ func (m *Outcome) CloneVT() *Outcome {
 			r.Ref = proto.Clone(rhs).(*v1.ResourceRef)
 		}
 	}
+	if rhs := m.Observed; rhs != nil {
+		tmpVal := *rhs
+		r.Observed = &tmpVal
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1449,6 +1453,18 @@ func (m *Outcome) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Observed != nil {
+		i--
+		if *m.Observed {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0x80
+	}
 	if len(m.ConnectError) > 0 {
 		i -= len(m.ConnectError)
 		copy(dAtA[i:], m.ConnectError)
@@ -2282,6 +2298,9 @@ func (m *Outcome) SizeVT() (n int) {
 	l = len(m.ConnectError)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Observed != nil {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5144,6 +5163,27 @@ func (m *Outcome) UnmarshalVT(dAtA []byte) error {
 			}
 			m.ConnectError = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 80:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Observed", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			b := bool(v != 0)
+			m.Observed = &b
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

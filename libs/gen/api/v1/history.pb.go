@@ -545,8 +545,13 @@ type ListRelationsResponse struct {
 	// There are more users than were returned.
 	MoreUsers bool `protobuf:"varint,5,opt,name=more_users,json=moreUsers,proto3" json:"more_users,omitempty"`
 	// The resource that made this one, if any, and those that this one made.
-	Owner         *Resource   `protobuf:"bytes,6,opt,name=owner,proto3" json:"owner,omitempty"`
-	Owned         []*Resource `protobuf:"bytes,7,rep,name=owned,proto3" json:"owned,omitempty"`
+	Owner *Resource   `protobuf:"bytes,6,opt,name=owner,proto3" json:"owner,omitempty"`
+	Owned []*Resource `protobuf:"bytes,7,rep,name=owned,proto3" json:"owned,omitempty"`
+	// For a managed resource: the latest pass or drift check that is known to have confirmed
+	// status.atProvider. Unset if there is none.
+	ObserveTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=observe_time,json=observeTime,proto3" json:"observe_time,omitempty"`
+	// Its status says nothing about the present: it is paused, or its last pass could not observe it.
+	Unobserved    bool `protobuf:"varint,9,opt,name=unobserved,proto3" json:"unobserved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -630,6 +635,20 @@ func (x *ListRelationsResponse) GetOwned() []*Resource {
 	return nil
 }
 
+func (x *ListRelationsResponse) GetObserveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ObserveTime
+	}
+	return nil
+}
+
+func (x *ListRelationsResponse) GetUnobserved() bool {
+	if x != nil {
+		return x.Unobserved
+	}
+	return false
+}
+
 var File_setpoint_api_v1_history_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_history_proto_rawDesc = "" +
@@ -678,7 +697,7 @@ const file_setpoint_api_v1_history_proto_rawDesc = "" +
 	"\trewritten\x18\x02 \x03(\v2\x19.setpoint.api.v1.ResourceR\trewritten\"c\n" +
 	"\x14ListRelationsRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1b\n" +
-	"\tmax_users\x18\x02 \x01(\x05R\bmaxUsers\"\xea\x02\n" +
+	"\tmax_users\x18\x02 \x01(\x05R\bmaxUsers\"\xc9\x03\n" +
 	"\x15ListRelationsResponse\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x12-\n" +
 	"\x04uses\x18\x02 \x03(\v2\x19.setpoint.api.v1.ResourceR\x04uses\x126\n" +
@@ -687,7 +706,11 @@ const file_setpoint_api_v1_history_proto_rawDesc = "" +
 	"\n" +
 	"more_users\x18\x05 \x01(\bR\tmoreUsers\x12/\n" +
 	"\x05owner\x18\x06 \x01(\v2\x19.setpoint.api.v1.ResourceR\x05owner\x12/\n" +
-	"\x05owned\x18\a \x03(\v2\x19.setpoint.api.v1.ResourceR\x05ownedB9Z7github.com/setpoint/setpoint/libs/gen/api/v1;apiv1b\x06proto3"
+	"\x05owned\x18\a \x03(\v2\x19.setpoint.api.v1.ResourceR\x05owned\x12=\n" +
+	"\fobserve_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vobserveTime\x12\x1e\n" +
+	"\n" +
+	"unobserved\x18\t \x01(\bR\n" +
+	"unobservedB9Z7github.com/setpoint/setpoint/libs/gen/api/v1;apiv1b\x06proto3"
 
 var (
 	file_setpoint_api_v1_history_proto_rawDescOnce sync.Once
@@ -737,11 +760,12 @@ var file_setpoint_api_v1_history_proto_depIdxs = []int32{
 	14, // 14: setpoint.api.v1.ListRelationsResponse.used_by:type_name -> setpoint.api.v1.Resource
 	14, // 15: setpoint.api.v1.ListRelationsResponse.owner:type_name -> setpoint.api.v1.Resource
 	14, // 16: setpoint.api.v1.ListRelationsResponse.owned:type_name -> setpoint.api.v1.Resource
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	10, // 17: setpoint.api.v1.ListRelationsResponse.observe_time:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_history_proto_init() }

@@ -339,11 +339,20 @@ type ListRequest struct {
 	// 500 when zero; at most 1,000. A page may be shorter and still not the last.
 	PageSize  int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// Text that the name must contain, in any case.
+	// Text that the name must contain, in any case. "role/app" also asks for a kind.
 	NameContains string `protobuf:"bytes,4,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
 	Health       Health `protobuf:"varint,5,opt,name=health,proto3,enum=setpoint.api.v1.Health" json:"health,omitempty"`
 	// "TYPE=STATUS" or "TYPE=REASON", in any case: "Ready=False", "Synced=ReconcileError".
-	Condition     string `protobuf:"bytes,6,opt,name=condition,proto3" json:"condition,omitempty"`
+	Condition string `protobuf:"bytes,6,opt,name=condition,proto3" json:"condition,omitempty"`
+	// If set, only the supporting kinds or only the others. The supporting kinds are
+	// Provider, Node, Secret and the ProviderConfigs.
+	Supporting *bool `protobuf:"varint,7,opt,name=supporting,proto3,oneof" json:"supporting,omitempty"`
+	// Only what refers to this resource, or has it as its ProviderConfig.
+	Using *ResourceRef `protobuf:"bytes,8,opt,name=using,proto3" json:"using,omitempty"`
+	// Leaves out what uses any of these; at most 100.
+	NotUsing []*ResourceRef `protobuf:"bytes,9,rep,name=not_using,json=notUsing,proto3" json:"not_using,omitempty"`
+	// Asks for the response's matches, which may take a read of every resource.
+	Count         bool `protobuf:"varint,10,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -420,6 +429,97 @@ func (x *ListRequest) GetCondition() string {
 	return ""
 }
 
+func (x *ListRequest) GetSupporting() bool {
+	if x != nil && x.Supporting != nil {
+		return *x.Supporting
+	}
+	return false
+}
+
+func (x *ListRequest) GetUsing() *ResourceRef {
+	if x != nil {
+		return x.Using
+	}
+	return nil
+}
+
+func (x *ListRequest) GetNotUsing() []*ResourceRef {
+	if x != nil {
+		return x.NotUsing
+	}
+	return nil
+}
+
+func (x *ListRequest) GetCount() bool {
+	if x != nil {
+		return x.Count
+	}
+	return false
+}
+
+// Matches places a page among all the resources that its request matches.
+type Matches struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Total int64                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
+	// How many come before the page.
+	Before int64 `protobuf:"varint,2,opt,name=before,proto3" json:"before,omitempty"`
+	// Starts a page of the same size that ends where this one begins. Empty for the first page.
+	PreviousPageToken string `protobuf:"bytes,3,opt,name=previous_page_token,json=previousPageToken,proto3" json:"previous_page_token,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Matches) Reset() {
+	*x = Matches{}
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Matches) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Matches) ProtoMessage() {}
+
+func (x *Matches) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Matches.ProtoReflect.Descriptor instead.
+func (*Matches) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Matches) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *Matches) GetBefore() int64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+func (x *Matches) GetPreviousPageToken() string {
+	if x != nil {
+		return x.PreviousPageToken
+	}
+	return ""
+}
+
 type ListResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Resources []*Resource            `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
@@ -427,14 +527,16 @@ type ListResponse struct {
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// Where a Watch must start to miss nothing; the same on every page. Later
 	// pages may already show changes that such a Watch will deliver.
-	Cursor        string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Set if the request has count.
+	Matches       *Matches `protobuf:"bytes,4,opt,name=matches,proto3" json:"matches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[3]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -446,7 +548,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[3]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -459,7 +561,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListResponse) GetResources() []*Resource {
@@ -483,6 +585,13 @@ func (x *ListResponse) GetCursor() string {
 	return ""
 }
 
+func (x *ListResponse) GetMatches() *Matches {
+	if x != nil {
+		return x.Matches
+	}
+	return nil
+}
+
 type WatchRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Selector *Selector              `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
@@ -494,7 +603,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[4]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +615,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[4]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +628,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *WatchRequest) GetSelector() *Selector {
@@ -548,7 +657,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[5]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +669,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[5]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +682,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WatchResponse) GetChanges() []*Change {
@@ -603,7 +712,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +724,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +737,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Change) GetType() ChangeType {
@@ -665,7 +774,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +786,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +799,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DeleteRequest) GetResources() []*Deletion {
@@ -754,7 +863,7 @@ type Deletion struct {
 
 func (x *Deletion) Reset() {
 	*x = Deletion{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -766,7 +875,7 @@ func (x *Deletion) String() string {
 func (*Deletion) ProtoMessage() {}
 
 func (x *Deletion) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -779,7 +888,7 @@ func (x *Deletion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
 func (*Deletion) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Deletion) GetRef() *ResourceRef {
@@ -806,7 +915,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[9]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +927,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[9]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +940,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeleteResponse) GetResults() []*Result {
@@ -858,7 +967,7 @@ type PatchRequest struct {
 
 func (x *PatchRequest) Reset() {
 	*x = PatchRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[10]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +979,7 @@ func (x *PatchRequest) String() string {
 func (*PatchRequest) ProtoMessage() {}
 
 func (x *PatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[10]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +992,7 @@ func (x *PatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PatchRequest.ProtoReflect.Descriptor instead.
 func (*PatchRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PatchRequest) GetRef() *ResourceRef {
@@ -937,7 +1046,7 @@ type PatchResponse struct {
 
 func (x *PatchResponse) Reset() {
 	*x = PatchResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[11]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1058,7 @@ func (x *PatchResponse) String() string {
 func (*PatchResponse) ProtoMessage() {}
 
 func (x *PatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[11]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1071,7 @@ func (x *PatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PatchResponse.ProtoReflect.Descriptor instead.
 func (*PatchResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PatchResponse) GetResult() *Result {
@@ -991,7 +1100,7 @@ type UpdateStatusRequest struct {
 
 func (x *UpdateStatusRequest) Reset() {
 	*x = UpdateStatusRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[12]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1112,7 @@ func (x *UpdateStatusRequest) String() string {
 func (*UpdateStatusRequest) ProtoMessage() {}
 
 func (x *UpdateStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[12]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1125,7 @@ func (x *UpdateStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateStatusRequest.ProtoReflect.Descriptor instead.
 func (*UpdateStatusRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UpdateStatusRequest) GetRef() *ResourceRef {
@@ -1064,7 +1173,7 @@ type UpdateStatusResponse struct {
 
 func (x *UpdateStatusResponse) Reset() {
 	*x = UpdateStatusResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[13]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1185,7 @@ func (x *UpdateStatusResponse) String() string {
 func (*UpdateStatusResponse) ProtoMessage() {}
 
 func (x *UpdateStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[13]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1198,7 @@ func (x *UpdateStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateStatusResponse.ProtoReflect.Descriptor instead.
 func (*UpdateStatusResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *UpdateStatusResponse) GetResult() *Result {
@@ -1115,7 +1224,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[14]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1236,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[14]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1249,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadLogRequest) GetRef() *ResourceRef {
@@ -1187,7 +1296,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[15]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1308,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[15]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1321,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadLogResponse) GetText() []byte {
@@ -1252,7 +1361,7 @@ type ReconcileRequest struct {
 
 func (x *ReconcileRequest) Reset() {
 	*x = ReconcileRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[16]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1373,7 @@ func (x *ReconcileRequest) String() string {
 func (*ReconcileRequest) ProtoMessage() {}
 
 func (x *ReconcileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[16]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1386,7 @@ func (x *ReconcileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconcileRequest.ProtoReflect.Descriptor instead.
 func (*ReconcileRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReconcileRequest) GetRef() *ResourceRef {
@@ -1297,7 +1406,7 @@ type ReconcileResponse struct {
 
 func (x *ReconcileResponse) Reset() {
 	*x = ReconcileResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[17]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1418,7 @@ func (x *ReconcileResponse) String() string {
 func (*ReconcileResponse) ProtoMessage() {}
 
 func (x *ReconcileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[17]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1431,7 @@ func (x *ReconcileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconcileResponse.ProtoReflect.Descriptor instead.
 func (*ReconcileResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReconcileResponse) GetResource() *Resource {
@@ -1352,7 +1461,7 @@ type ResolveRequest struct {
 
 func (x *ResolveRequest) Reset() {
 	*x = ResolveRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[18]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1364,7 +1473,7 @@ func (x *ResolveRequest) String() string {
 func (*ResolveRequest) ProtoMessage() {}
 
 func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[18]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1377,7 +1486,7 @@ func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveRequest.ProtoReflect.Descriptor instead.
 func (*ResolveRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ResolveRequest) GetRef() *ResourceRef {
@@ -1481,7 +1590,7 @@ type ResolveResponse struct {
 
 func (x *ResolveResponse) Reset() {
 	*x = ResolveResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1602,7 @@ func (x *ResolveResponse) String() string {
 func (*ResolveResponse) ProtoMessage() {}
 
 func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1615,7 @@ func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveResponse.ProtoReflect.Descriptor instead.
 func (*ResolveResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ResolveResponse) GetResources() []*Resource {
@@ -1539,7 +1648,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1551,7 +1660,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1564,7 +1673,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListEventsRequest) GetRef() *ResourceRef {
@@ -1601,7 +1710,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1722,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1735,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -1661,7 +1770,7 @@ type ListKindsRequest struct {
 
 func (x *ListKindsRequest) Reset() {
 	*x = ListKindsRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1673,7 +1782,7 @@ func (x *ListKindsRequest) String() string {
 func (*ListKindsRequest) ProtoMessage() {}
 
 func (x *ListKindsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1686,7 +1795,7 @@ func (x *ListKindsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKindsRequest.ProtoReflect.Descriptor instead.
 func (*ListKindsRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListKindsRequest) GetKind() string {
@@ -1712,7 +1821,7 @@ type ListKindsResponse struct {
 
 func (x *ListKindsResponse) Reset() {
 	*x = ListKindsResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1724,7 +1833,7 @@ func (x *ListKindsResponse) String() string {
 func (*ListKindsResponse) ProtoMessage() {}
 
 func (x *ListKindsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1737,7 +1846,7 @@ func (x *ListKindsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKindsResponse.ProtoReflect.Descriptor instead.
 func (*ListKindsResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListKindsResponse) GetKinds() []*Kind {
@@ -1757,7 +1866,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x16\n" +
 	"\x06reveal\x18\x02 \x01(\bR\x06reveal\"D\n" +
 	"\vGetResponse\x125\n" +
-	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"\xf4\x01\n" +
+	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"\xad\x03\n" +
 	"\vListRequest\x125\n" +
 	"\bselector\x18\x01 \x01(\v2\x19.setpoint.api.v1.SelectorR\bselector\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -1765,11 +1874,24 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12#\n" +
 	"\rname_contains\x18\x04 \x01(\tR\fnameContains\x12/\n" +
 	"\x06health\x18\x05 \x01(\x0e2\x17.setpoint.api.v1.HealthR\x06health\x12\x1c\n" +
-	"\tcondition\x18\x06 \x01(\tR\tcondition\"\x87\x01\n" +
+	"\tcondition\x18\x06 \x01(\tR\tcondition\x12#\n" +
+	"\n" +
+	"supporting\x18\a \x01(\bH\x00R\n" +
+	"supporting\x88\x01\x01\x122\n" +
+	"\x05using\x18\b \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x05using\x129\n" +
+	"\tnot_using\x18\t \x03(\v2\x1c.setpoint.api.v1.ResourceRefR\bnotUsing\x12\x14\n" +
+	"\x05count\x18\n" +
+	" \x01(\bR\x05countB\r\n" +
+	"\v_supporting\"g\n" +
+	"\aMatches\x12\x14\n" +
+	"\x05total\x18\x01 \x01(\x03R\x05total\x12\x16\n" +
+	"\x06before\x18\x02 \x01(\x03R\x06before\x12.\n" +
+	"\x13previous_page_token\x18\x03 \x01(\tR\x11previousPageToken\"\xbb\x01\n" +
 	"\fListResponse\x127\n" +
 	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.ResourceR\tresources\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x16\n" +
-	"\x06cursor\x18\x03 \x01(\tR\x06cursor\"]\n" +
+	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x122\n" +
+	"\amatches\x18\x04 \x01(\v2\x18.setpoint.api.v1.MatchesR\amatches\"]\n" +
 	"\fWatchRequest\x125\n" +
 	"\bselector\x18\x01 \x01(\v2\x19.setpoint.api.v1.SelectorR\bselector\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"Z\n" +
@@ -1941,7 +2063,7 @@ func file_setpoint_api_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_api_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_setpoint_api_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(ErrorReason)(0),               // 0: setpoint.api.v1.ErrorReason
 	(ChangeType)(0),                // 1: setpoint.api.v1.ChangeType
@@ -1949,191 +2071,195 @@ var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(*GetRequest)(nil),             // 3: setpoint.api.v1.GetRequest
 	(*GetResponse)(nil),            // 4: setpoint.api.v1.GetResponse
 	(*ListRequest)(nil),            // 5: setpoint.api.v1.ListRequest
-	(*ListResponse)(nil),           // 6: setpoint.api.v1.ListResponse
-	(*WatchRequest)(nil),           // 7: setpoint.api.v1.WatchRequest
-	(*WatchResponse)(nil),          // 8: setpoint.api.v1.WatchResponse
-	(*Change)(nil),                 // 9: setpoint.api.v1.Change
-	(*DeleteRequest)(nil),          // 10: setpoint.api.v1.DeleteRequest
-	(*Deletion)(nil),               // 11: setpoint.api.v1.Deletion
-	(*DeleteResponse)(nil),         // 12: setpoint.api.v1.DeleteResponse
-	(*PatchRequest)(nil),           // 13: setpoint.api.v1.PatchRequest
-	(*PatchResponse)(nil),          // 14: setpoint.api.v1.PatchResponse
-	(*UpdateStatusRequest)(nil),    // 15: setpoint.api.v1.UpdateStatusRequest
-	(*UpdateStatusResponse)(nil),   // 16: setpoint.api.v1.UpdateStatusResponse
-	(*ReadLogRequest)(nil),         // 17: setpoint.api.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),        // 18: setpoint.api.v1.ReadLogResponse
-	(*ReconcileRequest)(nil),       // 19: setpoint.api.v1.ReconcileRequest
-	(*ReconcileResponse)(nil),      // 20: setpoint.api.v1.ReconcileResponse
-	(*ResolveRequest)(nil),         // 21: setpoint.api.v1.ResolveRequest
-	(*ResolveResponse)(nil),        // 22: setpoint.api.v1.ResolveResponse
-	(*ListEventsRequest)(nil),      // 23: setpoint.api.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),     // 24: setpoint.api.v1.ListEventsResponse
-	(*ListKindsRequest)(nil),       // 25: setpoint.api.v1.ListKindsRequest
-	(*ListKindsResponse)(nil),      // 26: setpoint.api.v1.ListKindsResponse
-	(*ResourceRef)(nil),            // 27: setpoint.api.v1.ResourceRef
-	(*Resource)(nil),               // 28: setpoint.api.v1.Resource
-	(*Selector)(nil),               // 29: setpoint.api.v1.Selector
-	(Health)(0),                    // 30: setpoint.api.v1.Health
-	(*Result)(nil),                 // 31: setpoint.api.v1.Result
-	(*Event)(nil),                  // 32: setpoint.api.v1.Event
-	(*PlanStep)(nil),               // 33: setpoint.api.v1.PlanStep
-	(*Kind)(nil),                   // 34: setpoint.api.v1.Kind
-	(*ApplyRequest)(nil),           // 35: setpoint.api.v1.ApplyRequest
-	(*PlanRequest)(nil),            // 36: setpoint.api.v1.PlanRequest
-	(*DiscoverRequest)(nil),        // 37: setpoint.api.v1.DiscoverRequest
-	(*CancelDeleteRequest)(nil),    // 38: setpoint.api.v1.CancelDeleteRequest
-	(*ListApprovalsRequest)(nil),   // 39: setpoint.api.v1.ListApprovalsRequest
-	(*ApproveRequest)(nil),         // 40: setpoint.api.v1.ApproveRequest
-	(*PauseRequest)(nil),           // 41: setpoint.api.v1.PauseRequest
-	(*ResumeRequest)(nil),          // 42: setpoint.api.v1.ResumeRequest
-	(*FreezeRequest)(nil),          // 43: setpoint.api.v1.FreezeRequest
-	(*UnfreezeRequest)(nil),        // 44: setpoint.api.v1.UnfreezeRequest
-	(*ListFreezesRequest)(nil),     // 45: setpoint.api.v1.ListFreezesRequest
-	(*ListHistoryRequest)(nil),     // 46: setpoint.api.v1.ListHistoryRequest
-	(*RollbackRequest)(nil),        // 47: setpoint.api.v1.RollbackRequest
-	(*MoveRequest)(nil),            // 48: setpoint.api.v1.MoveRequest
-	(*ListRelationsRequest)(nil),   // 49: setpoint.api.v1.ListRelationsRequest
-	(*ListDependantsRequest)(nil),  // 50: setpoint.api.v1.ListDependantsRequest
-	(*ListPatchedRequest)(nil),     // 51: setpoint.api.v1.ListPatchedRequest
-	(*GetStatusRequest)(nil),       // 52: setpoint.api.v1.GetStatusRequest
-	(*GetSummaryRequest)(nil),      // 53: setpoint.api.v1.GetSummaryRequest
-	(*ListActionsRequest)(nil),     // 54: setpoint.api.v1.ListActionsRequest
-	(*CreateTokenRequest)(nil),     // 55: setpoint.api.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),      // 56: setpoint.api.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),     // 57: setpoint.api.v1.RevokeTokenRequest
-	(*GetCallerRequest)(nil),       // 58: setpoint.api.v1.GetCallerRequest
-	(*ListAuditRequest)(nil),       // 59: setpoint.api.v1.ListAuditRequest
-	(*ApplyResponse)(nil),          // 60: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),           // 61: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),       // 62: setpoint.api.v1.DiscoverResponse
-	(*CancelDeleteResponse)(nil),   // 63: setpoint.api.v1.CancelDeleteResponse
-	(*ListApprovalsResponse)(nil),  // 64: setpoint.api.v1.ListApprovalsResponse
-	(*ApproveResponse)(nil),        // 65: setpoint.api.v1.ApproveResponse
-	(*PauseResponse)(nil),          // 66: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),         // 67: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),         // 68: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),       // 69: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),    // 70: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),    // 71: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),       // 72: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),           // 73: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil),  // 74: setpoint.api.v1.ListRelationsResponse
-	(*ListDependantsResponse)(nil), // 75: setpoint.api.v1.ListDependantsResponse
-	(*ListPatchedResponse)(nil),    // 76: setpoint.api.v1.ListPatchedResponse
-	(*GetStatusResponse)(nil),      // 77: setpoint.api.v1.GetStatusResponse
-	(*GetSummaryResponse)(nil),     // 78: setpoint.api.v1.GetSummaryResponse
-	(*ListActionsResponse)(nil),    // 79: setpoint.api.v1.ListActionsResponse
-	(*CreateTokenResponse)(nil),    // 80: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),     // 81: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),    // 82: setpoint.api.v1.RevokeTokenResponse
-	(*GetCallerResponse)(nil),      // 83: setpoint.api.v1.GetCallerResponse
-	(*ListAuditResponse)(nil),      // 84: setpoint.api.v1.ListAuditResponse
+	(*Matches)(nil),                // 6: setpoint.api.v1.Matches
+	(*ListResponse)(nil),           // 7: setpoint.api.v1.ListResponse
+	(*WatchRequest)(nil),           // 8: setpoint.api.v1.WatchRequest
+	(*WatchResponse)(nil),          // 9: setpoint.api.v1.WatchResponse
+	(*Change)(nil),                 // 10: setpoint.api.v1.Change
+	(*DeleteRequest)(nil),          // 11: setpoint.api.v1.DeleteRequest
+	(*Deletion)(nil),               // 12: setpoint.api.v1.Deletion
+	(*DeleteResponse)(nil),         // 13: setpoint.api.v1.DeleteResponse
+	(*PatchRequest)(nil),           // 14: setpoint.api.v1.PatchRequest
+	(*PatchResponse)(nil),          // 15: setpoint.api.v1.PatchResponse
+	(*UpdateStatusRequest)(nil),    // 16: setpoint.api.v1.UpdateStatusRequest
+	(*UpdateStatusResponse)(nil),   // 17: setpoint.api.v1.UpdateStatusResponse
+	(*ReadLogRequest)(nil),         // 18: setpoint.api.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),        // 19: setpoint.api.v1.ReadLogResponse
+	(*ReconcileRequest)(nil),       // 20: setpoint.api.v1.ReconcileRequest
+	(*ReconcileResponse)(nil),      // 21: setpoint.api.v1.ReconcileResponse
+	(*ResolveRequest)(nil),         // 22: setpoint.api.v1.ResolveRequest
+	(*ResolveResponse)(nil),        // 23: setpoint.api.v1.ResolveResponse
+	(*ListEventsRequest)(nil),      // 24: setpoint.api.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),     // 25: setpoint.api.v1.ListEventsResponse
+	(*ListKindsRequest)(nil),       // 26: setpoint.api.v1.ListKindsRequest
+	(*ListKindsResponse)(nil),      // 27: setpoint.api.v1.ListKindsResponse
+	(*ResourceRef)(nil),            // 28: setpoint.api.v1.ResourceRef
+	(*Resource)(nil),               // 29: setpoint.api.v1.Resource
+	(*Selector)(nil),               // 30: setpoint.api.v1.Selector
+	(Health)(0),                    // 31: setpoint.api.v1.Health
+	(*Result)(nil),                 // 32: setpoint.api.v1.Result
+	(*Event)(nil),                  // 33: setpoint.api.v1.Event
+	(*PlanStep)(nil),               // 34: setpoint.api.v1.PlanStep
+	(*Kind)(nil),                   // 35: setpoint.api.v1.Kind
+	(*ApplyRequest)(nil),           // 36: setpoint.api.v1.ApplyRequest
+	(*PlanRequest)(nil),            // 37: setpoint.api.v1.PlanRequest
+	(*DiscoverRequest)(nil),        // 38: setpoint.api.v1.DiscoverRequest
+	(*CancelDeleteRequest)(nil),    // 39: setpoint.api.v1.CancelDeleteRequest
+	(*ListApprovalsRequest)(nil),   // 40: setpoint.api.v1.ListApprovalsRequest
+	(*ApproveRequest)(nil),         // 41: setpoint.api.v1.ApproveRequest
+	(*PauseRequest)(nil),           // 42: setpoint.api.v1.PauseRequest
+	(*ResumeRequest)(nil),          // 43: setpoint.api.v1.ResumeRequest
+	(*FreezeRequest)(nil),          // 44: setpoint.api.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),        // 45: setpoint.api.v1.UnfreezeRequest
+	(*ListFreezesRequest)(nil),     // 46: setpoint.api.v1.ListFreezesRequest
+	(*ListHistoryRequest)(nil),     // 47: setpoint.api.v1.ListHistoryRequest
+	(*RollbackRequest)(nil),        // 48: setpoint.api.v1.RollbackRequest
+	(*MoveRequest)(nil),            // 49: setpoint.api.v1.MoveRequest
+	(*ListRelationsRequest)(nil),   // 50: setpoint.api.v1.ListRelationsRequest
+	(*ListDependantsRequest)(nil),  // 51: setpoint.api.v1.ListDependantsRequest
+	(*ListPatchedRequest)(nil),     // 52: setpoint.api.v1.ListPatchedRequest
+	(*GetStatusRequest)(nil),       // 53: setpoint.api.v1.GetStatusRequest
+	(*GetSummaryRequest)(nil),      // 54: setpoint.api.v1.GetSummaryRequest
+	(*ListActionsRequest)(nil),     // 55: setpoint.api.v1.ListActionsRequest
+	(*CreateTokenRequest)(nil),     // 56: setpoint.api.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),      // 57: setpoint.api.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),     // 58: setpoint.api.v1.RevokeTokenRequest
+	(*GetCallerRequest)(nil),       // 59: setpoint.api.v1.GetCallerRequest
+	(*ListAuditRequest)(nil),       // 60: setpoint.api.v1.ListAuditRequest
+	(*ApplyResponse)(nil),          // 61: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),           // 62: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),       // 63: setpoint.api.v1.DiscoverResponse
+	(*CancelDeleteResponse)(nil),   // 64: setpoint.api.v1.CancelDeleteResponse
+	(*ListApprovalsResponse)(nil),  // 65: setpoint.api.v1.ListApprovalsResponse
+	(*ApproveResponse)(nil),        // 66: setpoint.api.v1.ApproveResponse
+	(*PauseResponse)(nil),          // 67: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),         // 68: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),         // 69: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),       // 70: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),    // 71: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),    // 72: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),       // 73: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),           // 74: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil),  // 75: setpoint.api.v1.ListRelationsResponse
+	(*ListDependantsResponse)(nil), // 76: setpoint.api.v1.ListDependantsResponse
+	(*ListPatchedResponse)(nil),    // 77: setpoint.api.v1.ListPatchedResponse
+	(*GetStatusResponse)(nil),      // 78: setpoint.api.v1.GetStatusResponse
+	(*GetSummaryResponse)(nil),     // 79: setpoint.api.v1.GetSummaryResponse
+	(*ListActionsResponse)(nil),    // 80: setpoint.api.v1.ListActionsResponse
+	(*CreateTokenResponse)(nil),    // 81: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),     // 82: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),    // 83: setpoint.api.v1.RevokeTokenResponse
+	(*GetCallerResponse)(nil),      // 84: setpoint.api.v1.GetCallerResponse
+	(*ListAuditResponse)(nil),      // 85: setpoint.api.v1.ListAuditResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
-	27, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	28, // 1: setpoint.api.v1.GetResponse.resource:type_name -> setpoint.api.v1.Resource
-	29, // 2: setpoint.api.v1.ListRequest.selector:type_name -> setpoint.api.v1.Selector
-	30, // 3: setpoint.api.v1.ListRequest.health:type_name -> setpoint.api.v1.Health
-	28, // 4: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
-	29, // 5: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
-	9,  // 6: setpoint.api.v1.WatchResponse.changes:type_name -> setpoint.api.v1.Change
-	1,  // 7: setpoint.api.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	28, // 8: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	11, // 9: setpoint.api.v1.DeleteRequest.resources:type_name -> setpoint.api.v1.Deletion
-	27, // 10: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
-	31, // 11: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
-	27, // 12: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	2,  // 13: setpoint.api.v1.PatchRequest.type:type_name -> setpoint.api.v1.PatchType
-	31, // 14: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
-	27, // 15: setpoint.api.v1.UpdateStatusRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	32, // 16: setpoint.api.v1.UpdateStatusRequest.events:type_name -> setpoint.api.v1.Event
-	31, // 17: setpoint.api.v1.UpdateStatusResponse.result:type_name -> setpoint.api.v1.Result
-	27, // 18: setpoint.api.v1.ReadLogRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	27, // 19: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	28, // 20: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
-	27, // 21: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	28, // 22: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
-	33, // 23: setpoint.api.v1.ResolveResponse.steps:type_name -> setpoint.api.v1.PlanStep
-	27, // 24: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	32, // 25: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
-	34, // 26: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
-	35, // 27: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
-	36, // 28: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
-	37, // 29: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
-	3,  // 30: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
-	5,  // 31: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
-	7,  // 32: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
-	10, // 33: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
-	38, // 34: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
-	13, // 35: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
-	15, // 36: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
-	17, // 37: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
-	19, // 38: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
-	21, // 39: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
-	39, // 40: setpoint.api.v1.ResourceService.ListApprovals:input_type -> setpoint.api.v1.ListApprovalsRequest
-	40, // 41: setpoint.api.v1.ResourceService.Approve:input_type -> setpoint.api.v1.ApproveRequest
-	41, // 42: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
-	42, // 43: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
-	43, // 44: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
-	44, // 45: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
-	45, // 46: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
-	46, // 47: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
-	47, // 48: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
-	48, // 49: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
-	49, // 50: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
-	50, // 51: setpoint.api.v1.ResourceService.ListDependants:input_type -> setpoint.api.v1.ListDependantsRequest
-	51, // 52: setpoint.api.v1.ResourceService.ListPatched:input_type -> setpoint.api.v1.ListPatchedRequest
-	23, // 53: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
-	25, // 54: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
-	52, // 55: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
-	53, // 56: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
-	54, // 57: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
-	55, // 58: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
-	56, // 59: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
-	57, // 60: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
-	58, // 61: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
-	59, // 62: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
-	60, // 63: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	61, // 64: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	62, // 65: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	4,  // 66: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	6,  // 67: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	8,  // 68: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	12, // 69: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	63, // 70: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	14, // 71: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	16, // 72: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
-	18, // 73: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
-	20, // 74: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	22, // 75: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	64, // 76: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
-	65, // 77: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
-	66, // 78: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	67, // 79: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	68, // 80: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	69, // 81: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	70, // 82: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	71, // 83: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	72, // 84: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	73, // 85: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	74, // 86: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	75, // 87: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
-	76, // 88: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
-	24, // 89: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	26, // 90: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	77, // 91: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
-	78, // 92: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
-	79, // 93: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
-	80, // 94: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
-	81, // 95: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
-	82, // 96: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
-	83, // 97: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
-	84, // 98: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
-	63, // [63:99] is the sub-list for method output_type
-	27, // [27:63] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	28, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	29, // 1: setpoint.api.v1.GetResponse.resource:type_name -> setpoint.api.v1.Resource
+	30, // 2: setpoint.api.v1.ListRequest.selector:type_name -> setpoint.api.v1.Selector
+	31, // 3: setpoint.api.v1.ListRequest.health:type_name -> setpoint.api.v1.Health
+	28, // 4: setpoint.api.v1.ListRequest.using:type_name -> setpoint.api.v1.ResourceRef
+	28, // 5: setpoint.api.v1.ListRequest.not_using:type_name -> setpoint.api.v1.ResourceRef
+	29, // 6: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
+	6,  // 7: setpoint.api.v1.ListResponse.matches:type_name -> setpoint.api.v1.Matches
+	30, // 8: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
+	10, // 9: setpoint.api.v1.WatchResponse.changes:type_name -> setpoint.api.v1.Change
+	1,  // 10: setpoint.api.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	29, // 11: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	12, // 12: setpoint.api.v1.DeleteRequest.resources:type_name -> setpoint.api.v1.Deletion
+	28, // 13: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
+	32, // 14: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
+	28, // 15: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	2,  // 16: setpoint.api.v1.PatchRequest.type:type_name -> setpoint.api.v1.PatchType
+	32, // 17: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
+	28, // 18: setpoint.api.v1.UpdateStatusRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	33, // 19: setpoint.api.v1.UpdateStatusRequest.events:type_name -> setpoint.api.v1.Event
+	32, // 20: setpoint.api.v1.UpdateStatusResponse.result:type_name -> setpoint.api.v1.Result
+	28, // 21: setpoint.api.v1.ReadLogRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	28, // 22: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	29, // 23: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
+	28, // 24: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	29, // 25: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
+	34, // 26: setpoint.api.v1.ResolveResponse.steps:type_name -> setpoint.api.v1.PlanStep
+	28, // 27: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	33, // 28: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
+	35, // 29: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
+	36, // 30: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
+	37, // 31: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
+	38, // 32: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
+	3,  // 33: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
+	5,  // 34: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
+	8,  // 35: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
+	11, // 36: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
+	39, // 37: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
+	14, // 38: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
+	16, // 39: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
+	18, // 40: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
+	20, // 41: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
+	22, // 42: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
+	40, // 43: setpoint.api.v1.ResourceService.ListApprovals:input_type -> setpoint.api.v1.ListApprovalsRequest
+	41, // 44: setpoint.api.v1.ResourceService.Approve:input_type -> setpoint.api.v1.ApproveRequest
+	42, // 45: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
+	43, // 46: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
+	44, // 47: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
+	45, // 48: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
+	46, // 49: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
+	47, // 50: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
+	48, // 51: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
+	49, // 52: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
+	50, // 53: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
+	51, // 54: setpoint.api.v1.ResourceService.ListDependants:input_type -> setpoint.api.v1.ListDependantsRequest
+	52, // 55: setpoint.api.v1.ResourceService.ListPatched:input_type -> setpoint.api.v1.ListPatchedRequest
+	24, // 56: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
+	26, // 57: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
+	53, // 58: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
+	54, // 59: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
+	55, // 60: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
+	56, // 61: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
+	57, // 62: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
+	58, // 63: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
+	59, // 64: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
+	60, // 65: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
+	61, // 66: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	62, // 67: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	63, // 68: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	4,  // 69: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	7,  // 70: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	9,  // 71: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	13, // 72: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	64, // 73: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	15, // 74: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	17, // 75: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	19, // 76: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	21, // 77: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	23, // 78: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	65, // 79: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
+	66, // 80: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
+	67, // 81: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	68, // 82: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	69, // 83: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	70, // 84: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	71, // 85: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	72, // 86: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	73, // 87: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	74, // 88: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	75, // 89: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	76, // 90: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
+	77, // 91: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
+	25, // 92: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	27, // 93: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	78, // 94: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
+	79, // 95: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
+	80, // 96: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
+	81, // 97: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
+	82, // 98: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
+	83, // 99: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
+	84, // 100: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
+	85, // 101: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
+	66, // [66:102] is the sub-list for method output_type
+	30, // [30:66] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_service_proto_init() }
@@ -2150,8 +2276,9 @@ func file_setpoint_api_v1_service_proto_init() {
 	file_setpoint_api_v1_resource_proto_init()
 	file_setpoint_api_v1_status_proto_init()
 	file_setpoint_api_v1_summary_proto_init()
-	file_setpoint_api_v1_service_proto_msgTypes[14].OneofWrappers = []any{}
-	file_setpoint_api_v1_service_proto_msgTypes[18].OneofWrappers = []any{
+	file_setpoint_api_v1_service_proto_msgTypes[2].OneofWrappers = []any{}
+	file_setpoint_api_v1_service_proto_msgTypes[15].OneofWrappers = []any{}
+	file_setpoint_api_v1_service_proto_msgTypes[19].OneofWrappers = []any{
 		(*ResolveRequest_ExternalName)(nil),
 		(*ResolveRequest_Create)(nil),
 		(*ResolveRequest_Rebind)(nil),
@@ -2162,7 +2289,7 @@ func file_setpoint_api_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_service_proto_rawDesc), len(file_setpoint_api_v1_service_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

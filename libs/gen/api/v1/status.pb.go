@@ -58,7 +58,7 @@ func (*GetStatusRequest) Descriptor() ([]byte, []int) {
 	return file_setpoint_api_v1_status_proto_rawDescGZIP(), []int{0}
 }
 
-// GetStatusResponse covers every namespace, and names no resource.
+// GetStatusResponse names no resource.
 type GetStatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The state service's replicas, each by its address and host.
@@ -76,12 +76,15 @@ type GetStatusResponse struct {
 	BusConnected bool `protobuf:"varint,7,opt,name=bus_connected,json=busConnected,proto3" json:"bus_connected,omitempty"`
 	// The version of the replica that answered.
 	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
-	// How many steps are held for approval.
+	// How many steps are held for approval, of the resources that the caller can see.
 	HeldSteps int64 `protobuf:"varint,9,opt,name=held_steps,json=heldSteps,proto3" json:"held_steps,omitempty"`
-	// How many resources are parked as Missing.
+	// How many of those resources are parked as Missing.
 	MissingResources int64 `protobuf:"varint,10,opt,name=missing_resources,json=missingResources,proto3" json:"missing_resources,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The caller is confined to some namespaces or kinds. The lanes, the lags, the relay's backlog
+	// and the workers' claims are then left out, since they tell of everyone's work.
+	BacklogHidden bool `protobuf:"varint,20,opt,name=backlog_hidden,json=backlogHidden,proto3" json:"backlog_hidden,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
@@ -182,6 +185,13 @@ func (x *GetStatusResponse) GetMissingResources() int64 {
 		return x.MissingResources
 	}
 	return 0
+}
+
+func (x *GetStatusResponse) GetBacklogHidden() bool {
+	if x != nil {
+		return x.BacklogHidden
+	}
+	return false
 }
 
 // WorkerStatus is one worker.
@@ -325,7 +335,7 @@ var File_setpoint_api_v1_status_proto protoreflect.FileDescriptor
 const file_setpoint_api_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"\x1csetpoint/api/v1/status.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xbb\x03\n" +
+	"\x10GetStatusRequest\"\xe2\x03\n" +
 	"\x11GetStatusResponse\x12\x1a\n" +
 	"\breplicas\x18\x01 \x03(\tR\breplicas\x127\n" +
 	"\aworkers\x18\x02 \x03(\v2\x1d.setpoint.api.v1.WorkerStatusR\aworkers\x121\n" +
@@ -338,7 +348,8 @@ const file_setpoint_api_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"held_steps\x18\t \x01(\x03R\theldSteps\x12+\n" +
 	"\x11missing_resources\x18\n" +
-	" \x01(\x03R\x10missingResources\"6\n" +
+	" \x01(\x03R\x10missingResources\x12%\n" +
+	"\x0ebacklog_hidden\x18\x14 \x01(\bR\rbacklogHidden\"6\n" +
 	"\fWorkerStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06claims\x18\x02 \x01(\x03R\x06claims\"\xa3\x01\n" +

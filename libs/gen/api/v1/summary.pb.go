@@ -89,8 +89,10 @@ func (Health) EnumDescriptor() ([]byte, []int) {
 type GetSummaryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As in a Selector.
-	Kind          string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Namespace     string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Kind      string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// As in a ListRequest.
+	Supporting    *bool `protobuf:"varint,3,opt,name=supporting,proto3,oneof" json:"supporting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -139,6 +141,13 @@ func (x *GetSummaryRequest) GetNamespace() string {
 	return ""
 }
 
+func (x *GetSummaryRequest) GetSupporting() bool {
+	if x != nil && x.Supporting != nil {
+		return *x.Supporting
+	}
+	return false
+}
+
 // GetSummaryResponse covers only what the caller can see. In a large store, counts and
 // convergence may be a few seconds old.
 type GetSummaryResponse struct {
@@ -146,7 +155,7 @@ type GetSummaryResponse struct {
 	// Ordered by kind, namespace and health. None is zero.
 	Counts      []*HealthCount `protobuf:"bytes,1,rep,name=counts,proto3" json:"counts,omitempty"`
 	Convergence *Convergence   `protobuf:"bytes,2,opt,name=convergence,proto3" json:"convergence,omitempty"`
-	// The latest 20 events that tell of a drift repair, newest first, without their passes.
+	// The latest 20 events that tell of a drift repair that has worked, newest first, without their passes.
 	Repairs []*Event `protobuf:"bytes,3,rep,name=repairs,proto3" json:"repairs,omitempty"`
 	// How many steps are held for approval.
 	HeldSteps     int64 `protobuf:"varint,4,opt,name=held_steps,json=heldSteps,proto3" json:"held_steps,omitempty"`
@@ -358,10 +367,14 @@ var File_setpoint_api_v1_summary_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_summary_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/api/v1/summary.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1esetpoint/api/v1/resource.proto\"E\n" +
+	"\x1dsetpoint/api/v1/summary.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1esetpoint/api/v1/resource.proto\"y\n" +
 	"\x11GetSummaryRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
-	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"\xdb\x01\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12#\n" +
+	"\n" +
+	"supporting\x18\x03 \x01(\bH\x00R\n" +
+	"supporting\x88\x01\x01B\r\n" +
+	"\v_supporting\"\xdb\x01\n" +
 	"\x12GetSummaryResponse\x124\n" +
 	"\x06counts\x18\x01 \x03(\v2\x1c.setpoint.api.v1.HealthCountR\x06counts\x12>\n" +
 	"\vconvergence\x18\x02 \x01(\v2\x1c.setpoint.api.v1.ConvergenceR\vconvergence\x120\n" +
@@ -430,6 +443,7 @@ func file_setpoint_api_v1_summary_proto_init() {
 		return
 	}
 	file_setpoint_api_v1_resource_proto_init()
+	file_setpoint_api_v1_summary_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -20,7 +20,8 @@ import (
 const (
 	defaultPageSize = 500
 	// listBytes is where a page stops taking in further kinds.
-	listBytes = 512 << 10
+	listBytes   = 512 << 10
+	maxNotUsing = 100
 )
 
 // Get returns one resource.
@@ -60,13 +61,19 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 	if err != nil {
 		return nil, err
 	}
-	within, err := listFilters(request)
+	within, err := s.listFilters(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	within.Labels, within.Name = selected.requiredLabels(), selected.fields.Equalities()[nameField]
 	response := &apiv1.ListResponse{Cursor: cursor}
+	selected.supporting = request.Supporting
 	listed := selected.kinds(catalog)
+	if spelling, name, hasKind := strings.Cut(within.NameContains, "/"); hasKind {
+		spelled := catalog.Spelled(spelling)
+		within.NameContains = name
+		listed = slices.DeleteFunc(listed, func(k *kinds.Kind) bool { return !slices.Contains(spelled, k) })
+	}
 	if len(listed) > 1 {
 		used, err := s.Store.KindsInUse(ctx)
 		if err != nil {
@@ -74,7 +81,10 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 		}
 		listed = slices.DeleteFunc(listed, func(k *kinds.Kind) bool { return !used[k.Name] })
 	}
-	for _, prefix := range selected.prefixes(listed) {
+	prefixes := selected.prefixes(listed)
+	counted := store.Counted{Range: within, Prefixes: prefixes, Fields: selected.fields}
+	counted.After, counted.Limit = after, size
+	for _, prefix := range prefixes {
 		if after > prefix && !strings.HasPrefix(after, prefix) {
 			continue
 		}
@@ -94,14 +104,34 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 			}
 		}
 		if more {
-			response.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(cursor + " " + after))
+			response.NextPageToken = pageToken(cursor, after)
 			break
 		}
 	}
-	return response, nil
+	if request.GetCount() {
+		response.Matches, err = s.matches(ctx, counted, response)
+	}
+	return response, err
 }
 
-func listFilters(request *apiv1.ListRequest) (store.Range, error) {
+func pageToken(cursor, after string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(cursor + " " + after))
+}
+
+// matches reads the store again only if the page is not the whole list.
+func (s *Service) matches(ctx context.Context, counted store.Counted, page *apiv1.ListResponse) (*apiv1.Matches, error) {
+	if counted.After == "" && page.GetNextPageToken() == "" {
+		return &apiv1.Matches{Total: int64(len(page.GetResources()))}, nil
+	}
+	place, err := s.Store.Count(ctx, counted)
+	matches := &apiv1.Matches{Total: place.Total, Before: place.Before}
+	if place.PreviousAfter != "" {
+		matches.PreviousPageToken = pageToken(page.GetCursor(), place.PreviousAfter)
+	}
+	return matches, err
+}
+
+func (s *Service) listFilters(ctx context.Context, request *apiv1.ListRequest) (store.Range, error) {
 	r := store.Range{NameContains: strings.ToLower(request.GetNameContains()), Health: request.GetHealth()}
 	if strings.ContainsRune(r.NameContains, 0) {
 		return r, fault.New(fault.Invalid, "name_contains must not hold a NUL")
@@ -114,6 +144,21 @@ func listFilters(request *apiv1.ListRequest) (store.Range, error) {
 		if r.Condition = store.ConditionWord(strings.TrimSpace(conditionType), strings.TrimSpace(value)); r.Condition == "" {
 			return r, fault.New(fault.Invalid, "the condition %q is not like Ready=False or Synced=ReconcileError", given)
 		}
+	}
+	if len(request.GetNotUsing()) > maxNotUsing {
+		return r, fault.New(fault.LimitExceeded, "not_using names more than %d resources, which is the limit", maxNotUsing)
+	}
+	for _, ref := range request.GetNotUsing() {
+		t, err := s.find(ctx, ref)
+		if err != nil {
+			return r, err
+		}
+		r.NotUsing = append(r.NotUsing, t.key)
+	}
+	if request.GetUsing() != nil {
+		t, err := s.find(ctx, request.GetUsing())
+		r.Using = t.key
+		return r, err
 	}
 	return r, nil
 }
@@ -130,12 +175,12 @@ func (s *Service) selection(ctx context.Context, given *apiv1.Selector) (*kinds.
 	return catalog, selected, err
 }
 
-func (s *Service) listPosition(ctx context.Context, pageToken string) (cursor, after string, err error) {
-	if pageToken == "" {
+func (s *Service) listPosition(ctx context.Context, token string) (cursor, after string, err error) {
+	if token == "" {
 		head, err := s.Store.Head(ctx)
 		return s.Store.Version(head), "", err
 	}
-	decoded, err := base64.RawURLEncoding.DecodeString(pageToken)
+	decoded, err := base64.RawURLEncoding.DecodeString(token)
 	cursor, after, ok := strings.Cut(string(decoded), " ")
 	if err != nil || !ok || strings.ContainsFunc(after, func(c rune) bool { return c <= ' ' || c > '~' }) {
 		return "", "", fault.New(fault.Invalid, "page_token is not one that List returned")

@@ -28,6 +28,10 @@ func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelation
 		inputs.LoadRelated(tx, []*store.Record{r})
 		kind, k := graph.Kind(tx, r), key.Of(r.GetResource())
 		response.Resource, response.Owner = r.GetResource(), cmp.Or(graph.Parent(tx, r), graph.Owner(tx, r)).GetResource()
+		if kind.Managed() {
+			response.ObserveTime = graph.LastObserved(tx, s.Schedule, r)
+			response.Unobserved = r.GetPaused() || r.GetUnobserved() != nil
+		}
 		for _, used := range store.ReferenceKeys(r) {
 			_, _, name := key.Split(used)
 			if !c.May(auth.Read, used) {

@@ -23,6 +23,8 @@ type selection struct {
 	// kind is a Name, or "" for many kinds.
 	kind        string
 	managedOnly bool
+	// supporting, unless it is nil, is what the kinds' Supporting must be.
+	supporting *bool
 	// namespaces is nil for all.
 	namespaces []string
 	labels     selector.Selector
@@ -79,6 +81,9 @@ func (s *selection) confine(catalog *kinds.Catalog, c auth.Caller) error {
 // kinds returns the selected kinds, in the order of their keys.
 func (s selection) kinds(catalog *kinds.Catalog) []*kinds.Kind {
 	selected := slices.DeleteFunc(catalog.All(), func(k *kinds.Kind) bool {
+		if s.supporting != nil && k.Supporting() != *s.supporting {
+			return true
+		}
 		return s.kind != "" && k.Name != s.kind || s.managedOnly && !k.Managed() || !s.caller.Knows(k.Name)
 	})
 	slices.SortFunc(selected, func(a, b *kinds.Kind) int { return strings.Compare(key.Prefix(a.Name, ""), key.Prefix(b.Name, "")) })
@@ -87,7 +92,7 @@ func (s selection) kinds(catalog *kinds.Catalog) []*kinds.Kind {
 
 // kindNames returns those of the selected kinds, or nil for all, even those that have gone.
 func (s selection) kindNames(catalog *kinds.Catalog) []string {
-	if s.kind == "" && !s.managedOnly && len(s.caller.GetKinds()) == 0 {
+	if s.kind == "" && !s.managedOnly && s.supporting == nil && len(s.caller.GetKinds()) == 0 {
 		return nil
 	}
 	names := []string{}

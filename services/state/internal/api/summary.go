@@ -20,6 +20,7 @@ func (s *Service) GetSummary(ctx context.Context, request *apiv1.GetSummaryReque
 	if err != nil {
 		return nil, err
 	}
+	selected.supporting = request.Supporting
 	census, err := s.Store.Census(ctx, 0)
 	if err != nil {
 		return nil, err

@@ -2,9 +2,11 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/setpoint/setpoint/internal/version"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
 )
 
 // GetStatus says how the installation is doing.
@@ -14,5 +16,27 @@ func (s *Service) GetStatus(ctx context.Context, _ *apiv1.GetStatusRequest) (*ap
 		return nil, err
 	}
 	vitals.BusConnected, vitals.Version = s.Bus.Ready() == nil, version.String()
-	return vitals, nil
+	if c := auth.From(ctx); c.Namespaces() != nil || len(c.GetKinds()) > 0 {
+		err = s.confineStatus(ctx, c, vitals)
+	}
+	return vitals, err
+}
+
+// confineStatus takes out of a status what tells of resources that the caller cannot see.
+func (s *Service) confineStatus(ctx context.Context, c auth.Caller, vitals *apiv1.GetStatusResponse) error {
+	vitals.BacklogHidden = true
+	vitals.Lanes, vitals.RelayBacklog, vitals.RelayLag, vitals.SweepLag = nil, 0, nil, nil
+	for _, w := range vitals.GetWorkers() {
+		w.Claims = 0
+	}
+	held, err := s.Store.HeldKeys(ctx)
+	if err != nil {
+		return err
+	}
+	missing, err := s.Store.MissingKeys(ctx)
+	visible := func(keys []string) int64 {
+		return int64(len(slices.DeleteFunc(keys, func(k string) bool { return !c.May(auth.Read, k) })))
+	}
+	vitals.HeldSteps, vitals.MissingResources = visible(held), visible(missing)
+	return err
 }

@@ -20,7 +20,7 @@ func keptInside(tx *store.Tx, contents *graph.Contents, r *store.Record) ([]faul
 	}
 	return []fault.Violation{{Reason: fault.Protected, Problem: fmt.Sprintf(
 		"cannot be destroyed without the thing of %s, which lies inside it and is paused or to be kept; keep this one too, or change or delete that resource first",
-		graph.NameInside(r, []*store.Record{kept}))}}, nil
+		graph.NameWithin(r, []*store.Record{kept}))}}, nil
 }
 
 // checkContents refuses each of the records of a delete whose thing holds another's that is to be kept.

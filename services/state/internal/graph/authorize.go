@@ -75,7 +75,7 @@ func holdFor(tx *store.Tx, r *store.Record, intent *workerv1.Intent, verdict con
 		}
 		if len(inside) > 0 {
 			hold.Intent = intent.CloneVT()
-			hold.Intent.Loss += ", with " + NameInside(r, inside)
+			hold.Intent.Loss += ", with " + NameWithin(r, inside)
 		}
 		// Consent that came with a request was not given for what another resource is to keep.
 		held = held || FirstKept(tx, inside) != nil

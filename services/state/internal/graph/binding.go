@@ -70,9 +70,10 @@ func Rival(tx *store.Tx, kind, uid string, l *workerv1.Ledger) *store.Record {
 }
 
 // RivalName names, for r's status, the resource that owns the external resource which r names.
-// Those who share a ProviderConfig do not learn what each other's resources are called.
+// Whoever can read r's namespace reads this, so it names nothing of another.
 func RivalName(r, rival *store.Record) string {
-	if Foreign(r) && rival.GetResource().GetMetadata().GetNamespace() != r.GetResource().GetMetadata().GetNamespace() {
+	namespace := rival.GetResource().GetMetadata().GetNamespace()
+	if namespace != "" && namespace != r.GetResource().GetMetadata().GetNamespace() {
 		return "a resource of another namespace"
 	}
 	return key.Located(key.Of(rival.GetResource()))

@@ -126,7 +126,7 @@ func holdup(tx *store.Tx, r *store.Record, users []*store.Record) string {
 	}
 	// A child that uses its owner goes before it in any case.
 	if users = slices.DeleteFunc(slices.Clone(users), func(user *store.Record) bool { return user.GetParent() == store.UID(r) }); len(users) > 0 {
-		return "waiting for its users to go: " + Name(r, users)
+		return "waiting for its users to go: " + NameWithin(r, users)
 	}
 	if finalizers := UserFinalizers(r); len(finalizers) > 0 {
 		return "waiting for its finalizers to be removed: " + strings.Join(finalizers, ", ")

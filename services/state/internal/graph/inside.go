@@ -99,13 +99,13 @@ func (c *Contents) index(container *kinds.Kind) map[place][]*store.Record {
 	return named
 }
 
-// NameInside lists for r's status or its caller what lies inside it, without the names of another namespace.
-func NameInside(r *store.Record, inside []*store.Record) string {
-	own := slices.DeleteFunc(slices.Clone(inside), func(other *store.Record) bool {
+// NameWithin lists resources for r's status or its caller, without the names of another namespace.
+func NameWithin(r *store.Record, others []*store.Record) string {
+	own := slices.DeleteFunc(slices.Clone(others), func(other *store.Record) bool {
 		return other.GetResource().GetMetadata().GetNamespace() != r.GetResource().GetMetadata().GetNamespace()
 	})
 	switch {
-	case len(own) == len(inside):
+	case len(own) == len(others):
 		return Name(r, own)
 	case len(own) == 0:
 		return "a resource of another namespace"

@@ -28,6 +28,7 @@ func ShowPause(tx *store.Tx, live, next *store.Record) error {
 	event := store.Event{Key: key.Of(next.GetResource()), UID: store.UID(next), Type: apiv1.EventType_EVENT_TYPE_NORMAL}
 	if next.GetPaused() {
 		showPaused(tx, next, &s)
+		NoteUnobserved(tx, live, next, false)
 		event.Reason, event.Message = "Paused", "paused by "+tx.Actor()
 	} else {
 		s.Remove(status.Synced)

@@ -122,6 +122,9 @@ func (k *Kind) Data() bool {
 // IsConfig reports whether the kind is a provider's ProviderConfig.
 func (k *Kind) IsConfig() bool { return k.Name == ConfigOf(k.Group()) }
 
+// Supporting reports whether the kind's resources only serve others: Providers, Nodes, Secrets and ProviderConfigs.
+func (k *Kind) Supporting() bool { return k.Data() || k.Name == Provider || k.Name == Node }
+
 // Config returns the Name of a managed kind's ProviderConfig.
 func (k *Kind) Config() string { return ConfigOf(k.Record.GetKind().GetConfigGroup()) }
 
@@ -225,11 +228,8 @@ func (c *Catalog) Followed(name string) bool { return c.followed[name] }
 // Resolve finds a kind as a person spells it. Where the spelling fits several,
 // the first of the preferred groups that has one decides.
 func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
-	word, group, qualified := strings.Cut(strings.ToLower(spelling), ".")
-	matches := c.byWord[word]
-	if qualified {
-		matches = slices.DeleteFunc(slices.Clone(matches), func(k *Kind) bool { return !k.inGroup(group) })
-	}
+	word, group, _ := strings.Cut(strings.ToLower(spelling), ".")
+	matches := c.Spelled(spelling)
 	// One kind's plural may be the name of another in its group.
 	if exact := c.byName[word+"."+group]; exact != nil {
 		return exact, nil
@@ -250,6 +250,15 @@ func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
 		choices = append(choices, k.qualifiedName())
 	}
 	return nil, fmt.Errorf("the kind %q is ambiguous; say one of %s", spelling, strings.Join(choices, ", "))
+}
+
+// Spelled returns every kind that a spelling may stand for. The caller must not change the slice.
+func (c *Catalog) Spelled(spelling string) []*Kind {
+	word, group, qualified := strings.Cut(strings.ToLower(spelling), ".")
+	if !qualified {
+		return c.byWord[word]
+	}
+	return slices.DeleteFunc(slices.Clone(c.byWord[word]), func(k *Kind) bool { return !k.inGroup(group) })
 }
 
 // inGroup accepts "postgres.setpoint.dev", "v1.postgres.setpoint.dev" and "postgres".

@@ -141,10 +141,10 @@ func (s *Store) Events(ctx context.Context, q EventQuery) ([]*apiv1.Event, int64
 	return s.events(ctx, q, `passes FROM events WHERE `+eventFilter+` ORDER BY serial`)
 }
 
-// Repairs returns the events that tell of drift repairs, newest first and without their passes.
+// Repairs returns the events that tell of drift repairs which have worked, newest first and without their passes.
 func (s *Store) Repairs(ctx context.Context, q EventQuery) ([]*apiv1.Event, error) {
-	// This is the predicate of the index events_of_repairs.
-	const repair = `(message LIKE 'corrected drift in %' OR reason = 'ExternalResourceVanished')`
+	// This implies the predicate of the index events_of_repairs.
+	const repair = `message LIKE 'corrected drift in %'`
 	events, _, err := s.events(ctx, q, `'{}'::bytea[] FROM events WHERE `+repair+` AND `+eventFilter+` ORDER BY serial DESC`)
 	return events, err
 }

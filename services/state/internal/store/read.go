@@ -51,10 +51,13 @@ type Range struct {
 	Health       apiv1.Health
 	// Condition is one that ConditionWord returned.
 	Condition string
+	// Using is a key that the records refer to, and NotUsing are keys that they do not.
+	Using    string
+	NotUsing []string
 }
 
-// filter returns the SQL that narrows the range, and args with its own added.
-func (r Range) filter(args []any) (string, []any) {
+// filter returns the SQL that narrows the range, by those of its labels, and args with its own added.
+func (r Range) filter(labels selector.Selector, args []any) (string, []any) {
 	var sql strings.Builder
 	and := func(clause string, values ...any) {
 		places := make([]any, len(values))
@@ -75,7 +78,13 @@ func (r Range) filter(args []any) (string, []any) {
 	if r.Condition != "" {
 		and(`strpos(conditions, $%d) > 0`, " "+r.Condition+" ")
 	}
-	for _, l := range r.labels() {
+	if r.Using != "" {
+		and(`EXISTS (SELECT FROM refs WHERE target = $%d AND source = uid)`, r.Using)
+	}
+	if r.NotUsing != nil {
+		and(`NOT EXISTS (SELECT FROM refs WHERE target = ANY($%d::text[]) AND source = uid)`, r.NotUsing)
+	}
+	for _, l := range labels {
 		if l.Values == nil {
 			and(`(labels->>$%d::text IS NULL) = $%d`, l.Key, l.Negated)
 		} else {
@@ -126,7 +135,7 @@ func (s *Store) fill(ctx context.Context, page []*Record, r Range, keys []string
 	if keys != nil {
 		source, args = `key = ANY($3)`, append(args[:2], keys)
 	}
-	filter, args := r.filter(args)
+	filter, args := r.filter(r.labels(), args)
 	// The running total keeps the server from sending records that would not fit.
 	rows, err := s.reads.Query(ctx, `SELECT CASE WHEN sum(length(record)) OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) - length(record) < $2 THEN record END
 		FROM (SELECT key, record FROM resources WHERE `+source+filter+` ORDER BY key LIMIT $1) page ORDER BY key`, args...)

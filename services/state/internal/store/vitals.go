@@ -65,3 +65,9 @@ func (s *Store) Vitals(ctx context.Context) (*apiv1.GetStatusResponse, error) {
 	})
 	return v, unavailable(s.reads.SendBatch(ctx, &b).Close())
 }
+
+// MissingKeys returns the keys of the resources that are parked as Missing.
+func (s *Store) MissingKeys(ctx context.Context) ([]string, error) {
+	term := conditionTerm(ConditionWord(status.Synced, status.Missing))
+	return ids(s.reads.Query(ctx, `SELECT key FROM terms WHERE term = $1`, term))
+}

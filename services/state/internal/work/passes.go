@@ -2,12 +2,12 @@ package work
 
 import (
 	"cmp"
-	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/human"
 	"github.com/setpoint/setpoint/internal/passes"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/internal/telemetry"
@@ -40,7 +40,7 @@ func keepPass(tx *store.Tx, mark store.EventMark, w store.Work, before *store.Re
 	}
 	if synced.Status == status.False {
 		if event.Reason, event.Message = synced.Reason, synced.Message; synced.Reason != status.WaitingForDependency && synced.Reason != status.ReconcilePaused {
-			event.Type, pass.Pass.Error = apiv1.EventType_EVENT_TYPE_WARNING, strings.ToValidUTF8(synced.Message[:min(len(synced.Message), maxPassError)], "")
+			event.Type, pass.Pass.Error = apiv1.EventType_EVENT_TYPE_WARNING, human.Brief(maxPassError, synced.Message)
 		}
 	}
 	// The hold has an event of its own. This one folds, however the stored data changes.

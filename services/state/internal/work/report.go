@@ -168,6 +168,7 @@ func (s *Service) record(tx *store.Tx, r *store.Record, lane workerv1.Lane, outc
 	if next.GetHold() != nil && current(r, outcome.GetProgress()) && !mayBeHeld(next) {
 		consent.EndHold(next)
 	}
+	noteObservation(tx, r, next, lane, outcome)
 	// The status is frozen by a pause, and the pass after it comes to the same end.
 	counts := current(r, outcome.GetProgress()) && !r.GetPaused()
 	switch l := next.GetLedger(); {
@@ -192,6 +193,18 @@ func (s *Service) record(tx *store.Tx, r *store.Record, lane workerv1.Lane, outc
 		return graph.PassOn(tx, r, consent.Consenting(r))
 	}
 	return nil
+}
+
+// noteObservation spares the store a write for each retry that finds nothing new.
+func noteObservation(tx *store.Tx, r, next *store.Record, lane workerv1.Lane, outcome *workerv1.Outcome) {
+	changed := next.GetResource().GetStatus() != r.GetResource().GetStatus()
+	switch {
+	case outcome.Observed == nil || r.GetPaused():
+	case !outcome.GetObserved():
+		graph.NoteUnobserved(tx, r, next, true)
+	case changed || lane == workerv1.Lane_LANE_EDIT || r.GetUnobserved() != nil:
+		graph.NoteObserved(tx, next)
+	}
 }
 
 // followUp draws from a pass over r, which has been recorded, what follows for its inputs.

@@ -60,7 +60,7 @@ func (p *pass) release(leftBehind bool) {
 	if leftBehind {
 		p.events = append(p.events, normal(orphaned, fmt.Sprintf("left %q in place, to be replaced for %s", p.m.GetExternalName(), p.differences())))
 	} else if !l.GetReplacing() {
-		p.events = append(p.events, p.vanished())
+		p.events, l.Vanished = append(p.events, p.vanished()), true
 	}
 	ledger.Release(l, p.traits())
 	p.setLedger(l)

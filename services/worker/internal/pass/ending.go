@@ -80,6 +80,7 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 		// With no outcome, whoever waits for this pass goes on waiting.
 		return &workerv1.Report{AgainAfter: durationpb.New(end.after), Attempts: p.claim.GetAttempts()}
 	}
+	p.announceRepairs(ctx, end)
 	switch {
 	case end.Action == decide.Rest:
 		ledger.Rest(p.m, p.repaired, p.claim.Now())
@@ -106,6 +107,9 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 	}
 	if p.triedConfig {
 		outcome.ConfigKey, outcome.ConnectError = p.m.GetRoute().GetConfigKey(), p.connectError
+	}
+	if p.observed || end.Action == decide.Fail || end.Action == decide.Halt {
+		outcome.Observed = new(p.observed)
 	}
 	if p.privateChanged {
 		outcome.Progress.Private = p.m.GetPrivate()

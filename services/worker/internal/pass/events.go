@@ -28,6 +28,7 @@ const (
 	adopted       = "AdoptedExternalResource"
 	orphaned      = "OrphanedExternalResource"
 	vanished      = "ExternalResourceVanished"
+	recreated     = "RecreatedExternalResource"
 	fighting      = "FightingAnotherWriter"
 	cannotObserve = "CannotObserveExternalResource"
 )
@@ -64,17 +65,26 @@ func (p *pass) announce(ctx context.Context, call *workerv1.Call) {
 	case workerv1.Verb_VERB_CREATE:
 		event = normal(created, fmt.Sprintf("created %q", p.m.GetExternalName()))
 	case workerv1.Verb_VERB_UPDATE:
+		if strings.HasPrefix(call.GetSummary(), correctedDrift) {
+			p.m.Ledger.UnconfirmedRepair = call.GetSummary()
+			return
+		}
 		event = normal(updated, call.GetSummary())
 	default:
 		event = normal(deleted, cmp.Or(call.GetSummary(), fmt.Sprintf("deleted %q", p.m.GetExternalName())))
 	}
+	p.record(ctx, event)
+}
+
+// record tells of a write in an event and in the log.
+func (p *pass) record(ctx context.Context, event *workerv1.Event) {
 	p.events = append(p.events, event)
 	p.Log.InfoContext(ctx, event.GetMessage(), "kind", p.m.GetKind(), "namespace", p.m.GetNamespace(), "name", p.m.GetName())
 }
 
 func (p *pass) vanished() *workerv1.Event {
 	p.gone = true
-	return warning(vanished, fmt.Sprintf("drift in %s: observed false, desired true; %q has gone, and is created again without what it held", status.Exists, p.m.GetExternalName()))
+	return warning(vanished, fmt.Sprintf("drift in %s: observed false, desired true; %q has gone, and is to be created again without what it held", status.Exists, p.m.GetExternalName()))
 }
 
 func fight(paths []string) string {
@@ -84,7 +94,7 @@ func fight(paths []string) string {
 
 func (p *pass) updateSummary() string {
 	if ledger.Drifted(p.m) {
-		return "corrected drift in " + p.differences()
+		return correctedDrift + p.differences()
 	}
 	return "updated " + p.differences()
 }

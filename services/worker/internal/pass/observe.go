@@ -61,6 +61,7 @@ func (p *pass) observe(ctx context.Context) *ending {
 	if !decide.SameTarget(p.m.GetLedger(), got) {
 		return nil
 	}
+	p.observed = true
 	if !p.ours() {
 		p.status.AtProvider = nil
 		return nil

@@ -62,6 +62,8 @@ type pass struct {
 	// got is the observation since the last write, if any, and began is its start.
 	got   *providerv1.Observation
 	began time.Time
+	// observed says that some observation of this pass has reached the resource's target.
+	observed bool
 	// differing is what counts of got's differences, before secrets were masked.
 	differing []*providerv1.Difference
 	// done lists the writes that have worked for this generation.

@@ -107,7 +107,7 @@ func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent 
 	}
 	var events []*workerv1.Event
 	if was := p.m.GetLedger(); was.GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED && !was.GetReplacing() {
-		events = append(events, p.vanished())
+		events, next.Vanished = append(events, p.vanished()), true
 	}
 	creating := p.status
 	p.setReady(&creating, status.Creating, "")

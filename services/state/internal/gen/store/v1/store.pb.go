@@ -104,6 +104,10 @@ type Record struct {
 	ConnectionSecret string `protobuf:"bytes,10,opt,name=connection_secret,json=connectionSecret,proto3" json:"connection_secret,omitempty"`
 	// The id of the sweep that checks this resource for drift.
 	Sweep string `protobuf:"bytes,11,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// When a pass last observed it, in Unix milliseconds. A retry that finds nothing new leaves this as it is.
+	ObserveMillis int64 `protobuf:"varint,80,opt,name=observe_millis,json=observeMillis,proto3" json:"observe_millis,omitempty"`
+	// Set from a pause, or a pass that could not observe it, until a pass does.
+	Unobserved *Unobserved `protobuf:"bytes,81,opt,name=unobserved,proto3" json:"unobserved,omitempty"`
 	// For a ProviderConfig: the target that its resources were last bound to.
 	Target string `protobuf:"bytes,12,opt,name=target,proto3" json:"target,omitempty"`
 	// For a ProviderConfig: what its spec says.
@@ -279,6 +283,20 @@ func (x *Record) GetSweep() string {
 		return x.Sweep
 	}
 	return ""
+}
+
+func (x *Record) GetObserveMillis() int64 {
+	if x != nil {
+		return x.ObserveMillis
+	}
+	return 0
+}
+
+func (x *Record) GetUnobserved() *Unobserved {
+	if x != nil {
+		return x.Unobserved
+	}
+	return nil
 }
 
 func (x *Record) GetTarget() string {
@@ -2185,11 +2203,66 @@ func (x *KindRecord) GetConfigAmbient() bool {
 	return false
 }
 
+// Unobserved keeps what is known about the drift checks of a resource that they no longer confirm.
+type Unobserved struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When its sweep was next due at that moment. Unset if no check can have confirmed it.
+	SweepDue *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=sweep_due,json=sweepDue,proto3" json:"sweep_due,omitempty"`
+	// The turn before that one may be the one that failed.
+	Failed        bool `protobuf:"varint,2,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Unobserved) Reset() {
+	*x = Unobserved{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Unobserved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Unobserved) ProtoMessage() {}
+
+func (x *Unobserved) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Unobserved.ProtoReflect.Descriptor instead.
+func (*Unobserved) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Unobserved) GetSweepDue() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SweepDue
+	}
+	return nil
+}
+
+func (x *Unobserved) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
 var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x82\x0f\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xe8\x0f\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -2205,7 +2278,11 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"deleteData\x12+\n" +
 	"\x11connection_secret\x18\n" +
 	" \x01(\tR\x10connectionSecret\x12\x14\n" +
-	"\x05sweep\x18\v \x01(\tR\x05sweep\x12\x16\n" +
+	"\x05sweep\x18\v \x01(\tR\x05sweep\x12%\n" +
+	"\x0eobserve_millis\x18P \x01(\x03R\robserveMillis\x12=\n" +
+	"\n" +
+	"unobserved\x18Q \x01(\v2\x1d.setpoint.store.v1.UnobservedR\n" +
+	"unobserved\x12\x16\n" +
 	"\x06target\x18\f \x01(\tR\x06target\x12<\n" +
 	"\n" +
 	"rate_limit\x18\r \x01(\v2\x1d.setpoint.worker.v1.RateLimitR\trateLimit\x12\x1c\n" +
@@ -2407,7 +2484,11 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x13for_provider_schema\x18\b \x01(\fR\x11forProviderSchema\x12,\n" +
 	"\x12at_provider_schema\x18\t \x01(\fR\x10atProviderSchema\x12%\n" +
 	"\x0econfig_ambient\x18\n" +
-	" \x01(\bR\rconfigAmbient*S\n" +
+	" \x01(\bR\rconfigAmbient\"]\n" +
+	"\n" +
+	"Unobserved\x127\n" +
+	"\tsweep_due\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bsweepDue\x12\x16\n" +
+	"\x06failed\x18\x02 \x01(\bR\x06failed*S\n" +
 	"\tCauseType\x12\x1a\n" +
 	"\x16CAUSE_TYPE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCAUSE_TYPE_EDIT\x10\x01\x12\x15\n" +
@@ -2426,7 +2507,7 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(CauseType)(0),                // 0: setpoint.store.v1.CauseType
 	(*Record)(nil),                // 1: setpoint.store.v1.Record
@@ -2453,88 +2534,91 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*Pass)(nil),                  // 22: setpoint.store.v1.Pass
 	(*Labels)(nil),                // 23: setpoint.store.v1.Labels
 	(*KindRecord)(nil),            // 24: setpoint.store.v1.KindRecord
-	nil,                           // 25: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 26: setpoint.store.v1.Record.FoundEntry
-	nil,                           // 27: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 28: setpoint.store.v1.Family.ChildrenEntry
-	nil,                           // 29: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 30: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 31: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 32: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 33: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 34: setpoint.worker.v1.RateLimit
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 36: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 37: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 38: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 39: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 40: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 41: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 42: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 43: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 44: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 45: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 46: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 47: setpoint.provider.v1.KindName
+	(*Unobserved)(nil),            // 25: setpoint.store.v1.Unobserved
+	nil,                           // 26: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 27: setpoint.store.v1.Record.FoundEntry
+	nil,                           // 28: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 29: setpoint.store.v1.Family.ChildrenEntry
+	nil,                           // 30: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 31: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 32: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 33: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 34: setpoint.worker.v1.Ledger
+	(*v11.RateLimit)(nil),         // 35: setpoint.worker.v1.RateLimit
+	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 37: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 38: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 39: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 41: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 42: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 43: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 44: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 45: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 46: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 47: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 48: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	32, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	33, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
 	17, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
 	18, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	25, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	33, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	34, // 5: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	26, // 6: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
-	12, // 7: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	10, // 8: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
-	11, // 9: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	9,  // 10: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	6,  // 11: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
-	3,  // 12: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
-	3,  // 13: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
-	7,  // 14: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
-	8,  // 15: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	2,  // 16: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
-	0,  // 17: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	35, // 18: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	4,  // 19: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
-	5,  // 20: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	5,  // 21: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
-	3,  // 22: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	27, // 23: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	36, // 24: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	3,  // 25: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	35, // 26: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	37, // 27: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	3,  // 28: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	28, // 29: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	38, // 30: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	35, // 31: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	39, // 32: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	35, // 33: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	35, // 34: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	12, // 35: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	29, // 36: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	40, // 37: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	41, // 38: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	16, // 39: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	30, // 40: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	21, // 41: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	42, // 42: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	32, // 43: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	23, // 44: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	43, // 45: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	44, // 46: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	31, // 47: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	45, // 48: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	46, // 49: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	47, // 50: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	47, // 51: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	26, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	34, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	25, // 5: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
+	35, // 6: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	27, // 7: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
+	12, // 8: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	10, // 9: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
+	11, // 10: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	9,  // 11: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	6,  // 12: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
+	3,  // 13: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
+	3,  // 14: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
+	7,  // 15: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
+	8,  // 16: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
+	2,  // 17: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
+	0,  // 18: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	36, // 19: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	4,  // 20: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
+	5,  // 21: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	5,  // 22: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	3,  // 23: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	28, // 24: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	37, // 25: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	3,  // 26: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	36, // 27: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	38, // 28: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	3,  // 29: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	29, // 30: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	39, // 31: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	36, // 32: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	40, // 33: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	36, // 34: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	36, // 35: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	12, // 36: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	30, // 37: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	41, // 38: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	42, // 39: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	16, // 40: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	31, // 41: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	21, // 42: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	43, // 43: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	33, // 44: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	23, // 45: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	44, // 46: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	45, // 47: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	32, // 48: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	46, // 49: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	47, // 50: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	48, // 51: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	48, // 52: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	36, // 53: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -2548,7 +2632,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

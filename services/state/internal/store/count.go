@@ -1,0 +1,49 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/setpoint/setpoint/services/state/internal/selector"
+)
+
+// Counted is all that a list matches. The After and the Limit of its Range describe one page.
+type Counted struct {
+	Range
+	// Prefixes take the place of the Range's one.
+	Prefixes []string
+	// Fields selects by metadata.name and metadata.namespace.
+	Fields selector.Selector
+}
+
+// Place is where a page lies among the matches.
+type Place struct {
+	Total, Before int64
+	// PreviousAfter is the After of the page before, or "" if that is the first.
+	PreviousAfter string
+}
+
+// Count reads every key that the prefixes cover.
+func (s *Store) Count(ctx context.Context, c Counted) (place Place, err error) {
+	ends := make([]string, len(c.Prefixes))
+	for i, prefix := range c.Prefixes {
+		ends[i] = endOf(prefix)
+	}
+	filter, args := c.filter(c.Labels, []any{c.Prefixes, ends, c.After, c.Limit})
+	for _, field := range c.Fields {
+		part := 2
+		if field.Key == "metadata.name" {
+			part = 3
+		}
+		// With no values it asks whether there is such a field, and there always is.
+		args = append(args, field.Values, field.Negated)
+		filter += fmt.Sprintf(` AND coalesce(split_part(key, '/', %d) = ANY($%d::text[]), true) <> $%d`, part, len(args)-1, len(args))
+	}
+	err = s.reads.QueryRow(ctx, `WITH matches AS (
+			SELECT key FROM unnest($1::text[], $2::text[]) ranges (low, high),
+				LATERAL (SELECT key FROM resources WHERE key >= low AND key < high`+filter+` OFFSET 0) r)
+		SELECT count(*), count(*) FILTER (WHERE key <= $3),
+			coalesce((SELECT key FROM matches WHERE key <= $3 ORDER BY key DESC OFFSET $4 LIMIT 1), '')
+		FROM matches`, args...).Scan(&place.Total, &place.Before, &place.PreviousAfter)
+	return place, unavailable(err)
+}

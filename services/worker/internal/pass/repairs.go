@@ -1,0 +1,40 @@
+package pass
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/services/worker/internal/decide"
+	"github.com/setpoint/setpoint/services/worker/internal/ledger"
+)
+
+// correctedDrift starts the event of each repair that has worked. The state service finds them by it.
+const correctedDrift = "corrected drift in "
+
+// announceRepairs tells of a repair once an observation has found nothing left to change. A target
+// may accept a write that has no effect. It comes before the ledger is told of that observation.
+func (p *pass) announceRepairs(ctx context.Context, end *ending) {
+	l := p.m.GetLedger()
+	repair := l.GetUnconfirmedRepair()
+	if !ledger.Drifted(p.m) {
+		// An edit has overtaken it, and what matches next is that edit.
+		repair, l.UnconfirmedRepair = "", ""
+	}
+	if end.Action != decide.Rest {
+		if repair != "" && p.done[workerv1.Verb_VERB_UPDATE] {
+			p.record(ctx, normal(updated, "sent an update for drift in "+strings.TrimPrefix(repair, correctedDrift)))
+		}
+		return
+	}
+	switch {
+	case l.GetVanished() && l.GetOrigin() == workerv1.Origin_ORIGIN_CREATED:
+		p.record(ctx, normal(recreated, fmt.Sprintf("%s%s: %q had gone, and was created again without what it held",
+			correctedDrift, status.Exists, p.m.GetExternalName())))
+	case repair != "":
+		p.record(ctx, normal(updated, repair))
+	}
+	l.Vanished, l.UnconfirmedRepair = false, ""
+}
