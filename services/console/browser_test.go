@@ -42,15 +42,16 @@ func TestBrowserSignsInByKeyboardAndByLink(t *testing.T) {
 
 func TestBrowserSeesCreatingBecomeReady(t *testing.T) {
 	p := newPlane(t)
-	// The Secret holds the create back for as long as the browser needs.
-	w := resource("sim.setpoint.dev/v1", "Widget", "w", `{"forProvider":{"readyAfter":"300ms"},"dependsOn":["secret/gate"]}`)
-	p.apply(w)
+	// The gate holds the create back for as long as the browser needs.
+	gate := widget("gate", `{"fail":{"on":"create","class":"terminal"}}`)
+	w := resource("sim.setpoint.dev/v1", "Widget", "w", `{"forProvider":{"readyAfter":"300ms"},"dependsOn":["widget/gate"]}`)
+	p.apply(gate, w)
 	b := p.adminTab(pathOf(w))
 	b.sees("#conditions", "Ready False Creating")
 	b.sees("#health", "Converging")
 	b.eval(`document.querySelector("#pause button").focus(), ""`)
 
-	p.apply(resource("v1", "Secret", "gate", ""))
+	p.apply(widget("gate", `{}`))
 	b.sees("#health", "Ready")
 	b.sees("#cause", "widget/w is live at generation 1.")
 	b.sees("#events", "CreatedExternalResource")
@@ -92,7 +93,7 @@ func TestBrowserFindsTheFailingLeafOfAComposition(t *testing.T) {
 	b := p.adminTab(pathOf(shop))
 	b.sees("#cause", "shop/books is not ready because widget/books-api-db is failing: "+quotaError)
 	b.sees("#graph .node.failing", "books-api-db")
-	b.click("#graph .node.failing")
+	b.click(`#graph .node.failing[href$="/books-api-db"]`)
 	b.sees("h1", "books-api-db")
 	b.click(`.tabs [href$="/passes"]`)
 	b.sees(".pass", quotaError)

@@ -37,7 +37,16 @@ func (p *plane) newTab() tab {
 	}
 	ctx, giveUp := context.WithTimeout(context.Background(), 4*patience)
 	ctx, endBrowser := chromedp.NewExecAllocator(ctx, options...)
-	ctx, endTab := chromedp.NewContext(ctx)
+	p.t.Cleanup(func() {
+		endBrowser()
+		giveUp()
+	})
+	return tab{p.t, ctx}.another()
+}
+
+// another opens a further tab, which shares the first one's cookies.
+func (b tab) another() tab {
+	ctx, endTab := chromedp.NewContext(b.ctx)
 	messages := chromedp.Console(ctx)
 	var listening sync.WaitGroup
 	listening.Go(func() {
@@ -46,24 +55,27 @@ func (p *plane) newTab() tab {
 				return
 			}
 			if m.IsException() || m.Source == "security" {
-				p.t.Errorf("the browser complains: %s", m)
+				b.t.Errorf("the browser complains: %s", m)
 			}
 		}
 	})
-	p.t.Cleanup(func() {
+	b.t.Cleanup(func() {
 		endTab()
-		endBrowser()
-		giveUp()
 		listening.Wait()
 	})
-	return tab{p.t, ctx}
+	return tab{b.t, ctx}
 }
 
 // adminTab follows a link that signs in, and then opens a path.
 func (p *plane) adminTab(path string) tab {
 	p.t.Helper()
+	return p.tabOf(adminToken, path)
+}
+
+func (p *plane) tabOf(token, path string) tab {
+	p.t.Helper()
 	b := p.newTab()
-	b.do(chromedp.Navigate(console.SignInLink(p.url, adminToken)))
+	b.do(chromedp.Navigate(console.SignInLink(p.url, token)))
 	b.sees("h1", "Overview")
 	b.visit(p.url + path)
 	return b
@@ -112,14 +124,28 @@ func (b tab) search(keys string) {
 // sees waits until the visible text of what a selector matches holds a phrase.
 func (b tab) sees(selector, phrase string) {
 	b.t.Helper()
-	read := chromedp.Evaluate[string](fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText ?? e.textContent).join(" ")`, selector))
+	b.awaitText(selector, fmt.Sprintf("show %q", phrase), func(text string) bool { return strings.Contains(text, phrase) })
+}
+
+// seesNo waits until it does not. With no phrase, the selector must match nothing with any text.
+func (b tab) seesNo(selector, phrase string) {
+	b.t.Helper()
+	b.awaitText(selector, fmt.Sprintf("stop showing %q", phrase), func(text string) bool {
+		return text == "" || !strings.Contains(text, phrase)
+	})
+}
+
+func (b tab) awaitText(selector, what string, wanted func(string) bool) {
+	b.t.Helper()
+	const script = `[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText ?? e.textContent).join(" ")`
+	read := chromedp.Evaluate[string](fmt.Sprintf(script, selector))
 	for deadline := time.Now().Add(patience); ; time.Sleep(25 * time.Millisecond) {
 		text, err := chromedp.Run(b.ctx, read) // It fails while one page gives way to the next.
-		if strings.Contains(strings.Join(strings.Fields(text), " "), phrase) {
+		if err == nil && wanted(strings.Join(strings.Fields(text), " ")) {
 			return
 		}
 		if time.Now().After(deadline) {
-			b.t.Fatalf("%s does not show %q, but %q (%v)", selector, phrase, text, err)
+			b.t.Fatalf("%s does not %s; it shows %q (%v)", selector, what, text, err)
 		}
 	}
 }

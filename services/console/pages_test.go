@@ -7,26 +7,30 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 func TestTheCauseIsTheResourceThatIsStuck(t *testing.T) {
 	p := newPlane(t)
 	shop, server, database := p.brokenShop()
+	p.await(shop, health.Failing)
+	v := p.signedIn(adminToken)
+	// Before the orphan is there, which comes to count as failing.
+	v.get("/").says("Failing 3", "Failing now", quotaError)
 	orphan := resource("sim.setpoint.dev/v1", "Widget", "orphan", `{"forProvider":{},"dependsOn":["widget/nowhere"]}`)
 	p.apply(orphan)
 	eventually(t, "the orphan has had a pass", func() bool { return strings.Contains(p.get(orphan).GetStatus(), "Synced") })
 
-	v := p.signedIn(adminToken)
 	const stuck = "widget/books-api-db is failing: " + quotaError
 	v.get(pathOf(shop)).says("shop/books is not ready because "+stuck, "shop/books → owns backend/books-api → owns widget/books-api-db",
 		"owns widget/books-api-db: Failing", "owns widget/books-api-server: Converging")
 	v.get(pathOf(server)).says("widget/books-api-server is not ready because "+stuck, "owned by shop/books")
 	v.get(pathOf(database)).says(stuck, "needed by widget/books-api-server").lacks("because")
 	v.get(pathOf(orphan)).says("widget/orphan is not ready because widget/nowhere does not exist.", "needs widget/nowhere: Missing")
-	v.get("/").says("Failing 3", "Failing now", quotaError)
 
 	passes := v.get(pathOf(database)+"/passes").says("Failed", quotaError, "Attempt 1", "queued", "observe", "create", "report")
 	passes.find(`href="` + regexp.QuoteMeta(jaeger) + `/trace/([0-9a-f]{32})"`)
@@ -104,7 +108,7 @@ func TestTheListFiltersAndPagesByItsURL(t *testing.T) {
 	v.get("/resources?labels=a+in+b").says("is not like key=value")
 
 	first := v.get("/resources?namespace=many").says("All 60")
-	second := v.get(first.find(`rel="next" href="([^"]+)"`)).says("First page").lacks("Next page")
+	second := v.get(first.find(`rel="next" href="([^"]+)"`)).says("51–60 of 60 matches", "Previous").lacks("Next")
 	if got := append(names(first), names(second)...); len(got) != 60 || !slices.IsSorted(got) || len(slices.Compact(got)) != 60 {
 		t.Errorf("the two pages list %v", got)
 	}
@@ -131,4 +135,50 @@ func TestALivePageFollowsItsResourceAndOutlastsAnOutage(t *testing.T) {
 	until("the outage is over", func(u update) bool { return u.Trouble == "" })
 	p.apply(widget("w", `{"data":{"size":2}}`))
 	until("the edit", showing("generation 2"))
+}
+
+func TestAnUpdateThatShowsNoEffectIsNoRepair(t *testing.T) {
+	p := newPlane(t)
+	p.live(widget("w", `{"data":{"size":1}}`))
+	w := widget("w", `{"data":{"size":1},"staleFor":"1h"}`)
+	p.live(w)
+	p.tamper(w, map[string]any{"size": 2})
+	v := p.signedIn(adminToken)
+	v.get(pathOf(w) + "/events").says("sent an update for drift in data.size").lacks("corrected")
+	v.get("/").says("Nothing has had to be put back")
+}
+
+func TestADriftCheckCountsAsAnObservationUntilOneFails(t *testing.T) {
+	t.Parallel()
+	p := startPlane(t, 100*time.Millisecond)
+	w := widget("w", `{}`)
+	p.live(w)
+	relations := func() *apiv1.ListRelationsResponse {
+		response, err := p.admin.ListRelations(t.Context(), &apiv1.ListRelationsRequest{Ref: manifest.Ref(w)})
+		check(t, err)
+		return response
+	}
+	created := relations()
+	eventually(t, "a check has observed it", func() bool {
+		return relations().GetObserveTime().AsTime().After(created.GetObserveTime().AsTime())
+	})
+	if now := relations(); versionOf(now) != versionOf(created) || now.GetUnobserved() {
+		t.Errorf("after a check, it is %v", now)
+	}
+
+	p.apply(widget("w", `{"fail":{"on":"observe"}}`))
+	p.await(w, health.Failing)
+	failed := relations().GetObserveTime().AsTime()
+	p.reconcile(w)
+	if got := relations().GetObserveTime().AsTime(); !got.Equal(failed) || got.Before(created.GetObserveTime().AsTime()) {
+		t.Errorf("a failed pass has moved the last observation from %v to %v", failed, got)
+	}
+	v := p.signedIn(adminToken)
+	v.get(pathOf(w)).says("It cannot be observed now", "since it was last observed").lacks("Matched")
+	p.live(w)
+	v.get(pathOf(w)).says("Matched").lacks("cannot be observed")
+}
+
+func versionOf(r *apiv1.ListRelationsResponse) string {
+	return r.GetResource().GetMetadata().GetResourceVersion()
 }

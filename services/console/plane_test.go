@@ -26,6 +26,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/migrations"
 	"github.com/setpoint/setpoint/services/console"
+	"github.com/setpoint/setpoint/services/node"
 	"github.com/setpoint/setpoint/services/providers/compose"
 	"github.com/setpoint/setpoint/services/providers/sim"
 	"github.com/setpoint/setpoint/services/state"
@@ -39,7 +40,10 @@ const (
 	patience = 30 * time.Second
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) {
+	node.ShimMain()
+	os.Exit(pgtest.Main(m))
+}
 
 // plane is a console in front of a real state service, worker and providers, all in this process.
 type plane struct {
@@ -182,11 +186,22 @@ func (p *plane) await(r *apiv1.Resource, want apiv1.Health) {
 // tamper changes a widget's thing as a person would, and has that noticed.
 func (p *plane) tamper(r *apiv1.Resource, data map[string]any) {
 	p.t.Helper()
-	replies, err := p.world.Do(p.t.Context(), simworld.Call{Op: simworld.Update, Target: "sim", Name: r.GetMetadata().GetName(), Data: data})
+	p.byHand(simworld.Update, r, data)
+	p.reconcile(r)
+}
+
+// byHand writes to a widget's external resource.
+func (p *plane) byHand(op simworld.Op, r *apiv1.Resource, data map[string]any) {
+	p.t.Helper()
+	replies, err := p.world.Do(p.t.Context(), simworld.Call{Op: op, Target: "sim", Name: r.GetMetadata().GetName(), Data: data})
 	if err != nil || replies[0].Refusal != "" {
-		p.t.Fatalf("change the thing: %v %v", replies, err)
+		p.t.Fatalf("%s by hand: %v %v", op, replies, err)
 	}
-	_, err = p.admin.Reconcile(p.t.Context(), &apiv1.ReconcileRequest{Ref: manifest.Ref(r)})
+}
+
+func (p *plane) reconcile(r *apiv1.Resource) {
+	p.t.Helper()
+	_, err := p.admin.Reconcile(p.t.Context(), &apiv1.ReconcileRequest{Ref: manifest.Ref(r)})
 	check(p.t, err)
 }
 

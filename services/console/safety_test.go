@@ -98,13 +98,13 @@ func TestANamespacesViewerSeesNothingOfAnother(t *testing.T) {
 	p.tamper(theirs, map[string]any{"bid": 2})
 	p.apply(broken)
 	p.await(broken, health.Failing)
-	p.signedIn(adminToken).get("/").says("rivals", "merger", "takeover", "5 resources")
+	p.signedIn(adminToken).get("/").says("rivals", "merger", "takeover", "3 resources")
 
 	v := p.signedIn(p.token(apiv1.Role_ROLE_VIEWER, "ours"))
 	for _, path := range append(pagesOf(ours), "/resources?q=er", "/resources?health=failing") {
 		v.get(path).is(http.StatusOK).lacks("rivals", "merger", "takeover")
 	}
-	v.get("/").says("3 resources", "Failing 0", "Nothing has had to be put back")
+	v.get("/").says("1 resource", "Failing 0", "Nothing has had to be put back")
 	v.get("/resources?namespace=rivals").says("may not read the namespace rivals").lacks("merger")
 	for _, path := range pagesOf(theirs, widget("rivals/absent", "{}"))[2:] {
 		v.get(path).is(http.StatusForbidden).lacks("bid")

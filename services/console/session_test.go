@@ -37,7 +37,10 @@ func TestSigningInAndOut(t *testing.T) {
 	v.url = p.startConsole("127.0.0.1:0")
 	v.get("/").is(http.StatusOK).says("Overview", "admin")
 	v.post("/signout", nil).is(http.StatusForbidden)
+	until := v.follow("/")
+	until("the page", showing("Overview"))
 	v.post("/signout", url.Values{"csrf": {proof}}).leadsTo("/signin")
+	until("it asks for the cookie again", func(u update) bool { return u.Reconnect })
 	v.get("/signin").says("You are signed out")
 	v.get("/").leadsTo("/signin")
 	if strings.Contains(p.log.String(), "-token") {

@@ -29,7 +29,7 @@ type search struct {
 
 func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.Link, err error) {
 	synced := client.ConditionOf(r, status.Synced)
-	waiting := synced.Reason == status.WaitingForDependency
+	waiting := status.Waiting(synced.Reason)
 	// A composite that is held for a child's step leads on to that child.
 	if r == nil || synced.Status == status.False && !waiting && !client.AwaitsApproval(r) {
 		return nil, nil
@@ -73,6 +73,10 @@ func holdsUp(l relations.Link, r *apiv1.Resource, waiting bool) bool {
 	case relations.Owns:
 		return related.Health(l) != health.Ready
 	case relations.Needs:
+		// Otherwise a key or a path is missing, which the resource's own message names.
+		if client.ConditionOf(r, status.Synced).Reason == status.DependencyNotFound {
+			return l.Missing != nil
+		}
 		return waiting && !client.IsReady(l.Resource)
 	default:
 		return false

@@ -41,14 +41,28 @@ func StateOf(r *apiv1.Resource) State {
 			s.Predicate += fmt.Sprintf(", and generation %d is not live yet", generation)
 		}
 	case health.Failing:
-		s.Predicate = "is failing"
-		if client.AwaitsApproval(r) {
-			s.Predicate = "needs consent"
-		}
+		s.Predicate = failing(r, s.Reason)
 	default:
 		s.Predicate = converging(s.Reason)
 	}
 	return s
+}
+
+func failing(r *apiv1.Resource, reason string) string {
+	switch {
+	case client.AwaitsApproval(r):
+		return "needs consent"
+	case reason == status.DependencyNotFound:
+		return "refers to something that does not exist"
+	case reason == status.InstancesFailing:
+		return "cannot update all its instances"
+	case reason == status.ChildFailing:
+		return "has a child that is failing"
+	case reason == status.ReconcileError && r.GetKind() == "ProviderConfig":
+		return "cannot connect"
+	default:
+		return "is failing"
+	}
 }
 
 func converging(reason string) string {
@@ -61,6 +75,8 @@ func converging(reason string) string {
 		return "is being deleted"
 	case status.WaitingForDependency:
 		return "is waiting"
+	case status.UpdatingInstances:
+		return "is updating its instances"
 	default:
 		return "is not live yet"
 	}

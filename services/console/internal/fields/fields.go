@@ -53,6 +53,8 @@ type Table struct {
 	Omitted int
 	// Stale says that no pass has compared the latest spec, so that no row is marked.
 	Stale bool
+	// Observed says that a managed resource's status has an observation.
+	Observed bool
 	// Settings are the parts of a managed resource's spec that are not about its thing's fields.
 	Settings []Row
 }
@@ -70,8 +72,9 @@ func Of(r *apiv1.Resource, managed bool) Table {
 	switch {
 	case managed:
 		rows.add(spec["forProvider"], known["atProvider"])
+		t.Observed = known["atProvider"] != nil
 		// The differences are those from the spec that the last pass had.
-		if t.Stale = s.Get(status.UpToDate).ObservedGeneration < r.GetMetadata().GetGeneration() && known["atProvider"] != nil; !t.Stale {
+		if t.Stale = s.Get(status.UpToDate).ObservedGeneration < r.GetMetadata().GetGeneration() && t.Observed; !t.Stale {
 			rows.mark(s)
 		}
 		delete(spec, "forProvider")

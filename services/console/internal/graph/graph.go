@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/relations"
 	"github.com/setpoint/setpoint/services/console/internal/related"
@@ -32,6 +33,8 @@ type Node struct {
 	// Omitted is how many a node without a resource stands for. AtLeast says that there are more still.
 	Omitted int
 	AtLeast bool
+	// Failing counts those of the omitted that are.
+	Failing int
 	X, Y    int
 
 	// column is negative to the left of the root.
@@ -116,6 +119,9 @@ func (w *walk) branch(n *Node, links []relations.Link, step int) (added []*Node)
 		case len(added) == maxBranches || len(w.graph.Nodes) >= maxNodes:
 			rest.Relation = l.Relation
 			rest.Omitted++
+			if related.Health(l) == health.Failing {
+				rest.Failing++
+			}
 		default:
 			w.drawn[identity(l)] = &Node{Link: l}
 			add(w.drawn[identity(l)])

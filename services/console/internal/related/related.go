@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/relations"
@@ -27,6 +28,9 @@ type API interface {
 type Reader struct {
 	// Root is the resource that the page is about.
 	Root *apiv1.Resource
+	// Observed is when the root was last observed, or zero. Unobserved says that it no longer is.
+	Observed   time.Time
+	Unobserved bool
 
 	api   API
 	byUID map[string]*apiv1.ListRelationsResponse
@@ -38,7 +42,12 @@ func Open(ctx context.Context, api API, ref *apiv1.ResourceRef) (*Reader, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{root.GetResource(), api, map[string]*apiv1.ListRelationsResponse{root.GetResource().GetMetadata().GetUid(): root}}, nil
+	r := &Reader{Root: root.GetResource(), Unobserved: root.GetUnobserved(), api: api}
+	r.byUID = map[string]*apiv1.ListRelationsResponse{r.Root.GetMetadata().GetUid(): root}
+	if root.GetObserveTime() != nil {
+		r.Observed = root.GetObserveTime().AsTime()
+	}
+	return r, nil
 }
 
 // Of returns a resource's neighbours. It has none if it has gone, or if the calls are spent.

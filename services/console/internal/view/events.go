@@ -24,6 +24,9 @@ type Event struct {
 	TraceURL string
 }
 
+// Span is the time from its first occurrence to its last.
+func (e Event) Span() time.Duration { return e.Last.Sub(e.First) }
+
 // Events is the page of a resource's events, newest first.
 type Events struct {
 	Heading

@@ -3,14 +3,10 @@ package view
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/console/internal/cause"
@@ -21,42 +17,9 @@ const (
 	listRows = 50
 	// listCalls bounds the search for a full page, since the API may return short ones.
 	listCalls = 10
+	// From manyMatches on, a first page takes its count from the summary, which all viewers share.
+	manyMatches = 1000
 )
-
-// Filter is all that picks a page of the list, and is what its URL holds.
-type Filter struct {
-	Search, Kind, Namespace, Labels, Health, Condition string
-	// Page is a page token of the API.
-	Page string
-}
-
-func (f *Filter) parameters() map[string]*string {
-	return map[string]*string{
-		"q": &f.Search, "kind": &f.Kind, "namespace": &f.Namespace, "labels": &f.Labels, "health": &f.Health, "condition": &f.Condition, "page": &f.Page,
-	}
-}
-
-// ParseFilter is the inverse of Filter.URL.
-func ParseFilter(query url.Values) (f Filter) {
-	for name, value := range f.parameters() {
-		*value = strings.ToValidUTF8(strings.TrimSpace(query.Get(name)), "\uFFFD")
-	}
-	return f
-}
-
-// URL is the path and query of the list.
-func (f Filter) URL() string {
-	query := url.Values{}
-	for name, value := range f.parameters() {
-		if *value != "" {
-			query.Set(name, *value)
-		}
-	}
-	return (&url.URL{Path: listPath, RawQuery: query.Encode()}).String()
-}
-
-// Narrows reports whether the filter leaves anything out.
-func (f Filter) Narrows() bool { return f != Filter{Page: f.Page} }
 
 // Row is a resource in a table.
 type Row struct {
@@ -65,13 +28,18 @@ type Row struct {
 	Health          Health
 	Reason, Message string
 	Created         time.Time
+	// Users is set for a ProviderConfig on the overview.
+	Users Users
 }
 
 func rows(resources []*apiv1.Resource) []Row {
 	all := make([]Row, len(resources))
 	for i, r := range resources {
 		s := cause.StateOf(r)
-		all[i] = Row{nameOf(r), r.GetMetadata().GetUid(), healthOf(s.Health), s.Reason, s.Message, r.GetMetadata().GetCreationTimestamp().AsTime()}
+		all[i] = Row{
+			Name: nameOf(r), UID: r.GetMetadata().GetUid(), Health: healthOf(s.Health), Reason: s.Reason, Message: s.Message,
+			Created: r.GetMetadata().GetCreationTimestamp().AsTime(),
+		}
 	}
 	return all
 }
@@ -97,34 +65,37 @@ type List struct {
 	Healths Tally
 	Counted bool
 	Rows    []Row
+	// Matches counts the rows of all pages, and Before those of the earlier ones.
+	Matches, Before int64
 	// Problem says what is wrong with the filter.
 	Problem string
-	// FirstURL and NextURL are empty on the first and the last page.
-	FirstURL, NextURL string
+	// These are empty where there is no such page. FirstURL is also empty where it is PreviousURL.
+	FirstURL, PreviousURL, NextURL string
 }
 
 // Title names the page.
 func (List) Title() string { return "Resources" }
 
+// First is the number of the page's first row among the matches.
+func (l List) First() int64 { return l.Before + 1 }
+
+// Last is that of its last row.
+func (l List) Last() int64 { return l.Before + int64(len(l.Rows)) }
+
 // List reads a page of resources.
 func (s Source) List(ctx context.Context, f Filter) (List, error) {
-	summary, err := s.API.GetSummary(ctx, &apiv1.GetSummaryRequest{})
+	l, err := s.choices(ctx, f)
 	if err != nil {
-		return List{}, err
+		return l, err
 	}
-	l := choices(f, summary.GetCounts())
-	request := &apiv1.ListRequest{
-		Selector: &apiv1.Selector{Kind: f.Kind, Namespace: f.Namespace, Labels: f.Labels}, NameContains: f.Search, Condition: f.Condition, PageToken: f.Page,
-	}
-	if f.Namespace != "" {
-		request.Selector.Fields = "metadata.namespace!=" // Kinds without a namespace would match any.
-	}
-	var known bool
-	if request.Health, known = health.Parse(f.Health); !known && f.Health != "" {
-		l.Problem = fmt.Sprintf("%q is not one of ready, converging, drifted, paused and failing", f.Health)
+	request, problem := f.request()
+	if l.Problem = problem; problem != "" {
 		return l, nil
 	}
 	err = s.fill(ctx, &l, request)
+	if err == nil && l.Matches == 0 {
+		l.Problem, err = s.misspelt(ctx, f.Condition)
+	}
 	if errors.Is(err, client.ErrInvalid) || errors.Is(err, client.ErrPermissionDenied) || errors.Is(err, client.ErrCursorExpired) {
 		l.Problem, err = err.Error(), nil
 	}
@@ -132,44 +103,75 @@ func (s Source) List(ctx context.Context, f Filter) (List, error) {
 }
 
 func (s Source) fill(ctx context.Context, l *List, request *apiv1.ListRequest) error {
+	summarised := l.Healths.count(request.GetHealth())
+	request.Count = !l.Counted || request.GetPageToken() != "" || summarised < manyMatches
+	matches := &apiv1.Matches{Total: summarised}
 	for range listCalls {
 		request.PageSize = int32(listRows - len(l.Rows))
 		page, err := s.API.List(ctx, request)
 		if err != nil {
 			return err
 		}
-		l.Rows, request.PageToken = append(l.Rows, rows(page.GetResources())...), page.GetNextPageToken()
-		if request.GetPageToken() == "" {
-			return nil
+		if request.GetCount() {
+			matches, request.Count = page.GetMatches(), false
 		}
-		if len(l.Rows) == listRows {
+		l.Rows, request.PageToken = append(l.Rows, rows(page.GetResources())...), page.GetNextPageToken()
+		if request.GetPageToken() == "" || len(l.Rows) == listRows {
 			break
 		}
 	}
-	next := l.Filter
-	next.Page = request.GetPageToken()
-	l.NextURL = next.URL()
+	l.Before = matches.GetBefore()
+	l.Matches = max(matches.GetTotal(), l.Last())
+	// The API's last page may be empty.
+	if request.GetPageToken() == "" {
+		l.Matches = l.Last()
+	} else if l.Last() < l.Matches {
+		l.NextURL = l.Filter.pageURL(request.GetPageToken())
+	}
+	if l.Before > 0 {
+		l.PreviousURL = l.Filter.pageURL(matches.GetPreviousPageToken())
+	}
+	if matches.GetPreviousPageToken() != "" {
+		l.FirstURL = l.Filter.pageURL("")
+	}
 	return nil
 }
 
-func choices(f Filter, counts []*apiv1.HealthCount) List {
-	l := List{Filter: f, Kinds: tallies(counts, byKind), Namespaces: tallies(counts, byNamespace), Counted: f.Search+f.Labels+f.Condition == ""}
+// summary counts the resources of a Filter's kinds.
+func (s Source) summary(ctx context.Context, kinds string) (*apiv1.GetSummaryResponse, error) {
+	kind, supporting := Filter{Kind: kinds}.kinds()
+	return s.API.GetSummary(ctx, &apiv1.GetSummaryRequest{Kind: kind, Supporting: supporting})
+}
+
+// choices reads all of a list but its rows.
+func (s Source) choices(ctx context.Context, f Filter) (List, error) {
+	summary, err := s.summary(ctx, "")
+	if err != nil {
+		return List{}, err
+	}
+	l := List{Filter: f, Counted: f.Search+f.Labels+f.Condition+f.Using == ""}
+	l.Kinds = append([]Tally{
+		{Label: "Your resources", Filter: Filter{Kind: ownKinds}},
+		{Label: "Managed resources", Filter: Filter{Kind: managedKinds}},
+		{Label: supportingLabel, Filter: Filter{Kind: supportingKinds}},
+	}, tallies(summary.GetCounts(), byKind)...)
+	l.Namespaces = tallies(summary.GetCounts(), byNamespace)
 	if f.Kind != "" && !slices.ContainsFunc(l.Kinds, func(t Tally) bool { return t.Filter.Kind == f.Kind }) {
 		l.Kinds, l.Counted = append(l.Kinds, Tally{Label: f.Kind, Filter: Filter{Kind: f.Kind}}), false
 	}
 	if f.Namespace != "" && !slices.ContainsFunc(l.Namespaces, func(t Tally) bool { return t.Label == f.Namespace }) {
 		l.Namespaces = append(l.Namespaces, Tally{Label: f.Namespace})
 	}
-	for _, c := range counts {
-		if (f.Kind == "" || f.Kind == qualified(c.GetKind())) && (f.Namespace == "" || f.Namespace == c.GetNamespace()) {
+	if f.severalKinds() {
+		summary, err = s.summary(ctx, f.Kind)
+	}
+	for _, c := range summary.GetCounts() {
+		ofKind := f.Kind == "" || f.severalKinds() || f.Kind == qualified(c.GetKind())
+		if ofKind && (f.Namespace == "" || f.Namespace == c.GetNamespace()) {
 			l.Healths.add(c)
 		}
 	}
-	if f.Page != "" {
-		f.Page = ""
-		l.FirstURL = f.URL()
-	}
-	f.Health = ""
+	f.Page, f.Health = "", ""
 	l.Healths.Filter = f
-	return l
+	return l, err
 }

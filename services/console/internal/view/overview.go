@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -11,18 +10,18 @@ import (
 )
 
 const (
-	overviewGroups   = 20
-	overviewFailures = 5
-	overviewRepairs  = 8
+	overviewGroups  = 20
+	overviewRepairs = 8
+
+	supportingLabel = "Providers, Nodes, configs and Secrets"
 )
 
 // Overview is the first page.
 type Overview struct {
-	All               Tally
-	Kinds, Namespaces Breakdown
-	// Failures are the first few of Failing.
-	Failures []Row
-	Failing  Share
+	// Own counts the user's resources, of which Managed are a part. The supporting kinds are apart.
+	Own, Managed                  Tally
+	Kinds, Namespaces, Supporting Breakdown
+	Failures                      Failures
 	// HeldSteps counts the steps that wait for approval.
 	HeldSteps   int64
 	Convergence *apiv1.Convergence
@@ -32,9 +31,13 @@ type Overview struct {
 
 // Breakdown has the groups that are worst off first.
 type Breakdown struct {
-	Of      string
-	Groups  []Tally
-	Omitted int
+	ID, Title, Column string
+	Groups            []Tally
+	// Omitted counts the groups that did not fit, and OmittedFailing the failing resources in those.
+	Omitted        int
+	OmittedFailing int64
+	// Filter picks all that is counted.
+	Filter Filter
 }
 
 // Title names the page.
@@ -47,40 +50,41 @@ func (Overview) ProviderURL(name string) string {
 
 // Overview reads the first page.
 func (s Source) Overview(ctx context.Context) (o Overview, err error) {
-	summary, err := s.API.GetSummary(ctx, &apiv1.GetSummaryRequest{})
-	if err != nil {
-		return o, err
+	summaries := map[string]*apiv1.GetSummaryResponse{}
+	for _, kinds := range []string{ownKinds, managedKinds, supportingKinds} {
+		if summaries[kinds], err = s.summary(ctx, kinds); err != nil {
+			return o, err
+		}
 	}
-	for _, c := range summary.GetCounts() {
-		o.All.add(c)
+	own, supporting := summaries[ownKinds], summaries[supportingKinds]
+	o.Own = total(own.GetCounts(), Filter{Kind: ownKinds})
+	o.Managed = total(summaries[managedKinds].GetCounts(), Filter{Kind: managedKinds})
+
+	namespaces := tallies(own.GetCounts(), byNamespace)
+	for i := range namespaces {
+		namespaces[i].Filter.Kind = ownKinds
 	}
-	o.Kinds, o.Namespaces = breakdown("kind", tallies(summary.GetCounts(), byKind)), breakdown("namespace", tallies(summary.GetCounts(), byNamespace))
-	o.Convergence, o.Repairs = summary.GetConvergence(), s.events(summary.GetRepairs()[:min(len(summary.GetRepairs()), overviewRepairs)])
-	o.HeldSteps = summary.GetHeldSteps()
-	o.Failing = o.All.Shares()[slices.Index(health.All(), health.Failing)]
-	if o.Failures, err = s.failures(ctx, summary.GetCounts()); err != nil {
+	o.Kinds = Breakdown{ID: "by-kind", Title: "By kind", Column: "kind", Filter: o.Own.Filter}
+	o.Kinds.fill(tallies(own.GetCounts(), byKind))
+	o.Namespaces = Breakdown{ID: "by-namespace", Title: "By namespace", Column: "namespace", Filter: o.Own.Filter}
+	o.Namespaces.fill(namespaces)
+	o.Supporting = Breakdown{ID: "supporting", Title: supportingLabel, Column: "kind", Filter: Filter{Kind: supportingKinds}}
+	o.Supporting.fill(tallies(supporting.GetCounts(), byKind))
+
+	o.Convergence, o.HeldSteps = own.GetConvergence(), own.GetHeldSteps()+supporting.GetHeldSteps()
+	o.Repairs = s.events(own.GetRepairs()[:min(len(own.GetRepairs()), overviewRepairs)])
+	if o.Failures, err = s.failures(ctx, slices.Concat(own.GetCounts(), supporting.GetCounts())); err != nil {
 		return o, err
 	}
 	o.Vitals, err = vitals.Read(ctx, s.API)
 	return o, err
 }
 
-// failures looks only where the counts say that there are some.
-func (s Source) failures(ctx context.Context, counts []*apiv1.HealthCount) ([]Row, error) {
-	var all []Row
-	failing := slices.DeleteFunc(slices.Clone(counts), func(c *apiv1.HealthCount) bool { return c.GetHealth() != health.Failing })
-	for _, c := range failing[:min(len(failing), overviewFailures)] {
-		page, err := s.API.List(ctx, &apiv1.ListRequest{
-			Selector: &apiv1.Selector{Kind: qualified(c.GetKind()), Namespace: c.GetNamespace()}, Health: health.Failing, PageSize: int32(overviewFailures - len(all)),
-		})
-		if all = append(all, rows(page.GetResources())...); err != nil || len(all) == overviewFailures {
-			return all, err
-		}
+func (b *Breakdown) fill(groups []Tally) {
+	slices.SortStableFunc(groups, worstFirst)
+	b.Groups = groups[:min(len(groups), overviewGroups)]
+	for _, omitted := range groups[len(b.Groups):] {
+		b.Omitted++
+		b.OmittedFailing += omitted.count(health.Failing)
 	}
-	return all, nil
-}
-
-func breakdown(of string, groups []Tally) Breakdown {
-	slices.SortStableFunc(groups, func(a, b Tally) int { return cmp.Compare(b.worst(), a.worst()) })
-	return Breakdown{of, groups[:min(len(groups), overviewGroups)], max(len(groups)-overviewGroups, 0)}
 }

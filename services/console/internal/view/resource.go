@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/setpoint/setpoint/internal/health"
@@ -34,6 +35,12 @@ type Heading struct {
 
 // Title names the page.
 func (h Heading) Title() string { return h.Name.String() + " · " + h.Health.Label() }
+
+// Standing changes whenever a notice about an action on the resource may have stopped being true.
+func (h Heading) Standing() string {
+	paused, failing := h.Health == healthOf(health.Paused), h.Health == healthOf(health.Failing)
+	return fmt.Sprint(h.UID, " ", h.Generation, paused, failing, h.Actions.GetResume())
+}
 
 // Cause is the sentence "[NAME Because] Culprit Predicate: Message".
 type Cause struct {

@@ -3,6 +3,7 @@ package view
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -11,7 +12,11 @@ import (
 	"github.com/setpoint/setpoint/services/console/internal/related"
 )
 
-const summaryEvents = 4
+const (
+	summaryEvents = 4
+	// How many characters of a name and of a kind fit on a node of the graph.
+	nameLabel, kindLabel = 20, 15
+)
 
 // Summary is a resource's first page.
 type Summary struct {
@@ -26,6 +31,12 @@ type Summary struct {
 	Annotations map[string]string
 	Finalizers  []string
 	Events      []Event
+	// Observed is when a managed resource was last observed, or zero.
+	Observed time.Time
+	// Unobserved says that what was observed then may no longer hold.
+	Unobserved bool
+	// Output has one entry for each container of a Pod.
+	Output []Output
 }
 
 // Node is one of the graph's, with what is written on it.
@@ -33,6 +44,8 @@ type Node struct {
 	*graph.Node
 	Name   Name
 	Health Health
+	// NameLabel and KindLabel fit on the node.
+	NameLabel, KindLabel string
 }
 
 // Summary reads a resource's first page.
@@ -53,10 +66,28 @@ func (s Source) Summary(ctx context.Context, name Name) (v Summary, err error) {
 	if v.Graph, err = graph.Draw(ctx, v.reader); err != nil {
 		return v, err
 	}
-	for _, n := range v.Graph.Nodes {
-		v.Nodes = append(v.Nodes, Node{n, nameOfLink(n.Link), healthOf(related.Health(n.Link))})
-	}
+	v.Nodes = nodes(v.Graph)
+	v.Observed, v.Unobserved = v.reader.Observed, v.reader.Unobserved
+	v.Output = s.output(ctx, r)
 	events, err := s.readEvents(ctx, v.ref())
 	v.Events = s.events(events[:min(len(events), summaryEvents)])
 	return v, err
+}
+
+func nodes(g graph.Graph) []Node {
+	all := make([]Node, len(g.Nodes))
+	var kinds []string
+	namesOfKind := map[string][]string{}
+	for i, n := range g.Nodes {
+		name := nameOfLink(n.Link)
+		all[i] = Node{Node: n, Name: name, Health: healthOf(related.Health(n.Link))}
+		if n.Omitted == 0 {
+			kinds, namesOfKind[name.Word()] = append(kinds, name.Word()), append(namesOfKind[name.Word()], name.Name)
+		}
+	}
+	for i, n := range all {
+		all[i].NameLabel = graph.Label(nameLabel, n.Name.Name, namesOfKind[n.Name.Word()])
+		all[i].KindLabel = graph.Label(kindLabel, n.Name.Word(), kinds)
+	}
+	return all
 }

@@ -78,12 +78,28 @@ func tallies(counts []*apiv1.HealthCount, group func(*apiv1.HealthCount) Tally) 
 	return slices.SortedFunc(maps.Values(groups), func(a, b Tally) int { return cmp.Or(cmp.Compare(a.Label, b.Label), cmp.Compare(a.Detail, b.Detail)) })
 }
 
-// worst is the worst health that any of its resources has.
-func (t Tally) worst() (worst apiv1.Health) {
-	for _, h := range health.All() {
-		if t.counts[h] > 0 {
-			worst = h
+func total(counts []*apiv1.HealthCount, filter Filter) Tally {
+	t := Tally{Filter: filter}
+	for _, c := range counts {
+		t.add(c)
+	}
+	return t
+}
+
+// count returns how many have a health, or for none the total.
+func (t Tally) count(h apiv1.Health) int64 {
+	if h == apiv1.Health_HEALTH_UNSPECIFIED {
+		return t.Total
+	}
+	return t.counts[h]
+}
+
+// worstFirst orders by the number that are failing, then by those that are paused, and so on.
+func worstFirst(a, b Tally) int {
+	for _, h := range slices.Backward(health.All()) {
+		if h != health.Ready && a.counts[h] != b.counts[h] {
+			return cmp.Compare(b.counts[h], a.counts[h])
 		}
 	}
-	return worst
+	return 0
 }

@@ -25,6 +25,8 @@ type Source struct {
 // NoNamespace stands in a path for that of a kind without.
 const NoNamespace = "-"
 
+const configWord = "providerconfig"
+
 // Name names a resource, which need not exist.
 type Name struct {
 	// Kind is never ambiguous: "role.postgres.setpoint.dev", "secret.core".
@@ -66,6 +68,17 @@ func (n Name) Ref() *apiv1.ResourceRef {
 func (n Name) Word() string {
 	word, _ := splitKind(n.Kind)
 	return word
+}
+
+// ConfigOf returns "postgres" for a ProviderConfig of that provider, and "" for any other kind.
+// Every provider has one, and most are named "default".
+func (n Name) ConfigOf() string {
+	word, group := splitKind(n.Kind)
+	if word != configWord {
+		return ""
+	}
+	provider, _, _ := strings.Cut(group, ".")
+	return provider
 }
 
 // String returns "role/app".

@@ -78,12 +78,25 @@ func approve(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r 
 
 func pause(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *http.Request) (string, error) {
 	response, err := api.Pause(ctx, &apiv1.PauseRequest{Resources: []*apiv1.ResourceRef{ref}})
-	return withWarnings("Paused, with all that it owns.", response.GetResults()...), err
+	notice := "Paused, with all that it owns."
+	if unchanged(response.GetResults()...) {
+		notice = "Nothing was changed: it was paused already."
+	}
+	return withWarnings(notice, response.GetResults()...), err
 }
 
 func resume(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *http.Request) (string, error) {
 	response, err := api.Resume(ctx, &apiv1.ResumeRequest{Resources: []*apiv1.ResourceRef{ref}})
-	return withWarnings("Resumed.", response.GetResults()...), err
+	notice := "Resumed."
+	if unchanged(response.GetResults()...) {
+		notice = "Nothing was changed: it had no pause of its own."
+	}
+	return withWarnings(notice, response.GetResults()...), err
+}
+
+// unchanged reports whether someone else has got there first.
+func unchanged(results ...*apiv1.Result) bool {
+	return !slices.ContainsFunc(results, func(r *apiv1.Result) bool { return r.GetOutcome() != apiv1.Outcome_OUTCOME_UNCHANGED })
 }
 
 func reconcile(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *http.Request) (string, error) {

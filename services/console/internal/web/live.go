@@ -26,6 +26,8 @@ const (
 	shortestRest = 200 * time.Millisecond
 	longestRest  = 5 * time.Second
 	sendTimeout  = 10 * time.Second
+	// streamLifetime bounds how long a stream outlives a sign-out that its replica has not heard of.
+	streamLifetime = time.Minute
 )
 
 // update is one message to the page's script. One that is empty says that the page is current.
@@ -36,14 +38,14 @@ type update struct {
 	// Trouble says why the page cannot be brought up to date.
 	Trouble   string `json:"trouble,omitempty"`
 	SignedOut bool   `json:"signedOut,omitempty"`
+	// Reconnect ends a stream, so that the browser shows whether it still has its cookie.
+	Reconnect bool `json:"reconnect,omitempty"`
 }
 
 // stream keeps a page up to date until the browser leaves. Its first message is the whole
 // content, so a browser that reconnects, to any replica, misses nothing.
 func (s *server) stream(w http.ResponseWriter, r *http.Request, p page) {
-	s.streams.Add(1)
-	defer s.streams.Add(-1)
-	ctx, cancel := context.WithCancel(r.Context())
+	ctx, cancel := context.WithTimeout(r.Context(), streamLifetime)
 	defer cancel()
 	defer context.AfterFunc(s.Stopping, cancel)()
 
@@ -54,7 +56,15 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, p page) {
 		_ = push(w, update{SignedOut: true})
 		return
 	}
-	source := s.source(viewer)
+	defer s.streams.add(viewer, cancel)()
+	s.follow(ctx, w, r, s.source(viewer), p)
+	if ctx.Err() != nil && s.Stopping.Err() == nil {
+		_ = push(w, update{Reconnect: true}) // The browser may have left.
+	}
+}
+
+// follow sends updates until ctx ends, the browser leaves or the token stops working.
+func (s *server) follow(ctx context.Context, w http.ResponseWriter, r *http.Request, source view.Source, p page) {
 	for shown := ""; ; {
 		changed, stop := nextChange(ctx, source.API, nameIn(r).Namespace)
 		began := time.Now()

@@ -74,7 +74,8 @@ func (s *server) serve(p page) http.HandlerFunc {
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 		defer cancel()
-		source, f := s.source(viewer), frame{Section: p.section, Proof: viewer.Proof(), Live: true, Status: http.StatusOK}
+		source := s.source(viewer)
+		f := frame{Section: p.section, Proof: viewer.Proof(), KnowsSession: true, Live: true, Status: http.StatusOK}
 		caller, err := source.API.GetCaller(ctx, &apiv1.GetCallerRequest{})
 		var shown content
 		if f.Viewer = caller.GetToken(); err == nil {

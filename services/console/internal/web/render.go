@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -30,8 +31,10 @@ func newTemplates(static assets) templates {
 		"seconds":  func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) },
 		"percent":  func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
 		"number":   number,
-		"clip":     clip,
-		"squeeze":  squeeze,
+		"lasting":  human.Age,
+		"clip":     human.Clip,
+		"brief":    human.Brief,
+		"phrases":  phrases,
 		"listdiff": listdiff.Of,
 	}).ParseFS(templateFiles, "templates/*.html"))}
 }
@@ -49,6 +52,8 @@ type frame struct {
 	Viewer         *apiv1.Token
 	Section, Proof string
 	Notice         string
+	// KnowsSession says that Proof is that of the browser's cookie, and empty only if there is none.
+	KnowsSession bool
 	// Live has the script keep the content up to date.
 	Live bool
 
@@ -105,18 +110,21 @@ func number(n int64) string {
 	return digits
 }
 
-// clip shortens text to a number of characters.
-func clip(most int, text string) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most-1]) + "…"
-	}
-	return text
+// phrase is a part of a message.
+type phrase struct {
+	Text      string
+	IsCommand bool
 }
 
-// squeeze is clip for names, which often differ only at the end.
-func squeeze(most int, text string) string {
-	if runes := []rune(text); len(runes) > most {
-		return clip(most/2, text) + string(runes[len(runes)-most/2:])
+// quotedCommand is a command that a message suggests.
+var quotedCommand = regexp.MustCompile("`setpoint [^`]+`" + `|"setpoint [^"]+"`)
+
+// phrases splits a message at its commands, and drops their quotes.
+func phrases(message string) (all []phrase) {
+	done := 0
+	for _, at := range quotedCommand.FindAllStringIndex(message, -1) {
+		all = append(all, phrase{Text: message[done:at[0]]}, phrase{message[at[0]+1 : at[1]-1], true})
+		done = at[1]
 	}
-	return text
+	return append(all, phrase{Text: message[done:]})
 }

@@ -38,6 +38,9 @@ func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r
 			manifest.Command("rollback", ref.GetKind(), ref.GetNamespace(), ref.GetName(), flags...))
 	}
 	response, err := api.Rollback(ctx, &apiv1.RollbackRequest{Ref: ref, Generation: generation})
+	if unchanged(response.GetResult()) {
+		return fmt.Sprintf("Nothing was changed: the spec is already that of generation %d.", generation), err
+	}
 	notice := fmt.Sprintf("Rolled back to the spec of generation %d.", generation)
 	if health.Of(response.GetResult().GetResource()) == health.Paused {
 		notice += " It takes effect once the resource is no longer on hold. A destructive step then waits for approval."

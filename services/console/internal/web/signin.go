@@ -22,7 +22,11 @@ type signInForm struct {
 func (signInForm) Title() string { return "Sign in" }
 
 func (s *server) showSignIn(w http.ResponseWriter, r *http.Request) {
-	s.send(w, frame{Status: http.StatusOK, Notice: session.TakeNotice(w, r)}, "signin", signInForm{Next: localPath(r.URL.Query().Get("next"))})
+	f := frame{Status: http.StatusOK, Notice: session.TakeNotice(w, r), KnowsSession: true}
+	if viewer, signedIn := session.Of(r); signedIn {
+		f.Proof = viewer.Proof()
+	}
+	s.send(w, f, "signin", signInForm{Next: localPath(r.URL.Query().Get("next"))})
 }
 
 // signIn has no session yet to bind its form to, so the check of the origin stands alone.
@@ -54,10 +58,12 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) signOut(w http.ResponseWriter, r *http.Request) {
-	if viewer, signedIn := session.Of(r); signedIn && !viewer.Proves(r.PostFormValue(proofField)) {
+	viewer, signedIn := session.Of(r)
+	if signedIn && !viewer.Proves(r.PostFormValue(proofField)) {
 		s.refuseForgery(w, r)
 		return
 	}
+	s.streams.end(viewer)
 	session.End(w, r)
 	session.Tell(w, r, "You are signed out.")
 	toSignIn(w, r, "/")

@@ -7,7 +7,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -43,14 +42,14 @@ type Options struct {
 type server struct {
 	Options
 	templates templates
-	streams   atomic.Int64
+	streams   streams
 }
 
 // New returns the console's handler.
 func New(options Options) http.Handler {
 	static := newAssets()
 	s := &server{Options: options, templates: newTemplates(static)}
-	s.Metrics.Gauge("console_live_pages", "Pages that are being kept up to date.", func() float64 { return float64(s.streams.Load()) })
+	s.Metrics.Gauge("console_live_pages", "Pages that are being kept up to date.", s.streams.count)
 	requests := s.Metrics.Counter("console_requests_total", "Requests that the console has answered. A live page counts again when it ends.", "route", "code")
 
 	origins := http.NewCrossOriginProtection()

@@ -8,6 +8,7 @@
  * @property {string} [title]
  * @property {string} [trouble] Why the page cannot be brought up to date.
  * @property {boolean} [signedOut]
+ * @property {boolean} [reconnect] The stream ends, and another is to be opened.
  */
 
 /** The server sends a message every few seconds, so a longer silence is a dead connection. */
@@ -111,6 +112,58 @@ function guardApprovals(main) {
 }
 
 /**
+ * Takes away the notice of an action once the resource has moved on, as when someone else resumes it.
+ * @param {HTMLElement} main
+ * @returns {() => void} What to call after each update of the page.
+ */
+function expireNotice(main) {
+  const standing = () => main.querySelector("[data-standing]")?.getAttribute("data-standing");
+  const noticed = standing();
+  return () => {
+    if (standing() !== noticed) document.getElementById("notice")?.remove();
+  };
+}
+
+/**
+ * Scrolls a graph that is wider than the page to the resource itself: at first, and whenever that moves.
+ * @param {HTMLElement} main
+ * @returns {() => void} What to call after each update of the page.
+ */
+function centreGraph(main) {
+  let place = "";
+
+  function centre() {
+    const canvas = main.querySelector(".canvas");
+    const root = canvas?.querySelector(".root");
+    const now = `${canvas?.clientWidth} ${root?.parentElement?.getAttribute("transform")?.split(" ")[0]}`;
+    if (canvas && root && now !== place) {
+      const [frame, node] = [canvas.getBoundingClientRect(), root.getBoundingClientRect()];
+      canvas.scrollLeft += node.left + node.width / 2 - (frame.left + frame.width / 2);
+    }
+    place = now;
+  }
+
+  centre();
+  addEventListener("resize", centre);
+  return centre;
+}
+
+/**
+ * Tells the browser's other windows whose session its cookie now holds, if anyone's. A live page of
+ * another session loads again, which ends its stream and leads to the sign-in or to the new session.
+ * @param {string} session
+ * @param {boolean} live
+ * @returns {void}
+ */
+function shareSession(session, live) {
+  const channel = new BroadcastChannel("setpoint-session");
+  channel.postMessage(session);
+  channel.onmessage = (message) => {
+    if (live && message.data !== session) location.reload();
+  };
+}
+
+/**
  * Follows the page's own URL as a stream of updates, for as long as the page is in view.
  * @param {HTMLElement} main
  * @param {HTMLElement} connection Says in a word whether the page is live.
@@ -122,7 +175,7 @@ function keepLive(main, connection, banner) {
   let source;
   let timer = 0;
   let currentAt = new Date();
-  const afterUpdate = guardApprovals(main);
+  const afterUpdate = [guardApprovals(main), expireNotice(main), centreGraph(main)];
 
   /** @param {string} trouble Empty while the page is live. */
   function show(trouble) {
@@ -154,10 +207,15 @@ function keepLive(main, connection, banner) {
       location.reload();
       return;
     }
+    if (update.reconnect) {
+      close();
+      timer = setTimeout(open, RETRY_MS);
+      return;
+    }
     timer = setTimeout(lost, SILENCE_MS);
     if (update.html) {
       morphChildren(main, new DOMParser().parseFromString(`<body>${update.html}`, "text/html").body);
-      afterUpdate();
+      for (const follow of afterUpdate) follow();
       document.title = `${update.title} · Setpoint`;
     }
     if (!update.trouble) currentAt = new Date();
@@ -218,10 +276,18 @@ function dropEmpty(event) {
 }
 
 const [main, connection, banner, signIn] = ["main", "connection", "stale", "signin"].map((id) => document.getElementById(id));
-if (main?.hasAttribute("data-live") && connection && banner) keepLive(main, connection, banner);
+const live = main?.hasAttribute("data-live") ?? false;
+if (live && main && connection && banner) keepLive(main, connection, banner);
+if (document.body.dataset.session !== undefined) shareSession(document.body.dataset.session, live);
 if (signIn instanceof HTMLFormElement) {
   signInFromLink(signIn);
   addEventListener("hashchange", () => signInFromLink(signIn));
 }
+// Back may bring a page back as it was left: with the next page's filter typed in, and an old notice.
+addEventListener("pageshow", (event) => {
+  if (!event.persisted) return;
+  for (const form of document.forms) form.reset();
+  document.getElementById("notice")?.remove();
+});
 document.addEventListener("keydown", focusSearch);
 document.addEventListener("formdata", dropEmpty, true);

@@ -1,0 +1,45 @@
+package view
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/suggest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// Conditions returns, as filters, those that Setpoint itself sets.
+func (List) Conditions() (all []string) {
+	add := func(conditionType string, reasons ...string) {
+		for _, value := range append([]string{status.True, status.False}, reasons...) {
+			all = append(all, conditionType+"="+value)
+		}
+	}
+	add(status.Ready, status.Unknown, status.Available, status.Creating, status.Deleting, status.Unavailable,
+		status.ChildFailing, status.UpdatingInstances, "CrashLoopBackOff", "ImagePullBackOff", "Completed")
+	add(status.Synced, status.ReconcileSuccess, status.ReconcileError, status.ReconcilePaused, status.WaitingForDependency,
+		status.DependencyNotFound, status.AwaitingApproval, status.NotConverging, status.InstancesFailing,
+		status.AlreadyExists, status.CreateOutcomeUnknown, status.TargetChanged, status.Missing)
+	add(status.UpToDate, status.Matched, status.Updating, status.Drifted)
+	for _, ofWorkloads := range []string{"Available", "Progressing", "Complete", "Failed", "Suspended"} {
+		add(ofWorkloads)
+	}
+	return all
+}
+
+// misspelt says what is wrong with a condition that has matched nothing, or returns "". An empty list
+// would read as good news. A controller may set any condition, so one that some resource has is right.
+func (s Source) misspelt(ctx context.Context, condition string) (string, error) {
+	known, typed := List{}.Conditions(), strings.ReplaceAll(condition, " ", "")
+	if typed == "" || slices.ContainsFunc(known, func(c string) bool { return strings.EqualFold(c, typed) }) {
+		return "", nil
+	}
+	holders, err := s.API.List(ctx, &apiv1.ListRequest{Condition: condition, PageSize: 1})
+	if err != nil || len(holders.GetResources()) > 0 {
+		return "", err
+	}
+	return fmt.Sprintf("%q is not a known condition, and no resource has it%s", condition, suggest.DidYouMean(typed, known)), nil
+}
