@@ -42,16 +42,16 @@ func TestPlanIsInOrderAndChangesNothing(t *testing.T) {
 	server.sql("CREATE DATABASE legacy OWNER manager CONNECTION LIMIT 3")
 	server.sql("CREATE DATABASE theirs")
 	const owner = "owner: {$from: role/app, path: status.atProvider.name}"
-	manifests := database("orders", "forProvider: {"+owner+"}") + database("theirs", "") + database("after", "dependsOn: [database/theirs]") +
-		database(named("legacy", "legacy"), "forProvider: {connectionLimit: 5}") + database(named("twin", "legacy"), "") +
-		role("app", "forProvider: {login: true, password: {$from: secret/app, key: password}}") + secret("app", "plan-s3cret")
+	orders, legacy := database("orders", "forProvider: {"+owner+"}"), database(named("legacy", "legacy"), "forProvider: {connectionLimit: 5}")
+	app := role("app", "forProvider: {login: true, password: {$from: secret/app, key: password}}") + secret("app", "plan-s3cret")
+	manifests := orders + database("theirs", "") + database("after", "dependsOn: [database/theirs]") + legacy + database(named("twin", "legacy"), "") + app
 	revision, statements := w.revision(), len(server.statements())
 	w.equal("the plan", w.planned(manifests), strings.Join([]string{
 		"blocked theirs AlreadyExists", "update+adopt legacy connectionLimit", "blocked twin AlreadyExists", "none app",
 		"blocked after WaitingForDependency", "create app login password", "create orders owner?",
 	}, "\n"))
 	file := filepath.Join(t.TempDir(), "plan")
-	text := w.feed(manifests, "plan", "-f", "-", "--out", file)
+	text := w.feed(orders+legacy+app, "plan", "-f", "-", "--out", file)
 	w.mentions(text, "known after apply")
 	saved, err := os.ReadFile(file)
 	if w.check(err); strings.Contains(text+string(saved), "plan-s3cret") {

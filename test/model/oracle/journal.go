@@ -125,8 +125,9 @@ func (o *Oracle) judgeDelete(e simworld.Entry, r *resource, seen observation) er
 	if seen.asked.BlockSize == seen.found.BlockSize || seen.asked.BlockSize == 0 {
 		return o.spend(e, r, Delete, 0, seen)
 	}
-	if o.spend(e, r, Delete, 0, seen) != nil {
-		if err := o.spend(e, r, Replace, seen.asked.BlockSize, seen); err != nil {
+	// With consent to both, the delete may yet follow the replacement.
+	if o.spend(e, r, Replace, seen.asked.BlockSize, seen) != nil {
+		if err := o.spend(e, r, Delete, 0, seen); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
 
@@ -27,16 +28,15 @@ func (s *Service) ListDependants(ctx context.Context, request *apiv1.ListDependa
 	if err := checkUIDs(request.GetUids(), limits.RequestResources); err != nil {
 		return nil, err
 	}
-	since, err := strconv.ParseInt(cmp.Or(request.GetCursor(), "0"), 10, 64)
+	since, err := strconv.ParseInt(cmp.Or(request.GetCursor(), strconv.Itoa(math.MaxInt64)), 10, 64)
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "cursor is not one that ListDependants returned")
 	}
 	caller, response := auth.From(ctx), &apiv1.ListDependantsResponse{}
 	hidden := func(d store.Dependant) bool { return !caller.May(auth.Read, d.Key) }
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
-		since = cmp.Or(since, tx.Serial())
 		pending := graph.Unfinished(tx, slices.DeleteFunc(tx.Keys(request.GetUids()), hidden), since)
-		response.Unfinished, response.Cursor = int64(len(pending)), strconv.FormatInt(since, 10)
+		response.Unfinished, response.Cursor = int64(len(pending)), cmp.Or(request.GetCursor(), cursorAfter(pending))
 		idle := !slices.ContainsFunc(pending, func(d store.Dependant) bool { return d.Scheduled })
 
 		slices.SortFunc(pending, func(a, b store.Dependant) int {
@@ -59,6 +59,19 @@ func (s *Service) ListDependants(ctx context.Context, request *apiv1.ListDependa
 		}
 		return nil
 	})
+}
+
+// cursorAfter returns the serial up to which the users of ProviderConfigs must have had their passes. It
+// returns "" while anything else is pending, since that may yet change a config and wake them again.
+func cursorAfter(pending []store.Dependant) string {
+	var latest int64
+	for _, d := range pending {
+		if d.Woken == 0 {
+			return ""
+		}
+		latest = max(latest, d.Woken)
+	}
+	return strconv.FormatInt(latest, 10)
 }
 
 // halted reports whether the last pass over a resource, which may be nil, has failed at its generation.

@@ -17,12 +17,14 @@ type Dependant struct {
 	Pending bool
 	// Scheduled says that it has a pass coming or under way.
 	Scheduled bool
+	// Woken is the serial of its latest wake-up, if it is pending only as the user of a ProviderConfig.
+	Woken int64
 }
 
 func (tx *Tx) dependants(sql string, args ...any) (all []Dependant) {
 	tx.query(func(rows pgx.Rows) error {
 		var d Dependant
-		err := rows.Scan(&d.UID, &d.Key, (*int32)(&d.Health), &d.Pending, &d.Scheduled)
+		err := rows.Scan(&d.UID, &d.Key, (*int32)(&d.Health), &d.Pending, &d.Scheduled, &d.Woken)
 		all = append(all, d)
 		return err
 	}, sql, args...)
@@ -31,12 +33,12 @@ func (tx *Tx) dependants(sql string, args ...any) (all []Dependant) {
 
 // Keys returns the committed resources with some UIDs, of which none counts as pending.
 func (tx *Tx) Keys(uids []string) []Dependant {
-	return tx.dependants(`SELECT uid::text, key, health, false, false FROM resources WHERE uid = ANY($1)`, uids)
+	return tx.dependants(`SELECT uid::text, key, health, false, false, 0 FROM resources WHERE uid = ANY($1)`, uids)
 }
 
 // Dependants returns the committed resources whose latest generations came from changes of those with some UIDs.
 func (tx *Tx) Dependants(sources []string) []Dependant {
-	return tx.dependants(`SELECT d.uid::text, key, health, pending, pending AND EXISTS (SELECT FROM work WHERE id = d.uid::text COLLATE "C")
+	return tx.dependants(`SELECT d.uid::text, key, health, pending, pending AND EXISTS (SELECT FROM work WHERE id = d.uid::text COLLATE "C"), 0
 		FROM (SELECT DISTINCT uid, pending FROM dependants WHERE source = ANY($1)) d,
 			LATERAL (SELECT key, health FROM resources WHERE uid = d.uid AND NOT deleting OFFSET 0) r`, sources)
 }
@@ -44,7 +46,7 @@ func (tx *Tx) Dependants(sources []string) []Dependant {
 // Followers returns the committed resources of some kinds that refer to some keys or follow some topics.
 // Those that have been woken and have not had their pass are pending.
 func (tx *Tx) Followers(targets, kinds []string) []Dependant {
-	return tx.dependants(`SELECT source::text, key, health, coalesce(woken > served, false), woken IS NOT NULL
+	return tx.dependants(`SELECT source::text, key, health, coalesce(woken > served, false), woken IS NOT NULL, 0
 		FROM (SELECT DISTINCT source FROM refs WHERE target = ANY($1)) f
 			JOIN LATERAL (SELECT key, health FROM resources WHERE uid = source AND NOT deleting OFFSET 0) r ON split_part(key, '/', 1) = ANY($2)
 			LEFT JOIN work ON id = source::text COLLATE "C"`, targets, kinds)
@@ -52,13 +54,10 @@ func (tx *Tx) Followers(targets, kinds []string) []Dependant {
 
 // Unserved returns the committed users of some keys that were woken, and have had no pass since a serial.
 func (tx *Tx) Unserved(keys []string, serial int64) []Dependant {
-	return tx.dependants(`SELECT source::text, key, health, true, true
+	return tx.dependants(`SELECT source::text, key, health, true, true, woken
 		FROM refs JOIN work ON id = source::text COLLATE "C", LATERAL (SELECT key, health FROM resources WHERE uid = source OFFSET 0) r
 		WHERE target = ANY($1) AND woken > served AND served < $2`, keys, serial)
 }
-
-// Serial returns the latest number that the store has handed out.
-func (tx *Tx) Serial() int64 { return tx.serial }
 
 // PendingHealths returns the healths of the committed resources that have yet to take up a change
 // of the one with a UID. It looks at no more than 1,000 of them, since it runs under the lock.
