@@ -43,6 +43,7 @@ func Judge(meta *apiv1.Metadata, s status.Status) apiv1.Health {
 	ready, synced, upToDate := s.Get(status.Ready), s.Get(status.Synced), s.Get(status.UpToDate)
 	// Ready's generation is the latest that was live, whatever its status is now.
 	wasLive := ready.Type != "" && ready.ObservedGeneration >= meta.GetGeneration()
+	_, stalled := Stalled(s, meta.GetGeneration())
 	switch {
 	case synced.Reason == status.ReconcilePaused || synced.Reason == podFrozen:
 		return Paused
@@ -52,6 +53,8 @@ func Judge(meta *apiv1.Metadata, s status.Status) apiv1.Health {
 		return Failing
 	case meta.GetDeletionTimestamp() != nil, synced.Reason == status.WaitingForDependency:
 		return Converging
+	case stalled:
+		return Failing
 	case ready.Status != status.True:
 		return unready(ready.Reason, wasLive)
 	case !wasLive, upToDate.Reason == status.Updating:
@@ -69,13 +72,14 @@ const (
 	podStarting  = "ContainerCreating"
 	podCompleted = "Completed"
 	podOOMKilled = "OOMKilled"
+	podLost      = "ContainerStatusUnknown"
 )
 
 func unready(reason string, wasLive bool) apiv1.Health {
 	switch {
-	case reason == podCompleted:
+	case reason == podCompleted, reason == status.Superseded:
 		return Ready
-	case reason == podOOMKilled, strings.HasSuffix(reason, "BackOff"), strings.HasSuffix(reason, "Error"):
+	case ContainerFails(reason):
 		return Failing
 	case !wasLive, reason == podStarting:
 		return Converging

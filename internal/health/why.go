@@ -12,11 +12,14 @@ import (
 func Why(r *apiv1.Resource) (reason, message string) {
 	s, _ := status.Parse(r.GetStatus()) // An unreadable status explains nothing.
 	ready, synced := s.Get(status.Ready), s.Get(status.Synced)
+	stall, stalled := Stalled(s, r.GetMetadata().GetGeneration())
 	switch {
 	case synced.Status == status.False:
 		return synced.Reason, cmp.Or(synced.Message, ready.Message)
 	case r.GetMetadata().GetDeletionTimestamp() != nil:
 		return status.Deleting, cmp.Or(synced.Message, ready.Message)
+	case stalled:
+		return cmp.Or(stall.Reason, stall.Type), cmp.Or(stall.Message, ready.Message)
 	case ready.Type == "":
 		return "Pending", "no pass has ended yet"
 	case ready.Status == status.True && ready.ObservedGeneration < r.GetMetadata().GetGeneration():

@@ -2,6 +2,7 @@ package pod
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/setpoint/setpoint/internal/status"
@@ -16,9 +17,15 @@ const (
 	Failed    = "Failed"
 )
 
+// CrashLoopBackOff is why a container that keeps ending is not ready, also while it runs.
+const CrashLoopBackOff = "CrashLoopBackOff"
+
+// StartError is the reason of a container that ended because it could not be started.
+const StartError = "StartError"
+
 // Status is a Pod's status. Its agent writes all of it. The state service writes only
 // the first phase, and the condition Ready of a Pod that has no node, a silent one or
-// a delete.
+// a delete, or that has failed and been superseded.
 type Status struct {
 	Phase             string             `json:"phase,omitempty"`
 	StartTime         time.Time          `json:"startTime,omitzero"`
@@ -63,6 +70,18 @@ type Terminated struct {
 	Message    string    `json:"message,omitempty"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
+}
+
+// Describe completes "the container …".
+func (t *Terminated) Describe() string {
+	switch {
+	case t.Reason == StartError:
+		return fmt.Sprintf("could not start (exit code %d): %s", t.ExitCode, t.Message)
+	case t.Message != "":
+		return fmt.Sprintf("ended with exit code %d: %s", t.ExitCode, t.Message)
+	default:
+		return fmt.Sprintf("ended with exit code %d", t.ExitCode)
+	}
 }
 
 // ParseStatus reads a Pod's status. What cannot be read is left empty.

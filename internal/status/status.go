@@ -34,6 +34,8 @@ const (
 	Creating    = "Creating"
 	Deleting    = "Deleting"
 	Unavailable = "Unavailable"
+	// Superseded is for a failed Pod whose owner has become Ready without it.
+	Superseded = "Superseded"
 	// ChildFailing is for a composite resource, and UpdatingInstances for a KindDefinition.
 	ChildFailing      = "ChildFailing"
 	UpdatingInstances = "UpdatingInstances"

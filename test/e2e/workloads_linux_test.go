@@ -24,6 +24,7 @@ func TestWorkloads(t *testing.T) {
 		for name, test := range map[string]func(fleet){
 			"web": fleet.keepsTheExampleRunning, "update": fleet.rollsStallsAndRollsBack, "store": fleet.keepsOrderAndData,
 			"once": fleet.neverRunsAFinishedJobAgain, "failing": fleet.givesUpOnAFailingJob, "wrong": fleet.refusesWhatItCannotDo,
+			"retried": fleet.showsNoFailureAfterARetry, "crashing": fleet.isNotReadyBetweenCrashes, "lacking": fleet.failsForWantOfANodeOrASecret,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -67,14 +68,17 @@ func (f fleet) keepsTheExampleRunning() {
 func (f fleet) rollsStallsAndRollsBack() {
 	const name = "deployment/update"
 	version := func(command string) string {
-		return f.manifest("Deployment", "replicas: 4, progressDeadlineSeconds: 1, strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 25%}},", "command: "+command)
+		return f.manifest("Deployment", "replicas: 4, strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 25%}},", "command: "+command)
 	}
 	f.apply(version(`[sleep, "1001"]`), "--wait")
 	f.apply(version(`[sleep, "1002"]`), "--wait")
 	f.equal("the old and new processes", fmt.Sprint(len(f.pids(f.Dir, "sleep 1001")), len(f.pids(f.Dir, "sleep 1002"))), "0 4")
 
 	// The probe keeps a slow machine from taking it for ready before it has exited.
-	f.apply(version(`[sh, -c, "exit 7"], readinessProbe: {exec: {command: ["false"]}}`))
+	broken := version(`[sh, -c, "exit 7"], readinessProbe: {exec: {command: ["false"]}}`)
+	broken = strings.Replace(broken, "replicas: 4,", "replicas: 4, progressDeadlineSeconds: 1,", 1)
+	f.mentions(f.refused(broken, "apply", "-f", "-", "--wait"), "has failed", "ProgressDeadlineExceeded")
+	f.awaitHealth(name, "failing", "ProgressDeadlineExceeded", "exit code 7", "restarts: ")
 	f.awaitCondition(name, "Progressing", "False", "ProgressDeadlineExceeded", "exit code 7")
 	f.awaitCondition(name, "Ready", "False", "stalled", "exit code 7")
 	f.awaitCondition(name, "Available", "True")
@@ -144,13 +148,16 @@ func (f fleet) neverRunsAFinishedJobAgain() {
 func (f fleet) givesUpOnAFailingJob() {
 	const name = "job/failing"
 	file, said := f.scratch()
-	f.apply(f.job("backoffLimit: 1,", "Never", "echo ran >>"+file+"; exit 3"))
+	doomed := f.job("backoffLimit: 1,", "Never", "echo ran >>"+file+"; exit 3")
+	f.mentions(f.refused(doomed, "apply", "-f", "-", "--wait"), "has failed", "exit code 3", "failed Pods: 2")
+	f.awaitHealth(name, "failing", "BackoffLimitExceeded")
 	f.awaitCondition(name, "Failed", "True", "BackoffLimitExceeded", "exit code 3")
 	f.equal("the runs", said(), "ran ran")
 	f.run("delete", name)
 
 	f.apply(f.job("backoffLimit: 1,", "OnFailure", "exit 4"))
 	f.awaitCondition(name, "Failed", "True", "BackoffLimitExceeded")
+	f.awaitHealth(name, "failing", "exit code 4", "restarts: ")
 	f.eventually("its Pods", "[]", func() string { return fmt.Sprint(f.list("pods")) })
 }
 

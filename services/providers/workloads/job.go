@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -178,7 +179,9 @@ func (spec jobSpec) needed(s jobStatus, members []member) int {
 // judge returns the condition that ends the Job, or nil if it goes on.
 func judge(spec jobSpec, s jobStatus, members []member, now time.Time) *condition {
 	fail := func(reason, message string) *condition {
-		return &condition{Type: jobFailed, Status: status.True, Reason: reason, Message: because(message, lastFailure(members))}
+		message += fmt.Sprintf(" (failed Pods: %d, restarts: %d)", s.Failed, s.Restarts)
+		message = because(message, cmp.Or(lastRestart(members), lastFailure(members)))
+		return &condition{Type: jobFailed, Status: status.True, Reason: reason, Message: message}
 	}
 	switch {
 	case s.Succeeded >= spec.needed(s, members):
@@ -230,4 +233,17 @@ func lastFailure(members []member) (reason string) {
 		}
 	}
 	return reason
+}
+
+// lastRestart says why a container of an unfinished Pod was restarted, or returns "". The
+// Pod's own message does not, once the container runs again.
+func lastRestart(members []member) string {
+	for _, m := range slices.Backward(members) {
+		for _, c := range m.status.ContainerStatuses {
+			if ended := c.LastState.Terminated; m.live() && ended != nil && ended.ExitCode != 0 {
+				return fmt.Sprintf("pod/%s: container %s: %s", m.Name, c.Name, ended.Describe())
+			}
+		}
+	}
+	return ""
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/internal/status"
@@ -35,7 +36,7 @@ func envelopeOf(r *apiv1.Resource) envelope {
 // held returns an error if only a person can let the loop go on with a resource,
 // of which generation was applied. now is nil for one that has gone.
 func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation int64) error {
-	synced, failed := client.ConditionOf(now, status.Synced), client.ConditionOf(now, "Failed")
+	synced := client.ConditionOf(now, status.Synced)
 	switch current := synced.ObservedGeneration >= generation; {
 	case (isPaused(now) || strings.Contains(synced.Message, status.WithOwner)) && synced.Reason == status.ReconcilePaused:
 		return fmt.Errorf("%s is paused: %s", manifest.ShortName(now), output.Explain(now))
@@ -45,7 +46,7 @@ func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation
 		return awaitingApproval(now)
 	case current && status.Parked(synced.Reason):
 		return fmt.Errorf("%s is parked: %s", manifest.ShortName(now), output.Explain(now))
-	case failed.Status == status.True && failed.ObservedGeneration >= generation, isPod(now) && pod.ParseStatus(now.GetStatus()).Phase == pod.Failed:
+	case hasFailed(now, generation):
 		return fmt.Errorf("%s has failed: %s", manifest.ShortName(now), output.Explain(now))
 	case !current || synced.Reason != status.ReconcilePaused:
 		return nil
@@ -56,6 +57,16 @@ func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation
 		return fmt.Errorf("%s is paused by a freeze: %s", manifest.ShortName(now), output.Explain(now))
 	}
 	return err
+}
+
+// hasFailed reports whether r has ended in failure, or its controller has given up on a generation.
+func hasFailed(r *apiv1.Resource, generation int64) bool {
+	s, _ := status.Parse(r.GetStatus()) // What cannot be read shows no failure.
+	if isPod(r) {
+		return pod.ParseStatus(r.GetStatus()).Phase == pod.Failed && s.Get(status.Ready).Reason != status.Superseded
+	}
+	_, stalled := health.Stalled(s, generation)
+	return stalled
 }
 
 // awaitingApproval returns an error if r is held for approval. The condition's message has the command that approves it.

@@ -107,6 +107,9 @@ func (p *pass) act(ctx context.Context) error {
 		}
 		if c.Active && c.StopAsked.IsZero() && !over {
 			p.watchReadiness(ctx, wanted)
+			if left := c.nextVerdictIn(); left > 0 {
+				p.wakeIn(left)
+			}
 		}
 	}
 	p.conclude()

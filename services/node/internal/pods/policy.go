@@ -14,8 +14,10 @@ const (
 	// settleTime is how long a container must stay up to be ready. It holds with a probe
 	// too, which another process on the same port could answer.
 	settleTime = 300 * time.Millisecond
-	// steadyTime is how long one must stay up for its earlier crashes to be forgotten.
+	// steadyTime is how long one must stay up to be restarted without a pause.
 	steadyTime = 10 * time.Second
+	// probeDeadline is how long one may run without passing its probe before it counts as failing.
+	probeDeadline = 10 * time.Minute
 
 	firstBackOff   = 250 * time.Millisecond
 	longestBackOff = time.Minute
@@ -34,9 +36,10 @@ func backOff(crashes int) time.Duration {
 func (c *container) end(ended *pod.Terminated) {
 	c.Active, c.Last = false, ended
 	c.Interrupted = !c.StopAsked.IsZero() && !ended.FinishedAt.Before(c.StopAsked)
+	c.Streak = c.Streak.after(ended)
 	switch {
 	case c.Interrupted:
-		c.Crashes = 0
+		c.Crashes, c.Streak = 0, streak{}
 	case !ended.StartedAt.IsZero() && ended.FinishedAt.Sub(ended.StartedAt) >= steadyTime:
 		c.Crashes = 1
 	default:

@@ -6,14 +6,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
 const (
-	creatingReason  = "ContainerCreating"
-	crashLoopReason = "CrashLoopBackOff"
+	creatingReason = "ContainerCreating"
+	configReason   = "CreateContainerConfigError"
+	probeReason    = "ReadinessProbeError"
 )
 
 // status says what the pass has found. The same state gives the same words.
@@ -30,7 +32,7 @@ func (p *pass) status(failure error) pod.Status {
 		c := p.container(wanted.Name)
 		trouble := p.trouble(wanted, s.Finished())
 		if trouble != nil {
-			if troubles == nil {
+			if troubles == nil || severity(trouble.Reason) > severity(ready.Reason) {
 				ready.Status, ready.Reason = status.False, trouble.Reason
 			}
 			troubles = append(troubles, fmt.Sprintf("container %s: %s", wanted.Name, words(trouble)))
@@ -59,13 +61,25 @@ func (p *pass) status(failure error) pod.Status {
 	return s
 }
 
+// severity ranks the reasons of containers, of which the Pod gets the worst.
+func severity(reason string) int {
+	switch {
+	case health.ContainerFails(reason):
+		return 2
+	case reason == task.Completed:
+		return 0
+	default:
+		return 1
+	}
+}
+
 // trouble returns why a container is not ready, or nil.
 func (p *pass) trouble(wanted pod.Container, finished bool) *pod.Waiting {
 	c := p.container(wanted.Name)
 	outdated := c.Digest != digest(p.spec, wanted)
 	switch v := c.verdict(); {
 	case c.done(p.spec.RestartPolicy):
-		return &pod.Waiting{Reason: c.Last.Reason, Message: describe(c.Last)}
+		return &pod.Waiting{Reason: c.Last.Reason, Message: c.lastExit()}
 	case finished:
 		return &pod.Waiting{Reason: status.Unavailable, Message: "it is not started again"}
 	case !c.Active && c.waiting != nil:
@@ -76,8 +90,12 @@ func (p *pass) trouble(wanted pod.Container, finished bool) *pod.Waiting {
 		return &pod.Waiting{Reason: frozenReason, Message: "its stop waits, because " + p.frozen}
 	case c.Active && (outdated || isDeleting(p.resource)):
 		return &pod.Waiting{Reason: status.Unavailable, Message: "it is about to be stopped"}
+	case c.Active && c.probationLeft() > 0:
+		return c.crashLoop()
 	case c.Active && v.ready:
 		return nil
+	case c.Active && v.cause != "" && !c.Seen.IsZero() && time.Since(c.Seen) >= probeDeadline:
+		return &pod.Waiting{Reason: probeReason, Message: "its readiness probe fails: " + v.cause}
 	case c.Active && v.cause != "" && (c.Crashes <= 1 || time.Since(c.Seen) > steadyTime):
 		return &pod.Waiting{Reason: status.Unavailable, Message: "its readiness probe fails: " + v.cause}
 	default:
@@ -85,16 +103,43 @@ func (p *pass) trouble(wanted pod.Container, finished bool) *pod.Waiting {
 	}
 }
 
+// nextVerdictIn returns when time alone will change why a running container is not ready, or no more than zero.
+func (c *container) nextVerdictIn() time.Duration {
+	if left := c.probationLeft(); left > 0 || c.verdict().ready {
+		return left
+	}
+	return probeDeadline - time.Since(c.Seen)
+}
+
+// lacking returns why a container cannot be filled in. That is no failure at first, since a Secret may be on its way.
+func (c *container) lacking(cause error) *pod.Waiting {
+	if c.lackingSince.IsZero() {
+		c.lackingSince = time.Now()
+	}
+	if time.Since(c.lackingSince) < health.Grace {
+		return &pod.Waiting{Reason: creatingReason, Message: cause.Error()}
+	}
+	return &pod.Waiting{Reason: configReason, Message: cause.Error()}
+}
+
 // starting keeps a crash loop in sight through each of its short runs.
 func (c *container) starting() *pod.Waiting {
-	if c.Crashes > 1 {
+	if c.Crashes > 1 || c.Streak.probation(c.Last) > 0 {
 		return c.crashLoop()
 	}
 	return &pod.Waiting{Reason: creatingReason, Message: "it is starting"}
 }
 
 func (c *container) crashLoop() *pod.Waiting {
-	return &pod.Waiting{Reason: crashLoopReason, Message: describe(c.Last)}
+	return &pod.Waiting{Reason: pod.CrashLoopBackOff, Message: c.lastExit()}
+}
+
+// lastExit words how the latest run ended.
+func (c *container) lastExit() string {
+	if c.Starts <= 1 {
+		return c.Last.Describe()
+	}
+	return fmt.Sprintf("%s (restarts: %d)", c.Last.Describe(), c.Starts-1)
 }
 
 // words puts a reason before its message where it adds something.
@@ -103,17 +148,6 @@ func words(w *pod.Waiting) string {
 		return w.Reason + ": " + w.Message
 	}
 	return w.Message
-}
-
-func describe(ended *pod.Terminated) string {
-	switch {
-	case ended.Reason == task.StartError:
-		return fmt.Sprintf("could not start (exit code %d): %s", ended.ExitCode, ended.Message)
-	case ended.Message != "":
-		return fmt.Sprintf("ended with exit code %d: %s", ended.ExitCode, ended.Message)
-	default:
-		return fmt.Sprintf("ended with exit code %d", ended.ExitCode)
-	}
 }
 
 func (c *container) status(name string, trouble *pod.Waiting, over bool) pod.ContainerStatus {

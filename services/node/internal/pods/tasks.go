@@ -78,7 +78,7 @@ func (p *pass) ended(name string, ended *pod.Terminated) {
 	if c.Interrupted {
 		p.outbox.note(false, "Stopped", "container %s was stopped", name)
 	} else {
-		p.outbox.note(ended.ExitCode != 0, "Exited", "container %s %s", name, describe(ended))
+		p.outbox.note(ended.ExitCode != 0, "Exited", "container %s %s", name, ended.Describe())
 	}
 }
 
@@ -131,9 +131,10 @@ func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 	resolved, err := p.resolve(ctx, wanted, true)
 	if err != nil {
 		p.wakeIn(recheck)
-		c.waiting = &pod.Waiting{Reason: "CreateContainerConfigError", Message: err.Error()}
+		c.waiting = c.lacking(err)
 		return nil //nolint:nilerr // It is a wait, which the status shows.
 	}
+	c.lackingSince = time.Time{}
 	launch, err := p.launch(wanted, resolved)
 	if err != nil {
 		return err
@@ -146,7 +147,7 @@ func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 		return err
 	}
 	if now := digest(p.spec, wanted); now != c.Digest {
-		c.Digest, c.Crashes = now, 0
+		c.Digest, c.Crashes, c.Streak = now, 0, streak{}
 	}
 	c.Run, c.Active, c.Image, c.Grace = c.Run+1, true, wanted.Image != "", graceOf(p.spec)
 	c.Seen, c.StopAsked, c.state, p.unsaved = time.Time{}, time.Time{}, task.State{}, true

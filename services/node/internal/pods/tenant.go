@@ -60,6 +60,7 @@ type container struct {
 	Starts int32 `json:"starts,omitempty"`
 	// Crashes counts the short runs in a row.
 	Crashes int             `json:"crashes,omitempty"`
+	Streak  streak          `json:"streak,omitzero"`
 	Last    *pod.Terminated `json:"last,omitempty"`
 	// Interrupted says that Last was the agent's doing, and so no result.
 	Interrupted bool `json:"interrupted,omitempty"`
@@ -71,6 +72,8 @@ type container struct {
 	inspected time.Time
 	// waiting says why this pass did not do what was due.
 	waiting *pod.Waiting
+	// lackingSince is when a start first found a Secret missing.
+	lackingSince time.Time
 	// attendance is nil unless the task runs and this agent has seen it.
 	attendance *attendance
 }

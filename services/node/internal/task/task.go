@@ -63,7 +63,7 @@ type Runtime interface {
 const (
 	Completed  = "Completed"
 	Error      = "Error"
-	StartError = "StartError"
+	StartError = pod.StartError
 	Unknown    = "ContainerStatusUnknown"
 )
 

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/consent"
@@ -62,11 +60,14 @@ func (s Store) show(r *store.Record, a *Answer, outcome *Outcome) error {
 	switch settled := !changed && !outcome.changed && outcome.Holdup == "" && !dropsUnderWay(tx, r); {
 	case !a.desired().GetReady():
 		setUnready(tx, &known, clip(a.desired().GetMessage()))
-		showFailingChild(tx, r, &known)
+		showFailure(tx, r, &known)
 	case settled:
 		known.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}, tx.Now)
 		next.Adopt, next.Pending = false, nil
 		store.EndPending(next)
+		if err := supersedeFailedPods(tx, r); err != nil {
+			return err
+		}
 	case known.Get(status.Ready).Status != status.True:
 		setUnready(tx, &known, "")
 	}
@@ -83,24 +84,6 @@ func setUnready(tx *store.Tx, s *status.Status, message string) {
 		ready.Reason = status.Creating
 	}
 	s.Set(ready, tx.Now)
-}
-
-// showFailingChild makes a parent that is not Ready count as failing if a child does. A Pod's
-// failure is for its controller to judge, which may well replace it.
-func showFailingChild(tx *store.Tx, parent *store.Record, s *status.Status) {
-	for _, child := range graph.Children(tx, parent) {
-		r := child.GetResource()
-		if key.KindOf(r) == kinds.Pod || store.Deleting(child) || health.Of(r) != health.Failing {
-			continue
-		}
-		ready := s.Get(status.Ready)
-		ready.Reason = status.ChildFailing
-		if _, why := health.Why(r); ready.Message == "" || !strings.Contains(ready.Message, why) {
-			ready.Message = clip(manifest.ShortName(r) + ": " + health.Explain(r))
-		}
-		s.Set(ready, tx.Now)
-		return
-	}
 }
 
 // absentRead names a resource that a parent asks for by name and that does not exist, or returns "".

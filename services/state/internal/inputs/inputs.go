@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -26,7 +26,7 @@ import (
 
 // NotFoundGrace is how long after an edit a reference may lead to nothing before that counts as
 // a failure. It lets files be applied in any order.
-const NotFoundGrace = 10 * time.Second
+const NotFoundGrace = health.Grace
 
 // Gatherer describes the resources of one call.
 type Gatherer struct {

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"time"
 
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/pod"
@@ -18,6 +20,14 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
+
+// The reasons for which a Pod has no node to run on.
+const (
+	unschedulable = "Unschedulable"
+	nodeNotReady  = "NodeNotReady"
+)
+
+func lacksNode(reason string) bool { return reason == unschedulable || reason == nodeNotReady }
 
 // Scheduler places the Pods of one write. Writes are serial, so it sees every earlier choice.
 type Scheduler struct {
@@ -48,7 +58,7 @@ func (s *Scheduler) Place(r *store.Record) error {
 	meta.Labels = maps.Clone(meta.GetLabels())
 	if delete(meta.GetLabels(), pod.NodeLabel); spec.NodeName == "" {
 		r.Topics = []string{anyNode}
-		return s.show(r, "Unschedulable", why)
+		return s.show(r, unschedulable, why)
 	}
 	meta.Labels, r.Topics = merge.Map(meta.GetLabels(), nil, map[string]string{pod.NodeLabel: spec.NodeName}), []string{key.OnNode(spec.NodeName)}
 	node := graph.NodeOf(s.Tx, r)
@@ -57,7 +67,7 @@ func (s *Scheduler) Place(r *store.Record) error {
 	}
 	if !isReady(node) {
 		r.Topics = append(r.Topics, anyNode)
-		return s.show(r, "NodeNotReady", fmt.Sprintf("node/%s %s", spec.NodeName, trouble(node)))
+		return s.show(r, nodeNotReady, fmt.Sprintf("node/%s %s", spec.NodeName, trouble(node)))
 	}
 	if known := pod.ParseStatus(r.GetResource().GetStatus()); !known.StartTime.IsZero() || len(known.ContainerStatuses) > 0 {
 		return nil
@@ -137,8 +147,34 @@ func (s *Scheduler) show(r *store.Record, reason, message string) error {
 	known.Set(status.Condition{
 		Type: status.Ready, Status: status.False, Reason: reason, Message: message, ObservedGeneration: known.Get(status.Ready).ObservedGeneration,
 	}, s.Tx.Now)
+	// Synced is otherwise for a pause, or for the agent.
+	if synced := known.Get(status.Synced); synced.Type == "" || lacksNode(synced.Reason) {
+		if lacksNode(reason) && s.graceLeft(known) <= 0 {
+			known.Set(status.Condition{
+				Type: status.Synced, Status: status.False, Reason: reason, Message: message, ObservedGeneration: store.GenerationOf(r),
+			}, s.Tx.Now)
+		} else {
+			known.Remove(status.Synced)
+		}
+	}
 	r.Resource.Status = known.String()
 	return nil
+}
+
+// graceLeft returns how much longer a Pod may be without a node before it counts as failing.
+func (s *Scheduler) graceLeft(known status.Status) time.Duration {
+	ready := known.Get(status.Ready)
+	if !lacksNode(ready.Reason) {
+		return 0
+	}
+	return ready.LastTransitionTime.Add(health.Grace).Sub(s.Tx.Now)
+}
+
+// Recheck returns when a Pod that Tend has seen needs another pass, or no more than zero for none.
+func (s *Scheduler) Recheck(uid string) time.Duration {
+	r := s.Tx.ByUID(uid)
+	known, _ := status.ParseOpen(r.GetResource().GetStatus()) // What cannot be read waits for nothing.
+	return s.graceLeft(known)
 }
 
 // Tend is the pass of a Pod: it binds one that has no node, and moves one whose node

@@ -114,6 +114,8 @@ func tend(tx *store.Tx, scheduler *nodes.Scheduler, w store.Work, r *store.Recor
 	case kinds.Pod:
 		if w.Frozen, err = scheduler.Tend(r); w.Frozen {
 			after = untilLifted
+		} else {
+			after = scheduler.Recheck(w.ID)
 		}
 	default:
 		if until := r.GetFamily().GetRestingUntil(); until != nil {

@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/health"
+)
+
+// awaitHealth waits until a resource has a health, for a reason that mentions all the words.
+func (f fleet) awaitHealth(name, want string, words ...string) {
+	f.t.Helper()
+	f.eventually(fmt.Sprintf("the health of %s, with %q,", name, words), want, func() string {
+		r := f.get(name)
+		if got := health.Name(health.Of(r)); got != want || !containsAll(health.Explain(r), words...) {
+			return got + ": " + health.Explain(r)
+		}
+		return want
+	})
+}
+
+func (f fleet) showsNoFailureAfterARetry() {
+	file, said := f.scratch()
+	script := fmt.Sprintf("test -s %[1]s && exit; echo tried >>%[1]s; exit 5", file)
+	f.apply(f.job("", "Never", script), "--wait")
+	pods := f.list("pods")
+	f.equal("the first attempt and the Pods", fmt.Sprintf("%s %d", said(), len(pods)), "tried 2")
+	for _, name := range append(pods, "job/"+f.name) {
+		f.equal("the health of "+name, health.Name(health.Of(f.get(name))), "ready")
+	}
+}
+
+func (f fleet) isNotReadyBetweenCrashes() {
+	name := "statefulset/" + f.name
+	mended, _ := f.scratch()
+	script := fmt.Sprintf("grep -q mended %s && exec sleep 1009; sleep 2; exit 6", mended)
+	f.apply(f.manifest("StatefulSet", "", fmt.Sprintf("command: [sh, -c, %q]", script)))
+	f.awaitHealth(name, "failing", "exit code 6", "restarts: 1")
+	f.mentions(f.refused("", "wait", name, "--for=condition=Ready", "--timeout=3s"), "exit code 6", "restarts: ")
+
+	f.check(os.WriteFile(mended, []byte("mended"), 0o600))
+	f.awaitHealth(name, "ready")
+	f.remove(name, "sleep 1009")
+}
+
+func (f fleet) failsForWantOfANodeOrASecret() {
+	const sleep = `command: [sleep, "1010"]`
+	homeless := newFleet(f.t, f.world, "homeless")
+	f.apply(strings.Replace(homeless.manifest("Deployment", "", sleep), "containers:", "nodeSelector: {disk: late}, containers:", 1))
+	f.apply(f.manifest("Deployment", "", sleep+", env: [{name: KEY, valueFrom: {secretKeyRef: {name: late, key: key}}}]"))
+	f.awaitHealth("deployment/homeless", "failing", "no node fits")
+	f.awaitHealth(homeless.list("pods")[0], "failing", "Unschedulable")
+	f.awaitHealth("deployment/"+f.name, "failing", "secret/late")
+
+	f.apply("{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {key: value}}")
+	f.run("patch", "node/a", "-p", `{"metadata":{"labels":{"disk":"late"}}}`)
+	f.awaitProcesses(f.Dir, "sleep 1010", 2)
+	f.awaitHealth("deployment/"+f.name, "ready")
+	f.awaitHealth("deployment/homeless", "ready")
+	f.awaitHealth(homeless.list("pods")[0], "ready")
+	f.run("delete", "deployment/homeless")
+	f.remove("deployment/"+f.name, "sleep 1010")
+}
