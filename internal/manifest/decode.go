@@ -23,7 +23,11 @@ func Decode(v any) (*apiv1.Resource, []*jsondoc.Error) {
 		Kind:       d.text("kind", doc["kind"]),
 		Metadata:   d.metadata(doc["metadata"]),
 		StringData: d.textMap("stringData", doc["stringData"]),
-		Data:       d.base64Map("data", doc["data"]),
+	}
+	if r.GetKind() == "Secret" {
+		r.Data = d.base64Map("data", doc["data"])
+	} else if len(d.object("data", doc["data"])) > 0 {
+		d.fault("data", "only a Secret has this field")
 	}
 	if spec := d.object("spec", doc["spec"]); spec != nil {
 		r.Spec = jsondoc.Encode(spec)

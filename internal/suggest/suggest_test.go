@@ -20,3 +20,19 @@ func TestDidYouMean(t *testing.T) {
 		})
 	}
 }
+
+func TestByWordFindsAKindWithoutItsPrefix(t *testing.T) {
+	kinds := []string{"SqsQueuePolicy", "SqsQueue", "S3Bucket", "BatchJobQueue", "Role", "IamRole", "Dequeuer"}
+	for typed, want := range map[string]string{
+		"queue":       "; did you mean SqsQueue, BatchJobQueue or SqsQueuePolicy?",
+		"buckets":     "; did you mean S3Bucket?",
+		"QueuePolicy": "; did you mean SqsQueuePolicy?",
+		"role":        "; did you mean Role?",
+		"ueue":        "",
+		"s":           "",
+	} {
+		if got := suggest.ByWord(typed, kinds); got != want {
+			t.Errorf("%q: got %q, want %q", typed, got, want)
+		}
+	}
+}

@@ -31,7 +31,10 @@ func (f *fileFlags) register(cmd *cobra.Command) {
 }
 
 func (f *fileFlags) read(in *invocation, atomic bool) ([]input.Document, error) {
-	return input.Read(f.paths, input.Options{Recursive: f.recursive, Stdin: in.stdin, Namespace: in.namespace, DefaultNamespace: in.server.Namespace, Atomic: atomic})
+	return input.Read(f.paths, input.Options{
+		Recursive: f.recursive, Stdin: in.stdin, Namespace: in.namespace, DefaultNamespace: in.server.Namespace, Atomic: atomic,
+		CheckKind: in.kindChecker(),
+	})
 }
 
 // selection is the flags that pick resources, along with a command's arguments.

@@ -41,6 +41,9 @@ type Options struct {
 	Atomic bool
 	// Repeats lets a resource be given more than once.
 	Repeats bool
+	// CheckKind, which may be nil, is asked about the kind of a manifest that has faults. If it
+	// returns a problem, that and its field take their place.
+	CheckKind func(apiVersion, kind string) (field, problem string)
 }
 
 // Read returns the resources in files, folders and "-", in order, and at least
@@ -204,8 +207,27 @@ func (r *reader) manifest(file string, node *yaml.Node) {
 		r.fault(d.fault("", "is a saved plan, not a manifest; apply it with --plan"))
 		return
 	}
-	c := converter{file: file, subject: d.subject(), isManifest: true}
-	v := c.value(node, nil, limits.Depth+1)
+	before := len(r.faults)
+	r.decode(d)
+	if len(r.faults) > before && !r.stopped {
+		r.blameKind(d, before)
+	}
+}
+
+// blameKind replaces the faults from an index on, if d's kind is unknown: its fields mean nothing then.
+func (r *reader) blameKind(d Document, from int) {
+	apiVersion, kind := scalarAt(d.node, "apiVersion"), scalarAt(d.node, "kind")
+	if r.options.CheckKind == nil || apiVersion == "" || kind == "" {
+		return
+	}
+	if field, problem := r.options.CheckKind(apiVersion, kind); problem != "" {
+		r.faults = append(r.faults[:from], d.fault(field, problem))
+	}
+}
+
+func (r *reader) decode(d Document) {
+	c := converter{file: d.file, subject: d.subject(), isManifest: true}
+	v := c.value(d.node, nil, limits.Depth+1)
 	r.fault(c.faults...)
 	if r.allowance -= c.size; r.allowance < 0 {
 		r.stop(d, fmt.Sprintf("aliases expand the input past the limit of %d MiB", limits.RequestBytes>>20))

@@ -96,7 +96,7 @@ func (s *Service) admit(ctx context.Context, verb auth.Verb, request *apiv1.Appl
 // permit refuses an apply that names what is out of the caller's reach.
 func (a *admitted) permit(c auth.Caller, verb auth.Verb) error {
 	if home := cmp.Or(a.GetSet().GetNamespace(), manifest.DefaultNamespace); a.set != "" && !c.In(home) {
-		return c.Refuse("use a set of the namespace %s", home)
+		return c.Refuse("use a set of the namespace %s%s", home, c.NamespaceHint(home))
 	}
 	var violations fault.List
 	for i, m := range a.manifests {

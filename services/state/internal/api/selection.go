@@ -73,7 +73,7 @@ func (s *selection) confine(catalog *kinds.Catalog, c auth.Caller) error {
 	case s.namespaces == nil || s.kind != "" && !catalog.Get(s.kind).Namespaced():
 		s.namespaces = c.Namespaces()
 	case !c.In(s.namespaces[0]):
-		return c.Refuse("read the namespace %s", s.namespaces[0])
+		return c.Refuse("read the namespace %s%s", s.namespaces[0], c.NamespaceHint(s.namespaces[0]))
 	}
 	return nil
 }

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/suggest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -128,7 +130,23 @@ func (c Caller) Check(verb Verb, k string) error {
 	if c.May(verb, k) {
 		return nil
 	}
-	return c.Refuse("%s %s", verb, key.Located(k))
+	_, namespace, _ := key.Split(k)
+	return c.Refuse("%s %s%s", verb, key.Located(k), c.NamespaceHint(namespace))
+}
+
+// NamespaceHint suggests the caller's own namespaces in place of one that it probably did not mean:
+// the default, or a misspelling. It returns "" otherwise.
+func (c Caller) NamespaceHint(namespace string) string {
+	if namespace == "" || c.In(namespace) {
+		return ""
+	}
+	var flags []string
+	for _, own := range c.Namespaces() {
+		if namespace == manifest.DefaultNamespace || suggest.DidYouMean(namespace, []string{own}) != "" {
+			flags = append(flags, "-n "+own)
+		}
+	}
+	return suggest.OneOf(flags)
 }
 
 // Sees reports whether the caller may be shown a resource.

@@ -123,10 +123,11 @@ func (a *Answer) readChild(parent *kinds.Kind, position int, c *providerv1.Child
 	}
 	r, faults := manifest.Decode(doc)
 	name, namespace := manifest.ShortName(r), a.synced.GetRef().GetNamespace()
-	if len(faults) > 0 {
+	kind, field, problem := a.catalog.Exact(r.GetApiVersion(), r.GetKind())
+	unknown := kind == nil && r.GetApiVersion() != "" && r.GetKind() != ""
+	if len(faults) > 0 && !unknown {
 		return child{}, fmt.Errorf("%s: %w", name, faults[0])
 	}
-	kind, field, problem := a.catalog.Exact(r.GetApiVersion(), r.GetKind())
 	switch meta := r.GetMetadata(); {
 	case kind == nil:
 		return child{}, fmt.Errorf("%s: %s: %s", name, field, problem)

@@ -3,6 +3,7 @@
 package kinds
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -275,7 +276,7 @@ func (k *Kind) qualifiedName() string {
 }
 
 func (c *Catalog) unknown(spelling, word string) error {
-	hint := suggest.DidYouMean(word, slices.Collect(maps.Keys(c.byWord)))
+	hint := cmp.Or(suggest.ByWord(word, c.kindWords()), suggest.DidYouMean(word, slices.Collect(maps.Keys(c.byWord))))
 	if namesakes := c.byWord[word]; len(namesakes) > 0 {
 		hint = "; did you mean " + namesakes[0].Name + "?"
 	}
@@ -283,6 +284,14 @@ func (c *Catalog) unknown(spelling, word string) error {
 		hint = "; `setpoint kinds` lists those that are registered"
 	}
 	return fmt.Errorf("unknown kind %q%s", spelling, hint)
+}
+
+// kindWords returns each kind as a manifest spells it.
+func (c *Catalog) kindWords() (words []string) {
+	for _, k := range c.byName {
+		words = append(words, k.Record.GetKind().GetKind())
+	}
+	return words
 }
 
 // Exact finds the kind of a manifest. When there is none, it returns the field
@@ -302,11 +311,8 @@ func (c *Catalog) Exact(apiVersion, kind string) (k *Kind, field, problem string
 	case len(namesakes) > 0 && namesakes[0].Record.GetKind().GetKind() == kind:
 		return nil, "apiVersion", fmt.Sprintf("unknown kind %s in %s; did you mean %s, or is its Provider not Ready yet?", kind, apiVersion, namesakes[0].APIVersion())
 	}
-	var names []string
-	for _, k := range c.byName {
-		names = append(names, k.Record.GetKind().GetKind())
-	}
-	hint := suggest.DidYouMean(kind, names)
+	names := c.kindWords()
+	hint := cmp.Or(suggest.ByWord(kind, names), suggest.DidYouMean(kind, names))
 	if hint == "" {
 		hint = "; no Provider or KindDefinition has registered it, and `setpoint kinds` lists those that are"
 	}
