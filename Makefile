@@ -88,6 +88,12 @@ test-redis:
 	go run ./internal/localpg/cmd/findpg
 	go test -count=1 -tags redis -run '^TestRedisCluster$$' $(ARGS) ./test/e2e
 
+# Postgres on a full tmpfs and under faketime. The mounts are in a private namespace, which needs root.
+.PHONY: test-outages
+test-outages:
+	go run ./internal/localpg/cmd/findpg
+	SETPOINT_OUTER_MOUNTS=$$(readlink /proc/self/ns/mnt) unshare --mount go test -count=1 -tags outages -run '^TestOutage' $(ARGS) ./test/e2e
+
 # docs/monitoring.md says what these two need.
 .PHONY: test-monitoring test-jaeger
 test-monitoring:
@@ -187,7 +193,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-peer lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,outages $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
 
 # The benchmark's peer is outside the workspace, since it needs all of Kubernetes' libraries. The

@@ -32,6 +32,41 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} cannot reach NATS."}
 
+      - alert: SetpointStoreDiskFull
+        expr: max by (namespace) (setpoint_problem{cause="store_disk_full"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "The disk of the store's Postgres is full."}
+
+      - alert: SetpointStoreReadOnly
+        expr: max by (namespace) (setpoint_problem{cause="store_read_only"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "The store's Postgres refuses writes, because it is read-only."}
+
+      - alert: SetpointStoreExhausted
+        expr: max by (namespace) (setpoint_problem{cause="store_exhausted"}) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "The store's Postgres is out of memory or connections."}
+
+      - alert: SetpointBusRefuses
+        expr: max by (namespace) (setpoint_problem{cause="bus_refusal"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "NATS refuses a stream, a consumer or a message."}
+
+      - alert: SetpointClockSkewed
+        expr: max by (namespace) (setpoint_problem{cause="store_clock_skew"}) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "The store's clock is over 5 seconds from a replica's."}
+
+      - alert: SetpointClockStepped
+        expr: max by (namespace) (setpoint_problem{cause="store_clock_step"}) == 1
+        labels: {severity: warning}
+        annotations: {summary: "The store's clock has stepped back."}
+
       - alert: SetpointBacklogOld
         # People wait for the edit lane. A large apply may keep the others busy for longer.
         expr: |

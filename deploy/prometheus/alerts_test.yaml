@@ -226,3 +226,50 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: The state service keeps turning callers away.}
+
+  - name: each cause that keeps Setpoint from working has an alert of its own
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_problem{cause="store_disk_full", namespace="prod"}', values: 0 0 1x3}
+      - {series: 'setpoint_problem{cause="store_disk_full", namespace="staging"}', values: 0x3 1 0}
+      - {series: 'setpoint_problem{cause="store_read_only", namespace="prod"}', values: 0 0 1x3}
+      - {series: 'setpoint_problem{cause="store_read_only", namespace="staging"}', values: 0x3 1 0}
+      - {series: 'setpoint_problem{cause="store_exhausted", namespace="prod"}', values: 0 0 1x3}
+      - {series: 'setpoint_problem{cause="store_exhausted", namespace="staging"}', values: 0x3 1 0}
+      - {series: 'setpoint_problem{cause="bus_refusal", namespace="prod"}', values: 0 0 1x3}
+      - {series: 'setpoint_problem{cause="bus_refusal", namespace="staging"}', values: 0x3 1 0}
+      - {series: 'setpoint_problem{cause="store_clock_skew", namespace="prod"}', values: 0 0 1x3}
+      - {series: 'setpoint_problem{cause="store_clock_skew", namespace="staging"}', values: 0x3 1 0}
+      - {series: 'setpoint_problem{cause="store_clock_step", namespace="prod"}', values: 0 0 1x3}
+      - {series: 'setpoint_problem{cause="store_clock_step", namespace="staging"}', values: 0x5}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: SetpointStoreDiskFull
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: prod}
+            exp_annotations: {summary: "The disk of the store's Postgres is full."}
+      - eval_time: 4m
+        alertname: SetpointStoreReadOnly
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: prod}
+            exp_annotations: {summary: "The store's Postgres refuses writes, because it is read-only."}
+      - eval_time: 4m
+        alertname: SetpointStoreExhausted
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod}
+            exp_annotations: {summary: "The store's Postgres is out of memory or connections."}
+      - eval_time: 4m
+        alertname: SetpointBusRefuses
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: prod}
+            exp_annotations: {summary: "NATS refuses a stream, a consumer or a message."}
+      - eval_time: 4m
+        alertname: SetpointClockSkewed
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod}
+            exp_annotations: {summary: "The store's clock is over 5 seconds from a replica's."}
+      - eval_time: 4m
+        alertname: SetpointClockStepped
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod}
+            exp_annotations: {summary: "The store's clock has stepped back."}

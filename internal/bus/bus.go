@@ -9,11 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/setpoint/setpoint/services/providers/nats"
 )
 
 const (
@@ -29,7 +32,11 @@ type Bus struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
 	// refusal is why the server has not been connected to since it last was, if that is known.
-	refusal atomic.Pointer[refusal]
+	refusal  atomic.Pointer[refusal]
+	failures failures
+	// confirmed is when a wake-up was last sent with a request for an answer.
+	confirmed  atomic.Pointer[time.Time]
+	confirming sync.WaitGroup
 }
 
 // Connect returns at once, even if the server is down. No error holds the URL's secrets.
@@ -38,7 +45,7 @@ func Connect(url string, security Security, name string, log *slog.Logger) (*Bus
 	if err != nil {
 		return nil, err
 	}
-	b := &Bus{}
+	b := &Bus{failures: failures{byAction: map[string]failure{}}}
 	conn, err := nats.Connect(url, append(options, nats.Name(name),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectJitter(nats.DefaultReconnectJitter, nats.DefaultReconnectJitter), nats.PingInterval(5*time.Second),
@@ -78,7 +85,10 @@ func (b *Bus) refused(log *slog.Logger, err error) bool {
 }
 
 // Close ends the connection.
-func (b *Bus) Close() { b.conn.Close() }
+func (b *Bus) Close() {
+	b.conn.Close()
+	b.confirming.Wait()
+}
 
 // Ready returns nil while the connection is up.
 func (b *Bus) Ready() error {
@@ -103,11 +113,12 @@ func (b *Bus) stream(ctx context.Context, config jetstream.StreamConfig) (jetstr
 	stream, err := b.js.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = b.create(ctx, config)
+		_ = b.note("publish "+config.Name, nil) // It failed for want of the stream.
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the stream %s: %w", config.Name, err)
+		err = fmt.Errorf("open the stream %s: %w", config.Name, err)
 	}
-	return stream, nil
+	return stream, b.note("open "+config.Name, err)
 }
 
 // create makes a stream that survives the loss of a node, if there are nodes enough.
@@ -122,4 +133,13 @@ func (b *Bus) create(ctx context.Context, config jetstream.StreamConfig) (jetstr
 		}
 	}
 	return b.js.CreateStream(ctx, config)
+}
+
+// publish waits until a stream has stored a message.
+func (b *Bus) publish(ctx context.Context, stream string, msg *nats.Msg, options ...jetstream.PublishOpt) error {
+	_, err := b.js.PublishMsg(ctx, msg, options...)
+	if err != nil {
+		err = fmt.Errorf("publish to the stream %s: %w", stream, err)
+	}
+	return b.note("publish "+stream, err)
 }

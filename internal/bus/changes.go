@@ -3,11 +3,12 @@ package bus
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/setpoint/setpoint/services/providers/nats"
 )
 
 const (
@@ -54,10 +55,7 @@ func (b *Bus) PublishChanges(ctx context.Context, changes []Change) error {
 	if first.Traceparent != "" {
 		msg.Header["traceparent"] = []string{first.Traceparent}
 	}
-	if _, err := b.js.PublishMsg(ctx, msg, jetstream.WithMsgID(first.ResourceVersion+".."+last.ResourceVersion)); err != nil {
-		return fmt.Errorf("publish to the stream %s: %w", ChangesStream, err)
-	}
-	return nil
+	return b.publish(ctx, ChangesStream, msg, jetstream.WithMsgID(first.ResourceVersion+".."+last.ResourceVersion))
 }
 
 // OnChanges calls heard with the last version in each message of changes, until

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/services/providers/nats"
 )
 
 const (
@@ -22,7 +23,8 @@ const (
 	// AckWait is how long a wake-up stays with a worker that has gone silent.
 	AckWait = 3 * time.Second
 
-	pullWait = time.Second
+	pullWait        = time.Second
+	confirmInterval = time.Second
 )
 
 // Lanes lists the lanes, the most urgent first.
@@ -51,7 +53,17 @@ func (b *Bus) Wake(lane workerv1.Lane, wakeup *workerv1.Wakeup) error {
 	if err != nil {
 		return err
 	}
-	return b.conn.Publish(laneSubject(lane), data)
+	if last := b.confirmed.Load(); last != nil && time.Since(*last) < confirmInterval || !b.conn.IsConnected() {
+		return b.conn.Publish(laneSubject(lane), data)
+	}
+	// Now and then one asks for an answer, or a stream that refuses them all would go unnoticed.
+	b.confirmed.Store(new(time.Now()))
+	b.confirming.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), AckWait)
+		defer cancel()
+		_ = b.publish(ctx, WorkStream, &nats.Msg{Subject: laneSubject(lane), Data: data}, jetstream.WithRetryAttempts(0)) // Refusals has it.
+	})
+	return nil
 }
 
 // OldestWakeups returns, for each lane that has any, when the wake-up that has
@@ -71,6 +83,10 @@ func (b *Bus) OldestWakeups(ctx context.Context) (map[workerv1.Lane]time.Time, e
 			return nil, fmt.Errorf("read the stream %s: %w", WorkStream, err)
 		}
 		oldest[lane] = decodeWakeup(msg.Data).GetAnnounceTime().AsTime()
+		// Workers may be unable to make the lane's consumer, and could not say so.
+		if stream.CachedInfo().State.Consumers < len(Lanes()) {
+			_ = b.Queue(lane).open(ctx) // Refusals has it.
+		}
 	}
 	return oldest, nil
 }
@@ -144,7 +160,7 @@ func (q *Queue) open(ctx context.Context) error {
 	})
 	if err != nil {
 		q.consumer = nil
-		return fmt.Errorf("open the %s lane: %w", LaneName(q.lane), err)
+		err = fmt.Errorf("open the %s lane: %w", LaneName(q.lane), err)
 	}
-	return nil
+	return q.bus.note("consume "+LaneName(q.lane), err)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/setpoint/setpoint/internal/health"
@@ -103,8 +104,7 @@ func of(v *apiv1.GetStatusResponse, providers []*apiv1.Resource, freezes []*apiv
 			s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
 		}
 	}
-	warn(len(v.GetWorkers()) == 0, "no worker is running, so nothing is reconciled")
-	warn(!v.GetBusConnected(), "the state service cannot reach NATS, so workers are not woken")
+	s.Warnings = append(s.Warnings, Problems(v)...)
 	for _, w := range v.GetWorkers() {
 		s.Workers = append(s.Workers, WorkerStatus{w.GetId(), w.GetClaims()})
 	}
@@ -126,6 +126,18 @@ func of(v *apiv1.GetStatusResponse, providers []*apiv1.Resource, freezes []*apiv
 		warn(true, "frozen: %s", human.Freeze(f))
 	}
 	return s
+}
+
+// Problems returns what keeps Setpoint itself from working, with causes before their effects.
+func Problems(v *apiv1.GetStatusResponse) []string {
+	all := slices.Clone(v.GetProblems())
+	if len(v.GetWorkers()) == 0 {
+		all = append(all, "no worker is running, so nothing is reconciled")
+	}
+	if !v.GetBusConnected() {
+		all = append(all, "the state service cannot reach NATS, so workers are not woken")
+	}
+	return all
 }
 
 func providerStatus(r *apiv1.Resource) ProviderStatus {

@@ -41,6 +41,8 @@ type server struct {
 	calls  metrics.Calls
 	// kinds says which fields of a response to redact.
 	kinds func() *kinds.Catalog
+	// explain adds to an error what is known of its cause.
+	explain func(error) error
 }
 
 func newServer(tokens *auth.Authenticator, log *slog.Logger, tracing trace.TracerProvider, registry metrics.Registry) *server {
@@ -148,7 +150,7 @@ func (s *server) guard(ctx context.Context, method string, call func(context.Con
 	if err == nil {
 		return nil
 	}
-	if err = fault.ToGRPC(err); fault.Is(err, fault.Internal) {
+	if err = fault.ToGRPC(s.explain(err)); fault.Is(err, fault.Internal) {
 		s.log.ErrorContext(ctx, "a call failed", "method", method, "error", err)
 	}
 	return err

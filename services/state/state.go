@@ -119,7 +119,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer r.bus.Close()
 	r.metrics.Flag("bus_connected", "Whether this process can reach NATS.", r.bus.Ready)
-	r.metrics.MustRegister(newVitals(r.openStore))
+	r.metrics.MustRegister(newVitals(r.openStore, r.bus))
 
 	services, ctx := errgroup.WithContext(ctx)
 	services.Go(func() error { return lifecycle.ServeHealth(ctx, config.Health, r.ready, r.metrics.Handler()) })
@@ -221,7 +221,7 @@ func (r *replica) serve(ctx context.Context) error {
 	forSweeps := semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
 	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Slices: forSweeps, Stopping: ctx.Done()}
 	server := newServer(auth.New(r.tokens(), r.store), r.Log, r.TracerProvider, r.metrics)
-	server.kinds = r.store.Kinds
+	server.kinds, server.explain = r.store.Kinds, r.store.Explain
 	watches := waiting.NewRoom(r.store)
 	apiv1.RegisterResourceServiceServer(server, &api.Service{
 		Store: r.store, Bus: r.bus, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Watches: watches, Stopping: ctx.Done(),

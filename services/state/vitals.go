@@ -6,9 +6,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/setpoint/setpoint/internal/bus"
 	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/metrics"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/problem"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -22,13 +24,17 @@ const (
 type vitals struct {
 	// store returns nil until the store is open.
 	store func() *store.Store
+	bus   *bus.Bus
 
+	problem                                                                                       *prometheus.Desc
 	up, resources, replicas, workers, depth, age, relayLag, relayBacklog, sweepLag, held, missing *prometheus.Desc
 }
 
-func newVitals(opened func() *store.Store) *vitals {
+func newVitals(opened func() *store.Store, b *bus.Bus) *vitals {
 	return &vitals{
 		store:        opened,
+		bus:          b,
+		problem:      metrics.Describe("problem", "Whether this replica sees that cause keep Setpoint itself from working.", "cause"),
 		up:           metrics.Describe("store_up", "Whether this replica could read the store for this scrape."),
 		resources:    metrics.Describe("resources", "Resources of every kind and namespace. A count is reused for 10 s, or longer if it was slow.", "health"),
 		replicas:     metrics.Describe("state_replicas", "Replicas of the state service whose leases hold."),
@@ -46,7 +52,7 @@ func newVitals(opened func() *store.Store) *vitals {
 // Describe sends nothing, which lets a scrape leave metrics out.
 func (*vitals) Describe(chan<- *prometheus.Desc) {}
 
-// Collect sends only setpoint_store_up if the store does not answer.
+// Collect sends only setpoint_store_up and setpoint_problem if the store does not answer.
 func (v *vitals) Collect(out chan<- prometheus.Metric) {
 	send := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
@@ -58,6 +64,13 @@ func (v *vitals) Collect(out chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
+	seen := map[problem.Cause]float64{}
+	for _, p := range append(s.Problems(ctx), problem.OfBus(v.bus.Refusals())...) {
+		seen[p.Cause] = 1
+	}
+	for _, cause := range problem.Causes() {
+		send(v.problem, seen[cause], string(cause))
+	}
 	now, err := s.Vitals(ctx)
 	if err != nil {
 		send(v.up, 0)

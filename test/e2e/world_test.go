@@ -38,10 +38,14 @@ func newWorld(t *testing.T, env ...string) *world {
 
 func worldOf(t *testing.T, binary string, env ...string) *world {
 	t.Helper()
-	s, err := stack.Start(t.Context(), stack.Options{
-		Binary: binary, Dir: t.TempDir(), DatabaseURL: pgtest.Database(t),
-		Env: append([]string{"SETPOINT_POLL=1s", "SETPOINT_LEASE=3s", "SETPOINT_LOG_LEVEL=debug", "GORACE=atexit_sleep_ms=0"}, env...),
-	})
+	return worldOn(t, stack.Options{Binary: binary, DatabaseURL: pgtest.Database(t), Env: env})
+}
+
+func worldOn(t *testing.T, options stack.Options) *world {
+	t.Helper()
+	options.Dir = t.TempDir()
+	options.Env = append([]string{"SETPOINT_POLL=1s", "SETPOINT_LEASE=3s", "SETPOINT_LOG_LEVEL=debug", "GORACE=atexit_sleep_ms=0"}, options.Env...)
+	s, err := stack.Start(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,7 +28,9 @@ func await(ctx context.Context, in *invocation, resources []*apiv1.Resource, g g
 	ctx, cancel := withTimeout(ctx, timeout)
 	defer cancel()
 	progress := output.StartProgress(in.stderr, g.verb, displayNames(resources))
+	stopWarning := in.warnOfProblems(ctx, progress.Note)
 	err := in.client.Wait(ctx, resources, g.tracked(in, resources, progress))
+	stopWarning()
 	return conclude(err, timeout, g.verb, len(resources), progress.Stop())
 }
 
@@ -131,12 +133,12 @@ func conclude(err error, timeout time.Duration, verb string, total int, left []s
 		return err
 	}
 	const shown = 50
-	lines := append([]string{fmt.Sprintf("timed out after %s with %d of %d %s", timeout, total-len(left), total, verb)}, left[:min(len(left), shown)]...)
+	lines := append([]string{fmt.Sprintf("after %s with %d of %d %s", timeout, total-len(left), total, verb)}, left[:min(len(left), shown)]...)
 	if len(left) > shown {
 		lines = append(lines, fmt.Sprintf(`and %d more; "setpoint get managed -o wide" shows each`, len(left)-shown))
 	}
 	if outage, ok := errors.AsType[*client.Error](err); ok {
 		lines = append(lines, "this may be out of date: "+outage.Message)
 	}
-	return errors.New(strings.Join(lines, "\n  "))
+	return fmt.Errorf("%w %s", errTimedOut, strings.Join(lines, "\n  "))
 }

@@ -43,9 +43,9 @@ func awaitDependants(ctx context.Context, in *invocation, resources []*apiv1.Res
 	case !errors.Is(err, context.DeadlineExceeded):
 		return left != nil, err
 	case left == nil:
-		return false, fmt.Errorf("timed out after %s while checking what depends on the change", timeout)
+		return false, fmt.Errorf("%w after %s while checking what depends on the change", errTimedOut, timeout)
 	default:
-		return true, fmt.Errorf("timed out after %s with %s", timeout, describeDependants(left, len(left.GetResources())))
+		return true, fmt.Errorf("%w after %s with %s", errTimedOut, timeout, describeDependants(left, len(left.GetResources())))
 	}
 }
 

@@ -79,6 +79,8 @@ func (in *invocation) run(ctx context.Context, name string, action func(context.
 	switch {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return errors.New("interrupted; whatever the server has accepted goes on")
+	case errors.Is(err, errTimedOut):
+		return in.withProblems(ctx, err)
 	case errors.Is(err, client.ErrUnauthenticated):
 		return fmt.Errorf("%w\nPass a token of %s with --token or SETPOINT_TOKEN.", err, in.server.Server) //nolint:staticcheck,revive // It is printed as it is.
 	default:

@@ -79,6 +79,14 @@ func (p *Progress) Done(i int, w io.Writer, line string) {
 	}
 }
 
+// Note prints a line, clear of the live one.
+func (p *Progress) Note(line string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.erase()
+	_, _ = fmt.Fprintln(p.w, line)
+}
+
 // Stop ends the reports, and returns "name: why" for each thing that is not done.
 func (p *Progress) Stop() []string {
 	close(p.stop)

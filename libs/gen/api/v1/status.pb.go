@@ -80,6 +80,8 @@ type GetStatusResponse struct {
 	HeldSteps int64 `protobuf:"varint,9,opt,name=held_steps,json=heldSteps,proto3" json:"held_steps,omitempty"`
 	// How many of those resources are parked as Missing.
 	MissingResources int64 `protobuf:"varint,10,opt,name=missing_resources,json=missingResources,proto3" json:"missing_resources,omitempty"`
+	// What the replica that answered has found wrong with the store, its clock or the bus, for people.
+	Problems []string `protobuf:"bytes,12,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The caller is confined to some namespaces or kinds. The lanes, the lags, the relay's backlog
 	// and the workers' claims are then left out, since they tell of everyone's work.
 	BacklogHidden bool `protobuf:"varint,20,opt,name=backlog_hidden,json=backlogHidden,proto3" json:"backlog_hidden,omitempty"`
@@ -185,6 +187,13 @@ func (x *GetStatusResponse) GetMissingResources() int64 {
 		return x.MissingResources
 	}
 	return 0
+}
+
+func (x *GetStatusResponse) GetProblems() []string {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
 }
 
 func (x *GetStatusResponse) GetBacklogHidden() bool {
@@ -335,7 +344,7 @@ var File_setpoint_api_v1_status_proto protoreflect.FileDescriptor
 const file_setpoint_api_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"\x1csetpoint/api/v1/status.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xe2\x03\n" +
+	"\x10GetStatusRequest\"\xfe\x03\n" +
 	"\x11GetStatusResponse\x12\x1a\n" +
 	"\breplicas\x18\x01 \x03(\tR\breplicas\x127\n" +
 	"\aworkers\x18\x02 \x03(\v2\x1d.setpoint.api.v1.WorkerStatusR\aworkers\x121\n" +
@@ -348,7 +357,8 @@ const file_setpoint_api_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"held_steps\x18\t \x01(\x03R\theldSteps\x12+\n" +
 	"\x11missing_resources\x18\n" +
-	" \x01(\x03R\x10missingResources\x12%\n" +
+	" \x01(\x03R\x10missingResources\x12\x1a\n" +
+	"\bproblems\x18\f \x03(\tR\bproblems\x12%\n" +
 	"\x0ebacklog_hidden\x18\x14 \x01(\bR\rbacklogHidden\"6\n" +
 	"\fWorkerStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +

@@ -43,7 +43,8 @@ func (s *Service) CreateToken(ctx context.Context, request *apiv1.CreateTokenReq
 		if tx.Token(token.GetName()) != nil {
 			return fault.New(fault.NameTaken, "there is or was a token named %s, and history goes by that name; choose another", token.GetName())
 		}
-		token.Creator, token.CreateTime, token.ExpireTime = tx.Actor(), timestamppb.New(tx.Now), timestamppb.New(tx.Now.Add(ttl))
+		now := time.Now() // A replica judges the expiry by its own clock, not the store's.
+		token.Creator, token.CreateTime, token.ExpireTime = tx.Actor(), timestamppb.New(now), timestamppb.New(now.Add(ttl))
 		tx.PutToken(&store.Token{Token: token, Digest: auth.Digest(secret)})
 		tx.Audit("created", key.New(store.TokenKind, "", token.GetName()), nil)
 		return nil

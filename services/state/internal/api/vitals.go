@@ -7,6 +7,7 @@ import (
 	"github.com/setpoint/setpoint/internal/version"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/problem"
 )
 
 // GetStatus says how the installation is doing.
@@ -16,6 +17,10 @@ func (s *Service) GetStatus(ctx context.Context, _ *apiv1.GetStatusRequest) (*ap
 		return nil, err
 	}
 	vitals.BusConnected, vitals.Version = s.Bus.Ready() == nil, version.String()
+	// These are for every caller, since they explain what happens to anyone's resources.
+	for _, p := range append(s.Store.Problems(ctx), problem.OfBus(s.Bus.Refusals())...) {
+		vitals.Problems = append(vitals.Problems, p.Message)
+	}
 	if c := auth.From(ctx); c.Namespaces() != nil || len(c.GetKinds()) > 0 {
 		err = s.confineStatus(ctx, c, vitals)
 	}

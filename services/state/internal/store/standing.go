@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/setpoint/setpoint/internal/lifecycle"
 )
 
 // ReplacedError says that the database no longer holds, or may not hold, the latest
@@ -79,13 +82,18 @@ func (s *Store) judge(st *standing) error {
 	return context.Cause(s.kept)
 }
 
-// Guard keeps a replica on the list of those that run. It returns nil when ctx ends,
+// Guard keeps a replica on the list of those that run, and follows the database's clock. It returns nil when ctx ends,
 // or else the reason why the replica must stop.
 func (s *Store) Guard(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.kept, cancel)()
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		lifecycle.Repeat(ctx, s.log, "read the store's clock", clockInterval, (&clockWatch{Store: s}).check)
+	})
 	s.attend(ctx)
+	watching.Wait()
 	return s.disown(ctx, context.Cause(s.kept))
 }
 

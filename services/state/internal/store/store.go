@@ -8,7 +8,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -82,6 +81,8 @@ type Store struct {
 	catalog       atomic.Pointer[versionedCatalog]
 	announcements chan []Announcement
 	census        censusCache
+	refusals      *refusals
+	clock         clock
 }
 
 // Open connects to the database.
@@ -99,8 +100,11 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		// Left to itself, the kernel writes a load's pages in bursts, and commits wait behind them.
 		"backend_flush_after": "256kB",
 	})
+	refusals := &refusals{}
+	refusals.watch(&config.ConnConfig.Config)
 	s := &Store{
-		log: options.Log, tracer: options.Tracer, writerConfig: writerConfig(config.ConnConfig),
+		refusals: refusals,
+		log:      options.Log, tracer: options.Tracer, writerConfig: writerConfig(config.ConnConfig),
 		queue: newQueue(), census: censusCache{turn: make(chan struct{}, 1)}, announcements: make(chan []Announcement, 1024),
 		keys: options.Keys, id: uuid.NewString(), replica: options.Replica, restoring: options.Restoring,
 	}
@@ -219,12 +223,4 @@ func (s *Store) ParseVersion(version string) (int64, error) {
 	default:
 		return n, nil
 	}
-}
-
-// unavailable turns a failure of the database into one that callers may retry.
-func unavailable(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
-		return err
-	}
-	return fault.New(fault.Unavailable, "the store is unavailable: %v", err)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -54,7 +55,9 @@ func (p *pass) write(ctx context.Context, verb workerv1.Verb, step decide.Step) 
 	p.refused = ""
 	var end func(*providerv1.Error)
 	mutation.Resource, end = p.call(ctx, verbName(verb), verb == workerv1.Verb_VERB_CREATE)
-	mutation.OperationId, mutation.Deadline = call.GetOperationId(), call.GetDeadline()
+	// The ledger goes by the store's clock, which the provider's need not match.
+	left := call.GetDeadline().AsTime().Sub(p.claim.Latest())
+	mutation.OperationId, mutation.Deadline = call.GetOperationId(), timestamppb.New(time.Now().Add(left))
 	operation, err := p.Providers.Mutate(providers.ScopeOf(p.m.GetRoute()), verb, ledger.Timeout(p.traits()), mutation)
 	if err != nil {
 		// The call stays in the ledger, and the next pass asks after it.

@@ -1,0 +1,115 @@
+//go:build outages
+
+package e2e
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/localpg"
+	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/stack"
+)
+
+// openDir returns a folder that the account which runs Postgres can enter.
+func openDir(t *testing.T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "setpoint-outage-")
+	if err = errors.Join(err, os.Chmod(dir, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// serverOnASmallDisk starts Postgres on a tmpfs, and returns a function that fills what is left of that.
+func serverOnASmallDisk(t *testing.T) (server *localpg.Server, fill func() (free func())) {
+	t.Helper()
+	own, _ := os.Readlink("/proc/self/ns/mnt") // Without them, the two are equal.
+	if outer := os.Getenv("SETPOINT_OUTER_MOUNTS"); outer == "" || outer == own {
+		t.Fatal("this test mounts a tmpfs, and needs a mount namespace of its own; run it with `make test-outages`")
+	}
+	dir := openDir(t)
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=96m"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
+	server, err := localpg.Start(t.Context(), localpg.Config{Dir: filepath.Join(dir, "postgres"), Offline: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = server.Stop() }) // It may have crashed.
+	return server, func() func() {
+		ballast := filepath.Join(dir, "ballast")
+		if err := os.WriteFile(ballast, make([]byte, 96<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+			t.Fatalf("the disk is not full: %v", err)
+		}
+		return func() { _ = os.Remove(ballast) }
+	}
+}
+
+func TestOutageOfAFullDisk(t *testing.T) {
+	server, fill := serverOnASmallDisk(t)
+	w := worldOn(t, stack.Options{Binary: binaryFor(t), DatabaseURL: server.URL("postgres")})
+	w.startProvider("sim")
+	free := fill()
+	w.awaitWarning("store_disk_full", "warning: the store's disk is full")
+	var noise strings.Builder
+	for range 4000 {
+		noise.WriteString(rand.Text())
+	}
+	large := widget("large", "forProvider: {data: {noise: x"+noise.String()+"}}")
+	w.mentions(w.refused(large, "apply", "-f", "-"), "the store's disk is full", "No space left on device")
+
+	free()
+	w.apply(large, "--wait")
+	w.awaitNoWarning()
+}
+
+func TestOutageOfAFullWAL(t *testing.T) {
+	server, fill := serverOnASmallDisk(t)
+	url := server.URL("postgres")
+	s, err := stack.Start(t.Context(), stack.Options{Binary: binaryFor(t), Dir: t.TempDir(), DatabaseURL: url})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := &world{Stack: s, t: t}
+	t.Cleanup(w.stop)
+	// The next write needs a new segment, for which there is no room.
+	fill()
+	query(t, url, "SELECT pg_switch_wal()")
+	w.mentions(w.refused("{apiVersion: v1, kind: Secret, metadata: {name: a}}", "apply", "-f", "-"), "the store's disk is full", "pg_wal")
+	w.awaitWarning("store_disk_full", "the store is unavailable", "the store's disk is full", "pg_wal")
+}
+
+func TestOutageOfTheClock(t *testing.T) {
+	libraries, _ := filepath.Glob("/usr/lib/*/faketime/libfaketime.so.1") // The pattern is well formed.
+	if len(libraries) == 0 {
+		t.Fatal("libfaketime is missing; install Debian's faketime")
+	}
+	dir, bin := openDir(t), pgtest.Server(t, nil).BinDir()
+	offsetFile := filepath.Join(dir, "offset")
+	setClock := func(offset time.Duration) {
+		err := os.WriteFile(offsetFile+".new", fmt.Appendf(nil, "%+.0f\n", offset.Seconds()), 0o644)
+		if err = errors.Join(err, os.Rename(offsetFile+".new", offsetFile)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	setClock(0)
+	for _, program := range []string{"initdb", "postgres"} {
+		script := fmt.Sprintf("#!/bin/sh\nLD_PRELOAD=%s FAKETIME_TIMESTAMP_FILE=%s FAKETIME_NO_CACHE=1 DONT_FAKE_MONOTONIC=1 exec %s \"$@\"\n",
+			libraries[0], offsetFile, filepath.Join(bin, program))
+		if err := os.WriteFile(filepath.Join(dir, program), []byte(script), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Setenv("SETPOINT_POSTGRES_BIN", dir)
+	workUnderAWrongClock(t, pgtest.Server(t, nil).URL("postgres"), setClock)
+}
