@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/services/providers/nats"
 )
 
 const (

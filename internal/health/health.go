@@ -55,6 +55,8 @@ func Judge(meta *apiv1.Metadata, s status.Status) apiv1.Health {
 		return Converging
 	case stalled:
 		return Failing
+	case ready.Status != status.True && s.Get(jobSuspended).Status == status.True:
+		return Paused
 	case ready.Status != status.True:
 		return unready(ready.Reason, wasLive)
 	case !wasLive, upToDate.Reason == status.Updating:
@@ -65,6 +67,9 @@ func Judge(meta *apiv1.Metadata, s status.Status) apiv1.Health {
 		return Ready
 	}
 }
+
+// jobSuspended is the condition of a Job that has been told to run nothing.
+const jobSuspended = "Suspended"
 
 // Reasons that a node gives for a Pod.
 const (

@@ -24,7 +24,7 @@ func Decode(v any) (*apiv1.Resource, []*jsondoc.Error) {
 		Metadata:   d.metadata(doc["metadata"]),
 		StringData: d.textMap("stringData", doc["stringData"]),
 	}
-	if r.GetKind() == "Secret" {
+	if r.GetKind() == "Secret" || r.GetKind() == "" {
 		r.Data = d.base64Map("data", doc["data"])
 	} else if len(d.object("data", doc["data"])) > 0 {
 		d.fault("data", "only a Secret has this field")

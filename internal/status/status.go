@@ -34,7 +34,7 @@ const (
 	Creating    = "Creating"
 	Deleting    = "Deleting"
 	Unavailable = "Unavailable"
-	// Superseded is for a failed Pod whose owner has become Ready without it.
+	// Superseded is for a failed Pod whose Job has succeeded on a retry.
 	Superseded = "Superseded"
 	// ChildFailing is for a composite resource, and UpdatingInstances for a KindDefinition.
 	ChildFailing      = "ChildFailing"

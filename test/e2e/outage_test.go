@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,7 +16,6 @@ import (
 	"github.com/setpoint/setpoint/internal/pgtest"
 	"github.com/setpoint/setpoint/internal/stack"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/providers/nats"
 )
 
 // awaitWarning waits until status mentions all the words, and the metric of a cause is set.
@@ -41,11 +41,11 @@ func (w *world) awaitNoWarning() {
 	})
 }
 
-// failedApply returns the error of an apply that is given up sooner than the CLI would.
-func (w *world) failedApply(name, value string) error {
+// briefApply applies a Secret, and gives up sooner than the CLI would.
+func (w *world) briefApply() error {
 	ctx, cancel := context.WithTimeout(w.t.Context(), 5*time.Second)
 	defer cancel()
-	secret := &apiv1.Resource{ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: name}, StringData: map[string]string{"key": value}}
+	secret := &apiv1.Resource{ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: "brief"}}
 	_, err := w.Client.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{secret}})
 	return err
 }
@@ -57,12 +57,21 @@ func TestAFullStoreIsNamed(t *testing.T) {
 	query(t, w.DatabaseURL, `CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS
 		$$BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END$$;
 		CREATE TRIGGER no_space BEFORE INSERT ON changes EXECUTE FUNCTION no_space()`)
-	w.mentions(fmt.Sprint(w.failedApply("a", "b")), "the store's disk is full", "No space left on device")
-	w.mentions(w.run("status", "--token", token), "warning: the store's disk is full")
+	w.mentions(fmt.Sprint(w.briefApply()), "the store's disk is full", "No space left on device")
+	// This disk has room for the server's own probe, so only a refused write shows the problem.
+	applied := make(chan error, 1)
+	go func() {
+		err := w.briefApply()
+		for errors.Is(err, context.DeadlineExceeded) && t.Context().Err() == nil {
+			err = w.briefApply()
+		}
+		applied <- err
+	}()
 	w.awaitWarning("store_disk_full", "warning: the store's disk is full")
+	w.mentions(w.run("status", "--token", token), "warning: the store's disk is full")
 
 	query(t, w.DatabaseURL, `DROP TRIGGER no_space ON changes`)
-	w.check(w.failedApply("a", "b"))
+	w.check(<-applied)
 	w.awaitNoWarning()
 }
 
@@ -77,7 +86,7 @@ func TestAReadOnlyStoreIsNamedAndRecoveredFrom(t *testing.T) {
 	setReadOnly("on")
 	query(t, w.DatabaseURL, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
 	w.awaitWarning("store_read_only", "warning: the store is read-only")
-	w.mentions(fmt.Sprint(w.failedApply("a", "b")), "the store is read-only")
+	w.mentions(fmt.Sprint(w.briefApply()), "the store is read-only")
 
 	setReadOnly("off")
 	w.apply(widget("after", "forProvider: {}"), "--wait")

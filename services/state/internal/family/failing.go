@@ -25,7 +25,7 @@ func showFailure(tx *store.Tx, parent *store.Record, s *status.Status) {
 	}
 	for _, child := range graph.Children(tx, parent) {
 		r := child.GetResource()
-		if store.Deleting(child) || health.Of(r) != health.Failing || failedAttempt(child) {
+		if store.Deleting(child) || health.Of(r) != health.Failing || isJob(parent) && failedAttempt(child) {
 			continue
 		}
 		ready.Reason = status.ChildFailing
@@ -37,8 +37,10 @@ func showFailure(tx *store.Tx, parent *store.Record, s *status.Status) {
 	}
 }
 
-// failedAttempt reports whether a failing child is a Pod whose failure is for its controller to judge:
-// one that has ended, or that runs to completion and is being tried again.
+// isJob reports whether a parent counts its Pods' failures against a limit of its own.
+func isJob(parent *store.Record) bool { return key.KindOf(parent.GetResource()) == "job.batch" }
+
+// failedAttempt reports whether a failing child is a Pod that has ended, or that is being tried again.
 func failedAttempt(child *store.Record) bool {
 	r := child.GetResource()
 	if key.KindOf(r) != kinds.Pod {
@@ -49,8 +51,11 @@ func failedAttempt(child *store.Record) bool {
 	return pod.ParseStatus(r.GetStatus()).Finished() || spec.RestartPolicy == pod.OnFailure && reason == pod.CrashLoopBackOff
 }
 
-// supersedeFailedPods stops the failed Pods that a Ready parent keeps for their logs from counting as failing.
+// supersedeFailedPods stops the failed Pods that a complete Job keeps for their logs from counting as failing.
 func supersedeFailedPods(tx *store.Tx, parent *store.Record) error {
+	if !isJob(parent) {
+		return nil
+	}
 	for _, child := range graph.Children(tx, parent) {
 		r := child.GetResource()
 		if key.KindOf(r) != kinds.Pod || store.Deleting(child) || pod.ParseStatus(r.GetStatus()).Phase != pod.Failed {
