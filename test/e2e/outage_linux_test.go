@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -29,24 +30,19 @@ func openDir(t *testing.T) string {
 	return dir
 }
 
-// serverOnASmallDisk starts Postgres on a tmpfs, and returns a function that fills what is left of that.
-func serverOnASmallDisk(t *testing.T) (server *localpg.Server, fill func() (free func())) {
+// smallDisk mounts a tmpfs. fill uses up what is left of it, until free is called.
+func smallDisk(t *testing.T) (dir string, fill func() (free func())) {
 	t.Helper()
-	own, _ := os.Readlink("/proc/self/ns/mnt") // Without them, the two are equal.
+	own, _ := os.Readlink("/proc/self/ns/mnt") // Without /proc, the variable is empty too.
 	if outer := os.Getenv("SETPOINT_OUTER_MOUNTS"); outer == "" || outer == own {
 		t.Fatal("this test mounts a tmpfs, and needs a mount namespace of its own; run it with `make test-outages`")
 	}
-	dir := openDir(t)
+	dir = openDir(t)
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=96m"); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
-	server, err := localpg.Start(t.Context(), localpg.Config{Dir: filepath.Join(dir, "postgres"), Offline: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = server.Stop() }) // It may have crashed.
-	return server, func() func() {
+	return dir, func() func() {
 		ballast := filepath.Join(dir, "ballast")
 		if err := os.WriteFile(ballast, make([]byte, 96<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
 			t.Fatalf("the disk is not full: %v", err)
@@ -55,8 +51,32 @@ func serverOnASmallDisk(t *testing.T) (server *localpg.Server, fill func() (free
 	}
 }
 
+func serverIn(t *testing.T, dir string) *localpg.Server {
+	t.Helper()
+	server, err := localpg.Start(t.Context(), localpg.Config{Dir: filepath.Join(dir, "postgres"), Offline: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = server.Stop() }) // It may have crashed.
+	return server
+}
+
+// serverWithItsWALIn starts a Postgres whose data is elsewhere.
+func serverWithItsWALIn(t *testing.T, disk string) *localpg.Server {
+	t.Helper()
+	dir := openDir(t)
+	server := serverIn(t, dir)
+	wal := filepath.Join(query(t, server.URL("postgres"), "SHOW data_directory"), "pg_wal")
+	err := errors.Join(server.Stop(), exec.Command("mv", wal, disk).Run(), os.Symlink(filepath.Join(disk, "pg_wal"), wal))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return serverIn(t, dir)
+}
+
 func TestOutageOfAFullDisk(t *testing.T) {
-	server, fill := serverOnASmallDisk(t)
+	disk, fill := smallDisk(t)
+	server := serverIn(t, disk)
 	w := worldOn(t, stack.Options{Binary: binaryFor(t), DatabaseURL: server.URL("postgres")})
 	w.startProvider("sim")
 	free := fill()
@@ -74,8 +94,8 @@ func TestOutageOfAFullDisk(t *testing.T) {
 }
 
 func TestOutageOfAFullWAL(t *testing.T) {
-	server, fill := serverOnASmallDisk(t)
-	url := server.URL("postgres")
+	disk, fill := smallDisk(t)
+	url := serverWithItsWALIn(t, disk).URL("postgres")
 	s, err := stack.Start(t.Context(), stack.Options{Binary: binaryFor(t), Dir: t.TempDir(), DatabaseURL: url})
 	if err != nil {
 		t.Fatal(err)
@@ -85,8 +105,8 @@ func TestOutageOfAFullWAL(t *testing.T) {
 	// The next write needs a new segment, for which there is no room.
 	fill()
 	query(t, url, "SELECT pg_switch_wal()")
-	w.mentions(w.refused("{apiVersion: v1, kind: Secret, metadata: {name: a}}", "apply", "-f", "-"), "the store's disk is full", "pg_wal")
-	w.awaitWarning("store_disk_full", "the store is unavailable", "the store's disk is full", "pg_wal")
+	w.mentions(w.refused("{apiVersion: v1, kind: Secret, metadata: {name: a}}", "apply", "-f", "-"), "is full", "pg_wal")
+	w.mentions(w.refused("", "status"), "is full", "pg_wal")
 }
 
 func TestOutageOfTheClock(t *testing.T) {

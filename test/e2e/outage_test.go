@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -137,6 +139,17 @@ func TestABusThatRefusesTheWorkStreamIsNamed(t *testing.T) {
 			w.awaitNoWarning()
 		})
 	}
+}
+
+func TestACrashOfTheStoreIsNamed(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Server(t, nil)
+	w := worldOn(t, stack.Options{Binary: binaryFor(t), DatabaseURL: server.URL("postgres")})
+	pid, err := strconv.Atoi(query(t, w.DatabaseURL, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"))
+	w.check(err)
+	w.check(syscall.Kill(pid, syscall.SIGKILL))
+	w.awaitWarning("store_crashed", "Postgres crashed")
+	w.eventually("the error of an apply", "<nil>", func() string { return fmt.Sprint(w.briefApply()) })
 }
 
 // The functions that tell the time are shadowed here. `make test-outages` moves the clock of the server itself.

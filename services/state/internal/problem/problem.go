@@ -9,6 +9,7 @@ const (
 	DiskFull       Cause = "store_disk_full"
 	ReadOnly       Cause = "store_read_only"
 	StoreExhausted Cause = "store_exhausted"
+	StoreCrashed   Cause = "store_crashed"
 	ClockSkew      Cause = "store_clock_skew"
 	ClockStep      Cause = "store_clock_step"
 	BusRefusal     Cause = "bus_refusal"
@@ -16,7 +17,7 @@ const (
 
 // Causes lists them all.
 func Causes() []Cause {
-	return []Cause{DiskFull, ReadOnly, StoreExhausted, ClockSkew, ClockStep, BusRefusal}
+	return []Cause{DiskFull, ReadOnly, StoreExhausted, StoreCrashed, ClockSkew, ClockStep, BusRefusal}
 }
 
 // Problem is one that has been seen.

@@ -60,6 +60,28 @@ func (r *refusals) watch(config *pgconn.Config) {
 		// A session stays read-only after the setting is lifted, and on a standby after a failover.
 		return r.note(e).Cause != problem.ReadOnly && keepOpen(conn, e)
 	}
+	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
+		const crashShutdown = "57P02"
+		if notice.Code == crashShutdown {
+			r.noteCrash()
+		}
+	}
+}
+
+// noteCrash is for the word that all sessions get when one of the server's processes dies. Only
+// that process's own session, if it has one, hears why.
+func (r *refusals) noteCrash() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.lasts() {
+		r.latest = problem.Problem{Cause: problem.StoreCrashed, Message: "the store's Postgres crashed; its log says why, " +
+			"and a common cause is that the disk of pg_wal is full"}
+	}
+	r.refused = time.Now()
+}
+
+func (r *refusals) lasts() bool {
+	return !r.refused.IsZero() && r.answered.Sub(r.refused) < refusalMemory
 }
 
 func (r *refusals) note(err error) problem.Problem {
@@ -83,7 +105,7 @@ func (r *refusals) noteAnswer() {
 func (r *refusals) current() (problem.Problem, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.latest, !r.refused.IsZero() && r.answered.Sub(r.refused) < refusalMemory
+	return r.latest, r.lasts()
 }
 
 // probeDisk has the server write a small temporary file, which shows a full disk before a write
@@ -125,7 +147,7 @@ func (s *Store) Explain(err error) error {
 		return err
 	}
 	if p, ok := s.refusals.current(); ok {
-		return fault.New(fault.Unavailable, "%s\nits last complaint was that %s", f.Message, p.Message)
+		return fault.New(fault.Unavailable, "%s\nthe last known cause: %s", f.Message, p.Message)
 	}
 	return err
 }
