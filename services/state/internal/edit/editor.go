@@ -300,6 +300,9 @@ func (e *Editor) put(live, next *store.Record, m *admit.Manifest) error {
 	if store.Deleting(next) || newGeneration && !m.Kind.Data() && !m.Kind.External() {
 		e.Tx.Wake(uid, e.Tx.Lane())
 	}
+	if m.Kind.Name == kinds.Pod && e.scheduler.Recheck(uid) > 0 {
+		e.Tx.Wake(uid, e.Tx.Lane())
+	}
 	// Users of a managed resource's spec or status wake when its pass is reported.
 	if m.Kind.Data() && newGeneration {
 		e.Tx.WakeUsers(m.Key, workerv1.Lane_LANE_BULK)

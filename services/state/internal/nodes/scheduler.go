@@ -170,7 +170,7 @@ func (s *Scheduler) graceLeft(known status.Status) time.Duration {
 	return ready.LastTransitionTime.Add(health.Grace).Sub(s.Tx.Now)
 }
 
-// Recheck returns when a Pod that Tend has seen needs another pass, or no more than zero for none.
+// Recheck returns when a Pod without a node needs the pass that finds it failing, or no more than zero for none.
 func (s *Scheduler) Recheck(uid string) time.Duration {
 	r := s.Tx.ByUID(uid)
 	known, _ := status.ParseOpen(r.GetResource().GetStatus()) // What cannot be read waits for nothing.
