@@ -109,11 +109,12 @@ func TestBrowserKeepsANamespacesTokenToItself(t *testing.T) {
 	p.await(ours, health.Failing)
 	p.signedIn(adminToken).get("/").says("Backlog", "claimed")
 
+	foreign := regexp.MustCompile(`rivals|takeover|Backlog|\d claimed`)
 	b := p.tabOf(p.token(apiv1.Role_ROLE_VIEWER, "ours"), "/")
 	for _, path := range pagesOf(ours) {
 		b.visit(p.url + path)
 		b.sees("main", "already has an owner, a resource of another namespace")
-		if found := regexp.MustCompile(`rivals|takeover|Backlog|\d claimed`).FindString(b.eval(`document.body.innerHTML`)); found != "" {
+		if found := foreign.FindString(b.eval(`document.body.innerHTML`)); found != "" {
 			t.Errorf("%s shows %q", path, found)
 		}
 	}

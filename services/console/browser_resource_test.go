@@ -60,7 +60,8 @@ func TestBrowserTellsWhatHasReallyHappened(t *testing.T) {
 	store, err := pgx.Connect(t.Context(), p.state.DatabaseURL)
 	check(t, err)
 	defer func() { _ = store.Close(t.Context()) }()
-	_, err = store.Exec(t.Context(), `UPDATE events SET first_at = now() - interval '49 minutes', last_at = now() - interval '30 minutes'`)
+	_, err = store.Exec(t.Context(), `UPDATE events SET first_at = now() - interval '49 minutes',
+		last_at = now() - interval '30 minutes'`)
 	check(t, err)
 	b.click(`.tabs [href$="/events"]`)
 	b.sees("#events", "times in 19m")
@@ -71,13 +72,14 @@ func TestBrowserShowsAPodsLatestOutput(t *testing.T) {
 	dir := t.TempDir()
 	p.run(func(ctx context.Context) error {
 		return node.Run(ctx, node.Config{
-			Server: p.address, Token: adminToken, Name: "here", DataDir: dir, DockerHost: node.NoDocker, StopPods: true, StopTimeout: patience,
+			Server: p.address, Token: adminToken, Name: "here", DataDir: dir,
+			DockerHost: node.NoDocker, StopPods: true, StopTimeout: patience,
 		})
 	})
 	gate := filepath.Join(t.TempDir(), "gate")
 	script := `seq -f line-%g 200; until [ -e ` + gate + ` ]; do sleep 0.1; done; printf '\033[31m<b>done</b>\033[0m\n'`
-	talker := resource("v1", "Pod", "talker", fmt.Sprintf(`{"restartPolicy":"Never","containers":[{"name":"main","command":["sh","-c",%q]}]}`, script))
-	p.apply(talker)
+	spec := fmt.Sprintf(`{"restartPolicy":"Never","containers":[{"name":"main","command":["sh","-c",%q]}]}`, script)
+	p.apply(resource("v1", "Pod", "talker", spec))
 	path := "/resources/pod.core/default/talker"
 	b := p.adminTab(path)
 	b.sees("#output-main", "line-200")
@@ -99,13 +101,16 @@ func TestBrowserSignsOutOfEveryWindow(t *testing.T) {
 
 	probes := p.stranger()
 	probes.url = p.healthURL
-	eventually(t, "no stream is left", func() bool { return strings.Contains(probes.get("/metrics").html, "setpoint_console_live_pages 0") })
+	eventually(t, "no stream is left", func() bool {
+		return strings.Contains(probes.get("/metrics").html, "setpoint_console_live_pages 0")
+	})
 }
 
 // sideways names what a person would have to scroll sideways for, or could not read to its end.
 const sideways = `[...document.querySelectorAll("html, .scroll:not(.canvas), .card, .health, .cause, .status, .command, .root")]
 	.filter(e => e.checkVisibility())
-	.filter(e => e.scrollWidth > e.clientWidth + 1 && !e.closest("svg") || e.getBoundingClientRect().left < 0 || e.getBoundingClientRect().right > 390)
+	.filter(e => e.scrollWidth > e.clientWidth + 1 && !e.closest("svg") ||
+		e.getBoundingClientRect().left < 0 || e.getBoundingClientRect().right > 390)
 	.map(e => e.outerHTML.slice(0, 80)).join("\n")`
 
 func TestBrowserFitsAPhone(t *testing.T) {

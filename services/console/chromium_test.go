@@ -137,7 +137,8 @@ func (b tab) seesNo(selector, phrase string) {
 
 func (b tab) awaitText(selector, what string, wanted func(string) bool) {
 	b.t.Helper()
-	const script = `[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText ?? e.textContent).join(" ")`
+	const script = `[...document.querySelectorAll(%q)].filter(e => e.checkVisibility())
+		.map(e => e.innerText ?? e.textContent).join(" ")`
 	read := chromedp.Evaluate[string](fmt.Sprintf(script, selector))
 	for deadline := time.Now().Add(patience); ; time.Sleep(25 * time.Millisecond) {
 		text, err := chromedp.Run(b.ctx, read) // It fails while one page gives way to the next.

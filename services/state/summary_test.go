@@ -238,7 +238,8 @@ func TestAListCountsItsMatchesAndLeadsBack(t *testing.T) {
 	for i := range 3 {
 		page, err := p.api.List(p.ctx, request)
 		check(t, err)
-		equal(t, "the page's place", page.GetMatches(), &apiv1.Matches{Total: 6, Before: int64(2 * i), PreviousPageToken: tokens[max(i-1, 0)]})
+		want := &apiv1.Matches{Total: 6, Before: int64(2 * i), PreviousPageToken: tokens[max(i-1, 0)]}
+		equal(t, "the page's place", page.GetMatches(), want)
 		request.PageToken = page.GetNextPageToken()
 		tokens = append(tokens, request.GetPageToken())
 	}

@@ -44,11 +44,11 @@ func LastObserved(tx *store.Tx, schedule sweep.Schedule, r *store.Record) *times
 		due = sweepDue(tx, r)
 	}
 	if due != nil {
-		turnsBack := time.Duration(1)
+		interval := schedule.Interval(r.GetSweep(), tx.Kinds())
+		checked := due.AsTime().Add(-interval)
 		if r.GetUnobserved().GetFailed() {
-			turnsBack++
+			checked = checked.Add(-interval)
 		}
-		checked := due.AsTime().Add(-turnsBack * schedule.Interval(r.GetSweep(), tx.Kinds()))
 		// The interval may have been shortened since that turn was planned.
 		if checked.Before(tx.Now) {
 			millis = max(millis, checked.UnixMilli())
