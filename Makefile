@@ -182,6 +182,13 @@ test-postgres18:
 		micromamba create -y -q -p "$(POSTGRES18)" --override-channels -c conda-forge postgresql=18; \
 	fi
 	SETPOINT_POSTGRES_BIN="$(POSTGRES18)/bin" go test -count=1 $(ARGS) ./services/providers/postgres/...
+	POSTGRES18_BIN="$(POSTGRES18)/bin" go test -count=1 -tags postgres18 -run '^TestPgUpgrade' $(ARGS) ./test/e2e
+
+# Extensions as hosts install them. This needs pgextwlist in the machine's Postgres, such as Debian's postgresql-15-pgextwlist.
+.PHONY: test-pgextwlist
+test-pgextwlist:
+	go run ./internal/localpg/cmd/findpg
+	go test -count=1 -tags pgextwlist -run '^TestPgextwlist' $(ARGS) ./services/providers/postgres
 
 # docs/guarantees.md says what these check. SEED alone repeats one seed; with SEEDS it is the first.
 chaos:
@@ -193,7 +200,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-peer lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,outages $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,outages,postgres18,pgextwlist $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
 
 # The benchmark's peer is outside the workspace, since it needs all of Kubernetes' libraries. The

@@ -97,6 +97,11 @@ func AnnotationKey(key string) string {
 // Command spells, for a message, a CLI command on a resource of a kind's full name.
 func Command(verb, kind, namespace, name string, flags ...string) string {
 	kind, _, _ = strings.Cut(kind, ".")
+	return CommandInFull(verb, kind, namespace, name, flags...)
+}
+
+// CommandInFull is Command for a kind that needs its group to be told from others.
+func CommandInFull(verb, kind, namespace, name string, flags ...string) string {
 	words := append([]string{"setpoint", verb, kind + "/" + name}, flags...)
 	if namespace != DefaultNamespace && namespace != "" {
 		words = append(words, "-n", namespace)

@@ -163,6 +163,11 @@ func (c *Client) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*a
 	return call(ctx, c, c.api.Resolve, withRequestID(request))
 }
 
+// RotatePassword asks for a new generated password. It is in force once the returned resource is Ready.
+func (c *Client) RotatePassword(ctx context.Context, request *apiv1.RotatePasswordRequest) (*apiv1.RotatePasswordResponse, error) {
+	return call(ctx, c, c.api.RotatePassword, withRequestID(request))
+}
+
 // Pause stops all provider calls for resources. Once it returns, no write starts.
 func (c *Client) Pause(ctx context.Context, request *apiv1.PauseRequest) (*apiv1.PauseResponse, error) {
 	return call(ctx, c, c.api.Pause, withRequestID(request))

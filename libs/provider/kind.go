@@ -92,7 +92,8 @@ type Traits struct {
 	// PollInterval is how often to look for drift. Zero means a minute. An operator may override it.
 	PollInterval time.Duration
 	// GeneratedSecrets names random values that Setpoint makes and stores before
-	// the first create.
+	// the first create. After setpoint rotate-password, Update must write the new ones:
+	// Mutation.Changed is then true of their names.
 	GeneratedSecrets []string
 	// MaxExternalNameBytes is the longest name that the target keeps whole. A
 	// longer one is refused before it reaches the kind. Zero means no limit.

@@ -153,6 +153,7 @@ func (k *compiledKind[C, Spec, Observed]) report(conn *connection, o *observing[
 	observation.Availability = providerv1.Availability_AVAILABILITY_AVAILABLE + providerv1.Availability(seen.Availability)
 	observation.AtProvider = validText(jsondoc.Encode(atProvider))
 	observation.ConnectionDetails = seen.ConnectionDetails
+	observation.Unverified = validParts(seen.Unverified)
 	if values := k.spec.LateInit(o.document, atProvider, o.resource.removed); values != nil {
 		observation.LateInit = validText(jsondoc.Encode(values))
 	}

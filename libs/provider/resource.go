@@ -20,7 +20,8 @@ type Resource[Spec any] struct {
 	Spec Spec
 	// IdempotencyKey is the same in every attempt to create one thing.
 	IdempotencyKey string
-	// GeneratedSecrets has the values that Traits names. An adopted thing has none.
+	// GeneratedSecrets has the values that Traits names. An adopted external resource has none
+	// until they are rotated.
 	GeneratedSecrets map[string]Secret
 	// PrivateState is what the provider last handed back.
 	PrivateState []byte
@@ -29,8 +30,17 @@ type Resource[Spec any] struct {
 	Owned bool
 	// Claim names the pass that makes the call, for logs. It is empty in a drift check or a plan.
 	Claim string
+	// Recheck says that someone has asked for this pass, as with setpoint reconcile. Observe
+	// should then check also what is too costly to check at every poll.
+	Recheck bool
 
 	removed []string // Sorted.
+	ignored []string
+}
+
+// Ignored reports whether a field is left to others by spec.ignoreFields. The keys are as in Removed.
+func (r *Resource[Spec]) Ignored(keys ...string) bool {
+	return fieldpath.WithinAny(pathOf(keys), r.ignored)
 }
 
 // Removed reports whether a field, or one that it is part of, was declared and no
@@ -56,7 +66,8 @@ type Mutation[Spec any] struct {
 }
 
 // Changed reports whether an update must write a field or a part of it: because
-// it differs, or because it is a Secret that has a new value. The keys are as in Removed.
+// it differs, because it is a Secret that has a new value or is unverified, or because it is
+// the name of a generated secret that has been rotated. The keys are as in Removed.
 func (m *Mutation[Spec]) Changed(keys ...string) bool {
 	field := pathOf(keys)
 	overlaps := func(path string) bool { return fieldpath.Within(path, field) || fieldpath.Within(field, path) }
@@ -107,6 +118,9 @@ type Observation[Observed any] struct {
 	// MayRecreate is for a kind with Traits.HoldsData. It says that an absent external
 	// resource is not known to have held data that a restore could bring back.
 	MayRecreate bool
+	// Unverified has the paths of secrets that cannot be checked, and may have changed since
+	// they were written. An Update follows in which they count as Changed, but not as drift.
+	Unverified []string
 }
 
 // Availability says whether a thing that exists can be used.

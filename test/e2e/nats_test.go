@@ -127,3 +127,18 @@ func TestNATSStreamMadeByHandIsLeftAlone(t *testing.T) {
 	w.equal("the writes", server.writes(), "")
 	w.equal("the stream", server.streamConfig("orders").Name, "orders")
 }
+
+func TestNATSSubjectsAreSwappedAndAMirrorIsPromotedInOneApply(t *testing.T) {
+	t.Parallel()
+	w, server := natsWorld(t)
+	streams := func(first, second, third string) string {
+		return natsResource("Stream", "a", "forProvider: {"+first+"}") + natsResource("Stream", "b", "forProvider: {"+second+"}") +
+			natsResource("Stream", "spare", "forProvider: {"+third+"}")
+	}
+	w.apply(streams("subjects: [x]", "subjects: [y1, z]", "mirror: {name: a}"), "--wait")
+	w.apply(streams("subjects: [y1]", "subjects: [x]", "subjects: [z]"), "--wait")
+	for name, subject := range map[string]string{"a": "y1", "b": "x", "spare": "z"} {
+		config := server.streamConfig(name)
+		w.equal("the subjects and the mirror of "+name, fmt.Sprint(config.Subjects, config.Mirror), "["+subject+"] <nil>")
+	}
+}

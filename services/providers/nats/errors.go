@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,7 +29,12 @@ const (
 	codeNoMemory          jetstream.ErrorCode = 10028
 	codeNoStorage         jetstream.ErrorCode = 10047
 	codeInvalidConfig     jetstream.ErrorCode = 10052
+	codeMirrorIsFixed     jetstream.ErrorCode = 10055
+	codeSubjectsOverlap   jetstream.ErrorCode = 10065
 	codeReplicasNeedPeers jetstream.ErrorCode = 10074
+	codeMoveAndScale      jetstream.ErrorCode = 10123
+	codeMoving            jetstream.ErrorCode = 10124
+	codeReconfiguring     jetstream.ErrorCode = 10226
 )
 
 // apiError is JetStream's answer to a request that it did not carry out.
@@ -39,8 +46,13 @@ func (e *apiError) Error() string {
 
 // notFound reports whether the server said that a thing, or its stream, is not there.
 func notFound(err error) bool {
+	return hasCode(err, jetstream.JSErrCodeStreamNotFound, jetstream.JSErrCodeConsumerNotFound)
+}
+
+// hasCode reports whether an error is JetStream's answer with one of the codes.
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	answer, ok := errors.AsType[*apiError](err)
-	return ok && (answer.ErrorCode == jetstream.JSErrCodeStreamNotFound || answer.ErrorCode == jetstream.JSErrCodeConsumerNotFound)
+	return ok && slices.Contains(codes, answer.ErrorCode)
 }
 
 // outcome classes the error of a request that writes. Most refusals end when a limit
@@ -56,6 +68,10 @@ func outcome(err error) error {
 	answer, answered := errors.AsType[*apiError](err)
 	if !answered {
 		return provider.OutcomeUnknown(err)
+	}
+	// A cycle of sources ends when another stream is updated.
+	if answer.ErrorCode == codeInvalidConfig && strings.Contains(answer.Description, "detected cycle") {
+		return provider.Retry(err)
 	}
 	switch answer.ErrorCode {
 	case jetstream.JSErrCodeBadRequest, codeInvalidJSON, codeInvalidConfig, codeReplicasNeedPeers:

@@ -93,6 +93,10 @@ func (k model[Spec, State]) observeBatch(ctx context.Context, s *server, batch [
 		default:
 			seen, err = k.observation(s, found.entry)
 		}
+		// A pass that still wants other subjects joins the list again at its update.
+		if r.Claim != "" {
+			s.waiting.leave(at)
+		}
 		return seen, k.failed("read", r, err)
 	}, nil
 }
@@ -114,6 +118,8 @@ func (k model[Spec, State]) observation(s *server, e *entry) (seen provider.Obse
 	}
 	if e.leaderless() {
 		seen.Availability, seen.Message = provider.Unavailable, "its replicas have no leader"
+	} else if e.Cluster != nil && e.Cluster.Desired != nil {
+		seen.Message = "its replicas are still being moved or scaled"
 	}
 	return seen, nil
 }

@@ -30,6 +30,8 @@ type entry struct {
 	Cluster *struct {
 		Leader   string     `json:"leader"`
 		Replicas []struct{} `json:"replicas"`
+		// Desired is set while it is being moved or scaled.
+		Desired *struct{} `json:"desired"`
 	} `json:"cluster"`
 }
 

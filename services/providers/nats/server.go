@@ -23,6 +23,7 @@ type server struct {
 	target  string
 
 	consumers roster
+	waiting   waitlist
 
 	current atomic.Pointer[session]
 	// redial lets all who find the session closed share one attempt at the next.
@@ -68,7 +69,7 @@ func (s *server) reach(ctx context.Context) (opened *session, target string, err
 		}
 		opened.conn.Close()
 	}
-	return nil, "", provider.Retry(fmt.Errorf("connect to %s: %w", s.config.URL, err))
+	return nil, "", provider.ConnectFailed(provider.Retry(fmt.Errorf("connect to %s: %w", s.config.URL, err)))
 }
 
 // open returns a new session with the server's target, and with no other.

@@ -93,7 +93,8 @@ func startCluster(t *testing.T) []*node {
 	var nodes []*node
 	for i, port := range routes {
 		nodes = append(nodes, startNode(t, fmt.Sprintf(`server_name: n%d
-			cluster {name: east, listen: "127.0.0.1:%d", routes: ["nats://127.0.0.1:%d", "nats://127.0.0.1:%d", "nats://127.0.0.1:%d"]}`,
+			server_tags: ["n%[1]d", "all"]
+			cluster {name: east, listen: "127.0.0.1:%[2]d", routes: ["nats://127.0.0.1:%d", "nats://127.0.0.1:%d", "nats://127.0.0.1:%d"]}`,
 			i, port, routes[0], routes[1], routes[2])))
 	}
 	eventually(t, "a leader that knows all three servers", func() bool {

@@ -34,7 +34,7 @@ type streamSpec struct {
 	AllowAtomicPublish     *bool           `json:"allowAtomicPublish" nats:"allow_atomic" default:"false" setpoint:"nolateinit" description:"Accepts batches that are stored whole or not at all. From NATS 2.12."`
 	AllowMsgCounter        *bool           `json:"allowMsgCounter" nats:"allow_msg_counter" setpoint:"immutable,nolateinit" description:"Makes each subject a counter. From NATS 2.12."`
 	AllowMsgSchedules      *bool           `json:"allowMsgSchedules" nats:"allow_msg_schedules" setpoint:"nolateinit" description:"Accepts scheduled messages. It turns on allowRollup, and cannot be turned off again. From NATS 2.12."`
-	Mirror                 *source         `json:"mirror" nats:"mirror" setpoint:"immutable" description:"The stream that this one is an exact copy of. A mirror has no subjects."`
+	Mirror                 *source         `json:"mirror" nats:"mirror" setpoint:"immutable" description:"The stream that this one is an exact copy of. A mirror has no subjects. Removing the field promotes it to an ordinary stream, with its messages, from NATS 2.12."`
 	Sources                []source        `json:"sources" nats:"sources" default:"[]" setpoint:"unordered" description:"Streams whose messages are copied into this one."`
 	SubjectTransform       *transform      `json:"subjectTransform" nats:"subject_transform" description:"Rewrites subjects before messages are stored."`
 	Republish              *republish      `json:"republish" nats:"republish" description:"Publishes each message again once it is stored."`
@@ -111,8 +111,12 @@ func fillStream(s settings) {
 	}
 }
 
-func settleStream(r *provider.Resource[streamSpec], s settings, _ selector) error {
+func settleStream(r *provider.Resource[streamSpec], s settings, written selector) error {
 	spec := &r.Spec
+	if promotes(r) && written("mirror") {
+		delete(s, "mirror")
+		delete(s, "mirror_direct")
+	}
 	markers := valueOf[time.Duration](s, "subject_delete_marker_ttl") > 0
 	noRollups := !or(spec.AllowRollup, true) && !r.Removed("allowRollup") || or(spec.DenyPurge, false)
 	switch {
@@ -123,6 +127,11 @@ func settleStream(r *provider.Resource[streamSpec], s settings, _ selector) erro
 	default:
 		return settleStore(s, or(spec.DuplicateWindow, 0) != 0)
 	}
+}
+
+// promotes reports whether a spec asks for a stream that is no mirror.
+func promotes(r *provider.Resource[streamSpec]) bool {
+	return r.Spec.Mirror == nil && (r.Removed("mirror") || len(r.Spec.Subjects)+len(r.Spec.Sources) > 0)
 }
 
 func needsRollups(s settings) bool {
@@ -141,6 +150,15 @@ func compareStream(r *provider.Resource[streamSpec], observed *streamState, foun
 			return d.Path == "sources"
 		}
 	})
+	if observed.Mirror != nil && promotes(r) {
+		promotion := provider.Difference{Path: "mirror", Observed: spelled(reflect.ValueOf(*observed.Mirror)).text()}
+		// No one has asked in so many words to end a mirror that was never declared, or was there before an adoption.
+		if !r.Removed("mirror") {
+			promotion.Destructive = true
+			promotion.Loss = fmt.Sprintf("its link to the stream %q, which cannot be made again", or(observed.Mirror.Name, ""))
+		}
+		found = append(found, promotion)
+	}
 	// A source is declared whole. The default comparison would miss a filter that it no longer has.
 	if r.Spec.Sources != nil {
 		if desired, current := sourcesText(r.Spec.Sources), sourcesText(observed.Sources); desired != current {

@@ -22,7 +22,10 @@ type streamUsage struct {
 		Subjects map[string]int64 `json:"subjects"`
 	} `json:"state"`
 	// Total is how many subjects all the pages have.
-	Total   int `json:"total"`
+	Total  int `json:"total"`
+	Mirror struct {
+		Lag int64 `json:"lag"`
+	} `json:"mirror"`
 	Sources []struct {
 		Name string `json:"name"`
 		Lag  int64  `json:"lag"`
@@ -44,6 +47,7 @@ func streamLosses() map[string]lossCheck {
 		"subjectDeleteMarkerTTL": lossByMessageTTL,
 		"limitMarkerTTL":         lossByMessageTTL,
 		"sources":                lossBySources,
+		"mirror":                 lossByPromotion,
 
 		"consumerLimits":                   lossByConsumerLimits,
 		"consumerLimits.inactiveThreshold": lossByConsumerLimits,
@@ -172,6 +176,22 @@ func lossBySources(ctx context.Context, p *proposal) (string, error) {
 		}
 	}
 	return "", nil
+}
+
+// lossByPromotion is lossBySources for a mirror.
+func lossByPromotion(ctx context.Context, p *proposal) (string, error) {
+	mirror := valueOf[settings](p.Config, "mirror")
+	if mirror == nil {
+		return "", nil
+	}
+	awaited, err := p.awaitedFrom(ctx, mirror)
+	if mirror["external"] != nil {
+		awaited = p.Mirror.Lag
+	}
+	if awaited == 0 {
+		return "", err
+	}
+	return worded("up to %d messages of the stream %q that have yet to be copied", awaited, valueOf[string](mirror, "name")), nil
 }
 
 // awaitedFrom returns how many messages a source may be keeping only for this stream.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 
 	"github.com/setpoint/setpoint/libs/provider"
@@ -71,22 +72,38 @@ func (k model[Spec, State]) update(ctx context.Context, s *server, m *provider.M
 	if err := k.checkQuiet(ctx, s, m); err != nil {
 		return done, err
 	}
+	return done, outlastMove(ctx, m.Differences, func() error { return k.updateOnce(ctx, s, m) })
+}
+
+func (k model[Spec, State]) updateOnce(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
 	t, err := k.findObserved(ctx, s, m)
 	switch {
 	case err != nil:
-		return done, err
+		return err
 	case t.entry == nil:
-		return done, provider.Retry(errors.New("it no longer exists"))
+		return provider.Retry(errors.New("it no longer exists"))
 	case len(m.Differences) == 0:
-		return done, nil
+		return nil
 	}
+	next := maps.Clone(t.Config)
 	// Removed alone is true of others' entries too, once the whole map has been removed.
-	dropMetadata(t.Config, func(key string) bool { return m.Removed(metadataKey, key) && m.Changed(metadataKey, key) })
-	if err := k.prepare(&m.Resource, t.at, t.Config, m.Changed); err != nil {
-		return done, err
+	dropMetadata(next, func(key string) bool { return m.Removed(metadataKey, key) && m.Changed(metadataKey, key) })
+	if err := k.prepare(&m.Resource, t.at, next, m.Changed); err != nil {
+		return err
 	}
-	_, err = t.send(ctx, "update", t.Config)
-	return done, err
+	_, err = t.send(ctx, "update", next)
+	switch {
+	case err == nil:
+		s.waiting.leave(t.at)
+	case hasCode(err, codeMoveAndScale):
+		// What is left shows as a difference, and is the next update's.
+		_, err = t.send(ctx, "update", moveOrScale(t.Config, next))
+	case hasCode(err, codeSubjectsOverlap):
+		err = s.makeWay(ctx, t, next, err)
+	case hasCode(err, codeMirrorIsFixed) && next["mirror"] == nil:
+		err = fmt.Errorf("%w; a mirror can be promoted only from NATS 2.12 on, so upgrade the server or declare the mirror again", err)
+	}
+	return err
 }
 
 func (k model[Spec, State]) delete(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/setpoint/setpoint/libs/provider"
 )
@@ -22,10 +21,10 @@ type access struct {
 	privileges      []string
 	withGrantOption *bool
 
-	owned     bool
-	createKey string
-	removed   fieldTest
-	memory    accessMemory
+	owned            bool
+	uid, createKey   string
+	removed, ignored fieldTest
+	memory           accessMemory
 }
 
 // scope picks tables, sequences or functions in a schema.
@@ -51,6 +50,10 @@ func (s scope) covers(o *securable) bool { return s.lists(o.name) || s.AllObject
 type accessMemory struct {
 	// Place is the target and the oids that the rest is true of.
 	Place string `json:"place"`
+	// Lineage names the same by their stamps, where they have any.
+	Lineage lineage `json:"lineage,omitzero"`
+	// Restored says that the access has been recognised by its lineage, and so counts as stamped from then on.
+	Restored bool `json:"restored,omitempty"`
 	scope
 	Privileges []string `json:"privileges,omitempty"`
 	// Owned says that the resource has had the thing, and has not only looked at it.
@@ -181,8 +184,6 @@ func (a *access) demanded(version int) (demand, *fault) {
 		return remembered, &fault{"objects", fmt.Errorf("objectType %s takes neither objects nor allObjects; leave them out", a.objectType)}
 	case a.plural() && (d.empty() || a.AllObjects && len(a.Objects) > 0):
 		return remembered, &fault{"objects", fmt.Errorf("objectType %s needs either objects or allObjects: true; give one of them", a.objectType)}
-	case a.objectType == onFunction && slices.ContainsFunc(d.Objects, func(name string) bool { return !strings.HasSuffix(name, ")") }):
-		return remembered, &fault{"objects", errors.New(`a function is named with the types of its arguments; write "add(integer, integer)" or "now()"`)}
 	case a.toPublic() && differs(a.withGrantOption, false):
 		return remembered, &fault{"withGrantOption", errors.New("only a role can have the grant option, not PUBLIC; leave the field out")}
 	default:

@@ -13,7 +13,7 @@ import (
 // objects in some containers, given by oid. It leaves out what an owner has, what
 // PUBLIC has unasked, the provider's own login, and the objects of extensions.
 func listAccesses(ctx context.Context, conn *session, containers map[uint32]string, sources ...aclSource) ([]*access, error) {
-	all, err := oidCatalog("pg_roles", "rolname").all(ctx, conn)
+	all, err := roleOIDs().all(ctx, conn)
 	if err != nil {
 		return nil, err
 	}

@@ -51,15 +51,56 @@ func observeAccesses[Spec, State any](
 			return seen, err
 		}
 		seen.Exists, seen.Identity, seen.Parts = st.exists(), a.identity(), st.parts()
-		if seen.Exists {
-			sum := st.summarize()
-			seen.AtProvider, seen.Message = show(st, sum), sum.message
-			seen.Incarnation, seen.PrivateState = st.incarnation, st.remember(false)
-		} else if read.value != nil && read.value.standby {
+		if !seen.Exists && read.value != nil && read.value.standby {
 			return seen, fmt.Errorf("look for %s: %w", a, errStandby())
+		}
+		// What can be done for the rest comes before the refusal.
+		shortfall := st.shortfall()
+		if shortfall != nil && !st.hasWork(seen.Exists) {
+			seen.Refusal = shortfall.Error()
+		}
+		if !seen.Exists {
+			return seen, nil
+		}
+		sum := st.summarize()
+		seen.AtProvider, seen.Message = show(st, sum), sum.message
+		seen.Incarnation, seen.PrivateState = st.incarnation, st.remember(false)
+		if shortfall != nil {
+			seen.Availability, seen.Message = provider.Unavailable, shortfall.Error()
+		}
+		if st.restored() {
+			seen.Stamp = a.uid
 		}
 		return seen, nil
 	}, nil
+}
+
+// shortfall says why the access would not be wholly in force after a write, if it would not.
+func (st *standing) shortfall() error {
+	switch {
+	case st.fault != nil:
+		return nil
+	case len(st.missing) > 0 && !st.ignored("objects"):
+		return st.errMissing()
+	case st.inheritsUnwanted() && !st.ignored("privileges"):
+		return fmt.Errorf("%q gets %s on the new %ss of %q in every schema, and Postgres cannot take that away for one schema; "+
+			"declare these DefaultPrivileges without a schema, to take it away in the whole database",
+			st.role, st.inherited, st.objectType, st.creator)
+	default:
+		return nil
+	}
+}
+
+// inheritsUnwanted reports whether the access asks for nothing in one schema, whose defaults can only add to the database's.
+func (st *standing) inheritsUnwanted() bool { return st.want == 0 && st.inherited != 0 }
+
+// hasWork reports whether a write would do something for the objects that exist.
+func (st *standing) hasWork(exists bool) bool {
+	if !exists {
+		return len(st.covered) > 0 && !st.defaults
+	}
+	managed := func(keys ...string) bool { return !st.ignored(keys...) }
+	return len(st.toDemand(managed)) > 0 || st.widened() && st.memory.Written
 }
 
 func readAccesses(ctx context.Context, s *server, accesses []*access) (func(*access) reading[*acls], error) {
@@ -125,6 +166,9 @@ func (st *standing) summarize() summary {
 	losses := st.losses()
 	st.compareScope(&sum, bare, losses[st.scopeField()] != "")
 	st.comparePrivileges(&sum, judged)
+	if st.inheritsUnwanted() && len(sum.differences) == 0 {
+		sum.differences = append(sum.differences, difference("privileges", st.want.names(), st.inherited.names()))
+	}
 	for i, d := range sum.differences {
 		sum.differences[i].Destructive, sum.differences[i].Loss = losses[d.Path] != "", losses[d.Path]
 	}

@@ -27,6 +27,9 @@ func createAccess(ctx context.Context, s *server, a *access) (provider.Done, err
 		if err := st.checkReady(); err != nil {
 			return nil, err
 		}
+		if shortfall := st.shortfall(); shortfall != nil && !st.hasWork(false) {
+			return nil, provider.Retry(shortfall)
+		}
 		if o := st.taken(); o != nil {
 			return nil, provider.Retry(fmt.Errorf("the role already has %s on %s", st.on(o).held, st.describe(o)))
 		}
@@ -36,7 +39,7 @@ func createAccess(ctx context.Context, s *server, a *access) (provider.Done, err
 }
 
 func updateAccess[Spec any](ctx context.Context, s *server, a *access, m *provider.Mutation[Spec]) (provider.Done, error) {
-	done, err := s.writeAccess(ctx, a, func(st *standing) ([]change, error) {
+	done, err := s.writeWhatIsPossible(ctx, a, func(st *standing) ([]change, error) {
 		if err := st.checkReady(); err != nil {
 			return nil, err
 		}
@@ -48,7 +51,7 @@ func updateAccess[Spec any](ctx context.Context, s *server, a *access, m *provid
 // deleteAccess revokes what the access has demanded, and leaves what others have
 // granted. One that demands no privileges gives none back.
 func deleteAccess(ctx context.Context, s *server, a *access, incarnation string) error {
-	_, err := s.writeAccess(ctx, a, func(st *standing) ([]change, error) {
+	_, err := s.writeWhatIsPossible(ctx, a, func(st *standing) ([]change, error) {
 		changes := st.takeBack(slices.Concat(st.covered, st.leaving))
 		if len(changes) == 0 {
 			return nil, nil
@@ -64,8 +67,6 @@ func (st *standing) checkReady() error {
 		return st.fault.err()
 	case st.lacking != nil:
 		return provider.Retry(st.lacking)
-	case len(st.missing) > 0:
-		return provider.Retry(st.errMissing())
 	default:
 		return nil
 	}
@@ -73,10 +74,15 @@ func (st *standing) checkReady() error {
 
 func (st *standing) errMissing() error {
 	advice := "create it, or take it out of objects"
-	if stem, _, _ := strings.Cut(st.missing[0], "("); st.objectType == onFunction {
-		overloads := slices.DeleteFunc(slices.Clone(st.others), func(name string) bool { return !strings.HasPrefix(name, stem+"(") })
+	if spelled, _, hasArguments := splitFunction(st.missing[0]); st.objectType == onFunction {
+		overloads := slices.DeleteFunc(slices.Concat(st.others, namesOf(st.covered)), func(name string) bool {
+			return !strings.HasPrefix(name, spelled+"(") && !strings.HasPrefix(name, st.nameIn(spelled)+"(")
+		})
+		if len(overloads) > 1 && !hasArguments {
+			return fmt.Errorf("more than one function is called %q; add the types of its arguments: %s", spelled, listed(overloads))
+		}
 		if len(overloads) > 0 {
-			advice = "spell it as Postgres does: " + listed(overloads)
+			advice += "; the schema has " + listed(overloads)
 		}
 	}
 	return fmt.Errorf("there is no %s %s; %s", st.objectType, listed(st.missing), advice)
@@ -112,7 +118,7 @@ func (st *standing) toDemand(changed fieldTest) []change {
 			changes = append(changes, change{o, from, to})
 		}
 	}
-	if newScope {
+	if newScope && !slices.ContainsFunc(st.missing, st.awaits) {
 		changes = append(changes, st.takeBack(st.leaving)...)
 	}
 	return changes
@@ -167,6 +173,35 @@ func (s *server) writeAccess(ctx context.Context, a *access, planned plan) (done
 		err = s.writeInside(ctx, a.database, write)
 	}
 	return done, err
+}
+
+// writeWhatIsPossible is writeAccess, after whose refusal the objects that allow it are changed all the same.
+// Those that an edit adds have to wait, since only a write that works can record them as managed.
+func (s *server) writeWhatIsPossible(ctx context.Context, a *access, planned plan) (provider.Done, error) {
+	done, refusal := s.writeAccess(ctx, a, planned)
+	if !a.plural() || !refusedInPart(refusal) {
+		return done, refusal
+	}
+	_ = s.writeInside(ctx, a.database, func(conn *session) error { // The refusal is the error to show.
+		return conn.inTurn(ctx, func() error {
+			st, err := readStanding(ctx, conn, a)
+			if err != nil {
+				return err
+			}
+			changes, err := planned(st)
+			if err != nil || len(changes) == 1 {
+				return err
+			}
+			var steps []func() error
+			for _, c := range changes {
+				if !st.joining(c.object) {
+					steps = append(steps, func() error { return st.keepingColumnGrants(ctx, conn, []change{c}) })
+				}
+			}
+			return conn.attemptEach(ctx, steps)
+		})
+	})
+	return done, refusal
 }
 
 // applyPlan makes the planned changes in the open transaction. If mayJoin is set and
@@ -284,7 +319,7 @@ func (st *standing) verify(read *acls, changes []change, login string) error {
 				advice = "only a grantor can revoke, so have it revoked by " + listed(sorted(got.grantors))
 			}
 		}
-		return provider.Retry(fmt.Errorf("the server did not %s %s on %s, and nothing was changed; %s", verb, set, st.describe(o), advice))
+		return provider.Retry(partError{fmt.Errorf("the server did not %s %s on %s; %s", verb, set, st.describe(o), advice)})
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -138,6 +139,11 @@ type acls struct {
 	// roles and containers are oids by name. Containers are databases or schemas.
 	roles, containers map[string]uint32
 	securables        map[aclKey][]*securable
+	// roleStamps and containerStamps have every oid that was found.
+	roleStamps, containerStamps map[uint32]string
+	databaseStamp               string
+	// types has the plain names of the types in functions that are spelled otherwise.
+	types map[spelledType]string
 }
 
 func readACLs(ctx context.Context, conn *session, accesses ...*access) (*acls, error) {
@@ -149,21 +155,23 @@ func readACLs(ctx context.Context, conn *session, accesses ...*access) (*acls, e
 			sources = append(sources, a.source())
 		}
 	}
-	read := &acls{target: conn.target, standby: conn.standby, securables: map[aclKey][]*securable{}}
-	containers := oidCatalog("pg_database", "datname")
+	read := &acls{target: conn.target, standby: conn.standby, securables: map[aclKey][]*securable{}, types: map[spelledType]string{}}
+	containers := oidCatalog("pg_database", "datname", "pg_database", "pg_shdescription")
 	if !accesses[0].shared() {
-		containers, read.databaseOID = oidCatalog("pg_namespace", "nspname"), conn.databaseOID
+		containers = oidCatalog("pg_namespace", "nspname", "pg_namespace", "pg_description")
+		read.databaseOID, read.databaseStamp = conn.databaseOID, stampIn(conn.databaseComment)
 	}
-	var roleOIDs, containerOIDs []uint32
 	var err error
-	if read.roles, roleOIDs, err = readOIDs(ctx, conn, oidCatalog("pg_roles", "rolname"), roleNames); err != nil {
+	if read.roles, read.roleStamps, err = readOIDs(ctx, conn, roleOIDs(), roleNames); err != nil {
 		return nil, err
 	}
-	if read.containers, containerOIDs, err = readOIDs(ctx, conn, containers, containerNames); err != nil {
+	if read.containers, read.containerStamps, err = readOIDs(ctx, conn, containers, containerNames); err != nil {
 		return nil, err
 	}
+	within := slices.AppendSeq([]uint32{0}, maps.Keys(read.containerStamps))
+	grantees := slices.AppendSeq([]uint32{publicOID}, maps.Keys(read.roleStamps))
 	for _, source := range sources {
-		found, err := source.read(ctx, conn, append(containerOIDs, 0), append(roleOIDs, publicOID))
+		found, err := source.read(ctx, conn, within, grantees)
 		if err != nil {
 			return nil, err
 		}
@@ -171,19 +179,32 @@ func readACLs(ctx context.Context, conn *session, accesses ...*access) (*acls, e
 			read.securables[o.aclKey] = append(read.securables[o.aclKey], o)
 		}
 	}
+	for _, a := range accesses {
+		if err := read.readTypes(ctx, conn, a); err != nil {
+			return nil, err
+		}
+	}
 	return read, nil
 }
 
-// oidCatalog reads no more of objects than their names and oids.
-func oidCatalog(table, nameColumn string) catalog[struct{}] {
-	return catalog[struct{}]{query: "SELECT " + nameColumn + ", oid, '' FROM " + table, nameColumn: nameColumn, state: func(*struct{}) []any { return nil }}
+// oidCatalog reads no more of objects than their names, oids and comments.
+func oidCatalog(table, nameColumn, class, comments string) catalog[struct{}] {
+	return catalog[struct{}]{
+		query: "SELECT " + nameColumn + ", oid, coalesce(description, '') FROM " + table +
+			" LEFT JOIN " + comments + " ON objoid = oid AND classoid = '" + class + "'::regclass",
+		nameColumn: nameColumn, state: func(*struct{}) []any { return nil },
+	}
 }
 
-func readOIDs(ctx context.Context, conn *session, c catalog[struct{}], names []string) (byName map[string]uint32, all []uint32, _ error) {
+func roleOIDs() catalog[struct{}] {
+	return oidCatalog("pg_roles", "rolname", "pg_authid", "pg_shdescription")
+}
+
+func readOIDs(ctx context.Context, conn *session, c catalog[struct{}], names []string) (map[string]uint32, map[uint32]string, error) {
 	found, err := c.read(ctx, conn, sorted(names))
-	byName = make(map[string]uint32, len(found))
+	byName, stamps := make(map[string]uint32, len(found)), make(map[uint32]string, len(found))
 	for name, o := range found {
-		byName[name], all = o.oid, append(all, o.oid)
+		byName[name], stamps[o.oid] = o.oid, o.stamp()
 	}
-	return byName, all, err
+	return byName, stamps, err
 }

@@ -25,6 +25,8 @@ type config struct {
 	SSLMode     string          `json:"sslMode" default:"prefer" enum:"disable,prefer,require,verify-ca,verify-full" description:"As in libpq: verify-ca checks who signed the server's certificate, and verify-full also that it is for the host."`
 	SSLRootCert string          `json:"sslRootCert" description:"The certificate authorities to trust, as PEM text. Without it, verify-full trusts the system's."`
 	Database    string          `json:"database" default:"postgres" minLength:"1" description:"The maintenance database, the only one that the provider stays connected to. Not a template."`
+
+	PlainPasswords bool `json:"plainPasswords" description:"Sends roles' passwords as text, for a host that takes no hashed ones, such as Neon. They may then show in the server's log. It needs sslMode require, verify-ca or verify-full."`
 }
 
 // poolConfig returns settings that come from c alone. A ProviderConfig must not

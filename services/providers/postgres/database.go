@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/setpoint/setpoint/libs/provider"
@@ -134,7 +135,26 @@ func diffDatabase(s *server, d *database, state databaseState, found []provider.
 	if state.ConnectionLimit == halfDropped {
 		return nil
 	}
+	found = slices.DeleteFunc(found, func(difference provider.Difference) bool {
+		return difference.Path == "lcCollate" && sameLocale(d.Spec.LCCollate, state.LCCollate) ||
+			difference.Path == "lcCtype" && sameLocale(d.Spec.LCCtype, state.LCCtype)
+	})
 	return s.diffOwner(d.Spec.Owner, d.Removed, state.Owner, found)
+}
+
+// sameLocale compares names as the C library does, to which en_US.UTF-8 is en_US.utf8 and POSIX is C.
+func sameLocale(declared *string, current string) bool {
+	plain := func(locale string) string {
+		if locale == "POSIX" {
+			return "C"
+		}
+		language, codeset, found := strings.Cut(locale, ".")
+		if !found {
+			return locale
+		}
+		return language + "." + strings.ToLower(strings.ReplaceAll(codeset, "-", ""))
+	}
+	return declared != nil && plain(*declared) == plain(current)
 }
 
 func listDatabases(ctx context.Context, s *server) ([]provider.Observation[databaseState], error) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"cmp"
+
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
@@ -129,19 +131,25 @@ func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provid
 		if len(statements) > 0 && m.ExternalName == conn.database {
 			return provider.Terminal(errors.New("it is the provider's maintenance database, and changing its limits or settings could lock the provider out; name another database in the ProviderConfig"))
 		}
+		var notJoined error
 		if owner := s.ownerOf(m.Spec.Owner, m.Removed); differs(owner, current.state.Owner) && m.Changed("owner") {
-			if err := conn.joinNamed(ctx, "owner", *owner); err != nil {
-				return err
+			if notJoined = conn.joinNamed(ctx, "owner", *owner); notJoined == nil {
+				statements = append(statements, prefix+" OWNER TO "+identifier(*owner))
 			}
-			statements = append(statements, prefix+" OWNER TO "+identifier(*owner))
 		}
 		if len(statements) == 0 {
-			return nil
+			return notJoined
 		}
 		if err := conn.join(ctx, current.state.Owner); err != nil {
 			return err
 		}
-		return conn.inTurn(ctx, func() error { return alter(ctx, conn, databases(), m, statements...) })
+		err = conn.inTurn(ctx, func() error { return alter(ctx, conn, databases(), m, statements...) })
+		if refusedInPart(err) && !hasCode(err, dataException) && len(statements) > 1 {
+			_ = conn.inTurn(ctx, func() error { // The refusal is the error to show.
+				return cmp.Or(conn.attemptEach(ctx, conn.steps(ctx, statements...)), alter(ctx, conn, databases(), m))
+			})
+		}
+		return cmp.Or(err, notJoined)
 	})
 }
 

@@ -12,7 +12,7 @@ type defaultsSpec struct {
 	Schema          string   `json:"schema" setpoint:"identity" minLength:"1" maxLength:"63" description:"The schema that the new objects are in; without one, any. A schema's defaults only add to the database's."`
 	Creator         string   `json:"creator" setpoint:"required,identity" minLength:"1" maxLength:"63" description:"The role whose new objects are covered."`
 	ObjectType      string   `json:"objectType" setpoint:"required,identity" enum:"table,sequence,function,type,schema" description:"The sort of new object. Views count as tables, and procedures as functions."`
-	Privileges      []string `json:"privileges" setpoint:"required,unordered" enum:"ALL,CREATE,DELETE,EXECUTE,INSERT,MAINTAIN,REFERENCES,SELECT,TRIGGER,TRUNCATE,UPDATE,USAGE" description:"Exactly what the role gets on each new object. An empty list means nothing."`
+	Privileges      []string `json:"privileges" setpoint:"required,unordered" enum:"ALL,CREATE,DELETE,EXECUTE,INSERT,MAINTAIN,REFERENCES,SELECT,TRIGGER,TRUNCATE,UPDATE,USAGE" description:"Exactly what the role gets on each new object. An empty list means nothing, which one schema cannot have while the whole database gives something."`
 	WithGrantOption *bool    `json:"withGrantOption" default:"false" description:"The role may grant these privileges to others."`
 }
 
@@ -66,7 +66,8 @@ func defaultsAccess(r *defaultPrivileges) *access {
 	return &access{
 		role: spec.Role, database: spec.Database, schema: spec.Schema, objectType: spec.ObjectType, creator: spec.Creator, defaults: true,
 		privileges: spec.Privileges, withGrantOption: spec.WithGrantOption,
-		owned: r.Owned, createKey: r.IdempotencyKey, removed: r.Removed, memory: recall[accessMemory](r.PrivateState),
+		owned: r.Owned, uid: r.UID, createKey: r.IdempotencyKey, removed: r.Removed, ignored: r.Ignored,
+		memory: recall[accessMemory](r.PrivateState),
 	}
 }
 

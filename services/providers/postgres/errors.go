@@ -4,12 +4,37 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/setpoint/setpoint/libs/provider"
 )
+
+// SQLSTATE codes, and classes of them.
+const (
+	notSupported          = "0A"
+	dataException         = "22"
+	raised                = "P0"
+	invalidPassword       = "28P01"
+	insufficientPrivilege = "42501"
+)
+
+// answerIn returns the server's answer in an error, reworded or not, or nil if it has none.
+func answerIn(err error) *pgconn.PgError {
+	if refusal, ok := errors.AsType[*serverError](err); ok {
+		return refusal.answer
+	}
+	answer, _ := errors.AsType[*pgconn.PgError](err)
+	return answer
+}
+
+// hasCode reports whether an error is an answer whose SQLSTATE is, or is in the class of, one of the codes.
+func hasCode(err error, codes ...string) bool {
+	answer := answerIn(err)
+	return answer != nil && slices.ContainsFunc(codes, func(code string) bool { return strings.HasPrefix(answer.Code, code) })
+}
 
 // outcome classes the error of a statement that writes.
 func outcome(err error) error {
@@ -40,7 +65,7 @@ func uncommitted(err error) error {
 // end when someone grants a right or closes a session, so only those about the
 // request itself are terminal.
 func refused(err error) error {
-	const dataException, reservedName = "22", "42939"
+	const reservedName = "42939"
 	if err == nil {
 		return nil
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,7 +17,7 @@ const extensionTimeout = time.Minute
 
 type extensionSpec struct {
 	Database string  `json:"database" setpoint:"required,identity" minLength:"1" maxLength:"63" description:"The database that it is installed in."`
-	Version  *string `json:"version" minLength:"1" pattern:"^[^\\x00]+$" description:"The version to install or update to. Without one, the server's default is installed and never updated."`
+	Version  *string `json:"version" minLength:"1" pattern:"^[^\\x00]+$" description:"The version to install or update to. Without one, the server's default is installed and never updated. A later version that the server has moved on to is no drift."`
 	Schema   *string `json:"schema" minLength:"1" maxLength:"63" description:"The schema for its objects; by default public, or the one that the extension insists on."`
 }
 
@@ -50,6 +52,7 @@ func extensionKind() provider.AnyKind[*server] {
 		Create:       createExtension,
 		Update:       updateExtension,
 		Delete:       deleteExtension,
+		Diff:         diffExtension,
 		List: func(ctx context.Context, s *server) ([]provider.Observation[extensionState], error) {
 			return listLocal(ctx, s, extensions(), isSystemExtension)
 		},
@@ -64,8 +67,42 @@ func observeExtensions(
 	return func(e *extension) (provider.Observation[extensionState], error) {
 		seen, err := lookup(e)
 		seen.MayRecreate = true
+		if seen.Exists && e.Owned && e.Spec.Version != nil {
+			seen.PrivateState, seen.Message = judgeVersion(e, seen.AtProvider.Version)
+		}
 		return seen, err
 	}, err
+}
+
+// judgeVersion returns the private state of an extension, which is the declared version once that has been installed.
+func judgeVersion(e *extension, installed string) (state []byte, message string) {
+	switch {
+	case installed == *e.Spec.Version:
+		return []byte(installed), ""
+	case advanced(e, installed):
+		return nil, fmt.Sprintf("the server has advanced it from version %s to %s", *e.Spec.Version, installed)
+	default:
+		return nil, ""
+	}
+}
+
+// advanced reports whether an extension has had its declared version, and has a later one now.
+// Hosts update extensions by themselves, and a restore installs the server's default version.
+func advanced(e *extension, installed string) bool {
+	declared := e.Spec.Version
+	return declared != nil && *declared == string(e.PrivateState) && slices.Compare(numbersIn(installed), numbersIn(*declared)) > 0
+}
+
+func numbersIn(version string) (numbers []int) {
+	for digits := range strings.FieldsFuncSeq(version, func(r rune) bool { return r < '0' || r > '9' }) {
+		number, _ := strconv.Atoi(digits) // One that is too large counts as the largest.
+		numbers = append(numbers, number)
+	}
+	return numbers
+}
+
+func diffExtension(_ *server, e *extension, state extensionState, found []provider.Difference) []provider.Difference {
+	return slices.DeleteFunc(found, func(d provider.Difference) bool { return d.Path == "version" && advanced(e, state.Version) })
 }
 
 func isSystemExtension(name string) bool { return name == "plpgsql" }
@@ -98,10 +135,7 @@ func createExtension(ctx context.Context, s *server, m *extensionMutation) (done
 		if err := checkFree(ctx, conn, extensions(), m.ExternalName); err != nil {
 			return err
 		}
-		if err := conn.gainCreate(ctx); err != nil {
-			return err
-		}
-		return conn.transact(ctx, func() error {
+		create := func() error {
 			// With the provider's own search path, the default schema would be pg_catalog.
 			if err := conn.execAll(ctx, "SET LOCAL search_path = public", statement, "SET LOCAL search_path TO DEFAULT"); err != nil {
 				return err
@@ -112,14 +146,15 @@ func createExtension(ctx context.Context, s *server, m *extensionMutation) (done
 			}
 			done.Incarnation = created.incarnation()
 			return restamp(ctx, conn, created, m.UID)
-		})
+		}
+		return gainingRights(func() error { return conn.transact(ctx, create) }, func() error { return conn.gainCreate(ctx) })
 	})
 	return done, err
 }
 
 // restamp adds the stamp to an extension's description of itself.
 func restamp(ctx context.Context, conn *session, o *object[extensionState], uid string) error {
-	return conn.exec(ctx, "COMMENT ON EXTENSION "+identifier(o.name)+" IS "+literal(strings.TrimSpace(o.comment+" "+stampPrefix+uid)))
+	return conn.comment(ctx, "COMMENT ON EXTENSION "+identifier(o.name)+" IS "+literal(strings.TrimSpace(o.comment+" "+stampPrefix+uid)))
 }
 
 func updateExtension(ctx context.Context, s *server, m *extensionMutation) (provider.Done, error) {
@@ -142,10 +177,7 @@ func updateExtension(ctx context.Context, s *server, m *extensionMutation) (prov
 		if len(statements) == 0 {
 			return nil
 		}
-		if err := takeExtension(ctx, conn, current); err != nil {
-			return err
-		}
-		return conn.transact(ctx, func() error {
+		update := func() error {
 			if err := conn.execAll(ctx, statements...); err != nil {
 				return err
 			}
@@ -155,7 +187,8 @@ func updateExtension(ctx context.Context, s *server, m *extensionMutation) (prov
 				return restamp(ctx, conn, updated, m.UID)
 			}
 			return err
-		})
+		}
+		return changeExtension(ctx, conn, current, func() error { return conn.transact(ctx, update) })
 	})
 }
 
@@ -165,13 +198,12 @@ func deleteExtension(ctx context.Context, s *server, m *extensionMutation) error
 		if current == nil {
 			return err
 		}
-		if err := takeExtension(ctx, conn, current); err != nil {
-			return err
-		}
-		if err := checkNoDependants(ctx, conn, current.oid); err != nil {
-			return err
-		}
-		return drop(ctx, conn, extensions(), m)
+		return changeExtension(ctx, conn, current, func() error {
+			if err := checkNoDependants(ctx, conn, current.oid); err != nil {
+				return err
+			}
+			return drop(ctx, conn, extensions(), m)
+		})
 	}))
 }
 
@@ -192,10 +224,23 @@ func checkNoDependants(ctx context.Context, conn *session, oid uint32) error {
 		listed(dependants)))
 }
 
-// takeExtension gains the right to alter or drop an extension.
-func takeExtension(ctx context.Context, conn *session, o *object[extensionState]) error {
+// changeExtension runs a write that alters or drops an extension, and joins the owner if it must.
+func changeExtension(ctx context.Context, conn *session, o *object[extensionState], write func() error) error {
 	if isSystemExtension(o.name) {
 		return provider.Terminal(errors.New("it comes with the server, and the provider never alters or drops it; only observe it, and set deletionPolicy: Orphan"))
 	}
-	return conn.join(ctx, o.state.owner)
+	return gainingRights(write, func() error { return conn.join(ctx, o.state.owner) })
+}
+
+// gainingRights tries a write as it is first. Hosts run statements on extensions as a superuser
+// of their own, whom no one can join, and ask for none of the usual rights.
+func gainingRights(write, gain func() error) error {
+	err := write()
+	if !hasCode(err, insufficientPrivilege) {
+		return err
+	}
+	if notGained := gain(); notGained != nil {
+		return fmt.Errorf("%w (%s)", err, notGained.Error())
+	}
+	return write()
 }

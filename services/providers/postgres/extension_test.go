@@ -47,3 +47,32 @@ func TestNoExtensionComesOrGoesUnasked(t *testing.T) {
 	s.thing("Extension", "plpgsql", s.spec("")).adopt().refuses("delete", terminal, "comes with the server")
 	s.is("plpgsql", "SELECT string_agg(extname, ' ') FROM pg_extension")
 }
+
+func TestAnExtensionThatTheServerHasAdvancedIsNoDrift(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	extension := s.thing("Extension", "hstore", s.spec(`"version":"1.7"`)).do("create")
+	s.exec("ALTER EXTENSION hstore UPDATE TO '1.8'")
+	extension.differs()
+	extension.edit(s.spec(`"version":"1.6"`)).differs("version").refuses("update", terminal, "no update path")
+}
+
+func TestObjectsWorkWhereCommentsAreRefused(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.exec(`CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE insufficient_privilege; END $$;
+		CREATE EVENT TRIGGER refuse ON ddl_command_start WHEN TAG IN ('COMMENT') EXECUTE FUNCTION refuse()`)
+	extension, schema := s.thing("Extension", "hstore", s.spec(`"version":"1.7"`)), s.thing("Schema", "more", s.spec(""))
+	for _, th := range []*thing{extension, schema} {
+		th.observe()
+		if err := th.try("create"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	extension.edit(s.spec(`"version":"1.8"`)).do("update")
+	s.is("1.8 in public", installed, "hstore")
+	extension.do("delete")
+	schema.do("delete")
+	s.is("", installed, "hstore")
+	s.is("", "to_regnamespace('more')")
+}

@@ -11,7 +11,7 @@ type grantSpec struct {
 	Database        string   `json:"database" setpoint:"required,identity" minLength:"1" maxLength:"63" description:"The database that the privileges are on, or that their objects are in."`
 	Schema          string   `json:"schema" setpoint:"identity" minLength:"1" maxLength:"63" description:"The schema that the privileges are on, or that their objects are in. Needed for every objectType but database."`
 	ObjectType      string   `json:"objectType" setpoint:"required,identity" enum:"database,schema,table,sequence,function" description:"What the privileges are on. Views count as tables, and procedures as functions."`
-	Objects         []string `json:"objects" setpoint:"unordered" minItems:"1" description:"The tables, sequences or functions, without quotes. A function is named with its argument types: add(integer, integer). One that leaves the list loses the privileges."`
+	Objects         []string `json:"objects" setpoint:"unordered" minItems:"1" description:"The tables, sequences or functions, whose names need no quotes. A function may be spelled in any way that GRANT takes, such as add(int, int). One that leaves the list loses the privileges."`
 	AllObjects      bool     `json:"allObjects" setpoint:"nolateinit" description:"In place of objects: every one in the schema, now and at each poll, but for those of extensions."`
 	Privileges      []string `json:"privileges" setpoint:"required,unordered" enum:"ALL,CONNECT,CREATE,DELETE,EXECUTE,INSERT,MAINTAIN,REFERENCES,SELECT,TEMP,TEMPORARY,TRIGGER,TRUNCATE,UPDATE,USAGE" description:"Exactly what the role holds on each object. Any other privilege is revoked, with approval if it was there before the Grant managed that object. An empty list means none."`
 	WithGrantOption *bool    `json:"withGrantOption" default:"false" description:"The role may grant these privileges to others."`
@@ -64,7 +64,8 @@ func grantAccess(r *grant) *access {
 	return &access{
 		role: spec.Role, database: spec.Database, schema: spec.Schema, objectType: spec.ObjectType,
 		scope: scope{spec.Objects, spec.AllObjects}, privileges: spec.Privileges, withGrantOption: spec.WithGrantOption,
-		owned: r.Owned, createKey: r.IdempotencyKey, removed: r.Removed, memory: recall[accessMemory](r.PrivateState),
+		owned: r.Owned, uid: r.UID, createKey: r.IdempotencyKey, removed: r.Removed, ignored: r.Ignored,
+		memory: recall[accessMemory](r.PrivateState),
 	}
 }
 

@@ -301,7 +301,6 @@ func TestAGrantThatMakesNoSenseSaysWhy(t *testing.T) {
 		s.access("table", `"objects":["a"],"allObjects":true,"privileges":["SELECT"]`):             "either objects or allObjects",
 		s.access("schema", `"objects":["a"],"privileges":["USAGE"]`):                               "neither objects nor allObjects",
 		s.access("schema", `"privileges":["SELECT"]`):                                              "use CREATE, USAGE or ALL",
-		s.access("function", `"objects":["f"],"privileges":["EXECUTE"]`):                           "types of its arguments",
 		s.access("database", `"schema":"sales","privileges":[]`):                                   "in no schema",
 		s.spec(`"role":"x","objectType":"table","allObjects":true,"privileges":[]`):                "needs one",
 		s.spec(`"role":"public","objectType":"database","privileges":[],"withGrantOption":true`):   "not PUBLIC",
@@ -309,8 +308,8 @@ func TestAGrantThatMakesNoSenseSaysWhy(t *testing.T) {
 	} {
 		expectError(t, s.thing("Grant", "g", spec).tryObserve().GetError(), terminal, words)
 	}
-	s.grant("table", `"objects":["a","typo"],"privileges":["SELECT"]`).refuses("create", retry, `no table "typo"`)
-	s.grant("function", `"objects":["f(int)"],"privileges":["ALL"]`).refuses("create", retry, `"f(integer)"`)
+	s.grant("table", `"objects":["typo"],"privileges":["SELECT"]`).refuses("create", retry, `no table "typo"`)
+	s.grant("function", `"objects":["f(text)"],"privileges":["ALL"]`).refuses("create", retry, `"f(integer)"`)
 	s.thing("Grant", "g", s.spec(`"role":"nobody","objectType":"database","privileges":[]`)).refuses("create", retry, `role "nobody" does not exist`)
 
 	// A bad edit changes nothing, and does not stand in the way of a delete.

@@ -228,7 +228,7 @@ func (th *thing) start(verb string) func() *pb.Operation {
 	ctx, scope := th.t.Context(), th.scope(th.kind)
 	m := []*pb.Mutation{{
 		Resource: th.Resource, OperationId: rand.Text(), Deadline: timestamppb.New(time.Now().Add(th.timeout)),
-		Target: th.seen.GetTarget(), Incarnation: th.seen.GetIncarnation(), Differences: th.seen.GetDifferences(), Rotated: th.rotated,
+		Target: th.seen.GetTarget(), Incarnation: th.seen.GetIncarnation(), Differences: th.seen.GetDifferences(), Rotated: slices.Concat(th.rotated, th.seen.GetUnverified()),
 	}}
 	var first func() []*pb.MutationResult
 	switch verb {
@@ -297,6 +297,28 @@ func (th *thing) differs(want ...string) *thing {
 		th.t.Fatalf("want differences in %q, and observed %v", want, th.seen)
 	}
 	return th
+}
+
+// mends carries out an update that must work, though it may leave differences.
+func (th *thing) mends() *thing {
+	th.t.Helper()
+	if refusal := th.observe().GetRefusal(); refusal != "" {
+		th.t.Fatalf("%s is refused: %s", th.ExternalName, refusal)
+	}
+	op := th.start("update")()
+	if op.GetDone() == nil {
+		th.t.Fatalf("update %s: %v", th.ExternalName, op)
+	}
+	th.PrivateState = op.GetDone().GetPrivateState()
+	return th
+}
+
+// isRefused observes the resource, and checks its refusal.
+func (th *thing) isRefused(words string) {
+	th.t.Helper()
+	if !strings.Contains(th.observe().GetRefusal(), words) {
+		th.t.Errorf("want a refusal with %q, and observed %v", words, th.seen)
+	}
 }
 
 // ignoring updates the thing as if its spec ignored a field.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"time"
 
@@ -40,7 +41,12 @@ func (s *server) visit(ctx context.Context, limit slots, database string) (*sess
 	conn, err := pgx.ConnectConfig(ctx, settings)
 	if err != nil {
 		<-limit
-		return nil, provider.Retry(fmt.Errorf("connect to it: %w", reworded(err)))
+		refusal := provider.Retry(fmt.Errorf("connect to it: %w", reworded(err)))
+		// Any other answer may concern this database alone.
+		if _, unreachable := errors.AsType[*net.OpError](err); unreachable && ctx.Err() == nil || hasCode(err, invalidPassword) {
+			refusal = provider.ConnectFailed(refusal)
+		}
+		return nil, refusal
 	}
 	visiting := &session{Conn: conn, visitedFrom: s, release: func() {
 		hangUp(ctx, conn.PgConn())

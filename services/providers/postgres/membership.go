@@ -31,32 +31,52 @@ func membershipChanges(r *role, held []string) (join, leave []string) {
 	return join, leave
 }
 
-func changeMemberships(ctx context.Context, conn *session, r *role, held []string) error {
-	join, leave := membershipChanges(r, held)
+// membershipsThatInherit is a column of the roles that a row r of pg_roles is a member of with
+// that INHERIT option. It is empty before Postgres 16, where only the role has such an option.
+func membershipsThatInherit(option string) string {
+	return `ARRAY(SELECT pg_get_userbyid(roleid)::text FROM pg_auth_members m
+		WHERE member = r.oid AND to_jsonb(m) @> '{"inherit_option": ` + option + `}' AND ` + usable + `)`
+}
+
+// inheritChanges returns the declared memberships on which the declared inherit is not in force.
+func inheritChanges(r *role, state roleState) []string {
+	if r.Spec.Inherit == nil {
+		return nil
+	}
+	return slices.DeleteFunc(sorted(r.Spec.MemberOf), func(group string) bool {
+		inherits := slices.Contains(state.inheriting, group)
+		return inherits == *r.Spec.Inherit || !inherits && !slices.Contains(state.notInheriting, group)
+	})
+}
+
+// membershipSteps returns a step for each role that r has to leave or to join.
+func membershipSteps(ctx context.Context, conn *session, r *role, join, leave []string) (steps []func() error) {
 	for _, group := range leave {
-		if err := revokeMembership(ctx, conn, group, r.ExternalName); err != nil {
-			return fmt.Errorf("take it out of %q: %w", group, err)
-		}
+		steps = append(steps, func() error {
+			return failedTo(fmt.Sprintf("take it out of %q", group), revokeMembership(ctx, conn, group, r.ExternalName))
+		})
 	}
 	for _, group := range join {
-		if err := checkField("memberOf", group); err != nil {
-			return err
-		}
-		statement := "GRANT " + identifier(group) + " TO " + identifier(r.ExternalName)
-		if conn.version >= 16_00_00 {
-			// It is the default, but must be said to revive a row that is not usable.
-			statement += " WITH SET TRUE"
-		}
-		err := conn.grantMembership(ctx, statement)
-		if errors.Is(err, errJoinsIAM) {
-			err = fmt.Errorf("%w, since it is a member of this role; let IAM users log in as another role that is a member of this one, "+
-				"or first revoke the membership of %q", err, conn.sessionLogin)
-		}
-		if err != nil {
-			return fmt.Errorf("make it a member of %q: %w", group, err)
-		}
+		steps = append(steps, func() error { return addMembership(ctx, conn, group, r.ExternalName) })
 	}
-	return nil
+	return steps
+}
+
+func addMembership(ctx context.Context, conn *session, group, member string) error {
+	if err := checkField("memberOf", group); err != nil {
+		return partError{err}
+	}
+	statement := "GRANT " + identifier(group) + " TO " + identifier(member)
+	if conn.version >= 16_00_00 {
+		// It is the default, but must be said to revive a row that is not usable.
+		statement += " WITH SET TRUE"
+	}
+	err := conn.grantMembership(ctx, statement)
+	if errors.Is(err, errJoinsIAM) {
+		err = fmt.Errorf("%w, since it is a member of this role; let IAM users log in as another role that is a member of this one, "+
+			"or first revoke the membership of %q", err, conn.sessionLogin)
+	}
+	return failedTo(fmt.Sprintf("make it a member of %q", group), err)
 }
 
 func revokeMembership(ctx context.Context, conn *session, group, member string) error {

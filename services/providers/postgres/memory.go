@@ -12,6 +12,8 @@ import (
 type declarations struct {
 	MemberOf []string `json:"memberOf,omitempty"`
 	Settings []string `json:"settings,omitempty"`
+	// Password is for a role.
+	Password passwordMemory `json:"password,omitzero"`
 }
 
 // declaredBefore forgets what a resource declared while it only looked at a thing,
@@ -26,7 +28,7 @@ func declaredBefore[Spec any](r *provider.Resource[Spec]) declarations {
 // replacing returns the private state to hand back, which is nil while there has
 // been nothing to remember.
 func (d declarations) replacing(stored []byte) []byte {
-	if len(stored)+len(d.MemberOf)+len(d.Settings) == 0 {
+	if len(stored)+len(d.MemberOf)+len(d.Settings) == 0 && d.Password.Digest == "" {
 		return nil
 	}
 	return memorize(d)

@@ -42,9 +42,11 @@ func (o *object[State]) incarnation() string {
 
 func (o *object[State]) builtIn() bool { return o.oid < firstUserOID }
 
-// stamp returns the UID in the comment. People may write around it.
-func (o *object[State]) stamp() string {
-	_, rest, _ := strings.Cut(o.comment, stampPrefix)
+func (o *object[State]) stamp() string { return stampIn(o.comment) }
+
+// stampIn returns the UID in a comment. People may write around it.
+func stampIn(comment string) string {
+	_, rest, _ := strings.Cut(comment, stampPrefix)
 	if words := strings.Fields(rest); len(words) > 0 {
 		return words[0]
 	}
@@ -144,7 +146,10 @@ func alter[Spec, State any](ctx context.Context, conn *session, c catalog[State]
 func drop[Spec, State any](ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec]) error {
 	objectType := strings.ToUpper(c.noun)
 	return conn.transact(ctx, func() error {
-		if err := alter(ctx, conn, c, m, stampStatement(objectType, m.ExternalName, m.UID)); err != nil {
+		if err := conn.comment(ctx, stampStatement(objectType, m.ExternalName, m.UID)); err != nil {
+			return err
+		}
+		if _, err := stillThere(ctx, conn, c, m); err != nil {
 			return err
 		}
 		statement := "DROP " + objectType + " " + identifier(m.ExternalName)

@@ -2,7 +2,7 @@
 // privileges in a Postgres server.
 //
 // It writes only to the server and the object that were observed, changes only
-// what differs, and sends no password as text. It never alters or drops its own
+// what differs, and sends no password as text unless its config asks for that. It never alters or drops its own
 // login, never drops its maintenance database or a template, and never widens a
 // drop: what the server refuses stays, and the server's words say why.
 package postgres

@@ -205,7 +205,7 @@ func TestARoleIsNotMadeWithoutItsStamp(t *testing.T) {
 	must(holder.Exec(t.Context(), "BEGIN; LOCK pg_shdescription IN SHARE MODE"))
 
 	wait := role.start("create")
-	r.await("true", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE 'COMMENT%'")
+	r.await("true", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%COMMENT ON ROLE%'")
 	expectError(t, wait().GetError(), retry, "terminating connection")
 	role.expect("oid", "")
 }

@@ -78,7 +78,10 @@ func createSchema(ctx context.Context, s *server, m *schemaMutation) (done provi
 			statement += " AUTHORIZATION " + identifier(*owner)
 		}
 		return conn.transact(ctx, func() error {
-			if err := conn.execAll(ctx, statement, stampStatement("SCHEMA", m.ExternalName, m.UID)); err != nil {
+			if err := conn.exec(ctx, statement); err != nil {
+				return err
+			}
+			if err := conn.comment(ctx, stampStatement("SCHEMA", m.ExternalName, m.UID)); err != nil {
 				return err
 			}
 			created, err := justCreated(ctx, conn, schemas(), m.ExternalName)

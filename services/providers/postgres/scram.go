@@ -7,7 +7,9 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/xdg-go/stringprep"
 	"golang.org/x/text/unicode/norm"
@@ -24,11 +26,30 @@ const (
 func newVerifier(password string) (string, error) {
 	salt := make([]byte, scramSaltBytes)
 	_, _ = rand.Read(salt) // It never fails.
-	return verifier(password, salt)
+	return verifier(password, salt, scramIterations)
 }
 
-func verifier(password string, salt []byte) (string, error) {
-	salted, err := pbkdf2.Key(sha256.New, saslPrep(password), salt, scramIterations, sha256.Size)
+var verifierStart = regexp.MustCompile(`^SCRAM-SHA-256\$(\d+):([^$]+)\$`)
+
+// verifies reports whether what the server stores is a verifier of a password. Any other
+// sort of hash is not, and nor is one that would take too long to work out.
+func verifies(stored, password string) bool {
+	const mostIterations = 1_000_000
+	match := verifierStart.FindStringSubmatch(stored)
+	if match == nil {
+		return false
+	}
+	iterations, _ := strconv.Atoi(match[1]) // One that is too large counts as the largest.
+	salt, err := base64.StdEncoding.DecodeString(match[2])
+	if err != nil || iterations > mostIterations {
+		return false
+	}
+	expected, err := verifier(password, salt, iterations)
+	return err == nil && expected == stored
+}
+
+func verifier(password string, salt []byte, iterations int) (string, error) {
+	salted, err := pbkdf2.Key(sha256.New, saslPrep(password), salt, iterations, sha256.Size)
 	if err != nil {
 		return "", fmt.Errorf("hash the password: %w", err)
 	}
@@ -38,7 +59,7 @@ func verifier(password string, salt []byte) (string, error) {
 		return mac.Sum(nil)
 	}
 	storedKey, encode := sha256.Sum256(key("Client Key")), base64.StdEncoding.EncodeToString
-	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", scramIterations, encode(salt), encode(storedKey[:]), encode(key("Server Key"))), nil
+	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", iterations, encode(salt), encode(storedKey[:]), encode(key("Server Key"))), nil
 }
 
 // saslPrep normalises a password as Postgres and libpq do, which is not quite

@@ -38,7 +38,7 @@ func TestVerifiersAreThoseThatTheServerWouldMake(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := verifier(password, salt); got != want || err != nil {
+		if got, err := verifier(password, salt, scramIterations); got != want || err != nil {
 			t.Errorf("%+q: got %s, %v; the server made %s", password, got, err, want)
 		}
 	}

@@ -31,6 +31,7 @@ type server struct {
 	reads, roleWrites, databaseWrites *pgxpool.Pool
 	// Connections to other databases are not kept, only counted.
 	insideReads, insideWrites slots
+	logins                    *loginChecker
 }
 
 func connect(ctx context.Context, c config) (_ *server, err error) {
@@ -45,6 +46,7 @@ func connect(ctx context.Context, c config) (_ *server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.logins = newLoginChecker(settings.ConnConfig.Config)
 	settings.MaxConns = connectionsPerPool
 	// Every use starts with a query of its own, which finds a dead connection too.
 	settings.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }

@@ -2,10 +2,12 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/setpoint/setpoint/libs/provider"
@@ -26,6 +28,7 @@ type session struct {
 	target                  string
 	login, sessionLogin     string
 	database, databaseOwner string
+	databaseComment         string
 	databaseOID             uint32
 	version                 int
 	standby, inTemplate     bool
@@ -35,10 +38,12 @@ func (s *session) identify(ctx context.Context) error {
 	const query = `
 		SELECT 'postgres:' || system_identifier, current_user, session_user, datname, pg_get_userbyid(datdba), oid,
 		       current_setting('server_version_num')::int, pg_is_in_recovery(), datistemplate,
+		       coalesce((SELECT description FROM pg_shdescription WHERE objoid = d.oid AND classoid = d.tableoid), ''),
 		       set_config('statement_timeout', $1, false)
-		FROM pg_control_system(), pg_database WHERE datname = current_database()`
+		FROM pg_control_system(), pg_database d WHERE datname = current_database()`
 	err := s.QueryRow(ctx, query, timeLeft(ctx)).Scan(
-		&s.target, &s.login, &s.sessionLogin, &s.database, &s.databaseOwner, &s.databaseOID, &s.version, &s.standby, &s.inTemplate, nil)
+		&s.target, &s.login, &s.sessionLogin, &s.database, &s.databaseOwner, &s.databaseOID,
+		&s.version, &s.standby, &s.inTemplate, &s.databaseComment, nil)
 	return failedTo("identify the server", refused(err))
 }
 
@@ -46,7 +51,9 @@ func (s *session) identify(ctx context.Context) error {
 func openSession(ctx context.Context, pool *pgxpool.Pool) (*session, error) {
 	for attempt := 0; ; attempt++ {
 		conn, err := pool.Acquire(ctx)
-		if err != nil {
+		if _, dialed := errors.AsType[*pgconn.ConnectError](err); dialed {
+			return nil, provider.ConnectFailed(refused(err))
+		} else if err != nil {
 			return nil, refused(err)
 		}
 		s := &session{Conn: conn.Conn(), release: conn.Release}
@@ -106,7 +113,11 @@ func (s *session) transact(ctx context.Context, f func() error) error {
 	return s.exec(ctx, "COMMIT")
 }
 
-// rehearse runs a statement and rolls it back, for the sake of the locks it waits for.
+// rehearse runs a COMMENT and rolls it back, for the sake of the locks it waits for.
 func (s *session) rehearse(ctx context.Context, statement string) error {
-	return provider.Retry(s.exec(ctx, "BEGIN; "+statement+"; ROLLBACK"))
+	err := s.exec(ctx, "BEGIN; "+statement+"; ROLLBACK")
+	if commentRefused(err) {
+		_, err = s.Exec(ctx, "ROLLBACK")
+	}
+	return provider.Retry(err)
 }

@@ -19,6 +19,9 @@ type standing struct {
 
 	roleOID            uint32
 	incarnation, place string
+	lineage            lineage
+	// inherited is what the role gets on new objects in every schema, if the access is about one schema's.
+	inherited privileges
 	// ours is what the access takes back: what it demands, or has demanded.
 	ours privileges
 	// managed is the memory's Managed.
@@ -53,13 +56,18 @@ func stand(a *access, read *acls, version int) (*standing, error) {
 	// after each create.
 	oids := fmt.Sprintf("%d/%d/%d/%d", read.databaseOID, container, st.roleOID, read.roles[a.creator])
 	st.incarnation, st.place = oids+"/"+a.createKey, read.target+"/"+oids
+	st.lineage = read.lineageOf(a)
 	if st.ours = st.want; st.inCharge() {
 		st.ours |= named(a.memory.Privileges...)
 	}
 	key := aclKey{a.defaults, a.objectType, container}
 	if a.defaults {
 		st.sortOut([]*securable{read.defaultsOf(key, a.creator)})
+		if container != 0 {
+			st.inherited = st.on(read.defaultsOf(aclKey{true, a.objectType, 0}, a.creator)).held
+		}
 	} else {
+		st.demand.Objects = read.plainNames(a, st.demand.Objects)
 		st.sortOut(read.securables[key])
 	}
 	return st, nil
@@ -120,6 +128,14 @@ func (st *standing) on(o *securable) holding { return o.holdings[st.roleOID] }
 // known reports whether the memory is of this very role and place, and not of namesakes.
 func (st *standing) known() bool { return st.lacking == nil && st.memory.Place == st.place }
 
+// restored reports whether the access was the resource's own before its role and place were restored or upgraded.
+func (st *standing) restored() bool {
+	if st.known() {
+		return st.owned && st.memory.Restored
+	}
+	return st.owned && st.lineage.restoredFrom(st.memory.Lineage)
+}
+
 // granted returns what the role holds on an object. For an access that asks for no
 // privileges, those that nobody granted do not count.
 func (st *standing) granted(o *securable) privileges {
@@ -173,10 +189,13 @@ func (st *standing) remember(written bool) []byte {
 	if st.fault != nil {
 		return nil
 	}
-	next := accessMemory{Place: st.place, scope: st.demand.scope, Written: written}
+	next := accessMemory{Place: st.place, Lineage: st.lineage, Restored: st.restored(), scope: st.demand.scope, Written: written}
 	next.Owned = written || st.owned || st.known() && st.memory.Owned
 	if st.owned && st.known() && !written {
 		next.Written, next.scope = st.memory.Written, st.narrowed()
+	}
+	if written {
+		next.Objects = slices.DeleteFunc(slices.Clone(next.Objects), st.awaits)
 	}
 	if written && len(st.leaving) > 0 {
 		next.Objects = sorted(append(namesOf(st.leaving), next.Objects...))
@@ -208,7 +227,15 @@ func (st *standing) widened() bool {
 	if !st.plural() || !st.known() || st.memory.AllObjects {
 		return false
 	}
-	return st.demand.AllObjects || slices.ContainsFunc(st.demand.Objects, func(name string) bool { return !st.memory.lists(name) })
+	return st.demand.AllObjects || slices.ContainsFunc(st.demand.Objects, func(name string) bool {
+		return !st.memory.lists(name) && !st.awaits(name)
+	})
+}
+
+// awaits reports whether an edit has listed a name that no object has had since. It may be a mistake
+// for an object that is leaving, so nothing leaves meanwhile.
+func (st *standing) awaits(name string) bool {
+	return st.inCharge() && !st.memory.lists(name) && slices.Contains(st.missing, name)
 }
 
 func namesOf(objects []*securable) []string {

@@ -17,6 +17,10 @@ func (c config) setTLS(conn *pgconn.Config) error {
 	if err != nil {
 		return provider.Terminal(err)
 	}
+	if c.PlainPasswords && (c.SSLMode == "disable" || c.SSLMode == "prefer" || filepath.IsAbs(c.Host)) {
+		return provider.Terminal(errors.New("the ProviderConfig has plainPasswords, which are sent only over TLS; " +
+			"set sslMode to require, verify-ca or verify-full, with a host that is not a Unix socket"))
+	}
 	if c.SSLMode == "disable" || filepath.IsAbs(c.Host) {
 		return nil
 	}

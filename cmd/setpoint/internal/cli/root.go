@@ -47,7 +47,7 @@ Start everything on this machine with "setpoint dev". Then, in another terminal:
 		newPlan(), newDrift(), newTree(), newDiscover(), newHistory(), newRollback(), newMove(), newScale(),
 		newLogs(), newContext(),
 		newApprovals(), newApprove(), newPause(), newResume(), newFreeze(), newUnfreeze(), newToken(), newAudit(),
-		newStatus(), newTrace(),
+		newStatus(), newTrace(), newRotatePassword(),
 	)
 	return root
 }

@@ -278,7 +278,11 @@ type Ledger struct {
 	// been seen to match the spec. Someone else may have made it.
 	Unproven bool `protobuf:"varint,52,opt,name=unproven,proto3" json:"unproven,omitempty"`
 	// Observation.loss, as last seen.
-	Loss          string `protobuf:"bytes,60,opt,name=loss,proto3" json:"loss,omitempty"`
+	Loss string `protobuf:"bytes,60,opt,name=loss,proto3" json:"loss,omitempty"`
+	// The target that a rebind has moved the resource from, until it is bound again.
+	FormerTarget string `protobuf:"bytes,70,opt,name=former_target,json=formerTarget,proto3" json:"former_target,omitempty"`
+	// The external resource did not have the resource's stamp when it was last seen.
+	Unstamped     bool `protobuf:"varint,71,opt,name=unstamped,proto3" json:"unstamped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -579,6 +583,20 @@ func (x *Ledger) GetLoss() string {
 	return ""
 }
 
+func (x *Ledger) GetFormerTarget() string {
+	if x != nil {
+		return x.FormerTarget
+	}
+	return ""
+}
+
+func (x *Ledger) GetUnstamped() bool {
+	if x != nil {
+		return x.Unstamped
+	}
+	return false
+}
+
 // Repairs are the latest times at which one field was put back.
 type Repairs struct {
 	state         protoimpl.MessageState   `protogen:"open.v1"`
@@ -761,8 +779,10 @@ type Private struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	GeneratedSecrets map[string]string      `protobuf:"bytes,1,rep,name=generated_secrets,json=generatedSecrets,proto3" json:"generated_secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	ProviderState    []byte                 `protobuf:"bytes,2,opt,name=provider_state,json=providerState,proto3" json:"provider_state,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The Managed.rotation that generated_secrets were made for.
+	Rotation      int64 `protobuf:"varint,3,opt,name=rotation,proto3" json:"rotation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Private) Reset() {
@@ -807,6 +827,13 @@ func (x *Private) GetProviderState() []byte {
 		return x.ProviderState
 	}
 	return nil
+}
+
+func (x *Private) GetRotation() int64 {
+	if x != nil {
+		return x.Rotation
+	}
+	return 0
 }
 
 // Timeline has the steps of a pass, with an element of each list for each. It is stored.
@@ -875,7 +902,7 @@ var File_setpoint_worker_v1_ledger_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\n" +
-	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\r\n" +
+	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x0e\n" +
 	"\x06Ledger\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12#\n" +
@@ -917,7 +944,9 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\x12replace_generation\x182 \x01(\x03R\x11replaceGeneration\x12=\n" +
 	"\freplace_time\x183 \x01(\v2\x1a.google.protobuf.TimestampR\vreplaceTime\x12\x1a\n" +
 	"\bunproven\x184 \x01(\bR\bunproven\x12\x12\n" +
-	"\x04loss\x18< \x01(\tR\x04loss\x1a@\n" +
+	"\x04loss\x18< \x01(\tR\x04loss\x12#\n" +
+	"\rformer_target\x18F \x01(\tR\fformerTarget\x12\x1c\n" +
+	"\tunstamped\x18G \x01(\bR\tunstamped\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
@@ -940,10 +969,11 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\baskUntil\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf1\x01\n" +
 	"\aPrivate\x12^\n" +
 	"\x11generated_secrets\x18\x01 \x03(\v21.setpoint.worker.v1.Private.GeneratedSecretsEntryR\x10generatedSecrets\x12%\n" +
-	"\x0eprovider_state\x18\x02 \x01(\fR\rproviderState\x1aC\n" +
+	"\x0eprovider_state\x18\x02 \x01(\fR\rproviderState\x12\x1a\n" +
+	"\brotation\x18\x03 \x01(\x03R\brotation\x1aC\n" +
 	"\x15GeneratedSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"r\n" +

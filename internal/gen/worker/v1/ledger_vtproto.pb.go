@@ -58,6 +58,8 @@ func (m *Ledger) CloneVT() *Ledger {
 	r.ReplaceTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.ReplaceTime).CloneVT())
 	r.Unproven = m.Unproven
 	r.Loss = m.Loss
+	r.FormerTarget = m.FormerTarget
+	r.Unstamped = m.Unstamped
 	if rhs := m.InputVersions; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
@@ -168,6 +170,7 @@ func (m *Private) CloneVT() *Private {
 		return (*Private)(nil)
 	}
 	r := new(Private)
+	r.Rotation = m.Rotation
 	if rhs := m.GeneratedSecrets; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
@@ -272,6 +275,27 @@ func (m *Ledger) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x5
 		i--
 		dAtA[i] = 0x82
+	}
+	if m.Unstamped {
+		i--
+		if m.Unstamped {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xb8
+	}
+	if len(m.FormerTarget) > 0 {
+		i -= len(m.FormerTarget)
+		copy(dAtA[i:], m.FormerTarget)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.FormerTarget)))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xb2
 	}
 	if len(m.Loss) > 0 {
 		i -= len(m.Loss)
@@ -827,6 +851,11 @@ func (m *Private) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Rotation != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Rotation))
+		i--
+		dAtA[i] = 0x18
+	}
 	if len(m.ProviderState) > 0 {
 		i -= len(m.ProviderState)
 		copy(dAtA[i:], m.ProviderState)
@@ -1096,6 +1125,13 @@ func (m *Ledger) SizeVT() (n int) {
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	l = len(m.FormerTarget)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Unstamped {
+		n += 3
+	}
 	l = len(m.UnconfirmedRepair)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
@@ -1196,6 +1232,9 @@ func (m *Private) SizeVT() (n int) {
 	l = len(m.ProviderState)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Rotation != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Rotation))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2373,6 +2412,58 @@ func (m *Ledger) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Loss = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 70:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FormerTarget", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.FormerTarget = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 71:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Unstamped", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Unstamped = bool(v != 0)
 		case 80:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field UnconfirmedRepair", wireType)
@@ -3178,6 +3269,25 @@ func (m *Private) UnmarshalVT(dAtA []byte) error {
 				m.ProviderState = []byte{}
 			}
 			iNdEx = postIndex
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Rotation", wireType)
+			}
+			m.Rotation = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Rotation |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -125,6 +125,8 @@ type Managed struct {
 	ReplaceData bool `protobuf:"varint,40,opt,name=replace_data,json=replaceData,proto3" json:"replace_data,omitempty"`
 	// In a plan: the fields that are left out because they are known only after the apply.
 	Unknown []string `protobuf:"bytes,28,rep,name=unknown,proto3" json:"unknown,omitempty"`
+	// The generation at which new generated secrets were last asked for, if ever.
+	Rotation int64 `protobuf:"varint,70,opt,name=rotation,proto3" json:"rotation,omitempty"`
 	// Set if what it waits for is not there and is not on its way: when that starts to count as a failure.
 	NotFoundTime  *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=not_found_time,json=notFoundTime,proto3" json:"not_found_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -357,6 +359,13 @@ func (x *Managed) GetUnknown() []string {
 	return nil
 }
 
+func (x *Managed) GetRotation() int64 {
+	if x != nil {
+		return x.Rotation
+	}
+	return 0
+}
+
 func (x *Managed) GetNotFoundTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.NotFoundTime
@@ -471,7 +480,8 @@ type Route struct {
 	ConfigKey string     `protobuf:"bytes,4,opt,name=config_key,json=configKey,proto3" json:"config_key,omitempty"`
 	RateLimit *RateLimit `protobuf:"bytes,5,opt,name=rate_limit,json=rateLimit,proto3" json:"rate_limit,omitempty"`
 	// The Provider's name, for metrics.
-	Provider      string `protobuf:"bytes,6,opt,name=provider,proto3" json:"provider,omitempty"`
+	Provider      string      `protobuf:"bytes,6,opt,name=provider,proto3" json:"provider,omitempty"`
+	Copy          *TargetCopy `protobuf:"bytes,70,opt,name=copy,proto3" json:"copy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -548,6 +558,67 @@ func (x *Route) GetProvider() string {
 	return ""
 }
 
+func (x *Route) GetCopy() *TargetCopy {
+	if x != nil {
+		return x.Copy
+	}
+	return nil
+}
+
+// TargetCopy says that a stamp which was made on one target has been found on another, as
+// after an upgrade or a restore. It is stored.
+type TargetCopy struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Original      string                 `protobuf:"bytes,1,opt,name=original,proto3" json:"original,omitempty"`
+	Copy          string                 `protobuf:"bytes,2,opt,name=copy,proto3" json:"copy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TargetCopy) Reset() {
+	*x = TargetCopy{}
+	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TargetCopy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TargetCopy) ProtoMessage() {}
+
+func (x *TargetCopy) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TargetCopy.ProtoReflect.Descriptor instead.
+func (*TargetCopy) Descriptor() ([]byte, []int) {
+	return file_setpoint_worker_v1_managed_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *TargetCopy) GetOriginal() string {
+	if x != nil {
+		return x.Original
+	}
+	return ""
+}
+
+func (x *TargetCopy) GetCopy() string {
+	if x != nil {
+		return x.Copy
+	}
+	return ""
+}
+
 // RateLimit is a ProviderConfig's budget of calls. It is stored.
 type RateLimit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -559,7 +630,7 @@ type RateLimit struct {
 
 func (x *RateLimit) Reset() {
 	*x = RateLimit{}
-	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[3]
+	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +642,7 @@ func (x *RateLimit) String() string {
 func (*RateLimit) ProtoMessage() {}
 
 func (x *RateLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[3]
+	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +655,7 @@ func (x *RateLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RateLimit.ProtoReflect.Descriptor instead.
 func (*RateLimit) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_managed_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_worker_v1_managed_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RateLimit) GetPerSecond() float64 {
@@ -622,7 +693,7 @@ type Intent struct {
 
 func (x *Intent) Reset() {
 	*x = Intent{}
-	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[4]
+	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +705,7 @@ func (x *Intent) String() string {
 func (*Intent) ProtoMessage() {}
 
 func (x *Intent) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[4]
+	mi := &file_setpoint_worker_v1_managed_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +718,7 @@ func (x *Intent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intent.ProtoReflect.Descriptor instead.
 func (*Intent) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_managed_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_worker_v1_managed_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Intent) GetEffect() v11.Effect {
@@ -696,7 +767,7 @@ var File_setpoint_worker_v1_managed_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
-	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xba\b\n" +
+	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xd6\b\n" +
 	"\aManaged\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -734,7 +805,8 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"referenced\x18\x1b \x01(\fR\n" +
 	"referenced\x12!\n" +
 	"\freplace_data\x18( \x01(\bR\vreplaceData\x12\x18\n" +
-	"\aunknown\x18\x1c \x03(\tR\aunknown\x12@\n" +
+	"\aunknown\x18\x1c \x03(\tR\aunknown\x12\x1a\n" +
+	"\brotation\x18F \x01(\x03R\brotation\x12@\n" +
 	"\x0enot_found_time\x18) \x01(\v2\x1a.google.protobuf.TimestampR\fnotFoundTime\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -747,7 +819,7 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
 	"if_missing\x18\x05 \x01(\x0e2\x1d.setpoint.worker.v1.IfMissingR\tifMissing\x12\x18\n" +
 	"\aignored\x18\x06 \x03(\tR\aignored\x12\x1a\n" +
-	"\bwithheld\x18\a \x03(\tR\bwithheld\"\x83\x02\n" +
+	"\bwithheld\x18\a \x03(\tR\bwithheld\"\xb7\x02\n" +
 	"\x05Route\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x121\n" +
 	"\x05scope\x18\x02 \x01(\v2\x1b.setpoint.provider.v1.ScopeR\x05scope\x124\n" +
@@ -756,7 +828,12 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"config_key\x18\x04 \x01(\tR\tconfigKey\x12<\n" +
 	"\n" +
 	"rate_limit\x18\x05 \x01(\v2\x1d.setpoint.worker.v1.RateLimitR\trateLimit\x12\x1a\n" +
-	"\bprovider\x18\x06 \x01(\tR\bprovider\"@\n" +
+	"\bprovider\x18\x06 \x01(\tR\bprovider\x122\n" +
+	"\x04copy\x18F \x01(\v2\x1e.setpoint.worker.v1.TargetCopyR\x04copy\"<\n" +
+	"\n" +
+	"TargetCopy\x12\x1a\n" +
+	"\boriginal\x18\x01 \x01(\tR\boriginal\x12\x12\n" +
+	"\x04copy\x18\x02 \x01(\tR\x04copy\"@\n" +
 	"\tRateLimit\x12\x1d\n" +
 	"\n" +
 	"per_second\x18\x01 \x01(\x01R\tperSecond\x12\x14\n" +
@@ -788,39 +865,41 @@ func file_setpoint_worker_v1_managed_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_worker_v1_managed_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_worker_v1_managed_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_setpoint_worker_v1_managed_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_setpoint_worker_v1_managed_proto_goTypes = []any{
 	(IfMissing)(0),                // 0: setpoint.worker.v1.IfMissing
 	(*Managed)(nil),               // 1: setpoint.worker.v1.Managed
 	(*Policy)(nil),                // 2: setpoint.worker.v1.Policy
 	(*Route)(nil),                 // 3: setpoint.worker.v1.Route
-	(*RateLimit)(nil),             // 4: setpoint.worker.v1.RateLimit
-	(*Intent)(nil),                // 5: setpoint.worker.v1.Intent
-	nil,                           // 6: setpoint.worker.v1.Managed.InputVersionsEntry
-	(*Ledger)(nil),                // 7: setpoint.worker.v1.Ledger
-	(*Private)(nil),               // 8: setpoint.worker.v1.Private
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*v1.Scope)(nil),              // 10: setpoint.provider.v1.Scope
-	(*v1.Traits)(nil),             // 11: setpoint.provider.v1.Traits
-	(v11.Effect)(0),               // 12: setpoint.api.v1.Effect
+	(*TargetCopy)(nil),            // 4: setpoint.worker.v1.TargetCopy
+	(*RateLimit)(nil),             // 5: setpoint.worker.v1.RateLimit
+	(*Intent)(nil),                // 6: setpoint.worker.v1.Intent
+	nil,                           // 7: setpoint.worker.v1.Managed.InputVersionsEntry
+	(*Ledger)(nil),                // 8: setpoint.worker.v1.Ledger
+	(*Private)(nil),               // 9: setpoint.worker.v1.Private
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*v1.Scope)(nil),              // 11: setpoint.provider.v1.Scope
+	(*v1.Traits)(nil),             // 12: setpoint.provider.v1.Traits
+	(v11.Effect)(0),               // 13: setpoint.api.v1.Effect
 }
 var file_setpoint_worker_v1_managed_proto_depIdxs = []int32{
 	3,  // 0: setpoint.worker.v1.Managed.route:type_name -> setpoint.worker.v1.Route
-	7,  // 1: setpoint.worker.v1.Managed.ledger:type_name -> setpoint.worker.v1.Ledger
-	8,  // 2: setpoint.worker.v1.Managed.private:type_name -> setpoint.worker.v1.Private
-	6,  // 3: setpoint.worker.v1.Managed.input_versions:type_name -> setpoint.worker.v1.Managed.InputVersionsEntry
+	8,  // 1: setpoint.worker.v1.Managed.ledger:type_name -> setpoint.worker.v1.Ledger
+	9,  // 2: setpoint.worker.v1.Managed.private:type_name -> setpoint.worker.v1.Private
+	7,  // 3: setpoint.worker.v1.Managed.input_versions:type_name -> setpoint.worker.v1.Managed.InputVersionsEntry
 	2,  // 4: setpoint.worker.v1.Managed.policy:type_name -> setpoint.worker.v1.Policy
-	9,  // 5: setpoint.worker.v1.Managed.not_found_time:type_name -> google.protobuf.Timestamp
+	10, // 5: setpoint.worker.v1.Managed.not_found_time:type_name -> google.protobuf.Timestamp
 	0,  // 6: setpoint.worker.v1.Policy.if_missing:type_name -> setpoint.worker.v1.IfMissing
-	10, // 7: setpoint.worker.v1.Route.scope:type_name -> setpoint.provider.v1.Scope
-	11, // 8: setpoint.worker.v1.Route.traits:type_name -> setpoint.provider.v1.Traits
-	4,  // 9: setpoint.worker.v1.Route.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	12, // 10: setpoint.worker.v1.Intent.effect:type_name -> setpoint.api.v1.Effect
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 7: setpoint.worker.v1.Route.scope:type_name -> setpoint.provider.v1.Scope
+	12, // 8: setpoint.worker.v1.Route.traits:type_name -> setpoint.provider.v1.Traits
+	5,  // 9: setpoint.worker.v1.Route.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	4,  // 10: setpoint.worker.v1.Route.copy:type_name -> setpoint.worker.v1.TargetCopy
+	13, // 11: setpoint.worker.v1.Intent.effect:type_name -> setpoint.api.v1.Effect
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_managed_proto_init() }
@@ -835,7 +914,7 @@ func file_setpoint_worker_v1_managed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_worker_v1_managed_proto_rawDesc), len(file_setpoint_worker_v1_managed_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1522,6 +1522,8 @@ type Outcome struct {
 	// The id of a call that this pass marked, or tried to, and that wrote nothing. It
 	// counts even if the token is superseded, since no one else can know.
 	RefusedOperation string `protobuf:"bytes,11,opt,name=refused_operation,json=refusedOperation,proto3" json:"refused_operation,omitempty"`
+	// Set if the pass has found a copy that its route did not know of.
+	Copy *TargetCopy `protobuf:"bytes,70,opt,name=copy,proto3" json:"copy,omitempty"`
 	// The key of its ProviderConfig, if the pass has learned whether that leads to a connection.
 	ConfigKey string `protobuf:"bytes,12,opt,name=config_key,json=configKey,proto3" json:"config_key,omitempty"`
 	// The error, if it does not.
@@ -1642,6 +1644,13 @@ func (x *Outcome) GetRefusedOperation() string {
 		return x.RefusedOperation
 	}
 	return ""
+}
+
+func (x *Outcome) GetCopy() *TargetCopy {
+	if x != nil {
+		return x.Copy
+	}
+	return nil
 }
 
 func (x *Outcome) GetConfigKey() string {
@@ -2483,7 +2492,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\bdue_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12,\n" +
 	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\x12\x1a\n" +
 	"\battempts\x18\x03 \x01(\x05R\battempts\x128\n" +
-	"\btimeline\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\x88\x05\n" +
+	"\btimeline\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\xbc\x05\n" +
 	"\aOutcome\x128\n" +
 	"\bprogress\x18\x01 \x01(\v2\x1c.setpoint.worker.v1.ProgressR\bprogress\x12\x1c\n" +
 	"\tconverged\x18\x02 \x01(\bR\tconverged\x12a\n" +
@@ -2498,7 +2507,8 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\bobserved\x18P \x01(\bH\x00R\bobserved\x88\x01\x01\x12\x1b\n" +
 	"\tlate_init\x18\n" +
 	" \x01(\tR\blateInit\x12+\n" +
-	"\x11refused_operation\x18\v \x01(\tR\x10refusedOperation\x12\x1d\n" +
+	"\x11refused_operation\x18\v \x01(\tR\x10refusedOperation\x122\n" +
+	"\x04copy\x18F \x01(\v2\x1e.setpoint.worker.v1.TargetCopyR\x04copy\x12\x1d\n" +
 	"\n" +
 	"config_key\x18\f \x01(\tR\tconfigKey\x12#\n" +
 	"\rconnect_error\x18\r \x01(\tR\fconnectError\x1aD\n" +
@@ -2649,13 +2659,14 @@ var file_setpoint_worker_v1_worker_proto_goTypes = []any{
 	(*Intent)(nil),                // 44: setpoint.worker.v1.Intent
 	(*Timeline)(nil),              // 45: setpoint.worker.v1.Timeline
 	(*v1.ResourceRef)(nil),        // 46: setpoint.api.v1.ResourceRef
-	(*v11.DescribeResponse)(nil),  // 47: setpoint.provider.v1.DescribeResponse
-	(*v11.SyncResult)(nil),        // 48: setpoint.provider.v1.SyncResult
-	(*v11.WatchResponse)(nil),     // 49: setpoint.provider.v1.WatchResponse
-	(*v11.Hint)(nil),              // 50: setpoint.provider.v1.Hint
-	(*RateLimit)(nil),             // 51: setpoint.worker.v1.RateLimit
-	(*Answer)(nil),                // 52: setpoint.worker.v1.Answer
-	(*Query)(nil),                 // 53: setpoint.worker.v1.Query
+	(*TargetCopy)(nil),            // 47: setpoint.worker.v1.TargetCopy
+	(*v11.DescribeResponse)(nil),  // 48: setpoint.provider.v1.DescribeResponse
+	(*v11.SyncResult)(nil),        // 49: setpoint.provider.v1.SyncResult
+	(*v11.WatchResponse)(nil),     // 50: setpoint.provider.v1.WatchResponse
+	(*v11.Hint)(nil),              // 51: setpoint.provider.v1.Hint
+	(*RateLimit)(nil),             // 52: setpoint.worker.v1.RateLimit
+	(*Answer)(nil),                // 53: setpoint.worker.v1.Answer
+	(*Query)(nil),                 // 54: setpoint.worker.v1.Query
 }
 var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: setpoint.worker.v1.Wakeup.items:type_name -> setpoint.worker.v1.WakeupItem
@@ -2695,44 +2706,45 @@ var file_setpoint_worker_v1_worker_proto_depIdxs = []int32{
 	11, // 34: setpoint.worker.v1.Outcome.progress:type_name -> setpoint.worker.v1.Progress
 	34, // 35: setpoint.worker.v1.Outcome.connection_details:type_name -> setpoint.worker.v1.Outcome.ConnectionDetailsEntry
 	46, // 36: setpoint.worker.v1.Outcome.ref:type_name -> setpoint.api.v1.ResourceRef
-	47, // 37: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
-	46, // 38: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
-	48, // 39: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
-	37, // 40: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
-	38, // 41: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
-	35, // 42: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
-	49, // 43: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
-	38, // 44: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
-	50, // 45: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
-	51, // 46: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	37, // 47: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
-	37, // 48: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
-	52, // 49: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
-	53, // 50: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
-	37, // 51: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
-	4,  // 52: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
-	6,  // 53: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
-	13, // 54: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
-	17, // 55: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
-	24, // 56: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
-	26, // 57: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
-	28, // 58: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
-	30, // 59: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
-	32, // 60: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
-	5,  // 61: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
-	7,  // 62: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
-	15, // 63: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
-	23, // 64: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
-	25, // 65: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
-	27, // 66: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
-	29, // 67: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
-	31, // 68: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
-	33, // 69: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
-	61, // [61:70] is the sub-list for method output_type
-	52, // [52:61] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	47, // 37: setpoint.worker.v1.Outcome.copy:type_name -> setpoint.worker.v1.TargetCopy
+	48, // 38: setpoint.worker.v1.Described.description:type_name -> setpoint.provider.v1.DescribeResponse
+	46, // 39: setpoint.worker.v1.Synced.ref:type_name -> setpoint.api.v1.ResourceRef
+	49, // 40: setpoint.worker.v1.Synced.result:type_name -> setpoint.provider.v1.SyncResult
+	37, // 41: setpoint.worker.v1.Synced.backoff:type_name -> google.protobuf.Duration
+	38, // 42: setpoint.worker.v1.ReadSliceResponse.resources:type_name -> setpoint.worker.v1.Managed
+	35, // 43: setpoint.worker.v1.WakeRequest.retry_after:type_name -> setpoint.worker.v1.WakeRequest.RetryAfterEntry
+	50, // 44: setpoint.worker.v1.ReadHintedRequest.heard:type_name -> setpoint.provider.v1.WatchResponse
+	38, // 45: setpoint.worker.v1.ReadHintedResponse.resources:type_name -> setpoint.worker.v1.Managed
+	51, // 46: setpoint.worker.v1.ReadHintedResponse.later:type_name -> setpoint.provider.v1.Hint
+	52, // 47: setpoint.worker.v1.SpendRequest.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	37, // 48: setpoint.worker.v1.SpendRequest.patience:type_name -> google.protobuf.Duration
+	37, // 49: setpoint.worker.v1.SpendResponse.wait:type_name -> google.protobuf.Duration
+	53, // 50: setpoint.worker.v1.AttendRequest.answer:type_name -> setpoint.worker.v1.Answer
+	54, // 51: setpoint.worker.v1.AttendResponse.query:type_name -> setpoint.worker.v1.Query
+	37, // 52: setpoint.worker.v1.WakeRequest.RetryAfterEntry.value:type_name -> google.protobuf.Duration
+	4,  // 53: setpoint.worker.v1.WorkService.Heartbeat:input_type -> setpoint.worker.v1.HeartbeatRequest
+	6,  // 54: setpoint.worker.v1.WorkService.Claim:input_type -> setpoint.worker.v1.ClaimRequest
+	13, // 55: setpoint.worker.v1.WorkService.Mark:input_type -> setpoint.worker.v1.MarkRequest
+	17, // 56: setpoint.worker.v1.WorkService.Report:input_type -> setpoint.worker.v1.ReportRequest
+	24, // 57: setpoint.worker.v1.WorkService.ReadSlice:input_type -> setpoint.worker.v1.ReadSliceRequest
+	26, // 58: setpoint.worker.v1.WorkService.Wake:input_type -> setpoint.worker.v1.WakeRequest
+	28, // 59: setpoint.worker.v1.WorkService.ReadHinted:input_type -> setpoint.worker.v1.ReadHintedRequest
+	30, // 60: setpoint.worker.v1.WorkService.Spend:input_type -> setpoint.worker.v1.SpendRequest
+	32, // 61: setpoint.worker.v1.WorkService.Attend:input_type -> setpoint.worker.v1.AttendRequest
+	5,  // 62: setpoint.worker.v1.WorkService.Heartbeat:output_type -> setpoint.worker.v1.HeartbeatResponse
+	7,  // 63: setpoint.worker.v1.WorkService.Claim:output_type -> setpoint.worker.v1.ClaimResponse
+	15, // 64: setpoint.worker.v1.WorkService.Mark:output_type -> setpoint.worker.v1.MarkResponse
+	23, // 65: setpoint.worker.v1.WorkService.Report:output_type -> setpoint.worker.v1.ReportResponse
+	25, // 66: setpoint.worker.v1.WorkService.ReadSlice:output_type -> setpoint.worker.v1.ReadSliceResponse
+	27, // 67: setpoint.worker.v1.WorkService.Wake:output_type -> setpoint.worker.v1.WakeResponse
+	29, // 68: setpoint.worker.v1.WorkService.ReadHinted:output_type -> setpoint.worker.v1.ReadHintedResponse
+	31, // 69: setpoint.worker.v1.WorkService.Spend:output_type -> setpoint.worker.v1.SpendResponse
+	33, // 70: setpoint.worker.v1.WorkService.Attend:output_type -> setpoint.worker.v1.AttendResponse
+	62, // [62:71] is the sub-list for method output_type
+	53, // [53:62] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_worker_proto_init() }

@@ -1441,6 +1441,102 @@ func (x *ReconcileResponse) GetResource() *Resource {
 	return nil
 }
 
+type RotatePasswordRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	RequestId     string                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotatePasswordRequest) Reset() {
+	*x = RotatePasswordRequest{}
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotatePasswordRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotatePasswordRequest) ProtoMessage() {}
+
+func (x *RotatePasswordRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotatePasswordRequest.ProtoReflect.Descriptor instead.
+func (*RotatePasswordRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RotatePasswordRequest) GetRef() *ResourceRef {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *RotatePasswordRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type RotatePasswordResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Resource      *Resource              `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotatePasswordResponse) Reset() {
+	*x = RotatePasswordResponse{}
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotatePasswordResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotatePasswordResponse) ProtoMessage() {}
+
+func (x *RotatePasswordResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotatePasswordResponse.ProtoReflect.Descriptor instead.
+func (*RotatePasswordResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RotatePasswordResponse) GetResource() *Resource {
+	if x != nil {
+		return x.Resource
+	}
+	return nil
+}
+
 type ResolveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ref   *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
@@ -1461,7 +1557,7 @@ type ResolveRequest struct {
 
 func (x *ResolveRequest) Reset() {
 	*x = ResolveRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1569,7 @@ func (x *ResolveRequest) String() string {
 func (*ResolveRequest) ProtoMessage() {}
 
 func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[19]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1582,7 @@ func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveRequest.ProtoReflect.Descriptor instead.
 func (*ResolveRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ResolveRequest) GetRef() *ResourceRef {
@@ -1567,7 +1663,8 @@ type ResolveRequest_Create struct {
 
 type ResolveRequest_Rebind struct {
 	// The target behind the ProviderConfig is the right one now. On a
-	// ProviderConfig, this frees each of its users that is parked as TargetChanged.
+	// ProviderConfig, this frees each of its users that is parked as TargetChanged,
+	// and those that are bound to the same target and have yet to notice.
 	Rebind bool `protobuf:"varint,4,opt,name=rebind,proto3,oneof"`
 }
 
@@ -1590,7 +1687,7 @@ type ResolveResponse struct {
 
 func (x *ResolveResponse) Reset() {
 	*x = ResolveResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1602,7 +1699,7 @@ func (x *ResolveResponse) String() string {
 func (*ResolveResponse) ProtoMessage() {}
 
 func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[20]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1615,7 +1712,7 @@ func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveResponse.ProtoReflect.Descriptor instead.
 func (*ResolveResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ResolveResponse) GetResources() []*Resource {
@@ -1648,7 +1745,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1757,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[21]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1770,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListEventsRequest) GetRef() *ResourceRef {
@@ -1710,7 +1807,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1819,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[22]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1832,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -1770,7 +1867,7 @@ type ListKindsRequest struct {
 
 func (x *ListKindsRequest) Reset() {
 	*x = ListKindsRequest{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1782,7 +1879,7 @@ func (x *ListKindsRequest) String() string {
 func (*ListKindsRequest) ProtoMessage() {}
 
 func (x *ListKindsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[23]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1795,7 +1892,7 @@ func (x *ListKindsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKindsRequest.ProtoReflect.Descriptor instead.
 func (*ListKindsRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListKindsRequest) GetKind() string {
@@ -1821,7 +1918,7 @@ type ListKindsResponse struct {
 
 func (x *ListKindsResponse) Reset() {
 	*x = ListKindsResponse{}
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[24]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +1930,7 @@ func (x *ListKindsResponse) String() string {
 func (*ListKindsResponse) ProtoMessage() {}
 
 func (x *ListKindsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_service_proto_msgTypes[24]
+	mi := &file_setpoint_api_v1_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +1943,7 @@ func (x *ListKindsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKindsResponse.ProtoReflect.Descriptor instead.
 func (*ListKindsResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListKindsResponse) GetKinds() []*Kind {
@@ -1951,6 +2048,12 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\x10ReconcileRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\"J\n" +
 	"\x11ReconcileResponse\x125\n" +
+	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"f\n" +
+	"\x15RotatePasswordRequest\x12.\n" +
+	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\"O\n" +
+	"\x16RotatePasswordResponse\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\"\xfd\x01\n" +
 	"\x0eResolveRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12%\n" +
@@ -2008,7 +2111,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\tPatchType\x12\x1a\n" +
 	"\x16PATCH_TYPE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PATCH_TYPE_MERGE\x10\x01\x12\x13\n" +
-	"\x0fPATCH_TYPE_JSON\x10\x022\xa4\x17\n" +
+	"\x0fPATCH_TYPE_JSON\x10\x022\x87\x18\n" +
 	"\x0fResourceService\x12F\n" +
 	"\x05Apply\x12\x1d.setpoint.api.v1.ApplyRequest\x1a\x1e.setpoint.api.v1.ApplyResponse\x12C\n" +
 	"\x04Plan\x12\x1c.setpoint.api.v1.PlanRequest\x1a\x1d.setpoint.api.v1.PlanResponse\x12O\n" +
@@ -2022,7 +2125,8 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\fUpdateStatus\x12$.setpoint.api.v1.UpdateStatusRequest\x1a%.setpoint.api.v1.UpdateStatusResponse\x12L\n" +
 	"\aReadLog\x12\x1f.setpoint.api.v1.ReadLogRequest\x1a .setpoint.api.v1.ReadLogResponse\x12R\n" +
 	"\tReconcile\x12!.setpoint.api.v1.ReconcileRequest\x1a\".setpoint.api.v1.ReconcileResponse\x12L\n" +
-	"\aResolve\x12\x1f.setpoint.api.v1.ResolveRequest\x1a .setpoint.api.v1.ResolveResponse\x12^\n" +
+	"\aResolve\x12\x1f.setpoint.api.v1.ResolveRequest\x1a .setpoint.api.v1.ResolveResponse\x12a\n" +
+	"\x0eRotatePassword\x12&.setpoint.api.v1.RotatePasswordRequest\x1a'.setpoint.api.v1.RotatePasswordResponse\x12^\n" +
 	"\rListApprovals\x12%.setpoint.api.v1.ListApprovalsRequest\x1a&.setpoint.api.v1.ListApprovalsResponse\x12L\n" +
 	"\aApprove\x12\x1f.setpoint.api.v1.ApproveRequest\x1a .setpoint.api.v1.ApproveResponse\x12F\n" +
 	"\x05Pause\x12\x1d.setpoint.api.v1.PauseRequest\x1a\x1e.setpoint.api.v1.PauseResponse\x12I\n" +
@@ -2063,7 +2167,7 @@ func file_setpoint_api_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_api_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_setpoint_api_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(ErrorReason)(0),               // 0: setpoint.api.v1.ErrorReason
 	(ChangeType)(0),                // 1: setpoint.api.v1.ChangeType
@@ -2087,179 +2191,185 @@ var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(*ReadLogResponse)(nil),        // 19: setpoint.api.v1.ReadLogResponse
 	(*ReconcileRequest)(nil),       // 20: setpoint.api.v1.ReconcileRequest
 	(*ReconcileResponse)(nil),      // 21: setpoint.api.v1.ReconcileResponse
-	(*ResolveRequest)(nil),         // 22: setpoint.api.v1.ResolveRequest
-	(*ResolveResponse)(nil),        // 23: setpoint.api.v1.ResolveResponse
-	(*ListEventsRequest)(nil),      // 24: setpoint.api.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),     // 25: setpoint.api.v1.ListEventsResponse
-	(*ListKindsRequest)(nil),       // 26: setpoint.api.v1.ListKindsRequest
-	(*ListKindsResponse)(nil),      // 27: setpoint.api.v1.ListKindsResponse
-	(*ResourceRef)(nil),            // 28: setpoint.api.v1.ResourceRef
-	(*Resource)(nil),               // 29: setpoint.api.v1.Resource
-	(*Selector)(nil),               // 30: setpoint.api.v1.Selector
-	(Health)(0),                    // 31: setpoint.api.v1.Health
-	(*Result)(nil),                 // 32: setpoint.api.v1.Result
-	(*Event)(nil),                  // 33: setpoint.api.v1.Event
-	(*PlanStep)(nil),               // 34: setpoint.api.v1.PlanStep
-	(*Kind)(nil),                   // 35: setpoint.api.v1.Kind
-	(*ApplyRequest)(nil),           // 36: setpoint.api.v1.ApplyRequest
-	(*PlanRequest)(nil),            // 37: setpoint.api.v1.PlanRequest
-	(*DiscoverRequest)(nil),        // 38: setpoint.api.v1.DiscoverRequest
-	(*CancelDeleteRequest)(nil),    // 39: setpoint.api.v1.CancelDeleteRequest
-	(*ListApprovalsRequest)(nil),   // 40: setpoint.api.v1.ListApprovalsRequest
-	(*ApproveRequest)(nil),         // 41: setpoint.api.v1.ApproveRequest
-	(*PauseRequest)(nil),           // 42: setpoint.api.v1.PauseRequest
-	(*ResumeRequest)(nil),          // 43: setpoint.api.v1.ResumeRequest
-	(*FreezeRequest)(nil),          // 44: setpoint.api.v1.FreezeRequest
-	(*UnfreezeRequest)(nil),        // 45: setpoint.api.v1.UnfreezeRequest
-	(*ListFreezesRequest)(nil),     // 46: setpoint.api.v1.ListFreezesRequest
-	(*ListHistoryRequest)(nil),     // 47: setpoint.api.v1.ListHistoryRequest
-	(*RollbackRequest)(nil),        // 48: setpoint.api.v1.RollbackRequest
-	(*MoveRequest)(nil),            // 49: setpoint.api.v1.MoveRequest
-	(*ListRelationsRequest)(nil),   // 50: setpoint.api.v1.ListRelationsRequest
-	(*ListDependantsRequest)(nil),  // 51: setpoint.api.v1.ListDependantsRequest
-	(*ListPatchedRequest)(nil),     // 52: setpoint.api.v1.ListPatchedRequest
-	(*GetStatusRequest)(nil),       // 53: setpoint.api.v1.GetStatusRequest
-	(*GetSummaryRequest)(nil),      // 54: setpoint.api.v1.GetSummaryRequest
-	(*ListActionsRequest)(nil),     // 55: setpoint.api.v1.ListActionsRequest
-	(*CreateTokenRequest)(nil),     // 56: setpoint.api.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),      // 57: setpoint.api.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),     // 58: setpoint.api.v1.RevokeTokenRequest
-	(*GetCallerRequest)(nil),       // 59: setpoint.api.v1.GetCallerRequest
-	(*ListAuditRequest)(nil),       // 60: setpoint.api.v1.ListAuditRequest
-	(*ApplyResponse)(nil),          // 61: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),           // 62: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),       // 63: setpoint.api.v1.DiscoverResponse
-	(*CancelDeleteResponse)(nil),   // 64: setpoint.api.v1.CancelDeleteResponse
-	(*ListApprovalsResponse)(nil),  // 65: setpoint.api.v1.ListApprovalsResponse
-	(*ApproveResponse)(nil),        // 66: setpoint.api.v1.ApproveResponse
-	(*PauseResponse)(nil),          // 67: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),         // 68: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),         // 69: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),       // 70: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),    // 71: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),    // 72: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),       // 73: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),           // 74: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil),  // 75: setpoint.api.v1.ListRelationsResponse
-	(*ListDependantsResponse)(nil), // 76: setpoint.api.v1.ListDependantsResponse
-	(*ListPatchedResponse)(nil),    // 77: setpoint.api.v1.ListPatchedResponse
-	(*GetStatusResponse)(nil),      // 78: setpoint.api.v1.GetStatusResponse
-	(*GetSummaryResponse)(nil),     // 79: setpoint.api.v1.GetSummaryResponse
-	(*ListActionsResponse)(nil),    // 80: setpoint.api.v1.ListActionsResponse
-	(*CreateTokenResponse)(nil),    // 81: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),     // 82: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),    // 83: setpoint.api.v1.RevokeTokenResponse
-	(*GetCallerResponse)(nil),      // 84: setpoint.api.v1.GetCallerResponse
-	(*ListAuditResponse)(nil),      // 85: setpoint.api.v1.ListAuditResponse
+	(*RotatePasswordRequest)(nil),  // 22: setpoint.api.v1.RotatePasswordRequest
+	(*RotatePasswordResponse)(nil), // 23: setpoint.api.v1.RotatePasswordResponse
+	(*ResolveRequest)(nil),         // 24: setpoint.api.v1.ResolveRequest
+	(*ResolveResponse)(nil),        // 25: setpoint.api.v1.ResolveResponse
+	(*ListEventsRequest)(nil),      // 26: setpoint.api.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),     // 27: setpoint.api.v1.ListEventsResponse
+	(*ListKindsRequest)(nil),       // 28: setpoint.api.v1.ListKindsRequest
+	(*ListKindsResponse)(nil),      // 29: setpoint.api.v1.ListKindsResponse
+	(*ResourceRef)(nil),            // 30: setpoint.api.v1.ResourceRef
+	(*Resource)(nil),               // 31: setpoint.api.v1.Resource
+	(*Selector)(nil),               // 32: setpoint.api.v1.Selector
+	(Health)(0),                    // 33: setpoint.api.v1.Health
+	(*Result)(nil),                 // 34: setpoint.api.v1.Result
+	(*Event)(nil),                  // 35: setpoint.api.v1.Event
+	(*PlanStep)(nil),               // 36: setpoint.api.v1.PlanStep
+	(*Kind)(nil),                   // 37: setpoint.api.v1.Kind
+	(*ApplyRequest)(nil),           // 38: setpoint.api.v1.ApplyRequest
+	(*PlanRequest)(nil),            // 39: setpoint.api.v1.PlanRequest
+	(*DiscoverRequest)(nil),        // 40: setpoint.api.v1.DiscoverRequest
+	(*CancelDeleteRequest)(nil),    // 41: setpoint.api.v1.CancelDeleteRequest
+	(*ListApprovalsRequest)(nil),   // 42: setpoint.api.v1.ListApprovalsRequest
+	(*ApproveRequest)(nil),         // 43: setpoint.api.v1.ApproveRequest
+	(*PauseRequest)(nil),           // 44: setpoint.api.v1.PauseRequest
+	(*ResumeRequest)(nil),          // 45: setpoint.api.v1.ResumeRequest
+	(*FreezeRequest)(nil),          // 46: setpoint.api.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),        // 47: setpoint.api.v1.UnfreezeRequest
+	(*ListFreezesRequest)(nil),     // 48: setpoint.api.v1.ListFreezesRequest
+	(*ListHistoryRequest)(nil),     // 49: setpoint.api.v1.ListHistoryRequest
+	(*RollbackRequest)(nil),        // 50: setpoint.api.v1.RollbackRequest
+	(*MoveRequest)(nil),            // 51: setpoint.api.v1.MoveRequest
+	(*ListRelationsRequest)(nil),   // 52: setpoint.api.v1.ListRelationsRequest
+	(*ListDependantsRequest)(nil),  // 53: setpoint.api.v1.ListDependantsRequest
+	(*ListPatchedRequest)(nil),     // 54: setpoint.api.v1.ListPatchedRequest
+	(*GetStatusRequest)(nil),       // 55: setpoint.api.v1.GetStatusRequest
+	(*GetSummaryRequest)(nil),      // 56: setpoint.api.v1.GetSummaryRequest
+	(*ListActionsRequest)(nil),     // 57: setpoint.api.v1.ListActionsRequest
+	(*CreateTokenRequest)(nil),     // 58: setpoint.api.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),      // 59: setpoint.api.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),     // 60: setpoint.api.v1.RevokeTokenRequest
+	(*GetCallerRequest)(nil),       // 61: setpoint.api.v1.GetCallerRequest
+	(*ListAuditRequest)(nil),       // 62: setpoint.api.v1.ListAuditRequest
+	(*ApplyResponse)(nil),          // 63: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),           // 64: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),       // 65: setpoint.api.v1.DiscoverResponse
+	(*CancelDeleteResponse)(nil),   // 66: setpoint.api.v1.CancelDeleteResponse
+	(*ListApprovalsResponse)(nil),  // 67: setpoint.api.v1.ListApprovalsResponse
+	(*ApproveResponse)(nil),        // 68: setpoint.api.v1.ApproveResponse
+	(*PauseResponse)(nil),          // 69: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),         // 70: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),         // 71: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),       // 72: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),    // 73: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),    // 74: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),       // 75: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),           // 76: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil),  // 77: setpoint.api.v1.ListRelationsResponse
+	(*ListDependantsResponse)(nil), // 78: setpoint.api.v1.ListDependantsResponse
+	(*ListPatchedResponse)(nil),    // 79: setpoint.api.v1.ListPatchedResponse
+	(*GetStatusResponse)(nil),      // 80: setpoint.api.v1.GetStatusResponse
+	(*GetSummaryResponse)(nil),     // 81: setpoint.api.v1.GetSummaryResponse
+	(*ListActionsResponse)(nil),    // 82: setpoint.api.v1.ListActionsResponse
+	(*CreateTokenResponse)(nil),    // 83: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),     // 84: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),    // 85: setpoint.api.v1.RevokeTokenResponse
+	(*GetCallerResponse)(nil),      // 86: setpoint.api.v1.GetCallerResponse
+	(*ListAuditResponse)(nil),      // 87: setpoint.api.v1.ListAuditResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
-	28, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	29, // 1: setpoint.api.v1.GetResponse.resource:type_name -> setpoint.api.v1.Resource
-	30, // 2: setpoint.api.v1.ListRequest.selector:type_name -> setpoint.api.v1.Selector
-	31, // 3: setpoint.api.v1.ListRequest.health:type_name -> setpoint.api.v1.Health
-	28, // 4: setpoint.api.v1.ListRequest.using:type_name -> setpoint.api.v1.ResourceRef
-	28, // 5: setpoint.api.v1.ListRequest.not_using:type_name -> setpoint.api.v1.ResourceRef
-	29, // 6: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
+	30, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31, // 1: setpoint.api.v1.GetResponse.resource:type_name -> setpoint.api.v1.Resource
+	32, // 2: setpoint.api.v1.ListRequest.selector:type_name -> setpoint.api.v1.Selector
+	33, // 3: setpoint.api.v1.ListRequest.health:type_name -> setpoint.api.v1.Health
+	30, // 4: setpoint.api.v1.ListRequest.using:type_name -> setpoint.api.v1.ResourceRef
+	30, // 5: setpoint.api.v1.ListRequest.not_using:type_name -> setpoint.api.v1.ResourceRef
+	31, // 6: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
 	6,  // 7: setpoint.api.v1.ListResponse.matches:type_name -> setpoint.api.v1.Matches
-	30, // 8: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
+	32, // 8: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
 	10, // 9: setpoint.api.v1.WatchResponse.changes:type_name -> setpoint.api.v1.Change
 	1,  // 10: setpoint.api.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	29, // 11: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	31, // 11: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
 	12, // 12: setpoint.api.v1.DeleteRequest.resources:type_name -> setpoint.api.v1.Deletion
-	28, // 13: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
-	32, // 14: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
-	28, // 15: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	30, // 13: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
+	34, // 14: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
+	30, // 15: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
 	2,  // 16: setpoint.api.v1.PatchRequest.type:type_name -> setpoint.api.v1.PatchType
-	32, // 17: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
-	28, // 18: setpoint.api.v1.UpdateStatusRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	33, // 19: setpoint.api.v1.UpdateStatusRequest.events:type_name -> setpoint.api.v1.Event
-	32, // 20: setpoint.api.v1.UpdateStatusResponse.result:type_name -> setpoint.api.v1.Result
-	28, // 21: setpoint.api.v1.ReadLogRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	28, // 22: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	29, // 23: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
-	28, // 24: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	29, // 25: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
-	34, // 26: setpoint.api.v1.ResolveResponse.steps:type_name -> setpoint.api.v1.PlanStep
-	28, // 27: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	33, // 28: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
-	35, // 29: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
-	36, // 30: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
-	37, // 31: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
-	38, // 32: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
-	3,  // 33: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
-	5,  // 34: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
-	8,  // 35: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
-	11, // 36: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
-	39, // 37: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
-	14, // 38: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
-	16, // 39: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
-	18, // 40: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
-	20, // 41: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
-	22, // 42: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
-	40, // 43: setpoint.api.v1.ResourceService.ListApprovals:input_type -> setpoint.api.v1.ListApprovalsRequest
-	41, // 44: setpoint.api.v1.ResourceService.Approve:input_type -> setpoint.api.v1.ApproveRequest
-	42, // 45: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
-	43, // 46: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
-	44, // 47: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
-	45, // 48: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
-	46, // 49: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
-	47, // 50: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
-	48, // 51: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
-	49, // 52: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
-	50, // 53: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
-	51, // 54: setpoint.api.v1.ResourceService.ListDependants:input_type -> setpoint.api.v1.ListDependantsRequest
-	52, // 55: setpoint.api.v1.ResourceService.ListPatched:input_type -> setpoint.api.v1.ListPatchedRequest
-	24, // 56: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
-	26, // 57: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
-	53, // 58: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
-	54, // 59: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
-	55, // 60: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
-	56, // 61: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
-	57, // 62: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
-	58, // 63: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
-	59, // 64: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
-	60, // 65: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
-	61, // 66: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	62, // 67: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	63, // 68: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	4,  // 69: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	7,  // 70: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	9,  // 71: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	13, // 72: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	64, // 73: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	15, // 74: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	17, // 75: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
-	19, // 76: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
-	21, // 77: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	23, // 78: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	65, // 79: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
-	66, // 80: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
-	67, // 81: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	68, // 82: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	69, // 83: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	70, // 84: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	71, // 85: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	72, // 86: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	73, // 87: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	74, // 88: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	75, // 89: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	76, // 90: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
-	77, // 91: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
-	25, // 92: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	27, // 93: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	78, // 94: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
-	79, // 95: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
-	80, // 96: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
-	81, // 97: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
-	82, // 98: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
-	83, // 99: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
-	84, // 100: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
-	85, // 101: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
-	66, // [66:102] is the sub-list for method output_type
-	30, // [30:66] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	34, // 17: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
+	30, // 18: setpoint.api.v1.UpdateStatusRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	35, // 19: setpoint.api.v1.UpdateStatusRequest.events:type_name -> setpoint.api.v1.Event
+	34, // 20: setpoint.api.v1.UpdateStatusResponse.result:type_name -> setpoint.api.v1.Result
+	30, // 21: setpoint.api.v1.ReadLogRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	30, // 22: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31, // 23: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
+	30, // 24: setpoint.api.v1.RotatePasswordRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31, // 25: setpoint.api.v1.RotatePasswordResponse.resource:type_name -> setpoint.api.v1.Resource
+	30, // 26: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31, // 27: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
+	36, // 28: setpoint.api.v1.ResolveResponse.steps:type_name -> setpoint.api.v1.PlanStep
+	30, // 29: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	35, // 30: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
+	37, // 31: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
+	38, // 32: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
+	39, // 33: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
+	40, // 34: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
+	3,  // 35: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
+	5,  // 36: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
+	8,  // 37: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
+	11, // 38: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
+	41, // 39: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
+	14, // 40: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
+	16, // 41: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
+	18, // 42: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
+	20, // 43: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
+	24, // 44: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
+	22, // 45: setpoint.api.v1.ResourceService.RotatePassword:input_type -> setpoint.api.v1.RotatePasswordRequest
+	42, // 46: setpoint.api.v1.ResourceService.ListApprovals:input_type -> setpoint.api.v1.ListApprovalsRequest
+	43, // 47: setpoint.api.v1.ResourceService.Approve:input_type -> setpoint.api.v1.ApproveRequest
+	44, // 48: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
+	45, // 49: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
+	46, // 50: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
+	47, // 51: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
+	48, // 52: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
+	49, // 53: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
+	50, // 54: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
+	51, // 55: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
+	52, // 56: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
+	53, // 57: setpoint.api.v1.ResourceService.ListDependants:input_type -> setpoint.api.v1.ListDependantsRequest
+	54, // 58: setpoint.api.v1.ResourceService.ListPatched:input_type -> setpoint.api.v1.ListPatchedRequest
+	26, // 59: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
+	28, // 60: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
+	55, // 61: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
+	56, // 62: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
+	57, // 63: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
+	58, // 64: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
+	59, // 65: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
+	60, // 66: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
+	61, // 67: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
+	62, // 68: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
+	63, // 69: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	64, // 70: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	65, // 71: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	4,  // 72: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	7,  // 73: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	9,  // 74: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	13, // 75: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	66, // 76: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	15, // 77: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	17, // 78: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	19, // 79: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	21, // 80: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	25, // 81: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	23, // 82: setpoint.api.v1.ResourceService.RotatePassword:output_type -> setpoint.api.v1.RotatePasswordResponse
+	67, // 83: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
+	68, // 84: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
+	69, // 85: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	70, // 86: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	71, // 87: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	72, // 88: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	73, // 89: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	74, // 90: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	75, // 91: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	76, // 92: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	77, // 93: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	78, // 94: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
+	79, // 95: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
+	27, // 96: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	29, // 97: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	80, // 98: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
+	81, // 99: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
+	82, // 100: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
+	83, // 101: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
+	84, // 102: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
+	85, // 103: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
+	86, // 104: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
+	87, // 105: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
+	69, // [69:106] is the sub-list for method output_type
+	32, // [32:69] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_service_proto_init() }
@@ -2278,7 +2388,7 @@ func file_setpoint_api_v1_service_proto_init() {
 	file_setpoint_api_v1_summary_proto_init()
 	file_setpoint_api_v1_service_proto_msgTypes[2].OneofWrappers = []any{}
 	file_setpoint_api_v1_service_proto_msgTypes[15].OneofWrappers = []any{}
-	file_setpoint_api_v1_service_proto_msgTypes[19].OneofWrappers = []any{
+	file_setpoint_api_v1_service_proto_msgTypes[21].OneofWrappers = []any{
 		(*ResolveRequest_ExternalName)(nil),
 		(*ResolveRequest_Create)(nil),
 		(*ResolveRequest_Rebind)(nil),
@@ -2289,7 +2399,7 @@ func file_setpoint_api_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_service_proto_rawDesc), len(file_setpoint_api_v1_service_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

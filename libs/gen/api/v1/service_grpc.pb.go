@@ -32,6 +32,7 @@ const (
 	ResourceService_ReadLog_FullMethodName        = "/setpoint.api.v1.ResourceService/ReadLog"
 	ResourceService_Reconcile_FullMethodName      = "/setpoint.api.v1.ResourceService/Reconcile"
 	ResourceService_Resolve_FullMethodName        = "/setpoint.api.v1.ResourceService/Resolve"
+	ResourceService_RotatePassword_FullMethodName = "/setpoint.api.v1.ResourceService/RotatePassword"
 	ResourceService_ListApprovals_FullMethodName  = "/setpoint.api.v1.ResourceService/ListApprovals"
 	ResourceService_Approve_FullMethodName        = "/setpoint.api.v1.ResourceService/Approve"
 	ResourceService_Pause_FullMethodName          = "/setpoint.api.v1.ResourceService/Pause"
@@ -105,6 +106,9 @@ type ResourceServiceClient interface {
 	Reconcile(ctx context.Context, in *ReconcileRequest, opts ...grpc.CallOption) (*ReconcileResponse, error)
 	// Resolve frees a resource that is parked for a person.
 	Resolve(ctx context.Context, in *ResolveRequest, opts ...grpc.CallOption) (*ResolveResponse, error)
+	// RotatePassword asks for new values of the secrets that Setpoint generates for a resource.
+	// They are in force, and in its connection secret, once it is Ready at the returned generation.
+	RotatePassword(ctx context.Context, in *RotatePasswordRequest, opts ...grpc.CallOption) (*RotatePasswordResponse, error)
 	// ListApprovals returns a page of the steps that are held until someone approves them.
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
 	// Approve consents to held steps as they were shown, all or nothing. Each approval is used once.
@@ -298,6 +302,16 @@ func (c *resourceServiceClient) Resolve(ctx context.Context, in *ResolveRequest,
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ResolveResponse)
 	err := c.cc.Invoke(ctx, ResourceService_Resolve_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *resourceServiceClient) RotatePassword(ctx context.Context, in *RotatePasswordRequest, opts ...grpc.CallOption) (*RotatePasswordResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RotatePasswordResponse)
+	err := c.cc.Invoke(ctx, ResourceService_RotatePassword_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -582,6 +596,9 @@ type ResourceServiceServer interface {
 	Reconcile(context.Context, *ReconcileRequest) (*ReconcileResponse, error)
 	// Resolve frees a resource that is parked for a person.
 	Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error)
+	// RotatePassword asks for new values of the secrets that Setpoint generates for a resource.
+	// They are in force, and in its connection secret, once it is Ready at the returned generation.
+	RotatePassword(context.Context, *RotatePasswordRequest) (*RotatePasswordResponse, error)
 	// ListApprovals returns a page of the steps that are held until someone approves them.
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
 	// Approve consents to held steps as they were shown, all or nothing. Each approval is used once.
@@ -680,6 +697,9 @@ func (UnimplementedResourceServiceServer) Reconcile(context.Context, *ReconcileR
 }
 func (UnimplementedResourceServiceServer) Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Resolve not implemented")
+}
+func (UnimplementedResourceServiceServer) RotatePassword(context.Context, *RotatePasswordRequest) (*RotatePasswordResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RotatePassword not implemented")
 }
 func (UnimplementedResourceServiceServer) ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListApprovals not implemented")
@@ -994,6 +1014,24 @@ func _ResourceService_Resolve_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ResourceServiceServer).Resolve(ctx, req.(*ResolveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ResourceService_RotatePassword_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RotatePasswordRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).RotatePassword(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_RotatePassword_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).RotatePassword(ctx, req.(*RotatePasswordRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1466,6 +1504,10 @@ var ResourceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Resolve",
 			Handler:    _ResourceService_Resolve_Handler,
+		},
+		{
+			MethodName: "RotatePassword",
+			Handler:    _ResourceService_RotatePassword_Handler,
 		},
 		{
 			MethodName: "ListApprovals",

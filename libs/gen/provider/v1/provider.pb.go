@@ -777,7 +777,9 @@ type Resource struct {
 	Ignored []string `protobuf:"bytes,14,rep,name=ignored,proto3" json:"ignored,omitempty"`
 	// In a plan: top-level fields that for_provider lacks, since their values are
 	// known only after the apply.
-	Unknown       []string `protobuf:"bytes,15,rep,name=unknown,proto3" json:"unknown,omitempty"`
+	Unknown []string `protobuf:"bytes,15,rep,name=unknown,proto3" json:"unknown,omitempty"`
+	// Someone has asked for this pass, so check also what is too costly to check at every poll.
+	Recheck       bool `protobuf:"varint,70,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -915,6 +917,13 @@ func (x *Resource) GetUnknown() []string {
 		return x.Unknown
 	}
 	return nil
+}
+
+func (x *Resource) GetRecheck() bool {
+	if x != nil {
+		return x.Recheck
+	}
+	return false
 }
 
 type ObserveRequest struct {
@@ -1161,7 +1170,10 @@ type Observation struct {
 	// For people: what a delete would lose, if the external name does not tell them. It has no secrets.
 	Loss string `protobuf:"bytes,30,opt,name=loss,proto3" json:"loss,omitempty"`
 	// With refusal: the spec gives a new name that another external resource has. The resource parks as AlreadyExists.
-	NameIsTaken   bool `protobuf:"varint,31,opt,name=name_is_taken,json=nameIsTaken,proto3" json:"name_is_taken,omitempty"`
+	NameIsTaken bool `protobuf:"varint,31,opt,name=name_is_taken,json=nameIsTaken,proto3" json:"name_is_taken,omitempty"`
+	// Sensitive paths whose values cannot be checked, and may have changed since they were
+	// written. An update is sent with them in Mutation.rotated. They do not count as drift.
+	Unverified    []string `protobuf:"bytes,70,rep,name=unverified,proto3" json:"unverified,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1343,6 +1355,13 @@ func (x *Observation) GetNameIsTaken() bool {
 	return false
 }
 
+func (x *Observation) GetUnverified() []string {
+	if x != nil {
+		return x.Unverified
+	}
+	return nil
+}
+
 // Difference is one field that does not match.
 type Difference struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1458,7 +1477,8 @@ type Mutation struct {
 	Incarnation string `protobuf:"bytes,5,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	// In an update: what Observe found.
 	Differences []*Difference `protobuf:"bytes,6,rep,name=differences,proto3" json:"differences,omitempty"`
-	// In an update: sensitive paths whose Secret has changed since it was written.
+	// In an update: sensitive paths to write, because their Secret has changed or they are
+	// unverified, and the names of generated secrets that have new values.
 	Rotated       []string `protobuf:"bytes,7,rep,name=rotated,proto3" json:"rotated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3489,7 +3509,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
-	"\x06config\x18\x03 \x01(\tR\x06config\"\xc9\x04\n" +
+	"\x06config\x18\x03 \x01(\tR\x06config\"\xe3\x04\n" +
 	"\bResource\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -3507,7 +3527,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x05owned\x18\f \x01(\bR\x05owned\x12\x14\n" +
 	"\x05claim\x18\r \x01(\tR\x05claim\x12\x18\n" +
 	"\aignored\x18\x0e \x03(\tR\aignored\x12\x18\n" +
-	"\aunknown\x18\x0f \x03(\tR\aunknown\x1aC\n" +
+	"\aunknown\x18\x0f \x03(\tR\aunknown\x12\x18\n" +
+	"\arecheck\x18F \x01(\bR\arecheck\x1aC\n" +
 	"\x15GeneratedSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
@@ -3520,7 +3541,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12E\n" +
 	"\vobservation\x18\x02 \x01(\v2!.setpoint.provider.v1.ObservationH\x00R\vobservation\x123\n" +
 	"\x05error\x18\x03 \x01(\v2\x1b.setpoint.provider.v1.ErrorH\x00R\x05errorB\b\n" +
-	"\x06result\"\x94\a\n" +
+	"\x06result\"\xb4\a\n" +
 	"\vObservation\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x16\n" +
 	"\x06exists\x18\x02 \x01(\bR\x06exists\x12\x1a\n" +
@@ -3545,7 +3566,10 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"nameIsFree\x12!\n" +
 	"\fmay_recreate\x18\x13 \x01(\bR\vmayRecreate\x12\x12\n" +
 	"\x04loss\x18\x1e \x01(\tR\x04loss\x12\"\n" +
-	"\rname_is_taken\x18\x1f \x01(\bR\vnameIsTaken\x1aD\n" +
+	"\rname_is_taken\x18\x1f \x01(\bR\vnameIsTaken\x12\x1e\n" +
+	"\n" +
+	"unverified\x18F \x03(\tR\n" +
+	"unverified\x1aD\n" +
 	"\x16ConnectionDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B\x10\n" +

@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"cmp"
+
 	"github.com/setpoint/setpoint/internal/effect"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/manifest"
@@ -57,7 +59,7 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 			graph.ForgetTarget(tx, r)
 			records, what = tx.Users([]string{t.key}, store.Filter{})[t.key], "no user of "+key.Short(t.key)+" is"
 		}
-		records = slices.DeleteFunc(records, func(r *store.Record) bool { return !slices.Contains(how.frees, edit.ParkedAs(r)) })
+		records = how.affected(records)
 		if len(records) == 0 {
 			return nil, fault.New(fault.NotParked, "%s parked as %s, so there is nothing to resolve in that way", what, strings.Join(how.frees, " or "))
 		}
@@ -130,6 +132,23 @@ func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
 	}
 }
 
+// affected returns those of some records that are parked for a reason which the resolution answers. A rebind
+// also takes along those that are bound to the same target, and would park at their next pass.
+func (how resolution) affected(records []*store.Record) []*store.Record {
+	parked := func(r *store.Record) bool { return slices.Contains(how.frees, edit.ParkedAs(r)) }
+	former := map[string]bool{}
+	for _, r := range records {
+		if target := r.GetLedger().GetTarget(); target != "" && parked(r) && edit.ParkedAs(r) == status.TargetChanged {
+			former[target] = true
+		}
+	}
+	return slices.DeleteFunc(records, func(r *store.Record) bool {
+		l := r.GetLedger()
+		idle := !r.GetPaused() && l.GetCall() == nil && !l.GetCreateUnresolved()
+		return !parked(r) && (!former[l.GetTarget()] || !idle)
+	})
+}
+
 func (how resolution) apply(tx *store.Tx, live *store.Record, cause *consent.Cause) (*apiv1.Resource, error) {
 	next, ledger := store.Clone(live), &workerv1.Ledger{}
 	// What was consented to concerned another external resource, or another target.
@@ -174,7 +193,7 @@ func adopt(tx *store.Tx, r *store.Record, l *workerv1.Ledger, name string) error
 	// A generated password belongs to the thing of our own create, and to no other.
 	// So do the fields that were removed from it.
 	if !l.GetCreateUnresolved() {
-		r.Removed, r.Found, l.InputVersions, l.Location = nil, nil, nil, ""
+		r.Removed, r.Found, r.Rotation, l.InputVersions, l.Location = nil, nil, 0, nil, ""
 		// A provider's state of the same thing may hold what no observation can bring back.
 		if name != l.GetExternalName() || len(graph.Kind(tx, r).Record.GetTraits().GetGeneratedSecrets()) > 0 {
 			r.Sealed = nil
@@ -202,6 +221,7 @@ func rebind(tx *store.Tx, r *store.Record, l *workerv1.Ledger) error {
 			Message: fmt.Sprintf("if %q still exists on the former target (%s), it stays there, and no resource manages it", l.GetExternalName(), l.GetTarget()),
 		})
 	}
+	l.FormerTarget = cmp.Or(l.GetTarget(), l.GetFormerTarget())
 	l.Target, r.Rebinding = "", true
 	return nil
 }

@@ -51,6 +51,7 @@ func rolesFor(fullMethod string) []apiv1.Role {
 	case apiv1.ResourceService_CancelDelete_FullMethodName,
 		apiv1.ResourceService_Reconcile_FullMethodName,
 		apiv1.ResourceService_Resolve_FullMethodName,
+		apiv1.ResourceService_RotatePassword_FullMethodName,
 		apiv1.ResourceService_Pause_FullMethodName,
 		apiv1.ResourceService_Resume_FullMethodName,
 		apiv1.ResourceService_Freeze_FullMethodName,

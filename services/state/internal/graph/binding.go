@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -148,6 +149,19 @@ func ForgetTarget(tx *store.Tx, config *store.Record) {
 	if config.GetTarget() != "" {
 		setTarget(tx, config, "")
 	}
+}
+
+// NoteCopy records on r's ProviderConfig that it leads to a copy of a target. All its users look again,
+// since that is how those without a stamp of their own come to be recognised there.
+func NoteCopy(tx *store.Tx, r *store.Record, found *workerv1.TargetCopy) {
+	config := tx.Get(ConfigKey(r))
+	if config == nil || proto.Equal(config.GetCopy(), found) {
+		return
+	}
+	config = store.Clone(config)
+	config.Copy = found
+	tx.Put(config)
+	tx.WakeUsers(ConfigKey(r), workerv1.Lane_LANE_BULK)
 }
 
 func setTarget(tx *store.Tx, config *store.Record, target string) {

@@ -98,8 +98,10 @@ func Restoring(kind *kinds.Kind, r *store.Record, forProvider string, removed []
 		// To reset an object would reach the members that were never declared.
 		whole := slices.ContainsFunc(removed, func(other string) bool { return other != path && fieldpath.Within(other, path) })
 		was, err := jsondoc.Parse(r.GetFound()[path])
-		switch steps, _ := fieldpath.Parse(path); {
-		case whole, kind.ForProvider().Member(steps[0].Key).Identity():
+		steps, _ := fieldpath.Parse(path)
+		// What cannot change is still what it was.
+		switch field := kind.ForProvider().Member(steps[0].Key); {
+		case whole, field.Identity(), field.Immutable():
 		case err == nil && was != nil:
 			jsondoc.Put(spec, path, was)
 		default:

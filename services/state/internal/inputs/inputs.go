@@ -133,7 +133,8 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *kinds.K
 	if err != nil {
 		return Unknown{}, err
 	}
-	m.ForProvider, m.InputVersions, m.SecretValues = own.text, own.versions, slices.Concat(config.secrets, own.secrets)
+	m.ForProvider, m.SecretValues = own.text, slices.Concat(config.secrets, own.secrets)
+	m.Rotation, m.InputVersions = r.GetRotation(), withRotation(own.versions, kind, envelope, r.GetRotation())
 	m.Waiting, m.Problem = cmp.Or(config.waiting, own.waiting), cmp.Or(config.problem, own.problem)
 	if config.waiting != "" && config.notFound || config.waiting == "" && own.waiting != "" && own.notFound {
 		m.NotFoundTime = timestamppb.New(r.GetAuthorship().GetTime().AsTime().Add(NotFoundGrace))
@@ -201,6 +202,7 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 	r.Route = &workerv1.Route{
 		Address: address, Provider: kind.Record.GetKind().GetProvider(), Traits: kind.Record.GetTraits(), ConfigKey: k.config, RateLimit: config.GetRateLimit(),
 		Scope: &providerv1.Scope{ApiVersion: kind.APIVersion(), Kind: kind.Record.GetKind().GetKind(), Config: r.text},
+		Copy:  config.GetCopy(),
 	}
 	in.routes[k] = r
 	return r, nil

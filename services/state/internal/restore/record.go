@@ -2,8 +2,11 @@ package restore
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/rotation"
 	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/consent"
@@ -43,7 +46,8 @@ func doubtsAbout(tx *store.Tx, r *store.Record) (found []doubt) {
 	add(replaceWithdrawn, l.GetReplacing() || consent.AnyFlagged(r) || r.GetConsent() != nil && !store.Deleting(r))
 	add(mayBeCreated, unborn && traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && graph.ExternalName(kind, r) == "")
 	add(secretMayBeLost, unborn && len(traits.GetGeneratedSecrets()) > 0 && len(r.GetSealed()) == 0)
-	add(secretMayBeOld, len(l.GetInputVersions())+len(l.GetCall().GetInputVersions()) > 0)
+	versions := slices.AppendSeq(slices.Collect(maps.Values(l.GetInputVersions())), maps.Values(l.GetCall().GetInputVersions()))
+	add(secretMayBeOld, len(slices.DeleteFunc(versions, rotation.IsVersion)) > 0)
 	add(notObserved, r.GetPaused())
 	return found
 }

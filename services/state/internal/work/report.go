@@ -165,6 +165,9 @@ func (s *Service) record(tx *store.Tx, r *store.Record, lane workerv1.Lane, outc
 	if err != nil {
 		return err
 	}
+	if outcome.GetCopy() != nil {
+		graph.NoteCopy(tx, r, outcome.GetCopy())
+	}
 	if next.GetHold() != nil && current(r, outcome.GetProgress()) && !mayBeHeld(next) {
 		consent.EndHold(next)
 	}

@@ -83,7 +83,7 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 		return Step{Action: Fail, Message: m.GetProblem()}
 	case got != nil && !SameTarget(l, got):
 		// This goes before any wait, so that one rebind covers a resource and what it waits for.
-		return TargetChanged(m)
+		return TargetChanged(m, got)
 	case m.GetWaiting() != "" && (got != nil || !m.GetObservable()):
 		return Waiting(m, now)
 	case got == nil:
@@ -201,7 +201,7 @@ func own(m *workerv1.Managed, got *providerv1.Observation) Step {
 		return Step{Action: Rest}
 	case immutable >= 0 && !got.GetNameIsTaken():
 		return replace(m, got, differences[immutable])
-	case len(differences) > 0 || len(Unwritten(m)) > 0 || got.GetRefusal() != "":
+	case len(differences) > 0 || len(Unwritten(m))+len(got.GetUnverified()) > 0 || got.GetRefusal() != "":
 		return Step{Action: Update}
 	default:
 		return Step{Action: Rest}

@@ -56,9 +56,21 @@ func frozen(m *workerv1.Managed, write string) Step {
 }
 
 // TargetChanged is the step for a resource whose ProviderConfig leads elsewhere now.
-func TargetChanged(m *workerv1.Managed) Step {
+func TargetChanged(m *workerv1.Managed, got *providerv1.Observation) Step {
+	if got.GetStamp() == m.GetUid() || onCopy(m, got) {
+		return halt(status.TargetChanged, "the ProviderConfig leads to another target, which has Setpoint's stamps and so is "+
+			"an upgraded or restored copy of the former one; nothing is done there yet; if it is to take that one's place, run %s",
+			rebindAll(m))
+	}
 	return halt(status.TargetChanged, "the ProviderConfig leads to another target than before, and nothing is done there; point it back, or if the new target is right, run %s",
 		command("resolve", m, "--rebind"))
+}
+
+// rebindAll spells the command that rebinds all the resources of m's ProviderConfig.
+func rebindAll(m *workerv1.Managed) string {
+	kind, rest, _ := strings.Cut(m.GetRoute().GetConfigKey(), "/")
+	namespace, name, _ := strings.Cut(rest, "/")
+	return manifest.CommandInFull("resolve", kind, namespace, name, "--rebind")
 }
 
 func createOutcomeUnknown(m *workerv1.Managed) Step {

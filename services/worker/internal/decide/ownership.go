@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -48,6 +50,8 @@ func recognise(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin
 	switch {
 	case got.GetStamp() == m.GetUid():
 		return cmp.Or(l.GetOrigin(), created)
+	case CarriedOver(m, got):
+		return l.GetOrigin()
 	case l.GetTarget() == "":
 		// Nothing has been done on this target, or a rebind has moved the resource
 		// here. Whatever has its name or id without its stamp is a stranger's.
@@ -74,5 +78,47 @@ func recognise(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin
 		return adopted
 	default:
 		return none
+	}
+}
+
+// lastTarget returns the target that a resource is bound to, or was until a rebind.
+func lastTarget(l *workerv1.Ledger) string { return cmp.Or(l.GetTarget(), l.GetFormerTarget()) }
+
+// onCopy reports whether an observation is from a known copy of the resource's last target.
+func onCopy(m *workerv1.Managed, got *providerv1.Observation) bool {
+	known := m.GetRoute().GetCopy()
+	return known != nil && known.GetOriginal() == lastTarget(m.GetLedger()) && known.GetCopy() == got.GetTarget()
+}
+
+// NewCopy returns the copy of a target that an observation is the first to show, or nil.
+func NewCopy(m *workerv1.Managed, got *providerv1.Observation) *workerv1.TargetCopy {
+	last := lastTarget(m.GetLedger())
+	if got.GetStamp() != m.GetUid() || last == "" || last == got.GetTarget() || onCopy(m, got) {
+		return nil
+	}
+	return &workerv1.TargetCopy{Original: last, Copy: got.GetTarget()}
+}
+
+// CarriedOver reports whether an external resource that never had the resource's stamp is its own
+// after a rebind. The stamps of others must have shown the target to be a copy of the former one.
+func CarriedOver(m *workerv1.Managed, got *providerv1.Observation) bool {
+	l, traits := m.GetLedger(), m.GetRoute().GetTraits()
+	switch {
+	case l.GetTarget() != "" || l.GetOrigin() == none || namesake(m, got):
+		return false
+	case !onCopy(m, got) && got.GetTarget() != l.GetFormerTarget():
+		return false
+	case !l.GetUnstamped() && l.GetOrigin() != adopted:
+		return false
+	case l.GetOrigin() == created && got.GetStamp() != "":
+		return false
+	case l.GetOrigin() == created && !traits.GetStampsAtomically() && !traits.GetHoldsData():
+		// It has no place for a stamp and nothing to lose, as a privilege has not.
+		return true
+	default:
+		// The copy may be partial, and the name a stranger's. So it must also look as it did.
+		looks, err := jsondoc.CanonicalObject(got.GetAtProvider())
+		looked, _ := jsondoc.CanonicalObject(status.AtProviderOf(m.GetStatus())) // What cannot be read matches nothing.
+		return err == nil && looks == looked
 	}
 }

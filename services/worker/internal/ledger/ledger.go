@@ -45,10 +45,10 @@ func Bind(l *workerv1.Ledger, m *workerv1.Managed, got *providerv1.Observation, 
 		if l.GetUnansweredCalls() == 1 {
 			l.HoldUntil, l.UnansweredCalls = nil, 0
 		}
-	case Stranger(l, got, origin):
+	case Stranger(m, got, origin):
 		l.InputVersions, l.Deleted, l.Replacing, l.UnseenGeneration, l.BornWith = nil, false, false, 0, nil
 	}
-	l.Parts, l.Location, l.Watched = decide.Parts(m, got), decide.Location(m), ""
+	l.Parts, l.Location, l.Watched, l.FormerTarget = decide.Parts(m, got), decide.Location(m), "", ""
 	l.Target, l.Identity, l.ExternalName = got.GetTarget(), decide.Identity(m, got), decide.ExternalName(m, got)
 	l.Incarnation, l.Origin, l.Established, l.CreateUnresolved = got.GetIncarnation(), origin, true, false
 }
@@ -64,8 +64,10 @@ func Release(l *workerv1.Ledger, traits *providerv1.Traits) {
 
 // Stranger reports whether binding a thing takes over one that no call of this
 // resource can have made, so that none of its secrets are known.
-func Stranger(l *workerv1.Ledger, got *providerv1.Observation, origin workerv1.Origin) bool {
-	known := l.GetOrigin() == origin && l.GetTarget() != "" && (l.GetIncarnation() == "" || l.GetIncarnation() == got.GetIncarnation())
+func Stranger(m *workerv1.Managed, got *providerv1.Observation, origin workerv1.Origin) bool {
+	l := m.GetLedger()
+	same := l.GetTarget() != "" && (l.GetIncarnation() == "" || l.GetIncarnation() == got.GetIncarnation())
+	known := l.GetOrigin() == origin && (same || got.GetStamp() == m.GetUid() || decide.CarriedOver(m, got))
 	return origin == workerv1.Origin_ORIGIN_ADOPTED && !known && !l.GetCreateUnresolved()
 }
 
@@ -251,6 +253,7 @@ func Observed(m *workerv1.Managed, got *providerv1.Observation, began time.Time)
 	landed := origin == workerv1.Origin_ORIGIN_CREATED || origin == workerv1.Origin_ORIGIN_ADOPTED
 	if landed {
 		l.Loss = got.GetLoss()
+		l.Unstamped = got.GetStamp() != m.GetUid()
 	}
 	if landed && l.GetUnseenGeneration() != 0 && got.GetAvailability() != providerv1.Availability_AVAILABILITY_CREATING {
 		if l.GetUnseenGeneration() == m.GetGeneration() && decide.Location(m) == m.GetLocation() {
@@ -288,6 +291,9 @@ func Digest(got *providerv1.Observation) []byte {
 	}
 	if got.GetNameIsFree() {
 		encoded = protowire.AppendString(encoded, "free")
+	}
+	for _, path := range got.GetUnverified() {
+		encoded = protowire.AppendString(encoded, path)
 	}
 	for _, d := range got.GetDifferences() {
 		difference, _ := proto.MarshalOptions{Deterministic: true}.Marshal(d) // It was decoded, so it encodes.

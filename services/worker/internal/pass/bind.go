@@ -3,12 +3,14 @@ package pass
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/internal/effect"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/rotation"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/internal/telemetry"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
@@ -18,7 +20,7 @@ import (
 func (p *pass) bind(ctx context.Context, origin workerv1.Origin) *ending {
 	was := p.m.GetLedger()
 	next, private := proto.CloneOf(was), p.m.GetPrivate()
-	stranger := ledger.Stranger(was, p.got, origin)
+	stranger := ledger.Stranger(p.m, p.got, origin)
 	if stranger {
 		// A password that was made for another thing is not this one's.
 		private = &workerv1.Private{ProviderState: private.GetProviderState()}
@@ -42,9 +44,11 @@ func (p *pass) bind(ctx context.Context, origin workerv1.Origin) *ending {
 	if end := p.mark(ctx, next, private, "", events, nil); end != nil {
 		return end
 	}
-	// Fields that were removed from an earlier thing were never declared for this one.
+	// Fields that were removed from an earlier thing were never declared for this one,
+	// nor was a new password asked for.
 	if stranger {
-		p.m.Removed = nil
+		p.m.Removed, p.m.Rotation = nil, 0
+		maps.DeleteFunc(p.m.GetInputVersions(), func(_, version string) bool { return rotation.IsVersion(version) })
 	}
 	// The observation was made with secrets or removed fields that no longer apply.
 	if outdated {
@@ -119,8 +123,9 @@ func (p *pass) mark(
 		// The owner may let the thing go without any change that a sweep would see.
 		return &ending{Step: decide.Owned(p.m, result.GetOwner()), recheck: true}
 	case workerv1.Verdict_VERDICT_TARGET_CHANGED:
+		step := decide.TargetChanged(p.m, p.got)
 		p.got, p.status.AtProvider = nil, nil
-		return &ending{Step: decide.TargetChanged(p.m), recheck: true}
+		return &ending{Step: step, recheck: true}
 	default:
 		return interrupted()
 	}

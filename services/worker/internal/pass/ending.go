@@ -99,7 +99,7 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 			Generation: p.m.GetGeneration(), Ledger: l, Status: p.status.String(), Events: p.events, WriteDone: p.writeDone,
 		},
 		Converged: end.Action == decide.Rest, Forget: end.Action == decide.Forget, LeftBehind: end.LeftBehind, Created: p.created,
-		RefusedOperation: p.refused,
+		RefusedOperation: p.refused, Copy: p.newCopy,
 	}
 	// A mark that seems refused may have stored a newer status than the one that was claimed.
 	if end.Action == "" && p.refused != "" {

@@ -13,6 +13,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/listdiff"
 	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/rotation"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -93,6 +94,9 @@ func fight(paths []string) string {
 }
 
 func (p *pass) updateSummary() string {
+	if unverified := p.got.GetUnverified(); len(unverified) > 0 && p.differences() == "" {
+		return "wrote " + strings.Join(unverified, ", ") + " again, since it cannot be checked"
+	}
 	if ledger.Drifted(p.m) {
 		return correctedDrift + p.differences()
 	}
@@ -134,9 +138,12 @@ func (p *pass) differences() string {
 		parts = append(parts, decide.Describe(d))
 	}
 	for _, path := range p.unseen() {
-		if _, declared := p.m.GetInputVersions()[path]; declared {
+		switch version, declared := p.m.GetInputVersions()[path]; {
+		case rotation.IsVersion(version):
+			parts = append(parts, path+": a new one was asked for")
+		case declared:
 			parts = append(parts, path+": its Secret has a new value")
-		} else {
+		default:
 			parts = append(parts, path+": no longer declared")
 		}
 	}

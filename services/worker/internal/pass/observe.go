@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"cmp"
+
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/limits"
@@ -38,6 +40,7 @@ func (p *pass) observe(ctx context.Context) *ending {
 	}
 	began := p.claim.Now()
 	resource, end := p.call(ctx, "observe", false)
+	resource.Recheck = p.asked && len(p.done) == 0
 	sighting := p.Providers.Observe(providers.ScopeOf(p.m.GetRoute()), resource)
 	end(sighting.Error)
 	got := sighting.Observation
@@ -58,6 +61,7 @@ func (p *pass) observe(ctx context.Context) *ending {
 		return failure
 	}
 	p.got, p.differing, p.began = p.masked(got), decide.Differences(p.m, got), began
+	p.newCopy = cmp.Or(decide.NewCopy(p.m, got), p.newCopy)
 	if !decide.SameTarget(p.m.GetLedger(), got) {
 		return nil
 	}

@@ -18,6 +18,7 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/budget"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
+	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 	"github.com/setpoint/setpoint/services/worker/internal/meter"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
@@ -72,6 +73,10 @@ type pass struct {
 	created bool
 	// refused is the id of a call of this pass that is known to have written nothing.
 	refused string
+	// asked says that the pass is in the lane of edits with no edit to make, so someone has asked for it.
+	asked bool
+	// newCopy is the copy of a target that the pass has found, if it is news.
+	newCopy *workerv1.TargetCopy
 	// acted says that the provider has been called.
 	acted bool
 	// triedConfig says that the latest observation has shown whether the ProviderConfig leads to
@@ -94,6 +99,7 @@ type pass struct {
 // limit when stopping ends.
 func (r *Runner) Run(ctx, stopping context.Context, claim Claim, lane workerv1.Lane) *workerv1.Report {
 	p, admitted := r.newPass(claim), false
+	p.asked = lane == workerv1.Lane_LANE_EDIT && ledger.Drifted(p.m)
 	p.pay = func(context.Context) *ending {
 		var later time.Duration
 		var err error

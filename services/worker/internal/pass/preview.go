@@ -38,7 +38,7 @@ func (r *Runner) Preview(ctx context.Context, m *workerv1.Managed, now time.Time
 			return preview
 		}
 		if step.Action == decide.Bind {
-			preview.Adopts = preview.GetAdopts() || ledger.Stranger(p.m.GetLedger(), p.got, step.Origin)
+			preview.Adopts = preview.GetAdopts() || ledger.Stranger(p.m, p.got, step.Origin)
 		}
 		if step.LeftBehind {
 			preview.Changes, preview.Message = p.changes(), "the thing that it has now is left in place"

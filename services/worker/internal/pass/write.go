@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/internal/failpoint"
+	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -39,7 +41,7 @@ func (p *pass) write(ctx context.Context, verb workerv1.Verb, step decide.Step) 
 	}
 	mutation := &providerv1.Mutation{Target: p.got.GetTarget(), Incarnation: p.got.GetIncarnation()}
 	if verb == workerv1.Verb_VERB_UPDATE {
-		mutation.Differences, mutation.Rotated = p.differing, decide.Rotated(p.m)
+		mutation.Differences, mutation.Rotated = p.differing, append(decide.Rotated(p.m), p.got.GetUnverified()...)
 	}
 	// A mark that seems refused may have been stored by an attempt whose answer was lost.
 	p.refused = uuid.NewString()
@@ -98,6 +100,10 @@ func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent 
 	next, private := p.m.GetLedger().CloneVT(), p.m.GetPrivate()
 	ledger.Begin(next, p.m, p.got, verb, id, p.claim.Now())
 	next.Unproven = false
+	if verb != workerv1.Verb_VERB_DELETE && private.GetRotation() < p.m.GetRotation() {
+		// The mark stores the new secrets, so a retry after a crash writes the same ones.
+		private = withGeneratedSecrets(p.withoutRotated(private), p.traits())
+	}
 	if verb == workerv1.Verb_VERB_UPDATE {
 		next.Call.Summary, next.Call.Repairs = p.updateSummary(), p.driftedPaths()
 	}
@@ -136,6 +142,16 @@ func withGeneratedSecrets(private *workerv1.Private, traits *providerv1.Traits) 
 			proto.Merge(private, &workerv1.Private{GeneratedSecrets: map[string]string{name: rand.Text()}})
 		}
 	}
+	return private
+}
+
+// withoutRotated returns a copy of private without the generated secrets that are to be replaced.
+func (p *pass) withoutRotated(private *workerv1.Private) *workerv1.Private {
+	private = proto.CloneOf(private)
+	private.Rotation = p.m.GetRotation()
+	maps.DeleteFunc(private.GetGeneratedSecrets(), func(name, _ string) bool {
+		return !fieldpath.WithinAny(name, p.m.GetPolicy().GetIgnored())
+	})
 	return private
 }
 

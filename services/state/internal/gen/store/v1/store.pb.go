@@ -172,6 +172,10 @@ type Record struct {
 	WriteCause *Cause   `protobuf:"bytes,46,opt,name=write_cause,json=writeCause,proto3" json:"write_cause,omitempty"`
 	Hold       *Hold    `protobuf:"bytes,47,opt,name=hold,proto3" json:"hold,omitempty"`
 	Consent    *Consent `protobuf:"bytes,48,opt,name=consent,proto3" json:"consent,omitempty"`
+	// The generation at which new generated secrets were last asked for, if ever.
+	Rotation int64 `protobuf:"varint,70,opt,name=rotation,proto3" json:"rotation,omitempty"`
+	// For a ProviderConfig: the latest copy of a target that it has led to.
+	Copy *v11.TargetCopy `protobuf:"bytes,71,opt,name=copy,proto3" json:"copy,omitempty"`
 	// Unset unless a change of another resource led to its latest generation.
 	Upstream      *Upstream `protobuf:"bytes,49,opt,name=upstream,proto3" json:"upstream,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -512,6 +516,20 @@ func (x *Record) GetHold() *Hold {
 func (x *Record) GetConsent() *Consent {
 	if x != nil {
 		return x.Consent
+	}
+	return nil
+}
+
+func (x *Record) GetRotation() int64 {
+	if x != nil {
+		return x.Rotation
+	}
+	return 0
+}
+
+func (x *Record) GetCopy() *v11.TargetCopy {
+	if x != nil {
+		return x.Copy
 	}
 	return nil
 }
@@ -2262,7 +2280,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xe8\x0f\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xb8\x10\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -2320,7 +2338,9 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\vwrite_cause\x18. \x01(\v2\x18.setpoint.store.v1.CauseR\n" +
 	"writeCause\x12+\n" +
 	"\x04hold\x18/ \x01(\v2\x17.setpoint.store.v1.HoldR\x04hold\x124\n" +
-	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x127\n" +
+	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x12\x1a\n" +
+	"\brotation\x18F \x01(\x03R\brotation\x122\n" +
+	"\x04copy\x18G \x01(\v2\x1e.setpoint.worker.v1.TargetCopyR\x04copy\x127\n" +
 	"\bupstream\x181 \x01(\v2\x1b.setpoint.store.v1.UpstreamR\bupstream\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2545,19 +2565,20 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*v1.Resource)(nil),           // 33: setpoint.api.v1.Resource
 	(*v11.Ledger)(nil),            // 34: setpoint.worker.v1.Ledger
 	(*v11.RateLimit)(nil),         // 35: setpoint.worker.v1.RateLimit
-	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 37: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 38: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 39: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 41: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 42: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 43: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 44: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 45: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 46: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 47: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 48: setpoint.provider.v1.KindName
+	(*v11.TargetCopy)(nil),        // 36: setpoint.worker.v1.TargetCopy
+	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 38: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 39: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 40: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 42: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 43: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 44: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 45: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 46: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 47: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 48: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 49: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	33, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
@@ -2577,48 +2598,49 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	3,  // 14: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
 	7,  // 15: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
 	8,  // 16: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	2,  // 17: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
-	0,  // 18: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	36, // 19: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	4,  // 20: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
-	5,  // 21: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	5,  // 22: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
-	3,  // 23: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	28, // 24: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	37, // 25: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	3,  // 26: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	36, // 27: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	38, // 28: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	3,  // 29: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	29, // 30: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	39, // 31: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	36, // 32: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	40, // 33: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	36, // 34: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	36, // 35: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	12, // 36: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	30, // 37: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	41, // 38: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	42, // 39: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	16, // 40: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	31, // 41: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	21, // 42: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	43, // 43: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	33, // 44: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	23, // 45: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	44, // 46: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	45, // 47: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	32, // 48: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	46, // 49: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	47, // 50: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	48, // 51: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	48, // 52: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	36, // 53: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	36, // 17: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	2,  // 18: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
+	0,  // 19: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	37, // 20: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	4,  // 21: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
+	5,  // 22: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	5,  // 23: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	3,  // 24: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	28, // 25: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	38, // 26: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	3,  // 27: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	37, // 28: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	39, // 29: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	3,  // 30: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	29, // 31: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	40, // 32: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	37, // 33: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	41, // 34: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	37, // 35: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	37, // 36: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	12, // 37: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	30, // 38: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	42, // 39: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	43, // 40: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	16, // 41: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	31, // 42: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	21, // 43: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	44, // 44: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	33, // 45: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	23, // 46: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	45, // 47: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	46, // 48: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	32, // 49: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	47, // 50: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	48, // 51: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	49, // 52: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	49, // 53: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	37, // 54: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }

@@ -61,6 +61,7 @@ func (m *Record) CloneVT() *Record {
 	r.WriteCause = m.WriteCause.CloneVT()
 	r.Hold = m.Hold.CloneVT()
 	r.Consent = m.Consent.CloneVT()
+	r.Rotation = m.Rotation
 	r.Upstream = m.Upstream.CloneVT()
 	if rhs := m.Resource; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v1.Resource }); ok {
@@ -145,6 +146,13 @@ func (m *Record) CloneVT() *Record {
 			tmpContainer[k] = v.CloneVT()
 		}
 		r.Pending = tmpContainer
+	}
+	if rhs := m.Copy; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v11.TargetCopy }); ok {
+			r.Copy = vtpb.CloneVT()
+		} else {
+			r.Copy = proto.Clone(rhs).(*v11.TargetCopy)
+		}
 	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
@@ -604,6 +612,37 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x5
 		i--
 		dAtA[i] = 0x80
+	}
+	if m.Copy != nil {
+		if vtmsg, ok := interface{}(m.Copy).(interface {
+			MarshalToSizedBufferVT([]byte) (int, error)
+		}); ok {
+			size, err := vtmsg.MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		} else {
+			encoded, err := proto.Marshal(m.Copy)
+			if err != nil {
+				return 0, err
+			}
+			i -= len(encoded)
+			copy(dAtA[i:], encoded)
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(encoded)))
+		}
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xba
+	}
+	if m.Rotation != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Rotation))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xb0
 	}
 	if m.Upstream != nil {
 		size, err := m.Upstream.MarshalToSizedBufferVT(dAtA[:i])
@@ -2407,6 +2446,19 @@ func (m *Record) SizeVT() (n int) {
 	}
 	if m.Upstream != nil {
 		l = m.Upstream.SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Rotation != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Rotation))
+	}
+	if m.Copy != nil {
+		if size, ok := interface{}(m.Copy).(interface {
+			SizeVT() int
+		}); ok {
+			l = size.SizeVT()
+		} else {
+			l = proto.Size(m.Copy)
+		}
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.ObserveMillis != 0 {
@@ -4411,6 +4463,69 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			}
 			if err := m.Upstream.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
+			}
+			iNdEx = postIndex
+		case 70:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Rotation", wireType)
+			}
+			m.Rotation = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Rotation |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 71:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Copy", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.Copy == nil {
+				m.Copy = &v11.TargetCopy{}
+			}
+			if unmarshal, ok := interface{}(m.Copy).(interface {
+				UnmarshalVT([]byte) error
+			}); ok {
+				if err := unmarshal.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+			} else {
+				if err := proto.Unmarshal(dAtA[iNdEx:postIndex], m.Copy); err != nil {
+					return err
+				}
 			}
 			iNdEx = postIndex
 		case 80:

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+
+	"github.com/setpoint/setpoint/internal/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+type rotateCommand struct {
+	timeout time.Duration
+}
+
+func newRotatePassword() *cobra.Command {
+	var r rotateCommand
+	cmd := withServer(&cobra.Command{
+		Use:   "rotate-password KIND/NAME",
+		Short: "Give a resource a new generated password",
+		Long: `Give a resource a new generated password, and wait until it is in force, in the connection
+secret, and taken up by that secret's users. The old password stops working.`,
+		Example:           "  setpoint rotate-password role/app",
+		ValidArgsFunction: completeWith(oneResource(anyKind)),
+	}, r.run)
+	cmd.Flags().DurationVar(&r.timeout, "timeout", defaultTimeout, "how long to wait; 0 is for ever")
+	return cmd
+}
+
+func (r *rotateCommand) run(ctx context.Context, in *invocation, args []string) error {
+	ref, err := openOne(in, args)
+	if err != nil {
+		return err
+	}
+	response, err := in.client.RotatePassword(ctx, &apiv1.RotatePasswordRequest{Ref: ref})
+	if err != nil {
+		return err
+	}
+	rotated := response.GetResource()
+	if _, err := awaitApplied(ctx, in, []*apiv1.Result{{Resource: rotated}}, r.timeout); err != nil {
+		return fmt.Errorf("%w\nthe rotation stays in place, and Setpoint finishes it when it can", err)
+	}
+	in.say("%s password rotated", manifest.FullName(rotated))
+	if !gjson.Get(rotated.GetSpec(), "writeConnectionSecretToRef.name").Exists() {
+		in.note("warning: no Secret has the new password; set spec.writeConnectionSecretToRef to publish it")
+	}
+	return nil
+}

@@ -1,0 +1,16 @@
+// Package rotation spells the version of a generated secret that has been rotated. It stands
+// among the versions of a resource's Secrets, so that it is written as a changed Secret is.
+package rotation
+
+import (
+	"strconv"
+	"strings"
+)
+
+const prefix = "rotation/"
+
+// Version returns the version of the secrets that were asked for at a generation.
+func Version(generation int64) string { return prefix + strconv.FormatInt(generation, 10) }
+
+// IsVersion reports whether a version is that of a generated secret, and not of a Secret's value.
+func IsVersion(version string) bool { return strings.HasPrefix(version, prefix) }

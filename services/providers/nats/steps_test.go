@@ -1,0 +1,94 @@
+package nats_test
+
+import (
+	"testing"
+)
+
+func TestAMirrorIsPromotedWithItsMessages(t *testing.T) {
+	r := newRig(t)
+	origin := r.thing("Stream", "main", `{"subjects": ["in.a"], "allowDirect": true}`).do("create")
+	spare := r.thing("Stream", "spare", `{"mirror": {"name": "main"}}`).do("create")
+	stored := func() uint64 { return must(r.js.Stream(t.Context(), "spare")).CachedInfo().State.Msgs }
+	must(r.js.Publish(t.Context(), "in.a", nil))
+	eventually(t, "the copy", func() bool { return stored() == 1 })
+
+	// That it was never declared is no reason to end it unasked.
+	if differences := spare.edit(`{"subjects": ["in.a"]}`).observe().GetDifferences(); !differences[len(differences)-1].GetDestructive() {
+		t.Errorf("without a removed field: %v", differences)
+	}
+	spare.edit(`{"subjects": ["in.a"]}`, "mirror", "mirror.name")
+	equal(t, "the differences", spare.differing(), "subjects mirror")
+	expectError(t, spare.try("update"), retry, "overlap", "take them from main")
+	origin.do("delete")
+	spare.do("update")
+	must(r.js.Publish(t.Context(), "in.a", nil))
+	equal(t, "the messages", stored(), 2)
+	equal(t, "the mirror", r.stream("spare").Mirror, nil)
+}
+
+func TestStreamsSwapAndRotateTheirSubjects(t *testing.T) {
+	r := newRig(t)
+	streams := map[string]*thing{}
+	for _, name := range []string{"a", "b", "c"} {
+		streams[name] = r.thing("Stream", name, `{"subjects": ["`+name+`.>"]}`).do("create")
+	}
+	for _, wanted := range []map[string]string{{"a": "b.>", "b": "a.>"}, {"a": "a.*", "b": "c.>", "c": "b.x"}} {
+		eventually(t, "the new subjects", func() bool {
+			done := true
+			for name, subject := range wanted {
+				done = streams[name].edit(`{"subjects": ["`+subject+`"]}`).try("update") == nil && done
+			}
+			return done
+		})
+		for name, subject := range wanted {
+			equal(t, "the subjects of "+name, r.stream(name).Subjects, []string{subject})
+		}
+	}
+}
+
+func TestAStreamKeepsItsSubjectsWhileItCannotHaveTheNewOnes(t *testing.T) {
+	r := newRig(t)
+	a, b := r.thing("Stream", "a", `{"subjects": ["a"]}`).do("create"), r.thing("Stream", "b", `{"subjects": ["b"]}`).do("create")
+	r.thing("Stream", "other", `{"subjects": ["taken"]}`).do("create")
+	for _, specs := range [][2]string{{`["b"]`, `["b", "a"]`}, {`["b", "taken"]`, `["a"]`}} {
+		for range 2 {
+			expectError(t, a.edit(`{"subjects": `+specs[0]+`}`).try("update"), retry, "overlap")
+			expectError(t, b.edit(`{"subjects": `+specs[1]+`}`).try("update"), retry, "overlap")
+		}
+		equal(t, "the subjects", [][]string{r.stream("a").Subjects, r.stream("b").Subjects}, [][]string{{"a"}, {"b"}})
+	}
+}
+
+func TestSourcesAreReversedInEitherOrder(t *testing.T) {
+	r := newRig(t)
+	a := r.thing("Stream", "a", `{"subjects": ["a"]}`).do("create")
+	b := r.thing("Stream", "b", `{"subjects": ["b"], "sources": [{"name": "a"}]}`).do("create")
+	expectError(t, a.edit(`{"sources": [{"name": "b"}]}`).try("update"), retry, "cycle")
+	b.edit(`{"sources": []}`).do("update")
+	a.do("update")
+}
+
+func TestReplicasAndPlacementChangeTogether(t *testing.T) {
+	t.Parallel()
+	r := rigAt(startCluster(t)[0])
+	orders := r.thing("Stream", "orders", `{"replicas": 1, "placement": {"tags": ["n0"]}}`).do("create")
+	must(r.js.Publish(t.Context(), "orders", nil))
+	for _, step := range []struct {
+		spec, leader string
+		followers    int
+	}{{`{"replicas": 3, "placement": {"tags": ["all"]}}`, "", 2}, {`{"replicas": 1, "placement": {"tags": ["n2"]}}`, "n2", 0}} {
+		orders.edit(step.spec)
+		eventually(t, "the stream to be as in "+step.spec, func() bool {
+			if orders.seen = orders.tryObserve().GetObservation(); orders.seen == nil || len(orders.seen.GetDifferences()) > 0 {
+				orders.send("update")
+				return false
+			}
+			stream, err := r.js.Stream(t.Context(), "orders")
+			if err != nil {
+				return false
+			}
+			info := stream.CachedInfo()
+			return info.State.Msgs == 1 && len(info.Cluster.Replicas) == step.followers && (step.leader == "" || info.Cluster.Leader == step.leader)
+		})
+	}
+}

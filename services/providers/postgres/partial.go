@@ -1,0 +1,86 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+
+	"github.com/setpoint/setpoint/libs/provider"
+)
+
+// A write is one transaction. But a part that the server refuses must not leave the others
+// unguarded for as long as that lasts, so a refused write is followed by one of what is possible.
+// An invalid value is a mistake in an edit instead, and keeps that edit back as a whole.
+
+// attempt runs f in the open transaction, which outlasts f's failure.
+func (s *session) attempt(ctx context.Context, f func() error) error {
+	if _, err := s.Exec(ctx, "SAVEPOINT attempt"); err != nil {
+		return refused(err)
+	}
+	failure, end := f(), "RELEASE attempt"
+	if failure != nil {
+		end = "ROLLBACK TO attempt; " + end
+	}
+	if _, err := s.Exec(ctx, end); err != nil && failure == nil {
+		return refused(err)
+	}
+	return failure
+}
+
+// attemptEach runs each step in the open transaction, and passes over those that are refused.
+func (s *session) attemptEach(ctx context.Context, steps []func() error) error {
+	for _, step := range steps {
+		if err := s.attempt(ctx, step); err != nil && !refusedInPart(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// steps makes a step of each statement.
+func (s *session) steps(ctx context.Context, statements ...string) []func() error {
+	steps := make([]func() error, len(statements))
+	for i, statement := range statements {
+		steps[i] = func() error { return s.exec(ctx, statement) }
+	}
+	return steps
+}
+
+// runSteps runs steps until one fails.
+func runSteps(steps []func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// partError is a refusal of the provider's own that concerns one part of a write.
+type partError struct{ error }
+
+func (e partError) Unwrap() error { return e.error }
+
+// refusedInPart reports whether an error is about what a statement asks for, and not about
+// the connection, the time or another writer.
+func refusedInPart(err error) bool {
+	const invalidGrant, dependants, accessRule = "0L", "2B", "42"
+	if _, own := errors.AsType[partError](err); own || errors.Is(err, errJoinsIAM) {
+		return true
+	}
+	return hasCode(err, notSupported, invalidGrant, dataException, dependants, accessRule, raised)
+}
+
+// comment runs a COMMENT in the open transaction. Some hosts refuse that where they allow the
+// object itself, which then goes by its oid alone.
+func (s *session) comment(ctx context.Context, statement string) error {
+	err := s.exec(ctx, "SAVEPOINT comment; "+statement+"; RELEASE comment")
+	if !commentRefused(err) {
+		return err
+	}
+	_, err = s.Exec(ctx, "ROLLBACK TO comment")
+	return provider.Retry(err)
+}
+
+func commentRefused(err error) bool {
+	return hasCode(err, insufficientPrivilege, notSupported, raised)
+}

@@ -1,0 +1,183 @@
+package postgres
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/setpoint/setpoint/libs/provider"
+)
+
+// passwordMemory is what is known of a role's password, as of when it was last written or found right.
+type passwordMemory struct {
+	// Digest is of the password, and Verifier of what the server stored for it.
+	Digest   string `json:"digest,omitempty"`
+	Verifier string `json:"verifier,omitempty"`
+	// Started is when the server had started. A restore or a failover changes that.
+	Started string `json:"started,omitempty"`
+}
+
+func digest(text string) string {
+	const kept = 12
+	sum := sha256.Sum256([]byte(text))
+	return base64.RawStdEncoding.EncodeToString(sum[:kept])
+}
+
+// passwordOf returns the password that a role is meant to have. An adopted role
+// that declares none has no such password until it is rotated, and keeps its own.
+func passwordOf(r *role) provider.Secret {
+	if !r.Spec.Password.IsZero() {
+		return r.Spec.Password
+	}
+	return r.GeneratedSecrets["password"]
+}
+
+func passwordDigest(r *role) string { return digest(r.UID + passwordOf(r).Reveal()) }
+
+// looksHashed matches the text that Postgres would store as a hash, and not as a password.
+var looksHashed = regexp.MustCompile(`^(md5[0-9a-f]{32}$|SCRAM-SHA-256\$)`)
+
+// passwordClause returns the clause that sets a role's password, and what to remember of it.
+func (s *server) passwordClause(r *role) (string, passwordMemory, error) {
+	text, memory := passwordOf(r).Reveal(), passwordMemory{Digest: passwordDigest(r)}
+	switch {
+	case text == "" || strings.ContainsRune(text, 0):
+		return "", memory, provider.Terminal(errors.New("the password is empty or has a NUL character, so no one could log in with it; change its Secret"))
+	case s.config.PlainPasswords && looksHashed.MatchString(text):
+		return "", memory, provider.Terminal(errors.New("the server would take the password for a hash, so no one could log in with it; change its Secret"))
+	case s.config.PlainPasswords:
+		return " PASSWORD " + literal(text), memory, nil
+	}
+	hashed, err := newVerifier(text)
+	memory.Verifier = digest(hashed)
+	return " PASSWORD " + literal(hashed), memory, provider.Retry(err)
+}
+
+// wantsPlainPassword matches the refusals of Neon and of the extension credcheck, and their like.
+var wantsPlainPassword = regexp.MustCompile(`(?i)(plain|clear)[ -]?text|(hashed|encrypted) password`)
+
+// suggestPlainPasswords adds the way out to a server's refusal of a hashed password.
+func (s *server) suggestPlainPasswords(err error) error {
+	if s.config.PlainPasswords || answerIn(err) == nil || !wantsPlainPassword.MatchString(answerIn(err).Message+answerIn(err).Detail) {
+		return err
+	}
+	return fmt.Errorf("%w; for a host that takes only plain passwords, set plainPasswords: true in the ProviderConfig, "+
+		"with sslMode require, verify-ca or verify-full", err)
+}
+
+// verdict is what came of checking a password.
+type verdict int
+
+const (
+	// unchecked is for a password that needs no check now, or has to wait for one.
+	unchecked verdict = iota
+	right
+	wrong
+	// uncheckable is for one that needs a check, which the server does not allow.
+	uncheckable
+)
+
+// passwordCheck is one role's check.
+type passwordCheck struct {
+	role    *role
+	state   roleState
+	memory  passwordMemory
+	verdict verdict
+}
+
+// newPasswordCheck returns nil for a role whose password is not Setpoint's to guard, or is about to be written anyway.
+func newPasswordCheck(r *role, state roleState, login string) *passwordCheck {
+	memory := declaredBefore(r).Password
+	switch {
+	case !r.Owned, passwordOf(r).IsZero(), r.Ignored("password"), r.ExternalName == login:
+		return nil
+	case memory.Digest != "" && memory.Digest != passwordDigest(r):
+		return nil
+	default:
+		return &passwordCheck{role: r, state: state, memory: memory}
+	}
+}
+
+// checkPasswords gives each check its verdict: by the stored verifiers if the provider
+// may read them, as a superuser may, and otherwise by logging in.
+func (s *server) checkPasswords(ctx context.Context, checks []*passwordCheck) {
+	if len(checks) == 0 {
+		return
+	}
+	if checks[0].state.server.showsVerifiers && s.compareVerifiers(ctx, checks) == nil {
+		return
+	}
+	s.logins.check(ctx, checks)
+	for _, c := range checks {
+		if c.verdict == right {
+			c.memory.Digest, c.memory.Started = passwordDigest(c.role), c.state.server.started
+		}
+	}
+}
+
+func (s *server) compareVerifiers(ctx context.Context, checks []*passwordCheck) error {
+	names, stored := make([]string, len(checks)), map[string]string{}
+	for i, c := range checks {
+		names[i] = c.role.ExternalName
+	}
+	err := s.read(ctx, func(ctx context.Context, conn *session) error {
+		const query = `SELECT rolname, coalesce(rolpassword, '') FROM pg_authid WHERE rolname = ANY($1::text[]::name[])`
+		var name, verifier string
+		rows, _ := conn.Query(ctx, query, names) // ForEachRow returns the error too.
+		_, err := pgx.ForEachRow(rows, []any{&name, &verifier}, func() error {
+			stored[name] = verifier
+			return nil
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, c := range checks {
+		switch verifier, exists := stored[c.role.ExternalName]; {
+		case !exists:
+		case digest(verifier) == c.memory.Verifier, verifies(verifier, passwordOf(c.role).Reveal()):
+			c.verdict, c.memory.Digest, c.memory.Verifier = right, passwordDigest(c.role), digest(verifier)
+		default:
+			c.verdict = wrong
+		}
+	}
+	return nil
+}
+
+// showLogin says in an observation whether the role's users can log in. The check may be nil.
+func showLogin(seen *provider.Observation[roleState], r *role, c *passwordCheck) {
+	state := &seen.AtProvider
+	switch {
+	case passwordOf(r).IsZero():
+		seen.Message = "the password cannot be observed, and Setpoint has not set it"
+		return
+	case r.Ignored("password"):
+		return
+	case state.expired:
+		seen.Message = "its password expired at " + state.ValidUntil
+	case !state.server.showsVerifiers:
+		seen.Message = "the password cannot be observed, so it is checked by logging in, or else written again after a restart or a reconcile"
+	}
+	lockedOut := ""
+	switch {
+	case c != nil && c.verdict == wrong:
+		state.wrongPassword, lockedOut = true, "its password in the server is not the one that Setpoint has set"
+	case state.expired && r.Spec.ValidUntil == nil:
+		lockedOut = seen.Message + "; declare validUntil to put that right"
+	case state.ConnectionLimit == 0 && r.Spec.ConnectionLimit == nil:
+		lockedOut = "its connection limit is 0, so no one can log in; declare connectionLimit to put that right"
+	}
+	if lockedOut != "" && state.Login && r.Owned {
+		seen.Availability, seen.Message = provider.Unavailable, lockedOut
+	}
+	if c != nil && c.verdict == uncheckable {
+		seen.Unverified = []string{"password"}
+	}
+}

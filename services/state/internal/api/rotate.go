@@ -1,0 +1,107 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/access"
+	"github.com/setpoint/setpoint/services/state/internal/auth"
+	"github.com/setpoint/setpoint/services/state/internal/consent"
+	"github.com/setpoint/setpoint/services/state/internal/edit"
+	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// RotatePassword starts a generation that asks for new generated secrets. The pass that
+// takes it up makes them, and stores them at its Mark.
+func (s *Service) RotatePassword(ctx context.Context, request *apiv1.RotatePasswordRequest) (*apiv1.RotatePasswordResponse, error) {
+	t, err := s.locate(ctx, auth.Change, request.GetRef())
+	if err != nil {
+		return refuse[*apiv1.RotatePasswordResponse](ctx, s, request, err)
+	}
+	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}}
+	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.RotatePasswordResponse, error) {
+		r := tx.Get(t.key)
+		if !t.is(r) {
+			return nil, t.notFound()
+		}
+		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
+			return nil, err
+		}
+		names, err := rotatable(tx, r)
+		if err != nil {
+			return nil, err
+		}
+		const action = "password rotation"
+		next := store.Clone(r)
+		tx.Renew(next, action)
+		next.Rotation = store.GenerationOf(next)
+		consent.NoteFields(next, names, consent.On(causeOf(ctx, tx, consent.Other, action, false), t.key))
+		tx.Put(next)
+		tx.Wake(store.UID(next), workerv1.Lane_LANE_EDIT)
+		return &apiv1.RotatePasswordResponse{Resource: next.GetResource()}, nil
+	})
+}
+
+// rotatable returns the names of r's generated secrets, or says why they cannot be rotated now.
+func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
+	refusal := func(why string) error {
+		return fault.New(fault.Invalid, "cannot rotate the password of %s: %s", key.Short(key.Of(r.GetResource())), why)
+	}
+	kind := graph.Kind(tx, r)
+	all := kind.Record.GetTraits().GetGeneratedSecrets()
+	if len(all) == 0 {
+		return nil, refusal(fmt.Sprintf("Setpoint generates no password for a %s%s", r.GetResource().GetKind(), childrenToRotate(tx, r)))
+	}
+	envelope, err := kinds.ParseEnvelope(store.Declared(r))
+	if err != nil {
+		return nil, err
+	}
+	names := inputs.Generated(kind, envelope)
+	ignored := func(name string) bool { return fieldpath.WithinAny(name, envelope.Ignored(kind)) }
+	switch frozen := graph.Frozen(tx.Freezes(), r); {
+	case len(names) == 0:
+		return nil, refusal(fmt.Sprintf("it is not generated, since spec.forProvider.%s declares it; "+
+			"change that Secret, or remove the field", all[0]))
+	case slices.ContainsFunc(names, ignored):
+		return nil, refusal("spec.ignoreFields leaves it to others; take it out of that list first")
+	case !envelope.May(kinds.Update):
+		return nil, refusal("spec.managementPolicies lacks Update")
+	case store.Deleting(r):
+		return nil, refusal("it is being deleted")
+	case r.GetPaused():
+		return nil, refusal("it is paused; resume it first")
+	case frozen != "":
+		return nil, refusal(frozen)
+	case edit.ParkedAs(r) != "":
+		return nil, refusal(fmt.Sprintf("it is parked as %s; resolve that first", edit.ParkedAs(r)))
+	case r.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED:
+		return nil, refusal("its external resource has not been created or adopted yet")
+	default:
+		return names, nil
+	}
+}
+
+// childrenToRotate points from a composite resource to a few of its children that have generated secrets.
+func childrenToRotate(tx *store.Tx, r *store.Record) string {
+	const most = 5
+	var names []string
+	for _, child := range graph.Children(tx, r) {
+		if len(names) < most && len(graph.Kind(tx, child).Record.GetTraits().GetGeneratedSecrets()) > 0 {
+			names = append(names, key.Short(key.Of(child.GetResource())))
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "; name its child " + strings.Join(names, " or ")
+}

@@ -1,0 +1,83 @@
+//go:build postgres18 && unix
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/setpoint/setpoint/internal/localpg"
+	"github.com/setpoint/setpoint/internal/stack"
+)
+
+// startIn starts the server in a folder, on a port unless that is 0.
+func startIn(t *testing.T, dir string, port int) *target {
+	t.Helper()
+	server, err := localpg.Start(t.Context(), localpg.Config{Dir: dir, Port: port, Offline: true, Settings: map[string]string{"fsync": "off"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = server.Stop() })
+	return &target{Server: server, t: t}
+}
+
+func TestPgUpgradeNeedsOneRebind(t *testing.T) {
+	newBin := os.Getenv("POSTGRES18_BIN")
+	if newBin == "" {
+		t.Fatal("POSTGRES18_BIN is not set; run make test-postgres18")
+	}
+	// Under root, Postgres runs as another account, which could not enter t.TempDir.
+	dir, err := os.MkdirTemp("", "setpoint-upgrade-")
+	w := newWorld(t)
+	w.check(err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	w.check(os.Chmod(dir, 0o711))
+	oldDir, newDir := filepath.Join(dir, "old"), filepath.Join(dir, "new")
+
+	old := startIn(t, oldDir, 0)
+	t.Log("upgrading from", old.sql("SHOW server_version"))
+	old.sql("CREATE ROLE manager LOGIN CREATEROLE CREATEDB PASSWORD '" + managerPassword + "'")
+	w.startProvider("postgres")
+	w.apply(old.config("default", managerPassword))
+	manifests := w.stockShop(old)
+	checksums := old.sql("SHOW data_checksums")
+	w.check(old.Stop())
+
+	t.Setenv("SETPOINT_POSTGRES_BIN", newBin)
+	empty := startIn(t, newDir, 0)
+	empty.sql("ALTER ROLE postgres PASSWORD " + literal(old.Password()))
+	w.check(empty.Stop())
+	w.check(os.WriteFile(filepath.Join(newDir, "password"), []byte(old.Password()), 0o600))
+
+	newData := filepath.Join(newDir, "data")
+	asOwner := func(program string, args ...string) {
+		t.Helper()
+		info, err := os.Stat(newData)
+		w.check(err)
+		cmd := exec.CommandContext(t.Context(), filepath.Join(newBin, program), args...)
+		cmd.Dir, cmd.Env = newData, append(stack.Environ(), "PGPASSWORD="+old.Password())
+		if owner := info.Sys().(*syscall.Stat_t); os.Geteuid() == 0 {
+			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
+		}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", program, err, out)
+		}
+	}
+	if checksums == "off" {
+		asOwner("pg_checksums", "--disable", "--no-sync", newData)
+	}
+	asOwner("pg_upgrade", "--no-sync", "--username", "postgres",
+		"--old-bindir", old.BinDir(), "--old-datadir", filepath.Join(oldDir, "data"), "--new-datadir", newData)
+
+	upgraded := startIn(t, newDir, old.Port())
+	w.equal("the version", upgraded.sql("SELECT current_setting('server_version_num')::int / 10000"), "18")
+	// From Postgres 16 on, CREATEROLE reaches only the roles on which the login has the admin option.
+	upgraded.sql("GRANT app, legacy TO manager WITH ADMIN TRUE, INHERIT FALSE, SET FALSE")
+	w.recoverShop(upgraded, manifests)
+	w.equal("what ALL has come to include", upgraded.inShop("SELECT has_table_privilege('app', 'sales.orders', 'MAINTAIN')"), "t")
+	w.run("rotate-password", "role/app")
+	w.equal("the login", w.appLogsIn(upgraded), "app")
+}
