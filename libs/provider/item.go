@@ -72,7 +72,7 @@ func decodeResource[Spec any](it *item, spec *shape.Shape, traits *Traits, r *Re
 	*r = Resource[Spec]{
 		UID: wire.GetUid(), Namespace: wire.GetNamespace(), Name: wire.GetName(), ExternalName: wire.GetExternalName(),
 		IdempotencyKey: wire.GetIdempotencyKey(), PrivateState: wire.GetPrivateState(), Owned: wire.GetOwned(), Claim: wire.GetClaim(),
-		Recheck: wire.GetRecheck(), ignored: wire.GetIgnored(),
+		Recheck: wire.GetRecheck(), Restored: wire.GetRestored(), ignored: wire.GetIgnored(),
 	}
 	if generated := wire.GetGeneratedSecrets(); len(generated) > 0 {
 		r.GeneratedSecrets = make(map[string]Secret, len(generated))

@@ -33,6 +33,9 @@ type Resource[Spec any] struct {
 	// Recheck says that someone has asked for this pass, as with setpoint reconcile. Observe
 	// should then check also what is too costly to check at every poll.
 	Recheck bool
+	// Restored says that Setpoint's store has come out of a backup since the resource last converged.
+	// Its secrets may then be older than the target's, so one that differs must not be put back.
+	Restored bool
 
 	removed []string // Sorted.
 	ignored []string

@@ -185,4 +185,11 @@ func TestBackupLoadedUnderAReplicaStopsItAndChangesNoPassword(t *testing.T) {
 	w.equal("the login with the generated password", server.psql(generated, "postgres"), "generated")
 	w.equal("the login with the rotated password", server.psql(declared, "postgres"), "declared")
 	w.equal("the password in the connection secret", w.get("secret/generated").GetStringData()["password"], "")
+
+	// The Role says that its password is out of date for as long as it is.
+	w.run("reconcile", "role/declared")
+	w.equal("the login after another pass", server.psql(declared, "postgres"), "declared")
+	w.equal("Ready", w.state("role/declared", "Ready"), "False/Unavailable")
+	w.apply(secret("declared", "second-password"))
+	w.run("wait", "--for=condition=Ready", "role/declared")
 }

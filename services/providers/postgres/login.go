@@ -84,18 +84,20 @@ func (l *loginChecker) check(ctx context.Context, checks []*passwordCheck) {
 	for _, c := range checks {
 		last, now := records[c], c.state.server
 		restarted, polled := c.memory.Started != now.started, c.role.Claim == ""
+		asked := c.role.Recheck || c.role.Restored
 		switch {
 		case !c.state.Login || c.state.expired:
 			// The server refuses any password then.
-		case restarted && !c.role.Recheck && last.verdict == right && last.server.started == now.started:
-			c.verdict = right
+		case !asked && last.server == now && (last.verdict == right || c.memory.FromBackup && last.verdict != unchecked):
+			// No role has changed since that verdict, and no write follows it.
+			c.verdict = last.verdict
 		case time.Now().After(until):
-		case restarted, c.role.Recheck, last.verdict == wrong, polled && last.server != now && l.limiter.Allow():
+		case restarted, asked, last.verdict == wrong, polled && last.server != now && l.limiter.Allow():
 			logins.Go(func() error {
 				c.verdict = l.logIn(ctx, c.role)
 				l.note(c.role, now, c.verdict)
 				// Writing it after each change to any role would never end.
-				if c.verdict == uncheckable && !restarted && !c.role.Recheck {
+				if c.verdict == uncheckable && !restarted && !asked {
 					c.verdict = unchecked
 				}
 				return nil

@@ -21,6 +21,9 @@ type passwordMemory struct {
 	Verifier string `json:"verifier,omitempty"`
 	// Started is when the server had started. A restore or a failover changes that.
 	Started string `json:"started,omitempty"`
+	// FromBackup says that the password has come out of a backup of Setpoint's store, and has not been found
+	// right since. The server's may be the newer one, and putting this one back would lock its users out.
+	FromBackup bool `json:"fromBackup,omitempty"`
 }
 
 func digest(text string) string {
@@ -99,9 +102,10 @@ func newPasswordCheck(r *role, state roleState, login string) *passwordCheck {
 		return nil
 	case memory.Digest != "" && memory.Digest != passwordDigest(r):
 		return nil
-	default:
-		return &passwordCheck{role: r, state: state, memory: memory}
+	case r.Restored:
+		memory = passwordMemory{Digest: passwordDigest(r), FromBackup: true}
 	}
+	return &passwordCheck{role: r, state: state, memory: memory}
 }
 
 // checkPasswords gives each check its verdict: by the stored verifiers if the provider
@@ -116,7 +120,7 @@ func (s *server) checkPasswords(ctx context.Context, checks []*passwordCheck) {
 	s.logins.check(ctx, checks)
 	for _, c := range checks {
 		if c.verdict == right {
-			c.memory.Digest, c.memory.Started = passwordDigest(c.role), c.state.server.started
+			c.memory = passwordMemory{Digest: passwordDigest(c.role), Started: c.state.server.started}
 		}
 	}
 }
@@ -143,7 +147,7 @@ func (s *server) compareVerifiers(ctx context.Context, checks []*passwordCheck) 
 		switch verifier, exists := stored[c.role.ExternalName]; {
 		case !exists:
 		case digest(verifier) == c.memory.Verifier, verifies(verifier, passwordOf(c.role).Reveal()):
-			c.verdict, c.memory.Digest, c.memory.Verifier = right, passwordDigest(c.role), digest(verifier)
+			c.verdict, c.memory = right, passwordMemory{Digest: passwordDigest(c.role), Verifier: digest(verifier)}
 		default:
 			c.verdict = wrong
 		}
@@ -167,6 +171,9 @@ func showLogin(seen *provider.Observation[roleState], r *role, c *passwordCheck)
 	}
 	lockedOut := ""
 	switch {
+	case c != nil && c.verdict == wrong && c.memory.FromBackup:
+		lockedOut = "its password in the server may be newer than the one in Setpoint's restored store, and is left as it is; " +
+			"apply the current value of its Secret, or run `setpoint rotate-password` if it is generated"
 	case c != nil && c.verdict == wrong:
 		state.wrongPassword, lockedOut = true, "its password in the server is not the one that Setpoint has set"
 	case state.expired && r.Spec.ValidUntil == nil:
@@ -177,7 +184,7 @@ func showLogin(seen *provider.Observation[roleState], r *role, c *passwordCheck)
 	if lockedOut != "" && state.Login && r.Owned {
 		seen.Availability, seen.Message = provider.Unavailable, lockedOut
 	}
-	if c != nil && c.verdict == uncheckable {
+	if c != nil && c.verdict == uncheckable && !c.memory.FromBackup {
 		seen.Unverified = []string{"password"}
 	}
 }

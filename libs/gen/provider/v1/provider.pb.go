@@ -779,7 +779,10 @@ type Resource struct {
 	// known only after the apply.
 	Unknown []string `protobuf:"bytes,15,rep,name=unknown,proto3" json:"unknown,omitempty"`
 	// Someone has asked for this pass, so check also what is too costly to check at every poll.
-	Recheck       bool `protobuf:"varint,70,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	Recheck bool `protobuf:"varint,70,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	// Setpoint's store has come out of a backup since the resource last converged, so its secrets
+	// may be older than the target's. One that differs must not be reported as drift.
+	Restored      bool `protobuf:"varint,71,opt,name=restored,proto3" json:"restored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -922,6 +925,13 @@ func (x *Resource) GetUnknown() []string {
 func (x *Resource) GetRecheck() bool {
 	if x != nil {
 		return x.Recheck
+	}
+	return false
+}
+
+func (x *Resource) GetRestored() bool {
+	if x != nil {
+		return x.Restored
 	}
 	return false
 }
@@ -3509,7 +3519,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
-	"\x06config\x18\x03 \x01(\tR\x06config\"\xe3\x04\n" +
+	"\x06config\x18\x03 \x01(\tR\x06config\"\xff\x04\n" +
 	"\bResource\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -3528,7 +3538,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x05claim\x18\r \x01(\tR\x05claim\x12\x18\n" +
 	"\aignored\x18\x0e \x03(\tR\aignored\x12\x18\n" +
 	"\aunknown\x18\x0f \x03(\tR\aunknown\x12\x18\n" +
-	"\arecheck\x18F \x01(\bR\arecheck\x1aC\n" +
+	"\arecheck\x18F \x01(\bR\arecheck\x12\x1a\n" +
+	"\brestored\x18G \x01(\bR\brestored\x1aC\n" +
 	"\x15GeneratedSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
