@@ -54,6 +54,9 @@ type Desired[Status any] struct {
 	// once the children need no change. Message says why it is not.
 	Ready   bool
 	Message string
+	// NotFound says that it is not ready for want of a resource or a value that is not on its
+	// way. After a short while, that counts as a failure.
+	NotFound bool
 	// RequeueAfter, unless zero, asks for another call even if nothing changes.
 	RequeueAfter time.Duration
 }

@@ -195,7 +195,9 @@ func (d Desired[Status]) wire() (*providerv1.Desired, error) {
 	if err != nil {
 		return nil, Terminal(fmt.Errorf("write status: %w", err))
 	}
-	wire := &providerv1.Desired{Ready: d.Ready, Message: validText(d.Message), RequeueAfter: optionalDuration(d.RequeueAfter)}
+	wire := &providerv1.Desired{
+		Ready: d.Ready, Message: validText(d.Message), NotFound: d.NotFound, RequeueAfter: optionalDuration(d.RequeueAfter),
+	}
 	if string(status) != "null" {
 		wire.Status = string(status)
 	}

@@ -234,6 +234,8 @@ func (w truthWorld) declareDangling() {
 		`{id: it, template: {`+roleKind+`, metadata: {name: held}, spec: {dependsOn: [widget/nothing], forProvider: {}}}}`)
 	w.apply(role("dangles", "forProvider: {connectionLimit: "+valueOf("nothing")+"}") +
 		role("unconfigured", "providerConfigRef: {name: nothing}, forProvider: {}") +
+		limitedBy("Misspelt", "there.status.atProvider.nothing", "{id: there, read: {"+widgetKind+", name: there}}") +
+		widget("there", "forProvider: {}") + instanceOf("Misspelt", "misspelt", "") +
 		reader + instanceOf("Lost", "lost", "") + parent + instanceOf("Holder", "holder", "") +
 		// A connection secret that is yet to be written is on its way.
 		role("writer", "dependsOn: [widget/nothing], writeConnectionSecretToRef: {name: coming}, forProvider: {login: true}") +
@@ -243,9 +245,10 @@ func (w truthWorld) declareDangling() {
 
 func (w truthWorld) dangling() {
 	for _, name := range []string{"role/dangles", "role/unconfigured", "lost/lost"} {
-		w.mentions(w.awaitSynced(name, "DependencyNotFound"), "nothing", "which does not exist")
+		w.mentions(w.awaitSynced(name, "DependencyNotFound"), "nothing", "does not exist")
 		w.equal("the health of "+name, w.healthOf(name)(), "failing")
 	}
+	w.mentions(w.awaitSynced("misspelt/misspelt", "DependencyNotFound"), "no such key: nothing")
 	w.eventually("the parent's health", "failing", w.healthOf("holder/holder"))
 	w.mentions(w.refused("", "reconcile", "role/patient"), "WaitingForDependency")
 

@@ -69,7 +69,7 @@ func (p *pass) items(r *resource) ([]map[string]binding, error) {
 func (l loop) mistyped(v any) error {
 	err := l.at.errorf("must be a list, not %s", typeName(v))
 	if l.source != "" && (v == nil || isOmitted(v)) {
-		return &waiting{l.source, "lacks a value: " + err.Error()}
+		return lacksValue(l.source, err)
 	}
 	return err
 }
@@ -94,7 +94,7 @@ func (p *pass) expandItem(g *group, s scope, needs []int) error {
 	}
 	found := p.related(provider.Selection{KindName: g.kind, Name: name, Labels: selector})
 	if name != "" && len(found) == 0 {
-		g.notReady(name, "does not exist")
+		g.absent(name)
 	}
 	if len(g.stored)+len(found) > maxMembers {
 		return g.at.errorf("reads more than the limit of %d resources", maxMembers)

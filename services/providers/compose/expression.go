@@ -120,7 +120,7 @@ func (e *expression) explain(failure *types.Err, vars *lookups) error {
 		strings.HasPrefix(problem, "optional.none() dereference")
 	inSelf := slices.ContainsFunc(e.paths, func(p path) bool { return p.node == failure.NodeID() && p.variable == selfName })
 	if absent && (vars.forStatus || vars.source != "" && !inSelf) {
-		return &waiting{vars.source, "lacks a value: " + err.Error()}
+		return lacksValue(vars.source, err)
 	}
 	return err
 }

@@ -52,17 +52,21 @@ func (g *group) title() string {
 }
 
 func (g *group) notReady(name, why string) {
-	g.unready = cmp.Or(g.unready, &waiting{shortName(g.kind, name), why})
+	g.unready = cmp.Or(g.unready, &waiting{on: shortName(g.kind, name), why: why})
+}
+
+func (g *group) absent(name string) {
+	g.unready = cmp.Or(g.unready, &waiting{on: shortName(g.kind, name), why: "does not exist", notFound: true})
 }
 
 // hold notes that a resource cannot be rendered. Without a name, it is not even known which.
 func (g *group) hold(name string, cause *waiting) {
 	why := "waits for " + cause.on + ", which " + cause.why
 	if g.held = cmp.Or(g.held, cause); name != "" {
-		g.notReady(name, why)
+		g.unready = cmp.Or(g.unready, &waiting{shortName(g.kind, name), why, cause.notFound})
 		return
 	}
-	g.unnamed = cmp.Or(g.unnamed, &waiting{g.id, why})
+	g.unnamed = cmp.Or(g.unnamed, &waiting{g.id, why, cause.notFound})
 	g.unready = cmp.Or(g.unready, g.unnamed)
 }
 

@@ -12,6 +12,13 @@ import (
 type waiting struct {
 	// on names a resource, as in "role/app", and why completes the sentence.
 	on, why string
+	// notFound says that nothing is under way that would bring the value.
+	notFound bool
+}
+
+// lacksValue is the wait for a value that a resource does not have.
+func lacksValue(source string, err error) *waiting {
+	return &waiting{on: source, why: "lacks a value: " + err.Error(), notFound: true}
 }
 
 func (w *waiting) Error() string { return w.on + " " + w.why }

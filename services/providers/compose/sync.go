@@ -65,7 +65,7 @@ func (p *pass) run(c *composition) (desired provider.Desired[object], err error)
 			return desired, err
 		}
 		if p.groups[r.id] = g; g.unready != nil && desired.Message == "" {
-			desired.Message = g.unready.Error()
+			desired.Message, desired.NotFound = g.unready.Error(), g.unready.notFound
 		}
 	}
 	p.keepUndecided()

@@ -137,7 +137,7 @@ func renderPart(s scope, part template) (any, error) {
 	}
 	err = e.fault(common.NoLocation, typeName(v)+" cannot be part of a string")
 	if (v == nil || isOmitted(v)) && (source != "" || s.forStatus) {
-		return nil, &waiting{source, "lacks a value: " + err.Error()}
+		return nil, lacksValue(source, err)
 	}
 	return nil, err
 }

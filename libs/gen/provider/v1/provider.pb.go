@@ -3325,7 +3325,9 @@ type Desired struct {
 	// For people: why it is not ready.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// Sync again after this long, even if nothing changes.
-	RequeueAfter  *durationpb.Duration `protobuf:"bytes,5,opt,name=requeue_after,json=requeueAfter,proto3" json:"requeue_after,omitempty"`
+	RequeueAfter *durationpb.Duration `protobuf:"bytes,5,opt,name=requeue_after,json=requeueAfter,proto3" json:"requeue_after,omitempty"`
+	// It is not ready for want of a resource or a value that is not on its way. After a short while, that counts as a failure.
+	NotFound      bool `protobuf:"varint,6,opt,name=not_found,json=notFound,proto3" json:"not_found,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3393,6 +3395,13 @@ func (x *Desired) GetRequeueAfter() *durationpb.Duration {
 		return x.RequeueAfter
 	}
 	return nil
+}
+
+func (x *Desired) GetNotFound() bool {
+	if x != nil {
+		return x.NotFound
+	}
+	return false
 }
 
 // Child is one resource that a parent should have, in the parent's namespace.
@@ -3715,13 +3724,14 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\adesired\x18\x02 \x01(\v2\x1d.setpoint.provider.v1.DesiredH\x00R\adesired\x123\n" +
 	"\x05error\x18\x03 \x01(\v2\x1b.setpoint.provider.v1.ErrorH\x00R\x05error\x129\n" +
 	"\arelated\x18\x04 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelatedB\b\n" +
-	"\x06result\"\xca\x01\n" +
+	"\x06result\"\xe7\x01\n" +
 	"\aDesired\x127\n" +
 	"\bchildren\x18\x01 \x03(\v2\x1b.setpoint.provider.v1.ChildR\bchildren\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x14\n" +
 	"\x05ready\x18\x03 \x01(\bR\x05ready\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12>\n" +
-	"\rrequeue_after\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\frequeueAfter\"n\n" +
+	"\rrequeue_after\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\frequeueAfter\x12\x1b\n" +
+	"\tnot_found\x18\x06 \x01(\bR\bnotFound\"n\n" +
 	"\x05Child\x12\x1a\n" +
 	"\bmanifest\x18\x01 \x01(\tR\bmanifest\x12\x12\n" +
 	"\x04keep\x18\x02 \x01(\bR\x04keep\x12\x1f\n" +

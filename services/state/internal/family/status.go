@@ -1,7 +1,6 @@
 package family
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/status"
@@ -11,7 +10,6 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -49,10 +47,10 @@ func (s Store) show(r *store.Record, a *Answer, outcome *Outcome) error {
 	} else if outcome.Holdup != "" {
 		synced.Status, synced.Reason, synced.Message = status.False, status.WaitingForDependency, outcome.Holdup
 	}
-	if absent := absentRead(tx, r); absent != "" && !a.desired().GetReady() && synced.Status == status.True {
+	if a.desired().GetNotFound() && !a.desired().GetReady() && synced.Status == status.True {
 		outcome.Recheck = r.GetAuthorship().GetTime().AsTime().Add(inputs.NotFoundGrace).Sub(tx.Now)
 		if outcome.Recheck <= 0 {
-			synced.Status, synced.Reason, synced.Message = status.False, status.DependencyNotFound, "it reads "+absent+", which does not exist"
+			synced.Status, synced.Reason, synced.Message = status.False, status.DependencyNotFound, clip(a.desired().GetMessage())
 		}
 	}
 	known.Set(synced, tx.Now)
@@ -84,22 +82,6 @@ func setUnready(tx *store.Tx, s *status.Status, message string) {
 		ready.Reason = status.Creating
 	}
 	s.Set(ready, tx.Now)
-}
-
-// absentRead names a resource that a parent asks for by name and that does not exist, or returns "".
-// One that is merely optional is told from one that is needed by nothing else being under way.
-func absentRead(tx *store.Tx, parent *store.Record) string {
-	for _, selection := range parent.GetFamily().GetRelated() {
-		kind := tx.Kinds().Get(kinds.NameOf(selection.GetKind()))
-		if kind == nil || selection.GetName() == "" {
-			continue
-		}
-		k := key.New(kind.Name, kind.Namespace(parent.GetResource().GetMetadata().GetNamespace()), selection.GetName())
-		if tx.Get(k) == nil && !slices.ContainsFunc(graph.Children(tx, parent), func(child *store.Record) bool { return !graph.Live(child) }) {
-			return key.Short(k)
-		}
-	}
-	return ""
 }
 
 // showProblem stores that a pass over next has failed.

@@ -12,13 +12,12 @@ import (
 	"github.com/setpoint/setpoint/internal/suggest"
 )
 
-// holds says what the value of a keyword is made of.
+// holds says what the value of a keyword is made of. Zero is a plain value.
 type holds int
 
 const (
-	plainValue holds = iota
 	// schemas is one schema, or a list of them.
-	schemas
+	schemas holds = iota + 1
 	namedSchemas
 )
 
