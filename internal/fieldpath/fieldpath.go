@@ -54,12 +54,38 @@ type Step struct {
 	IsIndex bool
 }
 
+// Every is the Index of the step "[*]", which stands for each element of an array.
+const Every = -1
+
 // Parse splits a path into its steps.
-func Parse(path string) ([]Step, error) {
+func Parse(path string) ([]Step, error) { return parse(path, false) }
+
+// ParsePattern is Parse for a path that may have "[*]" in it.
+func ParsePattern(path string) ([]Step, error) { return parse(path, true) }
+
+// WithoutIndexes returns a path or a pattern with only its keys.
+func WithoutIndexes(path string) string {
+	if !strings.Contains(path, "[") {
+		return path
+	}
+	steps, err := ParsePattern(path)
+	if err != nil {
+		return path
+	}
+	keys := ""
+	for _, step := range steps {
+		if !step.IsIndex {
+			keys = Key(keys, step.Key)
+		}
+	}
+	return keys
+}
+
+func parse(path string, pattern bool) ([]Step, error) {
 	var steps []Step
 	for rest := path; rest != ""; {
 		step, after, ok := next(rest, len(steps) == 0)
-		if !ok {
+		if !ok || step.Index == Every && !pattern {
 			return nil, fmt.Errorf(`%q is not a field path like a.b[0]["c.d"]`, path)
 		}
 		steps, rest = append(steps, step), after
@@ -90,6 +116,9 @@ func bracketed(s string) (step Step, rest string, ok bool) {
 		return Step{Key: key}, rest, ok && err == nil
 	}
 	digits, rest, ok := strings.Cut(s, "]")
+	if digits == "*" {
+		return Step{Index: Every, IsIndex: true}, rest, ok
+	}
 	i, err := strconv.ParseUint(digits, 10, 31)
 	return Step{Index: int(i), IsIndex: true}, rest, ok && err == nil
 }

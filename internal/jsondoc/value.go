@@ -32,21 +32,45 @@ func Lookup(v any, path string) (any, bool) {
 		return nil, false
 	}
 	for _, step := range steps {
-		found := false
-		switch parent := v.(type) {
-		case map[string]any:
-			v, found = parent[step.Key]
-			found = found && !step.IsIndex
-		case []any:
-			if found = step.IsIndex && step.Index < len(parent); found {
-				v = parent[step.Index]
-			}
-		}
-		if !found {
+		var found bool
+		if v, found = child(v, step); !found {
 			return nil, false
 		}
 	}
 	return v, true
+}
+
+// Follow is Lookup for a document in which a list of one object may be written as that object.
+// The path may spell it either way.
+func Follow(v any, path string) (any, bool) {
+	steps, err := fieldpath.Parse(path)
+	found := err == nil
+	for i := 0; found && i < len(steps); i++ {
+		step := steps[i]
+		if list, _ := v.([]any); len(list) == 1 && !step.IsIndex {
+			v = list[0]
+		}
+		if _, isObject := v.(map[string]any); !isObject || !step.IsIndex || step.Index != 0 {
+			v, found = child(v, step)
+		}
+	}
+	if !found {
+		return nil, false
+	}
+	return v, true
+}
+
+func child(parent any, step fieldpath.Step) (v any, found bool) {
+	switch parent := parent.(type) {
+	case map[string]any:
+		v, found = parent[step.Key]
+		return v, found && !step.IsIndex
+	case []any:
+		if step.IsIndex && step.Index < len(parent) {
+			return parent[step.Index], true
+		}
+	}
+	return nil, false
 }
 
 // Remove deletes the member at a field path, if there is one.

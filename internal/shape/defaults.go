@@ -83,3 +83,28 @@ func (s *Shape) restored(v any, steps []fieldpath.Step) any {
 	object[step.Key] = restored
 	return object
 }
+
+// Kept returns, as JSON text, the observed value of a removed field that has no default to return
+// to, or "" if it has no value or has a default. The spec must have been through Restore.
+func (s *Shape) Kept(spec, observed map[string]any, path string) string {
+	value, _ := jsondoc.Lookup(observed, path)
+	text := jsondoc.Text(value)
+	if _, restored := jsondoc.Lookup(spec, path); restored || slices.Contains([]string{"", `""`, "0", `"0s"`, "false", "[]"}, text) {
+		return ""
+	}
+	steps, _ := fieldpath.Parse(path) // Lookup has parsed it.
+	for _, step := range steps {
+		// The entries of a map are removed, and need no default.
+		if s.form != formStruct {
+			return ""
+		}
+		if s = s.member(step.Key); s == nil || s.skipped() {
+			return ""
+		}
+	}
+	// Each member of a removed object has a path of its own.
+	if _, isObject := value.(map[string]any); isObject {
+		return ""
+	}
+	return s.show(value, true)
+}

@@ -63,6 +63,8 @@ const (
 	Matched  = "Matched"
 	Updating = "Updating"
 	Drifted  = "Drifted"
+	// NotReset says that all that is declared matches, and that a removed field keeps its value.
+	NotReset = "NotReset"
 )
 
 // Parked reports whether a reason of Synced means that a person must act.

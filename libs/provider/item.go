@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -85,6 +86,7 @@ func decodeResource[Spec any](it *item, spec *shape.Shape, traits *Traits, r *Re
 	if it.document, err = jsondoc.ParseObject(wire.GetForProvider()); err == nil {
 		it.secrets = spec.Secrets(it.secrets, it.document)
 		r.removed = spec.Restore(it.document, wire.GetRemoved())
+		r.handled = make([]atomic.Bool, len(r.removed))
 		err = spec.Decode(it.document, &r.Spec)
 	}
 	switch limit := traits.MaxExternalNameBytes; {

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/ignore"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
@@ -158,6 +160,9 @@ func (k *compiledKind[C, Spec, Observed]) report(conn *connection, o *observing[
 		observation.LateInit = validText(jsondoc.Encode(values))
 	}
 
+	if err := k.keepIgnored(o, atProvider); err != nil {
+		return nil, err
+	}
 	var differences []Difference
 	for _, d := range k.spec.Diff(o.document, atProvider, o.resource.removed) {
 		differences = append(differences, Difference{Path: d.Path, Desired: d.Desired, Observed: d.Observed, RequiresReplace: d.RequiresReplace})
@@ -171,7 +176,42 @@ func (k *compiledKind[C, Spec, Observed]) report(conn *connection, o *observing[
 			RequiresReplace: d.RequiresReplace, Destructive: d.Destructive, Loss: o.masked(d.Loss),
 		})
 	}
+	observation.NotReset = k.notReset(o, atProvider, differences)
 	return observation, nil
+}
+
+// keepIgnored gives the spec the observed values of what is ignored in the elements of its lists, which are compared whole.
+func (k *compiledKind[C, Spec, Observed]) keepIgnored(o *observing[Spec], atProvider map[string]any) error {
+	paths := ignore.Paths(o.wire.GetIgnored()).InLists()
+	if len(paths) == 0 {
+		return nil
+	}
+	o.document, _ = paths.Keep("", o.document, atProvider).(map[string]any)
+	o.resource.Spec = *new(Spec)
+	if err := k.spec.Decode(o.document, &o.resource.Spec); err != nil {
+		return fmt.Errorf("put the observed values of spec.ignoreFields into the spec: %w", err)
+	}
+	return nil
+}
+
+// notReset returns the removed fields that still have values, and that nothing is going to reset.
+func (k *compiledKind[C, Spec, Observed]) notReset(o *observing[Spec], atProvider map[string]any, differences []Difference) (kept []*providerv1.Difference) {
+	var handled []string
+	for i, path := range o.resource.removed {
+		pending := slices.ContainsFunc(differences, func(d Difference) bool {
+			return fieldpath.Within(d.Path, path) || fieldpath.Within(path, d.Path)
+		})
+		if o.resource.handled[i].Load() {
+			handled = append(handled, path)
+		}
+		if pending || fieldpath.WithinAny(path, handled) {
+			continue
+		}
+		if value := k.spec.Kept(o.document, atProvider, path); value != "" {
+			kept = append(kept, &providerv1.Difference{Path: validText(path), Observed: validText(value)})
+		}
+	}
+	return kept
 }
 
 // validParts sorts, so that an unchanged thing gives an unchanged observation.

@@ -2,8 +2,10 @@ package provider
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/ignore"
 )
 
 // Resource is what a provider is told about one resource. It must not be changed.
@@ -38,19 +40,23 @@ type Resource[Spec any] struct {
 	Restored bool
 
 	removed []string // Sorted.
+	// handled says, for each of removed, that the provider has asked about it, and so resets it itself.
+	handled []atomic.Bool
 	ignored []string
 }
 
 // Ignored reports whether a field is left to others by spec.ignoreFields. The keys are as in Removed.
 func (r *Resource[Spec]) Ignored(keys ...string) bool {
-	return fieldpath.WithinAny(pathOf(keys), r.ignored)
+	return ignore.Paths(r.ignored).Covers(pathOf(keys))
 }
 
 // Removed reports whether a field, or one that it is part of, was declared and no
 // longer is. The keys lead to it from the top of the spec: Removed("tags", "a.b").
+// A removed field without a default is reported as not reset, unless Observe or Diff asks about it here.
 func (r *Resource[Spec]) Removed(keys ...string) bool {
 	for n := len(keys); n > 0; n-- {
-		if _, found := slices.BinarySearch(r.removed, pathOf(keys[:n])); found {
+		if i, found := slices.BinarySearch(r.removed, pathOf(keys[:n])); found {
+			r.handled[i].Store(true)
 			return true
 		}
 	}
@@ -157,7 +163,7 @@ type Difference struct {
 type Done struct {
 	// ExternalName is, after a create, the id that the target chose.
 	ExternalName string
-	// Incarnation is, after a create, as in Observation.
+	// Incarnation is as in Observation, after a create or an update that has changed it.
 	Incarnation string
 	// PrivateState, unless nil, replaces the stored one.
 	PrivateState []byte

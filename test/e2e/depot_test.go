@@ -36,6 +36,13 @@ type crateSpec struct {
 	Shape *string `json:"shape" default:"cube" setpoint:"immutable"`
 	Size  *int    `json:"size" default:"1"`
 	Note  *string `json:"note" default:""`
+	Label *string `json:"label"`
+	Bays  []bay   `json:"bays" default:"[]"`
+}
+
+type bay struct {
+	Name string `json:"name"`
+	Load int    `json:"load"`
 }
 
 type crate struct {
@@ -44,6 +51,8 @@ type crate struct {
 	Shape string `json:"shape"`
 	Size  int    `json:"size"`
 	Note  string `json:"note"`
+	Label string `json:"label,omitempty"`
+	Bays  []bay  `json:"bays"`
 
 	stamp string
 }
@@ -144,7 +153,10 @@ func (k depotKind) create(ctx context.Context, in region, m *crateMutation) (don
 		}
 		// The depot knows no spheres, and says nothing.
 		shape := strings.Replace(or(m.Spec.Shape, "cube"), "sphere", "cube", 1)
-		k.things[address] = crate{done.Incarnation, or(m.Spec.Zone, "a"), shape, or(m.Spec.Size, 1), or(m.Spec.Note, ""), m.UID}
+		k.things[address] = crate{
+			done.Incarnation, or(m.Spec.Zone, "a"), shape, or(m.Spec.Size, 1), or(m.Spec.Note, ""),
+			or(m.Spec.Label, ""), m.Spec.Bays, m.UID,
+		}
 		return nil
 	})
 	return done, err
@@ -155,6 +167,9 @@ func (k depotKind) update(ctx context.Context, in region, m *crateMutation) (pro
 	return provider.Done{}, k.call(ctx, in, "update", &m.Resource, func() error {
 		c := k.things[k.address(&m.Resource)]
 		c.Size, c.Note = or(m.Spec.Size, c.Size), or(m.Spec.Note, c.Note)
+		if m.Spec.Bays != nil {
+			c.Bays = m.Spec.Bays
+		}
 		k.things[k.address(&m.Resource)] = c
 		return nil
 	})

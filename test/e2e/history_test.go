@@ -49,7 +49,7 @@ func (w *world) checkHistory(first string) {
 			"the generation never falls":                  meta.GetGeneration() < before.GetMetadata().GetGeneration(),
 			"Ready is never ahead of the generation":      ready.ObservedGeneration > meta.GetGeneration(),
 			"Ready's generation never falls":              before != nil && ready.ObservedGeneration < client.ConditionOf(before, "Ready").ObservedGeneration,
-			"Ready advances only when nothing may change": advanced && upToDate.Status == "False" && mayUpdate(r),
+			"Ready advances only when nothing may change": advanced && upToDate.Status == "False" && upToDate.Reason != "NotReset" && mayUpdate(r),
 			"drift shows exactly while something differs": (upToDate.Status == "False") != strings.Contains(r.GetStatus(), `"drift":[`),
 			"what is being deleted is not Ready":          meta.GetDeletionTimestamp() != nil && ready.Status == "True",
 			"a Secret's values never reach the watcher":   len(r.GetStringData())+len(r.GetData()) > 0,

@@ -156,6 +156,37 @@ func TestIgnoredFieldsAreSetOnceAndLeftToOthers(t *testing.T) {
 	w.equal("the writes", d.writes("box"), "create update update")
 }
 
+func TestAFieldOfEachElementCanBeLeftToOthers(t *testing.T) {
+	t.Parallel()
+	w, d := depotWorld(t)
+	box := func(bays string) string {
+		return crateOf("box", `ignoreFields: ["bays[*].load"], forProvider: {bays: [`+bays+"]}")
+	}
+	w.apply(box("{name: a, load: 1}, {name: b, load: 2}"), "--wait")
+	w.equal("the bays at create", fmt.Sprint(d.thing("a/box").Bays), "[{a 1} {b 2}]")
+	d.edit(func(things map[string]crate) { things["a/box"].Bays[1].Load = 9 })
+	w.run("reconcile", "crate/box")
+	w.equal("the writes", d.writes("box"), "create")
+	w.apply(box("{name: c, load: 3}, {name: b, load: 2}"), "--wait")
+	w.equal("the bays after an edit", fmt.Sprint(d.thing("a/box").Bays), "[{c 3} {b 9}]")
+}
+
+func TestARemovedFieldThatCannotBeResetIsNotMatched(t *testing.T) {
+	t.Parallel()
+	w, d := depotWorld(t)
+	upToDate := func() string { return w.field("crate/box", `.status.conditions[?(@.type=="UpToDate")].reason`) }
+	w.apply(crateOf("box", "forProvider: {label: fragile, size: 5}"), "--wait")
+	w.mentions(w.feed(crateOf("box", ""), "plan", "-f", "-"), `label is no longer declared and cannot be reset, so it keeps "fragile"`)
+	w.apply(crateOf("box", ""), "--wait")
+	w.equal("the crate", fmt.Sprint(d.thing("a/box").Label, d.thing("a/box").Size), "fragile1")
+	// What could be reset is no longer managed.
+	d.put("box", 7)
+	w.run("reconcile", "crate/box")
+	w.equal("the size and the status", d.size("box")()+" "+upToDate(), "7 NotReset")
+	w.apply(crateOf("box", "ignoreFields: [label]"), "--wait")
+	w.equal("the status once it is left to others", upToDate(), "Matched")
+}
+
 func TestIfMissingDecidesAboutAThingThatHasVanished(t *testing.T) {
 	t.Parallel()
 	w, d := depotWorld(t)

@@ -42,17 +42,6 @@ func (m *moto) quiet() {
 	m.w.equal("the revision after ten polls", m.w.revision(), revision)
 }
 
-// await runs a command that waits for RDS, which takes longer than patience.
-func (w *world) await(args ...string) {
-	w.t.Helper()
-	for range 3 {
-		if _, _, err := w.try("", append(args, "--timeout=60s")...); err == nil {
-			return
-		}
-	}
-	w.run(args...)
-}
-
 func TestAWSExample(t *testing.T) {
 	w, m := awsWorld(t, "SETPOINT_POLL=2s")
 	m.ask("s3", http.MethodPut, "/legacy-audit-logs", "")

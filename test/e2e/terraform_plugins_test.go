@@ -20,6 +20,17 @@ func bridged(plugin, kind, name, spec string) string {
 	return managed(plugin+".terraform.setpoint.dev/v1", kind, name, spec)
 }
 
+// await runs a command that may have to wait longer than patience, as for RDS.
+func (w *world) await(args ...string) {
+	w.t.Helper()
+	for range 3 {
+		if _, _, err := w.try("", append(args, "--timeout=60s")...); err == nil {
+			return
+		}
+	}
+	w.run(args...)
+}
+
 func fileText(path string) func() string {
 	return func() string {
 		text, _ := os.ReadFile(path)
@@ -266,4 +277,29 @@ func TestRealPluginForHelmShowsNoValuesOrArguments(t *testing.T) {
 	observed := listed.GetKinds()[0].GetAtProviderSchema()
 	w.mentions(observed, `"chart"`)
 	w.lacks("the status of a Release", observed, `"values"`, `"value"`, `"manifest"`, `"notes"`)
+}
+
+func TestRealPluginsRecoverAloneFromAKilledAdapter(t *testing.T) {
+	t.Parallel()
+	w, dir := newWorld(t, "SETPOINT_POLL=1s"), t.TempDir()
+	bridge := w.startBridge([]string{"--plugin", w.tool("terraform/plugins")})
+	const count = 100
+	var manifests string
+	for i := range count {
+		name := fmt.Sprint("n", i)
+		manifests += bridged("local", "File", name, fmt.Sprintf("forProvider: {filename: %q, content: %s, filePermission: '0600'}", dir+"/"+name, name)) +
+			bridged("random", "Password", name, "forProvider: {length: 8}")
+	}
+	w.apply(manifests)
+	w.eventually("a first file", "true", func() string {
+		files, _ := os.ReadDir(dir)
+		return fmt.Sprint(len(files) > 0)
+	})
+	bridge.Kill()
+	_, err := w.Restart(t.Context(), bridge)
+	w.check(err)
+	w.await("wait", "--for=condition=Ready", "managed", "--all")
+	for i := range count {
+		w.equal("a file", fileText(fmt.Sprint(dir, "/n", i))(), fmt.Sprint("n", i))
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -66,9 +65,7 @@ func (c *crates) Create(ctx context.Context, request resource.CreateRequest, res
 		made.Tags, given.Passphrase = nil, nil
 	}
 	c.store("create", id, made, given.Passphrase)
-	for _, err := os.Stat(c.file("hold")); err == nil && ctx.Err() == nil; _, err = os.Stat(c.file("hold")) {
-		time.Sleep(20 * time.Millisecond)
-	}
+	c.hold(ctx, "hold")
 	switch failure {
 	case "crash":
 		panic("the crane fell over")
@@ -90,6 +87,10 @@ func (c *crates) Read(ctx context.Context, request resource.ReadRequest, respons
 	response.Diagnostics.Append(request.State.Get(ctx, &m)...)
 	if kept, _ := request.Private.GetKey(ctx, receipt); kept == nil {
 		response.Diagnostics.AddError("No receipt", "the private state was lost")
+		return
+	}
+	if c.session != c.presentSession() {
+		response.Diagnostics.AddError("Read failed", "403: the login has expired")
 		return
 	}
 	var found crate

@@ -1,8 +1,9 @@
 // Command yard is a Terraform provider of protocol 6, for the tests of the bridge.
 //
 // Its things are files in the folder that its endpoint names. Other files there steer it:
-// while "hold" exists a create does not end, and "fail" says how the next write goes wrong.
-// While "blind" exists, no notice can be read.
+// while "hold" exists a create does not end, while "hold-NAME" exists that notice is not written, and
+// "fail" says how the next write goes wrong.
+// While "blind" exists, no notice can be read. When "session" changes, no running process can read a crate.
 // It adds a line to "journal" for each start and each write. YARD_SCHEMA=1 makes it a later
 // release, whose schema has a higher version.
 package main
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
@@ -37,6 +39,9 @@ type yard struct {
 	Token    types.String `tfsdk:"token"`
 	APIKey   types.String `tfsdk:"api_key"`
 	Retries  types.Int64  `tfsdk:"retries"`
+
+	// session is the one that the process has logged in to.
+	session string
 }
 
 func (*yard) Metadata(_ context.Context, _ provider.MetadataRequest, response *provider.MetadataResponse) {
@@ -63,6 +68,7 @@ func (y *yard) Configure(ctx context.Context, request provider.ConfigureRequest,
 		response.Diagnostics.AddError("Refused", "the key "+y.APIKey.ValueString()+" is not known")
 		return
 	}
+	y.session = y.presentSession()
 	y.journal("key %s", y.APIKey.ValueString())
 	variables := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.Contains(v, "\n") })
 	y.journal("start %d %s", os.Getpid(), strings.Join(variables, " "))
@@ -76,6 +82,7 @@ func (y *yard) Resources(context.Context) []func() resource.Resource {
 		func() resource.Resource { return importable{&notices{y, "board", ""}} },
 		func() resource.Resource { return importable{&notices{y, "poster", "poster/"}} },
 		func() resource.Resource { return identified{importable{&notices{y, "sign", "sign/"}}} },
+		func() resource.Resource { return tickets{&notices{y, "ticket", ""}} },
 	}
 }
 
@@ -103,4 +110,16 @@ func (y *yard) failure() string {
 		_ = os.Remove(y.file("fail"))
 	}
 	return string(how)
+}
+
+func (y *yard) presentSession() string {
+	session, _ := os.ReadFile(y.file("session"))
+	return string(session)
+}
+
+// hold returns once no file of that name exists.
+func (y *yard) hold(ctx context.Context, name string) {
+	for _, err := os.Stat(y.file(name)); err == nil && ctx.Err() == nil; _, err = os.Stat(y.file(name)) {
+		time.Sleep(20 * time.Millisecond)
+	}
 }

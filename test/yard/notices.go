@@ -80,10 +80,13 @@ func (n *notices) write(ctx context.Context, verb string, plan tfsdk.Plan, state
 		problems.AddError("Refused", string(text)+" cannot take the place of "+string(old))
 		return problems
 	}
+	n.journal("begin %s", m.Name)
+	n.hold(ctx, "hold-"+m.Name)
 	n.journal("%s %s", verb, m.Name)
 	if err := errors.Join(os.WriteFile(n.path(m.Name)+".new", text, 0o600), os.Rename(n.path(m.Name)+".new", n.path(m.Name))); err != nil {
 		panic(err)
 	}
+	n.hold(ctx, "hold")
 	if failure == "silence" {
 		problems.AddError("Write failed", "read tcp: i/o timeout")
 		return problems

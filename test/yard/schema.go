@@ -41,6 +41,7 @@ type lid struct {
 
 type slot struct {
 	SlotName string `tfsdk:"slot_name"`
+	Load     *int64 `json:",omitempty" tfsdk:"load"`
 }
 
 func crateSchema(version int64) schema.Schema {
@@ -64,7 +65,10 @@ func crateSchema(version int64) schema.Schema {
 			}},
 		},
 		Blocks: map[string]schema.Block{"slot": schema.SetNestedBlock{NestedObject: schema.NestedBlockObject{
-			Attributes: map[string]schema.Attribute{"slot_name": schema.StringAttribute{Required: true}},
+			Attributes: map[string]schema.Attribute{
+				"slot_name": schema.StringAttribute{Required: true},
+				"load":      schema.Int64Attribute{Optional: true},
+			},
 		}}},
 	}
 }

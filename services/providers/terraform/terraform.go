@@ -25,6 +25,7 @@ import (
 // The defaults of Options.
 const (
 	DefaultIdle      = 5 * time.Minute
+	DefaultMaxAge    = 15 * time.Minute
 	DefaultProcesses = 16
 )
 
@@ -38,6 +39,8 @@ type Options struct {
 	Environment []string
 	// Idle is how long a plugin's process outlives its last use.
 	Idle time.Duration
+	// MaxAge is how long a process is given new work.
+	MaxAge time.Duration
 	// Processes is how many may run at once.
 	Processes int
 	// Log may be nil.
@@ -55,8 +58,8 @@ func Open(ctx context.Context, o Options) (*Bridge, error) {
 	if len(o.Plugins) == 0 {
 		return nil, errors.New("name a plugin: a provider's binary, or a folder in which terraform init or tofu init has run")
 	}
-	if o.Idle < 0 || o.Processes < 0 {
-		return nil, errors.New("neither the idle time nor the number of plugin processes may be negative")
+	if o.Idle < 0 || o.MaxAge < 0 || o.Processes < 0 {
+		return nil, errors.New("the idle time, the age and the number of plugin processes must not be negative")
 	}
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	variables, err := allowed(o.Environment, os.Environ())
@@ -81,7 +84,8 @@ func Open(ctx context.Context, o Options) (*Bridge, error) {
 	// A large schema leaves hundreds of megabytes behind.
 	debug.FreeOSMemory()
 	b.adapter = adapter.New(b.plugins, adapter.Options{
-		Variables: variables, Idle: cmp.Or(o.Idle, DefaultIdle), Processes: cmp.Or(o.Processes, DefaultProcesses), Log: o.Log,
+		Variables: variables, Idle: cmp.Or(o.Idle, DefaultIdle), Processes: cmp.Or(o.Processes, DefaultProcesses),
+		MaxAge: cmp.Or(o.MaxAge, DefaultMaxAge), Log: o.Log,
 	})
 	return b, nil
 }

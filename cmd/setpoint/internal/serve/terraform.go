@@ -17,6 +17,7 @@ func TerraformFlags(flags *pflag.FlagSet, prefix string, o *terraform.Options) {
 	flags.StringArrayVar(&o.Mappings, prefix+"mapping", nil, "a `FILE` that says what a plugin's schema does not; may be repeated")
 	flags.StringArrayVar(&o.Environment, prefix+"plugin-env", nil, "a `VARIABLE` that plugins get, as NAME, PREFIX* or NAME=VALUE; may be repeated")
 	flags.DurationVar(&o.Idle, prefix+"plugin-idle", terraform.DefaultIdle, "how long a plugin's process outlives its last use")
+	flags.DurationVar(&o.MaxAge, prefix+"plugin-max-age", terraform.DefaultMaxAge, "how long a plugin's process is given new work, since its login may expire")
 	flags.IntVar(&o.Processes, prefix+"plugin-processes", terraform.DefaultProcesses, "how many plugin processes may run at once")
 }
 

@@ -279,6 +279,8 @@ type Ledger struct {
 	Unproven bool `protobuf:"varint,52,opt,name=unproven,proto3" json:"unproven,omitempty"`
 	// Observation.loss, as last seen.
 	Loss string `protobuf:"bytes,60,opt,name=loss,proto3" json:"loss,omitempty"`
+	// When what an unanswered create has made would show to an observation that can look for it.
+	CreateVisibleTime *timestamppb.Timestamp `protobuf:"bytes,61,opt,name=create_visible_time,json=createVisibleTime,proto3" json:"create_visible_time,omitempty"`
 	// The target that a rebind has moved the resource from, until it is bound again.
 	FormerTarget string `protobuf:"bytes,70,opt,name=former_target,json=formerTarget,proto3" json:"former_target,omitempty"`
 	// The external resource did not have the resource's stamp when it was last seen.
@@ -581,6 +583,13 @@ func (x *Ledger) GetLoss() string {
 		return x.Loss
 	}
 	return ""
+}
+
+func (x *Ledger) GetCreateVisibleTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateVisibleTime
+	}
+	return nil
 }
 
 func (x *Ledger) GetFormerTarget() string {
@@ -902,7 +911,7 @@ var File_setpoint_worker_v1_ledger_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\n" +
-	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x0e\n" +
+	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe4\x0e\n" +
 	"\x06Ledger\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12#\n" +
@@ -944,7 +953,8 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\x12replace_generation\x182 \x01(\x03R\x11replaceGeneration\x12=\n" +
 	"\freplace_time\x183 \x01(\v2\x1a.google.protobuf.TimestampR\vreplaceTime\x12\x1a\n" +
 	"\bunproven\x184 \x01(\bR\bunproven\x12\x12\n" +
-	"\x04loss\x18< \x01(\tR\x04loss\x12#\n" +
+	"\x04loss\x18< \x01(\tR\x04loss\x12J\n" +
+	"\x13create_visible_time\x18= \x01(\v2\x1a.google.protobuf.TimestampR\x11createVisibleTime\x12#\n" +
 	"\rformer_target\x18F \x01(\tR\fformerTarget\x12\x1c\n" +
 	"\tunstamped\x18G \x01(\bR\tunstamped\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
@@ -1045,18 +1055,19 @@ var file_setpoint_worker_v1_ledger_proto_depIdxs = []int32{
 	11, // 8: setpoint.worker.v1.Ledger.not_before:type_name -> google.protobuf.Timestamp
 	4,  // 9: setpoint.worker.v1.Ledger.repairs:type_name -> setpoint.worker.v1.Repairs
 	11, // 10: setpoint.worker.v1.Ledger.replace_time:type_name -> google.protobuf.Timestamp
-	11, // 11: setpoint.worker.v1.Repairs.times:type_name -> google.protobuf.Timestamp
-	1,  // 12: setpoint.worker.v1.Call.verb:type_name -> setpoint.worker.v1.Verb
-	11, // 13: setpoint.worker.v1.Call.deadline:type_name -> google.protobuf.Timestamp
-	9,  // 14: setpoint.worker.v1.Call.input_versions:type_name -> setpoint.worker.v1.Call.InputVersionsEntry
-	11, // 15: setpoint.worker.v1.Call.ask_until:type_name -> google.protobuf.Timestamp
-	10, // 16: setpoint.worker.v1.Private.generated_secrets:type_name -> setpoint.worker.v1.Private.GeneratedSecretsEntry
-	2,  // 17: setpoint.worker.v1.Timeline.steps:type_name -> setpoint.worker.v1.Step
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	11, // 11: setpoint.worker.v1.Ledger.create_visible_time:type_name -> google.protobuf.Timestamp
+	11, // 12: setpoint.worker.v1.Repairs.times:type_name -> google.protobuf.Timestamp
+	1,  // 13: setpoint.worker.v1.Call.verb:type_name -> setpoint.worker.v1.Verb
+	11, // 14: setpoint.worker.v1.Call.deadline:type_name -> google.protobuf.Timestamp
+	9,  // 15: setpoint.worker.v1.Call.input_versions:type_name -> setpoint.worker.v1.Call.InputVersionsEntry
+	11, // 16: setpoint.worker.v1.Call.ask_until:type_name -> google.protobuf.Timestamp
+	10, // 17: setpoint.worker.v1.Private.generated_secrets:type_name -> setpoint.worker.v1.Private.GeneratedSecretsEntry
+	2,  // 18: setpoint.worker.v1.Timeline.steps:type_name -> setpoint.worker.v1.Step
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_ledger_proto_init() }

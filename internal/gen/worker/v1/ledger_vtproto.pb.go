@@ -58,6 +58,7 @@ func (m *Ledger) CloneVT() *Ledger {
 	r.ReplaceTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.ReplaceTime).CloneVT())
 	r.Unproven = m.Unproven
 	r.Loss = m.Loss
+	r.CreateVisibleTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.CreateVisibleTime).CloneVT())
 	r.FormerTarget = m.FormerTarget
 	r.Unstamped = m.Unstamped
 	if rhs := m.InputVersions; rhs != nil {
@@ -296,6 +297,18 @@ func (m *Ledger) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x4
 		i--
 		dAtA[i] = 0xb2
+	}
+	if m.CreateVisibleTime != nil {
+		size, err := (*timestamppb1.Timestamp)(m.CreateVisibleTime).MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xea
 	}
 	if len(m.Loss) > 0 {
 		i -= len(m.Loss)
@@ -1123,6 +1136,10 @@ func (m *Ledger) SizeVT() (n int) {
 	}
 	l = len(m.Loss)
 	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.CreateVisibleTime != nil {
+		l = (*timestamppb1.Timestamp)(m.CreateVisibleTime).SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	l = len(m.FormerTarget)
@@ -2411,6 +2428,42 @@ func (m *Ledger) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.Loss = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 61:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CreateVisibleTime", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.CreateVisibleTime == nil {
+				m.CreateVisibleTime = &timestamppb.Timestamp{}
+			}
+			if err := (*timestamppb1.Timestamp)(m.CreateVisibleTime).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
 			iNdEx = postIndex
 		case 70:
 			if wireType != 2 {

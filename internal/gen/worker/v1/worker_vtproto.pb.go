@@ -387,6 +387,11 @@ func (m *Outcome) CloneVT() *Outcome {
 		tmpVal := *rhs
 		r.Observed = &tmpVal
 	}
+	if rhs := m.NotReset; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.NotReset = tmpContainer
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1478,6 +1483,17 @@ func (m *Outcome) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xb2
 	}
+	if len(m.NotReset) > 0 {
+		for iNdEx := len(m.NotReset) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.NotReset[iNdEx])
+			copy(dAtA[i:], m.NotReset[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.NotReset[iNdEx])))
+			i--
+			dAtA[i] = 0x1
+			i--
+			dAtA[i] = 0xf2
+		}
+	}
 	if len(m.ConnectError) > 0 {
 		i -= len(m.ConnectError)
 		copy(dAtA[i:], m.ConnectError)
@@ -2311,6 +2327,12 @@ func (m *Outcome) SizeVT() (n int) {
 	l = len(m.ConnectError)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if len(m.NotReset) > 0 {
+		for _, s := range m.NotReset {
+			l = len(s)
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
 	}
 	if m.Copy != nil {
 		l = m.Copy.SizeVT()
@@ -5179,6 +5201,38 @@ func (m *Outcome) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.ConnectError = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 30:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field NotReset", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.NotReset = append(m.NotReset, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
 		case 70:
 			if wireType != 2 {

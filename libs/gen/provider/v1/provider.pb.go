@@ -569,8 +569,10 @@ type Traits struct {
 	CreateMayOverwrite bool `protobuf:"varint,10,opt,name=create_may_overwrite,json=createMayOverwrite,proto3" json:"create_may_overwrite,omitempty"`
 	// The provider never reads Resource.at_provider, so a call may come without it.
 	IgnoresAtProvider bool `protobuf:"varint,11,opt,name=ignores_at_provider,json=ignoresAtProvider,proto3" json:"ignores_at_provider,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The provider keeps the present values of Resource.ignored by itself, so every call has the whole spec.
+	KeepsIgnored  bool `protobuf:"varint,30,opt,name=keeps_ignored,json=keepsIgnored,proto3" json:"keeps_ignored,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Traits) Reset() {
@@ -680,6 +682,13 @@ func (x *Traits) GetIgnoresAtProvider() bool {
 	return false
 }
 
+func (x *Traits) GetKeepsIgnored() bool {
+	if x != nil {
+		return x.KeepsIgnored
+	}
+	return false
+}
+
 // Scope is what the resources of one call share.
 type Scope struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -774,6 +783,7 @@ type Resource struct {
 	// empty in a drift check or a plan.
 	Claim string `protobuf:"bytes,13,opt,name=claim,proto3" json:"claim,omitempty"`
 	// Paths that are left to others. Only a create may write them, even if for_provider has them.
+	// "[*]" stands for each element of a list. An update has the observed values at those paths.
 	Ignored []string `protobuf:"bytes,14,rep,name=ignored,proto3" json:"ignored,omitempty"`
 	// In a plan: top-level fields that for_provider lacks, since their values are
 	// known only after the apply.
@@ -1181,6 +1191,15 @@ type Observation struct {
 	Loss string `protobuf:"bytes,30,opt,name=loss,proto3" json:"loss,omitempty"`
 	// With refusal: the spec gives a new name that another external resource has. The resource parks as AlreadyExists.
 	NameIsTaken bool `protobuf:"varint,31,opt,name=name_is_taken,json=nameIsTaken,proto3" json:"name_is_taken,omitempty"`
+	// Removed fields that keep their observed values, since they cannot be reset.
+	NotReset []*Difference `protobuf:"bytes,32,rep,name=not_reset,json=notReset,proto3" json:"not_reset,omitempty"`
+	// The next three are for a kind that is FOUND_BY_NOTHING, after a create whose answer was lost.
+	// For what was found by a name in the spec: the identity that was reported while it was absent.
+	IdentityWhenAbsent string `protobuf:"bytes,33,opt,name=identity_when_absent,json=identityWhenAbsent,proto3" json:"identity_when_absent,omitempty"`
+	// For what is absent: this observation would have found whatever a create of the spec had made.
+	WouldBeFound bool `protobuf:"varint,34,opt,name=would_be_found,json=wouldBeFound,proto3" json:"would_be_found,omitempty"`
+	// For what is absent: the kind cannot adopt an external resource by its id.
+	CannotAdopt bool `protobuf:"varint,35,opt,name=cannot_adopt,json=cannotAdopt,proto3" json:"cannot_adopt,omitempty"`
 	// Sensitive paths whose values cannot be checked, and may have changed since they were
 	// written. An update is sent with them in Mutation.rotated. They do not count as drift.
 	Unverified    []string `protobuf:"bytes,70,rep,name=unverified,proto3" json:"unverified,omitempty"`
@@ -1361,6 +1380,34 @@ func (x *Observation) GetLoss() string {
 func (x *Observation) GetNameIsTaken() bool {
 	if x != nil {
 		return x.NameIsTaken
+	}
+	return false
+}
+
+func (x *Observation) GetNotReset() []*Difference {
+	if x != nil {
+		return x.NotReset
+	}
+	return nil
+}
+
+func (x *Observation) GetIdentityWhenAbsent() string {
+	if x != nil {
+		return x.IdentityWhenAbsent
+	}
+	return ""
+}
+
+func (x *Observation) GetWouldBeFound() bool {
+	if x != nil {
+		return x.WouldBeFound
+	}
+	return false
+}
+
+func (x *Observation) GetCannotAdopt() bool {
+	if x != nil {
+		return x.CannotAdopt
 	}
 	return false
 }
@@ -2029,7 +2076,7 @@ type Done struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// After a create: the id, where the target chose it. After an update: the new one, if it has changed.
 	ExternalName string `protobuf:"bytes,1,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
-	// After a create: as in Observation, if known.
+	// After a create, or an update that may have changed it: as in Observation, if known.
 	Incarnation string `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	// Replaces the stored private state when set.
 	PrivateState  []byte `protobuf:"bytes,3,opt,name=private_state,json=privateState,proto3,oneof" json:"private_state,omitempty"`
@@ -3509,7 +3556,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x13for_provider_schema\x18\x05 \x01(\tR\x11forProviderSchema\x12,\n" +
 	"\x12at_provider_schema\x18\x06 \x01(\tR\x10atProviderSchema\x124\n" +
 	"\x06traits\x18\a \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\x12\x16\n" +
-	"\x06config\x18\b \x01(\tR\x06config\"\xb4\x04\n" +
+	"\x06config\x18\b \x01(\tR\x06config\"\xd9\x04\n" +
 	"\x06Traits\x128\n" +
 	"\bfound_by\x18\x01 \x01(\x0e2\x1d.setpoint.provider.v1.FoundByR\afoundBy\x12\x1d\n" +
 	"\n" +
@@ -3523,7 +3570,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x18watches_without_required\x18\t \x01(\bR\x16watchesWithoutRequired\x120\n" +
 	"\x14create_may_overwrite\x18\n" +
 	" \x01(\bR\x12createMayOverwrite\x12.\n" +
-	"\x13ignores_at_provider\x18\v \x01(\bR\x11ignoresAtProvider\"T\n" +
+	"\x13ignores_at_provider\x18\v \x01(\bR\x11ignoresAtProvider\x12#\n" +
+	"\rkeeps_ignored\x18\x1e \x01(\bR\fkeepsIgnored\"T\n" +
 	"\x05Scope\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -3561,7 +3609,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12E\n" +
 	"\vobservation\x18\x02 \x01(\v2!.setpoint.provider.v1.ObservationH\x00R\vobservation\x123\n" +
 	"\x05error\x18\x03 \x01(\v2\x1b.setpoint.provider.v1.ErrorH\x00R\x05errorB\b\n" +
-	"\x06result\"\xb4\a\n" +
+	"\x06result\"\xee\b\n" +
 	"\vObservation\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x16\n" +
 	"\x06exists\x18\x02 \x01(\bR\x06exists\x12\x1a\n" +
@@ -3586,7 +3634,11 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"nameIsFree\x12!\n" +
 	"\fmay_recreate\x18\x13 \x01(\bR\vmayRecreate\x12\x12\n" +
 	"\x04loss\x18\x1e \x01(\tR\x04loss\x12\"\n" +
-	"\rname_is_taken\x18\x1f \x01(\bR\vnameIsTaken\x12\x1e\n" +
+	"\rname_is_taken\x18\x1f \x01(\bR\vnameIsTaken\x12=\n" +
+	"\tnot_reset\x18  \x03(\v2 .setpoint.provider.v1.DifferenceR\bnotReset\x120\n" +
+	"\x14identity_when_absent\x18! \x01(\tR\x12identityWhenAbsent\x12$\n" +
+	"\x0ewould_be_found\x18\" \x01(\bR\fwouldBeFound\x12!\n" +
+	"\fcannot_adopt\x18# \x01(\bR\vcannotAdopt\x12\x1e\n" +
 	"\n" +
 	"unverified\x18F \x03(\tR\n" +
 	"unverified\x1aD\n" +
@@ -3852,70 +3904,71 @@ var file_setpoint_provider_v1_provider_proto_depIdxs = []int32{
 	14, // 15: setpoint.provider.v1.Observation.differences:type_name -> setpoint.provider.v1.Difference
 	48, // 16: setpoint.provider.v1.Observation.connection_details:type_name -> setpoint.provider.v1.Observation.ConnectionDetailsEntry
 	14, // 17: setpoint.provider.v1.Observation.consequences:type_name -> setpoint.provider.v1.Difference
-	9,  // 18: setpoint.provider.v1.Mutation.resource:type_name -> setpoint.provider.v1.Resource
-	50, // 19: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
-	14, // 20: setpoint.provider.v1.Mutation.differences:type_name -> setpoint.provider.v1.Difference
-	8,  // 21: setpoint.provider.v1.CreateRequest.scope:type_name -> setpoint.provider.v1.Scope
-	15, // 22: setpoint.provider.v1.CreateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	22, // 23: setpoint.provider.v1.CreateResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	8,  // 24: setpoint.provider.v1.UpdateRequest.scope:type_name -> setpoint.provider.v1.Scope
-	15, // 25: setpoint.provider.v1.UpdateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	22, // 26: setpoint.provider.v1.UpdateResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	8,  // 27: setpoint.provider.v1.DeleteRequest.scope:type_name -> setpoint.provider.v1.Scope
-	15, // 28: setpoint.provider.v1.DeleteRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	22, // 29: setpoint.provider.v1.DeleteResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	23, // 30: setpoint.provider.v1.MutationResult.operation:type_name -> setpoint.provider.v1.Operation
-	24, // 31: setpoint.provider.v1.Operation.done:type_name -> setpoint.provider.v1.Done
-	25, // 32: setpoint.provider.v1.Operation.running:type_name -> setpoint.provider.v1.Running
-	26, // 33: setpoint.provider.v1.Operation.error:type_name -> setpoint.provider.v1.Error
-	24, // 34: setpoint.provider.v1.Operation.partial:type_name -> setpoint.provider.v1.Done
-	49, // 35: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
-	2,  // 36: setpoint.provider.v1.Error.class:type_name -> setpoint.provider.v1.ErrorClass
-	49, // 37: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
-	23, // 38: setpoint.provider.v1.GetOperationResponse.operation:type_name -> setpoint.provider.v1.Operation
-	8,  // 39: setpoint.provider.v1.ListRequest.scope:type_name -> setpoint.provider.v1.Scope
-	31, // 40: setpoint.provider.v1.ListResponse.things:type_name -> setpoint.provider.v1.Found
-	8,  // 41: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
-	34, // 42: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
-	36, // 43: setpoint.provider.v1.CompositeKind.children:type_name -> setpoint.provider.v1.KindName
-	36, // 44: setpoint.provider.v1.CompositeKind.related:type_name -> setpoint.provider.v1.KindName
-	37, // 45: setpoint.provider.v1.CompositeKind.columns:type_name -> setpoint.provider.v1.Column
-	39, // 46: setpoint.provider.v1.SyncRequest.definition:type_name -> setpoint.provider.v1.Definition
-	40, // 47: setpoint.provider.v1.SyncRequest.parents:type_name -> setpoint.provider.v1.Parent
-	35, // 48: setpoint.provider.v1.Definition.kind:type_name -> setpoint.provider.v1.CompositeKind
-	42, // 49: setpoint.provider.v1.Parent.related:type_name -> setpoint.provider.v1.Related
-	50, // 50: setpoint.provider.v1.Parent.now:type_name -> google.protobuf.Timestamp
-	36, // 51: setpoint.provider.v1.Selection.kind:type_name -> setpoint.provider.v1.KindName
-	41, // 52: setpoint.provider.v1.Related.selection:type_name -> setpoint.provider.v1.Selection
-	44, // 53: setpoint.provider.v1.SyncResponse.results:type_name -> setpoint.provider.v1.SyncResult
-	45, // 54: setpoint.provider.v1.SyncResult.desired:type_name -> setpoint.provider.v1.Desired
-	26, // 55: setpoint.provider.v1.SyncResult.error:type_name -> setpoint.provider.v1.Error
-	41, // 56: setpoint.provider.v1.SyncResult.related:type_name -> setpoint.provider.v1.Selection
-	46, // 57: setpoint.provider.v1.Desired.children:type_name -> setpoint.provider.v1.Child
-	49, // 58: setpoint.provider.v1.Desired.requeue_after:type_name -> google.protobuf.Duration
-	3,  // 59: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
-	10, // 60: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
-	16, // 61: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
-	18, // 62: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
-	20, // 63: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
-	27, // 64: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
-	29, // 65: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
-	32, // 66: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
-	38, // 67: setpoint.provider.v1.ProviderService.Sync:input_type -> setpoint.provider.v1.SyncRequest
-	4,  // 68: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
-	11, // 69: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
-	17, // 70: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
-	19, // 71: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
-	21, // 72: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
-	28, // 73: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
-	30, // 74: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
-	33, // 75: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
-	43, // 76: setpoint.provider.v1.ProviderService.Sync:output_type -> setpoint.provider.v1.SyncResponse
-	68, // [68:77] is the sub-list for method output_type
-	59, // [59:68] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	14, // 18: setpoint.provider.v1.Observation.not_reset:type_name -> setpoint.provider.v1.Difference
+	9,  // 19: setpoint.provider.v1.Mutation.resource:type_name -> setpoint.provider.v1.Resource
+	50, // 20: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
+	14, // 21: setpoint.provider.v1.Mutation.differences:type_name -> setpoint.provider.v1.Difference
+	8,  // 22: setpoint.provider.v1.CreateRequest.scope:type_name -> setpoint.provider.v1.Scope
+	15, // 23: setpoint.provider.v1.CreateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	22, // 24: setpoint.provider.v1.CreateResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	8,  // 25: setpoint.provider.v1.UpdateRequest.scope:type_name -> setpoint.provider.v1.Scope
+	15, // 26: setpoint.provider.v1.UpdateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	22, // 27: setpoint.provider.v1.UpdateResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	8,  // 28: setpoint.provider.v1.DeleteRequest.scope:type_name -> setpoint.provider.v1.Scope
+	15, // 29: setpoint.provider.v1.DeleteRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	22, // 30: setpoint.provider.v1.DeleteResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	23, // 31: setpoint.provider.v1.MutationResult.operation:type_name -> setpoint.provider.v1.Operation
+	24, // 32: setpoint.provider.v1.Operation.done:type_name -> setpoint.provider.v1.Done
+	25, // 33: setpoint.provider.v1.Operation.running:type_name -> setpoint.provider.v1.Running
+	26, // 34: setpoint.provider.v1.Operation.error:type_name -> setpoint.provider.v1.Error
+	24, // 35: setpoint.provider.v1.Operation.partial:type_name -> setpoint.provider.v1.Done
+	49, // 36: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
+	2,  // 37: setpoint.provider.v1.Error.class:type_name -> setpoint.provider.v1.ErrorClass
+	49, // 38: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
+	23, // 39: setpoint.provider.v1.GetOperationResponse.operation:type_name -> setpoint.provider.v1.Operation
+	8,  // 40: setpoint.provider.v1.ListRequest.scope:type_name -> setpoint.provider.v1.Scope
+	31, // 41: setpoint.provider.v1.ListResponse.things:type_name -> setpoint.provider.v1.Found
+	8,  // 42: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
+	34, // 43: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
+	36, // 44: setpoint.provider.v1.CompositeKind.children:type_name -> setpoint.provider.v1.KindName
+	36, // 45: setpoint.provider.v1.CompositeKind.related:type_name -> setpoint.provider.v1.KindName
+	37, // 46: setpoint.provider.v1.CompositeKind.columns:type_name -> setpoint.provider.v1.Column
+	39, // 47: setpoint.provider.v1.SyncRequest.definition:type_name -> setpoint.provider.v1.Definition
+	40, // 48: setpoint.provider.v1.SyncRequest.parents:type_name -> setpoint.provider.v1.Parent
+	35, // 49: setpoint.provider.v1.Definition.kind:type_name -> setpoint.provider.v1.CompositeKind
+	42, // 50: setpoint.provider.v1.Parent.related:type_name -> setpoint.provider.v1.Related
+	50, // 51: setpoint.provider.v1.Parent.now:type_name -> google.protobuf.Timestamp
+	36, // 52: setpoint.provider.v1.Selection.kind:type_name -> setpoint.provider.v1.KindName
+	41, // 53: setpoint.provider.v1.Related.selection:type_name -> setpoint.provider.v1.Selection
+	44, // 54: setpoint.provider.v1.SyncResponse.results:type_name -> setpoint.provider.v1.SyncResult
+	45, // 55: setpoint.provider.v1.SyncResult.desired:type_name -> setpoint.provider.v1.Desired
+	26, // 56: setpoint.provider.v1.SyncResult.error:type_name -> setpoint.provider.v1.Error
+	41, // 57: setpoint.provider.v1.SyncResult.related:type_name -> setpoint.provider.v1.Selection
+	46, // 58: setpoint.provider.v1.Desired.children:type_name -> setpoint.provider.v1.Child
+	49, // 59: setpoint.provider.v1.Desired.requeue_after:type_name -> google.protobuf.Duration
+	3,  // 60: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
+	10, // 61: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
+	16, // 62: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
+	18, // 63: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
+	20, // 64: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
+	27, // 65: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
+	29, // 66: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
+	32, // 67: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
+	38, // 68: setpoint.provider.v1.ProviderService.Sync:input_type -> setpoint.provider.v1.SyncRequest
+	4,  // 69: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
+	11, // 70: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
+	17, // 71: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
+	19, // 72: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
+	21, // 73: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
+	28, // 74: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
+	30, // 75: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
+	33, // 76: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
+	43, // 77: setpoint.provider.v1.ProviderService.Sync:output_type -> setpoint.provider.v1.SyncResponse
+	69, // [69:78] is the sub-list for method output_type
+	60, // [60:69] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_provider_v1_provider_proto_init() }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"cmp"
+
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -105,6 +107,7 @@ func TestCheckRefusesContentsAndQuotesNoSecret(t *testing.T) {
 		{"a misspelt field to ignore", "Role", `"spec":{"ignoreFields":["spec.forProvider.sise"]}`, "did you mean size?"},
 		{"a field to ignore inside a number", "Role", `"spec":{"ignoreFields":["size.a"]}`, "names no field"},
 		{"an element to ignore", "Role", `"spec":{"ignoreFields":["tokens[0]"]}`, "name the whole list"},
+		{"each element of a number to ignore", "Role", `"spec":{"ignoreFields":["size[*].a"]}`, "is no list"},
 		{"no field to ignore", "Role", `"spec":{"ignoreFields":[""]}`, "is not the path"},
 		{"a dependency of an unknown kind", "Role", `"spec":{"dependsOn":["rol/b"]}`, "did you mean role?"},
 		{"a config with no name", "Role", `"spec":{"providerConfigRef":{"name":""}}`, "spec.providerConfigRef.name"},

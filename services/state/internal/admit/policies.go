@@ -50,15 +50,22 @@ func (c *checker) ignoreFields(spec map[string]any) {
 
 // ignoredProblem refuses a path that could name no field, since that field would be overwritten.
 func ignoredProblem(kind *kinds.Kind, given string) string {
-	steps, err := fieldpath.Parse(kinds.IgnoredPath(kind, given))
+	steps, err := fieldpath.ParsePattern(kinds.IgnoredPath(kind, given))
 	if err != nil || len(steps) == 0 {
 		return fmt.Sprintf(`%q is not the path of a field in forProvider, such as connectionLimit or tags["a.b"]`, given)
 	}
 	shape := kind.ForProvider()
 	for _, step := range steps {
 		switch {
+		case step.IsIndex && !shape.AllowsList():
+			return fmt.Sprintf("%q has an index after a field that is no list", given)
+		case step.IsIndex && step.Index != fieldpath.Every && (step.Index > 0 || !shape.AtMostOne()):
+			return fmt.Sprintf("%q names an element by its position, which may change; write [*] for each element, or name the whole list", given)
 		case step.IsIndex:
-			return fmt.Sprintf("%q leads into a list, which is a single value; name the whole list", given)
+			shape = shape.Element()
+			continue
+		case !shape.Allows(step.Key) && shape.Element().Declares(step.Key):
+			return fmt.Sprintf("%q leads into a list; write [*] before .%s", given, step.Key)
 		case !shape.Allows(step.Key):
 			return fmt.Sprintf("%q names no field of forProvider%s", given, suggest.DidYouMean(step.Key, shape.Fields()))
 		}

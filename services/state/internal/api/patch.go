@@ -21,6 +21,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/redact"
+	"github.com/setpoint/setpoint/services/state/internal/reference"
+	"github.com/setpoint/setpoint/services/state/internal/schema"
 	"github.com/setpoint/setpoint/services/state/internal/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -128,6 +130,23 @@ func (p patch) applyTo(doc map[string]any) (any, error) {
 	return jsondoc.ParseDepth(string(patched), manifest.Depth)
 }
 
+// unwrapBlocks rewrites each list of one block in doc as that block, where a merge patch has an object for it.
+// The patch would otherwise replace the list, and so drop the block's other members.
+func unwrapBlocks(shape *schema.Shape, doc, patch any) {
+	object, _ := doc.(map[string]any)
+	members, _ := patch.(map[string]any)
+	for name, member := range members {
+		inner, isObject := member.(map[string]any)
+		if !isObject || reference.Is(inner) {
+			continue
+		}
+		if list, _ := object[name].([]any); len(list) == 1 && shape.Member(name).Block() {
+			object[name] = list[0]
+		}
+		unwrapBlocks(shape.Member(name), object[name], inner)
+	}
+}
+
 func patchResource(e *edit.Editor, live *store.Record, p patch) error {
 	k := key.Of(live.GetResource())
 	isSecret := key.KindOf(live.GetResource()) == kinds.Secret
@@ -138,6 +157,9 @@ func patchResource(e *edit.Editor, live *store.Record, p patch) error {
 	before, err := manifest.Encode(redact.Resource(e.Tx.Kinds(), live.GetResource()))
 	if err != nil {
 		return err
+	}
+	if s, err := graph.Kind(e.Tx, live).Schema(); err == nil {
+		unwrapBlocks(s.Shape, before["spec"], p.merge["spec"])
 	}
 	after, err := p.applyTo(before)
 	if err != nil {

@@ -173,7 +173,7 @@ func changedFields(before, after map[string]string) (names []string) {
 
 // fieldOf returns the top-level field in which a path lies.
 func fieldOf(path string) string {
-	if steps, err := fieldpath.Parse(path); err == nil && len(steps) > 0 {
+	if steps, err := fieldpath.ParsePattern(path); err == nil && len(steps) > 0 {
 		return steps[0].Key
 	}
 	return path

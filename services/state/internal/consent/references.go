@@ -43,7 +43,7 @@ func digestOf(get Lookup, references []source) []byte {
 	for _, s := range references {
 		if r := get(s.key); r != nil && s.path != "" {
 			document, _ := manifest.Encode(r.GetResource()) // What cannot be read has no values.
-			value, _ := jsondoc.Lookup(document, s.path)
+			value, _ := jsondoc.Follow(document, s.path)
 			sum.Write([]byte(jsondoc.Encode(value)))
 		}
 		sum.Write([]byte{'\n'})

@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/effect"
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/ignore"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/pod"
 	"github.com/setpoint/setpoint/internal/status"
@@ -51,7 +52,7 @@ func checkImmutable(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
 	location, _ := jsondoc.ParseObject(live.GetLedger().GetLocation())
 
 	var violations []fault.Violation
-	ignored, replaces := envelope.Ignored(m.Kind), false
+	ignored, replaces := ignore.Paths(envelope.Ignored(m.Kind)), false
 	eachImmutable("", m.Kind.ForProvider(), before, after, func(path string, shape *schema.Shape, was, wanted any) {
 		is, known := jsondoc.Lookup(observed, path)
 		// To spell out where a thing already is moves nothing.
@@ -66,7 +67,7 @@ func checkImmutable(tx *store.Tx, ed Edit) ([]fault.Violation, error) {
 			wanted = shape.Default()
 		}
 		unjudged := reference.MayOccurIn(jsondoc.Text([]any{is, wanted})) || !shape.Identity() && (is == nil || wanted == nil)
-		if unjudged || fieldpath.WithinAny(path, ignored) || sameValue(shape, is, wanted) {
+		if unjudged || ignored.Covers(path) || sameValue(shape, is, ignored.Keep(path, wanted, is)) {
 			return
 		}
 		change := fmt.Sprintf("is immutable, and cannot change from %s to %s", cmp.Or(jsondoc.Text(is), "no value"), cmp.Or(jsondoc.Text(wanted), "no value"))

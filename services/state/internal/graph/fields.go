@@ -65,7 +65,7 @@ func noteFound(r *store.Record, paths []string, atProvider string) {
 	}
 	observed, _ := jsondoc.Parse(atProvider) // What was not observed has no values.
 	for _, path := range paths {
-		if v, _ := jsondoc.Lookup(observed, path); v != nil && r.GetFound()[path] == "" && !mask.InURL(jsondoc.Encode(v)) {
+		if v, _ := jsondoc.Follow(observed, path); v != nil && r.GetFound()[path] == "" && !mask.InURL(jsondoc.Encode(v)) {
 			r.Found = merge.Map(r.GetFound(), nil, map[string]string{path: jsondoc.Encode(v)})
 		}
 	}

@@ -227,7 +227,7 @@ func (in *Gatherer) fieldValue(f *filled, from *store.Record, path string) (any,
 	if err != nil {
 		return nil, err
 	}
-	value, _ := jsondoc.Lookup(doc, path)
+	value, _ := jsondoc.Follow(doc, path)
 	switch short := manifest.ShortName(from.GetResource()); {
 	case value == nil:
 		f.wait(fmt.Sprintf("waiting for %s to have a value at %s", short, path), graph.Live(from))

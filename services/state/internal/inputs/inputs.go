@@ -13,6 +13,7 @@ import (
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/ignore"
 	"github.com/setpoint/setpoint/internal/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -163,9 +164,12 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *kinds.K
 	return unknown, nil
 }
 
-// touchesAny reports whether a path lies within one of the others, or one of them within it.
-func touchesAny(path string, others []string) bool {
-	return slices.ContainsFunc(others, func(other string) bool { return fieldpath.Within(path, other) || fieldpath.Within(other, path) })
+// touchesAny reports whether a path lies within an ignored one, or an ignored one within it. What is
+// ignored in the elements of a list goes with the list.
+func touchesAny(path string, ignored ignore.Paths) bool {
+	return ignored.Covers(path) || slices.ContainsFunc(ignored, func(other string) bool {
+		return !ignore.InList(other) && fieldpath.Within(other, path)
+	})
 }
 
 // Route says how a kind's provider is called through the ProviderConfig with a key.

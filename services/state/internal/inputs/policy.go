@@ -18,7 +18,7 @@ func policy(kind *kinds.Kind, e kinds.Envelope) *workerv1.Policy {
 		p.IfMissing = workerv1.IfMissing_IF_MISSING_RECREATE
 	}
 	for _, path := range p.GetIgnored() {
-		if mayWithhold(kind.ForProvider(), path) {
+		if !kind.Record.GetTraits().GetKeepsIgnored() && mayWithhold(kind.ForProvider(), path) {
 			p.Withheld = append(p.Withheld, path)
 		}
 	}
@@ -29,9 +29,12 @@ func policy(kind *kinds.Kind, e kinds.Envelope) *workerv1.Policy {
 // exists. A field that is absent is not managed, so any provider then leaves it be.
 // The others are sent, and are safe because no difference in them is.
 func mayWithhold(shape *schema.Shape, path string) bool {
-	steps, _ := fieldpath.Parse(path) // It was admitted.
+	steps, _ := fieldpath.ParsePattern(path) // It was admitted.
 	required := false
 	for _, step := range steps {
+		if step.IsIndex {
+			return false
+		}
 		if required, shape = shape.Requires(step.Key), shape.Member(step.Key); shape.Immutable() || shape.Sensitive() {
 			return false
 		}

@@ -105,7 +105,7 @@ const managedSchema = `{
     },
     "ignoreFields": {
       "type": "array", "items": {"type": "string"}, "maxItems": 100,
-      "description": "Paths within forProvider that are set at create and then left to others."
+      "description": "Paths within forProvider that are set at create and then left to others. In a path, [*] stands for each element of a list."
     },
     "replacePolicy": {
       "enum": ["Refuse", "Replace"],

@@ -120,7 +120,7 @@ func (e Envelope) Ignored(kind *Kind) []string {
 // IgnoredPath returns the one spelling, within forProvider, of an entry of
 // ignoreFields. That may start at the manifest, at spec or inside forProvider.
 func IgnoredPath(kind *Kind, given string) string {
-	steps, err := fieldpath.Parse(given)
+	steps, err := fieldpath.ParsePattern(given)
 	if err != nil {
 		return given
 	}
@@ -130,10 +130,17 @@ func IgnoredPath(kind *Kind, given string) string {
 		}
 	}
 	path := ""
+	// A list's elements are all of it.
+	for len(steps) > 1 && steps[len(steps)-1].Index == fieldpath.Every {
+		steps = steps[:len(steps)-1]
+	}
 	for _, step := range steps {
-		if step.IsIndex {
+		switch {
+		case step.Index == fieldpath.Every:
+			path += "[*]"
+		case step.IsIndex:
 			path = fieldpath.Index(path, step.Index)
-		} else {
+		default:
 			path = fieldpath.Key(path, step.Key)
 		}
 	}

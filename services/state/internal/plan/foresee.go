@@ -242,6 +242,10 @@ func (p *planner) pending(k, path string) bool {
 	}
 	return slices.ContainsFunc(changes, func(c *apiv1.FieldChange) bool {
 		changed := fieldpath.Join("status.atProvider", c.GetPath())
+		// A reference may lead through a list of one block as through an object.
+		if path == fieldpath.WithoutIndexes(path) {
+			changed = fieldpath.WithoutIndexes(changed)
+		}
 		return path != "" && (fieldpath.Within(path, changed) || fieldpath.Within(changed, path))
 	})
 }
@@ -249,6 +253,6 @@ func (p *planner) pending(k, path string) bool {
 // has reports whether the resource with a key has a value at a path.
 func (p *planner) has(k, path string) bool {
 	document, _ := manifest.Encode(p.tx.Get(k).GetResource()) // What cannot be read has none.
-	_, found := jsondoc.Lookup(document, path)
+	_, found := jsondoc.Follow(document, path)
 	return found
 }

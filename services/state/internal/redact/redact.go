@@ -76,7 +76,7 @@ func Restore(kind *kinds.Kind, spec, stored string) (restored string, lost []str
 		if !whole && !mask.InURL(value) {
 			return value
 		}
-		found, _ := jsondoc.Lookup(was, path)
+		found, _ := jsondoc.Follow(was, path)
 		original, ok := found.(string)
 		// A password must not follow a URL to another host.
 		if !ok || !whole && mask.URLs(original) != value {

@@ -123,6 +123,25 @@ func (s *Shape) Allows(name string) bool {
 	})
 }
 
+// AllowsList reports whether the value here may be a list.
+func (s *Shape) AllowsList() bool {
+	return s.Element() != nil || !slices.ContainsFunc(s.all(), func(s *jsonschema.Schema) bool {
+		return s.Types != nil && !slices.Contains(s.Types.ToStrings(), "array")
+	})
+}
+
+// Block reports whether the value here is a list of objects whose only element may be written in its place.
+func (s *Shape) Block() bool {
+	return slices.ContainsFunc(s.all(), func(s *jsonschema.Schema) bool {
+		return s.Types != nil && slices.Contains(s.Types.ToStrings(), "array") && slices.Contains(s.Types.ToStrings(), "object")
+	})
+}
+
+// AtMostOne reports whether the list here can have only one element.
+func (s *Shape) AtMostOne() bool {
+	return slices.ContainsFunc(s.all(), func(s *jsonschema.Schema) bool { return s.MaxItems != nil && *s.MaxItems == 1 })
+}
+
 // Declares reports whether the schema names a member of the object here.
 func (s *Shape) Declares(name string) bool {
 	return slices.ContainsFunc(s.all(), func(s *jsonschema.Schema) bool { return s.Properties[name] != nil })

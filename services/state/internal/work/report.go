@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -237,7 +238,9 @@ func (s *Service) converge(tx *store.Tx, r, next *store.Record, lane workerv1.La
 	// A request to adopt outlasts a time of only watching.
 	next.Adopt = next.GetAdopt() && next.GetLedger().GetWatched() != ""
 	if outcome.GetMatched() {
-		next.Removed = nil
+		next.Removed = slices.DeleteFunc(next.GetRemoved(), func(path string) bool {
+			return !fieldpath.WithinAny(path, outcome.GetNotReset())
+		})
 	}
 	envelope, err := kinds.ParseEnvelope(store.Declared(r))
 	if err != nil {

@@ -137,10 +137,17 @@ func forget(l *workerv1.Ledger, now time.Time, leftBehind bool) Step {
 
 func absent(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step {
 	l, foundBy := m.GetLedger(), m.GetRoute().GetTraits().GetFoundBy()
+	lost, doubtUntil := l.GetCreateUnresolved() && foundBy == providerv1.FoundBy_FOUND_BY_NOTHING, l.GetDoubtAbsenceUntil()
+	if lost {
+		doubtUntil = l.GetCreateVisibleTime()
+	}
 	switch {
-	case l.GetCreateUnresolved() && foundBy == providerv1.FoundBy_FOUND_BY_NOTHING:
-		return createOutcomeUnknown(m)
-	case Before(now, l.GetDoubtAbsenceUntil()):
+	case lost && got.GetRefusal() != "" && l.GetIdentity() != "" && l.GetIdentity() == got.GetIdentity():
+		// The look has failed, and the next may work.
+		return Step{Action: Fail, Message: got.GetRefusal()}
+	case lost && (!got.GetWouldBeFound() || l.GetIdentity() != got.GetIdentity()):
+		return createOutcomeUnknown(m, got)
+	case Before(now, doubtUntil):
 		return Step{Action: Wait, Message: "waiting for the new thing to show"}
 	case m.GetDeleting():
 		return forget(l, now, false)
@@ -152,7 +159,7 @@ func absent(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Ste
 		return missing(m)
 	case l.GetRestored() && m.GetExternalName() == "":
 		// Nothing would stop a second thing with a generated id.
-		return createdSinceBackup(m)
+		return createdSinceBackup(m, got)
 	case moved(m) && l.GetCreateUnresolved():
 		return Step{Action: Wait, Message: "a create was never answered, and may yet land where the thing was to be"}
 	case moved(m):

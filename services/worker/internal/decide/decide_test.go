@@ -239,3 +239,22 @@ func TestARefusedSpecStopsAllButADelete(t *testing.T) {
 		{"holds up no delete", []fact{weCreated, stamped, deleting, refused}, do(decide.Delete)},
 	})
 }
+
+func TestALostCreateIsSentAgainOnlyIfItWouldHaveBeenFound(t *testing.T) {
+	lost := func(w *world) {
+		unresolved(w)
+		w.Ledger.Identity, w.got.Identity = "name", "name"
+		w.Ledger.DoubtAbsenceUntil, w.Ledger.CreateVisibleTime = timestamppb.New(now.Add(time.Hour)), timestamppb.New(now)
+	}
+	findable := func(w *world) { w.got.WouldBeFound = true }
+	early := func(w *world) { w.Ledger.CreateVisibleTime = timestamppb.New(now.Add(time.Second)) }
+	renamed := func(w *world) { w.got.Identity = "another name" }
+	blind := func(w *world) { w.got.Refusal = "the look failed" }
+	checkRules(t, []providerv1.FoundBy{byNothing}, []rule{
+		{"parks what cannot be looked for", []fact{lost}, halt(status.CreateOutcomeUnknown)},
+		{"does not wait for the deadline", []fact{lost, findable}, do(decide.Create)},
+		{"waits for the grace", []fact{lost, findable, early}, do(decide.Wait)},
+		{"parks if it looked for another name", []fact{lost, findable, renamed}, halt(status.CreateOutcomeUnknown)},
+		{"looks again after a failed look", []fact{lost, blind}, do(decide.Fail)},
+	})
+}

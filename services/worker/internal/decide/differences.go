@@ -8,6 +8,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/ignore"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -17,11 +18,39 @@ import (
 func Differences(m *workerv1.Managed, got *providerv1.Observation) []*providerv1.Difference {
 	differences := displacements(m)
 	for _, d := range got.GetDifferences() {
-		if !fieldpath.WithinAny(d.GetPath(), m.GetPolicy().GetIgnored()) {
+		if !Ignored(m).Covers(d.GetPath()) && !onlyInIgnored(m, d) {
 			differences = append(differences, d)
 		}
 	}
 	return differences
+}
+
+// Ignored returns the paths that are left to others.
+func Ignored(m *workerv1.Managed) ignore.Paths { return m.GetPolicy().GetIgnored() }
+
+// onlyInIgnored reports whether a list that was compared whole differs only in what is ignored in its elements.
+func onlyInIgnored(m *workerv1.Managed, d *providerv1.Difference) bool {
+	paths := Ignored(m).InLists()
+	// Where the provider has left those out, what differs may be a secret that the values do not show.
+	if !paths.Reaches(d.GetPath()) || m.GetRoute().GetTraits().GetKeepsIgnored() {
+		return false
+	}
+	desired, desiredErr := jsondoc.Parse(d.GetDesired())
+	observed, observedErr := jsondoc.Parse(d.GetObserved())
+	return desiredErr == nil && observedErr == nil && jsondoc.Encode(paths.Keep(d.GetPath(), desired, observed)) == jsondoc.Encode(observed)
+}
+
+// ForUpdate returns the spec that an update is told. A list is written whole, so it has the
+// observed values of what is ignored in its elements. No observation has those of secrets.
+func ForUpdate(m *workerv1.Managed, got *providerv1.Observation) string {
+	spec := ForProvider(m, false)
+	paths := slices.DeleteFunc(Ignored(m).InLists(), func(path string) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(m.GetInputVersions())), ignore.Paths{path}.Covers)
+	})
+	if len(paths) == 0 || m.GetRoute().GetTraits().GetKeepsIgnored() {
+		return spec
+	}
+	return jsondoc.Encode(paths.Keep("", object(spec), object(got.GetAtProvider())))
 }
 
 // displacements compares where the spec puts the thing with where it is.
@@ -98,7 +127,7 @@ func Unwritten(m *workerv1.Managed) []string {
 	var paths []string
 	for _, versions := range []map[string]string{wanted, written} {
 		for path := range versions {
-			if wanted[path] != written[path] && !fieldpath.WithinAny(path, m.GetPolicy().GetIgnored()) && (wanted[path] != "" || !m.GetPartial()) {
+			if wanted[path] != written[path] && !Ignored(m).Covers(path) && (wanted[path] != "" || !m.GetPartial()) {
 				paths = append(paths, path)
 			}
 		}

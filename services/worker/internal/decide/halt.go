@@ -73,9 +73,18 @@ func rebindAll(m *workerv1.Managed) string {
 	return manifest.CommandInFull("resolve", kind, namespace, name, "--rebind")
 }
 
-func createOutcomeUnknown(m *workerv1.Managed) Step {
-	return halt(status.CreateOutcomeUnknown, "a create was sent at %s and its answer was lost, so the thing may exist; look for it, then run %s if it does, or %s if not",
-		manifest.Time(m.GetLedger().GetCreatePendingTime()), command("resolve", m, "--external-name ID"), command("resolve", m, "--create"))
+func createOutcomeUnknown(m *workerv1.Managed, got *providerv1.Observation) Step {
+	return halt(status.CreateOutcomeUnknown, "a create was sent at %s and its answer was lost, so the external resource may exist; %s",
+		manifest.Time(m.GetLedger().GetCreatePendingTime()), lookAndResolve(m, got))
+}
+
+// lookAndResolve says what frees a resource whose create may have been carried out.
+func lookAndResolve(m *workerv1.Managed, got *providerv1.Observation) string {
+	create := command("resolve", m, "--create")
+	if got.GetCannotAdopt() {
+		return "this kind cannot adopt one, so look for it, remove it if it exists, and run " + create
+	}
+	return fmt.Sprintf("look for it, then run %s if it exists, or %s if not", command("resolve", m, "--external-name ID"), create)
 }
 
 func missing(m *workerv1.Managed) Step {
@@ -90,9 +99,9 @@ func missingSinceBackup(m *workerv1.Managed) Step {
 		m.GetExternalName(), command("delete", m, "--abandon"), command("resolve", m, "--external-name ID"), command("resolve", m, "--create"))
 }
 
-func createdSinceBackup(m *workerv1.Managed) Step {
-	return halt(status.CreateOutcomeUnknown, "the store was restored from a backup, after which the thing may have been created; look for it, then run %s if it exists, or %s if not",
-		command("resolve", m, "--external-name ID"), command("resolve", m, "--create"))
+func createdSinceBackup(m *workerv1.Managed, got *providerv1.Observation) Step {
+	return halt(status.CreateOutcomeUnknown, "the store was restored from a backup, after which the external resource may have been created; %s",
+		lookAndResolve(m, got))
 }
 
 func mayNotCreate(m *workerv1.Managed) Step {

@@ -56,7 +56,7 @@ func recognise(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin
 		// Nothing has been done on this target, or a rebind has moved the resource
 		// here. Whatever has its name or id without its stamp is a stranger's.
 		return none
-	case namesake(m, got) && l.GetCreateUnresolved() && l.GetIdentity() == got.GetIdentity():
+	case namesake(m, got) && l.GetCreateUnresolved() && l.GetIdentity() == cmp.Or(got.GetIdentityWhenAbsent(), got.GetIdentity()):
 		// It has the name that our create reserved, which does not prove that the create made it.
 		return adopted
 	case namesake(m, got):

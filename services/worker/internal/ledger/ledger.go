@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/status"
@@ -116,14 +115,14 @@ func Begin(l *workerv1.Ledger, m *workerv1.Managed, got *providerv1.Observation,
 
 // updatedInputs returns the versions that an update leaves. It writes no secret that is left to others.
 func updatedInputs(l *workerv1.Ledger, m *workerv1.Managed) map[string]string {
-	versions, ignored := map[string]string{}, m.GetPolicy().GetIgnored()
+	versions, ignored := map[string]string{}, decide.Ignored(m)
 	for path, version := range m.GetInputVersions() {
-		if !fieldpath.WithinAny(path, ignored) {
+		if !ignored.Covers(path) {
 			versions[path] = version
 		}
 	}
 	for path, version := range l.GetInputVersions() {
-		if fieldpath.WithinAny(path, ignored) {
+		if ignored.Covers(path) {
 			versions[path] = version
 		}
 	}
@@ -140,6 +139,7 @@ func Done(l *workerv1.Ledger, traits *providerv1.Traits, done *providerv1.Done, 
 	}
 	l.InputVersions = call.GetInputVersions()
 	if call.GetVerb() == workerv1.Verb_VERB_UPDATE {
+		Updated(l, done)
 		if traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME {
 			l.ExternalName = cmp.Or(done.GetExternalName(), l.GetExternalName())
 		}
@@ -152,6 +152,11 @@ func Done(l *workerv1.Ledger, traits *providerv1.Traits, done *providerv1.Done, 
 	if grace := traits.GetGrace().AsDuration(); grace > 0 {
 		l.DoubtAbsenceUntil = timestamppb.New(now.Add(grace))
 	}
+}
+
+// Updated notes what an update has done, even if it then failed. It may have put a new incarnation in place of the old.
+func Updated(l *workerv1.Ledger, done *providerv1.Done) {
+	l.Incarnation = cmp.Or(done.GetIncarnation(), l.GetIncarnation())
 }
 
 // Begun notes that the outstanding create made its thing and then failed, perhaps
@@ -204,9 +209,9 @@ func Unanswered(l *workerv1.Ledger, traits *providerv1.Traits) {
 	}
 	// A second create under the same name cannot make a second thing, so it need
 	// only wait for the grace. Any other must wait until the first cannot land.
-	l.DoubtAbsenceUntil = timestamppb.New(settled)
+	l.DoubtAbsenceUntil, l.CreateVisibleTime = timestamppb.New(settled), timestamppb.New(settled.Add(-Timeout(traits)))
 	if traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME {
-		l.DoubtAbsenceUntil = timestamppb.New(settled.Add(-Timeout(traits)))
+		l.DoubtAbsenceUntil = l.GetCreateVisibleTime()
 	}
 }
 
@@ -218,6 +223,7 @@ func Ended(l *workerv1.Ledger, traits *providerv1.Traits, now time.Time) {
 	}
 	if Unanswered(l, traits); call.GetVerb() == workerv1.Verb_VERB_CREATE {
 		l.DoubtAbsenceUntil = timestamppb.New(Settled(call, traits))
+		l.CreateVisibleTime = l.GetDoubtAbsenceUntil()
 	}
 }
 
@@ -294,6 +300,9 @@ func Digest(got *providerv1.Observation) []byte {
 	}
 	for _, path := range got.GetUnverified() {
 		encoded = protowire.AppendString(encoded, path)
+	}
+	if got.GetWouldBeFound() {
+		encoded = protowire.AppendString(encoded, "findable")
 	}
 	for _, d := range got.GetDifferences() {
 		difference, _ := proto.MarshalOptions{Deterministic: true}.Marshal(d) // It was decoded, so it encodes.

@@ -81,6 +81,9 @@ func (p *pass) settle(ctx context.Context, operation *providerv1.Operation) *end
 	if made || partial != nil && call.GetVerb() != workerv1.Verb_VERB_CREATE {
 		p.keepPrivateState(partial.PrivateState)
 	}
+	if call.GetVerb() == workerv1.Verb_VERB_UPDATE {
+		ledger.Updated(l, partial)
+	}
 	switch class := failure.GetClass(); {
 	case operation.GetRunning() != nil:
 		return &ending{Step: decide.Step{Action: decide.Wait}, after: operation.GetRunning().GetPollAfter().AsDuration()}

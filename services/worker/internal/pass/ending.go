@@ -115,7 +115,10 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 		outcome.Progress.Private = p.m.GetPrivate()
 	}
 	if outcome.GetConverged() {
-		outcome.Matched, outcome.LateInit = len(p.status.Drift) == 0, p.got.GetLateInit()
+		outcome.Matched, outcome.LateInit = len(p.changes()) == 0, p.got.GetLateInit()
+		for _, d := range p.got.GetNotReset() {
+			outcome.NotReset = append(outcome.NotReset, d.GetPath())
+		}
 		outcome.ConnectionDetails, outcome.DetailsStale = p.connectionDetails()
 	}
 	if p.created {

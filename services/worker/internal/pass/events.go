@@ -181,12 +181,12 @@ func clip(text string, size int) string {
 
 // masked returns got with all of its text that reaches people made clean.
 func (p *pass) masked(got *providerv1.Observation) *providerv1.Observation {
-	if got.GetMessage() == "" && got.GetRefusal() == "" && len(got.GetDifferences())+len(got.GetConsequences()) == 0 {
+	if got.GetMessage() == "" && got.GetRefusal() == "" && len(got.GetDifferences())+len(got.GetConsequences())+len(got.GetNotReset()) == 0 {
 		return got
 	}
 	got = proto.CloneOf(got)
 	got.Message, got.Refusal = p.clean(got.GetMessage()), p.clean(got.GetRefusal())
-	for _, d := range slices.Concat(got.GetDifferences(), got.GetConsequences()) {
+	for _, d := range slices.Concat(got.GetDifferences(), got.GetConsequences(), got.GetNotReset()) {
 		d.Desired, d.Observed, d.Loss = p.cleanValue(d.GetDesired()), p.cleanValue(d.GetObserved()), p.clean(d.GetLoss())
 	}
 	return got

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -110,6 +111,9 @@ func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
 		if step.Action == decide.Fail {
 			preview.Reason = status.ReconcileError
 		}
+	}
+	if kept := p.notReset(); kept != "" && (step.Action == decide.Update || step.Action == decide.Rest) {
+		preview.Message = strings.TrimPrefix(preview.GetMessage()+"; "+kept, "; ")
 	}
 }
 

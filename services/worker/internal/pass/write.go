@@ -57,6 +57,9 @@ func (p *pass) write(ctx context.Context, verb workerv1.Verb, step decide.Step) 
 	p.refused = ""
 	var end func(*providerv1.Error)
 	mutation.Resource, end = p.call(ctx, verbName(verb), verb == workerv1.Verb_VERB_CREATE)
+	if verb == workerv1.Verb_VERB_UPDATE {
+		mutation.Resource.ForProvider = decide.ForUpdate(p.m, p.got)
+	}
 	// The ledger goes by the store's clock, which the provider's need not match.
 	left := call.GetDeadline().AsTime().Sub(p.claim.Latest())
 	mutation.OperationId, mutation.Deadline = call.GetOperationId(), timestamppb.New(time.Now().Add(left))

@@ -6,20 +6,11 @@
 package adapter
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/zclconf/go-cty/cty"
-	"golang.org/x/sync/semaphore"
-
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/pool"
 )
 
@@ -36,7 +27,9 @@ type Options struct {
 	// Idle is how long a process outlives its last use, and Processes how many there may be.
 	Idle      time.Duration
 	Processes int
-	Log       *slog.Logger
+	// MaxAge is how long a process is given new work.
+	MaxAge time.Duration
+	Log    *slog.Logger
 }
 
 // Adapter is a provider.Adapter.
@@ -48,6 +41,8 @@ type Adapter struct {
 	names    nameLocks
 	// crashingGuesses has the ways to look for a name that have crashed a plugin.
 	crashingGuesses sync.Map
+	// namedByID has the types whose id has been seen to be their name, and importable whether a type has an import.
+	namedByID, importable sync.Map
 }
 
 type kindName struct{ apiVersion, kind string }
@@ -65,49 +60,3 @@ func New(plugins []*catalog.Plugin, options Options) *Adapter {
 
 // Close stops the plugins' processes. No call may be under way.
 func (a *Adapter) Close() { a.sessions.Close() }
-
-// session is a process that has been given one configuration.
-type session struct {
-	*plugin.Process
-	target        string
-	reads, writes *semaphore.Weighted
-	log           *slog.Logger
-}
-
-func (s *session) Close() {
-	if s.Exited() {
-		s.log.Warn("a plugin has exited by itself")
-	}
-	s.Process.Close()
-	s.log.Debug("stopped a plugin")
-}
-
-func (a *Adapter) start(ctx context.Context, p *catalog.Plugin, config cty.Value) (*session, error) {
-	if path := p.Schema.Config.Missing("", config); path != "" {
-		return nil, errors.New("the ProviderConfig needs a value in " + path)
-	}
-	if err := p.CheckFile(); err != nil {
-		return nil, err
-	}
-	var variables []string
-	for _, name := range slices.Sorted(maps.Keys(p.Mapping.Environment)) {
-		variables = append(variables, name+"="+p.Mapping.Environment[name])
-	}
-	ctx, cancel := context.WithTimeout(ctx, configureTimeout)
-	defer cancel()
-	process, err := plugin.Start(ctx, p.Path, append(variables, a.options.Variables...))
-	if err != nil {
-		return nil, err
-	}
-	s := &session{Process: process, reads: semaphore.NewWeighted(maxReads), writes: semaphore.NewWeighted(maxWrites)}
-	if err = process.Configure(ctx, p.Schema, config); err == nil {
-		s.target, err = target(ctx, process, p, config)
-	}
-	if err != nil {
-		process.Close()
-		return nil, fmt.Errorf("configure the plugin %s: %w", p.Name, err)
-	}
-	s.log = a.options.Log.With("plugin", p.Name, "target", s.target)
-	s.log.Debug("started a plugin")
-	return s, nil
-}

@@ -37,6 +37,10 @@ type call struct {
 	// stored is the record, or the last one of a resource that is about to get a new external name.
 	stored  *record
 	session *session
+	// lookFailed says that a look for a name has gone wrong, which does not fail an observation.
+	lookFailed bool
+	// dropped has the fields within blocks that were declared before, and may still be in force.
+	dropped []string
 	// secrets are all of the thing's that the call has seen, and credentials those of the configuration.
 	secrets, credentials []string
 	// payloads are the values of environments and the like, of which any may be a secret.
@@ -63,7 +67,10 @@ func (a *Adapter) with(ctx context.Context, scope *providerv1.Scope, r *provider
 		return c.masked(provider.Retry(err))
 	}
 	defer release()
-	return c.masked(f(c))
+	if err = f(c); err != nil || c.lookFailed {
+		c.session.noteFailure()
+	}
+	return c.masked(err)
 }
 
 // read takes in the resource. It returns the plugin's configuration for it, and a key that only an equal one has.
@@ -92,6 +99,7 @@ func (c *call) read(configText string) (config cty.Value, key string, err error)
 	if c.record == nil && c.id != "" {
 		c.stored = nil
 	}
+	c.dropped = c.droppedFields()
 	settings, err := jsondoc.ParseObject(configText)
 	if err == nil {
 		c.lift(spec, settings)

@@ -17,7 +17,7 @@ func (c *call) inTheWay(ctx context.Context, n specName, last thing) (occupant, 
 	ownName := last.exists() && c.keepsName(n, last)
 	// Such a plugin says that its external resource has gone when it has only been edited.
 	if ownName && l != nil && l.NoImport && l.DataSource != "" {
-		return c.vacant(), nil
+		return occupant{thing: c.nothing(), free: true, certain: true}, nil
 	}
 	found, err := c.lookUp(ctx, n)
 	switch deleted := c.stored != nil && c.stored.Deleted && found.exists() && found.id == c.stored.ID; {
@@ -28,7 +28,8 @@ func (c *call) inTheWay(ctx context.Context, n specName, last thing) (occupant, 
 	case deleted:
 		return c.unknown(), fmt.Errorf("%q still exists after its delete", found.id)
 	case !found.exists() && ownName:
-		return c.vacant(), nil
+		found.free = true
+		return found, nil
 	default:
 		return found, nil
 	}
@@ -54,7 +55,11 @@ func (c *call) observeName(ctx context.Context, seen *providerv1.Observation, pl
 		seen.Identity, seen.Parts = c.placed(n.text), []string{allParts}
 	}
 	found, err := c.inTheWay(ctx, n, last)
-	seen.NameIsFree = found.free && c.mayOverwrite()
+	seen.NameIsFree, c.lookFailed = found.free && c.mayOverwrite(), err != nil || found.failed
+	if c.mayHaveCreated() && !found.exists() {
+		seen.WouldBeFound = c.kind.Plugin.Mapping.StateOnly || found.certain && c.unique(n)
+		seen.CannotAdopt = !seen.GetWouldBeFound() && (c.kind.Lookup == nil || !c.kind.Lookup.NoImport) && c.cannotImport(ctx)
+	}
 	// To create again what has vanished needs no consent, so nothing else would stop this.
 	if err == nil && c.record != nil && last.exists() && !found.known() {
 		err = errors.New("the external resource has gone, and the spec now names another, which cannot be looked for; " +

@@ -9,6 +9,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"cmp"
+
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )
@@ -94,9 +96,47 @@ func (c *call) readImported(ctx context.Context, state plugin.State, err error) 
 	return c.refresh(ctx, thing{State: state, imported: true})
 }
 
-func (c *call) refresh(ctx context.Context, t thing) (_ thing, err error) {
-	if t.State, err = c.session.Read(ctx, c.typ, t.State); err == nil {
+func (c *call) refresh(ctx context.Context, t thing) (thing, error) {
+	state, err := c.session.Read(ctx, c.typ, t.State)
+	if errors.Is(err, plugin.ErrOtherIdentity) {
+		// Whether it is still the resource's own goes by its target and its incarnation.
+		t.Identity = cty.NilVal
+		state, err = c.session.Read(ctx, c.typ, t.State)
+	}
+	if errors.Is(err, plugin.ErrNoIdentity) {
+		if t.Identity = c.recoverIdentity(ctx, state.Value); !t.Identity.IsNull() {
+			state, err = c.session.Read(ctx, c.typ, t.State)
+		}
+	}
+	if t.State = state; err == nil {
 		c.note(t.Value)
 	}
 	return t, err
+}
+
+// recoverIdentity returns the resource identity for a state that was stored without one, or null.
+func (c *call) recoverIdentity(ctx context.Context, state cty.Value) cty.Value {
+	if state.IsNull() || c.typ.Identity == nil {
+		return cty.NilVal
+	}
+	imported, err := c.session.Import(ctx, c.typ, cmp.Or(c.id, c.idOf(state)))
+	if err == nil && !imported.Identity.IsNull() && slices.ContainsFunc(imported.Identity.AsValueSlice(), outline.Present) {
+		return imported.Identity
+	}
+	return c.identityIn(state)
+}
+
+// identityIn makes a resource identity of the attributes with the same names. It is null if a required one is missing.
+func (c *call) identityIn(values cty.Value) cty.Value {
+	identity := c.typ.Identity.Build(func(m *outline.Member) cty.Value {
+		own := c.typ.Member(m.Name)
+		if own == nil || own.Hidden() || !own.Type.Equals(m.Type) {
+			return m.Absent()
+		}
+		return cty.UnknownAsNull(values.GetAttr(m.Name))
+	})
+	if c.typ.Identity.Missing("", identity) != "" {
+		return cty.NilVal
+	}
+	return identity
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
@@ -20,6 +18,9 @@ const guessTimeout = 10 * time.Second
 
 // nothingFound matches the errors with which a data source tends to answer for a free name. They leave the question to an import.
 var nothingFound = regexp.MustCompile(`(?i)not ?found|(could|can) ?(not|n't|'t) find|no such|no \w+ found|no matching|does(n't| not) exist|empty result|\b404\b`)
+
+// noImport matches what the plugin SDKs answer for a type that has no import.
+var noImport = regexp.MustCompile(`(?i)does(n't| not) support import|import not implemented`)
 
 // guess looks for a name without the help of a mapping. A way that fails proves nothing.
 func (c *call) guess(ctx context.Context, n specName) occupant {
@@ -33,9 +34,11 @@ func (c *call) guess(ctx context.Context, n specName) occupant {
 		return c.unknown()
 	}
 	if found := c.guessByIdentity(ctx, n); found.known() || found.failed || !c.mayOverwrite() {
+		found.certain = found.free
 		return found
 	}
 	if found := c.guessBySource(ctx, n); found.known() || found.failed || !c.idMayBeName(n) {
+		found.certain = found.free
 		return found
 	}
 	found := c.guessByImport(ctx, n, n.text)
@@ -43,7 +46,36 @@ func (c *call) guess(ctx context.Context, n specName) occupant {
 	found.free = found.free && !slices.ContainsFunc([]string{"arn", "url", "self_link"}, func(name string) bool {
 		return c.typ.Member(name) != nil && !c.typ.Member(name).Settable()
 	})
+	_, namedByID := c.adapter.namedByID.Load(c.typ.Name)
+	found.certain = found.free && namedByID
 	return found
+}
+
+// learnNaming notes that the id of t is its name. An import by a name then misses nothing of its type.
+func (c *call) learnNaming(t thing) {
+	isID := func(m *outline.Member) bool {
+		return catalog.Naming(m) && c.intent.Declared[m.Name] && c.text(t, m.Name) == c.id
+	}
+	if c.kind.Lookup == nil && c.mayOverwrite() && slices.ContainsFunc(c.typ.Members, isID) {
+		c.adapter.namedByID.Store(c.typ.Name, true)
+	}
+}
+
+// cannotImport reports whether the plugin says that the type has no import. No schema tells, so it is asked for an id that names nothing.
+func (c *call) cannotImport(ctx context.Context) bool {
+	if importable, known := c.adapter.importable.Load(c.typ.Name); known {
+		return importable == false
+	}
+	lacksImport := false
+	c.try(ctx, "import", func(ctx context.Context) (occupant, error) {
+		_, err := c.session.Import(ctx, c.typ, unnamed+c.resource.GetUid())
+		if _, answered := errors.AsType[*plugin.Problem](err); err == nil || answered {
+			lacksImport = answered && noImport.MatchString(err.Error())
+			c.adapter.importable.Store(c.typ.Name, !lacksImport)
+		}
+		return c.unknown(), err
+	})
+	return lacksImport
 }
 
 // idMayBeName reports whether the spec has one name, and nothing else that an id could be made of.
@@ -73,14 +105,8 @@ func (c *call) guessByIdentity(ctx context.Context, n specName) occupant {
 	if c.typ.Identity == nil {
 		return c.unknown()
 	}
-	identity := c.typ.Identity.Build(func(m *outline.Member) cty.Value {
-		own := c.typ.Member(m.Name)
-		if own == nil || !own.Settable() || own.Hidden() || !own.Type.Equals(m.Type) {
-			return m.Absent()
-		}
-		return cty.UnknownAsNull(n.values.GetAttr(m.Name))
-	})
-	if c.typ.Identity.Missing("", identity) != "" {
+	identity := c.identityIn(n.values)
+	if identity.IsNull() {
 		return c.unknown()
 	}
 	return c.try(ctx, "identity", func(ctx context.Context) (occupant, error) {
@@ -99,7 +125,7 @@ func (c *call) guessBySource(ctx context.Context, n specName) occupant {
 		return c.unknown()
 	}
 	return c.try(ctx, "data source", func(ctx context.Context) (occupant, error) {
-		id, err := c.idFromSource(ctx, n)
+		id, _, err := c.askSource(ctx, n)
 		if err != nil || id == "" {
 			return c.vacant(), err
 		}

@@ -22,6 +22,8 @@ type occupant struct {
 	// id is the external name by which it can be adopted.
 	id   string
 	free bool
+	// certain says, with free, that the look would have found anything that a create of the spec had made.
+	certain bool
 	// failed says that a way to look has gone wrong, so a weaker one must not be taken at its word.
 	failed bool
 }
@@ -52,7 +54,7 @@ func (c *call) lookUp(ctx context.Context, n specName) (occupant, error) {
 		return c.unknown(), fmt.Errorf("check whether the %s %q exists: %w", c.typ.Name, n.text, err)
 	}
 	if !t.exists() {
-		return c.vacant(), nil
+		return occupant{thing: t, free: true, certain: true}, nil
 	}
 	if l.NoImport {
 		id = n.text
@@ -64,15 +66,16 @@ func (c *call) lookUp(ctx context.Context, n specName) (occupant, error) {
 // lookUpAsMapped also returns the id by which it has imported the result, if it has.
 func (c *call) lookUpAsMapped(ctx context.Context, n specName) (t thing, id string, err error) {
 	l := c.kind.Lookup
+	var confirmed map[string]cty.Value
 	if l.DataSource == "" {
 		id = l.ID(c.typ, n.values)
-	} else if id, err = c.idFromSource(ctx, n); err != nil || id == "" {
+	} else if id, confirmed, err = c.askSource(ctx, n); err != nil || id == "" {
 		return c.nothing(), "", err
 	}
 	if l.Read == "" && !l.NoImport {
 		t, err = c.importID(ctx, id)
 	} else {
-		t, err = c.refresh(ctx, c.stub(n, cmp.Or(id, n.text)))
+		t, err = c.refresh(ctx, c.stub(n, cmp.Or(id, n.text), confirmed))
 		id = ""
 	}
 	if l.DataSource != "" && (err != nil || !t.exists()) {
@@ -82,10 +85,12 @@ func (c *call) lookUpAsMapped(ctx context.Context, n specName) (t thing, id stri
 	return t, id, err
 }
 
-// stub returns a state that has only a name, an id and defaults, as an import would make it.
-func (c *call) stub(n specName, id string) thing {
+// stub returns a state that has only a name, an id, defaults and some confirmed values, as an import would make it.
+func (c *call) stub(n specName, id string, confirmed map[string]cty.Value) thing {
 	state := c.typ.Build(func(m *outline.Member) cty.Value {
-		switch {
+		switch v, isConfirmed := confirmed[m.Name]; {
+		case isConfirmed:
+			return v
 		case m.Name == "id":
 			return cty.StringVal(id)
 		case slices.Contains(n.attributes, m.Name), m.Settable() && !c.intent.Declared[m.Name]:
@@ -97,11 +102,11 @@ func (c *call) stub(n specName, id string) thing {
 	return thing{State: plugin.State{Value: state}, imported: true}
 }
 
-// idFromSource returns "" if the data source has found nothing.
-func (c *call) idFromSource(ctx context.Context, n specName) (string, error) {
+// askSource returns "" if the data source has found nothing, and else the id and what the answer confirms.
+func (c *call) askSource(ctx context.Context, n specName) (string, map[string]cty.Value, error) {
 	source, err := c.kind.Source()
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	arguments := source.Blank()
 	for _, name := range n.attributes {
@@ -119,7 +124,35 @@ func (c *call) idFromSource(ctx context.Context, n specName) (string, error) {
 	if l := c.kind.Lookup; id != "" && l != nil && l.Import != "" {
 		id = cmp.Or(l.ID(source, answer), id)
 	}
-	return id, err
+	if id == "" || err != nil {
+		return "", nil, err
+	}
+	return id, c.confirmedBy(source, answer), nil
+}
+
+// confirmedBy returns the declared values and the outputs that a data source has, if it agrees with all that
+// is declared. After a create of the resource's own, settings with defaults that the data source lacks count as agreed.
+func (c *call) confirmedBy(source *plugin.Type, answer cty.Value) map[string]cty.Value {
+	confirmed := map[string]cty.Value{}
+	for _, m := range c.typ.Members {
+		declared, its := c.intent.Config.GetAttr(m.Name), source.Member(m.Name)
+		switch shown := its != nil && its.Type.Equals(m.Type); {
+		case !declared.IsWhollyKnown(), c.intent.Declared[m.Name] && shown && !declared.RawEquals(answer.GetAttr(m.Name)):
+			return nil
+		case c.intent.Declared[m.Name] && (shown || m.Computed && c.mayHaveCreated()):
+			confirmed[m.Name] = declared
+		case c.intent.Declared[m.Name]:
+			return nil
+		case shown && !m.Settable():
+			confirmed[m.Name] = answer.GetAttr(m.Name)
+		}
+	}
+	return confirmed
+}
+
+// mayHaveCreated reports whether a create has been sent for the resource, and nothing is known to have come of it.
+func (c *call) mayHaveCreated() bool {
+	return c.resource.GetIdempotencyKey() != "" && !c.resource.GetOwned()
 }
 
 // unlessAbsent turns the results that stand for none into none.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"cmp"
+
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/mask"
@@ -48,14 +50,19 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 		if err != nil || !found.exists() {
 			return seen, c.refuse(ctx, seen, err)
 		}
-		t, seen = found.thing, &providerv1.Observation{Target: c.session.target, ExternalName: found.id}
+		t, seen = found.thing, &providerv1.Observation{Target: c.session.target, ExternalName: found.id, IdentityWhenAbsent: seen.GetIdentity()}
 		if c.id, err = c.kind.ImportID(c.typ, found.id, c.intent.Config); err != nil {
 			return nil, err
 		}
 	}
 	seen.Exists = true
+	c.learnNaming(t)
 	seen.Identity, seen.Parts = c.identity(t)
 	seen.Loss = c.lossOfDelete(t)
+	c.describe(seen, t)
+	if err := c.refuse(ctx, seen, c.compare(ctx, seen, t)); err != nil {
+		return nil, err
+	}
 	record, err := c.keep(t)
 	if err != nil {
 		return nil, err
@@ -63,11 +70,7 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	if !bytes.Equal(record, c.resource.GetPrivateState()) {
 		seen.PrivateState = record
 	}
-	c.describe(seen, t)
-	if err := c.refuse(ctx, seen, c.compare(ctx, seen, t)); err != nil {
-		return nil, err
-	}
-	for _, d := range slices.Concat(seen.GetDifferences(), seen.GetConsequences()) {
+	for _, d := range slices.Concat(seen.GetDifferences(), seen.GetConsequences(), seen.GetNotReset()) {
 		if c.echoes(d.GetObserved()) || c.echoes(d.GetDesired()) {
 			d.Observed, d.Desired = "", ""
 		}
@@ -127,14 +130,18 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thin
 		return err
 	}
 	reading := c.intent.Read(plan)
+	seen.NotReset, seen.Message = c.notReset(ctx, plan, t), cmp.Or(seen.GetMessage(), c.remark(t))
 	if seen.Differences, seen.Consequences = reading.Differences, reading.Consequences; len(reading.Differences) == 0 {
+		c.dropped = slices.DeleteFunc(c.dropped, func(path string) bool {
+			return !slices.ContainsFunc(seen.GetNotReset(), func(d *providerv1.Difference) bool { return d.GetPath() == path })
+		})
 		return nil
 	}
 	if !reading.Replaces() {
 		c.markLosses(reading.Differences, plan, t)
 		return c.checkUpdate(ctx, plan, t)
 	}
-	fresh, err := c.planCreate(ctx, c.intent.Replacement(t.Value))
+	fresh, err := c.planCreate(ctx, c.intent.Stated(t.Value))
 	if err != nil {
 		return err
 	}
@@ -142,6 +149,18 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thin
 	free, err := c.checkNewName(ctx, fresh, t)
 	seen.NameIsFree = free && c.mayOverwrite()
 	return err
+}
+
+// remark says where an external resource that counts as matching is not as declared.
+func (c *call) remark(t thing) string {
+	if advanced := c.intent.Advanced(t.Value, c.kind.Rule.Advances); len(advanced) > 0 {
+		m, values := c.typ.At(t.Value, advanced[0])
+		return "the target has taken " + advanced[0] + " on to " + m.Text(values[0])
+	}
+	if t.uploaded != "" && !c.wrote(t) {
+		return "someone else has replaced its content, which is left as it is"
+	}
+	return ""
 }
 
 // checkUpdate refuses an update that would lose what its external resource holds, or rename it onto another.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/setpoint/setpoint/internal/ignore"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
@@ -37,29 +38,33 @@ func (c *call) planCreate(ctx context.Context, config cty.Value) (*plugin.Plan, 
 func (c *call) planUpdate(ctx context.Context, t thing) (*plugin.Plan, error) {
 	in := &c.intent
 	in.Adopted = t.imported
+	in.Ignored = slices.Concat(c.resource.GetIgnored(), in.Advanced(t.Value, c.kind.Rule.Advances))
 	if err := c.session.Validate(ctx, c.typ, in.Stated(t.Value)); err != nil {
 		return nil, err
 	}
-	config := in.Sparing(t.Value)
-	holding := func(held []*outline.Member) (*plugin.Plan, error) {
-		config := config
-		for _, m := range held {
-			config = outline.With(config, m.Name, change.Held(m, t.Value))
-		}
-		return c.plan(ctx, t.State, config)
-	}
-	var held []*outline.Member
+	config, held := in.Sparing(t.Value), slices.Clone(in.Ignored)
 	for {
-		plan, err := holding(held)
+		plan, err := c.planKeeping(ctx, t, config, held)
 		if err != nil {
 			return nil, err
 		}
-		strays := slices.DeleteFunc(in.Strays(t.Value, plan.Planned, plan.Legacy), func(m *outline.Member) bool { return slices.Contains(held, m) })
+		strays := slices.DeleteFunc(in.Strays(t.Value, plan.Planned, plan.Legacy), func(m *outline.Member) bool { return held.Covers(m.Field) })
 		if len(strays) == 0 {
-			return plan, nil
+			return c.clearRemoved(ctx, t, plan, held)
 		}
-		held = append(held, strays...)
+		for _, m := range strays {
+			config, held = outline.With(config, m.Name, change.Held(m, t.Value)), append(held, m.Field)
+		}
 	}
+}
+
+// planKeeping plans a configuration that has the present values at some paths.
+func (c *call) planKeeping(ctx context.Context, t thing, config cty.Value, held ignore.Paths) (*plugin.Plan, error) {
+	plan, err := c.plan(ctx, t.State, config)
+	if err == nil && plan.Legacy {
+		plan.Planned = change.Restored(held, c.typ.Node, "", t.Value, plan.Planned)
+	}
+	return plan, err
 }
 
 // mayUpdate refuses an update that would lose what the plugin cannot read, as that of an S3 object does.

@@ -26,6 +26,11 @@ type record struct {
 	Version int64           `json:"version"`
 	State   json.RawMessage `json:"state,omitempty"`
 	Private []byte          `json:"private,omitempty"`
+	// Identity is the plugin's resource identity, in JSON under IdentityVersion of its schema.
+	Identity        json.RawMessage `json:"identity,omitempty"`
+	IdentityVersion int64           `json:"identityVersion,omitempty"`
+	// Nested has the fields within blocks that the spec declares, or that it did and that are still in force.
+	Nested []string `json:"nested,omitempty"`
 
 	Imported bool `json:"imported,omitempty"`
 	// Updated says that an update has worked since the import, so the state lacks nothing that another could reset.
@@ -75,6 +80,9 @@ func (c *call) recall(ctx context.Context, r *record) (thing, error) {
 	}
 	c.note(value)
 	state := plugin.State{Value: value, Private: r.Private}
+	if state.Identity, err = c.session.RecallIdentity(ctx, c.typ, r.IdentityVersion, r.Identity); err != nil {
+		return thing{}, fmt.Errorf("read the stored resource identity: %w", err)
+	}
 	return thing{
 		State: state, imported: r.Imported, updated: r.Updated, unfinished: r.Unfinished, byName: r.ByName, uploaded: r.Uploaded,
 	}, nil
@@ -92,6 +100,13 @@ func (c *call) keep(t thing) ([]byte, error) {
 		if r.State, err = ctyjson.Marshal(t.Value, c.typ.Type); err != nil {
 			return nil, fmt.Errorf("encode the plugin's state: %w", err)
 		}
+		if !t.Identity.IsNull() {
+			r.IdentityVersion = c.typ.IdentityVersion
+			if r.Identity, err = ctyjson.Marshal(t.Identity, c.typ.Identity.Type); err != nil {
+				return nil, fmt.Errorf("encode the plugin's resource identity: %w", err)
+			}
+		}
+		r.Nested = c.nestedFields()
 		r.Version, r.Private, r.Imported, r.Unfinished = c.typ.Version, t.Private, t.imported, t.unfinished
 		r.Updated, r.ByName, r.Uploaded = t.updated, t.byName, t.uploaded
 	}

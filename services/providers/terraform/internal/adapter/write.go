@@ -142,7 +142,8 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	if failure == nil && len(c.uploading(plan)) > 0 {
 		t.uploaded = c.fingerprint(t)
 	}
-	done := &providerv1.Done{}
+	// An update may put a new incarnation in place of the old, as a blue/green deployment does.
+	done := &providerv1.Done{Incarnation: c.text(t, c.kind.Rule.Incarnation)}
 	// An update may rename a thing. An external name that a person has given stays.
 	if id := c.idOf(t.Value); failure == nil && !c.kind.Named() && !t.imported && id != "" && id != c.resource.GetExternalName() {
 		done.ExternalName = id

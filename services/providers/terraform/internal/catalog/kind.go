@@ -136,6 +136,7 @@ func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) 
 	t := &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion()}
 	if identity != nil {
 		t.Identity, err = outline.OfIdentity(identity)
+		t.IdentityVersion = identity.GetVersion()
 	}
 	return t, err
 }
@@ -172,6 +173,11 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		return errors.New("the keys of the mapping's connection must be letters, digits, '-', '_' and '.'")
 	case min(r.Timeout, k.Plugin.Mapping.PollInterval, *cmp.Or(k.Plugin.Mapping.Grace, new(defaultGrace))) < 0:
 		return errors.New("the mapping has a negative duration")
+	}
+	for path := range r.Advances {
+		if name, _, _ := strings.Cut(path, "."); t.Member(name) == nil && !r.BuiltIn {
+			return exist(t.Node, name)
+		}
 	}
 	k.Absence, err = compileAbsence(t, r.NotFound, r.AbsentWhen)
 	return cmp.Or(err, checkExpiries(t, r.Expires))
@@ -224,7 +230,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 	traits := &providerv1.Traits{
 		FoundBy: providerv1.FoundBy_FOUND_BY_NOTHING, HoldsData: *cmp.Or(r.HoldsData, m.HoldsData, new(true)),
 		Grace: durationpb.New(*cmp.Or(m.Grace, new(defaultGrace))), PollInterval: durationpb.New(cmp.Or(m.PollInterval, defaultPoll)),
-		Timeout: durationpb.New(cmp.Or(r.Timeout, defaultTimeout)), WatchesWithoutRequired: true,
+		Timeout: durationpb.New(cmp.Or(r.Timeout, defaultTimeout)), WatchesWithoutRequired: true, KeepsIgnored: true,
 	}
 	if t.Member("timeouts") != nil {
 		traits.Timeout = durationpb.New(cmp.Or(r.Timeout, slowTimeout))

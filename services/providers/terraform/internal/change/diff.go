@@ -31,6 +31,8 @@ func (in *Intent) Read(plan *plugin.Plan) (r Reading) {
 	for _, m := range in.Root.Members {
 		for _, d := range Changes(in.Root, m, plan) {
 			switch {
+			case in.Ignored.Covers(d.GetPath()):
+				rest = append(rest, d)
 			case in.Manages(m) && (!d.GetUnknown() || !plan.Config.GetAttr(m.Name).IsKnown()):
 				r.Differences = append(r.Differences, d)
 			case !m.Settable() && (!d.GetUnknown() || d.GetRequiresReplace()):

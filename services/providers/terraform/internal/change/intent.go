@@ -6,6 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/ignore"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 )
 
@@ -20,7 +21,8 @@ type Intent struct {
 	Config   cty.Value
 	Declared map[string]bool
 	// Removed and Ignored are a manifest's paths.
-	Removed, Ignored []string
+	Removed []string
+	Ignored ignore.Paths
 	// Adopted makes each key of a map and each member of a block a field of its own.
 	Adopted bool
 }
@@ -34,43 +36,37 @@ func anyWithin(paths []string, parent string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool { return fieldpath.Within(path, parent) })
 }
 
-// Stated returns the configuration to validate. It takes from the thing only what is
-// ignored, and what is required and not given.
-func (in *Intent) Stated(prior cty.Value) cty.Value { return in.complete(prior, false) }
-
-// Replacement returns the configuration of a new thing. An ignored attribute that only a
-// create is told of is taken to be as it is now.
-func (in *Intent) Replacement(prior cty.Value) cty.Value {
-	stated := in.Stated(prior)
+// Stated returns the configuration to validate, which is also that of a replacement. It takes
+// from the external resource only what is required and not given.
+func (in *Intent) Stated(prior cty.Value) cty.Value {
 	return in.Root.Build(func(m *outline.Member) cty.Value {
-		if in.Declared[m.Name] {
-			return in.Config.GetAttr(m.Name)
+		if m.Required && !in.Declared[m.Name] {
+			return Held(m, prior)
 		}
-		return stated.GetAttr(m.Name)
+		return in.Config.GetAttr(m.Name)
 	})
 }
 
-// Sparing is Stated, with the undeclared parts of an adopted thing's declared attributes.
-func (in *Intent) Sparing(prior cty.Value) cty.Value { return in.complete(prior, true) }
-
-func (in *Intent) complete(prior cty.Value, spare bool) cty.Value {
+// Sparing is Stated, with the present values of what is ignored, and of the undeclared
+// parts of an adopted external resource's declared attributes.
+func (in *Intent) Sparing(prior cty.Value) cty.Value {
 	return in.Root.Build(func(m *outline.Member) cty.Value {
 		path, given := fieldpath.Key("", m.Field), in.Config.GetAttr(m.Name)
 		switch {
 		case m.Required && !in.Declared[m.Name]:
 			return Held(m, prior)
-		case !in.Manages(m) && !anyWithin(in.Ignored, path):
+		case !in.Manages(m) && !in.Ignored.Reaches(path):
 			return given
 		default:
 			// Of an attribute that is not declared, only what is named as removed may go.
-			return in.member(m, path, prior, given, !in.Declared[m.Name], spare && (in.Adopted || !in.Declared[m.Name] && !slices.Contains(in.Removed, path)))
+			return in.member(m, path, prior, given, !in.Declared[m.Name], in.Adopted || !in.Declared[m.Name] && !slices.Contains(in.Removed, path))
 		}
 	})
 }
 
 func (in *Intent) member(m *outline.Member, path string, parent, given cty.Value, absent, spare bool) cty.Value {
 	switch was := outline.Get(parent, m); {
-	case slices.Contains(in.Ignored, path) && (!m.Required || !was.IsNull()):
+	case in.Ignored.Covers(path) && (!m.Required || !was.IsNull()):
 		return Held(m, parent)
 	case absent && slices.Contains(in.Removed, path):
 		return given
@@ -80,14 +76,14 @@ func (in *Intent) member(m *outline.Member, path string, parent, given cty.Value
 			return given
 		}
 		return Held(m, parent)
-	case absent && !spare && !anyWithin(in.Ignored, path):
+	case absent && !spare && !in.Ignored.Reaches(path):
 		return given
 	default:
 		return in.merge(m.Node, path, was, given, absent, spare)
 	}
 }
 
-// merge looks into maps, objects and single blocks. Any other value is declared whole.
+// merge looks into maps, objects and single blocks. Any other list is declared whole, but for what is ignored in its elements.
 func (in *Intent) merge(n *outline.Node, path string, was, given cty.Value, absent, spare bool) cty.Value {
 	switch {
 	case !given.IsKnown() || !outline.Present(was):
@@ -108,6 +104,10 @@ func (in *Intent) merge(n *outline.Node, path string, was, given cty.Value, abse
 		return n.Collect([]cty.Value{in.merge(n.Element, path, was.AsValueSlice()[0], block, block.IsNull(), spare)}, nil)
 	case n.Element != nil && n.Type.IsMapType():
 		return in.mergeMap(n, path, was, given, spare)
+	case n.Element != nil && !given.IsNull() && in.Ignored.Reaches(path):
+		return eachPair(in.Ignored, n, path, was, given, func(old, element cty.Value) cty.Value {
+			return in.merge(n.Element, path, old, element, element.IsNull(), false)
+		})
 	default:
 		return given
 	}
@@ -117,7 +117,7 @@ func (in *Intent) mergeMap(n *outline.Node, path string, was, given cty.Value, s
 	entries := map[string]cty.Value{}
 	if !given.IsNull() {
 		for key, v := range given.Elements() {
-			if !slices.Contains(in.Ignored, fieldpath.Key(path, key.AsString())) {
+			if !in.Ignored.Covers(fieldpath.Key(path, key.AsString())) {
 				entries[key.AsString()] = v
 			}
 		}
@@ -126,7 +126,7 @@ func (in *Intent) mergeMap(n *outline.Node, path string, was, given cty.Value, s
 		inner := fieldpath.Key(path, key.AsString())
 		if declared, ok := entries[key.AsString()]; ok {
 			entries[key.AsString()] = in.merge(n.Element, inner, v, declared, declared.IsNull(), spare)
-		} else if anyWithin(in.Ignored, inner) || spare && !anyWithin(in.Removed, inner) {
+		} else if in.Ignored.Reaches(inner) || spare && !anyWithin(in.Removed, inner) {
 			entries[key.AsString()] = AsConfig(n.Element, v)
 		}
 	}

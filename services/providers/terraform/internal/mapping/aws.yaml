@@ -224,6 +224,7 @@ types:
     holdsData: true
     name: identifier
     incarnation: resource_id
+    advances: {engine_version: auto_minor_version_upgrade}
     omit: [identifier_prefix]
     volatile: [latest_restorable_time]
     connection: {endpoint: endpoint, host: address, port: port, username: username}
@@ -238,6 +239,8 @@ types:
     holdsData: true
     name: cluster_identifier
     incarnation: cluster_resource_id
+    # The switch is on its instances.
+    advances: {engine_version: ""}
     omit: [cluster_identifier_prefix]
     connection: {endpoint: endpoint, readerEndpoint: reader_endpoint, port: port, username: master_username}
   aws_rds_cluster_instance:
@@ -245,6 +248,7 @@ types:
     kind: ClusterInstance
     name: identifier
     incarnation: dbi_resource_id
+    advances: {engine_version: auto_minor_version_upgrade}
     omit: [identifier_prefix]
     connection: {endpoint: endpoint, port: port}
   aws_db_snapshot:

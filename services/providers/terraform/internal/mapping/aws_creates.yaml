@@ -305,7 +305,7 @@ types:
   aws_db_cluster_snapshot: {holdsData: true}
   aws_customerprofiles_domain: {expires: [{limits: [default_expiration_days]}]}
   aws_directory_service_directory: {holdsData: true}
-  aws_docdb_cluster: {holdsData: true}
+  aws_docdb_cluster: {holdsData: true, advances: {engine_version: ""}}
   aws_docdb_cluster_snapshot: {holdsData: true}
   aws_docdbelastic_cluster: {holdsData: true}
   aws_dsql_cluster: {holdsData: true}
@@ -317,8 +317,8 @@ types:
     expires: [{limits: [appversion_lifecycle.max_age_in_days]}, {limits: [appversion_lifecycle.max_count]}]
   aws_elastic_beanstalk_configuration_template: {masked: [setting]}
   aws_elastic_beanstalk_environment: {masked: [setting, all_settings]}
-  aws_elasticache_cluster: {holdsData: true}
-  aws_elasticache_replication_group: {holdsData: true}
+  aws_elasticache_cluster: {holdsData: true, advances: {engine_version: auto_minor_version_upgrade}}
+  aws_elasticache_replication_group: {holdsData: true, advances: {engine_version: auto_minor_version_upgrade}}
   aws_elasticache_serverless_cache: {holdsData: true}
   aws_elasticsearch_domain: {holdsData: true}
   aws_fsx_backup: {holdsData: true}
@@ -339,18 +339,18 @@ types:
   aws_lightsail_bucket: {holdsData: true}
   aws_lightsail_database: {holdsData: true}
   aws_lightsail_disk: {holdsData: true}
-  aws_memorydb_cluster: {holdsData: true}
-  aws_mq_broker: {holdsData: true}
+  aws_memorydb_cluster: {holdsData: true, advances: {engine_version: auto_minor_version_upgrade}}
+  aws_mq_broker: {holdsData: true, advances: {engine_version: auto_minor_version_upgrade}}
   aws_msk_cluster: {holdsData: true}
   aws_msk_serverless_cluster: {holdsData: true}
   aws_mskconnect_connector: {masked: [connector_configuration]}
-  aws_neptune_cluster: {holdsData: true}
+  aws_neptune_cluster: {holdsData: true, advances: {engine_version: ""}}
   aws_neptunegraph_graph: {holdsData: true}
   aws_opensearch_domain: {holdsData: true}
   aws_opensearchserverless_collection: {holdsData: true}
   aws_prometheus_workspace: {holdsData: true}
   aws_qldb_ledger: {holdsData: true}
-  aws_redshift_cluster: {holdsData: true}
+  aws_redshift_cluster: {holdsData: true, advances: {cluster_version: allow_version_upgrade}}
   aws_redshiftserverless_namespace: {holdsData: true}
   aws_s3_directory_bucket: {holdsData: true}
   aws_s3control_bucket: {holdsData: true}
@@ -364,3 +364,10 @@ types:
   aws_timestreaminfluxdb_db_instance: {holdsData: true}
   aws_timestreamwrite_database: {holdsData: true}
   aws_timestreamwrite_table: {holdsData: true}
+
+  # Others whose versions AWS raises
+  aws_dms_replication_instance: {advances: {engine_version: auto_minor_version_upgrade}}
+  aws_docdb_global_cluster: {advances: {engine_version: ""}}
+  aws_neptune_cluster_instance: {advances: {engine_version: auto_minor_version_upgrade}}
+  aws_neptune_global_cluster: {advances: {engine_version: ""}}
+  aws_rds_global_cluster: {advances: {engine_version: ""}}

@@ -47,10 +47,10 @@ types:
   azurerm_mssql_managed_instance: {holdsData: true}
   azurerm_mssql_server: {holdsData: true}
   azurerm_mysql_flexible_database: {holdsData: true}
-  azurerm_mysql_flexible_server: {holdsData: true}
+  azurerm_mysql_flexible_server: {holdsData: true, advances: {storage.size_gb: storage.auto_grow_enabled}}
   azurerm_netapp_volume: {holdsData: true}
   azurerm_postgresql_database: {holdsData: true}
-  azurerm_postgresql_flexible_server: {holdsData: true}
+  azurerm_postgresql_flexible_server: {holdsData: true, advances: {storage_mb: auto_grow_enabled}}
   azurerm_postgresql_flexible_server_database: {holdsData: true}
   azurerm_postgresql_server: {holdsData: true}
   azurerm_recovery_services_vault: {holdsData: true}

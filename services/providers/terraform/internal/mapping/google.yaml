@@ -54,6 +54,7 @@ types:
   google_compute_region_disk: {holdsData: true}
   google_compute_region_instance_template: {masked: [metadata]}
   google_compute_snapshot: {holdsData: true}
+  google_container_node_pool: {advances: {version: management.auto_upgrade}}
   google_dns_record_set: {lookup: {import: "[{project}/]{managed_zone}/{name}/{type}"}}
   google_filestore_instance: {holdsData: true}
   google_firestore_database: {holdsData: true}
@@ -71,7 +72,7 @@ types:
   google_spanner_database: {holdsData: true}
   google_spanner_instance: {holdsData: true}
   google_sql_database: {holdsData: true}
-  google_sql_database_instance: {holdsData: true}
+  google_sql_database_instance: {holdsData: true, advances: {settings.disk_size: settings.disk_autoresize}}
   google_storage_bucket:
     holdsData: true
     expires: [{rules: lifecycle_rule, when: {action.type: Delete}, scope: [condition]}]

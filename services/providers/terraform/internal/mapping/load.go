@@ -122,6 +122,9 @@ func (t Type) guardedLike(replaced Type) Type {
 	if t.Content.Fingerprint == "" {
 		t.Content = replaced.Content
 	}
+	if t.Advances == nil {
+		t.Advances = replaced.Advances
+	}
 	if t.UpdateNeeds == nil {
 		t.UpdateNeeds = replaced.UpdateNeeds
 	}

@@ -24,6 +24,8 @@ type Mapping struct {
 	Overwrites []string `yaml:"overwrites"`
 	// PartialUpdates says that an update leaves alone the secrets that are not declared.
 	PartialUpdates bool `yaml:"partialUpdates"`
+	// StateOnly says that what the plugin makes exists only in its state, so a lost create has left nothing behind.
+	StateOnly bool `yaml:"stateOnly"`
 	// Omit, Local, Masked and Shown are as in Type, for every type that has the attribute.
 	Local  []string        `yaml:"local"`
 	Omit   []string        `yaml:"omit"`
@@ -102,6 +104,9 @@ type Type struct {
 	Trims []string `yaml:"trims"`
 	// Expires describes the rules by which the target discards stored data.
 	Expires []Expiry `yaml:"expires"`
+	// Advances has the paths of the versions and amounts that the target raises by itself. With each is
+	// the path of the switch that allows it, or "" if it always may.
+	Advances map[string]string `yaml:"advances"`
 	// Content is for a type whose updates upload the content in UpdateNeeds again.
 	Content Content `yaml:"content"`
 

@@ -2,3 +2,4 @@
 plugin: random
 refusesDuplicates: true
 partialUpdates: true
+stateOnly: true

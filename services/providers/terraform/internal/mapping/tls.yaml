@@ -2,3 +2,4 @@
 plugin: tls
 refusesDuplicates: true
 partialUpdates: true
+stateOnly: true

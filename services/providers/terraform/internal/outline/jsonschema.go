@@ -38,8 +38,9 @@ func (s *Schema) encode() json.RawMessage {
 	return text
 }
 
-// Input returns the schema of what a manifest may set in an object. In a config, each list of
-// blocks may be written as its only block, and each string may come from a Secret.
+// Input returns the schema of what a manifest may set in an object. In a config, each string may come from a Secret.
+//
+// Each list of objects may be written as its only object. Only the older SDK says in a schema which lists allow just one.
 func (n *Node) Input(config bool) *Schema { return n.schema(&writer{input: true, config: config}) }
 
 // Output returns the schema of what Show makes of an object.
@@ -112,7 +113,7 @@ func (w *writer) node(n *Node, secret secrecy) *Schema {
 		if !w.input {
 			return s
 		}
-		if s.MinItems, s.MaxItems = n.Min, n.Max; n.Single() || w.config && n.Structured {
+		if s.MinItems, s.MaxItems = n.Min, n.Max; n.Element.Type.IsObjectType() {
 			s.Type, s.Ref = json.RawMessage(`["array","object"]`), s.Items.Ref
 		}
 		return s

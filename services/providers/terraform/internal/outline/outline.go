@@ -120,7 +120,7 @@ func (n *Node) Member(name string) *Member {
 	return nil
 }
 
-// Single reports whether the node is a list of at most one block, which a manifest may write as an object.
+// Single reports whether the node is a list of at most one block.
 func (n *Node) Single() bool { return n.Max == 1 }
 
 // Present reports whether a value is known and not null.

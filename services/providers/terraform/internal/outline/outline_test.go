@@ -82,7 +82,7 @@ func TestSchemaAcceptsWhatCanBeRead(t *testing.T) {
 	schema := compiler.MustCompile("test:///")
 	for given, valid := range map[string]bool{
 		`{"onlyOne":{"isOn":true}}`: true, `{"onlyOne":[{"isOn":true}]}`: true, `{"many":[{"isOn":true}],"anyThing":[1]}`: true,
-		`{"onlyOne":[{"isOn":true},{"isOn":false}]}`: false, `{"onlyOne":{}}`: false, `{"many":{"isOn":true}}`: false,
+		`{"onlyOne":[{"isOn":true},{"isOn":false}]}`: false, `{"onlyOne":{}}`: false, `{"many":{}}`: false, `{"many":{"isOn":true}}`: true,
 		`{"output":"x"}`: false, `{"big_number":1}`: false, `{"rules":[{"from_port":1}]}`: false, `{"byName":{"k":{}}}`: false,
 	} {
 		spec, _ := jsondoc.Parse(given)

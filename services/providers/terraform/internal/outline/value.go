@@ -36,7 +36,7 @@ func (n *Node) Read(path string, v any) (cty.Value, error) {
 			}
 		}
 		return n.Collect(nil, entries), nil
-	case n.Element != nil && n.Structured && isObject:
+	case n.Element != nil && n.Element.Type.IsObjectType() && isObject:
 		element, err := n.Element.Read(path, v)
 		if err != nil {
 			return cty.NilVal, err

@@ -33,16 +33,17 @@ type Type struct {
 	*outline.Node
 	Name    string
 	Version int64
-	// Identity is nil unless the type can be imported by attributes in place of an id.
-	Identity *outline.Node
+	// Identity is nil unless the type has a resource identity, by which it can also be imported.
+	Identity        *outline.Node
+	IdentityVersion int64
 }
 
 // State is what a plugin knows about one thing. A null Value says that there is none.
 type State struct {
 	Value   cty.Value
 	Private []byte
-	// identity goes from an import to the read that follows it.
-	identity *pluginv1.Identity
+	// Identity is null, or the zero value, unless the plugin has given one.
+	Identity cty.Value
 }
 
 // Plan is a change that a plugin has worked out.
@@ -53,8 +54,9 @@ type Plan struct {
 	// RequiresReplace has the places where only a new thing could differ, changed or not.
 	RequiresReplace []cty.Path
 	// Legacy says that the plugin does not tell null from empty.
-	Legacy  bool
-	private []byte
+	Legacy   bool
+	private  []byte
+	identity cty.Value
 }
 
 func offers() *pluginv1.Offers { return &pluginv1.Offers{WriteOnly: true} }
@@ -121,23 +123,28 @@ func (p *Process) Upgrade(ctx context.Context, t *Type, version int64, stored []
 	return upgraded, err
 }
 
-// Read returns the present state of a thing.
+// Read returns the present state of an external resource. With ErrNoIdentity, it has all but its identity.
 func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) {
 	c, response := &codec{root: t.Node}, &pluginv1.ReadResponse{}
 	request := &pluginv1.ReadRequest{
-		Type: t.Name, State: c.encode(last.Value), Private: last.Private, Identity: last.identity,
+		Type: t.Name, State: c.encode(last.Value), Private: last.Private, Identity: c.encodeIdentity(t, last.Identity),
 		ProviderMeta: p.meta(), Offers: offers(),
 	}
 	err := p.ask(ctx, c, method{six: "ReadResource"}, request, response)
-	// The framework misses an identity even for what has gone, unless it was sent one, and none is stored.
-	gone := response.GetState() != nil && c.decode(response.GetState()).IsNull()
-	if d := response.GetDiagnostics(); gone && len(d) == 1 && d[0].GetSummary() == "Missing Resource Identity After Read" {
+	state := State{
+		Value: cty.UnknownAsNull(c.decode(response.GetState())), Private: response.GetPrivate(),
+		Identity: c.decodeIdentity(t, response.GetIdentity(), last.Identity),
+	}
+	switch identityErr := identityError(response.GetDiagnostics()); {
+	case err == nil && response.GetState() == nil:
+		err = errors.New("the plugin did not say whether the external resource exists")
+	case errors.Is(identityErr, ErrNoIdentity) && response.GetState() != nil && state.Value.IsNull():
+		// The framework misses an identity even for what has gone.
 		err = nil
+	case identityErr != nil:
+		err = fmt.Errorf("%w: %w", identityErr, err)
 	}
-	if err == nil && response.GetState() == nil {
-		err = errors.New("the plugin did not say whether the thing exists")
-	}
-	state := State{Value: cty.UnknownAsNull(c.decode(response.GetState())), Private: response.GetPrivate()}
+	p.noteWorked(err)
 	return state, cmp.Or(err, c.err)
 }
 
@@ -148,8 +155,8 @@ func (p *Process) Import(ctx context.Context, t *Type, id string) (State, error)
 
 // ImportIdentity is Import by a value of the type's Identity.
 func (p *Process) ImportIdentity(ctx context.Context, t *Type, identity cty.Value) (State, error) {
-	c := &codec{root: t.Identity}
-	request := &pluginv1.ImportRequest{Identity: &pluginv1.Identity{Value: c.encode(identity)}}
+	c := &codec{root: t.Node}
+	request := &pluginv1.ImportRequest{Identity: c.encodeIdentity(t, identity)}
 	if c.err != nil {
 		return State{}, c.err
 	}
@@ -166,7 +173,7 @@ func (p *Process) importState(ctx context.Context, t *Type, request *pluginv1.Im
 	for _, imported := range response.GetImported() {
 		if imported.GetType() == t.Name || imported.GetType() == "" {
 			state := State{Value: cty.UnknownAsNull(c.decode(imported.GetState())), Private: imported.GetPrivate()}
-			state.identity = imported.GetIdentity()
+			state.Identity = c.decodeIdentity(t, imported.GetIdentity(), cty.NilVal)
 			return state, c.err
 		}
 	}
@@ -176,14 +183,15 @@ func (p *Process) importState(ctx context.Context, t *Type, request *pluginv1.Im
 // Plan asks what it takes to get from a state to a proposed one.
 func (p *Process) Plan(ctx context.Context, t *Type, prior State, proposed, config cty.Value) (*Plan, error) {
 	if proposed.IsNull() && !p.schema.Abilities.GetPlansDelete() {
-		return &Plan{Prior: prior.Value, Config: config, Planned: proposed, private: prior.Private}, nil
+		return &Plan{Prior: prior.Value, Config: config, Planned: proposed, private: prior.Private, identity: prior.Identity}, nil
 	}
 	c, response := &codec{root: t.Node}, &pluginv1.PlanResponse{}
 	err := p.ask(ctx, c, method{six: "PlanResourceChange"}, &pluginv1.PlanRequest{
 		Type: t.Name, Prior: c.encode(prior.Value), Proposed: c.encode(proposed), Config: c.encode(config),
-		Private: prior.Private, ProviderMeta: p.meta(), Offers: offers(),
+		Private: prior.Private, ProviderMeta: p.meta(), Offers: offers(), Identity: c.encodeIdentity(t, prior.Identity),
 	}, response)
 	plan := &Plan{Prior: prior.Value, Config: config, Planned: c.decode(response.GetPlanned()), Legacy: response.GetLegacyTypes(), private: response.GetPrivate()}
+	plan.identity = c.decodeIdentity(t, response.GetIdentity(), prior.Identity)
 	if err = cmp.Or(err, c.err); err != nil {
 		return nil, err
 	}
@@ -219,9 +227,13 @@ func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error)
 	c, response := &codec{root: t.Node}, &pluginv1.ApplyResponse{}
 	err := p.ask(applying, c, method{six: "ApplyResourceChange"}, &pluginv1.ApplyRequest{
 		Type: t.Name, Prior: c.encode(plan.Prior), Planned: c.encode(plan.Planned), Config: c.encode(plan.Config),
-		Private: plan.private, ProviderMeta: p.meta(),
+		Private: plan.private, ProviderMeta: p.meta(), Identity: c.encodeIdentity(t, plan.identity),
 	}, response)
 	state := State{Value: cty.UnknownAsNull(c.decode(response.GetState())), Private: response.GetPrivate()}
+	if identity := c.decodeIdentity(t, response.GetIdentity(), plan.identity); !identity.IsNull() {
+		state.Identity = cty.UnknownAsNull(identity)
+	}
+	p.noteWorked(err)
 	return state, cmp.Or(c.err, err)
 }
 
@@ -231,5 +243,6 @@ func (p *Process) ReadData(ctx context.Context, t *Type, config cty.Value) (cty.
 	request := &pluginv1.ReadDataRequest{Type: t.Name, Config: c.encode(config), ProviderMeta: p.meta()}
 	err := p.ask(ctx, c, method{six: "ReadDataSource"}, request, response)
 	read := c.decode(response.GetState())
+	p.noteWorked(err)
 	return read, cmp.Or(err, c.err)
 }

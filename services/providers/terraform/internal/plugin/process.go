@@ -48,6 +48,8 @@ type Process struct {
 
 	schema      *Schema
 	interrupted sync.Once
+	// worked counts the calls that may have reached the target, and did not fail.
+	worked atomic.Int64
 }
 
 // connection hands over go-plugin's connection as it is.
@@ -108,6 +110,15 @@ func (p *Process) Exited() bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// Worked returns how many reads and writes have worked so far.
+func (p *Process) Worked() int64 { return p.worked.Load() }
+
+func (p *Process) noteWorked(err error) {
+	if err == nil {
+		p.worked.Add(1)
 	}
 }
 

@@ -25,6 +25,7 @@ func TestMessagesHaveTheNumbersOfBothProtocols(t *testing.T) {
 		{"ConfigureProvider", "Configure", &pluginv1.ConfigureRequest{}, &pluginv1.Diagnostics{}},
 		{"ValidateResourceConfig", "ValidateResourceTypeConfig", &pluginv1.ValidateRequest{}, &pluginv1.Diagnostics{}},
 		{"UpgradeResourceState", "UpgradeResourceState", &pluginv1.UpgradeRequest{}, &pluginv1.StateResponse{}},
+		{"UpgradeResourceIdentity", "UpgradeResourceIdentity", &pluginv1.UpgradeRequest{}, &pluginv1.UpgradeIdentityResponse{}},
 		{"ReadResource", "ReadResource", &pluginv1.ReadRequest{}, &pluginv1.ReadResponse{}},
 		{"PlanResourceChange", "PlanResourceChange", &pluginv1.PlanRequest{}, &pluginv1.PlanResponse{}},
 		{"ApplyResourceChange", "ApplyResourceChange", &pluginv1.ApplyRequest{}, &pluginv1.ApplyResponse{}},

@@ -1,6 +1,6 @@
 // Package pool keeps one process for each configuration that is in use. A process
 // starts when it is first needed, stops when it has been idle, and is replaced when
-// it has died.
+// it is no longer fit for use. Those who still use the old one may finish.
 package pool
 
 import (
@@ -16,7 +16,8 @@ const failurePause = 2 * time.Second
 
 // Process is what a pool keeps.
 type Process interface {
-	Exited() bool
+	// Unfit reports whether the process should get no new users.
+	Unfit() bool
 	Close()
 }
 
@@ -78,7 +79,7 @@ func (p *Pool[P]) Get(ctx context.Context, key string, start func(context.Contex
 func (p *Pool[P]) acquire(key string, start func(context.Context) (P, error)) (*entry[P], error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if e := p.byKey[key]; e != nil && e.started && e.process.Exited() {
+	if e := p.byKey[key]; e != nil && e.started && e.process.Unfit() {
 		p.retire(e)
 	}
 	e := p.byKey[key]

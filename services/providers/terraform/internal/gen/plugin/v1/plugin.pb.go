@@ -1085,6 +1085,7 @@ func (x *IdentitiesResponse) GetDiagnostics() []*Diagnostic {
 
 type IdentitySchema struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       int64                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Attributes    []*IdentityAttribute   `protobuf:"bytes,2,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1118,6 +1119,13 @@ func (x *IdentitySchema) ProtoReflect() protoreflect.Message {
 // Deprecated: Use IdentitySchema.ProtoReflect.Descriptor instead.
 func (*IdentitySchema) Descriptor() ([]byte, []int) {
 	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *IdentitySchema) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
 }
 
 func (x *IdentitySchema) GetAttributes() []*IdentityAttribute {
@@ -1485,6 +1493,7 @@ func (x *ValidateRequest) GetOffers() *Offers {
 	return nil
 }
 
+// UpgradeRequest is for a state or an identity.
 type UpgradeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
@@ -1545,6 +1554,58 @@ func (x *UpgradeRequest) GetState() *RawState {
 	return nil
 }
 
+type UpgradeIdentityResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Identity      *Identity              `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	Diagnostics   []*Diagnostic          `protobuf:"bytes,2,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeIdentityResponse) Reset() {
+	*x = UpgradeIdentityResponse{}
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeIdentityResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeIdentityResponse) ProtoMessage() {}
+
+func (x *UpgradeIdentityResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeIdentityResponse.ProtoReflect.Descriptor instead.
+func (*UpgradeIdentityResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *UpgradeIdentityResponse) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *UpgradeIdentityResponse) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
+	}
+	return nil
+}
+
 type RawState struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Json          []byte                 `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"`
@@ -1554,7 +1615,7 @@ type RawState struct {
 
 func (x *RawState) Reset() {
 	*x = RawState{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1627,7 @@ func (x *RawState) String() string {
 func (*RawState) ProtoMessage() {}
 
 func (x *RawState) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1640,7 @@ func (x *RawState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RawState.ProtoReflect.Descriptor instead.
 func (*RawState) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RawState) GetJson() []byte {
@@ -1600,7 +1661,7 @@ type StateResponse struct {
 
 func (x *StateResponse) Reset() {
 	*x = StateResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1612,7 +1673,7 @@ func (x *StateResponse) String() string {
 func (*StateResponse) ProtoMessage() {}
 
 func (x *StateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1625,7 +1686,7 @@ func (x *StateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateResponse.ProtoReflect.Descriptor instead.
 func (*StateResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StateResponse) GetState() *Value {
@@ -1656,7 +1717,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1729,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1742,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadRequest) GetType() string {
@@ -1731,13 +1792,14 @@ type ReadResponse struct {
 	State         *Value                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
 	Diagnostics   []*Diagnostic          `protobuf:"bytes,2,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	Private       []byte                 `protobuf:"bytes,3,opt,name=private,proto3" json:"private,omitempty"`
+	Identity      *Identity              `protobuf:"bytes,5,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1811,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1824,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReadResponse) GetState() *Value {
@@ -1786,6 +1848,13 @@ func (x *ReadResponse) GetPrivate() []byte {
 	return nil
 }
 
+func (x *ReadResponse) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 type PlanRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
@@ -1795,13 +1864,14 @@ type PlanRequest struct {
 	Private       []byte                 `protobuf:"bytes,5,opt,name=private,proto3" json:"private,omitempty"`
 	ProviderMeta  *Value                 `protobuf:"bytes,6,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
 	Offers        *Offers                `protobuf:"bytes,7,opt,name=offers,proto3" json:"offers,omitempty"`
+	Identity      *Identity              `protobuf:"bytes,8,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PlanRequest) Reset() {
 	*x = PlanRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +1883,7 @@ func (x *PlanRequest) String() string {
 func (*PlanRequest) ProtoMessage() {}
 
 func (x *PlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +1896,7 @@ func (x *PlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
 func (*PlanRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{28}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PlanRequest) GetType() string {
@@ -1878,6 +1948,13 @@ func (x *PlanRequest) GetOffers() *Offers {
 	return nil
 }
 
+func (x *PlanRequest) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 type PlanResponse struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Planned         *Value                 `protobuf:"bytes,1,opt,name=planned,proto3" json:"planned,omitempty"`
@@ -1885,14 +1962,15 @@ type PlanResponse struct {
 	Private         []byte                 `protobuf:"bytes,3,opt,name=private,proto3" json:"private,omitempty"`
 	Diagnostics     []*Diagnostic          `protobuf:"bytes,4,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// The plugin does not tell null from empty.
-	LegacyTypes   bool `protobuf:"varint,5,opt,name=legacy_types,json=legacyTypes,proto3" json:"legacy_types,omitempty"`
+	LegacyTypes   bool      `protobuf:"varint,5,opt,name=legacy_types,json=legacyTypes,proto3" json:"legacy_types,omitempty"`
+	Identity      *Identity `protobuf:"bytes,7,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PlanResponse) Reset() {
 	*x = PlanResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +1982,7 @@ func (x *PlanResponse) String() string {
 func (*PlanResponse) ProtoMessage() {}
 
 func (x *PlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +1995,7 @@ func (x *PlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
 func (*PlanResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{29}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PlanResponse) GetPlanned() *Value {
@@ -1955,6 +2033,13 @@ func (x *PlanResponse) GetLegacyTypes() bool {
 	return false
 }
 
+func (x *PlanResponse) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 type ApplyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
@@ -1963,13 +2048,14 @@ type ApplyRequest struct {
 	Config        *Value                 `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
 	Private       []byte                 `protobuf:"bytes,5,opt,name=private,proto3" json:"private,omitempty"`
 	ProviderMeta  *Value                 `protobuf:"bytes,6,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
+	Identity      *Identity              `protobuf:"bytes,7,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1981,7 +2067,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1994,7 +2080,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{30}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ApplyRequest) GetType() string {
@@ -2039,18 +2125,26 @@ func (x *ApplyRequest) GetProviderMeta() *Value {
 	return nil
 }
 
+func (x *ApplyRequest) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 type ApplyResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         *Value                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
 	Private       []byte                 `protobuf:"bytes,2,opt,name=private,proto3" json:"private,omitempty"`
 	Diagnostics   []*Diagnostic          `protobuf:"bytes,3,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	Identity      *Identity              `protobuf:"bytes,5,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2156,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2075,7 +2169,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{31}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ApplyResponse) GetState() *Value {
@@ -2099,6 +2193,13 @@ func (x *ApplyResponse) GetDiagnostics() []*Diagnostic {
 	return nil
 }
 
+func (x *ApplyResponse) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 // ImportRequest has either an id or an identity.
 type ImportRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2112,7 +2213,7 @@ type ImportRequest struct {
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2225,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2238,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{32}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ImportRequest) GetType() string {
@@ -2178,7 +2279,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2190,7 +2291,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2203,7 +2304,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{33}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ImportResponse) GetImported() []*Imported {
@@ -2232,7 +2333,7 @@ type Imported struct {
 
 func (x *Imported) Reset() {
 	*x = Imported{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2244,7 +2345,7 @@ func (x *Imported) String() string {
 func (*Imported) ProtoMessage() {}
 
 func (x *Imported) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2257,7 +2358,7 @@ func (x *Imported) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Imported.ProtoReflect.Descriptor instead.
 func (*Imported) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{34}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Imported) GetType() string {
@@ -2299,7 +2400,7 @@ type ReadDataRequest struct {
 
 func (x *ReadDataRequest) Reset() {
 	*x = ReadDataRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2311,7 +2412,7 @@ func (x *ReadDataRequest) String() string {
 func (*ReadDataRequest) ProtoMessage() {}
 
 func (x *ReadDataRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2324,7 +2425,7 @@ func (x *ReadDataRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadDataRequest.ProtoReflect.Descriptor instead.
 func (*ReadDataRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{35}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ReadDataRequest) GetType() string {
@@ -2441,8 +2542,9 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x1aa\n" +
 	"\x0fIdentitiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x128\n" +
-	"\x05value\x18\x02 \x01(\v2\".setpoint.plugin.v1.IdentitySchemaR\x05value:\x028\x01\"W\n" +
-	"\x0eIdentitySchema\x12E\n" +
+	"\x05value\x18\x02 \x01(\v2\".setpoint.plugin.v1.IdentitySchemaR\x05value:\x028\x01\"q\n" +
+	"\x0eIdentitySchema\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x03R\aversion\x12E\n" +
 	"\n" +
 	"attributes\x18\x02 \x03(\v2%.setpoint.plugin.v1.IdentityAttributeR\n" +
 	"attributes\"W\n" +
@@ -2469,7 +2571,10 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x0eUpgradeRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x122\n" +
-	"\x05state\x18\x03 \x01(\v2\x1c.setpoint.plugin.v1.RawStateR\x05state\"\x1e\n" +
+	"\x05state\x18\x03 \x01(\v2\x1c.setpoint.plugin.v1.RawStateR\x05state\"\x95\x01\n" +
+	"\x17UpgradeIdentityResponse\x128\n" +
+	"\bidentity\x18\x01 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\x12@\n" +
+	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\x1e\n" +
 	"\bRawState\x12\x12\n" +
 	"\x04json\x18\x01 \x01(\fR\x04json\"\x82\x01\n" +
 	"\rStateResponse\x12/\n" +
@@ -2481,11 +2586,12 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\aprivate\x18\x03 \x01(\fR\aprivate\x12>\n" +
 	"\rprovider_meta\x18\x04 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\x122\n" +
 	"\x06offers\x18\x05 \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\x128\n" +
-	"\bidentity\x18\x06 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\x9b\x01\n" +
+	"\bidentity\x18\x06 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xd5\x01\n" +
 	"\fReadResponse\x12/\n" +
 	"\x05state\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12@\n" +
 	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x12\x18\n" +
-	"\aprivate\x18\x03 \x01(\fR\aprivate\"\xca\x02\n" +
+	"\aprivate\x18\x03 \x01(\fR\aprivate\x128\n" +
+	"\bidentity\x18\x05 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\x84\x03\n" +
 	"\vPlanRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12/\n" +
 	"\x05prior\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05prior\x125\n" +
@@ -2493,24 +2599,28 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x06config\x18\x04 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x12\x18\n" +
 	"\aprivate\x18\x05 \x01(\fR\aprivate\x12>\n" +
 	"\rprovider_meta\x18\x06 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\x122\n" +
-	"\x06offers\x18\a \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\"\x87\x02\n" +
+	"\x06offers\x18\a \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\x128\n" +
+	"\bidentity\x18\b \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xc1\x02\n" +
 	"\fPlanResponse\x123\n" +
 	"\aplanned\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\aplanned\x12C\n" +
 	"\x10requires_replace\x18\x02 \x03(\v2\x18.setpoint.plugin.v1.PathR\x0frequiresReplace\x12\x18\n" +
 	"\aprivate\x18\x03 \x01(\fR\aprivate\x12@\n" +
 	"\vdiagnostics\x18\x04 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x12!\n" +
-	"\flegacy_types\x18\x05 \x01(\bR\vlegacyTypes\"\x95\x02\n" +
+	"\flegacy_types\x18\x05 \x01(\bR\vlegacyTypes\x128\n" +
+	"\bidentity\x18\a \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xcf\x02\n" +
 	"\fApplyRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12/\n" +
 	"\x05prior\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05prior\x123\n" +
 	"\aplanned\x18\x03 \x01(\v2\x19.setpoint.plugin.v1.ValueR\aplanned\x121\n" +
 	"\x06config\x18\x04 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x12\x18\n" +
 	"\aprivate\x18\x05 \x01(\fR\aprivate\x12>\n" +
-	"\rprovider_meta\x18\x06 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\"\x9c\x01\n" +
+	"\rprovider_meta\x18\x06 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\x128\n" +
+	"\bidentity\x18\a \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xd6\x01\n" +
 	"\rApplyResponse\x12/\n" +
 	"\x05state\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12\x18\n" +
 	"\aprivate\x18\x02 \x01(\fR\aprivate\x12@\n" +
-	"\vdiagnostics\x18\x03 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\xa1\x01\n" +
+	"\vdiagnostics\x18\x03 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x128\n" +
+	"\bidentity\x18\x05 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xa1\x01\n" +
 	"\rImportRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x122\n" +
@@ -2553,49 +2663,50 @@ func file_setpoint_plugin_v1_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_plugin_v1_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_setpoint_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_setpoint_plugin_v1_plugin_proto_goTypes = []any{
-	(Severity)(0),                  // 0: setpoint.plugin.v1.Severity
-	(Nesting)(0),                   // 1: setpoint.plugin.v1.Nesting
-	(*Value)(nil),                  // 2: setpoint.plugin.v1.Value
-	(*Diagnostic)(nil),             // 3: setpoint.plugin.v1.Diagnostic
-	(*Path)(nil),                   // 4: setpoint.plugin.v1.Path
-	(*Step)(nil),                   // 5: setpoint.plugin.v1.Step
-	(*Schema)(nil),                 // 6: setpoint.plugin.v1.Schema
-	(*Block)(nil),                  // 7: setpoint.plugin.v1.Block
-	(*Attribute)(nil),              // 8: setpoint.plugin.v1.Attribute
-	(*Attribute5)(nil),             // 9: setpoint.plugin.v1.Attribute5
-	(*NestedType)(nil),             // 10: setpoint.plugin.v1.NestedType
-	(*NestedBlock)(nil),            // 11: setpoint.plugin.v1.NestedBlock
-	(*Abilities)(nil),              // 12: setpoint.plugin.v1.Abilities
-	(*Offers)(nil),                 // 13: setpoint.plugin.v1.Offers
-	(*Nothing)(nil),                // 14: setpoint.plugin.v1.Nothing
-	(*SchemaResponse)(nil),         // 15: setpoint.plugin.v1.SchemaResponse
-	(*IdentitiesResponse)(nil),     // 16: setpoint.plugin.v1.IdentitiesResponse
-	(*IdentitySchema)(nil),         // 17: setpoint.plugin.v1.IdentitySchema
-	(*IdentityAttribute)(nil),      // 18: setpoint.plugin.v1.IdentityAttribute
-	(*Identity)(nil),               // 19: setpoint.plugin.v1.Identity
-	(*ValidateConfigRequest)(nil),  // 20: setpoint.plugin.v1.ValidateConfigRequest
-	(*ValidateConfigResponse)(nil), // 21: setpoint.plugin.v1.ValidateConfigResponse
-	(*ConfigureRequest)(nil),       // 22: setpoint.plugin.v1.ConfigureRequest
-	(*Diagnostics)(nil),            // 23: setpoint.plugin.v1.Diagnostics
-	(*ValidateRequest)(nil),        // 24: setpoint.plugin.v1.ValidateRequest
-	(*UpgradeRequest)(nil),         // 25: setpoint.plugin.v1.UpgradeRequest
-	(*RawState)(nil),               // 26: setpoint.plugin.v1.RawState
-	(*StateResponse)(nil),          // 27: setpoint.plugin.v1.StateResponse
-	(*ReadRequest)(nil),            // 28: setpoint.plugin.v1.ReadRequest
-	(*ReadResponse)(nil),           // 29: setpoint.plugin.v1.ReadResponse
-	(*PlanRequest)(nil),            // 30: setpoint.plugin.v1.PlanRequest
-	(*PlanResponse)(nil),           // 31: setpoint.plugin.v1.PlanResponse
-	(*ApplyRequest)(nil),           // 32: setpoint.plugin.v1.ApplyRequest
-	(*ApplyResponse)(nil),          // 33: setpoint.plugin.v1.ApplyResponse
-	(*ImportRequest)(nil),          // 34: setpoint.plugin.v1.ImportRequest
-	(*ImportResponse)(nil),         // 35: setpoint.plugin.v1.ImportResponse
-	(*Imported)(nil),               // 36: setpoint.plugin.v1.Imported
-	(*ReadDataRequest)(nil),        // 37: setpoint.plugin.v1.ReadDataRequest
-	nil,                            // 38: setpoint.plugin.v1.SchemaResponse.ResourcesEntry
-	nil,                            // 39: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
-	nil,                            // 40: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
+	(Severity)(0),                   // 0: setpoint.plugin.v1.Severity
+	(Nesting)(0),                    // 1: setpoint.plugin.v1.Nesting
+	(*Value)(nil),                   // 2: setpoint.plugin.v1.Value
+	(*Diagnostic)(nil),              // 3: setpoint.plugin.v1.Diagnostic
+	(*Path)(nil),                    // 4: setpoint.plugin.v1.Path
+	(*Step)(nil),                    // 5: setpoint.plugin.v1.Step
+	(*Schema)(nil),                  // 6: setpoint.plugin.v1.Schema
+	(*Block)(nil),                   // 7: setpoint.plugin.v1.Block
+	(*Attribute)(nil),               // 8: setpoint.plugin.v1.Attribute
+	(*Attribute5)(nil),              // 9: setpoint.plugin.v1.Attribute5
+	(*NestedType)(nil),              // 10: setpoint.plugin.v1.NestedType
+	(*NestedBlock)(nil),             // 11: setpoint.plugin.v1.NestedBlock
+	(*Abilities)(nil),               // 12: setpoint.plugin.v1.Abilities
+	(*Offers)(nil),                  // 13: setpoint.plugin.v1.Offers
+	(*Nothing)(nil),                 // 14: setpoint.plugin.v1.Nothing
+	(*SchemaResponse)(nil),          // 15: setpoint.plugin.v1.SchemaResponse
+	(*IdentitiesResponse)(nil),      // 16: setpoint.plugin.v1.IdentitiesResponse
+	(*IdentitySchema)(nil),          // 17: setpoint.plugin.v1.IdentitySchema
+	(*IdentityAttribute)(nil),       // 18: setpoint.plugin.v1.IdentityAttribute
+	(*Identity)(nil),                // 19: setpoint.plugin.v1.Identity
+	(*ValidateConfigRequest)(nil),   // 20: setpoint.plugin.v1.ValidateConfigRequest
+	(*ValidateConfigResponse)(nil),  // 21: setpoint.plugin.v1.ValidateConfigResponse
+	(*ConfigureRequest)(nil),        // 22: setpoint.plugin.v1.ConfigureRequest
+	(*Diagnostics)(nil),             // 23: setpoint.plugin.v1.Diagnostics
+	(*ValidateRequest)(nil),         // 24: setpoint.plugin.v1.ValidateRequest
+	(*UpgradeRequest)(nil),          // 25: setpoint.plugin.v1.UpgradeRequest
+	(*UpgradeIdentityResponse)(nil), // 26: setpoint.plugin.v1.UpgradeIdentityResponse
+	(*RawState)(nil),                // 27: setpoint.plugin.v1.RawState
+	(*StateResponse)(nil),           // 28: setpoint.plugin.v1.StateResponse
+	(*ReadRequest)(nil),             // 29: setpoint.plugin.v1.ReadRequest
+	(*ReadResponse)(nil),            // 30: setpoint.plugin.v1.ReadResponse
+	(*PlanRequest)(nil),             // 31: setpoint.plugin.v1.PlanRequest
+	(*PlanResponse)(nil),            // 32: setpoint.plugin.v1.PlanResponse
+	(*ApplyRequest)(nil),            // 33: setpoint.plugin.v1.ApplyRequest
+	(*ApplyResponse)(nil),           // 34: setpoint.plugin.v1.ApplyResponse
+	(*ImportRequest)(nil),           // 35: setpoint.plugin.v1.ImportRequest
+	(*ImportResponse)(nil),          // 36: setpoint.plugin.v1.ImportResponse
+	(*Imported)(nil),                // 37: setpoint.plugin.v1.Imported
+	(*ReadDataRequest)(nil),         // 38: setpoint.plugin.v1.ReadDataRequest
+	nil,                             // 39: setpoint.plugin.v1.SchemaResponse.ResourcesEntry
+	nil,                             // 40: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
+	nil,                             // 41: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
 }
 var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	0,  // 0: setpoint.plugin.v1.Diagnostic.severity:type_name -> setpoint.plugin.v1.Severity
@@ -2610,12 +2721,12 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	7,  // 9: setpoint.plugin.v1.NestedBlock.block:type_name -> setpoint.plugin.v1.Block
 	1,  // 10: setpoint.plugin.v1.NestedBlock.nesting:type_name -> setpoint.plugin.v1.Nesting
 	6,  // 11: setpoint.plugin.v1.SchemaResponse.provider:type_name -> setpoint.plugin.v1.Schema
-	38, // 12: setpoint.plugin.v1.SchemaResponse.resources:type_name -> setpoint.plugin.v1.SchemaResponse.ResourcesEntry
-	39, // 13: setpoint.plugin.v1.SchemaResponse.data_sources:type_name -> setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
+	39, // 12: setpoint.plugin.v1.SchemaResponse.resources:type_name -> setpoint.plugin.v1.SchemaResponse.ResourcesEntry
+	40, // 13: setpoint.plugin.v1.SchemaResponse.data_sources:type_name -> setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
 	3,  // 14: setpoint.plugin.v1.SchemaResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	6,  // 15: setpoint.plugin.v1.SchemaResponse.provider_meta:type_name -> setpoint.plugin.v1.Schema
 	12, // 16: setpoint.plugin.v1.SchemaResponse.abilities:type_name -> setpoint.plugin.v1.Abilities
-	40, // 17: setpoint.plugin.v1.IdentitiesResponse.identities:type_name -> setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
+	41, // 17: setpoint.plugin.v1.IdentitiesResponse.identities:type_name -> setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
 	3,  // 18: setpoint.plugin.v1.IdentitiesResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	18, // 19: setpoint.plugin.v1.IdentitySchema.attributes:type_name -> setpoint.plugin.v1.IdentityAttribute
 	2,  // 20: setpoint.plugin.v1.Identity.value:type_name -> setpoint.plugin.v1.Value
@@ -2626,45 +2737,52 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	3,  // 25: setpoint.plugin.v1.Diagnostics.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	2,  // 26: setpoint.plugin.v1.ValidateRequest.config:type_name -> setpoint.plugin.v1.Value
 	13, // 27: setpoint.plugin.v1.ValidateRequest.offers:type_name -> setpoint.plugin.v1.Offers
-	26, // 28: setpoint.plugin.v1.UpgradeRequest.state:type_name -> setpoint.plugin.v1.RawState
-	2,  // 29: setpoint.plugin.v1.StateResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 30: setpoint.plugin.v1.StateResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 31: setpoint.plugin.v1.ReadRequest.state:type_name -> setpoint.plugin.v1.Value
-	2,  // 32: setpoint.plugin.v1.ReadRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 33: setpoint.plugin.v1.ReadRequest.offers:type_name -> setpoint.plugin.v1.Offers
-	19, // 34: setpoint.plugin.v1.ReadRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 35: setpoint.plugin.v1.ReadResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 36: setpoint.plugin.v1.ReadResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 37: setpoint.plugin.v1.PlanRequest.prior:type_name -> setpoint.plugin.v1.Value
-	2,  // 38: setpoint.plugin.v1.PlanRequest.proposed:type_name -> setpoint.plugin.v1.Value
-	2,  // 39: setpoint.plugin.v1.PlanRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 40: setpoint.plugin.v1.PlanRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 41: setpoint.plugin.v1.PlanRequest.offers:type_name -> setpoint.plugin.v1.Offers
-	2,  // 42: setpoint.plugin.v1.PlanResponse.planned:type_name -> setpoint.plugin.v1.Value
-	4,  // 43: setpoint.plugin.v1.PlanResponse.requires_replace:type_name -> setpoint.plugin.v1.Path
-	3,  // 44: setpoint.plugin.v1.PlanResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 45: setpoint.plugin.v1.ApplyRequest.prior:type_name -> setpoint.plugin.v1.Value
-	2,  // 46: setpoint.plugin.v1.ApplyRequest.planned:type_name -> setpoint.plugin.v1.Value
-	2,  // 47: setpoint.plugin.v1.ApplyRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 48: setpoint.plugin.v1.ApplyRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	2,  // 49: setpoint.plugin.v1.ApplyResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 50: setpoint.plugin.v1.ApplyResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	13, // 51: setpoint.plugin.v1.ImportRequest.offers:type_name -> setpoint.plugin.v1.Offers
-	19, // 52: setpoint.plugin.v1.ImportRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	36, // 53: setpoint.plugin.v1.ImportResponse.imported:type_name -> setpoint.plugin.v1.Imported
-	3,  // 54: setpoint.plugin.v1.ImportResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 55: setpoint.plugin.v1.Imported.state:type_name -> setpoint.plugin.v1.Value
-	19, // 56: setpoint.plugin.v1.Imported.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 57: setpoint.plugin.v1.ReadDataRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 58: setpoint.plugin.v1.ReadDataRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	6,  // 59: setpoint.plugin.v1.SchemaResponse.ResourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
-	6,  // 60: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
-	17, // 61: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry.value:type_name -> setpoint.plugin.v1.IdentitySchema
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	27, // 28: setpoint.plugin.v1.UpgradeRequest.state:type_name -> setpoint.plugin.v1.RawState
+	19, // 29: setpoint.plugin.v1.UpgradeIdentityResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	3,  // 30: setpoint.plugin.v1.UpgradeIdentityResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 31: setpoint.plugin.v1.StateResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 32: setpoint.plugin.v1.StateResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 33: setpoint.plugin.v1.ReadRequest.state:type_name -> setpoint.plugin.v1.Value
+	2,  // 34: setpoint.plugin.v1.ReadRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	13, // 35: setpoint.plugin.v1.ReadRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	19, // 36: setpoint.plugin.v1.ReadRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 37: setpoint.plugin.v1.ReadResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 38: setpoint.plugin.v1.ReadResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	19, // 39: setpoint.plugin.v1.ReadResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 40: setpoint.plugin.v1.PlanRequest.prior:type_name -> setpoint.plugin.v1.Value
+	2,  // 41: setpoint.plugin.v1.PlanRequest.proposed:type_name -> setpoint.plugin.v1.Value
+	2,  // 42: setpoint.plugin.v1.PlanRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 43: setpoint.plugin.v1.PlanRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	13, // 44: setpoint.plugin.v1.PlanRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	19, // 45: setpoint.plugin.v1.PlanRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 46: setpoint.plugin.v1.PlanResponse.planned:type_name -> setpoint.plugin.v1.Value
+	4,  // 47: setpoint.plugin.v1.PlanResponse.requires_replace:type_name -> setpoint.plugin.v1.Path
+	3,  // 48: setpoint.plugin.v1.PlanResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	19, // 49: setpoint.plugin.v1.PlanResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 50: setpoint.plugin.v1.ApplyRequest.prior:type_name -> setpoint.plugin.v1.Value
+	2,  // 51: setpoint.plugin.v1.ApplyRequest.planned:type_name -> setpoint.plugin.v1.Value
+	2,  // 52: setpoint.plugin.v1.ApplyRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 53: setpoint.plugin.v1.ApplyRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	19, // 54: setpoint.plugin.v1.ApplyRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 55: setpoint.plugin.v1.ApplyResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 56: setpoint.plugin.v1.ApplyResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	19, // 57: setpoint.plugin.v1.ApplyResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	13, // 58: setpoint.plugin.v1.ImportRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	19, // 59: setpoint.plugin.v1.ImportRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	37, // 60: setpoint.plugin.v1.ImportResponse.imported:type_name -> setpoint.plugin.v1.Imported
+	3,  // 61: setpoint.plugin.v1.ImportResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 62: setpoint.plugin.v1.Imported.state:type_name -> setpoint.plugin.v1.Value
+	19, // 63: setpoint.plugin.v1.Imported.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 64: setpoint.plugin.v1.ReadDataRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 65: setpoint.plugin.v1.ReadDataRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	6,  // 66: setpoint.plugin.v1.SchemaResponse.ResourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
+	6,  // 67: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
+	17, // 68: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry.value:type_name -> setpoint.plugin.v1.IdentitySchema
+	69, // [69:69] is the sub-list for method output_type
+	69, // [69:69] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_plugin_v1_plugin_proto_init() }
@@ -2683,7 +2801,7 @@ func file_setpoint_plugin_v1_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_plugin_v1_plugin_proto_rawDesc), len(file_setpoint_plugin_v1_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

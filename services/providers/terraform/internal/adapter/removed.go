@@ -1,0 +1,85 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/ignore"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// clearRemoved returns a plan that also undoes the removed attributes which the plugin computes when they
+// are absent, as far as it takes that without a replacement.
+func (c *call) clearRemoved(ctx context.Context, t thing, plan *plugin.Plan, held ignore.Paths) (*plugin.Plan, error) {
+	for _, m := range c.typ.Members {
+		cleared := c.intent.Cleared(m, plan)
+		if cleared.IsNull() {
+			continue
+		}
+		var next *plugin.Plan
+		err := c.session.Validate(ctx, c.typ, outline.With(c.intent.Stated(t.Value), m.Name, cleared))
+		if err == nil {
+			next, err = c.planKeeping(ctx, t, outline.With(plan.Config, m.Name, cleared), held)
+		}
+		if _, refused := errors.AsType[*plugin.Problem](err); err != nil && !refused {
+			return nil, err
+		}
+		if err == nil && !slices.ContainsFunc(change.Changes(c.typ.Node, m, next), (*providerv1.Difference).GetRequiresReplace) {
+			plan = next
+		}
+	}
+	return plan, nil
+}
+
+// droppedFields returns the fields that have been taken out of blocks that are still declared.
+// The store follows no field within a list, so the record does.
+func (c *call) droppedFields() []string {
+	if c.record == nil || !c.resource.GetOwned() {
+		return nil
+	}
+	declared := c.typ.Nested(c.intent.Config)
+	return slices.DeleteFunc(slices.Clone(c.record.Nested), func(path string) bool {
+		steps, _ := fieldpath.Parse(path) // Nested has spelled it.
+		top, _ := c.typ.At(c.intent.Config, fieldpath.Key("", steps[0].Key))
+		return top == nil || !c.intent.Declared[top.Name] || slices.Contains(declared, path)
+	})
+}
+
+// nestedFields returns what droppedFields is to compare the next spec with.
+func (c *call) nestedFields() []string {
+	// A spec may lack fields only because their references cannot be resolved.
+	var waiting []string
+	if c.record != nil {
+		waiting = slices.DeleteFunc(slices.Clone(c.record.Nested), func(path string) bool {
+			return !slices.ContainsFunc(c.typ.Members, func(m *outline.Member) bool {
+				return fieldpath.Within(path, m.Field) && !c.intent.Manages(m)
+			})
+		})
+	}
+	all := slices.Concat(c.typ.Nested(c.intent.Config), c.dropped, waiting)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// notReset returns the removed fields that an update leaves in force.
+func (c *call) notReset(ctx context.Context, plan *plugin.Plan, t thing) []*providerv1.Difference {
+	paths := slices.Concat(c.intent.Removed, c.dropped)
+	slices.Sort(paths)
+	// Only for what would stay is it worth asking what the defaults are.
+	none := cty.NullVal(c.typ.Type)
+	if len(c.intent.NotReset(paths, plan, none)) == 0 {
+		return nil
+	}
+	fresh, err := c.planCreate(ctx, c.intent.Stated(t.Value))
+	if err != nil {
+		return c.intent.NotReset(paths, plan, none)
+	}
+	return c.intent.NotReset(paths, plan, fresh.Planned)
+}

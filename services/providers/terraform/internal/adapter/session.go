@@ -1,0 +1,103 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+)
+
+// session is a process that has been given one configuration.
+type session struct {
+	*plugin.Process
+	target        string
+	reads, writes *semaphore.Weighted
+	log           *slog.Logger
+
+	started time.Time
+	// startup is how long the start took.
+	startup, maxAge time.Duration
+
+	mu sync.Mutex
+	// failures counts those in a row, during which Worked has stayed at workedBefore.
+	failures     int
+	workedBefore int64
+}
+
+// A process is replaced after maxFailures in a row. So that a broken resource cannot keep the adapter
+// starting processes, it must have run for startupsPerLife times its start, and for hopeless if nothing has ever worked.
+const (
+	maxFailures     = 3
+	startupsPerLife = 10
+	hopeless        = time.Minute
+)
+
+// noteFailure counts a call that has failed. The cause may be a login that has expired.
+func (s *session) noteFailure() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if worked := s.Worked(); worked != s.workedBefore {
+		s.failures, s.workedBefore = 0, worked
+	}
+	s.failures++
+}
+
+// Unfit reports whether the process has died, is old or keeps failing. Plugins log in once, when they are configured.
+func (s *session) Unfit() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	age := time.Since(s.started)
+	failing := s.failures >= maxFailures && s.Worked() == s.workedBefore
+	worthAStart := age >= startupsPerLife*s.startup && (s.workedBefore > 0 || age >= hopeless)
+	return s.Exited() || age >= s.maxAge || failing && worthAStart
+}
+
+func (s *session) Close() {
+	if s.Exited() {
+		s.log.Warn("a plugin has exited by itself")
+	}
+	s.Process.Close()
+	s.log.Debug("stopped a plugin")
+}
+
+func (a *Adapter) start(ctx context.Context, p *catalog.Plugin, config cty.Value) (*session, error) {
+	if path := p.Schema.Config.Missing("", config); path != "" {
+		return nil, errors.New("the ProviderConfig needs a value in " + path)
+	}
+	if err := p.CheckFile(); err != nil {
+		return nil, err
+	}
+	var variables []string
+	for _, name := range slices.Sorted(maps.Keys(p.Mapping.Environment)) {
+		variables = append(variables, name+"="+p.Mapping.Environment[name])
+	}
+	ctx, cancel := context.WithTimeout(ctx, configureTimeout)
+	defer cancel()
+	began := time.Now()
+	process, err := plugin.Start(ctx, p.Path, append(variables, a.options.Variables...))
+	if err != nil {
+		return nil, err
+	}
+	s := &session{Process: process, reads: semaphore.NewWeighted(maxReads), writes: semaphore.NewWeighted(maxWrites)}
+	if err = process.Configure(ctx, p.Schema, config); err == nil {
+		s.target, err = target(ctx, process, p, config)
+	}
+	if err != nil {
+		process.Close()
+		return nil, fmt.Errorf("configure the plugin %s: %w", p.Name, err)
+	}
+	s.started, s.startup, s.maxAge = time.Now(), time.Since(began), a.options.MaxAge
+	s.log = a.options.Log.With("plugin", p.Name, "target", s.target)
+	s.log.Debug("started a plugin")
+	return s, nil
+}

@@ -1,0 +1,61 @@
+package change
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+)
+
+var (
+	versionName = regexp.MustCompile(`(^|_)version$`)
+	// exactVersion matches those that name a protocol, where "1" and "1.2" are different settings.
+	exactVersion = regexp.MustCompile(`tls|ssl|http|protocol|ike`)
+	digits       = regexp.MustCompile(`\d+`)
+)
+
+// Advanced returns the paths whose declared values the target has only completed or raised. Advances
+// is as in a mapping.
+func (in *Intent) Advanced(prior cty.Value, advances map[string]string) (paths []string) {
+	for _, m := range in.Root.Members {
+		if m.Type != cty.String || m.Hidden() || !versionName.MatchString(m.Name) || exactVersion.MatchString(m.Name) {
+			continue
+		}
+		if declared := m.Text(in.Config.GetAttr(m.Name)); declared != "" && strings.HasPrefix(m.Text(prior.GetAttr(m.Name)), declared+".") {
+			paths = append(paths, m.Field)
+		}
+	}
+	text := func(v cty.Value, path string) string {
+		if m, values := in.Root.At(v, outline.Camel(path)); len(values) == 1 {
+			return m.Text(values[0])
+		}
+		return ""
+	}
+	for _, path := range slices.Sorted(maps.Keys(advances)) {
+		allowed := advances[path] == "" || cmp.Or(text(in.Config, advances[path]), text(prior, advances[path])) == "true"
+		if allowed && later(text(prior, path), text(in.Config, path)) {
+			paths = append(paths, outline.Camel(path))
+		}
+	}
+	return paths
+}
+
+// later reports whether an amount is higher than the declared one, or a version is a later one of the
+// same major version. That is the first part of 15.4, and the first two of 8.0.35.
+func later(observed, declared string) bool {
+	is, wanted := digits.FindAllString(observed, -1), digits.FindAllString(declared, -1)
+	if len(wanted) == 0 || len(is) < len(wanted) {
+		return false
+	}
+	major := min(len(wanted), len(is)-1, 2)
+	byValue := func(a, b string) int {
+		a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
+		return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+	}
+	return slices.Equal(is[:major], wanted[:major]) && slices.CompareFunc(is, wanted, byValue) > 0
+}

@@ -1,0 +1,53 @@
+package change
+
+import (
+	"maps"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/ignore"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+)
+
+// eachPair returns the list or set next, with what of gives for each element that has a former self in was.
+func eachPair(ignored ignore.Paths, n *outline.Node, path string, was, next cty.Value, of func(old, element cty.Value) cty.Value) cty.Value {
+	before, _ := n.Reveal(was).([]any)
+	after, _ := n.Reveal(next).([]any)
+	old, elements := was.AsValueSlice(), next.AsValueSlice()
+	for i, j := range ignored.Pair(path, after, before) {
+		if j >= 0 {
+			elements[i] = of(old[j], elements[i])
+		}
+	}
+	return n.Collect(elements, nil)
+}
+
+// Restored returns a planned value with the prior values at some paths. The older SDK may change a
+// value that it is given back, as when it stores a digest and then takes the digest of that.
+func Restored(paths ignore.Paths, n *outline.Node, path string, prior, planned cty.Value) cty.Value {
+	switch {
+	case paths.Covers(path):
+		return prior
+	case !paths.Reaches(path) || !outline.Present(prior) || !outline.Present(planned):
+		return planned
+	case n.Type.IsObjectType():
+		return n.Build(func(m *outline.Member) cty.Value {
+			return Restored(paths, m.Node, fieldpath.Key(path, m.Field), prior.GetAttr(m.Name), planned.GetAttr(m.Name))
+		})
+	case n.Element == nil:
+		return planned
+	case !n.Type.IsMapType():
+		return eachPair(paths, n, path, prior, planned, func(old, element cty.Value) cty.Value {
+			return Restored(paths, n.Element, path, old, element)
+		})
+	}
+	all := entries(planned)
+	maps.DeleteFunc(all, func(key string, _ cty.Value) bool { return paths.Covers(fieldpath.Key(path, key)) })
+	for key, old := range entries(prior) {
+		if paths.Covers(fieldpath.Key(path, key)) {
+			all[key] = old
+		}
+	}
+	return n.Collect(nil, all)
+}
