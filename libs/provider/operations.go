@@ -28,7 +28,8 @@ const (
 	collectTime = 10 * time.Second
 )
 
-var errTooLate = errors.New("the deadline passed before the write could start; if this repeats, compare the clocks of the worker and the provider")
+var errTooLate = errors.New("the deadline passed before the write could start; " +
+	"if this repeats, compare the clocks of the worker and the provider")
 
 // operations runs each mutation once, apart from its call, and remembers its result.
 type operations struct {
@@ -106,7 +107,8 @@ func (o *operations) start(op *operation, write func(context.Context) *providerv
 func (o *operations) admit(op *operation) error {
 	switch {
 	case !op.expiry.After(o.forgotten):
-		return OutcomeUnknown(errors.New("the deadline passed so long ago that the provider cannot say whether the write ran; compare the clocks of the worker and the provider"))
+		return OutcomeUnknown(errors.New("the deadline passed so long ago that the provider cannot say whether the write ran; " +
+			"compare the clocks of the worker and the provider"))
 	case !time.Now().Before(op.expiry):
 		return Retry(errTooLate)
 	case o.stopping:

@@ -133,7 +133,8 @@ func conclude(err error, timeout time.Duration, verb string, total int, left []s
 		return err
 	}
 	const shown = 50
-	lines := append([]string{fmt.Sprintf("after %s with %d of %d %s", timeout, total-len(left), total, verb)}, left[:min(len(left), shown)]...)
+	heading := fmt.Sprintf("after %s with %d of %d %s", timeout, total-len(left), total, verb)
+	lines := append([]string{heading}, left[:min(len(left), shown)]...)
 	if len(left) > shown {
 		lines = append(lines, fmt.Sprintf(`and %d more; "setpoint get managed -o wide" shows each`, len(left)-shown))
 	}

@@ -132,7 +132,7 @@ func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 	if err != nil {
 		p.wakeIn(recheck)
 		c.waiting = c.lacking(err)
-		return nil //nolint:nilerr // It is a wait, which the status shows.
+		return nil // It is a wait, which the status shows.
 	}
 	c.lackingSince = time.Time{}
 	launch, err := p.launch(wanted, resolved)
