@@ -166,7 +166,7 @@ func (w truthWorld) blockedPlan() {
 	w.apply(role("planner", "forProvider: {}"), "--wait")
 	w.server.sql("CREATE ROLE stranger")
 	for _, manifests := range []string{
-		ownedBy("typo", "name"), ownedBy("planner", "nmae"), role("stranger", "forProvider: {}"),
+		ownedBy("typo", "name"), ownedBy("planner", "absent"), role("stranger", "forProvider: {}"),
 		role("planned", "providerConfigRef: {name: typo}, forProvider: {}"),
 	} {
 		w.mentions(w.refused(manifests, "plan", "-f", "-", "--out", saved), "could not get past", "was not written")
