@@ -120,7 +120,7 @@ func (s *server) checkPasswords(ctx context.Context, checks []*passwordCheck) {
 	s.logins.check(ctx, checks)
 	for _, c := range checks {
 		if c.verdict == right {
-			c.memory = passwordMemory{Digest: passwordDigest(c.role), Started: c.state.server.started}
+			c.memory.Digest, c.memory.Started, c.memory.FromBackup = passwordDigest(c.role), c.state.server.started, false
 		}
 	}
 }
@@ -147,7 +147,8 @@ func (s *server) compareVerifiers(ctx context.Context, checks []*passwordCheck) 
 		switch verifier, exists := stored[c.role.ExternalName]; {
 		case !exists:
 		case digest(verifier) == c.memory.Verifier, verifies(verifier, passwordOf(c.role).Reveal()):
-			c.verdict, c.memory = right, passwordMemory{Digest: passwordDigest(c.role), Verifier: digest(verifier)}
+			c.verdict = right
+			c.memory.Digest, c.memory.Verifier, c.memory.FromBackup = passwordDigest(c.role), digest(verifier), false
 		default:
 			c.verdict = wrong
 		}

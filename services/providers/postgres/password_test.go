@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/internal/localpg"
 	"github.com/setpoint/setpoint/internal/pgtest"
@@ -64,6 +65,13 @@ func TestAPollLogsInOnlyAfterARoleHasChanged(t *testing.T) {
 	if log := string(must(os.ReadFile(server.LogFile()))); strings.Contains(log, "user=app") {
 		t.Errorf("the provider has logged in for no reason:\n%s", log)
 	}
+	// A check that finds it right must not cause a pass.
+	before := role.seen
+	role.Recheck = true
+	if !proto.Equal(before, role.observe()) {
+		t.Errorf("an unchanged role gave %v and then %v", before, role.seen)
+	}
+	role.Recheck = false
 	r.exec("ALTER ROLE app PASSWORD 'by hand'")
 	r.await("true", "pg_stat_force_next_flush()::text = '' AND pg_stat_get_tuples_updated('pg_authid'::regclass) > 1")
 	role.differs("password").lockedOut("password").getsItsPasswordBack()

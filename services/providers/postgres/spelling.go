@@ -71,7 +71,7 @@ type spelledType struct{ schema, text string }
 
 // readTypes asks for the types in those of an access's functions that no function has as its plain name.
 func (read *acls) readTypes(ctx context.Context, conn *session, a *access) error {
-	if a.objectType != onFunction || len(a.Objects) == 0 || read.lacks(a) != nil {
+	if a.objectType != onFunction || len(a.Objects) == 0 || read.containers[a.schema] == 0 {
 		return nil
 	}
 	names := read.namesIn(a)
