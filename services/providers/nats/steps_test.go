@@ -92,3 +92,14 @@ func TestReplicasAndPlacementChangeTogether(t *testing.T) {
 		})
 	}
 }
+
+func TestARemovedFieldThatStaysInForceIsReported(t *testing.T) {
+	r := newRig(t)
+	orders := r.thing("Stream", "orders", `{"denyPurge": true, "maxMsgs": 5}`).do("create").removeAllBut(`{}`).do("update")
+	var kept []string
+	for _, d := range orders.seen.GetNotReset() {
+		kept = append(kept, d.GetPath())
+	}
+	equal(t, "what is not reset", kept, []string{"denyPurge"})
+	equal(t, "denyPurge in the server", r.stream("orders").DenyPurge, true)
+}
