@@ -155,7 +155,7 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thin
 func (c *call) remark(t thing) string {
 	if advanced := c.intent.Advanced(t.Value, c.kind.Rule.Advances); len(advanced) > 0 {
 		m, values := c.typ.At(t.Value, advanced[0])
-		return "the target has taken " + advanced[0] + " on to " + m.Text(values[0])
+		return "the target has completed or raised " + advanced[0] + " to " + m.Text(values[0])
 	}
 	if t.uploaded != "" && !c.wrote(t) {
 		return "someone else has replaced its content, which is left as it is"
