@@ -49,7 +49,8 @@ func TestWrongLoginShowsAndDoesNotHoldUpADelete(t *testing.T) {
 	t.Parallel()
 	w, server := postgresWorld(t)
 	manifest := role("app", "providerConfigRef: {name: wrong}")
-	w.apply(server.config("wrong", "not-the-password") + manifest)
+	w.apply(server.config("wrong", "not-the-password"), "--wait")
+	w.apply(manifest)
 	w.mentions(w.awaitSynced("role/app", "ReconcileError"), `password authentication failed for user "manager"`)
 
 	// Retries fold into one event, and write no revision.

@@ -16,11 +16,14 @@ import (
 func NoteComposite(r *store.Record, cause *Cause) {
 	cause = cause.CloneVT()
 	if earlier := pendingOn(r); Unsynced(r) {
-		if cause.GetThrough() != "" && !Flagged(earlier.GetCause()) {
-			cause.DeleteData = nil
+		// A request for the same resource or definition would approve the earlier one's steps in any case.
+		other := earlier.GetCause().GetShared() || earlier.GetCause().GetKey() != cause.GetKey()
+		if other && !Flagged(earlier.GetCause()) {
+			cause.Shared = true
+			if cause.GetThrough() != "" {
+				cause.DeleteData = nil
+			}
 		}
-		cause.Shared = cause.GetShared() || earlier.GetCause().GetShared() ||
-			earlier.GetCause().GetKey() != cause.GetKey() && !Flagged(earlier.GetCause())
 		cause.DeleteLimit = bothLimits(earlier.GetCause().GetDeleteLimit(), cause.GetDeleteLimit())
 	}
 	r.Pending = []*storev1.PendingChange{{Cause: cause}}

@@ -191,8 +191,13 @@ func TestAParentsConsentCoversOnlyTheFirstSyncOfEachChild(t *testing.T) {
 	expect("after the second Sync", "b", false)
 
 	NoteComposite(parent, apply())
-	NoteComposite(parent, ToUser(flagged(apply()), "definition", parent))
+	NoteComposite(parent, ToUser(On(flagged(apply()), "definition"), "definition", parent))
 	expect("after an edit without consent and a definition's with it", "a", false)
+
+	parent.Pending = nil
+	NoteComposite(parent, ToChild(On(apply(), "outer"), "outer"))
+	NoteComposite(parent, ToChild(On(flagged(apply()), "outer"), "outer"))
+	expect("after two edits of its owner, the second with consent", "a", true)
 }
 
 func TestConsentGoesNoFurtherThanItsCallerCould(t *testing.T) {
