@@ -56,7 +56,7 @@ func TestRotatePasswordReachesTheServerTheSecretAndItsUsers(t *testing.T) {
 	}
 
 	w.mentions(w.refused("", "rotate-password", "role/twin"), "not generated", "change that Secret")
-	w.mentions(w.refused("", "rotate-password", "secret/app"), "generates no password for a Secret")
+	w.mentions(w.refused("", "rotate-password", "secret/app"), "generates no password for the kind Secret")
 	w.run("pause", "role/app")
 	w.mentions(w.refused("", "rotate-password", "role/app"), "paused")
 	w.run("resume", "role/app")

@@ -93,6 +93,8 @@ func (w truthWorld) usersOfASecret() {
 	verifier := w.server.asks("SELECT rolpassword FROM pg_authid WHERE rolname = 'chooser'")
 	before := verifier()
 	w.run("freeze", "--all")
+	// An edit of its own that is under way does not excuse it.
+	w.run("patch", "role/chooser", "-p", "spec: {forProvider: {connectionLimit: 2}}")
 	w.mentions(w.refused(secret("chosen", "second-password"), "apply", "-f", "-", "--wait"), "role/chooser", "freeze")
 	w.run("unfreeze", "--all")
 	w.apply(secret("chosen", "second-password"), "--wait")
@@ -119,6 +121,23 @@ func (w truthWorld) readers() {
 		w.apply(setting(v), "--wait")
 		w.equal("the limit", w.limitOf("reader"), v)
 	}
+	w.run("pause", "reader/reader")
+	w.apply(setting("4"), "--wait")
+	w.mentions(w.refused(setting("5"), "apply", "-f", "-", "--wait"), "reader/reader is paused")
+	w.run("resume", "reader/reader")
+
+	// A reader that is stuck holds up only what its selector matches.
+	counted := func(v string) string {
+		return widget("counted, labels: {counted: 'yes'}", "forProvider: {data: {v: "+v+"}}")
+	}
+	counter := limitedBy("Counter", "all[0].status.atProvider.data.v", "{id: all, read: {"+widgetKind+", selector: counted=yes}}")
+	w.apply(counted("1")+counter+instanceOf("Counter", "counter", ""), "--wait")
+	w.run("pause", "role/counter")
+	w.mentions(w.refused(counted("2"), "apply", "-f", "-", "--wait"), "role/counter is paused")
+	w.apply(widget("uncounted", "forProvider: {}"), "--wait")
+	w.run("resume", "role/counter")
+	w.apply(counted("2"), "--wait")
+	w.equal("the limit", w.limitOf("counter"), "2")
 }
 
 func (w truthWorld) innerDefinition() {
@@ -199,6 +218,12 @@ func (w truthWorld) patchedFields() {
 	w.run("wait", "--for=condition=Ready", "role/patched")
 	w.mentions(w.feed(file, "plan", "-f", "-", "--detailed-exitcode"), "set by a patch", "spec.forProvider.login: true")
 	w.mentions(w.run("drift", "role/patched"), "login", "set by a patch")
+
+	w.apply(secret("extended", "password"))
+	w.run("patch", "secret/extended", "-p", "stringData: {extra: hidden-value}")
+	said := w.feed(secret("extended", "password"), "plan", "-f", "-") + w.run("drift", "secret/extended")
+	w.mentions(said, "stringData.extra", "set by a patch")
+	w.lacks("the plan and the drift", said, "hidden-value")
 
 	// A token learns nothing of another namespace by a UID.
 	outsider, err := client.New(w.State.Address, strings.TrimSpace(w.run("token", "create", "--role", "viewer", "-n", "elsewhere")))

@@ -57,7 +57,7 @@ func describeDependants(left *apiv1.ListDependantsResponse, most int) string {
 		lines = append(lines, name+": "+output.Explain(shown[i]))
 	}
 	if len(left.GetResources()) == 0 {
-		lines = append(lines, "this token cannot see them")
+		lines = append(lines, "they have had no pass yet, or this token cannot see them")
 	}
 	return strings.Join(lines, "\n  ")
 }

@@ -79,7 +79,8 @@ func warnOfUnobserved(in *invocation, resources []*apiv1.Resource) {
 	count := 0
 	for _, r := range resources {
 		reason := client.ConditionOf(r, status.Synced).Reason
-		if isPaused(r) || reason == "" || status.Parked(reason) || reason == status.ReconcileError || status.Waiting(reason) {
+		// A Secret or a ProviderConfig is Ready without any pass.
+		if isPaused(r) || reason == "" && !client.IsReady(r) || status.Parked(reason) || reason == status.ReconcileError || status.Waiting(reason) {
 			count++
 		}
 	}

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,8 +46,22 @@ func (r *rotateCommand) run(ctx context.Context, in *invocation, args []string) 
 		return fmt.Errorf("%w\nthe rotation stays in place, and Setpoint finishes it when it can", err)
 	}
 	in.say("%s password rotated", manifest.FullName(rotated))
-	if !gjson.Get(rotated.GetSpec(), "writeConnectionSecretToRef.name").Exists() {
+	secret := gjson.Get(rotated.GetSpec(), "writeConnectionSecretToRef.name")
+	if !secret.Exists() {
 		in.note("warning: no Secret has the new password; set spec.writeConnectionSecretToRef to publish it")
+		return nil
 	}
+	warnOfPods(ctx, in, &apiv1.ResourceRef{Kind: "secret", Namespace: rotated.GetMetadata().GetNamespace(), Name: secret.String()})
 	return nil
+}
+
+// warnOfPods names the Pods that use a Secret, since a process keeps the values that it was started with.
+func warnOfPods(ctx context.Context, in *invocation, secret *apiv1.ResourceRef) {
+	// The rotation has worked, also if the token cannot see the Secret's users.
+	related, _ := in.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: secret})
+	pods := slices.DeleteFunc(related.GetUsedBy(), func(r *apiv1.Resource) bool { return !isPod(r) })
+	if len(pods) > 0 {
+		in.note("warning: these Pods keep the old password until they are replaced, which `setpoint delete` brings about for a Pod with an owner: %s",
+			strings.Join(displayNames(pods), " "))
+	}
 }

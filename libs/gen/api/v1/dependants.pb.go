@@ -79,7 +79,8 @@ type ListDependantsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many resources have yet to take up a change. Zero means that all of it is live.
 	Unfinished int64 `protobuf:"varint,1,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
-	// Up to 50 of them that the caller can see, the worst health first.
+	// Up to 50 of them that the caller can see, the worst health first. A child that holds one up follows it.
+	// Those that only wait for a pass, which may find that nothing concerns them, are left out.
 	Resources []*Resource `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty"`
 	// One of them has failed, and no pass is due that could change that.
 	Stuck         bool   `protobuf:"varint,3,opt,name=stuck,proto3" json:"stuck,omitempty"`

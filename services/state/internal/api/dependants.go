@@ -39,21 +39,15 @@ func (s *Service) ListDependants(ctx context.Context, request *apiv1.ListDependa
 		response.Unfinished, response.Cursor = int64(len(pending)), cmp.Or(request.GetCursor(), cursorAfter(pending))
 		idle := !slices.ContainsFunc(pending, func(d store.Dependant) bool { return d.Scheduled })
 
+		pending = slices.DeleteFunc(pending, func(d store.Dependant) bool { return d.Undecided })
 		slices.SortFunc(pending, func(a, b store.Dependant) int {
 			return cmp.Or(cmp.Compare(b.Health, a.Health), cmp.Compare(a.Key, b.Key))
 		})
-		response.Stuck = idle && slices.ContainsFunc(pending[:min(len(pending), shownDependants)], func(d store.Dependant) bool {
-			return d.Health == health.Failing && halted(tx, tx.ByUID(d.UID))
-		})
-		var shown store.Needs
-		for _, d := range slices.DeleteFunc(pending, hidden) {
-			if len(shown.UIDs) < shownDependants {
-				shown.UIDs = append(shown.UIDs, d.UID)
-			}
-		}
-		tx.Load(shown)
-		for _, uid := range shown.UIDs {
-			if r := tx.ByUID(uid); r != nil {
+		visible := slices.DeleteFunc(slices.Clone(pending), hidden)
+		worst := withObstacles(tx, pending[:min(len(pending), shownDependants)])
+		response.Stuck = idle && slices.ContainsFunc(worst, func(r *store.Record) bool { return halted(tx, r) })
+		for _, r := range withObstacles(tx, visible[:min(len(visible), shownDependants)]) {
+			if caller.Sees(r.GetResource()) && len(response.GetResources()) < shownDependants {
 				response.Resources = append(response.Resources, r.GetResource())
 			}
 		}
@@ -74,13 +68,42 @@ func cursorAfter(pending []store.Dependant) string {
 	return strconv.FormatInt(latest, 10)
 }
 
-// halted reports whether the last pass over a resource, which may be nil, has failed at its generation.
+// withObstacles returns the records of some dependants, each followed by the first resource
+// below it that is failing or paused and has yet to take up its own edit.
+func withObstacles(tx *store.Tx, dependants []store.Dependant) (records []*store.Record) {
+	var needs store.Needs
+	for _, d := range dependants {
+		needs.UIDs = append(needs.UIDs, d.UID)
+	}
+	tx.Load(needs)
+	for _, uid := range needs.UIDs {
+		r := tx.ByUID(uid)
+		if r == nil {
+			continue
+		}
+		records = append(records, r)
+		for _, below := range graph.Descendants(tx, r) {
+			inTheWay := graph.Kind(tx, below).Managed() && !graph.Live(below) && !store.Deleting(below) &&
+				health.Of(below.GetResource()) >= health.Paused
+			if inTheWay && !slices.Contains(needs.UIDs, store.UID(below)) {
+				records = append(records, below)
+				break
+			}
+		}
+	}
+	return records
+}
+
+// halted reports whether the last pass over a resource has failed at its generation, and no other is due.
 // A ProviderConfig has no passes, and its users go on trying it.
 func halted(tx *store.Tx, r *store.Record) bool {
 	s, _ := status.ParseOpen(r.GetResource().GetStatus()) // What cannot be read shows no failure.
 	synced := s.Get(status.Synced)
-	return synced.Status == status.False && !status.Waiting(synced.Reason) &&
-		synced.ObservedGeneration >= store.GenerationOf(r) && !graph.Kind(tx, r).IsConfig()
+	if synced.Status != status.False || synced.ObservedGeneration < store.GenerationOf(r) || graph.Kind(tx, r).IsConfig() {
+		return false
+	}
+	_, scheduled := tx.Work(store.UID(r))
+	return !scheduled && synced.Reason != status.WaitingForDependency && synced.Reason != status.ReconcilePaused
 }
 
 func checkUIDs(uids []string, most int) error {

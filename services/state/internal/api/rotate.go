@@ -60,7 +60,7 @@ func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 	kind := graph.Kind(tx, r)
 	all := kind.Record.GetTraits().GetGeneratedSecrets()
 	if len(all) == 0 {
-		return nil, refusal(fmt.Sprintf("Setpoint generates no password for a %s%s", r.GetResource().GetKind(), childrenToRotate(tx, r)))
+		return nil, refusal(fmt.Sprintf("Setpoint generates no password for the kind %s%s", r.GetResource().GetKind(), childrenToRotate(tx, r)))
 	}
 	envelope, err := kinds.ParseEnvelope(store.Declared(r))
 	if err != nil {

@@ -110,12 +110,14 @@ func Pin(get Lookup, r *store.Record) bool {
 	return true
 }
 
-// Expire ends the consent of r's changes whose references no longer give the values that it was
+// Expire ends the consent for r's fields whose references no longer give the values that it was
 // for, so that it does not come back with them.
 func Expire(get Lookup, r *store.Record) {
 	for _, change := range r.GetPending() {
 		for field, pinned := range change.GetReferenced() {
-			change.Used = change.GetUsed() || !bytes.Equal(pinned, digestOf(get, sources(r)[field]))
+			if !bytes.Equal(pinned, digestOf(get, sources(r)[field])) {
+				change.Referenced[field] = []byte("expired") // No digest has this length.
+			}
 		}
 	}
 }

@@ -80,13 +80,13 @@ func describe(tx *store.Tx, r *store.Record, kind *kinds.Kind, parent *providerv
 	if parent.Children, err = manifests(tx, graph.Children(tx, r)); err != nil {
 		return err
 	}
-	for _, selection := range r.GetFamily().GetRelated() {
-		records, err := selected(tx, r, selection)
-		if err != nil {
-			return err
-		}
+	read, err := Follow(tx, r)
+	if err != nil {
+		return err
+	}
+	for i, selection := range r.GetFamily().GetRelated() {
 		related := &providerv1.Related{Selection: selection}
-		if related.Manifests, err = manifests(tx, records); err != nil {
+		if related.Manifests, err = manifests(tx, read[i]); err != nil {
 			return err
 		}
 		parent.Related = append(parent.Related, related)

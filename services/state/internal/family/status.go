@@ -6,11 +6,9 @@ import (
 	"github.com/setpoint/setpoint/internal/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/consent"
-	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/merge"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -19,10 +17,6 @@ const maxMessageBytes = 4000
 // show stores a parent's status after a Sync.
 func (s Store) show(r *store.Record, a *Answer, outcome *Outcome) error {
 	tx, next, generation := s.Tx, store.Clone(r), store.GenerationOf(r)
-	// What it reads changes without giving it a new generation. A wait for that covers it until it has settled.
-	if len(r.GetFamily().GetRelated()) > 0 && !r.GetUpstream().GetPending() && graph.Live(r) {
-		next.Upstream = &storev1.Upstream{Sources: merge.Set(r.GetUpstream().GetSources(), nil, []string{store.UID(r)}), Pending: true}
-	}
 	if outcome.Problem != "" {
 		return showProblem(tx, next, outcome.Problem, "CannotSync")
 	}

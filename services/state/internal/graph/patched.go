@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/setpoint/setpoint/internal/jsondoc"
@@ -15,6 +16,9 @@ import (
 // Values that Setpoint itself has added are left out, and credentials are redacted.
 func Patched(tx *store.Tx, r *store.Record) ([]*apiv1.FieldChange, error) {
 	kind := Kind(tx, r)
+	if kind.Name == kinds.Secret {
+		return patchedKeys(tx, r), nil
+	}
 	if r.GetApplied().GetSpec() == "" || kind.Name == kinds.Pod {
 		return nil, nil
 	}
@@ -32,4 +36,17 @@ func Patched(tx *store.Tx, r *store.Record) ([]*apiv1.FieldChange, error) {
 	added := slices.DeleteFunc(diff.Between("spec", applied, declared), func(c *apiv1.FieldChange) bool { return c.GetBefore() != "" })
 	redact.Changes(kind, added)
 	return added, nil
+}
+
+// patchedKeys is Patched for a Secret whose values an apply has set.
+func patchedKeys(tx *store.Tx, secret *store.Record) []*apiv1.FieldChange {
+	applied := secret.GetApplied().GetSecretKeys()
+	if len(applied) == 0 || Owner(tx, secret) != nil {
+		return nil
+	}
+	added := maps.Clone(secret.GetValueGenerations())
+	for _, name := range applied {
+		delete(added, name)
+	}
+	return diff.Values(nil, added)
 }

@@ -47,9 +47,9 @@ type dependantWalk struct {
 // sort keeps the pending ones among found, and returns those of the others that are new.
 func (w *dependantWalk) sort(found []store.Dependant) (finished []store.Dependant) {
 	for _, d := range found {
-		if d.Pending {
+		if _, known := w.pending[d.UID]; d.Pending && (!known || !d.Undecided) {
 			w.pending[d.UID] = d
-		} else if !w.visited[d.UID] {
+		} else if !d.Pending && !w.visited[d.UID] {
 			w.visited[d.UID] = true
 			finished = append(finished, d)
 		}
@@ -74,9 +74,16 @@ func (w *dependantWalk) next(level []store.Dependant) []store.Dependant {
 			targets = append(targets, d.Key)
 		}
 	}
-	found := slices.Concat(w.tx.Dependants(uids), w.tx.Followers(targets, w.passive))
+	// Once a composite has had its claim, it is among the dependants if the change concerns it.
+	found := slices.DeleteFunc(w.tx.Followers(targets, w.passive), func(d store.Dependant) bool {
+		name, _, _ := key.Split(d.Key)
+		return !d.Pending && w.tx.Kinds().Get(name).Composite()
+	})
 	if len(configs) > 0 {
 		found = append(found, w.tx.Unserved(configs, w.since)...)
 	}
-	return found
+	for i := range found {
+		found[i].Undecided = true
+	}
+	return append(found, w.tx.Dependants(uids)...)
 }

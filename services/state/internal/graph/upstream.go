@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/health"
 	"github.com/setpoint/setpoint/internal/status"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/key"
@@ -33,15 +34,17 @@ type Renewal struct {
 
 // NewRenewal starts the renewal for a change of source. Why is for the histories.
 func NewRenewal(tx *store.Tx, source *store.Record, why string) *Renewal {
-	n := &Renewal{tx: tx, why: why, isDefinition: Kind(tx, source).Name == kinds.Definition, renewed: map[string]bool{}}
-	owners := Lineage(tx, source)
-	if writer := Owner(tx, source); writer != nil {
-		owners = append(owners, Lineage(tx, writer)...)
+	return &Renewal{
+		tx: tx, why: why, sources: Owners(tx, source), isDefinition: Kind(tx, source).Name == kinds.Definition, renewed: map[string]bool{},
 	}
-	for _, r := range owners {
-		n.sources = append(n.sources, store.UID(r))
+}
+
+// Owners returns the UIDs of r and of all that own it, as a child or as a connection secret.
+func Owners(tx *store.Tx, r *store.Record) (uids []string) {
+	for _, owner := range append(Lineage(tx, r), Lineage(tx, Owner(tx, r))...) {
+		uids = append(uids, store.UID(owner))
 	}
-	return n
+	return uids
 }
 
 // NewValue starts the renewal for a new value in source.
@@ -75,19 +78,23 @@ func (n *Renewal) Renew(r *store.Record, note func(next *store.Record)) error {
 	return n.Renew(parent, func(*store.Record) {})
 }
 
-// Await notes the source in next, which is to take the place of r. A resource that was not
-// Ready for a reason of its own holds up no wait for the source.
+// Await notes the source in next, which is to take the place of r. A resource that has never been Ready, or is
+// failing for a reason of its own, holds up no wait for the source. Nor does an instance that is not Ready.
 func (n *Renewal) Await(r, next *store.Record) {
-	upstream := r.GetUpstream().CloneVT()
-	if !upstream.GetPending() {
-		if !Live(r) {
-			return
-		}
-		upstream = &storev1.Upstream{Pending: true}
+	underWay := !n.isDefinition && r.GetReadyGeneration() > 0 && health.Of(r.GetResource()) != health.Failing
+	if !underWay && !Live(r) && !r.GetUpstream().GetPending() {
+		return
 	}
-	upstream.Sources = merge.Set(upstream.GetSources(), nil, n.sources)
+	AwaitSources(next, n.sources)
 	if n.isDefinition {
-		upstream.Definitions = merge.Set(upstream.GetDefinitions(), nil, n.sources)
+		next.Upstream.Definitions = merge.Set(next.GetUpstream().GetDefinitions(), nil, n.sources)
 	}
-	next.Upstream = upstream
+}
+
+// AwaitSources notes in r, which has yet to be Put, that it is to take up changes of the resources with some UIDs.
+func AwaitSources(r *store.Record, uids []string) {
+	if !r.GetUpstream().GetPending() {
+		r.Upstream = &storev1.Upstream{Pending: true}
+	}
+	r.Upstream.Sources = merge.Set(r.GetUpstream().GetSources(), nil, uids)
 }

@@ -66,8 +66,8 @@ func (in *Gatherer) propagate(renewal *graph.Renewal, source string, user *store
 		return nil
 	}
 	if user.GetLedger().GetConvergedGeneration() < store.GenerationOf(user) {
-		// Its next pass reads the new value. If an earlier change is still awaited there, so is this one.
-		if was := in.tx.Stored(source); user.GetUpstream().GetPending() && was != nil && len(consent.Affected(in.tx.Get, user, was)) > 0 {
+		// It needs no new generation: a pass that converges on the old value is checked again.
+		if was := in.tx.Stored(source); user.GetReadyGeneration() > 0 && was != nil && len(consent.Affected(in.tx.Get, user, was)) > 0 {
 			next := store.Clone(user)
 			renewal.Await(user, next)
 			in.tx.Put(next)

@@ -17,6 +17,8 @@ type Dependant struct {
 	Pending bool
 	// Scheduled says that it has a pass coming or under way.
 	Scheduled bool
+	// Undecided says that it is pending only until a pass has shown whether the change concerns it.
+	Undecided bool
 	// Woken is the serial of its latest wake-up, if it is pending only as the user of a ProviderConfig.
 	Woken int64
 }

@@ -145,6 +145,8 @@ func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Cl
 			claim.Work = &workerv1.Claim_Hints{Hints: route}
 		}
 		return err
+	case r.GetPaused() && r.GetFamily() != nil:
+		_, _ = family.Follow(tx, r) // The pass after the pause reports what is wrong with its selections.
 	case r == nil, r.GetPaused(), graph.Kind(tx, r).External():
 	case family.AwaitsInstances(r):
 		return family.ShowInstances(tx, r)

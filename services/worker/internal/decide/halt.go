@@ -46,7 +46,7 @@ func Owned(m *workerv1.Managed, owner string) Step {
 // Waiting is the step for a resource whose references cannot be used yet.
 func Waiting(m *workerv1.Managed, now time.Time) Step {
 	if m.GetNotFoundTime() != nil && !Before(now, m.GetNotFoundTime()) {
-		return halt(status.DependencyNotFound, "%s; create it, or correct the reference", m.GetWaiting())
+		return halt(status.DependencyNotFound, "%s; it is not on its way, so supply it or correct the reference", m.GetWaiting())
 	}
 	return halt(status.WaitingForDependency, "%s", m.GetWaiting())
 }

@@ -176,7 +176,7 @@ type Record struct {
 	Rotation int64 `protobuf:"varint,70,opt,name=rotation,proto3" json:"rotation,omitempty"`
 	// For a ProviderConfig: the latest copy of a target that it has led to.
 	Copy *v11.TargetCopy `protobuf:"bytes,71,opt,name=copy,proto3" json:"copy,omitempty"`
-	// Unset unless a change of another resource led to its latest generation.
+	// Unset unless a change of another resource has reached it since its own last edit.
 	Upstream      *Upstream `protobuf:"bytes,49,opt,name=upstream,proto3" json:"upstream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -544,7 +544,7 @@ func (x *Record) GetUpstream() *Upstream {
 // Upstream names the resources whose changes have reached this one.
 type Upstream struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Their UIDs, sorted. A composite resource lists itself for a change in what it reads.
+	// Their UIDs, sorted.
 	Sources []string `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
 	// It was Ready before those changes, and has not been since.
 	Pending bool `protobuf:"varint,2,opt,name=pending,proto3" json:"pending,omitempty"`
@@ -1194,7 +1194,9 @@ type Family struct {
 	// A digest of what could decide its children's deletion policies, when that last reached them all.
 	Rendered []byte `protobuf:"bytes,6,opt,name=rendered,proto3" json:"rendered,omitempty"`
 	// The UIDs of the descendants whose deletes its latest Sync has held or found approved.
-	Awaited       []string `protobuf:"bytes,7,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	Awaited []string `protobuf:"bytes,7,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	// The version of each related resource, by UID, when it last had a claim.
+	Read          map[string]string `protobuf:"bytes,8,rep,name=read,proto3" json:"read,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1274,6 +1276,13 @@ func (x *Family) GetRendered() []byte {
 func (x *Family) GetAwaited() []string {
 	if x != nil {
 		return x.Awaited
+	}
+	return nil
+}
+
+func (x *Family) GetRead() map[string]string {
+	if x != nil {
+		return x.Read
 	}
 	return nil
 }
@@ -2408,7 +2417,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +
 	"namespaces\x12\x18\n" +
-	"\athrough\x18\x02 \x03(\tR\athrough\"\x81\x03\n" +
+	"\athrough\x18\x02 \x03(\tR\athrough\"\xf3\x03\n" +
 	"\x06Family\x12C\n" +
 	"\bchildren\x18\x01 \x03(\v2'.setpoint.store.v1.Family.ChildrenEntryR\bchildren\x129\n" +
 	"\arelated\x18\x02 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelated\x12'\n" +
@@ -2416,8 +2425,12 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\brewrites\x18\x04 \x01(\x05R\brewrites\x12?\n" +
 	"\rresting_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\frestingUntil\x12\x1a\n" +
 	"\brendered\x18\x06 \x01(\fR\brendered\x12\x18\n" +
-	"\aawaited\x18\a \x03(\tR\aawaited\x1a;\n" +
+	"\aawaited\x18\a \x03(\tR\aawaited\x127\n" +
+	"\x04read\x18\b \x03(\v2#.setpoint.store.v1.Family.ReadEntryR\x04read\x1a;\n" +
 	"\rChildrenEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
+	"\tReadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x02\n" +
 	"\x04Node\x12\x14\n" +
@@ -2527,7 +2540,7 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(CauseType)(0),                // 0: setpoint.store.v1.CauseType
 	(*Record)(nil),                // 1: setpoint.store.v1.Record
@@ -2559,35 +2572,36 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	nil,                           // 27: setpoint.store.v1.Record.FoundEntry
 	nil,                           // 28: setpoint.store.v1.PendingChange.ReferencedEntry
 	nil,                           // 29: setpoint.store.v1.Family.ChildrenEntry
-	nil,                           // 30: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 31: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 32: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 33: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 34: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 35: setpoint.worker.v1.RateLimit
-	(*v11.TargetCopy)(nil),        // 36: setpoint.worker.v1.TargetCopy
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 38: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 39: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 40: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 42: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 43: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 44: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 45: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 46: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 47: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 48: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 49: setpoint.provider.v1.KindName
+	nil,                           // 30: setpoint.store.v1.Family.ReadEntry
+	nil,                           // 31: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 32: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 33: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 34: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 35: setpoint.worker.v1.Ledger
+	(*v11.RateLimit)(nil),         // 36: setpoint.worker.v1.RateLimit
+	(*v11.TargetCopy)(nil),        // 37: setpoint.worker.v1.TargetCopy
+	(*timestamppb.Timestamp)(nil), // 38: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 39: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 40: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 41: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 43: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 44: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 45: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 46: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 47: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 48: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 49: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 50: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	33, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	34, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
 	17, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
 	18, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
 	26, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	34, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	35, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
 	25, // 5: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
-	35, // 6: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	36, // 6: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
 	27, // 7: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
 	12, // 8: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
 	10, // 9: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
@@ -2598,49 +2612,50 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	3,  // 14: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
 	7,  // 15: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
 	8,  // 16: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	36, // 17: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	37, // 17: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
 	2,  // 18: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
 	0,  // 19: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	37, // 20: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	38, // 20: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
 	4,  // 21: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
 	5,  // 22: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
 	5,  // 23: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
 	3,  // 24: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
 	28, // 25: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	38, // 26: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	39, // 26: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
 	3,  // 27: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	37, // 28: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	39, // 29: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	38, // 28: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	40, // 29: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
 	3,  // 30: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
 	29, // 31: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	40, // 32: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	37, // 33: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	41, // 34: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	37, // 35: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	37, // 36: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	12, // 37: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	30, // 38: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	42, // 39: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	43, // 40: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	16, // 41: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	31, // 42: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	21, // 43: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	44, // 44: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	33, // 45: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	23, // 46: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	45, // 47: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	46, // 48: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	32, // 49: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	47, // 50: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	48, // 51: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	49, // 52: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	49, // 53: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	37, // 54: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	41, // 32: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	38, // 33: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	30, // 34: setpoint.store.v1.Family.read:type_name -> setpoint.store.v1.Family.ReadEntry
+	42, // 35: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	38, // 36: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	38, // 37: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	12, // 38: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	31, // 39: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	43, // 40: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	44, // 41: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	16, // 42: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	32, // 43: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	21, // 44: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	45, // 45: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	34, // 46: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	23, // 47: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	46, // 48: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	47, // 49: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	33, // 50: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	48, // 51: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	49, // 52: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	50, // 53: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	50, // 54: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	38, // 55: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -2654,7 +2669,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
