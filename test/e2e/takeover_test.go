@@ -116,6 +116,26 @@ func TestFieldsRemovedFromAnAdoptedThingReturnToWhatTheyWere(t *testing.T) {
 	w.equal("the role, after a time of observing", state(), strings.Replace(before, "9", "11", 1))
 }
 
+func TestARemovedValueFromBeforeTheAdoptionIsNotMatched(t *testing.T) {
+	t.Parallel()
+	w, server := postgresWorld(t)
+	server.sql(`CREATE ROLE app LOGIN CONNECTION LIMIT 9; GRANT app TO manager WITH ADMIN OPTION`)
+	role := func(spec string) string { return role(named("app", "app"), spec) }
+	state := server.asks(`SELECT rolcanlogin, rolconnlimit FROM pg_roles WHERE rolname = 'app'`)
+	upToDate := func() string { return w.field("role/app", `.status.conditions[?(@.type=="UpToDate")].reason`) }
+
+	w.apply(role("forProvider: {login: true, connectionLimit: 20}"), "--wait")
+	w.mentions(w.feed(role(""), "plan", "-f", "-"),
+		"connectionLimit is no longer declared and goes back to its value from before the adoption, 9",
+		"login is no longer declared and stays at its value from before the adoption, true")
+	w.apply(role(""), "--wait")
+	w.run("reconcile", "role/app")
+	w.equal("the role and its status", state()+" "+upToDate(), "t|9 NotReset")
+	server.sql("ALTER ROLE app NOLOGIN")
+	w.run("reconcile", "role/app")
+	w.equal("the role that someone else has changed", state()+" "+upToDate(), "f|9 Matched")
+}
+
 func TestConnectionSecretKeepsThePasswordThatWasWritten(t *testing.T) {
 	t.Parallel()
 	w, server := postgresWorld(t)

@@ -95,6 +95,10 @@ type Managed struct {
 	Private      *Private `protobuf:"bytes,11,opt,name=private,proto3" json:"private,omitempty"`
 	// Paths that are no longer declared and have yet to return to their defaults.
 	Removed []string `protobuf:"bytes,12,rep,name=removed,proto3" json:"removed,omitempty"`
+	// Paths that are no longer declared, and at which for_provider has the values from before the adoption.
+	Reverted []string `protobuf:"bytes,90,rep,name=reverted,proto3" json:"reverted,omitempty"`
+	// By path, as JSON text: removed values that stay, because they were there before the adoption.
+	Retained map[string]string `protobuf:"bytes,91,rep,name=retained,proto3" json:"retained,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For each sensitive path, the version of the Secret value in it.
 	InputVersions map[string]string `protobuf:"bytes,13,rep,name=input_versions,json=inputVersions,proto3" json:"input_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Every Secret value in for_provider and the config, for masking.
@@ -243,6 +247,20 @@ func (x *Managed) GetPrivate() *Private {
 func (x *Managed) GetRemoved() []string {
 	if x != nil {
 		return x.Removed
+	}
+	return nil
+}
+
+func (x *Managed) GetReverted() []string {
+	if x != nil {
+		return x.Reverted
+	}
+	return nil
+}
+
+func (x *Managed) GetRetained() map[string]string {
+	if x != nil {
+		return x.Retained
 	}
 	return nil
 }
@@ -767,7 +785,7 @@ var File_setpoint_worker_v1_managed_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
-	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xd6\b\n" +
+	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xf6\t\n" +
 	"\aManaged\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -783,7 +801,9 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\x06ledger\x18\n" +
 	" \x01(\v2\x1a.setpoint.worker.v1.LedgerR\x06ledger\x125\n" +
 	"\aprivate\x18\v \x01(\v2\x1b.setpoint.worker.v1.PrivateR\aprivate\x12\x18\n" +
-	"\aremoved\x18\f \x03(\tR\aremoved\x12U\n" +
+	"\aremoved\x18\f \x03(\tR\aremoved\x12\x1a\n" +
+	"\breverted\x18Z \x03(\tR\breverted\x12E\n" +
+	"\bretained\x18[ \x03(\v2).setpoint.worker.v1.Managed.RetainedEntryR\bretained\x12U\n" +
 	"\x0einput_versions\x18\r \x03(\v2..setpoint.worker.v1.Managed.InputVersionsEntryR\rinputVersions\x12#\n" +
 	"\rsecret_values\x18\x0e \x03(\tR\fsecretValues\x12\x18\n" +
 	"\awaiting\x18\x0f \x01(\tR\awaiting\x12\x18\n" +
@@ -807,7 +827,10 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\freplace_data\x18( \x01(\bR\vreplaceData\x12\x18\n" +
 	"\aunknown\x18\x1c \x03(\tR\aunknown\x12\x1a\n" +
 	"\brotation\x18F \x01(\x03R\brotation\x12@\n" +
-	"\x0enot_found_time\x18) \x01(\v2\x1a.google.protobuf.TimestampR\fnotFoundTime\x1a@\n" +
+	"\x0enot_found_time\x18) \x01(\v2\x1a.google.protobuf.TimestampR\fnotFoundTime\x1a;\n" +
+	"\rRetainedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"\xf3\x01\n" +
@@ -865,7 +888,7 @@ func file_setpoint_worker_v1_managed_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_worker_v1_managed_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_worker_v1_managed_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_setpoint_worker_v1_managed_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_setpoint_worker_v1_managed_proto_goTypes = []any{
 	(IfMissing)(0),                // 0: setpoint.worker.v1.IfMissing
 	(*Managed)(nil),               // 1: setpoint.worker.v1.Managed
@@ -874,32 +897,34 @@ var file_setpoint_worker_v1_managed_proto_goTypes = []any{
 	(*TargetCopy)(nil),            // 4: setpoint.worker.v1.TargetCopy
 	(*RateLimit)(nil),             // 5: setpoint.worker.v1.RateLimit
 	(*Intent)(nil),                // 6: setpoint.worker.v1.Intent
-	nil,                           // 7: setpoint.worker.v1.Managed.InputVersionsEntry
-	(*Ledger)(nil),                // 8: setpoint.worker.v1.Ledger
-	(*Private)(nil),               // 9: setpoint.worker.v1.Private
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*v1.Scope)(nil),              // 11: setpoint.provider.v1.Scope
-	(*v1.Traits)(nil),             // 12: setpoint.provider.v1.Traits
-	(v11.Effect)(0),               // 13: setpoint.api.v1.Effect
+	nil,                           // 7: setpoint.worker.v1.Managed.RetainedEntry
+	nil,                           // 8: setpoint.worker.v1.Managed.InputVersionsEntry
+	(*Ledger)(nil),                // 9: setpoint.worker.v1.Ledger
+	(*Private)(nil),               // 10: setpoint.worker.v1.Private
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*v1.Scope)(nil),              // 12: setpoint.provider.v1.Scope
+	(*v1.Traits)(nil),             // 13: setpoint.provider.v1.Traits
+	(v11.Effect)(0),               // 14: setpoint.api.v1.Effect
 }
 var file_setpoint_worker_v1_managed_proto_depIdxs = []int32{
 	3,  // 0: setpoint.worker.v1.Managed.route:type_name -> setpoint.worker.v1.Route
-	8,  // 1: setpoint.worker.v1.Managed.ledger:type_name -> setpoint.worker.v1.Ledger
-	9,  // 2: setpoint.worker.v1.Managed.private:type_name -> setpoint.worker.v1.Private
-	7,  // 3: setpoint.worker.v1.Managed.input_versions:type_name -> setpoint.worker.v1.Managed.InputVersionsEntry
-	2,  // 4: setpoint.worker.v1.Managed.policy:type_name -> setpoint.worker.v1.Policy
-	10, // 5: setpoint.worker.v1.Managed.not_found_time:type_name -> google.protobuf.Timestamp
-	0,  // 6: setpoint.worker.v1.Policy.if_missing:type_name -> setpoint.worker.v1.IfMissing
-	11, // 7: setpoint.worker.v1.Route.scope:type_name -> setpoint.provider.v1.Scope
-	12, // 8: setpoint.worker.v1.Route.traits:type_name -> setpoint.provider.v1.Traits
-	5,  // 9: setpoint.worker.v1.Route.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	4,  // 10: setpoint.worker.v1.Route.copy:type_name -> setpoint.worker.v1.TargetCopy
-	13, // 11: setpoint.worker.v1.Intent.effect:type_name -> setpoint.api.v1.Effect
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	9,  // 1: setpoint.worker.v1.Managed.ledger:type_name -> setpoint.worker.v1.Ledger
+	10, // 2: setpoint.worker.v1.Managed.private:type_name -> setpoint.worker.v1.Private
+	7,  // 3: setpoint.worker.v1.Managed.retained:type_name -> setpoint.worker.v1.Managed.RetainedEntry
+	8,  // 4: setpoint.worker.v1.Managed.input_versions:type_name -> setpoint.worker.v1.Managed.InputVersionsEntry
+	2,  // 5: setpoint.worker.v1.Managed.policy:type_name -> setpoint.worker.v1.Policy
+	11, // 6: setpoint.worker.v1.Managed.not_found_time:type_name -> google.protobuf.Timestamp
+	0,  // 7: setpoint.worker.v1.Policy.if_missing:type_name -> setpoint.worker.v1.IfMissing
+	12, // 8: setpoint.worker.v1.Route.scope:type_name -> setpoint.provider.v1.Scope
+	13, // 9: setpoint.worker.v1.Route.traits:type_name -> setpoint.provider.v1.Traits
+	5,  // 10: setpoint.worker.v1.Route.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	4,  // 11: setpoint.worker.v1.Route.copy:type_name -> setpoint.worker.v1.TargetCopy
+	14, // 12: setpoint.worker.v1.Intent.effect:type_name -> setpoint.api.v1.Effect
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_managed_proto_init() }
@@ -914,7 +939,7 @@ func file_setpoint_worker_v1_managed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_worker_v1_managed_proto_rawDesc), len(file_setpoint_worker_v1_managed_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

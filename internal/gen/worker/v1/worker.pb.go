@@ -1524,6 +1524,8 @@ type Outcome struct {
 	RefusedOperation string `protobuf:"bytes,11,opt,name=refused_operation,json=refusedOperation,proto3" json:"refused_operation,omitempty"`
 	// With matched: the removed paths that are not done with, since they could not be reset.
 	NotReset []string `protobuf:"bytes,30,rep,name=not_reset,json=notReset,proto3" json:"not_reset,omitempty"`
+	// With matched: the paths in Managed.retained whose values are still in force.
+	Retained []string `protobuf:"bytes,90,rep,name=retained,proto3" json:"retained,omitempty"`
 	// Set if the pass has found a copy that its route did not know of.
 	Copy *TargetCopy `protobuf:"bytes,70,opt,name=copy,proto3" json:"copy,omitempty"`
 	// The key of its ProviderConfig, if the pass has learned whether that leads to a connection.
@@ -1651,6 +1653,13 @@ func (x *Outcome) GetRefusedOperation() string {
 func (x *Outcome) GetNotReset() []string {
 	if x != nil {
 		return x.NotReset
+	}
+	return nil
+}
+
+func (x *Outcome) GetRetained() []string {
+	if x != nil {
+		return x.Retained
 	}
 	return nil
 }
@@ -2501,7 +2510,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\bdue_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12,\n" +
 	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\x12\x1a\n" +
 	"\battempts\x18\x03 \x01(\x05R\battempts\x128\n" +
-	"\btimeline\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\xd9\x05\n" +
+	"\btimeline\x18\x04 \x01(\v2\x1c.setpoint.worker.v1.TimelineR\btimeline\"\xf5\x05\n" +
 	"\aOutcome\x128\n" +
 	"\bprogress\x18\x01 \x01(\v2\x1c.setpoint.worker.v1.ProgressR\bprogress\x12\x1c\n" +
 	"\tconverged\x18\x02 \x01(\bR\tconverged\x12a\n" +
@@ -2517,7 +2526,8 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\tlate_init\x18\n" +
 	" \x01(\tR\blateInit\x12+\n" +
 	"\x11refused_operation\x18\v \x01(\tR\x10refusedOperation\x12\x1b\n" +
-	"\tnot_reset\x18\x1e \x03(\tR\bnotReset\x122\n" +
+	"\tnot_reset\x18\x1e \x03(\tR\bnotReset\x12\x1a\n" +
+	"\bretained\x18Z \x03(\tR\bretained\x122\n" +
 	"\x04copy\x18F \x01(\v2\x1e.setpoint.worker.v1.TargetCopyR\x04copy\x12\x1d\n" +
 	"\n" +
 	"config_key\x18\f \x01(\tR\tconfigKey\x12#\n" +

@@ -392,6 +392,11 @@ func (m *Outcome) CloneVT() *Outcome {
 		copy(tmpContainer, rhs)
 		r.NotReset = tmpContainer
 	}
+	if rhs := m.Retained; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Retained = tmpContainer
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1459,6 +1464,17 @@ func (m *Outcome) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.Retained) > 0 {
+		for iNdEx := len(m.Retained) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.Retained[iNdEx])
+			copy(dAtA[i:], m.Retained[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Retained[iNdEx])))
+			i--
+			dAtA[i] = 0x5
+			i--
+			dAtA[i] = 0xd2
+		}
+	}
 	if m.Observed != nil {
 		i--
 		if *m.Observed {
@@ -2340,6 +2356,12 @@ func (m *Outcome) SizeVT() (n int) {
 	}
 	if m.Observed != nil {
 		n += 3
+	}
+	if len(m.Retained) > 0 {
+		for _, s := range m.Retained {
+			l = len(s)
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5291,6 +5313,38 @@ func (m *Outcome) UnmarshalVT(dAtA []byte) error {
 			}
 			b := bool(v != 0)
 			m.Observed = &b
+		case 90:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Retained", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Retained = append(m.Retained, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -767,6 +767,8 @@ type Resource struct {
 	AtProvider string `protobuf:"bytes,6,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
 	// Paths that were declared and no longer are. Each returns to its default.
 	Removed []string `protobuf:"bytes,7,rep,name=removed,proto3" json:"removed,omitempty"`
+	// Paths that are no longer declared, and at which for_provider has the values from before the adoption.
+	Reverted []string `protobuf:"bytes,90,rep,name=reverted,proto3" json:"reverted,omitempty"`
 	// The same in every attempt to create one thing; empty before the first.
 	IdempotencyKey string `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// The values named in Traits.generated_secrets. An adopted thing has none.
@@ -872,6 +874,13 @@ func (x *Resource) GetAtProvider() string {
 func (x *Resource) GetRemoved() []string {
 	if x != nil {
 		return x.Removed
+	}
+	return nil
+}
+
+func (x *Resource) GetReverted() []string {
+	if x != nil {
+		return x.Reverted
 	}
 	return nil
 }
@@ -3576,7 +3585,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
-	"\x06config\x18\x03 \x01(\tR\x06config\"\xff\x04\n" +
+	"\x06config\x18\x03 \x01(\tR\x06config\"\x9b\x05\n" +
 	"\bResource\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -3585,7 +3594,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\ffor_provider\x18\x05 \x01(\tR\vforProvider\x12\x1f\n" +
 	"\vat_provider\x18\x06 \x01(\tR\n" +
 	"atProvider\x12\x18\n" +
-	"\aremoved\x18\a \x03(\tR\aremoved\x12'\n" +
+	"\aremoved\x18\a \x03(\tR\aremoved\x12\x1a\n" +
+	"\breverted\x18Z \x03(\tR\breverted\x12'\n" +
 	"\x0fidempotency_key\x18\b \x01(\tR\x0eidempotencyKey\x12a\n" +
 	"\x11generated_secrets\x18\t \x03(\v24.setpoint.provider.v1.Resource.GeneratedSecretsEntryR\x10generatedSecrets\x12#\n" +
 	"\rprivate_state\x18\n" +

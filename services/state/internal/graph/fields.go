@@ -6,6 +6,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/ignore"
 	"github.com/setpoint/setpoint/internal/jsondoc"
 	"github.com/setpoint/setpoint/internal/mask"
 	"github.com/setpoint/setpoint/internal/status"
@@ -47,6 +48,7 @@ func TrackFields(r *store.Record, from, to string) error {
 	managed := slices.Concat(leaves(before), r.GetRemoved())
 	maps.DeleteFunc(r.GetFound(), func(path, _ string) bool { return !slices.Contains(managed, path) })
 	s, err := status.Parse(r.GetResource().GetStatus())
+	noteRetained(r, s.Get(status.UpToDate), string(s.AtProvider), before, after)
 	noteFound(r, slices.DeleteFunc(leaves(after), func(path string) bool { return slices.Contains(managed, path) }), string(s.AtProvider))
 	return err
 }
@@ -82,18 +84,69 @@ func leaves(forProvider map[string]any) []string {
 	return paths
 }
 
-// Restoring returns what a provider is told so that r's removed fields go back: a
-// forProvider, and the paths that return to their defaults. A default is no safe
-// value for an adopted thing, whose fields go back to what they were instead.
-func Restoring(kind *kinds.Kind, r *store.Record, forProvider string, removed []string) (string, []string, error) {
-	if len(removed) == 0 || r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED {
-		return forProvider, removed, nil
+// noteRetained notes the values that an edit stops declaring, and that stay because they were there before.
+func noteRetained(r *store.Record, upToDate status.Condition, atProvider string, before, after map[string]any) {
+	undeclared := merge.Removed(slices.Collect(maps.Keys(r.GetRetained())), nil, after)
+	maps.DeleteFunc(r.GetRetained(), func(path, _ string) bool { return !slices.Contains(undeclared, path) })
+	// What matched shows the declared values as the target spells them.
+	var matched any
+	if upToDate.ObservedGeneration == r.GetResource().GetMetadata().GetGeneration() &&
+		(upToDate.Status == status.True || upToDate.Reason == status.NotReset) {
+		matched, _ = jsondoc.Parse(atProvider) // What was not observed has no values.
 	}
-	spec, err := jsondoc.ParseObject(forProvider)
+	for _, path := range merge.Removed(nil, before, after) {
+		found, _ := jsondoc.Parse(r.GetFound()[path]) // No text is no value.
+		declared, _ := jsondoc.Follow(before, path)
+		observed, _ := jsondoc.Follow(matched, path)
+		if stays := overlap(found, declared, observed); stays != nil {
+			r.Retained = merge.Map(r.GetRetained(), nil, map[string]string{path: jsondoc.Encode(stays)})
+		}
+	}
+}
+
+// overlap returns as much of a value from before the adoption as was declared, or nil.
+func overlap(found, declared, observed any) any {
+	list, isList := found.([]any)
+	if !isList {
+		if text := jsondoc.Text(found); found != "" && (text == jsondoc.Text(declared) || text == jsondoc.Text(observed)) {
+			return found
+		}
+		return nil
+	}
+	given, _ := declared.([]any)
+	// A longer list also has elements that others have added.
+	if seen, _ := observed.([]any); len(seen) <= len(given) {
+		given = slices.Concat(given, seen)
+	}
+	list = slices.DeleteFunc(list, func(element any) bool {
+		return !slices.ContainsFunc(given, func(other any) bool { return jsondoc.Contains(element, other) })
+	})
+	if len(list) == 0 {
+		return nil
+	}
+	return list
+}
+
+// Revert changes what a provider is told, so that the removed fields of an adopted external resource
+// go back to what they were. A default is no safe value for them.
+func Revert(kind *kinds.Kind, r *store.Record, m *workerv1.Managed) error {
+	if r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED {
+		return nil
+	}
+	m.Retained = maps.Clone(r.GetRetained())
+	maps.DeleteFunc(m.GetRetained(), func(path, _ string) bool {
+		steps, _ := fieldpath.Parse(path)
+		return ignore.Paths(m.GetPolicy().GetIgnored()).Covers(path) || kind.ForProvider().Member(steps[0].Key).Identity()
+	})
+	removed := m.GetRemoved()
+	if len(removed) == 0 {
+		return nil
+	}
+	spec, err := jsondoc.ParseObject(m.GetForProvider())
 	if err != nil {
-		return "", nil, err
+		return err
 	}
-	var rest []string
+	m.Removed = nil
 	for _, path := range removed {
 		// To reset an object would reach the members that were never declared.
 		whole := slices.ContainsFunc(removed, func(other string) bool { return other != path && fieldpath.Within(other, path) })
@@ -104,9 +157,11 @@ func Restoring(kind *kinds.Kind, r *store.Record, forProvider string, removed []
 		case whole, field.Identity(), field.Immutable():
 		case err == nil && was != nil:
 			jsondoc.Put(spec, path, was)
+			m.Reverted = append(m.Reverted, path)
 		default:
-			rest = append(rest, path)
+			m.Removed = append(m.Removed, path)
 		}
 	}
-	return jsondoc.Encode(spec), rest, nil
+	m.ForProvider = jsondoc.Encode(spec)
+	return nil
 }

@@ -144,7 +144,7 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *kinds.K
 	if m.Location, err = location(kind, own.text); err != nil {
 		return Unknown{}, err
 	}
-	if m.ForProvider, m.Removed, err = graph.Restoring(kind, r, m.GetForProvider(), m.GetRemoved()); err != nil {
+	if err := graph.Revert(kind, r, m); err != nil {
 		return Unknown{}, err
 	}
 	unknown := Unknown{Fields: own.unknown}

@@ -115,7 +115,7 @@ func (s *Service) mark(tx *store.Tx, m *workerv1.Mark, freezes []*apiv1.Freeze) 
 	// One request to adopt covers one thing, and not a namesake that comes later.
 	next.Adopt = false
 	if m.GetProgress().GetTookOver() {
-		next.Removed, next.Found, next.Rotation = nil, nil, 0
+		next.Removed, next.Found, next.Retained, next.Rotation = nil, nil, nil, 0
 	}
 	if observed := m.GetProgress().GetAtProvider(); observed != "" {
 		if err := graph.NoteAdopted(next, observed); err != nil {

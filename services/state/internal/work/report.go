@@ -3,6 +3,7 @@ package work
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -241,6 +242,7 @@ func (s *Service) converge(tx *store.Tx, r, next *store.Record, lane workerv1.La
 		next.Removed = slices.DeleteFunc(next.GetRemoved(), func(path string) bool {
 			return !fieldpath.WithinAny(path, outcome.GetNotReset())
 		})
+		maps.DeleteFunc(next.GetRetained(), func(path, _ string) bool { return !slices.Contains(outcome.GetRetained(), path) })
 	}
 	envelope, err := kinds.ParseEnvelope(store.Declared(r))
 	if err != nil {

@@ -47,7 +47,7 @@ func (p *pass) bind(ctx context.Context, origin workerv1.Origin) *ending {
 	// Fields that were removed from an earlier thing were never declared for this one,
 	// nor was a new password asked for.
 	if stranger {
-		p.m.Removed, p.m.Rotation = nil, 0
+		p.m.Removed, p.m.Reverted, p.m.Retained, p.m.Rotation = nil, nil, nil, 0
 		maps.DeleteFunc(p.m.GetInputVersions(), func(_, version string) bool { return rotation.IsVersion(version) })
 	}
 	// The observation was made with secrets or removed fields that no longer apply.

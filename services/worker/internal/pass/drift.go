@@ -3,10 +3,7 @@ package pass
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
-
-	"cmp"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/jsondoc"
@@ -46,7 +43,7 @@ func (p *pass) showDrift(end *ending) {
 	switch {
 	case c.Type == "":
 	case len(changes) == 0 && end.Action == decide.Rest && p.notReset() != "":
-		c.Reason, c.Message, changes = status.NotReset, p.notReset(), asChanges(p.got.GetNotReset())
+		c.Reason, c.Message, changes = status.NotReset, p.notReset(), asChanges(slices.Concat(p.got.GetNotReset(), p.retained()))
 	case len(changes) == 0 && end.Action == decide.Rest:
 		c.Status, c.Reason, c.Message = status.True, status.Matched, p.got.GetMessage()
 		if contested, _ := ledger.Contested(l); len(contested) > 0 {
@@ -65,19 +62,6 @@ func (p *pass) showDrift(end *ending) {
 	} else {
 		p.status.Set(c, p.claim.Now())
 	}
-}
-
-// notReset describes the removed fields that keep their values, or returns "" if there are none.
-func (p *pass) notReset() string {
-	var parts []string
-	for _, d := range p.got.GetNotReset() {
-		value := cmp.Or(clip(d.GetObserved(), maxDriftValueBytes), "its value")
-		parts = append(parts, d.GetPath()+" is no longer declared and cannot be reset, so it keeps "+value)
-	}
-	if parts == nil {
-		return ""
-	}
-	return clip(strings.Join(parts, "; "), maxMessageBytes) + "; declare the value that you want, or list the field in spec.ignoreFields"
 }
 
 // lost reports whether the resource had a thing, and the latest observation found none.

@@ -119,6 +119,9 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 		for _, d := range p.got.GetNotReset() {
 			outcome.NotReset = append(outcome.NotReset, d.GetPath())
 		}
+		for _, d := range p.retained() {
+			outcome.Retained = append(outcome.Retained, d.GetPath())
+		}
 		outcome.ConnectionDetails, outcome.DetailsStale = p.connectionDetails()
 	}
 	if p.created {

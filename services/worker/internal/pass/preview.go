@@ -112,8 +112,9 @@ func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
 			preview.Reason = status.ReconcileError
 		}
 	}
-	if kept := p.notReset(); kept != "" && (step.Action == decide.Update || step.Action == decide.Rest) {
-		preview.Message = strings.TrimPrefix(preview.GetMessage()+"; "+kept, "; ")
+	if step.Action == decide.Update || step.Action == decide.Rest {
+		remarks := slices.Concat([]string{preview.GetMessage()}, p.reverted(step), []string{p.notReset()})
+		preview.Message = strings.Join(slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" }), "; ")
 	}
 }
 

@@ -150,7 +150,7 @@ func Resource(m *workerv1.Managed, atProvider []byte, creating bool) *providerv1
 	}
 	return &providerv1.Resource{
 		Uid: m.GetUid(), Namespace: m.GetNamespace(), Name: m.GetName(), ExternalName: m.GetExternalName(),
-		ForProvider: decide.ForProvider(m, creating), AtProvider: string(atProvider), Removed: m.GetRemoved(),
+		ForProvider: decide.ForProvider(m, creating), AtProvider: string(atProvider), Removed: m.GetRemoved(), Reverted: m.GetReverted(),
 		Ignored: m.GetPolicy().GetIgnored(), Unknown: m.GetUnknown(), Restored: l.GetRestored(),
 		IdempotencyKey: l.GetIdempotencyKey(), Owned: l.GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED && !l.GetDeleted(),
 		GeneratedSecrets: m.GetPrivate().GetGeneratedSecrets(), PrivateState: m.GetPrivate().GetProviderState(),

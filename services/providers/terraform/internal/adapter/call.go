@@ -41,6 +41,9 @@ type call struct {
 	lookFailed bool
 	// dropped has the fields within blocks that were declared before, and may still be in force.
 	dropped []string
+	// compared says that the state has been written or compared with the spec, and differences what was left.
+	compared    bool
+	differences []*providerv1.Difference
 	// secrets are all of the thing's that the call has seen, and credentials those of the configuration.
 	secrets, credentials []string
 	// payloads are the values of environments and the like, of which any may be a secret.
@@ -99,6 +102,9 @@ func (c *call) read(configText string) (config cty.Value, key string, err error)
 	if c.record == nil && c.id != "" {
 		c.stored = nil
 	}
+	if c.record != nil {
+		c.intent.Own = c.record.Elements
+	}
 	c.dropped = c.droppedFields()
 	settings, err := jsondoc.ParseObject(configText)
 	if err == nil {
@@ -126,7 +132,11 @@ func (c *call) readSpec(spec map[string]any) (err error) {
 	if name := c.kind.Rule.Name; name != "" {
 		spec[c.typ.Member(name).Field] = r.GetExternalName()
 	}
-	*in = change.Intent{Root: c.typ.Node, Declared: map[string]bool{}, Removed: r.GetRemoved(), Ignored: r.GetIgnored()}
+	removed := c.takeOutEmptyReverted(spec)
+	*in = change.Intent{
+		Root: c.typ.Node, Declared: map[string]bool{}, Removed: removed, Ignored: r.GetIgnored(),
+		Reverted: r.GetReverted(), Emptied: change.EmptyIn(c.typ.Node, "", spec),
+	}
 	if in.Config, err = c.typ.Read("", spec); err != nil {
 		return fmt.Errorf("read spec.forProvider: %w", err)
 	}

@@ -130,6 +130,7 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thin
 		return err
 	}
 	reading := c.intent.Read(plan)
+	c.compared, c.differences = true, reading.Differences
 	seen.NotReset, seen.Message = c.notReset(ctx, plan, t), cmp.Or(seen.GetMessage(), c.remark(t))
 	if seen.Differences, seen.Consequences = reading.Differences, reading.Consequences; len(reading.Differences) == 0 {
 		c.dropped = slices.DeleteFunc(c.dropped, func(path string) bool {

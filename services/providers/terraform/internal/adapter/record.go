@@ -4,10 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )
@@ -31,6 +35,8 @@ type record struct {
 	IdentityVersion int64           `json:"identityVersion,omitempty"`
 	// Nested has the fields within blocks that the spec declares, or that it did and that are still in force.
 	Nested []string `json:"nested,omitempty"`
+	// Elements has the elements of lists and maps that the spec declares, or that it did and that are still there.
+	Elements change.Elements `json:"elements,omitempty"`
 
 	Imported bool `json:"imported,omitempty"`
 	// Updated says that an update has worked since the import, so the state lacks nothing that another could reset.
@@ -106,9 +112,16 @@ func (c *call) keep(t thing) ([]byte, error) {
 				return nil, fmt.Errorf("encode the plugin's resource identity: %w", err)
 			}
 		}
-		r.Nested = c.nestedFields()
+		r.Nested, r.Elements = c.nestedFields(), c.intent.Remember(t.Value, c.matches)
 		r.Version, r.Private, r.Imported, r.Unfinished = c.typ.Version, t.Private, t.imported, t.unfinished
 		r.Updated, r.ByName, r.Uploaded = t.updated, t.byName, t.uploaded
 	}
 	return json.Marshal(r)
+}
+
+// matches reports whether a top-level member is known to be as declared.
+func (c *call) matches(m *outline.Member) bool {
+	return c.compared && !slices.ContainsFunc(c.differences, func(d *providerv1.Difference) bool {
+		return fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
+	})
 }

@@ -38,6 +38,20 @@ func (c *call) clearRemoved(ctx context.Context, t thing, plan *plugin.Plan, hel
 	return plan, nil
 }
 
+// takeOutEmptyReverted turns the lists that go back to being empty into removed ones, so that they lose
+// only the elements that were declared. It returns all the removed paths.
+func (c *call) takeOutEmptyReverted(spec map[string]any) []string {
+	removed := slices.Clone(c.resource.GetRemoved())
+	for _, m := range c.typ.Members {
+		path := fieldpath.Key("", m.Field)
+		if list, isList := spec[m.Field].([]any); isList && len(list) == 0 && slices.Contains(c.resource.GetReverted(), path) {
+			delete(spec, m.Field)
+			removed = append(removed, path)
+		}
+	}
+	return removed
+}
+
 // droppedFields returns the fields that have been taken out of blocks that are still declared.
 // The store follows no field within a list, so the record does.
 func (c *call) droppedFields() []string {
@@ -70,7 +84,7 @@ func (c *call) nestedFields() []string {
 
 // notReset returns the removed fields that an update leaves in force.
 func (c *call) notReset(ctx context.Context, plan *plugin.Plan, t thing) []*providerv1.Difference {
-	paths := slices.Concat(c.intent.Removed, c.dropped)
+	paths := slices.Concat(c.intent.Removed, c.intent.Emptied, c.dropped)
 	slices.Sort(paths)
 	// Only for what would stay is it worth asking what the defaults are.
 	none := cty.NullVal(c.typ.Type)

@@ -80,7 +80,7 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
 	}
 	made, done := thing{State: state, unfinished: failure != nil, byName: c.kind.Lookup.BindsByName()}, &providerv1.Done{}
-	made.uploaded = c.fingerprint(made)
+	made.uploaded, c.compared = c.fingerprint(made), failure == nil
 	if done.Incarnation = c.text(made, c.kind.Rule.Incarnation); !c.kind.Named() {
 		done.ExternalName = cmp.Or(c.idOf(state.Value), unnamed+c.resource.GetUid())
 		c.id, err = c.kind.ImportID(c.typ, done.GetExternalName(), c.intent.Config)
@@ -138,6 +138,7 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 		})
 	}
 	t.State, t.unfinished = state, t.unfinished && failure != nil
+	c.compared = failure == nil
 	t.updated = t.imported && (t.updated || failure == nil)
 	if failure == nil && len(c.uploading(plan)) > 0 {
 		t.uploaded = c.fingerprint(t)

@@ -23,6 +23,11 @@ type Intent struct {
 	// Removed and Ignored are a manifest's paths.
 	Removed []string
 	Ignored ignore.Paths
+	// Reverted has the paths at which Config has values from before the adoption, and Emptied those of
+	// the lists and maps that are declared without elements.
+	Reverted, Emptied []string
+	// Own has the elements that were declared, which are all that the removal of a list or a map may take away.
+	Own Elements
 	// Adopted makes each key of a map and each member of a block a field of its own.
 	Adopted bool
 }
@@ -57,6 +62,8 @@ func (in *Intent) Sparing(prior cty.Value) cty.Value {
 			return Held(m, prior)
 		case !in.Manages(m) && !in.Ignored.Reaches(path):
 			return given
+		case in.withdrawn(m):
+			return in.remainder(m, prior)
 		default:
 			// Of an attribute that is not declared, only what is named as removed may go.
 			return in.member(m, path, prior, given, !in.Declared[m.Name], in.Adopted || !in.Declared[m.Name] && !slices.Contains(in.Removed, path))

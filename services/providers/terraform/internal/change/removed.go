@@ -18,23 +18,68 @@ import (
 var neverEmpty = regexp.MustCompile(`subnet|security_group|zone|_ips?$|_address|_types$|architectures|protocols|` +
 	`members|stages|thumbprint|advanced_options|alternative_names`)
 
-// Cleared returns the configuration that undoes a removed top-level member which the plugin leaves as
-// it is when it is absent: an empty collection, or a block that is switched off. It is null if there is none.
+// emptiedByBlank lists the blocks that a plugin takes away when it is given one without members.
+var emptiedByBlank = []string{"inline_policy"}
+
+// Cleared returns the configuration that undoes a removed or emptied top-level member which the plugin leaves
+// as it is when it is absent: an empty collection, or a block that is switched off. It is null if there is none.
 func (in *Intent) Cleared(m *outline.Member, plan *plugin.Plan) cty.Value {
-	was, none := plan.Prior.GetAttr(m.Name), cty.NullVal(m.Type)
-	removed := slices.Contains(in.Removed, fieldpath.Key("", m.Field)) && !in.Declared[m.Name]
-	if next := plan.Planned.GetAttr(m.Name); !removed || m.Element == nil || empty(was) || next.IsKnown() && !same(was, next, plan.Legacy) {
-		return none
-	}
+	was, next, none := plan.Prior.GetAttr(m.Name), plan.Planned.GetAttr(m.Name), cty.NullVal(m.Type)
+	path := fieldpath.Key("", m.Field)
+	unwanted := slices.Contains(in.Removed, path) && !in.Declared[m.Name] || slices.Contains(in.Emptied, path)
 	switch {
-	case m.Single() && switchOf(m.Node) != nil:
-		block := AsConfig(m.Element, was.AsValueSlice()[0])
-		return m.Collect([]cty.Value{outline.With(block, switchOf(m.Node).Name, cty.False)}, nil)
+	case !unwanted || m.Element == nil || empty(was) || in.Ignored.Covers(path):
+		return none
+	case next.IsKnown() && !same(was, next, plan.Legacy):
+		return none
+	case in.withdrawn(m) && !empty(plan.Config.GetAttr(m.Name)):
+		// The elements of others stay.
+		return none
+	case m.Single() && switchOf(m.Node) != nil && inForce(m, was):
+		return m.Collect([]cty.Value{switchedOff(m, was.AsValueSlice()[0])}, nil)
+	case m.Block && slices.Contains(emptiedByBlank, m.Name) && inForce(m, was):
+		return m.Collect([]cty.Value{m.Element.Blank()}, nil)
 	case m.Computed && !neverEmpty.MatchString(m.Name):
 		return m.Collect(nil, nil)
 	default:
 		return none
 	}
+}
+
+// switchedOff returns the configuration that turns a block off. It leaves out what the plugin has
+// computed or has stored for an absent member, since the plugin may refuse that as a value.
+func switchedOff(m *outline.Member, block cty.Value) cty.Value {
+	return m.Element.Build(func(inner *outline.Member) cty.Value {
+		switch {
+		case inner == switchOf(m.Node):
+			return cty.False
+		case !inner.Required && (inner.Computed || !inForce(inner, block.GetAttr(inner.Name))):
+			return inner.Absent()
+		default:
+			return Held(inner, block)
+		}
+	})
+}
+
+// EmptyIn returns the paths of the lists and maps that a manifest's value declares without elements.
+// It does not look into a list of several blocks, whose elements have no paths of their own.
+func EmptyIn(n *outline.Node, path string, v any) (paths []string) {
+	object, isObject := v.(map[string]any)
+	list, isList := v.([]any)
+	switch isMap := n.Type.IsMapType(); {
+	case n.Element != nil && (isList && len(list) == 0 || isMap && isObject && len(object) == 0):
+		return []string{path}
+	case n.Element != nil && !isMap && len(list) == 1:
+		return EmptyIn(n.Element, path, list[0])
+	case n.Element != nil && !isMap && isObject:
+		return EmptyIn(n.Element, path, object)
+	}
+	for _, m := range n.Members {
+		if member := object[m.Field]; member != nil {
+			paths = append(paths, EmptyIn(m.Node, fieldpath.Key(path, m.Field), member)...)
+		}
+	}
+	return paths
 }
 
 // switchOf returns the member that turns the block in a list on and off, or nil.
@@ -45,7 +90,7 @@ func switchOf(n *outline.Node) *outline.Member {
 	return nil
 }
 
-// NotReset returns those of some removed paths whose values an update leaves in force. Fresh is what
+// NotReset returns those of some removed or emptied paths whose values an update leaves in force. Fresh is what
 // a create without them would have, and so has the defaults that the plugin knows.
 func (in *Intent) NotReset(paths []string, update *plugin.Plan, fresh cty.Value) (kept []*providerv1.Difference) {
 	for _, path := range paths {
@@ -53,6 +98,11 @@ func (in *Intent) NotReset(paths []string, update *plugin.Plan, fresh cty.Value)
 		_, planned := in.Root.At(update.Planned, path)
 		_, defaults := in.Root.At(fresh, path)
 		if m == nil || !m.Settable() || in.Ignored.Covers(path) || !slices.ContainsFunc(prior, func(v cty.Value) bool { return inForce(m, v) }) {
+			continue
+		}
+		emptied := slices.Contains(in.Emptied, path)
+		// Each key of an adopted external resource's map is a field of its own.
+		if in.undone(path, update) || emptied && in.Adopted && m.Type.IsMapType() {
 			continue
 		}
 		equal := func(a, b cty.Value) bool { return same(a, b, update.Legacy) }
@@ -65,9 +115,22 @@ func (in *Intent) NotReset(paths []string, update *plugin.Plan, fresh cty.Value)
 		if top, _, _ := strings.Cut(path, "."); !m.Hidden() && !in.hidden(top) {
 			d.Observed = jsondoc.Text(m.Show(prior[0]))
 		}
+		if emptied {
+			d.Desired = jsondoc.Text(m.Show(m.Collect(nil, nil)))
+		}
 		kept = append(kept, d)
 	}
 	return kept
+}
+
+// undone reports whether a path is in a block that is switched off, or in a list that has only the elements of others.
+func (in *Intent) undone(path string, update *plugin.Plan) bool {
+	steps, _ := fieldpath.Parse(path) // At has parsed it.
+	top, _ := in.Root.At(update.Prior, fieldpath.Key("", steps[0].Key))
+	if next := update.Planned.GetAttr(top.Name); top.Single() && switchOf(top.Node) != nil && outline.Present(next) {
+		return next.LengthInt() == 1 && !inForce(top, next)
+	}
+	return in.withdrawn(top) && in.onlyOthersIn(top, update.Prior)
 }
 
 func (in *Intent) hidden(field string) bool {

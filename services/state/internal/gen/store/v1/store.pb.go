@@ -121,6 +121,9 @@ type Record struct {
 	// For an adopted thing: by path, as JSON text, the value that each declared field had
 	// before it was declared. It is what the field returns to when it is removed.
 	Found map[string]string `protobuf:"bytes,30,rep,name=found,proto3" json:"found,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By path, as JSON text: removed values that stay, because they were there before they were declared.
+	// They are reported for as long as they are in force, and not enforced.
+	Retained map[string]string `protobuf:"bytes,90,rep,name=retained,proto3" json:"retained,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// By its annotation or its policies.
 	Paused bool `protobuf:"varint,17,opt,name=paused,proto3" json:"paused,omitempty"`
 	// The annotation was not set by an apply, and no apply removes it.
@@ -341,6 +344,13 @@ func (x *Record) GetForsaken() []string {
 func (x *Record) GetFound() map[string]string {
 	if x != nil {
 		return x.Found
+	}
+	return nil
+}
+
+func (x *Record) GetRetained() map[string]string {
+	if x != nil {
+		return x.Retained
 	}
 	return nil
 }
@@ -2289,7 +2299,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xb8\x10\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xba\x11\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -2316,7 +2326,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\trebinding\x18\x0e \x01(\bR\trebinding\x12#\n" +
 	"\rdeclared_spec\x18\x0f \x01(\tR\fdeclaredSpec\x12\x1a\n" +
 	"\bforsaken\x18\x10 \x03(\tR\bforsaken\x12:\n" +
-	"\x05found\x18\x1e \x03(\v2$.setpoint.store.v1.Record.FoundEntryR\x05found\x12\x16\n" +
+	"\x05found\x18\x1e \x03(\v2$.setpoint.store.v1.Record.FoundEntryR\x05found\x12C\n" +
+	"\bretained\x18Z \x03(\v2'.setpoint.store.v1.Record.RetainedEntryR\bretained\x12\x16\n" +
 	"\x06paused\x18\x11 \x01(\bR\x06paused\x12*\n" +
 	"\x11paused_by_command\x18\x12 \x01(\bR\x0fpausedByCommand\x12\x1e\n" +
 	"\n" +
@@ -2356,6 +2367,9 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FoundEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rRetainedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"`\n" +
 	"\bUpstream\x12\x18\n" +
@@ -2540,7 +2554,7 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(CauseType)(0),                // 0: setpoint.store.v1.CauseType
 	(*Record)(nil),                // 1: setpoint.store.v1.Record
@@ -2570,92 +2584,94 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*Unobserved)(nil),            // 25: setpoint.store.v1.Unobserved
 	nil,                           // 26: setpoint.store.v1.Record.ValueGenerationsEntry
 	nil,                           // 27: setpoint.store.v1.Record.FoundEntry
-	nil,                           // 28: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 29: setpoint.store.v1.Family.ChildrenEntry
-	nil,                           // 30: setpoint.store.v1.Family.ReadEntry
-	nil,                           // 31: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 32: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 33: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 34: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 35: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 36: setpoint.worker.v1.RateLimit
-	(*v11.TargetCopy)(nil),        // 37: setpoint.worker.v1.TargetCopy
-	(*timestamppb.Timestamp)(nil), // 38: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 39: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 40: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 41: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 43: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 44: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 45: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 46: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 47: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 48: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 49: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 50: setpoint.provider.v1.KindName
+	nil,                           // 28: setpoint.store.v1.Record.RetainedEntry
+	nil,                           // 29: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 30: setpoint.store.v1.Family.ChildrenEntry
+	nil,                           // 31: setpoint.store.v1.Family.ReadEntry
+	nil,                           // 32: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 33: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 34: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 35: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 36: setpoint.worker.v1.Ledger
+	(*v11.RateLimit)(nil),         // 37: setpoint.worker.v1.RateLimit
+	(*v11.TargetCopy)(nil),        // 38: setpoint.worker.v1.TargetCopy
+	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 40: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 41: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 42: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 44: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 45: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 46: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 47: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 48: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 49: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 50: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 51: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	34, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	35, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
 	17, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
 	18, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
 	26, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	35, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	36, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
 	25, // 5: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
-	36, // 6: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	37, // 6: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
 	27, // 7: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
-	12, // 8: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	10, // 9: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
-	11, // 10: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	9,  // 11: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	6,  // 12: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
-	3,  // 13: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
-	3,  // 14: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
-	7,  // 15: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
-	8,  // 16: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	37, // 17: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
-	2,  // 18: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
-	0,  // 19: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	38, // 20: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	4,  // 21: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
-	5,  // 22: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	5,  // 23: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
-	3,  // 24: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	28, // 25: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	39, // 26: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	3,  // 27: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	38, // 28: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	40, // 29: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	3,  // 30: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	29, // 31: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	41, // 32: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	38, // 33: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	30, // 34: setpoint.store.v1.Family.read:type_name -> setpoint.store.v1.Family.ReadEntry
-	42, // 35: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	38, // 36: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	38, // 37: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	12, // 38: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	31, // 39: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	43, // 40: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	44, // 41: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	16, // 42: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	32, // 43: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	21, // 44: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	45, // 45: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	34, // 46: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	23, // 47: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	46, // 48: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	47, // 49: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	33, // 50: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	48, // 51: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	49, // 52: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	50, // 53: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	50, // 54: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	38, // 55: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	28, // 8: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
+	12, // 9: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	10, // 10: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
+	11, // 11: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	9,  // 12: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	6,  // 13: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
+	3,  // 14: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
+	3,  // 15: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
+	7,  // 16: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
+	8,  // 17: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
+	38, // 18: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	2,  // 19: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
+	0,  // 20: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	39, // 21: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	4,  // 22: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
+	5,  // 23: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	5,  // 24: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	3,  // 25: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	29, // 26: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	40, // 27: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	3,  // 28: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	39, // 29: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	41, // 30: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	3,  // 31: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	30, // 32: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	42, // 33: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	39, // 34: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	31, // 35: setpoint.store.v1.Family.read:type_name -> setpoint.store.v1.Family.ReadEntry
+	43, // 36: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	39, // 37: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	39, // 38: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	12, // 39: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	32, // 40: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	44, // 41: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	45, // 42: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	16, // 43: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	33, // 44: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	21, // 45: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	46, // 46: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	35, // 47: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	23, // 48: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	47, // 49: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	48, // 50: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	34, // 51: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	49, // 52: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	50, // 53: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	51, // 54: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	51, // 55: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	39, // 56: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -2669,7 +2685,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

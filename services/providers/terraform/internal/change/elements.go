@@ -1,0 +1,136 @@
+package change
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+)
+
+// Elements has, by the name of a top-level list or map, the keys of the elements that a resource has declared.
+// It is stored, so the key of an element must not change from one release to the next.
+type Elements map[string][]string
+
+// shared reports whether a member is a list or a map to which others can add elements.
+func shared(m *outline.Member) bool {
+	return m.Element != nil && !m.Single() && m.Optional && !m.WriteOnly
+}
+
+// elementsOf returns the elements of a collection by their keys, and those keys in order. The key
+// of a list's element is a digest of what can be declared in it. An element that is blank is left out.
+func elementsOf(m *outline.Member, v cty.Value) (byKey map[string]cty.Value, keys []string) {
+	byKey = map[string]cty.Value{}
+	if !outline.Present(v) {
+		return byKey, nil
+	}
+	for index, element := range v.Elements() {
+		var key string
+		if m.Type.IsMapType() {
+			key = index.AsString()
+		} else if shown := m.Element.Reveal(AsConfig(m.Element, element)); !dropZeros(shown) || !m.Element.Type.IsObjectType() {
+			sum := sha256.Sum256([]byte(jsondoc.Encode(shown)))
+			key = hex.EncodeToString(sum[:12])
+		} else {
+			continue
+		}
+		byKey[key], keys = element, append(keys, key)
+	}
+	return byKey, keys
+}
+
+// dropZeros removes the members that the older SDK cannot tell from absent ones, and reports whether v is such a value.
+func dropZeros(v any) bool {
+	switch v := v.(type) {
+	case map[string]any:
+		maps.DeleteFunc(v, func(_ string, member any) bool { return dropZeros(member) })
+		return len(v) == 0
+	case []any:
+		for _, element := range v {
+			dropZeros(element)
+		}
+		return len(v) == 0
+	default:
+		return slices.Contains([]string{"", `""`, "0", "false"}, jsondoc.Text(v))
+	}
+}
+
+// Remember returns the elements that are declared, and those that were and that a state still has. Matches says
+// of a member that the state is known to be as declared, and so has the elements as the target spells them.
+func (in *Intent) Remember(state cty.Value, matches func(*outline.Member) bool) Elements {
+	all := Elements{}
+	for _, m := range in.Root.Members {
+		before, known := in.Own[m.Name]
+		path := fieldpath.Key("", m.Field)
+		declares := in.Declared[m.Name] && !anyWithin(in.Reverted, path)
+		if !shared(m) || !known && !declares {
+			continue
+		}
+		_, present := elementsOf(m, state.GetAttr(m.Name))
+		keys := slices.DeleteFunc(slices.Clone(before), func(key string) bool { return !slices.Contains(present, key) })
+		if declares {
+			_, given := elementsOf(m, in.Config.GetAttr(m.Name))
+			keys = append(keys, given...)
+			if matches(m) && len(present) <= len(given) && !in.Ignored.Covers(path) && !m.Type.IsMapType() {
+				keys = append(keys, present...)
+			}
+		}
+		if slices.Sort(keys); len(keys) > 0 || in.Manages(m) {
+			all[m.Name] = append([]string{}, slices.Compact(keys)...)
+		}
+	}
+	return all
+}
+
+// withdrawn reports whether a member is a list or a map that is no longer declared.
+func (in *Intent) withdrawn(m *outline.Member) bool {
+	path := fieldpath.Key("", m.Field)
+	if !shared(m) || in.Ignored.Covers(path) {
+		return false
+	}
+	if in.Declared[m.Name] {
+		return !m.Type.IsMapType() && anyWithin(in.Reverted, path) && outline.Present(in.Config.GetAttr(m.Name))
+	}
+	return slices.Contains(in.Removed, path)
+}
+
+// owns reports whether the resource has declared the element with a key.
+func (in *Intent) owns(m *outline.Member, key string) bool {
+	return slices.Contains(in.Own[m.Name], key) ||
+		m.Type.IsMapType() && slices.Contains(in.Removed, fieldpath.Key(fieldpath.Key("", m.Field), key))
+}
+
+// remainder returns the configuration of a withdrawn member: the elements that the resource has not
+// declared, and those from before its adoption.
+func (in *Intent) remainder(m *outline.Member, prior cty.Value) cty.Value {
+	given := in.Config.GetAttr(m.Name)
+	earlier, _ := elementsOf(m, given)
+	present, keys := elementsOf(m, prior.GetAttr(m.Name))
+	var list []cty.Value
+	entries := map[string]cty.Value{}
+	for _, key := range keys {
+		if _, listed := earlier[key]; !listed && !in.owns(m, key) {
+			entries[key] = AsConfig(m.Element, present[key])
+			list = append(list, entries[key])
+		}
+	}
+	if len(list) == 0 {
+		return given
+	}
+	if len(earlier) > 0 {
+		list = append(given.AsValueSlice(), list...)
+	}
+	return m.Collect(list, entries)
+}
+
+// onlyOthersIn reports whether a withdrawn member is known to have no element left that was declared.
+func (in *Intent) onlyOthersIn(m *outline.Member, state cty.Value) bool {
+	_, known := in.Own[m.Name]
+	_, keys := elementsOf(m, state.GetAttr(m.Name))
+	return known && !slices.ContainsFunc(keys, func(key string) bool { return in.owns(m, key) })
+}

@@ -1,0 +1,97 @@
+package pass
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/jsondoc"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/worker/internal/decide"
+)
+
+// notReset describes the removed or emptied fields that keep their values, or returns "" if there are none.
+func (p *pass) notReset() string {
+	var parts []string
+	var example string
+	for _, d := range p.got.GetNotReset() {
+		why := " is no longer declared and cannot be reset"
+		if d.GetDesired() != "" {
+			why = " is declared empty and cannot be emptied"
+		}
+		parts = append(parts, d.GetPath()+why+", so it keeps "+cmp.Or(clip(d.GetObserved(), maxDriftValueBytes), "its value"))
+	}
+	for _, d := range p.retained() {
+		parts = append(parts, fromBeforeAdoption(d.GetPath(), "stays at", d.GetObserved()))
+		if strings.HasPrefix(d.GetObserved(), "[") {
+			example = fmt.Sprintf(", such as `%s: []`", d.GetPath())
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	return clip(strings.Join(parts, "; "), maxMessageBytes) +
+		"; declare the value that you want" + example + ", or list the field in spec.ignoreFields"
+}
+
+func fromBeforeAdoption(path, verb, value string) string {
+	return fmt.Sprintf("%s is no longer declared and %s its value from before the adoption, %s",
+		path, verb, clip(value, maxDriftValueBytes))
+}
+
+// retained returns the removed values that are still in force because they were there before the adoption.
+func (p *pass) retained() (inForce []*providerv1.Difference) {
+	if len(p.m.GetRetained()) == 0 {
+		return nil
+	}
+	observed, _ := jsondoc.Parse(p.got.GetAtProvider()) // What was not observed has no values.
+	for _, path := range slices.Sorted(maps.Keys(p.m.GetRetained())) {
+		gone := func(v any) bool {
+			doc := map[string]any{}
+			jsondoc.Put(doc, path, v)
+			return !jsondoc.Contains(observed, doc)
+		}
+		value, _ := jsondoc.Parse(p.m.GetRetained()[path]) // The store has encoded it.
+		if list, isList := value.([]any); isList {
+			list = slices.DeleteFunc(list, func(element any) bool { return gone([]any{element}) })
+			if value = list; len(list) == 0 {
+				continue
+			}
+		}
+		if !gone(value) && !touches(p.got.GetNotReset(), path) {
+			inForce = append(inForce, &providerv1.Difference{Path: path, Observed: p.cleanValue(jsondoc.Encode(value))})
+		}
+	}
+	return inForce
+}
+
+// reverted says, for a plan, what becomes of the removed fields of an adopted external resource.
+// It leaves to notReset those that only stay in force.
+func (p *pass) reverted(step decide.Step) (remarks []string) {
+	if len(p.m.GetReverted()) == 0 {
+		return nil
+	}
+	spec, _ := jsondoc.Parse(p.m.GetForProvider()) // The store has encoded it.
+	differences, retained := decide.Differences(p.m, p.got), p.retained()
+	for _, path := range p.m.GetReverted() {
+		value, _ := jsondoc.Follow(spec, path)
+		switch text, differs := p.cleanValue(jsondoc.Text(value)), touches(differences, path); {
+		case differs && step.Action == decide.Update:
+			remarks = append(remarks, fromBeforeAdoption(path, "goes back to", text))
+		case !differs && !touches(retained, path) && !touches(p.got.GetNotReset(), path):
+			remarks = append(remarks, fromBeforeAdoption(path, "stays at", text))
+		}
+	}
+	return remarks
+}
+
+// touches reports whether one of the differences is at a path, within it or around it.
+func touches(differences []*providerv1.Difference, path string) bool {
+	return slices.ContainsFunc(differences, func(d *providerv1.Difference) bool {
+		other := fieldpath.WithoutIndexes(d.GetPath())
+		return fieldpath.Within(other, path) || fieldpath.Within(path, other)
+	})
+}
