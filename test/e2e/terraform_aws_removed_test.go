@@ -64,6 +64,16 @@ func TestAWSSaysThatARuleFromBeforeTheAdoptionStays(t *testing.T) {
 	w.equal("the group with another's new rule", m.portsAndStatus(id), "[22 80 81] NotReset")
 	w.apply(group("ingress: []"), "--wait")
 	w.equal("the group that declares no rules", m.portsAndStatus(id), "[] Matched")
+
+	// One rule may be declared without a list around it.
+	w.apply(aws("ec2", "SecurityGroup", named("it", id), "deletionPolicy: Orphan, forProvider: {ingress: []}"), "--wait")
+	w.run("delete", "securitygroup/it")
+	m.openPort(id, 22)
+	w.apply(group("ingress: "+ingressRule(22)), "--wait")
+	m.openPort(id, 80)
+	w.apply(group(""), "--wait")
+	w.equal("the group that declared one rule", m.portsAndStatus(id), "[22 80] NotReset")
+	w.mentions(client.ConditionOf(w.get("securitygroup/it"), "UpToDate").Message, "`ingress: []`")
 }
 
 func TestAWSRemovesInlinePolicies(t *testing.T) {
@@ -83,6 +93,8 @@ func TestAWSRemovesInlinePolicies(t *testing.T) {
 	w.apply(role(mine), "--wait")
 	w.equal("the role with the field", state(), "mine/Matched")
 	m.query("iam", "PutRolePolicy&RoleName=it&PolicyName=theirs&PolicyDocument="+document, "")
+	// An element with a name is still the declared one after someone has edited it.
+	m.query("iam", "PutRolePolicy&RoleName=it&PolicyName=mine&PolicyDocument="+strings.Replace(document, "Get", "Put", 1), "")
 	w.apply(role(""), "--wait")
 	w.equal("the role with another's policy", state(), "theirs/Matched")
 	w.apply(role("inlinePolicy: []"), "--wait")

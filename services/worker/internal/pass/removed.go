@@ -26,8 +26,8 @@ func (p *pass) notReset() string {
 	}
 	for _, d := range p.retained() {
 		parts = append(parts, fromBeforeAdoption(d.GetPath(), "stays at", d.GetObserved()))
-		if strings.HasPrefix(d.GetObserved(), "[") {
-			example = fmt.Sprintf(", such as `%s: []`", d.GetPath())
+		if list := p.listAround(d.GetPath()); list != "" {
+			example = fmt.Sprintf(", such as `%s: []`", list)
 		}
 	}
 	if parts == nil {
@@ -35,6 +35,16 @@ func (p *pass) notReset() string {
 	}
 	return clip(strings.Join(parts, "; "), maxMessageBytes) +
 		"; declare the value that you want" + example + ", or list the field in spec.ignoreFields"
+}
+
+// listAround returns the top-level field of a path if that is observed to be a list, or else "".
+func (p *pass) listAround(path string) string {
+	observed, _ := jsondoc.ParseObject(p.got.GetAtProvider()) // What was not observed has no values.
+	steps, _ := fieldpath.Parse(path)                         // The store has spelled it.
+	if _, isList := observed[steps[0].Key].([]any); isList {
+		return steps[0].Key
+	}
+	return ""
 }
 
 func fromBeforeAdoption(path, verb, value string) string {

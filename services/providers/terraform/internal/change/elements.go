@@ -22,26 +22,32 @@ func shared(m *outline.Member) bool {
 	return m.Element != nil && !m.Single() && m.Optional && !m.WriteOnly
 }
 
-// elementsOf returns the elements of a collection by their keys, and those keys in order. The key
-// of a list's element is a digest of what can be declared in it. An element that is blank is left out.
-func elementsOf(m *outline.Member, v cty.Value) (byKey map[string]cty.Value, keys []string) {
-	byKey = map[string]cty.Value{}
+// elementsOf returns the elements of a collection and their keys. It leaves out a block that is blank.
+func elementsOf(m *outline.Member, v cty.Value) (elements []cty.Value, keys []string) {
 	if !outline.Present(v) {
-		return byKey, nil
+		return nil, nil
 	}
 	for index, element := range v.Elements() {
-		var key string
 		if m.Type.IsMapType() {
-			key = index.AsString()
-		} else if shown := m.Element.Reveal(AsConfig(m.Element, element)); !dropZeros(shown) || !m.Element.Type.IsObjectType() {
-			sum := sha256.Sum256([]byte(jsondoc.Encode(shown)))
-			key = hex.EncodeToString(sum[:12])
-		} else {
-			continue
+			elements, keys = append(elements, element), append(keys, index.AsString())
+		} else if key := keyOf(m.Element, element); key != "" {
+			elements, keys = append(elements, element), append(keys, key)
 		}
-		byKey[key], keys = element, append(keys, key)
 	}
-	return byKey, keys
+	return elements, keys
+}
+
+// keyOf returns a digest of the name of a list's element, or else of all that can be declared in it. A blank block has none.
+func keyOf(n *outline.Node, element cty.Value) string {
+	shown := n.Reveal(AsConfig(n, element))
+	if dropZeros(shown) && n.Type.IsObjectType() {
+		return ""
+	}
+	if block, _ := shown.(map[string]any); block["name"] != nil || block["key"] != nil {
+		shown = []any{block["namespace"], block["name"], block["key"]}
+	}
+	sum := sha256.Sum256([]byte(jsondoc.Encode(shown)))
+	return hex.EncodeToString(sum[:12])
 }
 
 // dropZeros removes the members that the older SDK cannot tell from absent ones, and reports whether v is such a value.
@@ -109,13 +115,13 @@ func (in *Intent) owns(m *outline.Member, key string) bool {
 // declared, and those from before its adoption.
 func (in *Intent) remainder(m *outline.Member, prior cty.Value) cty.Value {
 	given := in.Config.GetAttr(m.Name)
-	earlier, _ := elementsOf(m, given)
+	_, earlier := elementsOf(m, given)
 	present, keys := elementsOf(m, prior.GetAttr(m.Name))
 	var list []cty.Value
 	entries := map[string]cty.Value{}
-	for _, key := range keys {
-		if _, listed := earlier[key]; !listed && !in.owns(m, key) {
-			entries[key] = AsConfig(m.Element, present[key])
+	for i, key := range keys {
+		if !slices.Contains(earlier, key) && !in.owns(m, key) {
+			entries[key] = AsConfig(m.Element, present[i])
 			list = append(list, entries[key])
 		}
 	}
