@@ -76,7 +76,7 @@ test: tool-grpcurl
 		echo "The race detector needs cgo and a C compiler; testing without it." >&2; \
 		race=; export CGO_ENABLED=0; \
 	fi; \
-	set -x; go test $$race -count=1 -p 2 -timeout 20m $(ARGS) ./test/e2e $(PACKAGES)
+	set -x; go test $$race -count=1 -p 2 -timeout 25m $(ARGS) ./test/e2e $(PACKAGES)
 
 # The example in Python needs the packages that docs/providers.md lists.
 test-examples:

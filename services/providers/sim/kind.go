@@ -67,7 +67,7 @@ func (e refusalError) Error() string { return string(e) }
 // retryIfRefused marks a refusal as a failure that wrote nothing.
 func retryIfRefused(err error, op simworld.Op, kind, externalName string) error {
 	if refusal, refused := errors.AsType[refusalError](err); refused {
-		return provider.Retry(fmt.Errorf("%s %s %q: %s", op, strings.ToLower(kind), externalName, refusal))
+		return provider.Retry(fmt.Errorf("%s %s %q: %w", op, strings.ToLower(kind), externalName, refusal))
 	}
 	return err
 }

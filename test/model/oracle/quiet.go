@@ -154,7 +154,7 @@ func (o *Oracle) Quiet(s Snapshot, now time.Time) {
 		for _, c := range r.consents {
 			c.due = c.due && !c.overtaken(r.root()) && (c.approval || !blocked[r])
 		}
-		if !blocked[r] && !(listed && r.unwanted()) {
+		if !blocked[r] && (!listed || !r.unwanted()) {
 			r.arrive(listed, stored, now)
 		}
 		r.held, r.stirred, r.destroyed, r.editedPlainly = status.Held, false, false, false
