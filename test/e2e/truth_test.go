@@ -223,6 +223,7 @@ func (w truthWorld) patchedFields() {
 	w.run("patch", "secret/extended", "-p", "stringData: {extra: hidden-value}")
 	said := w.feed(secret("extended", "password"), "plan", "-f", "-") + w.run("drift", "secret/extended")
 	w.mentions(said, "stringData.extra", "set by a patch")
+	w.mentions(w.run("drift"), "secret/extended", "role.postgres.setpoint.dev/patched")
 	w.lacks("the plan and the drift", said, "hidden-value")
 
 	// A token learns nothing of another namespace by a UID.

@@ -2,11 +2,14 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/internal/manifest"
 	"github.com/setpoint/setpoint/internal/status"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -48,11 +51,19 @@ func (d *driftCommand) run(ctx context.Context, in *invocation, args []string) e
 	if err != nil {
 		return err
 	}
-	patched, err := in.client.Patched(ctx, f.resources)
+	listed := f.resources
+	if len(args) == 0 && len(d.selection.files.paths) == 0 {
+		others, err := unmanaged(ctx, in, q)
+		if err != nil {
+			return err
+		}
+		listed = slices.Concat(listed, others)
+	}
+	patched, err := in.client.Patched(ctx, listed)
 	if err != nil {
 		return err
 	}
-	drifted, err := output.DriftOf(f.resources, patched)
+	drifted, err := output.DriftOf(listed, patched)
 	switch {
 	case err != nil:
 	case encode != nil:
@@ -71,6 +82,32 @@ func (d *driftCommand) run(ctx context.Context, in *invocation, args []string) e
 	default:
 		return f.missing
 	}
+}
+
+// unmanaged returns what a query for managed resources matches among the other kinds that people
+// declare in a namespace. They cannot drift, but they can be patched, and so come without their statuses.
+func unmanaged(ctx context.Context, in *invocation, managed query) (all []*apiv1.Resource, err error) {
+	response, err := in.client.ListKinds(ctx, &apiv1.ListKindsRequest{})
+	if err != nil {
+		return nil, err
+	}
+	for _, k := range response.GetKinds() {
+		name := manifest.KindName(k.GetGroup(), k.GetKind())
+		if k.GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED || !k.GetNamespaced() || name == "pod" {
+			continue
+		}
+		selector := proto.CloneOf(managed.selectors[0])
+		selector.Kind = name
+		resources, err := query{selectors: []*apiv1.Selector{selector}}.fetchAll(ctx, in.client)
+		if err != nil && !errors.Is(err, client.ErrPermissionDenied) {
+			return nil, err
+		}
+		for _, r := range resources {
+			r.Status = ""
+		}
+		all = append(all, resources...)
+	}
+	return all, nil
 }
 
 // warnOfUnobserved keeps silence about a thing that no one is looking at from

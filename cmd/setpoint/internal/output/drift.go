@@ -29,9 +29,9 @@ func (d Drifted) Differs() bool { return len(d.Drift)+len(d.Contested) > 0 }
 
 // DriftOf returns those of resources that have drifted or are among the patched.
 func DriftOf(resources []*apiv1.Resource, patched []*apiv1.PatchedResource) ([]Drifted, error) {
-	patches := map[Ref][]Change{}
+	patches := map[string][]Change{}
 	for _, p := range patched {
-		patches[refOf(p.GetResource())] = changesOf(p.GetFields())
+		patches[p.GetResource().GetUid()] = changesOf(p.GetFields())
 	}
 	var all []Drifted
 	for _, r := range resources {
@@ -41,7 +41,8 @@ func DriftOf(resources []*apiv1.Resource, patched []*apiv1.PatchedResource) ([]D
 		}
 		// Scripts get empty lists rather than null.
 		d := Drifted{Resource: refOf(manifest.Ref(r)), Drift: append([]status.Drift{}, s.Drift...), Contested: append([]string{}, s.Contested...)}
-		if d.Patched = patches[d.Resource]; d.Differs() || len(d.Patched) > 0 {
+		d.Resource.Kind = strings.TrimSuffix(d.Resource.Kind, "."+manifest.CoreGroup)
+		if d.Patched = patches[r.GetMetadata().GetUid()]; d.Differs() || len(d.Patched) > 0 {
 			all = append(all, d)
 		}
 	}

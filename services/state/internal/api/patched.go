@@ -28,7 +28,9 @@ func (s *Service) ListPatched(ctx context.Context, request *apiv1.ListPatchedReq
 				return err
 			}
 			if len(fields) > 0 {
-				response.Resources = append(response.Resources, &apiv1.PatchedResource{Resource: key.Ref(key.Of(r.GetResource())), Fields: fields})
+				ref := key.Ref(key.Of(r.GetResource()))
+				ref.Uid = uid
+				response.Resources = append(response.Resources, &apiv1.PatchedResource{Resource: ref, Fields: fields})
 			}
 		}
 		return nil
