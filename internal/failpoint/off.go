@@ -1,6 +1,6 @@
 //go:build !failpoints
 
-// Package failpoint lets a test crash a service at a chosen place.
+// Package failpoint lets a test crash a service at a chosen place, or plant a bug in it.
 //
 // It does so only in a binary built with the tag "failpoints". In any other binary
 // the compiler removes the calls, and the names with them.
@@ -13,3 +13,6 @@ func Hit(string) {}
 
 // Serve adds nothing.
 func Serve(*http.ServeMux) {}
+
+// Planted reports false: this binary has no planted bug.
+func Planted(Bug) bool { return false }

@@ -47,3 +47,9 @@ func Serve(mux *http.ServeMux) {
 		_ = pprof.Lookup("goroutine").WriteTo(w, 1) // The caller notices a short answer.
 	})
 }
+
+// planted is set with the linker's -X flag.
+var planted string
+
+// Planted reports whether this binary was built with the bug.
+func Planted(bug Bug) bool { return planted == string(bug) }

@@ -2,16 +2,15 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/failpoint"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 	"github.com/setpoint/setpoint/test/model/oracle"
 )
@@ -21,62 +20,40 @@ const (
 	bugSeeds = 20
 	// bugPatience is ample for a sound build under these faults, and spares the wait for one that never converges.
 	bugPatience = 45 * time.Second
+	// plantedBug is the variable that names a binary's bug.
+	plantedBug = "github.com/setpoint/setpoint/internal/failpoint.planted"
 )
 
-// bug is a defect that is compiled in through an overlay, so no source file has it.
+// bug is a planted defect, and how it must be caught.
 type bug struct {
-	name  string
-	edits []edit
+	name failpoint.Bug
 	// fault brings it out, and it must break one of the promises. Without a fault, the model test must catch it.
 	fault    string
 	promises []string
 }
 
-type edit struct{ file, old, with string }
-
 func bugs() []bug {
-	const state, worker = "services/state/internal/", "services/worker/internal/"
 	return []bug{
-		{"no-fencing", []edit{
-			{state + "store/work.go", `ok && w.Holder != "" && tx.store.Version(w.Token) == token`, `ok || tx.ByUID(id) != nil`},
-			{worker + "claims/claims.go", `return term != 0 && term == c.term`, `return term >= 0`},
-		}, stopWorker, []string{judge.OnePass, judge.NeverTwice}},
-		{"no-pending-mark", []edit{
-			{worker + "pass/write.go", `end := p.mark(ctx, next, withGeneratedSecrets(private, p.traits()), creating.String(), events, intent)`,
-				// A kind that holds data keeps its mark, or the check for consent would go too.
-				`var end *ending
-				if p.traits().GetHoldsData() {
-					end = p.mark(ctx, next, private, creating.String(), events, intent)
-				} else {
-					p.events = append(p.events, events...); p.setLedger(next)
-				}`},
-		}, killWorker, []string{judge.NeverTwice, judge.Converges}},
-		{"no-rescue-scan", []edit{
-			{state + "store/leases.go", `THEN holder NOT IN (SELECT id FROM workers WHERE expires_at > now())`, `THEN false`},
-		}, killWorker, []string{judge.Converges}},
-		{"delete-by-name", []edit{
-			{worker + "decide/decide.go", "case origin == none && m.GetDeleting():\n\t\treturn forget(l, now, false)", "case origin == none && m.GetDeleting():\n\t\treturn Step{Action: Delete}"},
-		}, killWorker, []string{judge.NoHarm}},
-		{"a-watch-that-skips", []edit{
-			{state + "store/feed.go", `changes = f.recent[start:end:end]`, `changes = f.recent[min(start+(end-start)/100, end-1):end:end]`},
-		}, killWorker, []string{judge.NoGap}},
-		{"no-consent-check", []edit{
-			{state + "work/mark.go", `if m.GetIntent() != nil {`, `if false {`},
-		}, "", []string{oracle.ErrNoConsent.Error()}},
+		{failpoint.NoFencing, stopWorker, []string{judge.OnePass, judge.NeverTwice}},
+		{failpoint.NoPendingMark, killWorker, []string{judge.NeverTwice, judge.Converges}},
+		{failpoint.NoRescueScan, killWorker, []string{judge.Converges}},
+		{failpoint.DeleteByName, killWorker, []string{judge.NoHarm}},
+		{failpoint.WatchThatSkips, killWorker, []string{judge.NoGap}},
+		{failpoint.NoConsentCheck, "", []string{oracle.ErrNoConsent.Error()}},
 	}
 }
 
 // plantBugs shows that the harness catches each bug, or only the named one.
 func (h *harness) plantBugs(ctx context.Context, only string) error {
-	chosen := slices.DeleteFunc(bugs(), func(b bug) bool { return only != "" && b.name != only })
+	chosen := slices.DeleteFunc(bugs(), func(b bug) bool { return only != "" && string(b.name) != only })
 	if len(chosen) == 0 {
 		return fmt.Errorf("there is no bug named %q", only)
 	}
 	var missed []error
 	for _, b := range chosen {
-		flawed, overlay := *h, filepath.Join(h.dir, b.name+".json")
-		flawed.patience, flawed.programs.Setpoint = bugPatience, filepath.Join(h.dir, "setpoint-"+b.name)
-		if err := errors.Join(b.writeOverlay(overlay), build(ctx, flawed.programs.Setpoint, "-overlay="+overlay)); err != nil {
+		flawed := *h
+		flawed.patience, flawed.programs.Setpoint = bugPatience, filepath.Join(h.dir, "setpoint-"+string(b.name))
+		if err := build(ctx, flawed.programs.Setpoint, "-ldflags=-X "+plantedBug+"="+string(b.name)); err != nil {
 			return fmt.Errorf("plant %s: %w", b.name, err)
 		}
 		hunt := flawed.hunt
@@ -118,26 +95,4 @@ func (h *harness) huntInModel(ctx context.Context, b bug) (string, error) {
 		}
 	}
 	return "it failed for another reason", fmt.Errorf("%w\n%s", err, out)
-}
-
-func (b bug) writeOverlay(path string) error {
-	overlay := struct{ Replace map[string]string }{map[string]string{}}
-	for i, e := range b.edits {
-		source, err := os.ReadFile(e.file)
-		if err != nil {
-			return err
-		}
-		if strings.Count(string(source), e.old) != 1 {
-			return fmt.Errorf("%s no longer has %q exactly once; move the bug to where that code has gone", e.file, e.old)
-		}
-		overlay.Replace[e.file] = fmt.Sprintf("%s.%d.go", path, i)
-		if err := os.WriteFile(overlay.Replace[e.file], []byte(strings.Replace(string(source), e.old, e.with, 1)), 0o644); err != nil {
-			return err
-		}
-	}
-	encoded, err := json.Marshal(overlay)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, encoded, 0o644)
 }

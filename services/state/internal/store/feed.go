@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"sync"
+
+	"github.com/setpoint/setpoint/internal/failpoint"
 )
 
 // feedBytes is kept beside the latest batch. With the decoded changes, it takes three times as much.
@@ -68,6 +70,9 @@ func (f *feed) after(revision int64) (changes []Change, behind bool, advanced <-
 			end := start
 			for size := 0; end < n && end-start < pageChanges && size < pageBytes; end++ {
 				size += f.recent[end].size
+			}
+			if failpoint.Planted(failpoint.WatchThatSkips) {
+				start = min(start+(end-start)/100, end-1)
 			}
 			changes = f.recent[start:end:end]
 		}

@@ -3,10 +3,12 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/setpoint/setpoint/internal/failpoint"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 )
 
@@ -62,6 +64,9 @@ func (s *Store) Rescue(ctx context.Context, horizons map[workerv1.Lane]time.Time
 	}
 	stranded, err := collectWork(rows)
 	took := time.Since(began)
+	if failpoint.Planted(failpoint.NoRescueScan) {
+		stranded = slices.DeleteFunc(stranded, func(w *Work) bool { return w.Holder != "" })
+	}
 	if err != nil || len(stranded) == 0 {
 		return took, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/setpoint/setpoint/internal/failpoint"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 )
 
@@ -79,6 +80,9 @@ func (tx *Tx) Hold(w Work, worker string) string {
 // Held returns the work that is held under a token, and whether it still is.
 func (tx *Tx) Held(id, token string) (Work, bool) {
 	w, ok := tx.Work(id)
+	if failpoint.Planted(failpoint.NoFencing) {
+		return w, ok || tx.ByUID(id) != nil
+	}
 	return w, ok && w.Holder != "" && tx.store.Version(w.Token) == token
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/setpoint/setpoint/internal/effect"
+	"github.com/setpoint/setpoint/internal/failpoint"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/consent"
@@ -99,7 +100,7 @@ func (s *Service) mark(tx *store.Tx, m *workerv1.Mark, freezes []*apiv1.Freeze) 
 		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_TARGET_CHANGED}, nil
 	}
 	next := begin(tx, r, m.GetProgress())
-	if m.GetIntent() != nil {
+	if m.GetIntent() != nil && !failpoint.Planted(failpoint.NoConsentCheck) {
 		hold, err := graph.Authorize(tx, next, m.GetIntent())
 		if err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/setpoint/setpoint/internal/failpoint"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/lifecycle"
 	"github.com/setpoint/setpoint/services/worker/internal/batch"
@@ -152,6 +153,9 @@ func (c *Claim) Latest() time.Time { return c.storeTime.Add(time.Since(c.sent)) 
 // Live reports whether the lease has held ever since the claim. If not, another
 // worker may have the work, and no call may start.
 func (c *Claim) Live() bool {
+	if failpoint.Planted(failpoint.NoFencing) {
+		return true
+	}
 	term, _ := c.desk.lease.state()
 	return term != 0 && term == c.term
 }

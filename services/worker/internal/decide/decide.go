@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/setpoint/setpoint/internal/failpoint"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -94,6 +95,8 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 	switch origin := Whose(m, got); {
 	case origin == watched:
 		return restOnceSettled(got)
+	case failpoint.Planted(failpoint.DeleteByName) && origin == none && m.GetDeleting():
+		return Step{Action: Delete}
 	case origin == none && m.GetDeleting():
 		return forget(l, now, false)
 	case origin == none:

@@ -129,6 +129,11 @@ func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent 
 	}
 	creating.Remove(status.UpToDate)
 	creating.Drift = nil
+	if failpoint.Planted(failpoint.NoPendingMark) && !p.traits().GetHoldsData() {
+		p.events, p.status = append(p.events, events...), creating
+		p.setLedger(next)
+		return nil
+	}
 	end := p.mark(ctx, next, withGeneratedSecrets(private, p.traits()), creating.String(), events, intent)
 	if end == nil {
 		p.status = creating
