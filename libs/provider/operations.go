@@ -93,7 +93,6 @@ func (o *operations) start(op *operation, write func(context.Context) *providerv
 	}
 	o.busy[op.uid], op.began = true, time.Now()
 	o.tasks.Go(func() {
-		lifecycle.GrowStack()
 		ctx, cancel := context.WithDeadline(o.lifetime, op.expiry)
 		defer cancel()
 		result := write(ctx)

@@ -117,7 +117,7 @@ func Run(ctx context.Context, config Config) error {
 	measured := meter.New(registry)
 	w := &worker{
 		meter: measured, state: state, log: config.Log, tracer: tracer, lease: lease, desk: claims.NewDesk(draining, lease), providers: pool,
-		working: lifecycle.NewCrew(), lanes: slots.NewLanes(config.Slots), targets: slots.NewTargets(config.TargetSlots),
+		lanes: slots.NewLanes(config.Slots), targets: slots.NewTargets(config.TargetSlots),
 		runner:  &pass.Runner{Providers: pool, Budget: calls, Log: config.Log, Tracer: tracer, Meter: measured},
 		sweeper: &sweep.Sweeper{State: state, Providers: pool, Budget: calls, Log: config.Log, Meter: measured, Window: sweep.NewWindow(runtime.GOMAXPROCS(0))},
 	}
@@ -158,7 +158,7 @@ type worker struct {
 	sweeper   *sweep.Sweeper
 	meter     *meter.Meter
 
-	working *lifecycle.Crew
+	working sync.WaitGroup
 }
 
 // expose registers what is read from the worker's parts at each scrape.

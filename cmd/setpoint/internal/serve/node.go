@@ -20,7 +20,7 @@ import (
 
 func newNode() *cobra.Command {
 	var (
-		p      = process{runsPods: true}
+		p      process
 		config node.Config
 		labels string
 	)

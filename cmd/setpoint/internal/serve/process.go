@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/pflag"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/setpoint/setpoint/cmd/setpoint/internal/timers"
 	"github.com/setpoint/setpoint/internal/lifecycle"
 	"github.com/setpoint/setpoint/internal/secure"
 	"github.com/setpoint/setpoint/internal/setting"
@@ -36,9 +35,7 @@ type process struct {
 	// listen is nil for a service that takes no calls.
 	listen *string
 	// browsers says that it listens for HTTP, and not for gRPC.
-	browsers bool
-	// runsPods says that users' programs would inherit its timer slack.
-	runsPods            bool
+	browsers            bool
 	health              string
 	security            secure.Settings
 	logFormat, logLevel string
@@ -67,9 +64,6 @@ func (p *process) run(cmd *cobra.Command, name string, service func(context.Cont
 		return err
 	}
 	TuneGC()
-	if !p.runsPods {
-		timers.Relax()
-	}
 	return Traced(ctx, name, log, func(tracing trace.TracerProvider) error {
 		e := equipment{log: log, tracing: tracing}
 		if err := p.open(ctx, &e); err != nil {
