@@ -28,7 +28,7 @@ RUN go mod download
 COPY . .
 ARG VERSION=devel
 RUN CGO_ENABLED=0 go build -trimpath -o /setpoint \
-    -ldflags "-s -w -X github.com/setpoint/setpoint/internal/version.stamp=${VERSION}" ./cmd/setpoint
+    -ldflags "-s -w -X github.com/setpoint/setpoint/internal/platform/version.stamp=${VERSION}" ./cmd/setpoint
 
 FROM base AS source
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -32,7 +32,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST      ?= dist
 IMAGE     ?= setpoint:local
-STATIC     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/setpoint/setpoint/internal/version.stamp=$(VERSION)'
+STATIC     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/setpoint/setpoint/internal/platform/version.stamp=$(VERSION)'
 
 .PHONY: dist image image-binary test-dist vulncheck
 
@@ -63,14 +63,14 @@ image-binary:
 
 # This builds the archive for this machine in a folder of its own, and runs it as a newcomer would.
 test-dist:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags dist -run '^TestTheArchive' $(ARGS) ./test/dev
 
 # Tests download nothing, so Postgres is found or fetched first. Many of them start
 # servers, and more than two packages at a time would starve a small machine. The
 # longest goes first, so that the others run beside it.
 test: tool-grpcurl
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	@race=-race; \
 	if [ "$$(go env CGO_ENABLED)" != 1 ] || ! command -v $$(go env CC | cut -d' ' -f1) >/dev/null; then \
 		echo "The race detector needs cgo and a C compiler; testing without it." >&2; \
@@ -80,41 +80,41 @@ test: tool-grpcurl
 
 # The example in Python needs the packages that docs/providers.md lists.
 test-examples:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags examples -run Python ./test/providers
 
 # The example RedisCluster needs redis-server and redis-cli on PATH.
 test-redis:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags redis -run '^TestRedisCluster$$' $(ARGS) ./test/e2e
 
 # Postgres on a full tmpfs and under faketime. The mounts are in a private namespace, which needs root.
 .PHONY: test-outages
 test-outages:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	SETPOINT_OUTER_MOUNTS=$$(readlink /proc/self/ns/mnt) unshare --mount go test -count=1 -tags outages -run '^TestOutage' $(ARGS) ./test/e2e
 
 # docs/monitoring.md says what these two need.
 .PHONY: test-monitoring test-jaeger
 test-monitoring:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags monitoring -run '^TestMonitoring' $(ARGS) ./test/e2e
 
 test-jaeger:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags jaeger -run '^TestJaeger' $(ARGS) ./test/e2e
 
 # The console in a browser, which needs chromium on PATH.
 .PHONY: test-console
 test-console:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags browser -run '^TestBrowser' $(ARGS) ./services/console
 
 # Pods with images. The test brings its own image, and needs DOCKER_HOST to name an engine on this Linux machine.
 .PHONY: test-docker
 test-docker:
 	@[ -n "$$DOCKER_HOST" ] || { echo "Set DOCKER_HOST, such as to unix:///var/run/docker.sock, and run this again." >&2; exit 1; }
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags docker -run '^TestDocker' $(ARGS) ./test/e2e
 
 # docs/operations.md says what these two need. Each works in a project or a namespace of its own, and removes it.
@@ -141,13 +141,13 @@ tool-aws:
 	$(call conda,aws,terraform-provider-aws=5.100.0)
 
 test-terraform: tool-plugins
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -tags terraform -run '^TestRealPlugin' $(ARGS) ./test/e2e ./test/dev
 
 # docs/terraform.md says what this needs.
 test-aws: tool-plugins tool-aws
 	@[ -n "$$AWS_ENDPOINT_URL" ] || { echo "Start moto, set AWS_ENDPOINT_URL to its address, and run this again." >&2; exit 1; }
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 30m -tags terraform,aws -run '^TestAWS' $(ARGS) ./test/e2e
 
 # `make test` runs the property tests with one seed. Here it is random, unless SEED names it.
@@ -158,14 +158,14 @@ test-properties:
 
 # `make test` runs the model test's first seeds. SEED alone repeats one seed; with SEEDS it is the first.
 test-model:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test -v -count=1 -timeout 0 ./test/model -seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1,200)) $(ARGS)
 
 # Go fuzzes one target at a time. An input that fails is kept in its package's testdata/.
 FUZZTIME ?= 5s
 FUZZ     ?= .
 fuzz:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	@failed=; \
 	for found in $$(grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | sed 's/:func /:/' | grep -E '$(FUZZ)' | sort); do \
 		package=$$(dirname $${found%:*}); target=$${found##*:}; echo "$$package $$target"; \
@@ -187,7 +187,7 @@ test-postgres18:
 # Extensions as hosts install them. This needs pgextwlist in the machine's Postgres, such as Debian's postgresql-15-pgextwlist.
 .PHONY: test-pgextwlist
 test-pgextwlist:
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags pgextwlist -run '^TestPgextwlist' $(ARGS) ./services/providers/postgres
 
 # docs/guarantees.md says what these check. SEED alone repeats one seed; with SEEDS it is the first.
@@ -201,7 +201,7 @@ lint: lint-go lint-peer lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
 	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,outages,postgres18,pgextwlist $(PACKAGES)
-	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/failpoint
+	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/platform/failpoint
 
 # The benchmark's peer is outside the workspace, since it needs all of Kubernetes' libraries. The
 # linter compiles and vets it, and those libraries compile twice as fast without optimisation.
@@ -233,7 +233,7 @@ generate: tool-buf tool-generators
 	"$(TOOLS)/buf" format --write
 	"$(TOOLS)/buf" generate
 	"$(TOOLS)/buf" generate --template buf.gen.codecs.yaml
-	go run ./internal/localpg/cmd/findpg
+	go run ./internal/devstack/localpg/cmd/findpg
 	go test ./test/cli -count=1 -run '^TestTheKindReferenceIsCurrent$$' -update
 
 # docs/performance.md says what each scenario measures. The peer and OpenTofu need micromamba.

@@ -8,7 +8,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 // plantedPerPart makes it all but certain that each slice of the sweep has some.

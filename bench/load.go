@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -153,7 +153,7 @@ func (r *rig) latencies(ctx context.Context, l load, pause time.Duration, next f
 	defer seen.stop()
 	var all []time.Duration
 	for w := next(0); w != nil; w = next(len(all)) {
-		lifecycle.Sleep(ctx, pause)
+		loop.Sleep(ctx, pause)
 		clear(seen.ready)
 		began := time.Now()
 		if _, err := clients[0].Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{w}}); err != nil {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -112,7 +112,7 @@ func (r *rig) followSweeps(ctx context.Context, total int, planted drift) (lag f
 	if err != nil {
 		return 0, err
 	}
-	for end := time.Now().Add(round); time.Now().Before(end); lifecycle.Sleep(ctx, time.Second) {
+	for end := time.Now().Add(round); time.Now().Before(end); loop.Sleep(ctx, time.Second) {
 		status, err := r.Client.GetStatus(ctx, &apiv1.GetStatusRequest{})
 		if err != nil {
 			return 0, err

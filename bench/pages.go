@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -51,7 +51,7 @@ func (r *rig) timePages(ctx context.Context, when string, span time.Duration) (t
 	for _, f := range r.filters() {
 		var times runs
 		for range tries {
-			lifecycle.Sleep(ctx, span/tries)
+			loop.Sleep(ctx, span/tries)
 			took, err := r.timePage(ctx, f)
 			if err != nil {
 				return nil, fmt.Errorf("list by %s: %w", f.name, err)

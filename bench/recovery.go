@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -34,7 +34,7 @@ func (r *rig) measureRecovery(ctx context.Context, f *figures) error {
 	var killed time.Time
 	group.Go(func() error {
 		for i := range sent {
-			if lifecycle.Sleep(running, tricklePause); i == killAt {
+			if loop.Sleep(running, tricklePause); i == killAt {
 				killed = time.Now()
 				r.running[0].Kill()
 			}

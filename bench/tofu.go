@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/localpg"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
 // Both tools make roles that may each connect to one database, and then must find the one

@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 // writes is what the provider should have done.
@@ -61,7 +61,7 @@ func (r *rig) checkRate(ctx context.Context, over time.Duration) (rate float64, 
 		return 0, "", err
 	}
 	began, cpu := time.Now(), r.meterCPU()
-	lifecycle.Sleep(ctx, over)
+	loop.Sleep(ctx, over)
 	after, err := read()
 	if err != nil {
 		return 0, "", err
@@ -77,7 +77,7 @@ func (r *rig) checkRate(ctx context.Context, over time.Duration) (rate float64, 
 func (r *rig) pollFlatOut(ctx context.Context) error {
 	const settle = 3 * time.Second
 	err := r.restartState(ctx, "SETPOINT_POLL=10ms")
-	lifecycle.Sleep(ctx, settle)
+	loop.Sleep(ctx, settle)
 	return err
 }
 
@@ -86,7 +86,7 @@ func (r *rig) awaitChecks(ctx context.Context, count int) (time.Duration, error)
 	began := time.Now()
 	first, err := metric(ctx, r.provider, "observations_total")
 	for now := first; err == nil && now < first+float64(count); {
-		lifecycle.Sleep(ctx, 100*time.Millisecond)
+		loop.Sleep(ctx, 100*time.Millisecond)
 		now, err = metric(ctx, r.provider, "observations_total")
 	}
 	return time.Since(began), err

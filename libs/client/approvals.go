@@ -3,8 +3,8 @@ package client
 import (
 	"context"
 
-	"github.com/setpoint/setpoint/internal/limits"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

@@ -20,10 +20,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/setpoint/setpoint/internal/bearer"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/limits"
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/bearer"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/resource/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -70,7 +70,7 @@ func New(address, token string, options ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := lifecycle.Peer{Address: address, Security: security}.Dial(dial...)
+	conn, err := rpc.Peer{Address: address, Security: security}.Dial(dial...)
 	if err != nil {
 		return nil, err
 	}

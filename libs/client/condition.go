@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

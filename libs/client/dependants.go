@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/resource/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

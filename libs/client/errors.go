@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/secure"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/platform/secure"
 )
 
 const (
@@ -67,5 +67,5 @@ type backoff struct{ pause time.Duration }
 // wait reports false if ctx ended first.
 func (b *backoff) wait(ctx context.Context) bool {
 	b.pause = min(max(2*b.pause, firstPause), longestPause)
-	return lifecycle.Sleep(ctx, b.pause/2+rand.N(b.pause/2)) //nolint:gosec // Jitter is no secret.
+	return loop.Sleep(ctx, b.pause/2+rand.N(b.pause/2)) //nolint:gosec // Jitter is no secret.
 }

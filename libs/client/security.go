@@ -1,6 +1,6 @@
 package client
 
-import "github.com/setpoint/setpoint/internal/secure"
+import "github.com/setpoint/setpoint/internal/platform/secure"
 
 // Security says how a connection is protected. By default a loopback address has no
 // TLS, and any other has TLS with the system's CAs.

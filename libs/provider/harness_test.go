@@ -13,7 +13,8 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/libs/provider"
 )
@@ -123,7 +124,7 @@ func (r *rig) serve(p *provider.Provider) *rig {
 			r.t.Error(err)
 		}
 	}()
-	conn := must(lifecycle.Dial("passthrough:///memory", "token",
+	conn := must(rpc.Dial("passthrough:///memory", "token",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) })))
 	r.t.Cleanup(func() { _ = conn.Close(); <-r.stopped })
 	r.client = pb.NewProviderServiceClient(conn)
@@ -184,7 +185,7 @@ func (r *rig) operation(m *pb.Mutation) *pb.Operation {
 // takes returns a write that needs d, unless its context ends first.
 func takes(d time.Duration) func(context.Context, *gadgetClient, *mutation) (provider.Done, error) {
 	return func(ctx context.Context, _ *gadgetClient, _ *mutation) (provider.Done, error) {
-		lifecycle.Sleep(ctx, d)
+		loop.Sleep(ctx, d)
 		return provider.Done{Incarnation: "7"}, ctx.Err()
 	}
 }

@@ -13,10 +13,10 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/mask"
-	"github.com/setpoint/setpoint/internal/shape"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
+	"github.com/setpoint/setpoint/internal/resource/goschema"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -68,7 +68,7 @@ func describeSpan(span trace.Span, kind, namespace, name, uid string) {
 }
 
 // decodeResource fills r from the item, and notes its secrets.
-func decodeResource[Spec any](it *item, spec *shape.Shape, traits *Traits, r *Resource[Spec]) error {
+func decodeResource[Spec any](it *item, spec *goschema.Shape, traits *Traits, r *Resource[Spec]) error {
 	wire := it.wire
 	*r = Resource[Spec]{
 		UID: wire.GetUid(), Namespace: wire.GetNamespace(), Name: wire.GetName(), ExternalName: wire.GetExternalName(),

@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/setpoint/setpoint/internal/shape"
+	"github.com/setpoint/setpoint/internal/resource/goschema"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -125,7 +125,7 @@ type handler interface {
 
 type compiledKind[C Client, Spec, Observed any] struct {
 	Kind[C, Spec, Observed]
-	spec, observed *shape.Shape
+	spec, observed *goschema.Shape
 	description    *providerv1.Kind
 }
 

@@ -12,10 +12,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/setting"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/setting"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 )
 
 const flushTimeout = 5 * time.Second
@@ -101,13 +101,13 @@ func run(ctx context.Context, p *Provider, name string, args []string) error {
 	if err != nil {
 		return err
 	}
-	listener, err := lifecycle.ListenGRPC(ctx, s.listen, security)
+	listener, err := endpoint.ListenGRPC(ctx, s.listen, security)
 	if err != nil {
 		return err
 	}
 	addresses := []slog.Attr{slog.String("address", listener.Addr().String())}
 	if s.health != "" {
-		if options.Health, err = lifecycle.ListenHealth(ctx, s.health, security); err != nil {
+		if options.Health, err = endpoint.ListenHealth(ctx, s.health, security); err != nil {
 			return errors.Join(err, listener.Close())
 		}
 		addresses = append(addresses, slog.String("health", options.Health.Addr().String()))

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/setpoint/setpoint/internal/failpoint"
+	"github.com/setpoint/setpoint/internal/platform/failpoint"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

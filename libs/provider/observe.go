@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/ignore"
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/ignore"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

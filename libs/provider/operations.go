@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -186,7 +186,7 @@ func (o *operations) drain() {
 	patience, cancel := context.WithTimeout(o.lifetime, drainTime)
 	defer cancel()
 	for !o.settled() && patience.Err() == nil {
-		lifecycle.Sleep(patience, 10*time.Millisecond)
+		loop.Sleep(patience, 10*time.Millisecond)
 	}
 	o.cancel()
 	o.tasks.Wait()

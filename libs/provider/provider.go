@@ -39,9 +39,9 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/shape"
-	"github.com/setpoint/setpoint/internal/version"
+	"github.com/setpoint/setpoint/internal/platform/version"
+	"github.com/setpoint/setpoint/internal/resource/goschema"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -87,7 +87,7 @@ type Hint struct {
 // Provider is a checked Definition, ready for Serve or Main.
 type Provider struct {
 	description *providerv1.DescribeResponse
-	config      *shape.Shape
+	config      *goschema.Shape
 	connect     func(ctx context.Context, config string) (Client, error)
 	watch       func(ctx context.Context, conn *connection, hint func(Hint)) error
 	kinds       map[kindName]handler
@@ -146,7 +146,7 @@ func New[Config any, C Client](d Definition[Config, C]) (*Provider, error) {
 
 func versionOr(given string) string { return cmp.Or(given, version.String()) }
 
-func decodeConfig[Config any](s *shape.Shape, text string) (config Config, err error) {
+func decodeConfig[Config any](s *goschema.Shape, text string) (config Config, err error) {
 	document, err := jsondoc.ParseObject(text)
 	if err != nil {
 		return config, err
@@ -156,6 +156,6 @@ func decodeConfig[Config any](s *shape.Shape, text string) (config Config, err e
 	return config, err
 }
 
-func shapeOf[T any]() (*shape.Shape, error) {
-	return shape.Of(reflect.TypeFor[T](), reflect.TypeFor[Secret]())
+func shapeOf[T any]() (*goschema.Shape, error) {
+	return goschema.Of(reflect.TypeFor[T](), reflect.TypeFor[Secret]())
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/platform/mask"
 )
 
 // Secret is a string that prints, logs and marshals as "[redacted]". As a field

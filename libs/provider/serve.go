@@ -15,11 +15,13 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/setpoint/setpoint/internal/bearer"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/metrics"
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/bearer"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -63,24 +65,24 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 	s := newService(p, options, registry)
 	s.stopping = ctx.Done()
 	defer s.clients.close()
-	server := lifecycle.NewServer(interceptors(bearer.Token(options.Token), registry.Calls())...)
+	server := rpc.NewServer(interceptors(bearer.Token(options.Token), registry.Calls())...)
 	providerv1.RegisterProviderServiceServer(server, s)
 
 	// The listeners outlast ctx, so that workers can learn how the last mutations ended.
 	listening, stopListening := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopListening()
 	group, working := errgroup.WithContext(ctx)
-	probes := lifecycle.NewProbes()
+	probes := rpc.NewProbes()
 	group.Go(func() error { return probes.ServeGRPC(listening, server, security.GRPC(listener)) })
 	group.Go(func() error {
-		return lifecycle.ServeHealth(listening, options.Health, func(context.Context) error {
+		return endpoint.ServeHealth(listening, options.Health, func(context.Context) error {
 			if working.Err() != nil {
 				return errors.New("stopping")
 			}
 			return nil
 		}, registry.Handler())
 	})
-	for lifecycle.Sleep(working, tidyInterval) {
+	for loop.Sleep(working, tidyInterval) {
 		s.clients.closeIdle()
 		s.operations.forgetOld()
 	}

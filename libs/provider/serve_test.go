@@ -18,7 +18,7 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/libs/provider"
 )
@@ -46,7 +46,7 @@ func TestOnlyProbesNeedNoToken(t *testing.T) {
 		stopped <- provider.Serve(ctx, listener, must(newNotes()), provider.ServeOptions{Token: "token", Health: health})
 	}()
 	for token, want := range map[string]codes.Code{"": codes.Unauthenticated, "wrong": codes.Unauthenticated, "token": codes.OK} {
-		conn := must(lifecycle.Dial(listener.Addr().String(), token))
+		conn := must(rpc.Dial(listener.Addr().String(), token))
 		client := pb.NewProviderServiceClient(conn)
 		_, unary := client.Describe(ctx, &pb.DescribeRequest{})
 		_, streamed := must(client.Observe(ctx, &pb.ObserveRequest{Resources: []*pb.Resource{{}}})).Recv()
@@ -102,7 +102,7 @@ func TestTheExampleWorksAsAProgram(t *testing.T) {
 	if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
 		t.Errorf("the health address in the log, %q: %v, %v", listening.Health, response, err)
 	}
-	conn := must(lifecycle.Dial(listening.Address, "token"))
+	conn := must(rpc.Dial(listening.Address, "token"))
 	defer func() { _ = conn.Close() }()
 
 	folder := t.TempDir()

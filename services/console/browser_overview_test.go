@@ -8,12 +8,12 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/pgtest"
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/providers/postgres"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 func TestBrowserCountsTheUsersResourcesApart(t *testing.T) {

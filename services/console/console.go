@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/metrics"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/libs/client"
 	"github.com/setpoint/setpoint/services/console/internal/web"
 )
@@ -89,7 +89,7 @@ func Run(ctx context.Context, config Config) error {
 	})
 	group.Go(func() error {
 		// It stays ready while the state service is away, since its pages are what say so.
-		err := lifecycle.ServeHealth(ctx, config.Health, func(context.Context) error { return nil }, registry.Handler())
+		err := endpoint.ServeHealth(ctx, config.Health, func(context.Context) error { return nil }, registry.Handler())
 		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 		defer cancel()
 		if server.Shutdown(draining) != nil {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/resource/health"
 )
 
 func TestALongListOfObjectsIsComparedByElement(t *testing.T) {

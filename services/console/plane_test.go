@@ -15,12 +15,11 @@ import (
 
 	"go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/localnats"
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/pgtest"
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/internal/devstack/localnats"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/libs/provider"
@@ -29,6 +28,7 @@ import (
 	"github.com/setpoint/setpoint/services/node"
 	"github.com/setpoint/setpoint/services/providers/compose"
 	"github.com/setpoint/setpoint/services/providers/sim"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 	"github.com/setpoint/setpoint/services/state"
 	"github.com/setpoint/setpoint/services/worker"
 )
@@ -109,7 +109,7 @@ func (p *plane) run(service func(context.Context) error) (stop func()) {
 }
 
 func (p *plane) listen(address string) net.Listener {
-	listener, err := lifecycle.Listen(p.t.Context(), address, false)
+	listener, err := endpoint.Listen(p.t.Context(), address, false)
 	check(p.t, err)
 	return listener
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/resource/health"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

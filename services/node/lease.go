@@ -12,14 +12,14 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 )
 
 // keepLease renews the lease until ctx ends, or the server refuses the agent for good.
 func (a *agent) keepLease(ctx context.Context) error {
 	beat := time.NewTicker(a.Lease / 3)
 	defer beat.Stop()
-	outage := lifecycle.Outage{Log: a.Log, What: "renew the node's lease"}
+	outage := loop.Outage{Log: a.Log, What: "renew the node's lease"}
 	// The first attempt does not wait for a connection, so that a mistake shows at once.
 	for patient := false; ; patient = true {
 		err := a.renew(ctx, a.Lease, patient)
@@ -96,7 +96,7 @@ func (a *agent) findEngine(ctx context.Context) bool {
 
 func (a *agent) awaitEngine(ctx context.Context) {
 	a.Log.InfoContext(ctx, "the Docker engine does not answer; until it does, this node runs no images", "host", a.DockerHost)
-	for lifecycle.Sleep(ctx, a.Lease) && !a.findEngine(ctx) {
+	for loop.Sleep(ctx, a.Lease) && !a.findEngine(ctx) {
 	}
 	a.announce()
 }

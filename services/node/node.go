@@ -19,9 +19,10 @@ import (
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/metrics"
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/platform/secure"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/node/internal/docker"
@@ -101,7 +102,7 @@ func (c *Config) complete() error {
 
 type agent struct {
 	Config
-	servers *lifecycle.Group
+	servers *rpc.Group
 	state   workerv1.NodeServiceClient
 	folder  *folder.Folder
 	// engine is nil on a node without one, and images is set once it has answered.
@@ -136,7 +137,7 @@ func Run(ctx context.Context, config Config) (err error) {
 		}
 		defer a.engine.Close()
 	}
-	if a.servers, err = (lifecycle.Peer{Address: a.Server, Token: a.Token, Security: a.Security}).DialGroup(); err != nil {
+	if a.servers, err = (rpc.Peer{Address: a.Server, Token: a.Token, Security: a.Security}).DialGroup(); err != nil {
 		return err
 	}
 	defer a.servers.Close()
@@ -173,10 +174,10 @@ func (a *agent) run(asked context.Context) error {
 	renewing.Go(func() { fail(a.keepLease(leasing)) })
 	registry := metrics.New()
 	registry.Flag("node_ready", "Whether the agent has joined and holds its lease.", func() error { return a.ready(ctx) })
-	working.Go(func() { fail(lifecycle.ServeHealth(ctx, a.Health, a.ready, registry.Handler())) })
+	working.Go(func() { fail(endpoint.ServeHealth(ctx, a.Health, a.ready, registry.Handler())) })
 	select {
 	case <-a.joined:
-		working.Go(func() { a.servers.Attend(ctx, a.Log, a.attend) })
+		working.Go(func() { a.servers.ServeQueries(ctx, a.Log, a.attend) })
 		fail(a.supervisor.Run(ctx))
 	case <-ctx.Done():
 	}

@@ -3,7 +3,7 @@ package state_test
 import (
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	"github.com/setpoint/setpoint/migrations"
 	"github.com/setpoint/setpoint/services/state/internal/rekey"
 	"github.com/setpoint/setpoint/services/state/internal/restore"

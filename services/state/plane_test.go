@@ -12,10 +12,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc"
 
+	"github.com/setpoint/setpoint/internal/devstack/localnats"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/localnats"
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/migrations"
 	"github.com/setpoint/setpoint/services/state"
@@ -71,7 +72,7 @@ func startNATS(t *testing.T) *localnats.Server {
 
 func listen(t *testing.T) net.Listener {
 	t.Helper()
-	listener, err := lifecycle.Listen(t.Context(), "127.0.0.1:0", false)
+	listener, err := endpoint.Listen(t.Context(), "127.0.0.1:0", false)
 	check(t, err)
 	return listener
 }
@@ -112,7 +113,7 @@ func (p *plane) in(t *testing.T) *plane {
 
 func (p *plane) dial(token string) *grpc.ClientConn {
 	p.t.Helper()
-	conn, err := lifecycle.Dial(p.address, token, grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
+	conn, err := rpc.Dial(p.address, token, grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
 	check(p.t, err)
 	p.t.Cleanup(func() { _ = conn.Close() })
 	return conn

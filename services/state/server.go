@@ -18,9 +18,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/setpoint/setpoint/internal/bearer"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/metrics"
+	"github.com/setpoint/setpoint/internal/platform/bearer"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -55,7 +55,7 @@ func newServer(tokens *auth.Authenticator, log *slog.Logger, tracing trace.Trace
 			otelgrpc.WithPropagators(propagation.TraceContext{}),
 			otelgrpc.WithFilter(filters.ServiceName(apiv1.ResourceService_ServiceDesc.ServiceName)))))
 	}
-	s.Server = lifecycle.NewServer(options...)
+	s.Server = rpc.NewServer(options...)
 	return s
 }
 

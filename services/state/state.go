@@ -24,12 +24,14 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/setpoint/setpoint/internal/bearer"
-	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/metrics"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/bearer"
+	"github.com/setpoint/setpoint/internal/platform/bus"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/migrations"
 	"github.com/setpoint/setpoint/services/state/internal/api"
@@ -122,7 +124,7 @@ func Run(ctx context.Context, config Config) error {
 	r.metrics.MustRegister(newVitals(r.openStore, r.bus))
 
 	services, ctx := errgroup.WithContext(ctx)
-	services.Go(func() error { return lifecycle.ServeHealth(ctx, config.Health, r.ready, r.metrics.Handler()) })
+	services.Go(func() error { return endpoint.ServeHealth(ctx, config.Health, r.ready, r.metrics.Handler()) })
 	services.Go(func() error {
 		if err := r.open(ctx); err != nil || r.store == nil {
 			return err
@@ -180,7 +182,7 @@ func (r *replica) open(ctx context.Context) error {
 		case ctx.Err() == nil && attempt%20 == 0:
 			r.Log.WarnContext(ctx, "waiting for the database", "error", err)
 		}
-		if !lifecycle.Sleep(ctx, 500*time.Millisecond) {
+		if !loop.Sleep(ctx, 500*time.Millisecond) {
 			return nil
 		}
 	}
@@ -249,7 +251,7 @@ func (r *replica) serve(ctx context.Context) error {
 	})
 	parts.Go(func() error {
 		defer drained()
-		return lifecycle.ServeGRPC(ctx, server.Server, r.Listener)
+		return rpc.ServeGRPC(ctx, server.Server, r.Listener)
 	})
 	return parts.Wait()
 }
@@ -261,7 +263,7 @@ func (r *replica) maintain(ctx context.Context, works *work.Service) {
 		Audit:   cmp.Or(r.AuditRetention, defaultAuditRetention),
 	}
 	rescheduled := false
-	lifecycle.Repeat(ctx, r.Log, "maintain the store", min(pruneInterval, retention.Changes), func(ctx context.Context) error {
+	loop.Repeat(ctx, r.Log, "maintain the store", min(pruneInterval, retention.Changes), func(ctx context.Context) error {
 		if !rescheduled {
 			if err := works.Reschedule(ctx); err != nil {
 				return err

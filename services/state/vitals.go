@@ -6,9 +6,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/setpoint/setpoint/internal/bus"
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/metrics"
+	"github.com/setpoint/setpoint/internal/platform/bus"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
+	"github.com/setpoint/setpoint/internal/resource/health"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/problem"
 	"github.com/setpoint/setpoint/services/state/internal/store"

@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/bus"
-	"github.com/setpoint/setpoint/internal/failpoint"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/bus"
+	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // pull takes a lane's wake-ups until ctx ends, whenever there is a slot for one.
 // What it starts runs until draining ends.
 func (w *worker) pull(ctx, draining context.Context, lane workerv1.Lane, queue *bus.Queue) {
-	lifecycle.Repeat(ctx, w.log, "pull "+bus.LaneName(lane)+" work", 0, func(ctx context.Context) error {
+	loop.Repeat(ctx, w.log, "pull "+bus.LaneName(lane)+" work", 0, func(ctx context.Context) error {
 		if !w.lease.Await(ctx) || w.lanes.Take(ctx, lane, 1) == 0 {
 			return nil
 		}
@@ -62,7 +62,7 @@ func (w *worker) dispatch(ctx, draining context.Context, lane workerv1.Lane, del
 	w.working.Go(func() {
 		// Once claimed, the work is the store's to remember, and the wake-up can go.
 		if claiming.Wait(); failed.Load() {
-			lifecycle.Sleep(ctx, claimPause)
+			loop.Sleep(ctx, claimPause)
 		}
 		if failed.Load() || len(items) > 0 {
 			delivery.Return()

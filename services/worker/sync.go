@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	"github.com/setpoint/setpoint/services/worker/internal/meter"
 	"github.com/setpoint/setpoint/services/worker/internal/pass"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"

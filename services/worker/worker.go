@@ -19,12 +19,13 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
-	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/metrics"
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/bus"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	"github.com/setpoint/setpoint/services/worker/internal/budget"
 	"github.com/setpoint/setpoint/services/worker/internal/claims"
 	"github.com/setpoint/setpoint/services/worker/internal/meter"
@@ -95,7 +96,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.complete(); err != nil {
 		return err
 	}
-	conn, err := lifecycle.Peer{Address: config.Server, Token: config.Token, Security: config.Security}.DialGroup()
+	conn, err := rpc.Peer{Address: config.Server, Token: config.Token, Security: config.Security}.DialGroup()
 	if err != nil {
 		return err
 	}
@@ -130,8 +131,8 @@ func Run(ctx context.Context, config Config) error {
 	for _, lane := range bus.Lanes() {
 		pulling.Go(func() { w.pull(ctx, draining, lane, queues.Queue(lane)) })
 	}
-	pulling.Go(func() { conn.Attend(ctx, config.Log, w.attend) })
-	err = lifecycle.ServeHealth(ctx, config.Health, func(context.Context) error { return cmp.Or(lease.Ready(), queues.Ready()) }, registry.Handler())
+	pulling.Go(func() { conn.ServeQueries(ctx, config.Log, w.attend) })
+	err = endpoint.ServeHealth(ctx, config.Health, func(context.Context) error { return cmp.Or(lease.Ready(), queues.Ready()) }, registry.Handler())
 
 	stop()
 	defer time.AfterFunc(drainTimeout, drained).Stop()

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/failpoint"
+	"github.com/setpoint/setpoint/internal/platform/failpoint"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 	"github.com/setpoint/setpoint/test/model/oracle"
 )
@@ -21,7 +21,7 @@ const (
 	// bugPatience is ample for a sound build under these faults, and spares the wait for one that never converges.
 	bugPatience = 45 * time.Second
 	// plantedBug is the variable that names a binary's bug.
-	plantedBug = "github.com/setpoint/setpoint/internal/failpoint.planted"
+	plantedBug = "github.com/setpoint/setpoint/internal/platform/failpoint.planted"
 )
 
 // bug is a planted defect, and how it must be caught.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 	"github.com/setpoint/setpoint/test/model/oracle"
 	"github.com/setpoint/setpoint/test/model/workload"
@@ -32,7 +32,7 @@ func (r *run) startModel(ctx context.Context, seed uint64, attempt time.Duration
 
 // editData takes the model's random steps until stop ends. Ctx bounds the last of them.
 func editData(ctx, stop context.Context, model *workload.Run) error {
-	for lifecycle.Sleep(stop, modelPause) {
+	for loop.Sleep(stop, modelPause) {
 		if err := model.Step(ctx); err != nil {
 			return asViolation(err)
 		}

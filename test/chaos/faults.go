@@ -18,8 +18,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/setpoint/setpoint/internal/bus"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/bus"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/test/chaos/internal/cluster"
 	"github.com/setpoint/setpoint/test/chaos/internal/link"
@@ -106,14 +108,14 @@ func onOne(among func(*blow) []*cluster.Service, strike func(*blow, context.Cont
 
 func (b *blow) kill(ctx context.Context, s *cluster.Service) error {
 	s.Process().Kill()
-	lifecycle.Sleep(ctx, b.lasts)
+	loop.Sleep(ctx, b.lasts)
 	return s.Start(ctx)
 }
 
 func (b *blow) freeze(ctx context.Context, s *cluster.Service) error {
 	s.Process().Signal(syscall.SIGSTOP)
 	defer s.Process().Signal(syscall.SIGCONT)
-	lifecycle.Sleep(ctx, b.Lease+b.lasts)
+	loop.Sleep(ctx, b.Lease+b.lasts)
 	return nil
 }
 
@@ -122,7 +124,7 @@ func (b *blow) trip(ctx context.Context, s *cluster.Service) error {
 	if _, err := s.Ask(ctx, fmt.Sprint("/failpoint/", 1+b.random.IntN(12))); err != nil {
 		b.note("no answer to arming: %v", err)
 	}
-	lifecycle.Sleep(ctx, b.lasts)
+	loop.Sleep(ctx, b.lasts)
 	return recoverFromFailpoint(ctx, s, b.note)
 }
 
@@ -183,7 +185,7 @@ func (b *blow) trouble(ctx context.Context, names []string, t link.Trouble) erro
 		}
 	}
 	b.note("on %s", strings.Join(names, ", "))
-	lifecycle.Sleep(ctx, b.lasts)
+	loop.Sleep(ctx, b.lasts)
 	for _, name := range names {
 		if cut {
 			b.Links[name].Cut()
@@ -193,11 +195,11 @@ func (b *blow) trouble(ctx context.Context, names []string, t link.Trouble) erro
 }
 
 func (b *blow) babble(ctx context.Context) error {
-	listener, err := lifecycle.Listen(ctx, "127.0.0.1:0", false)
+	listener, err := endpoint.Listen(ctx, "127.0.0.1:0", false)
 	if err != nil {
 		return err
 	}
-	server := lifecycle.NewServer()
+	server := rpc.NewServer()
 	providerv1.RegisterProviderServiceServer(server, babbler{})
 	var serving sync.WaitGroup
 	defer serving.Wait()
@@ -218,7 +220,7 @@ func (b *blow) crashPostgres(ctx context.Context) error {
 	b.Postgres.Lock()
 	defer b.Postgres.Unlock()
 	err := b.Postgres.Crash()
-	lifecycle.Sleep(ctx, b.lasts)
+	loop.Sleep(ctx, b.lasts)
 	return errors.Join(err, b.Postgres.Start(ctx))
 }
 
@@ -233,7 +235,7 @@ func (b *blow) failOver(ctx context.Context) error {
 func (b *blow) dropConnections(ctx context.Context) error {
 	b.Postgres.Lock()
 	defer b.Postgres.Unlock()
-	for end := time.Now().Add(b.lasts); time.Now().Before(end) && lifecycle.Sleep(ctx, 300*time.Millisecond); {
+	for end := time.Now().Add(b.lasts); time.Now().Before(end) && loop.Sleep(ctx, 300*time.Millisecond); {
 		if _, err := b.Postgres.Query(ctx, "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE application_name = 'setpoint-state'"); err != nil {
 			return err
 		}
@@ -250,7 +252,7 @@ func (b *blow) longTransaction(ctx context.Context) error {
 		return err
 	}
 	_, err = conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id(), count(*) FROM work, store").ReadAll()
-	lifecycle.Sleep(ctx, 3*b.lasts)
+	loop.Sleep(ctx, 3*b.lasts)
 	return errors.Join(err, conn.Close(ctx))
 }
 
@@ -260,7 +262,7 @@ func (b *blow) natsDown(ctx context.Context, lasts time.Duration, wipe bool) err
 		defer node.Unlock()
 		node.Process().Kill()
 	}
-	lifecycle.Sleep(ctx, lasts)
+	loop.Sleep(ctx, lasts)
 	var failures []error
 	for _, node := range b.NATS {
 		if wipe {

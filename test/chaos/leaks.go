@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/test/chaos/internal/cluster"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
@@ -59,7 +59,7 @@ func (r *run) noLeaks(ctx context.Context, baseline map[string]holdings) error {
 				r.timeline.Printf("%s holds %+v, from %+v", s.Name, is, was)
 				break
 			}
-			if !lifecycle.Sleep(ctx, 200*time.Millisecond) || time.Now().After(end) {
+			if !loop.Sleep(ctx, 200*time.Millisecond) || time.Now().After(end) {
 				return judge.Broken(judge.NoLeak, "%s holds %+v, from %+v", s.Name, is, was)
 			}
 		}

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 const (
@@ -78,7 +78,7 @@ func (r *run) loseWorker(ctx context.Context) (string, error) {
 			killed = time.Now()
 		}
 		_, err = r.inspector.apply(ctx, fmt.Sprint("widget/w", i), steadyCreate, nil)
-		lifecycle.Sleep(ctx, time.Until(began.Add(time.Duration(i)*applyEvery)))
+		loop.Sleep(ctx, time.Until(began.Add(time.Duration(i)*applyEvery)))
 	}
 	if err == nil {
 		_, _, err = r.converge(ctx, time.Second)

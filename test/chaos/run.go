@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/chaos/internal/cluster"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
@@ -178,7 +178,7 @@ func (r *run) strikeAll(ctx context.Context, s schedule, source func(int) *rand.
 			note := func(format string, args ...any) {
 				r.timeline.Printf("%d. %s: %s", i+1, p.name, fmt.Sprintf(format, args...))
 			}
-			if !lifecycle.Sleep(ctx, p.at) {
+			if !loop.Sleep(ctx, p.at) {
 				return nil
 			}
 			note("begins, for %s", p.lasts)
@@ -190,7 +190,7 @@ func (r *run) strikeAll(ctx context.Context, s schedule, source func(int) *rand.
 		})
 	}
 	r.tally.faults = len(s.strike)
-	lifecycle.Sleep(ctx, stormLength)
+	loop.Sleep(ctx, stormLength)
 	return group.Wait()
 }
 

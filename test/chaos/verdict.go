@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
 
@@ -112,7 +112,7 @@ func (r *run) converge(ctx context.Context, while time.Duration) ([]judge.Declar
 			return declared, writes, nil
 		case time.Now().After(end) && mismatch == nil && time.Since(end) > 2*while:
 			return nil, 0, judge.Broken(judge.StaysQuiet, "everything matches, and writes go on")
-		case time.Now().After(end) && mismatch != nil, !lifecycle.Sleep(ctx, 250*time.Millisecond):
+		case time.Now().After(end) && mismatch != nil, !loop.Sleep(ctx, 250*time.Millisecond):
 			return nil, 0, errors.Join(ctx.Err(), mismatch)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
@@ -84,7 +84,7 @@ func (w *watchers) follow(ctx context.Context, c *client.Client, cursor string) 
 
 // lag keeps resuming from earlier cursors, on both sides of where the log has been pruned to.
 func (w *watchers) lag(ctx context.Context, c *client.Client, random *rand.Rand) error {
-	for lifecycle.Sleep(ctx, 150*time.Millisecond) {
+	for loop.Sleep(ctx, 150*time.Millisecond) {
 		w.mu.Lock()
 		cursors := w.cursors
 		w.mu.Unlock()
@@ -103,7 +103,7 @@ func (w *watchers) lag(ctx context.Context, c *client.Client, random *rand.Rand)
 // await returns once the watcher that follows has reached a revision.
 func (w *watchers) await(ctx context.Context, revision int64, patience time.Duration) error {
 	for end := time.Now().Add(patience); w.reached.Load() < revision; {
-		if !lifecycle.Sleep(ctx, 20*time.Millisecond) || time.Now().After(end) {
+		if !loop.Sleep(ctx, 20*time.Millisecond) || time.Now().After(end) {
 			return judge.Broken(judge.NoGap, "a watcher is stuck at %d of %d revisions", w.reached.Load(), revision)
 		}
 	}

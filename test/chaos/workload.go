@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
 
@@ -62,7 +62,7 @@ func behaviour(random *rand.Rand, gentle bool) string {
 
 // work makes random requests until stop ends. Ctx bounds the last of them.
 func (u *user) work(ctx, stop context.Context, random *rand.Rand, gentle bool) error {
-	for lifecycle.Sleep(stop, time.Duration(20+random.IntN(140))*time.Millisecond) {
+	for loop.Sleep(stop, time.Duration(20+random.IntN(140))*time.Millisecond) {
 		// All is drawn first, so that the answers have no say in what a seed asks for.
 		key, more, roll := someKey(random), behaviour(random, gentle), random.IntN(100)
 		var err error
@@ -89,7 +89,7 @@ func (u *user) work(ctx, stop context.Context, random *rand.Rand, gentle bool) e
 // meddle is a person who changes and removes things by hand, and makes some under
 // names that Setpoint wants.
 func meddle(ctx, stop context.Context, world simworld.Doer, random *rand.Rand) error {
-	for lifecycle.Sleep(stop, time.Duration(100+random.IntN(300))*time.Millisecond) {
+	for loop.Sleep(stop, time.Duration(100+random.IntN(300))*time.Millisecond) {
 		kind, roll, which := oneOf(random, "", "Gadget", "Gizmo"), random.IntN(4), random.Int()
 		byHand := func(op simworld.Op, kind, name string) simworld.Call {
 			return simworld.Call{Op: op, Target: judge.Target, Kind: kind, Name: name, Data: map[string]any{"value": "by hand"}}

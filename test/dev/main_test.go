@@ -1,4 +1,4 @@
-// Package dev_test runs the real binary's dev and serve as people do, and judges
+// Package dev runs the real binary's dev and serve as people do, and judges
 // them by files, processes and the playground.
 //
 // Each test has a home folder of its own, so none can see a dev of the person who
@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/localpg"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
 )
 
 const (

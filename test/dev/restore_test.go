@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/localpg"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
 )
 
 func TestDevServesALoadedStoreOnlyWithRestoreAndANewerOneNever(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
 func TestRedisCluster(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

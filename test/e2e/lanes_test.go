@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pgtest"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/libs/provider"
 )

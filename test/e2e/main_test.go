@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 )
 
 // The services run from a build with failpoints, and the CLI from one like the release's.

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
 const (

@@ -22,7 +22,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	docker "github.com/moby/moby/client"
 
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
 // imageProgram is all that the test's image holds.

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pod"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/resource/pod"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )

@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/localpg"
-	"github.com/setpoint/setpoint/internal/pgtest"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
 // openDir returns a folder that the account which runs Postgres can enter.

@@ -19,9 +19,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/pgtest"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -52,7 +52,7 @@ func newReplica(t *testing.T) *replica {
 }
 
 func (r *replica) dial(token string) *grpc.ClientConn {
-	conn, err := lifecycle.Dial(r.State.Address, token)
+	conn, err := rpc.Dial(r.State.Address, token)
 	r.check(err)
 	r.t.Cleanup(func() { _ = conn.Close() })
 	return conn

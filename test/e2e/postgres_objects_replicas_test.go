@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
 // replicaBalancer returns an address that hands its connections to each of the backends in turn.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pgtest"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
 // stockShop has Setpoint manage one of each kind, some of them made by hand and without a stamp, and returns the manifests.

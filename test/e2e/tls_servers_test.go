@@ -15,11 +15,11 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nkeys"
 
-	"github.com/setpoint/setpoint/internal/certtest"
-	"github.com/setpoint/setpoint/internal/localnats"
-	"github.com/setpoint/setpoint/internal/localpg"
-	"github.com/setpoint/setpoint/internal/pgtest"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/devstack/localnats"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/testkit/certtest"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
 // guardedStore is a Postgres that takes only clients with a certificate.

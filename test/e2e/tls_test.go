@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/certtest"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/certtest"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )

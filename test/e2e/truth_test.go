@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/resource/health"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )

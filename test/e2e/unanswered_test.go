@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/localpg"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 

@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/resource/health"
 )
 
 // awaitHealth waits until a resource has a health, for a reason that mentions all the words.

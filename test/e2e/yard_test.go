@@ -11,7 +11,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/libs/client"
 )
 
@@ -20,7 +20,7 @@ const yardVersion = "yard.terraform.setpoint.dev/v1"
 // yardPlugin builds test/yard, a plugin of protocol 6.
 var yardPlugin = sync.OnceValues(func() (string, error) {
 	binary := filepath.Join(filepath.Dir(releaseBinary), "terraform-provider-yard_v1.2.3")
-	if out, err := exec.Command("go", "build", "-o", binary, "../yard").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", binary, "../testplugin").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build the plugin: %w\n%s", err, out)
 	}
 	return binary, nil

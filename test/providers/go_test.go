@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/localpg"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
 )
 
 func TestTheGoExampleConformsAndConverges(t *testing.T) {

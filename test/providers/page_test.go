@@ -1,4 +1,4 @@
-// Package providers_test types the commands of docs/providers.md into a shell,
+// Package providers types the commands of docs/providers.md into a shell,
 // beside a real `setpoint dev`.
 package providers_test
 
@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
 const (

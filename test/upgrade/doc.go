@@ -8,7 +8,8 @@
 // release newly stores. Then build the release, and record it:
 //
 //	mkdir /tmp/release && git archive RELEASE | tar -x -C /tmp/release
-//	go build -C /tmp/release -o bin/ ./cmd/setpoint ./test/yard
+//	go build -C /tmp/release -o bin/ ./cmd/setpoint
+//	go build -C /tmp/release -o bin/testplugin ./test/yard
 //	go run ./test/upgrade/record -bin /tmp/release/bin -out test/upgrade/testdata/RELEASE
 //
 // Recording needs pg_dump beside the Postgres that it finds. The test does not. A token lasts at most ten years,
@@ -25,6 +26,6 @@ const (
 	SteadyFile = "steady.yaml"
 	// TokensDir has each token's secret, in a file of its name.
 	TokensDir = "tokens"
-	// YardDir holds the external resources of the plugin test/yard. Those of the sim provider are in its journal.
+	// YardDir holds the external resources of the plugin test/testplugin. Those of the sim provider are in its journal.
 	YardDir = "yard"
 )

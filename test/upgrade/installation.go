@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -52,7 +52,7 @@ func Start(ctx context.Context, bin, databaseURL string) (*Installation, error) 
 // so that no worker calls an address that a fixture has stored.
 func (i *Installation) StartLoop(ctx context.Context) error {
 	const plugin, mappingFile = "terraform-provider-yard_v1.2.3", "mapping.yaml"
-	err := errors.Join(os.Symlink(filepath.Join(i.bin, "yard"), plugin), os.WriteFile(mappingFile, []byte(mapping), 0o600))
+	err := errors.Join(os.Symlink(filepath.Join(i.bin, "testplugin"), plugin), os.WriteFile(mappingFile, []byte(mapping), 0o600))
 	if err != nil {
 		return err
 	}

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -82,7 +82,7 @@ func (t *trial) checkStable(ctx context.Context) error {
 	first, err := th.look(ctx)
 	// Several looks show an order that varies, and the pause a clock that counts seconds.
 	for _, wait := range []time.Duration{0, 0, 0, 0, time.Second} {
-		if err == nil && lifecycle.Sleep(ctx, wait) {
+		if err == nil && loop.Sleep(ctx, wait) {
 			err = th.unchangedSince(ctx, first)
 		}
 	}

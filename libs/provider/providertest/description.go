@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

@@ -16,8 +16,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/setpoint/setpoint/internal/bearer"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/bearer"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -305,7 +305,7 @@ func (f *fake) cutOff(ctx context.Context, id string) bool {
 	f.mu.Lock()
 	f.open = id
 	f.mu.Unlock()
-	return !lifecycle.Sleep(ctx, time.Second)
+	return !loop.Sleep(ctx, time.Second)
 }
 
 func (f *fake) createCutOff(m *pb.Mutation, spec boxSpec) *pb.Operation {

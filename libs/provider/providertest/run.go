@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -40,8 +40,8 @@ func connect(address, token string, suite Suite, options ...grpc.DialOption) (*r
 	suite.Config, suite.Patience = cmp.Or(suite.Config, "{}"), cmp.Or(suite.Patience, defaultPatience)
 	r := &run{Suite: suite, address: address}
 	r.secrets.add(token)
-	options = append(options, lifecycle.OneReplica())
-	r.dial = func(token string) (*grpc.ClientConn, error) { return lifecycle.Dial(address, token, options...) }
+	options = append(options, rpc.OneReplica())
+	r.dial = func(token string) (*grpc.ClientConn, error) { return rpc.Dial(address, token, options...) }
 	var err error
 	if r.conn, err = r.dial(token); err != nil {
 		return nil, err

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
 // minSecretBytes is the length below which a value turns up in any text by chance.

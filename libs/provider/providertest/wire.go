@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -113,7 +113,7 @@ func (r *run) observe(ctx context.Context, k *kind, resource *pb.Resource) (*pb.
 // mayRetry waits as a refusal for now asks, and reports whether to try again.
 func (r *run) mayRetry(ctx context.Context, failure *pb.Error, attempt int) bool {
 	wait := max(pause, failure.GetRetryAfter().AsDuration())
-	return failure.GetClass() == pb.ErrorClass_ERROR_CLASS_RETRY && attempt < attempts && wait <= r.Patience && lifecycle.Sleep(ctx, wait)
+	return failure.GetClass() == pb.ErrorClass_ERROR_CLASS_RETRY && attempt < attempts && wait <= r.Patience && loop.Sleep(ctx, wait)
 }
 
 // call sends mutations, and returns the first answer to each.
@@ -165,7 +165,7 @@ func (r *run) follow(ctx context.Context, k *kind, m *pb.Mutation, state *pb.Ope
 		if time.Now().After(limit) {
 			return nil, errors.New("it is still running long after its deadline")
 		}
-		lifecycle.Sleep(ctx, min(max(pause, state.GetRunning().GetPollAfter().AsDuration()), r.Patience))
+		loop.Sleep(ctx, min(max(pause, state.GetRunning().GetPollAfter().AsDuration()), r.Patience))
 		if state, err = r.askAfter(ctx, m); err == nil && state == nil {
 			err = errors.New("it was running, and then GetOperation did not know it")
 		}
@@ -204,7 +204,7 @@ func within(ctx context.Context, limit time.Duration, holds func() (bool, error)
 		if ok, err := holds(); ok || err != nil || last {
 			return ok, err
 		}
-		if !lifecycle.Sleep(ctx, min(wait, time.Until(deadline))) {
+		if !loop.Sleep(ctx, min(wait, time.Until(deadline))) {
 			return false, ctx.Err()
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/nats"
@@ -54,7 +54,7 @@ func rigWith(t *testing.T, config object) *rig {
 	go func() {
 		stopped <- provider.Serve(t.Context(), listener, must(nats.New()), provider.ServeOptions{Token: "token"})
 	}()
-	conn := must(lifecycle.Dial(listener.Addr().String(), "token"))
+	conn := must(rpc.Dial(listener.Addr().String(), "token"))
 	t.Cleanup(func() {
 		_ = conn.Close()
 		if err := <-stopped; err != nil {

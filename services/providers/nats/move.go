@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
@@ -43,7 +43,7 @@ func outlastMove(ctx context.Context, differences []provider.Difference, update 
 		if !hasCode(err, codeMoving, codeReconfiguring) {
 			return err
 		}
-		if writesMore || !lifecycle.Sleep(waiting, movePoll) {
+		if writesMore || !loop.Sleep(waiting, movePoll) {
 			return fmt.Errorf("%w; NATS changes replicas and placement one at a time, and this follows when it has finished", err)
 		}
 	}

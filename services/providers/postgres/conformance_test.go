@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	"github.com/setpoint/setpoint/libs/provider/providertest"
 	"github.com/setpoint/setpoint/services/providers/postgres"
 )

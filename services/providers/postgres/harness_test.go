@@ -16,8 +16,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/postgres"
@@ -64,7 +64,7 @@ func serve(t *testing.T) pb.ProviderServiceClient {
 	go func() {
 		stopped <- provider.Serve(t.Context(), listener, must(postgres.New()), provider.ServeOptions{Token: "token"})
 	}()
-	conn := must(lifecycle.Dial(listener.Addr().String(), "token"))
+	conn := must(rpc.Dial(listener.Addr().String(), "token"))
 	t.Cleanup(func() {
 		_ = conn.Close()
 		if err := <-stopped; err != nil {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 )
 
 // grantableIAM gives a server of the test's own the role rds_iam, which the login may grant, as on RDS.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

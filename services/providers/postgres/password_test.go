@@ -12,8 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/setpoint/setpoint/internal/localpg"
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

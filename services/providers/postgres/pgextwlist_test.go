@@ -5,7 +5,7 @@ package postgres_test
 import (
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 )
 
 // Hosts install extensions as their own superuser. pgextwlist does the same.

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/localpg"
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

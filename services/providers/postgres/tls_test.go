@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 )
 
 type credential struct {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/simworld"
 	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 type failure struct {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/simworld"
 	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 type spec struct {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/simworld"
 	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 const defaultLimit = 100

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/simworld"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/providers/sim"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 // siloRig serves one kind on a world that the test can change by hand.

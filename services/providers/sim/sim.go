@@ -12,8 +12,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/simworld"
 	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 // defaultGrace is that of the kinds whose ids the target chooses.

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/sim"
@@ -36,7 +36,7 @@ func serveWith(t testing.TB, options sim.Options) *rig {
 	listener, stopped := bufconn.Listen(1<<20), make(chan error)
 	p := must(sim.New(options))
 	go func() { stopped <- provider.Serve(t.Context(), listener, p, provider.ServeOptions{Token: "token"}) }()
-	conn := must(lifecycle.Dial("passthrough:///memory", "token",
+	conn := must(rpc.Dial("passthrough:///memory", "token",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) })))
 	t.Cleanup(func() {
 		_ = conn.Close()

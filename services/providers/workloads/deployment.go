@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/pod"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/pod"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
 func newJob(t *testing.T, restartPolicy string, spec jobSpec) *owner[jobSpec, jobStatus] {

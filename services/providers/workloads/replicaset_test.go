@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
 func TestReplicaSetReplacesAPodAtOnceUnderANewName(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 

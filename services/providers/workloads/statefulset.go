@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 

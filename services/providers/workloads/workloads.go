@@ -7,7 +7,7 @@
 package workloads
 
 import (
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 

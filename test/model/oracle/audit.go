@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 // write is a delete, a replacement, a trim or an overwrite, with each effect that it may have had.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 type address struct{ target, id string }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/setpoint/setpoint/internal/simworld"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 	"github.com/setpoint/setpoint/test/model/oracle"
 )
 

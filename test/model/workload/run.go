@@ -10,9 +10,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/simworld"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 	"github.com/setpoint/setpoint/test/model/oracle"
 )
 

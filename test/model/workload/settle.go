@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/model/oracle"
@@ -126,7 +126,7 @@ func (r *Run) Settle(ctx context.Context) error {
 			}
 			unmet = fmt.Errorf("%w: further passes keep making changes", oracle.ErrNotDone)
 		}
-		if time.Now().After(end) || !lifecycle.Sleep(ctx, lookEvery) {
+		if time.Now().After(end) || !loop.Sleep(ctx, lookEvery) {
 			r.logUnsynced(v)
 			return errors.Join(unmet, ctx.Err())
 		}

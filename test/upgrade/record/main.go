@@ -17,8 +17,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/localpg"
-	"github.com/setpoint/setpoint/internal/stack"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/test/upgrade"
 )
 
@@ -30,7 +30,7 @@ var (
 )
 
 func main() {
-	bin := flag.String("bin", "", "the `FOLDER` with the release's setpoint and yard")
+	bin := flag.String("bin", "", "the `FOLDER` with the release's setpoint and testplugin")
 	out := flag.String("out", "", "the `FOLDER` to create for the fixture")
 	flag.Parse()
 	if *bin == "" || *out == "" {

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/resource/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/contexts"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/replicas"
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/internal/platform/replicas"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/setting"
 )
 
 func newContext() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -113,7 +113,7 @@ func (e *eventsCommand) newPrinter(in *invocation) (func([]*apiv1.Event) error, 
 // pollEvents outlasts an outage, as a watch does.
 func pollEvents(ctx context.Context, c *client.Client, ref *apiv1.ResourceRef, cursor string, show func([]*apiv1.Event) error) error {
 	const interval = 500 * time.Millisecond
-	for lifecycle.Sleep(ctx, interval) {
+	for loop.Sleep(ctx, interval) {
 		events, next, err := listEvents(ctx, c, ref, cursor)
 		if errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded) {
 			continue

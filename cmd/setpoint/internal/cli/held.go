@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/pod"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/pod"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )

@@ -15,8 +15,8 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/contexts"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )

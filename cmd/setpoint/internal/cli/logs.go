@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -97,7 +97,7 @@ func (l *logsCommand) print(ctx context.Context, in *invocation, request *apiv1.
 				return nil
 			}
 		}
-		if failing = err != nil; !piece.GetMore() && !lifecycle.Sleep(ctx, interval) {
+		if failing = err != nil; !piece.GetMore() && !loop.Sleep(ctx, interval) {
 			return ctx.Err()
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
 // conflictAttempts bounds the retries of a conditional write that others keep overtaking.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
 func TestAnEditClashesOnlyWithAChangeThatItWouldUndo(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/vitals"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/present/systemstatus"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -34,7 +34,7 @@ func (in *invocation) problems(ctx context.Context) []string {
 	} else if err != nil {
 		return nil
 	}
-	return vitals.Problems(response)
+	return systemstatus.Problems(response)
 }
 
 // warnOfProblems passes each problem to warn, once, until stop is called.
@@ -43,7 +43,7 @@ func (in *invocation) warnOfProblems(ctx context.Context, warn func(line string)
 	var checks sync.WaitGroup
 	checks.Go(func() {
 		told := map[string]bool{}
-		for pause := firstProblemCheck; lifecycle.Sleep(ctx, pause); pause = problemCheckInterval {
+		for pause := firstProblemCheck; loop.Sleep(ctx, pause); pause = problemCheckInterval {
 			for _, problem := range in.problems(ctx) {
 				if !told[problem] {
 					told[problem] = true

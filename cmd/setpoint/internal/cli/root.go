@@ -13,7 +13,7 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/version"
+	"github.com/setpoint/setpoint/internal/platform/version"
 )
 
 // NewRoot returns the setpoint command with every client command. It has no

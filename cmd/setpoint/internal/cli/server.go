@@ -12,8 +12,8 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/contexts"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/variables"
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/setting"
 )
 
 // serverFlags say which server to call, and how.

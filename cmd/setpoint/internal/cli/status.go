@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/vitals"
+	"github.com/setpoint/setpoint/internal/present/systemstatus"
 )
 
 func newStatus() *cobra.Command {
@@ -32,11 +32,11 @@ func newStatus() *cobra.Command {
 	return cmd
 }
 
-func readStatus(ctx context.Context, in *invocation) (vitals.Status, error) {
+func readStatus(ctx context.Context, in *invocation) (systemstatus.Status, error) {
 	if err := in.connect(); err != nil {
-		return vitals.Status{}, err
+		return systemstatus.Status{}, err
 	}
-	s, err := vitals.Read(ctx, in.client)
+	s, err := systemstatus.Read(ctx, in.client)
 	if s.ProvidersHidden {
 		in.note("This token cannot see Providers.")
 	}

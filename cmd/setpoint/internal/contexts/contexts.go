@@ -17,7 +17,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/secure"
 )
 
 // Context is a server, and how to call it. Its fields are named after their flags.

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 )
 
 // rotateBytes is the size from which a start begins a new log, keeping one old one.

@@ -9,7 +9,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/services/node"
 )
 
@@ -37,7 +37,7 @@ func (d *instance) startNode(ctx context.Context) error {
 			if !errors.Is(err, node.ErrNameTaken) {
 				return err
 			}
-			if !lifecycle.Sleep(ctx, time.Second) {
+			if !loop.Sleep(ctx, time.Second) {
 				return nil
 			}
 		}

@@ -13,9 +13,9 @@ import (
 	"syscall"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/localnats"
-	"github.com/setpoint/setpoint/internal/localpg"
+	"github.com/setpoint/setpoint/internal/devstack/localnats"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
 )
 
 const loopback = "127.0.0.1"
@@ -125,7 +125,7 @@ func portsOutside(first, last int) (low, high int) {
 
 func listenOnSomePort(ctx context.Context, host string, port *int, insecure bool) (listener net.Listener, err error) {
 	err = onSomePort(port, func(port int) (err error) {
-		listener, err = lifecycle.Listen(ctx, net.JoinHostPort(host, strconv.Itoa(port)), insecure)
+		listener, err = endpoint.Listen(ctx, net.JoinHostPort(host, strconv.Itoa(port)), insecure)
 		return err
 	})
 	return listener, err
@@ -137,7 +137,7 @@ func listenForAPI(ctx context.Context, address string, insecure bool, p *ports) 
 	if host, port, err := net.SplitHostPort(address); err == nil && port == "0" {
 		return listenOnSomePort(ctx, host, &p.API, insecure)
 	}
-	listener, err := lifecycle.Listen(ctx, address, insecure)
+	listener, err := endpoint.Listen(ctx, address, insecure)
 	if portTaken(err) {
 		return nil, fmt.Errorf("%w; stop what listens there, or pass --listen %s:0 for a free port", err, loopback)
 	}

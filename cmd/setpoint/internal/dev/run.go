@@ -12,7 +12,7 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/cli"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/secure"
 	"github.com/setpoint/setpoint/libs/client"
 	"github.com/setpoint/setpoint/services/providers/terraform"
 )

@@ -9,7 +9,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/services/state"
 )
 
@@ -35,12 +36,12 @@ func (d *instance) runState(ctx context.Context, log *slog.Logger, tracing trace
 		}
 		log.WarnContext(ctx, "not serving until the store is restored", "error", err)
 		for restored := false; !restored; {
-			if !lifecycle.Sleep(ctx, restorePoll) {
+			if !loop.Sleep(ctx, restorePoll) {
 				return nil
 			}
 			restored, _ = state.Restored(ctx, config.DatabaseURL) // It fails while a dump is being loaded.
 		}
-		if config.Listener, err = lifecycle.Listen(ctx, d.api.Addr().String(), d.insecure); err != nil {
+		if config.Listener, err = endpoint.Listen(ctx, d.api.Addr().String(), d.insecure); err != nil {
 			return err
 		}
 	}

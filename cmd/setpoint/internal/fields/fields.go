@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/suggest"
+	"github.com/setpoint/setpoint/internal/resource/suggest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

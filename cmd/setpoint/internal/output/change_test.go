@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/status"
 )
 
 func TestAListOfObjectsHasALineForEachElement(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
 // Encoder prints a jsondoc value for programs to read.

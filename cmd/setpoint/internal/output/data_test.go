@@ -8,8 +8,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/proptest"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/testkit/proptest"
 )
 
 func encoded(t rapid.TB, format string, v any) string {

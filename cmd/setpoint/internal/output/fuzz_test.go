@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
 func FuzzWhatIsPrintedReadsBackTheSame(f *testing.F) {

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/human"
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/passes"
+	"github.com/setpoint/setpoint/internal/present/human"
+	"github.com/setpoint/setpoint/internal/present/passes"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 )
 
 const barWidth = 40

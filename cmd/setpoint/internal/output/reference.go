@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/fields"
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/human"
-	"github.com/setpoint/setpoint/internal/status"
-	"github.com/setpoint/setpoint/internal/vitals"
+	"github.com/setpoint/setpoint/internal/present/human"
+	"github.com/setpoint/setpoint/internal/present/systemstatus"
+	"github.com/setpoint/setpoint/internal/resource/status"
 )
 
 // Status prints how an installation is doing, for people.
-func Status(w io.Writer, s vitals.Status) error {
+func Status(w io.Writer, s systemstatus.Status) error {
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	seconds := func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) }
 	bus := map[bool]string{true: "connected", false: "not connected"}[s.BusConnected]

@@ -13,7 +13,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/setpoint/setpoint/internal/human"
+	"github.com/setpoint/setpoint/internal/present/human"
 )
 
 // Clean returns text as one line without control characters.

@@ -17,9 +17,9 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/variables"
-	"github.com/setpoint/setpoint/internal/mask"
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/setting"
 	"github.com/setpoint/setpoint/libs/provider/providertest"
 )
 

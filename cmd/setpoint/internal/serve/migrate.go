@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/setpoint/setpoint/internal/pgtls"
-	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/internal/platform/pgtls"
+	"github.com/setpoint/setpoint/internal/platform/setting"
 	"github.com/setpoint/setpoint/migrations"
 )
 

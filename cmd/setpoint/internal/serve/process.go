@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/pflag"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/setting"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/setting"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 )
 
 const (
@@ -91,16 +91,16 @@ func (p *process) open(ctx context.Context, e *equipment) (err error) {
 	}
 	var addresses []slog.Attr
 	if p.listen != nil {
-		listen := lifecycle.ListenGRPC
+		listen := endpoint.ListenGRPC
 		if p.browsers {
-			listen = lifecycle.ListenHTTP
+			listen = endpoint.ListenHTTP
 		}
 		if e.listener, err = listen(ctx, *p.listen, e.security); err != nil {
 			return setting.Bad("listen", err)
 		}
 		addresses = append(addresses, slog.String("address", e.listener.Addr().String()))
 	}
-	if e.health, err = lifecycle.ListenHealth(ctx, p.health, e.security); err != nil {
+	if e.health, err = endpoint.ListenHealth(ctx, p.health, e.security); err != nil {
 		if e.listener != nil {
 			err = errors.Join(err, e.listener.Close())
 		}

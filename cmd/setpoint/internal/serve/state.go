@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/setting"
 	"github.com/setpoint/setpoint/services/state"
 )
 

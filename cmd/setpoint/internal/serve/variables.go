@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/variables"
-	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/internal/platform/setting"
 )
 
 // secrets returns the flags that also have a spelling with "-file".

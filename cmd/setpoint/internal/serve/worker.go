@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/setpoint/setpoint/internal/replicas"
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/internal/platform/replicas"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/setting"
 	"github.com/setpoint/setpoint/services/worker"
 )
 

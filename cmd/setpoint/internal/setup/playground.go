@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/bootstrap"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 )
 
 // What the folder of --playground holds, beside the CA of both servers.
@@ -63,7 +63,7 @@ func (p playground) createLogin(ctx context.Context) error {
 		if cause == nil || ctx.Err() == nil {
 			cause = err
 		}
-		if !lifecycle.Sleep(ctx, time.Second) {
+		if !loop.Sleep(ctx, time.Second) {
 			return fmt.Errorf("make the playground's login: %w; see the log of its Postgres", cause)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/secure"
 )
 
 const (

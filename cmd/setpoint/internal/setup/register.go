@@ -11,9 +11,9 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/bootstrap"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/variables"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/secure"
-	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
+	"github.com/setpoint/setpoint/internal/platform/secure"
+	"github.com/setpoint/setpoint/internal/platform/setting"
 	"github.com/setpoint/setpoint/libs/client"
 )
 
@@ -42,11 +42,11 @@ func newRegister() *cobra.Command {
 			if _, err := fmt.Fprintln(cmd.OutOrStdout(), r.message); err != nil || r.health == "" {
 				return err
 			}
-			listener, err := lifecycle.Listen(ctx, r.health, false)
+			listener, err := endpoint.Listen(ctx, r.health, false)
 			if err != nil {
 				return err
 			}
-			return lifecycle.ServeHealth(ctx, listener, func(context.Context) error { return nil }, nil)
+			return endpoint.ServeHealth(ctx, listener, func(context.Context) error { return nil }, nil)
 		},
 	}
 	flags := cmd.Flags()

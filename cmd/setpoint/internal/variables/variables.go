@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/setpoint/setpoint/internal/setting"
+	"github.com/setpoint/setpoint/internal/platform/setting"
 )
 
 // Flags are those that have a variable.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/console/internal/cause"
 )

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/human"
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/listdiff"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/present/human"
+	"github.com/setpoint/setpoint/internal/present/listdiff"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

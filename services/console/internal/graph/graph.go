@@ -6,9 +6,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/relations"
+	"github.com/setpoint/setpoint/internal/present/relations"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/services/console/internal/related"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/relations"
+	"github.com/setpoint/setpoint/internal/present/relations"
+	"github.com/setpoint/setpoint/internal/resource/health"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )

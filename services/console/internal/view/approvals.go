@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/effect"
+	"github.com/setpoint/setpoint/internal/resource/effect"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/status"
-	"github.com/setpoint/setpoint/internal/suggest"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	"github.com/setpoint/setpoint/internal/resource/suggest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/vitals"
+	"github.com/setpoint/setpoint/internal/present/systemstatus"
+	"github.com/setpoint/setpoint/internal/resource/health"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -26,7 +26,7 @@ type Overview struct {
 	HeldSteps   int64
 	Convergence *apiv1.Convergence
 	Repairs     []Event
-	Vitals      vitals.Status
+	Vitals      systemstatus.Status
 }
 
 // Breakdown has the groups that are worst off first.
@@ -45,7 +45,7 @@ func (Overview) Title() string { return "Overview" }
 
 // ProviderURL is the page of a Provider.
 func (Overview) ProviderURL(name string) string {
-	return Name{Kind: vitals.ProviderKind, Name: name}.URL()
+	return Name{Kind: systemstatus.ProviderKind, Name: name}.URL()
 }
 
 // Overview reads the first page.
@@ -76,7 +76,7 @@ func (s Source) Overview(ctx context.Context) (o Overview, err error) {
 	if o.Failures, err = s.failures(ctx, slices.Concat(own.GetCounts(), supporting.GetCounts())); err != nil {
 		return o, err
 	}
-	o.Vitals, err = vitals.Read(ctx, s.API)
+	o.Vitals, err = systemstatus.Read(ctx, s.API)
 	return o, err
 }
 

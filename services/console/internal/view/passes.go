@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/passes"
+	"github.com/setpoint/setpoint/internal/present/passes"
 )
 
 const shownPasses = 20

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/relations"
+	"github.com/setpoint/setpoint/internal/present/relations"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/console/internal/cause"

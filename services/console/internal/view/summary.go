@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/console/internal/fields"
 	"github.com/setpoint/setpoint/services/console/internal/graph"

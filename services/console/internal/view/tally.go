@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/resource/health"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

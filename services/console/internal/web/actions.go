@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/effect"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/effect"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/console/internal/session"

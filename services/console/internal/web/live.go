@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/console/internal/session"
@@ -75,7 +75,7 @@ func (s *server) follow(ctx context.Context, w http.ResponseWriter, r *http.Requ
 		} else if u.HTML != "" {
 			shown = u.HTML
 		}
-		open := ctx.Err() == nil && push(w, u) == nil && !u.SignedOut && lifecycle.Sleep(ctx, rest)
+		open := ctx.Err() == nil && push(w, u) == nil && !u.SignedOut && loop.Sleep(ctx, rest)
 		if open {
 			select {
 			case <-changed:

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/human"
-	"github.com/setpoint/setpoint/internal/listdiff"
+	"github.com/setpoint/setpoint/internal/present/human"
+	"github.com/setpoint/setpoint/internal/present/listdiff"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

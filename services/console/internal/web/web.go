@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/setpoint/setpoint/internal/metrics"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/libs/client"
 	"github.com/setpoint/setpoint/services/console/internal/session"
 	"github.com/setpoint/setpoint/services/console/internal/view"

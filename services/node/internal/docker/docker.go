@@ -16,8 +16,8 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
@@ -162,7 +162,7 @@ func (r *Runtime) Await(ctx context.Context, id task.ID) {
 		}
 	})
 	if err != nil {
-		lifecycle.Sleep(ctx, time.Second)
+		loop.Sleep(ctx, time.Second)
 	}
 }
 
@@ -185,7 +185,7 @@ func (r *Runtime) Execute(ctx context.Context, id task.ID, launch task.Launch) e
 		if _, err := r.engine.ExecStart(ctx, made.ID, client.ExecStartOptions{Detach: true}); err != nil {
 			return err
 		}
-		for lifecycle.Sleep(ctx, 20*time.Millisecond) {
+		for loop.Sleep(ctx, 20*time.Millisecond) {
 			now, err := r.engine.ExecInspect(ctx, made.ID, client.ExecInspectOptions{})
 			switch {
 			case err != nil:

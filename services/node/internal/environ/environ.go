@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
 // maxBytes is more than a system lets a program start with. Variables that each

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
 func TestExpansionIsThatOfKubernetes(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
 // killTimeout is how long a task may take to go once it has been killed.
@@ -52,7 +52,7 @@ func (p *pass) halt(ctx context.Context, limit time.Duration) error {
 	for name, c := range p.Containers {
 		err := p.inspect(ctx, name)
 		for err == nil && c.Active {
-			if !lifecycle.Sleep(ctx, glance/2) {
+			if !loop.Sleep(ctx, glance/2) {
 				err = fmt.Errorf("the container %s is still there after it was killed", name)
 				break
 			}

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
 const (
@@ -64,7 +64,7 @@ func (s *Supervisor) pull(ctx context.Context, image string) error {
 		}
 		all.mu.Unlock()
 		if err != nil {
-			lifecycle.Sleep(ctx, pullPause)
+			loop.Sleep(ctx, pullPause)
 		}
 		all.mu.Lock()
 		defer all.mu.Unlock()

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/pod"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/pod"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )

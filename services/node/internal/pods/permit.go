@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/node/internal/docker"
@@ -86,7 +86,7 @@ func (s *Supervisor) Run(ctx context.Context) error {
 	})
 	if s.informer.WaitForSync(ctx) == nil {
 		s.wakeAll()
-		all.Go(func() { lifecycle.Repeat(ctx, s.Log, "ask the server for freezes", recheck, s.refreshFreezes) })
+		all.Go(func() { loop.Repeat(ctx, s.Log, "ask the server for freezes", recheck, s.refreshFreezes) })
 		all.Go(func() { s.reports.Run(ctx, workers, s.logged("report a Pod's status", s.report)) })
 		s.work.Run(ctx, workers, s.logged("run a Pod", s.sync))
 	}

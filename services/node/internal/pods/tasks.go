@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/mask"
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/services/node/internal/process"
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
@@ -102,7 +102,7 @@ func (p *pass) observe(ctx context.Context, name string) error {
 	a.ctx, a.cancel = context.WithCancel(ctx)
 	c.attendance = a
 	p.background.Go(func() {
-		for ok := true; ok; ok = lifecycle.Sleep(a.ctx, glance) {
+		for ok := true; ok; ok = loop.Sleep(a.ctx, glance) {
 			if runtime.Await(a.ctx, id); a.ctx.Err() == nil {
 				p.work.Add(id.Pod)
 			}
@@ -231,7 +231,7 @@ func (p *pass) stop(ctx context.Context, name string) error {
 	a.stopping = true
 	a.stopProbing()
 	p.background.Go(func() {
-		for runtime.Stop(a.ctx, id, time.Until(deadline)) != nil && lifecycle.Sleep(a.ctx, recheck) {
+		for runtime.Stop(a.ctx, id, time.Until(deadline)) != nil && loop.Sleep(a.ctx, recheck) {
 		}
 	})
 	return nil

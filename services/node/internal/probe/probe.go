@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
 const firstPause = 50 * time.Millisecond
@@ -35,7 +35,7 @@ func (p Prober) Run(ctx context.Context) {
 	period := seconds(cmp.Or(p.PeriodSeconds, 10))
 	first := p.StartedAt.Add(seconds(p.InitialDelaySeconds))
 	var passes, failures int32
-	for pause, starting := time.Until(first), !p.Ready; lifecycle.Sleep(ctx, pause); {
+	for pause, starting := time.Until(first), !p.Ready; loop.Sleep(ctx, pause); {
 		err := p.check(ctx)
 		if ctx.Err() != nil {
 			return

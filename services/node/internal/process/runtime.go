@@ -21,7 +21,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/services/node/internal/folder"
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
@@ -215,7 +215,7 @@ func (r *Runtime) Await(ctx context.Context, id task.ID) {
 		case <-ctx.Done():
 		}
 	}
-	for lifecycle.Sleep(ctx, pause) {
+	for loop.Sleep(ctx, pause) {
 		if held, _ := isHeld(id.Dir); !held {
 			return
 		}

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/services/node/internal/folder"
 	"github.com/setpoint/setpoint/services/node/internal/podlog"
 	"github.com/setpoint/setpoint/services/node/internal/task"

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/services/node/internal/folder"
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )

@@ -6,7 +6,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
 // ID names a task, also to an agent that did not start it.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/suggest"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/suggest"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 )

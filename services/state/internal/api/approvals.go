@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/effect"
-	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/resource/effect"
+	"github.com/setpoint/setpoint/internal/resource/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/access"
 	"github.com/setpoint/setpoint/services/state/internal/auth"

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
@@ -86,7 +86,7 @@ func (s *Service) RevokeToken(ctx context.Context, request *apiv1.RevokeTokenReq
 		}
 		return nil
 	}}))
-	if err == nil && !lifecycle.Sleep(ctx, auth.Staleness) {
+	if err == nil && !loop.Sleep(ctx, auth.Staleness) {
 		err = ctx.Err()
 	}
 	return response, err

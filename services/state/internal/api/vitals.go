@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/version"
+	"github.com/setpoint/setpoint/internal/platform/version"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/auth"
 	"github.com/setpoint/setpoint/services/state/internal/problem"

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/setpoint/setpoint/internal/bearer"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/platform/bearer"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 )
@@ -74,7 +74,7 @@ func (a *Authenticator) Check(ctx context.Context, fullMethod string) (context.C
 // nothing can be revoked, so the call goes on until the token expires.
 func (a *Authenticator) Lapse(ctx context.Context) error {
 	first := From(ctx).Token
-	for lifecycle.Sleep(ctx, Staleness) {
+	for loop.Sleep(ctx, Staleness) {
 		if err := current(first); err != nil {
 			return err
 		}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/setpoint/setpoint/internal/bearer"
+	"github.com/setpoint/setpoint/internal/platform/bearer"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

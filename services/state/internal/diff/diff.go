@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/reference"
 )

@@ -3,8 +3,8 @@ package family
 import (
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/store"

@@ -1,7 +1,7 @@
 package family
 
 import (
-	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )

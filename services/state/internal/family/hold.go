@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/services/state/internal/consent"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"

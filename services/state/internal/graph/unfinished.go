@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/health"
+	"github.com/setpoint/setpoint/internal/resource/health"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/setpoint/setpoint/internal/rotation"
+	"github.com/setpoint/setpoint/internal/resource/rotation"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/merge"
 )

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/pod"
-	"github.com/setpoint/setpoint/internal/shape"
+	"github.com/setpoint/setpoint/internal/resource/goschema"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 )
@@ -178,7 +178,7 @@ func builtin() []*storev1.KindRecord {
 }
 
 func schemaOf[Spec any]() string {
-	s, err := shape.Of(reflect.TypeFor[Spec](), nil)
+	s, err := goschema.Of(reflect.TypeFor[Spec](), nil)
 	if err != nil {
 		panic(fmt.Sprintf("kinds: a built-in kind has no schema: %v", err))
 	}

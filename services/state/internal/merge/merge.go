@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/services/state/internal/reference"
 )
 

@@ -3,7 +3,7 @@ package nodes
 import (
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/pod"
+	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
 func TestChoose(t *testing.T) {

@@ -1,12 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
-	"cmp"
-
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/store"

@@ -3,7 +3,7 @@ package reference_test
 import (
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/services/state/internal/reference"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/services/state/internal/reference"
 )
 

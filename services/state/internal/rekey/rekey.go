@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/failpoint"
+	"github.com/setpoint/setpoint/internal/platform/failpoint"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"

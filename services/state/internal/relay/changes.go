@@ -8,10 +8,10 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/setpoint/setpoint/internal/bus"
-	"github.com/setpoint/setpoint/internal/failpoint"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/bus"
+	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -35,7 +35,7 @@ type publisher struct {
 
 func (r *Relay) publishChanges(ctx context.Context) {
 	p := &publisher{Relay: r}
-	lifecycle.Repeat(ctx, r.Log, "publish changes", 0, p.serveTerm)
+	loop.Repeat(ctx, r.Log, "publish changes", 0, p.serveTerm)
 
 	// Giving the lease up spares the next holder the wait.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -54,7 +54,7 @@ func (p *publisher) serveTerm(ctx context.Context) error {
 		return err
 	}
 	if !held {
-		lifecycle.Sleep(ctx, term)
+		loop.Sleep(ctx, term)
 		return nil
 	}
 	p.published = published
@@ -95,9 +95,9 @@ func (p *publisher) publishNext(ctx context.Context, end time.Time) error {
 		p.published = part[len(part)-1].Revision
 	}
 	if len(changes) > store.SmallOp {
-		lifecycle.Sleep(ctx, gatherLoad)
+		loop.Sleep(ctx, gatherLoad)
 	} else {
-		lifecycle.Sleep(ctx, gather)
+		loop.Sleep(ctx, gather)
 	}
 	return nil
 }

@@ -3,7 +3,7 @@ package relay
 import (
 	"time"
 
-	"github.com/setpoint/setpoint/internal/bus"
+	"github.com/setpoint/setpoint/internal/platform/bus"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 

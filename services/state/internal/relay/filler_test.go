@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/bus"
+	"github.com/setpoint/setpoint/internal/platform/bus"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 

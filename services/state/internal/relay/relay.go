@@ -14,8 +14,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/setpoint/setpoint/internal/bus"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/bus"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -52,10 +52,10 @@ func (r *Relay) Run(ctx context.Context) error {
 	}
 	var loops sync.WaitGroup
 	loops.Go(func() { r.announce(ctx) })
-	loops.Go(func() { lifecycle.Repeat(ctx, r.Log, "look for due work", scanInterval, (&scanner{Relay: r}).scan) })
+	loops.Go(func() { loop.Repeat(ctx, r.Log, "look for due work", scanInterval, (&scanner{Relay: r}).scan) })
 	loops.Go(func() { r.publishChanges(ctx) })
 	loops.Go(func() {
-		lifecycle.Repeat(ctx, r.Log, "follow the change log", 0, func(ctx context.Context) error { return r.follow(ctx, heard) })
+		loop.Repeat(ctx, r.Log, "follow the change log", 0, func(ctx context.Context) error { return r.follow(ctx, heard) })
 	})
 	loops.Wait()
 	return nil

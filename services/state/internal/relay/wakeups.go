@@ -8,10 +8,10 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/bus"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -93,7 +93,7 @@ func (s *scanner) scan(ctx context.Context) error {
 	took, err := s.Store.Rescue(ctx, horizons)
 	copy(s.took[1:], s.took[:])
 	s.took[0] = took
-	lifecycle.Sleep(ctx, min(scanRest*slices.Min(s.took[:]), transit)-scanInterval)
+	loop.Sleep(ctx, min(scanRest*slices.Min(s.took[:]), transit)-scanInterval)
 	return err
 }
 

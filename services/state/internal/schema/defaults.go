@@ -1,6 +1,6 @@
 package schema
 
-import "github.com/setpoint/setpoint/internal/jsondoc"
+import "github.com/setpoint/setpoint/internal/resource/jsondoc"
 
 // nestedDefaults bounds the objects and lists that defaults add to one document: a
 // schema that refers to itself may have one at every level.

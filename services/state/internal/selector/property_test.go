@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/setpoint/setpoint/internal/proptest"
+	"github.com/setpoint/setpoint/internal/testkit/proptest"
 	"github.com/setpoint/setpoint/services/state/internal/selector"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/setpoint/setpoint/internal/human"
+	"github.com/setpoint/setpoint/internal/present/human"
 	"github.com/setpoint/setpoint/services/state/internal/problem"
 )
 

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
-	"github.com/setpoint/setpoint/internal/proptest"
+	"github.com/setpoint/setpoint/internal/testkit/proptest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/setpoint/setpoint/internal/passes"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
+	"github.com/setpoint/setpoint/internal/present/passes"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/key"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/setpoint/setpoint/internal/failpoint"
+	"github.com/setpoint/setpoint/internal/platform/failpoint"
 )
 
 // feedBytes is kept beside the latest batch. With the decoded changes, it takes three times as much.

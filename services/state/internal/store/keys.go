@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 )
 
 const (
@@ -33,7 +33,7 @@ const register = `INSERT INTO replicas (id, name, seal_keys, expires_at) VALUES 
 func (s *Store) registration() []any { return []any{s.id, s.replica, s.keys.IDs(), replicaLease} }
 
 func (s *Store) attend(ctx context.Context) {
-	lifecycle.Repeat(ctx, s.log, "renew the replica's lease", replicaLease/4, func(ctx context.Context) error {
+	loop.Repeat(ctx, s.log, "renew the replica's lease", replicaLease/4, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 		defer cancel()
 		_, err := s.leases.Exec(ctx, register, s.registration()...)

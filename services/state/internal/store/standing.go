@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 )
 
 // ReplacedError says that the database no longer holds, or may not hold, the latest
@@ -90,7 +90,7 @@ func (s *Store) Guard(ctx context.Context) error {
 	defer context.AfterFunc(s.kept, cancel)()
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		lifecycle.Repeat(ctx, s.log, "read the store's clock", clockInterval, (&clockWatch{Store: s}).check)
+		loop.Repeat(ctx, s.log, "read the store's clock", clockInterval, (&clockWatch{Store: s}).check)
 	})
 	s.attend(ctx)
 	watching.Wait()

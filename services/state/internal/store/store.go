@@ -21,8 +21,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/setpoint/setpoint/internal/metrics"
-	"github.com/setpoint/setpoint/internal/pgtls"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
+	"github.com/setpoint/setpoint/internal/platform/pgtls"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/seal"

@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/proptest"
+	"github.com/setpoint/setpoint/internal/testkit/proptest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 

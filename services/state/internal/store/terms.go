@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/health"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 )

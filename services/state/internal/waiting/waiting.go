@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/services/state/internal/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -179,7 +179,7 @@ func (r *Room) Run(ctx context.Context) {
 			}
 		}
 		if rest := time.Until(r.paidUntil); rest > 0 {
-			lifecycle.Sleep(ctx, rest)
+			loop.Sleep(ctx, rest)
 		}
 		select {
 		case <-advanced:

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/status"
-	"github.com/setpoint/setpoint/internal/version"
+	"github.com/setpoint/setpoint/internal/platform/version"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/edit"
 	"github.com/setpoint/setpoint/services/state/internal/family"

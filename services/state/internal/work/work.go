@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	"github.com/setpoint/setpoint/services/state/internal/fault"
 	"github.com/setpoint/setpoint/services/state/internal/queries"
 	"github.com/setpoint/setpoint/services/state/internal/seal"

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 )
 
 const (
@@ -54,7 +54,7 @@ func (b *Budget) Await(ctx context.Context, route *workerv1.Route, calls int) er
 		if err != nil || later == 0 {
 			return err
 		}
-		if !lifecycle.Sleep(ctx, later) {
+		if !loop.Sleep(ctx, later) {
 			return ctx.Err()
 		}
 	}
@@ -76,7 +76,7 @@ func (b *Budget) spend(ctx context.Context, route *workerv1.Route, request *work
 		// Those who were given the same turn must not all come back at once.
 		return wait + rand.N(wait/8+patience/10) + 1, nil
 	}
-	if wait > 0 && !lifecycle.Sleep(ctx, wait) {
+	if wait > 0 && !loop.Sleep(ctx, wait) {
 		return 0, ctx.Err()
 	}
 	return 0, nil

@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/setpoint/setpoint/internal/failpoint"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/services/worker/internal/batch"
 )
 
@@ -94,7 +94,7 @@ func persist[Out any](ctx context.Context, rpc func(context.Context) (Out, error
 		cancel()
 		code := status.Code(err)
 		transient := code == codes.Unavailable || code == codes.ResourceExhausted || code == codes.DeadlineExceeded || code == codes.Canceled
-		if !transient || !lifecycle.Sleep(ctx, retryPause) {
+		if !transient || !loop.Sleep(ctx, retryPause) {
 			return out, err
 		}
 	}

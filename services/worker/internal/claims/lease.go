@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 )
 
 const beatsPerLease = 5
@@ -62,7 +62,7 @@ func (l *Lease) Lapses() int {
 
 // Run renews the lease until ctx ends, and then gives it up.
 func (l *Lease) Run(ctx context.Context) {
-	lifecycle.Repeat(ctx, l.log, "renew the lease", l.duration/beatsPerLease, l.renew)
+	loop.Repeat(ctx, l.log, "renew the lease", l.duration/beatsPerLease, l.renew)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/passes"
+	"github.com/setpoint/setpoint/internal/present/passes"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/ignore"
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/ignore"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

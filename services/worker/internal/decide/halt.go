@@ -7,9 +7,9 @@ import (
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/listdiff"
-	"github.com/setpoint/setpoint/internal/manifest"
-	"github.com/setpoint/setpoint/internal/status"
+	"github.com/setpoint/setpoint/internal/present/listdiff"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

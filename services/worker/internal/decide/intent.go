@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/effect"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/resource/effect"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )

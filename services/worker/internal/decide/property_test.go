@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/proptest"
+	"github.com/setpoint/setpoint/internal/testkit/proptest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/setpoint/setpoint/internal/metrics"
+	"github.com/setpoint/setpoint/internal/platform/metrics"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

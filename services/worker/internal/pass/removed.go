@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 )

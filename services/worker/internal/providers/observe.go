@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/secure"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

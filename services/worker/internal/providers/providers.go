@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/secure"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/platform/secure"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/batch"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
@@ -34,7 +34,7 @@ type Pool struct {
 	security secure.Policy
 
 	mu    sync.Mutex
-	conns map[string]*lifecycle.Group
+	conns map[string]*rpc.Group
 	// fleets has, by address, the replicas that have been found behind it.
 	fleets map[string]*fleet
 
@@ -59,7 +59,7 @@ func (s Scope) proto() *providerv1.Scope {
 
 // NewPool returns a pool whose batched calls end with ctx.
 func NewPool(ctx context.Context, token string, security secure.Policy) *Pool {
-	p := &Pool{token: token, security: security.ToProviders(), conns: map[string]*lifecycle.Group{}, fleets: map[string]*fleet{}}
+	p := &Pool{token: token, security: security.ToProviders(), conns: map[string]*rpc.Group{}, fleets: map[string]*fleet{}}
 	p.observations.Patience, p.observations.Send = patience, func(s Scope, items []*observation) { p.sendObservations(ctx, s, items) }
 	p.mutations.Patience, p.mutations.Send = patience, func(s mutationScope, items []*mutation) { p.sendMutations(ctx, s, items) }
 	p.syncs.Patience, p.syncs.Send = patience, func(s syncScope, items []*parent) { p.sendSyncs(ctx, s.address, items) }
@@ -79,12 +79,12 @@ func (p *Pool) Close() {
 	}
 }
 
-func (p *Pool) peer(address string) lifecycle.Peer {
+func (p *Pool) peer(address string) rpc.Peer {
 	// A replica that is stopping still answers for its operations, and refuses new ones.
-	return lifecycle.Peer{Address: address, Token: p.token, Security: p.security, HeedHealth: true}
+	return rpc.Peer{Address: address, Token: p.token, Security: p.security, HeedHealth: true}
 }
 
-func (p *Pool) group(address string) (*lifecycle.Group, error) {
+func (p *Pool) group(address string) (*rpc.Group, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.conns[address] == nil {

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/rpc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -65,7 +65,7 @@ func (p *Pool) askMembers(ctx context.Context, address string, request *provider
 	return askAtOnce(ctx, group.Members(), request, asked)
 }
 
-func askAtOnce(ctx context.Context, members []*lifecycle.Member, request *providerv1.GetOperationRequest, asked map[string]bool) (_ *providerv1.Operation, silent bool) {
+func askAtOnce(ctx context.Context, members []*rpc.Member, request *providerv1.GetOperationRequest, asked map[string]bool) (_ *providerv1.Operation, silent bool) {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -96,7 +96,7 @@ func (p *Pool) fleet(address string) *fleet {
 // fleet keeps a connection to each replica behind a load balancer. That gives no
 // way to name a replica, so they are found by connecting again and again.
 type fleet struct {
-	peer lifecycle.Peer
+	peer rpc.Peer
 
 	searching sync.Mutex
 	searched  time.Time
@@ -143,7 +143,7 @@ func (f *fleet) search(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 2*replicaTimeout)
 	defer cancel()
 	for fruitless := 0; fruitless < fruitlessDials && ctx.Err() == nil; fruitless++ {
-		conn, err := f.peer.Dial(lifecycle.OneReplica())
+		conn, err := f.peer.Dial(rpc.OneReplica())
 		if err != nil {
 			return
 		}

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/limits"
+	"github.com/setpoint/setpoint/internal/resource/limits"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

@@ -5,8 +5,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/setpoint/setpoint/internal/bus"
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/platform/bus"
 )
 
 // Lanes shares out a worker's slots. Each lane has an eighth to itself, so none

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/lifecycle"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
@@ -35,7 +35,7 @@ func (s *Sweeper) Follow(ctx context.Context, claim *workerv1.Claim) (heard bool
 	box := &inbox{filled: make(chan struct{}, 1)}
 	listening.Go(func() { cancel(s.Providers.Watch(ctx, providers.ScopeOf(claim.GetHints()), box.add)) })
 
-	for lifecycle.Sleep(ctx, hintPause) {
+	for loop.Sleep(ctx, hintPause) {
 		select {
 		case <-box.filled:
 			heard = true

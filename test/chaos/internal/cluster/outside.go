@@ -14,7 +14,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 // The harness runs its own binary with these words to get a NATS node or the world.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/setpoint/setpoint/internal/lifecycle"
-	"github.com/setpoint/setpoint/internal/localpg"
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/test/chaos/internal/link"
 )
 
@@ -142,14 +142,14 @@ func (p *Postgres) Failover(ctx context.Context, pause time.Duration) (bool, err
 		if err != nil {
 			return false, err
 		}
-		if state == "sync" || !lifecycle.Sleep(ctx, 20*time.Millisecond) {
+		if state == "sync" || !loop.Sleep(ctx, 20*time.Millisecond) {
 			break
 		}
 	}
 	if err := p.Crash(); err != nil {
 		return false, err
 	}
-	lifecycle.Sleep(ctx, pause)
+	loop.Sleep(ctx, pause)
 	standby := &Postgres{}
 	standby.primary.Store(p.standby)
 	if promoted, err := standby.Query(ctx, "SELECT pg_promote()"); promoted != "t" {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
 

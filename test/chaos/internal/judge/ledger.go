@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/simworld"
+	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
 // Target is that of the resources whose requests are Ops. Of the writes to another, Ledger checks only the fencing.

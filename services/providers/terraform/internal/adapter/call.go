@@ -9,14 +9,14 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // call is the work on one resource.
@@ -93,7 +93,7 @@ func (c *call) read(configText string) (config cty.Value, key string, err error)
 	}
 	c.stored = c.record
 	// A resource that only watches may be pointed at another thing.
-	if c.record != nil && (c.record.ID != c.id || slices.ContainsFunc(c.kind.Lifted, func(m *outline.Member) bool {
+	if c.record != nil && (c.record.ID != c.id || slices.ContainsFunc(c.kind.Lifted, func(m *tfschema.Member) bool {
 		given, pinned := c.settings[m.Name], c.record.Settings[m.Name]
 		return given != "" && pinned != "" && given != pinned
 	})) {
@@ -142,7 +142,7 @@ func (c *call) readSpec(spec map[string]any) (err error) {
 	}
 	for _, m := range c.typ.Members {
 		if in.Declared[m.Name] = spec[m.Field] != nil; slices.Contains(r.GetUnknown(), m.Field) && m.Settable() {
-			in.Declared[m.Name], in.Config = true, outline.With(in.Config, m.Name, cty.UnknownVal(m.Type))
+			in.Declared[m.Name], in.Config = true, tfschema.With(in.Config, m.Name, cty.UnknownVal(m.Type))
 		}
 	}
 	if r.GetExternalName() != "" {

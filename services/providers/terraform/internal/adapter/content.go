@@ -8,7 +8,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"cmp"
-
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 func (c *call) nothing() thing { return thing{State: plugin.State{Value: cty.NullVal(c.typ.Type)}} }
@@ -59,8 +58,8 @@ func (c *call) findByExternalName(ctx context.Context) (thing, error) {
 
 // isSecretOf reports whether text is the value of an attribute that the plugin calls sensitive.
 func (c *call) isSecretOf(t thing, text string) (is bool) {
-	c.typ.EachSecret(t.Value, func(_ []string, m *outline.Member, value cty.Value) {
-		is = is || m.Secret() && !m.Settable() && slices.Contains(outline.Strings(value), text)
+	c.typ.EachSecret(t.Value, func(_ []string, m *tfschema.Member, value cty.Value) {
+		is = is || m.Secret() && !m.Settable() && slices.Contains(tfschema.Strings(value), text)
 	})
 	return is
 }
@@ -91,7 +90,7 @@ func (c *call) readImported(ctx context.Context, state plugin.State, err error) 
 	}
 	// An import makes up what it cannot read, and may choose a delete without a last snapshot.
 	for _, name := range c.kind.Rule.Local {
-		state.Value = outline.With(state.Value, name, c.typ.Member(name).Absent())
+		state.Value = tfschema.With(state.Value, name, c.typ.Member(name).Absent())
 	}
 	return c.refresh(ctx, thing{State: state, imported: true})
 }
@@ -120,7 +119,7 @@ func (c *call) recoverIdentity(ctx context.Context, state cty.Value) cty.Value {
 		return cty.NilVal
 	}
 	imported, err := c.session.Import(ctx, c.typ, cmp.Or(c.id, c.idOf(state)))
-	if err == nil && !imported.Identity.IsNull() && slices.ContainsFunc(imported.Identity.AsValueSlice(), outline.Present) {
+	if err == nil && !imported.Identity.IsNull() && slices.ContainsFunc(imported.Identity.AsValueSlice(), tfschema.Present) {
 		return imported.Identity
 	}
 	return c.identityIn(state)
@@ -128,7 +127,7 @@ func (c *call) recoverIdentity(ctx context.Context, state cty.Value) cty.Value {
 
 // identityIn makes a resource identity of the attributes with the same names. It is null if a required one is missing.
 func (c *call) identityIn(values cty.Value) cty.Value {
-	identity := c.typ.Identity.Build(func(m *outline.Member) cty.Value {
+	identity := c.typ.Identity.Build(func(m *tfschema.Member) cty.Value {
 		own := c.typ.Member(m.Name)
 		if own == nil || own.Hidden() || !own.Type.Equals(m.Type) {
 			return m.Absent()

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // guessTimeout keeps a plugin that waits for what is not there from using up an observation's time.
@@ -53,7 +53,7 @@ func (c *call) guess(ctx context.Context, n specName) occupant {
 
 // learnNaming notes that the id of t is its name. An import by a name then misses nothing of its type.
 func (c *call) learnNaming(t thing) {
-	isID := func(m *outline.Member) bool {
+	isID := func(m *tfschema.Member) bool {
 		return catalog.Naming(m) && c.intent.Declared[m.Name] && c.text(t, m.Name) == c.id
 	}
 	if c.kind.Lookup == nil && c.mayOverwrite() && slices.ContainsFunc(c.typ.Members, isID) {
@@ -150,8 +150,8 @@ func (c *call) guessByImport(ctx context.Context, n specName, id string) occupan
 
 // hollow reports whether t lacks all that its type requires besides the name. Some plugins read such a state for any name.
 func (c *call) hollow(n specName, t thing) bool {
-	required := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *outline.Member) bool {
+	required := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *tfschema.Member) bool {
 		return !m.Required || m.Hidden() || slices.Contains(n.attributes, m.Name)
 	})
-	return len(required) > 0 && !slices.ContainsFunc(required, func(m *outline.Member) bool { return c.text(t, m.Name) != "" })
+	return len(required) > 0 && !slices.ContainsFunc(required, func(m *tfschema.Member) bool { return c.text(t, m.Name) != "" })
 }

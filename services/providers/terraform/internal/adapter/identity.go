@@ -10,9 +10,9 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/limits"
-	"github.com/setpoint/setpoint/internal/mask"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 const (
@@ -79,7 +79,7 @@ func (c *call) shown(state cty.Value, name string) string {
 	if m == nil || m.Hidden() || !m.Type.IsPrimitiveType() {
 		return ""
 	}
-	switch text := m.Text(outline.Get(state, m)); {
+	switch text := m.Text(tfschema.Get(state, m)); {
 	case text == c.resource.GetExternalName():
 		// An external name that is in use is no secret any more.
 		return text

@@ -10,8 +10,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 var errGone = errors.New("the plugin says that it does not exist")
@@ -87,7 +87,7 @@ func (c *call) lookUpAsMapped(ctx context.Context, n specName) (t thing, id stri
 
 // stub returns a state that has only a name, an id, defaults and some confirmed values, as an import would make it.
 func (c *call) stub(n specName, id string, confirmed map[string]cty.Value) thing {
-	state := c.typ.Build(func(m *outline.Member) cty.Value {
+	state := c.typ.Build(func(m *tfschema.Member) cty.Value {
 		switch v, isConfirmed := confirmed[m.Name]; {
 		case isConfirmed:
 			return v
@@ -110,17 +110,17 @@ func (c *call) askSource(ctx context.Context, n specName) (string, map[string]ct
 	}
 	arguments := source.Blank()
 	for _, name := range n.attributes {
-		arguments = outline.With(arguments, name, n.values.GetAttr(name))
+		arguments = tfschema.With(arguments, name, n.values.GetAttr(name))
 	}
 	// Where a type can say for itself what the ProviderConfig says, its data source can too.
 	for name := range c.kind.Plugin.Mapping.Lift {
 		own, its := c.typ.Member(name), source.Member(name)
 		if own != nil && its != nil && its.Settable() && its.Type.Equals(own.Type) && c.intent.Declared[name] {
-			arguments = outline.With(arguments, name, n.values.GetAttr(name))
+			arguments = tfschema.With(arguments, name, n.values.GetAttr(name))
 		}
 	}
 	answer, err := c.session.ReadData(ctx, source, arguments)
-	id := source.Member("id").Text(outline.Get(answer, source.Member("id")))
+	id := source.Member("id").Text(tfschema.Get(answer, source.Member("id")))
 	if l := c.kind.Lookup; id != "" && l != nil && l.Import != "" {
 		id = cmp.Or(l.ID(source, answer), id)
 	}

@@ -9,13 +9,13 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/expiry"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // markLosses marks the differences whose update would remove stored data.
@@ -117,7 +117,7 @@ func (c *call) lossOfDelete(t thing) string {
 }
 
 // shrinks reports whether a plan gives an attribute a lower number or fewer elements.
-func shrinks(m *outline.Member, plan *plugin.Plan) bool {
+func shrinks(m *tfschema.Member, plan *plugin.Plan) bool {
 	size := func(v cty.Value) float64 {
 		switch {
 		case !v.IsKnown():

@@ -11,8 +11,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // referring matches the naming attributes that usually point to another external resource.
@@ -31,8 +31,8 @@ type specName struct {
 
 // nameIn returns the name that the plan for a new external resource gives it.
 func (c *call) nameIn(plan *plugin.Plan) specName {
-	n := specName{values: c.typ.Build(func(m *outline.Member) cty.Value {
-		if planned := plan.Planned.GetAttr(m.Name); outline.Present(planned) {
+	n := specName{values: c.typ.Build(func(m *tfschema.Member) cty.Value {
+		if planned := plan.Planned.GetAttr(m.Name); tfschema.Present(planned) {
 			return planned
 		}
 		return plan.Config.GetAttr(m.Name)
@@ -94,7 +94,7 @@ func (c *call) nameText(attributes []string, values cty.Value) string {
 	return strings.TrimRight(strings.Join(parts, "/"), "/")
 }
 
-func (*call) partText(m *outline.Member, v cty.Value) string {
+func (*call) partText(m *tfschema.Member, v cty.Value) string {
 	switch text := m.Text(v); {
 	case text == "", m.Element != nil && v.LengthInt() == 0:
 		return ""
@@ -133,7 +133,7 @@ func (c *call) keepsName(n specName, t thing) bool {
 }
 
 // dropsPartOfName reports whether an attribute that may be a part of a name has been removed from the spec.
-func (c *call) dropsPartOfName(m *outline.Member) bool {
+func (c *call) dropsPartOfName(m *tfschema.Member) bool {
 	return c.intent.Manages(m) && !c.intent.Declared[m.Name] && (catalog.Naming(m) || scoping.MatchString(m.Name))
 }
 

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -10,15 +11,13 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"cmp"
-
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 var notInKey = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
@@ -104,7 +103,7 @@ func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) 
 
 // inSpec reports whether a difference is in an attribute that forProvider has.
 func (c *call) inSpec(d *providerv1.Difference) bool {
-	return slices.Contains(c.givenSettings, d.GetPath()) || slices.ContainsFunc(c.typ.Members, func(m *outline.Member) bool {
+	return slices.Contains(c.givenSettings, d.GetPath()) || slices.ContainsFunc(c.typ.Members, func(m *tfschema.Member) bool {
 		return c.intent.Declared[m.Name] && m.Name != c.kind.Rule.Name && fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
 	})
 }
@@ -234,7 +233,7 @@ func (c *call) connectionDetails(t thing) map[string][]byte {
 			details[key] = []byte(value)
 		}
 	}
-	c.typ.EachSecret(t.Value, func(steps []string, m *outline.Member, value cty.Value) {
+	c.typ.EachSecret(t.Value, func(steps []string, m *tfschema.Member, value cty.Value) {
 		put(notInKey.ReplaceAllString(strings.Join(steps, "."), "_"), m.Text(value))
 	})
 	for _, m := range c.typ.Members {
@@ -251,7 +250,7 @@ func (c *call) connectionDetails(t thing) map[string][]byte {
 // lateInit returns the values that the target has given to undeclared attributes, as
 // far as the plugin would take them all in one configuration.
 func (c *call) lateInit(ctx context.Context, t thing) string {
-	late := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *outline.Member) bool {
+	late := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *tfschema.Member) bool {
 		v := t.Value.GetAttr(m.Name)
 		return !m.Optional || m.Hidden() || m.Deprecated || c.intent.Manages(m) || !m.Type.IsPrimitiveType() ||
 			slices.Contains([]string{"", "0", "false"}, m.Text(v)) || c.echoes(m.Text(v)) || mask.URLs(m.Text(v)) != m.Text(v)
@@ -259,14 +258,14 @@ func (c *call) lateInit(ctx context.Context, t thing) string {
 	for len(late) > 0 {
 		config, values := c.intent.Stated(t.Value), map[string]any{}
 		for _, m := range late {
-			config, values[m.Field] = outline.With(config, m.Name, t.Value.GetAttr(m.Name)), m.Show(t.Value.GetAttr(m.Name))
+			config, values[m.Field] = tfschema.With(config, m.Name, t.Value.GetAttr(m.Name)), m.Show(t.Value.GetAttr(m.Name))
 		}
 		err := c.session.Validate(ctx, c.typ, config)
 		if err == nil {
 			return jsondoc.Encode(values)
 		}
 		problem, refused := errors.AsType[*plugin.Problem](err)
-		late = slices.DeleteFunc(late, func(m *outline.Member) bool { return !refused || slices.Contains(problem.Attributes, m.Name) })
+		late = slices.DeleteFunc(late, func(m *tfschema.Member) bool { return !refused || slices.Contains(problem.Attributes, m.Name) })
 		if len(late) == len(values) {
 			break
 		}

@@ -8,10 +8,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/ignore"
+	"github.com/setpoint/setpoint/internal/resource/ignore"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 func (c *call) plan(ctx context.Context, prior plugin.State, config cty.Value) (*plugin.Plan, error) {
@@ -25,7 +25,7 @@ func (c *call) planCreate(ctx context.Context, config cty.Value) (*plugin.Plan, 
 		if err != nil {
 			return nil, err
 		}
-		config = outline.With(config, name, value)
+		config = tfschema.With(config, name, value)
 	}
 	if err := c.session.Validate(ctx, c.typ, config); err != nil {
 		return nil, err
@@ -48,12 +48,12 @@ func (c *call) planUpdate(ctx context.Context, t thing) (*plugin.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		strays := slices.DeleteFunc(in.Strays(t.Value, plan.Planned, plan.Legacy), func(m *outline.Member) bool { return held.Covers(m.Field) })
+		strays := slices.DeleteFunc(in.Strays(t.Value, plan.Planned, plan.Legacy), func(m *tfschema.Member) bool { return held.Covers(m.Field) })
 		if len(strays) == 0 {
 			return c.clearRemoved(ctx, t, plan, held)
 		}
 		for _, m := range strays {
-			config, held = outline.With(config, m.Name, change.Held(m, t.Value)), append(held, m.Field)
+			config, held = tfschema.With(config, m.Name, change.Held(m, t.Value)), append(held, m.Field)
 		}
 	}
 }

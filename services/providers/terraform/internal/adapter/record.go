@@ -9,11 +9,11 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 const recordFormat = 1
@@ -100,7 +100,7 @@ func (c *call) keep(t thing) ([]byte, error) {
 	if t.exists() {
 		// What changes by itself is read again anyway, and would make each poll a write.
 		for _, name := range c.kind.Rule.Volatile {
-			t.Value = outline.With(t.Value, name, cty.NullVal(c.typ.Member(name).Type))
+			t.Value = tfschema.With(t.Value, name, cty.NullVal(c.typ.Member(name).Type))
 		}
 		var err error
 		if r.State, err = ctyjson.Marshal(t.Value, c.typ.Type); err != nil {
@@ -120,7 +120,7 @@ func (c *call) keep(t thing) ([]byte, error) {
 }
 
 // matches reports whether a top-level member is known to be as declared.
-func (c *call) matches(m *outline.Member) bool {
+func (c *call) matches(m *tfschema.Member) bool {
 	return c.compared && !slices.ContainsFunc(c.differences, func(d *providerv1.Difference) bool {
 		return fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
 	})

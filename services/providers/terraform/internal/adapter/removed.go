@@ -7,12 +7,12 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/ignore"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/ignore"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // clearRemoved returns a plan that also undoes the removed attributes which the plugin computes when they
@@ -24,9 +24,9 @@ func (c *call) clearRemoved(ctx context.Context, t thing, plan *plugin.Plan, hel
 			continue
 		}
 		var next *plugin.Plan
-		err := c.session.Validate(ctx, c.typ, outline.With(c.intent.Stated(t.Value), m.Name, cleared))
+		err := c.session.Validate(ctx, c.typ, tfschema.With(c.intent.Stated(t.Value), m.Name, cleared))
 		if err == nil {
-			next, err = c.planKeeping(ctx, t, outline.With(plan.Config, m.Name, cleared), held)
+			next, err = c.planKeeping(ctx, t, tfschema.With(plan.Config, m.Name, cleared), held)
 		}
 		if _, refused := errors.AsType[*plugin.Problem](err); err != nil && !refused {
 			return nil, err
@@ -72,7 +72,7 @@ func (c *call) nestedFields() []string {
 	var waiting []string
 	if c.record != nil {
 		waiting = slices.DeleteFunc(slices.Clone(c.record.Nested), func(path string) bool {
-			return !slices.ContainsFunc(c.typ.Members, func(m *outline.Member) bool {
+			return !slices.ContainsFunc(c.typ.Members, func(m *tfschema.Member) bool {
 				return fieldpath.Within(path, m.Field) && !c.intent.Manages(m)
 			})
 		})

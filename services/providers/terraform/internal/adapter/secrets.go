@@ -13,8 +13,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/internal/mask"
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
 // These are the shortest secrets whose presence in another value is taken for no accident. A

@@ -11,8 +11,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // placeName matches the names of settings that say where a configuration leads. Targets
@@ -30,7 +30,7 @@ func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, con
 			return "", fmt.Errorf("ask the target who it is: %w", err)
 		}
 		m := p.Ask.Member(rule.Ask.Attribute)
-		words = append(words, m.Text(outline.Get(answer, m)))
+		words = append(words, m.Text(tfschema.Get(answer, m)))
 	}
 	var values []string
 	for _, m := range p.Schema.Config.Members {
@@ -46,7 +46,7 @@ func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, con
 	return strings.Join(words, " "), nil
 }
 
-func memberPlaces(m *outline.Member, object cty.Value, all bool) []string {
+func memberPlaces(m *tfschema.Member, object cty.Value, all bool) []string {
 	if m.Secret() || !all && strings.Contains(m.Name, "proxy") {
 		return nil
 	}
@@ -54,9 +54,9 @@ func memberPlaces(m *outline.Member, object cty.Value, all bool) []string {
 }
 
 // places returns the values within v that name a place. With all, each does.
-func places(n *outline.Node, v cty.Value, all bool) (values []string) {
+func places(n *tfschema.Node, v cty.Value, all bool) (values []string) {
 	switch {
-	case !outline.Present(v):
+	case !tfschema.Present(v):
 	case n.Type.IsObjectType():
 		for _, m := range n.Members {
 			values = append(values, memberPlaces(m, v, all)...)

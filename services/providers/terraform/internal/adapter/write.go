@@ -9,11 +9,11 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/libs/provider"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation,
@@ -130,7 +130,7 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	if failure != nil {
 		// The older SDK reports what it was asked for as done, even then. A read puts
 		// right what it can see, but would take the word on a password for ever.
-		state.Value = c.typ.Build(func(m *outline.Member) cty.Value {
+		state.Value = c.typ.Build(func(m *tfschema.Member) cty.Value {
 			if c.intent.Manages(m) {
 				return t.Value.GetAttr(m.Name)
 			}
@@ -158,7 +158,7 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 
 // rotatesWriteOnly reports whether a Secret has changed whose value no plan can compare.
 func (c *call) rotatesWriteOnly(rotated []string) (rotates bool) {
-	c.typ.EachSecret(c.intent.Config, func(steps []string, m *outline.Member, _ cty.Value) {
+	c.typ.EachSecret(c.intent.Config, func(steps []string, m *tfschema.Member, _ cty.Value) {
 		rotates = rotates || m.WriteOnly && slices.ContainsFunc(rotated, func(path string) bool { return fieldpath.Within(path, fieldpath.Key("", steps[0])) })
 	})
 	return rotates
@@ -181,7 +181,7 @@ func (c *call) delete(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 		// How to delete goes by the spec, even if no update has brought that into the state.
 		for _, name := range c.kind.Rule.Local {
 			if c.intent.Manages(c.typ.Member(name)) {
-				t.Value = outline.With(t.Value, name, c.intent.Config.GetAttr(name))
+				t.Value = tfschema.With(t.Value, name, c.intent.Config.GetAttr(name))
 			}
 		}
 		plan, err := c.session.Plan(ctx, c.typ, t.State, none, none)

@@ -16,12 +16,12 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 const (
@@ -50,7 +50,7 @@ type Kind struct {
 	// Type is read anew on first use, so that a kind which no one uses costs little.
 	Type func() (*plugin.Type, error)
 	// Lifted lists the plugin's settings that forProvider has.
-	Lifted []*outline.Member
+	Lifted []*tfschema.Member
 	// Absence is that of an import by the external name.
 	Absence Absence
 	// Lookup is nil unless the mapping has one, and the kind is not Named.
@@ -119,7 +119,7 @@ func onFirstUse(schema *pluginv1.Schema, read func(*pluginv1.Schema) (*plugin.Ty
 
 // read returns the type with the marks that the mapping adds.
 func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) (*plugin.Type, error) {
-	root, err := outline.Of(schema.GetBlock())
+	root, err := tfschema.Of(schema.GetBlock())
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) 
 	root.Mask(slices.Concat(k.Plugin.Mapping.Masked, k.Rule.Masked), shown)
 	t := &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion()}
 	if identity != nil {
-		t.Identity, err = outline.OfIdentity(identity)
+		t.Identity, err = tfschema.OfIdentity(identity)
 		t.IdentityVersion = identity.GetVersion()
 	}
 	return t, err
@@ -153,7 +153,7 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		slices.Collect(maps.Values(r.Connection)))...); err != nil {
 		return err
 	}
-	is := func(names []string, test func(*outline.Member) bool) bool {
+	is := func(names []string, test func(*tfschema.Member) bool) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return name != "" && test(t.Member(name)) })
 	}
 	switch {
@@ -161,11 +161,11 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		return fmt.Errorf("the mapping's apiVersion %q is not like example.com/v1", r.APIVersion)
 	case r.Kind != "" && (!manifest.ValidKind(r.Kind) || strings.EqualFold(r.Kind, "ProviderConfig")):
 		return fmt.Errorf("the mapping's kind %q must be letters and digits, like Bucket, and not ProviderConfig", r.Kind)
-	case is(shown, func(m *outline.Member) bool { return m.Secret() || !m.Type.IsPrimitiveType() }):
+	case is(shown, func(m *tfschema.Member) bool { return m.Secret() || !m.Type.IsPrimitiveType() }):
 		return errors.New("the mapping's name, defaultName, import, incarnation and phase may use only single values that are not sensitive")
-	case is(append(k.placing(), r.Name, r.DefaultName), func(m *outline.Member) bool { return !m.Settable() }):
+	case is(append(k.placing(), r.Name, r.DefaultName), func(m *tfschema.Member) bool { return !m.Settable() }):
 		return errors.New("the mapping's name, defaultName and import may use only attributes that can be set")
-	case is(r.Omit, func(m *outline.Member) bool { return m.Required }), is(r.Volatile, (*outline.Member).Settable):
+	case is(r.Omit, func(m *tfschema.Member) bool { return m.Required }), is(r.Volatile, (*tfschema.Member).Settable):
 		return errors.New("the mapping can omit no attribute that is required, and call none volatile that can be set")
 	case !placeholder.MatchString(k.importID), r.Name != "" && (!k.Named() || !slices.Contains(k.placing(), r.Name)):
 		return errors.New("the mapping's import must have the attribute that is its name, or else other attributes or {id}, in braces")
@@ -219,7 +219,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 		return input.Properties[field] == nil || r.DefaultName != "" && field == t.Member(r.DefaultName).Field
 	})
 	for _, setting := range k.Lifted {
-		lifted := outline.Schema{Type: []byte(`"string"`), Description: cmp.Or(m.Lift[setting.Name].Description, setting.Description)}
+		lifted := tfschema.Schema{Type: []byte(`"string"`), Description: cmp.Or(m.Lift[setting.Name].Description, setting.Description)}
 		output.Properties[setting.Field] = new(lifted)
 		lifted.Identity = true
 		input.Properties[setting.Field] = &lifted
@@ -247,7 +247,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 
 // kindOf turns random_pet into Pet.
 func kindOf(plugin, typeName string) string {
-	pascal := func(name string) string { return outline.Camel("_" + strings.ReplaceAll(name, "-", "_")) }
+	pascal := func(name string) string { return tfschema.Camel("_" + strings.ReplaceAll(name, "-", "_")) }
 	if kind := pascal(strings.TrimPrefix(typeName, plugin+"_")); manifest.ValidKind(kind) && !strings.EqualFold(kind, "ProviderConfig") {
 		return kind
 	}

@@ -14,8 +14,8 @@ import (
 
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 var (
@@ -26,7 +26,9 @@ var (
 )
 
 // Naming reports whether a top-level attribute looks as if it named an external resource.
-func Naming(m *outline.Member) bool { return m.Settable() && !m.Hidden() && naming.MatchString(m.Name) }
+func Naming(m *tfschema.Member) bool {
+	return m.Settable() && !m.Hidden() && naming.MatchString(m.Name)
+}
 
 // Lookup is a mapping's lookup that fits its type.
 type Lookup struct {
@@ -138,7 +140,7 @@ func Takes(source, t *plugin.Type, names []string) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(source.Members, func(m *outline.Member) bool { return m.Required && !slices.Contains(names, m.Name) })
+	return !slices.ContainsFunc(source.Members, func(m *tfschema.Member) bool { return m.Required && !slices.Contains(names, m.Name) })
 }
 
 // ID returns the id to import or read for a state or a plan. It is "" if a value is missing.
@@ -192,7 +194,7 @@ func (k *Kind) useSource(name string, sources map[string]*pluginv1.Schema) {
 		return
 	}
 	k.Source = onFirstUse(sources[name], func(schema *pluginv1.Schema) (*plugin.Type, error) {
-		root, err := outline.Of(schema.GetBlock())
+		root, err := tfschema.Of(schema.GetBlock())
 		return &plugin.Type{Node: root, Name: name}, err
 	})
 }

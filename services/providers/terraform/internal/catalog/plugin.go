@@ -15,13 +15,13 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/manifest"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/locate"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // ErrNoTypes says that a plugin has nothing to serve.
@@ -152,11 +152,11 @@ func (p *Plugin) APIVersion() string { return p.Name + ".terraform.setpoint.dev/
 func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 	p.Schema = &plugin.Schema{Abilities: schemas.GetAbilities()}
 	if meta := schemas.GetProviderMeta().GetBlock(); meta != nil {
-		if p.Schema.Meta, err = outline.Of(meta); err != nil {
+		if p.Schema.Meta, err = tfschema.Of(meta); err != nil {
 			return err
 		}
 	}
-	if p.Schema.Config, err = outline.Of(schemas.GetProvider().GetBlock()); err != nil {
+	if p.Schema.Config, err = tfschema.Of(schemas.GetProvider().GetBlock()); err != nil {
 		return err
 	}
 	root, rule := p.Schema.Config, p.Mapping.Config
@@ -169,7 +169,7 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 	}
 	root.Mask(p.Mapping.Masked, lifted)
 	// A plugin that takes credentials leads somewhere, and must not go to a default place by accident.
-	required := slices.ContainsFunc(root.Members, func(m *outline.Member) bool { return m.Required || m.Sensitive })
+	required := slices.ContainsFunc(root.Members, func(m *tfschema.Member) bool { return m.Required || m.Sensitive })
 	if rule.Required != nil {
 		required = *rule.Required
 	}
@@ -190,7 +190,7 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 	if rule.Ask.DataSource == "" {
 		return nil
 	}
-	source, err := outline.Of(schemas.GetDataSources()[rule.Ask.DataSource].GetBlock())
+	source, err := tfschema.Of(schemas.GetDataSources()[rule.Ask.DataSource].GetBlock())
 	if err != nil || source.Member(rule.Ask.Attribute) == nil || source.Member(rule.Ask.Attribute).Secret() {
 		return fmt.Errorf("the mapping asks for the attribute %q of the data source %s, which the plugin does not show", rule.Ask.Attribute, rule.Ask.DataSource)
 	}
@@ -199,7 +199,7 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 }
 
 // exist returns an error for the first name, other than "", that is not a member's.
-func exist(root *outline.Node, names ...string) error {
+func exist(root *tfschema.Node, names ...string) error {
 	for _, name := range names {
 		if name != "" && root.Member(name) == nil {
 			return fmt.Errorf("the mapping names the attribute %q, which the plugin does not have", name)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 var (
@@ -31,7 +31,7 @@ func (in *Intent) Advanced(prior cty.Value, advances map[string]string) (paths [
 		}
 	}
 	text := func(v cty.Value, path string) string {
-		if m, values := in.Root.At(v, outline.Camel(path)); len(values) == 1 {
+		if m, values := in.Root.At(v, tfschema.Camel(path)); len(values) == 1 {
 			return m.Text(values[0])
 		}
 		return ""
@@ -39,7 +39,7 @@ func (in *Intent) Advanced(prior cty.Value, advances map[string]string) (paths [
 	for _, path := range slices.Sorted(maps.Keys(advances)) {
 		allowed := advances[path] == "" || cmp.Or(text(in.Config, advances[path]), text(prior, advances[path])) == "true"
 		if allowed && later(text(prior, path), text(in.Config, path)) {
-			paths = append(paths, outline.Camel(path))
+			paths = append(paths, tfschema.Camel(path))
 		}
 	}
 	return paths

@@ -6,11 +6,11 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // Reading is a plan in Setpoint's terms.
@@ -73,7 +73,7 @@ func (in *Intent) Replacing(plan *plugin.Plan) string {
 }
 
 // Besides returns the changes of a plan in the attributes that none of the differences is in.
-func Besides(root *outline.Node, plan *plugin.Plan, differences []*providerv1.Difference) (changes []*providerv1.Difference) {
+func Besides(root *tfschema.Node, plan *plugin.Plan, differences []*providerv1.Difference) (changes []*providerv1.Difference) {
 	for _, m := range root.Members {
 		path := fieldpath.Key("", m.Field)
 		if !slices.ContainsFunc(differences, func(d *providerv1.Difference) bool { return fieldpath.Within(d.GetPath(), path) }) {
@@ -84,9 +84,9 @@ func Besides(root *outline.Node, plan *plugin.Plan, differences []*providerv1.Di
 }
 
 // Changes returns what a plan does to one top-level member.
-func Changes(root *outline.Node, m *outline.Member, plan *plugin.Plan) []*providerv1.Difference {
+func Changes(root *tfschema.Node, m *tfschema.Member, plan *plugin.Plan) []*providerv1.Difference {
 	c := comparison{legacy: plan.Legacy}
-	c.compare(m.Node, m.Hidden(), fieldpath.Key("", m.Field), outline.Get(plan.Prior, m), outline.Get(plan.Planned, m))
+	c.compare(m.Node, m.Hidden(), fieldpath.Key("", m.Field), tfschema.Get(plan.Prior, m), tfschema.Get(plan.Planned, m))
 	if len(c.found) == 0 {
 		return nil
 	}
@@ -121,7 +121,7 @@ type comparison struct {
 	found  []*providerv1.Difference
 }
 
-func (c *comparison) compare(n *outline.Node, secret bool, path string, was, next cty.Value) {
+func (c *comparison) compare(n *tfschema.Node, secret bool, path string, was, next cty.Value) {
 	if same(was, next, c.legacy) {
 		return
 	}
@@ -138,7 +138,7 @@ func (c *comparison) compare(n *outline.Node, secret bool, path string, was, nex
 }
 
 // descend compares the parts of two values, and reports whether they have parts that can be paired.
-func (c *comparison) descend(n *outline.Node, path string, was, next cty.Value) bool {
+func (c *comparison) descend(n *tfschema.Node, path string, was, next cty.Value) bool {
 	switch {
 	case n.Type.IsObjectType() && !was.IsNull() && !next.IsNull():
 		for _, m := range n.Members {
@@ -173,7 +173,7 @@ func entries(v cty.Value) map[string]cty.Value {
 	return all
 }
 
-func entry(n *outline.Node, all map[string]cty.Value, key string) cty.Value {
+func entry(n *tfschema.Node, all map[string]cty.Value, key string) cty.Value {
 	if v, ok := all[key]; ok {
 		return v
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/jsondoc"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // Elements has, by the name of a top-level list or map, the keys of the elements that a resource has declared.
@@ -18,13 +18,13 @@ import (
 type Elements map[string][]string
 
 // shared reports whether a member is a list or a map to which others can add elements.
-func shared(m *outline.Member) bool {
+func shared(m *tfschema.Member) bool {
 	return m.Element != nil && !m.Single() && m.Optional && !m.WriteOnly
 }
 
 // elementsOf returns the elements of a collection and their keys. It leaves out a block that is blank.
-func elementsOf(m *outline.Member, v cty.Value) (elements []cty.Value, keys []string) {
-	if !outline.Present(v) {
+func elementsOf(m *tfschema.Member, v cty.Value) (elements []cty.Value, keys []string) {
+	if !tfschema.Present(v) {
 		return nil, nil
 	}
 	for index, element := range v.Elements() {
@@ -38,7 +38,7 @@ func elementsOf(m *outline.Member, v cty.Value) (elements []cty.Value, keys []st
 }
 
 // keyOf returns a digest of the name of a list's element, or else of all that can be declared in it. A blank block has none.
-func keyOf(n *outline.Node, element cty.Value) string {
+func keyOf(n *tfschema.Node, element cty.Value) string {
 	shown := n.Reveal(AsConfig(n, element))
 	if dropZeros(shown) && n.Type.IsObjectType() {
 		return ""
@@ -68,7 +68,7 @@ func dropZeros(v any) bool {
 
 // Remember returns the elements that are declared, and those that were and that a state still has. Matches says
 // of a member that the state is known to be as declared, and so has the elements as the target spells them.
-func (in *Intent) Remember(state cty.Value, matches func(*outline.Member) bool) Elements {
+func (in *Intent) Remember(state cty.Value, matches func(*tfschema.Member) bool) Elements {
 	all := Elements{}
 	for _, m := range in.Root.Members {
 		before, known := in.Own[m.Name]
@@ -94,26 +94,26 @@ func (in *Intent) Remember(state cty.Value, matches func(*outline.Member) bool) 
 }
 
 // withdrawn reports whether a member is a list or a map that is no longer declared.
-func (in *Intent) withdrawn(m *outline.Member) bool {
+func (in *Intent) withdrawn(m *tfschema.Member) bool {
 	path := fieldpath.Key("", m.Field)
 	if !shared(m) || in.Ignored.Covers(path) {
 		return false
 	}
 	if in.Declared[m.Name] {
-		return !m.Type.IsMapType() && anyWithin(in.Reverted, path) && outline.Present(in.Config.GetAttr(m.Name))
+		return !m.Type.IsMapType() && anyWithin(in.Reverted, path) && tfschema.Present(in.Config.GetAttr(m.Name))
 	}
 	return slices.Contains(in.Removed, path)
 }
 
 // owns reports whether the resource has declared the element with a key.
-func (in *Intent) owns(m *outline.Member, key string) bool {
+func (in *Intent) owns(m *tfschema.Member, key string) bool {
 	return slices.Contains(in.Own[m.Name], key) ||
 		m.Type.IsMapType() && slices.Contains(in.Removed, fieldpath.Key(fieldpath.Key("", m.Field), key))
 }
 
 // remainder returns the configuration of a withdrawn member: the elements that the resource has not
 // declared, and those from before its adoption.
-func (in *Intent) remainder(m *outline.Member, prior cty.Value) cty.Value {
+func (in *Intent) remainder(m *tfschema.Member, prior cty.Value) cty.Value {
 	given := in.Config.GetAttr(m.Name)
 	_, earlier := elementsOf(m, given)
 	present, keys := elementsOf(m, prior.GetAttr(m.Name))
@@ -135,7 +135,7 @@ func (in *Intent) remainder(m *outline.Member, prior cty.Value) cty.Value {
 }
 
 // onlyOthersIn reports whether a withdrawn member is known to have no element left that was declared.
-func (in *Intent) onlyOthersIn(m *outline.Member, state cty.Value) bool {
+func (in *Intent) onlyOthersIn(m *tfschema.Member, state cty.Value) bool {
 	_, known := in.Own[m.Name]
 	_, keys := elementsOf(m, state.GetAttr(m.Name))
 	return known && !slices.ContainsFunc(keys, func(key string) bool { return in.owns(m, key) })

@@ -5,13 +5,13 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/ignore"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/ignore"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // eachPair returns the list or set next, with what of gives for each element that has a former self in was.
-func eachPair(ignored ignore.Paths, n *outline.Node, path string, was, next cty.Value, of func(old, element cty.Value) cty.Value) cty.Value {
+func eachPair(ignored ignore.Paths, n *tfschema.Node, path string, was, next cty.Value, of func(old, element cty.Value) cty.Value) cty.Value {
 	before, _ := n.Reveal(was).([]any)
 	after, _ := n.Reveal(next).([]any)
 	old, elements := was.AsValueSlice(), next.AsValueSlice()
@@ -25,14 +25,14 @@ func eachPair(ignored ignore.Paths, n *outline.Node, path string, was, next cty.
 
 // Restored returns a planned value with the prior values at some paths. The older SDK may change a
 // value that it is given back, as when it stores a digest and then takes the digest of that.
-func Restored(paths ignore.Paths, n *outline.Node, path string, prior, planned cty.Value) cty.Value {
+func Restored(paths ignore.Paths, n *tfschema.Node, path string, prior, planned cty.Value) cty.Value {
 	switch {
 	case paths.Covers(path):
 		return prior
-	case !paths.Reaches(path) || !outline.Present(prior) || !outline.Present(planned):
+	case !paths.Reaches(path) || !tfschema.Present(prior) || !tfschema.Present(planned):
 		return planned
 	case n.Type.IsObjectType():
-		return n.Build(func(m *outline.Member) cty.Value {
+		return n.Build(func(m *tfschema.Member) cty.Value {
 			return Restored(paths, m.Node, fieldpath.Key(path, m.Field), prior.GetAttr(m.Name), planned.GetAttr(m.Name))
 		})
 	case n.Element == nil:

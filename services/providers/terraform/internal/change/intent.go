@@ -5,9 +5,9 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/ignore"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/ignore"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // Intent is what a resource asks of a thing that exists.
@@ -16,7 +16,7 @@ import (
 // managed, unless it was declared before. So a plugin is given a configuration that
 // also holds the present values of what must stay.
 type Intent struct {
-	Root *outline.Node
+	Root *tfschema.Node
 	// Config has what is declared, and Declared the names of those attributes.
 	Config   cty.Value
 	Declared map[string]bool
@@ -33,7 +33,7 @@ type Intent struct {
 }
 
 // Manages reports whether a top-level member is declared, or is on its way back to its default.
-func (in *Intent) Manages(m *outline.Member) bool {
+func (in *Intent) Manages(m *tfschema.Member) bool {
 	return in.Declared[m.Name] || anyWithin(in.Removed, fieldpath.Key("", m.Field))
 }
 
@@ -44,7 +44,7 @@ func anyWithin(paths []string, parent string) bool {
 // Stated returns the configuration to validate, which is also that of a replacement. It takes
 // from the external resource only what is required and not given.
 func (in *Intent) Stated(prior cty.Value) cty.Value {
-	return in.Root.Build(func(m *outline.Member) cty.Value {
+	return in.Root.Build(func(m *tfschema.Member) cty.Value {
 		if m.Required && !in.Declared[m.Name] {
 			return Held(m, prior)
 		}
@@ -55,7 +55,7 @@ func (in *Intent) Stated(prior cty.Value) cty.Value {
 // Sparing is Stated, with the present values of what is ignored, and of the undeclared
 // parts of an adopted external resource's declared attributes.
 func (in *Intent) Sparing(prior cty.Value) cty.Value {
-	return in.Root.Build(func(m *outline.Member) cty.Value {
+	return in.Root.Build(func(m *tfschema.Member) cty.Value {
 		path, given := fieldpath.Key("", m.Field), in.Config.GetAttr(m.Name)
 		switch {
 		case m.Required && !in.Declared[m.Name]:
@@ -71,8 +71,8 @@ func (in *Intent) Sparing(prior cty.Value) cty.Value {
 	})
 }
 
-func (in *Intent) member(m *outline.Member, path string, parent, given cty.Value, absent, spare bool) cty.Value {
-	switch was := outline.Get(parent, m); {
+func (in *Intent) member(m *tfschema.Member, path string, parent, given cty.Value, absent, spare bool) cty.Value {
+	switch was := tfschema.Get(parent, m); {
 	case in.Ignored.Covers(path) && (!m.Required || !was.IsNull()):
 		return Held(m, parent)
 	case absent && slices.Contains(in.Removed, path):
@@ -91,15 +91,15 @@ func (in *Intent) member(m *outline.Member, path string, parent, given cty.Value
 }
 
 // merge looks into maps, objects and single blocks. Any other list is declared whole, but for what is ignored in its elements.
-func (in *Intent) merge(n *outline.Node, path string, was, given cty.Value, absent, spare bool) cty.Value {
+func (in *Intent) merge(n *tfschema.Node, path string, was, given cty.Value, absent, spare bool) cty.Value {
 	switch {
-	case !given.IsKnown() || !outline.Present(was):
+	case !given.IsKnown() || !tfschema.Present(was):
 		return given
 	case n.Type.IsObjectType():
 		if absent {
 			given = n.Blank()
 		}
-		return n.Build(func(m *outline.Member) cty.Value {
+		return n.Build(func(m *tfschema.Member) cty.Value {
 			member := given.GetAttr(m.Name)
 			return in.member(m, fieldpath.Key(path, m.Field), was, member, member.RawEquals(m.Absent()), spare)
 		})
@@ -120,7 +120,7 @@ func (in *Intent) merge(n *outline.Node, path string, was, given cty.Value, abse
 	}
 }
 
-func (in *Intent) mergeMap(n *outline.Node, path string, was, given cty.Value, spare bool) cty.Value {
+func (in *Intent) mergeMap(n *tfschema.Node, path string, was, given cty.Value, spare bool) cty.Value {
 	entries := map[string]cty.Value{}
 	if !given.IsNull() {
 		for key, v := range given.Elements() {
@@ -145,7 +145,7 @@ func (in *Intent) mergeMap(n *outline.Node, path string, was, given cty.Value, s
 
 // Strays returns the attributes that a plan would give another value, although the
 // resource does not manage them and could hold them as they are.
-func (in *Intent) Strays(prior, planned cty.Value, legacy bool) (strays []*outline.Member) {
+func (in *Intent) Strays(prior, planned cty.Value, legacy bool) (strays []*tfschema.Member) {
 	for _, m := range in.Root.Members {
 		was, next := prior.GetAttr(m.Name), planned.GetAttr(m.Name)
 		if m.Settable() && !in.Manages(m) && !was.IsNull() && next.IsKnown() && !same(was, next, legacy) {

@@ -6,18 +6,18 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // Proposed returns the state that a plugin starts its plan from: the configuration,
 // with the values that the plugin has computed before wherever it leaves them open.
-func Proposed(n *outline.Node, prior, config cty.Value) cty.Value {
-	if !n.Structured || !outline.Present(config) {
+func Proposed(n *tfschema.Node, prior, config cty.Value) cty.Value {
+	if !n.Structured || !tfschema.Present(config) {
 		return config
 	}
 	if n.Element == nil {
-		return n.Build(func(m *outline.Member) cty.Value {
-			was, given := outline.Get(prior, m), config.GetAttr(m.Name)
+		return n.Build(func(m *tfschema.Member) cty.Value {
+			was, given := tfschema.Get(prior, m), config.GetAttr(m.Name)
 			switch {
 			case m.WriteOnly:
 				return cty.NullVal(m.Type)
@@ -29,12 +29,12 @@ func Proposed(n *outline.Node, prior, config cty.Value) cty.Value {
 		})
 	}
 	var unmatched []cty.Value
-	if n.Type.IsSetType() && outline.Present(prior) {
+	if n.Type.IsSetType() && tfschema.Present(prior) {
 		unmatched = prior.AsValueSlice()
 	}
 	return n.Each(config, func(key, element cty.Value) cty.Value {
 		was := cty.NullVal(n.Element.Type)
-		if !n.Type.IsSetType() && outline.Present(prior) && prior.HasIndex(key).True() {
+		if !n.Type.IsSetType() && tfschema.Present(prior) && prior.HasIndex(key).True() {
 			was = prior.Index(key)
 		}
 		// An element of a set has no key. Its former self is the one that it would leave unchanged.
@@ -46,14 +46,14 @@ func Proposed(n *outline.Node, prior, config cty.Value) cty.Value {
 }
 
 // configured reports whether a value has a part that only a configuration can have given it.
-func configured(n *outline.Node, v cty.Value) bool {
+func configured(n *tfschema.Node, v cty.Value) bool {
 	switch {
-	case !n.Structured || !outline.Present(v):
+	case !n.Structured || !tfschema.Present(v):
 		return false
 	case n.Element != nil:
 		return slices.ContainsFunc(v.AsValueSlice(), func(element cty.Value) bool { return configured(n.Element, element) })
 	default:
-		return slices.ContainsFunc(n.Members, func(m *outline.Member) bool {
+		return slices.ContainsFunc(n.Members, func(m *tfschema.Member) bool {
 			member := v.GetAttr(m.Name)
 			return !m.Computed && !member.IsNull() || configured(m.Node, member)
 		})
@@ -61,20 +61,20 @@ func configured(n *outline.Node, v cty.Value) bool {
 }
 
 // AsConfig returns the configuration that would leave a value as it is.
-func AsConfig(n *outline.Node, v cty.Value) cty.Value {
+func AsConfig(n *tfschema.Node, v cty.Value) cty.Value {
 	switch {
-	case !n.Structured || !outline.Present(v):
+	case !n.Structured || !tfschema.Present(v):
 		return v
 	case n.Element != nil:
 		return n.Each(v, func(_, element cty.Value) cty.Value { return AsConfig(n.Element, element) })
 	default:
-		return n.Build(func(m *outline.Member) cty.Value { return Held(m, v) })
+		return n.Build(func(m *tfschema.Member) cty.Value { return Held(m, v) })
 	}
 }
 
 // Held returns the configuration that would leave one member of an object as it is.
-func Held(m *outline.Member, object cty.Value) cty.Value {
-	if v := outline.Get(object, m); m.Settable() && !v.IsNull() {
+func Held(m *tfschema.Member, object cty.Value) cty.Value {
+	if v := tfschema.Get(object, m); m.Settable() && !v.IsNull() {
 		return AsConfig(m.Node, v)
 	}
 	return m.Absent()

@@ -7,11 +7,11 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/internal/fieldpath"
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // neverEmpty matches the collections that a target fills with defaults of its own, or cannot do without.
@@ -23,7 +23,7 @@ var emptiedByBlank = []string{"inline_policy"}
 
 // Cleared returns the configuration that undoes a removed or emptied top-level member which the plugin leaves
 // as it is when it is absent: an empty collection, or a block that is switched off. It is null if there is none.
-func (in *Intent) Cleared(m *outline.Member, plan *plugin.Plan) cty.Value {
+func (in *Intent) Cleared(m *tfschema.Member, plan *plugin.Plan) cty.Value {
 	was, next, none := plan.Prior.GetAttr(m.Name), plan.Planned.GetAttr(m.Name), cty.NullVal(m.Type)
 	path := fieldpath.Key("", m.Field)
 	unwanted := slices.Contains(in.Removed, path) && !in.Declared[m.Name] || slices.Contains(in.Emptied, path)
@@ -48,8 +48,8 @@ func (in *Intent) Cleared(m *outline.Member, plan *plugin.Plan) cty.Value {
 
 // switchedOff returns the configuration that turns a block off. It leaves out what the plugin has
 // computed or has stored for an absent member, since the plugin may refuse that as a value.
-func switchedOff(m *outline.Member, block cty.Value) cty.Value {
-	return m.Element.Build(func(inner *outline.Member) cty.Value {
+func switchedOff(m *tfschema.Member, block cty.Value) cty.Value {
+	return m.Element.Build(func(inner *tfschema.Member) cty.Value {
 		switch {
 		case inner == switchOf(m.Node):
 			return cty.False
@@ -63,7 +63,7 @@ func switchedOff(m *outline.Member, block cty.Value) cty.Value {
 
 // EmptyIn returns the paths of the lists and maps that a manifest's value declares without elements.
 // It does not look into a list of several blocks, whose elements have no paths of their own.
-func EmptyIn(n *outline.Node, path string, v any) (paths []string) {
+func EmptyIn(n *tfschema.Node, path string, v any) (paths []string) {
 	object, isObject := v.(map[string]any)
 	list, isList := v.([]any)
 	switch isMap := n.Type.IsMapType(); {
@@ -83,7 +83,7 @@ func EmptyIn(n *outline.Node, path string, v any) (paths []string) {
 }
 
 // switchOf returns the member that turns the block in a list on and off, or nil.
-func switchOf(n *outline.Node) *outline.Member {
+func switchOf(n *tfschema.Node) *tfschema.Member {
 	if m := n.Element.Member("enabled"); m != nil && m.Type == cty.Bool && m.Settable() {
 		return m
 	}
@@ -127,20 +127,20 @@ func (in *Intent) NotReset(paths []string, update *plugin.Plan, fresh cty.Value)
 func (in *Intent) undone(path string, update *plugin.Plan) bool {
 	steps, _ := fieldpath.Parse(path) // At has parsed it.
 	top, _ := in.Root.At(update.Prior, fieldpath.Key("", steps[0].Key))
-	if next := update.Planned.GetAttr(top.Name); top.Single() && switchOf(top.Node) != nil && outline.Present(next) {
+	if next := update.Planned.GetAttr(top.Name); top.Single() && switchOf(top.Node) != nil && tfschema.Present(next) {
 		return next.LengthInt() == 1 && !inForce(top, next)
 	}
 	return in.withdrawn(top) && in.onlyOthersIn(top, update.Prior)
 }
 
 func (in *Intent) hidden(field string) bool {
-	return slices.ContainsFunc(in.Root.Members, func(m *outline.Member) bool { return m.Field == field && m.Hidden() })
+	return slices.ContainsFunc(in.Root.Members, func(m *tfschema.Member) bool { return m.Field == field && m.Hidden() })
 }
 
 // inForce reports whether a value says anything. The older SDK stores a zero for what is not set.
-func inForce(m *outline.Member, v cty.Value) bool {
+func inForce(m *tfschema.Member, v cty.Value) bool {
 	switch {
-	case !outline.Present(v) || empty(v):
+	case !tfschema.Present(v) || empty(v):
 		return false
 	case m.Type.IsPrimitiveType() && m.Computed:
 		return true

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/expiry"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"

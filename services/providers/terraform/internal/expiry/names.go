@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 

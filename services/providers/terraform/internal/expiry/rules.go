@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // Tightens reports whether the state after has a rule that removes data which no rule of the state before removed.
@@ -109,7 +109,7 @@ func at(v any, path string) (found []any) {
 		return found
 	case map[string]any:
 		if path != "" {
-			return at(v[outline.Camel(name)], rest)
+			return at(v[tfschema.Camel(name)], rest)
 		}
 	case string:
 		if path != "" {

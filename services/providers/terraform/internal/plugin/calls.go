@@ -10,7 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 const (
@@ -22,19 +22,19 @@ const (
 
 // Schema is what a process must be told about its own plugin before it is used.
 type Schema struct {
-	Config *outline.Node
+	Config *tfschema.Node
 	// Meta is nil unless the plugin takes settings from modules, which Setpoint has none of.
-	Meta      *outline.Node
+	Meta      *tfschema.Node
 	Abilities *pluginv1.Abilities
 }
 
 // Type is a resource type or a data source.
 type Type struct {
-	*outline.Node
+	*tfschema.Node
 	Name    string
 	Version int64
 	// Identity is nil unless the type has a resource identity, by which it can also be imported.
-	Identity        *outline.Node
+	Identity        *tfschema.Node
 	IdentityVersion int64
 }
 

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/outline"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // ErrExited says that the plugin's process ended before it answered.
@@ -65,7 +65,7 @@ func (p *Process) call(ctx context.Context, m method, request, response proto.Me
 }
 
 // problemOf returns the errors among diagnostics as one, or nil.
-func problemOf(root *outline.Node, diagnostics []*pluginv1.Diagnostic) error {
+func problemOf(root *tfschema.Node, diagnostics []*pluginv1.Diagnostic) error {
 	var problem Problem
 	var texts []string
 	for _, d := range diagnostics {
@@ -105,7 +105,7 @@ func pathOf(wire *pluginv1.Path) (path cty.Path) {
 
 // codec turns values of one type into messages and back. It keeps its first error.
 type codec struct {
-	root *outline.Node
+	root *tfschema.Node
 	err  error
 }
 

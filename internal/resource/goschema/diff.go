@@ -1,0 +1,223 @@
+package goschema
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+)
+
+// Difference is one field that does not match. Its values are JSON text, or ""
+// for none.
+type Difference struct {
+	Path              string
+	Desired, Observed string
+	RequiresReplace   bool
+}
+
+// Comparable returns an error if a field of a spec could never be seen to match,
+// because the observed type has no field of its name.
+func (s *Shape) Comparable(observed *Shape) error {
+	if s.skipped() || observed.form == formAny {
+		return nil
+	}
+	if s.elem != nil && observed.elem != nil {
+		return s.elem.Comparable(observed.elem)
+	}
+	for _, f := range s.fields {
+		counterpart := observed.member(f.name)
+		if counterpart == nil && !f.skipped() {
+			return fmt.Errorf(`%s has no field %q to compare with; add one, or tag the spec's field setpoint:"nodiff"`, observed.goType, f.name)
+		}
+		if err := f.Comparable(counterpart); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Shape) skipped() bool {
+	return s.noDiff || s.form == formSecret || s.elem != nil && s.elem.skipped()
+}
+
+// Diff compares what a spec declares with what was observed, by meaning, and
+// returns the differences in the order of their paths. The spec and removed must
+// have been through Restore. A removed entry of a map must be gone.
+func (s *Shape) Diff(spec, observed map[string]any, removed []string) []Difference {
+	var c comparison
+	c.object(s, place{}, spec, observed)
+	for _, path := range removed {
+		c.removed(s, path, spec, observed)
+	}
+	if len(c.found) == 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Values(c.found), func(a, b Difference) int { return cmp.Compare(a.Path, b.Path) })
+}
+
+type comparison struct {
+	found map[string]Difference // By path.
+}
+
+type place struct {
+	path      string
+	immutable bool
+}
+
+func (p place) enter(key string, member *Shape) place {
+	return place{fieldpath.Key(p.path, key), p.immutable || member.immutable}
+}
+
+func (c *comparison) object(s *Shape, at place, want, got map[string]any) {
+	for key, desired := range want {
+		member := s.member(key)
+		if member == nil || member.skipped() || desired == nil && s.form == formStruct {
+			continue
+		}
+		observed, exists := got[key]
+		wantObject, _ := desired.(map[string]any)
+		gotObject, _ := observed.(map[string]any)
+		switch {
+		case wantObject != nil && (gotObject != nil || member.form == formStruct):
+			c.object(member, at.enter(key, member), wantObject, gotObject)
+		case !exists || !member.matches(desired, observed):
+			c.add(at.enter(key, member), member.show(desired, true), member.show(observed, exists))
+		}
+	}
+}
+
+// removed looks for what is left at a removed path. Comparing declared values
+// cannot see it, since it passes over the keys that a spec does not have.
+func (c *comparison) removed(s *Shape, path string, spec, observed map[string]any) {
+	left, exists := jsondoc.Lookup(observed, path)
+	if !exists {
+		return
+	}
+	steps, _ := fieldpath.Parse(path) // Lookup has parsed it.
+	at, inMap := place{}, false
+	for _, step := range steps {
+		member := s.member(step.Key)
+		if step.IsIndex || member == nil || member.skipped() {
+			return
+		}
+		at, inMap, s = at.enter(step.Key, member), s.form != formStruct, member
+		if _, reported := c.found[at.path]; reported {
+			return
+		}
+	}
+	desired, restored := jsondoc.Lookup(spec, path)
+	if restored {
+		c.leftovers(s, at, desired, left)
+	} else if inMap {
+		c.add(at, "", s.show(left, true))
+	}
+}
+
+// leftovers reports the entries of maps in got that the default, want, lacks.
+func (c *comparison) leftovers(s *Shape, at place, want, got any) {
+	wantObject, isObject := want.(map[string]any)
+	gotObject, _ := got.(map[string]any)
+	for key, left := range gotObject {
+		member := s.member(key)
+		if !isObject || member == nil || member.skipped() {
+			continue
+		}
+		if desired, found := wantObject[key]; found {
+			c.leftovers(member, at.enter(key, member), desired, left)
+		} else if s.form != formStruct {
+			c.add(at.enter(key, member), "", member.show(left, true))
+		}
+	}
+}
+
+func (c *comparison) add(at place, desired, observed string) {
+	if c.found == nil {
+		c.found = map[string]Difference{}
+	}
+	c.found[at.path] = Difference{at.path, desired, observed, at.immutable}
+}
+
+func (s *Shape) show(v any, exists bool) string {
+	if !exists || s.sensitive {
+		return ""
+	}
+	return jsondoc.Encode(v)
+}
+
+// matches compares whole values. Only a struct may have more than was declared.
+func (s *Shape) matches(want, got any) bool {
+	switch want := want.(type) {
+	case json.Number:
+		got, ok := got.(json.Number)
+		return ok && (want == got || plainDigits(want) == plainDigits(got) || s.sameWhenDecoded(want, got))
+	case string:
+		got, ok := got.(string)
+		return ok && (want == got || s.sameWhenDecoded(want, got))
+	case []any:
+		got, ok := got.([]any)
+		return ok && s.listMatches(want, got)
+	case map[string]any:
+		got, ok := got.(map[string]any)
+		return ok && s.objectMatches(want, got)
+	default:
+		return want == got
+	}
+}
+
+// sameWhenDecoded finds that 60s is 1m, and so on for every type with more than
+// one spelling of a value.
+func (s *Shape) sameWhenDecoded(want, got any) bool {
+	if s.form != formDuration && s.form != formText && s.form != formFloat {
+		return false
+	}
+	var spelled [2]any
+	for i, v := range []any{want, got} {
+		decoded := reflect.New(s.goType).Elem()
+		if s.decode(v, decoded) != nil {
+			return false
+		}
+		var err error
+		if spelled[i], err = s.encode(decoded); err != nil {
+			return false
+		}
+	}
+	return spelled[0] == spelled[1]
+}
+
+func (s *Shape) listMatches(want, got []any) bool {
+	elem := cmp.Or(s.elem, s)
+	if !s.unordered {
+		return slices.EqualFunc(want, got, elem.matches)
+	}
+	wanted := make([]bool, len(got))
+	for _, w := range want {
+		found := false
+		for i, g := range got {
+			if elem.matches(w, g) {
+				found, wanted[i] = true, true
+			}
+		}
+		if !found {
+			return false
+		}
+	}
+	return !slices.Contains(wanted, false)
+}
+
+func (s *Shape) objectMatches(want, got map[string]any) bool {
+	for key, desired := range want {
+		member := s.member(key)
+		if member == nil || member.skipped() || desired == nil && s.form == formStruct {
+			continue
+		}
+		if observed, exists := got[key]; !exists || !member.matches(desired, observed) {
+			return false
+		}
+	}
+	return s.form == formStruct || len(want) == len(got)
+}

@@ -1,0 +1,105 @@
+// Package pgtest gives tests a real Postgres.
+//
+// Every test gets a database of its own on one server that its package shares,
+// or a whole server if it needs one. Roles belong to a server, so a test that
+// creates them on the shared one must give them names of its own. Everything
+// here is safe with t.Parallel.
+//
+// A missing Postgres fails the test and never skips it. Tests download
+// nothing, unless SETPOINT_POSTGRES_MIRROR says where from; a build that
+// setpoint dev has fetched is used.
+//
+// A package that calls Database or DatabaseFrom needs:
+//
+//	func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+package pgtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/devstack/localpg"
+)
+
+// timeout bounds one start or one statement on a busy machine.
+const timeout = 2 * time.Minute
+
+// shared is the package's server, started by the first test that needs it.
+var shared struct {
+	sync.Mutex
+	dir    string
+	server *localpg.Server
+	err    error // A failed start is not repeated for every test.
+}
+
+// Main runs the tests, then stops and removes the shared server if one was
+// started. It returns the exit code.
+func Main(m *testing.M) int {
+	code := m.Run()
+	if err := removeShared(); err != nil {
+		fmt.Fprintln(os.Stderr, "pgtest: remove the shared server:", err)
+		return max(code, 1)
+	}
+	return code
+}
+
+// Server starts a private server, with a system identifier of its own, and
+// stops it at cleanup. The test may stop or kill it sooner. Settings override
+// the defaults, which trade durability across a power cut for speed.
+func Server(t testing.TB, settings map[string]string) *localpg.Server {
+	t.Helper()
+	server, err := start(t.TempDir(), settings)
+	if err != nil {
+		t.Fatalf("pgtest: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := server.Stop(); err != nil {
+			t.Logf("pgtest: %v", err)
+		}
+	})
+	return server
+}
+
+func start(dir string, settings map[string]string) (*localpg.Server, error) {
+	all := map[string]string{"fsync": "off", "full_page_writes": "off"}
+	maps.Copy(all, settings)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return localpg.Start(ctx, localpg.Config{
+		Dir:      dir,
+		Settings: all,
+		Offline:  os.Getenv("SETPOINT_POSTGRES_MIRROR") == "",
+	})
+}
+
+func sharedServer(t testing.TB) *localpg.Server {
+	t.Helper()
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.server == nil && shared.err == nil {
+		if shared.dir, shared.err = os.MkdirTemp("", "pgtest-"); shared.err == nil {
+			// Parallel tests each bring a pool of connections.
+			shared.server, shared.err = start(shared.dir, map[string]string{"max_connections": "500"})
+		}
+	}
+	if shared.err != nil {
+		t.Fatalf("pgtest: %v", shared.err)
+	}
+	return shared.server
+}
+
+func removeShared() error {
+	shared.Lock()
+	defer shared.Unlock()
+	var err error
+	if shared.server != nil {
+		err = shared.server.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(shared.dir))
+}

@@ -1,0 +1,139 @@
+package tfschema
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Schema is the part of JSON Schema that a plugin's schema needs.
+type Schema struct {
+	Ref         string             `json:"$ref,omitempty"`
+	Type        json.RawMessage    `json:"type,omitempty"`
+	Description string             `json:"description,omitempty"`
+	Properties  map[string]*Schema `json:"properties,omitempty"`
+	Required    []string           `json:"required,omitempty"`
+	// Others is false, or the schema of a map's values.
+	Others    json.RawMessage `json:"additionalProperties,omitempty"`
+	Items     *Schema         `json:"items,omitempty"`
+	MinItems  int64           `json:"minItems,omitempty"`
+	MaxItems  int64           `json:"maxItems,omitempty"`
+	Sensitive bool            `json:"x-setpoint-sensitive,omitempty"`
+	// AcceptsSecret lets a string come from a Secret, and Masked keeps one that does not from being shown.
+	AcceptsSecret bool `json:"x-setpoint-accepts-secret,omitempty"`
+	Masked        bool `json:"x-setpoint-masked,omitempty"`
+	Unordered     bool `json:"x-setpoint-unordered,omitempty"`
+	Identity      bool `json:"x-setpoint-identity,omitempty"`
+
+	Definitions map[string]json.RawMessage `json:"$defs,omitempty"`
+}
+
+// String returns the schema as text.
+func (s *Schema) String() string { return string(s.encode()) }
+
+func (s *Schema) encode() json.RawMessage {
+	text, _ := json.Marshal(s) // Its raw parts were encoded here.
+	return text
+}
+
+// Input returns the schema of what a manifest may set in an object. In a config, each string may come from a Secret.
+//
+// Each list of objects may be written as its only object. Only the older SDK says in a schema which lists allow just one.
+func (n *Node) Input(config bool) *Schema { return n.schema(&writer{input: true, config: config}) }
+
+// Output returns the schema of what Show makes of an object.
+func (n *Node) Output() *Schema { return n.schema(&writer{}) }
+
+func (n *Node) schema(w *writer) *Schema {
+	w.names, w.definitions = map[string]string{}, map[string]json.RawMessage{}
+	root := w.members(n, secrecy{})
+	root.Type, root.Definitions = typeName("object"), w.definitions
+	return root
+}
+
+// writer defines each nested object once, since some types repeat one thousands of times.
+type writer struct {
+	input, config bool
+	names         map[string]string
+	definitions   map[string]json.RawMessage
+}
+
+// secrecy is what a value inherits from the members that it lies within.
+type secrecy struct{ sensitive, masked bool }
+
+func typeName(name string) json.RawMessage { return json.RawMessage(strconv.Quote(name)) }
+
+func (w *writer) members(n *Node, secret secrecy) *Schema {
+	s := &Schema{Properties: map[string]*Schema{}}
+	if w.input {
+		s.Others = json.RawMessage("false")
+	}
+	for _, m := range n.Members {
+		if w.input && !m.Settable() || !w.input && m.Hidden() {
+			continue
+		}
+		member := w.node(m.Node, secrecy{secret.sensitive || m.Secret(), secret.masked || m.Masking != Unmasked})
+		member.Description = m.Description
+		if m.WriteOnly {
+			member.Description += " It is written, and never read back."
+		}
+		if m.Masking != Unmasked {
+			member.Description += " It is masked, and may come from a Secret."
+		}
+		if m.Deprecated {
+			member.Description = "Deprecated. " + member.Description
+		}
+		member.Description = strings.TrimSpace(member.Description)
+		if s.Properties[m.Field] = member; w.input && m.Required {
+			s.Required = append(s.Required, m.Field)
+		}
+	}
+	return s
+}
+
+func (w *writer) define(n *Node, secret secrecy) string {
+	text := w.members(n, secret).encode()
+	if w.names[string(text)] == "" {
+		name := strconv.Itoa(len(w.names))
+		w.names[string(text)], w.definitions[name] = name, text
+	}
+	return "#/$defs/" + w.names[string(text)]
+}
+
+func (w *writer) node(n *Node, secret secrecy) *Schema {
+	switch t := n.Type; {
+	case t.IsObjectType():
+		return &Schema{Type: typeName("object"), Ref: w.define(n, secret)}
+	case n.Element != nil && t.IsMapType():
+		return &Schema{Type: typeName("object"), Others: w.node(n.Element, secret).encode()}
+	case n.Element != nil:
+		s := &Schema{Type: typeName("array"), Items: w.node(n.Element, secret), Unordered: t.IsSetType()}
+		if !w.input {
+			return s
+		}
+		if s.MinItems, s.MaxItems = n.Min, n.Max; n.Element.Type.IsObjectType() {
+			s.Type, s.Ref = json.RawMessage(`["array","object"]`), s.Items.Ref
+		}
+		return s
+	case t == cty.Bool:
+		return &Schema{Type: typeName("boolean")}
+	case t == cty.Number:
+		return &Schema{Type: typeName("number")}
+	case t == cty.String:
+		s := w.text(secret)
+		s.Type = typeName("string")
+		return s
+	default:
+		return w.text(secret)
+	}
+}
+
+// text returns the marks of a value that may be a string.
+func (w *writer) text(secret secrecy) *Schema {
+	if secret.sensitive {
+		return &Schema{Sensitive: true}
+	}
+	return &Schema{AcceptsSecret: w.config || secret.masked, Masked: w.config && secret.masked}
+}

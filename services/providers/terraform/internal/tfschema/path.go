@@ -1,0 +1,68 @@
+package tfschema
+
+import (
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+)
+
+// At returns the member that a manifest's path leads to, and its values within v: one for each
+// element of the lists on the way. The member is nil if the path leads to none, or into a map.
+func (n *Node) At(v cty.Value, path string) (m *Member, values []cty.Value) {
+	steps, _ := fieldpath.Parse(fieldpath.WithoutIndexes(path)) // What is no path leads to nothing.
+	values = []cty.Value{v}
+	for _, step := range steps {
+		if n.Element != nil && !n.Type.IsMapType() {
+			n, values = n.Element, elements(values)
+		}
+		i := slices.IndexFunc(n.Members, func(m *Member) bool { return m.Field == step.Key })
+		if i < 0 {
+			return nil, nil
+		}
+		m, n = n.Members[i], n.Members[i].Node
+		values = slices.DeleteFunc(values, func(object cty.Value) bool { return !Present(object) })
+		for j, object := range values {
+			values[j] = object.GetAttr(m.Name)
+		}
+	}
+	return m, values
+}
+
+func elements(lists []cty.Value) (all []cty.Value) {
+	for _, list := range lists {
+		if Present(list) {
+			all = append(all, list.AsValueSlice()...)
+		}
+	}
+	return all
+}
+
+// Nested returns the paths, without positions, of the members that a configuration gives within its top-level ones.
+func (n *Node) Nested(config cty.Value) (paths []string) {
+	for _, m := range n.Members {
+		if !m.Hidden() {
+			paths = m.appendGiven(paths, fieldpath.Key("", m.Field), config.GetAttr(m.Name))
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+func (n *Node) appendGiven(paths []string, path string, v cty.Value) []string {
+	if !n.Structured || !Present(v) || n.Type.IsMapType() {
+		return paths
+	}
+	if n.Element != nil {
+		for _, element := range v.AsValueSlice() {
+			paths = n.Element.appendGiven(paths, path, element)
+		}
+	}
+	for _, m := range n.Members {
+		if inner, member := fieldpath.Key(path, m.Field), v.GetAttr(m.Name); !member.RawEquals(m.Absent()) && !m.Hidden() {
+			paths = m.appendGiven(append(paths, inner), inner, member)
+		}
+	}
+	return paths
+}
