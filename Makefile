@@ -68,7 +68,7 @@ test-dist:
 
 # Tests download nothing, so Postgres is found or fetched first. Many of them start
 # servers, and more than two packages at a time would starve a small machine. The
-# longest goes first, so that the others run beside it.
+# longest go first.
 test: tool-grpcurl
 	go run ./internal/devstack/localpg/cmd/findpg
 	@race=-race; \
@@ -76,7 +76,7 @@ test: tool-grpcurl
 		echo "The race detector needs cgo and a C compiler; testing without it." >&2; \
 		race=; export CGO_ENABLED=0; \
 	fi; \
-	set -x; go test $$race -count=1 -p 2 -timeout 25m $(ARGS) ./test/e2e $(PACKAGES)
+	set -x; go test $$race -count=1 -p 2 -timeout 25m $(ARGS) ./test/e2e/... $(PACKAGES)
 
 # The example in Python needs the packages that docs/providers.md lists.
 test-examples:
@@ -86,23 +86,23 @@ test-examples:
 # The example RedisCluster needs redis-server and redis-cli on PATH.
 test-redis:
 	go run ./internal/devstack/localpg/cmd/findpg
-	go test -count=1 -tags redis -run '^TestRedisCluster$$' $(ARGS) ./test/e2e
+	go test -count=1 -tags redis -run '^TestRedisCluster$$' $(ARGS) ./test/e2e/composites
 
 # Postgres on a full tmpfs and under faketime. The mounts are in a private namespace, which needs root.
 .PHONY: test-outages
 test-outages:
 	go run ./internal/devstack/localpg/cmd/findpg
-	SETPOINT_OUTER_MOUNTS=$$(readlink /proc/self/ns/mnt) unshare --mount go test -count=1 -tags outages -run '^TestOutage' $(ARGS) ./test/e2e
+	SETPOINT_OUTER_MOUNTS=$$(readlink /proc/self/ns/mnt) unshare --mount go test -count=1 -tags outages -run '^TestOutage' $(ARGS) ./test/e2e/recovery
 
 # docs/monitoring.md says what these two need.
 .PHONY: test-monitoring test-jaeger
 test-monitoring:
 	go run ./internal/devstack/localpg/cmd/findpg
-	go test -count=1 -tags monitoring -run '^TestMonitoring' $(ARGS) ./test/e2e
+	go test -count=1 -tags monitoring -run '^TestMonitoring' $(ARGS) ./test/e2e/operations
 
 test-jaeger:
 	go run ./internal/devstack/localpg/cmd/findpg
-	go test -count=1 -tags jaeger -run '^TestJaeger' $(ARGS) ./test/e2e
+	go test -count=1 -tags jaeger -run '^TestJaeger' $(ARGS) ./test/e2e/operations
 
 # The console in a browser, which needs chromium on PATH.
 .PHONY: test-console
@@ -115,7 +115,7 @@ test-console:
 test-docker:
 	@[ -n "$$DOCKER_HOST" ] || { echo "Set DOCKER_HOST, such as to unix:///var/run/docker.sock, and run this again." >&2; exit 1; }
 	go run ./internal/devstack/localpg/cmd/findpg
-	go test -count=1 -tags docker -run '^TestDocker' $(ARGS) ./test/e2e
+	go test -count=1 -tags docker -run '^TestDocker' $(ARGS) ./test/e2e/workloads
 
 # docs/operations.md says what these two need. Each works in a project or a namespace of its own, and removes it.
 .PHONY: test-compose test-k8s
@@ -142,13 +142,13 @@ tool-aws:
 
 test-terraform: tool-plugins
 	go run ./internal/devstack/localpg/cmd/findpg
-	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -tags terraform -run '^TestRealPlugin' $(ARGS) ./test/e2e ./test/dev
+	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -tags terraform -run '^TestRealPlugin' $(ARGS) ./test/e2e/terraform ./test/dev
 
 # docs/terraform.md says what this needs.
 test-aws: tool-plugins tool-aws
 	@[ -n "$$AWS_ENDPOINT_URL" ] || { echo "Start moto, set AWS_ENDPOINT_URL to its address, and run this again." >&2; exit 1; }
 	go run ./internal/devstack/localpg/cmd/findpg
-	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 30m -tags terraform,aws -run '^TestAWS' $(ARGS) ./test/e2e
+	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 30m -tags terraform,aws -run '^TestAWS' $(ARGS) ./test/e2e/terraform
 
 # `make test` runs the property tests with one seed. Here it is random, unless SEED names it.
 CHECKS ?= 20000
@@ -182,7 +182,7 @@ test-postgres18:
 		micromamba create -y -q -p "$(POSTGRES18)" --override-channels -c conda-forge postgresql=18; \
 	fi
 	SETPOINT_POSTGRES_BIN="$(POSTGRES18)/bin" go test -count=1 $(ARGS) ./services/providers/postgres/...
-	POSTGRES18_BIN="$(POSTGRES18)/bin" go test -count=1 -tags postgres18 -run '^TestPgUpgrade' $(ARGS) ./test/e2e
+	POSTGRES18_BIN="$(POSTGRES18)/bin" go test -count=1 -tags postgres18 -run '^TestPgUpgrade' $(ARGS) ./test/e2e/postgres
 
 # Extensions as hosts install them. This needs pgextwlist in the machine's Postgres, such as Debian's postgresql-15-pgextwlist.
 .PHONY: test-pgextwlist

@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/setpoint/setpoint/internal/testkit/testbin"
+)
+
+// testsWithRaceDetector run their services under the race detector. It would double the time of the whole suite, so
+// these were chosen to reach all parts of the services between them. None needs a failpoint.
+var testsWithRaceDetector = []string{
+	"TestQuickstartExistsAndGoesAway",
+	"TestChangesByHandAreUndone",
+	"TestNATSDeletedThingsComeBackWithoutAPoll",
+	"TestSlowTargetDoesNotStarveAnother",
+	"TestSlowCreateOutlivesItsWorkers",
+	"TestNoWriteStartsAfterPauseOrFreezeHasReturned",
+	"TestPlanIsInOrderAndChangesNothing",
+	"TestOneTraceRunsFromApplyToReport",
+	"TestAParentStaysUntilItsChildrenHaveGone",
+	"TestCompositions",
+	"TestANodeRunsPods",
+	"TestBridgeNeverDoublesACreate",
+}
+
+// ServiceBinary returns the build of setpoint that a test's services run from. The CLI always runs from a build like
+// the release's. Under go test -race, RACE=all gives every test's services the race detector, and RACE=none none.
+func ServiceBinary(t *testing.T) string {
+	t.Helper()
+	name, _, _ := strings.Cut(t.Name(), "/")
+	switch mode := os.Getenv("RACE"); {
+	case !raceEnabled() || mode == "none":
+	case mode == "all":
+		return testbin.Setpoint(t, failpointsTag, "-race")
+	case slices.Contains(testsWithRaceDetector, name):
+		return testbin.Setpoint(t, "-race")
+	}
+	return FailpointsBinary(t)
+}
+
+const failpointsTag = "-tags=failpoints"
+
+// FailpointsBinary returns a build of setpoint that obeys SETPOINT_FAILPOINT.
+func FailpointsBinary(t *testing.T) string {
+	t.Helper()
+	return testbin.Setpoint(t, failpointsTag)
+}
+
+func raceEnabled() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}

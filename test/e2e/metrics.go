@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/testkit/stack"
+)
+
+func (sp *Setpoint) Fetch(url string) string {
+	sp.T.Helper()
+	request, err := http.NewRequestWithContext(sp.T.Context(), http.MethodGet, url, nil)
+	sp.Must(err)
+	response, err := http.DefaultClient.Do(request)
+	sp.Must(err)
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	sp.Must(err)
+	return string(body)
+}
+
+func (sp *Setpoint) Scrape(p *stack.Process) string {
+	return sp.Fetch("http://" + p.Health + "/metrics")
+}
+
+// Metric adds up the series of a metric that have all the labels, over the running processes.
+func (sp *Setpoint) Metric(name string, labels ...string) (sum float64) {
+	sp.T.Helper()
+	for _, p := range sp.Processes {
+		if p.Exited() {
+			continue
+		}
+		for line := range strings.Lines(sp.Scrape(p)) {
+			series, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+			if named, _, _ := strings.Cut(series, "{"); named == "setpoint_"+name && ContainsAll(series, labels...) {
+				n, err := strconv.ParseFloat(value, 64)
+				sp.Must(err)
+				sum += n
+			}
+		}
+	}
+	return sum
+}
+
+func (sp *Setpoint) AwaitMetric(want float64, name string, labels ...string) {
+	sp.T.Helper()
+	sp.Eventually(fmt.Sprint(name, labels), fmt.Sprint(want), func() string { return fmt.Sprint(sp.Metric(name, labels...)) })
+}
+
+func (sp *Setpoint) AwaitPositive(name string, labels ...string) {
+	sp.T.Helper()
+	sp.Eventually(fmt.Sprint("whether there is any ", name, labels), "true", func() string { return fmt.Sprint(sp.Metric(name, labels...) > 0) })
+}

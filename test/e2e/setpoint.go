@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/stack"
+)
+
+// Patience bounds every wait. It is no measure of speed.
+const Patience = 90 * time.Second
+
+const Quickstart = "../../../examples/quickstart"
+
+// Setpoint is a running Setpoint.
+type Setpoint struct {
+	*stack.Stack
+	T       *testing.T
+	Workers []*stack.Process
+}
+
+// Start starts the state service and two workers, with extra variables.
+func Start(t *testing.T, env ...string) *Setpoint {
+	t.Helper()
+	return StartBinary(t, ServiceBinary(t), env...)
+}
+
+func StartBinary(t *testing.T, binary string, env ...string) *Setpoint {
+	t.Helper()
+	return StartWith(t, stack.Options{Binary: binary, DatabaseURL: pgtest.Database(t), Env: env})
+}
+
+func StartWith(t *testing.T, options stack.Options) *Setpoint {
+	t.Helper()
+	options.Dir = t.TempDir()
+	options.Env = append([]string{"SETPOINT_POLL=1s", "SETPOINT_LEASE=3s", "SETPOINT_LOG_LEVEL=debug", "GORACE=atexit_sleep_ms=0"}, options.Env...)
+	s, err := stack.Start(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	sp := &Setpoint{Stack: s, T: t}
+	t.Cleanup(sp.StopAndCheckLogs)
+	first := sp.Revision()
+	t.Cleanup(func() { sp.checkHistory(first) })
+	sp.AddWorker()
+	sp.AddWorker()
+	return sp
+}
+
+// StopAndCheckLogs stops every process, and fails the test if one has logged an error or a data race.
+func (sp *Setpoint) StopAndCheckLogs() {
+	if err := sp.Stop(); err != nil {
+		sp.T.Error(err)
+	}
+	for _, p := range sp.Processes {
+		log := p.Log()
+		if bytes.Contains(log, []byte("DATA RACE")) || bytes.Contains(log, []byte(`"level":"ERROR"`)) {
+			sp.T.Errorf("%s reports a fault:\n%s", p.LogFile, log)
+		} else if sp.T.Failed() {
+			sp.T.Logf("%s ends:\n%s", p.LogFile, log[max(0, len(log)-2000):])
+		}
+	}
+}
+
+func (sp *Setpoint) AddWorker(env ...string) *stack.Process {
+	sp.T.Helper()
+	p, err := sp.StartWorker(sp.T.Context(), env...)
+	sp.Must(err)
+	sp.Workers = append(sp.Workers, p)
+	return p
+}
+
+func (sp *Setpoint) StopWorkers() {
+	sp.T.Helper()
+	for _, p := range sp.Workers {
+		sp.Must(p.Stop())
+	}
+	sp.Workers = nil
+}
+
+func (sp *Setpoint) AddProvider(name string) *stack.Process {
+	sp.T.Helper()
+	p, err := sp.StartProvider(sp.T.Context(), name)
+	sp.Must(err)
+	return p
+}
+
+// Subtest returns a copy that reports to a subtest.
+func (sp *Setpoint) Subtest(t *testing.T) *Setpoint {
+	sub := *sp
+	sub.T = t
+	return &sub
+}

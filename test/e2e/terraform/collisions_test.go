@@ -1,0 +1,170 @@
+package terraform_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/setpoint/setpoint/test/e2e"
+)
+
+// notice returns a manifest of one of the plugin's kinds whose create writes over what has its name.
+func (y *yard) notice(kind, name, forProvider, more string) string {
+	return e2e.Manifest(yardVersion, kind, name, fmt.Sprintf("providerConfigRef: {name: %s}, forProvider: {%s}, %s", y.name, forProvider, more))
+}
+
+const theirNotice = `{"Text":"precious"}`
+
+func TestBridgeLooksBeforeItCreates(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
+	startYard(sp, "", nil)
+	for kind, id := range map[string]string{"Board": "taken", "Poster": "poster/taken", "Sign": "sign/taken"} {
+		sort := strings.ToLower(kind)
+		y, text := newYard(sp, sort), func(y *yard) string { return y.has(sort+"-taken", "Text")() }
+		y.put(sort+"-taken.json", theirNotice)
+		const spec = "name: taken, text: ours"
+		sp.Apply(y.notice(kind, "free", "name: free", ""), "--wait")
+		sp.Apply(y.notice(kind, "a", spec, "deletionPolicy: Delete"))
+		sp.Mentions(sp.AwaitSynced(sort+"/a", "AlreadyExists"), "--external-name "+id)
+		sp.Run("delete", sort+"/a")
+		sp.Equal("the stranger's "+sort, text(y)+", "+y.writes(), `"precious", 1 created, 0 updated, 0 deleted`)
+
+		sp.Apply(y.notice(kind, "a", spec, ""), "--adopt", "--wait")
+		sp.Equal("the adopted "+sort, idOf(sp, sort+"/a")+" "+text(y), id+` "ours"`)
+		sp.Apply(y.notice(kind, "b", "name: taken, text: second", ""), "--adopt")
+		sp.Mentions(sp.AwaitSynced(sort+"/b", "AlreadyExists"), sort+"/a")
+		sp.Run("delete", sort+"/a", sort+"/b", "--abandon")
+		sp.Apply(y.notice(kind, "c", spec, ""))
+		sp.AwaitSynced(sort+"/c", "AlreadyExists")
+		sp.Run("resolve", sort+"/c", "--external-name", id)
+		sp.Run("wait", "--for=condition=Ready", sort+"/c")
+
+		// A look that fails proves nothing.
+		y.put("blind", "")
+		sp.Apply(y.notice(kind, "later", "name: later", ""))
+		sp.AwaitSynced(sort+"/later", "AwaitingApproval")
+		sp.Equal("the writes", y.writes(), "1 created, 1 updated, 0 deleted")
+		y.remove("blind")
+		sp.Eventually("the resource", "Synced=True Ready=True", conditionsOf(sp, sort+"/later"))
+	}
+}
+
+func TestBridgeHoldsACreateThatCannotLook(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
+	startYard(sp, "", nil)
+	y := newYard(sp, "default")
+	y.put("flyer-a.json", theirNotice)
+	sp.Apply(y.notice("Flyer", "a", "name: a, text: ours", "deletionPolicy: Delete"))
+	sp.AwaitSynced("flyer/a", "AwaitingApproval")
+	sp.Equal("the stranger's flyer", y.has("flyer-a", "Text")(), `"precious"`)
+	sp.Run("approve", "flyer/a")
+	sp.Run("wait", "--for=condition=Ready", "flyer/a")
+	sp.Apply(y.notice("Flyer", "b", "name: b", ""), "--adopt", "--wait")
+
+	// Its own name is the resource's to use again, and no other is.
+	y.remove("flyer-a.json")
+	sp.Eventually("the flyers", "flyer-a flyer-b", y.ids)
+	const replacing = "deletionPolicy: Delete, replacePolicy: Replace"
+	sp.Apply(y.notice("Flyer", "a", "name: a, paper: blue", replacing), "--wait")
+	y.put("flyer-c.json", theirNotice)
+	sp.Apply(y.notice("Flyer", "a", "name: c, paper: blue", replacing))
+	sp.AwaitSynced("flyer/a", "AwaitingApproval")
+	y.remove("flyer-a.json")
+	sp.Mentions(sp.AwaitSynced("flyer/a", "ReconcileError"), "cannot be looked for")
+	sp.Equal("the other stranger's flyer", y.has("flyer-c", "Text")()+", "+y.writes(), `"precious", 4 created, 0 updated, 1 deleted`)
+}
+
+func TestBridgeLetsOneResourceHaveAName(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
+	startYard(sp, "types: {yard_flyer: {lookup: {names: [name]}}}", nil)
+	for _, kind := range []string{"Board", "Poster", "Flyer"} {
+		sort := strings.ToLower(kind)
+		y, manifests := newYard(sp, sort), ""
+		for i := range 4 {
+			manifests += y.notice(kind, fmt.Sprint("n", i), fmt.Sprintf("name: one, text: n%d", i), "")
+		}
+		sp.Apply(manifests, "--adopt")
+		sp.Eventually("the resources that are parked", "3", func() string {
+			return fmt.Sprint(strings.Count(sp.Run("get", sort, "-o", "json"), "already has an owner"))
+		})
+		sp.Eventually("the notices", sort+"-one", y.ids)
+		sp.Run("wait", "--for=condition=Ready", sort+"/"+strings.Trim(y.has(sort+"-one", "Text")(), `"`))
+		for i := range 4 {
+			name := fmt.Sprint(sort, "/n", i)
+			if y.has(sort+"-one", "Text")() != fmt.Sprintf(`"n%d"`, i) {
+				sp.Mentions(sp.RunFailing("", "reconcile", name), "already has an owner")
+			}
+		}
+		sp.Equal("the writes", y.writes(), "1 created, 0 updated, 0 deleted")
+	}
+}
+
+func TestBridgeDeletesNothingForANameThatIsTaken(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
+	startYard(sp, `types: {yard_board: {lookup: {import: "{name}"}}, yard_crate: {refusesDuplicates: true}}`, nil)
+	y := newYard(sp, "default")
+	const replacing = "deletionPolicy: Delete, replacePolicy: Replace"
+	both := func(name string) string {
+		return y.notice("Board", "a", "name: "+name, replacing) + y.crate("a", "material: oak, name: "+name, replacing)
+	}
+	sp.Apply(both("first"), "--wait")
+	y.put("board-taken.json", theirNotice)
+	y.put("taken.json", `{"Name":"taken","Material":"oak"}`)
+	sp.Mentions(sp.RunFailing(both("taken"), "apply", "-f", "-", "--wait"), "is parked")
+	sp.Mentions(sp.AwaitSynced("board/a", "AlreadyExists"), `"taken", which exists`)
+	sp.Mentions(sp.AwaitSynced("crate/a", "AlreadyExists"), `"taken", which exists`)
+	sp.Equal("the writes", y.writes(), "2 created, 0 updated, 0 deleted")
+	sp.Apply(both("second"), "--wait")
+	sp.Equal("the files", y.ids(), "board-second board-taken second taken")
+
+	// The name of a board that has gone is no claim on another's.
+	sp.Run("pause", "board/a")
+	y.remove("board-second.json")
+	sp.Apply(y.notice("Board", "a", "name: taken", replacing))
+	sp.Run("resume", "board/a")
+	sp.AwaitSynced("board/a", "AlreadyExists")
+	sp.Run("delete", "board/a")
+	sp.Equal("the stranger's board", y.has("board-taken", "Text")(), `"precious"`)
+
+	y.put("blind", "")
+	sp.Apply(y.notice("Board", "b", "name: taken", ""), "--adopt")
+	sp.Mentions(sp.AwaitSynced("board/b", "ReconcileError"), "too dark")
+	sp.Equal("the writes", y.writes(), "4 created, 0 updated, 2 deleted")
+}
+
+func TestBridgeProtectsWhatItFindsAfterALostAnswer(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t)
+	startYard(sp, "holdsData: false", nil)
+	y := newYard(sp, "default")
+	y.put("fail", "silence")
+	sp.Apply(y.notice("Board", "a", "name: a", ""))
+	sp.AwaitEvent("board/a", "counts as adopted")
+	sp.Mentions(sp.RunFailing("", "delete", "board/a"), "--delete-data")
+	sp.Equal("the writes", y.writes(), "1 created, 0 updated, 0 deleted")
+}
+
+func TestBridgeKeepsWhatIsKnownToHoldData(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
+	startYard(sp, "types: {yard_board: {holdsData: true}}", nil)
+	y := newYard(sp, "default")
+	board := func(days int) string { return y.notice("Board", "a", fmt.Sprint("name: a, retentionDays: ", days), "") }
+	sp.Apply(board(7)+y.notice("Sign", "a", "name: a", ""), "--wait")
+	sp.Apply(board(30), "--wait")
+	sp.Apply(board(3))
+	sp.Mentions(sp.AwaitSynced("board/a", "AwaitingApproval"), "retentionDays")
+	sp.Equal("the retention", y.has("board-a", "RetentionDays")(), "30")
+	sp.Run("approve", "board/a")
+	sp.Eventually("the retention", "3", y.has("board-a", "RetentionDays"))
+	sp.Run("wait", "--for=condition=Ready", "board/a")
+
+	y.remove("board-a.json")
+	y.remove("sign-a.json")
+	sp.AwaitSynced("board/a", "Missing")
+	sp.Eventually("the notices", "sign-a", y.ids)
+}
