@@ -13,9 +13,11 @@ func TestChartValues(t *testing.T) {
 	// With this, a dry run warns of a Deployment whose Pods would be refused.
 	r.kubectl(t, "label", "namespace", r.namespace, "pod-security.kubernetes.io/warn=restricted")
 	r.run(t, "helm", "lint", "--strict", r.chart)
-	render := func(name, values string) (string, error) {
-		return r.try(nil, "helm", "template", name, r.chart, "--namespace", r.namespace, "--set", values)
+	template := func(name, values string, flags ...string) (string, error) {
+		command := []string{"helm", "template", name, r.chart, "--namespace", r.namespace, "--set", values}
+		return r.try(nil, append(command, flags...)...)
 	}
+	render := func(name, values string) (string, error) { return template(name, values, "--dry-run=server") }
 
 	const existing = "postgres.existingSecret=pg,nats.existingSecret=bus,secrets.existingSealKey=seal,secrets.existingTokens=tokens,"
 	for _, c := range []struct {
@@ -26,7 +28,11 @@ func TestChartValues(t *testing.T) {
 		{"existing Secrets leave none to make",
 			existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w,tls.existingSecrets.provider=p,tls.existingSecrets.console=c,nats.keys.creds=user.creds,secrets.earlierSealKeys=true",
 			[]string{"/etc/setpoint/nats/user.creds", "SETPOINT_EARLIER_SEAL_KEYS_FILE"}, []string{"kind: Secret", "StatefulSet", "SETPOINT_NATS_CA"}},
-		{"a mesh may stand in for TLS", existing + "tls.enabled=false", []string{"SETPOINT_INSECURE", "--insecure"}, []string{"kind: Secret", "SETPOINT_TLS", "HTTPS"}},
+		{"a mesh may stand in for TLS", existing + "tls.enabled=false,secrets.existingSessionKey=session",
+			[]string{"SETPOINT_INSECURE", "--insecure", `secretName: "session"`},
+			[]string{"kind: Secret", "SETPOINT_TLS", "HTTPS"}},
+		{"without TLS the consoles share a generated session key", existing + "tls.enabled=false",
+			[]string{"SETPOINT_SESSION_KEY_FILE", "  session-key: "}, nil},
 		{"an autoscaler owns the number of workers", "worker.replicas=17,worker.autoscaling.enabled=true", []string{"HorizontalPodAutoscaler"}, []string{"replicas: 17"}},
 		{"a service's own value wins, also when it is zero", "worker.replicas=0,env.SETPOINT_SLOTS=1,defaults.env.SETPOINT_SLOTS=2", []string{"replicas: 0", `value: "2"`}, []string{`value: "1"`}},
 		{"terraform brings its plugins", "providers.terraform.enabled=true,providers.terraform.image=plugins:1,providers.terraform.plugins={/plugins}",
@@ -54,6 +60,32 @@ func TestChartValues(t *testing.T) {
 			check(t, err)
 		})
 	}
+
+	t.Run("a rendering that cannot read the cluster generates no secret", func(t *testing.T) {
+		const own = existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w," +
+			"tls.existingSecrets.provider=p,tls.existingSecrets.console=c"
+		first, err := template("setpoint", own)
+		check(t, err)
+		if second, _ := template("setpoint", own); second != first || strings.Contains(first, "kind: Secret") {
+			t.Error("with existing Secrets, it differs from one time to the next or has a Secret")
+		}
+		for values, want := range map[string]string{
+			"logLevel=info": "secrets.existingSealKey, secrets.existingTokens, tls.existingSecrets, " +
+				"postgres.existingSecret, nats.existingSecret",
+			own + ",secrets.existingSealKey=": "secrets.existingSealKey",
+			own + ",secrets.existingTokens=":  "secrets.existingTokens",
+			own + ",postgres.existingSecret=": "postgres.existingSecret",
+			own + ",nats.existingSecret=":     "nats.existingSecret",
+			own + ",playground.enabled=true":  "playground.enabled=false",
+			own + ",tls.enabled=false":        "secrets.existingSessionKey",
+			existing + "tls.enabled=true":     "tls.existingSecrets",
+		} {
+			_, err := template("setpoint", values)
+			if !strings.Contains(fmt.Sprint(err), "keep the Secrets yourself and set "+want) {
+				t.Errorf("%s: got %v, want %q", values, err, want)
+			}
+		}
+	})
 
 	for values, want := range map[string]string{
 		"worker.replica=3":                  "replica",

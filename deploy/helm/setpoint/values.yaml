@@ -17,6 +17,8 @@ secrets:
   earlierSealKeys: false
   # Has the keys admin-token, worker-token and provider-token.
   existingTokens: ""
+  # Has the key session-key, which encrypts the console's cookies. With TLS, the console can do without.
+  existingSessionKey: ""
 
 tls:
   # false runs Setpoint's own hops in the clear, for a mesh that encrypts them.

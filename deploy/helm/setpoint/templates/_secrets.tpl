@@ -1,8 +1,37 @@
 {{/*
+Fails unless this rendering can read the cluster. One that cannot, as in helm template and Argo CD,
+would generate new keys and passwords each time. A lookup of a list is empty only in that case.
+*/}}
+{{- define "setpoint.requireCluster" -}}
+{{- if not (lookup "v1" "Secret" .Release.Namespace "") -}}
+{{- $needed := list -}}
+{{- if not .Values.secrets.existingSealKey }}{{ $needed = append $needed "secrets.existingSealKey" }}{{ end -}}
+{{- if not .Values.secrets.existingTokens }}{{ $needed = append $needed "secrets.existingTokens" }}{{ end -}}
+{{- if include "setpoint.generatesSessionKey" . }}{{ $needed = append $needed "secrets.existingSessionKey" }}{{ end -}}
+{{- if and .Values.tls.enabled (not .Values.tls.existingSecrets.state) -}}
+{{- $needed = append $needed "tls.existingSecrets" -}}
+{{- end -}}
+{{- if not .Values.postgres.existingSecret }}{{ $needed = append $needed "postgres.existingSecret" }}{{ end -}}
+{{- if not .Values.nats.existingSecret }}{{ $needed = append $needed "nats.existingSecret" }}{{ end -}}
+{{- if .Values.playground.enabled }}{{ $needed = append $needed "playground.enabled=false" }}{{ end -}}
+{{- fail (cat
+  "this rendering cannot read the cluster, so it would replace the generated keys and passwords with new ones."
+  "Use helm install or helm upgrade, with --dry-run=server for a preview."
+  "For helm template or Argo CD, keep the Secrets yourself and set" (join ", " $needed)) -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Is not empty if the console needs a generated session key. With TLS, it derives one from its TLS key. */}}
+{{- define "setpoint.generatesSessionKey" -}}
+{{- if and .Values.console.enabled (not .Values.tls.enabled) (not .Values.secrets.existingSessionKey) }}true{{ end -}}
+{{- end -}}
+
+{{/*
 Fills .data with what the Secret .component holds in the cluster, and makes a random
 value for each of .keys that it lacks.
 */}}
 {{- define "setpoint.recall" -}}
+{{- include "setpoint.requireCluster" .root -}}
 {{- $old := lookup "v1" "Secret" .root.Release.Namespace (include "setpoint.nameOf" (list .root .component)) | default dict -}}
 {{- range $key, $value := $old.data }}{{ $_ := set $.data $key (b64dec $value) }}{{ end -}}
 {{- range .keys }}{{ if not (get $.data .) }}{{ $_ := set $.data . (randAlphaNum 48) }}{{ end }}{{ end -}}

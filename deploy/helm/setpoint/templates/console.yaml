@@ -7,7 +7,20 @@
 {{- /* State takes the console's certificate, which would otherwise stand in for a caller who has none. */}}
 {{- $_ := set $env "SETPOINT_TLS_CLIENT_CA" "/etc/setpoint/tls/ca.crt" }}
 {{- end }}
-{{ include "setpoint.service" (dict "root" . "component" "console" "role" "console" "values" .Values.console "args" (list "serve" "console") "env" $env "files" dict "port" 7480) }}
+{{- $files := dict }}
+{{- $sessionKey := .Values.secrets.existingSessionKey }}
+{{- if include "setpoint.generatesSessionKey" . }}
+{{- $sessionKey = include "setpoint.nameOf" (list . "session-key") }}
+{{- $secret := dict "root" . "component" "session-key" "keys" (list "session-key") "data" dict }}
+{{- include "setpoint.recall" $secret }}
+{{- include "setpoint.keptSecret" $secret }}
+{{- end }}
+{{- if $sessionKey }}
+{{- $_ := set $files "session" (list $sessionKey "session-key") }}
+{{- $_ := set $env "SETPOINT_SESSION_KEY_FILE" "/etc/setpoint/session/session-key" }}
+{{- end }}
+---
+{{ include "setpoint.service" (dict "root" . "component" "console" "role" "console" "values" .Values.console "args" (list "serve" "console") "env" $env "files" $files "port" 7480) }}
 ---
 {{ include "setpoint.entrance" (dict "root" . "component" "console" "to" "console" "values" .Values.console.service "port" 7480) }}
 {{- end }}

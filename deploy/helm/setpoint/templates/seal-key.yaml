@@ -1,5 +1,5 @@
 {{- if not .Values.secrets.existingSealKey }}
-{{- /* Immutable, so that a rendering that cannot see the cluster is refused rather than believed. */}}
+{{- /* It is immutable, since any other key would not decrypt the store. */}}
 {{- $secret := dict "root" . "component" "seal-key" "keys" (list "seal-key") "data" dict "immutable" true }}
 {{- include "setpoint.recall" $secret }}
 {{- include "setpoint.keptSecret" $secret }}
