@@ -17,10 +17,12 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/providercmd"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/setup"
+	"github.com/setpoint/setpoint/internal/platform/conceal"
 	"github.com/setpoint/setpoint/services/node"
 )
 
 func main() {
+	conceal.SecretFlags()
 	node.ShimMain()
 	root := cli.NewRoot()
 	root.AddCommand(dev.NewCommand(), serve.NewCommand(), serve.NewMigrateCommand())

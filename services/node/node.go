@@ -19,6 +19,7 @@ import (
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/platform/conceal"
 	"github.com/setpoint/setpoint/internal/platform/endpoint"
 	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/internal/platform/rpc"
@@ -124,6 +125,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		defer func() { _ = config.Health.Close() }()
 	}
 	if err := config.complete(); err != nil {
+		return err
+	}
+	// The Pods' processes run as this user, and must not read the token or other Pods' Secrets.
+	if err := conceal.Process(); err != nil {
 		return err
 	}
 	a := &agent{Config: config, news: make(chan struct{}, 1), joined: make(chan struct{})}

@@ -89,6 +89,17 @@ func TestANodeRunsPods(t *testing.T) {
 		h.Run("delete", "pod/http", "pod/tcp")
 	})
 
+	h.subtest(t, "a process finds neither the agent's token nor its variables in /proc", func(h *agentHost) {
+		h.runScript("reader", fmt.Sprintf(`cat /proc/%d/cmdline /proc/%[1]d/environ /proc/$PPID/environ >"$NOTE.part"; `+
+			`mv "$NOTE.part" "$NOTE"`, h.agent.PID()), "restartPolicy: Never")
+		h.awaitStatus("reader", `"phase":"Succeeded"`)
+		seen := h.note("reader")
+		h.Mentions(seen, "--name=one", "--token=****")
+		if strings.Contains(seen, "setpoint_") || strings.Contains(seen, "AGENTS_OWN") {
+			h.T.Errorf("the process has read %q", seen)
+		}
+	})
+
 	h.subtest(t, "a process gets its own variables and nothing of the agent's", func(h *agentHost) {
 		const secret = "correct-horse-battery"
 		h.Apply(h.manifest("env", fmt.Sprintf(`command: [sleep, "$(TIME)"], envFrom: [{prefix: DB_, secretRef: {name: login}}], env: [

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/platform/conceal"
 	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/services/node/internal/folder"
 	"github.com/setpoint/setpoint/services/node/internal/task"
@@ -60,6 +61,10 @@ type shim struct {
 func Shim() error {
 	// The process is set to die with the thread that starts it.
 	runtime.LockOSThread()
+	// The instructions may hold Secrets, which other Pods must not read from this process.
+	if err := conceal.Process(); err != nil {
+		return err
+	}
 	var s shim
 	if err := gob.NewDecoder(os.Stdin).Decode(&s.instructions); err != nil {
 		return errors.New("a shim is started by `setpoint serve node`, and not by hand")
