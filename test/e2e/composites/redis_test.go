@@ -34,9 +34,16 @@ func TestRedisCluster(t *testing.T) {
 	withReplicas := func(n int) string {
 		return strings.Replace(string(example), "replicas: 3", fmt.Sprintf("replicas: %d\n  port: %d", n, port), 1)
 	}
+	const password = `a "quoted" $(word) \ and more`
+	redisAs := func(env []string, server int, args ...string) string {
+		args = append([]string{"-h", "127.0.0.1", "-p", strconv.Itoa(port + server)}, args...)
+		cmd := exec.CommandContext(t.Context(), "redis-cli", args...)
+		cmd.Env = env
+		out, _ := cmd.CombinedOutput() // A failure shows in the output.
+		return strings.TrimSpace(string(out))
+	}
 	redis := func(server int, args ...string) string {
-		out, _ := exec.CommandContext(t.Context(), "redis-cli", append([]string{"-h", "127.0.0.1", "-p", strconv.Itoa(port + server)}, args...)...).CombinedOutput()
-		return strings.TrimSpace(string(out)) // A failure shows in the output.
+		return redisAs([]string{"REDISCLI_AUTH=" + password}, server, args...)
 	}
 	pidOf := func(server int) int {
 		_, info, _ := strings.Cut(redis(server, "info", "server"), "process_id:")
@@ -54,7 +61,11 @@ func TestRedisCluster(t *testing.T) {
 		}
 	}
 
+	sp.Apply("{apiVersion: v1, kind: Secret, metadata: {name: cache-password}, stringData: {password: '" + password + "'}}")
 	sp.Apply(withReplicas(3), "--wait")
+	for server := range 3 {
+		sp.Mentions(redisAs([]string{}, server, "ping"), "NOAUTH")
+	}
 	sp.Mentions(sp.Get("rediscluster/cache").GetStatus(), fmt.Sprintf(`"primary":"127.0.0.1:%d"`, port))
 	sp.Equal("the write", redis(0, "set", "greeting", "hello"), "OK")
 	awaitKey(1)
@@ -81,4 +92,13 @@ func TestRedisCluster(t *testing.T) {
 	sp.RunWithInput(withReplicas(2), "delete", "-f", "-")
 	awaitEnd(pids...)
 	sp.Equal("the Pods", sp.Run("get", "pods", "-o", "name"), "")
+
+	// The data outlives the cluster, and a crash right after a write.
+	sp.Apply(withReplicas(1), "--wait")
+	awaitKey(0)
+	primary := pidOf(0)
+	sp.Equal("the write", redis(0, "set", "last", "kept"), "OK")
+	sp.Must(syscall.Kill(primary, syscall.SIGKILL))
+	awaitEnd(primary)
+	sp.Eventually("the last write", "kept", func() string { return redis(0, "get", "last") })
 }
