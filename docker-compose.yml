@@ -210,6 +210,7 @@ services:
       SETPOINT_LOG_LEVEL: ${SETPOINT_LOG_LEVEL:-info}
       SETPOINT_SERVER: state:7400
       SETPOINT_TLS_CA: /secrets/ca.crt
+      SETPOINT_SESSION_KEY_FILE: /secrets/session-key
       SETPOINT_TRACE_URL: http://127.0.0.1:${JAEGER_PORT:-16686}
     ports: ["127.0.0.1:${CONSOLE_PORT:-7480}:7480"]
     volumes: ["secrets-console:/secrets:ro"]

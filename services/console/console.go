@@ -20,6 +20,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/endpoint"
 	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/libs/client"
+	"github.com/setpoint/setpoint/services/console/internal/session"
 	"github.com/setpoint/setpoint/services/console/internal/web"
 )
 
@@ -38,6 +39,8 @@ type Config struct {
 	// Server is the state service, and Security protects the calls to it.
 	Server   string
 	Security client.Security
+	// SessionKey returns the secret that encrypts session cookies. Replicas that share it share their sessions.
+	SessionKey func() ([]byte, error)
 	// TraceURL is Jaeger's base URL, or "".
 	TraceURL string
 
@@ -51,6 +54,11 @@ func CheckTraceURL(base string) error {
 		return errors.New("it must be like https://jaeger.example.com, with no login and no query")
 	}
 	return nil
+}
+
+// FixedKey returns a Config's SessionKey for a secret that never changes.
+func FixedKey(secret string) func() ([]byte, error) {
+	return func() ([]byte, error) { return []byte(secret), nil }
 }
 
 // SignInLink returns the link that signs in with a token. The token is in the fragment,
@@ -78,7 +86,10 @@ func Run(ctx context.Context, config Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	log, registry := cmp.Or(config.Log, slog.New(slog.DiscardHandler)), metrics.New()
 	server := &http.Server{
-		Handler:     web.New(web.Options{API: api, TraceURL: config.TraceURL, Log: log, Metrics: registry, Stopping: ctx}),
+		Handler: web.New(web.Options{
+			API: api, Sessions: session.Store{Key: config.SessionKey}, TraceURL: config.TraceURL,
+			Log: log, Metrics: registry, Stopping: ctx,
+		}),
 		ReadTimeout: readTimeout, IdleTimeout: idleTimeout, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
 	group.Go(func() error {

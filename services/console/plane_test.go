@@ -56,6 +56,7 @@ type plane struct {
 
 	state       state.Config
 	address     string
+	sessionKey  string
 	stopState   func()
 	stopConsole func()
 }
@@ -74,7 +75,7 @@ func startPlane(t testing.TB, poll time.Duration) *plane {
 		_, err := migrations.Up(context.Background(), url)
 		return err
 	})
-	p := &plane{t: t, address: "127.0.0.1:0", state: state.Config{
+	p := &plane{t: t, address: "127.0.0.1:0", sessionKey: "the session key", state: state.Config{
 		DatabaseURL: database, NATSURL: bus.URL(), AdminToken: adminToken, WorkerToken: "worker-token", SealKey: strings.Repeat("k", 32), Poll: poll,
 	}}
 	p.startState()
@@ -125,7 +126,8 @@ func (p *plane) startState() {
 func (p *plane) startConsole(address string) string {
 	config := console.Config{
 		Listener: p.listen(address), Health: p.listen("127.0.0.1:0"), Server: p.address, TraceURL: jaeger + "/",
-		Log: slog.New(slog.NewTextHandler(&p.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		SessionKey: console.FixedKey(p.sessionKey),
+		Log:        slog.New(slog.NewTextHandler(&p.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
 	p.healthURL = "http://" + config.Health.Addr().String()
 	p.stopConsole = p.run(func(ctx context.Context) error { return console.Run(ctx, config) })

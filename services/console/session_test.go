@@ -1,11 +1,15 @@
 package console_test
 
 import (
+	"encoding/base64"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
 
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -58,4 +62,37 @@ func TestRevokingATokenEndsItsSession(t *testing.T) {
 	until("the end of the session", func(u update) bool { return u.SignedOut })
 	v.get("/").leadsTo("/signin")
 	v.get("/signin").says("expired or was revoked")
+}
+
+func TestACopyOfTheCookieIsNoTokenAndChangesNothing(t *testing.T) {
+	p := newPlane(t)
+	w := widget("w", `{}`)
+	p.live(w)
+	owner := p.stranger()
+	signedIn := owner.post("/signin", url.Values{"token": {adminToken}, "browserKey": {"the owner's"}})
+	cookie, err := http.ParseSetCookie(signedIn.header.Get("Set-Cookie"))
+	check(t, err)
+	decoded, err := base64.RawURLEncoding.DecodeString(cookie.Value)
+	if err != nil || strings.Contains(string(decoded), adminToken) {
+		t.Errorf("the cookie holds %q, %v", decoded, err)
+	}
+	_, err = p.admin.As(cookie.Value).GetCaller(t.Context(), &apiv1.GetCallerRequest{})
+	if !errors.Is(err, client.ErrUnauthenticated) {
+		t.Errorf("as a token, the cookie got %v", err)
+	}
+
+	withCookie := func(value string) visitor { return p.stranger().with("Cookie", cookie.Name+"="+value) }
+	withCookie(base64.RawURLEncoding.EncodeToString([]byte(adminToken))).get("/").leadsTo("/signin")
+	proof := owner.proof()
+	for _, key := range []string{"", "another"} {
+		withCookie(cookie.Value).post(pathOf(w)+"/pause", url.Values{"csrf": {proof}, "browserKey": {key}}).
+			leadsTo("/signin?next=" + url.QueryEscape(pathOf(w)))
+	}
+	owner.post(pathOf(w)+"/pause", url.Values{"csrf": {proof}, "browserKey": {"the owner's"}}).leadsTo(pathOf(w))
+	owner.get(pathOf(w)).says("Paused, with all that it owns.") // It would say so if a copy had paused it first.
+	p.await(w, health.Paused)
+
+	p.sessionKey = "another key"
+	owner.url = p.startConsole("127.0.0.1:0")
+	owner.get("/").leadsTo("/signin")
 }

@@ -19,6 +19,9 @@ import (
 	"github.com/setpoint/setpoint/services/console"
 )
 
+// sessionKeyFile, among the tokens, holds the key of the console's cookies.
+const sessionKeyFile = "console-session"
+
 // linkLife is how long the printed link signs in.
 const linkLife = 7 * 24 * time.Hour
 
@@ -40,7 +43,8 @@ func (d *instance) startConsole(ctx context.Context) error {
 	d.consoleTier = newTier(d.fail)
 	d.consoleTier.start("console", d.log.of("console"), func(ctx context.Context, log *slog.Logger, _ trace.TracerProvider) error {
 		return console.Run(ctx, console.Config{
-			Listener: listener, Server: d.address(), Security: client.Security(d.security().Client), TraceURL: d.traceURL, Log: log,
+			Listener: listener, Server: d.address(), Security: client.Security(d.security().Client),
+			SessionKey: console.FixedKey(d.credentials.sessionKey), TraceURL: d.traceURL, Log: log,
 		})
 	})
 	return nil

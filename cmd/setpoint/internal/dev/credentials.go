@@ -15,6 +15,7 @@ type credentials struct {
 	adminToken, workerToken, providerToken string
 	busToken, playgroundNATSToken          string
 	playgroundPassword                     string
+	sessionKey                             string
 }
 
 // loadCredentials returns only what is on disk, so nothing can come to depend on
@@ -36,6 +37,7 @@ func loadCredentials(f folder) (c credentials, err error) {
 		f.path(tokensDir, "admin"):               &c.adminToken,
 		f.path(tokensDir, "worker"):              &c.workerToken,
 		f.path(tokensDir, "provider"):            &c.providerToken,
+		f.path(tokensDir, sessionKeyFile):        &c.sessionKey,
 		f.path(tokensDir, busDir):                &c.busToken,
 		f.path(tokensDir, playgroundNATSDir):     &c.playgroundNATSToken,
 		f.path(tokensDir, playgroundPostgresDir): &c.playgroundPassword,

@@ -179,6 +179,7 @@ func (d *instance) variables() []devenv.Var {
 		{Name: "SETPOINT_WORKER_TOKEN", Value: d.credentials.workerToken},
 		{Name: "SETPOINT_PROVIDER_TOKEN", Value: d.credentials.providerToken},
 		{Name: "SETPOINT_SEAL_KEY_FILE", Value: d.folder.path(sealKeyFile)},
+		{Name: "SETPOINT_SESSION_KEY_FILE", Value: d.folder.path(tokensDir, sessionKeyFile)},
 		{Name: "PLAYGROUND_POSTGRES_URL", Value: d.servers.playgroundPostgres.URL(maintenanceDatabase)},
 		{Name: "PLAYGROUND_NATS_URL", Value: d.servers.playgroundNATS.URL()},
 	}

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -16,8 +17,9 @@ const DefaultConsoleAddress = "127.0.0.1:7480"
 
 func newConsole() *cobra.Command {
 	var (
-		p      = process{browsers: true}
-		config console.Config
+		p              = process{browsers: true}
+		config         console.Config
+		sessionKeyFile string
 	)
 	cmd := &cobra.Command{
 		Use:   "console",
@@ -29,7 +31,10 @@ func newConsole() *cobra.Command {
 			if err := console.CheckTraceURL(config.TraceURL); err != nil {
 				return setting.Bad("trace-url", err)
 			}
-			return p.run(cmd, "console", func(ctx context.Context, e equipment) error {
+			return p.run(cmd, "console", func(ctx context.Context, e equipment) (err error) {
+				if config.SessionKey, err = sessionKey(sessionKeyFile, p.security.KeyFile, config.Server, e.log); err != nil {
+					return errors.Join(err, e.listener.Close(), e.health.Close())
+				}
 				config.Listener, config.Health, config.Log, config.Security = e.listener, e.health, e.log, client.Security(e.security.Client)
 				return console.Run(ctx, config)
 			})
@@ -40,5 +45,7 @@ func newConsole() *cobra.Command {
 	p.listen = flags.String("listen", DefaultConsoleAddress, "the `HOST:PORT` of the pages")
 	flags.StringVar(&config.Server, "server", "", "the state service's `HOST:PORT`, or several with commas between them")
 	flags.StringVar(&config.TraceURL, "trace-url", "", "Jaeger's base `URL`, for links from passes and events to their traces")
+	flags.StringVar(&sessionKeyFile, "session-key-file", "",
+		"a `FILE` with the key that encrypts session cookies (default: --tls-key, else a generated file)")
 	return withVariables(cmd, "server")
 }

@@ -73,7 +73,8 @@ func TestEachServiceSeesOnlyTheSecretsThatItNeeds(t *testing.T) {
 	}
 	want := map[string][]string{
 		"ca.pem": nil, "seal-key": {"state"},
-		"admin-token": {"cli", "state"}, "worker-token": {"state", "worker"}, "provider-token": {"provider", "worker"},
+		"console-session-key": {"console"},
+		"admin-token":         {"cli", "state"}, "worker-token": {"state", "worker"}, "provider-token": {"provider", "worker"},
 		"postgres-password": {"postgres", "state"}, "nats-password": {"nats", "state", "worker"}, "grafana-password": {"cli", "grafana"},
 		"playground-postgres-password": {"cli", "playground-postgres"}, "playground-login-password": {"cli"},
 		"playground-nats-token": {"cli", "playground-nats"},

@@ -36,7 +36,7 @@ func (v vault) shares() []share {
 		}},
 		{"provider", server("provider", "provider-postgres", "provider-nats", "provider-compose", "provider-workloads", "provider-sim", "provider-terraform"),
 			map[string]string{"provider-token": v.providerToken}},
-		{"console", identity{}, nil},
+		{"console", identity{}, map[string]string{"session-key": v.sessionKey}},
 		{"cli", identity{}, map[string]string{
 			"admin-token": v.adminToken, "grafana-password": v.grafanaPassword,
 			playgroundPostgresURLFile: postgresURL("postgres", v.playgroundSuperuser, "playground-postgres"),

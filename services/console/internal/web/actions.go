@@ -14,7 +14,11 @@ import (
 	"github.com/setpoint/setpoint/services/console/internal/session"
 )
 
-const proofField = "csrf"
+// The hidden fields of a form. The script adds the second.
+const (
+	proofField      = "csrf"
+	browserKeyField = "browserKey"
+)
 
 // action does something to a resource with the viewer's rights, and says what came of it.
 type action func(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request) (notice string, err error)
@@ -22,13 +26,19 @@ type action func(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef
 func (s *server) perform(act action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		name, back := nameIn(r), wayBack(r)
-		viewer, signedIn := session.Of(r)
+		viewer, signedIn := s.Sessions.Of(r)
 		if !signedIn {
 			toSignIn(w, r, back)
 			return
 		}
 		if !viewer.Proves(r.PostFormValue(proofField)) {
 			s.refuseForgery(w, r)
+			return
+		}
+		if !viewer.BelongsTo(r.PostFormValue(browserKeyField)) {
+			session.End(w, r)
+			session.Tell(w, r, "Nothing was done: this session was started in another browser or at another address.")
+			toSignIn(w, r, back)
 			return
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)

@@ -12,7 +12,6 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/console/internal/session"
 	"github.com/setpoint/setpoint/services/console/internal/view"
 )
 
@@ -51,7 +50,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, p page) {
 
 	w.Header().Set("Content-Type", eventStream)
 	w.Header().Set("X-Accel-Buffering", "no") // Or nginx would hold messages back.
-	viewer, signedIn := session.Of(r)
+	viewer, signedIn := s.Sessions.Of(r)
 	if !signedIn {
 		_ = push(w, update{SignedOut: true})
 		return

@@ -67,7 +67,7 @@ func (s *server) serve(p page) http.HandlerFunc {
 			s.stream(w, r, p)
 			return
 		}
-		viewer, signedIn := session.Of(r)
+		viewer, signedIn := s.Sessions.Of(r)
 		if !signedIn {
 			toSignIn(w, r, r.URL.RequestURI())
 			return

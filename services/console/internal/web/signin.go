@@ -23,7 +23,7 @@ func (signInForm) Title() string { return "Sign in" }
 
 func (s *server) showSignIn(w http.ResponseWriter, r *http.Request) {
 	f := frame{Status: http.StatusOK, Notice: session.TakeNotice(w, r), KnowsSession: true}
-	if viewer, signedIn := session.Of(r); signedIn {
+	if viewer, signedIn := s.Sessions.Of(r); signedIn {
 		f.Proof = viewer.Proof()
 	}
 	s.send(w, f, "signin", signInForm{Next: localPath(r.URL.Query().Get("next"))})
@@ -32,7 +32,7 @@ func (s *server) showSignIn(w http.ResponseWriter, r *http.Request) {
 // signIn has no session yet to bind its form to, so the check of the origin stands alone.
 func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
 	form := signInForm{Next: localPath(r.PostFormValue("next"))}
-	viewer, plausible := session.New(strings.TrimSpace(r.PostFormValue("token")))
+	viewer, plausible := session.New(strings.TrimSpace(r.PostFormValue("token")), r.PostFormValue(browserKeyField))
 	err := client.ErrUnauthenticated
 	if plausible {
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
@@ -40,10 +40,12 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
 		// The roles that may ask this are those that can read the pages.
 		_, err = s.API.As(viewer.Token).GetStatus(ctx, &apiv1.GetStatusRequest{})
 	}
+	if err == nil {
+		err = s.Sessions.Begin(w, r, viewer)
+	}
 	status := http.StatusUnauthorized
 	switch {
 	case err == nil:
-		viewer.Begin(w, r)
 		http.Redirect(w, r, form.Next, http.StatusSeeOther)
 		return
 	case errors.Is(err, client.ErrUnauthenticated):
@@ -58,7 +60,7 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) signOut(w http.ResponseWriter, r *http.Request) {
-	viewer, signedIn := session.Of(r)
+	viewer, signedIn := s.Sessions.Of(r)
 	if signedIn && !viewer.Proves(r.PostFormValue(proofField)) {
 		s.refuseForgery(w, r)
 		return

@@ -32,6 +32,7 @@ const (
 type Options struct {
 	// API has no token.
 	API      *client.Client
+	Sessions session.Store
 	TraceURL string
 	Log      *slog.Logger
 	Metrics  metrics.Registry

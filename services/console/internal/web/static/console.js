@@ -16,6 +16,7 @@ const SILENCE_MS = 20000;
 const RETRY_MS = 1000;
 /** How long Approve buttons rest after the held steps have changed. */
 const SETTLE_MS = 1000;
+const BROWSER_KEY = "setpoint-browser-key";
 
 /**
  * @param {Node} node
@@ -275,6 +276,25 @@ function dropEmpty(event) {
   }
 }
 
+/**
+ * Adds this browser's key to each POST. The session records it at the sign-in, and every action must
+ * repeat it. Unlike a cookie, local storage is not shared with the host's other ports.
+ * @param {FormDataEvent} event
+ * @returns {void}
+ */
+function addBrowserKey(event) {
+  if (!(event.target instanceof HTMLFormElement) || event.target.method !== "post") return;
+  try {
+    const key = localStorage.getItem(BROWSER_KEY) ?? crypto.getRandomValues(new Uint32Array(8)).join("-");
+    localStorage.setItem(BROWSER_KEY, key);
+    event.formData.set("browserKey", key);
+  } catch {
+    // Storage is turned off, so the session has no key, as in a browser without scripts.
+  }
+}
+
+// Before a sign-in link sends its form.
+document.addEventListener("formdata", addBrowserKey, true);
 const [main, connection, banner, signIn] = ["main", "connection", "stale", "signin"].map((id) => document.getElementById(id));
 const live = main?.hasAttribute("data-live") ?? false;
 if (live && main && connection && banner) keepLive(main, connection, banner);
