@@ -65,6 +65,8 @@ spec:
               deletionPolicy: ${self.spec.?deletionPolicy}
               forProvider:
                 owner: {$from: "role/${self.metadata.name}", path: status.atProvider.name}
+                revokePublicOnCreate: true
+        # The database is created closed to other logins, and this keeps it so.
         - id: noPublicAccess
           template:
             apiVersion: postgres.setpoint.dev/v1

@@ -149,6 +149,28 @@ func TestARepairThatWouldLeaveAStreamFullLetsItsPublishersGoFirst(t *testing.T) 
 	equal(t, "the messages", r.stored("orders"), 8)
 }
 
+func TestEveryLimitIsCheckedAgainAfterTheWaitForPublishers(t *testing.T) {
+	direct := newRig(t)
+	var reads atomic.Int32
+	r := frontOf(direct, func(endpoint string, real []byte) []byte {
+		// The update reads the stream once for each limit, and once more before it waits.
+		if endpoint == "STREAM.INFO.orders" && reads.Add(-1) == 0 {
+			if err := must(direct.js.Stream(t.Context(), "orders")).DeleteMsg(t.Context(), 2); err != nil {
+				t.Error(err)
+			}
+			direct.publish(1, "orders.a")
+		}
+		return real
+	})
+	orders := r.thing("Stream", "orders", `{"subjects": ["orders.*"]}`).do("create")
+	r.publish(1, "orders.a")
+	r.publish(1, "orders.b")
+	equal(t, "the losses", orders.edit(`{"maxMsgs": 2, "maxMsgsPerSubject": 1}`).losses(), "")
+	reads.Store(3)
+	expectError(t, orders.send("update").GetError(), retry, "maxMsgsPerSubject", "1 of 2 messages")
+	equal(t, "the messages", r.stored("orders"), 2)
+}
+
 func TestOnlyALimitThatDiffersCostsAnExtraRequest(t *testing.T) {
 	r := newRig(t)
 	orders := r.thing("Stream", "orders", `{"maxMsgs": 5}`).do("create")

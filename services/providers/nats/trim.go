@@ -67,7 +67,9 @@ func (k model[Spec, State]) propose(ctx context.Context, s *server, r *provider.
 // would push one out. That is how a stream looks just after someone has raised its limit to save
 // messages, and a repair can be quicker than their publishers. So those get a moment to show.
 func (k model[Spec, State]) checkQuiet(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
-	approved := slices.ContainsFunc(m.Differences, func(d provider.Difference) bool { return d.Destructive })
+	approved := slices.ContainsFunc(m.Differences, func(d provider.Difference) bool {
+		return d.Destructive && slices.Contains([]string{"maxMsgs", "maxBytes", "discard"}, d.Path)
+	})
 	if approved || !m.Changed("maxMsgs") && !m.Changed("maxBytes") {
 		return nil
 	}
@@ -84,6 +86,20 @@ func (k model[Spec, State]) checkQuiet(ctx context.Context, s *server, m *provid
 	}
 	if loss, _ := lossByDiscard(ctx, p); loss != "" {
 		return provider.Retry(fmt.Errorf("messages are arriving, and it would now remove %s, which needs consent", loss))
+	}
+	// The other fields were last checked before the wait.
+	for _, d := range m.Differences {
+		check := k.losses[d.Path]
+		if check == nil || d.Destructive {
+			continue
+		}
+		loss, err := check(ctx, p)
+		if err != nil {
+			return provider.Retry(err)
+		}
+		if loss != "" {
+			return provider.Retry(fmt.Errorf("the change to %s would now remove %s, which needs consent", d.Path, loss))
+		}
 	}
 	return nil
 }

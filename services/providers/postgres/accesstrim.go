@@ -149,7 +149,7 @@ func (st *standing) checkAnnounced(differences []provider.Difference) error {
 		i := slices.IndexFunc(differences, func(d provider.Difference) bool { return d.Path == field })
 		// Another field is written only if it differed, but every write records the scope.
 		if i >= 0 && !differences[i].Destructive || i < 0 && field == st.scopeField() {
-			return provider.Retry(fmt.Errorf("it would now take over %s, which needs consent; nothing was changed", loss))
+			return errUnannounced(loss)
 		}
 	}
 	return nil

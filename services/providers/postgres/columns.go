@@ -28,7 +28,22 @@ func (st *standing) keepingColumnGrants(ctx context.Context, conn *session, chan
 	if err != nil {
 		return err
 	}
-	if err := conn.execAll(ctx, st.statements(changes)...); err != nil || len(before) == 0 {
+	if err := conn.execAll(ctx, st.statements(changes)...); err != nil || len(tables) == 0 {
+		return err
+	}
+	var wroteColumns bool
+	const query = `SELECT pg_stat_get_xact_tuples_updated('pg_attribute'::regclass) > 0`
+	if err := conn.QueryRow(ctx, query).Scan(&wroteColumns); err != nil {
+		return refused(err)
+	}
+	if wroteColumns {
+		// No lock kept anyone from granting more since the first read. Now the rows that were written are locked.
+		err = conn.readCommitted(ctx, func(other *session) (err error) {
+			before, err = readColumnGrants(ctx, other, tables, st.roleOID)
+			return err
+		})
+	}
+	if err != nil || len(before) == 0 {
 		return err
 	}
 	after, err := readColumnGrants(ctx, conn, tables, st.roleOID)

@@ -47,3 +47,21 @@ func listed(names []string) string {
 	}
 	return strings.Join(quoted, ", ")
 }
+
+// withDifference makes sure that a field is reported, so that an update follows although its value is right.
+func withDifference(found []provider.Difference, path string, value any) []provider.Difference {
+	if slices.ContainsFunc(found, func(d provider.Difference) bool { return d.Path == path }) {
+		return found
+	}
+	return append(found, difference(path, value, value))
+}
+
+// announcesLoss reports whether the difference in a field was destructive, and so has consent by the time of an update.
+func announcesLoss(differences []provider.Difference, path string) bool {
+	return slices.ContainsFunc(differences, func(d provider.Difference) bool { return d.Path == path && d.Destructive })
+}
+
+// errUnannounced refuses an update whose loss has appeared since the observation.
+func errUnannounced(loss string) error {
+	return provider.Retry(fmt.Errorf("it would now take over %s, which needs consent; nothing was changed", loss))
+}

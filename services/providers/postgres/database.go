@@ -20,7 +20,7 @@ const (
 )
 
 type databaseSpec struct {
-	Owner            *string           `json:"owner" minLength:"1" maxLength:"63" description:"The role that owns it; by default, the provider's login."`
+	Owner            *string           `json:"owner" minLength:"1" maxLength:"63" description:"The role that owns it; by default, the provider's login. A change needs approval if the new owner has been granted privileges on it."`
 	ConnectionLimit  *int32            `json:"connectionLimit" default:"-1" minimum:"-1" description:"The most sessions it may have at once; -1 for no limit."`
 	AllowConnections *bool             `json:"allowConnections" default:"true" description:"Whether anyone may connect to it."`
 	Encoding         *string           `json:"encoding" setpoint:"immutable" description:"Its character set, which must suit the server's locale." enum:"UTF8,SQL_ASCII,LATIN1,LATIN2,LATIN3,LATIN4,LATIN5,LATIN6,LATIN7,LATIN8,LATIN9,LATIN10,ISO_8859_5,ISO_8859_6,ISO_8859_7,ISO_8859_8,KOI8R,KOI8U,WIN866,WIN874,WIN1250,WIN1251,WIN1252,WIN1253,WIN1254,WIN1255,WIN1256,WIN1257,WIN1258,EUC_CN,EUC_JP,EUC_JIS_2004,EUC_KR,EUC_TW"`
@@ -30,6 +30,8 @@ type databaseSpec struct {
 	Template         *string           `json:"template" setpoint:"immutable,nodiff" minLength:"1" maxLength:"63" description:"The database to copy at create; by default template1, or template0 for another encoding or locale."`
 	IsTemplate       *bool             `json:"isTemplate" default:"false" description:"Whether any role with CREATEDB may copy it. A template is never dropped."`
 	Settings         map[string]string `json:"settings" description:"Defaults for sessions in it, as in ALTER DATABASE SET. A removed key is reset; one that was never declared is left alone."`
+
+	RevokePublicOnCreate bool `json:"revokePublicOnCreate" default:"false" setpoint:"nodiff" description:"Takes away PUBLIC's privileges on a new database before anyone can connect to it. To close an existing database, or keep one closed, use a Grant to PUBLIC with no privileges."`
 }
 
 type databaseState struct {
@@ -46,6 +48,10 @@ type databaseState struct {
 	stored           storedSettings
 	// open says that the provider may connect to it.
 	open bool
+	// defaultACL says that no privilege on it has ever been granted or revoked.
+	defaultACL bool
+	// locksOut says that the provider's login is in rds_iam because it has joined the owner.
+	locksOut bool
 }
 
 type (
@@ -71,6 +77,7 @@ func databaseKind() provider.AnyKind[*server] {
 		Delete:       deleteDatabase,
 		List:         listDatabases,
 		Diff:         diffDatabase,
+		Loss:         databaseLoss,
 	}
 }
 
@@ -82,13 +89,14 @@ func databases() catalog[databaseState] {
 			       pg_get_userbyid(datdba), datconnlimit, datallowconn, pg_encoding_to_char(encoding), datcollate, datctype,
 			       coalesce((SELECT spcname FROM pg_tablespace WHERE oid = dattablespace), ''), datistemplate,
 			       (SELECT setconfig FROM pg_db_role_setting WHERE setdatabase = d.oid AND setrole = 0),
-			       datallowconn AND datconnlimit <> -2 AND coalesce(has_database_privilege(d.oid, 'CONNECT'), false)
+			       datallowconn AND datconnlimit <> -2 AND coalesce(has_database_privilege(d.oid, 'CONNECT'), false),
+			       datacl IS NULL, datdba IN (` + joinedIAMRoles + `)
 			FROM pg_database d LEFT JOIN pg_shdescription ON objoid = d.oid AND classoid = 'pg_database'::regclass`,
 		nameColumn: "datname",
 		state: func(d *databaseState) []any {
 			return []any{
 				&d.Owner, &d.ConnectionLimit, &d.AllowConnections, &d.Encoding, &d.LCCollate, &d.LCCtype,
-				&d.Tablespace, &d.IsTemplate, (*[]string)(&d.stored), &d.open,
+				&d.Tablespace, &d.IsTemplate, (*[]string)(&d.stored), &d.open, &d.defaultACL, &d.locksOut,
 			}
 		},
 	}
@@ -121,6 +129,9 @@ func describeDatabase(d *database, state databaseState) provider.Observation[dat
 	before := declaredBefore(d)
 	state.Name, state.Settings = d.ExternalName, state.stored.managed(d.Spec.Settings, before.Settings, d.Removed)
 	seen := provider.Observation[databaseState]{AtProvider: state, PrivateState: rememberDatabase(d, state.stored)}
+	if state.locksOut {
+		seen.Message = lockedOutMessage(state.Owner)
+	}
 	if state.ConnectionLimit == halfDropped {
 		seen.Availability, seen.Message = provider.Unavailable, "a DROP DATABASE was interrupted; the server allows nothing but to drop it again"
 	}
@@ -128,7 +139,11 @@ func describeDatabase(d *database, state databaseState) provider.Observation[dat
 }
 
 func rememberDatabase(d *database, stored storedSettings) []byte {
-	return declarations{Settings: stored.remember(d.Spec.Settings, declaredBefore(d).Settings)}.replacing(d.PrivateState)
+	settings := stored.remember(d.Spec.Settings, declaredBefore(d).Settings)
+	if len(settings) == 0 && len(d.PrivateState) == 0 {
+		return nil
+	}
+	return memorize(declarations{Settings: settings})
 }
 
 func diffDatabase(s *server, d *database, state databaseState, found []provider.Difference) []provider.Difference {
@@ -139,7 +154,19 @@ func diffDatabase(s *server, d *database, state databaseState, found []provider.
 		return difference.Path == "lcCollate" && sameLocale(d.Spec.LCCollate, state.LCCollate) ||
 			difference.Path == "lcCtype" && sameLocale(d.Spec.LCCtype, state.LCCtype)
 	})
-	return s.diffOwner(d.Spec.Owner, d.Removed, state.Owner, found)
+	if awaitsRevoke(&d.Spec, state) {
+		found = append(found, difference("revokePublicOnCreate", true, false))
+	}
+	found = s.diffOwner(d.Spec.Owner, d.Removed, state.Owner, found)
+	if state.locksOut {
+		found = withDifference(found, "owner", state.Owner)
+	}
+	return found
+}
+
+// awaitsRevoke reports whether a database is as CREATE DATABASE leaves it under revokePublicOnCreate.
+func awaitsRevoke(spec *databaseSpec, state databaseState) bool {
+	return spec.RevokePublicOnCreate && state.defaultACL && !state.AllowConnections
 }
 
 // sameLocale compares names as the C library does, to which en_US.UTF-8 is en_US.utf8 and POSIX is C.

@@ -1,13 +1,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-
-	"cmp"
 
 	"github.com/setpoint/setpoint/libs/provider"
 )
@@ -47,7 +46,11 @@ func createDatabase(ctx context.Context, s *server, m *databaseMutation) (done p
 
 // creationOptions returns the clauses of CREATE DATABASE, but for the owner.
 func creationOptions(spec *databaseSpec, template1 *object[databaseState]) (string, error) {
-	options := alterableOptions(spec, databaseState{ConnectionLimit: -1, AllowConnections: true}, everything)
+	initial := *spec
+	if spec.RevokePublicOnCreate {
+		initial.AllowConnections = new(false)
+	}
+	options := alterableOptions(&initial, databaseState{ConnectionLimit: -1, AllowConnections: true}, everything)
 	var usual databaseState
 	if template1 != nil {
 		usual = template1.state
@@ -105,11 +108,33 @@ func (s *server) finishCreate(ctx context.Context, conn *session, m *databaseMut
 		return ""
 	}
 	_ = conn.exec(ctx, stampStatement("DATABASE", m.ExternalName, m.UID))
+	if m.Spec.RevokePublicOnCreate {
+		_ = conn.inTurn(ctx, func() error {
+			same := *m
+			same.Incarnation = created.incarnation()
+			return alter(ctx, conn, databases(), &same, revokePublic(&m.Resource))
+		})
+	}
 	_ = conn.execAll(ctx, settings...)
 	return created.incarnation()
 }
 
+// revokePublic returns the SQL that takes away PUBLIC's privileges on a new database, and only then opens it.
+func revokePublic(d *database) string {
+	name := identifier(d.ExternalName)
+	statements := "REVOKE ALL ON DATABASE " + name + " FROM PUBLIC"
+	if !differs(d.Spec.AllowConnections, true) {
+		statements += "; ALTER DATABASE " + name + " ALLOW_CONNECTIONS true"
+	}
+	return statements
+}
+
 func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provider.Done, error) {
+	if m.Changed("owner") {
+		if err := s.leaveIAMRoles(ctx); err != nil {
+			return provider.Done{}, err
+		}
+	}
 	return provider.Done{}, s.write(ctx, s.databaseWrites, "alter database", m.ExternalName, func(conn *session) error {
 		current, err := stillThere(ctx, conn, databases(), m)
 		if err != nil {
@@ -124,29 +149,38 @@ func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provid
 		if err != nil {
 			return err
 		}
-		prefix := "ALTER DATABASE " + identifier(m.ExternalName)
+		if awaitsRevoke(&m.Spec, current.state) {
+			statements = append(statements, revokePublic(&m.Resource))
+		}
 		if options := alterableOptions(&m.Spec, current.state, m.Changed); options != "" {
-			statements = append(statements, prefix+options)
+			statements = append(statements, "ALTER DATABASE "+identifier(m.ExternalName)+options)
 		}
 		if len(statements) > 0 && m.ExternalName == conn.database {
 			return provider.Terminal(errors.New("it is the provider's maintenance database, and changing its limits or settings could lock the provider out; name another database in the ProviderConfig"))
 		}
+		steps := conn.steps(ctx, statements...)
 		var notJoined error
 		if owner := s.ownerOf(m.Spec.Owner, m.Removed); differs(owner, current.state.Owner) && m.Changed("owner") {
 			if notJoined = conn.joinNamed(ctx, "owner", *owner); notJoined == nil {
-				statements = append(statements, prefix+" OWNER TO "+identifier(*owner))
+				change := ownerChange{database: m.ExternalName, owner: *owner}
+				steps = append(steps, func() error { return change.apply(ctx, conn, m.Differences) })
 			}
 		}
-		if len(statements) == 0 {
+		if len(steps) == 0 {
 			return notJoined
 		}
 		if err := conn.join(ctx, current.state.Owner); err != nil {
 			return err
 		}
-		err = conn.inTurn(ctx, func() error { return alter(ctx, conn, databases(), m, statements...) })
-		if refusedInPart(err) && !hasCode(err, dataException) && len(statements) > 1 {
+		err = conn.inTurn(ctx, func() error {
+			if err := runSteps(steps); err != nil {
+				return err
+			}
+			return alter(ctx, conn, databases(), m)
+		})
+		if refusedInPart(err) && !hasCode(err, dataException) && len(steps) > 1 {
 			_ = conn.inTurn(ctx, func() error { // The refusal is the error to show.
-				return cmp.Or(conn.attemptEach(ctx, conn.steps(ctx, statements...)), alter(ctx, conn, databases(), m))
+				return cmp.Or(conn.attemptEach(ctx, steps), alter(ctx, conn, databases(), m))
 			})
 		}
 		return cmp.Or(err, notJoined)
@@ -186,16 +220,7 @@ func deleteDatabase(ctx context.Context, s *server, m *databaseMutation) error {
 		if err := conn.join(ctx, current.state.Owner); err != nil {
 			return err
 		}
-		// A drop goes by name and cannot be rolled back. Had it to wait for someone
-		// who is swapping names, it would hit the other database. So that wait is
-		// had first, and the oid is checked last of all.
-		if err := conn.rehearse(ctx, stampStatement("DATABASE", m.ExternalName, m.UID)); err != nil {
-			return err
-		}
-		if current, err = observed(ctx, conn, databases(), m); current == nil {
-			return err
-		}
-		return conn.exec(ctx, "DROP DATABASE IF EXISTS "+identifier(m.ExternalName))
+		return s.dropDatabase(ctx, conn, m)
 	})
 }
 

@@ -199,10 +199,7 @@ func deleteExtension(ctx context.Context, s *server, m *extensionMutation) error
 			return err
 		}
 		return changeExtension(ctx, conn, current, func() error {
-			if err := checkNoDependants(ctx, conn, current.oid); err != nil {
-				return err
-			}
-			return drop(ctx, conn, extensions(), m)
+			return drop(ctx, conn, extensions(), m, checkNoDependants)
 		})
 	}))
 }

@@ -11,10 +11,27 @@ import (
 )
 
 // On Amazon RDS a member of rds_iam, directly or not, can no longer log in with a password.
-// So no membership that the provider grants may lead from its own login to that role.
+// So no membership that the provider grants may lead from its own login to that role. If someone
+// else makes one lead there, the Role or Database concerned shows a difference, and its update ends that membership.
 
 // membershipLock is the advisory lock "setp", "role".
 const membershipLock = "1936028784, 1919904869"
+
+// iamChain starts a query in which chain has rds_iam and all its members, direct or not.
+const iamChain = `
+	WITH RECURSIVE chain (role, inherits) AS (
+		SELECT to_regrole('rds_iam')::oid, true
+		UNION
+		SELECT m.member, inherits AND NOT to_jsonb(m) @> '{"inherit_option": false}'
+		FROM chain JOIN pg_auth_members m ON m.roleid = chain.role WHERE ` + usable + `)`
+
+// joinedIAMRoles selects the roles that the login has joined by itself and that someone has since put in rds_iam.
+// It selects none if the login is in rds_iam in some other way too, which means that it is meant to be.
+const joinedIAMRoles = iamChain + `, routes AS (
+		SELECT roleid, grantor = member AND NOT admin_option AND pg_get_userbyid(roleid) <> 'rds_iam' AS joined
+		FROM pg_auth_members m
+		WHERE roleid IN (SELECT role FROM chain) AND pg_get_userbyid(member) = session_user AND ` + usable + `)
+	SELECT roleid FROM routes WHERE (SELECT bool_and(joined) FROM routes)`
 
 var errJoinsIAM = errors.New("the provider's login would become a member of rds_iam, which on Amazon RDS ends its password logins")
 
@@ -26,12 +43,7 @@ func errIAMOwner(owner string) error {
 // iamMemberships says how firmly each role is in rds_iam: 0 for not at all, 2 if it inherits
 // from it, and 1 if it may only SET ROLE. Unlike pg_has_role, it does not count every superuser in.
 func (s *session) iamMemberships(ctx context.Context) (map[string]int, error) {
-	const query = `
-		WITH RECURSIVE chain (role, inherits) AS (
-			SELECT oid, true FROM pg_roles WHERE rolname = 'rds_iam'
-			UNION
-			SELECT m.member, inherits AND NOT to_jsonb(m) @> '{"inherit_option": false}'
-			FROM chain JOIN pg_auth_members m ON m.roleid = chain.role WHERE ` + usable + `)
+	const query = iamChain + `
 		SELECT rolname::text, max(inherits::int) + 1 FROM chain JOIN pg_roles ON oid = role GROUP BY 1`
 	var (
 		found    = map[string]int{}
@@ -97,4 +109,27 @@ func (s *server) iamOwners(ctx context.Context, owners []string) (map[string]boo
 		}
 		return nil
 	})
+}
+
+func lockedOutMessage(role string) string {
+	return fmt.Sprintf("%q has been put in rds_iam, so the provider's login has to leave it to keep its password", role)
+}
+
+// leaveIAMRoles takes the login out of the joinedIAMRoles. No new connection can be opened until then,
+// so it uses the pool whose connections have just served the observation.
+func (s *server) leaveIAMRoles(ctx context.Context) error {
+	open := func() (*session, error) { return s.session(ctx, s.reads) }
+	return failedTo("take the provider's login out of rds_iam", writeOn(ctx, open, func(conn *session) error {
+		var joined []string
+		const query = `SELECT ARRAY(SELECT rolname::text FROM pg_roles WHERE oid IN (` + joinedIAMRoles + `))`
+		if err := conn.QueryRow(ctx, query).Scan(&joined); err != nil {
+			return refused(err)
+		}
+		for _, role := range joined {
+			if err := conn.exec(ctx, "REVOKE "+identifier(role)+" FROM SESSION_USER"); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
 }

@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -89,4 +90,28 @@ func TestTheLoginNeverJoinsRDSIAM(t *testing.T) {
 		replica.exec("COMMIT")
 		expectError(s.t, created().GetError(), retry, advice)
 	})
+}
+
+func TestTheLoginLeavesAnOwnerThatIsPutInRDSIAMByHand(t *testing.T) {
+	t.Parallel()
+	s := grantableIAM(t)
+	// As on RDS, a member of rds_iam cannot log in with a password.
+	rules := "host all postgres all trust\nhost all +rds_iam all reject\nhost all all all scram-sha-256\n"
+	if s.ask("current_setting('server_version_num')::int < 160000") == "true" {
+		if err := os.WriteFile(s.ask("current_setting('hba_file')"), []byte(rules), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		s.exec("SELECT pg_reload_conf()")
+	}
+	for kind, path := range map[string]string{"Role": "memberOf", "Database": "owner"} {
+		role := s.memberOf()
+		database := s.thing("Database", unique("db"), `{"owner":`+quote(role.ExternalName)+`}`).do("create")
+		s.exec("GRANT rds_iam TO " + role.ExternalName)
+		map[string]*thing{"Role": role, "Database": database}[kind].differs(path).takesNothing().do("update")
+		s.keepsItsPassword()
+		role.expect("pg_has_role(oid, 'rds_iam', 'MEMBER')", "true")
+		if !s.logsIn(s.login, loginPassword) {
+			t.Error("the provider cannot log in")
+		}
+	}
 }

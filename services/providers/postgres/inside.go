@@ -59,6 +59,17 @@ func (s *server) visit(ctx context.Context, limit slots, database string) (*sess
 	return s.verified(visiting)
 }
 
+// readCommitted runs f in a second session in the same database, which does not see what the open transaction
+// of s has written. The session s must come from visit.
+func (s *session) readCommitted(ctx context.Context, f func(*session) error) error {
+	other, err := s.visitedFrom.visit(ctx, s.visitedFrom.insideReads, s.database)
+	if err != nil {
+		return err
+	}
+	defer other.release()
+	return f(other)
+}
+
 // hangUp closes a connection and waits for the server to close its end. Until then
 // the session counts against the server's limits, and as a user of its database.
 func hangUp(ctx context.Context, conn *pgconn.PgConn) {

@@ -13,7 +13,7 @@ import (
 const usable = `NOT to_jsonb(m) @> '{"inherit_option": false, "set_option": false}'`
 
 // membershipChanges returns the roles that r has to join and to leave. It leaves
-// only those that its spec once declared, and none while memberOf is not managed.
+// only managed memberships, and none while memberOf is not managed.
 func membershipChanges(r *role, held []string) (join, leave []string) {
 	if r.Spec.MemberOf == nil && !r.Removed("memberOf") {
 		return nil, nil
@@ -23,12 +23,47 @@ func membershipChanges(r *role, held []string) (join, leave []string) {
 			join = append(join, group)
 		}
 	}
-	for _, group := range declaredBefore(r).MemberOf {
+	before := declaredBefore(r)
+	for _, group := range slices.Concat(before.MemberOf, before.AdoptedMemberOf) {
 		if slices.Contains(held, group) && !slices.Contains(r.Spec.MemberOf, group) {
 			leave = append(leave, group)
 		}
 	}
 	return join, leave
+}
+
+// managedMemberships returns the memberships to revoke once they leave the spec, given those that the role holds.
+//
+// A membership is Setpoint's own if it was declared before the role had it. That is recorded ahead of the GRANT, whose
+// answer may be lost. One that the role had when it was adopted, and that was declared then, is adopted with it. Any
+// other was granted by someone else before it was listed, and outlasts its place in the list.
+func managedMemberships(r *role, held []string, stamp string) (own, adopted []string) {
+	before := declaredBefore(r)
+	firstSeen := len(r.PrivateState) == 0
+	for _, group := range sorted(slices.Concat(r.Spec.MemberOf, before.MemberOf, before.AdoptedMemberOf)) {
+		switch {
+		case !slices.Contains(held, group):
+			if slices.Contains(r.Spec.MemberOf, group) {
+				own = append(own, group)
+			}
+		case slices.Contains(before.MemberOf, group), firstSeen && stamp == r.UID:
+			own = append(own, group)
+		case slices.Contains(before.AdoptedMemberOf, group), firstSeen, !r.Owned:
+			adopted = append(adopted, group)
+		}
+	}
+	return own, adopted
+}
+
+// membershipLoss describes the adopted memberships among those that r has to leave, or returns "" if there are none.
+func membershipLoss(r *role, leave []string) string {
+	adopted := slices.DeleteFunc(declaredBefore(r).AdoptedMemberOf, func(group string) bool {
+		return !slices.Contains(leave, group)
+	})
+	if len(adopted) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("what someone else granted to %q (its membership of %s)", r.ExternalName, listed(adopted))
 }
 
 // membershipsThatInherit is a column of the roles that a row r of pg_roles is a member of with

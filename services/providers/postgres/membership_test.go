@@ -39,12 +39,16 @@ func TestARoleIsNotMadeWithoutItsMemberships(t *testing.T) {
 	role.expect("oid", "")
 }
 
-func TestAMembershipThatAnotherGrantedIsRevokedOrReported(t *testing.T) {
+func TestAnAdoptedMembershipIsRevokedOnlyWithConsent(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	group, role := r.thing("Role", unique("group"), `{}`).do("create"), r.thing("Role", unique("app"), `{}`).do("create")
-	r.exec("GRANT " + group.ExternalName + " TO " + role.ExternalName)
-	role.edit(`{"memberOf":["` + group.ExternalName + `"]}`).differs().edit(`{"memberOf":[]}`).differs("memberOf")
+	group := r.thing("Role", unique("group"), `{}`).do("create")
+	name := r.thing("Role", unique("app"), `{}`).do("create").ExternalName
+	r.exec("GRANT " + group.ExternalName + " TO " + name)
+	role := r.thing("Role", name, `{"memberOf":["`+group.ExternalName+`"]}`).adopt().differs()
+	for range 2 {
+		role.edit(`{"memberOf":[]}`).takes("memberOf", "someone else granted", group.ExternalName)
+	}
 	if r.ask("current_setting('server_version_num')::int >= 160000") == "true" {
 		role.refuses("update", retry, "take it out of", `granted by role "postgres"`)
 		r.exec("ALTER ROLE " + r.login + " SUPERUSER")
@@ -62,4 +66,31 @@ func TestTheMembershipsThatAProviderTakesAreNoDrift(t *testing.T) {
 	r.is("true", "pg_has_role($1::name, $2::name, 'USAGE')", r.login, owner.ExternalName)
 	own.differs()
 	owner.differs()
+}
+
+func TestAMembershipMadeByHandOutlastsItsPlaceInTheList(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	role, declared := s.memberOf(), s.memberOf().ExternalName
+	s.own("GRANT " + s.role + " TO " + role.ExternalName)
+	role.edit(`{"memberOf":["` + s.role + `","` + declared + `"]}`).takesNothing().do("update")
+	role.edit(`{}`, "memberOf").takesNothing().do("update")
+	role.expect("(pg_has_role(oid, '"+s.role+"', 'MEMBER'), pg_has_role(oid, '"+declared+"', 'MEMBER'))", "(t,f)")
+}
+
+func TestAMembershipIsRevokedAlthoughTheAnswerToItsGrantWasLost(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	member := `{"memberOf":["` + s.role + `"]}`
+	for verb, role := range map[string]*thing{
+		"create": s.thing("Role", unique("app"), member),
+		"update": s.memberOf().edit(member),
+	} {
+		role.observe()
+		if err := role.try(verb); err != nil {
+			t.Fatal(err)
+		}
+		role.adopt().edit(`{"memberOf":[]}`).takesNothing().do("update")
+		role.expect("pg_has_role(oid, '"+s.role+"', 'MEMBER')", "false")
+	}
 }

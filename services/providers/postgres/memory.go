@@ -11,7 +11,9 @@ import (
 // declared, so that only that is ever taken back.
 type declarations struct {
 	MemberOf []string `json:"memberOf,omitempty"`
-	Settings []string `json:"settings,omitempty"`
+	// AdoptedMemberOf has the declared memberships that came with an adopted role.
+	AdoptedMemberOf []string `json:"adoptedMemberOf,omitempty"`
+	Settings        []string `json:"settings,omitempty"`
 	// Password is for a role.
 	Password passwordMemory `json:"password,omitzero"`
 }
@@ -23,15 +25,6 @@ func declaredBefore[Spec any](r *provider.Resource[Spec]) declarations {
 		return declarations{}
 	}
 	return recall[declarations](r.PrivateState)
-}
-
-// replacing returns the private state to hand back, which is nil while there has
-// been nothing to remember.
-func (d declarations) replacing(stored []byte) []byte {
-	if len(stored)+len(d.MemberOf)+len(d.Settings) == 0 && d.Password.Digest == "" {
-		return nil
-	}
-	return memorize(d)
 }
 
 // stillDeclared returns what is declared now, and what was before and is still in force.

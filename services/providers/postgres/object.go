@@ -116,8 +116,13 @@ func observed[Spec, State any](ctx context.Context, conn *session, c catalog[Sta
 	case m.Incarnation == o.incarnation(), m.Incarnation == "" && o.stamp() == m.UID:
 		return o, nil
 	default:
-		return nil, provider.Retry(fmt.Errorf("it is not the %s that was observed; another has taken its name, and is left as it is", c.noun))
+		return nil, c.errNameReused()
 	}
+}
+
+func (c catalog[State]) errNameReused() error {
+	return provider.Retry(fmt.Errorf(
+		"it is not the %s that was observed; another has taken its name, and is left as it is", c.noun))
 }
 
 // stillThere is observed for an object that must exist. Statements go by name, so
@@ -138,26 +143,6 @@ func alter[Spec, State any](ctx context.Context, conn *session, c catalog[State]
 	}
 	_, err := stillThere(ctx, conn, c, m)
 	return err
-}
-
-// drop removes the object that was observed, unless something depends on it. A
-// dropped object cannot be asked for its oid. So a comment takes its lock first,
-// and goes with it or is rolled back.
-func drop[Spec, State any](ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec]) error {
-	objectType := strings.ToUpper(c.noun)
-	return conn.transact(ctx, func() error {
-		if err := conn.comment(ctx, stampStatement(objectType, m.ExternalName, m.UID)); err != nil {
-			return err
-		}
-		if _, err := stillThere(ctx, conn, c, m); err != nil {
-			return err
-		}
-		statement := "DROP " + objectType + " " + identifier(m.ExternalName)
-		if c.local {
-			statement += " RESTRICT"
-		}
-		return conn.exec(ctx, statement)
-	})
 }
 
 // justCreated returns the object that the open transaction has made.

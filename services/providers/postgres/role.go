@@ -22,7 +22,7 @@ type roleSpec struct {
 	Replication            *bool             `json:"replication" default:"false" description:"It may connect for replication."`
 	BypassRowLevelSecurity *bool             `json:"bypassRowLevelSecurity" default:"false" description:"Row-level security does not apply to it."`
 	ValidUntil             *expiry           `json:"validUntil" default:"infinity" setpoint:"nolateinit" pattern:"^(-?infinity|\\d{4}-\\d\\d-\\d\\d(T\\d\\d:\\d\\d:\\d\\d(\\.\\d+)?(Z|[+-]\\d\\d:\\d\\d))?)$" description:"When its password stops working: an RFC 3339 time, a date (midnight UTC) or infinity."`
-	MemberOf               []string          `json:"memberOf" setpoint:"unordered" description:"Roles that it is a member of. One that leaves the list is revoked; one that was never in it is left alone."`
+	MemberOf               []string          `json:"memberOf" setpoint:"unordered" description:"Roles that it is a member of. One that leaves the list is revoked, unless the role had that membership before it was listed. Revoking one that was listed when the role was adopted needs approval."`
 	Settings               map[string]string `json:"settings" description:"Defaults for its sessions, as in ALTER ROLE SET. A removed key is reset; one that was never declared is left alone."`
 	Password               provider.Secret   `json:"password" description:"Its password. One is generated for a new role that declares none. A change made in the server is put right."`
 	ConnectionDatabase     string            `json:"connectionDatabase" setpoint:"nodiff" minLength:"1" maxLength:"63" description:"The database that the connection secret names, in its keys database and url. It need not exist yet, and gives the role no right to it."`
@@ -46,6 +46,8 @@ type roleState struct {
 	inheriting, notInheriting []string
 	expired, wrongPassword    bool
 	server                    serverFacts
+	// locksOut says that the provider's login is in rds_iam because it has joined this role.
+	locksOut bool
 }
 
 // serverFacts say how passwords can be checked, and whether any may have changed.
@@ -92,14 +94,15 @@ func roles() catalog[roleState] {
 			       rolconfig, ` + membershipsThatInherit("true") + `, ` + membershipsThatInherit("false") + `,
 			       coalesce(rolvaliduntil < now(), false), extract(epoch FROM pg_postmaster_start_time())::text,
 			       (SELECT pg_stat_get_tuples_updated('pg_authid'::regclass)),
-			       (SELECT has_column_privilege('pg_authid'::regclass, 'rolpassword', 'SELECT'))
+			       (SELECT has_column_privilege('pg_authid'::regclass, 'rolpassword', 'SELECT')),
+			       r.oid IN (` + joinedIAMRoles + `)
 			FROM pg_roles r LEFT JOIN pg_shdescription ON objoid = r.oid AND classoid = 'pg_authid'::regclass`,
 		nameColumn: "rolname",
 		state: func(r *roleState) []any {
 			return []any{
 				&r.Login, &r.ConnectionLimit, &r.CreateDatabase, &r.CreateRole, &r.Inherit, &r.Superuser, &r.Replication, &r.BypassRowLevelSecurity,
 				&r.ValidUntil, &r.MemberOf, (*[]string)(&r.stored), &r.inheriting, &r.notInheriting,
-				&r.expired, &r.server.started, &r.server.roleUpdates, &r.server.showsVerifiers,
+				&r.expired, &r.server.started, &r.server.roleUpdates, &r.server.showsVerifiers, &r.locksOut,
 			}
 		},
 	}
@@ -131,19 +134,21 @@ func observeRoles(ctx context.Context, s *server, batch []*role) (func(*role) (p
 		if checks[r] != nil {
 			before.Password = checks[r].memory
 		}
-		seen.ConnectionDetails, seen.PrivateState = connectionDetails(s.config, r), rememberRole(r, *state, before.Password)
+		seen.ConnectionDetails = connectionDetails(s.config, r)
+		seen.PrivateState = rememberRole(r, *state, seen.Stamp, before.Password)
 		showLogin(&seen, r, checks[r])
+		if state.locksOut {
+			seen.Message = lockedOutMessage(r.ExternalName)
+		}
 		return seen, nil
 	}, nil
 }
 
-func rememberRole(r *role, state roleState, password passwordMemory) []byte {
-	before := declaredBefore(r)
-	return declarations{
-		MemberOf: stillDeclared(r.Spec.MemberOf, before.MemberOf, func(group string) bool { return slices.Contains(state.MemberOf, group) }),
-		Settings: state.stored.remember(r.Spec.Settings, before.Settings),
-		Password: password,
-	}.replacing(r.PrivateState)
+// rememberRole never returns nil, so that a role without private state is one that is seen for the first time.
+func rememberRole(r *role, state roleState, stamp string, password passwordMemory) []byte {
+	next := declarations{Settings: state.stored.remember(r.Spec.Settings, declaredBefore(r).Settings), Password: password}
+	next.MemberOf, next.AdoptedMemberOf = managedMemberships(r, state.MemberOf, stamp)
+	return memorize(next)
 }
 
 // diffRole compares memberships in its own way, since undeclared ones are no drift.
@@ -153,7 +158,13 @@ func diffRole(_ *server, r *role, state roleState, found []provider.Difference) 
 		found = append(found, difference("inherit", *inherit, !*inherit))
 	}
 	if join, leave := membershipChanges(r, state.MemberOf); len(join)+len(leave) > 0 {
-		found = append(found, difference("memberOf", sorted(r.Spec.MemberOf), sorted(state.MemberOf)))
+		d := difference("memberOf", sorted(r.Spec.MemberOf), sorted(state.MemberOf))
+		d.Loss = membershipLoss(r, leave)
+		d.Destructive = d.Loss != ""
+		found = append(found, d)
+	}
+	if state.locksOut {
+		found = withDifference(found, "memberOf", sorted(state.MemberOf))
 	}
 	if state.wrongPassword {
 		found = append(found, provider.Difference{Path: "password"})

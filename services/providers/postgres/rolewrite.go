@@ -38,6 +38,7 @@ func createRole(ctx context.Context, s *server, m *roleMutation) (done provider.
 			}
 			created, err := justCreated(ctx, conn, roles(), m.ExternalName)
 			if err == nil {
+				created.state.MemberOf = nil // It had none before they were declared.
 				done = provider.Done{Incarnation: created.incarnation(), PrivateState: s.wrotePassword(m, created.state, password)}
 			}
 			return err
@@ -52,10 +53,15 @@ func (s *server) wrotePassword(m *roleMutation, state roleState, password passwo
 		password.Started = state.server.started
 		s.logins.note(&m.Resource, state.server, unchecked)
 	}
-	return rememberRole(&m.Resource, state, password)
+	return rememberRole(&m.Resource, state, "", password)
 }
 
 func updateRole(ctx context.Context, s *server, m *roleMutation) (done provider.Done, err error) {
+	if m.Changed("memberOf") {
+		if err := s.leaveIAMRoles(ctx); err != nil {
+			return done, err
+		}
+	}
 	err = s.write(ctx, s.roleWrites, "alter role", m.ExternalName, func(conn *session) error {
 		if err := checkNotOwnLogin(conn, m.ExternalName); err != nil {
 			return err
@@ -108,6 +114,9 @@ func (s *server) planRoleUpdate(m *roleMutation, current roleState) (u roleUpdat
 	}
 	if m.Changed("memberOf") {
 		u.join, u.leave = membershipChanges(u.role, current.MemberOf)
+	}
+	if loss := membershipLoss(u.role, u.leave); loss != "" && !announcesLoss(m.Differences, "memberOf") {
+		return u, errUnannounced(loss)
 	}
 	u.statements, err = settingStatements("ROLE", u.role, m.Spec.Settings, current.stored, m.Changed)
 	if m.Changed("inherit") {
@@ -167,7 +176,7 @@ func deleteRole(ctx context.Context, s *server, m *roleMutation) error {
 			return err
 		}
 		s.logins.forget(m.ExternalName)
-		return drop(ctx, conn, roles(), m)
+		return drop(ctx, conn, roles(), m, nil)
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 
 type schemaSpec struct {
 	Database string  `json:"database" setpoint:"required,identity" minLength:"1" maxLength:"63" description:"The database that it is in."`
-	Owner    *string `json:"owner" minLength:"1" maxLength:"63" description:"The role that owns it; by default, the provider's login."`
+	Owner    *string `json:"owner" minLength:"1" maxLength:"63" description:"The role that owns it; by default, the provider's login. A change needs approval if the new owner has been granted privileges on it."`
 }
 
 type schemaState struct {
@@ -41,6 +41,7 @@ func schemaKind() provider.AnyKind[*server] {
 		Create: createSchema,
 		Update: updateSchema,
 		Delete: deleteSchema,
+		Loss:   schemaLoss,
 		List: func(ctx context.Context, s *server) ([]provider.Observation[schemaState], error) {
 			return listLocal(ctx, s, schemas(), isSystemSchema)
 		},
@@ -114,7 +115,11 @@ func updateSchema(ctx context.Context, s *server, m *schemaMutation) (provider.D
 			return err
 		}
 		return conn.inTurn(ctx, func() error {
-			return alter(ctx, conn, schemas(), m, "ALTER SCHEMA "+identifier(m.ExternalName)+" OWNER TO "+identifier(*owner))
+			change := ownerChange{database: m.Spec.Database, schema: m.ExternalName, owner: *owner}
+			if err := change.apply(ctx, conn, m.Differences); err != nil {
+				return err
+			}
+			return alter(ctx, conn, schemas(), m)
 		})
 	})
 }
@@ -128,7 +133,7 @@ func deleteSchema(ctx context.Context, s *server, m *schemaMutation) error {
 		if err := takeSchema(ctx, conn, current); err != nil {
 			return err
 		}
-		return drop(ctx, conn, schemas(), m)
+		return drop(ctx, conn, schemas(), m, nil)
 	}))
 }
 

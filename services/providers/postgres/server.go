@@ -17,6 +17,8 @@ import (
 const (
 	connectionsPerPool = 2
 	readTimeout        = 30 * time.Second
+	// readIdleTime keeps a connection from one poll to the next, which leaveIAMRoles relies on.
+	readIdleTime = 10 * time.Minute
 )
 
 // server is the client of one ProviderConfig.
@@ -51,7 +53,11 @@ func connect(ctx context.Context, c config) (_ *server, err error) {
 	// Every use starts with a query of its own, which finds a dead connection too.
 	settings.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	for _, pool := range []**pgxpool.Pool{&s.reads, &s.roleWrites, &s.databaseWrites} {
-		if *pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), settings.Copy()); err != nil {
+		own := settings.Copy()
+		if pool == &s.reads {
+			own.MaxConnIdleTime = readIdleTime
+		}
+		if *pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), own); err != nil {
 			return nil, err
 		}
 	}

@@ -113,11 +113,11 @@ func (s *session) transact(ctx context.Context, f func() error) error {
 	return s.exec(ctx, "COMMIT")
 }
 
-// rehearse runs a COMMENT and rolls it back, for the sake of the locks it waits for.
-func (s *session) rehearse(ctx context.Context, statement string) error {
-	err := s.exec(ctx, "BEGIN; "+statement+"; ROLLBACK")
-	if commentRefused(err) {
-		_, err = s.Exec(ctx, "ROLLBACK")
-	}
-	return provider.Retry(err)
+// holdsLock reports whether the open transaction has locked the role, database, schema or extension with this oid.
+func (s *session) holdsLock(ctx context.Context, oid uint32) (held bool, _ error) {
+	const query = `
+		SELECT EXISTS (
+			SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'object' AND objid = $1 AND granted)`
+	err := s.QueryRow(ctx, query, oid).Scan(&held)
+	return held, refused(err)
 }
