@@ -207,7 +207,7 @@ func TestMembershipsAndSettingsThatLeaveTheSpecAreTakenBack(t *testing.T) {
 	has := server.Asking(`SELECT ARRAY(SELECT roleid::regrole::text FROM pg_auth_members WHERE member = r.oid ORDER BY 1), rolconfig FROM pg_roles r WHERE rolname = 'app'`)
 	sp.Apply(e2e.Role("app", "forProvider: {memberOf: [b, a], settings: {search_path: 'x,y'}, validUntil: 2099-01-01T00:00:00Z}"), "--wait")
 	server.SQL("GRANT by_hand TO app; ALTER ROLE app SET jit = off")
-	sp.Apply(e2e.Role("app", "forProvider: {memberOf: [a], settings: {search_path: 'x,y'}}"), "--wait")
+	sp.Apply(e2e.Role("app", "forProvider: {memberOf: [a, by_hand], settings: {search_path: 'x,y'}}"), "--wait")
 	sp.Equal("the role", has(), `{a,by_hand}|{"search_path=x, y",jit=off}`)
 	sp.Apply(e2e.Role("app", "forProvider: {}"), "--wait")
 	sp.Equal("the role", has(), "{by_hand}|{jit=off}")

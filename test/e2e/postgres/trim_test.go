@@ -40,7 +40,12 @@ func TestLoginStaysOutOfRDSIAMInEitherOrder(t *testing.T) {
 	sp.Apply(resource("Database", "shop", "owner: shop-owner")+resource("Role", "app", "memberOf: [rds_iam, shop-owner]"), "--wait")
 	sp.Apply(resource("Role", "shop-owner", "memberOf: [rds_iam]"))
 	sp.Mentions(sp.AwaitSynced("role/shop-owner", "ReconcileError"), "ends its password logins")
-	sp.Equal("whether the login is in rds_iam", server.SQL("SELECT pg_has_role('manager', 'rds_iam', 'MEMBER')"), "f")
+	inIAM := server.Asking("SELECT pg_has_role('manager', 'rds_iam', 'MEMBER')")
+	sp.Equal("whether the login is in rds_iam", inIAM(), "f")
+
+	sp.Apply(resource("Role", "shop-owner", ""), "--wait")
+	server.SQL(`GRANT rds_iam TO "shop-owner"`)
+	sp.Eventually("whether the login is in rds_iam after a grant by hand", "f", inIAM)
 }
 
 func TestOfADroppedSchemaAndExtensionOnlyTheExtensionComesBack(t *testing.T) {
