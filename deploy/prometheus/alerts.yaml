@@ -68,7 +68,7 @@ groups:
         annotations: {summary: "The store's clock has stepped back."}
 
       - alert: SetpointBacklogOld
-        # People wait for the edit lane. A large apply may keep the others busy for longer.
+        # People are waiting for work in the edit lane. A large apply may keep the others busy for longer.
         expr: |
           max by (namespace, lane) (setpoint_queue_oldest_seconds{lane="edit"}) > 60
           or max by (namespace, lane) (setpoint_queue_oldest_seconds{lane=~"bulk|retry"}) > 600
@@ -133,7 +133,7 @@ groups:
         expr: sum by (namespace, provider) (rate(setpoint_drift_repaired_total[15m])) > 0
         for: 1h
         labels: {severity: warning}
-        annotations: {summary: "Things of the provider {{ $labels.provider }} keep being changed from outside."}
+        annotations: {summary: "External resources of the provider {{ $labels.provider }} keep being changed from outside."}
 
       - alert: SetpointLeasesLost
         expr: sum by (namespace) (increase(setpoint_worker_leases_lost_total[15m])) > 2.5

@@ -199,7 +199,7 @@ tests:
         alertname: SetpointDriftRepeats
         exp_alerts:
           - exp_labels: {severity: warning, provider: postgres}
-            exp_annotations: {summary: Things of the provider postgres keep being changed from outside.}
+            exp_annotations: {summary: External resources of the provider postgres keep being changed from outside.}
 
   - name: the third lost lease fires
     interval: 1m

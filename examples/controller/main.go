@@ -89,33 +89,33 @@ func run(dir string) error {
 func (c *controller) work(ctx context.Context, key client.Key) error {
 	err := c.reconcile(ctx, c.notes.Get(key))
 	if errors.Is(err, client.ErrConflict) || errors.Is(err, client.ErrNotFound) {
-		return nil // The informer is about to bring what has changed.
+		return nil // The informer will deliver the change, and queue the key again.
 	} else if err != nil {
 		log.Printf("note/%s: %v", key.Name, err)
 	}
 	return err
 }
 
-// reconcile takes one step. Each write to the Note brings its key back for the next.
+// reconcile takes one step. Each write to the Note queues its key again for the next step.
 func (c *controller) reconcile(ctx context.Context, note *apiv1.Resource) error {
 	meta := note.GetMetadata()
-	// Named for the UID, the file is never that of an earlier Note with the same name.
+	// The file is named after the UID, so it is never that of an earlier Note with the same name.
 	file := filepath.Join(c.dir, meta.GetUid()+".txt")
 	others := slices.DeleteFunc(slices.Clone(meta.GetFinalizers()), func(f string) bool { return f == finalizer })
-	held := len(others) < len(meta.GetFinalizers())
+	hasFinalizer := len(others) < len(meta.GetFinalizers())
 	switch deleting := meta.GetDeletionTimestamp() != nil; {
-	case note == nil, deleting && !held, client.ConditionOf(note, "Synced").Reason == "ReconcilePaused":
+	case note == nil, deleting && !hasFinalizer, client.ConditionOf(note, "Synced").Reason == "ReconcilePaused":
 		return nil
 	case deleting:
 		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return c.setFinalizers(ctx, note, others)
-	case !held:
-		// Before the file exists, or a delete could come between the two.
+	case !hasFinalizer:
+		// Add the finalizer before the file exists, or a delete in between would leave the file behind.
 		return c.setFinalizers(ctx, note, append(others, finalizer))
 	}
-	c.queue.AddAfter(client.KeyOf(note), time.Minute) // Nothing tells of changes to the file.
+	c.queue.AddAfter(client.KeyOf(note), time.Minute) // Changes to the file cause no event, so poll.
 	problem := write(file, note)
 	return errors.Join(c.report(ctx, note, file, problem), problem)
 }
@@ -144,7 +144,7 @@ func (c *controller) report(ctx context.Context, note *apiv1.Resource, file stri
 	return err
 }
 
-// setFinalizers gives the version that it has seen, since a merge patch replaces the whole list.
+// setFinalizers sends the resourceVersion that it has read, since a merge patch replaces the whole list.
 func (c *controller) setFinalizers(ctx context.Context, note *apiv1.Resource, finalizers []string) error {
 	list, err := json.Marshal(finalizers)
 	if err == nil {

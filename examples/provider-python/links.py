@@ -46,7 +46,7 @@ DESCRIPTION = pb.DescribeResponse(
     ],
 )
 
-# Each write below is one system call that happens or does not, so all of these are refusals.
+# Each write below is one atomic system call, so any of these errors means that nothing was written.
 REFUSALS = (OSError, ValueError)
 
 
@@ -136,7 +136,7 @@ class Links(provider_pb2_grpc.ProviderServiceServicer):
         for index, resource in enumerate(request.resources):
             try:
                 result = pb.ObserveResult(index=index, observation=observe(open_folder(request.scope), resource))
-            except REFUSALS as error:  # One item's trouble is its own.
+            except REFUSALS as error:  # One item's error must not fail the others.
                 result = pb.ObserveResult(index=index, error=refusal(error))
             yield pb.ObserveResponse(results=[result])
 

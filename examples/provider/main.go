@@ -72,7 +72,7 @@ func update(_ context.Context, f folder, m *provider.Mutation[file]) (provider.D
 func (f folder) write(m *provider.Mutation[file], flag int) error {
 	out, err := f.root.OpenFile(m.ExternalName, os.O_WRONLY|flag, 0o644)
 	if err != nil {
-		return provider.Retry(err) // Nothing was written. An unmarked error would leave that open.
+		return provider.Retry(err) // Nothing was written. A plain error would mean that the outcome is unknown.
 	}
 	_, err = io.WriteString(out, m.Spec.Content)
 	return errors.Join(err, out.Close())

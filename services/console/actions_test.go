@@ -27,7 +27,7 @@ func TestAnEditorPausesResumesReconcilesAndRollsBack(t *testing.T) {
 	form := url.Values{"csrf": {v.proof()}, "uid": {v.get(path).says("Pause").lacks("/resume").find(`name="uid" value="([^"]+)"`)}}
 
 	v.post(path+"/pause", form).leadsTo(path)
-	v.get(path).says("Paused, with all that it owns", "widget/w is on hold", "Resume", "paused by editor-1").lacks(`/pause"`)
+	v.get(path).says("Paused, with all that it owns", "widget/w is paused", "Resume", "paused by editor-1").lacks(`/pause"`)
 	v.get(path).lacks("Paused, with all")
 	v.post(path+"/resume", form).leadsTo(path)
 	v.post(path+"/reconcile", form).leadsTo(path)
@@ -43,7 +43,7 @@ func TestAnEditorPausesResumesReconcilesAndRollsBack(t *testing.T) {
 		t.Errorf("after the rollback, the spec is %s", spec)
 	}
 
-	form.Set("uid", uuid.NewString()) // A page about an earlier namesake.
+	form.Set("uid", uuid.NewString()) // As if from a page about an earlier resource of that name.
 	v.post(path+"/pause", form).is(http.StatusNotFound)
 	p.await(w, health.Ready)
 }

@@ -16,7 +16,7 @@ import (
 var widgets = flag.Int("widgets", 100_000, "how many Widgets BenchmarkPages makes")
 
 // BenchmarkPages times whole pages of a large store. Before each, one resource changes, so
-// that no count is reused for want of writes.
+// that no cached count is reused.
 func BenchmarkPages(b *testing.B) {
 	p := startPlane(b, 24*time.Hour)
 	last := p.load(*widgets)

@@ -16,7 +16,7 @@ import (
 	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
-func TestBrowserCountsTheUsersResourcesApart(t *testing.T) {
+func TestBrowserCountsTheUsersResourcesSeparately(t *testing.T) {
 	p := newPlane(t)
 	p.live(resource("v1", "Secret", "login", ""), resource("sim.setpoint.dev/v1", "ProviderConfig", "default", "{}"))
 	b := p.adminTab("/")
@@ -99,7 +99,7 @@ func TestBrowserGroupsFailuresUnderTheirProviderConfig(t *testing.T) {
 	b.sees("#cause", "providerconfig/default cannot connect")
 }
 
-func TestBrowserKeepsANamespacesTokenToItself(t *testing.T) {
+func TestBrowserShowsANamespacesTokenOnlyThatNamespace(t *testing.T) {
 	p := newPlane(t)
 	theirs, ours := widget("rivals/takeover", `{}`), widget("ours/mine", `{}`)
 	ours.Metadata.Annotations = map[string]string{manifest.ExternalName: "shared"}

@@ -43,7 +43,7 @@ func TestBrowserSaysWhenAPausedResourceWasLastObserved(t *testing.T) {
 	b.seesNo("#unobserved, .notice", "")
 }
 
-func TestBrowserTellsWhatHasReallyHappened(t *testing.T) {
+func TestBrowserReportsTheActualResultOfAnAction(t *testing.T) {
 	p := newPlane(t)
 	w := p.edited()
 	b := p.adminTab(pathOf(w) + "/history")

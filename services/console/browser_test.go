@@ -42,16 +42,16 @@ func TestBrowserSignsInByKeyboardAndByLink(t *testing.T) {
 
 func TestBrowserSeesCreatingBecomeReady(t *testing.T) {
 	p := newPlane(t)
-	// The gate holds the create back for as long as the browser needs.
-	gate := widget("gate", `{"fail":{"on":"create","class":"terminal"}}`)
-	w := resource("sim.setpoint.dev/v1", "Widget", "w", `{"forProvider":{"readyAfter":"300ms"},"dependsOn":["widget/gate"]}`)
-	p.apply(gate, w)
+	// The failing dependency delays the create for as long as the browser needs.
+	dependency := widget("dependency", `{"fail":{"on":"create","class":"terminal"}}`)
+	w := resource("sim.setpoint.dev/v1", "Widget", "w", `{"forProvider":{"readyAfter":"300ms"},"dependsOn":["widget/dependency"]}`)
+	p.apply(dependency, w)
 	b := p.adminTab(pathOf(w))
 	b.sees("#conditions", "Ready False Creating")
 	b.sees("#health", "Converging")
 	b.eval(`document.querySelector("#pause button").focus(), ""`)
 
-	p.apply(widget("gate", `{}`))
+	p.apply(widget("dependency", `{}`))
 	b.sees("#health", "Ready")
 	b.sees("#cause", "widget/w is live at generation 1.")
 	b.sees("#events", "CreatedExternalResource")

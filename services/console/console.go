@@ -1,7 +1,7 @@
 // Package console serves the web console.
 //
-// It is one more client of the API. It has no token and no store of its own: every call
-// presents the token of the person who is looking, so any replica can serve any request.
+// It is an ordinary client of the API, with no token or store of its own. Every call uses the token of the
+// person who is signed in, so any replica with the same session key can serve any request.
 package console
 
 import (
@@ -47,10 +47,11 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// CheckTraceURL refuses what cannot be a Config's TraceURL.
+// CheckTraceURL returns an error if base is not a valid TraceURL for a Config.
 func CheckTraceURL(base string) error {
 	u, err := url.Parse(base)
-	if base != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "") {
+	isHTTP := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+	if base != "" && (!isHTTP || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "") {
 		return errors.New("it must be like https://jaeger.example.com, with no login and no query")
 	}
 	return nil
@@ -99,7 +100,7 @@ func Run(ctx context.Context, config Config) error {
 		return nil
 	})
 	group.Go(func() error {
-		// It stays ready while the state service is away, since its pages are what say so.
+		// The console stays ready while the state service is unreachable, since its pages report the outage.
 		err := endpoint.ServeHealth(ctx, config.Health, func(context.Context) error { return nil }, registry.Handler())
 		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 		defer cancel()

@@ -27,7 +27,7 @@ func pathOf(r *apiv1.Resource) string {
 	return "/resources/" + ref.GetKind() + "/" + cmp.Or(ref.GetNamespace(), "default") + "/" + ref.GetName()
 }
 
-// pagesOf returns the paths of all pages that could tell of the resources.
+// pagesOf returns the paths of all pages that could show the resources.
 func pagesOf(resources ...*apiv1.Resource) []string {
 	paths := []string{"/", "/resources"}
 	for _, r := range resources {

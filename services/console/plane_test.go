@@ -185,7 +185,7 @@ func (p *plane) await(r *apiv1.Resource, want apiv1.Health) {
 	})
 }
 
-// tamper changes a widget's thing as a person would, and has that noticed.
+// tamper changes a widget's external resource by hand, and makes Setpoint notice.
 func (p *plane) tamper(r *apiv1.Resource, data map[string]any) {
 	p.t.Helper()
 	p.byHand(simworld.Update, r, data)

@@ -48,7 +48,7 @@ func TestWhatUsersWriteStaysText(t *testing.T) {
 	v.get("/signin?" + url.Values{"next": {"/resources" + hostile}}.Encode()).lacks(markup...)
 }
 
-func TestEveryAnswerHasAStrictPolicyThatItsPageKeeps(t *testing.T) {
+func TestEveryPageHasAndObeysAStrictContentSecurityPolicy(t *testing.T) {
 	p := newPlane(t)
 	shop, _, database := p.brokenShop()
 	v := p.signedIn(adminToken)
@@ -104,7 +104,7 @@ func TestANamespacesViewerSeesNothingOfAnother(t *testing.T) {
 	for _, path := range append(pagesOf(ours), "/resources?q=er", "/resources?health=failing") {
 		v.get(path).is(http.StatusOK).lacks("rivals", "merger", "takeover")
 	}
-	v.get("/").says("1 resource", "Failing 0", "Nothing has had to be put back")
+	v.get("/").says("1 resource", "Failing 0", "No drift has been repaired")
 	v.get("/resources?namespace=rivals").says("may not read the namespace rivals").lacks("merger")
 	for _, path := range pagesOf(theirs, widget("rivals/absent", "{}"))[2:] {
 		v.get(path).is(http.StatusForbidden).lacks("bid")

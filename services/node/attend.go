@@ -12,11 +12,11 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 )
 
-// maxQueries bounds the memory that readers of logs can take.
+// maxQueries limits how much memory concurrent log reads can use.
 const maxQueries = 8
 
-// attend answers the queries of one replica of the state service until ctx or the stream
-// ends. They are short, so one that is withdrawn is answered all the same.
+// serveQueries answers the queries of one replica of the state service until ctx or the stream ends. Queries
+// are short, so a cancelled one is answered anyway.
 func (a *agent) attend(ctx context.Context, replica grpc.ClientConnInterface) error {
 	var answering errgroup.Group
 	answering.SetLimit(maxQueries)

@@ -15,14 +15,14 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/loop"
 )
 
-// keepLease renews the lease until ctx ends, or the server refuses the agent for good.
+// keepLease renews the lease until ctx ends or the server rejects the agent permanently.
 func (a *agent) keepLease(ctx context.Context) error {
 	beat := time.NewTicker(a.Lease / 3)
 	defer beat.Stop()
 	outage := loop.Outage{Log: a.Log, What: "renew the node's lease"}
-	// The first attempt does not wait for a connection, so that a mistake shows at once.
-	for patient := false; ; patient = true {
-		err := a.renew(ctx, a.Lease, patient)
+	// The first attempt does not wait for a connection, so that a wrong address or token is reported at once.
+	for waitForReady := false; ; waitForReady = true {
+		err := a.renew(ctx, a.Lease, waitForReady)
 		switch code := status.Code(err); {
 		case ctx.Err() != nil:
 			return nil
@@ -36,7 +36,7 @@ func (a *agent) keepLease(ctx context.Context) error {
 				a.Joined()
 			}
 		}
-		if outage.Note(ctx, err); err != nil && !patient {
+		if outage.Note(ctx, err); err != nil && !waitForReady {
 			continue
 		}
 		select {
@@ -47,17 +47,19 @@ func (a *agent) keepLease(ctx context.Context) error {
 	}
 }
 
-// renew may wait for a connection, so that the agent is heard as soon as the server is back.
-func (a *agent) renew(ctx context.Context, lease time.Duration, patient bool) error {
+// renew sends one heartbeat. With waitForReady it waits for a connection, so that the heartbeat arrives as
+// soon as the server is back.
+func (a *agent) renew(ctx context.Context, lease time.Duration, waitForReady bool) error {
 	ctx, cancel := context.WithTimeout(ctx, a.Lease)
 	defer cancel()
 	_, err := a.state.RenewNode(ctx, &workerv1.RenewNodeRequest{
 		Name: a.Name, Agent: a.folder.Agent, Lease: durationpb.New(lease),
 		Labels: a.Labels, Volumes: a.folder.Volumes(), Images: a.images.Load(),
-	}, grpc.WaitForReady(patient))
+	}, grpc.WaitForReady(waitForReady))
 	return err
 }
 
+// requestHeartbeat has the next heartbeat sent now.
 func (a *agent) announce() {
 	select {
 	case a.news <- struct{}{}:
@@ -65,15 +67,15 @@ func (a *agent) announce() {
 	}
 }
 
-// leave tells the server that nothing runs here any more.
+// deregister tells the server that nothing runs on this node any more.
 func (a *agent) leave(ctx context.Context) {
 	if a.renewed.Load() == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
+	ctx, cancel := context.WithTimeout(ctx, shortCallTimeout)
 	defer cancel()
 	a.supervisor.ReportHalt(ctx)
-	_ = a.renew(ctx, 0, false) // Failing that, the lease runs out.
+	_ = a.renew(ctx, 0, false) // If this fails, the lease expires by itself.
 }
 
 func (a *agent) ready(context.Context) error {
@@ -83,14 +85,14 @@ func (a *agent) ready(context.Context) error {
 	return nil
 }
 
-// findEngine reports whether there is no engine left to wait for.
+// findEngine pings the Docker engine. It returns true if the engine answers or the node has none.
 func (a *agent) findEngine(ctx context.Context) bool {
 	if a.engine == nil {
 		return true
 	}
-	patient, cancel := context.WithTimeout(ctx, farewellTimeout)
+	ctx, cancel := context.WithTimeout(ctx, shortCallTimeout)
 	defer cancel()
-	a.images.Store(a.engine.Ping(patient) == nil)
+	a.images.Store(a.engine.Ping(ctx) == nil)
 	return a.images.Load()
 }
 

@@ -33,18 +33,19 @@ import (
 )
 
 const (
-	// NoDocker, as Config.DockerHost, keeps the agent away from any engine.
+	// NoDocker is the value of Config.DockerHost that turns Docker off.
 	NoDocker = "none"
 	// MinLease is the shortest lease.
 	MinLease = 500 * time.Millisecond
 
 	defaultLease  = 5 * time.Second
 	defaultSocket = "/var/run/docker.sock"
-	// farewellTimeout bounds the last words to a server that may be gone.
-	farewellTimeout = 2 * time.Second
+	// shortCallTimeout limits calls that must not delay a start or a stop: the engine's ping and the final
+	// reports to the server.
+	shortCallTimeout = 2 * time.Second
 )
 
-// ErrNameTaken is why an agent ends while another one holds its node's lease.
+// ErrNameTaken is returned when another agent holds the node's lease.
 var ErrNameTaken = errors.New("another agent runs under this name")
 
 // Config is what an agent needs.
@@ -52,7 +53,7 @@ type Config struct {
 	// Health, which may be nil, serves /healthz and /readyz.
 	Health net.Listener
 
-	// Server is the state service, and Token an admin's.
+	// Server is the address of the state service. Token is that of this node, or of an admin.
 	Server   string
 	Token    string
 	Security secure.Policy
@@ -60,13 +61,13 @@ type Config struct {
 	Name    string
 	DataDir string
 	Labels  map[string]string
-	// Lease has a default, for which zero stands.
+	// Lease is how long the agent may be silent. Zero means the default.
 	Lease time.Duration
 	// DockerHost is by default $DOCKER_HOST, or else the engine's usual socket if that exists.
 	DockerHost string
 
-	// StopPods makes Run stop the Pods' containers before it returns, each within its
-	// grace and StopTimeout. Otherwise they go on, and the next agent finds them.
+	// StopPods makes Run stop the Pods' containers before it returns. Each gets its grace period, up to
+	// StopTimeout. Otherwise they keep running, and the next agent finds them.
 	StopPods    bool
 	StopTimeout time.Duration
 
@@ -75,7 +76,7 @@ type Config struct {
 	Log    *slog.Logger
 }
 
-// CheckName returns why a node cannot have a name.
+// CheckName returns an error if name is not a valid node name.
 func CheckName(name string) error {
 	if !regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`).MatchString(name) {
 		return fmt.Errorf("%q cannot name a node; use up to 63 lower-case letters, digits, dots and hyphens, with a letter or digit at each end", name)
@@ -85,13 +86,15 @@ func CheckName(name string) error {
 
 func (c *Config) complete() error {
 	c.Lease, c.Log = cmp.Or(c.Lease, defaultLease), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	if c.DockerHost = cmp.Or(c.DockerHost, os.Getenv("DOCKER_HOST")); c.DockerHost == "" {
+	c.DockerHost = cmp.Or(c.DockerHost, os.Getenv("DOCKER_HOST"))
+	if c.DockerHost == "" {
 		c.DockerHost = NoDocker
 		if _, err := os.Stat(defaultSocket); err == nil {
 			c.DockerHost = "unix://" + defaultSocket
 		}
 	}
-	switch c.Token = strings.TrimSpace(c.Token); {
+	c.Token = strings.TrimSpace(c.Token)
+	switch {
 	case c.Server == "" || c.Token == "" || c.DataDir == "":
 		return errors.New("an agent needs the server's address, a token and a data folder")
 	case c.Lease < MinLease:
@@ -106,14 +109,14 @@ type agent struct {
 	servers *rpc.Group
 	state   workerv1.NodeServiceClient
 	folder  *folder.Folder
-	// engine is nil on a node without one, and images is set once it has answered.
+	// engine is nil on a node without Docker. images is set once the engine has answered.
 	engine     *docker.Runtime
 	images     atomic.Bool
 	supervisor *pods.Supervisor
 
-	// news asks for a heartbeat now.
+	// heartbeatNow asks for an immediate heartbeat.
 	news chan struct{}
-	// joined is closed by the first heartbeat that is accepted, and renewed says when the last was.
+	// joined is closed when the first heartbeat is accepted. renewed is the time of the latest.
 	joined  chan struct{}
 	renewed atomic.Pointer[time.Time]
 }
@@ -164,12 +167,12 @@ func Run(ctx context.Context, config Config) (err error) {
 	return a.run(ctx)
 }
 
-func (a *agent) run(asked context.Context) error {
-	ctx, fail := context.WithCancelCause(asked)
+func (a *agent) run(parent context.Context) error {
+	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
 	// The lease is kept while the Pods are stopped, so that none starts elsewhere meanwhile.
-	lasting := context.WithoutCancel(asked)
-	leasing, endLease := context.WithCancel(lasting)
+	uncancelled := context.WithoutCancel(parent)
+	leasing, endLease := context.WithCancel(uncancelled)
 	defer endLease()
 
 	var working, renewing sync.WaitGroup
@@ -189,18 +192,18 @@ func (a *agent) run(asked context.Context) error {
 	working.Wait()
 
 	cause := context.Cause(ctx)
-	// The other agent runs this one's Pods now.
+	// If another agent has taken the name, it now runs this node's Pods.
 	replaced := errors.Is(cause, ErrNameTaken)
 	var err error
 	if a.StopPods || replaced {
-		err = a.supervisor.Halt(lasting, a.StopTimeout)
+		err = a.supervisor.Halt(uncancelled, a.StopTimeout)
 	}
 	endLease()
 	renewing.Wait()
 	if a.StopPods && !replaced && err == nil {
-		a.leave(lasting)
+		a.leave(uncancelled)
 	}
-	if asked.Err() != nil {
+	if parent.Err() != nil {
 		return err
 	}
 	return errors.Join(cause, err)

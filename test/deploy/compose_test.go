@@ -127,8 +127,8 @@ func (p *project) choosePorts() {
 	}
 }
 
-// chooseImages takes an engine that holds its own Postgres for one that cannot pull. There
-// the image packs a prebuilt binary, and a dashboard with no substitute is left out.
+// chooseImages assumes that an engine with a local Postgres image cannot pull. In that case Setpoint's image
+// packs a prebuilt binary, and a monitoring service without a substitute image is left out.
 func (p *project) chooseImages(t *testing.T) {
 	held := strings.Fields(p.run(t, "docker", "images", "--format", "{{.Repository}}:{{.Tag}}"))
 	offline := strings.HasPrefix(substitute("postgres", held), "localhost/")
@@ -167,7 +167,7 @@ func (p *project) containers(t *testing.T, service string) []string {
 	return strings.Fields(p.compose(t, "ps", "--quiet", "--status", "running", service))
 }
 
-// loseVolumes removes all of the project's but those of the things that it manages.
+// loseVolumes removes all of the project's volumes except those that hold external resources.
 func (p *project) loseVolumes(t *testing.T) {
 	t.Helper()
 	volumes := strings.Fields(p.run(t, "docker", "volume", "ls", "--quiet", "--filter", "label=com.docker.compose.project="+p.name))

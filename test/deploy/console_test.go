@@ -26,7 +26,7 @@ func (in *installation) browser(t *testing.T, certificates ...tls.Certificate) *
 	return &http.Client{Jar: jar, Transport: transport, Timeout: patience}
 }
 
-// checkConsole wants the quickstart shown to the bearer of a token, and to no one else.
+// checkConsole checks that the console shows the quickstart to the holder of a token, and to no one else.
 func checkConsole(t *testing.T, browser *http.Client, base, token string) {
 	t.Helper()
 	const list, database = "/resources", "orders"

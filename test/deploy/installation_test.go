@@ -63,7 +63,8 @@ func from(t *testing.T, address, rawURL string) string {
 	return parsed.String()
 }
 
-// identities returns what tells the managed resources, and the quickstart's role, from namesakes that were made anew.
+// identities returns the IDs of the managed resources and of the quickstart's role, which would change if
+// they were recreated.
 func (in *installation) identities(t *testing.T) string {
 	t.Helper()
 	uids := in.setpoint(t, "get", "managed", "-o", "jsonpath={.items[*].metadata.uid}")
@@ -73,7 +74,8 @@ func (in *installation) identities(t *testing.T) string {
 	return uids + " and the OID " + in.sql(t, in.playground, "SELECT 'app'::regrole::oid")
 }
 
-// checkResumed wants the quickstart as it was, its Secret readable, and an edit by the user's own setpoint carried out.
+// checkResumed checks that the quickstart is unchanged, that its Secret is readable, and that an edit from
+// the user's own CLI takes effect.
 func (in *installation) checkResumed(t *testing.T, identities string) {
 	t.Helper()
 	if got := in.identities(t); got != identities {
@@ -88,7 +90,8 @@ func (in *installation) checkResumed(t *testing.T, identities string) {
 	in.script(t, "setpoint apply -f examples/quickstart --wait")
 }
 
-// checkQuickstart wants examples/quickstart and examples/nats.yaml in the playground, and not in the store.
+// checkQuickstart checks that examples/quickstart and examples/nats.yaml exist in the playground, and not in
+// the store.
 func (in *installation) checkQuickstart(t *testing.T) {
 	t.Helper()
 	key := func(name string) string {

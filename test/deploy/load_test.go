@@ -106,7 +106,7 @@ func (l *load) advance(t *testing.T) {
 	})
 }
 
-// finish stops the load, and wants all that was acknowledged in the playground.
+// finish stops the load, and checks that every acknowledged apply has reached the playground.
 func (l *load) finish(t *testing.T) {
 	t.Helper()
 	l.advance(t)

@@ -116,7 +116,7 @@ func (r *release) install(t *testing.T) {
 	r.ca = secrets["setpoint-playground/ca.crt"]
 }
 
-// followNotes does as the chart says, on a port and in a home folder of the test's own.
+// followNotes runs the commands in the chart's notes, with a port and a home folder of the test's own.
 func (r *release) followNotes(t *testing.T) {
 	t.Helper()
 	notes := r.run(t, "helm", "get", "notes", "setpoint", "--namespace", r.namespace)

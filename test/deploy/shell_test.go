@@ -71,7 +71,7 @@ func (s *shell) run(t *testing.T, words ...string) string {
 	return out
 }
 
-// follow types the indented lines of a message to the user, and returns what they print.
+// follow runs the indented lines of a message to the user as commands, and returns what they print.
 func (s *shell) follow(t *testing.T, message string) string {
 	t.Helper()
 	var script strings.Builder

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: setpoint
-description: Keeps real things, such as databases and streams, in the state that you declare
+description: Keeps external resources, such as databases and streams, in the state that you declare
 type: application
 version: 0.1.0
 # Draining uses the sleep action of preStop.

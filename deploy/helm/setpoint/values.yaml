@@ -21,7 +21,7 @@ secrets:
   existingSessionKey: ""
 
 tls:
-  # false runs Setpoint's own hops in the clear, for a mesh that encrypts them.
+  # false turns TLS off between Setpoint's services, for a mesh that encrypts their traffic.
   enabled: true
   # Providers always demand a client certificate. With this, state and the console do too.
   mutual: false
@@ -67,7 +67,7 @@ drain:
   settleSeconds: 15
   delaySeconds: 5
 
-# Each service takes these, and may set its own.
+# The defaults of every service. A service's own section overrides them.
 defaults:
   replicas: 2
   resources:

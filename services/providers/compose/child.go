@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// idLabel tells which entry made a child, for the times when its name cannot be worked out.
+	// idLabel records which entry made a child, for use when the child's name cannot be computed.
 	idLabel = "compose.setpoint.dev/id"
-	// digestAnnotation tells whether a child that others read is as its template now gives
-	// it. Its old values with the parent's new spec could make wanted children look unwanted.
+	// digestAnnotation shows whether a child that other entries read matches its current template. Combining
+	// its old values with the parent's new spec could make wanted children look unwanted.
 	digestAnnotation = "compose.setpoint.dev/digest"
 )
 
@@ -59,7 +59,8 @@ func (r *resource) renderChild(s scope, name string, needs []int) (provider.Chil
 	if child.Labels[idLabel] = r.id; !r.isRead {
 		return child, nil
 	}
-	// Not of a Secret's values, which no one can read, and a digest would help to guess.
+	// The digest leaves out a Secret's values. Expressions cannot read them, and a digest would help to guess
+	// them.
 	text, err := json.Marshal([]any{child.Labels, child.Annotations, child.Spec})
 	sum := sha256.Sum256(text)
 	child.Annotations[digestAnnotation] = hex.EncodeToString(sum[:8])

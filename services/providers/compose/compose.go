@@ -1,8 +1,7 @@
 // Package compose is the provider that runs KindDefinitions whose children are
 // templates with CEL expressions. docs/compositions.md describes the language.
 //
-// It does no I/O and reads no clock, and nothing that it returns, errors included,
-// depends on the order of a map.
+// It does no I/O and reads no clock, and none of its results or errors depends on map iteration order.
 package compose
 
 import (

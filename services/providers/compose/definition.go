@@ -13,7 +13,7 @@ import (
 // composition is a definition's config, checked and compiled. Syncs share it.
 type composition struct {
 	variables objectTemplate
-	// resources come after those that they read, and otherwise as they were written.
+	// resources are ordered so that each comes after those that it reads, and otherwise as written.
 	resources []*resource
 	status    objectTemplate
 }
@@ -21,10 +21,10 @@ type composition struct {
 type compiler struct {
 	lang       *language
 	definition provider.KindDefinition
-	// self is the schema of that variable.
+	// self is the schema of the variable self.
 	self object
 	env  *cel.Env
-	// names has the place of each id and variable that env declares.
+	// names has the location of each id and variable that env declares.
 	names map[string]place
 
 	expressions int
@@ -57,7 +57,7 @@ func compile(lang *language, d provider.KindDefinition) (*composition, error) {
 	return &result, err
 }
 
-// variables are compiled before anything is declared, so they can read only self.
+// variables compiles the config's variables. Nothing else is declared yet, so they can read only self.
 func (c *compiler) variables(at place, v any) (objectTemplate, error) {
 	given, err := at.object(v)
 	if err != nil {
@@ -79,7 +79,7 @@ func (c *compiler) resources(at place, v any) ([]*resource, error) {
 	list, ok := v.([]any)
 	switch {
 	case v == nil:
-		// Read as an empty list, a slip of the pen would delete every child.
+		// If a missing list counted as empty, a typo would delete every child.
 		return nil, at.errorf("is required; for a kind without children, write []")
 	case !ok:
 		return nil, at.errorf("must be a list, not %s", typeName(v))

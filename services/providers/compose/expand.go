@@ -8,7 +8,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// expand works out one entry, after those that it reads.
+// expand evaluates one entry. The entries that it reads have been evaluated already.
 func (p *pass) expand(g *group) error {
 	items, err := p.items(g.resource)
 	if cause := asWaiting(err); cause != nil {
@@ -65,7 +65,8 @@ func (p *pass) items(r *resource) ([]map[string]binding, error) {
 	return items, nil
 }
 
-// mistyped never takes the lack of a list for an empty one, which would delete children.
+// notAList returns the error for a forEach value that is not a list. A missing list never counts as empty,
+// since that would delete children.
 func (l loop) mistyped(v any) error {
 	err := l.at.errorf("must be a list, not %s", typeName(v))
 	if l.source != "" && (v == nil || isOmitted(v)) {
@@ -107,7 +108,7 @@ func (p *pass) expandItem(g *group, s scope, needs []int) error {
 	return nil
 }
 
-// observe adds a stored resource to the group, and judges whether it is ready.
+// observe adds a stored resource to the group, and decides whether it is ready.
 func (g *group) observe(s scope, o provider.Object) error {
 	manifest, err := s.manifestOf(o)
 	if err != nil {
@@ -135,7 +136,7 @@ func (g *group) observe(s scope, o provider.Object) error {
 
 func because(what, why string) string { return strings.TrimSuffix(what+": "+why, ": ") }
 
-// firstFalse returns the first condition that does not hold or cannot be worked out.
+// firstFalse returns the first condition that is false or cannot be evaluated.
 func firstFalse(s scope, conditions []condition) (*condition, error) {
 	for _, c := range conditions {
 		v, err := c.render(s)

@@ -90,7 +90,7 @@ func (e *expression) evaluate(s scope) (v any, source string, err error) {
 	case s.ctx.Err() != nil:
 		return nil, "", s.ctx.Err()
 	case vars.blocked != nil:
-		// Even with a result, since || and && pass over an operand that fails.
+		// This applies even if there is a result, since || and && ignore an operand that fails.
 		return nil, "", vars.blocked
 	case errors.As(err, &failure):
 		return nil, "", e.explain(failure, vars)
@@ -111,7 +111,8 @@ func (e *expression) run(vars *lookups) (ref.Val, error) {
 	return result, err
 }
 
-// explain tells a value that another resource may yet get from a mistake.
+// explain turns an evaluation failure into a wait if another resource may still get the missing value, and
+// otherwise into an error.
 func (e *expression) explain(failure *types.Err, vars *lookups) error {
 	problem := failure.Error()
 	err := e.fault(e.positions.GetStartLocation(failure.NodeID()), problem)

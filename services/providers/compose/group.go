@@ -9,23 +9,23 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// group is what one entry of resources comes to in one Sync.
+// group is the result of one entry of resources in one Sync.
 type group struct {
 	*resource
-	// stored has those of its resources that exist, and manifests what expressions see of them.
+	// stored has the entry's resources that exist, and manifests has them as expressions see them.
 	stored    []provider.Object
 	manifests []any
-	// unnamed says why it is not known which resources it has.
+	// unnamed says why the names of the entry's resources are not known yet.
 	unnamed *waiting
-	// unready is about the first of them that is not ready.
+	// unready describes the first of the resources that is not ready.
 	unready *waiting
-	// held is the first reason why something of it could not be rendered.
+	// blocked is the first reason why part of the entry could not be rendered.
 	held *waiting
-	// positions are those of its children in the answer.
+	// positions are the indexes of its children in the result of the Sync.
 	positions []int
 }
 
-// obstacle says why the id cannot be read now, or returns nil.
+// unreadable says why the entry's id cannot be read now, or returns nil.
 func (g *group) obstacle(forStatus bool) *waiting {
 	if !forStatus || !g.isList() && len(g.stored) == 0 {
 		return g.unready
@@ -59,7 +59,7 @@ func (g *group) absent(name string) {
 	g.unready = cmp.Or(g.unready, &waiting{on: shortName(g.kind, name), why: "does not exist", notFound: true})
 }
 
-// hold notes that a resource cannot be rendered. Without a name, it is not even known which.
+// block records that a resource cannot be rendered. An empty name means that even its name is unknown.
 func (g *group) hold(name string, cause *waiting) {
 	why := "waits for " + cause.on + ", which " + cause.why
 	if g.held = cmp.Or(g.held, cause); name != "" {

@@ -46,7 +46,8 @@ func define(config string) (*composition, error) {
 	})
 }
 
-// entry returns an element of resources. The spec and the rest are insides of YAML flow mappings.
+// entry returns an element of resources. The arguments are the contents of YAML flow mappings, without
+// braces.
 func entry(id, kind, name, spec string, rest ...string) string {
 	return fmt.Sprintf("\n- {id: %s, template: {apiVersion: v1, kind: %s, metadata: {name: %q}, spec: {%s}}, %s}", id, kind, name, spec, strings.Join(rest, ", "))
 }
@@ -81,8 +82,7 @@ func (r *rig) with(children ...provider.Object) *rig {
 	return r
 }
 
-// try syncs until the stored children are as their templates give them. They then stay
-// so, whatever later Syncs say.
+// try syncs until the stored children match their templates. Later Syncs do not change them.
 func (r *rig) try() (provider.Desired[object], error) {
 	for {
 		desired, err := r.syncOnce()

@@ -6,9 +6,9 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// keepUndecided adds the stored children that no template gave, but that cannot be said
-// to be unwanted while an entry is held: those that it may yet give, and those that its
-// children, which stay as they are, may still use.
+// keepUndecided keeps the stored children that no template produced but that may still be needed while an
+// entry is blocked: those that the entry may still produce, and those that its unchanged children may still
+// use.
 func (p *pass) keepUndecided() {
 	// Each map says what is waited for: by id, and by kind for children without a known id.
 	byID, byKind := map[string]string{}, map[provider.KindName]string{}

@@ -19,7 +19,8 @@ import (
 
 const (
 	selfName = "self"
-	// inOrder wraps what a macro loops over. No expression can spell its name.
+	// inOrder is the function that wraps what a macro loops over. Its name is not valid CEL, so no expression
+	// can call it.
 	inOrder = "@inOrder"
 
 	reservedNames = selfName + ` true false null in as break const continue else for function if import let loop
@@ -30,15 +31,15 @@ const (
 // language is CEL with the functions that templates may call.
 type language struct {
 	env *cel.Env
-	// bindings has the code of each function, by overload and by name.
+	// bindings has the implementation of each function, by overload and by name.
 	bindings map[string]*functions.Overload
-	// namePattern is what both a CEL variable and a label's value may be.
+	// namePattern matches names that are valid both as CEL variables and as label values.
 	namePattern *regexp.Regexp
 }
 
 func newLanguage() (*language, error) {
 	anything := cel.TypeParamType("T")
-	// The versions are fixed, so that no function arrives before price has been told of it.
+	// The extensions' versions are pinned, so that no new function appears before callCost knows about it.
 	env, err := cel.NewEnv(
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)), cel.CrossTypeNumericComparisons(true), cel.EnableIdentifierEscapeSyntax(),
 		cel.DefaultUTCTimeZone(true), cel.ParserExpressionSizeLimit(maxExpressionLength),
@@ -66,7 +67,7 @@ func newLanguage() (*language, error) {
 	return l, nil
 }
 
-// checkName says whether an id or a variable may be called so.
+// checkName returns an error if name is not valid for an id or a variable.
 func (l *language) checkName(at place, name string) error {
 	if !l.namePattern.MatchString(name) {
 		return at.errorf("%q cannot be the name of a variable; use up to 63 letters, digits and inner underscores, and start with a letter", abridge(name))
@@ -83,7 +84,7 @@ func hash(text ref.Val) ref.Val {
 	return types.String(hex.EncodeToString(sum[:]))
 }
 
-// encodeJSON stands in for the extension's, which passes numbers through float64.
+// encodeJSON replaces the extension's json.encode, which converts numbers to float64.
 func encodeJSON(v ref.Val) ref.Val {
 	plain, err := toJSON(v, new(allowance))
 	if err != nil {

@@ -5,7 +5,7 @@ import "fmt"
 const (
 	maxExpressionLength = 10_000
 	maxExpressions      = 2000
-	// maxMembers bounds the children of a parent, and what one forEach repeats.
+	// maxMembers limits the children of a parent, and the items of one forEach.
 	maxMembers = 1000
 
 	// A unit of cost is about one step, one element of a list, or bytesPerUnit of text.
@@ -14,14 +14,14 @@ const (
 	bytesPerUnit      = 10
 
 	maxOutputBytes = 16 << 20
-	// valueBytes is what a value counts for besides its text.
+	// valueBytes is the size that each value counts for in addition to its text.
 	valueBytes = 8
 )
 
-// allowance counts the bytes that have been rendered.
+// outputBudget counts the bytes that have been rendered.
 type allowance struct{ taken int }
 
-// take pays for one value with that many bytes of text.
+// take counts one value with that many bytes of text, and fails once the limit is exceeded.
 func (a *allowance) take(textBytes int) error {
 	if a.taken += valueBytes + textBytes; a.taken > maxOutputBytes {
 		return fmt.Errorf("the templates give more than the limit of %d MiB for one resource", maxOutputBytes>>20)

@@ -13,7 +13,7 @@ import (
 type path struct {
 	variable string
 	steps    []step
-	// node is the part of the expression that the whole path is.
+	// node is the ID of the syntax node that covers the whole path.
 	node int64
 }
 
@@ -23,8 +23,8 @@ type step struct {
 	isField bool
 }
 
-// pathsIn lists the paths of an expression, each after the shorter ones that it
-// extends. It passes over the variables in local, and those that macros bind.
+// pathsIn lists the paths in an expression, each after the shorter ones that it extends. It skips the
+// variables in local, and those that macros bind.
 func pathsIn(e ast.Expr, local []string) (paths []path) {
 	extend := func(operand ast.Expr, s step) {
 		paths = pathsIn(operand, local)

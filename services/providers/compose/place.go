@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-// place is the path of a value in a KindDefinition.
+// location is the path of a value in a KindDefinition.
 type place string
 
 const configPlace place = "spec.controller.config"
@@ -58,7 +58,7 @@ func (p place) text(v any) (string, error) {
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// abridge keeps a message short, whatever a definition or a spec holds.
+// truncate keeps a message short, whatever a definition or a spec holds.
 func abridge(text string) string {
 	const most = 300
 	if len(text) <= most {

@@ -11,10 +11,9 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// program returns an expression that stops at maxExpressionCost. CEL charges for a call
-// once it has returned, when a single replace may have taken all the memory there is,
-// and charges next to nothing if the types were not known beforehand. So calls are
-// replaced by ones that pay their price first.
+// program returns a program that stops at maxExpressionCost. CEL counts a call's cost only after it has
+// returned, by which time a single replace may have used all memory, and counts almost nothing if the types
+// were not known in advance. So each call is replaced by one that counts its cost before it runs.
 func (l *language) program(env *cel.Env, checked *cel.Ast) (cel.Program, error) {
 	return env.Program(checked,
 		cel.CostTracking(priceList{}), cel.CostLimit(maxExpressionCost), cel.InterruptCheckFrequency(100), cel.CustomDecoratorV2(l.prepay))
@@ -47,7 +46,7 @@ type prepaidCall struct {
 func (c *prepaidCall) ID() int64        { return c.id }
 func (c *prepaidCall) Function() string { return c.function }
 
-// OverloadID is empty so that CEL has no price of its own for the call, and asks priceList.
+// OverloadID is empty so that CEL has no cost of its own for the call, and asks costEstimator.
 func (c *prepaidCall) OverloadID() string { return "" }
 
 func (c *prepaidCall) Eval(vars interpreter.Activation) ref.Val {

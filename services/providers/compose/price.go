@@ -11,10 +11,10 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 )
 
-// unaffordable is where counting stops.
+// overLimit is the cost at which counting stops.
 const unaffordable = maxExpressionCost + 1
 
-// price returns the time and memory that a call may take, from its arguments alone.
+// callCost estimates the time and memory that a call may take, from its arguments alone.
 func price(function string, args []ref.Val) uint64 {
 	switch function {
 	case "lists.range":
@@ -60,13 +60,13 @@ func price(function string, args []ref.Val) uint64 {
 		keys := args[len(args)-1]
 		return weigh(keys) * uint64(bits.Len64(length(keys)))
 	case "distinct", "sets.contains", "sets.equivalent", "sets.intersects":
-		// Each element is compared with each, which takes far less than a step.
+		// Each element is compared with every other, and one comparison costs far less than a step.
 		return weigh(args...) + weigh(args[0])*length(args[len(args)-1])/4
 	}
 	return weigh(args...)
 }
 
-// weigh returns the size of values with all that is in them, or else unaffordable.
+// deepSize returns the size of values with all their contents, up to overLimit.
 func weigh(values ...ref.Val) uint64 {
 	var total uint64
 	var add func(ref.Val)
@@ -93,7 +93,7 @@ func weigh(values ...ref.Val) uint64 {
 	return min(total, unaffordable)
 }
 
-// length returns the size of a value without what is in its elements.
+// length returns the size of a value without the contents of its elements.
 func length(v ref.Val) uint64 {
 	switch v.(type) {
 	case traits.Lister, traits.Mapper:
@@ -116,7 +116,7 @@ func textOf(v ref.Val) string {
 	return string(text)
 }
 
-// patternWeight returns the size of a regular expression with its repeats spelled out.
+// patternSize returns the size of a regular expression with its repetitions expanded.
 func patternWeight(pattern string) uint64 {
 	if len(pattern) > maxExpressionLength {
 		return unaffordable

@@ -12,7 +12,8 @@ import (
 type resource struct {
 	at place
 	id string
-	// reads has the ids of the other entries that it reads, and isRead says that one reads it.
+	// reads has the ids of the other entries that this one reads. isRead is true if another entry reads this
+	// one.
 	reads  []string
 	isRead bool
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// segment is a stretch of a string: plain text, or the source of an expression.
+// segment is a part of a string: plain text, or the source of an expression.
 type segment struct {
 	text         string
 	isExpression bool
@@ -43,8 +43,8 @@ func scan(text string) ([]segment, error) {
 	}
 }
 
-// closingBrace returns the position of the brace that ends the expression at the start
-// of source, or -1. It knows as much of CEL as can hide a brace: strings and comments.
+// closingBrace returns the position of the brace that ends the expression at the start of source, or -1. It
+// skips CEL's strings and comments, which may contain braces.
 func closingBrace(source string) int {
 	depth := 0
 	for i := 0; i < len(source); i++ {

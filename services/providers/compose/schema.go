@@ -17,8 +17,8 @@ func selfSchema(spec object) object {
 	}}
 }
 
-// checkPath refuses a path that no value of the schema can have. Where the schema
-// leaves any doubt, it lets the path pass.
+// checkPath refuses a path that no value of the schema can have. If the schema is not conclusive, it accepts
+// the path.
 func checkPath(schema object, p path) error {
 	spelled := p.variable
 	for _, s := range p.steps {

@@ -7,16 +7,16 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// waiting says that a value is not there for now. It is no failure: what needs the
-// value stays as it is.
+// waiting means that a value is not available yet. It is not a failure: whatever needs the value stays as it
+// is.
 type waiting struct {
 	// on names a resource, as in "role/app", and why completes the sentence.
 	on, why string
-	// notFound says that nothing is under way that would bring the value.
+	// notFound is true if nothing in progress will provide the value.
 	notFound bool
 }
 
-// lacksValue is the wait for a value that a resource does not have.
+// lacksValue returns the wait for a value that a resource does not have.
 func lacksValue(source string, err error) *waiting {
 	return &waiting{on: source, why: "lacks a value: " + err.Error(), notFound: true}
 }
@@ -50,8 +50,8 @@ func (s scope) pay(at place, textBytes int) error {
 	return nil
 }
 
-// lookups gives one evaluation its variables, and notes what it asked for. So an
-// expression waits only for the resources in the branches that it takes.
+// lookups provides the variables of one evaluation, and records which it asked for. That way an expression
+// waits only for the resources in the branches that it takes.
 type lookups struct {
 	scope
 	source  string

@@ -18,7 +18,7 @@ type pass struct {
 	groups  map[string]*group
 
 	children []provider.Child
-	// madeBy has the entry that gave each of children.
+	// madeBy has the entry that produced each child.
 	madeBy map[childKey]*resource
 
 	// manifests has each stored resource once, however many entries read it.
@@ -84,7 +84,7 @@ func (p *pass) bindGlobals(variables objectTemplate) error {
 	if self["spec"] == nil {
 		self["spec"] = object{}
 	}
-	// Whatever showed it would change it, for ever.
+	// A status or child that included the resourceVersion would change it again at every Sync.
 	if metadata, ok := self["metadata"].(object); ok {
 		delete(metadata, "resourceVersion")
 	}

@@ -27,7 +27,7 @@ func TestAChildWaitsForTheValueOfAnother(t *testing.T) {
 	check(r.with(stored("A/x", "a", true, "id: 7"), b).gives("a/x {}", `b/y {"v":7} needs [0]`), "", `{"id":7,"nested":{"n":1,"name":"y"}}`)
 }
 
-func TestNoChildIsDroppedForWantOfAValue(t *testing.T) {
+func TestNoChildIsDroppedBecauseAValueIsMissing(t *testing.T) {
 	t.Parallel()
 	going := stored("A/x", "a", false, "{v: [y], on: false, name: z}")
 	going.Deleting = true
@@ -60,7 +60,7 @@ func TestNoChildIsDroppedForWantOfAValue(t *testing.T) {
 	}
 }
 
-func TestWhatIsKnownToBeUnwantedGoes(t *testing.T) {
+func TestAChildThatIsKnownToBeUnwantedIsDropped(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "resources:"+entry("a", "A", "x", "")+entry("b", "B", "${i}", "", `forEach: {i: "${a.status.v}"}`)+
 		entry("c", "B", "off", "", `when: "${has(self.spec.on)}"`))
@@ -86,7 +86,7 @@ func TestARenamedChildStaysUntilItsReadersHaveMoved(t *testing.T) {
 	r.with(stored("A/new", "a", true, ""), old, b).gives("a/new {}", `b/y {"v":"new"} needs [0]`)
 }
 
-func TestAHeldChildHoldsItsReaders(t *testing.T) {
+func TestABlockedChildBlocksItsReaders(t *testing.T) {
 	t.Parallel()
 	newRig(t, "resources:"+entry("a", "A", "x", "")+entry("b", "B", "y", `v: "${a.status}"`)+entry("c", "B", "z", `v: "${b.status}"`)).
 		with(stored("B/y", "b", true, "{}")).gives("a/x {}", "b/y kept for a/x", "b/z kept for b/y")

@@ -38,8 +38,8 @@ func (c *compiler) template(at place, v any) (template, error) {
 	}
 }
 
-// typed is template for a value that must be of one kind, as far as that can be told
-// before it is rendered.
+// typed compiles a template whose value must be of one type, and checks that as far as possible before
+// rendering.
 func (c *compiler) typed(at place, v any, kind types.Kind, noun string) (template, error) {
 	t, err := c.template(at, v)
 	if err != nil {
@@ -107,7 +107,7 @@ func (t constant) render(s scope) (any, error) {
 	return t.value, s.pay(t.at, len(text)+len(digits))
 }
 
-// textTemplate is a string of several parts. What they give is never scanned again.
+// textTemplate is a string of several parts. Their results are never scanned for further expressions.
 type textTemplate []template
 
 func (t textTemplate) render(s scope) (any, error) {

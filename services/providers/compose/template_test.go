@@ -64,7 +64,7 @@ func TestValues(t *testing.T) {
 	}
 }
 
-func TestRenderErrorsGiveTheirPlace(t *testing.T) {
+func TestRenderErrorsGiveTheirLocation(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
 		"${self.spec.on}":                   "no such key: on, at column 10 of ${self.spec.on}",
@@ -88,7 +88,7 @@ func doubled(seed, step string, times int, result string) string {
 }
 
 // It is not parallel, since it measures what the process allocates.
-func TestLimitsHoldBeforeTheMemoryIsTaken(t *testing.T) {
+func TestLimitsApplyBeforeMemoryIsAllocated(t *testing.T) {
 	text := func(result string) string { return doubled("dyn('aaaaaaaa')", "x + x", 14, result) }
 	tree := func(result string) string { return doubled("dyn([1])", "[x, x, x, x]", 20, result) }
 	for name, expression := range map[string]string{

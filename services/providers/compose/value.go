@@ -80,7 +80,7 @@ func toCEL(v any) any {
 	}
 }
 
-// numberToCEL goes by the value and not the spelling, as JSON Schema does: 3.0 is an integer.
+// numberToCEL chooses the type by the value and not by its spelling, as JSON Schema does: 3.0 is an integer.
 func numberToCEL(text string) ref.Val {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return types.Int(n)
@@ -122,10 +122,10 @@ func (n hugeNumber) ConvertToType(t ref.Type) ref.Val {
 	return types.NewErr("the number does not fit in 64 bits")
 }
 
-// toJSON converts the result of an expression. A small value can stand for a vast one by
-// holding the same list many times, so each part is paid for before it is made.
-func toJSON(v ref.Val, room *allowance) (any, error) {
-	if err := room.take(0); err != nil {
+// toJSON converts the result of an expression. A small value can expand to a huge one by holding the same
+// list many times, so each part is counted against the budget before it is built.
+func toJSON(v ref.Val, budget *allowance) (any, error) {
+	if err := budget.take(0); err != nil {
 		return nil, err
 	}
 	switch v := v.(type) {
@@ -144,34 +144,34 @@ func toJSON(v ref.Val, room *allowance) (any, error) {
 		}
 		return json.Number(text), nil
 	case hugeNumber:
-		return json.Number(v), room.take(len(v))
+		return json.Number(v), budget.take(len(v))
 	case types.String:
-		return string(v), room.take(len(v))
+		return string(v), budget.take(len(v))
 	case types.Bytes:
-		if err := room.take(base64.StdEncoding.EncodedLen(len(v))); err != nil {
+		if err := budget.take(base64.StdEncoding.EncodedLen(len(v))); err != nil {
 			return nil, err
 		}
 		return base64.StdEncoding.EncodeToString(v), nil
 	case types.Timestamp, types.Duration:
-		return toJSON(v.ConvertToType(types.StringType), room)
+		return toJSON(v.ConvertToType(types.StringType), budget)
 	case *types.Optional:
 		if !v.HasValue() {
 			return omitted{}, nil
 		}
-		return toJSON(v.GetValue(), room)
+		return toJSON(v.GetValue(), budget)
 	case traits.Mapper:
-		return mapToJSON(v, room)
+		return mapToJSON(v, budget)
 	case traits.Lister:
-		return listToJSON(v, room)
+		return listToJSON(v, budget)
 	default:
 		return nil, fmt.Errorf("JSON has no value of the type %s", v.Type().TypeName())
 	}
 }
 
-func listToJSON(from traits.Lister, room *allowance) (any, error) {
+func listToJSON(from traits.Lister, budget *allowance) (any, error) {
 	list := []any{}
 	for it := from.Iterator(); it.HasNext() == types.True; {
-		element, err := toJSON(it.Next(), room)
+		element, err := toJSON(it.Next(), budget)
 		if err != nil {
 			return nil, err
 		}
@@ -182,17 +182,17 @@ func listToJSON(from traits.Lister, room *allowance) (any, error) {
 	return list, nil
 }
 
-func mapToJSON(from traits.Mapper, room *allowance) (any, error) {
+func mapToJSON(from traits.Mapper, budget *allowance) (any, error) {
 	members := object{}
 	for _, key := range keysInOrder(from) {
 		name, ok := key.(types.String)
 		if !ok {
 			return nil, fmt.Errorf("the keys of an object must be strings, not of the type %s", key.Type().TypeName())
 		}
-		if err := room.take(len(name)); err != nil {
+		if err := budget.take(len(name)); err != nil {
 			return nil, err
 		}
-		member, err := toJSON(from.Get(key), room)
+		member, err := toJSON(from.Get(key), budget)
 		if err != nil {
 			return nil, err
 		}

@@ -15,15 +15,15 @@ type spec struct {
 	Data        map[string]any  `json:"data" default:"{}" description:"Any JSON object."`
 	Latency     time.Duration   `json:"latency" setpoint:"nodiff" description:"How long each create, update and delete takes."`
 	ReadLatency time.Duration   `json:"readLatency" setpoint:"nodiff" description:"How long an observation takes, and with it the others of its batch."`
-	ReadyAfter  time.Duration   `json:"readyAfter" setpoint:"nodiff" description:"How long a new thing exists before it is available."`
+	ReadyAfter  time.Duration   `json:"readyAfter" setpoint:"nodiff" description:"How long a new external resource exists before it is available."`
 	StaleFor    time.Duration   `json:"staleFor" setpoint:"nodiff" description:"How long after a write observations still show what was there before."`
 	Fail        failure         `json:"fail" setpoint:"nodiff" description:"Makes calls fail."`
 	Password    provider.Secret `json:"password" description:"A secret for fail.echoPassword to give away."`
 }
 
 type state struct {
-	Name string         `json:"name" description:"The thing's name or id in its target."`
-	Data map[string]any `json:"data" description:"What the thing holds."`
+	Name string         `json:"name" description:"The external resource's name or id in its target."`
+	Data map[string]any `json:"data" description:"What the external resource holds."`
 }
 
 type (
@@ -32,7 +32,7 @@ type (
 	observation = provider.Observation[state]
 )
 
-// kind is one of the kinds, as the world knows it.
+// kind is a simulated kind. inWorld is its name in the simulated world.
 type kind struct {
 	inWorld string
 	foundBy provider.FoundBy
@@ -87,7 +87,7 @@ func (k kind) observe(ctx context.Context, c *client, batch []*resource) (func(*
 		calls[i], latency = callFor(k, c, simworld.Observe, r), max(latency, r.Spec.ReadLatency)
 	}
 	replies, err := c.world.Do(ctx, calls...)
-	// The answer is slow to arrive, and so is old when it does.
+	// The latency comes after the read, so the answer is already old when it arrives.
 	if err == nil && !sleep(ctx, latency) {
 		err = ctx.Err()
 	}
@@ -135,7 +135,7 @@ func (k kind) list(ctx context.Context, c *client) ([]observation, error) {
 	return all, nil
 }
 
-// simulate puts the latency and the failure that a spec asks for around a write.
+// simulate performs a write with the latency and the failure that its spec asks for.
 func (k kind) simulate(ctx context.Context, c *client, op simworld.Op, m *mutation) (provider.Done, error) {
 	if err := awaitLatency(ctx, m.Spec.Latency); err != nil {
 		return provider.Done{}, err
@@ -143,7 +143,7 @@ func (k kind) simulate(ctx context.Context, c *client, op simworld.Op, m *mutati
 	if !c.failsNow(op, &m.Resource) {
 		return k.write(ctx, c, op, m, 0)
 	}
-	// The hard cases for a worker: the write lands, now or later, and its answer is lost.
+	// These are the hard cases for a worker: the write takes effect, now or later, and its answer is lost.
 	switch m.Spec.Fail.Class {
 	case classUnknown, classPanic:
 		_, _ = k.write(ctx, c, op, m, 0)
@@ -162,11 +162,11 @@ func (k kind) write(ctx context.Context, c *client, op simworld.Op, m *mutation,
 		call.Name = ""
 	}
 	if op == simworld.Update {
-		held, err := c.world.Do(ctx, callFor(k, c, simworld.Peek, &m.Resource))
+		current, err := c.world.Do(ctx, callFor(k, c, simworld.Peek, &m.Resource))
 		if err != nil {
 			return provider.Done{}, provider.Retry(err)
 		}
-		for _, t := range held[0].Things {
+		for _, t := range current[0].Things {
 			call.Data = merge(m, []string{"data"}, t.Data, m.Spec.Data)
 		}
 	}

@@ -5,12 +5,12 @@ import (
 	"slices"
 )
 
-// merge returns held, which is at keys in the spec, with what is declared and
-// without what was removed. A key that was never declared stays.
-func merge(m *mutation, keys []string, held, declared map[string]any) map[string]any {
+// merge returns the stored object at the path keys, with the declared keys set and the removed ones deleted.
+// A key that was never declared stays.
+func merge(m *mutation, keys []string, stored, declared map[string]any) map[string]any {
 	merged := make(map[string]any, len(declared))
 	maps.Copy(merged, declared)
-	for key, old := range held {
+	for key, old := range stored {
 		path := append(slices.Clip(keys), key)
 		value, isDeclared := declared[key]
 		oldObject, _ := old.(map[string]any)

@@ -37,7 +37,7 @@ type (
 // resource's stamp is the resource's own.
 type silo struct{ kind }
 
-// blind says that a create cannot look first.
+// blind reports whether a create cannot check first that its name is free.
 func (s silo) blind() bool { return s.foundBy != provider.FoundByName }
 
 func (s silo) define(description string, timeout, grace time.Duration) provider.AnyKind[*client] {

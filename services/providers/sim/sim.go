@@ -1,9 +1,9 @@
-// Package sim is a provider of simulated things, for benchmarks and fault tests.
+// Package sim is a provider of simulated external resources, for benchmarks and fault tests.
 //
-// Three kinds differ in how a thing is found again. A thing is slow, stale or
-// failing when its spec asks for that. Two more kinds hold data. With a journal, every
-// write is in the file before it is answered, so things survive a kill of the process
-// and a test can judge by the file what was done.
+// Three kinds differ in how an external resource is found after a lost create. It is slow, stale or failing
+// when its spec asks for that. Two more kinds hold data. With a journal, every write is in the file before
+// it is answered, so the resources survive a kill of the process, and a test can check in the file what was
+// done.
 package sim
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
-// defaultGrace is that of the kinds whose ids the target chooses.
+// defaultGrace is the grace period of the kinds whose ids the target chooses.
 const defaultGrace = 6 * time.Second
 
 // Options are the settings of New.
@@ -24,17 +24,17 @@ type Options struct {
 	// Journal is the path of a file that gets one JSON line for each write. It may
 	// be empty, for none. Only one provider may use a file at a time.
 	Journal string
-	// World, in place of a Journal, is the HOST:PORT of things that replicas share.
+	// World, in place of a Journal, is the HOST:PORT of a simulated world that replicas share.
 	World string
-	// Timeout and Grace, unless zero, are those of every kind.
+	// Timeout and Grace, unless zero, override those traits of every kind.
 	Timeout, Grace time.Duration
 }
 
 type config struct {
-	Target string `json:"target" default:"sim" minLength:"1" description:"The simulated target. Each has things of its own."`
+	Target string `json:"target" default:"sim" minLength:"1" description:"The simulated target. Each has its own external resources."`
 }
 
-// New returns the provider, with the things that the journal records.
+// New returns the provider, with the external resources that the journal records.
 func New(options Options) (*provider.Provider, error) {
 	var world simworld.Doer
 	var err error
@@ -49,20 +49,29 @@ func New(options Options) (*provider.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	failures, generated := &failures{counts: map[string]failureCount{}}, cmp.Or(options.Grace, defaultGrace)
+	failures := &failures{counts: map[string]failureCount{}}
+	generatedIDGrace := cmp.Or(options.Grace, defaultGrace)
 	return provider.New(provider.Definition[config, *client]{
 		ConfigOptional: true,
 		Connect: func(_ context.Context, c config) (*client, error) {
 			return &client{world: world, target: c.Target, failures: failures}, nil
 		},
 		Kinds: []provider.AnyKind[*client]{
-			kind{"", provider.FoundByName}.define("Widget", "A simulated thing that is found by its name.", options.Timeout, options.Grace),
-			kind{"Gadget", provider.FoundByKey}.define("Gadget", "A simulated thing whose id is generated, and that is found by its idempotency key.", options.Timeout, generated),
-			kind{"Gizmo", provider.FoundByNothing}.define("Gizmo", "A simulated thing whose id is generated, and that cannot be found without it.", options.Timeout, generated),
+			kind{"", provider.FoundByName}.define("Widget",
+"A simulated resource that is found by its name.",
+options.Timeout, options.Grace),
+			kind{"Gadget", provider.FoundByKey}.define("Gadget",
+"A simulated resource whose id is generated, and that is found by its idempotency key.",
+options.Timeout, generatedIDGrace),
+			kind{"Gizmo", provider.FoundByNothing}.define("Gizmo",
+"A simulated resource whose id is generated, and that cannot be found without it.",
+options.Timeout, generatedIDGrace),
 			silo{kind{"Silo", provider.FoundByName}}.define(
-				"A simulated store of items, which a lower limit or a replacement destroys.", options.Timeout, options.Grace),
+				"A simulated store of items, which a lower limit or a replacement destroys.",
+options.Timeout, options.Grace),
 			silo{kind{"BlindSilo", provider.FoundByKey}}.define(
-				"A Silo whose create cannot look first, and overwrites what has the resource's name.", options.Timeout, generated),
+				"A Silo whose create cannot look first, and overwrites what has the resource's name.",
+options.Timeout, generatedIDGrace),
 		},
 	})
 }

@@ -12,7 +12,8 @@ type amount struct {
 	percent bool
 }
 
-// parseAmount reads a field that a schema made from Go types must leave open.
+// parseAmount reads a field that is a number or a percentage, which a schema made from Go types cannot
+// check.
 func parseAmount(v any) (a amount, ok bool) {
 	var digits string
 	switch v := v.(type) {

@@ -64,7 +64,7 @@ func syncDaemonSet(_ context.Context, p *provider.Parent[daemonSetSpec, daemonSe
 	return placeDaemons(p, p.Related(provider.Selection{KindName: nodeKindName()}), limit), nil
 }
 
-// post is a node that should have a Pod, and the Pod that it has, if any.
+// placement is a node that should have a Pod, and the Pod that it has, if any.
 type post struct {
 	node provider.Object
 	pod  *member
@@ -72,22 +72,22 @@ type post struct {
 
 func placeDaemons(p *provider.Parent[daemonSetSpec, daemonSetStatus], nodes []provider.Object, limit amount) provider.Desired[daemonSetStatus] {
 	members, hash := readMembers(p.Children, p.Spec.MinReadySeconds, p.Now), digest(p.Spec.Template)
-	posts := postsOf(nodes, members, p.Spec.Template.Spec.NodeSelector)
+	placements := postsOf(nodes, members, p.Spec.Template.Spec.NodeSelector)
 	outdated := func(at post) bool { return at.pod != nil && at.pod.live() && at.pod.revision() != hash }
 
-	// An old Pod that is down costs no availability to replace. It still waits its turn,
-	// or a bad template would spread to each node whose Pod restarts.
-	turns := limit.roundedUp(len(posts))
-	spare := turns
-	for _, at := range posts {
+	// Replacing an old Pod that is down costs no availability. It still counts against maxUnavailable, or a
+	// bad template would spread to each node whose Pod restarts.
+	mayReplace := limit.roundedUp(len(placements))
+	mayTakeDown := mayReplace
+	for _, at := range placements {
 		if at.pod == nil || !at.pod.available() {
-			spare--
-			turns -= one(!outdated(at))
+			mayTakeDown--
+			mayReplace -= one(!outdated(at))
 		}
 	}
 	var pods roster
 	updated := 0
-	for _, at := range posts {
+	for _, at := range placements {
 		switch {
 		case at.pod == nil:
 			t := p.Spec.Template.labelled(revisionLabel, hash)
@@ -95,22 +95,22 @@ func placeDaemons(p *provider.Parent[daemonSetSpec, daemonSetStatus], nodes []pr
 			pods.add(t.pod(childName(p.Name, digest(p.Kind, p.Name, at.node.Name))))
 			updated++
 		case !at.pod.live():
-		case outdated(at) && at.node.Ready && !at.pod.Ready && turns > 0:
-			turns--
-		case outdated(at) && at.node.Ready && at.pod.available() && spare > 0:
-			turns, spare = turns-1, spare-1
+		case outdated(at) && at.node.Ready && !at.pod.Ready && mayReplace > 0:
+			mayReplace--
+		case outdated(at) && at.node.Ready && at.pod.available() && mayTakeDown > 0:
+			mayReplace, mayTakeDown = mayReplace-1, mayTakeDown-1
 		default:
 			pods.keep(*at.pod)
 			updated += one(!outdated(at))
 		}
 	}
 	return answer(pods, daemonSetStatus{
-		ObservedGeneration: p.Generation, DesiredNumberScheduled: len(posts), CurrentNumberScheduled: len(pods.children), UpdatedNumberScheduled: updated,
-		NumberReady: pods.ready, NumberAvailable: pods.available, NumberUnavailable: len(posts) - pods.available,
-	}, cmp.Or(pods.trouble(members, len(posts)), unfinished(updated, len(posts))))
+		ObservedGeneration: p.Generation, DesiredNumberScheduled: len(placements), CurrentNumberScheduled: len(pods.children), UpdatedNumberScheduled: updated,
+		NumberReady: pods.ready, NumberAvailable: pods.available, NumberUnavailable: len(placements) - pods.available,
+	}, cmp.Or(pods.trouble(members, len(placements)), unfinished(updated, len(placements))))
 }
 
-func postsOf(nodes []provider.Object, members []member, nodeSelector map[string]string) (posts []post) {
+func postsOf(nodes []provider.Object, members []member, nodeSelector map[string]string) (placements []post) {
 	byNode := map[string]*member{}
 	for i, m := range members {
 		var spec struct{ NodeName string }
@@ -120,13 +120,13 @@ func postsOf(nodes []provider.Object, members []member, nodeSelector map[string]
 	}
 	for _, node := range nodes {
 		if !node.Deleting && len(unmatched(nodeSelector, node.Labels)) == 0 {
-			posts = append(posts, post{node, byNode[node.Name]})
+			placements = append(placements, post{node, byNode[node.Name]})
 		}
 	}
-	return posts
+	return placements
 }
 
-// unfinished says how far an update has come, or returns "" if it is done.
+// updateProgress says how far an update has come, or remayReplace "" if it is done.
 func unfinished(updated, wanted int) string {
 	if updated >= wanted {
 		return ""

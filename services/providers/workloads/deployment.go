@@ -41,8 +41,8 @@ type deploymentStatus struct {
 	Conditions          []condition `json:"conditions"`
 }
 
-// progress is the nearest that an unfinished update has come to its end. Only coming nearer
-// counts, so a Pod that crashes and returns does not put off the deadline.
+// progress is the fewest Pods that an unfinished update has had left to do. Only a new minimum counts, so a
+// Pod that crashes and returns does not extend the deadline.
 type progress struct {
 	Remaining int       `json:"remaining"`
 	Time      time.Time `json:"time"`
@@ -71,7 +71,8 @@ func (s deploymentSpec) rollout() (rollout, error) {
 		return rollout{replicas: s.Replicas}, wrong.err()
 	}
 	given, quarter := cmp.Or(s.Strategy.RollingUpdate, &rollingBounds{}), amount{25, true}
-	surge, unavailable := wrong.amount(at+".maxSurge", given.MaxSurge, quarter), wrong.amount(at+".maxUnavailable", given.MaxUnavailable, quarter)
+	surge := wrong.amount(at+".maxSurge", given.MaxSurge, quarter)
+	unavailable := wrong.amount(at+".maxUnavailable", given.MaxUnavailable, quarter)
 	wrong.refuse(unavailable.exceedsAll(), at+".maxUnavailable", "must be at most 100%")
 	wrong.refuse(surge.n == 0 && unavailable.n == 0, at, "maxSurge and maxUnavailable cannot both be 0")
 	r := rollout{replicas: s.Replicas, maxSurge: surge.roundedUp(s.Replicas), maxUnavailable: unavailable.roundedDown(s.Replicas)}
@@ -148,7 +149,7 @@ func advance(p *provider.Parent[deploymentSpec, deploymentStatus], remaining int
 	}
 }
 
-// obstacle says what a Deployment that is not Ready waits for.
+// waitingFor says what a Deployment that is not Ready waits for.
 func obstacle(current *revision, old []*revision) string {
 	if reason := blame(current.Object); reason != "" {
 		return reason

@@ -48,7 +48,7 @@ func (s *fakeSet) object() provider.Object {
 	return o
 }
 
-// fakeDeployment runs the real controllers over Pods whose agents the test plays.
+// fakeDeployment runs the real controllers over Pods whose node agents the test simulates.
 type fakeDeployment struct {
 	provider.Parent[deploymentSpec, deploymentStatus]
 	t    tester
@@ -210,7 +210,7 @@ func TestBoundsAreRoundedAsKubernetesDoes(t *testing.T) {
 	}
 }
 
-func TestABadUpdateStallsAndTheWayBackReusesTheReplicaSet(t *testing.T) {
+func TestABadUpdateStallsAndARollbackReusesTheReplicaSet(t *testing.T) {
 	d := newDeployment(t, 3, strategy{})
 	good := d.sets[d.names()[0]]
 	pods := good.names()
@@ -258,7 +258,7 @@ func TestAStalledUpdateCanBeScaledDown(t *testing.T) {
 	equal(t, "the Pods", d.census(), "map[bad:1 v1:2]")
 }
 
-func TestAReplicaSetWhosePodsAreRefusedHoldsUpNoLaterUpdate(t *testing.T) {
+func TestAReplicaSetWhosePodsAreRefusedBlocksNoLaterUpdate(t *testing.T) {
 	d := newDeployment(t, 3, strategy{})
 	for _, command := range []string{"refused", "v2"} {
 		d.run(command)

@@ -17,7 +17,7 @@ const (
 	jobFailed    = "Failed"
 	jobNameLabel = "job-name"
 
-	// keptFinished bounds the finished Pods that stay for their logs.
+	// keptFinished limits how many finished Pods are kept for their logs.
 	keptFinished = 100
 	// The pause after a failed Pod doubles from the first to the longest.
 	firstPause   = time.Second
@@ -113,7 +113,7 @@ func syncJob(_ context.Context, p *provider.Parent[jobSpec, jobStatus]) (provide
 	return answer(pods, s, trouble), nil
 }
 
-// ending returns the condition Complete or Failed, or nil.
+// finalCondition returns the condition Complete or Failed, or nil.
 func (s *jobStatus) ending() *condition {
 	for _, c := range s.Conditions {
 		if c.Type == jobComplete || c.Type == jobFailed {
@@ -148,7 +148,8 @@ func (s *jobStatus) count(members []member, now time.Time) {
 	}
 }
 
-// restarts includes one that a container is waiting for, so that an attempt past the limit need not begin.
+// restarts counts a Pod's restarts. It includes one that a container is waiting for, so that the Job can
+// fail before an attempt past the limit begins.
 func restarts(s pod.Status) (n int) {
 	for _, c := range s.ContainerStatuses {
 		n += int(c.RestartCount) + one(c.State.Waiting != nil && c.LastState.Terminated != nil && !s.Finished())
@@ -176,7 +177,7 @@ func (spec jobSpec) needed(s jobStatus, members []member) int {
 	}
 }
 
-// judge returns the condition that ends the Job, or nil if it goes on.
+// checkFinished returns the condition that ends the Job, or nil if it goes on.
 func judge(spec jobSpec, s jobStatus, members []member, now time.Time) *condition {
 	fail := func(reason, message string) *condition {
 		message += fmt.Sprintf(" (failed Pods: %d, restarts: %d)", s.Failed, s.Restarts)
@@ -195,7 +196,7 @@ func judge(spec jobSpec, s jobStatus, members []member, now time.Time) *conditio
 	}
 }
 
-// runJob returns the Pods that should be at work.
+// runJob returns the Pods that should be running.
 func runJob(p *provider.Parent[jobSpec, jobStatus], s *jobStatus, members []member) (pods roster) {
 	wanted := min(p.Spec.Parallelism, p.Spec.needed(*s, members)-s.Succeeded)
 	for _, m := range members {

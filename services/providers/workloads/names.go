@@ -16,8 +16,8 @@ const (
 	maxLabelBytes = 63
 )
 
-// digest returns a short hash, fit for a name or a label. What it returns for a stored
-// template must never change, or an upgrade would replace every Pod.
+// digest returns a short hash for use in a name or a label. Its result for a stored template must never
+// change, or an upgrade would replace every Pod.
 func digest(parts ...any) string {
 	text, err := json.Marshal(parts)
 	if err != nil {
@@ -29,9 +29,9 @@ func digest(parts ...any) string {
 
 // childName returns NAME-SUFFIX. A name that is too long for that ends in a hash of itself.
 func childName(name, suffix string) string {
-	if room := maxNameBytes - len(suffix) - 1; len(name) > room {
+	if available := maxNameBytes - len(suffix) - 1; len(name) > available {
 		hash := digest(name)
-		name = name[:room-len(hash)] + hash
+		name = name[:available-len(hash)] + hash
 	}
 	return name + "-" + suffix
 }

@@ -15,7 +15,7 @@ import (
 // revisionLabel holds the hash of the template that made a DaemonSet's or StatefulSet's Pod.
 const revisionLabel = "controller-revision-hash"
 
-// member is a Pod that a parent owns.
+// ownedPod is a Pod that a parent owns.
 type member struct {
 	provider.Object
 	status pod.Status
@@ -27,8 +27,8 @@ func (m member) live() bool       { return !m.Deleting && !m.status.Finished() }
 func (m member) available() bool  { return m.Ready && m.availableIn == 0 }
 func (m member) revision() string { return m.Labels[revisionLabel] }
 
-// readMembers returns the Pods, the one that would be missed most first: available
-// before Ready before neither, and then the oldest.
+// readPods returns the Pods in the order in which to keep them: available, then Ready, then the rest, and
+// within each the oldest first.
 func readMembers(children []provider.Object, minReadySeconds int32, now time.Time) []member {
 	members := make([]member, len(children))
 	for i, child := range children {
@@ -47,7 +47,7 @@ func readMembers(children []provider.Object, minReadySeconds int32, now time.Tim
 	return members
 }
 
-// roster is the Pods of a parent as a Sync leaves them. Those that it does not keep are deleted.
+// podSet is the Pods that a parent has after a Sync. Any that it does not keep are deleted.
 type roster struct {
 	children         []provider.Child
 	kept             map[string]bool
@@ -68,8 +68,8 @@ func (r *roster) keep(m member) {
 
 func (r *roster) add(c provider.Child) { r.children = append(r.children, c) }
 
-// trouble says what keeps the Pods from being that many, all available, or returns "".
-// It names the oldest Pod with a reason, so that Pods which come and go do not change it.
+// notReadyMessage says why the set does not have the wanted number of available Pods, or returns "". It
+// names the oldest Pod that has a reason, so that short-lived Pods do not keep changing the message.
 func (r *roster) trouble(members []member, wanted int) string {
 	var reason string
 	if i := slices.IndexFunc(members, func(m member) bool { return r.kept[m.Name] && !m.Ready && m.Message != "" }); i >= 0 {
@@ -83,12 +83,12 @@ func (r *roster) trouble(members []member, wanted int) string {
 	return because(fmt.Sprintf("%d of %d Pods are available", r.available, wanted), reason)
 }
 
-// answer is Ready unless there is trouble.
-func answer[Status any](r roster, status Status, trouble string) provider.Desired[Status] {
-	return provider.Desired[Status]{Children: r.children, Status: status, Ready: trouble == "", Message: trouble, RequeueAfter: r.requeueAfter}
+// syncResult returns the result of a Sync, which is Ready if the message is empty.
+func answer[Status any](r roster, status Status, message string) provider.Desired[Status] {
+	return provider.Desired[Status]{Children: r.children, Status: status, Ready: message == "", Message: message, RequeueAfter: r.requeueAfter}
 }
 
-// blame returns a child's message after its name, or "" if it has none.
+// childMessage returns a child's message prefixed with its name, or "" if it has none.
 func blame(child provider.Object) string {
 	if child.Message == "" {
 		return ""
@@ -103,7 +103,7 @@ func because(what, reason string) string {
 	return what + "; " + reason
 }
 
-// sooner returns the shorter wait, where zero is none.
+// sooner returns the shorter of two waits. Zero means that there is no wait to consider.
 func sooner(a, b time.Duration) time.Duration {
 	if a == 0 || b == 0 {
 		return a + b

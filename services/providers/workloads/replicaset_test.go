@@ -25,7 +25,7 @@ func TestReplicaSetReplacesAPodAtOnceUnderANewName(t *testing.T) {
 	}
 }
 
-func TestReplicaSetGivesUpUnreadyAndThenNewestPods(t *testing.T) {
+func TestReplicaSetDeletesUnreadyAndThenNewestPods(t *testing.T) {
 	o := newOwner(t, syncReplicaSet, replicaSetSpec{0, serviceOf("v1")})
 	var byAge []string
 	for range 4 {
@@ -43,7 +43,7 @@ func TestReplicaSetGivesUpUnreadyAndThenNewestPods(t *testing.T) {
 	equal(t, "Ready", o.last.Ready, true)
 }
 
-func TestReplicaSetWaitsOutMinReadySeconds(t *testing.T) {
+func TestReplicaSetWaitsForMinReadySeconds(t *testing.T) {
 	o := newOwner(t, syncReplicaSet, replicaSetSpec{1, serviceOf("v1")})
 	o.Spec.MinReadySeconds = 5
 	o.settle()

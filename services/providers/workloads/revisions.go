@@ -33,7 +33,7 @@ func readRevision(child provider.Object) (*revision, error) {
 		return nil, provider.Terminal(err)
 	}
 	r.number, _ = strconv.Atoi(child.Annotations[revisionAnnotation]) // One without it counts as the oldest.
-	// One whose Pods are refused never catches up, and must not hold up the template that mends it.
+	// A ReplicaSet whose Pods are refused never catches up, and must not block the template that fixes it.
 	synced := status.Status{Conditions: seen.Conditions}.Get(status.Synced)
 	failed := synced.Reason == status.ReconcileError && synced.ObservedGeneration >= child.Generation
 	r.scale = scale{replicas: r.spec.Replicas, seen: seen.replicaSetStatus, held: seen.ObservedGeneration < child.Generation && !failed}
@@ -54,7 +54,7 @@ func readRevisions(p *provider.Parent[deploymentSpec, deploymentStatus]) (curren
 		if err != nil {
 			return nil, nil, err
 		}
-		// Not by name: the Deployment may have been renamed.
+		// Match by hash and not by name, since the Deployment may have been renamed.
 		if child.Labels[templateHashLabel] == hash && current.Manifest == nil {
 			current = r
 		} else {

@@ -2,22 +2,22 @@ package workloads
 
 // scale is what a rollout knows about one ReplicaSet, and the size that it gives it.
 type scale struct {
-	// replicas starts as that of its spec.
+	// replicas starts as the value in its spec.
 	replicas int
-	// seen is its status, which may be of the size before.
+	// seen is its status, which may still reflect the previous size.
 	seen replicaSetStatus
-	// held says that it has yet to act on its size, which must then stay. So its Pods
-	// are always somewhere between those of its status and those of its spec.
+	// syncing is true until the ReplicaSet has acted on its size, which must not change meanwhile. That way
+	// its number of Pods is always between those of its status and its spec.
 	held bool
 }
 
-// most returns how many Pods it has or is about to have, with those that are stopping.
+// maxPods returns how many Pods it has or is about to have, including those that are stopping.
 func (s *scale) most() int {
 	return max(s.replicas, s.seen.Replicas) + s.seen.TerminatingReplicas
 }
 
-// available returns how many available Pods it has and will keep. A ReplicaSet that
-// shrinks gives up the others first.
+// available returns how many available Pods it has and will keep. A ReplicaSet that shrinks deletes its
+// unavailable Pods first.
 func (s *scale) available() int { return min(s.replicas, s.seen.AvailableReplicas) }
 
 func (s *scale) unavailable() int { return s.replicas - s.available() }
@@ -63,7 +63,7 @@ func (r rollout) roll() {
 	r.current.grow(min(r.replicas-r.current.replicas, ceiling-r.sum((*scale).most)))
 	r.current.shrink(r.current.replicas - r.replicas)
 
-	// An old Pod that is unavailable may recover, so it too goes only once it is not needed.
+	// An unavailable old Pod may recover, so it too is removed only once it is not needed.
 	unneeded := r.sumOld(size) + r.current.available() - floor
 	for _, s := range r.old {
 		unneeded -= s.shrink(min(unneeded, s.unavailable()))

@@ -49,7 +49,7 @@ type statefulSetStatus struct {
 	UpdatedReplicas    int   `json:"updatedReplicas"`
 	ReadyReplicas      int   `json:"readyReplicas"`
 	AvailableReplicas  int   `json:"availableReplicas"`
-	// CurrentRevision is the last that all Pods were available at.
+	// CurrentRevision is the latest revision at which all Pods were available.
 	CurrentRevision string `json:"currentRevision,omitempty"`
 	UpdateRevision  string `json:"updateRevision"`
 }
@@ -97,7 +97,7 @@ func (s statefulSetSpec) checkNamed(name string) error {
 	for i, v := range s.Template.Spec.Volumes {
 		wrong.refuse(slices.Contains(claims, v.Name), fieldpath.Index("template.spec.volumes", i)+".name", fmt.Sprintf("%q is the name of each Pod's own data folder", v.Name))
 	}
-	// Last, so that the paths of problems are those of the template as it was written.
+	// The Pod's own volumes go last here, so that the paths in errors match the template as it was written.
 	s.Template.Spec.Volumes = slices.Concat(s.Template.Spec.Volumes, own)
 	wrong.refuse(len(s.Template.Spec.Volumes) > maxVolumes, "template.spec.volumes", fmt.Sprintf("a Pod can have at most %d, with its own data folders", maxVolumes))
 	return cmp.Or(wrong.err(), s.check().err())
@@ -132,7 +132,7 @@ func nextToReplace(wanted []*member, hash string) *member {
 		case m == nil:
 			whole = false
 		case !m.live(), m.revision() == hash && !m.available():
-			// The template may be at fault, so no other Pod is given up for it.
+			// The new template may be at fault, so no further Pod is replaced.
 			return nil
 		case m.revision() == hash:
 		case !m.Ready:
@@ -170,7 +170,8 @@ func syncStatefulSet(_ context.Context, p *provider.Parent[statefulSetSpec, stat
 			updated++
 		case m == nil, m == replaced, !m.live():
 		case !m.Ready && m.revision() != hash && m.revision() != p.Status.CurrentRevision:
-			// Its template never worked and has been withdrawn. Others may need it to become Ready.
+			// This Pod's template never worked and has been replaced, so delete it now. Other Pods may need it
+			// to become Ready.
 		default:
 			pods.keep(*m)
 			updated += one(m.revision() == hash)

@@ -36,7 +36,7 @@ func TestStatefulSetWaitsForAPodToHaveGone(t *testing.T) {
 	equal(t, "the steps", o.settle(), "+web-2")
 }
 
-func TestStatefulSetRecoversOnceTheTemplateIsPutRight(t *testing.T) {
+func TestStatefulSetRecoversOnceTheTemplateIsFixed(t *testing.T) {
 	for _, policy := range []string{"OrderedReady", parallel} {
 		o := newStateful(t, "bad", policy)
 		o.settle()

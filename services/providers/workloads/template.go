@@ -26,7 +26,7 @@ type selector struct {
 	MatchLabels map[string]string `json:"matchLabels" setpoint:"required" description:"Labels that the template must have. They select nothing: a Pod belongs to what made it."`
 }
 
-// service is what the kinds whose Pods run for ever have in common.
+// longRunningSpec has the fields shared by the kinds whose Pods run indefinitely.
 type service struct {
 	Selector        selector `json:"selector" setpoint:"required"`
 	Template        template `json:"template" setpoint:"required" description:"What its Pods are made from. Their restartPolicy must be Always."`
@@ -60,7 +60,7 @@ func unmatched(wanted, labels map[string]string) []string {
 // problems collects what is wrong with a spec that has passed its schema.
 type problems []string
 
-// refuse takes a path within the spec.
+// addIf records a problem at a path within the spec, if wrong is true.
 func (p *problems) refuse(wrong bool, path, problem string) {
 	if wrong {
 		*p = append(*p, "spec."+path+": "+problem)

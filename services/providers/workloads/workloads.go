@@ -1,9 +1,9 @@
 // Package workloads is the provider of the kinds that keep Pods running: Deployment,
 // ReplicaSet, DaemonSet, StatefulSet and Job, with a subset of Kubernetes' fields.
 //
-// Each is a pure function of a parent and the children that it owns; labels select
-// nothing. A status is stored together with the children that came with it, so it
-// counts the Pods as they are after that step, and can serve as a memory.
+// Each controller is a pure function of a parent and the children that it owns; labels select nothing. A
+// status is stored in the same transaction as the children, so it counts the Pods as they are after that
+// step, and the next Sync can rely on it.
 package workloads
 
 import (
@@ -33,7 +33,7 @@ func replicaSetKindName() provider.KindName {
 	return provider.KindName{APIVersion: apps, Kind: "ReplicaSet"}
 }
 
-// condition is one that a controller sets. Setpoint adds its time and generation.
+// condition is a status condition that a controller sets. Setpoint adds its time and generation.
 type condition struct {
 	Type    string `json:"type"`
 	Status  string `json:"status"`

@@ -46,7 +46,7 @@ type fakePod struct {
 
 func (p *fakePod) command() string { return p.spec.Containers[0].Command[0] }
 
-// owner is a parent of Pods, whose agents the test plays.
+// owner is a parent of Pods, whose node agents the test simulates.
 type owner[Spec, Status any] struct {
 	provider.Parent[Spec, Status]
 	t    tester

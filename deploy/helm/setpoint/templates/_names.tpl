@@ -1,4 +1,4 @@
-{{/* The prefix of every name. It leaves room for the longest suffix and a StatefulSet's hash. */}}
+{{/* The prefix of every name. It is short enough for the longest suffix and a StatefulSet's hash. */}}
 {{- define "setpoint.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-setpoint" .Release.Name) (contains "setpoint" .Release.Name) -}}
 {{- if gt (len $name) 32 -}}

@@ -30,7 +30,7 @@ would generate new keys and passwords each time. A lookup of a list is empty onl
 Fills .data with what the Secret .component holds in the cluster, and makes a random
 value for each of .keys that it lacks.
 */}}
-{{- define "setpoint.recall" -}}
+{{- define "setpoint.lookupOrGenerate" -}}
 {{- include "setpoint.requireCluster" .root -}}
 {{- $old := lookup "v1" "Secret" .root.Release.Namespace (include "setpoint.nameOf" (list .root .component)) | default dict -}}
 {{- range $key, $value := $old.data }}{{ $_ := set $.data $key (b64dec $value) }}{{ end -}}

@@ -146,7 +146,7 @@ spec:
 {{- end -}}
 
 {{/* The Service .component, by which people reach .port of the Pods of .to. Its type and annotations are in .values. */}}
-{{- define "setpoint.entrance" -}}
+{{- define "setpoint.userService" -}}
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,10 +1,10 @@
-{{- /* All that depends on the chart's authority is in one file, since a new one exists only within it. */}}
+{{- /* Everything that needs the certificate authority is in this file, since other files cannot see a newly generated one. */}}
 {{- $bundled := include "setpoint.bundled" . | fromJsonArray }}
 {{- $ownTLS := and .Values.tls.enabled (not .Values.tls.existingSecrets.state) }}
 {{- if or $bundled $ownTLS }}
 
 {{- $authority := dict "root" . "component" "ca" "data" dict }}
-{{- include "setpoint.recall" $authority }}
+{{- include "setpoint.lookupOrGenerate" $authority }}
 {{- if not $authority.data }}
 {{- $new := genCA "Setpoint CA" 7300 }}
 {{- $_ := set $authority "data" (dict "ca.crt" $new.Cert "ca.key" $new.Key) }}
@@ -37,11 +37,11 @@
 {{- include "setpoint.certificate" (dict "root" $ "ca" $ca "component" . "names" (list (include "setpoint.host" (list $ .)) "localhost") "ips" $loopback) }}
 {{- end }}
 
-{{- /* The logins of the bundled servers, each with the authority to check its server by. */}}
+{{- /* The logins of the bundled servers, each with the CA certificate that verifies its server. */}}
 {{- $hba := "local all all trust\nhostssl all all all scram-sha-256\n" }}
 {{- if has "postgres" $bundled }}
 {{- $secret := dict "root" . "component" "postgres" "keys" (list "password") "data" dict }}
-{{- include "setpoint.recall" $secret }}
+{{- include "setpoint.lookupOrGenerate" $secret }}
 {{- $_ := mergeOverwrite $secret.data (dict "ca.crt" $ca.Cert "pg_hba.conf" $hba
   "url" (printf "postgres://setpoint:%s@%s:5432/setpoint?sslmode=verify-full&sslrootcert=/etc/setpoint/postgres/ca.crt" $secret.data.password (include "setpoint.host" (list . "postgres")))) }}
 {{- include "setpoint.keptSecret" $secret }}
@@ -49,7 +49,7 @@
 
 {{- if has "nats" $bundled }}
 {{- $secret := dict "root" . "component" "nats" "keys" (list "password") "data" dict }}
-{{- include "setpoint.recall" $secret }}
+{{- include "setpoint.lookupOrGenerate" $secret }}
 {{- $_ := mergeOverwrite $secret.data (dict "ca.crt" $ca.Cert
   "nats.conf" (printf "authorization {user: setpoint, password: %q}\n" $secret.data.password)
   "url" (printf "tls://setpoint:%s@%s:4222" $secret.data.password (include "setpoint.host" (list . "nats")))) }}
@@ -58,7 +58,7 @@
 
 {{- if .Values.playground.enabled }}
 {{- $secret := dict "root" . "component" "playground" "keys" (list "password" "playground-password" "token") "data" dict }}
-{{- include "setpoint.recall" $secret }}
+{{- include "setpoint.lookupOrGenerate" $secret }}
 {{- $_ := mergeOverwrite $secret.data (dict "ca.crt" $ca.Cert "pg_hba.conf" $hba
   "nats.conf" (printf "authorization {token: %q}\n" $secret.data.token)
   "playground-postgres-url" (printf "postgres://postgres:%s@%s:5432/postgres?sslmode=verify-full&sslrootcert=/etc/setpoint/playground/ca.crt" $secret.data.password (include "setpoint.host" (list . "playground-postgres")))

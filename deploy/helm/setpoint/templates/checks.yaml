@@ -1,4 +1,4 @@
-{{- /* What values.schema.json cannot say, or cannot say in words. */}}
+{{- /* Checks that values.schema.json cannot express, or for which it gives no clear message. */}}
 {{- $tls := .Values.tls }}
 {{- if and $tls.mutual (not $tls.enabled) }}
 {{- fail "tls.mutual needs tls.enabled" }}

@@ -4,7 +4,7 @@
   "SETPOINT_TLS_CA" "/etc/setpoint/tls/ca.crt" }}
 {{- with .Values.console.traceURL }}{{ $_ := set $env "SETPOINT_TRACE_URL" . }}{{ end }}
 {{- if .Values.tls.mutual }}
-{{- /* State takes the console's certificate, which would otherwise stand in for a caller who has none. */}}
+{{- /* State accepts the console's certificate, so without this a browser could get in with no certificate of its own. */}}
 {{- $_ := set $env "SETPOINT_TLS_CLIENT_CA" "/etc/setpoint/tls/ca.crt" }}
 {{- end }}
 {{- $files := dict }}
@@ -12,7 +12,7 @@
 {{- if include "setpoint.generatesSessionKey" . }}
 {{- $sessionKey = include "setpoint.nameOf" (list . "session-key") }}
 {{- $secret := dict "root" . "component" "session-key" "keys" (list "session-key") "data" dict }}
-{{- include "setpoint.recall" $secret }}
+{{- include "setpoint.lookupOrGenerate" $secret }}
 {{- include "setpoint.keptSecret" $secret }}
 {{- end }}
 {{- if $sessionKey }}
@@ -22,5 +22,5 @@
 ---
 {{ include "setpoint.service" (dict "root" . "component" "console" "role" "console" "values" .Values.console "args" (list "serve" "console") "env" $env "files" $files "port" 7480) }}
 ---
-{{ include "setpoint.entrance" (dict "root" . "component" "console" "to" "console" "values" .Values.console.service "port" 7480) }}
+{{ include "setpoint.userService" (dict "root" . "component" "console" "to" "console" "values" .Values.console.service "port" 7480) }}
 {{- end }}

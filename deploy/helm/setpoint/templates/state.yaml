@@ -18,4 +18,4 @@
 {{- include "setpoint.useBus" $state -}}
 {{ include "setpoint.service" $state }}
 ---
-{{ include "setpoint.entrance" (dict "root" . "component" "api" "to" "state" "values" .Values.state.service "port" 7400) }}
+{{ include "setpoint.userService" (dict "root" . "component" "api" "to" "state" "values" .Values.state.service "port" 7400) }}

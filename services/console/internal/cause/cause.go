@@ -1,4 +1,4 @@
-// Package cause finds the resource that holds another up, and words what is the matter with it.
+// Package cause finds the resource that keeps another from being ready, and describes its problem.
 package cause
 
 import (
@@ -13,11 +13,11 @@ import (
 	"github.com/setpoint/setpoint/services/console/internal/related"
 )
 
-// followed is how many of a resource's suspects are looked into.
+// maxFollowed is how many of a resource's unhealthy neighbours the search follows.
 const followed = 4
 
-// Find returns the links from the reader's root to the resource that is in the worst state
-// for a reason of its own. There are none if the root speaks for itself.
+// Find returns the links from the reader's root to the unhealthiest resource that has a problem of its own.
+// It returns none if the problem is the root's own.
 func Find(ctx context.Context, reader *related.Reader) ([]relations.Link, error) {
 	return search{reader, map[string]bool{}}.from(ctx, reader.Root)
 }
@@ -30,7 +30,7 @@ type search struct {
 func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.Link, err error) {
 	synced := client.ConditionOf(r, status.Synced)
 	waiting := status.Waiting(synced.Reason)
-	// A composite that is held for a child's step leads on to that child.
+	// For a composite resource that is held because of a child's step, the search continues to that child.
 	if r == nil || synced.Status == status.False && !waiting && !client.AwaitsApproval(r) {
 		return nil, nil
 	}
@@ -39,7 +39,8 @@ func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.
 	if err != nil {
 		return nil, err
 	}
-	suspects := slices.DeleteFunc(append(relations.Upstream(neighbours), relations.Downstream(neighbours)...), func(l relations.Link) bool {
+	links := append(relations.Upstream(neighbours), relations.Downstream(neighbours)...)
+	suspects := slices.DeleteFunc(links, func(l relations.Link) bool {
 		return l.More() || !holdsUp(l, r, waiting)
 	})
 	related.WorstFirst(suspects)
@@ -61,13 +62,14 @@ func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.
 	return worst, nil
 }
 
-// holdsUp reports whether the resource at the end of a link can be why r is not as it should be.
+// blocks reports whether the resource at the end of a link can be the cause of r's problem.
 func holdsUp(l relations.Link, r *apiv1.Resource, waiting bool) bool {
 	if client.AwaitsApproval(r) {
 		return l.Relation == relations.Owns && client.AwaitsApproval(l.Resource)
 	}
 	if r.GetMetadata().GetDeletionTimestamp() != nil {
-		return (l.Relation == relations.Owns || l.Relation == relations.NeededBy) && l.Resource.GetMetadata().GetDeletionTimestamp() != nil
+		deletedFirst := l.Relation == relations.Owns || l.Relation == relations.NeededBy
+		return deletedFirst && l.Resource.GetMetadata().GetDeletionTimestamp() != nil
 	}
 	switch l.Relation {
 	case relations.Owns:

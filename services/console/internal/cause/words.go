@@ -9,10 +9,10 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// State is a resource's own state in words.
+// State describes a resource's own state.
 type State struct {
 	Health apiv1.Health
-	// Reason is that of the condition that says most.
+	// Reason is the reason of the most relevant condition.
 	Reason string
 	// Predicate follows the resource's name: "is failing".
 	Predicate string
@@ -20,7 +20,7 @@ type State struct {
 	Message string
 }
 
-// StateOf words a resource's state. Nil is one that does not exist.
+// StateOf describes a resource's state. A nil resource is one that does not exist.
 func StateOf(r *apiv1.Resource) State {
 	if r == nil {
 		return State{Health: health.Failing, Reason: "NotFound", Predicate: "does not exist"}
@@ -36,7 +36,7 @@ func StateOf(r *apiv1.Resource) State {
 	case health.Drifted:
 		s.Reason, s.Predicate = status.Drifted, "has drifted"
 	case health.Paused:
-		s.Predicate = "is on hold"
+		s.Predicate = "is paused"
 		if generation := r.GetMetadata().GetGeneration(); client.ConditionOf(r, status.Ready).ObservedGeneration < generation {
 			s.Predicate += fmt.Sprintf(", and generation %d is not live yet", generation)
 		}
@@ -82,7 +82,7 @@ func converging(reason string) string {
 	}
 }
 
-// Because joins a resource's name to the sentence about what holds it up.
+// Because returns the words between a resource's name and the description of what blocks it.
 func Because(r *apiv1.Resource) string {
 	switch {
 	case r.GetMetadata().GetDeletionTimestamp() != nil:

@@ -9,7 +9,7 @@ import (
 	"github.com/setpoint/setpoint/services/console/internal/cause"
 )
 
-func TestEachReasonHasItsOwnWords(t *testing.T) {
+func TestEachReasonHasItsOwnDescription(t *testing.T) {
 	for _, c := range []struct{ ready, synced, want string }{
 		{status.Creating, status.DependencyNotFound, "refers to something that does not exist"},
 		{status.UpdatingInstances, status.InstancesFailing, "cannot update all its instances"},

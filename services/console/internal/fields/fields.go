@@ -1,4 +1,4 @@
-// Package fields sets what is asked of a resource beside what is known about it.
+// Package fields builds the table that shows a resource's desired and observed values side by side.
 //
 // Only the provider can tell whether two values mean the same, so a field is marked as
 // different when the status says so, and never by comparing text.
@@ -51,11 +51,11 @@ type Table struct {
 	Rows []Row
 	// Omitted counts the rows that did not fit.
 	Omitted int
-	// Stale says that no pass has compared the latest spec, so that no row is marked.
+	// Stale is true if no pass has compared the latest spec yet, in which case no row is shown as different.
 	Stale bool
 	// Observed says that a managed resource's status has an observation.
 	Observed bool
-	// Settings are the parts of a managed resource's spec that are not about its thing's fields.
+	// Settings are the fields of a managed resource's spec outside forProvider.
 	Settings []Row
 }
 
@@ -73,7 +73,7 @@ func Of(r *apiv1.Resource, managed bool) Table {
 	case managed:
 		rows.add(spec["forProvider"], known["atProvider"])
 		t.Observed = known["atProvider"] != nil
-		// The differences are those from the spec that the last pass had.
+		// The status lists differences from the spec that the last pass saw.
 		if t.Stale = s.Get(status.UpToDate).ObservedGeneration < r.GetMetadata().GetGeneration() && t.Observed; !t.Stale {
 			rows.mark(s)
 		}
@@ -119,7 +119,7 @@ func (rows rowSet) add(desired, observed any) {
 	leaves("", observed, anywhere, func(path, value string) { rows.at(path).Observed = value })
 }
 
-// mark puts each difference in place of the rows within it.
+// addDifferences adds a row for each difference, which replaces the rows of the fields within it.
 func (rows rowSet) mark(s status.Status) {
 	for _, d := range s.Drift {
 		maps.DeleteFunc(rows, func(path string, row *Row) bool { return !row.Differs() && fieldpath.Within(path, d.Path) })
@@ -170,7 +170,7 @@ func leaves(path string, v any, intoList func(path string) bool, visit func(path
 
 func anywhere(string) bool { return true }
 
-// outsideForProvider leaves a provider's lists whole, since an element may have any position in them.
+// outsideForProvider keeps the lists in forProvider whole, since their elements may be in any order.
 func outsideForProvider(path string) bool { return !fieldpath.Within(path, "forProvider") }
 
 func isObject(v any) bool {

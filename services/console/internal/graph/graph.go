@@ -26,14 +26,14 @@ type Graph struct {
 	Edges         []Edge
 }
 
-// Node is a resource, or stands for those that are left out.
+// Node is a resource, or a placeholder for resources that are left out.
 type Node struct {
 	relations.Link
 	Root bool
-	// Omitted is how many a node without a resource stands for. AtLeast says that there are more still.
+	// Omitted is how many resources a placeholder stands for. AtLeast is true if there are more than that.
 	Omitted int
 	AtLeast bool
-	// Failing counts those of the omitted that are.
+	// Failing is how many of the omitted resources are failing.
 	Failing int
 	X, Y    int
 
@@ -52,8 +52,8 @@ type Edge struct {
 	from, to *Node
 }
 
-// Draw returns the graph around the reader's root. Each resource is in it once. Where it
-// leaves some out, they are the healthiest.
+// Draw returns the graph around the reader's root. Each resource appears once. If some must be left out,
+// those are the healthiest.
 func Draw(ctx context.Context, reader *related.Reader) (Graph, error) {
 	root := &Node{Link: relations.Link{Resource: reader.Root}, Root: true}
 	w := walk{reader: reader, graph: Graph{Nodes: []*Node{root}}, drawn: map[string]*Node{identity(root.Link): root}}
@@ -80,7 +80,8 @@ func identity(l relations.Link) string {
 	return l.Resource.GetMetadata().GetNamespace() + "/" + manifest.FullName(l.Resource)
 }
 
-// side goes breadth first, so a child that also needs its sibling stays beside it.
+// side adds the nodes on one side of the root. It goes breadth first, so a child that also needs its sibling
+// stays in the same column.
 func (w *walk) side(ctx context.Context, root *Node, next relations.Direction, step, depth int) error {
 	for level := []*Node{root}; depth > 0; depth-- {
 		var reached []*Node
@@ -137,7 +138,8 @@ func (w *walk) join(from, to *Node, relation relations.Relation) {
 	if relation == relations.OwnedBy || relation == relations.NeededBy {
 		from, to = to, from
 	}
-	if e := (Edge{Owns: relation == relations.Owns || relation == relations.OwnedBy, from: from, to: to}); !slices.Contains(w.graph.Edges, e) {
+	e := Edge{Owns: relation == relations.Owns || relation == relations.OwnedBy, from: from, to: to}
+	if !slices.Contains(w.graph.Edges, e) {
 		w.graph.Edges = append(w.graph.Edges, e)
 	}
 }

@@ -5,24 +5,24 @@ import (
 	"strings"
 )
 
-// Label shortens a name to a number of characters, and keeps what tells it from each of the
-// others. It is longer only if that alone takes more. Names are ASCII.
+// Label shortens a name to at most the given number of characters, and keeps the parts that distinguish it
+// from each of the other names. The result is longer only if those parts alone need more. Names are ASCII.
 func Label(most int, name string, others []string) string {
 	if len(name) <= most {
 		return name
 	}
 	kept := make([]bool, len(name))
-	var telling []int
+	var distinguishing []int
 	for _, other := range others {
 		if other != name {
-			telling = append(telling, firstDifference(name, other))
+			distinguishing = append(distinguishing, firstDifference(name, other))
 		}
 	}
 	// The latest difference is the one from the most similar name.
-	slices.Sort(telling)
-	slices.Reverse(telling)
-	telling = slices.Compact(telling)
-	for _, i := range telling {
+	slices.Sort(distinguishing)
+	slices.Reverse(distinguishing)
+	distinguishing = slices.Compact(distinguishing)
+	for _, i := range distinguishing {
 		kept[i] = true
 	}
 	// keep adds the characters of name[from:to], if they fit.
@@ -38,7 +38,7 @@ func Label(most int, name string, others []string) string {
 		return fits
 	}
 	const separators = "-._"
-	for _, i := range telling {
+	for _, i := range distinguishing {
 		from, to := strings.LastIndexAny(name[:i], separators)+1, len(name)
 		if length := strings.IndexAny(name[i:], separators); length >= 0 {
 			to = i + length
@@ -54,7 +54,8 @@ func Label(most int, name string, others []string) string {
 	return string(elide(name, kept))
 }
 
-// firstDifference returns a place in name. It is the last if other only goes on from there.
+// firstDifference returns the first index at which name differs from other, or its last index if it is a
+// prefix of other.
 func firstDifference(name, other string) (i int) {
 	for i < len(name)-1 && i < len(other) && name[i] == other[i] {
 		i++

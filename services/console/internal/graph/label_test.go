@@ -8,7 +8,7 @@ import (
 	"github.com/setpoint/setpoint/services/console/internal/graph"
 )
 
-func TestALabelKeepsWhatTellsItsNameFromTheOthers(t *testing.T) {
+func TestALabelKeepsThePartsThatDistinguishItsName(t *testing.T) {
 	// Each name comes with the parts that its label must have.
 	for _, siblings := range []map[string]string{
 		{"orders": "orders", "a-name-of-twenty-chr": "a-name-of-twenty-chr"},

@@ -15,7 +15,7 @@ const (
 	columnPitch = nodeWidth + 64
 	rowPitch    = nodeHeight + 14
 	margin      = 6
-	// bow is how far an edge within a column swings out.
+	// bow is how far an edge between two nodes of one column curves outward.
 	bow = 44
 )
 
@@ -58,12 +58,13 @@ func place(nodes []*Node, top int) {
 	}
 }
 
-// curve keeps the two sorts of edge apart where they meet the same side of a node.
+// curve returns an edge's SVG path. Ownership and dependency edges are kept apart where they meet the same
+// side of a node.
 func (g *Graph) curve(e Edge) string {
 	from, to := e.from, e.to
 	x1, y1, x2, y2 := from.X+nodeWidth, from.Y+nodeHeight/2, to.X, to.Y+nodeHeight/2
 	if from.column == to.column {
-		// Off the middle, so that a chain of siblings reads as separate arrows.
+		// The ends are off centre, so that a chain of siblings shows as separate arrows.
 		shift, out := nodeHeight/4, x1+bow
 		if y2 < y1 {
 			shift = -shift

@@ -1,4 +1,4 @@
-// Package related reads the neighbours of resources for one page, within a bound on its calls.
+// Package related reads the neighbours of resources for one page, with a limit on the number of API calls.
 package related
 
 import (
@@ -24,11 +24,12 @@ type API interface {
 	ListRelations(context.Context, *apiv1.ListRelationsRequest) (*apiv1.ListRelationsResponse, error)
 }
 
-// Reader asks about each resource once. It is for one goroutine.
+// Reader reads each resource's neighbours once. It is not safe for concurrent use.
 type Reader struct {
 	// Root is the resource that the page is about.
 	Root *apiv1.Resource
-	// Observed is when the root was last observed, or zero. Unobserved says that it no longer is.
+	// Observed is when the root was last observed, or zero. Unobserved is true if it is not being observed
+	// now.
 	Observed   time.Time
 	Unobserved bool
 
@@ -50,7 +51,8 @@ func Open(ctx context.Context, api API, ref *apiv1.ResourceRef) (*Reader, error)
 	return r, nil
 }
 
-// Of returns a resource's neighbours. It has none if it has gone, or if the calls are spent.
+// Of returns a resource's neighbours. It returns none if the resource is gone or the limit on calls is
+// reached.
 func (r *Reader) Of(ctx context.Context, resource *apiv1.Resource) (*apiv1.ListRelationsResponse, error) {
 	uid := resource.GetMetadata().GetUid()
 	if known, asked := r.byUID[uid]; asked || len(r.byUID) >= maxCalls {
@@ -64,7 +66,7 @@ func (r *Reader) Of(ctx context.Context, resource *apiv1.Resource) (*apiv1.ListR
 	return response, nil
 }
 
-// Health is that of the resource at the end of a link. One that is missing is failing.
+// Health returns the health of the resource at the end of a link. A missing resource counts as failing.
 func Health(l relations.Link) apiv1.Health {
 	switch {
 	case l.Missing != nil:
@@ -76,7 +78,7 @@ func Health(l relations.Link) apiv1.Health {
 	}
 }
 
-// WorstFirst sorts links so that a bound cuts off the healthy ones.
+// WorstFirst sorts links by health, so that truncating the list drops the healthy ones.
 func WorstFirst(links []relations.Link) {
 	healths := make(map[relations.Link]apiv1.Health, len(links))
 	for _, l := range links {

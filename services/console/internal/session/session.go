@@ -56,16 +56,16 @@ func (s Session) BelongsTo(browserKey string) bool {
 	return s.browserKeyHash == "" || hmac.Equal([]byte(s.browserKeyHash), []byte(hashOf(browserKey)))
 }
 
-// Proof is what a form sends to show that it is from one of this session's pages. It
-// tells nothing of the token.
+// CSRFToken returns the value that a form sends to show that it is from one of this session's pages. It
+// reveals nothing about the API token.
 func (s Session) Proof() string {
 	mac := hmac.New(sha256.New, []byte(s.Token))
 	mac.Write([]byte("setpoint console form"))
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// Proves reports, in constant time, whether proof is the session's.
-func (s Session) Proves(proof string) bool { return hmac.Equal([]byte(proof), []byte(s.Proof())) }
+// CheckCSRFToken reports, in constant time, whether csrfToken is the session's.
+func (s Session) Proves(csrfToken string) bool { return hmac.Equal([]byte(csrfToken), []byte(s.Proof())) }
 
 // Store keeps sessions in encrypted cookies.
 type Store struct {
@@ -116,12 +116,12 @@ func (st Store) Begin(w http.ResponseWriter, r *http.Request, s Session) error {
 // End signs the browser out.
 func End(w http.ResponseWriter, r *http.Request) { write(w, r, sessionCookie, "", -1) }
 
-// Tell leaves a notice for the next page.
+// SetNotice stores a notice for the next page to show.
 func Tell(w http.ResponseWriter, r *http.Request, notice string) {
 	write(w, r, noticeCookie, notice[:min(len(notice), maxValueBytes)], noticeSeconds)
 }
 
-// TakeNotice returns what Tell has left, once.
+// TakeNotice returns the stored notice, and clears it.
 func TakeNotice(w http.ResponseWriter, r *http.Request) string {
 	notice := read(r, noticeCookie)
 	if notice != "" {

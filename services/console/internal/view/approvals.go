@@ -17,7 +17,7 @@ const (
 // Approvals is the page of the steps that are held for approval.
 type Approvals struct {
 	Steps []HeldStep
-	// More says that there are others than these.
+	// More is true if further steps were left out.
 	More bool
 }
 
@@ -39,7 +39,7 @@ type HeldStep struct {
 // Title names the page.
 func (Approvals) Title() string { return "Approvals" }
 
-// ApprovalsPath is that of the page of held steps.
+// ApprovalsPath is the path of the page of held steps.
 const ApprovalsPath = "/approvals"
 
 // Approvals reads the page of held steps.

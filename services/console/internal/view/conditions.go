@@ -11,7 +11,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Conditions returns, as filters, those that Setpoint itself sets.
+// Conditions returns the conditions that Setpoint itself sets, spelt as filters.
 func (List) Conditions() (all []string) {
 	add := func(conditionType string, reasons ...string) {
 		for _, value := range append([]string{status.True, status.False}, reasons...) {
@@ -30,8 +30,9 @@ func (List) Conditions() (all []string) {
 	return all
 }
 
-// misspelt says what is wrong with a condition that has matched nothing, or returns "". An empty list
-// would read as good news. A controller may set any condition, so one that some resource has is right.
+// checkCondition says what is wrong with a condition filter that has matched nothing, or returns "". Without
+// this, a typo would give an empty list, which looks like good news. A controller may set any condition, so
+// one that any resource has is valid.
 func (s Source) misspelt(ctx context.Context, condition string) (string, error) {
 	known, typed := List{}.Conditions(), strings.ReplaceAll(condition, " ", "")
 	if typed == "" || slices.ContainsFunc(known, func(c string) bool { return strings.EqualFold(c, typed) }) {

@@ -19,7 +19,7 @@ const (
 type Failures struct {
 	// Rows starts with the ProviderConfigs that cannot connect. Their resources have no rows.
 	Rows []Row
-	// Count and URL are of all that is failing. More says that the rows do not stand for all of it.
+	// Count and URL cover all failing resources. More is true if the rows do not account for all of them.
 	Count int64
 	URL   string
 	More  bool
@@ -68,7 +68,8 @@ func (s Source) failures(ctx context.Context, counts []*apiv1.HealthCount) (Fail
 	return f, nil
 }
 
-// repeats reports whether a row is shown already, or is that of a parent whose child has a config's error.
+// repeats reports whether r is the row that is shown, or is a parent whose child fails with that
+// ProviderConfig's error.
 func (r Row) repeats(shown Row) bool {
 	ofConfig := shown.Users.Count > 0 && r.Reason == status.ChildFailing && strings.Contains(r.Message, shown.Message)
 	return r.UID == shown.UID || ofConfig

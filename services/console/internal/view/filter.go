@@ -17,7 +17,7 @@ const (
 	ownKinds        = "own-kinds"
 )
 
-// Filter is all that picks a page of the list, and is what its URL holds.
+// Filter selects a page of the resource list. It is stored in the page's URL.
 type Filter struct {
 	Search, Kind, Namespace, Labels, Health, Condition string
 	// Using is KIND/NAMESPACE/NAME of a resource that the listed ones refer to.
@@ -62,7 +62,7 @@ func (f Filter) Used() Name {
 	return Name{kind, namespace, name}
 }
 
-// usersOf picks what refers to a resource.
+// usersOf returns the filter for the resources that refer to n.
 func usersOf(n Name) Filter { return Filter{Using: n.Kind + "/" + n.Namespace + "/" + n.Name} }
 
 func (f Filter) pageURL(token string) string {
@@ -83,7 +83,7 @@ func (f Filter) kinds() (kind string, supporting *bool) {
 	return f.Kind, nil
 }
 
-// request returns a problem if the filter cannot be put to the API.
+// request returns the API request for the filter, or says why the filter is invalid.
 func (f Filter) request() (request *apiv1.ListRequest, problem string) {
 	kind, supporting := f.kinds()
 	request = &apiv1.ListRequest{

@@ -17,7 +17,7 @@ type History struct {
 	Generations []Generation
 }
 
-// Generation is one version of what was asked.
+// Generation is one version of a resource's spec.
 type Generation struct {
 	*apiv1.Generation
 	Current bool
@@ -30,7 +30,7 @@ type Generation struct {
 // Restored returns what a rollback to it would change in the spec.
 func (g Generation) Restored() []fields.Row { return fields.Between(g.latest, g.GetSpec()) }
 
-// Indented returns the start of its spec, a value a line.
+// Indented returns the spec as indented JSON, truncated if it is long.
 func (g Generation) Indented() string {
 	const most = 16 << 10
 	var b bytes.Buffer

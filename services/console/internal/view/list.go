@@ -15,7 +15,7 @@ import (
 const (
 	listPath = "/resources"
 	listRows = 50
-	// listCalls bounds the search for a full page, since the API may return short ones.
+	// listCalls limits the calls that fill one page, since the API may return short pages.
 	listCalls = 10
 	// From manyMatches on, a first page takes its count from the summary, which all viewers share.
 	manyMatches = 1000
@@ -44,7 +44,7 @@ func rows(resources []*apiv1.Resource) []Row {
 	return all
 }
 
-// Label is a label as a link to all that have it.
+// Label is a label, with a link to all resources that have it.
 type Label struct{ Text, URL string }
 
 func labels(set map[string]string) (all []Label) {
@@ -60,8 +60,8 @@ type List struct {
 	Filter Filter
 	// Kinds and Namespaces are the choices, which include the filter's own.
 	Kinds, Namespaces []Tally
-	// Healths links to this list with each health. Its counts go by kind and namespace alone,
-	// and hold only if Counted.
+	// Healths links to this list filtered by each health. Its counts consider only kind and namespace, and
+	// are valid only if Counted is true.
 	Healths Tally
 	Counted bool
 	Rows    []Row
@@ -79,7 +79,7 @@ func (List) Title() string { return "Resources" }
 // First is the number of the page's first row among the matches.
 func (l List) First() int64 { return l.Before + 1 }
 
-// Last is that of its last row.
+// Last is the number of the page's last row.
 func (l List) Last() int64 { return l.Before + int64(len(l.Rows)) }
 
 // List reads a page of resources.
@@ -143,7 +143,7 @@ func (s Source) summary(ctx context.Context, kinds string) (*apiv1.GetSummaryRes
 	return s.API.GetSummary(ctx, &apiv1.GetSummaryRequest{Kind: kind, Supporting: supporting})
 }
 
-// choices reads all of a list but its rows.
+// choices reads everything on the list page except its rows.
 func (s Source) choices(ctx context.Context, f Filter) (List, error) {
 	summary, err := s.summary(ctx, "")
 	if err != nil {

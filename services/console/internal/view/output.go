@@ -15,7 +15,7 @@ import (
 const (
 	outputLines = 50
 	outputBytes = 16 << 10
-	// outputTimeout keeps a node that does not answer from holding up the rest of the page.
+	// outputTimeout keeps an unresponsive node from delaying the rest of the page.
 	outputTimeout = 2 * time.Second
 )
 

@@ -18,7 +18,7 @@ const (
 
 // Overview is the first page.
 type Overview struct {
-	// Own counts the user's resources, of which Managed are a part. The supporting kinds are apart.
+	// Own counts the user's resources, which include Managed. The supporting kinds are counted separately.
 	Own, Managed                  Tally
 	Kinds, Namespaces, Supporting Breakdown
 	Failures                      Failures
@@ -29,14 +29,14 @@ type Overview struct {
 	Vitals      systemstatus.Status
 }
 
-// Breakdown has the groups that are worst off first.
+// Breakdown is a table of counts by group, with the unhealthiest groups first.
 type Breakdown struct {
 	ID, Title, Column string
 	Groups            []Tally
 	// Omitted counts the groups that did not fit, and OmittedFailing the failing resources in those.
 	Omitted        int
 	OmittedFailing int64
-	// Filter picks all that is counted.
+	// Filter selects all the resources that are counted.
 	Filter Filter
 }
 

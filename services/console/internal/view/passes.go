@@ -16,7 +16,7 @@ type Passes struct {
 	Passes []Pass
 }
 
-// Pass is one waterfall.
+// Pass is one pass, drawn as a waterfall chart.
 type Pass struct {
 	passes.Pass
 	// Problem is its error, unless the event's message says the same.
@@ -51,7 +51,7 @@ func (s Source) Passes(ctx context.Context, name Name) (v Passes, err error) {
 	return v, err
 }
 
-// bars shows even the shortest step.
+// bars returns a bar for each step, wide enough to see even if the step was very short.
 func bars(p passes.Pass) (all []Bar) {
 	const least = 0.5
 	percent := func(d time.Duration) float64 { return 100 * float64(d) / float64(max(p.Duration(), 1)) }

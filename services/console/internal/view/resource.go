@@ -36,7 +36,7 @@ type Heading struct {
 // Title names the page.
 func (h Heading) Title() string { return h.Name.String() + " · " + h.Health.Label() }
 
-// Standing changes whenever a notice about an action on the resource may have stopped being true.
+// NoticeKey changes whenever a notice about an action on the resource may have become untrue.
 func (h Heading) Standing() string {
 	paused, failing := h.Health == healthOf(health.Paused), h.Health == healthOf(health.Failing)
 	return fmt.Sprint(h.UID, " ", h.Generation, paused, failing, h.Actions.GetResume())
@@ -83,7 +83,8 @@ func (s Source) heading(ctx context.Context, name Name, tab string) (h Heading, 
 	return h, err
 }
 
-// ref keeps a namesake's events and history off the page.
+// ref includes the UID, which keeps the events and history of an earlier resource of the same name off the
+// page.
 func (h Heading) ref() *apiv1.ResourceRef { return client.RefOf(h.reader.Root) }
 
 func causeOf(r *apiv1.Resource, path []relations.Link) Cause {
@@ -103,7 +104,7 @@ type Button struct {
 	Action, Label string
 }
 
-// Buttons returns those that the viewer may press, but for the rollbacks.
+// Buttons returns the actions that the viewer may take, except rollbacks.
 func (h Heading) Buttons() (all []Button) {
 	if h.Actions.GetReconcile() {
 		all = append(all, Button{h, "reconcile", "Reconcile now"})

@@ -33,13 +33,14 @@ type Summary struct {
 	Events      []Event
 	// Observed is when a managed resource was last observed, or zero.
 	Observed time.Time
-	// Unobserved says that what was observed then may no longer hold.
+	// Unobserved is true if the resource is not being observed now, so its observed values may be out of
+	// date.
 	Unobserved bool
 	// Output has one entry for each container of a Pod.
 	Output []Output
 }
 
-// Node is one of the graph's, with what is written on it.
+// Node is a node of the graph, with its labels.
 type Node struct {
 	*graph.Node
 	Name   Name

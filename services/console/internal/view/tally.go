@@ -35,7 +35,7 @@ func (t *Tally) add(c *apiv1.HealthCount) {
 	}
 }
 
-// Shares has every health. In a bar, one failure among 100,000 is still wide enough to see.
+// Shares returns a share for each health. In a bar, one failure among 100,000 is still wide enough to see.
 func (t Tally) Shares() []Share {
 	const least = 0.03
 	var shares []Share
@@ -86,7 +86,7 @@ func total(counts []*apiv1.HealthCount, filter Filter) Tally {
 	return t
 }
 
-// count returns how many have a health, or for none the total.
+// count returns how many resources have a health, or the total if the health is unspecified.
 func (t Tally) count(h apiv1.Health) int64 {
 	if h == apiv1.Health_HEALTH_UNSPECIFIED {
 		return t.Total

@@ -1,4 +1,4 @@
-// Package view reads from the API what each page shows. It knows URLs, and no HTML.
+// Package view reads from the API the data that each page shows. It builds URLs, but no HTML.
 package view
 
 import (
@@ -16,13 +16,13 @@ import (
 // Source is the API as one viewer sees it.
 type Source struct {
 	API *client.Client
-	// Proof goes into the viewer's forms.
+	// CSRFToken goes into the viewer's forms.
 	Proof string
 	// TraceURL is Jaeger's base URL, or "".
 	TraceURL string
 }
 
-// NoNamespace stands in a path for that of a kind without.
+// NoNamespace takes the place of the namespace in the path of a cluster-scoped resource.
 const NoNamespace = "-"
 
 const configWord = "providerconfig"
@@ -64,7 +64,7 @@ func (n Name) Ref() *apiv1.ResourceRef {
 	return &apiv1.ResourceRef{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name}
 }
 
-// Word is the kind without its group.
+// ShortKind returns the kind without its group.
 func (n Name) Word() string {
 	word, _ := splitKind(n.Kind)
 	return word
@@ -89,7 +89,7 @@ func (n Name) URL() string {
 	return listPath + "/" + url.PathEscape(n.Kind) + "/" + url.PathEscape(cmp.Or(n.Namespace, NoNamespace)) + "/" + url.PathEscape(n.Name)
 }
 
-// TabURL is the path of one of the resource's pages. The first has no name.
+// TabURL returns the path of one of the resource's pages. An empty tab is the summary.
 func (n Name) TabURL(tab string) string {
 	if tab == "" {
 		return n.URL()
@@ -97,13 +97,13 @@ func (n Name) TabURL(tab string) string {
 	return n.URL() + "/" + tab
 }
 
-// KindURL lists the resources of its kind.
+// KindURL returns the URL of the list of all resources of this kind.
 func (n Name) KindURL() string { return Filter{Kind: n.Kind}.URL() }
 
-// NamespaceURL lists those of its namespace.
+// NamespaceURL returns the URL of the list of all resources in this namespace.
 func (n Name) NamespaceURL() string { return Filter{Namespace: n.Namespace}.URL() }
 
-// Health is one by its name, which is also that of its icon and its colour.
+// Health is the name of a health, which also names its icon and its colour.
 type Health string
 
 func healthOf(h apiv1.Health) Health { return Health(health.Name(h)) }

@@ -20,7 +20,7 @@ const (
 	browserKeyField = "browserKey"
 )
 
-// action does something to a resource with the viewer's rights, and says what came of it.
+// action acts on a resource with the viewer's token, and returns a notice about the result.
 type action func(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request) (notice string, err error)
 
 func (s *server) perform(act action) http.HandlerFunc {
@@ -43,7 +43,7 @@ func (s *server) perform(act action) http.HandlerFunc {
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 		defer cancel()
-		// With the UID, a page that was left open cannot act on a namesake.
+		// The UID keeps a page that was left open from acting on a newer resource of the same name.
 		ref := name.Ref()
 		ref.Uid = r.PostFormValue("uid")
 		notice, err := act(ctx, s.API.As(viewer.Token), ref, r)
@@ -65,7 +65,7 @@ func (s *server) perform(act action) http.HandlerFunc {
 	}
 }
 
-// wayBack returns the path of the page that sent a form.
+// returnPath returns the path of the page that sent a form.
 func wayBack(r *http.Request) string {
 	if back := r.PostFormValue("back"); back != "" {
 		return localPath(back)
@@ -104,7 +104,7 @@ func resume(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *
 	return withWarnings(notice, response.GetResults()...), err
 }
 
-// unchanged reports whether someone else has got there first.
+// unchanged reports whether a request changed nothing, as when someone else has just done the same.
 func unchanged(results ...*apiv1.Result) bool {
 	return !slices.ContainsFunc(results, func(r *apiv1.Result) bool { return r.GetOutcome() != apiv1.Outcome_OUTCOME_UNCHANGED })
 }

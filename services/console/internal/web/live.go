@@ -17,15 +17,15 @@ import (
 
 const (
 	eventStream = "text/event-stream"
-	// refreshInterval catches what makes no revision: events, workers, queues and ages.
+	// refreshInterval picks up changes that create no revision: events, workers, queues and ages.
 	refreshInterval = 3 * time.Second
-	// Between two readings a page rests for restFactor times as long as the first took, within
-	// these bounds, so a busy store costs a viewer no more than a share of one reader's time.
-	restFactor   = 5
-	shortestRest = 200 * time.Millisecond
-	longestRest  = 5 * time.Second
+	// After each read, a page waits pauseFactor times as long as the read took, within these bounds. That
+	// limits the load that one viewer puts on a busy store.
+	pauseFactor   = 5
+	shortestPause = 200 * time.Millisecond
+	longestPause  = 5 * time.Second
 	sendTimeout  = 10 * time.Second
-	// streamLifetime bounds how long a stream outlives a sign-out that its replica has not heard of.
+	// streamLifetime limits how long a stream continues after a sign-out on another replica.
 	streamLifetime = time.Minute
 )
 
@@ -37,7 +37,7 @@ type update struct {
 	// Trouble says why the page cannot be brought up to date.
 	Trouble   string `json:"trouble,omitempty"`
 	SignedOut bool   `json:"signedOut,omitempty"`
-	// Reconnect ends a stream, so that the browser shows whether it still has its cookie.
+	// Reconnect asks the browser to open a new stream, which checks that it still has its cookie.
 	Reconnect bool `json:"reconnect,omitempty"`
 }
 
@@ -68,17 +68,17 @@ func (s *server) follow(ctx context.Context, w http.ResponseWriter, r *http.Requ
 		changed, stop := nextChange(ctx, source.API, nameIn(r).Namespace)
 		began := time.Now()
 		u := s.read(ctx, source, r, p)
-		rest := min(max(restFactor*time.Since(began), shortestRest), longestRest)
+		pause := min(max(pauseFactor*time.Since(began), shortestPause), longestPause)
 		if u.HTML == shown {
 			u.HTML, u.Title = "", ""
 		} else if u.HTML != "" {
 			shown = u.HTML
 		}
-		open := ctx.Err() == nil && push(w, u) == nil && !u.SignedOut && loop.Sleep(ctx, rest)
+		open := ctx.Err() == nil && push(w, u) == nil && !u.SignedOut && loop.Sleep(ctx, pause)
 		if open {
 			select {
 			case <-changed:
-			case <-time.After(refreshInterval - rest):
+			case <-time.After(refreshInterval - pause):
 			case <-ctx.Done():
 			}
 		}
@@ -88,8 +88,8 @@ func (s *server) follow(ctx context.Context, w http.ResponseWriter, r *http.Requ
 	}
 }
 
-// nextChange closes a channel at the first change from about now on in a namespace, or in all.
-// The watch ends there: under load, following every change would cost more than the page.
+// nextChange returns a channel that is closed at the next change in a namespace, or in any if that is empty.
+// The watch then ends, since under load following every change would cost more than reading the page.
 func nextChange(ctx context.Context, api *client.Client, namespace string) (changed <-chan struct{}, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	started, seen := make(chan struct{}), make(chan struct{})
@@ -97,7 +97,7 @@ func nextChange(ctx context.Context, api *client.Client, namespace string) (chan
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		defer start()
-		// After an error, the refresh comes by all the same, and reports it.
+		// After an error, the periodic refresh still happens, and reports it.
 		for response := range api.Watch(ctx, &apiv1.WatchRequest{Selector: &apiv1.Selector{Namespace: namespace}}) {
 			if start(); len(response.GetChanges()) > 0 {
 				close(seen)
@@ -107,7 +107,7 @@ func nextChange(ctx context.Context, api *client.Client, namespace string) (chan
 	})
 	select {
 	case <-started:
-	case <-time.After(shortestRest):
+	case <-time.After(shortestPause):
 	}
 	return seen, func() {
 		cancel()
@@ -115,7 +115,8 @@ func nextChange(ctx context.Context, api *client.Client, namespace string) (chan
 	}
 }
 
-// read leaves the page as it is while the state service is away, and shows any other problem in its place.
+// read renders the page's content. While the state service is unreachable, the old content stays. Any other
+// problem is shown in its place.
 func (s *server) read(ctx context.Context, source view.Source, r *http.Request, p page) update {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -124,11 +125,11 @@ func (s *server) read(ctx context.Context, source view.Source, r *http.Request, 
 		return update{SignedOut: true}
 	}
 	if err != nil {
-		trouble := problemOf(err)
-		if trouble.Status == http.StatusServiceUnavailable {
-			return update{Trouble: trouble.Headline}
+		failure := problemOf(err)
+		if failure.Status == http.StatusServiceUnavailable {
+			return update{Trouble: failure.Headline}
 		}
-		p.template, shown = "problem", trouble
+		p.template, shown = "problem", failure
 	}
 	html, err := s.templates.render(p.template, shown)
 	if err != nil {
@@ -138,7 +139,7 @@ func (s *server) read(ctx context.Context, source view.Source, r *http.Request, 
 	return update{HTML: string(html), Title: shown.Title()}
 }
 
-// push relies on JSON having no line breaks, so no text can forge a message.
+// push sends one server-sent event. Encoded JSON has no line breaks, so no text can forge an event.
 func push(w http.ResponseWriter, u update) error {
 	controller := http.NewResponseController(w)
 	if err := controller.SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {

@@ -16,10 +16,10 @@ import (
 // callTimeout is how long a person waits to hear that the state service does not answer.
 const callTimeout = 8 * time.Second
 
-// content is what a template is run on.
+// content is the data for a page's template.
 type content interface{ Title() string }
 
-// page is one sort of page that needs a viewer.
+// page is a type of page that requires signing in.
 type page struct {
 	template string
 	// section is the part of the navigation that it belongs to.

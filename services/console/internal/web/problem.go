@@ -8,7 +8,7 @@ import (
 	"github.com/setpoint/setpoint/libs/client"
 )
 
-// problem is a page that says why there is nothing else to show.
+// problem is an error page.
 type problem struct {
 	Status           int
 	Headline, Detail string
@@ -18,7 +18,7 @@ type problem struct {
 
 func (p problem) Title() string { return p.Headline }
 
-// problemOf is the one place where the API's errors become HTTP's.
+// problemOf maps an API error to an HTTP status and a message. No other code does that.
 func problemOf(err error) problem {
 	p := problem{Detail: err.Error()}
 	switch {

@@ -25,13 +25,13 @@ func newTemplates(static assets) templates {
 	return templates{template.Must(template.New("").Funcs(template.FuncMap{
 		"asset":    static.url,
 		"age":      func(t time.Time) string { return human.Age(time.Since(t)) },
-		"stamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"timestamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"span":     human.Span,
-		"about":    about,
+		"approximate":    about,
 		"seconds":  func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) },
 		"percent":  func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
 		"number":   number,
-		"lasting":  human.Age,
+		"duration":  human.Age,
 		"clip":     human.Clip,
 		"brief":    human.Brief,
 		"phrases":  phrases,
@@ -52,9 +52,9 @@ type frame struct {
 	Viewer         *apiv1.Token
 	Section, Proof string
 	Notice         string
-	// KnowsSession says that Proof is that of the browser's cookie, and empty only if there is none.
+	// KnowsSession is true if CSRFToken reflects the browser's cookie, and so is empty only if there is none.
 	KnowsSession bool
-	// Live has the script keep the content up to date.
+	// Live tells the script to keep the content up to date.
 	Live bool
 
 	Content content
@@ -63,16 +63,16 @@ type frame struct {
 
 func (f frame) Title() string { return f.Content.Title() }
 
-// Reach words the viewer's role and namespaces.
+// Access describes the viewer's role and namespaces.
 func (f frame) Reach() string {
-	reach := strings.ToLower(strings.TrimPrefix(f.Viewer.GetRole().String(), "ROLE_"))
+	access := strings.ToLower(strings.TrimPrefix(f.Viewer.GetRole().String(), "ROLE_"))
 	if namespaces := strings.Join(f.Viewer.GetNamespaces(), ", "); namespaces != "" && namespaces != "*" {
-		reach += " in " + namespaces
+		access += " in " + namespaces
 	}
-	return reach
+	return access
 }
 
-// send writes nothing until the whole page is made.
+// send renders the whole page before it writes anything.
 func (s *server) send(w http.ResponseWriter, f frame, name string, shown content) {
 	var whole template.HTML
 	main, err := s.templates.render(name, shown)
@@ -89,7 +89,7 @@ func (s *server) send(w http.ResponseWriter, f frame, name string, shown content
 	_, _ = io.WriteString(w, string(whole)) // The browser has left.
 }
 
-// about spells a time that is known to a tenth of itself.
+// approximate formats a duration that is accurate to about 10%.
 func about(d time.Duration) string {
 	switch {
 	case d < time.Second:

@@ -23,7 +23,7 @@ func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r
 	}
 	planned, err := api.Rollback(ctx, &apiv1.RollbackRequest{Ref: ref, Generation: generation, Plan: true})
 	if err != nil {
-		// Without its cause, since a timeout here must not read as one that may still take effect.
+		// Do not wrap the timeout, or the user would be told that the rollback may still take effect.
 		if ctx.Err() != nil {
 			return "", fmt.Errorf("%w: nothing was done, since its plan took too long; use setpoint rollback", client.ErrProtected)
 		}
@@ -43,19 +43,21 @@ func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r
 	}
 	notice := fmt.Sprintf("Rolled back to the spec of generation %d.", generation)
 	if health.Of(response.GetResult().GetResource()) == health.Paused {
-		notice += " It takes effect once the resource is no longer on hold. A destructive step then waits for approval."
+		notice += " It takes effect once the resource is no longer paused or frozen. A destructive step then waits for approval."
 	}
 	return withWarnings(notice, response.GetResult()), err
 }
 
-// dangerOf says what a planned rollback could destroy, or returns "".
+// possibleLoss says what a planned rollback could destroy, or returns "".
 func dangerOf(planned *apiv1.RollbackResponse) string {
 	var spec struct {
 		ForProvider   json.RawMessage
 		ReplacePolicy string
 	}
-	_ = json.Unmarshal([]byte(planned.GetResult().GetResource().GetSpec()), &spec) // One of another shape is not managed.
-	// Only a managed resource that may not be replaced is sure to keep its thing, whatever a plan cannot see.
+	// A spec that does not fit is not that of a managed resource.
+	_ = json.Unmarshal([]byte(planned.GetResult().GetResource().GetSpec()), &spec)
+	// When the plan is incomplete, only a managed resource that may not be replaced is sure to keep its
+	// external resource.
 	keeps := spec.ForProvider != nil && spec.ReplacePolicy != "Replace"
 	for _, step := range planned.GetSteps() {
 		name := step.GetResource().GetKind() + "/" + step.GetResource().GetName()

@@ -29,7 +29,7 @@ func (s *server) showSignIn(w http.ResponseWriter, r *http.Request) {
 	s.send(w, f, "signin", signInForm{Next: localPath(r.URL.Query().Get("next"))})
 }
 
-// signIn has no session yet to bind its form to, so the check of the origin stands alone.
+// signIn starts a session. Its form has no CSRF token yet, so only the check of the origin protects it.
 func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
 	form := signInForm{Next: localPath(r.PostFormValue("next"))}
 	viewer, plausible := session.New(strings.TrimSpace(r.PostFormValue("token")), r.PostFormValue(browserKeyField))
@@ -71,7 +71,7 @@ func (s *server) signOut(w http.ResponseWriter, r *http.Request) {
 	toSignIn(w, r, "/")
 }
 
-// expire ends a session whose token the state service no longer takes.
+// expire ends a session whose token the state service no longer accepts.
 func (s *server) expire(w http.ResponseWriter, r *http.Request, next string) {
 	session.End(w, r)
 	session.Tell(w, r, "You are signed out: your token has expired or was revoked.")

@@ -7,7 +7,7 @@ import (
 	"github.com/setpoint/setpoint/services/console/internal/session"
 )
 
-// streams are those of the live pages that this replica serves.
+// streams tracks the open streams of this replica's live pages.
 type streams struct {
 	mu   sync.Mutex
 	open map[*openStream]bool
@@ -18,7 +18,7 @@ type openStream struct {
 	cancel context.CancelFunc
 }
 
-// add has end call cancel, until remove is called.
+// add registers a stream, so that end can cancel it, until remove is called.
 func (s *streams) add(viewer session.Session, cancel context.CancelFunc) (remove func()) {
 	stream := &openStream{viewer, cancel}
 	s.mu.Lock()

@@ -1,4 +1,5 @@
-// Package web answers the browser: it checks who asks and from where, and turns views into HTML.
+// Package web handles the browser's requests: it checks the session and the origin, and renders views as
+// HTML.
 //
 // No request is logged, since a form or a cookie may hold a token.
 package web
@@ -17,7 +18,7 @@ import (
 	"github.com/setpoint/setpoint/services/console/internal/view"
 )
 
-// SignInPath is that of the form that takes a token.
+// SignInPath is the path of the sign-in form.
 const SignInPath = "/signin"
 
 const (
@@ -36,7 +37,7 @@ type Options struct {
 	TraceURL string
 	Log      *slog.Logger
 	Metrics  metrics.Registry
-	// Stopping ends the live streams, which would otherwise hold a shutdown up.
+	// Stopping ends the live streams, which would otherwise delay a shutdown.
 	Stopping context.Context
 }
 

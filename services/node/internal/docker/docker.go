@@ -33,7 +33,7 @@ const (
 type Runtime struct {
 	engine *client.Client
 	agent  string
-	// collecting gives each log one writer.
+	// collecting makes sure that each log has only one writer.
 	collecting sync.Mutex
 }
 
@@ -46,7 +46,7 @@ func New(host, agent string) (*Runtime, error) {
 	return &Runtime{engine: engine, agent: agent}, nil
 }
 
-// Close leaves the containers running.
+// Close closes the connection to the engine. The containers keep running.
 func (r *Runtime) Close() { _ = r.engine.Close() }
 
 // Ping fails unless the engine answers.
@@ -83,12 +83,13 @@ func (r *Runtime) Pull(ctx context.Context, image string) error {
 	return nil
 }
 
-// name is known before the container is made, so a later agent finds it.
+// name returns the container's name. It is derived from the task's ID, so a later agent can find the
+// container.
 func (r *Runtime) name(id task.ID) string {
 	return fmt.Sprintf("setpoint-%.8s-%s-%s-%d", r.agent, id.Pod, id.Container, id.Run)
 }
 
-// with calls act if the task has a container, and that is ours.
+// withContainer calls act if the task has a container that this agent created.
 func (r *Runtime) with(ctx context.Context, id task.ID, timeout time.Duration, act func(context.Context, container.InspectResponse) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -126,7 +127,7 @@ func (r *Runtime) Start(ctx context.Context, id task.ID, launch task.Launch) err
 
 func wholeSeconds(d time.Duration) *int { return new(int(math.Ceil(max(d, 0).Seconds()))) }
 
-// Inspect counts a container that was made and never ran as not started.
+// Inspect returns the task's state. A container that was created and never ran counts as not started.
 func (r *Runtime) Inspect(ctx context.Context, id task.ID) (state task.State, err error) {
 	err = r.with(ctx, id, callTimeout, func(_ context.Context, c container.InspectResponse) error {
 		startedAt, _ := time.Parse(time.RFC3339Nano, c.State.StartedAt)
@@ -150,7 +151,7 @@ func ending(s *container.State, startedAt, finishedAt time.Time) *pod.Terminated
 	return ended
 }
 
-// Await waits on the engine.
+// Await returns when the engine says that the container has stopped.
 func (r *Runtime) Await(ctx context.Context, id task.ID) {
 	err := r.with(ctx, id, time.Hour, func(ctx context.Context, c container.InspectResponse) error {
 		wait := r.engine.ContainerWait(ctx, c.ID, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
@@ -174,9 +175,9 @@ func (r *Runtime) Stop(ctx context.Context, id task.ID, grace time.Duration) err
 	})
 }
 
-// Execute runs the command in the container. The engine has no way to end one that hangs.
+// Execute runs the command in the container. The engine cannot kill a command that hangs.
 func (r *Runtime) Execute(ctx context.Context, id task.ID, launch task.Launch) error {
-	verdict := errors.New("the container does not run")
+	result := errors.New("the container does not run")
 	err := r.with(ctx, id, time.Hour, func(ctx context.Context, c container.InspectResponse) error {
 		made, err := r.engine.ExecCreate(ctx, c.ID, client.ExecCreateOptions{Cmd: launch.Command})
 		if err != nil {
@@ -193,9 +194,9 @@ func (r *Runtime) Execute(ctx context.Context, id task.ID, launch task.Launch) e
 			case now.Running || now.PID == 0 && now.ExitCode == 0:
 				continue
 			case now.ExitCode == 0:
-				verdict = nil
+				result = nil
 			default:
-				verdict = fmt.Errorf("its command exited with code %d", now.ExitCode)
+				result = fmt.Errorf("its command exited with code %d", now.ExitCode)
 			}
 			return nil
 		}
@@ -204,14 +205,14 @@ func (r *Runtime) Execute(ctx context.Context, id task.ID, launch task.Launch) e
 	if err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "Error response from daemon: "))
 	}
-	return verdict
+	return result
 }
 
 // Release removes the container, and with it the engine's copy of its variables. It
 // keeps the volumes that the image declares, which may hold data.
 func (r *Runtime) Release(ctx context.Context, id task.ID) error {
 	return r.with(ctx, id, callTimeout, func(ctx context.Context, c container.InspectResponse) error {
-		_ = r.collect(ctx, id, c.ID) // A log that cannot be read must not hold the Pod up for ever.
+		_ = r.collect(ctx, id, c.ID) // An unreadable log must not block the Pod.
 		_, err := r.engine.ContainerRemove(ctx, c.ID, client.ContainerRemoveOptions{Force: true})
 		return err
 	})

@@ -20,13 +20,13 @@ import (
 
 const markFile = "collected.json"
 
-// mark says how much of the engine's log has been copied.
+// logPosition records how much of the engine's log has been copied.
 type mark struct {
 	Run   int       `json:"run"`
 	Until time.Time `json:"until"`
 }
 
-// Collect copies what is new in the engine's log, which goes with its container.
+// Collect copies new entries from the engine's log, which is deleted with its container.
 func (r *Runtime) Collect(ctx context.Context, id task.ID) error {
 	return r.with(ctx, id, callTimeout, func(ctx context.Context, c container.InspectResponse) error {
 		if err := r.collect(ctx, id, c.ID); !errdefs.IsConflict(err) {
@@ -59,15 +59,15 @@ func (r *Runtime) collect(ctx context.Context, id task.ID, containerID string) e
 	return err
 }
 
-// stampedLines takes one of the engine's entries in each write.
+// timestampedLines writes the engine's log entries without their timestamps. Each Write must be one entry.
 type stampedLines struct {
 	log    podlog.Writer
 	latest time.Time
 }
 
 func (s *stampedLines) Write(entry []byte) (int, error) {
-	stamp, text, _ := bytes.Cut(entry, []byte(" "))
-	at, err := time.Parse(time.RFC3339Nano, string(stamp))
+	timestamp, text, _ := bytes.Cut(entry, []byte(" "))
+	at, err := time.Parse(time.RFC3339Nano, string(timestamp))
 	if err != nil {
 		text = entry
 	}

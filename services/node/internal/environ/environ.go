@@ -11,26 +11,26 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
-// maxBytes is more than a system lets a program start with. Variables that each
-// repeat the one before would otherwise fill the agent's memory.
+// maxBytes exceeds what any system allows for a program's arguments and variables. Without a limit,
+// variables that each repeat the previous one could fill the agent's memory.
 const maxBytes = 4 << 20
 
 // Sources are what variables are made from.
 type Sources struct {
-	// Base is what the container has unless it says otherwise.
+	// Base has the default variables, which the container can override.
 	Base map[string]string
-	// Fields are the Pod's, by path.
+	// Fields has the Pod's fields, by path.
 	Fields map[string]string
 	// Secrets has the values of each Secret that exists.
 	Secrets map[string]map[string]string
 }
 
-// Resolved is a container with everything filled in.
+// Resolved is a container's variables and commands, with all references expanded.
 type Resolved struct {
 	Env, Command, Args, Probe []string
 }
 
-// Resolve fills a container in, or says what is missing.
+// Resolve expands a container's variables and commands. Its error says what is missing.
 func Resolve(c pod.Container, from Sources) (Resolved, error) {
 	r := resolver{Sources: from, values: map[string]string{}, room: maxBytes}
 	maps.Copy(r.values, from.Base)

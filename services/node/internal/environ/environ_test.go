@@ -8,7 +8,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
-func TestExpansionIsThatOfKubernetes(t *testing.T) {
+func TestExpansionMatchesKubernetes(t *testing.T) {
 	values := map[string]string{"A": "a", "REF": "$(A)", "EMPTY": ""}
 	for text, want := range map[string]string{
 		"$(A)-$(A)": "a-a", "$$(A)": "$(A)", "$$$(A)": "$a", "$(REF)": "$(A)", "x$(EMPTY)y": "xy", "$(NONE)": "$(NONE)",
@@ -33,7 +33,7 @@ func FuzzExpand(f *testing.F) {
 	})
 }
 
-func TestWhatCannotBeResolvedIsNamedWithoutItsValue(t *testing.T) {
+func TestErrorsNameTheVariableWithoutItsValue(t *testing.T) {
 	key := func(secret, key string) []pod.EnvVar {
 		return []pod.EnvVar{{Name: "V", ValueFrom: &pod.EnvOrigin{SecretKeyRef: &pod.SecretKey{Name: secret, Key: key}}}}
 	}

@@ -1,5 +1,5 @@
-// Package folder is an agent's data folder: its identity, what it knows of its Pods,
-// and the volumes, which nothing here removes.
+// Package folder manages an agent's data folder. That holds the agent's identity, its records of Pods, and
+// the volumes, which the agent never removes.
 package folder
 
 import (
@@ -22,9 +22,9 @@ const (
 	volumesDir   = "volumes"
 )
 
-// Folder is a data folder that this process holds.
+// Folder is a data folder that this process has locked.
 type Folder struct {
-	// Agent names the folder to the server and to Docker.
+	// Agent is the random ID by which the server and Docker recognise the agent of this folder.
 	Agent string
 
 	path string
@@ -94,8 +94,8 @@ func (f *Folder) identify(node string) error {
 	return err
 }
 
-// checkUnused keeps the agent out of a folder of the user's, where it would change
-// the mode and clear out pods/.
+// checkUnused refuses a folder that holds other files, since the agent would change its mode and remove what
+// is in pods/.
 func (f *Folder) checkUnused() error {
 	entries, err := os.ReadDir(f.path)
 	for _, entry := range entries {
@@ -106,7 +106,7 @@ func (f *Folder) checkUnused() error {
 	return err
 }
 
-// Close frees the folder.
+// Close unlocks the folder.
 func (f *Folder) Close() {
 	if f.lock != nil {
 		_ = f.lock.Close()
@@ -121,7 +121,7 @@ func (f *Folder) Volume(namespace, claim string) string {
 	return filepath.Join(f.path, volumesDir, namespace, claim)
 }
 
-// MakeVolume makes the folder of a claim with a mode, unless it is there.
+// MakeVolume creates the folder of a volume claim with the given mode, unless it exists.
 func (f *Folder) MakeVolume(namespace, claim string, mode fs.FileMode) (made bool, err error) {
 	if !IsName(namespace) || !IsName(claim) {
 		return false, fmt.Errorf("%s/%s cannot name a folder", namespace, claim)
@@ -144,7 +144,7 @@ func (f *Folder) Volumes() []string {
 	return claims
 }
 
-// IsName reports whether text, as part of a path, stays in its folder.
+// IsName reports whether text is safe to use as one element of a path.
 func IsName(text string) bool {
 	return text != "" && text != "." && text != ".." && !strings.Contains(text, "/")
 }
@@ -163,8 +163,7 @@ func ReadJSON(path string, v any) error {
 
 const unfinished = ".new"
 
-// WriteJSON leaves path whole or as it was, and returns once a power cut cannot undo
-// the write. A path must have one writer at a time.
+// WriteJSON replaces the file at path atomically and durably. A path must have one writer at a time.
 func WriteJSON(path string, v any) error {
 	file, err := os.OpenFile(path+unfinished, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

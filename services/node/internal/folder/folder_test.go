@@ -26,7 +26,7 @@ func TestAFolderStaysWithItsNode(t *testing.T) {
 	}
 }
 
-func TestAFolderOfTheUsersIsRefused(t *testing.T) {
+func TestAFolderWithOtherFilesIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.Mkdir(filepath.Join(dir, "pods"), 0o755); err != nil {
 		t.Fatal(err)

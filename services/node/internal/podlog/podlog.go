@@ -1,8 +1,8 @@
-// Package podlog keeps the end of what a container has written, over all its runs.
+// Package podlog keeps a container's most recent output, across restarts.
 //
-// A log is one stream of bytes, in files that are named for the offset at which they
-// start, so a reader's place survives rotation. It has one writer at a time, and any
-// number of readers in other processes.
+// A log is one stream of bytes, split into files that are named after the offset at which they start, so a
+// reader's offset stays valid across rotation. A log has one writer at a time, and any number of readers in
+// other processes.
 package podlog
 
 import (
@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// FileBytes bounds a file. Two are kept.
+	// FileBytes is the maximum size of a log file. Two files are kept.
 	FileBytes = 4 << 20
 	prefix    = "log-"
 )
@@ -100,13 +100,13 @@ func (w *Writer) Close() {
 	w.file, w.room = nil, 0
 }
 
-// Read returns up to limit bytes and the offset after them. It starts at an offset, or
-// at the first byte after it that is still kept.
+// Read returns up to limit bytes and the offset after them. It starts at from or, if that has been rotated
+// away, at the oldest byte that is kept.
 func Read(dir string, from int64, limit int) (text []byte, next int64, err error) {
 	all, err := starts(dir)
 	for _, start := range all {
 		if len(text) == limit || len(text) > 0 && start > from {
-			break // The rest is for the next read, which leaves no gap in this one.
+			break // Stop at the limit, or before a gap that a rotation has left.
 		}
 		piece, err := readFile(path(dir, start), max(from-start, 0), limit-len(text))
 		if err != nil {

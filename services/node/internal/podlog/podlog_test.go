@@ -14,7 +14,7 @@ func write(t *testing.T, dir string, text []byte) {
 	}
 }
 
-func TestALogKeepsItsEndAndAReadersPlace(t *testing.T) {
+func TestRotationKeepsRecentOutputAndReadersOffsets(t *testing.T) {
 	dir := t.TempDir()
 	var all, followed []byte
 	var place int64

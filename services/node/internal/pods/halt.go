@@ -12,12 +12,12 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
-// killTimeout is how long a task may take to go once it has been killed.
+// killTimeout is how long a task may take to exit after it has been killed.
 const killTimeout = 10 * time.Second
 
-// Halt stops every task at once, also those of paused and frozen Pods, and gives each
-// its grace up to a limit. The next agent starts them again, but for those that
-// are never to restart, which have failed. Run must have returned, or never have been called.
+// Halt stops all tasks in parallel, including those of paused and frozen Pods. Each gets its grace period,
+// up to limit. The next agent starts them again, except under restartPolicy Never, where the Pod has failed.
+// Run must have returned, or never have been called.
 func (s *Supervisor) Halt(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit+killTimeout)
 	defer cancel()
@@ -63,7 +63,7 @@ func (p *pass) halt(ctx context.Context, limit time.Duration) error {
 	return errors.Join(append(problems, p.save())...)
 }
 
-// ReportHalt tells the server, if it answers soon, that the tasks no longer run.
+// ReportHalt tells the server that the tasks no longer run. It gives up when ctx ends.
 func (s *Supervisor) ReportHalt(ctx context.Context) {
 	var all errgroup.Group
 	all.SetLimit(workers)
@@ -81,5 +81,5 @@ func (s *Supervisor) ReportHalt(ctx context.Context) {
 			return s.report(ctx, t.uid)
 		})
 	}
-	_ = all.Wait() // The server learns by itself that the node is silent.
+	_ = all.Wait() // If this fails, the server notices when the lease expires.
 }

@@ -15,15 +15,16 @@ const (
 	pullPause   = 10 * time.Second
 )
 
-// pulls are the images that are being fetched, each once for all the Pods that need it.
+// pulls tracks the images that are being pulled. Pods that need the same image share one pull.
 type pulls struct {
 	mu sync.Mutex
-	// busy has an image until its pull, and the pause after a failure, are over.
+	// busy has an image during its pull, and during the pause after a failed one.
 	busy     map[string]bool
 	failures map[string]error
 }
 
-// awaitImage returns nil once the engine has an image.
+// awaitImage returns nil if the engine has the image. Otherwise it starts a pull, and returns why the
+// container waits.
 func (p *pass) awaitImage(ctx context.Context, image string) *pod.Waiting {
 	if p.Docker == nil {
 		return &pod.Waiting{Reason: "NoDockerEngine", Message: errNoEngine.Error()}
@@ -42,7 +43,7 @@ func (p *pass) awaitImage(ctx context.Context, image string) *pod.Waiting {
 	return &pod.Waiting{Reason: creatingReason, Message: "pulling " + image}
 }
 
-// pull starts to fetch an image, and returns why the last attempt failed.
+// pull starts a pull in the background unless one is running, and returns the error of the last attempt.
 func (s *Supervisor) pull(ctx context.Context, image string) error {
 	all := &s.pulls
 	all.mu.Lock()
@@ -55,9 +56,9 @@ func (s *Supervisor) pull(ctx context.Context, image string) error {
 	}
 	all.busy[image] = true
 	s.background.Go(func() {
-		patient, cancel := context.WithTimeout(ctx, pullTimeout)
+		pullCtx, cancel := context.WithTimeout(ctx, pullTimeout)
 		defer cancel()
-		err := s.Docker.Pull(patient, image)
+		err := s.Docker.Pull(pullCtx, image)
 		all.mu.Lock()
 		if all.failures[image] = err; err == nil {
 			delete(all.failures, image)

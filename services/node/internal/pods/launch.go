@@ -19,8 +19,7 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
-// resolve fills a container in. Unless it is asked for fresh Secrets, it reads only
-// those that it does not have.
+// resolve expands a container's variables and commands. It uses cached Secrets unless fresh is set.
 func (p *pass) resolve(ctx context.Context, wanted pod.Container, fresh bool) (environ.Resolved, error) {
 	for _, name := range (pod.Spec{Containers: []pod.Container{wanted}}).Secrets() {
 		if _, known := p.secrets[name]; !known || fresh && p.permit.answered {
@@ -42,7 +41,7 @@ func (p *pass) resolve(ctx context.Context, wanted pod.Container, fresh bool) (e
 	return environ.Resolve(wanted, from)
 }
 
-// readSecret remembers a Secret that does not exist as nil.
+// readSecret caches a Secret's values, or nil if it does not exist.
 func (p *pass) readSecret(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
@@ -71,7 +70,7 @@ func (t *tenant) secretValues() (all []string) {
 	return all
 }
 
-// launch makes the folders that a container needs.
+// launch creates the folders that a container needs, and returns what to run.
 func (p *pass) launch(wanted pod.Container, resolved environ.Resolved) (task.Launch, error) {
 	launch := task.Launch{
 		Image: wanted.Image, Command: resolved.Command, Args: resolved.Args, Env: resolved.Env,
@@ -104,8 +103,8 @@ func (p *pass) workingDir(wanted pod.Container) string {
 	}
 }
 
-// volumeMode lets an image write as whichever user it has. The data folder above the
-// volume keeps the node's other users out.
+// volumeMode makes a mounted volume writable by all, since an image may run as any user. The mode of the
+// data folder above it keeps the node's other users out.
 func volumeMode(spec pod.Spec, v pod.Volume) fs.FileMode {
 	for _, c := range spec.Containers {
 		if slices.ContainsFunc(c.VolumeMounts, func(m pod.VolumeMount) bool { return m.Name == v.Name }) {

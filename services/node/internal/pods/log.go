@@ -28,7 +28,7 @@ func (s *Supervisor) ReadLog(ctx context.Context, request *apiv1.ReadLogRequest)
 	if !folder.IsName(uid) || !folder.IsName(name) {
 		return nil, fmt.Errorf("there is no container %q in a Pod with the UID %q", name, uid)
 	}
-	// Before the text, so that nothing is written between the text and the news of its end.
+	// Check whether the container has ended before reading its log, so that no final output is missed.
 	source := logSource{ended: pod.ParseStatus(s.resource(uid).GetStatus()).Finished()}
 	if t := s.tenant(uid); t != nil {
 		t.outbox.mu.Lock()
@@ -69,7 +69,7 @@ func logStart(dir string, request *apiv1.ReadLogRequest) (int64, error) {
 	case err != nil || offset < 0:
 		return 0, fmt.Errorf("%.100q is not a cursor that ReadLog returned", request.GetCursor())
 	case uid != request.GetRef().GetUid():
-		return 0, nil // All of a namesake's log is new.
+		return 0, nil // The cursor is from an earlier Pod of the same name.
 	default:
 		return offset, nil
 	}

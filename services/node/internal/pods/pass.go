@@ -15,7 +15,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// pass is one look at one Pod.
+// pass is one reconciliation of one Pod.
 type pass struct {
 	*Supervisor
 	*tenant
@@ -24,9 +24,9 @@ type pass struct {
 	spec     pod.Spec
 	reported pod.Status
 
-	// permit is asked for once, by the first step that needs it.
+	// permit is fetched once, by the first step that needs it.
 	permit *permit
-	// frozen says which freeze has held a step up.
+	// frozen describes the freeze that has blocked a step, if any.
 	frozen string
 }
 
@@ -72,7 +72,7 @@ func (s *Supervisor) sync(ctx context.Context, uid string) error {
 	return err
 }
 
-// rest ends the probes, which may run commands, and withdraws what was to be reported.
+// suspend stops the probes of a paused Pod, since they may run commands, and drops its unsent status.
 func (p *pass) rest() {
 	for _, c := range p.Containers {
 		c.dismiss()
@@ -80,6 +80,7 @@ func (p *pass) rest() {
 	p.outbox.withdraw()
 }
 
+// reconcileContainers stops the containers that should not run, and starts those that should.
 func (p *pass) act(ctx context.Context) error {
 	for name, c := range p.Containers {
 		c.waiting = nil
@@ -90,19 +91,20 @@ func (p *pass) act(ctx context.Context) error {
 	p.conclude()
 	over := p.resource == nil || isDeleting(p.resource) || p.Phase != "" || p.reported.Finished()
 	var problems []error
-	// A container that was renamed may need its predecessor's port.
-	makingWay := false
+	// A renamed container may need the port of the one that it replaces, so it waits until that has stopped.
+	removingOld := false
 	for name, c := range p.Containers {
 		at := slices.IndexFunc(p.spec.Containers, func(wanted pod.Container) bool { return wanted.Name == name })
-		if c.Active && (over || at < 0 || c.Digest != digest(p.spec, p.spec.Containers[at]) || !c.StopAsked.IsZero()) {
-			problems, makingWay = append(problems, p.stop(ctx, name)), makingWay || at < 0
+		outdated := at < 0 || c.Digest != digest(p.spec, p.spec.Containers[at])
+		if c.Active && (over || outdated || !c.StopAsked.IsZero()) {
+			problems, removingOld = append(problems, p.stop(ctx, name)), removingOld || at < 0
 		} else if at < 0 && p.resource != nil {
 			problems = append(problems, p.drop(ctx, name))
 		}
 	}
 	for _, wanted := range p.spec.Containers {
 		c := p.container(wanted.Name)
-		if !over && !c.Active && !c.done(p.spec.RestartPolicy) && (!makingWay || c.Starts > 0) {
+		if !over && !c.Active && !c.done(p.spec.RestartPolicy) && (!removingOld || c.Starts > 0) {
 			problems = append(problems, p.start(ctx, wanted))
 		}
 		if c.Active && c.StopAsked.IsZero() && !over {
@@ -116,6 +118,7 @@ func (p *pass) act(ctx context.Context) error {
 	return errors.Join(append(problems, p.save())...)
 }
 
+// recordFinalPhase sets the Pod's final phase once all its containers are done.
 func (p *pass) conclude() {
 	if p.resource != nil && p.Phase == "" {
 		if p.Phase = p.outcome(p.spec); p.Phase != "" {
@@ -137,7 +140,7 @@ func (p *pass) drop(ctx context.Context, name string) error {
 	return nil
 }
 
-// forget removes all that the node has of a Pod, except its volumes.
+// forget removes everything that the node keeps for a Pod, except its volumes.
 func (p *pass) forget(ctx context.Context) error {
 	for name := range p.Containers {
 		if err := p.release(ctx, name); err != nil {

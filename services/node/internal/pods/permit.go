@@ -16,22 +16,23 @@ import (
 )
 
 const (
-	// askTimeout is how long the server may take before it counts as away.
+	// askTimeout is how long the server may take to answer before it counts as unreachable.
 	askTimeout   = 3 * time.Second
 	frozenReason = "Frozen"
 )
 
-// permit is the server's word just before a start or a stop. The informer's is not
-// enough: a pause or a freeze holds from the moment that its command returns.
+// permit is the server's answer just before a start or a stop. The informer's cache is not enough, since a
+// pause or a freeze is in force as soon as its command returns.
 type permit struct {
-	// answered says that the server could be asked.
+	// answered is true if the server was reachable.
 	answered bool
-	// outdated says that the informer has yet to bring a change that matters.
+	// outdated is true if the informer's copy of the Pod lacks a relevant change.
 	outdated bool
 	frozen   string
 }
 
-// mayStart lets a restart go on without the server, unless its last word was a freeze.
+// mayStart reports whether a container may start. A restart may go ahead while the server is unreachable,
+// unless the Pod was last known to be frozen.
 func (p *pass) mayStart(ctx context.Context, restart bool) bool {
 	return p.allowed(ctx, !restart || !p.freezes.known())
 }
@@ -65,14 +66,15 @@ func (p *pass) ask(ctx context.Context) *permit {
 		return &permit{}
 	}
 	answer := &permit{outdated: !p.agrees(got.GetResource())}
-	// Second, so that an answer from a store that was just restored comes with its freeze.
+	// Read the freezes after the Pod, so that a Pod from a store that was just restored comes with the
+	// restore's freeze.
 	if list, err := p.askFreezes(ctx); err == nil {
 		answer.answered, answer.frozen = true, frozenOver(list, p.Namespace)
 	}
 	return answer
 }
 
-// agrees reports whether the pass would do the same with the Pod as it is now.
+// isCurrent reports whether the pass would act the same on the server's current version of the Pod.
 func (p *pass) agrees(now *apiv1.Resource) bool {
 	if p.resource == nil {
 		spec, err := pod.ParseSpec(now.GetSpec())
@@ -82,7 +84,7 @@ func (p *pass) agrees(now *apiv1.Resource) bool {
 		pod.ParseStatus(now.GetStatus()).Finished() == p.reported.Finished()
 }
 
-// freezes is the server's last word on them.
+// freezes caches the latest list of freezes from the server.
 type freezes struct {
 	mu            sync.Mutex
 	list          []*apiv1.Freeze
@@ -133,7 +135,7 @@ func (f *freezes) over(namespace string) string {
 	return frozenOver(f.list, namespace)
 }
 
-// frozenOver describes a freeze that covers a namespace, or returns "".
+// describeFreeze describes a freeze that covers a namespace, or returns "" if none does.
 func frozenOver(list []*apiv1.Freeze, namespace string) string {
 	for _, f := range list {
 		what, arguments, reason := "everything", "--all", ""

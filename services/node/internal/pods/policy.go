@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// settleTime is how long a container must stay up to be ready. It holds with a probe
-	// too, which another process on the same port could answer.
+	// settleTime is how long a container must stay up to be ready. It applies to one with a probe too, since
+	// another process on the same port could answer the probe.
 	settleTime = 300 * time.Millisecond
-	// steadyTime is how long one must stay up to be restarted without a pause.
+	// steadyTime is how long a container must stay up to be restarted without a pause.
 	steadyTime = 10 * time.Second
-	// probeDeadline is how long one may run without passing its probe before it counts as failing.
+	// probeDeadline is how long a container may run without passing its probe before it counts as failing.
 	probeDeadline = 10 * time.Minute
 
 	firstBackOff   = 250 * time.Millisecond
@@ -24,7 +24,7 @@ const (
 	defaultGrace   = 30 * time.Second
 )
 
-// backOff returns the pause after a number of short runs in a row.
+// backOff returns the pause before a restart, after a number of consecutive short runs.
 func backOff(crashes int) time.Duration {
 	if crashes <= 1 {
 		return 0
@@ -78,8 +78,8 @@ func graceOf(spec pod.Spec) time.Duration {
 	return time.Duration(*spec.TerminationGracePeriodSeconds) * time.Second
 }
 
-// digest covers a container and the volumes that it sees. It must stay the same from
-// one version to the next, or an upgrade restarts every Pod.
+// digest hashes a container's spec and the volumes that it uses. The result must not change between
+// releases, or an upgrade would restart every Pod.
 func digest(spec pod.Spec, c pod.Container) string {
 	var volumes []pod.Volume
 	for _, v := range spec.Volumes {

@@ -8,16 +8,16 @@ import (
 )
 
 const (
-	// earlyRun is a run so short that its failure is expected to repeat.
+	// A container that fails within earlyRun is expected to fail again.
 	earlyRun = time.Minute
-	// stableRun is a run so long that the exits before it are forgotten.
+	// After a run of stableRun, earlier exits are forgotten.
 	stableRun = 5 * time.Minute
 
 	exitKilled, exitTerminated = 128 + 9, 128 + 15
 )
 
-// streak is a container's unplanned exits since its last stable run. It keeps one that crashes
-// after a while from counting as ready between its crashes.
+// exitStreak counts a container's unplanned exits since its last stable run. It keeps a container that
+// always crashes after a while from counting as ready between its crashes.
 type streak struct {
 	Exits      int           `json:"exits"`
 	LongestRun time.Duration `json:"longestRun"`
@@ -35,7 +35,7 @@ func (s streak) after(ended *pod.Terminated) streak {
 	return streak{Exits: s.Exits + 1, LongestRun: max(s.LongestRun, run)}
 }
 
-// probation returns how long the run after last must go on to show that the crashes have ended.
+// requiredUptime returns how long the run after last must go on to show that the crash loop has ended.
 func (s streak) probation(last *pod.Terminated) time.Duration {
 	if last == nil {
 		return 0
@@ -43,7 +43,7 @@ func (s streak) probation(last *pod.Terminated) time.Duration {
 	tolerated := 1
 	switch killed := last.ExitCode == exitKilled || last.ExitCode == exitTerminated; {
 	case killed && (last.Reason == task.Error || last.Reason == task.Unknown):
-		tolerated = 2 // Probably by a person, or with its machine.
+		tolerated = 2 // It was probably killed by a person or by a reboot.
 	case last.ExitCode != 0 && s.LongestRun < earlyRun:
 		tolerated = 0
 	}
@@ -53,11 +53,11 @@ func (s streak) probation(last *pod.Terminated) time.Duration {
 	return 2 * s.LongestRun
 }
 
-// probationLeft returns how much longer a running container counts as crashing.
+// crashLoopTimeLeft returns how much longer a running container counts as being in a crash loop.
 func (c *container) probationLeft() time.Duration {
-	probation := c.Streak.probation(c.Last)
+	required := c.Streak.probation(c.Last)
 	if c.Seen.IsZero() {
-		return probation
+		return required
 	}
-	return max(0, min(probation, probation-time.Since(c.Seen)))
+	return max(0, min(required, required-time.Since(c.Seen)))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
-// readiness is what is known of whether a task is ready.
+// readiness holds a task's latest probe result.
 type readiness struct {
 	verdict   atomic.Pointer[verdict]
 	endProbes context.CancelFunc
@@ -44,12 +44,13 @@ func (p *pass) watchReadiness(ctx context.Context, wanted pod.Container) {
 	if a == nil || a.endProbes != nil || c.state.StartedAt.IsZero() || c.Digest != digest(p.spec, wanted) {
 		return
 	}
-	// By when it was last seen running, and also by this clock, which an engine's need not match.
+	// Wait until the task was seen running after settleTime. That is also measured by the agent's clock,
+	// since the engine's may differ.
 	if c.inspected.Sub(c.state.StartedAt) < settleTime && c.inspected.Sub(c.Seen) < settleTime {
 		p.wakeIn(min(max(settleTime-time.Since(c.state.StartedAt), glance/5), settleTime))
 		return
 	}
-	// An agent that has found the task running needs its Secrets for the next start too.
+	// This also caches the Secrets, which an agent that found the task running needs for a restart.
 	resolved, err := p.resolve(ctx, wanted, false)
 	if wanted.ReadinessProbe == nil {
 		a.verdict.Store(&verdict{ready: true})
@@ -59,7 +60,7 @@ func (p *pass) watchReadiness(ctx context.Context, wanted pod.Container) {
 		return s.Name == wanted.Name && s.Ready && s.PID == c.state.PID && s.ContainerID == c.state.ContainerID
 	})
 	a.verdict.Store(&verdict{ready: wasReady})
-	runtime, _ := p.runtime(c.Image) // It has been inspected.
+	runtime, _ := p.runtime(c.Image) // This succeeded when the task was inspected.
 	id := p.taskID(wanted.Name)
 	var secrets []string
 	if c.Image && wanted.ReadinessProbe.Exec != nil {

@@ -16,13 +16,13 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
-// maxEvents is as many as one UpdateStatus takes. While the server is away, the latest are kept.
+// maxEvents is the most that one UpdateStatus accepts. While the server is unreachable, the latest are kept.
 const maxEvents = 20
 
-// outbox is what passes leave for others.
+// outbox holds what a pass produces for the status reporter and for log readers.
 type outbox struct {
 	mu sync.Mutex
-	// status was worked out from basis, which is nil when there is nothing to report.
+	// status was computed from the version of the Pod in basis, which is nil when there is nothing to report.
 	status pod.Status
 	basis  *apiv1.Resource
 	events []*apiv1.Event
@@ -31,7 +31,7 @@ type outbox struct {
 }
 
 func (o *outbox) note(warning bool, reason, format string, args ...any) {
-	// The server would refuse a longer one, and the status with it.
+	// The server would reject a longer message, and the status with it.
 	message := strings.ToValidUTF8(fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...)), "")
 	event := &apiv1.Event{Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: reason, Message: message}
 	if warning {
@@ -42,7 +42,7 @@ func (o *outbox) note(warning bool, reason, format string, args ...any) {
 	o.events = append(o.events[max(len(o.events)-maxEvents+1, 0):], event)
 }
 
-// noteOnce warns once for each task, however many passes see the cause.
+// addWarningOnce adds a warning once for each task, however many passes see its cause.
 func (o *outbox) noteOnce(id task.ID, reason, format string, args ...any) {
 	if o.noted == nil {
 		o.noted = map[string]int{}
@@ -74,8 +74,8 @@ func (p *pass) publish(failure error) {
 	p.reports.Add(p.uid)
 }
 
-// report sends a status only onto the version that it was worked out from. Any other
-// version causes another pass.
+// report writes a status only if the Pod still has the version that the status was computed from. Any other
+// version triggers another pass.
 func (s *Supervisor) report(ctx context.Context, uid string) error {
 	t := s.tenant(uid)
 	if t == nil {
@@ -100,7 +100,8 @@ func (s *Supervisor) report(ctx context.Context, uid string) error {
 	o.mu.Lock()
 	o.events = slices.DeleteFunc(o.events, func(e *apiv1.Event) bool { return slices.Contains(events, e) })
 	o.mu.Unlock()
-	// The server has its own say on Ready while the node is silent, and nothing tells when that ends.
+	// The server overrides Ready while the node's lease has expired, and sends no notice when that ends, so
+	// try again later.
 	if result := response.GetResult(); !isDeleting(basis) && !isStored(now, result.GetResource()) {
 		s.reports.AddAfter(uid, recheck)
 	}
@@ -111,7 +112,7 @@ func isStored(s pod.Status, r *apiv1.Resource) bool {
 	return encode(pod.ParseStatus(r.GetStatus())) == encode(s)
 }
 
-// encode leaves out the times of conditions, which are the server's.
+// encode returns a status as JSON, without the conditions' times, which the server sets.
 func encode(s pod.Status) string {
 	type condition struct {
 		status.Condition

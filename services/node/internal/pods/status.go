@@ -18,7 +18,7 @@ const (
 	probeReason    = "ReadinessProbeError"
 )
 
-// status says what the pass has found. The same state gives the same words.
+// status returns the Pod's status. The same state always gives the same messages.
 func (p *pass) status(failure error) pod.Status {
 	s := pod.Status{Phase: pod.Pending, StartTime: wholeSecond(p.StartTime)}
 	if p.Phase != "" {
@@ -27,33 +27,33 @@ func (p *pass) status(failure error) pod.Status {
 		s.Phase = pod.Failed
 	}
 	ready := status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available}
-	var troubles []string
+	var messages []string
 	for _, wanted := range p.spec.Containers {
 		c := p.container(wanted.Name)
-		trouble := p.trouble(wanted, s.Finished())
-		if trouble != nil {
-			if troubles == nil || severity(trouble.Reason) > severity(ready.Reason) {
-				ready.Status, ready.Reason = status.False, trouble.Reason
+		waiting := p.trouble(wanted, s.Finished())
+		if waiting != nil {
+			if messages == nil || severity(waiting.Reason) > severity(ready.Reason) {
+				ready.Status, ready.Reason = status.False, waiting.Reason
 			}
-			troubles = append(troubles, fmt.Sprintf("container %s: %s", wanted.Name, words(trouble)))
+			messages = append(messages, fmt.Sprintf("container %s: %s", wanted.Name, words(waiting)))
 		}
-		s.ContainerStatuses = append(s.ContainerStatuses, c.status(wanted.Name, trouble, s.Finished() || c.done(p.spec.RestartPolicy)))
+		s.ContainerStatuses = append(s.ContainerStatuses, c.status(wanted.Name, waiting, s.Finished() || c.done(p.spec.RestartPolicy)))
 		if c.Starts > 0 && !s.Finished() {
 			s.Phase = pod.Running
 		}
 	}
-	if ready.Message = strings.Join(troubles, "; "); isDeleting(p.resource) {
+	if ready.Message = strings.Join(messages, "; "); isDeleting(p.resource) {
 		ready.Reason = status.Deleting
 	}
 	s.Conditions = []status.Condition{ready}
-	held := status.Condition{Type: status.Synced, Status: status.False}
+	synced := status.Condition{Type: status.Synced, Status: status.False}
 	if failure != nil {
-		held.Reason, held.Message = status.ReconcileError, failure.Error()
+		synced.Reason, synced.Message = status.ReconcileError, failure.Error()
 	} else if p.frozen != "" {
-		held.Reason, held.Message = frozenReason, "nothing is started or stopped, because "+p.frozen
+		synced.Reason, synced.Message = frozenReason, "nothing is started or stopped, because "+p.frozen
 	}
-	if held.Reason != "" && !s.Finished() {
-		s.Conditions = append(s.Conditions, held)
+	if synced.Reason != "" && !s.Finished() {
+		s.Conditions = append(s.Conditions, synced)
 	}
 	for i := range s.Conditions {
 		s.Conditions[i].ObservedGeneration = p.resource.GetMetadata().GetGeneration()
@@ -61,7 +61,7 @@ func (p *pass) status(failure error) pod.Status {
 	return s
 }
 
-// severity ranks the reasons of containers, of which the Pod gets the worst.
+// severity ranks the containers' reasons. The Pod gets the worst.
 func severity(reason string) int {
 	switch {
 	case health.ContainerFails(reason):
@@ -73,7 +73,7 @@ func severity(reason string) int {
 	}
 }
 
-// trouble returns why a container is not ready, or nil.
+// notReadyReason returns why a container is not ready, or nil if it is.
 func (p *pass) trouble(wanted pod.Container, finished bool) *pod.Waiting {
 	c := p.container(wanted.Name)
 	outdated := c.Digest != digest(p.spec, wanted)
@@ -103,7 +103,8 @@ func (p *pass) trouble(wanted pod.Container, finished bool) *pod.Waiting {
 	}
 }
 
-// nextVerdictIn returns when time alone will change why a running container is not ready, or no more than zero.
+// nextStatusChangeIn returns how long it is until a running container's status changes by time alone. The
+// result is zero or negative if it never does.
 func (c *container) nextVerdictIn() time.Duration {
 	if left := c.probationLeft(); left > 0 || c.verdict().ready {
 		return left
@@ -111,7 +112,8 @@ func (c *container) nextVerdictIn() time.Duration {
 	return probeDeadline - time.Since(c.Seen)
 }
 
-// lacking returns why a container cannot be filled in. That is no failure at first, since a Secret may be on its way.
+// configError returns the waiting state of a container whose variables cannot be resolved. At first that is
+// not a failure, since a Secret may be about to be created.
 func (c *container) lacking(cause error) *pod.Waiting {
 	if c.lackingSince.IsZero() {
 		c.lackingSince = time.Now()
@@ -122,7 +124,8 @@ func (c *container) lacking(cause error) *pod.Waiting {
 	return &pod.Waiting{Reason: configReason, Message: cause.Error()}
 }
 
-// starting keeps a crash loop in sight through each of its short runs.
+// starting returns the waiting state of a container that is starting. A crash loop stays visible during each
+// of its short runs.
 func (c *container) starting() *pod.Waiting {
 	if c.Crashes > 1 || c.Streak.probation(c.Last) > 0 {
 		return c.crashLoop()
@@ -134,7 +137,7 @@ func (c *container) crashLoop() *pod.Waiting {
 	return &pod.Waiting{Reason: pod.CrashLoopBackOff, Message: c.lastExit()}
 }
 
-// lastExit words how the latest run ended.
+// lastExit describes how the latest run ended.
 func (c *container) lastExit() string {
 	if c.Starts <= 1 {
 		return c.Last.Describe()
@@ -142,7 +145,7 @@ func (c *container) lastExit() string {
 	return fmt.Sprintf("%s (restarts: %d)", c.Last.Describe(), c.Starts-1)
 }
 
-// words puts a reason before its message where it adds something.
+// waitingMessage returns the message, prefixed with the reason if that adds information.
 func words(w *pod.Waiting) string {
 	if strings.HasSuffix(w.Reason, "BackOff") {
 		return w.Reason + ": " + w.Message
@@ -150,8 +153,8 @@ func words(w *pod.Waiting) string {
 	return w.Message
 }
 
-func (c *container) status(name string, trouble *pod.Waiting, over bool) pod.ContainerStatus {
-	s := pod.ContainerStatus{Name: name, Ready: trouble == nil, RestartCount: max(c.Starts-1, 0)}
+func (c *container) status(name string, waiting *pod.Waiting, over bool) pod.ContainerStatus {
+	s := pod.ContainerStatus{Name: name, Ready: waiting == nil, RestartCount: max(c.Starts-1, 0)}
 	if c.Last != nil {
 		last := *c.Last
 		last.StartedAt, last.FinishedAt = wholeSecond(last.StartedAt), wholeSecond(last.FinishedAt)
@@ -164,7 +167,7 @@ func (c *container) status(name string, trouble *pod.Waiting, over bool) pod.Con
 	case over && c.Last != nil:
 		s.State, s.LastState = s.LastState, pod.State{}
 	default:
-		s.State.Waiting = trouble
+		s.State.Waiting = waiting
 	}
 	return s
 }

@@ -1,8 +1,8 @@
 // Package pods makes a node run the Pods that are bound to it.
 //
-// A pass over a Pod looks at its tasks, takes the next step and says what its status
-// is; whatever takes long happens beside it and wakes it. Statuses go out through a
-// queue of their own, so that a server which is away delays no restart.
+// A pass over a Pod inspects its tasks, takes the next step and computes its status. Slow work runs in the
+// background, and queues another pass when it is done. Statuses are sent through a separate queue, so that
+// an unreachable server delays no restart.
 package pods
 
 import (
@@ -24,7 +24,8 @@ import (
 
 const (
 	workers = 16
-	// recheck is the pause between looks at what sends no news: freezes, missing Secrets.
+	// pollInterval is the pause between checks of what cannot be watched, such as freezes and missing
+	// Secrets.
 	recheck = time.Second
 )
 
@@ -33,12 +34,12 @@ type Config struct {
 	Node   string
 	Folder *folder.Folder
 	Client *client.Client
-	// Direct is the same API without retries, for questions that a restart waits for.
+	// Direct is the same API without retries, for calls that a restart waits for.
 	Direct    apiv1.ResourceServiceClient
 	Processes task.Runtime
 	// Docker is nil on a node without an engine.
 	Docker *docker.Runtime
-	// VolumeMade is told of each new volume.
+	// VolumeMade is called after a volume is created.
 	VolumeMade func()
 	Log        *slog.Logger
 }
@@ -57,7 +58,7 @@ type Supervisor struct {
 	pods map[string]*tenant
 }
 
-// New reads what earlier agents have left in the folder.
+// New returns a Supervisor, with the records that earlier agents have left in the folder.
 func New(config Config) (*Supervisor, error) {
 	s := &Supervisor{Config: config}
 	s.informer = client.NewInformer(config.Client, &apiv1.Selector{Kind: "pod.core", Labels: pod.NodeLabel + "=" + config.Node})
@@ -130,7 +131,7 @@ func (s *Supervisor) wakeAll() {
 	}
 }
 
-// namesakes returns the UIDs of the other tenants that have t's name.
+// podsWithSameName returns the UIDs of the other local Pods that have t's namespace and name.
 func (s *Supervisor) namesakes(t *tenant) (uids []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

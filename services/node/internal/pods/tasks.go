@@ -15,7 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
-// glance is the pause for something that is about to happen.
+// shortWait is the pause before checking again for something that is about to happen.
 const glance = 50 * time.Millisecond
 
 var errNoEngine = errors.New("this node has no Docker engine; start its agent with --docker-host")
@@ -46,9 +46,11 @@ func (p *pass) inspect(ctx context.Context, name string) error {
 	if err != nil {
 		return fmt.Errorf("look at the container %s: %w", name, err)
 	}
-	if c.state, c.inspected = state, now; c.Seen.IsZero() && (state.Ended != nil || !state.StartedAt.IsZero()) {
+	c.state = state
+	c.inspected = now
+	if c.Seen.IsZero() && (state.Ended != nil || !state.StartedAt.IsZero()) {
 		c.Seen, c.Starts = now, c.Starts+1
-		// A shim leaves a trace by itself. A Docker container can be removed without one.
+		// A shim records the start by itself, but a Docker container can be removed without a trace.
 		p.unsaved = p.unsaved || c.Image
 		p.outbox.note(false, "Started", "container %s started", name)
 	}
@@ -58,7 +60,7 @@ func (p *pass) inspect(ctx context.Context, name string) error {
 	case state.Ended != nil:
 		p.ended(name, state.Ended)
 	case !c.Seen.IsZero():
-		p.ended(name, task.Lost("it was removed behind the agent's back", c.Seen))
+		p.ended(name, task.Lost("it was removed by something other than the agent", c.Seen))
 	default:
 		c.Active = false
 	}
@@ -82,7 +84,7 @@ func (p *pass) ended(name string, ended *pod.Terminated) {
 	}
 }
 
-// observe inspects a container, and sees to it that its end wakes the Pod.
+// observe inspects a container, and makes sure that its exit queues another pass.
 func (p *pass) observe(ctx context.Context, name string) error {
 	c := p.container(name)
 	if err := p.inspect(ctx, name); err != nil || !c.Active {
@@ -122,7 +124,7 @@ func (p *pass) release(ctx context.Context, name string) error {
 	return nil
 }
 
-// start starts a container's next task, or says what that waits for.
+// start starts a container's next task, or records what it is waiting for.
 func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 	c := p.container(wanted.Name)
 	if c.waiting = p.obstacle(ctx, wanted); c.waiting != nil {
@@ -132,7 +134,7 @@ func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 	if err != nil {
 		p.wakeIn(recheck)
 		c.waiting = c.lacking(err)
-		return nil // It is a wait, which the status shows.
+		return nil // The status shows what it waits for.
 	}
 	c.lackingSince = time.Time{}
 	launch, err := p.launch(wanted, resolved)
@@ -173,7 +175,8 @@ func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 	return nil
 }
 
-// failedStart names the command as the spec has it, before any Secret was filled in.
+// failedStart describes a start that failed. It quotes the command as written in the spec, so that it shows
+// no Secret.
 func (p *pass) failedStart(wanted pod.Container, cause error) *pod.Terminated {
 	ended := &pod.Terminated{ExitCode: 128, Reason: task.StartError, Message: cause.Error(), FinishedAt: time.Now()}
 	if errors.Is(cause, process.ErrNoCommand) {
@@ -187,8 +190,8 @@ func (p *pass) failedStart(wanted pod.Container, cause error) *pod.Terminated {
 	return ended
 }
 
-// obstacle returns what keeps a container from starting now, and sees to it that the
-// Pod is woken when that has passed.
+// startBlocker returns what keeps a container from starting now, or nil. It makes sure that another pass
+// follows when that may have changed.
 func (p *pass) obstacle(ctx context.Context, wanted pod.Container) *pod.Waiting {
 	c := p.container(wanted.Name)
 	if pause := backOff(c.Crashes); pause > 0 && c.Digest == digest(p.spec, wanted) {
@@ -214,7 +217,8 @@ func (p *pass) obstacle(ctx context.Context, wanted pod.Container) *pod.Waiting 
 	return nil
 }
 
-// stop asks a task to end. A stop that has begun is carried through, whatever comes.
+// stop asks a task to exit. A stop that has begun is completed, even if the Pod is paused or frozen
+// meanwhile.
 func (p *pass) stop(ctx context.Context, name string) error {
 	c := p.container(name)
 	if c.StopAsked.IsZero() {

@@ -15,18 +15,18 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
-// What a Pod's folder holds.
+// The entries of a Pod's folder.
 const (
 	recordFile    = "pod.json"
 	containersDir = "containers"
 	workDir       = "work"
 )
 
-// tenant is a Pod on this node. Its exported fields are its record, which is on disk
-// before anything is done that it speaks of, and which a later version may read.
+// localPod is a Pod on this node. Its exported fields are its record, which is written to disk before the
+// actions that it describes, and which a later release may read.
 //
-// It belongs to the pass that is under way. Others use its outbox, and read its name
-// under the Supervisor's lock.
+// Only the running pass may use it. Other goroutines use its outbox, and read its name under the
+// Supervisor's lock.
 type tenant struct {
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
@@ -38,23 +38,23 @@ type tenant struct {
 	uid, dir string
 	// unsaved says that the record has changed.
 	unsaved bool
-	// secrets are those last read, for restarts while the server is away.
+	// secrets caches the values that were last read, for restarts while the server is unreachable.
 	secrets map[string]map[string]string
 	outbox  outbox
 }
 
 // container is one container over all its runs.
 type container struct {
-	// Run numbers the latest task, and Active says that its end has not been seen.
+	// Run is the number of the latest task. Active is true until the agent has seen it end.
 	Run    int  `json:"run"`
 	Active bool `json:"active,omitempty"`
 	Image  bool `json:"image,omitempty"`
-	// Digest is that of the spec from which the task was started.
+	// Digest is the hash of the spec from which the task was started.
 	Digest string `json:"digest,omitempty"`
 	// Seen is when the task was found to have started.
 	Seen  time.Time     `json:"seen,omitzero"`
 	Grace time.Duration `json:"grace,omitempty"`
-	// StopAsked is when the agent resolved to stop the task.
+	// StopAsked is when the agent decided to stop the task.
 	StopAsked time.Time `json:"stopAsked,omitzero"`
 
 	Starts int32 `json:"starts,omitempty"`
@@ -62,23 +62,24 @@ type container struct {
 	Crashes int             `json:"crashes,omitempty"`
 	Streak  streak          `json:"streak,omitzero"`
 	Last    *pod.Terminated `json:"last,omitempty"`
-	// Interrupted says that Last was the agent's doing, and so no result.
+	// Interrupted is true if the agent stopped the run in Last, whose exit code then says nothing about its
+	// work.
 	Interrupted bool `json:"interrupted,omitempty"`
-	// Halted says that the latest task was to stop because the agent did.
+	// Halted is true if the latest task was stopped because the agent was shutting down.
 	Halted bool `json:"halted,omitempty"`
 
 	// state is the task as it was when it was inspected.
 	state     task.State
 	inspected time.Time
-	// waiting says why this pass did not do what was due.
+	// waiting says why this pass could not start the container.
 	waiting *pod.Waiting
-	// lackingSince is when a start first found a Secret missing.
+	// unresolvedSince is when a start first failed to resolve the container's variables.
 	lackingSince time.Time
-	// attendance is nil unless the task runs and this agent has seen it.
+	// monitor is nil unless the task runs and this agent has seen it.
 	attendance *attendance
 }
 
-// attendance is what goes on beside the passes while a task runs.
+// monitor is the background work for a running task: awaiting its exit, probing it and stopping it.
 type attendance struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -104,7 +105,7 @@ func loadTenants(dir string) (map[string]*tenant, error) {
 	return tenants, err
 }
 
-// admit returns a Pod's tenant, and makes it if need be.
+// localPodFor returns a Pod's local record, and creates it if there is none.
 func (s *Supervisor) admit(r *apiv1.Resource) (*tenant, error) {
 	meta := r.GetMetadata()
 	if !folder.IsName(meta.GetUid()) {
@@ -125,8 +126,8 @@ func (s *Supervisor) admit(r *apiv1.Resource) (*tenant, error) {
 	return t, nil
 }
 
-// inherit takes over what an agent with another folder has reported, so that what is
-// to run once does not run again.
+// inherit starts from the status that an agent with another data folder has reported, so that a container
+// that must run only once does not run again.
 func (t *tenant) inherit(reported pod.Status) {
 	if t.StartTime = reported.StartTime; t.StartTime.IsZero() {
 		t.StartTime = time.Now()

@@ -21,35 +21,36 @@ const firstPause = 50 * time.Millisecond
 type Prober struct {
 	pod.Probe
 	StartedAt time.Time
-	// Ready is the verdict to start from.
+	// Ready is the initial readiness.
 	Ready bool
 	// Execute runs the probe's command.
 	Execute func(context.Context) error
-	// Verdict hears nil when the container becomes ready, and the cause while it is not.
+	// OnResult is called with nil when the container is ready, and with the cause while it is not.
 	Verdict func(error)
 }
 
-// Run probes until ctx ends. Until the container is first ready, the pause is a quarter
-// of its age, so one that starts quickly does not wait a whole period.
+// Run probes until ctx ends. Until the container is first ready, the pause between probes is a quarter of
+// its age, so one that starts quickly does not wait a whole period.
 func (p Prober) Run(ctx context.Context) {
 	period := seconds(cmp.Or(p.PeriodSeconds, 10))
 	first := p.StartedAt.Add(seconds(p.InitialDelaySeconds))
-	var passes, failures int32
+	var successes, failures int32
 	for pause, starting := time.Until(first), !p.Ready; loop.Sleep(ctx, pause); {
 		err := p.check(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		if err == nil {
-			passes, failures = passes+1, 0
+			successes, failures = successes+1, 0
 		} else {
-			passes, failures = 0, failures+1
+			successes, failures = 0, failures+1
 		}
-		if passes >= max(p.SuccessThreshold, 1) || err != nil && (!p.Ready || failures >= cmp.Or(p.FailureThreshold, 3)) {
+		if successes >= max(p.SuccessThreshold, 1) || err != nil && (!p.Ready || failures >= cmp.Or(p.FailureThreshold, 3)) {
 			p.Ready = err == nil
 			p.Verdict(err)
 		}
-		// Passes that must come in a row would prove little if they were hurried.
+		// Only failures are retried early. Consecutive successes would prove little if they came faster than
+		// the period.
 		if pause, starting = period, starting && !p.Ready; starting && err != nil {
 			pause = min(max(time.Since(first)/4, firstPause), period)
 		}
@@ -58,7 +59,8 @@ func (p Prober) Run(ctx context.Context) {
 
 func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }
 
-// check gives the same words for the same failure, so that a repeat writes no status.
+// check runs the probe once. The same failure always has the same message, so that a repeat causes no status
+// write.
 func (p Prober) check(ctx context.Context) (err error) {
 	timeout := seconds(cmp.Or(p.TimeoutSeconds, 1))
 	deadline := time.Now().Add(timeout)

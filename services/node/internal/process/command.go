@@ -19,11 +19,11 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
-// ErrNoCommand is the cause of a start that found no program.
+// ErrNoCommand means that the container's command does not exist.
 var ErrNoCommand = errors.New("command not found")
 
-// Check returns why a launch would fail, as far as that shows without trying. Its
-// error repeats nothing of the command, which may hold a Secret's value.
+// Check returns the error that a launch would fail with, as far as that is known without trying. The error
+// does not quote the command, which may hold a Secret's value.
 func Check(launch task.Launch) error {
 	_, err := command(launch)
 	return err
@@ -42,11 +42,11 @@ func command(launch task.Launch) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A nil Env would be the agent's.
+	// With a nil Env, the command would inherit the agent's variables.
 	return &exec.Cmd{Path: path, Args: words, Dir: launch.WorkingDir, Env: append([]string{}, launch.Env...), SysProcAttr: attributes()}, nil
 }
 
-// lookUp goes by the container's PATH and folder, and never by the agent's.
+// lookUp finds a program by the container's PATH and working folder, never by the agent's.
 func lookUp(name string, launch task.Launch) (string, error) {
 	if strings.Contains(name, "/") {
 		if !filepath.IsAbs(name) {
@@ -74,7 +74,7 @@ func lookUp(name string, launch task.Launch) (string, error) {
 	return "", fmt.Errorf("%w in the container's PATH", ErrNoCommand)
 }
 
-// startFailure leaves the path out, as Check does.
+// startFailure returns the cause of a failed start without the command's path, as Check does.
 func startFailure(err error) error {
 	errno, ok := errors.AsType[syscall.Errno](err)
 	switch {
@@ -87,7 +87,7 @@ func startFailure(err error) error {
 	}
 }
 
-// ending gives a death by signal the code that a shell would.
+// exitStatus describes how a process ended. Death by a signal gets the code that a shell would report.
 func ending(p *os.ProcessState, startedAt time.Time) *pod.Terminated {
 	if status, ok := p.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		ended := task.Exited(128+int(status.Signal()), startedAt, time.Now())
@@ -97,10 +97,10 @@ func ending(p *os.ProcessState, startedAt time.Time) *pod.Terminated {
 	return task.Exited(p.ExitCode(), startedAt, time.Now())
 }
 
-// sealDescriptors keeps the files that this process inherited from its children. Go
-// does so only for those that it opens itself.
+// closeInheritedOnExec keeps child processes from getting the files that this process inherited. Go does
+// that only for files that it opens itself.
 func sealDescriptors() {
-	entries, _ := os.ReadDir("/dev/fd") // Without it, only ours are known.
+	entries, _ := os.ReadDir("/dev/fd") // If this fails, inherited files cannot be found.
 	for _, entry := range entries {
 		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
 			syscall.CloseOnExec(fd)

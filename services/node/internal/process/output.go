@@ -8,8 +8,8 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/podlog"
 )
 
-// output copies what a process writes to its log. What a full disk refuses is dropped,
-// so that the process is never held up.
+// output copies what a process writes to its log. If the disk is full, the output is dropped, so that the
+// process never blocks.
 type output struct {
 	pipe   *os.File
 	log    podlog.Writer
@@ -17,7 +17,7 @@ type output struct {
 	copied chan struct{}
 }
 
-// newOutput also returns the end to write to.
+// newOutput starts copying, and also returns the pipe's write end for the process.
 func newOutput(dir string) (*output, *os.File, error) {
 	pipe, end, err := os.Pipe()
 	if err != nil {
@@ -36,8 +36,8 @@ func newOutput(dir string) (*output, *os.File, error) {
 	return o, end, nil
 }
 
-// finish takes what is in the pipe and does not wait for its end, which a daemon that
-// has left the session could put off for ever.
+// finish copies what is left in the pipe. It does not wait for EOF, since a daemon that has left the session
+// could keep the pipe open for ever.
 func (o *output) finish() {
 	const largestPipe = 1 << 20
 	defer o.log.Close()

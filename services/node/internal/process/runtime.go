@@ -1,9 +1,9 @@
 // Package process runs tasks as processes that outlive the agent.
 //
-// Each has a shim: this same program, in a session of its own, which starts the
-// process, keeps its log, stops it when told and records how it ended. The agent takes
-// a lock before it starts a shim, and the shim inherits it, so at no moment does a task
-// exist that a later agent would miss. Orders go through a FIFO, and not to a PID.
+// Each task has a shim: this same program, in a session of its own. The shim starts the process, keeps its
+// log, stops it on request and records how it ended. The agent takes a file lock before it starts a shim,
+// and the shim inherits it, so a later agent can always tell that a task exists. Stop requests go through a
+// FIFO, since a PID may have been reused.
 package process
 
 import (
@@ -26,7 +26,7 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
-// What a container's folder holds, beside its log.
+// The files in a container's folder, besides its log.
 const (
 	lockFile    = "lock"
 	controlFile = "control"
@@ -42,7 +42,7 @@ type Runtime struct {
 }
 
 type child struct {
-	news  *os.File
+	statusPipe  *os.File
 	ended chan struct{}
 }
 
@@ -52,11 +52,11 @@ func New() *Runtime {
 	return &Runtime{shims: map[task.ID]*child{}}
 }
 
-// Close leaves the tasks running.
+// Close stops watching the shims. The tasks keep running.
 func (r *Runtime) Close() {
 	r.mu.Lock()
 	for _, shim := range r.shims {
-		_ = shim.news.Close()
+		_ = shim.statusPipe.Close()
 	}
 	r.mu.Unlock()
 	r.reaping.Wait()
@@ -64,33 +64,33 @@ func (r *Runtime) Close() {
 
 // Start returns once the shim has started the process, or failed to.
 func (r *Runtime) Start(_ context.Context, id task.ID, launch task.Launch) error {
-	var order bytes.Buffer // Not JSON, which would change a value that is not UTF-8.
-	if err := gob.NewEncoder(&order).Encode(instructions{ID: id, Launch: launch}); err != nil {
+	var encoded bytes.Buffer // Not JSON, which would change a value that is not UTF-8.
+	if err := gob.NewEncoder(&encoded).Encode(instructions{ID: id, Launch: launch}); err != nil {
 		return err
 	}
-	news, newsEnd, err := os.Pipe()
+	statusPipe, statusWriter, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	cmd, stdin, err := startShim(id, newsEnd)
-	if _ = newsEnd.Close(); err != nil {
-		_ = news.Close()
+	cmd, stdin, err := startShim(id, statusWriter)
+	if _ = statusWriter.Close(); err != nil {
+		_ = statusPipe.Close()
 		return fmt.Errorf("start its shim: %w", err)
 	}
-	_, err = order.WriteTo(stdin)
+	_, err = encoded.WriteTo(stdin)
 	_ = stdin.Close()
-	why, _ := io.ReadAll(io.LimitReader(news, 1))
-	if len(why) > 0 && why[0] != startedNews {
-		rest, _ := io.ReadAll(news)
-		err = errors.New(string(why) + string(rest))
-	} else if len(why) == 0 {
-		err = errors.New("its shim ended unasked")
+	reply, _ := io.ReadAll(io.LimitReader(statusPipe, 1))
+	if len(reply) > 0 && reply[0] != startedByte {
+		rest, _ := io.ReadAll(statusPipe)
+		err = errors.New(string(reply) + string(rest))
+	} else if len(reply) == 0 {
+		err = errors.New("its shim exited unexpectedly")
 	}
-	r.reap(id, cmd, news)
+	r.reap(id, cmd, statusPipe)
 	return err
 }
 
-func startShim(id task.ID, news *os.File) (*exec.Cmd, io.WriteCloser, error) {
+func startShim(id task.ID, statusPipe *os.File) (*exec.Cmd, io.WriteCloser, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, nil, err
@@ -103,7 +103,7 @@ func startShim(id task.ID, news *os.File) (*exec.Cmd, io.WriteCloser, error) {
 	if err := acquire(lock); err != nil {
 		return nil, nil, err
 	}
-	// A new FIFO holds no order that was meant for an earlier run.
+	// The FIFO is recreated, so that it holds no stop request for an earlier run.
 	path := filepath.Join(id.Dir, controlFile)
 	_ = os.Remove(path)
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
@@ -116,7 +116,7 @@ func startShim(id task.ID, news *os.File) (*exec.Cmd, io.WriteCloser, error) {
 	defer func() { _ = control.Close() }()
 	cmd := &exec.Cmd{
 		Path: self, Args: []string{"setpoint", ShimCommand, id.Dir}, Dir: "/", Env: []string{"GOMAXPROCS=1"},
-		ExtraFiles: []*os.File{lock, control, news}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		ExtraFiles: []*os.File{lock, control, statusPipe}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
@@ -125,7 +125,7 @@ func startShim(id task.ID, news *os.File) (*exec.Cmd, io.WriteCloser, error) {
 	return cmd, stdin, err
 }
 
-// acquire outwaits isHeld, which takes the lock for an instant, and a shim on its way out.
+// acquire takes the lock. It retries, since isHeld or a shim that is exiting may hold it briefly.
 func acquire(lock *os.File) error {
 	const attempts, pause = 200, 5 * time.Millisecond
 	for range attempts {
@@ -150,18 +150,18 @@ func isHeld(dir string) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	// Closing would not free it while a child that is being forked has a copy.
+	// Unlock explicitly. Closing the file is not enough while a child that is being forked has a copy.
 	return false, syscall.Flock(int(lock.Fd()), syscall.LOCK_UN)
 }
 
-func (r *Runtime) reap(id task.ID, cmd *exec.Cmd, news *os.File) {
-	shim := &child{news: news, ended: make(chan struct{})}
+func (r *Runtime) reap(id task.ID, cmd *exec.Cmd, statusPipe *os.File) {
+	shim := &child{statusPipe: statusPipe, ended: make(chan struct{})}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.shims[id] = shim
 	r.reaping.Go(func() {
-		_, err := io.Copy(io.Discard, news)
-		_ = news.Close()
+		_, err := io.Copy(io.Discard, statusPipe)
+		_ = statusPipe.Close()
 		close(shim.ended)
 		r.mu.Lock()
 		delete(r.shims, id)
@@ -172,9 +172,9 @@ func (r *Runtime) reap(id task.ID, cmd *exec.Cmd, news *os.File) {
 	})
 }
 
-// Inspect also clears away what a shim that was killed has left.
+// Inspect returns a task's state. If the shim was killed, it also kills the processes that are left.
 func (r *Runtime) Inspect(_ context.Context, id task.ID) (task.State, error) {
-	// The lock first: once it is free, the file is final.
+	// Check the lock first: once it is free, the state file no longer changes.
 	held, err := isHeld(id.Dir)
 	if err != nil {
 		return task.State{}, err
@@ -193,8 +193,9 @@ func (r *Runtime) Inspect(_ context.Context, id task.ID) (task.State, error) {
 	case s.Boot != bootID():
 		return task.State{Ended: task.Lost("the node was restarted", s.StartedAt)}, nil
 	}
-	// A stranger would need both numbers, and to have lost its session's leader too.
-	if born := birth(s.Shim); s.PID != 0 && (born == "" || born == s.ShimBirth) {
+	// An unrelated process matches only if it has reused both the session ID and the group ID, and its
+	// session leader has exited too.
+	if start := birth(s.Shim); s.PID != 0 && (start == "" || start == s.ShimBirth) {
 		if left, err := (session{leader: s.Shim, group: s.PID}).kill(); left || err != nil {
 			return task.State{Running: true}, err
 		}
@@ -202,7 +203,7 @@ func (r *Runtime) Inspect(_ context.Context, id task.ID) (task.State, error) {
 	return task.State{Ended: task.Lost("its shim was killed", s.StartedAt)}, nil
 }
 
-// Await hears at once of a shim that this agent started, and polls for any other.
+// Await returns at once when a shim that this agent started exits. It polls for any other shim.
 func (r *Runtime) Await(ctx context.Context, id task.ID) {
 	pause := 100 * time.Millisecond
 	r.mu.Lock()
@@ -222,7 +223,7 @@ func (r *Runtime) Await(ctx context.Context, id task.ID) {
 	}
 }
 
-// Stop leaves the rest to the shim, so it goes on if the agent dies.
+// Stop sends the request to the shim, so the stop continues even if the agent dies.
 func (r *Runtime) Stop(_ context.Context, id task.ID, grace time.Duration) error {
 	control, err := os.OpenFile(filepath.Join(id.Dir, controlFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
 	if err == nil {
@@ -244,7 +245,7 @@ func (r *Runtime) Execute(ctx context.Context, _ task.ID, launch task.Launch) er
 	if err := cmd.Start(); err != nil {
 		return startFailure(err)
 	}
-	// While the group has a member, its number is given to no other.
+	// A process group's ID is not reused while the group has a member.
 	killGroup := func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	defer killGroup()
 	defer context.AfterFunc(ctx, killGroup)()

@@ -36,7 +36,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
+			t.Fatalf("timed out waiting for %s", what)
 		}
 	}
 }
@@ -80,27 +80,27 @@ func TestAKilledShimLeavesNothingRunning(t *testing.T) {
 
 func TestAReusedPIDIsNotSignalled(t *testing.T) {
 	for _, attributes := range []*syscall.SysProcAttr{{Setsid: true}, {Setpgid: true}} {
-		stranger := exec.Command("sleep", "1000")
-		stranger.SysProcAttr = attributes
-		check(t, stranger.Start())
-		r, id, pid := New(), task.ID{Run: 1, Dir: t.TempDir()}, stranger.Process.Pid
+		unrelated := exec.Command("sleep", "1000")
+		unrelated.SysProcAttr = attributes
+		check(t, unrelated.Start())
+		r, id, pid := New(), task.ID{Run: 1, Dir: t.TempDir()}, unrelated.Process.Pid
 		for _, shim := range []int{pid, 1 << 30} {
 			check(t, folder.WriteJSON(filepath.Join(id.Dir, stateFile), state{Run: 1, Boot: bootID(), Shim: shim, PID: pid}))
 			check(t, r.Stop(t.Context(), id, 0))
 			awaitEnd(t, r, id)
 		}
-		check(t, stranger.Process.Signal(syscall.SIGUSR1))
-		if err := stranger.Wait(); !strings.Contains(err.Error(), "user defined signal 1") {
-			t.Errorf("the stranger ended with %v", err)
+		check(t, unrelated.Process.Signal(syscall.SIGUSR1))
+		if err := unrelated.Wait(); !strings.Contains(err.Error(), "user defined signal 1") {
+			t.Errorf("the unrelated process ended with %v", err)
 		}
 	}
 }
 
-func TestAShimWhoseAgentDiedBeforeItsOrderStartsNothing(t *testing.T) {
+func TestAShimStartsNothingIfItsAgentDiesBeforeSendingInstructions(t *testing.T) {
 	r, id := New(), task.ID{Run: 1, Dir: t.TempDir()}
-	news, end, err := os.Pipe()
+	statusPipe, end, err := os.Pipe()
 	check(t, err)
-	defer func() { _, _ = news.Close(), end.Close() }()
+	defer func() { _, _ = statusPipe.Close(), end.Close() }()
 	shim, stdin, err := startShim(id, end)
 	check(t, err)
 	if s, err := r.Inspect(t.Context(), id); err != nil || !s.Running {
@@ -113,7 +113,7 @@ func TestAShimWhoseAgentDiedBeforeItsOrderStartsNothing(t *testing.T) {
 	}
 }
 
-func TestAFailedStartSaysWhyAndNotWhat(t *testing.T) {
+func TestAFailedStartGivesItsCauseWithoutTheCommand(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "secret-name")
 	check(t, os.WriteFile(program, []byte("#!/bin/sh\n"), 0o600))
 	if _, _, err := start(t, program); err == nil || err.Error() != "permission denied" {

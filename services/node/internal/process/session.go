@@ -6,11 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// session is the processes of a shim's session but the shim, or only one group of them.
+// session selects the processes of a shim's session, except the shim. If group is set, it selects only that
+// process group.
 type session struct{ leader, group int }
 
-// signal signals each group that has a live member, and reports whether there was one
-// that it may signal. The number of such a group cannot have passed to a stranger.
+// signal sends a signal to each process group that has a live member, and reports whether any received it.
+// The ID of such a group cannot have been reused.
 func (s session) signal(signal syscall.Signal) (found bool, err error) {
 	pids, err := processes()
 	groups := map[int]bool{}

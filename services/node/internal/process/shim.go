@@ -21,20 +21,20 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
-// ShimCommand is the first argument with which this program is a shim.
+// ShimCommand is the first argument that makes this program run as a shim.
 const ShimCommand = "shim"
 
-// The files that a shim inherits. On the last it sends startedNews, or why it failed.
+// The file descriptors that a shim inherits. On the last, it writes startedByte or the reason why the start
+// failed.
 const (
 	lockFD = 3 + iota
 	controlFD
-	newsFD
+	statusFD
 
-	startedNews = 0
+	startedByte = 0
 )
 
-// instructions come on standard input, which keeps them off the disk and out of the
-// process table.
+// instructions are sent on standard input, which keeps them off the disk and out of the process table.
 type instructions struct {
 	ID     task.ID
 	Launch task.Launch
@@ -57,9 +57,9 @@ type shim struct {
 	cmd *exec.Cmd
 }
 
-// Shim runs one task, and returns when nothing of it is left.
+// Shim runs one task, and returns when all of its processes have exited.
 func Shim() error {
-	// The process is set to die with the thread that starts it.
+	// The process gets its parent-death signal when the thread that started it exits.
 	runtime.LockOSThread()
 	// The instructions may hold Secrets, which other Pods must not read from this process.
 	if err := conceal.Process(); err != nil {
@@ -69,21 +69,22 @@ func Shim() error {
 	if err := gob.NewDecoder(os.Stdin).Decode(&s.instructions); err != nil {
 		return errors.New("a shim is started by `setpoint serve node`, and not by hand")
 	}
-	for _, fd := range []int{lockFD, controlFD, newsFD} {
+	for _, fd := range []int{lockFD, controlFD, statusFD} {
 		syscall.CloseOnExec(fd)
 	}
-	lock, news := os.NewFile(lockFD, lockFile), os.NewFile(newsFD, "news")
-	defer func() { _, _ = lock.Close(), news.Close() }()
+	lock, statusPipe := os.NewFile(lockFD, lockFile), os.NewFile(statusFD, "status")
+	defer func() { _ = lock.Close() }()
+	defer func() { _ = statusPipe.Close() }()
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
 	output, err := s.start()
 	if err != nil {
-		_, _ = io.WriteString(news, err.Error())
+		_, _ = io.WriteString(statusPipe, err.Error())
 		return err
 	}
 	_ = s.record()                         // The process runs, whether or not its PID is known.
-	_, _ = news.Write([]byte{startedNews}) // The agent may be gone.
+	_, _ = statusPipe.Write([]byte{startedByte}) // The agent may be gone.
 	s.Ended = s.supervise(readOrders(os.NewFile(controlFD, controlFile)), signals)
 	output.finish()
 	return s.record()
@@ -100,8 +101,8 @@ func (s *shim) start() (_ *output, err error) {
 		return nil, err
 	}
 	defer func() { _ = end.Close() }()
-	// First, so that whatever happens next, a task that may have run is not taken for
-	// one that never did.
+	// Record the run before starting it, so that a task that may have run is never taken for one that did
+	// not.
 	s.state = state{Run: s.ID.Run, Boot: bootID(), Shim: os.Getpid(), ShimBirth: birth(os.Getpid())}
 	if err := s.record(); err != nil {
 		return nil, err
@@ -114,22 +115,22 @@ func (s *shim) start() (_ *output, err error) {
 	return output, nil
 }
 
-// readOrders yields the grace of each order to stop.
+// readStopRequests sends the grace period of each stop request.
 func readOrders(control io.Reader) <-chan time.Duration {
-	orders := make(chan time.Duration)
+	stopRequests := make(chan time.Duration)
 	go func() {
 		for lines := bufio.NewScanner(control); lines.Scan(); {
 			if grace, err := time.ParseDuration(lines.Text()); err == nil {
-				orders <- grace
+				stopRequests <- grace
 			}
 		}
 	}()
-	return orders
+	return stopRequests
 }
 
-// supervise returns when the session is empty. In a stop, all of it gets the grace,
-// since a shell often ends before the program that it has started.
-func (s *shim) supervise(orders <-chan time.Duration, signals <-chan os.Signal) (ended *pod.Terminated) {
+// supervise returns when the session has no processes left. In a stop, all of them get the grace period,
+// since a shell often exits before the program that it has started.
+func (s *shim) supervise(stopRequests <-chan time.Duration, signals <-chan os.Signal) (ended *pod.Terminated) {
 	const poll = 20 * time.Millisecond
 	exited := make(chan *pod.Terminated)
 	go func() {
@@ -154,7 +155,7 @@ func (s *shim) supervise(orders <-chan time.Duration, signals <-chan os.Signal) 
 			tick = time.After(poll)
 		}
 		select {
-		case grace := <-orders:
+		case grace := <-stopRequests:
 			stop(grace)
 		case <-signals:
 			stop(s.Launch.Grace)

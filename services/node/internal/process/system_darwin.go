@@ -29,8 +29,8 @@ func isAlive(pid int) bool {
 	return err == nil && info.Proc.P_stat != zombie
 }
 
-// birth tells apart the processes that have had a PID. It is empty while none has it.
-func birth(pid int) string {
+// startTime distinguishes the processes that have had the same PID. It is empty if none has it now.
+func startTime(pid int) string {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
 		return ""

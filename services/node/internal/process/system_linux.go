@@ -12,7 +12,8 @@ import (
 // DefaultPath is the PATH of a process that sets none.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// executable is this version of the program, even after an upgrade has replaced its file.
+// executable returns a path to the running version of this program, even after an upgrade has replaced its
+// file.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
 func attributes() *syscall.SysProcAttr {
@@ -49,7 +50,8 @@ func stat(pid int) []string {
 	return nil
 }
 
-// isAlive counts a zombie only while its other threads, and so its files, remain.
+// isAlive reports whether a process runs. A zombie counts while it has other threads, which keep its files
+// open.
 func isAlive(pid int) bool {
 	fields := stat(pid)
 	if fields == nil {
@@ -59,7 +61,7 @@ func isAlive(pid int) bool {
 	return fields[stateField] != "Z" && fields[stateField] != "X" || threads > 1
 }
 
-// birth tells apart the processes that have had a PID. It is empty while none has it.
+// startTime distinguishes the processes that have had the same PID. It is empty if none has it now.
 func birth(pid int) string {
 	if fields := stat(pid); fields != nil {
 		return fields[startField]
@@ -67,7 +69,7 @@ func birth(pid int) string {
 	return ""
 }
 
-// bootID changes whenever PIDs start afresh, as they also do in a restarted container.
+// bootID changes whenever PIDs start over: at a reboot, or when the agent's own container restarts.
 func bootID() string {
 	text, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(text)) + "/" + birth(1)

@@ -1,5 +1,5 @@
-// Package task is what processes and Docker containers have in common. A task is one
-// run of one container of a Pod.
+// Package task defines what processes and Docker containers have in common. A task is one run of one
+// container of a Pod.
 package task
 
 import (
@@ -9,9 +9,9 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
-// ID names a task, also to an agent that did not start it.
+// ID identifies a task, even to an agent that did not start it.
 type ID struct {
-	// Pod is a UID.
+	// Pod is the Pod's UID, and Container the container's name.
 	Pod, Container string
 	Run            int
 	// Dir is the container's folder, which holds its log.
@@ -24,7 +24,7 @@ type Launch struct {
 	Command, Args, Env []string
 	WorkingDir         string
 	Mounts             []Mount
-	// Grace is for a stop that does not come from the agent.
+	// Grace is the grace period of a stop that the agent did not request.
 	Grace time.Duration
 }
 
@@ -34,12 +34,12 @@ type Mount struct {
 	ReadOnly       bool
 }
 
-// State is what has become of a task. One that has neither field set never started.
+// State is a task's current state. A task with neither Running nor Ended set never started.
 type State struct {
 	Running bool
 	Ended   *pod.Terminated
 
-	// StartedAt is zero for the moment that a task takes to start.
+	// StartedAt is zero while the task is still starting.
 	StartedAt   time.Time
 	PID         int
 	ContainerID string
@@ -49,9 +49,9 @@ type State struct {
 type Runtime interface {
 	// Start starts a task. After an error, Inspect says whether it runs even so.
 	Start(ctx context.Context, id ID, launch Launch) error
-	// Inspect never says that a task has ended while something of it runs.
+	// Inspect returns a task's state. It never reports a task as ended while any of its processes runs.
 	Inspect(ctx context.Context, id ID) (State, error)
-	// Await returns when the task may have ended, or ctx has.
+	// Await returns when the task may have ended, or when ctx ends.
 	Await(ctx context.Context, id ID)
 	// Stop asks a task to end, and kills it after grace. It may return before either.
 	Stop(ctx context.Context, id ID, grace time.Duration) error
@@ -76,8 +76,7 @@ func Exited(code int, startedAt, finishedAt time.Time) *pod.Terminated {
 	return ended
 }
 
-// Lost describes a task whose end nothing has recorded. Its code is the one that
-// Kubernetes gives.
+// Lost describes a task whose exit was not recorded. It has the exit code that Kubernetes uses for that.
 func Lost(cause string, startedAt time.Time) *pod.Terminated {
 	return &pod.Terminated{ExitCode: 137, Reason: Unknown, Message: cause, StartedAt: startedAt, FinishedAt: time.Now()}
 }

@@ -27,7 +27,7 @@ type Entry struct {
 	Storage Storage `json:"storage,omitzero"`
 	Lost    int     `json:"lost,omitempty"`
 
-	// Only an audit has these. Tried is the call, also where it changed nothing.
+	// These fields are set only in audit mode. Tried is the call's operation, even if it changed nothing.
 	Tried    Op        `json:"tried,omitempty"`
 	Time     time.Time `json:"time,omitzero"`
 	Token    string    `json:"token,omitempty"`
@@ -40,8 +40,8 @@ func (e Entry) Owner() string { return cmp.Or(e.Stamp, e.UID) }
 // journal appends to a file. Its zero value records nothing.
 type journal struct{ file *os.File }
 
-// openJournal applies each entry of the file at path. A last line without its end is
-// a write that was never answered, and is cut off.
+// openJournal applies each entry of the file at path. An incomplete last line is a write that was never
+// answered, and is removed.
 func openJournal(path string, apply func(Entry)) (journal, error) {
 	if path == "" {
 		return journal{}, nil
@@ -73,7 +73,7 @@ func (j journal) append(e Entry) error {
 	if err == nil {
 		return nil
 	}
-	// Left there, half a line would spoil the next one.
+	// A partial line would corrupt the next one.
 	return fmt.Errorf("write to the journal: %w", errors.Join(err, j.dropLast(written)))
 }
 
@@ -88,7 +88,7 @@ func (j journal) dropLast(n int) error {
 	return j.file.Truncate(info.Size() - int64(n))
 }
 
-// Replay hands over each entry of a journal, and returns the length of an unfinished last line.
+// Replay calls visit for each entry of a journal, and returns the length of an incomplete last line.
 func Replay(r io.Reader, visit func(Entry)) (torn int, err error) {
 	reader := bufio.NewReader(r)
 	for number := 1; ; number++ {
@@ -107,7 +107,7 @@ func Replay(r io.Reader, visit func(Entry)) (torn int, err error) {
 	}
 }
 
-// decode keeps the digits of numbers.
+// decode reads JSON without rounding numbers.
 func decode[T any](r io.Reader, into *T) error {
 	decoder := json.NewDecoder(r)
 	decoder.UseNumber()

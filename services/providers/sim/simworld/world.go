@@ -1,9 +1,8 @@
-// Package simworld is the target of the sim provider: things in memory, and a
-// journal of what was done to them.
+// Package simworld is the target of the sim provider: external resources in memory, and a journal of what
+// was done to them.
 //
-// It is as unhelpful as a real target may be. It folds no repeated create, checks no
-// token, and shows old states or writes late on request. Its one courtesy is to refuse
-// a write whose deadline has passed.
+// It is as unhelpful as a real target may be. It does not deduplicate creates or check fencing tokens, and
+// on request it shows old states or writes late. It does refuse a write whose deadline has passed.
 package simworld
 
 import (
@@ -14,10 +13,10 @@ import (
 	"time"
 )
 
-// Op is a sort of call, or of entry in the journal.
+// Op is the type of a call, or of an entry in the journal.
 type Op string
 
-// The calls. Peek and List read what is truly there, and are not recorded.
+// The operations. Peek and List read the true current state, and are not recorded.
 const (
 	Observe Op = "observe"
 	Create  Op = "create"
@@ -34,13 +33,13 @@ const (
 	Ignored Op = "ignored"
 )
 
-// Call asks one thing of a target.
+// Call is one request to a target.
 type Call struct {
 	Op           Op
 	Target, Kind string
 	// Name is empty in a create whose id the target is to choose, and in a read by Key.
 	Name, Key string
-	// UID and Token say which resource and which pass ask. A person has neither.
+	// UID and Token identify the resource and the pass that make the call. A manual change has neither.
 	UID, Token string
 	// Incarnation, if given, is the only one that may be written.
 	Incarnation string
@@ -50,25 +49,25 @@ type Call struct {
 	Storage Storage
 	// Overwrite lets a create take a name that exists.
 	Overwrite bool
-	// Stamp, in a person's create, is the UID that a restored copy carries.
+	// Stamp, in a manual create, is the UID that a restored copy carries.
 	Stamp    string
 	Deadline time.Time
-	// ReadyAfter is how long a new thing is being provisioned, and StaleFor how long
+	// ReadyAfter is how long a new resource is being provisioned, and StaleFor how long
 	// observations show what was there before a write.
 	ReadyAfter, StaleFor time.Duration
-	// LateBy makes a write happen that long after it was answered, with nothing.
+	// LateBy delays a write by that long. The call is answered at once, with an empty reply.
 	LateBy time.Duration
 }
 
 // Reply answers a Call.
 type Reply struct {
-	// Things has what was read or created.
+	// Resources has what was read or created.
 	Things []Thing
 	// Refusal says why nothing was written.
 	Refusal string
 }
 
-// Thing is what exists.
+// Resource is a simulated external resource.
 type Thing struct {
 	Kind, Name, Key, Incarnation string
 	// Owner is the UID that it was created for.
@@ -85,14 +84,14 @@ type Doer interface {
 	Do(ctx context.Context, calls ...Call) ([]Reply, error)
 }
 
-// World holds the things of every target.
+// World holds the external resources of every target.
 type World struct {
 	// audit also records observations and writes that did nothing, and every call's time and token.
 	audit   bool
 	journal journal
 
 	mu     sync.Mutex
-	things map[address]Thing
+	resources map[address]Thing
 	byKey  map[string]address
 	stale  map[address]view
 	// created numbers the incarnations. A replay arrives at the same numbers.
@@ -101,15 +100,15 @@ type World struct {
 
 type address struct{ target, kind, name string }
 
-// view is what observations show until a time: one thing, or none.
+// view is what observations show until a given time: one resource, or none.
 type view struct {
-	things []Thing
+	resources []Thing
 	until  time.Time
 }
 
 // Open returns the world that a journal records. With no path, nothing is recorded.
 func Open(path string, audit bool) (*World, error) {
-	w := &World{audit: audit, things: map[address]Thing{}, byKey: map[string]address{}, stale: map[address]view{}}
+	w := &World{audit: audit, resources: map[address]Thing{}, byKey: map[string]address{}, stale: map[address]view{}}
 	var err error
 	if w.journal, err = openJournal(path, w.apply); err != nil {
 		return nil, fmt.Errorf("read the journal %s: %w", path, err)
@@ -138,7 +137,7 @@ func (w *World) Do(_ context.Context, calls ...Call) ([]Reply, error) {
 }
 
 func (w *World) at(a address) []Thing {
-	if t, exists := w.things[a]; exists {
+	if t, exists := w.resources[a]; exists {
 		return []Thing{t}
 	}
 	return nil
@@ -147,7 +146,7 @@ func (w *World) at(a address) []Thing {
 func (w *World) read(c Call) (reply Reply) {
 	a := address{c.Target, c.Kind, c.Name}
 	if c.Op == List {
-		for a, t := range w.things {
+		for a, t := range w.resources {
 			if a.target == c.Target && a.kind == c.Kind {
 				reply.Things = append(reply.Things, t)
 			}
@@ -161,7 +160,7 @@ func (w *World) read(c Call) (reply Reply) {
 		return reply
 	}
 	if old, hidden := w.stale[a]; hidden && time.Now().Before(old.until) {
-		reply.Things = old.things
+		reply.Things = old.resources
 	} else if hidden {
 		delete(w.stale, a)
 	}
@@ -241,13 +240,13 @@ func (w *World) commit(e Entry) string {
 
 func (w *World) apply(e Entry) {
 	a := address{e.Target, e.Kind, e.Name}
-	switch t, exists := w.things[a]; {
+	switch t, exists := w.resources[a]; {
 	case e.Op == Create:
 		w.created++
 		if exists {
 			delete(w.byKey, t.Key)
 		}
-		w.things[a] = Thing{
+		w.resources[a] = Thing{
 			Kind: e.Kind, Name: e.Name, Key: e.Key, Incarnation: strconv.Itoa(w.created), Owner: e.Owner(),
 			Data: e.Data, Storage: e.Storage, ReadyAt: e.ReadyAt,
 		}
@@ -256,9 +255,9 @@ func (w *World) apply(e Entry) {
 		}
 	case (e.Op == Update || e.Op == Fill) && exists:
 		t.Data, t.Storage = e.Data, e.Storage
-		w.things[a] = t
+		w.resources[a] = t
 	case e.Op == Delete:
 		delete(w.byKey, t.Key)
-		delete(w.things, a)
+		delete(w.resources, a)
 	}
 }

@@ -14,13 +14,13 @@
 /** The server sends a message every few seconds, so a longer silence is a dead connection. */
 const SILENCE_MS = 20000;
 const RETRY_MS = 1000;
-/** How long Approve buttons rest after the held steps have changed. */
+/** How long Approve buttons stay disabled after the held steps have changed. */
 const SETTLE_MS = 1000;
 const BROWSER_KEY = "setpoint-browser-key";
 
 /**
  * @param {Node} node
- * @returns {string} What a node must share with the one that it is to become.
+ * @returns {string} The key by which a current node is matched with a new one.
  */
 function identity(node) {
   return `${node.nodeName}#${node instanceof Element ? (node.getAttribute("id") ?? "") : ""}`;
@@ -47,7 +47,7 @@ function morphChildren(current, wanted) {
       current.insertBefore(child, next);
       continue;
     }
-    // Moving the match would blur it, so what is in its way goes.
+    // Moving the match would take its focus away, so the nodes before it are removed instead.
     while (next && next !== match) next = removed(next);
     next = match.nextSibling;
     morph(match, child);
@@ -113,15 +113,15 @@ function guardApprovals(main) {
 }
 
 /**
- * Takes away the notice of an action once the resource has moved on, as when someone else resumes it.
+ * Removes the notice of an action once the resource has changed again, as when someone else resumes it.
  * @param {HTMLElement} main
  * @returns {() => void} What to call after each update of the page.
  */
 function expireNotice(main) {
-  const standing = () => main.querySelector("[data-standing]")?.getAttribute("data-standing");
-  const noticed = standing();
+  const noticeKey = () => main.querySelector("[data-notice-key]")?.getAttribute("data-notice-key");
+  const noticed = noticeKey();
   return () => {
-    if (standing() !== noticed) document.getElementById("notice")?.remove();
+    if (noticeKey() !== noticed) document.getElementById("notice")?.remove();
   };
 }
 
@@ -223,7 +223,7 @@ function keepLive(main, connection, banner) {
     show(update.trouble ?? "");
   }
 
-  // A browser has six connections to an HTTP/1.1 server, so a hidden tab gives its own back.
+  // A browser has six connections to an HTTP/1.1 server, so a hidden tab closes its stream.
   function open() {
     close();
     if (document.hidden) return;
