@@ -41,7 +41,7 @@ func (a *agent) keepLease(ctx context.Context) error {
 		}
 		select {
 		case <-beat.C:
-		case <-a.news:
+		case <-a.heartbeatNow:
 		case <-ctx.Done():
 		}
 	}
@@ -60,15 +60,15 @@ func (a *agent) renew(ctx context.Context, lease time.Duration, waitForReady boo
 }
 
 // requestHeartbeat has the next heartbeat sent now.
-func (a *agent) announce() {
+func (a *agent) requestHeartbeat() {
 	select {
-	case a.news <- struct{}{}:
+	case a.heartbeatNow <- struct{}{}:
 	default:
 	}
 }
 
 // deregister tells the server that nothing runs on this node any more.
-func (a *agent) leave(ctx context.Context) {
+func (a *agent) deregister(ctx context.Context) {
 	if a.renewed.Load() == nil {
 		return
 	}
@@ -100,5 +100,5 @@ func (a *agent) awaitEngine(ctx context.Context) {
 	a.Log.InfoContext(ctx, "the Docker engine does not answer; until it does, this node runs no images", "host", a.DockerHost)
 	for loop.Sleep(ctx, a.Lease) && !a.findEngine(ctx) {
 	}
-	a.announce()
+	a.requestHeartbeat()
 }

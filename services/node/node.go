@@ -115,7 +115,7 @@ type agent struct {
 	supervisor *pods.Supervisor
 
 	// heartbeatNow asks for an immediate heartbeat.
-	news chan struct{}
+	heartbeatNow chan struct{}
 	// joined is closed when the first heartbeat is accepted. renewed is the time of the latest.
 	joined  chan struct{}
 	renewed atomic.Pointer[time.Time]
@@ -134,7 +134,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err := conceal.Process(); err != nil {
 		return err
 	}
-	a := &agent{Config: config, news: make(chan struct{}, 1), joined: make(chan struct{})}
+	a := &agent{Config: config, heartbeatNow: make(chan struct{}, 1), joined: make(chan struct{})}
 	if a.folder, err = folder.Open(a.DataDir, a.Name); err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	a.state = workerv1.NewNodeServiceClient(a.servers)
 	if a.supervisor, err = pods.New(pods.Config{
 		Node: a.Name, Folder: a.folder, Client: api, Direct: apiv1.NewResourceServiceClient(a.servers),
-		Processes: processes, Docker: a.engine, VolumeMade: a.announce, Log: a.Log,
+		Processes: processes, Docker: a.engine, VolumeMade: a.requestHeartbeat, Log: a.Log,
 	}); err != nil {
 		return err
 	}
@@ -185,7 +185,7 @@ func (a *agent) run(parent context.Context) error {
 	working.Go(func() { fail(endpoint.ServeHealth(ctx, a.Health, a.ready, registry.Handler())) })
 	select {
 	case <-a.joined:
-		working.Go(func() { a.servers.ServeQueries(ctx, a.Log, a.attend) })
+		working.Go(func() { a.servers.ServeQueries(ctx, a.Log, a.serveQueries) })
 		fail(a.supervisor.Run(ctx))
 	case <-ctx.Done():
 	}
@@ -201,7 +201,7 @@ func (a *agent) run(parent context.Context) error {
 	endLease()
 	renewing.Wait()
 	if a.StopPods && !replaced && err == nil {
-		a.leave(uncancelled)
+		a.deregister(uncancelled)
 	}
 	if parent.Err() != nil {
 		return err

@@ -100,7 +100,7 @@ func meddle(ctx, stop context.Context, world simworld.Doer, random *rand.Rand) e
 		}
 		name := fmt.Sprint("n", which%(2*hotNames))
 		calls := []simworld.Call{byHand(simworld.Delete, "", name), byHand(simworld.Create, "", name)}
-		if things := listed[0].Things; len(things) > 0 && roll > 0 {
+		if things := listed[0].Resources; len(things) > 0 && roll > 0 {
 			calls = []simworld.Call{byHand([]simworld.Op{simworld.Update, simworld.Delete}[roll%2], kind, things[which%len(things)].Name)}
 		}
 		if _, err := world.Do(ctx, calls...); err != nil {

@@ -20,7 +20,7 @@ const (
 func (p *pass) addChild(g *group, s scope, name string, needs []int) error {
 	key := childKey{g.kind, name}
 	if other := p.madeBy[key]; other != nil {
-		return g.name.at.errorf("%s is made twice, the first time by %s", abridge(shortName(g.kind, name)), other.id)
+		return g.name.at.errorf("%s is made twice, the first time by %s", truncate(shortName(g.kind, name)), other.id)
 	}
 	if len(p.children) == maxMembers {
 		return g.at.errorf("gives more than the limit of %d children for one resource", maxMembers)
@@ -28,7 +28,7 @@ func (p *pass) addChild(g *group, s scope, name string, needs []int) error {
 	child, err := g.renderChild(s, name, needs)
 	if cause := asWaiting(err); cause != nil {
 		child = provider.Child{KindName: g.kind, Name: name, Keep: true, WaitingFor: cause.on}
-		g.hold(name, cause)
+		g.block(name, cause)
 	} else if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (p *pass) needs(r *resource) (positions []int) {
 }
 
 // fill sets a child's fields from its rendered manifest.
-func fill(child *provider.Child, at place, body object) (err error) {
+func fill(child *provider.Child, at location, body object) (err error) {
 	if _, err := at.key("spec").object(body["spec"]); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func fill(child *provider.Child, at place, body object) (err error) {
 	return nil
 }
 
-func stringMap(at place, v any) (map[string]string, error) {
+func stringMap(at location, v any) (map[string]string, error) {
 	o, err := at.object(v)
 	if err != nil {
 		return nil, err

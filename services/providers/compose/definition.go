@@ -25,7 +25,7 @@ type compiler struct {
 	self object
 	env  *cel.Env
 	// names has the location of each id and variable that env declares.
-	names map[string]place
+	names map[string]location
 
 	expressions int
 	// read collects the variables of the expressions that are compiled.
@@ -34,31 +34,31 @@ type compiler struct {
 
 func compile(lang *language, d provider.KindDefinition) (*composition, error) {
 	schema, _ := parseObject(d.Schema) // A schema may be just true, which says nothing about fields.
-	c := &compiler{lang: lang, definition: d, self: selfSchema(schema), env: lang.env, names: map[string]place{}}
+	c := &compiler{lang: lang, definition: d, self: selfSchema(schema), env: lang.env, names: map[string]location{}}
 	config, err := parseObject(d.Config)
 	if err != nil {
-		return nil, configPlace.errorf("must be an object")
+		return nil, configLocation.errorf("must be an object")
 	}
-	if _, err := configPlace.object(config, "variables", "resources", "status"); err != nil {
+	if _, err := configLocation.object(config, "variables", "resources", "status"); err != nil {
 		return nil, err
 	}
 	var result composition
-	if result.variables, err = c.variables(configPlace.key("variables"), config["variables"]); err != nil {
+	if result.variables, err = c.variables(configLocation.key("variables"), config["variables"]); err != nil {
 		return nil, err
 	}
-	if result.resources, err = c.resources(configPlace.key("resources"), config["resources"]); err != nil {
+	if result.resources, err = c.resources(configLocation.key("resources"), config["resources"]); err != nil {
 		return nil, err
 	}
-	status, err := configPlace.key("status").object(config["status"])
+	status, err := configLocation.key("status").object(config["status"])
 	if err != nil {
 		return nil, err
 	}
-	result.status, err = c.object(configPlace.key("status"), status)
+	result.status, err = c.object(configLocation.key("status"), status)
 	return &result, err
 }
 
 // variables compiles the config's variables. Nothing else is declared yet, so they can read only self.
-func (c *compiler) variables(at place, v any) (objectTemplate, error) {
+func (c *compiler) variables(at location, v any) (objectTemplate, error) {
 	given, err := at.object(v)
 	if err != nil {
 		return objectTemplate{}, err
@@ -68,14 +68,14 @@ func (c *compiler) variables(at place, v any) (objectTemplate, error) {
 		return t, err
 	}
 	for _, name := range sortedKeys(given) {
-		if err := c.claim(at.key(name), name); err != nil {
+		if err := c.reserve(at.key(name), name); err != nil {
 			return t, err
 		}
 	}
 	return t, c.declare(sortedKeys(given))
 }
 
-func (c *compiler) resources(at place, v any) ([]*resource, error) {
+func (c *compiler) resources(at location, v any) ([]*resource, error) {
 	list, ok := v.([]any)
 	switch {
 	case v == nil:
@@ -95,7 +95,7 @@ func (c *compiler) resources(at place, v any) ([]*resource, error) {
 		if ids[i], err = at.index(i).key("id").text(entries[i]["id"]); err != nil {
 			return nil, err
 		}
-		if err := c.claim(at.index(i).key("id"), ids[i]); err != nil {
+		if err := c.reserve(at.index(i).key("id"), ids[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -112,14 +112,14 @@ func (c *compiler) resources(at place, v any) ([]*resource, error) {
 	return inReadingOrder(resources)
 }
 
-func (c *compiler) checkFree(at place, name string) error {
+func (c *compiler) checkFree(at location, name string) error {
 	if other, taken := c.names[name]; taken {
 		return at.errorf("%s is taken by %s", name, other)
 	}
 	return c.lang.checkName(at, name)
 }
 
-func (c *compiler) claim(at place, name string) error {
+func (c *compiler) reserve(at location, name string) error {
 	err := c.checkFree(at, name)
 	c.names[name] = at
 	return err

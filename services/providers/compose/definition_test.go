@@ -55,7 +55,7 @@ func TestErrorsOfADefinition(t *testing.T) {
 		{value("${b.x}") + entry("b", "B", "y", "", `when: "${c.x}"`) + entry("c", "B", "${a.x}", ""), ".resources[0]: it would wait for itself: a reads b reads c reads a"},
 		{value(strings.Repeat("${1}", maxExpressions+1)), v + "the definition has more than the limit"},
 	} {
-		if _, err := define(c.config); !strings.HasPrefix(fmt.Sprint(err), string(configPlace)+c.want) {
+		if _, err := define(c.config); !strings.HasPrefix(fmt.Sprint(err), string(configLocation)+c.want) {
 			t.Errorf("got %v\nwant %s", err, c.want)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 func (p *pass) expand(g *group) error {
 	items, err := p.items(g.resource)
 	if cause := asWaiting(err); cause != nil {
-		g.hold("", cause)
+		g.block("", cause)
 		return nil
 	}
 	if err != nil {
@@ -23,7 +23,7 @@ func (p *pass) expand(g *group) error {
 		err := p.expandItem(g, scope{pass: p, item: item}, needs)
 		switch cause := asWaiting(err); {
 		case cause != nil:
-			g.hold("", cause)
+			g.block("", cause)
 		case err != nil && len(g.loops) > 0:
 			return fmt.Errorf("%w (item %d of forEach)", err, i)
 		case err != nil:
@@ -46,7 +46,7 @@ func (p *pass) items(r *resource) ([]map[string]binding, error) {
 		}
 		list, ok := v.([]any)
 		if !ok {
-			return nil, l.mistyped(v)
+			return nil, l.notAList(v)
 		}
 		if count := len(items) * len(list); count > maxMembers {
 			return nil, l.at.errorf("gives %d items, past the limit of %d", count, maxMembers)
@@ -67,7 +67,7 @@ func (p *pass) items(r *resource) ([]map[string]binding, error) {
 
 // notAList returns the error for a forEach value that is not a list. A missing list never counts as empty,
 // since that would delete children.
-func (l loop) mistyped(v any) error {
+func (l loop) notAList(v any) error {
 	err := l.at.errorf("must be a list, not %s", typeName(v))
 	if l.source != "" && (v == nil || isOmitted(v)) {
 		return lacksValue(l.source, err)
@@ -153,7 +153,7 @@ func firstFalse(s scope, conditions []condition) (*condition, error) {
 
 func (c condition) String() string {
 	if e, ok := c.template.(*expression); ok {
-		return "${" + abridge(e.source) + "}"
+		return "${" + truncate(e.source) + "}"
 	}
 	return string(c.at)
 }

@@ -16,7 +16,7 @@ import (
 
 // expression is one ${…}.
 type expression struct {
-	at        place
+	at        location
 	source    string
 	program   cel.Program
 	result    *cel.Type
@@ -24,7 +24,7 @@ type expression struct {
 	paths     []path
 }
 
-func (c *compiler) expression(at place, source string) (*expression, error) {
+func (c *compiler) expression(at location, source string) (*expression, error) {
 	e := &expression{at: at, source: source}
 	if c.expressions++; c.expressions > maxExpressions {
 		return nil, at.errorf("the definition has more than the limit of %d expressions", maxExpressions)
@@ -39,7 +39,7 @@ func (c *compiler) expression(at place, source string) (*expression, error) {
 	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, e.fault(first.Location, strings.TrimSuffix(first.Message, " (in container '')"))
+		return nil, e.errorAt(first.Location, strings.TrimSuffix(first.Message, " (in container '')"))
 	}
 	e.result, e.positions, e.paths = tree.OutputType(), tree.NativeRep().SourceInfo(), pathsIn(tree.NativeRep().Expr(), nil)
 	for _, p := range e.paths {
@@ -50,17 +50,17 @@ func (c *compiler) expression(at place, source string) (*expression, error) {
 			continue
 		}
 		if err := checkPath(c.self, p); err != nil {
-			return nil, e.fault(e.positions.GetStartLocation(p.node), err.Error())
+			return nil, e.errorAt(e.positions.GetStartLocation(p.node), err.Error())
 		}
 	}
 	var err error
 	if e.program, err = c.lang.program(c.env, tree); err != nil {
-		return nil, e.fault(common.NoLocation, err.Error())
+		return nil, e.errorAt(common.NoLocation, err.Error())
 	}
 	return e, nil
 }
 
-func (e *expression) fault(where common.Location, problem string) error {
+func (e *expression) errorAt(where common.Location, problem string) error {
 	position := "in"
 	switch {
 	case where.Line() > 1:
@@ -68,7 +68,7 @@ func (e *expression) fault(where common.Location, problem string) error {
 	case where.Line() == 1 && where.Column() >= 0:
 		position = fmt.Sprintf("at column %d of", where.Column()+1)
 	}
-	return e.at.errorf("%s, %s ${%s}", abridge(problem), position, abridge(strings.ReplaceAll(e.source, "\n", " ")))
+	return e.at.errorf("%s, %s ${%s}", truncate(problem), position, truncate(strings.ReplaceAll(e.source, "\n", " ")))
 }
 
 // render returns the expression's value as JSON.
@@ -84,9 +84,9 @@ func (e *expression) evaluate(s scope) (v any, source string, err error) {
 	var failure *types.Err
 	switch {
 	case errors.As(err, new(interpreter.EvalCancelledError)):
-		return nil, "", e.fault(common.NoLocation, fmt.Sprintf("it costs more than the limit of %d for one expression", maxExpressionCost))
+		return nil, "", e.errorAt(common.NoLocation, fmt.Sprintf("it costs more than the limit of %d for one expression", maxExpressionCost))
 	case s.cost > maxSyncCost:
-		return nil, "", e.fault(common.NoLocation, fmt.Sprintf("the expressions together cost more than the limit of %d for one resource", maxSyncCost))
+		return nil, "", e.errorAt(common.NoLocation, fmt.Sprintf("the expressions together cost more than the limit of %d for one resource", maxSyncCost))
 	case s.ctx.Err() != nil:
 		return nil, "", s.ctx.Err()
 	case vars.blocked != nil:
@@ -98,7 +98,7 @@ func (e *expression) evaluate(s scope) (v any, source string, err error) {
 		v, err = toJSON(result, &s.output)
 	}
 	if err != nil {
-		return nil, "", e.fault(common.NoLocation, err.Error())
+		return nil, "", e.errorAt(common.NoLocation, err.Error())
 	}
 	return v, vars.source, nil
 }
@@ -115,7 +115,7 @@ func (e *expression) run(vars *lookups) (ref.Val, error) {
 // otherwise into an error.
 func (e *expression) explain(failure *types.Err, vars *lookups) error {
 	problem := failure.Error()
-	err := e.fault(e.positions.GetStartLocation(failure.NodeID()), problem)
+	err := e.errorAt(e.positions.GetStartLocation(failure.NodeID()), problem)
 	// CEL exports no types for these.
 	absent := strings.HasPrefix(problem, "no such key") || strings.HasPrefix(problem, "index out of bounds") ||
 		strings.HasPrefix(problem, "optional.none() dereference")

@@ -20,13 +20,13 @@ type group struct {
 	// unready describes the first of the resources that is not ready.
 	unready *waiting
 	// blocked is the first reason why part of the entry could not be rendered.
-	held *waiting
+	blocked *waiting
 	// positions are the indexes of its children in the result of the Sync.
 	positions []int
 }
 
 // unreadable says why the entry's id cannot be read now, or returns nil.
-func (g *group) obstacle(forStatus bool) *waiting {
+func (g *group) unreadable(forStatus bool) *waiting {
 	if !forStatus || !g.isList() && len(g.stored) == 0 {
 		return g.unready
 	}
@@ -60,9 +60,9 @@ func (g *group) absent(name string) {
 }
 
 // block records that a resource cannot be rendered. An empty name means that even its name is unknown.
-func (g *group) hold(name string, cause *waiting) {
+func (g *group) block(name string, cause *waiting) {
 	why := "waits for " + cause.on + ", which " + cause.why
-	if g.held = cmp.Or(g.held, cause); name != "" {
+	if g.blocked = cmp.Or(g.blocked, cause); name != "" {
 		g.unready = cmp.Or(g.unready, &waiting{shortName(g.kind, name), why, cause.notFound})
 		return
 	}

@@ -14,14 +14,14 @@ func (p *pass) keepUndecided() {
 	byID, byKind := map[string]string{}, map[provider.KindName]string{}
 	for _, id := range sortedKeys(p.groups) {
 		g := p.groups[id]
-		if g.held == nil || g.body == nil {
+		if g.blocked == nil || g.body == nil {
 			continue
 		}
-		byID[id], byKind[g.kind] = g.held.on, cmp.Or(byKind[g.kind], g.held.on)
+		byID[id], byKind[g.kind] = g.blocked.on, cmp.Or(byKind[g.kind], g.blocked.on)
 		if p.hasChildren(g) {
 			for _, read := range g.reads {
-				byID[read] = cmp.Or(byID[read], g.held.on)
-				byKind[p.groups[read].kind] = cmp.Or(byKind[p.groups[read].kind], g.held.on)
+				byID[read] = cmp.Or(byID[read], g.blocked.on)
+				byKind[p.groups[read].kind] = cmp.Or(byKind[p.groups[read].kind], g.blocked.on)
 			}
 		}
 	}

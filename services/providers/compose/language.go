@@ -68,9 +68,9 @@ func newLanguage() (*language, error) {
 }
 
 // checkName returns an error if name is not valid for an id or a variable.
-func (l *language) checkName(at place, name string) error {
+func (l *language) checkName(at location, name string) error {
 	if !l.namePattern.MatchString(name) {
-		return at.errorf("%q cannot be the name of a variable; use up to 63 letters, digits and inner underscores, and start with a letter", abridge(name))
+		return at.errorf("%q cannot be the name of a variable; use up to 63 letters, digits and inner underscores, and start with a letter", truncate(name))
 	}
 	if slices.Contains(strings.Fields(reservedNames), name) {
 		return at.errorf("%s is reserved; choose another name", name)
@@ -86,7 +86,7 @@ func hash(text ref.Val) ref.Val {
 
 // encodeJSON replaces the extension's json.encode, which converts numbers to float64.
 func encodeJSON(v ref.Val) ref.Val {
-	plain, err := toJSON(v, new(allowance))
+	plain, err := toJSON(v, new(outputBudget))
 	if err != nil {
 		return types.WrapErr(err)
 	}

@@ -19,10 +19,10 @@ const (
 )
 
 // outputBudget counts the bytes that have been rendered.
-type allowance struct{ taken int }
+type outputBudget struct{ taken int }
 
 // take counts one value with that many bytes of text, and fails once the limit is exceeded.
-func (a *allowance) take(textBytes int) error {
+func (a *outputBudget) take(textBytes int) error {
 	if a.taken += valueBytes + textBytes; a.taken > maxOutputBytes {
 		return fmt.Errorf("the templates give more than the limit of %d MiB for one resource", maxOutputBytes>>20)
 	}

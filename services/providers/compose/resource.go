@@ -10,7 +10,7 @@ import (
 
 // resource is one entry of the config's resources: children to make, or others to read.
 type resource struct {
-	at place
+	at location
 	id string
 	// reads has the ids of the other entries that this one reads. isRead is true if another entry reads this
 	// one.
@@ -30,7 +30,7 @@ type resource struct {
 
 // loop is one variable of forEach.
 type loop struct {
-	at       place
+	at       location
 	variable string
 	list     template
 	// source is an id that the list reads, if any.
@@ -38,19 +38,19 @@ type loop struct {
 }
 
 type condition struct {
-	at place
+	at location
 	template
 }
 
 type textField struct {
-	at place
+	at location
 	template
 }
 
 // isList reports whether the id stands for a list.
 func (r *resource) isList() bool { return len(r.loops) > 0 || r.name == nil }
 
-func (c *compiler) resource(at place, id string, entry object, ids []string) (*resource, error) {
+func (c *compiler) resource(at location, id string, entry object, ids []string) (*resource, error) {
 	r := &resource{at: at, id: id}
 	outer := c.env
 	defer func() { c.env = outer }()
@@ -114,7 +114,7 @@ func (c *compiler) loops(r *resource, v any, ids []string) ([]string, error) {
 }
 
 // conditions compiles one condition or a list of them, and hands each to add.
-func (c *compiler) conditions(at place, v any, add func(condition)) error {
+func (c *compiler) conditions(at location, v any, add func(condition)) error {
 	list, isList := v.([]any)
 	if !isList && v != nil {
 		list = []any{v}
@@ -133,7 +133,7 @@ func (c *compiler) conditions(at place, v any, add func(condition)) error {
 	return nil
 }
 
-func (c *compiler) manifest(r *resource, at place, v any) error {
+func (c *compiler) manifest(r *resource, at location, v any) error {
 	manifest, err := at.object(v, "apiVersion", "kind", "metadata", "spec", "stringData")
 	if err != nil {
 		return err
@@ -154,7 +154,7 @@ func (c *compiler) manifest(r *resource, at place, v any) error {
 	return err
 }
 
-func (c *compiler) selection(r *resource, at place, v any) error {
+func (c *compiler) selection(r *resource, at location, v any) error {
 	read, err := at.object(v, "apiVersion", "kind", "name", "selector")
 	if err != nil {
 		return err
@@ -172,7 +172,7 @@ func (c *compiler) selection(r *resource, at place, v any) error {
 	return err
 }
 
-func (c *compiler) textField(at place, v any) (*textField, error) {
+func (c *compiler) textField(at location, v any) (*textField, error) {
 	if _, err := at.text(v); err != nil {
 		return nil, err
 	}
@@ -180,7 +180,7 @@ func (c *compiler) textField(at place, v any) (*textField, error) {
 	return &textField{at, t}, err
 }
 
-func kindOf(at place, o object, allowed []provider.KindName, list string) (kind provider.KindName, err error) {
+func kindOf(at location, o object, allowed []provider.KindName, list string) (kind provider.KindName, err error) {
 	if kind.APIVersion, err = at.key("apiVersion").text(o["apiVersion"]); err != nil {
 		return kind, err
 	}
@@ -188,7 +188,7 @@ func kindOf(at place, o object, allowed []provider.KindName, list string) (kind 
 		return kind, err
 	}
 	if !slices.Contains(allowed, kind) {
-		return kind, at.key("kind").errorf("%s does not list {apiVersion: %s, kind: %s}", list, abridge(kind.APIVersion), abridge(kind.Kind))
+		return kind, at.key("kind").errorf("%s does not list {apiVersion: %s, kind: %s}", list, truncate(kind.APIVersion), truncate(kind.Kind))
 	}
 	return kind, nil
 }

@@ -35,7 +35,7 @@ func scan(text string) ([]segment, error) {
 		}
 		end := closingBrace(after)
 		if end < 0 {
-			return nil, fmt.Errorf("a brace or a quote is not closed in %s; for a literal ${, write $${", abridge("${"+after))
+			return nil, fmt.Errorf("a brace or a quote is not closed in %s; for a literal ${, write $${", truncate("${"+after))
 		}
 		flush()
 		segments = append(segments, segment{after[:end], true})

@@ -43,7 +43,7 @@ type binding struct {
 	source string
 }
 
-func (s scope) pay(at place, textBytes int) error {
+func (s scope) countOutput(at location, textBytes int) error {
 	if err := s.output.take(textBytes); err != nil {
 		return at.errorf("%w", err)
 	}
@@ -72,7 +72,7 @@ func (l *lookups) ResolveName(name string) (any, bool) {
 		v, ok := l.globals[name]
 		return v, ok
 	}
-	if obstacle := g.obstacle(l.forStatus); obstacle != nil {
+	if obstacle := g.unreadable(l.forStatus); obstacle != nil {
 		if l.blocked == nil {
 			l.blocked = obstacle
 		}

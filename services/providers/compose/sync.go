@@ -26,7 +26,7 @@ type pass struct {
 
 	selections int
 	cost       uint64
-	output     allowance
+	output     outputBudget
 }
 
 type finder func(provider.Selection) []provider.Object

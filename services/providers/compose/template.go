@@ -17,7 +17,7 @@ type template interface {
 	render(scope) (any, error)
 }
 
-func (c *compiler) template(at place, v any) (template, error) {
+func (c *compiler) template(at location, v any) (template, error) {
 	switch v := v.(type) {
 	case string:
 		return c.text(at, v)
@@ -40,14 +40,14 @@ func (c *compiler) template(at place, v any) (template, error) {
 
 // typed compiles a template whose value must be of one type, and checks that as far as possible before
 // rendering.
-func (c *compiler) typed(at place, v any, kind types.Kind, noun string) (template, error) {
+func (c *compiler) typed(at location, v any, kind types.Kind, noun string) (template, error) {
 	t, err := c.template(at, v)
 	if err != nil {
 		return nil, err
 	}
 	switch e, isExpression := t.(*expression); {
 	case isExpression && !slices.Contains([]types.Kind{kind, types.DynKind, types.OpaqueKind}, e.result.Kind()):
-		return nil, e.fault(common.NoLocation, fmt.Sprintf("must be %s, not of the type %s", noun, e.result))
+		return nil, e.errorAt(common.NoLocation, fmt.Sprintf("must be %s, not of the type %s", noun, e.result))
 	case !isExpression && typeName(v) != noun:
 		return nil, at.errorf("must be %s, or one ${…} that gives one, not %s", noun, typeName(v))
 	default:
@@ -55,7 +55,7 @@ func (c *compiler) typed(at place, v any, kind types.Kind, noun string) (templat
 	}
 }
 
-func (c *compiler) text(at place, text string) (template, error) {
+func (c *compiler) text(at location, text string) (template, error) {
 	segments, err := scan(text)
 	if err != nil {
 		return nil, at.errorf("%w", err)
@@ -80,7 +80,7 @@ func (c *compiler) text(at place, text string) (template, error) {
 	}
 }
 
-func (c *compiler) object(at place, o object) (objectTemplate, error) {
+func (c *compiler) object(at location, o object) (objectTemplate, error) {
 	t := objectTemplate{at: at}
 	for _, key := range sortedKeys(o) {
 		segments, err := scan(key)
@@ -97,14 +97,14 @@ func (c *compiler) object(at place, o object) (objectTemplate, error) {
 }
 
 type constant struct {
-	at    place
+	at    location
 	value any
 }
 
 func (t constant) render(s scope) (any, error) {
 	text, _ := t.value.(string)
 	digits, _ := t.value.(json.Number)
-	return t.value, s.pay(t.at, len(text)+len(digits))
+	return t.value, s.countOutput(t.at, len(text)+len(digits))
 }
 
 // textTemplate is a string of several parts. Their results are never scanned for further expressions.
@@ -135,7 +135,7 @@ func renderPart(s scope, part template) (any, error) {
 	case string, json.Number, bool:
 		return v, nil
 	}
-	err = e.fault(common.NoLocation, typeName(v)+" cannot be part of a string")
+	err = e.errorAt(common.NoLocation, typeName(v)+" cannot be part of a string")
 	if (v == nil || isOmitted(v)) && (source != "" || s.forStatus) {
 		return nil, lacksValue(source, err)
 	}
@@ -143,7 +143,7 @@ func renderPart(s scope, part template) (any, error) {
 }
 
 type listTemplate struct {
-	at       place
+	at       location
 	elements []template
 }
 
@@ -158,11 +158,11 @@ func (t listTemplate) render(s scope) (any, error) {
 			list = append(list, v)
 		}
 	}
-	return list, s.pay(t.at, 0)
+	return list, s.countOutput(t.at, 0)
 }
 
 type objectTemplate struct {
-	at     place
+	at     location
 	fields []field
 }
 
@@ -176,7 +176,7 @@ func (t objectTemplate) render(s scope) (any, error) { return t.renderObject(s) 
 func (t objectTemplate) renderObject(s scope) (object, error) {
 	o := object{}
 	for _, f := range t.fields {
-		if err := s.pay(t.at, len(f.name)); err != nil {
+		if err := s.countOutput(t.at, len(f.name)); err != nil {
 			return nil, err
 		}
 		switch v, err := f.value.render(s); {
@@ -187,5 +187,5 @@ func (t objectTemplate) renderObject(s scope) (object, error) {
 			o[f.name] = v
 		}
 	}
-	return o, s.pay(t.at, 0)
+	return o, s.countOutput(t.at, 0)
 }

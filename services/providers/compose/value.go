@@ -124,7 +124,7 @@ func (n hugeNumber) ConvertToType(t ref.Type) ref.Val {
 
 // toJSON converts the result of an expression. A small value can expand to a huge one by holding the same
 // list many times, so each part is counted against the budget before it is built.
-func toJSON(v ref.Val, budget *allowance) (any, error) {
+func toJSON(v ref.Val, budget *outputBudget) (any, error) {
 	if err := budget.take(0); err != nil {
 		return nil, err
 	}
@@ -168,7 +168,7 @@ func toJSON(v ref.Val, budget *allowance) (any, error) {
 	}
 }
 
-func listToJSON(from traits.Lister, budget *allowance) (any, error) {
+func listToJSON(from traits.Lister, budget *outputBudget) (any, error) {
 	list := []any{}
 	for it := from.Iterator(); it.HasNext() == types.True; {
 		element, err := toJSON(it.Next(), budget)
@@ -182,7 +182,7 @@ func listToJSON(from traits.Lister, budget *allowance) (any, error) {
 	return list, nil
 }
 
-func mapToJSON(from traits.Mapper, budget *allowance) (any, error) {
+func mapToJSON(from traits.Mapper, budget *outputBudget) (any, error) {
 	members := object{}
 	for _, key := range keysInOrder(from) {
 		name, ok := key.(types.String)

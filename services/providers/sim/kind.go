@@ -104,15 +104,15 @@ func (k kind) observe(ctx context.Context, c *client, batch []*resource) (func(*
 			return observation{}, r.Spec.failure()
 		case reply.Refusal != "":
 			return observation{}, refusalError(reply.Refusal)
-		case len(reply.Things) == 0:
+		case len(reply.Resources) == 0:
 			return observation{}, nil
 		default:
-			return k.describe(reply.Things[0]), nil
+			return k.describe(reply.Resources[0]), nil
 		}
 	}, nil
 }
 
-func (k kind) describe(t simworld.Thing) observation {
+func (k kind) describe(t simworld.Resource) observation {
 	seen := observation{Exists: true, ExternalName: t.Name, Incarnation: t.Incarnation, AtProvider: state{t.Name, t.Data}}
 	if k.foundBy == provider.FoundByName {
 		seen.Stamp = t.Owner
@@ -129,7 +129,7 @@ func (k kind) list(ctx context.Context, c *client) ([]observation, error) {
 		return nil, err
 	}
 	var all []observation
-	for _, t := range replies[0].Things {
+	for _, t := range replies[0].Resources {
 		all = append(all, k.describe(t))
 	}
 	return all, nil
@@ -166,7 +166,7 @@ func (k kind) write(ctx context.Context, c *client, op simworld.Op, m *mutation,
 		if err != nil {
 			return provider.Done{}, provider.Retry(err)
 		}
-		for _, t := range current[0].Things {
+		for _, t := range current[0].Resources {
 			call.Data = merge(m, []string{"data"}, t.Data, m.Spec.Data)
 		}
 	}

@@ -58,20 +58,20 @@ func New(options Options) (*provider.Provider, error) {
 		},
 		Kinds: []provider.AnyKind[*client]{
 			kind{"", provider.FoundByName}.define("Widget",
-"A simulated resource that is found by its name.",
-options.Timeout, options.Grace),
+				"A simulated resource that is found by its name.",
+				options.Timeout, options.Grace),
 			kind{"Gadget", provider.FoundByKey}.define("Gadget",
-"A simulated resource whose id is generated, and that is found by its idempotency key.",
-options.Timeout, generatedIDGrace),
+				"A simulated resource whose id is generated, and that is found by its idempotency key.",
+				options.Timeout, generatedIDGrace),
 			kind{"Gizmo", provider.FoundByNothing}.define("Gizmo",
-"A simulated resource whose id is generated, and that cannot be found without it.",
-options.Timeout, generatedIDGrace),
+				"A simulated resource whose id is generated, and that cannot be found without it.",
+				options.Timeout, generatedIDGrace),
 			silo{kind{"Silo", provider.FoundByName}}.define(
 				"A simulated store of items, which a lower limit or a replacement destroys.",
-options.Timeout, options.Grace),
+				options.Timeout, options.Grace),
 			silo{kind{"BlindSilo", provider.FoundByKey}}.define(
 				"A Silo whose create cannot look first, and overwrites what has the resource's name.",
-options.Timeout, generatedIDGrace),
+				options.Timeout, generatedIDGrace),
 		},
 	})
 }
@@ -87,7 +87,7 @@ func (c *client) Target() string { return c.target }
 func (*client) Close()           {}
 
 // ask makes one call, and returns what it read or wrote.
-func (c *client) ask(ctx context.Context, call simworld.Call) ([]simworld.Thing, error) {
+func (c *client) ask(ctx context.Context, call simworld.Call) ([]simworld.Resource, error) {
 	replies, err := c.world.Do(ctx, call)
 	switch {
 	case err != nil:
@@ -95,6 +95,6 @@ func (c *client) ask(ctx context.Context, call simworld.Call) ([]simworld.Thing,
 	case replies[0].Refusal != "":
 		return nil, refusalError(replies[0].Refusal)
 	default:
-		return replies[0].Things, nil
+		return replies[0].Resources, nil
 	}
 }

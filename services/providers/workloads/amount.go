@@ -32,7 +32,7 @@ func parseAmount(v any) (a amount, ok bool) {
 // amount returns a field's value, or fallback if it is absent or wrong.
 func (p *problems) amount(path string, v any, fallback amount) amount {
 	a, ok := parseAmount(v)
-	p.refuse(v != nil && !ok, path, "must be a whole number from 0 to 65535, or a percentage such as 25%")
+	p.addIf(v != nil && !ok, path, "must be a whole number from 0 to 65535, or a percentage such as 25%")
 	if !ok {
 		return fallback
 	}

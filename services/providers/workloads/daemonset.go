@@ -9,7 +9,7 @@ import (
 )
 
 type daemonSetSpec struct {
-	service
+	longRunningSpec
 	UpdateStrategy daemonStrategy `json:"updateStrategy,omitzero" description:"How Pods are replaced when the template changes."`
 }
 
@@ -50,9 +50,9 @@ func daemonSetKind() provider.AnyController {
 func (s daemonSetSpec) maxUnavailable() (amount, error) {
 	const at = "updateStrategy.rollingUpdate.maxUnavailable"
 	wrong := s.check()
-	wrong.refuse(s.Template.Spec.NodeName != "", "template.spec.nodeName", "is set for each Pod; choose nodes with nodeSelector")
+	wrong.addIf(s.Template.Spec.NodeName != "", "template.spec.nodeName", "is set for each Pod; choose nodes with nodeSelector")
 	limit := wrong.amount(at, s.UpdateStrategy.RollingUpdate.MaxUnavailable, amount{n: 1})
-	wrong.refuse(limit.n == 0 || limit.exceedsAll(), at, "must be more than 0, and at most 100%")
+	wrong.addIf(limit.n == 0 || limit.exceedsAll(), at, "must be more than 0, and at most 100%")
 	return limit, wrong.err()
 }
 
@@ -65,15 +65,15 @@ func syncDaemonSet(_ context.Context, p *provider.Parent[daemonSetSpec, daemonSe
 }
 
 // placement is a node that should have a Pod, and the Pod that it has, if any.
-type post struct {
+type placement struct {
 	node provider.Object
-	pod  *member
+	pod  *ownedPod
 }
 
 func placeDaemons(p *provider.Parent[daemonSetSpec, daemonSetStatus], nodes []provider.Object, limit amount) provider.Desired[daemonSetStatus] {
-	members, hash := readMembers(p.Children, p.Spec.MinReadySeconds, p.Now), digest(p.Spec.Template)
-	placements := postsOf(nodes, members, p.Spec.Template.Spec.NodeSelector)
-	outdated := func(at post) bool { return at.pod != nil && at.pod.live() && at.pod.revision() != hash }
+	members, hash := readPods(p.Children, p.Spec.MinReadySeconds, p.Now), digest(p.Spec.Template)
+	placements := placementsOf(nodes, members, p.Spec.Template.Spec.NodeSelector)
+	outdated := func(at placement) bool { return at.pod != nil && at.pod.live() && at.pod.revision() != hash }
 
 	// Replacing an old Pod that is down costs no availability. It still counts against maxUnavailable, or a
 	// bad template would spread to each node whose Pod restarts.
@@ -82,10 +82,10 @@ func placeDaemons(p *provider.Parent[daemonSetSpec, daemonSetStatus], nodes []pr
 	for _, at := range placements {
 		if at.pod == nil || !at.pod.available() {
 			mayTakeDown--
-			mayReplace -= one(!outdated(at))
+			mayReplace -= oneIf(!outdated(at))
 		}
 	}
-	var pods roster
+	var pods podSet
 	updated := 0
 	for _, at := range placements {
 		switch {
@@ -101,17 +101,17 @@ func placeDaemons(p *provider.Parent[daemonSetSpec, daemonSetStatus], nodes []pr
 			mayReplace, mayTakeDown = mayReplace-1, mayTakeDown-1
 		default:
 			pods.keep(*at.pod)
-			updated += one(!outdated(at))
+			updated += oneIf(!outdated(at))
 		}
 	}
-	return answer(pods, daemonSetStatus{
+	return syncResult(pods, daemonSetStatus{
 		ObservedGeneration: p.Generation, DesiredNumberScheduled: len(placements), CurrentNumberScheduled: len(pods.children), UpdatedNumberScheduled: updated,
 		NumberReady: pods.ready, NumberAvailable: pods.available, NumberUnavailable: len(placements) - pods.available,
-	}, cmp.Or(pods.trouble(members, len(placements)), unfinished(updated, len(placements))))
+	}, cmp.Or(pods.notReadyMessage(members, len(placements)), updateProgress(updated, len(placements))))
 }
 
-func postsOf(nodes []provider.Object, members []member, nodeSelector map[string]string) (placements []post) {
-	byNode := map[string]*member{}
+func placementsOf(nodes []provider.Object, members []ownedPod, nodeSelector map[string]string) (placements []placement) {
+	byNode := map[string]*ownedPod{}
 	for i, m := range members {
 		var spec struct{ NodeName string }
 		if m.Decode(&spec, nil) == nil {
@@ -120,14 +120,14 @@ func postsOf(nodes []provider.Object, members []member, nodeSelector map[string]
 	}
 	for _, node := range nodes {
 		if !node.Deleting && len(unmatched(nodeSelector, node.Labels)) == 0 {
-			placements = append(placements, post{node, byNode[node.Name]})
+			placements = append(placements, placement{node, byNode[node.Name]})
 		}
 	}
 	return placements
 }
 
 // updateProgress says how far an update has come, or remayReplace "" if it is done.
-func unfinished(updated, wanted int) string {
+func updateProgress(updated, wanted int) string {
 	if updated >= wanted {
 		return ""
 	}

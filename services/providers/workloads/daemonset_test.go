@@ -12,7 +12,7 @@ func newDaemons(t *testing.T) (*owner[daemonSetSpec, daemonSetStatus], []provide
 	nodes := []provider.Object{{Name: "a", Ready: true}, {Name: "b", Ready: true}, {Name: "c", Ready: true}}
 	o := newOwner(t, func(_ context.Context, p *provider.Parent[daemonSetSpec, daemonSetStatus]) (provider.Desired[daemonSetStatus], error) {
 		return placeDaemons(p, nodes, amount{n: 1}), nil
-	}, daemonSetSpec{service: serviceOf("v1")})
+	}, daemonSetSpec{longRunningSpec: serviceOf("v1")})
 	pods := o.step(3)
 	for i, name := range pods {
 		equal(t, "the node", o.pods[name].spec.NodeName, nodes[i].Name)
@@ -39,7 +39,7 @@ func TestDaemonSetFollowsItsNodes(t *testing.T) {
 
 func TestDaemonSetUpdatesOneNodeAtATime(t *testing.T) {
 	o, _, pods := newDaemons(t)
-	o.Spec.service = serviceOf("v2")
+	o.Spec.longRunningSpec = serviceOf("v2")
 	for _, name := range pods {
 		o.step(0, name)
 		o.step(0)
@@ -55,13 +55,13 @@ func TestDaemonSetUpdatesOneNodeAtATime(t *testing.T) {
 
 func TestDaemonSetDoesNotSpreadABadTemplate(t *testing.T) {
 	o, _, pods := newDaemons(t)
-	o.Spec.service = serviceOf("bad")
+	o.Spec.longRunningSpec = serviceOf("bad")
 	o.settle()
 	o.crash(pods[1])
 	o.step(0)
 	o.start(pods[1])
 
-	o.Spec.service = serviceOf("v1")
+	o.Spec.longRunningSpec = serviceOf("v1")
 	equal(t, "the steps", o.settle(), "-"+pods[0]+", +"+pods[0])
 	equal(t, "Ready", o.last.Ready, true)
 }
@@ -70,6 +70,6 @@ func TestDaemonSetCountsASilentNodeAsUnavailable(t *testing.T) {
 	o, nodes, pods := newDaemons(t)
 	nodes[2].Ready = false
 	o.crash(pods[2])
-	o.Spec.service = serviceOf("v2")
+	o.Spec.longRunningSpec = serviceOf("v2")
 	o.step(0)
 }

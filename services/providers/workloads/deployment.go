@@ -67,14 +67,14 @@ func (s deploymentSpec) rollout() (rollout, error) {
 	const at = "strategy.rollingUpdate"
 	wrong := s.check()
 	if s.Strategy.Type == recreate {
-		wrong.refuse(s.Strategy.RollingUpdate != nil, at, "is only for the type RollingUpdate")
+		wrong.addIf(s.Strategy.RollingUpdate != nil, at, "is only for the type RollingUpdate")
 		return rollout{replicas: s.Replicas}, wrong.err()
 	}
 	given, quarter := cmp.Or(s.Strategy.RollingUpdate, &rollingBounds{}), amount{25, true}
 	surge := wrong.amount(at+".maxSurge", given.MaxSurge, quarter)
 	unavailable := wrong.amount(at+".maxUnavailable", given.MaxUnavailable, quarter)
-	wrong.refuse(unavailable.exceedsAll(), at+".maxUnavailable", "must be at most 100%")
-	wrong.refuse(surge.n == 0 && unavailable.n == 0, at, "maxSurge and maxUnavailable cannot both be 0")
+	wrong.addIf(unavailable.exceedsAll(), at+".maxUnavailable", "must be at most 100%")
+	wrong.addIf(surge.n == 0 && unavailable.n == 0, at, "maxSurge and maxUnavailable cannot both be 0")
 	r := rollout{replicas: s.Replicas, maxSurge: surge.roundedUp(s.Replicas), maxUnavailable: unavailable.roundedDown(s.Replicas)}
 	if r.maxSurge == 0 {
 		r.maxUnavailable = max(r.maxUnavailable, 1) // Rounding must not leave it unable to move.
@@ -104,7 +104,7 @@ func syncDeployment(_ context.Context, p *provider.Parent[deploymentSpec, deploy
 	}
 	d.Children = append(retain(old, p.Spec.RevisionHistoryLimit), current.child())
 	if d.Ready = current.Ready && r.remaining() == 0; !d.Ready {
-		d.Message = obstacle(current, old)
+		d.Message = waitingFor(current, old)
 	}
 
 	d.Status = r.counts()
@@ -150,13 +150,13 @@ func advance(p *provider.Parent[deploymentSpec, deploymentStatus], remaining int
 }
 
 // waitingFor says what a Deployment that is not Ready waits for.
-func obstacle(current *revision, old []*revision) string {
-	if reason := blame(current.Object); reason != "" {
+func waitingFor(current *revision, old []*revision) string {
+	if reason := childMessage(current.Object); reason != "" {
 		return reason
 	}
 	for _, r := range old {
-		if r.most() > 0 {
-			return cmp.Or(blame(r.Object), fmt.Sprintf("replacing the Pods of replicaset/%s", r.Name))
+		if r.maxPods() > 0 {
+			return cmp.Or(childMessage(r.Object), fmt.Sprintf("replacing the Pods of replicaset/%s", r.Name))
 		}
 	}
 	return fmt.Sprintf("waiting for replicaset/%s", current.Name)

@@ -66,7 +66,7 @@ func newDeployment(t tester, replicas int, s strategy) *fakeDeployment {
 }
 
 func (d *fakeDeployment) run(command string) {
-	d.Spec.service = serviceOf(command)
+	d.Spec.longRunningSpec = serviceOf(command)
 	d.Generation++
 }
 
@@ -123,7 +123,7 @@ func (d *fakeDeployment) settle() {
 func (d *fakeDeployment) count(counts func(*fakePod) bool) (n int) {
 	for _, s := range d.sets {
 		for _, p := range s.pods {
-			n += one(counts(p))
+			n += oneIf(counts(p))
 		}
 	}
 	return n

@@ -71,13 +71,13 @@ func jobKind() provider.AnyController {
 
 func (s jobSpec) check() error {
 	wrong, policy := s.Template.check(), s.Template.Spec.RestartPolicy
-	wrong.refuse(policy != pod.Never && policy != pod.OnFailure, "template.spec.restartPolicy", "must be Never or OnFailure in a Job; left out, it is Always")
+	wrong.addIf(policy != pod.Never && policy != pod.OnFailure, "template.spec.restartPolicy", "must be Never or OnFailure in a Job; left out, it is Always")
 	return wrong.err()
 }
 
 func syncJob(_ context.Context, p *provider.Parent[jobSpec, jobStatus]) (provider.Desired[jobStatus], error) {
-	members, s := readMembers(p.Children, 0, p.Now), p.Status
-	end := s.ending()
+	members, s := readPods(p.Children, 0, p.Now), p.Status
+	end := s.finalCondition()
 	if end == nil {
 		if err := p.Spec.check(); err != nil {
 			return provider.Desired[jobStatus]{}, err
@@ -88,12 +88,12 @@ func syncJob(_ context.Context, p *provider.Parent[jobSpec, jobStatus]) (provide
 		} else if s.StartTime.IsZero() {
 			s.StartTime = p.Now
 		}
-		if end = judge(p.Spec, s, members, p.Now); end != nil && end.Type == jobComplete {
+		if end = checkFinished(p.Spec, s, members, p.Now); end != nil && end.Type == jobComplete {
 			s.CompletionTime = p.Now
 		}
 	}
 
-	var pods roster
+	var pods podSet
 	var trouble string
 	s.Conditions = nil
 	switch {
@@ -106,15 +106,15 @@ func syncJob(_ context.Context, p *provider.Parent[jobSpec, jobStatus]) (provide
 		trouble = because(fmt.Sprintf("%d of %d Pods have succeeded", s.Succeeded, p.Spec.needed(s, members)), lastFailure(members))
 	}
 	s.Active, s.Ready, s.Terminating = len(pods.children), pods.ready, running(members)-len(pods.kept)
-	finished := slices.DeleteFunc(members, func(m member) bool { return m.Deleting || !m.status.Finished() })
+	finished := slices.DeleteFunc(members, func(m ownedPod) bool { return m.Deleting || !m.status.Finished() })
 	for _, m := range finished[max(0, len(finished)-keptFinished):] {
 		pods.keep(m)
 	}
-	return answer(pods, s, trouble), nil
+	return syncResult(pods, s, trouble), nil
 }
 
 // finalCondition returns the condition Complete or Failed, or nil.
-func (s *jobStatus) ending() *condition {
+func (s *jobStatus) finalCondition() *condition {
 	for _, c := range s.Conditions {
 		if c.Type == jobComplete || c.Type == jobFailed {
 			return &c
@@ -124,7 +124,7 @@ func (s *jobStatus) ending() *condition {
 }
 
 // count adds what the Pods have done since the last Sync.
-func (s *jobStatus) count(members []member, now time.Time) {
+func (s *jobStatus) count(members []ownedPod, now time.Time) {
 	before := s.Counted
 	s.Counted = map[string]tally{}
 	for _, m := range members {
@@ -152,21 +152,21 @@ func (s *jobStatus) count(members []member, now time.Time) {
 // fail before an attempt past the limit begins.
 func restarts(s pod.Status) (n int) {
 	for _, c := range s.ContainerStatuses {
-		n += int(c.RestartCount) + one(c.State.Waiting != nil && c.LastState.Terminated != nil && !s.Finished())
+		n += int(c.RestartCount) + oneIf(c.State.Waiting != nil && c.LastState.Terminated != nil && !s.Finished())
 	}
 	return n
 }
 
 // running counts the Pods that have not finished, with those that are stopping.
-func running(members []member) (n int) {
+func running(members []ownedPod) (n int) {
 	for _, m := range members {
-		n += one(!m.status.Finished())
+		n += oneIf(!m.status.Finished())
 	}
 	return n
 }
 
 // needed returns how many successes there will be if no more Pods fail.
-func (spec jobSpec) needed(s jobStatus, members []member) int {
+func (spec jobSpec) needed(s jobStatus, members []ownedPod) int {
 	switch {
 	case spec.Completions != nil:
 		return *spec.Completions
@@ -178,7 +178,7 @@ func (spec jobSpec) needed(s jobStatus, members []member) int {
 }
 
 // checkFinished returns the condition that ends the Job, or nil if it goes on.
-func judge(spec jobSpec, s jobStatus, members []member, now time.Time) *condition {
+func checkFinished(spec jobSpec, s jobStatus, members []ownedPod, now time.Time) *condition {
 	fail := func(reason, message string) *condition {
 		message += fmt.Sprintf(" (failed Pods: %d, restarts: %d)", s.Failed, s.Restarts)
 		message = because(message, cmp.Or(lastRestart(members), lastFailure(members)))
@@ -197,7 +197,7 @@ func judge(spec jobSpec, s jobStatus, members []member, now time.Time) *conditio
 }
 
 // runJob returns the Pods that should be running.
-func runJob(p *provider.Parent[jobSpec, jobStatus], s *jobStatus, members []member) (pods roster) {
+func runJob(p *provider.Parent[jobSpec, jobStatus], s *jobStatus, members []ownedPod) (pods podSet) {
 	wanted := min(p.Spec.Parallelism, p.Spec.needed(*s, members)-s.Succeeded)
 	for _, m := range members {
 		if m.live() && len(pods.children) < wanted {
@@ -223,14 +223,14 @@ func runJob(p *provider.Parent[jobSpec, jobStatus], s *jobStatus, members []memb
 }
 
 // lastFailure returns the reason of the newest Pod that has failed, or else of one that is not Ready.
-func lastFailure(members []member) (reason string) {
+func lastFailure(members []ownedPod) (reason string) {
 	for _, m := range slices.Backward(members) {
 		switch {
 		case m.Deleting || m.Message == "" || m.status.Phase == pod.Succeeded:
 		case m.status.Phase == pod.Failed:
-			return blame(m.Object)
+			return childMessage(m.Object)
 		default:
-			reason = blame(m.Object)
+			reason = childMessage(m.Object)
 		}
 	}
 	return reason
@@ -238,7 +238,7 @@ func lastFailure(members []member) (reason string) {
 
 // lastRestart says why a container of an unfinished Pod was restarted, or returns "". The
 // Pod's own message does not, once the container runs again.
-func lastRestart(members []member) string {
+func lastRestart(members []ownedPod) string {
 	for _, m := range slices.Backward(members) {
 		for _, c := range m.status.ContainerStatuses {
 			if ended := c.LastState.Terminated; m.live() && ended != nil && ended.ExitCode != 0 {

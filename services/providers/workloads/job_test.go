@@ -32,7 +32,7 @@ func TestJobNeverRunsFinishedWorkAgain(t *testing.T) {
 	o.step(0)
 	equal(t, "Ready", o.last.Ready, true)
 	equal(t, "the successes", o.Status.Succeeded, 3)
-	equal(t, "the end", o.Status.ending().Type, jobComplete)
+	equal(t, "the end", o.Status.finalCondition().Type, jobComplete)
 }
 
 func TestJobWithoutCompletionsStartsNoPodAfterASuccess(t *testing.T) {
@@ -66,7 +66,7 @@ func TestJobPausesBetweenAttemptsAndThenFails(t *testing.T) {
 		o.Now = o.Now.Add(pause)
 	}
 	message := o.last.Message
-	equal(t, "the reason", o.Status.ending().Reason, "BackoffLimitExceeded")
+	equal(t, "the reason", o.Status.finalCondition().Reason, "BackoffLimitExceeded")
 	clear(o.pods)
 	o.Spec.BackoffLimit = 9
 	o.step(0)
@@ -86,7 +86,7 @@ func TestJobCountsRestarts(t *testing.T) {
 		State: pod.State{Waiting: &pod.Waiting{}}, LastState: pod.State{Terminated: &pod.Terminated{ExitCode: 1}},
 	}}
 	o.step(0, name)
-	equal(t, "the reason", o.Status.ending().Reason, "BackoffLimitExceeded")
+	equal(t, "the reason", o.Status.finalCondition().Reason, "BackoffLimitExceeded")
 }
 
 func TestJobsDeadlineStartsAgainAfterSuspend(t *testing.T) {
@@ -102,7 +102,7 @@ func TestJobsDeadlineStartsAgainAfterSuspend(t *testing.T) {
 	equal(t, "the requeue", o.last.RequeueAfter, 10*time.Second)
 	o.Now = o.Now.Add(o.last.RequeueAfter)
 	o.step(0, pods...)
-	equal(t, "the reason", o.Status.ending().Reason, "DeadlineExceeded")
+	equal(t, "the reason", o.Status.finalCondition().Reason, "DeadlineExceeded")
 }
 
 func TestJobOfManyCompletionsHasFewChildren(t *testing.T) {

@@ -16,65 +16,65 @@ import (
 const revisionLabel = "controller-revision-hash"
 
 // ownedPod is a Pod that a parent owns.
-type member struct {
+type ownedPod struct {
 	provider.Object
 	status pod.Status
 	// availableIn is how much longer a Ready Pod must stay so.
 	availableIn time.Duration
 }
 
-func (m member) live() bool       { return !m.Deleting && !m.status.Finished() }
-func (m member) available() bool  { return m.Ready && m.availableIn == 0 }
-func (m member) revision() string { return m.Labels[revisionLabel] }
+func (m ownedPod) live() bool       { return !m.Deleting && !m.status.Finished() }
+func (m ownedPod) available() bool  { return m.Ready && m.availableIn == 0 }
+func (m ownedPod) revision() string { return m.Labels[revisionLabel] }
 
 // readPods returns the Pods in the order in which to keep them: available, then Ready, then the rest, and
 // within each the oldest first.
-func readMembers(children []provider.Object, minReadySeconds int32, now time.Time) []member {
-	members := make([]member, len(children))
+func readPods(children []provider.Object, minReadySeconds int32, now time.Time) []ownedPod {
+	members := make([]ownedPod, len(children))
 	for i, child := range children {
 		var text json.RawMessage
 		_ = child.Decode(nil, &text) // The SDK has read this manifest already.
-		m := member{Object: child, status: pod.ParseStatus(string(text))}
+		m := ownedPod{Object: child, status: pod.ParseStatus(string(text))}
 		if m.Ready = m.Ready && m.live(); m.Ready && minReadySeconds > 0 {
 			// ReadySince is rounded down to a second.
 			m.availableIn = max(0, m.ReadySince.Add(seconds(minReadySeconds)+time.Second).Sub(now))
 		}
 		members[i] = m
 	}
-	slices.SortFunc(members, func(a, b member) int {
-		return cmp.Or(one(b.available())-one(a.available()), one(b.Ready)-one(a.Ready), a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name))
+	slices.SortFunc(members, func(a, b ownedPod) int {
+		return cmp.Or(oneIf(b.available())-oneIf(a.available()), oneIf(b.Ready)-oneIf(a.Ready), a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name))
 	})
 	return members
 }
 
 // podSet is the Pods that a parent has after a Sync. Any that it does not keep are deleted.
-type roster struct {
+type podSet struct {
 	children         []provider.Child
 	kept             map[string]bool
 	ready, available int
 	requeueAfter     time.Duration
 }
 
-func (r *roster) keep(m member) {
+func (r *podSet) keep(m ownedPod) {
 	if r.kept == nil {
 		r.kept = map[string]bool{}
 	}
 	r.kept[m.Name] = true
 	r.children = append(r.children, m.Keep())
-	r.ready += one(m.Ready)
-	r.available += one(m.available())
+	r.ready += oneIf(m.Ready)
+	r.available += oneIf(m.available())
 	r.requeueAfter = sooner(r.requeueAfter, m.availableIn)
 }
 
-func (r *roster) add(c provider.Child) { r.children = append(r.children, c) }
+func (r *podSet) add(c provider.Child) { r.children = append(r.children, c) }
 
 // notReadyMessage says why the set does not have the wanted number of available Pods, or returns "". It
 // names the oldest Pod that has a reason, so that short-lived Pods do not keep changing the message.
-func (r *roster) trouble(members []member, wanted int) string {
+func (r *podSet) notReadyMessage(members []ownedPod, wanted int) string {
 	var reason string
-	if i := slices.IndexFunc(members, func(m member) bool { return r.kept[m.Name] && !m.Ready && m.Message != "" }); i >= 0 {
-		reason = blame(members[i].Object)
-	} else if i := slices.IndexFunc(members, func(m member) bool { return !r.kept[m.Name] }); i >= 0 {
+	if i := slices.IndexFunc(members, func(m ownedPod) bool { return r.kept[m.Name] && !m.Ready && m.Message != "" }); i >= 0 {
+		reason = childMessage(members[i].Object)
+	} else if i := slices.IndexFunc(members, func(m ownedPod) bool { return !r.kept[m.Name] }); i >= 0 {
 		reason = fmt.Sprintf("waiting for pod/%s to stop", members[i].Name)
 	}
 	if r.available >= wanted {
@@ -84,12 +84,12 @@ func (r *roster) trouble(members []member, wanted int) string {
 }
 
 // syncResult returns the result of a Sync, which is Ready if the message is empty.
-func answer[Status any](r roster, status Status, message string) provider.Desired[Status] {
+func syncResult[Status any](r podSet, status Status, message string) provider.Desired[Status] {
 	return provider.Desired[Status]{Children: r.children, Status: status, Ready: message == "", Message: message, RequeueAfter: r.requeueAfter}
 }
 
 // childMessage returns a child's message prefixed with its name, or "" if it has none.
-func blame(child provider.Object) string {
+func childMessage(child provider.Object) string {
 	if child.Message == "" {
 		return ""
 	}
@@ -113,7 +113,7 @@ func sooner(a, b time.Duration) time.Duration {
 
 func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }
 
-func one(counts bool) int {
+func oneIf(counts bool) int {
 	if counts {
 		return 1
 	}

@@ -8,7 +8,7 @@ import (
 
 type replicaSetSpec struct {
 	Replicas int `json:"replicas" minimum:"0" maximum:"1000" default:"1" description:"How many Pods to keep."`
-	service
+	longRunningSpec
 }
 
 type replicaSetStatus struct {
@@ -39,8 +39,8 @@ func syncReplicaSet(_ context.Context, p *provider.Parent[replicaSetSpec, replic
 	if err := p.Spec.check().err(); err != nil {
 		return provider.Desired[replicaSetStatus]{}, err
 	}
-	var pods roster
-	members := readMembers(p.Children, p.Spec.MinReadySeconds, p.Now)
+	var pods podSet
+	members := readPods(p.Children, p.Spec.MinReadySeconds, p.Now)
 	for _, m := range members {
 		if m.live() && len(pods.children) < p.Spec.Replicas {
 			pods.keep(m)
@@ -50,8 +50,8 @@ func syncReplicaSet(_ context.Context, p *provider.Parent[replicaSetSpec, replic
 	for len(pods.children) < p.Spec.Replicas {
 		pods.add(p.Spec.Template.pod(nextPodName(p.Object, p.Children, &created)))
 	}
-	return answer(pods, replicaSetStatus{
+	return syncResult(pods, replicaSetStatus{
 		ObservedGeneration: p.Generation, Replicas: len(pods.children), ReadyReplicas: pods.ready, AvailableReplicas: pods.available,
 		TerminatingReplicas: len(members) - len(pods.kept), PodsCreated: created,
-	}, pods.trouble(members, p.Spec.Replicas)), nil
+	}, pods.notReadyMessage(members, p.Spec.Replicas)), nil
 }

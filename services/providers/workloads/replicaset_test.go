@@ -57,7 +57,7 @@ func TestReplicaSetWaitsForMinReadySeconds(t *testing.T) {
 func TestReplicaSetSaysWhyAndKeepsItsPodsWhenTheTemplateChanges(t *testing.T) {
 	o := newOwner(t, syncReplicaSet, replicaSetSpec{2, serviceOf("bad")})
 	o.settle()
-	o.Spec.service = serviceOf("v2")
+	o.Spec.longRunningSpec = serviceOf("v2")
 	o.step(0)
 	equal(t, "the message", o.last.Message, "0 of 2 Pods are available; pod/"+o.names()[0]+": main exited with 1")
 }

@@ -36,9 +36,9 @@ func readRevision(child provider.Object) (*revision, error) {
 	// A ReplicaSet whose Pods are refused never catches up, and must not block the template that fixes it.
 	synced := status.Status{Conditions: seen.Conditions}.Get(status.Synced)
 	failed := synced.Reason == status.ReconcileError && synced.ObservedGeneration >= child.Generation
-	r.scale = scale{replicas: r.spec.Replicas, seen: seen.replicaSetStatus, held: seen.ObservedGeneration < child.Generation && !failed}
+	r.scale = scale{replicas: r.spec.Replicas, seen: seen.replicaSetStatus, syncing: seen.ObservedGeneration < child.Generation && !failed}
 	if child.Deleting {
-		r.scale = scale{seen: replicaSetStatus{TerminatingReplicas: r.most()}, held: true}
+		r.scale = scale{seen: replicaSetStatus{TerminatingReplicas: r.maxPods()}, syncing: true}
 	}
 	return r, nil
 }
@@ -63,7 +63,7 @@ func readRevisions(p *provider.Parent[deploymentSpec, deploymentStatus]) (curren
 	}
 	slices.SortStableFunc(old, func(a, b *revision) int { return cmp.Compare(b.number, a.number) })
 	current.number = max(current.number, latest+1)
-	current.spec.service = service{
+	current.spec.longRunningSpec = longRunningSpec{
 		Selector:        selector{with(p.Spec.Selector.MatchLabels, templateHashLabel, hash)},
 		Template:        p.Spec.Template.labelled(templateHashLabel, hash),
 		MinReadySeconds: p.Spec.MinReadySeconds,
@@ -78,14 +78,14 @@ func (r *revision) child() provider.Child {
 	return provider.Child{
 		KindName: r.KindName, Name: r.Name, Labels: r.spec.Template.Metadata.Labels,
 		Annotations: map[string]string{revisionAnnotation: strconv.Itoa(r.number)},
-		Spec:        replicaSetSpec{Replicas: r.replicas, service: r.spec.service},
+		Spec:        replicaSetSpec{Replicas: r.replicas, longRunningSpec: r.spec.longRunningSpec},
 	}
 }
 
 // retain returns the old revisions that have Pods, and up to limit of those that have none.
 func retain(old []*revision, limit int) (children []provider.Child) {
 	for _, r := range old {
-		if r.most() == 0 && !r.held {
+		if r.maxPods() == 0 && !r.syncing {
 			if limit--; limit < 0 {
 				continue
 			}

@@ -8,11 +8,11 @@ type scale struct {
 	seen replicaSetStatus
 	// syncing is true until the ReplicaSet has acted on its size, which must not change meanwhile. That way
 	// its number of Pods is always between those of its status and its spec.
-	held bool
+	syncing bool
 }
 
 // maxPods returns how many Pods it has or is about to have, including those that are stopping.
-func (s *scale) most() int {
+func (s *scale) maxPods() int {
 	return max(s.replicas, s.seen.Replicas) + s.seen.TerminatingReplicas
 }
 
@@ -24,7 +24,7 @@ func (s *scale) unavailable() int { return s.replicas - s.available() }
 
 // shrink takes away up to n Pods, and returns how many.
 func (s *scale) shrink(n int) int {
-	if s.held || n <= 0 {
+	if s.syncing || n <= 0 {
 		return 0
 	}
 	n = min(n, s.replicas)
@@ -34,7 +34,7 @@ func (s *scale) shrink(n int) int {
 
 // grow adds up to n Pods.
 func (s *scale) grow(n int) {
-	if !s.held && n > 0 {
+	if !s.syncing && n > 0 {
 		s.replicas += n
 	}
 }
@@ -60,7 +60,7 @@ func (r rollout) sum(of func(*scale) int) int { return of(r.current) + r.sumOld(
 func (r rollout) roll() {
 	size := func(s *scale) int { return s.replicas }
 	ceiling, floor := r.replicas+r.maxSurge, r.replicas-r.maxUnavailable
-	r.current.grow(min(r.replicas-r.current.replicas, ceiling-r.sum((*scale).most)))
+	r.current.grow(min(r.replicas-r.current.replicas, ceiling-r.sum((*scale).maxPods)))
 	r.current.shrink(r.current.replicas - r.replicas)
 
 	// An unavailable old Pod may recover, so it too is removed only once it is not needed.
@@ -78,8 +78,8 @@ func (r rollout) roll() {
 
 // recreate takes one step of an update that starts no Pod until the old ones have gone.
 func (r rollout) recreate() {
-	if r.sumOld((*scale).most) == 0 {
-		r.current.grow(r.replicas - r.current.most())
+	if r.sumOld((*scale).maxPods) == 0 {
+		r.current.grow(r.replicas - r.current.maxPods())
 	}
 	r.current.shrink(r.current.replicas - r.replicas)
 	for _, s := range r.old {
@@ -89,5 +89,5 @@ func (r rollout) recreate() {
 
 // remaining returns how many Pods have yet to become available or to go.
 func (r rollout) remaining() int {
-	return max(0, r.replicas-r.current.available()) + r.sumOld((*scale).most)
+	return max(0, r.replicas-r.current.available()) + r.sumOld((*scale).maxPods)
 }

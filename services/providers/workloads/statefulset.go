@@ -89,29 +89,29 @@ func (s statefulSetSpec) checkNamed(name string) error {
 	var wrong problems
 	own, claims := s.volumes(ordinalName(name, max(0, s.Replicas-1))), s.claims()
 	for i, v := range own {
-		wrong.refuse(slices.Index(claims, v.Name) < i, fieldpath.Index("volumeClaimTemplates", i)+".metadata.name", "is given twice")
+		wrong.addIf(slices.Index(claims, v.Name) < i, fieldpath.Index("volumeClaimTemplates", i)+".metadata.name", "is given twice")
 		if over := len(v.PersistentVolumeClaim.ClaimName) - maxNameBytes; over > 0 {
 			return provider.Terminal(fmt.Errorf("metadata.name: must have at most %d bytes, to fit in the name of the claim for %q", len(name)-over, v.Name))
 		}
 	}
 	for i, v := range s.Template.Spec.Volumes {
-		wrong.refuse(slices.Contains(claims, v.Name), fieldpath.Index("template.spec.volumes", i)+".name", fmt.Sprintf("%q is the name of each Pod's own data folder", v.Name))
+		wrong.addIf(slices.Contains(claims, v.Name), fieldpath.Index("template.spec.volumes", i)+".name", fmt.Sprintf("%q is the name of each Pod's own data folder", v.Name))
 	}
 	// The Pod's own volumes go last here, so that the paths in errors match the template as it was written.
 	s.Template.Spec.Volumes = slices.Concat(s.Template.Spec.Volumes, own)
-	wrong.refuse(len(s.Template.Spec.Volumes) > maxVolumes, "template.spec.volumes", fmt.Sprintf("a Pod can have at most %d, with its own data folders", maxVolumes))
+	wrong.addIf(len(s.Template.Spec.Volumes) > maxVolumes, "template.spec.volumes", fmt.Sprintf("a Pod can have at most %d, with its own data folders", maxVolumes))
 	return cmp.Or(wrong.err(), s.check().err())
 }
 
 func ordinalName(name string, ordinal int) string { return name + "-" + strconv.Itoa(ordinal) }
 
 // byOrdinal returns the Pod, or nil, for each ordinal below replicas, and the others, the highest first.
-func byOrdinal(members []member, replicas int) (wanted, surplus []*member) {
-	ordinal := func(m *member) int {
+func byOrdinal(members []ownedPod, replicas int) (wanted, surplus []*ownedPod) {
+	ordinal := func(m *ownedPod) int {
 		n, _ := strconv.Atoi(m.Name[strings.LastIndexByte(m.Name, '-')+1:]) // ordinalName made it.
 		return n
 	}
-	wanted = make([]*member, replicas)
+	wanted = make([]*ownedPod, replicas)
 	for i := range members {
 		if m := &members[i]; ordinal(m) < replicas && wanted[ordinal(m)] == nil {
 			wanted[ordinal(m)] = m
@@ -119,13 +119,13 @@ func byOrdinal(members []member, replicas int) (wanted, surplus []*member) {
 			surplus = append(surplus, m)
 		}
 	}
-	slices.SortStableFunc(surplus, func(a, b *member) int { return ordinal(b) - ordinal(a) })
+	slices.SortStableFunc(surplus, func(a, b *ownedPod) int { return ordinal(b) - ordinal(a) })
 	return wanted, surplus
 }
 
 // nextToReplace returns the Pod that an update may stop now, or nil.
-func nextToReplace(wanted []*member, hash string) *member {
-	var healthy, broken *member
+func nextToReplace(wanted []*ownedPod, hash string) *ownedPod {
+	var healthy, broken *ownedPod
 	whole := true
 	for _, m := range wanted {
 		switch {
@@ -151,15 +151,15 @@ func syncStatefulSet(_ context.Context, p *provider.Parent[statefulSetSpec, stat
 	if err := p.Spec.checkNamed(p.Name); err != nil {
 		return provider.Desired[statefulSetStatus]{}, err
 	}
-	members, hash := readMembers(p.Children, p.Spec.MinReadySeconds, p.Now), digest(p.Spec.Template, p.Spec.claims())
+	members, hash := readPods(p.Children, p.Spec.MinReadySeconds, p.Now), digest(p.Spec.Template, p.Spec.claims())
 	wanted, surplus := byOrdinal(members, p.Spec.Replicas)
 	ordered := p.Spec.PodManagementPolicy != parallel
-	var replaced *member
+	var replaced *ownedPod
 	if len(surplus) == 0 {
 		replaced = nextToReplace(wanted, hash)
 	}
 
-	var pods roster
+	var pods podSet
 	updated, mayStart := 0, true
 	for ordinal, m := range wanted {
 		switch {
@@ -174,7 +174,7 @@ func syncStatefulSet(_ context.Context, p *provider.Parent[statefulSetSpec, stat
 			// to become Ready.
 		default:
 			pods.keep(*m)
-			updated += one(m.revision() == hash)
+			updated += oneIf(m.revision() == hash)
 		}
 		mayStart = mayStart && m != nil && pods.kept[m.Name] && m.available()
 	}
@@ -184,11 +184,11 @@ func syncStatefulSet(_ context.Context, p *provider.Parent[statefulSetSpec, stat
 		}
 	}
 
-	trouble, current := cmp.Or(pods.trouble(members, p.Spec.Replicas), unfinished(updated, p.Spec.Replicas)), p.Status.CurrentRevision
+	trouble, current := cmp.Or(pods.notReadyMessage(members, p.Spec.Replicas), updateProgress(updated, p.Spec.Replicas)), p.Status.CurrentRevision
 	if trouble == "" {
 		current = hash
 	}
-	return answer(pods, statefulSetStatus{
+	return syncResult(pods, statefulSetStatus{
 		ObservedGeneration: p.Generation, Replicas: len(pods.children), UpdatedReplicas: updated, ReadyReplicas: pods.ready, AvailableReplicas: pods.available,
 		CurrentRevision: current, UpdateRevision: hash,
 	}, trouble), nil

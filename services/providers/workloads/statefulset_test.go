@@ -17,7 +17,7 @@ func TestStatefulSetKeepsItsOrder(t *testing.T) {
 	} {
 		o := newStateful(t, "v1", policy)
 		equal(t, "the start", o.settle(), want[0])
-		o.Spec.service = serviceOf("v2")
+		o.Spec.longRunningSpec = serviceOf("v2")
 		equal(t, "the update", o.settle(), want[1])
 		equal(t, "Ready", o.last.Ready, true)
 		o.Spec.Replicas = 0
@@ -40,22 +40,22 @@ func TestStatefulSetRecoversOnceTheTemplateIsFixed(t *testing.T) {
 	for _, policy := range []string{"OrderedReady", parallel} {
 		o := newStateful(t, "bad", policy)
 		o.settle()
-		o.Spec.service = serviceOf("v1")
+		o.Spec.longRunningSpec = serviceOf("v1")
 		o.settle()
 		equal(t, "Ready after a bad start", o.last.Ready, true)
 
-		o.Spec.service = serviceOf("bad")
+		o.Spec.longRunningSpec = serviceOf("bad")
 		equal(t, "a bad update", o.settle(), "-web-2, +web-2")
 		equal(t, "the message", o.last.Message, "2 of 3 Pods are available; pod/web-2: main exited with 1")
 		// A good Pod that restarts is not given up for the bad template.
 		o.crash("web-0")
 		o.step(0)
 		o.start("web-0")
-		o.Spec.service = serviceOf("v1")
+		o.Spec.longRunningSpec = serviceOf("v1")
 		equal(t, "the way back", o.settle(), "-web-2, +web-2")
 
 		o.crash(o.names()...)
-		o.Spec.service = serviceOf("v2")
+		o.Spec.longRunningSpec = serviceOf("v2")
 		o.settle()
 		equal(t, "Ready after Pods that once worked broke", o.last.Ready, true)
 	}

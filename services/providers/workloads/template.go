@@ -27,7 +27,7 @@ type selector struct {
 }
 
 // longRunningSpec has the fields shared by the kinds whose Pods run indefinitely.
-type service struct {
+type longRunningSpec struct {
 	Selector        selector `json:"selector" setpoint:"required"`
 	Template        template `json:"template" setpoint:"required" description:"What its Pods are made from. Their restartPolicy must be Always."`
 	MinReadySeconds int32    `json:"minReadySeconds,omitempty" minimum:"0" description:"How long a Pod must have been Ready to count as available."`
@@ -61,7 +61,7 @@ func unmatched(wanted, labels map[string]string) []string {
 type problems []string
 
 // addIf records a problem at a path within the spec, if wrong is true.
-func (p *problems) refuse(wrong bool, path, problem string) {
+func (p *problems) addIf(wrong bool, path, problem string) {
 	if wrong {
 		*p = append(*p, "spec."+path+": "+problem)
 	}
@@ -76,19 +76,19 @@ func (p problems) err() error {
 
 func (t template) check() (wrong problems) {
 	for _, problem := range t.Spec.Check() {
-		wrong.refuse(true, fieldpath.Join("template.spec", problem.Path), problem.Problem)
+		wrong.addIf(true, fieldpath.Join("template.spec", problem.Path), problem.Problem)
 	}
 	return wrong
 }
 
-func (s service) check() problems {
+func (s longRunningSpec) check() problems {
 	wrong := s.Template.check()
 	wanted := s.Selector.MatchLabels
-	wrong.refuse(len(wanted) == 0, "selector.matchLabels", "needs at least one label")
+	wrong.addIf(len(wanted) == 0, "selector.matchLabels", "needs at least one label")
 	for _, key := range unmatched(wanted, s.Template.Metadata.Labels) {
-		wrong.refuse(true, "selector.matchLabels", fmt.Sprintf("%s=%s is not among spec.template.metadata.labels", key, wanted[key]))
+		wrong.addIf(true, "selector.matchLabels", fmt.Sprintf("%s=%s is not among spec.template.metadata.labels", key, wanted[key]))
 	}
 	policy := s.Template.Spec.RestartPolicy
-	wrong.refuse(policy == pod.Never || policy == pod.OnFailure, "template.spec.restartPolicy", "must be Always; use a Job for work that ends")
+	wrong.addIf(policy == pod.Never || policy == pod.OnFailure, "template.spec.restartPolicy", "must be Always; use a Job for work that ends")
 	return wrong
 }

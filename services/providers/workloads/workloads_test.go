@@ -30,9 +30,9 @@ func manifestOf(spec, status any) json.RawMessage {
 	return text
 }
 
-func serviceOf(command string) service {
+func serviceOf(command string) longRunningSpec {
 	labels := map[string]string{"app": "web"}
-	return service{Selector: selector{labels}, Template: template{
+	return longRunningSpec{Selector: selector{labels}, Template: template{
 		Metadata: templateMetadata{Labels: labels},
 		Spec:     pod.Spec{Containers: []pod.Container{{Name: "main", Command: []string{command}}}, RestartPolicy: pod.Always},
 	}}
@@ -193,10 +193,10 @@ func TestKindsCanBeDescribed(t *testing.T) {
 }
 
 func TestAWrongSpecIsRefusedByItsPath(t *testing.T) {
-	set := func(edit func(*service)) string {
+	set := func(edit func(*longRunningSpec)) string {
 		s := serviceOf("v1")
 		edit(&s)
-		return refusal(syncReplicaSet, "web", replicaSetSpec{service: s})
+		return refusal(syncReplicaSet, "web", replicaSetSpec{longRunningSpec: s})
 	}
 	deployment := func(kind string, surge, unavailable any) string {
 		return refusal(syncDeployment, "web", deploymentSpec{replicaSetSpec: replicaSetSpec{3, serviceOf("v1")}, Strategy: strategy{kind, &rollingBounds{surge, unavailable}}})
@@ -209,16 +209,16 @@ func TestAWrongSpecIsRefusedByItsPath(t *testing.T) {
 	pinned := serviceOf("v1")
 	pinned.Template.Spec.NodeName = "a"
 	for _, c := range []struct{ got, want string }{
-		{set(func(s *service) { s.Selector.MatchLabels = map[string]string{"app": "db"} }), "spec.selector.matchLabels: app=db is not among"},
-		{set(func(s *service) { s.Selector.MatchLabels = nil }), "spec.selector.matchLabels: needs at least one"},
-		{set(func(s *service) { s.Template.Spec.Containers[0].Command = nil }), "spec.template.spec.containers[0]: needs a command"},
-		{set(func(s *service) { s.Template.Spec.RestartPolicy = pod.Never }), "spec.template.spec.restartPolicy: must be Always"},
+		{set(func(s *longRunningSpec) { s.Selector.MatchLabels = map[string]string{"app": "db"} }), "spec.selector.matchLabels: app=db is not among"},
+		{set(func(s *longRunningSpec) { s.Selector.MatchLabels = nil }), "spec.selector.matchLabels: needs at least one"},
+		{set(func(s *longRunningSpec) { s.Template.Spec.Containers[0].Command = nil }), "spec.template.spec.containers[0]: needs a command"},
+		{set(func(s *longRunningSpec) { s.Template.Spec.RestartPolicy = pod.Never }), "spec.template.spec.restartPolicy: must be Always"},
 		{deployment("", json.Number("0"), "0%"), "spec.strategy.rollingUpdate: maxSurge and maxUnavailable cannot both be 0"},
 		{deployment("", json.Number("-1"), nil), "spec.strategy.rollingUpdate.maxSurge: must be a whole number"},
 		{deployment("", nil, "2"), "spec.strategy.rollingUpdate.maxUnavailable: must be a whole number"},
 		{deployment("", nil, "101%"), "spec.strategy.rollingUpdate.maxUnavailable: must be at most 100%"},
 		{deployment(recreate, nil, nil), "spec.strategy.rollingUpdate: is only for"},
-		{refusal(syncDaemonSet, "web", daemonSetSpec{service: pinned}), "spec.template.spec.nodeName: is set for each Pod"},
+		{refusal(syncDaemonSet, "web", daemonSetSpec{longRunningSpec: pinned}), "spec.template.spec.nodeName: is set for each Pod"},
 		{refusal(syncJob, "web", jobSpec{Template: serviceOf("v1").Template}), "spec.template.spec.restartPolicy: must be Never or OnFailure"},
 		{stateful(strings.Repeat("a", 246), func(*statefulSetSpec) {}), "metadata.name: must have at most 245 bytes"},
 		{stateful("web", func(s *statefulSetSpec) { s.Template.Spec.Volumes = []pod.Volume{{Name: "data"}} }), "spec.template.spec.volumes[0].name"},

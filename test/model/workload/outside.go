@@ -56,33 +56,33 @@ func (r *Run) byHand(ctx context.Context, calls ...simworld.Call) ([]simworld.Re
 }
 
 // existing returns the external resources of a target, by name.
-func (r *Run) existing(ctx context.Context, target string) ([]simworld.Thing, error) {
+func (r *Run) existing(ctx context.Context, target string) ([]simworld.Resource, error) {
 	var lists []simworld.Call
 	for _, kind := range []string{"Silo", "BlindSilo", ""} {
 		lists = append(lists, simworld.Call{Op: simworld.List, Target: target, Kind: kind})
 	}
 	replies, err := r.World.Do(ctx, lists...)
-	var all []simworld.Thing
+	var all []simworld.Resource
 	for _, reply := range replies {
-		all = append(all, reply.Things...)
+		all = append(all, reply.Resources...)
 	}
-	slices.SortFunc(all, func(a, b simworld.Thing) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b simworld.Resource) int { return strings.Compare(a.Name, b.Name) })
 	return all, err
 }
 
 // takesData says that an external resource is a silo, and not that of a source.
-func (r *Run) takesData(t simworld.Thing) bool {
+func (r *Run) takesData(t simworld.Resource) bool {
 	id := oracle.ID(t.Name)
 	return t.Kind != "" && id != r.only(ownSource).id() && id != r.only(sharedSource).id()
 }
 
 // someSilo returns one that belongs to a resource, and to the focus if that has any.
-func (r *Run) someSilo(ctx context.Context) (t simworld.Thing, found bool, err error) {
+func (r *Run) someSilo(ctx context.Context) (t simworld.Resource, found bool, err error) {
 	all, err := r.existing(ctx, r.target())
-	all = slices.DeleteFunc(all, func(t simworld.Thing) bool {
+	all = slices.DeleteFunc(all, func(t simworld.Resource) bool {
 		return !r.takesData(t) || t.Owner == "" || t.Owner != r.last[oracle.ID(t.Name)].UID
 	})
-	near := slices.DeleteFunc(slices.Clone(all), func(t simworld.Thing) bool {
+	near := slices.DeleteFunc(slices.Clone(all), func(t simworld.Resource) bool {
 		return r.focus == nil || !r.focus.gives(t.Name)
 	})
 	if len(near) > 0 {
@@ -94,7 +94,7 @@ func (r *Run) someSilo(ctx context.Context) (t simworld.Thing, found bool, err e
 	return oneOf(r, all...), true, err
 }
 
-func filling(t simworld.Thing) simworld.Call {
+func filling(t simworld.Resource) simworld.Call {
 	return simworld.Call{Op: simworld.Fill, Kind: t.Kind, Name: t.Name, Storage: simworld.Storage{Items: math.MaxInt32}}
 }
 
@@ -158,7 +158,7 @@ func (r *Run) vanish(ctx context.Context) error {
 	return err
 }
 
-func copying(t simworld.Thing) simworld.Call {
+func copying(t simworld.Resource) simworld.Call {
 	return simworld.Call{Op: simworld.Create, Kind: t.Kind, Name: t.Name, Key: t.Key, Stamp: t.Owner, Storage: t.Storage}
 }
 
@@ -182,7 +182,7 @@ func (r *Run) takeName(ctx context.Context, name string) error {
 	if r.chance(30) {
 		return nil
 	}
-	stranger := simworld.Thing{Kind: "BlindSilo", Name: name, Storage: simworld.Storage{Limit: 5, BlockSize: 1, Tag: 1, Items: 5}}
+	stranger := simworld.Resource{Kind: "BlindSilo", Name: name, Storage: simworld.Storage{Limit: 5, BlockSize: 1, Tag: 1, Items: 5}}
 	_, err := r.byHand(ctx, copying(stranger))
 	return err
 }

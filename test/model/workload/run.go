@@ -47,7 +47,7 @@ type Run struct {
 	// last is what Setpoint said at the last quiet point.
 	last oracle.Snapshot
 	// vanished has, by ID, the external resources that can be restored.
-	vanished map[string]simworld.Thing
+	vanished map[string]simworld.Resource
 	// read is how much of the journal the oracle has been told, and writes how many of Setpoint's were in it.
 	read   int64
 	writes int
@@ -57,7 +57,7 @@ type Run struct {
 func Start(ctx context.Context, env Env, seed uint64) (*Run, error) {
 	r := &Run{
 		Env: env, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), oracle: oracle.New(),
-		namespace: fmt.Sprint("seed-", seed), vanished: map[string]simworld.Thing{},
+		namespace: fmt.Sprint("seed-", seed), vanished: map[string]simworld.Resource{},
 	}
 	if err := r.pointAtTarget(ctx); err != nil {
 		return r, err

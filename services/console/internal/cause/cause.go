@@ -14,7 +14,7 @@ import (
 )
 
 // maxFollowed is how many of a resource's unhealthy neighbours the search follows.
-const followed = 4
+const maxFollowed = 4
 
 // Find returns the links from the reader's root to the unhealthiest resource that has a problem of its own.
 // It returns none if the problem is the root's own.
@@ -41,10 +41,10 @@ func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.
 	}
 	links := append(relations.Upstream(neighbours), relations.Downstream(neighbours)...)
 	suspects := slices.DeleteFunc(links, func(l relations.Link) bool {
-		return l.More() || !holdsUp(l, r, waiting)
+		return l.More() || !blocks(l, r, waiting)
 	})
 	related.WorstFirst(suspects)
-	for _, l := range suspects[:min(len(suspects), followed)] {
+	for _, l := range suspects[:min(len(suspects), maxFollowed)] {
 		if s.visited[l.Resource.GetMetadata().GetUid()] {
 			continue
 		}
@@ -63,7 +63,7 @@ func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.
 }
 
 // blocks reports whether the resource at the end of a link can be the cause of r's problem.
-func holdsUp(l relations.Link, r *apiv1.Resource, waiting bool) bool {
+func blocks(l relations.Link, r *apiv1.Resource, waiting bool) bool {
 	if client.AwaitsApproval(r) {
 		return l.Relation == relations.Owns && client.AwaitsApproval(l.Resource)
 	}

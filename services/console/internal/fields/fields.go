@@ -75,7 +75,7 @@ func Of(r *apiv1.Resource, managed bool) Table {
 		t.Observed = known["atProvider"] != nil
 		// The status lists differences from the spec that the last pass saw.
 		if t.Stale = s.Get(status.UpToDate).ObservedGeneration < r.GetMetadata().GetGeneration() && t.Observed; !t.Stale {
-			rows.mark(s)
+			rows.addDifferences(s)
 		}
 		delete(spec, "forProvider")
 		settings := rowSet{}
@@ -120,7 +120,7 @@ func (rows rowSet) add(desired, observed any) {
 }
 
 // addDifferences adds a row for each difference, which replaces the rows of the fields within it.
-func (rows rowSet) mark(s status.Status) {
+func (rows rowSet) addDifferences(s status.Status) {
 	for _, d := range s.Drift {
 		maps.DeleteFunc(rows, func(path string, row *Row) bool { return !row.Differs() && fieldpath.Within(path, d.Path) })
 		absent := human.None

@@ -58,14 +58,16 @@ func (s Session) BelongsTo(browserKey string) bool {
 
 // CSRFToken returns the value that a form sends to show that it is from one of this session's pages. It
 // reveals nothing about the API token.
-func (s Session) Proof() string {
+func (s Session) CSRFToken() string {
 	mac := hmac.New(sha256.New, []byte(s.Token))
 	mac.Write([]byte("setpoint console form"))
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
 // CheckCSRFToken reports, in constant time, whether csrfToken is the session's.
-func (s Session) Proves(csrfToken string) bool { return hmac.Equal([]byte(csrfToken), []byte(s.Proof())) }
+func (s Session) CheckCSRFToken(csrfToken string) bool {
+	return hmac.Equal([]byte(csrfToken), []byte(s.CSRFToken()))
+}
 
 // Store keeps sessions in encrypted cookies.
 type Store struct {
@@ -117,7 +119,7 @@ func (st Store) Begin(w http.ResponseWriter, r *http.Request, s Session) error {
 func End(w http.ResponseWriter, r *http.Request) { write(w, r, sessionCookie, "", -1) }
 
 // SetNotice stores a notice for the next page to show.
-func Tell(w http.ResponseWriter, r *http.Request, notice string) {
+func SetNotice(w http.ResponseWriter, r *http.Request, notice string) {
 	write(w, r, noticeCookie, notice[:min(len(notice), maxValueBytes)], noticeSeconds)
 }
 

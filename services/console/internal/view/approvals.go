@@ -31,7 +31,7 @@ type HeldStep struct {
 	Loss, Cause          string
 	Since                time.Time
 	MayApprove           bool
-	Proof                string
+	CSRFToken            string
 	// Back is the path of the page that shows the step, to which approving returns.
 	Back string
 }
@@ -74,7 +74,7 @@ func (s Source) heldStep(step *apiv1.HeldStep, back string) HeldStep {
 		Name: nameOfRef(step.GetResource()), UID: step.GetResource().GetUid(), ID: step.GetId(),
 		Effect: effect.Name(step.GetEffect()), ExternalName: step.GetExternalName(),
 		Loss: step.GetLoss(), Cause: step.GetCause().GetDescription(), Since: step.GetHoldTime().AsTime(),
-		MayApprove: step.GetMayApprove(), Proof: s.Proof, Back: back,
+		MayApprove: step.GetMayApprove(), CSRFToken: s.CSRFToken, Back: back,
 	}
 	if step.GetOwner() != nil {
 		held.Owner = new(nameOfRef(step.GetOwner()))

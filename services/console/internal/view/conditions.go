@@ -33,7 +33,7 @@ func (List) Conditions() (all []string) {
 // checkCondition says what is wrong with a condition filter that has matched nothing, or returns "". Without
 // this, a typo would give an empty list, which looks like good news. A controller may set any condition, so
 // one that any resource has is valid.
-func (s Source) misspelt(ctx context.Context, condition string) (string, error) {
+func (s Source) checkCondition(ctx context.Context, condition string) (string, error) {
 	known, typed := List{}.Conditions(), strings.ReplaceAll(condition, " ", "")
 	if typed == "" || slices.ContainsFunc(known, func(c string) bool { return strings.EqualFold(c, typed) }) {
 		return "", nil

@@ -77,7 +77,7 @@ func (r Row) repeats(shown Row) bool {
 
 // failingConfigs returns the first ProviderConfigs that cannot connect, each with its Users.
 func (s Source) failingConfigs(ctx context.Context) ([]Row, error) {
-	request := &apiv1.ListRequest{NameContains: configWord + "/", Health: health.Failing, PageSize: shownConfigs}
+	request := &apiv1.ListRequest{NameContains: configKind + "/", Health: health.Failing, PageSize: shownConfigs}
 	page, err := s.API.List(ctx, request)
 	if err != nil {
 		return nil, err

@@ -94,7 +94,7 @@ func (s Source) List(ctx context.Context, f Filter) (List, error) {
 	}
 	err = s.fill(ctx, &l, request)
 	if err == nil && l.Matches == 0 {
-		l.Problem, err = s.misspelt(ctx, f.Condition)
+		l.Problem, err = s.checkCondition(ctx, f.Condition)
 	}
 	if errors.Is(err, client.ErrInvalid) || errors.Is(err, client.ErrPermissionDenied) || errors.Is(err, client.ErrCursorExpired) {
 		l.Problem, err = err.Error(), nil

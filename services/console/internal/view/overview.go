@@ -26,7 +26,7 @@ type Overview struct {
 	HeldSteps   int64
 	Convergence *apiv1.Convergence
 	Repairs     []Event
-	Vitals      systemstatus.Status
+	System      systemstatus.Status
 }
 
 // Breakdown is a table of counts by group, with the unhealthiest groups first.
@@ -76,7 +76,7 @@ func (s Source) Overview(ctx context.Context) (o Overview, err error) {
 	if o.Failures, err = s.failures(ctx, slices.Concat(own.GetCounts(), supporting.GetCounts())); err != nil {
 		return o, err
 	}
-	o.Vitals, err = systemstatus.Read(ctx, s.API)
+	o.System, err = systemstatus.Read(ctx, s.API)
 	return o, err
 }
 

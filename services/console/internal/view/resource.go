@@ -27,8 +27,8 @@ type Heading struct {
 	Cause        Cause
 	Actions      *apiv1.ListActionsResponse
 	// Held has the steps of the resource, and of all that it owns, that wait for approval.
-	Held  Approvals
-	Proof string
+	Held      Approvals
+	CSRFToken string
 
 	reader *related.Reader
 }
@@ -37,7 +37,7 @@ type Heading struct {
 func (h Heading) Title() string { return h.Name.String() + " · " + h.Health.Label() }
 
 // NoticeKey changes whenever a notice about an action on the resource may have become untrue.
-func (h Heading) Standing() string {
+func (h Heading) NoticeKey() string {
 	paused, failing := h.Health == healthOf(health.Paused), h.Health == healthOf(health.Failing)
 	return fmt.Sprint(h.UID, " ", h.Generation, paused, failing, h.Actions.GetResume())
 }
@@ -68,7 +68,7 @@ func (s Source) heading(ctx context.Context, name Name, tab string) (h Heading, 
 	r, meta := reader.Root, reader.Root.GetMetadata()
 	h = Heading{
 		Name: nameOf(r), Tab: tab, Kind: r.GetKind(), UID: meta.GetUid(), Generation: meta.GetGeneration(), Created: meta.GetCreationTimestamp().AsTime(),
-		ExternalName: meta.GetAnnotations()[manifest.ExternalName], Health: healthOf(health.Of(r)), Proof: s.Proof, reader: reader,
+		ExternalName: meta.GetAnnotations()[manifest.ExternalName], Health: healthOf(health.Of(r)), CSRFToken: s.CSRFToken, reader: reader,
 	}
 	path, err := cause.Find(ctx, reader)
 	if err != nil {

@@ -83,12 +83,12 @@ func nodes(g graph.Graph) []Node {
 		name := nameOfLink(n.Link)
 		all[i] = Node{Node: n, Name: name, Health: healthOf(related.Health(n.Link))}
 		if n.Omitted == 0 {
-			kinds, namesOfKind[name.Word()] = append(kinds, name.Word()), append(namesOfKind[name.Word()], name.Name)
+			kinds, namesOfKind[name.ShortKind()] = append(kinds, name.ShortKind()), append(namesOfKind[name.ShortKind()], name.Name)
 		}
 	}
 	for i, n := range all {
-		all[i].NameLabel = graph.Label(nameLabel, n.Name.Name, namesOfKind[n.Name.Word()])
-		all[i].KindLabel = graph.Label(kindLabel, n.Name.Word(), kinds)
+		all[i].NameLabel = graph.Label(nameLabel, n.Name.Name, namesOfKind[n.Name.ShortKind()])
+		all[i].KindLabel = graph.Label(kindLabel, n.Name.ShortKind(), kinds)
 	}
 	return all
 }

@@ -17,7 +17,7 @@ import (
 type Source struct {
 	API *client.Client
 	// CSRFToken goes into the viewer's forms.
-	Proof string
+	CSRFToken string
 	// TraceURL is Jaeger's base URL, or "".
 	TraceURL string
 }
@@ -25,7 +25,7 @@ type Source struct {
 // NoNamespace takes the place of the namespace in the path of a cluster-scoped resource.
 const NoNamespace = "-"
 
-const configWord = "providerconfig"
+const configKind = "providerconfig"
 
 // Name names a resource, which need not exist.
 type Name struct {
@@ -65,7 +65,7 @@ func (n Name) Ref() *apiv1.ResourceRef {
 }
 
 // ShortKind returns the kind without its group.
-func (n Name) Word() string {
+func (n Name) ShortKind() string {
 	word, _ := splitKind(n.Kind)
 	return word
 }
@@ -74,7 +74,7 @@ func (n Name) Word() string {
 // Every provider has one, and most are named "default".
 func (n Name) ConfigOf() string {
 	word, group := splitKind(n.Kind)
-	if word != configWord {
+	if word != configKind {
 		return ""
 	}
 	provider, _, _ := strings.Cut(group, ".")
@@ -82,7 +82,7 @@ func (n Name) ConfigOf() string {
 }
 
 // String returns "role/app".
-func (n Name) String() string { return n.Word() + "/" + n.Name }
+func (n Name) String() string { return n.ShortKind() + "/" + n.Name }
 
 // URL is the path of the resource's page.
 func (n Name) URL() string {

@@ -16,7 +16,7 @@ import (
 
 // The hidden fields of a form. The script adds the second.
 const (
-	proofField      = "csrf"
+	csrfField       = "csrf"
 	browserKeyField = "browserKey"
 )
 
@@ -25,19 +25,19 @@ type action func(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef
 
 func (s *server) perform(act action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		name, back := nameIn(r), wayBack(r)
+		name, back := nameIn(r), returnPath(r)
 		viewer, signedIn := s.Sessions.Of(r)
 		if !signedIn {
 			toSignIn(w, r, back)
 			return
 		}
-		if !viewer.Proves(r.PostFormValue(proofField)) {
+		if !viewer.CheckCSRFToken(r.PostFormValue(csrfField)) {
 			s.refuseForgery(w, r)
 			return
 		}
 		if !viewer.BelongsTo(r.PostFormValue(browserKeyField)) {
 			session.End(w, r)
-			session.Tell(w, r, "Nothing was done: this session was started in another browser or at another address.")
+			session.SetNotice(w, r, "Nothing was done: this session was started in another browser or at another address.")
 			toSignIn(w, r, back)
 			return
 		}
@@ -59,14 +59,14 @@ func (s *server) perform(act action) http.HandlerFunc {
 			p.Back = back
 			s.sendProblem(w, p)
 		default:
-			session.Tell(w, r, notice)
+			session.SetNotice(w, r, notice)
 			http.Redirect(w, r, back, http.StatusSeeOther)
 		}
 	}
 }
 
 // returnPath returns the path of the page that sent a form.
-func wayBack(r *http.Request) string {
+func returnPath(r *http.Request) string {
 	if back := r.PostFormValue("back"); back != "" {
 		return localPath(back)
 	}

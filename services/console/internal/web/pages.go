@@ -75,7 +75,7 @@ func (s *server) serve(p page) http.HandlerFunc {
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 		defer cancel()
 		source := s.source(viewer)
-		f := frame{Section: p.section, Proof: viewer.Proof(), KnowsSession: true, Live: true, Status: http.StatusOK}
+		f := frame{Section: p.section, CSRFToken: viewer.CSRFToken(), KnowsSession: true, Live: true, Status: http.StatusOK}
 		caller, err := source.API.GetCaller(ctx, &apiv1.GetCallerRequest{})
 		var shown content
 		if f.Viewer = caller.GetToken(); err == nil {

@@ -23,19 +23,19 @@ type templates struct{ all *template.Template }
 
 func newTemplates(static assets) templates {
 	return templates{template.Must(template.New("").Funcs(template.FuncMap{
-		"asset":    static.url,
-		"age":      func(t time.Time) string { return human.Age(time.Since(t)) },
-		"timestamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"span":     human.Span,
-		"approximate":    about,
-		"seconds":  func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) },
-		"percent":  func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
-		"number":   number,
-		"duration":  human.Age,
-		"clip":     human.Clip,
-		"brief":    human.Brief,
-		"phrases":  phrases,
-		"listdiff": listdiff.Of,
+		"asset":       static.url,
+		"age":         func(t time.Time) string { return human.Age(time.Since(t)) },
+		"timestamp":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"span":        human.Span,
+		"approximate": approximate,
+		"seconds":     func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) },
+		"percent":     func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
+		"number":      number,
+		"duration":    human.Age,
+		"clip":        human.Clip,
+		"brief":       human.Brief,
+		"phrases":     phrases,
+		"listdiff":    listdiff.Of,
 	}).ParseFS(templateFiles, "templates/*.html"))}
 }
 
@@ -49,9 +49,9 @@ func (t templates) render(name string, data content) (template.HTML, error) {
 type frame struct {
 	Status int
 	// Viewer is nil where that is not known.
-	Viewer         *apiv1.Token
-	Section, Proof string
-	Notice         string
+	Viewer             *apiv1.Token
+	Section, CSRFToken string
+	Notice             string
 	// KnowsSession is true if CSRFToken reflects the browser's cookie, and so is empty only if there is none.
 	KnowsSession bool
 	// Live tells the script to keep the content up to date.
@@ -64,7 +64,7 @@ type frame struct {
 func (f frame) Title() string { return f.Content.Title() }
 
 // Access describes the viewer's role and namespaces.
-func (f frame) Reach() string {
+func (f frame) Access() string {
 	access := strings.ToLower(strings.TrimPrefix(f.Viewer.GetRole().String(), "ROLE_"))
 	if namespaces := strings.Join(f.Viewer.GetNamespaces(), ", "); namespaces != "" && namespaces != "*" {
 		access += " in " + namespaces
@@ -90,7 +90,7 @@ func (s *server) send(w http.ResponseWriter, f frame, name string, shown content
 }
 
 // approximate formats a duration that is accurate to about 10%.
-func about(d time.Duration) string {
+func approximate(d time.Duration) string {
 	switch {
 	case d < time.Second:
 		return fmt.Sprintf("%dms", d.Round(time.Millisecond).Milliseconds())

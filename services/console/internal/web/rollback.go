@@ -29,7 +29,7 @@ func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r
 		}
 		return "", err
 	}
-	if danger := dangerOf(planned); danger != "" {
+	if danger := possibleLoss(planned); danger != "" {
 		flags := []string{"--to", strconv.FormatInt(generation, 10)}
 		if slices.ContainsFunc(planned.GetSteps(), (*apiv1.PlanStep).GetDestructive) {
 			flags = append(flags, "--delete-data")
@@ -49,7 +49,7 @@ func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r
 }
 
 // possibleLoss says what a planned rollback could destroy, or returns "".
-func dangerOf(planned *apiv1.RollbackResponse) string {
+func possibleLoss(planned *apiv1.RollbackResponse) string {
 	var spec struct {
 		ForProvider   json.RawMessage
 		ReplacePolicy string

@@ -24,7 +24,7 @@ func (signInForm) Title() string { return "Sign in" }
 func (s *server) showSignIn(w http.ResponseWriter, r *http.Request) {
 	f := frame{Status: http.StatusOK, Notice: session.TakeNotice(w, r), KnowsSession: true}
 	if viewer, signedIn := s.Sessions.Of(r); signedIn {
-		f.Proof = viewer.Proof()
+		f.CSRFToken = viewer.CSRFToken()
 	}
 	s.send(w, f, "signin", signInForm{Next: localPath(r.URL.Query().Get("next"))})
 }
@@ -61,20 +61,20 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
 
 func (s *server) signOut(w http.ResponseWriter, r *http.Request) {
 	viewer, signedIn := s.Sessions.Of(r)
-	if signedIn && !viewer.Proves(r.PostFormValue(proofField)) {
+	if signedIn && !viewer.CheckCSRFToken(r.PostFormValue(csrfField)) {
 		s.refuseForgery(w, r)
 		return
 	}
 	s.streams.end(viewer)
 	session.End(w, r)
-	session.Tell(w, r, "You are signed out.")
+	session.SetNotice(w, r, "You are signed out.")
 	toSignIn(w, r, "/")
 }
 
 // expire ends a session whose token the state service no longer accepts.
 func (s *server) expire(w http.ResponseWriter, r *http.Request, next string) {
 	session.End(w, r)
-	session.Tell(w, r, "You are signed out: your token has expired or was revoked.")
+	session.SetNotice(w, r, "You are signed out: your token has expired or was revoked.")
 	toSignIn(w, r, next)
 }
 

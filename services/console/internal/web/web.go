@@ -79,10 +79,10 @@ func New(options Options) http.Handler {
 	route("unknown", "/", func(w http.ResponseWriter, _ *http.Request) {
 		s.sendProblem(w, problem{Status: http.StatusNotFound, Headline: "No such page", Detail: "Check the address, or start from the overview.", Back: "/"})
 	})
-	return guarded(mux)
+	return withSecurityHeaders(mux)
 }
 
-func guarded(next http.Handler) http.Handler {
+func withSecurityHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)
@@ -96,5 +96,5 @@ func guarded(next http.Handler) http.Handler {
 }
 
 func (s *server) source(viewer session.Session) view.Source {
-	return view.Source{API: s.API.As(viewer.Token), Proof: viewer.Proof(), TraceURL: s.TraceURL}
+	return view.Source{API: s.API.As(viewer.Token), CSRFToken: viewer.CSRFToken(), TraceURL: s.TraceURL}
 }

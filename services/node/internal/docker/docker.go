@@ -90,7 +90,7 @@ func (r *Runtime) name(id task.ID) string {
 }
 
 // withContainer calls act if the task has a container that this agent created.
-func (r *Runtime) with(ctx context.Context, id task.ID, timeout time.Duration, act func(context.Context, container.InspectResponse) error) error {
+func (r *Runtime) withContainer(ctx context.Context, id task.ID, timeout time.Duration, act func(context.Context, container.InspectResponse) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	found, err := r.engine.ContainerInspect(ctx, r.name(id), client.ContainerInspectOptions{})
@@ -129,21 +129,21 @@ func wholeSeconds(d time.Duration) *int { return new(int(math.Ceil(max(d, 0).Sec
 
 // Inspect returns the task's state. A container that was created and never ran counts as not started.
 func (r *Runtime) Inspect(ctx context.Context, id task.ID) (state task.State, err error) {
-	err = r.with(ctx, id, callTimeout, func(_ context.Context, c container.InspectResponse) error {
+	err = r.withContainer(ctx, id, callTimeout, func(_ context.Context, c container.InspectResponse) error {
 		startedAt, _ := time.Parse(time.RFC3339Nano, c.State.StartedAt)
 		finishedAt, _ := time.Parse(time.RFC3339Nano, c.State.FinishedAt)
 		switch {
 		case c.State.Running:
 			state = task.State{Running: true, StartedAt: startedAt, ContainerID: c.ID}
 		case !startedAt.IsZero():
-			state.Ended = ending(c.State, startedAt, finishedAt)
+			state.Ended = exitStatus(c.State, startedAt, finishedAt)
 		}
 		return nil
 	})
 	return state, err
 }
 
-func ending(s *container.State, startedAt, finishedAt time.Time) *pod.Terminated {
+func exitStatus(s *container.State, startedAt, finishedAt time.Time) *pod.Terminated {
 	ended := task.Exited(s.ExitCode, startedAt, finishedAt)
 	if s.OOMKilled {
 		ended.Reason, ended.Message = "OOMKilled", "it ran out of memory"
@@ -153,7 +153,7 @@ func ending(s *container.State, startedAt, finishedAt time.Time) *pod.Terminated
 
 // Await returns when the engine says that the container has stopped.
 func (r *Runtime) Await(ctx context.Context, id task.ID) {
-	err := r.with(ctx, id, time.Hour, func(ctx context.Context, c container.InspectResponse) error {
+	err := r.withContainer(ctx, id, time.Hour, func(ctx context.Context, c container.InspectResponse) error {
 		wait := r.engine.ContainerWait(ctx, c.ID, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
 		select {
 		case <-wait.Result:
@@ -169,7 +169,7 @@ func (r *Runtime) Await(ctx context.Context, id task.ID) {
 
 // Stop sends the image's own stop signal, and returns when the container has ended.
 func (r *Runtime) Stop(ctx context.Context, id task.ID, grace time.Duration) error {
-	return r.with(ctx, id, max(grace, 0)+callTimeout, func(ctx context.Context, c container.InspectResponse) error {
+	return r.withContainer(ctx, id, max(grace, 0)+callTimeout, func(ctx context.Context, c container.InspectResponse) error {
 		_, err := r.engine.ContainerStop(ctx, c.ID, client.ContainerStopOptions{Timeout: wholeSeconds(grace)})
 		return err
 	})
@@ -178,7 +178,7 @@ func (r *Runtime) Stop(ctx context.Context, id task.ID, grace time.Duration) err
 // Execute runs the command in the container. The engine cannot kill a command that hangs.
 func (r *Runtime) Execute(ctx context.Context, id task.ID, launch task.Launch) error {
 	result := errors.New("the container does not run")
-	err := r.with(ctx, id, time.Hour, func(ctx context.Context, c container.InspectResponse) error {
+	err := r.withContainer(ctx, id, time.Hour, func(ctx context.Context, c container.InspectResponse) error {
 		made, err := r.engine.ExecCreate(ctx, c.ID, client.ExecCreateOptions{Cmd: launch.Command})
 		if err != nil {
 			return err
@@ -211,7 +211,7 @@ func (r *Runtime) Execute(ctx context.Context, id task.ID, launch task.Launch) e
 // Release removes the container, and with it the engine's copy of its variables. It
 // keeps the volumes that the image declares, which may hold data.
 func (r *Runtime) Release(ctx context.Context, id task.ID) error {
-	return r.with(ctx, id, callTimeout, func(ctx context.Context, c container.InspectResponse) error {
+	return r.withContainer(ctx, id, callTimeout, func(ctx context.Context, c container.InspectResponse) error {
 		_ = r.collect(ctx, id, c.ID) // An unreadable log must not block the Pod.
 		_, err := r.engine.ContainerRemove(ctx, c.ID, client.ContainerRemoveOptions{Force: true})
 		return err

@@ -18,17 +18,17 @@ import (
 	"github.com/setpoint/setpoint/services/node/internal/task"
 )
 
-const markFile = "collected.json"
+const positionFile = "collected.json"
 
 // logPosition records how much of the engine's log has been copied.
-type mark struct {
+type logPosition struct {
 	Run   int       `json:"run"`
 	Until time.Time `json:"until"`
 }
 
 // Collect copies new entries from the engine's log, which is deleted with its container.
 func (r *Runtime) Collect(ctx context.Context, id task.ID) error {
-	return r.with(ctx, id, callTimeout, func(ctx context.Context, c container.InspectResponse) error {
+	return r.withContainer(ctx, id, callTimeout, func(ctx context.Context, c container.InspectResponse) error {
 		if err := r.collect(ctx, id, c.ID); !errdefs.IsConflict(err) {
 			return err
 		}
@@ -39,8 +39,8 @@ func (r *Runtime) Collect(ctx context.Context, id task.ID) error {
 func (r *Runtime) collect(ctx context.Context, id task.ID, containerID string) error {
 	r.collecting.Lock()
 	defer r.collecting.Unlock()
-	path := filepath.Join(id.Dir, markFile)
-	var had mark
+	path := filepath.Join(id.Dir, positionFile)
+	var had logPosition
 	options := client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Timestamps: true}
 	if folder.ReadJSON(path, &had) == nil && had.Run == id.Run {
 		next := had.Until.Add(time.Nanosecond)
@@ -51,21 +51,21 @@ func (r *Runtime) collect(ctx context.Context, id task.ID, containerID string) e
 		return err
 	}
 	defer func() { _ = stream.Close() }()
-	lines := &stampedLines{log: podlog.Writer{Dir: id.Dir}}
+	lines := &timestampedLines{log: podlog.Writer{Dir: id.Dir}}
 	defer lines.log.Close()
 	if _, err = stdcopy.StdCopy(lines, lines, stream); !lines.latest.IsZero() {
-		err = errors.Join(err, folder.WriteJSON(path, mark{Run: id.Run, Until: lines.latest}))
+		err = errors.Join(err, folder.WriteJSON(path, logPosition{Run: id.Run, Until: lines.latest}))
 	}
 	return err
 }
 
 // timestampedLines writes the engine's log entries without their timestamps. Each Write must be one entry.
-type stampedLines struct {
+type timestampedLines struct {
 	log    podlog.Writer
 	latest time.Time
 }
 
-func (s *stampedLines) Write(entry []byte) (int, error) {
+func (s *timestampedLines) Write(entry []byte) (int, error) {
 	timestamp, text, _ := bytes.Cut(entry, []byte(" "))
 	at, err := time.Parse(time.RFC3339Nano, string(timestamp))
 	if err != nil {

@@ -32,7 +32,7 @@ type Resolved struct {
 
 // Resolve expands a container's variables and commands. Its error says what is missing.
 func Resolve(c pod.Container, from Sources) (Resolved, error) {
-	r := resolver{Sources: from, values: map[string]string{}, room: maxBytes}
+	r := resolver{Sources: from, values: map[string]string{}, bytesLeft: maxBytes}
 	maps.Copy(r.values, from.Base)
 	for _, source := range c.EnvFrom {
 		for key, value := range r.secret(source.SecretRef.Name, source.SecretRef.Optional) {
@@ -59,9 +59,9 @@ func Resolve(c pod.Container, from Sources) (Resolved, error) {
 
 type resolver struct {
 	Sources
-	values map[string]string
-	room   int
-	err    error
+	values    map[string]string
+	bytesLeft int
+	err       error
 }
 
 func (r *resolver) fail(format string, args ...any) {
@@ -95,9 +95,9 @@ func (r *resolver) variable(v pod.EnvVar) {
 }
 
 func (r *resolver) expand(text string) string {
-	expanded, fits := expand(text, r.values, r.room)
-	if r.room -= len(expanded); !fits {
-		r.room = 0
+	expanded, fits := expand(text, r.values, r.bytesLeft)
+	if r.bytesLeft -= len(expanded); !fits {
+		r.bytesLeft = 0
 		r.fail("its variables and command line expand to more than %d MiB", maxBytes>>20)
 	}
 	return expanded

@@ -99,7 +99,7 @@ func (f *Folder) identify(node string) error {
 func (f *Folder) checkUnused() error {
 	entries, err := os.ReadDir(f.path)
 	for _, entry := range entries {
-		if !slices.Contains([]string{"lost+found", volumesDir, identityFile + unfinished}, entry.Name()) {
+		if !slices.Contains([]string{"lost+found", volumesDir, identityFile + tempSuffix}, entry.Name()) {
 			return fmt.Errorf("it holds %s, which no agent put there; name an empty folder", entry.Name())
 		}
 	}
@@ -161,11 +161,11 @@ func ReadJSON(path string, v any) error {
 	return nil
 }
 
-const unfinished = ".new"
+const tempSuffix = ".new"
 
 // WriteJSON replaces the file at path atomically and durably. A path must have one writer at a time.
 func WriteJSON(path string, v any) error {
-	file, err := os.OpenFile(path+unfinished, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := os.OpenFile(path+tempSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

@@ -47,20 +47,20 @@ func starts(dir string) ([]int64, error) {
 type Writer struct {
 	Dir string
 
-	file *os.File
-	room int64
+	file      *os.File
+	bytesLeft int64
 }
 
 func (w *Writer) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
-		if w.room <= 0 {
+		if w.bytesLeft <= 0 {
 			if err := w.open(); err != nil {
 				return written, err
 			}
 		}
 		var n int
-		n, err = w.file.Write(p[written:min(len(p), written+int(w.room))])
-		written, w.room = written+n, w.room-int64(n)
+		n, err = w.file.Write(p[written:min(len(p), written+int(w.bytesLeft))])
+		written, w.bytesLeft = written+n, w.bytesLeft-int64(n)
 	}
 	return written, err
 }
@@ -87,7 +87,7 @@ func (w *Writer) open() error {
 		}
 	}
 	if w.file, err = os.OpenFile(path(w.Dir, start), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
-		w.room = FileBytes - size
+		w.bytesLeft = FileBytes - size
 	}
 	return err
 }
@@ -97,7 +97,7 @@ func (w *Writer) Close() {
 	if w.file != nil {
 		_ = w.file.Close() // Nothing is buffered.
 	}
-	w.file, w.room = nil, 0
+	w.file, w.bytesLeft = nil, 0
 }
 
 // Read returns up to limit bytes and the offset after them. It starts at from or, if that has been rotated

@@ -22,9 +22,9 @@ func (s *Supervisor) Halt(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit+killTimeout)
 	defer cancel()
 	var all errgroup.Group
-	for _, t := range s.tenants() {
+	for _, t := range s.allLocalPods() {
 		all.Go(func() error {
-			if err := (&pass{Supervisor: s, tenant: t}).halt(ctx, limit); err != nil {
+			if err := (&pass{Supervisor: s, localPod: t}).halt(ctx, limit); err != nil {
 				return fmt.Errorf("stop pod/%s in %s: %w", t.Name, t.Namespace, err)
 			}
 			return nil
@@ -36,7 +36,7 @@ func (s *Supervisor) Halt(ctx context.Context, limit time.Duration) error {
 func (p *pass) halt(ctx context.Context, limit time.Duration) error {
 	for _, c := range p.Containers {
 		if c.Active && c.StopAsked.IsZero() {
-			p.resolveToStop(c)
+			p.recordStopRequest(c)
 			c.Halted = true
 		}
 	}
@@ -52,7 +52,7 @@ func (p *pass) halt(ctx context.Context, limit time.Duration) error {
 	for name, c := range p.Containers {
 		err := p.inspect(ctx, name)
 		for err == nil && c.Active {
-			if !loop.Sleep(ctx, glance/2) {
+			if !loop.Sleep(ctx, shortWait/2) {
 				err = fmt.Errorf("the container %s is still there after it was killed", name)
 				break
 			}
@@ -67,7 +67,7 @@ func (p *pass) halt(ctx context.Context, limit time.Duration) error {
 func (s *Supervisor) ReportHalt(ctx context.Context) {
 	var all errgroup.Group
 	all.SetLimit(workers)
-	for _, t := range s.tenants() {
+	for _, t := range s.allLocalPods() {
 		all.Go(func() error {
 			p, err := s.newPass(t.uid)
 			if err != nil || p.resource == nil || isPaused(p.resource) {
@@ -76,7 +76,7 @@ func (s *Supervisor) ReportHalt(ctx context.Context) {
 			for _, c := range p.Containers {
 				c.waiting = &pod.Waiting{Reason: "AgentStopped", Message: "it was stopped with its node's agent, and starts with the next"}
 			}
-			p.conclude()
+			p.recordFinalPhase()
 			p.publish(nil)
 			return s.report(ctx, t.uid)
 		})

@@ -33,7 +33,7 @@ func (p *pass) awaitImage(ctx context.Context, image string) *pod.Waiting {
 	if has {
 		return nil
 	}
-	p.wakeIn(recheck)
+	p.wakeIn(pollInterval)
 	if err != nil {
 		return &pod.Waiting{Reason: "ImageInspectError", Message: fmt.Sprintf("cannot ask the Docker engine for %s: %v", image, err)}
 	}

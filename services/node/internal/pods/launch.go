@@ -63,7 +63,7 @@ func (p *pass) readSecret(ctx context.Context, name string) error {
 	return nil
 }
 
-func (t *tenant) secretValues() (all []string) {
+func (t *localPod) secretValues() (all []string) {
 	for _, values := range t.secrets {
 		all = slices.AppendSeq(all, maps.Values(values))
 	}

@@ -30,7 +30,7 @@ func (s *Supervisor) ReadLog(ctx context.Context, request *apiv1.ReadLogRequest)
 	}
 	// Check whether the container has ended before reading its log, so that no final output is missed.
 	source := logSource{ended: pod.ParseStatus(s.resource(uid).GetStatus()).Finished()}
-	if t := s.tenant(uid); t != nil {
+	if t := s.findLocalPod(uid); t != nil {
 		t.outbox.mu.Lock()
 		if known, ok := t.outbox.logs[name]; ok {
 			source = known

@@ -18,7 +18,7 @@ import (
 // pass is one reconciliation of one Pod.
 type pass struct {
 	*Supervisor
-	*tenant
+	*localPod
 	// resource is nil, and spec empty, for a Pod that is no longer this node's.
 	resource *apiv1.Resource
 	spec     pod.Spec
@@ -31,14 +31,14 @@ type pass struct {
 }
 
 func (s *Supervisor) newPass(uid string) (p *pass, err error) {
-	p = &pass{Supervisor: s, tenant: s.tenant(uid)}
+	p = &pass{Supervisor: s, localPod: s.findLocalPod(uid)}
 	if r := s.resource(uid); r != nil {
 		spec, err := pod.ParseSpec(r.GetSpec())
 		if err != nil || spec.NodeName != s.Node {
 			return p, err
 		}
 		p.resource, p.spec, p.reported = r, spec, pod.ParseStatus(r.GetStatus())
-		p.tenant, err = s.admit(r)
+		p.localPod, err = s.localPodFor(r)
 		return p, err
 	}
 	return p, nil
@@ -52,14 +52,14 @@ func isDeleting(r *apiv1.Resource) bool { return r.GetMetadata().GetDeletionTime
 
 func (s *Supervisor) sync(ctx context.Context, uid string) error {
 	p, err := s.newPass(uid)
-	if err != nil || p.tenant == nil {
+	if err != nil || p.localPod == nil {
 		return err
 	}
 	if isPaused(p.resource) {
-		p.rest()
+		p.suspend()
 		return nil
 	}
-	err = p.act(ctx)
+	err = p.reconcileContainers(ctx)
 	if p.resource == nil {
 		if err != nil || p.active() || !p.mayStop(ctx) {
 			return err
@@ -73,22 +73,22 @@ func (s *Supervisor) sync(ctx context.Context, uid string) error {
 }
 
 // suspend stops the probes of a paused Pod, since they may run commands, and drops its unsent status.
-func (p *pass) rest() {
+func (p *pass) suspend() {
 	for _, c := range p.Containers {
-		c.dismiss()
+		c.stopMonitor()
 	}
-	p.outbox.withdraw()
+	p.outbox.dropStatus()
 }
 
 // reconcileContainers stops the containers that should not run, and starts those that should.
-func (p *pass) act(ctx context.Context) error {
+func (p *pass) reconcileContainers(ctx context.Context) error {
 	for name, c := range p.Containers {
 		c.waiting = nil
 		if err := p.observe(ctx, name); err != nil {
 			return err
 		}
 	}
-	p.conclude()
+	p.recordFinalPhase()
 	over := p.resource == nil || isDeleting(p.resource) || p.Phase != "" || p.reported.Finished()
 	var problems []error
 	// A renamed container may need the port of the one that it replaces, so it waits until that has stopped.
@@ -109,17 +109,17 @@ func (p *pass) act(ctx context.Context) error {
 		}
 		if c.Active && c.StopAsked.IsZero() && !over {
 			p.watchReadiness(ctx, wanted)
-			if left := c.nextVerdictIn(); left > 0 {
+			if left := c.nextStatusChangeIn(); left > 0 {
 				p.wakeIn(left)
 			}
 		}
 	}
-	p.conclude()
+	p.recordFinalPhase()
 	return errors.Join(append(problems, p.save())...)
 }
 
 // recordFinalPhase sets the Pod's final phase once all its containers are done.
-func (p *pass) conclude() {
+func (p *pass) recordFinalPhase() {
 	if p.resource != nil && p.Phase == "" {
 		if p.Phase = p.outcome(p.spec); p.Phase != "" {
 			p.unsaved, p.secrets = true, nil
@@ -153,7 +153,7 @@ func (p *pass) forget(ctx context.Context) error {
 	p.mu.Lock()
 	delete(p.pods, p.uid)
 	p.mu.Unlock()
-	for _, uid := range p.namesakes(p.tenant) {
+	for _, uid := range p.podsWithSameName(p.localPod) {
 		p.work.Add(uid)
 	}
 	if err := os.RemoveAll(p.dir); err != nil {

@@ -41,22 +41,22 @@ func (p *pass) mayStop(ctx context.Context) bool { return p.allowed(ctx, true) }
 
 func (p *pass) allowed(ctx context.Context, needsAnswer bool) bool {
 	if p.permit == nil {
-		p.permit = p.ask(ctx)
+		p.permit = p.fetchPermit(ctx)
 	}
 	switch {
 	case ctx.Err() != nil:
 	case p.permit.frozen != "":
 		p.frozen = p.permit.frozen
 	case p.permit.outdated, needsAnswer && !p.permit.answered:
-		p.wakeIn(recheck / 2)
+		p.wakeIn(pollInterval / 2)
 	default:
 		return true
 	}
 	return false
 }
 
-func (p *pass) ask(ctx context.Context) *permit {
-	if frozen := p.freezes.over(p.Namespace); frozen != "" || p.freezes.away() {
+func (p *pass) fetchPermit(ctx context.Context) *permit {
+	if frozen := p.freezes.covering(p.Namespace); frozen != "" || p.freezes.serverUnreachable() {
 		return &permit{frozen: frozen}
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
@@ -65,17 +65,17 @@ func (p *pass) ask(ctx context.Context) *permit {
 	if err != nil && status.Code(err) != codes.NotFound {
 		return &permit{}
 	}
-	answer := &permit{outdated: !p.agrees(got.GetResource())}
+	answer := &permit{outdated: !p.isCurrent(got.GetResource())}
 	// Read the freezes after the Pod, so that a Pod from a store that was just restored comes with the
 	// restore's freeze.
-	if list, err := p.askFreezes(ctx); err == nil {
-		answer.answered, answer.frozen = true, frozenOver(list, p.Namespace)
+	if list, err := p.fetchFreezes(ctx); err == nil {
+		answer.answered, answer.frozen = true, describeFreeze(list, p.Namespace)
 	}
 	return answer
 }
 
 // isCurrent reports whether the pass would act the same on the server's current version of the Pod.
-func (p *pass) agrees(now *apiv1.Resource) bool {
+func (p *pass) isCurrent(now *apiv1.Resource) bool {
 	if p.resource == nil {
 		spec, err := pod.ParseSpec(now.GetSpec())
 		return now == nil || err == nil && spec.NodeName != p.Node
@@ -86,22 +86,22 @@ func (p *pass) agrees(now *apiv1.Resource) bool {
 
 // freezes caches the latest list of freezes from the server.
 type freezes struct {
-	mu            sync.Mutex
-	list          []*apiv1.Freeze
-	heard, silent bool
+	mu                  sync.Mutex
+	list                []*apiv1.Freeze
+	loaded, unreachable bool
 }
 
 func (s *Supervisor) refreshFreezes(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	_, err := s.askFreezes(ctx)
+	_, err := s.fetchFreezes(ctx)
 	s.freezes.mu.Lock()
 	defer s.freezes.mu.Unlock()
-	s.freezes.silent = err != nil
+	s.freezes.unreachable = err != nil
 	return err
 }
 
-func (s *Supervisor) askFreezes(ctx context.Context) ([]*apiv1.Freeze, error) {
+func (s *Supervisor) fetchFreezes(ctx context.Context) ([]*apiv1.Freeze, error) {
 	response, err := s.Direct.ListFreezes(ctx, &apiv1.ListFreezesRequest{})
 	if err == nil && s.freezes.set(response.GetFreezes()) {
 		s.wakeAll()
@@ -113,30 +113,30 @@ func (f *freezes) set(list []*apiv1.Freeze) (changed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	changed = !slices.EqualFunc(f.list, list, func(a, b *apiv1.Freeze) bool { return proto.Equal(a, b) })
-	f.list, f.heard = list, true
+	f.list, f.loaded = list, true
 	return changed
 }
 
 func (f *freezes) known() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.heard
+	return f.loaded
 }
 
-func (f *freezes) away() bool {
+func (f *freezes) serverUnreachable() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.silent
+	return f.unreachable
 }
 
-func (f *freezes) over(namespace string) string {
+func (f *freezes) covering(namespace string) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return frozenOver(f.list, namespace)
+	return describeFreeze(f.list, namespace)
 }
 
 // describeFreeze describes a freeze that covers a namespace, or returns "" if none does.
-func frozenOver(list []*apiv1.Freeze, namespace string) string {
+func describeFreeze(list []*apiv1.Freeze, namespace string) string {
 	for _, f := range list {
 		what, arguments, reason := "everything", "--all", ""
 		if !f.GetScope().GetAll() {

@@ -39,7 +39,7 @@ func (c *container) end(ended *pod.Terminated) {
 	c.Streak = c.Streak.after(ended)
 	switch {
 	case c.Interrupted:
-		c.Crashes, c.Streak = 0, streak{}
+		c.Crashes, c.Streak = 0, exitStreak{}
 	case !ended.StartedAt.IsZero() && ended.FinishedAt.Sub(ended.StartedAt) >= steadyTime:
 		c.Crashes = 1
 	default:
@@ -59,7 +59,7 @@ func (c *container) done(policy string) bool {
 }
 
 // outcome returns the final phase, once every container is done.
-func (t *tenant) outcome(spec pod.Spec) string {
+func (t *localPod) outcome(spec pod.Spec) string {
 	phase := pod.Succeeded
 	for _, wanted := range spec.Containers {
 		if c := t.container(wanted.Name); !c.done(spec.RestartPolicy) || t.active() {

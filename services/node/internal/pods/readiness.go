@@ -14,11 +14,11 @@ import (
 
 // readiness holds a task's latest probe result.
 type readiness struct {
-	verdict   atomic.Pointer[verdict]
+	result    atomic.Pointer[probeResult]
 	endProbes context.CancelFunc
 }
 
-type verdict struct {
+type probeResult struct {
 	ready bool
 	cause string
 }
@@ -29,37 +29,37 @@ func (r *readiness) stopProbing() {
 	}
 }
 
-func (c *container) verdict() verdict {
-	if c.attendance != nil {
-		if v := c.attendance.verdict.Load(); v != nil {
+func (c *container) lastProbe() probeResult {
+	if c.monitor != nil {
+		if v := c.monitor.result.Load(); v != nil {
 			return *v
 		}
 	}
-	return verdict{}
+	return probeResult{}
 }
 
 func (p *pass) watchReadiness(ctx context.Context, wanted pod.Container) {
 	c := p.container(wanted.Name)
-	a := c.attendance
+	a := c.monitor
 	if a == nil || a.endProbes != nil || c.state.StartedAt.IsZero() || c.Digest != digest(p.spec, wanted) {
 		return
 	}
 	// Wait until the task was seen running after settleTime. That is also measured by the agent's clock,
 	// since the engine's may differ.
 	if c.inspected.Sub(c.state.StartedAt) < settleTime && c.inspected.Sub(c.Seen) < settleTime {
-		p.wakeIn(min(max(settleTime-time.Since(c.state.StartedAt), glance/5), settleTime))
+		p.wakeIn(min(max(settleTime-time.Since(c.state.StartedAt), shortWait/5), settleTime))
 		return
 	}
 	// This also caches the Secrets, which an agent that found the task running needs for a restart.
 	resolved, err := p.resolve(ctx, wanted, false)
 	if wanted.ReadinessProbe == nil {
-		a.verdict.Store(&verdict{ready: true})
+		a.result.Store(&probeResult{ready: true})
 		return
 	}
 	wasReady := slices.ContainsFunc(p.reported.ContainerStatuses, func(s pod.ContainerStatus) bool {
 		return s.Name == wanted.Name && s.Ready && s.PID == c.state.PID && s.ContainerID == c.state.ContainerID
 	})
-	a.verdict.Store(&verdict{ready: wasReady})
+	a.result.Store(&probeResult{ready: wasReady})
 	runtime, _ := p.runtime(c.Image) // This succeeded when the task was inspected.
 	id := p.taskID(wanted.Name)
 	var secrets []string
@@ -67,21 +67,21 @@ func (p *pass) watchReadiness(ctx context.Context, wanted pod.Container) {
 		secrets = p.secretValues() // The engine's errors quote the command.
 	}
 	if err != nil && wanted.ReadinessProbe.Exec != nil {
-		a.verdict.Store(&verdict{ready: wasReady, cause: err.Error()})
+		a.result.Store(&probeResult{ready: wasReady, cause: err.Error()})
 		p.secrets = nil
-		p.wakeIn(recheck)
+		p.wakeIn(pollInterval)
 		return
 	}
 	launch := task.Launch{Command: resolved.Probe, Env: resolved.Env, WorkingDir: p.workingDir(wanted)}
 	prober := probe.Prober{
 		Probe: *wanted.ReadinessProbe, StartedAt: c.state.StartedAt, Ready: wasReady,
 		Execute: func(ctx context.Context) error { return runtime.Execute(ctx, id, launch) },
-		Verdict: func(cause error) {
-			v := verdict{ready: cause == nil}
+		OnResult: func(cause error) {
+			v := probeResult{ready: cause == nil}
 			if cause != nil {
 				v.cause = mask.Text(cause.Error(), secrets)
 			}
-			if *a.verdict.Swap(&v) != v {
+			if *a.result.Swap(&v) != v {
 				p.work.Add(id.Pod)
 			}
 		},

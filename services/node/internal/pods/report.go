@@ -26,11 +26,11 @@ type outbox struct {
 	status pod.Status
 	basis  *apiv1.Resource
 	events []*apiv1.Event
-	noted  map[string]int
+	warned map[string]int
 	logs   map[string]logSource
 }
 
-func (o *outbox) note(warning bool, reason, format string, args ...any) {
+func (o *outbox) addEvent(warning bool, reason, format string, args ...any) {
 	// The server would reject a longer message, and the status with it.
 	message := strings.ToValidUTF8(fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...)), "")
 	event := &apiv1.Event{Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: reason, Message: message}
@@ -43,17 +43,17 @@ func (o *outbox) note(warning bool, reason, format string, args ...any) {
 }
 
 // addWarningOnce adds a warning once for each task, however many passes see its cause.
-func (o *outbox) noteOnce(id task.ID, reason, format string, args ...any) {
-	if o.noted == nil {
-		o.noted = map[string]int{}
+func (o *outbox) addWarningOnce(id task.ID, reason, format string, args ...any) {
+	if o.warned == nil {
+		o.warned = map[string]int{}
 	}
-	if o.noted[id.Container] != id.Run {
-		o.noted[id.Container] = id.Run
-		o.note(true, reason, format, args...)
+	if o.warned[id.Container] != id.Run {
+		o.warned[id.Container] = id.Run
+		o.addEvent(true, reason, format, args...)
 	}
 }
 
-func (o *outbox) withdraw() {
+func (o *outbox) dropStatus() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.basis = nil
@@ -77,7 +77,7 @@ func (p *pass) publish(failure error) {
 // report writes a status only if the Pod still has the version that the status was computed from. Any other
 // version triggers another pass.
 func (s *Supervisor) report(ctx context.Context, uid string) error {
-	t := s.tenant(uid)
+	t := s.findLocalPod(uid)
 	if t == nil {
 		return nil
 	}
@@ -103,7 +103,7 @@ func (s *Supervisor) report(ctx context.Context, uid string) error {
 	// The server overrides Ready while the node's lease has expired, and sends no notice when that ends, so
 	// try again later.
 	if result := response.GetResult(); !isDeleting(basis) && !isStored(now, result.GetResource()) {
-		s.reports.AddAfter(uid, recheck)
+		s.reports.AddAfter(uid, pollInterval)
 	}
 	return nil
 }

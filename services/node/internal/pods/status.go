@@ -30,12 +30,12 @@ func (p *pass) status(failure error) pod.Status {
 	var messages []string
 	for _, wanted := range p.spec.Containers {
 		c := p.container(wanted.Name)
-		waiting := p.trouble(wanted, s.Finished())
+		waiting := p.notReadyReason(wanted, s.Finished())
 		if waiting != nil {
 			if messages == nil || severity(waiting.Reason) > severity(ready.Reason) {
 				ready.Status, ready.Reason = status.False, waiting.Reason
 			}
-			messages = append(messages, fmt.Sprintf("container %s: %s", wanted.Name, words(waiting)))
+			messages = append(messages, fmt.Sprintf("container %s: %s", wanted.Name, waitingMessage(waiting)))
 		}
 		s.ContainerStatuses = append(s.ContainerStatuses, c.status(wanted.Name, waiting, s.Finished() || c.done(p.spec.RestartPolicy)))
 		if c.Starts > 0 && !s.Finished() {
@@ -74,10 +74,10 @@ func severity(reason string) int {
 }
 
 // notReadyReason returns why a container is not ready, or nil if it is.
-func (p *pass) trouble(wanted pod.Container, finished bool) *pod.Waiting {
+func (p *pass) notReadyReason(wanted pod.Container, finished bool) *pod.Waiting {
 	c := p.container(wanted.Name)
 	outdated := c.Digest != digest(p.spec, wanted)
-	switch v := c.verdict(); {
+	switch v := c.lastProbe(); {
 	case c.done(p.spec.RestartPolicy):
 		return &pod.Waiting{Reason: c.Last.Reason, Message: c.lastExit()}
 	case finished:
@@ -90,7 +90,7 @@ func (p *pass) trouble(wanted pod.Container, finished bool) *pod.Waiting {
 		return &pod.Waiting{Reason: frozenReason, Message: "its stop waits, because " + p.frozen}
 	case c.Active && (outdated || isDeleting(p.resource)):
 		return &pod.Waiting{Reason: status.Unavailable, Message: "it is about to be stopped"}
-	case c.Active && c.probationLeft() > 0:
+	case c.Active && c.crashLoopTimeLeft() > 0:
 		return c.crashLoop()
 	case c.Active && v.ready:
 		return nil
@@ -105,8 +105,8 @@ func (p *pass) trouble(wanted pod.Container, finished bool) *pod.Waiting {
 
 // nextStatusChangeIn returns how long it is until a running container's status changes by time alone. The
 // result is zero or negative if it never does.
-func (c *container) nextVerdictIn() time.Duration {
-	if left := c.probationLeft(); left > 0 || c.verdict().ready {
+func (c *container) nextStatusChangeIn() time.Duration {
+	if left := c.crashLoopTimeLeft(); left > 0 || c.lastProbe().ready {
 		return left
 	}
 	return probeDeadline - time.Since(c.Seen)
@@ -114,11 +114,11 @@ func (c *container) nextVerdictIn() time.Duration {
 
 // configError returns the waiting state of a container whose variables cannot be resolved. At first that is
 // not a failure, since a Secret may be about to be created.
-func (c *container) lacking(cause error) *pod.Waiting {
-	if c.lackingSince.IsZero() {
-		c.lackingSince = time.Now()
+func (c *container) configError(cause error) *pod.Waiting {
+	if c.unresolvedSince.IsZero() {
+		c.unresolvedSince = time.Now()
 	}
-	if time.Since(c.lackingSince) < health.Grace {
+	if time.Since(c.unresolvedSince) < health.Grace {
 		return &pod.Waiting{Reason: creatingReason, Message: cause.Error()}
 	}
 	return &pod.Waiting{Reason: configReason, Message: cause.Error()}
@@ -127,7 +127,7 @@ func (c *container) lacking(cause error) *pod.Waiting {
 // starting returns the waiting state of a container that is starting. A crash loop stays visible during each
 // of its short runs.
 func (c *container) starting() *pod.Waiting {
-	if c.Crashes > 1 || c.Streak.probation(c.Last) > 0 {
+	if c.Crashes > 1 || c.Streak.requiredUptime(c.Last) > 0 {
 		return c.crashLoop()
 	}
 	return &pod.Waiting{Reason: creatingReason, Message: "it is starting"}
@@ -146,7 +146,7 @@ func (c *container) lastExit() string {
 }
 
 // waitingMessage returns the message, prefixed with the reason if that adds information.
-func words(w *pod.Waiting) string {
+func waitingMessage(w *pod.Waiting) string {
 	if strings.HasSuffix(w.Reason, "BackOff") {
 		return w.Reason + ": " + w.Message
 	}

@@ -26,7 +26,7 @@ const (
 	workers = 16
 	// pollInterval is the pause between checks of what cannot be watched, such as freezes and missing
 	// Secrets.
-	recheck = time.Second
+	pollInterval = time.Second
 )
 
 // Config is what a Supervisor needs.
@@ -55,7 +55,7 @@ type Supervisor struct {
 	background    sync.WaitGroup
 
 	mu   sync.Mutex
-	pods map[string]*tenant
+	pods map[string]*localPod
 }
 
 // New returns a Supervisor, with the records that earlier agents have left in the folder.
@@ -70,7 +70,7 @@ func New(config Config) (*Supervisor, error) {
 		s.work.Add(after.GetMetadata().GetUid())
 	})
 	var err error
-	s.pods, err = loadTenants(config.Folder.Pods())
+	s.pods, err = loadLocalPods(config.Folder.Pods())
 	return s, err
 }
 
@@ -87,7 +87,7 @@ func (s *Supervisor) Run(ctx context.Context) error {
 	})
 	if s.informer.WaitForSync(ctx) == nil {
 		s.wakeAll()
-		all.Go(func() { loop.Repeat(ctx, s.Log, "ask the server for freezes", recheck, s.refreshFreezes) })
+		all.Go(func() { loop.Repeat(ctx, s.Log, "ask the server for freezes", pollInterval, s.refreshFreezes) })
 		all.Go(func() { s.reports.Run(ctx, workers, s.logged("report a Pod's status", s.report)) })
 		s.work.Run(ctx, workers, s.logged("run a Pod", s.sync))
 	}
@@ -113,26 +113,26 @@ func (s *Supervisor) resource(uid string) *apiv1.Resource {
 	return nil
 }
 
-func (s *Supervisor) tenant(uid string) *tenant {
+func (s *Supervisor) findLocalPod(uid string) *localPod {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.pods[uid]
 }
 
-func (s *Supervisor) tenants() []*tenant {
+func (s *Supervisor) allLocalPods() []*localPod {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Values(s.pods))
 }
 
 func (s *Supervisor) wakeAll() {
-	for _, t := range s.tenants() {
+	for _, t := range s.allLocalPods() {
 		s.work.Add(t.uid)
 	}
 }
 
 // podsWithSameName returns the UIDs of the other local Pods that have t's namespace and name.
-func (s *Supervisor) namesakes(t *tenant) (uids []string) {
+func (s *Supervisor) podsWithSameName(t *localPod) (uids []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, other := range s.pods {

@@ -16,7 +16,7 @@ import (
 )
 
 // shortWait is the pause before checking again for something that is about to happen.
-const glance = 50 * time.Millisecond
+const shortWait = 50 * time.Millisecond
 
 var errNoEngine = errors.New("this node has no Docker engine; start its agent with --docker-host")
 
@@ -52,7 +52,7 @@ func (p *pass) inspect(ctx context.Context, name string) error {
 		c.Seen, c.Starts = now, c.Starts+1
 		// A shim records the start by itself, but a Docker container can be removed without a trace.
 		p.unsaved = p.unsaved || c.Image
-		p.outbox.note(false, "Started", "container %s started", name)
+		p.outbox.addEvent(false, "Started", "container %s started", name)
 	}
 	switch {
 	case state.Running:
@@ -64,7 +64,7 @@ func (p *pass) inspect(ctx context.Context, name string) error {
 	default:
 		c.Active = false
 	}
-	c.dismiss()
+	c.stopMonitor()
 	if p.unsaved = true; !c.Image {
 		return nil
 	}
@@ -78,9 +78,9 @@ func (p *pass) ended(name string, ended *pod.Terminated) {
 	c := p.container(name)
 	c.end(ended)
 	if c.Interrupted {
-		p.outbox.note(false, "Stopped", "container %s was stopped", name)
+		p.outbox.addEvent(false, "Stopped", "container %s was stopped", name)
 	} else {
-		p.outbox.note(ended.ExitCode != 0, "Exited", "container %s %s", name, ended.Describe())
+		p.outbox.addEvent(ended.ExitCode != 0, "Exited", "container %s %s", name, ended.Describe())
 	}
 }
 
@@ -91,20 +91,20 @@ func (p *pass) observe(ctx context.Context, name string) error {
 		return err
 	}
 	if c.state.StartedAt.IsZero() {
-		p.wakeIn(glance)
+		p.wakeIn(shortWait)
 	}
-	if c.attendance != nil {
+	if c.monitor != nil {
 		return nil
 	}
 	runtime, err := p.runtime(c.Image)
 	if err != nil {
 		return err
 	}
-	a, id := &attendance{}, p.taskID(name)
+	a, id := &monitor{}, p.taskID(name)
 	a.ctx, a.cancel = context.WithCancel(ctx)
-	c.attendance = a
+	c.monitor = a
 	p.background.Go(func() {
-		for ok := true; ok; ok = loop.Sleep(a.ctx, glance) {
+		for ok := true; ok; ok = loop.Sleep(a.ctx, shortWait) {
 			if runtime.Await(a.ctx, id); a.ctx.Err() == nil {
 				p.work.Add(id.Pod)
 			}
@@ -127,16 +127,16 @@ func (p *pass) release(ctx context.Context, name string) error {
 // start starts a container's next task, or records what it is waiting for.
 func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 	c := p.container(wanted.Name)
-	if c.waiting = p.obstacle(ctx, wanted); c.waiting != nil {
+	if c.waiting = p.startBlocker(ctx, wanted); c.waiting != nil {
 		return nil
 	}
 	resolved, err := p.resolve(ctx, wanted, true)
 	if err != nil {
-		p.wakeIn(recheck)
-		c.waiting = c.lacking(err)
+		p.wakeIn(pollInterval)
+		c.waiting = c.configError(err)
 		return nil // The status shows what it waits for.
 	}
-	c.lackingSince = time.Time{}
+	c.unresolvedSince = time.Time{}
 	launch, err := p.launch(wanted, resolved)
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 		return err
 	}
 	if now := digest(p.spec, wanted); now != c.Digest {
-		c.Digest, c.Crashes, c.Streak = now, 0, streak{}
+		c.Digest, c.Crashes, c.Streak = now, 0, exitStreak{}
 	}
 	c.Run, c.Active, c.Image, c.Grace = c.Run+1, true, wanted.Image != "", graceOf(p.spec)
 	c.Seen, c.StopAsked, c.state, p.unsaved = time.Time{}, time.Time{}, task.State{}, true
@@ -192,17 +192,17 @@ func (p *pass) failedStart(wanted pod.Container, cause error) *pod.Terminated {
 
 // startBlocker returns what keeps a container from starting now, or nil. It makes sure that another pass
 // follows when that may have changed.
-func (p *pass) obstacle(ctx context.Context, wanted pod.Container) *pod.Waiting {
+func (p *pass) startBlocker(ctx context.Context, wanted pod.Container) *pod.Waiting {
 	c := p.container(wanted.Name)
 	if pause := backOff(c.Crashes); pause > 0 && c.Digest == digest(p.spec, wanted) {
 		// More than the pause is left only if the clock has been set back.
 		if left := time.Until(c.Last.FinishedAt.Add(pause)); left > 0 && left <= pause {
 			p.wakeIn(left)
-			p.outbox.noteOnce(p.taskID(wanted.Name), "BackOff", "container %s keeps ending, and is restarted after a growing pause", wanted.Name)
+			p.outbox.addWarningOnce(p.taskID(wanted.Name), "BackOff", "container %s keeps ending, and is restarted after a growing pause", wanted.Name)
 			return c.crashLoop()
 		}
 	}
-	if len(p.namesakes(p.tenant)) > 0 {
+	if len(p.podsWithSameName(p.localPod)) > 0 {
 		return &pod.Waiting{Reason: "WaitingForNamesake", Message: "an earlier Pod of this name has yet to stop"}
 	}
 	if !p.mayStart(ctx, c.Starts > 0) {
@@ -225,23 +225,23 @@ func (p *pass) stop(ctx context.Context, name string) error {
 		if !p.mayStop(ctx) {
 			return nil
 		}
-		p.resolveToStop(c)
+		p.recordStopRequest(c)
 	}
 	runtime, err := p.runtime(c.Image)
-	if err = errors.Join(err, p.save()); err != nil || c.attendance.stopping {
+	if err = errors.Join(err, p.save()); err != nil || c.monitor.stopping {
 		return err
 	}
-	a, id, deadline := c.attendance, p.taskID(name), c.StopAsked.Add(c.Grace)
+	a, id, deadline := c.monitor, p.taskID(name), c.StopAsked.Add(c.Grace)
 	a.stopping = true
 	a.stopProbing()
 	p.background.Go(func() {
-		for runtime.Stop(a.ctx, id, time.Until(deadline)) != nil && loop.Sleep(a.ctx, recheck) {
+		for runtime.Stop(a.ctx, id, time.Until(deadline)) != nil && loop.Sleep(a.ctx, pollInterval) {
 		}
 	})
 	return nil
 }
 
-func (p *pass) resolveToStop(c *container) {
+func (p *pass) recordStopRequest(c *container) {
 	if c.StopAsked, c.Halted, p.unsaved = time.Now(), false, true; p.resource != nil {
 		c.Grace = graceOf(p.spec)
 	}

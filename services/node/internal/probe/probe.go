@@ -26,7 +26,7 @@ type Prober struct {
 	// Execute runs the probe's command.
 	Execute func(context.Context) error
 	// OnResult is called with nil when the container is ready, and with the cause while it is not.
-	Verdict func(error)
+	OnResult func(error)
 }
 
 // Run probes until ctx ends. Until the container is first ready, the pause between probes is a quarter of
@@ -47,7 +47,7 @@ func (p Prober) Run(ctx context.Context) {
 		}
 		if successes >= max(p.SuccessThreshold, 1) || err != nil && (!p.Ready || failures >= cmp.Or(p.FailureThreshold, 3)) {
 			p.Ready = err == nil
-			p.Verdict(err)
+			p.OnResult(err)
 		}
 		// Only failures are retried early. Consecutive successes would prove little if they came faster than
 		// the period.

@@ -88,7 +88,7 @@ func startFailure(err error) error {
 }
 
 // exitStatus describes how a process ended. Death by a signal gets the code that a shell would report.
-func ending(p *os.ProcessState, startedAt time.Time) *pod.Terminated {
+func exitStatus(p *os.ProcessState, startedAt time.Time) *pod.Terminated {
 	if status, ok := p.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		ended := task.Exited(128+int(status.Signal()), startedAt, time.Now())
 		ended.Message = "killed by " + unix.SignalName(status.Signal())
@@ -99,7 +99,7 @@ func ending(p *os.ProcessState, startedAt time.Time) *pod.Terminated {
 
 // closeInheritedOnExec keeps child processes from getting the files that this process inherited. Go does
 // that only for files that it opens itself.
-func sealDescriptors() {
+func closeInheritedOnExec() {
 	entries, _ := os.ReadDir("/dev/fd") // If this fails, inherited files cannot be found.
 	for _, entry := range entries {
 		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {

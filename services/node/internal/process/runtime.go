@@ -42,13 +42,13 @@ type Runtime struct {
 }
 
 type child struct {
-	statusPipe  *os.File
-	ended chan struct{}
+	statusPipe *os.File
+	ended      chan struct{}
 }
 
 // New returns a Runtime.
 func New() *Runtime {
-	sealDescriptors()
+	closeInheritedOnExec()
 	return &Runtime{shims: map[task.ID]*child{}}
 }
 
@@ -195,7 +195,7 @@ func (r *Runtime) Inspect(_ context.Context, id task.ID) (task.State, error) {
 	}
 	// An unrelated process matches only if it has reused both the session ID and the group ID, and its
 	// session leader has exited too.
-	if start := birth(s.Shim); s.PID != 0 && (start == "" || start == s.ShimBirth) {
+	if start := startTime(s.Shim); s.PID != 0 && (start == "" || start == s.ShimStartTime) {
 		if left, err := (session{leader: s.Shim, group: s.PID}).kill(); left || err != nil {
 			return task.State{Running: true}, err
 		}
@@ -250,7 +250,7 @@ func (r *Runtime) Execute(ctx context.Context, _ task.ID, launch task.Launch) er
 	defer killGroup()
 	defer context.AfterFunc(ctx, killGroup)()
 	if _ = cmd.Wait(); !cmd.ProcessState.Success() {
-		return fmt.Errorf("its command exited with code %d", ending(cmd.ProcessState, time.Time{}).ExitCode)
+		return fmt.Errorf("its command exited with code %d", exitStatus(cmd.ProcessState, time.Time{}).ExitCode)
 	}
 	return nil
 }

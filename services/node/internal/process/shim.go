@@ -42,13 +42,13 @@ type instructions struct {
 
 // state is what a shim records. A later version of the agent may read it.
 type state struct {
-	Run       int             `json:"run"`
-	Boot      string          `json:"boot"`
-	Shim      int             `json:"shim"`
-	ShimBirth string          `json:"shimBirth"`
-	PID       int             `json:"pid,omitempty"`
-	StartedAt time.Time       `json:"startedAt,omitzero"`
-	Ended     *pod.Terminated `json:"ended,omitempty"`
+	Run           int             `json:"run"`
+	Boot          string          `json:"boot"`
+	Shim          int             `json:"shim"`
+	ShimStartTime string          `json:"shimBirth"`
+	PID           int             `json:"pid,omitempty"`
+	StartedAt     time.Time       `json:"startedAt,omitzero"`
+	Ended         *pod.Terminated `json:"ended,omitempty"`
 }
 
 type shim struct {
@@ -83,9 +83,9 @@ func Shim() error {
 		_, _ = io.WriteString(statusPipe, err.Error())
 		return err
 	}
-	_ = s.record()                         // The process runs, whether or not its PID is known.
+	_ = s.record()                               // The process runs, whether or not its PID is known.
 	_, _ = statusPipe.Write([]byte{startedByte}) // The agent may be gone.
-	s.Ended = s.supervise(readOrders(os.NewFile(controlFD, controlFile)), signals)
+	s.Ended = s.supervise(readStopRequests(os.NewFile(controlFD, controlFile)), signals)
 	output.finish()
 	return s.record()
 }
@@ -103,7 +103,7 @@ func (s *shim) start() (_ *output, err error) {
 	defer func() { _ = end.Close() }()
 	// Record the run before starting it, so that a task that may have run is never taken for one that did
 	// not.
-	s.state = state{Run: s.ID.Run, Boot: bootID(), Shim: os.Getpid(), ShimBirth: birth(os.Getpid())}
+	s.state = state{Run: s.ID.Run, Boot: bootID(), Shim: os.Getpid(), ShimStartTime: startTime(os.Getpid())}
 	if err := s.record(); err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (s *shim) start() (_ *output, err error) {
 }
 
 // readStopRequests sends the grace period of each stop request.
-func readOrders(control io.Reader) <-chan time.Duration {
+func readStopRequests(control io.Reader) <-chan time.Duration {
 	stopRequests := make(chan time.Duration)
 	go func() {
 		for lines := bufio.NewScanner(control); lines.Scan(); {
@@ -137,7 +137,7 @@ func (s *shim) supervise(stopRequests <-chan time.Duration, signals <-chan os.Si
 		if err := s.cmd.Wait(); s.cmd.ProcessState == nil {
 			exited <- task.Lost(fmt.Sprint("its end could not be awaited: ", err), s.StartedAt)
 		} else {
-			exited <- ending(s.cmd.ProcessState, s.StartedAt)
+			exited <- exitStatus(s.cmd.ProcessState, s.StartedAt)
 		}
 	}()
 	all := session{leader: s.Shim}

@@ -62,7 +62,7 @@ func isAlive(pid int) bool {
 }
 
 // startTime distinguishes the processes that have had the same PID. It is empty if none has it now.
-func birth(pid int) string {
+func startTime(pid int) string {
 	if fields := stat(pid); fields != nil {
 		return fields[startField]
 	}
@@ -72,5 +72,5 @@ func birth(pid int) string {
 // bootID changes whenever PIDs start over: at a reboot, or when the agent's own container restarts.
 func bootID() string {
 	text, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(text)) + "/" + birth(1)
+	return strings.TrimSpace(string(text)) + "/" + startTime(1)
 }

@@ -62,13 +62,13 @@ type Call struct {
 // Reply answers a Call.
 type Reply struct {
 	// Resources has what was read or created.
-	Things []Thing
+	Resources []Resource
 	// Refusal says why nothing was written.
 	Refusal string
 }
 
 // Resource is a simulated external resource.
-type Thing struct {
+type Resource struct {
 	Kind, Name, Key, Incarnation string
 	// Owner is the UID that it was created for.
 	Owner string
@@ -90,10 +90,10 @@ type World struct {
 	audit   bool
 	journal journal
 
-	mu     sync.Mutex
-	resources map[address]Thing
-	byKey  map[string]address
-	stale  map[address]view
+	mu        sync.Mutex
+	resources map[address]Resource
+	byKey     map[string]address
+	stale     map[address]view
 	// created numbers the incarnations. A replay arrives at the same numbers.
 	created int
 }
@@ -102,13 +102,13 @@ type address struct{ target, kind, name string }
 
 // view is what observations show until a given time: one resource, or none.
 type view struct {
-	resources []Thing
-	until  time.Time
+	resources []Resource
+	until     time.Time
 }
 
 // Open returns the world that a journal records. With no path, nothing is recorded.
 func Open(path string, audit bool) (*World, error) {
-	w := &World{audit: audit, resources: map[address]Thing{}, byKey: map[string]address{}, stale: map[address]view{}}
+	w := &World{audit: audit, resources: map[address]Resource{}, byKey: map[string]address{}, stale: map[address]view{}}
 	var err error
 	if w.journal, err = openJournal(path, w.apply); err != nil {
 		return nil, fmt.Errorf("read the journal %s: %w", path, err)
@@ -136,9 +136,9 @@ func (w *World) Do(_ context.Context, calls ...Call) ([]Reply, error) {
 	return replies, nil
 }
 
-func (w *World) at(a address) []Thing {
+func (w *World) at(a address) []Resource {
 	if t, exists := w.resources[a]; exists {
-		return []Thing{t}
+		return []Resource{t}
 	}
 	return nil
 }
@@ -148,7 +148,7 @@ func (w *World) read(c Call) (reply Reply) {
 	if c.Op == List {
 		for a, t := range w.resources {
 			if a.target == c.Target && a.kind == c.Kind {
-				reply.Things = append(reply.Things, t)
+				reply.Resources = append(reply.Resources, t)
 			}
 		}
 		return reply
@@ -156,11 +156,11 @@ func (w *World) read(c Call) (reply Reply) {
 	if found := w.byKey[c.Key]; c.Name == "" && found.target == c.Target {
 		a = found
 	}
-	if reply.Things = w.at(a); c.Op == Peek {
+	if reply.Resources = w.at(a); c.Op == Peek {
 		return reply
 	}
 	if old, hidden := w.stale[a]; hidden && time.Now().Before(old.until) {
-		reply.Things = old.resources
+		reply.Resources = old.resources
 	} else if hidden {
 		delete(w.stale, a)
 	}
@@ -208,7 +208,7 @@ func (w *World) write(c Call) (reply Reply) {
 	if delete(w.stale, a); c.StaleFor > 0 {
 		w.stale[a] = view{before, time.Now().Add(c.StaleFor)}
 	}
-	return Reply{Things: w.at(a)}
+	return Reply{Resources: w.at(a)}
 }
 
 func (w *World) entry(op Op, c Call) Entry {
@@ -246,7 +246,7 @@ func (w *World) apply(e Entry) {
 		if exists {
 			delete(w.byKey, t.Key)
 		}
-		w.resources[a] = Thing{
+		w.resources[a] = Resource{
 			Kind: e.Kind, Name: e.Name, Key: e.Key, Incarnation: strconv.Itoa(w.created), Owner: e.Owner(),
 			Data: e.Data, Storage: e.Storage, ReadyAt: e.ReadyAt,
 		}

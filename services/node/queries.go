@@ -17,7 +17,7 @@ const maxQueries = 8
 
 // serveQueries answers the queries of one replica of the state service until ctx or the stream ends. Queries
 // are short, so a cancelled one is answered anyway.
-func (a *agent) attend(ctx context.Context, replica grpc.ClientConnInterface) error {
+func (a *agent) serveQueries(ctx context.Context, replica grpc.ClientConnInterface) error {
 	var answering errgroup.Group
 	answering.SetLimit(maxQueries)
 	defer func() { _ = answering.Wait() }() // Recv reports a broken stream.

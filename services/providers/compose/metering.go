@@ -16,10 +16,10 @@ import (
 // were not known in advance. So each call is replaced by one that counts its cost before it runs.
 func (l *language) program(env *cel.Env, checked *cel.Ast) (cel.Program, error) {
 	return env.Program(checked,
-		cel.CostTracking(priceList{}), cel.CostLimit(maxExpressionCost), cel.InterruptCheckFrequency(100), cel.CustomDecoratorV2(l.prepay))
+		cel.CostTracking(costEstimator{}), cel.CostLimit(maxExpressionCost), cel.InterruptCheckFrequency(100), cel.CustomDecoratorV2(l.meterCall))
 }
 
-func (l *language) prepay(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+func (l *language) meterCall(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, ok := step.(interpreter.InterpretableCall)
 	if !ok || len(call.Args()) == 0 {
 		return step, nil
@@ -33,27 +33,27 @@ func (l *language) prepay(step interpreter.InterpretableV2) (interpreter.Interpr
 	if binding == nil || binding.NonStrict {
 		return step, nil
 	}
-	return &prepaidCall{call.ID(), call.Function(), call.Args(), binding}, nil
+	return &meteredCall{call.ID(), call.Function(), call.Args(), binding}, nil
 }
 
-type prepaidCall struct {
+type meteredCall struct {
 	id       int64
 	function string
 	args     []interpreter.InterpretableV2
 	binding  *functions.Overload
 }
 
-func (c *prepaidCall) ID() int64        { return c.id }
-func (c *prepaidCall) Function() string { return c.function }
+func (c *meteredCall) ID() int64        { return c.id }
+func (c *meteredCall) Function() string { return c.function }
 
 // OverloadID is empty so that CEL has no cost of its own for the call, and asks costEstimator.
-func (c *prepaidCall) OverloadID() string { return "" }
+func (c *meteredCall) OverloadID() string { return "" }
 
-func (c *prepaidCall) Eval(vars interpreter.Activation) ref.Val {
+func (c *meteredCall) Eval(vars interpreter.Activation) ref.Val {
 	return interpreter.EvalActivation(vars, c.Exec)
 }
 
-func (c *prepaidCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+func (c *meteredCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	args := make([]ref.Val, len(c.args))
 	for i, arg := range c.args {
 		if args[i] = arg.Exec(frame); types.IsUnknownOrError(args[i]) {
@@ -64,7 +64,7 @@ func (c *prepaidCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	return types.LabelErrNode(c.id, c.call(args))
 }
 
-func (c *prepaidCall) call(args []ref.Val) ref.Val {
+func (c *meteredCall) call(args []ref.Val) ref.Val {
 	switch b := c.binding; {
 	case b.OperandTrait != 0 && !args[0].Type().HasTrait(b.OperandTrait):
 	case len(args) == 1 && b.Unary != nil:
@@ -77,8 +77,8 @@ func (c *prepaidCall) call(args []ref.Val) ref.Val {
 	return types.NewErr("no such overload: %s", c.function)
 }
 
-type priceList struct{}
+type costEstimator struct{}
 
-func (priceList) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
-	return new(1 + price(function, args))
+func (costEstimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+	return new(1 + callCost(function, args))
 }

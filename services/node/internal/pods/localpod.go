@@ -27,7 +27,7 @@ const (
 //
 // Only the running pass may use it. Other goroutines use its outbox, and read its name under the
 // Supervisor's lock.
-type tenant struct {
+type localPod struct {
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
 	StartTime time.Time `json:"startTime"`
@@ -60,7 +60,7 @@ type container struct {
 	Starts int32 `json:"starts,omitempty"`
 	// Crashes counts the short runs in a row.
 	Crashes int             `json:"crashes,omitempty"`
-	Streak  streak          `json:"streak,omitzero"`
+	Streak  exitStreak      `json:"streak,omitzero"`
 	Last    *pod.Terminated `json:"last,omitempty"`
 	// Interrupted is true if the agent stopped the run in Last, whose exit code then says nothing about its
 	// work.
@@ -74,24 +74,24 @@ type container struct {
 	// waiting says why this pass could not start the container.
 	waiting *pod.Waiting
 	// unresolvedSince is when a start first failed to resolve the container's variables.
-	lackingSince time.Time
+	unresolvedSince time.Time
 	// monitor is nil unless the task runs and this agent has seen it.
-	attendance *attendance
+	monitor *monitor
 }
 
 // monitor is the background work for a running task: awaiting its exit, probing it and stopping it.
-type attendance struct {
+type monitor struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	stopping bool
 	readiness
 }
 
-func loadTenants(dir string) (map[string]*tenant, error) {
+func loadLocalPods(dir string) (map[string]*localPod, error) {
 	entries, err := os.ReadDir(dir)
-	tenants := map[string]*tenant{}
+	tenants := map[string]*localPod{}
 	for _, entry := range entries {
-		t := &tenant{uid: entry.Name(), dir: filepath.Join(dir, entry.Name())}
+		t := &localPod{uid: entry.Name(), dir: filepath.Join(dir, entry.Name())}
 		switch err := folder.ReadJSON(filepath.Join(t.dir, recordFile), t); {
 		case !entry.IsDir():
 		case errors.Is(err, fs.ErrNotExist):
@@ -106,7 +106,7 @@ func loadTenants(dir string) (map[string]*tenant, error) {
 }
 
 // localPodFor returns a Pod's local record, and creates it if there is none.
-func (s *Supervisor) admit(r *apiv1.Resource) (*tenant, error) {
+func (s *Supervisor) localPodFor(r *apiv1.Resource) (*localPod, error) {
 	meta := r.GetMetadata()
 	if !folder.IsName(meta.GetUid()) {
 		return nil, fmt.Errorf("%q cannot name a folder", meta.GetUid())
@@ -115,7 +115,7 @@ func (s *Supervisor) admit(r *apiv1.Resource) (*tenant, error) {
 	defer s.mu.Unlock()
 	t := s.pods[meta.GetUid()]
 	if t == nil {
-		t = &tenant{uid: meta.GetUid(), dir: filepath.Join(s.Folder.Pods(), meta.GetUid()), Containers: map[string]*container{}}
+		t = &localPod{uid: meta.GetUid(), dir: filepath.Join(s.Folder.Pods(), meta.GetUid()), Containers: map[string]*container{}}
 		t.inherit(pod.ParseStatus(r.GetStatus()))
 		s.pods[t.uid] = t
 	}
@@ -128,7 +128,7 @@ func (s *Supervisor) admit(r *apiv1.Resource) (*tenant, error) {
 
 // inherit starts from the status that an agent with another data folder has reported, so that a container
 // that must run only once does not run again.
-func (t *tenant) inherit(reported pod.Status) {
+func (t *localPod) inherit(reported pod.Status) {
 	if t.StartTime = reported.StartTime; t.StartTime.IsZero() {
 		t.StartTime = time.Now()
 	}
@@ -143,7 +143,7 @@ func (t *tenant) inherit(reported pod.Status) {
 	}
 }
 
-func (t *tenant) save() error {
+func (t *localPod) save() error {
 	if !t.unsaved {
 		return nil
 	}
@@ -155,20 +155,20 @@ func (t *tenant) save() error {
 	return err
 }
 
-func (t *tenant) container(name string) *container {
+func (t *localPod) container(name string) *container {
 	if t.Containers[name] == nil {
 		t.Containers[name] = &container{}
 	}
 	return t.Containers[name]
 }
 
-func (t *tenant) taskID(name string) task.ID {
+func (t *localPod) taskID(name string) task.ID {
 	return task.ID{Pod: t.uid, Container: name, Run: t.container(name).Run, Dir: t.containerDir(name)}
 }
 
-func (t *tenant) containerDir(name string) string { return filepath.Join(t.dir, containersDir, name) }
+func (t *localPod) containerDir(name string) string { return filepath.Join(t.dir, containersDir, name) }
 
-func (t *tenant) active() bool {
+func (t *localPod) active() bool {
 	for _, c := range t.Containers {
 		if c.Active {
 			return true
@@ -177,9 +177,9 @@ func (t *tenant) active() bool {
 	return false
 }
 
-func (c *container) dismiss() {
-	if c.attendance != nil {
-		c.attendance.cancel()
-		c.attendance = nil
+func (c *container) stopMonitor() {
+	if c.monitor != nil {
+		c.monitor.cancel()
+		c.monitor = nil
 	}
 }

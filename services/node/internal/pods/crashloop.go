@@ -18,25 +18,25 @@ const (
 
 // exitStreak counts a container's unplanned exits since its last stable run. It keeps a container that
 // always crashes after a while from counting as ready between its crashes.
-type streak struct {
+type exitStreak struct {
 	Exits      int           `json:"exits"`
 	LongestRun time.Duration `json:"longestRun"`
 }
 
 // after returns the streak with one more exit.
-func (s streak) after(ended *pod.Terminated) streak {
+func (s exitStreak) after(ended *pod.Terminated) exitStreak {
 	var run time.Duration
 	if !ended.StartedAt.IsZero() {
 		run = ended.FinishedAt.Sub(ended.StartedAt)
 	}
 	if run >= stableRun {
-		return streak{}
+		return exitStreak{}
 	}
-	return streak{Exits: s.Exits + 1, LongestRun: max(s.LongestRun, run)}
+	return exitStreak{Exits: s.Exits + 1, LongestRun: max(s.LongestRun, run)}
 }
 
 // requiredUptime returns how long the run after last must go on to show that the crash loop has ended.
-func (s streak) probation(last *pod.Terminated) time.Duration {
+func (s exitStreak) requiredUptime(last *pod.Terminated) time.Duration {
 	if last == nil {
 		return 0
 	}
@@ -54,8 +54,8 @@ func (s streak) probation(last *pod.Terminated) time.Duration {
 }
 
 // crashLoopTimeLeft returns how much longer a running container counts as being in a crash loop.
-func (c *container) probationLeft() time.Duration {
-	required := c.Streak.probation(c.Last)
+func (c *container) crashLoopTimeLeft() time.Duration {
+	required := c.Streak.requiredUptime(c.Last)
 	if c.Seen.IsZero() {
 		return required
 	}

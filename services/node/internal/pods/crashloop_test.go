@@ -13,7 +13,7 @@ import (
 // running returns a pass over a Pod whose one container has been up for a while, after earlier runs.
 func running(up time.Duration, ready bool, exitCode int, runs ...time.Duration) *pass {
 	wanted := pod.Container{Name: "main"}
-	p := &pass{tenant: &tenant{Containers: map[string]*container{}}}
+	p := &pass{localPod: &localPod{Containers: map[string]*container{}}}
 	p.spec = pod.Spec{RestartPolicy: pod.Always, Containers: []pod.Container{wanted}}
 	c := p.container(wanted.Name)
 	for _, run := range runs {
@@ -21,11 +21,11 @@ func running(up time.Duration, ready bool, exitCode int, runs ...time.Duration) 
 		c.end(ended)
 	}
 	c.Active, c.Seen, c.Starts = true, time.Now().Add(-up), int32(len(runs)+1)
-	c.Digest, c.attendance = digest(p.spec, wanted), &attendance{}
+	c.Digest, c.monitor = digest(p.spec, wanted), &monitor{}
 	if ready {
-		c.attendance.verdict.Store(&verdict{ready: true})
+		c.monitor.result.Store(&probeResult{ready: true})
 	} else {
-		c.attendance.verdict.Store(&verdict{cause: "refused"})
+		c.monitor.result.Store(&probeResult{cause: "refused"})
 	}
 	return p
 }

@@ -9,27 +9,27 @@ import (
 )
 
 // location is the path of a value in a KindDefinition.
-type place string
+type location string
 
-const configPlace place = "spec.controller.config"
+const configLocation location = "spec.controller.config"
 
-func (p place) key(name string) place {
+func (p location) key(name string) location {
 	odd := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-' }
 	if name == "" || strings.ContainsFunc(name, odd) {
-		return place(fmt.Sprintf("%s[%q]", p, name))
+		return location(fmt.Sprintf("%s[%q]", p, name))
 	}
-	return p + "." + place(name)
+	return p + "." + location(name)
 }
 
-func (p place) index(i int) place { return place(fmt.Sprintf("%s[%d]", p, i)) }
+func (p location) index(i int) location { return location(fmt.Sprintf("%s[%d]", p, i)) }
 
-func (p place) errorf(format string, args ...any) error {
+func (p location) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
 }
 
 // object returns the value at p, which must be an object or absent. If fields are
 // given, it may have no others.
-func (p place) object(v any, fields ...string) (object, error) {
+func (p location) object(v any, fields ...string) (object, error) {
 	o, ok := v.(object)
 	if !ok && v != nil {
 		return nil, p.errorf("must be an object, not %s", typeName(v))
@@ -43,7 +43,7 @@ func (p place) object(v any, fields ...string) (object, error) {
 }
 
 // text returns the value at p, which must be a string that is not empty.
-func (p place) text(v any) (string, error) {
+func (p location) text(v any) (string, error) {
 	switch text, ok := v.(string); {
 	case v == nil:
 		return "", p.errorf("is required")
@@ -59,7 +59,7 @@ func (p place) text(v any) (string, error) {
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // truncate keeps a message short, whatever a definition or a spec holds.
-func abridge(text string) string {
+func truncate(text string) string {
 	const most = 300
 	if len(text) <= most {
 		return text

@@ -12,16 +12,16 @@ import (
 )
 
 // overLimit is the cost at which counting stops.
-const unaffordable = maxExpressionCost + 1
+const overLimit = maxExpressionCost + 1
 
 // callCost estimates the time and memory that a call may take, from its arguments alone.
-func price(function string, args []ref.Val) uint64 {
+func callCost(function string, args []ref.Val) uint64 {
 	switch function {
 	case "lists.range":
 		n, _ := args[0].(types.Int)
-		return uint64(min(max(n, 0), unaffordable))
+		return uint64(min(max(n, 0), overLimit))
 	case "size":
-		return textWeight(args[0])
+		return textSize(args[0])
 	case "dyn", "type", "first", "last", "value", "hasValue", "optional.of", "optional.ofNonZeroValue":
 		return 0
 	case inOrder, "reverse", "slice", "optional.unwrap", "unwrapOpt":
@@ -37,41 +37,41 @@ func price(function string, args []ref.Val) uint64 {
 		return length(args[0])/4 + length(args[1])
 	case operators.In:
 		if _, isMap := args[1].(traits.Mapper); isMap {
-			return textWeight(args[0])
+			return textSize(args[0])
 		}
 	case "split":
-		return weigh(args...) + uint64(strings.Count(textOf(args[0]), textOf(args[1])))
+		return deepSize(args...) + uint64(strings.Count(textOf(args[0]), textOf(args[1])))
 	case "replace":
 		count := strings.Count(textOf(args[0]), textOf(args[1]))
 		if most, limited := args[len(args)-1].(types.Int); limited && most >= 0 {
 			count = min(count, int(most))
 		}
-		return weigh(args...) + uint64(count)*uint64(len(textOf(args[2])))/bytesPerUnit
+		return deepSize(args...) + uint64(count)*uint64(len(textOf(args[2])))/bytesPerUnit
 	case "join":
-		return weigh(args...) + length(args[0])*uint64(len(textOf(args[len(args)-1])))/bytesPerUnit
+		return deepSize(args...) + length(args[0])*uint64(len(textOf(args[len(args)-1])))/bytesPerUnit
 	case "format":
 		// A number can come out with 300 digits and 100 decimals.
-		return weigh(args...) + uint64(strings.Count(textOf(args[0]), "%"))*400/bytesPerUnit
+		return deepSize(args...) + uint64(strings.Count(textOf(args[0]), "%"))*400/bytesPerUnit
 	case "indexOf", "lastIndexOf":
-		return weigh(args[0]) * weigh(args[1])
+		return deepSize(args[0]) * deepSize(args[1])
 	case "matches":
-		return weigh(args[0]) * patternWeight(textOf(args[1]))
+		return deepSize(args[0]) * patternSize(textOf(args[1]))
 	case "sort", "@sortByAssociatedKeys":
 		keys := args[len(args)-1]
-		return weigh(keys) * uint64(bits.Len64(length(keys)))
+		return deepSize(keys) * uint64(bits.Len64(length(keys)))
 	case "distinct", "sets.contains", "sets.equivalent", "sets.intersects":
 		// Each element is compared with every other, and one comparison costs far less than a step.
-		return weigh(args...) + weigh(args[0])*length(args[len(args)-1])/4
+		return deepSize(args...) + deepSize(args[0])*length(args[len(args)-1])/4
 	}
-	return weigh(args...)
+	return deepSize(args...)
 }
 
 // deepSize returns the size of values with all their contents, up to overLimit.
-func weigh(values ...ref.Val) uint64 {
+func deepSize(values ...ref.Val) uint64 {
 	var total uint64
 	var add func(ref.Val)
 	add = func(v ref.Val) {
-		total += 1 + textWeight(v)
+		total += 1 + textSize(v)
 		switch v := v.(type) {
 		case *types.Optional:
 			if v.HasValue() {
@@ -79,7 +79,7 @@ func weigh(values ...ref.Val) uint64 {
 			}
 		case traits.Iterable:
 			m, isMap := v.(traits.Mapper)
-			for it := v.Iterator(); total < unaffordable && it.HasNext() == types.True; {
+			for it := v.Iterator(); total < overLimit && it.HasNext() == types.True; {
 				element := it.Next()
 				if add(element); isMap {
 					add(m.Get(element))
@@ -90,7 +90,7 @@ func weigh(values ...ref.Val) uint64 {
 	for _, v := range values {
 		add(v)
 	}
-	return min(total, unaffordable)
+	return min(total, overLimit)
 }
 
 // length returns the size of a value without the contents of its elements.
@@ -100,11 +100,11 @@ func length(v ref.Val) uint64 {
 		n, _ := v.(traits.Sizer).Size().(types.Int)
 		return uint64(n)
 	default:
-		return textWeight(v)
+		return textSize(v)
 	}
 }
 
-func textWeight(v ref.Val) uint64 {
+func textSize(v ref.Val) uint64 {
 	if raw, ok := v.(types.Bytes); ok {
 		return uint64(len(raw)) / bytesPerUnit
 	}
@@ -117,9 +117,9 @@ func textOf(v ref.Val) string {
 }
 
 // patternSize returns the size of a regular expression with its repetitions expanded.
-func patternWeight(pattern string) uint64 {
+func patternSize(pattern string) uint64 {
 	if len(pattern) > maxExpressionLength {
-		return unaffordable
+		return overLimit
 	}
 	var size func(*syntax.Regexp) int
 	size = func(re *syntax.Regexp) int {
@@ -127,7 +127,7 @@ func patternWeight(pattern string) uint64 {
 		for _, sub := range re.Sub {
 			n += size(sub)
 		}
-		return min(n*max(1, re.Min, re.Max), unaffordable)
+		return min(n*max(1, re.Min, re.Max), overLimit)
 	}
 	weight := 1 + len(pattern)
 	if parsed, err := syntax.Parse(pattern, syntax.Perl); err == nil {
