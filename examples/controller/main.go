@@ -133,9 +133,13 @@ func write(file string, note *apiv1.Resource) error {
 
 // report may repeat itself: the same status makes no revision, and so no further pass.
 func (c *controller) report(ctx context.Context, note *apiv1.Resource, file string, problem error) error {
-	ready := condition{Type: "Ready", Status: "True", Reason: "Available", ObservedGeneration: note.GetMetadata().GetGeneration()}
+	ready := condition{
+		Type: "Ready", Status: "True", Reason: "Available", ObservedGeneration: note.GetMetadata().GetGeneration(),
+	}
 	if problem != nil {
-		ready.Status, ready.Reason, ready.Message = "False", "Unavailable", problem.Error()
+		ready.Status = "False"
+		ready.Reason = "Unavailable"
+		ready.Message = problem.Error()
 	}
 	text, err := json.Marshal(status{File: file, Conditions: []condition{ready}})
 	if err == nil {
@@ -148,7 +152,8 @@ func (c *controller) report(ctx context.Context, note *apiv1.Resource, file stri
 func (c *controller) setFinalizers(ctx context.Context, note *apiv1.Resource, finalizers []string) error {
 	list, err := json.Marshal(finalizers)
 	if err == nil {
-		patch := fmt.Sprintf(`{"metadata":{"resourceVersion":%q,"finalizers":%s}}`, note.GetMetadata().GetResourceVersion(), list)
+		patch := fmt.Sprintf(`{"metadata":{"resourceVersion":%q,"finalizers":%s}}`,
+			note.GetMetadata().GetResourceVersion(), list)
 		_, err = c.client.Patch(ctx, &apiv1.PatchRequest{Ref: client.RefOf(note), Patch: patch})
 	}
 	return err

@@ -53,10 +53,12 @@ func observe(_ context.Context, f folder, r *provider.Resource[file]) (provider.
 	case err != nil:
 		return seen, err
 	case !info.Mode().IsRegular() || info.Size() > maxBytes:
-		return seen, fmt.Errorf("read %s: it is not a regular file of at most %d bytes; move it away", r.ExternalName, maxBytes)
+		return seen, fmt.Errorf("read %s: it is not a regular file of at most %d bytes; move it away",
+			r.ExternalName, maxBytes)
 	}
 	text, err := f.root.ReadFile(r.ExternalName)
-	seen.Exists, seen.AtProvider = true, file{Content: string(text)}
+	seen.Exists = true
+	seen.AtProvider = file{Content: string(text)}
 	return seen, err
 }
 

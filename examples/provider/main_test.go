@@ -20,7 +20,8 @@ func TestConformance(t *testing.T) {
 }
 
 func TestNothingOutsideTheFolderIsTouched(t *testing.T) {
-	inside, outside := t.TempDir(), filepath.Join(t.TempDir(), "theirs")
+	inside := t.TempDir()
+	outside := filepath.Join(t.TempDir(), "theirs")
 	check(t, os.WriteFile(outside, []byte("theirs"), 0o600))
 	check(t, os.Symlink(filepath.Dir(outside), filepath.Join(inside, "link")))
 	relative, err := filepath.Rel(inside, outside)

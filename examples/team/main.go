@@ -30,10 +30,13 @@ type roleSpec struct {
 
 var role = provider.KindName{APIVersion: "postgres.setpoint.dev/v1", Kind: "Role"}
 
-func syncTeam(_ context.Context, team *provider.Parent[teamSpec, teamStatus]) (want provider.Desired[teamStatus], _ error) {
+func syncTeam(
+	_ context.Context, team *provider.Parent[teamSpec, teamStatus],
+) (want provider.Desired[teamStatus], _ error) {
 	for _, member := range team.Spec.Members {
 		var spec roleSpec
-		spec.ForProvider.Login, spec.ForProvider.ConnectionLimit = true, team.Spec.ConnectionLimit
+		spec.ForProvider.Login = true
+		spec.ForProvider.ConnectionLimit = team.Spec.ConnectionLimit
 		spec.Secret.Name = team.Name + "-" + member
 		want.Children = append(want.Children, provider.Child{KindName: role, Name: team.Name + "-" + member, Spec: spec})
 	}

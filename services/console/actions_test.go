@@ -23,17 +23,22 @@ func (p *plane) edited() *apiv1.Resource {
 func TestAnEditorPausesResumesReconcilesAndRollsBack(t *testing.T) {
 	p := newPlane(t)
 	w := p.edited()
-	v, path := p.signedIn(p.token(apiv1.Role_ROLE_EDITOR, "default")), pathOf(w)
-	form := url.Values{"csrf": {v.proof()}, "uid": {v.get(path).says("Pause").lacks("/resume").find(`name="uid" value="([^"]+)"`)}}
+	v := p.signedIn(p.token(apiv1.Role_ROLE_EDITOR, "default"))
+	path := pathOf(w)
+	form := url.Values{
+		"csrf": {v.proof()}, "uid": {v.get(path).says("Pause").lacks("/resume").find(`name="uid" value="([^"]+)"`)},
+	}
 
 	v.post(path+"/pause", form).leadsTo(path)
-	v.get(path).says("Paused, with all that it owns", "widget/w is paused", "Resume", "paused by editor-1").lacks(`/pause"`)
+	v.get(path).says("Paused, with all that it owns", "widget/w is paused",
+		"Resume", "paused by editor-1").lacks(`/pause"`)
 	v.get(path).lacks("Paused, with all")
 	v.post(path+"/resume", form).leadsTo(path)
 	v.post(path+"/reconcile", form).leadsTo(path)
 	v.get(path).says("The pass has ended", "widget/w is live at generation 2.")
 
-	v.get(path+"/history").says("spec.forProvider.data.size − 1 + 2", "Roll back to generation 1").lacks("Roll back to generation 2")
+	v.get(path+"/history").says("spec.forProvider.data.size − 1 + 2",
+		"Roll back to generation 1").lacks("Roll back to generation 2")
 	form.Set("tab", "history")
 	v.post(path+"/rollback", form).is(http.StatusBadRequest)
 	form.Set("generation", "1")
@@ -51,12 +56,15 @@ func TestAnEditorPausesResumesReconcilesAndRollsBack(t *testing.T) {
 func TestNeitherAViewerNorAForgeryCanAct(t *testing.T) {
 	p := newPlane(t)
 	w := p.edited()
-	admin, viewer, path := p.signedIn(adminToken), p.signedIn(p.token(apiv1.Role_ROLE_VIEWER, "default")), pathOf(w)
+	admin := p.signedIn(adminToken)
+	viewer := p.signedIn(p.token(apiv1.Role_ROLE_VIEWER, "default"))
+	path := pathOf(w)
 	for _, page := range pagesOf(w) {
 		viewer.get(page).lacks(`/pause"`, `/resume"`, `/reconcile"`, "Roll back")
 	}
 	form := func(proof string) url.Values { return url.Values{"csrf": {proof}, "generation": {"1"}} }
-	admins, viewers := form(admin.proof()), form(viewer.proof())
+	admins := form(admin.proof())
+	viewers := form(viewer.proof())
 	for _, action := range []string{path + "/pause", path + "/resume", path + "/reconcile", path + "/rollback"} {
 		viewer.post(action, viewers).is(http.StatusForbidden).says("may not")
 		p.stranger().post(action, admins).leadsTo("/signin?" + url.Values{"next": {path}}.Encode())
@@ -71,7 +79,8 @@ func TestNeitherAViewerNorAForgeryCanAct(t *testing.T) {
 			forged.is(http.StatusForbidden).says("Nothing was done")
 		}
 	}
-	p.stranger().with("Sec-Fetch-Site", "cross-site").post("/signin", url.Values{"token": {adminToken}}).is(http.StatusForbidden)
+	p.stranger().with("Sec-Fetch-Site", "cross-site").post("/signin",
+		url.Values{"token": {adminToken}}).is(http.StatusForbidden)
 	if after := p.get(w).GetMetadata(); after.GetResourceVersion() != w.GetMetadata().GetResourceVersion() {
 		t.Errorf("the resource has changed: %v", after)
 	}
@@ -80,14 +89,17 @@ func TestNeitherAViewerNorAForgeryCanAct(t *testing.T) {
 func TestARollbackDestroysNothing(t *testing.T) {
 	p := newPlane(t)
 	p.live(resource("setpoint.dev/v1", "KindDefinition", "apps.example.com", `{"apiVersion":"example.com/v1","kind":"App",
-		"schema":{"type":"object","properties":{"db":{"type":"boolean"},"note":{"type":"string"}}},"children":[{"apiVersion":"sim.setpoint.dev/v1","kind":"Widget"}],
+		"schema":{"type":"object","properties":{"db":{"type":"boolean"},"note":{"type":"string"}}},
+		"children":[{"apiVersion":"sim.setpoint.dev/v1","kind":"Widget"}],
 		"controller":{"provider":"compose","config":{"resources":[{"id":"db","when":"${self.spec.?db.orValue(false)}",
-			"template":{"apiVersion":"sim.setpoint.dev/v1","kind":"Widget","metadata":{"name":"db"},"spec":{"deletionPolicy":"Delete","forProvider":{}}}}]}}}`))
+			"template":{"apiVersion":"sim.setpoint.dev/v1","kind":"Widget","metadata":{"name":"db"},
+				"spec":{"deletionPolicy":"Delete","forProvider":{}}}}]}}}`))
 	app := func(spec string) *apiv1.Resource { return resource("example.com/v1", "App", "a", spec) }
 	p.live(app(`{}`))
 	p.live(app(`{"db":true}`))
 	p.live(app(`{"db":true,"note":"x"}`))
-	v, path := p.signedIn(adminToken), pathOf(app(""))
+	v := p.signedIn(adminToken)
+	path := pathOf(app(""))
 	to := func(generation string) url.Values { return url.Values{"csrf": {v.proof()}, "generation": {generation}} }
 	v.get(path + "/history").says("spec.db − true")
 
@@ -108,7 +120,8 @@ func TestAnEditThatWaitsIsNotShownAsLive(t *testing.T) {
 	w := widget("w", `{"data":{"size":"wrong"},"fail":{"on":"update"}}`)
 	p.apply(w)
 	p.await(w, health.Failing)
-	v, path := p.signedIn(adminToken), pathOf(w)
+	v := p.signedIn(adminToken)
+	path := pathOf(w)
 	form := url.Values{"csrf": {v.proof()}, "generation": {"1"}}
 	v.post(path+"/reconcile", form).leadsTo(path)
 	v.get(path).says("The pass has not succeeded", "Differs").lacks("No pass has compared")

@@ -22,7 +22,8 @@ func (a answer) approveForm() url.Values {
 func TestAnEditorApprovesTheStepThatWasShown(t *testing.T) {
 	p := newPlane(t)
 	orders := p.fullStream()
-	v, path := p.signedIn(p.token(apiv1.Role_ROLE_EDITOR, "default")), pathOf(stream(0))
+	v := p.signedIn(p.token(apiv1.Role_ROLE_EDITOR, "default"))
+	path := pathOf(stream(0))
 	v.get("/approvals").says("Nothing is held for approval")
 	v.get("/").says("Held for approval 0")
 	until := v.follow("/approvals")
@@ -58,8 +59,10 @@ func TestNeitherAViewerNorAForgeryCanApprove(t *testing.T) {
 	orders := p.fullStream()
 	p.apply(stream(90))
 	p.awaitHold(stream(0))
-	admin, viewer := p.signedIn(adminToken), p.signedIn(p.token(apiv1.Role_ROLE_VIEWER, "default"))
-	action, form := pathOf(stream(0))+"/approve", admin.get("/approvals").approveForm()
+	admin := p.signedIn(adminToken)
+	viewer := p.signedIn(p.token(apiv1.Role_ROLE_VIEWER, "default"))
+	action := pathOf(stream(0)) + "/approve"
+	form := admin.get("/approvals").approveForm()
 
 	for _, page := range []string{"/approvals", pathOf(stream(0))} {
 		viewer.get(page).says("10 of 100 messages", "Your token cannot approve this").lacks(`/approve"`)
@@ -94,7 +97,8 @@ func TestACompositeShowsTheHeldStepsBelowIt(t *testing.T) {
 // heldQueue makes the full stream the child of a composite, and lowers its limit to 90 through that.
 func (p *plane) heldQueue() *apiv1.Resource {
 	const aStream = `"apiVersion":"nats.setpoint.dev/v1","kind":"Stream"`
-	p.live(resource("setpoint.dev/v1", "KindDefinition", "queues.example.com", `{"apiVersion":"example.com/v1","kind":"Queue",
+	p.live(resource("setpoint.dev/v1", "KindDefinition", "queues.example.com",
+		`{"apiVersion":"example.com/v1","kind":"Queue",
 		"schema":{"type":"object","properties":{"size":{"type":"integer"}}},"children":[{`+aStream+`}],
 		"controller":{"provider":"compose","config":{"resources":[{"id":"it","template":{`+aStream+`,
 			"metadata":{"name":"orders"},"spec":{"forProvider":{"subjects":["orders"],"maxMsgs":"${self.spec.size}"}}}}]}}}`))
@@ -112,7 +116,8 @@ func TestARollbackToALowerLimitLosesNoMessage(t *testing.T) {
 	path := pathOf(stream(0))
 	start := func(t *testing.T) (*plane, *ordersStream, visitor, url.Values) {
 		p := newPlane(t)
-		orders, v := p.fullStream(), p.signedIn(adminToken)
+		orders := p.fullStream()
+		v := p.signedIn(adminToken)
 		return p, orders, v, url.Values{"csrf": {v.proof()}, "generation": {"1"}}
 	}
 	t.Run("it is refused when its plan shows the loss", func(t *testing.T) {

@@ -20,7 +20,8 @@ var widgets = flag.Int("widgets", 100_000, "how many Widgets BenchmarkPages make
 func BenchmarkPages(b *testing.B) {
 	p := startPlane(b, 24*time.Hour)
 	last := p.load(*widgets)
-	v, edits := p.signedIn(adminToken), 0
+	v := p.signedIn(adminToken)
+	edits := 0
 	for _, c := range []struct {
 		name, path string
 		// rest outlasts the time for which the state service reuses a costly count.
@@ -72,7 +73,8 @@ func (p *plane) load(count int) (last *apiv1.Resource) {
 	}
 	eventually(p.t, "all have converged", func() bool {
 		summary, err := p.admin.GetSummary(p.t.Context(), &apiv1.GetSummaryRequest{})
-		return err == nil && !slices.ContainsFunc(summary.GetCounts(), func(c *apiv1.HealthCount) bool { return c.GetHealth() == health.Converging })
+		return err == nil && !slices.ContainsFunc(summary.GetCounts(),
+			func(c *apiv1.HealthCount) bool { return c.GetHealth() == health.Converging })
 	})
 	return last
 }

@@ -101,7 +101,8 @@ func TestBrowserGroupsFailuresUnderTheirProviderConfig(t *testing.T) {
 
 func TestBrowserShowsANamespacesTokenOnlyThatNamespace(t *testing.T) {
 	p := newPlane(t)
-	theirs, ours := widget("rivals/takeover", `{}`), widget("ours/mine", `{}`)
+	theirs := widget("rivals/takeover", `{}`)
+	ours := widget("ours/mine", `{}`)
 	ours.Metadata.Annotations = map[string]string{manifest.ExternalName: "shared"}
 	theirs.Metadata.Annotations = ours.GetMetadata().GetAnnotations()
 	p.live(theirs)

@@ -107,7 +107,8 @@ func TestBrowserSignsOutOfEveryWindow(t *testing.T) {
 }
 
 // sideways names what a person would have to scroll sideways for, or could not read to its end.
-const sideways = `[...document.querySelectorAll("html, .scroll:not(.canvas), .card, .health, .cause, .status, .command, .root")]
+const sideways = `[...document
+	.querySelectorAll("html, .scroll:not(.canvas), .card, .health, .cause, .status, .command, .root")]
 	.filter(e => e.checkVisibility())
 	.filter(e => e.scrollWidth > e.clientWidth + 1 && !e.closest("svg") ||
 		e.getBoundingClientRect().left < 0 || e.getBoundingClientRect().right > 390)

@@ -18,7 +18,9 @@ func TestBrowserSignsInByKeyboardAndByLink(t *testing.T) {
 	p := newPlane(t)
 	b := p.newTab()
 	b.do(chromedp.Navigate(p.url + "/resources?kind=provider.setpoint.dev"))
-	eventually(t, "the token's field has the focus", func() bool { return b.eval(`document.activeElement.name ?? ""`) == "token" })
+	eventually(t, "the token's field has the focus", func() bool {
+		return b.eval(`document.activeElement.name ?? ""`) == "token"
+	})
 	b.do(chromedp.KeyEvent(adminToken + kb.Enter))
 	b.sees("#results", "compose")
 	b.sees("#connection", "Live")
@@ -30,9 +32,11 @@ func TestBrowserSignsInByKeyboardAndByLink(t *testing.T) {
 	b.click(`[action="/signout"] button`)
 	b.sees(".notice", "You are signed out")
 
-	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(console.SignInLink(p.url, p.token(apiv1.Role_ROLE_VIEWER, "default"))))
+	b.do(chromedp.Navigate("about:blank"),
+		chromedp.Navigate(console.SignInLink(p.url, p.token(apiv1.Role_ROLE_VIEWER, "default"))))
 	b.sees(".viewer", "viewer-1 viewer in default")
-	if reachable := b.eval(`document.cookie + navigation.entries().map(e => e.url)`); strings.Contains(reachable, "setpoint_") {
+	if reachable := b.eval(`document.cookie + navigation.entries().map(e => e.url)`); strings.Contains(reachable,
+		"setpoint_") {
 		t.Errorf("the token is in reach of scripts, or in the tab's history: %s", reachable)
 	}
 	_, err := p.admin.RevokeToken(t.Context(), &apiv1.RevokeTokenRequest{Name: "viewer-1"})
@@ -44,7 +48,8 @@ func TestBrowserSeesCreatingBecomeReady(t *testing.T) {
 	p := newPlane(t)
 	// The failing dependency delays the create for as long as the browser needs.
 	dependency := widget("dependency", `{"fail":{"on":"create","class":"terminal"}}`)
-	w := resource("sim.setpoint.dev/v1", "Widget", "w", `{"forProvider":{"readyAfter":"300ms"},"dependsOn":["widget/dependency"]}`)
+	w := resource("sim.setpoint.dev/v1", "Widget", "w",
+		`{"forProvider":{"readyAfter":"300ms"},"dependsOn":["widget/dependency"]}`)
 	p.apply(dependency, w)
 	b := p.adminTab(pathOf(w))
 	b.sees("#conditions", "Ready False Creating")

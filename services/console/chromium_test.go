@@ -31,8 +31,11 @@ func (p *plane) newTab() tab {
 	if err != nil {
 		p.t.Fatalf("%v; install Chromium, and run this again", err)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(binary), chromedp.WindowSize(1360, 900), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	for _, flag := range []string{"disable-gpu", "disable-quic", "disable-background-networking", "disable-component-update", "disable-sync"} {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(binary),
+		chromedp.WindowSize(1360, 900), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	for _, flag := range []string{
+		"disable-gpu", "disable-quic", "disable-background-networking", "disable-component-update", "disable-sync",
+	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
 	ctx, giveUp := context.WithTimeout(context.Background(), 4*patience)
@@ -116,7 +119,9 @@ func (b tab) click(selector string) {
 // search presses "/" and types. KeyEvent would send the slash's text apart from its key, as no keyboard does.
 func (b tab) search(keys string) {
 	b.t.Helper()
-	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"})
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
+		Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/",
+	})
 	check(b.t, err)
 	b.do(chromedp.KeyEvent(keys))
 }

@@ -71,7 +71,8 @@ func SignInLink(base, token string) string {
 // Run serves until ctx ends. It closes the listeners.
 func Run(ctx context.Context, config Config) error {
 	defer func() {
-		if _ = config.Listener.Close(); config.Health != nil {
+		_ = config.Listener.Close()
+		if config.Health != nil {
 			_ = config.Health.Close()
 		}
 	}()
@@ -85,7 +86,8 @@ func Run(ctx context.Context, config Config) error {
 	defer func() { _ = api.Close() }()
 
 	group, ctx := errgroup.WithContext(ctx)
-	log, registry := cmp.Or(config.Log, slog.New(slog.DiscardHandler)), metrics.New()
+	log := cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	registry := metrics.New()
 	server := &http.Server{
 		Handler: web.New(web.Options{
 			API: api, Sessions: session.Store{Key: config.SessionKey}, TraceURL: config.TraceURL,

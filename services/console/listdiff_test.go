@@ -23,7 +23,8 @@ func TestALongListOfObjectsIsComparedByElement(t *testing.T) {
 	}
 	rule := func(port int) string { return fmt.Sprintf(`{"port":%d,"protocol":"tcp"}`, port) }
 
-	edited, kept := widget("edited", declared(1)), widget("kept", declared(1))
+	edited := widget("edited", declared(1))
+	kept := widget("kept", declared(1))
 	kept.Spec = `{"managementPolicies":["Observe","Create","Delete"],"forProvider":` + declared(1) + `}`
 	p.live(edited, kept)
 	p.live(widget("edited", declared(2)))

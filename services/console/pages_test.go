@@ -23,23 +23,29 @@ func TestTheCauseIsTheResourceThatIsStuck(t *testing.T) {
 	v.get("/").says("Failing 3", "Failing now", quotaError)
 	orphan := resource("sim.setpoint.dev/v1", "Widget", "orphan", `{"forProvider":{},"dependsOn":["widget/nowhere"]}`)
 	p.apply(orphan)
-	eventually(t, "the orphan has had a pass", func() bool { return strings.Contains(p.get(orphan).GetStatus(), "Synced") })
+	eventually(t, "the orphan has had a pass", func() bool {
+		return strings.Contains(p.get(orphan).GetStatus(), "Synced")
+	})
 
 	const stuck = "widget/books-api-db is failing: " + quotaError
-	v.get(pathOf(shop)).says("shop/books is not ready because "+stuck, "shop/books → owns backend/books-api → owns widget/books-api-db",
+	v.get(pathOf(shop)).says("shop/books is not ready because "+stuck,
+		"shop/books → owns backend/books-api → owns widget/books-api-db",
 		"owns widget/books-api-db: Failing", "owns widget/books-api-server: Converging")
 	v.get(pathOf(server)).says("widget/books-api-server is not ready because "+stuck, "owned by shop/books")
 	v.get(pathOf(database)).says(stuck, "needed by widget/books-api-server").lacks("because")
-	v.get(pathOf(orphan)).says("widget/orphan is not ready because widget/nowhere does not exist.", "needs widget/nowhere: Missing")
+	v.get(pathOf(orphan)).says("widget/orphan is not ready because widget/nowhere does not exist.",
+		"needs widget/nowhere: Missing")
 
-	passes := v.get(pathOf(database)+"/passes").says("Failed", quotaError, "Attempt 1", "queued", "observe", "create", "report")
+	passes := v.get(pathOf(database)+"/passes").says("Failed", quotaError,
+		"Attempt 1", "queued", "observe", "create", "report")
 	passes.find(`href="` + regexp.QuoteMeta(jaeger) + `/trace/([0-9a-f]{32})"`)
 }
 
 func TestACrowdedGraphLeavesOutTheHealthy(t *testing.T) {
 	p := newPlane(t)
 	user := func(name, forProvider string) *apiv1.Resource {
-		return resource("sim.setpoint.dev/v1", "Widget", name, `{"dependsOn":["secret/shared"],"forProvider":`+forProvider+`}`)
+		return resource("sim.setpoint.dev/v1", "Widget", name,
+			`{"dependsOn":["secret/shared"],"forProvider":`+forProvider+`}`)
 	}
 	all := []*apiv1.Resource{resource("v1", "Secret", "shared", "")}
 	for i := range 10 {
@@ -50,13 +56,15 @@ func TestACrowdedGraphLeavesOutTheHealthy(t *testing.T) {
 	p.apply(last)
 	p.await(last, health.Failing)
 	// A user's trouble is not that of what it uses.
-	p.signedIn(adminToken).get(pathOf(all[0])).says("needed by widget/user-last: Failing", "3 more", "secret/shared is live at generation 1.")
+	p.signedIn(adminToken).get(pathOf(all[0])).says("needed by widget/user-last: Failing",
+		"3 more", "secret/shared is live at generation 1.")
 }
 
 func TestDriftIsMarkedUntilItIsRepaired(t *testing.T) {
 	p := newPlane(t)
 	const data = `{"data":{"colour":"blue","size":3}}`
-	kept, repaired := widget("kept", data), widget("repaired", data)
+	kept := widget("kept", data)
+	repaired := widget("repaired", data)
 	kept.Spec = `{"managementPolicies":["Observe","Create","Delete"],"forProvider":` + data + `}`
 	p.live(kept, repaired)
 	p.tamper(kept, map[string]any{"colour": "red", "size": 3})
@@ -65,7 +73,8 @@ func TestDriftIsMarkedUntilItIsRepaired(t *testing.T) {
 	p.await(repaired, health.Ready)
 
 	v := p.signedIn(adminToken)
-	marked := textOf(v.get(pathOf(kept)).says("widget/kept has drifted", "data.size 3 3").find(`(?s)<tr class="differs">(.*?)</tr>`))
+	marked := textOf(
+		v.get(pathOf(kept)).says("widget/kept has drifted", "data.size 3 3").find(`(?s)<tr class="differs">(.*?)</tr>`))
 	if !regexp.MustCompile(`^data.colour Differs for \d+s "blue" "red"$`).MatchString(marked) {
 		t.Errorf("the marked row is %q", marked)
 	}
@@ -86,7 +95,8 @@ func TestTheListFiltersAndPagesByItsURL(t *testing.T) {
 
 	v := p.signedIn(adminToken)
 	names := func(a answer) (names []string) {
-		for _, found := range regexp.MustCompile(`<th scope="row"><a href="[^"]+">([^<]+)`).FindAllStringSubmatch(a.is(http.StatusOK).html, -1) {
+		for _, found := range regexp.MustCompile(`<th scope="row"><a href="[^"]+">([^<]+)`).
+			FindAllStringSubmatch(a.is(http.StatusOK).html, -1) {
 			names = append(names, found[1])
 		}
 		return names
@@ -109,14 +119,16 @@ func TestTheListFiltersAndPagesByItsURL(t *testing.T) {
 
 	first := v.get("/resources?namespace=many").says("All 60")
 	second := v.get(first.find(`rel="next" href="([^"]+)"`)).says("51–60 of 60 matches", "Previous").lacks("Next")
-	if got := append(names(first), names(second)...); len(got) != 60 || !slices.IsSorted(got) || len(slices.Compact(got)) != 60 {
+	if got := append(names(first), names(second)...); len(got) != 60 ||
+		!slices.IsSorted(got) || len(slices.Compact(got)) != 60 {
 		t.Errorf("the two pages list %v", got)
 	}
 }
 
 func TestALivePageFollowsItsResourceAndOutlastsAnOutage(t *testing.T) {
 	p := newPlane(t)
-	v, w := p.signedIn(adminToken), widget("w", `{}`)
+	v := p.signedIn(adminToken)
+	w := widget("w", `{}`)
 	v.get(pathOf(w)).is(http.StatusNotFound)
 	until := v.follow(pathOf(w))
 	until("its absence", showing("No such resource"))
@@ -125,7 +137,8 @@ func TestALivePageFollowsItsResourceAndOutlastsAnOutage(t *testing.T) {
 
 	probes := p.stranger()
 	probes.url = p.healthURL
-	probes.get("/metrics").says("setpoint_console_live_pages 1", `setpoint_console_requests_total{code="404",route="summary"} 1`)
+	probes.get("/metrics").says("setpoint_console_live_pages 1",
+		`setpoint_console_requests_total{code="404",route="summary"} 1`)
 
 	p.stopState()
 	until("the outage", func(u update) bool { return u.Trouble == "The state service does not answer" })

@@ -76,7 +76,8 @@ func startPlane(t testing.TB, poll time.Duration) *plane {
 		return err
 	})
 	p := &plane{t: t, address: "127.0.0.1:0", sessionKey: "the session key", state: state.Config{
-		DatabaseURL: database, NATSURL: bus.URL(), AdminToken: adminToken, WorkerToken: "worker-token", SealKey: strings.Repeat("k", 32), Poll: poll,
+		DatabaseURL: database, NATSURL: bus.URL(), AdminToken: adminToken, WorkerToken: "worker-token",
+		SealKey: strings.Repeat("k", 32), Poll: poll,
 	}}
 	p.startState()
 	p.admin, err = client.New(p.address, adminToken)
@@ -86,7 +87,8 @@ func startPlane(t testing.TB, poll time.Duration) *plane {
 	providers := p.startProviders()
 	p.run(func(ctx context.Context) error {
 		return worker.Run(ctx, worker.Config{
-			Server: p.address, Token: "worker-token", ProviderToken: "provider-token", NATSURL: bus.URL(), TracerProvider: trace.NewTracerProvider(),
+			Server: p.address, Token: "worker-token", ProviderToken: "provider-token",
+			NATSURL: bus.URL(), TracerProvider: trace.NewTracerProvider(),
 		})
 	})
 	p.live(providers...)
@@ -195,7 +197,9 @@ func (p *plane) tamper(r *apiv1.Resource, data map[string]any) {
 // byHand writes to a widget's external resource.
 func (p *plane) byHand(op simworld.Op, r *apiv1.Resource, data map[string]any) {
 	p.t.Helper()
-	replies, err := p.world.Do(p.t.Context(), simworld.Call{Op: op, Target: "sim", Name: r.GetMetadata().GetName(), Data: data})
+	replies, err := p.world.Do(p.t.Context(), simworld.Call{
+		Op: op, Target: "sim", Name: r.GetMetadata().GetName(), Data: data,
+	})
 	if err != nil || replies[0].Refusal != "" {
 		p.t.Fatalf("%s by hand: %v %v", op, replies, err)
 	}
@@ -211,7 +215,9 @@ func (p *plane) reconcile(r *apiv1.Resource) {
 func (p *plane) token(role apiv1.Role, namespaces ...string) string {
 	p.t.Helper()
 	name := strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_")) + "-1"
-	made, err := p.admin.CreateToken(p.t.Context(), &apiv1.CreateTokenRequest{Token: &apiv1.Token{Name: name, Role: role, Namespaces: namespaces}})
+	made, err := p.admin.CreateToken(p.t.Context(), &apiv1.CreateTokenRequest{
+		Token: &apiv1.Token{Name: name, Role: role, Namespaces: namespaces},
+	})
 	check(p.t, err)
 	return made.GetSecret()
 }

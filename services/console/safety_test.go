@@ -26,15 +26,19 @@ func TestWhatUsersWriteStaysText(t *testing.T) {
 	w.Spec = `{"forProvider":{"data":{"a":` + text + `},"fail":{"on":"update","class":"terminal","message":` + text + `}}}`
 	p.apply(w)
 	p.await(w, health.Failing)
-	_, err = p.admin.Freeze(t.Context(), &apiv1.FreezeRequest{Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: "other"}}, Reason: hostile})
+	_, err = p.admin.Freeze(t.Context(), &apiv1.FreezeRequest{
+		Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: "other"}}, Reason: hostile,
+	})
 	check(t, err)
 
-	v, paths := p.signedIn(adminToken), pagesOf(w)
+	v := p.signedIn(adminToken)
+	paths := pagesOf(w)
 	for _, parameter := range []string{"kind", "namespace", "labels", "health", "condition"} {
 		paths = append(paths, "/resources?"+url.Values{parameter: {hostile}}.Encode())
 	}
 	part := url.PathEscape(hostile)
-	paths = append(paths, "/resources/widget/default/"+part, "/resources/widget/"+part+"/w", "/resources/"+part+"/default/w")
+	paths = append(paths, "/resources/widget/default/"+part,
+		"/resources/widget/"+part+"/w", "/resources/"+part+"/default/w")
 	markup := []string{"<script>", "<img src=x", "</title></svg>"}
 	for _, path := range paths {
 		// Some refusals quote it, with backslashes.
@@ -42,7 +46,8 @@ func TestWhatUsersWriteStaysText(t *testing.T) {
 		first := v.follow(path)("anything", func(update) bool { return true })
 		answer{t: t, request: "the stream of " + path, html: first.HTML}.says("<script>alert(1)</script>").lacks(markup...)
 	}
-	if got := v.get("/resources?" + url.Values{"q": {hostile}}.Encode()).lacks(markup...).find(`name="q" value="([^"]*)"`); got != hostile {
+	if got := v.get("/resources?" + url.Values{"q": {hostile}}.Encode()).lacks(markup...).
+		find(`name="q" value="([^"]*)"`); got != hostile {
 		t.Errorf("the search field holds %q", got)
 	}
 	v.get("/signin?" + url.Values{"next": {"/resources" + hostile}}.Encode()).lacks(markup...)
@@ -53,11 +58,13 @@ func TestEveryPageHasAndObeysAStrictContentSecurityPolicy(t *testing.T) {
 	shop, _, database := p.brokenShop()
 	v := p.signedIn(adminToken)
 	script := v.get("/").find(`<script type="module" src="([^"]+)"`)
-	forbidden := regexp.MustCompile(`<style|\sstyle=|\son\w+=|<script[^>]*>[^<]|(src|action)="[^/]|<link[^>]*href="[^/]|ZgotmplZ`)
+	forbidden := regexp.MustCompile(
+		`<style|\sstyle=|\son\w+=|<script[^>]*>[^<]|(src|action)="[^/]|<link[^>]*href="[^/]|ZgotmplZ`)
 	for _, path := range append(pagesOf(shop, database), "/approvals", "/signin", "/nowhere", script) {
 		a := v.get(path)
 		policy := a.header.Get("Content-Security-Policy")
-		if !strings.HasPrefix(policy, "default-src 'none';") || !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") {
+		if !strings.HasPrefix(policy, "default-src 'none';") || !strings.Contains(policy, "frame-ancestors 'none'") ||
+			strings.Contains(policy, "unsafe") {
 			t.Errorf("%s has the policy %q", path, policy)
 		}
 		if found := forbidden.FindString(a.html); found != "" {
@@ -74,7 +81,8 @@ func TestNoPageHoldsASecret(t *testing.T) {
 	login := resource("v1", "Secret", "login", "")
 	login.StringData = map[string]string{"password": "first-hunter2"}
 	const password = `"password":{"$from":"secret/login","key":"password"}`
-	w, leaky := widget("w", `{`+password+`}`), widget("leaky", `{`+password+`,"fail":{"on":"create","class":"terminal","echoPassword":true}}`)
+	w := widget("w", `{`+password+`}`)
+	leaky := widget("leaky", `{`+password+`,"fail":{"on":"create","class":"terminal","echoPassword":true}}`)
 	p.live(login, w)
 	login.StringData["password"] = "second-hunter2"
 	p.live(login, w)
@@ -83,7 +91,8 @@ func TestNoPageHoldsASecret(t *testing.T) {
 
 	v := p.signedIn(adminToken)
 	for _, path := range pagesOf(login, w, leaky) {
-		v.get(path).is(http.StatusOK).lacks("hunter2", base64.RawStdEncoding.EncodeToString([]byte("second-hunter2")), adminToken, base64.RawURLEncoding.EncodeToString([]byte(adminToken)))
+		v.get(path).is(http.StatusOK).lacks("hunter2", base64.RawStdEncoding.EncodeToString([]byte("second-hunter2")),
+			adminToken, base64.RawURLEncoding.EncodeToString([]byte(adminToken)))
 	}
 	v.get(pathOf(login)).says("password (sensitive)")
 	v.get(pathOf(login) + "/history").says("stringData.password changed (sensitive)")
@@ -92,7 +101,8 @@ func TestNoPageHoldsASecret(t *testing.T) {
 
 func TestANamespacesViewerSeesNothingOfAnother(t *testing.T) {
 	p := newPlane(t)
-	ours, theirs := widget("ours/mine", `{}`), widget("rivals/merger", `{"data":{"bid":1}}`)
+	ours := widget("ours/mine", `{}`)
+	theirs := widget("rivals/merger", `{"data":{"bid":1}}`)
 	broken := widget("rivals/takeover", `{"fail":{"on":"create","class":"terminal"}}`)
 	p.live(ours, theirs)
 	p.tamper(theirs, map[string]any{"bid": 2})

@@ -23,7 +23,9 @@ func TestSigningInAndOut(t *testing.T) {
 	}
 	v.post("/signin", url.Values{"token": {"worker-token"}}).is(http.StatusForbidden).says("cannot read resources")
 	v.get("/").leadsTo("/signin")
-	for _, elsewhere := range []string{"https://elsewhere.invalid", "//elsewhere.invalid", `/\elsewhere.invalid`, `/resources/../\elsewhere.invalid`} {
+	for _, elsewhere := range []string{
+		"https://elsewhere.invalid", "//elsewhere.invalid", `/\elsewhere.invalid`, `/resources/../\elsewhere.invalid`,
+	} {
 		v.post("/signin", url.Values{"token": {adminToken}, "next": {elsewhere}}).leadsTo("/")
 	}
 
@@ -32,7 +34,8 @@ func TestSigningInAndOut(t *testing.T) {
 	if err != nil || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Secure {
 		t.Errorf("the cookie is %v, %v", cookie, err)
 	}
-	if proxied := p.stranger().with("X-Forwarded-Proto", "https").post("/signin", form).header.Get("Set-Cookie"); !strings.Contains(proxied, "; Secure") {
+	if proxied := p.stranger().with("X-Forwarded-Proto", "https").post("/signin",
+		form).header.Get("Set-Cookie"); !strings.Contains(proxied, "; Secure") {
 		t.Errorf("behind a proxy with TLS, the cookie is %s", proxied)
 	}
 

@@ -26,7 +26,11 @@ type visitor struct {
 func (p *plane) stranger() visitor {
 	jar, err := cookiejar.New(nil)
 	check(p.t, err)
-	c := &http.Client{Jar: jar, Transport: &http.Transport{}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	c := &http.Client{
+		Jar: jar, Transport: &http.Transport{}, CheckRedirect: func(*http.Request, []*http.Request) error {
+			return http.ErrUseLastResponse
+		},
+	}
 	p.t.Cleanup(c.CloseIdleConnections)
 	return visitor{p.t, p.url, c, http.Header{}}
 }
@@ -119,7 +123,8 @@ type answer struct {
 // textOf returns about what a person would read.
 func textOf(markup string) string {
 	inline := regexp.MustCompile(`</?(a|span)\b[^>]*>`).ReplaceAllString(markup, "")
-	return strings.Join(strings.Fields(html.UnescapeString(regexp.MustCompile(`<[^>]*>`).ReplaceAllString(inline, " "))), " ")
+	return strings.Join(
+		strings.Fields(html.UnescapeString(regexp.MustCompile(`<[^>]*>`).ReplaceAllString(inline, " "))), " ")
 }
 
 func (a answer) is(status int) answer {

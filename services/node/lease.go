@@ -27,16 +27,20 @@ func (a *agent) keepLease(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return nil
 		case code == codes.AlreadyExists:
-			return fmt.Errorf("join as node/%s: %w (%s); stop that one, or choose another --name", a.Name, ErrNameTaken, status.Convert(err).Message())
-		case code == codes.InvalidArgument, code == codes.Unauthenticated, code == codes.PermissionDenied, code == codes.Unimplemented:
+			return fmt.Errorf("join as node/%s: %w (%s); stop that one, or choose another --name",
+				a.Name, ErrNameTaken, status.Convert(err).Message())
+		case code == codes.InvalidArgument, code == codes.Unauthenticated,
+			code == codes.PermissionDenied, code == codes.Unimplemented:
 			return fmt.Errorf("join %s as node/%s: %s", a.Server, a.Name, status.Convert(err).Message())
 		case err == nil && a.renewed.Swap(new(time.Now())) == nil:
 			a.Log.InfoContext(ctx, "joined", "node", a.Name, "folder", a.DataDir, "images", a.images.Load())
-			if close(a.joined); a.Joined != nil {
+			close(a.joined)
+			if a.Joined != nil {
 				a.Joined()
 			}
 		}
-		if outage.Note(ctx, err); err != nil && !waitForReady {
+		outage.Note(ctx, err)
+		if err != nil && !waitForReady {
 			continue
 		}
 		select {
@@ -97,7 +101,8 @@ func (a *agent) findEngine(ctx context.Context) bool {
 }
 
 func (a *agent) awaitEngine(ctx context.Context) {
-	a.Log.InfoContext(ctx, "the Docker engine does not answer; until it does, this node runs no images", "host", a.DockerHost)
+	a.Log.InfoContext(ctx, "the Docker engine does not answer; until it does, this node runs no images",
+		"host", a.DockerHost)
 	for loop.Sleep(ctx, a.Lease) && !a.findEngine(ctx) {
 	}
 	a.requestHeartbeat()

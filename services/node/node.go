@@ -79,13 +79,15 @@ type Config struct {
 // CheckName returns an error if name is not a valid node name.
 func CheckName(name string) error {
 	if !regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`).MatchString(name) {
-		return fmt.Errorf("%q cannot name a node; use up to 63 lower-case letters, digits, dots and hyphens, with a letter or digit at each end", name)
+		return fmt.Errorf("%q cannot name a node; use up to 63 lower-case letters, digits, dots and hyphens, "+
+			"with a letter or digit at each end", name)
 	}
 	return nil
 }
 
 func (c *Config) complete() error {
-	c.Lease, c.Log = cmp.Or(c.Lease, defaultLease), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	c.Lease = cmp.Or(c.Lease, defaultLease)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	c.DockerHost = cmp.Or(c.DockerHost, os.Getenv("DOCKER_HOST"))
 	if c.DockerHost == "" {
 		c.DockerHost = NoDocker

@@ -19,29 +19,42 @@ func TestChartValues(t *testing.T) {
 	}
 	render := func(name, values string) (string, error) { return template(name, values, "--dry-run=server") }
 
-	const existing = "postgres.existingSecret=pg,nats.existingSecret=bus,secrets.existingSealKey=seal,secrets.existingTokens=tokens,"
+	const existing = "postgres.existingSecret=pg,nats.existingSecret=bus," +
+		"secrets.existingSealKey=seal,secrets.existingTokens=tokens,"
 	for _, c := range []struct {
 		name, values string
 		has, lacks   []string
 	}{
-		{"bundled servers claim volumes", "persistence.storageClass=fast", []string{`storageClassName: "fast"`}, []string{"playground", "INSECURE"}},
+		{"bundled servers claim volumes", "persistence.storageClass=fast",
+			[]string{`storageClassName: "fast"`}, []string{"playground", "INSECURE"}},
 		{"existing Secrets leave none to make",
-			existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w,tls.existingSecrets.provider=p,tls.existingSecrets.console=c,nats.keys.creds=user.creds,secrets.earlierSealKeys=true",
-			[]string{"/etc/setpoint/nats/user.creds", "SETPOINT_EARLIER_SEAL_KEYS_FILE"}, []string{"kind: Secret", "StatefulSet", "SETPOINT_NATS_CA"}},
+			existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w,tls.existingSecrets.provider=p," +
+				"tls.existingSecrets.console=c,nats.keys.creds=user.creds,secrets.earlierSealKeys=true",
+			[]string{
+				"/etc/setpoint/nats/user.creds", "SETPOINT_EARLIER_SEAL_KEYS_FILE",
+			}, []string{"kind: Secret", "StatefulSet", "SETPOINT_NATS_CA"}},
 		{"a mesh may stand in for TLS", existing + "tls.enabled=false,secrets.existingSessionKey=session",
 			[]string{"SETPOINT_INSECURE", "--insecure", `secretName: "session"`},
 			[]string{"kind: Secret", "SETPOINT_TLS", "HTTPS"}},
 		{"without TLS the consoles share a generated session key", existing + "tls.enabled=false",
 			[]string{"SETPOINT_SESSION_KEY_FILE", "  session-key: "}, nil},
-		{"an autoscaler owns the number of workers", "worker.replicas=17,worker.autoscaling.enabled=true", []string{"HorizontalPodAutoscaler"}, []string{"replicas: 17"}},
-		{"a service's own value wins, also when it is zero", "worker.replicas=0,env.SETPOINT_SLOTS=1,defaults.env.SETPOINT_SLOTS=2", []string{"replicas: 0", `value: "2"`}, []string{`value: "1"`}},
-		{"terraform brings its plugins", "providers.terraform.enabled=true,providers.terraform.image=plugins:1,providers.terraform.plugins={/plugins}",
+		{"an autoscaler owns the number of workers", "worker.replicas=17,worker.autoscaling.enabled=true",
+			[]string{"HorizontalPodAutoscaler"}, []string{"replicas: 17"}},
+		{"a service's own value wins, also when it is zero",
+			"worker.replicas=0,env.SETPOINT_SLOTS=1,defaults.env.SETPOINT_SLOTS=2",
+			[]string{"replicas: 0", `value: "2"`}, []string{`value: "1"`}},
+		{"terraform brings its plugins",
+			"providers.terraform.enabled=true,providers.terraform.image=plugins:1,providers.terraform.plugins={/plugins}",
 			[]string{"--plugin=/plugins", `image: "plugins:1"`, "--provider=terraform="}, nil},
-		{"a provider may be left out", "providers.nats.enabled=false", nil, []string{"component: provider-nats", "--provider=nats="}},
+		{"a provider may be left out", "providers.nats.enabled=false", nil, []string{
+			"component: provider-nats", "--provider=nats=",
+		}},
 		{"the console may be left out", "console.enabled=false", nil, []string{"console"}},
-		{"the console may be published, and link to traces", "console.service.type=LoadBalancer,console.traceURL=https://jaeger.example.com",
+		{"the console may be published, and link to traces",
+			"console.service.type=LoadBalancer,console.traceURL=https://jaeger.example.com",
 			[]string{"type: LoadBalancer", `"SETPOINT_TRACE_URL", value: "https://jaeger.example.com"`}, nil},
-		{"clients may be limited", "networkPolicy.clients[0].ipBlock.cidr=192.0.2.0/24,defaults.nodeSelector.pool=infra", []string{"192.0.2.0/24", `{"pool":"infra"}`}, nil},
+		{"clients may be limited", "networkPolicy.clients[0].ipBlock.cidr=192.0.2.0/24,defaults.nodeSelector.pool=infra",
+			[]string{"192.0.2.0/24", `{"pool":"infra"}`}, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			manifests, err := render("a-name-as-long-as-helm-allows-for-one-of-its-releases", c.values)
@@ -56,7 +69,8 @@ func TestChartValues(t *testing.T) {
 					t.Errorf("it has %s", text)
 				}
 			}
-			_, err = r.try(strings.NewReader(manifests), r.kubectlWords("create", "--dry-run=server", "--warnings-as-errors", "-f", "-")...)
+			_, err = r.try(strings.NewReader(manifests),
+				r.kubectlWords("create", "--dry-run=server", "--warnings-as-errors", "-f", "-")...)
 			check(t, err)
 		})
 	}

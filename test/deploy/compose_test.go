@@ -22,7 +22,8 @@ func TestCompose(t *testing.T) {
 		p.up(t)
 		p.follow(t, p.compose(t, "logs", "--no-log-prefix", "cli"))
 		p.run(t, "bash", "-c", "setpoint apply -f examples/nats.yaml -f examples/widget.yaml --wait")
-		p.natsURL, p.ca = from(t, p.addresses["PLAYGROUND_NATS"], p.copied(t, "playground-nats-url")), p.copied(t, "ca.crt")
+		p.natsURL = from(t, p.addresses["PLAYGROUND_NATS"], p.copied(t, "playground-nats-url"))
+		p.ca = p.copied(t, "ca.crt")
 		p.checkQuickstart(t)
 	})
 	t.Run("checks all health and publishes on loopback only", p.checkServices)
@@ -80,7 +81,8 @@ func TestCompose(t *testing.T) {
 		p.script(t, p.documented(t, "docker compose exec -T postgres pg_dump"))
 		p.compose(t, "down")
 		p.loseVolumes(t)
-		p.script(t, strings.Replace(p.documented(t, "state restore"), "up --wait\n", "up --wait "+strings.Join(p.services, " ")+"\n", 1))
+		p.script(t,
+			strings.Replace(p.documented(t, "state restore"), "up --wait\n", "up --wait "+strings.Join(p.services, " ")+"\n", 1))
 		p.script(t, "setpoint unfreeze --all")
 		p.checkResumed(t, before)
 	})
@@ -120,7 +122,9 @@ func newProject(t *testing.T) *project {
 }
 
 func (p *project) choosePorts() {
-	for _, name := range []string{"STATE", "STATE_2", "CONSOLE", "PLAYGROUND_POSTGRES", "PLAYGROUND_NATS", "JAEGER", "PROMETHEUS", "GRAFANA"} {
+	for _, name := range []string{
+		"STATE", "STATE_2", "CONSOLE", "PLAYGROUND_POSTGRES", "PLAYGROUND_NATS", "JAEGER", "PROMETHEUS", "GRAFANA",
+	} {
 		port := strconv.Itoa(stack.FreePort())
 		p.addresses[name] = "127.0.0.1:" + port
 		p.set(name+"_PORT", port)
@@ -141,7 +145,8 @@ func (p *project) chooseImages(t *testing.T) {
 	p.services = strings.Fields(p.compose(t, "config", "--services"))
 	for _, name := range []string{"jaeger", "prometheus", "grafana"} {
 		image := substitute(name, held)
-		if p.set(strings.ToUpper(name)+"_IMAGE", image); offline && image == "" {
+		p.set(strings.ToUpper(name)+"_IMAGE", image)
+		if offline && image == "" {
 			t.Logf("%s is left out, since the engine has no image of it", name)
 			p.services = slices.DeleteFunc(p.services, func(service string) bool { return service == name })
 		}
@@ -158,7 +163,8 @@ func (p *project) compose(t *testing.T, args ...string) string {
 
 func (p *project) up(t *testing.T, flags ...string) {
 	t.Helper()
-	p.compose(t, slices.Concat([]string{"up", "--wait", "--wait-timeout", fmt.Sprint(patience.Seconds())}, flags, p.services)...)
+	p.compose(t,
+		slices.Concat([]string{"up", "--wait", "--wait-timeout", fmt.Sprint(patience.Seconds())}, flags, p.services)...)
 }
 
 // containers returns those that are running.
@@ -170,7 +176,8 @@ func (p *project) containers(t *testing.T, service string) []string {
 // loseVolumes removes all of the project's volumes except those that hold external resources.
 func (p *project) loseVolumes(t *testing.T) {
 	t.Helper()
-	volumes := strings.Fields(p.run(t, "docker", "volume", "ls", "--quiet", "--filter", "label=com.docker.compose.project="+p.name))
+	volumes := strings.Fields(p.run(t, "docker", "volume", "ls", "--quiet",
+		"--filter", "label=com.docker.compose.project="+p.name))
 	volumes = slices.DeleteFunc(volumes, func(volume string) bool {
 		return strings.HasPrefix(volume, p.name+"_playground-") || volume == p.name+"_sim"
 	})

@@ -21,7 +21,9 @@ func (in *installation) browser(t *testing.T, certificates ...tls.Certificate) *
 	check(t, err)
 	cas := x509.NewCertPool()
 	cas.AppendCertsFromPEM([]byte(in.ca))
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: cas, Certificates: certificates}, ForceAttemptHTTP2: true}
+	transport := &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: cas, Certificates: certificates}, ForceAttemptHTTP2: true,
+	}
 	t.Cleanup(transport.CloseIdleConnections)
 	return &http.Client{Jar: jar, Transport: transport, Timeout: patience}
 }

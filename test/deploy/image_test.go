@@ -55,9 +55,11 @@ func pack(t *testing.T, root, image string) io.Reader {
 		runtime.GOARCH, sha256.Sum256(layer.Bytes()))
 	parts := tar.NewWriter(&archive)
 	check(t, parts.AddFS(fstest.MapFS{
-		"manifest.json": {Mode: 0o644, Data: fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, image)},
-		"config.json":   {Mode: 0o644, Data: []byte(config)},
-		"layer.tar":     {Mode: 0o644, Data: layer.Bytes()},
+		"manifest.json": {
+			Mode: 0o644, Data: fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, image),
+		},
+		"config.json": {Mode: 0o644, Data: []byte(config)},
+		"layer.tar":   {Mode: 0o644, Data: layer.Bytes()},
 	}))
 	check(t, parts.Close())
 	return &archive

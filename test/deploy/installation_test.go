@@ -46,7 +46,8 @@ func (in *installation) streams(t *testing.T) map[string]int {
 	defer conn.Close()
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(patience))
 	check(t, err)
-	found, list := map[string]int{}, js.ListStreams(t.Context())
+	found := map[string]int{}
+	list := js.ListStreams(t.Context())
 	for stream := range list.Info() {
 		found[stream.Config.Name] = int(stream.Config.MaxMsgs)
 	}
@@ -97,12 +98,17 @@ func (in *installation) checkQuickstart(t *testing.T) {
 	key := func(name string) string {
 		return in.setpoint(t, "get", "secret", "app-credentials", "--reveal", "-o", "jsonpath={.stringData."+name+"}")
 	}
-	login := url.URL{Scheme: "postgres", User: url.UserPassword(key("username"), key("password")), Host: net.JoinHostPort(key("host"), key("port")), Path: "orders"}
+	login := url.URL{
+		Scheme: "postgres", User: url.UserPassword(key("username"), key("password")),
+		Host: net.JoinHostPort(key("host"), key("port")), Path: "orders",
+	}
 	const whoAndWhere = "SELECT current_user, datname, datconnlimit FROM pg_database WHERE datname = current_database()"
 	if got := in.sql(t, in.playground, whoAndWhere, login.String()); got != "app|orders|50" {
 		t.Errorf("psql with the connection secret is %q", got)
 	}
-	if _, err := in.try(nil, slices.Concat(in.playground, []string{"-c", "SELECT", login.String() + "?sslmode=disable"})...); err == nil || !strings.Contains(err.Error(), "no encryption") {
+	if _, err := in.try(nil, slices.Concat(in.playground, []string{
+		"-c", "SELECT", login.String() + "?sslmode=disable",
+	})...); err == nil || !strings.Contains(err.Error(), "no encryption") {
 		t.Errorf("a login without TLS got %v", err)
 	}
 	streams := in.streams(t)
@@ -112,7 +118,8 @@ func (in *installation) checkQuickstart(t *testing.T) {
 	if _, ok := streams["SETPOINT_CHANGES"]; ok {
 		t.Error("the playground's NATS is Setpoint's own bus")
 	}
-	if got := in.sql(t, in.store, "SELECT rolname FROM pg_roles WHERE rolname = 'app' UNION SELECT datname FROM pg_database WHERE datname = 'orders'"); got != "" {
+	if got := in.sql(t, in.store, "SELECT rolname FROM pg_roles WHERE rolname = 'app' UNION SELECT datname FROM "+
+		"pg_database WHERE datname = 'orders'"); got != "" {
 		t.Errorf("the store has %q", got)
 	}
 }

@@ -11,12 +11,14 @@ import (
 // The server is the bundled one, which it takes out of the release and empties.
 func (r *release) restore(t *testing.T) {
 	t.Helper()
-	r.kubectl(t, "annotate", "statefulset/setpoint-postgres", "service/setpoint-postgres", "secret/setpoint-postgres-tls", "helm.sh/resource-policy=keep")
+	r.kubectl(t, "annotate", "statefulset/setpoint-postgres", "service/setpoint-postgres",
+		"secret/setpoint-postgres-tls", "helm.sh/resource-policy=keep")
 	r.kubectl(t, "delete", "networkpolicy", "setpoint-postgres")
 	r.sql(t, r.store, "CREATE DATABASE restored")
 	r.store = append(r.store, "--dbname", "restored")
 	r.sql(t, r.store, "DROP DATABASE setpoint WITH (FORCE)")
-	r.script(t, strings.Join(r.kubectlWords("exec -i setpoint-postgres-0 -- psql --dbname restored --set ON_ERROR_STOP=1 <setpoint.sql"), " "))
+	r.script(t, strings.Join(
+		r.kubectlWords("exec -i setpoint-postgres-0 -- psql --dbname restored --set ON_ERROR_STOP=1 <setpoint.sql"), " "))
 
 	url := strings.Replace(r.secrets(t)["setpoint-postgres/url"], "/setpoint?", "/restored?", 1)
 	r.kubectl(t, "create", "secret", "generic", "store", "--from-literal", "url="+url, "--from-literal", "ca.crt="+r.ca)

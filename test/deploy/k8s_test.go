@@ -48,7 +48,8 @@ func TestKubernetes(t *testing.T) {
 		load := r.startLoad(t, "upgrade")
 		r.run(t, r.helmWords("upgrade", "defaults.podAnnotations.revision=second")...)
 		eventually(t, func() error {
-			if now := r.pods(t, services); len(now) != len(old) || slices.ContainsFunc(now, func(pod string) bool { return slices.Contains(old, pod) }) {
+			if now := r.pods(t, services); len(now) != len(old) ||
+				slices.ContainsFunc(now, func(pod string) bool { return slices.Contains(old, pod) }) {
 				return fmt.Errorf("the Pods were %v and are %v", old, now)
 			}
 			return nil
@@ -73,11 +74,13 @@ func TestKubernetes(t *testing.T) {
 
 	step(t, "refuses an upgrade that would make another sealing key", func(t *testing.T) {
 		saved := r.kubectl(t, "get", "secret", "setpoint-seal-key", "-o", "yaml")
-		if _, err := r.try(nil, r.kubectlWords("patch", "secret", "setpoint-seal-key", "-p", `{"stringData": {"seal-key": "another"}}`)...); !strings.Contains(fmt.Sprint(err), "immutable") {
+		patch := r.kubectlWords("patch", "secret", "setpoint-seal-key", "-p", `{"stringData": {"seal-key": "another"}}`)
+		if _, err := r.try(nil, patch...); !strings.Contains(fmt.Sprint(err), "immutable") {
 			t.Errorf("an edit of the key got %v", err)
 		}
 		r.kubectl(t, "delete", "secret", "setpoint-seal-key")
-		if _, err := r.try(nil, r.helmWords("upgrade")...); !strings.Contains(fmt.Sprint(err), "a new sealing key would not open the store") {
+		if _, err := r.try(nil, r.helmWords("upgrade")...); !strings.Contains(fmt.Sprint(err),
+			"a new sealing key would not open the store") {
 			t.Errorf("an upgrade without the key got %v", err)
 		}
 		_, err := r.try(strings.NewReader(saved), r.kubectlWords("create", "-f", "-")...)
@@ -88,7 +91,8 @@ func TestKubernetes(t *testing.T) {
 		before := r.identities(t)
 		r.kubectl(t, "delete", "pod", "cli")
 		r.cli = []string{filepath.Join(r.checkout, "bin", "setpoint")}
-		r.run(t, "helm", "uninstall", "setpoint", "--namespace", r.namespace, "--wait", "--cascade", "foreground", "--timeout", patience.String())
+		r.run(t, "helm", "uninstall", "setpoint", "--namespace", r.namespace, "--wait",
+			"--cascade", "foreground", "--timeout", patience.String())
 		r.values = append(r.values, "tls.mutual=true", "defaults.replicas=1", "drain.settleSeconds=0")
 		r.install(t)
 		for _, name := range changed(secrets, r.secrets(t)) {
@@ -99,7 +103,8 @@ func TestKubernetes(t *testing.T) {
 		if persistent {
 			r.checkResumed(t, before)
 		}
-		if _, err := r.try(nil, "bash", "-c", "setpoint kinds --tls-cert= --tls-key="); !strings.Contains(fmt.Sprint(err), "client certificate") {
+		if _, err := r.try(nil, "bash", "-c", "setpoint kinds --tls-cert= --tls-key="); !strings.Contains(fmt.Sprint(err),
+			"client certificate") {
 			t.Errorf("with tls.mutual, a client without a certificate got %v", err)
 		}
 		now := r.secrets(t)
@@ -113,11 +118,13 @@ func TestKubernetes(t *testing.T) {
 
 	step(t, "is restored from a backup into an outside Postgres", func(t *testing.T) {
 		before := r.identities(t)
-		r.script(t, "rm setpoint.key\n"+strings.ReplaceAll(r.documented(t, "setpoint-postgres-0"), "-n setpoint", "-n "+r.namespace))
+		r.script(t,
+			"rm setpoint.key\n"+strings.ReplaceAll(r.documented(t, "setpoint-postgres-0"), "-n setpoint", "-n "+r.namespace))
 		r.kubectl(t, "delete", "deployment", "setpoint-state", "--cascade=foreground")
 		r.restore(t)
 		r.run(t, r.helmWords("upgrade", "postgres.existingSecret=store", "secrets.existingSealKey=seal")...)
-		r.setpoint(t, "context", "set", "setpoint", "--server", r.forward(t, "setpoint-api", "7400"), "--token-file", ".config/setpoint/setpoint/admin-token")
+		r.setpoint(t, "context", "set", "setpoint", "--server", r.forward(t, "setpoint-api", "7400"),
+			"--token-file", ".config/setpoint/setpoint/admin-token")
 		r.setpoint(t, "unfreeze", "--all")
 		r.checkResumed(t, before)
 	})
@@ -129,8 +136,10 @@ func (r *release) crash(t *testing.T, role string) {
 	t.Helper()
 	pod := r.pods(t, services+"="+role)[0]
 	withShell := r.kubectl(t, "get", "pod", "setpoint-postgres-0", "-o", "jsonpath={.spec.containers[0].image}")
-	r.kubectl(t, "debug", pod, "--profile", "restricted", "--target", role, "--image", withShell, "--image-pull-policy", "IfNotPresent", "--", "/bin/sh", "-c", "kill -QUIT 1")
-	r.kubectl(t, "wait", "pod/"+pod, "--for=jsonpath={.status.containerStatuses[0].lastState.terminated.exitCode}=2", "--timeout", patience.String())
+	r.kubectl(t, "debug", pod, "--profile", "restricted", "--target", role, "--image", withShell,
+		"--image-pull-policy", "IfNotPresent", "--", "/bin/sh", "-c", "kill -QUIT 1")
+	r.kubectl(t, "wait", "pod/"+pod, "--for=jsonpath={.status.containerStatuses[0].lastState.terminated.exitCode}=2",
+		"--timeout", patience.String())
 }
 
 // changed returns the names of the values that are gone or differ.

@@ -68,12 +68,15 @@ func (in *installation) startLoad(t *testing.T, name string) *load {
 
 // apply makes new Roles, and edits one of a few Streams.
 func (l *load) apply(client, n int) error {
-	const manifest = "---\n{apiVersion: %s.setpoint.dev/v1, kind: %s, metadata: {name: %s}, spec: {forProvider: {%s: %d}}}\n"
-	stream, roles := fmt.Sprintf("%s-%d-%d", l.name, client, n%5), map[string]int{}
+	const manifest = "---\n{apiVersion: %s.setpoint.dev/v1, kind: %s, metadata: {name: %s}, " +
+		"spec: {forProvider: {%s: %d}}}\n"
+	stream := fmt.Sprintf("%s-%d-%d", l.name, client, n%5)
+	roles := map[string]int{}
 	text := fmt.Sprintf(manifest, "nats", "Stream", stream, "maxMsgs", n)
 	for i := range rolesPerApply {
 		role := fmt.Sprintf("%s-%d-%d-%d", l.name, client, n, i)
-		text, roles[role] = text+fmt.Sprintf(manifest, "postgres", "Role", role, "connectionLimit", n), n
+		text = text + fmt.Sprintf(manifest, "postgres", "Role", role, "connectionLimit", n)
+		roles[role] = n
 	}
 	start := time.Now()
 	if _, err := l.in.try(strings.NewReader(text), slices.Concat(l.in.cli, []string{"apply", "-f", "-"})...); err != nil {
@@ -81,7 +84,9 @@ func (l *load) apply(client, n int) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.applies, l.slowest, l.streams[stream] = l.applies+1, max(l.slowest, time.Since(start)), n
+	l.applies++
+	l.slowest = max(l.slowest, time.Since(start))
+	l.streams[stream] = n
 	maps.Copy(l.roles, roles)
 	return nil
 }
@@ -117,10 +122,12 @@ func (l *load) finish(t *testing.T) {
 		l.in.setpoint(t, "wait", "--for=condition=Ready", kind, "--all", "--timeout", patience.String())
 	}
 	t.Logf("%d applies of %d resources, none failed; the slowest took %s, and all was Ready %s after the last",
-		l.applies, len(l.roles)+len(l.streams), l.slowest.Round(time.Millisecond), time.Since(stopped).Round(time.Millisecond))
+		l.applies, len(l.roles)+len(l.streams), l.slowest.Round(time.Millisecond),
+		time.Since(stopped).Round(time.Millisecond))
 
 	roles := map[string]int{}
-	for row := range strings.FieldsSeq(l.in.sql(t, l.in.playground, "SELECT rolname, rolconnlimit FROM pg_roles WHERE rolname LIKE '"+l.name+"-%'")) {
+	query := "SELECT rolname, rolconnlimit FROM pg_roles WHERE rolname LIKE '" + l.name + "-%'"
+	for row := range strings.FieldsSeq(l.in.sql(t, l.in.playground, query)) {
 		name, limit, _ := strings.Cut(row, "|")
 		number, err := strconv.Atoi(limit)
 		check(t, err)

@@ -56,7 +56,9 @@ func (r *release) kubectl(t *testing.T, args ...string) string {
 
 // helmWords takes the release's values, and then more.
 func (r *release) helmWords(verb string, values ...string) []string {
-	words := []string{"helm", verb, "setpoint", r.chart, "--namespace", r.namespace, "--wait", "--timeout", longest.String()}
+	words := []string{
+		"helm", verb, "setpoint", r.chart, "--namespace", r.namespace, "--wait", "--timeout", longest.String(),
+	}
 	for _, value := range slices.Concat(r.values, values) {
 		words = append(words, "--set", value)
 	}
@@ -72,7 +74,8 @@ func (r *release) secrets(t *testing.T) map[string]string {
 			Data     map[string][]byte
 		}
 	}
-	check(t, json.Unmarshal([]byte(r.kubectl(t, "get", "secrets", "-l", "app.kubernetes.io/name=setpoint", "-o", "json")), &list))
+	check(t, json.Unmarshal(
+		[]byte(r.kubectl(t, "get", "secrets", "-l", "app.kubernetes.io/name=setpoint", "-o", "json")), &list))
 	values := map[string]string{}
 	for _, secret := range list.Items {
 		for key, value := range secret.Data {
@@ -91,7 +94,8 @@ func (r *release) pods(t *testing.T, selector string) []string {
 // forward returns a loopback address of a Service, until the test ends.
 func (r *release) forward(t *testing.T, service, port string) string {
 	t.Helper()
-	cmd := r.command(r.t.Context(), r.kubectlWords("port-forward", "--address", "127.0.0.1", "service/"+service, ":"+port)...)
+	cmd := r.command(r.t.Context(),
+		r.kubectlWords("port-forward", "--address", "127.0.0.1", "service/"+service, ":"+port)...)
 	out, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
@@ -112,7 +116,8 @@ func (r *release) install(t *testing.T) {
 	r.followNotes(t)
 	r.script(t, "setpoint apply -f examples/nats.yaml --wait")
 	secrets := r.secrets(t)
-	r.natsURL = from(t, r.forward(t, "setpoint-playground-nats", "4222"), secrets["setpoint-playground/playground-nats-url"])
+	r.natsURL = from(t, r.forward(t, "setpoint-playground-nats", "4222"),
+		secrets["setpoint-playground/playground-nats-url"])
 	r.ca = secrets["setpoint-playground/ca.crt"]
 }
 
@@ -121,14 +126,16 @@ func (r *release) followNotes(t *testing.T) {
 	t.Helper()
 	notes := r.run(t, "helm", "get", "notes", "setpoint", "--namespace", r.namespace)
 	for _, forward := range regexp.MustCompile(`.* port-forward service/(\S+) (\d+)\n`).FindAllStringSubmatch(notes, -1) {
-		notes = strings.NewReplacer(forward[0], "", "127.0.0.1:"+forward[2], r.forward(t, forward[1], forward[2])).Replace(notes)
+		notes = strings.NewReplacer(forward[0], "", "127.0.0.1:"+forward[2],
+			r.forward(t, forward[1], forward[2])).Replace(notes)
 	}
 	r.follow(t, strings.ReplaceAll(notes, "~/", r.dir+"/"))
 	way := regexp.MustCompile("Open (\\S+), and sign in with what `(.*)`").FindStringSubmatch(notes)
 	if way == nil {
 		t.Fatalf("the notes do not say how to sign in:\n%s", notes)
 	}
-	r.console, r.consoleToken = way[1], r.script(t, way[2])
+	r.console = way[1]
+	r.consoleToken = r.script(t, way[2])
 }
 
 func (r *release) image(t *testing.T) string {

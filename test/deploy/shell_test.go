@@ -47,7 +47,9 @@ func (s *shell) set(name, value string) { s.env = append(s.env, name+"="+value) 
 
 func (s *shell) command(ctx context.Context, words ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = s.dir, s.env, time.Second
+	cmd.Dir = s.dir
+	cmd.Env = s.env
+	cmd.WaitDelay = time.Second
 	return cmd
 }
 
@@ -57,7 +59,9 @@ func (s *shell) try(stdin io.Reader, words ...string) (string, error) {
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := s.command(ctx, words...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
+	cmd.Stdin = stdin
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
 		return "", fmt.Errorf("%s: %w\n%s%s", strings.Join(words, " "), err, &stdout, &stderr)
 	}

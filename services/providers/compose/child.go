@@ -36,7 +36,8 @@ func (p *pass) addChild(g *group, s scope, name string, needs []int) error {
 	if exists || !child.Keep {
 		g.positions = append(g.positions, len(p.children))
 	}
-	p.children, p.madeBy[key] = append(p.children, child), g.resource
+	p.children = append(p.children, child)
+	p.madeBy[key] = g.resource
 	if !exists {
 		g.notReady(name, "is not created yet")
 		return nil
@@ -56,7 +57,8 @@ func (r *resource) renderChild(s scope, name string, needs []int) (provider.Chil
 	if err := fill(&child, r.body.at, body); err != nil {
 		return child, err
 	}
-	if child.Labels[idLabel] = r.id; !r.isRead {
+	child.Labels[idLabel] = r.id
+	if !r.isRead {
 		return child, nil
 	}
 	// The digest leaves out a Secret's values. Expressions cannot read them, and a digest would help to guess
@@ -73,7 +75,8 @@ func (p *pass) needs(r *resource) (positions []int) {
 	ids := slices.Clone(r.reads)
 	for i := 0; i < len(ids); i++ {
 		g := p.groups[ids[i]]
-		if positions = append(positions, g.positions...); len(g.positions) > 0 {
+		positions = append(positions, g.positions...)
+		if len(g.positions) > 0 {
 			continue
 		}
 		for _, id := range g.reads {

@@ -16,11 +16,12 @@ func New() (*provider.Provider, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up CEL: %w", err)
 	}
-	return provider.NewControllers(provider.Interpreter(func(d provider.KindDefinition) (provider.SyncFunc[object, object], error) {
-		c, err := compile(lang, d)
-		if err != nil {
-			return nil, err
-		}
-		return c.sync, nil
-	}))
+	return provider.NewControllers(
+		provider.Interpreter(func(d provider.KindDefinition) (provider.SyncFunc[object, object], error) {
+			c, err := compile(lang, d)
+			if err != nil {
+				return nil, err
+			}
+			return c.sync, nil
+		}))
 }

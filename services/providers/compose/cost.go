@@ -81,7 +81,8 @@ func deepSize(values ...ref.Val) uint64 {
 			m, isMap := v.(traits.Mapper)
 			for it := v.Iterator(); total < overLimit && it.HasNext() == types.True; {
 				element := it.Next()
-				if add(element); isMap {
+				add(element)
+				if isMap {
 					add(m.Get(element))
 				}
 			}

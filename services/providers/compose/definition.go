@@ -86,10 +86,12 @@ func (c *compiler) resources(at location, v any) ([]*resource, error) {
 	case len(list) > maxMembers:
 		return nil, at.errorf("has more than the limit of %d entries", maxMembers)
 	}
-	entries, ids := make([]object, len(list)), make([]string, len(list))
+	entries := make([]object, len(list))
+	ids := make([]string, len(list))
 	for i := range list {
 		var err error
-		if entries[i], err = at.index(i).object(list[i], "id", "forEach", "when", "readyWhen", "template", "read"); err != nil {
+		entries[i], err = at.index(i).object(list[i], "id", "forEach", "when", "readyWhen", "template", "read")
+		if err != nil {
 			return nil, err
 		}
 		if ids[i], err = at.index(i).key("id").text(entries[i]["id"]); err != nil {
@@ -147,7 +149,8 @@ func (c *compiler) takeRead(names []string) []string {
 }
 
 func inReadingOrder(resources []*resource) (ordered []*resource, err error) {
-	byID, placed := map[string]*resource{}, map[string]bool{}
+	byID := map[string]*resource{}
+	placed := map[string]bool{}
 	for _, r := range resources {
 		byID[r.id] = r
 	}
@@ -165,7 +168,8 @@ func inReadingOrder(resources []*resource) (ordered []*resource, err error) {
 				return err
 			}
 		}
-		placed[r.id], ordered = true, append(ordered, r)
+		placed[r.id] = true
+		ordered = append(ordered, r)
 		return nil
 	}
 	for _, r := range resources {

@@ -14,7 +14,8 @@ func TestErrorsOfADefinition(t *testing.T) {
 	const v = ".resources[0].template.spec.v: "
 	for _, c := range []struct{ config, want string }{
 		{"{}", ".resources: is required"},
-		{"{resources: [], zeta: 1, resource: 1}", ".resource: unknown field; the fields here are variables, resources, status"},
+		{"{resources: [], zeta: 1, resource: 1}",
+			".resource: unknown field; the fields here are variables, resources, status"},
 		{"resources: {}", ".resources: must be a list, not an object"},
 		{"{resources: [], status: x}", ".status: must be an object, not a string"},
 		{"resources: [{}]", ".resources[0].id: is required"},
@@ -29,20 +30,25 @@ func TestErrorsOfADefinition(t *testing.T) {
 		{a("", "forEach: {a: []}"), ".resources[0].forEach.a: a is taken"},
 		{a("", "forEach: {}"), ".resources[0].forEach: must name a variable"},
 		{a("", `forEach: {i: "${3}"}`), ".resources[0].forEach.i: must be a list, not of the type int"},
-		{a("", "when: [true, self.spec.on]"), ".resources[0].when[1]: must be a boolean, or one ${…} that gives one, not a string"},
+		{a("", "when: [true, self.spec.on]"),
+			".resources[0].when[1]: must be a boolean, or one ${…} that gives one, not a string"},
 		{a("", `readyWhen: "${1}"`), ".resources[0].readyWhen: must be a boolean, not of the type int"},
-		{template("apiVersion: v1, kind: Other"), ".resources[0].template.kind: spec.children does not list {apiVersion: v1, kind: Other}"},
+		{template("apiVersion: v1, kind: Other"),
+			".resources[0].template.kind: spec.children does not list {apiVersion: v1, kind: Other}"},
 		{"resources: [{id: a, read: {apiVersion: v1, kind: A}}]", ".resources[0].read.kind: spec.related does not list"},
-		{"resources: [{id: a, read: {apiVersion: v1, kind: Other, name: x, selector: y}}]", ".resources[0].read: may have name or selector, but not both"},
+		{"resources: [{id: a, read: {apiVersion: v1, kind: Other, name: x, selector: y}}]",
+			".resources[0].read: may have name or selector, but not both"},
 		{template("apiVersion: v1, kind: A"), ".resources[0].template.metadata.name: is required"},
-		{template("apiVersion: v1, kind: A, metadata: {name: x, namespace: y}"), ".resources[0].template.metadata.namespace: unknown field"},
+		{template("apiVersion: v1, kind: A, metadata: {name: x, namespace: y}"),
+			".resources[0].template.metadata.namespace: unknown field"},
 		{value("${1 +}"), v + "Syntax error: "},
 		{value("${'}"), v + "a brace or a quote is not closed in ${'}"},
 		{value("${ }"), v + "${} has no expression in it"},
 		{value("${1 + nope}"), v + "undeclared reference to 'nope', at column 5 of ${1 + nope}"},
 		{value("${1 +\n nope}"), v + "undeclared reference to 'nope', at line 2, column 2 of ${1 +  nope}"},
 		{value("${1 + 'a'}"), v + "found no matching overload for '_+_'"},
-		{value("${self.spec.txet}"), v + "self.spec has no field txet (it has either, free, n, on, open, rules, text), at column 10 of ${self.spec.txet}"},
+		{value("${self.spec.txet}"), v + "self.spec has no field txet (it has either, free, n, on, open, rules, text), " +
+			"at column 10 of ${self.spec.txet}"},
 		{value("${has(self.spec.txet)}"), v + "self.spec has no field txet"},
 		{value("${self.?spec['txet']}"), v + "self.spec has no field txet"},
 		{value("${[1].map(i, self.spec.rules[i].?prot)}"), v + "self.spec.rules[…] has no field prot"},
@@ -50,9 +56,11 @@ func TestErrorsOfADefinition(t *testing.T) {
 		{value("${self.metadata.title}"), v + "self.metadata has no field title"},
 		{a(`"${'k'}": 1`), `.resources[0].template.spec["${'k'}"]: a key cannot hold an expression`},
 		{a(`z: "${z}", b: "${b}", m: "${m}"`), ".resources[0].template.spec.b: "},
-		{a("", "forEach: {i: [1]}") + entry("b", "B", "x${i}", ""), ".resources[1].template.metadata.name: undeclared reference to 'i'"},
+		{a("", "forEach: {i: [1]}") + entry("b", "B", "x${i}", ""),
+			".resources[1].template.metadata.name: undeclared reference to 'i'"},
 		{value("${a.status}"), ".resources[0]: it would wait for itself: a reads a"},
-		{value("${b.x}") + entry("b", "B", "y", "", `when: "${c.x}"`) + entry("c", "B", "${a.x}", ""), ".resources[0]: it would wait for itself: a reads b reads c reads a"},
+		{value("${b.x}") + entry("b", "B", "y", "", `when: "${c.x}"`) + entry("c", "B", "${a.x}", ""),
+			".resources[0]: it would wait for itself: a reads b reads c reads a"},
 		{value(strings.Repeat("${1}", maxExpressions+1)), v + "the definition has more than the limit"},
 	} {
 		if _, err := define(c.config); !strings.HasPrefix(fmt.Sprint(err), string(configLocation)+c.want) {
@@ -63,5 +71,6 @@ func TestErrorsOfADefinition(t *testing.T) {
 
 func TestFieldsThatTheSchemaMayHavePass(t *testing.T) {
 	t.Parallel()
-	newRig(t, `{resources: [], status: {v: "${[self.spec.free.x.y, self.spec.open.b, self.spec.either.b, self.spec[self.spec.text].z, self.status.x]}"}}`)
+	newRig(t, `{resources: [], status: {v: "${[self.spec.free.x.y, self.spec.open.b, self.spec.either.b, `+
+		`self.spec[self.spec.text].z, self.status.x]}"}}`)
 }

@@ -90,7 +90,8 @@ func (p *pass) expandItem(g *group, s scope, needs []int) error {
 	if err != nil {
 		return err
 	}
-	if p.selections++; p.selections > maxMembers {
+	p.selections++
+	if p.selections > maxMembers {
 		return g.at.errorf("asks for other resources more than the limit of %d times", maxMembers)
 	}
 	found := p.related(provider.Selection{KindName: g.kind, Name: name, Labels: selector})
@@ -114,7 +115,8 @@ func (g *group) observe(s scope, o provider.Object) error {
 	if err != nil {
 		return err
 	}
-	g.stored, g.manifests = append(g.stored, o), append(g.manifests, manifest)
+	g.stored = append(g.stored, o)
+	g.manifests = append(g.manifests, manifest)
 	switch {
 	case o.Deleting:
 		g.notReady(o.Name, because("is being deleted", o.Message))

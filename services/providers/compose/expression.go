@@ -26,7 +26,8 @@ type expression struct {
 
 func (c *compiler) expression(at location, source string) (*expression, error) {
 	e := &expression{at: at, source: source}
-	if c.expressions++; c.expressions > maxExpressions {
+	c.expressions++
+	if c.expressions > maxExpressions {
 		return nil, at.errorf("the definition has more than the limit of %d expressions", maxExpressions)
 	}
 	if strings.TrimSpace(source) == "" {
@@ -41,7 +42,9 @@ func (c *compiler) expression(at location, source string) (*expression, error) {
 		first := issues.Errors()[0]
 		return nil, e.errorAt(first.Location, strings.TrimSuffix(first.Message, " (in container '')"))
 	}
-	e.result, e.positions, e.paths = tree.OutputType(), tree.NativeRep().SourceInfo(), pathsIn(tree.NativeRep().Expr(), nil)
+	e.result = tree.OutputType()
+	e.positions = tree.NativeRep().SourceInfo()
+	e.paths = pathsIn(tree.NativeRep().Expr(), nil)
 	for _, p := range e.paths {
 		if !slices.Contains(c.read, p.variable) {
 			c.read = append(c.read, p.variable)
@@ -84,9 +87,11 @@ func (e *expression) evaluate(s scope) (v any, source string, err error) {
 	var failure *types.Err
 	switch {
 	case errors.As(err, new(interpreter.EvalCancelledError)):
-		return nil, "", e.errorAt(common.NoLocation, fmt.Sprintf("it costs more than the limit of %d for one expression", maxExpressionCost))
+		return nil, "", e.errorAt(common.NoLocation,
+			fmt.Sprintf("it costs more than the limit of %d for one expression", maxExpressionCost))
 	case s.cost > maxSyncCost:
-		return nil, "", e.errorAt(common.NoLocation, fmt.Sprintf("the expressions together cost more than the limit of %d for one resource", maxSyncCost))
+		return nil, "", e.errorAt(common.NoLocation,
+			fmt.Sprintf("the expressions together cost more than the limit of %d for one resource", maxSyncCost))
 	case s.ctx.Err() != nil:
 		return nil, "", s.ctx.Err()
 	case vars.blocked != nil:
@@ -105,7 +110,8 @@ func (e *expression) evaluate(s scope) (v any, source string, err error) {
 
 func (e *expression) run(vars *lookups) (ref.Val, error) {
 	result, details, err := e.program.ContextEval(vars.ctx, vars)
-	if vars.cost++; details != nil && details.ActualCost() != nil {
+	vars.cost++
+	if details != nil && details.ActualCost() != nil {
 		vars.cost += *details.ActualCost()
 	}
 	return result, err
@@ -119,7 +125,9 @@ func (e *expression) explain(failure *types.Err, vars *lookups) error {
 	// CEL exports no types for these.
 	absent := strings.HasPrefix(problem, "no such key") || strings.HasPrefix(problem, "index out of bounds") ||
 		strings.HasPrefix(problem, "optional.none() dereference")
-	inSelf := slices.ContainsFunc(e.paths, func(p path) bool { return p.node == failure.NodeID() && p.variable == selfName })
+	inSelf := slices.ContainsFunc(e.paths, func(p path) bool {
+		return p.node == failure.NodeID() && p.variable == selfName
+	})
 	if absent && (vars.forStatus || vars.source != "" && !inSelf) {
 		return lacksValue(vars.source, err)
 	}

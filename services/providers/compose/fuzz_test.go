@@ -12,7 +12,8 @@ import (
 
 func FuzzScan(f *testing.F) {
 	for _, seed := range []string{
-		"a${b}c", "$${", "$$${a}", "${", `{'}': "{"}`, `r'\' + '}'`, `bR"\" + b'\'}'`, `'''}'}''' + ''`, "1 // }'", "a.`b//c`", `r"""\"""`,
+		"a${b}c", "$${", "$$${a}", "${", `{'}': "{"}`, `r'\' + '}'`, `bR"\" + b'\'}'`,
+		`'''}'}''' + ''`, "1 // }'", "a.`b//c`", `r"""\"""`,
 	} {
 		f.Add(seed)
 	}
@@ -38,7 +39,10 @@ func FuzzScan(f *testing.F) {
 }
 
 func FuzzTemplate(f *testing.F) {
-	for _, seed := range []string{"${self.spec.free.map(k, k)}", "x${self.spec.n + 1}", "${a.status.?x.orValue([1])[0]}", "${'a'.replace('', 'b', 1).split('')}"} {
+	for _, seed := range []string{
+		"${self.spec.free.map(k, k)}", "x${self.spec.n + 1}", "${a.status.?x.orValue([1])[0]}",
+		"${'a'.replace('', 'b', 1).split('')}",
+	} {
 		f.Add(seed)
 	}
 	lang := must(newLanguage())
@@ -49,7 +53,9 @@ func FuzzTemplate(f *testing.F) {
 		config := fromYAML("resources:" + entry("a", "A", "x", "") + entry("b", "A", "y", "")).(object)
 		config["resources"].([]any)[1].(object)["template"].(object)["spec"] = object{"v": text}
 		outcome := func() string {
-			c, err := compile(lang, provider.KindDefinition{Schema: []byte(testSchema), Config: []byte(encode(config)), Children: []provider.KindName{kind("A")}})
+			c, err := compile(lang, provider.KindDefinition{
+				Schema: []byte(testSchema), Config: []byte(encode(config)), Children: []provider.KindName{kind("A")},
+			})
 			if err != nil {
 				return err.Error()
 			}

@@ -62,7 +62,8 @@ func (g *group) absent(name string) {
 // block records that a resource cannot be rendered. An empty name means that even its name is unknown.
 func (g *group) block(name string, cause *waiting) {
 	why := "waits for " + cause.on + ", which " + cause.why
-	if g.blocked = cmp.Or(g.blocked, cause); name != "" {
+	g.blocked = cmp.Or(g.blocked, cause)
+	if name != "" {
 		g.unready = cmp.Or(g.unready, &waiting{shortName(g.kind, name), why, cause.notFound})
 		return
 	}

@@ -49,7 +49,8 @@ func define(config string) (*composition, error) {
 // entry returns an element of resources. The arguments are the contents of YAML flow mappings, without
 // braces.
 func entry(id, kind, name, spec string, rest ...string) string {
-	return fmt.Sprintf("\n- {id: %s, template: {apiVersion: v1, kind: %s, metadata: {name: %q}, spec: {%s}}, %s}", id, kind, name, spec, strings.Join(rest, ", "))
+	return fmt.Sprintf("\n- {id: %s, template: {apiVersion: v1, kind: %s, metadata: {name: %q}, spec: {%s}}, %s}",
+		id, kind, name, spec, strings.Join(rest, ", "))
 }
 
 // rig is a parent named app, with the resources that it can see.
@@ -90,7 +91,8 @@ func (r *rig) try() (provider.Desired[object], error) {
 		for _, child := range desired.Children {
 			for i, o := range r.children {
 				if o.KindName == child.KindName && o.Name == child.Name && o.Annotations == nil && !child.Keep {
-					r.children[i].Annotations, settled = child.Annotations, false
+					r.children[i].Annotations = child.Annotations
+					settled = false
 				}
 			}
 		}
@@ -102,7 +104,8 @@ func (r *rig) try() (provider.Desired[object], error) {
 
 func (r *rig) syncOnce() (provider.Desired[object], error) {
 	parent := &provider.Parent[object, object]{Children: r.children}
-	parent.Manifest = []byte(`{"metadata": {"name": "app", "namespace": "default", "resourceVersion": "7"}, "spec": ` + r.spec + `}`)
+	parent.Manifest = []byte(
+		`{"metadata": {"name": "app", "namespace": "default", "resourceVersion": "7"}, "spec": ` + r.spec + `}`)
 	return r.composition.syncWith(r.t.Context(), parent, func(s provider.Selection) (found []provider.Object) {
 		for _, o := range r.related {
 			if o.Name == s.Name || s.Name == "" && (s.Labels == "" || s.Labels == o.Labels[idLabel]) {

@@ -11,13 +11,15 @@ import (
 // use.
 func (p *pass) keepUndecided() {
 	// Each map says what is waited for: by id, and by kind for children without a known id.
-	byID, byKind := map[string]string{}, map[provider.KindName]string{}
+	byID := map[string]string{}
+	byKind := map[provider.KindName]string{}
 	for _, id := range sortedKeys(p.groups) {
 		g := p.groups[id]
 		if g.blocked == nil || g.body == nil {
 			continue
 		}
-		byID[id], byKind[g.kind] = g.blocked.on, cmp.Or(byKind[g.kind], g.blocked.on)
+		byID[id] = g.blocked.on
+		byKind[g.kind] = cmp.Or(byKind[g.kind], g.blocked.on)
 		if p.hasChildren(g) {
 			for _, read := range g.reads {
 				byID[read] = cmp.Or(byID[read], g.blocked.on)

@@ -41,13 +41,17 @@ func newLanguage() (*language, error) {
 	anything := cel.TypeParamType("T")
 	// The extensions' versions are pinned, so that no new function appears before callCost knows about it.
 	env, err := cel.NewEnv(
-		cel.OptionalTypes(cel.OptionalTypesVersion(2)), cel.CrossTypeNumericComparisons(true), cel.EnableIdentifierEscapeSyntax(),
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)), cel.CrossTypeNumericComparisons(true),
+		cel.EnableIdentifierEscapeSyntax(),
 		cel.DefaultUTCTimeZone(true), cel.ParserExpressionSizeLimit(maxExpressionLength),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
-		ext.Strings(ext.StringsVersion(5)), ext.Lists(ext.ListsVersion(3)), ext.Sets(ext.SetsVersion(0)), ext.Encoders(ext.EncodersVersion(0)),
+		ext.Strings(ext.StringsVersion(5)), ext.Lists(ext.ListsVersion(3)),
+		ext.Sets(ext.SetsVersion(0)), ext.Encoders(ext.EncodersVersion(0)),
 		ext.Bindings(ext.BindingsVersion(0)), ext.TwoVarComprehensions(ext.TwoVarComprehensionsVersion(0)),
-		cel.Function("hash", cel.Overload("hash_string", []*cel.Type{cel.StringType}, cel.StringType, cel.UnaryBinding(hash))),
-		cel.Function("json.encode", cel.Overload("json_encode", []*cel.Type{cel.DynType}, cel.StringType, cel.UnaryBinding(encodeJSON))),
+		cel.Function("hash",
+			cel.Overload("hash_string", []*cel.Type{cel.StringType}, cel.StringType, cel.UnaryBinding(hash))),
+		cel.Function("json.encode",
+			cel.Overload("json_encode", []*cel.Type{cel.DynType}, cel.StringType, cel.UnaryBinding(encodeJSON))),
 		cel.Function(inOrder, cel.Overload("in_order", []*cel.Type{anything}, anything, cel.UnaryBinding(sortMap))),
 		cel.Variable(selfName, cel.DynType),
 	)
@@ -70,7 +74,8 @@ func newLanguage() (*language, error) {
 // checkName returns an error if name is not valid for an id or a variable.
 func (l *language) checkName(at location, name string) error {
 	if !l.namePattern.MatchString(name) {
-		return at.errorf("%q cannot be the name of a variable; use up to 63 letters, digits and inner underscores, and start with a letter", truncate(name))
+		return at.errorf("%q cannot be the name of a variable; use up to 63 letters, digits and inner underscores, "+
+			"and start with a letter", truncate(name))
 	}
 	if slices.Contains(strings.Fields(reservedNames), name) {
 		return at.errorf("%s is reserved; choose another name", name)
@@ -105,7 +110,8 @@ func encodeJSON(v ref.Val) ref.Val {
 // orderLoops makes the macros of a parsed expression visit a map's keys in order. CEL
 // leaves the order to Go, and a list made from a map would differ at each Sync.
 func orderLoops(parsed *ast.AST) {
-	factory, next := ast.NewExprFactory(), ast.MaxID(parsed)
+	factory := ast.NewExprFactory()
+	next := ast.MaxID(parsed)
 	ast.PostOrderVisit(parsed.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		if e.Kind() != ast.ComprehensionKind {
 			return
@@ -116,7 +122,8 @@ func orderLoops(parsed *ast.AST) {
 			parsed.SourceInfo().SetOffsetRange(next, offsets)
 		}
 		e.SetKindCase(factory.NewComprehensionTwoVar(e.ID(), factory.NewCall(next, inOrder, loop.IterRange()),
-			loop.IterVar(), loop.IterVar2(), loop.AccuVar(), loop.AccuInit(), loop.LoopCondition(), loop.LoopStep(), loop.Result()))
+			loop.IterVar(), loop.IterVar2(), loop.AccuVar(), loop.AccuInit(),
+			loop.LoopCondition(), loop.LoopStep(), loop.Result()))
 	}))
 }
 

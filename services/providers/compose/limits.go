@@ -23,7 +23,8 @@ type outputBudget struct{ taken int }
 
 // take counts one value with that many bytes of text, and fails once the limit is exceeded.
 func (a *outputBudget) take(textBytes int) error {
-	if a.taken += valueBytes + textBytes; a.taken > maxOutputBytes {
+	a.taken += valueBytes + textBytes
+	if a.taken > maxOutputBytes {
 		return fmt.Errorf("the templates give more than the limit of %d MiB for one resource", maxOutputBytes>>20)
 	}
 	return nil

@@ -16,7 +16,8 @@ import (
 // were not known in advance. So each call is replaced by one that counts its cost before it runs.
 func (l *language) program(env *cel.Env, checked *cel.Ast) (cel.Program, error) {
 	return env.Program(checked,
-		cel.CostTracking(costEstimator{}), cel.CostLimit(maxExpressionCost), cel.InterruptCheckFrequency(100), cel.CustomDecoratorV2(l.meterCall))
+		cel.CostTracking(costEstimator{}), cel.CostLimit(maxExpressionCost),
+		cel.InterruptCheckFrequency(100), cel.CustomDecoratorV2(l.meterCall))
 }
 
 func (l *language) meterCall(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
@@ -56,7 +57,8 @@ func (c *meteredCall) Eval(vars interpreter.Activation) ref.Val {
 func (c *meteredCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	args := make([]ref.Val, len(c.args))
 	for i, arg := range c.args {
-		if args[i] = arg.Exec(frame); types.IsUnknownOrError(args[i]) {
+		args[i] = arg.Exec(frame)
+		if types.IsUnknownOrError(args[i]) {
 			return args[i]
 		}
 	}

@@ -79,7 +79,8 @@ func (c *compiler) resource(at location, id string, entry object, ids []string) 
 		return nil, err
 	}
 	r.reads = append(r.reads, c.takeRead(ids)...)
-	err = c.conditions(at.key("readyWhen"), entry["readyWhen"], func(cond condition) { r.readyWhen = append(r.readyWhen, cond) })
+	err = c.conditions(at.key("readyWhen"), entry["readyWhen"],
+		func(cond condition) { r.readyWhen = append(r.readyWhen, cond) })
 	r.reads = append(r.reads, slices.DeleteFunc(c.takeRead(ids), func(other string) bool { return other == id })...)
 	slices.Sort(r.reads)
 	r.reads = slices.Compact(r.reads)
@@ -106,7 +107,8 @@ func (c *compiler) loops(r *resource, v any, ids []string) ([]string, error) {
 			return nil, err
 		}
 		if read := c.takeRead(ids); len(read) > 0 {
-			l.source, r.reads = read[0], append(r.reads, read...)
+			l.source = read[0]
+			r.reads = append(r.reads, read...)
 		}
 		r.loops = append(r.loops, l)
 	}
@@ -188,7 +190,8 @@ func kindOf(at location, o object, allowed []provider.KindName, list string) (ki
 		return kind, err
 	}
 	if !slices.Contains(allowed, kind) {
-		return kind, at.key("kind").errorf("%s does not list {apiVersion: %s, kind: %s}", list, truncate(kind.APIVersion), truncate(kind.Kind))
+		return kind, at.key("kind").errorf("%s does not list {apiVersion: %s, kind: %s}",
+			list, truncate(kind.APIVersion), truncate(kind.Kind))
 	}
 	return kind, nil
 }

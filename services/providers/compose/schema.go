@@ -9,7 +9,8 @@ import (
 // selfSchema returns the JSON Schema of self, given that of its spec.
 func selfSchema(spec object) object {
 	metadata := object{}
-	for name := range strings.FieldsSeq("name namespace uid generation creationTimestamp labels annotations finalizers ownerReferences") {
+	const fields = "name namespace uid generation creationTimestamp labels annotations finalizers ownerReferences"
+	for name := range strings.FieldsSeq(fields) {
 		metadata[name] = true
 	}
 	return object{"properties": object{
@@ -20,10 +21,12 @@ func selfSchema(spec object) object {
 // checkPath refuses a path that no value of the schema can have. If the schema is not conclusive, it accepts
 // the path.
 func checkPath(schema object, p path) error {
+	inconclusive := []string{
+		"$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "patternProperties", "prefixItems",
+	}
 	spelled := p.variable
 	for _, s := range p.steps {
-		if slices.ContainsFunc([]string{"$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "patternProperties", "prefixItems"},
-			func(keyword string) bool { return schema[keyword] != nil }) {
+		if slices.ContainsFunc(inconclusive, func(keyword string) bool { return schema[keyword] != nil }) {
 			return nil
 		}
 		if !s.isField {
@@ -37,7 +40,8 @@ func checkPath(schema object, p path) error {
 		properties, listed := schema["properties"].(object)
 		next, known := properties[s.field]
 		if !known {
-			if next = schema["additionalProperties"]; next == false || next == nil && listed {
+			next = schema["additionalProperties"]
+			if next == false || next == nil && listed {
 				return fmt.Errorf("%s has no field %s (it has %s)", spelled, s.field, fieldList(properties))
 			}
 		}

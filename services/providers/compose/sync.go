@@ -36,11 +36,15 @@ type childKey struct {
 	name string
 }
 
-func (c *composition) sync(ctx context.Context, parent *provider.Parent[object, object]) (provider.Desired[object], error) {
+func (c *composition) sync(
+	ctx context.Context, parent *provider.Parent[object, object],
+) (provider.Desired[object], error) {
 	return c.syncWith(ctx, parent, parent.Related)
 }
 
-func (c *composition) syncWith(ctx context.Context, parent *provider.Parent[object, object], related finder) (provider.Desired[object], error) {
+func (c *composition) syncWith(
+	ctx context.Context, parent *provider.Parent[object, object], related finder,
+) (provider.Desired[object], error) {
 	p := &pass{
 		ctx: ctx, parent: parent, related: related, stored: map[childKey]provider.Object{}, groups: map[string]*group{},
 		madeBy: map[childKey]*resource{}, manifests: map[childKey]any{},
@@ -64,15 +68,18 @@ func (p *pass) run(c *composition) (desired provider.Desired[object], err error)
 		if err := p.expand(g); err != nil {
 			return desired, err
 		}
-		if p.groups[r.id] = g; g.unready != nil && desired.Message == "" {
-			desired.Message, desired.NotFound = g.unready.Error(), g.unready.notFound
+		p.groups[r.id] = g
+		if g.unready != nil && desired.Message == "" {
+			desired.Message = g.unready.Error()
+			desired.NotFound = g.unready.notFound
 		}
 	}
 	p.keepUndecided()
 	if desired.Status, err = c.status.renderObject(scope{pass: p, forStatus: true}); err != nil {
 		return desired, err
 	}
-	desired.Children, desired.Ready = p.children, desired.Message == ""
+	desired.Children = p.children
+	desired.Ready = desired.Message == ""
 	return desired, nil
 }
 

@@ -85,7 +85,8 @@ func (c *compiler) object(at location, o object) (objectTemplate, error) {
 	for _, key := range sortedKeys(o) {
 		segments, err := scan(key)
 		if err != nil || slices.ContainsFunc(segments, func(s segment) bool { return s.isExpression }) {
-			return t, at.key(key).errorf("a key cannot hold an expression; make the whole object in one, as in ${{self.metadata.name: 1}}")
+			return t, at.key(key).errorf(
+				"a key cannot hold an expression; make the whole object in one, as in ${{self.metadata.name: 1}}")
 		}
 		value, err := c.template(at.key(key), o[key])
 		if err != nil {

@@ -8,7 +8,8 @@ import (
 )
 
 const testSpec = `{"n": 9007199254740993, "text": "${1 + 1}", "rules": [{"port": 1}], "free":
-	{"huge": 123456789012345678901234567890, "unsigned": 18446744073709551615, "whole": 3.0, "half": 0.5, "digits": "007", "null": null}}`
+	{"huge": 123456789012345678901234567890, "unsigned": 18446744073709551615,
+	"whole": 3.0, "half": 0.5, "digits": "007", "null": null}}`
 
 func renderValue(t *testing.T, text string) (string, error) {
 	t.Helper()
@@ -35,9 +36,12 @@ func TestValues(t *testing.T) {
 		{"an empty string stays", "", `""`},
 		{"an integer keeps every digit", "${self.spec.n}", "9007199254740993"},
 		{"also in sums and in text", "n=${self.spec.n + 2}", `"n=9007199254740995"`},
-		{"also past 64 bits", "${self.spec.free.huge} ${self.spec.free.unsigned}", `"123456789012345678901234567890 18446744073709551615"`},
+		{"also past 64 bits", "${self.spec.free.huge} ${self.spec.free.unsigned}",
+			`"123456789012345678901234567890 18446744073709551615"`},
 		{"also in JSON text", "${json.encode({'n': self.spec.n, 'a': '<'})}", `"{\"a\":\"<\",\"n\":9007199254740993}"`},
-		{"an object passes through", "${self.spec.free}", `{"digits":"007","half":0.5,"huge":123456789012345678901234567890,"null":null,"unsigned":18446744073709551615,"whole":3}`},
+		{"an object passes through", "${self.spec.free}",
+			`{"digits":"007","half":0.5,"huge":123456789012345678901234567890,"null":null,` +
+				`"unsigned":18446744073709551615,"whole":3}`},
 		{"a whole number is an integer however it is spelled", "${lists.range(self.spec.free.whole)}", "[0,1,2]"},
 		{"a spec's text is not evaluated", "${self.spec.text}!", `"${1 + 1}!"`},
 		{"a literal", "$${HOME} $HOME $$ ${'$'}${1}", `"${HOME} $HOME $$ $1"`},
@@ -47,10 +51,13 @@ func TestValues(t *testing.T) {
 		{"a present one is its value", "${self.spec.?rules[0].port}", "1"},
 		{"also inside values", "${{'a': optional.none(), 'b': [optional.none(), optional.of(1)]}}", `{"b":[1]}`},
 		{"a map's keys come in order", "${{'d': 1, 'b': 2, 'c': 3, 'a': 4, 'e': 5}.map(k, k).join()}", `"abcde"`},
-		{"also with their values", "${self.spec.free.transformMap(k, v, 1).transformList(k, v, k)}", `["digits","half","huge","null","unsigned","whole"]`},
+		{"also with their values", "${self.spec.free.transformMap(k, v, 1).transformList(k, v, k)}",
+			`["digits","half","huge","null","unsigned","whole"]`},
 		{"a macro's variable hides self", "${[{'x': 1}].map(self, self.x)}", "[1]"},
 		{"the hash never changes", "${hash('abc')}", `"ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"`},
-		{"the extensions", "${[base64.encode(b'a'), sets.contains([1, 2], [1]), 'A-b'.lowerAscii().split('-'), [2, 1, 2].distinct().sort(), '%d'.format([1]), ['bb', 'a'].sortBy(s, size(s)), 'ab'.matches('^a'), 1 != 2, 1 in [1]]}", `["YQ==",true,["a","b"],[1,2],"1",["a","bb"],true,true,true]`},
+		{"the extensions", "${[base64.encode(b'a'), sets.contains([1, 2], [1]), 'A-b'.lowerAscii().split('-'), [2, 1, " +
+			"2].distinct().sort(), '%d'.format([1]), ['bb', 'a'].sortBy(s, size(s)), 'ab'.matches('^a'), 1 != 2, 1 in [1]]}",
+			`["YQ==",true,["a","b"],[1,2],"1",["a","bb"],true,true,true]`},
 		{"a long loop is affordable", "${size(lists.range(20000).map(i, string(i)))}", "20000"},
 		{"times are text", "${[duration('90s'), timestamp('2020-01-01T00:00:00Z')]}", `["90s","2020-01-01T00:00:00Z"]`},
 	} {
@@ -84,7 +91,8 @@ func TestRenderErrorsGiveTheirLocation(t *testing.T) {
 
 // doubled binds x to seed, and then that many times to step.
 func doubled(seed, step string, times int, result string) string {
-	return "${cel.bind(x, " + seed + ", " + strings.Repeat("cel.bind(x, "+step+", ", times) + result + strings.Repeat(")", times+1) + "}"
+	steps := strings.Repeat("cel.bind(x, "+step+", ", times)
+	return "${cel.bind(x, " + seed + ", " + steps + result + strings.Repeat(")", times+1) + "}"
 }
 
 // It is not parallel, since it measures what the process allocates.
@@ -126,10 +134,14 @@ func TestLimitsOfOneSync(t *testing.T) {
 	each := func(n int) string { return fmt.Sprintf(`forEach: {i: "${lists.range(%d)}"}`, n) }
 	for _, c := range []struct{ resources, want string }{
 		{entry("a", "A", "x${i}", "", each(1001)), "resources[0].forEach.i: gives 1001 items, past the limit of 1000"},
-		{entry("a", "A", "x", "", `forEach: {i: "${lists.range(900)}", j: "${lists.range(900)}"}`), "forEach.j: gives 810000 items"},
-		{entry("a", "A", "x${i}", "", each(600)) + entry("b", "B", "x${i}", "", each(600)), "resources[1]: gives more than the limit of 1000 children"},
-		{entry("a", "A", "x${i}", "v: "+strings.Repeat("x", 20_000), each(1000)), "template.spec.v: the templates give more than the limit of 16 MiB"},
-		{entry("a", "A", "x${i}", `v: "${size(lists.range(100000))}"`, each(1000)), "the expressions together cost more than the limit"},
+		{entry("a", "A", "x", "", `forEach: {i: "${lists.range(900)}", j: "${lists.range(900)}"}`),
+			"forEach.j: gives 810000 items"},
+		{entry("a", "A", "x${i}", "", each(600)) + entry("b", "B", "x${i}", "", each(600)),
+			"resources[1]: gives more than the limit of 1000 children"},
+		{entry("a", "A", "x${i}", "v: "+strings.Repeat("x", 20_000), each(1000)),
+			"template.spec.v: the templates give more than the limit of 16 MiB"},
+		{entry("a", "A", "x${i}", `v: "${size(lists.range(100000))}"`, each(1000)),
+			"the expressions together cost more than the limit"},
 	} {
 		_, err := newRig(t, "resources:"+c.resources).try()
 		fails(t, err, c.want)

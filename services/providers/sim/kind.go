@@ -47,7 +47,9 @@ func (k kind) define(name, description string, timeout, grace time.Duration) pro
 	}
 	return provider.Kind[*client, spec, state]{
 		APIVersion: "sim.setpoint.dev/v1", Name: name, Description: description,
-		Traits:       provider.Traits{FoundBy: k.foundBy, StampsAtomically: k.foundBy == provider.FoundByName, Timeout: timeout, Grace: grace},
+		Traits: provider.Traits{
+			FoundBy: k.foundBy, StampsAtomically: k.foundBy == provider.FoundByName, Timeout: timeout, Grace: grace,
+		},
 		ObserveBatch: k.observe, List: k.list, Create: write(simworld.Create), Update: write(simworld.Update),
 		Delete: func(ctx context.Context, c *client, m *mutation) error {
 			_, err := write(simworld.Delete)(ctx, c, m)
@@ -84,7 +86,8 @@ func (k kind) observe(ctx context.Context, c *client, batch []*resource) (func(*
 	calls := make([]simworld.Call, len(batch))
 	var latency time.Duration
 	for i, r := range batch {
-		calls[i], latency = callFor(k, c, simworld.Observe, r), max(latency, r.Spec.ReadLatency)
+		calls[i] = callFor(k, c, simworld.Observe, r)
+		latency = max(latency, r.Spec.ReadLatency)
 	}
 	replies, err := c.world.Do(ctx, calls...)
 	// The latency comes after the read, so the answer is already old when it arrives.
@@ -118,7 +121,8 @@ func (k kind) describe(t simworld.Resource) observation {
 		seen.Stamp = t.Owner
 	}
 	if !t.ReadyAt.IsZero() && time.Now().Before(t.ReadyAt) {
-		seen.Availability, seen.Message = provider.Creating, "it is waiting out its readyAfter"
+		seen.Availability = provider.Creating
+		seen.Message = "it is waiting out its readyAfter"
 	}
 	return seen
 }
@@ -155,10 +159,17 @@ func (k kind) simulate(ctx context.Context, c *client, op simworld.Op, m *mutati
 	return provider.Done{}, m.Spec.failure()
 }
 
-func (k kind) write(ctx context.Context, c *client, op simworld.Op, m *mutation, lateBy time.Duration) (provider.Done, error) {
+func (k kind) write(
+	ctx context.Context, c *client, op simworld.Op, m *mutation, lateBy time.Duration,
+) (provider.Done, error) {
 	call := callFor(k, c, op, &m.Resource)
-	call.Incarnation, call.Data, call.ReadyAfter, call.StaleFor, call.LateBy = m.Incarnation, m.Spec.Data, m.Spec.ReadyAfter, m.Spec.StaleFor, lateBy
-	if call.Deadline, _ = ctx.Deadline(); op == simworld.Create && k.foundBy != provider.FoundByName {
+	call.Incarnation = m.Incarnation
+	call.Data = m.Spec.Data
+	call.ReadyAfter = m.Spec.ReadyAfter
+	call.StaleFor = m.Spec.StaleFor
+	call.LateBy = lateBy
+	call.Deadline, _ = ctx.Deadline()
+	if op == simworld.Create && k.foundBy != provider.FoundByName {
 		call.Name = ""
 	}
 	if op == simworld.Update {

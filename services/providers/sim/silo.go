@@ -58,7 +58,8 @@ func (s silo) observe(ctx context.Context, c *client, r *siloResource) (siloObse
 	if err != nil || len(found) == 0 {
 		return siloObservation{}, err
 	}
-	name, stored := found[0].Name, found[0].Storage
+	name := found[0].Name
+	stored := found[0].Storage
 	return siloObservation{
 		Exists: true, ExternalName: name, Stamp: found[0].Owner, NameIsFree: s.blind(),
 		AtProvider: siloState{name, stored.Limit, stored.BlockSize, stored.Tag, stored.Items},
@@ -83,7 +84,8 @@ func (s silo) create(ctx context.Context, c *client, m *siloMutation) (provider.
 		Limit: cmp.Or(m.Spec.Limit, defaultLimit), BlockSize: cmp.Or(m.Spec.BlockSize, 1), Tag: cmp.Or(m.Spec.Tag, 1),
 	}
 	if s.blind() {
-		call.Name, call.Overwrite = m.Name, true
+		call.Name = m.Name
+		call.Overwrite = true
 	}
 	return provider.Done{ExternalName: call.Name}, s.write(ctx, c, m, call)
 }

@@ -31,7 +31,9 @@ func serveSilos(t *testing.T, kind string) *siloRig {
 }
 
 func (r *siloRig) byHand(op simworld.Op, storage simworld.Storage) {
-	must(r.world.Do(r.t.Context(), simworld.Call{Op: op, Target: "sim", Kind: r.scope.GetKind(), Name: "a", Storage: storage}))
+	must(r.world.Do(r.t.Context(), simworld.Call{
+		Op: op, Target: "sim", Kind: r.scope.GetKind(), Name: "a", Storage: storage,
+	}))
 }
 
 func (r *siloRig) expectLosses(want ...string) {

@@ -33,7 +33,8 @@ func serve(t testing.TB, journal string) *rig {
 }
 
 func serveWith(t testing.TB, options sim.Options) *rig {
-	listener, stopped := bufconn.Listen(1<<20), make(chan error)
+	listener := bufconn.Listen(1 << 20)
+	stopped := make(chan error)
 	p := must(sim.New(options))
 	go func() { stopped <- provider.Serve(t.Context(), listener, p, provider.ServeOptions{Token: "token"}) }()
 	conn := must(rpc.Dial("passthrough:///memory", "token",
@@ -44,7 +45,9 @@ func serveWith(t testing.TB, options sim.Options) *rig {
 			t.Error(err)
 		}
 	})
-	return &rig{t, pb.NewProviderServiceClient(conn), &pb.Scope{ApiVersion: "sim.setpoint.dev/v1", Kind: "Widget", Config: "{}"}}
+	return &rig{
+		t, pb.NewProviderServiceClient(conn), &pb.Scope{ApiVersion: "sim.setpoint.dev/v1", Kind: "Widget", Config: "{}"},
+	}
 }
 
 func must[T any](v T, err error) T {
@@ -59,7 +62,9 @@ func widget(name, spec string, removed ...string) *pb.Resource {
 }
 
 func (r *rig) result(w *pb.Resource) *pb.ObserveResult {
-	return must(must(r.client.Observe(r.t.Context(), &pb.ObserveRequest{Scope: r.scope, Resources: []*pb.Resource{w}})).Recv()).GetResults()[0]
+	return must(must(r.client.Observe(r.t.Context(), &pb.ObserveRequest{
+		Scope: r.scope, Resources: []*pb.Resource{w},
+	})).Recv()).GetResults()[0]
 }
 
 func (r *rig) observe(w *pb.Resource) *pb.Observation { return r.result(w).GetObservation() }
@@ -70,14 +75,22 @@ func (r *rig) write(verb string, w *pb.Resource) *pb.Operation {
 
 func (r *rig) writeAfter(seen *pb.Observation, verb string, w *pb.Resource) *pb.Operation {
 	ctx := r.t.Context()
-	m := []*pb.Mutation{{Resource: w, OperationId: rand.Text(), Target: seen.GetTarget(), Incarnation: seen.GetIncarnation(), Differences: seen.GetDifferences()}}
+	m := []*pb.Mutation{
+		{
+			Resource: w, OperationId: rand.Text(), Target: seen.GetTarget(),
+			Incarnation: seen.GetIncarnation(), Differences: seen.GetDifferences(),
+		},
+	}
 	switch verb {
 	case "create":
-		return must(must(r.client.Create(ctx, &pb.CreateRequest{Scope: r.scope, Mutations: m})).Recv()).GetResults()[0].GetOperation()
+		return must(must(r.client.Create(ctx, &pb.CreateRequest{Scope: r.scope, Mutations: m})).
+			Recv()).GetResults()[0].GetOperation()
 	case "update":
-		return must(must(r.client.Update(ctx, &pb.UpdateRequest{Scope: r.scope, Mutations: m})).Recv()).GetResults()[0].GetOperation()
+		return must(must(r.client.Update(ctx, &pb.UpdateRequest{Scope: r.scope, Mutations: m})).
+			Recv()).GetResults()[0].GetOperation()
 	default:
-		return must(must(r.client.Delete(ctx, &pb.DeleteRequest{Scope: r.scope, Mutations: m})).Recv()).GetResults()[0].GetOperation()
+		return must(must(r.client.Delete(ctx, &pb.DeleteRequest{Scope: r.scope, Mutations: m})).
+			Recv()).GetResults()[0].GetOperation()
 	}
 }
 
@@ -98,7 +111,8 @@ func TestOneUpdateClosesEveryDifference(t *testing.T) {
 			t.Errorf("%v shows no difference", c)
 		}
 		r.write("update", edited)
-		if got := r.observe(edited); got.GetAtProvider() != `{"data":`+c.want+`,"name":"`+name+`"}` || len(got.GetDifferences()) > 0 {
+		if got := r.observe(edited); got.GetAtProvider() != `{"data":`+c.want+`,"name":"`+name+`"}` ||
+			len(got.GetDifferences()) > 0 {
 			t.Errorf("%v left %v", c, got)
 		}
 	}
@@ -106,7 +120,9 @@ func TestOneUpdateClosesEveryDifference(t *testing.T) {
 
 func TestTheJournalRecordsEveryWriteAndSurvivesAKill(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "journal")
-	r, a, b := serve(t, path), widget("a", `{"data":{"n":9007199254740993}}`), widget("b", `{}`)
+	r := serve(t, path)
+	a := widget("a", `{"data":{"n":9007199254740993}}`)
+	b := widget("b", `{}`)
 	r.write("create", b)
 	r.write("create", widget("a", `{}`))
 	if op := r.write("create", a); !strings.Contains(op.GetError().GetMessage(), "already exists") {
@@ -151,7 +167,8 @@ func TestAFileThatIsNoJournalIsLeftAlone(t *testing.T) {
 }
 
 func TestWidgetsAreToldApartByTargetAndIncarnation(t *testing.T) {
-	r, w := serve(t, ""), widget("a", `{}`)
+	r := serve(t, "")
+	w := widget("a", `{}`)
 	r.write("create", w)
 	first := r.observe(w)
 	r.write("delete", w)
@@ -171,29 +188,35 @@ func TestFailuresComeAsAsked(t *testing.T) {
 	r := serve(t, "")
 	twice := widget("a", `{"password":"hunter2","fail":{"on":"create","message":"quota","times":2,"echoPassword":true}}`)
 	for range 2 {
-		if got := r.write("create", twice).GetError(); got.GetMessage() != "quota (password [redacted])" || got.GetClass() != pb.ErrorClass_ERROR_CLASS_RETRY {
+		if got := r.write("create", twice).GetError(); got.GetMessage() != "quota (password [redacted])" ||
+			got.GetClass() != pb.ErrorClass_ERROR_CLASS_RETRY {
 			t.Errorf("got %v", got)
 		}
 	}
 	if op := r.write("create", twice); op.GetDone() == nil {
 		t.Errorf("the third create gave %v", op)
 	}
-	if got := r.result(widget("a", `{"fail":{"on":"observe","class":"terminal"}}`)); got.GetError().GetClass() != pb.ErrorClass_ERROR_CLASS_TERMINAL {
+	unobservable := widget("a", `{"fail":{"on":"observe","class":"terminal"}}`)
+	if got := r.result(unobservable); got.GetError().GetClass() != pb.ErrorClass_ERROR_CLASS_TERMINAL {
 		t.Errorf("got %v", got)
 	}
 	lost := widget("b", `{"fail":{"on":"create","class":"unknown"}}`)
-	if op := r.write("create", lost); op.GetError().GetClass() != pb.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN || !r.observe(lost).GetExists() {
+	if op := r.write("create", lost); op.GetError().GetClass() != pb.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN ||
+		!r.observe(lost).GetExists() {
 		t.Errorf("a lost answer: %v, and then %v", op, r.observe(lost))
 	}
 }
 
 func TestASlowWidgetAppearsAndThenBecomesAvailable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, w := serve(t, ""), widget("a", `{"latency":"5s","readyAfter":"10s"}`)
+		r := serve(t, "")
+		w := widget("a", `{"latency":"5s","readyAfter":"10s"}`)
 		if op := r.write("create", w); op.GetRunning() == nil || r.observe(w).GetExists() {
 			t.Errorf("got %v", op)
 		}
-		for _, want := range []pb.Availability{pb.Availability_AVAILABILITY_CREATING, pb.Availability_AVAILABILITY_AVAILABLE} {
+		for _, want := range []pb.Availability{
+			pb.Availability_AVAILABILITY_CREATING, pb.Availability_AVAILABILITY_AVAILABLE,
+		} {
 			time.Sleep(10 * time.Second)
 			if got := r.observe(w); got.GetAvailability() != want {
 				t.Errorf("got %v, want %v", got, want)
@@ -207,7 +230,8 @@ func BenchmarkFirstPass(b *testing.B) {
 	const batch = 50
 	r := serve(b, "")
 	for done := 0; done < b.N; done += batch {
-		observe, create := &pb.ObserveRequest{Scope: r.scope}, &pb.CreateRequest{Scope: r.scope}
+		observe := &pb.ObserveRequest{Scope: r.scope}
+		create := &pb.CreateRequest{Scope: r.scope}
 		for i := range batch {
 			w := widget(strconv.Itoa(done+i), `{"data":{"colour":"blue","serial":9007199254740993}}`)
 			observe.Resources = append(observe.Resources, w)

@@ -20,7 +20,8 @@ func parseAmount(v any) (a amount, ok bool) {
 	case json.Number:
 		digits = string(v)
 	case string:
-		if digits, a.percent = strings.CutSuffix(v, "%"); !a.percent {
+		digits, a.percent = strings.CutSuffix(v, "%")
+		if !a.percent {
 			return amount{}, false
 		}
 	}

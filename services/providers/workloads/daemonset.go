@@ -50,13 +50,16 @@ func daemonSetKind() provider.AnyController {
 func (s daemonSetSpec) maxUnavailable() (amount, error) {
 	const at = "updateStrategy.rollingUpdate.maxUnavailable"
 	wrong := s.check()
-	wrong.addIf(s.Template.Spec.NodeName != "", "template.spec.nodeName", "is set for each Pod; choose nodes with nodeSelector")
+	wrong.addIf(s.Template.Spec.NodeName != "", "template.spec.nodeName",
+		"is set for each Pod; choose nodes with nodeSelector")
 	limit := wrong.amount(at, s.UpdateStrategy.RollingUpdate.MaxUnavailable, amount{n: 1})
 	wrong.addIf(limit.n == 0 || limit.exceedsAll(), at, "must be more than 0, and at most 100%")
 	return limit, wrong.err()
 }
 
-func syncDaemonSet(_ context.Context, p *provider.Parent[daemonSetSpec, daemonSetStatus]) (provider.Desired[daemonSetStatus], error) {
+func syncDaemonSet(
+	_ context.Context, p *provider.Parent[daemonSetSpec, daemonSetStatus],
+) (provider.Desired[daemonSetStatus], error) {
 	limit, err := p.Spec.maxUnavailable()
 	if err != nil {
 		return provider.Desired[daemonSetStatus]{}, err
@@ -70,8 +73,11 @@ type placement struct {
 	pod  *ownedPod
 }
 
-func placeDaemons(p *provider.Parent[daemonSetSpec, daemonSetStatus], nodes []provider.Object, limit amount) provider.Desired[daemonSetStatus] {
-	members, hash := readPods(p.Children, p.Spec.MinReadySeconds, p.Now), digest(p.Spec.Template)
+func placeDaemons(
+	p *provider.Parent[daemonSetSpec, daemonSetStatus], nodes []provider.Object, limit amount,
+) provider.Desired[daemonSetStatus] {
+	members := readPods(p.Children, p.Spec.MinReadySeconds, p.Now)
+	hash := digest(p.Spec.Template)
 	placements := placementsOf(nodes, members, p.Spec.Template.Spec.NodeSelector)
 	outdated := func(at placement) bool { return at.pod != nil && at.pod.live() && at.pod.revision() != hash }
 
@@ -98,19 +104,23 @@ func placeDaemons(p *provider.Parent[daemonSetSpec, daemonSetStatus], nodes []pr
 		case outdated(at) && at.node.Ready && !at.pod.Ready && mayReplace > 0:
 			mayReplace--
 		case outdated(at) && at.node.Ready && at.pod.available() && mayTakeDown > 0:
-			mayReplace, mayTakeDown = mayReplace-1, mayTakeDown-1
+			mayReplace--
+			mayTakeDown--
 		default:
 			pods.keep(*at.pod)
 			updated += oneIf(!outdated(at))
 		}
 	}
 	return syncResult(pods, daemonSetStatus{
-		ObservedGeneration: p.Generation, DesiredNumberScheduled: len(placements), CurrentNumberScheduled: len(pods.children), UpdatedNumberScheduled: updated,
+		ObservedGeneration: p.Generation, DesiredNumberScheduled: len(placements),
+		CurrentNumberScheduled: len(pods.children), UpdatedNumberScheduled: updated,
 		NumberReady: pods.ready, NumberAvailable: pods.available, NumberUnavailable: len(placements) - pods.available,
 	}, cmp.Or(pods.notReadyMessage(members, len(placements)), updateProgress(updated, len(placements))))
 }
 
-func placementsOf(nodes []provider.Object, members []ownedPod, nodeSelector map[string]string) (placements []placement) {
+func placementsOf(
+	nodes []provider.Object, members []ownedPod, nodeSelector map[string]string,
+) (placements []placement) {
 	byNode := map[string]*ownedPod{}
 	for i, m := range members {
 		var spec struct{ NodeName string }

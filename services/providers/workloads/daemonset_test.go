@@ -10,7 +10,9 @@ import (
 // newDaemons returns a DaemonSet that has settled on three nodes, and its Pods' names.
 func newDaemons(t *testing.T) (*owner[daemonSetSpec, daemonSetStatus], []provider.Object, []string) {
 	nodes := []provider.Object{{Name: "a", Ready: true}, {Name: "b", Ready: true}, {Name: "c", Ready: true}}
-	o := newOwner(t, func(_ context.Context, p *provider.Parent[daemonSetSpec, daemonSetStatus]) (provider.Desired[daemonSetStatus], error) {
+	o := newOwner(t, func(
+		_ context.Context, p *provider.Parent[daemonSetSpec, daemonSetStatus],
+	) (provider.Desired[daemonSetStatus], error) {
 		return placeDaemons(p, nodes, amount{n: 1}), nil
 	}, daemonSetSpec{longRunningSpec: serviceOf("v1")})
 	pods := o.step(3)

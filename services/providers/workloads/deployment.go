@@ -51,8 +51,9 @@ type progress struct {
 func deploymentKind() provider.AnyController {
 	return provider.Controller[deploymentSpec, deploymentStatus]{
 		APIVersion: apps, Name: "Deployment",
-		Description: "Keeps a number of Pods, and replaces them when the template changes. It has one ReplicaSet for each template.",
-		Children:    []provider.KindName{replicaSetKindName()},
+		Description: "Keeps a number of Pods, and replaces them when the template changes. " +
+			"It has one ReplicaSet for each template.",
+		Children: []provider.KindName{replicaSetKindName()},
 		Columns: []provider.Column{
 			{Name: "DESIRED", Path: "spec.replicas"},
 			{Name: "UP-TO-DATE", Path: "status.updatedReplicas"},
@@ -70,12 +71,15 @@ func (s deploymentSpec) rollout() (rollout, error) {
 		wrong.addIf(s.Strategy.RollingUpdate != nil, at, "is only for the type RollingUpdate")
 		return rollout{replicas: s.Replicas}, wrong.err()
 	}
-	given, quarter := cmp.Or(s.Strategy.RollingUpdate, &rollingBounds{}), amount{25, true}
+	given := cmp.Or(s.Strategy.RollingUpdate, &rollingBounds{})
+	quarter := amount{25, true}
 	surge := wrong.amount(at+".maxSurge", given.MaxSurge, quarter)
 	unavailable := wrong.amount(at+".maxUnavailable", given.MaxUnavailable, quarter)
 	wrong.addIf(unavailable.exceedsAll(), at+".maxUnavailable", "must be at most 100%")
 	wrong.addIf(surge.n == 0 && unavailable.n == 0, at, "maxSurge and maxUnavailable cannot both be 0")
-	r := rollout{replicas: s.Replicas, maxSurge: surge.roundedUp(s.Replicas), maxUnavailable: unavailable.roundedDown(s.Replicas)}
+	r := rollout{
+		replicas: s.Replicas, maxSurge: surge.roundedUp(s.Replicas), maxUnavailable: unavailable.roundedDown(s.Replicas),
+	}
 	if r.maxSurge == 0 {
 		r.maxUnavailable = max(r.maxUnavailable, 1) // Rounding must not leave it unable to move.
 	}
@@ -83,7 +87,9 @@ func (s deploymentSpec) rollout() (rollout, error) {
 	return r, wrong.err()
 }
 
-func syncDeployment(_ context.Context, p *provider.Parent[deploymentSpec, deploymentStatus]) (provider.Desired[deploymentStatus], error) {
+func syncDeployment(
+	_ context.Context, p *provider.Parent[deploymentSpec, deploymentStatus],
+) (provider.Desired[deploymentStatus], error) {
 	var d provider.Desired[deploymentStatus]
 	r, err := p.Spec.rollout()
 	if err != nil {
@@ -103,23 +109,29 @@ func syncDeployment(_ context.Context, p *provider.Parent[deploymentSpec, deploy
 		r.roll()
 	}
 	d.Children = append(retain(old, p.Spec.RevisionHistoryLimit), current.child())
-	if d.Ready = current.Ready && r.remaining() == 0; !d.Ready {
+	d.Ready = current.Ready && r.remaining() == 0
+	if !d.Ready {
 		d.Message = waitingFor(current, old)
 	}
 
 	d.Status = r.counts()
-	d.Status.ObservedGeneration, d.Status.Progress = p.Generation, advance(p, r.remaining())
+	d.Status.ObservedGeneration = p.Generation
+	d.Status.Progress = advance(p, r.remaining())
 	progressing := condition{Type: "Progressing", Status: status.True, Reason: "NewReplicaSetAvailable"}
 	if latest := d.Status.Progress; latest != nil {
 		progressing.Reason = "ReplicaSetUpdated"
-		if d.RequeueAfter = max(0, latest.Time.Add(seconds(p.Spec.ProgressDeadlineSeconds)).Sub(p.Now)); d.RequeueAfter == 0 {
+		d.RequeueAfter = max(0, latest.Time.Add(seconds(p.Spec.ProgressDeadlineSeconds)).Sub(p.Now))
+		if d.RequeueAfter == 0 {
 			d.Message = because(fmt.Sprintf("stalled: no progress for %ds", p.Spec.ProgressDeadlineSeconds), d.Message)
-			progressing.Status, progressing.Reason, progressing.Message = status.False, "ProgressDeadlineExceeded", d.Message
+			progressing.Status = status.False
+			progressing.Reason = "ProgressDeadlineExceeded"
+			progressing.Message = d.Message
 		}
 	}
 	available := condition{Type: "Available", Status: status.True, Reason: "MinimumReplicasAvailable"}
 	if d.Status.AvailableReplicas < r.replicas-r.maxUnavailable {
-		available.Status, available.Reason = status.False, "MinimumReplicasUnavailable"
+		available.Status = status.False
+		available.Reason = "MinimumReplicasUnavailable"
 	}
 	d.Status.Conditions = []condition{available, progressing}
 	return d, nil

@@ -38,7 +38,8 @@ func (s *fakeSet) advance() {
 
 func (s *fakeSet) object() provider.Object {
 	o := s.Object
-	o.Ready, o.Message = s.last.Ready && s.Status.ObservedGeneration == s.Generation, s.last.Message
+	o.Ready = s.last.Ready && s.Status.ObservedGeneration == s.Generation
+	o.Message = s.last.Message
 	o.Manifest = manifestOf(s.Spec, s.Status)
 	if s.Spec.Template.Spec.Containers[0].Command[0] == "refused" {
 		o.Manifest = manifestOf(s.Spec, status.Status{Conditions: []status.Condition{
@@ -58,7 +59,8 @@ type fakeDeployment struct {
 
 func newDeployment(t tester, replicas int, s strategy) *fakeDeployment {
 	d := &fakeDeployment{t: t, sets: map[string]*fakeSet{}}
-	d.Name, d.Now = "web", epoch()
+	d.Name = "web"
+	d.Now = epoch()
 	d.Spec = deploymentSpec{replicaSetSpec{Replicas: replicas}, s, 10, 600}
 	d.run("v1")
 	d.settle()
@@ -90,10 +92,15 @@ func (d *fakeDeployment) sync() (changed bool) {
 			s = &fakeSet{owner: newOwner(d.t, syncReplicaSet, replicaSetSpec{})}
 		}
 		if spec, _ := c.Spec.(replicaSetSpec); !reflect.DeepEqual(spec, s.Spec) {
-			s.Spec, changed = spec, true
+			s.Spec = spec
+			changed = true
 			s.Generation++
 		}
-		s.KindName, s.Name, s.Labels, s.Annotations, d.sets[c.Name] = c.KindName, c.Name, c.Labels, c.Annotations, s
+		s.KindName = c.KindName
+		s.Name = c.Name
+		s.Labels = c.Labels
+		s.Annotations = c.Annotations
+		d.sets[c.Name] = s
 	}
 	for name, s := range left {
 		if d.sets[name] == nil && len(s.pods) > 0 {
@@ -146,7 +153,9 @@ func TestRolloutKeepsItsBoundsAndEnds(t *testing.T) {
 		if rapid.IntRange(0, 4).Draw(t, "rolling") > 0 {
 			s = strategy{RollingUpdate: &rollingBounds{amounts.Draw(t, "maxSurge"), amounts.Draw(t, "maxUnavailable")}}
 		}
-		spec := deploymentSpec{replicaSetSpec: replicaSetSpec{rapid.IntRange(1, 8).Draw(t, "replicas"), serviceOf("v1")}, Strategy: s}
+		spec := deploymentSpec{
+			replicaSetSpec: replicaSetSpec{rapid.IntRange(1, 8).Draw(t, "replicas"), serviceOf("v1")}, Strategy: s,
+		}
 		bounds, err := spec.rollout()
 		if err != nil {
 			t.Skip("both bounds are 0")
@@ -157,7 +166,9 @@ func TestRolloutKeepsItsBoundsAndEnds(t *testing.T) {
 
 		for range 150 {
 			set := d.sets[rapid.SampledFrom(d.names()).Draw(t, "set")]
-			switch move := rapid.SampledFrom([]string{"set", "deployment", "pod", "set", "deployment", "pod", "set", "edit"}).Draw(t, "move"); {
+			switch move := rapid.SampledFrom([]string{
+				"set", "deployment", "pod", "set", "deployment", "pod", "set", "edit",
+			}).Draw(t, "move"); {
 			case move == "edit":
 				d.run(rapid.SampledFrom([]string{"v1", "v2", "v3", "bad"}).Draw(t, "command"))
 			case move == "deployment":
@@ -171,7 +182,8 @@ func TestRolloutKeepsItsBoundsAndEnds(t *testing.T) {
 					set.start(p.Name)
 				}
 			}
-			all, ready := d.count(func(*fakePod) bool { return true }), d.count(func(p *fakePod) bool { return p.Ready })
+			all := d.count(func(*fakePod) bool { return true })
+			ready := d.count(func(p *fakePod) bool { return p.Ready })
 			switch {
 			case all > spec.Replicas+bounds.maxSurge:
 				t.Fatalf("%d Pods, with a surge of %d", all, bounds.maxSurge)
@@ -204,7 +216,9 @@ func TestBoundsAreRoundedAsKubernetesDoes(t *testing.T) {
 		{3, &rollingBounds{MaxSurge: json.Number("0")}, [2]int{0, 1}},
 		{3, &rollingBounds{"200%", json.Number("7")}, [2]int{6, 3}},
 	} {
-		r, err := deploymentSpec{replicaSetSpec: replicaSetSpec{c.replicas, serviceOf("v1")}, Strategy: strategy{RollingUpdate: c.given}}.rollout()
+		r, err := deploymentSpec{
+			replicaSetSpec: replicaSetSpec{c.replicas, serviceOf("v1")}, Strategy: strategy{RollingUpdate: c.given},
+		}.rollout()
 		equal(t, "the error", err, nil)
 		equal(t, "maxSurge and maxUnavailable", [2]int{r.maxSurge, r.maxUnavailable}, c.want)
 	}

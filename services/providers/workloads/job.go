@@ -70,13 +70,16 @@ func jobKind() provider.AnyController {
 }
 
 func (s jobSpec) check() error {
-	wrong, policy := s.Template.check(), s.Template.Spec.RestartPolicy
-	wrong.addIf(policy != pod.Never && policy != pod.OnFailure, "template.spec.restartPolicy", "must be Never or OnFailure in a Job; left out, it is Always")
+	wrong := s.Template.check()
+	policy := s.Template.Spec.RestartPolicy
+	wrong.addIf(policy != pod.Never && policy != pod.OnFailure, "template.spec.restartPolicy",
+		"must be Never or OnFailure in a Job; left out, it is Always")
 	return wrong.err()
 }
 
 func syncJob(_ context.Context, p *provider.Parent[jobSpec, jobStatus]) (provider.Desired[jobStatus], error) {
-	members, s := readPods(p.Children, 0, p.Now), p.Status
+	members := readPods(p.Children, 0, p.Now)
+	s := p.Status
 	end := s.finalCondition()
 	if end == nil {
 		if err := p.Spec.check(); err != nil {
@@ -88,29 +91,37 @@ func syncJob(_ context.Context, p *provider.Parent[jobSpec, jobStatus]) (provide
 		} else if s.StartTime.IsZero() {
 			s.StartTime = p.Now
 		}
-		if end = checkFinished(p.Spec, s, members, p.Now); end != nil && end.Type == jobComplete {
+		end = checkFinished(p.Spec, s, members, p.Now)
+		if end != nil && end.Type == jobComplete {
 			s.CompletionTime = p.Now
 		}
 	}
 
 	var pods podSet
-	var trouble string
+	var notReady string
 	s.Conditions = nil
 	switch {
 	case end != nil:
-		s.Conditions, s.Counted, s.RetryTime, trouble = []condition{*end}, nil, time.Time{}, end.Message
+		s.Conditions = []condition{*end}
+		s.Counted = nil
+		s.RetryTime = time.Time{}
+		notReady = end.Message
 	case p.Spec.Suspend:
-		s.Conditions, trouble = []condition{{Type: "Suspended", Status: status.True, Reason: "JobSuspended"}}, "suspended by spec.suspend"
+		s.Conditions = []condition{{Type: "Suspended", Status: status.True, Reason: "JobSuspended"}}
+		notReady = "suspended by spec.suspend"
 	default:
 		pods = runJob(p, &s, members)
-		trouble = because(fmt.Sprintf("%d of %d Pods have succeeded", s.Succeeded, p.Spec.needed(s, members)), lastFailure(members))
+		notReady = because(fmt.Sprintf("%d of %d Pods have succeeded", s.Succeeded, p.Spec.needed(s, members)),
+			lastFailure(members))
 	}
-	s.Active, s.Ready, s.Terminating = len(pods.children), pods.ready, running(members)-len(pods.kept)
+	s.Active = len(pods.children)
+	s.Ready = pods.ready
+	s.Terminating = running(members) - len(pods.kept)
 	finished := slices.DeleteFunc(members, func(m ownedPod) bool { return m.Deleting || !m.status.Finished() })
 	for _, m := range finished[max(0, len(finished)-keptFinished):] {
 		pods.keep(m)
 	}
-	return syncResult(pods, s, trouble), nil
+	return syncResult(pods, s, notReady), nil
 }
 
 // finalCondition returns the condition Complete or Failed, or nil.
@@ -188,9 +199,11 @@ func checkFinished(spec jobSpec, s jobStatus, members []ownedPod, now time.Time)
 	case s.Succeeded >= spec.needed(s, members):
 		return &condition{Type: jobComplete, Status: status.True, Reason: "CompletionsReached"}
 	case s.Failed+s.Restarts > spec.BackoffLimit:
-		return fail("BackoffLimitExceeded", fmt.Sprintf("failed more often than its backoffLimit of %d allows", spec.BackoffLimit))
+		return fail("BackoffLimitExceeded",
+			fmt.Sprintf("failed more often than its backoffLimit of %d allows", spec.BackoffLimit))
 	case spec.ActiveDeadlineSeconds > 0 && !spec.Suspend && now.Sub(s.StartTime) >= seconds(spec.ActiveDeadlineSeconds):
-		return fail("DeadlineExceeded", fmt.Sprintf("did not finish within its activeDeadlineSeconds of %d", spec.ActiveDeadlineSeconds))
+		return fail("DeadlineExceeded",
+			fmt.Sprintf("did not finish within its activeDeadlineSeconds of %d", spec.ActiveDeadlineSeconds))
 	default:
 		return nil
 	}

@@ -108,7 +108,8 @@ func TestJobsDeadlineStartsAgainAfterSuspend(t *testing.T) {
 func TestJobOfManyCompletionsHasFewChildren(t *testing.T) {
 	o := newJob(t, pod.Never, jobSpec{Completions: new(1200), Parallelism: 300})
 	for o.sync(); !o.last.Ready; o.sync() {
-		if o.reap(); len(o.pods) > 300+keptFinished {
+		o.reap()
+		if len(o.pods) > 300+keptFinished {
 			t.Fatalf("it has %d Pods", len(o.pods))
 		}
 		for name := range o.pods {

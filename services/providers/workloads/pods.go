@@ -35,14 +35,16 @@ func readPods(children []provider.Object, minReadySeconds int32, now time.Time) 
 		var text json.RawMessage
 		_ = child.Decode(nil, &text) // The SDK has read this manifest already.
 		m := ownedPod{Object: child, status: pod.ParseStatus(string(text))}
-		if m.Ready = m.Ready && m.live(); m.Ready && minReadySeconds > 0 {
+		m.Ready = m.Ready && m.live()
+		if m.Ready && minReadySeconds > 0 {
 			// ReadySince is rounded down to a second.
 			m.availableIn = max(0, m.ReadySince.Add(seconds(minReadySeconds)+time.Second).Sub(now))
 		}
 		members[i] = m
 	}
 	slices.SortFunc(members, func(a, b ownedPod) int {
-		return cmp.Or(oneIf(b.available())-oneIf(a.available()), oneIf(b.Ready)-oneIf(a.Ready), a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name))
+		return cmp.Or(oneIf(b.available())-oneIf(a.available()), oneIf(b.Ready)-oneIf(a.Ready),
+			a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name))
 	})
 	return members
 }
@@ -72,7 +74,8 @@ func (r *podSet) add(c provider.Child) { r.children = append(r.children, c) }
 // names the oldest Pod that has a reason, so that short-lived Pods do not keep changing the message.
 func (r *podSet) notReadyMessage(members []ownedPod, wanted int) string {
 	var reason string
-	if i := slices.IndexFunc(members, func(m ownedPod) bool { return r.kept[m.Name] && !m.Ready && m.Message != "" }); i >= 0 {
+	hasReason := func(m ownedPod) bool { return r.kept[m.Name] && !m.Ready && m.Message != "" }
+	if i := slices.IndexFunc(members, hasReason); i >= 0 {
 		reason = childMessage(members[i].Object)
 	} else if i := slices.IndexFunc(members, func(m ownedPod) bool { return !r.kept[m.Name] }); i >= 0 {
 		reason = fmt.Sprintf("waiting for pod/%s to stop", members[i].Name)
@@ -85,7 +88,9 @@ func (r *podSet) notReadyMessage(members []ownedPod, wanted int) string {
 
 // syncResult returns the result of a Sync, which is Ready if the message is empty.
 func syncResult[Status any](r podSet, status Status, message string) provider.Desired[Status] {
-	return provider.Desired[Status]{Children: r.children, Status: status, Ready: message == "", Message: message, RequeueAfter: r.requeueAfter}
+	return provider.Desired[Status]{
+		Children: r.children, Status: status, Ready: message == "", Message: message, RequeueAfter: r.requeueAfter,
+	}
 }
 
 // childMessage returns a child's message prefixed with its name, or "" if it has none.

@@ -35,7 +35,9 @@ func replicaSetKind() provider.AnyController {
 	}
 }
 
-func syncReplicaSet(_ context.Context, p *provider.Parent[replicaSetSpec, replicaSetStatus]) (provider.Desired[replicaSetStatus], error) {
+func syncReplicaSet(
+	_ context.Context, p *provider.Parent[replicaSetSpec, replicaSetStatus],
+) (provider.Desired[replicaSetStatus], error) {
 	if err := p.Spec.check().err(); err != nil {
 		return provider.Desired[replicaSetStatus]{}, err
 	}
@@ -51,7 +53,8 @@ func syncReplicaSet(_ context.Context, p *provider.Parent[replicaSetSpec, replic
 		pods.add(p.Spec.Template.pod(nextPodName(p.Object, p.Children, &created)))
 	}
 	return syncResult(pods, replicaSetStatus{
-		ObservedGeneration: p.Generation, Replicas: len(pods.children), ReadyReplicas: pods.ready, AvailableReplicas: pods.available,
+		ObservedGeneration: p.Generation, Replicas: len(pods.children),
+		ReadyReplicas: pods.ready, AvailableReplicas: pods.available,
 		TerminatingReplicas: len(members) - len(pods.kept), PodsCreated: created,
 	}, pods.notReadyMessage(members, p.Spec.Replicas)), nil
 }

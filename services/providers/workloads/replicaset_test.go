@@ -15,7 +15,9 @@ func TestReplicaSetReplacesAPodAtOnceUnderANewName(t *testing.T) {
 	o.delete(first[0])
 	o.finish(first[1], pod.Failed)
 	second := o.step(2, first[1])
-	equal(t, "status", o.Status, replicaSetStatus{ObservedGeneration: 1, Replicas: 3, ReadyReplicas: 1, AvailableReplicas: 1, TerminatingReplicas: 2, PodsCreated: 5})
+	equal(t, "status", o.Status, replicaSetStatus{
+		ObservedGeneration: 1, Replicas: 3, ReadyReplicas: 1, AvailableReplicas: 1, TerminatingReplicas: 2, PodsCreated: 5,
+	})
 
 	o.reap()
 	o.delete(second[0])

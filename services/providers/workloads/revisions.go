@@ -36,7 +36,10 @@ func readRevision(child provider.Object) (*revision, error) {
 	// A ReplicaSet whose Pods are refused never catches up, and must not block the template that fixes it.
 	synced := status.Status{Conditions: seen.Conditions}.Get(status.Synced)
 	failed := synced.Reason == status.ReconcileError && synced.ObservedGeneration >= child.Generation
-	r.scale = scale{replicas: r.spec.Replicas, seen: seen.replicaSetStatus, syncing: seen.ObservedGeneration < child.Generation && !failed}
+	r.scale = scale{
+		replicas: r.spec.Replicas, seen: seen.replicaSetStatus,
+		syncing: seen.ObservedGeneration < child.Generation && !failed,
+	}
 	if child.Deleting {
 		r.scale = scale{seen: replicaSetStatus{TerminatingReplicas: r.maxPods()}, syncing: true}
 	}
@@ -45,7 +48,9 @@ func readRevision(child provider.Object) (*revision, error) {
 
 // readRevisions returns the revision of the Deployment's template, which may be new, and
 // the others, the latest first.
-func readRevisions(p *provider.Parent[deploymentSpec, deploymentStatus]) (current *revision, old []*revision, err error) {
+func readRevisions(
+	p *provider.Parent[deploymentSpec, deploymentStatus],
+) (current *revision, old []*revision, err error) {
 	hash := digest(p.Spec.Template)
 	current = &revision{Object: provider.Object{KindName: replicaSetKindName(), Name: childName(p.Name, hash)}}
 	latest := 0
@@ -58,7 +63,8 @@ func readRevisions(p *provider.Parent[deploymentSpec, deploymentStatus]) (curren
 		if child.Labels[templateHashLabel] == hash && current.Manifest == nil {
 			current = r
 		} else {
-			old, latest = append(old, r), max(latest, r.number)
+			old = append(old, r)
+			latest = max(latest, r.number)
 		}
 	}
 	slices.SortStableFunc(old, func(a, b *revision) int { return cmp.Compare(b.number, a.number) })
@@ -86,7 +92,8 @@ func (r *revision) child() provider.Child {
 func retain(old []*revision, limit int) (children []provider.Child) {
 	for _, r := range old {
 		if r.maxPods() == 0 && !r.syncing {
-			if limit--; limit < 0 {
+			limit--
+			if limit < 0 {
 				continue
 			}
 		}

@@ -59,7 +59,8 @@ func (r rollout) sum(of func(*scale) int) int { return of(r.current) + r.sumOld(
 // roll takes one step of a rolling update.
 func (r rollout) roll() {
 	size := func(s *scale) int { return s.replicas }
-	ceiling, floor := r.replicas+r.maxSurge, r.replicas-r.maxUnavailable
+	ceiling := r.replicas + r.maxSurge
+	floor := r.replicas - r.maxUnavailable
 	r.current.grow(min(r.replicas-r.current.replicas, ceiling-r.sum((*scale).maxPods)))
 	r.current.shrink(r.current.replicas - r.replicas)
 

@@ -87,19 +87,24 @@ func (s statefulSetSpec) volumes(podName string) (volumes []pod.Volume) {
 
 func (s statefulSetSpec) checkNamed(name string) error {
 	var wrong problems
-	own, claims := s.volumes(ordinalName(name, max(0, s.Replicas-1))), s.claims()
+	own := s.volumes(ordinalName(name, max(0, s.Replicas-1)))
+	claims := s.claims()
 	for i, v := range own {
-		wrong.addIf(slices.Index(claims, v.Name) < i, fieldpath.Index("volumeClaimTemplates", i)+".metadata.name", "is given twice")
+		wrong.addIf(slices.Index(claims, v.Name) < i,
+			fieldpath.Index("volumeClaimTemplates", i)+".metadata.name", "is given twice")
 		if over := len(v.PersistentVolumeClaim.ClaimName) - maxNameBytes; over > 0 {
-			return provider.Terminal(fmt.Errorf("metadata.name: must have at most %d bytes, to fit in the name of the claim for %q", len(name)-over, v.Name))
+			return provider.Terminal(fmt.Errorf(
+				"metadata.name: must have at most %d bytes, to fit in the name of the claim for %q", len(name)-over, v.Name))
 		}
 	}
 	for i, v := range s.Template.Spec.Volumes {
-		wrong.addIf(slices.Contains(claims, v.Name), fieldpath.Index("template.spec.volumes", i)+".name", fmt.Sprintf("%q is the name of each Pod's own data folder", v.Name))
+		wrong.addIf(slices.Contains(claims, v.Name), fieldpath.Index("template.spec.volumes", i)+".name",
+			fmt.Sprintf("%q is the name of each Pod's own data folder", v.Name))
 	}
 	// The Pod's own volumes go last here, so that the paths in errors match the template as it was written.
 	s.Template.Spec.Volumes = slices.Concat(s.Template.Spec.Volumes, own)
-	wrong.addIf(len(s.Template.Spec.Volumes) > maxVolumes, "template.spec.volumes", fmt.Sprintf("a Pod can have at most %d, with its own data folders", maxVolumes))
+	wrong.addIf(len(s.Template.Spec.Volumes) > maxVolumes, "template.spec.volumes",
+		fmt.Sprintf("a Pod can have at most %d, with its own data folders", maxVolumes))
 	return cmp.Or(wrong.err(), s.check().err())
 }
 
@@ -138,7 +143,8 @@ func nextToReplace(wanted []*ownedPod, hash string) *ownedPod {
 		case !m.Ready:
 			broken = m
 		default:
-			healthy, whole = m, whole && m.available()
+			healthy = m
+			whole = whole && m.available()
 		}
 	}
 	if broken != nil || !whole {
@@ -147,11 +153,14 @@ func nextToReplace(wanted []*ownedPod, hash string) *ownedPod {
 	return healthy
 }
 
-func syncStatefulSet(_ context.Context, p *provider.Parent[statefulSetSpec, statefulSetStatus]) (provider.Desired[statefulSetStatus], error) {
+func syncStatefulSet(
+	_ context.Context, p *provider.Parent[statefulSetSpec, statefulSetStatus],
+) (provider.Desired[statefulSetStatus], error) {
 	if err := p.Spec.checkNamed(p.Name); err != nil {
 		return provider.Desired[statefulSetStatus]{}, err
 	}
-	members, hash := readPods(p.Children, p.Spec.MinReadySeconds, p.Now), digest(p.Spec.Template, p.Spec.claims())
+	members := readPods(p.Children, p.Spec.MinReadySeconds, p.Now)
+	hash := digest(p.Spec.Template, p.Spec.claims())
 	wanted, surplus := byOrdinal(members, p.Spec.Replicas)
 	ordered := p.Spec.PodManagementPolicy != parallel
 	var replaced *ownedPod
@@ -160,11 +169,13 @@ func syncStatefulSet(_ context.Context, p *provider.Parent[statefulSetSpec, stat
 	}
 
 	var pods podSet
-	updated, mayStart := 0, true
+	updated := 0
+	mayStart := true
 	for ordinal, m := range wanted {
 		switch {
 		case m == nil && (mayStart || !ordered):
-			t, name := p.Spec.Template.labelled(revisionLabel, hash), ordinalName(p.Name, ordinal)
+			t := p.Spec.Template.labelled(revisionLabel, hash)
+			name := ordinalName(p.Name, ordinal)
 			t.Spec.Volumes = slices.Concat(p.Spec.volumes(name), t.Spec.Volumes)
 			pods.add(t.pod(name))
 			updated++
@@ -184,12 +195,14 @@ func syncStatefulSet(_ context.Context, p *provider.Parent[statefulSetSpec, stat
 		}
 	}
 
-	trouble, current := cmp.Or(pods.notReadyMessage(members, p.Spec.Replicas), updateProgress(updated, p.Spec.Replicas)), p.Status.CurrentRevision
-	if trouble == "" {
+	notReady := cmp.Or(pods.notReadyMessage(members, p.Spec.Replicas), updateProgress(updated, p.Spec.Replicas))
+	current := p.Status.CurrentRevision
+	if notReady == "" {
 		current = hash
 	}
 	return syncResult(pods, statefulSetStatus{
-		ObservedGeneration: p.Generation, Replicas: len(pods.children), UpdatedReplicas: updated, ReadyReplicas: pods.ready, AvailableReplicas: pods.available,
+		ObservedGeneration: p.Generation, Replicas: len(pods.children), UpdatedReplicas: updated,
+		ReadyReplicas: pods.ready, AvailableReplicas: pods.available,
 		CurrentRevision: current, UpdateRevision: hash,
-	}, trouble), nil
+	}, notReady), nil
 }

@@ -6,7 +6,9 @@ import (
 )
 
 func newStateful(t *testing.T, command, policy string) *owner[statefulSetSpec, statefulSetStatus] {
-	return newOwner(t, syncStatefulSet, statefulSetSpec{replicaSetSpec: replicaSetSpec{3, serviceOf(command)}, PodManagementPolicy: policy})
+	return newOwner(t, syncStatefulSet, statefulSetSpec{
+		replicaSetSpec: replicaSetSpec{3, serviceOf(command)}, PodManagementPolicy: policy,
+	})
 }
 
 func TestStatefulSetKeepsItsOrder(t *testing.T) {

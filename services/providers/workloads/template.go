@@ -34,7 +34,9 @@ type longRunningSpec struct {
 }
 
 func (t template) pod(name string) provider.Child {
-	return provider.Child{KindName: podKindName(), Name: name, Labels: t.Metadata.Labels, Annotations: t.Metadata.Annotations, Spec: t.Spec}
+	return provider.Child{
+		KindName: podKindName(), Name: name, Labels: t.Metadata.Labels, Annotations: t.Metadata.Annotations, Spec: t.Spec,
+	}
 }
 
 func (t template) labelled(key, value string) template {
@@ -86,9 +88,11 @@ func (s longRunningSpec) check() problems {
 	wanted := s.Selector.MatchLabels
 	wrong.addIf(len(wanted) == 0, "selector.matchLabels", "needs at least one label")
 	for _, key := range unmatched(wanted, s.Template.Metadata.Labels) {
-		wrong.addIf(true, "selector.matchLabels", fmt.Sprintf("%s=%s is not among spec.template.metadata.labels", key, wanted[key]))
+		wrong.addIf(true, "selector.matchLabels",
+			fmt.Sprintf("%s=%s is not among spec.template.metadata.labels", key, wanted[key]))
 	}
 	policy := s.Template.Spec.RestartPolicy
-	wrong.addIf(policy == pod.Never || policy == pod.OnFailure, "template.spec.restartPolicy", "must be Always; use a Job for work that ends")
+	wrong.addIf(policy == pod.Never || policy == pod.OnFailure, "template.spec.restartPolicy",
+		"must be Always; use a Job for work that ends")
 	return wrong
 }

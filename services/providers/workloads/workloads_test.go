@@ -34,7 +34,9 @@ func serviceOf(command string) longRunningSpec {
 	labels := map[string]string{"app": "web"}
 	return longRunningSpec{Selector: selector{labels}, Template: template{
 		Metadata: templateMetadata{Labels: labels},
-		Spec:     pod.Spec{Containers: []pod.Container{{Name: "main", Command: []string{command}}}, RestartPolicy: pod.Always},
+		Spec: pod.Spec{
+			Containers: []pod.Container{{Name: "main", Command: []string{command}}}, RestartPolicy: pod.Always,
+		},
 	}}
 }
 
@@ -57,7 +59,10 @@ type owner[Spec, Status any] struct {
 
 func newOwner[Spec, Status any](t tester, run provider.SyncFunc[Spec, Status], spec Spec) *owner[Spec, Status] {
 	o := &owner[Spec, Status]{t: t, run: run, pods: map[string]*fakePod{}}
-	o.Name, o.Generation, o.Spec, o.Now = "web", 1, spec, epoch()
+	o.Name = "web"
+	o.Generation = 1
+	o.Spec = spec
+	o.Now = epoch()
 	return o
 }
 
@@ -82,7 +87,8 @@ func (o *owner[Spec, Status]) decide() provider.Desired[Status] {
 func (o *owner[Spec, Status]) store(d provider.Desired[Status]) (changes []string) {
 	o.t.Helper()
 	for _, name := range o.names() {
-		if p := o.pods[name]; !p.Deleting && !slices.ContainsFunc(d.Children, func(c provider.Child) bool { return c.Name == name }) {
+		if p := o.pods[name]; !p.Deleting &&
+			!slices.ContainsFunc(d.Children, func(c provider.Child) bool { return c.Name == name }) {
 			o.delete(name)
 			changes = append(changes, "-"+name)
 		}
@@ -95,10 +101,14 @@ func (o *owner[Spec, Status]) store(d provider.Desired[Status]) (changes []strin
 			o.t.Fatalf("pod/%s is written again", c.Name)
 		}
 		spec, _ := c.Spec.(pod.Spec)
-		o.pods[c.Name] = &fakePod{provider.Object{KindName: c.KindName, Name: c.Name, Labels: c.Labels, Created: o.Now}, spec, pod.Status{Phase: pod.Pending}}
+		o.pods[c.Name] = &fakePod{
+			provider.Object{KindName: c.KindName, Name: c.Name, Labels: c.Labels, Created: o.Now},
+			spec, pod.Status{Phase: pod.Pending},
+		}
 		changes = append(changes, "+"+c.Name)
 	}
-	o.last, o.Status = d, d.Status
+	o.last = d
+	o.Status = d.Status
 	return changes
 }
 
@@ -127,13 +137,17 @@ func (o *owner[Spec, Status]) step(made int, deleted ...string) (names []string)
 func (o *owner[Spec, Status]) start(names ...string) {
 	for _, name := range names {
 		p := o.pods[name]
-		p.Ready, p.ReadySince, p.Message, p.status.Phase = true, o.Now, "", pod.Running
+		p.Ready = true
+		p.ReadySince = o.Now
+		p.Message = ""
+		p.status.Phase = pod.Running
 	}
 }
 
 func (o *owner[Spec, Status]) crash(names ...string) {
 	for _, name := range names {
-		o.pods[name].Ready, o.pods[name].Message = false, "main exited with 1"
+		o.pods[name].Ready = false
+		o.pods[name].Message = "main exited with 1"
 	}
 }
 
@@ -143,7 +157,8 @@ func (o *owner[Spec, Status]) finish(name, phase string) {
 }
 
 func (o *owner[Spec, Status]) delete(name string) {
-	o.pods[name].Deleting, o.pods[name].Ready = true, false
+	o.pods[name].Deleting = true
+	o.pods[name].Ready = false
 }
 
 // reap removes the Pods that are being deleted.
@@ -168,7 +183,8 @@ func (o *owner[Spec, Status]) settle() string {
 		if len(changes) == 0 {
 			return strings.Join(steps, ", ")
 		}
-		if steps = append(steps, strings.Join(changes, " ")); len(steps) > 100 {
+		steps = append(steps, strings.Join(changes, " "))
+		if len(steps) > 100 {
 			o.t.Fatalf("it never settles: %v", steps)
 		}
 	}
@@ -199,7 +215,9 @@ func TestAWrongSpecIsRefusedByItsPath(t *testing.T) {
 		return refusal(syncReplicaSet, "web", replicaSetSpec{longRunningSpec: s})
 	}
 	deployment := func(kind string, surge, unavailable any) string {
-		return refusal(syncDeployment, "web", deploymentSpec{replicaSetSpec: replicaSetSpec{3, serviceOf("v1")}, Strategy: strategy{kind, &rollingBounds{surge, unavailable}}})
+		return refusal(syncDeployment, "web", deploymentSpec{
+			replicaSetSpec: replicaSetSpec{3, serviceOf("v1")}, Strategy: strategy{kind, &rollingBounds{surge, unavailable}},
+		})
 	}
 	stateful := func(name string, edit func(*statefulSetSpec)) string {
 		s := statefulSetSpec{replicaSetSpec: replicaSetSpec{11, serviceOf("v1")}}
@@ -209,19 +227,25 @@ func TestAWrongSpecIsRefusedByItsPath(t *testing.T) {
 	pinned := serviceOf("v1")
 	pinned.Template.Spec.NodeName = "a"
 	for _, c := range []struct{ got, want string }{
-		{set(func(s *longRunningSpec) { s.Selector.MatchLabels = map[string]string{"app": "db"} }), "spec.selector.matchLabels: app=db is not among"},
+		{set(func(s *longRunningSpec) { s.Selector.MatchLabels = map[string]string{"app": "db"} }),
+			"spec.selector.matchLabels: app=db is not among"},
 		{set(func(s *longRunningSpec) { s.Selector.MatchLabels = nil }), "spec.selector.matchLabels: needs at least one"},
-		{set(func(s *longRunningSpec) { s.Template.Spec.Containers[0].Command = nil }), "spec.template.spec.containers[0]: needs a command"},
-		{set(func(s *longRunningSpec) { s.Template.Spec.RestartPolicy = pod.Never }), "spec.template.spec.restartPolicy: must be Always"},
+		{set(func(s *longRunningSpec) { s.Template.Spec.Containers[0].Command = nil }),
+			"spec.template.spec.containers[0]: needs a command"},
+		{set(func(s *longRunningSpec) { s.Template.Spec.RestartPolicy = pod.Never }),
+			"spec.template.spec.restartPolicy: must be Always"},
 		{deployment("", json.Number("0"), "0%"), "spec.strategy.rollingUpdate: maxSurge and maxUnavailable cannot both be 0"},
 		{deployment("", json.Number("-1"), nil), "spec.strategy.rollingUpdate.maxSurge: must be a whole number"},
 		{deployment("", nil, "2"), "spec.strategy.rollingUpdate.maxUnavailable: must be a whole number"},
 		{deployment("", nil, "101%"), "spec.strategy.rollingUpdate.maxUnavailable: must be at most 100%"},
 		{deployment(recreate, nil, nil), "spec.strategy.rollingUpdate: is only for"},
-		{refusal(syncDaemonSet, "web", daemonSetSpec{longRunningSpec: pinned}), "spec.template.spec.nodeName: is set for each Pod"},
-		{refusal(syncJob, "web", jobSpec{Template: serviceOf("v1").Template}), "spec.template.spec.restartPolicy: must be Never or OnFailure"},
+		{refusal(syncDaemonSet, "web", daemonSetSpec{longRunningSpec: pinned}),
+			"spec.template.spec.nodeName: is set for each Pod"},
+		{refusal(syncJob, "web", jobSpec{Template: serviceOf("v1").Template}),
+			"spec.template.spec.restartPolicy: must be Never or OnFailure"},
 		{stateful(strings.Repeat("a", 246), func(*statefulSetSpec) {}), "metadata.name: must have at most 245 bytes"},
-		{stateful("web", func(s *statefulSetSpec) { s.Template.Spec.Volumes = []pod.Volume{{Name: "data"}} }), "spec.template.spec.volumes[0].name"},
+		{stateful("web", func(s *statefulSetSpec) { s.Template.Spec.Volumes = []pod.Volume{{Name: "data"}} }),
+			"spec.template.spec.volumes[0].name"},
 		{stateful("web", func(s *statefulSetSpec) {
 			s.VolumeClaimTemplates = []claimTemplate{{Metadata: claimMetadata{"a"}}, {Metadata: claimMetadata{"a"}}}
 		}), "spec.volumeClaimTemplates[1].metadata.name: is given twice"},
@@ -234,7 +258,8 @@ func TestAWrongSpecIsRefusedByItsPath(t *testing.T) {
 
 func TestLongNamesGiveDifferentNamesThatFit(t *testing.T) {
 	stem := strings.Repeat("a", maxNameBytes-1)
-	a, b := childName(stem+"a", "x"), childName(stem+"b", "x")
+	a := childName(stem+"a", "x")
+	b := childName(stem+"b", "x")
 	if a == b || len(a) != maxNameBytes {
 		t.Errorf("got %s and %s", a, b)
 	}

@@ -28,16 +28,20 @@ func StateOf(r *apiv1.Resource) State {
 	s := State{Health: health.Of(r)}
 	s.Reason, s.Message = health.Why(r)
 	if upToDate := client.ConditionOf(r, status.UpToDate); s.Reason == status.Available && s.Health != health.Ready {
-		s.Reason, s.Message = upToDate.Reason, upToDate.Message
+		s.Reason = upToDate.Reason
+		s.Message = upToDate.Message
 	}
 	switch s.Health {
 	case health.Ready:
 		s.Predicate = fmt.Sprintf("is live at generation %d", r.GetMetadata().GetGeneration())
 	case health.Drifted:
-		s.Reason, s.Predicate = status.Drifted, "has drifted"
+		s.Reason = status.Drifted
+		s.Predicate = "has drifted"
 	case health.Paused:
 		s.Predicate = "is paused"
-		if generation := r.GetMetadata().GetGeneration(); client.ConditionOf(r, status.Ready).ObservedGeneration < generation {
+		generation := r.GetMetadata().GetGeneration()
+		if client.ConditionOf(r,
+			status.Ready).ObservedGeneration < generation {
 			s.Predicate += fmt.Sprintf(", and generation %d is not live yet", generation)
 		}
 	case health.Failing:

@@ -74,7 +74,8 @@ func Of(r *apiv1.Resource, managed bool) Table {
 		rows.add(spec["forProvider"], known["atProvider"])
 		t.Observed = known["atProvider"] != nil
 		// The status lists differences from the spec that the last pass saw.
-		if t.Stale = s.Get(status.UpToDate).ObservedGeneration < r.GetMetadata().GetGeneration() && t.Observed; !t.Stale {
+		t.Stale = s.Get(status.UpToDate).ObservedGeneration < r.GetMetadata().GetGeneration() && t.Observed
+		if !t.Stale {
 			rows.addDifferences(s)
 		}
 		delete(spec, "forProvider")
@@ -89,7 +90,8 @@ func Of(r *apiv1.Resource, managed bool) Table {
 		rows.add(spec, known)
 	}
 	all := rows.sorted()
-	t.Rows, t.Omitted = all[:min(len(all), maxRows)], max(len(all)-maxRows, 0)
+	t.Rows = all[:min(len(all), maxRows)]
+	t.Omitted = max(len(all)-maxRows, 0)
 	return t
 }
 
@@ -127,7 +129,10 @@ func (rows rowSet) addDifferences(s status.Status) {
 		if d.Sensitive() {
 			absent = human.Sensitive
 		}
-		*rows.at(d.Path) = Row{Path: d.Path, Desired: cmp.Or(string(d.Desired), absent), Observed: cmp.Or(string(d.Observed), absent), Since: d.Since}
+		*rows.at(d.Path) = Row{
+			Path: d.Path, Desired: cmp.Or(string(d.Desired), absent),
+			Observed: cmp.Or(string(d.Observed), absent), Since: d.Since,
+		}
 		rows.at(d.Path).Elements = listdiff.Of(string(d.Observed), string(d.Desired))
 	}
 	for _, path := range s.Contested {

@@ -107,14 +107,17 @@ func (w *walk) branch(n *Node, links []relations.Link, step int) (added []*Node)
 	}
 	rest := &Node{}
 	add := func(other *Node) {
-		other.column, added = n.column+step, append(added, other)
-		n.branches, w.graph.Nodes = append(n.branches, other), append(w.graph.Nodes, other)
+		other.column = n.column + step
+		added = append(added, other)
+		n.branches = append(n.branches, other)
+		w.graph.Nodes = append(w.graph.Nodes, other)
 		w.join(n, other, other.Relation)
 	}
 	for _, l := range links {
 		switch known := w.drawn[identity(l)]; {
 		case l.More():
-			rest.Relation, rest.AtLeast = l.Relation, true
+			rest.Relation = l.Relation
+			rest.AtLeast = true
 		case known != nil:
 			w.join(n, known, l.Relation)
 		case len(added) == maxBranches || len(w.graph.Nodes) >= maxNodes:

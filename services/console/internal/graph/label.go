@@ -39,7 +39,8 @@ func Label(most int, name string, others []string) string {
 	}
 	const separators = "-._"
 	for _, i := range distinguishing {
-		from, to := strings.LastIndexAny(name[:i], separators)+1, len(name)
+		from := strings.LastIndexAny(name[:i], separators) + 1
+		to := len(name)
 		if length := strings.IndexAny(name[i:], separators); length >= 0 {
 			to = i + length
 		}

@@ -154,5 +154,6 @@ func write(w http.ResponseWriter, r *http.Request, name, value string, maxAge in
 
 // overTLS can trust these headers from anyone, since they only make the sender's own cookie stricter.
 func overTLS(r *http.Request) bool {
-	return r.TLS != nil || strings.HasPrefix(r.Header.Get("X-Forwarded-Proto"), "https") || strings.HasPrefix(r.Header.Get("Origin"), "https://")
+	return r.TLS != nil || strings.HasPrefix(r.Header.Get("X-Forwarded-Proto"), "https") ||
+		strings.HasPrefix(r.Header.Get("Origin"), "https://")
 }

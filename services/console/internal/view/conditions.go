@@ -34,7 +34,8 @@ func (List) Conditions() (all []string) {
 // this, a typo would give an empty list, which looks like good news. A controller may set any condition, so
 // one that any resource has is valid.
 func (s Source) checkCondition(ctx context.Context, condition string) (string, error) {
-	known, typed := List{}.Conditions(), strings.ReplaceAll(condition, " ", "")
+	known := List{}.Conditions()
+	typed := strings.ReplaceAll(condition, " ", "")
 	if typed == "" || slices.ContainsFunc(known, func(c string) bool { return strings.EqualFold(c, typed) }) {
 		return "", nil
 	}
@@ -42,5 +43,6 @@ func (s Source) checkCondition(ctx context.Context, condition string) (string, e
 	if err != nil || len(holders.GetResources()) > 0 {
 		return "", err
 	}
-	return fmt.Sprintf("%q is not a known condition, and no resource has it%s", condition, suggest.DidYouMean(typed, known)), nil
+	return fmt.Sprintf("%q is not a known condition, and no resource has it%s",
+		condition, suggest.DidYouMean(typed, known)), nil
 }

@@ -51,7 +51,9 @@ func (s Source) readEvents(ctx context.Context, ref *apiv1.ResourceRef) ([]*apiv
 		if err != nil {
 			return nil, err
 		}
-		all, cursor, more = append(all, page.GetEvents()...), page.GetCursor(), page.GetMore()
+		all = append(all, page.GetEvents()...)
+		cursor = page.GetCursor()
+		more = page.GetMore()
 		all = all[max(len(all)-keptEvents, 0):]
 	}
 	slices.Reverse(all)
@@ -62,8 +64,10 @@ func (s Source) events(events []*apiv1.Event) []Event {
 	all := make([]Event, len(events))
 	for i, e := range events {
 		all[i] = Event{
-			Name: nameOfRef(e.GetResource()), Warning: e.GetType() == apiv1.EventType_EVENT_TYPE_WARNING, Reason: e.GetReason(), Message: e.GetMessage(),
-			Count: e.GetCount(), First: e.GetFirstTime().AsTime(), Last: e.GetLastTime().AsTime(), TraceURL: s.traceURL(e.GetTraceId()),
+			Name: nameOfRef(e.GetResource()), Warning: e.GetType() == apiv1.EventType_EVENT_TYPE_WARNING,
+			Reason: e.GetReason(), Message: e.GetMessage(),
+			Count: e.GetCount(), First: e.GetFirstTime().AsTime(), Last: e.GetLastTime().AsTime(),
+			TraceURL: s.traceURL(e.GetTraceId()),
 		}
 	}
 	return all

@@ -41,7 +41,8 @@ func (s Source) failures(ctx context.Context, counts []*apiv1.HealthCount) (Fail
 	if err != nil {
 		return f, err
 	}
-	request, left := &apiv1.ListRequest{Health: health.Failing}, f.Count
+	request := &apiv1.ListRequest{Health: health.Failing}
+	left := f.Count
 	for _, config := range configs {
 		request.NotUsing = append(request.NotUsing, config.Name.Ref())
 		left -= 1 + config.Users.Count
@@ -52,7 +53,8 @@ func (s Source) failures(ctx context.Context, counts []*apiv1.HealthCount) (Fail
 		if left <= 0 || len(f.Rows) == len(configs)+shownFailures {
 			break
 		}
-		request.Condition, request.PageSize = condition, int32(len(f.Rows)+shownFailures)
+		request.Condition = condition
+		request.PageSize = int32(len(f.Rows) + shownFailures)
 		page, err := s.API.List(ctx, request)
 		if err != nil {
 			return f, err

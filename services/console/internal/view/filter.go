@@ -100,7 +100,8 @@ func (f Filter) request() (request *apiv1.ListRequest, problem string) {
 		request.Using = f.Used().Ref()
 	}
 	var known bool
-	if request.Health, known = health.Parse(f.Health); !known && f.Health != "" {
+	request.Health, known = health.Parse(f.Health)
+	if !known && f.Health != "" {
 		return nil, fmt.Sprintf("%q is not one of ready, converging, drifted, paused and failing", f.Health)
 	}
 	return request, ""

@@ -50,7 +50,10 @@ func (s Source) History(ctx context.Context, name Name) (v History, err error) {
 	all := response.GetGenerations()
 	for i, g := range slices.Backward(all) {
 		latest := all[len(all)-1].GetSpec()
-		v.Generations = append(v.Generations, Generation{g, i == len(all)-1, v.Actions.GetRollback() && g.GetSpec() != latest, latest})
+		v.Generations = append(v.Generations, Generation{
+			Generation: g, Current: i == len(all)-1, latest: latest,
+			Restorable: v.Actions.GetRollback() && g.GetSpec() != latest,
+		})
 	}
 	return v, err
 }

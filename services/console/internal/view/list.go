@@ -89,15 +89,18 @@ func (s Source) List(ctx context.Context, f Filter) (List, error) {
 		return l, err
 	}
 	request, problem := f.request()
-	if l.Problem = problem; problem != "" {
+	l.Problem = problem
+	if problem != "" {
 		return l, nil
 	}
 	err = s.fill(ctx, &l, request)
 	if err == nil && l.Matches == 0 {
 		l.Problem, err = s.checkCondition(ctx, f.Condition)
 	}
-	if errors.Is(err, client.ErrInvalid) || errors.Is(err, client.ErrPermissionDenied) || errors.Is(err, client.ErrCursorExpired) {
-		l.Problem, err = err.Error(), nil
+	if errors.Is(err, client.ErrInvalid) || errors.Is(err, client.ErrPermissionDenied) ||
+		errors.Is(err, client.ErrCursorExpired) {
+		l.Problem = err.Error()
+		err = nil
 	}
 	return l, err
 }
@@ -113,9 +116,11 @@ func (s Source) fill(ctx context.Context, l *List, request *apiv1.ListRequest) e
 			return err
 		}
 		if request.GetCount() {
-			matches, request.Count = page.GetMatches(), false
+			matches = page.GetMatches()
+			request.Count = false
 		}
-		l.Rows, request.PageToken = append(l.Rows, rows(page.GetResources())...), page.GetNextPageToken()
+		l.Rows = append(l.Rows, rows(page.GetResources())...)
+		request.PageToken = page.GetNextPageToken()
 		if request.GetPageToken() == "" || len(l.Rows) == listRows {
 			break
 		}
@@ -157,7 +162,8 @@ func (s Source) choices(ctx context.Context, f Filter) (List, error) {
 	}, tallies(summary.GetCounts(), byKind)...)
 	l.Namespaces = tallies(summary.GetCounts(), byNamespace)
 	if f.Kind != "" && !slices.ContainsFunc(l.Kinds, func(t Tally) bool { return t.Filter.Kind == f.Kind }) {
-		l.Kinds, l.Counted = append(l.Kinds, Tally{Label: f.Kind, Filter: Filter{Kind: f.Kind}}), false
+		l.Kinds = append(l.Kinds, Tally{Label: f.Kind, Filter: Filter{Kind: f.Kind}})
+		l.Counted = false
 	}
 	if f.Namespace != "" && !slices.ContainsFunc(l.Namespaces, func(t Tally) bool { return t.Label == f.Namespace }) {
 		l.Namespaces = append(l.Namespaces, Tally{Label: f.Namespace})

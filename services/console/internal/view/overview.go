@@ -56,7 +56,8 @@ func (s Source) Overview(ctx context.Context) (o Overview, err error) {
 			return o, err
 		}
 	}
-	own, supporting := summaries[ownKinds], summaries[supportingKinds]
+	own := summaries[ownKinds]
+	supporting := summaries[supportingKinds]
 	o.Own = total(own.GetCounts(), Filter{Kind: ownKinds})
 	o.Managed = total(summaries[managedKinds].GetCounts(), Filter{Kind: managedKinds})
 
@@ -68,10 +69,13 @@ func (s Source) Overview(ctx context.Context) (o Overview, err error) {
 	o.Kinds.fill(tallies(own.GetCounts(), byKind))
 	o.Namespaces = Breakdown{ID: "by-namespace", Title: "By namespace", Column: "namespace", Filter: o.Own.Filter}
 	o.Namespaces.fill(namespaces)
-	o.Supporting = Breakdown{ID: "supporting", Title: supportingLabel, Column: "kind", Filter: Filter{Kind: supportingKinds}}
+	o.Supporting = Breakdown{
+		ID: "supporting", Title: supportingLabel, Column: "kind", Filter: Filter{Kind: supportingKinds},
+	}
 	o.Supporting.fill(tallies(supporting.GetCounts(), byKind))
 
-	o.Convergence, o.HeldSteps = own.GetConvergence(), own.GetHeldSteps()+supporting.GetHeldSteps()
+	o.Convergence = own.GetConvergence()
+	o.HeldSteps = own.GetHeldSteps() + supporting.GetHeldSteps()
 	o.Repairs = s.events(own.GetRepairs()[:min(len(own.GetRepairs()), overviewRepairs)])
 	if o.Failures, err = s.failures(ctx, slices.Concat(own.GetCounts(), supporting.GetCounts())); err != nil {
 		return o, err

@@ -38,7 +38,8 @@ func (h Heading) Title() string { return h.Name.String() + " · " + h.Health.Lab
 
 // NoticeKey changes whenever a notice about an action on the resource may have become untrue.
 func (h Heading) NoticeKey() string {
-	paused, failing := h.Health == healthOf(health.Paused), h.Health == healthOf(health.Failing)
+	paused := h.Health == healthOf(health.Paused)
+	failing := h.Health == healthOf(health.Failing)
 	return fmt.Sprint(h.UID, " ", h.Generation, paused, failing, h.Actions.GetResume())
 }
 
@@ -65,10 +66,13 @@ func (s Source) heading(ctx context.Context, name Name, tab string) (h Heading, 
 	if err != nil {
 		return h, err
 	}
-	r, meta := reader.Root, reader.Root.GetMetadata()
+	r := reader.Root
+	meta := reader.Root.GetMetadata()
 	h = Heading{
-		Name: nameOf(r), Tab: tab, Kind: r.GetKind(), UID: meta.GetUid(), Generation: meta.GetGeneration(), Created: meta.GetCreationTimestamp().AsTime(),
-		ExternalName: meta.GetAnnotations()[manifest.ExternalName], Health: healthOf(health.Of(r)), CSRFToken: s.CSRFToken, reader: reader,
+		Name: nameOf(r), Tab: tab, Kind: r.GetKind(), UID: meta.GetUid(), Generation: meta.GetGeneration(),
+		Created:      meta.GetCreationTimestamp().AsTime(),
+		ExternalName: meta.GetAnnotations()[manifest.ExternalName], Health: healthOf(health.Of(r)),
+		CSRFToken: s.CSRFToken, reader: reader,
 	}
 	path, err := cause.Find(ctx, reader)
 	if err != nil {
@@ -88,13 +92,18 @@ func (s Source) heading(ctx context.Context, name Name, tab string) (h Heading, 
 func (h Heading) ref() *apiv1.ResourceRef { return client.RefOf(h.reader.Root) }
 
 func causeOf(r *apiv1.Resource, path []relations.Link) Cause {
-	c, culprit := Cause{Culprit: nameOf(r)}, r
+	c := Cause{Culprit: nameOf(r)}
+	culprit := r
 	for _, l := range path {
-		c.Because, c.Culprit, culprit = cause.Because(r), nameOfLink(l), l.Resource
+		c.Because = cause.Because(r)
+		c.Culprit = nameOfLink(l)
+		culprit = l.Resource
 		c.Path = append(c.Path, Hop{l.Relation, c.Culprit, healthOf(related.Health(l))})
 	}
 	state := cause.StateOf(culprit)
-	c.Health, c.Predicate, c.Message = healthOf(state.Health), state.Predicate, state.Message
+	c.Health = healthOf(state.Health)
+	c.Predicate = state.Predicate
+	c.Message = state.Message
 	return c
 }
 

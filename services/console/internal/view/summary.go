@@ -58,17 +58,24 @@ func (s Source) Summary(ctx context.Context, name Name) (v Summary, err error) {
 	if err != nil {
 		return v, err
 	}
-	v.Managed = slices.ContainsFunc(kinds.GetKinds(), func(k *apiv1.Kind) bool { return k.GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED })
+	v.Managed = slices.ContainsFunc(kinds.GetKinds(), func(k *apiv1.Kind) bool {
+		return k.GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED
+	})
 	r := v.reader.Root
 	known, _ := status.Parse(r.GetStatus()) // What cannot be read has no conditions.
-	v.APIVersion, v.Fields, v.Conditions = r.GetApiVersion(), fields.Of(r, v.Managed), known.Conditions
-	v.Labels, v.Annotations, v.Finalizers = labels(r.GetMetadata().GetLabels()), r.GetMetadata().GetAnnotations(), r.GetMetadata().GetFinalizers()
+	v.APIVersion = r.GetApiVersion()
+	v.Fields = fields.Of(r, v.Managed)
+	v.Conditions = known.Conditions
+	v.Labels = labels(r.GetMetadata().GetLabels())
+	v.Annotations = r.GetMetadata().GetAnnotations()
+	v.Finalizers = r.GetMetadata().GetFinalizers()
 
 	if v.Graph, err = graph.Draw(ctx, v.reader); err != nil {
 		return v, err
 	}
 	v.Nodes = nodes(v.Graph)
-	v.Observed, v.Unobserved = v.reader.Observed, v.reader.Unobserved
+	v.Observed = v.reader.Observed
+	v.Unobserved = v.reader.Unobserved
 	v.Output = s.output(ctx, r)
 	events, err := s.readEvents(ctx, v.ref())
 	v.Events = s.events(events[:min(len(events), summaryEvents)])
@@ -83,7 +90,8 @@ func nodes(g graph.Graph) []Node {
 		name := nameOfLink(n.Link)
 		all[i] = Node{Node: n, Name: name, Health: healthOf(related.Health(n.Link))}
 		if n.Omitted == 0 {
-			kinds, namesOfKind[name.ShortKind()] = append(kinds, name.ShortKind()), append(namesOfKind[name.ShortKind()], name.Name)
+			kinds = append(kinds, name.ShortKind())
+			namesOfKind[name.ShortKind()] = append(namesOfKind[name.ShortKind()], name.Name)
 		}
 	}
 	for i, n := range all {

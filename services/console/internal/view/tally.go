@@ -47,7 +47,8 @@ func (t Tally) Shares() []Share {
 		if s.Count > 0 {
 			s.Width = max(float64(s.Count)/float64(t.Total), least)
 		}
-		shares, whole = append(shares, s), whole+s.Width
+		shares = append(shares, s)
+		whole += s.Width
 	}
 	for i := range shares {
 		shares[i].Start *= 100 / max(whole, 1)
@@ -75,7 +76,9 @@ func tallies(counts []*apiv1.HealthCount, group func(*apiv1.HealthCount) Tally) 
 			groups[t.Filter] = t
 		}
 	}
-	return slices.SortedFunc(maps.Values(groups), func(a, b Tally) int { return cmp.Or(cmp.Compare(a.Label, b.Label), cmp.Compare(a.Detail, b.Detail)) })
+	return slices.SortedFunc(maps.Values(groups), func(a, b Tally) int {
+		return cmp.Or(cmp.Compare(a.Label, b.Label), cmp.Compare(a.Detail, b.Detail))
+	})
 }
 
 func total(counts []*apiv1.HealthCount, filter Filter) Tally {

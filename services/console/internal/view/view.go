@@ -86,7 +86,8 @@ func (n Name) String() string { return n.ShortKind() + "/" + n.Name }
 
 // URL is the path of the resource's page.
 func (n Name) URL() string {
-	return listPath + "/" + url.PathEscape(n.Kind) + "/" + url.PathEscape(cmp.Or(n.Namespace, NoNamespace)) + "/" + url.PathEscape(n.Name)
+	namespace := cmp.Or(n.Namespace, NoNamespace)
+	return listPath + "/" + url.PathEscape(n.Kind) + "/" + url.PathEscape(namespace) + "/" + url.PathEscape(n.Name)
 }
 
 // TabURL returns the path of one of the resource's pages. An empty tab is the summary.

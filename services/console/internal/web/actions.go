@@ -21,11 +21,14 @@ const (
 )
 
 // action acts on a resource with the viewer's token, and returns a notice about the result.
-type action func(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request) (notice string, err error)
+type action func(
+	ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request,
+) (notice string, err error)
 
 func (s *server) perform(act action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		name, back := nameIn(r), returnPath(r)
+		name := nameIn(r)
+		back := returnPath(r)
 		viewer, signedIn := s.Sessions.Of(r)
 		if !signedIn {
 			toSignIn(w, r, back)
@@ -49,7 +52,9 @@ func (s *server) perform(act action) http.HandlerFunc {
 		notice, err := act(ctx, s.API.As(viewer.Token), ref, r)
 		// A pause waits for the writes under way, and a reconcile for its pass.
 		if errors.Is(err, context.DeadlineExceeded) {
-			notice, err = fmt.Sprintf("That has not finished within %s, and may still take effect. This page shows it if it does.", callTimeout), nil
+			notice = fmt.Sprintf("That has not finished within %s, and may still take effect. This page shows it if it does.",
+				callTimeout)
+			err = nil
 		}
 		switch {
 		case errors.Is(err, client.ErrUnauthenticated):
@@ -106,7 +111,9 @@ func resume(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *
 
 // unchanged reports whether a request changed nothing, as when someone else has just done the same.
 func unchanged(results ...*apiv1.Result) bool {
-	return !slices.ContainsFunc(results, func(r *apiv1.Result) bool { return r.GetOutcome() != apiv1.Outcome_OUTCOME_UNCHANGED })
+	return !slices.ContainsFunc(results, func(r *apiv1.Result) bool {
+		return r.GetOutcome() != apiv1.Outcome_OUTCOME_UNCHANGED
+	})
 }
 
 func reconcile(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, _ *http.Request) (string, error) {

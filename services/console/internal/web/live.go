@@ -24,7 +24,7 @@ const (
 	pauseFactor   = 5
 	shortestPause = 200 * time.Millisecond
 	longestPause  = 5 * time.Second
-	sendTimeout  = 10 * time.Second
+	sendTimeout   = 10 * time.Second
 	// streamLifetime limits how long a stream continues after a sign-out on another replica.
 	streamLifetime = time.Minute
 )
@@ -82,7 +82,8 @@ func (s *server) follow(ctx context.Context, w http.ResponseWriter, r *http.Requ
 			case <-ctx.Done():
 			}
 		}
-		if stop(); !open {
+		stop()
+		if !open {
 			return
 		}
 	}
@@ -92,14 +93,16 @@ func (s *server) follow(ctx context.Context, w http.ResponseWriter, r *http.Requ
 // The watch then ends, since under load following every change would cost more than reading the page.
 func nextChange(ctx context.Context, api *client.Client, namespace string) (changed <-chan struct{}, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	started, seen := make(chan struct{}), make(chan struct{})
+	started := make(chan struct{})
+	seen := make(chan struct{})
 	start := sync.OnceFunc(func() { close(started) })
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		defer start()
 		// After an error, the periodic refresh still happens, and reports it.
 		for response := range api.Watch(ctx, &apiv1.WatchRequest{Selector: &apiv1.Selector{Namespace: namespace}}) {
-			if start(); len(response.GetChanges()) > 0 {
+			start()
+			if len(response.GetChanges()) > 0 {
 				close(seen)
 				return
 			}
@@ -129,7 +132,8 @@ func (s *server) read(ctx context.Context, source view.Source, r *http.Request, 
 		if failure.Status == http.StatusServiceUnavailable {
 			return update{Trouble: failure.Headline}
 		}
-		p.template, shown = "problem", failure
+		p.template = "problem"
+		shown = failure
 	}
 	html, err := s.templates.render(p.template, shown)
 	if err != nil {

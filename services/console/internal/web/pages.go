@@ -78,14 +78,16 @@ func (s *server) serve(p page) http.HandlerFunc {
 		f := frame{Section: p.section, CSRFToken: viewer.CSRFToken(), KnowsSession: true, Live: true, Status: http.StatusOK}
 		caller, err := source.API.GetCaller(ctx, &apiv1.GetCallerRequest{})
 		var shown content
-		if f.Viewer = caller.GetToken(); err == nil {
+		f.Viewer = caller.GetToken()
+		if err == nil {
 			shown, err = p.load(ctx, source, r)
 		}
 		if errors.Is(err, client.ErrUnauthenticated) {
 			s.expire(w, r, r.URL.RequestURI())
 			return
 		}
-		if f.Notice = session.TakeNotice(w, r); err != nil {
+		f.Notice = session.TakeNotice(w, r)
+		if err != nil {
 			trouble := problemOf(err)
 			f.Status = trouble.Status
 			s.send(w, f, "problem", trouble)

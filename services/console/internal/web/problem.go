@@ -22,19 +22,26 @@ func (p problem) Title() string { return p.Headline }
 func problemOf(err error) problem {
 	p := problem{Detail: err.Error()}
 	switch {
-	case errors.Is(err, client.ErrUnavailable), errors.Is(err, client.ErrOverloaded), errors.Is(err, context.DeadlineExceeded):
-		p.Status, p.Headline = http.StatusServiceUnavailable, "The state service does not answer"
+	case errors.Is(err, client.ErrUnavailable), errors.Is(err, client.ErrOverloaded),
+		errors.Is(err, context.DeadlineExceeded):
+		p.Status = http.StatusServiceUnavailable
+		p.Headline = "The state service does not answer"
 	case errors.Is(err, client.ErrNotFound):
-		p.Status, p.Headline = http.StatusNotFound, "No such resource"
+		p.Status = http.StatusNotFound
+		p.Headline = "No such resource"
 	case errors.Is(err, client.ErrPermissionDenied):
-		p.Status, p.Headline = http.StatusForbidden, "Your token does not allow this"
+		p.Status = http.StatusForbidden
+		p.Headline = "Your token does not allow this"
 	case errors.Is(err, client.ErrInvalid):
-		p.Status, p.Headline = http.StatusBadRequest, "That cannot be done"
+		p.Status = http.StatusBadRequest
+		p.Headline = "That cannot be done"
 	case errors.Is(err, client.ErrProtected), errors.Is(err, client.ErrBeingDeleted), errors.Is(err, client.ErrInUse),
 		errors.Is(err, client.ErrConflict), errors.Is(err, client.ErrNotParked):
-		p.Status, p.Headline = http.StatusConflict, "That was refused"
+		p.Status = http.StatusConflict
+		p.Headline = "That was refused"
 	default:
-		p.Status, p.Headline = http.StatusBadGateway, "Something went wrong"
+		p.Status = http.StatusBadGateway
+		p.Headline = "Something went wrong"
 	}
 	return p
 }

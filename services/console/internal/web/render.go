@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
 	"github.com/setpoint/setpoint/internal/present/human"
 	"github.com/setpoint/setpoint/internal/present/listdiff"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -76,7 +79,9 @@ func (f frame) Access() string {
 func (s *server) send(w http.ResponseWriter, f frame, name string, shown content) {
 	var whole template.HTML
 	main, err := s.templates.render(name, shown)
-	if f.Content, f.Main = shown, main; err == nil {
+	f.Content = shown
+	f.Main = main
+	if err == nil {
 		whole, err = s.templates.render("frame", f)
 	}
 	if err != nil {
@@ -102,13 +107,7 @@ func approximate(d time.Duration) string {
 }
 
 // number groups the digits of a count in threes.
-func number(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func number(n int64) string { return message.NewPrinter(language.English).Sprint(n) }
 
 // phrase is a part of a message.
 type phrase struct {
@@ -120,11 +119,11 @@ type phrase struct {
 var quotedCommand = regexp.MustCompile("`setpoint [^`]+`" + `|"setpoint [^"]+"`)
 
 // phrases splits a message at its commands, and drops their quotes.
-func phrases(message string) (all []phrase) {
+func phrases(text string) (all []phrase) {
 	done := 0
-	for _, at := range quotedCommand.FindAllStringIndex(message, -1) {
-		all = append(all, phrase{Text: message[done:at[0]]}, phrase{message[at[0]+1 : at[1]-1], true})
+	for _, at := range quotedCommand.FindAllStringIndex(text, -1) {
+		all = append(all, phrase{Text: text[done:at[0]]}, phrase{text[at[0]+1 : at[1]-1], true})
 		done = at[1]
 	}
-	return append(all, phrase{Text: message[done:]})
+	return append(all, phrase{Text: text[done:]})
 }

@@ -25,7 +25,8 @@ func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r
 	if err != nil {
 		// Do not wrap the timeout, or the user would be told that the rollback may still take effect.
 		if ctx.Err() != nil {
-			return "", fmt.Errorf("%w: nothing was done, since its plan took too long; use setpoint rollback", client.ErrProtected)
+			return "", fmt.Errorf("%w: nothing was done, since its plan took too long; use setpoint rollback",
+				client.ErrProtected)
 		}
 		return "", err
 	}
@@ -43,7 +44,8 @@ func rollback(ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r
 	}
 	notice := fmt.Sprintf("Rolled back to the spec of generation %d.", generation)
 	if health.Of(response.GetResult().GetResource()) == health.Paused {
-		notice += " It takes effect once the resource is no longer paused or frozen. A destructive step then waits for approval."
+		notice += " It takes effect once the resource is no longer paused or frozen. " +
+			"A destructive step then waits for approval."
 	}
 	return withWarnings(notice, response.GetResult()), err
 }
@@ -65,7 +67,8 @@ func possibleLoss(planned *apiv1.RollbackResponse) string {
 		case step.GetDestructive(), step.GetLoss() != "":
 			return "it would destroy " + name + " or data in it (" + step.GetLoss() + ")"
 		case !keeps && (action == apiv1.PlanAction_PLAN_ACTION_BLOCKED || action == apiv1.PlanAction_PLAN_ACTION_UNKNOWN):
-			return "it may destroy something, and what it would do to " + name + " cannot be told now (" + step.GetMessage() + ")"
+			return "it may destroy something, and what it would do to " + name +
+				" cannot be told now (" + step.GetMessage() + ")"
 		}
 	}
 	return ""

@@ -51,10 +51,12 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, client.ErrUnauthenticated):
 		form.Problem = "That token is unknown, has expired or was revoked."
 	case errors.Is(err, client.ErrPermissionDenied):
-		status, form.Problem = http.StatusForbidden, "That token cannot read resources. Use one of a viewer, a planner, an editor or an admin."
+		status = http.StatusForbidden
+		form.Problem = "That token cannot read resources. Use one of a viewer, a planner, an editor or an admin."
 	default:
 		p := problemOf(err)
-		status, form.Problem = p.Status, p.Headline+": "+p.Detail
+		status = p.Status
+		form.Problem = p.Headline + ": " + p.Detail
 	}
 	s.send(w, frame{Status: status}, "signin", form)
 }

@@ -52,13 +52,15 @@ func New(options Options) http.Handler {
 	static := newAssets()
 	s := &server{Options: options, templates: newTemplates(static)}
 	s.Metrics.Gauge("console_live_pages", "Pages that are being kept up to date.", s.streams.count)
-	requests := s.Metrics.Counter("console_requests_total", "Requests that the console has answered. A live page counts again when it ends.", "route", "code")
+	requests := s.Metrics.Counter("console_requests_total",
+		"Requests that the console has answered. A live page counts again when it ends.", "route", "code")
 
 	origins := http.NewCrossOriginProtection()
 	origins.SetDenyHandler(http.HandlerFunc(s.refuseForgery))
 	mux := http.NewServeMux()
 	route := func(name, pattern string, handler http.HandlerFunc) {
-		mux.Handle(pattern, promhttp.InstrumentHandlerCounter(requests.MustCurryWith(prometheus.Labels{"route": name}), origins.Handler(handler)))
+		counter := requests.MustCurryWith(prometheus.Labels{"route": name})
+		mux.Handle(pattern, promhttp.InstrumentHandlerCounter(counter, origins.Handler(handler)))
 	}
 	route("static", "GET /static/{file}", static.serve)
 	route("signin", "GET "+SignInPath, s.showSignIn)
@@ -77,7 +79,10 @@ func New(options Options) http.Handler {
 		route(name, "POST "+resourcePath+"/"+name, s.perform(act))
 	}
 	route("unknown", "/", func(w http.ResponseWriter, _ *http.Request) {
-		s.sendProblem(w, problem{Status: http.StatusNotFound, Headline: "No such page", Detail: "Check the address, or start from the overview.", Back: "/"})
+		s.sendProblem(w, problem{
+			Status: http.StatusNotFound, Headline: "No such page",
+			Detail: "Check the address, or start from the overview.", Back: "/",
+		})
 	})
 	return withSecurityHeaders(mux)
 }

@@ -90,7 +90,9 @@ func (r *Runtime) name(id task.ID) string {
 }
 
 // withContainer calls act if the task has a container that this agent created.
-func (r *Runtime) withContainer(ctx context.Context, id task.ID, timeout time.Duration, act func(context.Context, container.InspectResponse) error) error {
+func (r *Runtime) withContainer(
+	ctx context.Context, id task.ID, timeout time.Duration, act func(context.Context, container.InspectResponse) error,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	found, err := r.engine.ContainerInspect(ctx, r.name(id), client.ContainerInspectOptions{})
@@ -112,13 +114,17 @@ func (r *Runtime) Start(ctx context.Context, id task.ID, launch task.Launch) err
 		LogConfig:   container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "8m", "max-file": "2"}},
 	}
 	for _, m := range launch.Mounts {
-		host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeBind, Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
+		host.Mounts = append(host.Mounts, mount.Mount{
+			Type: mount.TypeBind, Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly,
+		})
 	}
-	made, err := r.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: r.name(id), HostConfig: host, Config: &container.Config{
+	config := &container.Config{
 		Image: launch.Image, Entrypoint: launch.Command, Cmd: launch.Args, Env: launch.Env, WorkingDir: launch.WorkingDir,
 		StopTimeout: wholeSeconds(launch.Grace),
 		Labels:      map[string]string{agentLabel: r.agent, podLabel: id.Pod, containerLabel: id.Container},
-	}})
+	}
+	options := client.ContainerCreateOptions{Name: r.name(id), HostConfig: host, Config: config}
+	made, err := r.engine.ContainerCreate(ctx, options)
 	if err == nil {
 		_, err = r.engine.ContainerStart(ctx, made.ID, client.ContainerStartOptions{})
 	}
@@ -169,7 +175,8 @@ func (r *Runtime) Await(ctx context.Context, id task.ID) {
 
 // Stop sends the image's own stop signal, and returns when the container has ended.
 func (r *Runtime) Stop(ctx context.Context, id task.ID, grace time.Duration) error {
-	return r.withContainer(ctx, id, max(grace, 0)+callTimeout, func(ctx context.Context, c container.InspectResponse) error {
+	timeout := max(grace, 0) + callTimeout
+	return r.withContainer(ctx, id, timeout, func(ctx context.Context, c container.InspectResponse) error {
 		_, err := r.engine.ContainerStop(ctx, c.ID, client.ContainerStopOptions{Timeout: wholeSeconds(grace)})
 		return err
 	})

@@ -53,7 +53,8 @@ func (r *Runtime) collect(ctx context.Context, id task.ID, containerID string) e
 	defer func() { _ = stream.Close() }()
 	lines := &timestampedLines{log: podlog.Writer{Dir: id.Dir}}
 	defer lines.log.Close()
-	if _, err = stdcopy.StdCopy(lines, lines, stream); !lines.latest.IsZero() {
+	_, err = stdcopy.StdCopy(lines, lines, stream)
+	if !lines.latest.IsZero() {
 		err = errors.Join(err, folder.WriteJSON(path, logPosition{Run: id.Run, Until: lines.latest}))
 	}
 	return err

@@ -96,7 +96,8 @@ func (r *resolver) variable(v pod.EnvVar) {
 
 func (r *resolver) expand(text string) string {
 	expanded, fits := expand(text, r.values, r.bytesLeft)
-	if r.bytesLeft -= len(expanded); !fits {
+	r.bytesLeft -= len(expanded)
+	if !fits {
 		r.bytesLeft = 0
 		r.fail("its variables and command line expand to more than %d MiB", maxBytes>>20)
 	}

@@ -8,10 +8,13 @@ func expand(text string, values map[string]string, limit int) (string, bool) {
 	var b strings.Builder
 	for b.Len() <= limit {
 		before, after, found := strings.Cut(text, "$")
-		if b.WriteString(before); !found {
+		b.WriteString(before)
+		if !found {
 			return b.String(), b.Len() <= limit
 		}
-		name, rest, closed := "", "", false
+		name := ""
+		rest := ""
+		closed := false
 		if strings.HasPrefix(after, "(") {
 			name, rest, closed = strings.Cut(after[1:], ")")
 		}

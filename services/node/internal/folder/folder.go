@@ -74,7 +74,8 @@ func (f *Folder) acquire() error {
 		}
 		time.Sleep(pause)
 	}
-	return errors.New("another agent is already running in it; stop that one, or give this one a name and a folder of its own")
+	return errors.New(
+		"another agent is already running in it; stop that one, or give this one a name and a folder of its own")
 }
 
 func (f *Folder) identify(node string) error {

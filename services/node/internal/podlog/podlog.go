@@ -60,7 +60,8 @@ func (w *Writer) Write(p []byte) (written int, err error) {
 		}
 		var n int
 		n, err = w.file.Write(p[written:min(len(p), written+int(w.bytesLeft))])
-		written, w.bytesLeft = written+n, w.bytesLeft-int64(n)
+		written += n
+		w.bytesLeft -= int64(n)
 	}
 	return written, err
 }
@@ -81,7 +82,8 @@ func (w *Writer) open() error {
 		size = info.Size()
 	}
 	if size >= FileBytes {
-		start, size = start+size, 0
+		start += size
+		size = 0
 		for _, old := range all[:len(all)-1] {
 			_ = os.Remove(path(w.Dir, old)) // The next rotation tries again.
 		}
@@ -97,7 +99,8 @@ func (w *Writer) Close() {
 	if w.file != nil {
 		_ = w.file.Close() // Nothing is buffered.
 	}
-	w.file, w.bytesLeft = nil, 0
+	w.file = nil
+	w.bytesLeft = 0
 }
 
 // Read returns up to limit bytes and the offset after them. It starts at from or, if that has been rotated
@@ -113,7 +116,8 @@ func Read(dir string, from int64, limit int) (text []byte, next int64, err error
 			return nil, 0, err
 		}
 		if len(piece) > 0 {
-			text, from = append(text, piece...), max(from, start)+int64(len(piece))
+			text = append(text, piece...)
+			from = max(from, start) + int64(len(piece))
 		}
 	}
 	return text, from, err

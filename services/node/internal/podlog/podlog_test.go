@@ -24,7 +24,9 @@ func TestRotationKeepsRecentOutputAndReadersOffsets(t *testing.T) {
 		all = append(all, text...)
 		for {
 			piece, next, err := Read(dir, place, 1<<20)
-			if followed, place = append(followed, piece...), next; err != nil || len(piece) == 0 {
+			followed = append(followed, piece...)
+			place = next
+			if err != nil || len(piece) == 0 {
 				break
 			}
 		}
@@ -33,7 +35,8 @@ func TestRotationKeepsRecentOutputAndReadersOffsets(t *testing.T) {
 		t.Errorf("a reader that kept up got %d bytes of %d, or other ones", len(followed), len(all))
 	}
 	kept, end, err := Read(dir, 0, len(all))
-	if err != nil || end != int64(len(all)) || !bytes.HasSuffix(all, kept) || len(kept) < FileBytes || len(kept) > 2*FileBytes {
+	if err != nil || end != int64(len(all)) || !bytes.HasSuffix(all, kept) ||
+		len(kept) < FileBytes || len(kept) > 2*FileBytes {
 		t.Errorf("%d bytes are kept, up to %d of %d: %v", len(kept), end, len(all), err)
 	}
 }
@@ -44,7 +47,8 @@ func TestTailCountsLinesFromTheEnd(t *testing.T) {
 		lines int
 		want  string
 	}{
-		{"a\nb\nc\n", 2, "b\nc\n"}, {"a\nb\nc", 1, "c"}, {"a\nb\n", 9, "a\nb\n"}, {"a\n", 0, ""}, {"\n\n", 1, "\n"}, {"", 1, ""},
+		{"a\nb\nc\n", 2, "b\nc\n"}, {"a\nb\nc", 1, "c"}, {"a\nb\n", 9, "a\nb\n"},
+		{"a\n", 0, ""}, {"\n\n", 1, "\n"}, {"", 1, ""},
 	} {
 		dir := t.TempDir()
 		write(t, dir, []byte(c.log))

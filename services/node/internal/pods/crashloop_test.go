@@ -17,11 +17,16 @@ func running(up time.Duration, ready bool, exitCode int, runs ...time.Duration) 
 	p.spec = pod.Spec{RestartPolicy: pod.Always, Containers: []pod.Container{wanted}}
 	c := p.container(wanted.Name)
 	for _, run := range runs {
-		ended := &pod.Terminated{ExitCode: exitCode, Reason: task.Error, StartedAt: time.Now().Add(-run), FinishedAt: time.Now()}
+		ended := &pod.Terminated{
+			ExitCode: exitCode, Reason: task.Error, StartedAt: time.Now().Add(-run), FinishedAt: time.Now(),
+		}
 		c.end(ended)
 	}
-	c.Active, c.Seen, c.Starts = true, time.Now().Add(-up), int32(len(runs)+1)
-	c.Digest, c.monitor = digest(p.spec, wanted), &monitor{}
+	c.Active = true
+	c.Seen = time.Now().Add(-up)
+	c.Starts = int32(len(runs) + 1)
+	c.Digest = digest(p.spec, wanted)
+	c.monitor = &monitor{}
 	if ready {
 		c.monitor.result.Store(&probeResult{ready: true})
 	} else {

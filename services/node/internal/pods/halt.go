@@ -44,7 +44,8 @@ func (p *pass) halt(ctx context.Context, limit time.Duration) error {
 	var stops errgroup.Group
 	for name, c := range p.Containers {
 		if runtime, err := p.runtime(c.Image); c.Active && err == nil {
-			id, grace := p.taskID(name), min(time.Until(c.StopAsked.Add(c.Grace)), limit)
+			id := p.taskID(name)
+			grace := min(time.Until(c.StopAsked.Add(c.Grace)), limit)
 			stops.Go(func() error { return runtime.Stop(ctx, id, grace) })
 		}
 	}
@@ -74,7 +75,9 @@ func (s *Supervisor) ReportHalt(ctx context.Context) {
 				return err
 			}
 			for _, c := range p.Containers {
-				c.waiting = &pod.Waiting{Reason: "AgentStopped", Message: "it was stopped with its node's agent, and starts with the next"}
+				c.waiting = &pod.Waiting{
+					Reason: "AgentStopped", Message: "it was stopped with its node's agent, and starts with the next",
+				}
 			}
 			p.recordFinalPhase()
 			p.publish(nil)

@@ -35,7 +35,9 @@ func (p *pass) awaitImage(ctx context.Context, image string) *pod.Waiting {
 	}
 	p.wakeIn(pollInterval)
 	if err != nil {
-		return &pod.Waiting{Reason: "ImageInspectError", Message: fmt.Sprintf("cannot ask the Docker engine for %s: %v", image, err)}
+		return &pod.Waiting{
+			Reason: "ImageInspectError", Message: fmt.Sprintf("cannot ask the Docker engine for %s: %v", image, err),
+		}
 	}
 	if err := p.pull(ctx, image); err != nil {
 		return &pod.Waiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("cannot pull %s: %v", image, err)}
@@ -49,7 +51,8 @@ func (s *Supervisor) pull(ctx context.Context, image string) error {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.busy == nil {
-		all.busy, all.failures = map[string]bool{}, map[string]error{}
+		all.busy = map[string]bool{}
+		all.failures = map[string]error{}
 	}
 	if all.busy[image] {
 		return all.failures[image]
@@ -60,7 +63,8 @@ func (s *Supervisor) pull(ctx context.Context, image string) error {
 		defer cancel()
 		err := s.Docker.Pull(pullCtx, image)
 		all.mu.Lock()
-		if all.failures[image] = err; err == nil {
+		all.failures[image] = err
+		if err == nil {
 			delete(all.failures, image)
 		}
 		all.mu.Unlock()

@@ -45,7 +45,9 @@ func (p *pass) resolve(ctx context.Context, wanted pod.Container, fresh bool) (e
 func (p *pass) readSecret(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	got, err := p.Direct.Get(ctx, &apiv1.GetRequest{Ref: &apiv1.ResourceRef{Kind: "secret.core", Namespace: p.Namespace, Name: name}, Reveal: true})
+	got, err := p.Direct.Get(ctx, &apiv1.GetRequest{
+		Ref: &apiv1.ResourceRef{Kind: "secret.core", Namespace: p.Namespace, Name: name}, Reveal: true,
+	})
 	var values map[string]string
 	if err == nil {
 		values = map[string]string{}
@@ -85,7 +87,9 @@ func (p *pass) launch(wanted pod.Container, resolved environ.Resolved) (task.Lau
 		}
 		for _, m := range wanted.VolumeMounts {
 			if m.Name == v.Name {
-				launch.Mounts = append(launch.Mounts, task.Mount{Source: p.Folder.Volume(p.Namespace, claim), Target: m.MountPath, ReadOnly: m.ReadOnly})
+				launch.Mounts = append(launch.Mounts, task.Mount{
+					Source: p.Folder.Volume(p.Namespace, claim), Target: m.MountPath, ReadOnly: m.ReadOnly,
+				})
 			}
 		}
 	}

@@ -89,7 +89,7 @@ type monitor struct {
 
 func loadLocalPods(dir string) (map[string]*localPod, error) {
 	entries, err := os.ReadDir(dir)
-	tenants := map[string]*localPod{}
+	pods := map[string]*localPod{}
 	for _, entry := range entries {
 		t := &localPod{uid: entry.Name(), dir: filepath.Join(dir, entry.Name())}
 		switch err := folder.ReadJSON(filepath.Join(t.dir, recordFile), t); {
@@ -99,10 +99,10 @@ func loadLocalPods(dir string) (map[string]*localPod, error) {
 		case err != nil:
 			return nil, fmt.Errorf("%w; end that Pod's processes, and remove %s", err, t.dir)
 		default:
-			tenants[t.uid] = t
+			pods[t.uid] = t
 		}
 	}
-	return tenants, err
+	return pods, err
 }
 
 // localPodFor returns a Pod's local record, and creates it if there is none.
@@ -115,13 +115,16 @@ func (s *Supervisor) localPodFor(r *apiv1.Resource) (*localPod, error) {
 	defer s.mu.Unlock()
 	t := s.pods[meta.GetUid()]
 	if t == nil {
-		t = &localPod{uid: meta.GetUid(), dir: filepath.Join(s.Folder.Pods(), meta.GetUid()), Containers: map[string]*container{}}
+		t = &localPod{
+			uid: meta.GetUid(), dir: filepath.Join(s.Folder.Pods(), meta.GetUid()), Containers: map[string]*container{},
+		}
 		t.inherit(pod.ParseStatus(r.GetStatus()))
 		s.pods[t.uid] = t
 	}
 	if t.Name != meta.GetName() || t.Namespace != meta.GetNamespace() {
 		t.unsaved = t.Name != ""
-		t.Name, t.Namespace = meta.GetName(), meta.GetNamespace()
+		t.Name = meta.GetName()
+		t.Namespace = meta.GetNamespace()
 	}
 	return t, nil
 }
@@ -129,7 +132,8 @@ func (s *Supervisor) localPodFor(r *apiv1.Resource) (*localPod, error) {
 // inherit starts from the status that an agent with another data folder has reported, so that a container
 // that must run only once does not run again.
 func (t *localPod) inherit(reported pod.Status) {
-	if t.StartTime = reported.StartTime; t.StartTime.IsZero() {
+	t.StartTime = reported.StartTime
+	if t.StartTime.IsZero() {
 		t.StartTime = time.Now()
 	}
 	for _, c := range reported.ContainerStatuses {

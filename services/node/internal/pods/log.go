@@ -24,7 +24,8 @@ type logSource struct {
 
 // ReadLog answers a request that names a Pod's UID and a container.
 func (s *Supervisor) ReadLog(ctx context.Context, request *apiv1.ReadLogRequest) (*apiv1.ReadLogResponse, error) {
-	uid, name := request.GetRef().GetUid(), request.GetContainer()
+	uid := request.GetRef().GetUid()
+	name := request.GetContainer()
 	if !folder.IsName(uid) || !folder.IsName(name) {
 		return nil, fmt.Errorf("there is no container %q in a Pod with the UID %q", name, uid)
 	}
@@ -53,7 +54,9 @@ func (s *Supervisor) ReadLog(ctx context.Context, request *apiv1.ReadLogRequest)
 	}
 	rest, _, err := podlog.Read(dir, next, 1)
 	more := len(rest) > 0
-	return &apiv1.ReadLogResponse{Text: text, Cursor: fmt.Sprintf("%s:%d", uid, next), More: more, Ended: source.ended && !more}, err
+	return &apiv1.ReadLogResponse{
+		Text: text, Cursor: fmt.Sprintf("%s:%d", uid, next), More: more, Ended: source.ended && !more,
+	}, err
 }
 
 func logStart(dir string, request *apiv1.ReadLogRequest) (int64, error) {

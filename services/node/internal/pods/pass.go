@@ -37,7 +37,9 @@ func (s *Supervisor) newPass(uid string) (p *pass, err error) {
 		if err != nil || spec.NodeName != s.Node {
 			return p, err
 		}
-		p.resource, p.spec, p.reported = r, spec, pod.ParseStatus(r.GetStatus())
+		p.resource = r
+		p.spec = spec
+		p.reported = pod.ParseStatus(r.GetStatus())
 		p.localPod, err = s.localPodFor(r)
 		return p, err
 	}
@@ -97,7 +99,8 @@ func (p *pass) reconcileContainers(ctx context.Context) error {
 		at := slices.IndexFunc(p.spec.Containers, func(wanted pod.Container) bool { return wanted.Name == name })
 		outdated := at < 0 || c.Digest != digest(p.spec, p.spec.Containers[at])
 		if c.Active && (over || outdated || !c.StopAsked.IsZero()) {
-			problems, removingOld = append(problems, p.stop(ctx, name)), removingOld || at < 0
+			problems = append(problems, p.stop(ctx, name))
+			removingOld = removingOld || at < 0
 		} else if at < 0 && p.resource != nil {
 			problems = append(problems, p.drop(ctx, name))
 		}
@@ -121,8 +124,10 @@ func (p *pass) reconcileContainers(ctx context.Context) error {
 // recordFinalPhase sets the Pod's final phase once all its containers are done.
 func (p *pass) recordFinalPhase() {
 	if p.resource != nil && p.Phase == "" {
-		if p.Phase = p.outcome(p.spec); p.Phase != "" {
-			p.unsaved, p.secrets = true, nil
+		p.Phase = p.outcome(p.spec)
+		if p.Phase != "" {
+			p.unsaved = true
+			p.secrets = nil
 		}
 	}
 }

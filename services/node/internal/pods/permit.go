@@ -61,7 +61,9 @@ func (p *pass) fetchPermit(ctx context.Context) *permit {
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	got, err := p.Direct.Get(ctx, &apiv1.GetRequest{Ref: &apiv1.ResourceRef{Kind: "pod.core", Namespace: p.Namespace, Name: p.Name, Uid: p.uid}})
+	got, err := p.Direct.Get(ctx, &apiv1.GetRequest{
+		Ref: &apiv1.ResourceRef{Kind: "pod.core", Namespace: p.Namespace, Name: p.Name, Uid: p.uid},
+	})
 	if err != nil && status.Code(err) != codes.NotFound {
 		return &permit{}
 	}
@@ -69,7 +71,8 @@ func (p *pass) fetchPermit(ctx context.Context) *permit {
 	// Read the freezes after the Pod, so that a Pod from a store that was just restored comes with the
 	// restore's freeze.
 	if list, err := p.fetchFreezes(ctx); err == nil {
-		answer.answered, answer.frozen = true, describeFreeze(list, p.Namespace)
+		answer.answered = true
+		answer.frozen = describeFreeze(list, p.Namespace)
 	}
 	return answer
 }
@@ -113,7 +116,8 @@ func (f *freezes) set(list []*apiv1.Freeze) (changed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	changed = !slices.EqualFunc(f.list, list, func(a, b *apiv1.Freeze) bool { return proto.Equal(a, b) })
-	f.list, f.loaded = list, true
+	f.list = list
+	f.loaded = true
 	return changed
 }
 
@@ -143,7 +147,8 @@ func describeFreeze(list []*apiv1.Freeze, namespace string) string {
 			if f.GetScope().GetNamespace() != namespace {
 				continue
 			}
-			what, arguments = "the namespace "+namespace, "-n "+namespace
+			what = "the namespace " + namespace
+			arguments = "-n " + namespace
 		}
 		if f.GetReason() != "" {
 			reason = " (" + f.GetReason() + ")"

@@ -34,12 +34,14 @@ func backOff(crashes int) time.Duration {
 
 // end records how the task ended.
 func (c *container) end(ended *pod.Terminated) {
-	c.Active, c.Last = false, ended
+	c.Active = false
+	c.Last = ended
 	c.Interrupted = !c.StopAsked.IsZero() && !ended.FinishedAt.Before(c.StopAsked)
 	c.Streak = c.Streak.after(ended)
 	switch {
 	case c.Interrupted:
-		c.Crashes, c.Streak = 0, exitStreak{}
+		c.Crashes = 0
+		c.Streak = exitStreak{}
 	case !ended.StartedAt.IsZero() && ended.FinishedAt.Sub(ended.StartedAt) >= steadyTime:
 		c.Crashes = 1
 	default:

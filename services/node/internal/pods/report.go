@@ -66,10 +66,13 @@ func (p *pass) publish(failure error) {
 	}
 	logs := map[string]logSource{}
 	for name, c := range p.Containers {
-		logs[name] = logSource{id: p.taskID(name), inEngine: c.Image && c.Active, ended: now.Finished() && !c.Active || c.done(p.spec.RestartPolicy)}
+		ended := now.Finished() && !c.Active || c.done(p.spec.RestartPolicy)
+		logs[name] = logSource{id: p.taskID(name), inEngine: c.Image && c.Active, ended: ended}
 	}
 	p.outbox.mu.Lock()
-	p.outbox.status, p.outbox.basis, p.outbox.logs = now, p.resource, logs
+	p.outbox.status = now
+	p.outbox.basis = p.resource
+	p.outbox.logs = logs
 	p.outbox.mu.Unlock()
 	p.reports.Add(p.uid)
 }
@@ -83,13 +86,16 @@ func (s *Supervisor) report(ctx context.Context, uid string) error {
 	}
 	o := &t.outbox
 	o.mu.Lock()
-	now, basis, events := o.status, o.basis, slices.Clone(o.events)
+	now := o.status
+	basis := o.basis
+	events := slices.Clone(o.events)
 	o.mu.Unlock()
 	if basis == nil || len(events) == 0 && isStored(now, basis) && (!now.Finished() || !isDeleting(basis)) {
 		return nil
 	}
 	response, err := s.Client.UpdateStatus(ctx, &apiv1.UpdateStatusRequest{
-		Ref: client.RefOf(basis), ResourceVersion: basis.GetMetadata().GetResourceVersion(), Status: encode(now), Events: events,
+		Ref: client.RefOf(basis), ResourceVersion: basis.GetMetadata().GetResourceVersion(),
+		Status: encode(now), Events: events,
 	})
 	switch {
 	case errors.Is(err, client.ErrConflict), errors.Is(err, client.ErrNotFound):

@@ -33,24 +33,29 @@ func (p *pass) status(failure error) pod.Status {
 		waiting := p.notReadyReason(wanted, s.Finished())
 		if waiting != nil {
 			if messages == nil || severity(waiting.Reason) > severity(ready.Reason) {
-				ready.Status, ready.Reason = status.False, waiting.Reason
+				ready.Status = status.False
+				ready.Reason = waiting.Reason
 			}
 			messages = append(messages, fmt.Sprintf("container %s: %s", wanted.Name, waitingMessage(waiting)))
 		}
-		s.ContainerStatuses = append(s.ContainerStatuses, c.status(wanted.Name, waiting, s.Finished() || c.done(p.spec.RestartPolicy)))
+		s.ContainerStatuses = append(s.ContainerStatuses,
+			c.status(wanted.Name, waiting, s.Finished() || c.done(p.spec.RestartPolicy)))
 		if c.Starts > 0 && !s.Finished() {
 			s.Phase = pod.Running
 		}
 	}
-	if ready.Message = strings.Join(messages, "; "); isDeleting(p.resource) {
+	ready.Message = strings.Join(messages, "; ")
+	if isDeleting(p.resource) {
 		ready.Reason = status.Deleting
 	}
 	s.Conditions = []status.Condition{ready}
 	synced := status.Condition{Type: status.Synced, Status: status.False}
 	if failure != nil {
-		synced.Reason, synced.Message = status.ReconcileError, failure.Error()
+		synced.Reason = status.ReconcileError
+		synced.Message = failure.Error()
 	} else if p.frozen != "" {
-		synced.Reason, synced.Message = frozenReason, "nothing is started or stopped, because "+p.frozen
+		synced.Reason = frozenReason
+		synced.Message = "nothing is started or stopped, because " + p.frozen
 	}
 	if synced.Reason != "" && !s.Finished() {
 		s.Conditions = append(s.Conditions, synced)
@@ -157,15 +162,18 @@ func (c *container) status(name string, waiting *pod.Waiting, over bool) pod.Con
 	s := pod.ContainerStatus{Name: name, Ready: waiting == nil, RestartCount: max(c.Starts-1, 0)}
 	if c.Last != nil {
 		last := *c.Last
-		last.StartedAt, last.FinishedAt = wholeSecond(last.StartedAt), wholeSecond(last.FinishedAt)
+		last.StartedAt = wholeSecond(last.StartedAt)
+		last.FinishedAt = wholeSecond(last.FinishedAt)
 		s.LastState.Terminated = &last
 	}
 	switch {
 	case c.Active && !c.Seen.IsZero():
 		s.State.Running = &pod.Started{StartedAt: wholeSecond(cmp.Or(c.state.StartedAt, c.Seen))}
-		s.PID, s.ContainerID = c.state.PID, c.state.ContainerID
+		s.PID = c.state.PID
+		s.ContainerID = c.state.ContainerID
 	case over && c.Last != nil:
-		s.State, s.LastState = s.LastState, pod.State{}
+		s.State = s.LastState
+		s.LastState = pod.State{}
 	default:
 		s.State.Waiting = waiting
 	}

@@ -61,7 +61,8 @@ type Supervisor struct {
 // New returns a Supervisor, with the records that earlier agents have left in the folder.
 func New(config Config) (*Supervisor, error) {
 	s := &Supervisor{Config: config}
-	s.informer = client.NewInformer(config.Client, &apiv1.Selector{Kind: "pod.core", Labels: pod.NodeLabel + "=" + config.Node})
+	s.informer = client.NewInformer(config.Client,
+		&apiv1.Selector{Kind: "pod.core", Labels: pod.NodeLabel + "=" + config.Node})
 	s.byUID = s.informer.Index(func(r *apiv1.Resource) []string { return []string{r.GetMetadata().GetUid()} })
 	s.informer.OnChange(func(before, after *apiv1.Resource) {
 		if after == nil {
@@ -99,7 +100,8 @@ func (s *Supervisor) logged(what string, work func(context.Context, string) erro
 	return func(ctx context.Context, uid string) error {
 		err := work(ctx, uid)
 		if err != nil && ctx.Err() == nil {
-			s.Log.WarnContext(ctx, "cannot "+what+"; trying again", "pod", s.resource(uid).GetMetadata().GetName(), "uid", uid, "error", err)
+			s.Log.WarnContext(ctx, "cannot "+what+"; trying again",
+				"pod", s.resource(uid).GetMetadata().GetName(), "uid", uid, "error", err)
 		}
 		return err
 	}

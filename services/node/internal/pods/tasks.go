@@ -49,7 +49,8 @@ func (p *pass) inspect(ctx context.Context, name string) error {
 	c.state = state
 	c.inspected = now
 	if c.Seen.IsZero() && (state.Ended != nil || !state.StartedAt.IsZero()) {
-		c.Seen, c.Starts = now, c.Starts+1
+		c.Seen = now
+		c.Starts++
 		// A shim records the start by itself, but a Docker container can be removed without a trace.
 		p.unsaved = p.unsaved || c.Image
 		p.outbox.addEvent(false, "Started", "container %s started", name)
@@ -65,7 +66,8 @@ func (p *pass) inspect(ctx context.Context, name string) error {
 		c.Active = false
 	}
 	c.stopMonitor()
-	if p.unsaved = true; !c.Image {
+	p.unsaved = true
+	if !c.Image {
 		return nil
 	}
 	if err := p.save(); err != nil {
@@ -100,12 +102,14 @@ func (p *pass) observe(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	a, id := &monitor{}, p.taskID(name)
+	a := &monitor{}
+	id := p.taskID(name)
 	a.ctx, a.cancel = context.WithCancel(ctx)
 	c.monitor = a
 	p.background.Go(func() {
 		for ok := true; ok; ok = loop.Sleep(a.ctx, shortWait) {
-			if runtime.Await(a.ctx, id); a.ctx.Err() == nil {
+			runtime.Await(a.ctx, id)
+			if a.ctx.Err() == nil {
 				p.work.Add(id.Pod)
 			}
 		}
@@ -127,7 +131,8 @@ func (p *pass) release(ctx context.Context, name string) error {
 // start starts a container's next task, or records what it is waiting for.
 func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 	c := p.container(wanted.Name)
-	if c.waiting = p.startBlocker(ctx, wanted); c.waiting != nil {
+	c.waiting = p.startBlocker(ctx, wanted)
+	if c.waiting != nil {
 		return nil
 	}
 	resolved, err := p.resolve(ctx, wanted, true)
@@ -149,10 +154,18 @@ func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 		return err
 	}
 	if now := digest(p.spec, wanted); now != c.Digest {
-		c.Digest, c.Crashes, c.Streak = now, 0, exitStreak{}
+		c.Digest = now
+		c.Crashes = 0
+		c.Streak = exitStreak{}
 	}
-	c.Run, c.Active, c.Image, c.Grace = c.Run+1, true, wanted.Image != "", graceOf(p.spec)
-	c.Seen, c.StopAsked, c.state, p.unsaved = time.Time{}, time.Time{}, task.State{}, true
+	c.Run++
+	c.Active = true
+	c.Image = wanted.Image != ""
+	c.Grace = graceOf(p.spec)
+	c.Seen = time.Time{}
+	c.StopAsked = time.Time{}
+	c.state = task.State{}
+	p.unsaved = true
 	if err := p.save(); err != nil {
 		c.Active = false
 		return err
@@ -198,7 +211,8 @@ func (p *pass) startBlocker(ctx context.Context, wanted pod.Container) *pod.Wait
 		// More than the pause is left only if the clock has been set back.
 		if left := time.Until(c.Last.FinishedAt.Add(pause)); left > 0 && left <= pause {
 			p.wakeIn(left)
-			p.outbox.addWarningOnce(p.taskID(wanted.Name), "BackOff", "container %s keeps ending, and is restarted after a growing pause", wanted.Name)
+			p.outbox.addWarningOnce(p.taskID(wanted.Name), "BackOff",
+				"container %s keeps ending, and is restarted after a growing pause", wanted.Name)
 			return c.crashLoop()
 		}
 	}
@@ -228,10 +242,13 @@ func (p *pass) stop(ctx context.Context, name string) error {
 		p.recordStopRequest(c)
 	}
 	runtime, err := p.runtime(c.Image)
-	if err = errors.Join(err, p.save()); err != nil || c.monitor.stopping {
+	err = errors.Join(err, p.save())
+	if err != nil || c.monitor.stopping {
 		return err
 	}
-	a, id, deadline := c.monitor, p.taskID(name), c.StopAsked.Add(c.Grace)
+	a := c.monitor
+	id := p.taskID(name)
+	deadline := c.StopAsked.Add(c.Grace)
 	a.stopping = true
 	a.stopProbing()
 	p.background.Go(func() {
@@ -242,7 +259,10 @@ func (p *pass) stop(ctx context.Context, name string) error {
 }
 
 func (p *pass) recordStopRequest(c *container) {
-	if c.StopAsked, c.Halted, p.unsaved = time.Now(), false, true; p.resource != nil {
+	c.StopAsked = time.Now()
+	c.Halted = false
+	p.unsaved = true
+	if p.resource != nil {
 		c.Grace = graceOf(p.spec)
 	}
 }

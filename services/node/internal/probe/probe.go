@@ -41,9 +41,11 @@ func (p Prober) Run(ctx context.Context) {
 			return
 		}
 		if err == nil {
-			successes, failures = successes+1, 0
+			successes++
+			failures = 0
 		} else {
-			successes, failures = 0, failures+1
+			successes = 0
+			failures++
 		}
 		if successes >= max(p.SuccessThreshold, 1) || err != nil && (!p.Ready || failures >= cmp.Or(p.FailureThreshold, 3)) {
 			p.Ready = err == nil
@@ -51,7 +53,9 @@ func (p Prober) Run(ctx context.Context) {
 		}
 		// Only failures are retried early. Consecutive successes would prove little if they came faster than
 		// the period.
-		if pause, starting = period, starting && !p.Ready; starting && err != nil {
+		pause = period
+		starting = starting && !p.Ready
+		if starting && err != nil {
 			pause = min(max(time.Since(first)/4, firstPause), period)
 		}
 	}
@@ -95,7 +99,8 @@ func dial(ctx context.Context, port int32) (conn net.Conn, err error) {
 // get follows no redirect and uses no proxy, so it never leaves the node.
 func get(ctx context.Context, probe pod.HTTPProbe) error {
 	path := cmp.Or(probe.Path, "/")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", probe.Port, path), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
+		fmt.Sprintf("http://127.0.0.1:%d%s", probe.Port, path), nil)
 	if err != nil {
 		return err
 	}
@@ -104,7 +109,9 @@ func get(ctx context.Context, probe pod.HTTPProbe) error {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
+	transport := &http.Transport{
+		DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+	}
 	response, err := transport.RoundTrip(request)
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return fmt.Errorf("GET %s on port %d: %w", path, probe.Port, errno)

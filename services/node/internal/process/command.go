@@ -43,7 +43,9 @@ func command(launch task.Launch) (*exec.Cmd, error) {
 		return nil, err
 	}
 	// With a nil Env, the command would inherit the agent's variables.
-	return &exec.Cmd{Path: path, Args: words, Dir: launch.WorkingDir, Env: append([]string{}, launch.Env...), SysProcAttr: attributes()}, nil
+	return &exec.Cmd{
+		Path: path, Args: words, Dir: launch.WorkingDir, Env: append([]string{}, launch.Env...), SysProcAttr: attributes(),
+	}, nil
 }
 
 // lookUp finds a program by the container's PATH and working folder, never by the agent's.

@@ -28,7 +28,8 @@ func newOutput(dir string) (*output, *os.File, error) {
 		defer close(o.copied)
 		for {
 			n, err := pipe.Read(o.buffer[:])
-			if _, _ = o.log.Write(o.buffer[:n]); err != nil {
+			_, _ = o.log.Write(o.buffer[:n])
+			if err != nil {
 				return
 			}
 		}

@@ -73,7 +73,8 @@ func (r *Runtime) Start(_ context.Context, id task.ID, launch task.Launch) error
 		return err
 	}
 	cmd, stdin, err := startShim(id, statusWriter)
-	if _ = statusWriter.Close(); err != nil {
+	_ = statusWriter.Close()
+	if err != nil {
 		_ = statusPipe.Close()
 		return fmt.Errorf("start its shim: %w", err)
 	}
@@ -249,7 +250,8 @@ func (r *Runtime) Execute(ctx context.Context, _ task.ID, launch task.Launch) er
 	killGroup := func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	defer killGroup()
 	defer context.AfterFunc(ctx, killGroup)()
-	if _ = cmd.Wait(); !cmd.ProcessState.Success() {
+	_ = cmd.Wait()
+	if !cmd.ProcessState.Success() {
 		return fmt.Errorf("its command exited with code %d", exitStatus(cmd.ProcessState, time.Time{}).ExitCode)
 	}
 	return nil

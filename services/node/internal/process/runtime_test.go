@@ -42,13 +42,16 @@ func eventually(t *testing.T, what string, holds func() bool) {
 }
 
 func start(t *testing.T, command ...string) (*Runtime, task.ID, error) {
-	r, id := New(), task.ID{Run: 1, Dir: t.TempDir()}
+	r := New()
+	id := task.ID{Run: 1, Dir: t.TempDir()}
 	t.Cleanup(func() {
 		check(t, r.Stop(context.Background(), id, 0))
 		r.Await(context.Background(), id)
 		r.Close()
 	})
-	return r, id, r.Start(t.Context(), id, task.Launch{Command: command, Env: []string{"PATH=" + DefaultPath}, WorkingDir: id.Dir})
+	return r, id, r.Start(t.Context(), id, task.Launch{
+		Command: command, Env: []string{"PATH=" + DefaultPath}, WorkingDir: id.Dir,
+	})
 }
 
 func awaitEnd(t *testing.T, r *Runtime, id task.ID) (ended *pod.Terminated) {
@@ -83,7 +86,9 @@ func TestAReusedPIDIsNotSignalled(t *testing.T) {
 		unrelated := exec.Command("sleep", "1000")
 		unrelated.SysProcAttr = attributes
 		check(t, unrelated.Start())
-		r, id, pid := New(), task.ID{Run: 1, Dir: t.TempDir()}, unrelated.Process.Pid
+		r := New()
+		id := task.ID{Run: 1, Dir: t.TempDir()}
+		pid := unrelated.Process.Pid
 		for _, shim := range []int{pid, 1 << 30} {
 			check(t, folder.WriteJSON(filepath.Join(id.Dir, stateFile), state{Run: 1, Boot: bootID(), Shim: shim, PID: pid}))
 			check(t, r.Stop(t.Context(), id, 0))
@@ -97,7 +102,8 @@ func TestAReusedPIDIsNotSignalled(t *testing.T) {
 }
 
 func TestAShimStartsNothingIfItsAgentDiesBeforeSendingInstructions(t *testing.T) {
-	r, id := New(), task.ID{Run: 1, Dir: t.TempDir()}
+	r := New()
+	id := task.ID{Run: 1, Dir: t.TempDir()}
 	statusPipe, end, err := os.Pipe()
 	check(t, err)
 	defer func() { _, _ = statusPipe.Close(), end.Close() }()

@@ -72,7 +72,8 @@ func Shim() error {
 	for _, fd := range []int{lockFD, controlFD, statusFD} {
 		syscall.CloseOnExec(fd)
 	}
-	lock, statusPipe := os.NewFile(lockFD, lockFile), os.NewFile(statusFD, "status")
+	lock := os.NewFile(lockFD, lockFile)
+	statusPipe := os.NewFile(statusFD, "status")
 	defer func() { _ = lock.Close() }()
 	defer func() { _ = statusPipe.Close() }()
 	signals := make(chan os.Signal, 1)
@@ -107,11 +108,13 @@ func (s *shim) start() (_ *output, err error) {
 	if err := s.record(); err != nil {
 		return nil, err
 	}
-	s.cmd.Stdout, s.cmd.Stderr = end, end
+	s.cmd.Stdout = end
+	s.cmd.Stderr = end
 	if err := s.cmd.Start(); err != nil {
 		return nil, errors.Join(startFailure(err), os.Remove(filepath.Join(s.ID.Dir, stateFile)))
 	}
-	s.PID, s.StartedAt = s.cmd.Process.Pid, time.Now()
+	s.PID = s.cmd.Process.Pid
+	s.StartedAt = time.Now()
 	return output, nil
 }
 

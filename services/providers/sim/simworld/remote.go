@@ -53,7 +53,8 @@ func (r *Remote) Do(ctx context.Context, calls ...Call) ([]Reply, error) {
 	defer func() { _ = response.Body.Close() }()
 	var replies []Reply
 	if err := decode(response.Body, &replies); err != nil || len(replies) != len(calls) {
-		return nil, fmt.Errorf("call the simulated world: it answered %s, with %d replies to %d calls", response.Status, len(replies), len(calls))
+		return nil, fmt.Errorf("call the simulated world: it answered %s, with %d replies to %d calls",
+			response.Status, len(replies), len(calls))
 	}
 	return replies, nil
 }

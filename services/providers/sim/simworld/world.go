@@ -156,7 +156,8 @@ func (w *World) read(c Call) (reply Reply) {
 	if found := w.byKey[c.Key]; c.Name == "" && found.target == c.Target {
 		a = found
 	}
-	if reply.Resources = w.at(a); c.Op == Peek {
+	reply.Resources = w.at(a)
+	if c.Op == Peek {
 		return reply
 	}
 	if old, hidden := w.stale[a]; hidden && time.Now().Before(old.until) {
@@ -174,13 +175,15 @@ func (w *World) write(c Call) (reply Reply) {
 	if c.Op == Create && c.Name == "" {
 		c.Name = "id-" + strconv.Itoa(w.created+1)
 	}
-	a, op := address{c.Target, c.Kind, c.Name}, Ignored
+	a := address{c.Target, c.Kind, c.Name}
+	op := Ignored
 	before := w.at(a)
 	switch {
 	case !c.Deadline.IsZero() && time.Now().After(c.Deadline):
 		reply.Refusal = "its deadline has passed"
 	case c.Op == Create && before != nil && !c.Overwrite:
-		op, reply.Refusal = Refused, "it already exists"
+		op = Refused
+		reply.Refusal = "it already exists"
 	case (c.Op == Update || c.Op == Fill) && before == nil:
 		reply.Refusal = "it does not exist"
 	case c.Op == Delete && before == nil:
@@ -205,7 +208,8 @@ func (w *World) write(c Call) (reply Reply) {
 	if op != c.Op {
 		return reply
 	}
-	if delete(w.stale, a); c.StaleFor > 0 {
+	delete(w.stale, a)
+	if c.StaleFor > 0 {
 		w.stale[a] = view{before, time.Now().Add(c.StaleFor)}
 	}
 	return Reply{Resources: w.at(a)}
@@ -217,13 +221,17 @@ func (w *World) entry(op Op, c Call) Entry {
 		e.Data = map[string]any{}
 	}
 	if op == Create {
-		e.Key, e.Stamp = c.Key, c.Stamp
+		e.Key = c.Key
+		e.Stamp = c.Stamp
 	}
 	if op == Create && c.ReadyAfter > 0 {
 		e.ReadyAt = time.Now().Add(c.ReadyAfter)
 	}
 	if w.audit {
-		e.Tried, e.Time, e.Token, e.Deadline = c.Op, time.Now(), c.Token, c.Deadline
+		e.Tried = c.Op
+		e.Time = time.Now()
+		e.Token = c.Token
+		e.Deadline = c.Deadline
 	}
 	return e
 }
@@ -254,7 +262,8 @@ func (w *World) apply(e Entry) {
 			w.byKey[e.Key] = a
 		}
 	case (e.Op == Update || e.Op == Fill) && exists:
-		t.Data, t.Storage = e.Data, e.Storage
+		t.Data = e.Data
+		t.Storage = e.Storage
 		w.resources[a] = t
 	case e.Op == Delete:
 		delete(w.byKey, t.Key)
