@@ -62,7 +62,7 @@ func TestBrowserListsARepairOnceItHasWorked(t *testing.T) {
 	p.reconcile(w)
 	b := p.adminTab("/")
 	b.sees("#failures", "no room")
-	b.sees("#repairs", "Nothing has had to be put back")
+	b.sees("#repairs", "No drift has been repaired recently")
 
 	p.live(widget("w", `{}`))
 	b.sees("#repairs", `"w" had gone, and was created again`)

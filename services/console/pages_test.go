@@ -158,7 +158,7 @@ func TestAnUpdateThatShowsNoEffectIsNoRepair(t *testing.T) {
 	p.tamper(w, map[string]any{"size": 2})
 	v := p.signedIn(adminToken)
 	v.get(pathOf(w) + "/events").says("sent an update for drift in data.size").lacks("corrected")
-	v.get("/").says("Nothing has had to be put back")
+	v.get("/").says("No drift has been repaired recently")
 }
 
 func TestADriftCheckCountsAsAnObservationUntilOneFails(t *testing.T) {
