@@ -4,6 +4,8 @@ package terraform_test
 
 import (
 	"archive/zip"
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -80,16 +82,9 @@ func TestAWSLooksBeforeItCreates(t *testing.T) {
 
 func TestAWSEnvironmentsAndUserDataAreMasked(t *testing.T) {
 	sp, m := startWithAWS(t, "SETPOINT_POLL=1h")
-	code, err := os.Create(filepath.Join(t.TempDir(), "code.zip"))
-	sp.Must(err)
-	archive := zip.NewWriter(code)
-	_, err = archive.Create("h.py")
-	sp.Must(err)
-	sp.Must(archive.Close())
-	sp.Must(code.Close())
 	word := func(name string) string { return fmt.Sprintf(secretRef, name) }
 	kinds := map[string]string{
-		"LambdaFunction": fmt.Sprintf("functionName: fn, runtime: python3.12, handler: h.h, filename: %q, ", code.Name()) +
+		"LambdaFunction": fmt.Sprintf("functionName: fn, runtime: python3.12, handler: h.h, filename: %q, ", lambdaCode(t)) +
 			"role: {$from: role/fn, path: status.atProvider.arn}, environment: {variables: {REGION: us-east-1, DATABASE: " + word("variable") + "}}",
 		"EcsTaskDefinition": "family: app, containerDefinitions: " + word("containers"),
 	}
@@ -109,4 +104,17 @@ func TestAWSEnvironmentsAndUserDataAreMasked(t *testing.T) {
 	sp.Apply(bridged("aws", "LambdaFunction", e2e.WithExternalName("watcher", "fn"), observing)+bridged("aws", "EcsTaskDefinition", e2e.WithExternalName("watcher", task), observing)+
 		aws("ec2", "LaunchTemplate", e2e.WithExternalName("watcher", idOf(sp, "launchtemplate/it")), observing), "--wait")
 	neverShows(sp, "marker-", "bWFya2VyLXNjcmlwdA")
+}
+
+// lambdaCode returns the path of an archive with an empty handler.
+func lambdaCode(t *testing.T) string {
+	t.Helper()
+	var code bytes.Buffer
+	archive := zip.NewWriter(&code)
+	_, err := archive.Create("h.py")
+	path := filepath.Join(t.TempDir(), "code.zip")
+	if err := errors.Join(err, archive.Close(), os.WriteFile(path, code.Bytes(), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }

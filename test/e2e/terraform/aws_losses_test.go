@@ -68,6 +68,87 @@ func TestAWSHoldsWhatMakesDataExpire(t *testing.T) {
 	sp.Eventually("the policy", "true", func() string { return fmt.Sprint(strings.Contains(policy(), "imageCountMoreThan")) })
 }
 
+func TestAWSHoldsAFirstExpiryRuleOnStoredData(t *testing.T) {
+	sp, m := startWithAWS(t, "SETPOINT_POLL=1h")
+	const ecr = "AmazonEC2ContainerRegistry_V20150921."
+	for _, bucket := range []string{"full", "other", "empty"} {
+		m.ask("s3", http.MethodPut, "/"+bucket, "")
+	}
+	m.ask("s3", http.MethodPut, "/full/a", "precious")
+	m.ask("s3", http.MethodPut, "/other/a", "precious")
+	m.call("ecr", ecr+"CreateRepository", `{"repositoryName": "app"}`)
+	m.call("ecr", ecr+"PutImage", `{"repositoryName": "app", "imageManifest": "{\"layers\": []}", `+
+		`"imageManifestMediaType": "application/vnd.docker.distribution.manifest.v2+json"}`)
+	lifecycle := func(bucket, action string) string {
+		return aws("s3", "BucketLifecycleConfiguration", bucket,
+			"forProvider: {bucket: "+bucket+", rule: {id: a, status: Enabled, filter: {prefix: a}, "+action+"}}")
+	}
+	const expires = "expiration: {days: 1}"
+	days := func(bucket string) string {
+		return elements(m.ask("s3", http.MethodGet, "/"+bucket+"?lifecycle", ""), "Days")
+	}
+	sp.Apply(m.config("region: us-east-1"))
+	plan, _, _ := sp.Try(lifecycle("full", expires), "plan", "-f", "-")
+	sp.Mentions(plan, "trim", "lets expire")
+	sp.Apply(lifecycle("full", expires) + lifecycle("empty", "noncurrentVersionExpiration: {noncurrentDays: 1}") +
+		bridged("aws", "EcrLifecyclePolicy", "app", `forProvider: {repository: app, policy: '{"rules": [{"rulePriority": 1, `+
+			`"action": {"type": "expire"}, "selection": {"tagStatus": "any", "countType": "imageCountMoreThan", `+
+			`"countNumber": 1}}]}'}`))
+	for _, name := range []string{
+		"bucketlifecycleconfiguration/full", "bucketlifecycleconfiguration/empty", "ecrlifecyclepolicy/app",
+	} {
+		sp.Mentions(sp.AwaitSynced(name, "AwaitingApproval"), "lets expire")
+	}
+	sp.Equal("the writes", fmt.Sprint(m.written()), "[]")
+
+	sp.Run("approve", "bucketlifecycleconfiguration/full")
+	sp.Apply(lifecycle("other", expires), "--delete-data")
+	sp.Apply(lifecycle("empty", expires))
+	sp.Eventually("the rules", "1 1 1", func() string { return days("full") + " " + days("other") + " " + days("empty") })
+}
+
+func TestAWSDoesNotTakeOverASubscriptionAnAddressOrAVolume(t *testing.T) {
+	sp, m := startWithAWS(t, "SETPOINT_POLL=1h")
+	const queue = "arn:aws:sqs:us-east-1:123456789012:jobs"
+	topic := m.query("sns", "CreateTopic&Name=news", "TopicArn")
+	theirs := m.query("sns", "Subscribe&Protocol=sqs&Endpoint="+queue+"&TopicArn="+topic, "SubscriptionArn")
+	subscription := func(name, endpoint string) string {
+		return bridged("aws", "SnsTopicSubscription", name,
+			fmt.Sprintf("forProvider: {protocol: sqs, topicArn: %q, endpoint: %q}", topic, endpoint))
+	}
+	instance := func() string {
+		return m.query("ec2", "RunInstances&ImageId=ami-12c6146b&MinCount=1&MaxCount=1", "instanceId")
+	}
+	address := func() string { return m.query("ec2", "AllocateAddress&Domain=vpc", "allocationId") }
+	ours, taken := instance(), address()
+	m.query("ec2", "AssociateAddress&AllocationId="+taken+"&InstanceId="+instance(), "")
+	association := func(name, address string) string {
+		return aws("ec2", "EIPAssociation", name, "forProvider: {instanceId: "+ours+", allocationId: "+address+"}")
+	}
+	sp.Apply(m.config("region: us-east-1") + subscription("same", queue) + association("taken", taken))
+	sp.AwaitSynced("snstopicsubscription/same", "AwaitingApproval")
+	sp.AwaitSynced("eipassociation/taken", "AwaitingApproval")
+	sp.Run("delete", "snstopicsubscription/same", "eipassociation/taken", "--delete-data")
+	sp.Equal("the writes", fmt.Sprint(m.written()), "[]")
+	sp.Equal("the subscriptions", m.query("sns", "ListSubscriptions", "SubscriptionArn"), theirs)
+
+	volume := m.query("ec2", "CreateVolume&Size=1&AvailabilityZone=us-east-1a", "volumeId")
+	attachment := aws("ec2", "VolumeAttachment", "it",
+		"forProvider: {deviceName: /dev/sdh, volumeId: "+volume+", instanceId: "+ours+"}")
+	plan := sp.RunWithInput(attachment, "plan", "-f", "-")
+	sp.Mentions(plan, "+ create")
+	sp.Lacks("the plan of a new attachment", plan, "held")
+	m.query("ec2", "AttachVolume&Device=/dev/sdh&VolumeId="+volume+"&InstanceId="+ours, "")
+	sp.Apply(attachment)
+	sp.AwaitSynced("volumeattachment/it", "AlreadyExists")
+
+	sp.Apply(association("free", address()), "--wait")
+	sp.Apply(subscription("new", queue+"2"), "--adopt", "--wait")
+	sp.Mentions(m.query("sns", "ListSubscriptions", "Endpoint"), queue+"2")
+	sp.Apply(subscription("twin", queue+"2"), "--adopt")
+	sp.Mentions(sp.AwaitSynced("snstopicsubscription/twin", "AlreadyExists"), "snstopicsubscription/new")
+}
+
 func TestAWSHoldsAnUploadOverSomeoneElsesContent(t *testing.T) {
 	sp, m := startWithAWS(t, "SETPOINT_POLL=1h")
 	m.ask("s3", http.MethodPut, "/files", "")
@@ -105,6 +186,7 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 	group := m.query("ec2", "CreateSecurityGroup&GroupName=base&GroupDescription=base&VpcId="+vpc, "groupId")
 	card := m.query("ec2", "CreateNetworkInterface&SubnetId="+subnet, "networkInterfaceId")
 	instance := m.query("ec2", "RunInstances&ImageId=ami-12c6146b&MinCount=1&MaxCount=1", "instanceId")
+	table := m.query("ec2", "CreateRouteTable&VpcId="+vpc, "routeTableId")
 	list := m.query("ec2", "CreateManagedPrefixList&PrefixListName=base&MaxEntries=5&AddressFamily=IPv4", "prefixListId")
 	gateway := m.query("ec2", "CreateVpnGateway&Type=ipsec.1", "vpnGatewayId")
 	transit := m.query("ec2", "CreateTransitGateway", "transitGatewayId")
@@ -121,9 +203,7 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 
 	base := m.config("region: us-east-1, maxRetries: 1") + aws("s3", "Bucket", "base", "") + aws("iam", "User", "base", "") + aws("iam", "Group", "base", "") +
 		bridged("aws", "LbTargetGroup", "base", "forProvider: {name: base, port: 80, protocol: HTTP, vpcId: "+vpc+"}")
-	for _, kind := range []string{"SqsQueue", "SnsTopic", "EcsCluster"} {
-		base += bridged("aws", kind, "base", "forProvider: {name: base}")
-	}
+	base += bridged("aws", "EcsCluster", "base", "forProvider: {name: base}")
 	specs := map[string]string{
 		"AutoscalingAttachment":           "autoscalingGroupName: base, lbTargetGroupArn: " + from("lbtargetgroup", "arn"),
 		"AlbTargetGroupAttachment":        "port: 80, targetId: " + instance + ", targetGroupArn: " + from("lbtargetgroup", "arn"),
@@ -136,18 +216,21 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 		"VpnGatewayAttachment":            "vpnGatewayId: " + gateway + ", vpcId: " + vpc,
 		"IamGroupMembership":              "name: it, users: [" + from("user", "name") + "], group: " + from("group", "name"),
 		"EcsTag":                          "key: a, value: b, resourceArn: " + from("ecscluster", "arn"),
+		"RouteTableAssociation":           "subnetId: " + subnet + ", routeTableId: " + table,
 		"SesDomainMailFrom":               "domain: example.com, mailFromDomain: mail.example.com",
 	}
 	all := func(name, policy string) (manifests string) {
 		for kind, forProvider := range specs {
-			manifests += bridged("aws", kind, name, "deletionPolicy: "+policy+", forProvider: {"+forProvider+"}")
+			spec := "deletionPolicy: " + policy + ", forProvider: {" + forProvider + "}"
+			if kind == "RouteTableAssociation" {
+				manifests += aws("ec2", kind, name, spec)
+			} else {
+				manifests += bridged("aws", kind, name, spec)
+			}
 		}
 		return manifests
 	}
-	sp.Apply(base + all("first", "Orphan") + bridged("aws", "SnsTopicSubscription", "it",
-		"forProvider: {protocol: sqs, topicArn: "+from("snstopic", "arn")+", endpoint: "+from("sqsqueue", "arn")+"}"))
-	runPatiently(sp, "wait", "--for=condition=Ready", "snstopicsubscription/it")
-	sp.Mentions(m.query("sns", "ListSubscriptions", "Endpoint"), ":base")
+	sp.Apply(base + all("first", "Orphan"))
 	for kind := range specs {
 		sp.Run("wait", "--for=condition=Ready", kind+"/first")
 	}
@@ -170,6 +253,12 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 		"CognitoUserInGroup":           "userPoolId: us-east-1_none, groupName: a, username: b",
 		"AppautoscalingScheduledAction": "name: a, serviceNamespace: ecs, resourceId: service/a/b, scalableDimension: 'ecs:service:DesiredCount', " +
 			"schedule: rate(1 day), scalableTargetAction: {minCapacity: '1'}",
+		"Elb": "name: classic, subnets: [" + subnet + "], " +
+			"listener: {instancePort: 80, instanceProtocol: http, lbPort: 80, lbProtocol: http}",
+		"IotThing":                               "name: none",
+		"IotThingGroup":                          "name: none",
+		"IotThingType":                           "name: none",
+		"IotBillingGroup":                        "name: none",
 		"DynamodbTag":                            "key: a, value: b, resourceArn: " + fmt.Sprintf(arn, "dynamodb", "table/none"),
 		"CloudwatchLogDestinationPolicy":         "destinationName: none, " + strings.Replace(policy, "policy", "accessPolicy", 1),
 		"Ec2TransitGatewayRouteTableAssociation": "transitGatewayRouteTableId: " + routes + ", transitGatewayAttachmentId: tgw-attach-1",

@@ -4,6 +4,7 @@ package terraform_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -135,4 +136,25 @@ func TestAWSSaysThatAnEmptyListIsNotInForce(t *testing.T) {
 	sp.Equal("the allowed methods", elements(m.ask("s3", "GET", "/site?cors", ""), "AllowedMethod"), "GET")
 	upToDate := client.ConditionOf(sp.Get("bucket/site"), "UpToDate")
 	sp.Mentions(upToDate.Reason+upToDate.Message, "NotReset", "corsRule is declared empty and cannot be emptied")
+}
+
+func TestAWSKeepsTheVariablesThatOthersAddedToAFunction(t *testing.T) {
+	sp, m := startWithAWS(t, "SETPOINT_POLL=1h")
+	const path = "/2015-03-31/functions/fn/configuration"
+	code := lambdaCode(t)
+	function := func(more string) string {
+		return bridged("aws", "LambdaFunction", "it", fmt.Sprintf("forProvider: {functionName: fn, runtime: python3.12, "+
+			"handler: h.h, filename: %q, role: {$from: role/fn, path: status.atProvider.arn}, %s}", code, more))
+	}
+	variables := func() string {
+		return gjson.Get(m.ask("lambda", http.MethodGet, path, ""), "Environment.Variables|@keys").Raw + " " +
+			client.ConditionOf(sp.Get("lambdafunction/it"), "UpToDate").Reason
+	}
+	sp.Apply(m.config("region: us-east-1")+function("environment: {variables: {OURS: a}}")+
+		aws("iam", "Role", "fn", `forProvider: {assumeRolePolicy: '{"Version": "2012-10-17", "Statement": []}'}`), "--wait")
+	m.ask("lambda", http.MethodPut, path, `{"Environment": {"Variables": {"OURS": "a", "THEIRS": "b"}}}`,
+		"Content-Type", "application/json")
+	sp.Apply(function(""), "--wait")
+	sp.Run("reconcile", "lambdafunction/it")
+	sp.Equal("the variables", variables(), `["THEIRS"] Matched`)
 }

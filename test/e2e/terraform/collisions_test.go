@@ -168,3 +168,29 @@ func TestBridgeKeepsWhatIsKnownToHoldData(t *testing.T) {
 	sp.AwaitSynced("board/a", "Missing")
 	sp.Eventually("the notices", "sign-a", y.ids)
 }
+
+func TestBridgeDoubtsWhatNewCredentialsShow(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t, "SETPOINT_POLL=1h")
+	startYard(sp, "", nil)
+	y := newYard(sp, "default")
+	board := func(name, text string) string { return y.notice("Board", name, "name: "+name+", text: "+text, "") }
+	sp.Apply(y.config("apiKey: first-key")+board("same", "ours")+board("other", "ours")+board("absent", "ours"), "--wait")
+
+	// This is what another account might have under the same names.
+	sp.Run("pause", "board", "--all")
+	y.put("board-other.json", theirNotice)
+	y.remove("board-absent.json")
+	sp.Apply(y.config("apiKey: second-key"))
+	sp.Run("resume", "board", "--all")
+	sp.Mentions(sp.AwaitSynced("board/other", "AwaitingApproval"), "new credentials")
+	sp.Mentions(sp.AwaitSynced("board/absent", "ReconcileError"), "another account")
+	sp.Mentions(sp.RunFailing("", "reconcile", "board/other"), "AwaitingApproval")
+	sp.Equal("the writes", y.writes(), "3 created, 0 updated, 0 deleted")
+
+	sp.Apply(board("same", "edited"), "--wait")
+	sp.Run("approve", "board/other", "--wait")
+	y.put("board-other.json", theirNotice)
+	sp.Run("reconcile", "board/other")
+	sp.Equal("the boards", y.has("board-same", "Text")()+y.has("board-other", "Text")(), `"edited""ours"`)
+}

@@ -110,7 +110,7 @@ func (m *moto) setTag(bucket, value string) {
 func (m *moto) endpoints() string {
 	var members []string
 	for service := range strings.FieldsSeq("s3 iam rds ec2 sts sqs sns events cloudwatch logs ssm secretsmanager route53 ecr ecs elbv2 dynamodb lambda " +
-		"autoscaling appautoscaling efs elb wafv2 kms ses cognitoidp") {
+		"autoscaling appautoscaling efs elb wafv2 kms ses cognitoidp iot") {
 		members = append(members, fmt.Sprintf("%q: %q", service, m.viaURL))
 	}
 	return "{" + strings.Join(members, ", ") + "}"

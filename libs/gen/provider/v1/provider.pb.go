@@ -1184,7 +1184,7 @@ type Observation struct {
 	// create, update or replacement is then tried. A delete is.
 	Refusal string `protobuf:"bytes,15,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// What else a create, or closing the differences, would change. Only plans show it.
-	// One that is destructive makes it a trim to create again what has vanished.
+	// One that is destructive makes the create a trim, or adds to the loss of a replacement.
 	Consequences []*Difference `protobuf:"bytes,16,rep,name=consequences,proto3" json:"consequences,omitempty"`
 	// Paths in at_provider whose values change by themselves. They are exempt from the
 	// rule above, and the status has them as the latest pass found them.

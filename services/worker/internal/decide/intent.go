@@ -32,13 +32,27 @@ func Intent(m *workerv1.Managed, got *providerv1.Observation, step Step) *worker
 }
 
 func createIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.Intent {
-	switch l := m.GetLedger(); {
+	l := m.GetLedger()
+	// A create removes data if it sets an expiry on what exists, as a bucket's lifecycle rule does.
+	trim := trimIntent(m, got.GetConsequences())
+	// The Mark of a replacement's delete has judged whether its create may overwrite something.
+	replacing := l.GetReplacing() && l.GetReplaceGeneration() == m.GetGeneration()
+	overwrites := mayOverwrite(m, got) && !replacing
+	switch {
 	case l.GetOrigin() != none && !l.GetReplacing():
-		return cmp.Or(trimIntent(m, got.GetConsequences()), &workerv1.Intent{Effect: effect.Recreate})
-	case l.GetReplacing() && l.GetReplaceGeneration() == m.GetGeneration():
-		// The Mark of the replacement's delete has judged this create too.
+		return cmp.Or(trim, &workerv1.Intent{Effect: effect.Recreate})
+	case replacing && m.GetRoute().GetTraits().GetHoldsData():
+		// That delete needed consent, and its loss included this one.
 		return &workerv1.Intent{Effect: effect.Create}
-	case mayOverwrite(m, got):
+	case trim != nil:
+		// The ledger does not yet say which external resource this is about.
+		trim.Id = effect.ID(effect.Trim, nil, trim.GetId(), got.GetTarget(), m.GetExternalName(), maskedSpec(m))
+		if overwrites {
+			trim.Overwrites = true
+			trim.Loss += ", and " + overwritten
+		}
+		return trim
+	case overwrites:
 		id := effect.ID(effect.Overwrite, nil, got.GetTarget(), m.GetExternalName(), maskedSpec(m))
 		return &workerv1.Intent{Effect: effect.Overwrite, Id: id, Loss: overwritten}
 	default:
@@ -88,6 +102,10 @@ func replaceIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.I
 	forcing := slices.DeleteFunc(Differences(m, got), func(d *providerv1.Difference) bool { return !d.GetRequiresReplace() })
 	intent := intentFor(effect.Replace, m, forcing)
 	intent.Loss = fmt.Sprintf("%s (%s)", effect.Loss(m.GetRoute().GetTraits(), m.GetLedger()), summarize(forcing, Describe))
+	if trim := trimIntent(m, got.GetConsequences()); trim != nil {
+		intent.Id = effect.ID(effect.Replace, nil, intent.GetId(), trim.GetId())
+		intent.Loss += ", and " + trim.GetLoss()
+	}
 	if mayOverwrite(m, got) {
 		intent.Overwrites = true
 		intent.Id = effect.ID(effect.Overwrite, nil, intent.GetId(), maskedSpec(m))

@@ -1,6 +1,7 @@
 package decide_test
 
 import (
+	"strings"
 	"testing"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -21,6 +22,9 @@ func nameIsFree(w *world)  { w.got.NameIsFree = true }
 func mayRecreate(w *world) { w.got.MayRecreate = true }
 func halfReplaced(w *world) {
 	w.Generation, w.Ledger.Replacing, w.Ledger.ReplaceGeneration = 2, true, 2
+}
+func expiresData(w *world) {
+	w.got.Consequences = []*providerv1.Difference{{Path: "rule", Desired: "1", Destructive: true, Loss: "old objects"}}
 }
 func edited(w *world) { w.Generation++ }
 
@@ -50,6 +54,29 @@ func TestEveryWriteHasAnEffect(t *testing.T) {
 		if got := intentOf(c.facts...).GetEffect(); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+func TestACreateThatRemovesDataIsATrim(t *testing.T) {
+	for name, c := range map[string]struct {
+		facts      []fact
+		want       apiv1.Effect
+		overwrites bool
+	}{
+		"a first create":                   {nil, effect.Trim, false},
+		"one that also cannot look":        {[]fact{cannotLook}, effect.Trim, true},
+		"one of what has vanished":         {[]fact{weCreated}, effect.Trim, false},
+		"after an unprotected replacement": {[]fact{weCreated, halfReplaced}, effect.Trim, false},
+		"after a protected replacement":    {[]fact{weCreated, holdsData, halfReplaced}, effect.Create, false},
+	} {
+		got := intentOf(append(c.facts, expiresData)...)
+		if got.GetEffect() != c.want || got.GetOverwrites() != c.overwrites {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+	replacement := intentOf(weCreated, stamped, holdsData, immutable, mayReplace, expiresData)
+	if !strings.Contains(replacement.GetLoss(), "old objects") {
+		t.Errorf("a replacement does not show what its create removes: %v", replacement)
 	}
 }
 

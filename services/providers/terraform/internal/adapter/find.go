@@ -25,11 +25,15 @@ func (c *call) find(ctx context.Context) (thing, error) {
 		return c.findByExternalName(ctx)
 	}
 	last, err := c.recall(ctx, c.record)
-	if err == nil {
-		last, err = c.refresh(ctx, last)
-	}
-	if err != nil || last.exists() || !c.kind.Named() {
+	if err != nil {
 		return last, err
+	}
+	current, err := c.refresh(ctx, last)
+	if err == nil && c.credentialsChanged() {
+		return c.checkAccount(last, current)
+	}
+	if err != nil || current.exists() || !c.kind.Named() {
+		return current, err
 	}
 	// Another thing may have taken the name.
 	return c.findByExternalName(ctx)

@@ -51,7 +51,7 @@ func (c *call) placed(identity string) string {
 		}
 	}
 	// The slash keeps it apart from the bare id, which a resource holds from its create until it has seen the thing.
-	return strings.Join(place, " ") + "/" + identity
+	return strings.Join(place, " ") + "/" + mask.URLs(identity)
 }
 
 // part says how far an id shows two things to be one. A create may return a thing that

@@ -41,13 +41,13 @@ func (c *call) lookUp(ctx context.Context, n specName) (occupant, error) {
 		return c.guess(ctx, n), ctx.Err()
 	case n.pending:
 		// The pass will look, if it can.
-		return occupant{thing: c.nothing(), free: l.Looks()}, nil
+		return occupant{thing: c.nothing(), free: l.Looks() || l.Probe != nil}, nil
 	case l.Exceptions.Match(c.typ, n.values):
 		return c.unknown(), nil
 	case n.text == "":
 		return c.vacant(), nil
 	case !l.Looks():
-		return c.unknown(), nil
+		return occupant{thing: c.nothing(), free: c.isEmpty(ctx, l.Probe, n.values)}, nil
 	}
 	t, id, err := c.lookUpAsMapped(ctx, n)
 	if t, err = c.unlessAbsent(l.Absence, t, err); err != nil {
@@ -157,12 +157,17 @@ func (c *call) mayHaveCreated() bool {
 
 // unlessAbsent turns the results that stand for none into none.
 func (c *call) unlessAbsent(absence catalog.Absence, t thing, err error) (thing, error) {
-	problem, refused := errors.AsType[*plugin.Problem](err)
-	if refused && absence.Error != nil && absence.Error.MatchString(problem.Error()) {
+	if meansAbsent(absence, err) {
 		return c.nothing(), nil
 	}
 	if err != nil || t.exists() && absence.State.Match(c.typ, t.Value) {
 		return c.nothing(), err
 	}
 	return t, nil
+}
+
+// meansAbsent reports whether an error is the plugin's way to say that it has found nothing.
+func meansAbsent(absence catalog.Absence, err error) bool {
+	problem, refused := errors.AsType[*plugin.Problem](err)
+	return refused && absence.Error != nil && absence.Error.MatchString(problem.Error())
 }

@@ -30,7 +30,7 @@ func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Pla
 	for _, d := range differences {
 		addLoss(d, expiry.ByName(d))
 	}
-	for _, d := range c.expiriesIn(plan) {
+	for _, d := range c.expiriesIn(plan, nil) {
 		within(d.GetPath(), d.GetLoss())
 	}
 	for _, name := range c.kind.Rule.Trims {
@@ -43,6 +43,11 @@ func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Pla
 		i := slices.IndexFunc(differences, func(d *providerv1.Difference) bool { return fieldpath.WithinAny(d.GetPath(), uploading) })
 		addLoss(differences[max(i, 0)], "the present content, which Setpoint did not write and the update would upload over")
 	}
+	if t.maybeOtherAccount {
+		for _, d := range differences {
+			addLoss(d, "a value that was read with new credentials, and so may be that of another account")
+		}
+	}
 	if unread := c.unread(plan); t.imported && !t.updated && len(unread) > 0 {
 		addLoss(differences[0], fmt.Sprintf("any present value of %s, which the import could not read and the spec does not declare",
 			strings.Join(unread, ", ")))
@@ -54,21 +59,6 @@ func addLoss(d *providerv1.Difference, loss string) {
 	if loss != "" && !strings.Contains(d.GetLoss(), loss) {
 		d.Destructive, d.Loss = true, strings.TrimPrefix(d.GetLoss()+"; "+loss, "; ")
 	}
-}
-
-// expiriesIn returns, as destructive differences, the fields in which a plan has rules that remove more data than before.
-func (c *call) expiriesIn(plan *plugin.Plan) (found []*providerv1.Difference) {
-	before, after := c.typ.Reveal(plan.Prior), c.typ.Reveal(plan.Planned)
-	for _, rule := range c.kind.Rule.Expires {
-		if m := c.typ.Member(rule.Attribute()); m != nil && expiry.Tightens(rule, before, after) {
-			d := &providerv1.Difference{Path: m.Field, Destructive: true, Loss: "the data that the new " + m.Field + " lets expire"}
-			if !m.Hidden() {
-				d.Desired = jsondoc.Text(m.Show(plan.Planned.GetAttr(m.Name)))
-			}
-			found = append(found, d)
-		}
-	}
-	return found
 }
 
 // checkLosses refuses an update that has become destructive since it was observed, and so was not judged as such.
@@ -112,6 +102,9 @@ func (c *call) lossOfDelete(t thing) string {
 	}
 	if c.kind.Rule.KnownToHoldData() {
 		subject += " and all the data in it"
+	}
+	if t.maybeOtherAccount {
+		subject += ", which was read with new credentials and may be another account's"
 	}
 	return mask.URLs(subject)
 }

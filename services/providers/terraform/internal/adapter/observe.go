@@ -66,7 +66,9 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.Equal(record, c.resource.GetPrivateState()) {
+	// The state that was read with the earlier credentials stays until this one matches the spec.
+	inDoubt := t.maybeOtherAccount && (!c.compared || len(c.differences) > 0)
+	if !inDoubt && !bytes.Equal(record, c.resource.GetPrivateState()) {
 		seen.PrivateState = record
 	}
 	for _, d := range slices.Concat(seen.GetDifferences(), seen.GetConsequences(), seen.GetNotReset()) {
@@ -90,10 +92,7 @@ func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) 
 	}
 	loose := &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned, Legacy: true}
 	seen.Consequences = slices.DeleteFunc(change.Besides(c.typ.Node, loose, nil), c.inSpec)
-	// What holds data would come back empty, so its rules have nothing to remove.
-	if seen.GetMayRecreate() {
-		seen.Consequences = append(seen.Consequences, c.expiriesIn(plan)...)
-	}
+	seen.Consequences = append(seen.Consequences, c.expiriesOfCreate(ctx, plan)...)
 	// An external name that a person has given is the only one to look for.
 	if c.kind.Named() || c.id != "" && c.record == nil {
 		return c.unknown(), nil
@@ -146,6 +145,7 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thin
 		return err
 	}
 	seen.Consequences = change.Besides(c.typ.Node, &plugin.Plan{Prior: t.Value, Planned: fresh.Planned}, reading.Differences)
+	seen.Consequences = append(seen.Consequences, c.expiriesOfCreate(ctx, fresh)...)
 	free, err := c.checkNewName(ctx, fresh, t)
 	seen.NameIsFree = free && c.mayOverwrite()
 	return err

@@ -47,6 +47,8 @@ type record struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Uploaded is the fingerprint of the content that the resource last wrote.
 	Uploaded string `json:"uploaded,omitempty"`
+	// Login is nil unless the credentials alone could choose another account.
+	Login *login `json:"login,omitempty"`
 	// Deleted stands in place of a state. Some things exist only in their state, and a read would never miss them.
 	Deleted bool `json:"deleted,omitempty"`
 }
@@ -71,6 +73,8 @@ type thing struct {
 	plugin.State
 	imported, updated, unfinished, byName bool
 	uploaded                              string
+	// maybeOtherAccount says that new credentials have read it, and that it is not as the earlier ones last did.
+	maybeOtherAccount bool
 }
 
 func (t thing) exists() bool { return !t.Value.IsNull() }
@@ -114,6 +118,7 @@ func (c *call) keep(t thing) ([]byte, error) {
 		}
 		r.Nested, r.Elements = c.nestedFields(), c.intent.Remember(t.Value, c.matches)
 		r.Version, r.Private, r.Imported, r.Unfinished = c.typ.Version, t.Private, t.imported, t.unfinished
+		r.Login = c.login()
 		r.Updated, r.ByName, r.Uploaded = t.updated, t.byName, t.uploaded
 	}
 	return json.Marshal(r)

@@ -20,7 +20,9 @@ import (
 // session is a process that has been given one configuration.
 type session struct {
 	*plugin.Process
-	target        string
+	target string
+	// asked says that the target has named its own account, so other credentials would show as another target.
+	asked         bool
 	reads, writes *semaphore.Weighted
 	log           *slog.Logger
 
@@ -90,6 +92,7 @@ func (a *Adapter) start(ctx context.Context, p *catalog.Plugin, config cty.Value
 	}
 	s := &session{Process: process, reads: semaphore.NewWeighted(maxReads), writes: semaphore.NewWeighted(maxWrites)}
 	if err = process.Configure(ctx, p.Schema, config); err == nil {
+		s.asked = canAsk(p, config)
 		s.target, err = target(ctx, process, p, config)
 	}
 	if err != nil {

@@ -24,7 +24,7 @@ var placeName = regexp.MustCompile(`(^|_)(host|hostname|port|address|addr|server
 // asked, and by a digest of the settings that name a place.
 func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, config cty.Value) (string, error) {
 	words, rule := []string{p.Name}, p.Mapping.Config
-	if p.Ask != nil && (rule.Ask.Unless == "" || !config.GetAttr(rule.Ask.Unless).RawEquals(cty.True)) {
+	if canAsk(p, config) {
 		answer, err := process.ReadData(ctx, p.Ask, p.Ask.Blank())
 		if err != nil {
 			return "", fmt.Errorf("ask the target who it is: %w", err)
@@ -44,6 +44,12 @@ func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, con
 		words = append(words, fmt.Sprintf("at %x", sum[:8]))
 	}
 	return strings.Join(words, " "), nil
+}
+
+// canAsk reports whether the mapping has a way to ask the target who it is, and the configuration allows that.
+func canAsk(p *catalog.Plugin, config cty.Value) bool {
+	unless := p.Mapping.Config.Ask.Unless
+	return p.Ask != nil && (unless == "" || !config.GetAttr(unless).RawEquals(cty.True))
 }
 
 func memberPlaces(m *tfschema.Member, object cty.Value, all bool) []string {

@@ -82,25 +82,27 @@ func TestImportIDsAreMadeOfIdentityFields(t *testing.T) {
 func TestAMappingThatDoesNotFitIsRefused(t *testing.T) {
 	for rules, want := range map[string]string{
 		``: "which plugin",
-		`{plugin: acme, types: {acme_a: {title: name}}}`:                            "field title not found",
-		`{plugin: acme, types: {acme_z: {}}}`:                                       "the type acme_z, which the plugin does not have",
-		`{plugin: acme, types: {acme_a: {name: title}}}`:                            `acme_a: the mapping names the attribute "title"`,
-		`{plugin: acme, types: {acme_a: {name: key}}}`:                              "not sensitive",
-		`{plugin: acme, types: {acme_a: {name: name, import: "{id}"}}}`:             "import must have",
-		`{plugin: acme, types: {acme_a: {import: fixed}}}`:                          "import must have",
-		`{plugin: acme, types: {acme_a: {omit: [name]}}}`:                           "required",
-		`{plugin: acme, types: {acme_a: {kind: B}}}`:                                "the same kind",
-		`{plugin: acme, types: {acme_a: {kind: lower}}}`:                            "like Bucket",
-		`{plugin: acme, types: {acme_a: {apiVersion: v1}}}`:                         "example.com/v1",
-		`{plugin: acme, types: {acme_a: {notFound: "("}}}`:                          "regexp",
-		`{plugin: acme, types: {acme_a: {connection: {"a b": name}}}}`:              "keys of the mapping's connection",
-		`{plugin: acme, types: {acme_a: {timeout: -1s}}}`:                           "negative",
-		`{plugin: acme, types: {acme_a: {lookup: {}}}}`:                             "lookup needs names",
-		`{plugin: acme, types: {acme_a: {lookup: {read: "{key}"}}}}`:                "not sensitive",
-		`{plugin: acme, types: {acme_a: {lookup: {dataSource: a, names: [name]}}}}`: "no data source a",
-		`{plugin: acme, overwrites: ["["]}`:                                         "pattern",
-		`{plugin: acme, lift: {rate_limit: {}}}`:                                    "only a string",
-		`{plugin: acme, config: {ask: {dataSource: who, attribute: a}}}`:            "data source who",
+		`{plugin: acme, types: {acme_a: {title: name}}}`:                               "field title not found",
+		`{plugin: acme, types: {acme_z: {}}}`:                                          "the type acme_z, which the plugin does not have",
+		`{plugin: acme, types: {acme_a: {name: title}}}`:                               `acme_a: the mapping names the attribute "title"`,
+		`{plugin: acme, types: {acme_a: {name: key}}}`:                                 "not sensitive",
+		`{plugin: acme, types: {acme_a: {name: name, import: "{id}"}}}`:                "import must have",
+		`{plugin: acme, types: {acme_a: {import: fixed}}}`:                             "import must have",
+		`{plugin: acme, types: {acme_a: {omit: [name]}}}`:                              "required",
+		`{plugin: acme, types: {acme_a: {kind: B}}}`:                                   "the same kind",
+		`{plugin: acme, types: {acme_a: {kind: lower}}}`:                               "like Bucket",
+		`{plugin: acme, types: {acme_a: {apiVersion: v1}}}`:                            "example.com/v1",
+		`{plugin: acme, types: {acme_a: {notFound: "("}}}`:                             "regexp",
+		`{plugin: acme, types: {acme_a: {connection: {"a b": name}}}}`:                 "keys of the mapping's connection",
+		`{plugin: acme, types: {acme_a: {timeout: -1s}}}`:                              "negative",
+		`{plugin: acme, types: {acme_a: {lookup: {}}}}`:                                "lookup needs names",
+		`{plugin: acme, types: {acme_a: {lookup: {read: "{key}"}}}}`:                   "not sensitive",
+		`{plugin: acme, types: {acme_a: {lookup: {dataSource: a, names: [name]}}}}`:    "no data source a",
+		`{plugin: acme, types: {acme_a: {expires: [{}]}}}`:                             "needs rules, limits or scope",
+		`{plugin: acme, types: {acme_a: {expires: [{rules: name, unlessEmpty: {}}]}}}`: "no data source",
+		`{plugin: acme, overwrites: ["["]}`:                                            "pattern",
+		`{plugin: acme, lift: {rate_limit: {}}}`:                                       "only a string",
+		`{plugin: acme, config: {ask: {dataSource: who, attribute: a}}}`:               "data source who",
 	} {
 		if _, err := load(t, rules, "acme_a", "acme_b"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", rules, err, want)
@@ -124,6 +126,23 @@ func TestAMappingSaysWhichCreatesMayOverwrite(t *testing.T) {
 		may := func(i int) bool { return p.Kinds[i].Described.GetTraits().GetCreateMayOverwrite() }
 		if got := fmt.Sprint(may(0), may(1)); got != want {
 			t.Errorf("%s gives %s, want %s", rules, got, want)
+		}
+	}
+}
+
+func TestATypeThatIsNamedLikeAnExpiryPolicyCountsAsOne(t *testing.T) {
+	for rules, want := range map[string]bool{
+		``:                              true,
+		`acme_gc_policy: {kind: Other}`: true,
+		`acme_gc_policy: {expires: []}`: false,
+		`acme_gc_policy: {expires: [{rules: parent}]}`: false,
+	} {
+		p, err := load(t, "{plugin: acme, types: {"+rules+"}}", "acme_gc_policy", "acme_policy")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if p.Kinds[0].HasUnmappedExpiry() != want || p.Kinds[1].HasUnmappedExpiry() {
+			t.Errorf("wrong with the entry %q", rules)
 		}
 	}
 }

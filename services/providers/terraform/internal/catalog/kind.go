@@ -60,6 +60,8 @@ type Kind struct {
 	Source func() (*plugin.Type, error)
 	// Overwrites says that a create may overwrite something, even if its spec seems to name nothing.
 	Overwrites bool
+	// Expiries are the sorts of rule by which the type makes its target discard data.
+	Expiries []Expiry
 
 	importID string
 }
@@ -92,6 +94,9 @@ func newKind(p *Plugin, name string, schemas Schemas, rule mapping.Type) (*Kind,
 	}
 	k.Rule.Local = slices.Concat(rule.Local, slices.DeleteFunc(slices.Clone(p.Mapping.Local), func(name string) bool { return t.Member(name) == nil }))
 	if err := k.check(t); err != nil {
+		return nil, err
+	}
+	if k.Expiries, err = newExpiries(t, rule.Expires, schemas.GetDataSources()); err != nil {
 		return nil, err
 	}
 	k.Type = onFirstUse(schema, func(schema *pluginv1.Schema) (*plugin.Type, error) { return k.read(schema, identity) })
@@ -180,25 +185,7 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		}
 	}
 	k.Absence, err = compileAbsence(t, r.NotFound, r.AbsentWhen)
-	return cmp.Or(err, checkExpiries(t, r.Expires))
-}
-
-func checkExpiries(t *plugin.Type, expiries []mapping.Expiry) error {
-	for _, e := range expiries {
-		if e.Attribute() == "" {
-			return errors.New("each entry of the mapping's expires needs rules or limits")
-		}
-		// One version of a plugin may lack an attribute that the built-in mapping knows from another.
-		if err := exist(t.Node, e.Attribute()); err != nil && !e.BuiltIn {
-			return err
-		}
-		for _, pattern := range e.When {
-			if _, err := regexp.Compile(pattern); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return err
 }
 
 func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {

@@ -39,6 +39,8 @@ type Lookup struct {
 	Absence Absence
 	// Exceptions matches the specs that cannot be looked up.
 	Exceptions Conditions
+	// Probe is nil unless the lookup has freeIfEmpty.
+	Probe *Probe
 }
 
 // Absence tells when an import or a read has found nothing, although the plugin does not say so.
@@ -114,6 +116,8 @@ func newLookup(t *plugin.Type, rule mapping.Lookup, source *plugin.Type) (l *Loo
 		return nil, errors.New("the mapping's lookup needs names, or an import or a read with attributes in braces")
 	case rule.Read != "" && rule.Import+rule.DataSource != "":
 		return nil, errors.New("the mapping's lookup has a read, and so can have no import or dataSource")
+	case rule.FreeIfEmpty != nil && l.Looks():
+		return nil, errors.New("the mapping's lookup has freeIfEmpty, and so can have no import, read or dataSource")
 	case rule.NoImport && rule.Import != "":
 		return nil, errors.New("the mapping's lookup has both import and noImport")
 	case (rule.Read != "" || rule.DataSource != "") && !hasID(t):
@@ -158,7 +162,7 @@ func (l *Lookup) ID(t *plugin.Type, v cty.Value) string {
 	if lacksValue(template) {
 		return ""
 	}
-	return placeholder.ReplaceAllStringFunc(template, func(match string) string { return text(strings.Trim(match, "{}")) })
+	return expand(template, t, v)
 }
 
 // BindsByName reports whether a resource holds the name of its external resource, in place of its id.
@@ -183,9 +187,13 @@ func (k *Kind) prepareLookup(t *plugin.Type, sources map[string]*pluginv1.Schema
 	traits.CreateMayOverwrite = true
 	k.useSource(rule.DataSource, sources)
 	source, err := k.Source()
-	if err == nil {
-		k.Lookup, err = newLookup(t, *rule, source)
+	if err != nil {
+		return err
 	}
+	if k.Lookup, err = newLookup(t, *rule, source); err != nil {
+		return err
+	}
+	k.Lookup.Probe, err = newProbe(t, rule.FreeIfEmpty, sources)
 	return err
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// Elements has, by the name of a top-level list or map, the keys of the elements that a resource has declared.
+// Elements has, by the location of a list or a map, the keys of the elements that a resource has declared.
 // It is stored, so the key of an element must not change from one release to the next.
 type Elements map[string][]string
 
@@ -46,7 +46,11 @@ func keyOf(n *tfschema.Node, element cty.Value) string {
 	if block, _ := shown.(map[string]any); block["name"] != nil || block["key"] != nil {
 		shown = []any{block["namespace"], block["name"], block["key"]}
 	}
-	sum := sha256.Sum256([]byte(jsondoc.Encode(shown)))
+	return digest(shown)
+}
+
+func digest(v any) string {
+	sum := sha256.Sum256([]byte(jsondoc.Encode(v)))
 	return hex.EncodeToString(sum[:12])
 }
 
@@ -66,31 +70,56 @@ func dropZeros(v any) bool {
 	}
 }
 
-// Remember returns the elements that are declared, and those that were and that a state still has. Matches says
-// of a member that the state is known to be as declared, and so has the elements as the target spells them.
+// Remember returns the elements that are declared, and those that were and that a state still has. Matches reports
+// whether the state of a top-level member is known to be as declared, and so has the elements as the target spells them.
 func (in *Intent) Remember(state cty.Value, matches func(*tfschema.Member) bool) Elements {
 	all := Elements{}
-	for _, m := range in.Root.Members {
-		before, known := in.Own[m.Name]
-		path := fieldpath.Key("", m.Field)
-		declares := in.Declared[m.Name] && !anyWithin(in.Reverted, path)
-		if !shared(m) || !known && !declares {
-			continue
-		}
-		_, present := elementsOf(m, state.GetAttr(m.Name))
-		keys := slices.DeleteFunc(slices.Clone(before), func(key string) bool { return !slices.Contains(present, key) })
-		if declares {
-			_, given := elementsOf(m, in.Config.GetAttr(m.Name))
-			keys = append(keys, given...)
-			if matches(m) && len(present) <= len(given) && !in.Ignored.Covers(path) && !m.Type.IsMapType() {
-				keys = append(keys, present...)
+	for _, top := range in.Root.Members {
+		remember := func(c collection, declared bool) {
+			before, known := in.Own[c.key]
+			if !known && !declared {
+				return
+			}
+			_, present := elementsOf(c.Member, c.observed)
+			keys := slices.DeleteFunc(slices.Clone(before), func(key string) bool { return !slices.Contains(present, key) })
+			if declared {
+				_, given := elementsOf(c.Member, c.given)
+				keys = append(keys, given...)
+				if matches(top) && len(present) <= len(given) && !in.Ignored.Covers(c.path) && !c.Type.IsMapType() {
+					keys = append(keys, present...)
+				}
+			}
+			if len(keys) > 0 || in.Manages(top) {
+				slices.Sort(keys)
+				all[c.key] = append([]string{}, slices.Compact(keys)...)
 			}
 		}
-		if slices.Sort(keys); len(keys) > 0 || in.Manages(m) {
-			all[m.Name] = append([]string{}, slices.Compact(keys)...)
+		whole := in.topLevel(top, state)
+		if shared(top) {
+			remember(whole, in.Declared[top.Name] && !anyWithin(in.Reverted, whole.path))
 		}
+		in.eachNested(whole, func(c collection) cty.Value {
+			remember(c, !c.given.RawEquals(c.Absent()) && !fieldpath.WithinAny(c.path, in.Reverted))
+			return c.given
+		})
 	}
 	return all
+}
+
+// collection is one member of a state and of a configuration. Usually it is a list or a map.
+type collection struct {
+	*tfschema.Member
+	location
+	observed, given cty.Value
+}
+
+func (in *Intent) topLevel(m *tfschema.Member, state cty.Value) collection {
+	return collection{
+		Member:   m,
+		location: location{key: m.Name, path: fieldpath.Key("", m.Field)},
+		observed: state.GetAttr(m.Name),
+		given:    in.Config.GetAttr(m.Name),
+	}
 }
 
 // withdrawn reports whether a member is a list or a map that is no longer declared.
@@ -106,37 +135,36 @@ func (in *Intent) withdrawn(m *tfschema.Member) bool {
 }
 
 // owns reports whether the resource has declared the element with a key.
-func (in *Intent) owns(m *tfschema.Member, key string) bool {
-	return slices.Contains(in.Own[m.Name], key) ||
-		m.Type.IsMapType() && slices.Contains(in.Removed, fieldpath.Key(fieldpath.Key("", m.Field), key))
+func (in *Intent) owns(c collection, key string) bool {
+	return slices.Contains(in.Own[c.key], key) ||
+		c.Type.IsMapType() && slices.Contains(in.Removed, fieldpath.Key(c.path, key))
 }
 
-// remainder returns the configuration of a withdrawn member: the elements that the resource has not
-// declared, and those from before its adoption.
-func (in *Intent) remainder(m *tfschema.Member, prior cty.Value) cty.Value {
-	given := in.Config.GetAttr(m.Name)
-	_, earlier := elementsOf(m, given)
-	present, keys := elementsOf(m, prior.GetAttr(m.Name))
+// remainder returns the configuration of a list or a map that is no longer declared: the elements that
+// the resource has not declared, and those from before its adoption.
+func (in *Intent) remainder(c collection) cty.Value {
+	_, earlier := elementsOf(c.Member, c.given)
+	present, keys := elementsOf(c.Member, c.observed)
 	var list []cty.Value
 	entries := map[string]cty.Value{}
 	for i, key := range keys {
-		if !slices.Contains(earlier, key) && !in.owns(m, key) {
-			entries[key] = AsConfig(m.Element, present[i])
+		if !slices.Contains(earlier, key) && !in.owns(c, key) {
+			entries[key] = AsConfig(c.Element, present[i])
 			list = append(list, entries[key])
 		}
 	}
 	if len(list) == 0 {
-		return given
+		return c.given
 	}
 	if len(earlier) > 0 {
-		list = append(given.AsValueSlice(), list...)
+		list = append(c.given.AsValueSlice(), list...)
 	}
-	return m.Collect(list, entries)
+	return c.Collect(list, entries)
 }
 
-// onlyOthersIn reports whether a withdrawn member is known to have no element left that was declared.
-func (in *Intent) onlyOthersIn(m *tfschema.Member, state cty.Value) bool {
-	_, known := in.Own[m.Name]
-	_, keys := elementsOf(m, state.GetAttr(m.Name))
-	return known && !slices.ContainsFunc(keys, func(key string) bool { return in.owns(m, key) })
+// onlyOthersIn reports whether a list or a map is known to have no element left that was declared.
+func (in *Intent) onlyOthersIn(c collection) bool {
+	_, known := in.Own[c.key]
+	_, keys := elementsOf(c.Member, c.observed)
+	return known && !slices.ContainsFunc(keys, func(key string) bool { return in.owns(c, key) })
 }

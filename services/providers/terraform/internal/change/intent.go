@@ -63,10 +63,16 @@ func (in *Intent) Sparing(prior cty.Value) cty.Value {
 		case !in.Manages(m) && !in.Ignored.Reaches(path):
 			return given
 		case in.withdrawn(m):
-			return in.remainder(m, prior)
+			return in.remainder(in.topLevel(m, prior))
 		default:
+			config := given
+			if in.Manages(m) {
+				config = in.withOthersElements(in.topLevel(m, prior))
+			}
+			absent := !in.Declared[m.Name] && config.RawEquals(given)
 			// Of an attribute that is not declared, only what is named as removed may go.
-			return in.member(m, path, prior, given, !in.Declared[m.Name], in.Adopted || !in.Declared[m.Name] && !slices.Contains(in.Removed, path))
+			spare := in.Adopted || !in.Declared[m.Name] && !slices.Contains(in.Removed, path)
+			return in.member(m, path, prior, config, absent, spare)
 		}
 	})
 }

@@ -37,6 +37,9 @@ func (in *Intent) Cleared(m *tfschema.Member, plan *plugin.Plan) cty.Value {
 		return none
 	case m.Single() && switchOf(m.Node) != nil && inForce(m, was):
 		return m.Collect([]cty.Value{switchedOff(m, was.AsValueSlice()[0])}, nil)
+	case m.Single() && !empty(plan.Config.GetAttr(m.Name)):
+		// The block is kept for the elements that others have added within it.
+		return none
 	case m.Block && slices.Contains(emptiedByBlank, m.Name) && inForce(m, was):
 		return m.Collect([]cty.Value{m.Element.Blank()}, nil)
 	case m.Computed && !neverEmpty.MatchString(m.Name):
@@ -84,10 +87,14 @@ func EmptyIn(n *tfschema.Node, path string, v any) (paths []string) {
 
 // switchOf returns the member that turns the block in a list on and off, or nil.
 func switchOf(n *tfschema.Node) *tfschema.Member {
-	if m := n.Element.Member("enabled"); m != nil && m.Type == cty.Bool && m.Settable() {
+	if m := n.Element.Member("enabled"); m != nil && isSwitch(m) {
 		return m
 	}
 	return nil
+}
+
+func isSwitch(m *tfschema.Member) bool {
+	return m.Name == "enabled" && m.Type == cty.Bool && m.Settable()
 }
 
 // NotReset returns those of some removed or emptied paths whose values an update leaves in force. Fresh is what
@@ -127,10 +134,16 @@ func (in *Intent) NotReset(paths []string, update *plugin.Plan, fresh cty.Value)
 func (in *Intent) undone(path string, update *plugin.Plan) bool {
 	steps, _ := fieldpath.Parse(path) // At has parsed it.
 	top, _ := in.Root.At(update.Prior, fieldpath.Key("", steps[0].Key))
-	if next := update.Planned.GetAttr(top.Name); top.Single() && switchOf(top.Node) != nil && tfschema.Present(next) {
+	whole := in.topLevel(top, update.Prior)
+	next := update.Planned.GetAttr(top.Name)
+	switch {
+	case in.leftToOthers(whole, path):
+		return true
+	case top.Single() && switchOf(top.Node) != nil && tfschema.Present(next):
 		return next.LengthInt() == 1 && !inForce(top, next)
+	default:
+		return in.withdrawn(top) && in.onlyOthersIn(whole)
 	}
-	return in.withdrawn(top) && in.onlyOthersIn(top, update.Prior)
 }
 
 func (in *Intent) hidden(field string) bool {

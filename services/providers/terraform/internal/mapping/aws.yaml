@@ -56,8 +56,17 @@ types:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketLifecycleConfiguration
     expires:
-      - {rules: rule, when: &enabled {status: Enabled}, scope: [prefix, filter], limits: [expiration.days]}
-      - {rules: rule, when: *enabled, scope: [prefix, filter], limits: [expiration.date]}
+      - rules: rule
+        when: &enabled {status: Enabled}
+        scope: [prefix, filter]
+        limits: [expiration.days]
+        unlessEmpty: &noObjects
+          dataSource: aws_s3_objects
+          arguments: {bucket: "{bucket}", max_keys: "1"}
+          attribute: keys
+          notFound: NoSuchBucket
+      - {rules: rule, when: *enabled, scope: [prefix, filter], limits: [expiration.date], unlessEmpty: *noObjects}
+      # No data source lists the earlier versions of objects.
       - rules: rule
         when: *enabled
         scope: [prefix, filter]
@@ -300,6 +309,7 @@ types:
   aws_volume_attachment:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: VolumeAttachment
+    lookup: {import: "{device_name}:{volume_id}:{instance_id}"}
     holdsData: false
   aws_key_pair:
     apiVersion: ec2.aws.upbound.io/v1beta1
@@ -319,6 +329,13 @@ types:
   aws_eip_association:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: EIPAssociation
+    # The create takes the address away from whatever has it.
+    lookup:
+      names: [allocation_id, public_ip]
+      freeIfEmpty:
+        dataSource: aws_eip
+        arguments: {id: "{allocation_id}", public_ip: "{public_ip}"}
+        attribute: association_id
     holdsData: false
   aws_network_interface:
     apiVersion: ec2.aws.upbound.io/v1beta1
@@ -368,6 +385,9 @@ types:
   aws_route_table_association:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: RouteTableAssociation
+    lookup:
+      import: "[{subnet_id}][{gateway_id}]/{route_table_id}"
+      notFound: "(?i)no association found|association .*not found|InvalidRouteTableID.NotFound|couldn't find resource"
     holdsData: false
   aws_network_acl:
     apiVersion: ec2.aws.upbound.io/v1beta1

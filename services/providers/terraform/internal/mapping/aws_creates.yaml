@@ -25,8 +25,9 @@ types:
       import: "{arn}"
       # The policy that every new topic has.
       absentWhen: {policy: '^[^\[]*\[\{"Action":\[[^\]]*\],"Condition":\{"StringEquals":\{"AWS:SourceOwner":"\d*"\}\},[^\[]*"Sid":"__default_statement_ID"\}\]'}
-  # A subscription cannot be looked for. AWS refuses a second with other attributes, and returns an equal one unchanged.
-  aws_sns_topic_subscription: {refusesDuplicates: true}
+  # AWS answers a create with the existing subscription if there is an equal one, and the plugin cannot list them.
+  aws_sns_topic_subscription:
+    lookup: {names: [topic_arn, protocol, endpoint]}
 
   # EventBridge
   aws_cloudwatch_event_bus:
@@ -124,6 +125,11 @@ types:
         scope: [selection.tagStatus, selection.tagPrefixList, selection.tagPatternList, selection.countType, action]
         limits: [selection.countNumber]
         priority: rulePriority
+        unlessEmpty:
+          dataSource: aws_ecr_image
+          arguments: {repository_name: "{repository}", most_recent: "true"}
+          attribute: image_digest
+          notFound: "returned no results|RepositoryNotFoundException"
     lookup: {import: "{repository}"}
   aws_ecr_repository_policy:
     lookup: {import: "{repository}"}
@@ -171,6 +177,8 @@ types:
     lookup: {import: "{service_namespace}/{resource_id}/{scalable_dimension}/{name}"}
 
   # Load balancers and state machines, whose create returns one that has the same name and settings
+  aws_elb:
+    lookup: {import: "{name}"}
   aws_lb:
     lookup:
       dataSource: aws_lb
@@ -278,6 +286,14 @@ types:
   aws_glacier_vault:
     holdsData: true
     lookup: {import: "{name}", notFound: VaultNotFound}
+  aws_iot_thing:
+    lookup: {import: "{name}"}
+  aws_iot_thing_group:
+    lookup: {import: "{name}"}
+  aws_iot_thing_type:
+    lookup: {import: "{name}"}
+  aws_iot_billing_group:
+    lookup: {import: "{name}"}
   aws_config_config_rule:
     lookup: {import: "{name}"}
   aws_ses_domain_identity:
@@ -303,7 +319,7 @@ types:
   aws_codecommit_repository: {holdsData: true}
   aws_cognito_user_pool: {holdsData: true}
   aws_db_cluster_snapshot: {holdsData: true}
-  aws_customerprofiles_domain: {expires: [{limits: [default_expiration_days]}]}
+  aws_customerprofiles_domain: {holdsData: true, expires: [{limits: [default_expiration_days]}]}
   aws_directory_service_directory: {holdsData: true}
   aws_docdb_cluster: {holdsData: true, advances: {engine_version: ""}}
   aws_docdb_cluster_snapshot: {holdsData: true}
@@ -314,6 +330,7 @@ types:
   aws_ecrpublic_repository: {holdsData: true}
   aws_efs_file_system: {holdsData: true}
   aws_elastic_beanstalk_application:
+    holdsData: true
     expires: [{limits: [appversion_lifecycle.max_age_in_days]}, {limits: [appversion_lifecycle.max_count]}]
   aws_elastic_beanstalk_configuration_template: {masked: [setting]}
   aws_elastic_beanstalk_environment: {masked: [setting, all_settings]}
@@ -333,6 +350,7 @@ types:
   aws_keyspaces_keyspace: {holdsData: true}
   aws_keyspaces_table: {holdsData: true, expires: [{limits: [default_time_to_live]}]}
   aws_kinesis_stream: {holdsData: true}
+  aws_kinesis_video_stream: {holdsData: true, trims: [data_retention_in_hours]}
   aws_kms_external_key: {holdsData: true}
   aws_kms_key: {holdsData: true}
   aws_kms_replica_key: {holdsData: true}
@@ -354,16 +372,36 @@ types:
   aws_redshiftserverless_namespace: {holdsData: true}
   aws_s3_directory_bucket: {holdsData: true}
   aws_s3control_bucket: {holdsData: true}
-  aws_s3tables_table: {holdsData: true}
-  aws_s3tables_table_bucket: {holdsData: true}
-  aws_sagemaker_notebook_instance_lifecycle_configuration: {masked: [on_create, on_start]}
+  aws_s3tables_table:
+    holdsData: true
+    expires:
+      - rules: maintenance_configuration.iceberg_snapshot_management
+        when: {status: enabled}
+        limits: [settings.max_snapshot_age_hours, settings.min_snapshots_to_keep]
+  aws_s3tables_table_bucket:
+    holdsData: true
+    expires:
+      - rules: maintenance_configuration.iceberg_unreferenced_file_removal
+        when: {status: enabled}
+        limits: [settings.unreferenced_days, settings.non_current_days]
+  aws_sagemaker_notebook_instance_lifecycle_configuration: {masked: [on_create, on_start], expires: []}
   aws_secretsmanager_secret: {holdsData: true}
   aws_securitylake_data_lake:
+    holdsData: true
     expires: [{rules: configuration, scope: [region], limits: [lifecycle_configuration.expiration.days]}]
   aws_simpledb_domain: {holdsData: true}
   aws_timestreaminfluxdb_db_instance: {holdsData: true}
   aws_timestreamwrite_database: {holdsData: true}
   aws_timestreamwrite_table: {holdsData: true}
+
+  # Types that set a retention on the data of another external resource
+  aws_config_retention_configuration: {expires: [{limits: [retention_period_in_days]}]}
+  aws_glue_catalog_table_optimizer:
+    expires: [{when: {type: retention|orphan_file_deletion, configuration.enabled: "true"}, scope: [configuration.enabled]}]
+  aws_prometheus_workspace_configuration: {expires: [{limits: [retention_period_in_days]}]}
+  # These two are only named like such types. A DLM policy removes no snapshots but those that it has taken.
+  aws_dlm_lifecycle_policy: {expires: []}
+  aws_sagemaker_studio_lifecycle_config: {expires: []}
 
   # Others whose versions AWS raises
   aws_dms_replication_instance: {advances: {engine_version: auto_minor_version_upgrade}}

@@ -2,6 +2,8 @@
 # fails with "needs to be imported". The types in overwrites are those whose source has no such check.
 plugin: azurerm
 refusesDuplicates: true
+# An id includes its subscription, whatever the credentials.
+config: {singleTenant: true}
 overwrites: [
   azurerm_*_active_slot, azurerm_*_security_alert_policy, azurerm_*_transparent_data_encryption,
   azurerm_*_vulnerability_assessment, azurerm_app_service_source_control_token,
@@ -39,8 +41,9 @@ types:
   azurerm_key_vault_certificate: {holdsData: true}
   azurerm_key_vault_key: {holdsData: true}
   azurerm_kusto_cluster: {holdsData: true}
-  azurerm_kusto_database: {holdsData: true}
+  azurerm_kusto_database: {holdsData: true, expires: [{limits: [soft_delete_period]}]}
   azurerm_log_analytics_workspace: {holdsData: true}
+  azurerm_log_analytics_workspace_table: {expires: [{limits: [retention_in_days]}, {limits: [total_retention_in_days]}]}
   azurerm_managed_disk: {holdsData: true}
   azurerm_mssql_database: {holdsData: true}
   azurerm_mssql_managed_database: {holdsData: true}
@@ -58,6 +61,7 @@ types:
   azurerm_search_service: {holdsData: true}
   azurerm_servicebus_queue: {holdsData: true, expires: [{limits: [default_message_ttl]}]}
   azurerm_servicebus_subscription: {holdsData: true, expires: [{limits: [default_message_ttl]}]}
+  azurerm_servicebus_topic: {holdsData: true, expires: [{limits: [default_message_ttl]}]}
   azurerm_snapshot: {holdsData: true}
   azurerm_storage_account: {holdsData: true}
   azurerm_storage_blob: {holdsData: true}

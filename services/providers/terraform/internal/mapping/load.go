@@ -118,7 +118,12 @@ func (t Type) guardedLike(replaced Type) Type {
 	}
 	t.RefusesDuplicates = cmp.Or(t.RefusesDuplicates, replaced.RefusesDuplicates)
 	t.Masked, t.Shown = slices.Concat(replaced.Masked, t.Masked), slices.Concat(replaced.Shown, t.Shown)
-	t.Trims, t.Expires = slices.Concat(replaced.Trims, t.Trims), slices.Concat(replaced.Expires, t.Expires)
+	t.Trims = slices.Concat(replaced.Trims, t.Trims)
+	if t.Expires == nil {
+		t.Expires = replaced.Expires
+	} else {
+		t.Expires = append(t.Expires, replaced.Expires...)
+	}
 	if t.Content.Fingerprint == "" {
 		t.Content = replaced.Content
 	}

@@ -41,6 +41,8 @@ type Config struct {
 	// Target lists the settings that say where the configuration leads. If it is nil, their names tell.
 	Target []string `yaml:"target"`
 	Ask    Ask      `yaml:"ask"`
+	// SingleTenant says that the same settings lead to the same external resources, whatever the credentials.
+	SingleTenant bool `yaml:"singleTenant"`
 }
 
 // Ask is how the target says who it is.
@@ -102,7 +104,8 @@ type Type struct {
 	Shown  []string `yaml:"shown"`
 	// Trims lists attributes that remove stored data when they get a lower number or fewer elements.
 	Trims []string `yaml:"trims"`
-	// Expires describes the rules by which the target discards stored data.
+	// Expires describes the rules by which the target discards stored data. If it is nil rather than
+	// empty, the type's name is used to guess whether it has any.
 	Expires []Expiry `yaml:"expires"`
 	// Advances has the paths of the versions and amounts that the target raises by itself. With each is
 	// the path of the switch that allows it, or "" if it always may.
@@ -131,6 +134,8 @@ type Lookup struct {
 	AbsentWhen map[string]string `yaml:"absentWhen"`
 	// Unless is like AbsentWhen, and matches the specs that cannot be looked up in this way.
 	Unless map[string]string `yaml:"unless"`
+	// FreeIfEmpty is for a lookup that has only Names. It shows that a name is free, but cannot return what has it.
+	FreeIfEmpty *Probe `yaml:"freeIfEmpty"`
 
 	// BuiltIn is as in Type. A user's entry inherits such a lookup.
 	BuiltIn bool `yaml:"-"`
@@ -157,6 +162,8 @@ type Expiry struct {
 	Limits []string `yaml:"limits"`
 	// Priority is the path of a rule's rank, where only the first rule that selects some data applies to it.
 	Priority string `yaml:"priority"`
+	// UnlessEmpty shows that there is no data yet, so that a create of such a rule removes none.
+	UnlessEmpty *Probe `yaml:"unlessEmpty"`
 
 	// BuiltIn is as in Lookup.
 	BuiltIn bool `yaml:"-"`
@@ -168,6 +175,9 @@ func (e Expiry) Attribute() string {
 	if path == "" && len(e.Limits) > 0 {
 		path = e.Limits[0]
 	}
+	if path == "" && len(e.Scope) > 0 {
+		path = e.Scope[0]
+	}
 	name, _, _ := strings.Cut(path, ".")
 	return name
 }
@@ -178,4 +188,15 @@ type Content struct {
 	Fingerprint string `yaml:"fingerprint"`
 	// KeptBy lists the attributes that can change without an upload.
 	KeptBy []string `yaml:"keptBy"`
+}
+
+// Probe asks a data source whether another external resource, such as a bucket, is empty.
+type Probe struct {
+	DataSource string `yaml:"dataSource"`
+	// Arguments are those of the data source. Each is a constant, or {ATTRIBUTE} for a value of the resource.
+	Arguments map[string]string `yaml:"arguments"`
+	// Attribute is the result that has no value, or no elements, if the external resource is empty.
+	Attribute string `yaml:"attribute"`
+	// NotFound matches the errors that mean the same.
+	NotFound string `yaml:"notFound"`
 }

@@ -1,5 +1,6 @@
 # The built-in mapping of cyrilgdn/postgresql. A read, unlike an import, lets the plugin choose the default database.
 plugin: postgresql
+config: {singleTenant: true}
 partialUpdates: true
 local: [if_not_exists]
 types:

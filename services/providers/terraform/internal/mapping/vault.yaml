@@ -1,6 +1,7 @@
 # The built-in mapping of hashicorp/vault. Most writes to Vault replace what is at their path.
 # A read, unlike an import, looks in the namespace that the spec gives.
 plugin: vault
+config: {singleTenant: true}
 types:
   vault_mount: {holdsData: true, refusesDuplicates: true}
   vault_auth_backend: {refusesDuplicates: true}
@@ -13,3 +14,9 @@ types:
     lookup: {read: "{path}", names: [path, namespace]}
   vault_kv_secret_v2:
     lookup: {read: "{mount}/data/{name}", names: [mount, name, namespace]}
+    holdsData: true
+    expires: [{limits: [custom_metadata.max_versions]}, {limits: [custom_metadata.delete_version_after]}]
+  # Its create changes the settings of a mount that exists.
+  vault_kv_secret_backend_v2:
+    lookup: {names: [mount, namespace]}
+    expires: [{limits: [max_versions]}, {limits: [delete_version_after]}]
