@@ -66,9 +66,12 @@ test-dist:
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags dist -run '^TestTheArchive' $(ARGS) ./test/dev
 
-# Tests download nothing, so Postgres is found or fetched first. Many of them start
-# servers, and more than two packages at a time would starve a small machine. The
-# longest go first.
+# Tests download nothing, so Postgres is found or fetched first. JOBS packages run at a time. They spend
+# much of their time waiting for servers, so it pays to have more of them than a small machine has cores.
+# The slowest go first, so that none is left to run alone at the end. `make lint` runs vet, and a binary
+# with the race detector would otherwise sleep for a second before it exits.
+JOBS ?= 4
+SLOWEST := ./test/e2e/... ./test/... ./services/providers/... ./libs/...
 test: tool-grpcurl
 	go run ./internal/devstack/localpg/cmd/findpg
 	@race=-race; \
@@ -76,7 +79,13 @@ test: tool-grpcurl
 		echo "The race detector needs cgo and a C compiler; testing without it." >&2; \
 		race=; export CGO_ENABLED=0; \
 	fi; \
-	set -x; go test $$race -count=1 -p 2 -timeout 25m $(ARGS) ./test/e2e/... $(PACKAGES)
+	export GORACE="atexit_sleep_ms=0 $$GORACE"; \
+	set -x; go test $$race -count=1 -vet=off -p $(JOBS) -timeout 25m $(ARGS) $(SLOWEST) $(PACKAGES)
+
+# Every test that needs no Postgres, NATS or built binary. The helpers that start those skip under -short.
+.PHONY: test-quick
+test-quick:
+	go test -short -vet=off -p $(JOBS) $(ARGS) ./libs/... $(PACKAGES)
 
 # The example in Python needs the packages that docs/providers.md lists.
 test-examples:

@@ -68,6 +68,7 @@ func newPlane(t *testing.T) *plane {
 
 // startPlane takes the interval of checks for drift, or zero for a minute.
 func startPlane(t testing.TB, poll time.Duration) *plane {
+	pgtest.SkipIfShort(t)
 	bus, err := localnats.Start(t.Context(), localnats.Config{Dir: t.TempDir()})
 	check(t, err)
 	t.Cleanup(bus.Stop)

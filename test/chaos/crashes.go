@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/test/chaos/internal/cluster"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
@@ -84,7 +83,9 @@ func (r *run) crashThrough(ctx context.Context, s *cluster.Service, kind string,
 			return r.request(during, verb, key)
 		})
 		group.Go(func() error {
-			for !before.Exited() && loop.Sleep(pending, 10*time.Millisecond) {
+			select {
+			case <-before.Done():
+			case <-pending.Done():
 			}
 			return recoverFromFailpoint(during, s, func(format string, args ...any) {
 				place, _ = s.AtFailpoint()

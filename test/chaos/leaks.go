@@ -6,9 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	"github.com/setpoint/setpoint/test/chaos/internal/cluster"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
@@ -50,18 +49,20 @@ func (r *run) census(ctx context.Context) (all map[string]holdings, err error) {
 // noLeaks waits until each service is back near its baseline.
 func (r *run) noLeaks(ctx context.Context, baseline map[string]holdings) error {
 	for _, s := range r.Services() {
-		for was, end := baseline[s.Name], time.Now().Add(r.patience); ; {
+		was := baseline[s.Name]
+		err := wait.Poll(ctx, r.patience, func() error {
 			is, err := holdingsOf(ctx, s)
 			if err != nil {
-				return err
+				return wait.Stop(err)
 			}
-			if is.goroutines <= was.goroutines+spareGoroutines && is.sockets <= was.sockets+spareSockets {
-				r.timeline.Printf("%s holds %+v, from %+v", s.Name, is, was)
-				break
-			}
-			if !loop.Sleep(ctx, 200*time.Millisecond) || time.Now().After(end) {
+			if is.goroutines > was.goroutines+spareGoroutines || is.sockets > was.sockets+spareSockets {
 				return judge.Broken(judge.NoLeak, "%s holds %+v, from %+v", s.Name, is, was)
 			}
+			r.timeline.Printf("%s holds %+v, from %+v", s.Name, is, was)
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil

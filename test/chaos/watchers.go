@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
@@ -102,12 +103,12 @@ func (w *watchers) lag(ctx context.Context, c *client.Client, random *rand.Rand)
 
 // await returns once the watcher that follows has reached a revision.
 func (w *watchers) await(ctx context.Context, revision int64, patience time.Duration) error {
-	for end := time.Now().Add(patience); w.reached.Load() < revision; {
-		if !loop.Sleep(ctx, 20*time.Millisecond) || time.Now().After(end) {
-			return judge.Broken(judge.NoGap, "a watcher is stuck at %d of %d revisions", w.reached.Load(), revision)
+	return wait.Poll(ctx, patience, func() error {
+		if reached := w.reached.Load(); reached < revision {
+			return judge.Broken(judge.NoGap, "a watcher is stuck at %d of %d revisions", reached, revision)
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // flood gives the watchers long pages, which the clients' single writes seldom do.

@@ -6,6 +6,7 @@ package cli_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/setpoint/setpoint/internal/testkit/testbin"
 )
 
 const patience = 2 * time.Minute
@@ -24,6 +27,11 @@ var shared struct {
 }
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped: these tests need the built binary")
+		return
+	}
 	code, err := run(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -33,14 +41,8 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (code int, err error) {
-	bin, err := os.MkdirTemp("", "setpoint-bin-")
-	if err != nil {
+	if shared.binary, err = testbin.Path("cmd/setpoint", "setpoint"); err != nil {
 		return 0, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(bin)) }()
-	shared.binary = filepath.Join(bin, "setpoint")
-	if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", shared.binary, "../../cmd/setpoint").CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("build the binary: %w\n%s", err, out)
 	}
 	if shared.dev, err = startDev(); err != nil {
 		return 0, err

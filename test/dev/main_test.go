@@ -7,14 +7,14 @@ package dev_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/testkit/testbin"
 )
 
 const (
@@ -27,29 +27,24 @@ const (
 var programs struct{ setpoint, postgresBin string }
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "setpoint-bin-")
-	if err == nil {
-		err = prepare(dir)
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped: these tests need the built binary")
+		return
 	}
-	code := 1
-	if err != nil {
+	if err := prepare(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
-	} else {
-		code = m.Run()
+		os.Exit(1)
 	}
-	_ = os.RemoveAll(dir)
-	os.Exit(code)
+	os.Exit(m.Run())
 }
 
-func prepare(dir string) (err error) {
+func prepare() (err error) {
 	if programs.postgresBin, err = localpg.Find(context.Background(), localpg.Config{Offline: true}); err != nil {
 		return err
 	}
-	programs.setpoint = filepath.Join(dir, "setpoint")
-	if out, err := exec.Command("go", "build", "-o", programs.setpoint, checkout+"/cmd/setpoint").CombinedOutput(); err != nil {
-		return fmt.Errorf("build setpoint: %w\n%s", err, out)
-	}
-	return nil
+	programs.setpoint, err = testbin.Path("cmd/setpoint", "setpoint")
+	return err
 }
 
 func check(t *testing.T, err error) {

@@ -143,9 +143,10 @@ func (u *user) becomeNobody() {
 	check(t, err)
 	gid, err := strconv.Atoi(nobody.Gid)
 	check(t, err)
-	for _, dir := range []string{filepath.Dir(u.home), filepath.Dir(u.setpoint)} {
-		check(t, os.Chmod(dir, 0o755))
-	}
+	check(t, os.Chmod(filepath.Dir(u.home), 0o755))
+	// The checkout, which holds the binary, may be closed to other users.
+	check(t, exec.Command("cp", u.setpoint, u.home).Run())
+	u.setpoint = filepath.Join(u.home, filepath.Base(u.setpoint))
 	u.account = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 
 	probe := exec.Command(filepath.Join(programs.postgresBin, "postgres"), "--version")

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
-	"time"
+
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 )
 
 func Pick(condition bool, yes, no string) string {
@@ -31,15 +33,18 @@ func (sp *Setpoint) Must(err error) {
 // Eventually waits until observe returns want.
 func (sp *Setpoint) Eventually(what, want string, observe func() string) {
 	sp.T.Helper()
-	for deadline := time.Now().Add(Patience); ; time.Sleep(25 * time.Millisecond) {
-		got := observe()
-		if got == want {
-			return
+	wait.UntilEqual(sp.T, what, want, observe)
+}
+
+// EventuallyMentions waits until the text that observe returns contains all the words.
+func (sp *Setpoint) EventuallyMentions(what string, observe func() string, words ...string) {
+	sp.T.Helper()
+	wait.Until(sp.T, fmt.Sprintf("%s to mention %q", what, words), func() error {
+		if text := observe(); !ContainsAll(text, words...) {
+			return fmt.Errorf("got:\n%s", text)
 		}
-		if time.Now().After(deadline) {
-			sp.T.Fatalf("%s is %q, and never became %q", what, got, want)
-		}
-	}
+		return nil
+	})
 }
 
 func ContainsAll(text string, words ...string) bool {

@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"strconv"
+	"time"
 
 	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
@@ -17,8 +17,19 @@ func (sp *Setpoint) CrashAt(failpoint string, cause func()) {
 	sp.AddWorker()
 }
 
+// AwaitCrash waits for a process to die, and checks that it died at the failpoint.
 func (sp *Setpoint) AwaitCrash(p *stack.Process, failpoint string) {
 	sp.T.Helper()
-	sp.Eventually("whether the process has died", "true", func() string { return strconv.FormatBool(p.Exited()) })
+	sp.AwaitExit(p)
 	sp.Mentions(string(p.Log()), "failpoint "+failpoint)
+}
+
+// AwaitExit waits for a process to exit by itself.
+func (sp *Setpoint) AwaitExit(p *stack.Process) {
+	sp.T.Helper()
+	select {
+	case <-p.Done():
+	case <-time.After(Patience):
+		sp.T.Fatalf("gave up waiting for a process to exit; its log is:\n%s", p.Log())
+	}
 }

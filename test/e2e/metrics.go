@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/testkit/stack"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 )
 
 func (sp *Setpoint) Fetch(url string) string {
@@ -45,12 +46,19 @@ func (sp *Setpoint) Metric(name string, labels ...string) (sum float64) {
 	return sum
 }
 
+// AwaitMetric waits until Metric returns want.
 func (sp *Setpoint) AwaitMetric(want float64, name string, labels ...string) {
 	sp.T.Helper()
-	sp.Eventually(fmt.Sprint(name, labels), fmt.Sprint(want), func() string { return fmt.Sprint(sp.Metric(name, labels...)) })
+	wait.UntilEqual(sp.T, fmt.Sprint(name, labels), want, func() float64 { return sp.Metric(name, labels...) })
 }
 
+// AwaitPositive waits until Metric returns more than zero.
 func (sp *Setpoint) AwaitPositive(name string, labels ...string) {
 	sp.T.Helper()
-	sp.Eventually(fmt.Sprint("whether there is any ", name, labels), "true", func() string { return fmt.Sprint(sp.Metric(name, labels...) > 0) })
+	wait.Until(sp.T, fmt.Sprint("a positive ", name, labels), func() error {
+		if sum := sp.Metric(name, labels...); sum <= 0 {
+			return fmt.Errorf("got %v", sum)
+		}
+		return nil
+	})
 }

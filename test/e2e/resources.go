@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -21,13 +24,48 @@ func (sp *Setpoint) Field(name, path string) string {
 // Condition returns a condition as "True/Available".
 func (sp *Setpoint) Condition(name, condition string) string {
 	sp.T.Helper()
-	c := client.ConditionOf(sp.Get(name), condition)
+	return statusAndReason(sp.Get(name), condition)
+}
+
+func statusAndReason(r *apiv1.Resource, condition string) string {
+	c := client.ConditionOf(r, condition)
 	return c.Status + "/" + c.Reason
 }
 
+// AwaitResource watches a resource until it satisfies done, and returns it. The resource must exist throughout.
+func (sp *Setpoint) AwaitResource(name, what string, done func(*apiv1.Resource) bool) *apiv1.Resource {
+	sp.T.Helper()
+	last := sp.Get(name)
+	if done(last) {
+		return last
+	}
+	ctx, cancel := context.WithTimeout(sp.T.Context(), Patience)
+	defer cancel()
+	err := sp.Client.Wait(ctx, []*apiv1.Resource{last}, func(_, now *apiv1.Resource) (bool, error) {
+		if now == nil {
+			return false, errors.New("it was deleted")
+		}
+		last = now
+		return done(now), nil
+	})
+	if err != nil {
+		sp.T.Fatalf("gave up waiting for %s to have %s: %v; its last status was:\n%s", name, what, err, last.GetStatus())
+	}
+	return last
+}
+
+// AwaitCondition waits until a condition has a status and a reason, given as "True/Available".
 func (sp *Setpoint) AwaitCondition(name, condition, want string) {
 	sp.T.Helper()
-	sp.Eventually(condition+" of "+name, want, func() string { return sp.Condition(name, condition) })
+	sp.AwaitResource(name, condition+"="+want, func(r *apiv1.Resource) bool { return statusAndReason(r, condition) == want })
+}
+
+// AwaitStatus waits until the JSON of a resource's status contains all the words.
+func (sp *Setpoint) AwaitStatus(name string, words ...string) {
+	sp.T.Helper()
+	sp.AwaitResource(name, fmt.Sprintf("a status that mentions %q", words), func(r *apiv1.Resource) bool {
+		return ContainsAll(r.GetStatus(), words...)
+	})
 }
 
 func (sp *Setpoint) UID(name string) string { return sp.Get(name).GetMetadata().GetUid() }
@@ -44,30 +82,26 @@ func (sp *Setpoint) Get(name string) *apiv1.Resource {
 	return response.GetResource()
 }
 
-// AwaitSynced waits for a reason at the resource's current generation, and returns its message.
+// AwaitSynced waits until Synced has a reason at the resource's current generation, and returns its message.
 func (sp *Setpoint) AwaitSynced(name, reason string) (message string) {
 	sp.T.Helper()
-	sp.Eventually("Synced of "+name, reason, func() string {
-		r := sp.Get(name)
+	r := sp.AwaitResource(name, "Synced with the reason "+reason, func(r *apiv1.Resource) bool {
 		synced := client.ConditionOf(r, "Synced")
-		if message = synced.Message; synced.Reason == reason && synced.ObservedGeneration == r.GetMetadata().GetGeneration() {
-			return reason
-		}
-		return r.GetStatus()
+		return synced.Reason == reason && synced.ObservedGeneration == r.GetMetadata().GetGeneration()
 	})
-	return message
+	return client.ConditionOf(r, "Synced").Message
 }
 
-// AwaitEvent waits until the events of a resource mention all the words in one line.
+// AwaitEvent waits until one line of a resource's events contains all the words.
 func (sp *Setpoint) AwaitEvent(name string, words ...string) {
 	sp.T.Helper()
-	sp.Eventually(fmt.Sprintf("the events of %s, searched for %q,", name, words), "found", func() string {
+	wait.Until(sp.T, fmt.Sprintf("an event of %s that mentions %q", name, words), func() error {
 		events := sp.Run("events", name)
 		for line := range strings.Lines(events) {
 			if ContainsAll(line, words...) {
-				return "found"
+				return nil
 			}
 		}
-		return events
+		return fmt.Errorf("got:\n%s", events)
 	})
 }

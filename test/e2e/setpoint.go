@@ -3,14 +3,14 @@ package e2e
 import (
 	"bytes"
 	"testing"
-	"time"
 
 	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	"github.com/setpoint/setpoint/internal/testkit/stack"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 )
 
-// Patience bounds every wait. It is no measure of speed.
-const Patience = 90 * time.Second
+// Patience is the timeout for every wait and every command. It is not a test of speed.
+const Patience = wait.Timeout
 
 const Quickstart = "../../../examples/quickstart"
 

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	"github.com/setpoint/setpoint/internal/testkit/stack"
+	"github.com/setpoint/setpoint/internal/testkit/testbin"
 	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 	"github.com/setpoint/setpoint/test/model/oracle"
 	"github.com/setpoint/setpoint/test/model/workload"
@@ -42,10 +42,7 @@ func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 func TestNothingIsDestroyedWithoutConsent(t *testing.T) {
 	if *binary == "" {
-		*binary = filepath.Join(t.TempDir(), "setpoint")
-		if out, err := exec.Command("go", "build", "-o", *binary, "../../cmd/setpoint").CombinedOutput(); err != nil {
-			t.Fatalf("build setpoint: %v\n%s", err, out)
-		}
+		*binary = testbin.Setpoint(t)
 	}
 	counts, count := oracle.Counts{}, *seeds
 	if count == 0 {

@@ -4,6 +4,7 @@ package providers_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,11 +17,12 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/internal/testkit/stack"
+	"github.com/setpoint/setpoint/internal/testkit/testbin"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 )
 
 const (
 	repository = "../.."
-	patience   = 2 * time.Minute
 
 	goSection     = "Try one"
 	teamSection   = "Composite kinds"
@@ -59,6 +61,7 @@ type terminal struct {
 
 // newTerminal does as `make run`, for the example in a folder of examples/.
 func newTerminal(t *testing.T, example string) *terminal {
+	binary := testbin.Setpoint(t)
 	dir, err := os.MkdirTemp("", "setpoint-providers-")
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
@@ -78,7 +81,8 @@ func newTerminal(t *testing.T, example string) *terminal {
 	for _, path := range manifests {
 		check(t, os.WriteFile(filepath.Join(dir, filepath.Base(path)), []byte(term.moved.Replace(read(t, path))), 0o600))
 	}
-	term.run("go build -o bin/setpoint ./cmd/setpoint")
+	check(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
+	check(t, os.Symlink(binary, filepath.Join(dir, "bin", "setpoint")))
 	term.start("env HOME=/tmp/home bin/setpoint dev --data-dir .setpoint/ --listen 127.0.0.1:0", "Setpoint is running")
 	return term
 }
@@ -131,16 +135,21 @@ func (term *terminal) start(command, ready string) {
 	go func() { exited <- cmd.Wait() }()
 	t.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM) // It may have exited already.
-		defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+		defer time.AfterFunc(wait.Timeout, func() { _ = cmd.Process.Kill() }).Stop()
 		if err := <-exited; err != nil {
 			t.Errorf("%s: %v\n%s", command, err, read(t, log.Name()))
 		}
 	})
-	for deadline := time.Now().Add(patience); !strings.Contains(read(t, log.Name()), ready); time.Sleep(20 * time.Millisecond) {
-		if len(exited) > 0 || time.Now().After(deadline) {
-			t.Fatalf("%s did not start:\n%s", command, read(t, log.Name()))
+	wait.Until(t, fmt.Sprintf("%s to print %q", command, ready), func() error {
+		switch printed := read(t, log.Name()); {
+		case strings.Contains(printed, ready):
+			return nil
+		case len(exited) > 0:
+			return wait.Stop(fmt.Errorf("it exited after printing:\n%s", printed))
+		default:
+			return fmt.Errorf("it has printed:\n%s", printed)
 		}
-	}
+	})
 }
 
 // prints expects a command's whole output.

@@ -3,7 +3,6 @@ package upgrade_test
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/internal/testkit/pgtest"
+	"github.com/setpoint/setpoint/internal/testkit/testbin"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/upgrade"
@@ -24,8 +24,10 @@ func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 func TestTheStoresOfEarlierReleasesOpen(t *testing.T) {
 	bin := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", bin, "../../cmd/setpoint", "../testplugin").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
+	for name, folder := range map[string]string{"setpoint": "cmd/setpoint", "testplugin": "test/testplugin"} {
+		if err := os.Symlink(testbin.Build(t, folder, name), filepath.Join(bin, name)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	releases, err := os.ReadDir("testdata")
 	if err != nil || len(releases) == 0 {

@@ -19,6 +19,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func start(t *testing.T, cfg localnats.Config) *localnats.Server {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a NATS server")
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel() // The server must outlive it.
 	s, err := localnats.Start(ctx, cfg)

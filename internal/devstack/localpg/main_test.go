@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -27,6 +28,11 @@ const closedMirror = "http://127.0.0.1:0"
 func TestMain(m *testing.M) {
 	if os.Getenv(ownerVariable) != "" {
 		os.Exit(runOwner())
+	}
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped: these tests need Postgres")
+		return
 	}
 	if err := os.Setenv(mirrorVariable, closedMirror); err != nil {
 		panic(err)

@@ -27,6 +27,9 @@ func connect(t *testing.T, url string) *bus.Bus {
 }
 
 func TestQueueKeepsLanesApartAndOutlivesItsStream(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a NATS server")
+	}
 	const edit, bulk = workerv1.Lane_LANE_EDIT, workerv1.Lane_LANE_BULK
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

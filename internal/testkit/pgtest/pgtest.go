@@ -5,9 +5,9 @@
 // creates them on the shared one must give them names of its own. Everything
 // here is safe with t.Parallel.
 //
-// A missing Postgres fails the test and never skips it. Tests download
-// nothing, unless SETPOINT_POSTGRES_MIRROR says where from; a build that
-// setpoint dev has fetched is used.
+// A missing Postgres fails the test. Only go test -short, which make test-quick
+// uses, skips it. Tests download nothing unless SETPOINT_POSTGRES_MIRROR names
+// a source, but they do use a build that setpoint dev has already fetched.
 //
 // A package that calls Database or DatabaseFrom needs:
 //
@@ -54,6 +54,7 @@ func Main(m *testing.M) int {
 // the defaults, which trade durability across a power cut for speed.
 func Server(t testing.TB, settings map[string]string) *localpg.Server {
 	t.Helper()
+	SkipIfShort(t)
 	server, err := start(t.TempDir(), settings)
 	if err != nil {
 		t.Fatalf("pgtest: %v", err)
@@ -64,6 +65,15 @@ func Server(t testing.TB, settings map[string]string) *localpg.Server {
 		}
 	})
 	return server
+}
+
+// SkipIfShort skips the test under go test -short. Server, Database and DatabaseFrom
+// call it, so only a test that starts Postgres in another way needs to.
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a Postgres server")
+	}
 }
 
 func start(dir string, settings map[string]string) (*localpg.Server, error) {
@@ -80,6 +90,7 @@ func start(dir string, settings map[string]string) (*localpg.Server, error) {
 
 func sharedServer(t testing.TB) *localpg.Server {
 	t.Helper()
+	SkipIfShort(t)
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.server == nil && shared.err == nil {

@@ -36,6 +36,7 @@ func query(t *testing.T, url, sql string) string {
 
 func TestDatabasesAreSeparateAndDroppedAtCleanup(t *testing.T) {
 	t.Parallel()
+	pgtest.SkipIfShort(t)
 	const tables = "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"
 	var url string
 	t.Run("user", func(t *testing.T) {
@@ -86,6 +87,7 @@ func (r fatalRecorder) Fatalf(format string, args ...any) {
 }
 
 func fatalOf(t *testing.T, use func(testing.TB)) string {
+	pgtest.SkipIfShort(t)
 	r := fatalRecorder{TB: t, message: make(chan string)}
 	go func() {
 		defer close(r.message)
@@ -117,6 +119,7 @@ func TestMissingPostgresFailsTheTest(t *testing.T) {
 
 func TestPrivateServerIsItsOwnClusterAndStopsAtCleanup(t *testing.T) {
 	t.Parallel()
+	pgtest.SkipIfShort(t)
 	const identifier = "SELECT system_identifier FROM pg_control_system()"
 	var done <-chan struct{}
 	t.Run("user", func(t *testing.T) {
@@ -139,6 +142,7 @@ func TestPrivateServerIsItsOwnClusterAndStopsAtCleanup(t *testing.T) {
 
 func TestMainRemovesTheSharedServer(t *testing.T) {
 	t.Parallel()
+	pgtest.SkipIfShort(t)
 	const child = "PGTEST_CHILD"
 	if os.Getenv(child) != "" {
 		fmt.Printf("data in <%s>\n", query(t, pgtest.Database(t), "SHOW data_directory"))

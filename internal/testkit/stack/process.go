@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -14,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 )
 
 const (
@@ -67,13 +68,22 @@ func Environ() []string {
 	}), "SETPOINT_CONFIG="+os.DevNull)
 }
 
+// await waits until done reports true. The error says that the process did not do what, and includes its log.
 func (p *Process) await(ctx context.Context, what string, done func(context.Context) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	for !done(ctx) {
-		if p.Exited() || !loop.Sleep(ctx, 10*time.Millisecond) {
-			return fmt.Errorf("setpoint %s did not %s:\n%s", strings.Join(p.args, " "), what, p.Log())
+	err := wait.Poll(ctx, startTimeout, func() error {
+		switch {
+		case done(ctx):
+			return nil
+		case p.Exited():
+			return wait.Stop(errors.New("it has exited"))
+		default:
+			return errors.New("it is still running")
 		}
+	})
+	if err != nil {
+		return fmt.Errorf("setpoint %s did not %s: %w\n%s", strings.Join(p.args, " "), what, err, p.Log())
 	}
 	return nil
 }
@@ -124,6 +134,9 @@ func (p *Process) Exited() bool {
 		return false
 	}
 }
+
+// Done is closed when the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
 
 // PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }

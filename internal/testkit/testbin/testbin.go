@@ -37,15 +37,24 @@ func Build(t testing.TB, folder, name string, flags ...string) string {
 	if testing.Short() {
 		t.Skip("needs a built program")
 	}
+	binary, err := Path(folder, name, flags...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return binary
+}
+
+// Path is Build for TestMain, which has no test to fail or skip.
+func Path(folder, name string, flags ...string) (string, error) {
 	variant := path.Base(folder) + strings.Join(flags, "")
 	once, _ := built.LoadOrStore(path.Join(variant, name), sync.OnceValues(func() (string, error) {
 		return build(folder, variant, name, flags)
 	}))
 	binary, err := once.(func() (string, error))()
 	if err != nil {
-		t.Fatalf("build %s: %v", folder, err)
+		return "", fmt.Errorf("build %s: %w", folder, err)
 	}
-	return binary
+	return binary, nil
 }
 
 func build(folder, variant, name string, flags []string) (string, error) {
@@ -61,7 +70,9 @@ func build(folder, variant, name string, flags []string) (string, error) {
 	defer unlock()
 
 	latest := filepath.Join(dir, "latest")
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", latest}, flags, []string{"./" + folder})...)
+	// Writing the debugging information would be much of the link's time.
+	args := slices.Concat([]string{"build", "-ldflags=-w", "-o", latest}, flags, []string{"./" + folder})
+	cmd := exec.Command("go", args...)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, out)

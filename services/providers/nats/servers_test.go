@@ -31,6 +31,9 @@ type node struct {
 // startNode starts a server with JetStream, and more lines of a configuration file.
 func startNode(t *testing.T, config string) *node {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a NATS server")
+	}
 	n := &node{t: t, port: stack.FreePort(), store: t.TempDir(), config: config}
 	n.start()
 	return n

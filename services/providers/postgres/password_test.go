@@ -79,6 +79,7 @@ func TestAPollLogsInOnlyAfterARoleHasChanged(t *testing.T) {
 
 func TestAPasswordThatCannotBeCheckedIsWrittenAgain(t *testing.T) {
 	t.Parallel()
+	pgtest.SkipIfShort(t)
 	config := localpg.Config{Dir: t.TempDir(), Offline: true, Settings: map[string]string{"fsync": "off"}}
 	server := must(localpg.Start(t.Context(), config))
 	defer func() { _ = server.Stop() }()

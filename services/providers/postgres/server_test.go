@@ -94,6 +94,7 @@ func TestAnotherServerAtTheSameAddressIsNoticed(t *testing.T) {
 
 func TestAStandbyProvesNoAbsenceAndTakesNoWrite(t *testing.T) {
 	t.Parallel()
+	pgtest.SkipIfShort(t)
 	config := localpg.Config{Dir: t.TempDir(), Offline: true, Settings: map[string]string{"fsync": "off"}}
 	primary := must(localpg.Start(t.Context(), config))
 	defer func() { _ = primary.Stop() }()

@@ -12,7 +12,9 @@ import (
 // also spell them as GRANT takes them. Its text is never part of a statement, so it is taken apart here,
 // and the server is asked only what each type is.
 
-const sqlWord = `(?:"(?:[^"]|"")+"|[\pL_\x{80}-\x{10FFFF}][\pL\pN_$\x{80}-\x{10FFFF}]*)`
+// sqlWord turns case folding off. It matches both cases anyway, and folding its ranges would add 10 ms to every start
+// of the binary.
+const sqlWord = `(?-i:"(?:[^"]|"")+"|[\pL_\x{80}-\x{10FFFF}][\pL\pN_$\x{80}-\x{10FFFF}]*)`
 
 var (
 	// dottedName has up to a database, a schema and a name.

@@ -262,10 +262,9 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 		stuck := "{kind: Widget, name: stuck, needs: [0], spec: {forProvider: {fail: {on: delete, message: it is nailed down}}}}"
 		sp.Apply(box("nailed", holding("needed", ""), stuck, holding("free", "")), "--wait")
 		sp.Run("delete", "box/nailed", "--wait=false")
-		sp.Eventually("the parent's message", "named", func() string {
-			message := sp.Field("box/nailed", `.status.conditions[?(@.type=="Ready")].message`)
-			return e2e.Pick(e2e.ContainsAll(message, "children to go: widget/stuck;", "it is nailed down"), "named", message)
-		})
+		sp.EventuallyMentions("the parent's message", func() string {
+			return sp.Field("box/nailed", `.status.conditions[?(@.type=="Ready")].message`)
+		}, "children to go: widget/stuck;", "it is nailed down")
 		sp.Equal("the writes", sp.SimWrites("free")+"; "+sp.SimWrites("needed"), "create {}\ndelete {}; create {}")
 		sp.Run("patch", "widget/stuck", "-p", `{"spec": {"forProvider": {"fail": null}}}`)
 		sp.Run("wait", "--for=delete", "box/nailed")

@@ -55,17 +55,6 @@ func appDatabase(name, spec string) string {
 	return e2e.Manifest("example.com/v1", "AppDatabase", name, spec)
 }
 
-// awaitStatus waits until the status of a resource mentions all the words.
-func (sp composeSuite) awaitStatus(name string, words ...string) {
-	sp.T.Helper()
-	sp.Eventually(fmt.Sprintf("the status of %s, searched for %q,", name, words), "found", func() string {
-		if status := sp.Get(name).GetStatus(); !e2e.ContainsAll(status, words...) {
-			return status
-		}
-		return "found"
-	})
-}
-
 // login returns the values of a Secret.
 func (sp composeSuite) login(namespace, name string) map[string]string {
 	sp.T.Helper()
@@ -148,7 +137,7 @@ func (sp composeSuite) appDatabaseAdoptsNothing() {
 
 	manifest := appDatabase("left", "deletionPolicy: Delete, connectionLimit: 1")
 	sp.Apply(manifest)
-	sp.awaitStatus("appdatabase/left", "role/left is not ready", "was not created for this resource")
+	sp.AwaitStatus("appdatabase/left", "role/left is not ready", "was not created for this resource")
 	sp.AwaitSynced("role/left", "AlreadyExists")
 	sp.AwaitSynced("stream/left", "AlreadyExists")
 	sp.Run("delete", "appdatabase/left")
@@ -159,7 +148,7 @@ func (sp composeSuite) appDatabaseAdoptsNothing() {
 	sp.postgres.SQL("ALTER DATABASE " + name + " OWNER TO manager")
 	sp.postgres.SQL("DROP ROLE " + name + "; GRANT CONNECT, TEMPORARY ON DATABASE " + name + " TO PUBLIC")
 	sp.Apply(manifest)
-	sp.awaitStatus("appdatabase/left", "database/left is not ready", "was not created for this resource")
+	sp.AwaitStatus("appdatabase/left", "database/left is not ready", "was not created for this resource")
 	_, _, _ = sp.Try("", "reconcile", "grant/left") // It fails if the pass waits, as it should.
 	sp.AwaitSynced("grant/left", "WaitingForDependency")
 	sp.Run("delete", "appdatabase/left")
@@ -236,7 +225,7 @@ func (sp composeSuite) definitionChanges() {
 	limit := sp.postgres.Asking("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'acme'")
 	tenant := func(spec string) string { return e2e.Manifest("example.com/v1", "Tenant", "acme", spec) }
 	sp.Apply(tenantDefinition("${"+quota+" / self.spec.share}") + tenant(`serial: 9007199254740993, note: "${1 + 1}"`))
-	sp.awaitStatus("tenant/acme", "role/quota does not exist")
+	sp.AwaitStatus("tenant/acme", "role/quota does not exist")
 	sp.Apply(e2e.Role("quota", "forProvider: {connectionLimit: 20}"))
 	sp.Run("wait", "--for=condition=Ready", "tenant/acme")
 	sp.Equal("the limit", limit(), "10")
@@ -262,7 +251,7 @@ func (sp composeSuite) definitionChanges() {
 	sp.Apply(tenant("share: 0"))
 	sp.Mentions(sp.AwaitSynced("tenant/acme", "ReconcileError"), place)
 	sp.Apply(changed)
-	sp.awaitStatus("tenant/acme", place+"division by zero")
+	sp.AwaitStatus("tenant/acme", place+"division by zero")
 	sp.Equal("the generations of the children", children(), before)
 
 	sp.Run("delete", "tenant/acme")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
@@ -27,7 +28,7 @@ func TestNATSExampleConvergesAndIsDeletedOnlyWithConsent(t *testing.T) {
 
 func TestNATSSpellingCausesNoWrite(t *testing.T) {
 	t.Parallel()
-	sp, server := e2e.StartWithNATS(t)
+	sp, server := e2e.StartWithNATS(t, "SETPOINT_POLL=300ms")
 	sp.Apply(e2e.NATSManifest("Stream", "orders", "forProvider: {subjects: [z.>, a.>], maxAge: 60m, maxMsgs: 0}"), "--wait")
 	config := server.StreamConfig("orders")
 	config.Subjects = []string{"a.>", "z.>"}
@@ -108,9 +109,9 @@ func TestNATSDeletedThingsComeBackWithoutAPoll(t *testing.T) {
 		sp.Eventually("the example", exampleAsDeclared, server.Example)
 	}
 	sp.Must(server.DeleteKeyValue(t.Context(), "flags"))
-	sp.Eventually("the error of opening the bucket", "<nil>", func() string {
+	wait.Until(t, "the bucket to come back", func() error {
 		_, err := server.KeyValue(t.Context(), "flags")
-		return fmt.Sprint(err)
+		return err
 	})
 
 	server.Server.Stop()

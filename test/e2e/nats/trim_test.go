@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
@@ -91,9 +92,9 @@ func TestNATSThatComesBackEmptyGetsOnlyWhatWasInMemory(t *testing.T) {
 	server.Server.Stop()
 	server.StartEmpty()
 	sp.AwaitSynced("stream/orders", "Missing")
-	sp.Eventually("the error of opening the cache", "<nil>", func() string {
+	wait.Until(t, "the cache to come back", func() error {
 		_, err := server.Stream(t.Context(), "cache")
-		return fmt.Sprint(err)
+		return err
 	})
 	sp.Mentions(server.Orders(), "stream not found")
 }

@@ -105,9 +105,7 @@ func TestFreezeHoldsWritesAndKeepsObserving(t *testing.T) {
 	_, err := sp.Restart(t.Context(), sp.State)
 	sp.Must(err)
 	sp.Run("unfreeze", "providerconfig/prod")
-	sp.Eventually("what holds it now", "true", func() string {
-		return e2e.Pick(e2e.ContainsAll(sp.Get("crate/comes").GetStatus(), "everything is frozen"), "true", "")
-	})
+	sp.AwaitStatus("crate/comes", "everything is frozen")
 	sp.Equal("the writes", d.Writes("drifts")+"|"+d.Writes("goes")+"|"+d.Writes("vanishes")+"|"+d.Writes("comes"), "create|create|create|")
 
 	sp.Run("unfreeze", "--all")

@@ -103,10 +103,8 @@ func TestTheExampleControllerRunsItsKind(t *testing.T) {
 	t.Parallel()
 	const example = "../../../examples/controller"
 	sp := e2e.Start(t)
-	binary, dir := filepath.Join(t.TempDir(), "controller"), filepath.Join(t.TempDir(), "notes")
-	if out, err := exec.Command("go", "build", "-o", binary, example).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	binary := testbin.Build(t, "examples/controller", "controller")
+	dir := filepath.Join(t.TempDir(), "notes")
 	start := func() (kill func()) {
 		cmd := exec.Command(binary, dir)
 		cmd.Env, cmd.Stderr = slices.Concat(stack.Environ(), sp.Env), t.Output()
@@ -127,7 +125,9 @@ func TestTheExampleControllerRunsItsKind(t *testing.T) {
 	kill := start()
 
 	// Only the queue's retry can notice that the folder has come.
-	sp.Eventually("Ready", "Unavailable", func() string { return client.ConditionOf(sp.Get("note/greeting"), "Ready").Reason })
+	sp.AwaitResource("note/greeting", "the reason Unavailable", func(r *apiv1.Resource) bool {
+		return client.ConditionOf(r, "Ready").Reason == "Unavailable"
+	})
 	sp.Must(os.Mkdir(dir, 0o700))
 	sp.Run("wait", "--for=condition=Ready", "note/greeting")
 	sp.Equal("the file", texts(), "hello")

@@ -102,6 +102,7 @@ func TestTheServerRefusesInputPastEachLimitInLittleMemory(t *testing.T) {
 
 func TestTheCLIRefusesInputPastEachLimitUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
+	binary := testbin.Setpoint(t)
 	const (
 		head     = "apiVersion: sim.setpoint.dev/v1\nkind: Widget\nmetadata: {name: a}\nspec:\n"
 		jsonHead = `{"apiVersion":"sim.setpoint.dev/v1","kind":"Widget","metadata":{"name":"a"},"spec":{"a":`
@@ -131,17 +132,17 @@ func TestTheCLIRefusesInputPastEachLimitUnderAMemoryCap(t *testing.T) {
 		if err := os.WriteFile(file, []byte(c.text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		refusedUnderACap(t, c.name, file, c.want)
+		refusedUnderACap(t, binary, c.name, file, c.want)
 	}
-	refusedUnderACap(t, "a file without end", "/dev/zero", "128 MiB")
+	refusedUnderACap(t, binary, "a file without end", "/dev/zero", "128 MiB")
 }
 
 // refusedUnderACap applies a file with 768 MiB of memory. The input is refused before any server is called.
-func refusedUnderACap(t *testing.T, name, file, want string) {
+func refusedUnderACap(t *testing.T, binary, name, file, want string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), e2e.Patience)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "sh", "-c", `ulimit -d 786432 && exec "$0" apply -f "$1"`, testbin.Setpoint(t), file)
+	cmd := exec.CommandContext(ctx, "sh", "-c", `ulimit -d 786432 && exec "$0" apply -f "$1"`, binary, file)
 	cmd.Env = append(stack.Environ(), fmt.Sprintf("SETPOINT_SERVER=127.0.0.1:%d", stack.FreePort()), "SETPOINT_TOKEN=unused", "GOMAXPROCS=2")
 	out, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(out), want) {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/internal/testkit/stack"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
@@ -74,12 +75,12 @@ func startPrometheus(sp *e2e.Setpoint, jobs map[string][]*stack.Process) prometh
 	cmd.Dir = dir
 	sp.Must(cmd.Start())
 	sp.T.Cleanup(func() { _ = cmd.Wait() })
-	sp.Eventually("the error of dialling Prometheus", "<nil>", func() string {
+	wait.Until(sp.T, "Prometheus to listen", func() error {
 		conn, err := net.Dial("tcp", address)
-		if err == nil {
-			err = conn.Close()
+		if err != nil {
+			return err
 		}
-		return fmt.Sprint(err)
+		return conn.Close()
 	})
 	return prometheus{sp, "http://" + address + "/api/v1/"}
 }

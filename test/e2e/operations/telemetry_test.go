@@ -116,14 +116,12 @@ func TestOneTraceRunsFromApplyToReport(t *testing.T) {
 	seen := map[string]bool{}
 	for i := range applies {
 		id := traceOfEvent(sp, fmt.Sprint("w", i), "CreatedExternalResource")
-		sp.Eventually("the trace", "whole", func() string {
-			paths := traces.paths(id)
-			if e2e.ContainsAll(paths, pass+" > worker: claim", pass+" > worker: observe > provider-sim: ", pass+" > state: store mark",
-				pass+" > worker: create > provider-sim: ", pass+" > state: store report > state: relay publish SETPOINT_CHANGES") {
-				return "whole"
-			}
-			return paths
-		})
+		sp.EventuallyMentions("the trace", func() string { return traces.paths(id) },
+			pass+" > worker: claim",
+			pass+" > worker: observe > provider-sim: ",
+			pass+" > state: store mark",
+			pass+" > worker: create > provider-sim: ",
+			pass+" > state: store report > state: relay publish SETPOINT_CHANGES")
 		sp.Mentions(string(worker.Log()), `"trace_id":"`+id+`"`)
 		seen[id] = true
 	}
@@ -155,7 +153,7 @@ func TestEchoedPasswordShowsNowhere(t *testing.T) {
 		e2e.Widget("leaky", "forProvider: {password: {$from: secret/leaky, key: password}, fail: {on: create, message: cannot log in, echoPassword: true}}"))
 	sp.Run("apply", "-f", e2e.Quickstart, "--wait")
 	sp.Mentions(sp.AwaitSynced("widget/leaky", "ReconcileError"), "cannot log in", "[redacted]")
-	sp.Eventually("whether the failure was traced", "true", func() string { return fmt.Sprint(strings.Contains(fmt.Sprint(traces.all()), "cannot log in")) })
+	sp.EventuallyMentions("the traces", func() string { return fmt.Sprint(traces.all()) }, "cannot log in")
 
 	dump, err := exec.Command(filepath.Join(server.BinDir(), "pg_dump"), sp.DatabaseURL).Output()
 	sp.Must(err)

@@ -20,6 +20,7 @@ import (
 	"github.com/setpoint/setpoint/internal/testkit/certtest"
 	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	"github.com/setpoint/setpoint/internal/testkit/stack"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
@@ -65,12 +66,12 @@ func (s *tlsStore) use(files certtest.Files) {
 	}
 	s.exec("SELECT pg_reload_conf()")
 	url := s.urlWith(certtest.Mount(s.sp.T, files))
-	s.sp.Eventually("the error of a client with the new files", "<nil>", func() string {
+	wait.Until(s.sp.T, "Postgres to accept the new certificate", func() error {
 		conn, err := pgconn.Connect(s.sp.T.Context(), url)
-		if err == nil {
-			err = conn.Close(s.sp.T.Context())
+		if err != nil {
+			return err
 		}
-		return fmt.Sprint(err)
+		return conn.Close(s.sp.T.Context())
 	})
 	s.exec("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE application_name = 'setpoint-state'")
 }

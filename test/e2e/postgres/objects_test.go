@@ -15,9 +15,9 @@ import (
 
 // startWithShop is a postgresWorld whose target has a database shop, with a schema sales
 // and its tables orders and refunds, all the manager's, and a role reader.
-func startWithShop(t *testing.T) (*e2e.Setpoint, *e2e.Postgres) {
+func startWithShop(t *testing.T, env ...string) (*e2e.Setpoint, *e2e.Postgres) {
 	t.Helper()
-	sp, server := e2e.StartWithPostgres(t)
+	sp, server := e2e.StartWithPostgres(t, env...)
 	server.SQL("CREATE DATABASE shop OWNER manager")
 	sqlInShop(server, `SET ROLE manager; CREATE ROLE reader; CREATE SCHEMA sales; GRANT USAGE ON SCHEMA sales TO reader;
 		CREATE TABLE sales.orders (n int); CREATE TABLE sales.refunds (n int)`)
@@ -91,7 +91,7 @@ func TestPostgresExampleConvergesAndDeletesCleanly(t *testing.T) {
 
 func TestGrantOfAllInAnyOrderIsWrittenOnce(t *testing.T) {
 	t.Parallel()
-	sp, server := startWithShop(t)
+	sp, server := startWithShop(t, "SETPOINT_POLL=300ms")
 	sent := len(server.Statements())
 	sp.Apply(readerGrant("all", "objects: [refunds, orders], privileges: [ALL]"), "--wait")
 	sp.Apply(readerGrant("all", "objects: [orders, refunds], privileges: [SELECT, ALL]"), "--wait")

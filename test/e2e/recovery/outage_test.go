@@ -17,6 +17,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/bus"
 	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	"github.com/setpoint/setpoint/internal/testkit/stack"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/e2e"
 )
@@ -24,13 +25,10 @@ import (
 // awaitWarning waits until status mentions all the words, and the metric of a cause is set.
 func awaitWarning(sp *e2e.Setpoint, cause string, words ...string) {
 	sp.T.Helper()
-	sp.Eventually(fmt.Sprintf("the status, searched for %q,", words), "found", func() string {
-		stdout, stderr, _ := sp.Try("", "status") // It fails while the store is away.
-		if !e2e.ContainsAll(stdout+stderr, words...) {
-			return stdout + stderr
-		}
-		return "found"
-	})
+	sp.EventuallyMentions("the status", func() string {
+		stdout, stderr, _ := sp.Try("", "status") // It fails while the store is down.
+		return stdout + stderr
+	}, words...)
 	sp.AwaitMetric(1, "problem", `cause="`+cause+`"`)
 }
 
@@ -107,6 +105,7 @@ func TestABusThatRefusesTheWorkStreamIsNamed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			database := pgtest.Database(t)
 			server, err := localnats.Start(t.Context(), localnats.Config{Dir: t.TempDir()})
 			if err != nil {
 				t.Fatal(err)
@@ -127,7 +126,7 @@ func TestABusThatRefusesTheWorkStreamIsNamed(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			sp := e2e.StartWith(t, stack.Options{Binary: e2e.ServiceBinary(t), DatabaseURL: pgtest.Database(t), NATSURL: server.URL()})
+			sp := e2e.StartWith(t, stack.Options{Binary: e2e.ServiceBinary(t), DatabaseURL: database, NATSURL: server.URL()})
 			p, err := sp.Serve(t.Context(), []string{"provider", "sim", fmt.Sprintf("--listen=127.0.0.1:%d", stack.FreePort())})
 			sp.Must(err)
 			provider := fmt.Sprintf("{apiVersion: setpoint.dev/v1, kind: Provider, metadata: {name: sim}, spec: {address: %q}}", p.Address)
@@ -150,7 +149,7 @@ func TestACrashOfTheStoreIsNamed(t *testing.T) {
 	sp.Must(err)
 	sp.Must(syscall.Kill(pid, syscall.SIGKILL))
 	awaitWarning(sp, "store_crashed", "Postgres crashed")
-	sp.Eventually("the error of an apply", "<nil>", func() string { return fmt.Sprint(briefApply(sp)) })
+	wait.Until(t, "an apply to succeed", func() error { return briefApply(sp) })
 }
 
 // The functions that tell the time are shadowed here. `make test-outages` moves the clock of the server itself.

@@ -172,7 +172,7 @@ func TestBackupLoadedUnderAReplicaStopsItAndChangesNoPassword(t *testing.T) {
 	statements := len(server.Statements())
 
 	loadBackupInto(sp, sp.DatabaseURL, backup, "--clean", "--if-exists")
-	sp.Eventually("whether the replica has stopped", "true", func() string { return fmt.Sprint(sp.State.Exited()) })
+	sp.AwaitExit(sp.State)
 	sp.Mentions(string(sp.State.Log()), "loaded from a backup", "setpoint restore")
 
 	report := sp.Run("restore")

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/test/e2e"
@@ -111,6 +112,7 @@ func TestUnstampedThingFoundAfterALostCreateIsNotUpdatedWithoutConsent(t *testin
 
 func TestSlowCreatesSurviveAnOutageOfTheStore(t *testing.T) {
 	t.Parallel()
+	pgtest.SkipIfShort(t)
 	config := localpg.Config{Dir: t.TempDir(), Port: stack.FreePort(), Offline: true, Settings: map[string]string{"fsync": "off"}}
 	store, err := localpg.Start(t.Context(), config)
 	if err != nil {
@@ -123,9 +125,7 @@ func TestSlowCreatesSurviveAnOutageOfTheStore(t *testing.T) {
 		manifests += simulated("Gizmo", fmt.Sprint("g", i), "latency: 2s")
 	}
 	sp.Apply(manifests)
-	sp.Eventually("whether creates are under way", "true", func() string {
-		return fmt.Sprint(strings.Contains(sp.Run("get", "gizmos", "-o", "yaml"), "create-pending"))
-	})
+	sp.EventuallyMentions("the gizmos", func() string { return sp.Run("get", "gizmos", "-o", "yaml") }, "create-pending")
 
 	sp.Must(syscall.Kill(store.PID(), syscall.SIGQUIT))
 	<-store.Done()

@@ -65,7 +65,7 @@ func TestAWSHoldsWhatMakesDataExpire(t *testing.T) {
 	}
 	sp.Mentions(policy(), "LifecyclePolicyNotFound")
 	sp.Run("approve", "ecrlifecyclepolicy/it")
-	sp.Eventually("the policy", "true", func() string { return fmt.Sprint(strings.Contains(policy(), "imageCountMoreThan")) })
+	sp.EventuallyMentions("the policy", policy, "imageCountMoreThan")
 }
 
 func TestAWSHoldsAFirstExpiryRuleOnStoredData(t *testing.T) {

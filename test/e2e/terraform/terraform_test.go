@@ -257,9 +257,7 @@ func TestBridgeUpgradesStates(t *testing.T) {
 	restart("1")
 	sp.Eventually("the id in the state", "v1:"+y.ids(), func() string { return sp.Run("get", "crate/a", "-o", "jsonpath={.status.atProvider.id}") })
 	restart("0")
-	sp.Eventually("the older plugin", "refused", func() string {
-		return e2e.Pick(strings.Contains(sp.Get("crate/a").GetStatus(), "the stored state has version 1"), "refused", "not yet")
-	})
+	sp.AwaitStatus("crate/a", "the stored state has version 1")
 	restart("1")
 	sp.Apply(y.crate("a", "material: oak, note: new", ""), "--wait")
 	sp.Equal("the writes", y.writes(), "1 created, 1 updated, 0 deleted")

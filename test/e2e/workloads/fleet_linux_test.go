@@ -92,12 +92,9 @@ func (f fleet) awaitReady(name string) {
 // awaitCondition waits until a condition's status, reason and message mention all the words.
 func (f fleet) awaitCondition(name, condition string, words ...string) {
 	f.T.Helper()
-	f.Eventually(fmt.Sprintf("%s of %s, searched for %q,", condition, name, words), "found", func() string {
-		c := client.ConditionOf(f.Get(name), condition)
-		if text := c.Status + " " + c.Reason + " " + c.Message; !e2e.ContainsAll(text, words...) {
-			return text
-		}
-		return "found"
+	f.AwaitResource(name, fmt.Sprintf("a condition %s that mentions %q", condition, words), func(r *apiv1.Resource) bool {
+		c := client.ConditionOf(r, condition)
+		return e2e.ContainsAll(c.Status+" "+c.Reason+" "+c.Message, words...)
 	})
 }
 

@@ -174,9 +174,7 @@ func TestANodeRunsPods(t *testing.T) {
 		h.Run("delete", "pod/heir")
 		_, err := os.Stat(filepath.Join(h.NodeDir("one"), "volumes", "default", "kept", "file"))
 		h.Must(err)
-		h.Eventually("whether the Node lists the volume", "true", func() string {
-			return fmt.Sprint(strings.Contains(h.Get("node/one").GetStatus(), "default/kept"))
-		})
+		h.AwaitStatus("node/one", "default/kept")
 	})
 
 	h.subtest(t, "an edit restarts only what it changes", func(h *agentHost) {
@@ -238,9 +236,8 @@ func TestANodeRunsPods(t *testing.T) {
 		h.Run("delete", "-n", "cold", "pod/dropped", "--abandon")
 		h.Apply(idle("coming"), "-n", "cold")
 		for _, name := range []string{"dying", "leaving", "coming"} {
-			h.Eventually("whether the status of "+name+" names the freeze", "true", func() string {
-				return fmt.Sprint(e2e.ContainsAll(h.Run("get", "-n", "cold", "pod/"+name, "-o", "json"), "is frozen (audit)", "unfreeze -n cold"))
-			})
+			get := func() string { return h.Run("get", "-n", "cold", "pod/"+name, "-o", "json") }
+			h.EventuallyMentions("pod/"+name, get, "is frozen (audit)", "unfreeze -n cold")
 		}
 		h.settle()
 		h.Equal("what was started", fmt.Sprint(h.pids("dying"), h.pids("coming")), "[] []")
@@ -321,7 +318,7 @@ func TestAnIdleNodeMakesNoRevision(t *testing.T) {
 	t.Parallel()
 	h := newAgentHost(t, "--lease=6s", "--labels=disk=ssd")
 	h.Apply(h.manifest("quiet", h.shell("quiet", idleScript)+`, readinessProbe: {exec: {command: ["true"]}, periodSeconds: 1, timeoutSeconds: 60}`, "nodeSelector: {disk: ssd}"), "--wait")
-	h.Eventually("whether the events are in", "true", func() string { return fmt.Sprint(strings.Contains(h.Run("events", "pod/quiet"), "Started")) })
+	h.AwaitEvent("pod/quiet", "Started")
 	before := h.Revision()
 	const expiry = "SELECT max(expires_at)::text FROM workers WHERE id LIKE 'node%'"
 	for range 2 {

@@ -3,7 +3,6 @@ package workloads_test
 import (
 	"bytes"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/libs/client"
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
@@ -141,40 +139,22 @@ func (h *agentHost) status(name string) pod.Status {
 	return pod.ParseStatus(h.Get("pod/" + name).GetStatus())
 }
 
-// awaitStatus waits until the text of a Pod's status has all the words.
+// awaitStatus waits until the JSON of a Pod's status contains all the words.
 func (h *agentHost) awaitStatus(name string, words ...string) {
 	h.T.Helper()
-	h.Eventually(fmt.Sprintf("the status of %s, searched for %q,", name, words), "found", func() string {
-		if status := h.Get("pod/" + name).GetStatus(); !e2e.ContainsAll(status, words...) {
-			return status
-		}
-		return "found"
-	})
+	h.AwaitStatus("pod/"+name, words...)
 }
 
-// awaitReady returns the PID of the Pod's first container.
+// awaitReady waits until a Pod is Ready, and returns the PID of its first container.
 func (h *agentHost) awaitReady(name string) (pid int) {
 	h.T.Helper()
-	h.Eventually("pod/"+name, "Ready", func() string {
-		r := h.Get("pod/" + name)
-		if !client.IsReady(r) {
-			return r.GetStatus()
-		}
-		pid = pod.ParseStatus(r.GetStatus()).ContainerStatuses[0].PID
-		return "Ready"
-	})
-	return pid
+	r := h.AwaitResource("pod/"+name, "Ready=True", client.IsReady)
+	return pod.ParseStatus(r.GetStatus()).ContainerStatuses[0].PID
 }
 
 func (h *agentHost) awaitGone(name string) {
 	h.T.Helper()
-	h.Eventually("pod/"+name, "gone", func() string {
-		got, err := h.Client.Get(h.T.Context(), &apiv1.GetRequest{Ref: e2e.Ref("pod/" + name)})
-		if errors.Is(err, client.ErrNotFound) {
-			return "gone"
-		}
-		return fmt.Sprint(got, err)
-	})
+	h.Run("wait", "--for=delete", "pod/"+name)
 }
 
 // settle returns once the agent has had the time to do what it must not: it has started

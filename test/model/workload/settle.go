@@ -11,16 +11,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/model/oracle"
 )
 
-const (
-	awaitingApproval = "AwaitingApproval"
-	lookEvery        = 50 * time.Millisecond
-)
+const awaitingApproval = "AwaitingApproval"
 
 // view is what Setpoint says of the namespace at one time.
 type view struct {
@@ -109,28 +106,29 @@ func (r *Run) Settle(ctx context.Context) error {
 	if err := errors.Join(r.resume(ctx), r.unfreeze(ctx)); err != nil {
 		return err
 	}
-	for end := time.Now().Add(r.Patience); ; {
-		v, err := r.look(ctx)
+	var v view
+	err := wait.Poll(ctx, r.Patience, func() (err error) {
+		if v, err = r.look(ctx); err != nil {
+			return wait.Stop(err)
+		}
+		if unmet := r.oracle.Check(v.snapshot); unmet != nil {
+			return unmet
+		}
+		after, err := r.passOver(ctx, v)
 		if err != nil {
-			return err
+			return wait.Stop(err)
 		}
-		unmet := r.oracle.Check(v.snapshot)
-		if unmet == nil {
-			after, err := r.passOver(ctx, v)
-			if err != nil {
-				return err
-			}
-			if after.equal(v) {
-				r.quiet(v.snapshot)
-				return nil
-			}
-			unmet = fmt.Errorf("%w: further passes keep making changes", oracle.ErrNotDone)
+		if !after.equal(v) {
+			return fmt.Errorf("%w: further passes keep making changes", oracle.ErrNotDone)
 		}
-		if time.Now().After(end) || !loop.Sleep(ctx, lookEvery) {
-			r.logUnsynced(v)
-			return errors.Join(unmet, ctx.Err())
-		}
+		return nil
+	})
+	if err != nil {
+		r.logUnsynced(v)
+		return err
 	}
+	r.quiet(v.snapshot)
+	return nil
 }
 
 func (r *Run) quiet(snapshot oracle.Snapshot) {

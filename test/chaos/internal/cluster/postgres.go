@@ -17,6 +17,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/devstack/localpg"
 	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/testkit/wait"
 	"github.com/setpoint/setpoint/test/chaos/internal/link"
 )
 
@@ -137,14 +138,18 @@ func (p *Postgres) Failover(ctx context.Context, pause time.Duration) (bool, err
 		return false, nil
 	}
 	// As any failover manager does, it promotes only a standby that is in step.
-	for {
+	err := wait.Poll(ctx, wait.Timeout, func() error {
 		state, err := p.Query(ctx, "SELECT sync_state FROM pg_stat_replication WHERE state = 'streaming'")
 		if err != nil {
-			return false, err
+			return wait.Stop(err)
 		}
-		if state == "sync" || !loop.Sleep(ctx, 20*time.Millisecond) {
-			break
+		if state != "sync" {
+			return fmt.Errorf("the standby's sync_state is %q, want sync", state)
 		}
+		return nil
+	})
+	if err != nil {
+		return false, err
 	}
 	if err := p.Crash(); err != nil {
 		return false, err
