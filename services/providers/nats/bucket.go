@@ -75,18 +75,18 @@ func objectStoreKind() provider.Kind[*server, objectStoreSpec, objectStoreState]
 }
 
 func bucketKind[Spec, State any](b bucketType, state func(bucketState) State) provider.Kind[*server, Spec, State] {
-	return model[Spec, State]{
+	return kindModel[Spec, State]{
 		name: b.kind, noun: b.noun, description: b.description, maxNameBytes: maxNameBytes - len(b.streamPrefix),
-		locate:     func(name string, _ *Spec) (location, error) { return b.locate(name) },
-		candidates: b.candidates,
-		admit:      b.admit,
-		blank:      b.blank,
+		locate:          func(name string, _ *Spec) (location, error) { return b.locate(name) },
+		candidates:      b.candidates,
+		externalName:    b.externalName,
+		initialSettings: b.initialSettings,
 		describe: func(name string, at location, _ settings) (State, map[string]string) {
 			return state(bucketState{name, at.stream}), map[string]string{"bucket": name}
 		},
-		fill:   fillStore,
-		losses: streamLosses(),
-		settle: func(_ *provider.Resource[Spec], s settings, _ selector) error { return settleStore(s, false) },
+		fillDefaults: fillStoreDefaults,
+		losses:       streamLosses(),
+		finalize:     func(_ *provider.Resource[Spec], s settings, _ selector) error { return finalizeStore(s, false) },
 	}.kind()
 }
 
@@ -112,19 +112,19 @@ func (b bucketType) candidates(ctx context.Context, s *session) ([]location, err
 	return slices.DeleteFunc(streams, func(at location) bool { return !strings.HasPrefix(at.stream, b.streamPrefix) }), err
 }
 
-// admit takes a stream for a bucket's if it has a bucket's name, and either a bucket's
+// externalName takes a stream for a bucket's if it has a bucket's name, and either a bucket's
 // subjects or none at all, as the mirror of a bucket has.
-func (b bucketType) admit(at location, s settings) (string, error) {
+func (b bucketType) externalName(at location, s settings) (string, error) {
 	name, named := b.nameOf(at.stream)
 	subjects := valueOf[[]string](s, "subjects")
 	captures := slices.ContainsFunc(subjects, func(subject string) bool { return strings.HasPrefix(subject, b.subjectPrefix) })
-	if named && (captures || len(subjects) == 0 && copies(s)) {
+	if named && (captures || len(subjects) == 0 && copiesOtherStreams(s)) {
 		return name, nil
 	}
 	return "", fmt.Errorf("the stream %q has the name that it needs, and is no %s; manage that as a Stream, or choose another name", at.stream, b.noun)
 }
 
-func (b bucketType) blank(name string) settings {
+func (b bucketType) initialSettings(name string) settings {
 	subjects := make([]string, len(b.subjects))
 	for i, rest := range b.subjects {
 		subjects[i] = b.subjectPrefix + name + rest

@@ -18,11 +18,11 @@ func (r *rig) sameStream(name string, library *rig) {
 
 func TestAKeyValueIsWhatTheClientLibraryWouldMake(t *testing.T) {
 	r, library := newRig(t), rigAt(startNode(t, ""))
-	r.thing("KeyValue", "plain", `{}`).do("create")
+	r.resource("KeyValue", "plain", `{}`).do("create")
 	must(library.js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "plain"}))
 	r.sameStream("KV_plain", library)
 
-	flags := r.thing("KeyValue", "flags", `{"description": "d", "history": 5, "ttl": "90s", "maxValueSize": 100, "maxBytes": 10000, "compression": "s2",
+	flags := r.resource("KeyValue", "flags", `{"description": "d", "history": 5, "ttl": "90s", "maxValueSize": 100, "maxBytes": 10000, "compression": "s2",
 		"limitMarkerTTL": "5s", "republish": {"source": "$KV.flags.>", "destination": "flags.>"}, "metadata": {"a": "b"}}`).do("create")
 	must(library.js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{
 		Bucket: "flags", Description: "d", History: 5, TTL: 90 * time.Second, MaxValueSize: 100, MaxBytes: 10000, Compression: true,
@@ -40,7 +40,7 @@ func TestAKeyValueIsWhatTheClientLibraryWouldMake(t *testing.T) {
 
 func TestAnObjectStoreIsWhatTheClientLibraryWouldMake(t *testing.T) {
 	r, library := newRig(t), rigAt(startNode(t, ""))
-	files := r.thing("ObjectStore", "files", `{"ttl": "1h", "maxBytes": 100000, "storage": "memory"}`).do("create")
+	files := r.resource("ObjectStore", "files", `{"ttl": "1h", "maxBytes": 100000, "storage": "memory"}`).do("create")
 	must(library.js.CreateObjectStore(t.Context(), jetstream.ObjectStoreConfig{Bucket: "files", TTL: time.Hour, MaxBytes: 100000, Storage: jetstream.MemoryStorage}))
 	r.sameStream("OBJ_files", library)
 
@@ -50,23 +50,23 @@ func TestAnObjectStoreIsWhatTheClientLibraryWouldMake(t *testing.T) {
 	equal(t, "the object after an update", must(store.GetString(t.Context(), "a.txt")), "hello")
 }
 
-func TestStreamsAndBucketsKeepApart(t *testing.T) {
+func TestAStreamAndABucketNeverManageEachOther(t *testing.T) {
 	r := newRig(t)
-	flags := r.thing("KeyValue", "flags", `{}`).do("create")
-	r.thing("ObjectStore", "files", `{}`).do("create")
+	flags := r.resource("KeyValue", "flags", `{}`).do("create")
+	r.resource("ObjectStore", "files", `{}`).do("create")
 	must(r.js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "copy", Mirror: &jetstream.StreamSource{Name: "flags"}}))
 	for name, kind := range map[string]string{"KV_flags": "KeyValue", "KV_copy": "KeyValue", "OBJ_files": "ObjectStore"} {
-		expectError(t, r.thing("Stream", name, `{}`).tryObserve().GetError(), terminal, "the kind "+kind)
+		expectError(t, r.resource("Stream", name, `{}`).tryObserve().GetError(), terminal, "the kind "+kind)
 	}
 	// Not even with the bucket's own incarnation.
-	stream := r.thing("Stream", "KV_flags", `{}`)
+	stream := r.resource("Stream", "KV_flags", `{}`)
 	stream.seen = flags.seen
 	expectError(t, stream.send("delete").GetError(), terminal, "the kind KeyValue")
 	equal(t, "the bucket's stream", r.stream("KV_flags").Name, "KV_flags")
 
-	expectError(t, r.thing("Stream", "KV_new", `{"subjects": ["$KV.new.>"]}`).try("create"), terminal, "the kind KeyValue")
+	expectError(t, r.resource("Stream", "KV_new", `{"subjects": ["$KV.new.>"]}`).try("create"), terminal, "the kind KeyValue")
 	for kind, name := range map[string]string{"KeyValue": "KV_plain", "ObjectStore": "OBJ_plain"} {
-		r.thing("Stream", name, `{}`).do("create")
-		expectError(t, r.thing(kind, "plain", `{}`).tryObserve().GetError(), terminal, name, "as a Stream")
+		r.resource("Stream", name, `{}`).do("create")
+		expectError(t, r.resource(kind, "plain", `{}`).tryObserve().GetError(), terminal, name, "as a Stream")
 	}
 }

@@ -51,7 +51,7 @@ func TestTLSWithAClientCertificateAndAPassword(t *testing.T) {
 	}
 	good := object{"ca": serverCert, "certificate": clientCert, "key": clientKey}
 	r := rigWith(t, config(n, password, good))
-	orders := r.thing("Stream", "orders", `{}`).do("create")
+	orders := r.resource("Stream", "orders", `{}`).do("create")
 	equal(t, "the connection details", orders.seen.GetConnectionDetails(), map[string][]byte{"url": []byte(n.url()), "stream": []byte("orders")})
 	r.with(config(listen(true), password, object{"ca": serverCert, "certificate": clientCert, "key": clientKey, "serverName": "nats.test", "handshakeFirst": true})).target()
 
@@ -64,11 +64,11 @@ func TestTLSWithAClientCertificateAndAPassword(t *testing.T) {
 func TestATokenOrAnNKeyLogsIn(t *testing.T) {
 	t.Parallel()
 	r := rigWith(t, object{"url": startNode(t, "authorization {token: open-sesame}").url(), "token": "open-sesame"})
-	r.thing("Stream", "orders", `{}`).do("create")
+	r.resource("Stream", "orders", `{}`).do("create")
 
 	user := must(nkeys.CreateUser())
 	n := startNode(t, fmt.Sprintf("authorization {users: [{nkey: %s}]}", must(user.PublicKey())))
-	r.with(object{"url": n.url(), "nkeySeed": string(must(user.Seed())) + "\n"}).thing("Stream", "orders", `{}`).do("create")
+	r.with(object{"url": n.url(), "nkeySeed": string(must(user.Seed())) + "\n"}).resource("Stream", "orders", `{}`).do("create")
 }
 
 func TestACredsFileLogsIn(t *testing.T) {
@@ -82,7 +82,7 @@ func TestACredsFileLogsIn(t *testing.T) {
 		systemID, must(jwt.NewAccountClaims(systemID).Encode(operator)), accountID, must(claims.Encode(operator))))
 	creds := must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed())))
 
-	orders := rigWith(t, object{"url": n.url(), "credentials": string(creds)}).thing("Stream", "orders", `{}`).do("create")
+	orders := rigWith(t, object{"url": n.url(), "credentials": string(creds)}).resource("Stream", "orders", `{}`).do("create")
 	if target := orders.seen.GetTarget(); !strings.Contains(target, accountID) {
 		t.Errorf("the target %s lacks the account", target)
 	}
@@ -124,15 +124,15 @@ func TestAMissingRightIsNamed(t *testing.T) {
 		{user: nameless, password: pw-1, permissions: {publish: ["$JS.API.>"]}}]}`)
 	least := rigWith(t, object{"url": n.url(), "username": "least", "password": "pw-1"})
 	least.watch().expect("everything")
-	least.thing("Stream", "orders", `{}`).do("create")
-	for _, th := range least.oneOfEach("mine") {
-		th.do("create").do("delete")
+	least.resource("Stream", "orders", `{}`).do("create")
+	for _, res := range least.oneOfEach("mine") {
+		res.do("create").do("delete")
 	}
 
 	expectError(t, least.with(object{"url": n.url(), "username": "nameless", "password": "pw-1"}).failure(), retry, "may not publish to $SYS.REQ.USER.INFO")
 	expectError(t, least.with(object{"url": n.url(), "username": "reader", "password": "pw-1"}).failure(), retry, "inboxPrefix")
 	reader := least.with(object{"url": n.url(), "username": "reader", "password": "pw-1", "inboxPrefix": "mine"})
-	expectError(t, reader.thing("Stream", "orders", `{}`).try("delete"), retry, "may not publish to $JS.API.STREAM.DELETE.orders")
+	expectError(t, reader.resource("Stream", "orders", `{}`).try("delete"), retry, "may not publish to $JS.API.STREAM.DELETE.orders")
 	if _, err := reader.watch().stream.Recv(); err == nil || !strings.Contains(err.Error(), "subscribe to $JS.EVENT.ADVISORY.>") {
 		t.Errorf("a watch without the right to it: %v", err)
 	}

@@ -60,20 +60,20 @@ type consumerState struct {
 // consumerKind holds data, as every kind here does. Its position cannot be worked out
 // again, and a stream with interest retention drops the messages that only it awaited.
 func consumerKind() provider.Kind[*server, consumerSpec, consumerState] {
-	return model[consumerSpec, consumerState]{
+	return kindModel[consumerSpec, consumerState]{
 		name: "Consumer", noun: "consumer", maxNameBytes: maxNameBytes,
-		description: "A durable JetStream consumer, pull or push, which keeps a position in a stream.",
-		locate:      locateConsumer,
-		candidates:  allConsumers,
-		admit:       admitConsumer,
-		blank: func(name string) settings {
+		description:  "A durable JetStream consumer, pull or push, which keeps a position in a stream.",
+		locate:       locateConsumer,
+		candidates:   allConsumers,
+		externalName: consumerExternalName,
+		initialSettings: func(name string) settings {
 			return settings{}.with(map[string]any{"name": name, "durable_name": name, "ack_policy": "explicit"})
 		},
-		describe: describeConsumer,
-		fill:     fillConsumer,
-		settle:   settleConsumer,
-		compare:  compareConsumer,
-		losses:   consumerLosses(),
+		describe:     describeConsumer,
+		fillDefaults: fillConsumerDefaults,
+		finalize:     finalizeConsumer,
+		compare:      compareConsumer,
+		losses:       consumerLosses(),
 	}.kind()
 }
 
@@ -84,7 +84,7 @@ func locateConsumer(name string, spec *consumerSpec) (location, error) {
 	return location{spec.Stream, name}, checkName("consumer", name)
 }
 
-func admitConsumer(at location, s settings) (string, error) {
+func consumerExternalName(at location, s settings) (string, error) {
 	if valueOf[string](s, "durable_name") == "" || valueOf[bool](s, "sourcing") {
 		return "", errors.New("its name is taken by an ephemeral consumer, or by one that feeds another stream; choose another name")
 	}
@@ -101,7 +101,7 @@ func describeConsumer(name string, at location, s settings) (consumerState, map[
 	return consumerState{Name: name, consumerSpec: consumerSpec{Stream: at.stream}}, map[string]string{"stream": at.stream, "consumer": name}
 }
 
-func fillConsumer(s settings) {
+func fillConsumerDefaults(s settings) {
 	fill := func(key string, value any, applies bool) {
 		if applies && s[key] == nil {
 			s.set(key, value)
@@ -120,10 +120,10 @@ func declaredAckWait(r *provider.Resource[consumerSpec]) time.Duration {
 	if r.Removed("ackWait") {
 		return 0
 	}
-	return or(r.Spec.AckWait, 0)
+	return valueOr(r.Spec.AckWait, 0)
 }
 
-func settleConsumer(r *provider.Resource[consumerSpec], s settings, written selector) error {
+func finalizeConsumer(r *provider.Resource[consumerSpec], s settings, written selector) error {
 	// Clients write a lone filter as filter_subject, and look for it there.
 	if filters := r.Spec.FilterSubjects; filters != nil && written("filterSubjects") {
 		delete(s, "filter_subject")
@@ -136,7 +136,7 @@ func settleConsumer(r *provider.Resource[consumerSpec], s settings, written sele
 		delete(s, "priority_policy")
 	}
 	// The server refuses the timeout that it chose itself, once no policy needs it.
-	if s["priority_policy"] == nil && or(r.Spec.PriorityTimeout, 0) == 0 {
+	if s["priority_policy"] == nil && valueOr(r.Spec.PriorityTimeout, 0) == 0 {
 		delete(s, "priority_timeout")
 	}
 	backoff, ackWait := valueOf[[]time.Duration](s, "backoff"), declaredAckWait(r)
@@ -149,7 +149,7 @@ func settleConsumer(r *provider.Resource[consumerSpec], s settings, written sele
 func compareConsumer(r *provider.Resource[consumerSpec], observed *consumerState, found []provider.Difference) []provider.Difference {
 	for i, d := range found {
 		if d.Path == "deliverSubject" {
-			found[i].RequiresReplace = or(r.Spec.DeliverSubject, "") == "" || or(observed.DeliverSubject, "") == ""
+			found[i].RequiresReplace = valueOr(r.Spec.DeliverSubject, "") == "" || valueOr(observed.DeliverSubject, "") == ""
 		}
 	}
 	keepsBackoff := len(observed.Backoff) > 0 && (r.Spec.Backoff == nil || len(r.Spec.Backoff) > 0)

@@ -20,7 +20,7 @@ func rigWithOrders(t *testing.T) *rig {
 
 func TestEveryConsumerFieldArrivesAndReturnsToItsDefault(t *testing.T) {
 	r := rigWithOrders(t)
-	billing := r.thing("Consumer", "billing", fullConsumer).do("create")
+	billing := r.resource("Consumer", "billing", fullConsumer).do("create")
 	got := r.consumer("orders", "billing")
 	ownMetadata(got.Metadata)
 	equal(t, "the consumer", got, jetstream.ConsumerConfig{
@@ -46,7 +46,7 @@ func TestEveryConsumerFieldArrivesAndReturnsToItsDefault(t *testing.T) {
 
 func TestAnUpdateKeepsAConsumersPositionAndPause(t *testing.T) {
 	r := rigWithOrders(t)
-	billing := r.thing("Consumer", "billing", `{"stream": "orders", "filterSubjects": ["orders.a"]}`).do("create")
+	billing := r.resource("Consumer", "billing", `{"stream": "orders", "filterSubjects": ["orders.a"]}`).do("create")
 	before := billing.seen.String()
 	consumer := must(r.js.Consumer(t.Context(), "orders", "billing"))
 	must(r.js.Publish(t.Context(), "orders.a", nil))
@@ -66,21 +66,21 @@ func TestAnUpdateKeepsAConsumersPositionAndPause(t *testing.T) {
 
 func TestAPushConsumerDeliversAndStaysOne(t *testing.T) {
 	r := rigWithOrders(t)
-	push := r.thing("Consumer", "push", `{"stream": "orders", "deliverSubject": "first", "deliverGroup": "g", "flowControl": true, "idleHeartbeat": "60s",
+	push := r.resource("Consumer", "push", `{"stream": "orders", "deliverSubject": "first", "deliverGroup": "g", "flowControl": true, "idleHeartbeat": "60s",
 		"rateLimit": 100000, "ackPolicy": "none", "deliverPolicy": "by_start_time", "startTime": "2020-01-01T01:00:00+01:00", "memoryStorage": true}`).do("create")
 	push.edit(`{"stream": "orders", "deliverSubject": "second"}`).do("update")
 	inbox := must(r.js.Conn().QueueSubscribeSync("second", "g"))
 	must(r.js.Publish(t.Context(), "orders.a", []byte("hello")))
-	equal(t, "the delivery", string(must(inbox.NextMsg(patience)).Data), "hello")
+	equal(t, "the delivery", string(must(inbox.NextMsg(waitTimeout)).Data), "hello")
 
 	equal(t, "push to pull", push.edit(`{"stream": "orders", "deliverSubject": "", "ackPolicy": "all"}`).differing(), "ackPolicy! deliverSubject!")
-	pull := r.thing("Consumer", "pull", `{"stream": "orders", "maxDeliver": 0, "ackWait": "0s", "maxAckPending": 0, "maxWaiting": 0, "priorityPolicy": "none"}`).do("create")
+	pull := r.resource("Consumer", "pull", `{"stream": "orders", "maxDeliver": 0, "ackWait": "0s", "maxAckPending": 0, "maxWaiting": 0, "priorityPolicy": "none"}`).do("create")
 	equal(t, "pull to push", pull.edit(`{"stream": "orders", "deliverSubject": "third"}`).differing(), "deliverSubject!")
 }
 
 func TestBackoffDecidesTheAckWait(t *testing.T) {
 	r := rigWithOrders(t)
-	billing := r.thing("Consumer", "billing", `{"stream": "orders", "ackWait": "45s"}`).do("create")
+	billing := r.resource("Consumer", "billing", `{"stream": "orders", "ackWait": "45s"}`).do("create")
 	expectError(t, billing.edit(`{"stream": "orders", "ackWait": "45s", "backoff": ["5s"]}`).try("update"), terminal, "first backoff, 5s")
 	billing.edit(`{"stream": "orders", "backoff": ["5s"]}`, "ackWait").do("update")
 	equal(t, "the ackWait", r.consumer("orders", "billing").AckWait, 5*time.Second)
@@ -88,7 +88,7 @@ func TestBackoffDecidesTheAckWait(t *testing.T) {
 
 func TestAConsumerGoesWithItsStreamAndWaitsForIt(t *testing.T) {
 	r := rigWithOrders(t)
-	billing := r.thing("Consumer", "billing", `{"stream": "orders"}`).do("create")
+	billing := r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create")
 	billing.edit(`{"stream": "orders", "ackWait": "1m"}`).observe()
 	check(t, r.js.DeleteStream(t.Context(), "orders"))
 	expectError(t, billing.send("update").GetError(), retry, "no longer exists")

@@ -36,8 +36,8 @@ func consumerLosses() map[string]lossCheck {
 // the messages that leave the filter go unless another consumer awaits them. In a work queue,
 // those that enter it behind the consumer's position count as acknowledged: they are never
 // delivered, and a cluster drops them at its next check.
-func lossByFilter(ctx context.Context, p *proposal) (string, error) {
-	stream, err := p.conn.report(ctx, location{stream: p.Stream}, nil)
+func lossByFilter(ctx context.Context, p *plannedUpdate) (string, error) {
+	stream, err := p.conn.getUsage(ctx, location{stream: p.Stream}, nil)
 	if stream == nil || err != nil || stream.State.Messages == 0 {
 		return "", err
 	}
@@ -55,7 +55,7 @@ func lossByFilter(ctx context.Context, p *proposal) (string, error) {
 	if exposed == 0 || err != nil {
 		return "", err
 	}
-	return worded("up to %d of %d messages in the stream %q", exposed, stream.State.Messages, p.Stream), nil
+	return formatCounts("up to %d of %d messages in the stream %q", exposed, stream.State.Messages, p.Stream), nil
 }
 
 // countOnlyIn counts the messages that one list of filters matches and another does not.
@@ -92,19 +92,19 @@ func (s *session) matching(ctx context.Context, stream string, filters []string)
 }
 
 // lossByInactivity is about a consumer that has been idle for longer than it would be allowed to.
-func lossByInactivity(_ context.Context, p *proposal) (string, error) {
+func lossByInactivity(_ context.Context, p *plannedUpdate) (string, error) {
 	threshold := time.Duration(p.lowered("inactive_threshold"))
 	cutoff := p.Now.Add(-threshold)
 	inUse := p.PushBound || p.Waiting > 0 || p.Delivered.LastActive.After(cutoff) || p.AckFloor.LastActive.After(cutoff)
 	if threshold == 0 || inUse || p.Delivered.Deliveries+p.Undelivered == 0 {
 		return "", nil
 	}
-	return worded("the idle consumer %q, with its position and the %d messages that it awaits", p.Name, p.Undelivered+p.Unacked), nil
+	return formatCounts("the idle consumer %q, with its position and the %d messages that it awaits", p.Name, p.Undelivered+p.Unacked), nil
 }
 
 // lossByDeliveries is about unacknowledged messages that have used up the new number of deliveries.
 // The server says how many were delivered again, but not how often.
-func lossByDeliveries(_ context.Context, p *proposal) (string, error) {
+func lossByDeliveries(_ context.Context, p *plannedUpdate) (string, error) {
 	limit := p.lowered("max_deliver")
 	exhausted := min(p.Redelivered, p.Unacked)
 	if limit == 1 {
@@ -113,12 +113,12 @@ func lossByDeliveries(_ context.Context, p *proposal) (string, error) {
 	if limit == 0 || exhausted == 0 || p.Delivered.Deliveries-p.Unacked+1 < limit {
 		return "", nil
 	}
-	return worded("the redelivery of up to %d unacknowledged messages", exhausted), nil
+	return formatCounts("the redelivery of up to %d unacknowledged messages", exhausted), nil
 }
 
 // lossByConsumerLimits is about a stream's consumers that have no inactivity threshold of their own.
 // They take the stream's at their next update, or when their server restarts.
-func lossByConsumerLimits(ctx context.Context, p *proposal) (string, error) {
+func lossByConsumerLimits(ctx context.Context, p *plannedUpdate) (string, error) {
 	limits, stream := valueOf[settings](p.next, "consumer_limits"), p.location().stream
 	if valueOf[int64](limits, "inactive_threshold") <= 0 || p.State.Consumers == 0 {
 		return "", nil
@@ -128,14 +128,14 @@ func lossByConsumerLimits(ctx context.Context, p *proposal) (string, error) {
 		return "", err
 	}
 	for _, name := range names {
-		consumer, err := p.conn.report(ctx, location{stream, name}, nil)
+		consumer, err := p.conn.getUsage(ctx, location{stream, name}, nil)
 		if err != nil {
 			return "", err
 		}
 		if consumer == nil || valueOf[int64](consumer.Config, "inactive_threshold") > 0 {
 			continue
 		}
-		if loss, _ := lossByInactivity(ctx, &proposal{p.conn, consumer, limits}); loss != "" {
+		if loss, _ := lossByInactivity(ctx, &plannedUpdate{p.conn, consumer, limits}); loss != "" {
 			return loss, nil
 		}
 	}

@@ -55,9 +55,9 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	return ok && slices.Contains(codes, answer.ErrorCode)
 }
 
-// outcome classes the error of a request that writes. Most refusals end when a limit
+// classifyWriteError classes the error of a request that writes. Most refusals end when a limit
 // is raised or another stream goes, so only those about the request are terminal.
-func outcome(err error) error {
+func classifyWriteError(err error) error {
 	const serverFault = 500
 	if errors.Is(err, errNoJetStream) || errors.Is(err, errMayNotPublish) {
 		return provider.Retry(err)
@@ -86,8 +86,8 @@ func outcome(err error) error {
 	return provider.OutcomeUnknown(err)
 }
 
-// reworded returns a text that is the same for the same fault.
-func reworded(err error) error {
+// withStableMessage returns a text that is the same for the same fault.
+func withStableMessage(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errNoAnswer
 	}

@@ -60,7 +60,7 @@ func FuzzASeedReachesNeitherTheServerNorAnError(f *testing.F) {
 	})
 }
 
-func FuzzAnAdvisoryHintsAtTheThingThatItNames(f *testing.F) {
+func FuzzAnAdvisoryHintsAtTheResourceThatItNames(f *testing.F) {
 	f.Add(uint8(0), "KV_cache", "")
 	f.Add(uint8(5), "CONSUMER", "worker")
 	f.Fuzz(func(t *testing.T, which uint8, stream, consumer string) {

@@ -117,7 +117,7 @@ func (r *rig) consumer(stream, name string) jetstream.ConsumerConfig {
 // api is for what the client library cannot say.
 func (r *rig) api(endpoint, request string, response any) {
 	r.t.Helper()
-	answer := must(r.js.Conn().Request("$JS.API."+endpoint, []byte(request), patience)).Data
+	answer := must(r.js.Conn().Request("$JS.API."+endpoint, []byte(request), waitTimeout)).Data
 	if strings.Contains(string(answer), `"err_code"`) {
 		r.t.Fatalf("%s: %s", endpoint, answer)
 	}
@@ -132,7 +132,7 @@ func (r *rig) requests(do func()) (subjects []string) {
 	do()
 	check(r.t, conn.Flush())
 	for left, _, _ := overheard.Pending(); left > 0; left-- {
-		subjects = append(subjects, strings.TrimPrefix(must(overheard.NextMsg(patience)).Subject, "$JS.API."))
+		subjects = append(subjects, strings.TrimPrefix(must(overheard.NextMsg(waitTimeout)).Subject, "$JS.API."))
 	}
 	check(r.t, overheard.Unsubscribe())
 	return subjects
@@ -157,14 +157,14 @@ func (r *rig) observeAll(kind string, resources ...*pb.Resource) []*pb.ObserveRe
 // target is the identity of what the config leads to.
 func (r *rig) target() string {
 	r.t.Helper()
-	return r.thing("Stream", "any", `{}`).observe().GetTarget()
+	return r.resource("Stream", "any", `{}`).observe().GetTarget()
 }
 
 // failure is why the config leads nowhere.
-func (r *rig) failure() *pb.Error { return r.thing("Stream", "any", `{}`).tryObserve().GetError() }
+func (r *rig) failure() *pb.Error { return r.resource("Stream", "any", `{}`).tryObserve().GetError() }
 
-// thing is one resource, and what a worker would remember of it.
-type thing struct {
+// resource is one resource, and what a worker would remember of it.
+type resource struct {
 	*rig
 	*pb.Resource
 	kind    string
@@ -172,39 +172,39 @@ type thing struct {
 	timeout time.Duration
 }
 
-func (r *rig) thing(kind, name, spec string) *thing {
-	return &thing{rig: r, kind: kind, timeout: patience, Resource: &pb.Resource{Uid: rand.Text(), ExternalName: name, ForProvider: spec}}
+func (r *rig) resource(kind, name, spec string) *resource {
+	return &resource{rig: r, kind: kind, timeout: waitTimeout, Resource: &pb.Resource{Uid: rand.Text(), ExternalName: name, ForProvider: spec}}
 }
 
-func (th *thing) edit(spec string, removed ...string) *thing {
-	th.ForProvider, th.Removed = spec, removed
-	return th
+func (res *resource) edit(spec string, removed ...string) *resource {
+	res.ForProvider, res.Removed = spec, removed
+	return res
 }
 
-func (th *thing) tryObserve() *pb.ObserveResult { return th.observeAll(th.kind, th.Resource)[0] }
+func (res *resource) tryObserve() *pb.ObserveResult { return res.observeAll(res.kind, res.Resource)[0] }
 
-func (th *thing) observe() *pb.Observation {
-	th.t.Helper()
-	result := th.tryObserve()
+func (res *resource) observe() *pb.Observation {
+	res.t.Helper()
+	result := res.tryObserve()
 	if result.GetError() != nil {
-		th.t.Fatalf("observe %s: %v", th.ExternalName, result.GetError())
+		res.t.Fatalf("observe %s: %v", res.ExternalName, result.GetError())
 	}
-	th.seen = result.GetObservation()
-	return th.seen
+	res.seen = result.GetObservation()
+	return res.seen
 }
 
 // observeAgain is observe for a provider that may not yet know that its connection is gone.
-func (th *thing) observeAgain() *pb.Observation {
-	th.t.Helper()
-	eventually(th.t, "an observation", func() bool { return th.tryObserve().GetError() == nil })
-	return th.observe()
+func (res *resource) observeAgain() *pb.Observation {
+	res.t.Helper()
+	eventually(res.t, "an observation", func() bool { return res.tryObserve().GetError() == nil })
+	return res.observe()
 }
 
 // differing returns the paths that differ, with "!" after those that need a new thing.
-func (th *thing) differing() string {
-	th.t.Helper()
+func (res *resource) differing() string {
+	res.t.Helper()
 	var paths []string
-	for _, d := range th.observe().GetDifferences() {
+	for _, d := range res.observe().GetDifferences() {
 		if paths = append(paths, d.GetPath()); d.GetRequiresReplace() {
 			paths[len(paths)-1] += "!"
 		}
@@ -213,25 +213,25 @@ func (th *thing) differing() string {
 }
 
 // send carries out a mutation that is based on the last observation.
-func (th *thing) send(verb string) *pb.Operation {
-	ctx, scope := th.t.Context(), th.scope(th.kind)
+func (res *resource) send(verb string) *pb.Operation {
+	ctx, scope := res.t.Context(), res.scope(res.kind)
 	m := []*pb.Mutation{{
-		Resource: th.Resource, OperationId: rand.Text(), Deadline: timestamppb.New(time.Now().Add(th.timeout)),
-		Target: th.seen.GetTarget(), Incarnation: th.seen.GetIncarnation(), Differences: th.seen.GetDifferences(),
+		Resource: res.Resource, OperationId: rand.Text(), Deadline: timestamppb.New(time.Now().Add(res.timeout)),
+		Target: res.seen.GetTarget(), Incarnation: res.seen.GetIncarnation(), Differences: res.seen.GetDifferences(),
 	}}
 	var results []*pb.MutationResult
 	switch verb {
 	case "create":
-		results = must(must(th.provider.Create(ctx, &pb.CreateRequest{Scope: scope, Mutations: m})).Recv()).GetResults()
+		results = must(must(res.provider.Create(ctx, &pb.CreateRequest{Scope: scope, Mutations: m})).Recv()).GetResults()
 	case "update":
-		results = must(must(th.provider.Update(ctx, &pb.UpdateRequest{Scope: scope, Mutations: m})).Recv()).GetResults()
+		results = must(must(res.provider.Update(ctx, &pb.UpdateRequest{Scope: scope, Mutations: m})).Recv()).GetResults()
 	default:
-		results = must(must(th.provider.Delete(ctx, &pb.DeleteRequest{Scope: scope, Mutations: m})).Recv()).GetResults()
+		results = must(must(res.provider.Delete(ctx, &pb.DeleteRequest{Scope: scope, Mutations: m})).Recv()).GetResults()
 	}
 	op := results[0].GetOperation()
-	eventually(th.t, "the end of the "+verb, func() bool {
+	eventually(res.t, "the end of the "+verb, func() bool {
 		if op.GetRunning() != nil {
-			op = must(th.provider.GetOperation(ctx, &pb.GetOperationRequest{OperationId: m[0].GetOperationId()})).GetOperation()
+			op = must(res.provider.GetOperation(ctx, &pb.GetOperationRequest{OperationId: m[0].GetOperationId()})).GetOperation()
 		}
 		return op.GetRunning() == nil
 	})
@@ -239,37 +239,37 @@ func (th *thing) send(verb string) *pb.Operation {
 }
 
 // try observes, and returns the error of a mutation.
-func (th *thing) try(verb string) *pb.Error {
-	th.t.Helper()
-	th.observe()
-	return th.send(verb).GetError()
+func (res *resource) try(verb string) *pb.Error {
+	res.t.Helper()
+	res.observe()
+	return res.send(verb).GetError()
 }
 
 // do is a whole pass that must have something to do, and leave nothing.
-func (th *thing) do(verb string) *thing {
-	th.t.Helper()
-	if len(th.observe().GetDifferences()) == 0 && verb == "update" {
-		th.t.Fatalf("%s has no difference from %s", th.ExternalName, th.ForProvider)
+func (res *resource) do(verb string) *resource {
+	res.t.Helper()
+	if len(res.observe().GetDifferences()) == 0 && verb == "update" {
+		res.t.Fatalf("%s has no difference from %s", res.ExternalName, res.ForProvider)
 	}
-	op := th.send(verb)
+	op := res.send(verb)
 	if op.GetDone() == nil {
-		th.t.Fatalf("%s %s: %v", verb, th.ExternalName, op)
+		res.t.Fatalf("%s %s: %v", verb, res.ExternalName, op)
 	}
-	after := th.observe()
+	after := res.observe()
 	if after.GetExists() == (verb == "delete") || len(after.GetDifferences()) > 0 {
-		th.t.Fatalf("after the %s of %s: %v", verb, th.ExternalName, after)
+		res.t.Fatalf("after the %s of %s: %v", verb, res.ExternalName, after)
 	}
-	if verb == "create" && (after.GetStamp() != th.Uid || after.GetIncarnation() != op.GetDone().GetIncarnation()) {
-		th.t.Fatalf("the create of %s gave %v, and then %v", th.ExternalName, op, after)
+	if verb == "create" && (after.GetStamp() != res.Uid || after.GetIncarnation() != op.GetDone().GetIncarnation()) {
+		res.t.Fatalf("the create of %s gave %v, and then %v", res.ExternalName, op, after)
 	}
-	return th
+	return res
 }
 
 // removeAllBut stops declaring every field but these, as an apply would.
-func (th *thing) removeAllBut(kept string) *thing {
+func (res *resource) removeAllBut(kept string) *resource {
 	var before, after object
-	check(th.t, json.Unmarshal([]byte(th.ForProvider), &before))
-	check(th.t, json.Unmarshal([]byte(kept), &after))
+	check(res.t, json.Unmarshal([]byte(res.ForProvider), &before))
+	check(res.t, json.Unmarshal([]byte(kept), &after))
 	var removed []string
 	for name, value := range before {
 		if after[name] == nil {
@@ -280,5 +280,5 @@ func (th *thing) removeAllBut(kept string) *thing {
 			}
 		}
 	}
-	return th.edit(kept, removed...)
+	return res.edit(kept, removed...)
 }

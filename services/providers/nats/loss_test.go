@@ -35,10 +35,10 @@ func (r *rig) fetch(stream, consumer string, count int) (messages []jetstream.Ms
 }
 
 // losses returns the destructive differences, each as "PATH: LOSS".
-func (th *thing) losses() string {
-	th.t.Helper()
+func (res *resource) losses() string {
+	res.t.Helper()
 	var losses []string
-	for _, d := range th.observe().GetDifferences() {
+	for _, d := range res.observe().GetDifferences() {
 		if d.GetDestructive() {
 			losses = append(losses, d.GetPath()+": "+d.GetLoss())
 		}
@@ -83,13 +83,13 @@ func TestAnUpdateIsDestructiveExactlyWhenItRemovesMessages(t *testing.T) {
 			default:
 				stream, prefix = "OBJ_"+name, "$O."+name+".C."
 			}
-			th := r.thing(c.kind, name, c.before).do("create")
+			res := r.resource(c.kind, name, c.before).do("create")
 			r.publish(600, prefix+"a")
 			r.publish(400, prefix+"b")
-			th.edit(c.after, strings.Fields(c.removed)...)
+			res.edit(c.after, strings.Fields(c.removed)...)
 			// Messages take a moment to outgrow an age.
-			eventually(t, "the loss "+c.loss, func() bool { return th.losses() == c.loss })
-			th.do("update")
+			eventually(t, "the loss "+c.loss, func() bool { return res.losses() == c.loss })
+			res.do("update")
 			eventually(t, fmt.Sprint(c.left, " messages"), func() bool { return r.stored(stream) == c.left })
 		})
 	}
@@ -104,7 +104,7 @@ func (r *rig) in(t *testing.T) *rig {
 
 func TestDiscardingOldMessagesAgainTrimsAStreamThatIsOverItsLimit(t *testing.T) {
 	r := newRig(t)
-	orders := r.thing("Stream", "orders", `{"discard": "new"}`).do("create")
+	orders := r.resource("Stream", "orders", `{"discard": "new"}`).do("create")
 	r.publish(10, "orders")
 	orders.edit(`{"discard": "new", "maxMsgs": 4}`).do("update")
 	equal(t, "the losses", orders.edit(`{"maxMsgs": 4}`, "discard").losses(), "discard: 6 of 10 messages")
@@ -114,7 +114,7 @@ func TestDiscardingOldMessagesAgainTrimsAStreamThatIsOverItsLimit(t *testing.T) 
 
 func TestOnlyTheLossOfADifferenceChangesAsMessagesArrive(t *testing.T) {
 	r := newRig(t)
-	orders := r.thing("Stream", "orders", `{}`).do("create").edit(`{"maxMsgs": 1}`)
+	orders := r.resource("Stream", "orders", `{}`).do("create").edit(`{"maxMsgs": 1}`)
 	for _, loss := range []string{"2 of 3 messages", "5 of 6 messages"} {
 		r.publish(3, "orders")
 		d := orders.observe().GetDifferences()[0]
@@ -124,24 +124,24 @@ func TestOnlyTheLossOfADifferenceChangesAsMessagesArrive(t *testing.T) {
 
 func TestMessagesThatArriveAfterTheObservationAreNotRemoved(t *testing.T) {
 	r := newRig(t)
-	orders := r.thing("Stream", "orders", `{}`).do("create")
+	orders := r.resource("Stream", "orders", `{}`).do("create")
 	equal(t, "the losses", orders.edit(`{"maxMsgs": 5}`).losses(), "")
 	r.publish(8, "orders")
 	expectError(t, orders.send("update").GetError(), retry, "3 of 8 messages")
 	equal(t, "the messages", r.stored("orders"), 8)
 }
 
-func TestARepairThatWouldLeaveAStreamFullLetsItsPublishersGoFirst(t *testing.T) {
+func TestARepairThatWouldLeaveAStreamFullWaitsForPublishers(t *testing.T) {
 	direct := newRig(t)
 	var reads atomic.Int32
-	r := frontOf(direct, func(endpoint string, real []byte) []byte {
+	r := proxyFor(direct, func(endpoint string, real []byte) []byte {
 		// The update's second look finds the stream full. The messages come just behind it.
 		if endpoint == "STREAM.INFO.orders" && reads.Add(-1) == 0 {
 			direct.publish(3, "orders")
 		}
 		return real
 	})
-	orders := r.thing("Stream", "orders", `{}`).do("create")
+	orders := r.resource("Stream", "orders", `{}`).do("create")
 	r.publish(5, "orders")
 	equal(t, "the losses", orders.edit(`{"maxMsgs": 5}`).losses(), "")
 	reads.Store(2)
@@ -152,7 +152,7 @@ func TestARepairThatWouldLeaveAStreamFullLetsItsPublishersGoFirst(t *testing.T) 
 func TestEveryLimitIsCheckedAgainAfterTheWaitForPublishers(t *testing.T) {
 	direct := newRig(t)
 	var reads atomic.Int32
-	r := frontOf(direct, func(endpoint string, real []byte) []byte {
+	r := proxyFor(direct, func(endpoint string, real []byte) []byte {
 		// The update reads the stream once for each limit, and once more before it waits.
 		if endpoint == "STREAM.INFO.orders" && reads.Add(-1) == 0 {
 			if err := must(direct.js.Stream(t.Context(), "orders")).DeleteMsg(t.Context(), 2); err != nil {
@@ -162,7 +162,7 @@ func TestEveryLimitIsCheckedAgainAfterTheWaitForPublishers(t *testing.T) {
 		}
 		return real
 	})
-	orders := r.thing("Stream", "orders", `{"subjects": ["orders.*"]}`).do("create")
+	orders := r.resource("Stream", "orders", `{"subjects": ["orders.*"]}`).do("create")
 	r.publish(1, "orders.a")
 	r.publish(1, "orders.b")
 	equal(t, "the losses", orders.edit(`{"maxMsgs": 2, "maxMsgsPerSubject": 1}`).losses(), "")
@@ -173,7 +173,7 @@ func TestEveryLimitIsCheckedAgainAfterTheWaitForPublishers(t *testing.T) {
 
 func TestOnlyALimitThatDiffersCostsAnExtraRequest(t *testing.T) {
 	r := newRig(t)
-	orders := r.thing("Stream", "orders", `{"maxMsgs": 5}`).do("create")
+	orders := r.resource("Stream", "orders", `{"maxMsgs": 5}`).do("create")
 	for spec, count := range map[string]int{`{"maxMsgs": 5}`: 1, `{"maxMsgs": 5, "description": "new"}`: 1, `{"maxMsgs": 4}`: 2} {
 		equal(t, "the requests for "+spec, len(r.requests(func() { orders.edit(spec).observe() })), count)
 	}
@@ -186,7 +186,7 @@ func TestALossThatCannotBeMeasuredCountsAsOne(t *testing.T) {
 		{user: limited, password: secret, permissions: {publish: {deny: "$JS.API.STREAM.INFO.*"}}}]}`)
 	r := rigWith(t, object{"url": n.url(), "username": "limited", "password": "secret"})
 	must(n.client(nats.UserInfo("admin", "secret")).CreateStream(t.Context(), jetstream.StreamConfig{Name: "orders", Subjects: []string{"orders.>"}}))
-	billing := r.thing("Consumer", "billing", `{"stream": "orders"}`).do("create")
+	billing := r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create")
 	if loss := billing.edit(`{"stream": "orders", "filterSubjects": ["orders.a"]}`).losses(); !strings.Contains(loss, "may not publish") {
 		t.Errorf("got the losses %q", loss)
 	}
@@ -198,11 +198,11 @@ func TestANarrowerFilterRemovesMessagesOnlyWithInterestRetention(t *testing.T) {
 		loss string
 		left int
 	}{"limits": {"", 5}, "workqueue": {"", 5}, "interest": {`filterSubjects: up to 3 of 5 messages in the stream "interest"`, 2}} {
-		r.thing("Stream", retention, fmt.Sprintf(`{"retention": %q, "subjects": ["%[1]s.>"]}`, retention)).do("create")
+		r.resource("Stream", retention, fmt.Sprintf(`{"retention": %q, "subjects": ["%[1]s.>"]}`, retention)).do("create")
 		filtered := func(filters string) string {
 			return fmt.Sprintf(`{"stream": %q, "filterSubjects": [%s]}`, retention, strings.ReplaceAll(filters, "S", retention))
 		}
-		billing := r.thing("Consumer", "billing", filtered(`"S.>"`)).do("create")
+		billing := r.resource("Consumer", "billing", filtered(`"S.>"`)).do("create")
 		r.publish(2, retention+".a")
 		r.publish(3, retention+".b")
 		equal(t, "the losses of a filter that keeps every message", billing.edit(filtered(`"S.a", "S.b"`)).losses(), "")
@@ -214,8 +214,8 @@ func TestANarrowerFilterRemovesMessagesOnlyWithInterestRetention(t *testing.T) {
 
 func TestAWiderFilterLosesTheMessagesThatAWorkQueueHasPassed(t *testing.T) {
 	r := newRig(t)
-	r.thing("Stream", "jobs", `{"retention": "workqueue", "subjects": ["jobs.>"]}`).do("create")
-	worker := r.thing("Consumer", "worker", `{"stream": "jobs", "filterSubjects": ["jobs.a"]}`).do("create")
+	r.resource("Stream", "jobs", `{"retention": "workqueue", "subjects": ["jobs.>"]}`).do("create")
+	worker := r.resource("Consumer", "worker", `{"stream": "jobs", "filterSubjects": ["jobs.a"]}`).do("create")
 	r.publish(3, "jobs.b")
 	r.publish(1, "jobs.a")
 	worker.edit(`{"stream": "jobs", "filterSubjects": ["jobs.>"]}`)
@@ -231,7 +231,7 @@ func TestAWiderFilterLosesTheMessagesThatAWorkQueueHasPassed(t *testing.T) {
 
 func TestAThresholdIsDestructiveForAConsumerThatHasBeenIdleForLonger(t *testing.T) {
 	r := rigWithOrders(t)
-	billing := r.thing("Consumer", "billing", `{"stream": "orders"}`).do("create")
+	billing := r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create")
 	const short = `{"stream": "orders", "inactiveThreshold": "1ms"}`
 	equal(t, "the losses without a position", billing.edit(short).losses(), "")
 	r.publish(3, "orders.new")
@@ -248,8 +248,8 @@ func TestAThresholdIsDestructiveForAConsumerThatHasBeenIdleForLonger(t *testing.
 
 func TestAStreamsThresholdIsDestructiveForItsIdleConsumers(t *testing.T) {
 	r := newRig(t)
-	orders := r.thing("Stream", "orders", `{}`).do("create")
-	billing := r.thing("Consumer", "billing", `{"stream": "orders"}`).do("create")
+	orders := r.resource("Stream", "orders", `{}`).do("create")
+	billing := r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create")
 	orders.edit(`{"consumerLimits": {"inactiveThreshold": "1ms"}}`)
 	equal(t, "the losses while the consumer has nothing", orders.losses(), "")
 	r.publish(2, "orders")
@@ -260,9 +260,9 @@ func TestAStreamsThresholdIsDestructiveForItsIdleConsumers(t *testing.T) {
 	eventually(t, "the server to delete it", func() bool { return !billing.observeAgain().GetExists() })
 }
 
-func TestFewerDeliveriesAreDestructiveForMessagesThatHaveHadThem(t *testing.T) {
+func TestALowerMaxDeliverIsDestructiveForMessagesThatReachedIt(t *testing.T) {
 	r := rigWithOrders(t)
-	billing := r.thing("Consumer", "billing", `{"stream": "orders", "ackWait": "1h"}`).do("create")
+	billing := r.resource("Consumer", "billing", `{"stream": "orders", "ackWait": "1h"}`).do("create")
 	losses := func(limit int) string {
 		return billing.edit(fmt.Sprintf(`{"stream": "orders", "maxDeliver": %d}`, limit)).losses()
 	}
@@ -278,8 +278,8 @@ func TestFewerDeliveriesAreDestructiveForMessagesThatHaveHadThem(t *testing.T) {
 
 func TestHonouringTTLsIsDestructiveForCopiedMessages(t *testing.T) {
 	r := newRig(t)
-	r.thing("Stream", "origin", `{"allowMsgTTL": true}`).do("create")
-	archive := r.thing("Stream", "archive", `{"sources": [{"name": "origin"}]}`).do("create")
+	r.resource("Stream", "origin", `{"allowMsgTTL": true}`).do("create")
+	archive := r.resource("Stream", "archive", `{"sources": [{"name": "origin"}]}`).do("create")
 	must(r.js.Publish(t.Context(), "origin", nil, jetstream.WithMsgTTL(2*time.Second)))
 	eventually(t, "the copy", func() bool { return r.stored("archive") == 1 })
 	archive.edit(`{"allowMsgTTL": true}`)
@@ -288,12 +288,12 @@ func TestHonouringTTLsIsDestructiveForCopiedMessages(t *testing.T) {
 	eventually(t, "the copy to expire", func() bool { return r.stored("archive") == 0 })
 }
 
-func TestDroppingASourceIsDestructiveWhileItKeepsMessagesOutOfInterest(t *testing.T) {
+func TestDroppingASourceWithInterestRetentionIsDestructive(t *testing.T) {
 	r := newRig(t)
-	r.thing("Stream", "plain", `{}`).do("create")
-	r.thing("Stream", "fleeting", `{"retention": "interest"}`).do("create")
+	r.resource("Stream", "plain", `{}`).do("create")
+	r.resource("Stream", "fleeting", `{"retention": "interest"}`).do("create")
 	const both = `{"maxMsgs": 1, "discard": "new", "sources": [{"name": "plain"}, {"name": "fleeting"}]}`
-	archive := r.thing("Stream", "archive", both).do("create")
+	archive := r.resource("Stream", "archive", both).do("create")
 	r.publish(1, "plain")
 	eventually(t, "a full archive that awaits more", func() bool {
 		return r.stored("archive") == 1 && must(r.js.Stream(t.Context(), "fleeting")).CachedInfo().State.Consumers == 1
@@ -321,9 +321,9 @@ func TestOnlyWhatNoRestoreCouldBringBackMayBeRecreated(t *testing.T) {
 		{"a bucket in files", "KeyValue", `{"storage": "file"}`, `{"storage": "file"}`, false},
 		{"a bucket in memory", "ObjectStore", `{"storage": "memory"}`, `{}`, true},
 	} {
-		th := r.thing(c.kind, fmt.Sprint("n", i), c.created).do("create")
-		th.PrivateState = th.seen.GetPrivateState()
-		equal(t, c.name, th.do("delete").edit(c.later).observe().GetMayRecreate(), c.want)
+		res := r.resource(c.kind, fmt.Sprint("n", i), c.created).do("create")
+		res.PrivateState = res.seen.GetPrivateState()
+		equal(t, c.name, res.do("delete").edit(c.later).observe().GetMayRecreate(), c.want)
 	}
-	equal(t, "a stream in memory that was never seen", r.thing("Stream", "unseen", `{"storage": "memory"}`).observe().GetMayRecreate(), true)
+	equal(t, "a stream in memory that was never seen", r.resource("Stream", "unseen", `{"storage": "memory"}`).observe().GetMayRecreate(), true)
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// model is what tells one kind from the others. State embeds Spec, so that what is
+// kindModel is what tells one kind from the others. State embeds Spec, so that what is
 // observed is spelled as it is declared.
-type model[Spec, State any] struct {
+type kindModel[Spec, State any] struct {
 	name, description string
 	// noun is the kind in a sentence.
 	noun string
@@ -23,26 +23,26 @@ type model[Spec, State any] struct {
 	locate func(name string, spec *Spec) (location, error)
 	// candidates lists all that may be of the kind.
 	candidates func(context.Context, *session) ([]location, error)
-	// admit returns the external name of a thing with these settings, or an error if
+	// externalName returns the external name of a thing with these settings, or an error if
 	// it is not of the kind.
-	admit func(location, settings) (string, error)
-	// blank returns the settings of a new thing that declares nothing.
-	blank func(name string) settings
+	externalName func(location, settings) (string, error)
+	// initialSettings returns the settings of a new thing that declares nothing.
+	initialSettings func(name string) settings
 	// describe returns the state that no setting holds, and the connection details.
 	// It may respell s, a copy, before the rest of the state is read from it.
 	describe func(name string, at location, s settings) (State, map[string]string)
-	// fill gives zero values the meaning that the server gives them.
-	fill func(settings)
-	// settle prepares settings to be sent, once the selected fields are written. It
+	// fillDefaults gives zero values the meaning that the server gives them.
+	fillDefaults func(settings)
+	// finalize prepares settings to be sent, once the selected fields are written. It
 	// refuses what the server would overrule without a word.
-	settle func(r *provider.Resource[Spec], s settings, written selector) error
+	finalize func(r *provider.Resource[Spec], s settings, written selector) error
 	// compare, if set, has the last word on the differences.
 	compare func(r *provider.Resource[Spec], observed *State, found []provider.Difference) []provider.Difference
 	// losses are by the name of the field.
 	losses map[string]lossCheck
 }
 
-func (k model[Spec, State]) kind() provider.Kind[*server, Spec, State] {
+func (k kindModel[Spec, State]) kind() provider.Kind[*server, Spec, State] {
 	return provider.Kind[*server, Spec, State]{
 		APIVersion:  apiVersion,
 		Name:        k.name,
@@ -64,7 +64,7 @@ func (k model[Spec, State]) kind() provider.Kind[*server, Spec, State] {
 	}
 }
 
-func (k model[Spec, State]) observeBatch(ctx context.Context, s *server, batch []*provider.Resource[Spec]) (func(*provider.Resource[Spec]) (provider.Observation[State], error), error) {
+func (k kindModel[Spec, State]) observeBatch(ctx context.Context, s *server, batch []*provider.Resource[Spec]) (func(*provider.Resource[Spec]) (provider.Observation[State], error), error) {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
 	conn, err := s.session(ctx)
@@ -78,7 +78,7 @@ func (k model[Spec, State]) observeBatch(ctx context.Context, s *server, batch [
 		}
 	}
 	readings := conn.getAll(ctx, wanted)
-	s.consumers.note(readings)
+	s.consumers.record(readings)
 
 	return func(r *provider.Resource[Spec]) (seen provider.Observation[State], err error) {
 		at, err := k.locate(r.ExternalName, &r.Spec)
@@ -101,9 +101,9 @@ func (k model[Spec, State]) observeBatch(ctx context.Context, s *server, batch [
 	}, nil
 }
 
-func (k model[Spec, State]) observation(s *server, e *entry) (seen provider.Observation[State], err error) {
+func (k kindModel[Spec, State]) observation(s *server, e *entry) (seen provider.Observation[State], err error) {
 	at := e.location()
-	name, err := k.admit(at, e.Config)
+	name, err := k.externalName(at, e.Config)
 	if err != nil {
 		return seen, provider.Terminal(err)
 	}
@@ -124,7 +124,7 @@ func (k model[Spec, State]) observation(s *server, e *entry) (seen provider.Obse
 	return seen, nil
 }
 
-func (k model[Spec, State]) list(ctx context.Context, s *server) ([]provider.Observation[State], error) {
+func (k kindModel[Spec, State]) list(ctx context.Context, s *server) ([]provider.Observation[State], error) {
 	conn, err := s.session(ctx)
 	if err != nil {
 		return nil, err
@@ -137,7 +137,7 @@ func (k model[Spec, State]) list(ctx context.Context, s *server) ([]provider.Obs
 	var all []provider.Observation[State]
 	for _, at := range candidates {
 		found := readings[at]
-		if found.err == nil && found.entry != nil && k.is(at, found.Config) {
+		if found.err == nil && found.entry != nil && k.isOfKind(at, found.Config) {
 			var seen provider.Observation[State]
 			seen, found.err = k.observation(s, found.entry)
 			all = append(all, seen)
@@ -150,17 +150,17 @@ func (k model[Spec, State]) list(ctx context.Context, s *server) ([]provider.Obs
 	return all, nil
 }
 
-func (k model[Spec, State]) is(at location, s settings) bool {
-	_, err := k.admit(at, s)
+func (k kindModel[Spec, State]) isOfKind(at location, s settings) bool {
+	_, err := k.externalName(at, s)
 	return err == nil
 }
 
 // diff drops each difference whose repair would leave the settings as they are, such
 // as a limit of 0 where the server says -1.
-func (k model[Spec, State]) diff(_ *server, r *provider.Resource[Spec], observed State, found []provider.Difference) []provider.Difference {
+func (k kindModel[Spec, State]) diff(_ *server, r *provider.Resource[Spec], observed State, found []provider.Difference) []provider.Difference {
 	if len(found) > 0 {
 		current := encode(&observed)
-		k.fill(current)
+		k.fillDefaults(current)
 		found = slices.DeleteFunc(found, func(d provider.Difference) bool {
 			// No desired value is a removed entry of the metadata, which patch does not write.
 			if d.Desired == "" {
@@ -169,7 +169,7 @@ func (k model[Spec, State]) diff(_ *server, r *provider.Resource[Spec], observed
 			repaired := maps.Clone(current)
 			repair := provider.Mutation[Spec]{Differences: []provider.Difference{d}}
 			repaired.patch(reflect.ValueOf(&r.Spec).Elem(), repair.Changed)
-			k.fill(repaired)
+			k.fillDefaults(repaired)
 			return repaired.text() == current.text()
 		})
 	}
@@ -180,7 +180,7 @@ func (k model[Spec, State]) diff(_ *server, r *provider.Resource[Spec], observed
 }
 
 // failed names the action and the object in an error.
-func (k model[Spec, State]) failed(action string, r *provider.Resource[Spec], err error) error {
+func (k kindModel[Spec, State]) failed(action string, r *provider.Resource[Spec], err error) error {
 	if err == nil {
 		return nil
 	}

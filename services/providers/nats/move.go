@@ -30,9 +30,9 @@ func moveOrScale(current, next settings) settings {
 	return first
 }
 
-// outlastMove repeats an update that is refused because the stream's replicas are still being moved or
+// retryDuringMove repeats an update that is refused because the stream's replicas are still being moved or
 // scaled. It repeats none that has other fields to write, since what those remove was judged beforehand.
-func outlastMove(ctx context.Context, differences []provider.Difference, update func() error) error {
+func retryDuringMove(ctx context.Context, differences []provider.Difference, update func() error) error {
 	writesMore := slices.ContainsFunc(differences, func(d provider.Difference) bool {
 		return d.Path != "replicas" && !fieldpath.Within(d.Path, "placement")
 	})

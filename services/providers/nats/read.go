@@ -13,9 +13,9 @@ import (
 const (
 	// parallelReads bounds the requests that one batch has under way.
 	parallelReads = 16
-	// pageWorth is how many things a page of a listing must stand to answer for.
+	// minWantedPerPage is how many things a page of a listing must stand to answer for.
 	// It has up to 256, and costs a cluster a message for each.
-	pageWorth = 8
+	minWantedPerPage = 8
 	// batchTimeout keeps a silent server from costing a timeout for each thing in turn.
 	batchTimeout = 20 * time.Second
 )
@@ -52,15 +52,15 @@ func (e *entry) leaderless() bool {
 
 // get returns the thing at a location, or nil if the server says that there is none.
 func (s *session) get(ctx context.Context, at location) (*entry, error) {
-	found, err := s.report(ctx, at, nil)
+	found, err := s.getUsage(ctx, at, nil)
 	if found == nil {
 		return nil, err
 	}
 	return &found.entry, nil
 }
 
-// report is an entry with what it stores.
-type report struct {
+// usage is an entry with what it stores.
+type usage struct {
 	entry
 	// Now is the server's time, which is the one that its limits go by.
 	Now time.Time `json:"ts"`
@@ -68,9 +68,9 @@ type report struct {
 	consumerUsage
 }
 
-// report is get with what is stored. A request may ask for more of that.
-func (s *session) report(ctx context.Context, at location, request any) (*report, error) {
-	var found report
+// getUsage is get with what is stored. A request may ask for more of that.
+func (s *session) getUsage(ctx context.Context, at location, request any) (*usage, error) {
+	var found usage
 	switch err := s.read(ctx, at.endpoint("INFO"), request, &found); {
 	case notFound(err):
 		return nil, nil
@@ -149,7 +149,7 @@ type pageRequest struct {
 // scan moves things from left to found, for as long as the listing is the cheaper
 // way to them. If it fails, asking by name will say why.
 func (s *session) scan(ctx context.Context, listing string, left map[location]bool, found func(*entry)) {
-	for offset, pages := 0, 1; pages > 0 && len(left) >= pages*pageWorth; {
+	for offset, pages := 0, 1; pages > 0 && len(left) >= pages*minWantedPerPage; {
 		var p page[entry]
 		if s.read(ctx, listing, pageRequest{offset}, &p) != nil || p.Limit <= 0 {
 			return

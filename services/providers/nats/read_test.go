@@ -23,8 +23,8 @@ func TestASweepTakesFewRequestsAndSeesWhatAPassSees(t *testing.T) {
 			must(r.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: name, Storage: jetstream.MemoryStorage}))
 			must(r.js.CreateConsumer(t.Context(), "orders", jetstream.ConsumerConfig{Durable: name, MemoryStorage: true}))
 		}
-		batches["Stream"] = append(batches["Stream"], r.thing("Stream", name, `{}`).Resource)
-		batches["Consumer"] = append(batches["Consumer"], r.thing("Consumer", name, `{"stream": "orders"}`).Resource)
+		batches["Stream"] = append(batches["Stream"], r.resource("Stream", name, `{}`).Resource)
+		batches["Consumer"] = append(batches["Consumer"], r.resource("Consumer", name, `{"stream": "orders"}`).Resource)
 	}
 	r.target()
 	for kind, want := range map[string][]string{
@@ -42,7 +42,7 @@ func TestASweepTakesFewRequestsAndSeesWhatAPassSees(t *testing.T) {
 }
 
 func TestAGapInAListingIsNotAbsence(t *testing.T) {
-	r := frontOf(newRig(t), func(endpoint string, real []byte) []byte {
+	r := proxyFor(newRig(t), func(endpoint string, real []byte) []byte {
 		if endpoint == "STREAM.LIST" {
 			return []byte(`{"type": "io.nats.jetstream.api.v1.stream_list_response", "total": 20, "limit": 256, "streams": []}`)
 		}
@@ -50,7 +50,7 @@ func TestAGapInAListingIsNotAbsence(t *testing.T) {
 	})
 	var batch []*pb.Resource
 	for i := range 20 {
-		batch = append(batch, r.thing("Stream", fmt.Sprint("n", i), `{"storage": "memory"}`).do("create").Resource)
+		batch = append(batch, r.resource("Stream", fmt.Sprint("n", i), `{"storage": "memory"}`).do("create").Resource)
 	}
 	for _, result := range r.observeAll("Stream", batch...) {
 		if !result.GetObservation().GetExists() {
@@ -73,8 +73,8 @@ func (r *rig) list(kind string) (found []*pb.Found) {
 
 func TestListGivesSpecsThatMatchAndCanBeCreated(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
-	r.thing("Stream", "orders", fullStream).do("create")
-	r.thing("Consumer", "billing", fullConsumer).do("create")
+	r.resource("Stream", "orders", fullStream).do("create")
+	r.resource("Consumer", "billing", fullConsumer).do("create")
 	must(r.js.CreateStream(ctx, jetstream.StreamConfig{Name: "copy", Mirror: &jetstream.StreamSource{Name: "orders", OptStartTime: new(time.Now())}}))
 	must(r.js.CreateStream(ctx, jetstream.StreamConfig{Name: "KV_plain", Subjects: []string{"plain"}, Sources: []*jetstream.StreamSource{{Name: "orders"}}}))
 	must(r.js.CreatePushConsumer(ctx, "copy", jetstream.ConsumerConfig{Durable: "billing", DeliverSubject: "out", AckPolicy: jetstream.AckNonePolicy, FilterSubject: "orders.a"}))
@@ -87,12 +87,12 @@ func TestListGivesSpecsThatMatchAndCanBeCreated(t *testing.T) {
 	for _, kind := range []string{"Stream", "Consumer", "KeyValue", "ObjectStore"} {
 		for _, found := range r.list(kind) {
 			listed[kind] = append(listed[kind], found.GetExternalName()+" "+found.GetIdentity())
-			original := r.thing(kind, found.GetExternalName(), found.GetForProvider())
+			original := r.resource(kind, found.GetExternalName(), found.GetForProvider())
 			equal(t, "the differences from "+found.GetForProvider(), original.differing(), "")
 			equal(t, "the target", found.GetTarget(), original.seen.GetTarget())
 
 			var got, want object
-			check(t, json.Unmarshal([]byte(elsewhere.thing(kind, found.GetExternalName(), found.GetForProvider()).do("create").seen.GetAtProvider()), &got))
+			check(t, json.Unmarshal([]byte(elsewhere.resource(kind, found.GetExternalName(), found.GetForProvider()).do("create").seen.GetAtProvider()), &got))
 			check(t, json.Unmarshal([]byte(original.seen.GetAtProvider()), &want))
 			equal(t, "a copy of "+found.GetExternalName(), got, want)
 			equal(t, "atProvider.name", got["name"], any(found.GetExternalName()))

@@ -22,7 +22,7 @@ type server struct {
 	options nats.Options
 	target  string
 
-	consumers roster
+	consumers consumerIndex
 	waiting   waitlist
 
 	current atomic.Pointer[session]
@@ -40,7 +40,7 @@ func connect(ctx context.Context, c config) (*server, error) {
 		return nil, provider.Terminal(fmt.Errorf("read the ProviderConfig: %w", err))
 	}
 	s := &server{config: c, options: options}
-	first, target, err := s.reach(ctx)
+	first, target, err := s.dialAndIdentify(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -59,8 +59,8 @@ func (s *server) Close() {
 	s.current.Load().conn.Close()
 }
 
-// reach opens a session, and says which target it leads to.
-func (s *server) reach(ctx context.Context) (opened *session, target string, err error) {
+// dialAndIdentify opens a session, and says which target it leads to.
+func (s *server) dialAndIdentify(ctx context.Context) (opened *session, target string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	if opened, err = dial(ctx, s.options, s.config.apiPrefix()); err == nil {
@@ -74,7 +74,7 @@ func (s *server) reach(ctx context.Context) (opened *session, target string, err
 
 // open returns a new session with the server's target, and with no other.
 func (s *server) open(ctx context.Context) (*session, error) {
-	opened, target, err := s.reach(ctx)
+	opened, target, err := s.dialAndIdentify(ctx)
 	if err == nil && target != s.target {
 		opened.conn.Close()
 		return nil, provider.ErrTargetChanged

@@ -16,8 +16,8 @@ import (
 	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
-// patience bounds every wait. It is no measure of speed.
-const patience = time.Minute
+// waitTimeout bounds every wait. It is no measure of speed.
+const waitTimeout = time.Minute
 
 // node is a real server on loopback, which keeps its port when it is started again.
 type node struct {
@@ -49,7 +49,7 @@ func (n *node) start() {
 	started.SetLogger(fatalLog{n.t}, false, false)
 	started.Start()
 	n.t.Cleanup(func() { started.Shutdown(); started.WaitForShutdown() })
-	if n.Server = started; !n.ReadyForConnections(patience) {
+	if n.Server = started; !n.ReadyForConnections(waitTimeout) {
 		n.t.Fatal("the server did not start")
 	}
 }
@@ -84,9 +84,9 @@ func (n *node) url() string { return fmt.Sprintf("nats://127.0.0.1:%d", n.port) 
 
 // client connects as an application would. It does not outlast a restart.
 func (n *node) client(options ...nats.Option) jetstream.JetStream {
-	conn := must(nats.Connect(n.url(), append(options, nats.NoReconnect(), nats.Timeout(patience))...))
+	conn := must(nats.Connect(n.url(), append(options, nats.NoReconnect(), nats.Timeout(waitTimeout))...))
 	n.t.Cleanup(conn.Close)
-	return must(jetstream.New(conn, jetstream.WithDefaultTimeout(patience)))
+	return must(jetstream.New(conn, jetstream.WithDefaultTimeout(waitTimeout)))
 }
 
 // startCluster returns three servers once they can place three replicas.
@@ -115,7 +115,7 @@ func startCluster(t *testing.T) []*node {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited in vain for %s", what)
 		}

@@ -50,7 +50,7 @@ func dial(ctx context.Context, options nats.Options, apiPrefix string) (*session
 	options.ClosedCB = func(*nats.Conn) { close(s.closed) }
 	var err error
 	s.conn, err = options.Connect()
-	return s, reworded(err)
+	return s, withStableMessage(err)
 }
 
 // dialer gives up when its context ends. The library's own takes no context.
@@ -97,9 +97,9 @@ func (s *session) request(ctx context.Context, subject string, body []byte) ([]b
 	case err == nil:
 		return answer.Data, nil
 	case ctx.Err() != nil:
-		return nil, reworded(context.Cause(ctx))
+		return nil, withStableMessage(context.Cause(ctx))
 	default:
-		return nil, reworded(err)
+		return nil, withStableMessage(err)
 	}
 }
 

@@ -184,8 +184,8 @@ func (f field) encodeList(current []settings) []settings {
 	return list
 }
 
-// spelled is encode with the names of the spec in place of the server's keys.
-func spelled(object reflect.Value) settings {
+// encodeAsSpec is encode with the names of the spec in place of the server's keys.
+func encodeAsSpec(object reflect.Value) settings {
 	s := settings{}
 	for f := range fieldsOf(object) {
 		switch {
@@ -193,11 +193,11 @@ func spelled(object reflect.Value) settings {
 		case !f.nested():
 			s.set(f.name, f.Interface())
 		case f.Kind() == reflect.Pointer:
-			s.set(f.name, spelled(f.Elem()))
+			s.set(f.name, encodeAsSpec(f.Elem()))
 		default:
 			list := make([]settings, f.Len())
 			for i := range list {
-				list[i] = spelled(f.Index(i))
+				list[i] = encodeAsSpec(f.Index(i))
 			}
 			s.set(f.name, list)
 		}

@@ -6,8 +6,8 @@ import (
 
 func TestAMirrorIsPromotedWithItsMessages(t *testing.T) {
 	r := newRig(t)
-	origin := r.thing("Stream", "main", `{"subjects": ["in.a"], "allowDirect": true}`).do("create")
-	spare := r.thing("Stream", "spare", `{"mirror": {"name": "main"}}`).do("create")
+	origin := r.resource("Stream", "main", `{"subjects": ["in.a"], "allowDirect": true}`).do("create")
+	spare := r.resource("Stream", "spare", `{"mirror": {"name": "main"}}`).do("create")
 	stored := func() uint64 { return must(r.js.Stream(t.Context(), "spare")).CachedInfo().State.Msgs }
 	must(r.js.Publish(t.Context(), "in.a", nil))
 	eventually(t, "the copy", func() bool { return stored() == 1 })
@@ -28,9 +28,9 @@ func TestAMirrorIsPromotedWithItsMessages(t *testing.T) {
 
 func TestStreamsSwapAndRotateTheirSubjects(t *testing.T) {
 	r := newRig(t)
-	streams := map[string]*thing{}
+	streams := map[string]*resource{}
 	for _, name := range []string{"a", "b", "c"} {
-		streams[name] = r.thing("Stream", name, `{"subjects": ["`+name+`.>"]}`).do("create")
+		streams[name] = r.resource("Stream", name, `{"subjects": ["`+name+`.>"]}`).do("create")
 	}
 	for _, wanted := range []map[string]string{{"a": "b.>", "b": "a.>"}, {"a": "a.*", "b": "c.>", "c": "b.x"}} {
 		eventually(t, "the new subjects", func() bool {
@@ -48,8 +48,8 @@ func TestStreamsSwapAndRotateTheirSubjects(t *testing.T) {
 
 func TestAStreamKeepsItsSubjectsWhileItCannotHaveTheNewOnes(t *testing.T) {
 	r := newRig(t)
-	a, b := r.thing("Stream", "a", `{"subjects": ["a"]}`).do("create"), r.thing("Stream", "b", `{"subjects": ["b"]}`).do("create")
-	r.thing("Stream", "other", `{"subjects": ["taken"]}`).do("create")
+	a, b := r.resource("Stream", "a", `{"subjects": ["a"]}`).do("create"), r.resource("Stream", "b", `{"subjects": ["b"]}`).do("create")
+	r.resource("Stream", "other", `{"subjects": ["taken"]}`).do("create")
 	for _, specs := range [][2]string{{`["b"]`, `["b", "a"]`}, {`["b", "taken"]`, `["a"]`}} {
 		for range 2 {
 			expectError(t, a.edit(`{"subjects": `+specs[0]+`}`).try("update"), retry, "overlap")
@@ -61,8 +61,8 @@ func TestAStreamKeepsItsSubjectsWhileItCannotHaveTheNewOnes(t *testing.T) {
 
 func TestSourcesAreReversedInEitherOrder(t *testing.T) {
 	r := newRig(t)
-	a := r.thing("Stream", "a", `{"subjects": ["a"]}`).do("create")
-	b := r.thing("Stream", "b", `{"subjects": ["b"], "sources": [{"name": "a"}]}`).do("create")
+	a := r.resource("Stream", "a", `{"subjects": ["a"]}`).do("create")
+	b := r.resource("Stream", "b", `{"subjects": ["b"], "sources": [{"name": "a"}]}`).do("create")
 	expectError(t, a.edit(`{"sources": [{"name": "b"}]}`).try("update"), retry, "cycle")
 	b.edit(`{"sources": []}`).do("update")
 	a.do("update")
@@ -71,7 +71,7 @@ func TestSourcesAreReversedInEitherOrder(t *testing.T) {
 func TestReplicasAndPlacementChangeTogether(t *testing.T) {
 	t.Parallel()
 	r := rigAt(startCluster(t)[0])
-	orders := r.thing("Stream", "orders", `{"replicas": 1, "placement": {"tags": ["n0"]}}`).do("create")
+	orders := r.resource("Stream", "orders", `{"replicas": 1, "placement": {"tags": ["n0"]}}`).do("create")
 	must(r.js.Publish(t.Context(), "orders", nil))
 	for _, step := range []struct {
 		spec, leader string
@@ -95,7 +95,7 @@ func TestReplicasAndPlacementChangeTogether(t *testing.T) {
 
 func TestARemovedFieldThatStaysInForceIsReported(t *testing.T) {
 	r := newRig(t)
-	orders := r.thing("Stream", "orders", `{"denyPurge": true, "maxMsgs": 5}`).do("create").removeAllBut(`{}`).do("update")
+	orders := r.resource("Stream", "orders", `{"denyPurge": true, "maxMsgs": 5}`).do("create").removeAllBut(`{}`).do("update")
 	var kept []string
 	for _, d := range orders.seen.GetNotReset() {
 		kept = append(kept, d.GetPath())

@@ -33,8 +33,8 @@ type republish struct {
 	HeadersOnly *bool   `json:"headersOnly" nats:"headers_only" default:"false" description:"Leaves out the payload."`
 }
 
-// fillStore gives a stream's zero values the meaning that the server gives them.
-func fillStore(s settings) {
+// fillStoreDefaults gives a stream's zero values the meaning that the server gives them.
+func fillStoreDefaults(s settings) {
 	for _, limit := range []string{"max_bytes", "max_msgs", "max_msgs_per_subject", "max_msg_size", "max_consumers"} {
 		if s[limit] == nil {
 			s.set(limit, -1)
@@ -46,9 +46,9 @@ func fillStore(s settings) {
 	}
 }
 
-// settleStore prepares a stream's settings. keepWindow says that the duplicate window
+// finalizeStore prepares a stream's settings. keepWindow says that the duplicate window
 // is the user's to choose.
-func settleStore(s settings, keepWindow bool) error {
+func finalizeStore(s settings, keepWindow bool) error {
 	maxAge := valueOf[time.Duration](s, "max_age")
 	// The server refuses a window longer than the age, also the one that it chose itself.
 	if !keepWindow && maxAge > 0 && valueOf[time.Duration](s, "duplicate_window") > maxAge {
@@ -63,7 +63,7 @@ func settleStore(s settings, keepWindow bool) error {
 	return nil
 }
 
-// copies reports whether a stream takes messages from others.
-func copies(s settings) bool {
+// copiesOtherStreams reports whether a stream takes messages from others.
+func copiesOtherStreams(s settings) bool {
 	return valueOf[settings](s, "mirror") != nil || len(valueOf[[]settings](s, "sources")) > 0
 }

@@ -72,37 +72,37 @@ type streamState struct {
 }
 
 func streamKind() provider.Kind[*server, streamSpec, streamState] {
-	return model[streamSpec, streamState]{
+	return kindModel[streamSpec, streamState]{
 		name: "Stream", noun: "stream", maxNameBytes: maxNameBytes,
 		description: "A JetStream stream, which stores the messages published on its subjects.",
 		locate: func(name string, _ *streamSpec) (location, error) {
 			return location{stream: name}, checkName("stream", name)
 		},
-		candidates: allStreams,
-		admit:      admitStream,
-		blank:      func(name string) settings { return settings{}.with(map[string]any{"name": name}) },
+		candidates:      allStreams,
+		externalName:    streamExternalName,
+		initialSettings: func(name string) settings { return settings{}.with(map[string]any{"name": name}) },
 		describe: func(name string, _ location, s settings) (streamState, map[string]string) {
 			return streamState{Name: name, Sealed: valueOf[bool](s, "sealed")}, map[string]string{"stream": name}
 		},
-		fill:    fillStream,
-		settle:  settleStream,
-		compare: compareStream,
-		losses:  streamLosses(),
+		fillDefaults: fillStreamDefaults,
+		finalize:     finalizeStream,
+		compare:      compareStream,
+		losses:       streamLosses(),
 	}.kind()
 }
 
-func admitStream(at location, s settings) (string, error) {
+func streamExternalName(at location, s settings) (string, error) {
 	for _, b := range bucketTypes() {
-		if name, err := b.admit(at, s); err == nil {
+		if name, err := b.externalName(at, s); err == nil {
 			return "", fmt.Errorf("it holds the %s %q; manage that with the kind %s", b.noun, name, b.kind)
 		}
 	}
 	return at.stream, nil
 }
 
-func fillStream(s settings) {
-	fillStore(s)
-	if s["duplicate_window"] == nil && !copies(s) {
+func fillStreamDefaults(s settings) {
+	fillStoreDefaults(s)
+	if s["duplicate_window"] == nil && !copiesOtherStreams(s) {
 		window := defaultDuplicateWindow
 		if maxAge := valueOf[time.Duration](s, "max_age"); maxAge > 0 {
 			window = min(window, maxAge)
@@ -111,21 +111,21 @@ func fillStream(s settings) {
 	}
 }
 
-func settleStream(r *provider.Resource[streamSpec], s settings, written selector) error {
+func finalizeStream(r *provider.Resource[streamSpec], s settings, written selector) error {
 	spec := &r.Spec
 	if promotes(r) && written("mirror") {
 		delete(s, "mirror")
 		delete(s, "mirror_direct")
 	}
 	markers := valueOf[time.Duration](s, "subject_delete_marker_ttl") > 0
-	noRollups := !or(spec.AllowRollup, true) && !r.Removed("allowRollup") || or(spec.DenyPurge, false)
+	noRollups := !valueOr(spec.AllowRollup, true) && !r.Removed("allowRollup") || valueOr(spec.DenyPurge, false)
 	switch {
-	case markers && !or(spec.AllowMsgTTL, true):
+	case markers && !valueOr(spec.AllowMsgTTL, true):
 		return errors.New("subjectDeleteMarkerTTL needs allowMsgTTL; set that, or remove the other")
 	case needsRollups(s) && noRollups:
 		return errors.New("subjectDeleteMarkerTTL and allowMsgSchedules need allowRollup, and rule out denyPurge; choose between them")
 	default:
-		return settleStore(s, or(spec.DuplicateWindow, 0) != 0)
+		return finalizeStore(s, valueOr(spec.DuplicateWindow, 0) != 0)
 	}
 }
 
@@ -151,11 +151,11 @@ func compareStream(r *provider.Resource[streamSpec], observed *streamState, foun
 		}
 	})
 	if observed.Mirror != nil && promotes(r) {
-		promotion := provider.Difference{Path: "mirror", Observed: spelled(reflect.ValueOf(*observed.Mirror)).text()}
+		promotion := provider.Difference{Path: "mirror", Observed: encodeAsSpec(reflect.ValueOf(*observed.Mirror)).text()}
 		// No one has asked in so many words to end a mirror that was never declared, or was there before an adoption.
 		if !r.Removed("mirror") {
 			promotion.Destructive = true
-			promotion.Loss = fmt.Sprintf("its link to the stream %q, which cannot be made again", or(observed.Mirror.Name, ""))
+			promotion.Loss = fmt.Sprintf("its link to the stream %q, which cannot be made again", valueOr(observed.Mirror.Name, ""))
 		}
 		found = append(found, promotion)
 	}
@@ -172,14 +172,14 @@ func compareStream(r *provider.Resource[streamSpec], observed *streamState, foun
 func sourcesText(sources []source) string {
 	texts := make([]string, len(sources))
 	for i := range sources {
-		texts[i] = spelled(reflect.ValueOf(sources[i])).text()
+		texts[i] = encodeAsSpec(reflect.ValueOf(sources[i])).text()
 	}
 	slices.Sort(texts)
 	return "[" + strings.Join(texts, ",") + "]"
 }
 
-// or returns the value of a field, or undeclared if it has none.
-func or[T any](field *T, undeclared T) T {
+// valueOr returns the value of a field, or undeclared if it has none.
+func valueOr[T any](field *T, undeclared T) T {
 	if field == nil {
 		return undeclared
 	}

@@ -27,7 +27,7 @@ func ownMetadata(metadata map[string]string) map[string]string {
 
 func TestEveryStreamFieldArrivesAndReturnsToItsDefault(t *testing.T) {
 	r := newRig(t)
-	orders := r.thing("Stream", "orders", fullStream).do("create")
+	orders := r.resource("Stream", "orders", fullStream).do("create")
 	got := r.stream("orders")
 	equal(t, "the stamp", got.Metadata[stampKey], orders.Uid)
 	ownMetadata(got.Metadata)
@@ -68,11 +68,11 @@ func TestTheServersSpellingIsNoDifference(t *testing.T) {
 		"zone":    `{"mirror": {"name": "order", "startTime": "2026-01-01T01:00:00+01:00", "startSequence": 0}}`,
 		"sourced": `{"sources": [{"name": "zeros", "filterSubject": ""}, {"name": "order", "subjectTransforms": [{"source": "a.>", "destination": ""}]}]}`,
 	} {
-		r.thing("Stream", name, spec).do("create")
+		r.resource("Stream", name, spec).do("create")
 	}
-	equal(t, "another order", r.thing("Stream", "order", `{"subjects": ["a.>", "z.>"], "maxAge": "3600s"}`).differing(), "")
-	equal(t, "another zone", r.thing("Stream", "zone", `{"mirror": {"name": "order", "startTime": "2025-12-31T19:00:00-05:00"}}`).differing(), "")
-	equal(t, "real differences", r.thing("Stream", "order", `{"subjects": [], "maxAge": "0s", "maxMsgs": 1, "metadata": {"empty": ""}}`).differing(),
+	equal(t, "another order", r.resource("Stream", "order", `{"subjects": ["a.>", "z.>"], "maxAge": "3600s"}`).differing(), "")
+	equal(t, "another zone", r.resource("Stream", "zone", `{"mirror": {"name": "order", "startTime": "2025-12-31T19:00:00-05:00"}}`).differing(), "")
+	equal(t, "real differences", r.resource("Stream", "order", `{"subjects": [], "maxAge": "0s", "maxMsgs": 1, "metadata": {"empty": ""}}`).differing(),
 		"maxAge maxMsgs metadata.empty subjects")
 }
 
@@ -83,7 +83,7 @@ func TestAnUpdateKeepsAllThatItWasNotAskedToChange(t *testing.T) {
 	r.api("STREAM.CREATE.orders", `{"name": "orders", "subjects": ["orders.>"], "persist_mode": "async", "allow_batched": true, "max_msgs": 5,
 		"placement": {"cluster": "east"}, "metadata": {"theirs": "kept", "old": "x"},
 		"sources": [{"name": "a", "consumer": {"name": "feed", "deliver_subject": "feed"}}]}`, &before)
-	orders := r.thing("Stream", "orders", "").edit(`{"maxAge": "1h", "placement": {"tags": ["ssd"]}, "sources": [{"name": "a"}, {"name": "b"}]}`, "metadata", "metadata.old")
+	orders := r.resource("Stream", "orders", "").edit(`{"maxAge": "1h", "placement": {"tags": ["ssd"]}, "sources": [{"name": "a"}, {"name": "b"}]}`, "metadata", "metadata.old")
 	orders.observe()
 
 	// Another tool writes between the observation and the update.
@@ -103,28 +103,28 @@ func TestAnUpdateKeepsAllThatItWasNotAskedToChange(t *testing.T) {
 	equal(t, "the requests of an update with no difference", r.requests(func() { orders.send("update") }), []string{"STREAM.INFO.orders"})
 }
 
-func TestAShorterAgeTakesAnUndeclaredWindowAlong(t *testing.T) {
+func TestAShorterMaxAgeLowersAnUndeclaredDuplicateWindow(t *testing.T) {
 	r := newRig(t)
-	orders := r.thing("Stream", "orders", `{}`).do("create").edit(`{"maxAge": "30s"}`).do("update")
+	orders := r.resource("Stream", "orders", `{}`).do("create").edit(`{"maxAge": "30s"}`).do("update")
 	equal(t, "the window", r.stream("orders").Duplicates, 30*time.Second)
 	expectError(t, orders.edit(`{"maxAge": "10s", "duplicateWindow": "30s"}`).try("update"), terminal, `update stream "orders"`, "duplicates window")
 }
 
 func TestASourceIsDeclaredWhole(t *testing.T) {
 	r := newRig(t)
-	all := r.thing("Stream", "all", `{"sources": [{"name": "a", "filterSubject": "a.x"}, {"name": "b", "external": {"apiPrefix": "$JS.hub.API"}}]}`).do("create")
+	all := r.resource("Stream", "all", `{"sources": [{"name": "a", "filterSubject": "a.x"}, {"name": "b", "external": {"apiPrefix": "$JS.hub.API"}}]}`).do("create")
 	all.edit(`{"sources": [{"name": "b", "external": {"apiPrefix": "$JS.hub.API"}}, {"name": "a"}]}`).do("update")
 	equal(t, "the sources", r.stream("all").Sources, []*jetstream.StreamSource{{Name: "b", External: &jetstream.ExternalStream{APIPrefix: "$JS.hub.API"}}, {Name: "a"}})
 }
 
-func TestWhatCannotChangeIsSaidSo(t *testing.T) {
+func TestImmutableFieldsAreReported(t *testing.T) {
 	r := newRig(t)
-	orders := r.thing("Stream", "orders", `{"storage": "memory", "retention": "interest", "denyPurge": true}`).do("create")
+	orders := r.resource("Stream", "orders", `{"storage": "memory", "retention": "interest", "denyPurge": true}`).do("create")
 	equal(t, "the differences", orders.edit(`{"storage": "file", "retention": "limits", "mirror": {"name": "x"}}`).differing(), "mirror.name! retention! storage!")
 	equal(t, "the differences once they are not declared", orders.edit(`{}`, "storage", "retention", "denyPurge").differing(), "")
 	expectError(t, orders.edit(`{"denyPurge": false}`).try("update"), terminal, "can not cancel deny purge")
 
-	r.thing("Stream", "copy", `{"mirror": {"name": "orders", "startTime": "2026-01-01T01:00:00+01:00"}}`).do("create").edit(`{"maxMsgs": 3}`).do("update")
+	r.resource("Stream", "copy", `{"mirror": {"name": "orders", "startTime": "2026-01-01T01:00:00+01:00"}}`).do("create").edit(`{"maxMsgs": 3}`).do("update")
 
 	sealed := r.stream("orders")
 	sealed.Sealed = true
@@ -133,7 +133,7 @@ func TestWhatCannotChangeIsSaidSo(t *testing.T) {
 	orders.edit(`{"description": "closed"}`).do("update")
 }
 
-func TestASpecThatCannotHoldIsRefused(t *testing.T) {
+func TestAnImpossibleSpecIsRefused(t *testing.T) {
 	r := newRig(t)
 	for spec, words := range map[string]string{
 		`{"metadata": {"setpoint.dev/uid": "forged"}}`:           "remove it from the spec",
@@ -143,9 +143,9 @@ func TestASpecThatCannotHoldIsRefused(t *testing.T) {
 		`{"subjects": ["a b"]}`:                                  "invalid subject",
 		`{"replicas": 3}`:                                        "non-clustered",
 	} {
-		expectError(t, r.thing("Stream", "orders", spec).try("create"), terminal, words)
+		expectError(t, r.resource("Stream", "orders", spec).try("create"), terminal, words)
 	}
 	// This one can, once the other stream has gone.
-	r.thing("Stream", "first", `{"subjects": ["orders.>"]}`).do("create")
-	expectError(t, r.thing("Stream", "orders", `{"subjects": ["orders.new"]}`).try("create"), retry, "overlap")
+	r.resource("Stream", "first", `{"subjects": ["orders.>"]}`).do("create")
+	expectError(t, r.resource("Stream", "orders", `{"subjects": ["orders.new"]}`).try("create"), retry, "overlap")
 }

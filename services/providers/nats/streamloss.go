@@ -56,7 +56,7 @@ func streamLosses() map[string]lossCheck {
 
 // excess returns by how much the server would cut what is stored to fit a limit. From 2.11
 // on, which is also when it began to name its version, it cuts nothing with discard: new.
-func (p *proposal) excess(key string, stored int64) int64 {
+func (p *plannedUpdate) excess(key string, stored int64) int64 {
 	versioned := valueOf[map[string]string](p.Config, metadataKey)["_nats.ver"] != ""
 	limit := valueOf[int64](p.next, key)
 	if limit <= 0 || versioned && valueOf[string](p.next, "discard") == "new" {
@@ -65,48 +65,48 @@ func (p *proposal) excess(key string, stored int64) int64 {
 	return max(stored-limit, 0)
 }
 
-// leavesNoRoom reports whether one more message of the usual size would exceed a limit that is lowered.
-func (p *proposal) leavesNoRoom() bool {
+// wouldBeFull reports whether one more message of the usual size would exceed a limit that is lowered.
+func (p *plannedUpdate) wouldBeFull() bool {
 	messages, bytes := p.State.Messages, p.State.Bytes
 	exceeds := func(key string, stored int64) bool { return p.lowered(key) > 0 && p.excess(key, stored) > 0 }
 	return messages > 0 && (exceeds("max_msgs", messages+1) || exceeds("max_bytes", bytes+bytes/messages))
 }
 
-func lossByCount(_ context.Context, p *proposal) (string, error) {
+func lossByCount(_ context.Context, p *plannedUpdate) (string, error) {
 	if excess := p.excess("max_msgs", p.State.Messages); excess > 0 {
-		return worded("%d of %d messages", excess, p.State.Messages), nil
+		return formatCounts("%d of %d messages", excess, p.State.Messages), nil
 	}
 	return "", nil
 }
 
-func lossBySize(_ context.Context, p *proposal) (string, error) {
+func lossBySize(_ context.Context, p *plannedUpdate) (string, error) {
 	if excess := p.excess("max_bytes", p.State.Bytes); excess > 0 {
-		return worded("the oldest messages, at least %d of %d bytes", excess, p.State.Bytes), nil
+		return formatCounts("the oldest messages, at least %d of %d bytes", excess, p.State.Bytes), nil
 	}
 	return "", nil
 }
 
 // lossByDiscard is about a stream that is over a limit because it has discarded nothing so far.
-func lossByDiscard(ctx context.Context, p *proposal) (string, error) {
+func lossByDiscard(ctx context.Context, p *plannedUpdate) (string, error) {
 	byCount, _ := lossByCount(ctx, p)
 	bySize, _ := lossBySize(ctx, p)
 	return cmp.Or(byCount, bySize), nil
 }
 
-func lossByAge(_ context.Context, p *proposal) (string, error) {
+func lossByAge(_ context.Context, p *plannedUpdate) (string, error) {
 	age := time.Duration(p.lowered("max_age"))
 	cutoff := p.Now.Add(-age)
 	switch {
 	case age == 0 || p.State.Messages == 0 || p.State.First.After(cutoff):
 		return "", nil
 	case p.State.Last.After(cutoff):
-		return worded("those of %d messages that are older than %s", p.State.Messages, age), nil
+		return formatCounts("those of %d messages that are older than %s", p.State.Messages, age), nil
 	default:
-		return worded("all %d messages", p.State.Messages), nil
+		return formatCounts("all %d messages", p.State.Messages), nil
 	}
 }
 
-func lossBySubject(ctx context.Context, p *proposal) (string, error) {
+func lossBySubject(ctx context.Context, p *plannedUpdate) (string, error) {
 	limit := p.lowered("max_msgs_per_subject")
 	// Each of the other subjects has a message, so no subject can have more than this.
 	fullest := p.State.Messages - p.State.SubjectCount + 1
@@ -122,20 +122,20 @@ func lossBySubject(ctx context.Context, p *proposal) (string, error) {
 			excess += max(count-limit, 0)
 		}
 		if excess > 0 && len(counts.State.Subjects) < counts.Total {
-			return worded("at least %d of %d messages", excess, counts.State.Messages), nil
+			return formatCounts("at least %d of %d messages", excess, counts.State.Messages), nil
 		}
 		if excess > 0 {
-			return worded("%d of %d messages", excess, counts.State.Messages), nil
+			return formatCounts("%d of %d messages", excess, counts.State.Messages), nil
 		}
 	}
 	return "", nil
 }
 
 // subjectCounts yields, page by page, how many messages each subject within a filter has.
-func (s *session) subjectCounts(ctx context.Context, stream, filter string) iter.Seq2[*report, error] {
-	return func(yield func(*report, error) bool) {
+func (s *session) subjectCounts(ctx context.Context, stream, filter string) iter.Seq2[*usage, error] {
+	return func(yield func(*usage, error) bool) {
 		for offset := 0; ; {
-			page, err := s.report(ctx, location{stream: stream}, map[string]any{"subjects_filter": filter, "offset": offset})
+			page, err := s.getUsage(ctx, location{stream: stream}, map[string]any{"subjects_filter": filter, "offset": offset})
 			if page == nil && err == nil || !yield(page, err) || err != nil {
 				return
 			}
@@ -149,53 +149,53 @@ func (s *session) subjectCounts(ctx context.Context, stream, filter string) iter
 
 // lossByMessageTTL is about copied messages. Only those can have a TTL header in a stream that
 // does not honour it, and the provider reads no message to find out which do.
-func lossByMessageTTL(_ context.Context, p *proposal) (string, error) {
+func lossByMessageTTL(_ context.Context, p *plannedUpdate) (string, error) {
 	honours := func(s settings) bool {
 		return valueOf[bool](s, "allow_msg_ttl") || valueOf[int64](s, "subject_delete_marker_ttl") > 0
 	}
-	if honours(p.Config) || !honours(p.next) || !copies(p.Config) || p.State.Messages == 0 {
+	if honours(p.Config) || !honours(p.next) || !copiesOtherStreams(p.Config) || p.State.Messages == 0 {
 		return "", nil
 	}
-	return worded("those of %d copied messages whose Nats-TTL header has run out", p.State.Messages), nil
+	return formatCounts("those of %d copied messages whose Nats-TTL header has run out", p.State.Messages), nil
 }
 
 // lossBySources is about the consumer that goes with a source. A stream with interest
 // retention drops the messages that only that consumer awaited.
-func lossBySources(ctx context.Context, p *proposal) (string, error) {
+func lossBySources(ctx context.Context, p *plannedUpdate) (string, error) {
 	kept := valueOf[[]settings](p.next, "sources")
 	for _, source := range valueOf[[]settings](p.Config, "sources") {
 		if slices.ContainsFunc(kept, func(other settings) bool { return other.text() == source.text() }) {
 			continue
 		}
-		awaited, err := p.awaitedFrom(ctx, source)
+		awaited, err := p.pendingFrom(ctx, source)
 		if err != nil {
 			return "", err
 		}
 		if awaited > 0 {
-			return worded("up to %d messages of the stream %q that have yet to be copied", awaited, valueOf[string](source, "name")), nil
+			return formatCounts("up to %d messages of the stream %q that have yet to be copied", awaited, valueOf[string](source, "name")), nil
 		}
 	}
 	return "", nil
 }
 
 // lossByPromotion is lossBySources for a mirror.
-func lossByPromotion(ctx context.Context, p *proposal) (string, error) {
+func lossByPromotion(ctx context.Context, p *plannedUpdate) (string, error) {
 	mirror := valueOf[settings](p.Config, "mirror")
 	if mirror == nil {
 		return "", nil
 	}
-	awaited, err := p.awaitedFrom(ctx, mirror)
+	awaited, err := p.pendingFrom(ctx, mirror)
 	if mirror["external"] != nil {
 		awaited = p.Mirror.Lag
 	}
 	if awaited == 0 {
 		return "", err
 	}
-	return worded("up to %d messages of the stream %q that have yet to be copied", awaited, valueOf[string](mirror, "name")), nil
+	return formatCounts("up to %d messages of the stream %q that have yet to be copied", awaited, valueOf[string](mirror, "name")), nil
 }
 
-// awaitedFrom returns how many messages a source may be keeping only for this stream.
-func (p *proposal) awaitedFrom(ctx context.Context, source settings) (awaited int64, _ error) {
+// pendingFrom returns how many messages a source may be keeping only for this stream.
+func (p *plannedUpdate) pendingFrom(ctx context.Context, source settings) (awaited int64, _ error) {
 	name := valueOf[string](source, "name")
 	if source["external"] != nil {
 		// The retention of a stream in another account or domain cannot be read.
@@ -209,7 +209,7 @@ func (p *proposal) awaitedFrom(ctx context.Context, source settings) (awaited in
 	if err := checkName("stream", name); err != nil {
 		return 0, err
 	}
-	origin, err := p.conn.report(ctx, location{stream: name}, nil)
+	origin, err := p.conn.getUsage(ctx, location{stream: name}, nil)
 	if origin == nil || err != nil || valueOf[string](origin.Config, "retention") != "interest" {
 		return 0, err
 	}

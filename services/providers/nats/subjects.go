@@ -56,9 +56,9 @@ func overlap(some, others []string) bool {
 	})
 }
 
-// deadlock returns a stream and all that it waits for, directly or not, if one of those waits for it in
+// waitCycle returns a stream and all that it waits for, directly or not, if one of those waits for it in
 // turn and all can have what they want. Otherwise it returns nil.
-func deadlock(waiting map[string]subjectWait, stream string) []string {
+func waitCycle(waiting map[string]subjectWait, stream string) []string {
 	members, circular := []string{stream}, false
 	for i := 0; i < len(members); i++ {
 		wants := waiting[members[i]].wants
@@ -81,31 +81,31 @@ func deadlock(waiting map[string]subjectWait, stream string) []string {
 	return members
 }
 
-// makeWay follows an update that was refused for its subjects. If streams wait for each other, as when two
+// resolveOverlap follows an update that was refused for its subjects. If streams wait for each other, as when two
 // swap subjects, this one gives up those that it is to lose. It does not if that would not let it have its
 // new ones, since publishers would then be turned away for nothing.
-func (s *server) makeWay(ctx context.Context, t thing, next settings, refusal error) error {
+func (s *server) resolveOverlap(ctx context.Context, t liveObject, next settings, refusal error) error {
 	name, has, wants := t.at.stream, valueOf[[]string](t.Config, "subjects"), valueOf[[]string](next, "subjects")
 	if len(wants) == 0 {
 		wants = []string{name}
 	}
 	waiting := s.waiting.join(name, has, wants)
-	members := deadlock(waiting, name)
+	members := waitCycle(waiting, name)
 	for _, member := range members {
 		isOutsider := func(holder string) bool { return !slices.Contains(members, holder) }
-		if slices.ContainsFunc(t.conn.holders(ctx, waiting[member].wants), isOutsider) {
+		if slices.ContainsFunc(t.conn.streamsCapturing(ctx, waiting[member].wants), isOutsider) {
 			members = nil
 			break
 		}
 	}
 	if members == nil {
-		holders := slices.DeleteFunc(t.conn.holders(ctx, wants), func(holder string) bool { return holder == name })
+		holders := slices.DeleteFunc(t.conn.streamsCapturing(ctx, wants), func(holder string) bool { return holder == name })
 		if len(holders) == 0 {
 			return refusal
 		}
 		return fmt.Errorf("%w; take them from %s first", refusal, strings.Join(holders, ", "))
 	}
-	released, kept := maps.Clone(t.Config), keptOf(has, wants)
+	released, kept := maps.Clone(t.Config), commonSubjects(has, wants)
 	if len(kept) == 0 {
 		kept = []string{placeholderPrefix + name}
 	}
@@ -117,8 +117,8 @@ func (s *server) makeWay(ctx context.Context, t thing, next settings, refusal er
 	return fmt.Errorf("%w; it has given up its old subjects, and takes the new ones once the other stream has", refusal)
 }
 
-// keptOf returns the subjects that a stream both has and wants.
-func keptOf(has, wants []string) (kept []string) {
+// commonSubjects returns the subjects that a stream both has and wants.
+func commonSubjects(has, wants []string) (kept []string) {
 	within := func(subject string, filters []string) bool {
 		return slices.ContainsFunc(filters, func(filter string) bool { return natsserver.SubjectMatchesFilter(subject, filter) })
 	}
@@ -130,8 +130,8 @@ func keptOf(has, wants []string) (kept []string) {
 	return kept
 }
 
-// holders returns the streams that capture any of some subjects, as far as the ProviderConfig's user may ask.
-func (s *session) holders(ctx context.Context, subjects []string) (streams []string) {
+// streamsCapturing returns the streams that capture any of some subjects, as far as the ProviderConfig's user may ask.
+func (s *session) streamsCapturing(ctx context.Context, subjects []string) (streams []string) {
 	for _, subject := range subjects {
 		var p page[string]
 		if s.read(ctx, "STREAM.NAMES", map[string]string{"subject": subject}, &p) != nil {

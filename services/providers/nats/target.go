@@ -23,7 +23,7 @@ func identify(ctx context.Context, s *session, installation string) (string, err
 	if err := checkVersion(s.conn.ConnectedServerVersion()); err != nil {
 		return "", err
 	}
-	target, err := entrance(s.conn)
+	target, err := describeServer(s.conn)
 	if err != nil {
 		return "", err
 	}
@@ -57,9 +57,9 @@ func checkVersion(version string) error {
 	return nil
 }
 
-// entrance names the cluster, or else the server, at the other end of conn. A lone
+// describeServer names the cluster, or else the server, at the other end of conn. A lone
 // server goes by its address too, because installers give every one the same name.
-func entrance(conn *nats.Conn) (string, error) {
+func describeServer(conn *nats.Conn) (string, error) {
 	cluster, name, id := conn.ConnectedClusterName(), conn.ConnectedServerName(), conn.ConnectedServerId()
 	address, err := url.Parse(conn.ConnectedUrl())
 	// The library answers "" for a closed connection, which must not pass for a name.

@@ -14,24 +14,24 @@ import (
 
 func TestRestartsChangeNoObservation(t *testing.T) {
 	r := rigWithOrders(t)
-	things := r.oneOfEach("kept")
-	for _, th := range things {
-		th.do("create")
+	resources := r.oneOfEach("kept")
+	for _, res := range resources {
+		res.do("create")
 	}
 	// Twice, with an update between: servers have lost the creation time that way.
 	for range 2 {
 		r.node.restart()
-		for _, th := range things {
-			before := th.seen
-			equal(t, "the "+th.kind, th.observeAgain().String(), before.String())
-			th.edit(strings.Replace(th.ForProvider, "ours", "ours again", 1)).do("update")
-			equal(t, "the incarnation after an update", th.seen.GetIncarnation(), before.GetIncarnation())
+		for _, res := range resources {
+			before := res.seen
+			equal(t, "the "+res.kind, res.observeAgain().String(), before.String())
+			res.edit(strings.Replace(res.ForProvider, "ours", "ours again", 1)).do("update")
+			equal(t, "the incarnation after an update", res.seen.GetIncarnation(), before.GetIncarnation())
 		}
 	}
 	target := r.target()
 	r.node.restartEmpty()
-	for _, th := range things {
-		if seen := th.observeAgain(); seen.GetExists() || seen.GetTarget() != target {
+	for _, res := range resources {
+		if seen := res.observeAgain(); seen.GetExists() || seen.GetTarget() != target {
 			t.Errorf("on the empty server, which was %s: %v", target, seen)
 		}
 	}
@@ -64,7 +64,7 @@ func TestADomainIsReachedThroughALeafNode(t *testing.T) {
 	through := leaf.with(object{"url": leaf.node.url(), "domain": "hub"})
 	eventually(t, "the way to the hub", func() bool { return through.failure() == nil })
 
-	orders := through.thing("Stream", "orders", `{}`).do("create")
+	orders := through.resource("Stream", "orders", `{}`).do("create")
 	equal(t, "the stamp at the hub", hub.stream("orders").Metadata[stampKey], orders.Uid)
 	equal(t, "the domain in the connection details", string(orders.seen.GetConnectionDetails()["domain"]), "hub")
 	equal(t, "the target", through.target(), fmt.Sprintf(`server "edge" at localhost:%d, account "$G", domain "hub"`, leaf.node.port))
@@ -75,7 +75,7 @@ func TestADomainIsReachedThroughALeafNode(t *testing.T) {
 func TestNothingIsWrittenToAnotherServerAtTheSameAddress(t *testing.T) {
 	t.Parallel()
 	r := rigAt(startNode(t, "server_name: production"))
-	orders := r.thing("Stream", "orders", `{}`)
+	orders := r.resource("Stream", "orders", `{}`)
 	before := orders.observe()
 	r.node.config = "server_name: staging"
 	r.node.restartEmpty()
@@ -93,23 +93,23 @@ func TestAClusterIsOneTarget(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t)
 	r := rigAt(nodes[2]).with(object{"url": nodes[0].url() + ", " + nodes[1].url() + ", " + nodes[2].url()})
-	things := []*thing{
-		r.thing("Stream", "orders", `{"replicas": 3, "maxAge": "1h"}`).do("create"),
-		r.thing("Consumer", "billing", `{"stream": "orders"}`).do("create").edit(`{"stream": "orders", "ackWait": "1m"}`).do("update"),
-		r.thing("KeyValue", "flags", `{"replicas": 3, "placement": {"cluster": "east"}}`).do("create").edit(`{"history": 2}`).do("update"),
-		r.thing("ObjectStore", "files", `{"replicas": 3}`).do("create"),
+	resources := []*resource{
+		r.resource("Stream", "orders", `{"replicas": 3, "maxAge": "1h"}`).do("create"),
+		r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create").edit(`{"stream": "orders", "ackWait": "1m"}`).do("update"),
+		r.resource("KeyValue", "flags", `{"replicas": 3, "placement": {"cluster": "east"}}`).do("create").edit(`{"history": 2}`).do("update"),
+		r.resource("ObjectStore", "files", `{"replicas": 3}`).do("create"),
 	}
 	equal(t, "the target", r.target(), `cluster "east", account "$G"`)
 	equal(t, "the replicas", r.stream("orders").Replicas, 3)
-	for _, th := range things {
+	for _, res := range resources {
 		// Enough neighbours for the batch to be answered from a listing.
-		batch := []*pb.Resource{th.Resource}
+		batch := []*pb.Resource{res.Resource}
 		for i := range 10 {
-			batch = append(batch, r.thing(th.kind, fmt.Sprint("absent", i), th.ForProvider).Resource)
+			batch = append(batch, r.resource(res.kind, fmt.Sprint("absent", i), res.ForProvider).Resource)
 		}
 		for _, n := range nodes {
-			seen := r.with(object{"url": n.url()}).observeAll(th.kind, batch...)[0].GetObservation()
-			equal(t, "the "+th.kind+" through "+n.Name(), essence(seen), essence(th.seen))
+			seen := r.with(object{"url": n.url()}).observeAll(res.kind, batch...)[0].GetObservation()
+			equal(t, "the "+res.kind+" through "+n.Name(), comparableText(seen), comparableText(res.seen))
 		}
 	}
 
@@ -119,7 +119,7 @@ func TestAClusterIsOneTarget(t *testing.T) {
 		const subject = "$JS.EVENT.ADVISORY.STREAM.DELETED.probe"
 		return nodes[1].GlobalAccount().SubscriptionInterest(subject) && nodes[2].GlobalAccount().SubscriptionInterest(subject)
 	})
-	r.thing("Consumer", "reader", `{"stream": "probe"}`).do("create")
+	r.resource("Consumer", "reader", `{"stream": "probe"}`).do("create")
 	hints.expect("Consumer probe/reader")
 	check(t, r.js.DeleteStream(t.Context(), "probe"))
 	hints.expect("Stream probe", "Consumer probe/reader")
@@ -127,23 +127,23 @@ func TestAClusterIsOneTarget(t *testing.T) {
 	// The provider's own server goes, and the others elect leaders.
 	nodes[0].stop()
 	hints.expect("everything")
-	for _, th := range things {
-		eventually(t, "the "+th.kind+" to be available", func() bool {
-			seen := th.tryObserve().GetObservation()
-			if seen != nil && essence(seen) != essence(th.seen) {
+	for _, res := range resources {
+		eventually(t, "the "+res.kind+" to be available", func() bool {
+			seen := res.tryObserve().GetObservation()
+			if seen != nil && comparableText(seen) != comparableText(res.seen) {
 				t.Fatalf("during the election: %v", seen)
 			}
 			return seen.GetAvailability() == pb.Availability_AVAILABILITY_AVAILABLE
 		})
 	}
-	expectError(t, r.thing("Stream", "five", `{"replicas": 5}`).try("create"), retry, "no suitable peers")
-	things[1].do("delete")
+	expectError(t, r.resource("Stream", "five", `{"replicas": 5}`).try("create"), retry, "no suitable peers")
+	resources[1].do("delete")
 	if _, err := r.js.Consumer(t.Context(), "orders", "billing"); !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		t.Errorf("the deleted consumer: %v", err)
 	}
 }
 
-// essence leaves out the connection details, which have the config's URL.
-func essence(seen *pb.Observation) string {
+// comparableText leaves out the connection details, which have the config's URL.
+func comparableText(seen *pb.Observation) string {
 	return fmt.Sprint(seen.GetTarget(), seen.GetExists(), seen.GetStamp(), seen.GetIncarnation(), seen.GetAtProvider())
 }

@@ -19,30 +19,30 @@ import (
 const quietTime = 2 * time.Second
 
 // lossCheck says what an update would remove through one field, or returns "".
-type lossCheck func(context.Context, *proposal) (string, error)
+type lossCheck func(context.Context, *plannedUpdate) (string, error)
 
-// proposal is a stream or a consumer as it is now, and the settings that its spec asks for.
-type proposal struct {
+// plannedUpdate is a stream or a consumer as it is now, and the settings that its spec asks for.
+type plannedUpdate struct {
 	conn *session
-	*report
+	*usage
 	next settings
 }
 
 // loss asks the server only about the fields through which an update can remove something.
-func (k model[Spec, State]) loss(ctx context.Context, s *server, r *provider.Resource[Spec], d provider.Difference) (string, error) {
+func (k kindModel[Spec, State]) loss(ctx context.Context, s *server, r *provider.Resource[Spec], d provider.Difference) (string, error) {
 	check := k.losses[d.Path]
 	if check == nil {
 		return "", nil
 	}
-	p, err := k.propose(ctx, s, r)
+	p, err := k.planUpdate(ctx, s, r)
 	if p == nil {
 		return "", err
 	}
 	return check(ctx, p)
 }
 
-// propose returns nil for what does not exist.
-func (k model[Spec, State]) propose(ctx context.Context, s *server, r *provider.Resource[Spec]) (*proposal, error) {
+// planUpdate returns nil for what does not exist.
+func (k kindModel[Spec, State]) planUpdate(ctx context.Context, s *server, r *provider.Resource[Spec]) (*plannedUpdate, error) {
 	at, err := k.locate(r.ExternalName, &r.Spec)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (k model[Spec, State]) propose(ctx context.Context, s *server, r *provider.
 	if err != nil {
 		return nil, err
 	}
-	current, err := conn.report(ctx, at, nil)
+	current, err := conn.getUsage(ctx, at, nil)
 	if current == nil {
 		return nil, err
 	}
@@ -60,28 +60,28 @@ func (k model[Spec, State]) propose(ctx context.Context, s *server, r *provider.
 	}
 	next := maps.Clone(current.Config)
 	next.patch(reflect.ValueOf(&r.Spec).Elem(), everything)
-	return &proposal{conn, current, next}, nil
+	return &plannedUpdate{conn, current, next}, nil
 }
 
-// checkQuiet is for a harmless update that would leave a stream full, so that its very next message
+// waitForPublishers is for a harmless update that would leave a stream full, so that its very next message
 // would push one out. That is how a stream looks just after someone has raised its limit to save
 // messages, and a repair can be quicker than their publishers. So those get a moment to show.
-func (k model[Spec, State]) checkQuiet(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
+func (k kindModel[Spec, State]) waitForPublishers(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
 	approved := slices.ContainsFunc(m.Differences, func(d provider.Difference) bool {
 		return d.Destructive && slices.Contains([]string{"maxMsgs", "maxBytes", "discard"}, d.Path)
 	})
 	if approved || !m.Changed("maxMsgs") && !m.Changed("maxBytes") {
 		return nil
 	}
-	p, err := k.propose(ctx, s, &m.Resource)
-	if p == nil || !p.leavesNoRoom() {
+	p, err := k.planUpdate(ctx, s, &m.Resource)
+	if p == nil || !p.wouldBeFull() {
 		return provider.Retry(err)
 	}
 	select {
 	case <-time.After(quietTime):
 	case <-ctx.Done():
 	}
-	if p, err = k.propose(ctx, s, &m.Resource); p == nil {
+	if p, err = k.planUpdate(ctx, s, &m.Resource); p == nil {
 		return provider.Retry(err)
 	}
 	if loss, _ := lossByDiscard(ctx, p); loss != "" {
@@ -106,7 +106,7 @@ func (k model[Spec, State]) checkQuiet(ctx context.Context, s *server, m *provid
 
 // lowered returns the next value of a limit if that is a stricter one, and otherwise 0.
 // To the server, zero and less mean no limit.
-func (p *proposal) lowered(key string) int64 {
+func (p *plannedUpdate) lowered(key string) int64 {
 	current, next := valueOf[int64](p.Config, key), valueOf[int64](p.next, key)
 	if next > 0 && (current <= 0 || next < current) {
 		return next
@@ -114,7 +114,7 @@ func (p *proposal) lowered(key string) int64 {
 	return 0
 }
 
-// worded is Sprintf with commas in its numbers.
-func worded(format string, args ...any) string {
+// formatCounts is Sprintf with commas in its numbers.
+func formatCounts(format string, args ...any) string {
 	return message.NewPrinter(language.English).Sprintf(format, args...)
 }

@@ -80,7 +80,7 @@ func listen(ctx context.Context, s *session, h hinter) error {
 // hinter says what the things that it hears may concern.
 type hinter struct {
 	hint      func(provider.Hint)
-	consumers *roster
+	consumers *consumerIndex
 }
 
 // advisory needs only the subject, which the subscriptions give three tokens after

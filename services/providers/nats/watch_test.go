@@ -18,7 +18,7 @@ type watcher struct {
 }
 
 func (r *rig) watch() *watcher {
-	ctx, cancel := context.WithTimeout(r.t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), 2*waitTimeout)
 	r.t.Cleanup(cancel)
 	return &watcher{t: r.t, stream: must(r.provider.Watch(ctx, &pb.WatchRequest{Scope: r.scope("")}))}
 }
@@ -69,15 +69,15 @@ func TestADeleteIsHeardWithoutItsAdvisories(t *testing.T) {
 	n := startNode(t, `no_auth_user: app
 		authorization {users: [{user: app, permissions: {subscribe: {deny: ["$JS.EVENT.ADVISORY.STREAM.*.orders", "$JS.EVENT.ADVISORY.CONSUMER.*.orders.billing"]}}}]}`)
 	r := rigAt(n)
-	r.thing("Stream", "orders", `{}`).do("create")
-	r.thing("Consumer", "billing", `{"stream": "orders"}`).do("create")
+	r.resource("Stream", "orders", `{}`).do("create")
+	r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create")
 	hints := r.watch()
 	hints.expect("everything")
 	check(t, r.js.DeleteStream(t.Context(), "orders"))
 	hints.expect("Stream orders", "Consumer orders/billing")
 }
 
-func TestAWatchOutlastsItsServer(t *testing.T) {
+func TestAWatchSurvivesAServerRestart(t *testing.T) {
 	r := newRig(t)
 	hints := r.watch()
 	hints.expect("everything")

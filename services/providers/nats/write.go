@@ -12,15 +12,15 @@ import (
 
 var errTaken = errors.New("the name is taken, and what has it is left as it is")
 
-// thing is the object of a mutation, as it is just before the write.
-type thing struct {
+// liveObject is the object of a mutation, as it is just before the write.
+type liveObject struct {
 	conn *session
 	at   location
 	// entry is nil if the name is free.
 	*entry
 }
 
-func (k model[Spec, State]) find(ctx context.Context, s *server, m *provider.Mutation[Spec]) (t thing, err error) {
+func (k kindModel[Spec, State]) find(ctx context.Context, s *server, m *provider.Mutation[Spec]) (t liveObject, err error) {
 	if t.at, err = k.locate(m.ExternalName, &m.Spec); err != nil {
 		return t, err
 	}
@@ -32,7 +32,7 @@ func (k model[Spec, State]) find(ctx context.Context, s *server, m *provider.Mut
 }
 
 // findObserved is find for a thing that has been seen. Another of its name is an error.
-func (k model[Spec, State]) findObserved(ctx context.Context, s *server, m *provider.Mutation[Spec]) (thing, error) {
+func (k kindModel[Spec, State]) findObserved(ctx context.Context, s *server, m *provider.Mutation[Spec]) (liveObject, error) {
 	t, err := k.find(ctx, s, m)
 	if err != nil || t.entry == nil {
 		return t, err
@@ -40,13 +40,13 @@ func (k model[Spec, State]) findObserved(ctx context.Context, s *server, m *prov
 	if same := m.Incarnation == t.incarnation() || m.Incarnation == "" && t.stamp() == m.UID; !same {
 		return t, provider.Retry(fmt.Errorf("it is not the %s that was observed; another has taken its name, and is left as it is", k.noun))
 	}
-	_, err = k.admit(t.at, t.Config)
+	_, err = k.externalName(t.at, t.Config)
 	return t, provider.Terminal(err)
 }
 
 // create asks first, since JetStream reports success for a thing that exists with the
 // same settings. Someone who comes in between lacks the stamp, and so differs.
-func (k model[Spec, State]) create(ctx context.Context, s *server, m *provider.Mutation[Spec]) (done provider.Done, err error) {
+func (k kindModel[Spec, State]) create(ctx context.Context, s *server, m *provider.Mutation[Spec]) (done provider.Done, err error) {
 	defer func() { err = k.failed("create", &m.Resource, err) }()
 	t, err := k.find(ctx, s, m)
 	if err != nil {
@@ -55,7 +55,7 @@ func (k model[Spec, State]) create(ctx context.Context, s *server, m *provider.M
 	if t.entry != nil {
 		return done, provider.Retry(errTaken)
 	}
-	next := k.blank(m.ExternalName)
+	next := k.initialSettings(m.ExternalName)
 	if err := k.prepare(&m.Resource, t.at, next, everything); err != nil {
 		return done, err
 	}
@@ -67,15 +67,15 @@ func (k model[Spec, State]) create(ctx context.Context, s *server, m *provider.M
 	return provider.Done{Incarnation: made.incarnation(), PrivateState: storageOf(made.Config)}, nil
 }
 
-func (k model[Spec, State]) update(ctx context.Context, s *server, m *provider.Mutation[Spec]) (done provider.Done, err error) {
+func (k kindModel[Spec, State]) update(ctx context.Context, s *server, m *provider.Mutation[Spec]) (done provider.Done, err error) {
 	defer func() { err = k.failed("update", &m.Resource, err) }()
-	if err := k.checkQuiet(ctx, s, m); err != nil {
+	if err := k.waitForPublishers(ctx, s, m); err != nil {
 		return done, err
 	}
-	return done, outlastMove(ctx, m.Differences, func() error { return k.updateOnce(ctx, s, m) })
+	return done, retryDuringMove(ctx, m.Differences, func() error { return k.updateOnce(ctx, s, m) })
 }
 
-func (k model[Spec, State]) updateOnce(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
+func (k kindModel[Spec, State]) updateOnce(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
 	t, err := k.findObserved(ctx, s, m)
 	switch {
 	case err != nil:
@@ -99,41 +99,41 @@ func (k model[Spec, State]) updateOnce(ctx context.Context, s *server, m *provid
 		// What is left shows as a difference, and is the next update's.
 		_, err = t.send(ctx, "update", moveOrScale(t.Config, next))
 	case hasCode(err, codeSubjectsOverlap):
-		err = s.makeWay(ctx, t, next, err)
+		err = s.resolveOverlap(ctx, t, next, err)
 	case hasCode(err, codeMirrorIsFixed) && next["mirror"] == nil:
 		err = fmt.Errorf("%w; a mirror can be promoted only from NATS 2.12 on, so upgrade the server or declare the mirror again", err)
 	}
 	return err
 }
 
-func (k model[Spec, State]) delete(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
+func (k kindModel[Spec, State]) delete(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
 	t, err := k.findObserved(ctx, s, m)
 	if err == nil && t.entry != nil {
 		if err = t.conn.call(ctx, t.at.endpoint("DELETE"), nil, new(struct{})); notFound(err) {
 			return nil
 		}
-		err = outcome(err)
+		err = classifyWriteError(err)
 	}
 	return k.failed("delete", &m.Resource, err)
 }
 
 // prepare writes the selected fields into s, and checks the result.
-func (k model[Spec, State]) prepare(r *provider.Resource[Spec], at location, s settings, selected selector) error {
+func (k kindModel[Spec, State]) prepare(r *provider.Resource[Spec], at location, s settings, selected selector) error {
 	if err := checkMetadata(valueOf[map[string]string](encode(&r.Spec), metadataKey)); err != nil {
 		return err
 	}
 	s.patch(reflect.ValueOf(&r.Spec).Elem(), selected)
-	if err := k.settle(r, s, selected); err != nil {
+	if err := k.finalize(r, s, selected); err != nil {
 		return provider.Terminal(err)
 	}
-	if _, err := k.admit(at, s); err != nil {
+	if _, err := k.externalName(at, s); err != nil {
 		return provider.Terminal(fmt.Errorf("with these settings %w", err))
 	}
 	return nil
 }
 
 // send carries out "create" or "update", and never one in place of the other.
-func (t thing) send(ctx context.Context, action string, s settings) (*entry, error) {
+func (t liveObject) send(ctx context.Context, action string, s settings) (*entry, error) {
 	endpoint, request := t.at.endpoint("CREATE"), any(s)
 	if t.at.consumer != "" {
 		request = map[string]any{"stream_name": t.at.stream, "config": s, "action": action}
@@ -141,5 +141,5 @@ func (t thing) send(ctx context.Context, action string, s settings) (*entry, err
 		endpoint = t.at.endpoint("UPDATE")
 	}
 	var written entry
-	return &written, outcome(t.conn.call(ctx, endpoint, request, &written))
+	return &written, classifyWriteError(t.conn.call(ctx, endpoint, request, &written))
 }

@@ -24,7 +24,7 @@ type access struct {
 	owned            bool
 	uid, createKey   string
 	removed, ignored fieldTest
-	memory           accessMemory
+	record           accessRecord
 }
 
 // scope picks tables, sequences or functions in a schema.
@@ -45,13 +45,13 @@ func (s scope) lists(name string) bool {
 // them, and most belong to a superuser.
 func (s scope) covers(o *securable) bool { return s.lists(o.name) || s.AllObjects && !o.inExtension }
 
-// accessMemory is the private state of an access: what it has to take back when its
+// accessRecord is the private state of an access: what it has to take back when its
 // spec narrows or it is deleted. Privileges have no place for a stamp.
-type accessMemory struct {
+type accessRecord struct {
 	// Place is the target and the oids that the rest is true of.
 	Place string `json:"place"`
 	// Lineage names the same by their stamps, where they have any.
-	Lineage lineage `json:"lineage,omitzero"`
+	Lineage restoreIdentity `json:"lineage,omitzero"`
 	// Restored says that the access has been recognised by its lineage, and so counts as stamped from then on.
 	Restored bool `json:"restored,omitempty"`
 	scope
@@ -68,17 +68,17 @@ type accessMemory struct {
 
 func (a *access) toPublic() bool { return a.role == public || a.role == "public" }
 
-// shared reports whether the access is to a database, whose privileges are kept
+// isOnDatabase reports whether the access is to a database, whose privileges are kept
 // outside it.
-func (a *access) shared() bool { return !a.defaults && a.objectType == onDatabase }
+func (a *access) isOnDatabase() bool { return !a.defaults && a.objectType == onDatabase }
 
-// plural reports whether the access picks its objects with a scope.
-func (a *access) plural() bool {
+// usesScope reports whether the access picks its objects with a scope.
+func (a *access) usesScope() bool {
 	return !a.defaults && a.objectType != onDatabase && a.objectType != onSchema
 }
 
 func (a *access) container() string {
-	if a.shared() {
+	if a.isOnDatabase() {
 		return a.database
 	}
 	return a.schema
@@ -119,16 +119,16 @@ func (a *access) String() string {
 	switch {
 	case a.defaults:
 		return fmt.Sprintf("the privileges of %q on new %ss of %q in %s", a.role, a.objectType, a.creator, place)
-	case a.plural():
+	case a.usesScope():
 		return fmt.Sprintf("the privileges of %q on %ss in %s", a.role, a.objectType, place)
 	default:
 		return fmt.Sprintf("the privileges of %q on %s", a.role, place)
 	}
 }
 
-// checkPlace refuses identity fields that name no place.
-func (a *access) checkPlace() error {
-	switch noSchema := a.shared() || a.defaults && a.objectType == onSchema; {
+// checkIdentityFields refuses identity fields that name no place.
+func (a *access) checkIdentityFields() error {
+	switch noSchema := a.isOnDatabase() || a.defaults && a.objectType == onSchema; {
 	case allPrivileges(a.objectType, 0) == 0:
 		return provider.Terminal(fmt.Errorf("objectType: %q is no type of object; see setpoint explain", a.objectType))
 	case noSchema && a.schema != "":
@@ -147,45 +147,45 @@ func (a *access) checkPlace() error {
 	return nil
 }
 
-// fault is what is wrong with a field of a spec.
-type fault struct {
+// fieldError is what is wrong with a field of a spec.
+type fieldError struct {
 	field string
 	cause error
 }
 
-func (f *fault) err() error { return provider.Terminal(failedTo(f.field, f.cause)) }
+func (f *fieldError) err() error { return provider.Terminal(failedTo(f.field, f.cause)) }
 
-// demand is the part of an access that can be edited, checked and completed.
-type demand struct {
+// desiredAccess is the part of an access that can be edited, checked and completed.
+type desiredAccess struct {
 	scope
 	want privileges
 }
 
-// demanded returns what the spec asks for. Memory stands in for a field that is not
+// desired returns what the spec asks for. Memory stands in for a field that is not
 // sent, as in a delete, and for all of them if the spec has a fault: a bad edit
 // must not make a resource impossible to delete.
-func (a *access) demanded(version int) (demand, *fault) {
-	remembered, remembers := demand{a.memory.scope, named(a.memory.Privileges...)}, a.memory.Place != ""
-	d := demand{scope: scope{sorted(a.Objects), a.AllObjects}}
+func (a *access) desired(version int) (desiredAccess, *fieldError) {
+	remembered, remembers := desiredAccess{a.record.scope, privilegesNamed(a.record.Privileges...)}, a.record.Place != ""
+	d := desiredAccess{scope: scope{sorted(a.Objects), a.AllObjects}}
 	var err error
 	if d.want, err = parsePrivileges(a.privileges, a.objectType, version); err != nil {
-		return remembered, &fault{"privileges", err}
+		return remembered, &fieldError{"privileges", err}
 	}
 	if a.privileges == nil {
 		d.want = remembered.want
 	}
-	if a.plural() && a.Objects == nil && !a.AllObjects && !a.removed("objects") && !a.removed("allObjects") {
+	if a.usesScope() && a.Objects == nil && !a.AllObjects && !a.removed("objects") && !a.removed("allObjects") {
 		d.scope = remembered.scope
 	}
 	switch {
 	case a.privileges == nil && !remembers:
-		return remembered, &fault{"privileges", errors.New("it is missing; list them, or write [] for none")}
-	case !a.plural() && !d.empty():
-		return remembered, &fault{"objects", fmt.Errorf("objectType %s takes neither objects nor allObjects; leave them out", a.objectType)}
-	case a.plural() && (d.empty() || a.AllObjects && len(a.Objects) > 0):
-		return remembered, &fault{"objects", fmt.Errorf("objectType %s needs either objects or allObjects: true; give one of them", a.objectType)}
+		return remembered, &fieldError{"privileges", errors.New("it is missing; list them, or write [] for none")}
+	case !a.usesScope() && !d.empty():
+		return remembered, &fieldError{"objects", fmt.Errorf("objectType %s takes neither objects nor allObjects; leave them out", a.objectType)}
+	case a.usesScope() && (d.empty() || a.AllObjects && len(a.Objects) > 0):
+		return remembered, &fieldError{"objects", fmt.Errorf("objectType %s needs either objects or allObjects: true; give one of them", a.objectType)}
 	case a.toPublic() && differs(a.withGrantOption, false):
-		return remembered, &fault{"withGrantOption", errors.New("only a role can have the grant option, not PUBLIC; leave the field out")}
+		return remembered, &fieldError{"withGrantOption", errors.New("only a role can have the grant option, not PUBLIC; leave the field out")}
 	default:
 		return d, nil
 	}

@@ -49,7 +49,7 @@ func listAccesses(ctx context.Context, conn *session, containers map[uint32]stri
 				if groups[key] == nil {
 					groups[key], accesses = a, append(accesses, a)
 				}
-				if a.plural() {
+				if a.usesScope() {
 					groups[key].Objects = append(groups[key].Objects, o.name)
 				}
 			}
@@ -60,7 +60,7 @@ func listAccesses(ctx context.Context, conn *session, containers map[uint32]stri
 
 func accessTo(o *securable, h holding, role, database, container string) *access {
 	a := &access{role: role, database: database, schema: container, objectType: o.objectType, defaults: o.defaults, privileges: h.held.names()}
-	if a.shared() {
+	if a.isOnDatabase() {
 		a.database, a.schema = container, ""
 	}
 	if a.defaults {
@@ -92,19 +92,19 @@ func listAccessesInside(ctx context.Context, s *server, sources ...aclSource) ([
 
 // listedAccesses returns accesses as List does. They have no names, so each gets a description.
 func listedAccesses[State any](accesses []*access, show func(*access) State) []provider.Observation[State] {
-	things := make([]provider.Observation[State], len(accesses))
+	resources := make([]provider.Observation[State], len(accesses))
 	for i, a := range accesses {
 		words := []string{a.role, a.database, a.schema, a.creator, a.objectType}
 		if len(a.Objects) > 0 {
 			words = append(words, a.Objects[0])
 		}
-		things[i] = provider.Observation[State]{
+		resources[i] = provider.Observation[State]{
 			Exists:       true,
 			ExternalName: strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), "-"),
 			Identity:     a.identity(),
-			Parts:        (&standing{access: a, demand: demand{scope: a.scope}}).parts(),
+			Parts:        (&accessState{access: a, desiredAccess: desiredAccess{scope: a.scope}}).parts(),
 			AtProvider:   show(a),
 		}
 	}
-	return things
+	return resources
 }

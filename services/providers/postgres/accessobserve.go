@@ -27,7 +27,7 @@ type summary struct {
 // that describes each resource from those readings.
 func observeAccesses[Spec, State any](
 	ctx context.Context, s *server, batch []*provider.Resource[Spec],
-	accessOf func(*provider.Resource[Spec]) *access, show func(*standing, summary) State,
+	accessOf func(*provider.Resource[Spec]) *access, show func(*accessState, summary) State,
 ) (func(*provider.Resource[Spec]) (provider.Observation[State], error), error) {
 	accesses := make(map[*provider.Resource[Spec]]*access, len(batch))
 	for _, r := range batch {
@@ -39,14 +39,14 @@ func observeAccesses[Spec, State any](
 	}
 	return func(r *provider.Resource[Spec]) (seen provider.Observation[State], _ error) {
 		a := accesses[r]
-		if err := a.checkPlace(); err != nil {
+		if err := a.checkIdentityFields(); err != nil {
 			return seen, err
 		}
 		read := readingOf(a)
 		if read.err != nil && !errors.Is(read.err, errNoDatabase) {
 			return seen, read.err
 		}
-		st, err := stand(a, read.value, s.version)
+		st, err := newAccessState(a, read.value, s.version)
 		if err != nil {
 			return seen, err
 		}
@@ -55,7 +55,7 @@ func observeAccesses[Spec, State any](
 			return seen, fmt.Errorf("look for %s: %w", a, errStandby())
 		}
 		// What can be done for the rest comes before the refusal.
-		shortfall := st.shortfall()
+		shortfall := st.unmetError()
 		if shortfall != nil && !st.hasWork(seen.Exists) {
 			seen.Refusal = shortfall.Error()
 		}
@@ -64,7 +64,7 @@ func observeAccesses[Spec, State any](
 		}
 		sum := st.summarize()
 		seen.AtProvider, seen.Message = show(st, sum), sum.message
-		seen.Incarnation, seen.PrivateState = st.incarnation, st.remember(false)
+		seen.Incarnation, seen.PrivateState = st.incarnation, st.nextRecord(false)
 		if shortfall != nil {
 			seen.Availability, seen.Message = provider.Unavailable, shortfall.Error()
 		}
@@ -75,10 +75,10 @@ func observeAccesses[Spec, State any](
 	}, nil
 }
 
-// shortfall says why the access would not be wholly in force after a write, if it would not.
-func (st *standing) shortfall() error {
+// unmetError says why the access would not be wholly in force after a write, if it would not.
+func (st *accessState) unmetError() error {
 	switch {
-	case st.fault != nil:
+	case st.invalid != nil:
 		return nil
 	case len(st.missing) > 0 && !st.ignored("objects"):
 		return st.errMissing()
@@ -92,22 +92,22 @@ func (st *standing) shortfall() error {
 }
 
 // inheritsUnwanted reports whether the access asks for nothing in one schema, whose defaults can only add to the database's.
-func (st *standing) inheritsUnwanted() bool { return st.want == 0 && st.inherited != 0 }
+func (st *accessState) inheritsUnwanted() bool { return st.want == 0 && st.inherited != 0 }
 
 // hasWork reports whether a write would do something for the objects that exist.
-func (st *standing) hasWork(exists bool) bool {
+func (st *accessState) hasWork(exists bool) bool {
 	if !exists {
 		return len(st.covered) > 0 && !st.defaults
 	}
 	managed := func(keys ...string) bool { return !st.ignored(keys...) }
-	return len(st.toDemand(managed)) > 0 || st.widened() && st.memory.Written
+	return len(st.changesToDesired(managed)) > 0 || st.widened() && st.record.Written
 }
 
 func readAccesses(ctx context.Context, s *server, accesses []*access) (func(*access) reading[*acls], error) {
 	var toDatabases []*access
 	inside := map[string][]*access{}
 	for _, a := range accesses {
-		if a.shared() {
+		if a.isOnDatabase() {
 			toDatabases = append(toDatabases, a)
 		} else {
 			inside[a.database] = append(inside[a.database], a)
@@ -130,37 +130,37 @@ func readAccesses(ctx context.Context, s *server, accesses []*access) (func(*acc
 		})
 	}
 	return func(a *access) reading[*acls] {
-		if a.shared() {
+		if a.isOnDatabase() {
 			return reading[*acls]{value: shared}
 		}
 		return readings[a.database]
 	}, err
 }
 
-func (st *standing) summarize() summary {
+func (st *accessState) summarize() summary {
 	// An object without any privilege among others that have some is one that the
 	// scope has yet to reach. Otherwise it is the privileges that are wrong.
-	holds := func(o *securable) bool { return st.on(o).held != 0 }
+	holds := func(o *securable) bool { return st.holdingOn(o).held != 0 }
 	judged, bare := st.covered, []*securable(nil)
 	if st.want != 0 && slices.ContainsFunc(st.covered, holds) {
 		judged = slices.DeleteFunc(slices.Clone(st.covered), func(o *securable) bool { return !holds(o) })
 		bare = slices.DeleteFunc(slices.Clone(st.covered), holds)
 	}
 	sum := summary{common: st.want, withGrantOption: differs(st.withGrantOption, false), complete: len(bare)+len(st.missing) == 0}
-	sum.reached = sorted(slices.Concat(namesOf(judged), namesOf(st.own), namesOf(st.leaving)))
+	sum.reached = sorted(slices.Concat(namesOf(judged), namesOf(st.ownedByRole), namesOf(st.leaving)))
 	if len(judged) > 0 {
 		sum.common, sum.withGrantOption = ^privileges(0), true
 	}
 	for _, o := range judged {
-		h := st.on(o)
+		h := st.holdingOn(o)
 		sum.common &= h.held
 		sum.withGrantOption = sum.withGrantOption && h.held != 0 && h.grantable == h.held
 	}
-	if len(st.own) > 0 && !st.demand.AllObjects {
-		sum.message = fmt.Sprintf("%q is the owner of %s, and an owner's privileges are left as they are", st.role, st.describe(st.own[0]))
+	if len(st.ownedByRole) > 0 && !st.desiredAccess.AllObjects {
+		sum.message = fmt.Sprintf("%q is the owner of %s, and an owner's privileges are left as they are", st.role, st.describe(st.ownedByRole[0]))
 	}
-	if st.fault != nil {
-		sum.differences, sum.message = []provider.Difference{{Path: st.fault.field}}, st.fault.err().Error()
+	if st.invalid != nil {
+		sum.differences, sum.message = []provider.Difference{{Path: st.invalid.field}}, st.invalid.err().Error()
 		return sum
 	}
 	losses := st.losses()
@@ -175,43 +175,43 @@ func (st *standing) summarize() summary {
 	return sum
 }
 
-func (st *standing) compareScope(sum *summary, bare []*securable, takesOver bool) {
+func (st *accessState) compareScope(sum *summary, bare []*securable, takesOver bool) {
 	switch {
 	case len(st.missing) > 0:
 		sum.message = st.errMissing().Error()
 	case len(bare) > 0:
-		sum.message = fmt.Sprintf("%q has no privileges on %s", st.role, listed(namesOf(bare)))
+		sum.message = fmt.Sprintf("%q has no privileges on %s", st.role, quotedList(namesOf(bare)))
 	case len(st.leaving) > 0:
-		sum.message = fmt.Sprintf("%q still has privileges on %s", st.role, listed(namesOf(st.leaving)))
-	case takesOver, st.widened() && st.memory.Written:
+		sum.message = fmt.Sprintf("%q still has privileges on %s", st.role, quotedList(namesOf(st.leaving)))
+	case takesOver, st.widened() && st.record.Written:
 		// There is nothing to grant, but only an update can record the new objects.
-		sum.complete, sum.reached = false, st.memory.Objects
+		sum.complete, sum.reached = false, st.record.Objects
 	default:
 		return
 	}
-	if st.demand.AllObjects {
+	if st.desiredAccess.AllObjects {
 		sum.differences = append(sum.differences, difference("allObjects", true, false))
 	} else {
-		sum.differences = append(sum.differences, difference("objects", st.demand.Objects, sum.reached))
+		sum.differences = append(sum.differences, difference("objects", st.desiredAccess.Objects, sum.reached))
 	}
 }
 
 // comparePrivileges reports each field by the first object on which it differs.
-func (st *standing) comparePrivileges(sum *summary, objects []*securable) {
-	if i := slices.IndexFunc(objects, func(o *securable) bool { return st.on(o).held != st.want }); i >= 0 {
-		held := st.on(objects[i]).held
+func (st *accessState) comparePrivileges(sum *summary, objects []*securable) {
+	if i := slices.IndexFunc(objects, func(o *securable) bool { return st.holdingOn(o).held != st.want }); i >= 0 {
+		held := st.holdingOn(objects[i]).held
 		sum.differences = append(sum.differences, difference("privileges", st.want.names(), held.names()))
 		sum.message = fmt.Sprintf("%q has [%s] on %s", st.role, held, st.describe(objects[i]))
 	}
 	if option := st.withGrantOption; option != nil && slices.ContainsFunc(objects, func(o *securable) bool {
-		h := st.on(o)
+		h := st.holdingOn(o)
 		return *option && h.held&st.want&^h.grantable != 0 || !*option && h.grantable&st.want != 0
 	}) {
 		sum.differences = append(sum.differences, difference("withGrantOption", *option, !*option))
 	}
 }
 
-func (st *standing) describe(o *securable) string {
+func (st *accessState) describe(o *securable) string {
 	if st.defaults {
 		return "new " + st.objectType + "s"
 	}

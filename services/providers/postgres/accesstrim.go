@@ -41,37 +41,37 @@ func unpackOIDs(packed []byte) (set oidSet) {
 	}
 }
 
-// inCharge reports whether the memory is of this access while it was the resource's own.
-func (st *standing) inCharge() bool { return st.known() && (st.owned || st.memory.Owned) }
+// wasOwned reports whether the memory is of this access while it was the resource's own.
+func (st *accessState) wasOwned() bool { return st.recordMatches() && (st.owned || st.record.Owned) }
 
-// joining reports whether an edit has added an object to the scope, and no write has followed.
-func (st *standing) joining(o *securable) bool {
-	return st.plural() && st.inCharge() && !st.memory.covers(o)
+// newlyInScope reports whether an edit has added an object to the scope, and no write has followed.
+func (st *accessState) newlyInScope(o *securable) bool {
+	return st.usesScope() && st.wasOwned() && !st.record.covers(o)
 }
 
 // manages reports whether the access has seen an object without privileges of someone else's.
 // A memory that has no such record stands for its whole scope.
-func (st *standing) manages(o *securable) bool {
-	if st.memory.Managed == nil {
-		return st.inCharge() && !st.joining(o)
+func (st *accessState) manages(o *securable) bool {
+	if st.record.Managed == nil {
+		return st.wasOwned() && !st.newlyInScope(o)
 	}
-	return st.inCharge() && st.managed.has(o.oid)
+	return st.wasOwned() && st.managed.has(o.oid)
 }
 
-// mayTakeBack reports whether the access's privileges on an object can be from the access.
-func (st *standing) mayTakeBack(o *securable) bool {
-	return !st.inCharge() || st.manages(o) || st.foreign(o) == 0
+// mayRevoke reports whether the access's privileges on an object can be from the access.
+func (st *accessState) mayRevoke(o *securable) bool {
+	return !st.wasOwned() || st.manages(o) || st.foreign(o) == 0
 }
 
 // undeclared returns the privileges on an object that someone has granted, and the access never asked for.
-func (st *standing) undeclared(o *securable) privileges {
-	return st.on(o).held &^ st.ours &^ o.builtIn(st.roleOID)
+func (st *accessState) undeclared(o *securable) privileges {
+	return st.holdingOn(o).held &^ st.declared &^ o.builtIn(st.roleOID)
 }
 
 // foreign returns someone else's privileges on an object that an update would revoke. On an object
 // that an edit adds they all count, since undoing the edit would revoke those that the update keeps.
-func (st *standing) foreign(o *securable) privileges {
-	switch joining, manages := st.joining(o), st.manages(o); {
+func (st *accessState) foreign(o *securable) privileges {
+	switch joining, manages := st.newlyInScope(o), st.manages(o); {
 	case joining && !manages:
 		return st.granted(o)
 	case joining || !manages:
@@ -82,16 +82,16 @@ func (st *standing) foreign(o *securable) privileges {
 }
 
 // foreignOptions returns someone else's grant options on an object that an update would revoke.
-func (st *standing) foreignOptions(o *securable) privileges {
-	managesOptions := st.memory.ManagesOptions || st.memory.Managed == nil
+func (st *accessState) foreignOptions(o *securable) privileges {
+	managesOptions := st.record.ManagesOptions || st.record.Managed == nil
 	if !differs(st.withGrantOption, true) || st.manages(o) && managesOptions {
 		return 0
 	}
-	return st.on(o).grantable & st.want
+	return st.holdingOn(o).grantable & st.want
 }
 
-// rememberManaged records the objects on which nothing is someone else's any longer.
-func (st *standing) rememberManaged(next *accessMemory, written bool) {
+// recordManaged records the objects on which nothing is someone else's any longer.
+func (st *accessState) recordManaged(next *accessRecord, written bool) {
 	var managed oidSet
 	next.ManagesOptions = st.withGrantOption != nil && next.Owned
 	for _, o := range slices.Concat(st.covered, st.leaving) {
@@ -109,20 +109,20 @@ func (st *standing) rememberManaged(next *accessMemory, written bool) {
 }
 
 // scopeField is the field of the spec that picks the objects.
-func (st *standing) scopeField() string {
-	if st.demand.AllObjects {
+func (st *accessState) scopeField() string {
+	if st.desiredAccess.AllObjects {
 		return "allObjects"
 	}
 	return "objects"
 }
 
 // losses says what an update would take from others, by the field that makes it do so.
-func (st *standing) losses() map[string]string {
+func (st *accessState) losses() map[string]string {
 	lost := map[string][]string{}
 	for _, o := range st.covered {
 		foreign, options := st.foreign(o), st.foreignOptions(o)
 		privilegesField, optionsField := "privileges", "withGrantOption"
-		if st.joining(o) {
+		if st.newlyInScope(o) {
 			privilegesField, optionsField = st.scopeField(), st.scopeField()
 		}
 		if foreign != 0 {
@@ -144,7 +144,7 @@ func (st *standing) losses() map[string]string {
 }
 
 // checkAnnounced refuses an update that would take more from others than its differences said.
-func (st *standing) checkAnnounced(differences []provider.Difference) error {
+func (st *accessState) checkAnnounced(differences []provider.Difference) error {
 	for field, loss := range st.losses() {
 		i := slices.IndexFunc(differences, func(d provider.Difference) bool { return d.Path == field })
 		// Another field is written only if it differed, but every write records the scope.

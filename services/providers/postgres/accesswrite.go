@@ -18,32 +18,32 @@ type change struct {
 }
 
 // plan returns the changes that a write makes, given how things stand.
-type plan func(*standing) ([]change, error)
+type plan func(*accessState) ([]change, error)
 
 func createAccess(ctx context.Context, s *server, a *access) (provider.Done, error) {
 	// What is remembered is of a thing that has gone.
-	a.memory = accessMemory{}
-	done, err := s.writeAccess(ctx, a, func(st *standing) ([]change, error) {
+	a.record = accessRecord{}
+	done, err := s.writeAccess(ctx, a, func(st *accessState) ([]change, error) {
 		if err := st.checkReady(); err != nil {
 			return nil, err
 		}
-		if shortfall := st.shortfall(); shortfall != nil && !st.hasWork(false) {
+		if shortfall := st.unmetError(); shortfall != nil && !st.hasWork(false) {
 			return nil, provider.Retry(shortfall)
 		}
-		if o := st.taken(); o != nil {
-			return nil, provider.Retry(fmt.Errorf("the role already has %s on %s", st.on(o).held, st.describe(o)))
+		if o := st.alreadyGranted(); o != nil {
+			return nil, provider.Retry(fmt.Errorf("the role already has %s on %s", st.holdingOn(o).held, st.describe(o)))
 		}
-		return st.toDemand(everything), nil
+		return st.changesToDesired(everything), nil
 	})
 	return done, failedTo("set "+a.String(), err)
 }
 
 func updateAccess[Spec any](ctx context.Context, s *server, a *access, m *provider.Mutation[Spec]) (provider.Done, error) {
-	done, err := s.writeWhatIsPossible(ctx, a, func(st *standing) ([]change, error) {
+	done, err := s.writeAccessPartially(ctx, a, func(st *accessState) ([]change, error) {
 		if err := st.checkReady(); err != nil {
 			return nil, err
 		}
-		return st.toDemand(m.Changed), cmp.Or(st.checkIncarnation(m.Incarnation), st.checkAnnounced(m.Differences))
+		return st.changesToDesired(m.Changed), cmp.Or(st.checkIncarnation(m.Incarnation), st.checkAnnounced(m.Differences))
 	})
 	return done, failedTo("change "+a.String(), err)
 }
@@ -51,56 +51,56 @@ func updateAccess[Spec any](ctx context.Context, s *server, a *access, m *provid
 // deleteAccess revokes what the access has demanded, and leaves what others have
 // granted. One that demands no privileges gives none back.
 func deleteAccess(ctx context.Context, s *server, a *access, incarnation string) error {
-	_, err := s.writeWhatIsPossible(ctx, a, func(st *standing) ([]change, error) {
-		changes := st.takeBack(slices.Concat(st.covered, st.leaving))
+	_, err := s.writeAccessPartially(ctx, a, func(st *accessState) ([]change, error) {
+		changes := st.revocations(slices.Concat(st.covered, st.leaving))
 		if len(changes) == 0 {
 			return nil, nil
 		}
 		return changes, st.checkIncarnation(incarnation)
 	})
-	return failedTo("revoke "+a.String(), unlessGone(err))
+	return failedTo("revoke "+a.String(), ignoreMissingDatabase(err))
 }
 
-func (st *standing) checkReady() error {
+func (st *accessState) checkReady() error {
 	switch {
-	case st.fault != nil:
-		return st.fault.err()
-	case st.lacking != nil:
-		return provider.Retry(st.lacking)
+	case st.invalid != nil:
+		return st.invalid.err()
+	case st.missingParent != nil:
+		return provider.Retry(st.missingParent)
 	default:
 		return nil
 	}
 }
 
-func (st *standing) errMissing() error {
+func (st *accessState) errMissing() error {
 	advice := "create it, or take it out of objects"
 	if spelled, _, hasArguments := splitFunction(st.missing[0]); st.objectType == onFunction {
 		overloads := slices.DeleteFunc(slices.Concat(st.others, namesOf(st.covered)), func(name string) bool {
 			return !strings.HasPrefix(name, spelled+"(") && !strings.HasPrefix(name, st.nameIn(spelled)+"(")
 		})
 		if len(overloads) > 1 && !hasArguments {
-			return fmt.Errorf("more than one function is called %q; add the types of its arguments: %s", spelled, listed(overloads))
+			return fmt.Errorf("more than one function is called %q; add the types of its arguments: %s", spelled, quotedList(overloads))
 		}
 		if len(overloads) > 0 {
-			advice += "; the schema has " + listed(overloads)
+			advice += "; the schema has " + quotedList(overloads)
 		}
 	}
-	return fmt.Errorf("there is no %s %s; %s", st.objectType, listed(st.missing), advice)
+	return fmt.Errorf("there is no %s %s; %s", st.objectType, quotedList(st.missing), advice)
 }
 
-func (st *standing) checkIncarnation(observed string) error {
+func (st *accessState) checkIncarnation(observed string) error {
 	if st.incarnation != observed {
 		return provider.Retry(errors.New("the role, schema or database is not the one that was observed; another has taken its name, and is left as it is"))
 	}
 	return nil
 }
 
-// toDemand returns the changes that close the differences in the changed fields.
-func (st *standing) toDemand(changed fieldTest) []change {
+// changesToDesired returns the changes that close the differences in the changed fields.
+func (st *accessState) changesToDesired(changed fieldTest) []change {
 	var changes []change
 	newScope, newPrivileges, newOption := changed("objects") || changed("allObjects"), changed("privileges"), changed("withGrantOption")
 	for _, o := range st.covered {
-		from := st.on(o)
+		from := st.holdingOn(o)
 		to := from
 		if newPrivileges || newScope && from.held == 0 {
 			to.held = st.want
@@ -118,17 +118,17 @@ func (st *standing) toDemand(changed fieldTest) []change {
 			changes = append(changes, change{o, from, to})
 		}
 	}
-	if newScope && !slices.ContainsFunc(st.missing, st.awaits) {
-		changes = append(changes, st.takeBack(st.leaving)...)
+	if newScope && !slices.ContainsFunc(st.missing, st.isPendingName) {
+		changes = append(changes, st.revocations(st.leaving)...)
 	}
 	return changes
 }
 
-func (st *standing) takeBack(objects []*securable) []change {
+func (st *accessState) revocations(objects []*securable) []change {
 	var changes []change
 	for _, o := range objects {
-		if from := st.on(o); from.held&st.ours != 0 && st.mayTakeBack(o) {
-			changes = append(changes, change{o, from, holding{held: from.held &^ st.ours, grantable: from.grantable &^ st.ours}})
+		if from := st.holdingOn(o); from.held&st.declared != 0 && st.mayRevoke(o) {
+			changes = append(changes, change{o, from, holding{held: from.held &^ st.declared, grantable: from.grantable &^ st.declared}})
 		}
 	}
 	return changes
@@ -141,7 +141,7 @@ func (h holding) equal(other holding) bool {
 // writeAccess carries out a plan in one transaction, which it commits only if the
 // access control lists then say what was planned.
 func (s *server) writeAccess(ctx context.Context, a *access, planned plan) (done provider.Done, _ error) {
-	if err := a.checkPlace(); err != nil {
+	if err := a.checkIdentityFields(); err != nil {
 		return done, err
 	}
 	write := func(conn *session) error {
@@ -150,11 +150,11 @@ func (s *server) writeAccess(ctx context.Context, a *access, planned plan) (done
 		var notJoined error
 		for mayJoin := true; ; mayJoin = false {
 			var owner string
-			err := conn.inTurn(ctx, func() (err error) {
+			err := conn.transactSerially(ctx, func() (err error) {
 				done, owner, err = applyPlan(ctx, conn, a, planned, mayJoin)
 				return err
 			})
-			if err != nil && errors.Is(notJoined, errJoinsIAM) && !lostRace(err) {
+			if err != nil && errors.Is(notJoined, errJoinsIAM) && !isConflict(err) {
 				return fmt.Errorf("%w (%s)", err, notJoined.Error())
 			}
 			if err != nil || owner == "" {
@@ -167,7 +167,7 @@ func (s *server) writeAccess(ctx context.Context, a *access, planned plan) (done
 		}
 	}
 	var err error
-	if a.shared() {
+	if a.isOnDatabase() {
 		err = writeOn(ctx, func() (*session, error) { return s.session(ctx, s.roleWrites) }, write)
 	} else {
 		err = s.writeInside(ctx, a.database, write)
@@ -175,16 +175,16 @@ func (s *server) writeAccess(ctx context.Context, a *access, planned plan) (done
 	return done, err
 }
 
-// writeWhatIsPossible is writeAccess, after whose refusal the objects that allow it are changed all the same.
+// writeAccessPartially is writeAccess, after whose refusal the objects that allow it are changed all the same.
 // Those that an edit adds have to wait, since only a write that works can record them as managed.
-func (s *server) writeWhatIsPossible(ctx context.Context, a *access, planned plan) (provider.Done, error) {
+func (s *server) writeAccessPartially(ctx context.Context, a *access, planned plan) (provider.Done, error) {
 	done, refusal := s.writeAccess(ctx, a, planned)
-	if !a.plural() || !refusedInPart(refusal) {
+	if !a.usesScope() || !isPartialRefusal(refusal) {
 		return done, refusal
 	}
 	_ = s.writeInside(ctx, a.database, func(conn *session) error { // The refusal is the error to show.
-		return conn.inTurn(ctx, func() error {
-			st, err := readStanding(ctx, conn, a)
+		return conn.transactSerially(ctx, func() error {
+			st, err := readAccessState(ctx, conn, a)
 			if err != nil {
 				return err
 			}
@@ -194,8 +194,8 @@ func (s *server) writeWhatIsPossible(ctx context.Context, a *access, planned pla
 			}
 			var steps []func() error
 			for _, c := range changes {
-				if !st.joining(c.object) {
-					steps = append(steps, func() error { return st.keepingColumnGrants(ctx, conn, []change{c}) })
+				if !st.newlyInScope(c.object) {
+					steps = append(steps, func() error { return st.applyChanges(ctx, conn, []change{c}) })
 				}
 			}
 			return conn.attemptEach(ctx, steps)
@@ -207,7 +207,7 @@ func (s *server) writeWhatIsPossible(ctx context.Context, a *access, planned pla
 // applyPlan makes the planned changes in the open transaction. If mayJoin is set and
 // they take an owner's rights that the login lacks, it only returns that owner.
 func applyPlan(ctx context.Context, conn *session, a *access, planned plan, mayJoin bool) (done provider.Done, owner string, _ error) {
-	st, err := readStanding(ctx, conn, a)
+	st, err := readAccessState(ctx, conn, a)
 	if err != nil {
 		return done, "", err
 	}
@@ -216,42 +216,42 @@ func applyPlan(ctx context.Context, conn *session, a *access, planned plan, mayJ
 		return done, "", err
 	}
 	if len(changes) == 0 {
-		return provider.Done{Incarnation: st.incarnation, PrivateState: st.remember(true)}, "", nil
+		return provider.Done{Incarnation: st.incarnation, PrivateState: st.nextRecord(true)}, "", nil
 	}
 	// The owner of a table is never joined: that would open its data to the provider.
-	if mayJoin && !a.plural() {
-		owner, member := conn.actual(changes[0].object.owner), false
+	if mayJoin && !a.usesScope() {
+		owner, member := conn.resolveOwner(changes[0].object.owner), false
 		if err := conn.QueryRow(ctx, `SELECT pg_has_role($1::name, 'USAGE')`, owner).Scan(&member); err != nil || !member {
-			return done, owner, refused(err)
+			return done, owner, asRefusal(err)
 		}
 	}
-	if err := st.keepingColumnGrants(ctx, conn, changes); err != nil {
+	if err := st.applyChanges(ctx, conn, changes); err != nil {
 		return done, "", err
 	}
 	read, err := readACLs(ctx, conn, a)
 	if err != nil {
 		return done, "", err
 	}
-	after, err := stand(a, read, conn.version)
+	after, err := newAccessState(a, read, conn.version)
 	if err != nil {
 		return done, "", err
 	}
 	if err := after.checkIncarnation(st.incarnation); err != nil {
 		return done, "", err
 	}
-	return provider.Done{Incarnation: after.incarnation, PrivateState: after.remember(true)}, "", after.verify(read, changes, conn.login)
+	return provider.Done{Incarnation: after.incarnation, PrivateState: after.nextRecord(true)}, "", after.verify(read, changes, conn.login)
 }
 
-func readStanding(ctx context.Context, conn *session, a *access) (*standing, error) {
+func readAccessState(ctx context.Context, conn *session, a *access) (*accessState, error) {
 	read, err := readACLs(ctx, conn, a)
 	if err != nil {
 		return nil, err
 	}
-	return stand(a, read, conn.version)
+	return newAccessState(a, read, conn.version)
 }
 
 // statements returns the GRANTs and REVOKEs of changes. They name only what comes or goes.
-func (st *standing) statements(changes []change) []string {
+func (st *accessState) statements(changes []change) []string {
 	role := identifier(st.role)
 	if st.toPublic() {
 		role = public
@@ -293,7 +293,7 @@ func (st *standing) statements(changes []change) []string {
 
 // verify checks a reading from after changes. Where the provider lacks the right to
 // make one, Postgres warns at most and reports success.
-func (st *standing) verify(read *acls, changes []change, login string) error {
+func (st *accessState) verify(read *acls, changes []change, login string) error {
 	key, now := changes[0].object.aclKey, map[uint32]*securable{}
 	for _, o := range read.securables[key] {
 		now[o.oid] = o
@@ -305,9 +305,9 @@ func (st *standing) verify(read *acls, changes []change, login string) error {
 	for _, c := range changes {
 		o := now[c.object.oid]
 		if o == nil {
-			return provider.Retry(errRivals)
+			return provider.Retry(errConflict)
 		}
-		got := st.on(o)
+		got := st.holdingOn(o)
 		if got.equal(c.to) {
 			continue
 		}
@@ -316,7 +316,7 @@ func (st *standing) verify(read *acls, changes []change, login string) error {
 		if set == 0 {
 			verb, set = "revoke", got.held&^c.to.held|got.grantable&^c.to.grantable
 			if len(got.grantors) > 0 {
-				advice = "only a grantor can revoke, so have it revoked by " + listed(sorted(got.grantors))
+				advice = "only a grantor can revoke, so have it revoked by " + quotedList(sorted(got.grantors))
 			}
 		}
 		return provider.Retry(partError{fmt.Errorf("the server did not %s %s on %s; %s", verb, set, st.describe(o), advice)})

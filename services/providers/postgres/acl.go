@@ -46,7 +46,7 @@ func (o *securable) builtIn(role uint32) privileges {
 	case role != publicOID, o.defaults && o.container != 0:
 		return 0
 	case !o.defaults && o.objectType == onSchema && o.name == "public":
-		return named("USAGE")
+		return privilegesNamed("USAGE")
 	default:
 		return publicByDefault(o.objectType)
 	}
@@ -107,10 +107,10 @@ func (source aclSource) read(ctx context.Context, conn *session, containers, rol
 		if n := len(found); n == 0 || found[n-1].aclKey != row.aclKey || found[n-1].oid != row.oid {
 			found = append(found, new(row))
 		}
-		found[len(found)-1].note(grantee, named(privilege), grantable, grantor)
+		found[len(found)-1].note(grantee, privilegesNamed(privilege), grantable, grantor)
 		return nil
 	})
-	return found, refused(err)
+	return found, asRefusal(err)
 }
 
 func (o *securable) note(role uint32, granted privileges, grantable bool, grantor string) {
@@ -143,7 +143,7 @@ type acls struct {
 	roleStamps, containerStamps map[uint32]string
 	databaseStamp               string
 	// types has the plain names of the types in functions that are spelled otherwise.
-	types map[spelledType]string
+	types map[typeReference]string
 }
 
 func readACLs(ctx context.Context, conn *session, accesses ...*access) (*acls, error) {
@@ -155,9 +155,9 @@ func readACLs(ctx context.Context, conn *session, accesses ...*access) (*acls, e
 			sources = append(sources, a.source())
 		}
 	}
-	read := &acls{target: conn.target, standby: conn.standby, securables: map[aclKey][]*securable{}, types: map[spelledType]string{}}
+	read := &acls{target: conn.target, standby: conn.standby, securables: map[aclKey][]*securable{}, types: map[typeReference]string{}}
 	containers := oidCatalog("pg_database", "datname", "pg_database", "pg_shdescription")
-	if !accesses[0].shared() {
+	if !accesses[0].isOnDatabase() {
 		containers = oidCatalog("pg_namespace", "nspname", "pg_namespace", "pg_description")
 		read.databaseOID, read.databaseStamp = conn.databaseOID, stampIn(conn.databaseComment)
 	}

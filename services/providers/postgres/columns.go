@@ -14,9 +14,9 @@ type columnGrant struct {
 	Statement string
 }
 
-// keepingColumnGrants runs the statements of changes in the open transaction. Postgres revokes a
+// applyChanges runs the statements of changes in the open transaction. Postgres revokes a
 // privilege on a table from each of its columns too, so those are granted again before the commit.
-func (st *standing) keepingColumnGrants(ctx context.Context, conn *session, changes []change) error {
+func (st *accessState) applyChanges(ctx context.Context, conn *session, changes []change) error {
 	var tables []uint32
 	for _, c := range changes {
 		revokes := c.from.held&^c.to.held|c.from.grantable&^c.to.grantable != 0
@@ -34,7 +34,7 @@ func (st *standing) keepingColumnGrants(ctx context.Context, conn *session, chan
 	var wroteColumns bool
 	const query = `SELECT pg_stat_get_xact_tuples_updated('pg_attribute'::regclass) > 0`
 	if err := conn.QueryRow(ctx, query).Scan(&wroteColumns); err != nil {
-		return refused(err)
+		return asRefusal(err)
 	}
 	if wroteColumns {
 		// No lock kept anyone from granting more since the first read. Now the rows that were written are locked.
@@ -70,5 +70,5 @@ func readColumnGrants(ctx context.Context, conn *session, tables []uint32, role 
 		WHERE attrelid = ANY($1::oid[]) AND grantee = $2 AND NOT attisdropped`
 	rows, _ := conn.Query(ctx, query, tables, role) // CollectRows returns the error too.
 	grants, err := pgx.CollectRows(rows, pgx.RowToStructByPos[columnGrant])
-	return grants, refused(err)
+	return grants, asRefusal(err)
 }

@@ -36,8 +36,8 @@ func sorted(names []string) []string {
 	return slices.Compact(set)
 }
 
-// listed spells names for a message.
-func listed(names []string) string {
+// quotedList spells names for a message.
+func quotedList(names []string) string {
 	var quoted []string
 	for _, name := range names[:min(len(names), maxListed)] {
 		quoted = append(quoted, strconv.Quote(name))

@@ -13,7 +13,7 @@ import (
 func TestEveryKindConforms(t *testing.T) {
 	t.Parallel()
 	s := siteOf(rigAt(t, pgtest.Server(t, nil).URL("postgres")))
-	s.own("CREATE TABLE sales.a (); CREATE TABLE sales.b (); CREATE TABLE sales.theirs ()")
+	s.execAsProvider("CREATE TABLE sales.a (); CREATE TABLE sales.b (); CREATE TABLE sales.theirs ()")
 	s.exec("CREATE ROLE rds_iam")
 	const (
 		role  = `{"$from":"role/app","path":"status.atProvider.name"}`

@@ -143,7 +143,7 @@ func rememberDatabase(d *database, stored storedSettings) []byte {
 	if len(settings) == 0 && len(d.PrivateState) == 0 {
 		return nil
 	}
-	return memorize(declarations{Settings: settings})
+	return encodePrivateState(declarations{Settings: settings})
 }
 
 func diffDatabase(s *server, d *database, state databaseState, found []provider.Difference) []provider.Difference {

@@ -16,10 +16,10 @@ const blocked = " FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND appli
 func TestANonSuperuserManagesADatabaseOfAnotherRole(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	first, second := r.thing("Role", unique("first"), `{"login":true}`).do("create"), r.thing("Role", unique("second"), `{}`).do("create")
+	first, second := r.resource("Role", unique("first"), `{"login":true}`).do("create"), r.resource("Role", unique("second"), `{}`).do("create")
 	const all = "(pg_get_userbyid(datdba), datconnlimit, datallowconn)"
 
-	database := r.thing("Database", unique("orders"), `{"owner":"`+first.ExternalName+`","connectionLimit":50}`).do("create")
+	database := r.resource("Database", unique("orders"), `{"owner":"`+first.ExternalName+`","connectionLimit":50}`).do("create")
 	database.expect(all, "("+first.ExternalName+",50,t)")
 	if differences := first.observe().GetDifferences(); len(differences) > 0 {
 		t.Errorf("the provider's membership shows as %v", differences)
@@ -28,10 +28,10 @@ func TestANonSuperuserManagesADatabaseOfAnotherRole(t *testing.T) {
 	database.expect(all, "("+second.ExternalName+",5,f)")
 	database.edit(`{}`, "owner", "connectionLimit", "allowConnections").do("update").expect(all, "("+r.login+",-1,t)")
 
-	third := r.thing("Role", unique("third"), `{}`).do("create")
+	third := r.resource("Role", unique("third"), `{}`).do("create")
 	r.exec("ALTER DATABASE " + database.ExternalName + " OWNER TO " + third.ExternalName)
 	database.edit(`{}`).do("delete").expect("oid", "")
-	for _, role := range []*thing{first, second, third} {
+	for _, role := range []*resource{first, second, third} {
 		role.do("delete").expect("oid", "")
 	}
 }
@@ -39,10 +39,10 @@ func TestANonSuperuserManagesADatabaseOfAnotherRole(t *testing.T) {
 func TestDatabasesOfOneNewOwnerAreCreatedAtOnce(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	owner := r.thing("Role", unique("owner"), `{}`).do("create")
+	owner := r.resource("Role", unique("owner"), `{}`).do("create")
 	var waits []func() *pb.Operation
 	for range 4 {
-		database := r.thing("Database", unique("db"), `{"owner":"`+owner.ExternalName+`"}`)
+		database := r.resource("Database", unique("db"), `{"owner":"`+owner.ExternalName+`"}`)
 		database.seen = owner.seen
 		waits = append(waits, database.start("create"))
 	}
@@ -64,7 +64,7 @@ func TestAnOwnerThatCannotBeUsedIsRefused(t *testing.T) {
 		"postgres":         {retry, "a member of the owner"},
 		"pg_read_all_data": {terminal, "predefined role"},
 	} {
-		database := r.thing("Database", unique("db"), `{"owner":"`+owner+`"}`)
+		database := r.resource("Database", unique("db"), `{"owner":"`+owner+`"}`)
 		database.observe()
 		expectError(t, database.try("create"), want.class, want.words)
 		database.expect("oid", "")
@@ -75,7 +75,7 @@ func TestEncodingIsSetAtCreateAndNeverAfter(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.exec("ALTER ROLE " + r.login + " SUPERUSER") // SQL_ASCII suits every locale, for a superuser.
-	database := r.thing("Database", unique("db"), `{"encoding":"SQL_ASCII"}`).do("create")
+	database := r.resource("Database", unique("db"), `{"encoding":"SQL_ASCII"}`).do("create")
 	if differences := database.edit(`{"encoding":"UTF8"}`).observe().GetDifferences(); len(differences) != 1 || !differences[0].GetRequiresReplace() {
 		t.Errorf("got the differences %v", differences)
 	}
@@ -90,16 +90,16 @@ func TestTemplatesAndTheMaintenanceDatabaseAreNeverDropped(t *testing.T) {
 	template := unique("template")
 	r.exec("CREATE DATABASE " + template + " IS_TEMPLATE true")
 	for name, words := range map[string]string{template: "a template", "template0": "a template", r.maintenance(): "maintenance database"} {
-		database := r.thing("Database", name, `{}`)
+		database := r.resource("Database", name, `{}`)
 		database.observe()
 		expectError(t, database.try("delete"), terminal, words)
 		database.expect("datname", name)
 	}
-	own := r.thing("Database", r.maintenance(), `{"connectionLimit":0}`)
+	own := r.resource("Database", r.maintenance(), `{"connectionLimit":0}`)
 	own.observe()
 	expectError(t, own.try("update"), terminal, "lock the provider out")
 
-	own.edit(`{"settings":{"default_transaction_read_only":"on"}}`).refuses("update", terminal, "lock the provider out")
+	own.edit(`{"settings":{"default_transaction_read_only":"on"}}`).expectFailure("update", terminal, "lock the provider out")
 
 	r.config["database"] = template
 	expectError(t, own.tryObserve().GetError(), retry, "is a template")
@@ -109,7 +109,7 @@ func TestADatabaseInUseIsRefusedWithoutTryingToDropIt(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Server(t, map[string]string{"log_statement": "ddl"})
 	r := rigAt(t, server.URL("postgres"))
-	database := r.thing("Database", "busy", `{}`).do("create")
+	database := r.resource("Database", "busy", `{}`).do("create")
 	client := r.connect("busy")
 	expectError(t, database.try("delete"), retry, "is being accessed by other users", `"postgres"`, "delete --cancel")
 	if strings.Contains(string(must(os.ReadFile(server.LogFile()))), "DROP DATABASE") {
@@ -125,32 +125,32 @@ func TestADatabaseInUseIsRefusedWithoutTryingToDropIt(t *testing.T) {
 func TestADatabaseIsCopiedFromItsTemplate(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	template := r.thing("Database", unique(`Tem"plate`), `{"isTemplate":true,"encoding":"LATIN1","lcCollate":"C","lcCtype":"C","tablespace":"pg_default"}`).do("create")
+	template := r.resource("Database", unique(`Tem"plate`), `{"isTemplate":true,"encoding":"LATIN1","lcCollate":"C","lcCtype":"C","tablespace":"pg_default"}`).do("create")
 	template.expect("(datistemplate, pg_encoding_to_char(encoding), datcollate, datctype)", "(t,LATIN1,C,C)")
-	original := r.thing("Schema", "sales", `{"database":`+quote(template.ExternalName)+`}`).do("create")
+	original := r.resource("Schema", "sales", `{"database":`+quote(template.ExternalName)+`}`).do("create")
 
-	copied := r.thing("Database", unique("copy"), `{"template":`+quote(template.ExternalName)+`,"encoding":"LATIN1"}`).do("create")
-	if seen := r.thing("Schema", "sales", `{"database":"`+copied.ExternalName+`"}`).observe(); !seen.GetExists() || seen.GetIncarnation() == original.seen.GetIncarnation() {
+	copied := r.resource("Database", unique("copy"), `{"template":`+quote(template.ExternalName)+`,"encoding":"LATIN1"}`).do("create")
+	if seen := r.resource("Schema", "sales", `{"database":"`+copied.ExternalName+`"}`).observe(); !seen.GetExists() || seen.GetIncarnation() == original.seen.GetIncarnation() {
 		t.Errorf("the copy of %v is %v", original.seen, seen)
 	}
-	template.refuses("delete", terminal, "a template")
+	template.expectFailure("delete", terminal, "a template")
 	template.edit(`{}`, "isTemplate").do("update").do("delete")
 }
 
 func TestABadSettingDoesNotLoseANewDatabase(t *testing.T) {
 	t.Parallel()
-	database := newRig(t).thing("Database", unique("db"), `{"settings":{"work_mem":"much"}}`)
+	database := newRig(t).resource("Database", unique("db"), `{"settings":{"work_mem":"much"}}`)
 	database.observe()
 	if op := database.start("create")(); op.GetDone().GetIncarnation() != database.column("oid") {
 		t.Fatal(op)
 	}
-	database.differs("settings.work_mem").refuses("update", terminal, "invalid value")
+	database.expectDiffs("settings.work_mem").expectFailure("update", terminal, "invalid value")
 }
 
 func TestADatabaseThatTakesTheNameDuringADeleteSurvives(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	live, restored := r.thing("Database", unique("live"), `{}`).do("create"), r.thing("Database", unique("restored"), `{}`).do("create")
+	live, restored := r.resource("Database", unique("live"), `{}`).do("create"), r.resource("Database", unique("restored"), `{}`).do("create")
 	swapper := r.connect(r.maintenance())
 	must(swapper.Exec(t.Context(), "BEGIN; ALTER DATABASE "+live.ExternalName+" RENAME TO "+unique("old")+
 		"; ALTER DATABASE "+restored.ExternalName+" RENAME TO "+live.ExternalName))
@@ -167,7 +167,7 @@ func TestADatabaseThatTakesTheNameDuringADeleteSurvives(t *testing.T) {
 func TestAHalfDroppedDatabaseIsUnavailableAndCanBeDropped(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	database := r.thing("Database", unique("db"), `{"connectionLimit":5}`).do("create")
+	database := r.resource("Database", unique("db"), `{"connectionLimit":5}`).do("create")
 	r.exec("UPDATE pg_database SET datconnlimit = -2 WHERE datname = '" + database.ExternalName + "'")
 	if seen := database.observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_UNAVAILABLE || len(seen.GetDifferences()) > 0 {
 		t.Errorf("observed %v", seen)
@@ -186,8 +186,8 @@ func TestStalledCreates(t *testing.T) {
 		must(holder.Exec(t.Context(), "BEGIN; "+statement))
 		return r, func() { must(holder.Exec(t.Context(), "ROLLBACK")) }
 	}
-	begin := func(r *rig, timeout time.Duration) (*thing, func() *pb.Operation) {
-		database := r.thing("Database", unique("db"), `{}`)
+	begin := func(r *rig, timeout time.Duration) (*resource, func() *pb.Operation) {
+		database := r.resource("Database", unique("db"), `{}`)
 		database.timeout = timeout
 		database.observe()
 		return database, database.start("create")
@@ -202,8 +202,8 @@ func TestStalledCreates(t *testing.T) {
 			waits = append(waits, wait)
 		}
 		r.await("2", "SELECT count(*)"+blocked)
-		r.thing("Role", unique("app"), `{}`).do("create")
-		if got := r.ask("SELECT count(*) <= 6 AND bool_and(datname = 'postgres') FROM pg_stat_activity WHERE usename = $1", r.login); got != "true" {
+		r.resource("Role", unique("app"), `{}`).do("create")
+		if got := r.query("SELECT count(*) <= 6 AND bool_and(datname = 'postgres') FROM pg_stat_activity WHERE usename = $1", r.login); got != "true" {
 			t.Error("the provider has too many sessions, or one in another database")
 		}
 		release()

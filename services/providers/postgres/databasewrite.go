@@ -109,7 +109,7 @@ func (s *server) finishCreate(ctx context.Context, conn *session, m *databaseMut
 	}
 	_ = conn.exec(ctx, stampStatement("DATABASE", m.ExternalName, m.UID))
 	if m.Spec.RevokePublicOnCreate {
-		_ = conn.inTurn(ctx, func() error {
+		_ = conn.transactSerially(ctx, func() error {
 			same := *m
 			same.Incarnation = created.incarnation()
 			return alter(ctx, conn, databases(), &same, revokePublic(&m.Resource))
@@ -136,7 +136,7 @@ func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provid
 		}
 	}
 	return provider.Done{}, s.write(ctx, s.databaseWrites, "alter database", m.ExternalName, func(conn *session) error {
-		current, err := stillThere(ctx, conn, databases(), m)
+		current, err := requireObserved(ctx, conn, databases(), m)
 		if err != nil {
 			return err
 		}
@@ -172,14 +172,14 @@ func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provid
 		if err := conn.join(ctx, current.state.Owner); err != nil {
 			return err
 		}
-		err = conn.inTurn(ctx, func() error {
+		err = conn.transactSerially(ctx, func() error {
 			if err := runSteps(steps); err != nil {
 				return err
 			}
 			return alter(ctx, conn, databases(), m)
 		})
-		if refusedInPart(err) && !hasCode(err, dataException) && len(steps) > 1 {
-			_ = conn.inTurn(ctx, func() error { // The refusal is the error to show.
+		if isPartialRefusal(err) && !hasCode(err, dataException) && len(steps) > 1 {
+			_ = conn.transactSerially(ctx, func() error { // The refusal is the error to show.
 				return cmp.Or(conn.attemptEach(ctx, steps), alter(ctx, conn, databases(), m))
 			})
 		}
@@ -205,7 +205,7 @@ func alterableOptions(spec *databaseSpec, current databaseState, wanted fieldTes
 
 func deleteDatabase(ctx context.Context, s *server, m *databaseMutation) error {
 	return s.write(ctx, s.databaseWrites, "drop database", m.ExternalName, func(conn *session) error {
-		current, err := observed(ctx, conn, databases(), m)
+		current, err := findObserved(ctx, conn, databases(), m)
 		switch {
 		case current == nil:
 			return err
@@ -236,8 +236,8 @@ func checkUnused(ctx context.Context, conn *session, oid uint32) error {
 			ORDER BY 1 LIMIT 5)`
 	var users []string
 	if err := conn.QueryRow(ctx, query, oid).Scan(&users); err != nil || len(users) == 0 {
-		return refused(err)
+		return asRefusal(err)
 	}
 	// No count, which would make each attempt's message a new one.
-	return provider.Retry(fmt.Errorf("it is being accessed by other users (connected as %s), and the provider never ends a session; close them, or keep the database with `setpoint delete --cancel`", listed(users)))
+	return provider.Retry(fmt.Errorf("it is being accessed by other users (connected as %s), and the provider never ends a session; close them, or keep the database with `setpoint delete --cancel`", quotedList(users)))
 }

@@ -53,7 +53,7 @@ func defaultPrivilegesKind() provider.AnyKind[*server] {
 		},
 		List: func(ctx context.Context, s *server) ([]provider.Observation[defaultsState], error) {
 			accesses, err := listAccessesInside(ctx, s, defaultACLs)
-			return listedAccesses(accesses, defaultsAsAsked), failedTo("list the server's default privileges", err)
+			return listedAccesses(accesses, defaultsStateOf), failedTo("list the server's default privileges", err)
 		},
 		Diff: func(_ *server, _ *defaultPrivileges, state defaultsState, _ []provider.Difference) []provider.Difference {
 			return state.differences
@@ -67,20 +67,20 @@ func defaultsAccess(r *defaultPrivileges) *access {
 		role: spec.Role, database: spec.Database, schema: spec.Schema, objectType: spec.ObjectType, creator: spec.Creator, defaults: true,
 		privileges: spec.Privileges, withGrantOption: spec.WithGrantOption,
 		owned: r.Owned, uid: r.UID, createKey: r.IdempotencyKey, removed: r.Removed, ignored: r.Ignored,
-		memory: recall[accessMemory](r.PrivateState),
+		record: decodePrivateState[accessRecord](r.PrivateState),
 	}
 }
 
-// defaultsAsAsked returns the state of default privileges that match an access.
-func defaultsAsAsked(a *access) defaultsState {
+// defaultsStateOf returns the state of default privileges that match an access.
+func defaultsStateOf(a *access) defaultsState {
 	return defaultsState{
 		Role: a.role, Database: a.database, Schema: optional(a.schema), Creator: a.creator, ObjectType: a.objectType,
 		Privileges: a.privileges, WithGrantOption: a.withGrantOption,
 	}
 }
 
-func showDefaults(st *standing, sum summary) defaultsState {
-	state := defaultsAsAsked(st.access)
+func showDefaults(st *accessState, sum summary) defaultsState {
+	state := defaultsStateOf(st.access)
 	state.Privileges, state.WithGrantOption, state.differences = sum.common.names(), &sum.withGrantOption, sum.differences
 	return state
 }

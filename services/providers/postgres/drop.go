@@ -32,7 +32,7 @@ func drop[Spec, State any](
 		if err := conn.comment(ctx, stampStatement(objectType, m.ExternalName, m.UID)); err != nil {
 			return err
 		}
-		o, err := stillThere(ctx, conn, c, m)
+		o, err := requireObserved(ctx, conn, c, m)
 		if err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (s *server) dropDatabase(ctx context.Context, conn *session, m *databaseMut
 	var pid int32
 	const prepare = `SELECT pg_backend_pid(), set_config('lock_timeout', $1, false)`
 	if err := conn.QueryRow(ctx, prepare, lockTimeout).Scan(&pid, nil); err != nil {
-		return refused(err)
+		return asRefusal(err)
 	}
 	defer func() { _, _ = conn.Exec(ctx, "RESET lock_timeout") }() // It fails only if the connection is broken.
 
@@ -110,7 +110,7 @@ func lockDatabase(ctx context.Context, conn *session, m *databaseMutation) (exis
 	if err := conn.comment(ctx, stampStatement("DATABASE", m.ExternalName, m.UID)); err != nil {
 		return false, err
 	}
-	o, err := observed(ctx, conn, databases(), m)
+	o, err := findObserved(ctx, conn, databases(), m)
 	if o == nil {
 		return false, err
 	}

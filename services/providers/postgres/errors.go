@@ -21,8 +21,8 @@ const (
 	insufficientPrivilege = "42501"
 )
 
-// answerIn returns the server's answer in an error, reworded or not, or nil if it has none.
-func answerIn(err error) *pgconn.PgError {
+// pgErrorIn returns the server's answer in an error, reworded or not, or nil if it has none.
+func pgErrorIn(err error) *pgconn.PgError {
 	if refusal, ok := errors.AsType[*serverError](err); ok {
 		return refusal.answer
 	}
@@ -32,20 +32,20 @@ func answerIn(err error) *pgconn.PgError {
 
 // hasCode reports whether an error is an answer whose SQLSTATE is, or is in the class of, one of the codes.
 func hasCode(err error, codes ...string) bool {
-	answer := answerIn(err)
+	answer := pgErrorIn(err)
 	return answer != nil && slices.ContainsFunc(codes, func(code string) bool { return strings.HasPrefix(answer.Code, code) })
 }
 
-// outcome classes the error of a statement that writes.
-func outcome(err error) error {
+// classifyWriteError classes the error of a statement that writes.
+func classifyWriteError(err error) error {
 	const completionUnknown, connectionException = "40003", "08"
 	answer, answered := errors.AsType[*pgconn.PgError](err)
 	// FATAL is no answer to the statement: a session can be ended after its commit.
 	if err == nil || answered && answer.SeverityUnlocalized == "ERROR" &&
 		answer.Code != completionUnknown && !strings.HasPrefix(answer.Code, connectionException) {
-		return refused(err)
+		return asRefusal(err)
 	}
-	return &unknownError{provider.OutcomeUnknown(reworded(err))}
+	return &unknownError{provider.OutcomeUnknown(withStableMessage(err))}
 }
 
 // unknownError lets transact see that an error came from a broken statement.
@@ -61,18 +61,18 @@ func uncommitted(err error) error {
 	return err
 }
 
-// refused classes an error after which nothing has been written. Most refusals
+// asRefusal classes an error after which nothing has been written. Most refusals
 // end when someone grants a right or closes a session, so only those about the
 // request itself are terminal.
-func refused(err error) error {
+func asRefusal(err error) error {
 	const reservedName = "42939"
 	if err == nil {
 		return nil
 	}
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(answer.Code, dataException) || answer.Code == reservedName) {
-		return provider.Terminal(reworded(err))
+		return provider.Terminal(withStableMessage(err))
 	}
-	return provider.Retry(reworded(err))
+	return provider.Retry(withStableMessage(err))
 }
 
 // serverError is an answer of the server, reworded.
@@ -91,9 +91,9 @@ func failedTo(action string, err error) error {
 	return fmt.Errorf("%s: %w", action, err)
 }
 
-// reworded returns the server's own words with their DETAIL and HINT, which pgx
+// withStableMessage returns the server's own words with their DETAIL and HINT, which pgx
 // leaves out, or else a text that is the same for the same fault.
-func reworded(err error) error {
+func withStableMessage(err error) error {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		text := answer.Message
 		if answer.Detail != "" {

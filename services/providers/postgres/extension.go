@@ -68,27 +68,27 @@ func observeExtensions(
 		seen, err := lookup(e)
 		seen.MayRecreate = true
 		if seen.Exists && e.Owned && e.Spec.Version != nil {
-			seen.PrivateState, seen.Message = judgeVersion(e, seen.AtProvider.Version)
+			seen.PrivateState, seen.Message = compareVersion(e, seen.AtProvider.Version)
 		}
 		return seen, err
 	}, err
 }
 
-// judgeVersion returns the private state of an extension, which is the declared version once that has been installed.
-func judgeVersion(e *extension, installed string) (state []byte, message string) {
+// compareVersion returns the private state of an extension, which is the declared version once that has been installed.
+func compareVersion(e *extension, installed string) (state []byte, message string) {
 	switch {
 	case installed == *e.Spec.Version:
 		return []byte(installed), ""
-	case advanced(e, installed):
+	case advancedByServer(e, installed):
 		return nil, fmt.Sprintf("the server has advanced it from version %s to %s", *e.Spec.Version, installed)
 	default:
 		return nil, ""
 	}
 }
 
-// advanced reports whether an extension has had its declared version, and has a later one now.
+// advancedByServer reports whether an extension has had its declared version, and has a later one now.
 // Hosts update extensions by themselves, and a restore installs the server's default version.
-func advanced(e *extension, installed string) bool {
+func advancedByServer(e *extension, installed string) bool {
 	declared := e.Spec.Version
 	return declared != nil && *declared == string(e.PrivateState) && slices.Compare(numbersIn(installed), numbersIn(*declared)) > 0
 }
@@ -102,7 +102,7 @@ func numbersIn(version string) (numbers []int) {
 }
 
 func diffExtension(_ *server, e *extension, state extensionState, found []provider.Difference) []provider.Difference {
-	return slices.DeleteFunc(found, func(d provider.Difference) bool { return d.Path == "version" && advanced(e, state.Version) })
+	return slices.DeleteFunc(found, func(d provider.Difference) bool { return d.Path == "version" && advancedByServer(e, state.Version) })
 }
 
 func isSystemExtension(name string) bool { return name == "plpgsql" }
@@ -140,14 +140,14 @@ func createExtension(ctx context.Context, s *server, m *extensionMutation) (done
 			if err := conn.execAll(ctx, "SET LOCAL search_path = public", statement, "SET LOCAL search_path TO DEFAULT"); err != nil {
 				return err
 			}
-			created, err := justCreated(ctx, conn, extensions(), m.ExternalName)
+			created, err := getCreated(ctx, conn, extensions(), m.ExternalName)
 			if err != nil {
 				return err
 			}
 			done.Incarnation = created.incarnation()
 			return restamp(ctx, conn, created, m.UID)
 		}
-		return gainingRights(func() error { return conn.transact(ctx, create) }, func() error { return conn.gainCreate(ctx) })
+		return retryWithRights(func() error { return conn.transact(ctx, create) }, func() error { return conn.ensureCreatePrivilege(ctx) })
 	})
 	return done, err
 }
@@ -159,7 +159,7 @@ func restamp(ctx context.Context, conn *session, o *object[extensionState], uid 
 
 func updateExtension(ctx context.Context, s *server, m *extensionMutation) (provider.Done, error) {
 	return provider.Done{}, s.writeLocal(ctx, m.Spec.Database, "alter extension", m.ExternalName, func(conn *session) error {
-		current, err := stillThere(ctx, conn, extensions(), m)
+		current, err := requireObserved(ctx, conn, extensions(), m)
 		if err != nil {
 			return err
 		}
@@ -181,7 +181,7 @@ func updateExtension(ctx context.Context, s *server, m *extensionMutation) (prov
 			if err := conn.execAll(ctx, statements...); err != nil {
 				return err
 			}
-			updated, err := stillThere(ctx, conn, extensions(), m)
+			updated, err := requireObserved(ctx, conn, extensions(), m)
 			// An update script may write a new description.
 			if err == nil && current.stamp() == m.UID && updated.stamp() == "" {
 				return restamp(ctx, conn, updated, m.UID)
@@ -193,8 +193,8 @@ func updateExtension(ctx context.Context, s *server, m *extensionMutation) (prov
 }
 
 func deleteExtension(ctx context.Context, s *server, m *extensionMutation) error {
-	return unlessGone(s.writeLocal(ctx, m.Spec.Database, "drop extension", m.ExternalName, func(conn *session) error {
-		current, err := observed(ctx, conn, extensions(), m)
+	return ignoreMissingDatabase(s.writeLocal(ctx, m.Spec.Database, "drop extension", m.ExternalName, func(conn *session) error {
+		current, err := findObserved(ctx, conn, extensions(), m)
 		if current == nil {
 			return err
 		}
@@ -215,10 +215,10 @@ func checkNoDependants(ctx context.Context, conn *session, oid uint32) error {
 			ORDER BY 1)`
 	var dependants []string
 	if err := conn.QueryRow(ctx, query, oid).Scan(&dependants); err != nil || len(dependants) == 0 {
-		return refused(err)
+		return asRefusal(err)
 	}
 	return provider.Retry(fmt.Errorf("%s would be dropped with it; drop that first, or alter it with NO DEPENDS ON EXTENSION",
-		listed(dependants)))
+		quotedList(dependants)))
 }
 
 // changeExtension runs a write that alters or drops an extension, and joins the owner if it must.
@@ -226,12 +226,12 @@ func changeExtension(ctx context.Context, conn *session, o *object[extensionStat
 	if isSystemExtension(o.name) {
 		return provider.Terminal(errors.New("it comes with the server, and the provider never alters or drops it; only observe it, and set deletionPolicy: Orphan"))
 	}
-	return gainingRights(write, func() error { return conn.join(ctx, o.state.owner) })
+	return retryWithRights(write, func() error { return conn.join(ctx, o.state.owner) })
 }
 
-// gainingRights tries a write as it is first. Hosts run statements on extensions as a superuser
+// retryWithRights tries a write as it is first. Hosts run statements on extensions as a superuser
 // of their own, whom no one can join, and ask for none of the usual rights.
-func gainingRights(write, gain func() error) error {
+func retryWithRights(write, gain func() error) error {
 	err := write()
 	if !hasCode(err, insufficientPrivilege) {
 		return err

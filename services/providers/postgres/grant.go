@@ -65,24 +65,24 @@ func grantAccess(r *grant) *access {
 		role: spec.Role, database: spec.Database, schema: spec.Schema, objectType: spec.ObjectType,
 		scope: scope{spec.Objects, spec.AllObjects}, privileges: spec.Privileges, withGrantOption: spec.WithGrantOption,
 		owned: r.Owned, uid: r.UID, createKey: r.IdempotencyKey, removed: r.Removed, ignored: r.Ignored,
-		memory: recall[accessMemory](r.PrivateState),
+		record: decodePrivateState[accessRecord](r.PrivateState),
 	}
 }
 
-// grantAsAsked returns the state of a Grant that matches an access.
-func grantAsAsked(a *access) grantState {
+// grantStateOf returns the state of a Grant that matches an access.
+func grantStateOf(a *access) grantState {
 	return grantState{
 		Role: a.role, Database: a.database, Schema: optional(a.schema), ObjectType: a.objectType,
 		Objects: a.Objects, Privileges: a.privileges, WithGrantOption: a.withGrantOption,
 	}
 }
 
-func showGrant(st *standing, sum summary) grantState {
-	state := grantAsAsked(st.access)
+func showGrant(st *accessState, sum summary) grantState {
+	state := grantStateOf(st.access)
 	state.Objects, state.Privileges, state.WithGrantOption, state.differences = nil, sum.common.names(), &sum.withGrantOption, sum.differences
-	if st.demand.AllObjects {
+	if st.desiredAccess.AllObjects {
 		state.AllObjects = &sum.complete
-	} else if st.plural() {
+	} else if st.usesScope() {
 		state.Objects = sum.reached
 	}
 	return state
@@ -108,7 +108,7 @@ func listGrants(ctx context.Context, s *server) ([]provider.Observation[grantSta
 	if err == nil {
 		inside, err = listAccessesInside(ctx, s, schemaACLs, relationACLs, functionACLs)
 	}
-	return listedAccesses(append(accesses, inside...), grantAsAsked), failedTo("list the server's grants", err)
+	return listedAccesses(append(accesses, inside...), grantStateOf), failedTo("list the server's grants", err)
 }
 
 // optional returns nil for no name.

@@ -108,8 +108,8 @@ func (r *rig) exec(statement string) {
 	}
 }
 
-// ask returns a query's one value as text, or "" if it has none.
-func (r *rig) ask(query string, args ...any) string {
+// query returns a query's one value as text, or "" if it has none.
+func (r *rig) query(query string, args ...any) string {
 	r.t.Helper()
 	var value string
 	if err := r.admin.QueryRow(r.t.Context(), "SELECT coalesce(("+query+")::text, '')", args...).Scan(&value); err != nil {
@@ -118,9 +118,9 @@ func (r *rig) ask(query string, args ...any) string {
 	return value
 }
 
-func (r *rig) is(want, query string, args ...any) {
+func (r *rig) expectQuery(want, query string, args ...any) {
 	r.t.Helper()
-	if got := r.ask(query, args...); got != want {
+	if got := r.query(query, args...); got != want {
 		r.t.Errorf("%s %v gives %q, want %q", query, args, got, want)
 	}
 }
@@ -142,15 +142,15 @@ func newSite(t *testing.T) *site { return siteOf(newRig(t)) }
 
 func siteOf(r *rig) *site {
 	s := &site{database: unique("shop"), role: unique("reader")}
-	r.thing("Database", s.database, `{}`).do("create")
-	r.thing("Role", s.role, `{}`).do("create")
+	r.resource("Database", s.database, `{}`).do("create")
+	r.resource("Role", s.role, `{}`).do("create")
 	s.rig = r.inside(s.database)
-	s.own("CREATE SCHEMA sales")
+	s.execAsProvider("CREATE SCHEMA sales")
 	return s
 }
 
-// own runs statements as the provider's login, which so owns what they make.
-func (s *site) own(statements string) {
+// execAsProvider runs statements as the provider's login, which so owns what they make.
+func (s *site) execAsProvider(statements string) {
 	s.t.Helper()
 	s.exec("SET ROLE " + s.login + "; " + statements + "; RESET ROLE")
 }
@@ -170,15 +170,15 @@ func awkwardNames() []string {
 
 func (r *rig) await(want, query string, args ...any) {
 	r.t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); r.ask(query, args...) != want; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(20 * time.Second); r.query(query, args...) != want; time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.t.Fatalf("%s never gave %q", query, want)
 		}
 	}
 }
 
-// thing is one resource, and what a worker would remember of it.
-type thing struct {
+// resource is one resource, and what a worker would remember of it.
+type resource struct {
 	*rig
 	*pb.Resource
 	kind    string
@@ -187,8 +187,8 @@ type thing struct {
 	timeout time.Duration
 }
 
-func (r *rig) thing(kind, name, spec string) *thing {
-	return &thing{rig: r, kind: kind, timeout: time.Minute, Resource: &pb.Resource{Uid: rand.Text(), ExternalName: name, ForProvider: spec}}
+func (r *rig) resource(kind, name, spec string) *resource {
+	return &resource{rig: r, kind: kind, timeout: time.Minute, Resource: &pb.Resource{Uid: rand.Text(), ExternalName: name, ForProvider: spec}}
 }
 
 func (r *rig) scope(kind string) *pb.Scope {
@@ -207,154 +207,154 @@ func (r *rig) observeAll(kind string, resources ...*pb.Resource) []*pb.ObserveRe
 	return results
 }
 
-func (th *thing) tryObserve() *pb.ObserveResult { return th.observeAll(th.kind, th.Resource)[0] }
+func (res *resource) tryObserve() *pb.ObserveResult { return res.observeAll(res.kind, res.Resource)[0] }
 
-func (th *thing) observe() *pb.Observation {
-	th.t.Helper()
-	result := th.tryObserve()
+func (res *resource) observe() *pb.Observation {
+	res.t.Helper()
+	result := res.tryObserve()
 	if result.GetError() != nil {
-		th.t.Fatalf("observe %s: %v", th.ExternalName, result.GetError())
+		res.t.Fatalf("observe %s: %v", res.ExternalName, result.GetError())
 	}
-	th.seen = result.GetObservation()
-	if th.Owned && th.seen.GetExists() && th.seen.PrivateState != nil {
-		th.PrivateState = th.seen.GetPrivateState()
+	res.seen = result.GetObservation()
+	if res.Owned && res.seen.GetExists() && res.seen.PrivateState != nil {
+		res.PrivateState = res.seen.GetPrivateState()
 	}
-	return th.seen
+	return res.seen
 }
 
 // start sends a mutation based on the last observation, and returns a function
 // that waits for its end.
-func (th *thing) start(verb string) func() *pb.Operation {
-	ctx, scope := th.t.Context(), th.scope(th.kind)
+func (res *resource) start(verb string) func() *pb.Operation {
+	ctx, scope := res.t.Context(), res.scope(res.kind)
 	m := []*pb.Mutation{{
-		Resource: th.Resource, OperationId: rand.Text(), Deadline: timestamppb.New(time.Now().Add(th.timeout)),
-		Target: th.seen.GetTarget(), Incarnation: th.seen.GetIncarnation(), Differences: th.seen.GetDifferences(), Rotated: slices.Concat(th.rotated, th.seen.GetUnverified()),
+		Resource: res.Resource, OperationId: rand.Text(), Deadline: timestamppb.New(time.Now().Add(res.timeout)),
+		Target: res.seen.GetTarget(), Incarnation: res.seen.GetIncarnation(), Differences: res.seen.GetDifferences(), Rotated: slices.Concat(res.rotated, res.seen.GetUnverified()),
 	}}
 	var first func() []*pb.MutationResult
 	switch verb {
 	case "create":
-		stream := must(th.client.Create(ctx, &pb.CreateRequest{Scope: scope, Mutations: m}))
+		stream := must(res.client.Create(ctx, &pb.CreateRequest{Scope: scope, Mutations: m}))
 		first = func() []*pb.MutationResult { return must(stream.Recv()).GetResults() }
 	case "update":
-		stream := must(th.client.Update(ctx, &pb.UpdateRequest{Scope: scope, Mutations: m}))
+		stream := must(res.client.Update(ctx, &pb.UpdateRequest{Scope: scope, Mutations: m}))
 		first = func() []*pb.MutationResult { return must(stream.Recv()).GetResults() }
 	default:
-		stream := must(th.client.Delete(ctx, &pb.DeleteRequest{Scope: scope, Mutations: m}))
+		stream := must(res.client.Delete(ctx, &pb.DeleteRequest{Scope: scope, Mutations: m}))
 		first = func() []*pb.MutationResult { return must(stream.Recv()).GetResults() }
 	}
 	return func() *pb.Operation {
 		op := first()[0].GetOperation()
 		for op.GetRunning() != nil {
 			time.Sleep(10 * time.Millisecond)
-			op = must(th.client.GetOperation(ctx, &pb.GetOperationRequest{OperationId: m[0].GetOperationId()})).GetOperation()
+			op = must(res.client.GetOperation(ctx, &pb.GetOperationRequest{OperationId: m[0].GetOperationId()})).GetOperation()
 		}
 		return op
 	}
 }
 
-func (th *thing) try(verb string) *pb.Error { return th.start(verb)().GetError() }
+func (res *resource) try(verb string) *pb.Error { return res.start(verb)().GetError() }
 
 // do is a whole pass that must leave nothing to be done.
-func (th *thing) do(verb string) *thing {
-	th.t.Helper()
-	th.observe()
-	op := th.start(verb)()
+func (res *resource) do(verb string) *resource {
+	res.t.Helper()
+	res.observe()
+	op := res.start(verb)()
 	if op.GetDone() == nil {
-		th.t.Fatalf("%s %s: %v", verb, th.ExternalName, op)
+		res.t.Fatalf("%s %s: %v", verb, res.ExternalName, op)
 	}
-	if th.Owned = verb != "delete"; op.GetDone().PrivateState != nil {
-		th.PrivateState = op.GetDone().GetPrivateState()
+	if res.Owned = verb != "delete"; op.GetDone().PrivateState != nil {
+		res.PrivateState = op.GetDone().GetPrivateState()
 	}
-	after := th.observe()
+	after := res.observe()
 	if after.GetExists() == (verb == "delete") || len(after.GetDifferences()) > 0 {
-		th.t.Fatalf("after the %s of %s: %v", verb, th.ExternalName, after)
+		res.t.Fatalf("after the %s of %s: %v", verb, res.ExternalName, after)
 	}
-	stamped := th.kind != "Grant" && th.kind != "DefaultPrivileges"
-	if verb == "create" && (stamped && after.GetStamp() != th.Uid || after.GetIncarnation() != op.GetDone().GetIncarnation()) {
-		th.t.Fatalf("the create of %s gave %v, and then %v", th.ExternalName, op, after)
+	stamped := res.kind != "Grant" && res.kind != "DefaultPrivileges"
+	if verb == "create" && (stamped && after.GetStamp() != res.Uid || after.GetIncarnation() != op.GetDone().GetIncarnation()) {
+		res.t.Fatalf("the create of %s gave %v, and then %v", res.ExternalName, op, after)
 	}
-	return th
+	return res
 }
 
 // adopt takes over what exists, as a worker does when it is told to.
-func (th *thing) adopt() *thing {
-	th.t.Helper()
-	if !th.observe().GetExists() {
-		th.t.Fatalf("there is no %s to adopt", th.ExternalName)
+func (res *resource) adopt() *resource {
+	res.t.Helper()
+	if !res.observe().GetExists() {
+		res.t.Fatalf("there is no %s to adopt", res.ExternalName)
 	}
-	th.Owned, th.PrivateState = true, th.seen.GetPrivateState()
-	return th
+	res.Owned, res.PrivateState = true, res.seen.GetPrivateState()
+	return res
 }
 
-// differs observes the thing, and checks the paths of its differences.
-func (th *thing) differs(want ...string) *thing {
-	th.t.Helper()
+// expectDiffs observes the thing, and checks the paths of its differences.
+func (res *resource) expectDiffs(want ...string) *resource {
+	res.t.Helper()
 	var paths []string
-	for _, d := range th.observe().GetDifferences() {
+	for _, d := range res.observe().GetDifferences() {
 		paths = append(paths, d.GetPath())
 	}
-	if !th.seen.GetExists() || !slices.Equal(paths, want) {
-		th.t.Fatalf("want differences in %q, and observed %v", want, th.seen)
+	if !res.seen.GetExists() || !slices.Equal(paths, want) {
+		res.t.Fatalf("want differences in %q, and observed %v", want, res.seen)
 	}
-	return th
+	return res
 }
 
-// mends carries out an update that must work, though it may leave differences.
-func (th *thing) mends() *thing {
-	th.t.Helper()
-	if refusal := th.observe().GetRefusal(); refusal != "" {
-		th.t.Fatalf("%s is refused: %s", th.ExternalName, refusal)
+// mustUpdate carries out an update that must work, though it may leave differences.
+func (res *resource) mustUpdate() *resource {
+	res.t.Helper()
+	if refusal := res.observe().GetRefusal(); refusal != "" {
+		res.t.Fatalf("%s is refused: %s", res.ExternalName, refusal)
 	}
-	op := th.start("update")()
+	op := res.start("update")()
 	if op.GetDone() == nil {
-		th.t.Fatalf("update %s: %v", th.ExternalName, op)
+		res.t.Fatalf("update %s: %v", res.ExternalName, op)
 	}
-	th.PrivateState = op.GetDone().GetPrivateState()
-	return th
+	res.PrivateState = op.GetDone().GetPrivateState()
+	return res
 }
 
-// isRefused observes the resource, and checks its refusal.
-func (th *thing) isRefused(words string) {
-	th.t.Helper()
-	if !strings.Contains(th.observe().GetRefusal(), words) {
-		th.t.Errorf("want a refusal with %q, and observed %v", words, th.seen)
-	}
-}
-
-// ignoring updates the thing as if its spec ignored a field.
-func (th *thing) ignoring(path string) {
-	th.t.Helper()
-	th.seen.Differences = slices.DeleteFunc(th.observe().GetDifferences(), func(d *pb.Difference) bool { return d.GetPath() == path })
-	if err := th.try("update"); err != nil {
-		th.t.Fatal(err)
+// expectRefusal observes the resource, and checks its refusal.
+func (res *resource) expectRefusal(words string) {
+	res.t.Helper()
+	if !strings.Contains(res.observe().GetRefusal(), words) {
+		res.t.Errorf("want a refusal with %q, and observed %v", words, res.seen)
 	}
 }
 
-// refuses observes the thing, and checks the error of a mutation.
-func (th *thing) refuses(verb string, class pb.ErrorClass, words ...string) {
-	th.t.Helper()
-	th.observe()
-	expectError(th.t, th.try(verb), class, words...)
+// updateIgnoring updates the thing as if its spec ignored a field.
+func (res *resource) updateIgnoring(path string) {
+	res.t.Helper()
+	res.seen.Differences = slices.DeleteFunc(res.observe().GetDifferences(), func(d *pb.Difference) bool { return d.GetPath() == path })
+	if err := res.try("update"); err != nil {
+		res.t.Fatal(err)
+	}
 }
 
-func (th *thing) edit(spec string, removed ...string) *thing {
-	th.ForProvider, th.Removed = spec, removed
-	return th
+// expectFailure observes the thing, and checks the error of a mutation.
+func (res *resource) expectFailure(verb string, class pb.ErrorClass, words ...string) {
+	res.t.Helper()
+	res.observe()
+	expectError(res.t, res.try(verb), class, words...)
+}
+
+func (res *resource) edit(spec string, removed ...string) *resource {
+	res.ForProvider, res.Removed = spec, removed
+	return res
 }
 
 // column asks the server for an expression over the thing's row.
-func (th *thing) column(expression string) string {
-	th.t.Helper()
-	if th.kind == "Role" {
-		return th.ask("SELECT "+expression+" FROM pg_authid WHERE rolname::text = $1", th.ExternalName)
+func (res *resource) column(expression string) string {
+	res.t.Helper()
+	if res.kind == "Role" {
+		return res.query("SELECT "+expression+" FROM pg_authid WHERE rolname::text = $1", res.ExternalName)
 	}
-	return th.ask("SELECT "+expression+" FROM pg_database WHERE datname::text = $1", th.ExternalName)
+	return res.query("SELECT "+expression+" FROM pg_database WHERE datname::text = $1", res.ExternalName)
 }
 
-func (th *thing) expect(expression, want string) {
-	th.t.Helper()
-	if got := th.column(expression); got != want {
-		th.t.Errorf("%s of %s is %q, want %q", expression, th.ExternalName, got, want)
+func (res *resource) expect(expression, want string) {
+	res.t.Helper()
+	if got := res.column(expression); got != want {
+		res.t.Errorf("%s of %s is %q, want %q", expression, res.ExternalName, got, want)
 	}
 }
 

@@ -23,14 +23,14 @@ const iamChain = `
 		SELECT to_regrole('rds_iam')::oid, true
 		UNION
 		SELECT m.member, inherits AND NOT to_jsonb(m) @> '{"inherit_option": false}'
-		FROM chain JOIN pg_auth_members m ON m.roleid = chain.role WHERE ` + usable + `)`
+		FROM chain JOIN pg_auth_members m ON m.roleid = chain.role WHERE ` + usableMembership + `)`
 
 // joinedIAMRoles selects the roles that the login has joined by itself and that someone has since put in rds_iam.
 // It selects none if the login is in rds_iam in some other way too, which means that it is meant to be.
 const joinedIAMRoles = iamChain + `, routes AS (
 		SELECT roleid, grantor = member AND NOT admin_option AND pg_get_userbyid(roleid) <> 'rds_iam' AS joined
 		FROM pg_auth_members m
-		WHERE roleid IN (SELECT role FROM chain) AND pg_get_userbyid(member) = session_user AND ` + usable + `)
+		WHERE roleid IN (SELECT role FROM chain) AND pg_get_userbyid(member) = session_user AND ` + usableMembership + `)
 	SELECT roleid FROM routes WHERE (SELECT bool_and(joined) FROM routes)`
 
 var errJoinsIAM = errors.New("the provider's login would become a member of rds_iam, which on Amazon RDS ends its password logins")
@@ -55,7 +55,7 @@ func (s *session) iamMemberships(ctx context.Context) (map[string]int, error) {
 		found[role] = firmness
 		return nil
 	})
-	return found, refused(err)
+	return found, asRefusal(err)
 }
 
 // grantMembership runs the GRANT of a role in the open transaction, which must be in the maintenance
@@ -63,13 +63,13 @@ func (s *session) iamMemberships(ctx context.Context) (map[string]int, error) {
 func (s *session) grantMembership(ctx context.Context, statement string) error {
 	var onRDS bool
 	if err := s.QueryRow(ctx, `SELECT to_regrole('rds_iam') IS NOT NULL`).Scan(&onRDS); err != nil {
-		return refused(err)
+		return asRefusal(err)
 	}
 	if !onRDS {
 		return s.exec(ctx, statement)
 	}
 	// Two grants that are harmless apart could close a chain together, so writers take turns.
-	if err := s.takeTurn(ctx, membershipLock); err != nil {
+	if err := s.advisoryLock(ctx, membershipLock); err != nil {
 		return err
 	}
 	before, err := s.iamMemberships(ctx)
@@ -123,7 +123,7 @@ func (s *server) leaveIAMRoles(ctx context.Context) error {
 		var joined []string
 		const query = `SELECT ARRAY(SELECT rolname::text FROM pg_roles WHERE oid IN (` + joinedIAMRoles + `))`
 		if err := conn.QueryRow(ctx, query).Scan(&joined); err != nil {
-			return refused(err)
+			return asRefusal(err)
 		}
 		for _, role := range joined {
 			if err := conn.exec(ctx, "REVOKE "+identifier(role)+" FROM SESSION_USER"); err != nil {

@@ -25,9 +25,9 @@ type slots chan struct{}
 // errNoDatabase is the word of the target's primary that a database does not exist.
 var errNoDatabase = errors.New("the database does not exist")
 
-// visit connects to a database for one piece of work. No connection is kept: an
+// openDatabase connects to a database for one piece of work. No connection is kept: an
 // idle one would stop anyone from dropping, renaming or copying the database.
-func (s *server) visit(ctx context.Context, limit slots, database string) (*session, error) {
+func (s *server) openDatabase(ctx context.Context, limit slots, database string) (*session, error) {
 	select {
 	case limit <- struct{}{}:
 	case <-ctx.Done():
@@ -41,15 +41,15 @@ func (s *server) visit(ctx context.Context, limit slots, database string) (*sess
 	conn, err := pgx.ConnectConfig(ctx, settings)
 	if err != nil {
 		<-limit
-		refusal := provider.Retry(fmt.Errorf("connect to it: %w", reworded(err)))
+		refusal := provider.Retry(fmt.Errorf("connect to it: %w", withStableMessage(err)))
 		// Any other answer may concern this database alone.
 		if _, unreachable := errors.AsType[*net.OpError](err); unreachable && ctx.Err() == nil || hasCode(err, invalidPassword) {
 			refusal = provider.ConnectFailed(refusal)
 		}
 		return nil, refusal
 	}
-	visiting := &session{Conn: conn, visitedFrom: s, release: func() {
-		hangUp(ctx, conn.PgConn())
+	visiting := &session{Conn: conn, server: s, release: func() {
+		closeAndWait(ctx, conn.PgConn())
 		<-limit
 	}}
 	if err := visiting.identify(ctx); err != nil {
@@ -62,7 +62,7 @@ func (s *server) visit(ctx context.Context, limit slots, database string) (*sess
 // readCommitted runs f in a second session in the same database, which does not see what the open transaction
 // of s has written. The session s must come from visit.
 func (s *session) readCommitted(ctx context.Context, f func(*session) error) error {
-	other, err := s.visitedFrom.visit(ctx, s.visitedFrom.insideReads, s.database)
+	other, err := s.server.openDatabase(ctx, s.server.insideReads, s.database)
 	if err != nil {
 		return err
 	}
@@ -70,9 +70,9 @@ func (s *session) readCommitted(ctx context.Context, f func(*session) error) err
 	return f(other)
 }
 
-// hangUp closes a connection and waits for the server to close its end. Until then
+// closeAndWait closes a connection and waits for the server to close its end. Until then
 // the session counts against the server's limits, and as a user of its database.
-func hangUp(ctx context.Context, conn *pgconn.PgConn) {
+func closeAndWait(ctx context.Context, conn *pgconn.PgConn) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
 	raw, err := conn.Hijack()
@@ -129,7 +129,7 @@ func readInside[T any](ctx context.Context, s *server, names []string, read func
 		}
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
-		conn, err := s.visit(ctx, s.insideReads, name)
+		conn, err := s.openDatabase(ctx, s.insideReads, name)
 		if err != nil {
 			return value, err
 		}
@@ -167,7 +167,7 @@ func (s *server) writeInside(ctx context.Context, database string, f func(*sessi
 	if absent[database] != nil {
 		return absent[database]
 	}
-	return writeOn(ctx, func() (*session, error) { return s.visit(ctx, s.insideWrites, database) }, f)
+	return writeOn(ctx, func() (*session, error) { return s.openDatabase(ctx, s.insideWrites, database) }, f)
 }
 
 // writeLocal is write for a named object in a database.
@@ -179,8 +179,8 @@ func (s *server) writeLocal(ctx context.Context, database, action, name string, 
 	return failedTo(fmt.Sprintf("%s %q in database %q", action, name, database), err)
 }
 
-// unlessGone turns the error of a delete whose database has gone into success.
-func unlessGone(err error) error {
+// ignoreMissingDatabase turns the error of a delete whose database has gone into success.
+func ignoreMissingDatabase(err error) error {
 	if errors.Is(err, errNoDatabase) {
 		return nil
 	}

@@ -11,49 +11,49 @@ import (
 )
 
 // oneOfEach returns a thing of each kind that is inside the site's database.
-func (s *site) oneOfEach() []*thing {
-	return []*thing{
-		s.thing("Schema", "more", s.spec("")),
-		s.thing("Extension", "tcn", s.spec("")),
+func (s *site) oneOfEach() []*resource {
+	return []*resource{
+		s.resource("Schema", "more", s.spec("")),
+		s.resource("Extension", "tcn", s.spec("")),
 		s.grant("table", `"allObjects":true,"privileges":["SELECT"]`),
-		s.thing("DefaultPrivileges", "d", s.access("table", `"creator":"`+s.login+`","privileges":["SELECT"]`)),
+		s.resource("DefaultPrivileges", "d", s.access("table", `"creator":"`+s.login+`","privileges":["SELECT"]`)),
 	}
 }
 
-func TestThingsGoWithTheirDatabaseAndNotWhenItIsOnlyClosed(t *testing.T) {
+func TestObjectsAreAbsentWhenTheirDatabaseIsDroppedButNotWhenItIsClosed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	s := siteOf(r)
-	things := s.oneOfEach()
-	for _, th := range things {
-		th.do("create")
+	resources := s.oneOfEach()
+	for _, res := range resources {
+		res.do("create")
 	}
 	if err := s.admin.Close(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 
 	r.exec("ALTER DATABASE " + s.database + " ALLOW_CONNECTIONS false")
-	for _, th := range things {
-		expectError(t, th.tryObserve().GetError(), retry, s.database, "not currently accepting connections")
-		expectError(t, th.try("delete"), retry, "not currently accepting connections")
+	for _, res := range resources {
+		expectError(t, res.tryObserve().GetError(), retry, s.database, "not currently accepting connections")
+		expectError(t, res.try("delete"), retry, "not currently accepting connections")
 	}
-	neighbour := r.thing("Schema", "public", `{"database":"`+r.maintenance()+`"}`)
-	if results := r.observeAll("Schema", things[0].Resource, neighbour.Resource); !results[1].GetObservation().GetExists() {
+	neighbour := r.resource("Schema", "public", `{"database":"`+r.maintenance()+`"}`)
+	if results := r.observeAll("Schema", resources[0].Resource, neighbour.Resource); !results[1].GetObservation().GetExists() {
 		t.Errorf("its neighbour got %v", results[1])
 	}
 
 	// Both would fail if the provider had kept a connection.
 	r.exec("CREATE DATABASE " + unique("copy") + " TEMPLATE " + s.database)
 	r.exec("DROP DATABASE " + s.database)
-	for _, th := range things {
-		before := th.seen
-		if err := th.try("delete"); err != nil {
-			t.Errorf("deleting a %s that is gone: %v", th.kind, err)
+	for _, res := range resources {
+		before := res.seen
+		if err := res.try("delete"); err != nil {
+			t.Errorf("deleting a %s that is gone: %v", res.kind, err)
 		}
-		if seen := th.observe(); seen.GetExists() || seen.GetIdentity() != before.GetIdentity() || len(seen.GetParts()) != len(before.GetParts()) {
+		if seen := res.observe(); seen.GetExists() || seen.GetIdentity() != before.GetIdentity() || len(seen.GetParts()) != len(before.GetParts()) {
 			t.Errorf("%v became %v", before, seen)
 		}
-		expectError(t, th.try("create"), retry, s.database, "does not exist")
+		expectError(t, res.try("create"), retry, s.database, "does not exist")
 	}
 }
 
@@ -65,8 +65,8 @@ func TestASweepReadsEachCatalogOnceInEachDatabase(t *testing.T) {
 	for range 3 {
 		s := siteOf(r)
 		for range 20 {
-			for _, th := range append(s.oneOfEach(), s.grant("sequence", `"allObjects":true,"privileges":["USAGE"]`)) {
-				batches[th.kind] = append(batches[th.kind], th.Resource)
+			for _, res := range append(s.oneOfEach(), s.grant("sequence", `"allObjects":true,"privileges":["USAGE"]`)) {
+				batches[res.kind] = append(batches[res.kind], res.Resource)
 			}
 		}
 	}
@@ -86,11 +86,11 @@ func TestASweepReadsEachCatalogOnceInEachDatabase(t *testing.T) {
 func TestConnectionsAreBoundedHoweverManyDatabasesThereAre(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	var schemas []*thing
+	var schemas []*resource
 	var batch []*pb.Resource
 	for range 16 {
-		database := r.thing("Database", unique("db"), `{}`).do("create")
-		schema := r.thing("Schema", "sales", fmt.Sprintf(`{"database":%q}`, database.ExternalName))
+		database := r.resource("Database", unique("db"), `{}`).do("create")
+		schema := r.resource("Schema", "sales", fmt.Sprintf(`{"database":%q}`, database.ExternalName))
 		schema.seen = database.seen
 		schemas, batch = append(schemas, schema), append(batch, schema.Resource)
 	}

@@ -9,32 +9,32 @@ import (
 
 // listShared lists the objects that pick accepts in a catalog of the whole server.
 func listShared[State any](ctx context.Context, s *server, c catalog[State], pick func(*session, *object[State]) (State, bool)) ([]provider.Observation[State], error) {
-	var things []provider.Observation[State]
+	var resources []provider.Observation[State]
 	err := s.read(ctx, func(ctx context.Context, conn *session) error {
 		all, err := c.all(ctx, conn)
 		for _, o := range all {
 			if state, ok := pick(conn, o); ok {
-				things = append(things, provider.Observation[State]{Exists: true, ExternalName: o.name, AtProvider: state})
+				resources = append(resources, provider.Observation[State]{Exists: true, ExternalName: o.name, AtProvider: state})
 			}
 		}
 		return err
 	})
-	return things, failedTo("list the server's "+c.noun+"s", err)
+	return resources, failedTo("list the server's "+c.noun+"s", err)
 }
 
 // listLocal lists the objects of a catalog that each database has, but for those
 // that came with the server and those that skip accepts.
 func listLocal[State any](ctx context.Context, s *server, c catalog[State], skip func(name string) bool) ([]provider.Observation[State], error) {
-	things, err := listInside(ctx, s, func(ctx context.Context, conn *session, database string) (things []provider.Observation[State], _ error) {
+	resources, err := listInside(ctx, s, func(ctx context.Context, conn *session, database string) (resources []provider.Observation[State], _ error) {
 		all, err := c.all(ctx, conn)
 		for _, o := range all {
 			if !o.builtIn() && !skip(o.name) {
-				things = append(things, provider.Observation[State]{Exists: true, ExternalName: o.name, Identity: qualified(database, o.name), AtProvider: o.state})
+				resources = append(resources, provider.Observation[State]{Exists: true, ExternalName: o.name, Identity: qualified(database, o.name), AtProvider: o.state})
 			}
 		}
-		return things, err
+		return resources, err
 	})
-	return things, failedTo("list the server's "+c.noun+"s", err)
+	return resources, failedTo("list the server's "+c.noun+"s", err)
 }
 
 // listInside joins what list finds in each database. It leaves out templates, and
@@ -62,15 +62,15 @@ func listInside[T any](ctx context.Context, s *server, list func(ctx context.Con
 	if err != nil {
 		return nil, err
 	}
-	var things []T
+	var resources []T
 	for _, name := range names {
 		switch read := readings[name]; {
 		case errors.Is(absent[name], errNoDatabase), errors.Is(read.err, errNoDatabase):
 		case read.err != nil:
 			return nil, read.err
 		default:
-			things = append(things, read.value...)
+			resources = append(resources, read.value...)
 		}
 	}
-	return things, nil
+	return resources, nil
 }

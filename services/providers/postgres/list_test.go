@@ -11,18 +11,18 @@ import (
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-func (r *rig) list(kind string) (things []*pb.Found) {
+func (r *rig) list(kind string) (resources []*pb.Found) {
 	r.t.Helper()
 	stream := must(r.client.List(r.t.Context(), &pb.ListRequest{Scope: r.scope(kind)}))
 	for {
 		response, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
-			return things
+			return resources
 		}
 		if err != nil {
 			r.t.Fatalf("list each %s: %v", kind, err)
 		}
-		things = append(things, response.GetThings()...)
+		resources = append(resources, response.GetThings()...)
 	}
 }
 
@@ -38,8 +38,8 @@ func TestListFindsWhatPeopleMadeAndNothingOfTheServers(t *testing.T) {
 		"DefaultPrivileges": {`readers-shop-A"pp-function`, `readers-shop-sales-A"pp-table`},
 	}
 	for kind := range want {
-		if things := r.list(kind); len(things) > 0 {
-			t.Errorf("a new server has these of the kind %s: %v", kind, things)
+		if resources := r.list(kind); len(resources) > 0 {
+			t.Errorf("a new server has these of the kind %s: %v", kind, resources)
 		}
 	}
 
@@ -62,7 +62,7 @@ func TestListFindsWhatPeopleMadeAndNothingOfTheServers(t *testing.T) {
 		var listed []string
 		for _, found := range r.list(kind) {
 			listed = append(listed, found.GetExternalName())
-			seen := r.thing(kind, found.GetExternalName(), found.GetForProvider()).differs().seen
+			seen := r.resource(kind, found.GetExternalName(), found.GetForProvider()).expectDiffs().seen
 			if seen.GetIdentity() != found.GetIdentity() || !slices.Equal(seen.GetParts(), found.GetParts()) || strings.Contains(found.GetForProvider(), "hush") {
 				t.Errorf("%v is observed as %v", found, seen)
 			}
@@ -82,7 +82,7 @@ func TestARoleCalledPUBLICIsNeverTakenForEveryone(t *testing.T) {
 	expectError(t, s.grant("schema", `"privileges":["USAGE"]`).tryObserve().GetError(), terminal, "lower case")
 	s.role = "public"
 	s.grant("schema", `"privileges":["USAGE"]`).do("create")
-	if things := s.list("Grant"); len(things) != 1 || !strings.Contains(things[0].GetForProvider(), `"role":"public"`) {
-		t.Errorf("listed %v", things)
+	if resources := s.list("Grant"); len(resources) != 1 || !strings.Contains(resources[0].GetForProvider(), `"role":"public"`) {
+		t.Errorf("listed %v", resources)
 	}
 }

@@ -49,14 +49,14 @@ func newLoginChecker(settings pgconn.Config) *loginChecker {
 	}
 }
 
-func (l *loginChecker) note(r *role, server serverFacts, v verdict) {
+func (l *loginChecker) record(r *role, server serverFacts, v verdict) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.latest[r.ExternalName] = loginRecord{passwordDigest(r), server, v, time.Now()}
 }
 
-// recall returns the zero record if there is none for the role's present password.
-func (l *loginChecker) recall(r *role) loginRecord {
+// lastLogin returns the zero record if there is none for the role's present password.
+func (l *loginChecker) lastLogin(r *role) loginRecord {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if record := l.latest[r.ExternalName]; record.digest == passwordDigest(r) {
@@ -75,7 +75,7 @@ func (l *loginChecker) forget(name string) {
 func (l *loginChecker) check(ctx context.Context, checks []*passwordCheck) {
 	records := make(map[*passwordCheck]loginRecord, len(checks))
 	for _, c := range checks {
-		records[c] = l.recall(c.role)
+		records[c] = l.lastLogin(c.role)
 	}
 	slices.SortFunc(checks, func(a, b *passwordCheck) int { return records[a].at.Compare(records[b].at) })
 	var logins errgroup.Group
@@ -83,19 +83,19 @@ func (l *loginChecker) check(ctx context.Context, checks []*passwordCheck) {
 	until := time.Now().Add(loginTime)
 	for _, c := range checks {
 		last, now := records[c], c.state.server
-		restarted, polled := c.memory.Started != now.started, c.role.Claim == ""
+		restarted, polled := c.record.Started != now.started, c.role.Claim == ""
 		asked := c.role.Recheck || c.role.Restored
 		switch {
 		case !c.state.Login || c.state.expired:
 			// The server refuses any password then.
-		case !asked && last.server == now && (last.verdict == right || c.memory.FromBackup && last.verdict != unchecked):
+		case !asked && last.server == now && (last.verdict == passwordCorrect || c.record.FromBackup && last.verdict != unchecked):
 			// No role has changed since that verdict, and no write follows it.
 			c.verdict = last.verdict
 		case time.Now().After(until):
-		case restarted, asked, last.verdict == wrong, polled && last.server != now && l.limiter.Allow():
+		case restarted, asked, last.verdict == passwordWrong, polled && last.server != now && l.limiter.Allow():
 			logins.Go(func() error {
 				c.verdict = l.logIn(ctx, c.role)
-				l.note(c.role, now, c.verdict)
+				l.record(c.role, now, c.verdict)
 				// Writing it after each change to any role would never end.
 				if c.verdict == uncheckable && !restarted && !asked {
 					c.verdict = unchecked
@@ -120,13 +120,13 @@ func (l *loginChecker) logIn(ctx context.Context, r *role) verdict {
 	settings.User, settings.Password = r.ExternalName, passwordOf(r).Reveal()
 	switch conn, err := pgconn.ConnectConfig(limited, settings); {
 	case err == nil:
-		hangUp(ctx, conn)
-		return right
+		closeAndWait(ctx, conn)
+		return passwordCorrect
 	case hasCode(err, invalidPassword):
-		return wrong
+		return passwordWrong
 	case hasCode(err, insufficientPrivilege), atRoleLimit(err):
 		// The server looks at CONNECT and at the role's limit once it has accepted the password.
-		return right
+		return passwordCorrect
 	case ctx.Err() != nil:
 		return unchecked
 	default:
@@ -136,5 +136,5 @@ func (l *loginChecker) logIn(ctx context.Context, r *role) verdict {
 
 func atRoleLimit(err error) bool {
 	const tooManyConnections = "53300"
-	return hasCode(err, tooManyConnections) && answerIn(err).Routine == "InitializeSessionUserId"
+	return hasCode(err, tooManyConnections) && pgErrorIn(err).Routine == "InitializeSessionUserId"
 }

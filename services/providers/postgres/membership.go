@@ -7,10 +7,10 @@ import (
 	"slices"
 )
 
-// usable holds for a row m of pg_auth_members that gives its member something. From
+// usableMembership holds for a row m of pg_auth_members that gives its member something. From
 // Postgres 16 on a role's creator gets a row that only lets it administer the role.
 // JSON lets one query name columns that older servers lack.
-const usable = `NOT to_jsonb(m) @> '{"inherit_option": false, "set_option": false}'`
+const usableMembership = `NOT to_jsonb(m) @> '{"inherit_option": false, "set_option": false}'`
 
 // membershipChanges returns the roles that r has to join and to leave. It leaves
 // only managed memberships, and none while memberOf is not managed.
@@ -63,14 +63,14 @@ func membershipLoss(r *role, leave []string) string {
 	if len(adopted) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("what someone else granted to %q (its membership of %s)", r.ExternalName, listed(adopted))
+	return fmt.Sprintf("what someone else granted to %q (its membership of %s)", r.ExternalName, quotedList(adopted))
 }
 
 // membershipsThatInherit is a column of the roles that a row r of pg_roles is a member of with
 // that INHERIT option. It is empty before Postgres 16, where only the role has such an option.
 func membershipsThatInherit(option string) string {
 	return `ARRAY(SELECT pg_get_userbyid(roleid)::text FROM pg_auth_members m
-		WHERE member = r.oid AND to_jsonb(m) @> '{"inherit_option": ` + option + `}' AND ` + usable + `)`
+		WHERE member = r.oid AND to_jsonb(m) @> '{"inherit_option": ` + option + `}' AND ` + usableMembership + `)`
 }
 
 // inheritChanges returns the declared memberships on which the declared inherit is not in force.
@@ -124,10 +124,10 @@ func revokeMembership(ctx context.Context, conn *session, group, member string) 
 	const query = `
 		SELECT ARRAY(
 			SELECT pg_get_userbyid(grantor)::text FROM pg_auth_members m
-			WHERE roleid = to_regrole($1) AND member = to_regrole($2) AND ` + usable + ` ORDER BY 1)`
+			WHERE roleid = to_regrole($1) AND member = to_regrole($2) AND ` + usableMembership + ` ORDER BY 1)`
 	var grantors []string
 	if err := conn.QueryRow(ctx, query, identifier(group), identifier(member)).Scan(&grantors); err != nil {
-		return refused(err)
+		return asRefusal(err)
 	}
 	for _, grantor := range grantors {
 		if err := conn.exec(ctx, statement+" GRANTED BY "+identifier(grantor)); err != nil {

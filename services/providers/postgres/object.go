@@ -84,7 +84,7 @@ func (c catalog[State]) collect(ctx context.Context, conn *session, query string
 // all returns every object, in the order of their names.
 func (c catalog[State]) all(ctx context.Context, conn *session) ([]*object[State], error) {
 	found, err := c.collect(ctx, conn, c.query)
-	return slices.SortedFunc(maps.Values(found), func(a, b *object[State]) int { return cmp.Compare(a.name, b.name) }), refused(err)
+	return slices.SortedFunc(maps.Values(found), func(a, b *object[State]) int { return cmp.Compare(a.name, b.name) }), asRefusal(err)
 }
 
 // read returns the objects with these names, and perhaps others. A name that
@@ -97,7 +97,7 @@ func (c catalog[State]) read(ctx context.Context, conn *session, names []string)
 		// One name that the server's encoding lacks must not fail its neighbours.
 		found, err = c.collect(ctx, conn, c.query)
 	}
-	return found, refused(err)
+	return found, asRefusal(err)
 }
 
 // get returns the object with a name, or nil.
@@ -106,9 +106,9 @@ func (c catalog[State]) get(ctx context.Context, conn *session, name string) (*o
 	return found[name], err
 }
 
-// observed returns the object that a mutation is meant for, or nil if its name is
+// findObserved returns the object that a mutation is meant for, or nil if its name is
 // free. Another object of that name is an error.
-func observed[Spec, State any](ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec]) (*object[State], error) {
+func findObserved[Spec, State any](ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec]) (*object[State], error) {
 	o, err := c.get(ctx, conn, m.ExternalName)
 	switch {
 	case err != nil, o == nil:
@@ -125,10 +125,10 @@ func (c catalog[State]) errNameReused() error {
 		"it is not the %s that was observed; another has taken its name, and is left as it is", c.noun))
 }
 
-// stillThere is observed for an object that must exist. Statements go by name, so
+// requireObserved is observed for an object that must exist. Statements go by name, so
 // a transaction asks again after them, when their locks keep the answer true.
-func stillThere[Spec, State any](ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec]) (*object[State], error) {
-	o, err := observed(ctx, conn, c, m)
+func requireObserved[Spec, State any](ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec]) (*object[State], error) {
+	o, err := findObserved(ctx, conn, c, m)
 	if err == nil && o == nil {
 		err = provider.Retry(errors.New("it no longer exists"))
 	}
@@ -141,12 +141,12 @@ func alter[Spec, State any](ctx context.Context, conn *session, c catalog[State]
 	if err := conn.execAll(ctx, statements...); err != nil {
 		return err
 	}
-	_, err := stillThere(ctx, conn, c, m)
+	_, err := requireObserved(ctx, conn, c, m)
 	return err
 }
 
-// justCreated returns the object that the open transaction has made.
-func justCreated[State any](ctx context.Context, conn *session, c catalog[State], name string) (*object[State], error) {
+// getCreated returns the object that the open transaction has made.
+func getCreated[State any](ctx context.Context, conn *session, c catalog[State], name string) (*object[State], error) {
 	o, err := c.get(ctx, conn, name)
 	if err == nil && o == nil {
 		err = provider.Terminal(errors.New("the server gave it another name, so it was not kept; choose a name that fits the database's encoding"))

@@ -22,8 +22,8 @@ func (c catalog[Row]) snapshot(ctx context.Context, conn *session, names []strin
 	return snapshot[Row]{c.noun, found, conn.standby}, err
 }
 
-// sight returns the observation of a name, which describe makes if there is such an object.
-func sight[Row, State any](from snapshot[Row], name string, describe func(Row) provider.Observation[State]) (seen provider.Observation[State], err error) {
+// observationOf returns the observation of a name, which describe makes if there is such an object.
+func observationOf[Row, State any](from snapshot[Row], name string, describe func(Row) provider.Observation[State]) (seen provider.Observation[State], err error) {
 	switch o := from.found[name]; {
 	case o != nil:
 		seen = describe(o.state)
@@ -55,7 +55,7 @@ func observeBatch[Spec, Row, State any](
 		return nil, fmt.Errorf("read the server's %ss: %w", c.noun, err)
 	}
 	return func(r *provider.Resource[Spec]) (provider.Observation[State], error) {
-		return sight(read, r.ExternalName, func(row Row) provider.Observation[State] { return describe(r, row) })
+		return observationOf(read, r.ExternalName, func(row Row) provider.Observation[State] { return describe(r, row) })
 	}, nil
 }
 
@@ -80,7 +80,7 @@ func observeLocal[Spec, State any](
 		if read.err != nil && !errors.Is(read.err, errNoDatabase) {
 			return seen, read.err
 		}
-		seen, err = sight(read.value, r.ExternalName, func(state State) provider.Observation[State] {
+		seen, err = observationOf(read.value, r.ExternalName, func(state State) provider.Observation[State] {
 			return provider.Observation[State]{AtProvider: state}
 		})
 		seen.Identity = qualified(database, r.ExternalName)

@@ -64,15 +64,15 @@ func (s *session) hasJoined(ctx context.Context, role string) (joined bool, _ er
 		query += ` AND pg_has_role($1::name, 'SET')`
 	}
 	err := s.QueryRow(ctx, query, role).Scan(&joined)
-	return joined, refused(err)
+	return joined, asRefusal(err)
 }
 
 // inMaintenanceDatabase runs f in this session if that is where it is, and otherwise in another.
 func (s *session) inMaintenanceDatabase(ctx context.Context, f func(*session) error) error {
-	if s.visitedFrom == nil {
+	if s.server == nil {
 		return f(s)
 	}
-	conn, err := s.visitedFrom.session(ctx, s.visitedFrom.roleWrites)
+	conn, err := s.server.session(ctx, s.server.roleWrites)
 	if err != nil {
 		return err
 	}
@@ -88,21 +88,21 @@ func (s *session) joinNamed(ctx context.Context, field, role string) error {
 	return s.join(ctx, role)
 }
 
-// actual returns the role behind the owner of something in the session's database.
+// resolveOwner returns the role behind the owner of something in the session's database.
 // The public schema belongs to a role that stands for the database's owner.
-func (s *session) actual(owner string) string {
+func (s *session) resolveOwner(owner string) string {
 	if owner == "pg_database_owner" {
 		return s.databaseOwner
 	}
 	return owner
 }
 
-// gainCreate joins the owner of the session's database, unless the provider's
+// ensureCreatePrivilege joins the owner of the session's database, unless the provider's
 // login may create things there already.
-func (s *session) gainCreate(ctx context.Context) error {
+func (s *session) ensureCreatePrivilege(ctx context.Context) error {
 	var may bool
 	if err := s.QueryRow(ctx, `SELECT has_database_privilege($1::oid, 'CREATE')`, s.databaseOID).Scan(&may); err != nil || may {
-		return refused(err)
+		return asRefusal(err)
 	}
 	return s.join(ctx, s.databaseOwner)
 }

@@ -41,14 +41,14 @@ func (c ownerChange) loss(ctx context.Context, s *server) (string, error) {
 	}
 	read := readingOf(a)
 	if read.err != nil {
-		return "", unlessGone(read.err)
+		return "", ignoreMissingDatabase(read.err)
 	}
 	return c.lossIn(read.value), nil
 }
 
 func (c ownerChange) lossIn(read *acls) string {
 	a := c.access()
-	if read.lacks(a) != nil || a.toPublic() {
+	if read.missingParent(a) != nil || a.toPublic() {
 		return ""
 	}
 	for _, o := range read.securables[aclKey{objectType: a.objectType, container: read.containers[a.container()]}] {

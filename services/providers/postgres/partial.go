@@ -14,14 +14,14 @@ import (
 // attempt runs f in the open transaction, which outlasts f's failure.
 func (s *session) attempt(ctx context.Context, f func() error) error {
 	if _, err := s.Exec(ctx, "SAVEPOINT attempt"); err != nil {
-		return refused(err)
+		return asRefusal(err)
 	}
 	failure, end := f(), "RELEASE attempt"
 	if failure != nil {
 		end = "ROLLBACK TO attempt; " + end
 	}
 	if _, err := s.Exec(ctx, end); err != nil && failure == nil {
-		return refused(err)
+		return asRefusal(err)
 	}
 	return failure
 }
@@ -29,7 +29,7 @@ func (s *session) attempt(ctx context.Context, f func() error) error {
 // attemptEach runs each step in the open transaction, and passes over those that are refused.
 func (s *session) attemptEach(ctx context.Context, steps []func() error) error {
 	for _, step := range steps {
-		if err := s.attempt(ctx, step); err != nil && !refusedInPart(err) {
+		if err := s.attempt(ctx, step); err != nil && !isPartialRefusal(err) {
 			return err
 		}
 	}
@@ -60,9 +60,9 @@ type partError struct{ error }
 
 func (e partError) Unwrap() error { return e.error }
 
-// refusedInPart reports whether an error is about what a statement asks for, and not about
+// isPartialRefusal reports whether an error is about what a statement asks for, and not about
 // the connection, the time or another writer.
-func refusedInPart(err error) bool {
+func isPartialRefusal(err error) bool {
 	const invalidGrant, dependants, accessRule = "0L", "2B", "42"
 	if _, own := errors.AsType[partError](err); own || errors.Is(err, errJoinsIAM) {
 		return true

@@ -14,8 +14,8 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// passwordMemory is what is known of a role's password, as of when it was last written or found right.
-type passwordMemory struct {
+// passwordRecord is what is known of a role's password, as of when it was last written or found right.
+type passwordRecord struct {
 	// Digest is of the password, and Verifier of what the server stored for it.
 	Digest   string `json:"digest,omitempty"`
 	Verifier string `json:"verifier,omitempty"`
@@ -47,8 +47,8 @@ func passwordDigest(r *role) string { return digest(r.UID + passwordOf(r).Reveal
 var looksHashed = regexp.MustCompile(`^(md5[0-9a-f]{32}$|SCRAM-SHA-256\$)`)
 
 // passwordClause returns the clause that sets a role's password, and what to remember of it.
-func (s *server) passwordClause(r *role) (string, passwordMemory, error) {
-	text, memory := passwordOf(r).Reveal(), passwordMemory{Digest: passwordDigest(r)}
+func (s *server) passwordClause(r *role) (string, passwordRecord, error) {
+	text, memory := passwordOf(r).Reveal(), passwordRecord{Digest: passwordDigest(r)}
 	switch {
 	case text == "" || strings.ContainsRune(text, 0):
 		return "", memory, provider.Terminal(errors.New("the password is empty or has a NUL character, so no one could log in with it; change its Secret"))
@@ -67,7 +67,7 @@ var wantsPlainPassword = regexp.MustCompile(`(?i)(plain|clear)[ -]?text|(hashed|
 
 // suggestPlainPasswords adds the way out to a server's refusal of a hashed password.
 func (s *server) suggestPlainPasswords(err error) error {
-	if s.config.PlainPasswords || answerIn(err) == nil || !wantsPlainPassword.MatchString(answerIn(err).Message+answerIn(err).Detail) {
+	if s.config.PlainPasswords || pgErrorIn(err) == nil || !wantsPlainPassword.MatchString(pgErrorIn(err).Message+pgErrorIn(err).Detail) {
 		return err
 	}
 	return fmt.Errorf("%w; for a host that takes only plain passwords, set plainPasswords: true in the ProviderConfig, "+
@@ -80,8 +80,8 @@ type verdict int
 const (
 	// unchecked is for a password that needs no check now, or has to wait for one.
 	unchecked verdict = iota
-	right
-	wrong
+	passwordCorrect
+	passwordWrong
 	// uncheckable is for one that needs a check, which the server does not allow.
 	uncheckable
 )
@@ -90,7 +90,7 @@ const (
 type passwordCheck struct {
 	role    *role
 	state   roleState
-	memory  passwordMemory
+	record  passwordRecord
 	verdict verdict
 }
 
@@ -103,9 +103,9 @@ func newPasswordCheck(r *role, state roleState, login string) *passwordCheck {
 	case memory.Digest != "" && memory.Digest != passwordDigest(r):
 		return nil
 	case r.Restored:
-		memory = passwordMemory{Digest: passwordDigest(r), FromBackup: true}
+		memory = passwordRecord{Digest: passwordDigest(r), FromBackup: true}
 	}
-	return &passwordCheck{role: r, state: state, memory: memory}
+	return &passwordCheck{role: r, state: state, record: memory}
 }
 
 // checkPasswords gives each check its verdict: by the stored verifiers if the provider
@@ -119,8 +119,8 @@ func (s *server) checkPasswords(ctx context.Context, checks []*passwordCheck) {
 	}
 	s.logins.check(ctx, checks)
 	for _, c := range checks {
-		if c.verdict == right {
-			c.memory.Digest, c.memory.Started, c.memory.FromBackup = passwordDigest(c.role), c.state.server.started, false
+		if c.verdict == passwordCorrect {
+			c.record.Digest, c.record.Started, c.record.FromBackup = passwordDigest(c.role), c.state.server.started, false
 		}
 	}
 }
@@ -146,11 +146,11 @@ func (s *server) compareVerifiers(ctx context.Context, checks []*passwordCheck) 
 	for _, c := range checks {
 		switch verifier, exists := stored[c.role.ExternalName]; {
 		case !exists:
-		case digest(verifier) == c.memory.Verifier, verifies(verifier, passwordOf(c.role).Reveal()):
-			c.verdict = right
-			c.memory.Digest, c.memory.Verifier, c.memory.FromBackup = passwordDigest(c.role), digest(verifier), false
+		case digest(verifier) == c.record.Verifier, verifies(verifier, passwordOf(c.role).Reveal()):
+			c.verdict = passwordCorrect
+			c.record.Digest, c.record.Verifier, c.record.FromBackup = passwordDigest(c.role), digest(verifier), false
 		default:
-			c.verdict = wrong
+			c.verdict = passwordWrong
 		}
 	}
 	return nil
@@ -172,10 +172,10 @@ func showLogin(seen *provider.Observation[roleState], r *role, c *passwordCheck)
 	}
 	lockedOut := ""
 	switch {
-	case c != nil && c.verdict == wrong && c.memory.FromBackup:
+	case c != nil && c.verdict == passwordWrong && c.record.FromBackup:
 		lockedOut = "its password in the server may be newer than the one in Setpoint's restored store, and is left as it is; " +
 			"apply the current value of its Secret, or run `setpoint rotate-password` if it is generated"
-	case c != nil && c.verdict == wrong:
+	case c != nil && c.verdict == passwordWrong:
 		state.wrongPassword, lockedOut = true, "its password in the server is not the one that Setpoint has set"
 	case state.expired && r.Spec.ValidUntil == nil:
 		lockedOut = seen.Message + "; declare validUntil to put that right"
@@ -185,7 +185,7 @@ func showLogin(seen *provider.Observation[roleState], r *role, c *passwordCheck)
 	if lockedOut != "" && state.Login && r.Owned {
 		seen.Availability, seen.Message = provider.Unavailable, lockedOut
 	}
-	if c != nil && c.verdict == uncheckable && !c.memory.FromBackup {
+	if c != nil && c.verdict == uncheckable && !c.record.FromBackup {
 		seen.Unverified = []string{"password"}
 	}
 }

@@ -18,24 +18,24 @@ import (
 )
 
 // application creates a login whose generated password is "generated".
-func (r *rig) application(name string) *thing {
-	role := r.thing("Role", name, `{"login":true}`)
+func (r *rig) application(name string) *resource {
+	role := r.resource("Role", name, `{"login":true}`)
 	role.GeneratedSecrets = map[string]string{"password": "generated"}
 	return role.do("create")
 }
 
-func (th *thing) lockedOut(words string) *thing {
-	th.t.Helper()
-	if seen := th.observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_UNAVAILABLE || !strings.Contains(seen.GetMessage(), words) {
-		th.t.Errorf("want it unavailable with %q, and observed %v", words, seen)
+func (res *resource) expectLockedOut(words string) *resource {
+	res.t.Helper()
+	if seen := res.observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_UNAVAILABLE || !strings.Contains(seen.GetMessage(), words) {
+		res.t.Errorf("want it unavailable with %q, and observed %v", words, seen)
 	}
-	return th
+	return res
 }
 
-func (th *thing) getsItsPasswordBack() {
-	th.t.Helper()
-	if !th.do("update").logsIn(th.ExternalName, "generated") {
-		th.t.Error("the password was not put back")
+func (res *resource) expectPasswordRepair() {
+	res.t.Helper()
+	if !res.do("update").logsIn(res.ExternalName, "generated") {
+		res.t.Error("the password was not put back")
 	}
 }
 
@@ -46,14 +46,14 @@ func TestASuperuserSeesAChangedPassword(t *testing.T) {
 	role := r.application(unique("app"))
 	for _, password := range []string{"'by hand'", "NULL"} {
 		r.exec("ALTER ROLE " + role.ExternalName + " PASSWORD " + password)
-		role.differs("password").lockedOut("password").getsItsPasswordBack()
+		role.expectDiffs("password").expectLockedOut("password").expectPasswordRepair()
 	}
 	r.exec("ALTER ROLE " + role.ExternalName + " PASSWORD 'generated'")
-	role.differs()
+	role.expectDiffs()
 
 	r.exec("ALTER ROLE " + role.ExternalName + " PASSWORD 'left to others'")
 	role.Ignored = []string{"password"}
-	role.differs()
+	role.expectDiffs()
 }
 
 func TestAPollLogsInOnlyAfterARoleHasChanged(t *testing.T) {
@@ -61,7 +61,7 @@ func TestAPollLogsInOnlyAfterARoleHasChanged(t *testing.T) {
 	server := pgtest.Server(t, map[string]string{"log_connections": "on"})
 	r := rigAt(t, server.URL("postgres"))
 	role := r.application("app")
-	role.differs().differs()
+	role.expectDiffs().expectDiffs()
 	if log := string(must(os.ReadFile(server.LogFile()))); strings.Contains(log, "user=app") {
 		t.Errorf("the provider has logged in for no reason:\n%s", log)
 	}
@@ -74,7 +74,7 @@ func TestAPollLogsInOnlyAfterARoleHasChanged(t *testing.T) {
 	role.Recheck = false
 	r.exec("ALTER ROLE app PASSWORD 'by hand'")
 	r.await("true", "pg_stat_force_next_flush()::text = '' AND pg_stat_get_tuples_updated('pg_authid'::regclass) > 1")
-	role.differs("password").lockedOut("password").getsItsPasswordBack()
+	role.expectDiffs("password").expectLockedOut("password").expectPasswordRepair()
 }
 
 func TestAPasswordThatCannotBeCheckedIsWrittenAgain(t *testing.T) {
@@ -86,7 +86,7 @@ func TestAPasswordThatCannotBeCheckedIsWrittenAgain(t *testing.T) {
 	r := rigAt(t, server.URL("postgres"))
 	role := r.application("app")
 	r.exec("COPY (VALUES ('host template1 app all scram-sha-256'), ('host all app all reject'), ('host all all all scram-sha-256')) TO '" +
-		r.ask("current_setting('hba_file')") + "'")
+		r.query("current_setting('hba_file')") + "'")
 	r.exec("ALTER ROLE app PASSWORD 'from a backup'")
 	if err := server.Stop(); err != nil {
 		t.Fatal(err)
@@ -98,10 +98,10 @@ func TestAPasswordThatCannotBeCheckedIsWrittenAgain(t *testing.T) {
 
 	isWrittenOnce := func() {
 		t.Helper()
-		if len(role.differs().seen.GetUnverified()) != 1 {
+		if len(role.expectDiffs().seen.GetUnverified()) != 1 {
 			t.Fatalf("observed %v", role.seen)
 		}
-		role.mends().Recheck = false
+		role.mustUpdate().Recheck = false
 		if !r.logsIn("app", "generated") || len(role.observe().GetUnverified()) > 0 {
 			t.Errorf("the password does not work, or would be written again: %v", role.seen)
 		}
@@ -118,9 +118,9 @@ func TestALoginThatIsShutOutByHandIsUnavailable(t *testing.T) {
 	role := r.application(unique("app"))
 	role.Recheck = true
 	r.exec("ALTER ROLE " + role.ExternalName + " VALID UNTIL '2020-01-01'")
-	role.differs().lockedOut("expired")
+	role.expectDiffs().expectLockedOut("expired")
 	r.exec("ALTER ROLE " + role.ExternalName + " VALID UNTIL 'infinity' CONNECTION LIMIT 0")
-	role.differs().lockedOut("connection limit")
+	role.expectDiffs().expectLockedOut("connection limit")
 	if seen := role.edit(`{"connectionLimit":0}`).observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_AVAILABLE {
 		t.Errorf("with the limit declared: %v", seen)
 	}
@@ -166,9 +166,9 @@ func TestPlainPasswordsAreSuggestedAndGoOnlyOverTLS(t *testing.T) {
 	server := pgtest.Server(t, map[string]string{"log_statement": "ddl"})
 	r := rigAt(t, server.URL("postgres"))
 	const password = `it's \ plain`
-	role := r.thing("Role", "app", `{"login":true,"password":`+quote(password)+`}`)
+	role := r.resource("Role", "app", `{"login":true,"password":`+quote(password)+`}`)
 	r.config["port"] = refuseVerifiers(t, r.url.Host)
-	role.refuses("create", retry, "plaintext passwords", "set plainPasswords: true")
+	role.expectFailure("create", retry, "plaintext passwords", "set plainPasswords: true")
 
 	r.config["port"], r.config["plainPasswords"] = server.Port(), true
 	for _, mode := range []string{"disable", "prefer"} {
@@ -183,13 +183,13 @@ func TestPlainPasswordsAreSuggestedAndGoOnlyOverTLS(t *testing.T) {
 	if log := string(must(os.ReadFile(server.LogFile()))); !r.logsIn("app", password) || strings.Contains(log, "SCRAM-SHA-256$") {
 		t.Errorf("the password does not work, or was sent hashed:\n%s", log)
 	}
-	r.thing("Role", "other", `{"password":"md5`+strings.Repeat("0", 32)+`"}`).refuses("create", terminal, "for a hash")
+	r.resource("Role", "other", `{"password":"md5`+strings.Repeat("0", 32)+`"}`).expectFailure("create", terminal, "for a hash")
 }
 
-func TestOnlyAFailureThatEveryResourceWouldMeetIsTheConfigs(t *testing.T) {
+func TestOnlyServerWideFailuresAreReportedOnTheConfig(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	schema, role := s.thing("Schema", "sales", s.spec("")), s.thing("Role", s.role, `{}`)
+	schema, role := s.resource("Schema", "sales", s.spec("")), s.resource("Role", s.role, `{}`)
 	s.inside(s.maintenance()).exec("ALTER DATABASE " + s.database + " ALLOW_CONNECTIONS false")
 	if failure := schema.tryObserve().GetError(); failure == nil || failure.GetConnectFailed() {
 		t.Errorf("a closed database gave %v", failure)

@@ -13,9 +13,9 @@ var privilegeNames = [...]string{
 	"CONNECT", "CREATE", "DELETE", "EXECUTE", "INSERT", "MAINTAIN", "REFERENCES", "SELECT", "TEMPORARY", "TRIGGER", "TRUNCATE", "UPDATE", "USAGE",
 }
 
-// named returns a set of privileges. One that a later Postgres adds is left out,
+// privilegesNamed returns a set of privileges. One that a later Postgres adds is left out,
 // and so is neither seen nor revoked.
-func named(names ...string) (set privileges) {
+func privilegesNamed(names ...string) (set privileges) {
 	for _, name := range names {
 		if n := slices.Index(privilegeNames[:], name); n >= 0 {
 			set |= 1 << n
@@ -51,21 +51,21 @@ const (
 func allPrivileges(objectType string, version int) privileges {
 	switch objectType {
 	case onDatabase:
-		return named("CONNECT", "CREATE", "TEMPORARY")
+		return privilegesNamed("CONNECT", "CREATE", "TEMPORARY")
 	case onSchema:
-		return named("CREATE", "USAGE")
+		return privilegesNamed("CREATE", "USAGE")
 	case onTable:
-		all := named("SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", "TRIGGER")
+		all := privilegesNamed("SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", "TRIGGER")
 		if version >= 17_00_00 {
-			all |= named("MAINTAIN")
+			all |= privilegesNamed("MAINTAIN")
 		}
 		return all
 	case onSequence:
-		return named("SELECT", "UPDATE", "USAGE")
+		return privilegesNamed("SELECT", "UPDATE", "USAGE")
 	case onFunction:
-		return named("EXECUTE")
+		return privilegesNamed("EXECUTE")
 	case onType:
-		return named("USAGE")
+		return privilegesNamed("USAGE")
 	default:
 		return 0
 	}
@@ -75,11 +75,11 @@ func allPrivileges(objectType string, version int) privileges {
 func publicByDefault(objectType string) privileges {
 	switch objectType {
 	case onDatabase:
-		return named("CONNECT", "TEMPORARY")
+		return privilegesNamed("CONNECT", "TEMPORARY")
 	case onFunction:
-		return named("EXECUTE")
+		return privilegesNamed("EXECUTE")
 	case onType:
-		return named("USAGE")
+		return privilegesNamed("USAGE")
 	default:
 		return 0
 	}
@@ -89,12 +89,12 @@ func publicByDefault(objectType string) privileges {
 func parsePrivileges(names []string, objectType string, version int) (set privileges, _ error) {
 	all := allPrivileges(objectType, version)
 	for _, name := range names {
-		one := named(name)
+		one := privilegesNamed(name)
 		switch name {
 		case "ALL":
 			one = all
 		case "TEMP":
-			one = named("TEMPORARY")
+			one = privilegesNamed("TEMPORARY")
 		}
 		if one&all == 0 {
 			return 0, fmt.Errorf("a %s has no privilege %q in Postgres %d; use %s or ALL", objectType, name, version/1_00_00, all)

@@ -90,7 +90,7 @@ func roles() catalog[roleState] {
 		query: `
 			SELECT rolname, r.oid, coalesce(description, ''),
 			       rolcanlogin, rolconnlimit, rolcreatedb, rolcreaterole, rolinherit, rolsuper, rolreplication, rolbypassrls,
-			       ` + expiryColumn + `, ARRAY(SELECT DISTINCT pg_get_userbyid(roleid)::text FROM pg_auth_members m WHERE member = r.oid AND ` + usable + `),
+			       ` + expiryColumn + `, ARRAY(SELECT DISTINCT pg_get_userbyid(roleid)::text FROM pg_auth_members m WHERE member = r.oid AND ` + usableMembership + `),
 			       rolconfig, ` + membershipsThatInherit("true") + `, ` + membershipsThatInherit("false") + `,
 			       coalesce(rolvaliduntil < now(), false), extract(epoch FROM pg_postmaster_start_time())::text,
 			       (SELECT pg_stat_get_tuples_updated('pg_authid'::regclass)),
@@ -132,7 +132,7 @@ func observeRoles(ctx context.Context, s *server, batch []*role) (func(*role) (p
 		state, before := &seen.AtProvider, declaredBefore(r)
 		state.Name, state.Settings = r.ExternalName, state.stored.managed(r.Spec.Settings, before.Settings, r.Removed)
 		if checks[r] != nil {
-			before.Password = checks[r].memory
+			before.Password = checks[r].record
 		}
 		seen.ConnectionDetails = connectionDetails(s.config, r)
 		seen.PrivateState = rememberRole(r, *state, seen.Stamp, before.Password)
@@ -145,10 +145,10 @@ func observeRoles(ctx context.Context, s *server, batch []*role) (func(*role) (p
 }
 
 // rememberRole never returns nil, so that a role without private state is one that is seen for the first time.
-func rememberRole(r *role, state roleState, stamp string, password passwordMemory) []byte {
+func rememberRole(r *role, state roleState, stamp string, password passwordRecord) []byte {
 	next := declarations{Settings: state.stored.remember(r.Spec.Settings, declaredBefore(r).Settings), Password: password}
 	next.MemberOf, next.AdoptedMemberOf = managedMemberships(r, state.MemberOf, stamp)
-	return memorize(next)
+	return encodePrivateState(next)
 }
 
 // diffRole compares memberships in its own way, since undeclared ones are no drift.

@@ -17,11 +17,11 @@ func TestAwkwardNamesAndPasswordsWork(t *testing.T) {
 	r := newRig(t)
 	const password = `it's a \ "pass"; --`
 	for _, name := range []string{"tenant-user", "MixedCase", `a"b`, "select", "çay", "current_user", `a\'b {c,d} $1`, "NULL", strings.Repeat("é", 31) + "x"} {
-		role := r.thing("Role", name, `{"login":true,"password":`+string(must(json.Marshal(password)))+`}`).do("create")
+		role := r.resource("Role", name, `{"login":true,"password":`+string(must(json.Marshal(password)))+`}`).do("create")
 		if !r.logsIn(name, password) {
 			t.Errorf("%s cannot log in", name)
 		}
-		database := r.thing("Database", name, `{"owner":`+string(must(json.Marshal(name)))+`}`).do("create")
+		database := r.resource("Database", name, `{"owner":`+string(must(json.Marshal(name)))+`}`).do("create")
 		database.expect("pg_get_userbyid(datdba)", name)
 
 		role.edit(`{"connectionLimit":3}`).do("update").expect("rolconnlimit", "3")
@@ -35,9 +35,9 @@ func TestANameThatPostgresWouldChangeIsRefusedAlone(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	cut := unique("long") + strings.Repeat("x", 50)
-	neighbour := r.thing("Role", cut, `{}`).do("create")
+	neighbour := r.resource("Role", cut, `{}`).do("create")
 	for _, name := range []string{cut + "y", cut[:20] + "\x00"} {
-		bad := r.thing("Role", name, `{}`)
+		bad := r.resource("Role", name, `{}`)
 		results := r.observeAll("Role", bad.Resource, neighbour.Resource)
 		expectError(t, results[0].GetError(), terminal, "choose")
 		if !results[1].GetObservation().GetExists() {
@@ -48,7 +48,7 @@ func TestANameThatPostgresWouldChangeIsRefusedAlone(t *testing.T) {
 			expectError(t, bad.try(verb), terminal, "choose")
 		}
 	}
-	owned := r.thing("Database", unique("db"), `{"owner":"`+cut+`y"}`)
+	owned := r.resource("Database", unique("db"), `{"owner":"`+cut+`y"}`)
 	owned.observe()
 	expectError(t, owned.try("create"), terminal, "owner", "63")
 	neighbour.expect("rolname", cut)
@@ -59,7 +59,7 @@ func TestRemovedRoleFieldsReturnToTheirDefaults(t *testing.T) {
 	r := newRig(t)
 	r.exec("ALTER ROLE " + r.login + " SUPERUSER")
 	const all = "(rolcanlogin, rolconnlimit, rolcreatedb, rolcreaterole, rolinherit, rolsuper, rolreplication, rolbypassrls)"
-	role := r.thing("Role", unique("app"), `{"login":true,"connectionLimit":5,"createDatabase":true,"createRole":true,
+	role := r.resource("Role", unique("app"), `{"login":true,"connectionLimit":5,"createDatabase":true,"createRole":true,
 		"inherit":false,"superuser":true,"replication":true,"bypassRowLevelSecurity":true}`).do("create")
 	role.expect(all, "(t,5,t,t,f,t,t,t)")
 
@@ -71,7 +71,7 @@ func TestRemovedRoleFieldsReturnToTheirDefaults(t *testing.T) {
 func TestDriftIsReportedWithBothValuesAndOnlyItIsSent(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	role := r.thing("Role", unique("app"), `{"connectionLimit":20,"superuser":false,"replication":false,"bypassRowLevelSecurity":false}`)
+	role := r.resource("Role", unique("app"), `{"connectionLimit":20,"superuser":false,"replication":false,"bypassRowLevelSecurity":false}`)
 	role.GeneratedSecrets = map[string]string{"password": "generated"}
 	if before := role.do("create").seen; !proto.Equal(before, role.observe()) {
 		t.Errorf("an unchanged role gave %v and then %v", before, role.seen)
@@ -91,7 +91,7 @@ func TestPasswordsReachTheServerOnlyAsVerifiers(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Server(t, map[string]string{"log_statement": "all"})
 	r := rigAt(t, server.URL("postgres"))
-	role := r.thing("Role", "app", `{"login":true}`)
+	role := r.resource("Role", "app", `{"login":true}`)
 	role.GeneratedSecrets = map[string]string{"password": "first-generated"}
 	inForce := func(password string) {
 		t.Helper()
@@ -126,7 +126,7 @@ func TestPasswordsReachTheServerOnlyAsVerifiers(t *testing.T) {
 func TestAnAdoptedRoleKeepsItsPassword(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	role := r.thing("Role", unique("legacy"), `{"connectionLimit":7}`)
+	role := r.resource("Role", unique("legacy"), `{"connectionLimit":7}`)
 	r.exec("SET ROLE " + r.login + "; CREATE ROLE " + role.ExternalName + " LOGIN PASSWORD 'by hand'; COMMENT ON ROLE " + role.ExternalName + " IS 'ask Ana'; RESET ROLE")
 	role.Removed = []string{"password"}
 	role.do("update").expect("shobj_description(oid, 'pg_authid')", "ask Ana")
@@ -137,7 +137,7 @@ func TestAnAdoptedRoleKeepsItsPassword(t *testing.T) {
 
 func TestAnEmptyPasswordIsRefused(t *testing.T) {
 	t.Parallel()
-	role := newRig(t).thing("Role", unique("app"), `{"password":""}`)
+	role := newRig(t).resource("Role", unique("app"), `{"password":""}`)
 	role.observe()
 	expectError(t, role.try("create"), terminal, "empty")
 	role.expect("oid", "")
@@ -146,8 +146,8 @@ func TestAnEmptyPasswordIsRefused(t *testing.T) {
 func TestARoleThatOwnsATableElsewhereIsNotDropped(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	role := r.thing("Role", unique("app"), `{}`).do("create")
-	database := r.thing("Database", unique("ledger"), `{}`).do("create")
+	role := r.resource("Role", unique("app"), `{}`).do("create")
+	database := r.resource("Database", unique("ledger"), `{}`).do("create")
 	inside := r.connect(database.ExternalName)
 	must(inside.Exec(t.Context(), "CREATE TABLE kept AS SELECT 1 AS n; ALTER TABLE kept OWNER TO "+role.ExternalName))
 	r.exec("COMMENT ON ROLE " + role.ExternalName + " IS 'ask Ana'")
@@ -163,7 +163,7 @@ func TestTheProvidersOwnLoginIsNeverChanged(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.exec("ALTER ROLE " + r.login + " SUPERUSER")
-	own := r.thing("Role", r.login, `{"login":false}`)
+	own := r.resource("Role", r.login, `{"login":false}`)
 	own.observe()
 	expectError(t, own.try("update"), terminal, "own login")
 	expectError(t, own.try("delete"), terminal, "own login")
@@ -174,23 +174,23 @@ func TestANamesakeIsNeverTouched(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	for kind, limit := range map[string]string{"Role": "rolconnlimit", "Database": "datconnlimit"} {
-		th := r.thing(kind, unique("reused"), `{}`).do("create").edit(`{"connectionLimit":1}`)
-		th.observe()
-		r.exec("DROP " + kind + " " + th.ExternalName)
-		if err := th.try("delete"); err != nil {
+		res := r.resource(kind, unique("reused"), `{}`).do("create").edit(`{"connectionLimit":1}`)
+		res.observe()
+		r.exec("DROP " + kind + " " + res.ExternalName)
+		if err := res.try("delete"); err != nil {
 			t.Errorf("deleting a %s that is gone: %v", kind, err)
 		}
-		expectError(t, th.try("update"), retry, "no longer exists")
+		expectError(t, res.try("update"), retry, "no longer exists")
 
-		r.exec("CREATE " + kind + " " + th.ExternalName)
-		expectError(t, th.try("create"), retry, "already exists")
-		for _, incarnation := range []string{th.seen.GetIncarnation(), ""} {
-			th.seen.Incarnation = incarnation
-			expectError(t, th.try("update"), retry, "another has taken its name")
-			expectError(t, th.try("delete"), retry, "another has taken its name")
+		r.exec("CREATE " + kind + " " + res.ExternalName)
+		expectError(t, res.try("create"), retry, "already exists")
+		for _, incarnation := range []string{res.seen.GetIncarnation(), ""} {
+			res.seen.Incarnation = incarnation
+			expectError(t, res.try("update"), retry, "another has taken its name")
+			expectError(t, res.try("delete"), retry, "another has taken its name")
 		}
-		th.expect(limit, "-1")
-		if stamp := th.observe().GetStamp(); stamp != "" {
+		res.expect(limit, "-1")
+		if stamp := res.observe().GetStamp(); stamp != "" {
 			t.Errorf("the other %s was stamped %q", kind, stamp)
 		}
 	}
@@ -199,7 +199,7 @@ func TestANamesakeIsNeverTouched(t *testing.T) {
 func TestARoleIsNotMadeWithoutItsStamp(t *testing.T) {
 	t.Parallel()
 	r := rigAt(t, pgtest.Server(t, nil).URL("postgres"))
-	role := r.thing("Role", "app", `{}`)
+	role := r.resource("Role", "app", `{}`)
 	role.observe()
 	holder := r.connect("postgres")
 	must(holder.Exec(t.Context(), "BEGIN; LOCK pg_shdescription IN SHARE MODE"))
@@ -214,10 +214,10 @@ func TestValidUntilIsComparedAsATime(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.exec("ALTER ROLE " + r.login + " SET timezone = 'Asia/Tokyo'; ALTER ROLE " + r.login + " SET datestyle = 'German'")
-	role := r.thing("Role", unique("app"), `{"validUntil":"2040-01-02T03:00:00+03:00"}`).do("create")
+	role := r.resource("Role", unique("app"), `{"validUntil":"2040-01-02T03:00:00+03:00"}`).do("create")
 	role.expect("rolvaliduntil = '2040-01-02 00:00Z'", "true")
-	role.edit(`{"validUntil":"2040-01-02"}`).differs()
-	role.edit(`{"validUntil":"2040-01-02T00:00:10.1234567Z"}`).differs("validUntil").do("update")
+	role.edit(`{"validUntil":"2040-01-02"}`).expectDiffs()
+	role.edit(`{"validUntil":"2040-01-02T00:00:10.1234567Z"}`).expectDiffs("validUntil").do("update")
 	role.expect("rolvaliduntil = '2040-01-02 00:00:10.123456Z'", "true")
 	role.edit(`{}`, "validUntil").do("update").expect("rolvaliduntil", "infinity")
 }

@@ -14,7 +14,7 @@ import (
 func createRole(ctx context.Context, s *server, m *roleMutation) (done provider.Done, err error) {
 	err = s.write(ctx, s.roleWrites, "create role", m.ExternalName, func(conn *session) error {
 		options := roleOptions(m, roleState{Inherit: true, ConnectionLimit: -1, ValidUntil: never}, everything)
-		var password passwordMemory
+		var password passwordRecord
 		if !passwordOf(&m.Resource).IsZero() {
 			clause, memory, err := s.passwordClause(&m.Resource)
 			if err != nil {
@@ -36,10 +36,10 @@ func createRole(ctx context.Context, s *server, m *roleMutation) (done provider.
 			if err := runSteps(append(conn.steps(ctx, settings...), membershipSteps(ctx, conn, &m.Resource, sorted(m.Spec.MemberOf), nil)...)); err != nil {
 				return err
 			}
-			created, err := justCreated(ctx, conn, roles(), m.ExternalName)
+			created, err := getCreated(ctx, conn, roles(), m.ExternalName)
 			if err == nil {
 				created.state.MemberOf = nil // It had none before they were declared.
-				done = provider.Done{Incarnation: created.incarnation(), PrivateState: s.wrotePassword(m, created.state, password)}
+				done = provider.Done{Incarnation: created.incarnation(), PrivateState: s.recordPasswordWrite(m, created.state, password)}
 			}
 			return err
 		})
@@ -47,11 +47,11 @@ func createRole(ctx context.Context, s *server, m *roleMutation) (done provider.
 	return done, s.suggestPlainPasswords(err)
 }
 
-// wrotePassword returns the private state after a write of a role's password, if it has one.
-func (s *server) wrotePassword(m *roleMutation, state roleState, password passwordMemory) []byte {
+// recordPasswordWrite returns the private state after a write of a role's password, if it has one.
+func (s *server) recordPasswordWrite(m *roleMutation, state roleState, password passwordRecord) []byte {
 	if password.Digest != "" {
 		password.Started = state.server.started
-		s.logins.note(&m.Resource, state.server, unchecked)
+		s.logins.record(&m.Resource, state.server, unchecked)
 	}
 	return rememberRole(&m.Resource, state, "", password)
 }
@@ -66,7 +66,7 @@ func updateRole(ctx context.Context, s *server, m *roleMutation) (done provider.
 		if err := checkNotOwnLogin(conn, m.ExternalName); err != nil {
 			return err
 		}
-		current, err := stillThere(ctx, conn, roles(), m)
+		current, err := requireObserved(ctx, conn, roles(), m)
 		if err != nil {
 			return err
 		}
@@ -75,18 +75,18 @@ func updateRole(ctx context.Context, s *server, m *roleMutation) (done provider.
 			return err
 		}
 		err = conn.transact(ctx, func() error {
-			if err := runSteps(u.whole(ctx, conn)); err != nil {
+			if err := runSteps(u.allSteps(ctx, conn)); err != nil {
 				return err
 			}
 			return alter(ctx, conn, roles(), m)
 		})
-		if parts := u.possible(ctx, conn, err); len(parts) > 0 {
+		if parts := u.stepsAfterRefusal(ctx, conn, err); len(parts) > 0 {
 			_ = conn.transact(ctx, func() error { // The refusal is the error to show.
 				return cmp.Or(conn.attemptEach(ctx, parts), alter(ctx, conn, roles(), m))
 			})
 		}
 		if err == nil && u.password != "" {
-			done.PrivateState = s.wrotePassword(m, current.state, u.memory)
+			done.PrivateState = s.recordPasswordWrite(m, current.state, u.record)
 		}
 		return err
 	})
@@ -99,7 +99,7 @@ type roleUpdate struct {
 	// options and password are clauses of ALTER ROLE.
 	options     []string
 	password    string
-	memory      passwordMemory
+	record      passwordRecord
 	statements  []string
 	join, leave []string
 }
@@ -108,7 +108,7 @@ func (s *server) planRoleUpdate(m *roleMutation, current roleState) (u roleUpdat
 	u.role, u.options = &m.Resource, roleOptions(m, current, m.Changed)
 	// No observation shows that a removed password is still in force.
 	if !passwordOf(u.role).IsZero() && (m.Changed("password") || m.Removed("password")) {
-		if u.password, u.memory, err = s.passwordClause(u.role); err != nil {
+		if u.password, u.record, err = s.passwordClause(u.role); err != nil {
 			return u, err
 		}
 	}
@@ -138,21 +138,21 @@ func (u roleUpdate) alter(clauses ...string) (statements []string) {
 	return statements
 }
 
-// whole returns the steps of the update. Memberships come after INHERIT, which from Postgres 16 on
+// allSteps returns the steps of the update. Memberships come after INHERIT, which from Postgres 16 on
 // counts when one is granted.
-func (u roleUpdate) whole(ctx context.Context, conn *session) []func() error {
+func (u roleUpdate) allSteps(ctx context.Context, conn *session) []func() error {
 	statements := slices.Concat(u.statements, u.alter(strings.Join(u.options, "")+u.password))
 	return append(conn.steps(ctx, statements...), membershipSteps(ctx, conn, u.role, u.join, u.leave)...)
 }
 
-// possible returns the steps to try one by one after the whole update has ended in an error, which may be nil.
-func (u roleUpdate) possible(ctx context.Context, conn *session, err error) []func() error {
-	if !refusedInPart(err) {
+// stepsAfterRefusal returns the steps to try one by one after the whole update has ended in an error, which may be nil.
+func (u roleUpdate) stepsAfterRefusal(ctx context.Context, conn *session, err error) []func() error {
+	if !isPartialRefusal(err) {
 		return nil
 	}
 	// A new password reaches the connection secret only after a whole update, so only a known one is put back.
 	var repair []string
-	if u.memory.Digest == declaredBefore(u.role).Password.Digest {
+	if u.record.Digest == declaredBefore(u.role).Password.Digest {
 		repair = u.alter(u.password)
 	}
 	if hasCode(err, dataException) {
@@ -172,7 +172,7 @@ func deleteRole(ctx context.Context, s *server, m *roleMutation) error {
 		if err := checkNotOwnLogin(conn, m.ExternalName); err != nil {
 			return err
 		}
-		if current, err := observed(ctx, conn, roles(), m); current == nil {
+		if current, err := findObserved(ctx, conn, roles(), m); current == nil {
 			return err
 		}
 		s.logins.forget(m.ExternalName)

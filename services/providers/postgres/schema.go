@@ -68,12 +68,12 @@ func createSchema(ctx context.Context, s *server, m *schemaMutation) (done provi
 		if err := checkFree(ctx, conn, schemas(), m.ExternalName); err != nil {
 			return err
 		}
-		if err := conn.gainCreate(ctx); err != nil {
+		if err := conn.ensureCreatePrivilege(ctx); err != nil {
 			return err
 		}
 		statement := "CREATE SCHEMA " + identifier(m.ExternalName)
 		if owner := m.Spec.Owner; owner != nil {
-			if err := conn.joinNamed(ctx, "owner", conn.actual(*owner)); err != nil {
+			if err := conn.joinNamed(ctx, "owner", conn.resolveOwner(*owner)); err != nil {
 				return err
 			}
 			statement += " AUTHORIZATION " + identifier(*owner)
@@ -85,7 +85,7 @@ func createSchema(ctx context.Context, s *server, m *schemaMutation) (done provi
 			if err := conn.comment(ctx, stampStatement("SCHEMA", m.ExternalName, m.UID)); err != nil {
 				return err
 			}
-			created, err := justCreated(ctx, conn, schemas(), m.ExternalName)
+			created, err := getCreated(ctx, conn, schemas(), m.ExternalName)
 			if err == nil {
 				done.Incarnation = created.incarnation()
 			}
@@ -97,7 +97,7 @@ func createSchema(ctx context.Context, s *server, m *schemaMutation) (done provi
 
 func updateSchema(ctx context.Context, s *server, m *schemaMutation) (provider.Done, error) {
 	return provider.Done{}, s.writeLocal(ctx, m.Spec.Database, "alter schema", m.ExternalName, func(conn *session) error {
-		current, err := stillThere(ctx, conn, schemas(), m)
+		current, err := requireObserved(ctx, conn, schemas(), m)
 		if err != nil {
 			return err
 		}
@@ -105,16 +105,16 @@ func updateSchema(ctx context.Context, s *server, m *schemaMutation) (provider.D
 		if !differs(owner, current.state.Owner) || !m.Changed("owner") {
 			return nil
 		}
-		if err := takeSchema(ctx, conn, current); err != nil {
+		if err := joinSchemaOwner(ctx, conn, current); err != nil {
 			return err
 		}
-		if err := conn.joinNamed(ctx, "owner", conn.actual(*owner)); err != nil {
+		if err := conn.joinNamed(ctx, "owner", conn.resolveOwner(*owner)); err != nil {
 			return err
 		}
-		if err := conn.gainCreate(ctx); err != nil {
+		if err := conn.ensureCreatePrivilege(ctx); err != nil {
 			return err
 		}
-		return conn.inTurn(ctx, func() error {
+		return conn.transactSerially(ctx, func() error {
 			change := ownerChange{database: m.Spec.Database, schema: m.ExternalName, owner: *owner}
 			if err := change.apply(ctx, conn, m.Differences); err != nil {
 				return err
@@ -125,22 +125,22 @@ func updateSchema(ctx context.Context, s *server, m *schemaMutation) (provider.D
 }
 
 func deleteSchema(ctx context.Context, s *server, m *schemaMutation) error {
-	return unlessGone(s.writeLocal(ctx, m.Spec.Database, "drop schema", m.ExternalName, func(conn *session) error {
-		current, err := observed(ctx, conn, schemas(), m)
+	return ignoreMissingDatabase(s.writeLocal(ctx, m.Spec.Database, "drop schema", m.ExternalName, func(conn *session) error {
+		current, err := findObserved(ctx, conn, schemas(), m)
 		if current == nil {
 			return err
 		}
-		if err := takeSchema(ctx, conn, current); err != nil {
+		if err := joinSchemaOwner(ctx, conn, current); err != nil {
 			return err
 		}
 		return drop(ctx, conn, schemas(), m, nil)
 	}))
 }
 
-// takeSchema gains the right to alter or drop a schema.
-func takeSchema(ctx context.Context, conn *session, o *object[schemaState]) error {
+// joinSchemaOwner gains the right to alter or drop a schema.
+func joinSchemaOwner(ctx context.Context, conn *session, o *object[schemaState]) error {
 	if isSystemSchema(o.name) {
 		return provider.Terminal(errors.New("it is a system schema, which the provider never alters or drops; only observe it, and set deletionPolicy: Orphan"))
 	}
-	return conn.join(ctx, conn.actual(o.state.Owner))
+	return conn.join(ctx, conn.resolveOwner(o.state.Owner))
 }

@@ -131,7 +131,7 @@ func (s *server) write(ctx context.Context, pool *pgxpool.Pool, action, name str
 
 // writeOn runs f on a primary, and again with a new session if it lost a race.
 func writeOn(ctx context.Context, open func() (*session, error), f func(*session) error) error {
-	return outlastRivals(ctx, func() error {
+	return retryOnConflict(ctx, func() error {
 		conn, err := open()
 		if err != nil {
 			return err

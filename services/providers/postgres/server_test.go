@@ -63,20 +63,20 @@ func TestAnotherServerAtTheSameAddressIsNoticed(t *testing.T) {
 	second.exec("CREATE ROLE " + first.login + " LOGIN CREATEROLE CREATEDB PASSWORD $$" + loginPassword + "$$")
 	address := newRelay(t, first.url.Host)
 	first.config["port"], first.config["database"] = address.port, "postgres"
-	identity := func(r *rig) string { return "postgres:" + r.ask("SELECT system_identifier FROM pg_control_system()") }
+	identity := func(r *rig) string { return "postgres:" + r.query("SELECT system_identifier FROM pg_control_system()") }
 
-	role := first.thing("Role", unique("app"), `{}`).do("create")
+	role := first.resource("Role", unique("app"), `{}`).do("create")
 	if role.seen.GetTarget() != identity(first) {
 		t.Errorf("the target is %q", role.seen.GetTarget())
 	}
-	database := first.thing("Database", unique("db"), `{}`).do("create")
-	schema := first.thing("Schema", "sales", `{"database":"`+database.ExternalName+`"}`).do("create")
+	database := first.resource("Database", unique("db"), `{}`).do("create")
+	schema := first.resource("Schema", "sales", `{"database":"`+database.ExternalName+`"}`).do("create")
 	address.switchTo(second.url.Host)
 	// The other server lacks the database, which says nothing of the schema.
 	expectError(t, schema.try("delete"), retry, "another target")
 	expectError(t, role.try("create"), retry, "another target")
 	expectError(t, role.try("delete"), retry, "another target")
-	if second.ask("SELECT oid FROM pg_roles WHERE rolname = $1", role.ExternalName) != "" {
+	if second.query("SELECT oid FROM pg_roles WHERE rolname = $1", role.ExternalName) != "" {
 		t.Error("the role was created in the other server")
 	}
 	if seen := role.observe(); seen.GetExists() || seen.GetTarget() != identity(second) {
@@ -92,15 +92,15 @@ func TestAnotherServerAtTheSameAddressIsNoticed(t *testing.T) {
 	role.do("delete")
 }
 
-func TestAStandbyProvesNoAbsenceAndTakesNoWrite(t *testing.T) {
+func TestAStandbyIsNeverWrittenToOrTrustedOnAbsence(t *testing.T) {
 	t.Parallel()
 	pgtest.SkipIfShort(t)
 	config := localpg.Config{Dir: t.TempDir(), Offline: true, Settings: map[string]string{"fsync": "off"}}
 	primary := must(localpg.Start(t.Context(), config))
 	defer func() { _ = primary.Stop() }()
 	r := rigAt(t, primary.URL("postgres"))
-	role := r.thing("Role", "app", `{}`).do("create")
-	signal := filepath.Join(r.ask("current_setting('data_directory')"), "standby.signal")
+	role := r.resource("Role", "app", `{}`).do("create")
+	signal := filepath.Join(r.query("current_setting('data_directory')"), "standby.signal")
 	if err := primary.Stop(); err != nil {
 		t.Fatal(err)
 	}
@@ -119,14 +119,14 @@ func TestAStandbyProvesNoAbsenceAndTakesNoWrite(t *testing.T) {
 	if target := role.seen.GetTarget(); !role.observe().GetExists() || role.seen.GetTarget() != target {
 		t.Errorf("on the standby: %v", role.seen)
 	}
-	missing := r.thing("Role", "missing", `{}`)
+	missing := r.resource("Role", "missing", `{}`)
 	expectError(t, missing.tryObserve().GetError(), retry, "standby")
 	for kind, specs := range map[string][]string{
 		"Schema": {`{"database":"postgres"}`, `{"database":"missing"}`},
 		"Grant":  {`{"role":"app","database":"postgres","schema":"public","objectType":"schema","privileges":["CREATE"]}`},
 	} {
 		for _, spec := range specs {
-			expectError(t, r.thing(kind, "missing", spec).tryObserve().GetError(), retry, "standby")
+			expectError(t, r.resource(kind, "missing", spec).tryObserve().GetError(), retry, "standby")
 		}
 	}
 	missing.seen = role.seen
@@ -136,7 +136,7 @@ func TestAStandbyProvesNoAbsenceAndTakesNoWrite(t *testing.T) {
 func TestAWrongPasswordIsRefusedInTheServersWords(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	role := r.thing("Role", unique("app"), `{}`)
+	role := r.resource("Role", unique("app"), `{}`)
 	role.observe()
 	r.config["password"] = "wrong"
 	first := role.tryObserve().GetError()
@@ -144,9 +144,9 @@ func TestAWrongPasswordIsRefusedInTheServersWords(t *testing.T) {
 	expectError(t, role.try("create"), retry, first.GetMessage())
 }
 
-func TestTheProvidersEnvironmentHasNoSay(t *testing.T) {
+func TestTheProvidersEnvironmentIsIgnored(t *testing.T) {
 	r := newRig(t)
-	role := r.thing("Role", unique("app"), `{}`)
+	role := r.resource("Role", unique("app"), `{}`)
 	passfile := filepath.Join(t.TempDir(), ".pgpass")
 	if err := os.WriteFile(passfile, []byte("*:*:*:*:"+loginPassword+"\n"), 0o600); err != nil {
 		t.Fatal(err)
@@ -171,7 +171,7 @@ func TestASweepReadsTheCatalogOnce(t *testing.T) {
 	r.exec("DO $$ BEGIN FOR i IN 0..299 BY 2 LOOP EXECUTE 'CREATE ROLE r' || i; END LOOP; END $$")
 	var resources []*pb.Resource
 	for i := range 300 {
-		resources = append(resources, r.thing("Role", "r"+strconv.Itoa(i), `{}`).Resource)
+		resources = append(resources, r.resource("Role", "r"+strconv.Itoa(i), `{}`).Resource)
 	}
 	for i, result := range r.observeAll("Role", resources...) {
 		if result.GetObservation() == nil || result.GetObservation().GetExists() != (i%2 == 0) {
@@ -183,13 +183,13 @@ func TestASweepReadsTheCatalogOnce(t *testing.T) {
 	}
 }
 
-func TestANameOutsideTheServersEncodingFailsNoNeighbour(t *testing.T) {
+func TestANameOutsideTheServersEncodingDoesNotFailItsBatch(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	latin := unique("latin")
 	r.exec("CREATE DATABASE " + latin + " ENCODING 'LATIN1' LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0")
 	r.config["database"] = latin
-	good, bad := r.thing("Role", unique("app"), `{}`).do("create"), r.thing("Role", "雪", `{}`)
+	good, bad := r.resource("Role", unique("app"), `{}`).do("create"), r.resource("Role", "雪", `{}`)
 	if results := r.observeAll("Role", bad.Resource, good.Resource); !results[1].GetObservation().GetExists() {
 		t.Errorf("got %v", results)
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// answerTime is kept between the server's timeout and ours, so that a statement
+// timeoutMargin is kept between the server's timeout and ours, so that a statement
 // that runs out of time ends in the server's refusal and not in silence.
-const answerTime = 250 * time.Millisecond
+const timeoutMargin = 250 * time.Millisecond
 
 // session is one connection, with what it said about itself when it was opened or
 // taken from its pool. A pool may have reconnected to another server since its last use.
@@ -23,8 +23,8 @@ type session struct {
 	*pgx.Conn
 	// release gives the connection back to its pool, or closes it.
 	release func()
-	// visitedFrom is set for a session that is not from one of that server's pools.
-	visitedFrom             *server
+	// server is set for a session that is not from one of that server's pools.
+	server                  *server
 	target                  string
 	login, sessionLogin     string
 	database, databaseOwner string
@@ -44,7 +44,7 @@ func (s *session) identify(ctx context.Context) error {
 	err := s.QueryRow(ctx, query, timeLeft(ctx)).Scan(
 		&s.target, &s.login, &s.sessionLogin, &s.database, &s.databaseOwner, &s.databaseOID,
 		&s.version, &s.standby, &s.inTemplate, &s.databaseComment, nil)
-	return failedTo("identify the server", refused(err))
+	return failedTo("identify the server", asRefusal(err))
 }
 
 // openSession takes a connection from pool. Its errors are refusals.
@@ -52,9 +52,9 @@ func openSession(ctx context.Context, pool *pgxpool.Pool) (*session, error) {
 	for attempt := 0; ; attempt++ {
 		conn, err := pool.Acquire(ctx)
 		if _, dialed := errors.AsType[*pgconn.ConnectError](err); dialed {
-			return nil, provider.ConnectFailed(refused(err))
+			return nil, provider.ConnectFailed(asRefusal(err))
 		} else if err != nil {
-			return nil, refused(err)
+			return nil, asRefusal(err)
 		}
 		s := &session{Conn: conn.Conn(), release: conn.Release}
 		if err = s.identify(ctx); err == nil {
@@ -74,19 +74,19 @@ func openSession(ctx context.Context, pool *pgxpool.Pool) (*session, error) {
 func timeLeft(ctx context.Context) string {
 	left := readTimeout
 	if deadline, ok := ctx.Deadline(); ok {
-		left = time.Until(deadline) - answerTime
+		left = time.Until(deadline) - timeoutMargin
 	}
 	// The setting outlasts this use, and the next one's first query must fit in it.
-	return strconv.FormatInt(max(left, answerTime).Milliseconds(), 10)
+	return strconv.FormatInt(max(left, timeoutMargin).Milliseconds(), 10)
 }
 
 // exec runs a statement that writes, within the time that is left.
 func (s *session) exec(ctx context.Context, statement string) error {
 	if _, err := s.Exec(ctx, "SET statement_timeout = "+timeLeft(ctx)); err != nil {
-		return refused(err)
+		return asRefusal(err)
 	}
 	_, err := s.Exec(ctx, statement)
-	return outcome(err)
+	return classifyWriteError(err)
 }
 
 // execAll runs statements until one fails.
@@ -103,7 +103,7 @@ func (s *session) execAll(ctx context.Context, statements ...string) error {
 // only that can leave the outcome unknown.
 func (s *session) transact(ctx context.Context, f func() error) error {
 	if _, err := s.Exec(ctx, "BEGIN"); err != nil {
-		return refused(err)
+		return asRefusal(err)
 	}
 	if err := f(); err != nil {
 		// If this fails too, the pool closes the connection, which has the same effect.
@@ -119,5 +119,5 @@ func (s *session) holdsLock(ctx context.Context, oid uint32) (held bool, _ error
 		SELECT EXISTS (
 			SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'object' AND objid = $1 AND granted)`
 	err := s.QueryRow(ctx, query, oid).Scan(&held)
-	return held, refused(err)
+	return held, asRefusal(err)
 }

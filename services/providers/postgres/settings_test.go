@@ -5,42 +5,42 @@ import (
 	"testing"
 )
 
-func (th *thing) settings() string {
-	return th.ask(`SELECT string_agg(entry, ' | ' ORDER BY entry COLLATE "C") FROM pg_db_role_setting, unnest(setconfig) entry
-		WHERE $1::text::oid IN (setrole, setdatabase)`, th.column("oid"))
+func (res *resource) settings() string {
+	return res.query(`SELECT string_agg(entry, ' | ' ORDER BY entry COLLATE "C") FROM pg_db_role_setting, unnest(setconfig) entry
+		WHERE $1::text::oid IN (setrole, setdatabase)`, res.column("oid"))
 }
 
 func TestOnlyDeclaredSettingsAreSetShownAndReset(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"Role", "Database"} {
 		r := newRig(t)
-		th := r.thing(kind, unique("app"), `{"settings":{"work_mem":"8MB","TIMEZONE":"Asia/Tokyo","application_name":"it's a, \\ \"b\""}}`).do("create")
+		res := r.resource(kind, unique("app"), `{"settings":{"work_mem":"8MB","TIMEZONE":"Asia/Tokyo","application_name":"it's a, \\ \"b\""}}`).do("create")
 		has := func(want string) {
 			t.Helper()
-			if got := th.settings(); got != want {
+			if got := res.settings(); got != want {
 				t.Errorf("the %s has the settings %s, want %s", kind, got, want)
 			}
 		}
-		alter := "ALTER " + kind + " " + th.ExternalName
+		alter := "ALTER " + kind + " " + res.ExternalName
 		r.exec(alter + " SET app.key = 'hush'; " + alter + " SET work_mem = '1MB'")
-		if th.differs("settings.work_mem"); strings.Contains(th.seen.String(), "hush") {
-			t.Errorf("an undeclared setting shows in %v", th.seen)
+		if res.expectDiffs("settings.work_mem"); strings.Contains(res.seen.String(), "hush") {
+			t.Errorf("an undeclared setting shows in %v", res.seen)
 		}
-		th.do("update")
+		res.do("update")
 		has(`TimeZone=Asia/Tokyo | app.key=hush | application_name=it's a, \ "b" | work_mem=8MB`)
 
 		// One key is removed, and one ignored.
-		th.edit(`{"settings":{"work_mem":"8MB"}}`, "settings.TIMEZONE").differs("settings.TIMEZONE").do("update")
+		res.edit(`{"settings":{"work_mem":"8MB"}}`, "settings.TIMEZONE").expectDiffs("settings.TIMEZONE").do("update")
 		has(`app.key=hush | application_name=it's a, \ "b" | work_mem=8MB`)
-		th.edit(`{"settings":{"WORK_MEM":"8MB"}}`, "settings.work_mem").differs()
-		th.edit(`{}`, "settings", "settings.WORK_MEM", "settings.application_name").do("update")
+		res.edit(`{"settings":{"WORK_MEM":"8MB"}}`, "settings.work_mem").expectDiffs()
+		res.edit(`{}`, "settings", "settings.WORK_MEM", "settings.application_name").do("update")
 		has("app.key=hush")
 	}
 }
 
 func TestASearchPathIsAListOfNames(t *testing.T) {
 	t.Parallel()
-	role := newRig(t).thing("Role", unique("app"), `{}`).do("create")
+	role := newRig(t).resource("Role", unique("app"), `{}`).do("create")
 	for declared, stored := range map[string]string{
 		`$user,Sales , public`:   `"$user", sales, public`,
 		`"Mixed, ""Case""",user`: `"Mixed, ""Case""", "user"`,
@@ -56,7 +56,7 @@ func TestASearchPathIsAListOfNames(t *testing.T) {
 
 func TestBadSettingsChangeNothing(t *testing.T) {
 	t.Parallel()
-	role := newRig(t).thing("Role", unique("app"), `{}`).do("create")
+	role := newRig(t).resource("Role", unique("app"), `{}`).do("create")
 	for settings, words := range map[string]string{
 		`"search_path":"a b"`:               "not a list of names",
 		`"search_path":"a,"`:                "not a list of names",
@@ -64,9 +64,9 @@ func TestBadSettingsChangeNothing(t *testing.T) {
 		`"work_mem":"much"`:                 "invalid value",
 		`"work_mem":"1\u0000"`:              "NUL",
 	} {
-		role.edit(`{"login":true,"settings":{"jit":"off",`+settings+`}}`).refuses("update", terminal, words)
+		role.edit(`{"login":true,"settings":{"jit":"off",`+settings+`}}`).expectFailure("update", terminal, words)
 	}
-	role.edit(`{"settings":{"work_mem TO 1; --":"1"}}`).refuses("update", retry, "unrecognized configuration parameter")
+	role.edit(`{"settings":{"work_mem TO 1; --":"1"}}`).expectFailure("update", retry, "unrecognized configuration parameter")
 	role.expect("rolcanlogin", "false")
 	if got := role.settings(); got != "" {
 		t.Errorf("it has the settings %s", got)

@@ -54,7 +54,7 @@ func (r *rig) enableTLS() *credential {
 		"server.crt": server.pem() + intermediate.pem(),
 	} {
 		// The server writes the files, since it takes only a key that is its own.
-		path := filepath.Join(r.ask("current_setting('data_directory')"), file)
+		path := filepath.Join(r.query("current_setting('data_directory')"), file)
 		r.exec("COPY (SELECT string_to_table('" + text + "', E'\\n')) TO '" + path + "'")
 		if err := os.Chmod(path, 0o600); err != nil {
 			r.t.Fatal(err)
@@ -69,7 +69,7 @@ func (r *rig) enableTLS() *credential {
 func TestSSLModesMeanWhatTheySay(t *testing.T) {
 	t.Parallel()
 	r := rigAt(t, pgtest.Server(t, nil).URL("postgres"))
-	role := r.thing("Role", "app", `{}`)
+	role := r.resource("Role", "app", `{}`)
 	r.config["sslMode"] = "require"
 	expectError(t, role.tryObserve().GetError(), retry, "TLS")
 
@@ -78,7 +78,7 @@ func TestSSLModesMeanWhatTheySay(t *testing.T) {
 		r.config["sslMode"] = mode
 		role.observe()
 	}
-	r.is("true true false", "SELECT string_agg(ssl::text, ' ' ORDER BY backend_start) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE usename = $1", r.login)
+	r.expectQuery("true true false", "SELECT string_agg(ssl::text, ' ' ORDER BY backend_start) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE usename = $1", r.login)
 	r.config["sslMode"] = "verify-full"
 	expectError(t, role.tryObserve().GetError(), retry, "certificate")
 
@@ -86,7 +86,7 @@ func TestSSLModesMeanWhatTheySay(t *testing.T) {
 		r.config["sslMode"], r.config["sslRootCert"] = mode, issue(nil, nil).pem()
 		expectError(t, role.tryObserve().GetError(), retry, "unknown authority")
 		r.config["sslRootCert"] = issue(nil, nil).pem() + root.pem()
-		r.thing("Schema", unique("sales"), `{"database":"`+r.thing("Database", unique("db"), `{}`).do("create").ExternalName+`"}`).do("create")
+		r.resource("Schema", unique("sales"), `{"database":"`+r.resource("Database", unique("db"), `{}`).do("create").ExternalName+`"}`).do("create")
 	}
 
 	// The same server, by a name that its certificate lacks.
@@ -96,7 +96,7 @@ func TestSSLModesMeanWhatTheySay(t *testing.T) {
 	role.do("create")
 }
 
-func TestAConfigThatOnlySeemsToVerifyIsRefused(t *testing.T) {
+func TestTLSSettingsThatWouldVerifyNothingAreRefused(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	for _, c := range []struct{ mode, authority, words string }{
@@ -105,6 +105,6 @@ func TestAConfigThatOnlySeemsToVerifyIsRefused(t *testing.T) {
 		{"verify-full", "root.crt", "PEM text"},
 	} {
 		r.config["sslMode"], r.config["sslRootCert"] = c.mode, c.authority
-		expectError(t, r.thing("Role", "app", `{}`).tryObserve().GetError(), terminal, c.words)
+		expectError(t, r.resource("Role", "app", `{}`).tryObserve().GetError(), terminal, c.words)
 	}
 }

@@ -11,63 +11,63 @@ import (
 )
 
 const (
-	maxRaces   = 10
-	firstPause = 5 * time.Millisecond
+	maxAttempts = 10
+	firstPause  = 5 * time.Millisecond
 	// lockTimeout is short because clients queue behind a statement that waits for
 	// a lock, and because DROP DATABASE waits only five seconds for a session to end.
 	lockTimeout = "2s"
 	// idleTimeout has the server end the session of a provider that has frozen.
 	idleTimeout = "10s"
-	// turnLock is the advisory lock "setp", "oint".
-	turnLock = "1936028784, 1869180532"
+	// privilegeLock is the advisory lock "setp", "oint".
+	privilegeLock = "1936028784, 1869180532"
 )
 
-var errRivals = errors.New("other sessions keep changing the same objects or holding them locked; it will be tried again")
+var errConflict = errors.New("other sessions keep changing the same objects or holding them locked; it will be tried again")
 
-// inTurn is transact for changes to privileges, and to the catalog rows that hold
+// transactSerially is transact for changes to privileges, and to the catalog rows that hold
 // them. Postgres does not queue two writers of such a row but fails the second, so
 // the provider's replicas take turns within each database.
-func (s *session) inTurn(ctx context.Context, f func() error) error {
+func (s *session) transactSerially(ctx context.Context, f func() error) error {
 	return s.transact(ctx, func() error {
-		if err := s.takeTurn(ctx, turnLock); err != nil {
+		if err := s.advisoryLock(ctx, privilegeLock); err != nil {
 			return err
 		}
 		return f()
 	})
 }
 
-// takeTurn holds an advisory lock of the session's database until the open transaction ends.
-func (s *session) takeTurn(ctx context.Context, lock string) error {
+// advisoryLock holds an advisory lock of the session's database until the open transaction ends.
+func (s *session) advisoryLock(ctx context.Context, lock string) error {
 	const lockNotAvailable = "55P03"
 	err := s.exec(ctx, "SET LOCAL lock_timeout = '"+lockTimeout+"'; SET LOCAL idle_in_transaction_session_timeout = '"+idleTimeout+"'; "+
 		"SELECT pg_advisory_xact_lock("+lock+")")
 	if refusal, ok := errors.AsType[*serverError](err); ok && refusal.answer.Code == lockNotAvailable {
-		return provider.Retry(errRivals)
+		return provider.Retry(errConflict)
 	}
 	return err
 }
 
-// outlastRivals repeats an attempt that lost a race and so wrote nothing. People
+// retryOnConflict repeats an attempt that lost a race and so wrote nothing. People
 // and other tools take no turns.
-func outlastRivals(ctx context.Context, attempt func() error) error {
-	for race := range maxRaces {
-		if err := attempt(); !lostRace(err) {
+func retryOnConflict(ctx context.Context, attempt func() error) error {
+	for race := range maxAttempts {
+		if err := attempt(); !isConflict(err) {
 			return err
 		}
 		select {
 		case <-ctx.Done():
-			return provider.Retry(errRivals)
+			return provider.Retry(errConflict)
 		case <-time.After(rand.N(firstPause << race)):
 		}
 	}
-	return provider.Retry(errRivals)
+	return provider.Retry(errConflict)
 }
 
-func lostRace(err error) bool {
+func isConflict(err error) bool {
 	const internalError, deadlock, uniqueViolation = "XX000", "40P01", "23505"
 	refusal, ok := errors.AsType[*serverError](err)
 	if !ok || refusal.answer.SeverityUnlocalized != "ERROR" {
-		return errors.Is(err, errRivals)
+		return errors.Is(err, errConflict)
 	}
 	switch answer := refusal.answer; answer.Code {
 	case internalError:

@@ -15,7 +15,7 @@ type declarations struct {
 	AdoptedMemberOf []string `json:"adoptedMemberOf,omitempty"`
 	Settings        []string `json:"settings,omitempty"`
 	// Password is for a role.
-	Password passwordMemory `json:"password,omitzero"`
+	Password passwordRecord `json:"password,omitzero"`
 }
 
 // declaredBefore forgets what a resource declared while it only looked at a thing,
@@ -24,7 +24,7 @@ func declaredBefore[Spec any](r *provider.Resource[Spec]) declarations {
 	if !r.Owned {
 		return declarations{}
 	}
-	return recall[declarations](r.PrivateState)
+	return decodePrivateState[declarations](r.PrivateState)
 }
 
 // stillDeclared returns what is declared now, and what was before and is still in force.
@@ -32,14 +32,14 @@ func stillDeclared(now, before []string, inForce func(string) bool) []string {
 	return sorted(append(slices.DeleteFunc(slices.Clone(before), func(name string) bool { return !inForce(name) }), now...))
 }
 
-func memorize(state any) []byte {
+func encodePrivateState(state any) []byte {
 	encoded, _ := json.Marshal(state) // It holds only strings, bytes and booleans.
 	return encoded
 }
 
-// recall reads private state. What it cannot read is forgotten, which is safe:
+// decodePrivateState reads private state. What it cannot read is forgotten, which is safe:
 // nothing is then taken back.
-func recall[T any](stored []byte) T {
+func decodePrivateState[T any](stored []byte) T {
 	var state T
 	if len(stored) == 0 || json.Unmarshal(stored, &state) != nil {
 		return *new(T)

@@ -8,7 +8,7 @@ const executable = `SELECT string_agg(proname || '(' || oidvectortypes(proargtyp
 func TestAFunctionMayBeSpelledAsGrantTakesIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.own(`CREATE TYPE sales.mood AS ENUM (); CREATE TABLE sales.t (n int);
+	s.execAsProvider(`CREATE TYPE sales.mood AS ENUM (); CREATE TABLE sales.t (n int);
 		CREATE FUNCTION sales.price(int, varchar) RETURNS int RETURN 1;
 		CREATE FUNCTION sales."Odd, (one)"(float8, timestamptz, numeric, sales.mood, OUT int) RETURN 1;
 		CREATE FUNCTION sales.total(VARIADIC int[]) RETURNS int RETURN 1;
@@ -25,46 +25,46 @@ func TestAFunctionMayBeSpelledAsGrantTakesIt(t *testing.T) {
 		"total(integer[])": {"total(VARIADIC int[])", "total(int ARRAY)", "total(ns int [3])"},
 		"none()":           {`"none"( )`},
 	} {
-		var grant *thing
+		var grant *resource
 		for _, spelling := range spellings {
 			spec := s.access("function", `"objects":[`+quote(spelling)+`],"privileges":["EXECUTE"]`)
 			if grant == nil {
-				grant = s.thing("Grant", "g", spec).do("create")
+				grant = s.resource("Grant", "g", spec).do("create")
 			}
-			grant.edit(spec).differs().hasParts(function)
-			s.is(function, executable, s.role)
+			grant.edit(spec).expectDiffs().expectParts(function)
+			s.expectQuery(function, executable, s.role)
 		}
 		grant.do("delete")
 	}
 }
 
-func TestASpellingThatMeansNoFunctionFailsAlone(t *testing.T) {
+func TestAnUnknownFunctionDoesNotAffectTheOthers(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.own("CREATE FUNCTION sales.f(int) RETURNS int RETURN 1")
+	s.execAsProvider("CREATE FUNCTION sales.f(int) RETURNS int RETURN 1")
 	for _, spelling := range []string{"f(nosuch)", "f(int); DROP SCHEMA sales; --)", "f(no.such)", "public.f(int)", `f(")`, "f(int\x00)"} {
 		grant := s.grant("function", `"objects":[`+quote(spelling)+`],"privileges":["EXECUTE"]`)
-		grant.refuses("create", retry, "there is no function")
+		grant.expectFailure("create", retry, "there is no function")
 	}
 
 	// An overload that comes later changes nothing for a function that was named without its arguments.
 	bare := s.grant("function", `"objects":["f"],"privileges":["EXECUTE"]`).do("create")
-	s.own("CREATE FUNCTION sales.f(text) RETURNS int RETURN 1")
-	bare.differs().do("delete")
-	s.thing("Grant", "g", bare.ForProvider).isRefused("more than one function")
+	s.execAsProvider("CREATE FUNCTION sales.f(text) RETURNS int RETURN 1")
+	bare.expectDiffs().do("delete")
+	s.resource("Grant", "g", bare.ForProvider).expectRefusal("more than one function")
 }
 
 func TestATableMayBeQuotedOrQualified(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.own(`CREATE TABLE sales."Big" (); CREATE TABLE sales.small ()`)
-	s.grant("table", `"objects":["SMALL"],"privileges":["SELECT"]`).isRefused("no table")
+	s.execAsProvider(`CREATE TABLE sales."Big" (); CREATE TABLE sales.small ()`)
+	s.grant("table", `"objects":["SMALL"],"privileges":["SELECT"]`).expectRefusal("no table")
 	s.grant("table", `"objects":["\"Big\"","sales.small"],"privileges":["SELECT"]`).do("create")
-	s.holds("Big:SELECT small:SELECT")
+	s.expectPrivileges("Big:SELECT small:SELECT")
 }
 
 func TestALocaleMayBeSpelledAsTheServerTakesIt(t *testing.T) {
 	t.Parallel()
-	database := newRig(t).thing("Database", unique("db"), `{"lcCollate":"POSIX","lcCtype":"C"}`).do("create")
-	database.edit(`{"lcCollate":"C","lcCtype":"POSIX"}`).differs()
+	database := newRig(t).resource("Database", unique("db"), `{"lcCollate":"POSIX","lcCtype":"C"}`).do("create")
+	database.edit(`{"lcCollate":"C","lcCtype":"POSIX"}`).expectDiffs()
 }

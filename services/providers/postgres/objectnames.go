@@ -68,8 +68,8 @@ func splitFunction(text string) (name string, types []string, hasArguments bool)
 	return match[1], types, true
 }
 
-// spelledType is a type as it is spelled for the functions of a schema.
-type spelledType struct{ schema, text string }
+// typeReference is a type as it is spelled for the functions of a schema.
+type typeReference struct{ schema, text string }
 
 // readTypes asks for the types in those of an access's functions that no function has as its plain name.
 func (read *acls) readTypes(ctx context.Context, conn *session, a *access) error {
@@ -83,7 +83,7 @@ func (read *acls) readTypes(ctx context.Context, conn *session, a *access) error
 		}
 		_, types, _ := splitFunction(text)
 		for _, spelled := range types {
-			key := spelledType{a.schema, spelled}
+			key := typeReference{a.schema, spelled}
 			if _, asked := read.types[key]; asked {
 				continue
 			}
@@ -98,7 +98,7 @@ func (read *acls) readTypes(ctx context.Context, conn *session, a *access) error
 }
 
 // typeName returns the plain name of a type, or "" if there is no such type.
-func (s *session) typeName(ctx context.Context, t spelledType) (name string, _ error) {
+func (s *session) typeName(ctx context.Context, t typeReference) (name string, _ error) {
 	query, arguments := `SELECT to_regtype($1)::oid`, []any{t.text}
 	if column := columnType.FindStringSubmatch(t.text); column != nil {
 		query = `SELECT (SELECT atttypid FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = $2::text::name)`
@@ -122,13 +122,13 @@ func (s *session) typeName(ctx context.Context, t spelledType) (name string, _ e
 	}
 	const noSuchSchema = "3F000"
 	switch err := within(ctx, ask); {
-	case !errors.Is(err, errRead) && !refusedInPart(err) && !hasCode(err, noSuchSchema):
-		return "", refused(err)
+	case !errors.Is(err, errRead) && !isPartialRefusal(err) && !hasCode(err, noSuchSchema):
+		return "", asRefusal(err)
 	case oid == nil:
 		return "", nil
 	}
 	err := s.QueryRow(ctx, `SELECT format_type($1, NULL)`, *oid).Scan(&name)
-	return name, refused(err)
+	return name, asRefusal(err)
 }
 
 // namesIn returns the sorted names of the objects of an access's type in its schema.
@@ -136,8 +136,8 @@ func (read *acls) namesIn(a *access) []string {
 	return sorted(namesOf(read.securables[aclKey{false, a.objectType, read.containers[a.schema]}]))
 }
 
-// plainNames returns the objects of a scope by their plain names. One that stands for no object stays as it is.
-func (read *acls) plainNames(a *access, objects []string) []string {
+// canonicalNames returns the objects of a scope by their plain names. One that stands for no object stays as it is.
+func (read *acls) canonicalNames(a *access, objects []string) []string {
 	if len(objects) == 0 {
 		return objects
 	}
@@ -146,10 +146,10 @@ func (read *acls) plainNames(a *access, objects []string) []string {
 		if _, exists := slices.BinarySearch(existing, text); exists {
 			continue
 		}
-		means := read.meaning(a, text)
+		means := read.nameMatcher(a, text)
 		// What it has meant so far comes first. Otherwise an added overload would cost a function its
 		// privileges, and one that a migration drops and makes again would count as newly listed.
-		remembered := slices.DeleteFunc(slices.Clone(a.memory.Objects), func(name string) bool { return name == text || !means(name) })
+		remembered := slices.DeleteFunc(slices.Clone(a.record.Objects), func(name string) bool { return name == text || !means(name) })
 		found := slices.DeleteFunc(slices.Clone(existing), func(name string) bool { return !means(name) })
 		switch {
 		case len(found) == 1:
@@ -161,8 +161,8 @@ func (read *acls) plainNames(a *access, objects []string) []string {
 	return sorted(plain)
 }
 
-// meaning returns a test of whether a spelling stands for a plain name.
-func (read *acls) meaning(a *access, text string) func(plain string) bool {
+// nameMatcher returns a test of whether a spelling stands for a plain name.
+func (read *acls) nameMatcher(a *access, text string) func(plain string) bool {
 	if a.objectType != onFunction {
 		// Case is kept in a bare name, so a dropped "Orders" is never taken for orders.
 		name := a.nameIn(text)
@@ -170,7 +170,7 @@ func (read *acls) meaning(a *access, text string) func(plain string) bool {
 	}
 	spelled, types, hasArguments := splitFunction(text)
 	for i := range types {
-		if types[i] = read.types[spelledType{a.schema, types[i]}]; types[i] == "" {
+		if types[i] = read.types[typeReference{a.schema, types[i]}]; types[i] == "" {
 			return func(string) bool { return false }
 		}
 	}

@@ -6,15 +6,15 @@ import (
 	"sync"
 )
 
-// roster has the consumers that existed when they were last observed. Once a stream
+// consumerIndex has the consumers that existed when they were last observed. Once a stream
 // has gone, the server can no longer say which it had. Its zero value is empty.
-type roster struct {
+type consumerIndex struct {
 	mu       sync.Mutex
 	byStream map[string]map[location]bool
 }
 
-// note passes over what is not a consumer, and what could not be read.
-func (r *roster) note(readings map[location]reading) {
+// record passes over what is not a consumer, and what could not be read.
+func (r *consumerIndex) record(readings map[location]reading) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.byStream == nil {
@@ -35,7 +35,7 @@ func (r *roster) note(readings map[location]reading) {
 	}
 }
 
-func (r *roster) of(stream string) []location {
+func (r *consumerIndex) of(stream string) []location {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Keys(r.byStream[stream]))

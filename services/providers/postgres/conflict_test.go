@@ -10,31 +10,31 @@ import (
 func TestTwoReplicasGrantOnTheSameObjectsAtOnce(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.own("CREATE TABLE sales.a ()")
+	s.execAsProvider("CREATE TABLE sales.a ()")
 	replica := *s.rig
 	replica.client = serve(t)
-	var things []*thing
+	var resources []*resource
 	for i := range 12 {
 		at := &site{rig: []*rig{s.rig, &replica}[i%2], database: s.database, role: fmt.Sprint(s.role, "_", i)}
 		s.exec("CREATE ROLE " + at.role)
-		things = append(things,
+		resources = append(resources,
 			at.grant("database", `"privileges":["CREATE"]`), at.grant("schema", `"privileges":["USAGE"]`), at.grant("table", `"objects":["a"],"privileges":["SELECT"]`),
-			at.thing("DefaultPrivileges", "d", at.access("table", `"creator":"`+s.login+`","privileges":["SELECT"]`)))
+			at.resource("DefaultPrivileges", "d", at.access("table", `"creator":"`+s.login+`","privileges":["SELECT"]`)))
 	}
 	for _, step := range []struct{ verb, want string }{{"create", "48"}, {"delete", "0"}} {
 		var waits []func() *pb.Operation
-		for _, th := range things {
-			th.observe()
+		for _, res := range resources {
+			res.observe()
 		}
-		for _, th := range things {
-			waits = append(waits, th.start(step.verb))
+		for _, res := range resources {
+			waits = append(waits, res.start(step.verb))
 		}
 		for _, wait := range waits {
 			if op := wait(); op.GetDone() == nil {
 				t.Error(op)
 			}
 		}
-		s.is(step.want, `SELECT count(*) FROM (
+		s.expectQuery(step.want, `SELECT count(*) FROM (
 			SELECT datacl FROM pg_database UNION ALL SELECT nspacl FROM pg_namespace UNION ALL SELECT relacl FROM pg_class UNION ALL SELECT defaclacl FROM pg_default_acl
 		) lists (acl), aclexplode(acl) WHERE starts_with(pg_get_userbyid(grantee), $1)`, s.role)
 	}
@@ -44,27 +44,27 @@ func TestAWriteThatLosesARaceWithAPersonIsRepeated(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	person := s.connect(s.database)
-	for statement, th := range map[string]*thing{
+	for statement, res := range map[string]*resource{
 		"GRANT USAGE ON SCHEMA sales TO PUBLIC":                                                           s.grant("schema", `"privileges":["CREATE"]`),
 		"GRANT CREATE ON DATABASE " + s.database + " TO PUBLIC":                                           s.grant("database", `"privileges":["CREATE"]`),
-		"ALTER DEFAULT PRIVILEGES FOR ROLE " + s.login + " IN SCHEMA sales GRANT ALL ON TABLES TO PUBLIC": s.thing("DefaultPrivileges", "d", s.access("table", `"creator":"`+s.login+`","privileges":["SELECT"]`)),
+		"ALTER DEFAULT PRIVILEGES FOR ROLE " + s.login + " IN SCHEMA sales GRANT ALL ON TABLES TO PUBLIC": s.resource("DefaultPrivileges", "d", s.access("table", `"creator":"`+s.login+`","privileges":["SELECT"]`)),
 	} {
-		th.observe()
+		res.observe()
 		must(person.Exec(t.Context(), "BEGIN; "+statement))
-		wait := th.start("create")
+		wait := res.start("create")
 		s.await("1", "SELECT count(*)"+blocked+" AND usename = $1", s.login)
 		must(person.Exec(t.Context(), "COMMIT"))
 		if op := wait(); op.GetDone() == nil {
 			t.Errorf("beside %s: %v", statement, op)
 		}
-		th.differs()
+		res.expectDiffs()
 	}
 }
 
-func TestAWriteDoesNotStayInADatabaseToWaitForALock(t *testing.T) {
+func TestAWriteInsideADatabaseGivesUpOnALock(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	must(s.connect(s.database).Exec(t.Context(), "BEGIN; GRANT USAGE ON SCHEMA sales TO PUBLIC"))
-	s.grant("schema", `"privileges":["CREATE"]`).refuses("create", retry, "lock timeout")
+	s.grant("schema", `"privileges":["CREATE"]`).expectFailure("create", retry, "lock timeout")
 	s.await("0", "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND usename = $1", s.login)
 }

@@ -10,12 +10,12 @@ import (
 )
 
 // oneOfEach returns a thing of each kind, none of which exists yet. The rig needs the stream orders.
-func (r *rig) oneOfEach(name string) []*thing {
-	return []*thing{
-		r.thing("Stream", name, `{"description": "ours"}`),
-		r.thing("Consumer", name, `{"description": "ours", "stream": "orders"}`),
-		r.thing("KeyValue", name, `{"description": "ours"}`),
-		r.thing("ObjectStore", name, `{"description": "ours"}`),
+func (r *rig) oneOfEach(name string) []*resource {
+	return []*resource{
+		r.resource("Stream", name, `{"description": "ours"}`),
+		r.resource("Consumer", name, `{"description": "ours", "stream": "orders"}`),
+		r.resource("KeyValue", name, `{"description": "ours"}`),
+		r.resource("ObjectStore", name, `{"description": "ours"}`),
 	}
 }
 
@@ -63,59 +63,59 @@ func TestOfManyCreatesAtOnceOneWorks(t *testing.T) {
 func TestAnEphemeralConsumerIsNotTakenOver(t *testing.T) {
 	r := rigWithOrders(t)
 	must(r.js.CreateConsumer(t.Context(), "orders", jetstream.ConsumerConfig{Name: "billing", InactiveThreshold: time.Hour}))
-	expectError(t, r.thing("Consumer", "billing", `{"stream": "orders"}`).tryObserve().GetError(), terminal, "ephemeral")
+	expectError(t, r.resource("Consumer", "billing", `{"stream": "orders"}`).tryObserve().GetError(), terminal, "ephemeral")
 }
 
-func TestNamesStayNames(t *testing.T) {
+func TestNamesCannotAlterAPISubjects(t *testing.T) {
 	r := rigWithOrders(t)
 	r.target()
 	sent := r.requests(func() {
 		for _, name := range []string{"a.b", "*", ">", "a b", "a\r\nPING", "a/b", `a\b`, "a\x00", strings.Repeat("n", 256)} {
-			for _, th := range r.oneOfEach(name) {
-				expectError(t, th.tryObserve().GetError(), terminal, "choose a")
+			for _, res := range r.oneOfEach(name) {
+				expectError(t, res.tryObserve().GetError(), terminal, "choose a")
 			}
 		}
 		for _, stream := range []string{"", "orders.billing", "*"} {
-			expectError(t, r.thing("Consumer", "billing", `{"stream": "`+stream+`"}`).tryObserve().GetError(), terminal, "cannot name a stream")
+			expectError(t, r.resource("Consumer", "billing", `{"stream": "`+stream+`"}`).tryObserve().GetError(), terminal, "cannot name a stream")
 		}
-		expectError(t, r.thing("KeyValue", "çay", `{}`).tryObserve().GetError(), terminal, "cannot name a bucket")
+		expectError(t, r.resource("KeyValue", "çay", `{}`).tryObserve().GetError(), terminal, "cannot name a bucket")
 	})
 	equal(t, "the requests for bad names", sent, nil)
 
 	for _, name := range []string{"çay", `a"b`, "$x", "Mixed-Case_1", "a&<b", strings.Repeat("n", 255)} {
-		stream := r.thing("Stream", name, `{"subjects": ["x"]}`).do("create")
-		r.thing("Consumer", name, `{"stream": "orders"}`).do("create").do("delete")
+		stream := r.resource("Stream", name, `{"subjects": ["x"]}`).do("create")
+		r.resource("Consumer", name, `{"stream": "orders"}`).do("create").do("delete")
 		stream.do("delete")
 	}
 }
 
 func TestOnlyNotFoundIsAbsence(t *testing.T) {
 	r := rigWithOrders(t)
-	things := r.oneOfEach("kept")
-	for _, th := range things {
-		th.do("create")
+	resources := r.oneOfEach("kept")
+	for _, res := range resources {
+		res.do("create")
 	}
 	check(t, r.node.GlobalAccount().DisableJetStream())
-	for _, th := range things {
-		expectError(t, th.tryObserve().GetError(), retry, "JetStream")
-		expectError(t, th.send("delete").GetError(), retry, "JetStream")
+	for _, res := range resources {
+		expectError(t, res.tryObserve().GetError(), retry, "JetStream")
+		expectError(t, res.send("delete").GetError(), retry, "JetStream")
 	}
 	r.node.stop()
-	for _, th := range things {
-		expectError(t, th.tryObserve().GetError(), retry)
+	for _, res := range resources {
+		expectError(t, res.tryObserve().GetError(), retry)
 	}
 	first := r.failure()
 	expectError(t, first, retry, "connect to "+r.node.url())
 	equal(t, "the same fault's message", r.failure().GetMessage(), first.GetMessage())
 }
 
-// frontOf returns a rig whose requests pass through the test, by way of a domain that
+// proxyFor returns a rig whose requests pass through the test, by way of a domain that
 // only the test serves. Where answer returns nil, the provider hears nothing.
-func frontOf(r *rig, answer func(endpoint string, real []byte) []byte) *rig {
+func proxyFor(r *rig, answer func(endpoint string, real []byte) []byte) *rig {
 	conn := r.js.Conn()
 	must(conn.Subscribe("$JS.front.API.>", func(request *nats.Msg) {
 		endpoint := strings.TrimPrefix(request.Subject, "$JS.front.API.")
-		if real, err := conn.Request("$JS.API."+endpoint, request.Data, patience); err == nil {
+		if real, err := conn.Request("$JS.API."+endpoint, request.Data, waitTimeout); err == nil {
 			if data := answer(endpoint, real.Data); data != nil {
 				_ = request.Respond(data)
 			}
@@ -125,21 +125,21 @@ func frontOf(r *rig, answer func(endpoint string, real []byte) []byte) *rig {
 	return r.with(object{"url": r.node.url(), "domain": "front"})
 }
 
-func TestALostAnswerIsNoRefusal(t *testing.T) {
-	r := frontOf(newRig(t), func(endpoint string, real []byte) []byte {
+func TestALostAnswerHasAnUnknownOutcome(t *testing.T) {
+	r := proxyFor(newRig(t), func(endpoint string, real []byte) []byte {
 		if strings.HasPrefix(endpoint, "STREAM.CREATE.") {
 			return nil
 		}
 		return real
 	})
-	orders := r.thing("Stream", "orders", `{}`)
+	orders := r.resource("Stream", "orders", `{}`)
 	orders.timeout = 3 * time.Second
 	expectError(t, orders.try("create"), unknown, "did not answer")
 	equal(t, "the stamp", orders.observe().GetStamp(), orders.Uid)
 }
 
-func TestAStrangersAnswerIsNotBelieved(t *testing.T) {
-	r := frontOf(newRig(t), func(endpoint string, real []byte) []byte {
+func TestAnAnswerFromAnotherSubscriberIsRejected(t *testing.T) {
+	r := proxyFor(newRig(t), func(endpoint string, real []byte) []byte {
 		if endpoint == "INFO" {
 			return real
 		}
