@@ -3,6 +3,7 @@ package nats
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +14,7 @@ import (
 type keyValueSpec struct {
 	storeSpec
 	History        *int64         `json:"history" nats:"max_msgs_per_subject" default:"1" minimum:"1" maximum:"64" description:"How many values of each key are kept."`
-	TTL            *time.Duration `json:"ttl" nats:"max_age" default:"0s" description:"How long a value is kept; 0s for ever."`
+	TTL            *time.Duration `json:"ttl" nats:"max_age" default:"0s" description:"How long a value is kept; 0s for no limit."`
 	MaxValueSize   *int32         `json:"maxValueSize" nats:"max_msg_size" default:"-1" minimum:"-1" description:"The largest value to accept, in bytes; -1 or 0 for no limit."`
 	LimitMarkerTTL *time.Duration `json:"limitMarkerTTL" nats:"subject_delete_marker_ttl" default:"0s" setpoint:"nolateinit" description:"How long a marker stays after a key has expired; 0s for no markers. It also allows a TTL for each key. From NATS 2.11."`
 	Republish      *republish     `json:"republish" nats:"republish" description:"Publishes each change once it is stored."`
@@ -26,7 +27,7 @@ type keyValueState struct {
 
 type objectStoreSpec struct {
 	storeSpec
-	TTL *time.Duration `json:"ttl" nats:"max_age" default:"0s" description:"How long an object is kept; 0s for ever."`
+	TTL *time.Duration `json:"ttl" nats:"max_age" default:"0s" description:"How long an object is kept; 0s for no limit."`
 }
 
 type objectStoreState struct {
@@ -45,7 +46,7 @@ type bucketType struct {
 	streamPrefix, subjectPrefix string
 	// subjects follow the prefix and the bucket's name.
 	subjects []string
-	// settings are those of a new bucket that the two types do not share.
+	// settings has the settings of a new bucket that differ between the two types.
 	settings map[string]any
 }
 
@@ -67,11 +68,15 @@ func objectStoreType() bucketType {
 func bucketTypes() []bucketType { return []bucketType{keyValueType(), objectStoreType()} }
 
 func keyValueKind() provider.Kind[*server, keyValueSpec, keyValueState] {
-	return bucketKind[keyValueSpec](keyValueType(), func(b bucketState) keyValueState { return keyValueState{bucketState: b} })
+	return bucketKind[keyValueSpec](keyValueType(), func(b bucketState) keyValueState {
+		return keyValueState{bucketState: b}
+	})
 }
 
 func objectStoreKind() provider.Kind[*server, objectStoreSpec, objectStoreState] {
-	return bucketKind[objectStoreSpec](objectStoreType(), func(b bucketState) objectStoreState { return objectStoreState{bucketState: b} })
+	return bucketKind[objectStoreSpec](objectStoreType(), func(b bucketState) objectStoreState {
+		return objectStoreState{bucketState: b}
+	})
 }
 
 func bucketKind[Spec, State any](b bucketType, state func(bucketState) State) provider.Kind[*server, Spec, State] {
@@ -93,16 +98,15 @@ func bucketKind[Spec, State any](b bucketType, state func(bucketState) State) pr
 // nameOf returns the bucket that a stream is named for, if any.
 func (b bucketType) nameOf(stream string) (string, bool) {
 	name, prefixed := strings.CutPrefix(stream, b.streamPrefix)
-	return name, prefixed && isBucketName(name)
+	return name, prefixed && bucketName.MatchString(name)
 }
 
-func isBucketName(name string) bool {
-	return name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
-}
+var bucketName = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
 func (b bucketType) locate(name string) (location, error) {
-	if !isBucketName(name) {
-		return location{}, provider.Terminal(fmt.Errorf("%q cannot name a bucket: NATS takes only the letters a to z and A to Z, digits, - and _; choose another", name))
+	if !bucketName.MatchString(name) {
+		return location{}, provider.Terminal(fmt.Errorf(
+			"%q cannot name a bucket: NATS accepts only the letters a to z and A to Z, digits, - and _; choose another", name))
 	}
 	return location{stream: b.streamPrefix + name}, nil
 }
@@ -112,16 +116,19 @@ func (b bucketType) candidates(ctx context.Context, s *session) ([]location, err
 	return slices.DeleteFunc(streams, func(at location) bool { return !strings.HasPrefix(at.stream, b.streamPrefix) }), err
 }
 
-// externalName takes a stream for a bucket's if it has a bucket's name, and either a bucket's
-// subjects or none at all, as the mirror of a bucket has.
+// externalName returns the name of the bucket that a stream holds. The stream must be named like a bucket's, and
+// have either a bucket's subjects or, as a bucket's mirror does, none at all.
 func (b bucketType) externalName(at location, s settings) (string, error) {
 	name, named := b.nameOf(at.stream)
 	subjects := valueOf[[]string](s, "subjects")
-	captures := slices.ContainsFunc(subjects, func(subject string) bool { return strings.HasPrefix(subject, b.subjectPrefix) })
+	captures := slices.ContainsFunc(subjects, func(subject string) bool {
+		return strings.HasPrefix(subject, b.subjectPrefix)
+	})
 	if named && (captures || len(subjects) == 0 && copiesOtherStreams(s)) {
 		return name, nil
 	}
-	return "", fmt.Errorf("the stream %q has the name that it needs, and is no %s; manage that as a Stream, or choose another name", at.stream, b.noun)
+	return "", fmt.Errorf("the stream %q already has the name that it needs, and is no %s; "+
+		"manage that as a Stream, or choose another name", at.stream, b.noun)
 }
 
 func (b bucketType) initialSettings(name string) settings {
@@ -130,6 +137,7 @@ func (b bucketType) initialSettings(name string) settings {
 		subjects[i] = b.subjectPrefix + name + rest
 	}
 	return settings{}.with(b.settings).with(map[string]any{
-		"name": b.streamPrefix + name, "subjects": subjects, "discard": "new", "allow_rollup_hdrs": true, "allow_direct": true,
+		"name": b.streamPrefix + name, "subjects": subjects, "discard": "new",
+		"allow_rollup_hdrs": true, "allow_direct": true,
 	})
 }

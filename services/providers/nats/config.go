@@ -16,7 +16,7 @@ import (
 )
 
 type config struct {
-	URL          string          `json:"url" setpoint:"required" pattern:"^[^@]+$" description:"The server, such as nats://host:4222, or several of one cluster with commas between them. The schemes are nats, tls, ws and wss. It takes no credentials."`
+	URL          string          `json:"url" setpoint:"required" pattern:"^[^@]+$" description:"The server, such as nats://host:4222, or several of one cluster with commas between them. The schemes are nats, tls, ws and wss. It must not contain credentials."`
 	Username     string          `json:"username" description:"The user to log in as, with password."`
 	Password     provider.Secret `json:"password" description:"The user's password."`
 	Token        provider.Secret `json:"token" description:"A token to log in with."`
@@ -38,7 +38,7 @@ type tlsConfig struct {
 
 // urls returns the servers to try, in order.
 func (c config) urls() ([]string, error) {
-	// Before the split, since a password may have a comma.
+	// This is checked before the split, since a password may contain a comma.
 	if strings.Contains(c.URL, "@") {
 		return nil, errors.New("its url has credentials; give them as username and password, or as token")
 	}
@@ -76,7 +76,8 @@ func (c config) options() (nats.Options, error) {
 		options.InboxPrefix = c.InboxPrefix
 	}
 	if c.TLS != nil {
-		options.Secure, options.TLSHandshakeFirst = true, c.TLS.HandshakeFirst
+		options.Secure = true
+		options.TLSHandshakeFirst = c.TLS.HandshakeFirst
 		if options.TLSConfig, err = c.TLS.build(); err != nil {
 			return options, err
 		}
@@ -86,14 +87,17 @@ func (c config) options() (nats.Options, error) {
 
 func (c config) setLogin(options *nats.Options) error {
 	ways := 0
-	for _, given := range []bool{c.Username != "" || !c.Password.IsZero(), !c.Token.IsZero(), !c.NKeySeed.IsZero(), !c.Credentials.IsZero()} {
+	for _, given := range []bool{
+		c.Username != "" || !c.Password.IsZero(), !c.Token.IsZero(), !c.NKeySeed.IsZero(), !c.Credentials.IsZero(),
+	} {
 		if given {
 			ways++
 		}
 	}
 	switch {
 	case ways > 1:
-		return errors.New("it has more than one way to log in; keep one of username and password, token, nkeySeed and credentials")
+		return errors.New(
+			"it has more than one way to log in; keep one of username and password, token, nkeySeed and credentials")
 	case c.Username == "" && !c.Password.IsZero():
 		return errors.New("it has a password and no username; add one, or give the secret as token")
 	case !c.NKeySeed.IsZero():
@@ -111,10 +115,13 @@ func (c config) setLogin(options *nats.Options) error {
 		if err != nil || strings.Count(jwt, ".") != 2 || strings.ContainsAny(jwt, " \n") {
 			return errors.New("its credentials are not the text of a .creds file, with a user's JWT and seed")
 		}
-		options.SignatureCB, options.UserJWT = key.Sign, func() (string, error) { return jwt, nil }
+		options.SignatureCB = key.Sign
+		options.UserJWT = func() (string, error) { return jwt, nil }
 		return nil
 	default:
-		options.User, options.Password, options.Token = c.Username, c.Password.Reveal(), c.Token.Reveal()
+		options.User = c.Username
+		options.Password = c.Password.Reveal()
+		options.Token = c.Token.Reveal()
 		return nil
 	}
 }
@@ -141,7 +148,7 @@ func (t *tlsConfig) build() (*tls.Config, error) {
 	return built, nil
 }
 
-// apiPrefix starts the subjects of the JetStream that c names.
+// apiPrefix returns the prefix of the API subjects of the JetStream domain that c names.
 func (c config) apiPrefix() string {
 	if c.Domain == "" {
 		return "$JS.API."

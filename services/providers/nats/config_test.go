@@ -26,7 +26,9 @@ func selfSigned(t *testing.T) (certificate, key string) {
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: []string{"nats.test"},
 	}
 	template.Subject.CommonName = rand.Text()
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, private))})),
+	return string(pem.EncodeToMemory(&pem.Block{
+			Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, private)),
+		})),
 		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))}))
 }
 
@@ -42,8 +44,10 @@ func TestTLSWithAClientCertificateAndAPassword(t *testing.T) {
 	serverCert, serverKey := selfSigned(t)
 	clientCert, clientKey := selfSigned(t)
 	listen := func(first bool) *node {
-		return startNode(t, fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %q, verify: true, timeout: 30, handshake_first: %t}\nauthorization {user: admin, password: %q}",
-			file(t, serverCert), file(t, serverKey), file(t, clientCert), first, password))
+		return startNode(t,
+			fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %q, verify: true, timeout: 30, "+
+				"handshake_first: %t}\nauthorization {user: admin, password: %q}",
+				file(t, serverCert), file(t, serverKey), file(t, clientCert), first, password))
 	}
 	n := listen(false)
 	config := func(n *node, password string, tls object) object {
@@ -52,11 +56,16 @@ func TestTLSWithAClientCertificateAndAPassword(t *testing.T) {
 	good := object{"ca": serverCert, "certificate": clientCert, "key": clientKey}
 	r := rigWith(t, config(n, password, good))
 	orders := r.resource("Stream", "orders", `{}`).do("create")
-	equal(t, "the connection details", orders.seen.GetConnectionDetails(), map[string][]byte{"url": []byte(n.url()), "stream": []byte("orders")})
-	r.with(config(listen(true), password, object{"ca": serverCert, "certificate": clientCert, "key": clientKey, "serverName": "nats.test", "handshakeFirst": true})).target()
+	equal(t, "the connection details", orders.seen.GetConnectionDetails(),
+		map[string][]byte{"url": []byte(n.url()), "stream": []byte("orders")})
+	r.with(config(listen(true), password, object{
+		"ca": serverCert, "certificate": clientCert, "key": clientKey, "serverName": "nats.test", "handshakeFirst": true,
+	})).target()
 
 	expectError(t, r.with(config(n, "wrong-password", good)).failure(), retry, "Authorization Violation")
-	expectError(t, r.with(config(n, password, object{"ca": clientCert, "certificate": clientCert, "key": clientKey})).failure(), retry, "unknown authority")
+	expectError(t, r.with(config(n, password, object{
+		"ca": clientCert, "certificate": clientCert, "key": clientKey,
+	})).failure(), retry, "unknown authority")
 	expectError(t, r.with(config(n, password, object{"ca": serverCert})).failure(), retry, "connect to")
 	expectError(t, r.with(config(startNode(t, ""), password, good)).failure(), retry, "secure connection not available")
 }
@@ -68,21 +77,27 @@ func TestATokenOrAnNKeyLogsIn(t *testing.T) {
 
 	user := must(nkeys.CreateUser())
 	n := startNode(t, fmt.Sprintf("authorization {users: [{nkey: %s}]}", must(user.PublicKey())))
-	r.with(object{"url": n.url(), "nkeySeed": string(must(user.Seed())) + "\n"}).resource("Stream", "orders", `{}`).do("create")
+	r.with(object{"url": n.url(), "nkeySeed": string(must(user.Seed())) + "\n"}).resource("Stream",
+		"orders", `{}`).do("create")
 }
 
 func TestACredsFileLogsIn(t *testing.T) {
 	t.Parallel()
-	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
+	operator := must(nkeys.CreateOperator())
+	system := must(nkeys.CreateAccount())
+	account := must(nkeys.CreateAccount())
+	user := must(nkeys.CreateUser())
 	systemID, accountID := must(system.PublicKey()), must(account.PublicKey())
 	claims := jwt.NewAccountClaims(accountID)
 	claims.Limits.DiskStorage = jwt.NoLimit
-	n := startNode(t, fmt.Sprintf("operator: %q\nsystem_account: %s\nresolver: MEMORY\nresolver_preload {%[2]s: %q, %s: %q}",
-		must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)),
-		systemID, must(jwt.NewAccountClaims(systemID).Encode(operator)), accountID, must(claims.Encode(operator))))
+	n := startNode(t,
+		fmt.Sprintf("operator: %q\nsystem_account: %s\nresolver: MEMORY\nresolver_preload {%[2]s: %q, %s: %q}",
+			must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)),
+			systemID, must(jwt.NewAccountClaims(systemID).Encode(operator)), accountID, must(claims.Encode(operator))))
 	creds := must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed())))
 
-	orders := rigWith(t, object{"url": n.url(), "credentials": string(creds)}).resource("Stream", "orders", `{}`).do("create")
+	orders := rigWith(t, object{"url": n.url(), "credentials": string(creds)}).resource("Stream",
+		"orders", `{}`).do("create")
 	if target := orders.seen.GetTarget(); !strings.Contains(target, accountID) {
 		t.Errorf("the target %s lacks the account", target)
 	}
@@ -109,7 +124,8 @@ func TestABadConfigIsRefusedBeforeAnyConnection(t *testing.T) {
 			config["url"] = n.url()
 		}
 		refusal := r.with(config).failure()
-		if expectError(t, refusal, terminal, words); strings.Contains(refusal.GetMessage(), "hunter2") || strings.Contains(refusal.GetMessage(), seed) {
+		expectError(t, refusal, terminal, words)
+		if strings.Contains(refusal.GetMessage(), "hunter2") || strings.Contains(refusal.GetMessage(), seed) {
 			t.Errorf("%q gives a secret away", refusal.GetMessage())
 		}
 	}
@@ -119,8 +135,11 @@ func TestABadConfigIsRefusedBeforeAnyConnection(t *testing.T) {
 func TestAMissingRightIsNamed(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, `authorization {users: [
-		{user: least, password: pw-1, permissions: {publish: ["$SYS.REQ.USER.INFO", "$JS.API.INFO", "$JS.API.STREAM.>", "$JS.API.CONSUMER.>"], subscribe: ["_INBOX.>", "$JS.EVENT.ADVISORY.>"]}}
-		{user: reader, password: pw-1, permissions: {publish: ["$SYS.REQ.USER.INFO", "$JS.API.INFO", "$JS.API.STREAM.INFO.*"], subscribe: ["mine.>"]}}
+		{user: least, password: pw-1,
+			permissions: {publish: ["$SYS.REQ.USER.INFO", "$JS.API.INFO", "$JS.API.STREAM.>", "$JS.API.CONSUMER.>"],
+			subscribe: ["_INBOX.>", "$JS.EVENT.ADVISORY.>"]}}
+		{user: reader, password: pw-1,
+			permissions: {publish: ["$SYS.REQ.USER.INFO", "$JS.API.INFO", "$JS.API.STREAM.INFO.*"], subscribe: ["mine.>"]}}
 		{user: nameless, password: pw-1, permissions: {publish: ["$JS.API.>"]}}]}`)
 	least := rigWith(t, object{"url": n.url(), "username": "least", "password": "pw-1"})
 	least.watch().expect("everything")
@@ -129,11 +148,15 @@ func TestAMissingRightIsNamed(t *testing.T) {
 		res.do("create").do("delete")
 	}
 
-	expectError(t, least.with(object{"url": n.url(), "username": "nameless", "password": "pw-1"}).failure(), retry, "may not publish to $SYS.REQ.USER.INFO")
-	expectError(t, least.with(object{"url": n.url(), "username": "reader", "password": "pw-1"}).failure(), retry, "inboxPrefix")
+	expectError(t, least.with(object{"url": n.url(), "username": "nameless", "password": "pw-1"}).failure(),
+		retry, "may not publish to $SYS.REQ.USER.INFO")
+	expectError(t, least.with(object{"url": n.url(), "username": "reader", "password": "pw-1"}).failure(),
+		retry, "inboxPrefix")
 	reader := least.with(object{"url": n.url(), "username": "reader", "password": "pw-1", "inboxPrefix": "mine"})
-	expectError(t, reader.resource("Stream", "orders", `{}`).try("delete"), retry, "may not publish to $JS.API.STREAM.DELETE.orders")
-	if _, err := reader.watch().stream.Recv(); err == nil || !strings.Contains(err.Error(), "subscribe to $JS.EVENT.ADVISORY.>") {
+	expectError(t, reader.resource("Stream", "orders", `{}`).try("delete"), retry,
+		"may not publish to $JS.API.STREAM.DELETE.orders")
+	if _, err := reader.watch().stream.Recv(); err == nil ||
+		!strings.Contains(err.Error(), "subscribe to $JS.EVENT.ADVISORY.>") {
 		t.Errorf("a watch without the right to it: %v", err)
 	}
 }

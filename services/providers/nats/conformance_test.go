@@ -40,11 +40,18 @@ func TestConformance(t *testing.T) {
 		Cases: []providertest.Case{
 			{
 				Kind: "Stream", Name: "orders",
-				ForProvider: `{"maxAge": "60m", "maxMsgs": 0, "metadata": {"team": "shop"}}`, Changed: `{"maxAge": "30s", "compression": "s2"}`,
-				Data: messages("%s", "%s", `{"maxMsgs": 2}`, `{"maxMsgs": 3}`),
+				ForProvider: `{"maxAge": "60m", "maxMsgs": 0, "metadata": {"team": "shop"}}`,
+				Changed:     `{"maxAge": "30s", "compression": "s2"}`,
+				Data:        messages("%s", "%s", `{"maxMsgs": 2}`, `{"maxMsgs": 3}`),
 			},
-			{Kind: "Consumer", Name: "pull", ForProvider: `{` + stream + `, "ackWait": "60s"}`, Changed: `{` + stream + `, "maxDeliver": 3}`},
-			{Kind: "Consumer", Name: "push", ForProvider: `{` + stream + `, "deliverSubject": "first"}`, Changed: `{` + stream + `, "deliverSubject": "second"}`},
+			{
+				Kind: "Consumer", Name: "pull", ForProvider: `{` + stream + `, "ackWait": "60s"}`,
+				Changed: `{` + stream + `, "maxDeliver": 3}`,
+			},
+			{
+				Kind: "Consumer", Name: "push", ForProvider: `{` + stream + `, "deliverSubject": "first"}`,
+				Changed: `{` + stream + `, "deliverSubject": "second"}`,
+			},
 			{
 				Kind: "KeyValue", Name: "flags", ForProvider: `{"history": 5}`, Changed: `{"ttl": "1m"}`,
 				Data: messages("$KV.%s.key", "KV_%s", `{}`, `{"history": 3}`),

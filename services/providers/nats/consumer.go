@@ -9,7 +9,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// The server's choices, unless a limit of the server, the account or the stream is lower.
+// These are the server's defaults, unless a limit of the server, the account or the stream is lower.
 const (
 	defaultAckWait         = 30 * time.Second
 	defaultMaxAckPending   = 1000
@@ -19,25 +19,25 @@ const (
 
 type consumerSpec struct {
 	Stream            string            `json:"stream" setpoint:"required,identity" minLength:"1" description:"The stream to read."`
-	Description       *string           `json:"description" nats:"description" default:"" description:"For people."`
-	FilterSubjects    []string          `json:"filterSubjects" nats:"filter_subjects" default:"[]" setpoint:"unordered" description:"Delivers only the messages on these subjects; all unless given."`
-	DeliverPolicy     *string           `json:"deliverPolicy" nats:"deliver_policy" enum:"all,last,new,by_start_sequence,by_start_time,last_per_subject" setpoint:"immutable" description:"Where in the stream to start; all unless given."`
+	Description       *string           `json:"description" nats:"description" default:"" description:"Free text that describes it."`
+	FilterSubjects    []string          `json:"filterSubjects" nats:"filter_subjects" default:"[]" setpoint:"unordered" description:"Delivers only the messages on these subjects; all by default."`
+	DeliverPolicy     *string           `json:"deliverPolicy" nats:"deliver_policy" enum:"all,last,new,by_start_sequence,by_start_time,last_per_subject" setpoint:"immutable" description:"Where in the stream to start; all by default."`
 	StartSequence     *uint64           `json:"startSequence" nats:"opt_start_seq" setpoint:"immutable,nolateinit" description:"The sequence number for by_start_sequence."`
 	StartTime         *instant          `json:"startTime" nats:"opt_start_time" setpoint:"immutable" description:"The time for by_start_time, in RFC 3339."`
-	AckPolicy         *string           `json:"ackPolicy" nats:"ack_policy" enum:"explicit,all,none,flow_control" setpoint:"immutable" description:"How messages are acknowledged; explicit, one by one, unless given."`
+	AckPolicy         *string           `json:"ackPolicy" nats:"ack_policy" enum:"explicit,all,none,flow_control" setpoint:"immutable" description:"How messages are acknowledged; explicit, one by one, by default."`
 	AckWait           *time.Duration    `json:"ackWait" nats:"ack_wait" default:"30s" description:"How long to wait for an acknowledgement before delivering again. With backoff, it is the first of those."`
 	MaxDeliver        *int32            `json:"maxDeliver" nats:"max_deliver" default:"-1" minimum:"-1" description:"The most deliveries of one message; -1 or 0 for no limit."`
 	Backoff           []time.Duration   `json:"backoff" nats:"backoff" default:"[]" description:"The waits before each further delivery."`
 	MaxAckPending     *int32            `json:"maxAckPending" nats:"max_ack_pending" default:"1000" minimum:"-1" description:"The most unacknowledged messages; -1 for no limit."`
-	ReplayPolicy      *string           `json:"replayPolicy" nats:"replay_policy" enum:"instant,original" setpoint:"immutable" description:"Delivers at once (unless given), or at the pace of publishing."`
+	ReplayPolicy      *string           `json:"replayPolicy" nats:"replay_policy" enum:"instant,original" setpoint:"immutable" description:"Delivers at once (the default), or at the pace of publishing."`
 	HeadersOnly       *bool             `json:"headersOnly" nats:"headers_only" default:"false" description:"Leaves out the payload."`
 	SampleFrequency   *string           `json:"sampleFrequency" nats:"sample_freq" default:"" description:"The share of acknowledgements to report as metrics, such as 10%."`
-	InactiveThreshold *time.Duration    `json:"inactiveThreshold" nats:"inactive_threshold" default:"0s" description:"How long it may go unused before the server deletes it; 0s for ever."`
+	InactiveThreshold *time.Duration    `json:"inactiveThreshold" nats:"inactive_threshold" default:"0s" description:"How long it may go unused before the server deletes it; 0s for no limit."`
 	Replicas          *int32            `json:"replicas" nats:"num_replicas" default:"0" minimum:"0" maximum:"5" description:"How many servers keep its position; 0 for as many as keep the stream."`
 	MemoryStorage     *bool             `json:"memoryStorage" nats:"mem_storage" setpoint:"immutable" description:"Keeps its position in memory, whatever the stream's storage."`
 	Metadata          map[string]string `json:"metadata" nats:"metadata" description:"Labels kept in NATS. Keys that were never declared are left alone."`
 
-	MaxWaiting         *int32         `json:"maxWaiting" nats:"max_waiting" minimum:"0" setpoint:"immutable,nolateinit" description:"Pull: the most requests that may wait; 512 unless given."`
+	MaxWaiting         *int32         `json:"maxWaiting" nats:"max_waiting" minimum:"0" setpoint:"immutable,nolateinit" description:"Pull: the most requests that may wait; 512 by default."`
 	MaxRequestBatch    *int32         `json:"maxRequestBatch" nats:"max_batch" default:"0" minimum:"0" setpoint:"nolateinit" description:"Pull: the most messages that one request may ask for; 0 for no limit."`
 	MaxRequestExpires  *time.Duration `json:"maxRequestExpires" nats:"max_expires" default:"0s" setpoint:"nolateinit" description:"Pull: the longest that one request may wait; 0s for no limit."`
 	MaxRequestMaxBytes *int64         `json:"maxRequestMaxBytes" nats:"max_bytes" default:"0" minimum:"0" setpoint:"nolateinit" description:"Pull: the most bytes that one request may ask for; 0 for no limit."`
@@ -57,8 +57,8 @@ type consumerState struct {
 	consumerSpec
 }
 
-// consumerKind holds data, as every kind here does. Its position cannot be worked out
-// again, and a stream with interest retention drops the messages that only it awaited.
+// consumerKind holds data, as every kind here does. A consumer's position cannot be recovered, and a stream with
+// interest retention drops the messages that only this consumer was waiting for.
 func consumerKind() provider.Kind[*server, consumerSpec, consumerState] {
 	return kindModel[consumerSpec, consumerState]{
 		name: "Consumer", noun: "consumer", maxNameBytes: maxNameBytes,
@@ -86,7 +86,8 @@ func locateConsumer(name string, spec *consumerSpec) (location, error) {
 
 func consumerExternalName(at location, s settings) (string, error) {
 	if valueOf[string](s, "durable_name") == "" || valueOf[bool](s, "sourcing") {
-		return "", errors.New("its name is taken by an ephemeral consumer, or by one that feeds another stream; choose another name")
+		return "", errors.New(
+			"its name is taken by an ephemeral consumer, or by one that feeds another stream; choose another name")
 	}
 	return at.consumer, nil
 }
@@ -98,7 +99,8 @@ func describeConsumer(name string, at location, s settings) (consumerState, map[
 	if s["priority_policy"] == nil {
 		s.set("priority_policy", "none")
 	}
-	return consumerState{Name: name, consumerSpec: consumerSpec{Stream: at.stream}}, map[string]string{"stream": at.stream, "consumer": name}
+	state := consumerState{Name: name, consumerSpec: consumerSpec{Stream: at.stream}}
+	return state, map[string]string{"stream": at.stream, "consumer": name}
 }
 
 func fillConsumerDefaults(s settings) {
@@ -135,18 +137,22 @@ func finalizeConsumer(r *provider.Resource[consumerSpec], s settings, written se
 	if valueOf[string](s, "priority_policy") == "none" {
 		delete(s, "priority_policy")
 	}
-	// The server refuses the timeout that it chose itself, once no policy needs it.
+	// Once no policy needs the timeout, the server refuses it, even though it set that value itself.
 	if s["priority_policy"] == nil && valueOr(r.Spec.PriorityTimeout, 0) == 0 {
 		delete(s, "priority_timeout")
 	}
-	backoff, ackWait := valueOf[[]time.Duration](s, "backoff"), declaredAckWait(r)
+	backoff := valueOf[[]time.Duration](s, "backoff")
+	ackWait := declaredAckWait(r)
 	if len(backoff) > 0 && ackWait != 0 && ackWait != backoff[0] {
-		return fmt.Errorf("ackWait is %s, and the server would replace it with the first backoff, %s; make them equal, or remove one", ackWait, backoff[0])
+		return fmt.Errorf("ackWait is %s, and the server would replace it with the first backoff, %s; "+
+			"make them equal, or remove one", ackWait, backoff[0])
 	}
 	return nil
 }
 
-func compareConsumer(r *provider.Resource[consumerSpec], observed *consumerState, found []provider.Difference) []provider.Difference {
+func compareConsumer(
+	r *provider.Resource[consumerSpec], observed *consumerState, found []provider.Difference,
+) []provider.Difference {
 	for i, d := range found {
 		if d.Path == "deliverSubject" {
 			found[i].RequiresReplace = valueOr(r.Spec.DeliverSubject, "") == "" || valueOr(observed.DeliverSubject, "") == ""

@@ -8,9 +8,12 @@ import (
 )
 
 const fullConsumer = `{
-	"stream": "orders", "description": "bills", "filterSubjects": ["orders.b", "orders.a"], "maxDeliver": 5, "backoff": ["10s", "60s"], "ackWait": "10s",
-	"maxAckPending": 20, "headersOnly": true, "sampleFrequency": "10%", "inactiveThreshold": "1h", "replicas": 1, "metadata": {"team": "shop"},
-	"maxRequestBatch": 10, "maxRequestExpires": "5s", "maxRequestMaxBytes": 4096, "priorityPolicy": "pinned_client", "priorityGroups": ["jobs"]}`
+	"stream": "orders", "description": "bills", "filterSubjects": ["orders.b", "orders.a"], "maxDeliver": 5,
+	"backoff": ["10s", "60s"], "ackWait": "10s",
+	"maxAckPending": 20, "headersOnly": true, "sampleFrequency": "10%", "inactiveThreshold": "1h", "replicas": 1,
+	"metadata": {"team": "shop"},
+	"maxRequestBatch": 10, "maxRequestExpires": "5s", "maxRequestMaxBytes": 4096, "priorityPolicy": "pinned_client",
+	"priorityGroups": ["jobs"]}`
 
 func rigWithOrders(t *testing.T) *rig {
 	r := newRig(t)
@@ -24,9 +27,12 @@ func TestEveryConsumerFieldArrivesAndReturnsToItsDefault(t *testing.T) {
 	got := r.consumer("orders", "billing")
 	ownMetadata(got.Metadata)
 	equal(t, "the consumer", got, jetstream.ConsumerConfig{
-		Name: "billing", Durable: "billing", Description: "bills", FilterSubjects: []string{"orders.b", "orders.a"}, MaxDeliver: 5,
-		BackOff: []time.Duration{10 * time.Second, time.Minute}, AckWait: 10 * time.Second, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 20,
-		HeadersOnly: true, SampleFrequency: "10%", InactiveThreshold: time.Hour, Replicas: 1, Metadata: map[string]string{"team": "shop"},
+		Name: "billing", Durable: "billing", Description: "bills",
+		FilterSubjects: []string{"orders.b", "orders.a"}, MaxDeliver: 5,
+		BackOff: []time.Duration{10 * time.Second, time.Minute}, AckWait: 10 * time.Second,
+		AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 20,
+		HeadersOnly: true, SampleFrequency: "10%", InactiveThreshold: time.Hour,
+		Replicas: 1, Metadata: map[string]string{"team": "shop"},
 		MaxWaiting: 512, MaxRequestBatch: 10, MaxRequestExpires: 5 * time.Second, MaxRequestMaxBytes: 4096,
 		PriorityPolicy: jetstream.PriorityPolicyPinned, PriorityGroups: []string{"jobs"}, PinnedTTL: 2 * time.Minute,
 	})
@@ -59,29 +65,38 @@ func TestAnUpdateKeepsAConsumersPositionAndPause(t *testing.T) {
 	billing.edit(`{"stream": "orders", "filterSubjects": ["orders.a", "orders.b"]}`).do("update")
 	billing.edit(`{"stream": "orders", "filterSubjects": ["orders.b"]}`).do("update")
 	billing.edit(`{"stream": "orders"}`, "filterSubjects").do("update")
-	if info := must(consumer.Info(t.Context())); info.AckFloor.Stream != 1 || !info.Paused || info.Config.FilterSubject != "" {
+	if info := must(consumer.Info(t.Context())); info.AckFloor.Stream != 1 ||
+		!info.Paused || info.Config.FilterSubject != "" {
 		t.Errorf("after the updates: %+v", info)
 	}
 }
 
 func TestAPushConsumerDeliversAndStaysOne(t *testing.T) {
 	r := rigWithOrders(t)
-	push := r.resource("Consumer", "push", `{"stream": "orders", "deliverSubject": "first", "deliverGroup": "g", "flowControl": true, "idleHeartbeat": "60s",
-		"rateLimit": 100000, "ackPolicy": "none", "deliverPolicy": "by_start_time", "startTime": "2020-01-01T01:00:00+01:00", "memoryStorage": true}`).do("create")
+	push := r.resource("Consumer", "push",
+		`{"stream": "orders", "deliverSubject": "first", "deliverGroup": "g", "flowControl": true, "idleHeartbeat": "60s",
+		"rateLimit": 100000, "ackPolicy": "none", "deliverPolicy": "by_start_time",
+		"startTime": "2020-01-01T01:00:00+01:00", "memoryStorage": true}`).
+		do("create")
 	push.edit(`{"stream": "orders", "deliverSubject": "second"}`).do("update")
 	inbox := must(r.js.Conn().QueueSubscribeSync("second", "g"))
 	must(r.js.Publish(t.Context(), "orders.a", []byte("hello")))
 	equal(t, "the delivery", string(must(inbox.NextMsg(waitTimeout)).Data), "hello")
 
-	equal(t, "push to pull", push.edit(`{"stream": "orders", "deliverSubject": "", "ackPolicy": "all"}`).differing(), "ackPolicy! deliverSubject!")
-	pull := r.resource("Consumer", "pull", `{"stream": "orders", "maxDeliver": 0, "ackWait": "0s", "maxAckPending": 0, "maxWaiting": 0, "priorityPolicy": "none"}`).do("create")
+	equal(t, "push to pull", push.edit(`{"stream": "orders", "deliverSubject": "", "ackPolicy": "all"}`).differing(),
+		"ackPolicy! deliverSubject!")
+	pull := r.resource("Consumer", "pull",
+		`{"stream": "orders", "maxDeliver": 0, "ackWait": "0s", "maxAckPending": 0, "maxWaiting": 0,
+			"priorityPolicy": "none"}`).
+		do("create")
 	equal(t, "pull to push", pull.edit(`{"stream": "orders", "deliverSubject": "third"}`).differing(), "deliverSubject!")
 }
 
 func TestBackoffDecidesTheAckWait(t *testing.T) {
 	r := rigWithOrders(t)
 	billing := r.resource("Consumer", "billing", `{"stream": "orders", "ackWait": "45s"}`).do("create")
-	expectError(t, billing.edit(`{"stream": "orders", "ackWait": "45s", "backoff": ["5s"]}`).try("update"), terminal, "first backoff, 5s")
+	expectError(t, billing.edit(`{"stream": "orders", "ackWait": "45s", "backoff": ["5s"]}`).try("update"),
+		terminal, "first backoff, 5s")
 	billing.edit(`{"stream": "orders", "backoff": ["5s"]}`, "ackWait").do("update")
 	equal(t, "the ackWait", r.consumer("orders", "billing").AckWait, 5*time.Second)
 }

@@ -6,14 +6,14 @@ import (
 	"sync"
 )
 
-// consumerIndex has the consumers that existed when they were last observed. Once a stream
-// has gone, the server can no longer say which it had. Its zero value is empty.
+// consumerIndex has the consumers that existed when they were last observed. Once a stream is deleted, the server
+// can no longer say which consumers it had. The zero value is an empty index.
 type consumerIndex struct {
 	mu       sync.Mutex
 	byStream map[string]map[location]bool
 }
 
-// record passes over what is not a consumer, and what could not be read.
+// record updates the index from readings. It skips streams, and consumers that could not be read.
 func (r *consumerIndex) record(readings map[location]reading) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -24,7 +24,8 @@ func (r *consumerIndex) record(readings map[location]reading) {
 		switch consumers := r.byStream[at.stream]; {
 		case at.consumer == "" || found.err != nil:
 		case found.entry == nil:
-			if delete(consumers, at); len(consumers) == 0 {
+			delete(consumers, at)
+			if len(consumers) == 0 {
 				delete(r.byStream, at.stream)
 			}
 		case consumers == nil:

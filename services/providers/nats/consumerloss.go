@@ -32,7 +32,7 @@ func consumerLosses() map[string]lossCheck {
 	}
 }
 
-// lossByFilter is about streams in which consumers decide what is kept. With interest retention,
+// lossByFilter covers streams in which consumers decide what is kept. With interest retention,
 // the messages that leave the filter go unless another consumer awaits them. In a work queue,
 // those that enter it behind the consumer's position count as acknowledged: they are never
 // delivered, and a cluster drops them at its next check.
@@ -91,7 +91,7 @@ func (s *session) matching(ctx context.Context, stream string, filters []string)
 	return counts, nil
 }
 
-// lossByInactivity is about a consumer that has been idle for longer than it would be allowed to.
+// lossByInactivity checks for a consumer that has already been idle for longer than the new threshold.
 func lossByInactivity(_ context.Context, p *plannedUpdate) (string, error) {
 	threshold := time.Duration(p.lowered("inactive_threshold"))
 	cutoff := p.Now.Add(-threshold)
@@ -99,10 +99,11 @@ func lossByInactivity(_ context.Context, p *plannedUpdate) (string, error) {
 	if threshold == 0 || inUse || p.Delivered.Deliveries+p.Undelivered == 0 {
 		return "", nil
 	}
-	return formatCounts("the idle consumer %q, with its position and the %d messages that it awaits", p.Name, p.Undelivered+p.Unacked), nil
+	return formatCounts("the idle consumer %q, with its position and the %d messages that it awaits",
+		p.Name, p.Undelivered+p.Unacked), nil
 }
 
-// lossByDeliveries is about unacknowledged messages that have used up the new number of deliveries.
+// lossByDeliveries covers unacknowledged messages that have used up the new number of deliveries.
 // The server says how many were delivered again, but not how often.
 func lossByDeliveries(_ context.Context, p *plannedUpdate) (string, error) {
 	limit := p.lowered("max_deliver")
@@ -116,10 +117,11 @@ func lossByDeliveries(_ context.Context, p *plannedUpdate) (string, error) {
 	return formatCounts("the redelivery of up to %d unacknowledged messages", exhausted), nil
 }
 
-// lossByConsumerLimits is about a stream's consumers that have no inactivity threshold of their own.
+// lossByConsumerLimits covers a stream's consumers that have no inactivity threshold of their own.
 // They take the stream's at their next update, or when their server restarts.
 func lossByConsumerLimits(ctx context.Context, p *plannedUpdate) (string, error) {
-	limits, stream := valueOf[settings](p.next, "consumer_limits"), p.location().stream
+	limits := valueOf[settings](p.next, "consumer_limits")
+	stream := p.location().stream
 	if valueOf[int64](limits, "inactive_threshold") <= 0 || p.State.Consumers == 0 {
 		return "", nil
 	}

@@ -15,10 +15,12 @@ import (
 )
 
 var (
-	errNoAnswer      = errors.New("the server did not answer in time")
-	errNoJetStream   = errors.New("JetStream is not available; check that the server and the account have it enabled, and the ProviderConfig's domain")
+	errNoAnswer    = errors.New("the server did not answer in time")
+	errNoJetStream = errors.New(
+		"JetStream is not available; check that the server and the account have it enabled, and the ProviderConfig's domain")
 	errMayNotPublish = errors.New("the ProviderConfig's user may not publish")
-	errNoInbox       = errors.New("the ProviderConfig's user may not subscribe to its inbox; allow _INBOX.>, or set inboxPrefix")
+	errNoInbox       = errors.New(
+		"the ProviderConfig's user may not subscribe to its inbox; allow _INBOX.>, or set inboxPrefix")
 )
 
 // Codes that the client library has no name for.
@@ -44,7 +46,7 @@ func (e *apiError) Error() string {
 	return fmt.Sprintf("%s (JetStream error %d)", e.Description, e.ErrorCode)
 }
 
-// notFound reports whether the server said that a thing, or its stream, is not there.
+// notFound reports whether the server said that a stream or a consumer does not exist.
 func notFound(err error) bool {
 	return hasCode(err, jetstream.JSErrCodeStreamNotFound, jetstream.JSErrCodeConsumerNotFound)
 }
@@ -55,8 +57,8 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	return ok && slices.Contains(codes, answer.ErrorCode)
 }
 
-// classifyWriteError classes the error of a request that writes. Most refusals end when a limit
-// is raised or another stream goes, so only those about the request are terminal.
+// classifyWriteError marks the error of a request that writes. Most refusals end when a limit is raised or another
+// stream is deleted, so only those about the request itself are terminal.
 func classifyWriteError(err error) error {
 	const serverFault = 500
 	if errors.Is(err, errNoJetStream) || errors.Is(err, errMayNotPublish) {
@@ -86,7 +88,7 @@ func classifyWriteError(err error) error {
 	return provider.OutcomeUnknown(err)
 }
 
-// withStableMessage returns a text that is the same for the same fault.
+// withStableMessage gives a timeout or a network error a text that is the same at every attempt.
 func withStableMessage(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errNoAnswer

@@ -14,12 +14,16 @@ import (
 )
 
 func FuzzEveryServerHasAHostAndNoErrorAPassword(f *testing.F) {
-	for _, seed := range []string{"nats://a:4222, b", "tls://", ":4222", "nats://user:PASSWORD@a", "nats://user:PASSWORD,x@a", "nats://user:%PASSWORD,@a"} {
+	for _, seed := range []string{
+		"nats://a:4222, b", "tls://", ":4222", "nats://user:PASSWORD@a",
+		"nats://user:PASSWORD,x@a", "nats://user:%PASSWORD,@a",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		urls, err := config{URL: text}.urls()
-		if login, _, has := strings.Cut(text, "@"); has && (err == nil || strings.Contains(login, "PASSWORD") && strings.Contains(err.Error(), "PASSWORD")) {
+		if login, _, has := strings.Cut(text, "@"); has &&
+			(err == nil || strings.Contains(login, "PASSWORD") && strings.Contains(err.Error(), "PASSWORD")) {
 			t.Errorf("%q gives %q, %v", text, urls, err)
 		}
 		for _, address := range urls {
@@ -71,10 +75,13 @@ func FuzzAnAdvisoryHintsAtTheResourceThatItNames(f *testing.F) {
 		subject := strings.Replace(advisories()[int(which)%len(advisories())], "*", stream, 1)
 		want := provider.Hint{Kind: "Stream", Identity: stream}
 		if strings.HasSuffix(subject, "*") {
-			subject, want = strings.Replace(subject, "*", consumer, 1), provider.Hint{Kind: "Consumer", Identity: location{stream, consumer}.identity()}
+			subject = strings.Replace(subject, "*", consumer, 1)
+			want = provider.Hint{Kind: "Consumer", Identity: location{stream, consumer}.identity()}
 		}
 		var hints []provider.Hint
-		hinter{hint: func(h provider.Hint) { hints = append(hints, h) }}.advisory(&nats.Msg{Subject: advisoryPrefix + subject})
+		hinter{
+			hint: func(h provider.Hint) { hints = append(hints, h) },
+		}.advisory(&nats.Msg{Subject: advisoryPrefix + subject})
 		if !slices.Contains(hints, want) {
 			t.Errorf("%s gives %v, want %v", subject, hints, want)
 		}

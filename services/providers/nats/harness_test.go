@@ -114,7 +114,7 @@ func (r *rig) consumer(stream, name string) jetstream.ConsumerConfig {
 	return info.Config
 }
 
-// api is for what the client library cannot say.
+// api sends a raw request, for what the client library cannot express.
 func (r *rig) api(endpoint, request string, response any) {
 	r.t.Helper()
 	answer := must(r.js.Conn().Request("$JS.API."+endpoint, []byte(request), waitTimeout)).Data
@@ -160,10 +160,10 @@ func (r *rig) target() string {
 	return r.resource("Stream", "any", `{}`).observe().GetTarget()
 }
 
-// failure is why the config leads nowhere.
+// failure returns the error of connecting with the config.
 func (r *rig) failure() *pb.Error { return r.resource("Stream", "any", `{}`).tryObserve().GetError() }
 
-// resource is one resource, and what a worker would remember of it.
+// resource is a resource under test, with the state that a worker would keep for it.
 type resource struct {
 	*rig
 	*pb.Resource
@@ -173,7 +173,10 @@ type resource struct {
 }
 
 func (r *rig) resource(kind, name, spec string) *resource {
-	return &resource{rig: r, kind: kind, timeout: waitTimeout, Resource: &pb.Resource{Uid: rand.Text(), ExternalName: name, ForProvider: spec}}
+	return &resource{
+		rig: r, kind: kind, timeout: waitTimeout,
+		Resource: &pb.Resource{Uid: rand.Text(), ExternalName: name, ForProvider: spec},
+	}
 }
 
 func (res *resource) edit(spec string, removed ...string) *resource {
@@ -200,12 +203,13 @@ func (res *resource) observeAgain() *pb.Observation {
 	return res.observe()
 }
 
-// differing returns the paths that differ, with "!" after those that need a new thing.
+// differing returns the paths that differ, with "!" after those that need a replacement.
 func (res *resource) differing() string {
 	res.t.Helper()
 	var paths []string
 	for _, d := range res.observe().GetDifferences() {
-		if paths = append(paths, d.GetPath()); d.GetRequiresReplace() {
+		paths = append(paths, d.GetPath())
+		if d.GetRequiresReplace() {
 			paths[len(paths)-1] += "!"
 		}
 	}
@@ -245,7 +249,7 @@ func (res *resource) try(verb string) *pb.Error {
 	return res.send(verb).GetError()
 }
 
-// do is a whole pass that must have something to do, and leave nothing.
+// do observes and runs a mutation, which must have work to do, succeed and leave no difference.
 func (res *resource) do(verb string) *resource {
 	res.t.Helper()
 	if len(res.observe().GetDifferences()) == 0 && verb == "update" {

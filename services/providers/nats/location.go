@@ -11,18 +11,18 @@ import (
 
 const (
 	maxNameBytes = 255
-	tokenRule    = `NATS takes no empty name, and none with a space, a control character or any of . * > / \`
+	tokenRule    = `NATS accepts no empty name, and none with a space, a control character or any of . * > / \`
 )
 
-// location is where a thing is in JetStream. Its names have been checked, and so
-// each is one token of a subject.
+// location identifies a stream or a consumer in JetStream. Its names have been checked, so each is one token of a
+// subject.
 type location struct {
 	stream string
 	// consumer is empty for the stream itself.
 	consumer string
 }
 
-// endpoint returns the part of the API that applies a verb to the thing.
+// endpoint returns the API endpoint that applies a verb to the stream or consumer.
 func (l location) endpoint(verb string) string {
 	if l.consumer == "" {
 		return "STREAM." + verb + "." + l.stream
@@ -30,7 +30,7 @@ func (l location) endpoint(verb string) string {
 	return "CONSUMER." + verb + "." + l.stream + "." + l.consumer
 }
 
-// listing returns the endpoint that lists the thing among its like.
+// listing returns the API endpoint whose list includes the stream or consumer.
 func (l location) listing() string {
 	if l.consumer == "" {
 		return "STREAM.LIST"
@@ -38,7 +38,7 @@ func (l location) listing() string {
 	return "CONSUMER.LIST." + l.stream
 }
 
-// identity is empty where the external name says it all. No name has a slash.
+// identity is empty for a stream, whose external name is enough. No name contains a slash.
 func (l location) identity() string {
 	if l.consumer == "" {
 		return ""
@@ -54,7 +54,8 @@ func isToken(name string) bool {
 
 func checkName(noun, name string) error {
 	if !isToken(name) || len(name) > maxNameBytes {
-		return provider.Terminal(fmt.Errorf("%q cannot name a %s: %s, or of more than %d bytes; choose another", name, noun, tokenRule, maxNameBytes))
+		return provider.Terminal(fmt.Errorf("%q cannot name a %s: %s, or of more than %d bytes; choose another",
+			name, noun, tokenRule, maxNameBytes))
 	}
 	return nil
 }

@@ -55,11 +55,13 @@ func TestAnUpdateIsDestructiveExactlyWhenItRemovesMessages(t *testing.T) {
 		{"a count that the messages exceed", "Stream", `{}`, `{"maxMsgs": 10}`, "", "maxMsgs: 990 of 1,000 messages", 10},
 		{"a count that they just fit", "Stream", `{"maxMsgs": 5000}`, `{"maxMsgs": 1000}`, "", "", 1000},
 		{"a count while new messages are discarded", "Stream", `{"discard": "new"}`, `{"maxMsgs": 10}`, "", "", 1000},
-		{"a size that they exceed", "Stream", `{}`, `{"maxBytes": 420}`, "", "maxBytes: the oldest messages, at least 41,580 of 42,000 bytes", 10},
+		{"a size that they exceed", "Stream", `{}`, `{"maxBytes": 420}`, "",
+			"maxBytes: the oldest messages, at least 41,580 of 42,000 bytes", 10},
 		{"a size that they just fit", "Stream", `{}`, `{"maxBytes": 42000}`, "", "", 1000},
 		{"an age that they exceed", "Stream", `{}`, `{"maxAge": "100ms"}`, "", "maxAge: all 1,000 messages", 0},
 		{"an age that they fit", "Stream", `{"maxAge": "2h"}`, `{"maxAge": "1h"}`, "", "", 1000},
-		{"a count that one subject exceeds", "Stream", `{}`, `{"maxMsgsPerSubject": 599}`, "", "maxMsgsPerSubject: 1 of 1,000 messages", 999},
+		{"a count that one subject exceeds", "Stream", `{}`, `{"maxMsgsPerSubject": 599}`,
+			"", "maxMsgsPerSubject: 1 of 1,000 messages", 999},
 		{"a count that each subject fits", "Stream", `{}`, `{"maxMsgsPerSubject": 600}`, "", "", 1000},
 		{"other subjects", "Stream", `{}`, `{"subjects": ["elsewhere"]}`, "", "", 1000},
 		{"smaller messages", "Stream", `{}`, `{"maxMsgSize": 1, "duplicateWindow": "1s", "allowMsgTTL": true}`, "", "", 1000},
@@ -118,7 +120,8 @@ func TestOnlyTheLossOfADifferenceChangesAsMessagesArrive(t *testing.T) {
 	for _, loss := range []string{"2 of 3 messages", "5 of 6 messages"} {
 		r.publish(3, "orders")
 		d := orders.observe().GetDifferences()[0]
-		equal(t, "the difference", []string{d.GetPath(), d.GetDesired(), d.GetObserved(), d.GetLoss()}, []string{"maxMsgs", "1", "-1", loss})
+		equal(t, "the difference", []string{d.GetPath(), d.GetDesired(), d.GetObserved(), d.GetLoss()},
+			[]string{"maxMsgs", "1", "-1", loss})
 	}
 }
 
@@ -174,7 +177,9 @@ func TestEveryLimitIsCheckedAgainAfterTheWaitForPublishers(t *testing.T) {
 func TestOnlyALimitThatDiffersCostsAnExtraRequest(t *testing.T) {
 	r := newRig(t)
 	orders := r.resource("Stream", "orders", `{"maxMsgs": 5}`).do("create")
-	for spec, count := range map[string]int{`{"maxMsgs": 5}`: 1, `{"maxMsgs": 5, "description": "new"}`: 1, `{"maxMsgs": 4}`: 2} {
+	for spec, count := range map[string]int{
+		`{"maxMsgs": 5}`: 1, `{"maxMsgs": 5, "description": "new"}`: 1, `{"maxMsgs": 4}`: 2,
+	} {
 		equal(t, "the requests for "+spec, len(r.requests(func() { orders.edit(spec).observe() })), count)
 	}
 }
@@ -185,9 +190,12 @@ func TestALossThatCannotBeMeasuredCountsAsOne(t *testing.T) {
 		{user: admin, password: secret}
 		{user: limited, password: secret, permissions: {publish: {deny: "$JS.API.STREAM.INFO.*"}}}]}`)
 	r := rigWith(t, object{"url": n.url(), "username": "limited", "password": "secret"})
-	must(n.client(nats.UserInfo("admin", "secret")).CreateStream(t.Context(), jetstream.StreamConfig{Name: "orders", Subjects: []string{"orders.>"}}))
+	must(n.client(nats.UserInfo("admin", "secret")).CreateStream(t.Context(), jetstream.StreamConfig{
+		Name: "orders", Subjects: []string{"orders.>"},
+	}))
 	billing := r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create")
-	if loss := billing.edit(`{"stream": "orders", "filterSubjects": ["orders.a"]}`).losses(); !strings.Contains(loss, "may not publish") {
+	if loss := billing.edit(`{"stream": "orders", "filterSubjects": ["orders.a"]}`).losses(); !strings.Contains(loss,
+		"may not publish") {
 		t.Errorf("got the losses %q", loss)
 	}
 }
@@ -197,7 +205,10 @@ func TestANarrowerFilterRemovesMessagesOnlyWithInterestRetention(t *testing.T) {
 	for retention, want := range map[string]struct {
 		loss string
 		left int
-	}{"limits": {"", 5}, "workqueue": {"", 5}, "interest": {`filterSubjects: up to 3 of 5 messages in the stream "interest"`, 2}} {
+	}{
+		"limits": {"", 5}, "workqueue": {"", 5},
+		"interest": {`filterSubjects: up to 3 of 5 messages in the stream "interest"`, 2},
+	} {
 		r.resource("Stream", retention, fmt.Sprintf(`{"retention": %q, "subjects": ["%[1]s.>"]}`, retention)).do("create")
 		filtered := func(filters string) string {
 			return fmt.Sprintf(`{"stream": %q, "filterSubjects": [%s]}`, retention, strings.ReplaceAll(filters, "S", retention))
@@ -226,7 +237,8 @@ func TestAWiderFilterLosesTheMessagesThatAWorkQueueHasPassed(t *testing.T) {
 	equal(t, "the losses", worker.losses(), `filterSubjects: up to 3 of 3 messages in the stream "jobs"`)
 	worker.do("update")
 	info := must(r.js.Consumer(t.Context(), "jobs", "worker")).CachedInfo()
-	equal(t, "what is still to deliver, and what counts as acknowledged", []uint64{info.NumPending, info.AckFloor.Stream}, []uint64{0, 4})
+	equal(t, "what is still to deliver, and what counts as acknowledged",
+		[]uint64{info.NumPending, info.AckFloor.Stream}, []uint64{0, 4})
 }
 
 func TestAThresholdIsDestructiveForAConsumerThatHasBeenIdleForLonger(t *testing.T) {
@@ -236,11 +248,13 @@ func TestAThresholdIsDestructiveForAConsumerThatHasBeenIdleForLonger(t *testing.
 	equal(t, "the losses without a position", billing.edit(short).losses(), "")
 	r.publish(3, "orders.new")
 	check(t, r.fetch("orders", "billing", 1)[0].DoubleAck(t.Context()))
-	equal(t, "the losses of a consumer in use", billing.edit(`{"stream": "orders", "inactiveThreshold": "1h"}`).losses(), "")
+	equal(t, "the losses of a consumer in use",
+		billing.edit(`{"stream": "orders", "inactiveThreshold": "1h"}`).losses(), "")
 
 	billing.edit(short)
 	eventually(t, "a loss", func() bool {
-		return billing.losses() == `inactiveThreshold: the idle consumer "billing", with its position and the 2 messages that it awaits`
+		return billing.losses() ==
+			`inactiveThreshold: the idle consumer "billing", with its position and the 2 messages that it awaits`
 	})
 	equal(t, "the update's error", billing.send("update").GetError().GetMessage(), "")
 	eventually(t, "the server to delete it", func() bool { return !billing.observe().GetExists() })
@@ -325,5 +339,6 @@ func TestOnlyWhatNoRestoreCouldBringBackMayBeRecreated(t *testing.T) {
 		res.PrivateState = res.seen.GetPrivateState()
 		equal(t, c.name, res.do("delete").edit(c.later).observe().GetMayRecreate(), c.want)
 	}
-	equal(t, "a stream in memory that was never seen", r.resource("Stream", "unseen", `{"storage": "memory"}`).observe().GetMayRecreate(), true)
+	equal(t, "a stream in memory that was never seen",
+		r.resource("Stream", "unseen", `{"storage": "memory"}`).observe().GetMayRecreate(), true)
 }

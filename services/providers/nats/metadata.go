@@ -10,17 +10,17 @@ import (
 )
 
 const (
-	// metadataKey is both the setting and the field.
+	// metadataKey is the name of both the setting and the spec's field.
 	metadataKey = "metadata"
-	// stampKey is the entry of the metadata that says which resource created a thing.
+	// stampKey is the metadata entry that has the UID of the resource that created a stream or consumer.
 	stampKey = "setpoint.dev/uid"
 )
 
 // reserved reports whether an entry of the metadata is Setpoint's or the server's.
 func reserved(key string) bool { return key == stampKey || strings.HasPrefix(key, "_nats.") }
 
-// withoutReserved returns a copy of s with the metadata that people have set. The
-// server's own differs between a listing and an answer by name.
+// withoutReserved returns a copy of s with only the metadata that people have set. The server's own entries differ
+// between a listing and an answer by name.
 func withoutReserved(s settings) settings {
 	metadata := valueOf[map[string]string](s, metadataKey)
 	maps.DeleteFunc(metadata, func(key, _ string) bool { return reserved(key) })
@@ -32,7 +32,8 @@ func withoutReserved(s settings) settings {
 func checkMetadata(declared map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(declared)) {
 		if reserved(key) {
-			return provider.Terminal(fmt.Errorf("the metadata key %q is Setpoint's or the server's; remove it from the spec", key))
+			return provider.Terminal(
+				fmt.Errorf("the metadata key %q is Setpoint's or the server's; remove it from the spec", key))
 		}
 	}
 	return nil

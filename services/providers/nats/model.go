@@ -10,8 +10,8 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// kindModel is what tells one kind from the others. State embeds Spec, so that what is
-// observed is spelled as it is declared.
+// kindModel has what differs between the kinds. State embeds Spec, so that observed fields have the same names as
+// declared ones.
 type kindModel[Spec, State any] struct {
 	name, description string
 	// noun is the kind in a sentence.
@@ -19,26 +19,26 @@ type kindModel[Spec, State any] struct {
 	// maxNameBytes leaves room for what the kind puts before the name.
 	maxNameBytes int
 
-	// locate checks a resource's names, and says where its thing is.
+	// locate checks a resource's names, and returns the location of its stream or consumer.
 	locate func(name string, spec *Spec) (location, error)
-	// candidates lists all that may be of the kind.
+	// candidates lists the locations that may hold an external resource of this kind.
 	candidates func(context.Context, *session) ([]location, error)
-	// externalName returns the external name of a thing with these settings, or an error if
-	// it is not of the kind.
+	// externalName returns the external name of the stream or consumer with these settings, or an error if it is not
+	// of this kind.
 	externalName func(location, settings) (string, error)
-	// initialSettings returns the settings of a new thing that declares nothing.
+	// initialSettings returns the settings to create from an empty spec.
 	initialSettings func(name string) settings
-	// describe returns the state that no setting holds, and the connection details.
-	// It may respell s, a copy, before the rest of the state is read from it.
+	// describe returns the part of the state that is in no setting, and the connection details. It may normalise s,
+	// which is a copy, before the rest of the state is read from it.
 	describe func(name string, at location, s settings) (State, map[string]string)
-	// fillDefaults gives zero values the meaning that the server gives them.
+	// fillDefaults replaces zero values with the defaults that the server applies to them.
 	fillDefaults func(settings)
-	// finalize prepares settings to be sent, once the selected fields are written. It
-	// refuses what the server would overrule without a word.
+	// finalize prepares settings to be sent, once the selected fields are written. It refuses values that the server
+	// would silently override.
 	finalize func(r *provider.Resource[Spec], s settings, written selector) error
-	// compare, if set, has the last word on the differences.
+	// compare, if set, makes the final adjustments to the differences.
 	compare func(r *provider.Resource[Spec], observed *State, found []provider.Difference) []provider.Difference
-	// losses are by the name of the field.
+	// losses is keyed by the name of the field.
 	losses map[string]lossCheck
 }
 
@@ -47,7 +47,7 @@ func (k kindModel[Spec, State]) kind() provider.Kind[*server, Spec, State] {
 		APIVersion:  apiVersion,
 		Name:        k.name,
 		Description: k.description,
-		// No grace: the member that leads a thing, or the cluster, answers for it.
+		// No grace period is needed, because answers come from the leader of the stream, consumer or cluster.
 		Traits: provider.Traits{
 			FoundBy:              provider.FoundByName,
 			HoldsData:            true,
@@ -64,7 +64,9 @@ func (k kindModel[Spec, State]) kind() provider.Kind[*server, Spec, State] {
 	}
 }
 
-func (k kindModel[Spec, State]) observeBatch(ctx context.Context, s *server, batch []*provider.Resource[Spec]) (func(*provider.Resource[Spec]) (provider.Observation[State], error), error) {
+func (k kindModel[Spec, State]) observeBatch(
+	ctx context.Context, s *server, batch []*provider.Resource[Spec],
+) (func(*provider.Resource[Spec]) (provider.Observation[State], error), error) {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
 	conn, err := s.session(ctx)
@@ -89,11 +91,12 @@ func (k kindModel[Spec, State]) observeBatch(ctx context.Context, s *server, bat
 		case found.err != nil:
 			err = found.err
 		case found.entry == nil:
-			seen.Identity, seen.MayRecreate = at.identity(), mayRecreate(r, at)
+			seen.Identity = at.identity()
+			seen.MayRecreate = mayRecreate(r, at)
 		default:
 			seen, err = k.observation(s, found.entry)
 		}
-		// A pass that still wants other subjects joins the list again at its update.
+		// If this pass still needs other subjects, its update joins the waitlist again.
 		if r.Claim != "" {
 			s.waiting.leave(at)
 		}
@@ -117,7 +120,8 @@ func (k kindModel[Spec, State]) observation(s *server, e *entry) (seen provider.
 		AtProvider: state, ConnectionDetails: s.connectionDetails(names), PrivateState: storageOf(e.Config),
 	}
 	if e.leaderless() {
-		seen.Availability, seen.Message = provider.Unavailable, "its replicas have no leader"
+		seen.Availability = provider.Unavailable
+		seen.Message = "its replicas have no leader"
 	} else if e.Cluster != nil && e.Cluster.Desired != nil {
 		seen.Message = "its replicas are still being moved or scaled"
 	}
@@ -142,7 +146,7 @@ func (k kindModel[Spec, State]) list(ctx context.Context, s *server) ([]provider
 			seen, found.err = k.observation(s, found.entry)
 			all = append(all, seen)
 		}
-		// A list with a gap would pass for the whole.
+		// An incomplete list would be mistaken for a complete one.
 		if found.err != nil {
 			return nil, fmt.Errorf("list the %ss: %s: %w", k.noun, at.endpoint("INFO"), found.err)
 		}
@@ -157,12 +161,14 @@ func (k kindModel[Spec, State]) isOfKind(at location, s settings) bool {
 
 // diff drops each difference whose repair would leave the settings as they are, such
 // as a limit of 0 where the server says -1.
-func (k kindModel[Spec, State]) diff(_ *server, r *provider.Resource[Spec], observed State, found []provider.Difference) []provider.Difference {
+func (k kindModel[Spec, State]) diff(
+	_ *server, r *provider.Resource[Spec], observed State, found []provider.Difference,
+) []provider.Difference {
 	if len(found) > 0 {
 		current := encode(&observed)
 		k.fillDefaults(current)
 		found = slices.DeleteFunc(found, func(d provider.Difference) bool {
-			// No desired value is a removed entry of the metadata, which patch does not write.
+			// A difference without a desired value is a removed metadata entry, which patch does not write.
 			if d.Desired == "" {
 				return false
 			}

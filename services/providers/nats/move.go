@@ -18,8 +18,8 @@ const (
 	movePoll = 250 * time.Millisecond
 )
 
-// moveOrScale returns the first of two updates, for a cluster that does not move and scale a stream in
-// one. The move is made with the fewer replicas, since either placement has room for those.
+// moveOrScale returns the first of two updates, for a cluster that cannot move and scale a stream at once. The
+// stream is moved while it has the smaller number of replicas, which both placements can hold.
 func moveOrScale(current, next settings) settings {
 	first := maps.Clone(next)
 	if valueOf[int](next, "num_replicas") > valueOf[int](current, "num_replicas") {
@@ -30,8 +30,8 @@ func moveOrScale(current, next settings) settings {
 	return first
 }
 
-// retryDuringMove repeats an update that is refused because the stream's replicas are still being moved or
-// scaled. It repeats none that has other fields to write, since what those remove was judged beforehand.
+// retryDuringMove repeats an update that is refused because the stream's replicas are still being moved or scaled.
+// It does not repeat one that writes other fields too, because the check of their losses would be out of date.
 func retryDuringMove(ctx context.Context, differences []provider.Difference, update func() error) error {
 	writesMore := slices.ContainsFunc(differences, func(d provider.Difference) bool {
 		return d.Path != "replicas" && !fieldpath.Within(d.Path, "placement")
@@ -44,7 +44,8 @@ func retryDuringMove(ctx context.Context, differences []provider.Difference, upd
 			return err
 		}
 		if writesMore || !loop.Sleep(waiting, movePoll) {
-			return fmt.Errorf("%w; NATS changes replicas and placement one at a time, and this follows when it has finished", err)
+			return fmt.Errorf(
+				"%w; NATS changes replicas and placement one at a time, and this follows when it has finished", err)
 		}
 	}
 }

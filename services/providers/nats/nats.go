@@ -1,10 +1,8 @@
-// Package nats is the provider of JetStream streams, consumers, key-value buckets
-// and object stores.
+// Package nats is the provider of JetStream streams, consumers, key-value buckets and object stores.
 //
-// It writes only to the target and the thing that were observed, and changes only
-// what differs. JetStream replaces a whole configuration at each update, so the
-// provider keeps configurations as the JSON that the server sent: a client
-// library's structs would drop the settings that are newer than the library.
+// It writes only to the target and the external resource that were observed, and changes only what differs.
+// JetStream replaces a whole configuration at each update, so the provider keeps configurations as the JSON that
+// the server sent. A client library's structs would drop the settings that are newer than the library.
 package nats
 
 import "github.com/setpoint/setpoint/libs/provider"

@@ -13,10 +13,10 @@ import (
 const (
 	// parallelReads bounds the requests that one batch has under way.
 	parallelReads = 16
-	// minWantedPerPage is how many things a page of a listing must stand to answer for.
-	// It has up to 256, and costs a cluster a message for each.
+	// minWantedPerPage is how many wanted entries make a page of a listing cheaper than asking by name. A page has up
+	// to 256 entries, and each costs a cluster one message.
 	minWantedPerPage = 8
-	// batchTimeout keeps a silent server from costing a timeout for each thing in turn.
+	// batchTimeout bounds a whole batch, so that a silent server does not cost one timeout for each resource.
 	batchTimeout = 20 * time.Second
 )
 
@@ -50,7 +50,7 @@ func (e *entry) leaderless() bool {
 	return e.Cluster != nil && e.Cluster.Leader == "" && len(e.Cluster.Replicas) > 0
 }
 
-// get returns the thing at a location, or nil if the server says that there is none.
+// get returns the stream or consumer at a location, or nil if the server says that there is none.
 func (s *session) get(ctx context.Context, at location) (*entry, error) {
 	found, err := s.getUsage(ctx, at, nil)
 	if found == nil {
@@ -59,16 +59,16 @@ func (s *session) get(ctx context.Context, at location) (*entry, error) {
 	return &found.entry, nil
 }
 
-// usage is an entry with what it stores.
+// usage is an entry together with the amount of data that it stores.
 type usage struct {
 	entry
-	// Now is the server's time, which is the one that its limits go by.
+	// Now is the server's time, by which it applies its limits.
 	Now time.Time `json:"ts"`
 	streamUsage
 	consumerUsage
 }
 
-// getUsage is get with what is stored. A request may ask for more of that.
+// getUsage is like get, and also returns what is stored. The request, unless nil, asks for more detail.
 func (s *session) getUsage(ctx context.Context, at location, request any) (*usage, error) {
 	var found usage
 	switch err := s.read(ctx, at.endpoint("INFO"), request, &found); {
@@ -89,10 +89,10 @@ type reading struct {
 	err error
 }
 
-// getAll is get for many things, in few requests.
+// getAll reads many locations in few requests.
 //
-// A listing only ever proves presence. Its pages shift when a thing is deleted
-// meanwhile, and it leaves out what is offline, so the rest are asked for by name.
+// A listing proves presence, but never absence. Its pages shift when an entry is deleted meanwhile, and it leaves
+// out what is offline. So whatever it lacks is asked for by name.
 func (s *session) getAll(ctx context.Context, wanted []location) map[location]reading {
 	groups := map[string]map[location]bool{}
 	for _, at := range wanted {
@@ -118,7 +118,7 @@ func (s *session) getAll(ctx context.Context, wanted []location) map[location]re
 			return nil
 		})
 	}
-	_ = reads.Wait() // Each error is its own thing's.
+	_ = reads.Wait() // Errors are kept in the readings.
 	for _, left := range groups {
 		for at := range left {
 			reads.Go(func() error {
@@ -138,7 +138,7 @@ type page[Item any] struct {
 	Limit     int    `json:"limit"`
 	Streams   []Item `json:"streams"`
 	Consumers []Item `json:"consumers"`
-	// Missing names the things that the page has no current word from.
+	// Missing names the entries whose servers did not answer, and which may be out of date.
 	Missing []string `json:"missing"`
 }
 
@@ -146,8 +146,8 @@ type pageRequest struct {
 	Offset int `json:"offset"`
 }
 
-// scan moves things from left to found, for as long as the listing is the cheaper
-// way to them. If it fails, asking by name will say why.
+// scan reads a listing for as long as that is cheaper than asking by name. It removes each entry that it finds from
+// left, and passes it to found. It ignores errors, since asking by name will report them.
 func (s *session) scan(ctx context.Context, listing string, left map[location]bool, found func(*entry)) {
 	for offset, pages := 0, 1; pages > 0 && len(left) >= pages*minWantedPerPage; {
 		var p page[entry]

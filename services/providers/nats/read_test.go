@@ -75,9 +75,15 @@ func TestListGivesSpecsThatMatchAndCanBeCreated(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	r.resource("Stream", "orders", fullStream).do("create")
 	r.resource("Consumer", "billing", fullConsumer).do("create")
-	must(r.js.CreateStream(ctx, jetstream.StreamConfig{Name: "copy", Mirror: &jetstream.StreamSource{Name: "orders", OptStartTime: new(time.Now())}}))
-	must(r.js.CreateStream(ctx, jetstream.StreamConfig{Name: "KV_plain", Subjects: []string{"plain"}, Sources: []*jetstream.StreamSource{{Name: "orders"}}}))
-	must(r.js.CreatePushConsumer(ctx, "copy", jetstream.ConsumerConfig{Durable: "billing", DeliverSubject: "out", AckPolicy: jetstream.AckNonePolicy, FilterSubject: "orders.a"}))
+	must(r.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: "copy", Mirror: &jetstream.StreamSource{Name: "orders", OptStartTime: new(time.Now())},
+	}))
+	must(r.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: "KV_plain", Subjects: []string{"plain"}, Sources: []*jetstream.StreamSource{{Name: "orders"}},
+	}))
+	must(r.js.CreatePushConsumer(ctx, "copy", jetstream.ConsumerConfig{
+		Durable: "billing", DeliverSubject: "out", AckPolicy: jetstream.AckNonePolicy, FilterSubject: "orders.a",
+	}))
 	must(r.js.CreateConsumer(ctx, "orders", jetstream.ConsumerConfig{Name: "ephemeral"}))
 	must(r.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "flags", History: 3}))
 	must(r.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: "files"}))
@@ -92,7 +98,8 @@ func TestListGivesSpecsThatMatchAndCanBeCreated(t *testing.T) {
 			equal(t, "the target", found.GetTarget(), original.seen.GetTarget())
 
 			var got, want object
-			check(t, json.Unmarshal([]byte(elsewhere.resource(kind, found.GetExternalName(), found.GetForProvider()).do("create").seen.GetAtProvider()), &got))
+			check(t, json.Unmarshal([]byte(
+				elsewhere.resource(kind, found.GetExternalName(), found.GetForProvider()).do("create").seen.GetAtProvider()), &got))
 			check(t, json.Unmarshal([]byte(original.seen.GetAtProvider()), &want))
 			equal(t, "a copy of "+found.GetExternalName(), got, want)
 			equal(t, "atProvider.name", got["name"], any(found.GetExternalName()))

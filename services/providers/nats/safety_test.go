@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// oneOfEach returns a thing of each kind, none of which exists yet. The rig needs the stream orders.
+// oneOfEach returns a resource of each kind, none of which exists yet. The rig needs the stream orders.
 func (r *rig) oneOfEach(name string) []*resource {
 	return []*resource{
 		r.resource("Stream", name, `{"description": "ours"}`),
@@ -62,8 +62,11 @@ func TestOfManyCreatesAtOnceOneWorks(t *testing.T) {
 
 func TestAnEphemeralConsumerIsNotTakenOver(t *testing.T) {
 	r := rigWithOrders(t)
-	must(r.js.CreateConsumer(t.Context(), "orders", jetstream.ConsumerConfig{Name: "billing", InactiveThreshold: time.Hour}))
-	expectError(t, r.resource("Consumer", "billing", `{"stream": "orders"}`).tryObserve().GetError(), terminal, "ephemeral")
+	must(r.js.CreateConsumer(t.Context(), "orders", jetstream.ConsumerConfig{
+		Name: "billing", InactiveThreshold: time.Hour,
+	}))
+	expectError(t, r.resource("Consumer", "billing", `{"stream": "orders"}`).tryObserve().GetError(),
+		terminal, "ephemeral")
 }
 
 func TestNamesCannotAlterAPISubjects(t *testing.T) {
@@ -76,7 +79,8 @@ func TestNamesCannotAlterAPISubjects(t *testing.T) {
 			}
 		}
 		for _, stream := range []string{"", "orders.billing", "*"} {
-			expectError(t, r.resource("Consumer", "billing", `{"stream": "`+stream+`"}`).tryObserve().GetError(), terminal, "cannot name a stream")
+			expectError(t, r.resource("Consumer", "billing", `{"stream": "`+stream+`"}`).tryObserve().GetError(),
+				terminal, "cannot name a stream")
 		}
 		expectError(t, r.resource("KeyValue", "çay", `{}`).tryObserve().GetError(), terminal, "cannot name a bucket")
 	})

@@ -26,7 +26,7 @@ type server struct {
 	waiting   waitlist
 
 	current atomic.Pointer[session]
-	// redial lets all who find the session closed share one attempt at the next.
+	// redial lets all callers that find the session closed share one attempt to reconnect.
 	redial   singleflight.Group
 	lifetime context.Context
 	end      context.CancelFunc
@@ -72,7 +72,7 @@ func (s *server) dialAndIdentify(ctx context.Context) (opened *session, target s
 	return nil, "", provider.ConnectFailed(provider.Retry(fmt.Errorf("connect to %s: %w", s.config.URL, err)))
 }
 
-// open returns a new session with the server's target, and with no other.
+// open returns a new session, or ErrTargetChanged if it leads to another target.
 func (s *server) open(ctx context.Context) (*session, error) {
 	opened, target, err := s.dialAndIdentify(ctx)
 	if err == nil && target != s.target {
@@ -108,8 +108,8 @@ func (s *server) replaceSession() error {
 	return err
 }
 
-// connectionDetails adds where the server is to the names of a thing. Clients bring
-// credentials of their own.
+// connectionDetails returns the given names together with the server's address. Clients bring their own
+// credentials.
 func (s *server) connectionDetails(names map[string]string) map[string][]byte {
 	details := map[string][]byte{"url": []byte(s.config.URL)}
 	if s.config.Domain != "" {

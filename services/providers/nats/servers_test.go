@@ -42,14 +42,16 @@ func startNode(t *testing.T, config string) *node {
 func (n *node) start() {
 	n.t.Helper()
 	file := filepath.Join(n.t.TempDir(), "nats.conf")
-	check(n.t, os.WriteFile(file, fmt.Appendf(nil, "listen: 127.0.0.1:%d\nstore_dir: %q\njetstream: enabled\n%s\n", n.port, n.store, n.config), 0o600))
+	check(n.t, os.WriteFile(file,
+		fmt.Appendf(nil, "listen: 127.0.0.1:%d\nstore_dir: %q\njetstream: enabled\n%s\n", n.port, n.store, n.config), 0o600))
 	options := must(server.ProcessConfigFile(file))
 	options.NoSigs = true
 	started := must(server.NewServer(options))
 	started.SetLogger(fatalLog{n.t}, false, false)
 	started.Start()
 	n.t.Cleanup(func() { started.Shutdown(); started.WaitForShutdown() })
-	if n.Server = started; !n.ReadyForConnections(waitTimeout) {
+	n.Server = started
+	if !n.ReadyForConnections(waitTimeout) {
 		n.t.Fatal("the server did not start")
 	}
 }
@@ -97,11 +99,14 @@ func startCluster(t *testing.T) []*node {
 	for i, port := range routes {
 		nodes = append(nodes, startNode(t, fmt.Sprintf(`server_name: n%d
 			server_tags: ["n%[1]d", "all"]
-			cluster {name: east, listen: "127.0.0.1:%[2]d", routes: ["nats://127.0.0.1:%d", "nats://127.0.0.1:%d", "nats://127.0.0.1:%d"]}`,
+			cluster {name: east, listen: "127.0.0.1:%[2]d",
+			routes: ["nats://127.0.0.1:%d", "nats://127.0.0.1:%d", "nats://127.0.0.1:%d"]}`,
 			i, port, routes[0], routes[1], routes[2])))
 	}
 	eventually(t, "a leader that knows all three servers", func() bool {
-		return slices.ContainsFunc(nodes, func(n *node) bool { return n.JetStreamIsLeader() && len(n.JetStreamClusterPeers()) == len(nodes) })
+		return slices.ContainsFunc(nodes, func(n *node) bool {
+			return n.JetStreamIsLeader() && len(n.JetStreamClusterPeers()) == len(nodes)
+		})
 	})
 	js := nodes[0].client()
 	eventually(t, "room for three replicas", func() bool {
@@ -117,7 +122,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(waitTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
+			t.Fatalf("timed out waiting for %s", what)
 		}
 	}
 }

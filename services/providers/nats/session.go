@@ -22,8 +22,8 @@ const (
 	readTimeout = 6 * time.Second
 )
 
-// session is one connection. It never reconnects, since the library would then send
-// what it has buffered to whichever server answers, before anyone had asked which.
+// session is one connection. It never reconnects, because the library would then send its buffered requests to
+// whichever server answers, before the provider had checked that server's identity.
 type session struct {
 	conn      *nats.Conn
 	apiPrefix string
@@ -43,9 +43,12 @@ type waiter struct {
 func dial(ctx context.Context, options nats.Options, apiPrefix string) (*session, error) {
 	s := &session{apiPrefix: apiPrefix, closed: make(chan struct{}), waiting: map[*waiter]struct{}{}}
 	options.Name = "setpoint"
-	options.AllowReconnect, options.NoRandomize = false, true
-	options.Timeout, options.PingInterval = dialTimeout, pingInterval
-	options.CustomDialer, options.SkipHostLookup = dialer{ctx}, true
+	options.AllowReconnect = false
+	options.NoRandomize = true
+	options.Timeout = dialTimeout
+	options.PingInterval = pingInterval
+	options.CustomDialer = dialer{ctx}
+	options.SkipHostLookup = true
 	options.AsyncErrorCB = func(_ *nats.Conn, _ *nats.Subscription, err error) { s.denied(err) }
 	options.ClosedCB = func(*nats.Conn) { close(s.closed) }
 	var err error
@@ -60,17 +63,17 @@ func (d dialer) Dial(network, address string) (net.Conn, error) {
 	return (&net.Dialer{Timeout: dialTimeout}).DialContext(d.ctx, network, address)
 }
 
-// denied fails the requests that a permissions error is about. The server reports
-// one beside the request, which would otherwise wait for its deadline.
+// denied fails the requests that a permissions error is about. The server reports such an error asynchronously, so
+// the request would otherwise wait for its deadline.
 func (s *session) denied(err error) {
 	if !errors.Is(err, nats.ErrPermissionViolation) {
 		return
 	}
-	deaf := strings.Contains(err.Error(), "Subscription to")
+	cannotSubscribe := strings.Contains(err.Error(), "Subscription to")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for w := range s.waiting {
-		if deaf {
+		if cannotSubscribe {
 			w.fail(errNoInbox)
 		} else if strings.Contains(err.Error(), "Publish to "+strconv.Quote(w.subject)) {
 			w.fail(fmt.Errorf("%w to %s; allow that in the user's permissions", errMayNotPublish, w.subject))

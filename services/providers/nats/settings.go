@@ -48,7 +48,7 @@ func (s settings) text() string {
 	return string(text)
 }
 
-// instant is a time that has one spelling, whatever zone it was written in.
+// instant is a time that is always written in UTC, so that equal times have equal text.
 type instant struct{ at time.Time }
 
 func (i instant) MarshalText() ([]byte, error)     { return i.at.UTC().MarshalText() }
@@ -167,8 +167,8 @@ func (s settings) patch(object reflect.Value, selected selector, path ...string)
 	}
 }
 
-// encodeList keeps each of the current elements that the field still describes, and
-// with it the keys that no field stands for.
+// encodeList returns the field's list as settings. It reuses each current element that still matches the spec,
+// which preserves the keys that the spec has no field for.
 func (f field) encodeList(current []settings) []settings {
 	list := make([]settings, f.Len())
 	for i := range list {

@@ -13,7 +13,8 @@ func TestAMirrorIsPromotedWithItsMessages(t *testing.T) {
 	eventually(t, "the copy", func() bool { return stored() == 1 })
 
 	// That it was never declared is no reason to end it unasked.
-	if differences := spare.edit(`{"subjects": ["in.a"]}`).observe().GetDifferences(); !differences[len(differences)-1].GetDestructive() {
+	if differences := spare.edit(`{"subjects": ["in.a"]}`).
+		observe().GetDifferences(); !differences[len(differences)-1].GetDestructive() {
 		t.Errorf("without a removed field: %v", differences)
 	}
 	spare.edit(`{"subjects": ["in.a"]}`, "mirror", "mirror.name")
@@ -48,7 +49,8 @@ func TestStreamsSwapAndRotateTheirSubjects(t *testing.T) {
 
 func TestAStreamKeepsItsSubjectsWhileItCannotHaveTheNewOnes(t *testing.T) {
 	r := newRig(t)
-	a, b := r.resource("Stream", "a", `{"subjects": ["a"]}`).do("create"), r.resource("Stream", "b", `{"subjects": ["b"]}`).do("create")
+	a := r.resource("Stream", "a", `{"subjects": ["a"]}`).do("create")
+	b := r.resource("Stream", "b", `{"subjects": ["b"]}`).do("create")
 	r.resource("Stream", "other", `{"subjects": ["taken"]}`).do("create")
 	for _, specs := range [][2]string{{`["b"]`, `["b", "a"]`}, {`["b", "taken"]`, `["a"]`}} {
 		for range 2 {
@@ -76,10 +78,14 @@ func TestReplicasAndPlacementChangeTogether(t *testing.T) {
 	for _, step := range []struct {
 		spec, leader string
 		followers    int
-	}{{`{"replicas": 3, "placement": {"tags": ["all"]}}`, "", 2}, {`{"replicas": 1, "placement": {"tags": ["n2"]}}`, "n2", 0}} {
+	}{
+		{`{"replicas": 3, "placement": {"tags": ["all"]}}`, "", 2},
+		{`{"replicas": 1, "placement": {"tags": ["n2"]}}`, "n2", 0},
+	} {
 		orders.edit(step.spec)
 		eventually(t, "the stream to be as in "+step.spec, func() bool {
-			if orders.seen = orders.tryObserve().GetObservation(); orders.seen == nil || len(orders.seen.GetDifferences()) > 0 {
+			orders.seen = orders.tryObserve().GetObservation()
+			if orders.seen == nil || len(orders.seen.GetDifferences()) > 0 {
 				orders.send("update")
 				return false
 			}
@@ -88,14 +94,16 @@ func TestReplicasAndPlacementChangeTogether(t *testing.T) {
 				return false
 			}
 			info := stream.CachedInfo()
-			return info.State.Msgs == 1 && len(info.Cluster.Replicas) == step.followers && (step.leader == "" || info.Cluster.Leader == step.leader)
+			return info.State.Msgs == 1 && len(info.Cluster.Replicas) == step.followers &&
+				(step.leader == "" || info.Cluster.Leader == step.leader)
 		})
 	}
 }
 
 func TestARemovedFieldThatStaysInForceIsReported(t *testing.T) {
 	r := newRig(t)
-	orders := r.resource("Stream", "orders", `{"denyPurge": true, "maxMsgs": 5}`).do("create").removeAllBut(`{}`).do("update")
+	orders := r.resource("Stream", "orders", `{"denyPurge": true, "maxMsgs": 5}`).do("create").removeAllBut(`{}`).
+		do("update")
 	var kept []string
 	for _, d := range orders.seen.GetNotReset() {
 		kept = append(kept, d.GetPath())

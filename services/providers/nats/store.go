@@ -8,13 +8,13 @@ import (
 // defaultDuplicateWindow is the server's.
 const defaultDuplicateWindow = 2 * time.Minute
 
-// storeSpec is what streams and buckets have in common, a bucket being a stream.
+// storeSpec has the fields that streams and buckets share. A bucket is stored as a stream.
 //
-// Here and in the kinds, a field that cannot be changed back has no default: to stop
-// declaring it must not call for a new and empty thing.
+// Here and in the kinds, a field that cannot be changed back has no default, so that removing it from the spec
+// never calls for a replacement.
 type storeSpec struct {
-	Description *string           `json:"description" nats:"description" default:"" description:"For people."`
-	Storage     *string           `json:"storage" nats:"storage" enum:"file,memory" setpoint:"immutable" description:"Where the data is kept; file unless given."`
+	Description *string           `json:"description" nats:"description" default:"" description:"Free text that describes it."`
+	Storage     *string           `json:"storage" nats:"storage" enum:"file,memory" setpoint:"immutable" description:"Where the data is kept; file by default."`
 	Replicas    *int32            `json:"replicas" nats:"num_replicas" default:"1" minimum:"1" maximum:"5" description:"How many servers of a cluster keep a copy."`
 	MaxBytes    *int64            `json:"maxBytes" nats:"max_bytes" default:"-1" minimum:"-1" description:"The most bytes to keep; -1 or 0 for no limit."`
 	Compression *string           `json:"compression" nats:"compression" default:"none" enum:"none,s2" description:"How files are compressed."`
@@ -28,12 +28,12 @@ type placement struct {
 }
 
 type republish struct {
-	Source      *string `json:"source" nats:"src" default:"" description:"The subjects to republish; all unless given."`
+	Source      *string `json:"source" nats:"src" default:"" description:"The subjects to republish; all by default."`
 	Destination *string `json:"destination" nats:"dest" default:"" setpoint:"required" description:"The subject to republish on, which may use the wildcards of source."`
 	HeadersOnly *bool   `json:"headersOnly" nats:"headers_only" default:"false" description:"Leaves out the payload."`
 }
 
-// fillStoreDefaults gives a stream's zero values the meaning that the server gives them.
+// fillStoreDefaults replaces a stream's zero values with the defaults that the server applies to them.
 func fillStoreDefaults(s settings) {
 	for _, limit := range []string{"max_bytes", "max_msgs", "max_msgs_per_subject", "max_msg_size", "max_consumers"} {
 		if s[limit] == nil {
@@ -46,19 +46,21 @@ func fillStoreDefaults(s settings) {
 	}
 }
 
-// finalizeStore prepares a stream's settings. keepWindow says that the duplicate window
-// is the user's to choose.
+// finalizeStore prepares a stream's settings to be sent. keepWindow says that the spec declares the duplicate
+// window.
 func finalizeStore(s settings, keepWindow bool) error {
 	maxAge := valueOf[time.Duration](s, "max_age")
-	// The server refuses a window longer than the age, also the one that it chose itself.
+	// The server refuses a window longer than the maximum age, even one that it set itself.
 	if !keepWindow && maxAge > 0 && valueOf[time.Duration](s, "duplicate_window") > maxAge {
 		s.set("duplicate_window", maxAge)
 	}
 	if valueOf[settings](s, "republish")["dest"] == nil {
 		delete(s, "republish")
 	}
-	if valueOf[bool](s, "sealed") && (maxAge != 0 || valueOf[string](s, "discard") != "new" || valueOf[bool](s, "allow_rollup_hdrs")) {
-		return errors.New("it is sealed, so nothing in it can expire, be discarded or be rolled up; make the spec match status.atProvider")
+	if valueOf[bool](s, "sealed") &&
+		(maxAge != 0 || valueOf[string](s, "discard") != "new" || valueOf[bool](s, "allow_rollup_hdrs")) {
+		return errors.New(
+			"it is sealed, so nothing in it can expire, be discarded or be rolled up; make the spec match status.atProvider")
 	}
 	return nil
 }

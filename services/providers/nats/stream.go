@@ -14,8 +14,8 @@ import (
 type streamSpec struct {
 	storeSpec
 	Subjects               []string        `json:"subjects" nats:"subjects" default:"[]" setpoint:"unordered" description:"The subjects to capture, which may have wildcards. With none, and no mirror or sources, the stream's name."`
-	Retention              *string         `json:"retention" nats:"retention" enum:"limits,interest,workqueue" setpoint:"immutable" description:"What keeps a message: the limits alone (unless given), a consumer that has yet to acknowledge it, or that no consumer has."`
-	MaxAge                 *time.Duration  `json:"maxAge" nats:"max_age" default:"0s" description:"How long a message is kept; 0s for ever."`
+	Retention              *string         `json:"retention" nats:"retention" enum:"limits,interest,workqueue" setpoint:"immutable" description:"How long a message is kept. With limits, the default: until a limit removes it. With interest: until every consumer has acknowledged it. With workqueue: until one has."`
+	MaxAge                 *time.Duration  `json:"maxAge" nats:"max_age" default:"0s" description:"How long a message is kept; 0s for no limit."`
 	MaxMsgs                *int64          `json:"maxMsgs" nats:"max_msgs" default:"-1" minimum:"-1" description:"The most messages to keep; -1 or 0 for no limit."`
 	MaxMsgsPerSubject      *int64          `json:"maxMsgsPerSubject" nats:"max_msgs_per_subject" default:"-1" minimum:"-1" description:"The most messages to keep for each subject; -1 or 0 for no limit."`
 	MaxMsgSize             *int32          `json:"maxMsgSize" nats:"max_msg_size" default:"-1" minimum:"-1" description:"The largest message to accept, in bytes; -1 or 0 for no limit."`
@@ -56,18 +56,18 @@ type external struct {
 }
 
 type transform struct {
-	Source      *string `json:"source" nats:"src" default:"" description:"The subjects to rewrite; all unless given."`
+	Source      *string `json:"source" nats:"src" default:"" description:"The subjects to rewrite; all by default."`
 	Destination *string `json:"destination" nats:"dest" default:"" description:"The new subject, which may use the wildcards of source."`
 }
 
 type consumerLimits struct {
-	InactiveThreshold *time.Duration `json:"inactiveThreshold" nats:"inactive_threshold" default:"0s" description:"How long a consumer may go unused before the server deletes it; 0s for ever."`
-	MaxAckPending     *int32         `json:"maxAckPending" nats:"max_ack_pending" default:"0" description:"The most unacknowledged messages for a consumer; 0 for no limit of the stream's."`
+	InactiveThreshold *time.Duration `json:"inactiveThreshold" nats:"inactive_threshold" default:"0s" description:"How long a consumer may go unused before the server deletes it; 0s for no limit."`
+	MaxAckPending     *int32         `json:"maxAckPending" nats:"max_ack_pending" default:"0" description:"The most unacknowledged messages for a consumer; 0 if the stream sets no limit."`
 }
 
 type streamState struct {
 	Name   string `json:"name" description:"The stream's name."`
-	Sealed bool   `json:"sealed" description:"The stream takes no more messages, and gives none up."`
+	Sealed bool   `json:"sealed" description:"Whether the stream is sealed, so that messages can be neither added nor removed."`
 	streamSpec
 }
 
@@ -123,7 +123,8 @@ func finalizeStream(r *provider.Resource[streamSpec], s settings, written select
 	case markers && !valueOr(spec.AllowMsgTTL, true):
 		return errors.New("subjectDeleteMarkerTTL needs allowMsgTTL; set that, or remove the other")
 	case needsRollups(s) && noRollups:
-		return errors.New("subjectDeleteMarkerTTL and allowMsgSchedules need allowRollup, and rule out denyPurge; choose between them")
+		return errors.New(
+			"subjectDeleteMarkerTTL and allowMsgSchedules need allowRollup, and rule out denyPurge; choose between them")
 	default:
 		return finalizeStore(s, valueOr(spec.DuplicateWindow, 0) != 0)
 	}
@@ -138,7 +139,9 @@ func needsRollups(s settings) bool {
 	return valueOf[time.Duration](s, "subject_delete_marker_ttl") > 0 || valueOf[bool](s, "allow_msg_schedules")
 }
 
-func compareStream(r *provider.Resource[streamSpec], observed *streamState, found []provider.Difference) []provider.Difference {
+func compareStream(
+	r *provider.Resource[streamSpec], observed *streamState, found []provider.Difference,
+) []provider.Difference {
 	found = slices.DeleteFunc(found, func(d provider.Difference) bool {
 		switch d.Path {
 		case "subjects":
@@ -152,10 +155,11 @@ func compareStream(r *provider.Resource[streamSpec], observed *streamState, foun
 	})
 	if observed.Mirror != nil && promotes(r) {
 		promotion := provider.Difference{Path: "mirror", Observed: encodeAsSpec(reflect.ValueOf(*observed.Mirror)).text()}
-		// No one has asked in so many words to end a mirror that was never declared, or was there before an adoption.
+		// The mirror was never declared, or was there before an adoption, so no one has explicitly asked to end it.
 		if !r.Removed("mirror") {
 			promotion.Destructive = true
-			promotion.Loss = fmt.Sprintf("its link to the stream %q, which cannot be made again", valueOr(observed.Mirror.Name, ""))
+			promotion.Loss = fmt.Sprintf("its link to the stream %q, which cannot be made again",
+				valueOr(observed.Mirror.Name, ""))
 		}
 		found = append(found, promotion)
 	}
@@ -168,7 +172,7 @@ func compareStream(r *provider.Resource[streamSpec], observed *streamState, foun
 	return found
 }
 
-// sourcesText spells a set of sources as a spec would, in one way only.
+// sourcesText returns a canonical text for a set of sources, with the field names of the spec.
 func sourcesText(sources []source) string {
 	texts := make([]string, len(sources))
 	for i := range sources {

@@ -54,8 +54,8 @@ func streamLosses() map[string]lossCheck {
 	}
 }
 
-// excess returns by how much the server would cut what is stored to fit a limit. From 2.11
-// on, which is also when it began to name its version, it cuts nothing with discard: new.
+// excess returns how much stored data the server would remove to fit a limit. From NATS 2.11 on it removes nothing
+// with discard: new. That is also the first version to put _nats.ver in the metadata.
 func (p *plannedUpdate) excess(key string, stored int64) int64 {
 	versioned := valueOf[map[string]string](p.Config, metadataKey)["_nats.ver"] != ""
 	limit := valueOf[int64](p.next, key)
@@ -86,7 +86,7 @@ func lossBySize(_ context.Context, p *plannedUpdate) (string, error) {
 	return "", nil
 }
 
-// lossByDiscard is about a stream that is over a limit because it has discarded nothing so far.
+// lossByDiscard checks for a stream that is over a limit because it has discarded nothing so far.
 func lossByDiscard(ctx context.Context, p *plannedUpdate) (string, error) {
 	byCount, _ := lossByCount(ctx, p)
 	bySize, _ := lossBySize(ctx, p)
@@ -147,7 +147,7 @@ func (s *session) subjectCounts(ctx context.Context, stream, filter string) iter
 	}
 }
 
-// lossByMessageTTL is about copied messages. Only those can have a TTL header in a stream that
+// lossByMessageTTL covers copied messages. Only those can have a TTL header in a stream that
 // does not honour it, and the provider reads no message to find out which do.
 func lossByMessageTTL(_ context.Context, p *plannedUpdate) (string, error) {
 	honours := func(s settings) bool {
@@ -159,7 +159,7 @@ func lossByMessageTTL(_ context.Context, p *plannedUpdate) (string, error) {
 	return formatCounts("those of %d copied messages whose Nats-TTL header has run out", p.State.Messages), nil
 }
 
-// lossBySources is about the consumer that goes with a source. A stream with interest
+// lossBySources covers the consumer that goes with a source. A stream with interest
 // retention drops the messages that only that consumer awaited.
 func lossBySources(ctx context.Context, p *plannedUpdate) (string, error) {
 	kept := valueOf[[]settings](p.next, "sources")
@@ -172,7 +172,8 @@ func lossBySources(ctx context.Context, p *plannedUpdate) (string, error) {
 			return "", err
 		}
 		if awaited > 0 {
-			return formatCounts("up to %d messages of the stream %q that have yet to be copied", awaited, valueOf[string](source, "name")), nil
+			return formatCounts("up to %d messages of the stream %q that have yet to be copied",
+				awaited, valueOf[string](source, "name")), nil
 		}
 	}
 	return "", nil
@@ -191,7 +192,8 @@ func lossByPromotion(ctx context.Context, p *plannedUpdate) (string, error) {
 	if awaited == 0 {
 		return "", err
 	}
-	return formatCounts("up to %d messages of the stream %q that have yet to be copied", awaited, valueOf[string](mirror, "name")), nil
+	return formatCounts("up to %d messages of the stream %q that have yet to be copied",
+		awaited, valueOf[string](mirror, "name")), nil
 }
 
 // pendingFrom returns how many messages a source may be keeping only for this stream.

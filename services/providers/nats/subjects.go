@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// waitLifetime outlasts the longest pause between two tries of an update.
+	// waitLifetime is longer than the longest pause between two attempts at an update.
 	waitLifetime = 90 * time.Second
-	// placeholderPrefix starts the subject of a stream that has given up all of its own. With none, it would capture its name.
+	// placeholderPrefix starts the subject of a stream that has given up all of its own. With none, it would capture
+	// its name.
 	placeholderPrefix = "_SETPOINT.released."
 )
 
@@ -56,10 +57,11 @@ func overlap(some, others []string) bool {
 	})
 }
 
-// waitCycle returns a stream and all that it waits for, directly or not, if one of those waits for it in
-// turn and all can have what they want. Otherwise it returns nil.
+// waitCycle returns a stream and all those whose subjects it waits for, directly or not. It returns nil unless one
+// of them waits for this stream in turn, and no two of them want the same subject.
 func waitCycle(waiting map[string]subjectWait, stream string) []string {
-	members, circular := []string{stream}, false
+	members := []string{stream}
+	circular := false
 	for i := 0; i < len(members); i++ {
 		wants := waiting[members[i]].wants
 		for name, other := range waiting {
@@ -81,11 +83,13 @@ func waitCycle(waiting map[string]subjectWait, stream string) []string {
 	return members
 }
 
-// resolveOverlap follows an update that was refused for its subjects. If streams wait for each other, as when two
-// swap subjects, this one gives up those that it is to lose. It does not if that would not let it have its
-// new ones, since publishers would then be turned away for nothing.
+// resolveOverlap handles an update that was refused because another stream has its subjects. If streams wait for
+// each other, as when two swap subjects, this one releases the subjects that it no longer wants. It does so only if
+// that will free its new ones, since publishers would otherwise be turned away for nothing.
 func (s *server) resolveOverlap(ctx context.Context, t liveObject, next settings, refusal error) error {
-	name, has, wants := t.at.stream, valueOf[[]string](t.Config, "subjects"), valueOf[[]string](next, "subjects")
+	name := t.at.stream
+	has := valueOf[[]string](t.Config, "subjects")
+	wants := valueOf[[]string](next, "subjects")
 	if len(wants) == 0 {
 		wants = []string{name}
 	}
@@ -105,7 +109,8 @@ func (s *server) resolveOverlap(ctx context.Context, t liveObject, next settings
 		}
 		return fmt.Errorf("%w; take them from %s first", refusal, strings.Join(holders, ", "))
 	}
-	released, kept := maps.Clone(t.Config), commonSubjects(has, wants)
+	released := maps.Clone(t.Config)
+	kept := commonSubjects(has, wants)
 	if len(kept) == 0 {
 		kept = []string{placeholderPrefix + name}
 	}
@@ -120,7 +125,9 @@ func (s *server) resolveOverlap(ctx context.Context, t liveObject, next settings
 // commonSubjects returns the subjects that a stream both has and wants.
 func commonSubjects(has, wants []string) (kept []string) {
 	within := func(subject string, filters []string) bool {
-		return slices.ContainsFunc(filters, func(filter string) bool { return natsserver.SubjectMatchesFilter(subject, filter) })
+		return slices.ContainsFunc(filters, func(filter string) bool {
+			return natsserver.SubjectMatchesFilter(subject, filter)
+		})
 	}
 	for _, subject := range slices.Concat(has, wants) {
 		if within(subject, has) && within(subject, wants) && !overlap([]string{subject}, kept) {

@@ -14,11 +14,11 @@ import (
 
 const userInfoSubject = "$SYS.REQ.USER.INFO"
 
-// identify names the JetStream that a session leads to.
+// identify returns the identity of the JetStream that a session leads to.
 //
-// NATS has no id for that. A server's id is new at each start, and a marker in
-// JetStream would go with the data, whose loss is the very thing to repair. What
-// lasts is the configuration: the names of the cluster, the domain and the account.
+// NATS has no id for that. A server's id changes at each start, and a marker stored in JetStream would be lost with
+// the data, which is when it is needed most. So the identity is made of configured names: those of the cluster, the
+// domain and the account.
 func identify(ctx context.Context, s *session, installation string) (string, error) {
 	if err := checkVersion(s.conn.ConnectedServerVersion()); err != nil {
 		return "", err
@@ -31,7 +31,7 @@ func identify(ctx context.Context, s *session, installation string) (string, err
 	if err != nil {
 		return "", fmt.Errorf("ask for the user's account: %w", err)
 	}
-	// From JetStream, so that it makes no difference whether the config spells it out.
+	// The domain comes from JetStream, so the identity is the same whether or not the config names it.
 	var jetStream struct {
 		Domain string `json:"domain"`
 	}
@@ -48,7 +48,7 @@ func identify(ctx context.Context, s *session, installation string) (string, err
 	return target, nil
 }
 
-// checkVersion refuses a server that would drop the stamp without a word.
+// checkVersion refuses a server that would silently drop the stamp.
 func checkVersion(version string) error {
 	var major, minor int
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && (major < 2 || major == 2 && minor < 10) {
@@ -57,12 +57,14 @@ func checkVersion(version string) error {
 	return nil
 }
 
-// describeServer names the cluster, or else the server, at the other end of conn. A lone
-// server goes by its address too, because installers give every one the same name.
+// describeServer names the cluster, or else the server, at the other end of conn. A lone server's address is
+// included, because installers give every server the same name.
 func describeServer(conn *nats.Conn) (string, error) {
-	cluster, name, id := conn.ConnectedClusterName(), conn.ConnectedServerName(), conn.ConnectedServerId()
+	cluster := conn.ConnectedClusterName()
+	name := conn.ConnectedServerName()
+	id := conn.ConnectedServerId()
 	address, err := url.Parse(conn.ConnectedUrl())
-	// The library answers "" for a closed connection, which must not pass for a name.
+	// The library returns "" for a closed connection, which must not be mistaken for a name.
 	if !conn.IsConnected() {
 		return "", nats.ErrConnectionClosed
 	}
@@ -78,7 +80,7 @@ func describeServer(conn *nats.Conn) (string, error) {
 		host = "localhost"
 	}
 	host = net.JoinHostPort(host, address.Port())
-	// A server that was given no name goes by its id.
+	// A server that was given no name uses its id as one.
 	if name == id {
 		return "server at " + host, nil
 	}

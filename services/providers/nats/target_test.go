@@ -39,18 +39,25 @@ func TestRestartsChangeNoObservation(t *testing.T) {
 
 func TestTargetsAreToldApart(t *testing.T) {
 	t.Parallel()
-	const accounts = `accounts {A {jetstream: enabled, users: [{user: a, password: pa}, {user: a2, password: pa}]}, B {jetstream: enabled, users: [{user: b, password: pb}]}}`
-	first, second := startNode(t, "server_name: nats-0\n"+accounts), startNode(t, "server_name: nats-0\n"+accounts)
+	const accounts = `accounts {
+		A {jetstream: enabled, users: [{user: a, password: pa}, {user: a2, password: pa}]}
+		B {jetstream: enabled, users: [{user: b, password: pb}]}}`
+	first := startNode(t, "server_name: nats-0\n"+accounts)
+	second := startNode(t, "server_name: nats-0\n"+accounts)
 	r := rigWith(t, object{"url": first.url(), "username": "a", "password": "pa"})
 	for what, c := range map[string]struct {
 		config object
 		same   bool
 	}{
-		"another user":               {object{"url": first.url(), "username": "a2", "password": "pa"}, true},
-		"another spelling":           {object{"url": fmt.Sprint("localhost:", first.port), "username": "a", "password": "pa"}, true},
+		"another user": {object{"url": first.url(), "username": "a2", "password": "pa"}, true},
+		"another spelling": {object{
+			"url": fmt.Sprint("localhost:", first.port), "username": "a", "password": "pa",
+		}, true},
 		"another account":            {object{"url": first.url(), "username": "b", "password": "pb"}, false},
 		"another server of its name": {object{"url": second.url(), "username": "a", "password": "pa"}, false},
-		"another installation":       {object{"url": first.url(), "username": "a", "password": "pa", "installation": "staging"}, false},
+		"another installation": {object{
+			"url": first.url(), "username": "a", "password": "pa", "installation": "staging",
+		}, false},
 	} {
 		equal(t, what+" is the same target", r.with(c.config).target() == r.target(), c.same)
 	}
@@ -60,16 +67,20 @@ func TestADomainIsReachedThroughALeafNode(t *testing.T) {
 	t.Parallel()
 	port := stack.FreePort()
 	hub := rigAt(startNode(t, fmt.Sprintf("jetstream {domain: hub}\nleafnodes {listen: \"127.0.0.1:%d\"}", port)))
-	leaf := rigAt(startNode(t, fmt.Sprintf("server_name: edge\njetstream {domain: edge}\nleafnodes {remotes: [{url: \"nats://127.0.0.1:%d\"}]}", port)))
+	leaf := rigAt(startNode(t, fmt.Sprintf(
+		"server_name: edge\njetstream {domain: edge}\nleafnodes {remotes: [{url: \"nats://127.0.0.1:%d\"}]}", port)))
 	through := leaf.with(object{"url": leaf.node.url(), "domain": "hub"})
 	eventually(t, "the way to the hub", func() bool { return through.failure() == nil })
 
 	orders := through.resource("Stream", "orders", `{}`).do("create")
 	equal(t, "the stamp at the hub", hub.stream("orders").Metadata[stampKey], orders.Uid)
 	equal(t, "the domain in the connection details", string(orders.seen.GetConnectionDetails()["domain"]), "hub")
-	equal(t, "the target", through.target(), fmt.Sprintf(`server "edge" at localhost:%d, account "$G", domain "hub"`, leaf.node.port))
-	equal(t, "the leaf's own domain, spelled out", leaf.with(object{"url": leaf.node.url(), "domain": "edge"}).target(), leaf.target())
-	expectError(t, leaf.with(object{"url": leaf.node.url(), "domain": "typo"}).failure(), retry, "JetStream is not available", "domain")
+	equal(t, "the target", through.target(),
+		fmt.Sprintf(`server "edge" at localhost:%d, account "$G", domain "hub"`, leaf.node.port))
+	equal(t, "the leaf's own domain, spelled out",
+		leaf.with(object{"url": leaf.node.url(), "domain": "edge"}).target(), leaf.target())
+	expectError(t, leaf.with(object{"url": leaf.node.url(), "domain": "typo"}).failure(),
+		retry, "JetStream is not available", "domain")
 }
 
 func TestNothingIsWrittenToAnotherServerAtTheSameAddress(t *testing.T) {
@@ -95,8 +106,10 @@ func TestAClusterIsOneTarget(t *testing.T) {
 	r := rigAt(nodes[2]).with(object{"url": nodes[0].url() + ", " + nodes[1].url() + ", " + nodes[2].url()})
 	resources := []*resource{
 		r.resource("Stream", "orders", `{"replicas": 3, "maxAge": "1h"}`).do("create"),
-		r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create").edit(`{"stream": "orders", "ackWait": "1m"}`).do("update"),
-		r.resource("KeyValue", "flags", `{"replicas": 3, "placement": {"cluster": "east"}}`).do("create").edit(`{"history": 2}`).do("update"),
+		r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create").edit(`{"stream": "orders", "ackWait": "1m"}`).
+			do("update"),
+		r.resource("KeyValue", "flags", `{"replicas": 3, "placement": {"cluster": "east"}}`).do("create").
+			edit(`{"history": 2}`).do("update"),
 		r.resource("ObjectStore", "files", `{"replicas": 3}`).do("create"),
 	}
 	equal(t, "the target", r.target(), `cluster "east", account "$G"`)
@@ -117,7 +130,8 @@ func TestAClusterIsOneTarget(t *testing.T) {
 	hints.expect("everything")
 	eventually(t, "every server to know of the watch", func() bool {
 		const subject = "$JS.EVENT.ADVISORY.STREAM.DELETED.probe"
-		return nodes[1].GlobalAccount().SubscriptionInterest(subject) && nodes[2].GlobalAccount().SubscriptionInterest(subject)
+		return nodes[1].GlobalAccount().SubscriptionInterest(subject) &&
+			nodes[2].GlobalAccount().SubscriptionInterest(subject)
 	})
 	r.resource("Consumer", "reader", `{"stream": "probe"}`).do("create")
 	hints.expect("Consumer probe/reader")

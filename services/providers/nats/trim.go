@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
@@ -29,7 +30,9 @@ type plannedUpdate struct {
 }
 
 // loss asks the server only about the fields through which an update can remove something.
-func (k kindModel[Spec, State]) loss(ctx context.Context, s *server, r *provider.Resource[Spec], d provider.Difference) (string, error) {
+func (k kindModel[Spec, State]) loss(
+	ctx context.Context, s *server, r *provider.Resource[Spec], d provider.Difference,
+) (string, error) {
 	check := k.losses[d.Path]
 	if check == nil {
 		return "", nil
@@ -41,8 +44,11 @@ func (k kindModel[Spec, State]) loss(ctx context.Context, s *server, r *provider
 	return check(ctx, p)
 }
 
-// planUpdate returns nil for what does not exist.
-func (k kindModel[Spec, State]) planUpdate(ctx context.Context, s *server, r *provider.Resource[Spec]) (*plannedUpdate, error) {
+// planUpdate reads the stream or consumer and applies the spec to a copy of its settings. It returns nil if there
+// is none.
+func (k kindModel[Spec, State]) planUpdate(
+	ctx context.Context, s *server, r *provider.Resource[Spec],
+) (*plannedUpdate, error) {
 	at, err := k.locate(r.ExternalName, &r.Spec)
 	if err != nil {
 		return nil, err
@@ -56,16 +62,16 @@ func (k kindModel[Spec, State]) planUpdate(ctx context.Context, s *server, r *pr
 		return nil, err
 	}
 	if current.leaderless() || current.Now.IsZero() {
-		return nil, errors.New("the server has no current word on what is stored")
+		return nil, errors.New("the server has no current information on what is stored")
 	}
 	next := maps.Clone(current.Config)
 	next.patch(reflect.ValueOf(&r.Spec).Elem(), everything)
 	return &plannedUpdate{conn, current, next}, nil
 }
 
-// waitForPublishers is for a harmless update that would leave a stream full, so that its very next message
-// would push one out. That is how a stream looks just after someone has raised its limit to save
-// messages, and a repair can be quicker than their publishers. So those get a moment to show.
+// waitForPublishers delays a harmless update that would leave a stream full, so that the next message would push an
+// old one out. A stream looks like that just after someone has raised its limit to save messages, and a drift
+// repair can be quicker than their publishers. If messages arrive during the wait, the update is refused.
 func (k kindModel[Spec, State]) waitForPublishers(ctx context.Context, s *server, m *provider.Mutation[Spec]) error {
 	approved := slices.ContainsFunc(m.Differences, func(d provider.Difference) bool {
 		return d.Destructive && slices.Contains([]string{"maxMsgs", "maxBytes", "discard"}, d.Path)
@@ -77,10 +83,7 @@ func (k kindModel[Spec, State]) waitForPublishers(ctx context.Context, s *server
 	if p == nil || !p.wouldBeFull() {
 		return provider.Retry(err)
 	}
-	select {
-	case <-time.After(quietTime):
-	case <-ctx.Done():
-	}
+	loop.Sleep(ctx, quietTime) // If ctx ends, so does the read that follows.
 	if p, err = k.planUpdate(ctx, s, &m.Resource); p == nil {
 		return provider.Retry(err)
 	}

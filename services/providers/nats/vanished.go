@@ -2,8 +2,8 @@ package nats
 
 import "github.com/setpoint/setpoint/libs/provider"
 
-// storageOf returns the private state of a stream or a bucket: where it keeps its data. Once it has
-// vanished nothing else can say, since a spec may leave that out or ask for another. A consumer has none.
+// storageOf returns the private state of a stream or a bucket, which is its storage type. That is recorded because
+// the spec may omit it or differ, and a vanished stream cannot be asked. A consumer has no private state.
 func storageOf(s settings) []byte {
 	if storage := valueOf[string](s, "storage"); storage != "" {
 		return []byte(storage)
@@ -11,8 +11,8 @@ func storageOf(s settings) []byte {
 	return nil
 }
 
-// mayRecreate reports whether what has vanished from a location held nothing that a restore could
-// bring back. Memory is lost with its server, and a consumer may expire or go with its stream.
+// mayRecreate reports whether a vanished stream or consumer held nothing that a restore could bring back. A stream
+// in memory is lost with its server, and a consumer may expire or be deleted with its stream.
 func mayRecreate[Spec any](r *provider.Resource[Spec], at location) bool {
 	storage := r.PrivateState
 	if len(storage) == 0 {

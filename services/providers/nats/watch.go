@@ -9,30 +9,33 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
 const (
 	advisoryPrefix = "$JS.EVENT.ADVISORY."
-	// A server that is down is tried after the first wait, and then ever more rarely.
-	firstRedialWait, lastRedialWait = 100 * time.Millisecond, 2 * time.Second
-	// deleteTime lets a server finish deleting a stream. It announces that before it has
-	// moved the files away, and would take those of a new stream of the name with them.
+	// The wait before reconnecting doubles from the first value up to the last.
+	firstRedialWait = 100 * time.Millisecond
+	lastRedialWait  = 2 * time.Second
+	// deleteTime lets a server finish deleting a stream. It announces the delete before it has removed the files, and
+	// would also remove those of a new stream with the same name.
 	deleteTime = 250 * time.Millisecond
-	// maxUnreadDeletes may wait for the listener. More are dropped, and left to the poll.
+	// maxUnreadDeletes is the size of the listener's buffer. Further deletes are dropped, and found by the next poll.
 	maxUnreadDeletes = 4096
 )
 
-// advisories are those that call for a look at once. Most others come with every
-// request or redelivery.
+// advisories returns the advisories that call for an immediate check. Most others are sent with every request or
+// redelivery.
 func advisories() []string {
 	return []string{
-		"STREAM.CREATED.*", "STREAM.UPDATED.*", "STREAM.RESTORE_COMPLETE.*", "STREAM.LEADER_ELECTED.*", "STREAM.QUORUM_LOST.*",
+		"STREAM.CREATED.*", "STREAM.UPDATED.*", "STREAM.RESTORE_COMPLETE.*",
+		"STREAM.LEADER_ELECTED.*", "STREAM.QUORUM_LOST.*",
 		"CONSUMER.CREATED.*.*", "CONSUMER.DELETED.*.*", "CONSUMER.LEADER_ELECTED.*.*", "CONSUMER.QUORUM_LOST.*.*",
 	}
 }
 
-// watch outlasts a server that is down, so that it hears of its return at once.
+// watch keeps reconnecting while a server is down, so that it notices the server's return at once.
 func watch(ctx context.Context, s *server, hint func(provider.Hint)) error {
 	for wait := firstRedialWait; ; wait = min(2*wait, lastRedialWait) {
 		switch conn, err := s.open(ctx); {
@@ -44,16 +47,14 @@ func watch(ctx context.Context, s *server, hint func(provider.Hint)) error {
 			}
 			wait = firstRedialWait
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, wait) {
 			return nil
-		case <-time.After(wait):
 		}
 	}
 }
 
-// listen gives hints until ctx or the session ends, and closes the session. It fails
-// only where another session would do no better.
+// listen sends hints until ctx or the session ends, and then closes the session. It returns an error only if a new
+// session would fail in the same way.
 func listen(ctx context.Context, s *session, h hinter) error {
 	defer s.conn.Close()
 	deletes := make(chan *nats.Msg, maxUnreadDeletes)
@@ -64,11 +65,13 @@ func listen(ctx context.Context, s *session, h hinter) error {
 	}
 	// The server has taken the subscriptions, or refused them, once it answers a ping.
 	err = errors.Join(err, s.conn.FlushTimeout(readTimeout))
-	if refusal := s.conn.LastError(); errors.Is(refusal, nats.ErrPermissionViolation) || errors.Is(refusal, nats.ErrMaxSubscriptionsExceeded) {
-		return fmt.Errorf("listen to JetStream's advisories: %w; let the ProviderConfig's user subscribe to %s>, or changes are found by polling alone", refusal, advisoryPrefix)
+	refusal := s.conn.LastError()
+	if errors.Is(refusal, nats.ErrPermissionViolation) || errors.Is(refusal, nats.ErrMaxSubscriptionsExceeded) {
+		return fmt.Errorf("listen to JetStream's advisories: %w; let the ProviderConfig's user subscribe to %s>, "+
+			"or changes are found by polling alone", refusal, advisoryPrefix)
 	}
-	// A stream sends the advisory of its own deletion, and now and then stops before it
-	// has. So the requests are overheard too, if the user has the right to.
+	// A stream sends the advisory of its own deletion, and sometimes stops before it has done so. So the provider also
+	// listens to delete requests, if its user is allowed to.
 	_, failed := s.conn.ChanSubscribe(s.apiPrefix+location{stream: "*"}.endpoint("DELETE"), deletes)
 	if errors.Join(err, failed, s.conn.FlushTimeout(readTimeout)) == nil {
 		h.hint(provider.Hint{})
@@ -77,17 +80,16 @@ func listen(ctx context.Context, s *session, h hinter) error {
 	return nil
 }
 
-// hinter says what the things that it hears may concern.
+// hinter turns advisories into hints about the resources that they may concern.
 type hinter struct {
 	hint      func(provider.Hint)
 	consumers *consumerIndex
 }
 
-// advisory needs only the subject, which the subscriptions give three tokens after
-// the prefix for a stream, and four for a consumer.
+// advisory reads only the subject. After the prefix it has three tokens for a stream, and four for a consumer.
 func (h hinter) advisory(m *nats.Msg) {
 	tokens := strings.Split(strings.TrimPrefix(m.Subject, advisoryPrefix), ".")
-	if sort, stream := tokens[0], tokens[2]; sort == "CONSUMER" {
+	if objectType, stream := tokens[0], tokens[2]; objectType == "CONSUMER" {
 		h.consumer(location{stream, tokens[3]})
 	} else {
 		h.stream(stream)
@@ -130,7 +132,7 @@ func (h hinter) stream(name string) {
 	}
 }
 
-// deletedStream takes the consumers along, which a cluster does not announce.
+// deletedStream also hints at the stream's consumers, whose deletion a cluster does not announce.
 func (h hinter) deletedStream(name string) {
 	h.stream(name)
 	for _, at := range h.consumers.of(name) {

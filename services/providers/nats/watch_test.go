@@ -33,7 +33,8 @@ func (w *watcher) expect(hints ...string) map[string]bool {
 			if err != nil {
 				w.t.Fatalf("waiting for %q, heard %v and then: %v", want, heard, err)
 			}
-			w.target, heard["everything"] = response.GetTarget(), heard["everything"] || response.GetEverything()
+			w.target = response.GetTarget()
+			heard["everything"] = heard["everything"] || response.GetEverything()
 			for _, hint := range response.GetHints() {
 				heard[hint.GetKind()+" "+hint.GetIdentity()] = true
 			}
@@ -67,7 +68,8 @@ func TestADeleteIsHeardWithoutItsAdvisories(t *testing.T) {
 	t.Parallel()
 	// A denial that is narrower than a subscription drops just those messages.
 	n := startNode(t, `no_auth_user: app
-		authorization {users: [{user: app, permissions: {subscribe: {deny: ["$JS.EVENT.ADVISORY.STREAM.*.orders", "$JS.EVENT.ADVISORY.CONSUMER.*.orders.billing"]}}}]}`)
+		authorization {users: [{user: app, permissions: {subscribe: {deny: ["$JS.EVENT.ADVISORY.STREAM.*.orders",
+		"$JS.EVENT.ADVISORY.CONSUMER.*.orders.billing"]}}}]}`)
 	r := rigAt(n)
 	r.resource("Stream", "orders", `{}`).do("create")
 	r.resource("Consumer", "billing", `{"stream": "orders"}`).do("create")
@@ -88,7 +90,8 @@ func TestAWatchSurvivesAServerRestart(t *testing.T) {
 
 	r.node.config = "server_name: another"
 	r.node.restartEmpty()
-	if hints.expect("everything"); !strings.Contains(hints.target, "another") {
+	hints.expect("everything")
+	if !strings.Contains(hints.target, "another") {
 		t.Errorf("the hints of another server are said to be of %s", hints.target)
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-var errTaken = errors.New("the name is taken, and what has it is left as it is")
+var errTaken = errors.New("the name is taken; the existing stream or consumer was left as it is")
 
-// liveObject is the object of a mutation, as it is just before the write.
+// liveObject is the stream or consumer that a mutation is for, as read just before the write.
 type liveObject struct {
 	conn *session
 	at   location
@@ -20,7 +20,9 @@ type liveObject struct {
 	*entry
 }
 
-func (k kindModel[Spec, State]) find(ctx context.Context, s *server, m *provider.Mutation[Spec]) (t liveObject, err error) {
+func (k kindModel[Spec, State]) find(
+	ctx context.Context, s *server, m *provider.Mutation[Spec],
+) (t liveObject, err error) {
 	if t.at, err = k.locate(m.ExternalName, &m.Spec); err != nil {
 		return t, err
 	}
@@ -31,22 +33,27 @@ func (k kindModel[Spec, State]) find(ctx context.Context, s *server, m *provider
 	return t, provider.Retry(err)
 }
 
-// findObserved is find for a thing that has been seen. Another of its name is an error.
-func (k kindModel[Spec, State]) findObserved(ctx context.Context, s *server, m *provider.Mutation[Spec]) (liveObject, error) {
+// findObserved is like find, but returns an error if the name now belongs to another object than the observed one.
+func (k kindModel[Spec, State]) findObserved(
+	ctx context.Context, s *server, m *provider.Mutation[Spec],
+) (liveObject, error) {
 	t, err := k.find(ctx, s, m)
 	if err != nil || t.entry == nil {
 		return t, err
 	}
 	if same := m.Incarnation == t.incarnation() || m.Incarnation == "" && t.stamp() == m.UID; !same {
-		return t, provider.Retry(fmt.Errorf("it is not the %s that was observed; another has taken its name, and is left as it is", k.noun))
+		return t, provider.Retry(
+			fmt.Errorf("it is not the %s that was observed; another has taken its name, and is left as it is", k.noun))
 	}
 	_, err = k.externalName(t.at, t.Config)
 	return t, provider.Terminal(err)
 }
 
-// create asks first, since JetStream reports success for a thing that exists with the
-// same settings. Someone who comes in between lacks the stamp, and so differs.
-func (k kindModel[Spec, State]) create(ctx context.Context, s *server, m *provider.Mutation[Spec]) (done provider.Done, err error) {
+// create checks that the name is free, because JetStream reports success if an object with the same settings
+// exists. One that someone else creates in between lacks the stamp, so its settings differ and JetStream refuses.
+func (k kindModel[Spec, State]) create(
+	ctx context.Context, s *server, m *provider.Mutation[Spec],
+) (done provider.Done, err error) {
 	defer func() { err = k.failed("create", &m.Resource, err) }()
 	t, err := k.find(ctx, s, m)
 	if err != nil {
@@ -67,7 +74,9 @@ func (k kindModel[Spec, State]) create(ctx context.Context, s *server, m *provid
 	return provider.Done{Incarnation: made.incarnation(), PrivateState: storageOf(made.Config)}, nil
 }
 
-func (k kindModel[Spec, State]) update(ctx context.Context, s *server, m *provider.Mutation[Spec]) (done provider.Done, err error) {
+func (k kindModel[Spec, State]) update(
+	ctx context.Context, s *server, m *provider.Mutation[Spec],
+) (done provider.Done, err error) {
 	defer func() { err = k.failed("update", &m.Resource, err) }()
 	if err := k.waitForPublishers(ctx, s, m); err != nil {
 		return done, err
@@ -96,12 +105,13 @@ func (k kindModel[Spec, State]) updateOnce(ctx context.Context, s *server, m *pr
 	case err == nil:
 		s.waiting.leave(t.at)
 	case hasCode(err, codeMoveAndScale):
-		// What is left shows as a difference, and is the next update's.
+		// The remaining change shows as a difference, and the next update makes it.
 		_, err = t.send(ctx, "update", moveOrScale(t.Config, next))
 	case hasCode(err, codeSubjectsOverlap):
 		err = s.resolveOverlap(ctx, t, next, err)
 	case hasCode(err, codeMirrorIsFixed) && next["mirror"] == nil:
-		err = fmt.Errorf("%w; a mirror can be promoted only from NATS 2.12 on, so upgrade the server or declare the mirror again", err)
+		err = fmt.Errorf(
+			"%w; a mirror can be promoted only from NATS 2.12 on, so upgrade the server or declare the mirror again", err)
 	}
 	return err
 }
@@ -134,7 +144,8 @@ func (k kindModel[Spec, State]) prepare(r *provider.Resource[Spec], at location,
 
 // send carries out "create" or "update", and never one in place of the other.
 func (t liveObject) send(ctx context.Context, action string, s settings) (*entry, error) {
-	endpoint, request := t.at.endpoint("CREATE"), any(s)
+	endpoint := t.at.endpoint("CREATE")
+	request := any(s)
 	if t.at.consumer != "" {
 		request = map[string]any{"stream_name": t.at.stream, "config": s, "action": action}
 	} else if action == "update" {

@@ -10,8 +10,8 @@ import (
 
 const public = "PUBLIC"
 
-// access is what a Grant or a DefaultPrivileges asks for: that one role hold exactly
-// some privileges on some objects.
+// access is the spec of a Grant or a DefaultPrivileges in one common form: a role should hold exactly these
+// privileges on these objects.
 type access struct {
 	role, database, schema, objectType string
 	// creator is set for default privileges.
@@ -35,30 +35,30 @@ type scope struct {
 
 func (s scope) empty() bool { return !s.AllObjects && len(s.Objects) == 0 }
 
-// lists needs sorted Objects.
+// lists reports whether Objects, which must be sorted, contains the name.
 func (s scope) lists(name string) bool {
 	_, found := slices.BinarySearch(s.Objects, name)
 	return found
 }
 
-// covers takes in an extension's objects only by name. The extension looks after
-// them, and most belong to a superuser.
+// covers reports whether an object is in the scope. An extension's objects are in it only if they are listed by
+// name, because the extension manages them and most belong to a superuser.
 func (s scope) covers(o *securable) bool { return s.lists(o.name) || s.AllObjects && !o.inExtension }
 
-// accessRecord is the private state of an access: what it has to take back when its
-// spec narrows or it is deleted. Privileges have no place for a stamp.
+// accessRecord is the private state of an access. It records what to revoke when the spec narrows or the resource
+// is deleted, because privileges cannot carry a stamp.
 type accessRecord struct {
-	// Place is the target and the oids that the rest is true of.
+	// Place identifies the target and the oids of the role, database and schema that this record is about.
 	Place string `json:"place"`
-	// Lineage names the same by their stamps, where they have any.
+	// Lineage identifies the same objects by their stamps, where they have any.
 	Lineage restoreIdentity `json:"lineage,omitzero"`
-	// Restored says that the access has been recognised by its lineage, and so counts as stamped from then on.
+	// Restored says that the access was recognised by its Lineage after a restore, and counts as stamped since.
 	Restored bool `json:"restored,omitempty"`
 	scope
 	Privileges []string `json:"privileges,omitempty"`
-	// Owned says that the resource has had the thing, and has not only looked at it.
+	// Owned says that the resource has created or adopted the privileges, and has not only observed them.
 	Owned bool `json:"owned,omitempty"`
-	// Written says that a create or an update made this memory, and not an adoption.
+	// Written says that a create or an update produced this record, and not an adoption.
 	Written bool `json:"written,omitempty"`
 	// Managed is the packed oidSet of the objects on which any further privilege is drift.
 	Managed []byte `json:"managed,omitzero"`
@@ -68,8 +68,8 @@ type accessRecord struct {
 
 func (a *access) toPublic() bool { return a.role == public || a.role == "public" }
 
-// isOnDatabase reports whether the access is to a database, whose privileges are kept
-// outside it.
+// isOnDatabase reports whether the privileges are on a database itself. Those are stored in a shared catalog,
+// outside the database.
 func (a *access) isOnDatabase() bool { return !a.defaults && a.objectType == onDatabase }
 
 // usesScope reports whether the access picks its objects with a scope.
@@ -126,20 +126,23 @@ func (a *access) String() string {
 	}
 }
 
-// checkIdentityFields refuses identity fields that name no place.
+// checkIdentityFields refuses a role, database, schema, creator or objectType that cannot identify any privileges.
 func (a *access) checkIdentityFields() error {
 	switch noSchema := a.isOnDatabase() || a.defaults && a.objectType == onSchema; {
 	case allPrivileges(a.objectType, 0) == 0:
-		return provider.Terminal(fmt.Errorf("objectType: %q is no type of object; see setpoint explain", a.objectType))
+		return provider.Terminal(fmt.Errorf("objectType: %q is not a type of object; see setpoint explain", a.objectType))
 	case noSchema && a.schema != "":
-		return provider.Terminal(fmt.Errorf("schema: a %s is in no schema; leave the field out", a.objectType))
+		return provider.Terminal(fmt.Errorf("schema: a %s is not inside a schema; leave the field out", a.objectType))
 	case !noSchema && !a.defaults && a.schema == "":
 		return provider.Terminal(fmt.Errorf("schema: objectType %s needs one; name it", a.objectType))
 	}
 	for _, name := range []struct {
 		field, value string
 		needed       bool
-	}{{"role", a.role, true}, {"database", a.database, true}, {"schema", a.schema, a.schema != ""}, {"creator", a.creator, a.defaults}} {
+	}{
+		{"role", a.role, true}, {"database", a.database, true}, {"schema", a.schema, a.schema != ""},
+		{"creator", a.creator, a.defaults},
+	} {
 		if err := checkField(name.field, name.value); err != nil && name.needed {
 			return err
 		}
@@ -155,37 +158,43 @@ type fieldError struct {
 
 func (f *fieldError) err() error { return provider.Terminal(failedTo(f.field, f.cause)) }
 
-// desiredAccess is the part of an access that can be edited, checked and completed.
+// desiredAccess is the editable part of an access, after validation.
 type desiredAccess struct {
 	scope
 	want privileges
 }
 
-// desired returns what the spec asks for. Memory stands in for a field that is not
-// sent, as in a delete, and for all of them if the spec has a fault: a bad edit
-// must not make a resource impossible to delete.
+// desired returns what the spec asks for. The record supplies any field that was not sent, as in a delete. It
+// supplies all of them if the spec is invalid, so that a bad edit cannot make a resource impossible to delete.
 func (a *access) desired(version int) (desiredAccess, *fieldError) {
-	remembered, remembers := desiredAccess{a.record.scope, privilegesNamed(a.record.Privileges...)}, a.record.Place != ""
+	recorded := desiredAccess{a.record.scope, privilegesNamed(a.record.Privileges...)}
+	hasRecord := a.record.Place != ""
 	d := desiredAccess{scope: scope{sorted(a.Objects), a.AllObjects}}
 	var err error
 	if d.want, err = parsePrivileges(a.privileges, a.objectType, version); err != nil {
-		return remembered, &fieldError{"privileges", err}
+		return recorded, &fieldError{"privileges", err}
 	}
 	if a.privileges == nil {
-		d.want = remembered.want
+		d.want = recorded.want
 	}
 	if a.usesScope() && a.Objects == nil && !a.AllObjects && !a.removed("objects") && !a.removed("allObjects") {
-		d.scope = remembered.scope
+		d.scope = recorded.scope
 	}
 	switch {
-	case a.privileges == nil && !remembers:
-		return remembered, &fieldError{"privileges", errors.New("it is missing; list them, or write [] for none")}
+	case a.privileges == nil && !hasRecord:
+		return recorded, &fieldError{"privileges", errors.New("it is missing; list them, or write [] for none")}
 	case !a.usesScope() && !d.empty():
-		return remembered, &fieldError{"objects", fmt.Errorf("objectType %s takes neither objects nor allObjects; leave them out", a.objectType)}
+		return recorded, &fieldError{
+			"objects", fmt.Errorf("objectType %s takes neither objects nor allObjects; leave them out", a.objectType),
+		}
 	case a.usesScope() && (d.empty() || a.AllObjects && len(a.Objects) > 0):
-		return remembered, &fieldError{"objects", fmt.Errorf("objectType %s needs either objects or allObjects: true; give one of them", a.objectType)}
+		return recorded, &fieldError{
+			"objects", fmt.Errorf("objectType %s needs either objects or allObjects: true; give one of them", a.objectType),
+		}
 	case a.toPublic() && differs(a.withGrantOption, false):
-		return remembered, &fieldError{"withGrantOption", errors.New("only a role can have the grant option, not PUBLIC; leave the field out")}
+		return recorded, &fieldError{
+			"withGrantOption", errors.New("only a role can have the grant option, not PUBLIC; leave the field out"),
+		}
 	default:
 		return d, nil
 	}

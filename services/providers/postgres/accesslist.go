@@ -9,10 +9,12 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// listAccesses returns accesses that together match what has been granted on the
-// objects in some containers, given by oid. It leaves out what an owner has, what
-// PUBLIC has unasked, the provider's own login, and the objects of extensions.
-func listAccesses(ctx context.Context, conn *session, containers map[uint32]string, sources ...aclSource) ([]*access, error) {
+// listAccesses returns accesses that together describe what has been granted on the objects in some databases or
+// schemas, given by oid. It leaves out the privileges of owners and of the provider's login, PUBLIC's defaults, and
+// the objects of extensions.
+func listAccesses(
+	ctx context.Context, conn *session, containers map[uint32]string, sources ...aclSource,
+) ([]*access, error) {
 	all, err := roleOIDs().all(ctx, conn)
 	if err != nil {
 		return nil, err
@@ -26,7 +28,7 @@ func listAccesses(ctx context.Context, conn *session, containers map[uint32]stri
 			roles[role.oid] = role.name
 		}
 	}
-	// Objects on which a role holds the same share one access.
+	// Objects on which a role holds the same privileges share one access.
 	type group struct {
 		identity        string
 		held, grantable privileges
@@ -47,7 +49,8 @@ func listAccesses(ctx context.Context, conn *session, containers map[uint32]stri
 				a := accessTo(o, h, roles[role], conn.database, containers[o.container])
 				key := group{a.identity(), h.held, h.grantable}
 				if groups[key] == nil {
-					groups[key], accesses = a, append(accesses, a)
+					groups[key] = a
+					accesses = append(accesses, a)
 				}
 				if a.usesScope() {
 					groups[key].Objects = append(groups[key].Objects, o.name)
@@ -59,21 +62,25 @@ func listAccesses(ctx context.Context, conn *session, containers map[uint32]stri
 }
 
 func accessTo(o *securable, h holding, role, database, container string) *access {
-	a := &access{role: role, database: database, schema: container, objectType: o.objectType, defaults: o.defaults, privileges: h.held.names()}
+	a := &access{
+		role: role, database: database, schema: container, objectType: o.objectType,
+		defaults: o.defaults, privileges: h.held.names(),
+	}
 	if a.isOnDatabase() {
-		a.database, a.schema = container, ""
+		a.database = container
+		a.schema = ""
 	}
 	if a.defaults {
 		a.creator = o.owner
 	}
-	// No one value describes a role that may pass on only some of its privileges.
+	// withGrantOption is left out if the role may pass on only some of its privileges.
 	if h.grantable == 0 || h.grantable == h.held {
 		a.withGrantOption = new(h.grantable != 0)
 	}
 	return a
 }
 
-// listAccessesInside is listAccesses for the schemas of every database, but the system's.
+// listAccessesInside runs listAccesses on the schemas of every database, except for system schemas.
 func listAccessesInside(ctx context.Context, s *server, sources ...aclSource) ([]*access, error) {
 	return listInside(ctx, s, func(ctx context.Context, conn *session, _ string) ([]*access, error) {
 		all, err := schemas().all(ctx, conn)
@@ -90,7 +97,7 @@ func listAccessesInside(ctx context.Context, s *server, sources ...aclSource) ([
 	})
 }
 
-// listedAccesses returns accesses as List does. They have no names, so each gets a description.
+// listedAccesses converts accesses to the result of List. Privileges have no name, so each gets a descriptive one.
 func listedAccesses[State any](accesses []*access, show func(*access) State) []provider.Observation[State] {
 	resources := make([]provider.Observation[State], len(accesses))
 	for i, a := range accesses {

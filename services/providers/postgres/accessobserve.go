@@ -10,13 +10,13 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// summary is what status says of a standing. It does not grow with the schema, nor
-// change when a new table gets the right privileges.
+// summary is what the status shows of an accessState. It does not grow with the schema, and does not change when a
+// new table gets the right privileges.
 type summary struct {
-	// common are the privileges that every object with any has.
+	// common has the privileges that the role holds on every object on which it holds any.
 	common          privileges
 	withGrantOption bool
-	// reached are the objects that have privileges as the access demands some, or none.
+	// reached names the objects to which the access has been applied.
 	reached     []string
 	complete    bool
 	differences []provider.Difference
@@ -50,23 +50,28 @@ func observeAccesses[Spec, State any](
 		if err != nil {
 			return seen, err
 		}
-		seen.Exists, seen.Identity, seen.Parts = st.exists(), a.identity(), st.parts()
+		seen.Exists = st.exists()
+		seen.Identity = a.identity()
+		seen.Parts = st.parts()
 		if !seen.Exists && read.value != nil && read.value.standby {
 			return seen, fmt.Errorf("look for %s: %w", a, errStandby())
 		}
-		// What can be done for the rest comes before the refusal.
-		shortfall := st.unmetError()
-		if shortfall != nil && !st.hasWork(seen.Exists) {
-			seen.Refusal = shortfall.Error()
+		// The refusal waits until the objects that can be updated have been.
+		unmet := st.unmetError()
+		if unmet != nil && !st.hasWork(seen.Exists) {
+			seen.Refusal = unmet.Error()
 		}
 		if !seen.Exists {
 			return seen, nil
 		}
 		sum := st.summarize()
-		seen.AtProvider, seen.Message = show(st, sum), sum.message
-		seen.Incarnation, seen.PrivateState = st.incarnation, st.nextRecord(false)
-		if shortfall != nil {
-			seen.Availability, seen.Message = provider.Unavailable, shortfall.Error()
+		seen.AtProvider = show(st, sum)
+		seen.Message = sum.message
+		seen.Incarnation = st.incarnation
+		seen.PrivateState = st.nextRecord(false)
+		if unmet != nil {
+			seen.Availability = provider.Unavailable
+			seen.Message = unmet.Error()
 		}
 		if st.restored() {
 			seen.Stamp = a.uid
@@ -75,7 +80,7 @@ func observeAccesses[Spec, State any](
 	}, nil
 }
 
-// unmetError says why the access would not be wholly in force after a write, if it would not.
+// unmetError explains why a write could not put the whole access in force. It returns nil if a write could.
 func (st *accessState) unmetError() error {
 	switch {
 	case st.invalid != nil:
@@ -83,15 +88,17 @@ func (st *accessState) unmetError() error {
 	case len(st.missing) > 0 && !st.ignored("objects"):
 		return st.errMissing()
 	case st.inheritsUnwanted() && !st.ignored("privileges"):
-		return fmt.Errorf("%q gets %s on the new %ss of %q in every schema, and Postgres cannot take that away for one schema; "+
-			"declare these DefaultPrivileges without a schema, to take it away in the whole database",
+		return fmt.Errorf(
+			"%q gets %s on the new %ss of %q in every schema, and Postgres cannot take that away for one schema; "+
+				"declare these DefaultPrivileges without a schema, to take it away in the whole database",
 			st.role, st.inherited, st.objectType, st.creator)
 	default:
 		return nil
 	}
 }
 
-// inheritsUnwanted reports whether the access asks for nothing in one schema, whose defaults can only add to the database's.
+// inheritsUnwanted reports whether the access asks for no privileges in one schema while the database's defaults
+// give some. A schema's defaults can only add to the database's.
 func (st *accessState) inheritsUnwanted() bool { return st.want == 0 && st.inherited != 0 }
 
 // hasWork reports whether a write would do something for the objects that exist.
@@ -125,9 +132,10 @@ func readAccesses(ctx context.Context, s *server, accesses []*access) (func(*acc
 		})
 	}
 	if err == nil && len(inside) > 0 {
-		readings, err = readInside(ctx, s, slices.Collect(maps.Keys(inside)), func(ctx context.Context, conn *session, database string) (*acls, error) {
-			return readACLs(ctx, conn, inside[database]...)
-		})
+		readings, err = readInside(ctx, s, slices.Collect(maps.Keys(inside)),
+			func(ctx context.Context, conn *session, database string) (*acls, error) {
+				return readACLs(ctx, conn, inside[database]...)
+			})
 	}
 	return func(a *access) reading[*acls] {
 		if a.isOnDatabase() {
@@ -138,54 +146,62 @@ func readAccesses(ctx context.Context, s *server, accesses []*access) (func(*acc
 }
 
 func (st *accessState) summarize() summary {
-	// An object without any privilege among others that have some is one that the
-	// scope has yet to reach. Otherwise it is the privileges that are wrong.
+	// If only some objects have no privileges at all, that is reported as a difference in the scope. Any other
+	// mismatch is reported as a difference in privileges.
 	holds := func(o *securable) bool { return st.holdingOn(o).held != 0 }
-	judged, bare := st.covered, []*securable(nil)
+	compared := st.covered
+	var ungranted []*securable
 	if st.want != 0 && slices.ContainsFunc(st.covered, holds) {
-		judged = slices.DeleteFunc(slices.Clone(st.covered), func(o *securable) bool { return !holds(o) })
-		bare = slices.DeleteFunc(slices.Clone(st.covered), holds)
+		compared = slices.DeleteFunc(slices.Clone(st.covered), func(o *securable) bool { return !holds(o) })
+		ungranted = slices.DeleteFunc(slices.Clone(st.covered), holds)
 	}
-	sum := summary{common: st.want, withGrantOption: differs(st.withGrantOption, false), complete: len(bare)+len(st.missing) == 0}
-	sum.reached = sorted(slices.Concat(namesOf(judged), namesOf(st.ownedByRole), namesOf(st.leaving)))
-	if len(judged) > 0 {
-		sum.common, sum.withGrantOption = ^privileges(0), true
+	sum := summary{
+		common: st.want, withGrantOption: differs(st.withGrantOption, false), complete: len(ungranted)+len(st.missing) == 0,
 	}
-	for _, o := range judged {
+	sum.reached = sorted(slices.Concat(namesOf(compared), namesOf(st.ownedByRole), namesOf(st.leaving)))
+	if len(compared) > 0 {
+		sum.common = ^privileges(0)
+		sum.withGrantOption = true
+	}
+	for _, o := range compared {
 		h := st.holdingOn(o)
 		sum.common &= h.held
 		sum.withGrantOption = sum.withGrantOption && h.held != 0 && h.grantable == h.held
 	}
 	if len(st.ownedByRole) > 0 && !st.desiredAccess.AllObjects {
-		sum.message = fmt.Sprintf("%q is the owner of %s, and an owner's privileges are left as they are", st.role, st.describe(st.ownedByRole[0]))
+		sum.message = fmt.Sprintf("%q is the owner of %s, and an owner's privileges are left as they are",
+			st.role, st.describe(st.ownedByRole[0]))
 	}
 	if st.invalid != nil {
-		sum.differences, sum.message = []provider.Difference{{Path: st.invalid.field}}, st.invalid.err().Error()
+		sum.differences = []provider.Difference{{Path: st.invalid.field}}
+		sum.message = st.invalid.err().Error()
 		return sum
 	}
 	losses := st.losses()
-	st.compareScope(&sum, bare, losses[st.scopeField()] != "")
-	st.comparePrivileges(&sum, judged)
+	st.compareScope(&sum, ungranted, losses[st.scopeField()] != "")
+	st.comparePrivileges(&sum, compared)
 	if st.inheritsUnwanted() && len(sum.differences) == 0 {
 		sum.differences = append(sum.differences, difference("privileges", st.want.names(), st.inherited.names()))
 	}
 	for i, d := range sum.differences {
-		sum.differences[i].Destructive, sum.differences[i].Loss = losses[d.Path] != "", losses[d.Path]
+		sum.differences[i].Destructive = losses[d.Path] != ""
+		sum.differences[i].Loss = losses[d.Path]
 	}
 	return sum
 }
 
-func (st *accessState) compareScope(sum *summary, bare []*securable, takesOver bool) {
+func (st *accessState) compareScope(sum *summary, ungranted []*securable, takesOver bool) {
 	switch {
 	case len(st.missing) > 0:
 		sum.message = st.errMissing().Error()
-	case len(bare) > 0:
-		sum.message = fmt.Sprintf("%q has no privileges on %s", st.role, quotedList(namesOf(bare)))
+	case len(ungranted) > 0:
+		sum.message = fmt.Sprintf("%q has no privileges on %s", st.role, quotedList(namesOf(ungranted)))
 	case len(st.leaving) > 0:
 		sum.message = fmt.Sprintf("%q still has privileges on %s", st.role, quotedList(namesOf(st.leaving)))
 	case takesOver, st.widened() && st.record.Written:
 		// There is nothing to grant, but only an update can record the new objects.
-		sum.complete, sum.reached = false, st.record.Objects
+		sum.complete = false
+		sum.reached = st.record.Objects
 	default:
 		return
 	}

@@ -8,13 +8,12 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// accessState is how an access compares with one reading of the server. Making it
-// and asking it do no I/O.
+// accessState compares an access with one reading of the server. Its constructor and methods do no I/O.
 type accessState struct {
 	*access
 	desiredAccess
 	invalid *fieldError
-	// missingParent names a role, schema or database that does not exist. The rest is then empty.
+	// missingParent is set if the role, schema or database does not exist. The fields below are then empty.
 	missingParent error
 
 	roleOID            uint32
@@ -22,22 +21,24 @@ type accessState struct {
 	lineage            restoreIdentity
 	// inherited is what the role gets on new objects in every schema, if the access is about one schema's.
 	inherited privileges
-	// declared is what the access takes back: what it demands, or has demanded.
+	// declared has the privileges that the spec asks for now or did earlier. Only those are revoked on a delete.
 	declared privileges
-	// managed is the memory's Managed.
+	// managed is the record's Managed, unpacked.
 	managed oidSet
-	// covered are the objects in scope. Leaving have been, and still carry some of ours.
+	// covered has the objects in scope. leaving has those that have left the scope and still carry declared
+	// privileges.
 	covered, leaving []*securable
-	// ownedByRole are in scope and belong to the role, whose privileges on them are never touched.
+	// ownedByRole has the objects in scope that the role owns. An owner's privileges are never changed.
 	ownedByRole []*securable
-	// missing are names in the scope that no object has, and others those of the objects there are.
+	// missing has the listed names that match no object, and others the names of the objects outside the scope.
 	missing, others []string
 }
 
 // newAccessState compares an access with a reading, which is nil if its database does not exist.
 func newAccessState(a *access, read *acls, version int) (*accessState, error) {
 	st := &accessState{access: a, managed: unpackOIDs(a.record.Managed)}
-	if st.desiredAccess, st.invalid = a.desired(version); st.invalid != nil && a.record.Place == "" {
+	st.desiredAccess, st.invalid = a.desired(version)
+	if st.invalid != nil && a.record.Place == "" {
 		return nil, st.invalid.err()
 	}
 	if read == nil {
@@ -45,19 +46,22 @@ func newAccessState(a *access, read *acls, version int) (*accessState, error) {
 		return st, nil
 	}
 	if _, ambiguous := read.roles[public]; ambiguous && a.role == public {
-		return nil, provider.Terminal(errors.New(`role: the server has a role called "PUBLIC", which cannot be managed; for everyone, write public in lower case`))
+		return nil, provider.Terminal(errors.New(
+			`role: the server has a role called "PUBLIC", which cannot be managed; for everyone, write public in lower case`))
 	}
-	if st.missingParent = read.missingParent(a); st.missingParent != nil {
+	st.missingParent = read.missingParent(a)
+	if st.missingParent != nil {
 		return st, nil //nolint:nilerr // To an observation it means absence; only a write fails on it.
 	}
 	container := read.containers[a.container()]
 	st.roleOID = read.roles[a.role]
-	// Privileges have no oid. They are another thing when what they join is, and
-	// after each create.
+	// Privileges have no oid. They get a new incarnation when their role, schema or database does, and at each create.
 	oids := fmt.Sprintf("%d/%d/%d/%d", read.databaseOID, container, st.roleOID, read.roles[a.creator])
-	st.incarnation, st.place = oids+"/"+a.createKey, read.target+"/"+oids
+	st.incarnation = oids + "/" + a.createKey
+	st.place = read.target + "/" + oids
 	st.lineage = read.restoreIdentityOf(a)
-	if st.declared = st.want; st.wasOwned() {
+	st.declared = st.want
+	if st.wasOwned() {
 		st.declared |= privilegesNamed(a.record.Privileges...)
 	}
 	key := aclKey{a.defaults, a.objectType, container}
@@ -111,7 +115,8 @@ func (st *accessState) classify(objects []*securable) {
 			st.ownedByRole = append(st.ownedByRole, o)
 		case inScope:
 			st.covered = append(st.covered, o)
-		case st.owned && st.recordMatches() && st.record.covers(o) && st.holdingOn(o).held&st.declared != 0 && st.mayRevoke(o):
+		case st.owned && st.recordMatches() && st.record.covers(o) &&
+			st.holdingOn(o).held&st.declared != 0 && st.mayRevoke(o):
 			st.leaving = append(st.leaving, o)
 		}
 		if inScope {
@@ -125,12 +130,14 @@ func (st *accessState) classify(objects []*securable) {
 
 func (st *accessState) holdingOn(o *securable) holding { return o.holdings[st.roleOID] }
 
-// recordMatches reports whether the memory is of this very role and place, and not of namesakes.
+// recordMatches reports whether the record is about this role, schema and database, and not earlier ones with their
+// names.
 func (st *accessState) recordMatches() bool {
 	return st.missingParent == nil && st.record.Place == st.place
 }
 
-// restored reports whether the access was the resource's own before its role and place were restored or upgraded.
+// restored reports whether the resource owned the access before its role, schema and database were restored or
+// upgraded.
 func (st *accessState) restored() bool {
 	if st.recordMatches() {
 		return st.owned && st.record.Restored
@@ -164,15 +171,15 @@ func (st *accessState) exists() bool {
 	case st.owned && (st.recordMatches() || st.record.Place == ""):
 		return true
 	case st.recordMatches() && st.record.Owned:
-		// It has been deleted, which leaves what others granted.
+		// The access has been deleted. What others granted remains, and does not count.
 		return len(st.revocations(st.covered)) > 0
 	default:
 		return st.alreadyGranted() != nil
 	}
 }
 
-// parts include the objects that are leaving, so that no other Grant takes one
-// over only to have it revoked.
+// parts returns the objects that the access claims. They include those that are leaving, so that another Grant
+// cannot take one over just before its privileges are revoked.
 func (st *accessState) parts() []string {
 	switch {
 	case st.defaults:
@@ -184,17 +191,19 @@ func (st *accessState) parts() []string {
 	}
 }
 
-// nextRecord returns the private state after an observation, or after a write. Only a
-// write widens the scope of an access that has one: an edit may yet be refused for
-// overlapping another Grant, whose objects must never count as leaving this one.
+// nextRecord returns the private state after an observation or a write. Only a write widens the recorded scope. An
+// edit may still be refused for overlapping another Grant, whose objects must never count as leaving this one.
 func (st *accessState) nextRecord(written bool) []byte {
 	if st.invalid != nil {
 		return nil
 	}
-	next := accessRecord{Place: st.place, Lineage: st.lineage, Restored: st.restored(), scope: st.desiredAccess.scope, Written: written}
+	next := accessRecord{
+		Place: st.place, Lineage: st.lineage, Restored: st.restored(), scope: st.desiredAccess.scope, Written: written,
+	}
 	next.Owned = written || st.owned || st.recordMatches() && st.record.Owned
 	if st.owned && st.recordMatches() && !written {
-		next.Written, next.scope = st.record.Written, st.narrowed()
+		next.Written = st.record.Written
+		next.scope = st.narrowed()
 	}
 	if written {
 		next.Objects = slices.DeleteFunc(slices.Clone(next.Objects), st.isPendingName)
@@ -211,7 +220,7 @@ func (st *accessState) nextRecord(written bool) []byte {
 	return encodePrivateState(next)
 }
 
-// narrowed returns the remembered scope without the objects that have left it for good.
+// narrowed returns the recorded scope without the objects that have left it and have nothing left to revoke.
 func (st *accessState) narrowed() scope {
 	switch {
 	case st.record.AllObjects && len(st.leaving) == 0:
@@ -224,7 +233,7 @@ func (st *accessState) narrowed() scope {
 	}
 }
 
-// widened reports whether the scope has objects that the remembered one lacks.
+// widened reports whether the scope has objects that the recorded scope lacks.
 func (st *accessState) widened() bool {
 	if !st.usesScope() || !st.recordMatches() || st.record.AllObjects {
 		return false
@@ -234,8 +243,8 @@ func (st *accessState) widened() bool {
 	})
 }
 
-// isPendingName reports whether an edit has listed a name that no object has had since. It may be a mistake
-// for an object that is leaving, so nothing leaves meanwhile.
+// isPendingName reports whether an edit has listed a name that has matched no object since. It may be a misspelling
+// of an object that has just left the list, so nothing is revoked until it is resolved.
 func (st *accessState) isPendingName(name string) bool {
 	return st.wasOwned() && !st.record.lists(name) && slices.Contains(st.missing, name)
 }

@@ -9,9 +9,8 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// Postgres does not record who asked for a privilege. So an access goes by when it appeared:
-// what a role had on an object before the access managed that object is someone else's,
-// and what it gets there afterwards is drift.
+// Postgres does not record who asked for a privilege, so the provider decides by when it appeared. What a role had
+// on an object before the access managed that object is someone else's. What it gets there afterwards is drift.
 
 // oidSet holds sorted oids. It is stored as the gaps between them, since a schema may have very many objects.
 type oidSet []uint32
@@ -23,9 +22,11 @@ func (set oidSet) has(oid uint32) bool {
 
 // packed never returns nil.
 func (set oidSet) packed() []byte {
-	packed, last := []byte{}, uint32(0)
+	packed := []byte{}
+	last := uint32(0)
 	for _, oid := range set {
-		packed, last = binary.AppendUvarint(packed, uint64(oid-last)), oid
+		packed = binary.AppendUvarint(packed, uint64(oid-last))
+		last = oid
 	}
 	return packed
 }
@@ -36,12 +37,13 @@ func unpackOIDs(packed []byte) (set oidSet) {
 		if size <= 0 {
 			return set
 		}
-		last, packed = last+uint32(gap), packed[size:] //nolint:gosec // It was a uint32 when it was packed.
+		last += uint32(gap) //nolint:gosec // It was a uint32 when it was packed.
+		packed = packed[size:]
 		set = append(set, last)
 	}
 }
 
-// wasOwned reports whether the memory is of this access while it was the resource's own.
+// wasOwned reports whether the record describes this access, and the resource owns or has owned it.
 func (st *accessState) wasOwned() bool { return st.recordMatches() && (st.owned || st.record.Owned) }
 
 // newlyInScope reports whether an edit has added an object to the scope, and no write has followed.
@@ -49,8 +51,8 @@ func (st *accessState) newlyInScope(o *securable) bool {
 	return st.usesScope() && st.wasOwned() && !st.record.covers(o)
 }
 
-// manages reports whether the access has seen an object without privileges of someone else's.
-// A memory that has no such record stands for its whole scope.
+// manages reports whether the access has ever seen the object free of other people's privileges. A record from
+// before Managed existed manages its whole scope.
 func (st *accessState) manages(o *securable) bool {
 	if st.record.Managed == nil {
 		return st.wasOwned() && !st.newlyInScope(o)
@@ -58,7 +60,7 @@ func (st *accessState) manages(o *securable) bool {
 	return st.wasOwned() && st.managed.has(o.oid)
 }
 
-// mayRevoke reports whether the access's privileges on an object can be from the access.
+// mayRevoke reports whether the declared privileges on an object can have been granted by this access.
 func (st *accessState) mayRevoke(o *securable) bool {
 	return !st.wasOwned() || st.manages(o) || st.foreign(o) == 0
 }
@@ -116,20 +118,24 @@ func (st *accessState) scopeField() string {
 	return "objects"
 }
 
-// losses says what an update would take from others, by the field that makes it do so.
+// losses describes the privileges of others that an update would take over, keyed by the field that causes it.
 func (st *accessState) losses() map[string]string {
 	lost := map[string][]string{}
 	for _, o := range st.covered {
-		foreign, options := st.foreign(o), st.foreignOptions(o)
-		privilegesField, optionsField := "privileges", "withGrantOption"
+		foreign := st.foreign(o)
+		options := st.foreignOptions(o)
+		privilegesField := "privileges"
+		optionsField := "withGrantOption"
 		if st.newlyInScope(o) {
-			privilegesField, optionsField = st.scopeField(), st.scopeField()
+			privilegesField = st.scopeField()
+			optionsField = st.scopeField()
 		}
 		if foreign != 0 {
 			lost[privilegesField] = append(lost[privilegesField], fmt.Sprintf("%s on %s", foreign, st.describe(o)))
 		}
 		if options != 0 {
-			lost[optionsField] = append(lost[optionsField], fmt.Sprintf("the grant option for %s on %s", options, st.describe(o)))
+			lost[optionsField] = append(lost[optionsField],
+				fmt.Sprintf("the grant option for %s on %s", options, st.describe(o)))
 		}
 	}
 	losses := map[string]string{}
@@ -147,7 +153,7 @@ func (st *accessState) losses() map[string]string {
 func (st *accessState) checkAnnounced(differences []provider.Difference) error {
 	for field, loss := range st.losses() {
 		i := slices.IndexFunc(differences, func(d provider.Difference) bool { return d.Path == field })
-		// Another field is written only if it differed, but every write records the scope.
+		// The other fields are written only if they differed, but every write records the scope.
 		if i >= 0 && !differences[i].Destructive || i < 0 && field == st.scopeField() {
 			return errUnannounced(loss)
 		}

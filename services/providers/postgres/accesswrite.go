@@ -11,24 +11,24 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// change takes a role's holding on one object to another.
+// change describes how a role's privileges on one object change.
 type change struct {
 	object   *securable
 	from, to holding
 }
 
-// plan returns the changes that a write makes, given how things stand.
+// plan returns the changes that a write makes, given the current state.
 type plan func(*accessState) ([]change, error)
 
 func createAccess(ctx context.Context, s *server, a *access) (provider.Done, error) {
-	// What is remembered is of a thing that has gone.
+	// Any record is about privileges that no longer exist.
 	a.record = accessRecord{}
 	done, err := s.writeAccess(ctx, a, func(st *accessState) ([]change, error) {
 		if err := st.checkReady(); err != nil {
 			return nil, err
 		}
-		if shortfall := st.unmetError(); shortfall != nil && !st.hasWork(false) {
-			return nil, provider.Retry(shortfall)
+		if unmet := st.unmetError(); unmet != nil && !st.hasWork(false) {
+			return nil, provider.Retry(unmet)
 		}
 		if o := st.alreadyGranted(); o != nil {
 			return nil, provider.Retry(fmt.Errorf("the role already has %s on %s", st.holdingOn(o).held, st.describe(o)))
@@ -38,7 +38,9 @@ func createAccess(ctx context.Context, s *server, a *access) (provider.Done, err
 	return done, failedTo("set "+a.String(), err)
 }
 
-func updateAccess[Spec any](ctx context.Context, s *server, a *access, m *provider.Mutation[Spec]) (provider.Done, error) {
+func updateAccess[Spec any](
+	ctx context.Context, s *server, a *access, m *provider.Mutation[Spec],
+) (provider.Done, error) {
 	done, err := s.writeAccessPartially(ctx, a, func(st *accessState) ([]change, error) {
 		if err := st.checkReady(); err != nil {
 			return nil, err
@@ -48,8 +50,8 @@ func updateAccess[Spec any](ctx context.Context, s *server, a *access, m *provid
 	return done, failedTo("change "+a.String(), err)
 }
 
-// deleteAccess revokes what the access has demanded, and leaves what others have
-// granted. One that demands no privileges gives none back.
+// deleteAccess revokes what the access has declared, and leaves what others have granted. Deleting one that
+// declares no privileges does not restore any.
 func deleteAccess(ctx context.Context, s *server, a *access, incarnation string) error {
 	_, err := s.writeAccessPartially(ctx, a, func(st *accessState) ([]change, error) {
 		changes := st.revocations(slices.Concat(st.covered, st.leaving))
@@ -79,7 +81,8 @@ func (st *accessState) errMissing() error {
 			return !strings.HasPrefix(name, spelled+"(") && !strings.HasPrefix(name, st.nameIn(spelled)+"(")
 		})
 		if len(overloads) > 1 && !hasArguments {
-			return fmt.Errorf("more than one function is called %q; add the types of its arguments: %s", spelled, quotedList(overloads))
+			return fmt.Errorf("more than one function is called %q; add the types of its arguments: %s",
+				spelled, quotedList(overloads))
 		}
 		if len(overloads) > 0 {
 			advice += "; the schema has " + quotedList(overloads)
@@ -90,7 +93,8 @@ func (st *accessState) errMissing() error {
 
 func (st *accessState) checkIncarnation(observed string) error {
 	if st.incarnation != observed {
-		return provider.Retry(errors.New("the role, schema or database is not the one that was observed; another has taken its name, and is left as it is"))
+		return provider.Retry(errors.New(
+			"the role, schema or database is not the one that was observed; another has taken its name, and is left as it is"))
 	}
 	return nil
 }
@@ -98,7 +102,9 @@ func (st *accessState) checkIncarnation(observed string) error {
 // changesToDesired returns the changes that close the differences in the changed fields.
 func (st *accessState) changesToDesired(changed fieldTest) []change {
 	var changes []change
-	newScope, newPrivileges, newOption := changed("objects") || changed("allObjects"), changed("privileges"), changed("withGrantOption")
+	newScope := changed("objects") || changed("allObjects")
+	newPrivileges := changed("privileges")
+	newOption := changed("withGrantOption")
 	for _, o := range st.covered {
 		from := st.holdingOn(o)
 		to := from
@@ -114,7 +120,8 @@ func (st *accessState) changesToDesired(changed fieldTest) []change {
 		case newOption:
 			to.grantable &^= st.want
 		}
-		if to.grantable &= to.held; !to.equal(from) {
+		to.grantable &= to.held
+		if !to.equal(from) {
 			changes = append(changes, change{o, from, to})
 		}
 	}
@@ -128,7 +135,8 @@ func (st *accessState) revocations(objects []*securable) []change {
 	var changes []change
 	for _, o := range objects {
 		if from := st.holdingOn(o); from.held&st.declared != 0 && st.mayRevoke(o) {
-			changes = append(changes, change{o, from, holding{held: from.held &^ st.declared, grantable: from.grantable &^ st.declared}})
+			to := holding{held: from.held &^ st.declared, grantable: from.grantable &^ st.declared}
+			changes = append(changes, change{o, from, to})
 		}
 	}
 	return changes
@@ -145,8 +153,8 @@ func (s *server) writeAccess(ctx context.Context, a *access, planned plan) (done
 		return done, err
 	}
 	write := func(conn *session) error {
-		// Joining a role cannot be part of the transaction. So the first round may
-		// end in finding out whose rights the changes take.
+		// The login cannot join a role inside this transaction. So the first round may only find out which owner it must
+		// join, and the second makes the changes.
 		var notJoined error
 		for mayJoin := true; ; mayJoin = false {
 			var owner string
@@ -161,7 +169,8 @@ func (s *server) writeAccess(ctx context.Context, a *access, planned plan) (done
 				return err
 			}
 			// The provider may hold the grant option instead. If not, the write says so.
-			if notJoined = conn.join(ctx, owner); notJoined != nil && a.defaults {
+			notJoined = conn.join(ctx, owner)
+			if notJoined != nil && a.defaults {
 				return notJoined
 			}
 		}
@@ -175,14 +184,14 @@ func (s *server) writeAccess(ctx context.Context, a *access, planned plan) (done
 	return done, err
 }
 
-// writeAccessPartially is writeAccess, after whose refusal the objects that allow it are changed all the same.
-// Those that an edit adds have to wait, since only a write that works can record them as managed.
+// writeAccessPartially runs writeAccess. If the server refuses that, it still changes the objects that it can.
+// Objects that an edit adds must wait, because only a successful write can record them as managed.
 func (s *server) writeAccessPartially(ctx context.Context, a *access, planned plan) (provider.Done, error) {
 	done, refusal := s.writeAccess(ctx, a, planned)
 	if !a.usesScope() || !isPartialRefusal(refusal) {
 		return done, refusal
 	}
-	_ = s.writeInside(ctx, a.database, func(conn *session) error { // The refusal is the error to show.
+	_ = s.writeInside(ctx, a.database, func(conn *session) error { // The first refusal is reported.
 		return conn.transactSerially(ctx, func() error {
 			st, err := readAccessState(ctx, conn, a)
 			if err != nil {
@@ -204,9 +213,11 @@ func (s *server) writeAccessPartially(ctx context.Context, a *access, planned pl
 	return done, refusal
 }
 
-// applyPlan makes the planned changes in the open transaction. If mayJoin is set and
-// they take an owner's rights that the login lacks, it only returns that owner.
-func applyPlan(ctx context.Context, conn *session, a *access, planned plan, mayJoin bool) (done provider.Done, owner string, _ error) {
+// applyPlan makes the planned changes in the open transaction. If mayJoin is set and the login must first join an
+// owner, it changes nothing and returns that owner.
+func applyPlan(
+	ctx context.Context, conn *session, a *access, planned plan, mayJoin bool,
+) (done provider.Done, owner string, _ error) {
 	st, err := readAccessState(ctx, conn, a)
 	if err != nil {
 		return done, "", err
@@ -220,7 +231,8 @@ func applyPlan(ctx context.Context, conn *session, a *access, planned plan, mayJ
 	}
 	// The owner of a table is never joined: that would open its data to the provider.
 	if mayJoin && !a.usesScope() {
-		owner, member := conn.resolveOwner(changes[0].object.owner), false
+		owner := conn.resolveOwner(changes[0].object.owner)
+		member := false
 		if err := conn.QueryRow(ctx, `SELECT pg_has_role($1::name, 'USAGE')`, owner).Scan(&member); err != nil || !member {
 			return done, owner, asRefusal(err)
 		}
@@ -239,7 +251,8 @@ func applyPlan(ctx context.Context, conn *session, a *access, planned plan, mayJ
 	if err := after.checkIncarnation(st.incarnation); err != nil {
 		return done, "", err
 	}
-	return provider.Done{Incarnation: after.incarnation, PrivateState: after.nextRecord(true)}, "", after.verify(read, changes, conn.login)
+	done = provider.Done{Incarnation: after.incarnation, PrivateState: after.nextRecord(true)}
+	return done, "", after.verify(read, changes, conn.login)
 }
 
 func readAccessState(ctx context.Context, conn *session, a *access) (*accessState, error) {
@@ -250,7 +263,7 @@ func readAccessState(ctx context.Context, conn *session, a *access) (*accessStat
 	return newAccessState(a, read, conn.version)
 }
 
-// statements returns the GRANTs and REVOKEs of changes. They name only what comes or goes.
+// statements returns the GRANT and REVOKE statements for changes. They name only the privileges that change.
 func (st *accessState) statements(changes []change) []string {
 	role := identifier(st.role)
 	if st.toPublic() {
@@ -274,12 +287,14 @@ func (st *accessState) statements(changes []change) []string {
 		add("REVOKE GRANT OPTION FOR", c.from.grantable&^c.to.grantable&c.to.held, "FROM "+role+" RESTRICT")
 	}
 
-	prefix, on := "", strings.ToUpper(st.objectType)
+	prefix := ""
+	on := strings.ToUpper(st.objectType)
 	if st.objectType == onFunction {
 		on = "ROUTINE" // FUNCTION would refuse a procedure.
 	}
 	if st.defaults {
-		prefix, on = "ALTER DEFAULT PRIVILEGES FOR ROLE "+identifier(st.creator)+" ", on+"S"
+		prefix = "ALTER DEFAULT PRIVILEGES FOR ROLE " + identifier(st.creator) + " "
+		on += "S"
 		if st.schema != "" {
 			prefix += "IN SCHEMA " + identifier(st.schema) + " "
 		}
@@ -291,10 +306,11 @@ func (st *accessState) statements(changes []change) []string {
 	return statements
 }
 
-// verify checks a reading from after changes. Where the provider lacks the right to
-// make one, Postgres warns at most and reports success.
+// verify checks that a fresh reading shows the changes. If the provider lacks the right to make one, Postgres
+// reports success, at most with a warning.
 func (st *accessState) verify(read *acls, changes []change, login string) error {
-	key, now := changes[0].object.aclKey, map[uint32]*securable{}
+	key := changes[0].object.aclKey
+	now := map[uint32]*securable{}
 	for _, o := range read.securables[key] {
 		now[o.oid] = o
 	}
@@ -311,10 +327,13 @@ func (st *accessState) verify(read *acls, changes []change, login string) error 
 		if got.equal(c.to) {
 			continue
 		}
-		verb, set := "grant", c.to.held&^got.held|c.to.grantable&^got.grantable
-		advice := fmt.Sprintf("make the provider's login %q a member of the owner %q, or give it the grant option", login, o.owner)
+		verb := "grant"
+		set := c.to.held&^got.held | c.to.grantable&^got.grantable
+		advice := fmt.Sprintf("make the provider's login %q a member of the owner %q, or give it the grant option",
+			login, o.owner)
 		if set == 0 {
-			verb, set = "revoke", got.held&^c.to.held|got.grantable&^c.to.grantable
+			verb = "revoke"
+			set = got.held&^c.to.held | got.grantable&^c.to.grantable
 			if len(got.grantors) > 0 {
 				advice = "only a grantor can revoke, so have it revoked by " + quotedList(sorted(got.grantors))
 			}

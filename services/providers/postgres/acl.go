@@ -15,19 +15,19 @@ const publicOID uint32 = 0
 type securable struct {
 	aclKey
 	oid uint32
-	// name is as a spec gives it, and sql as the server quoted it.
+	// name is spelled as in a spec, and sql is quoted for use in a statement.
 	name, sql   string
 	owner       string
 	ownerOID    uint32
 	inExtension bool
-	// holdings are by the oid of the role. The owner's are left out.
+	// holdings is keyed by the oid of the role. The owner is left out.
 	holdings map[uint32]holding
 }
 
 // holding is what one role has been granted on one object, by anyone.
 type holding struct {
 	held, grantable privileges
-	// grantors are those besides the owner.
+	// grantors names those who granted any of it, other than the owner.
 	grantors []string
 }
 
@@ -52,14 +52,14 @@ func (o *securable) builtIn(role uint32) privileges {
 	}
 }
 
-// aclSource is a query for the type, container, oid, name, SQL, owner and access
-// control list of securables, and whether they are part of an extension. A list
-// that is null stands for the default one.
+// aclSource is a query that selects securables: their type, container, oid, name, quoted name, owner and access
+// control list, and whether they are part of an extension. A null list means the default one.
 type aclSource string
 
 const (
 	databaseACLs aclSource = `
-		SELECT 'database', oid, oid, datname::text, quote_ident(datname), datdba, coalesce(datacl, acldefault('d', datdba)), false
+		SELECT 'database', oid, oid, datname::text, quote_ident(datname),
+		       datdba, coalesce(datacl, acldefault('d', datdba)), false
 		FROM pg_database`
 	schemaACLs aclSource = `
 		SELECT 'schema', oid, oid, nspname::text, quote_ident(nspname), nspowner, nspacl, false
@@ -74,9 +74,10 @@ const (
 		       oid::regprocedure::text, proowner, coalesce(proacl, acldefault('f', proowner)),
 		       EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
 		FROM pg_proc p`
-	// Its oid is the creator's, since the row itself comes and goes with its content.
+	// The oid here is the creator's, because Postgres deletes and recreates the row as its content changes.
 	defaultACLs aclSource = `
-		SELECT CASE defaclobjtype WHEN 'r' THEN 'table' WHEN 'S' THEN 'sequence' WHEN 'f' THEN 'function' WHEN 'T' THEN 'type' ELSE 'schema' END,
+		SELECT CASE defaclobjtype WHEN 'r' THEN 'table' WHEN 'S' THEN 'sequence' WHEN 'f' THEN 'function'
+		       WHEN 'T' THEN 'type' ELSE 'schema' END,
 		       defaclnamespace, defaclrole, '', '', defaclrole, defaclacl, false
 		FROM pg_default_acl WHERE defaclobjtype IN ('r', 'S', 'f', 'T', 'n')`
 )
@@ -121,7 +122,8 @@ func (o *securable) note(role uint32, granted privileges, grantable bool, granto
 		o.holdings = map[uint32]holding{}
 	}
 	h := o.holdings[role]
-	if h.held |= granted; grantable {
+	h.held |= granted
+	if grantable {
 		h.grantable |= granted
 	}
 	if grantor != "" && !slices.Contains(h.grantors, grantor) {
@@ -130,8 +132,8 @@ func (o *securable) note(role uint32, granted privileges, grantable bool, granto
 	o.holdings[role] = h
 }
 
-// acls is one reading of all that some accesses refer to. Either all of them are
-// to databases, or all are to things in the session's database.
+// acls is one reading of everything that some accesses refer to. Either all of them are on databases, or all are on
+// objects inside the session's database.
 type acls struct {
 	target      string
 	standby     bool
@@ -142,7 +144,7 @@ type acls struct {
 	// roleStamps and containerStamps have every oid that was found.
 	roleStamps, containerStamps map[uint32]string
 	databaseStamp               string
-	// types has the plain names of the types in functions that are spelled otherwise.
+	// types maps each argument type, as a spec spells it, to its canonical name.
 	types map[typeReference]string
 }
 
@@ -150,16 +152,20 @@ func readACLs(ctx context.Context, conn *session, accesses ...*access) (*acls, e
 	var roleNames, containerNames []string
 	var sources []aclSource
 	for _, a := range accesses {
-		roleNames, containerNames = append(roleNames, a.role, a.creator), append(containerNames, a.container())
+		roleNames = append(roleNames, a.role, a.creator)
+		containerNames = append(containerNames, a.container())
 		if !slices.Contains(sources, a.source()) {
 			sources = append(sources, a.source())
 		}
 	}
-	read := &acls{target: conn.target, standby: conn.standby, securables: map[aclKey][]*securable{}, types: map[typeReference]string{}}
+	read := &acls{
+		target: conn.target, standby: conn.standby, securables: map[aclKey][]*securable{}, types: map[typeReference]string{},
+	}
 	containers := oidCatalog("pg_database", "datname", "pg_database", "pg_shdescription")
 	if !accesses[0].isOnDatabase() {
 		containers = oidCatalog("pg_namespace", "nspname", "pg_namespace", "pg_description")
-		read.databaseOID, read.databaseStamp = conn.databaseOID, stampIn(conn.databaseComment)
+		read.databaseOID = conn.databaseOID
+		read.databaseStamp = stampIn(conn.databaseComment)
 	}
 	var err error
 	if read.roles, read.roleStamps, err = readOIDs(ctx, conn, roleOIDs(), roleNames); err != nil {
@@ -200,11 +206,15 @@ func roleOIDs() catalog[struct{}] {
 	return oidCatalog("pg_roles", "rolname", "pg_authid", "pg_shdescription")
 }
 
-func readOIDs(ctx context.Context, conn *session, c catalog[struct{}], names []string) (map[string]uint32, map[uint32]string, error) {
+func readOIDs(
+	ctx context.Context, conn *session, c catalog[struct{}], names []string,
+) (map[string]uint32, map[uint32]string, error) {
 	found, err := c.read(ctx, conn, sorted(names))
-	byName, stamps := make(map[string]uint32, len(found)), make(map[uint32]string, len(found))
+	byName := make(map[string]uint32, len(found))
+	stamps := make(map[uint32]string, len(found))
 	for name, o := range found {
-		byName[name], stamps[o.oid] = o.oid, o.stamp()
+		byName[name] = o.oid
+		stamps[o.oid] = o.stamp()
 	}
 	return byName, stamps, err
 }

@@ -14,8 +14,8 @@ type columnGrant struct {
 	Statement string
 }
 
-// applyChanges runs the statements of changes in the open transaction. Postgres revokes a
-// privilege on a table from each of its columns too, so those are granted again before the commit.
+// applyChanges runs the statements for changes in the open transaction. When Postgres revokes a privilege on a
+// table it also revokes it on each column, so those are granted again before the commit.
 func (st *accessState) applyChanges(ctx context.Context, conn *session, changes []change) error {
 	var tables []uint32
 	for _, c := range changes {
@@ -65,7 +65,8 @@ func readColumnGrants(ctx context.Context, conn *session, tables []uint32, role 
 	}
 	const query = `
 		SELECT grantor, format('GRANT %s (%I) ON %s TO %s%s', privilege_type, attname, attrelid::regclass,
-		       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
+		       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+		       CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
 		FROM pg_attribute, aclexplode(nullif(attacl, '{}'))
 		WHERE attrelid = ANY($1::oid[]) AND grantee = $2 AND NOT attisdropped`
 	rows, _ := conn.Query(ctx, query, tables, role) // CollectRows returns the error too.

@@ -13,7 +13,7 @@ import (
 // maxListed is how many names a message spells out.
 const maxListed = 5
 
-// fieldTest says something of the field that keys lead to, as Removed and Changed do.
+// fieldTest is a predicate on the field with these keys, such as Resource.Removed or Mutation.Changed.
 type fieldTest = func(keys ...string) bool
 
 func everything(...string) bool { return true }
@@ -36,7 +36,7 @@ func sorted(names []string) []string {
 	return slices.Compact(set)
 }
 
-// quotedList spells names for a message.
+// quotedList formats the first few names for a message.
 func quotedList(names []string) string {
 	var quoted []string
 	for _, name := range names[:min(len(names), maxListed)] {

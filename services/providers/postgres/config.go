@@ -26,7 +26,7 @@ type config struct {
 	SSLRootCert string          `json:"sslRootCert" description:"The certificate authorities to trust, as PEM text. Without it, verify-full trusts the system's."`
 	Database    string          `json:"database" default:"postgres" minLength:"1" description:"The maintenance database, the only one that the provider stays connected to. Not a template."`
 
-	PlainPasswords bool `json:"plainPasswords" description:"Sends roles' passwords as text, for a host that takes no hashed ones, such as Neon. They may then show in the server's log. It needs sslMode require, verify-ca or verify-full."`
+	PlainPasswords bool `json:"plainPasswords" description:"Sends roles' passwords as text, for a host that refuses hashed ones, such as Neon. They may then show in the server's log. It needs sslMode require, verify-ca or verify-full."`
 }
 
 // poolConfig returns settings that come from c alone. A ProviderConfig must not
@@ -37,7 +37,7 @@ func (c config) poolConfig() (*pgxpool.Config, error) {
 		return nil, provider.Terminal(errors.New("the ProviderConfig needs a host, a username and a database"))
 	}
 	if strings.ContainsRune(c.Host+c.Username+c.Database+c.Password.Reveal(), 0) {
-		return nil, provider.Terminal(errors.New("the ProviderConfig has a NUL character, which Postgres does not take"))
+		return nil, provider.Terminal(errors.New("the ProviderConfig has a NUL character, which Postgres does not accept"))
 	}
 	pool, err := blankConfig()
 	if err != nil {
@@ -47,12 +47,15 @@ func (c config) poolConfig() (*pgxpool.Config, error) {
 	pool.HealthCheckPeriod = idleTime / 4
 
 	conn := pool.ConnConfig
-	conn.Host, conn.Port, conn.Database = c.Host, c.Port, c.Database
-	conn.User, conn.Password = c.Username, c.Password.Reveal()
+	conn.Host = c.Host
+	conn.Port = c.Port
+	conn.Database = c.Database
+	conn.User = c.Username
+	conn.Password = c.Password.Reveal()
 	conn.RuntimeParams = map[string]string{
 		"application_name": "setpoint",
 		"client_encoding":  "UTF8",
-		// No one else's function or table may stand in for the catalog's.
+		// This keeps a user's function or table from shadowing one of the catalog.
 		"search_path": "pg_catalog, pg_temp",
 		// A check after a write must see what others committed meanwhile.
 		"default_transaction_isolation": "read committed",
@@ -62,9 +65,8 @@ func (c config) poolConfig() (*pgxpool.Config, error) {
 	return pool, c.setTLS(&conn.Config)
 }
 
-// blankConfig returns a config that the environment has had no say in. pgx makes
-// configs only by parsing, so every setting that it would look up is spelled out.
-// The password is there to keep it from reading a password file.
+// blankConfig returns a config that does not depend on the environment. pgx makes configs only by parsing, so every
+// setting that it would look up is given here. The password keeps it from reading a password file.
 func blankConfig() (*pgxpool.Config, error) {
 	settings := fmt.Sprintf(`host=unset.invalid port=5432 dbname=unset user=unset password=unset connect_timeout=%d
 		sslmode=disable sslrootcert='' sslcert='' sslkey='' sslpassword='' sslcertmode=disable sslnegotiation=postgres
@@ -73,7 +75,7 @@ func blankConfig() (*pgxpool.Config, error) {
 	if os.Getenv("PGSERVICE") == "" {
 		return pgxpool.ParseConfig(settings)
 	}
-	// A service cannot be unset, only replaced by one that says nothing.
+	// PGSERVICE cannot be overridden with nothing, so an empty service takes its place.
 	file, err := os.CreateTemp("", "setpoint-service-")
 	if err != nil {
 		return nil, err

@@ -18,7 +18,8 @@ func TestTwoReplicasGrantOnTheSameObjectsAtOnce(t *testing.T) {
 		at := &site{rig: []*rig{s.rig, &replica}[i%2], database: s.database, role: fmt.Sprint(s.role, "_", i)}
 		s.exec("CREATE ROLE " + at.role)
 		resources = append(resources,
-			at.grant("database", `"privileges":["CREATE"]`), at.grant("schema", `"privileges":["USAGE"]`), at.grant("table", `"objects":["a"],"privileges":["SELECT"]`),
+			at.grant("database", `"privileges":["CREATE"]`), at.grant("schema", `"privileges":["USAGE"]`),
+			at.grant("table", `"objects":["a"],"privileges":["SELECT"]`),
 			at.resource("DefaultPrivileges", "d", at.access("table", `"creator":"`+s.login+`","privileges":["SELECT"]`)))
 	}
 	for _, step := range []struct{ verb, want string }{{"create", "48"}, {"delete", "0"}} {
@@ -35,7 +36,8 @@ func TestTwoReplicasGrantOnTheSameObjectsAtOnce(t *testing.T) {
 			}
 		}
 		s.expectQuery(step.want, `SELECT count(*) FROM (
-			SELECT datacl FROM pg_database UNION ALL SELECT nspacl FROM pg_namespace UNION ALL SELECT relacl FROM pg_class UNION ALL SELECT defaclacl FROM pg_default_acl
+			SELECT datacl FROM pg_database UNION ALL SELECT nspacl FROM pg_namespace UNION ALL SELECT relacl FROM pg_class
+			UNION ALL SELECT defaclacl FROM pg_default_acl
 		) lists (acl), aclexplode(acl) WHERE starts_with(pg_get_userbyid(grantee), $1)`, s.role)
 	}
 }
@@ -45,9 +47,12 @@ func TestAWriteThatLosesARaceWithAPersonIsRepeated(t *testing.T) {
 	s := newSite(t)
 	person := s.connect(s.database)
 	for statement, res := range map[string]*resource{
-		"GRANT USAGE ON SCHEMA sales TO PUBLIC":                                                           s.grant("schema", `"privileges":["CREATE"]`),
-		"GRANT CREATE ON DATABASE " + s.database + " TO PUBLIC":                                           s.grant("database", `"privileges":["CREATE"]`),
-		"ALTER DEFAULT PRIVILEGES FOR ROLE " + s.login + " IN SCHEMA sales GRANT ALL ON TABLES TO PUBLIC": s.resource("DefaultPrivileges", "d", s.access("table", `"creator":"`+s.login+`","privileges":["SELECT"]`)),
+		"GRANT USAGE ON SCHEMA sales TO PUBLIC": s.grant("schema",
+			`"privileges":["CREATE"]`),
+		"GRANT CREATE ON DATABASE " + s.database + " TO PUBLIC": s.grant("database",
+			`"privileges":["CREATE"]`),
+		"ALTER DEFAULT PRIVILEGES FOR ROLE " + s.login + " IN SCHEMA sales GRANT ALL ON TABLES TO PUBLIC": s.resource(
+			"DefaultPrivileges", "d", s.access("table", `"creator":"`+s.login+`","privileges":["SELECT"]`)),
 	} {
 		res.observe()
 		must(person.Exec(t.Context(), "BEGIN; "+statement))

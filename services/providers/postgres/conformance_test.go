@@ -30,7 +30,8 @@ func TestEveryKindConforms(t *testing.T) {
 			return err
 		},
 		Count: func(ctx context.Context, _ string) (count int, err error) {
-			err = s.admin.QueryRow(ctx, "SELECT has_table_privilege($1::name, 'sales.theirs', 'INSERT')::int", s.role).Scan(&count)
+			err = s.admin.QueryRow(ctx, "SELECT has_table_privilege($1::name, 'sales.theirs', 'INSERT')::int",
+				s.role).Scan(&count)
 			return count, err
 		},
 	}
@@ -39,15 +40,20 @@ func TestEveryKindConforms(t *testing.T) {
 		Cases: []providertest.Case{
 			{
 				Kind: "Role", Name: "app",
-				ForProvider: `{"login":true,"password":"the-first-one","validUntil":"2040-01-01","memberOf":["` + s.role + `"],"settings":{"work_mem":"8MB"}}`,
-				Changed:     `{"connectionLimit":3,"password":"the-second-one","settings":{"search_path":"Sales,public"}}`,
+				ForProvider: `{"login":true,"password":"the-first-one","validUntil":"2040-01-01","memberOf":["` +
+					s.role + `"],"settings":{"work_mem":"8MB"}}`,
+				Changed: `{"connectionLimit":3,"password":"the-second-one","settings":{"search_path":"Sales,public"}}`,
 			},
 			{
 				Kind: "Database", Name: "shop",
-				ForProvider: `{"owner":` + role + `,"settings":{"jit":"off"}}`, Changed: `{"connectionLimit":20}`, Refused: `{"owner":"rds_iam"}`,
+				ForProvider: `{"owner":` + role + `,"settings":{"jit":"off"}}`,
+				Changed:     `{"connectionLimit":20}`, Refused: `{"owner":"rds_iam"}`,
 			},
 			{Kind: "Schema", Name: "more", ForProvider: s.spec(""), Changed: s.spec(`"owner":` + role)},
-			{Kind: "Extension", Name: "hstore", ExternalName: "hstore", ForProvider: s.spec(`"version":"1.7"`), Changed: s.spec(`"version":"1.8"`)},
+			{
+				Kind: "Extension", Name: "hstore", ExternalName: "hstore",
+				ForProvider: s.spec(`"version":"1.7"`), Changed: s.spec(`"version":"1.8"`),
+			},
 			{
 				Kind: "Grant", Name: "database",
 				ForProvider: s.spec(`"role":` + role + `,"objectType":"database","privileges":["ALL"]`),
@@ -58,7 +64,10 @@ func TestEveryKindConforms(t *testing.T) {
 				ForProvider: s.access("table", `"objects":["a"],"privileges":["SELECT","INSERT"]`),
 				Changed:     s.access("table", `"objects":["b"],"privileges":["SELECT"],"withGrantOption":true`),
 			},
-			{Kind: "DefaultPrivileges", Name: "tables", ForProvider: s.spec(creator + `"privileges":["ALL"]`), Changed: s.spec(creator + `"privileges":["SELECT"]`)},
+			{
+				Kind: "DefaultPrivileges", Name: "tables", ForProvider: s.spec(creator + `"privileges":["ALL"]`),
+				Changed: s.spec(creator + `"privileges":["SELECT"]`),
+			},
 		},
 	})
 }

@@ -15,7 +15,8 @@ func connectionDetails(c config, r *role) map[string][]byte {
 		"port":     []byte(strconv.Itoa(int(c.Port))),
 		"username": []byte(r.ExternalName),
 	}
-	password, database := passwordOf(r), r.Spec.ConnectionDatabase
+	password := passwordOf(r)
+	database := r.Spec.ConnectionDatabase
 	if !password.IsZero() {
 		details["password"] = []byte(password.Reveal())
 	}
@@ -29,7 +30,8 @@ func connectionDetails(c config, r *role) map[string][]byte {
 }
 
 func connectionURL(c config, login *url.Userinfo, database string) string {
-	port, options := strconv.Itoa(int(c.Port)), url.Values{"sslmode": {c.SSLMode}}
+	port := strconv.Itoa(int(c.Port))
+	options := url.Values{"sslmode": {c.SSLMode}}
 	u := url.URL{Scheme: "postgresql", User: login, Path: "/" + database, RawPath: "/" + url.PathEscape(database)}
 	if filepath.IsAbs(c.Host) {
 		options = url.Values{"host": {c.Host}, "port": {port}}

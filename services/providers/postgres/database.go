@@ -102,9 +102,11 @@ func databases() catalog[databaseState] {
 	}
 }
 
-// observeDatabases refuses a new owner that the login may not join. The write would too,
-// but by then a database that is being replaced has been dropped.
-func observeDatabases(ctx context.Context, s *server, batch []*database) (func(*database) (provider.Observation[databaseState], error), error) {
+// observeDatabases also refuses a new owner that the login may not join. The write would refuse it too, but by then
+// a database that is being replaced would already have been dropped.
+func observeDatabases(
+	ctx context.Context, s *server, batch []*database,
+) (func(*database) (provider.Observation[databaseState], error), error) {
 	lookup, err := observeBatch(ctx, s, databases(), batch, describeDatabase)
 	if err != nil {
 		return nil, err
@@ -115,10 +117,10 @@ func observeDatabases(ctx context.Context, s *server, batch []*database) (func(*
 			newOwners[d] = *d.Spec.Owner
 		}
 	}
-	barred, err := s.iamOwners(ctx, slices.Collect(maps.Values(newOwners)))
+	forbidden, err := s.iamOwners(ctx, slices.Collect(maps.Values(newOwners)))
 	return func(d *database) (provider.Observation[databaseState], error) {
 		seen, err := lookup(d)
-		if barred[newOwners[d]] {
+		if forbidden[newOwners[d]] {
 			seen.Refusal = errIAMOwner(newOwners[d]).Error()
 		}
 		return seen, err
@@ -127,13 +129,15 @@ func observeDatabases(ctx context.Context, s *server, batch []*database) (func(*
 
 func describeDatabase(d *database, state databaseState) provider.Observation[databaseState] {
 	before := declaredBefore(d)
-	state.Name, state.Settings = d.ExternalName, state.stored.managed(d.Spec.Settings, before.Settings, d.Removed)
+	state.Name = d.ExternalName
+	state.Settings = state.stored.managed(d.Spec.Settings, before.Settings, d.Removed)
 	seen := provider.Observation[databaseState]{AtProvider: state, PrivateState: rememberDatabase(d, state.stored)}
 	if state.locksOut {
 		seen.Message = lockedOutMessage(state.Owner)
 	}
 	if state.ConnectionLimit == halfDropped {
-		seen.Availability, seen.Message = provider.Unavailable, "a DROP DATABASE was interrupted; the server allows nothing but to drop it again"
+		seen.Availability = provider.Unavailable
+		seen.Message = "a DROP DATABASE was interrupted; the server allows nothing but to drop it again"
 	}
 	return seen
 }
@@ -187,7 +191,8 @@ func sameLocale(declared *string, current string) bool {
 func listDatabases(ctx context.Context, s *server) ([]provider.Observation[databaseState], error) {
 	return listShared(ctx, s, databases(), func(_ *session, o *object[databaseState]) (databaseState, bool) {
 		state := o.state
-		state.Name, state.Settings = o.name, state.stored.public()
+		state.Name = o.name
+		state.Settings = state.stored.public()
 		return state, !o.builtIn() && o.name != "postgres" && !isTemplate(o) && state.ConnectionLimit != halfDropped
 	})
 }

@@ -16,10 +16,12 @@ const blocked = " FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND appli
 func TestANonSuperuserManagesADatabaseOfAnotherRole(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	first, second := r.resource("Role", unique("first"), `{"login":true}`).do("create"), r.resource("Role", unique("second"), `{}`).do("create")
+	first := r.resource("Role", unique("first"), `{"login":true}`).do("create")
+	second := r.resource("Role", unique("second"), `{}`).do("create")
 	const all = "(pg_get_userbyid(datdba), datconnlimit, datallowconn)"
 
-	database := r.resource("Database", unique("orders"), `{"owner":"`+first.ExternalName+`","connectionLimit":50}`).do("create")
+	database := r.resource("Database", unique("orders"),
+		`{"owner":"`+first.ExternalName+`","connectionLimit":50}`).do("create")
 	database.expect(all, "("+first.ExternalName+",50,t)")
 	if differences := first.observe().GetDifferences(); len(differences) > 0 {
 		t.Errorf("the provider's membership shows as %v", differences)
@@ -76,7 +78,8 @@ func TestEncodingIsSetAtCreateAndNeverAfter(t *testing.T) {
 	r := newRig(t)
 	r.exec("ALTER ROLE " + r.login + " SUPERUSER") // SQL_ASCII suits every locale, for a superuser.
 	database := r.resource("Database", unique("db"), `{"encoding":"SQL_ASCII"}`).do("create")
-	if differences := database.edit(`{"encoding":"UTF8"}`).observe().GetDifferences(); len(differences) != 1 || !differences[0].GetRequiresReplace() {
+	if differences := database.edit(`{"encoding":"UTF8"}`).observe().GetDifferences(); len(differences) != 1 ||
+		!differences[0].GetRequiresReplace() {
 		t.Errorf("got the differences %v", differences)
 	}
 	expectError(t, database.try("update"), terminal, "only a new database")
@@ -89,7 +92,9 @@ func TestTemplatesAndTheMaintenanceDatabaseAreNeverDropped(t *testing.T) {
 	r.exec("ALTER ROLE " + r.login + " SUPERUSER")
 	template := unique("template")
 	r.exec("CREATE DATABASE " + template + " IS_TEMPLATE true")
-	for name, words := range map[string]string{template: "a template", "template0": "a template", r.maintenance(): "maintenance database"} {
+	for name, words := range map[string]string{
+		template: "a template", "template0": "a template", r.maintenance(): "maintenance database",
+	} {
 		database := r.resource("Database", name, `{}`)
 		database.observe()
 		expectError(t, database.try("delete"), terminal, words)
@@ -99,7 +104,8 @@ func TestTemplatesAndTheMaintenanceDatabaseAreNeverDropped(t *testing.T) {
 	own.observe()
 	expectError(t, own.try("update"), terminal, "lock the provider out")
 
-	own.edit(`{"settings":{"default_transaction_read_only":"on"}}`).expectFailure("update", terminal, "lock the provider out")
+	own.edit(`{"settings":{"default_transaction_read_only":"on"}}`).expectFailure("update",
+		terminal, "lock the provider out")
 
 	r.config["database"] = template
 	expectError(t, own.tryObserve().GetError(), retry, "is a template")
@@ -125,12 +131,15 @@ func TestADatabaseInUseIsRefusedWithoutTryingToDropIt(t *testing.T) {
 func TestADatabaseIsCopiedFromItsTemplate(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	template := r.resource("Database", unique(`Tem"plate`), `{"isTemplate":true,"encoding":"LATIN1","lcCollate":"C","lcCtype":"C","tablespace":"pg_default"}`).do("create")
+	template := r.resource("Database", unique(`Tem"plate`),
+		`{"isTemplate":true,"encoding":"LATIN1","lcCollate":"C","lcCtype":"C","tablespace":"pg_default"}`).do("create")
 	template.expect("(datistemplate, pg_encoding_to_char(encoding), datcollate, datctype)", "(t,LATIN1,C,C)")
 	original := r.resource("Schema", "sales", `{"database":`+quote(template.ExternalName)+`}`).do("create")
 
-	copied := r.resource("Database", unique("copy"), `{"template":`+quote(template.ExternalName)+`,"encoding":"LATIN1"}`).do("create")
-	if seen := r.resource("Schema", "sales", `{"database":"`+copied.ExternalName+`"}`).observe(); !seen.GetExists() || seen.GetIncarnation() == original.seen.GetIncarnation() {
+	copied := r.resource("Database", unique("copy"),
+		`{"template":`+quote(template.ExternalName)+`,"encoding":"LATIN1"}`).do("create")
+	if seen := r.resource("Schema", "sales", `{"database":"`+copied.ExternalName+`"}`).observe(); !seen.GetExists() ||
+		seen.GetIncarnation() == original.seen.GetIncarnation() {
 		t.Errorf("the copy of %v is %v", original.seen, seen)
 	}
 	template.expectFailure("delete", terminal, "a template")
@@ -150,7 +159,8 @@ func TestABadSettingDoesNotLoseANewDatabase(t *testing.T) {
 func TestADatabaseThatTakesTheNameDuringADeleteSurvives(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	live, restored := r.resource("Database", unique("live"), `{}`).do("create"), r.resource("Database", unique("restored"), `{}`).do("create")
+	live := r.resource("Database", unique("live"), `{}`).do("create")
+	restored := r.resource("Database", unique("restored"), `{}`).do("create")
 	swapper := r.connect(r.maintenance())
 	must(swapper.Exec(t.Context(), "BEGIN; ALTER DATABASE "+live.ExternalName+" RENAME TO "+unique("old")+
 		"; ALTER DATABASE "+restored.ExternalName+" RENAME TO "+live.ExternalName))
@@ -169,7 +179,8 @@ func TestAHalfDroppedDatabaseIsUnavailableAndCanBeDropped(t *testing.T) {
 	r := newRig(t)
 	database := r.resource("Database", unique("db"), `{"connectionLimit":5}`).do("create")
 	r.exec("UPDATE pg_database SET datconnlimit = -2 WHERE datname = '" + database.ExternalName + "'")
-	if seen := database.observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_UNAVAILABLE || len(seen.GetDifferences()) > 0 {
+	if seen := database.observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_UNAVAILABLE ||
+		len(seen.GetDifferences()) > 0 {
 		t.Errorf("observed %v", seen)
 	}
 	database.do("delete")
@@ -203,7 +214,8 @@ func TestStalledCreates(t *testing.T) {
 		}
 		r.await("2", "SELECT count(*)"+blocked)
 		r.resource("Role", unique("app"), `{}`).do("create")
-		if got := r.query("SELECT count(*) <= 6 AND bool_and(datname = 'postgres') FROM pg_stat_activity WHERE usename = $1", r.login); got != "true" {
+		if got := r.query("SELECT count(*) <= 6 AND bool_and(datname = 'postgres') FROM pg_stat_activity WHERE usename = $1",
+			r.login); got != "true" {
 			t.Error("the provider has too many sessions, or one in another database")
 		}
 		release()
@@ -237,7 +249,8 @@ func TestStalledCreates(t *testing.T) {
 			t.Errorf("got %v", op)
 		}
 		release()
-		if seen := database.observe(); seen.GetStamp() != "" || !strings.Contains(seen.GetAtProvider(), database.ExternalName) {
+		if seen := database.observe(); seen.GetStamp() != "" ||
+			!strings.Contains(seen.GetAtProvider(), database.ExternalName) {
 			t.Errorf("observed %v", seen)
 		}
 	})

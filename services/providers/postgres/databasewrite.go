@@ -38,13 +38,15 @@ func createDatabase(ctx context.Context, s *server, m *databaseMutation) (done p
 		if err := conn.exec(ctx, "CREATE DATABASE "+identifier(m.ExternalName)+options); err != nil {
 			return err
 		}
-		done = provider.Done{Incarnation: s.finishCreate(ctx, conn, m, settings), PrivateState: rememberDatabase(&m.Resource, nil)}
+		done = provider.Done{
+			Incarnation: s.finishCreate(ctx, conn, m, settings), PrivateState: rememberDatabase(&m.Resource, nil),
+		}
 		return nil
 	})
 	return done, err
 }
 
-// creationOptions returns the clauses of CREATE DATABASE, but for the owner.
+// creationOptions returns the clauses of CREATE DATABASE, except for OWNER.
 func creationOptions(spec *databaseSpec, template1 *object[databaseState]) (string, error) {
 	initial := *spec
 	if spec.RevokePublicOnCreate {
@@ -60,12 +62,16 @@ func creationOptions(spec *databaseSpec, template1 *object[databaseState]) (stri
 		keyword string
 		desired *string
 		usual   string
-	}{{"ENCODING", spec.Encoding, usual.Encoding}, {"LC_COLLATE", spec.LCCollate, usual.LCCollate}, {"LC_CTYPE", spec.LCCtype, usual.LCCtype}} {
+	}{
+		{"ENCODING", spec.Encoding, usual.Encoding}, {"LC_COLLATE", spec.LCCollate, usual.LCCollate},
+		{"LC_CTYPE", spec.LCCtype, usual.LCCtype},
+	} {
 		if text.desired == nil {
 			continue
 		}
 		if strings.ContainsRune(*text.desired, 0) {
-			return "", provider.Terminal(fmt.Errorf("the locale %q has a NUL character, which Postgres does not take; choose another", *text.desired))
+			return "", provider.Terminal(
+				fmt.Errorf("the locale %q has a NUL character, which Postgres does not accept; choose another", *text.desired))
 		}
 		options += " " + text.keyword + " " + literal(*text.desired)
 		// Only template0 may be copied into another encoding or locale.
@@ -77,7 +83,7 @@ func creationOptions(spec *databaseSpec, template1 *object[databaseState]) (stri
 		field   string
 		desired *string
 	}{{"template", template}, {"tablespace", spec.Tablespace}} {
-		// Naming the default tablespace takes a right that leaving it out does not.
+		// Naming the default tablespace requires a privilege that leaving it out does not.
 		if name.desired == nil || name.field == "tablespace" && spec.Template == nil && *name.desired == usual.Tablespace {
 			continue
 		}
@@ -89,10 +95,9 @@ func creationOptions(spec *databaseSpec, template1 *object[databaseState]) (stri
 	return options, nil
 }
 
-// finishCreate stamps a new database, gives it its settings and returns its
-// incarnation, as far as it can. CREATE DATABASE runs in no transaction, so the
-// database is there whatever happens here, and an error would only make Setpoint
-// lose track of it. A setting that fails shows as a difference, and fails its update.
+// finishCreate stamps a new database, finishes its setup and returns its incarnation, as far as it can. CREATE
+// DATABASE is not transactional, so the database exists whatever happens here, and an error would only make
+// Setpoint lose track of it. A step that fails here shows as a difference, and the update reports its error.
 func (s *server) finishCreate(ctx context.Context, conn *session, m *databaseMutation, settings []string) string {
 	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), followUpTimeout)
 	defer cancel()
@@ -142,7 +147,8 @@ func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provid
 		}
 		for _, d := range m.Differences {
 			if d.RequiresReplace {
-				return provider.Terminal(fmt.Errorf("its %s is %s, and only a new database can have another; declare that one", d.Path, d.Observed))
+				return provider.Terminal(fmt.Errorf("its %s is %s, and only a new database can have another; declare that one",
+					d.Path, d.Observed))
 			}
 		}
 		statements, err := settingStatements("DATABASE", &m.Resource, m.Spec.Settings, current.state.stored, m.Changed)
@@ -156,12 +162,14 @@ func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provid
 			statements = append(statements, "ALTER DATABASE "+identifier(m.ExternalName)+options)
 		}
 		if len(statements) > 0 && m.ExternalName == conn.database {
-			return provider.Terminal(errors.New("it is the provider's maintenance database, and changing its limits or settings could lock the provider out; name another database in the ProviderConfig"))
+			return provider.Terminal(errors.New("it is the provider's maintenance database, and changing its limits or " +
+				"settings could lock the provider out; name another database in the ProviderConfig"))
 		}
 		steps := conn.steps(ctx, statements...)
 		var notJoined error
 		if owner := s.ownerOf(m.Spec.Owner, m.Removed); differs(owner, current.state.Owner) && m.Changed("owner") {
-			if notJoined = conn.joinNamed(ctx, "owner", *owner); notJoined == nil {
+			notJoined = conn.joinNamed(ctx, "owner", *owner)
+			if notJoined == nil {
 				change := ownerChange{database: m.ExternalName, owner: *owner}
 				steps = append(steps, func() error { return change.apply(ctx, conn, m.Differences) })
 			}
@@ -179,7 +187,7 @@ func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provid
 			return alter(ctx, conn, databases(), m)
 		})
 		if isPartialRefusal(err) && !hasCode(err, dataException) && len(steps) > 1 {
-			_ = conn.transactSerially(ctx, func() error { // The refusal is the error to show.
+			_ = conn.transactSerially(ctx, func() error { // The first refusal is reported.
 				return cmp.Or(conn.attemptEach(ctx, steps), alter(ctx, conn, databases(), m))
 			})
 		}
@@ -187,8 +195,8 @@ func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provid
 	})
 }
 
-// alterableOptions returns the clauses that take a database from current to its
-// spec, for the fields that wanted picks.
+// alterableOptions returns the clauses that bring a database in line with its spec, for the fields that wanted
+// selects.
 func alterableOptions(spec *databaseSpec, current databaseState, wanted fieldTest) string {
 	options := ""
 	if limit := spec.ConnectionLimit; differs(limit, current.ConnectionLimit) && wanted("connectionLimit") {
@@ -210,9 +218,11 @@ func deleteDatabase(ctx context.Context, s *server, m *databaseMutation) error {
 		case current == nil:
 			return err
 		case m.ExternalName == conn.database:
-			return provider.Terminal(errors.New("it is the provider's maintenance database, which the provider never drops; set deletionPolicy: Orphan to keep it"))
+			return provider.Terminal(errors.New(
+				"it is the provider's maintenance database, which the provider never drops; set deletionPolicy: Orphan to keep it"))
 		case isTemplate(current):
-			return provider.Terminal(errors.New("it is a template, which the provider never drops; set deletionPolicy: Orphan to keep it, or make it an ordinary database first"))
+			return provider.Terminal(errors.New("it is a template, which the provider never drops; " +
+				"set deletionPolicy: Orphan to keep it, or make it an ordinary database first"))
 		}
 		if err := checkUnused(ctx, conn, current.oid); err != nil {
 			return err
@@ -224,20 +234,22 @@ func deleteDatabase(ctx context.Context, s *server, m *databaseMutation) error {
 	})
 }
 
-// checkUnused refuses a database that has clients. DROP DATABASE would too, but
-// only after five seconds in which it keeps new clients out, and strikes if the
-// old ones leave. The provider's own visits end within that wait, and the server
-// ends autovacuum's, which has no user.
+// checkUnused refuses to drop a database that has clients. DROP DATABASE would refuse too, but only after blocking
+// new clients for five seconds, and it would go ahead if the old ones left meanwhile. The provider's own sessions
+// end within that wait, and the server ends autovacuum's, which have no user.
 func checkUnused(ctx context.Context, conn *session, oid uint32) error {
 	const query = `
 		SELECT ARRAY(
 			SELECT DISTINCT usename::text FROM pg_stat_activity
-			WHERE datid = $1 AND usename IS NOT NULL AND NOT (usename = session_user AND application_name = current_setting('application_name'))
+			WHERE datid = $1 AND usename IS NOT NULL
+			      AND NOT (usename = session_user AND application_name = current_setting('application_name'))
 			ORDER BY 1 LIMIT 5)`
 	var users []string
 	if err := conn.QueryRow(ctx, query, oid).Scan(&users); err != nil || len(users) == 0 {
 		return asRefusal(err)
 	}
-	// No count, which would make each attempt's message a new one.
-	return provider.Retry(fmt.Errorf("it is being accessed by other users (connected as %s), and the provider never ends a session; close them, or keep the database with `setpoint delete --cancel`", quotedList(users)))
+	// The message has no count, so that it stays the same from one attempt to the next.
+	return provider.Retry(fmt.Errorf("it is being accessed by other users (connected as %s), "+
+		"and the provider never ends a session; close them, or keep the database with `setpoint delete --cancel`",
+		quotedList(users)))
 }

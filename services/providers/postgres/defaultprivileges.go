@@ -11,8 +11,8 @@ type defaultsSpec struct {
 	Database        string   `json:"database" setpoint:"required,identity" minLength:"1" maxLength:"63" description:"The database that the new objects are in."`
 	Schema          string   `json:"schema" setpoint:"identity" minLength:"1" maxLength:"63" description:"The schema that the new objects are in; without one, any. A schema's defaults only add to the database's."`
 	Creator         string   `json:"creator" setpoint:"required,identity" minLength:"1" maxLength:"63" description:"The role whose new objects are covered."`
-	ObjectType      string   `json:"objectType" setpoint:"required,identity" enum:"table,sequence,function,type,schema" description:"The sort of new object. Views count as tables, and procedures as functions."`
-	Privileges      []string `json:"privileges" setpoint:"required,unordered" enum:"ALL,CREATE,DELETE,EXECUTE,INSERT,MAINTAIN,REFERENCES,SELECT,TRIGGER,TRUNCATE,UPDATE,USAGE" description:"Exactly what the role gets on each new object. An empty list means nothing, which one schema cannot have while the whole database gives something."`
+	ObjectType      string   `json:"objectType" setpoint:"required,identity" enum:"table,sequence,function,type,schema" description:"The type of new object. Views count as tables, and procedures as functions."`
+	Privileges      []string `json:"privileges" setpoint:"required,unordered" enum:"ALL,CREATE,DELETE,EXECUTE,INSERT,MAINTAIN,REFERENCES,SELECT,TRIGGER,TRUNCATE,UPDATE,USAGE" description:"Exactly what the role gets on each new object. An empty list means none. It is refused for one schema while the defaults of the whole database give the role any."`
 	WithGrantOption *bool    `json:"withGrantOption" default:"false" description:"The role may grant these privileges to others."`
 }
 
@@ -21,7 +21,7 @@ type defaultsState struct {
 	Database        string   `json:"database" description:"The database that the new objects are in."`
 	Schema          *string  `json:"schema" description:"The schema that the new objects are in, unless it is any."`
 	Creator         string   `json:"creator" description:"The role whose new objects are covered."`
-	ObjectType      string   `json:"objectType" description:"The sort of new object."`
+	ObjectType      string   `json:"objectType" description:"The type of new object."`
 	Privileges      []string `json:"privileges" setpoint:"unordered" description:"What the role gets on each new object, with ALL spelled out."`
 	WithGrantOption *bool    `json:"withGrantOption" description:"Whether the role may grant all of that to others."`
 	differences     []provider.Difference
@@ -39,7 +39,9 @@ func defaultPrivilegesKind() provider.AnyKind[*server] {
 		Plural:      "defaultprivileges",
 		Description: "The privileges that one role gets on the objects that another creates from now on.",
 		Traits:      provider.Traits{FoundBy: provider.FoundByName, Grace: grace},
-		ObserveBatch: func(ctx context.Context, s *server, batch []*defaultPrivileges) (func(*defaultPrivileges) (provider.Observation[defaultsState], error), error) {
+		ObserveBatch: func(
+			ctx context.Context, s *server, batch []*defaultPrivileges,
+		) (func(*defaultPrivileges) (provider.Observation[defaultsState], error), error) {
 			return observeAccesses(ctx, s, batch, defaultsAccess, showDefaults)
 		},
 		Create: func(ctx context.Context, s *server, m *defaultsMutation) (provider.Done, error) {
@@ -64,7 +66,8 @@ func defaultPrivilegesKind() provider.AnyKind[*server] {
 func defaultsAccess(r *defaultPrivileges) *access {
 	spec := &r.Spec
 	return &access{
-		role: spec.Role, database: spec.Database, schema: spec.Schema, objectType: spec.ObjectType, creator: spec.Creator, defaults: true,
+		role: spec.Role, database: spec.Database, schema: spec.Schema,
+		objectType: spec.ObjectType, creator: spec.Creator, defaults: true,
 		privileges: spec.Privileges, withGrantOption: spec.WithGrantOption,
 		owned: r.Owned, uid: r.UID, createKey: r.IdempotencyKey, removed: r.Removed, ignored: r.Ignored,
 		record: decodePrivateState[accessRecord](r.PrivateState),
@@ -81,6 +84,8 @@ func defaultsStateOf(a *access) defaultsState {
 
 func showDefaults(st *accessState, sum summary) defaultsState {
 	state := defaultsStateOf(st.access)
-	state.Privileges, state.WithGrantOption, state.differences = sum.common.names(), &sum.withGrantOption, sum.differences
+	state.Privileges = sum.common.names()
+	state.WithGrantOption = &sum.withGrantOption
+	state.differences = sum.differences
 	return state
 }

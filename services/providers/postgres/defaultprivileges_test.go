@@ -17,9 +17,11 @@ func TestDefaultPrivilegesReachOnlyTheCreatorsNewTables(t *testing.T) {
 	defaults := s.resource("DefaultPrivileges", "d", giving(`"privileges":["SELECT","INSERT"]`)).do("create")
 	create("b")
 	s.execAsProvider("CREATE TABLE sales.c ()")
-	defaults.edit(giving(`"privileges":["SELECT"],"withGrantOption":true`)).expectDiffs("privileges", "withGrantOption").do("update")
+	defaults.edit(giving(`"privileges":["SELECT"],"withGrantOption":true`)).expectDiffs("privileges",
+		"withGrantOption").do("update")
 	create("d")
-	s.exec("ALTER DEFAULT PRIVILEGES FOR ROLE " + sqlName(creator) + " IN SCHEMA sales REVOKE ALL ON TABLES FROM " + s.role)
+	s.exec("ALTER DEFAULT PRIVILEGES FOR ROLE " + sqlName(creator) +
+		" IN SCHEMA sales REVOKE ALL ON TABLES FROM " + s.role)
 	defaults.expectDiffs("privileges").do("update").do("delete")
 	create("e")
 	s.expectPrivileges("a: b:INSERT,SELECT c: d:SELECT* e:")
@@ -30,7 +32,8 @@ func TestDefaultPrivilegesOfAWholeDatabase(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	defaults := func(role, objectType, privileges string) *resource {
-		return s.resource("DefaultPrivileges", "d", s.spec(`"role":"`+role+`","creator":"`+s.login+`","objectType":"`+objectType+`","privileges":`+privileges))
+		return s.resource("DefaultPrivileges", "d",
+			s.spec(`"role":"`+role+`","creator":"`+s.login+`","objectType":"`+objectType+`","privileges":`+privileges))
 	}
 	if !defaults("PUBLIC", "function", `["EXECUTE"]`).observe().GetExists() {
 		t.Error("what PUBLIC gets unasked is not seen")
@@ -40,9 +43,14 @@ func TestDefaultPrivilegesOfAWholeDatabase(t *testing.T) {
 	for _, objectType := range []string{"schema", "sequence", "type"} {
 		defaults(s.role, objectType, `["ALL"]`).do("create")
 	}
-	s.execAsProvider("CREATE SCHEMA more; CREATE SEQUENCE more.s; CREATE TYPE more.t AS (); CREATE FUNCTION more.f() RETURNS int RETURN 1")
-	s.expectQuery("(t,t,t,f,f)", `(has_schema_privilege($1::name, 'more', 'CREATE'), has_sequence_privilege($1::name, 'more.s', 'UPDATE'),
-		has_type_privilege($1::name, 'more.t', 'USAGE'), has_type_privilege('public', 'more.t', 'USAGE'), has_function_privilege($1::name, 'more.f()', 'EXECUTE'))`, s.role)
+	s.execAsProvider(
+		"CREATE SCHEMA more; CREATE SEQUENCE more.s; CREATE TYPE more.t AS (); CREATE FUNCTION more.f() RETURNS int RETURN 1")
+	s.expectQuery("(t,t,t,f,f)",
+		`(has_schema_privilege($1::name, 'more', 'CREATE'), has_sequence_privilege($1::name, 'more.s', 'UPDATE'),
+		has_type_privilege($1::name, 'more.t', 'USAGE'), has_type_privilege('public', 'more.t', 'USAGE'),
+		has_function_privilege($1::name, 'more.f()', 'EXECUTE'))`,
+		s.role)
 
-	s.resource("DefaultPrivileges", "d", s.access("table", `"creator":"postgres","privileges":["SELECT"]`)).expectFailure("create", retry, "a member of", `"postgres"`)
+	s.resource("DefaultPrivileges", "d", s.access("table", `"creator":"postgres","privileges":["SELECT"]`)).
+		expectFailure("create", retry, "a member of", `"postgres"`)
 }

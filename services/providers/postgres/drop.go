@@ -104,7 +104,10 @@ func (s *server) dropDatabase(ctx context.Context, conn *session, m *databaseMut
 
 // lockDatabase opens a transaction that locks the database that was observed. The caller must roll it back.
 func lockDatabase(ctx context.Context, conn *session, m *databaseMutation) (exists bool, _ error) {
-	if err := conn.exec(ctx, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '"+idleTimeout+"'"); err != nil {
+	// The session is borrowed from the roles' pool, so it must not wait for long.
+	const begin = "BEGIN; SET LOCAL lock_timeout = '" + idleTimeout + "'; " +
+		"SET LOCAL idle_in_transaction_session_timeout = '" + idleTimeout + "'"
+	if err := conn.exec(ctx, begin); err != nil {
 		return false, err
 	}
 	if err := conn.comment(ctx, stampStatement("DATABASE", m.ExternalName, m.UID)); err != nil {

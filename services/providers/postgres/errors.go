@@ -21,7 +21,7 @@ const (
 	insufficientPrivilege = "42501"
 )
 
-// pgErrorIn returns the server's answer in an error, reworded or not, or nil if it has none.
+// pgErrorIn returns the server's error inside err, or nil if there is none.
 func pgErrorIn(err error) *pgconn.PgError {
 	if refusal, ok := errors.AsType[*serverError](err); ok {
 		return refusal.answer
@@ -30,17 +30,18 @@ func pgErrorIn(err error) *pgconn.PgError {
 	return answer
 }
 
-// hasCode reports whether an error is an answer whose SQLSTATE is, or is in the class of, one of the codes.
+// hasCode reports whether err is a server error whose SQLSTATE is one of the codes, or in one of those classes.
 func hasCode(err error, codes ...string) bool {
 	answer := pgErrorIn(err)
-	return answer != nil && slices.ContainsFunc(codes, func(code string) bool { return strings.HasPrefix(answer.Code, code) })
+	return answer != nil &&
+		slices.ContainsFunc(codes, func(code string) bool { return strings.HasPrefix(answer.Code, code) })
 }
 
-// classifyWriteError classes the error of a statement that writes.
+// classifyWriteError marks the error of a statement that writes as a refusal or as an unknown outcome.
 func classifyWriteError(err error) error {
 	const completionUnknown, connectionException = "40003", "08"
 	answer, answered := errors.AsType[*pgconn.PgError](err)
-	// FATAL is no answer to the statement: a session can be ended after its commit.
+	// FATAL does not mean that the statement failed: a session can be ended after its commit.
 	if err == nil || answered && answer.SeverityUnlocalized == "ERROR" &&
 		answer.Code != completionUnknown && !strings.HasPrefix(answer.Code, connectionException) {
 		return asRefusal(err)
@@ -48,12 +49,12 @@ func classifyWriteError(err error) error {
 	return &unknownError{provider.OutcomeUnknown(withStableMessage(err))}
 }
 
-// unknownError lets transact see that an error came from a broken statement.
+// unknownError marks a statement whose outcome is unknown, so that transact can recognise it.
 type unknownError struct{ error }
 
 func (e *unknownError) Unwrap() error { return e.error }
 
-// uncommitted classes an error from a transaction that was never committed.
+// uncommitted turns an unknown outcome into a refusal, for a transaction that was never committed.
 func uncommitted(err error) error {
 	if _, unknown := errors.AsType[*unknownError](err); unknown {
 		return provider.Retry(err)
@@ -61,21 +62,21 @@ func uncommitted(err error) error {
 	return err
 }
 
-// asRefusal classes an error after which nothing has been written. Most refusals
-// end when someone grants a right or closes a session, so only those about the
-// request itself are terminal.
+// asRefusal marks an error after which nothing has been written. Most refusals end when someone grants a privilege
+// or closes a session, so only those about the request itself are terminal.
 func asRefusal(err error) error {
 	const reservedName = "42939"
 	if err == nil {
 		return nil
 	}
-	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(answer.Code, dataException) || answer.Code == reservedName) {
+	answer, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && (strings.HasPrefix(answer.Code, dataException) || answer.Code == reservedName) {
 		return provider.Terminal(withStableMessage(err))
 	}
 	return provider.Retry(withStableMessage(err))
 }
 
-// serverError is an answer of the server, reworded.
+// serverError is an error of the server whose text includes its DETAIL and HINT.
 type serverError struct {
 	text   string
 	answer *pgconn.PgError
@@ -91,8 +92,8 @@ func failedTo(action string, err error) error {
 	return fmt.Errorf("%s: %w", action, err)
 }
 
-// withStableMessage returns the server's own words with their DETAIL and HINT, which pgx
-// leaves out, or else a text that is the same for the same fault.
+// withStableMessage adds the DETAIL and HINT, which pgx leaves out, to a server error. It gives a network error a
+// text that is the same at every attempt.
 func withStableMessage(err error) error {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		text := answer.Message

@@ -7,19 +7,19 @@ import (
 
 const never = "infinity"
 
-// expiryColumn spells a role's VALID UNTIL as an expiry does, whatever the session's
-// time zone and date style.
+// expiryColumn formats a role's VALID UNTIL like an expiry, whatever the session's time zone and date style.
 const expiryColumn = `CASE WHEN isfinite(rolvaliduntil)
 	THEN rtrim(rtrim(to_char(rolvaliduntil AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US'), '0'), '.') || 'Z'
 	ELSE coalesce(rolvaliduntil::text, 'infinity') END`
 
-// expiry is a time with one spelling: in UTC, to the microsecond that Postgres keeps.
+// expiry is a time in canonical form: in UTC, to the microsecond that Postgres keeps.
 type expiry struct{ text string }
 
 func (e expiry) MarshalText() ([]byte, error) { return []byte(e.text), nil }
 
 func (e *expiry) UnmarshalText(text []byte) error {
-	if e.text = string(text); e.text == never || e.text == "-"+never {
+	e.text = string(text)
+	if e.text == never || e.text == "-"+never {
 		return nil
 	}
 	layout := time.RFC3339Nano

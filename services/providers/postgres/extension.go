@@ -17,8 +17,8 @@ const extensionTimeout = time.Minute
 
 type extensionSpec struct {
 	Database string  `json:"database" setpoint:"required,identity" minLength:"1" maxLength:"63" description:"The database that it is installed in."`
-	Version  *string `json:"version" minLength:"1" pattern:"^[^\\x00]+$" description:"The version to install or update to. Without one, the server's default is installed and never updated. A later version that the server has moved on to is no drift."`
-	Schema   *string `json:"schema" minLength:"1" maxLength:"63" description:"The schema for its objects; by default public, or the one that the extension insists on."`
+	Version  *string `json:"version" minLength:"1" pattern:"^[^\\x00]+$" description:"The version to install or update to. Without one, the server's default is installed and never updated. If the server later upgrades it, that is not drift."`
+	Schema   *string `json:"schema" minLength:"1" maxLength:"63" description:"The schema for its objects; by default public, or the one that the extension requires."`
 }
 
 type extensionState struct {
@@ -38,10 +38,10 @@ func extensionKind() provider.AnyKind[*server] {
 	return provider.Kind[*server, extensionSpec, extensionState]{
 		APIVersion:  apiVersion,
 		Name:        "Extension",
-		Description: "An extension installed in a Postgres database. One that something depends on is never dropped.",
+		Description: "An extension installed in a Postgres database. It is never dropped while other objects depend on it.",
 		Traits: provider.Traits{
 			FoundBy: provider.FoundByName,
-			// Its own tables go with it, whatever people have put in them.
+			// Dropping an extension drops its tables, with any rows that people have added.
 			HoldsData:            true,
 			StampsAtomically:     true,
 			Grace:                grace,
@@ -59,7 +59,7 @@ func extensionKind() provider.AnyKind[*server] {
 	}
 }
 
-// observeExtensions lets one that has vanished be installed again, since most hold nothing but code.
+// observeExtensions allows a vanished extension to be installed again, since most hold nothing but code.
 func observeExtensions(
 	ctx context.Context, s *server, batch []*extension,
 ) (func(*extension) (provider.Observation[extensionState], error), error) {
@@ -74,7 +74,8 @@ func observeExtensions(
 	}, err
 }
 
-// compareVersion returns the private state of an extension, which is the declared version once that has been installed.
+// compareVersion returns an extension's private state and a message for its status. The private state is the
+// declared version, once that has been installed.
 func compareVersion(e *extension, installed string) (state []byte, message string) {
 	switch {
 	case installed == *e.Spec.Version:
@@ -90,7 +91,8 @@ func compareVersion(e *extension, installed string) (state []byte, message strin
 // Hosts update extensions by themselves, and a restore installs the server's default version.
 func advancedByServer(e *extension, installed string) bool {
 	declared := e.Spec.Version
-	return declared != nil && *declared == string(e.PrivateState) && slices.Compare(numbersIn(installed), numbersIn(*declared)) > 0
+	return declared != nil && *declared == string(e.PrivateState) &&
+		slices.Compare(numbersIn(installed), numbersIn(*declared)) > 0
 }
 
 func numbersIn(version string) (numbers []int) {
@@ -102,7 +104,9 @@ func numbersIn(version string) (numbers []int) {
 }
 
 func diffExtension(_ *server, e *extension, state extensionState, found []provider.Difference) []provider.Difference {
-	return slices.DeleteFunc(found, func(d provider.Difference) bool { return d.Path == "version" && advancedByServer(e, state.Version) })
+	return slices.DeleteFunc(found, func(d provider.Difference) bool {
+		return d.Path == "version" && advancedByServer(e, state.Version)
+	})
 }
 
 func isSystemExtension(name string) bool { return name == "plpgsql" }
@@ -111,7 +115,8 @@ func extensions() catalog[extensionState] {
 	return catalog[extensionState]{
 		noun: "extension",
 		query: `
-			SELECT extname, e.oid, coalesce(description, ''), extname, current_database(), extversion, nspname, pg_get_userbyid(extowner)
+			SELECT extname, e.oid, coalesce(description, ''), extname, current_database(), extversion, nspname,
+			       pg_get_userbyid(extowner)
 			FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace
 			LEFT JOIN pg_description ON objoid = e.oid AND classoid = 'pg_extension'::regclass`,
 		nameColumn: "extname",
@@ -137,7 +142,8 @@ func createExtension(ctx context.Context, s *server, m *extensionMutation) (done
 		}
 		create := func() error {
 			// With the provider's own search path, the default schema would be pg_catalog.
-			if err := conn.execAll(ctx, "SET LOCAL search_path = public", statement, "SET LOCAL search_path TO DEFAULT"); err != nil {
+			err := conn.execAll(ctx, "SET LOCAL search_path = public", statement, "SET LOCAL search_path TO DEFAULT")
+			if err != nil {
 				return err
 			}
 			created, err := getCreated(ctx, conn, extensions(), m.ExternalName)
@@ -147,18 +153,20 @@ func createExtension(ctx context.Context, s *server, m *extensionMutation) (done
 			done.Incarnation = created.incarnation()
 			return restamp(ctx, conn, created, m.UID)
 		}
-		return retryWithRights(func() error { return conn.transact(ctx, create) }, func() error { return conn.ensureCreatePrivilege(ctx) })
+		return retryWithRights(func() error { return conn.transact(ctx, create) },
+			func() error { return conn.ensureCreatePrivilege(ctx) })
 	})
 	return done, err
 }
 
-// restamp adds the stamp to an extension's description of itself.
+// restamp appends the stamp to the comment that an extension comes with.
 func restamp(ctx context.Context, conn *session, o *object[extensionState], uid string) error {
-	return conn.comment(ctx, "COMMENT ON EXTENSION "+identifier(o.name)+" IS "+literal(strings.TrimSpace(o.comment+" "+stampPrefix+uid)))
+	return conn.comment(ctx,
+		"COMMENT ON EXTENSION "+identifier(o.name)+" IS "+literal(strings.TrimSpace(o.comment+" "+stampPrefix+uid)))
 }
 
 func updateExtension(ctx context.Context, s *server, m *extensionMutation) (provider.Done, error) {
-	return provider.Done{}, s.writeLocal(ctx, m.Spec.Database, "alter extension", m.ExternalName, func(conn *session) error {
+	err := s.writeLocal(ctx, m.Spec.Database, "alter extension", m.ExternalName, func(conn *session) error {
 		current, err := requireObserved(ctx, conn, extensions(), m)
 		if err != nil {
 			return err
@@ -190,10 +198,11 @@ func updateExtension(ctx context.Context, s *server, m *extensionMutation) (prov
 		}
 		return changeExtension(ctx, conn, current, func() error { return conn.transact(ctx, update) })
 	})
+	return provider.Done{}, err
 }
 
 func deleteExtension(ctx context.Context, s *server, m *extensionMutation) error {
-	return ignoreMissingDatabase(s.writeLocal(ctx, m.Spec.Database, "drop extension", m.ExternalName, func(conn *session) error {
+	err := s.writeLocal(ctx, m.Spec.Database, "drop extension", m.ExternalName, func(conn *session) error {
 		current, err := findObserved(ctx, conn, extensions(), m)
 		if current == nil {
 			return err
@@ -201,7 +210,8 @@ func deleteExtension(ctx context.Context, s *server, m *extensionMutation) error
 		return changeExtension(ctx, conn, current, func() error {
 			return drop(ctx, conn, extensions(), m, checkNoDependants)
 		})
-	}))
+	})
+	return ignoreMissingDatabase(err)
 }
 
 // checkNoDependants refuses an extension that others' objects are tied to with DEPENDS ON EXTENSION.
@@ -217,20 +227,23 @@ func checkNoDependants(ctx context.Context, conn *session, oid uint32) error {
 	if err := conn.QueryRow(ctx, query, oid).Scan(&dependants); err != nil || len(dependants) == 0 {
 		return asRefusal(err)
 	}
-	return provider.Retry(fmt.Errorf("%s would be dropped with it; drop that first, or alter it with NO DEPENDS ON EXTENSION",
-		quotedList(dependants)))
+	return provider.Retry(
+		fmt.Errorf("%s would be dropped with it; drop that first, or alter it with NO DEPENDS ON EXTENSION",
+			quotedList(dependants)))
 }
 
 // changeExtension runs a write that alters or drops an extension, and joins the owner if it must.
 func changeExtension(ctx context.Context, conn *session, o *object[extensionState], write func() error) error {
 	if isSystemExtension(o.name) {
-		return provider.Terminal(errors.New("it comes with the server, and the provider never alters or drops it; only observe it, and set deletionPolicy: Orphan"))
+		return provider.Terminal(errors.New("it comes with the server, and the provider never alters or drops it; " +
+			"only observe it, and set deletionPolicy: Orphan"))
 	}
 	return retryWithRights(write, func() error { return conn.join(ctx, o.state.owner) })
 }
 
-// retryWithRights tries a write as it is first. Hosts run statements on extensions as a superuser
-// of their own, whom no one can join, and ask for none of the usual rights.
+// retryWithRights tries a write, and if it is denied calls gain and tries again. The write comes first because
+// hosting services run statements on extensions as their own superuser, whom no one can join, and require none of
+// the usual privileges.
 func retryWithRights(write, gain func() error) error {
 	err := write()
 	if !hasCode(err, insufficientPrivilege) {

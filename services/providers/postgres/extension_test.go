@@ -2,14 +2,16 @@ package postgres_test
 
 import "testing"
 
-const installed = "SELECT extversion || ' in ' || nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = $1"
+const installed = "SELECT extversion || ' in ' || nspname FROM pg_extension JOIN pg_namespace n ON n.oid = " +
+	"extnamespace WHERE extname = $1"
 
 func TestAnExtensionIsInstalledUpdatedAndDropped(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	extension := s.resource("Extension", "hstore", s.spec(`"version":"1.7"`)).do("create")
 	s.expectQuery("1.7 in public", installed, "hstore")
-	s.expectQuery("true", "SELECT obj_description(oid, 'pg_extension') LIKE 'data type for storing%' FROM pg_extension WHERE extname = 'hstore'")
+	s.expectQuery("true", "SELECT obj_description(oid, 'pg_extension') LIKE 'data type for storing%' FROM pg_extension "+
+		"WHERE extname = 'hstore'")
 
 	extension.edit(s.spec(""), "version").expectDiffs()
 	extension.edit(s.spec(`"version":"1.8'; --"`)).expectFailure("update", terminal, "version")
@@ -60,9 +62,9 @@ func TestAnExtensionThatTheServerHasAdvancedIsNoDrift(t *testing.T) {
 func TestObjectsWorkWhereCommentsAreRefused(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.exec(`CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE insufficient_privilege; END $$;
-		CREATE EVENT TRIGGER refuse ON ddl_command_start WHEN TAG IN ('COMMENT') EXECUTE FUNCTION refuse()`)
-	extension, schema := s.resource("Extension", "hstore", s.spec(`"version":"1.7"`)), s.resource("Schema", "more", s.spec(""))
+	s.exec(refuseComments)
+	extension := s.resource("Extension", "hstore", s.spec(`"version":"1.7"`))
+	schema := s.resource("Schema", "more", s.spec(""))
 	for _, res := range []*resource{extension, schema} {
 		res.observe()
 		if err := res.try("create"); err != nil {

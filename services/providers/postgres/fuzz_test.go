@@ -26,7 +26,8 @@ func FuzzAListSettingReadsAsPostgresSpellsIt(f *testing.F) {
 			quoted = append(quoted, identifier(item))
 		}
 		stored := strings.Join(quoted, ", ")
-		if again, _ := settingItems("search_path", stored); !slices.Equal(again, items) || !sameSetting("search_path", value, stored) {
+		if again, _ := settingItems("search_path", stored); !slices.Equal(again, items) ||
+			!sameSetting("search_path", value, stored) {
 			t.Errorf("%q is %q, and as %s is %q", value, items, stored, again)
 		}
 	})
@@ -45,7 +46,8 @@ func FuzzTheServerReadsQuotedTextAsItWasMeant(f *testing.F) {
 		if !utf8.ValidString(text) || checkName(text) != nil {
 			return
 		}
-		statement := conn.PgConn().ExecParams(t.Context(), "SELECT "+literal(text)+" AS "+identifier(text), nil, nil, nil, nil).Read()
+		statement := conn.PgConn().ExecParams(t.Context(),
+			"SELECT "+literal(text)+" AS "+identifier(text), nil, nil, nil, nil).Read()
 		if statement.Err != nil || string(statement.Rows[0][0]) != text || statement.FieldDescriptions[0].Name != text {
 			t.Errorf("%q comes back as %q named %v, %v", text, statement.Rows, statement.FieldDescriptions, statement.Err)
 		}
@@ -53,7 +55,9 @@ func FuzzTheServerReadsQuotedTextAsItWasMeant(f *testing.F) {
 }
 
 func FuzzAnExpiryHasOneSpelling(f *testing.F) {
-	for _, seed := range []string{"infinity", "2030-01-02", "2030-01-02T03:04:05.1234567+02:00", "9999-12-31T23:59:59-01:00", "soon"} {
+	for _, seed := range []string{
+		"infinity", "2030-01-02", "2030-01-02T03:04:05.1234567+02:00", "9999-12-31T23:59:59-01:00", "soon",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -102,7 +106,8 @@ func FuzzPrivilegesMeanNoMoreThanTheyName(f *testing.F) {
 			t.Errorf("%q on a %s is %s", list, objectType, set)
 		}
 		for name := range strings.SplitSeq(set.String(), ", ") {
-			if !slices.Contains(names, "ALL") && !slices.Contains(names, name) && (name != "TEMPORARY" || !slices.Contains(names, "TEMP")) {
+			if !slices.Contains(names, "ALL") && !slices.Contains(names, name) &&
+				(name != "TEMPORARY" || !slices.Contains(names, "TEMP")) {
 				t.Errorf("%q grants %s", list, name)
 			}
 		}

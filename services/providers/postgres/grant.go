@@ -9,10 +9,10 @@ import (
 type grantSpec struct {
 	Role            string   `json:"role" setpoint:"required,identity" minLength:"1" maxLength:"63" description:"The role that holds the privileges, or PUBLIC for everyone."`
 	Database        string   `json:"database" setpoint:"required,identity" minLength:"1" maxLength:"63" description:"The database that the privileges are on, or that their objects are in."`
-	Schema          string   `json:"schema" setpoint:"identity" minLength:"1" maxLength:"63" description:"The schema that the privileges are on, or that their objects are in. Needed for every objectType but database."`
+	Schema          string   `json:"schema" setpoint:"identity" minLength:"1" maxLength:"63" description:"The schema that the privileges are on, or that their objects are in. Required for every objectType except database."`
 	ObjectType      string   `json:"objectType" setpoint:"required,identity" enum:"database,schema,table,sequence,function" description:"What the privileges are on. Views count as tables, and procedures as functions."`
-	Objects         []string `json:"objects" setpoint:"unordered" minItems:"1" description:"The tables, sequences or functions, whose names need no quotes. A function may be spelled in any way that GRANT takes, such as add(int, int). One that leaves the list loses the privileges."`
-	AllObjects      bool     `json:"allObjects" setpoint:"nolateinit" description:"In place of objects: every one in the schema, now and at each poll, but for those of extensions."`
+	Objects         []string `json:"objects" setpoint:"unordered" minItems:"1" description:"The tables, sequences or functions, whose names need no quotes. A function may be spelled in any way that GRANT accepts, such as add(int, int). One that leaves the list loses the privileges."`
+	AllObjects      bool     `json:"allObjects" setpoint:"nolateinit" description:"In place of objects: every one in the schema, now and at each poll, except for those of extensions."`
 	Privileges      []string `json:"privileges" setpoint:"required,unordered" enum:"ALL,CONNECT,CREATE,DELETE,EXECUTE,INSERT,MAINTAIN,REFERENCES,SELECT,TEMP,TEMPORARY,TRIGGER,TRUNCATE,UPDATE,USAGE" description:"Exactly what the role holds on each object. Any other privilege is revoked, with approval if it was there before the Grant managed that object. An empty list means none."`
 	WithGrantOption *bool    `json:"withGrantOption" default:"false" description:"The role may grant these privileges to others."`
 }
@@ -22,9 +22,9 @@ type grantState struct {
 	Database        string   `json:"database" description:"The database that the privileges are on, or that their objects are in."`
 	Schema          *string  `json:"schema" description:"The schema that the privileges are on, or that their objects are in."`
 	ObjectType      string   `json:"objectType" description:"What the privileges are on."`
-	Objects         []string `json:"objects" setpoint:"unordered" description:"The named objects that the Grant has reached. Empty with allObjects."`
-	AllObjects      *bool    `json:"allObjects" description:"With allObjects: whether the Grant has reached every object in the schema."`
-	Privileges      []string `json:"privileges" setpoint:"unordered" description:"What the role holds on every object that the Grant has reached, with ALL spelled out."`
+	Objects         []string `json:"objects" setpoint:"unordered" description:"The listed objects to which the Grant has been applied. Empty with allObjects."`
+	AllObjects      *bool    `json:"allObjects" description:"With allObjects: whether the Grant has been applied to every object in the schema."`
+	Privileges      []string `json:"privileges" setpoint:"unordered" description:"What the role holds on every object to which the Grant has been applied, with ALL spelled out."`
 	WithGrantOption *bool    `json:"withGrantOption" description:"Whether the role may grant all that it holds to others."`
 	differences     []provider.Difference
 }
@@ -36,11 +36,14 @@ type (
 
 func grantKind() provider.AnyKind[*server] {
 	return provider.Kind[*server, grantSpec, grantState]{
-		APIVersion:  apiVersion,
-		Name:        "Grant",
-		Description: "The privileges of one role on a database, on a schema, or on tables, sequences or functions in a schema.",
-		Traits:      provider.Traits{FoundBy: provider.FoundByName, Grace: grace},
-		ObserveBatch: func(ctx context.Context, s *server, batch []*grant) (func(*grant) (provider.Observation[grantState], error), error) {
+		APIVersion: apiVersion,
+		Name:       "Grant",
+		Description: "The privileges of one role on a database, on a schema, or on tables, " +
+			"sequences or functions in a schema.",
+		Traits: provider.Traits{FoundBy: provider.FoundByName, Grace: grace},
+		ObserveBatch: func(
+			ctx context.Context, s *server, batch []*grant,
+		) (func(*grant) (provider.Observation[grantState], error), error) {
 			return observeAccesses(ctx, s, batch, grantAccess, showGrant)
 		},
 		Create: func(ctx context.Context, s *server, m *grantMutation) (provider.Done, error) {
@@ -79,7 +82,10 @@ func grantStateOf(a *access) grantState {
 
 func showGrant(st *accessState, sum summary) grantState {
 	state := grantStateOf(st.access)
-	state.Objects, state.Privileges, state.WithGrantOption, state.differences = nil, sum.common.names(), &sum.withGrantOption, sum.differences
+	state.Objects = nil
+	state.Privileges = sum.common.names()
+	state.WithGrantOption = &sum.withGrantOption
+	state.differences = sum.differences
 	if st.desiredAccess.AllObjects {
 		state.AllObjects = &sum.complete
 	} else if st.usesScope() {

@@ -42,13 +42,15 @@ func (res *resource) expectParts(want ...string) {
 func TestAllMeansWhatItDoesInThisServer(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.execAsProvider(`CREATE TABLE sales.t (); CREATE SEQUENCE sales.s; CREATE PROCEDURE sales.p(a int, b text[]) LANGUAGE sql AS ''`)
+	s.execAsProvider(
+		`CREATE TABLE sales.t (); CREATE SEQUENCE sales.s; CREATE PROCEDURE sales.p(a int, b text[]) LANGUAGE sql AS ''`)
 	for _, c := range []struct{ objectType, objects, on, acl string }{
 		{"database", "", "DATABASE " + s.database, "datacl FROM pg_database WHERE datname = current_database()"},
 		{"schema", "", "SCHEMA sales", "nspacl FROM pg_namespace WHERE nspname = 'sales'"},
 		{"table", `"objects":["t"],`, "sales.t", "relacl FROM pg_class WHERE oid = 'sales.t'::regclass"},
 		{"sequence", `"allObjects":true,`, "SEQUENCE sales.s", "relacl FROM pg_class WHERE oid = 'sales.s'::regclass"},
-		{"function", `"objects":["p(integer, text[])"],`, "PROCEDURE sales.p", "proacl FROM pg_proc WHERE oid = 'sales.p'::regproc"},
+		{"function", `"objects":["p(integer, text[])"],`, "PROCEDURE sales.p",
+			"proacl FROM pg_proc WHERE oid = 'sales.p'::regproc"},
 	} {
 		grant := s.grant(c.objectType, c.objects+`"privileges":["ALL"]`).do("create")
 		ours := s.query("SELECT " + c.acl)
@@ -71,7 +73,8 @@ func TestGrantsWithAwkwardNamesWork(t *testing.T) {
 	s.resource("Role", role, `{}`).do("create")
 	for _, name := range awkwardNames() {
 		full := sqlName(name) + "." + sqlName(name)
-		s.execAsProvider("CREATE SCHEMA " + sqlName(name) + "; CREATE TABLE " + full + " (); CREATE FUNCTION " + full + "() RETURNS int RETURN 1")
+		s.execAsProvider("CREATE SCHEMA " + sqlName(name) + "; CREATE TABLE " + full +
+			" (); CREATE FUNCTION " + full + "() RETURNS int RETURN 1")
 		place := `"role":` + quote(role) + `,"schema":` + quote(name) + `,"privileges":["ALL"],"objectType":`
 		resources := []*resource{
 			s.resource("Grant", "g", s.spec(place+`"schema"`)),
@@ -83,7 +86,8 @@ func TestGrantsWithAwkwardNamesWork(t *testing.T) {
 			for _, res := range resources {
 				res.do(step.verb)
 			}
-			s.expectQuery(step.want, `(has_schema_privilege($1::name, $2::text, 'USAGE'), has_table_privilege($1::name, $3::text, 'SELECT'),
+			s.expectQuery(step.want,
+				`(has_schema_privilege($1::name, $2::text, 'USAGE'), has_table_privilege($1::name, $3::text, 'SELECT'),
 				has_function_privilege($1::name, $3::text || '()', 'EXECUTE WITH GRANT OPTION'))`, role, name, full)
 		}
 	}
@@ -100,16 +104,19 @@ func TestAChangeRevokesOnlyWhatMustGo(t *testing.T) {
 	grant.edit(s.access("table", `"objects":["a","b"],"privileges":["SELECT"]`)).expectDiffs("privileges").do("update")
 	s.expectPrivileges("a:SELECT b:SELECT c:DELETE")
 	// Revoking SELECT or UPDATE on the table, even for a moment, would have taken these too.
-	s.expectQuery("{"+s.role+"=rw/"+s.login+"}", "SELECT attacl FROM pg_attribute WHERE attrelid = 'sales.a'::regclass AND attname = 'n'")
+	s.expectQuery("{"+s.role+"=rw/"+s.login+"}",
+		"SELECT attacl FROM pg_attribute WHERE attrelid = 'sales.a'::regclass AND attname = 'n'")
 
-	grant.edit(s.access("table", `"objects":["a","b"],"privileges":["SELECT"],"withGrantOption":true`)).expectDiffs("withGrantOption").do("update")
+	grant.edit(s.access("table", `"objects":["a","b"],"privileges":["SELECT"],"withGrantOption":true`)).
+		expectDiffs("withGrantOption").do("update")
 	s.expectPrivileges("a:SELECT* b:SELECT* c:DELETE")
 	grant.edit(s.access("table", `"objects":["a","b"],"privileges":["SELECT"]`)).expectDiffs()
 	grant.edit(grant.ForProvider, "withGrantOption").do("update")
 	s.expectPrivileges("a:SELECT b:SELECT c:DELETE")
 
 	s.exec("GRANT TRUNCATE ON sales.b TO " + s.role)
-	if d := grant.expectDiffs("privileges").seen.GetDifferences()[0]; d.GetObserved() != `["SELECT","TRUNCATE"]` || !strings.Contains(grant.seen.GetMessage(), `table "b"`) {
+	if d := grant.expectDiffs("privileges").seen.GetDifferences()[0]; d.GetObserved() != `["SELECT","TRUNCATE"]` ||
+		!strings.Contains(grant.seen.GetMessage(), `table "b"`) {
 		t.Errorf("the drift is reported as %v", grant.seen)
 	}
 	grant.do("delete")
@@ -142,7 +149,8 @@ func TestAnUndoneEditRevokesNothingOfAnotherGrant(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.execAsProvider("CREATE TABLE sales.a (); CREATE TABLE sales.b ()")
-	first, second := s.grant("table", `"objects":["a"],"privileges":["SELECT"]`).do("create"), s.grant("table", `"objects":["b"],"privileges":["SELECT"]`).do("create")
+	first := s.grant("table", `"objects":["a"],"privileges":["SELECT"]`).do("create")
+	second := s.grant("table", `"objects":["b"],"privileges":["SELECT"]`).do("create")
 	if first.seen.GetIdentity() != second.seen.GetIdentity() {
 		t.Errorf("%v and %v could overlap unnoticed", first.seen, second.seen)
 	}
@@ -197,10 +205,13 @@ func TestWhatWasOnlyObservedIsNotRevoked(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	group := s.resource("Role", unique("group"), `{}`).do("create").ExternalName
-	s.execAsProvider("CREATE TABLE sales.a (); CREATE TABLE sales.b (); GRANT INSERT ON sales.a, sales.b TO " + s.role + "; GRANT " + group + " TO " + s.role)
-	grant, role := s.grant("table", `"objects":["a","b"],"privileges":["SELECT"]`), s.resource("Role", s.role, `{"memberOf":["`+group+`"]}`)
+	s.execAsProvider("CREATE TABLE sales.a (); CREATE TABLE sales.b (); GRANT INSERT ON sales.a, sales.b TO " +
+		s.role + "; GRANT " + group + " TO " + s.role)
+	grant := s.grant("table", `"objects":["a","b"],"privileges":["SELECT"]`)
+	role := s.resource("Role", s.role, `{"memberOf":["`+group+`"]}`)
 	for range 2 {
-		grant.PrivateState, role.PrivateState = grant.expectDiffs("privileges").seen.GetPrivateState(), role.expectDiffs().seen.GetPrivateState()
+		grant.PrivateState = grant.expectDiffs("privileges").seen.GetPrivateState()
+		role.PrivateState = role.expectDiffs().seen.GetPrivateState()
 	}
 	role.edit(`{"memberOf":[]}`).adopt().expectDiffs()
 	grant.edit(s.access("table", `"objects":["a"],"privileges":["INSERT"]`)).adopt().expectDiffs().do("delete")
@@ -242,7 +253,8 @@ func TestAWriteThatPostgresOnlyWarnsOfIsAnError(t *testing.T) {
 	s.exec("GRANT SELECT ON sales.theirs TO " + s.login + " WITH GRANT OPTION")
 	grant.do("create")
 	other := unique("other")
-	s.exec(fmt.Sprintf(`CREATE ROLE %[1]s; GRANT USAGE ON SCHEMA sales TO %[1]s; GRANT INSERT ON sales.a TO %[1]s WITH GRANT OPTION;
+	s.exec(fmt.Sprintf(
+		`CREATE ROLE %[1]s; GRANT USAGE ON SCHEMA sales TO %[1]s; GRANT INSERT ON sales.a TO %[1]s WITH GRANT OPTION;
 		SET ROLE %[1]s; GRANT INSERT ON sales.a TO %s; RESET ROLE`, other, s.role))
 	grant.expectFailure("update", retry, `did not revoke INSERT on table "a"`, other)
 }
@@ -262,7 +274,8 @@ func TestAGrantWritesOnlyTheFieldsThatChanged(t *testing.T) {
 	s.execAsProvider("CREATE TABLE sales.a (); CREATE TABLE sales.b ()")
 	grant := s.grant("table", `"objects":["a"],"privileges":["SELECT"]`).do("create")
 	s.exec("GRANT INSERT ON sales.a TO " + s.role)
-	grant.edit(s.access("table", `"objects":["a","b"],"privileges":["SELECT"]`)).expectDiffs("objects", "privileges").updateIgnoring("privileges")
+	grant.edit(s.access("table", `"objects":["a","b"],"privileges":["SELECT"]`)).expectDiffs("objects",
+		"privileges").updateIgnoring("privileges")
 	s.expectPrivileges("a:INSERT,SELECT b:SELECT")
 }
 
@@ -270,8 +283,10 @@ func TestAGrantJoinsTheOwnerOfADatabaseAndNotOfATable(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	owner := s.resource("Role", unique("owner"), `{}`).do("create").ExternalName
-	s.exec("CREATE TABLE sales.a (); ALTER TABLE sales.a OWNER TO " + owner + "; ALTER DATABASE " + s.database + " OWNER TO " + owner)
-	s.grant("table", `"objects":["a"],"privileges":["SELECT"]`).expectFailure("create", retry, "permission denied for table a")
+	s.exec("CREATE TABLE sales.a (); ALTER TABLE sales.a OWNER TO " + owner +
+		"; ALTER DATABASE " + s.database + " OWNER TO " + owner)
+	s.grant("table", `"objects":["a"],"privileges":["SELECT"]`).expectFailure("create",
+		retry, "permission denied for table a")
 	s.expectQuery("false", "pg_has_role($1::name, $2::name, 'USAGE')", s.login, owner)
 	s.grant("database", `"privileges":["CREATE","TEMP"]`).do("create")
 	s.expectQuery("true", "has_database_privilege($1::name, current_database(), 'CREATE')", s.role)
@@ -297,11 +312,15 @@ func TestAnInvalidGrantIsRefusedWithItsReason(t *testing.T) {
 	s := newSite(t)
 	s.execAsProvider("CREATE TABLE sales.a (); CREATE FUNCTION sales.f(int) RETURNS int RETURN 1")
 	for spec, words := range map[string]string{
-		s.access("table", `"privileges":["SELECT"]`):                                               "either objects or allObjects",
-		s.access("table", `"objects":["a"],"allObjects":true,"privileges":["SELECT"]`):             "either objects or allObjects",
-		s.access("schema", `"objects":["a"],"privileges":["USAGE"]`):                               "neither objects nor allObjects",
-		s.access("schema", `"privileges":["SELECT"]`):                                              "use CREATE, USAGE or ALL",
-		s.access("database", `"schema":"sales","privileges":[]`):                                   "in no schema",
+		s.access("table",
+			`"privileges":["SELECT"]`): "either objects or allObjects",
+		s.access("table",
+			`"objects":["a"],"allObjects":true,"privileges":["SELECT"]`): "either objects or allObjects",
+		s.access("schema",
+			`"objects":["a"],"privileges":["USAGE"]`): "neither objects nor allObjects",
+		s.access("schema",
+			`"privileges":["SELECT"]`): "use CREATE, USAGE or ALL",
+		s.access("database", `"schema":"sales","privileges":[]`):                                   "not inside a schema",
 		s.spec(`"role":"x","objectType":"table","allObjects":true,"privileges":[]`):                "needs one",
 		s.spec(`"role":"public","objectType":"database","privileges":[],"withGrantOption":true`):   "not PUBLIC",
 		s.spec(`"role":"` + strings.Repeat("ç", 32) + `","objectType":"database","privileges":[]`): "64 bytes",
@@ -310,11 +329,13 @@ func TestAnInvalidGrantIsRefusedWithItsReason(t *testing.T) {
 	}
 	s.grant("table", `"objects":["typo"],"privileges":["SELECT"]`).expectFailure("create", retry, `no table "typo"`)
 	s.grant("function", `"objects":["f(text)"],"privileges":["ALL"]`).expectFailure("create", retry, `"f(integer)"`)
-	s.resource("Grant", "g", s.spec(`"role":"nobody","objectType":"database","privileges":[]`)).expectFailure("create", retry, `role "nobody" does not exist`)
+	s.resource("Grant", "g", s.spec(`"role":"nobody","objectType":"database","privileges":[]`)).expectFailure("create",
+		retry, `role "nobody" does not exist`)
 
 	// A bad edit changes nothing, and does not stand in the way of a delete.
 	grant := s.grant("table", `"objects":["a"],"privileges":["SELECT"]`).do("create")
-	grant.edit(s.access("table", `"objects":["a"],"privileges":["USAGE"]`)).expectDiffs("privileges").expectFailure("update", terminal, "no privilege")
+	grant.edit(s.access("table", `"objects":["a"],"privileges":["USAGE"]`)).expectDiffs("privileges").
+		expectFailure("update", terminal, "no privilege")
 	s.expectPrivileges("a:SELECT")
 	grant.do("delete")
 	s.expectPrivileges("a:")

@@ -132,7 +132,7 @@ func (r *rig) inside(database string) *rig {
 	return &in
 }
 
-// site is a database of the provider's with a schema, sales, and a role to grant to.
+// site is a rig inside one of the provider's databases, which has a schema named sales and a role to grant to.
 type site struct {
 	*rig
 	database, role string
@@ -149,7 +149,7 @@ func siteOf(r *rig) *site {
 	return s
 }
 
-// execAsProvider runs statements as the provider's login, which so owns what they make.
+// execAsProvider runs statements as the provider's login, which then owns what they create.
 func (s *site) execAsProvider(statements string) {
 	s.t.Helper()
 	s.exec("SET ROLE " + s.login + "; " + statements + "; RESET ROLE")
@@ -165,7 +165,10 @@ func quote(text string) string { return string(must(json.Marshal(text))) }
 func sqlName(name string) string { return pgx.Identifier{name}.Sanitize() }
 
 func awkwardNames() []string {
-	return []string{"tenant-user", "MixedCase", `a"b`, "select", "çay", "x'; DROP SCHEMA sales; --", `a\b.{c,d} $1`, strings.Repeat("é", 31) + "x"}
+	return []string{
+		"tenant-user", "MixedCase", `a"b`, "select", "çay", "x'; DROP SCHEMA sales; --",
+		`a\b.{c,d} $1`, strings.Repeat("é", 31) + "x",
+	}
 }
 
 func (r *rig) await(want, query string, args ...any) {
@@ -177,7 +180,7 @@ func (r *rig) await(want, query string, args ...any) {
 	}
 }
 
-// resource is one resource, and what a worker would remember of it.
+// resource is a resource under test, with the state that a worker would keep for it.
 type resource struct {
 	*rig
 	*pb.Resource
@@ -188,7 +191,10 @@ type resource struct {
 }
 
 func (r *rig) resource(kind, name, spec string) *resource {
-	return &resource{rig: r, kind: kind, timeout: time.Minute, Resource: &pb.Resource{Uid: rand.Text(), ExternalName: name, ForProvider: spec}}
+	return &resource{
+		rig: r, kind: kind, timeout: time.Minute,
+		Resource: &pb.Resource{Uid: rand.Text(), ExternalName: name, ForProvider: spec},
+	}
 }
 
 func (r *rig) scope(kind string) *pb.Scope {
@@ -228,7 +234,8 @@ func (res *resource) start(verb string) func() *pb.Operation {
 	ctx, scope := res.t.Context(), res.scope(res.kind)
 	m := []*pb.Mutation{{
 		Resource: res.Resource, OperationId: rand.Text(), Deadline: timestamppb.New(time.Now().Add(res.timeout)),
-		Target: res.seen.GetTarget(), Incarnation: res.seen.GetIncarnation(), Differences: res.seen.GetDifferences(), Rotated: slices.Concat(res.rotated, res.seen.GetUnverified()),
+		Target: res.seen.GetTarget(), Incarnation: res.seen.GetIncarnation(), Differences: res.seen.GetDifferences(),
+		Rotated: slices.Concat(res.rotated, res.seen.GetUnverified()),
 	}}
 	var first func() []*pb.MutationResult
 	switch verb {
@@ -254,7 +261,7 @@ func (res *resource) start(verb string) func() *pb.Operation {
 
 func (res *resource) try(verb string) *pb.Error { return res.start(verb)().GetError() }
 
-// do is a whole pass that must leave nothing to be done.
+// do observes and runs a mutation, which must succeed and leave no difference.
 func (res *resource) do(verb string) *resource {
 	res.t.Helper()
 	res.observe()
@@ -262,7 +269,8 @@ func (res *resource) do(verb string) *resource {
 	if op.GetDone() == nil {
 		res.t.Fatalf("%s %s: %v", verb, res.ExternalName, op)
 	}
-	if res.Owned = verb != "delete"; op.GetDone().PrivateState != nil {
+	res.Owned = verb != "delete"
+	if op.GetDone().PrivateState != nil {
 		res.PrivateState = op.GetDone().GetPrivateState()
 	}
 	after := res.observe()
@@ -270,7 +278,8 @@ func (res *resource) do(verb string) *resource {
 		res.t.Fatalf("after the %s of %s: %v", verb, res.ExternalName, after)
 	}
 	stamped := res.kind != "Grant" && res.kind != "DefaultPrivileges"
-	if verb == "create" && (stamped && after.GetStamp() != res.Uid || after.GetIncarnation() != op.GetDone().GetIncarnation()) {
+	if verb == "create" &&
+		(stamped && after.GetStamp() != res.Uid || after.GetIncarnation() != op.GetDone().GetIncarnation()) {
 		res.t.Fatalf("the create of %s gave %v, and then %v", res.ExternalName, op, after)
 	}
 	return res
@@ -286,7 +295,7 @@ func (res *resource) adopt() *resource {
 	return res
 }
 
-// expectDiffs observes the thing, and checks the paths of its differences.
+// expectDiffs observes the resource, and checks the paths of its differences.
 func (res *resource) expectDiffs(want ...string) *resource {
 	res.t.Helper()
 	var paths []string
@@ -321,16 +330,17 @@ func (res *resource) expectRefusal(words string) {
 	}
 }
 
-// updateIgnoring updates the thing as if its spec ignored a field.
+// updateIgnoring updates the resource as if its spec ignored a field.
 func (res *resource) updateIgnoring(path string) {
 	res.t.Helper()
-	res.seen.Differences = slices.DeleteFunc(res.observe().GetDifferences(), func(d *pb.Difference) bool { return d.GetPath() == path })
+	res.seen.Differences = slices.DeleteFunc(res.observe().GetDifferences(),
+		func(d *pb.Difference) bool { return d.GetPath() == path })
 	if err := res.try("update"); err != nil {
 		res.t.Fatal(err)
 	}
 }
 
-// expectFailure observes the thing, and checks the error of a mutation.
+// expectFailure observes the resource, and checks the error of a mutation.
 func (res *resource) expectFailure(verb string, class pb.ErrorClass, words ...string) {
 	res.t.Helper()
 	res.observe()
@@ -342,7 +352,7 @@ func (res *resource) edit(spec string, removed ...string) *resource {
 	return res
 }
 
-// column asks the server for an expression over the thing's row.
+// column evaluates an expression over the catalog row of the role or database.
 func (res *resource) column(expression string) string {
 	res.t.Helper()
 	if res.kind == "Role" {

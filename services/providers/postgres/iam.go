@@ -33,26 +33,27 @@ const joinedIAMRoles = iamChain + `, routes AS (
 		WHERE roleid IN (SELECT role FROM chain) AND pg_get_userbyid(member) = session_user AND ` + usableMembership + `)
 	SELECT roleid FROM routes WHERE (SELECT bool_and(joined) FROM routes)`
 
-var errJoinsIAM = errors.New("the provider's login would become a member of rds_iam, which on Amazon RDS ends its password logins")
+var errJoinsIAM = errors.New(
+	"the provider's login would become a member of rds_iam, which on Amazon RDS ends its password logins")
 
 func errIAMOwner(owner string) error {
 	return fmt.Errorf("to act for the owner %q, %w; choose an owner that is not in rds_iam, and make %[1]q a member of it",
 		owner, errJoinsIAM)
 }
 
-// iamMemberships says how firmly each role is in rds_iam: 0 for not at all, 2 if it inherits
-// from it, and 1 if it may only SET ROLE. Unlike pg_has_role, it does not count every superuser in.
+// iamMemberships returns each role's level of membership in rds_iam: 0 for none, 1 if it may only SET ROLE, and 2
+// if it inherits from it. Unlike pg_has_role, it does not count every superuser as a member.
 func (s *session) iamMemberships(ctx context.Context) (map[string]int, error) {
 	const query = iamChain + `
 		SELECT rolname::text, max(inherits::int) + 1 FROM chain JOIN pg_roles ON oid = role GROUP BY 1`
 	var (
-		found    = map[string]int{}
-		role     string
-		firmness int
+		found = map[string]int{}
+		role  string
+		level int
 	)
 	rows, _ := s.Query(ctx, query) // ForEachRow returns the error too.
-	_, err := pgx.ForEachRow(rows, []any{&role, &firmness}, func() error {
-		found[role] = firmness
+	_, err := pgx.ForEachRow(rows, []any{&role, &level}, func() error {
+		found[role] = level
 		return nil
 	})
 	return found, asRefusal(err)
@@ -68,7 +69,7 @@ func (s *session) grantMembership(ctx context.Context, statement string) error {
 	if !onRDS {
 		return s.exec(ctx, statement)
 	}
-	// Two grants that are harmless apart could close a chain together, so writers take turns.
+	// Two grants that are harmless alone could form a chain together, so writers take a lock.
 	if err := s.advisoryLock(ctx, membershipLock); err != nil {
 		return err
 	}
@@ -86,13 +87,13 @@ func (s *session) grantMembership(ctx context.Context, statement string) error {
 	return err
 }
 
-// iamOwners returns those of some roles that the login would have to join, and may not.
+// iamOwners reports which of the owners the login would have to join but may not, because they are in rds_iam.
 func (s *server) iamOwners(ctx context.Context, owners []string) (map[string]bool, error) {
-	barred := map[string]bool{}
+	forbidden := map[string]bool{}
 	if len(owners) == 0 {
-		return barred, nil
+		return forbidden, nil
 	}
-	return barred, s.read(ctx, func(ctx context.Context, conn *session) error {
+	return forbidden, s.read(ctx, func(ctx context.Context, conn *session) error {
 		members, err := conn.iamMemberships(ctx)
 		if err != nil || members[conn.sessionLogin] > 0 {
 			return err
@@ -105,7 +106,7 @@ func (s *server) iamOwners(ctx context.Context, owners []string) (map[string]boo
 			if err != nil {
 				return err
 			}
-			barred[owner] = !joined
+			forbidden[owner] = !joined
 		}
 		return nil
 	})

@@ -57,8 +57,10 @@ func TestTheLoginNeverJoinsRDSIAM(t *testing.T) {
 				s.t.Errorf("observed %v", database.seen)
 			}
 			s.resource("Schema", "theirs", s.spec(owned)).expectFailure("create", retry, advice)
-			s.resource("Schema", unique("ours"), s.spec("")).do("create").edit(s.spec(owned)).expectFailure("update", retry, advice)
-			s.resource("DefaultPrivileges", "d", s.access("table", `"privileges":["SELECT"],"creator":`+quote(owner))).expectFailure("create", retry, advice)
+			s.resource("Schema", unique("ours"), s.spec("")).do("create").edit(s.spec(owned)).expectFailure("update",
+				retry, advice)
+			s.resource("DefaultPrivileges", "d", s.access("table", `"privileges":["SELECT"],"creator":`+quote(owner))).
+				expectFailure("create", retry, advice)
 		}
 	})
 	run("for a grant on what a member owns", func(s *site) {
@@ -77,7 +79,8 @@ func TestTheLoginNeverJoinsRDSIAM(t *testing.T) {
 				role.edit(`{"memberOf":["`+way+`"]}`).expectFailure("update", retry, "password logins", "log in as another role")
 			}
 		}
-		s.expectQuery("true", "pg_has_role($1::name, $2::name, 'USAGE') AND pg_has_role($1::name, 'rds_iam', 'USAGE')", user, owner.ExternalName)
+		s.expectQuery("true", "pg_has_role($1::name, $2::name, 'USAGE') AND pg_has_role($1::name, 'rds_iam', 'USAGE')",
+			user, owner.ExternalName)
 	})
 	run("beside another replica's write", func(s *site) {
 		owner := s.memberOf().ExternalName

@@ -22,7 +22,7 @@ const closeTimeout = time.Second
 // slots bounds a number of connections, whichever databases they lead to.
 type slots chan struct{}
 
-// errNoDatabase is the word of the target's primary that a database does not exist.
+// errNoDatabase means that the target's primary has confirmed that a database does not exist.
 var errNoDatabase = errors.New("the database does not exist")
 
 // openDatabase connects to a database for one piece of work. No connection is kept: an
@@ -42,25 +42,26 @@ func (s *server) openDatabase(ctx context.Context, limit slots, database string)
 	if err != nil {
 		<-limit
 		refusal := provider.Retry(fmt.Errorf("connect to it: %w", withStableMessage(err)))
-		// Any other answer may concern this database alone.
-		if _, unreachable := errors.AsType[*net.OpError](err); unreachable && ctx.Err() == nil || hasCode(err, invalidPassword) {
+		// Any other error may concern this database alone.
+		_, unreachable := errors.AsType[*net.OpError](err)
+		if unreachable && ctx.Err() == nil || hasCode(err, invalidPassword) {
 			refusal = provider.ConnectFailed(refusal)
 		}
 		return nil, refusal
 	}
-	visiting := &session{Conn: conn, server: s, release: func() {
+	opened := &session{Conn: conn, server: s, release: func() {
 		closeAndWait(ctx, conn.PgConn())
 		<-limit
 	}}
-	if err := visiting.identify(ctx); err != nil {
-		visiting.release()
+	if err := opened.identify(ctx); err != nil {
+		opened.release()
 		return nil, err
 	}
-	return s.verified(visiting)
+	return s.verified(opened)
 }
 
 // readCommitted runs f in a second session in the same database, which does not see what the open transaction
-// of s has written. The session s must come from visit.
+// of s has written. The session s must come from openDatabase.
 func (s *session) readCommitted(ctx context.Context, f func(*session) error) error {
 	other, err := s.server.openDatabase(ctx, s.server.insideReads, s.database)
 	if err != nil {
@@ -77,13 +78,13 @@ func closeAndWait(ctx context.Context, conn *pgconn.PgConn) {
 	defer cancel()
 	raw, err := conn.Hijack()
 	if err != nil {
-		_ = conn.Close(ctx) // It is broken, and has no one to say goodbye to.
+		_ = conn.Close(ctx) // The connection is broken, so there is nothing to wait for.
 		return
 	}
 	defer func() { _ = raw.Conn.Close() }()
-	goodbye, _ := new(pgproto3.Terminate).Encode(nil) // It has no content that could fail.
+	terminate, _ := new(pgproto3.Terminate).Encode(nil) // It has no content that could fail.
 	if raw.Conn.SetDeadline(time.Now().Add(closeTimeout)) == nil {
-		if _, err := raw.Conn.Write(goodbye); err == nil {
+		if _, err := raw.Conn.Write(terminate); err == nil {
 			_, _ = io.Copy(io.Discard, raw.Conn)
 		}
 	}
@@ -110,7 +111,7 @@ func (s *server) absentDatabases(ctx context.Context, names []string) (map[strin
 	})
 }
 
-// reading is what came of reading one database.
+// reading is the result of reading one database.
 type reading[T any] struct {
 	value T
 	err   error
@@ -118,7 +119,10 @@ type reading[T any] struct {
 
 // readInside calls read once in each of the databases. One that cannot be read, or
 // does not exist, fails only its own reading.
-func readInside[T any](ctx context.Context, s *server, names []string, read func(ctx context.Context, conn *session, database string) (T, error)) (map[string]reading[T], error) {
+func readInside[T any](
+	ctx context.Context, s *server, names []string,
+	read func(ctx context.Context, conn *session, database string) (T, error),
+) (map[string]reading[T], error) {
 	absent, err := s.absentDatabases(ctx, names)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// oneOfEach returns a thing of each kind that is inside the site's database.
+// oneOfEach returns one resource of each kind that lives inside the site's database.
 func (s *site) oneOfEach() []*resource {
 	return []*resource{
 		s.resource("Schema", "more", s.spec("")),
@@ -38,7 +38,8 @@ func TestObjectsAreAbsentWhenTheirDatabaseIsDroppedButNotWhenItIsClosed(t *testi
 		expectError(t, res.try("delete"), retry, "not currently accepting connections")
 	}
 	neighbour := r.resource("Schema", "public", `{"database":"`+r.maintenance()+`"}`)
-	if results := r.observeAll("Schema", resources[0].Resource, neighbour.Resource); !results[1].GetObservation().GetExists() {
+	if results := r.observeAll("Schema", resources[0].Resource,
+		neighbour.Resource); !results[1].GetObservation().GetExists() {
 		t.Errorf("its neighbour got %v", results[1])
 	}
 
@@ -50,7 +51,8 @@ func TestObjectsAreAbsentWhenTheirDatabaseIsDroppedButNotWhenItIsClosed(t *testi
 		if err := res.try("delete"); err != nil {
 			t.Errorf("deleting a %s that is gone: %v", res.kind, err)
 		}
-		if seen := res.observe(); seen.GetExists() || seen.GetIdentity() != before.GetIdentity() || len(seen.GetParts()) != len(before.GetParts()) {
+		if seen := res.observe(); seen.GetExists() || seen.GetIdentity() != before.GetIdentity() ||
+			len(seen.GetParts()) != len(before.GetParts()) {
 			t.Errorf("%v became %v", before, seen)
 		}
 		expectError(t, res.try("create"), retry, s.database, "does not exist")
@@ -70,7 +72,9 @@ func TestASweepReadsEachCatalogOnceInEachDatabase(t *testing.T) {
 			}
 		}
 	}
-	for kind, catalog := range map[string]string{"Schema": "pg_namespace", "Extension": "pg_extension", "Grant": "pg_class", "DefaultPrivileges": "pg_default_acl"} {
+	for kind, catalog := range map[string]string{
+		"Schema": "pg_namespace", "Extension": "pg_extension", "Grant": "pg_class", "DefaultPrivileges": "pg_default_acl",
+	} {
 		before := len(must(os.ReadFile(server.LogFile())))
 		for _, result := range r.observeAll(kind, batches[kind]...) {
 			if result.GetError() != nil {

@@ -8,7 +8,9 @@ import (
 )
 
 // listShared lists the objects that pick accepts in a catalog of the whole server.
-func listShared[State any](ctx context.Context, s *server, c catalog[State], pick func(*session, *object[State]) (State, bool)) ([]provider.Observation[State], error) {
+func listShared[State any](
+	ctx context.Context, s *server, c catalog[State], pick func(*session, *object[State]) (State, bool),
+) ([]provider.Observation[State], error) {
 	var resources []provider.Observation[State]
 	err := s.read(ctx, func(ctx context.Context, conn *session) error {
 		all, err := c.all(ctx, conn)
@@ -22,24 +24,30 @@ func listShared[State any](ctx context.Context, s *server, c catalog[State], pic
 	return resources, failedTo("list the server's "+c.noun+"s", err)
 }
 
-// listLocal lists the objects of a catalog that each database has, but for those
-// that came with the server and those that skip accepts.
-func listLocal[State any](ctx context.Context, s *server, c catalog[State], skip func(name string) bool) ([]provider.Observation[State], error) {
-	resources, err := listInside(ctx, s, func(ctx context.Context, conn *session, database string) (resources []provider.Observation[State], _ error) {
-		all, err := c.all(ctx, conn)
-		for _, o := range all {
-			if !o.builtIn() && !skip(o.name) {
-				resources = append(resources, provider.Observation[State]{Exists: true, ExternalName: o.name, Identity: qualified(database, o.name), AtProvider: o.state})
+// listLocal lists the objects of a catalog in every database, except for built-in ones and those that skip accepts.
+func listLocal[State any](
+	ctx context.Context, s *server, c catalog[State], skip func(name string) bool,
+) ([]provider.Observation[State], error) {
+	resources, err := listInside(ctx, s,
+		func(ctx context.Context, conn *session, database string) (resources []provider.Observation[State], _ error) {
+			all, err := c.all(ctx, conn)
+			for _, o := range all {
+				if !o.builtIn() && !skip(o.name) {
+					resources = append(resources, provider.Observation[State]{
+						Exists: true, ExternalName: o.name, Identity: qualified(database, o.name), AtProvider: o.state,
+					})
+				}
 			}
-		}
-		return resources, err
-	})
+			return resources, err
+		})
 	return resources, failedTo("list the server's "+c.noun+"s", err)
 }
 
-// listInside joins what list finds in each database. It leaves out templates, and
-// databases that are closed to the provider, as a hosting company's own is.
-func listInside[T any](ctx context.Context, s *server, list func(ctx context.Context, conn *session, database string) ([]T, error)) ([]T, error) {
+// listInside concatenates what list finds in each database. It leaves out templates, and databases that are closed
+// to the provider, such as a hosting service's own.
+func listInside[T any](
+	ctx context.Context, s *server, list func(ctx context.Context, conn *session, database string) ([]T, error),
+) ([]T, error) {
 	var names []string
 	err := s.read(ctx, func(ctx context.Context, conn *session) error {
 		all, err := databases().all(ctx, conn)

@@ -30,11 +30,13 @@ func TestListFindsWhatPeopleMadeAndNothingOfTheServers(t *testing.T) {
 	t.Parallel()
 	r := rigAt(t, pgtest.Server(t, nil).URL("postgres"))
 	want := map[string][]string{
-		"Role":              {`A"pp`, "readers"},
-		"Database":          {"closed", "shop"},
-		"Schema":            {"sales"},
-		"Extension":         {"hstore"},
-		"Grant":             {"PUBLIC-closed-database", "readers-shop-database", "readers-shop-sales-schema", "readers-shop-sales-sequence-s", "readers-shop-sales-table-a", "readers-shop-sales-table-c", "readers-shop-sales-function-f(integer)"},
+		"Role":      {`A"pp`, "readers"},
+		"Database":  {"closed", "shop"},
+		"Schema":    {"sales"},
+		"Extension": {"hstore"},
+		"Grant": {"PUBLIC-closed-database", "readers-shop-database", "readers-shop-sales-schema",
+			"readers-shop-sales-sequence-s", "readers-shop-sales-table-a", "readers-shop-sales-table-c",
+			"readers-shop-sales-function-f(integer)"},
 		"DefaultPrivileges": {`readers-shop-A"pp-function`, `readers-shop-sales-A"pp-table`},
 	}
 	for kind := range want {
@@ -53,7 +55,8 @@ func TestListFindsWhatPeopleMadeAndNothingOfTheServers(t *testing.T) {
 		CREATE SCHEMA sales AUTHORIZATION "A""pp"; CREATE EXTENSION hstore SCHEMA sales; CREATE TEMPORARY TABLE scratch ();
 		CREATE TABLE sales.a (); CREATE TABLE sales.b (); CREATE TABLE sales.c (); CREATE SEQUENCE sales.s;
 		CREATE FUNCTION sales.f(int) RETURNS int RETURN 1;
-		GRANT USAGE ON SCHEMA sales TO readers WITH GRANT OPTION; GRANT ALL ON sales.s TO readers; GRANT ALL ON FUNCTION sales.f TO readers;
+		GRANT USAGE ON SCHEMA sales TO readers WITH GRANT OPTION; GRANT ALL ON sales.s TO readers;
+		GRANT ALL ON FUNCTION sales.f TO readers;
 		GRANT SELECT ON ALL TABLES IN SCHEMA sales TO readers; GRANT INSERT ON sales.c TO readers WITH GRANT OPTION;
 		ALTER DEFAULT PRIVILEGES FOR ROLE "A""pp" IN SCHEMA sales GRANT SELECT ON TABLES TO readers;
 		ALTER DEFAULT PRIVILEGES FOR ROLE "A""pp" GRANT ALL ON FUNCTIONS TO readers`)
@@ -63,12 +66,14 @@ func TestListFindsWhatPeopleMadeAndNothingOfTheServers(t *testing.T) {
 		for _, found := range r.list(kind) {
 			listed = append(listed, found.GetExternalName())
 			seen := r.resource(kind, found.GetExternalName(), found.GetForProvider()).expectDiffs().seen
-			if seen.GetIdentity() != found.GetIdentity() || !slices.Equal(seen.GetParts(), found.GetParts()) || strings.Contains(found.GetForProvider(), "hush") {
+			if seen.GetIdentity() != found.GetIdentity() || !slices.Equal(seen.GetParts(), found.GetParts()) ||
+				strings.Contains(found.GetForProvider(), "hush") {
 				t.Errorf("%v is observed as %v", found, seen)
 			}
 		}
 		slices.Sort(listed)
-		if slices.Sort(names); !slices.Equal(listed, names) {
+		slices.Sort(names)
+		if !slices.Equal(listed, names) {
 			t.Errorf("of the kind %s there are %q, want %q", kind, listed, names)
 		}
 	}
@@ -82,7 +87,8 @@ func TestARoleCalledPUBLICIsNeverTakenForEveryone(t *testing.T) {
 	expectError(t, s.grant("schema", `"privileges":["USAGE"]`).tryObserve().GetError(), terminal, "lower case")
 	s.role = "public"
 	s.grant("schema", `"privileges":["USAGE"]`).do("create")
-	if resources := s.list("Grant"); len(resources) != 1 || !strings.Contains(resources[0].GetForProvider(), `"role":"public"`) {
+	if resources := s.list("Grant"); len(resources) != 1 ||
+		!strings.Contains(resources[0].GetForProvider(), `"role":"public"`) {
 		t.Errorf("listed %v", resources)
 	}
 }

@@ -12,11 +12,12 @@ import (
 )
 
 const (
-	// loginTime is how long one batch goes on starting logins. The rest wait for the next poll.
+	// loginTime is how long one batch keeps starting logins. The remaining roles wait for the next poll.
 	loginTime    = 5 * time.Second
 	loginTimeout = 5 * time.Second
-	// Logins that only follow a change to some role are limited, since that may be any role of thousands.
-	loginsPerSecond, loginBurst = 2, 50
+	// The server says only that some role has changed, out of perhaps thousands, so those logins are rate-limited.
+	loginsPerSecond = 2
+	loginBurst      = 50
 )
 
 // loginChecker checks passwords by logging in with them. A login costs the server a process and a line in
@@ -27,11 +28,11 @@ type loginChecker struct {
 	limiter  *rate.Limiter
 
 	mu sync.Mutex
-	// latest is by the name of the role.
+	// latest is keyed by the name of the role.
 	latest map[string]loginRecord
 }
 
-// loginRecord is the latest login as a role, or write of its password.
+// loginRecord describes the latest login as a role, or the latest write of its password.
 type loginRecord struct {
 	digest  string
 	server  serverFacts
@@ -82,13 +83,16 @@ func (l *loginChecker) check(ctx context.Context, checks []*passwordCheck) {
 	logins.SetLimit(cap(l.slots))
 	until := time.Now().Add(loginTime)
 	for _, c := range checks {
-		last, now := records[c], c.state.server
-		restarted, polled := c.record.Started != now.started, c.role.Claim == ""
+		last := records[c]
+		now := c.state.server
+		restarted := c.record.Started != now.started
+		polled := c.role.Claim == ""
 		asked := c.role.Recheck || c.role.Restored
 		switch {
 		case !c.state.Login || c.state.expired:
 			// The server refuses any password then.
-		case !asked && last.server == now && (last.verdict == passwordCorrect || c.record.FromBackup && last.verdict != unchecked):
+		case !asked && last.server == now &&
+			(last.verdict == passwordCorrect || c.record.FromBackup && last.verdict != unchecked):
 			// No role has changed since that verdict, and no write follows it.
 			c.verdict = last.verdict
 		case time.Now().After(until):
@@ -96,7 +100,7 @@ func (l *loginChecker) check(ctx context.Context, checks []*passwordCheck) {
 			logins.Go(func() error {
 				c.verdict = l.logIn(ctx, c.role)
 				l.record(c.role, now, c.verdict)
-				// Writing it after each change to any role would never end.
+				// Writing the password would itself change a role, and so cause another check and another write.
 				if c.verdict == uncheckable && !restarted && !asked {
 					c.verdict = unchecked
 				}
@@ -117,7 +121,8 @@ func (l *loginChecker) logIn(ctx context.Context, r *role) verdict {
 	limited, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	settings := l.settings.Copy()
-	settings.User, settings.Password = r.ExternalName, passwordOf(r).Reveal()
+	settings.User = r.ExternalName
+	settings.Password = passwordOf(r).Reveal()
 	switch conn, err := pgconn.ConnectConfig(limited, settings); {
 	case err == nil:
 		closeAndWait(ctx, conn)

@@ -7,9 +7,9 @@ import (
 	"slices"
 )
 
-// usableMembership holds for a row m of pg_auth_members that gives its member something. From
-// Postgres 16 on a role's creator gets a row that only lets it administer the role.
-// JSON lets one query name columns that older servers lack.
+// usableMembership is a condition on a row m of pg_auth_members: the membership gives its member some privileges.
+// From Postgres 16 on, a role's creator gets a row that only lets it administer the role. Going through JSON lets
+// one query name columns that older servers lack.
 const usableMembership = `NOT to_jsonb(m) @> '{"inherit_option": false, "set_option": false}'`
 
 // membershipChanges returns the roles that r has to join and to leave. It leaves
@@ -66,8 +66,8 @@ func membershipLoss(r *role, leave []string) string {
 	return fmt.Sprintf("what someone else granted to %q (its membership of %s)", r.ExternalName, quotedList(adopted))
 }
 
-// membershipsThatInherit is a column of the roles that a row r of pg_roles is a member of with
-// that INHERIT option. It is empty before Postgres 16, where only the role has such an option.
+// membershipsThatInherit returns an SQL expression that lists the memberships of row r of pg_roles with that
+// INHERIT option. The list is empty before Postgres 16, where the option is on the role and not on its memberships.
 func membershipsThatInherit(option string) string {
 	return `ARRAY(SELECT pg_get_userbyid(roleid)::text FROM pg_auth_members m
 		WHERE member = r.oid AND to_jsonb(m) @> '{"inherit_option": ` + option + `}' AND ` + usableMembership + `)`
@@ -103,13 +103,14 @@ func addMembership(ctx context.Context, conn *session, group, member string) err
 	}
 	statement := "GRANT " + identifier(group) + " TO " + identifier(member)
 	if conn.version >= 16_00_00 {
-		// It is the default, but must be said to revive a row that is not usable.
+		// SET TRUE is the default for a new row, but must be explicit to make an existing row usable.
 		statement += " WITH SET TRUE"
 	}
 	err := conn.grantMembership(ctx, statement)
 	if errors.Is(err, errJoinsIAM) {
-		err = fmt.Errorf("%w, since it is a member of this role; let IAM users log in as another role that is a member of this one, "+
-			"or first revoke the membership of %q", err, conn.sessionLogin)
+		err = fmt.Errorf(
+			"%w, since it is a member of this role; let IAM users log in as another role that is a member of this one, "+
+				"or first revoke the membership of %q", err, conn.sessionLogin)
 	}
 	return failedTo(fmt.Sprintf("make it a member of %q", group), err)
 }
@@ -119,8 +120,8 @@ func revokeMembership(ctx context.Context, conn *session, group, member string) 
 	if conn.version < 16_00_00 {
 		return conn.exec(ctx, statement)
 	}
-	// Each grantor has a row of its own. A plain REVOKE would only warn of another's;
-	// naming the grantor works or fails aloud.
+	// Each grantor has its own row. A plain REVOKE would only warn about another grantor's, whereas naming the grantor
+	// either works or returns an error.
 	const query = `
 		SELECT ARRAY(
 			SELECT pg_get_userbyid(grantor)::text FROM pg_auth_members m

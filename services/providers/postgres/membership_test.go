@@ -12,7 +12,8 @@ func TestOnlyDeclaredMembershipsAreEverRevoked(t *testing.T) {
 	role := r.resource("Role", unique("app"), `{"memberOf":[`+quote(b)+`,`+quote(a)+`]}`).do("create")
 	memberOf := func(want string) {
 		t.Helper()
-		r.expectQuery(want, "(pg_has_role($1::name, $2::name, 'USAGE'), pg_has_role($1::name, $3::name, 'USAGE'), pg_has_role($1::name, $4::name, 'USAGE'))", role.ExternalName, a, b, byHand)
+		r.expectQuery(want, "(pg_has_role($1::name, $2::name, 'USAGE'), pg_has_role($1::name, $3::name, 'USAGE'), "+
+			"pg_has_role($1::name, $4::name, 'USAGE'))", role.ExternalName, a, b, byHand)
 	}
 	r.exec("GRANT " + byHand + " TO " + role.ExternalName)
 	role.expectDiffs()
@@ -21,7 +22,8 @@ func TestOnlyDeclaredMembershipsAreEverRevoked(t *testing.T) {
 	role.edit(`{"memberOf":[` + quote(a) + `]}`).expectDiffs("memberOf").do("update")
 	memberOf("(t,f,t)")
 	// What has been revoked is forgotten, so a person may grant it again.
-	r.exec("GRANT " + sqlName(b) + " TO " + role.ExternalName + "; SET ROLE " + r.login + "; REVOKE " + a + " FROM " + role.ExternalName + "; RESET ROLE")
+	r.exec("GRANT " + sqlName(b) + " TO " + role.ExternalName + "; SET ROLE " + r.login +
+		"; REVOKE " + a + " FROM " + role.ExternalName + "; RESET ROLE")
 	role.expectDiffs("memberOf").do("update")
 	memberOf("(t,t,t)")
 

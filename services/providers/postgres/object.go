@@ -22,7 +22,7 @@ const stampPrefix = "setpoint.dev/uid="
 // firstUserOID is the least oid of an object that did not come with the server.
 const firstUserOID = 16384
 
-// object is a row of a catalog.
+// object is a role, database, schema or extension, as read from its catalog.
 type object[State any] struct {
 	name, comment string
 	oid           uint32
@@ -44,7 +44,7 @@ func (o *object[State]) builtIn() bool { return o.oid < firstUserOID }
 
 func (o *object[State]) stamp() string { return stampIn(o.comment) }
 
-// stampIn returns the UID in a comment. People may write around it.
+// stampIn returns the UID in a comment, which may have other text around the stamp.
 func stampIn(comment string) string {
 	_, rest, _ := strings.Cut(comment, stampPrefix)
 	if words := strings.Fields(rest); len(words) > 0 {
@@ -67,7 +67,9 @@ type catalog[State any] struct {
 	local bool
 }
 
-func (c catalog[State]) collect(ctx context.Context, conn *session, query string, args ...any) (map[string]*object[State], error) {
+func (c catalog[State]) collect(
+	ctx context.Context, conn *session, query string, args ...any,
+) (map[string]*object[State], error) {
 	found := map[string]*object[State]{}
 	var row object[State]
 	if c.local {
@@ -84,17 +86,17 @@ func (c catalog[State]) collect(ctx context.Context, conn *session, query string
 // all returns every object, in the order of their names.
 func (c catalog[State]) all(ctx context.Context, conn *session) ([]*object[State], error) {
 	found, err := c.collect(ctx, conn, c.query)
-	return slices.SortedFunc(maps.Values(found), func(a, b *object[State]) int { return cmp.Compare(a.name, b.name) }), asRefusal(err)
+	byName := func(a, b *object[State]) int { return cmp.Compare(a.name, b.name) }
+	return slices.SortedFunc(maps.Values(found), byName), asRefusal(err)
 }
 
-// read returns the objects with these names, and perhaps others. A name that
-// Postgres would take for another finds nothing.
+// read returns the objects with these names, and perhaps others. A name that Postgres would truncate finds nothing.
 func (c catalog[State]) read(ctx context.Context, conn *session, names []string) (map[string]*object[State], error) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return checkName(name) != nil })
 	found, err := c.collect(ctx, conn, c.query+" WHERE "+c.nameColumn+" = ANY($1::text[]::name[])", names)
 	const untranslatableCharacter = "22P05"
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Code == untranslatableCharacter && len(names) > 1 {
-		// One name that the server's encoding lacks must not fail its neighbours.
+		// One name that the server's encoding cannot represent must not fail the whole batch.
 		found, err = c.collect(ctx, conn, c.query)
 	}
 	return found, asRefusal(err)
@@ -108,7 +110,9 @@ func (c catalog[State]) get(ctx context.Context, conn *session, name string) (*o
 
 // findObserved returns the object that a mutation is meant for, or nil if its name is
 // free. Another object of that name is an error.
-func findObserved[Spec, State any](ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec]) (*object[State], error) {
+func findObserved[Spec, State any](
+	ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec],
+) (*object[State], error) {
 	o, err := c.get(ctx, conn, m.ExternalName)
 	switch {
 	case err != nil, o == nil:
@@ -125,9 +129,11 @@ func (c catalog[State]) errNameReused() error {
 		"it is not the %s that was observed; another has taken its name, and is left as it is", c.noun))
 }
 
-// requireObserved is observed for an object that must exist. Statements go by name, so
-// a transaction asks again after them, when their locks keep the answer true.
-func requireObserved[Spec, State any](ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec]) (*object[State], error) {
+// requireObserved is findObserved for an object that must exist. Statements refer to objects by name, so a
+// transaction calls it again after them, when their locks keep the answer true.
+func requireObserved[Spec, State any](
+	ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec],
+) (*object[State], error) {
 	o, err := findObserved(ctx, conn, c, m)
 	if err == nil && o == nil {
 		err = provider.Retry(errors.New("it no longer exists"))
@@ -137,7 +143,9 @@ func requireObserved[Spec, State any](ctx context.Context, conn *session, c cata
 
 // alter runs statements in the open transaction, and makes sure that they hit the
 // object that was observed.
-func alter[Spec, State any](ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec], statements ...string) error {
+func alter[Spec, State any](
+	ctx context.Context, conn *session, c catalog[State], m *provider.Mutation[Spec], statements ...string,
+) error {
 	if err := conn.execAll(ctx, statements...); err != nil {
 		return err
 	}
@@ -149,13 +157,14 @@ func alter[Spec, State any](ctx context.Context, conn *session, c catalog[State]
 func getCreated[State any](ctx context.Context, conn *session, c catalog[State], name string) (*object[State], error) {
 	o, err := c.get(ctx, conn, name)
 	if err == nil && o == nil {
-		err = provider.Terminal(errors.New("the server gave it another name, so it was not kept; choose a name that fits the database's encoding"))
+		err = provider.Terminal(
+			errors.New("the server gave it another name, so it was not kept; choose a name that fits the database's encoding"))
 	}
 	return o, err
 }
 
-// checkFree refuses a name that is taken. The server would too, but only after the
-// provider had joined roles for the sake of the create.
+// checkFree refuses a name that is taken. The server would refuse it too, but only after the provider had joined
+// roles for the create.
 func checkFree[State any](ctx context.Context, conn *session, c catalog[State], name string) error {
 	o, err := c.get(ctx, conn, name)
 	if o != nil {

@@ -8,25 +8,27 @@ import (
 	"strings"
 )
 
-// A Grant's objects are compared by their plain names: orders, or add(integer, integer). A spec may
-// also spell them as GRANT takes them. Its text is never part of a statement, so it is taken apart here,
-// and the server is asked only what each type is.
+// A Grant's objects are compared by their canonical names, such as orders or add(integer, integer). A spec may also
+// spell them in any way that GRANT accepts. The spec's text never becomes part of a statement, so it is parsed
+// here, and the server is asked only to resolve each type.
 
 // sqlWord turns case folding off. It matches both cases anyway, and folding its ranges would add 10 ms to every start
 // of the binary.
 const sqlWord = `(?-i:"(?:[^"]|"")+"|[\pL_\x{80}-\x{10FFFF}][\pL\pN_$\x{80}-\x{10FFFF}]*)`
 
 var (
-	// dottedName has up to a database, a schema and a name.
-	dottedName = regexp.MustCompile(`^\s*(?:(?:(` + sqlWord + `)\s*\.\s*)?(` + sqlWord + `)\s*\.\s*)?(` + sqlWord + `)\s*$`)
-	// signature is a name, and what is in the brackets that follow it.
+	// dottedName matches a name that may be qualified by a schema and a database.
+	dottedName = regexp.MustCompile(
+		`^\s*(?:(?:(` + sqlWord + `)\s*\.\s*)?(` + sqlWord + `)\s*\.\s*)?(` + sqlWord + `)\s*$`)
+	// signature matches a function's name and the argument list in parentheses.
 	signature = regexp.MustCompile(`(?s)^((?:"(?:[^"]|"")*"|[^("])*)\((.*)\)\s*$`)
-	// argument runs up to a comma that is in no quotes or brackets.
+	// argument matches up to the next comma outside quotes and parentheses.
 	argument     = regexp.MustCompile(`(?:"(?:[^"]|"")*"|\([^()]*\)|[^,])+`)
 	argumentMode = regexp.MustCompile(`(?i)^(?:(` + sqlWord + `)\s+)??(in\s+out|inout|in|out|variadic)\s+`)
 	argumentName = regexp.MustCompile(`^` + sqlWord + `\s+([^\s(\[.%].*)$`)
-	// longType starts the types whose first word is no argument's name, though more words follow.
-	longType   = regexp.MustCompile(`(?i)^(double\s+precision|(character|char|nchar|national|bit|time|timestamp|interval)\s|\S+\s+array\b)`)
+	// longType matches types of several words, whose first word could be mistaken for an argument's name.
+	longType = regexp.MustCompile(
+		`(?i)^(double\s+precision|(character|char|nchar|national|bit|time|timestamp|interval)\s|\S+\s+array\b)`)
 	columnType = regexp.MustCompile(`(?i)^(.+)\.\s*(` + sqlWord + `)\s*%\s*type$`)
 )
 
@@ -38,10 +40,11 @@ func unquoted(word string) string {
 	return strings.Map(lowerASCII, word)
 }
 
-// nameIn returns the name in a text as SQL reads it, or "" if that is no name in the access's schema.
+// nameIn parses text as an SQL name. It returns "" if that is not a name in the access's schema.
 func (a *access) nameIn(text string) string {
 	match := dottedName.FindStringSubmatch(text)
-	if match == nil || match[1] != "" && unquoted(match[1]) != a.database || match[2] != "" && unquoted(match[2]) != a.schema {
+	if match == nil || match[1] != "" && unquoted(match[1]) != a.database ||
+		match[2] != "" && unquoted(match[2]) != a.schema {
 		return ""
 	}
 	return unquoted(match[3])
@@ -68,10 +71,10 @@ func splitFunction(text string) (name string, types []string, hasArguments bool)
 	return match[1], types, true
 }
 
-// typeReference is a type as it is spelled for the functions of a schema.
+// typeReference is a type as a spec spells it, with the schema in which it is resolved.
 type typeReference struct{ schema, text string }
 
-// readTypes asks for the types in those of an access's functions that no function has as its plain name.
+// readTypes resolves the argument types of those listed functions that are not spelled by their canonical names.
 func (read *acls) readTypes(ctx context.Context, conn *session, a *access) error {
 	if a.objectType != onFunction || len(a.Objects) == 0 || read.containers[a.schema] == 0 {
 		return nil
@@ -97,18 +100,20 @@ func (read *acls) readTypes(ctx context.Context, conn *session, a *access) error
 	return nil
 }
 
-// typeName returns the plain name of a type, or "" if there is no such type.
+// typeName returns the canonical name of a type, or "" if there is no such type.
 func (s *session) typeName(ctx context.Context, t typeReference) (name string, _ error) {
-	query, arguments := `SELECT to_regtype($1)::oid`, []any{t.text}
+	query := `SELECT to_regtype($1)::oid`
+	arguments := []any{t.text}
 	if column := columnType.FindStringSubmatch(t.text); column != nil {
 		query = `SELECT (SELECT atttypid FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = $2::text::name)`
 		arguments = []any{column[1], unquoted(column[2])}
 	}
-	// The search path ends with the rollback that this error causes.
+	// Returning this error causes a rollback, which restores the search path.
 	errRead := errors.New("the type has been read")
 	var oid *uint32
 	ask := func() error {
-		if _, err := s.Exec(ctx, "SET LOCAL search_path = pg_catalog, "+identifier(t.schema)+", public, pg_temp"); err != nil {
+		setPath := "SET LOCAL search_path = pg_catalog, " + identifier(t.schema) + ", public, pg_temp"
+		if _, err := s.Exec(ctx, setPath); err != nil {
 			return err
 		}
 		if err := s.QueryRow(ctx, query, arguments...).Scan(&oid); err != nil {
@@ -136,32 +141,35 @@ func (read *acls) namesIn(a *access) []string {
 	return sorted(namesOf(read.securables[aclKey{false, a.objectType, read.containers[a.schema]}]))
 }
 
-// canonicalNames returns the objects of a scope by their plain names. One that stands for no object stays as it is.
+// canonicalNames resolves the listed objects to their canonical names. A name that matches no object is left as it
+// is.
 func (read *acls) canonicalNames(a *access, objects []string) []string {
 	if len(objects) == 0 {
 		return objects
 	}
-	existing, plain := read.namesIn(a), slices.Clone(objects)
+	existing := read.namesIn(a)
+	plain := slices.Clone(objects)
 	for i, text := range objects {
 		if _, exists := slices.BinarySearch(existing, text); exists {
 			continue
 		}
-		means := read.nameMatcher(a, text)
-		// What it has meant so far comes first. Otherwise an added overload would cost a function its
-		// privileges, and one that a migration drops and makes again would count as newly listed.
-		remembered := slices.DeleteFunc(slices.Clone(a.record.Objects), func(name string) bool { return name == text || !means(name) })
-		found := slices.DeleteFunc(slices.Clone(existing), func(name string) bool { return !means(name) })
+		matches := read.nameMatcher(a, text)
+		// Without a unique match, the name keeps its recorded meaning. Otherwise adding an overload would revoke a
+		// function's privileges, and one that a migration drops and recreates would count as newly listed.
+		recorded := slices.DeleteFunc(slices.Clone(a.record.Objects),
+			func(name string) bool { return name == text || !matches(name) })
+		found := slices.DeleteFunc(slices.Clone(existing), func(name string) bool { return !matches(name) })
 		switch {
 		case len(found) == 1:
 			plain[i] = found[0]
-		case len(remembered) == 1:
-			plain[i] = remembered[0]
+		case len(recorded) == 1:
+			plain[i] = recorded[0]
 		}
 	}
 	return sorted(plain)
 }
 
-// nameMatcher returns a test of whether a spelling stands for a plain name.
+// nameMatcher returns a function that reports whether text refers to the object with a canonical name.
 func (read *acls) nameMatcher(a *access, text string) func(plain string) bool {
 	if a.objectType != onFunction {
 		// Case is kept in a bare name, so a dropped "Orders" is never taken for orders.
@@ -170,7 +178,8 @@ func (read *acls) nameMatcher(a *access, text string) func(plain string) bool {
 	}
 	spelled, types, hasArguments := splitFunction(text)
 	for i := range types {
-		if types[i] = read.types[typeReference{a.schema, types[i]}]; types[i] == "" {
+		types[i] = read.types[typeReference{a.schema, types[i]}]
+		if types[i] == "" {
 			return func(string) bool { return false }
 		}
 	}

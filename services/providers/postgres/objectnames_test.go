@@ -16,7 +16,8 @@ func TestAFunctionMayBeSpelledAsGrantTakesIt(t *testing.T) {
 	for function, spellings := range map[string][]string{
 		"price(integer, character varying)": {
 			"price(integer,character varying)", "price(int, varchar)", " PRICE ( INT4 , VARCHAR(10) ) ", "price",
-			`sales."price"(pg_catalog.int4, char varying)`, "price(IN id int, label IN varchar)", "price(sales.t.n%TYPE, varchar)",
+			`sales."price"(pg_catalog.int4, char varying)`, "price(IN id int, label IN varchar)",
+			"price(sales.t.n%TYPE, varchar)",
 		},
 		"Odd, (one)(double precision, timestamp with time zone, numeric, sales.mood)": {
 			`"Odd, (one)"(double precision, timestamp(3) with time zone, decimal(10, 2), mood, OUT n int)`,
@@ -42,7 +43,9 @@ func TestAnUnknownFunctionDoesNotAffectTheOthers(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.execAsProvider("CREATE FUNCTION sales.f(int) RETURNS int RETURN 1")
-	for _, spelling := range []string{"f(nosuch)", "f(int); DROP SCHEMA sales; --)", "f(no.such)", "public.f(int)", `f(")`, "f(int\x00)"} {
+	for _, spelling := range []string{
+		"f(nosuch)", "f(int); DROP SCHEMA sales; --)", "f(no.such)", "public.f(int)", `f(")`, "f(int\x00)",
+	} {
 		grant := s.grant("function", `"objects":[`+quote(spelling)+`],"privileges":["EXECUTE"]`)
 		grant.expectFailure("create", retry, "there is no function")
 	}

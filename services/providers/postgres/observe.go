@@ -23,11 +23,15 @@ func (c catalog[Row]) snapshot(ctx context.Context, conn *session, names []strin
 }
 
 // observationOf returns the observation of a name, which describe makes if there is such an object.
-func observationOf[Row, State any](from snapshot[Row], name string, describe func(Row) provider.Observation[State]) (seen provider.Observation[State], err error) {
+func observationOf[Row, State any](
+	from snapshot[Row], name string, describe func(Row) provider.Observation[State],
+) (seen provider.Observation[State], err error) {
 	switch o := from.found[name]; {
 	case o != nil:
 		seen = describe(o.state)
-		seen.Exists, seen.Stamp, seen.Incarnation = true, o.stamp(), o.incarnation()
+		seen.Exists = true
+		seen.Stamp = o.stamp()
+		seen.Incarnation = o.incarnation()
 		return seen, nil
 	case from.standby:
 		return seen, fmt.Errorf("look for %s %q: %w", from.noun, name, errStandby())
@@ -68,9 +72,10 @@ func observeLocal[Spec, State any](
 		database := databaseOf(&r.Spec)
 		names[database] = append(names[database], r.ExternalName)
 	}
-	readings, err := readInside(ctx, s, slices.Collect(maps.Keys(names)), func(ctx context.Context, conn *session, database string) (snapshot[State], error) {
-		return c.snapshot(ctx, conn, names[database])
-	})
+	readings, err := readInside(ctx, s, slices.Collect(maps.Keys(names)),
+		func(ctx context.Context, conn *session, database string) (snapshot[State], error) {
+			return c.snapshot(ctx, conn, names[database])
+		})
 	if err != nil {
 		return nil, fmt.Errorf("read the server's %ss: %w", c.noun, err)
 	}

@@ -18,23 +18,25 @@ func (s *server) ownerOf(declared *string, removed fieldTest) *string {
 }
 
 // diffOwner adds the difference of a removed owner that has yet to return to its default.
-func (s *server) diffOwner(declared *string, removed fieldTest, current string, found []provider.Difference) []provider.Difference {
+func (s *server) diffOwner(
+	declared *string, removed fieldTest, current string, found []provider.Difference,
+) []provider.Difference {
 	if owner := s.ownerOf(declared, removed); declared == nil && differs(owner, current) {
 		return append(found, difference("owner", owner, current))
 	}
 	return found
 }
 
-// join makes the provider's login a member of role, as Postgres asks of whoever
-// creates, alters or drops what the role owns. The membership stays, since taking
-// it back could pull it from under another replica's write. It must not be called
-// in a transaction.
+// join makes the provider's login a member of role, which Postgres requires for creating, altering or dropping what
+// the role owns. The membership is kept, because another replica's write may depend on it. It must not be called in
+// a transaction.
 func (s *session) join(ctx context.Context, role string) error {
 	if joined, err := s.hasJoined(ctx, role); err != nil || joined {
 		return err
 	}
 	if isPredefined(role) {
-		return provider.Terminal(fmt.Errorf("the provider would have to join the predefined role %q and gain its powers; choose another owner", role))
+		return provider.Terminal(
+			fmt.Errorf("the provider would have to join the predefined role %q and gain its powers; choose another owner", role))
 	}
 	grant := "GRANT " + identifier(role) + " TO CURRENT_USER"
 	if s.version >= 16_00_00 {
@@ -49,7 +51,7 @@ func (s *session) join(ctx context.Context, role string) error {
 	case errors.Is(err, errJoinsIAM):
 		return provider.Retry(errIAMOwner(role))
 	}
-	// Of two writers that grant at once, one fails and has the membership all the same.
+	// If two writers grant it at once, one of them fails although the membership now exists.
 	if joined, _ := s.hasJoined(ctx, role); joined {
 		return nil
 	}
@@ -67,7 +69,7 @@ func (s *session) hasJoined(ctx context.Context, role string) (joined bool, _ er
 	return joined, asRefusal(err)
 }
 
-// inMaintenanceDatabase runs f in this session if that is where it is, and otherwise in another.
+// inMaintenanceDatabase runs f in the maintenance database: in this session if possible, and otherwise in another.
 func (s *session) inMaintenanceDatabase(ctx context.Context, f func(*session) error) error {
 	if s.server == nil {
 		return f(s)
@@ -88,8 +90,8 @@ func (s *session) joinNamed(ctx context.Context, field, role string) error {
 	return s.join(ctx, role)
 }
 
-// resolveOwner returns the role behind the owner of something in the session's database.
-// The public schema belongs to a role that stands for the database's owner.
+// resolveOwner returns the real owner of an object in the session's database. The public schema belongs to
+// pg_database_owner, which stands for the database's owner.
 func (s *session) resolveOwner(owner string) string {
 	if owner == "pg_database_owner" {
 		return s.databaseOwner
@@ -97,11 +99,11 @@ func (s *session) resolveOwner(owner string) string {
 	return owner
 }
 
-// ensureCreatePrivilege joins the owner of the session's database, unless the provider's
-// login may create things there already.
+// ensureCreatePrivilege joins the owner of the session's database, unless the login already has CREATE on it.
 func (s *session) ensureCreatePrivilege(ctx context.Context) error {
 	var may bool
-	if err := s.QueryRow(ctx, `SELECT has_database_privilege($1::oid, 'CREATE')`, s.databaseOID).Scan(&may); err != nil || may {
+	const query = `SELECT has_database_privilege($1::oid, 'CREATE')`
+	if err := s.QueryRow(ctx, query, s.databaseOID).Scan(&may); err != nil || may {
 		return asRefusal(err)
 	}
 	return s.join(ctx, s.databaseOwner)

@@ -7,16 +7,17 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// A write is one transaction. But a part that the server refuses must not leave the others
-// unguarded for as long as that lasts, so a refused write is followed by one of what is possible.
-// An invalid value is a mistake in an edit instead, and keeps that edit back as a whole.
+// A write is one transaction. But while the server refuses one part of it, drift in the other parts must still be
+// repaired, so a refused write is followed by a second one with the parts that work. An invalid value is different:
+// it is a mistake in an edit, and holds back that whole edit.
 
-// attempt runs f in the open transaction, which outlasts f's failure.
+// attempt runs f under a savepoint, so that the open transaction survives a failure of f.
 func (s *session) attempt(ctx context.Context, f func() error) error {
 	if _, err := s.Exec(ctx, "SAVEPOINT attempt"); err != nil {
 		return asRefusal(err)
 	}
-	failure, end := f(), "RELEASE attempt"
+	failure := f()
+	end := "RELEASE attempt"
 	if failure != nil {
 		end = "ROLLBACK TO attempt; " + end
 	}
@@ -26,7 +27,7 @@ func (s *session) attempt(ctx context.Context, f func() error) error {
 	return failure
 }
 
-// attemptEach runs each step in the open transaction, and passes over those that are refused.
+// attemptEach runs each step in the open transaction, and skips those that are refused.
 func (s *session) attemptEach(ctx context.Context, steps []func() error) error {
 	for _, step := range steps {
 		if err := s.attempt(ctx, step); err != nil && !isPartialRefusal(err) {
@@ -55,13 +56,13 @@ func runSteps(steps []func() error) error {
 	return nil
 }
 
-// partError is a refusal of the provider's own that concerns one part of a write.
+// partError is a refusal by the provider itself that concerns one part of a write.
 type partError struct{ error }
 
 func (e partError) Unwrap() error { return e.error }
 
-// isPartialRefusal reports whether an error is about what a statement asks for, and not about
-// the connection, the time or another writer.
+// isPartialRefusal reports whether an error is about what a statement asks for, and not about the connection, a
+// timeout or another writer.
 func isPartialRefusal(err error) bool {
 	const invalidGrant, dependants, accessRule = "0L", "2B", "42"
 	if _, own := errors.AsType[partError](err); own || errors.Is(err, errJoinsIAM) {
@@ -70,8 +71,8 @@ func isPartialRefusal(err error) bool {
 	return hasCode(err, notSupported, invalidGrant, dataException, dependants, accessRule, raised)
 }
 
-// comment runs a COMMENT in the open transaction. Some hosts refuse that where they allow the
-// object itself, which then goes by its oid alone.
+// comment runs a COMMENT in the open transaction. It ignores a refusal, because some hosting services allow an
+// object but no comment on it. The object is then identified by its oid alone.
 func (s *session) comment(ctx context.Context, statement string) error {
 	err := s.exec(ctx, "SAVEPOINT comment; "+statement+"; RELEASE comment")
 	if !commentRefused(err) {

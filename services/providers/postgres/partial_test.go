@@ -7,7 +7,8 @@ func TestOtherTablesAreRepairedWhileOneIsMissing(t *testing.T) {
 	s := newSite(t)
 	s.execAsProvider("CREATE TABLE sales.kept (); CREATE TABLE sales.gone ()")
 	grant := s.grant("table", `"objects":["kept","gone"],"privileges":["SELECT"]`).do("create")
-	s.execAsProvider("DROP TABLE sales.gone; REVOKE SELECT ON sales.kept FROM " + s.role + "; GRANT DELETE ON sales.kept TO " + s.role)
+	s.execAsProvider(
+		"DROP TABLE sales.gone; REVOKE SELECT ON sales.kept FROM " + s.role + "; GRANT DELETE ON sales.kept TO " + s.role)
 	grant.mustUpdate().expectRefusal(`no table "gone"`)
 	s.expectPrivileges("kept:SELECT")
 
@@ -44,7 +45,8 @@ func TestARoleIsRepairedWhileOneOfItsGroupsIsMissing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	gone, kept := s.memberOf().ExternalName, s.memberOf().ExternalName
-	role := s.resource("Role", unique("app"), `{"login":true,"password":"declared","createRole":false,"memberOf":["`+gone+`","`+kept+`"]}`)
+	role := s.resource("Role", unique("app"),
+		`{"login":true,"password":"declared","createRole":false,"memberOf":["`+gone+`","`+kept+`"]}`)
 	role.do("create").Recheck = true
 	s.exec("DROP ROLE " + gone + "; ALTER ROLE " + role.ExternalName + " CREATEROLE PASSWORD 'by hand'")
 	s.execAsProvider("REVOKE " + kept + " FROM " + role.ExternalName)

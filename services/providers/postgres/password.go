@@ -14,15 +14,15 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// passwordRecord is what is known of a role's password, as of when it was last written or found right.
+// passwordRecord is what is known about a role's password from when it was last written or verified.
 type passwordRecord struct {
-	// Digest is of the password, and Verifier of what the server stored for it.
+	// Digest is a hash of the password, and Verifier a hash of the verifier that the server stored.
 	Digest   string `json:"digest,omitempty"`
 	Verifier string `json:"verifier,omitempty"`
 	// Started is when the server had started. A restore or a failover changes that.
 	Started string `json:"started,omitempty"`
-	// FromBackup says that the password has come out of a backup of Setpoint's store, and has not been found
-	// right since. The server's may be the newer one, and putting this one back would lock its users out.
+	// FromBackup says that the password comes from a backup of Setpoint's store and has not been verified since. The
+	// server's password may be newer, and overwriting it would lock its users out.
 	FromBackup bool `json:"fromBackup,omitempty"`
 }
 
@@ -46,35 +46,39 @@ func passwordDigest(r *role) string { return digest(r.UID + passwordOf(r).Reveal
 // looksHashed matches the text that Postgres would store as a hash, and not as a password.
 var looksHashed = regexp.MustCompile(`^(md5[0-9a-f]{32}$|SCRAM-SHA-256\$)`)
 
-// passwordClause returns the clause that sets a role's password, and what to remember of it.
+// passwordClause returns the clause that sets a role's password, and the record to keep of it.
 func (s *server) passwordClause(r *role) (string, passwordRecord, error) {
-	text, memory := passwordOf(r).Reveal(), passwordRecord{Digest: passwordDigest(r)}
+	text := passwordOf(r).Reveal()
+	record := passwordRecord{Digest: passwordDigest(r)}
 	switch {
 	case text == "" || strings.ContainsRune(text, 0):
-		return "", memory, provider.Terminal(errors.New("the password is empty or has a NUL character, so no one could log in with it; change its Secret"))
+		return "", record, provider.Terminal(
+			errors.New("the password is empty or has a NUL character, so no one could log in with it; change its Secret"))
 	case s.config.PlainPasswords && looksHashed.MatchString(text):
-		return "", memory, provider.Terminal(errors.New("the server would take the password for a hash, so no one could log in with it; change its Secret"))
+		return "", record, provider.Terminal(
+			errors.New("the server would take the password for a hash, so no one could log in with it; change its Secret"))
 	case s.config.PlainPasswords:
-		return " PASSWORD " + literal(text), memory, nil
+		return " PASSWORD " + literal(text), record, nil
 	}
 	hashed, err := newVerifier(text)
-	memory.Verifier = digest(hashed)
-	return " PASSWORD " + literal(hashed), memory, provider.Retry(err)
+	record.Verifier = digest(hashed)
+	return " PASSWORD " + literal(hashed), record, provider.Retry(err)
 }
 
 // wantsPlainPassword matches the refusals of Neon and of the extension credcheck, and their like.
 var wantsPlainPassword = regexp.MustCompile(`(?i)(plain|clear)[ -]?text|(hashed|encrypted) password`)
 
-// suggestPlainPasswords adds the way out to a server's refusal of a hashed password.
+// suggestPlainPasswords adds advice to a server's refusal of a hashed password.
 func (s *server) suggestPlainPasswords(err error) error {
-	if s.config.PlainPasswords || pgErrorIn(err) == nil || !wantsPlainPassword.MatchString(pgErrorIn(err).Message+pgErrorIn(err).Detail) {
+	if s.config.PlainPasswords || pgErrorIn(err) == nil ||
+		!wantsPlainPassword.MatchString(pgErrorIn(err).Message+pgErrorIn(err).Detail) {
 		return err
 	}
 	return fmt.Errorf("%w; for a host that takes only plain passwords, set plainPasswords: true in the ProviderConfig, "+
 		"with sslMode require, verify-ca or verify-full", err)
 }
 
-// verdict is what came of checking a password.
+// verdict is the result of checking a password.
 type verdict int
 
 const (
@@ -94,18 +98,18 @@ type passwordCheck struct {
 	verdict verdict
 }
 
-// newPasswordCheck returns nil for a role whose password is not Setpoint's to guard, or is about to be written anyway.
+// newPasswordCheck returns nil if Setpoint does not manage the role's password, or is about to write it anyway.
 func newPasswordCheck(r *role, state roleState, login string) *passwordCheck {
-	memory := declaredBefore(r).Password
+	record := declaredBefore(r).Password
 	switch {
 	case !r.Owned, passwordOf(r).IsZero(), r.Ignored("password"), r.ExternalName == login:
 		return nil
-	case memory.Digest != "" && memory.Digest != passwordDigest(r):
+	case record.Digest != "" && record.Digest != passwordDigest(r):
 		return nil
 	case r.Restored:
-		memory = passwordRecord{Digest: passwordDigest(r), FromBackup: true}
+		record = passwordRecord{Digest: passwordDigest(r), FromBackup: true}
 	}
-	return &passwordCheck{role: r, state: state, record: memory}
+	return &passwordCheck{role: r, state: state, record: record}
 }
 
 // checkPasswords gives each check its verdict: by the stored verifiers if the provider
@@ -120,13 +124,16 @@ func (s *server) checkPasswords(ctx context.Context, checks []*passwordCheck) {
 	s.logins.check(ctx, checks)
 	for _, c := range checks {
 		if c.verdict == passwordCorrect {
-			c.record.Digest, c.record.Started, c.record.FromBackup = passwordDigest(c.role), c.state.server.started, false
+			c.record.Digest = passwordDigest(c.role)
+			c.record.Started = c.state.server.started
+			c.record.FromBackup = false
 		}
 	}
 }
 
 func (s *server) compareVerifiers(ctx context.Context, checks []*passwordCheck) error {
-	names, stored := make([]string, len(checks)), map[string]string{}
+	names := make([]string, len(checks))
+	stored := map[string]string{}
 	for i, c := range checks {
 		names[i] = c.role.ExternalName
 	}
@@ -148,7 +155,9 @@ func (s *server) compareVerifiers(ctx context.Context, checks []*passwordCheck) 
 		case !exists:
 		case digest(verifier) == c.record.Verifier, verifies(verifier, passwordOf(c.role).Reveal()):
 			c.verdict = passwordCorrect
-			c.record.Digest, c.record.Verifier, c.record.FromBackup = passwordDigest(c.role), digest(verifier), false
+			c.record.Digest = passwordDigest(c.role)
+			c.record.Verifier = digest(verifier)
+			c.record.FromBackup = false
 		default:
 			c.verdict = passwordWrong
 		}
@@ -168,22 +177,26 @@ func showLogin(seen *provider.Observation[roleState], r *role, c *passwordCheck)
 	case state.expired:
 		seen.Message = "its password expired at " + state.ValidUntil
 	case !state.server.showsVerifiers:
-		seen.Message = "the password cannot be observed, so it is checked by logging in, or else written again after a restart or a reconcile"
+		seen.Message = "the password cannot be observed, so it is checked by logging in, " +
+			"or else written again after a restart or a reconcile"
 	}
 	lockedOut := ""
 	switch {
 	case c != nil && c.verdict == passwordWrong && c.record.FromBackup:
-		lockedOut = "its password in the server may be newer than the one in Setpoint's restored store, and is left as it is; " +
-			"apply the current value of its Secret, or run `setpoint rotate-password` if it is generated"
+		lockedOut = "its password in the server may be newer than the one in Setpoint's restored store, " +
+			"and is left as it is; apply the current value of its Secret, " +
+			"or run `setpoint rotate-password` if it is generated"
 	case c != nil && c.verdict == passwordWrong:
-		state.wrongPassword, lockedOut = true, "its password in the server is not the one that Setpoint has set"
+		state.wrongPassword = true
+		lockedOut = "its password in the server is not the one that Setpoint has set"
 	case state.expired && r.Spec.ValidUntil == nil:
-		lockedOut = seen.Message + "; declare validUntil to put that right"
+		lockedOut = seen.Message + "; declare validUntil to correct that"
 	case state.ConnectionLimit == 0 && r.Spec.ConnectionLimit == nil:
-		lockedOut = "its connection limit is 0, so no one can log in; declare connectionLimit to put that right"
+		lockedOut = "its connection limit is 0, so no one can log in; declare connectionLimit to correct that"
 	}
 	if lockedOut != "" && state.Login && r.Owned {
-		seen.Availability, seen.Message = provider.Unavailable, lockedOut
+		seen.Availability = provider.Unavailable
+		seen.Message = lockedOut
 	}
 	if c != nil && c.verdict == uncheckable && !c.record.FromBackup {
 		seen.Unverified = []string{"password"}

@@ -26,7 +26,8 @@ func (r *rig) application(name string) *resource {
 
 func (res *resource) expectLockedOut(words string) *resource {
 	res.t.Helper()
-	if seen := res.observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_UNAVAILABLE || !strings.Contains(seen.GetMessage(), words) {
+	if seen := res.observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_UNAVAILABLE ||
+		!strings.Contains(seen.GetMessage(), words) {
 		res.t.Errorf("want it unavailable with %q, and observed %v", words, seen)
 	}
 	return res
@@ -85,7 +86,8 @@ func TestAPasswordThatCannotBeCheckedIsWrittenAgain(t *testing.T) {
 	defer func() { _ = server.Stop() }()
 	r := rigAt(t, server.URL("postgres"))
 	role := r.application("app")
-	r.exec("COPY (VALUES ('host template1 app all scram-sha-256'), ('host all app all reject'), ('host all all all scram-sha-256')) TO '" +
+	r.exec("COPY (VALUES ('host template1 app all scram-sha-256'), ('host all app all reject'), " +
+		"('host all all all scram-sha-256')) TO '" +
 		r.query("current_setting('hba_file')") + "'")
 	r.exec("ALTER ROLE app PASSWORD 'from a backup'")
 	if err := server.Stop(); err != nil {
@@ -121,7 +123,8 @@ func TestALoginThatIsShutOutByHandIsUnavailable(t *testing.T) {
 	role.expectDiffs().expectLockedOut("expired")
 	r.exec("ALTER ROLE " + role.ExternalName + " VALID UNTIL 'infinity' CONNECTION LIMIT 0")
 	role.expectDiffs().expectLockedOut("connection limit")
-	if seen := role.edit(`{"connectionLimit":0}`).observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_AVAILABLE {
+	if seen := role.edit(`{"connectionLimit":0}`).
+		observe(); seen.GetAvailability() != pb.Availability_AVAILABILITY_AVAILABLE {
 		t.Errorf("with the limit declared: %v", seen)
 	}
 }
@@ -180,10 +183,12 @@ func TestPlainPasswordsAreSuggestedAndGoOnlyOverTLS(t *testing.T) {
 
 	r.enableTLS()
 	role.do("create")
-	if log := string(must(os.ReadFile(server.LogFile()))); !r.logsIn("app", password) || strings.Contains(log, "SCRAM-SHA-256$") {
+	if log := string(must(os.ReadFile(server.LogFile()))); !r.logsIn("app", password) ||
+		strings.Contains(log, "SCRAM-SHA-256$") {
 		t.Errorf("the password does not work, or was sent hashed:\n%s", log)
 	}
-	r.resource("Role", "other", `{"password":"md5`+strings.Repeat("0", 32)+`"}`).expectFailure("create", terminal, "for a hash")
+	r.resource("Role", "other", `{"password":"md5`+strings.Repeat("0", 32)+`"}`).expectFailure("create",
+		terminal, "for a hash")
 }
 
 func TestOnlyServerWideFailuresAreReportedOnTheConfig(t *testing.T) {

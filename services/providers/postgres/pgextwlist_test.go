@@ -11,7 +11,9 @@ import (
 // Hosts install extensions as their own superuser. pgextwlist does the same.
 func TestPgextwlistExtensionsAreManagedWithoutTheirOwner(t *testing.T) {
 	t.Parallel()
-	server := pgtest.Server(t, map[string]string{"session_preload_libraries": "pgextwlist", "extwlist.extensions": "pageinspect,hstore"})
+	server := pgtest.Server(t, map[string]string{
+		"session_preload_libraries": "pgextwlist", "extwlist.extensions": "pageinspect,hstore",
+	})
 	s := siteOf(rigAt(t, server.URL("postgres")))
 	s.exec("ALTER DATABASE " + s.database + " OWNER TO postgres")
 	extension := s.resource("Extension", "pageinspect", s.spec(`"version":"1.9"`)).do("create")

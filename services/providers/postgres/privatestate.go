@@ -7,8 +7,8 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// declarations is the private state of a role or a database: what its spec has
-// declared, so that only that is ever taken back.
+// declarations is the private state of a role or a database. It records what the spec has declared, so that nothing
+// else is ever revoked or reset.
 type declarations struct {
 	MemberOf []string `json:"memberOf,omitempty"`
 	// AdoptedMemberOf has the declared memberships that came with an adopted role.
@@ -18,8 +18,8 @@ type declarations struct {
 	Password passwordRecord `json:"password,omitzero"`
 }
 
-// declaredBefore forgets what a resource declared while it only looked at a thing,
-// so that taking the thing over with a shorter spec takes nothing from it.
+// declaredBefore returns the recorded declarations. It ignores those from a time when the resource only observed,
+// so that adopting with a shorter spec removes nothing.
 func declaredBefore[Spec any](r *provider.Resource[Spec]) declarations {
 	if !r.Owned {
 		return declarations{}
@@ -29,7 +29,8 @@ func declaredBefore[Spec any](r *provider.Resource[Spec]) declarations {
 
 // stillDeclared returns what is declared now, and what was before and is still in force.
 func stillDeclared(now, before []string, inForce func(string) bool) []string {
-	return sorted(append(slices.DeleteFunc(slices.Clone(before), func(name string) bool { return !inForce(name) }), now...))
+	return sorted(append(slices.DeleteFunc(slices.Clone(before),
+		func(name string) bool { return !inForce(name) }), now...))
 }
 
 func encodePrivateState(state any) []byte {
@@ -37,8 +38,8 @@ func encodePrivateState(state any) []byte {
 	return encoded
 }
 
-// decodePrivateState reads private state. What it cannot read is forgotten, which is safe:
-// nothing is then taken back.
+// decodePrivateState returns the zero value for state that it cannot read. That is safe, because nothing is then
+// revoked or reset.
 func decodePrivateState[T any](stored []byte) T {
 	var state T
 	if len(stored) == 0 || json.Unmarshal(stored, &state) != nil {

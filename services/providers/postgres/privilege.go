@@ -10,7 +10,8 @@ import (
 type privileges uint16
 
 var privilegeNames = [...]string{
-	"CONNECT", "CREATE", "DELETE", "EXECUTE", "INSERT", "MAINTAIN", "REFERENCES", "SELECT", "TEMPORARY", "TRIGGER", "TRUNCATE", "UPDATE", "USAGE",
+	"CONNECT", "CREATE", "DELETE", "EXECUTE", "INSERT", "MAINTAIN", "REFERENCES", "SELECT",
+	"TEMPORARY", "TRIGGER", "TRUNCATE", "UPDATE", "USAGE",
 }
 
 // privilegesNamed returns a set of privileges. One that a later Postgres adds is left out,
@@ -71,7 +72,7 @@ func allPrivileges(objectType string, version int) privileges {
 	}
 }
 
-// publicByDefault returns what Postgres gives PUBLIC on a new object, unasked.
+// publicByDefault returns what Postgres grants to PUBLIC on every new object.
 func publicByDefault(objectType string) privileges {
 	switch objectType {
 	case onDatabase:
@@ -97,7 +98,8 @@ func parsePrivileges(names []string, objectType string, version int) (set privil
 			one = privilegesNamed("TEMPORARY")
 		}
 		if one&all == 0 {
-			return 0, fmt.Errorf("a %s has no privilege %q in Postgres %d; use %s or ALL", objectType, name, version/1_00_00, all)
+			return 0, fmt.Errorf("a %s has no privilege %q in Postgres %d; use %s or ALL",
+				objectType, name, version/1_00_00, all)
 		}
 		set |= one
 	}

@@ -29,7 +29,9 @@ func TestAnOwnerChangeTakesOverGrantsOnlyWithConsent(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	owner := `"owner":` + quote(s.role)
-	for kind, specs := range map[string][2]string{"Database": {`{}`, "{" + owner + "}"}, "Schema": {s.spec(""), s.spec(owner)}} {
+	for kind, specs := range map[string][2]string{
+		"Database": {`{}`, "{" + owner + "}"}, "Schema": {s.spec(""), s.spec(owner)},
+	} {
 		res := s.resource(kind, unique("owned"), specs[0]).do("create")
 		object := kind + " " + res.ExternalName
 		s.exec("GRANT CREATE ON " + object + " TO pg_monitor")
@@ -70,7 +72,8 @@ func TestWhatArrivesJustBeforeADropSurvives(t *testing.T) {
 func TestAColumnGrantThatArrivesJustBeforeARevokeSurvives(t *testing.T) {
 	s, on := tables(t)
 	grant := s.resource("Grant", "g", on(`"objects":["a"]`)).do("create")
-	s.exec(`CREATE FUNCTION pause() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock(1); END $$;
+	s.exec(`CREATE FUNCTION pause() RETURNS event_trigger LANGUAGE plpgsql
+		AS $$ BEGIN PERFORM pg_advisory_xact_lock(1); END $$;
 		CREATE EVENT TRIGGER pause ON ddl_command_start WHEN TAG IN ('REVOKE') EXECUTE FUNCTION pause()`)
 	statements := "SELECT pg_advisory_xact_lock(1); GRANT SELECT (n) ON sales.a TO " + s.role
 	if err := grant.racing("delete", s.database, statements); err != nil {
@@ -112,11 +115,13 @@ func TestANewDatabaseIsNeverOpenToPublic(t *testing.T) {
 	r := rigAt(t, server.URL("postgres"))
 	const access = "(datallowconn, has_database_privilege('public', oid, 'CONNECT, TEMPORARY'))"
 	r.resource("Database", "shop", `{"revokePublicOnCreate":true}`).do("create").expect(access, "(t,f)")
-	if log := string(must(os.ReadFile(server.LogFile()))); !strings.Contains(log, `CREATE DATABASE "shop" ALLOW_CONNECTIONS false`) {
+	if log := string(must(os.ReadFile(server.LogFile()))); !strings.Contains(log,
+		`CREATE DATABASE "shop" ALLOW_CONNECTIONS false`) {
 		t.Errorf("it was not created closed:\n%s", log)
 	}
 	r.resource("Grant", "g", `{"role":"PUBLIC","database":"shop","objectType":"database","privileges":[]}`).do("create")
-	r.resource("Database", "shut", `{"revokePublicOnCreate":true,"allowConnections":false}`).do("create").expect(access, "(f,f)")
+	r.resource("Database", "shut", `{"revokePublicOnCreate":true,"allowConnections":false}`).do("create").
+		expect(access, "(f,f)")
 
 	// This is what a provider leaves behind if it dies just after CREATE DATABASE.
 	r.exec("CREATE DATABASE unfinished ALLOW_CONNECTIONS false OWNER " + r.login)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 )
 
-// restoreIdentity tells what an access joins from namesakes, but not from itself once it has been restored from a
-// dump, which keeps stamps and changes oids. Privileges have no stamp, and go by those of what they join.
+// restoreIdentity identifies the roles, database and schema of an access in a way that survives a restore from a
+// dump, which keeps stamps and changes oids. It still tells them from other objects with the same names.
 type restoreIdentity struct {
 	// Roles has the grantee and the creator. Each of these is a stamp, or else the target and an oid.
 	Roles    string `json:"roles,omitempty"`
@@ -23,19 +23,24 @@ func (read *acls) restoreIdentityOf(a *access) restoreIdentity {
 		}
 		return digest(cmp.Or(stamp, fmt.Sprintf("%s/%d", read.target, oid)))
 	}
-	role, creator, container := read.roles[a.role], read.roles[a.creator], read.containers[a.container()]
+	role := read.roles[a.role]
+	creator := read.roles[a.creator]
+	container := read.containers[a.container()]
 	l := restoreIdentity{Roles: name(role, read.roleStamps[role]) + name(creator, read.roleStamps[creator])}
 	if a.isOnDatabase() {
-		l.Database, l.DatabaseAt = name(container, read.containerStamps[container]), name(container, "")
+		l.Database = name(container, read.containerStamps[container])
+		l.DatabaseAt = name(container, "")
 		return l
 	}
-	l.Database, l.DatabaseAt = name(read.databaseOID, read.databaseStamp), name(read.databaseOID, "")
+	l.Database = name(read.databaseOID, read.databaseStamp)
+	l.DatabaseAt = name(read.databaseOID, "")
 	l.Schema = name(container, read.containerStamps[container])
 	return l
 }
 
-// restoredFrom reports whether all that has a new oid since an earlier lineage has kept its stamp.
-// A schema needs none if it came back with its database.
+// restoredFrom reports whether every object whose oid has changed since earlier has kept its stamp. A schema needs
+// no stamp if it was restored with its database.
 func (l restoreIdentity) restoredFrom(earlier restoreIdentity) bool {
-	return l.Roles == earlier.Roles && l.Database == earlier.Database && (l.Schema == earlier.Schema || l.DatabaseAt != earlier.DatabaseAt)
+	return l.Roles == earlier.Roles && l.Database == earlier.Database &&
+		(l.Schema == earlier.Schema || l.DatabaseAt != earlier.DatabaseAt)
 }

@@ -24,7 +24,7 @@ type roleSpec struct {
 	ValidUntil             *expiry           `json:"validUntil" default:"infinity" setpoint:"nolateinit" pattern:"^(-?infinity|\\d{4}-\\d\\d-\\d\\d(T\\d\\d:\\d\\d:\\d\\d(\\.\\d+)?(Z|[+-]\\d\\d:\\d\\d))?)$" description:"When its password stops working: an RFC 3339 time, a date (midnight UTC) or infinity."`
 	MemberOf               []string          `json:"memberOf" setpoint:"unordered" description:"Roles that it is a member of. One that leaves the list is revoked, unless the role had that membership before it was listed. Revoking one that was listed when the role was adopted needs approval."`
 	Settings               map[string]string `json:"settings" description:"Defaults for its sessions, as in ALTER ROLE SET. A removed key is reset; one that was never declared is left alone."`
-	Password               provider.Secret   `json:"password" description:"Its password. One is generated for a new role that declares none. A change made in the server is put right."`
+	Password               provider.Secret   `json:"password" description:"Its password. One is generated for a new role that declares none. A change made in the server is reverted."`
 	ConnectionDatabase     string            `json:"connectionDatabase" setpoint:"nodiff" minLength:"1" maxLength:"63" description:"The database that the connection secret names, in its keys database and url. It need not exist yet, and gives the role no right to it."`
 }
 
@@ -50,7 +50,7 @@ type roleState struct {
 	locksOut bool
 }
 
-// serverFacts say how passwords can be checked, and whether any may have changed.
+// serverFacts says how passwords can be checked, and whether any may have changed.
 type serverFacts struct {
 	started string
 	// roleUpdates counts the changes to all roles. Anyone may read it.
@@ -90,7 +90,9 @@ func roles() catalog[roleState] {
 		query: `
 			SELECT rolname, r.oid, coalesce(description, ''),
 			       rolcanlogin, rolconnlimit, rolcreatedb, rolcreaterole, rolinherit, rolsuper, rolreplication, rolbypassrls,
-			       ` + expiryColumn + `, ARRAY(SELECT DISTINCT pg_get_userbyid(roleid)::text FROM pg_auth_members m WHERE member = r.oid AND ` + usableMembership + `),
+			       ` + expiryColumn + `,
+			       ARRAY(SELECT DISTINCT pg_get_userbyid(roleid)::text FROM pg_auth_members m
+			             WHERE member = r.oid AND ` + usableMembership + `),
 			       rolconfig, ` + membershipsThatInherit("true") + `, ` + membershipsThatInherit("false") + `,
 			       coalesce(rolvaliduntil < now(), false), extract(epoch FROM pg_postmaster_start_time())::text,
 			       (SELECT pg_stat_get_tuples_updated('pg_authid'::regclass)),
@@ -100,7 +102,8 @@ func roles() catalog[roleState] {
 		nameColumn: "rolname",
 		state: func(r *roleState) []any {
 			return []any{
-				&r.Login, &r.ConnectionLimit, &r.CreateDatabase, &r.CreateRole, &r.Inherit, &r.Superuser, &r.Replication, &r.BypassRowLevelSecurity,
+				&r.Login, &r.ConnectionLimit, &r.CreateDatabase, &r.CreateRole, &r.Inherit,
+				&r.Superuser, &r.Replication, &r.BypassRowLevelSecurity,
 				&r.ValidUntil, &r.MemberOf, (*[]string)(&r.stored), &r.inheriting, &r.notInheriting,
 				&r.expired, &r.server.started, &r.server.roleUpdates, &r.server.showsVerifiers, &r.locksOut,
 			}
@@ -108,7 +111,9 @@ func roles() catalog[roleState] {
 	}
 }
 
-func observeRoles(ctx context.Context, s *server, batch []*role) (func(*role) (provider.Observation[roleState], error), error) {
+func observeRoles(
+	ctx context.Context, s *server, batch []*role,
+) (func(*role) (provider.Observation[roleState], error), error) {
 	lookup, err := observeBatch(ctx, s, roles(), batch, func(_ *role, state roleState) provider.Observation[roleState] {
 		return provider.Observation[roleState]{AtProvider: state}
 	})
@@ -117,7 +122,7 @@ func observeRoles(ctx context.Context, s *server, batch []*role) (func(*role) (p
 	}
 	checks := map[*role]*passwordCheck{}
 	for _, r := range batch {
-		if seen, _ := lookup(r); seen.Exists { // An error is that role's own, and is returned below.
+		if seen, _ := lookup(r); seen.Exists { // An error concerns only this role, and is returned below.
 			if c := newPasswordCheck(r, seen.AtProvider, s.login); c != nil {
 				checks[r] = c
 			}
@@ -129,8 +134,10 @@ func observeRoles(ctx context.Context, s *server, batch []*role) (func(*role) (p
 		if !seen.Exists {
 			return seen, err
 		}
-		state, before := &seen.AtProvider, declaredBefore(r)
-		state.Name, state.Settings = r.ExternalName, state.stored.managed(r.Spec.Settings, before.Settings, r.Removed)
+		state := &seen.AtProvider
+		before := declaredBefore(r)
+		state.Name = r.ExternalName
+		state.Settings = state.stored.managed(r.Spec.Settings, before.Settings, r.Removed)
 		if checks[r] != nil {
 			before.Password = checks[r].record
 		}
@@ -175,7 +182,8 @@ func diffRole(_ *server, r *role, state roleState, found []provider.Difference) 
 func listRoles(ctx context.Context, s *server) ([]provider.Observation[roleState], error) {
 	return listShared(ctx, s, roles(), func(conn *session, o *object[roleState]) (roleState, bool) {
 		state := o.state
-		state.Name, state.Settings = o.name, state.stored.public()
+		state.Name = o.name
+		state.Settings = state.stored.public()
 		return state, !o.builtIn() && !isPredefined(o.name) && checkNotOwnLogin(conn, o.name) == nil
 	})
 }

@@ -16,7 +16,10 @@ func TestAwkwardNamesAndPasswordsWork(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	const password = `it's a \ "pass"; --`
-	for _, name := range []string{"tenant-user", "MixedCase", `a"b`, "select", "çay", "current_user", `a\'b {c,d} $1`, "NULL", strings.Repeat("é", 31) + "x"} {
+	for _, name := range []string{
+		"tenant-user", "MixedCase", `a"b`, "select", "çay", "current_user",
+		`a\'b {c,d} $1`, "NULL", strings.Repeat("é", 31) + "x",
+	} {
 		role := r.resource("Role", name, `{"login":true,"password":`+string(must(json.Marshal(password)))+`}`).do("create")
 		if !r.logsIn(name, password) {
 			t.Errorf("%s cannot log in", name)
@@ -58,20 +61,23 @@ func TestRemovedRoleFieldsReturnToTheirDefaults(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.exec("ALTER ROLE " + r.login + " SUPERUSER")
-	const all = "(rolcanlogin, rolconnlimit, rolcreatedb, rolcreaterole, rolinherit, rolsuper, rolreplication, rolbypassrls)"
+	const all = "(rolcanlogin, rolconnlimit, rolcreatedb, rolcreaterole, rolinherit, rolsuper, rolreplication, " +
+		"rolbypassrls)"
 	role := r.resource("Role", unique("app"), `{"login":true,"connectionLimit":5,"createDatabase":true,"createRole":true,
 		"inherit":false,"superuser":true,"replication":true,"bypassRowLevelSecurity":true}`).do("create")
 	role.expect(all, "(t,5,t,t,f,t,t,t)")
 
 	role.edit(`{}`, "connectionLimit").do("update").expect(all, "(t,-1,t,t,f,t,t,t)")
-	role.edit(`{}`, "login", "createDatabase", "createRole", "inherit", "superuser", "replication", "bypassRowLevelSecurity")
+	role.edit(`{}`, "login", "createDatabase", "createRole", "inherit",
+		"superuser", "replication", "bypassRowLevelSecurity")
 	role.do("update").expect(all, "(f,-1,f,f,t,f,f,f)")
 }
 
 func TestDriftIsReportedWithBothValuesAndOnlyItIsSent(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	role := r.resource("Role", unique("app"), `{"connectionLimit":20,"superuser":false,"replication":false,"bypassRowLevelSecurity":false}`)
+	role := r.resource("Role", unique("app"),
+		`{"connectionLimit":20,"superuser":false,"replication":false,"bypassRowLevelSecurity":false}`)
 	role.GeneratedSecrets = map[string]string{"password": "generated"}
 	if before := role.do("create").seen; !proto.Equal(before, role.observe()) {
 		t.Errorf("an unchanged role gave %v and then %v", before, role.seen)
@@ -115,7 +121,8 @@ func TestPasswordsReachTheServerOnlyAsVerifiers(t *testing.T) {
 	inForce("first-generated")
 
 	log := string(must(os.ReadFile(server.LogFile())))
-	if strings.Count(log, "SCRAM-SHA-256$4096:") != 3 || strings.Contains(log, "first-generated") || strings.Contains(log, "second-declared") {
+	if strings.Count(log, "SCRAM-SHA-256$4096:") != 3 || strings.Contains(log, "first-generated") ||
+		strings.Contains(log, "second-declared") {
 		t.Errorf("the server's log is:\n%s", log)
 	}
 	if !strings.Contains(role.seen.GetMessage(), "password cannot be observed") {
@@ -127,10 +134,12 @@ func TestAnAdoptedRoleKeepsItsPassword(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	role := r.resource("Role", unique("legacy"), `{"connectionLimit":7}`)
-	r.exec("SET ROLE " + r.login + "; CREATE ROLE " + role.ExternalName + " LOGIN PASSWORD 'by hand'; COMMENT ON ROLE " + role.ExternalName + " IS 'ask Ana'; RESET ROLE")
+	r.exec("SET ROLE " + r.login + "; CREATE ROLE " + role.ExternalName + " LOGIN PASSWORD 'by hand'; COMMENT ON ROLE " +
+		role.ExternalName + " IS 'ask Ana'; RESET ROLE")
 	role.Removed = []string{"password"}
 	role.do("update").expect("shobj_description(oid, 'pg_authid')", "ask Ana")
-	if _, known := role.seen.GetConnectionDetails()["password"]; known || role.seen.GetStamp() != "" || !r.logsIn(role.ExternalName, "by hand") {
+	if _, known := role.seen.GetConnectionDetails()["password"]; known ||
+		role.seen.GetStamp() != "" || !r.logsIn(role.ExternalName, "by hand") {
 		t.Errorf("its password changed, or it was observed as %v", role.seen)
 	}
 }
@@ -152,7 +161,8 @@ func TestARoleThatOwnsATableElsewhereIsNotDropped(t *testing.T) {
 	must(inside.Exec(t.Context(), "CREATE TABLE kept AS SELECT 1 AS n; ALTER TABLE kept OWNER TO "+role.ExternalName))
 	r.exec("COMMENT ON ROLE " + role.ExternalName + " IS 'ask Ana'")
 
-	expectError(t, role.try("delete"), retry, "cannot be dropped because some objects depend on it", "1 object in database "+database.ExternalName)
+	expectError(t, role.try("delete"), retry, "cannot be dropped because some objects depend on it",
+		"1 object in database "+database.ExternalName)
 	role.expect("shobj_description(oid, 'pg_authid')", "ask Ana")
 	if rows := must(inside.Exec(t.Context(), "SELECT FROM kept")).RowsAffected(); rows != 1 {
 		t.Errorf("the table has %d rows", rows)
@@ -205,7 +215,8 @@ func TestARoleIsNotMadeWithoutItsStamp(t *testing.T) {
 	must(holder.Exec(t.Context(), "BEGIN; LOCK pg_shdescription IN SHARE MODE"))
 
 	wait := role.start("create")
-	r.await("true", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%COMMENT ON ROLE%'")
+	r.await("true", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query "+
+		"LIKE '%COMMENT ON ROLE%'")
 	expectError(t, wait().GetError(), retry, "terminating connection")
 	role.expect("oid", "")
 }

@@ -16,11 +16,12 @@ func createRole(ctx context.Context, s *server, m *roleMutation) (done provider.
 		options := roleOptions(m, roleState{Inherit: true, ConnectionLimit: -1, ValidUntil: never}, everything)
 		var password passwordRecord
 		if !passwordOf(&m.Resource).IsZero() {
-			clause, memory, err := s.passwordClause(&m.Resource)
+			clause, record, err := s.passwordClause(&m.Resource)
 			if err != nil {
 				return err
 			}
-			options, password = append(options, clause), memory
+			options = append(options, clause)
+			password = record
 		}
 		settings, err := settingStatements("ROLE", &m.Resource, m.Spec.Settings, nil, everything)
 		if err != nil {
@@ -33,13 +34,16 @@ func createRole(ctx context.Context, s *server, m *roleMutation) (done provider.
 			if err := conn.comment(ctx, stampStatement("ROLE", m.ExternalName, m.UID)); err != nil {
 				return err
 			}
-			if err := runSteps(append(conn.steps(ctx, settings...), membershipSteps(ctx, conn, &m.Resource, sorted(m.Spec.MemberOf), nil)...)); err != nil {
+			memberships := membershipSteps(ctx, conn, &m.Resource, sorted(m.Spec.MemberOf), nil)
+			if err := runSteps(append(conn.steps(ctx, settings...), memberships...)); err != nil {
 				return err
 			}
 			created, err := getCreated(ctx, conn, roles(), m.ExternalName)
 			if err == nil {
 				created.state.MemberOf = nil // It had none before they were declared.
-				done = provider.Done{Incarnation: created.incarnation(), PrivateState: s.recordPasswordWrite(m, created.state, password)}
+				done = provider.Done{
+					Incarnation: created.incarnation(), PrivateState: s.recordPasswordWrite(m, created.state, password),
+				}
 			}
 			return err
 		})
@@ -81,7 +85,7 @@ func updateRole(ctx context.Context, s *server, m *roleMutation) (done provider.
 			return alter(ctx, conn, roles(), m)
 		})
 		if parts := u.stepsAfterRefusal(ctx, conn, err); len(parts) > 0 {
-			_ = conn.transact(ctx, func() error { // The refusal is the error to show.
+			_ = conn.transact(ctx, func() error { // The first refusal is reported.
 				return cmp.Or(conn.attemptEach(ctx, parts), alter(ctx, conn, roles(), m))
 			})
 		}
@@ -105,7 +109,8 @@ type roleUpdate struct {
 }
 
 func (s *server) planRoleUpdate(m *roleMutation, current roleState) (u roleUpdate, err error) {
-	u.role, u.options = &m.Resource, roleOptions(m, current, m.Changed)
+	u.role = &m.Resource
+	u.options = roleOptions(m, current, m.Changed)
 	// No observation shows that a removed password is still in force.
 	if !passwordOf(u.role).IsZero() && (m.Changed("password") || m.Removed("password")) {
 		if u.password, u.record, err = s.passwordClause(u.role); err != nil {
@@ -138,19 +143,20 @@ func (u roleUpdate) alter(clauses ...string) (statements []string) {
 	return statements
 }
 
-// allSteps returns the steps of the update. Memberships come after INHERIT, which from Postgres 16 on
-// counts when one is granted.
+// allSteps returns the steps of the update. Memberships come last, because from Postgres 16 on a new membership
+// copies the role's INHERIT option.
 func (u roleUpdate) allSteps(ctx context.Context, conn *session) []func() error {
 	statements := slices.Concat(u.statements, u.alter(strings.Join(u.options, "")+u.password))
 	return append(conn.steps(ctx, statements...), membershipSteps(ctx, conn, u.role, u.join, u.leave)...)
 }
 
-// stepsAfterRefusal returns the steps to try one by one after the whole update has ended in an error, which may be nil.
+// stepsAfterRefusal returns the steps to try one by one after the whole update returned err. It returns none unless
+// err is a partial refusal.
 func (u roleUpdate) stepsAfterRefusal(ctx context.Context, conn *session, err error) []func() error {
 	if !isPartialRefusal(err) {
 		return nil
 	}
-	// A new password reaches the connection secret only after a whole update, so only a known one is put back.
+	// A new password reaches the connection secret only after a complete update, so only a known one is restored.
 	var repair []string
 	if u.record.Digest == declaredBefore(u.role).Password.Digest {
 		repair = u.alter(u.password)
@@ -182,14 +188,15 @@ func deleteRole(ctx context.Context, s *server, m *roleMutation) error {
 
 func checkNotOwnLogin(conn *session, name string) error {
 	if name == conn.login || name == conn.sessionLogin {
-		return provider.Terminal(errors.New("it is the provider's own login, which the provider never alters or drops; manage it through a ProviderConfig with another login"))
+		return provider.Terminal(errors.New("it is the provider's own login, which the provider never alters or drops; " +
+			"manage it through a ProviderConfig with another login"))
 	}
 	return nil
 }
 
-// roleOptions returns the clauses that take a role from current to its spec, for
-// the fields that wanted picks. It names no attribute that is right already,
-// because a login that is not a superuser is refused even NOSUPERUSER.
+// roleOptions returns the clauses that bring a role in line with its spec, for the fields that wanted selects. It
+// leaves out attributes that are already right, because a login that is not a superuser is refused even
+// NOSUPERUSER.
 func roleOptions(m *roleMutation, current roleState, wanted fieldTest) (options []string) {
 	spec := &m.Spec
 	for _, attribute := range []struct {

@@ -27,7 +27,7 @@ func schemaKind() provider.AnyKind[*server] {
 	return provider.Kind[*server, schemaSpec, schemaState]{
 		APIVersion:  apiVersion,
 		Name:        "Schema",
-		Description: "A schema in a Postgres database. Only an empty one is ever dropped.",
+		Description: "A schema in a Postgres database. It is dropped only if it is empty.",
 		Traits: provider.Traits{
 			FoundBy:              provider.FoundByName,
 			HoldsData:            true,
@@ -35,7 +35,9 @@ func schemaKind() provider.AnyKind[*server] {
 			Grace:                grace,
 			MaxExternalNameBytes: maxNameBytes,
 		},
-		ObserveBatch: func(ctx context.Context, s *server, batch []*schema) (func(*schema) (provider.Observation[schemaState], error), error) {
+		ObserveBatch: func(
+			ctx context.Context, s *server, batch []*schema,
+		) (func(*schema) (provider.Observation[schemaState], error), error) {
 			return observeLocal(ctx, s, schemas(), batch, func(spec *schemaSpec) string { return spec.Database })
 		},
 		Create: createSchema,
@@ -125,7 +127,7 @@ func updateSchema(ctx context.Context, s *server, m *schemaMutation) (provider.D
 }
 
 func deleteSchema(ctx context.Context, s *server, m *schemaMutation) error {
-	return ignoreMissingDatabase(s.writeLocal(ctx, m.Spec.Database, "drop schema", m.ExternalName, func(conn *session) error {
+	err := s.writeLocal(ctx, m.Spec.Database, "drop schema", m.ExternalName, func(conn *session) error {
 		current, err := findObserved(ctx, conn, schemas(), m)
 		if current == nil {
 			return err
@@ -134,13 +136,15 @@ func deleteSchema(ctx context.Context, s *server, m *schemaMutation) error {
 			return err
 		}
 		return drop(ctx, conn, schemas(), m, nil)
-	}))
+	})
+	return ignoreMissingDatabase(err)
 }
 
 // joinSchemaOwner gains the right to alter or drop a schema.
 func joinSchemaOwner(ctx context.Context, conn *session, o *object[schemaState]) error {
 	if isSystemSchema(o.name) {
-		return provider.Terminal(errors.New("it is a system schema, which the provider never alters or drops; only observe it, and set deletionPolicy: Orphan"))
+		return provider.Terminal(errors.New(
+			"it is a system schema, which the provider never alters or drops; only observe it, and set deletionPolicy: Orphan"))
 	}
 	return conn.join(ctx, conn.resolveOwner(o.state.Owner))
 }

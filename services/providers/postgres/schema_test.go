@@ -24,7 +24,8 @@ func TestSchemasWithAwkwardNamesAndOwnersWork(t *testing.T) {
 func TestASchemaIsMadeInADatabaseOfAnotherRole(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	owner, database := r.resource("Role", unique("owner"), `{}`).do("create").ExternalName, unique("db")
+	owner := r.resource("Role", unique("owner"), `{}`).do("create").ExternalName
+	database := unique("db")
 	r.exec("CREATE DATABASE " + database + " OWNER " + owner)
 	s := &site{rig: r.inside(database), database: database}
 	s.resource("Schema", "sales", s.spec("")).do("create")
@@ -37,7 +38,8 @@ func TestASchemaThatHoldsAnythingIsNotDropped(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.exec("CREATE TABLE sales.kept AS SELECT 1 AS n; COMMENT ON SCHEMA sales IS 'ask Ana'")
-	s.resource("Schema", "sales", s.spec("")).adopt().expectFailure("delete", retry, "table sales.kept depends on schema sales")
+	s.resource("Schema", "sales", s.spec("")).adopt().expectFailure("delete",
+		retry, "table sales.kept depends on schema sales")
 	s.expectQuery("1", "SELECT n FROM sales.kept")
 	s.expectQuery("ask Ana", "obj_description('sales'::regnamespace, 'pg_namespace')")
 

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// The same as the server's own.
+// These are the server's own defaults.
 const (
 	scramIterations = 4096
 	scramSaltBytes  = 16
@@ -31,8 +31,8 @@ func newVerifier(password string) (string, error) {
 
 var verifierStart = regexp.MustCompile(`^SCRAM-SHA-256\$(\d+):([^$]+)\$`)
 
-// verifies reports whether what the server stores is a verifier of a password. Any other
-// sort of hash is not, and nor is one that would take too long to work out.
+// verifies reports whether the stored value is a SCRAM verifier of the password. It returns false for any other
+// sort of hash, and for a verifier that would take too long to compute.
 func verifies(stored, password string) bool {
 	const mostIterations = 1_000_000
 	match := verifierStart.FindStringSubmatch(stored)
@@ -58,8 +58,10 @@ func verifier(password string, salt []byte, iterations int) (string, error) {
 		mac.Write([]byte(name))
 		return mac.Sum(nil)
 	}
-	storedKey, encode := sha256.Sum256(key("Client Key")), base64.StdEncoding.EncodeToString
-	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", iterations, encode(salt), encode(storedKey[:]), encode(key("Server Key"))), nil
+	storedKey := sha256.Sum256(key("Client Key"))
+	encode := base64.StdEncoding.EncodeToString
+	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", iterations, encode(salt),
+		encode(storedKey[:]), encode(key("Server Key"))), nil
 }
 
 // saslPrep normalises a password as Postgres and libpq do, which is not quite
@@ -80,7 +82,8 @@ func saslPrep(password string) string {
 		return password
 	}
 	rightToLeft, leftToRight := stringprep.TableD1, stringprep.TableD2
-	if has(rightToLeft) && (has(leftToRight) || !rightToLeft.Contains(mapped[0]) || !rightToLeft.Contains(mapped[len(mapped)-1])) {
+	if has(rightToLeft) &&
+		(has(leftToRight) || !rightToLeft.Contains(mapped[0]) || !rightToLeft.Contains(mapped[len(mapped)-1])) {
 		return password
 	}
 	return norm.NFKC.String(string(mapped))

@@ -17,7 +17,8 @@ func TestVerifiersAreThoseThatTheServerWouldMake(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = conn.Close(t.Context()) }()
-	if _, err := conn.Exec(t.Context(), "BEGIN; SET password_encryption = 'scram-sha-256'; CREATE ROLE scram_oracle"); err != nil {
+	if _, err := conn.Exec(t.Context(),
+		"BEGIN; SET password_encryption = 'scram-sha-256'; CREATE ROLE scram_oracle"); err != nil {
 		t.Fatal(err)
 	}
 	for _, password := range []string{
@@ -31,10 +32,12 @@ func TestVerifiersAreThoseThatTheServerWouldMake(t *testing.T) {
 		if _, err := conn.Exec(t.Context(), "ALTER ROLE scram_oracle PASSWORD "+literal(password)); err != nil {
 			t.Fatal(err)
 		}
-		if err := conn.QueryRow(t.Context(), "SELECT rolpassword FROM pg_authid WHERE rolname = 'scram_oracle'").Scan(&want); err != nil {
+		if err := conn.QueryRow(t.Context(), "SELECT rolpassword FROM pg_authid WHERE rolname = 'scram_oracle'").
+			Scan(&want); err != nil {
 			t.Fatal(err)
 		}
-		salt, err := base64.StdEncoding.DecodeString(strings.FieldsFunc(want, func(r rune) bool { return r == '$' || r == ':' })[2])
+		salt, err := base64.StdEncoding.DecodeString(strings.FieldsFunc(want,
+			func(r rune) bool { return r == '$' || r == ':' })[2])
 		if err != nil {
 			t.Fatal(err)
 		}

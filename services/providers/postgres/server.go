@@ -28,8 +28,7 @@ type server struct {
 	// login is the role that the provider acts as.
 	login   string
 	version int
-	// Each sort of work has a pool, so that slow databases hold up neither roles
-	// nor observations.
+	// Each type of work has its own pool, so that slow database writes delay neither roles nor observations.
 	reads, roleWrites, databaseWrites *pgxpool.Pool
 	// Connections to other databases are not kept, only counted.
 	insideReads, insideWrites slots
@@ -68,9 +67,12 @@ func connect(ctx context.Context, c config) (_ *server, err error) {
 	}
 	defer first.release()
 	if first.inTemplate {
-		return nil, errors.New("its database is a template, which cannot be copied while the provider is connected; name another in the ProviderConfig")
+		return nil, errors.New("its database is a template, which cannot be copied while the provider is connected; " +
+			"name another in the ProviderConfig")
 	}
-	s.target, s.login, s.version = first.target, first.login, first.version
+	s.target = first.target
+	s.login = first.login
+	s.version = first.version
 	return s, nil
 }
 
@@ -129,7 +131,7 @@ func (s *server) write(ctx context.Context, pool *pgxpool.Pool, action, name str
 	return failedTo(fmt.Sprintf("%s %q", action, name), err)
 }
 
-// writeOn runs f on a primary, and again with a new session if it lost a race.
+// writeOn runs f on a primary, and again with a new session if it conflicted with another writer.
 func writeOn(ctx context.Context, open func() (*session, error), f func(*session) error) error {
 	return retryOnConflict(ctx, func() error {
 		conn, err := open()
@@ -145,5 +147,6 @@ func writeOn(ctx context.Context, open func() (*session, error), f func(*session
 }
 
 func errStandby() error {
-	return provider.Retry(errors.New("the server is a standby, which takes no writes and may lack what its primary has; point the ProviderConfig at the primary"))
+	return provider.Retry(errors.New("the server is a standby, which takes no writes and may lack what its primary " +
+		"has; point the ProviderConfig at the primary"))
 }

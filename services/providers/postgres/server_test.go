@@ -152,9 +152,11 @@ func TestTheProvidersEnvironmentIsIgnored(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, value := range map[string]string{
-		"HOME": filepath.Dir(passfile), "PGPASSFILE": passfile, "PGPASSWORD": loginPassword, "PGUSER": "other", "PGDATABASE": "other",
+		"HOME": filepath.Dir(passfile), "PGPASSFILE": passfile, "PGPASSWORD": loginPassword,
+		"PGUSER": "other", "PGDATABASE": "other",
 		"PGSERVICE": "missing", "PGOPTIONS": "-c default_transaction_read_only=on", "PGTZ": "Nowhere", "PGPORT": "x",
-		"PGSSLMODE": "verify-full", "PGSSLROOTCERT": "system", "PGSSLCERT": "missing", "PGSSLCERTMODE": "require", "PGSSLNEGOTIATION": "direct",
+		"PGSSLMODE": "verify-full", "PGSSLROOTCERT": "system", "PGSSLCERT": "missing",
+		"PGSSLCERTMODE": "require", "PGSSLNEGOTIATION": "direct",
 		"PGTARGETSESSIONATTRS": "standby", "PGCHANNELBINDING": "require", "PGREQUIREAUTH": "none", "PGCONNECT_TIMEOUT": "x",
 	} {
 		t.Setenv(name, value)

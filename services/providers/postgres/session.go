@@ -13,8 +13,8 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// timeoutMargin is kept between the server's timeout and ours, so that a statement
-// that runs out of time ends in the server's refusal and not in silence.
+// timeoutMargin is how much earlier the server's timeout expires than ours, so that a slow statement ends with an
+// error from the server and not with an unknown outcome.
 const timeoutMargin = 250 * time.Millisecond
 
 // session is one connection, with what it said about itself when it was opened or
@@ -23,7 +23,7 @@ type session struct {
 	*pgx.Conn
 	// release gives the connection back to its pool, or closes it.
 	release func()
-	// server is set for a session that is not from one of that server's pools.
+	// server is set only for a session from openDatabase, which belongs to none of the pools.
 	server                  *server
 	target                  string
 	login, sessionLogin     string
@@ -76,7 +76,7 @@ func timeLeft(ctx context.Context) string {
 	if deadline, ok := ctx.Deadline(); ok {
 		left = time.Until(deadline) - timeoutMargin
 	}
-	// The setting outlasts this use, and the next one's first query must fit in it.
+	// The setting stays on the pooled connection, so it must leave time for the next user's first query.
 	return strconv.FormatInt(max(left, timeoutMargin).Milliseconds(), 10)
 }
 

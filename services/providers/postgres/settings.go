@@ -14,19 +14,19 @@ import (
 // storedSettings are the "name=value" entries of a role or a database.
 type storedSettings []string
 
-// find returns a setting as the server spells it. Case means nothing in a name.
+// find returns a setting with its name as the server spells it. Names are not case-sensitive.
 func (s storedSettings) find(key string) (name, value string, found bool) {
 	for _, entry := range s {
-		if name, value, _ = strings.Cut(entry, "="); strings.EqualFold(name, key) {
+		name, value, _ = strings.Cut(entry, "=")
+		if strings.EqualFold(name, key) {
 			return name, value, true
 		}
 	}
 	return "", "", false
 }
 
-// managed returns the settings that are declared or have yet to be reset. Names,
-// and values that mean the same, are spelled as in the spec, so that comparing
-// texts compares meanings.
+// managed returns the settings that are declared or have yet to be reset. Names and equivalent values are spelled
+// as in the spec, so that they can be compared as text.
 func (s storedSettings) managed(declared map[string]string, before []string, removed fieldTest) map[string]string {
 	shown := map[string]string{}
 	for key, desired := range declared {
@@ -42,13 +42,14 @@ func (s storedSettings) managed(declared map[string]string, before []string, rem
 	return shown
 }
 
-// leftOver returns the removed keys that are still set. Removed alone will not do:
-// once the whole map is removed it is true of every key, other people's too.
+// leftOver returns the removed keys that are still set. Removed alone is not enough: once the whole map is removed,
+// it is true of every key, including those that other people set.
 func (s storedSettings) leftOver(declared map[string]string, before []string, removed fieldTest) []string {
 	now := slices.Collect(maps.Keys(declared))
 	return slices.DeleteFunc(slices.Clone(before), func(key string) bool {
 		_, _, set := s.find(key)
-		return !set || !removed("settings", key) || slices.ContainsFunc(now, func(other string) bool { return strings.EqualFold(key, other) })
+		return !set || !removed("settings", key) ||
+			slices.ContainsFunc(now, func(other string) bool { return strings.EqualFold(key, other) })
 	})
 }
 
@@ -60,8 +61,8 @@ func (s storedSettings) remember(declared map[string]string, before []string) []
 	})
 }
 
-// public returns the settings of Postgres itself. Applications keep secrets in
-// their own, whose names have a dot.
+// public returns the settings of Postgres itself. It leaves out custom settings, whose names have a dot, because
+// applications keep secrets in them.
 func (s storedSettings) public() map[string]string {
 	shown := map[string]string{}
 	for _, entry := range s {
@@ -72,9 +73,11 @@ func (s storedSettings) public() map[string]string {
 	return shown
 }
 
-// settingStatements returns what takes the settings of a ROLE or a DATABASE from
-// current to declared, for the keys that wanted picks.
-func settingStatements[Spec any](objectType string, r *provider.Resource[Spec], declared map[string]string, current storedSettings, wanted fieldTest) ([]string, error) {
+// settingStatements returns the statements that bring the settings of a ROLE or a DATABASE in line with the
+// declared ones, for the keys that wanted selects.
+func settingStatements[Spec any](
+	objectType string, r *provider.Resource[Spec], declared map[string]string, current storedSettings, wanted fieldTest,
+) ([]string, error) {
 	prefix := "ALTER " + objectType + " " + identifier(r.ExternalName)
 	var statements []string
 	for _, key := range current.leftOver(declared, declaredBefore(r).Settings, r.Removed) {
@@ -112,11 +115,12 @@ func setClause(name, value string) (string, error) {
 		}
 	}
 	if strings.ContainsRune(value, 0) {
-		return "", errors.New("the value has a NUL character, which Postgres does not take; choose another")
+		return "", errors.New("the value has a NUL character, which Postgres does not accept; choose another")
 	}
 	items, ok := settingItems(name, value)
 	if !ok {
-		return "", errors.New(`the value is not a list of names; separate them with commas, and put odd ones in double quotes: "$user", public`)
+		return "", errors.New(
+			`the value is not a list of names; separate them with commas, and put odd ones in double quotes: "$user", public`)
 	}
 	for i, item := range items {
 		items[i] = literal(item)
@@ -156,7 +160,8 @@ func settingItems(name, value string) (items []string, ok bool) {
 		if fold {
 			bare = strings.Map(lowerASCII, bare)
 		}
-		items, value = append(items, strings.ReplaceAll(quoted, `""`, `"`)+bare), value[len(match[0]):]
+		items = append(items, strings.ReplaceAll(quoted, `""`, `"`)+bare)
+		value = value[len(match[0]):]
 		if comma == "" {
 			return items, true
 		}

@@ -6,7 +6,8 @@ import (
 )
 
 func (res *resource) settings() string {
-	return res.query(`SELECT string_agg(entry, ' | ' ORDER BY entry COLLATE "C") FROM pg_db_role_setting, unnest(setconfig) entry
+	return res.query(
+		`SELECT string_agg(entry, ' | ' ORDER BY entry COLLATE "C") FROM pg_db_role_setting, unnest(setconfig) entry
 		WHERE $1::text::oid IN (setrole, setdatabase)`, res.column("oid"))
 }
 
@@ -14,7 +15,8 @@ func TestOnlyDeclaredSettingsAreSetShownAndReset(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"Role", "Database"} {
 		r := newRig(t)
-		res := r.resource(kind, unique("app"), `{"settings":{"work_mem":"8MB","TIMEZONE":"Asia/Tokyo","application_name":"it's a, \\ \"b\""}}`).do("create")
+		res := r.resource(kind, unique("app"),
+			`{"settings":{"work_mem":"8MB","TIMEZONE":"Asia/Tokyo","application_name":"it's a, \\ \"b\""}}`).do("create")
 		has := func(want string) {
 			t.Helper()
 			if got := res.settings(); got != want {
@@ -23,7 +25,8 @@ func TestOnlyDeclaredSettingsAreSetShownAndReset(t *testing.T) {
 		}
 		alter := "ALTER " + kind + " " + res.ExternalName
 		r.exec(alter + " SET app.key = 'hush'; " + alter + " SET work_mem = '1MB'")
-		if res.expectDiffs("settings.work_mem"); strings.Contains(res.seen.String(), "hush") {
+		res.expectDiffs("settings.work_mem")
+		if strings.Contains(res.seen.String(), "hush") {
 			t.Errorf("an undeclared setting shows in %v", res.seen)
 		}
 		res.do("update")
@@ -66,7 +69,8 @@ func TestBadSettingsChangeNothing(t *testing.T) {
 	} {
 		role.edit(`{"login":true,"settings":{"jit":"off",`+settings+`}}`).expectFailure("update", terminal, words)
 	}
-	role.edit(`{"settings":{"work_mem TO 1; --":"1"}}`).expectFailure("update", retry, "unrecognized configuration parameter")
+	role.edit(`{"settings":{"work_mem TO 1; --":"1"}}`).expectFailure("update",
+		retry, "unrecognized configuration parameter")
 	role.expect("rolcanlogin", "false")
 	if got := role.settings(); got != "" {
 		t.Errorf("it has the settings %s", got)

@@ -29,16 +29,19 @@ func (c config) setTLS(conn *pgconn.Config) error {
 	case "verify-full":
 	case "prefer":
 		conn.Fallbacks = []*pgconn.FallbackConfig{{Host: c.Host, Port: c.Port}}
-		conn.TLSConfig.InsecureSkipVerify = true // It promises encryption at most.
+		conn.TLSConfig.InsecureSkipVerify = true // As in libpq, prefer does not verify the server.
 	case "require", "verify-ca":
 		// Go checks the chain and the name together or not at all. As in libpq,
 		// require checks the chain if it is given authorities.
 		conn.TLSConfig.InsecureSkipVerify = true
 		if roots != nil {
-			conn.TLSConfig.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, roots) }
+			conn.TLSConfig.VerifyConnection = func(state tls.ConnectionState) error {
+				return verifyChain(state.PeerCertificates, roots)
+			}
 		}
 	default:
-		return provider.Terminal(fmt.Errorf("the ProviderConfig's sslMode is %q; use disable, prefer, require, verify-ca or verify-full", c.SSLMode))
+		return provider.Terminal(
+			fmt.Errorf("the ProviderConfig's sslMode is %q; use disable, prefer, require, verify-ca or verify-full", c.SSLMode))
 	}
 	return nil
 }
@@ -48,14 +51,17 @@ func (c config) roots() (*x509.CertPool, error) {
 	roots := x509.NewCertPool()
 	switch {
 	case c.SSLRootCert == "" && c.SSLMode == "verify-ca":
-		// Anyone can get a certificate for some name from one of the system's.
-		return nil, errors.New("the ProviderConfig's sslMode is verify-ca, and it names no authority; set sslRootCert, or use verify-full")
+		// Anyone can get a certificate for some name from one of the system's authorities.
+		return nil, errors.New(
+			"the ProviderConfig's sslMode is verify-ca, and it names no authority; set sslRootCert, or use verify-full")
 	case c.SSLRootCert == "":
 		return nil, nil
 	case c.SSLMode == "disable", c.SSLMode == "prefer":
-		return nil, fmt.Errorf("the ProviderConfig has an sslRootCert, which sslMode %s would not check; use verify-ca or verify-full", c.SSLMode)
+		return nil, fmt.Errorf(
+			"the ProviderConfig has an sslRootCert, which sslMode %s would not check; use verify-ca or verify-full", c.SSLMode)
 	case !roots.AppendCertsFromPEM([]byte(c.SSLRootCert)):
-		return nil, errors.New("the ProviderConfig's sslRootCert holds no certificate; give the PEM text itself, not the name of a file")
+		return nil,
+			errors.New("the ProviderConfig's sslRootCert holds no certificate; give the PEM text itself, not the name of a file")
 	default:
 		return roots, nil
 	}

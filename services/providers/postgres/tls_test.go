@@ -26,7 +26,8 @@ type credential struct {
 func issue(issuer *credential, address net.IP) *credential {
 	c := &credential{key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}
 	c.certificate = &x509.Certificate{
-		Subject: pkix.Name{CommonName: unique("subject")}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+		Subject: pkix.Name{CommonName: unique("subject")}, NotBefore: time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().Add(time.Hour),
 		BasicConstraintsValid: true, IsCA: address == nil,
 	}
 	if address != nil {
@@ -35,7 +36,8 @@ func issue(issuer *credential, address net.IP) *credential {
 	if issuer == nil {
 		issuer = c
 	}
-	c.certificate = must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, c.certificate, issuer.certificate, c.key.Public(), issuer.key))))
+	c.certificate = must(x509.ParseCertificate(
+		must(x509.CreateCertificate(rand.Reader, c.certificate, issuer.certificate, c.key.Public(), issuer.key))))
 	return c
 }
 
@@ -50,7 +52,9 @@ func (r *rig) enableTLS() *credential {
 	intermediate := issue(root, nil)
 	server := issue(intermediate, net.ParseIP(r.url.Hostname()))
 	for file, text := range map[string]string{
-		"server.key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(server.key))})),
+		"server.key": string(pem.EncodeToMemory(&pem.Block{
+			Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(server.key)),
+		})),
 		"server.crt": server.pem() + intermediate.pem(),
 	} {
 		// The server writes the files, since it takes only a key that is its own.
@@ -78,7 +82,8 @@ func TestSSLModesMeanWhatTheySay(t *testing.T) {
 		r.config["sslMode"] = mode
 		role.observe()
 	}
-	r.expectQuery("true true false", "SELECT string_agg(ssl::text, ' ' ORDER BY backend_start) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE usename = $1", r.login)
+	r.expectQuery("true true false", "SELECT string_agg(ssl::text, ' ' ORDER BY backend_start) FROM pg_stat_ssl JOIN "+
+		"pg_stat_activity USING (pid) WHERE usename = $1", r.login)
 	r.config["sslMode"] = "verify-full"
 	expectError(t, role.tryObserve().GetError(), retry, "certificate")
 
@@ -86,7 +91,8 @@ func TestSSLModesMeanWhatTheySay(t *testing.T) {
 		r.config["sslMode"], r.config["sslRootCert"] = mode, issue(nil, nil).pem()
 		expectError(t, role.tryObserve().GetError(), retry, "unknown authority")
 		r.config["sslRootCert"] = issue(nil, nil).pem() + root.pem()
-		r.resource("Schema", unique("sales"), `{"database":"`+r.resource("Database", unique("db"), `{}`).do("create").ExternalName+`"}`).do("create")
+		r.resource("Schema", unique("sales"),
+			`{"database":"`+r.resource("Database", unique("db"), `{}`).do("create").ExternalName+`"}`).do("create")
 	}
 
 	// The same server, by a name that its certificate lacks.

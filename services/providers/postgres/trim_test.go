@@ -109,7 +109,8 @@ func TestAnObjectThatEntersTheSchemaKeepsItsPrivilegesUntilConsent(t *testing.T)
 	s.exec("GRANT INSERT ON sales.d TO " + s.role)
 	grant.expectNoLoss().do("update")
 
-	s.execAsProvider("CREATE TABLE public.e (); GRANT SELECT, INSERT ON public.e TO " + s.role + "; ALTER TABLE public.e SET SCHEMA sales")
+	s.execAsProvider(
+		"CREATE TABLE public.e (); GRANT SELECT, INSERT ON public.e TO " + s.role + "; ALTER TABLE public.e SET SCHEMA sales")
 	for range 2 {
 		grant.expectLoss("privileges", `(INSERT on table "e")`)
 	}
@@ -131,15 +132,20 @@ func TestNarrowingOrDeletingAHeldGrantKeepsOthersPrivileges(t *testing.T) {
 
 func TestRevokingPublicsDefaultsNeedsNoConsent(t *testing.T) {
 	s, _ := tables(t)
-	closed := s.resource("Grant", "g", s.spec(`"role":"PUBLIC","schema":"sales","objectType":"function","allObjects":true,"privileges":[]`)).do("create")
+	closed := s.resource("Grant", "g",
+		s.spec(`"role":"PUBLIC","schema":"sales","objectType":"function","allObjects":true,"privileges":[]`)).do("create")
 	s.execAsProvider("CREATE FUNCTION sales.f() RETURNS int RETURN 1")
 	closed.expectNoLoss().do("update")
 }
 
 func TestAnAdoptionRevokesNothingWithoutConsent(t *testing.T) {
 	s, on := tables(t)
-	s.execAsProvider("GRANT SELECT, INSERT ON sales.a TO " + s.role + "; ALTER DEFAULT PRIVILEGES IN SCHEMA sales GRANT SELECT, INSERT ON TABLES TO " + s.role)
-	for _, res := range []*resource{s.resource("Grant", "g", on(`"objects":["a"]`)), s.resource("DefaultPrivileges", "d", on(`"creator":`+quote(s.login)))} {
+	s.execAsProvider("GRANT SELECT, INSERT ON sales.a TO " + s.role +
+		"; ALTER DEFAULT PRIVILEGES IN SCHEMA sales GRANT SELECT, INSERT ON TABLES TO " + s.role)
+	for _, res := range []*resource{
+		s.resource("Grant", "g", on(`"objects":["a"]`)),
+		s.resource("DefaultPrivileges", "d", on(`"creator":`+quote(s.login))),
+	} {
 		res.expectLoss("privileges", "(INSERT on").adopt()
 		for range 2 {
 			res.expectLoss("privileges", "(INSERT on")
@@ -196,7 +202,8 @@ func TestAnExtensionIsNotDroppedWithWhatIsTiedToIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	hstore := s.resource("Extension", "hstore", s.spec("")).do("create")
-	s.exec("CREATE MATERIALIZED VIEW sales.totals AS SELECT 1; ALTER MATERIALIZED VIEW sales.totals DEPENDS ON EXTENSION hstore")
+	s.exec("CREATE MATERIALIZED VIEW sales.totals AS SELECT 1; ALTER MATERIALIZED VIEW sales.totals DEPENDS ON " +
+		"EXTENSION hstore")
 	hstore.expectFailure("delete", retry, "materialized view sales.totals")
 	s.exec("ALTER MATERIALIZED VIEW sales.totals NO DEPENDS ON EXTENSION hstore")
 	hstore.do("delete")
