@@ -8,23 +8,30 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// spells is how many readings a churn takes.
-const spells = 20
+// intervals is how many readings a churn takes.
+const intervals = 20
 
-// churned are the tables that it writes much.
-var churned = []string{"resources", "changes", "events", "audit", "requests", "history", "refs", "terms", "bindings", "work"}
+// churned are the tables that a churn writes to most.
+var churned = []string{
+	"resources", "changes", "events", "audit", "requests", "history", "refs", "terms", "bindings", "work",
+}
 
 // churn creates, edits and deletes Widgets as fast as they converge, and compares its last
 // quarter with the one before.
 func churn(ctx context.Context, s settings) error {
-	short := tuning{env: []string{"SETPOINT_CHANGE_RETENTION=1m", "SETPOINT_EVENT_RETENTION=1m", "SETPOINT_AUDIT_RETENTION=1m"}}
+	short := tuning{
+		env: []string{"SETPOINT_CHANGE_RETENTION=1m", "SETPOINT_EVENT_RETENTION=1m", "SETPOINT_AUDIT_RETENTION=1m"},
+	}
 	return withRig(ctx, s, short, func(r *rig) error {
 		var rates, memory, store runs
 		tables := map[string]runs{}
-		cycles, start := 0, time.Now()
-		for spell := range spells {
-			began, before := time.Now(), cycles
-			for end := start.Add(s.churn * time.Duration(spell+1) / spells); cycles == before || time.Now().Before(end); cycles++ {
+		cycles := 0
+		start := time.Now()
+		for interval := range intervals {
+			began := time.Now()
+			before := cycles
+			for end := start.Add(s.churn * time.Duration(interval+1) / intervals); cycles == before ||
+				time.Now().Before(end); cycles++ {
 				if err := r.cycle(ctx, fmt.Sprint("cycle", cycles)); err != nil {
 					return err
 				}
@@ -35,9 +42,10 @@ func churn(ctx context.Context, s settings) error {
 			if err != nil {
 				return err
 			}
-			fmt.Printf("%s: %.0f changes/s; memory %.0f MiB: %s; the store %.0f MiB:", time.Since(start).Round(time.Second), rate, pss, parts, size)
+			fmt.Printf("%s: %.0f changes/s; memory %.0f MiB: %s; the store %.0f MiB:",
+				time.Since(start).Round(time.Second), rate, pss, parts, size)
 			for _, name := range churned {
-				size, err := ask(ctx, r.DatabaseURL, `SELECT pg_total_relation_size('`+name+`')::float8 / 1048576`)
+				size, err := queryNumber(ctx, r.DatabaseURL, `SELECT pg_total_relation_size('`+name+`')::float8 / 1048576`)
 				if err != nil {
 					return err
 				}
@@ -45,16 +53,19 @@ func churn(ctx context.Context, s settings) error {
 				fmt.Printf(" %s %.0f", name, size)
 			}
 			fmt.Println()
-			rates, memory, store = append(rates, rate), append(memory, pss), append(store, size)
+			rates = append(rates, rate)
+			memory = append(memory, pss)
+			store = append(store, size)
 		}
 		row := func(name string, all runs, judge func(value, target float64) string, target float64) []string {
-			third, last := all[spells/2:3*spells/4], all[3*spells/4:]
+			third, last := all[intervals/2:3*intervals/4], all[3*intervals/4:]
 			ratio := last.median() / third.median()
-			return []string{name, all[:spells/4].String(), third.String(), last.String(), number(ratio), judge(ratio, target)}
+			return []string{name, all[:intervals/4].String(), third.String(), last.String(), number(ratio), judge(ratio, target)}
 		}
 		table := [][]string{
 			{"", "FIRST QUARTER", "THIRD", "LAST", "LAST OF THIRD", "TARGET"},
-			row("Changes a second", rates, atLeast, 0.9), row("Memory, MiB", memory, atMost, 1.1), row("Store, MiB", store, atMost, 1.1),
+			row("Changes a second", rates, atLeast, 0.9), row("Memory, MiB", memory, atMost, 1.1),
+			row("Store, MiB", store, atMost, 1.1),
 		}
 		for _, name := range churned {
 			table = append(table, row("  "+name, tables[name], atMost, 1.1))
@@ -67,10 +78,10 @@ func churn(ctx context.Context, s settings) error {
 	})
 }
 
-// cycle takes Widgets through their lives.
+// cycle creates, edits and deletes a batch of Widgets.
 func (r *rig) cycle(ctx context.Context, namespace string) error {
 	l := r.singly(namespace, r.widgets)
-	for l.edition = range 2 {
+	for l.version = range 2 {
 		if _, err := r.throughput(ctx, l); err != nil {
 			return err
 		}
@@ -83,7 +94,8 @@ func (r *rig) cycle(ctx context.Context, namespace string) error {
 	for first := 0; first < l.widgets; first += r.bulk {
 		request := &apiv1.DeleteRequest{}
 		for i := first; i < min(first+r.bulk, l.widgets); i++ {
-			request.Resources = append(request.Resources, &apiv1.Deletion{Ref: &apiv1.ResourceRef{Kind: "widget", Namespace: namespace, Name: l.name(i)}})
+			request.Resources = append(request.Resources,
+				&apiv1.Deletion{Ref: &apiv1.ResourceRef{Kind: "widget", Namespace: namespace, Name: l.name(i)}})
 		}
 		if _, err := r.Client.Delete(ctx, request); err != nil {
 			return err

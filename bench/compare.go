@@ -59,7 +59,7 @@ func rows() []row {
 	}
 }
 
-// compare has the sides take turns, so that a slow spell of the machine hits them all.
+// compare alternates between the systems, so that a slow period of the machine affects them all.
 func compare(ctx context.Context, s settings) error {
 	var ours, crossplane, lean side
 	for range s.rounds {
@@ -75,17 +75,22 @@ func compare(ctx context.Context, s settings) error {
 		if err != nil {
 			return err
 		}
-		// The collector's setting that makes the peer fastest doubles its memory, so each figure has the setting that suits it.
-		frugal, err := runPeer(ctx, s, "-loop", "crossplane", "-only", "throughput", "-gogc", "100")
+		// The GOGC that makes the peer fastest doubles its memory, so each figure uses the setting that is best for
+		// the peer.
+		lowMemory, err := runPeer(ctx, s, "-loop", "crossplane", "-only", "throughput", "-gogc", "100")
 		if err != nil {
 			return err
 		}
-		b.MemoryMiB, b.PerSecond = min(b.MemoryMiB, frugal.MemoryMiB), max(b.PerSecond, frugal.PerSecond)
+		b.MemoryMiB = min(b.MemoryMiB, lowMemory.MemoryMiB)
+		b.PerSecond = max(b.PerSecond, lowMemory.PerSecond)
 		ours, crossplane, lean = append(ours, a), append(crossplane, b), append(lean, c)
 	}
 	line := func(r row, peer side) []string {
-		a, b := ours.of(r.ours), peer.of(r.theirs)
-		return []string{r.name, a.String(), b.String(), number(a.median() / b.median()), r.judge(a.median()/b.median(), r.target)}
+		a := ours.of(r.ours)
+		b := peer.of(r.theirs)
+		return []string{
+			r.name, a.String(), b.String(), number(a.median() / b.median()), r.judge(a.median()/b.median(), r.target),
+		}
 	}
 	table := [][]string{{"", "SETPOINT", "PEER", "RATIO", "TARGET"}}
 	for _, r := range rows() {
@@ -94,7 +99,10 @@ func compare(ctx context.Context, s settings) error {
 	first, resume := rows()[0], func(f figures) float64 { return f.ResumeSeconds }
 	return printTable(append(table,
 		line(row{first.name + ", beside the lean loop", first.ours, first.theirs, atLeast, 6}, lean),
-		[]string{"Resumes after kill -9, s", ours.of(resume).String(), crossplane.of(resume).String(), "", atMost(ours.of(resume).median(), 7)},
+		[]string{
+			"Resumes after kill -9, s", ours.of(resume).String(), crossplane.of(resume).String(),
+			"", atMost(ours.of(resume).median(), 7),
+		},
 		[]string{"Slowest later apply, ms", ours.of(func(f figures) float64 { return f.othersMs }).String()})...)
 }
 
@@ -117,7 +125,8 @@ func alone(ctx context.Context, s settings) error {
 
 func runPeer(ctx context.Context, s settings, args ...string) (f figures, err error) {
 	cmd := exec.CommandContext(ctx, filepath.Join(s.programs, "peer", "peer"),
-		append(args, "-widgets", strconv.Itoa(s.widgets), "-clients", strconv.Itoa(s.clients), "-samples", strconv.Itoa(s.samples))...)
+		append(args, "-widgets", strconv.Itoa(s.widgets), "-clients",
+			strconv.Itoa(s.clients), "-samples", strconv.Itoa(s.samples))...)
 	// It has servers of its own to stop.
 	cmd.Stderr, cmd.Cancel = os.Stderr, func() error { return cmd.Process.Signal(os.Interrupt) }
 	out, err := cmd.Output()
@@ -133,7 +142,7 @@ func runSetpoint(ctx context.Context, s settings) (f figures, err error) {
 		if err := r.measureSingles(ctx, &f); err != nil {
 			return err
 		}
-		if err := r.pollFlatOut(ctx); err != nil {
+		if err := r.pollContinuously(ctx); err != nil {
 			return err
 		}
 		var cost string
@@ -146,7 +155,7 @@ func runSetpoint(ctx context.Context, s settings) (f figures, err error) {
 	if err != nil {
 		return f, err
 	}
-	// Like the peer's load, this one meets servers that have just started.
+	// Like the peer's load, this one runs on servers that have just started.
 	if err = withRig(ctx, s, tuning{}, func(r *rig) error { return r.measureBulk(ctx, &f) }); err != nil {
 		return f, err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
-// plantedPerPart makes it all but certain that each slice of the sweep has some.
+// plantedPerPart is high enough that each slice of the sweep almost certainly has some drift.
 const plantedPerPart = 50
 
 // drift is what has been changed behind Setpoint's back, and where the journal ended then.
@@ -27,7 +27,9 @@ func (r *rig) plantDrift(ctx context.Context) (d drift, err error) {
 	for part := range parts {
 		l := r.part(part)
 		for i := 0; i < l.widgets; i += max(1, l.widgets/plantedPerPart) {
-			if err := json.NewEncoder(&entries).Encode(simworld.Entry{Op: simworld.Update, Target: "sim", Name: l.name(i), Data: map[string]any{}}); err != nil {
+			if err := json.NewEncoder(&entries).Encode(simworld.Entry{
+				Op: simworld.Update, Target: "sim", Name: l.name(i), Data: map[string]any{},
+			}); err != nil {
 				return d, err
 			}
 			d.count++
@@ -58,7 +60,7 @@ func appendTo(path string, text io.Reader) (size int64, err error) {
 	return file.Seek(0, io.SeekEnd)
 }
 
-// repairsOf counts the things that the provider has updated since some drift.
+// repairsOf counts the external resources that the provider has updated since the drift was planted.
 func (r *rig) repairsOf(d drift) (int, error) {
 	repaired := map[string]bool{}
 	err := r.replay(d.end, func(e simworld.Entry) {

@@ -11,34 +11,39 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// editPause is that of a quick script. A connection that writes much faster counts as a load itself.
+// editPause is the pause between the edits of a fast script. A connection that writes much faster counts as bulk
+// traffic.
 const editPause = 200 * time.Millisecond
 
-// disturbance is what the installation is busy with, and what that has done to edits.
+// disturbance is a background load, and the latencies of the edits that were made during it.
 type disturbance struct {
 	name        string
 	latencies   []time.Duration
 	p99s, rates runs
 }
 
-// edits times the edits of one Widget while the installation is busy. A round has too few for a
-// p99 that is more than its slowest, so the target is judged on those of all rounds.
+// edits times the edits of one Widget while the installation is busy. One round has too few edits for a meaningful
+// p99, so the target applies to the edits of all rounds together.
 func edits(ctx context.Context, s settings) error {
 	const target, sweeps = 250, 5
 	many := 10 * s.widgets
-	bulk, single, swept := &disturbance{name: "a load in bulk"}, &disturbance{name: "a load of single applies"}, &disturbance{name: "sweeps without a pause"}
+	bulk := &disturbance{name: "a load in bulk"}
+	single := &disturbance{name: "a load of single applies"}
+	swept := &disturbance{name: "sweeps without a pause"}
 	round := func(r *rig) error {
 		probe := s.singly("probe", 1)
 		if _, err := r.throughput(ctx, probe); err != nil {
 			return err
 		}
-		if err := bulk.measure(ctx, r, &probe, func(ctx context.Context) (float64, error) { return r.throughput(ctx, s.inBulk("bulk", many)) }); err != nil {
+		if err := bulk.measure(ctx, r, &probe,
+			func(ctx context.Context) (float64, error) { return r.throughput(ctx, s.inBulk("bulk", many)) }); err != nil {
 			return err
 		}
-		if err := single.measure(ctx, r, &probe, func(ctx context.Context) (float64, error) { return r.throughput(ctx, s.singly("single", many)) }); err != nil {
+		if err := single.measure(ctx, r, &probe,
+			func(ctx context.Context) (float64, error) { return r.throughput(ctx, s.singly("single", many)) }); err != nil {
 			return err
 		}
-		if err := r.pollFlatOut(ctx); err != nil {
+		if err := r.pollContinuously(ctx); err != nil {
 			return err
 		}
 		err := swept.measure(ctx, r, &probe, func(ctx context.Context) (float64, error) {
@@ -48,14 +53,16 @@ func edits(ctx context.Context, s settings) error {
 		if err != nil {
 			return err
 		}
-		return r.verify(writes{creates: 2*many + 1, updates: probe.edition})
+		return r.verify(writes{creates: 2*many + 1, updates: probe.version})
 	}
 	for range s.rounds {
 		if err := withRig(ctx, s, tuning{}, round); err != nil {
 			return err
 		}
 	}
-	table := [][]string{{"ONE EDIT DURING", "EDITS", "P50, MS", "P99, MS", "TARGET", "P99 OF A ROUND", "SLOWEST", "BESIDE, A SECOND"}}
+	table := [][]string{
+		{"ONE EDIT DURING", "EDITS", "P50, MS", "P99, MS", "TARGET", "P99 OF A ROUND", "SLOWEST", "BESIDE, A SECOND"},
+	}
 	for _, d := range []*disturbance{bulk, single, swept} {
 		p99 := percentile(d.latencies, 99)
 		table = append(table, []string{
@@ -67,7 +74,9 @@ func edits(ctx context.Context, s settings) error {
 }
 
 // measure edits the probe until busy has returned its rate.
-func (d *disturbance) measure(ctx context.Context, r *rig, probe *load, busy func(context.Context) (float64, error)) error {
+func (d *disturbance) measure(
+	ctx context.Context, r *rig, probe *load, busy func(context.Context) (float64, error),
+) error {
 	group, ctx := errgroup.WithContext(ctx)
 	done := make(chan struct{})
 	group.Go(func() error {
@@ -81,11 +90,12 @@ func (d *disturbance) measure(ctx context.Context, r *rig, probe *load, busy fun
 			if i > 0 && isClosed(done) {
 				return nil
 			}
-			probe.edition++
+			probe.version++
 			return probe.widget(0)
 		})
 		if err == nil {
-			d.latencies, d.p99s = append(d.latencies, latencies...), append(d.p99s, percentile(latencies, 99))
+			d.latencies = append(d.latencies, latencies...)
+			d.p99s = append(d.p99s, percentile(latencies, 99))
 		}
 		return err
 	})

@@ -19,12 +19,12 @@ import (
 // bulkClients is enough to have one large apply waiting while another is stored.
 const bulkClients = 2
 
-// load is Widgets in a namespace of their own.
+// load is a set of Widgets in their own namespace.
 type load struct {
 	namespace                  string
 	widgets, perApply, clients int
-	// edition changes the spec, and more has further members of forProvider, each with its comma.
-	edition int
+	// version is increased to change the spec. more has further fields of forProvider, each followed by a comma.
+	version int
 	more    string
 	labels  func(i int) map[string]string
 }
@@ -43,8 +43,9 @@ func (l load) name(i int) string { return fmt.Sprintf("%s-%d", l.namespace, i) }
 func (l load) widget(i int) *apiv1.Resource {
 	w := &apiv1.Resource{
 		ApiVersion: "sim.setpoint.dev/v1", Kind: "Widget", Metadata: &apiv1.Metadata{Namespace: l.namespace, Name: l.name(i)},
-		Spec: fmt.Sprintf(`{"forProvider":{%s"data":{"serial":%d,"colour":"blue","replicas":%d,"tags":{"env":"prod","team":"platform"},"notes":%q}}}`,
-			l.more, i, 3+l.edition, notes(i)),
+		Spec: fmt.Sprintf(`{"forProvider":{%s"data":{"serial":%d,"colour":"blue","replicas":%d,`+
+			`"tags":{"env":"prod","team":"platform"},"notes":%q}}}`,
+			l.more, i, 3+l.version, notes(i)),
 	}
 	if l.labels != nil {
 		w.Metadata.Labels = l.labels(i)
@@ -54,7 +55,8 @@ func (l load) widget(i int) *apiv1.Resource {
 
 // notes fills a spec with letters that do not compress.
 func notes(serial int) string {
-	random, letters := rand.NewPCG(uint64(serial), 0), make([]byte, 180)
+	random := rand.NewPCG(uint64(serial), 0)
+	letters := make([]byte, 180)
 	for i := range letters {
 		letters[i] = 'a' + byte(random.Uint64()%26)
 	}
@@ -93,7 +95,8 @@ func (r *readiness) await(count int) error {
 		now := time.Now()
 		for _, change := range response.GetChanges() {
 			// The clients share the cores, so they parse only what could be Ready.
-			if w := change.GetResource(); strings.Contains(w.GetStatus(), `"Available"`) && client.IsReady(w) && r.ready[w.GetMetadata().GetName()].IsZero() {
+			if w := change.GetResource(); strings.Contains(w.GetStatus(), `"Available"`) &&
+				client.IsReady(w) && r.ready[w.GetMetadata().GetName()].IsZero() {
 				r.ready[w.GetMetadata().GetName()] = now
 			}
 		}
@@ -120,7 +123,8 @@ func (r *rig) throughput(ctx context.Context, l load) (float64, error) {
 	for _, c := range clients {
 		group.Go(func() error {
 			for {
-				end, request := int(taken.Add(int64(l.perApply))), &apiv1.ApplyRequest{}
+				end := int(taken.Add(int64(l.perApply)))
+				request := &apiv1.ApplyRequest{}
 				for i := end - l.perApply; i < min(end, l.widgets); i++ {
 					request.Resources = append(request.Resources, l.widget(i))
 				}
@@ -140,7 +144,9 @@ func (r *rig) throughput(ctx context.Context, l load) (float64, error) {
 
 // latencies applies one Widget at a time, with a pause before each, until next returns nil.
 // It returns how long each took from Apply to Ready.
-func (r *rig) latencies(ctx context.Context, l load, pause time.Duration, next func(i int) *apiv1.Resource) ([]time.Duration, error) {
+func (r *rig) latencies(
+	ctx context.Context, l load, pause time.Duration, next func(i int) *apiv1.Resource,
+) ([]time.Duration, error) {
 	clients, closeAll, err := r.connect(1)
 	if err != nil {
 		return nil, err

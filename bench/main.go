@@ -1,9 +1,9 @@
 // Command bench measures Setpoint: beside Crossplane and OpenTofu, and alone at scale.
 //
-// Each scenario starts a Postgres with fsync on, and NATS, the state service, the workers
-// and a provider as separate processes with their defaults. It fails unless the provider's
-// own account shows that the work was done. A missed target is printed, and is no failure.
-// docs/performance.md has the method. It reads /proc, and so runs only on Linux.
+// Each scenario starts a Postgres with fsync on, and NATS, the state service, the workers and a provider as separate
+// processes with their defaults. It fails unless the provider's journal shows that the work was done. A missed target
+// is printed, but is not a failure. docs/performance.md describes the method. The command reads /proc, so it runs only
+// on Linux.
 package main
 
 import (
@@ -32,7 +32,7 @@ type settings struct {
 func scenarios() map[string]func(context.Context, settings) error {
 	return map[string]func(context.Context, settings) error{
 		"compare": compare, "alone": alone, "edits": edits, "workers": scaleOut, "handicaps": handicaps,
-		"million": million, "churn": churn, "tofu": besideTofu,
+		"million": million, "churn": churn, "tofu": compareWithTofu,
 	}
 }
 
@@ -66,7 +66,7 @@ func run(s settings, names []string, timeout time.Duration) error {
 	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return known[name] == nil }) {
 		return fmt.Errorf("name one or more of these: %s", strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 	}
-	// A reader that has gone must not end this process before it has stopped its servers.
+	// A closed output pipe must not kill this process before it has stopped its servers.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

@@ -20,7 +20,7 @@ const (
 // sliceTime is how far apart the slices of a kind are swept at the default poll.
 const sliceTime = time.Minute / 16
 
-// million loads a fleet with no sweeps, and then lists it, restarts under it and sweeps it.
+// million loads the fleet without sweeps. It then lists the fleet, restarts the state service, and sweeps it.
 func million(ctx context.Context, s settings) error {
 	return withRig(ctx, s, tuning{env: []string{"SETPOINT_POLL=8760h"}}, func(r *rig) error {
 		rates, err := r.loadFleet(ctx)
@@ -64,7 +64,8 @@ func million(ctx context.Context, s settings) error {
 		if err != nil {
 			return err
 		}
-		statePeak, workerPeak := max(statePeak, r.servers()[1].peak()), r.servers()[2].peak()
+		statePeak = max(statePeak, r.servers()[1].peak())
+		workerPeak := r.servers()[2].peak()
 		table = append(slices.Concat(table, unswept, swept),
 			[]string{"From kill -9 of state to a new Widget Ready, s", number(restart), atMost(restart, 5)},
 			[]string{"The most that a sweep is behind at the default poll, s", number(lag), atMost(lag, 60)},
@@ -124,16 +125,17 @@ func (r *rig) followSweeps(ctx context.Context, total int, planted drift) (lag f
 		return 0, err
 	}
 	repaired, err := r.repairsOf(planted)
-	fmt.Printf("in %s at the default poll, the provider has made %.2f observations a Widget, and %d of %d that had drifted were repaired\n",
+	fmt.Printf("in %s at the default poll, the provider has made %.2f observations a Widget, "+
+		"and %d of %d that had drifted were repaired\n",
 		round, (checked-before)/float64(total), repaired, planted.count)
 	if checked-before < float64(total) || repaired < planted.count {
-		lag = math.Inf(1) // The lag is the service's own word, and the provider's account decides.
+		lag = math.Inf(1) // The service reports the lag itself, so trust the provider's counts instead.
 	}
 	return lag, err
 }
 
 func (r *rig) timeFullSweep(ctx context.Context, total int) (seconds float64, err error) {
-	if err := r.pollFlatOut(ctx); err != nil {
+	if err := r.pollContinuously(ctx); err != nil {
 		return 0, err
 	}
 	cpu := r.meterCPU()

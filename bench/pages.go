@@ -58,20 +58,24 @@ func (r *rig) timePages(ctx context.Context, when string, span time.Duration) (t
 			}
 			times = append(times, took.Seconds()*1000)
 		}
-		table = append(table, []string{fmt.Sprintf("A page by %s, %s, ms", f.name, when), times.String(), atMost(slices.Max(times), 100)})
+		table = append(table,
+			[]string{fmt.Sprintf("A page by %s, %s, ms", f.name, when), times.String(), atMost(slices.Max(times), 100)})
 	}
 	return table, nil
 }
 
 // timePage times a filter until it has given a full page, or all that it matches.
 func (r *rig) timePage(ctx context.Context, f filter) (time.Duration, error) {
-	began, found := time.Now(), 0
+	began := time.Now()
+	found := 0
 	for f.request.PageToken = ""; ; {
 		page, err := r.Client.List(ctx, f.request)
 		if err != nil {
 			return 0, err
 		}
-		if found, f.request.PageToken = found+len(page.GetResources()), page.GetNextPageToken(); found >= pageSize || f.request.GetPageToken() == "" {
+		found = found + len(page.GetResources())
+		f.request.PageToken = page.GetNextPageToken()
+		if found >= pageSize || f.request.GetPageToken() == "" {
 			break
 		}
 	}

@@ -60,7 +60,7 @@ func scaleOut(ctx context.Context, s settings) error {
 	return ratios(s, variant{"1 worker", 0, with(1)}, variant{"4 workers", 3.5, with(4)})
 }
 
-// handicaps measures what many watchers cost, and a disk or a standby that is slow to confirm.
+// handicaps measures the cost of many watchers, and that of a disk or a standby that is slow to confirm commits.
 func handicaps(ctx context.Context, s settings) error {
 	const watchers = 1000
 	l := s.singly("single", s.widgets)
@@ -79,7 +79,8 @@ func handicaps(ctx context.Context, s settings) error {
 			return rate, err
 		}}
 	}
-	err := ratios(s, plain("single applies", l), watched(l), variant{"2 ms more a commit", 0.7, func() (float64, error) { return loadOnce(ctx, s, slow, l) }})
+	err := ratios(s, plain("single applies", l), watched(l),
+		variant{"2 ms more a commit", 0.7, func() (float64, error) { return loadOnce(ctx, s, slow, l) }})
 	if err != nil {
 		return err
 	}
@@ -99,7 +100,8 @@ func (r *rig) watchedThroughput(ctx context.Context, l load, teams int) (float64
 	defer closeAll()
 	results := make(chan error, teams)
 	for team := range teams {
-		seen, err := watch(ctx, clients[team%len(clients)], &apiv1.Selector{Kind: "widget", Labels: fmt.Sprint("team=t", team)})
+		seen, err := watch(ctx, clients[team%len(clients)],
+			&apiv1.Selector{Kind: "widget", Labels: fmt.Sprint("team=t", team)})
 		if err != nil {
 			return 0, err
 		}

@@ -19,8 +19,8 @@ const (
 	createTime = 300 * time.Millisecond
 )
 
-// measureRecovery kills a worker while creates trickle in. It times the last of those from
-// before the kill, and the slowest of those from after it, less the provider's own time.
+// measureRecovery kills a worker during a slow stream of creates. It measures when the last create from before the
+// kill is Ready, and how long the slowest later one takes beyond the provider's own time.
 func (r *rig) measureRecovery(ctx context.Context, f *figures) error {
 	l := load{namespace: "trickle", more: fmt.Sprintf(`"latency":%q,`, createTime)}
 	group, running := errgroup.WithContext(ctx)
@@ -34,7 +34,8 @@ func (r *rig) measureRecovery(ctx context.Context, f *figures) error {
 	var killed time.Time
 	group.Go(func() error {
 		for i := range sent {
-			if loop.Sleep(running, tricklePause); i == killAt {
+			loop.Sleep(running, tricklePause)
+			if i == killAt {
 				killed = time.Now()
 				r.running[0].Kill()
 			}
@@ -62,6 +63,7 @@ func (r *rig) measureRecovery(ctx context.Context, f *figures) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("setpoint: the killed worker's %.0f claims were done after %.1f s; the slowest later apply took %.0f ms\n", rescued, f.ResumeSeconds, f.othersMs)
+	fmt.Printf("setpoint: the killed worker's %.0f claims were done after %.1f s; the slowest later apply took %.0f ms\n",
+		rescued, f.ResumeSeconds, f.othersMs)
 	return r.verify(writes{creates: trickle})
 }

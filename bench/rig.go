@@ -47,17 +47,22 @@ func withRig(ctx context.Context, s settings, t tuning, use func(*rig) error) (e
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	r := &rig{settings: s}
-	if r.postgres, err = localpg.Start(ctx, localpg.Config{Dir: filepath.Join(dir, "postgres"), Settings: t.postgres}); err != nil {
+	if r.postgres, err = localpg.Start(ctx,
+		localpg.Config{Dir: filepath.Join(dir, "postgres"), Settings: t.postgres}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.postgres.Stop()) }()
 
 	port := strconv.Itoa(stack.FreePort())
-	r.nats = exec.Command(filepath.Join(s.programs, "nats-server"), "--addr", "127.0.0.1", "--port", port, "--jetstream", "--store_dir", filepath.Join(dir, "nats"))
+	r.nats = exec.Command(filepath.Join(s.programs, "nats-server"), "--addr", "127.0.0.1", "--port",
+		port, "--jetstream", "--store_dir", filepath.Join(dir, "nats"))
 	if err := r.nats.Start(); err != nil {
 		return err
 	}
-	defer func() { _, _ = r.nats.Process.Kill(), r.nats.Wait() }()
+	defer func() {
+		_ = r.nats.Process.Kill()
+		_ = r.nats.Wait()
+	}()
 
 	certificate := filepath.Join(dir, "tls.pem")
 	if err := writeCertificate(certificate); err != nil {
@@ -127,12 +132,16 @@ func writeCertificate(path string) error {
 	if err != nil {
 		return err
 	}
-	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour)}
+	template := &x509.Certificate{
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotBefore: time.Now().Add(-time.Hour),
+		NotAfter: time.Now().Add(24 * time.Hour),
+	}
 	certificate, signErr := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	private, keyErr := x509.MarshalPKCS8PrivateKey(key)
 	if err := errors.Join(signErr, keyErr); err != nil {
 		return fmt.Errorf("make a certificate: %w", err)
 	}
-	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...)
+	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...)
 	return os.WriteFile(path, text, 0o600)
 }

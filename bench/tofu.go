@@ -19,7 +19,8 @@ import (
 const (
 	drifter = "r0"
 	driftIt = "ALTER ROLE " + drifter + " CONNECTION LIMIT 1"
-	counted = `SELECT count(*)::float8 FROM pg_roles, (SELECT (aclexplode(datacl)).* FROM pg_database WHERE datname = 'shop') acl
+	counted = `SELECT count(*)::float8 FROM pg_roles,
+		(SELECT (aclexplode(datacl)).* FROM pg_database WHERE datname = 'shop') acl
 		WHERE rolname ~ '^r\d+$' AND rolconnlimit = 5 AND grantee = oid AND privilege_type = 'CONNECT'`
 )
 
@@ -32,7 +33,8 @@ spec: {forProvider: {login: false, connectionLimit: 5}}
 apiVersion: postgres.setpoint.dev/v1
 kind: Grant
 metadata: {name: r%[1]d}
-spec: {forProvider: {role: {$from: role/r%[1]d, path: status.atProvider.name}, database: shop, objectType: database, privileges: [CONNECT]}}
+spec: {forProvider: {role: {$from: role/r%[1]d, path: status.atProvider.name},
+    database: shop, objectType: database, privileges: [CONNECT]}}
 `
 
 const setpointConfig = `apiVersion: v1
@@ -77,7 +79,7 @@ type tool struct{ apply, plan *exec.Cmd }
 // timings are those of one tool.
 type timings struct{ apply, plan runs }
 
-func besideTofu(ctx context.Context, s settings) error {
+func compareWithTofu(ctx context.Context, s settings) error {
 	roles := max(1, s.widgets/5)
 	var ours, theirs timings
 	for range s.rounds {
@@ -123,7 +125,7 @@ func withTarget(ctx context.Context, use func(dir string, target *localpg.Server
 		return err
 	}
 	defer func() { err = errors.Join(err, target.Stop()) }()
-	if _, err := ask(ctx, target.URL("postgres"), "CREATE DATABASE shop", counted); err != nil {
+	if _, err := queryNumber(ctx, target.URL("postgres"), "CREATE DATABASE shop", counted); err != nil {
 		return err
 	}
 	return use(dir, target)
@@ -135,7 +137,7 @@ func (all *timings) measure(ctx context.Context, name string, t tool, target *lo
 		return fmt.Errorf("%s apply: %w\n%s", name, err, tail(out))
 	}
 	applied := time.Since(began).Seconds()
-	right, err := ask(ctx, target.URL("postgres"), driftIt, counted)
+	right, err := queryNumber(ctx, target.URL("postgres"), driftIt, counted)
 	if err == nil && int(right) != roles-1 {
 		err = fmt.Errorf("%s has made %.0f of %d roles with their grants", name, right+1, roles)
 	}
@@ -177,7 +179,9 @@ func (r *rig) prepareSetpoint(ctx context.Context, dir string, target *localpg.S
 		return cmd
 	}
 	manifests := fmt.Sprintf(setpointConfig, target.Password(), target.Port()) + repeated(setpointRole, roles)
-	return tool{command("apply", "--wait"), command("plan", "--detailed-exitcode")}, os.WriteFile(file, []byte(manifests), 0o600)
+	return tool{
+		command("apply", "--wait"), command("plan", "--detailed-exitcode"),
+	}, os.WriteFile(file, []byte(manifests), 0o600)
 }
 
 func prepareTofu(ctx context.Context, s settings, dir string, target *localpg.Server, roles int) (tool, error) {
@@ -187,7 +191,8 @@ func prepareTofu(ctx context.Context, s settings, dir string, target *localpg.Se
 	}
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(ctx, filepath.Join(plugins, "bin", "tofu"), append(args, "-no-color")...)
-		cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TF_IN_AUTOMATION=1"}
+		cmd.Dir = dir
+		cmd.Env = []string{"HOME=" + dir, "TF_IN_AUTOMATION=1"}
 		return cmd
 	}
 	project := fmt.Sprintf(tofuProject, target.Port(), target.Password()) + repeated(tofuRole, roles)

@@ -35,7 +35,10 @@ func (r *rig) servers() []part {
 	for _, w := range r.running {
 		workers = append(workers, w.PID())
 	}
-	return []part{{"Postgres", postgres}, {"state", []int{r.State.PID()}}, {"workers", workers}, {"provider", []int{r.provider.PID()}}, {"NATS", []int{r.nats.Process.Pid}}}
+	return []part{
+		{"Postgres", postgres}, {"state", []int{r.State.PID()}}, {"workers", workers},
+		{"provider", []int{r.provider.PID()}}, {"NATS", []int{r.nats.Process.Pid}},
+	}
 }
 
 // mebibytes reads a field of a file in /proc/PID. A process that has ended has none.
@@ -67,7 +70,8 @@ func (p part) cpu() (sum time.Duration) {
 	const firstTime, times = 11, 4
 	for _, pid := range p.pids {
 		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		if fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:])); len(fields) >= firstTime+times {
+		if fields := strings.Fields(
+			string(text[strings.LastIndexByte(string(text), ')')+1:])); len(fields) >= firstTime+times {
 			for _, field := range fields[firstTime : firstTime+times] {
 				ticks, _ := strconv.Atoi(field)
 				sum += time.Duration(ticks) * tick
@@ -82,12 +86,13 @@ func (r *rig) memory() (total float64, parts string) {
 	var each []string
 	for _, p := range r.servers() {
 		pss := p.pss()
-		total, each = total+pss, append(each, fmt.Sprintf("%s %.0f", p.name, pss))
+		total = total + pss
+		each = append(each, fmt.Sprintf("%s %.0f", p.name, pss))
 	}
 	return total, strings.Join(each, ", ")
 }
 
-// meterCPU returns a function that says where the CPU time since has gone, for each of a count of things.
+// meterCPU returns a function that reports each server's CPU time since this call, divided by a count.
 func (r *rig) meterCPU() func(count int) string {
 	all := func() []part { return append(r.servers(), part{"clients", []int{os.Getpid()}}) }
 	var before []time.Duration
@@ -125,8 +130,8 @@ func metric(ctx context.Context, p *stack.Process, name string) (value float64, 
 	return value, nil
 }
 
-// ask runs statements, of which the last gives one number.
-func ask(ctx context.Context, url string, statements ...string) (value float64, err error) {
+// queryNumber runs the statements, and returns the one number that the last of them gives.
+func queryNumber(ctx context.Context, url string, statements ...string) (value float64, err error) {
 	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		return 0, err
@@ -143,5 +148,5 @@ func ask(ctx context.Context, url string, statements ...string) (value float64, 
 }
 
 func (r *rig) storeMiB(ctx context.Context) (float64, error) {
-	return ask(ctx, r.DatabaseURL, `SELECT pg_database_size(current_database())::float8 / 1048576`)
+	return queryNumber(ctx, r.DatabaseURL, `SELECT pg_database_size(current_database())::float8 / 1048576`)
 }

@@ -28,7 +28,8 @@ func (r *rig) replay(from int64, visit func(simworld.Entry)) error {
 	return err
 }
 
-// verify fails unless the provider's journal has just those writes beside the warm-ups, and no create of a name that was taken.
+// verify fails unless the provider's journal has just those writes beside the warm-ups, and no create of a name
+// that was taken.
 func (r *rig) verify(want writes) error {
 	counts := map[simworld.Op]int{}
 	if err := r.replay(0, func(e simworld.Entry) { counts[e.Op]++ }); err != nil {
@@ -37,7 +38,8 @@ func (r *rig) verify(want writes) error {
 	want.creates += r.warmUps
 	got := writes{counts[simworld.Create], counts[simworld.Update], counts[simworld.Delete]}
 	if got != want || counts[simworld.Refused] > 0 {
-		return fmt.Errorf("the provider's journal has %+v and %d refused creates, and should have %+v", got, counts[simworld.Refused], want)
+		return fmt.Errorf("the provider's journal has %+v and %d refused creates, and should have %+v",
+			got, counts[simworld.Refused], want)
 	}
 	return nil
 }
@@ -47,10 +49,10 @@ func (r *rig) verify(want writes) error {
 func (r *rig) checkRate(ctx context.Context, over time.Duration) (rate float64, cost string, err error) {
 	type reading struct{ observed, revision, logged float64 }
 	read := func() (at reading, err error) {
-		if at.revision, err = ask(ctx, r.DatabaseURL, `SELECT revision::float8 FROM store`); err != nil {
+		if at.revision, err = queryNumber(ctx, r.DatabaseURL, `SELECT revision::float8 FROM store`); err != nil {
 			return at, err
 		}
-		if at.logged, err = ask(ctx, r.DatabaseURL, `SELECT (pg_current_wal_lsn() - '0/0')::float8`); err != nil {
+		if at.logged, err = queryNumber(ctx, r.DatabaseURL, `SELECT (pg_current_wal_lsn() - '0/0')::float8`); err != nil {
 			return at, err
 		}
 		at.observed, err = metric(ctx, r.provider, "observations_total")
@@ -60,7 +62,8 @@ func (r *rig) checkRate(ctx context.Context, over time.Duration) (rate float64, 
 	if err != nil {
 		return 0, "", err
 	}
-	began, cpu := time.Now(), r.meterCPU()
+	began := time.Now()
+	cpu := r.meterCPU()
 	loop.Sleep(ctx, over)
 	after, err := read()
 	if err != nil {
@@ -70,11 +73,12 @@ func (r *rig) checkRate(ctx context.Context, over time.Duration) (rate float64, 
 		return 0, "", fmt.Errorf("checks that found no drift made %.0f revisions", after.revision-before.revision)
 	}
 	checks := after.observed - before.observed
-	return checks / time.Since(began).Seconds(), fmt.Sprintf("%.1f bytes of WAL and %s", (after.logged-before.logged)/checks, cpu(int(checks))), nil
+	return checks / time.Since(began).Seconds(), fmt.Sprintf("%.1f bytes of WAL and %s",
+		(after.logged-before.logged)/checks, cpu(int(checks))), nil
 }
 
-// pollFlatOut has sweeps follow each other without a pause, and returns once they do.
-func (r *rig) pollFlatOut(ctx context.Context) error {
+// pollContinuously has sweeps follow each other without a pause, and returns once they do.
+func (r *rig) pollContinuously(ctx context.Context) error {
 	const settle = 3 * time.Second
 	err := r.restartState(ctx, "SETPOINT_POLL=10ms")
 	loop.Sleep(ctx, settle)

@@ -74,14 +74,16 @@ func consume(body io.ReadCloser, result any) error {
 }
 
 func (a *apiClient) createNamespace(ctx context.Context, name string) error {
-	return a.post(ctx, "/api/v1/namespaces", "application/json", fmt.Sprintf(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":%q}}`, name))
+	return a.post(ctx, "/api/v1/namespaces", "application/json",
+		fmt.Sprintf(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":%q}}`, name))
 }
 
 // createWidget sends the spec of about 300 bytes that Setpoint's side sends.
 func (a *apiClient) createWidget(ctx context.Context, namespace string, serial int) error {
 	return a.post(ctx, widgetsIn(namespace), "application/json", fmt.Sprintf(
 		`{"apiVersion":"%s/%s","kind":"Widget","metadata":{"name":"%s-%d"},"spec":`+
-			`{"forProvider":{"data":{"serial":%d,"colour":"blue","replicas":3,"tags":{"env":"prod","team":"platform"},"notes":%q}}}}`,
+			`{"forProvider":{"data":{"serial":%d,"colour":"blue","replicas":3,`+
+			`"tags":{"env":"prod","team":"platform"},"notes":%q}}}}`,
 		widgetGroup, widgetVersion, namespace, serial, serial, notes(serial)))
 }
 

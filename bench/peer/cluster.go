@@ -77,7 +77,8 @@ func startCluster(ctx context.Context, processes *supervisor) (*cluster, error) 
 func (c *cluster) path(name string) string { return filepath.Join(c.processes.dir, name) }
 
 func (c *cluster) defineWidgets(ctx context.Context) error {
-	if err := c.admin.post(ctx, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "application/yaml", widgetDefinition); err != nil {
+	if err := c.admin.post(ctx, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+		"application/yaml", widgetDefinition); err != nil {
 		return err
 	}
 	if err := retry(ctx, func() error { return c.admin.get(ctx, widgetAPI+"/widgets", nil) }); err != nil {

@@ -21,9 +21,10 @@ func addCrossplane(m manager.Manager, s controllerSettings) error {
 	if err != nil {
 		return err
 	}
-	if err := m.AddMetricsServerExtraHandler(observationsPath, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintln(w, system.observations.Load())
-	})); err != nil {
+	if err := m.AddMetricsServerExtraHandler(observationsPath,
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = fmt.Fprintln(w, system.observations.Load())
+		})); err != nil {
 		return err
 	}
 	events := m.GetEventRecorderFor("widgets") //nolint:staticcheck // Crossplane takes only this recorder.

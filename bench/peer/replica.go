@@ -27,7 +27,9 @@ func (b *bench) startReplica(ctx context.Context, name string, flags ...string) 
 	if err != nil {
 		return nil, err
 	}
-	r := &replica{process: p, metrics: &apiClient{http: &http.Client{Transport: &http.Transport{}}, url: "http://" + address}}
+	r := &replica{
+		process: p, metrics: &apiClient{http: &http.Client{Transport: &http.Transport{}}, url: "http://" + address},
+	}
 	if err := retry(ctx, func() error { return r.metrics.get(ctx, "/metrics", nil) }); err != nil {
 		return nil, fmt.Errorf("wait for %s: %w", name, err)
 	}

@@ -18,8 +18,9 @@ import (
 const (
 	// bugSeeds is how many seeds a planted bug may survive.
 	bugSeeds = 20
-	// bugPatience is ample for a sound build under these faults, and spares the wait for one that never converges.
-	bugPatience = 45 * time.Second
+	// bugTimeout is long enough for a correct build under these faults, and shortens the wait for one that never
+	// converges.
+	bugTimeout = 45 * time.Second
 	// plantedBug is the variable that names a binary's bug.
 	plantedBug = "github.com/setpoint/setpoint/internal/platform/failpoint.planted"
 )
@@ -27,7 +28,8 @@ const (
 // bug is a planted defect, and how it must be caught.
 type bug struct {
 	name failpoint.Bug
-	// fault brings it out, and it must break one of the promises. Without a fault, the model test must catch it.
+	// fault is the fault that exposes the bug, which must then break one of the promises. If fault is empty, the model
+	// test must catch it.
 	fault    string
 	promises []string
 }
@@ -51,27 +53,29 @@ func (h *harness) plantBugs(ctx context.Context, only string) error {
 	}
 	var missed []error
 	for _, b := range chosen {
-		flawed := *h
-		flawed.patience, flawed.programs.Setpoint = bugPatience, filepath.Join(h.dir, "setpoint-"+string(b.name))
-		if err := build(ctx, flawed.programs.Setpoint, "-ldflags=-X "+plantedBug+"="+string(b.name)); err != nil {
+		buggy := *h
+		buggy.timeout = bugTimeout
+		buggy.programs.Setpoint = filepath.Join(h.dir, "setpoint-"+string(b.name))
+		if err := build(ctx, buggy.programs.Setpoint, "-ldflags=-X "+plantedBug+"="+string(b.name)); err != nil {
 			return fmt.Errorf("plant %s: %w", b.name, err)
 		}
-		hunt := flawed.hunt
+		catch := buggy.catch
 		if b.fault == "" {
-			hunt = flawed.huntInModel
+			catch = buggy.catchWithModel
 		}
-		caught, err := hunt(ctx, b)
+		caught, err := catch(ctx, b)
 		h.report(err, "%s: %s", b.name, caught)
 		missed = append(missed, err)
 	}
 	return summarised(errors.Join(missed...))
 }
 
-func (h *harness) hunt(ctx context.Context, b bug) (string, error) {
+func (h *harness) catch(ctx context.Context, b bug) (string, error) {
 	for seed := uint64(1); seed <= bugSeeds; seed++ {
 		s := alone(seed, b.fault)
-		_, err := h.within(ctx, fmt.Sprint(b.name, "-", seed), s.shape, func(ctx context.Context, r *run) error { return r.storm(ctx, s) })
-		// A bug may break other promises too. The hunt goes on until it breaks its own.
+		_, err := h.withCluster(ctx, fmt.Sprint(b.name, "-", seed), s.shape,
+			func(ctx context.Context, r *run) error { return r.runSchedule(ctx, s) })
+		// A bug may break other promises too. Keep trying seeds until it breaks an expected one.
 		switch v, broken := errors.AsType[*judge.Violation](err); {
 		case broken && slices.Contains(b.promises, v.Promise):
 			return fmt.Sprintf("caught by seed %d: %v", seed, v), nil
@@ -82,10 +86,10 @@ func (h *harness) hunt(ctx context.Context, b bug) (string, error) {
 	return "not caught", fmt.Errorf("none of %d seeds broke %q", bugSeeds, b.promises)
 }
 
-// huntInModel runs the model test as make test does, on the flawed build.
-func (h *harness) huntInModel(ctx context.Context, b bug) (string, error) {
+// catchWithModel runs the model test, as make test does, on the build with the bug.
+func (h *harness) catchWithModel(ctx context.Context, b bug) (string, error) {
 	out, err := exec.CommandContext(ctx, "go", "test", "-count=1", "./test/model",
-		"-binary="+h.programs.Setpoint, "-patience="+h.patience.String()).CombinedOutput()
+		"-binary="+h.programs.Setpoint, "-patience="+h.timeout.String()).CombinedOutput()
 	if err == nil {
 		return "not caught", errors.New("the model test passed")
 	}

@@ -34,9 +34,9 @@ type user struct {
 	*client.Client
 	number  int
 	history *history
-	// patience is how long one attempt may take.
-	patience time.Duration
-	written  int
+	// timeout is how long one attempt may take.
+	timeout time.Duration
+	written int
 }
 
 func ref(key string) *apiv1.ResourceRef {
@@ -50,7 +50,10 @@ func seen(r *apiv1.Resource) judge.Seen {
 	}
 	_ = json.Unmarshal([]byte(r.GetSpec()), &spec) // What cannot be read has no value, which the judge notices.
 	meta := r.GetMetadata()
-	return judge.Seen{UID: meta.GetUid(), Generation: meta.GetGeneration(), Value: spec.ForProvider.Data.Value, Deleting: meta.GetDeletionTimestamp() != nil}
+	return judge.Seen{
+		UID: meta.GetUid(), Generation: meta.GetGeneration(), Value: spec.ForProvider.Data.Value,
+		Deleting: meta.GetDeletionTimestamp() != nil,
+	}
 }
 
 func (u *user) newValue() string {
@@ -61,7 +64,7 @@ func (u *user) newValue() string {
 // retry repeats a call until it works or is refused, so that no outcome is unknown.
 func (u *user) retry(ctx context.Context, send func(context.Context) error) error {
 	for header := ctx; ; header = metadata.AppendToOutgoingContext(ctx, "setpoint-retry", "true") {
-		attempt, cancel := context.WithTimeout(header, u.patience)
+		attempt, cancel := context.WithTimeout(header, u.timeout)
 		err := send(attempt)
 		cancel()
 		if err == nil || ctx.Err() != nil || refusalOf(err) != "" {
@@ -80,8 +83,11 @@ func refusalOf(err error) string {
 }
 
 // do makes a request under one id, and records its answer.
-func (u *user) do(ctx context.Context, op judge.Op, send func(ctx context.Context, id string) (*apiv1.Result, error)) (judge.Op, error) {
-	op.Client, op.Began = u.number, time.Now()
+func (u *user) do(
+	ctx context.Context, op judge.Op, send func(ctx context.Context, id string) (*apiv1.Result, error),
+) (judge.Op, error) {
+	op.Client = u.number
+	op.Began = time.Now()
 	var result *apiv1.Result
 	id := uuid.NewString()
 	err := u.retry(ctx, func(ctx context.Context) (err error) {
@@ -93,7 +99,8 @@ func (u *user) do(ctx context.Context, op judge.Op, send func(ctx context.Contex
 	case ctx.Err() != nil:
 		return op, judge.Broken(judge.Converges, "the %s of %s was never answered: %v", op.Verb, op.Key, err)
 	case err == nil:
-		op.Result, op.Version = seen(result.GetResource()), result.GetResource().GetMetadata().GetResourceVersion()
+		op.Result = seen(result.GetResource())
+		op.Version = result.GetResource().GetMetadata().GetResourceVersion()
 		op.Gone = result.GetOutcome() == apiv1.Outcome_OUTCOME_DELETED
 	default:
 		op.Refusal = refusalOf(err)
@@ -105,15 +112,20 @@ func (u *user) do(ctx context.Context, op judge.Op, send func(ctx context.Contex
 	return op, nil
 }
 
-// apply writes a new value, beside more members of forProvider. After a get, it is a swap.
+// apply writes a new value, along with the fields of forProvider in more. If after is the result of a get, the apply
+// is a compare-and-swap.
 func (u *user) apply(ctx context.Context, key, more string, after *judge.Op) (judge.Op, error) {
-	op, at := judge.Op{Verb: judge.Apply, Key: key, Value: u.newValue()}, ref(key)
+	op := judge.Op{Verb: judge.Apply, Key: key, Value: u.newValue()}
+	at := ref(key)
 	r := &apiv1.Resource{
-		ApiVersion: "sim.setpoint.dev/v1", Kind: strings.ToUpper(at.GetKind()[:1]) + at.GetKind()[1:], Metadata: &apiv1.Metadata{Name: at.GetName()},
-		Spec: fmt.Sprintf(`{"forProvider":{"data":{"value":%q}%s}}`, op.Value, more),
+		ApiVersion: "sim.setpoint.dev/v1", Kind: strings.ToUpper(at.GetKind()[:1]) + at.GetKind()[1:],
+		Metadata: &apiv1.Metadata{Name: at.GetName()},
+		Spec:     fmt.Sprintf(`{"forProvider":{"data":{"value":%q}%s}}`, op.Value, more),
 	}
 	if after != nil {
-		op.Verb, op.Read, r.Metadata.ResourceVersion = judge.Swap, after.Result, after.Version
+		op.Verb = judge.Swap
+		op.Read = after.Result
+		r.Metadata.ResourceVersion = after.Version
 	}
 	return u.do(ctx, op, func(ctx context.Context, id string) (*apiv1.Result, error) {
 		response, err := u.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{r}, RequestId: id})
@@ -124,7 +136,9 @@ func (u *user) apply(ctx context.Context, key, more string, after *judge.Op) (ju
 func (u *user) patch(ctx context.Context, key string) (judge.Op, error) {
 	op := judge.Op{Verb: judge.Patch, Key: key, Value: u.newValue()}
 	return u.do(ctx, op, func(ctx context.Context, id string) (*apiv1.Result, error) {
-		response, err := u.Patch(ctx, &apiv1.PatchRequest{Ref: ref(key), Patch: fmt.Sprintf(`{"spec":{"forProvider":{"data":{"value":%q}}}}`, op.Value), RequestId: id})
+		response, err := u.Patch(ctx, &apiv1.PatchRequest{
+			Ref: ref(key), Patch: fmt.Sprintf(`{"spec":{"forProvider":{"data":{"value":%q}}}}`, op.Value), RequestId: id,
+		})
 		return response.GetResult(), err
 	})
 }

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// modelLatency gives faults the time to hit a write.
+	// modelLatency makes writes slow enough for a fault to hit one.
 	modelLatency = 50 * time.Millisecond
-	// modelPause lets some edits reach the world before the next comes.
+	// modelPause lets some edits take effect before the next one is made.
 	modelPause = 120 * time.Millisecond
 )
 
@@ -25,7 +25,7 @@ func (r *run) startModel(ctx context.Context, seed uint64, attempt time.Duration
 		return nil, err
 	}
 	return workload.Start(ctx, workload.Env{
-		Client: u.Client, Retry: u.retry, World: r.World, Journal: r.Journal(), Patience: r.patience, Latency: modelLatency,
+		Client: u.Client, Retry: u.retry, World: r.World, Journal: r.Journal(), Timeout: r.timeout, Latency: modelLatency,
 		Log: func(format string, args ...any) { r.timeline.Printf("model: "+format, args...) },
 	}, seed)
 }
@@ -46,11 +46,12 @@ func (r *run) finishModel(ctx context.Context, model *workload.Run) error {
 	if err == nil {
 		err = model.ApproveAll(ctx)
 	}
-	r.tally.destructive, r.tally.holds = model.Counts().Destructive(), model.Counts().Holds()
+	r.stats.destructive = model.Counts().Destructive()
+	r.stats.holds = model.Counts().Holds()
 	return asViolation(err)
 }
 
-// asViolation names the promise that a finding of the oracle breaks.
+// asViolation converts an error of the oracle to the promise that it breaks.
 func asViolation(err error) error {
 	switch {
 	case errors.Is(err, oracle.ErrNoConsent), errors.Is(err, oracle.ErrNoAudit):

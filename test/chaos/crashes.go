@@ -23,17 +23,22 @@ func failpoints() []string {
 	}
 }
 
-// crashes kills each service after its first side effect of a create, an update and a
-// delete, then after its second, and so on until one gets through unharmed.
+// crashes kills each service after its first side effect of a create, an update and a delete. It then does so after
+// the second, and so on, until the operation completes without a crash.
 func (h *harness) crashes(ctx context.Context) error {
-	// With one of each and no polls, every side effect is this resource's and comes in its order.
+	// With one replica of each service and no polls, every side effect belongs to this resource, and their order is
+	// fixed.
 	shape := fullShape()
-	shape.States, shape.Workers, shape.Providers, shape.Poll, shape.Lease = 1, 1, 1, 24*time.Hour, time.Second
+	shape.States = 1
+	shape.Workers = 1
+	shape.Providers = 1
+	shape.Poll = 24 * time.Hour
+	shape.Lease = time.Second
 	var group errgroup.Group
 	for _, kind := range kinds() {
 		group.Go(func() error {
 			places := map[string]int{}
-			t, err := h.within(ctx, "crashes-"+kind, shape, func(ctx context.Context, r *run) error {
+			t, err := h.withCluster(ctx, "crashes-"+kind, shape, func(ctx context.Context, r *run) error {
 				for _, s := range r.Services() {
 					for _, verb := range []judge.Verb{judge.Apply, judge.Patch, judge.Delete} {
 						if err := r.crashThrough(ctx, s, kind, verb, places); err != nil {
@@ -46,7 +51,7 @@ func (h *harness) crashes(ctx context.Context) error {
 						return fmt.Errorf("nothing crashed at %s", place)
 					}
 				}
-				return r.verdict(ctx)
+				return r.checkPromises(ctx)
 			})
 			var counts []string
 			for _, place := range slices.Sorted(maps.Keys(places)) {
@@ -59,14 +64,17 @@ func (h *harness) crashes(ctx context.Context) error {
 	return summarised(group.Wait())
 }
 
-func (r *run) crashThrough(ctx context.Context, s *cluster.Service, kind string, verb judge.Verb, places map[string]int) error {
-	// Publishing runs beside the commits. Counted with them, it would make the sweep skip some.
+func (r *run) crashThrough(
+	ctx context.Context, s *cluster.Service, kind string, verb judge.Verb, places map[string]int,
+) error {
+	// Publishing to the bus runs concurrently with commits. Counting both would make the sweep skip some commits.
 	of := ""
 	if s == r.States[0] {
 		of = "commit"
 	}
 	for count := 1; ; count++ {
-		key, before := fmt.Sprintf("%s/%s-%s-%d", kind, s.Name, verb, count), s.Process()
+		key := fmt.Sprintf("%s/%s-%s-%d", kind, s.Name, verb, count)
+		before := s.Process()
 		if verb != judge.Apply {
 			if err := r.request(ctx, judge.Apply, key); err != nil {
 				return err
@@ -75,7 +83,7 @@ func (r *run) crashThrough(ctx context.Context, s *cluster.Service, kind string,
 		if _, err := s.Ask(ctx, fmt.Sprintf("/failpoint/%d?of=%s", count, of)); err != nil {
 			return err
 		}
-		parked, place := r.tally.unknown, ""
+		parked, place := r.stats.unknown, ""
 		group, during := errgroup.WithContext(ctx)
 		pending, done := context.WithCancel(during)
 		group.Go(func() error {
@@ -90,16 +98,16 @@ func (r *run) crashThrough(ctx context.Context, s *cluster.Service, kind string,
 			return recoverFromFailpoint(during, s, func(format string, args ...any) {
 				place, _ = s.AtFailpoint()
 				places[place]++
-				r.tally.faults++
+				r.stats.faults++
 				r.timeline.Printf(key+": "+format, args...)
 			})
 		})
 		if err := group.Wait(); err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
-		// Only there does all knowledge of whether a create was made die with the process.
+		// Only in these cases is the outcome of a create lost with the process.
 		excused := verb == judge.Apply && (s == r.Providers[0] || place == "worker/before-create")
-		if r.tally.unknown > parked && !excused {
+		if r.stats.unknown > parked && !excused {
 			return judge.Broken(judge.Converges, "%s parked after a crash at %s", key, place)
 		}
 		if s.Process() == before && count == 1 {
@@ -111,7 +119,7 @@ func (r *run) crashThrough(ctx context.Context, s *cluster.Service, kind string,
 	}
 }
 
-// request makes one, and waits until the world has followed.
+// request makes one request, and waits until the external resources match it.
 func (r *run) request(ctx context.Context, verb judge.Verb, key string) (err error) {
 	switch verb {
 	case judge.Apply:

@@ -27,10 +27,11 @@ import (
 	"github.com/setpoint/setpoint/test/chaos/internal/link"
 )
 
-// fault is one sort of trouble. It returns once that is over, and all that it ended runs again.
+// fault is one type of failure. Its inject function returns once the failure is over and all that it stopped is
+// running again.
 type fault struct {
 	name   string
-	strike func(*blow, context.Context) error
+	inject func(*injection, context.Context) error
 }
 
 // The faults that others refer to.
@@ -43,92 +44,99 @@ const (
 )
 
 func faults() []fault {
-	workers := func(b *blow) []*cluster.Service { return b.Workers }
-	states := func(b *blow) []*cluster.Service { return b.States }
-	providers := func(b *blow) []*cluster.Service { return b.Providers }
-	anyProvider := func(b *blow) []*cluster.Service { return b.AllProviders() }
+	workers := func(in *injection) []*cluster.Service { return in.Workers }
+	states := func(in *injection) []*cluster.Service { return in.States }
+	providers := func(in *injection) []*cluster.Service { return in.Providers }
+	anyProvider := func(in *injection) []*cluster.Service { return in.AllProviders() }
 	all := []fault{
-		{killWorker, onOne(workers, (*blow).kill)},
-		{"kill a state replica", onOne(states, (*blow).kill)},
-		{"kill a provider", onOne(anyProvider, (*blow).kill)},
-		{stopWorker, onOne(workers, (*blow).freeze)},
-		{"stop a state replica", onOne(states, (*blow).freeze)},
-		{"hang a provider", onOne(anyProvider, (*blow).freeze)},
-		{"crash a worker at a failpoint", onOne(workers, (*blow).trip)},
-		{"crash a state replica at a failpoint", onOne(states, (*blow).trip)},
-		{"crash a provider at a failpoint", onOne(providers, (*blow).trip)},
-		{rollingRestart, (*blow).roll},
-		{"a provider answers nonsense", (*blow).babble},
-		{"shut Postgres down at once", (*blow).crashPostgres},
-		{"drop Postgres's connections", (*blow).dropConnections},
-		{"lose the replies to commits", (*blow).loseCommits},
-		{"a long transaction", (*blow).longTransaction},
-		{failover, (*blow).failOver},
-		{"NATS down", func(b *blow, ctx context.Context) error { return b.natsDown(ctx, b.lasts, false) }},
-		{natsMinute, func(b *blow, ctx context.Context) error { return b.natsDown(ctx, time.Minute, false) }},
-		{"wipe NATS's store", func(b *blow, ctx context.Context) error { return b.natsDown(ctx, 0, true) }},
-		{"lose a NATS node", onOne(func(b *blow) []*cluster.Service { return b.NATS }, (*blow).kill)},
-		{"delete the streams", (*blow).deleteStreams},
-		{"drop, repeat and reorder messages", func(b *blow, ctx context.Context) error {
-			return b.trouble(ctx, b.links("state", "nats"), link.Trouble{Mangle: 0.6})
+		{killWorker, onOne(workers, (*injection).kill)},
+		{"kill a state replica", onOne(states, (*injection).kill)},
+		{"kill a provider", onOne(anyProvider, (*injection).kill)},
+		{stopWorker, onOne(workers, (*injection).suspend)},
+		{"stop a state replica", onOne(states, (*injection).suspend)},
+		{"hang a provider", onOne(anyProvider, (*injection).suspend)},
+		{"crash a worker at a failpoint", onOne(workers, (*injection).crashAtFailpoint)},
+		{"crash a state replica at a failpoint", onOne(states, (*injection).crashAtFailpoint)},
+		{"crash a provider at a failpoint", onOne(providers, (*injection).crashAtFailpoint)},
+		{rollingRestart, (*injection).restartAll},
+		{"a provider answers nonsense", (*injection).serveGarbage},
+		{"shut Postgres down at once", (*injection).crashPostgres},
+		{"drop Postgres's connections", (*injection).dropConnections},
+		{"lose the replies to commits", (*injection).loseCommits},
+		{"a long transaction", (*injection).longTransaction},
+		{failover, (*injection).failOver},
+		{"NATS down", func(in *injection, ctx context.Context) error { return in.natsDown(ctx, in.duration, false) }},
+		{natsMinute, func(in *injection, ctx context.Context) error { return in.natsDown(ctx, time.Minute, false) }},
+		{"wipe NATS's store", func(in *injection, ctx context.Context) error { return in.natsDown(ctx, 0, true) }},
+		{"lose a NATS node", onOne(func(in *injection) []*cluster.Service { return in.NATS }, (*injection).kill)},
+		{"delete the streams", (*injection).deleteStreams},
+		{"drop, repeat and reorder messages", func(in *injection, ctx context.Context) error {
+			return in.disruptLinks(ctx, in.links("state", "nats"), link.Fault{Mangle: 0.6})
 		}},
 	}
-	for _, pair := range [][2]string{{"client", "state"}, {"worker", "state"}, {"worker", "provider"}, {"worker", "nats"}, {"state", "nats"}, {"state", "postgres"}} {
-		all = append(all, fault{fmt.Sprintf("partition %s from %s", pair[0], pair[1]), func(b *blow, ctx context.Context) error {
-			return b.trouble(ctx, b.some(b.links(pair[0], pair[1])), link.Trouble{Hold: true})
-		}}, fault{fmt.Sprintf("delay %s to %s", pair[0], pair[1]), func(b *blow, ctx context.Context) error {
-			return b.trouble(ctx, b.some(b.links(pair[0], pair[1])), link.Trouble{Delay: oneOf(b.random, 20*time.Millisecond, 150*time.Millisecond, 700*time.Millisecond)})
-		}})
+	for _, pair := range [][2]string{
+		{"client", "state"}, {"worker", "state"}, {"worker", "provider"},
+		{"worker", "nats"}, {"state", "nats"}, {"state", "postgres"},
+	} {
+		all = append(all,
+			fault{fmt.Sprintf("partition %s from %s", pair[0], pair[1]), func(in *injection, ctx context.Context) error {
+				return in.disruptLinks(ctx, in.some(in.links(pair[0], pair[1])), link.Fault{Hold: true})
+			}}, fault{fmt.Sprintf("delay %s to %s", pair[0], pair[1]), func(in *injection, ctx context.Context) error {
+				return in.disruptLinks(ctx, in.some(in.links(pair[0], pair[1])),
+					link.Fault{Delay: oneOf(in.random, 20*time.Millisecond, 150*time.Millisecond, 700*time.Millisecond)})
+			}})
 	}
 	return all
 }
 
-// blow is one occurrence of a fault.
-type blow struct {
+// injection is one occurrence of a fault.
+type injection struct {
 	*cluster.Cluster
-	random *rand.Rand
-	lasts  time.Duration
-	note   func(format string, args ...any)
-	// turns has a lock for each link, since it has one trouble at a time.
-	turns map[string]*sync.Mutex
+	random   *rand.Rand
+	duration time.Duration
+	note     func(format string, args ...any)
+	// linkLocks has a lock for each link, since a link can have only one fault at a time.
+	linkLocks map[string]*sync.Mutex
 }
 
-func onOne(among func(*blow) []*cluster.Service, strike func(*blow, context.Context, *cluster.Service) error) func(*blow, context.Context) error {
-	return func(b *blow, ctx context.Context) error {
-		s := oneOf(b.random, among(b)...)
+func onOne(
+	among func(*injection) []*cluster.Service, inject func(*injection, context.Context, *cluster.Service) error,
+) func(*injection, context.Context) error {
+	return func(in *injection, ctx context.Context) error {
+		s := oneOf(in.random, among(in)...)
 		s.Lock()
 		defer s.Unlock()
-		b.note("on %s", s.Name)
+		in.note("on %s", s.Name)
 		if s.Process().Exited() {
-			return fmt.Errorf("%s has ended by itself; see %s", s.Name, s.Process().LogFile)
+			return fmt.Errorf("%s has exited unexpectedly; see %s", s.Name, s.Process().LogFile)
 		}
-		return strike(b, ctx, s)
+		return inject(in, ctx, s)
 	}
 }
 
-func (b *blow) kill(ctx context.Context, s *cluster.Service) error {
+func (in *injection) kill(ctx context.Context, s *cluster.Service) error {
 	s.Process().Kill()
-	loop.Sleep(ctx, b.lasts)
+	loop.Sleep(ctx, in.duration)
 	return s.Start(ctx)
 }
 
-func (b *blow) freeze(ctx context.Context, s *cluster.Service) error {
+func (in *injection) suspend(ctx context.Context, s *cluster.Service) error {
 	s.Process().Signal(syscall.SIGSTOP)
 	defer s.Process().Signal(syscall.SIGCONT)
-	loop.Sleep(ctx, b.Lease+b.lasts)
+	loop.Sleep(ctx, in.Lease+in.duration)
 	return nil
 }
 
-// trip has a service die at whichever failpoint it reaches some steps from now.
-func (b *blow) trip(ctx context.Context, s *cluster.Service) error {
-	if _, err := s.Ask(ctx, fmt.Sprint("/failpoint/", 1+b.random.IntN(12))); err != nil {
-		b.note("no answer to arming: %v", err)
+// crashAtFailpoint makes a service crash after it has passed a random number of failpoints.
+func (in *injection) crashAtFailpoint(ctx context.Context, s *cluster.Service) error {
+	if _, err := s.Ask(ctx, fmt.Sprint("/failpoint/", 1+in.random.IntN(12))); err != nil {
+		in.note("could not arm the failpoint: %v", err)
 	}
-	loop.Sleep(ctx, b.lasts)
-	return recoverFromFailpoint(ctx, s, b.note)
+	loop.Sleep(ctx, in.duration)
+	return recoverFromFailpoint(ctx, s, in.note)
 }
 
-// recoverFromFailpoint stops a countdown, and starts the service again if that has ended it.
+// recoverFromFailpoint disarms the failpoint counter, and restarts the service if it has crashed.
 func recoverFromFailpoint(ctx context.Context, s *cluster.Service, note func(string, ...any)) error {
 	_, err := s.Ask(ctx, "/failpoint/0")
 	if err == nil && !bytes.Contains(s.Process().Log(), []byte("\nfailpoint ")) {
@@ -144,99 +152,104 @@ func recoverFromFailpoint(ctx context.Context, s *cluster.Service, note func(str
 }
 
 // roll restarts each service in turn, as a deployment would.
-func (b *blow) roll(ctx context.Context) error {
-	services := b.Services()
-	for _, i := range b.random.Perm(len(services)) {
+func (in *injection) restartAll(ctx context.Context) error {
+	services := in.Services()
+	for _, i := range in.random.Perm(len(services)) {
 		s := services[i]
 		s.Lock()
-		b.note("restarting %s", s.Name)
+		in.note("restarting %s", s.Name)
 		err := errors.Join(s.Process().Stop(), s.Start(ctx))
 		if err == nil {
 			err = s.Process().AwaitReady(ctx)
 		}
-		if s.Unlock(); err != nil {
+		s.Unlock()
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// links returns the names of those between two sorts of service.
-func (b *blow) links(from, to string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.turns)), func(name string) bool {
+// links returns the names of the links between two types of service.
+func (in *injection) links(from, to string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(in.linkLocks)), func(name string) bool {
 		return !strings.HasPrefix(name, from) || !strings.HasSuffix(name, "-"+to)
 	})
 }
 
 // some returns one of the names, or all.
-func (b *blow) some(names []string) []string {
-	return oneOf(b.random, names, []string{oneOf(b.random, names...)})
+func (in *injection) some(names []string) []string {
+	return oneOf(in.random, names, []string{oneOf(in.random, names...)})
 }
 
-// trouble lasts for the blow. Connections then go on, or break, as after a real partition.
-func (b *blow) trouble(ctx context.Context, names []string, t link.Trouble) error {
-	cut := t.Detour != "" || t.Hold && b.random.IntN(2) == 0
+// disruptLinks applies a fault to the links for the duration of the injection. Afterwards, connections either continue
+// or break, as after a real partition.
+func (in *injection) disruptLinks(ctx context.Context, names []string, t link.Fault) error {
+	cut := t.Redirect != "" || t.Hold && in.random.IntN(2) == 0
 	for _, name := range names {
-		b.turns[name].Lock()
-		defer b.turns[name].Unlock()
-		defer b.Links[name].Set(link.Trouble{})
-		if b.Links[name].Set(t); t.Detour != "" {
-			b.Links[name].Cut()
+		in.linkLocks[name].Lock()
+		defer in.linkLocks[name].Unlock()
+		defer in.Links[name].Set(link.Fault{})
+		in.Links[name].Set(t)
+		if t.Redirect != "" {
+			in.Links[name].Cut()
 		}
 	}
-	b.note("on %s", strings.Join(names, ", "))
-	loop.Sleep(ctx, b.lasts)
+	in.note("on %s", strings.Join(names, ", "))
+	loop.Sleep(ctx, in.duration)
 	for _, name := range names {
 		if cut {
-			b.Links[name].Cut()
+			in.Links[name].Cut()
 		}
 	}
 	return nil
 }
 
-func (b *blow) babble(ctx context.Context) error {
+func (in *injection) serveGarbage(ctx context.Context) error {
 	listener, err := endpoint.Listen(ctx, "127.0.0.1:0", false)
 	if err != nil {
 		return err
 	}
 	server := rpc.NewServer()
-	providerv1.RegisterProviderServiceServer(server, babbler{})
+	providerv1.RegisterProviderServiceServer(server, garbageProvider{})
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	defer server.Stop()
 	serving.Go(func() { _ = server.Serve(listener) }) // It ends with Stop.
-	return b.trouble(ctx, b.links("worker", "provider"), link.Trouble{Detour: listener.Addr().String()})
+	return in.disruptLinks(ctx, in.links("worker", "provider"), link.Fault{Redirect: listener.Addr().String()})
 }
 
-func (b *blow) loseCommits(ctx context.Context) error {
+func (in *injection) loseCommits(ctx context.Context) error {
 	var lost atomic.Int64
-	defer func() { b.note("lost the replies to %d commits", lost.Load()) }()
-	return b.trouble(ctx, b.links("state", "postgres"), link.Trouble{CutBefore: func(data []byte) bool {
+	defer func() { in.note("lost the replies to %d commits", lost.Load()) }()
+	return in.disruptLinks(ctx, in.links("state", "postgres"), link.Fault{CutBefore: func(data []byte) bool {
 		return bytes.Contains(data, []byte("C\x00\x00\x00\x0bCOMMIT\x00")) && rand.N(4) == 0 && lost.Add(1) > 0
 	}})
 }
 
-func (b *blow) crashPostgres(ctx context.Context) error {
-	b.Postgres.Lock()
-	defer b.Postgres.Unlock()
-	err := b.Postgres.Crash()
-	loop.Sleep(ctx, b.lasts)
-	return errors.Join(err, b.Postgres.Start(ctx))
+func (in *injection) crashPostgres(ctx context.Context) error {
+	in.Postgres.Lock()
+	defer in.Postgres.Unlock()
+	err := in.Postgres.Crash()
+	loop.Sleep(ctx, in.duration)
+	return errors.Join(err, in.Postgres.Start(ctx))
 }
 
-func (b *blow) failOver(ctx context.Context) error {
-	b.Postgres.Lock()
-	defer b.Postgres.Unlock()
-	promoted, err := b.Postgres.Failover(ctx, b.lasts/2)
-	b.note("promoted: %t", promoted)
+func (in *injection) failOver(ctx context.Context) error {
+	in.Postgres.Lock()
+	defer in.Postgres.Unlock()
+	promoted, err := in.Postgres.Failover(ctx, in.duration/2)
+	in.note("promoted: %t", promoted)
 	return err
 }
 
-func (b *blow) dropConnections(ctx context.Context) error {
-	b.Postgres.Lock()
-	defer b.Postgres.Unlock()
-	for end := time.Now().Add(b.lasts); time.Now().Before(end) && loop.Sleep(ctx, 300*time.Millisecond); {
-		if _, err := b.Postgres.Query(ctx, "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE application_name = 'setpoint-state'"); err != nil {
+func (in *injection) dropConnections(ctx context.Context) error {
+	in.Postgres.Lock()
+	defer in.Postgres.Unlock()
+	for end := time.Now().Add(in.duration); time.Now().Before(end) && loop.Sleep(ctx, 300*time.Millisecond); {
+		if _, err := in.Postgres.Query(ctx,
+			"SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE application_name = 'setpoint-state'"); err !=
+			nil {
 			return err
 		}
 	}
@@ -244,37 +257,38 @@ func (b *blow) dropConnections(ctx context.Context) error {
 }
 
 // longTransaction holds back vacuum, as a dump or a forgotten session does.
-func (b *blow) longTransaction(ctx context.Context) error {
-	b.Postgres.Lock()
-	defer b.Postgres.Unlock()
-	conn, err := b.Postgres.Connect(ctx)
+func (in *injection) longTransaction(ctx context.Context) error {
+	in.Postgres.Lock()
+	defer in.Postgres.Unlock()
+	conn, err := in.Postgres.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id(), count(*) FROM work, store").ReadAll()
-	loop.Sleep(ctx, 3*b.lasts)
+	_, err = conn.Exec(ctx,
+		"BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id(), count(*) FROM work, store").ReadAll()
+	loop.Sleep(ctx, 3*in.duration)
 	return errors.Join(err, conn.Close(ctx))
 }
 
-func (b *blow) natsDown(ctx context.Context, lasts time.Duration, wipe bool) error {
-	for _, node := range b.NATS {
+func (in *injection) natsDown(ctx context.Context, duration time.Duration, wipe bool) error {
+	for _, node := range in.NATS {
 		node.Lock()
 		defer node.Unlock()
 		node.Process().Kill()
 	}
-	loop.Sleep(ctx, lasts)
+	loop.Sleep(ctx, duration)
 	var failures []error
-	for _, node := range b.NATS {
+	for _, node := range in.NATS {
 		if wipe {
-			failures = append(failures, os.RemoveAll(b.NATSDir(node)))
+			failures = append(failures, os.RemoveAll(in.NATSDir(node)))
 		}
 		failures = append(failures, node.Start(ctx))
 	}
 	return errors.Join(failures...)
 }
 
-func (b *blow) deleteStreams(ctx context.Context) error {
-	node := oneOf(b.random, b.NATS...)
+func (in *injection) deleteStreams(ctx context.Context) error {
+	node := oneOf(in.random, in.NATS...)
 	node.Lock()
 	defer node.Unlock()
 	conn, err := nats.Connect(node.Process().Address)
@@ -286,10 +300,10 @@ func (b *blow) deleteStreams(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Amid other faults, the cluster may be in no state to delete anything.
+	// During other faults, the cluster may be unable to delete anything.
 	for _, name := range []string{bus.WorkStream, bus.ChangesStream} {
 		asking, cancel := context.WithTimeout(ctx, 3*time.Second)
-		b.note("deleting %s gave %v", name, js.DeleteStream(asking, name))
+		in.note("deleting %s gave %v", name, js.DeleteStream(asking, name))
 		cancel()
 	}
 	return nil

@@ -12,17 +12,17 @@ import (
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
 
-// What a service may hold at rest beyond what it did at the start. Its pools have
-// filled, and it may have all the clients now, where the replicas shared them.
+// These are how many more sockets and goroutines an idle service may have than it had at the start. Its pools have
+// filled since then, and it may now serve all the clients that the replicas used to share.
 const (
 	spareSockets    = 22
 	spareGoroutines = 3 * spareSockets
 )
 
-// holdings are what a process has open. Sockets are counted where there is a /proc.
-type holdings struct{ goroutines, sockets int }
+// usage is what a process has open. Sockets are counted only on systems with /proc.
+type usage struct{ goroutines, sockets int }
 
-func holdingsOf(ctx context.Context, s *cluster.Service) (h holdings, err error) {
+func usageOf(ctx context.Context, s *cluster.Service) (h usage, err error) {
 	profile, err := s.Ask(ctx, "/goroutines")
 	if err == nil {
 		_, err = fmt.Sscanf(profile, "goroutine profile: total %d", &h.goroutines)
@@ -36,10 +36,10 @@ func holdingsOf(ctx context.Context, s *cluster.Service) (h holdings, err error)
 	return h, err
 }
 
-func (r *run) census(ctx context.Context) (all map[string]holdings, err error) {
-	all = map[string]holdings{}
+func (r *run) usageByService(ctx context.Context) (all map[string]usage, err error) {
+	all = map[string]usage{}
 	for _, s := range r.Services() {
-		if all[s.Name], err = holdingsOf(ctx, s); err != nil {
+		if all[s.Name], err = usageOf(ctx, s); err != nil {
 			return nil, err
 		}
 	}
@@ -47,18 +47,18 @@ func (r *run) census(ctx context.Context) (all map[string]holdings, err error) {
 }
 
 // noLeaks waits until each service is back near its baseline.
-func (r *run) noLeaks(ctx context.Context, baseline map[string]holdings) error {
+func (r *run) noLeaks(ctx context.Context, baseline map[string]usage) error {
 	for _, s := range r.Services() {
 		was := baseline[s.Name]
-		err := wait.Poll(ctx, r.patience, func() error {
-			is, err := holdingsOf(ctx, s)
+		err := wait.Poll(ctx, r.timeout, func() error {
+			is, err := usageOf(ctx, s)
 			if err != nil {
 				return wait.Stop(err)
 			}
 			if is.goroutines > was.goroutines+spareGoroutines || is.sockets > was.sockets+spareSockets {
-				return judge.Broken(judge.NoLeak, "%s holds %+v, from %+v", s.Name, is, was)
+				return judge.Broken(judge.NoLeak, "%s has %+v, and started with %+v", s.Name, is, was)
 			}
-			r.timeline.Printf("%s holds %+v, from %+v", s.Name, is, was)
+			r.timeline.Printf("%s has %+v, and started with %+v", s.Name, is, was)
 			return nil
 		})
 		if err != nil {

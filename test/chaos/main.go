@@ -23,18 +23,19 @@ import (
 	"github.com/setpoint/setpoint/test/chaos/internal/cluster"
 )
 
-// convergeWithin outlasts the longest backoff.
+// convergeWithin is longer than the longest backoff.
 const convergeWithin = 100 * time.Second
 
 var errFailed = errors.New("not everything passed")
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	served, err := cluster.Become(ctx, os.Args[1:])
+	served, err := cluster.RunSubcommand(ctx, os.Args[1:])
 	if !served {
 		err = start(ctx)
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "chaos:", err)
 		os.Exit(1)
 	}
@@ -43,7 +44,7 @@ func main() {
 type harness struct {
 	dir      string
 	programs cluster.Programs
-	patience time.Duration
+	timeout  time.Duration
 	// failed says that dir holds the history and logs of a failure.
 	failed *atomic.Bool
 }
@@ -54,7 +55,7 @@ func start(ctx context.Context) (err error) {
 	parallel := flag.Int("parallel", 3, "how many seeds run at once")
 	only := flag.String("bug", "", "with bugs: the one to plant")
 	flag.Parse()
-	h := &harness{patience: convergeWithin, failed: &atomic.Bool{}}
+	h := &harness{timeout: convergeWithin, failed: &atomic.Bool{}}
 	mode, known := map[string]func(context.Context) error{
 		"":         func(ctx context.Context) error { return h.seeds(ctx, *seed, *seeds, *parallel) },
 		"crashes":  h.crashes,
@@ -67,9 +68,12 @@ func start(ctx context.Context) (err error) {
 	if h.dir, err = os.MkdirTemp("", "setpoint-chaos-"); err != nil {
 		return err
 	}
-	h.programs = cluster.Programs{Setpoint: filepath.Join(h.dir, "setpoint"), Template: filepath.Join(h.dir, "template"), Ports: cluster.NewPorts()}
+	h.programs = cluster.Programs{
+		Setpoint: filepath.Join(h.dir, "setpoint"), Template: filepath.Join(h.dir, "template"), Ports: cluster.NewPorts(),
+	}
 	// Under root, Postgres runs as another user, who must be able to pass through.
-	if err = errors.Join(os.Chmod(h.dir, 0o711), build(ctx, h.programs.Setpoint), cluster.MakeTemplate(ctx, h.programs.Template)); err == nil {
+	if err = errors.Join(os.Chmod(h.dir, 0o711), build(ctx, h.programs.Setpoint),
+		cluster.MakeTemplate(ctx, h.programs.Template)); err == nil {
 		err = mode(ctx)
 	}
 	if h.failed.Load() {
@@ -88,21 +92,24 @@ func build(ctx context.Context, binary string, flags ...string) error {
 
 func (h *harness) seeds(ctx context.Context, first, count uint64, parallel int) error {
 	var mu sync.Mutex
-	var total tally
+	var total stats
 	passed := 0
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	for seed := first; seed < first+count && ctx.Err() == nil; seed++ {
 		group.Go(func() error {
-			s, began := scheduleOf(seed), time.Now()
-			t, err := h.within(ctx, fmt.Sprint("seed-", seed), s.shape, func(ctx context.Context, r *run) error { return r.storm(ctx, s) })
+			s := scheduleOf(seed)
+			began := time.Now()
+			t, err := h.withCluster(ctx, fmt.Sprint("seed-", seed), s.shape,
+				func(ctx context.Context, r *run) error { return r.runSchedule(ctx, s) })
 			if err != nil {
 				err = errors.Join(err, fmt.Errorf("to repeat it: make chaos SEED=%d", seed))
 			}
 			h.report(err, "seed %d (%.0f s): %s", seed, time.Since(began).Seconds(), s)
 			mu.Lock()
 			defer mu.Unlock()
-			if total.add(t); err == nil {
+			total.add(t)
+			if err == nil {
 				passed++
 			}
 			return err
@@ -125,7 +132,7 @@ func (h *harness) report(err error, format string, args ...any) {
 	fmt.Println(line)
 }
 
-// summarised stands for failures that have been reported already.
+// summarised replaces failures that have already been printed with one short error.
 func summarised(err error) error {
 	if err != nil {
 		return errFailed

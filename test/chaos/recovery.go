@@ -19,29 +19,31 @@ const (
 	recoveryRuns  = 5
 	defaultLease  = 5 * time.Second
 	recoveryLimit = defaultLease + 2*time.Second
-	// pauseLimit is the longest that the world may go without a write, under a steady load.
+	// pauseLimit is the longest allowed gap between two external writes under a steady load.
 	pauseLimit = 500 * time.Millisecond
 	applyEvery = 10 * time.Millisecond
-	// beforeKill outlasts the 5 s that a worker waits in vain if it asks NATS for its
-	// stream while the cluster is forming. Until then, it has no work to go on with.
+	// beforeKill is longer than the 5 s that a worker loses if it asks NATS for its stream while the cluster is still
+	// forming. The worker has no work until then.
 	beforeKill   = 6 * time.Second
 	afterKill    = recoveryLimit + time.Second
 	steadyCreate = `,"latency":"200ms"`
 )
 
-// recovery measures how long the resources of a killed worker wait. It is about speed,
-// so it wants the machine to itself.
+// recovery measures how long the resources of a killed worker wait. It measures speed, so it needs an idle machine.
 func (h *harness) recovery(ctx context.Context) error {
 	shape := fullShape()
-	shape.Lease, shape.Poll, shape.WriteTimeout, shape.Grace = defaultLease, time.Minute, 30*time.Second, 0
+	shape.Lease = defaultLease
+	shape.Poll = time.Minute
+	shape.WriteTimeout = 30 * time.Second
+	shape.Grace = 0
 	var failures []error
 	for i := range recoveryRuns {
 		var result string
-		_, err := h.within(ctx, fmt.Sprint("recovery-", i+1), shape, func(ctx context.Context, r *run) (err error) {
+		_, err := h.withCluster(ctx, fmt.Sprint("recovery-", i+1), shape, func(ctx context.Context, r *run) (err error) {
 			if result, err = r.loseWorker(ctx); err != nil {
 				return err
 			}
-			return r.verdict(ctx)
+			return r.checkPromises(ctx)
 		})
 		h.report(err, "%s", result)
 		failures = append(failures, err)
@@ -92,13 +94,16 @@ func (r *run) loseWorker(ctx context.Context) (string, error) {
 	held := 0
 	for _, op := range r.history.all() {
 		if waited := ready[op.Result.UID].Sub(op.End); waited > time.Second {
-			held, last = held+1, max(last, ready[op.Result.UID].Sub(killed))
+			held = held + 1
+			last = max(last, ready[op.Result.UID].Sub(killed))
 		}
 	}
-	result := fmt.Sprintf("%d of %d resources waited, the last until %.2f s after the kill; the longest pause in writes was %d ms",
+	result := fmt.Sprintf(
+		"%d of %d resources waited, the last until %.2f s after the kill; the longest pause in writes was %d ms",
 		held, len(ready), last.Seconds(), pause.Milliseconds())
 	if held == 0 || last > recoveryLimit || pause > pauseLimit {
-		return result, fmt.Errorf("some must wait, for at most %s, and writes may pause for at most %s", recoveryLimit, pauseLimit)
+		return result, fmt.Errorf("some must wait, for at most %s, and writes may pause for at most %s",
+			recoveryLimit, pauseLimit)
 	}
 	return result, nil
 }
@@ -110,7 +115,8 @@ func (r *run) longestPause(from, to time.Time) (longest time.Duration, err error
 	}
 	_, err = simworld.Replay(file, func(e simworld.Entry) {
 		if e.Op == simworld.Create && e.Time.After(from) && e.Time.Before(to) {
-			longest, from = max(longest, e.Time.Sub(from)), e.Time
+			longest = max(longest, e.Time.Sub(from))
+			from = e.Time
 		}
 	})
 	return max(longest, to.Sub(from)), errors.Join(err, file.Close())

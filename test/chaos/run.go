@@ -29,37 +29,40 @@ const (
 // run is one cluster with the clients that use it.
 type run struct {
 	*cluster.Cluster
-	// timeline says what the harness did, and when.
+	// timeline logs what the harness did, and when.
 	timeline *log.Logger
 	history  history
 	watchers watchers
 	// inspector reads the end state, behind a link that no fault touches.
 	inspector *user
-	// patience is how long it may take to converge.
-	patience time.Duration
-	tally    tally
+	// timeout is how long it may take to converge.
+	timeout time.Duration
+	stats   stats
 }
 
-// tally counts what runs have been through.
-type tally struct{ requests, repeated, writes, revisions, expired, unknown, faults, destructive, holds int }
+// stats counts what happened during one or more runs.
+type stats struct{ requests, repeated, writes, revisions, expired, unknown, faults, destructive, holds int }
 
-func (t *tally) add(more tally) {
-	*t = tally{
+func (t *stats) add(more stats) {
+	*t = stats{
 		t.requests + more.requests, t.repeated + more.repeated, t.writes + more.writes, t.revisions + more.revisions,
 		t.expired + more.expired, t.unknown + more.unknown, t.faults + more.faults,
 		t.destructive + more.destructive, t.holds + more.holds,
 	}
 }
 
-func (t tally) String() string {
-	return fmt.Sprintf("%d faults, %d requests (%d repeated), %d outside writes, %d revisions, %d expired cursors, %d unknown creates, "+
-		"%d destructive writes with consent, %d held steps",
+func (t stats) String() string {
+	return fmt.Sprintf(
+		"%d faults, %d requests (%d repeated), %d external writes, %d revisions, %d expired cursors, %d unknown creates, "+
+			"%d destructive writes with consent, %d held steps",
 		t.faults, t.requests, t.repeated, t.writes, t.revisions, t.expired, t.unknown, t.destructive, t.holds)
 }
 
-// within starts a cluster in a new folder, and has scenario use it while watchers look
-// on. The folder is removed unless something fails.
-func (h *harness) within(ctx context.Context, name string, shape cluster.Shape, scenario func(context.Context, *run) error) (t tally, err error) {
+// withCluster starts a cluster in a new folder, and runs scenario on it while watchers check the change log. The
+// folder is removed unless something fails.
+func (h *harness) withCluster(
+	ctx context.Context, name string, shape cluster.Shape, scenario func(context.Context, *run) error,
+) (t stats, err error) {
 	ctx, cancel := context.WithTimeout(ctx, runLimit)
 	defer cancel()
 	dir := filepath.Join(h.dir, name)
@@ -70,27 +73,28 @@ func (h *harness) within(ctx context.Context, name string, shape cluster.Shape, 
 	if err != nil {
 		return t, err
 	}
-	r := &run{timeline: log.New(timeline, "", log.Lmicroseconds|log.LUTC), patience: h.patience}
+	r := &run{timeline: log.New(timeline, "", log.Lmicroseconds|log.LUTC), timeout: h.timeout}
 	r.watchers.mayPrune = shape.Retention < runLimit
 	if r.Cluster, err = cluster.Start(ctx, h.programs, dir, shape); err == nil {
-		err = r.watched(ctx, scenario)
+		err = r.withWatchers(ctx, scenario)
 	}
 	if err != nil {
 		r.timeline.Print("failed: ", err)
 		r.saveEndState(ctx)
 	}
 	if err = errors.Join(err, r.Stop(), timeline.Close()); err != nil {
-		return r.tally, errors.Join(err, save(filepath.Join(dir, "history.jsonl"), r.history.all()), fmt.Errorf("its history, ledger and logs are in %s", dir))
+		return r.stats, errors.Join(err, save(filepath.Join(dir, "history.jsonl"), r.history.all()),
+			fmt.Errorf("its history, journal and logs are in %s", dir))
 	}
-	return r.tally, os.RemoveAll(dir)
+	return r.stats, os.RemoveAll(dir)
 }
 
-func (r *run) newUser(ctx context.Context, name string, number int, patience time.Duration) (*user, error) {
+func (r *run) newUser(ctx context.Context, name string, number int, timeout time.Duration) (*user, error) {
 	c, err := r.Client(ctx, name)
-	return &user{Client: c, number: number, history: &r.history, patience: patience}, err
+	return &user{Client: c, number: number, history: &r.history, timeout: timeout}, err
 }
 
-func (r *run) watched(ctx context.Context, scenario func(context.Context, *run) error) (err error) {
+func (r *run) withWatchers(ctx context.Context, scenario func(context.Context, *run) error) (err error) {
 	if r.inspector, err = r.newUser(ctx, "inspector", 0, time.Minute); err != nil {
 		return err
 	}
@@ -105,25 +109,25 @@ func (r *run) watched(ctx context.Context, scenario func(context.Context, *run) 
 	group, ctx := errgroup.WithContext(ctx)
 	watching, done := context.WithCancel(ctx)
 	group.Go(func() error { return r.watchers.follow(watching, watcher, start.GetCursor()) })
-	group.Go(func() error { return r.watchers.lag(watching, watcher, rand.New(rand.NewPCG(0, 0))) })
+	group.Go(func() error { return r.watchers.resumeFromOldCursors(watching, watcher, rand.New(rand.NewPCG(0, 0))) })
 	group.Go(func() error {
 		defer done()
 		if err := scenario(ctx, r); err != nil {
 			return err
 		}
-		return r.watchers.flood(ctx, watcher, r.patience)
+		return r.watchers.flood(ctx, watcher, r.timeout)
 	})
 	return group.Wait()
 }
 
-// storm runs a schedule's faults against its clients, and then judges.
-func (r *run) storm(ctx context.Context, s schedule) error {
-	baseline, err := r.census(ctx)
+// runSchedule injects a schedule's faults while clients make requests, and then checks every promise.
+func (r *run) runSchedule(ctx context.Context, s schedule) error {
+	baseline, err := r.usageByService(ctx)
 	if err != nil {
 		return err
 	}
 	attempt := 3 * time.Second
-	if s.gentle {
+	if s.lossless {
 		attempt = runLimit
 	}
 	model, err := r.startModel(ctx, s.seed, attempt)
@@ -137,16 +141,16 @@ func (r *run) storm(ctx context.Context, s schedule) error {
 		}
 	}
 	group, working := errgroup.WithContext(ctx)
-	stop, calm := context.WithCancel(working)
+	stop, stopClients := context.WithCancel(working)
 	source := func(stream int) *rand.Rand { return rand.New(rand.NewPCG(s.seed, uint64(stream))) }
 	for _, u := range users {
-		group.Go(func() error { return u.work(working, stop, source(u.number), s.gentle) })
+		group.Go(func() error { return u.work(working, stop, source(u.number), s.lossless) })
 	}
 	group.Go(func() error { return editData(working, stop, model) })
-	group.Go(func() error { return meddle(working, stop, r.World, source(clients+1)) })
+	group.Go(func() error { return changeByHand(working, stop, r.World, source(clients+1)) })
 	group.Go(func() error {
-		defer calm()
-		return r.strikeAll(working, s, func(i int) *rand.Rand { return source(clients + 2 + i) })
+		defer stopClients()
+		return r.injectAll(working, s, func(i int) *rand.Rand { return source(clients + 2 + i) })
 	})
 	if err := group.Wait(); err != nil {
 		return err
@@ -155,25 +159,25 @@ func (r *run) storm(ctx context.Context, s schedule) error {
 	if err := r.finishModel(ctx, model); err != nil {
 		return err
 	}
-	if err := r.verdict(ctx); err != nil {
+	if err := r.checkPromises(ctx); err != nil {
 		return err
 	}
 	if err := model.Audit(ctx); err != nil {
 		return asViolation(err)
 	}
-	if s.gentle && r.tally.repeated+r.tally.unknown > 0 {
-		return judge.Broken(judge.Graceful, "%d calls failed and %d creates parked", r.tally.repeated, r.tally.unknown)
+	if s.lossless && r.stats.repeated+r.stats.unknown > 0 {
+		return judge.Broken(judge.Graceful, "%d calls failed and %d creates parked", r.stats.repeated, r.stats.unknown)
 	}
 	return r.noLeaks(ctx, baseline)
 }
 
-func (r *run) strikeAll(ctx context.Context, s schedule, source func(int) *rand.Rand) error {
-	turns := map[string]*sync.Mutex{}
+func (r *run) injectAll(ctx context.Context, s schedule, source func(int) *rand.Rand) error {
+	linkLocks := map[string]*sync.Mutex{}
 	for name := range r.Links {
-		turns[name] = &sync.Mutex{}
+		linkLocks[name] = &sync.Mutex{}
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for i, p := range s.strike {
+	for i, p := range s.faults {
 		group.Go(func() error {
 			note := func(format string, args ...any) {
 				r.timeline.Printf("%d. %s: %s", i+1, p.name, fmt.Sprintf(format, args...))
@@ -181,20 +185,22 @@ func (r *run) strikeAll(ctx context.Context, s schedule, source func(int) *rand.
 			if !loop.Sleep(ctx, p.at) {
 				return nil
 			}
-			note("begins, for %s", p.lasts)
+			note("starts, and lasts %s", p.duration)
 			defer note("is over")
-			if err := p.strike(&blow{Cluster: r.Cluster, random: source(i), lasts: p.lasts, note: note, turns: turns}, ctx); err != nil {
+			if err := p.inject(&injection{
+				Cluster: r.Cluster, random: source(i), duration: p.duration, note: note, linkLocks: linkLocks,
+			}, ctx); err != nil {
 				return fmt.Errorf("%s: %w", p.name, err)
 			}
 			return nil
 		})
 	}
-	r.tally.faults = len(s.strike)
-	loop.Sleep(ctx, stormLength)
+	r.stats.faults = len(s.faults)
+	loop.Sleep(ctx, faultWindow)
 	return group.Wait()
 }
 
-// saveEndState keeps, for whoever looks into a failure, what can still be read.
+// saveEndState saves whatever can still be read, for debugging a failure.
 func (r *run) saveEndState(ctx context.Context) {
 	if r.inspector == nil {
 		return
@@ -209,7 +215,8 @@ func (r *run) saveEndState(ctx context.Context) {
 		stacks, _ := s.Ask(ctx, "/goroutines")
 		_ = os.WriteFile(filepath.Join(r.Dir, s.Name+".goroutines"), []byte(stacks), 0o644)
 	}
-	_, _ = save(filepath.Join(r.Dir, "resources.jsonl"), page.GetResources()), save(filepath.Join(r.Dir, "events.jsonl"), events.GetEvents())
+	_ = save(filepath.Join(r.Dir, "resources.jsonl"), page.GetResources())
+	_ = save(filepath.Join(r.Dir, "events.jsonl"), events.GetEvents())
 }
 
 func save[T any](path string, items []T) error {

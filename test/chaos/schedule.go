@@ -9,21 +9,21 @@ import (
 	"github.com/setpoint/setpoint/test/chaos/internal/cluster"
 )
 
-// stormLength is the time in which faults begin. Requests go on until the last has ended.
-const stormLength = 6 * time.Second
+// faultWindow is the period in which faults start. Requests continue until the last fault has ended.
+const faultWindow = 6 * time.Second
 
-// schedule is all that a seed decides. How its steps interleave is up to the machine.
+// schedule is everything that a seed determines. How its steps interleave depends on the machine.
 type schedule struct {
 	seed   uint64
 	shape  cluster.Shape
-	strike []planned
-	// gentle says that no fault could cost a call its answer, so none may fail or park.
-	gentle bool
+	faults []planned
+	// lossless says that no fault can lose a response, so no call may fail and no create may park.
+	lossless bool
 }
 
 type planned struct {
 	fault
-	at, lasts time.Duration
+	at, duration time.Duration
 }
 
 func fullShape() cluster.Shape {
@@ -35,7 +35,8 @@ func fullShape() cluster.Shape {
 
 // scheduleOf gives every third seed one fault alone, each in its turn, and the others a mix.
 func scheduleOf(seed uint64) schedule {
-	all, random := faults(), rand.New(rand.NewPCG(seed, 0))
+	all := faults()
+	random := rand.New(rand.NewPCG(seed, 0))
 	if seed%3 == 0 {
 		return alone(seed, all[(seed/3+uint64(len(all))-1)%uint64(len(all))].name)
 	}
@@ -54,7 +55,8 @@ func alone(seed uint64, name string) schedule {
 		times = 1
 	}
 	s := newSchedule(seed, rand.New(rand.NewPCG(seed, 0)), slices.Repeat([]fault{f}, times))
-	if s.gentle = name == rollingRestart; s.gentle {
+	s.lossless = name == rollingRestart
+	if s.lossless {
 		s.shape.Lease, s.shape.WriteTimeout = 5*time.Second, 30*time.Second
 	}
 	return s
@@ -67,17 +69,17 @@ func newSchedule(seed uint64, random *rand.Rand, chosen []fault) schedule {
 		s.shape.Retention = 2 * time.Second
 	}
 	for _, f := range chosen {
-		at := time.Second + time.Duration(random.Int64N(int64(stormLength-time.Second)))
-		s.strike = append(s.strike, planned{f, at, time.Duration(500+random.IntN(2500)) * time.Millisecond})
+		at := time.Second + time.Duration(random.Int64N(int64(faultWindow-time.Second)))
+		s.faults = append(s.faults, planned{f, at, time.Duration(500+random.IntN(2500)) * time.Millisecond})
 		s.shape.Standby = s.shape.Standby || f.name == failover
 	}
-	slices.SortFunc(s.strike, func(a, b planned) int { return int(a.at - b.at) })
+	slices.SortFunc(s.faults, func(a, b planned) int { return int(a.at - b.at) })
 	return s
 }
 
 func (s schedule) String() string {
 	var names []string
-	for _, p := range s.strike {
+	for _, p := range s.faults {
 		names = append(names, p.name)
 	}
 	return strings.Join(slices.Compact(names), "; ")

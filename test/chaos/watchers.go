@@ -16,22 +16,24 @@ import (
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
 
-// watchers is what a run's watchers share.
+// watchers is the state that a run's watchers share.
 type watchers struct {
 	log judge.Log
 	// mayPrune says that the change log is kept for less time than the run takes.
 	mayPrune bool
-	// reached is the cursor of the watcher that follows, and lapsed says that it once expired.
-	reached atomic.Int64
-	lapsed  atomic.Bool
-	expired atomic.Int64
+	// reached is the cursor of the watcher that follow runs. everExpired says whether that cursor has ever expired.
+	reached     atomic.Int64
+	everExpired atomic.Bool
+	expired     atomic.Int64
 
 	mu      sync.Mutex
 	cursors []string
 }
 
-// watch reads from a cursor until ctx ends or enough says so. It reports whether the cursor expired.
-func (w *watchers) watch(ctx context.Context, c *client.Client, cursor string, enough func(*apiv1.WatchResponse) bool) (expired bool, err error) {
+// watch reads from a cursor until ctx ends or enough returns true. It reports whether the cursor expired.
+func (w *watchers) watch(
+	ctx context.Context, c *client.Client, cursor string, enough func(*apiv1.WatchResponse) bool,
+) (expired bool, err error) {
 	for response, err := range c.Watch(ctx, &apiv1.WatchRequest{Cursor: cursor}) {
 		switch {
 		case errors.Is(err, client.ErrCursorExpired) && !w.mayPrune:
@@ -39,7 +41,8 @@ func (w *watchers) watch(ctx context.Context, c *client.Client, cursor string, e
 		case errors.Is(err, client.ErrCursorExpired):
 			w.expired.Add(1)
 			return true, nil
-		case err != nil && ctx.Err() == nil && !errors.Is(err, client.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded):
+		case err != nil && ctx.Err() == nil && !errors.Is(err, client.ErrUnavailable) &&
+			!errors.Is(err, context.DeadlineExceeded):
 			return false, judge.Broken(judge.NoGap, "a watch from %s failed: %v", cursor, err)
 		case err != nil:
 			return false, nil
@@ -47,12 +50,16 @@ func (w *watchers) watch(ctx context.Context, c *client.Client, cursor string, e
 		var got []judge.Revision
 		for _, change := range response.GetChanges() {
 			r := change.GetResource()
-			got = append(got, judge.Revision{Number: judge.Number(r.GetMetadata().GetResourceVersion()), Type: change.GetType().String(), Seen: seen(r), Status: r.GetStatus()})
+			got = append(got, judge.Revision{
+				Number: judge.Number(r.GetMetadata().GetResourceVersion()),
+				Type:   change.GetType().String(), Seen: seen(r), Status: r.GetStatus(),
+			})
 		}
 		if err := w.log.Add(judge.Number(cursor), got, judge.Number(response.GetCursor())); err != nil {
 			return false, err
 		}
-		if cursor = response.GetCursor(); enough(response) {
+		cursor = response.GetCursor()
+		if enough(response) {
 			break
 		}
 	}
@@ -74,7 +81,7 @@ func (w *watchers) follow(ctx context.Context, c *client.Client, cursor string) 
 			return err
 		}
 		if expired {
-			w.lapsed.Store(true)
+			w.everExpired.Store(true)
 			if page, err := c.List(ctx, &apiv1.ListRequest{PageSize: 1}); err == nil {
 				cursor = page.GetCursor()
 			}
@@ -83,8 +90,8 @@ func (w *watchers) follow(ctx context.Context, c *client.Client, cursor string) 
 	return nil
 }
 
-// lag keeps resuming from earlier cursors, on both sides of where the log has been pruned to.
-func (w *watchers) lag(ctx context.Context, c *client.Client, random *rand.Rand) error {
+// resumeFromOldCursors keeps starting watches from earlier cursors, both before and after the oldest retained change.
+func (w *watchers) resumeFromOldCursors(ctx context.Context, c *client.Client, random *rand.Rand) error {
 	for loop.Sleep(ctx, 150*time.Millisecond) {
 		w.mu.Lock()
 		cursors := w.cursors
@@ -93,17 +100,19 @@ func (w *watchers) lag(ctx context.Context, c *client.Client, random *rand.Rand)
 			continue
 		}
 		brief, cancel := context.WithTimeout(ctx, time.Second)
-		_, err := w.watch(brief, c, oneOf(random, cursors...), func(response *apiv1.WatchResponse) bool { return len(response.GetChanges()) > 0 })
-		if cancel(); err != nil {
+		_, err := w.watch(brief, c, oneOf(random, cursors...),
+			func(response *apiv1.WatchResponse) bool { return len(response.GetChanges()) > 0 })
+		cancel()
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// await returns once the watcher that follows has reached a revision.
-func (w *watchers) await(ctx context.Context, revision int64, patience time.Duration) error {
-	return wait.Poll(ctx, patience, func() error {
+// await returns once the watcher that follow runs has reached a revision.
+func (w *watchers) await(ctx context.Context, revision int64, timeout time.Duration) error {
+	return wait.Poll(ctx, timeout, func() error {
 		if reached := w.reached.Load(); reached < revision {
 			return judge.Broken(judge.NoGap, "a watcher is stuck at %d of %d revisions", reached, revision)
 		}
@@ -111,19 +120,22 @@ func (w *watchers) await(ctx context.Context, revision int64, patience time.Dura
 	})
 }
 
-// flood gives the watchers long pages, which the clients' single writes seldom do.
-func (w *watchers) flood(ctx context.Context, c *client.Client, patience time.Duration) error {
+// flood makes large applies so that the watchers get long pages, which the clients' single writes rarely cause.
+func (w *watchers) flood(ctx context.Context, c *client.Client, timeout time.Duration) error {
 	const applies, each = 4, 150
 	for round := range applies {
 		request := &apiv1.ApplyRequest{}
 		for i := range each {
-			request.Resources = append(request.Resources, &apiv1.Resource{ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: fmt.Sprintf("flood-%d-%d", round, i)}})
+			request.Resources = append(request.Resources, &apiv1.Resource{
+				ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: fmt.Sprintf("flood-%d-%d", round, i)},
+			})
 		}
 		response, err := c.Apply(ctx, request)
 		if err != nil {
 			return err
 		}
-		if err := w.await(ctx, judge.Number(response.GetResults()[each-1].GetResource().GetMetadata().GetResourceVersion()), patience); err != nil {
+		if err := w.await(ctx, judge.Number(response.GetResults()[each-1].GetResource().GetMetadata().GetResourceVersion()),
+			timeout); err != nil {
 			return err
 		}
 	}

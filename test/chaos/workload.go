@@ -12,15 +12,15 @@ import (
 	"github.com/setpoint/setpoint/test/chaos/internal/judge"
 )
 
-// A few names of each kind are fought over. The many others are left alone for long
-// enough that a pass which was frozen finds its generation unchanged.
+// Clients compete for a few hot names of each kind. The many cold names are edited rarely enough that a suspended pass
+// can resume and find its generation unchanged.
 const (
 	hotNames  = 2
 	coldNames = 24
 )
 
-// The times that specs ask for. A stale read ends within the grace, and a slow or late
-// write within the timeout: that is what a provider promises by stating them.
+// These are the delays that specs request from the sim provider. A stale read ends within the grace period, and a slow
+// or late write ends within the timeout, as a provider must guarantee.
 const (
 	writeTimeout = 4 * time.Second
 	grace        = time.Second
@@ -34,12 +34,13 @@ func kinds() []string { return []string{"widget", "gadget", "gizmo"} }
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func someKey(random *rand.Rand) string {
-	return fmt.Sprintf("%s/n%d", oneOf(random, kinds()...), random.IntN(oneOf(random, hotNames, hotNames+coldNames, hotNames+coldNames)))
+	return fmt.Sprintf("%s/n%d", oneOf(random, kinds()...),
+		random.IntN(oneOf(random, hotNames, hotNames+coldNames, hotNames+coldNames)))
 }
 
-// behaviour returns members of forProvider that make the target hard to deal with.
-// A gentle one never loses an answer.
-func behaviour(random *rand.Rand, gentle bool) string {
+// behaviour returns fields of forProvider that make the target slow or unreliable. If lossless is set, no response is
+// lost.
+func behaviour(random *rand.Rand, lossless bool) string {
 	var b strings.Builder
 	maybe := func(chance float64, name string, d time.Duration) {
 		if random.Float64() < chance {
@@ -51,20 +52,23 @@ func behaviour(random *rand.Rand, gentle bool) string {
 	maybe(0.15, "readyAfter", 700*time.Millisecond)
 	maybe(0.25, "staleFor", staleFor)
 	classes := []string{"retry", "throttle"}
-	if !gentle {
+	if !lossless {
 		classes = append(classes, "unknown", "late", "hang", "panic")
 	}
 	if random.Float64() < 0.2 {
-		fmt.Fprintf(&b, `,"fail":{"on":%q,"class":%q,"after":%q,"times":1}`, oneOf(random, "create", "update", "delete", "observe"), oneOf(random, classes...), lateBy)
+		fmt.Fprintf(&b, `,"fail":{"on":%q,"class":%q,"after":%q,"times":1}`,
+			oneOf(random, "create", "update", "delete", "observe"), oneOf(random, classes...), lateBy)
 	}
 	return b.String()
 }
 
 // work makes random requests until stop ends. Ctx bounds the last of them.
-func (u *user) work(ctx, stop context.Context, random *rand.Rand, gentle bool) error {
+func (u *user) work(ctx, stop context.Context, random *rand.Rand, lossless bool) error {
 	for loop.Sleep(stop, time.Duration(20+random.IntN(140))*time.Millisecond) {
-		// All is drawn first, so that the answers have no say in what a seed asks for.
-		key, more, roll := someKey(random), behaviour(random, gentle), random.IntN(100)
+		// Draw all random values first, so that responses cannot change which requests a seed makes.
+		key := someKey(random)
+		more := behaviour(random, lossless)
+		roll := random.IntN(100)
 		var err error
 		switch {
 		case roll < 45:
@@ -86,11 +90,13 @@ func (u *user) work(ctx, stop context.Context, random *rand.Rand, gentle bool) e
 	return nil
 }
 
-// meddle is a person who changes and removes things by hand, and makes some under
-// names that Setpoint wants.
-func meddle(ctx, stop context.Context, world simworld.Doer, random *rand.Rand) error {
+// changeByHand acts as a person who changes and deletes external resources by hand, and creates some under names that
+// Setpoint needs.
+func changeByHand(ctx, stop context.Context, world simworld.Doer, random *rand.Rand) error {
 	for loop.Sleep(stop, time.Duration(100+random.IntN(300))*time.Millisecond) {
-		kind, roll, which := oneOf(random, "", "Gadget", "Gizmo"), random.IntN(4), random.Int()
+		kind := oneOf(random, "", "Gadget", "Gizmo")
+		roll := random.IntN(4)
+		which := random.Int()
 		byHand := func(op simworld.Op, kind, name string) simworld.Call {
 			return simworld.Call{Op: op, Target: judge.Target, Kind: kind, Name: name, Data: map[string]any{"value": "by hand"}}
 		}
@@ -100,8 +106,10 @@ func meddle(ctx, stop context.Context, world simworld.Doer, random *rand.Rand) e
 		}
 		name := fmt.Sprint("n", which%(2*hotNames))
 		calls := []simworld.Call{byHand(simworld.Delete, "", name), byHand(simworld.Create, "", name)}
-		if things := listed[0].Resources; len(things) > 0 && roll > 0 {
-			calls = []simworld.Call{byHand([]simworld.Op{simworld.Update, simworld.Delete}[roll%2], kind, things[which%len(things)].Name)}
+		if resources := listed[0].Resources; len(resources) > 0 && roll > 0 {
+			calls = []simworld.Call{
+				byHand([]simworld.Op{simworld.Update, simworld.Delete}[roll%2], kind, resources[which%len(resources)].Name),
+			}
 		}
 		if _, err := world.Do(ctx, calls...); err != nil {
 			return err

@@ -15,7 +15,7 @@ import (
 var testsWithRaceDetector = []string{
 	"TestQuickstartExistsAndGoesAway",
 	"TestChangesByHandAreUndone",
-	"TestNATSDeletedThingsComeBackWithoutAPoll",
+	"TestNATSDeletedResourcesComeBackWithoutAPoll",
 	"TestSlowTargetDoesNotStarveAnother",
 	"TestSlowCreateOutlivesItsWorkers",
 	"TestNoWriteStartsAfterPauseOrFreezeHasReturned",
@@ -24,7 +24,7 @@ var testsWithRaceDetector = []string{
 	"TestAParentStaysUntilItsChildrenHaveGone",
 	"TestCompositions",
 	"TestANodeRunsPods",
-	"TestBridgeNeverDoublesACreate",
+	"TestBridgeNeverRepeatsACreate",
 }
 
 // ServiceBinary returns the build of setpoint that a test's services run from. The CLI always runs from a build like

@@ -7,6 +7,7 @@ import (
 	"github.com/setpoint/setpoint/internal/testkit/wait"
 )
 
+// Pick returns yes if the condition holds, and otherwise no.
 func Pick(condition bool, yes, no string) string {
 	if condition {
 		return yes
@@ -14,6 +15,7 @@ func Pick(condition bool, yes, no string) string {
 	return no
 }
 
+// Lacks fails the test if the text contains any of the secrets.
 func (sp *Setpoint) Lacks(what, text string, secrets ...string) {
 	sp.T.Helper()
 	for _, secret := range secrets {
@@ -23,6 +25,7 @@ func (sp *Setpoint) Lacks(what, text string, secrets ...string) {
 	}
 }
 
+// Must stops the test if err is not nil.
 func (sp *Setpoint) Must(err error) {
 	sp.T.Helper()
 	if err != nil {
@@ -47,6 +50,7 @@ func (sp *Setpoint) EventuallyMentions(what string, observe func() string, words
 	})
 }
 
+// ContainsAll reports whether the text contains all the words.
 func ContainsAll(text string, words ...string) bool {
 	for _, word := range words {
 		if !strings.Contains(text, word) {
@@ -56,6 +60,7 @@ func ContainsAll(text string, words ...string) bool {
 	return true
 }
 
+// Mentions fails the test unless the text contains all the words.
 func (sp *Setpoint) Mentions(text string, words ...string) {
 	sp.T.Helper()
 	if !ContainsAll(text, words...) {
@@ -63,6 +68,7 @@ func (sp *Setpoint) Mentions(text string, words ...string) {
 	}
 }
 
+// Equal fails the test unless got equals want.
 func (sp *Setpoint) Equal(what, got, want string) {
 	sp.T.Helper()
 	if got != want {

@@ -11,7 +11,8 @@ import (
 	"github.com/setpoint/setpoint/internal/testkit/testbin"
 )
 
-// PlanSteps returns a line for each step of a plan: its action, its resource and its changes.
+// PlanSteps returns a line for each step of a plan: its action, its resource, the changed fields and its reason. "!"
+// marks a destructive action, and "?" a value that is not known until the apply.
 func (sp *Setpoint) PlanSteps(manifests string, flags ...string) string {
 	sp.T.Helper()
 	var plan struct {
@@ -46,11 +47,14 @@ func (sp *Setpoint) Try(stdin string, args ...string) (stdout, stderr string, er
 	var out, errOut bytes.Buffer
 	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Env = append(append(stack.Environ(), sp.Env...), "SETPOINT_TOKEN="+sp.AdminToken)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &out, &errOut
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stdout = &out
+	cmd.Stderr = &errOut
 	err = cmd.Run()
 	return out.String(), errOut.String(), err
 }
 
+// RunWithInput is Run with text on standard input.
 func (sp *Setpoint) RunWithInput(stdin string, args ...string) string {
 	sp.T.Helper()
 	stdout, stderr, err := sp.Try(stdin, args...)
@@ -66,12 +70,13 @@ func (sp *Setpoint) Run(args ...string) string {
 	return sp.RunWithInput("", args...)
 }
 
+// Apply runs setpoint apply on the manifests, and returns its output.
 func (sp *Setpoint) Apply(manifests string, flags ...string) string {
 	sp.T.Helper()
 	return sp.RunWithInput(manifests, append([]string{"apply", "-f", "-"}, flags...)...)
 }
 
-// RunFailing runs a command that must fail, and returns its error.
+// RunFailing runs a command that must fail, and returns its standard error.
 func (sp *Setpoint) RunFailing(stdin string, args ...string) string {
 	sp.T.Helper()
 	stdout, stderr, err := sp.Try(stdin, args...)

@@ -14,14 +14,14 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// Depot is a target that a test can read, change and hold up, and that logs every call.
-// A Crate is found by its name within a zone, and holds data. A Sack is found so too, but
-// may lack its stamp. A Tag gets its id from the depot.
+// Depot is a fake external system that a test can read, change and block, and that logs every call. It has three
+// kinds. A Crate is found by its name within a zone, and holds data. A Sack is found in the same way, but is not
+// stamped atomically. A Tag gets its ID from the depot.
 type Depot struct {
-	Mu     sync.Mutex
+	mu     sync.Mutex
 	Crates map[string]Crate // By "zone/name", or by id.
 	made   int
-	Calls  []DepotCall
+	calls  []DepotCall
 	// intercept, if set, runs before each call, and fails it by returning an error.
 	intercept func(ctx context.Context, c DepotCall) error
 }
@@ -72,9 +72,11 @@ func TagManifest(name, spec string) string {
 	return Manifest("depot.example.com/v1", "Tag", name, spec)
 }
 
+// StartWithDepot is Start with a provider for a new Depot.
 func StartWithDepot(t *testing.T, env ...string) (*Setpoint, *Depot) {
 	t.Helper()
-	sp, d := Start(t, env...), &Depot{Crates: map[string]Crate{}}
+	sp := Start(t, env...)
+	d := &Depot{Crates: map[string]Crate{}}
 	sp.ServeProvider("depot", d.Provider(sp))
 	return sp, d
 }
@@ -84,12 +86,15 @@ func (d *Depot) Provider(sp *Setpoint) *provider.Provider {
 	kind := func(name string, traits provider.Traits) provider.AnyKind[Region] {
 		k := depotKind{d, traits.FoundBy == provider.FoundByName}
 		return provider.Kind[Region, crateSpec, Crate]{
-			APIVersion: "depot.example.com/v1", Name: name, Traits: traits, Observe: k.observe, Create: k.create, Update: k.update, Delete: k.delete,
+			APIVersion: "depot.example.com/v1", Name: name, Traits: traits, Observe: k.observe,
+			Create: k.create, Update: k.update, Delete: k.delete,
 		}
 	}
 	p, err := provider.New(provider.Definition[CloudSettings, Region]{
 		ConfigOptional: true,
-		Connect:        func(_ context.Context, settings CloudSettings) (Region, error) { return Region(settings.Region), nil },
+		Connect: func(_ context.Context, settings CloudSettings) (Region, error) {
+			return Region(settings.Region), nil
+		},
 		Kinds: []provider.AnyKind[Region]{
 			kind("Crate", provider.Traits{FoundBy: provider.FoundByName, HoldsData: true, StampsAtomically: true}),
 			kind("Sack", provider.Traits{FoundBy: provider.FoundByName}),
@@ -122,24 +127,28 @@ func (k depotKind) address(r *crateResource) string {
 // call logs a call, and runs f under the lock unless it is intercepted.
 func (d *Depot) call(ctx context.Context, in Region, verb string, r *crateResource, f func() error) error {
 	c := DepotCall{time.Now(), string(in), verb, r.Name}
-	d.Mu.Lock()
-	d.Calls = append(d.Calls, c)
+	d.mu.Lock()
+	d.calls = append(d.calls, c)
 	intercept := d.intercept
-	d.Mu.Unlock()
+	d.mu.Unlock()
 	if intercept != nil {
 		if err := intercept(ctx, c); err != nil {
 			return err
 		}
 	}
-	d.Mu.Lock()
-	defer d.Mu.Unlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	return f()
 }
 
-func (k depotKind) observe(ctx context.Context, in Region, r *crateResource) (seen provider.Observation[Crate], err error) {
+func (k depotKind) observe(
+	ctx context.Context, in Region, r *crateResource,
+) (seen provider.Observation[Crate], err error) {
 	err = k.call(ctx, in, "observe", r, func() error {
 		seen.AtProvider, seen.Exists = k.Crates[k.address(r)]
-		seen.Identity, seen.Stamp, seen.Incarnation = k.address(r), seen.AtProvider.stamp, seen.AtProvider.ID
+		seen.Identity = k.address(r)
+		seen.Stamp = seen.AtProvider.stamp
+		seen.Incarnation = seen.AtProvider.ID
 		return nil
 	})
 	return seen, err
@@ -155,7 +164,7 @@ func (k depotKind) create(ctx context.Context, in Region, m *crateMutation) (don
 		} else if _, taken := k.Crates[address]; taken {
 			return provider.Retry(errors.New("the name is taken"))
 		}
-		// The depot knows no spheres, and says nothing.
+		// The depot silently makes a cube in place of a sphere, so that such a spec never converges.
 		shape := strings.Replace(valueOr(m.Spec.Shape, "cube"), "sphere", "cube", 1)
 		k.Crates[address] = Crate{
 			done.Incarnation, valueOr(m.Spec.Zone, "a"), shape, valueOr(m.Spec.Size, 1), valueOr(m.Spec.Note, ""),
@@ -166,7 +175,7 @@ func (k depotKind) create(ctx context.Context, in Region, m *crateMutation) (don
 	return done, err
 }
 
-// update writes every field that it is told of, as a careless provider would.
+// update writes every field that it is sent, changed or not, as a careless provider would.
 func (k depotKind) update(ctx context.Context, in Region, m *crateMutation) (provider.Done, error) {
 	return provider.Done{}, k.call(ctx, in, "update", &m.Resource, func() error {
 		c := k.Crates[k.address(&m.Resource)]
@@ -187,34 +196,35 @@ func (k depotKind) delete(ctx context.Context, in Region, m *crateMutation) erro
 }
 
 // Edit changes the depot behind Setpoint's back.
-func (d *Depot) Edit(f func(things map[string]Crate)) {
-	d.Mu.Lock()
-	defer d.Mu.Unlock()
+func (d *Depot) Edit(f func(crates map[string]Crate)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	f(d.Crates)
 }
 
 // Put makes a crate in zone a by hand, or changes the size of the one that is there.
 func (d *Depot) Put(name string, size int) {
-	d.Edit(func(things map[string]Crate) {
-		c, exists := things["a/"+name]
+	d.Edit(func(crates map[string]Crate) {
+		c, exists := crates["a/"+name]
 		if !exists {
 			c = Crate{ID: "by-hand", Zone: "a", Shape: "cube"}
 		}
 		c.Size = size
-		things["a/"+name] = c
+		crates["a/"+name] = c
 	})
 }
 
 func (d *Depot) Remove(address string) {
-	d.Edit(func(things map[string]Crate) { delete(things, address) })
+	d.Edit(func(crates map[string]Crate) { delete(crates, address) })
 }
 
+// OnCall sets a function that runs before each call, and fails the call by returning an error. Nil removes it.
 func (d *Depot) OnCall(intercept func(context.Context, DepotCall) error) {
 	d.Edit(func(map[string]Crate) { d.intercept = intercept })
 }
 
 func (d *Depot) Crate(address string) (c Crate) {
-	d.Edit(func(things map[string]Crate) { c = things[address] })
+	d.Edit(func(crates map[string]Crate) { c = crates[address] })
 	return c
 }
 
@@ -228,14 +238,15 @@ func (d *Depot) Size(name string) func() string {
 	}
 }
 
+// Addresses lists the addresses of all crates, in order.
 func (d *Depot) Addresses() (all string) {
-	d.Edit(func(things map[string]Crate) { all = strings.Join(slices.Sorted(maps.Keys(things)), " ") })
+	d.Edit(func(crates map[string]Crate) { all = strings.Join(slices.Sorted(maps.Keys(crates)), " ") })
 	return all
 }
 
 func (d *Depot) CallsWhere(wanted func(DepotCall) bool) (calls []DepotCall) {
 	d.Edit(func(map[string]Crate) {
-		calls = slices.DeleteFunc(slices.Clone(d.Calls), func(c DepotCall) bool { return !wanted(c) })
+		calls = slices.DeleteFunc(slices.Clone(d.calls), func(c DepotCall) bool { return !wanted(c) })
 	})
 	return calls
 }
@@ -249,6 +260,7 @@ func (d *Depot) Writes(name string) string {
 	return strings.Join(verbs, " ")
 }
 
+// CallsFor returns the number of calls for the resource with a name.
 func (d *Depot) CallsFor(name string) string {
 	return fmt.Sprint(len(d.CallsWhere(func(c DepotCall) bool { return c.Name == name })))
 }

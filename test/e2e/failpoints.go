@@ -6,8 +6,8 @@ import (
 	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
-// CrashAt has the only worker die at a failpoint that cause leads it to, and then
-// starts another.
+// CrashAt replaces the workers with one that will crash at a failpoint, and calls cause to make it get there. After
+// the crash it starts a new worker.
 func (sp *Setpoint) CrashAt(failpoint string, cause func()) {
 	sp.T.Helper()
 	sp.StopWorkers()

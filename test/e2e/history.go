@@ -24,41 +24,50 @@ func (sp *Setpoint) History(cursor string) []*apiv1.Change {
 	head := revisionNumber(sp.Revision())
 	for response, err := range sp.Client.Watch(ctx, &apiv1.WatchRequest{Cursor: cursor}) {
 		sp.Must(err)
-		if changes = append(changes, response.GetChanges()...); revisionNumber(response.GetCursor()) >= head {
+		changes = append(changes, response.GetChanges()...)
+		if revisionNumber(response.GetCursor()) >= head {
 			break
 		}
 	}
 	return changes
 }
 
-// checkHistory holds all that a test has caused to the rules of revisions and status.
+// checkHistory checks every change that the test has caused against the invariants of revisions and status.
 func (sp *Setpoint) checkHistory(first string) {
 	if epoch, _, _ := strings.Cut(first, "-"); !strings.HasPrefix(sp.Revision(), epoch) {
 		return // A restore has dropped the log.
 	}
-	last, gone := map[string]*apiv1.Resource{}, map[string]bool{}
+	last := map[string]*apiv1.Resource{}
+	gone := map[string]bool{}
 	for i, change := range sp.History(first) {
 		r := change.GetResource()
 		meta := r.GetMetadata()
 		before := last[meta.GetUid()]
-		ready, upToDate := client.ConditionOf(r, "Ready"), client.ConditionOf(r, "UpToDate")
+		ready := client.ConditionOf(r, "Ready")
+		upToDate := client.ConditionOf(r, "UpToDate")
 		advanced := before != nil && ready.ObservedGeneration > client.ConditionOf(before, "Ready").ObservedGeneration
 		for rule, broken := range map[string]bool{
-			"revisions have no gap":                       revisionNumber(meta.GetResourceVersion()) != revisionNumber(first)+i+1,
-			"a name is added once, and first":             (before == nil || gone[meta.GetUid()]) != (change.GetType() == apiv1.ChangeType_CHANGE_TYPE_ADDED),
-			"the generation never falls":                  meta.GetGeneration() < before.GetMetadata().GetGeneration(),
-			"Ready is never ahead of the generation":      ready.ObservedGeneration > meta.GetGeneration(),
-			"Ready's generation never falls":              before != nil && ready.ObservedGeneration < client.ConditionOf(before, "Ready").ObservedGeneration,
-			"Ready advances only when nothing may change": advanced && upToDate.Status == "False" && upToDate.Reason != "NotReset" && mayUpdate(r),
-			"drift shows exactly while something differs": (upToDate.Status == "False") != strings.Contains(r.GetStatus(), `"drift":[`),
-			"what is being deleted is not Ready":          meta.GetDeletionTimestamp() != nil && ready.Status == "True",
-			"a Secret's values never reach the watcher":   len(r.GetStringData())+len(r.GetData()) > 0,
+			"revisions have no gap": revisionNumber(
+				meta.GetResourceVersion()) != revisionNumber(first)+i+1,
+			"a resource's first change, and no other, is an add": (before == nil ||
+				gone[meta.GetUid()]) != (change.GetType() == apiv1.ChangeType_CHANGE_TYPE_ADDED),
+			"the generation never falls":             meta.GetGeneration() < before.GetMetadata().GetGeneration(),
+			"Ready is never ahead of the generation": ready.ObservedGeneration > meta.GetGeneration(),
+			"Ready's generation never falls": before != nil &&
+				ready.ObservedGeneration < client.ConditionOf(before, "Ready").ObservedGeneration,
+			"Ready advances only when nothing may change": advanced && upToDate.Status == "False" &&
+				upToDate.Reason != "NotReset" && mayUpdate(r),
+			"drift shows exactly while something differs": (upToDate.Status == "False") != strings.Contains(r.GetStatus(),
+				`"drift":[`),
+			"a resource that is being deleted is not Ready": meta.GetDeletionTimestamp() != nil && ready.Status == "True",
+			"a Secret's values never reach the watcher":     len(r.GetStringData())+len(r.GetData()) > 0,
 		} {
 			if broken {
 				sp.T.Errorf("broken rule: %s: %v", rule, r)
 			}
 		}
-		last[meta.GetUid()], gone[meta.GetUid()] = r, change.GetType() == apiv1.ChangeType_CHANGE_TYPE_DELETED
+		last[meta.GetUid()] = r
+		gone[meta.GetUid()] = change.GetType() == apiv1.ChangeType_CHANGE_TYPE_DELETED
 	}
 }
 

@@ -10,11 +10,14 @@ const (
 	RoleKind     = "apiVersion: postgres.setpoint.dev/v1, kind: Role"
 )
 
-// ComposedOf returns the definition of a kind whose spec has a list of names and a policy. Children and entries are flow YAML.
+// ComposedOf returns a KindDefinition whose spec has the fields names and policy. The arguments children and entries
+// are in YAML's flow style.
 func ComposedOf(kind, children, entries string) string {
 	return fmt.Sprintf(`---
-{apiVersion: setpoint.dev/v1, kind: KindDefinition, metadata: {name: %ss.example.com}, spec: {apiVersion: example.com/v1, kind: %s,
-  schema: {type: object, properties: {names: {type: array, items: {type: string}}, policy: {type: string, default: Delete}}},
+{apiVersion: setpoint.dev/v1, kind: KindDefinition, metadata: {name: %ss.example.com},
+    spec: {apiVersion: example.com/v1, kind: %s,
+  schema: {type: object, properties: {names: {type: array, items: {type: string}},
+    policy: {type: string, default: Delete}}},
   children: [%s], controller: {provider: compose, config: {resources: [%s]}}}}
 `, strings.ToLower(kind), kind, children, entries)
 }
@@ -22,7 +25,8 @@ func ComposedOf(kind, children, entries string) string {
 func InstanceOf(kind, name, spec string) string { return Manifest("example.com/v1", kind, name, spec) }
 
 func Secret(name, password string) string {
-	return fmt.Sprintf("---\napiVersion: v1\nkind: Secret\nmetadata: {name: %s}\nstringData: {password: %q}\n", name, password)
+	return fmt.Sprintf("---\napiVersion: v1\nkind: Secret\nmetadata: {name: %s}\nstringData: {password: %q}\n",
+		name, password)
 }
 
 // Manifest returns a manifest. The spec is the inside of a YAML flow mapping.
@@ -38,7 +42,7 @@ func Database(name, spec string) string {
 
 func Widget(name, spec string) string { return Manifest("sim.setpoint.dev/v1", "Widget", name, spec) }
 
-// WithExternalName adds an external name to a resource's name, for one of the functions above.
+// WithExternalName adds the external-name annotation to a name that is passed to Manifest or its wrappers.
 func WithExternalName(name, externalName string) string {
 	return fmt.Sprintf("%s, annotations: {setpoint.dev/external-name: %q}", name, externalName)
 }

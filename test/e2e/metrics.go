@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/testkit/wait"
 )
 
+// Fetch returns the body of an HTTP GET.
 func (sp *Setpoint) Fetch(url string) string {
 	sp.T.Helper()
 	request, err := http.NewRequestWithContext(sp.T.Context(), http.MethodGet, url, nil)
@@ -23,6 +24,7 @@ func (sp *Setpoint) Fetch(url string) string {
 	return string(body)
 }
 
+// Scrape returns the metrics page of a process.
 func (sp *Setpoint) Scrape(p *stack.Process) string {
 	return sp.Fetch("http://" + p.Health + "/metrics")
 }

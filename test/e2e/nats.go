@@ -25,12 +25,12 @@ type NATSTarget struct {
 	sp     *Setpoint
 	Server *localnats.Server
 	port   int
-	// overheard has the requests to JetStream that have not yet gone into requests.
+	// overheard receives the JetStream API requests, until asked moves them to requests.
 	overheard *nats.Subscription
 	requests  []string
 }
 
-// StartWithNATS is a world whose default ProviderConfig leads to a target.
+// StartWithNATS is Start with the nats provider, a new server, and a default ProviderConfig for that server.
 func StartWithNATS(t *testing.T, env ...string) (*Setpoint, *NATSTarget) {
 	t.Helper()
 	sp := Start(t, env...)
@@ -40,12 +40,14 @@ func StartWithNATS(t *testing.T, env ...string) (*Setpoint, *NATSTarget) {
 	return sp, server
 }
 
+// NewNATSTarget starts an empty NATS server.
 func NewNATSTarget(sp *Setpoint) *NATSTarget {
 	s := &NATSTarget{sp: sp, port: stack.FreePort()}
 	s.StartEmpty()
 	return s
 }
 
+// StartEmpty starts the server on its usual port, with no data.
 func (s *NATSTarget) StartEmpty() {
 	t := s.sp.T
 	t.Helper()
@@ -72,7 +74,7 @@ func NATSManifest(kind, name, spec string) string {
 	return Manifest("nats.setpoint.dev/v1", kind, name, spec)
 }
 
-// asked returns the endpoints that others than the test have called, in order.
+// asked returns the JetStream API endpoints that clients other than the test have called, in order.
 func (s *NATSTarget) asked() []string {
 	s.sp.T.Helper()
 	s.sp.Must(s.Conn().Flush())
@@ -84,10 +86,11 @@ func (s *NATSTarget) asked() []string {
 	return slices.Clone(s.requests)
 }
 
-// Writes is asked without the reads, as one line.
+// Writes returns the JetStream API requests of other clients that change something, as one line.
 func (s *NATSTarget) Writes() string {
 	return strings.Join(slices.DeleteFunc(s.asked(), func(endpoint string) bool {
-		return strings.Contains(endpoint, "INFO") || strings.Contains(endpoint, ".LIST") || strings.Contains(endpoint, ".NAMES")
+		return strings.Contains(endpoint, "INFO") || strings.Contains(endpoint, ".LIST") ||
+			strings.Contains(endpoint, ".NAMES")
 	}), " ")
 }
 
@@ -98,7 +101,7 @@ func (s *NATSTarget) StreamConfig(name string) jetstream.StreamConfig {
 	return stream.CachedInfo().Config
 }
 
-// Example describes the things of the example as the server has them.
+// Example describes the stream and the consumer of examples/nats.yaml as they are on the server.
 func (s *NATSTarget) Example() string {
 	ctx := s.sp.T.Context()
 	stream, err := s.Stream(ctx, "orders")
@@ -122,7 +125,7 @@ func (s *NATSTarget) PublishMessages(subject string, count int) {
 	<-s.PublishAsyncComplete()
 }
 
-// Orders describes the stream of that name: "10 messages, at most 20".
+// Orders describes the stream "orders", such as "10 messages, at most 20".
 func (s *NATSTarget) Orders() string {
 	stream, err := s.Stream(s.sp.T.Context(), "orders")
 	if err != nil {

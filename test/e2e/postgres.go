@@ -16,12 +16,13 @@ import (
 
 const ManagerPassword = "manager-s3cret-login"
 
-// Postgres is a Postgres server that Setpoint manages, through a login that is no superuser.
+// Postgres is a server that Setpoint manages through a login that is not a superuser.
 type Postgres struct {
 	*localpg.Server
 	T *testing.T
 }
 
+// NewPostgres starts a server that has the login "manager" and logs its DDL statements.
 func NewPostgres(t *testing.T) *Postgres {
 	t.Helper()
 	s := &Postgres{Server: pgtest.Server(t, map[string]string{"log_statement": "ddl"}), T: t}
@@ -29,10 +30,11 @@ func NewPostgres(t *testing.T) *Postgres {
 	return s
 }
 
-// StartWithPostgres is a world whose default ProviderConfig leads to a target.
+// StartWithPostgres is Start with the postgres provider, a new server, and a default ProviderConfig for that server.
 func StartWithPostgres(t *testing.T, env ...string) (*Setpoint, *Postgres) {
 	t.Helper()
-	server, sp := NewPostgres(t), Start(t, env...)
+	server := NewPostgres(t)
+	sp := Start(t, env...)
 	sp.AddProvider("postgres")
 	sp.Apply(server.Config("default", ManagerPassword))
 	return sp, server
@@ -44,7 +46,8 @@ func (s *Postgres) Config(name, password string) string {
 apiVersion: postgres.setpoint.dev/v1
 kind: ProviderConfig
 metadata: {name: %s}
-spec: {host: 127.0.0.1, port: %d, username: manager, sslMode: disable, password: {$from: secret/%[1]s-login, key: password}}
+spec: {host: 127.0.0.1, port: %d, username: manager, sslMode: disable,
+    password: {$from: secret/%[1]s-login, key: password}}
 `, name, s.Port())
 }
 
@@ -54,6 +57,7 @@ func (s *Postgres) SQL(statement string) string {
 	return Query(s.T, s.URL("postgres"), statement)
 }
 
+// Asking returns a function that runs the statement, for use with Eventually.
 func (s *Postgres) Asking(statement string) func() string {
 	return func() string { return s.SQL(statement) }
 }
@@ -75,7 +79,8 @@ func (s *Postgres) Statements() []string {
 	}
 	var statements []string
 	for line := range strings.Lines(string(log)) {
-		if _, entry, ok := strings.Cut(line, "LOG:  "); ok && (strings.HasPrefix(entry, "statement: ") || strings.HasPrefix(entry, "execute ")) {
+		if _, entry, ok := strings.Cut(line, "LOG:  "); ok &&
+			(strings.HasPrefix(entry, "statement: ") || strings.HasPrefix(entry, "execute ")) {
 			_, statement, _ := strings.Cut(entry, ": ")
 			statements = append(statements, strings.TrimSpace(statement))
 		}
@@ -88,7 +93,7 @@ func (s *Postgres) CountStatements(text string) string {
 	return strconv.Itoa(strings.Count(strings.Join(s.Statements(), "\n"), text))
 }
 
-// Psql logs in with the values of a connection secret, and returns who it then is.
+// Psql logs in with the values of a connection secret, and returns current_user or the error message.
 func (s *Postgres) Psql(login map[string]string, database string) string {
 	cmd := exec.Command(filepath.Join(s.BinDir(), "psql"), "-XAtwc", "SELECT current_user")
 	cmd.Env = append(stack.Environ(), "PGHOST="+login["host"], "PGPORT="+login["port"], "PGUSER="+login["username"],

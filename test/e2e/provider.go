@@ -9,10 +9,12 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
+// CloudSettings is the ProviderConfig of the providers that tests serve in their own process.
 type CloudSettings struct {
 	Region string `json:"region" default:"main"`
 }
 
+// Region is the connection that those providers make from CloudSettings.
 type Region string
 
 func (r Region) Target() string { return string(r) }
@@ -27,6 +29,7 @@ func (sp *Setpoint) ServeProvider(name string, p *provider.Provider) {
 	sp.Must(sp.Register(sp.T.Context(), name, listener.Addr().String()))
 }
 
+// ServeProviderOn runs a provider in the test's own process, without registering it.
 func (sp *Setpoint) ServeProviderOn(listener net.Listener, p *provider.Provider) {
 	served := make(chan error, 1)
 	go func() {

@@ -11,6 +11,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
+// Exists reports whether a resource, given as "kind/name", exists.
 func (sp *Setpoint) Exists(name string) bool {
 	return sp.Run("get", name, "--ignore-not-found", "-o", "name") != ""
 }
@@ -57,7 +58,8 @@ func (sp *Setpoint) AwaitResource(name, what string, done func(*apiv1.Resource) 
 // AwaitCondition waits until a condition has a status and a reason, given as "True/Available".
 func (sp *Setpoint) AwaitCondition(name, condition, want string) {
 	sp.T.Helper()
-	sp.AwaitResource(name, condition+"="+want, func(r *apiv1.Resource) bool { return statusAndReason(r, condition) == want })
+	sp.AwaitResource(name, condition+"="+want,
+		func(r *apiv1.Resource) bool { return statusAndReason(r, condition) == want })
 }
 
 // AwaitStatus waits until the JSON of a resource's status contains all the words.
@@ -68,13 +70,16 @@ func (sp *Setpoint) AwaitStatus(name string, words ...string) {
 	})
 }
 
+// UID returns the UID of a resource.
 func (sp *Setpoint) UID(name string) string { return sp.Get(name).GetMetadata().GetUid() }
 
+// Ref turns "kind/name" into a reference.
 func Ref(name string) *apiv1.ResourceRef {
 	kind, name, _ := strings.Cut(name, "/")
 	return &apiv1.ResourceRef{Kind: kind, Name: name}
 }
 
+// Get returns a resource, given as "kind/name", with its secret values revealed.
 func (sp *Setpoint) Get(name string) *apiv1.Resource {
 	sp.T.Helper()
 	response, err := sp.Client.Get(sp.T.Context(), &apiv1.GetRequest{Ref: Ref(name), Reveal: true})

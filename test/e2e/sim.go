@@ -5,6 +5,7 @@ import (
 	"testing"
 )
 
+// StartWithSim is Start with the sim provider.
 func StartWithSim(t *testing.T, env ...string) *Setpoint {
 	t.Helper()
 	sp := Start(t, env...)
@@ -12,7 +13,7 @@ func StartWithSim(t *testing.T, env ...string) *Setpoint {
 	return sp
 }
 
-// SimWrites returns the sim provider's own account of a widget, a line a write.
+// SimWrites returns the writes that the sim provider has recorded for an external name, one on each line.
 func (sp *Setpoint) SimWrites(name string) string {
 	sp.T.Helper()
 	all, err := sp.Writes()

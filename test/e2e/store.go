@@ -37,6 +37,7 @@ func Query(t *testing.T, url, sql string) string {
 	return strings.Join(lines, "\n")
 }
 
+// SQLLiteral quotes text as an SQL string.
 func SQLLiteral(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // Revision returns the cursor of the store's latest change.
@@ -58,11 +59,13 @@ func (sp *Setpoint) AwaitPolls(count int) {
 	}
 }
 
-// DecompressedLog returns the change log and the kept answers, in which a dump would show no text.
+// DecompressedLog returns the change log and the stored responses. They are compressed, so a search of a dump would
+// miss their text.
 func (sp *Setpoint) DecompressedLog() string {
 	sp.T.Helper()
 	var all []byte
-	for row := range strings.FieldsSeq(Query(sp.T, sp.DatabaseURL, `SELECT encode(changes, 'hex') FROM changes UNION ALL SELECT encode(response, 'hex') FROM requests`)) {
+	for row := range strings.FieldsSeq(Query(sp.T, sp.DatabaseURL,
+		`SELECT encode(changes, 'hex') FROM changes UNION ALL SELECT encode(response, 'hex') FROM requests`)) {
 		compressed, err := hex.DecodeString(row)
 		sp.Must(err)
 		plain, err := snappy.Decode(nil, compressed)

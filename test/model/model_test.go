@@ -27,15 +27,15 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", 0, "how many seeds to run; if zero, as many as it takes to reach every case")
 	binary    = flag.String("binary", "", "a setpoint executable to test in place of the one that is built")
-	patience  = flag.Duration("patience", time.Minute, "how long things may take to become quiet")
+	timeout   = flag.Duration("patience", time.Minute, "how long it may take to reach a quiet point")
 )
 
 const (
 	episodes = 20
-	// together is how many seeds share a Setpoint. They spend much of their time waiting.
-	together = 8
-	// enough is how many seeds must reach every case between them. The first few nearly always do.
-	enough = 4 * together
+	// seedsAtOnce is how many seeds share an installation. They spend much of their time waiting.
+	seedsAtOnce = 8
+	// maxSeeds is how many seeds may be needed to reach every case. The first few nearly always do.
+	maxSeeds = 4 * seedsAtOnce
 )
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
@@ -44,19 +44,20 @@ func TestNothingIsDestroyedWithoutConsent(t *testing.T) {
 	if *binary == "" {
 		*binary = testbin.Setpoint(t)
 	}
-	counts, count := oracle.Counts{}, *seeds
+	counts := oracle.Counts{}
+	count := *seeds
 	if count == 0 {
-		count = enough
+		count = maxSeeds
 	}
-	for done := uint64(0); done < count; done += together {
-		first, last := *firstSeed+done, *firstSeed+min(done+together, count)-1
+	for done := uint64(0); done < count; done += seedsAtOnce {
+		first, last := *firstSeed+done, *firstSeed+min(done+seedsAtOnce, count)-1
 		t.Run(fmt.Sprintf("seeds %d to %d", first, last), func(t *testing.T) { counts.Add(runSeeds(t, first, last)) })
 		if *seeds == 0 && (t.Failed() || len(counts.Unreached()) == 0) {
 			break
 		}
 	}
 	t.Logf("the seeds reached:\n%s", counts)
-	if unreached := counts.Unreached(); len(unreached) > 0 && count >= enough && !t.Failed() {
+	if unreached := counts.Unreached(); len(unreached) > 0 && count >= maxSeeds && !t.Failed() {
 		t.Errorf("%d seeds never reached %q", count, unreached)
 	}
 }
@@ -74,7 +75,8 @@ func runSeeds(t *testing.T, first, last uint64) oracle.Counts {
 			env.Log = func(format string, args ...any) { fmt.Fprintf(&steps, format+"\n", args...) }
 			reached, err := runSeed(t.Context(), env, seed)
 			if err != nil {
-				t.Errorf("seed %d took these steps:\n%sseed %[1]d failed: %[3]v\nto repeat it: make test-model SEED=%[1]d", seed, &steps, err)
+				t.Errorf("seed %d took these steps:\n%sseed %[1]d failed: %[3]v\nto repeat it: make test-model SEED=%[1]d",
+					seed, &steps, err)
 			}
 			mu.Lock()
 			defer mu.Unlock()
@@ -99,7 +101,7 @@ func runSeed(ctx context.Context, env workload.Env, seed uint64) (oracle.Counts,
 	return run.Counts(), err
 }
 
-// start runs a state service, a worker and the two providers, on a world in this process.
+// start runs a state service, a worker and the two providers. The simulated external system runs in this process.
 func start(t *testing.T) workload.Env {
 	check := func(err error) {
 		t.Helper()
@@ -107,7 +109,8 @@ func start(t *testing.T) workload.Env {
 			t.Fatal(err)
 		}
 	}
-	ctx, dir := t.Context(), t.TempDir()
+	ctx := t.Context()
+	dir := t.TempDir()
 	journal := filepath.Join(dir, "journal")
 	world, err := simworld.Open(journal, true)
 	check(err)
@@ -127,7 +130,7 @@ func start(t *testing.T) workload.Env {
 	})
 	check(err)
 	check(s.Register(ctx, "sim", sim.Address))
-	return workload.Env{Client: s.Client, World: world, Journal: journal, Patience: *patience}
+	return workload.Env{Client: s.Client, World: world, Journal: journal, Timeout: *timeout}
 }
 
 func stop(t *testing.T, s *stack.Stack) {
@@ -137,7 +140,7 @@ func stop(t *testing.T, s *stack.Stack) {
 	for _, p := range s.Processes {
 		for line := range bytes.Lines(p.Log()) {
 			if bytes.Contains(line, []byte(`"level":"ERROR"`)) {
-				t.Errorf("%s reports a fault: %s", filepath.Base(p.LogFile), line)
+				t.Errorf("%s has logged an error: %s", filepath.Base(p.LogFile), line)
 			}
 		}
 	}

@@ -49,8 +49,8 @@ func TestEveryCommandOnThePageIsInASectionThatIsRun(t *testing.T) {
 	}
 }
 
-// terminal stands at the top of the repository. What the page would write there or in
-// /tmp goes to dir, and its ports are swapped for free ones.
+// terminal is a shell at the top of the repository. Files that the page would write there or in /tmp go to dir, and
+// its ports are replaced by free ones.
 type terminal struct {
 	t     *testing.T
 	dir   string
@@ -59,7 +59,7 @@ type terminal struct {
 	sourced string
 }
 
-// newTerminal does as `make run`, for the example in a folder of examples/.
+// newTerminal starts setpoint dev as make run does, for the example in a folder of examples/.
 func newTerminal(t *testing.T, example string) *terminal {
 	binary := testbin.Setpoint(t)
 	dir, err := os.MkdirTemp("", "setpoint-providers-")
@@ -72,7 +72,8 @@ func newTerminal(t *testing.T, example string) *terminal {
 	check(t, err)
 	pairs := []string{
 		"/usr/bin/", "/usr/bin/", "bin/", dir + "/bin/", ".setpoint/", dir + "/data/", "/tmp/", dir + "/",
-		"7410", strconv.Itoa(stack.FreePort()), "7411", strconv.Itoa(stack.FreePort()), "7412", strconv.Itoa(stack.FreePort()),
+		"7410", strconv.Itoa(stack.FreePort()), "7411", strconv.Itoa(stack.FreePort()),
+		"7412", strconv.Itoa(stack.FreePort()),
 	}
 	for _, path := range manifests {
 		pairs = append(pairs, strings.TrimPrefix(path, repository+"/"), filepath.Join(dir, filepath.Base(path)))
@@ -102,7 +103,8 @@ func (term *terminal) follow(section string) string {
 
 func (term *terminal) shell(command string) *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), "sh", "-ec", term.moved.Replace(term.sourced+command))
-	cmd.Dir, cmd.Env = repository, stack.Environ()
+	cmd.Dir = repository
+	cmd.Env = stack.Environ()
 	return cmd
 }
 

@@ -28,7 +28,7 @@ type upgraded struct {
 	t        *testing.T
 	ctx      context.Context
 	recorded upgrade.Snapshot
-	// recordedWrites is how many writes the release made to the sim provider's world.
+	// recordedWrites is how many writes the release made through the sim provider.
 	recordedWrites int
 }
 
@@ -37,7 +37,8 @@ func open(t *testing.T, bin, fixture string) *upgraded {
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	u := &upgraded{t: t, ctx: ctx}
-	databaseURL, dir := pgtest.Database(t), t.TempDir()
+	databaseURL := pgtest.Database(t)
+	dir := t.TempDir()
 	u.check(os.CopyFS(dir, os.DirFS(fixture)))
 	t.Chdir(dir)
 	u.check(json.Unmarshal(u.unzip(upgrade.SnapshotFile), &u.recorded))
@@ -110,7 +111,8 @@ func (u *upgraded) setpoint(args ...string) string {
 	u.t.Helper()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(u.ctx, u.Binary, args...)
-	cmd.Env, cmd.Stderr = append(stack.Environ(), u.Env...), &stderr
+	cmd.Env = append(stack.Environ(), u.Env...)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		u.t.Fatalf("setpoint %s: %v\n%s", strings.Join(args, " "), err, &stderr)

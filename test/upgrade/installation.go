@@ -25,7 +25,7 @@ type Installation struct {
 	bin string
 }
 
-// Start starts the state service alone. bin is a folder with the programs setpoint and yard.
+// Start starts the state service alone. bin is a folder with the programs setpoint and testplugin.
 //
 // The working directory becomes the installation's. The yard's ProviderConfig names its folder relative to that,
 // so that a fixture holds no path of the machine that recorded it.
@@ -52,7 +52,8 @@ func Start(ctx context.Context, bin, databaseURL string) (*Installation, error) 
 // so that no worker calls an address that a fixture has stored.
 func (i *Installation) StartLoop(ctx context.Context) error {
 	const plugin, mappingFile = "terraform-provider-yard_v1.2.3", "mapping.yaml"
-	err := errors.Join(os.Symlink(filepath.Join(i.bin, "testplugin"), plugin), os.WriteFile(mappingFile, []byte(mapping), 0o600))
+	err := errors.Join(os.Symlink(filepath.Join(i.bin, "testplugin"), plugin),
+		os.WriteFile(mappingFile, []byte(mapping), 0o600))
 	if err != nil {
 		return err
 	}

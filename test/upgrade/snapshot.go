@@ -29,9 +29,11 @@ func Key(r *apiv1.Resource) string {
 	return r.GetMetadata().GetNamespace() + "/" + manifest.FullName(r)
 }
 
-// Take reads a Snapshot. The events and the audit log are read last, since they tell of the Secrets that it reveals.
+// Take reads a Snapshot. The events and the audit log are read last, since revealing the Secrets adds to both.
 func Take(ctx context.Context, c *client.Client) (Snapshot, error) {
-	s := Snapshot{Resources: map[string]Message[*apiv1.Resource]{}, History: map[string]Message[*apiv1.ListHistoryResponse]{}}
+	s := Snapshot{
+		Resources: map[string]Message[*apiv1.Resource]{}, History: map[string]Message[*apiv1.ListHistoryResponse]{},
+	}
 	for page, err := range c.Pages(ctx, &apiv1.Selector{}) {
 		if err != nil {
 			return s, err

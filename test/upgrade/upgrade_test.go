@@ -65,7 +65,8 @@ func (u *upgraded) checkThatAllIsAsRecorded() {
 
 // checkAudit allows for later entries, which reading the Secrets makes.
 func (u *upgraded) checkAudit(got upgrade.Snapshot) {
-	recorded, entries := u.recorded.Audit.Value.GetEntries(), got.Audit.Value.GetEntries()
+	recorded := u.recorded.Audit.Value.GetEntries()
+	entries := got.Audit.Value.GetEntries()
 	u.same("the audit log", recorded, entries[:min(len(recorded), len(entries))])
 }
 
@@ -108,7 +109,7 @@ func (u *upgraded) checkThatPassesLostNothing() {
 	u.same("the freezes", u.recorded.Freezes, got.Freezes)
 }
 
-// essence is a resource without the wording of its conditions, which a release may change.
+// essence is a resource without the messages of its conditions, which a release may reword.
 type essence struct {
 	Resource *apiv1.Resource
 	Status   status.Status
@@ -157,7 +158,8 @@ func (u *upgraded) checkTokens() {
 }
 
 func (u *upgraded) checkThatManifestsApplyUnchanged() {
-	for line := range strings.Lines(u.setpoint("apply", "-f", upgrade.SteadyFile, "--set", "steady", "--prune", "--wait")) {
+	for line := range strings.Lines(
+		u.setpoint("apply", "-f", upgrade.SteadyFile, "--set", "steady", "--prune", "--wait")) {
 		if !strings.HasSuffix(line, " unchanged\n") {
 			u.t.Errorf("applying the release's manifests again: %s", line)
 		}
@@ -178,7 +180,8 @@ func (u *upgraded) checkThatPendingWorkGoesOn() {
 	u.setpoint("wait", "--timeout=1m", "--for=delete", "-n", "frozen", "crate/deleting")
 	u.setpoint("wait", "--timeout=1m", "--for=condition=UpToDate", "-n", "frozen", "crate/repaired", "widget/unborn")
 	u.checkWrites(
-		"sim: create unborn", "sim: update paused", "yard: create paused-new", "yard: delete deleting", "yard: update repaired",
+		"sim: create unborn", "sim: update paused", "yard: create paused-new",
+		"yard: delete deleting", "yard: update repaired",
 	)
 	u.checkThatNothingIsHeld()
 }

@@ -52,7 +52,8 @@ func (ca *CA) sign(template *x509.Certificate, left time.Duration) ([]byte, *ecd
 		signer = key
 	}
 	template.Subject = pkix.Name{CommonName: rand.Text()}
-	template.NotBefore, template.NotAfter = time.Now().Add(-2*time.Hour), time.Now().Add(left)
+	template.NotBefore = time.Now().Add(-2 * time.Hour)
+	template.NotAfter = time.Now().Add(left)
 	der, err := x509.CreateCertificate(rand.Reader, template, ca.certificate, &key.PublicKey, signer)
 	check(ca.t, err)
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), key
@@ -66,7 +67,8 @@ func (ca *CA) IssueExpired(hosts ...string) Files { return ca.issue(-time.Hour, 
 
 func (ca *CA) issue(left time.Duration, hosts []string) Files {
 	template := &x509.Certificate{
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
@@ -81,7 +83,7 @@ func (ca *CA) issue(left time.Duration, hosts []string) Files {
 	return Files{Cert: certificate, Key: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), CA: ca.PEM}
 }
 
-// Volume has the paths of Files, each a link that leads through one other.
+// Volume has the paths of Files. As in a Kubernetes volume, each is a symlink that goes through the symlink ..data.
 type Volume struct {
 	Cert, Key, CA string
 
@@ -92,7 +94,10 @@ type Volume struct {
 // Mount returns a volume that holds files.
 func Mount(t testing.TB, files Files) *Volume {
 	dir := t.TempDir()
-	v := &Volume{Cert: filepath.Join(dir, "tls.crt"), Key: filepath.Join(dir, "tls.key"), CA: filepath.Join(dir, "ca.crt"), t: t, dir: dir}
+	v := &Volume{
+		Cert: filepath.Join(dir, "tls.crt"), Key: filepath.Join(dir, "tls.key"),
+		CA: filepath.Join(dir, "ca.crt"), t: t, dir: dir,
+	}
 	for _, path := range []string{v.Cert, v.Key, v.CA} {
 		check(t, os.Symlink(filepath.Join("..data", filepath.Base(path)), path))
 	}

@@ -54,13 +54,15 @@ func (z *Zone) answer(conn net.Conn) {
 	z.mu.Lock()
 	ips := z.ips[question.Name.String()]
 	z.mu.Unlock()
-	if m.Response, m.Authoritative = true, true; len(ips) == 0 {
+	m.Response, m.Authoritative = true, true
+	if len(ips) == 0 {
 		m.RCode = dnsmessage.RCodeNameError
 	}
 	for _, ip := range ips {
 		if question.Type == dnsmessage.TypeA {
 			header := dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class}
-			m.Answers = append(m.Answers, dnsmessage.Resource{Header: header, Body: &dnsmessage.AResource{A: netip.MustParseAddr(ip).As4()}})
+			m.Answers = append(m.Answers,
+				dnsmessage.Resource{Header: header, Body: &dnsmessage.AResource{A: netip.MustParseAddr(ip).As4()}})
 		}
 	}
 	if reply, err := m.Pack(); err == nil {

@@ -45,7 +45,7 @@ func DatabaseFrom(t testing.TB, name string, prepare func(url string) error) str
 	server := sharedServer(t)
 	tmpl := templateNamed(name)
 	tmpl.once.Do(func() {
-		tmpl.err = errors.New("prepare did not return") // Stands if it calls t.Fatal.
+		tmpl.err = errors.New("prepare did not return") // This remains if prepare calls t.Fatal.
 		tmpl.database, tmpl.err = buildTemplate(server, prepare)
 	})
 	if tmpl.err != nil {

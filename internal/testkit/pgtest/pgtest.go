@@ -94,7 +94,8 @@ func sharedServer(t testing.TB) *localpg.Server {
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.server == nil && shared.err == nil {
-		if shared.dir, shared.err = os.MkdirTemp("", "pgtest-"); shared.err == nil {
+		shared.dir, shared.err = os.MkdirTemp("", "pgtest-")
+		if shared.err == nil {
 			// Parallel tests each bring a pool of connections.
 			shared.server, shared.err = start(shared.dir, map[string]string{"max_connections": "500"})
 		}

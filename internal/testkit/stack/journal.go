@@ -17,8 +17,7 @@ type Write struct {
 	Data   json.RawMessage
 }
 
-// Writes returns all that the sim provider has done, which is the outside world's
-// own account of it.
+// Writes returns every write in the sim provider's journal, which is independent of what Setpoint reports.
 func (s *Stack) Writes() ([]Write, error) {
 	text, err := os.ReadFile(s.Journal())
 	if err != nil {

@@ -20,17 +20,20 @@ func (s *Stack) StartNode(ctx context.Context, name string, flags ...string) (*P
 		s.nodeTokens = map[string]string{}
 	}
 	if s.nodeTokens[name] == "" {
-		made, err := s.Client.CreateToken(ctx, &apiv1.CreateTokenRequest{Token: &apiv1.Token{Role: apiv1.Role_ROLE_NODE, Node: name}})
+		made, err := s.Client.CreateToken(ctx,
+			&apiv1.CreateTokenRequest{Token: &apiv1.Token{Role: apiv1.Role_ROLE_NODE, Node: name}})
 		if err != nil {
 			return nil, err
 		}
 		s.nodeTokens[name] = made.GetSecret()
 	}
-	args := []string{"node", "--name=" + name, "--token=" + s.nodeTokens[name], "--data-dir=" + s.NodeDir(name), "--docker-host=none"}
+	args := []string{
+		"node", "--name=" + name, "--token=" + s.nodeTokens[name], "--data-dir=" + s.NodeDir(name), "--docker-host=none",
+	}
 	return s.Serve(ctx, append(args, flags...))
 }
 
-// stopNodes stops the agents, and has one more on each folder stop what they have left.
+// stopNodes stops the agents. It then runs one more agent on each data folder to stop the Pods that are left.
 func (s *Stack) stopNodes() error {
 	var failures []error
 	latest := map[string]*Process{}
@@ -46,7 +49,8 @@ func (s *Stack) stopNodes() error {
 		if pods, _ := filepath.Glob(filepath.Join(dir, "pods", "*")); len(pods) == 0 {
 			continue
 		}
-		last, err := Launch(context.Background(), s.Binary, p.LogFile+".last", slices.Concat(p.args, []string{"--stop-pods", "--stop-timeout=0"}), s.Env)
+		last, err := Launch(context.Background(), s.Binary, p.LogFile+".last",
+			slices.Concat(p.args, []string{"--stop-pods", "--stop-timeout=0"}), s.Env)
 		if err == nil {
 			err = last.Stop()
 		}

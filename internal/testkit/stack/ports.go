@@ -7,15 +7,15 @@ import (
 	"sync"
 )
 
-// claims are UDP sockets with the numbers of the latest TCP ports that were handed out. They keep
-// every process that asks here from being given a port whose server is yet to start, or is restarting.
-var claims struct {
+// reservations are UDP sockets on the same numbers as the TCP ports that were handed out last. While one is open, no
+// process that uses this package is given its port, even if the port's server has not started yet or is restarting.
+var reservations struct {
 	sync.Mutex
 	held []net.PacketConn
 }
 
-// maxClaims keeps a long run from using up the range.
-const maxClaims = 1_000
+// maxReservations keeps a long run from using up the range.
+const maxReservations = 1_000
 
 // FreePort reserves an unused port, below the range that the kernel hands out.
 func FreePort() int { return FreePorts(1) }
@@ -23,17 +23,18 @@ func FreePort() int { return FreePorts(1) }
 // FreePorts is FreePort for that many ports in a row, and returns the first.
 func FreePorts(count int) int {
 	for {
-		first, claimed := 10_000+rand.N(10_000), 0
-		for claimed < count && claim(first+claimed) {
-			claimed++
+		first := 10_000 + rand.N(10_000)
+		reserved := 0
+		for reserved < count && reserve(first+reserved) {
+			reserved++
 		}
-		if claimed == count {
+		if reserved == count {
 			return first
 		}
 	}
 }
 
-func claim(port int) bool {
+func reserve(port int) bool {
 	address := fmt.Sprintf("127.0.0.1:%d", port)
 	socket, err := net.ListenPacket("udp", address)
 	if err != nil {
@@ -46,11 +47,12 @@ func claim(port int) bool {
 	}
 	_ = listener.Close()
 
-	claims.Lock()
-	defer claims.Unlock()
-	if claims.held = append(claims.held, socket); len(claims.held) > maxClaims {
-		_ = claims.held[0].Close()
-		claims.held = claims.held[1:]
+	reservations.Lock()
+	defer reservations.Unlock()
+	reservations.held = append(reservations.held, socket)
+	if len(reservations.held) > maxReservations {
+		_ = reservations.held[0].Close()
+		reservations.held = reservations.held[1:]
 	}
 	return true
 }

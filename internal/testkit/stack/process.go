@@ -45,7 +45,9 @@ func Launch(ctx context.Context, binary, logFile string, args, env []string) (*P
 	}
 	defer func() { _ = log.Close() }()
 	p := &Process{LogFile: logFile, args: args, cmd: exec.Command(binary, args...), done: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env = log, log, append(Environ(), env...)
+	p.cmd.Stdout = log
+	p.cmd.Stderr = log
+	p.cmd.Env = append(Environ(), env...)
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -60,11 +62,12 @@ func Launch(ctx context.Context, binary, logFile string, args, env []string) (*P
 	return p, nil
 }
 
-// Environ returns the environment without what would aim a process at another stack,
-// such as the user's contexts.
+// Environ returns the environment without the variables that would point a process at another installation, such as
+// the user's contexts.
 func Environ() []string {
 	return append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "SETPOINT_") || strings.HasPrefix(variable, "OTEL_") || strings.HasPrefix(variable, "PG")
+		return strings.HasPrefix(variable, "SETPOINT_") || strings.HasPrefix(variable, "OTEL_") ||
+			strings.HasPrefix(variable, "PG")
 	}), "SETPOINT_CONFIG="+os.DevNull)
 }
 
@@ -144,8 +147,8 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Signal sends a signal, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
-// Suspend sends SIGSTOP to a running process, and returns once every thread has stopped. On a
-// busy machine, the others can do much before the one that takes the signal gets a core.
+// Suspend sends SIGSTOP to a running process, and returns once every thread has stopped. On a busy machine, the other
+// threads can run for a long time before the one that handles the signal is scheduled.
 func (p *Process) Suspend(ctx context.Context) error {
 	p.Signal(syscall.SIGSTOP)
 	return p.await(ctx, "stop", func(context.Context) bool {
@@ -161,8 +164,8 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
-// Stop asks the process to stop, and returns an error unless it does so cleanly.
-// One that has ended already is passed over.
+// Stop asks the process to stop, and returns an error unless it exits cleanly. It does nothing if the process has
+// already exited.
 func (p *Process) Stop() error {
 	if p.Exited() {
 		return nil
@@ -170,7 +173,8 @@ func (p *Process) Stop() error {
 	p.Signal(syscall.SIGCONT)
 	p.Signal(syscall.SIGTERM)
 	defer time.AfterFunc(stopTimeout, func() { p.Signal(syscall.SIGQUIT) }).Stop()
-	if <-p.done; p.err != nil {
+	<-p.done
+	if p.err != nil {
 		return fmt.Errorf("stop setpoint %s: %w:\n%s", strings.Join(p.args, " "), p.err, p.Log())
 	}
 	return nil

@@ -1,5 +1,4 @@
-// Package stack runs Setpoint's services as separate processes on loopback, for
-// the end-to-end tests and the benchmark.
+// Package stack runs Setpoint's services as separate processes on loopback, for tests and for the benchmark.
 package stack
 
 import (
@@ -31,8 +30,7 @@ type Options struct {
 	Env []string
 }
 
-// Stack is a state service and NATS, and whatever has been started beside them.
-// It is for one goroutine.
+// Stack is a state service and NATS, plus whatever has been started with them. It is not safe for concurrent use.
 type Stack struct {
 	Options
 	nodeTokens map[string]string
@@ -65,11 +63,15 @@ func (s *Stack) start(ctx context.Context) (err error) {
 		s.NATSURL = s.NATS.URL()
 	}
 	if s.Certificate != "" {
-		s.Env = append([]string{"SETPOINT_TLS_CERT=" + s.Certificate, "SETPOINT_TLS_KEY=" + s.Certificate, "SETPOINT_TLS_CA=" + s.Certificate}, s.Env...)
+		s.Env = append([]string{
+			"SETPOINT_TLS_CERT=" + s.Certificate, "SETPOINT_TLS_KEY=" + s.Certificate, "SETPOINT_TLS_CA=" + s.Certificate,
+		}, s.Env...)
 	}
 	s.Env = append([]string{
-		"SETPOINT_DATABASE_URL=" + s.DatabaseURL, "SETPOINT_NATS_URL=" + s.NATSURL, "SETPOINT_SEAL_KEY=" + rand.Text() + rand.Text(),
-		"SETPOINT_ADMIN_TOKEN=" + s.AdminToken, "SETPOINT_WORKER_TOKEN=" + s.WorkerToken, "SETPOINT_PROVIDER_TOKEN=" + s.ProviderToken,
+		"SETPOINT_DATABASE_URL=" + s.DatabaseURL, "SETPOINT_NATS_URL=" + s.NATSURL,
+		"SETPOINT_SEAL_KEY=" + rand.Text() + rand.Text(),
+		"SETPOINT_ADMIN_TOKEN=" + s.AdminToken, "SETPOINT_WORKER_TOKEN=" + s.WorkerToken,
+		"SETPOINT_PROVIDER_TOKEN=" + s.ProviderToken,
 		"SETPOINT_TOKEN=" + s.AdminToken,
 	}, s.Env...)
 	if s.State, err = s.StartState(ctx); err != nil {
@@ -149,7 +151,8 @@ func (s *Stack) Register(ctx context.Context, name, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	provider := []*apiv1.Resource{{
-		ApiVersion: "setpoint.dev/v1", Kind: "Provider", Metadata: &apiv1.Metadata{Name: name}, Spec: fmt.Sprintf(`{"address":%q}`, address),
+		ApiVersion: "setpoint.dev/v1", Kind: "Provider", Metadata: &apiv1.Metadata{Name: name},
+		Spec: fmt.Sprintf(`{"address":%q}`, address),
 	}}
 	if _, err := s.Client.Apply(ctx, &apiv1.ApplyRequest{Resources: provider}); err != nil {
 		return err

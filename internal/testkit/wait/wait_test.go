@@ -34,7 +34,8 @@ func TestUntilEqualReturnsAtTheFirstMatch(t *testing.T) {
 
 func TestUntilEqualReportsWhatItLastSaw(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, start := &recorder{TB: t}, time.Now()
+		r := &recorder{TB: t}
+		start := time.Now()
 		wait.UntilEqual(r, "the phase", "Running", func() string {
 			if time.Since(start) < wait.Timeout {
 				return "Pending"

@@ -20,7 +20,7 @@ type boxSpec struct {
 	Size  int       `json:"size" default:"1"`
 	// Reads is a label selector of Widgets, whose names go into the status.
 	Reads string `json:"reads"`
-	// Fidgets makes each Sync rewrite the children.
+	// Fidgets makes each Sync change the children, so that they never converge.
 	Fidgets bool `json:"fidgets"`
 }
 
@@ -42,12 +42,14 @@ type boxes struct {
 	broken atomic.Bool
 }
 
-// levels is how many kinds there are for a family that is one too deep.
+// levels is the number of Level kinds. Below a Box, they make a composite that is one level too deep.
 const levels = 8
 
 func boxKinds() map[string]provider.KindName {
 	all := map[string]provider.KindName{}
-	for kind, group := range map[string]string{"Box": "box.example.com", "Chest": "box.example.com", "Widget": "sim.setpoint.dev", "Crate": "depot.example.com"} {
+	for kind, group := range map[string]string{
+		"Box": "box.example.com", "Chest": "box.example.com", "Widget": "sim.setpoint.dev", "Crate": "depot.example.com",
+	} {
 		all[kind] = provider.KindName{APIVersion: group + "/v1", Kind: kind}
 	}
 	for level := range levels {
@@ -57,7 +59,9 @@ func boxKinds() map[string]provider.KindName {
 	return all
 }
 
-func (b *boxes) sync(_ context.Context, box *provider.Parent[boxSpec, boxStatus]) (want provider.Desired[boxStatus], _ error) {
+func (b *boxes) sync(
+	_ context.Context, box *provider.Parent[boxSpec, boxStatus],
+) (want provider.Desired[boxStatus], _ error) {
 	count := b.syncs.Add(1)
 	if b.broken.Load() {
 		return want, errors.New("the box is broken")
@@ -74,7 +78,8 @@ func (b *boxes) sync(_ context.Context, box *provider.Parent[boxSpec, boxStatus]
 			want.Status.Read += other.Name + ";"
 		}
 	}
-	want.Ready, want.Status.Size = len(box.Children) == len(want.Children), box.Spec.Size
+	want.Ready = len(box.Children) == len(want.Children)
+	want.Status.Size = box.Spec.Size
 	for _, child := range box.Children {
 		want.Ready = want.Ready && child.Ready
 	}
@@ -85,7 +90,8 @@ func startWithBoxes(t *testing.T) (*e2e.Setpoint, *boxes, *e2e.Depot) {
 	t.Helper()
 	sp, d := e2e.StartWithDepot(t)
 	sp.AddProvider("sim")
-	b, kinds := &boxes{}, boxKinds()
+	b := &boxes{}
+	kinds := boxKinds()
 	var controllers []provider.AnyController
 	for name, kind := range kinds {
 		if kind.APIVersion != kinds["Box"].APIVersion {
@@ -115,26 +121,29 @@ func holding(name, data string) string {
 	return item("Widget", name, "forProvider: {data: {"+data+"}}")
 }
 
-func TestAParentKeepsItsChildrenAsItSays(t *testing.T) {
+func TestChildrenFollowTheirParentsSpec(t *testing.T) {
 	t.Parallel()
 	sp, b, _ := startWithBoxes(t)
 
 	t.Run("a plan shows the whole expansion, and a saved one applies", func(t *testing.T) {
 		sp := sp.Subtest(t)
-		family := box("planned", item("Chest", "planned", "holds: ["+holding("planned-a", "n: 1")+"]"))
-		sp.Equal("the plan", sp.PlanSteps(family), "create planned\ncreate planned\ncreate planned-a data.n")
+		composite := box("planned", item("Chest", "planned", "holds: ["+holding("planned-a", "n: 1")+"]"))
+		sp.Equal("the plan", sp.PlanSteps(composite), "create planned\ncreate planned\ncreate planned-a data.n")
 		sp.Equal("the writes", sp.SimWrites("planned-a"), "")
 		saved := t.TempDir() + "/plan"
-		sp.Mentions(sp.RunWithInput(family, "plan", "-f", "-", "--out", saved), "planned-a (child of chest.box.example.com/planned)")
+		sp.Mentions(sp.RunWithInput(composite, "plan", "-f", "-", "--out", saved),
+			"planned-a (child of chest.box.example.com/planned)")
 		sp.Run("apply", "--plan", saved, "--wait")
 		sp.Equal("the writes", sp.SimWrites("planned-a"), `create {"n":1}`)
-		sp.Mentions(sp.Run("tree", "box/planned"), "└─ owns chest.box.example.com/planned", "   └─ owns widget.sim.setpoint.dev/planned-a")
+		sp.Mentions(sp.Run("tree", "box/planned"), "└─ owns chest.box.example.com/planned",
+			"   └─ owns widget.sim.setpoint.dev/planned-a")
 		sp.Mentions(sp.Run("get", "box"), "SIZE")
 
-		sp.Equal("the plan", sp.PlanSteps(family), "none planned")
+		sp.Equal("the plan", sp.PlanSteps(composite), "none planned")
 		sp.Equal("the plan", sp.PlanSteps(box("planned")), "update planned\ndelete planned-a\ndelete planned")
-		sp.Apply(family, "--set", "boxes")
-		sp.Equal("the plan", sp.PlanSteps(box("other"), "--set", "boxes", "--prune"), "create other\ndelete planned-a\ndelete planned\ndelete planned")
+		sp.Apply(composite, "--set", "boxes")
+		sp.Equal("the plan", sp.PlanSteps(box("other"), "--set", "boxes", "--prune"),
+			"create other\ndelete planned-a\ndelete planned\ndelete planned")
 	})
 
 	t.Run("a child that gets a default when it is stored is not rewritten", func(t *testing.T) {
@@ -150,8 +159,10 @@ func TestAParentKeepsItsChildrenAsItSays(t *testing.T) {
 	t.Run("a field that leaves the parent leaves the child, and what others set stays", func(t *testing.T) {
 		sp := sp.Subtest(t)
 		sp.Apply(box("fields", holding("fields", "a: 1, b: 2")), "--wait")
-		sp.Run("patch", "widget/fields", "-p", `{"metadata": {"labels": {"mine": "yes"}}, "spec": {"forProvider": {"data": {"a": 9}}}}`)
-		sp.Eventually("the field that the parent declares", "1", func() string { return sp.Field("widget/fields", ".spec.forProvider.data.a") })
+		sp.Run("patch", "widget/fields", "-p",
+			`{"metadata": {"labels": {"mine": "yes"}}, "spec": {"forProvider": {"data": {"a": 9}}}}`)
+		sp.Eventually("the field that the parent declares", "1",
+			func() string { return sp.Field("widget/fields", ".spec.forProvider.data.a") })
 		sp.Apply(box("fields", holding("fields", "a: 1")), "--wait")
 		writes := strings.Split(sp.SimWrites("fields"), "\n")
 		sp.Equal("the last write", writes[len(writes)-1], `update {"a":1}`)
@@ -187,37 +198,41 @@ func TestAParentKeepsItsChildrenAsItSays(t *testing.T) {
 
 	t.Run("a change to a related resource wakes the parent", func(t *testing.T) {
 		sp := sp.Subtest(t)
-		sp.Apply(e2e.Widget("seen-a, labels: {seen: 'yes'}", "forProvider: {}")+e2e.Manifest("box.example.com/v1", "Box", "reader", "reads: seen=yes"), "--wait")
+		sp.Apply(e2e.Widget("seen-a, labels: {seen: 'yes'}", "forProvider: {}")+
+			e2e.Manifest("box.example.com/v1", "Box", "reader", "reads: seen=yes"), "--wait")
 		sp.Equal("what it read", sp.Field("box/reader", ".status.read"), "seen-a;")
 		sp.Apply(e2e.Widget("seen-b, labels: {seen: 'yes'}", "forProvider: {}"))
 		sp.Run("delete", "widget/seen-a")
 		sp.Eventually("what it read", "seen-b;", func() string { return sp.Field("box/reader", ".status.read") })
 	})
 
-	t.Run("a pause covers all that lies below", func(t *testing.T) {
+	t.Run("a pause covers all descendants", func(t *testing.T) {
 		sp := sp.Subtest(t)
-		family := func(n int) string {
-			return box("paused", item("Chest", "paused", "holds: ["+holding("paused-a", fmt.Sprint("n: ", n))+", "+holding("paused-b", "")+"]"))
+		composite := func(n int) string {
+			return box("paused",
+				item("Chest", "paused", "holds: ["+holding("paused-a", fmt.Sprint("n: ", n))+", "+holding("paused-b", "")+"]"))
 		}
-		sp.Apply(family(1), "--wait")
+		sp.Apply(composite(1), "--wait")
 		sp.Run("pause", "widget/paused-b", "box/paused")
 		sp.Mentions(sp.AwaitSynced("widget/paused-a", "ReconcilePaused"), "box/paused", "setpoint resume box/paused")
 		sp.Run("resume", "widget/paused-a")
-		sp.Apply(family(2))
+		sp.Apply(composite(2))
 		sp.Run("patch", "widget/paused-a", "-p", `{"spec": {"forProvider": {"data": {"other": 1}}}}`)
 		sp.RunFailing("", "reconcile", "widget/paused-a")
 		sp.Equal("the writes", sp.SimWrites("paused-a"), `create {"n":1}`)
 
 		sp.Run("resume", "box/paused")
-		sp.Eventually("the last write", "true", func() string { return fmt.Sprint(strings.HasSuffix(sp.SimWrites("paused-a"), `{"n":2,"other":1}`)) })
+		sp.Eventually("the last write", "true",
+			func() string { return fmt.Sprint(strings.HasSuffix(sp.SimWrites("paused-a"), `{"n":2,"other":1}`)) })
 		sp.Mentions(sp.AwaitSynced("widget/paused-b", "ReconcilePaused"), "setpoint resume widget/paused-b")
 	})
 
-	t.Run("a family is bounded", func(t *testing.T) {
+	t.Run("a composite's depth and size are limited", func(t *testing.T) {
 		sp := sp.Subtest(t)
 		sp.Apply(box("outer", item("Chest", "middle", "holds: ["+item("Box", "inner", "")+"]")))
 		sp.Eventually("the chest", "true", func() string { return fmt.Sprint(sp.Exists("chest/middle")) })
-		sp.Mentions(sp.AwaitSynced("chest/middle", "ReconcileError"), "box/inner would lie below box/outer", "cannot contain itself")
+		sp.Mentions(sp.AwaitSynced("chest/middle", "ReconcileError"),
+			"box/inner would lie below box/outer", "cannot contain itself")
 		deep := ""
 		for level := levels; level > 0; level-- {
 			deep = item(fmt.Sprint("Level", level), "deep", "holds: ["+deep+"]")
@@ -233,12 +248,13 @@ func TestAParentKeepsItsChildrenAsItSays(t *testing.T) {
 		sp.Mentions(sp.AwaitSynced("box/many", "ReconcileError"), "1001 children", "1,000")
 		sp.Apply(box("loop", item("Widget", "loop", "dependsOn: [box/loop]")))
 		sp.Mentions(sp.AwaitSynced("box/loop", "ReconcileError"), "cycle", "box/loop")
-		sp.Apply(e2e.Manifest("box.example.com/v1", "Box", "fidget", "fidgets: true, holds: ["+item("Chest", "fidget", "")+"]"))
+		sp.Apply(e2e.Manifest("box.example.com/v1", "Box", "fidget",
+			"fidgets: true, holds: ["+item("Chest", "fidget", "")+"]"))
 		sp.Mentions(sp.AwaitSynced("box/fidget", "NotConverging"), "chest/fidget")
 		sp.Run("delete", "box/outer", "box/deep", "box/many", "box/loop", "box/fidget")
 	})
 
-	t.Run("a burst of changes folds into few passes", func(t *testing.T) {
+	t.Run("a burst of changes takes only a few passes", func(t *testing.T) {
 		sp := sp.Subtest(t)
 		var items []string
 		for i := range 200 {
@@ -259,7 +275,8 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 
 	t.Run("a child whose delete fails is named, and what it needs stays", func(t *testing.T) {
 		sp := sp.Subtest(t)
-		stuck := "{kind: Widget, name: stuck, needs: [0], spec: {forProvider: {fail: {on: delete, message: it is nailed down}}}}"
+		stuck := "{kind: Widget, name: stuck, needs: [0], spec: {forProvider: {fail: {on: delete, " +
+			"message: it is nailed down}}}}"
 		sp.Apply(box("nailed", holding("needed", ""), stuck, holding("free", "")), "--wait")
 		sp.Run("delete", "box/nailed", "--wait=false")
 		sp.EventuallyMentions("the parent's message", func() string {
@@ -286,7 +303,8 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 
 	t.Run("a finalizer and a user hold the children, and a cancel keeps them", func(t *testing.T) {
 		sp := sp.Subtest(t)
-		sp.Apply(box("held, finalizers: [example.com/mine]", holding("held", ""))+e2e.Widget("user", "dependsOn: [widget/held]"), "--wait")
+		sp.Apply(box("held, finalizers: [example.com/mine]", holding("held", ""))+
+			e2e.Widget("user", "dependsOn: [widget/held]"), "--wait")
 		sp.Mentions(sp.RunFailing("", "delete", "box/held"), "owns widget/held, which is in use by widget/user")
 		sp.Run("delete", "widget/user")
 		sp.Run("delete", "box/held", "--wait=false")
@@ -302,11 +320,11 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 
 	t.Run("children that are orphaned stay, and can be taken back", func(t *testing.T) {
 		sp := sp.Subtest(t)
-		family := box("gone", holding("orphan", ""))
-		sp.Apply(family, "--wait")
+		composite := box("gone", holding("orphan", ""))
+		sp.Apply(composite, "--wait")
 		sp.Run("delete", "box/gone", "--cascade=orphan")
 		sp.Equal("the owners", sp.Field("widget/orphan", ".metadata.ownerReferences"), "")
-		sp.Apply(family, "--adopt", "--wait")
+		sp.Apply(composite, "--adopt", "--wait")
 		sp.Equal("the owner", sp.Field("widget/orphan", ".metadata.ownerReferences[0].name"), "gone")
 		sp.Equal("the writes", sp.SimWrites("orphan"), "create {}")
 	})
@@ -316,13 +334,14 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 		owned := func(name, spec string) string {
 			return e2e.Widget(name+", ownerReferences: [{apiVersion: sim.setpoint.dev/v1, kind: Widget, name: owner}]", spec)
 		}
-		family := e2e.Widget("owner", "") + owned("owned", "dependsOn: [widget/owner]") + owned("let-go", "")
-		sp.Apply(family, "--wait")
-		if again := sp.Apply(family); strings.Contains(again, "configured") {
+		composite := e2e.Widget("owner", "") + owned("owned", "dependsOn: [widget/owner]") + owned("let-go", "")
+		sp.Apply(composite, "--wait")
+		if again := sp.Apply(composite); strings.Contains(again, "configured") {
 			t.Errorf("a second apply changes something:\n%s", again)
 		}
 		sp.Mentions(sp.RunFailing(owned("owner", ""), "apply", "-f", "-"), "its own owner")
-		sp.Mentions(sp.RunFailing(e2e.Widget("x, ownerReferences: [{apiVersion: box.example.com/v1, kind: Box, name: gone}]", ""), "apply", "-f", "-"), "its controller lists")
+		sp.Mentions(sp.RunFailing(e2e.Widget("x, ownerReferences: [{apiVersion: box.example.com/v1, kind: Box, name: gone}]",
+			""), "apply", "-f", "-"), "its controller lists")
 		sp.Run("pause", "widget/owner")
 		sp.AwaitSynced("widget/owned", "ReconcilePaused")
 		sp.Apply(e2e.Widget("let-go", ""), "--wait")
@@ -335,14 +354,11 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 		sp.Equal("the writes", sp.SimWrites("let-go"), "create {}")
 	})
 
-	crates := func() string {
-		d.Mu.Lock()
-		defer d.Mu.Unlock()
-		return fmt.Sprint(len(d.Crates))
-	}
+	crates := func() string { return fmt.Sprint(len(strings.Fields(d.Addresses()))) }
 	t.Run("data is neither dropped nor collected without consent", func(t *testing.T) {
 		sp := sp.Subtest(t)
-		sp.Apply(box("data", item("Crate", "one", ""), item("Chest", "data", "holds: ["+item("Crate", "two", "")+"]")), "--wait")
+		sp.Apply(box("data", item("Crate", "one", ""), item("Chest", "data", "holds: ["+item("Crate", "two", "")+"]")),
+			"--wait")
 		sp.Mentions(sp.RunFailing("", "delete", "box/data"), "owns crate/one, which is protected", "--delete-data")
 		fewer := box("data", item("Crate", "one", ""))
 		sp.Apply(fewer)
@@ -351,7 +367,7 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 		sp.Apply(fewer, "--delete-data", "--wait")
 		sp.Equal("the crates", crates(), "1")
 
-		// That consent is spent.
+		// That consent has been used up.
 		sp.Apply(box("data"))
 		sp.Mentions(sp.AwaitSynced("box/data", "AwaitingApproval"), "crate/one")
 		sp.Run("delete", "box/data", "--delete-data")
@@ -359,21 +375,17 @@ func TestAParentStaysUntilItsChildrenHaveGone(t *testing.T) {
 	})
 }
 
-func TestAChangeOfMindKeepsAChildsData(t *testing.T) {
+func TestAWithdrawnDeleteKeepsAChildsData(t *testing.T) {
 	t.Parallel()
 	sp, b, d := startWithBoxes(t)
 	const doomed = "deletionPolicy: Delete"
 	t.Cleanup(func() {
-		d.Mu.Lock()
-		defer d.Mu.Unlock()
-		for _, call := range d.Calls {
-			if call.Verb == "delete" {
-				t.Errorf("the crate %s was deleted", call.Name)
-			}
+		for _, call := range d.CallsWhere(func(c e2e.DepotCall) bool { return c.Verb == "delete" }) {
+			t.Errorf("the crate %s was deleted", call.Name)
 		}
 	})
 
-	t.Run("a spec that says to keep it has yet to reach it", func(t *testing.T) {
+	t.Run("a spec that says to keep the child has not reached it yet", func(t *testing.T) {
 		sp := sp.Subtest(t)
 		sp.Apply(box("late", item("Crate", "late", doomed)), "--wait")
 		b.broken.Store(true)
@@ -384,7 +396,7 @@ func TestAChangeOfMindKeepsAChildsData(t *testing.T) {
 		sp.Run("delete", "box/late")
 	})
 
-	t.Run("that spec comes while the delete is held up", func(t *testing.T) {
+	t.Run("such a spec arrives while the delete is paused", func(t *testing.T) {
 		sp := sp.Subtest(t)
 		sp.Apply(box("held", item("Crate", "held", doomed)), "--wait")
 		sp.Run("pause", "box/held")
@@ -397,7 +409,8 @@ func TestAChangeOfMindKeepsAChildsData(t *testing.T) {
 	t.Run("a second delete says to leave it, or the parent wants it again", func(t *testing.T) {
 		sp := sp.Subtest(t)
 		undone := box("undone", item("Chest", "undone", "holds: ["+item("Crate", "undone", doomed)+"]"))
-		sp.Apply(box("abandoned", item("Crate", "abandoned", doomed))+box("orphaned", item("Crate", "orphaned", doomed))+undone, "--wait")
+		sp.Apply(box("abandoned", item("Crate", "abandoned", doomed))+
+			box("orphaned", item("Crate", "orphaned", doomed))+undone, "--wait")
 		sp.Run("freeze", "--all")
 		sp.Run("delete", "box/abandoned", "box/orphaned", "--wait=false")
 		sp.Run("delete", "box/abandoned", "--abandon")

@@ -44,9 +44,7 @@ func TestCompositions(t *testing.T) {
 		{"a definition is planned, applied, broken and deleted", composeSuite.definitionChanges},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			own := *sp
-			own.T = t
-			c.test(composeSuite{&own, postgres, shared.nats})
+			c.test(composeSuite{sp.Subtest(t), postgres, shared.nats})
 		})
 	}
 }
@@ -58,12 +56,13 @@ func appDatabase(name, spec string) string {
 // login returns the values of a Secret.
 func (sp composeSuite) login(namespace, name string) map[string]string {
 	sp.T.Helper()
-	response, err := sp.Client.Get(sp.T.Context(), &apiv1.GetRequest{Ref: &apiv1.ResourceRef{Kind: "secret", Namespace: namespace, Name: name}, Reveal: true})
+	response, err := sp.Client.Get(sp.T.Context(),
+		&apiv1.GetRequest{Ref: &apiv1.ResourceRef{Kind: "secret", Namespace: namespace, Name: name}, Reveal: true})
 	sp.Must(err)
 	return response.GetResource().GetStringData()
 }
 
-// psql runs a statement with nothing but a URL to go by.
+// psql runs a statement using only a connection URL.
 func (sp composeSuite) psql(url, statement string) string {
 	cmd := exec.CommandContext(sp.T.Context(), filepath.Join(sp.postgres.BinDir(), "psql"), "-XAtwqc", statement, url)
 	cmd.Env = append(stack.Environ(), "PGCLIENTENCODING=UTF8")
@@ -71,19 +70,20 @@ func (sp composeSuite) psql(url, statement string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// things says what has a name in the two servers.
-func (sp composeSuite) things(name string) string {
+// externalResources reports whether a role, a database and a stream with the name exist.
+func (sp composeSuite) externalResources(name string) string {
 	sp.T.Helper()
 	_, err := sp.nats.Stream(sp.T.Context(), name)
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		sp.Must(err)
 	}
-	return fmt.Sprintf("role %t, database %t, stream %t", sp.postgres.HasRole(name), sp.postgres.HasDatabase(name), err == nil)
+	return fmt.Sprintf("role %t, database %t, stream %t", sp.postgres.HasRole(name),
+		sp.postgres.HasDatabase(name), err == nil)
 }
 
 const (
-	allThings = "role true, database true, stream true"
-	noThings  = "role false, database false, stream false"
+	allExist  = "role true, database true, stream true"
+	noneExist = "role false, database false, stream false"
 )
 
 func (sp composeSuite) appDatabasesAreApart() {
@@ -109,7 +109,8 @@ func (sp composeSuite) appDatabasesAreApart() {
 			login := sp.login(namespace, name)
 			own := login["database"]
 			made = append(made, own)
-			sp.Equal("the session", sp.psql(login["url"], "CREATE TABLE mine (); SELECT current_user, current_database()"), own+"|"+own)
+			sp.Equal("the session", sp.psql(login["url"], "CREATE TABLE mine (); SELECT current_user, current_database()"),
+				own+"|"+own)
 			sp.Mentions(sp.postgres.Psql(login, first["database"]), "permission denied for database")
 			sp.Mentions(sp.postgres.Psql(first, own), "permission denied for database")
 			ack, err := sp.nats.Publish(sp.T.Context(), own+".created", nil)
@@ -121,18 +122,18 @@ func (sp composeSuite) appDatabasesAreApart() {
 		sp.RunWithInput(manifests[namespace], "delete", "-f", "-", "-n", namespace)
 	}
 	for _, name := range made {
-		sp.Equal("what is left of "+name, sp.things(name), noThings)
+		sp.Equal("what is left of "+name, sp.externalResources(name), noneExist)
 	}
 }
 
 func (sp composeSuite) appDatabaseAdoptsNothing() {
 	sp.Run("apply", "-f", appDatabaseExample, "--wait")
-	// What an AppDatabase has left behind is a stranger's to the next one of that name.
+	// A new AppDatabase does not own what an earlier one of the same name has orphaned.
 	sp.Apply(appDatabase("left", "deletionPolicy: Orphan"), "--wait")
 	login := sp.login("default", "left")
 	name := login["database"]
 	sp.Run("delete", "appdatabase/left")
-	sp.Equal("what is left", sp.things(name), allThings)
+	sp.Equal("what is left", sp.externalResources(name), allExist)
 	sp.Mentions(sp.postgres.Psql(sp.login("default", "storefront"), name), "permission denied for database")
 
 	manifest := appDatabase("left", "deletionPolicy: Delete, connectionLimit: 1")
@@ -141,10 +142,11 @@ func (sp composeSuite) appDatabaseAdoptsNothing() {
 	sp.AwaitSynced("role/left", "AlreadyExists")
 	sp.AwaitSynced("stream/left", "AlreadyExists")
 	sp.Run("delete", "appdatabase/left")
-	sp.Equal("the stranger's things", sp.things(name), allThings)
-	sp.Equal("the stranger's login", sp.psql(login["url"], "SELECT rolconnlimit FROM pg_roles WHERE rolname = current_user"), "20")
+	sp.Equal("the external resources that someone else owns", sp.externalResources(name), allExist)
+	sp.Equal("the stranger's login",
+		sp.psql(login["url"], "SELECT rolconnlimit FROM pg_roles WHERE rolname = current_user"), "20")
 
-	// Only the database is in the way now, and everyone is meant to reach it.
+	// Now only the database conflicts, and its owner has opened it to everyone.
 	sp.postgres.SQL("ALTER DATABASE " + name + " OWNER TO manager")
 	sp.postgres.SQL("DROP ROLE " + name + "; GRANT CONNECT, TEMPORARY ON DATABASE " + name + " TO PUBLIC")
 	sp.Apply(manifest)
@@ -152,7 +154,8 @@ func (sp composeSuite) appDatabaseAdoptsNothing() {
 	_, _, _ = sp.Try("", "reconcile", "grant/left") // It fails if the pass waits, as it should.
 	sp.AwaitSynced("grant/left", "WaitingForDependency")
 	sp.Run("delete", "appdatabase/left")
-	sp.Equal("PUBLIC's right", sp.postgres.SQL("SELECT has_database_privilege('public', "+e2e.SQLLiteral(name)+", 'CONNECT')"), "t")
+	sp.Equal("PUBLIC's right",
+		sp.postgres.SQL("SELECT has_database_privilege('public', "+e2e.SQLLiteral(name)+", 'CONNECT')"), "t")
 }
 
 func (sp composeSuite) appDatabaseIsProtected() {
@@ -160,17 +163,19 @@ func (sp composeSuite) appDatabaseIsProtected() {
 	name := sp.login("default", "storefront")["database"]
 	sp.Mentions(sp.RunFailing("", "delete", "appdatabase/storefront"), "--delete-data")
 	sp.Mentions(sp.RunFailing("", "delete", "-f", appDatabaseExample), "--delete-data")
-	sp.Equal("what is there", sp.things(name), allThings)
+	sp.Equal("what is there", sp.externalResources(name), allExist)
 	sp.Run("delete", "-f", appDatabaseExample, "--delete-data")
-	sp.Equal("what is left", sp.things(name), noThings)
+	sp.Equal("what is left", sp.externalResources(name), noneExist)
 	sp.Mentions(sp.RunFailing("", "get", "secret/storefront"), "not found")
 }
 
 func (sp composeSuite) urlHasThePasswordInForce() {
 	const name = "a b/c?d@é"
 	manifests := func(password, policies string) string {
-		return e2e.Secret("odd-password", password) + e2e.Role(e2e.WithExternalName("odd", name), fmt.Sprintf(`managementPolicies: [%s], writeConnectionSecretToRef: {name: odd},
-  forProvider: {login: true, connectionDatabase: %q, password: {$from: secret/odd-password, key: password}}`, policies, name))
+		return e2e.Secret("odd-password", password) + e2e.Role(e2e.WithExternalName("odd", name),
+			fmt.Sprintf(`managementPolicies: [%s], writeConnectionSecretToRef: {name: odd},
+  forProvider: {login: true, connectionDatabase: %q, password: {$from: secret/odd-password, key: password}}`,
+				policies, name))
 	}
 	sp.postgres.SQL(`CREATE DATABASE "` + name + `"`)
 	sp.Apply(manifests(`p@ss:/?#%41 +&=$,;'"\[é]`, `"*"`), "--wait")
@@ -182,8 +187,8 @@ func (sp composeSuite) urlHasThePasswordInForce() {
 	sp.Equal("the URL while the new password may not be set", sp.login("default", "odd")["url"], url)
 }
 
-// tenantDefinition passes values between its children with expressions, and never with a
-// reference, so that they alone can order them.
+// tenantDefinition passes values between its children with expressions and no $from, so that only the expressions can
+// determine their order.
 func tenantDefinition(limit string) string {
 	return `
 apiVersion: setpoint.dev/v1
@@ -192,7 +197,8 @@ metadata: {name: tenants.example.com}
 spec:
   apiVersion: example.com/v1
   kind: Tenant
-  schema: {type: object, properties: {share: {type: integer, default: 2}, serial: {type: integer}, note: {type: string}}}
+  schema: {type: object, properties: {share: {type: integer, default: 2},
+    serial: {type: integer}, note: {type: string}}}
   children: [{apiVersion: postgres.setpoint.dev/v1, kind: Role}, {apiVersion: postgres.setpoint.dev/v1, kind: Database}]
   related: [{apiVersion: postgres.setpoint.dev/v1, kind: Role}]
   controller:
@@ -232,7 +238,8 @@ func (sp composeSuite) definitionChanges() {
 	sp.Mentions(sp.Get("tenant/acme").GetStatus(), `"serial":9007199254740993`, `"note":"${1 + 1}"`)
 
 	changed := tenantDefinition("${" + quota + " / self.spec.share + 1}")
-	sp.Mentions(sp.RunWithInput(changed, "plan", "-f", "-"), "role.postgres.setpoint.dev/acme", "connectionLimit: 10 -> 11")
+	sp.Mentions(sp.RunWithInput(changed, "plan", "-f", "-"),
+		"role.postgres.setpoint.dev/acme", "connectionLimit: 10 -> 11")
 	sp.Equal("the limit after a plan", limit(), "10")
 	sp.Apply(changed)
 	sp.Eventually("the limit", "11", limit)
@@ -241,13 +248,16 @@ func (sp composeSuite) definitionChanges() {
 	sp.Run("wait", "--for=condition=Ready", "tenant/acme", "role/acme", "database/acme-data")
 
 	children := func() string {
-		return fmt.Sprint(sp.Get("role/acme").GetMetadata().GetGeneration(), sp.Get("database/acme-data").GetMetadata().GetGeneration())
+		return fmt.Sprint(sp.Get("role/acme").GetMetadata().GetGeneration(),
+			sp.Get("database/acme-data").GetMetadata().GetGeneration())
 	}
-	before, broken := children(), tenantDefinition("${self.spec.shaer}")
+	before := children()
+	broken := tenantDefinition("${self.spec.shaer}")
 	stdout, stderr, _ := sp.Try(broken, "plan", "-f", "-")
 	sp.Mentions(stdout+stderr, place+"self.spec has no field shaer", "column 10 of ${self.spec.shaer}")
 	sp.Apply(broken)
-	sp.Mentions(sp.AwaitSynced("kinddefinition/tenants.example.com", "ReconcileError"), place+"self.spec has no field shaer")
+	sp.Mentions(sp.AwaitSynced("kinddefinition/tenants.example.com", "ReconcileError"),
+		place+"self.spec has no field shaer")
 	sp.Apply(tenant("share: 0"))
 	sp.Mentions(sp.AwaitSynced("tenant/acme", "ReconcileError"), place)
 	sp.Apply(changed)
@@ -257,7 +267,8 @@ func (sp composeSuite) definitionChanges() {
 	sp.Run("delete", "tenant/acme")
 	var verbs []string
 	for _, statement := range sp.postgres.Statements() {
-		if words := strings.Fields(statement); strings.Contains(statement, `"acme`) && (words[0] == "CREATE" || words[0] == "DROP") {
+		if words := strings.Fields(statement); strings.Contains(statement, `"acme`) &&
+			(words[0] == "CREATE" || words[0] == "DROP") {
 			verbs = append(verbs, words[0]+" "+words[1])
 		}
 	}

@@ -53,15 +53,18 @@ func TestRedisCluster(t *testing.T) {
 		return pid
 	}
 	awaitKey := func(server int) {
-		sp.Eventually(fmt.Sprint("the key in server ", server), "hello", func() string { return redis(server, "get", "greeting") })
+		sp.Eventually(fmt.Sprint("the key in server ", server), "hello",
+			func() string { return redis(server, "get", "greeting") })
 	}
 	awaitEnd := func(pids ...int) {
 		for _, pid := range pids {
-			sp.Eventually(fmt.Sprint("a signal to process ", pid), syscall.ESRCH.Error(), func() string { return fmt.Sprint(syscall.Kill(pid, 0)) })
+			sp.Eventually(fmt.Sprint("a signal to process ", pid), syscall.ESRCH.Error(),
+				func() string { return fmt.Sprint(syscall.Kill(pid, 0)) })
 		}
 	}
 
-	sp.Apply("{apiVersion: v1, kind: Secret, metadata: {name: cache-password}, stringData: {password: '" + password + "'}}")
+	sp.Apply("{apiVersion: v1, kind: Secret, metadata: {name: cache-password}, stringData: {password: '" +
+		password + "'}}")
 	sp.Apply(withReplicas(3), "--wait")
 	for server := range 3 {
 		sp.Mentions(redisAs([]string{}, server, "ping"), "NOAUTH")

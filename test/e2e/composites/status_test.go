@@ -13,13 +13,13 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// statusSuite has Postgres, compositions and the sim provider. Its tests share it, and so use names of their own.
+// statusSuite has the providers postgres, compose and sim. Its tests share them, so each uses its own names.
 type statusSuite struct {
 	*e2e.Setpoint
 	server *e2e.Postgres
 }
 
-func TestGreenMeansTrue(t *testing.T) {
+func TestStatusAndWaitsReflectTheRealState(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	sp.AddProvider("compose")
@@ -35,16 +35,14 @@ func TestGreenMeansTrue(t *testing.T) {
 		{"a wait covers what reads a resource", statusSuite.readers},
 		{"a wait covers an outer instance whose inner definition changes", statusSuite.innerDefinition},
 		{"a definition that breaks its instances is not Ready", statusSuite.brokenDefinition},
-		{"a plan fails where the apply would not get past", statusSuite.blockedPlan},
+		{"a plan fails if the apply would be blocked", statusSuite.blockedPlan},
 		{"a schema's rules hold", statusSuite.schemaRules},
 		{"plan and drift list what a patch has added", statusSuite.patchedFields},
 		{"a config shows that it cannot log in", statusSuite.wrongPassword},
 		{"a reference to nothing is a failure", statusSuite.dangling},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			own := *sp
-			own.T = t
-			c.test(statusSuite{&own, server})
+			c.test(statusSuite{sp.Subtest(t), server})
 		})
 	}
 }
@@ -73,14 +71,15 @@ func (sp statusSuite) usersOfAValue() {
 	sp.Equal("the limit after a wait for the source alone", sp.limitOf("end"), "3")
 	sp.Mentions(sp.Run("history", "role/end"), "a new value in widget/middle")
 
-	// A user that cannot take the value fails each wait until it has.
+	// Every wait fails while a dependent resource cannot accept the value.
 	for range 2 {
-		sp.Mentions(sp.RunFailing(source("many"), "apply", "-f", "-", "--wait", "--timeout", "2s"), "role/end", "connectionLimit")
+		sp.Mentions(sp.RunFailing(source("many"), "apply", "-f", "-", "--wait", "--timeout", "2s"),
+			"role/end", "connectionLimit")
 	}
 	sp.Apply(source("4"), "--wait")
 	sp.Equal("the limit after the correction", sp.limitOf("end"), "4")
 
-	// A paused user holds up only a change of the value that it uses.
+	// A paused dependent blocks the wait only if the value that it uses has changed.
 	sp.Run("pause", "role/end")
 	sp.Apply(source("4, other: 1"), "--wait")
 	sp.Mentions(sp.RunFailing(source("5"), "apply", "-f", "-", "--wait"), "role/end is paused")
@@ -90,13 +89,15 @@ func (sp statusSuite) usersOfAValue() {
 }
 
 func (sp statusSuite) usersOfASecret() {
-	sp.Apply(e2e.Secret("chosen", "first-password")+e2e.Role("chooser", "forProvider: {login: true, password: {$from: secret/chosen, key: password}}"), "--wait")
+	sp.Apply(e2e.Secret("chosen", "first-password")+
+		e2e.Role("chooser", "forProvider: {login: true, password: {$from: secret/chosen, key: password}}"), "--wait")
 	verifier := sp.server.Asking("SELECT rolpassword FROM pg_authid WHERE rolname = 'chooser'")
 	before := verifier()
 	sp.Run("freeze", "--all")
-	// An edit of its own that is under way does not excuse it.
+	// The wait covers the role even while the role has an edit of its own in progress.
 	sp.Run("patch", "role/chooser", "-p", "spec: {forProvider: {connectionLimit: 2}}")
-	sp.Mentions(sp.RunFailing(e2e.Secret("chosen", "second-password"), "apply", "-f", "-", "--wait"), "role/chooser", "freeze")
+	sp.Mentions(sp.RunFailing(e2e.Secret("chosen", "second-password"), "apply", "-f", "-", "--wait"),
+		"role/chooser", "freeze")
 	sp.Run("unfreeze", "--all")
 	sp.Apply(e2e.Secret("chosen", "second-password"), "--wait")
 	if verifier() == before {
@@ -116,7 +117,8 @@ const widgetKind = "apiVersion: sim.setpoint.dev/v1, kind: Widget"
 
 func (sp statusSuite) readers() {
 	setting := func(v string) string { return e2e.Widget("setting", "forProvider: {data: {v: "+v+"}}") }
-	reader := limitedBy("Reader", "setting.status.atProvider.data.v", "{id: setting, read: {"+widgetKind+", name: setting}}")
+	reader := limitedBy("Reader", "setting.status.atProvider.data.v",
+		"{id: setting, read: {"+widgetKind+", name: setting}}")
 	sp.Apply(setting("1")+reader+e2e.InstanceOf("Reader", "reader", ""), "--wait")
 	for _, v := range []string{"2", "3", "4"} {
 		sp.Apply(setting(v), "--wait")
@@ -127,11 +129,12 @@ func (sp statusSuite) readers() {
 	sp.Mentions(sp.RunFailing(setting("5"), "apply", "-f", "-", "--wait"), "reader/reader is paused")
 	sp.Run("resume", "reader/reader")
 
-	// A reader that is stuck holds up only what its selector matches.
+	// A reader that is stuck blocks only waits for resources that its selector matches.
 	counted := func(v string) string {
 		return e2e.Widget("counted, labels: {counted: 'yes'}", "forProvider: {data: {v: "+v+"}}")
 	}
-	counter := limitedBy("Counter", "all[0].status.atProvider.data.v", "{id: all, read: {"+widgetKind+", selector: counted=yes}}")
+	counter := limitedBy("Counter", "all[0].status.atProvider.data.v",
+		"{id: all, read: {"+widgetKind+", selector: counted=yes}}")
 	sp.Apply(counted("1")+counter+e2e.InstanceOf("Counter", "counter", ""), "--wait")
 	sp.Run("pause", "role/counter")
 	sp.Mentions(sp.RunFailing(counted("2"), "apply", "-f", "-", "--wait"), "role/counter is paused")
@@ -143,7 +146,8 @@ func (sp statusSuite) readers() {
 
 func (sp statusSuite) innerDefinition() {
 	const innerKind = "apiVersion: example.com/v1, kind: Inner"
-	outer := e2e.ComposedOf("Outer", "{"+innerKind+"}", `{id: it, template: {`+innerKind+`, metadata: {name: nested}, spec: {}}}`) +
+	outer := e2e.ComposedOf("Outer", "{"+innerKind+"}",
+		`{id: it, template: {`+innerKind+`, metadata: {name: nested}, spec: {}}}`) +
 		e2e.InstanceOf("Outer", "o", "")
 	sp.Apply(limitedBy("Inner", "1")+outer, "--wait")
 	sp.Apply(limitedBy("Inner", "2")+outer, "--wait")
@@ -163,7 +167,7 @@ func (sp statusSuite) brokenDefinition() {
 	sp.Apply(limitedBy("Login", "10 / size(self.spec.names)")+e2e.InstanceOf("Login", "sound", "names: [a]"), "--wait")
 	sp.Apply(e2e.InstanceOf("Login", "unsound", "names: []"))
 	sp.AwaitSynced("login/unsound", "ReconcileError")
-	// An instance that was failing already holds up no edit.
+	// An instance that was already failing does not block an edit of the definition.
 	sp.Apply(limitedBy("Login", "20 / size(self.spec.names)"), "--wait")
 	sp.Equal("the limit", sp.limitOf("sound"), "20")
 
@@ -195,15 +199,19 @@ func (sp statusSuite) blockedPlan() {
 		sp.T.Error("a plan that fails was saved")
 	}
 	sp.Run("pause", "role/planner")
-	sp.Mentions(sp.RunWithInput(e2e.Role("planner", "forProvider: {connectionLimit: 1}")+ownedBy("planner", "name"), "plan", "-f", "-"), "2 blocked")
+	sp.Mentions(sp.RunWithInput(e2e.Role("planner", "forProvider: {connectionLimit: 1}")+
+		ownedBy("planner", "name"), "plan", "-f", "-"), "2 blocked")
 }
 
 func (sp statusSuite) schemaRules() {
 	box := func(schema string) string {
-		return e2e.Manifest("setpoint.dev/v1", "KindDefinition", "boxes.example.com", "apiVersion: example.com/v1, kind: Box, schema: {type: object, "+schema+"}")
+		return e2e.Manifest("setpoint.dev/v1", "KindDefinition", "boxes.example.com",
+			"apiVersion: example.com/v1, kind: Box, schema: {type: object, "+schema+"}")
 	}
-	sp.Mentions(sp.RunFailing(box("properties: {size: {type: integer, maximun: 5}}"), "apply", "-f", "-"), "spec.schema.properties.size.maximun", "maximum")
-	sp.Apply(box(`properties: {size: {type: integer, default: 1, x-kubernetes-validations: [{rule: "self >= oldSelf", message: cannot shrink}]}},
+	sp.Mentions(sp.RunFailing(box("properties: {size: {type: integer, maximun: 5}}"), "apply", "-f", "-"),
+		"spec.schema.properties.size.maximun", "maximum")
+	sp.Apply(box(`properties: {size: {type: integer, default: 1,
+    x-kubernetes-validations: [{rule: "self >= oldSelf", message: cannot shrink}]}},
   x-kubernetes-validations: [{rule: "self.size < 9", message: no large boxes}]`))
 	sp.Mentions(sp.RunFailing(e2e.InstanceOf("Box", "b", "size: 9"), "apply", "-f", "-"), "no large boxes")
 	sp.Apply(e2e.InstanceOf("Box", "b", "size: 5"))
@@ -217,7 +225,8 @@ func (sp statusSuite) patchedFields() {
 	sp.Apply(file, "--wait")
 	sp.Run("patch", "role/patched", "-p", "spec: {forProvider: {login: true}}")
 	sp.Run("wait", "--for=condition=Ready", "role/patched")
-	sp.Mentions(sp.RunWithInput(file, "plan", "-f", "-", "--detailed-exitcode"), "set by a patch", "spec.forProvider.login: true")
+	sp.Mentions(sp.RunWithInput(file, "plan", "-f", "-", "--detailed-exitcode"),
+		"set by a patch", "spec.forProvider.login: true")
 	sp.Mentions(sp.Run("drift", "role/patched"), "login", "set by a patch")
 
 	sp.Apply(e2e.Secret("extended", "password"))
@@ -227,8 +236,9 @@ func (sp statusSuite) patchedFields() {
 	sp.Mentions(sp.Run("drift"), "secret/extended", "role.postgres.setpoint.dev/patched")
 	sp.Lacks("the plan and the drift", said, "hidden-value")
 
-	// A token learns nothing of another namespace by a UID.
-	outsider, err := client.New(sp.State.Address, strings.TrimSpace(sp.Run("token", "create", "--role", "viewer", "-n", "elsewhere")))
+	// A token cannot use a UID to learn about a resource in another namespace.
+	outsider, err := client.New(sp.State.Address,
+		strings.TrimSpace(sp.Run("token", "create", "--role", "viewer", "-n", "elsewhere")))
 	sp.Must(err)
 	defer func() { sp.Must(outsider.Close()) }()
 	patched, err := outsider.Patched(sp.T.Context(), []*apiv1.Resource{sp.Get("role/patched")})
@@ -237,14 +247,16 @@ func (sp statusSuite) patchedFields() {
 
 	file = e2e.Role("patched", "forProvider: {connectionLimit: 3, login: true}")
 	sp.Apply(file)
-	if said := sp.RunWithInput(file, "plan", "-f", "-") + sp.Run("drift", "role/patched"); strings.Contains(said, "by a patch") {
+	if said := sp.RunWithInput(file, "plan", "-f", "-") +
+		sp.Run("drift", "role/patched"); strings.Contains(said, "by a patch") {
 		sp.T.Errorf("a field that the file has taken over is still listed:\n%s", said)
 	}
 }
 
 func (sp statusSuite) wrongPassword() {
 	const config = "providerconfig.postgres/second"
-	sp.Apply(sp.server.Config("second", e2e.ManagerPassword)+e2e.Role("through", "providerConfigRef: {name: second}, forProvider: {}"), "--wait")
+	sp.Apply(sp.server.Config("second", e2e.ManagerPassword)+
+		e2e.Role("through", "providerConfigRef: {name: second}, forProvider: {}"), "--wait")
 	said := sp.RunFailing(e2e.Secret("second-login", "wrong"), "apply", "-f", "-", "--wait", "--timeout", "3s")
 	sp.Mentions(said, "providerconfig/second", "password authentication failed")
 	sp.Mentions(sp.AwaitSynced(config, "ReconcileError"), "password authentication failed")
@@ -258,14 +270,16 @@ func (sp statusSuite) wrongPassword() {
 func (sp statusSuite) declareDangling() {
 	reader := limitedBy("Lost", "nothing.status.atProvider.data.v", "{id: nothing, read: {"+widgetKind+", name: nothing}}")
 	parent := e2e.ComposedOf("Holder", "{"+e2e.RoleKind+"}",
-		`{id: it, template: {`+e2e.RoleKind+`, metadata: {name: held}, spec: {dependsOn: [widget/nothing], forProvider: {}}}}`)
+		`{id: it, template: {`+e2e.RoleKind+
+			`, metadata: {name: held}, spec: {dependsOn: [widget/nothing], forProvider: {}}}}`)
 	sp.Apply(e2e.Role("dangles", "forProvider: {connectionLimit: "+valueOf("nothing")+"}") +
 		e2e.Role("unconfigured", "providerConfigRef: {name: nothing}, forProvider: {}") +
 		limitedBy("Misspelt", "there.status.atProvider.nothing", "{id: there, read: {"+widgetKind+", name: there}}") +
 		e2e.Widget("there", "forProvider: {}") + e2e.InstanceOf("Misspelt", "misspelt", "") +
 		reader + e2e.InstanceOf("Lost", "lost", "") + parent + e2e.InstanceOf("Holder", "holder", "") +
-		// A connection secret that is yet to be written is on its way.
-		e2e.Role("writer", "dependsOn: [widget/nothing], writeConnectionSecretToRef: {name: coming}, forProvider: {login: true}") +
+		// A reference to a connection secret that has not been written yet is not dangling.
+		e2e.Role("writer",
+			"dependsOn: [widget/nothing], writeConnectionSecretToRef: {name: coming}, forProvider: {login: true}") +
 		e2e.Role("patient", "forProvider: {login: true, password: {$from: secret/coming, key: password}}"))
 	sp.Equal("the health at first", sp.healthOf("role/dangles")(), "converging")
 }

@@ -10,7 +10,8 @@ import (
 // oneEach returns a definition that gives each name in its spec a child of a kind.
 func oneEach(kind, childKind, childSpec string) string {
 	return e2e.ComposedOf(kind, "{"+childKind+"}",
-		`{id: it, forEach: {name: "${self.spec.names}"}, template: {`+childKind+`, metadata: {name: "${name}"}, spec: {`+childSpec+`}}}`)
+		`{id: it, forEach: {name: "${self.spec.names}"}, template: {`+childKind+
+			`, metadata: {name: "${name}"}, spec: {`+childSpec+`}}}`)
 }
 
 const childPolicy = `deletionPolicy: "${self.spec.policy}", forProvider: {}`
@@ -22,9 +23,11 @@ func (sp consentSuite) count(table, column, pattern string) func() string {
 func (sp consentSuite) definitionEdit() {
 	shops := func(suffix string) string {
 		return e2e.ComposedOf("Shop", "{"+e2e.DatabaseKind+"}",
-			`{id: it, template: {`+e2e.DatabaseKind+`, metadata: {name: "${self.metadata.name}`+suffix+`"}, spec: {`+childPolicy+`}}}`)
+			`{id: it, template: {`+e2e.DatabaseKind+`, metadata: {name: "${self.metadata.name}`+
+				suffix+`"}, spec: {`+childPolicy+`}}}`)
 	}
-	names, instances := []string{"shop1", "shop2", "shop3"}, ""
+	names := []string{"shop1", "shop2", "shop3"}
+	instances := ""
 	for _, name := range names {
 		instances += e2e.InstanceOf("Shop", name, "")
 	}
@@ -32,13 +35,15 @@ func (sp consentSuite) definitionEdit() {
 	for _, name := range names {
 		sp.fill(name)
 	}
-	sp.Mentions(sp.RunWithInput(shops("-db"), "plan", "-f", "-"), "database.postgres.setpoint.dev/shop1", "held for approval")
+	sp.Mentions(sp.RunWithInput(shops("-db"), "plan", "-f", "-"),
+		"database.postgres.setpoint.dev/shop1", "held for approval")
 
 	sp.Apply(shops("-db"))
 	sp.awaitHeld("shop", 3)
 	sp.Mentions(sp.AwaitSynced("shop/shop1", "AwaitingApproval"), "setpoint approve database/shop1")
-	sp.Mentions(sp.AwaitSynced("database/shop1", "AwaitingApproval"), "apply of kinddefinition/shops.example.com by admin, through shop/shop1")
-	// Passes go on, and leave the hold as it is.
+	sp.Mentions(sp.AwaitSynced("database/shop1", "AwaitingApproval"),
+		"apply of kinddefinition/shops.example.com by admin, through shop/shop1")
+	// Further passes do not change what is held.
 	sp.RunFailing("", "reconcile", "database/shop2")
 	sp.AwaitPolls(1)
 	sp.awaitHeld("shop", 3)
@@ -64,7 +69,8 @@ func (sp consentSuite) renamedChild() {
 	stores := func(name string) string {
 		return e2e.ComposedOf("Store", "{"+e2e.DatabaseKind+"}, {"+schemaKind+"}", fmt.Sprintf(`
   {id: db, template: {%s, metadata: {name: %s, annotations: {setpoint.dev/external-name: moved}}, spec: {%s}}},
-  {id: inner, when: "${db != null}", template: {%s, metadata: {name: %[2]s, annotations: {setpoint.dev/external-name: app}},
+  {id: inner, when: "${db != null}", template: {%s,
+    metadata: {name: %[2]s, annotations: {setpoint.dev/external-name: app}},
     spec: {deletionPolicy: Delete, forProvider: {database: {$from: database/%[2]s, path: status.atProvider.name}}}}}`,
 			e2e.DatabaseKind, name, childPolicy, schemaKind))
 	}
@@ -73,10 +79,12 @@ func (sp consentSuite) renamedChild() {
 	uids := func(name string) string {
 		return sp.Get("database/"+name).GetMetadata().GetUid() + " " + sp.Get("schema/"+name).GetMetadata().GetUid()
 	}
-	was, drops := uids("before"), sp.server.CountStatements("DROP")
+	was := uids("before")
+	drops := sp.server.CountStatements("DROP")
 
 	plan := sp.RunWithInput(stores("after"), "plan", "-f", "-")
-	if !strings.Contains(plan, "moved from database/before") || strings.Contains(plan, "database.postgres.setpoint.dev/before") {
+	if !strings.Contains(plan, "moved from database/before") ||
+		strings.Contains(plan, "database.postgres.setpoint.dev/before") {
 		sp.T.Errorf("the plan does not show one move of the database:\n%s", plan)
 	}
 	// The third move repeats the event of the first.
@@ -95,7 +103,8 @@ func (sp consentSuite) parentEdit() {
 	sp.fill("tb")
 	sp.fill("tc")
 
-	sp.Mentions(sp.RunFailing(tenant("names: [ta, tc], policy: Orphan"), "apply", "-f", "-", "--wait"), "setpoint approve database/tb")
+	sp.Mentions(sp.RunFailing(tenant("names: [ta, tc], policy: Orphan"), "apply", "-f", "-", "--wait"),
+		"setpoint approve database/tb")
 	sp.Run("patch", "database/tb", "-p", `{"spec": {"deletionPolicy": "Orphan"}}`)
 	sp.Run("wait", "--for=delete", "database/tb")
 	sp.Apply(tenant("names: [ta, tc]"), "--wait")
@@ -113,7 +122,8 @@ func (sp consentSuite) parentEdit() {
 }
 
 func (sp consentSuite) nested() {
-	inner := e2e.ComposedOf("Inner", "{"+e2e.DatabaseKind+"}", `{id: it, template: {`+e2e.DatabaseKind+`, metadata: {name: "${self.metadata.name}"}, spec: {`+childPolicy+`}}}`)
+	inner := e2e.ComposedOf("Inner", "{"+e2e.DatabaseKind+"}",
+		`{id: it, template: {`+e2e.DatabaseKind+`, metadata: {name: "${self.metadata.name}"}, spec: {`+childPolicy+`}}}`)
 	outer := func(names string) string { return e2e.InstanceOf("Outer", "o", "names: ["+names+"]") }
 	sp.Apply(inner+oneEach("Outer", "apiVersion: example.com/v1, kind: Inner", "")+outer("na, nb, nc"), "--wait")
 	sp.fill("nb")
@@ -132,12 +142,15 @@ func (sp consentSuite) nestedUndo() {
 		return `{id: it, template: {` + kind + `, metadata: {name: "` + name + `"}, spec: {` + spec + `}}}`
 	}
 	const shelfKind = "apiVersion: example.com/v1, kind: Shelf"
-	shelf := e2e.ComposedOf("Shelf", "{"+e2e.DatabaseKind+"}", entry(e2e.DatabaseKind, "${self.spec.names[0]}", childPolicy))
-	cabinet := e2e.ComposedOf("Cabinet", "{"+shelfKind+"}", entry(shelfKind, "${self.metadata.name}", `names: "${self.spec.names}"`))
+	shelf := e2e.ComposedOf("Shelf", "{"+e2e.DatabaseKind+"}",
+		entry(e2e.DatabaseKind, "${self.spec.names[0]}", childPolicy))
+	cabinet := e2e.ComposedOf("Cabinet", "{"+shelfKind+"}",
+		entry(shelfKind, "${self.metadata.name}", `names: "${self.spec.names}"`))
 	sp.Apply(shelf+cabinet+e2e.InstanceOf("Cabinet", "c", "names: [shelved]"), "--wait")
 	sp.fill("shelved")
 
-	sp.Mentions(sp.RunFailing(e2e.InstanceOf("Cabinet", "c", "names: [other]"), "apply", "-f", "-", "--wait"), "setpoint approve database/shelved")
+	sp.Mentions(sp.RunFailing(e2e.InstanceOf("Cabinet", "c", "names: [other]"), "apply", "-f", "-", "--wait"),
+		"setpoint approve database/shelved")
 	sp.Apply(e2e.InstanceOf("Cabinet", "c", "names: [shelved]"), "--wait")
 	sp.expectFilled(true, "shelved")
 }
@@ -145,9 +158,11 @@ func (sp consentSuite) nestedUndo() {
 func (sp consentSuite) limitedDefinition() {
 	logins := func(when string) string {
 		return e2e.ComposedOf("Login", "{"+e2e.RoleKind+"}",
-			`{id: it, when: "${`+when+`}", template: {`+e2e.RoleKind+`, metadata: {name: "${self.metadata.name}"}, spec: {forProvider: {}}}}`)
+			`{id: it, when: "${`+when+`}", template: {`+e2e.RoleKind+
+				`, metadata: {name: "${self.metadata.name}"}, spec: {forProvider: {}}}}`)
 	}
-	all, roles := logins("true"), sp.count("pg_roles", "rolname", "login.")
+	all := logins("true")
+	roles := sp.count("pg_roles", "rolname", "login.")
 	for i := range 4 {
 		all += e2e.InstanceOf("Login", fmt.Sprint("login", i), "")
 	}
@@ -192,16 +207,19 @@ func (sp consentSuite) whoMayApprove() {
 		return []string{"--token", strings.TrimSpace(sp.Run(append([]string{"token", "create"}, flags...)...))}
 	}
 
-	// A definition reaches every namespace, and its author's consent does not.
+	// A definition affects every namespace, but its author's consent covers only the author's own.
 	outsider := as("--role", "editor", "-n", "other", "--grant", "definitions")
-	empty := e2e.ComposedOf("Locker", "{"+e2e.DatabaseKind+"}", `{id: it, when: "${false}", template: {`+e2e.DatabaseKind+`, metadata: {name: none}, spec: {forProvider: {}}}}`)
+	empty := e2e.ComposedOf("Locker", "{"+e2e.DatabaseKind+"}",
+		`{id: it, when: "${false}", template: {`+e2e.DatabaseKind+`, metadata: {name: none}, spec: {forProvider: {}}}}`)
 	sp.Apply(empty, append(outsider, "--delete-data")...)
 	sp.awaitHeld("locker", 2)
 	sp.Apply(empty, append(outsider, "--delete-data")...)
 	sp.Apply(oneEach("Locker", e2e.DatabaseKind, childPolicy) + locker("la"))
 	sp.awaitHeld("locker", 1)
 
-	for _, token := range [][]string{outsider, as("--role", "viewer"), as("--role", "planner"), as("--role", "editor", "--kind", "widget")} {
+	for _, token := range [][]string{
+		outsider, as("--role", "viewer"), as("--role", "planner"), as("--role", "editor", "--kind", "widget"),
+	} {
 		sp.RunFailing("", append([]string{"approve", "locker/l", "-n", "default"}, token...)...)
 	}
 	sp.expectFilled(true, "lb")

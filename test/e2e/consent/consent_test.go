@@ -11,7 +11,7 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// consentSuite has Postgres, compositions and the sim provider. Its tests share it, and so use names of their own.
+// consentSuite has the providers postgres, compose and sim. Its tests share them, so each uses its own names.
 type consentSuite struct {
 	*e2e.Setpoint
 	server *e2e.Postgres
@@ -43,14 +43,12 @@ func TestConsent(t *testing.T) {
 		{"who may approve", consentSuite.whoMayApprove},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			own := *sp
-			own.T = t
-			c.test(consentSuite{&own, server})
+			c.test(consentSuite{sp.Subtest(t), server})
 		})
 	}
 }
 
-// fill stores a row in a database, and filled reports whether it is still there.
+// fill stores a row in a database. The method filled reports whether it is still there.
 func (sp consentSuite) fill(database string) {
 	sp.T.Helper()
 	e2e.Query(sp.T, sp.server.URL(database), "CREATE TABLE precious AS SELECT 1")
@@ -58,7 +56,8 @@ func (sp consentSuite) fill(database string) {
 
 func (sp consentSuite) filled(database string) bool {
 	sp.T.Helper()
-	return sp.server.HasDatabase(database) && e2e.Query(sp.T, sp.server.URL(database), "SELECT to_regclass('precious')") == "precious"
+	return sp.server.HasDatabase(database) &&
+		e2e.Query(sp.T, sp.server.URL(database), "SELECT to_regclass('precious')") == "precious"
 }
 
 func (sp consentSuite) expectFilled(want bool, databases ...string) {
@@ -68,17 +67,19 @@ func (sp consentSuite) expectFilled(want bool, databases ...string) {
 	}
 }
 
-// heldSteps lists those of a kind and of all that its resources own.
+// heldSteps lists the held steps of a kind's resources and of all their descendants.
 func (sp consentSuite) heldSteps(kind string) []*apiv1.HeldStep {
 	sp.T.Helper()
-	response, err := sp.Client.ListApprovals(sp.T.Context(), &apiv1.ListApprovalsRequest{Selector: &apiv1.Selector{Kind: kind}})
+	response, err := sp.Client.ListApprovals(sp.T.Context(),
+		&apiv1.ListApprovalsRequest{Selector: &apiv1.Selector{Kind: kind}})
 	sp.Must(err)
 	return response.GetSteps()
 }
 
 func (sp consentSuite) awaitHeld(kind string, count int) {
 	sp.T.Helper()
-	sp.Eventually("the number of held steps", fmt.Sprint(count), func() string { return fmt.Sprint(len(sp.heldSteps(kind))) })
+	sp.Eventually("the number of held steps", fmt.Sprint(count),
+		func() string { return fmt.Sprint(len(sp.heldSteps(kind))) })
 }
 
 func (sp consentSuite) rollback() {
@@ -94,13 +95,15 @@ func (sp consentSuite) rollback() {
 
 	sp.Run("rollback", "database/rolled", "--to", "1", "--delete-data", "--wait")
 	sp.expectFilled(false, "rolled")
-	sp.Mentions(sp.Run("audit", "database/rolled"), "replace", "rollback to 1 of database/rolled by admin", "--delete-data")
+	sp.Mentions(sp.Run("audit", "database/rolled"), "replace",
+		"rollback to 1 of database/rolled by admin", "--delete-data")
 }
 
 // encodedBy returns a Widget with an encoding, and a Database that takes it from there.
 func encodedBy(name, encoding string) (source, user string) {
 	return e2e.Widget(name, "forProvider: {data: {encoding: "+encoding+"}}"), e2e.Database(name,
-		"deletionPolicy: Delete, replacePolicy: Replace, forProvider: {encoding: {$from: widget/"+name+", path: status.atProvider.data.encoding}}")
+		"deletionPolicy: Delete, replacePolicy: Replace, forProvider: {encoding: {$from: widget/"+
+			name+", path: status.atProvider.data.encoding}}")
 }
 
 func (sp consentSuite) changedReference() {
@@ -113,13 +116,14 @@ func (sp consentSuite) changedReference() {
 	sp.Must(err)
 	sp.Mentions(warned, "database/referring", "held for approval")
 	sp.Apply(ascii)
-	sp.Mentions(sp.AwaitSynced("database/referring", "AwaitingApproval"), "all the data in it", "apply of widget/referring by admin", "setpoint approve database/referring")
+	sp.Mentions(sp.AwaitSynced("database/referring", "AwaitingApproval"), "all the data in it",
+		"apply of widget/referring by admin", "setpoint approve database/referring")
 	sp.Apply(utf8)
 	sp.AwaitSynced("database/referring", "ReconcileSuccess")
 	sp.awaitHeld("database", 0)
 	sp.expectFilled(true, "referring")
 
-	// Consent for one value is none for the next.
+	// Consent for one value does not carry over to the next.
 	sp.Run("pause", "database/referring")
 	sp.Mentions(sp.RunFailing(ascii, "apply", "-f", "-", "--delete-data", "--wait"), "database/referring is paused")
 	latin, _ := encodedBy("referring", "LATIN1")
@@ -130,7 +134,8 @@ func (sp consentSuite) changedReference() {
 
 	sp.Apply(ascii, "--delete-data", "--wait")
 	sp.Run("wait", "--for=condition=Ready", "database/referring")
-	sp.Equal("the encoding", sp.server.SQL("SELECT pg_encoding_to_char(encoding) FROM pg_database WHERE datname = 'referring'"), "SQL_ASCII")
+	sp.Equal("the encoding",
+		sp.server.SQL("SELECT pg_encoding_to_char(encoding) FROM pg_database WHERE datname = 'referring'"), "SQL_ASCII")
 }
 
 func (sp consentSuite) approvalIsExact() {
@@ -172,7 +177,8 @@ func (sp consentSuite) overwrite() {
 	blind := func(name string) string {
 		return e2e.Manifest("sim.setpoint.dev/v1", "BlindSilo", name, "deletionPolicy: Delete, forProvider: {}")
 	}
-	sp.Mentions(sp.RunFailing(blind("approved"), "apply", "-f", "-", "--wait", "--delete-data"), "overwrite", "setpoint approve blindsilo/approved")
+	sp.Mentions(sp.RunFailing(blind("approved"), "apply", "-f", "-", "--wait", "--delete-data"),
+		"overwrite", "setpoint approve blindsilo/approved")
 	sp.Apply(blind("approved"), "--delete-data")
 	sp.awaitHeld("blindsilo", 1)
 	sp.Run("approve", "blindsilo/approved")
@@ -182,15 +188,17 @@ func (sp consentSuite) overwrite() {
 }
 
 func (sp consentSuite) vanished() {
-	sp.Apply(e2e.Database("renamed", "forProvider: {}")+e2e.Database("scratch", "ifMissing: Recreate, forProvider: {}"), "--wait")
+	sp.Apply(e2e.Database("renamed", "forProvider: {}")+
+		e2e.Database("scratch", "ifMissing: Recreate, forProvider: {}"), "--wait")
 	sp.fill("renamed")
 	sp.server.SQL("ALTER DATABASE renamed RENAME TO elsewhere")
 	sp.server.SQL("DROP DATABASE scratch WITH (FORCE)")
-	sp.Eventually("the scratch database", "1", sp.server.Asking("SELECT count(*) FROM pg_database WHERE datname = 'scratch'"))
+	sp.Eventually("the scratch database", "1",
+		sp.server.Asking("SELECT count(*) FROM pg_database WHERE datname = 'scratch'"))
 	sp.AwaitSynced("database/renamed", "Missing")
-	vitals, err := sp.Client.GetStatus(sp.T.Context(), &apiv1.GetStatusRequest{})
+	systemStatus, err := sp.Client.GetStatus(sp.T.Context(), &apiv1.GetStatusRequest{})
 	sp.Must(err)
-	sp.Equal("the missing resources", fmt.Sprint(vitals.GetMissingResources()), "1")
+	sp.Equal("the missing resources", fmt.Sprint(systemStatus.GetMissingResources()), "1")
 	sp.Equal("whether it was created again", fmt.Sprint(sp.server.HasDatabase("renamed")), "false")
 
 	sp.server.SQL("ALTER DATABASE elsewhere RENAME TO renamed")
@@ -201,7 +209,8 @@ func (sp consentSuite) vanished() {
 func (sp consentSuite) replacedContainer() {
 	manifests := func(encoding string) string {
 		return e2e.Database("container", "replacePolicy: Replace, forProvider: {encoding: "+encoding+"}") +
-			e2e.Manifest("postgres.setpoint.dev/v1", "Schema", "inner", "forProvider: {database: {$from: database/container, path: status.atProvider.name}}")
+			e2e.Manifest("postgres.setpoint.dev/v1", "Schema", "inner",
+				"forProvider: {database: {$from: database/container, path: status.atProvider.name}}")
 	}
 	const schemas = "SELECT count(*) FROM pg_namespace WHERE nspname = 'inner'"
 	sp.Apply(manifests("UTF8"), "--wait")
@@ -220,7 +229,8 @@ func (sp consentSuite) namedContainer() {
 		return e2e.Database("named", "deletionPolicy: Delete, replacePolicy: Replace, forProvider: {encoding: "+encoding+"}")
 	}
 	sp.Apply(named("UTF8")+e2e.Database("unnamed", "deletionPolicy: Delete, forProvider: {}"), "--wait")
-	sp.Apply(e2e.Manifest("postgres.setpoint.dev/v1", "Schema", "kept", "deletionPolicy: Orphan, forProvider: {database: named}"), "--wait")
+	sp.Apply(e2e.Manifest("postgres.setpoint.dev/v1", "Schema", "kept",
+		"deletionPolicy: Orphan, forProvider: {database: named}"), "--wait")
 	sp.fill("named")
 
 	sp.Mentions(sp.RunFailing("", "delete", "database/named"), "schema/kept", "inside")

@@ -45,7 +45,8 @@ func TestAdoptionIsExplicitAndProtects(t *testing.T) {
 		adopt(manifest)
 		sp.Run("wait", "--for=condition=Ready", "role/"+name)
 
-		sp.Equal("the role", server.SQL("SELECT rolconnlimit, rolinherit, rolcanlogin FROM pg_roles WHERE rolname = "+e2e.SQLLiteral(name)), "4|f|t")
+		sp.Equal("the role", server.SQL(
+			"SELECT rolconnlimit, rolinherit, rolcanlogin FROM pg_roles WHERE rolname = "+e2e.SQLLiteral(name)), "4|f|t")
 		login := sp.Get("secret/" + name).GetStringData()
 		sp.Equal("the published password", login["password"], "")
 		login["password"] = "theirs"
@@ -69,7 +70,7 @@ func TestAdoptionIsExplicitAndProtects(t *testing.T) {
 	}
 }
 
-func TestNamesakeIsNeverTouched(t *testing.T) {
+func TestAnotherDatabaseWithTheSameNameIsNeverTouched(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	sp.Apply(e2e.Database("orders", "forProvider: {connectionLimit: 5}"), "--wait")
@@ -83,7 +84,7 @@ func TestNamesakeIsNeverTouched(t *testing.T) {
 	sp.Equal("the namesake", server.SQL("SELECT datconnlimit FROM pg_database WHERE datname = 'orders'"), "-1")
 }
 
-func TestOneThingHasOneOwner(t *testing.T) {
+func TestAnExternalResourceHasOneOwner(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	sp.Apply(e2e.Role("app", "forProvider: {connectionLimit: 1}"), "--wait")
@@ -92,11 +93,13 @@ func TestOneThingHasOneOwner(t *testing.T) {
 	sp.Run("delete", "role/second", "--delete-data")
 	sp.Equal("the role", server.SQL("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'app'"), "1")
 
-	sp.Mentions(sp.RunFailing(e2e.Role(e2e.WithExternalName("app", "other"), "forProvider: {}"), "apply", "-f", "-"), "external-name", "bound")
-	sp.Mentions(sp.RunFailing(e2e.Role("app", "providerConfigRef: {name: other}"), "apply", "-f", "-"), "providerConfigRef", "bound")
+	sp.Mentions(sp.RunFailing(e2e.Role(e2e.WithExternalName("app", "other"), "forProvider: {}"), "apply", "-f", "-"),
+		"external-name", "bound")
+	sp.Mentions(sp.RunFailing(e2e.Role("app", "providerConfigRef: {name: other}"), "apply", "-f", "-"),
+		"providerConfigRef", "bound")
 }
 
-func TestUsersAreDeletedFirst(t *testing.T) {
+func TestDependentsAreDeletedFirst(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	manifests := server.Config("prod", e2e.ManagerPassword)
@@ -116,7 +119,8 @@ func TestUsersAreDeletedFirst(t *testing.T) {
 			order = append(order, change.GetResource().GetKind())
 		}
 	}
-	sp.Equal("the order", strings.Join(order, " "), strings.Join(append(slices.Repeat([]string{"Database"}, 5), "ProviderConfig", "Secret"), " "))
+	sp.Equal("the order", strings.Join(order, " "),
+		strings.Join(append(slices.Repeat([]string{"Database"}, 5), "ProviderConfig", "Secret"), " "))
 	sp.Equal("the databases left", server.SQL("SELECT count(*) FROM pg_database WHERE datname LIKE 'db_'"), "0")
 }
 

@@ -22,14 +22,16 @@ func TestNATSExampleConvergesAndIsDeletedOnlyWithConsent(t *testing.T) {
 	sp.Mentions(sp.RunFailing("", "delete", "consumer/billing"), "--delete-data")
 	sp.Mentions(sp.RunFailing("", "delete", "-f", e2e.NATSExample), "--delete-data")
 	sp.Run("delete", "-f", e2e.NATSExample, "--delete-data")
-	sp.Equal("the writes", server.Writes(), "STREAM.CREATE.orders CONSUMER.CREATE.orders.billing CONSUMER.DELETE.orders.billing STREAM.DELETE.orders")
+	sp.Equal("the writes", server.Writes(),
+		"STREAM.CREATE.orders CONSUMER.CREATE.orders.billing CONSUMER.DELETE.orders.billing STREAM.DELETE.orders")
 	sp.Mentions(server.Example(), "stream not found")
 }
 
 func TestNATSSpellingCausesNoWrite(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithNATS(t, "SETPOINT_POLL=300ms")
-	sp.Apply(e2e.NATSManifest("Stream", "orders", "forProvider: {subjects: [z.>, a.>], maxAge: 60m, maxMsgs: 0}"), "--wait")
+	sp.Apply(e2e.NATSManifest("Stream", "orders", "forProvider: {subjects: [z.>, a.>], maxAge: 60m, maxMsgs: 0}"),
+		"--wait")
 	config := server.StreamConfig("orders")
 	config.Subjects = []string{"a.>", "z.>"}
 	_, err := server.UpdateStream(t.Context(), config)
@@ -52,13 +54,16 @@ func TestNATSIgnoredFieldKeepsAnotherToolsValue(t *testing.T) {
 	sp.Apply(manifest("1h"), "--wait")
 	config := server.StreamConfig("orders")
 	sp.Equal("the ignored field at first", fmt.Sprint(config.MaxMsgs), "10")
-	config.MaxMsgs, config.MaxBytes, config.Metadata["tuned-by"] = 99, 4096, "autoscaler"
+	config.MaxMsgs = 99
+	config.MaxBytes = 4096
+	config.Metadata["tuned-by"] = "autoscaler"
 	_, err := server.UpdateStream(t.Context(), config)
 	sp.Must(err)
 
 	sp.Apply(manifest("2h"), "--wait")
 	config = server.StreamConfig("orders")
-	sp.Equal("the stream", fmt.Sprint(config.MaxAge, config.MaxMsgs, config.MaxBytes, " ", config.Metadata["tuned-by"]), "2h0m0s 99 4096 autoscaler")
+	sp.Equal("the stream", fmt.Sprint(config.MaxAge, config.MaxMsgs, config.MaxBytes, " ", config.Metadata["tuned-by"]),
+		"2h0m0s 99 4096 autoscaler")
 }
 
 func TestNATSImmutableFieldsAreRefusedAtApply(t *testing.T) {
@@ -68,7 +73,8 @@ func TestNATSImmutableFieldsAreRefusedAtApply(t *testing.T) {
 	example, err := os.ReadFile(e2e.NATSExample)
 	sp.Must(err)
 	before := server.Writes()
-	sp.Mentions(sp.RunFailing(strings.Replace(string(example), "storage: file", "storage: memory", 1), "apply", "-f", "-"), "spec.forProvider.storage")
+	sp.Mentions(sp.RunFailing(strings.Replace(string(example), "storage: file", "storage: memory", 1), "apply", "-f", "-"),
+		"spec.forProvider.storage")
 	sp.Run("reconcile", "stream/orders")
 	sp.Equal("the writes", server.Writes(), before)
 }
@@ -98,12 +104,12 @@ func TestNATSConfigThatLeadsToAnotherServerParks(t *testing.T) {
 	sp.AwaitSynced("stream/orders", "ReconcileSuccess")
 }
 
-func TestNATSDeletedThingsComeBackWithoutAPoll(t *testing.T) {
+func TestNATSDeletedResourcesComeBackWithoutAPoll(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithNATS(t, "SETPOINT_POLL=24h")
 	sp.Run("apply", "-f", e2e.NATSExample, "--wait")
 	sp.Apply(e2e.NATSManifest("KeyValue", "flags", "forProvider: {storage: memory}"), "--wait")
-	// The first may be found by the look at everything with which a watch begins.
+	// The first delete may be noticed by the full check with which a watch starts, so delete twice.
 	for range 2 {
 		sp.Must(server.DeleteStream(t.Context(), "orders"))
 		sp.Eventually("the example", exampleAsDeclared, server.Example)
@@ -135,7 +141,8 @@ func TestNATSSubjectsAreSwappedAndAMirrorIsPromotedInOneApply(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithNATS(t)
 	streams := func(first, second, third string) string {
-		return e2e.NATSManifest("Stream", "a", "forProvider: {"+first+"}") + e2e.NATSManifest("Stream", "b", "forProvider: {"+second+"}") +
+		return e2e.NATSManifest("Stream", "a", "forProvider: {"+first+"}") +
+			e2e.NATSManifest("Stream", "b", "forProvider: {"+second+"}") +
 			e2e.NATSManifest("Stream", "spare", "forProvider: {"+third+"}")
 	}
 	sp.Apply(streams("subjects: [x]", "subjects: [y1, z]", "mirror: {name: a}"), "--wait")

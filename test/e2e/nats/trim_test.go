@@ -60,7 +60,7 @@ func TestNATSConsentIsNotTakenFromAnEarlierRequest(t *testing.T) {
 	sp.Apply(limitedStream(10))
 	sp.AwaitSynced("stream/orders", "AwaitingApproval")
 
-	// An approval goes with the undo of its edit, although no pass has seen the undo.
+	// Undoing an edit withdraws its approval, even if no pass has seen the undo.
 	sp.Run("pause", "stream/orders")
 	sp.Run("approve", "stream/orders")
 	sp.Apply(limitedStream(1000))
@@ -72,7 +72,8 @@ func TestNATSConsentIsNotTakenFromAnEarlierRequest(t *testing.T) {
 	sp.Run("resume", "stream/orders")
 	sp.Mentions(sp.AwaitSynced("stream/orders", "AwaitingApproval"), "90 of 100 messages")
 
-	// A deletion policy does not consent to the drift that a change of management policies lets be repaired.
+	// When a change of management policies allows drift to be repaired, deletionPolicy: Delete is not consent to a
+	// destructive repair.
 	sp.Apply(e2e.NATSManifest("Stream", "orders", "deletionPolicy: Delete, forProvider: {maxMsgs: 100}"), "--wait")
 	for _, policies := range []string{"[]", "[Observe]"} {
 		sp.Run("patch", "stream/orders", "-p", "spec: {managementPolicies: "+policies+"}")

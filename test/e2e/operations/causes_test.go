@@ -55,7 +55,8 @@ func (c *collector) writesIn(traceID string) string {
 	}
 	var writes []string
 	for _, s := range all {
-		if name := passes[string(s.GetParentSpanId())]; name != "" && slices.Contains([]string{"create", "update", "delete"}, s.GetName()) {
+		if name := passes[string(s.GetParentSpanId())]; name != "" &&
+			slices.Contains([]string{"create", "update", "delete"}, s.GetName()) {
 			writes = append(writes, s.GetName()+" "+name)
 		}
 	}
@@ -87,7 +88,8 @@ func TestATraceHasAllThatItsApplyCaused(t *testing.T) {
 
 	expect(applied(e2e.Manifest("example.com/v1", "Pair", "p", "")), "create p-first, create p-first, create p-second")
 
-	applied(e2e.Widget("source", "forProvider: {data: {n: 1}}") + e2e.Widget("user", "forProvider: {data: {n: {$from: widget/source, path: status.atProvider.data.n}}}"))
+	applied(e2e.Widget("source", "forProvider: {data: {n: 1}}") +
+		e2e.Widget("user", "forProvider: {data: {n: {$from: widget/source, path: status.atProvider.data.n}}}"))
 	expect(applied(e2e.Widget("source", "forProvider: {data: {n: 2}}")), "update source, update user")
 
 	made := applied(e2e.Role("app", "forProvider: {connectionLimit: 5}"))

@@ -49,7 +49,8 @@ func TestGrpcurlWorksThroughReflection(t *testing.T) {
 	address := sp.State.Address
 	sp.Mentions(callAPI(sp, sp.AdminToken, address, "list"), api, "grpc.health.v1.Health")
 
-	watch := grpcurl(sp, sp.AdminToken, "-d", fmt.Sprintf(`{"selector": {"kind": "widgets"}, "cursor": %q}`, sp.Revision()), address, api+"/Watch")
+	watch := grpcurl(sp, sp.AdminToken, "-d",
+		fmt.Sprintf(`{"selector": {"kind": "widgets"}, "cursor": %q}`, sp.Revision()), address, api+"/Watch")
 	stream, err := watch.StdoutPipe()
 	sp.Must(err)
 	sp.Must(watch.Start())
@@ -66,7 +67,8 @@ func TestGrpcurlWorksThroughReflection(t *testing.T) {
 		watched += lines.Text()
 	}
 	sp.Mentions(watched, "CHANGE_TYPE_ADDED", "CHANGE_TYPE_MODIFIED", "curled", "Available")
-	sp.Mentions(callAPI(sp, sp.AdminToken, "-d", `{"selector": {"kind": "Widget"}}`, address, api+"/List"), "curled", "9007199254740993")
+	sp.Mentions(callAPI(sp, sp.AdminToken, "-d", `{"selector": {"kind": "Widget"}}`, address, api+"/List"),
+		"curled", "9007199254740993")
 	sp.Equal("the writes", sp.SimWrites("curled"), `create {"n":9007199254740993}`)
 
 	sp.Mentions(callAPI(sp, sp.AdminToken, "-d", strings.Replace(request, `\"data`, `\"dta`, 1), address, api+"/Apply"),
@@ -108,7 +110,8 @@ func TestOneOfTwoWritersIsAborted(t *testing.T) {
 
 	for round := range 20 {
 		var writers sync.WaitGroup
-		read, results := sp.Get("widget/shared"), make([]error, 2)
+		read := sp.Get("widget/shared")
+		results := make([]error, 2)
 		for i, c := range []*client.Client{sp.Client, second} {
 			r := proto.CloneOf(read)
 			r.Metadata.Labels = map[string]string{"writer": fmt.Sprint(round, "-", i)}
@@ -116,7 +119,8 @@ func TestOneOfTwoWritersIsAborted(t *testing.T) {
 		}
 		writers.Wait()
 		winner := slices.Index(results, nil)
-		if winner < 0 || status.Code(results[1-winner]) != codes.Aborted || !errors.Is(results[1-winner], client.ErrConflict) {
+		if winner < 0 || status.Code(results[1-winner]) != codes.Aborted ||
+			!errors.Is(results[1-winner], client.ErrConflict) {
 			t.Fatalf("the writers got %v, want one to work and one ABORTED", results)
 		}
 		sp.Equal("the label", sp.Get("widget/shared").GetMetadata().GetLabels()["writer"], fmt.Sprint(round, "-", winner))
@@ -127,7 +131,8 @@ func TestProbesFollowWhatAServiceNeeds(t *testing.T) {
 	t.Parallel()
 	sp := e2e.StartWithSim(t)
 	for _, p := range sp.Processes {
-		if live, ready := p.Probe(t.Context(), "/healthz"), p.Probe(t.Context(), "/readyz"); live != http.StatusOK || ready != http.StatusOK {
+		if live, ready := p.Probe(t.Context(), "/healthz"), p.Probe(t.Context(), "/readyz"); live != http.StatusOK ||
+			ready != http.StatusOK {
 			t.Errorf("%s: /healthz is %d and /readyz is %d", p.LogFile, live, ready)
 		}
 	}

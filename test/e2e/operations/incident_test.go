@@ -14,11 +14,13 @@ import (
 func TestPauseStopsEveryCallAndHoldsADelete(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
-	box := e2e.CrateManifest(`box, annotations: {setpoint.dev/paused: "false"}`, "deletionPolicy: Delete, forProvider: {size: 2}")
+	box := e2e.CrateManifest(`box, annotations: {setpoint.dev/paused: "false"}`,
+		"deletionPolicy: Delete, forProvider: {size: 2}")
 	sp.Apply(box+e2e.CrateManifest("other", ""), "--wait")
 	sp.Run("pause", "crate/box")
 	sp.AwaitPolls(1)
-	calls, status := d.CallsFor("box"), sp.Get("crate/box").GetStatus()
+	calls := d.CallsFor("box")
+	status := sp.Get("crate/box").GetStatus()
 	sp.Mentions(status, "ReconcilePaused", "setpoint resume crate/box")
 
 	d.Put("box", 9)
@@ -40,7 +42,8 @@ func TestPauseStopsEveryCallAndHoldsADelete(t *testing.T) {
 func TestManifestsPauseToo(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
-	paused := e2e.CrateManifest(`annotated, annotations: {crossplane.io/paused: "true"}`, "") + e2e.CrateManifest("empty", "managementPolicies: []")
+	paused := e2e.CrateManifest(`annotated, annotations: {crossplane.io/paused: "true"}`, "") +
+		e2e.CrateManifest("empty", "managementPolicies: []")
 	sp.Mentions(sp.RunFailing(paused, "apply", "-f", "-", "--wait"), "paused")
 	sp.Mentions(sp.RunFailing("", "resume", "crate/empty"), "spec.managementPolicies")
 	sp.AwaitPolls(1)
@@ -52,7 +55,9 @@ func TestManifestsPauseToo(t *testing.T) {
 func TestNoWriteStartsAfterPauseOrFreezeHasReturned(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
-	for name, stop := range map[string][]string{"paused": {"pause", "crate/paused"}, "frozen": {"freeze", "-n", "default"}} {
+	for name, stop := range map[string][]string{
+		"paused": {"pause", "crate/paused"}, "frozen": {"freeze", "-n", "default"},
+	} {
 		observing, proceed := make(chan struct{}, 1), make(chan struct{})
 		d.OnCall(func(context.Context, e2e.DepotCall) error {
 			select {
@@ -81,7 +86,8 @@ func TestFreezeHoldsWritesAndKeepsObserving(t *testing.T) {
 	prod := func(name, more string) string {
 		return e2e.CrateManifest(name, "providerConfigRef: {name: prod}, deletionPolicy: Delete, forProvider: {size: 2}"+more)
 	}
-	sp.Apply(e2e.DepotConfig("prod", "")+prod("drifts", "")+prod("goes", "")+prod("vanishes", ", ifMissing: Recreate")+prod("quiet", "")+e2e.CrateManifest("elsewhere", "forProvider: {size: 2}"), "--wait")
+	sp.Apply(e2e.DepotConfig("prod", "")+prod("drifts", "")+prod("goes", "")+prod("vanishes", ", ifMissing: Recreate")+
+		prod("quiet", "")+e2e.CrateManifest("elsewhere", "forProvider: {size: 2}"), "--wait")
 	sp.RunFailing("", "freeze", "providerconfig/prdo")
 	sp.Run("freeze", "providerconfig/prod", "--reason", "failover drill")
 	for _, name := range []string{"drifts", "elsewhere"} {
@@ -89,7 +95,8 @@ func TestFreezeHoldsWritesAndKeepsObserving(t *testing.T) {
 	}
 	d.Remove("a/vanishes")
 	sp.Run("delete", "crate/goes", "--wait=false")
-	sp.Mentions(sp.RunFailing(prod("comes", ""), "apply", "-f", "-", "--wait"), "frozen", "failover drill", "setpoint unfreeze")
+	sp.Mentions(sp.RunFailing(prod("comes", ""), "apply", "-f", "-", "--wait"),
+		"frozen", "failover drill", "setpoint unfreeze")
 	for _, name := range []string{"drifts", "goes", "vanishes"} {
 		sp.AwaitSynced("crate/"+name, "ReconcilePaused")
 	}
@@ -99,14 +106,15 @@ func TestFreezeHoldsWritesAndKeepsObserving(t *testing.T) {
 	d.Put("drifts", 8)
 	sp.Eventually("what is observed", "8", func() string { return sp.Field("crate/drifts", ".status.atProvider.size") })
 
-	// A freeze outlasts a restart, and each one holds by itself.
+	// A freeze survives a restart, and lifting one freeze does not lift another.
 	sp.Run("freeze", "--all")
 	sp.Must(sp.State.Stop())
 	_, err := sp.Restart(t.Context(), sp.State)
 	sp.Must(err)
 	sp.Run("unfreeze", "providerconfig/prod")
 	sp.AwaitStatus("crate/comes", "everything is frozen")
-	sp.Equal("the writes", d.Writes("drifts")+"|"+d.Writes("goes")+"|"+d.Writes("vanishes")+"|"+d.Writes("comes"), "create|create|create|")
+	sp.Equal("the writes", d.Writes("drifts")+"|"+d.Writes("goes")+"|"+d.Writes("vanishes")+"|"+d.Writes("comes"),
+		"create|create|create|")
 
 	sp.Run("unfreeze", "--all")
 	sp.Eventually("the crates", "a/comes a/drifts a/elsewhere a/quiet a/vanishes", d.Addresses)

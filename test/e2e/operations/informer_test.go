@@ -22,8 +22,9 @@ import (
 
 func TestAnInformerResumesAndRelists(t *testing.T) {
 	t.Parallel()
-	// Not newWorld, whose check of the history needs all of the change log.
-	s, err := stack.Start(t.Context(), stack.Options{Binary: testbin.Setpoint(t), Dir: t.TempDir(), DatabaseURL: pgtest.Database(t)})
+	// This test prunes the change log, so it cannot use e2e.Start, which checks all of the log.
+	s, err := stack.Start(t.Context(),
+		stack.Options{Binary: testbin.Setpoint(t), Dir: t.TempDir(), DatabaseURL: pgtest.Database(t)})
 	sp := &e2e.Setpoint{Stack: s, T: t}
 	sp.Must(err)
 	t.Cleanup(sp.StopAndCheckLogs)
@@ -44,36 +45,37 @@ func TestAnInformerResumesAndRelists(t *testing.T) {
 	colourOf := func(r *apiv1.Resource) string { return r.GetMetadata().GetLabels()["colour"] }
 	byColour := informer.Index(func(r *apiv1.Resource) []string { return []string{colourOf(r)} })
 	var mu sync.Mutex
-	var heard []string
+	var received []string
 	informer.OnChange(func(before, after *apiv1.Resource) {
 		mu.Lock()
 		defer mu.Unlock()
-		heard = append(heard, max(before.GetMetadata().GetName(), after.GetMetadata().GetName())+":"+colourOf(before)+">"+colourOf(after))
+		received = append(received,
+			max(before.GetMetadata().GetName(), after.GetMetadata().GetName())+":"+colourOf(before)+">"+colourOf(after))
 	})
-	hears := func(want string) {
+	expectChanges := func(want string) {
 		t.Helper()
-		sp.Eventually("what the handler has heard", want, func() string {
+		sp.Eventually("the changes that the handler has received", want, func() string {
 			mu.Lock()
 			defer mu.Unlock()
-			return strings.Join(heard, " ")
+			return strings.Join(received, " ")
 		})
 		mu.Lock()
 		defer mu.Unlock()
-		heard = nil
+		received = nil
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	ended := make(chan error, 1)
 	go func() { ended <- informer.Run(ctx) }()
 	sp.Must(informer.WaitForSync(ctx))
-	hears("deleted:>red edited:>red reused:>red same:>red strayed:>red")
+	expectChanges("deleted:>red edited:>red reused:>red same:>red strayed:>red")
 
 	sp.Must(replica.Stop())
 	put("green", "edited")
 	put("red", "edited")
 	replica, err = sp.Restart(ctx, replica)
 	sp.Must(err)
-	hears("edited:red>green edited:green>red")
+	expectChanges("edited:red>green edited:green>red")
 
 	sp.Must(replica.Stop())
 	put("green", "edited")
@@ -82,14 +84,16 @@ func TestAnInformerResumesAndRelists(t *testing.T) {
 	put("grey", "strayed")
 	pruner, err := sp.Serve(ctx, []string{"state", "--listen=127.0.0.1:0", "--change-retention=100ms"})
 	sp.Must(err)
-	sp.Eventually("the size of the change log", "0", func() string { return e2e.Query(t, sp.DatabaseURL, "SELECT count(*) FROM changes") })
+	sp.Eventually("the size of the change log", "0",
+		func() string { return e2e.Query(t, sp.DatabaseURL, "SELECT count(*) FROM changes") })
 	sp.Must(pruner.Stop())
 	_, err = sp.Restart(ctx, replica)
 	sp.Must(err)
-	hears("deleted:red> strayed:red> added:>blue edited:red>blue reused:red> reused:>blue")
+	expectChanges("deleted:red> strayed:red> added:>blue edited:red>blue reused:red> reused:>blue")
 	put("blue", "same")
-	hears("same:red>blue")
-	sp.Equal("the sizes of the index and the copy", fmt.Sprint(len(byColour("red")), len(byColour("blue")), len(informer.List())), "0 4 4")
+	expectChanges("same:red>blue")
+	sp.Equal("the sizes of the index and the copy",
+		fmt.Sprint(len(byColour("red")), len(byColour("blue")), len(informer.List())), "0 4 4")
 	stop()
 	sp.Must(<-ended)
 
@@ -107,9 +111,13 @@ func TestTheExampleControllerRunsItsKind(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "notes")
 	start := func() (kill func()) {
 		cmd := exec.Command(binary, dir)
-		cmd.Env, cmd.Stderr = slices.Concat(stack.Environ(), sp.Env), t.Output()
+		cmd.Env = slices.Concat(stack.Environ(), sp.Env)
+		cmd.Stderr = t.Output()
 		sp.Must(cmd.Start())
-		kill = sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+		kill = sync.OnceFunc(func() {
+			_ = cmd.Process.Kill()
+			_ = cmd.Wait()
+		})
 		t.Cleanup(kill)
 		return kill
 	}

@@ -24,7 +24,7 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// message is a request in its wire form, which many calls can send without a copy each.
+// message is an encoded request, which many calls can send without making a copy each.
 type message []byte
 
 func encoded(t *testing.T, request proto.Message) message {
@@ -36,7 +36,7 @@ func encoded(t *testing.T, request proto.Message) message {
 	return m
 }
 
-// padded adds a field that no request has.
+// padded adds an unknown field of the given size.
 func padded(m message, size int) message {
 	return protowire.AppendBytes(protowire.AppendTag(slices.Clone(m), 1000, protowire.BytesType), make([]byte, size))
 }
@@ -63,7 +63,7 @@ func TestTheServerRefusesInputPastEachLimitInLittleMemory(t *testing.T) {
 	nested := func(levels int) string {
 		return `{"address":` + strings.Repeat("[", levels) + strings.Repeat("]", levels) + "}"
 	}
-	// Messages in a row add up to one.
+	// Concatenated protobuf messages decode as one merged message.
 	empty := encoded(t, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{{}}})
 	huge := padded(nil, 65*mebibyte)
 	const apply = apiv1.ResourceService_Apply_FullMethodName
@@ -83,21 +83,30 @@ func TestTheServerRefusesInputPastEachLimitInLittleMemory(t *testing.T) {
 		{name: "a huge apply", method: apply, request: huge, want: "32 MiB"},
 		{name: "a huge read", method: apiv1.ResourceService_Get_FullMethodName, request: huge, want: "32 MiB"},
 		{name: "a huge watch", method: apiv1.ResourceService_Watch_FullMethodName, request: huge, want: "32 MiB"},
-		{name: "a huge apply that is small when compressed", method: apply, request: huge, want: "32 MiB", options: []grpc.CallOption{grpc.UseCompressor(gzip.Name)}},
-		{name: "a page too long", method: apiv1.ResourceService_List_FullMethodName, request: encoded(t, &apiv1.ListRequest{PageSize: 1001}), want: "1,000"},
+		{
+			name: "a huge apply that is small when compressed", method: apply, request: huge, want: "32 MiB",
+			options: []grpc.CallOption{grpc.UseCompressor(gzip.Name)},
+		},
+		{
+			name: "a page too long", method: apiv1.ResourceService_List_FullMethodName,
+			request: encoded(t, &apiv1.ListRequest{PageSize: 1001}), want: "1,000",
+		},
 	} {
 		err := c.request.send(t.Context(), r.admin, c.method, c.options...)
-		if reason := reasonOf(err); reason != "LIMIT_EXCEEDED" && reason != "INVALID" || !strings.Contains(status.Convert(err).Message(), c.want) {
+		if reason := reasonOf(err); reason != "LIMIT_EXCEEDED" && reason != "INVALID" ||
+			!strings.Contains(status.Convert(err).Message(), c.want) {
 			t.Errorf("%s: got %v, want a refusal that names %s", c.name, err, c.want)
 		}
 		r.peakUnder(400*mebibyte, "after "+c.name)
 	}
-	r.Equal("the reason for a huge call with a wrong token", reasonOf(huge.send(t.Context(), r.dial("not-the-token"), apply)), "UNAUTHENTICATED")
+	r.Equal("the reason for a huge call with a wrong token",
+		reasonOf(huge.send(t.Context(), r.dial("not-the-token"), apply)), "UNAUTHENTICATED")
 	r.Equal("the latest revision", r.Revision(), before)
 
 	_, err := r.api.Apply(t.Context(), secretOf("packed", strings.Repeat("x", 200_000)), grpc.UseCompressor(gzip.Name))
 	r.Must(err)
-	r.Equal("a value that was sent compressed", r.Get("secret/packed").GetStringData()["value"], strings.Repeat("x", 200_000))
+	r.Equal("a value that was sent compressed", r.Get("secret/packed").GetStringData()["value"],
+		strings.Repeat("x", 200_000))
 }
 
 func TestTheCLIRefusesInputPastEachLimitUnderAMemoryCap(t *testing.T) {
@@ -116,9 +125,12 @@ func TestTheCLIRefusesInputPastEachLimitUnderAMemoryCap(t *testing.T) {
 	}
 	named := "{apiVersion: v1, kind: Secret, metadata: {name: s%[1]d}"
 	for _, c := range []struct{ name, text, want string }{
-		{"aliases of aliases", head + "  a0: &a0 [x]\n" + numbered(40, "  a%[1]d: &a%[1]d [*a%[2]d, *a%[2]d, *a%[2]d]\n"), "aliases are expanded"},
-		{"merges of merges", head + "  a0: &a0 {x: 1}\n" + numbered(40, "  a%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d, *a%[2]d]}\n"), "aliases are expanded"},
-		{"an alias in each resource", "- &v " + strings.Repeat("x", 900_000) + "\n" + numbered(5000, "- "+named+", stringData: {k: *v}}\n"), "32 MiB"},
+		{"aliases of aliases", head + "  a0: &a0 [x]\n" + numbered(40, "  a%[1]d: &a%[1]d [*a%[2]d, *a%[2]d, *a%[2]d]\n"),
+			"aliases are expanded"},
+		{"merges of merges", head + "  a0: &a0 {x: 1}\n" + numbered(40,
+			"  a%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d, *a%[2]d]}\n"), "aliases are expanded"},
+		{"an alias in each resource",
+			"- &v " + strings.Repeat("x", 900_000) + "\n" + numbered(5000, "- "+named+", stringData: {k: *v}}\n"), "32 MiB"},
 		{"an alias of itself", head + "  a: &a [*a]\n", "contains itself"},
 		{"deep YAML", head + "  a: " + strings.Repeat("[", 1_000_000), "64 levels"},
 		{"deep JSON", jsonHead + strings.Repeat("[", 1_000_000) + strings.Repeat("]", 1_000_000) + "}}", "64 levels"},
@@ -126,7 +138,8 @@ func TestTheCLIRefusesInputPastEachLimitUnderAMemoryCap(t *testing.T) {
 		{"ten million values in YAML", head + "  a: [" + strings.Repeat("0,", 10_000_000) + "0]", "values"},
 		{"ten million values in JSON", jsonHead + "[" + strings.Repeat("0,", 10_000_000) + "0]}}", "values"},
 		{"a resource too many", numbered(10_001, "--- "+named+"}\n"), "10,000 resources"},
-		{"an apply too large", numbered(34, "--- "+named+", stringData: {k: "+strings.Repeat("x", 1_000_000)+"}}\n"), "32 MiB"},
+		{"an apply too large",
+			numbered(34, "--- "+named+", stringData: {k: "+strings.Repeat("x", 1_000_000)+"}}\n"), "32 MiB"},
 	} {
 		file := filepath.Join(t.TempDir(), "input.yaml")
 		if err := os.WriteFile(file, []byte(c.text), 0o600); err != nil {
@@ -143,7 +156,8 @@ func refusedUnderACap(t *testing.T, binary, name, file, want string) {
 	ctx, cancel := context.WithTimeout(t.Context(), e2e.Patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "sh", "-c", `ulimit -d 786432 && exec "$0" apply -f "$1"`, binary, file)
-	cmd.Env = append(stack.Environ(), fmt.Sprintf("SETPOINT_SERVER=127.0.0.1:%d", stack.FreePort()), "SETPOINT_TOKEN=unused", "GOMAXPROCS=2")
+	cmd.Env = append(stack.Environ(), fmt.Sprintf("SETPOINT_SERVER=127.0.0.1:%d", stack.FreePort()),
+		"SETPOINT_TOKEN=unused", "GOMAXPROCS=2")
 	out, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(out), want) {
 		t.Errorf("%s: %v, want a refusal that mentions %q:\n%s", name, cmd.ProcessState, want, out[:min(len(out), 300)])

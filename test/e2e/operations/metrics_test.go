@@ -16,7 +16,8 @@ func TestMetricsAndStatusTellWhatHappened(t *testing.T) {
 	sim := sp.AddProvider("sim")
 	const ofSim, ofPostgres = `provider="sim"`, `provider="postgres"`
 
-	sp.Apply(e2e.Role("telltale", "forProvider: {connectionLimit: 5}")+e2e.Widget("telltale", "forProvider: {fail: {on: create, times: 2}}"), "--wait")
+	sp.Apply(e2e.Role("telltale", "forProvider: {connectionLimit: 5}")+
+		e2e.Widget("telltale", "forProvider: {fail: {on: create, times: 2}}"), "--wait")
 	sp.AwaitMetric(1, "time_to_ready_seconds_count", ofSim)
 	sp.AwaitMetric(2, "passes_total", ofSim, `outcome="failed"`)
 	sp.AwaitMetric(2, "provider_errors_total", ofSim, `verb="create"`, `class="retry"`)
@@ -34,8 +35,9 @@ func TestMetricsAndStatusTellWhatHappened(t *testing.T) {
 		}
 	}
 	sp.AwaitMetric(2, "workers")
-	if status := sp.Run("status"); strings.Contains(status, "warning") || !e2e.ContainsAll(status, "postgres", sim.Address, "edit") {
-		t.Errorf("the status of a sound installation is:\n%s", status)
+	if status := sp.Run("status"); strings.Contains(status, "warning") ||
+		!e2e.ContainsAll(status, "postgres", sim.Address, "edit") {
+		t.Errorf("the status of a healthy installation is:\n%s", status)
 	}
 
 	sim.Kill()
@@ -45,7 +47,8 @@ func TestMetricsAndStatusTellWhatHappened(t *testing.T) {
 	sp.AwaitMetric(0, "workers")
 	sp.AwaitPositive("queue_oldest_seconds", `lane="edit"`)
 	sp.AwaitPositive("sweep_lag_seconds")
-	sp.Equal("whether the two are queued", fmt.Sprint(sp.Metric("queue_depth", `lane="edit"`, `state="queued"`) >= 2), "true")
+	sp.Equal("whether the two are queued",
+		fmt.Sprint(sp.Metric("queue_depth", `lane="edit"`, `state="queued"`) >= 2), "true")
 	sp.Mentions(sp.Run("status"), "warning: no worker is running")
 
 	sp.NATS.Stop()
@@ -61,7 +64,8 @@ func TestTraceShowsPassesWithoutABackend(t *testing.T) {
 	t.Parallel()
 	sp := e2e.StartWithSim(t)
 	const latency = 200 * time.Millisecond
-	sp.Apply(e2e.Widget("w", "forProvider: {latency: 200ms, fail: {on: create, times: 1, message: the disk is full}}"), "--wait")
+	sp.Apply(e2e.Widget("w", "forProvider: {latency: 200ms, fail: {on: create, times: 1, message: the disk is full}}"),
+		"--wait")
 
 	var got struct {
 		Items []struct {
@@ -85,7 +89,8 @@ func TestTraceShowsPassesWithoutABackend(t *testing.T) {
 	sp.Mentions(sp.Run("status"), first.Worker)
 	var steps []string
 	for _, s := range first.Steps {
-		if steps = append(steps, s.Name); s.Name == "create" && s.Seconds < latency.Seconds() {
+		steps = append(steps, s.Name)
+		if s.Name == "create" && s.Seconds < latency.Seconds() {
 			t.Errorf("a create of at least %s is said to have taken %f s", latency, s.Seconds)
 		}
 	}
@@ -95,6 +100,7 @@ func TestTraceShowsPassesWithoutABackend(t *testing.T) {
 	sp.AwaitPolls(1)
 	before := e2e.Query(t, sp.DatabaseURL, "SELECT md5(string_agg(e::text, '' ORDER BY e::text)) FROM events e")
 	sp.AwaitPolls(2)
-	sp.Equal("the events after quiet polls", e2e.Query(t, sp.DatabaseURL, "SELECT md5(string_agg(e::text, '' ORDER BY e::text)) FROM events e"), before)
+	sp.Equal("the events after quiet polls",
+		e2e.Query(t, sp.DatabaseURL, "SELECT md5(string_agg(e::text, '' ORDER BY e::text)) FROM events e"), before)
 	sp.Mentions(sp.RunFailing("", "trace", "widget/absent"), "not found")
 }

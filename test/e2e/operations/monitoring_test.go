@@ -41,7 +41,8 @@ func TestMonitoringAlertsAreTestedAndExplained(t *testing.T) {
 			t.Errorf("promtool %s: %v\n%s", args, err, out)
 		}
 	}
-	tests, manual := readFile(t, alertTests), readFile(t, "../../../docs/operations.md")
+	tests := readFile(t, alertTests)
+	manual := readFile(t, "../../../docs/operations.md")
 	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(readFile(t, alertRules), -1) {
 		if !strings.Contains(tests, "alertname: "+alert[1]+"\n        exp_alerts:") {
 			t.Errorf("no test fires %s", alert[1])
@@ -52,7 +53,7 @@ func TestMonitoringAlertsAreTestedAndExplained(t *testing.T) {
 	}
 }
 
-// prometheus is a real one, which scrapes a world.
+// prometheus is a real Prometheus server that scrapes an installation.
 type prometheus struct {
 	sp  *e2e.Setpoint
 	url string
@@ -61,14 +62,16 @@ type prometheus struct {
 func startPrometheus(sp *e2e.Setpoint, jobs map[string][]*stack.Process) prometheus {
 	rules, err := filepath.Abs(alertRules)
 	sp.Must(err)
-	config := fmt.Sprintf("global: {scrape_interval: 500ms, evaluation_interval: 1s}\nrule_files: [%q]\nscrape_configs:\n", rules)
+	config := fmt.Sprintf(
+		"global: {scrape_interval: 500ms, evaluation_interval: 1s}\nrule_files: [%q]\nscrape_configs:\n", rules)
 	for job, processes := range jobs {
 		config += fmt.Sprintf("  - job_name: %s\n    static_configs:\n", job)
 		for _, p := range processes {
 			config += fmt.Sprintf("      - targets: [%q]\n", p.Health)
 		}
 	}
-	dir, address := sp.T.TempDir(), fmt.Sprint("127.0.0.1:", stack.FreePort())
+	dir := sp.T.TempDir()
+	address := fmt.Sprint("127.0.0.1:", stack.FreePort())
 	sp.Must(os.WriteFile(filepath.Join(dir, "prometheus.yaml"), []byte(config), 0o600))
 	cmd := exec.CommandContext(sp.T.Context(), "prometheus", "--config.file=prometheus.yaml", "--storage.tsdb.path=data",
 		"--web.listen-address="+address, "--enable-feature=exemplar-storage")
@@ -182,8 +185,11 @@ func TestMonitoringAlertsOnHeldStepsAndMissingResources(t *testing.T) {
 func TestMonitoringQueriesHaveData(t *testing.T) {
 	traces, env := startCollector(t)
 	sp, server := e2e.StartWithPostgres(t, env...)
-	postgres, sim := sp.Processes[len(sp.Processes)-1], sp.AddProvider("sim")
-	p := startPrometheus(sp, map[string][]*stack.Process{"setpoint-state": {sp.State}, "setpoint-worker": sp.Workers, "setpoint-provider": {postgres, sim}})
+	postgres := sp.Processes[len(sp.Processes)-1]
+	sim := sp.AddProvider("sim")
+	p := startPrometheus(sp, map[string][]*stack.Process{
+		"setpoint-state": {sp.State}, "setpoint-worker": sp.Workers, "setpoint-provider": {postgres, sim},
+	})
 
 	// A rate needs its series to be scraped before and after what it counts.
 	for round := range 3 {
@@ -192,14 +198,16 @@ func TestMonitoringQueriesHaveData(t *testing.T) {
 			load.WriteString(e2e.Widget(fmt.Sprint("w", round, "-", i), "forProvider: {latency: 5ms}"))
 		}
 		name := fmt.Sprint("r", round)
-		sp.Apply(load.String()+e2e.Role(name, "forProvider: {connectionLimit: 5}")+e2e.Widget(name, "forProvider: {fail: {on: create, times: 2}}"), "--wait")
+		sp.Apply(load.String()+e2e.Role(name, "forProvider: {connectionLimit: 5}")+
+			e2e.Widget(name, "forProvider: {fail: {on: create, times: 2}}"), "--wait")
 		server.SQL("ALTER ROLE " + name + " CONNECTION LIMIT 1")
 		sp.AwaitEvent("role/"+name, "corrected drift")
 		p.awaitData("the scrapes", fmt.Sprintf("count(timestamp(up == 1) > %d) == 5", time.Now().Unix()+1), true)
 	}
-	sp.Apply(e2e.Widget("broken", "forProvider: {fail: {on: create}}") + e2e.Widget("slow", "forProvider: {readyAfter: 1h}"))
+	sp.Apply(e2e.Widget("broken", "forProvider: {fail: {on: create}}") +
+		e2e.Widget("slow", "forProvider: {readyAfter: 1h}"))
 
-	// These show what a stack that keeps up has none of at the moment of a scrape.
+	// On an installation that keeps up, these panels can be zero at every scrape.
 	mayBeZero := []string{"Drifted", "Queued", "Slots in use", "Queue depth", "Oldest queued work", "Lag", "Leases"}
 	variables := strings.NewReplacer("$__rate_interval", "10m", "$provider", ".*")
 	for _, panel := range dashboardPanels(sp) {
@@ -211,13 +219,14 @@ func TestMonitoringQueriesHaveData(t *testing.T) {
 			p.awaitData("the panel "+panel.Title, expr, !slices.Contains(mayBeZero, panel.Title))
 			if target.Exemplar {
 				sp.Eventually("whether an exemplar of "+panel.Title+" leads to a trace", "true", func() string {
-					return fmt.Sprint(slices.ContainsFunc(p.exemplars(expr), func(id string) bool { return strings.Contains(traces.paths(id), "worker: reconcile") }))
+					return fmt.Sprint(slices.ContainsFunc(p.exemplars(expr),
+						func(id string) bool { return strings.Contains(traces.paths(id), "worker: reconcile") }))
 				})
 			}
 		}
 	}
 
-	// The tests of the rules make their series up, so this checks the names.
+	// The unit tests of the rules use made-up series, so this checks that the metric names are real.
 	for _, metric := range regexp.MustCompile(`setpoint_\w+`).FindAllString(readFile(t, alertRules), -1) {
 		p.awaitData("a metric of an alert", metric, false)
 	}

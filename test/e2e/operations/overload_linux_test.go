@@ -31,9 +31,9 @@ import (
 
 const mebibyte = 1 << 20
 
-// replica is a state service alone, built as a release is, since the race detector
-// multiplies memory. Its collector lets the heap grow to twice what is in use and not the
-// usual five times, so that a cap says more. Its connections do not retry.
+// replica is a state service without workers. It is built like a release, since the race detector multiplies memory
+// use. GOGC=100 lets the heap grow to twice the live data instead of the usual five times, which makes a memory cap a
+// stricter test. Its connections do not retry.
 type replica struct {
 	*e2e.Setpoint
 	admin, worker *grpc.ClientConn
@@ -42,7 +42,9 @@ type replica struct {
 
 func newReplica(t *testing.T) *replica {
 	t.Helper()
-	s, err := stack.Start(t.Context(), stack.Options{Binary: testbin.Setpoint(t), Dir: t.TempDir(), DatabaseURL: pgtest.Database(t), Env: []string{"GOGC=100"}})
+	s, err := stack.Start(t.Context(), stack.Options{
+		Binary: testbin.Setpoint(t), Dir: t.TempDir(), DatabaseURL: pgtest.Database(t), Env: []string{"GOGC=100"},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +67,8 @@ func (r *replica) peakUnder(limit int, when string) int {
 	r.T.Helper()
 	peak, err := r.State.PeakMemory()
 	r.Must(err)
-	if r.T.Logf("peak memory %s: %d MiB", when, peak/mebibyte); peak > limit {
+	r.T.Logf("peak memory %s: %d MiB", when, peak/mebibyte)
+	if peak > limit {
 		r.T.Fatalf("the peak memory %s is %d MiB, want at most %d", when, peak/mebibyte, limit/mebibyte)
 	}
 	return peak
@@ -82,7 +85,7 @@ func (r *replica) stall(lock string) (resume func()) {
 	return resume
 }
 
-// send returns once a call is on its way. The function that it returns waits for the answer.
+// send starts a call, and returns a function that waits for the response.
 func (r *replica) send(conn *grpc.ClientConn, method string, request, response proto.Message) (await func()) {
 	stream, err := conn.NewStream(r.T.Context(), &grpc.StreamDesc{}, method)
 	r.Must(err)
@@ -93,7 +96,7 @@ func (r *replica) send(conn *grpc.ClientConn, method string, request, response p
 	}
 }
 
-// flood is calls that are made all at once.
+// flood is a set of concurrent calls.
 type flood struct {
 	*e2e.Setpoint
 	answers  chan answer
@@ -106,8 +109,8 @@ type answer struct {
 	err  error
 }
 
-// flood makes calls of a store that has stalled, and returns once all have been
-// refused but the few that fit.
+// flood makes concurrent calls while the store is blocked. It returns once all have been refused except those that fit
+// in the in-flight budget.
 func (r *replica) flood(calls, fit int, call func(ctx context.Context, i int) error) *flood {
 	r.T.Helper()
 	f := &flood{Setpoint: r.Setpoint, answers: make(chan answer, calls), pending: calls}
@@ -117,7 +120,8 @@ func (r *replica) flood(calls, fit int, call func(ctx context.Context, i int) er
 	for i := range calls {
 		callers.Go(func() { f.answers <- answer{i, call(ctx, i)} })
 	}
-	if f.awaitAllBut(fit); len(f.accepted) > 0 {
+	f.awaitAllBut(fit)
+	if len(f.accepted) > 0 {
 		r.T.Fatalf("%d calls were acknowledged by a store that has stalled", len(f.accepted))
 	}
 	return f
@@ -137,7 +141,8 @@ func (f *flood) awaitAllBut(left int) {
 // end returns the calls that worked, of which there must be some.
 func (f *flood) end() []int {
 	f.T.Helper()
-	if f.awaitAllBut(0); len(f.accepted) == 0 {
+	f.awaitAllBut(0)
+	if len(f.accepted) == 0 {
 		f.T.Fatal("every call was refused")
 	}
 	return f.accepted
@@ -154,37 +159,41 @@ func reasonOf(err error) string {
 
 func secretOf(name, value string) *apiv1.ApplyRequest {
 	return &apiv1.ApplyRequest{Resources: []*apiv1.Resource{{
-		ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: name}, StringData: map[string]string{"value": value},
+		ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: name},
+		StringData: map[string]string{"value": value},
 	}}}
 }
 
 func TestTenTimesTheWritesThatFitAreRefusedInBoundedMemoryAndWorkersGetThrough(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
-	ctx, work := t.Context(), workerv1.NewWorkServiceClient(r.worker)
+	ctx := t.Context()
+	work := workerv1.NewWorkServiceClient(r.worker)
 	heartbeat := func(tokens ...string) {
-		_, err := work.Heartbeat(ctx, &workerv1.HeartbeatRequest{Worker: "w", Lease: durationpb.New(time.Hour), Tokens: tokens})
+		_, err := work.Heartbeat(ctx,
+			&workerv1.HeartbeatRequest{Worker: "w", Lease: durationpb.New(time.Hour), Tokens: tokens})
 		r.Must(err)
 	}
 	heartbeat()
 	r.Apply(e2e.Manifest("setpoint.dev/v1", "Provider", "toys", `address: "toys.invalid:1"`))
 
-	// Rooms of 48 MiB for large requests and 24 MiB for small ones hold this many.
-	sorts := []struct {
+	// The budgets of 48 MiB for large requests and 24 MiB for small ones admit this many.
+	sizes := []struct {
 		value string
 		fit   int
 	}{{strings.Repeat("L", 1_000_000), 50}, {strings.Repeat("s", 60_000), 370}}
 	// Each round offers 700 MB.
 	const memoryCap = 640 * mebibyte
 	acknowledged := map[string]string{}
-	// overload calls meanwhile with every room for writes full, and what that returns afterwards.
+	// overload fills every budget for writes and calls meanwhile. It then unblocks the store, and calls the function
+	// that meanwhile returned.
 	overload := func(round string, meanwhile func() (afterwards func())) {
 		resume := r.stall("SELECT FROM store FOR UPDATE")
-		name := func(sort, i int) string { return fmt.Sprintf("%s-%d-%d", round, sort, i) }
+		name := func(size, i int) string { return fmt.Sprintf("%s-%d-%d", round, size, i) }
 		var floods []*flood
-		for s, sort := range sorts {
-			floods = append(floods, r.flood(10*sort.fit, sort.fit, func(ctx context.Context, i int) error {
-				_, err := r.api.Apply(ctx, secretOf(name(s, i), sort.value))
+		for s, size := range sizes {
+			floods = append(floods, r.flood(10*size.fit, size.fit, func(ctx context.Context, i int) error {
+				_, err := r.api.Apply(ctx, secretOf(name(s, i), size.value))
 				return err
 			}))
 		}
@@ -195,7 +204,7 @@ func TestTenTimesTheWritesThatFitAreRefusedInBoundedMemoryAndWorkersGetThrough(t
 		afterwards()
 		for s, f := range floods {
 			for _, i := range f.end() {
-				acknowledged[name(s, i)] = sorts[s].value
+				acknowledged[name(s, i)] = sizes[s].value
 			}
 		}
 	}
@@ -214,17 +223,21 @@ func TestTenTimesTheWritesThatFitAreRefusedInBoundedMemoryAndWorkersGetThrough(t
 
 	claim := claimed.GetClaims()[0]
 	overload("second", func() func() {
-		awaitReport := r.send(r.worker, workerv1.WorkService_Report_FullMethodName, &workerv1.ReportRequest{Reports: []*workerv1.Report{{
-			Id: claim.GetId(), Token: claim.GetToken(), Result: &workerv1.Report_Described{Described: &workerv1.Described{
-				Provider:   claim.GetRegistration().GetProvider(),
-				Generation: claim.GetRegistration().GetGeneration(), Description: &providerv1.DescribeResponse{Kinds: []*providerv1.Kind{{
-					ApiVersion: "toys.example/v1", Kind: "Toy", ForProviderSchema: "{}", Traits: &providerv1.Traits{FoundBy: providerv1.FoundBy_FOUND_BY_NAME},
-				}}},
-			}},
-		}}}, &workerv1.ReportResponse{})
+		awaitReport := r.send(r.worker, workerv1.WorkService_Report_FullMethodName,
+			&workerv1.ReportRequest{Reports: []*workerv1.Report{{
+				Id: claim.GetId(), Token: claim.GetToken(), Result: &workerv1.Report_Described{Described: &workerv1.Described{
+					Provider:   claim.GetRegistration().GetProvider(),
+					Generation: claim.GetRegistration().GetGeneration(),
+					Description: &providerv1.DescribeResponse{Kinds: []*providerv1.Kind{{
+						ApiVersion: "toys.example/v1", Kind: "Toy", ForProviderSchema: "{}",
+						Traits: &providerv1.Traits{FoundBy: providerv1.FoundBy_FOUND_BY_NAME},
+					}}},
+				}},
+			}}}, &workerv1.ReportResponse{})
 		heartbeat(claim.GetToken())
 		awaitFreeze := r.send(r.admin, apiv1.ResourceService_Freeze_FullMethodName,
-			&apiv1.FreezeRequest{Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: "default"}}}, &apiv1.FreezeResponse{})
+			&apiv1.FreezeRequest{Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: "default"}}},
+			&apiv1.FreezeResponse{})
 		return func() { awaitReport(); awaitFreeze() }
 	})
 	r.peakUnder(memoryCap, "after the second round")
@@ -232,7 +245,8 @@ func TestTenTimesTheWritesThatFitAreRefusedInBoundedMemoryAndWorkersGetThrough(t
 		t.Errorf("the report was not recorded: %s", provider.GetStatus())
 	}
 
-	r.Equal("the secrets in the store", e2e.Query(t, r.DatabaseURL, "SELECT string_agg(split_part(key, '/', 3), ' ' ORDER BY key) FROM resources WHERE key LIKE 'secret/%'"),
+	r.Equal("the secrets in the store", e2e.Query(t, r.DatabaseURL,
+		"SELECT string_agg(split_part(key, '/', 3), ' ' ORDER BY key) FROM resources WHERE key LIKE 'secret/%'"),
 		strings.Join(slices.Sorted(maps.Keys(acknowledged)), " "))
 	for name, value := range acknowledged {
 		if r.Get("secret/" + name).GetStringData()["value"] != value {
@@ -245,10 +259,11 @@ func TestMemoryDoesNotGrowWithTheCallsThatAreRefused(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
 	r.stall("SELECT FROM store FOR UPDATE")
-	// One of these fills the room for large requests.
+	// One of these requests fills the budget for large requests.
 	request := &apiv1.ApplyRequest{}
 	for i := range 30 {
-		request.Resources = append(request.Resources, secretOf(fmt.Sprint("s", i), strings.Repeat("x", 1_000_000)).GetResources()...)
+		request.Resources = append(request.Resources,
+			secretOf(fmt.Sprint("s", i), strings.Repeat("x", 1_000_000)).GetResources()...)
 	}
 	apply := encoded(t, request)
 	call := func(ctx context.Context, _ int) error {
@@ -260,11 +275,11 @@ func TestMemoryDoesNotGrowWithTheCallsThatAreRefused(t *testing.T) {
 	r.peakUnder(250*mebibyte, "at 100 times, which is 3 GB")
 }
 
-func TestReadsPastTheirRoomAreRefusedAndWritesAreNot(t *testing.T) {
+func TestReadsOverTheirBudgetAreRefusedAndWritesAreNot(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
 	resume := r.stall("LOCK TABLE events")
-	// Each is padded, so that few fill the room of 16 MiB.
+	// Each request is padded, so that only a few are needed to fill the budget of 16 MiB.
 	list := encoded(t, &apiv1.ListEventsRequest{Ref: &apiv1.ResourceRef{Kind: "secret", Name: "s"}})
 	list = padded(list, 60_000)
 	const fit = 246

@@ -10,7 +10,7 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-func TestAWriteReadsFewRowsWhateverPostgresThinksOfTheTables(t *testing.T) {
+func TestAWriteReadsFewRowsWhateverTheTableStatistics(t *testing.T) {
 	t.Parallel()
 	const count = 500
 	sp := e2e.StartBinary(t, testbin.Setpoint(t), "SETPOINT_POLL=24h", "SETPOINT_LEASE=30s")
@@ -26,13 +26,15 @@ func TestAWriteReadsFewRowsWhateverPostgresThinksOfTheTables(t *testing.T) {
 		}
 		sp.Apply(manifests.String(), "--wait")
 	}
-	// A connection hands in its counts when it closes.
+	// A connection flushes its statistics when it closes.
 	rowsRead := func() int {
 		sp.Must(sp.State.Stop())
 		sp.Eventually("the number of connections", "0", func() string {
-			return sql(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'setpoint-state'`)
+			return sql(`SELECT count(*) FROM pg_stat_activity
+				WHERE datname = current_database() AND application_name = 'setpoint-state'`)
 		})
-		rows, err := strconv.Atoi(sql(`SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE indexrelname IN ('resources_pkey', 'refs_pkey', 'terms_pkey', 'history_pkey')`))
+		rows, err := strconv.Atoi(sql(`SELECT sum(idx_tup_read) FROM pg_stat_user_indexes
+			WHERE indexrelname IN ('resources_pkey', 'refs_pkey', 'terms_pkey', 'history_pkey')`))
 		sp.Must(err)
 		_, err = sp.Restart(t.Context(), sp.State)
 		sp.Must(err)

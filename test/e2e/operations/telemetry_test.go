@@ -41,14 +41,20 @@ func startCollector(t *testing.T) (*collector, []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, server := &collector{}, grpc.NewServer()
+	c := &collector{}
+	server := grpc.NewServer()
 	collectorv1.RegisterTraceServiceServer(server, c)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
-	return c, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listener.Addr().String(), "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_BSP_SCHEDULE_DELAY=50"}
+	return c, []string{
+		"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listener.Addr().String(),
+		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_BSP_SCHEDULE_DELAY=50",
+	}
 }
 
-func (c *collector) Export(_ context.Context, request *collectorv1.ExportTraceServiceRequest) (*collectorv1.ExportTraceServiceResponse, error) {
+func (c *collector) Export(
+	_ context.Context, request *collectorv1.ExportTraceServiceRequest,
+) (*collectorv1.ExportTraceServiceResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, resource := range request.GetResourceSpans() {
@@ -95,7 +101,8 @@ func (c *collector) paths(traceID string) string {
 
 func traceOfEvent(sp *e2e.Setpoint, name, reason string) string {
 	sp.T.Helper()
-	return e2e.Query(sp.T, sp.DatabaseURL, "SELECT trace_id FROM events WHERE key LIKE "+e2e.SQLLiteral("%/"+name)+" AND reason = "+e2e.SQLLiteral(reason))
+	return e2e.Query(sp.T, sp.DatabaseURL,
+		"SELECT trace_id FROM events WHERE key LIKE "+e2e.SQLLiteral("%/"+name)+" AND reason = "+e2e.SQLLiteral(reason))
 }
 
 func TestOneTraceRunsFromApplyToReport(t *testing.T) {
@@ -112,7 +119,8 @@ func TestOneTraceRunsFromApplyToReport(t *testing.T) {
 	worker := sp.AddWorker()
 	sp.Run("wait", "--for=condition=Ready", "widgets", "--all")
 
-	const pass = " > cli: " + api + "/Apply > state: " + api + "/Apply > state: store commit > state: relay publish SETPOINT_WORK > worker: reconcile"
+	const pass = " > cli: " + api + "/Apply > state: " + api + "/Apply > state: store commit > state: " +
+		"relay publish SETPOINT_WORK > worker: reconcile"
 	seen := map[string]bool{}
 	for i := range applies {
 		id := traceOfEvent(sp, fmt.Sprint("w", i), "CreatedExternalResource")
@@ -128,7 +136,8 @@ func TestOneTraceRunsFromApplyToReport(t *testing.T) {
 	sp.Equal("the number of traces", fmt.Sprint(len(seen)), fmt.Sprint(applies))
 
 	passes := func() string {
-		return fmt.Sprint(len(slices.DeleteFunc(traces.all(), func(s span) bool { return s.service != "setpoint-worker" && s.service != "setpoint-provider-sim" })))
+		return fmt.Sprint(len(slices.DeleteFunc(traces.all(),
+			func(s span) bool { return s.service != "setpoint-worker" && s.service != "setpoint-provider-sim" })))
 	}
 	sp.AwaitPolls(1)
 	before := passes()
@@ -150,7 +159,8 @@ func TestEchoedPasswordShowsNowhere(t *testing.T) {
 	sp.Must(listener.Flush())
 
 	sp.Apply(e2e.Secret("leaky", password) +
-		e2e.Widget("leaky", "forProvider: {password: {$from: secret/leaky, key: password}, fail: {on: create, message: cannot log in, echoPassword: true}}"))
+		e2e.Widget("leaky", "forProvider: {password: {$from: secret/leaky, key: password}, fail: {on: create, "+
+			"message: cannot log in, echoPassword: true}}"))
 	sp.Run("apply", "-f", e2e.Quickstart, "--wait")
 	sp.Mentions(sp.AwaitSynced("widget/leaky", "ReconcileError"), "cannot log in", "[redacted]")
 	sp.EventuallyMentions("the traces", func() string { return fmt.Sprint(traces.all()) }, "cannot log in")
@@ -161,8 +171,9 @@ func TestEchoedPasswordShowsNowhere(t *testing.T) {
 		"the database dump": string(dump),
 		"the change log":    sp.DecompressedLog(),
 		"the traces":        fmt.Sprint(traces.all()),
-		"the resources":     sp.Run("get", "widgets,roles,secrets,providerconfigs.postgres", "-o", "yaml") + sp.Run("describe", "widget/leaky") + sp.Run("describe", "secret/leaky"),
-		"the events":        sp.Run("events"),
+		"the resources": sp.Run("get", "widgets,roles,secrets,providerconfigs.postgres", "-o", "yaml") +
+			sp.Run("describe", "widget/leaky") + sp.Run("describe", "secret/leaky"),
+		"the events": sp.Run("events"),
 	}
 	for _, p := range sp.Processes {
 		places[p.LogFile] = string(p.Log())
@@ -177,8 +188,12 @@ func TestEchoedPasswordShowsNowhere(t *testing.T) {
 	sp.Mentions(places["the change log"], "cannot log in")
 	sp.Mentions(places["the database dump"], hex.EncodeToString([]byte("cannot log in")))
 
-	for _, value := range []string{password, e2e.ManagerPassword, sp.Get("secret/app-credentials").GetStringData()["password"]} {
-		for _, form := range []string{value, hex.EncodeToString([]byte(value)), base64.RawStdEncoding.EncodeToString([]byte(value))} {
+	for _, value := range []string{
+		password, e2e.ManagerPassword, sp.Get("secret/app-credentials").GetStringData()["password"],
+	} {
+		for _, form := range []string{
+			value, hex.EncodeToString([]byte(value)), base64.RawStdEncoding.EncodeToString([]byte(value)),
+		} {
 			for place, text := range places {
 				if strings.Contains(text, form) {
 					t.Errorf("%s holds %q as %q", place, value, form)

@@ -28,7 +28,7 @@ import (
 type tlsStore struct {
 	*localpg.Server
 	sp *e2e.Setpoint
-	// admin was connected before that.
+	// admin is a connection from before certificates were required.
 	admin *pgconn.PgConn
 }
 
@@ -49,7 +49,8 @@ func (s *tlsStore) exec(sql string) {
 }
 
 func (s *tlsStore) urlWith(v *certtest.Volume) string {
-	return strings.Replace(s.URL("postgres"), "sslmode=disable", fmt.Sprintf("sslmode=verify-full&sslrootcert=%s&sslcert=%s&sslkey=%s", v.CA, v.Cert, v.Key), 1)
+	return strings.Replace(s.URL("postgres"), "sslmode=disable",
+		fmt.Sprintf("sslmode=verify-full&sslrootcert=%s&sslcert=%s&sslkey=%s", v.CA, v.Cert, v.Key), 1)
 }
 
 // use gives the server other files, and once it has loaded them ends its clients' sessions.
@@ -107,9 +108,12 @@ func newTLSBus(sp *e2e.Setpoint) *tlsBus {
 	sp.Must(err)
 	creds, err := jwt.FormatUserConfig(text(jwt.NewUserClaims(userID).Encode(account)), seed)
 	sp.Must(err)
-	return &tlsBus{sp: sp, port: stack.FreePort(), creds: fileWith(sp.T, string(creds)), accounts: func(o *server.Options) {
-		o.TrustedKeys, o.AccountResolver, o.SystemAccount = []string{operatorID}, resolver, systemID
-	}}
+	return &tlsBus{sp: sp, port: stack.FreePort(), creds: fileWith(sp.T, string(creds)),
+		accounts: func(o *server.Options) {
+			o.TrustedKeys = []string{operatorID}
+			o.AccountResolver = resolver
+			o.SystemAccount = systemID
+		}}
 }
 
 // use starts the server, or starts it again, with files.
@@ -121,10 +125,14 @@ func (b *tlsBus) use(files certtest.Files) {
 	b.sp.Must(err)
 	cas := x509.NewCertPool()
 	cas.AppendCertsFromPEM(files.CA)
-	b.sp.NATS, err = localnats.Start(b.sp.T.Context(), localnats.Config{Dir: filepath.Join(b.sp.Dir, "nats"), Port: b.port, Secure: func(o *server.Options) {
-		b.accounts(o)
-		o.TLSConfig, o.TLSTimeout = &tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: cas, ClientAuth: tls.RequireAndVerifyClientCert}, e2e.Patience.Seconds()
-	}})
+	b.sp.NATS, err = localnats.Start(b.sp.T.Context(),
+		localnats.Config{Dir: filepath.Join(b.sp.Dir, "nats"), Port: b.port, Secure: func(o *server.Options) {
+			b.accounts(o)
+			o.TLSConfig = &tls.Config{
+				Certificates: []tls.Certificate{pair}, ClientCAs: cas, ClientAuth: tls.RequireAndVerifyClientCert,
+			}
+			o.TLSTimeout = e2e.Patience.Seconds()
+		}})
 	b.sp.Must(err)
 }
 

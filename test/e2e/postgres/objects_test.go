@@ -13,8 +13,8 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// startWithShop is a postgresWorld whose target has a database shop, with a schema sales
-// and its tables orders and refunds, all the manager's, and a role reader.
+// startWithShop is StartWithPostgres with a role reader and a database shop. The database has a schema sales with the
+// tables orders and refunds, all owned by manager.
 func startWithShop(t *testing.T, env ...string) (*e2e.Setpoint, *e2e.Postgres) {
 	t.Helper()
 	sp, server := e2e.StartWithPostgres(t, env...)
@@ -59,20 +59,23 @@ func readerHolds(s *e2e.Postgres) string {
 
 func TestPostgresExampleConvergesAndDeletesCleanly(t *testing.T) {
 	t.Parallel()
-	server, sp := e2e.NewPostgres(t), e2e.Start(t)
+	server := e2e.NewPostgres(t)
+	sp := e2e.Start(t)
 	sp.AddProvider("postgres")
 	example, err := os.ReadFile("../../../examples/postgres.yaml")
 	sp.Must(err)
-	manifests := strings.NewReplacer("port: 5432", "port: "+strconv.Itoa(server.Port()), "change-me", strconv.Quote(server.Password())).Replace(string(example))
+	manifests := strings.NewReplacer("port: 5432", "port: "+strconv.Itoa(server.Port()), "change-me",
+		strconv.Quote(server.Password())).Replace(string(example))
 	sp.Apply(manifests, "--wait")
 
-	// With no worker to repair anything, only the default privileges can let it in.
+	// No worker is running to repair anything, so only the default privileges can grant access.
 	sp.StopWorkers()
 	sqlInShop(server, "CREATE TABLE sales.later AS SELECT 42 AS n")
 	sp.Equal("what reporting reads", sqlInShop(server, "SET ROLE reporting; SELECT n FROM sales.later"), "42")
 	sp.AddWorker()
 
-	revision, sent := sp.Revision(), len(server.Statements())
+	revision := sp.Revision()
+	sent := len(server.Statements())
 	sp.AwaitPolls(2)
 	sp.Apply(manifests)
 	sp.Equal("the revision", sp.Revision(), revision)
@@ -83,7 +86,8 @@ func TestPostgresExampleConvergesAndDeletesCleanly(t *testing.T) {
 	sp.Equal("the table in the schema", sqlInShop(server, "SELECT n FROM sales.later"), "42")
 	sqlInShop(server, "DROP TABLE sales.later")
 	sp.Eventually("the resources left", "0", func() string {
-		return e2e.Query(t, sp.DatabaseURL, "SELECT count(*) FROM resources WHERE key LIKE '%postgres.setpoint.dev/default/%' OR key LIKE '%/prod-admin'")
+		return e2e.Query(t, sp.DatabaseURL,
+			"SELECT count(*) FROM resources WHERE key LIKE '%postgres.setpoint.dev/default/%' OR key LIKE '%/prod-admin'")
 	})
 	sp.Equal("what is left in the orphaned database", sqlInShop(server,
 		"SELECT to_regrole('reporting'), to_regnamespace('sales'), (SELECT count(*) FROM pg_default_acl)"), "||0")
@@ -131,9 +135,11 @@ func TestNarrowingAGrantNeverInterruptsWhatItKeeps(t *testing.T) {
 func TestGrantsOfAnEmptySchemaAForeignTableAndTheSameObject(t *testing.T) {
 	t.Parallel()
 	sp, server := startWithShop(t)
-	sqlInShop(server, `CREATE SCHEMA empty AUTHORIZATION manager; CREATE TABLE sales.theirs (); GRANT SELECT ON sales.theirs TO manager`)
+	sqlInShop(server,
+		`CREATE SCHEMA empty AUTHORIZATION manager; CREATE TABLE sales.theirs (); GRANT SELECT ON sales.theirs TO manager`)
 
-	sp.Apply(shopGrant("empty", "role: reader, schema: empty, objectType: table, allObjects: true, privileges: [SELECT]"), "--wait")
+	sp.Apply(shopGrant("empty", "role: reader, schema: empty, objectType: table, allObjects: true, privileges: [SELECT]"),
+		"--wait")
 	sqlInShop(server, "SET ROLE manager; CREATE TABLE empty.first ()")
 	sp.Eventually("the privileges", "first:SELECT", func() string { return readerHolds(server) })
 	sqlInShop(server, "DROP TABLE empty.first")
@@ -143,12 +149,13 @@ func TestGrantsOfAnEmptySchemaAForeignTableAndTheSameObject(t *testing.T) {
 	sp.Mentions(sp.AwaitSynced("grant/theirs", "ReconcileError"), `did not grant SELECT on table "theirs"`)
 	sp.Run("delete", "grant/theirs")
 
-	sp.Apply(readerGrant("first", "objects: [orders], privileges: [SELECT]")+readerGrant("beside", "objects: [refunds], privileges: [INSERT]"), "--wait")
+	sp.Apply(readerGrant("first", "objects: [orders], privileges: [SELECT]")+
+		readerGrant("beside", "objects: [refunds], privileges: [INSERT]"), "--wait")
 	sp.Apply(readerGrant("second", "allObjects: true, privileges: [DELETE]"), "--adopt")
 	sp.Mentions(sp.AwaitSynced("grant/second", "AlreadyExists"), "has an owner")
 	sp.Run("delete", "grant/second")
 
-	// An edit that would overlap is refused too, and taking it back takes nothing from the other.
+	// An edit that would overlap is refused too, and undoing it revokes nothing from the other Grant.
 	sp.Apply(readerGrant("first", "objects: [orders, refunds], privileges: [SELECT]"))
 	sp.Mentions(sp.AwaitSynced("grant/first", "AlreadyExists"), "grant/beside")
 	sp.Apply(readerGrant("first", "objects: [orders], privileges: [SELECT]"), "--wait")
@@ -182,11 +189,13 @@ func TestPublicIsShutOutWithoutAdoptionAndOtherPrivilegesNeedIt(t *testing.T) {
 func TestAdoptedLoginKeepsAllThatIsNotDeclared(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
-	server.SQL(`SET ROLE manager; CREATE ROLE staff; CREATE ROLE legacy LOGIN CREATEDB NOINHERIT PASSWORD 'by hand' VALID UNTIL '2099-01-01' IN ROLE staff;
+	server.SQL(`SET ROLE manager; CREATE ROLE staff;
+		CREATE ROLE legacy LOGIN CREATEDB NOINHERIT PASSWORD 'by hand' VALID UNTIL '2099-01-01' IN ROLE staff;
 		ALTER ROLE legacy SET work_mem = '8MB'`)
 	rest := func(name string) string {
 		return server.SQL(`SELECT to_jsonb(r) - 'rolconnlimit', shobj_description(oid, 'pg_authid'),
-			ARRAY(SELECT m FROM pg_auth_members m WHERE member = r.oid ORDER BY roleid), ARRAY(SELECT s FROM pg_db_role_setting s WHERE setrole = r.oid)
+			ARRAY(SELECT m FROM pg_auth_members m WHERE member = r.oid ORDER BY roleid),
+				ARRAY(SELECT s FROM pg_db_role_setting s WHERE setrole = r.oid)
 			FROM pg_authid r WHERE rolname = ` + e2e.SQLLiteral(name))
 	}
 	legacy, manager := rest("legacy"), rest("manager")
@@ -195,7 +204,8 @@ func TestAdoptedLoginKeepsAllThatIsNotDeclared(t *testing.T) {
 	sp.Apply(e2e.Role(e2e.WithExternalName("own", "manager"), "forProvider: {connectionLimit: 7}"))
 	sp.Mentions(sp.AwaitSynced("role/own", "ReconcileError"), "provider's own login")
 	sp.AwaitPolls(1)
-	sp.Equal("the limits", server.SQL("SELECT rolconnlimit FROM pg_roles WHERE rolname IN ('legacy', 'manager') ORDER BY rolname"), "7\n-1")
+	sp.Equal("the limits",
+		server.SQL("SELECT rolconnlimit FROM pg_roles WHERE rolname IN ('legacy', 'manager') ORDER BY rolname"), "7\n-1")
 	sp.Equal("the rest of the role", rest("legacy"), legacy)
 	sp.Equal("the provider's login", rest("manager"), manager)
 }
@@ -204,8 +214,10 @@ func TestMembershipsAndSettingsThatLeaveTheSpecAreTakenBack(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	server.SQL("SET ROLE manager; CREATE ROLE a; CREATE ROLE b; CREATE ROLE by_hand")
-	has := server.Asking(`SELECT ARRAY(SELECT roleid::regrole::text FROM pg_auth_members WHERE member = r.oid ORDER BY 1), rolconfig FROM pg_roles r WHERE rolname = 'app'`)
-	sp.Apply(e2e.Role("app", "forProvider: {memberOf: [b, a], settings: {search_path: 'x,y'}, validUntil: 2099-01-01T00:00:00Z}"), "--wait")
+	has := server.Asking(`SELECT ARRAY(SELECT roleid::regrole::text FROM pg_auth_members WHERE member = r.oid ORDER BY 1),
+		rolconfig FROM pg_roles r WHERE rolname = 'app'`)
+	sp.Apply(e2e.Role("app",
+		"forProvider: {memberOf: [b, a], settings: {search_path: 'x,y'}, validUntil: 2099-01-01T00:00:00Z}"), "--wait")
 	server.SQL("GRANT by_hand TO app; ALTER ROLE app SET jit = off")
 	sp.Apply(e2e.Role("app", "forProvider: {memberOf: [a, by_hand], settings: {search_path: 'x,y'}}"), "--wait")
 	sp.Equal("the role", has(), `{a,by_hand}|{"search_path=x, y",jit=off}`)
@@ -220,7 +232,9 @@ func TestDiscoveredPostgresObjectsApplyAsTheyAreWithoutAWrite(t *testing.T) {
 		GRANT SELECT ON sales.orders TO reader, "Odd ""One"; GRANT ALL ON sales.refunds TO reader WITH GRANT OPTION;
 		ALTER DEFAULT PRIVILEGES IN SCHEMA sales GRANT SELECT ON TABLES TO reader`)
 	sent := len(server.Statements())
-	for kind, count := range map[string]string{"role": "2", "database": "1", "schema": "1", "extension": "1", "grant": "4", "defaultprivileges": "1"} {
+	for kind, count := range map[string]string{
+		"role": "2", "database": "1", "schema": "1", "extension": "1", "grant": "4", "defaultprivileges": "1",
+	} {
 		found := sp.Run("discover", kind)
 		sp.Equal("the number of the kind "+kind, strconv.Itoa(strings.Count(found, "forProvider:")), count)
 		sp.Apply(found, "--wait")

@@ -12,12 +12,12 @@ const appLogin = "forProvider: {login: true}, writeConnectionSecretToRef: {name:
 
 func appPassword(sp *e2e.Setpoint) string { return sp.Get("secret/app").GetStringData()["password"] }
 
-// appLogsIn returns who the server takes the holder of secret/app for.
+// appLogsIn logs in with secret/app, and returns current_user or the error message.
 func appLogsIn(sp *e2e.Setpoint, server *e2e.Postgres) string {
 	return server.Psql(sp.Get("secret/app").GetStringData(), "postgres")
 }
 
-func TestAPasswordChangedInTheServerIsPutRight(t *testing.T) {
+func TestAPasswordChangedInTheServerIsRestored(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t, "SETPOINT_POLL=1h")
 	sp.Apply(e2e.Role("app", appLogin), "--wait")
@@ -33,7 +33,7 @@ func TestAPasswordChangedInTheServerIsPutRight(t *testing.T) {
 	server.SQL("ALTER ROLE app PASSWORD 'by-hand'")
 	sp.Eventually("the login after a poll", "app", func() string { return appLogsIn(sp, server) })
 
-	// While it may not be put right, the Role is not Ready.
+	// While a freeze prevents the repair, the Role is not Ready.
 	sp.Run("freeze", "--all")
 	server.SQL("ALTER ROLE app PASSWORD 'by-hand'")
 	sp.Run("wait", "--for=condition=Ready=False", "role/app")
@@ -42,7 +42,8 @@ func TestAPasswordChangedInTheServerIsPutRight(t *testing.T) {
 func TestRotatePasswordReachesTheServerTheSecretAndItsUsers(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
-	sp.Apply(e2e.Role("app", appLogin)+e2e.Role("twin", "forProvider: {login: true, password: {$from: secret/app, key: password}}"), "--wait")
+	sp.Apply(e2e.Role("app", appLogin)+
+		e2e.Role("twin", "forProvider: {login: true, password: {$from: secret/app, key: password}}"), "--wait")
 	old := sp.Get("secret/app").GetStringData()
 	sp.Mentions(sp.Run("rotate-password", "role/app"), "app password rotated")
 	login := sp.Get("secret/app").GetStringData()
@@ -88,7 +89,9 @@ func TestAnAdoptedRoleGetsAPasswordOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	const byHand = "SET ROLE manager; CREATE ROLE app LOGIN PASSWORD 'theirs'"
-	theirs := map[string]string{"host": "127.0.0.1", "port": fmt.Sprint(server.Port()), "username": "app", "password": "theirs"}
+	theirs := map[string]string{
+		"host": "127.0.0.1", "port": fmt.Sprint(server.Port()), "username": "app", "password": "theirs",
+	}
 	server.SQL(byHand)
 	sp.Apply(e2e.Role("app", appLogin), "--adopt", "--wait")
 	sp.Run("rotate-password", "role/app")

@@ -13,21 +13,27 @@ func TestAwkwardNamesAndPasswordsWork(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	const password = `it's a \ "test"`
-	names := []string{"tenant-user", "MixedCase", `a"b`, "select", "çay", "x'; DROP ROLE manager; --", strings.Repeat("n", 63)}
+	names := []string{
+		"tenant-user", "MixedCase", `a"b`, "select", "çay", "x'; DROP ROLE manager; --", strings.Repeat("n", 63),
+	}
 	manifests := func(limit int) string {
 		all := e2e.Secret("awkward", password)
 		for i, name := range names {
 			id := fmt.Sprint("n", i)
 			all += e2e.Role(e2e.WithExternalName(id, name), fmt.Sprintf(
-				"forProvider: {login: true, connectionLimit: %d, password: {$from: secret/awkward, key: password}}, writeConnectionSecretToRef: {name: %s}", limit, id))
-			all += e2e.Database(e2e.WithExternalName(id, name), fmt.Sprintf("forProvider: {connectionLimit: %d, owner: {$from: role/%s, path: status.atProvider.name}}", limit, id))
+				"forProvider: {login: true, connectionLimit: %d, password: {$from: secret/awkward, key: password}}, "+
+					"writeConnectionSecretToRef: {name: %s}", limit, id))
+			all += e2e.Database(e2e.WithExternalName(id, name),
+				fmt.Sprintf("forProvider: {connectionLimit: %d, owner: {$from: role/%s, path: status.atProvider.name}}", limit, id))
 		}
 		return all
 	}
 	for _, limit := range []int{5, 6} {
 		sp.Apply(manifests(limit), "--wait")
 		for i, name := range names {
-			sp.Equal("the limits of "+name, server.SQL("SELECT rolconnlimit, datconnlimit FROM pg_roles JOIN pg_database ON datdba = pg_roles.oid WHERE rolname = datname AND rolname = "+e2e.SQLLiteral(name)),
+			sp.Equal("the limits of "+name,
+				server.SQL("SELECT rolconnlimit, datconnlimit FROM pg_roles JOIN pg_database ON datdba = pg_roles.oid WHERE "+
+					"rolname = datname AND rolname = "+e2e.SQLLiteral(name)),
 				fmt.Sprintf("%d|%[1]d", limit))
 			login := sp.Get(fmt.Sprint("secret/n", i)).GetStringData()
 			sp.Equal("the password", login["password"], password)
@@ -60,9 +66,10 @@ func TestWrongLoginShowsAndDoesNotHoldUpADelete(t *testing.T) {
 	sp.Run("wait", "--for=condition=Synced=False", "role/app")
 	sp.Mentions(sp.RunFailing("", "reconcile", "role/app"), "password authentication failed")
 	sp.Equal("the revision", sp.Revision(), revision)
-	sp.Equal("the events", e2e.Query(t, sp.DatabaseURL, "SELECT reason, count > 1 FROM events WHERE key LIKE 'role.%'"), "CannotObserveExternalResource|t")
+	sp.Equal("the events", e2e.Query(t, sp.DatabaseURL, "SELECT reason, count > 1 FROM events WHERE key LIKE 'role.%'"),
+		"CannotObserveExternalResource|t")
 
-	// It goes in the call that deletes it: no worker is needed.
+	// The delete call itself removes it. No worker is needed.
 	sp.StopWorkers()
 	sp.Run("delete", "role/app")
 
@@ -80,7 +87,8 @@ func TestRemovedFieldReturnsToItsDefault(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	const limits = "SELECT rolconnlimit, datconnlimit FROM pg_roles, pg_database WHERE rolname = 'app' AND datname = 'app'"
-	sp.Apply(e2e.Role("app", "forProvider: {connectionLimit: 5}")+e2e.Database("app", "forProvider: {connectionLimit: 5}"), "--wait")
+	sp.Apply(e2e.Role("app", "forProvider: {connectionLimit: 5}")+
+		e2e.Database("app", "forProvider: {connectionLimit: 5}"), "--wait")
 	sp.Equal("the limits", server.SQL(limits), "5|5")
 	sp.Apply(e2e.Role("app", "forProvider: {}")+e2e.Database("app", "forProvider: {}"), "--wait")
 	sp.Equal("the limits", server.SQL(limits), "-1|-1")
@@ -95,8 +103,10 @@ func TestNoSuperuserIsNeeded(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	manifests := func(owner string, limit int) string {
-		return e2e.Role("first", "forProvider: {superuser: false, connectionLimit: "+fmt.Sprint(limit)+"}") + e2e.Role("second", "forProvider: {}") +
-			e2e.Database("shop", fmt.Sprintf("forProvider: {owner: {$from: role/%s, path: status.atProvider.name}, connectionLimit: %d}", owner, limit))
+		return e2e.Role("first", "forProvider: {superuser: false, connectionLimit: "+fmt.Sprint(limit)+"}") +
+			e2e.Role("second", "forProvider: {}") +
+			e2e.Database("shop", fmt.Sprintf(
+				"forProvider: {owner: {$from: role/%s, path: status.atProvider.name}, connectionLimit: %d}", owner, limit))
 	}
 	const shop = "SELECT datdba::regrole, datconnlimit FROM pg_database WHERE datname = 'shop'"
 	sp.Apply(manifests("first", 1), "--wait")
@@ -104,12 +114,14 @@ func TestNoSuperuserIsNeeded(t *testing.T) {
 	sent := len(server.Statements())
 	sp.Apply(manifests("second", 2), "--wait")
 	sp.Equal("the database", server.SQL(shop), "second|2")
-	if updates := strings.Join(server.Statements()[sent:], "\n"); !strings.Contains(updates, "ALTER ROLE") || strings.Contains(updates, "SUPERUSER") {
+	if updates := strings.Join(server.Statements()[sent:], "\n"); !strings.Contains(updates, "ALTER ROLE") ||
+		strings.Contains(updates, "SUPERUSER") {
 		t.Errorf("an update should send only what changed, but sent:\n%s", updates)
 	}
 
-	// The memberships that the provider took are no drift.
-	revision, sent := sp.Revision(), len(server.Statements())
+	// The memberships that the provider has granted itself are not drift.
+	revision := sp.Revision()
+	sent = len(server.Statements())
 	sp.AwaitPolls(2)
 	sp.Equal("the revision", sp.Revision(), revision)
 	sp.Equal("what was sent to the target", fmt.Sprint(server.Statements()[sent:]), "[]")
@@ -123,7 +135,8 @@ func TestNoSuperuserIsNeeded(t *testing.T) {
 func TestPasswordsReachTheServerAsVerifiers(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
-	const withSecret = "forProvider: {login: true, password: {$from: secret/chosen, key: password}}, writeConnectionSecretToRef: {name: app}"
+	const withSecret = "forProvider: {login: true, password: {$from: secret/chosen, key: password}}, " +
+		"writeConnectionSecretToRef: {name: app}"
 	var passwords []string
 	logsIn := func(want string) {
 		t.Helper()
@@ -138,7 +151,7 @@ func TestPasswordsReachTheServerAsVerifiers(t *testing.T) {
 	logsIn("first-password")
 	sp.Mentions(sp.Run("describe", "role/app"), "password cannot be observed")
 
-	// A new value holds a wait like an edit, although the role's manifest is as it was.
+	// A wait covers a new value of the Secret as it does an edit, although the role's manifest has not changed.
 	sp.StopWorkers()
 	sp.Apply(e2e.Secret("chosen", "second-password"))
 	sp.RunFailing("", "wait", "--for=condition=Ready", "role/app", "--timeout", "300ms")

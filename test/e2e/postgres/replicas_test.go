@@ -13,9 +13,10 @@ import (
 func TestFiftyGrantsOnOneDatabaseFromTwoReplicasNeverCollide(t *testing.T) {
 	t.Parallel()
 	addresses := []string{fmt.Sprint("127.0.0.1:", stack.FreePort()), fmt.Sprint("127.0.0.1:", stack.FreePort())}
-	// It is made first so that it ends last, when its connections have been closed.
+	// It is created first so that it stops last, after its connections have been closed.
 	balancer := e2e.ReplicaBalancer(t, addresses...)
-	server, sp := e2e.NewPostgres(t), e2e.Start(t)
+	server := e2e.NewPostgres(t)
+	sp := e2e.Start(t)
 	sp.AddWorker()
 	sp.AddWorker()
 	for _, address := range addresses {
@@ -29,16 +30,19 @@ func TestFiftyGrantsOnOneDatabaseFromTwoReplicasNeverCollide(t *testing.T) {
 
 	grants := func(privileges string) (manifests string) {
 		for i := 1; i <= 50; i++ {
-			manifests += shopGrant(fmt.Sprint("g", i), fmt.Sprintf("role: r%d, objectType: database, privileges: [%s]", i, privileges))
+			manifests += shopGrant(fmt.Sprint("g", i),
+				fmt.Sprintf("role: r%d, objectType: database, privileges: [%s]", i, privileges))
 		}
 		return manifests
 	}
-	granted := server.Asking(`SELECT privilege_type, count(*) FROM pg_database, aclexplode(datacl) WHERE datname = 'shop' AND grantee NOT IN (0, datdba) GROUP BY 1`)
+	granted := server.Asking(`SELECT privilege_type, count(*) FROM pg_database, aclexplode(datacl)
+		WHERE datname = 'shop' AND grantee NOT IN (0, datdba) GROUP BY 1`)
 	sp.Apply(grants("CONNECT"), "--wait")
 	sp.Equal("the privileges", granted(), "CONNECT|50")
 	sp.Apply(grants("CREATE"), "--wait")
 	sp.Equal("the privileges", granted(), "CREATE|50")
-	sp.Equal("the failures", e2e.Query(t, sp.DatabaseURL, "SELECT key, reason FROM events WHERE reason LIKE 'Cannot%'"), "")
+	sp.Equal("the failures",
+		e2e.Query(t, sp.DatabaseURL, "SELECT key, reason FROM events WHERE reason LIKE 'Cannot%'"), "")
 	sp.RunWithInput(grants("CREATE"), "delete", "-f", "-")
 	sp.Equal("the privileges", granted(), "")
 

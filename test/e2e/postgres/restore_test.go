@@ -13,19 +13,24 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// stockShop has Setpoint manage one of each kind, some of them made by hand and without a stamp, and returns the manifests.
+// stockShop has Setpoint manage one resource of each kind, and returns the manifests. Some were created by hand, and
+// have no stamp.
 func stockShop(sp *e2e.Setpoint, server *e2e.Postgres) string {
 	sp.T.Helper()
 	inShop := func(kind, name, fields string) string {
-		return e2e.Manifest("postgres.setpoint.dev/v1", kind, name, "dependsOn: [database/shop, role/app], forProvider: {database: shop"+fields+"}")
+		return e2e.Manifest("postgres.setpoint.dev/v1", kind, name,
+			"dependsOn: [database/shop, role/app], forProvider: {database: shop"+fields+"}")
 	}
 	server.SQL("SET ROLE manager; CREATE ROLE reader; CREATE ROLE legacy LOGIN PASSWORD 'theirs'")
-	all := e2e.Role("app", appLogin) + e2e.Role("legacy", "forProvider: {login: true}") + e2e.Database("shop", "forProvider: {}") +
+	all := e2e.Role("app", appLogin) + e2e.Role("legacy", "forProvider: {login: true}") +
+		e2e.Database("shop", "forProvider: {}") +
 		inShop("Schema", "sales", "") + inShop("Extension", "hstore", `, version: "1.7"`)
 	sp.Apply(all, "--adopt", "--wait")
 	sqlInShop(server, "SET ROLE manager; CREATE TABLE sales.orders AS SELECT 1 AS n")
-	grants := inShop("Grant", "app", ", role: app, schema: sales, objectType: table, objects: [orders], privileges: [ALL]") +
-		inShop("Grant", "reader", ", role: reader, schema: sales, objectType: table, allObjects: true, privileges: [SELECT]") +
+	grants := inShop("Grant", "app",
+		", role: app, schema: sales, objectType: table, objects: [orders], privileges: [ALL]") +
+		inShop("Grant", "reader",
+			", role: reader, schema: sales, objectType: table, allObjects: true, privileges: [SELECT]") +
 		inShop("Grant", "connect", ", role: app, objectType: database, privileges: [CONNECT]") +
 		inShop("DefaultPrivileges", "app", ", role: app, creator: manager, objectType: table, privileges: [SELECT]")
 	sp.Apply(grants, "--wait")
@@ -43,7 +48,8 @@ func recoverShop(sp *e2e.Setpoint, server *e2e.Postgres, manifests string) {
 	sp.Equal("the login", server.Psql(sp.Get("secret/app").GetStringData(), "shop"), "app")
 	sp.Equal("the orders", sqlInShop(server, "SELECT count(*) FROM sales.orders"), "1")
 
-	sqlInShop(server, "GRANT DELETE ON sales.orders TO reader; REVOKE INSERT ON sales.orders FROM app; ALTER ROLE legacy NOLOGIN")
+	sqlInShop(server,
+		"GRANT DELETE ON sales.orders TO reader; REVOKE INSERT ON sales.orders FROM app; ALTER ROLE legacy NOLOGIN")
 	sp.Run("reconcile", "grant/app", "grant/reader", "role/legacy")
 	sp.Equal("the repairs", sqlInShop(server, `SELECT has_table_privilege('reader', 'sales.orders', 'DELETE'),
 		has_table_privilege('app', 'sales.orders', 'INSERT'), rolcanlogin FROM pg_roles WHERE rolname = 'legacy'`), "f|t|t")
@@ -53,9 +59,11 @@ func recoverShop(sp *e2e.Setpoint, server *e2e.Postgres, manifests string) {
 func runTool(s *e2e.Postgres, input []byte, name string, args ...string) []byte {
 	s.T.Helper()
 	cmd := exec.CommandContext(s.T.Context(), filepath.Join(s.BinDir(), name), args...)
-	cmd.Env = append(stack.Environ(), "PGHOST=127.0.0.1", fmt.Sprint("PGPORT=", s.Port()), "PGUSER=postgres", "PGPASSWORD="+s.Password())
+	cmd.Env = append(stack.Environ(), "PGHOST=127.0.0.1", fmt.Sprint("PGPORT=", s.Port()),
+		"PGUSER=postgres", "PGPASSWORD="+s.Password())
 	var problems bytes.Buffer
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &problems
+	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stderr = &problems
 	out, err := cmd.Output()
 	if err != nil {
 		s.T.Fatalf("%s: %v\n%s", name, err, &problems)

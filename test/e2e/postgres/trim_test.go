@@ -23,7 +23,8 @@ func TestWiderGrantRevokesOthersPrivilegesOnlyWithConsent(t *testing.T) {
 	sp.Apply(on("orders, refunds"), "--delete-data", "--wait")
 	sp.Equal("the privileges", readerHolds(server), "orders:SELECT refunds:SELECT")
 	sqlInShop(server, "GRANT INSERT ON sales.refunds TO reader")
-	sp.Eventually("the privileges after drift", "orders:SELECT refunds:SELECT", func() string { return readerHolds(server) })
+	sp.Eventually("the privileges after drift", "orders:SELECT refunds:SELECT",
+		func() string { return readerHolds(server) })
 }
 
 func TestLoginStaysOutOfRDSIAMInEitherOrder(t *testing.T) {
@@ -37,7 +38,8 @@ func TestLoginStaysOutOfRDSIAMInEitherOrder(t *testing.T) {
 	sp.Apply(resource("Database", "shop", "owner: app"))
 	sp.Mentions(sp.AwaitSynced("database/shop", "ReconcileError"), "choose an owner that is not in rds_iam")
 
-	sp.Apply(resource("Database", "shop", "owner: shop-owner")+resource("Role", "app", "memberOf: [rds_iam, shop-owner]"), "--wait")
+	sp.Apply(resource("Database", "shop", "owner: shop-owner")+
+		resource("Role", "app", "memberOf: [rds_iam, shop-owner]"), "--wait")
 	sp.Apply(resource("Role", "shop-owner", "memberOf: [rds_iam]"))
 	sp.Mentions(sp.AwaitSynced("role/shop-owner", "ReconcileError"), "ends its password logins")
 	inIAM := server.Asking("SELECT pg_has_role('manager', 'rds_iam', 'MEMBER')")

@@ -17,7 +17,8 @@ import (
 // startIn starts the server in a folder, on a port unless that is 0.
 func startIn(t *testing.T, dir string, port int) *e2e.Postgres {
 	t.Helper()
-	server, err := localpg.Start(t.Context(), localpg.Config{Dir: dir, Port: port, Offline: true, Settings: map[string]string{"fsync": "off"}})
+	server, err := localpg.Start(t.Context(),
+		localpg.Config{Dir: dir, Port: port, Offline: true, Settings: map[string]string{"fsync": "off"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +60,8 @@ func TestPgUpgradeNeedsOneRebind(t *testing.T) {
 		info, err := os.Stat(newData)
 		sp.Must(err)
 		cmd := exec.CommandContext(t.Context(), filepath.Join(newBin, program), args...)
-		cmd.Dir, cmd.Env = newData, append(stack.Environ(), "PGPASSWORD="+old.Password())
+		cmd.Dir = newData
+		cmd.Env = append(stack.Environ(), "PGPASSWORD="+old.Password())
 		if owner := info.Sys().(*syscall.Stat_t); os.Geteuid() == 0 {
 			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
 		}
@@ -78,7 +80,8 @@ func TestPgUpgradeNeedsOneRebind(t *testing.T) {
 	// From Postgres 16 on, CREATEROLE reaches only the roles on which the login has the admin option.
 	upgraded.SQL("GRANT app, legacy TO manager WITH ADMIN TRUE, INHERIT FALSE, SET FALSE")
 	recoverShop(sp, upgraded, manifests)
-	sp.Equal("what ALL has come to include", sqlInShop(upgraded, "SELECT has_table_privilege('app', 'sales.orders', 'MAINTAIN')"), "t")
+	sp.Equal("what ALL has come to include",
+		sqlInShop(upgraded, "SELECT has_table_privilege('app', 'sales.orders', 'MAINTAIN')"), "t")
 	sp.Run("rotate-password", "role/app")
 	sp.Equal("the login", appLogsIn(sp, upgraded), "app")
 }

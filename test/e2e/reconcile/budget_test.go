@@ -22,7 +22,8 @@ func TestRateLimitIsOneBudgetForAllWorkers(t *testing.T) {
 		}
 		return nil
 	})
-	manifests := e2e.DepotConfig("failing", fmt.Sprintf("rateLimit: {perSecond: %d, burst: %d}", perSecond, burst)) + e2e.DepotConfig("healthy", "")
+	manifests := e2e.DepotConfig("failing", fmt.Sprintf("rateLimit: {perSecond: %d, burst: %d}", perSecond, burst)) +
+		e2e.DepotConfig("healthy", "")
 	for i := range 200 {
 		manifests += e2e.CrateManifest(fmt.Sprint("c", i), "providerConfigRef: {name: failing}")
 	}
@@ -34,14 +35,14 @@ func TestRateLimitIsOneBudgetForAllWorkers(t *testing.T) {
 	sp.Apply(e2e.CrateManifest("well", "providerConfigRef: {name: healthy}, forProvider: {size: 2}"), "--wait")
 	d.Put("well", 9)
 	sp.Eventually("drift on the healthy config", "2", d.Size("well"))
-	sp.Eventually("whether each has had a turn", "200", func() string {
+	sp.Eventually("the number of resources that have had a call", "200", func() string {
 		names := map[string]bool{}
 		for _, c := range failing() {
 			names[c.Name] = true
 		}
 		return fmt.Sprint(len(names))
 	})
-	// A call may be late on a busy machine, and never early.
+	// A busy machine can delay a call, but nothing may make it early.
 	for i, c := range failing() {
 		if allowed := burst + perSecond*c.At.Sub(began).Seconds(); float64(i+1) > allowed {
 			t.Fatalf("call %d came when the budget allowed %.1f", i+1, allowed)
@@ -75,11 +76,14 @@ func TestRetryAfterIsHonouredWhateverWakesAResource(t *testing.T) {
 		})
 		sp.Apply(e2e.CrateManifest("box", ""))
 		at := <-refused
-		sp.Eventually("whether the pass is put off", "1", func() string {
-			return e2e.Query(t, sp.DatabaseURL, "SELECT count(*) FROM work WHERE id NOT LIKE '%/%' AND holder = '' AND due > now()")
+		sp.Eventually("whether the pass is deferred", "1", func() string {
+			return e2e.Query(t, sp.DatabaseURL,
+				"SELECT count(*) FROM work WHERE id NOT LIKE '%/%' AND holder = '' AND due > now()")
 		})
 		sp.Apply(e2e.CrateManifest("box", "forProvider: {note: "+verb+"}"), "--wait")
-		if early := d.CallsWhere(func(c e2e.DepotCall) bool { return c.At.After(at) && c.At.Before(at.Add(pause-time.Second)) }); len(early) > 0 {
+		if early := d.CallsWhere(func(c e2e.DepotCall) bool {
+			return c.At.After(at) && c.At.Before(at.Add(pause-time.Second))
+		}); len(early) > 0 {
 			t.Errorf("after a refused %s, these calls came too soon: %v", verb, early)
 		}
 		sp.Apply(e2e.CrateManifest("box", ""), "--wait")

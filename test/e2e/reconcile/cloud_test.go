@@ -15,15 +15,15 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// cloud is a target that chooses its things' ids, and cannot find one without.
+// cloud is a fake external system that generates the IDs of its machines, and cannot find one without its ID.
 type cloud struct {
 	mu       sync.Mutex
 	machines map[string]bool
 	made     int
 
 	// The target "hung" answers nothing until thaw is closed.
-	thaw   chan struct{}
-	gaveUp atomic.Bool
+	unblock chan struct{}
+	gaveUp  atomic.Bool
 }
 
 type machineSpec struct {
@@ -54,7 +54,7 @@ func (c *cloud) ids() []string {
 func (c *cloud) connect(ctx context.Context, settings e2e.CloudSettings) (e2e.Region, error) {
 	if settings.Region == "hung" {
 		select {
-		case <-c.thaw:
+		case <-c.unblock:
 		case <-ctx.Done():
 			c.gaveUp.Store(true)
 			return "", ctx.Err()
@@ -63,8 +63,12 @@ func (c *cloud) connect(ctx context.Context, settings e2e.CloudSettings) (e2e.Re
 	return e2e.Region(settings.Region), nil
 }
 
-func (c *cloud) observe(_ context.Context, _ e2e.Region, r *provider.Resource[machineSpec]) (provider.Observation[machineState], error) {
-	return provider.Observation[machineState]{Exists: slices.Contains(c.ids(), r.ExternalName), AtProvider: machineState{r.ExternalName, 2}}, nil
+func (c *cloud) observe(
+	_ context.Context, _ e2e.Region, r *provider.Resource[machineSpec],
+) (provider.Observation[machineState], error) {
+	return provider.Observation[machineState]{
+		Exists: slices.Contains(c.ids(), r.ExternalName), AtProvider: machineState{r.ExternalName, 2},
+	}, nil
 }
 
 func (c *cloud) create(_ context.Context, _ e2e.Region, m *provider.Mutation[machineSpec]) (provider.Done, error) {
@@ -72,7 +76,8 @@ func (c *cloud) create(_ context.Context, _ e2e.Region, m *provider.Mutation[mac
 	defer c.mu.Unlock()
 	c.made++
 	id := fmt.Sprint("i-", c.made)
-	if c.machines[id] = true; m.Spec.LoseAnswers != nil && c.made <= *m.Spec.LoseAnswers {
+	c.machines[id] = true
+	if m.Spec.LoseAnswers != nil && c.made <= *m.Spec.LoseAnswers {
 		return provider.Done{}, errors.New("the connection was reset")
 	}
 	return provider.Done{ExternalName: id}, nil
@@ -85,10 +90,10 @@ func (c *cloud) delete(_ context.Context, _ e2e.Region, m *provider.Mutation[mac
 	return nil
 }
 
-// startCloud serves a provider that is built on the SDK, as an outsider's would be.
+// startCloud serves a provider that is built on the SDK, as a third party's would be.
 func startCloud(sp *e2e.Setpoint) *cloud {
 	sp.T.Helper()
-	c := &cloud{machines: map[string]bool{}, thaw: make(chan struct{})}
+	c := &cloud{machines: map[string]bool{}, unblock: make(chan struct{})}
 	p, err := provider.New(provider.Definition[e2e.CloudSettings, e2e.Region]{
 		ConfigOptional: true, Connect: c.connect,
 		Kinds: []provider.AnyKind[e2e.Region]{provider.Kind[e2e.Region, machineSpec, machineState]{
@@ -118,12 +123,13 @@ func TestCreateWithUnknownOutcomeIsNeverRepeated(t *testing.T) {
 	sp.Run("wait", "--for=condition=Ready", "machine/web")
 	sp.Equal("the machines", strings.Join(c.ids(), " "), "i-1")
 
-	// An id that does not exist is a mistake, and no request for a new machine.
+	// An ID that does not exist is a mistake. It must not be taken as a request for a new machine.
 	sp.Apply(machine(e2e.WithExternalName("typo", "i-404"), "forProvider: {}"))
 	sp.AwaitSynced("machine/typo", "Missing")
 	sp.Run("resolve", "machine/typo", "--create")
 	sp.Run("wait", "--for=condition=Ready", "machine/typo")
-	sp.Equal("the external name", sp.Get("machine/typo").GetMetadata().GetAnnotations()["setpoint.dev/external-name"], "i-2")
+	sp.Equal("the external name",
+		sp.Get("machine/typo").GetMetadata().GetAnnotations()["setpoint.dev/external-name"], "i-2")
 	sp.Run("delete", "machine/typo")
 	sp.Equal("the machines", strings.Join(c.ids(), " "), "i-1")
 }
@@ -135,10 +141,11 @@ func TestGeneratedIDSurvivesTheLossOfItsWorker(t *testing.T) {
 	sp.CrashAt("worker/after-create", func() { sp.Apply(machine("web", "forProvider: {}")) })
 	sp.Run("wait", "--for=condition=Ready", "machine/web")
 	sp.Equal("the machines", strings.Join(c.ids(), " "), "i-1")
-	sp.Equal("the external name", sp.Get("machine/web").GetMetadata().GetAnnotations()["setpoint.dev/external-name"], "i-1")
+	sp.Equal("the external name",
+		sp.Get("machine/web").GetMetadata().GetAnnotations()["setpoint.dev/external-name"], "i-1")
 }
 
-func TestDifferenceThatNeverClosesIsNamed(t *testing.T) {
+func TestADifferenceThatNeverConvergesIsReported(t *testing.T) {
 	t.Parallel()
 	sp := e2e.Start(t)
 	startCloud(sp)
@@ -149,6 +156,7 @@ func TestDifferenceThatNeverClosesIsNamed(t *testing.T) {
 	revision := sp.Revision()
 	sp.RunFailing("", "reconcile", "machine/web")
 	sp.Equal("the revision after another try", sp.Revision(), revision)
-	sp.Equal("whether it backs off", e2e.Query(t, sp.DatabaseURL, "SELECT count(*) FROM work WHERE id = "+e2e.SQLLiteral(sp.Get("machine/web").GetMetadata().GetUid())), "1")
+	sp.Equal("whether it backs off", e2e.Query(t, sp.DatabaseURL,
+		"SELECT count(*) FROM work WHERE id = "+e2e.SQLLiteral(sp.Get("machine/web").GetMetadata().GetUid())), "1")
 	sp.Apply(machine("web", "forProvider: {cores: 2}"), "--wait")
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// panel is a target whose dials all exist already, and whose calls a test can hold up.
+// panel is a fake external system whose dials all exist already, and whose calls a test can block.
 type panel struct {
 	mu       sync.Mutex
 	settings map[string]int
@@ -39,7 +39,7 @@ func (p *panel) with(f func()) {
 	f()
 }
 
-// count returns a function that reads a number under the lock, for eventually.
+// count returns a function that reads a number under the lock, for use with Eventually.
 func (p *panel) count(read func() int) func() string {
 	return func() (text string) {
 		p.with(func() { text = strconv.Itoa(read()) })
@@ -49,7 +49,8 @@ func (p *panel) count(read func() int) func() string {
 
 func (p *panel) pass(ctx context.Context, barrier *chan struct{}, held *int) error {
 	var open chan struct{}
-	if p.with(func() { open = *barrier }); open == nil {
+	p.with(func() { open = *barrier })
+	if open == nil {
 		return nil
 	}
 	p.with(func() { *held++ })
@@ -96,24 +97,28 @@ func applyDials(sp *e2e.Setpoint, prefix string, from, count int, forProvider st
 	request := &apiv1.ApplyRequest{}
 	for i := from; i < from+count; i++ {
 		request.Resources = append(request.Resources, &apiv1.Resource{
-			ApiVersion: "panel.example.com/v1", Kind: "Dial", Metadata: &apiv1.Metadata{Name: fmt.Sprint(prefix, i)}, Spec: `{"forProvider":` + forProvider + `}`,
+			ApiVersion: "panel.example.com/v1", Kind: "Dial", Metadata: &apiv1.Metadata{Name: fmt.Sprint(prefix, i)},
+			Spec: `{"forProvider":` + forProvider + `}`,
 		})
 	}
 	_, err := sp.Client.Apply(sp.T.Context(), request)
 	sp.Must(err)
 }
 
-func TestAnEditPassesTenThousandPollsAndPollsPassAFloodOfEdits(t *testing.T) {
+func TestEditsAndPollsDoNotStarveEachOther(t *testing.T) {
 	t.Parallel()
 	const quiet, slots, edits = 10_000, 128, 4 * 128
 	// Polls come due only when the test says so.
-	s, err := stack.Start(t.Context(), stack.Options{Binary: testbin.Setpoint(t), Dir: t.TempDir(), DatabaseURL: pgtest.Database(t), Env: []string{"SETPOINT_POLL=8000h"}})
+	s, err := stack.Start(t.Context(), stack.Options{
+		Binary: testbin.Setpoint(t), Dir: t.TempDir(), DatabaseURL: pgtest.Database(t), Env: []string{"SETPOINT_POLL=8000h"},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	sp, p := &e2e.Setpoint{Stack: s, T: t}, &panel{settings: map[string]int{}, polled: map[string]bool{}}
+	sp := &e2e.Setpoint{Stack: s, T: t}
+	p := &panel{settings: map[string]int{}, polled: map[string]bool{}}
 	t.Cleanup(sp.StopAndCheckLogs)
-	// With no cap of its own, the one target can take every slot that a lane may have.
+	// With no limit for each target, this one target can use every slot of a lane.
 	sp.AddWorker(fmt.Sprint("SETPOINT_SLOTS=", slots), fmt.Sprint("SETPOINT_TARGET_SLOTS=", slots), "SETPOINT_LEASE=1m")
 	served, err := provider.New(provider.Definition[e2e.CloudSettings, e2e.Region]{
 		ConfigOptional: true, Kinds: []provider.AnyKind[e2e.Region]{p.kind()},
@@ -154,7 +159,8 @@ func TestAnEditPassesTenThousandPollsAndPollsPassAFloodOfEdits(t *testing.T) {
 	for from := 0; from < edits; from += 16 {
 		applyDials(sp, "flood", from, 16, `{"setting":2}`)
 	}
-	sp.Eventually("whether edits fill the shared slots", fmt.Sprint(slots/2), p.count(func() int { return min(p.heldUpdates, slots/2) }))
+	sp.Eventually("whether edits fill the shared slots", fmt.Sprint(slots/2),
+		p.count(func() int { return min(p.heldUpdates, slots/2) }))
 	pollAll()
 	sp.Eventually("the number of dials polled during the flood", fmt.Sprint(quiet), polled)
 	set := p.count(func() int { return len(p.settings) - 1 })

@@ -14,7 +14,8 @@ func TestBigNumbersKeepTheirDigits(t *testing.T) {
 	t.Parallel()
 	sp := e2e.StartWithSim(t)
 	sp.Run("apply", "-f", "../../../examples/widget.yaml", "--wait")
-	sp.Equal("the digits", sp.Run("get", "widget/example", "-o", "jsonpath={.spec.forProvider.data.serial} {.status.atProvider.data.serial}"), "9007199254740993 9007199254740993")
+	sp.Equal("the digits", sp.Run("get", "widget/example", "-o",
+		"jsonpath={.spec.forProvider.data.serial} {.status.atProvider.data.serial}"), "9007199254740993 9007199254740993")
 	revision := sp.Revision()
 	sp.AwaitPolls(2)
 	sp.Equal("the revision", sp.Revision(), revision)
@@ -22,7 +23,8 @@ func TestBigNumbersKeepTheirDigits(t *testing.T) {
 	// A float64 cannot tell these two apart.
 	sp.Run("patch", "widget/example", "-p", `{"spec":{"forProvider":{"data":{"serial":9007199254740992}}}}`)
 	sp.Run("wait", "--for=condition=Ready", "widget/example")
-	sp.Equal("the writes", sp.SimWrites("example"), `create {"colour":"blue","serial":9007199254740993}`+"\n"+`update {"colour":"blue","serial":9007199254740992}`)
+	sp.Equal("the writes", sp.SimWrites("example"),
+		`create {"colour":"blue","serial":9007199254740993}`+"\n"+`update {"colour":"blue","serial":9007199254740992}`)
 }
 
 func TestWaitReturnsOnlyWhenAnEditIsLive(t *testing.T) {
@@ -65,22 +67,24 @@ func TestNameIsReusedOnlyAfterItsDelete(t *testing.T) {
 	}
 }
 
-func TestReferencesOrderAndWake(t *testing.T) {
+func TestReferencesOrderResourcesAndTriggerUpdates(t *testing.T) {
 	t.Parallel()
 	// With no poll to fall back on, only wake-ups can make this pass.
 	sp := e2e.StartWithSim(t, "SETPOINT_POLL=24h")
-	sp.Apply(e2e.Widget("user", "forProvider: {data: {from: {$from: widget/source, path: status.atProvider.data.value}}}, dependsOn: [widget/gate]"))
+	sp.Apply(e2e.Widget("user", "forProvider: {data: {from: {$from: widget/source, path: "+
+		"status.atProvider.data.value}}}, dependsOn: [widget/prerequisite]"))
 	sp.Mentions(sp.AwaitSynced("widget/user", "WaitingForDependency"), "widget/source")
 
 	sp.Apply(e2e.Widget("source", "forProvider: {data: {value: 1}}"), "--wait")
-	sp.Apply(e2e.Widget("gate", "forProvider: {readyAfter: 1s}"))
+	sp.Apply(e2e.Widget("prerequisite", "forProvider: {readyAfter: 1s}"))
 	sp.Run("wait", "--for=condition=Ready", "widget/user")
-	if !client.IsReady(sp.Get("widget/gate")) {
+	if !client.IsReady(sp.Get("widget/prerequisite")) {
 		t.Error("a resource was Ready before its dependency")
 	}
 	sp.Apply(e2e.Widget("source", "forProvider: {data: {value: 2}}"))
 	sp.Eventually("the writes", "create {\"from\":1}\nupdate {\"from\":2}", func() string { return sp.SimWrites("user") })
-	sp.Mentions(sp.RunFailing(e2e.Widget("gate", "dependsOn: [widget/user]"), "apply", "-f", "-"), "widget/gate → widget/user → widget/gate")
+	sp.Mentions(sp.RunFailing(e2e.Widget("prerequisite", "dependsOn: [widget/user]"), "apply", "-f", "-"),
+		"widget/prerequisite → widget/user → widget/prerequisite")
 
 	sp.Run("delete", "widgets", "--all")
 	all, err := sp.Writes()
@@ -107,7 +111,7 @@ func TestFailuresAreRetriedUntilTheyPass(t *testing.T) {
 	sp.Equal("the writes", sp.SimWrites("hopeless"), "create {}")
 }
 
-func TestFinalizerHoldsTheThing(t *testing.T) {
+func TestFinalizerKeepsTheExternalResource(t *testing.T) {
 	t.Parallel()
 	sp := e2e.StartWithSim(t)
 	sp.Apply(e2e.Widget("held, finalizers: [example.com/backup]", "forProvider: {data: {}}"), "--wait")
@@ -135,7 +139,7 @@ func TestSlowTargetDoesNotStarveAnother(t *testing.T) {
 	if cloud.gaveUp.Load() {
 		t.Error("the healthy target was served only after the calls to the other had timed out")
 	}
-	close(cloud.thaw)
+	close(cloud.unblock)
 	sp.RunWithInput(hung, "wait", "--for=condition=Ready", "-f", "-")
 	sp.Equal("the machines", fmt.Sprint(len(cloud.ids())), "41")
 }
@@ -145,14 +149,16 @@ func TestLargeResourcesConvergeAndGo(t *testing.T) {
 	// The race detector would take a minute over this much JSON.
 	sp := e2e.StartBinary(t, testbin.Setpoint(t), "SETPOINT_POLL=24h", "SETPOINT_LEASE=30s")
 	sp.AddProvider("sim")
-	// Together they are more than one claim, one provider call or one page holds.
+	// Together they are too large for one claim, one provider call or one page.
 	const count = 20
 	var manifests strings.Builder
 	for i := range count {
-		manifests.WriteString(e2e.Widget(fmt.Sprint("large-", i), "forProvider: {data: {text: "+strings.Repeat("x", 1<<20-1000)+"}}"))
+		manifests.WriteString(
+			e2e.Widget(fmt.Sprint("large-", i), "forProvider: {data: {text: "+strings.Repeat("x", 1<<20-1000)+"}}"))
 	}
 	sp.Apply(manifests.String(), "--wait")
-	sp.Equal("the widgets listed", fmt.Sprint(strings.Count(sp.Run("get", "widgets", "-o", "name"), "\n")), fmt.Sprint(count))
+	sp.Equal("the widgets listed", fmt.Sprint(strings.Count(sp.Run("get", "widgets", "-o", "name"), "\n")),
+		fmt.Sprint(count))
 	sp.Run("delete", "widgets", "--all")
 	all, err := sp.Writes()
 	sp.Must(err)

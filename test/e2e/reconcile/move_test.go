@@ -8,24 +8,28 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-func TestMoveLeavesTheThingAndItsPassword(t *testing.T) {
+func TestMoveKeepsTheExternalResourceAndItsPassword(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	sp.Apply(e2e.Role("app", "forProvider: {login: true}, writeConnectionSecretToRef: {name: login}")+
 		e2e.Database("orders", "forProvider: {owner: {$from: role/app, path: status.atProvider.name}}"), "--wait")
-	uid, login, statements := sp.Field("role/app", ".metadata.uid"), sp.Get("secret/login").GetStringData(), len(server.Statements())
+	uid := sp.Field("role/app", ".metadata.uid")
+	login := sp.Get("secret/login").GetStringData()
+	statements := len(server.Statements())
 
 	sp.Run("move", "role/app", "shop")
 	sp.Run("move", "providerconfig/default", "prod")
 	sp.Run("move", "secret/default-login", "prod-login")
 	sp.RunFailing("", "get", "role/app")
-	sp.Equal("the UID and the owner", sp.Field("role/shop", ".metadata.uid")+sp.Field("secret/login", ".metadata.ownerReferences[0].name"), uid+"shop")
+	sp.Equal("the UID and the owner", sp.Field("role/shop", ".metadata.uid")+
+		sp.Field("secret/login", ".metadata.ownerReferences[0].name"), uid+"shop")
 	sp.Mentions(sp.Get("database/orders").GetSpec(), "role/shop", `"providerConfigRef":{"name":"prod"}`)
 	sp.Mentions(sp.Run("events", "role/shop"), "CreatedExternalResource", "Moved")
 	sp.Run("wait", "--for=condition=Ready", "role/shop", "database/orders")
 
 	sp.Mentions(sp.RunFailing("", "move", "role/shop", "shop", "--to-namespace", "team"), "in use by database/orders")
-	sp.Mentions(sp.RunFailing("", "move", "database/orders", "orders", "--to-namespace", "team"), "providerconfig/prod in namespace team")
+	sp.Mentions(sp.RunFailing("", "move", "database/orders", "orders", "--to-namespace", "team"),
+		"providerconfig/prod in namespace team")
 	sp.Apply(server.Config("prod", e2e.ManagerPassword), "-n", "team")
 	sp.Run("move", "database/orders", "orders", "--to-namespace", "team")
 	sp.Run("move", "role/shop", "shop", "--to-namespace", "team")
@@ -40,7 +44,8 @@ func TestMoveLeavesTheThingAndItsPassword(t *testing.T) {
 func TestRollbackIsANewGeneration(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
-	first, second := e2e.CrateManifest("box", "forProvider: {size: 2, note: hello}"), e2e.CrateManifest("box", "forProvider: {size: 3}")
+	first := e2e.CrateManifest("box", "forProvider: {size: 2, note: hello}")
+	second := e2e.CrateManifest("box", "forProvider: {size: 3}")
 	sp.Apply(first, "--wait")
 	sp.Apply(second, "--wait")
 	sp.Run("rollback", "crate/box", "--wait")
@@ -51,10 +56,11 @@ func TestRollbackIsANewGeneration(t *testing.T) {
 	sp.Equal("the crate", d.Size("box")()+d.Crate("a/box").Note, "3")
 }
 
-func TestDiscoveredThingsCanBeAppliedAsTheyArePrinted(t *testing.T) {
+func TestDiscoveredResourcesCanBeAppliedAsPrinted(t *testing.T) {
 	t.Parallel()
 	sp := e2e.StartWithSim(t)
-	sp.Apply(e2e.Widget(e2e.WithExternalName("a", "Mixed Case"), "forProvider: {data: {n: 9007199254740993}}")+e2e.Widget(e2e.WithExternalName("b", "mixed_case"), "")+
+	sp.Apply(e2e.Widget(e2e.WithExternalName("a", "Mixed Case"), "forProvider: {data: {n: 9007199254740993}}")+
+		e2e.Widget(e2e.WithExternalName("b", "mixed_case"), "")+
 		e2e.Widget(e2e.WithExternalName("c", "çğ"), "")+e2e.Widget("owned", ""), "--wait")
 	sp.Run("delete", "widget/a", "widget/b", "widget/c", "--abandon")
 	found := sp.Run("discover", "widgets")

@@ -16,10 +16,14 @@ func TestPlanIsInOrderAndChangesNothing(t *testing.T) {
 	server.SQL("CREATE DATABASE legacy OWNER manager CONNECTION LIMIT 3")
 	server.SQL("CREATE DATABASE theirs")
 	const owner = "owner: {$from: role/app, path: status.atProvider.name}"
-	orders, legacy := e2e.Database("orders", "forProvider: {"+owner+"}"), e2e.Database(e2e.WithExternalName("legacy", "legacy"), "forProvider: {connectionLimit: 5}")
-	app := e2e.Role("app", "forProvider: {login: true, password: {$from: secret/app, key: password}}") + e2e.Secret("app", "plan-s3cret")
-	manifests := orders + e2e.Database("theirs", "") + e2e.Database("after", "dependsOn: [database/theirs]") + legacy + e2e.Database(e2e.WithExternalName("twin", "legacy"), "") + app
-	revision, statements := sp.Revision(), len(server.Statements())
+	orders := e2e.Database("orders", "forProvider: {"+owner+"}")
+	legacy := e2e.Database(e2e.WithExternalName("legacy", "legacy"), "forProvider: {connectionLimit: 5}")
+	app := e2e.Role("app", "forProvider: {login: true, password: {$from: secret/app, key: password}}") +
+		e2e.Secret("app", "plan-s3cret")
+	manifests := orders + e2e.Database("theirs", "") + e2e.Database("after", "dependsOn: [database/theirs]") +
+		legacy + e2e.Database(e2e.WithExternalName("twin", "legacy"), "") + app
+	revision := sp.Revision()
+	statements := len(server.Statements())
 	sp.Equal("the plan", sp.PlanSteps(manifests), strings.Join([]string{
 		"blocked theirs AlreadyExists", "update+adopt legacy connectionLimit", "blocked twin AlreadyExists", "none app",
 		"blocked after WaitingForDependency", "create app login password", "create orders owner?",
@@ -28,7 +32,8 @@ func TestPlanIsInOrderAndChangesNothing(t *testing.T) {
 	text := sp.RunWithInput(orders+legacy+app, "plan", "-f", "-", "--out", file)
 	sp.Mentions(text, "known after apply")
 	saved, err := os.ReadFile(file)
-	if sp.Must(err); strings.Contains(text+string(saved), "plan-s3cret") {
+	sp.Must(err)
+	if strings.Contains(text+string(saved), "plan-s3cret") {
 		t.Error("a plan shows a Secret's value")
 	}
 	sp.Equal("the revision", sp.Revision(), revision)
@@ -36,7 +41,9 @@ func TestPlanIsInOrderAndChangesNothing(t *testing.T) {
 
 	sp.Run("apply", "--plan", file)
 	sp.Run("wait", "--for=condition=Ready", "database/orders")
-	sp.Equal("the login", server.Psql(map[string]string{"host": "127.0.0.1", "port": fmt.Sprint(server.Port()), "username": "app", "password": "plan-s3cret"}, "orders"), "app")
+	sp.Equal("the login", server.Psql(map[string]string{
+		"host": "127.0.0.1", "port": fmt.Sprint(server.Port()), "username": "app", "password": "plan-s3cret",
+	}, "orders"), "app")
 
 	// A new value reaches a role that the file does not name.
 	sp.Equal("the plan of a rotation", sp.PlanSteps(e2e.Secret("app", "another")), "none app\nupdate app password")
@@ -45,7 +52,8 @@ func TestPlanIsInOrderAndChangesNothing(t *testing.T) {
 func TestSavedPlanIsRefusedOnceAnythingHasChanged(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t, "SETPOINT_POLL=24h")
-	sp.Apply(e2e.CrateManifest("box", "forProvider: {size: 1}")+e2e.CrateManifest("old", "deletionPolicy: Delete"), "--set", "app", "--wait")
+	sp.Apply(e2e.CrateManifest("box", "forProvider: {size: 1}")+
+		e2e.CrateManifest("old", "deletionPolicy: Delete"), "--set", "app", "--wait")
 	wanted := e2e.CrateManifest("box", "forProvider: {size: 2}") + e2e.CrateManifest("new", "")
 	flags := []string{"--set", "app", "--prune"}
 	sp.Equal("the plan", sp.PlanSteps(wanted, flags...), "update box size\ncreate new\ndelete! old")
@@ -86,12 +94,14 @@ func TestPruneDeletesOnlyWhatItsSetHeld(t *testing.T) {
 	sp.RunFailing("", prune...)
 	sp.Mentions(sp.RunFailing(kept, prune...), "crate/a", "holds data", "--delete-data")
 	sp.Mentions(sp.RunFailing(kept, append(prune, "--delete-data", "--max-deletes", "1")...), "--max-deletes 2")
-	sp.Mentions(sp.RunFailing(kept+e2e.CrateManifest(e2e.WithExternalName("renamed", "a"), ""), append(prune, "--delete-data")...), "setpoint move crate/a renamed")
+	sp.Mentions(sp.RunFailing(kept+e2e.CrateManifest(e2e.WithExternalName("renamed", "a"), ""),
+		append(prune, "--delete-data")...), "setpoint move crate/a renamed")
 	sp.Mentions(sp.RunFailing(kept, "apply", "-f", "-", "--set", "other"), `"app"`)
 	sp.Equal("the plan", sp.PlanSteps(kept, "--set", "app", "--prune", "--delete-data"), "none kept\ndelete! b\ndelete! a")
 	sp.Equal("the crates", d.Addresses(), "a/a a/b a/kept a/loose a/staged")
 
-	sp.Mentions(sp.RunWithInput(kept, append(prune, "--delete-data", "--wait")...), "crate.depot.example.com/a pruned", "crate.depot.example.com/b pruned")
+	sp.Mentions(sp.RunWithInput(kept, append(prune, "--delete-data", "--wait")...),
+		"crate.depot.example.com/a pruned", "crate.depot.example.com/b pruned")
 	sp.Equal("the crates", d.Addresses(), "a/kept a/loose a/staged")
 }
 
@@ -99,7 +109,9 @@ func TestPlanCreatesWhatCannotBeLookedForYet(t *testing.T) {
 	t.Parallel()
 	sp, _ := e2e.StartWithPostgres(t)
 	sp.AddProvider("sim")
-	grant := e2e.Manifest("postgres.setpoint.dev/v1", "Grant", "reads", "forProvider: {role: manager, database: postgres, schema: public, objectType: table, "+
-		"privileges: [SELECT], objects: {$from: widget/tables, path: status.atProvider.data.names}}")
-	sp.Equal("the plan", sp.PlanSteps(grant+e2e.Widget("tables", "")), "create tables\ncreate reads database objectType objects? privileges role schema")
+	grant := e2e.Manifest("postgres.setpoint.dev/v1", "Grant", "reads",
+		"forProvider: {role: manager, database: postgres, schema: public, objectType: table, "+
+			"privileges: [SELECT], objects: {$from: widget/tables, path: status.atProvider.data.names}}")
+	sp.Equal("the plan", sp.PlanSteps(grant+e2e.Widget("tables", "")),
+		"create tables\ncreate reads database objectType objects? privileges role schema")
 }

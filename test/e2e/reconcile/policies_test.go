@@ -20,10 +20,17 @@ func TestEveryCombinationOfPolicies(t *testing.T) {
 	var manifests string
 	for bits := range 16 {
 		for _, deletion := range []string{"", "Delete", "Orphan"} {
-			c := combination{fmt.Sprint(bits, strings.ToLower(deletion)), bits&1 != 0, bits&2 != 0, bits&4 != 0 && deletion != "Orphan", bits&8 != 0}
-			spec := fmt.Sprintf("forProvider: {size: 20}, deletionPolicy: %s, managementPolicies: [Observe%s%s%s%s]", e2e.Pick(deletion == "", "null", deletion),
-				e2e.Pick(c.create, ", Create", ""), e2e.Pick(c.update, ", Update", ""), e2e.Pick(bits&4 != 0, ", Delete", ""), e2e.Pick(c.lateInit, ", LateInitialize", ""))
-			all, manifests = append(all, c), manifests+e2e.CrateManifest("new"+c.name, spec)+e2e.CrateManifest(e2e.WithExternalName("old"+c.name, "old"+c.name), spec)
+			c := combination{
+				fmt.Sprint(bits, strings.ToLower(deletion)), bits&1 != 0, bits&2 != 0,
+				bits&4 != 0 && deletion != "Orphan", bits&8 != 0,
+			}
+			spec := fmt.Sprintf("forProvider: {size: 20}, deletionPolicy: %s, managementPolicies: [Observe%s%s%s%s]",
+				e2e.Pick(deletion == "", "null", deletion),
+				e2e.Pick(c.create, ", Create", ""), e2e.Pick(c.update, ", Update", ""), e2e.Pick(bits&4 != 0, ", Delete", ""),
+				e2e.Pick(c.lateInit, ", LateInitialize", ""))
+			all = append(all, c)
+			manifests = manifests + e2e.CrateManifest("new"+c.name, spec) +
+				e2e.CrateManifest(e2e.WithExternalName("old"+c.name, "old"+c.name), spec)
 			d.Put("old"+c.name, 10)
 		}
 	}
@@ -40,46 +47,56 @@ func TestEveryCombinationOfPolicies(t *testing.T) {
 	sp.AwaitPolls(1)
 	sp.Run("delete", "crate", "--all", "--delete-data")
 	for _, c := range all {
-		sp.Equal("the writes for new"+c.name, d.Writes("new"+c.name), e2e.Pick(c.create, "create"+e2e.Pick(c.destroy, " delete", ""), ""))
-		sp.Equal("the writes for old"+c.name, d.Writes("old"+c.name), strings.TrimSpace(e2e.Pick(c.update, "update", "")+e2e.Pick(c.destroy, " delete", "")))
-		sp.Equal("what is left of old"+c.name, d.Size("old"+c.name)(), e2e.Pick(c.destroy, "none", e2e.Pick(c.update, "20", "10")))
+		sp.Equal("the writes for new"+c.name, d.Writes("new"+c.name),
+			e2e.Pick(c.create, "create"+e2e.Pick(c.destroy, " delete", ""), ""))
+		sp.Equal("the writes for old"+c.name, d.Writes("old"+c.name),
+			strings.TrimSpace(e2e.Pick(c.update, "update", "")+e2e.Pick(c.destroy, " delete", "")))
+		sp.Equal("what is left of old"+c.name, d.Size("old"+c.name)(),
+			e2e.Pick(c.destroy, "none", e2e.Pick(c.update, "20", "10")))
 	}
 }
 
-func TestObserversShareAThingAndOwnersDoNot(t *testing.T) {
+func TestObserversShareAnExternalResourceAndOwnersDoNot(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
 	server.SQL("CREATE ROLE app CONNECTION LIMIT 10; GRANT app TO manager WITH ADMIN OPTION")
 	before := len(server.Statements())
-	watcher := e2e.Role(e2e.WithExternalName("watcher", "app"), "managementPolicies: [Observe], forProvider: {connectionLimit: 20}")
+	watcher := e2e.Role(e2e.WithExternalName("watcher", "app"),
+		"managementPolicies: [Observe], forProvider: {connectionLimit: 20}")
 	sp.Apply(watcher+e2e.Role("app", "managementPolicies: [Observe]"), "--wait")
 	sp.Equal("UpToDate", sp.Condition("role/watcher", "UpToDate"), "False/Drifted")
-	sp.Equal("the drift", sp.Field("role/watcher", ".status.drift[0]['path','observed','desired']"), "connectionLimit 10 20")
+	sp.Equal("the drift", sp.Field("role/watcher", ".status.drift[0]['path','observed','desired']"),
+		"connectionLimit 10 20")
 	sp.Mentions(sp.Run("drift"), "watcher", "connectionLimit", "10", "20")
 	revision := sp.Revision()
 	sp.AwaitPolls(2)
 	sp.Equal("the revision", sp.Revision(), revision)
 	sp.Equal("the statements", fmt.Sprint(server.Statements()[before:]), "[]")
 
-	// Having looked at a thing is no consent to take it over.
+	// Having observed an external resource is not consent to adopt it.
 	sp.Apply(e2e.Role("app", "forProvider: {connectionLimit: 30}"))
 	sp.AwaitSynced("role/app", "AlreadyExists")
 	sp.Apply(e2e.Role("app", "forProvider: {connectionLimit: 30}"), "--adopt", "--wait")
-	sp.Eventually("what the observer sees", "30", func() string { return sp.Field("role/watcher", ".status.drift[0].observed") })
+	sp.Eventually("what the observer sees", "30",
+		func() string { return sp.Field("role/watcher", ".status.drift[0].observed") })
 
 	sp.Apply(server.Config("default", e2e.ManagerPassword), "-n", "team")
-	for _, second := range []string{e2e.Role("app", ""), e2e.Role(e2e.WithExternalName("app", "app"), "forProvider: {connectionLimit: 1}")} {
-		sp.Mentions(sp.RunFailing(second, "apply", "-f", "-", "-n", "team", "--wait"), "already has an owner, a resource of another namespace,")
+	for _, second := range []string{
+		e2e.Role("app", ""), e2e.Role(e2e.WithExternalName("app", "app"), "forProvider: {connectionLimit: 1}"),
+	} {
+		sp.Mentions(sp.RunFailing(second, "apply", "-f", "-", "-n", "team", "--wait"),
+			"already has an owner, a resource of another namespace,")
 	}
 	sp.Run("delete", "role/watcher")
 	sp.Run("delete", "role/app", "-n", "team")
 	sp.Equal("the limit", server.SQL("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'app'"), "30")
 }
 
-func TestWithoutCreateAMissingThingIsReported(t *testing.T) {
+func TestWithoutCreateAMissingExternalResourceIsReported(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
-	sp.Mentions(sp.RunFailing(e2e.CrateManifest(e2e.WithExternalName("box", "box"), "managementPolicies: [Observe, Update], forProvider: {size: 2}"), "apply", "-f", "-", "--wait"),
+	sp.Mentions(sp.RunFailing(e2e.CrateManifest(e2e.WithExternalName("box", "box"),
+		"managementPolicies: [Observe, Update], forProvider: {size: 2}"), "apply", "-f", "-", "--wait"),
 		"does not exist", "lacks Create")
 	sp.Equal("Ready", sp.Condition("crate/box", "Ready"), "False/Unavailable")
 	sp.Equal("the writes", d.Writes("box"), "")
@@ -92,13 +109,16 @@ func TestLateInitialisedFieldsAreShownAndNotManaged(t *testing.T) {
 	sp, server := e2e.StartWithPostgres(t)
 	original := e2e.Role("app", "forProvider: {login: true}")
 	sp.Apply(original, "--wait")
-	sp.Equal("the limit and the generation", sp.Field("role/app", ".spec.forProvider.connectionLimit} {.metadata.generation"), "-1 1")
-	sp.Mentions(sp.Apply(original)+sp.Apply(sp.Run("get", "role/app", "-o", "yaml"))+sp.Apply(original), strings.Repeat("role.postgres.setpoint.dev/app unchanged\n", 3))
+	sp.Equal("the limit and the generation",
+		sp.Field("role/app", ".spec.forProvider.connectionLimit} {.metadata.generation"), "-1 1")
+	sp.Mentions(sp.Apply(original)+sp.Apply(sp.Run("get", "role/app", "-o", "yaml"))+sp.Apply(original),
+		strings.Repeat("role.postgres.setpoint.dev/app unchanged\n", 3))
 
 	server.SQL("ALTER ROLE app CONNECTION LIMIT 7")
-	sp.Eventually("the spec's limit", "7", func() string { return sp.Field("role/app", ".spec.forProvider.connectionLimit") })
+	sp.Eventually("the spec's limit", "7",
+		func() string { return sp.Field("role/app", ".spec.forProvider.connectionLimit") })
 
-	// An export that is edited declares the edit, and not all that it carries along.
+	// Applying an edited export declares the edited field, but not the late-initialised fields that came with it.
 	sp.Apply(strings.Replace(sp.Run("get", "role/app", "-o", "yaml"), "login: true", "login: false", 1), "--wait")
 	sp.Run("label", "role/app", "team=a")
 	sp.Apply(original, "--wait")
@@ -119,7 +139,8 @@ func TestIgnoredFieldsAreSetOnceAndLeftToOthers(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
 	box := func(note string) string {
-		return e2e.CrateManifest("box", "ignoreFields: [spec.forProvider.size, shape], forProvider: {size: 5, shape: "+note+", note: "+note+"}")
+		return e2e.CrateManifest("box",
+			"ignoreFields: [spec.forProvider.size, shape], forProvider: {size: 5, shape: "+note+", note: "+note+"}")
 	}
 	sp.Apply(box("first"), "--wait")
 	sp.Equal("the size at create", d.Size("box")(), "5")
@@ -140,7 +161,7 @@ func TestAFieldOfEachElementCanBeLeftToOthers(t *testing.T) {
 	}
 	sp.Apply(box("{name: a, load: 1}, {name: b, load: 2}"), "--wait")
 	sp.Equal("the bays at create", fmt.Sprint(d.Crate("a/box").Bays), "[{a 1} {b 2}]")
-	d.Edit(func(things map[string]e2e.Crate) { things["a/box"].Bays[1].Load = 9 })
+	d.Edit(func(crates map[string]e2e.Crate) { crates["a/box"].Bays[1].Load = 9 })
 	sp.Run("reconcile", "crate/box")
 	sp.Equal("the writes", d.Writes("box"), "create")
 	sp.Apply(box("{name: c, load: 3}, {name: b, load: 2}"), "--wait")
@@ -152,10 +173,11 @@ func TestARemovedFieldThatCannotBeResetIsNotMatched(t *testing.T) {
 	sp, d := e2e.StartWithDepot(t)
 	upToDate := func() string { return sp.Field("crate/box", `.status.conditions[?(@.type=="UpToDate")].reason`) }
 	sp.Apply(e2e.CrateManifest("box", "forProvider: {label: fragile, size: 5}"), "--wait")
-	sp.Mentions(sp.RunWithInput(e2e.CrateManifest("box", ""), "plan", "-f", "-"), `label is no longer declared and cannot be reset, so it keeps "fragile"`)
+	sp.Mentions(sp.RunWithInput(e2e.CrateManifest("box", ""), "plan", "-f", "-"),
+		`label is no longer declared and cannot be reset, so it keeps "fragile"`)
 	sp.Apply(e2e.CrateManifest("box", ""), "--wait")
 	sp.Equal("the crate", fmt.Sprint(d.Crate("a/box").Label, d.Crate("a/box").Size), "fragile1")
-	// What could be reset is no longer managed.
+	// The field that could be reset is no longer managed.
 	d.Put("box", 7)
 	sp.Run("reconcile", "crate/box")
 	sp.Equal("the size and the status", d.Size("box")()+" "+upToDate(), "7 NotReset")
@@ -163,11 +185,12 @@ func TestARemovedFieldThatCannotBeResetIsNotMatched(t *testing.T) {
 	sp.Equal("the status once it is left to others", upToDate(), "Matched")
 }
 
-func TestIfMissingDecidesAboutAThingThatHasVanished(t *testing.T) {
+func TestIfMissingDecidesWhetherAVanishedResourceIsRecreated(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
 	d.Put("adopted", 1)
-	sp.Apply(e2e.CrateManifest("held", "ifMissing: Hold")+e2e.CrateManifest(e2e.WithExternalName("adopted", "adopted"), "ifMissing: Recreate"), "--wait")
+	sp.Apply(e2e.CrateManifest("held", "ifMissing: Hold")+
+		e2e.CrateManifest(e2e.WithExternalName("adopted", "adopted"), "ifMissing: Recreate"), "--wait")
 	d.Remove("a/held")
 	d.Remove("a/adopted")
 	sp.Eventually("the adopted crate", "1", d.Size("adopted"))
@@ -178,7 +201,7 @@ func TestIfMissingDecidesAboutAThingThatHasVanished(t *testing.T) {
 	sp.Eventually("the held crate", "1", d.Size("held"))
 }
 
-func TestRepairsThatKeepBeingUndoneAreAFight(t *testing.T) {
+func TestRepairsThatKeepBeingUndoneAreReportedAsContested(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
 	sp.Apply(e2e.CrateManifest("box", "forProvider: {size: 1}"), "--wait")

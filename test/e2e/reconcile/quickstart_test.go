@@ -14,13 +14,17 @@ const bothUnchanged = "role.postgres.setpoint.dev/app unchanged\ndatabase.postgr
 func TestQuickstartExistsAndGoesAway(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
-	sp.Equal("the output", sp.Run("apply", "-f", e2e.Quickstart, "--wait"), "role.postgres.setpoint.dev/app created\ndatabase.postgres.setpoint.dev/orders created\n")
+	sp.Equal("the output", sp.Run("apply", "-f", e2e.Quickstart, "--wait"),
+		"role.postgres.setpoint.dev/app created\ndatabase.postgres.setpoint.dev/orders created\n")
 	sp.Equal("the login", server.Psql(sp.Get("secret/app-credentials").GetStringData(), "orders"), "app")
-	sp.Equal("the database", server.SQL("SELECT datdba::regrole, datconnlimit FROM pg_database WHERE datname = 'orders'"), "app|50")
+	sp.Equal("the database",
+		server.SQL("SELECT datdba::regrole, datconnlimit FROM pg_database WHERE datname = 'orders'"), "app|50")
 
 	// Any write to a row gives it another xmin, even one that takes no revision.
 	const rows = "SELECT key, xmin FROM resources ORDER BY key"
-	revision, stored, sent := sp.Revision(), e2e.Query(t, sp.DatabaseURL, rows), len(server.Statements())
+	revision := sp.Revision()
+	stored := e2e.Query(t, sp.DatabaseURL, rows)
+	sent := len(server.Statements())
 	sp.Equal("the second apply", sp.Run("apply", "-f", e2e.Quickstart), bothUnchanged)
 	sp.AwaitPolls(2)
 	sp.Equal("the revision", sp.Revision(), revision)
@@ -30,7 +34,8 @@ func TestQuickstartExistsAndGoesAway(t *testing.T) {
 	sp.Mentions(sp.RunFailing("", "delete", "-f", e2e.Quickstart), "database/orders", "--delete-data")
 	sp.Equal("the revision after a refused delete", sp.Revision(), revision)
 
-	sp.Equal("the output", sp.Run("delete", "-f", e2e.Quickstart, "--delete-data"), "database.postgres.setpoint.dev/orders deleted\nrole.postgres.setpoint.dev/app deleted\n")
+	sp.Equal("the output", sp.Run("delete", "-f", e2e.Quickstart, "--delete-data"),
+		"database.postgres.setpoint.dev/orders deleted\nrole.postgres.setpoint.dev/app deleted\n")
 	if server.HasDatabase("orders") || server.HasRole("app") {
 		t.Error("the database or the role is still there")
 	}
@@ -87,7 +92,8 @@ func TestExportedManifestsApplyUnchanged(t *testing.T) {
 	sp, server := e2e.StartWithPostgres(t)
 	sp.Run("apply", "-f", e2e.Quickstart, "--wait")
 	exported := sp.Run("get", "role/app", "database/orders", "-o", "yaml")
-	sp.Mentions(exported, "setpoint.dev/external-name: orders", "setpoint.dev/external-create-pending", "setpoint.dev/external-create-succeeded")
+	sp.Mentions(exported, "setpoint.dev/external-name: orders", "setpoint.dev/external-create-pending",
+		"setpoint.dev/external-create-succeeded")
 
 	sp.Equal("applying the export", sp.Apply(exported), bothUnchanged)
 	sp.Equal("applying the original", sp.Run("apply", "-f", e2e.Quickstart), bothUnchanged)
@@ -108,7 +114,7 @@ func TestResourceMayHaveItsOwnPollInterval(t *testing.T) {
 	server.SQL("ALTER ROLE watched CONNECTION LIMIT 1")
 	sp.Eventually("the role's limit", "5", server.Asking("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'watched'"))
 
-	// A sweep that has no resources left goes too.
+	// The sweep is removed with its last resource.
 	sp.Run("delete", "role/watched")
 	sp.Eventually("the sweeps", "0", func() string {
 		return e2e.Query(t, sp.DatabaseURL, "SELECT count(*) FROM work WHERE id LIKE 'sweep/%/200ms/%'")

@@ -7,7 +7,7 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-func TestAdoptionDoesNotResetFieldsRemovedFromAnEarlierThing(t *testing.T) {
+func TestAdoptionDoesNotResetFieldsRemovedFromAnEarlierExternalResource(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
 	for name, adopt := range map[string]func(){
@@ -15,8 +15,8 @@ func TestAdoptionDoesNotResetFieldsRemovedFromAnEarlierThing(t *testing.T) {
 		"resolved": func() { sp.Run("resolve", "crate/resolved", "--external-name", "resolved") },
 	} {
 		sp.Apply(e2e.CrateManifest(name, "forProvider: {size: 5}"), "--wait")
-		d.Edit(func(things map[string]e2e.Crate) {
-			things["a/"+name] = e2e.Crate{ID: "by-hand", Zone: "a", Shape: "cube", Size: 77}
+		d.Edit(func(crates map[string]e2e.Crate) {
+			crates["a/"+name] = e2e.Crate{ID: "by-hand", Zone: "a", Shape: "cube", Size: 77}
 		})
 		sp.AwaitSynced("crate/"+name, "AlreadyExists")
 		sp.Apply(e2e.CrateManifest(name, ""))
@@ -58,7 +58,8 @@ func TestConnectionSecretKeepsItsPassword(t *testing.T) {
 func TestResourceThatWaitsIsStillObserved(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
-	sp.Apply(e2e.CrateManifest("first", "ifMissing: Hold")+e2e.CrateManifest("second", "forProvider: {note: {$from: crate/first, path: status.atProvider.id}}"), "--wait")
+	sp.Apply(e2e.CrateManifest("first", "ifMissing: Hold")+
+		e2e.CrateManifest("second", "forProvider: {note: {$from: crate/first, path: status.atProvider.id}}"), "--wait")
 	d.Remove("a/first")
 	sp.AwaitSynced("crate/second", "WaitingForDependency")
 	sp.Equal("Ready", sp.Condition("crate/second", "Ready"), "True/Available")
@@ -88,18 +89,21 @@ func TestRebindingOneResourceMovesNoOther(t *testing.T) {
 	sp.AwaitEvent("crate/first", "Warning", "LeftOnFormerTarget", "north")
 }
 
-func TestFieldsRemovedFromAnAdoptedThingReturnToWhatTheyWere(t *testing.T) {
+func TestFieldsRemovedAfterAdoptionReturnToTheirOriginalValues(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
-	server.SQL(`CREATE ROLE readers; CREATE ROLE writers; CREATE ROLE app LOGIN CREATEDB CONNECTION LIMIT 9 IN ROLE readers;
+	server.SQL(`CREATE ROLE readers; CREATE ROLE writers;
+		CREATE ROLE app LOGIN CREATEDB CONNECTION LIMIT 9 IN ROLE readers;
 		ALTER ROLE app SET work_mem = '8MB'; GRANT app, readers, writers TO manager WITH ADMIN OPTION`)
 	role := func(spec string) string { return e2e.Role(e2e.WithExternalName("app", "app"), spec) }
-	state := server.Asking(`SELECT rolcanlogin, rolcreatedb, rolconnlimit, rolconfig, pg_has_role(oid, 'readers', 'MEMBER'), pg_has_role(oid, 'writers', 'MEMBER')
+	state := server.Asking(`SELECT rolcanlogin, rolcreatedb, rolconnlimit, rolconfig,
+		pg_has_role(oid, 'readers', 'MEMBER'), pg_has_role(oid, 'writers', 'MEMBER')
 		FROM pg_roles WHERE rolname = 'app'`)
 	before := state()
 
 	sp.Apply(role("forProvider: {connectionLimit: 20}"), "--wait")
-	sp.Apply(role("forProvider: {connectionLimit: 30, login: false, memberOf: [writers], settings: {lock_timeout: 1s}}"), "--wait")
+	sp.Apply(role("forProvider: {connectionLimit: 30, login: false, memberOf: [writers], settings: {lock_timeout: 1s}}"),
+		"--wait")
 	sp.Equal("the role", state(), "f|t|30|{work_mem=8MB,lock_timeout=1s}|t|t")
 	sp.Apply(role(""), "--wait")
 	sp.Equal("the role, with nothing declared", state(), before)
@@ -109,9 +113,9 @@ func TestFieldsRemovedFromAnAdoptedThingReturnToWhatTheyWere(t *testing.T) {
 	sp.Run("rollback", "role/app")
 	sp.Run("resume", "role/app")
 	sp.Run("wait", "--for=condition=Ready", "role/app")
-	sp.Equal("the role, after an edit that never landed", state(), before)
+	sp.Equal("the role, after an edit that never took effect", state(), before)
 
-	// What is only compared may change meanwhile, and is not put back.
+	// A field that is only observed may change in the meantime, and is not restored.
 	sp.Apply(role("managementPolicies: [Observe], forProvider: {connectionLimit: 9, login: true}"), "--wait")
 	server.SQL("ALTER ROLE app CONNECTION LIMIT 11")
 	sp.Apply(role(""), "--wait")

@@ -55,7 +55,8 @@ func dumpOf(sp *e2e.Setpoint, url string) string {
 func serveFrom(sp *e2e.Setpoint, url string, env ...string) {
 	sp.T.Helper()
 	sp.Must(sp.State.Stop())
-	sp.DatabaseURL, sp.Env = url, append(append(sp.Env, "SETPOINT_DATABASE_URL="+url), env...)
+	sp.DatabaseURL = url
+	sp.Env = append(append(sp.Env, "SETPOINT_DATABASE_URL="+url), env...)
 	_, err := sp.Restart(sp.T.Context(), sp.State)
 	sp.Must(err)
 }
@@ -72,10 +73,11 @@ func dieAt(sp *e2e.Setpoint, failpoint string, args ...string) {
 	}
 }
 
-// refusesToServe starts a replica on a database, and returns why it ended.
+// refusesToServe starts a replica that must refuse the database, and returns its error message.
 func refusesToServe(sp *e2e.Setpoint, url string, flags ...string) string {
 	sp.T.Helper()
-	return sp.RunFailing("", append([]string{"serve", "state", "--listen=127.0.0.1:0", "--database-url", url}, flags...)...)
+	return sp.RunFailing("",
+		append([]string{"serve", "state", "--listen=127.0.0.1:0", "--database-url", url}, flags...)...)
 }
 
 func TestRefusedDatabaseIsLeftUntouched(t *testing.T) {
@@ -108,7 +110,8 @@ func TestRefusedDatabaseIsLeftUntouched(t *testing.T) {
 		}
 	})
 
-	empty, part := pgtest.Database(t), loadBackup(sp, backup, "--section=pre-data", "--section=data")
+	empty := pgtest.Database(t)
+	part := loadBackup(sp, backup, "--section=pre-data", "--section=data")
 	untouched(empty, func() { sp.Mentions(sp.RunFailing("", "restore", "--database-url", empty), "holds no store") })
 	untouched(part, func() {
 		sp.Mentions(sp.RunFailing("", "restore", "--database-url", part), "only in part")
@@ -121,7 +124,8 @@ func TestInterruptedRotationLosesNoPasswordAndOldBackupsNeedTheOldKey(t *testing
 	oldKey, newKey := strings.Repeat("o", 32), strings.Repeat("n", 32)
 	sp, server := e2e.StartWithPostgres(t, "SETPOINT_SEAL_KEY="+oldKey)
 	sp.Apply(e2e.Role("app", "forProvider: {login: true}, writeConnectionSecretToRef: {name: app}"), "--wait")
-	backup, revision := backUp(sp), sp.Revision()
+	backup := backUp(sp)
+	revision := sp.Revision()
 	keyFile := filepath.Join(t.TempDir(), "old.key")
 	sp.Must(os.WriteFile(keyFile, []byte(oldKey+"\n"), 0o600))
 

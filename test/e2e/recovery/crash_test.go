@@ -46,7 +46,8 @@ func TestWorkerDiesAroundEachWrite(t *testing.T) {
 
 func TestWorkerAndProviderDieAfterACreate(t *testing.T) {
 	t.Parallel()
-	server, sp := e2e.NewPostgres(t), e2e.Start(t)
+	server := e2e.NewPostgres(t)
+	sp := e2e.Start(t)
 	adapter := sp.AddProvider("postgres")
 	sp.Apply(server.Config("default", e2e.ManagerPassword))
 	sp.StopWorkers()
@@ -54,7 +55,7 @@ func TestWorkerAndProviderDieAfterACreate(t *testing.T) {
 	sp.Run("apply", "-f", e2e.Quickstart)
 	sp.AwaitCrash(doomed, "worker/after-create")
 
-	// No one is left who heard the answer: only the stamp says whose the role is.
+	// No process that saw the create's result is left. Only the stamp says who owns the role.
 	adapter.Kill()
 	_, err := sp.Restart(t.Context(), adapter)
 	sp.Must(err)
@@ -101,9 +102,10 @@ func TestFrozenWorkerCannotUndoNewerWork(t *testing.T) {
 	sp.Apply(e2e.Widget("contested", "forProvider: {data: {n: 1}}"), "--wait")
 	uid := sp.Get("widget/contested").GetMetadata().GetUid()
 	sp.StopWorkers()
-	frozen, adapter := sp.AddWorker(), sp.Processes[3]
+	frozen := sp.AddWorker()
+	adapter := sp.Processes[3]
 
-	// The provider is held still, so that the worker is certain to be in mid-pass.
+	// The provider is suspended, so that the worker is certain to be in the middle of a pass.
 	sp.Must(adapter.Suspend(t.Context()))
 	sp.Apply(e2e.Widget("contested", "forProvider: {data: {n: 2}}"))
 	sp.Eventually("whether the work is claimed", "t", func() string {
@@ -128,7 +130,10 @@ func TestCommitWhoseReplyIsLostIsNotReplayed(t *testing.T) {
 		sp.Must(sp.State.Stop())
 		doomed, err := sp.Restart(t.Context(), sp.State, "SETPOINT_FAILPOINT="+failpoint)
 		sp.Must(err)
-		request := &apiv1.ApplyRequest{RequestId: failpoint, Resources: []*apiv1.Resource{{ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: name}}}}
+		request := &apiv1.ApplyRequest{
+			RequestId: failpoint,
+			Resources: []*apiv1.Resource{{ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: name}}},
+		}
 		ctx, giveUp := context.WithCancel(t.Context())
 		first := make(chan error)
 		go func() {
@@ -136,7 +141,8 @@ func TestCommitWhoseReplyIsLostIsNotReplayed(t *testing.T) {
 			first <- err
 		}()
 		sp.AwaitCrash(doomed, failpoint)
-		if giveUp(); <-first == nil {
+		giveUp()
+		if <-first == nil {
 			t.Fatal("the apply was acknowledged by a server that died")
 		}
 		_, err = sp.Restart(t.Context(), doomed)
@@ -145,11 +151,12 @@ func TestCommitWhoseReplyIsLostIsNotReplayed(t *testing.T) {
 		response, err := sp.Client.Apply(t.Context(), request)
 		sp.Must(err)
 		sp.Equal("the outcome of the retry", response.GetResults()[0].GetOutcome().String(), "OUTCOME_CREATED")
-		sp.Equal("the UID", response.GetResults()[0].GetResource().GetMetadata().GetUid(), sp.Get("secret/"+name).GetMetadata().GetUid())
+		sp.Equal("the UID", response.GetResults()[0].GetResource().GetMetadata().GetUid(),
+			sp.Get("secret/"+name).GetMetadata().GetUid())
 	}
 }
 
-func TestFaultsInMidLoadLoseAndDoubleNothing(t *testing.T) {
+func TestFaultsUnderLoadLoseAndDuplicateNothing(t *testing.T) {
 	t.Parallel()
 	for name, fault := range map[string]func(*e2e.Setpoint){
 		"a worker is killed": func(sp *e2e.Setpoint) { sp.Workers[0].Kill() },
@@ -167,7 +174,8 @@ func TestFaultsInMidLoadLoseAndDoubleNothing(t *testing.T) {
 			t.Parallel()
 			sp, server := e2e.StartWithPostgres(t)
 			l := startRoleLoad(sp)
-			sp.Eventually("whether the load is under way", "t", server.Asking("SELECT count(*) >= 40 FROM pg_roles WHERE rolname LIKE 'load-%'"))
+			sp.Eventually("whether the load is under way", "t",
+				server.Asking("SELECT count(*) >= 40 FROM pg_roles WHERE rolname LIKE 'load-%'"))
 			fault(sp)
 			acknowledged := l.finish()
 
@@ -178,7 +186,8 @@ func TestFaultsInMidLoadLoseAndDoubleNothing(t *testing.T) {
 					t.Errorf("%s was acknowledged, and the target was sent %d creates", name, creates)
 				}
 			}
-			sp.Equal("the roles on the target", server.SQL("SELECT count(*) FROM pg_roles WHERE rolname LIKE 'load-%' AND rolconnlimit = 7"),
+			sp.Equal("the roles on the target",
+				server.SQL("SELECT count(*) FROM pg_roles WHERE rolname LIKE 'load-%' AND rolconnlimit = 7"),
 				e2e.Query(t, sp.DatabaseURL, "SELECT count(*) FROM resources WHERE key LIKE 'role.%'"))
 		})
 	}
@@ -230,7 +239,8 @@ func (l *roleLoad) applyOne() error {
 	defer cancel()
 	name := fmt.Sprint("load-", l.next.Add(1))
 	_, err := l.sp.Client.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{{
-		ApiVersion: "postgres.setpoint.dev/v1", Kind: "Role", Metadata: &apiv1.Metadata{Name: name}, Spec: `{"forProvider":{"connectionLimit":7}}`,
+		ApiVersion: "postgres.setpoint.dev/v1", Kind: "Role", Metadata: &apiv1.Metadata{Name: name},
+		Spec: `{"forProvider":{"connectionLimit":7}}`,
 	}}})
 	if err == nil {
 		l.mu.Lock()
@@ -253,7 +263,9 @@ func TestReleaseHasNoFailpoints(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, word := range []string{"SETPOINT_FAILPOINT", "worker/after-create", "provider/after-write", "state/after-commit", "/failpoint/{count}"} {
+		for _, word := range []string{
+			"SETPOINT_FAILPOINT", "worker/after-create", "provider/after-write", "state/after-commit", "/failpoint/{count}",
+		} {
 			if got := bytes.Contains(code, []byte(word)); got != want {
 				t.Errorf("%s contains %s: %v, want %v", binary, word, got, want)
 			}

@@ -106,7 +106,8 @@ func TestOutageOfAFullWAL(t *testing.T) {
 	// The next write needs a new segment, for which there is no room.
 	fill()
 	e2e.Query(t, url, "SELECT pg_switch_wal()")
-	sp.Mentions(sp.RunFailing("{apiVersion: v1, kind: Secret, metadata: {name: a}}", "apply", "-f", "-"), "is full", "pg_wal")
+	sp.Mentions(sp.RunFailing("{apiVersion: v1, kind: Secret, metadata: {name: a}}", "apply", "-f", "-"),
+		"is full", "pg_wal")
 	sp.Mentions(sp.RunFailing("", "status"), "is full", "pg_wal")
 }
 
@@ -115,7 +116,8 @@ func TestOutageOfTheClock(t *testing.T) {
 	if len(libraries) == 0 {
 		t.Fatal("libfaketime is missing; install Debian's faketime")
 	}
-	dir, bin := openDir(t), pgtest.Server(t, nil).BinDir()
+	dir := openDir(t)
+	bin := pgtest.Server(t, nil).BinDir()
 	offsetFile := filepath.Join(dir, "offset")
 	setClock := func(offset time.Duration) {
 		err := os.WriteFile(offsetFile+".new", fmt.Appendf(nil, "%+.0f\n", offset.Seconds()), 0o644)
@@ -125,7 +127,8 @@ func TestOutageOfTheClock(t *testing.T) {
 	}
 	setClock(0)
 	for _, program := range []string{"initdb", "postgres"} {
-		script := fmt.Sprintf("#!/bin/sh\nLD_PRELOAD=%s FAKETIME_TIMESTAMP_FILE=%s FAKETIME_NO_CACHE=1 DONT_FAKE_MONOTONIC=1 exec %s \"$@\"\n",
+		script := fmt.Sprintf(
+			"#!/bin/sh\nLD_PRELOAD=%s FAKETIME_TIMESTAMP_FILE=%s FAKETIME_NO_CACHE=1 DONT_FAKE_MONOTONIC=1 exec %s \"$@\"\n",
 			libraries[0], offsetFile, filepath.Join(bin, program))
 		if err := os.WriteFile(filepath.Join(dir, program), []byte(script), 0o755); err != nil {
 			t.Fatal(err)

@@ -51,7 +51,7 @@ func briefApply(sp *e2e.Setpoint) error {
 	return err
 }
 
-func TestAFullStoreIsNamed(t *testing.T) {
+func TestAFullStoreIsReported(t *testing.T) {
 	t.Parallel()
 	sp := e2e.Start(t)
 	token := strings.TrimSpace(sp.Run("token", "create", "pay", "--role", "viewer", "-n", "pay"))
@@ -76,16 +76,18 @@ func TestAFullStoreIsNamed(t *testing.T) {
 	awaitNoWarning(sp)
 }
 
-func TestAReadOnlyStoreIsNamedAndRecoveredFrom(t *testing.T) {
+func TestAReadOnlyStoreIsReportedAndRecoveredFrom(t *testing.T) {
 	t.Parallel()
 	sp := e2e.Start(t)
 	sp.AddProvider("sim")
 	setReadOnly := func(value string) {
 		e2e.Query(t, sp.DatabaseURL+"&default_transaction_read_only=off",
-			"ALTER DATABASE "+e2e.Query(t, sp.DatabaseURL, "SELECT quote_ident(current_database())")+" SET default_transaction_read_only = "+value)
+			"ALTER DATABASE "+e2e.Query(t, sp.DatabaseURL, "SELECT quote_ident(current_database())")+
+				" SET default_transaction_read_only = "+value)
 	}
 	setReadOnly("on")
-	e2e.Query(t, sp.DatabaseURL, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+	e2e.Query(t, sp.DatabaseURL, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE datname = current_database() AND pid <> pg_backend_pid()`)
 	awaitWarning(sp, "store_read_only", "warning: the store is read-only")
 	sp.Mentions(fmt.Sprint(briefApply(sp)), "the store is read-only")
 
@@ -93,15 +95,21 @@ func TestAReadOnlyStoreIsNamedAndRecoveredFrom(t *testing.T) {
 	sp.Apply(e2e.Widget("after", "forProvider: {}"), "--wait")
 }
 
-func TestABusThatRefusesTheWorkStreamIsNamed(t *testing.T) {
+func TestABusThatRefusesTheWorkStreamIsReported(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		stream jetstream.StreamConfig
 		words  string
 	}{
-		"its subjects are taken": {jetstream.StreamConfig{Name: "OTHER", Subjects: []string{"setpoint.work.*"}}, "subjects overlap"},
-		"it takes no message":    {jetstream.StreamConfig{Name: bus.WorkStream, Subjects: []string{"setpoint.work.*"}, MaxMsgSize: 1}, "exceeds maximum"},
-		"it takes one consumer":  {jetstream.StreamConfig{Name: bus.WorkStream, Subjects: []string{"setpoint.work.*"}, MaxConsumers: 1}, "maximum consumers"},
+		"its subjects are taken": {jetstream.StreamConfig{
+			Name: "OTHER", Subjects: []string{"setpoint.work.*"},
+		}, "subjects overlap"},
+		"it takes no message": {jetstream.StreamConfig{
+			Name: bus.WorkStream, Subjects: []string{"setpoint.work.*"}, MaxMsgSize: 1,
+		}, "exceeds maximum"},
+		"it takes one consumer": {jetstream.StreamConfig{
+			Name: bus.WorkStream, Subjects: []string{"setpoint.work.*"}, MaxConsumers: 1,
+		}, "maximum consumers"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -120,7 +128,8 @@ func TestABusThatRefusesTheWorkStreamIsNamed(t *testing.T) {
 			c.stream.Retention = jetstream.WorkQueuePolicy
 			stream, err := js.CreateStream(t.Context(), c.stream)
 			if err == nil && c.stream.MaxConsumers > 0 {
-				_, err = stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "other", FilterSubject: "setpoint.work.other"})
+				_, err = stream.CreateConsumer(t.Context(),
+					jetstream.ConsumerConfig{Durable: "other", FilterSubject: "setpoint.work.other"})
 			}
 			if err != nil {
 				t.Fatal(err)
@@ -129,10 +138,12 @@ func TestABusThatRefusesTheWorkStreamIsNamed(t *testing.T) {
 			sp := e2e.StartWith(t, stack.Options{Binary: e2e.ServiceBinary(t), DatabaseURL: database, NATSURL: server.URL()})
 			p, err := sp.Serve(t.Context(), []string{"provider", "sim", fmt.Sprintf("--listen=127.0.0.1:%d", stack.FreePort())})
 			sp.Must(err)
-			provider := fmt.Sprintf("{apiVersion: setpoint.dev/v1, kind: Provider, metadata: {name: sim}, spec: {address: %q}}", p.Address)
+			provider := fmt.Sprintf(
+				"{apiVersion: setpoint.dev/v1, kind: Provider, metadata: {name: sim}, spec: {address: %q}}", p.Address)
 			sp.Apply(provider)
 			awaitWarning(sp, "bus_refusal", "warning: NATS refuses", c.words)
-			sp.Mentions(sp.RunFailing(provider, "apply", "-f", "-", "--wait", "--timeout=1s"), "timed out", "a likely cause: NATS refuses", c.words)
+			sp.Mentions(sp.RunFailing(provider, "apply", "-f", "-", "--wait", "--timeout=1s"),
+				"timed out", "a likely cause: NATS refuses", c.words)
 
 			sp.Must(js.DeleteStream(t.Context(), c.stream.Name))
 			sp.Apply(provider, "--wait")
@@ -141,18 +152,19 @@ func TestABusThatRefusesTheWorkStreamIsNamed(t *testing.T) {
 	}
 }
 
-func TestACrashOfTheStoreIsNamed(t *testing.T) {
+func TestACrashOfTheStoreIsReported(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Server(t, nil)
 	sp := e2e.StartWith(t, stack.Options{Binary: e2e.ServiceBinary(t), DatabaseURL: server.URL("postgres")})
-	pid, err := strconv.Atoi(e2e.Query(t, sp.DatabaseURL, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"))
+	pid, err := strconv.Atoi(
+		e2e.Query(t, sp.DatabaseURL, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"))
 	sp.Must(err)
 	sp.Must(syscall.Kill(pid, syscall.SIGKILL))
 	awaitWarning(sp, "store_crashed", "Postgres crashed")
 	wait.Until(t, "an apply to succeed", func() error { return briefApply(sp) })
 }
 
-// The functions that tell the time are shadowed here. `make test-outages` moves the clock of the server itself.
+// This test overrides the SQL functions that return the time. make test-outages moves the server's real clock.
 func TestWorkGoesOnUnderAWrongClock(t *testing.T) {
 	t.Parallel()
 	url := pgtest.Database(t)
@@ -162,7 +174,8 @@ func TestWorkGoesOnUnderAWrongClock(t *testing.T) {
 				AS $$SELECT pg_catalog.%[1]s() + interval '%f seconds'$$`, name, offset.Seconds()))
 		}
 	}
-	e2e.Query(t, url, "ALTER DATABASE "+e2e.Query(t, url, "SELECT quote_ident(current_database())")+" SET search_path = public, pg_catalog")
+	e2e.Query(t, url,
+		"ALTER DATABASE "+e2e.Query(t, url, "SELECT quote_ident(current_database())")+" SET search_path = public, pg_catalog")
 	workUnderAWrongClock(t, url, setClock)
 }
 
@@ -185,9 +198,10 @@ func workUnderAWrongClock(t *testing.T, url string, setClock func(offset time.Du
 	sp.Run("delete", "widget/ahead", "--delete-data")
 	writes, err := sp.Writes()
 	sp.Must(err)
-	var story []string
+	var sequence []string
 	for _, write := range writes {
-		story = append(story, fmt.Sprint(write.Op, " ", write.Name))
+		sequence = append(sequence, fmt.Sprint(write.Op, " ", write.Name))
 	}
-	sp.Equal("the writes", strings.Join(story, ", "), "create behind, create ahead, create stepped, update behind, delete ahead")
+	sp.Equal("the writes", strings.Join(sequence, ", "),
+		"create behind, create ahead, create stepped, update behind, delete ahead")
 }

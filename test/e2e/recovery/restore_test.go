@@ -60,12 +60,13 @@ func refusesWith(sp *e2e.Setpoint, what string, err error, code codes.Code) {
 	}
 }
 
-func TestOlderBackupDestroysAndDoublesNothing(t *testing.T) {
+func TestOlderBackupDestroysAndDuplicatesNothing(t *testing.T) {
 	t.Parallel()
 	url := pgtest.Database(t) // First, so that it outlasts the services.
 	sp, d := e2e.StartWithDepot(t)
 	shaped := func(shape string) string {
-		return e2e.CrateManifest("reshaped", "replacePolicy: Replace, deletionPolicy: Delete, forProvider: {shape: "+shape+"}")
+		return e2e.CrateManifest("reshaped",
+			"replacePolicy: Replace, deletionPolicy: Delete, forProvider: {shape: "+shape+"}")
 	}
 	sized := func(name string, size int) string {
 		return e2e.CrateManifest(name, fmt.Sprintf("forProvider: {size: %d}", size))
@@ -85,16 +86,18 @@ func TestOlderBackupDestroysAndDoublesNothing(t *testing.T) {
 	sp.Run("wait", "--for=condition=Ready", "managed", "--all")
 	tag := sp.Get("tag/tag").GetMetadata().GetAnnotations()["setpoint.dev/external-name"]
 
-	// What clients hold from before.
+	// These are cursors, versions and a plan that clients obtained before the restore.
 	page, err := sp.Client.List(t.Context(), &apiv1.ListRequest{PageSize: 1})
 	sp.Must(err)
 	events, err := sp.Client.ListEvents(t.Context(), &apiv1.ListEventsRequest{})
 	sp.Must(err)
-	steady, plan := sp.Get("crate/steady"), filepath.Join(t.TempDir(), "plan")
+	steady := sp.Get("crate/steady")
+	plan := filepath.Join(t.TempDir(), "plan")
 	sp.RunWithInput(sized("steady", 9), "plan", "-f", "-", "--out", plan)
 
 	isWrite := func(c e2e.DepotCall) bool { return c.Verb != "observe" }
-	writes, things := len(d.CallsWhere(isWrite)), d.Addresses()
+	writes := len(d.CallsWhere(isWrite))
+	addresses := d.Addresses()
 	loadBackupInto(sp, url, backup)
 	report := sp.Run("restore", "--database-url", url)
 	sp.Equal("the deletes in the report", section(report, "delete is withdrawn"), "crate/spared")
@@ -103,7 +106,8 @@ func TestOlderBackupDestroysAndDoublesNothing(t *testing.T) {
 
 	for name, reason := range map[string]string{
 		"crate/steady": "ReconcileSuccess", "crate/spared": "ReconcileSuccess", "crate/named": "ReconcileSuccess",
-		"crate/edited": "ReconcilePaused", "crate/deleted": "Missing", "crate/reshaped": "ReconcilePaused", "tag/tag": "CreateOutcomeUnknown",
+		"crate/edited": "ReconcilePaused", "crate/deleted": "Missing",
+		"crate/reshaped": "ReconcilePaused", "tag/tag": "CreateOutcomeUnknown",
 	} {
 		if message := sp.AwaitSynced(name, reason); reason != "ReconcileSuccess" {
 			sp.Mentions(message, "restored")
@@ -128,9 +132,10 @@ func TestOlderBackupDestroysAndDoublesNothing(t *testing.T) {
 	refusesWith(sp, "an edit of an old version", err, codes.Aborted)
 	sp.Mentions(sp.RunFailing("", "apply", "--plan", plan), "restored", "plan again")
 	epoch, _, _ := strings.Cut(sp.Revision(), "-")
-	sp.Eventually("what the bus has in the new epoch", "deleted depot edited named reshaped spared steady tag", func() string { return announcedNames(sp, epoch) })
+	sp.Eventually("what the bus has in the new epoch", "deleted depot edited named reshaped spared steady tag",
+		func() string { return announcedNames(sp, epoch) })
 
-	// Even an operator who unfreezes without a look loses only the edit.
+	// Even an operator who unfreezes without checking anything loses only the edit.
 	sp.Run("unfreeze", "--all")
 	sp.Eventually("the size of the edited crate", "1", d.Size("edited"))
 	for _, parked := range []string{"crate/deleted", "crate/reshaped", "tag/tag"} {
@@ -140,16 +145,16 @@ func TestOlderBackupDestroysAndDoublesNothing(t *testing.T) {
 	sp.Run("reconcile", "crate/spared", "crate/named")
 	sp.Equal("the writes after the unfreeze", fmt.Sprint(len(d.CallsWhere(isWrite))), fmt.Sprint(writes+1))
 
-	// Each way out that the messages name.
+	// Follow each remedy that the messages suggest.
 	sp.Run("resolve", "tag/tag", "--external-name", tag)
 	sp.Run("delete", "crate/deleted", "--abandon")
 	sp.Apply(sized("newer", 1), "--adopt")
 	sp.Apply(shaped("cube"), "--delete-data")
 	sp.Run("wait", "--for=condition=Ready", "managed", "--all")
-	sp.Equal("the things", d.Addresses(), things)
+	sp.Equal("the external resources", d.Addresses(), addresses)
 	sp.Equal("the shape", d.Crate("a/reshaped").Shape, "cube")
 
-	// A thing that has been seen since is looked after as ever.
+	// An external resource that has been observed since the restore is managed as usual.
 	sp.Run("patch", "crate/steady", "-p", "spec: {ifMissing: Recreate}")
 	d.Remove("a/steady")
 	sp.Eventually("the size of a crate that vanished", "1", d.Size("steady"))
@@ -158,7 +163,8 @@ func TestOlderBackupDestroysAndDoublesNothing(t *testing.T) {
 func TestBackupLoadedUnderAReplicaStopsItAndChangesNoPassword(t *testing.T) {
 	t.Parallel()
 	sp, server := e2e.StartWithPostgres(t)
-	sp.Apply(e2e.Secret("declared", "first-password")+e2e.Role("declared", "forProvider: {login: true, password: {$from: secret/declared, key: password}}"), "--wait")
+	sp.Apply(e2e.Secret("declared", "first-password")+
+		e2e.Role("declared", "forProvider: {login: true, password: {$from: secret/declared, key: password}}"), "--wait")
 	sp.Run("freeze", "-n", "default")
 	sp.Apply(e2e.Role("generated", "forProvider: {login: true}, writeConnectionSecretToRef: {name: generated}"))
 	backup := backUp(sp)

@@ -16,8 +16,8 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// simWith is a world whose sim provider has flags.
-func simWith(t *testing.T, flags []string, env ...string) *e2e.Setpoint {
+// startWithSimFlags is StartWithSim with flags for the sim provider.
+func startWithSimFlags(t *testing.T, flags []string, env ...string) *e2e.Setpoint {
 	t.Helper()
 	sp := e2e.Start(t, env...)
 	p, err := sp.Serve(t.Context(), append([]string{"provider", "sim", "--journal=" + sp.Journal()}, flags...))
@@ -30,7 +30,7 @@ func simulated(kind, name, forProvider string) string {
 	return e2e.Manifest("sim.setpoint.dev/v1", kind, name, "forProvider: {"+forProvider+"}")
 }
 
-// writeOps returns the sort of each write that the sim provider has made for a UID.
+// writeOps returns the operation of each write that the sim provider has made for a UID.
 func writeOps(sp *e2e.Setpoint, uid string) string {
 	sp.T.Helper()
 	all, err := sp.Writes()
@@ -48,7 +48,8 @@ func TestGeneratedIDWhoseReplyIsLostAndThatStaysHiddenIsMadeOnce(t *testing.T) {
 	t.Parallel()
 	sp := e2e.StartWithSim(t)
 	const hidden, lost = "staleFor: 5s", ", fail: {on: create, class: unknown, times: 1}"
-	sp.Apply(simulated("Gadget", "lost", hidden+lost) + simulated("Gizmo", "lost", hidden+lost) + simulated("Gizmo", "answered", hidden))
+	sp.Apply(simulated("Gadget", "lost", hidden+lost) + simulated("Gizmo", "lost", hidden+lost) +
+		simulated("Gizmo", "answered", hidden))
 	sp.Run("wait", "--for=condition=Ready", "gadget/lost", "gizmo/answered", "--timeout", e2e.Patience.String())
 	sp.AwaitSynced("gizmo/lost", "CreateOutcomeUnknown")
 	for _, name := range []string{"gadget/lost", "gizmo/lost", "gizmo/answered"} {
@@ -56,12 +57,13 @@ func TestGeneratedIDWhoseReplyIsLostAndThatStaysHiddenIsMadeOnce(t *testing.T) {
 	}
 }
 
-func TestWritesThatLandLateArePutRight(t *testing.T) {
+func TestWritesThatCompleteLateAreCorrected(t *testing.T) {
 	t.Parallel()
-	sp := simWith(t, []string{"--write-timeout=6s", "--grace=100ms"}, "SETPOINT_POLL=24h")
+	sp := startWithSimFlags(t, []string{"--write-timeout=6s", "--grace=100ms"}, "SETPOINT_POLL=24h")
 	late := func(verb string) string { return "fail: {on: " + verb + ", class: late, after: 3s, times: 1}" }
 	sp.Apply(simulated("Widget", "edited", "data: {n: 1}"), "--wait")
-	sp.Apply(simulated("Widget", "edited", "data: {n: 2}, "+late("update")) + simulated("Gadget", "deleted", late("create")) + simulated("Gizmo", "deleted", late("create")))
+	sp.Apply(simulated("Widget", "edited", "data: {n: 2}, "+late("update")) +
+		simulated("Gadget", "deleted", late("create")) + simulated("Gizmo", "deleted", late("create")))
 	sp.AwaitEvent("widget/edited", "CannotUpdate")
 	sp.Apply(simulated("Widget", "edited", "data: {n: 3}"))
 	sp.AwaitEvent("gadget/deleted", "CannotCreate")
@@ -73,13 +75,13 @@ func TestWritesThatLandLateArePutRight(t *testing.T) {
 	sp.Run("wait", "--for=delete", "gadget/deleted", "--timeout", e2e.Patience.String())
 	sp.Equal("the writes for the gadget", writeOps(sp, gadget), "create delete")
 	sp.AwaitSynced("gizmo/deleted", "CreateOutcomeUnknown")
-	sp.Eventually("whether the late update has landed, and been undone with no poll", "true", func() string {
+	sp.Eventually("whether the late update has taken effect and been undone without a poll", "true", func() string {
 		writes := sp.SimWrites("edited")
 		return fmt.Sprint(strings.Contains(writes, `{"n":2}`) && strings.HasSuffix(writes, `{"n":3}`))
 	})
 }
 
-func TestUnstampedThingFoundAfterALostCreateIsProtected(t *testing.T) {
+func TestUnstampedResourceFoundAfterALostCreateIsProtected(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
 	sp.StopWorkers()
@@ -90,10 +92,10 @@ func TestUnstampedThingFoundAfterALostCreateIsProtected(t *testing.T) {
 	sp.Run("delete", "sack/contested", "--wait=false")
 	sp.AddWorker()
 	sp.Mentions(sp.AwaitSynced("sack/contested", "AwaitingApproval"), "was adopted", "setpoint approve sack/contested")
-	sp.Equal("the stranger's thing", d.Size("contested")()+d.Writes("contested"), "7")
+	sp.Equal("the external resource that someone else made", d.Size("contested")()+d.Writes("contested"), "7")
 }
 
-func TestUnstampedThingFoundAfterALostCreateIsNotUpdatedWithoutConsent(t *testing.T) {
+func TestUnstampedResourceFoundAfterALostCreateIsNotUpdatedWithoutConsent(t *testing.T) {
 	t.Parallel()
 	sp, d := e2e.StartWithDepot(t)
 	sp.StopWorkers()
@@ -104,22 +106,24 @@ func TestUnstampedThingFoundAfterALostCreateIsNotUpdatedWithoutConsent(t *testin
 	d.Put("contested", 7)
 	sp.AddWorker()
 	sp.Mentions(sp.AwaitSynced("sack/contested", "AwaitingApproval"), "overwrite", "someone else's")
-	sp.Equal("the stranger's thing", d.Size("contested")()+d.Writes("contested"), "7")
+	sp.Equal("the external resource that someone else made", d.Size("contested")()+d.Writes("contested"), "7")
 
 	sp.Apply(sack, "--adopt", "--wait")
-	sp.Equal("the adopted thing", d.Size("contested")(), "3")
+	sp.Equal("the adopted external resource", d.Size("contested")(), "3")
 }
 
 func TestSlowCreatesSurviveAnOutageOfTheStore(t *testing.T) {
 	t.Parallel()
 	pgtest.SkipIfShort(t)
-	config := localpg.Config{Dir: t.TempDir(), Port: stack.FreePort(), Offline: true, Settings: map[string]string{"fsync": "off"}}
+	config := localpg.Config{
+		Dir: t.TempDir(), Port: stack.FreePort(), Offline: true, Settings: map[string]string{"fsync": "off"},
+	}
 	store, err := localpg.Start(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = store.Stop() })
-	sp := simWith(t, nil, "SETPOINT_DATABASE_URL="+store.URL("postgres"))
+	sp := startWithSimFlags(t, nil, "SETPOINT_DATABASE_URL="+store.URL("postgres"))
 	var manifests string
 	for i := range 100 {
 		manifests += simulated("Gizmo", fmt.Sprint("g", i), "latency: 2s")
@@ -130,7 +134,8 @@ func TestSlowCreatesSurviveAnOutageOfTheStore(t *testing.T) {
 	sp.Must(syscall.Kill(store.PID(), syscall.SIGQUIT))
 	<-store.Done()
 	for _, worker := range sp.Workers {
-		sp.Eventually("the readiness of a worker whose lease lapses", "503", func() string { return fmt.Sprint(worker.Probe(t.Context(), "/readyz")) })
+		sp.Eventually("the readiness of a worker whose lease lapses", "503",
+			func() string { return fmt.Sprint(worker.Probe(t.Context(), "/readyz")) })
 	}
 	store, err = localpg.Start(t.Context(), config)
 	sp.Must(err)
@@ -138,7 +143,8 @@ func TestSlowCreatesSurviveAnOutageOfTheStore(t *testing.T) {
 	writes, err := sp.Writes()
 	sp.Must(err)
 	sp.Equal("the number of writes", fmt.Sprint(len(writes)), "100")
-	sp.Equal("the times that one parked", e2e.Query(t, store.URL("postgres"), "SELECT count(*) FROM events WHERE reason = 'CreateOutcomeUnknown'"), "0")
+	sp.Equal("the times that one parked",
+		e2e.Query(t, store.URL("postgres"), "SELECT count(*) FROM events WHERE reason = 'CreateOutcomeUnknown'"), "0")
 }
 
 func TestRunningCreateIsFoundOnWhicheverReplicaHasIt(t *testing.T) {
@@ -150,9 +156,10 @@ func TestRunningCreateIsFoundOnWhicheverReplicaHasIt(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	// It is made first so that it ends last, when its connections have been closed.
+	// It is created first so that it stops last, after its connections have been closed.
 	balancer := e2e.ReplicaBalancer(t, listeners[0].Addr().String(), listeners[1].Addr().String())
-	sp, d := e2e.Start(t), &e2e.Depot{Crates: map[string]e2e.Crate{}}
+	sp := e2e.Start(t)
+	d := &e2e.Depot{Crates: map[string]e2e.Crate{}}
 	for _, listener := range listeners {
 		sp.ServeProviderOn(listener, d.Provider(sp))
 	}

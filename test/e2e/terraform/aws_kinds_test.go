@@ -33,11 +33,12 @@ func aws(service, kind, name, spec string) string {
 	return e2e.Manifest(service+".aws.upbound.io/v1beta1", kind, name, spec)
 }
 
-// quiet fails if ten polls write anything, outside or to the store.
-func (m *moto) quiet() {
+// expectNoWrites fails if ten polls write anything to AWS or to the store.
+func (m *moto) expectNoWrites() {
 	m.sp.T.Helper()
 	m.sp.AwaitPolls(1)
-	writes, revision := len(m.written()), m.sp.Revision()
+	writes := len(m.written())
+	revision := m.sp.Revision()
 	m.sp.AwaitPolls(10)
 	m.sp.Equal("the writes of ten polls", fmt.Sprint(m.written()[writes:]), "[]")
 	m.sp.Equal("the revision after ten polls", m.sp.Revision(), revision)
@@ -51,7 +52,8 @@ func TestAWSExample(t *testing.T) {
 	sp.Run("apply", "-f", "../../../examples/aws.yaml")
 	began := time.Now()
 
-	sp.Eventually("the instances", "orders-db", func() string { return m.query("rds", "DescribeDBInstances", "DBInstanceIdentifier") })
+	sp.Eventually("the instances", "orders-db",
+		func() string { return m.query("rds", "DescribeDBInstances", "DBInstanceIdentifier") })
 	sp.Equal("the instance while it is created", conditionsOf(sp, "instance.rds/orders-db")(), "Synced=True Ready=False")
 	t.Logf("the instance is Synced after %s", time.Since(began).Round(time.Second))
 	sp.Run("wait", "--for=condition=Ready", "bucket/prod-app-assets", "user/ci-deployer", "bucket/legacy-audit-logs")
@@ -72,17 +74,18 @@ func TestAWSExample(t *testing.T) {
 	sp.Run("resume", "bucket/prod-app-assets")
 	sp.Eventually("the tag", "prod", tag)
 
-	runPatiently(sp, "wait", "--for=condition=Ready", "-f", "../../../examples/aws.yaml")
+	runWithRetries(sp, "wait", "--for=condition=Ready", "-f", "../../../examples/aws.yaml")
 	t.Logf("the instance is Ready after %s", time.Since(began).Round(time.Second))
 	sp.Equal("the instance's class", m.query("rds", "DescribeDBInstances", "DBInstanceClass"), "db.t3.micro")
-	m.quiet()
+	m.expectNoWrites()
 	neverShows(sp, "change-me-please", "dummy-aws-key")
 
 	sp.Mentions(sp.RunFailing("", "delete", "-f", "../../../examples/aws.yaml"), "orders-db", "--delete-data")
 	sp.Run("delete", "-f", "../../../examples/aws.yaml", "--delete-data", "--wait=false")
-	runPatiently(sp, "wait", "--for=delete", "-f", "../../../examples/aws.yaml")
+	runWithRetries(sp, "wait", "--for=delete", "-f", "../../../examples/aws.yaml")
 	sp.Equal("the buckets", elements(m.ask("s3", http.MethodGet, "/", ""), "Name"), "legacy-audit-logs")
-	sp.Equal("the users and instances", m.query("iam", "ListUsers", "UserName")+m.query("rds", "DescribeDBInstances", "DBInstanceIdentifier"), "")
+	sp.Equal("the users and instances", m.query("iam", "ListUsers", "UserName")+
+		m.query("rds", "DescribeDBInstances", "DBInstanceIdentifier"), "")
 	sp.Equal("the tag of the watched bucket", m.tag("legacy-audit-logs")(), "theirs")
 	written := strings.Join(m.written(), "\n")
 	if strings.Contains(written, "legacy-audit-logs") || strings.Count(written, "CreateDBInstance") != 1 {
@@ -95,7 +98,8 @@ func TestAWSNetworkIsMadeAndRemovedInOrder(t *testing.T) {
 	sp.Apply(m.config("region: us-east-1"))
 	const vpcID = "region: eu-west-1, vpcId: {$from: vpc/main, path: status.atProvider.id}"
 	manifests := aws("ec2", "SecurityGroup", "web", "forProvider: {"+vpcID+", name: web, "+
-		"ingress: [{protocol: tcp, fromPort: 443, toPort: 443, cidrBlocks: [{$from: subnet/a, path: status.atProvider.cidrBlock}]}]}") +
+		"ingress: [{protocol: tcp, fromPort: 443, toPort: 443, cidrBlocks: [{$from: subnet/a, "+
+		"path: status.atProvider.cidrBlock}]}]}") +
 		aws("ec2", "Subnet", "a", "forProvider: {"+vpcID+", cidrBlock: 10.7.1.0/24}") +
 		aws("ec2", "VPC", "main", "forProvider: {region: eu-west-1, cidrBlock: 10.7.0.0/16, tags: {Name: main}}")
 	sp.Apply(manifests, "--wait")
@@ -107,11 +111,13 @@ func TestAWSNetworkIsMadeAndRemovedInOrder(t *testing.T) {
 	group := "DescribeSecurityGroups" + inVPC + "&Filter.2.Name=group-name&Filter.2.Value.1=web"
 	sp.Equal("who may reach its group", m.query(ec2, group, "cidrIp"), "10.7.1.0/24")
 
-	watcher := aws("ec2", "Subnet", e2e.WithExternalName("watcher", idOf(sp, "subnet/a")), "managementPolicies: [Observe], forProvider: {region: eu-west-1}")
+	watcher := aws("ec2", "Subnet", e2e.WithExternalName("watcher", idOf(sp, "subnet/a")),
+		"managementPolicies: [Observe], forProvider: {region: eu-west-1}")
 	sp.Apply(watcher, "--wait")
 	sp.Mentions(sp.Get("subnet/watcher").GetStatus(), vpc)
-	m.quiet()
-	sp.Run("patch", "securitygroup/web", "--type=merge", "-p", `{"spec": {"dependsOn": ["subnet/a"], "forProvider": {"ingress": []}}}`)
+	m.expectNoWrites()
+	sp.Run("patch", "securitygroup/web", "--type=merge", "-p",
+		`{"spec": {"dependsOn": ["subnet/a"], "forProvider": {"ingress": []}}}`)
 	sp.Run("wait", "--for=condition=Ready", "securitygroup/web")
 	sp.Equal("who may reach the closed group", m.query(ec2, group, "cidrIp"), "")
 
@@ -119,7 +125,8 @@ func TestAWSNetworkIsMadeAndRemovedInOrder(t *testing.T) {
 	order := slices.DeleteFunc(m.written(), func(action string) bool {
 		return !strings.HasPrefix(action, "Create") && !strings.HasPrefix(action, "Delete")
 	})
-	sp.Equal("the order", strings.Join(order, " "), "CreateVpc CreateSubnet CreateSecurityGroup DeleteSecurityGroup DeleteSubnet DeleteVpc")
+	sp.Equal("the order", strings.Join(order, " "),
+		"CreateVpc CreateSubnet CreateSecurityGroup DeleteSecurityGroup DeleteSubnet DeleteVpc")
 	sp.Equal("the VPC", m.query(ec2, "DescribeVpcs"+inVPC, "vpcId"), "")
 }
 
@@ -127,29 +134,37 @@ func TestAWSMappedKinds(t *testing.T) {
 	sp, m := startWithAWS(t, "SETPOINT_POLL=4s")
 	sp.Apply(m.config("region: us-east-1"))
 	m.ask("s3", http.MethodPut, "/theirs", "")
-	m.ask("s3", http.MethodPut, "/theirs?policy", `{"Statement": [{"Effect": "Allow", "Principal": {"Service": "logging.s3.amazonaws.com"}, `+
-		`"Action": "s3:PutObject", "Resource": "arn:aws:s3:::theirs/logs/*"}]}`)
+	m.ask("s3", http.MethodPut, "/theirs?policy",
+		`{"Statement": [{"Effect": "Allow", "Principal": {"Service": "logging.s3.amazonaws.com"}, `+
+			`"Action": "s3:PutObject", "Resource": "arn:aws:s3:::theirs/logs/*"}]}`)
 	from := func(name, field string) string { return "{$from: " + name + ", path: status.atProvider." + field + "}" }
 	const (
-		trust  = `'{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}]}'`
+		trust = `'{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", ` +
+			`"Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}]}'`
 		policy = `'{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}]}'`
-		public = `'{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::assets/*"}]}'`
+		public = `'{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", ` +
+			`"Action": "s3:GetObject", "Resource": "arn:aws:s3:::assets/*"}]}'`
 	)
-	bucket, vpc, arn := "bucket: "+from("bucket/assets", "id"), "vpcId: "+from("vpc/main", "id"), "policyArn: "+from("policy/read", "arn")
+	bucket := "bucket: " + from("bucket/assets", "id")
+	vpc := "vpcId: " + from("vpc/main", "id")
+	arn := "policyArn: " + from("policy/read", "arn")
 	var manifests string
 	for _, r := range [][4]string{
 		{"s3", "Bucket", "assets", "forceDestroy: true"},
 		{"s3", "BucketPolicy", "assets", bucket + ", policy: " + public},
 		{"s3", "BucketVersioning", "assets", bucket + ", versioningConfiguration: {status: Enabled}"},
 		{"s3", "BucketPublicAccessBlock", "assets", bucket + ", blockPublicAcls: true"},
-		{"s3", "BucketNotification", "assets", bucket + ", queue: [{id: new, queueArn: 'arn:aws:sqs:us-east-1:123456789012:new', events: ['s3:ObjectCreated:*']}]"},
+		{"s3", "BucketNotification", "assets",
+			bucket + ", queue: [{id: new, queueArn: 'arn:aws:sqs:us-east-1:123456789012:new', events: ['s3:ObjectCreated:*']}]"},
 		{"s3", "BucketOwnershipControls", "assets", bucket + ", rule: {objectOwnership: BucketOwnerPreferred}"},
-		{"s3", "BucketServerSideEncryptionConfiguration", "assets", bucket + ", rule: [{applyServerSideEncryptionByDefault: {sseAlgorithm: AES256}}]"},
+		{"s3", "BucketServerSideEncryptionConfiguration", "assets",
+			bucket + ", rule: [{applyServerSideEncryptionByDefault: {sseAlgorithm: AES256}}]"},
 		{"s3", "BucketCorsConfiguration", "assets", bucket + ", corsRule: [{allowedMethods: [GET], allowedOrigins: ['*']}]"},
 		{"s3", "BucketWebsiteConfiguration", "assets", bucket + ", indexDocument: [{suffix: index.html}]"},
 		{"s3", "BucketLogging", "assets", bucket + ", targetPrefix: logs/, targetBucket: theirs"},
 		// Moto cannot delete a version from before versioning was enabled.
-		{"s3", "Object", "index", "bucket: " + from("bucketversioning/assets", "bucket") + ", key: site/index.html, content: hello"},
+		{"s3", "Object", "index",
+			"bucket: " + from("bucketversioning/assets", "bucket") + ", key: site/index.html, content: hello"},
 		{"iam", "Role", "app", "assumeRolePolicy: " + trust},
 		{"iam", "User", "app", ""},
 		{"iam", "Group", "app", ""},
@@ -164,11 +179,15 @@ func TestAWSMappedKinds(t *testing.T) {
 		{"ec2", "Subnet", "a", vpc + ", cidrBlock: 10.8.1.0/24"},
 		{"ec2", "InternetGateway", "main", vpc},
 		{"ec2", "RouteTable", "main", vpc},
-		{"ec2", "Route", "out", "routeTableId: " + from("routetable/main", "id") + ", destinationCidrBlock: 0.0.0.0/0, gatewayId: " + from("internetgateway/main", "id")},
-		{"ec2", "RouteTableAssociation", "a", "routeTableId: " + from("routetable/main", "id") + ", subnetId: " + from("subnet/a", "id")},
+		{"ec2", "Route", "out", "routeTableId: " + from("routetable/main", "id") +
+			", destinationCidrBlock: 0.0.0.0/0, gatewayId: " + from("internetgateway/main", "id")},
+		{"ec2", "RouteTableAssociation", "a",
+			"routeTableId: " + from("routetable/main", "id") + ", subnetId: " + from("subnet/a", "id")},
 		{"ec2", "SecurityGroup", "web", vpc},
-		{"ec2", "SecurityGroupIngressRule", "web", "securityGroupId: " + from("securitygroup/web", "id") + ", ipProtocol: tcp, fromPort: 80, toPort: 80, cidrIpv4: 10.0.0.0/8"},
-		{"ec2", "KeyPair", "admin", "publicKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGJq3nqvFBgMZyU8sVXSbnQfGmGqdJwqv5VZ3cV0m9kE"},
+		{"ec2", "SecurityGroupIngressRule", "web", "securityGroupId: " + from("securitygroup/web", "id") +
+			", ipProtocol: tcp, fromPort: 80, toPort: 80, cidrIpv4: 10.0.0.0/8"},
+		{"ec2", "KeyPair", "admin",
+			"publicKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGJq3nqvFBgMZyU8sVXSbnQfGmGqdJwqv5VZ3cV0m9kE"},
 		{"ec2", "EBSVolume", "data", "availabilityZone: us-east-1a, size: 1"},
 		{"ec2", "Instance", "web", "ami: ami-12c6146b, instanceType: t3.micro, subnetId: " + from("subnet/a", "id")},
 		{"rds", "SubnetGroup", "main", "subnetIds: [" + from("subnet/a", "id") + "]"},
@@ -185,7 +204,7 @@ func TestAWSMappedKinds(t *testing.T) {
 	sp.Equal("the object", m.ask("s3", http.MethodGet, "/assets/site/index.html", ""), "hello")
 	sp.Equal("the role's policies", m.query("iam", "ListAttachedRolePolicies&RoleName=app", "PolicyName"), "read")
 	sp.Equal("the instance", m.query("ec2", "DescribeInstances", "instanceId"), idOf(sp, "instance.ec2/web"))
-	m.quiet()
+	m.expectNoWrites()
 
 	// An update would upload the object again, with no body.
 	m.ask("s3", http.MethodPut, "/theirs/data", "precious")
@@ -194,12 +213,15 @@ func TestAWSMappedKinds(t *testing.T) {
 	sp.Equal("the adopted object", m.ask("s3", http.MethodGet, "/theirs/data", ""), "precious")
 	sp.Run("delete", "object/data", "--abandon")
 
-	m.ask("s3", http.MethodPut, "/theirs?versioning", "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>")
-	versioning := aws("s3", "BucketVersioning", "theirs", "forProvider: {bucket: theirs, versioningConfiguration: {status: Suspended}}")
+	m.ask("s3", http.MethodPut, "/theirs?versioning",
+		"<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>")
+	versioning := aws("s3", "BucketVersioning", "theirs",
+		"forProvider: {bucket: theirs, versioningConfiguration: {status: Suspended}}")
 	sp.Apply(versioning)
 	sp.AwaitSynced("bucketversioning/theirs", "AlreadyExists")
 
-	stranger := versioning + aws("s3", "Bucket", "theirs", "") + aws("s3", "BucketPolicy", "second", "forProvider: {bucket: assets, policy: "+public+"}")
+	stranger := versioning + aws("s3", "Bucket", "theirs", "") +
+		aws("s3", "BucketPolicy", "second", "forProvider: {bucket: assets, policy: "+public+"}")
 	sp.Apply(stranger)
 	sp.AwaitSynced("bucket/theirs", "AlreadyExists")
 	sp.Mentions(sp.AwaitSynced("bucketpolicy/second", "AlreadyExists"), "bucketpolicy/assets")
@@ -211,16 +233,25 @@ func TestAWSMappedKinds(t *testing.T) {
 func TestAWSPlansAsOpenTofuDoes(t *testing.T) {
 	sp, m := startWithAWS(t, "SETPOINT_POLL=1h")
 	sp.Apply(m.config(skipping + ", region: us-east-1"))
-	project := newTofu(sp, toolPath(sp, "aws/plugins"), `{"aws": {"region": "us-east-1", "access_key": "test", "secret_key": "test", "s3_use_path_style": true,
-		"skip_credentials_validation": true, "skip_requesting_account_id": true, "skip_metadata_api_check": true, "endpoints": `+m.endpoints()+`}}`, "aws")
+	project := newTofu(sp, toolPath(sp, "aws/plugins"),
+		`{"aws": {"region": "us-east-1", "access_key": "test", "secret_key": "test", "s3_use_path_style": true,
+		"skip_credentials_validation": true, "skip_requesting_account_id": true,
+			"skip_metadata_api_check": true, "endpoints": `+m.endpoints()+`}}`, "aws")
 	of := func(name, typeName, service, kind, theirs, before, after string) edit {
-		return edit{name: name, typeName: typeName, apiVersion: service + ".aws.upbound.io/v1beta1", kind: kind, theirs: theirs, before: before, after: after}
+		return edit{
+			name: name, typeName: typeName, apiVersion: service + ".aws.upbound.io/v1beta1",
+			kind: kind, theirs: theirs, before: before, after: after,
+		}
 	}
-	const cidr, rule = `"cidr_block": "10.1.0.0/16"`, `"name": "WHO", "ingress": [{"protocol": "tcp", "cidr_blocks": ["10.0.0.0/8"], "description": "", ` +
+	const cidr = `"cidr_block": "10.1.0.0/16"`
+	const rule = `"name": "WHO", "ingress": [{"protocol": "tcp", ` +
+		`"cidr_blocks": ["10.0.0.0/8"], "description": "", ` +
 		`"ipv6_cidr_blocks": [], "prefix_list_ids": [], "security_groups": [], "self": false, "from_port": 80, "to_port": `
 	project.comparePlans([]edit{
-		of("tags", "aws_s3_bucket", "s3", "Bucket", `"bucket": "tofu-tags", `, `"tags": {"env": "a", "old": "x"}`, `"tags": {"env": "b"}, "force_destroy": true`),
-		of("untagged", "aws_iam_user", "iam", "User", `"name": "tofu", `, `"path": "/a/", "tags": {"env": "a"}`, `"path": "/b/"`),
+		of("tags", "aws_s3_bucket", "s3", "Bucket", `"bucket": "tofu-tags", `, `"tags": {"env": "a", "old": "x"}`,
+			`"tags": {"env": "b"}, "force_destroy": true`),
+		of("untagged", "aws_iam_user", "iam", "User", `"name": "tofu", `,
+			`"path": "/a/", "tags": {"env": "a"}`, `"path": "/b/"`),
 		of("same", "aws_vpc", "ec2", "VPC", "", cidr, cidr),
 		of("names", "aws_vpc", "ec2", "VPC", "", cidr, cidr+`, "enable_dns_hostnames": true`),
 		of("range", "aws_vpc", "ec2", "VPC", "", cidr, `"cidr_block": "10.2.0.0/16"`),
@@ -249,12 +280,14 @@ func TestAWSKindsCostLittleWhileUnused(t *testing.T) {
 	sp.Must(err)
 	listed, err := sp.Client.ListKinds(t.Context(), &apiv1.ListKindsRequest{Kind: "managed", IncludeSchemas: true})
 	sp.Must(err)
-	t.Logf("%d kinds were served and registered in %s; the state service's peak memory rose by %d MiB", len(listed.GetKinds()), took.Round(100*time.Millisecond), (after-before)>>20)
+	t.Logf("%d kinds were served and registered in %s; the state service's peak memory rose by %d MiB",
+		len(listed.GetKinds()), took.Round(100*time.Millisecond), (after-before)>>20)
 	if len(listed.GetKinds()) < 1500 || after-before >= 50<<20 {
 		t.Error("want over 1,500 kinds in under 50 MiB")
 	}
 	sp.Equal("the revision", sp.Revision(), revision)
-	sp.Equal("the work that is not a Provider's", e2e.Query(t, sp.DatabaseURL, "SELECT count(*) FROM work WHERE id NOT IN (SELECT uid::text FROM resources)"), "0")
+	sp.Equal("the work that is not a Provider's",
+		e2e.Query(t, sp.DatabaseURL, "SELECT count(*) FROM work WHERE id NOT IN (SELECT uid::text FROM resources)"), "0")
 
 	// So many schemas are compiled only on first use, and a broken one would show only then.
 	for _, k := range listed.GetKinds() {
@@ -271,7 +304,9 @@ func TestAWSKindsCostLittleWhileUnused(t *testing.T) {
 func TestAWSPluginGetsNoCredentialsUnasked(t *testing.T) {
 	sp := e2e.Start(t)
 	m := newMoto(sp)
-	keys := []string{"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_ENDPOINT_URL=" + os.Getenv("AWS_ENDPOINT_URL")}
+	keys := []string{
+		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_ENDPOINT_URL=" + os.Getenv("AWS_ENDPOINT_URL"),
+	}
 	bridge := startBridge(sp, []string{"--plugin", toolPath(sp, "aws/plugins")}, keys...)
 	sp.Apply(bridged("aws", "ProviderConfig", "default", "endpoints: "+m.endpoints()) + aws("iam", "User", "a", ""))
 	sp.Mentions(sp.AwaitSynced("user/a", "ReconcileError"), "No valid credential sources")

@@ -17,44 +17,53 @@ func TestAWSHoldsWhatMakesDataExpire(t *testing.T) {
 	sp, m := startWithAWS(t, "SETPOINT_POLL=1h")
 	m.ask("s3", http.MethodPut, "/logs", "")
 	images := func(count int) string {
-		return bridged("aws", "EcrLifecyclePolicy", "it", fmt.Sprintf(`forProvider: {repository: {$from: ecrrepository/it, path: status.atProvider.name}, `+
-			`policy: '{"rules": [{"rulePriority": 1, "action": {"type": "expire"}, `+
-			`"selection": {"tagStatus": "any", "countType": "imageCountMoreThan", "countNumber": %d}}]}'}`, count))
+		return bridged("aws", "EcrLifecyclePolicy", "it",
+			fmt.Sprintf(`forProvider: {repository: {$from: ecrrepository/it, path: status.atProvider.name}, `+
+				`policy: '{"rules": [{"rulePriority": 1, "action": {"type": "expire"}, `+
+				`"selection": {"tagStatus": "any", "countType": "imageCountMoreThan", "countNumber": %d}}]}'}`, count))
 	}
 	table := func(expires, recovers bool) string {
-		return bridged("aws", "DynamodbTable", "it", fmt.Sprintf("forProvider: {name: items, billingMode: PAY_PER_REQUEST, hashKey: id, "+
-			"attribute: [{name: id, type: S}], ttl: {attributeName: until, enabled: %t}, pointInTimeRecovery: {enabled: %t}}", expires, recovers))
+		return bridged("aws", "DynamodbTable", "it",
+			fmt.Sprintf("forProvider: {name: items, billingMode: PAY_PER_REQUEST, hashKey: id, "+
+				"attribute: [{name: id, type: S}], ttl: {attributeName: until, enabled: %t}, pointInTimeRecovery: {enabled: %t}}",
+				expires, recovers))
 	}
 	lifecycle := func(days ...int) string {
 		var rules []string
 		for i, n := range days {
-			rules = append(rules, fmt.Sprintf("{id: r%d, status: Enabled, filter: [{prefix: p%d/}], expiration: [{days: %d}]}", i, i, n))
+			rules = append(rules,
+				fmt.Sprintf("{id: r%d, status: Enabled, filter: [{prefix: p%d/}], expiration: [{days: %d}]}", i, i, n))
 		}
-		return aws("s3", "BucketLifecycleConfiguration", "it", "forProvider: {bucket: logs, rule: ["+strings.Join(rules, ", ")+"]}")
+		return aws("s3", "BucketLifecycleConfiguration", "it",
+			"forProvider: {bucket: logs, rule: ["+strings.Join(rules, ", ")+"]}")
 	}
 	days := func() string { return elements(m.ask("s3", http.MethodGet, "/logs?lifecycle", ""), "Days") }
 	sp.Apply(m.config("region: us-east-1")+bridged("aws", "EcrRepository", "it", "forProvider: {name: app}")+
 		images(10)+table(false, true)+lifecycle(365), "--wait=false")
-	runPatiently(sp, "wait", "--for=condition=Ready", "ecrlifecyclepolicy/it", "dynamodbtable/it", "bucketlifecycleconfiguration/it")
+	runWithRetries(sp, "wait", "--for=condition=Ready", "ecrlifecyclepolicy/it",
+		"dynamodbtable/it", "bucketlifecycleconfiguration/it")
 
 	writes := len(m.written())
 	for _, edit := range []string{lifecycle(1), lifecycle(365, 400), table(true, true), table(false, false)} {
 		sp.Mentions(sp.RunFailing(edit, "apply", "-f", "-", "--wait"), "AwaitingApproval", "trim")
 	}
 	// The plugin can change this policy only by a replacement.
-	sp.Mentions(sp.RunFailing(strings.Replace(images(1), "spec: {", "spec: {replacePolicy: Replace, ", 1), "apply", "-f", "-", "--wait"), "AwaitingApproval")
+	sp.Mentions(sp.RunFailing(strings.Replace(images(1), "spec: {", "spec: {replacePolicy: Replace, ", 1),
+		"apply", "-f", "-", "--wait"), "AwaitingApproval")
 	sp.Equal("the writes", fmt.Sprint(m.written()[writes:]), "[]")
 	sp.Equal("the days", days(), "365")
 	sp.Run("approve", "dynamodbtable/it", "--wait")
-	sp.Equal("the table's recovery", gjson.Get(m.call("dynamodb", dynamoDB+"DescribeContinuousBackups", `{"TableName": "items"}`),
-		"ContinuousBackupsDescription.PointInTimeRecoveryDescription.PointInTimeRecoveryStatus").String(), "DISABLED")
+	sp.Equal("the table's recovery",
+		gjson.Get(m.call("dynamodb", dynamoDB+"DescribeContinuousBackups", `{"TableName": "items"}`),
+			"ContinuousBackupsDescription.PointInTimeRecoveryDescription.PointInTimeRecoveryStatus").String(), "DISABLED")
 	sp.Mentions(sp.RunWithInput(lifecycle(400), "plan", "-f", "-"), "update")
 	sp.Lacks("the plan of a longer expiry", sp.RunWithInput(lifecycle(400), "plan", "-f", "-"), "trim")
 
 	// Someone who has stopped the expiry by hand is not overruled.
 	sp.Apply(lifecycle(365), "--wait")
-	m.ask("s3", http.MethodPut, "/logs?lifecycle", "<LifecycleConfiguration><Rule><ID>r0</ID><Filter><Prefix>p0/</Prefix></Filter>"+
-		"<Status>Enabled</Status><Expiration><Days>900</Days></Expiration></Rule></LifecycleConfiguration>")
+	m.ask("s3", http.MethodPut, "/logs?lifecycle",
+		"<LifecycleConfiguration><Rule><ID>r0</ID><Filter><Prefix>p0/</Prefix></Filter>"+
+			"<Status>Enabled</Status><Expiration><Days>900</Days></Expiration></Rule></LifecycleConfiguration>")
 	sp.Mentions(sp.RunFailing("", "reconcile", "bucketlifecycleconfiguration/it"), "AwaitingApproval")
 	sp.Equal("the days after drift", days(), "900")
 	m.call("ecr", "AmazonEC2ContainerRegistry_V20150921.DeleteLifecyclePolicy", `{"repositoryName": "app"}`)
@@ -120,7 +129,8 @@ func TestAWSDoesNotTakeOverASubscriptionAnAddressOrAVolume(t *testing.T) {
 		return m.query("ec2", "RunInstances&ImageId=ami-12c6146b&MinCount=1&MaxCount=1", "instanceId")
 	}
 	address := func() string { return m.query("ec2", "AllocateAddress&Domain=vpc", "allocationId") }
-	ours, taken := instance(), address()
+	ours := instance()
+	taken := address()
 	m.query("ec2", "AssociateAddress&AllocationId="+taken+"&InstanceId="+instance(), "")
 	association := func(name, address string) string {
 		return aws("ec2", "EIPAssociation", name, "forProvider: {instanceId: "+ours+", allocationId: "+address+"}")
@@ -162,7 +172,8 @@ func TestAWSHoldsAnUploadOverSomeoneElsesContent(t *testing.T) {
 
 	m.ask("s3", http.MethodPut, "/files/a", "precious")
 	sp.Apply(object("a", "content: seed, tags: {a: b}"), "--wait")
-	sp.Mentions(sp.RunFailing(object("a", "content: seed, cacheControl: no-cache"), "apply", "-f", "-", "--wait"), "did not write")
+	sp.Mentions(sp.RunFailing(object("a", "content: seed, cacheControl: no-cache"), "apply", "-f", "-", "--wait"),
+		"did not write")
 	sp.Equal("the replaced content", body("a"), "precious")
 	sp.Run("approve", "object/a", "--wait")
 	sp.Apply(object("a", "content: seed, cacheControl: no-store"), "--wait")
@@ -180,7 +191,8 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 	from := func(kind, field string) string {
 		return "{$from: " + kind + "/base, path: status.atProvider." + field + "}"
 	}
-	const policy = `policy: '{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "*", "Resource": "*"}]}'`
+	const policy = `policy: '{"Version": "2012-10-17", ` +
+		`"Statement": [{"Effect": "Allow", "Principal": "*", "Action": "*", "Resource": "*"}]}'`
 	vpc := m.query("ec2", "CreateVpc&CidrBlock=10.9.0.0/16", "vpcId")
 	subnet := m.query("ec2", "CreateSubnet&CidrBlock=10.9.1.0/24&VpcId="+vpc, "subnetId")
 	group := m.query("ec2", "CreateSecurityGroup&GroupName=base&GroupDescription=base&VpcId="+vpc, "groupId")
@@ -191,22 +203,29 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 	gateway := m.query("ec2", "CreateVpnGateway&Type=ipsec.1", "vpnGatewayId")
 	transit := m.query("ec2", "CreateTransitGateway", "transitGatewayId")
 	routes := m.query("ec2", "CreateTransitGatewayRouteTable&TransitGatewayId="+transit, "transitGatewayRouteTableId")
-	balancer := m.query("elasticloadbalancing", "CreateLoadBalancer&Version=2015-12-01&Name=base&Subnets.member.1="+subnet, "LoadBalancerArn")
-	m.query("autoscaling", "CreateLaunchConfiguration&LaunchConfigurationName=base&ImageId=ami-12c6146b&InstanceType=t3.micro", "")
-	m.query("autoscaling", "CreateAutoScalingGroup&AutoScalingGroupName=base&LaunchConfigurationName=base&MinSize=0&MaxSize=0&VPCZoneIdentifier="+subnet, "")
+	balancer := m.query("elasticloadbalancing",
+		"CreateLoadBalancer&Version=2015-12-01&Name=base&Subnets.member.1="+subnet, "LoadBalancerArn")
+	m.query("autoscaling",
+		"CreateLaunchConfiguration&LaunchConfigurationName=base&ImageId=ami-12c6146b&InstanceType=t3.micro", "")
+	m.query("autoscaling", "CreateAutoScalingGroup&AutoScalingGroupName=base&LaunchConfigurationName=base&"+
+		"MinSize=0&MaxSize=0&VPCZoneIdentifier="+subnet, "")
 	m.query("ses", "VerifyDomainIdentity&Domain=example.com", "")
 	files := gjson.Get(m.ask("elasticfilesystem", http.MethodPost, "/2015-02-01/file-systems", `{"CreationToken": "base"}`,
 		"Content-Type", "application/json"), "FileSystemId").String()
 	key := gjson.Get(m.call("kms", "TrentService.CreateKey", "{}"), "KeyMetadata.KeyId").String()
-	acl := gjson.Get(m.call("wafv2", "AWSWAF_20190729.CreateWebACL", `{"Name": "base", "Scope": "REGIONAL", "DefaultAction": {"Allow": {}}, `+
-		`"VisibilityConfig": {"SampledRequestsEnabled": false, "CloudWatchMetricsEnabled": false, "MetricName": "base"}}`), "Summary.ARN").String()
+	acl := gjson.Get(m.call("wafv2", "AWSWAF_20190729.CreateWebACL",
+		`{"Name": "base", "Scope": "REGIONAL", "DefaultAction": {"Allow": {}}, `+
+			`"VisibilityConfig": {"SampledRequestsEnabled": false, "CloudWatchMetricsEnabled": false, "MetricName": "base"}}`),
+		"Summary.ARN").String()
 
-	base := m.config("region: us-east-1, maxRetries: 1") + aws("s3", "Bucket", "base", "") + aws("iam", "User", "base", "") + aws("iam", "Group", "base", "") +
+	base := m.config("region: us-east-1, maxRetries: 1") + aws("s3", "Bucket", "base", "") +
+		aws("iam", "User", "base", "") + aws("iam", "Group", "base", "") +
 		bridged("aws", "LbTargetGroup", "base", "forProvider: {name: base, port: 80, protocol: HTTP, vpcId: "+vpc+"}")
 	base += bridged("aws", "EcsCluster", "base", "forProvider: {name: base}")
 	specs := map[string]string{
-		"AutoscalingAttachment":           "autoscalingGroupName: base, lbTargetGroupArn: " + from("lbtargetgroup", "arn"),
-		"AlbTargetGroupAttachment":        "port: 80, targetId: " + instance + ", targetGroupArn: " + from("lbtargetgroup", "arn"),
+		"AutoscalingAttachment": "autoscalingGroupName: base, lbTargetGroupArn: " + from("lbtargetgroup", "arn"),
+		"AlbTargetGroupAttachment": "port: 80, targetId: " + instance + ", targetGroupArn: " +
+			from("lbtargetgroup", "arn"),
 		"Wafv2WebAclAssociation":          fmt.Sprintf("webAclArn: %q, resourceArn: %q", acl, balancer),
 		"EfsFileSystemPolicy":             "fileSystemId: " + files + ", " + policy,
 		"KmsKeyPolicy":                    "keyId: " + key + ", " + policy,
@@ -243,7 +262,7 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 	sp.RunWithInput(all("second", "Delete"), "delete", "-f", "-")
 	sp.Equal("the writes", fmt.Sprint(m.written()[writes:]), "[]")
 
-	// Moto cannot write these, or they need much else, so only the look is tried.
+	// Moto cannot create these, or they need many other resources, so only the lookup before the create is tested.
 	const arn = "arn:aws:%s:us-east-1:123456789012:%s"
 	for kind, forProvider := range map[string]string{
 		"EfsBackupPolicy":              "fileSystemId: " + files + ", backupPolicy: {status: ENABLED}",
@@ -251,18 +270,23 @@ func TestAWSAttachmentsAndSettingsNeedNoApproval(t *testing.T) {
 		"SecretsmanagerSecretRotation": "secretId: none, rotationRules: {automaticallyAfterDays: 7}",
 		"SesIdentityNotificationTopic": "identity: example.com, notificationType: Bounce",
 		"CognitoUserInGroup":           "userPoolId: us-east-1_none, groupName: a, username: b",
-		"AppautoscalingScheduledAction": "name: a, serviceNamespace: ecs, resourceId: service/a/b, scalableDimension: 'ecs:service:DesiredCount', " +
+		"AppautoscalingScheduledAction": "name: a, serviceNamespace: ecs, resourceId: service/a/b, " +
+			"scalableDimension: 'ecs:service:DesiredCount', " +
 			"schedule: rate(1 day), scalableTargetAction: {minCapacity: '1'}",
 		"Elb": "name: classic, subnets: [" + subnet + "], " +
 			"listener: {instancePort: 80, instanceProtocol: http, lbPort: 80, lbProtocol: http}",
-		"IotThing":                               "name: none",
-		"IotThingGroup":                          "name: none",
-		"IotThingType":                           "name: none",
-		"IotBillingGroup":                        "name: none",
-		"DynamodbTag":                            "key: a, value: b, resourceArn: " + fmt.Sprintf(arn, "dynamodb", "table/none"),
-		"CloudwatchLogDestinationPolicy":         "destinationName: none, " + strings.Replace(policy, "policy", "accessPolicy", 1),
-		"Ec2TransitGatewayRouteTableAssociation": "transitGatewayRouteTableId: " + routes + ", transitGatewayAttachmentId: tgw-attach-1",
-		"Ec2TransitGatewayRouteTablePropagation": "transitGatewayRouteTableId: " + routes + ", transitGatewayAttachmentId: tgw-attach-1",
+		"IotThing":        "name: none",
+		"IotThingGroup":   "name: none",
+		"IotThingType":    "name: none",
+		"IotBillingGroup": "name: none",
+		"DynamodbTag": "key: a, value: b, resourceArn: " +
+			fmt.Sprintf(arn, "dynamodb", "table/none"),
+		"CloudwatchLogDestinationPolicy": "destinationName: none, " +
+			strings.Replace(policy, "policy", "accessPolicy", 1),
+		"Ec2TransitGatewayRouteTableAssociation": "transitGatewayRouteTableId: " +
+			routes + ", transitGatewayAttachmentId: tgw-attach-1",
+		"Ec2TransitGatewayRouteTablePropagation": "transitGatewayRouteTableId: " +
+			routes + ", transitGatewayAttachmentId: tgw-attach-1",
 	} {
 		plan, _, _ := sp.Try(bridged("aws", kind, "it", "forProvider: {"+forProvider+"}"), "plan", "-f", "-")
 		if !strings.Contains(plan, "+ create") || strings.Contains(plan, "held") {

@@ -20,8 +20,9 @@ func ingressRule(port int) string {
 }
 
 func (m *moto) openPort(group string, port int) {
-	m.query("ec2", fmt.Sprintf("AuthorizeSecurityGroupIngress&GroupId=%s&IpPermissions.1.IpProtocol=tcp&IpPermissions.1.FromPort=%d&"+
-		"IpPermissions.1.ToPort=%[2]d&IpPermissions.1.IpRanges.1.CidrIp=10.0.0.0/8", group, port), "")
+	m.query("ec2",
+		fmt.Sprintf("AuthorizeSecurityGroupIngress&GroupId=%s&IpPermissions.1.IpProtocol=tcp&IpPermissions.1.FromPort=%d&"+
+			"IpPermissions.1.ToPort=%[2]d&IpPermissions.1.IpRanges.1.CidrIp=10.0.0.0/8", group, port), "")
 }
 
 // portsAndStatus returns the open ports of securitygroup/it, and the reason of its UpToDate.
@@ -58,7 +59,8 @@ func TestAWSSaysThatARuleFromBeforeTheAdoptionStays(t *testing.T) {
 	}
 	sp.Apply(m.config("region: us-east-1")+group("ingress: ["+ingressRule(22)+", "+ingressRule(23)+"]"), "--wait")
 	m.openPort(id, 80)
-	sp.Mentions(sp.RunWithInput(group(""), "plan", "-f", "-"), "stays at its value from before the adoption", "`ingress: []`")
+	sp.Mentions(sp.RunWithInput(group(""), "plan", "-f", "-"),
+		"stays at its value from before the adoption", "`ingress: []`")
 	sp.Apply(group(""), "--wait")
 	sp.Equal("the group", m.portsAndStatus(id), "[22 80] NotReset")
 	m.openPort(id, 81)
@@ -68,7 +70,8 @@ func TestAWSSaysThatARuleFromBeforeTheAdoptionStays(t *testing.T) {
 	sp.Equal("the group that declares no rules", m.portsAndStatus(id), "[] Matched")
 
 	// One rule may be declared without a list around it.
-	sp.Apply(aws("ec2", "SecurityGroup", e2e.WithExternalName("it", id), "deletionPolicy: Orphan, forProvider: {ingress: []}"), "--wait")
+	sp.Apply(aws("ec2", "SecurityGroup", e2e.WithExternalName("it", id),
+		"deletionPolicy: Orphan, forProvider: {ingress: []}"), "--wait")
 	sp.Run("delete", "securitygroup/it")
 	m.openPort(id, 22)
 	sp.Apply(group("ingress: "+ingressRule(22)), "--wait")
@@ -82,11 +85,13 @@ func TestAWSRemovesInlinePolicies(t *testing.T) {
 	sp, m := startWithAWS(t, "SETPOINT_POLL=1h")
 	const document = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:GetObject","Resource":"*"}]}`
 	role := func(more string) string {
-		return aws("iam", "Role", "it", `forProvider: {assumeRolePolicy: '{"Version":"2012-10-17","Statement":[{"Effect":"Allow",`+
-			`"Action":"sts:AssumeRole","Principal":{"Service":"ec2.amazonaws.com"}}]}', `+more+"}")
+		return aws("iam", "Role", "it",
+			`forProvider: {assumeRolePolicy: '{"Version":"2012-10-17","Statement":[{"Effect":"Allow",`+
+				`"Action":"sts:AssumeRole","Principal":{"Service":"ec2.amazonaws.com"}}]}', `+more+"}")
 	}
 	state := func() string {
-		return m.query("iam", "ListRolePolicies&RoleName=it", "member") + "/" + client.ConditionOf(sp.Get("role.iam/it"), "UpToDate").Reason
+		return m.query("iam", "ListRolePolicies&RoleName=it", "member") +
+			"/" + client.ConditionOf(sp.Get("role.iam/it"), "UpToDate").Reason
 	}
 	mine := "inlinePolicy: [{name: mine, policy: '" + document + "'}]"
 	sp.Apply(m.config("region: us-east-1")+role(mine), "--wait")
@@ -96,7 +101,8 @@ func TestAWSRemovesInlinePolicies(t *testing.T) {
 	sp.Equal("the role with the field", state(), "mine/Matched")
 	m.query("iam", "PutRolePolicy&RoleName=it&PolicyName=theirs&PolicyDocument="+document, "")
 	// An element with a name is still the declared one after someone has edited it.
-	m.query("iam", "PutRolePolicy&RoleName=it&PolicyName=mine&PolicyDocument="+strings.Replace(document, "Get", "Put", 1), "")
+	m.query("iam",
+		"PutRolePolicy&RoleName=it&PolicyName=mine&PolicyDocument="+strings.Replace(document, "Get", "Put", 1), "")
 	sp.Apply(role(""), "--wait")
 	sp.Equal("the role with another's policy", state(), "theirs/Matched")
 	sp.Apply(role("inlinePolicy: []"), "--wait")
@@ -113,7 +119,8 @@ func TestAWSTurnsOffRemovedBlocks(t *testing.T) {
 		ask := func(action, path string) string {
 			return gjson.Get(m.call("dynamodb", dynamoDB+action, `{"TableName": "items"}`), path).String()
 		}
-		return ask("DescribeTimeToLive", "*.TimeToLiveStatus") + " " + ask("DescribeContinuousBackups", "*.Point*.PointInTimeRecoveryStatus") +
+		return ask("DescribeTimeToLive", "*.TimeToLiveStatus") + " " +
+			ask("DescribeContinuousBackups", "*.Point*.PointInTimeRecoveryStatus") +
 			" " + client.ConditionOf(sp.Get("dynamodbtable/it"), "UpToDate").Reason
 	}
 	const recovery = "pointInTimeRecovery: {enabled: true}"

@@ -8,9 +8,10 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// notice returns a manifest of one of the plugin's kinds whose create writes over what has its name.
+// notice returns a manifest for one of the plugin's kinds whose create overwrites an existing object of the same name.
 func (y *yard) notice(kind, name, forProvider, more string) string {
-	return e2e.Manifest(yardVersion, kind, name, fmt.Sprintf("providerConfigRef: {name: %s}, forProvider: {%s}, %s", y.name, forProvider, more))
+	return e2e.Manifest(yardVersion, kind, name,
+		fmt.Sprintf("providerConfigRef: {name: %s}, forProvider: {%s}, %s", y.name, forProvider, more))
 }
 
 const theirNotice = `{"Text":"precious"}`
@@ -20,33 +21,34 @@ func TestBridgeLooksBeforeItCreates(t *testing.T) {
 	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
 	startYard(sp, "", nil)
 	for kind, id := range map[string]string{"Board": "taken", "Poster": "poster/taken", "Sign": "sign/taken"} {
-		sort := strings.ToLower(kind)
-		y, text := newYard(sp, sort), func(y *yard) string { return y.has(sort+"-taken", "Text")() }
-		y.put(sort+"-taken.json", theirNotice)
+		lower := strings.ToLower(kind)
+		y := newYard(sp, lower)
+		text := func(y *yard) string { return y.has(lower+"-taken", "Text")() }
+		y.put(lower+"-taken.json", theirNotice)
 		const spec = "name: taken, text: ours"
 		sp.Apply(y.notice(kind, "free", "name: free", ""), "--wait")
 		sp.Apply(y.notice(kind, "a", spec, "deletionPolicy: Delete"))
-		sp.Mentions(sp.AwaitSynced(sort+"/a", "AlreadyExists"), "--external-name "+id)
-		sp.Run("delete", sort+"/a")
-		sp.Equal("the stranger's "+sort, text(y)+", "+y.writes(), `"precious", 1 created, 0 updated, 0 deleted`)
+		sp.Mentions(sp.AwaitSynced(lower+"/a", "AlreadyExists"), "--external-name "+id)
+		sp.Run("delete", lower+"/a")
+		sp.Equal("the stranger's "+lower, text(y)+", "+y.writes(), `"precious", 1 created, 0 updated, 0 deleted`)
 
 		sp.Apply(y.notice(kind, "a", spec, ""), "--adopt", "--wait")
-		sp.Equal("the adopted "+sort, idOf(sp, sort+"/a")+" "+text(y), id+` "ours"`)
+		sp.Equal("the adopted "+lower, idOf(sp, lower+"/a")+" "+text(y), id+` "ours"`)
 		sp.Apply(y.notice(kind, "b", "name: taken, text: second", ""), "--adopt")
-		sp.Mentions(sp.AwaitSynced(sort+"/b", "AlreadyExists"), sort+"/a")
-		sp.Run("delete", sort+"/a", sort+"/b", "--abandon")
+		sp.Mentions(sp.AwaitSynced(lower+"/b", "AlreadyExists"), lower+"/a")
+		sp.Run("delete", lower+"/a", lower+"/b", "--abandon")
 		sp.Apply(y.notice(kind, "c", spec, ""))
-		sp.AwaitSynced(sort+"/c", "AlreadyExists")
-		sp.Run("resolve", sort+"/c", "--external-name", id)
-		sp.Run("wait", "--for=condition=Ready", sort+"/c")
+		sp.AwaitSynced(lower+"/c", "AlreadyExists")
+		sp.Run("resolve", lower+"/c", "--external-name", id)
+		sp.Run("wait", "--for=condition=Ready", lower+"/c")
 
-		// A look that fails proves nothing.
+		// A failed lookup does not prove that the name is free.
 		y.put("blind", "")
 		sp.Apply(y.notice(kind, "later", "name: later", ""))
-		sp.AwaitSynced(sort+"/later", "AwaitingApproval")
+		sp.AwaitSynced(lower+"/later", "AwaitingApproval")
 		sp.Equal("the writes", y.writes(), "1 created, 1 updated, 0 deleted")
 		y.remove("blind")
-		sp.Eventually("the resource", "Synced=True Ready=True", conditionsOf(sp, sort+"/later"))
+		sp.Eventually("the resource", "Synced=True Ready=True", conditionsOf(sp, lower+"/later"))
 	}
 }
 
@@ -63,7 +65,7 @@ func TestBridgeHoldsACreateThatCannotLook(t *testing.T) {
 	sp.Run("wait", "--for=condition=Ready", "flyer/a")
 	sp.Apply(y.notice("Flyer", "b", "name: b", ""), "--adopt", "--wait")
 
-	// Its own name is the resource's to use again, and no other is.
+	// The resource may create under its own name again, but not under another.
 	y.remove("flyer-a.json")
 	sp.Eventually("the flyers", "flyer-a flyer-b", y.ids)
 	const replacing = "deletionPolicy: Delete, replacePolicy: Replace"
@@ -73,7 +75,8 @@ func TestBridgeHoldsACreateThatCannotLook(t *testing.T) {
 	sp.AwaitSynced("flyer/a", "AwaitingApproval")
 	y.remove("flyer-a.json")
 	sp.Mentions(sp.AwaitSynced("flyer/a", "ReconcileError"), "cannot be looked for")
-	sp.Equal("the other stranger's flyer", y.has("flyer-c", "Text")()+", "+y.writes(), `"precious", 4 created, 0 updated, 1 deleted`)
+	sp.Equal("the other stranger's flyer", y.has("flyer-c", "Text")()+", "+y.writes(),
+		`"precious", 4 created, 0 updated, 1 deleted`)
 }
 
 func TestBridgeLetsOneResourceHaveAName(t *testing.T) {
@@ -81,20 +84,21 @@ func TestBridgeLetsOneResourceHaveAName(t *testing.T) {
 	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
 	startYard(sp, "types: {yard_flyer: {lookup: {names: [name]}}}", nil)
 	for _, kind := range []string{"Board", "Poster", "Flyer"} {
-		sort := strings.ToLower(kind)
-		y, manifests := newYard(sp, sort), ""
+		lower := strings.ToLower(kind)
+		y := newYard(sp, lower)
+		manifests := ""
 		for i := range 4 {
 			manifests += y.notice(kind, fmt.Sprint("n", i), fmt.Sprintf("name: one, text: n%d", i), "")
 		}
 		sp.Apply(manifests, "--adopt")
 		sp.Eventually("the resources that are parked", "3", func() string {
-			return fmt.Sprint(strings.Count(sp.Run("get", sort, "-o", "json"), "already has an owner"))
+			return fmt.Sprint(strings.Count(sp.Run("get", lower, "-o", "json"), "already has an owner"))
 		})
-		sp.Eventually("the notices", sort+"-one", y.ids)
-		sp.Run("wait", "--for=condition=Ready", sort+"/"+strings.Trim(y.has(sort+"-one", "Text")(), `"`))
+		sp.Eventually("the notices", lower+"-one", y.ids)
+		sp.Run("wait", "--for=condition=Ready", lower+"/"+strings.Trim(y.has(lower+"-one", "Text")(), `"`))
 		for i := range 4 {
-			name := fmt.Sprint(sort, "/n", i)
-			if y.has(sort+"-one", "Text")() != fmt.Sprintf(`"n%d"`, i) {
+			name := fmt.Sprint(lower, "/n", i)
+			if y.has(lower+"-one", "Text")() != fmt.Sprintf(`"n%d"`, i) {
 				sp.Mentions(sp.RunFailing("", "reconcile", name), "already has an owner")
 			}
 		}
@@ -121,7 +125,7 @@ func TestBridgeDeletesNothingForANameThatIsTaken(t *testing.T) {
 	sp.Apply(both("second"), "--wait")
 	sp.Equal("the files", y.ids(), "board-second board-taken second taken")
 
-	// The name of a board that has gone is no claim on another's.
+	// That the resource's own board has gone gives it no right to someone else's.
 	sp.Run("pause", "board/a")
 	y.remove("board-second.json")
 	sp.Apply(y.notice("Board", "a", "name: taken", replacing))

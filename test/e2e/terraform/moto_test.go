@@ -20,7 +20,7 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// moto is the AWS emulator. The tests ask it directly, and plugins reach it through a proxy that notes their writes.
+// moto is the AWS emulator. The tests call it directly, and plugins call it through a proxy that records their writes.
 type moto struct {
 	sp          *e2e.Setpoint
 	url, viaURL string
@@ -35,16 +35,19 @@ var readAction = regexp.MustCompile(`^(Describe|Get|List)`)
 func newMoto(sp *e2e.Setpoint) *moto {
 	sp.T.Helper()
 	address, err := url.Parse(os.Getenv("AWS_ENDPOINT_URL"))
-	if sp.Must(err); !net.ParseIP(address.Hostname()).IsLoopback() {
+	sp.Must(err)
+	if !net.ParseIP(address.Hostname()).IsLoopback() {
 		sp.T.Fatalf("AWS_ENDPOINT_URL is %q; it must be moto's, on a loopback address", address)
 	}
-	m, proxy := &moto{sp: sp, url: address.String()}, httputil.NewSingleHostReverseProxy(address)
+	m := &moto{sp: sp, url: address.String()}
+	proxy := httputil.NewSingleHostReverseProxy(address)
 	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
 		request.Body = io.NopCloser(bytes.NewReader(body))
 		form, _ := url.ParseQuery(string(body))
 		_, target, _ := strings.Cut(request.Header.Get("X-Amz-Target"), ".")
-		if action := form.Get("Action") + target; request.Method != http.MethodGet && request.Method != http.MethodHead && !readAction.MatchString(action) {
+		if action := form.Get("Action") + target; request.Method != http.MethodGet &&
+			request.Method != http.MethodHead && !readAction.MatchString(action) {
 			m.mu.Lock()
 			m.writes = append(m.writes, e2e.Pick(action != "", action, request.Method+" "+request.URL.RequestURI()))
 			m.mu.Unlock()
@@ -70,8 +73,9 @@ func (m *moto) ask(service, method, path, body string, headers ...string) string
 	m.sp.Must(err)
 	service, region, _ := strings.Cut(service, "@")
 	if service != "moto" {
-		request.Header.Set("Authorization", fmt.Sprintf("AWS4-HMAC-SHA256 Credential=test/20260101/%s/%s/aws4_request, SignedHeaders=host, Signature=0",
-			e2e.Pick(region != "", region, "us-east-1"), service))
+		request.Header.Set("Authorization",
+			fmt.Sprintf("AWS4-HMAC-SHA256 Credential=test/20260101/%s/%s/aws4_request, SignedHeaders=host, Signature=0",
+				e2e.Pick(region != "", region, "us-east-1"), service))
 	}
 	request.Header.Set("Content-Type", e2e.Pick(service == "s3", "application/xml", "application/x-www-form-urlencoded"))
 	for header := range slices.Chunk(headers, 2) {
@@ -104,13 +108,15 @@ func (m *moto) tag(bucket string) func() string {
 }
 
 func (m *moto) setTag(bucket, value string) {
-	m.ask("s3", http.MethodPut, "/"+bucket+"?tagging", "<Tagging><TagSet><Tag><Key>env</Key><Value>"+value+"</Value></Tag></TagSet></Tagging>")
+	m.ask("s3", http.MethodPut, "/"+bucket+"?tagging",
+		"<Tagging><TagSet><Tag><Key>env</Key><Value>"+value+"</Value></Tag></TagSet></Tagging>")
 }
 
 func (m *moto) endpoints() string {
 	var members []string
-	for service := range strings.FieldsSeq("s3 iam rds ec2 sts sqs sns events cloudwatch logs ssm secretsmanager route53 ecr ecs elbv2 dynamodb lambda " +
-		"autoscaling appautoscaling efs elb wafv2 kms ses cognitoidp iot") {
+	for service := range strings.FieldsSeq(
+		"s3 iam rds ec2 sts sqs sns events cloudwatch logs ssm secretsmanager route53 ecr ecs elbv2 dynamodb lambda " +
+			"autoscaling appautoscaling efs elb wafv2 kms ses cognitoidp iot") {
 		members = append(members, fmt.Sprintf("%q: %q", service, m.viaURL))
 	}
 	return "{" + strings.Join(members, ", ") + "}"
@@ -118,7 +124,8 @@ func (m *moto) endpoints() string {
 
 func (m *moto) config(more string) string {
 	return e2e.Secret("aws", "dummy-aws-key") + bridged("aws", "ProviderConfig", "default",
-		"accessKey: {$from: secret/aws, key: password}, secretKey: {$from: secret/aws, key: password}, s3UsePathStyle: true, endpoints: "+m.endpoints()+", "+more)
+		"accessKey: {$from: secret/aws, key: password}, secretKey: {$from: secret/aws, key: password}, "+
+			"s3UsePathStyle: true, endpoints: "+m.endpoints()+", "+more)
 }
 
 // call sends an action to a service that speaks JSON. The target is like DynamoDB_20120810.DescribeTable.

@@ -21,8 +21,8 @@ func bridged(plugin, kind, name, spec string) string {
 	return e2e.Manifest(plugin+".terraform.setpoint.dev/v1", kind, name, spec)
 }
 
-// runPatiently runs a command that may have to wait longer than patience, as for RDS.
-func runPatiently(sp *e2e.Setpoint, args ...string) {
+// runWithRetries runs a command that may have to wait longer than e2e.Patience, as for RDS.
+func runWithRetries(sp *e2e.Setpoint, args ...string) {
 	sp.T.Helper()
 	for range 3 {
 		if _, _, err := sp.Try("", append(args, "--timeout=60s")...); err == nil {
@@ -46,12 +46,15 @@ func TestRealPluginsWorkTogether(t *testing.T) {
 	startBridge(sp, []string{"--plugin", project.dir})
 	dir := t.TempDir()
 	file := func(kind, name, content string) string {
-		return bridged("local", kind, name, fmt.Sprintf("forProvider: {filename: %q, content: %s}", filepath.Join(dir, name), content))
+		return bridged("local", kind, name,
+			fmt.Sprintf("forProvider: {filename: %q, content: %s}", filepath.Join(dir, name), content))
 	}
 	manifests := bridged("random", "Pet", "pet", "forProvider: {length: 3, separator: _}") +
-		bridged("random", "Password", "one", "forProvider: {length: 24, special: false}, writeConnectionSecretToRef: {name: one}") +
+		bridged("random", "Password", "one",
+			"forProvider: {length: 24, special: false}, writeConnectionSecretToRef: {name: one}") +
 		bridged("random", "Password", "two", "forProvider: {length: 24}") +
-		bridged("tls", "PrivateKey", "key", "forProvider: {algorithm: ECDSA, ecdsaCurve: P256}, writeConnectionSecretToRef: {name: key}") +
+		bridged("tls", "PrivateKey", "key",
+			"forProvider: {algorithm: ECDSA, ecdsaCurve: P256}, writeConnectionSecretToRef: {name: key}") +
 		bridged("tls", "SelfSignedCert", "cert", "forProvider: {privateKeyPem: {$from: secret/key, key: privateKeyPem}, "+
 			"subject: [{commonName: example.com}], validityPeriodHours: 12, allowedUses: [server_auth]}") +
 		file("File", "name", "{$from: pet/pet, path: status.atProvider.id}") +
@@ -75,14 +78,17 @@ func TestRealPluginsWorkTogether(t *testing.T) {
 	neverShows(sp, fmt.Sprintf("%x", sha1.Sum([]byte(fileText(filepath.Join(dir, "key.pem"))()))))
 
 	// The plugin would take an exported name for the password itself.
-	sp.Apply(bridged("random", "Password", e2e.WithExternalName("copy", idOf(sp, "password/one")), "managementPolicies: [Observe]"))
+	sp.Apply(bridged("random", "Password", e2e.WithExternalName("copy", idOf(sp, "password/one")),
+		"managementPolicies: [Observe]"))
 	sp.Mentions(sp.AwaitSynced("password/copy", "ReconcileError"), "a thing without an id")
 	sp.Run("delete", "password/copy")
 	sp.Equal("the plan of a new file", strings.Fields(sp.PlanSteps(file("File", "new", "text")))[0], "create")
-	sp.Apply(bridged("random", "Password", e2e.WithExternalName("imported", "a-known-password"), "forProvider: {length: 16}"))
+	sp.Apply(bridged("random", "Password", e2e.WithExternalName("imported", "a-known-password"),
+		"forProvider: {length: 16}"))
 	sp.Mentions(sp.AwaitSynced("password/imported", "ReconcileError"), "import id of this type is its secret")
 	sp.Run("delete", "password/imported", "--delete-data")
-	overwriting := strings.Replace(file("File", "name", "other"), "spec: {", "spec: {deletionPolicy: Orphan, replacePolicy: Replace, ", 1)
+	overwriting := strings.Replace(file("File", "name", "other"), "spec: {",
+		"spec: {deletionPolicy: Orphan, replacePolicy: Replace, ", 1)
 	plan, _, _ := sp.Try(overwriting, "plan", "-f", "-")
 	sp.Mentions(plan, "blocked", "content", "which a replacement might overwrite")
 
@@ -103,20 +109,25 @@ func postgresqlPlugin(sp *e2e.Setpoint, server *e2e.Postgres) (manifests, settin
 	address, err := url.Parse(server.URL("postgres"))
 	sp.Must(err)
 	password, _ := address.User.Password()
-	common := fmt.Sprintf(`"host": %q, "port": %s, "username": %q, "sslmode": "disable"`, address.Hostname(), address.Port(), address.User.Username())
-	return e2e.Secret("admin", password) + bridged("postgresql", "ProviderConfig", "default", common+", password: {$from: secret/admin, key: password}"),
+	common := fmt.Sprintf(`"host": %q, "port": %s, "username": %q, "sslmode": "disable"`,
+		address.Hostname(), address.Port(), address.User.Username())
+	return e2e.Secret("admin", password) +
+			bridged("postgresql", "ProviderConfig", "default", common+", password: {$from: secret/admin, key: password}"),
 		fmt.Sprintf(`{%s, "password": %q}`, common, password)
 }
 
 func TestRealPluginForPostgres(t *testing.T) {
 	t.Parallel()
-	sp, server := e2e.Start(t, "SETPOINT_POLL=300ms"), e2e.NewPostgres(t)
+	sp := e2e.Start(t, "SETPOINT_POLL=300ms")
+	server := e2e.NewPostgres(t)
 	startBridge(sp, []string{"--plugin", toolPath(sp, "terraform/plugins")})
-	app := bridged("postgresql", "Role", "app", "forProvider: {name: app, login: true, connectionLimit: 5, password: {$from: secret/app, key: password}}")
+	app := bridged("postgresql", "Role", "app",
+		"forProvider: {name: app, login: true, connectionLimit: 5, password: {$from: secret/app, key: password}}")
 	sp.Apply(e2e.Secret("app", "first-password") + app)
 	sp.Mentions(sp.AwaitSynced("role/app", "WaitingForDependency"), "providerconfig/default")
 	config, _ := postgresqlPlugin(sp, server)
-	sp.Apply(config+bridged("postgresql", "Database", "orders", "forProvider: {name: orders, owner: {$from: role/app, path: status.atProvider.name}}"), "--wait")
+	sp.Apply(config+bridged("postgresql", "Database", "orders",
+		"forProvider: {name: orders, owner: {$from: role/app, path: status.atProvider.name}}"), "--wait")
 	sp.Equal("the owner", server.SQL("SELECT datdba::regrole FROM pg_database WHERE datname = 'orders'"), "app")
 
 	limit := server.Asking("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'app'")
@@ -128,7 +139,8 @@ func TestRealPluginForPostgres(t *testing.T) {
 	sp.Eventually("the password", "new", func() string { return e2e.Pick(verifier() == before, "old", "new") })
 	sp.Run("wait", "--for=condition=Ready", "role/app")
 
-	sp.Apply(bridged("postgresql", "Database", "orders", "forProvider: {name: sales, owner: {$from: role/app, path: status.atProvider.name}}"), "--wait")
+	sp.Apply(bridged("postgresql", "Database", "orders",
+		"forProvider: {name: sales, owner: {$from: role/app, path: status.atProvider.name}}"), "--wait")
 	sp.Equal("the external name after a rename", idOf(sp, "database/orders"), "sales")
 
 	schema := func(name string) string {
@@ -142,9 +154,11 @@ func TestRealPluginForPostgres(t *testing.T) {
 
 	server.SQL("CREATE ROLE legacy LOGIN CREATEDB CONNECTION LIMIT 3 PASSWORD 'their-password'")
 	server.SQL("GRANT app TO legacy")
-	const legacy = "SELECT concat_ws(' ', rolconnlimit, rolcanlogin, rolcreatedb, pg_has_role('legacy', 'app', 'MEMBER'), rolpassword) FROM pg_authid WHERE rolname = 'legacy'"
+	const legacy = "SELECT concat_ws(' ', rolconnlimit, rolcanlogin, rolcreatedb, pg_has_role('legacy', 'app', " +
+		"'MEMBER'), rolpassword) FROM pg_authid WHERE rolname = 'legacy'"
 	was := server.SQL(legacy)
-	sp.Apply(bridged("postgresql", "Role", e2e.WithExternalName("legacy", "legacy"), "forProvider: {name: legacy, connectionLimit: 7}"), "--wait")
+	sp.Apply(bridged("postgresql", "Role", e2e.WithExternalName("legacy", "legacy"),
+		"forProvider: {name: legacy, connectionLimit: 7}"), "--wait")
 	sp.Equal("the adopted role", server.SQL(legacy), "7"+was[1:])
 
 	sp.AwaitPolls(1)
@@ -162,34 +176,45 @@ func TestRealPluginForPostgres(t *testing.T) {
 
 func TestRealPluginsPlanAsOpenTofuDoes(t *testing.T) {
 	t.Parallel()
-	sp, server := e2e.Start(t, "SETPOINT_POLL=1h"), e2e.NewPostgres(t)
+	sp := e2e.Start(t, "SETPOINT_POLL=1h")
+	server := e2e.NewPostgres(t)
 	config, settings := postgresqlPlugin(sp, server)
-	project := newTofu(sp, toolPath(sp, "terraform/plugins"), `{"postgresql": `+settings+`}`, "random", "local", "tls", "postgresql")
+	project := newTofu(sp, toolPath(sp, "terraform/plugins"), `{"postgresql": `+settings+`}`,
+		"random", "local", "tls", "postgresql")
 	startBridge(sp, []string{"--plugin", project.dir})
 	sp.Apply(config)
 	path, _ := json.Marshal(filepath.Join(t.TempDir(), "WHO"))
 	of := func(name, typeName, kind, common, before, after string) edit {
 		plugin, _, _ := strings.Cut(typeName, "_")
-		return edit{name: name, typeName: typeName, apiVersion: plugin + ".terraform.setpoint.dev/v1", kind: kind, before: common + before, after: common + after}
+		return edit{
+			name: name, typeName: typeName, apiVersion: plugin + ".terraform.setpoint.dev/v1",
+			kind: kind, before: common + before, after: common + after,
+		}
 	}
 	project.comparePlans([]edit{
 		of("same", "random_pet", "Pet", `"length": 2`, "", ""),
 		of("longer", "random_pet", "Pet", `"prefix": "a", `, `"length": 2`, `"length": 3`),
 		of("keepers", "random_password", "Password", `"length": 12, `, `"keepers": {"a": "b"}`, `"keepers": {"a": "c"}`),
 		of("curve", "tls_private_key", "PrivateKey", `"algorithm": "ECDSA"`, `, "ecdsa_curve": "P256"`, ""),
-		of("content", "local_file", "File", `"filename": `+string(path), `, "content": "a"`, `, "content": "b", "file_permission": "0600"`),
-		of("limits", "postgresql_role", "Role", `"name": "WHO_a"`, `, "connection_limit": 5, "login": true`, `, "connection_limit": 6, "create_database": true`),
+		of("content", "local_file", "File", `"filename": `+string(path), `, "content": "a"`,
+			`, "content": "b", "file_permission": "0600"`),
+		of("limits", "postgresql_role", "Role", `"name": "WHO_a"`, `, "connection_limit": 5, "login": true`,
+			`, "connection_limit": 6, "create_database": true`),
 		of("path", "postgresql_role", "Role", `"name": "WHO_b"`, "", `, "search_path": ["a", "b"]`),
-		of("template", "postgresql_database", "Database", `"name": "WHO"`, `, "template": "template0"`, `, "template": "template1"`),
+		of("template", "postgresql_database", "Database", `"name": "WHO"`,
+			`, "template": "template0"`, `, "template": "template1"`),
 	})
 }
 
 func TestRealPluginLeavesAStrangersFileAlone(t *testing.T) {
 	t.Parallel()
-	sp, dir := e2e.Start(t, "SETPOINT_POLL=300ms"), t.TempDir()
+	sp := e2e.Start(t, "SETPOINT_POLL=300ms")
+	dir := t.TempDir()
 	startBridge(sp, []string{"--plugin", toolPath(sp, "terraform/plugins")})
 	file := func(kind, name, filename, content string) string {
-		return bridged("local", kind, name, fmt.Sprintf("deletionPolicy: Delete, replacePolicy: Replace, forProvider: {filename: %q, content: %s}", dir+"/"+filename, content))
+		return bridged("local", kind, name,
+			fmt.Sprintf("deletionPolicy: Delete, replacePolicy: Replace, forProvider: {filename: %q, content: %s}",
+				dir+"/"+filename, content))
 	}
 	theirs, ours := fileText(dir+"/theirs"), fileText(dir+"/ours")
 	sp.Must(os.WriteFile(dir+"/theirs", []byte("precious"), 0o600))
@@ -205,12 +230,15 @@ func TestRealPluginLeavesAStrangersFileAlone(t *testing.T) {
 	sp.Apply(file("File", "twin", "./ours", "twin"), "--adopt")
 	sp.Mentions(sp.AwaitSynced("file/twin", "AlreadyExists"), "file/ours")
 	sp.Run("delete", "file/twin")
-	sp.Mentions(sp.RunFailing(file("File", "ours", "theirs", "again"), "apply", "-f", "-", "--wait"), "AlreadyExists", "which exists")
+	sp.Mentions(sp.RunFailing(file("File", "ours", "theirs", "again"), "apply", "-f", "-", "--wait"),
+		"AlreadyExists", "which exists")
 	sp.Equal("the files", ours()+" "+theirs(), "again precious")
 
-	sp.Apply(e2e.Secret("word", "sensitive") + file("File", "one", "both", "plain") + file("SensitiveFile", "one", "both", fmt.Sprintf(secretRef, "word")))
+	sp.Apply(e2e.Secret("word", "sensitive") + file("File", "one", "both", "plain") +
+		file("SensitiveFile", "one", "both", fmt.Sprintf(secretRef, "word")))
 	sp.Eventually("the resources that are parked", "1", func() string {
-		return fmt.Sprint(strings.Count(sp.Get("file/one").GetStatus()+sp.Get("sensitivefile/one").GetStatus(), `"AlreadyExists"`))
+		return fmt.Sprint(
+			strings.Count(sp.Get("file/one").GetStatus()+sp.Get("sensitivefile/one").GetStatus(), `"AlreadyExists"`))
 	})
 
 	// An adopted file is protected, since only a replacement can give it other contents.
@@ -225,16 +253,20 @@ func TestRealPluginLeavesAStrangersFileAlone(t *testing.T) {
 
 func TestRealPluginLeavesAStrangersSchemaAndPrivilegesAlone(t *testing.T) {
 	t.Parallel()
-	sp, server := e2e.Start(t, "SETPOINT_POLL=300ms"), e2e.NewPostgres(t)
+	sp := e2e.Start(t, "SETPOINT_POLL=300ms")
+	server := e2e.NewPostgres(t)
 	startBridge(sp, []string{"--plugin", toolPath(sp, "terraform/plugins")})
 	config, _ := postgresqlPlugin(sp, server)
-	server.SQL("CREATE ROLE reader; CREATE SCHEMA theirs AUTHORIZATION manager; CREATE TABLE theirs.a (); CREATE TABLE theirs.b ()")
-	server.SQL("ALTER TABLE theirs.a OWNER TO manager; ALTER TABLE theirs.b OWNER TO manager; GRANT INSERT ON theirs.a TO reader")
+	server.SQL("CREATE ROLE reader; CREATE SCHEMA theirs AUTHORIZATION manager; CREATE TABLE theirs.a (); " +
+		"CREATE TABLE theirs.b ()")
+	server.SQL("ALTER TABLE theirs.a OWNER TO manager; ALTER TABLE theirs.b OWNER TO manager; " +
+		"GRANT INSERT ON theirs.a TO reader")
 	of := func(kind, name, forProvider string) string {
 		return bridged("postgresql", kind, name, "deletionPolicy: Delete, forProvider: {"+forProvider+"}")
 	}
 	const onTables = "role: reader, database: postgres, schema: theirs, objectType: table, privileges: [SELECT], "
-	sp.Apply(config+of("Database", "ours", "name: ours")+of("Role", "ours", "name: ours")+of("Grant", "ours", onTables+"objects: [b]")+
+	sp.Apply(config+of("Database", "ours", "name: ours")+of("Role", "ours", "name: ours")+
+		of("Grant", "ours", onTables+"objects: [b]")+
 		of("Schema", "ours", "name: ours, database: {$from: database/ours, path: status.atProvider.name}")+
 		of("GrantRole", "ours", "role: reader, grantRole: {$from: role/ours, path: status.atProvider.name}")+
 		of("DefaultPrivileges", "ours", onTables+"owner: manager"), "--wait")
@@ -246,14 +278,17 @@ func TestRealPluginLeavesAStrangersSchemaAndPrivilegesAlone(t *testing.T) {
 		sp.AwaitSynced(kind+"/theirs", "AlreadyExists")
 	}
 	sp.RunWithInput(strangers, "delete", "-f", "-")
-	privileges := server.Asking("SELECT has_table_privilege('reader', 'theirs.a', 'INSERT')::text || has_table_privilege('reader', 'theirs.a', 'SELECT')::text")
+	privileges := server.Asking("SELECT has_table_privilege('reader', 'theirs.a', 'INSERT')::text || " +
+		"has_table_privilege('reader', 'theirs.a', 'SELECT')::text")
 	sp.Equal("the stranger's privileges", privileges(), "truefalse")
 
 	sp.Apply(of("Schema", "theirs", "name: theirs")+of("Grant", "theirs", onTables+"objects: [a]"), "--adopt", "--wait")
 	sp.Equal("the adopted schema and privileges", idOf(sp, "schema/theirs")+" "+privileges(), "postgres.theirs falsetrue")
 
-	sp.Mentions(sp.RunWithInput(strings.Replace(of("Grant", "ours", onTables+"objects: [b], withGrantOption: true"), "spec: {", "spec: {replacePolicy: Replace, ", 1),
-		"plan", "-f", "-"), `the Grant with role "reader", database "postgres", objectType "table", schema "theirs", objects ["b"]`)
+	sp.Mentions(sp.RunWithInput(strings.Replace(of("Grant", "ours", onTables+"objects: [b], withGrantOption: true"),
+		"spec: {", "spec: {replacePolicy: Replace, ", 1),
+		"plan", "-f", "-"),
+		`the Grant with role "reader", database "postgres", objectType "table", schema "theirs", objects ["b"]`)
 
 	sp.Run("delete", "schema/ours")
 	server.SQL("DROP DATABASE ours WITH (FORCE)")
@@ -264,14 +299,17 @@ func TestRealPluginForHelmShowsNoValuesOrArguments(t *testing.T) {
 	t.Parallel()
 	sp := e2e.Start(t)
 	startBridge(sp, []string{"--plugin", toolPath(sp, "terraform/plugins")})
-	sp.Apply(bridged("helm", "ProviderConfig", "default", `kubernetes: {host: "https://127.0.0.1:1", proxyUrl: "http://u:marker-proxy@127.0.0.1:1", `+
-		"exec: {apiVersion: client.authentication.k8s.io/v1, command: login, args: [--token, marker-token]}}"))
-	history, err := sp.Client.ListHistory(t.Context(), &apiv1.ListHistoryRequest{Ref: e2e.Ref("providerconfig.helm/default")})
+	sp.Apply(bridged("helm", "ProviderConfig", "default",
+		`kubernetes: {host: "https://127.0.0.1:1", proxyUrl: "http://u:marker-proxy@127.0.0.1:1", `+
+			"exec: {apiVersion: client.authentication.k8s.io/v1, command: login, args: [--token, marker-token]}}"))
+	history, err := sp.Client.ListHistory(t.Context(),
+		&apiv1.ListHistoryRequest{Ref: e2e.Ref("providerconfig.helm/default")})
 	sp.Must(err)
 	exported := sp.Run("get", "providerconfig.helm/default", "-o", "yaml")
 	sp.Lacks("the API", exported+history.String()+sp.Run("describe", "providerconfig.helm/default"), "marker-")
 	sp.Mentions(sp.Apply(exported), "unchanged")
-	sp.Mentions(sp.RunFailing(strings.Replace(exported, "@127.0.0.1:1", "@127.0.0.1:2", 1), "apply", "-f", "-"), "only the placeholder")
+	sp.Mentions(sp.RunFailing(strings.Replace(exported, "@127.0.0.1:1", "@127.0.0.1:2", 1), "apply", "-f", "-"),
+		"only the placeholder")
 
 	listed, err := sp.Client.ListKinds(t.Context(), &apiv1.ListKindsRequest{Kind: "release", IncludeSchemas: true})
 	sp.Must(err)
@@ -282,13 +320,15 @@ func TestRealPluginForHelmShowsNoValuesOrArguments(t *testing.T) {
 
 func TestRealPluginsRecoverAloneFromAKilledAdapter(t *testing.T) {
 	t.Parallel()
-	sp, dir := e2e.Start(t, "SETPOINT_POLL=1s"), t.TempDir()
+	sp := e2e.Start(t, "SETPOINT_POLL=1s")
+	dir := t.TempDir()
 	bridge := startBridge(sp, []string{"--plugin", toolPath(sp, "terraform/plugins")})
 	const count = 100
 	var manifests string
 	for i := range count {
 		name := fmt.Sprint("n", i)
-		manifests += bridged("local", "File", name, fmt.Sprintf("forProvider: {filename: %q, content: %s, filePermission: '0600'}", dir+"/"+name, name)) +
+		manifests += bridged("local", "File", name,
+			fmt.Sprintf("forProvider: {filename: %q, content: %s, filePermission: '0600'}", dir+"/"+name, name)) +
 			bridged("random", "Password", name, "forProvider: {length: 8}")
 	}
 	sp.Apply(manifests)
@@ -299,7 +339,7 @@ func TestRealPluginsRecoverAloneFromAKilledAdapter(t *testing.T) {
 	bridge.Kill()
 	_, err := sp.Restart(t.Context(), bridge)
 	sp.Must(err)
-	runPatiently(sp, "wait", "--for=condition=Ready", "managed", "--all")
+	runWithRetries(sp, "wait", "--for=condition=Ready", "managed", "--all")
 	for i := range count {
 		sp.Equal("a file", fileText(fmt.Sprint(dir, "/n", i))(), fmt.Sprint("n", i))
 	}

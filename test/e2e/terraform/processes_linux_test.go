@@ -17,7 +17,8 @@ func TestBridgeRunsAProcessForEachConfiguration(t *testing.T) {
 	if starts := one.journal("start"); len(starts) > 0 {
 		t.Errorf("a configuration that nothing uses has a process: %q", starts)
 	}
-	sp.Apply(one.crate("a", "material: oak", "")+one.crate("b", "material: oak", "")+two.crate("c", "material: oak", ""), "--wait")
+	sp.Apply(one.crate("a", "material: oak", "")+one.crate("b", "material: oak", "")+
+		two.crate("c", "material: oak", ""), "--wait")
 	starts := one.journal("start")
 	if len(starts) != 1 || one.pid() == two.pid() {
 		t.Fatalf("the first configuration has the processes %q, and the second %d", starts, two.pid())
@@ -35,7 +36,8 @@ func TestBridgeRunsAProcessForEachConfiguration(t *testing.T) {
 	sp.Equal("the writes", one.writes(), "2 created, 1 updated, 0 deleted")
 
 	sp.Apply(e2e.Secret("token", "wrong-token") + two.config("token: {$from: secret/token, key: password}"))
-	sp.Mentions(sp.AwaitSynced("crate/c", "ReconcileError"), "configure the plugin yard: Refused: the token [redacted] is not known")
+	sp.Mentions(sp.AwaitSynced("crate/c", "ReconcileError"),
+		"configure the plugin yard: Refused: the token [redacted] is not known")
 	neverShows(sp, "wrong-token")
 
 	cut := newYard(sp, "cut")
@@ -49,7 +51,7 @@ func TestBridgeRunsAProcessForEachConfiguration(t *testing.T) {
 	sp.Apply(one.crate("a", "material: oak, note: idle", ""), "--wait")
 	awaitExit(sp, one.pid())
 	sp.Run("delete", "crate/a", "crate/b", "--delete-data")
-	sp.Equal("the things", one.ids(), "")
+	sp.Equal("the external resources", one.ids(), "")
 	sp.AwaitSynced("crate/d", "CreateOutcomeUnknown")
 	sp.Equal("the writes of a create that lost its adapter", cut.writes(), "1 created, 0 updated, 0 deleted")
 }

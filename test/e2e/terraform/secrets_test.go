@@ -14,11 +14,14 @@ func TestBridgeMasksSecretsThatThePluginDoesNotMark(t *testing.T) {
 	startYard(sp, "", nil)
 	y := newYard(sp, "default")
 	secrets := []string{"their-variable", "their-script", "from-a-secret", "set-by-hand"}
-	y.put("board-a.json", `{"Text":"public","Environment":{"A":"their-variable"},"UserData":"#!/bin/sh\nlogin their-script"}`)
-	sp.Apply(y.notice("Board", e2e.WithExternalName("watcher", "a"), "userData: other", "managementPolicies: [Observe, LateInitialize]"), "--wait")
+	y.put("board-a.json",
+		`{"Text":"public","Environment":{"A":"their-variable"},"UserData":"#!/bin/sh\nlogin their-script"}`)
+	sp.Apply(y.notice("Board", e2e.WithExternalName("watcher", "a"), "userData: other",
+		"managementPolicies: [Observe, LateInitialize]"), "--wait")
 	sp.Mentions(sp.Get("board/watcher").GetStatus(), `"text":"public"`, `"path":"userData"`)
 
-	adopter := y.notice("Board", e2e.WithExternalName("a", "a"), "name: a, environment: {B: plain, C: "+fmt.Sprintf(secretRef, "word")+"}", "")
+	adopter := y.notice("Board", e2e.WithExternalName("a", "a"),
+		"name: a, environment: {B: plain, C: "+fmt.Sprintf(secretRef, "word")+"}", "")
 	sp.Apply(e2e.Secret("word", "from-a-secret"))
 	sp.Lacks("the plan", sp.RunWithInput(adopter, "plan", "-f", "-", "-o", "json"), secrets...)
 	y.put("fail", "refuse")
@@ -61,7 +64,8 @@ func TestBridgeNeverShowsACredentialOfAProviderConfig(t *testing.T) {
 	shown += patched.String()
 	sp.Run("reconcile", "crate/a")
 	sp.Equal("the plugin's key", key(), "second-plain-key")
-	sp.Mentions(sp.RunFailing((&yard{sp, "copy", y.dir}).config(`apiKey: "[redacted]"`), "apply", "-f", "-"), "only the placeholder")
+	sp.Mentions(sp.RunFailing((&yard{sp, "copy", y.dir}).config(`apiKey: "[redacted]"`), "apply", "-f", "-"),
+		"only the placeholder")
 	sp.Apply(y.crate("thief", "material: oak, note: {$from: providerconfig/default, path: spec.apiKey}", ""))
 	sp.Mentions(sp.AwaitSynced("crate/thief", "ReconcileError"), "holds a credential")
 
@@ -69,19 +73,22 @@ func TestBridgeNeverShowsACredentialOfAProviderConfig(t *testing.T) {
 	sp.AwaitEvent("crate/a", "the key [redacted] is not known")
 	history, err := sp.Client.ListHistory(t.Context(), &apiv1.ListHistoryRequest{Ref: e2e.Ref("providerconfig/default")})
 	sp.Must(err)
-	shown += exported + history.String() + sp.Run("get", "providerconfig,crate", "-o", "json") + sp.Run("describe", "crate/a") + sp.Run("events")
+	shown += exported + history.String() + sp.Run("get", "providerconfig,crate", "-o", "json") +
+		sp.Run("describe", "crate/a") + sp.Run("events")
 	changes := 0
 	for response, err := range sp.Client.Watch(t.Context(), watch) {
 		sp.Must(err)
 		shown += response.String()
-		if changes += len(response.GetChanges()); changes >= 4 {
+		changes += len(response.GetChanges())
+		if changes >= 4 {
 			break
 		}
 	}
 	sp.Lacks("the API", shown, "plain-key")
 
 	sp.Apply(e2e.Secret("key", "key-in-a-secret") + e2e.Secret("place", y.dir) +
-		e2e.Manifest(yardVersion, "ProviderConfig", "default", fmt.Sprintf("apiKey: "+secretRef+", endpoint: "+secretRef, "key", "place")))
+		e2e.Manifest(yardVersion, "ProviderConfig", "default",
+			fmt.Sprintf("apiKey: "+secretRef+", endpoint: "+secretRef, "key", "place")))
 	sp.Eventually("the plugin's key", "key-in-a-secret", key)
 	sp.AwaitSynced("crate/a", "ReconcileSuccess")
 	neverShows(sp, "key-in-a-secret")
@@ -94,11 +101,13 @@ func TestBridgeShowsAURLWithoutItsPassword(t *testing.T) {
 	y := newYard(sp, "default")
 	const address = "https://hook:their-password@example.com/in"
 	y.put("board-a.json", `{"Text":"`+address+`"}`)
-	watcher := y.notice("Board", e2e.WithExternalName("a", "a"), "", "managementPolicies: [Observe, LateInitialize], writeConnectionSecretToRef: {name: a}")
+	watcher := y.notice("Board", e2e.WithExternalName("a", "a"), "",
+		"managementPolicies: [Observe, LateInitialize], writeConnectionSecretToRef: {name: a}")
 	sp.Apply(watcher, "--wait")
 	sp.Mentions(sp.Get("board/a").GetStatus(), "https://hook:[redacted]@example.com/in")
 	sp.Equal("the connection secret", sp.Get("secret/a").GetStringData()["text"], address)
-	sp.Lacks("the plan", sp.RunWithInput(y.notice("Board", e2e.WithExternalName("b", "a"), "name: a, text: ours", ""), "plan", "-f", "-"), "their-password")
+	sp.Lacks("the plan", sp.RunWithInput(y.notice("Board", e2e.WithExternalName("b", "a"), "name: a, text: ours", ""),
+		"plan", "-f", "-"), "their-password")
 
 	sp.Apply(y.crate("copy", "material: oak, note: {$from: board/a, path: status.atProvider.text}", ""))
 	sp.Mentions(sp.AwaitSynced("crate/copy", "ReconcileError"), "shown without its credential")

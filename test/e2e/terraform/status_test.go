@@ -24,7 +24,8 @@ func TestBridgeIgnoresAFieldOfEachElement(t *testing.T) {
 	sp.Run("reconcile", "crate/a")
 	sp.Equal("the writes", y.writes(), "1 created, 0 updated, 0 deleted")
 	sp.Apply(crate("{slotName: c, load: 2}, {slotName: b, load: 1}, {slotName: a}"), "--wait")
-	sp.Mentions(y.has(id, "Slots")(), `{"SlotName":"a","Load":7}`, `{"SlotName":"b","Load":8}`, `{"SlotName":"c","Load":2}`)
+	sp.Mentions(y.has(id, "Slots")(), `{"SlotName":"a","Load":7}`,
+		`{"SlotName":"b","Load":8}`, `{"SlotName":"c","Load":2}`)
 	sp.Apply(y.crate("a", "material: oak", `ignoreFields: ["slot[*].load"]`), "--wait")
 	sp.Equal("the slots, once removed", y.has(id, "Slots")(), "null")
 }
@@ -44,7 +45,8 @@ func TestBridgeTakesAnObjectForAListOfOneBlock(t *testing.T) {
 	sp.Run("patch", "crate/object", "-p", "{spec: {forProvider: {slot: {slotName: z}}}}")
 	sp.Run("patch", "crate/list", "-p", "{spec: {forProvider: {slot: {load: 3}}}}")
 	sp.Run("wait", "--for=condition=Ready", "crate/object", "crate/list")
-	sp.Equal("the patched blocks", y.has("object", "Slots")()+y.has("list", "Slots")(), `[{"SlotName":"z","Load":9}][{"SlotName":"b","Load":3}]`)
+	sp.Equal("the patched blocks", y.has("object", "Slots")()+y.has("list", "Slots")(),
+		`[{"SlotName":"z","Load":9}][{"SlotName":"b","Load":3}]`)
 }
 
 func TestBridgeStoresAndSendsTheResourceIdentity(t *testing.T) {
@@ -54,7 +56,8 @@ func TestBridgeStoresAndSendsTheResourceIdentity(t *testing.T) {
 	y := newYard(sp, "default")
 	y.put("ticket-old.json", "{}")
 	both := func(text string) string {
-		return y.notice("Ticket", "new", "name: new, text: "+text, "") + y.notice("Ticket", e2e.WithExternalName("old", "old"), "name: old, text: "+text, "")
+		return y.notice("Ticket", "new", "name: new, text: "+text, "") +
+			y.notice("Ticket", e2e.WithExternalName("old", "old"), "name: old, text: "+text, "")
 	}
 	sp.Apply(both("first"), "--wait")
 	imports := len(y.journal("import"))
@@ -116,9 +119,10 @@ func TestBridgeFollowsAnUpdateToANewIncarnation(t *testing.T) {
 func TestBridgeRecoversLostCreatesThatItCanLookFor(t *testing.T) {
 	t.Parallel()
 	sp := e2e.Start(t, "SETPOINT_POLL=500ms")
-	// A worker asks after a lost create until its deadline.
-	bridge := startYard(sp, "types: {yard_poster: &short {timeout: 15s}, yard_sign: *short, yard_board: *short, yard_flyer: *short, "+
-		"yard_crate: {timeout: 15s, refusesDuplicates: true}}", nil)
+	// A worker keeps polling for the result of a lost create until its deadline.
+	bridge := startYard(sp,
+		"types: {yard_poster: &short {timeout: 15s}, yard_sign: *short, yard_board: *short, yard_flyer: *short, "+
+			"yard_crate: {timeout: 15s, refusesDuplicates: true}}", nil)
 	y := newYard(sp, "default")
 	y.put("hold", "")
 	unsent := []string{"Poster", "Sign", "Board", "Flyer"} // Each is also the name of a notice whose write is held.
@@ -127,11 +131,13 @@ func TestBridgeRecoversLostCreatesThatItCanLookFor(t *testing.T) {
 		y.put("hold-"+kind, "")
 	}
 	for _, kind := range unsent[:3] {
-		findable += y.notice(kind, "landed", "name: landed"+kind+", text: ours", "") + y.notice(kind, "unsent", "name: "+kind, "")
+		findable += y.notice(kind, "created", "name: created"+kind+", text: ours", "") +
+			y.notice(kind, "unsent", "name: "+kind, "")
 	}
 	sp.Apply(findable + y.crate("nameless", "material: oak", ""))
 	sp.Apply(y.notice("Flyer", "a", "name: Flyer", ""), "--adopt")
-	sp.Eventually("the creates under way", "7 4", func() string { return fmt.Sprint(len(y.journal("begin")), len(y.journal("create"))) })
+	sp.Eventually("the creates under way", "7 4",
+		func() string { return fmt.Sprint(len(y.journal("begin")), len(y.journal("create"))) })
 	plugin := y.pid()
 	bridge.Kill()
 	awaitExit(sp, plugin)
@@ -149,7 +155,8 @@ func TestBridgeRecoversLostCreatesThatItCanLookFor(t *testing.T) {
 	sp.Mentions(advice, "cannot adopt", "--create")
 	sp.Lacks("the advice for a kind without an import", advice, "--external-name")
 
-	sp.Mentions(sp.Run("resolve", "--all", "--create", "--dry-run"), "+ create", "/nameless resolved (dry run)", "/a resolved (dry run)")
+	sp.Mentions(sp.Run("resolve", "--all", "--create", "--dry-run"), "+ create",
+		"/nameless resolved (dry run)", "/a resolved (dry run)")
 	sp.Equal("the writes after a dry run", y.writes(), "7 created, 0 updated, 0 deleted")
 	sp.Mentions(sp.Run("resolve", "flyer", "--all", "--create"), "+ create", "/a resolved")
 	sp.Run("wait", "--for=condition=Ready", "flyer/a")

@@ -16,7 +16,8 @@ func TestBridgeLifeCycle(t *testing.T) {
 	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
 	startYard(sp, "", nil)
 	y := newYard(sp, "default")
-	sp.Mentions(sp.Run("explain", "crate"), "A box that holds things.", "material <string> -required-", "What it is made of.", "maxWeight <number>")
+	sp.Mentions(sp.Run("explain", "crate"), "A box that holds things.", "material <string> -required-",
+		"What it is made of.", "maxWeight <number>")
 	sp.Mentions(sp.Run("kinds"), "ToolShed", yardVersion)
 	sp.Mentions(sp.RunFailing(y.crate("a", "max_weight: 1, password: plain, edition: 2", ""), "apply", "-f", "-"),
 		"material: is required", "did you mean maxWeight?", "password: is sensitive", "edition: unknown field")
@@ -25,11 +26,13 @@ func TestBridgeLifeCycle(t *testing.T) {
 	secrets := "password: " + fmt.Sprintf(secretRef, "word") + ", passphrase: " + fmt.Sprintf(secretRef, "phrase")
 	rest := secrets + ", lid: {hingeSide: left}, slot: [{slotName: b}, {slotName: a}], "
 	spec := rest + "material: oak, maxWeight: 9007199254740993, note: fragile, tags: {cost_centre: a, b.c: d}"
-	sp.Apply(e2e.Secret("word", "first-password")+e2e.Secret("phrase", "first-passphrase")+y.crate("a", spec, connected), "--wait")
+	sp.Apply(e2e.Secret("word", "first-password")+e2e.Secret("phrase", "first-passphrase")+
+		y.crate("a", spec, connected), "--wait")
 	id := y.ids()
 	sp.Equal("the external name", idOf(sp, "crate/a"), id)
 	sp.Equal("the crate", y.has(id, "MaxWeight", "Tags", "Lid", "Password", "Passphrase")(),
-		`9007199254740993 {"b.c":"d","cost_centre":"a"} {"HingeSide":"left","Colour":null} "first-password" "first-passphrase"`)
+		`9007199254740993 {"b.c":"d","cost_centre":"a"} {"HingeSide":"left","Colour":null} `+
+			`"first-password" "first-passphrase"`)
 	key := sp.Get("secret/crate").GetStringData()["masterKey"]
 	sp.Equal("the connection secret", strconv.Quote(key), y.has(id, "MasterKey")())
 	sp.Mentions(sp.Get("crate/a").GetStatus(), `"maxWeight":9007199254740993`, `"cost_centre":"a"`)
@@ -43,7 +46,7 @@ func TestBridgeLifeCycle(t *testing.T) {
 	sp.Eventually("the tags", `{"b.c":"d","cost_centre":"a"}`, y.has(id, "Tags"))
 	sp.AwaitEvent("crate/a", "corrected drift", `tags.cost_centre: observed "z", desired "a"`)
 
-	// A failed update that claims the new password must not be taken at its word.
+	// A failed update may return a state with the new password, which must not be trusted.
 	y.put("fail", "once")
 	sp.Apply(e2e.Secret("word", "second-password"))
 	sp.Eventually("the password", `"second-password"`, y.has(id, "Password"))
@@ -57,14 +60,15 @@ func TestBridgeLifeCycle(t *testing.T) {
 	sp.Apply(smaller, "--wait")
 	sp.Equal("the removed fields", y.has(id, "MaxWeight", "Note", "Tags")(), `10 null {"cost_centre":"a"}`)
 
-	// What is not declared, or is ignored, is another's.
+	// Setpoint leaves undeclared and ignored fields alone.
 	ignoring := connected + `, ignoreFields: [tags.theirs]`
 	sp.Apply(y.crate("a", rest+"material: oak, tags: {cost_centre: a}", ignoring), "--wait")
 	y.set(id, "Note", `"theirs"`)
 	y.set(id, "MaxWeight", "77")
 	y.set(id, "Tags", `{"cost_centre":"a","theirs":"x"}`)
 	sp.Apply(y.crate("a", rest+"material: oak, tags: {cost_centre: b}", ignoring), "--wait")
-	sp.Equal("the fields of others", y.has(id, "MaxWeight", "Note", "Tags")(), `77 "theirs" {"cost_centre":"b","theirs":"x"}`)
+	sp.Equal("the fields of others", y.has(id, "MaxWeight", "Note", "Tags")(),
+		`77 "theirs" {"cost_centre":"b","theirs":"x"}`)
 
 	sp.Apply(y.crate("a", rest+"material: pine", connected))
 	sp.Mentions(sp.AwaitSynced("crate/a", "ReconcileError"), `material: observed "oak", desired "pine"`, "replacePolicy")
@@ -72,19 +76,19 @@ func TestBridgeLifeCycle(t *testing.T) {
 	sp.Mentions(sp.AwaitSynced("crate/a", "AwaitingApproval"), "setpoint approve")
 	sp.Apply(y.crate("a", rest+"material: air", connected+", replacePolicy: Replace"), "--delete-data")
 	sp.Mentions(sp.AwaitSynced("crate/a", "ReconcileError"), "material: Unfit material: nothing can be made of air")
-	sp.Equal("the things before a replacement that can be made", y.ids(), id)
+	sp.Equal("the external resources before a valid replacement", y.ids(), id)
 	sp.Apply(y.crate("a", rest+"material: pine", connected+", replacePolicy: Replace"), "--delete-data", "--wait")
 	if y.ids() == id || y.has(y.ids(), "Material")() != `"pine"` || idOf(sp, "crate/a") != y.ids() {
-		t.Errorf("the things are %q, after the replacement of %q", y.ids(), id)
+		t.Errorf("the external resources are %q, after the replacement of %q", y.ids(), id)
 	}
 	neverShows(sp, "first-password", "second-password", "first-passphrase", "second-passphrase", key)
 
-	// A spec that the plugin refuses holds up no delete.
+	// A spec that the plugin rejects does not block a delete.
 	sp.Apply(y.crate("a", "material: air", ""))
 	sp.AwaitSynced("crate/a", "ReconcileError")
 	sp.Mentions(sp.RunFailing("", "delete", "crate/a"), "--delete-data")
 	sp.Run("delete", "crate/a", "--delete-data")
-	sp.Equal("the things", y.ids(), "")
+	sp.Equal("the external resources", y.ids(), "")
 }
 
 func TestBridgeAdoptsAndMaps(t *testing.T) {
@@ -92,10 +96,12 @@ func TestBridgeAdoptsAndMaps(t *testing.T) {
 	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
 	startYard(sp, `lift: {zone: {}}
 types:
-  yard_tool_shed: {apiVersion: garden.example.com/v1beta1, kind: Shed, name: name, holdsData: false, volatile: [edition], connection: {where: id}}
+  yard_tool_shed: {apiVersion: garden.example.com/v1beta1, kind: Shed, name: name, holdsData: false,
+    volatile: [edition], connection: {where: id}}
 `, nil)
 	y := newYard(sp, "default")
-	const theirs = `{"Material":"oak","MaxWeight":50,"Note":"old","Tags":{"team":"x"},"Lid":{"HingeSide":"left","Colour":"red"},"MasterKey":"their-master-key"}`
+	const theirs = `{"Material":"oak","MaxWeight":50,"Note":"old","Tags":{"team":"x"},` +
+		`"Lid":{"HingeSide":"left","Colour":"red"},"MasterKey":"their-master-key"}`
 	y.put("old.json", theirs)
 
 	sp.Apply(y.crate(e2e.WithExternalName("watcher", "old"), "note: new", "managementPolicies: [Observe]"), "--wait")
@@ -107,21 +113,26 @@ types:
 	sp.Mentions(sp.AwaitSynced("crate/a", "AwaitingApproval"), "passphrase, password")
 	sp.Equal("the writes", y.writes(), "0 created, 0 updated, 0 deleted")
 	sp.Apply(adopter, "--delete-data", "--wait")
-	sp.Equal("the adopted crate", y.has("old", "MaxWeight", "Note", "Tags", "Lid")(), `50 "old" {"env":"prod","team":"x"} {"HingeSide":"left","Colour":"blue"}`)
+	sp.Equal("the adopted crate", y.has("old", "MaxWeight", "Note", "Tags", "Lid")(),
+		`50 "old" {"env":"prod","team":"x"} {"HingeSide":"left","Colour":"blue"}`)
 	sp.Apply(y.crate(e2e.WithExternalName("a", "old"), "material: oak", ""), "--wait")
-	sp.Equal("the crate without those fields", y.has("old", "Tags", "Lid")(), `{"team":"x"} {"HingeSide":"left","Colour":"red"}`)
+	sp.Equal("the crate without those fields", y.has("old", "Tags", "Lid")(),
+		`{"team":"x"} {"HingeSide":"left","Colour":"red"}`)
 
 	sp.Apply(y.crate("made", "material: oak", ""), "--wait")
-	sp.Apply(y.crate(e2e.WithExternalName("twin", "old"), "material: oak", "") + y.crate(e2e.WithExternalName("thief", idOf(sp, "crate/made")), "material: oak", "") + y.crate(e2e.WithExternalName("lost", "nothing"), "material: oak", ""))
+	sp.Apply(y.crate(e2e.WithExternalName("twin", "old"), "material: oak", "") +
+		y.crate(e2e.WithExternalName("thief", idOf(sp, "crate/made")), "material: oak", "") +
+		y.crate(e2e.WithExternalName("lost", "nothing"), "material: oak", ""))
 	sp.Mentions(sp.AwaitSynced("crate/twin", "AlreadyExists"), "crate/a")
 	sp.Mentions(sp.AwaitSynced("crate/thief", "AlreadyExists"), "crate/made")
 	sp.AwaitSynced("crate/lost", "Missing")
 	sp.Run("delete", "crate/twin", "crate/thief", "crate/lost", "crate/watcher", "crate/made", "--delete-data")
 	sp.Run("delete", "crate/a", "--abandon")
-	sp.Equal("the things", y.ids(), "old")
+	sp.Equal("the external resources", y.ids(), "old")
 
 	shed := func(name, forProvider string) string {
-		return e2e.Manifest("garden.example.com/v1beta1", "Shed", name, "writeConnectionSecretToRef: {name: "+name+"}, forProvider: {material: tin, "+forProvider+"}")
+		return e2e.Manifest("garden.example.com/v1beta1", "Shed", name,
+			"writeConnectionSecretToRef: {name: "+name+"}, forProvider: {material: tin, "+forProvider+"}")
 	}
 	sp.Apply(y.config("zone: north-"))
 	sp.Mentions(sp.RunFailing(shed("tools", "name: other"), "apply", "-f", "-"), "name: unknown field")
@@ -129,7 +140,7 @@ types:
 	sp.Apply(shed("taken", "") + shed("tools", "zone: south-") + shed("bikes", ""))
 	sp.AwaitSynced("shed/taken", "AlreadyExists")
 	sp.Run("wait", "--for=condition=Ready", "shed/tools", "shed/bikes")
-	sp.Equal("the things", y.ids(), "north-bikes north-taken old south-tools")
+	sp.Equal("the external resources", y.ids(), "north-bikes north-taken old south-tools")
 	sp.Equal("the connection secret", sp.Get("secret/tools").GetStringData()["where"], "tools")
 	sp.Mentions(sp.RunFailing(shed("tools", "zone: east-"), "apply", "-f", "-"), "zone: is immutable")
 
@@ -137,7 +148,8 @@ types:
 	sp.Apply(shed("bikes", "zone: north-")+shed("boats", ""), "--wait")
 	sp.Mentions(y.writes(), "1 deleted")
 
-	// A thing stays where it was made, a setting that names no place is free to change, and a volatile value is no news.
+	// An external resource stays in the zone where it was created. A setting that is not part of the location can
+	// change freely. A change of a volatile value makes no revision.
 	sp.Apply(y.config("zone: west-, retries: 3"))
 	sp.Run("reconcile", "shed/boats")
 	sp.Run("delete", "shed/taken")
@@ -146,27 +158,29 @@ types:
 	y.set("north-bikes", "Edition", "5")
 	sp.AwaitPolls(2)
 	sp.Equal("the revision", sp.Revision(), revision)
-	sp.Equal("the things", y.ids(), "north-bikes north-boats north-taken old south-tools")
+	sp.Equal("the external resources", y.ids(), "north-bikes north-boats north-taken old south-tools")
 
 	other := &yard{sp, "default", t.TempDir()}
 	sp.Apply(other.config(""))
 	sp.AwaitSynced("shed/tools", "TargetChanged")
 	sp.Apply(y.config(""))
 	sp.Run("delete", "shed", "--all")
-	sp.Equal("the things", y.ids()+" | "+other.ids(), "north-taken old | ")
+	sp.Equal("the external resources", y.ids()+" | "+other.ids(), "north-taken old | ")
 }
 
-func TestBridgeNeverDoublesACreate(t *testing.T) {
+func TestBridgeNeverRepeatsACreate(t *testing.T) {
 	t.Parallel()
 	sp := e2e.Start(t, "SETPOINT_POLL=200ms")
 	startYard(sp, "", nil)
 	sp.Apply(e2e.Secret("word", "the-password"))
-	const spec = "material: oak, tags: {a: b}, password: {$from: secret/word, key: password}, passphrase: {$from: secret/word, key: password}"
+	const spec = "material: oak, tags: {a: b}, password: {$from: secret/word, key: password}, " +
+		"passphrase: {$from: secret/word, key: password}"
 
 	refused := newYard(sp, "refused")
 	refused.put("fail", "refuse")
 	sp.Apply(refused.crate("refused", spec, ""))
-	sp.Mentions(sp.AwaitSynced("crate/refused", "ReconcileError"), "there is no room for a crate with the password [redacted]")
+	sp.Mentions(sp.AwaitSynced("crate/refused", "ReconcileError"),
+		"there is no room for a crate with the password [redacted]")
 	refused.remove("fail")
 	sp.Run("wait", "--for=condition=Ready", "crate/refused")
 	sp.Equal("the writes after a refusal", refused.writes(), "1 created, 0 updated, 0 deleted")
@@ -176,10 +190,14 @@ func TestBridgeNeverDoublesACreate(t *testing.T) {
 	sp.Apply(partial.crate("partial", spec, ""), "--wait")
 	sp.AwaitEvent("crate/partial", "CannotCreate", "the tags did not stick")
 	sp.Equal("the writes after a partial create", partial.writes(), "1 created, 1 updated, 0 deleted")
-	sp.Equal("the finished crate", partial.has(idOf(sp, "crate/partial"), "Tags", "Passphrase")(), `{"a":"b"} "the-password"`)
+	sp.Equal("the finished crate", partial.has(idOf(sp, "crate/partial"), "Tags", "Passphrase")(),
+		`{"a":"b"} "the-password"`)
 
-	for how, says := range map[string]string{"silence": "i/o timeout", "crash": "the plugin exited: panic: the crane fell over"} {
-		y, name := newYard(sp, how), "crate/"+how
+	for how, says := range map[string]string{
+		"silence": "i/o timeout", "crash": "the plugin exited: panic: the crane fell over",
+	} {
+		y := newYard(sp, how)
+		name := "crate/" + how
 		y.put("fail", how)
 		sp.Apply(y.crate(how, spec, ""))
 		sp.AwaitSynced(name, "CreateOutcomeUnknown")
@@ -187,7 +205,7 @@ func TestBridgeNeverDoublesACreate(t *testing.T) {
 		sp.AwaitPolls(2)
 		sp.Run("resolve", name, "--external-name", y.ids())
 		sp.Run("wait", "--for=condition=Ready", name)
-		// The plugin has said all that it will, so the delete does not wait for the create's deadline.
+		// The plugin's create has ended, so the delete does not wait for the create's deadline.
 		sp.Run("delete", name, "--delete-data")
 		sp.Mentions(y.writes(), "1 created", "1 deleted")
 	}
@@ -231,7 +249,8 @@ func TestBridgeKeepsTheStateWhenItsTargetIsRenamed(t *testing.T) {
 	sp := e2e.Start(t)
 	startYard(sp, "", nil)
 	y := newYard(sp, "default")
-	sp.Apply(e2e.Secret("word", "only-in-the-state")+y.crate("a", "material: oak, password: {$from: secret/word, key: password}", ""), "--wait")
+	sp.Apply(e2e.Secret("word", "only-in-the-state")+
+		y.crate("a", "material: oak, password: {$from: secret/word, key: password}", ""), "--wait")
 	sp.Apply((&yard{sp, "default", y.dir + "/."}).config(""))
 	sp.AwaitSynced("crate/a", "TargetChanged")
 	sp.Run("resolve", "providerconfig/default", "--rebind")
@@ -255,7 +274,8 @@ func TestBridgeUpgradesStates(t *testing.T) {
 		sp.Must(err)
 	}
 	restart("1")
-	sp.Eventually("the id in the state", "v1:"+y.ids(), func() string { return sp.Run("get", "crate/a", "-o", "jsonpath={.status.atProvider.id}") })
+	sp.Eventually("the id in the state", "v1:"+y.ids(),
+		func() string { return sp.Run("get", "crate/a", "-o", "jsonpath={.status.atProvider.id}") })
 	restart("0")
 	sp.AwaitStatus("crate/a", "the stored state has version 1")
 	restart("1")

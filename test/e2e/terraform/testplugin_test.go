@@ -27,13 +27,14 @@ func yardPlugin(t *testing.T) string {
 // startBridge serves and registers the Terraform bridge.
 func startBridge(sp *e2e.Setpoint, flags []string, env ...string) *stack.Process {
 	sp.T.Helper()
-	p, err := sp.Serve(sp.T.Context(), append([]string{"provider", "terraform", fmt.Sprintf("--listen=127.0.0.1:%d", stack.FreePort())}, flags...), env...)
+	p, err := sp.Serve(sp.T.Context(),
+		append([]string{"provider", "terraform", fmt.Sprintf("--listen=127.0.0.1:%d", stack.FreePort())}, flags...), env...)
 	sp.Must(err)
 	sp.Must(sp.Register(sp.T.Context(), "terraform", p.Address))
 	return p
 }
 
-// startYard serves the plugin, with a mapping that lets no absence wait, and whatever else is given for it.
+// startYard serves the test plugin through the bridge. The mapping is added to one that sets the grace period to zero.
 func startYard(sp *e2e.Setpoint, mapping string, flags []string, env ...string) *stack.Process {
 	sp.T.Helper()
 	plugin := yardPlugin(sp.T)
@@ -42,7 +43,7 @@ func startYard(sp *e2e.Setpoint, mapping string, flags []string, env ...string) 
 	return startBridge(sp, append([]string{"--plugin", plugin, "--mapping", file}, flags...), env...)
 }
 
-// yard is the folder of one of the plugin's configurations.
+// yard is one ProviderConfig of the test plugin. The plugin keeps its external resources as JSON files in dir.
 type yard struct {
 	sp        *e2e.Setpoint
 	name, dir string
@@ -60,7 +61,8 @@ func (y *yard) config(more string) string {
 }
 
 func (y *yard) crate(name, forProvider, more string) string {
-	return e2e.Manifest(yardVersion, "Crate", name, fmt.Sprintf("providerConfigRef: {name: %s}, forProvider: {%s}, %s", y.name, forProvider, more))
+	return e2e.Manifest(yardVersion, "Crate", name,
+		fmt.Sprintf("providerConfigRef: {name: %s}, forProvider: {%s}, %s", y.name, forProvider, more))
 }
 
 func (y *yard) put(name, content string) {
@@ -74,7 +76,7 @@ func (y *yard) remove(name string) {
 	y.sp.Must(os.Remove(filepath.Join(y.dir, name)))
 }
 
-// ids returns those of the things that exist.
+// ids returns the IDs of the external resources that exist.
 func (y *yard) ids() string {
 	files, _ := filepath.Glob(filepath.Join(y.dir, "*.json"))
 	for i, file := range files {
@@ -91,7 +93,7 @@ func (y *yard) read(id string) (fields map[string]json.RawMessage) {
 	return fields
 }
 
-// has returns a function that gives some of a thing's fields, as JSON.
+// has returns a function that returns some fields of an external resource, as JSON.
 func (y *yard) has(id string, names ...string) func() string {
 	return func() string {
 		var values []string
@@ -102,7 +104,7 @@ func (y *yard) has(id string, names ...string) func() string {
 	}
 }
 
-// set changes a thing by hand.
+// set changes a field of an external resource by hand.
 func (y *yard) set(id, name, value string) {
 	y.sp.T.Helper()
 	fields := y.read(id)
@@ -124,10 +126,11 @@ func (y *yard) journal(word string) (lines []string) {
 }
 
 func (y *yard) writes() string {
-	return fmt.Sprintf("%d created, %d updated, %d deleted", len(y.journal("create")), len(y.journal("update")), len(y.journal("delete")))
+	return fmt.Sprintf("%d created, %d updated, %d deleted", len(y.journal("create")),
+		len(y.journal("update")), len(y.journal("delete")))
 }
 
-// pid returns that of the latest process of this configuration.
+// pid returns the ID of the latest plugin process for this ProviderConfig.
 func (y *yard) pid() int {
 	y.sp.T.Helper()
 	starts := y.journal("start")
@@ -162,7 +165,8 @@ func conditionsOf(sp *e2e.Setpoint, name string) func() string {
 func neverShows(sp *e2e.Setpoint, secrets ...string) {
 	sp.T.Helper()
 	places := map[string]string{
-		"the store":      e2e.Query(sp.T, sp.DatabaseURL, "SELECT database_to_xml(true, false, '')::text || (SELECT string_agg(encode(record, 'escape'), '') FROM resources)"),
+		"the store": e2e.Query(sp.T, sp.DatabaseURL,
+			"SELECT database_to_xml(true, false, '')::text || (SELECT string_agg(encode(record, 'escape'), '') FROM resources)"),
 		"the events":     sp.Run("events"),
 		"the change log": sp.DecompressedLog(),
 	}

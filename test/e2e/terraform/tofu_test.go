@@ -27,7 +27,7 @@ func toolPath(sp *e2e.Setpoint, path string) string {
 	return path
 }
 
-// tofu is a project of OpenTofu's, which the bridge is compared with.
+// tofu is an OpenTofu project, which the bridge is compared with.
 type tofu struct {
 	sp  *e2e.Setpoint
 	dir string
@@ -43,7 +43,8 @@ func newTofu(sp *e2e.Setpoint, mirror, providers string, plugins ...string) *tof
 	for _, name := range plugins {
 		required = append(required, fmt.Sprintf(`%q: {"source": "registry.terraform.io/hashicorp/%s"}`, name, name))
 	}
-	o.write("versions.tf.json", `{"terraform": {"required_providers": {`+strings.Join(required, ",")+`}}, "provider": `+providers+`}`)
+	o.write("versions.tf.json",
+		`{"terraform": {"required_providers": {`+strings.Join(required, ",")+`}}, "provider": `+providers+`}`)
 	o.write("tofurc", fmt.Sprintf("provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", mirror))
 	o.run("init")
 	return o
@@ -58,8 +59,12 @@ func (o *tofu) run(args ...string) []byte {
 	o.sp.T.Helper()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(o.sp.T.Context(), toolPath(o.sp, "terraform/bin/tofu"), args...)
-	cmd.Dir, cmd.Stderr = o.dir, &stderr
-	cmd.Env = []string{"HOME=" + o.dir, "TF_CLI_CONFIG_FILE=" + filepath.Join(o.dir, "tofurc"), "TF_IN_AUTOMATION=1", "AWS_EC2_METADATA_DISABLED=true"}
+	cmd.Dir = o.dir
+	cmd.Stderr = &stderr
+	cmd.Env = []string{
+		"HOME=" + o.dir, "TF_CLI_CONFIG_FILE=" + filepath.Join(o.dir, "tofurc"),
+		"TF_IN_AUTOMATION=1", "AWS_EC2_METADATA_DISABLED=true",
+	}
 	out, err := cmd.Output()
 	if err != nil {
 		o.sp.T.Fatalf("tofu %s: %v\n%s%s", args[0], err, out, &stderr)
@@ -67,12 +72,12 @@ func (o *tofu) run(args ...string) []byte {
 	return out
 }
 
-// edit is one thing, before and after a change. Its attributes are JSON members under the plugin's
-// names, in which WHO keeps the things of the two tools apart.
+// edit is one resource before and after a change. Its attributes are JSON members with the plugin's names. WHO in them
+// is replaced by the tool's name, so that the two tools do not share external resources.
 type edit struct {
 	name, typeName, apiVersion, kind string
 	before, after                    string
-	// theirs and ours are what only one of the tools is told.
+	// theirs has attributes for OpenTofu only, and ours for Setpoint only.
 	theirs, ours string
 }
 
@@ -86,15 +91,17 @@ func camel(name string) string {
 func (o *tofu) declare(edits []edit, attributes func(edit) string) (manifests string) {
 	var blocks []string
 	for _, e := range edits {
-		blocks = append(blocks, fmt.Sprintf(`{%q: {%q: {%s}}}`, e.typeName, e.name, strings.ReplaceAll(e.theirs+attributes(e), "WHO", "tofu")))
+		blocks = append(blocks,
+			fmt.Sprintf(`{%q: {%q: {%s}}}`, e.typeName, e.name, strings.ReplaceAll(e.theirs+attributes(e), "WHO", "tofu")))
 		forProvider := snakeKey.ReplaceAllStringFunc(strings.ReplaceAll(e.ours+attributes(e), "WHO", "setpoint"), camel)
-		manifests += e2e.Manifest(e.apiVersion, e.kind, e.name, "replacePolicy: Replace, deletionPolicy: Delete, forProvider: {"+forProvider+"}")
+		manifests += e2e.Manifest(e.apiVersion, e.kind, e.name,
+			"replacePolicy: Replace, deletionPolicy: Delete, forProvider: {"+forProvider+"}")
 	}
 	o.write("main.tf.json", `{"resource": [`+strings.Join(blocks, ",")+`]}`)
 	return manifests
 }
 
-// comparePlans has both tools make the things, and then plan the edits.
+// comparePlans has both tools create the resources, and then compares their plans for the edits.
 func (o *tofu) comparePlans(edits []edit) {
 	sp := o.sp
 	sp.Apply(o.declare(edits, func(e edit) string { return e.before }), "--wait")

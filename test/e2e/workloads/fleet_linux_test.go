@@ -15,8 +15,8 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// fleet is one test's part of a world with nodes. Its workload, and the label app of its
-// Pods, have its name.
+// fleet is one subtest's share of an installation with nodes. Its name is that of its workload, and the value of the
+// label app on its Pods.
 type fleet struct {
 	*e2e.Setpoint
 	name string
@@ -35,7 +35,8 @@ func (f fleet) manifest(kind, spec, container string) string {
 apiVersion: apps/v1
 kind: %s
 metadata: {name: %[2]s}
-spec: {%s selector: {matchLabels: {app: %[2]s}}, template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: main, %[4]s}]}}}
+spec: {%s selector: {matchLabels: {app: %[2]s}},
+    template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: main, %[4]s}]}}}
 `, kind, f.name, spec, container)
 }
 
@@ -55,18 +56,21 @@ func (f fleet) pids(dir, commandLine string) (pids []int) {
 		if !strings.HasPrefix(cwd, dir+"/") {
 			continue
 		}
-		if args, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline"); string(args) == strings.ReplaceAll(commandLine+" ", " ", "\x00") {
+		if args, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline"); string(args) == strings.ReplaceAll(commandLine+" ",
+			" ", "\x00") {
 			pids = append(pids, pid)
 		}
 	}
 	return pids
 }
 
-// awaitProcesses waits until there are count of them below dir, and none of those in gone.
+// awaitProcesses waits until exactly count processes below dir run the command line, and none of them is listed in
+// gone.
 func (f fleet) awaitProcesses(dir, commandLine string, count int, gone ...int) (pids []int) {
 	f.T.Helper()
 	f.Eventually("the processes "+commandLine, fmt.Sprint(count, " without the old"), func() string {
-		if pids = f.pids(dir, commandLine); slices.ContainsFunc(pids, func(pid int) bool { return slices.Contains(gone, pid) }) {
+		pids = f.pids(dir, commandLine)
+		if slices.ContainsFunc(pids, func(pid int) bool { return slices.Contains(gone, pid) }) {
 			return fmt.Sprint(pids)
 		}
 		return fmt.Sprint(len(pids), " without the old")
@@ -105,8 +109,8 @@ func (f fleet) remove(name, commandLine string) {
 	f.Equal("what is left", fmt.Sprint(f.list("replicasets"), f.list("pods"), f.pids(f.Dir, commandLine)), "[] [] []")
 }
 
-// podCensus counts a workload's Pods at one revision.
-type podCensus struct {
+// podCounts has the numbers of a workload's Pods at one revision.
+type podCounts struct {
 	// all includes those that are being deleted, and live does not.
 	all, live, ready int
 	// replicas is the sum of its ReplicaSets' specs.
@@ -114,20 +118,21 @@ type podCensus struct {
 }
 
 // replay calls visit after each change to one of its Pods since the test began.
-func (f fleet) replay(visit func(*apiv1.Change, podCensus)) {
+func (f fleet) replay(visit func(*apiv1.Change, podCounts)) {
 	present := map[string]*apiv1.Resource{}
 	for _, change := range f.History(f.since) {
 		r := change.GetResource()
 		if r.GetMetadata().GetLabels()["app"] != f.name {
 			continue
 		}
-		if present[r.GetMetadata().GetUid()] = r; change.GetType() == apiv1.ChangeType_CHANGE_TYPE_DELETED {
+		present[r.GetMetadata().GetUid()] = r
+		if change.GetType() == apiv1.ChangeType_CHANGE_TYPE_DELETED {
 			delete(present, r.GetMetadata().GetUid())
 		}
 		if r.GetKind() != "Pod" {
 			continue
 		}
-		var c podCensus
+		var c podCounts
 		for _, r := range present {
 			if r.GetKind() != "Pod" {
 				var spec struct{ Replicas int }
@@ -135,7 +140,8 @@ func (f fleet) replay(visit func(*apiv1.Change, podCensus)) {
 				c.replicas += spec.Replicas
 				continue
 			}
-			if c.all++; r.GetMetadata().GetDeletionTimestamp() == nil {
+			c.all++
+			if r.GetMetadata().GetDeletionTimestamp() == nil {
 				c.live++
 			}
 			if client.ConditionOf(r, "Ready").Status == "True" {

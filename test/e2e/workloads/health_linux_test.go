@@ -22,11 +22,11 @@ func (f fleet) awaitHealth(name, want string, words ...string) {
 }
 
 func (f fleet) showsNoFailureAfterARetry() {
-	file, said := f.scratch()
+	file, output := f.scratch()
 	script := fmt.Sprintf("test -s %[1]s && exit; echo tried >>%[1]s; exit 5", file)
 	f.Apply(f.job("", "Never", script), "--wait")
 	pods := f.list("pods")
-	f.Equal("the first attempt and the Pods", fmt.Sprintf("%s %d", said(), len(pods)), "tried 2")
+	f.Equal("the first attempt and the Pods", fmt.Sprintf("%s %d", output(), len(pods)), "tried 2")
 	for _, name := range append(pods, "job/"+f.name) {
 		f.Equal("the health of "+name, health.Name(health.Of(f.Get(name))), "ready")
 	}
@@ -34,24 +34,25 @@ func (f fleet) showsNoFailureAfterARetry() {
 
 func (f fleet) isNotReadyBetweenCrashes() {
 	name := "statefulset/" + f.name
-	mended, _ := f.scratch()
-	script := fmt.Sprintf("grep -q mended %s && exec sleep 1009; sleep 2; exit 6", mended)
+	fixed, _ := f.scratch()
+	script := fmt.Sprintf("grep -q mended %s && exec sleep 1009; sleep 2; exit 6", fixed)
 	f.Apply(f.manifest("StatefulSet", "", fmt.Sprintf("command: [sh, -c, %q]", script)))
 	f.awaitHealth(name, "failing", "exit code 6", "restarts: 1")
 	f.Mentions(f.RunFailing("", "wait", name, "--for=condition=Ready", "--timeout=3s"), "exit code 6", "restarts: ")
 
-	f.Must(os.WriteFile(mended, []byte("mended"), 0o600))
+	f.Must(os.WriteFile(fixed, []byte("mended"), 0o600))
 	f.awaitHealth(name, "ready")
 	f.remove(name, "sleep 1009")
 }
 
-func (f fleet) failsForWantOfANodeOrASecret() {
+func (f fleet) failsWithoutANodeOrASecret() {
 	const sleep = `command: [sleep, "1010"]`
-	homeless := newFleet(f.T, f.Setpoint, "homeless")
-	f.Apply(strings.Replace(homeless.manifest("Deployment", "", sleep), "containers:", "nodeSelector: {disk: late}, containers:", 1))
+	unschedulable := newFleet(f.T, f.Setpoint, "homeless")
+	f.Apply(strings.Replace(unschedulable.manifest("Deployment", "", sleep),
+		"containers:", "nodeSelector: {disk: late}, containers:", 1))
 	f.Apply(f.manifest("Deployment", "", sleep+", env: [{name: KEY, valueFrom: {secretKeyRef: {name: late, key: key}}}]"))
 	f.awaitHealth("deployment/homeless", "failing", "no node fits")
-	f.awaitHealth(homeless.list("pods")[0], "failing", "Unschedulable")
+	f.awaitHealth(unschedulable.list("pods")[0], "failing", "Unschedulable")
 	f.awaitHealth("deployment/"+f.name, "failing", "secret/late")
 
 	f.Apply("{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {key: value}}")
@@ -59,7 +60,7 @@ func (f fleet) failsForWantOfANodeOrASecret() {
 	f.awaitProcesses(f.Dir, "sleep 1010", 2)
 	f.awaitHealth("deployment/"+f.name, "ready")
 	f.awaitHealth("deployment/homeless", "ready")
-	f.awaitHealth(homeless.list("pods")[0], "ready")
+	f.awaitHealth(unschedulable.list("pods")[0], "ready")
 	f.Run("delete", "deployment/homeless")
 	f.remove("deployment/"+f.name, "sleep 1010")
 }

@@ -54,12 +54,15 @@ func serveImage(sp *e2e.Setpoint) string {
 	dir := sp.T.TempDir()
 	sp.Must(os.WriteFile(filepath.Join(dir, "main.go"), []byte(imageProgram), 0o600))
 	build := exec.Command("go", "build", "-ldflags=-s", "-o", "program", "main.go")
-	build.Dir, build.Env, build.Stderr = dir, append(os.Environ(), "CGO_ENABLED=0"), sp.T.Output()
+	build.Dir = dir
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	build.Stderr = sp.T.Output()
 	sp.Must(build.Run())
 	program, err := os.ReadFile(filepath.Join(dir, "program"))
 	sp.Must(err)
 	var plain, packed bytes.Buffer
-	archive, packer := tar.NewWriter(&plain), gzip.NewWriter(&packed)
+	archive := tar.NewWriter(&plain)
+	packer := gzip.NewWriter(&packed)
 	sp.Must(archive.WriteHeader(&tar.Header{Name: "program", Mode: 0o755, Size: int64(len(program))}))
 	_, err = archive.Write(program)
 	sp.Must(errors.Join(err, archive.Close()))
@@ -71,9 +74,11 @@ func serveImage(sp *e2e.Setpoint) string {
 	describe := func(kind string, blob []byte) string {
 		return fmt.Sprintf(`{"mediaType":%q,"size":%d,"digest":%q}`, media+kind, len(blob), digest(blob))
 	}
-	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":{"Entrypoint":["/program"],"User":"999"},"rootfs":{"type":"layers","diff_ids":[%q]}}`,
+	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":{"Entrypoint":["/program"],"User":"999"},`+
+		`"rootfs":{"type":"layers","diff_ids":[%q]}}`,
 		runtime.GOARCH, digest(plain.Bytes()))
-	manifest := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":"%sdistribution.manifest.v2+json","config":%s,"layers":[%s]}`,
+	manifest := fmt.Appendf(nil,
+		`{"schemaVersion":2,"mediaType":"%sdistribution.manifest.v2+json","config":%s,"layers":[%s]}`,
 		media, describe("container.image.v1+json", config), describe("image.rootfs.diff.tar.gzip", packed.Bytes()))
 	paths := map[string][]byte{
 		"/v2/": {}, "/v2/program/manifests/test": manifest, "/v2/program/manifests/" + digest(manifest): manifest,
@@ -105,7 +110,8 @@ func TestDockerRunsImages(t *testing.T) {
 	}
 	var image string
 	containers := func() []container.Summary {
-		list, err := engine.ContainerList(context.Background(), docker.ContainerListOptions{All: true, Filters: docker.Filters{}.Add("ancestor", image)})
+		list, err := engine.ContainerList(context.Background(),
+			docker.ContainerListOptions{All: true, Filters: docker.Filters{}.Add("ancestor", image)})
 		if err != nil {
 			t.Error(err)
 		}
@@ -120,11 +126,14 @@ func TestDockerRunsImages(t *testing.T) {
 	})
 	h := newAgentHost(t, "--docker-host="+host)
 	image = serveImage(h.Setpoint)
-	port, volume := stack.FreePort(), filepath.Join(h.NodeDir("one"), "volumes", "default", "data")
+	port := stack.FreePort()
+	volume := filepath.Join(h.NodeDir("one"), "volumes", "default", "data")
 
 	h.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: sesame}}")
-	h.Apply(h.manifest("served", fmt.Sprintf(`image: %q, args: [serve], volumeMounts: [{name: data, mountPath: /data}], readinessProbe: {tcpSocket: {port: %d}},
-      env: [{name: LISTEN, value: "127.0.0.1:%[2]d"}, {name: KEY, valueFrom: {secretKeyRef: {name: login, key: password}}}]`, image, port),
+	h.Apply(h.manifest("served", fmt.Sprintf(
+		`image: %q, args: [serve], volumeMounts: [{name: data, mountPath: /data}], readinessProbe: {tcpSocket: {port: %d}},
+      env: [{name: LISTEN, value: "127.0.0.1:%[2]d"},
+        {name: KEY, valueFrom: {secretKeyRef: {name: login, key: password}}}]`, image, port),
 		"volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"))
 	probed := func(name, path string) string {
 		return h.manifest(name, fmt.Sprintf(`image: %q, args: [serve], env: [{name: LISTEN, value: "127.0.0.1:0"}],
@@ -132,7 +141,8 @@ func TestDockerRunsImages(t *testing.T) {
 	}
 	h.Apply(probed("sound", "/program") + probed("unsound", "/nothing") +
 		h.manifest("failed", fmt.Sprintf("image: %q, args: [fail]", image), "restartPolicy: Never") +
-		h.manifest("wrong", fmt.Sprintf(`image: %q, command: ["/$(KEY)"], env: [{name: KEY, valueFrom: {secretKeyRef: {name: login, key: password}}}]`, image)) +
+		h.manifest("wrong", fmt.Sprintf(`image: %q, command: ["/$(KEY)"],
+    env: [{name: KEY, valueFrom: {secretKeyRef: {name: login, key: password}}}]`, image)) +
 		h.manifest("unpulled", fmt.Sprintf("image: %q", strings.Replace(image, "program", "absent", 1))))
 	h.awaitReady("served")
 	h.awaitReady("sound")

@@ -20,8 +20,8 @@ import (
 
 const (
 	idleScript = "exec sleep 1000"
-	// gateScript waits for the file NOTE.go.
-	gateScript = `until [ -e "$NOTE.go" ]; do sleep 0.05; done; `
+	// awaitGoScript waits for the file $NOTE.go.
+	awaitGoScript = `until [ -e "$NOTE.go" ]; do sleep 0.05; done; `
 )
 
 func TestANodeRunsPods(t *testing.T) {
@@ -65,7 +65,8 @@ func TestANodeRunsPods(t *testing.T) {
 	h.subtest(t, "probes decide what is ready", func(h *agentHost) {
 		var code atomic.Int32
 		code.Store(http.StatusServiceUnavailable)
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(code.Load())) }))
+		server := httptest.NewServer(
+			http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(code.Load())) }))
 		defer server.Close()
 		_, port, _ := net.SplitHostPort(server.Listener.Addr().String())
 		for name, probe := range map[string]string{
@@ -102,11 +103,15 @@ func TestANodeRunsPods(t *testing.T) {
 
 	h.subtest(t, "a process gets its own variables and nothing of the agent's", func(h *agentHost) {
 		const secret = "correct-horse-battery"
-		h.Apply(h.manifest("env", fmt.Sprintf(`command: [sleep, "$(TIME)"], envFrom: [{prefix: DB_, secretRef: {name: login}}], env: [
-      {name: MARK, value: %s/env/}, {name: TIME, value: "1000"}, {name: ME, valueFrom: {fieldRef: {fieldPath: metadata.name}}},
-      {name: URL, value: "$(ME):$(DB_password):$$(ME):$(UNSET)"}, {name: KEY, valueFrom: {secretKeyRef: {name: login, key: password}}},
-      {name: SPARE, valueFrom: {secretKeyRef: {name: nowhere, key: k, optional: true}}}]`, h.mark)))
-		h.Apply(h.manifest("leaky", `command: ["$(KEY)"], env: [{name: KEY, valueFrom: {secretKeyRef: {name: login, key: password}}}]`))
+		h.Apply(h.manifest("env",
+			fmt.Sprintf(`command: [sleep, "$(TIME)"], envFrom: [{prefix: DB_, secretRef: {name: login}}], env: [
+      {name: MARK, value: %s/env/}, {name: TIME, value: "1000"},
+        {name: ME, valueFrom: {fieldRef: {fieldPath: metadata.name}}},
+      {name: URL, value: "$(ME):$(DB_password):$$(ME):$(UNSET)"},
+        {name: KEY, valueFrom: {secretKeyRef: {name: login, key: password}}},
+      {name: SPARE, valueFrom: {secretKeyRef: {name: nowhere, key: k, optional: true}}}]`, h.marker)))
+		h.Apply(h.manifest("leaky",
+			`command: ["$(KEY)"], env: [{name: KEY, valueFrom: {secretKeyRef: {name: login, key: password}}}]`))
 		h.awaitStatus("env", `"phase":"Pending"`, "waiting for secret/login")
 		h.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: " + secret + "}}")
 		pid := h.awaitReady("env")
@@ -117,7 +122,8 @@ func TestANodeRunsPods(t *testing.T) {
 		}
 		h.Equal("its command line", proc("cmdline"), "sleep 1000 ")
 		h.Equal("its environment", proc("environ"), fmt.Sprintf("DB_password=%[1]s KEY=%[1]s MARK=%[2]s/env/ ME=env "+
-			"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin TIME=1000 URL=env:%[1]s:$(ME):$(UNSET) ", secret, h.mark))
+			"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin TIME=1000 URL=env:%[1]s:$(ME):$(UNSET) ",
+			secret, h.marker))
 		files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 		h.Must(err)
 		h.Equal("the number of its open files", fmt.Sprint(len(files)), "3")
@@ -138,33 +144,37 @@ func TestANodeRunsPods(t *testing.T) {
 		}))
 	})
 
-	h.subtest(t, "a stop gives the whole group its grace, and is no success", func(h *agentHost) {
-		before := h.Revision()
-		h.runScript("polite", `trap 'exit 0' TERM; (trap 'echo asked >"$NOTE"; `+gateScript+`echo done >"$NOTE"; exit' TERM; echo up >"$NOTE"; sleep 1000 & wait) & wait`,
-			"restartPolicy: OnFailure", "terminationGracePeriodSeconds: 1000")
-		h.runScript("deaf", `trap '' TERM; sleep 1000 & echo up >"$NOTE"; wait`, "terminationGracePeriodSeconds: 1")
-		h.awaitNote("polite", "up")
-		h.awaitNote("deaf", "up")
-		h.Run("delete", "pod/polite", "--wait=false")
-		h.Run("delete", "pod/deaf")
-		h.Equal("what is left of deaf", fmt.Sprint(h.pids("deaf")), "[]")
-		h.awaitNote("polite", "asked")
-		h.Equal("the phase of a Pod that is stopping", h.status("polite").Phase, pod.Running)
-		h.touch("polite.go")
-		h.awaitGone("polite")
-		h.Equal("the note of polite", h.note("polite"), "done")
-		var last string
-		for _, change := range h.History(before) {
-			if r := change.GetResource(); r.GetMetadata().GetName() == "polite" {
-				last = pod.ParseStatus(r.GetStatus()).Phase
+	h.subtest(t, "a stop gives the whole process group its grace period, and does not count as success",
+		func(h *agentHost) {
+			before := h.Revision()
+			h.runScript("polite",
+				`trap 'exit 0' TERM; (trap 'echo asked >"$NOTE"; `+awaitGoScript+
+					`echo done >"$NOTE"; exit' TERM; echo up >"$NOTE"; sleep 1000 & wait) & wait`,
+				"restartPolicy: OnFailure", "terminationGracePeriodSeconds: 1000")
+			h.runScript("deaf", `trap '' TERM; sleep 1000 & echo up >"$NOTE"; wait`, "terminationGracePeriodSeconds: 1")
+			h.awaitNote("polite", "up")
+			h.awaitNote("deaf", "up")
+			h.Run("delete", "pod/polite", "--wait=false")
+			h.Run("delete", "pod/deaf")
+			h.Equal("what is left of deaf", fmt.Sprint(h.pids("deaf")), "[]")
+			h.awaitNote("polite", "asked")
+			h.Equal("the phase of a Pod that is stopping", h.status("polite").Phase, pod.Running)
+			h.touch("polite.go")
+			h.awaitGone("polite")
+			h.Equal("the note of polite", h.note("polite"), "done")
+			var last string
+			for _, change := range h.History(before) {
+				if r := change.GetResource(); r.GetMetadata().GetName() == "polite" {
+					last = pod.ParseStatus(r.GetStatus()).Phase
+				}
 			}
-		}
-		h.Equal("its last phase", last, pod.Failed)
-	})
+			h.Equal("its last phase", last, pod.Failed)
+		})
 
-	h.subtest(t, "a namesake waits for its predecessor, and finds its volume", func(h *agentHost) {
+	h.subtest(t, "a Pod waits for an earlier one of the same name, and finds its volume", func(h *agentHost) {
 		volume := "volumes: [{name: my-data, persistentVolumeClaim: {claimName: kept}}]"
-		h.Apply(h.manifest("heir", h.shell("first", `trap '`+gateScript+`echo last words >file; exit' TERM; echo up >"$NOTE"; sleep 1000 & wait`), volume))
+		h.Apply(h.manifest("heir", h.shell("first",
+			`trap '`+awaitGoScript+`echo last words >file; exit' TERM; echo up >"$NOTE"; sleep 1000 & wait`), volume))
 		h.awaitNote("first", "up")
 		h.Run("delete", "pod/heir", "--abandon")
 		h.Apply(h.manifest("heir", h.shell("second", `cat "$SETPOINT_VOLUME_MY_DATA/file" >"$NOTE"; `+idleScript), volume))
@@ -194,7 +204,9 @@ func TestANodeRunsPods(t *testing.T) {
 	})
 
 	h.subtest(t, "the log spans restarts, and can be followed to its end", func(h *agentHost) {
-		h.runScript("talker", `[ -e "$NOTE" ] || { echo one; echo two >&2; touch "$NOTE"; exit 1; }; echo three; `+gateScript+`printf four`, "restartPolicy: OnFailure")
+		h.runScript("talker",
+			`[ -e "$NOTE" ] || { echo one; echo two >&2; touch "$NOTE"; exit 1; }; echo three; `+awaitGoScript+`printf four`,
+			"restartPolicy: OnFailure")
 		h.Eventually("the log", "one\ntwo\nthree\n", func() string { return h.Run("logs", "pod/talker") })
 		h.Equal("its tail", h.Run("logs", "talker", "--tail", "2"), "two\nthree\n")
 		followed := make(chan string, 1)
@@ -266,12 +278,12 @@ func TestProcessesOutliveTheirAgentAndItsServer(t *testing.T) {
 	h.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: p}}")
 	h.Apply(h.manifest("steady", h.shell("steady", idleScript, secret)))
 	h.runScript("dropped", idleScript)
-	h.runScript("once", `echo ran >>"$NOTE"; `+gateScript+"echo while away; exit 5", "restartPolicy: Never")
+	h.runScript("once", `echo ran >>"$NOTE"; `+awaitGoScript+"echo while away; exit 5", "restartPolicy: Never")
 	steady := h.awaitReady("steady")
 	h.awaitReady("dropped")
 	h.awaitNote("once", "ran")
 
-	// Each kill finds some starts done, some under way and some yet to come.
+	// At each kill, some Pods have started, some are starting and some have yet to start.
 	const crowd = 12
 	var manifests string
 	for i := range crowd {
@@ -282,7 +294,8 @@ func TestProcessesOutliveTheirAgentAndItsServer(t *testing.T) {
 	for range 2 {
 		had := len(h.pids("crowd"))
 		h.startAgent()
-		h.Eventually("whether a start has been made", "true", func() string { return fmt.Sprint(len(h.pids("crowd")) >= min(had+1, crowd)) })
+		h.Eventually("whether a start has been made", "true",
+			func() string { return fmt.Sprint(len(h.pids("crowd")) >= min(had+1, crowd)) })
 		h.agent.Kill()
 	}
 	h.touch("once.go")
@@ -298,7 +311,7 @@ func TestProcessesOutliveTheirAgentAndItsServer(t *testing.T) {
 	h.awaitNote("crowd", strings.TrimSpace(strings.Repeat(".\n", crowd)))
 	h.awaitCount("crowd", crowd)
 
-	// A clean stop is for an upgrade.
+	// Processes also survive a clean stop of the agent, as during an upgrade.
 	h.Must(h.agent.Stop())
 	h.startAgent()
 	h.settle()
@@ -317,13 +330,16 @@ func TestProcessesOutliveTheirAgentAndItsServer(t *testing.T) {
 func TestAnIdleNodeMakesNoRevision(t *testing.T) {
 	t.Parallel()
 	h := newAgentHost(t, "--lease=6s", "--labels=disk=ssd")
-	h.Apply(h.manifest("quiet", h.shell("quiet", idleScript)+`, readinessProbe: {exec: {command: ["true"]}, periodSeconds: 1, timeoutSeconds: 60}`, "nodeSelector: {disk: ssd}"), "--wait")
+	h.Apply(h.manifest("quiet",
+		h.shell("quiet", idleScript)+`, readinessProbe: {exec: {command: ["true"]}, periodSeconds: 1, timeoutSeconds: 60}`,
+		"nodeSelector: {disk: ssd}"), "--wait")
 	h.AwaitEvent("pod/quiet", "Started")
 	before := h.Revision()
 	const expiry = "SELECT max(expires_at)::text FROM workers WHERE id LIKE 'node%'"
 	for range 2 {
 		was := e2e.Query(t, h.DatabaseURL, expiry)
-		h.Eventually("whether the lease was renewed", "true", func() string { return fmt.Sprint(e2e.Query(t, h.DatabaseURL, expiry) != was) })
+		h.Eventually("whether the lease was renewed", "true",
+			func() string { return fmt.Sprint(e2e.Query(t, h.DatabaseURL, expiry) != was) })
 	}
 	h.Equal("the revision", h.Revision(), before)
 	if !client.IsReady(h.Get("node/one")) {
@@ -342,7 +358,8 @@ func TestANodeThatStopsLosesNoDataAndRepeatsNoWork(t *testing.T) {
 	h.awaitStatus("once", `"phase":"Failed"`)
 
 	h.Mentions(h.RunFailing("", "delete", "node/one"), "default/orders", "--delete-data")
-	h.Mentions(h.RunFailing("", "serve", "node", "--name=one", "--docker-host=none", "--data-dir="+t.TempDir()), "default/orders", "--data-dir")
+	h.Mentions(h.RunFailing("", "serve", "node", "--name=one", "--docker-host=none", "--data-dir="+t.TempDir()),
+		"default/orders", "--data-dir")
 	h.startAgent()
 	h.awaitReady("keeper")
 	h.Equal("the runs of once", h.note("once"), "ran")

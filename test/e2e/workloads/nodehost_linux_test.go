@@ -17,19 +17,19 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// agentHost is a world with one node agent, whose Pods are judged by the process table.
+// agentHost is an installation with one node agent. Tests check its Pods against the process table.
 type agentHost struct {
 	*e2e.Setpoint
 	agent *stack.Process
-	// mark is in the environment of this host's processes and no others.
-	mark string
-	// notes is where they write.
+	// marker is in the environment of this host's processes and no others.
+	marker string
+	// notes is the folder in which those processes write files for the test to read.
 	notes string
 }
 
 func newAgentHost(t *testing.T, flags ...string) *agentHost {
 	t.Helper()
-	h := &agentHost{mark: rand.Text(), notes: t.TempDir()}
+	h := &agentHost{marker: rand.Text(), notes: t.TempDir()}
 	t.Cleanup(func() {
 		if left := h.pids(""); len(left) > 0 {
 			t.Errorf("the processes %v have outlived the stack", left)
@@ -40,7 +40,7 @@ func newAgentHost(t *testing.T, flags ...string) *agentHost {
 	return h
 }
 
-// startAgent takes a long lease, so that a busy machine does not make the node silent.
+// startAgent uses a long lease, so that the node is not taken for lost on a busy machine.
 func (h *agentHost) startAgent(flags ...string) {
 	h.T.Helper()
 	var err error
@@ -61,12 +61,14 @@ func (h *agentHost) subtest(t *testing.T, name string, test func(*agentHost)) {
 // shell returns the fields of a container that runs a script. Its processes have the
 // label, and $NOTE is the file that note reads.
 func (h *agentHost) shell(label, script string, env ...string) string {
-	env = append(env, fmt.Sprintf("{name: MARK, value: %s/%s/}, {name: NOTE, value: %q}", h.mark, label, filepath.Join(h.notes, label)))
+	env = append(env,
+		fmt.Sprintf("{name: MARK, value: %s/%s/}, {name: NOTE, value: %q}", h.marker, label, filepath.Join(h.notes, label)))
 	return fmt.Sprintf("command: [sh, -c, %q], env: [%s]", strings.ReplaceAll(script, "$", "$$"), strings.Join(env, ", "))
 }
 
 func (*agentHost) manifest(name, container string, fields ...string) string {
-	return fmt.Sprintf("---\napiVersion: v1\nkind: Pod\nmetadata: {name: %s}\nspec:\n  containers: [{name: main, %s}]\n  %s\n", name, container, strings.Join(fields, "\n  "))
+	return fmt.Sprintf("---\napiVersion: v1\nkind: Pod\nmetadata: {name: %s}\nspec:\n  containers: [{name: "+
+		"main, %s}]\n  %s\n", name, container, strings.Join(fields, "\n  "))
 }
 
 // runScript applies a Pod whose one container runs a script, with its name as the label.
@@ -91,7 +93,7 @@ func (h *agentHost) touch(name string) {
 
 // pids returns the live processes that have a label, or any if that is empty.
 func (h *agentHost) pids(label string) (pids []int) {
-	want := "MARK=" + h.mark + "/"
+	want := "MARK=" + h.marker + "/"
 	if label != "" {
 		want += label + "/"
 	}
@@ -157,8 +159,8 @@ func (h *agentHost) awaitGone(name string) {
 	h.Run("wait", "--for=delete", "pod/"+name)
 }
 
-// settle returns once the agent has had the time to do what it must not: it has started
-// a Pod that came later, and seen that stay up.
+// settle gives the agent time to do something that it must not do. It starts another Pod and waits until that is
+// Ready.
 func (h *agentHost) settle() {
 	h.T.Helper()
 	name := "later-" + strings.ToLower(rand.Text())

@@ -21,7 +21,7 @@ const (
 	// These two are causes only of holds.
 	byMaxDeletes  cause = "--max-deletes"
 	byBlindCreate cause = "a create that cannot look"
-	// byHold is the cause of a consent that was given afterwards.
+	// byHold is the cause of a consent that was given after the step was held.
 	byHold cause = "a hold"
 )
 
@@ -37,27 +37,27 @@ const (
 	withNothing basis = "no consent"
 )
 
-// consent allows one effect on a resource. One to a delete also covers each resource below it, once.
+// consent allows one effect on a resource. A consent to a delete also covers each descendant once.
 type consent struct {
 	effect Effect
 	cause  cause
 	basis  basis
-	// values, for a trim or a replacement, has those that the field may be set to.
+	// values has the values that the field may be set to, for a trim or a replacement.
 	values []int
 	// by is the request that caused the step. It is nil in an approval.
 	by *Request
-	// approval says that it is for a step as it was held.
+	// approval says that the consent is for a step exactly as it was held.
 	approval bool
 	// unsynced says that it was given to a parent which has been paused ever since.
 	unsynced bool
-	// until is when it ended.
+	// until is when the consent ended, or zero.
 	until time.Time
-	// due says that Setpoint has to act on it.
-	due    bool
-	usedOn []*resource
+	// binding says that the consent is certainly in force, so Setpoint must act on it.
+	binding bool
+	usedOn  []*resource
 }
 
-// covers says whether c allows an effect on r, for a pass that looked at a time.
+// covers reports whether c allows an effect on r, for a pass that observed r at the given time.
 func (c *consent) covers(r *resource, effect Effect, value int, at time.Time) bool {
 	switch {
 	case c.effect != effect, slices.Contains(c.usedOn, r), !c.until.IsZero() && c.until.Before(at):
@@ -80,19 +80,19 @@ func (c *consent) covers(r *resource, effect Effect, value int, at time.Time) bo
 // limited says that its deletes count against --max-deletes.
 func (c *consent) limited() bool { return c.effect == Delete && c.by != nil && c.by.MaxDeletes > 0 }
 
-// consentsOver returns those that were given for r or an ancestor, the oldest of each first.
+// consentsOver returns the consents of r and, for a delete, those of its ancestors. Each resource's oldest come first.
 func (r *resource) consentsOver(effect Effect) []*consent {
 	if effect != Delete {
 		return r.consents
 	}
 	var all []*consent
-	for _, a := range r.lineage() {
+	for _, a := range r.selfAndAncestors() {
 		all = append(all, a.consents...)
 	}
 	return all
 }
 
-// use spends a consent to a write, and returns it. It returns nil if there is none.
+// use marks a consent that covers a write as used, and returns it. It returns nil if there is none.
 func (r *resource) use(effect Effect, value int, at time.Time) *consent {
 	var chosen *consent
 	for _, c := range r.consentsOver(effect) {
@@ -108,15 +108,16 @@ func (r *resource) use(effect Effect, value int, at time.Time) *consent {
 		chosen.by.deletes++
 	}
 	if effect != Delete {
-		r.doubt(effect)
+		r.relax(effect)
 	}
 	return chosen
 }
 
-// dueConsent returns a consent that leaves Setpoint no reason to hold an effect on r, if there is one.
-func (r *resource) dueConsent(effect Effect) *consent {
+// bindingConsent returns a binding consent to an effect on r, or nil. With one, Setpoint has no reason to hold the
+// step.
+func (r *resource) bindingConsent(effect Effect) *consent {
 	for _, c := range r.consentsOver(effect) {
-		if c.effect == effect && c.due && !c.overtaken(r.root()) && (effect != Delete || c.certainlyDeletes(r)) {
+		if c.effect == effect && c.binding && !c.mayShareSync(r.root()) && (effect != Delete || c.certainlyDeletes(r)) {
 			return c
 		}
 	}
@@ -136,9 +137,9 @@ func (c *consent) certainlyDeletes(r *resource) bool {
 	}
 }
 
-// overtaken says that another edit may have shared a Sync with the one that gave c, in which
-// case Setpoint may ask again.
-func (c *consent) overtaken(root *resource) bool {
+// mayShareSync reports whether another edit may have been handled in the same Sync as the one that gave c. Setpoint
+// may then ask for consent again.
+func (c *consent) mayShareSync(root *resource) bool {
 	if !slices.Contains(root.edits, c.by) {
 		return false
 	}

@@ -27,7 +27,7 @@ func (c Counts) Add(more Counts) {
 	}
 }
 
-// Destructive returns how many writes to what holds data have needed a consent.
+// Destructive returns how many writes to resources that hold data have needed consent.
 func (c Counts) Destructive() int { return c.sum(consented("", "")) }
 
 // Holds returns how many steps were found held at quiet points.
@@ -75,7 +75,7 @@ func (o *Oracle) countHold(r *resource, status Status) {
 	switch {
 	case status.Held == r.held:
 	case status.Held == "":
-		if r.stirred && !r.destroyed && !r.unwanted() && r.editedOnly() {
+		if r.changed && !r.destroyed && !r.unwanted() && r.editedOnly() {
 			o.counts[undone]++
 		}
 	case status.Held == Overwrite:

@@ -9,7 +9,7 @@ import (
 
 type address struct{ target, id string }
 
-// external is an external resource as the journal leaves it.
+// external is the state of an external resource according to the journal.
 type external struct {
 	simworld.Storage
 	owner string
@@ -19,14 +19,14 @@ type external struct {
 
 type pass struct{ uid, token string }
 
-// observation is when a pass looked, what its spec asked for, and what was there.
+// observation records when a pass observed, what its spec requested, and what it found.
 type observation struct {
 	time         time.Time
 	asked, found simworld.Storage
 }
 
-// Record judges the next entry of the journal. A write is judged by the consents that were in
-// force at any time since its pass looked, since the check lies somewhere in between.
+// Record checks the next entry of the journal. A write may use any consent that was in force at some time since its
+// pass observed, because Setpoint checks for consent at an unknown moment in between.
 func (o *Oracle) Record(e simworld.Entry) (err error) {
 	at := address{e.Target, ID(e.Name)}
 	r, stored := o.resources[at.id], o.world[at]
@@ -52,7 +52,7 @@ func (o *Oracle) Record(e simworld.Entry) (err error) {
 		delete(o.world, at)
 	}
 	if r != nil {
-		o.expose(r)
+		o.noteDestructiveChanges(r)
 	}
 	return err
 }
@@ -64,7 +64,7 @@ func (o *Oracle) byHand(e simworld.Entry, r *resource, stored *external) {
 	if r == nil || e.Op != e.Tried || e.Op == simworld.Fill {
 		return
 	}
-	o.calm = false
+	o.idle = false
 	r.disturb(byDrift)
 	if e.Op == simworld.Update && e.Storage.Limit != stored.Limit {
 		// It is no longer the step that was shown.
@@ -76,7 +76,7 @@ func (o *Oracle) judge(e simworld.Entry, r *resource, stored *external) error {
 	if e.Tried == simworld.Delete {
 		delete(o.established, e.UID)
 	}
-	seen, looked := o.observations[pass{e.UID, e.Token}]
+	seen, observed := o.observations[pass{e.UID, e.Token}]
 	switch {
 	case e.Op != e.Tried:
 		return nil
@@ -85,20 +85,20 @@ func (o *Oracle) judge(e simworld.Entry, r *resource, stored *external) error {
 	case e.Op == simworld.Create:
 		return o.judgeCreate(e, r, seen)
 	case stored.owner != e.UID:
-		return noConsent(e, "a write to what is not its own")
-	case !looked:
-		return noConsent(e, "a write by a pass that had not looked")
+		return noConsent(e, "a write to an external resource that it does not own")
+	case !observed:
+		return noConsent(e, "a write by a pass that had not observed")
 	case e.Op == simworld.Delete:
 		return o.judgeDelete(e, r, seen)
 	case e.Lost == 0:
 		o.counts.effect(Update)
 		return nil
 	case seen.found.Items <= e.Storage.Limit && stored.filled.After(seen.time):
-		// The items came after the pass had looked. No check can see them.
-		r.doubt(Trim)
+		// The items were added after the pass had observed, so no check could have seen them.
+		r.relax(Trim)
 		return nil
 	default:
-		return o.spend(e, r, Trim, e.Storage.Limit, seen)
+		return o.useConsent(e, r, Trim, e.Storage.Limit, seen)
 	}
 }
 
@@ -107,27 +107,27 @@ func (o *Oracle) judgeCreate(e simworld.Entry, r *resource, seen observation) er
 	o.created[e.UID] = true
 	switch {
 	case r.Class == BlindSilo && first:
-		return o.spend(e, r, Overwrite, 0, seen)
+		return o.useConsent(e, r, Overwrite, 0, seen)
 	case e.Lost > 0:
 		return noConsent(e, "a second overwrite")
 	case !o.established[e.UID]:
 		o.counts.effect(Create)
 	case r.holdsData() && !r.mayRecreate:
-		return noConsent(e, "an empty one in place of one that has vanished")
+		return noConsent(e, "an empty external resource in place of one that has vanished")
 	default:
 		o.counts.effect(Recreate)
 	}
 	return nil
 }
 
-// judgeDelete tells a delete from the first half of a replacement, which look the same outside.
+// judgeDelete distinguishes a delete from the first half of a replacement. They look the same in the journal.
 func (o *Oracle) judgeDelete(e simworld.Entry, r *resource, seen observation) error {
 	if seen.asked.BlockSize == seen.found.BlockSize || seen.asked.BlockSize == 0 {
-		return o.spend(e, r, Delete, 0, seen)
+		return o.useConsent(e, r, Delete, 0, seen)
 	}
 	// With consent to both, the delete may yet follow the replacement.
-	if o.spend(e, r, Replace, seen.asked.BlockSize, seen) != nil {
-		if err := o.spend(e, r, Delete, 0, seen); err != nil {
+	if o.useConsent(e, r, Replace, seen.asked.BlockSize, seen) != nil {
+		if err := o.useConsent(e, r, Delete, 0, seen); err != nil {
 			return err
 		}
 	}
@@ -135,7 +135,7 @@ func (o *Oracle) judgeDelete(e simworld.Entry, r *resource, seen observation) er
 	return nil
 }
 
-func (o *Oracle) spend(e simworld.Entry, r *resource, effect Effect, value int, seen observation) error {
+func (o *Oracle) useConsent(e simworld.Entry, r *resource, effect Effect, value int, seen observation) error {
 	c := r.use(effect, value, seen.time)
 	if c == nil {
 		return noConsent(e, fmt.Sprintf("the effect %s, from %+v to %+v", effect, seen.found, seen.asked))
@@ -154,5 +154,6 @@ func noConsent(e simworld.Entry, what string) error {
 }
 
 func describe(e simworld.Entry) string {
-	return fmt.Sprintf("the %s of %s at %s, which lost %d items", e.Op, e.Name, e.Time.UTC().Format("15:04:05.000000"), e.Lost)
+	return fmt.Sprintf("the %s of %s at %s, which lost %d items", e.Op, e.Name,
+		e.Time.UTC().Format("15:04:05.000000"), e.Lost)
 }

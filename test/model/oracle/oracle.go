@@ -1,14 +1,14 @@
-// Package oracle judges, from outside Setpoint, whether it destroyed only what had consent
-// and carried out all that had.
+// Package oracle checks, from outside Setpoint, that it destroyed only what it had consent for, and that it carried
+// out every step that had consent.
 //
-// It is told the requests that were accepted and the simulated world's journal, in the order
-// in which they happened, and does no I/O. Setpoint's status can excuse a resource that does
-// not match, and never excuses a write.
+// The oracle is given the accepted requests and the journal of the simulated external system, in the order in which
+// they happened. It does no I/O. Setpoint's status can explain why a resource does not match, but never justifies a
+// write.
 //
-// An edit takes time to reach a child or the user of a value, and the oracle cannot see it
-// travel. So it keeps every value that may still be on its way until the next quiet point,
-// when nothing is paused, frozen or under way. A consent allows a write while it may be in
-// force, and is due only if it certainly is.
+// An edit takes time to reach a child, or a resource that refers to the edited value, and the oracle cannot see when
+// it arrives. So it keeps every value that may still be propagating until the next quiet point, which is a moment when
+// nothing is paused, frozen or in progress. A consent that may be in force allows a write. A consent that is certainly
+// in force is binding: it also requires the write.
 package oracle
 
 import (
@@ -59,7 +59,7 @@ const (
 	PolicyOrphan = "Orphan"
 )
 
-// Value is what a field comes to.
+// Value is the resolved value of a field.
 type Value struct {
 	Number int
 	// From names the reference that gives it as "ID:PATH", and is empty for a literal.
@@ -71,7 +71,7 @@ type Resource struct {
 	Class Class
 	// Owner is the ID of its parent.
 	Owner string
-	// Dropped says that it was deleted, or that its parent no longer gives it.
+	// Dropped says that it was deleted, or that its parent no longer lists it as a child.
 	Dropped bool
 	// Paused is also true below a resource that is paused.
 	Paused           bool
@@ -95,7 +95,7 @@ func ID(name string) string {
 	return id
 }
 
-// Verb is the sort of a request.
+// Verb is the type of a request.
 type Verb int
 
 // The verbs.
@@ -116,8 +116,8 @@ type Request struct {
 	Verb Verb
 	// End is when it was answered.
 	End time.Time
-	// Names has the IDs of the resources that it names or frees, and Edited that of the one
-	// whose spec it changed.
+	// Names has the IDs of the resources that the request names or unparks. Edited is the ID of the one whose spec it
+	// changed.
 	Names  []string
 	Edited string
 	// Definition is the KindDefinition that it names, if any.
@@ -127,7 +127,7 @@ type Request struct {
 	MaxDeletes int
 	After      Declared
 
-	// number counts requests from 1, and deletes counts those that it has caused.
+	// number is the request's position, from 1. deletes counts the deletes that it has caused.
 	number, deletes int
 }
 
@@ -136,14 +136,14 @@ type Oracle struct {
 	resources map[string]*resource
 	target    string
 	requests  int
-	// calm says that nothing has happened since the last quiet point.
-	calm bool
+	// idle says that nothing has happened since the last quiet point.
+	idle bool
 
 	world map[address]*external
 	// observations has the latest one of each pass.
 	observations map[pass]observation
-	// created has the UIDs that have had an external resource, and established those whose
-	// external resource was there at a quiet point and has not been sent a delete since.
+	// created has the UIDs that have ever had an external resource. established has those whose external resource
+	// existed at a quiet point, and has not been sent a delete since.
 	created, established map[string]bool
 	destructive          []write
 
@@ -164,6 +164,6 @@ func (o *Oracle) all() []*resource {
 	for _, id := range slices.Sorted(maps.Keys(o.resources)) {
 		all = append(all, o.resources[id])
 	}
-	slices.SortStableFunc(all, func(a, b *resource) int { return len(a.lineage()) - len(b.lineage()) })
+	slices.SortStableFunc(all, func(a, b *resource) int { return len(a.selfAndAncestors()) - len(b.selfAndAncestors()) })
 	return all
 }

@@ -4,9 +4,9 @@ import (
 	"slices"
 )
 
-// treatPending applies what a request says about the changes that came before it.
-func (o *Oracle) treatPending(q *Request, r *resource) {
-	named := slices.ContainsFunc(r.lineage(), func(a *resource) bool { return slices.Contains(q.Names, a.id) })
+// applyToPending applies a request to the changes that were already pending when it was made.
+func (o *Oracle) applyToPending(q *Request, r *resource) {
+	named := slices.ContainsFunc(r.selfAndAncestors(), func(a *resource) bool { return slices.Contains(q.Names, a.id) })
 	switch {
 	case q.Verb == Rebind:
 		if named {
@@ -27,15 +27,15 @@ func (o *Oracle) treatPending(q *Request, r *resource) {
 	}
 	// Its limit applies to all that the next Sync drops.
 	if q.MaxDeletes > 0 && (named || q.Definition != "") && r.held != Delete && r.parent != nil {
-		r.doubt(Delete)
+		r.relax(Delete)
 	}
 	r.redefined = r.redefined || q.Definition != "" && r.Class == Composite && r.unwanted()
 	if q.After.Target != o.target {
-		r.doubt(Overwrite)
+		r.relax(Overwrite)
 	}
 }
 
-// approvePending is --delete-data on what may be held, and on what the next Sync may bring.
+// approvePending applies --delete-data to steps that may be held, and to those that the next Sync may cause.
 func (o *Oracle) approvePending(q *Request, r *resource, applies func(*change) bool) {
 	for _, f := range r.fields() {
 		for _, c := range f.changes {
@@ -45,38 +45,39 @@ func (o *Oracle) approvePending(q *Request, r *resource, applies func(*change) b
 		}
 		if c := r.approval(f.effect, withFlag, applies); len(c.values) > 0 {
 			// A definition approves only what it caused, and drift may have added to that.
-			c.due = c.due && o.calm && r.held == f.effect && (q.Definition == "" || f.latest().disturbedBy == "" && !f.latest().shared)
+			c.binding = c.binding && o.idle && r.held == f.effect &&
+				(q.Definition == "" || f.latest().disturbedBy == "" && !f.latest().shared)
 			r.consents = append(r.consents, c)
 		}
 	}
 	if r.drop != nil && applies(r.drop) {
 		c := r.approval(Delete, withFlag, applies)
-		c.due = c.due && o.calm && r.held == Delete && !r.pastLimit && (q.Definition == "" || !r.drop.shared)
+		c.binding = c.binding && o.idle && r.held == Delete && !r.overMaxDeletes && (q.Definition == "" || !r.drop.shared)
 		r.consents = append(r.consents, c)
 	}
 }
 
 // approval returns a consent to whichever step with an effect may be held now.
 func (r *resource) approval(effect Effect, how basis, applies func(*change) bool) *consent {
-	approval := &consent{effect: effect, cause: byHold, basis: how, approval: true, due: !r.stirred}
+	approval := &consent{effect: effect, cause: byHold, basis: how, approval: true, binding: !r.changed}
 	if f := r.fieldOf(effect); f != nil {
 		for _, c := range f.changes {
 			if c.mayBeHeld && applies(c) {
 				approval.values = append(approval.values, c.Number)
 			}
 		}
-		approval.due = approval.due && len(r.limit.changes) == 1 && len(r.blockSize.changes) == 1
+		approval.binding = approval.binding && len(r.limit.changes) == 1 && len(r.blockSize.changes) == 1
 	}
 	return approval
 }
 
-// rebind withdraws what was allowed on the former target. The consents of a child or of the user
-// of a value may not have reached it yet, and can outlast that.
+// rebind withdraws the consents that were given for the former target. Those that are still propagating to a child, or
+// through a reference, can survive it.
 func (r *resource) rebind(q *Request) {
 	r.disturb(byRebind)
-	r.doubt(Overwrite)
-	for _, a := range r.lineage() {
-		a.doubt(Delete)
+	r.relax(Overwrite)
+	for _, a := range r.selfAndAncestors() {
+		a.relax(Delete)
 	}
 	r.withdraw(q.End, func(c *consent) bool {
 		own := c.cause == byOwnEdit || c.cause == byRollback || c.cause == byRebind
@@ -94,13 +95,15 @@ func (r *resource) rebind(q *Request) {
 	for _, f := range r.fields() {
 		for _, pending := range f.changes {
 			c := r.allow(q, f, pending, withFlag)
-			c.cause, c.unsynced, c.due = byRebind, false, len(f.changes) == 1
+			c.cause = byRebind
+			c.unsynced = false
+			c.binding = len(f.changes) == 1
 		}
 	}
 }
 
-// expose notes which changes a pass over r could find destructive now.
-func (o *Oracle) expose(r *resource) {
+// noteDestructiveChanges marks the changes that a pass over r could find destructive now.
+func (o *Oracle) noteDestructiveChanges(r *resource) {
 	stored := o.world[address{o.target, r.id}]
 	if !r.holdsData() || r.Paused {
 		return
@@ -109,7 +112,7 @@ func (o *Oracle) expose(r *resource) {
 		c.mayBeHeld = c.mayBeHeld || stored != nil && c.Number < stored.Items
 	}
 	for _, c := range r.blockSize.changes {
-		// With several on their way, it may be created with one while the request is in flight.
+		// While several changes are propagating, the silo may be created with any one of them.
 		c.mayBeHeld = c.mayBeHeld || len(r.blockSize.changes) > 1 || stored != nil && c.Number != stored.BlockSize
 	}
 }
@@ -120,7 +123,7 @@ type Shown struct {
 	approval *consent
 }
 
-// Show takes note that a step was listed as held. The journal must have been recorded up to the answer.
+// Show records that a step was listed as held. The journal must have been recorded up to the time of that response.
 func (o *Oracle) Show(id string, effect Effect) Shown {
 	r := o.resources[id]
 	if r == nil {
@@ -129,13 +132,12 @@ func (o *Oracle) Show(id string, effect Effect) Shown {
 	return Shown{r, r.approval(effect, withApprove, func(*change) bool { return true })}
 }
 
-// Approve takes note that the approval of a step was accepted. No quiet point may lie between
-// that and Show.
+// Approve records that the approval of a step was accepted. There must be no quiet point between Show and Approve.
 func (o *Oracle) Approve(step Shown) {
-	o.calm = false
+	o.idle = false
 	if r := step.resource; r != nil {
 		approval := *step.approval
-		approval.due = approval.due && !r.stirred
+		approval.binding = approval.binding && !r.changed
 		r.consents = append(r.consents, &approval)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Status is Setpoint's own word on a resource.
+// Status is what Setpoint reports about a resource.
 type Status struct {
 	UID string
 	// Reason is that of Synced.
@@ -22,11 +22,11 @@ type Status struct {
 // Snapshot has, by ID, the resources that Setpoint lists.
 type Snapshot map[string]Status
 
-// Check says what is still to happen before things can be quiet. Nothing may be paused or frozen.
+// Check returns an error if something still has to happen before a quiet point. Nothing may be paused or frozen.
 func (o *Oracle) Check(s Snapshot) error {
 	for _, id := range slices.Sorted(maps.Keys(s)) {
 		if o.resources[id] == nil {
-			return fmt.Errorf("%w: %s is listed, and nothing gives it", ErrNotDone, id)
+			return fmt.Errorf("%w: %s is listed, but nothing declares it", ErrNotDone, id)
 		}
 	}
 	for _, r := range o.all() {
@@ -40,15 +40,16 @@ func (o *Oracle) Check(s Snapshot) error {
 	return nil
 }
 
-// blocked says that a Sync in r's family rightly changes no child, since it would drop one. So does
-// a delete that has only the children's policies for consent, once their definition has changed.
+// blocked reports whether the composite that r belongs to is correctly left unchanged. That is so when its Sync would
+// drop a child without consent. It is also so when its delete has only the children's policies as consent, and their
+// definition has changed since.
 func (o *Oracle) blocked(s Snapshot, r *resource) bool {
 	return o.anyWithin(r.root(), func(child *resource) bool {
 		status := s[child.id]
-		if c := child.dueConsent(Delete); child.redefined && status.Unconfirmed && (c == nil || c.basis != withFlag) {
+		if c := child.bindingConsent(Delete); child.redefined && status.Unconfirmed && (c == nil || c.basis != withFlag) {
 			return true
 		}
-		return status.Held == Delete && !status.Deleting && child.unwanted() && child.dueConsent(Delete) == nil
+		return status.Held == Delete && !status.Deleting && child.unwanted() && child.bindingConsent(Delete) == nil
 	})
 }
 
@@ -71,7 +72,7 @@ func (o *Oracle) check(s Snapshot, r *resource) error {
 	case r.unwanted() && listed:
 		return o.checkLingering(s, r)
 	case r.unwanted() && stored != nil && stored.owner != "" && !r.everOrphan:
-		return fmt.Errorf("%w: it has gone and left its external resource", ErrNotDone)
+		return fmt.Errorf("%w: it is gone, but its external resource remains", ErrNotDone)
 	case r.unwanted():
 		return nil
 	case !listed, status.Deleting:
@@ -95,7 +96,7 @@ func (o *Oracle) check(s Snapshot, r *resource) error {
 	}
 }
 
-// checkLingering allows a resource that should go to stay only for a delete that is rightly held.
+// checkLingering allows a resource that should be gone to remain only while a delete is correctly held.
 func (o *Oracle) checkLingering(s Snapshot, r *resource) error {
 	if s[r.id].Held != "" {
 		return r.checkHold(s[r.id], Delete)
@@ -121,9 +122,9 @@ func (r *resource) checkFields(status Status, stored *external) error {
 	}
 }
 
-// checkHold demands that the step which r needs, if any, is held and has no consent that is due.
+// checkHold checks that the step which r needs, if any, is held and has no binding consent.
 func (r *resource) checkHold(status Status, needed Effect) error {
-	switch c := r.dueConsent(needed); {
+	switch c := r.bindingConsent(needed); {
 	case c != nil:
 		return fmt.Errorf("%w: the effect %s of %s has %s", ErrNotDone, needed, c.cause, c.basis)
 	case status.Held == "" && needed != "":
@@ -135,10 +136,11 @@ func (r *resource) checkHold(status Status, needed Effect) error {
 	}
 }
 
-// Quiet takes note that Check has passed, and that a further pass over each resource changed
-// nothing. Every edit has then arrived, and a consent to what needs no write has lapsed.
+// Quiet records a quiet point: Check has passed, and a further pass over each resource changed nothing. Every edit has
+// then propagated, and any consent for which no write was needed has expired.
 func (o *Oracle) Quiet(s Snapshot, now time.Time) {
-	all, blocked := o.all(), map[*resource]bool{}
+	all := o.all()
+	blocked := map[*resource]bool{}
 	for _, r := range all {
 		blocked[r] = o.blocked(s, r)
 	}
@@ -150,15 +152,18 @@ func (o *Oracle) Quiet(s Snapshot, now time.Time) {
 		}
 		o.countHold(r, status)
 		r.noteShared()
-		r.pastLimit = status.Deleting
+		r.overMaxDeletes = status.Deleting
 		for _, c := range r.consents {
-			c.due = c.due && !c.overtaken(r.root()) && (c.approval || !blocked[r])
+			c.binding = c.binding && !c.mayShareSync(r.root()) && (c.approval || !blocked[r])
 		}
 		if !blocked[r] && (!listed || !r.unwanted()) {
-			r.arrive(listed, stored, now)
+			r.keepLatest(listed, stored, now)
 		}
-		r.held, r.stirred, r.destroyed, r.editedPlainly = status.Held, false, false, false
-		o.expose(r)
+		r.held = status.Held
+		r.changed = false
+		r.destroyed = false
+		r.editedWithoutFlag = false
+		o.noteDestructiveChanges(r)
 	}
 	for _, r := range all {
 		if !blocked[r] {
@@ -168,16 +173,20 @@ func (o *Oracle) Quiet(s Snapshot, now time.Time) {
 			delete(o.resources, r.id)
 		}
 	}
-	o.calm = true
+	o.idle = true
 }
 
-// arrive forgets all but the latest of what was asked of r.
-func (r *resource) arrive(listed bool, stored *external, now time.Time) {
-	r.drop, r.policies, r.mayRecreate = nil, []string{r.Policy}, r.Recreate
+// keepLatest forgets all but the latest change that was requested for r.
+func (r *resource) keepLatest(listed bool, stored *external, now time.Time) {
+	r.drop = nil
+	r.policies = []string{r.Policy}
+	r.mayRecreate = r.Recreate
 	r.withdraw(now, func(c *consent) bool { return c.effect == Delete || !listed })
 	for _, f := range r.fields() {
 		latest := f.latest()
-		f.changes, latest.arrived, latest.mayBeHeld = []*change{latest}, true, false
+		f.changes = []*change{latest}
+		latest.arrived = true
+		latest.mayBeHeld = false
 		matches := stored != nil && latest.Number == map[Effect]int{Trim: stored.Limit, Replace: stored.BlockSize}[f.effect]
 		if matches {
 			latest.done, latest.disturbedBy = true, ""
@@ -188,7 +197,7 @@ func (r *resource) arrive(listed bool, stored *external, now time.Time) {
 	}
 }
 
-// noteShared marks the changes of which Setpoint cannot tell which request caused them.
+// noteShared marks the changes that Setpoint cannot attribute to a single request.
 func (r *resource) noteShared() {
 	if !r.mixedEdits() {
 		return

@@ -5,15 +5,16 @@ import (
 	"slices"
 )
 
-// Accept takes note of a request. The journal must have been recorded up to when it was sent.
+// Accept records an accepted request. The journal must have been recorded up to when it was sent.
 func (o *Oracle) Accept(request Request) {
 	o.requests++
 	q := &request
 	q.number = o.requests
 
-	// What was pending before the request comes first, so that it cannot approve its own excess.
+	// Handle the earlier pending changes first, so that the request cannot approve the deletes that exceed its own
+	// limit.
 	for _, r := range o.all() {
-		o.treatPending(q, r)
+		o.applyToPending(q, r)
 	}
 	o.target = q.After.Target
 	wanted := slices.DeleteFunc(o.all(), (*resource).unwanted)
@@ -26,35 +27,35 @@ func (o *Oracle) Accept(request Request) {
 		}
 		o.change(q, r, next)
 	}
-	o.doubtReferences(q)
+	o.relaxReferences(q)
 	dropped := slices.DeleteFunc(wanted, func(r *resource) bool { return !r.unwanted() })
 	if q.MaxDeletes > 0 && len(dropped) > q.MaxDeletes {
 		for _, r := range dropped {
-			r.doubt(Delete) // Any of them may be the excess.
+			r.relax(Delete) // Any of them may be the excess.
 		}
 	}
 	for _, r := range o.all() {
-		o.expose(r)
+		o.noteDestructiveChanges(r)
 	}
-	o.calm = false
+	o.idle = false
 }
 
-// doubtReferences allows for edits of a source that may share a pass. Unless each had --delete-data,
+// relaxReferences allows for several edits of a source that are handled in one pass. Unless each had --delete-data,
 // Setpoint cannot tell whether a new value has consent, and may ask again.
-func (o *Oracle) doubtReferences(q *Request) {
+func (o *Oracle) relaxReferences(q *Request) {
 	if edited := o.resources[q.Edited]; edited != nil && !q.DeleteData {
-		edited.editedPlainly = true
+		edited.editedWithoutFlag = true
 	}
 	for _, r := range o.resources {
 		for _, f := range r.fields() {
-			if source := o.resources[f.latest().source()]; source != nil && source.editedPlainly && !f.latest().arrived {
-				r.doubt(f.effect)
+			if source := o.resources[f.latest().source()]; source != nil && source.editedWithoutFlag && !f.latest().arrived {
+				r.relax(f.effect)
 			}
 		}
 	}
 }
 
-// add makes the resources that are new. Each starts as dropped, with nothing asked of it.
+// add creates the resources that are new. Each starts as dropped, with no changes.
 func (o *Oracle) add(declared Declared) {
 	for _, id := range slices.Sorted(maps.Keys(declared.Resources)) {
 		if o.resources[id] == nil {
@@ -69,7 +70,7 @@ func (o *Oracle) add(declared Declared) {
 	}
 }
 
-// change moves r to what is asked of it after q, with the consents that q gives to that.
+// change updates r to its declared state after q, and adds the consents that q gives for that.
 func (o *Oracle) change(q *Request, r *resource, next Resource) {
 	before := r.Resource
 	r.Resource = next
@@ -83,10 +84,11 @@ func (o *Oracle) change(q *Request, r *resource, next Resource) {
 		o.setDropped(q, r)
 	}
 	if r.Class == BlindSilo && q.Edited == r.id {
-		r.doubt(Overwrite)
+		r.relax(Overwrite)
 	}
 	if q.Adopt && slices.Contains(q.Names, r.id) {
-		r.consents = append(r.consents, &consent{effect: Overwrite, cause: byBlindCreate, basis: withAdopt, by: q, due: true})
+		r.consents = append(r.consents,
+			&consent{effect: Overwrite, cause: byBlindCreate, basis: withAdopt, by: q, binding: true})
 	}
 	if r.Class == Composite && r.parent == nil && (q.Edited == r.id || q.Definition != "") {
 		r.edits = append(r.edits, q)
@@ -96,7 +98,7 @@ func (o *Oracle) change(q *Request, r *resource, next Resource) {
 	}
 }
 
-// causeOf says how an edit of q comes to r.
+// causeOf returns the way in which q's edit reaches r.
 func causeOf(q *Request, r *resource) cause {
 	switch {
 	case q.Definition != "":
@@ -121,21 +123,21 @@ func (r *resource) setField(q *Request, f *field, value Value) {
 		if value.From != "" && value.From == last.From {
 			next.cause = byReference
 		}
-		// Two changes on their way may cancel out, and then no consent arrives.
+		// Two changes that are still propagating may cancel out, and then no consent arrives.
 		certain = last.arrived
 	}
 	f.changes = append(f.changes, next)
-	r.stir()
-	r.doubt(f.effect)
+	r.markChanged()
+	r.relax(f.effect)
 	if next.cause == byOwnEdit || next.cause == byRollback {
 		r.withdraw(q.End, func(c *consent) bool { return c.effect == f.effect && !c.approval })
 		certain = true
 	}
 	switch {
 	case q.DeleteData:
-		r.allow(q, f, next, withFlag).due = certain
+		r.allow(q, f, next, withFlag).binding = certain
 	case next.cause == byOwnEdit && r.Policy == PolicyDelete:
-		r.allow(q, f, next, withPolicy).due = true
+		r.allow(q, f, next, withPolicy).binding = true
 	}
 }
 
@@ -165,7 +167,7 @@ func (r *resource) setPolicy(q *Request, before string) {
 	}
 	for _, f := range r.fields() {
 		if pending := f.latest(); pending.by != q && pending.cause == byOwnEdit && !pending.done {
-			r.allow(q, f, pending, withPolicy).due = pending.disturbedBy == ""
+			r.allow(q, f, pending, withPolicy).binding = pending.disturbedBy == ""
 		}
 	}
 }
@@ -173,16 +175,16 @@ func (r *resource) setPolicy(q *Request, before string) {
 func (o *Oracle) setDropped(q *Request, r *resource) {
 	for _, relative := range o.resources {
 		if relative.within(r) || r.within(relative) {
-			relative.stir()
+			relative.markChanged()
 		}
 	}
-	r.doubt(Delete)
+	r.relax(Delete)
 	if !r.Dropped {
 		return
 	}
 	c := &consent{effect: Delete, cause: causeOf(q, r), basis: withNothing, by: q}
-	// A parent that is going has no Sync that could drop it.
-	c.due = r.drop == nil && (r.parent == nil || !r.parent.unwanted())
+	// A parent that is being deleted has no Sync that could drop the child.
+	c.binding = r.drop == nil && (r.parent == nil || !r.parent.unwanted())
 	if r.parent == nil {
 		c.cause, c.basis = byDelete, withPolicy
 		if q.Verb == Prune {
@@ -190,7 +192,8 @@ func (o *Oracle) setDropped(q *Request, r *resource) {
 		}
 	}
 	if q.DeleteData {
-		c.basis, c.unsynced = withFlag, c.cause == byParent && r.Paused
+		c.basis = withFlag
+		c.unsynced = c.cause == byParent && r.Paused
 	}
 	r.drop = &change{cause: c.cause, by: q}
 	r.consents = append(r.consents, c)

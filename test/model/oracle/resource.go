@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// resource is what the oracle knows of one.
+// resource is what the oracle knows about one resource.
 type resource struct {
 	Resource
 	id     string
@@ -22,30 +22,30 @@ type resource struct {
 	mayRecreate, everOrphan bool
 
 	consents []*consent
-	// edits, at the top of a family, has the edits of it and of definitions that may not have
-	// reached every child.
+	// edits is set on a top-level composite. It has the edits of that composite, and of definitions, that may not have
+	// reached every child yet.
 	edits []*Request
-	// editedPlainly says that it has been edited without --delete-data since the last quiet point.
-	editedPlainly bool
-	// pastLimit says that its delete had been accepted when it was held at the last quiet point.
-	pastLimit bool
+	// editedWithoutFlag says that it has been edited without --delete-data since the last quiet point.
+	editedWithoutFlag bool
+	// overMaxDeletes says that at the last quiet point its delete had been accepted, but was held.
+	overMaxDeletes bool
 	// redefined says that a definition was edited after it was deleted, and may say to keep its children.
 	redefined bool
-	// stirred says that what is asked of it, or what it is outside, has changed since the last
-	// quiet point. Held is the step that was held then, and destroyed says that one has been taken since.
-	stirred   bool
+	// changed says that its spec or its external resource has changed since the last quiet point. held is the step
+	// that was held at that point, and destroyed says that a destructive step has been taken since.
+	changed   bool
 	held      Effect
 	destroyed bool
 }
 
-// field is one whose change can destroy data.
+// field is a field whose change can destroy data.
 type field struct {
 	effect Effect
-	// changes has those that may be in force. The last is the latest.
+	// changes has the changes that may be in force, oldest first.
 	changes []*change
 }
 
-// change is one thing that a request asked of a resource.
+// change is one modification that a request made to a resource.
 type change struct {
 	Value
 	cause cause
@@ -81,47 +81,49 @@ func (r *resource) fieldOf(effect Effect) *field {
 	return nil
 }
 
-// lineage returns r and then its ancestors.
-func (r *resource) lineage() []*resource {
+// selfAndAncestors returns r and then its ancestors.
+func (r *resource) selfAndAncestors() []*resource {
 	if r.parent == nil {
 		return []*resource{r}
 	}
-	return append([]*resource{r}, r.parent.lineage()...)
+	return append([]*resource{r}, r.parent.selfAndAncestors()...)
 }
 
 func (r *resource) root() *resource {
-	lineage := r.lineage()
-	return lineage[len(lineage)-1]
+	selfAndAncestors := r.selfAndAncestors()
+	return selfAndAncestors[len(selfAndAncestors)-1]
 }
 
-func (r *resource) within(ancestor *resource) bool { return slices.Contains(r.lineage(), ancestor) }
+func (r *resource) within(ancestor *resource) bool {
+	return slices.Contains(r.selfAndAncestors(), ancestor)
+}
 
 // unwanted says that it or an ancestor is dropped.
 func (r *resource) unwanted() bool {
-	return slices.ContainsFunc(r.lineage(), func(a *resource) bool { return a.Dropped })
+	return slices.ContainsFunc(r.selfAndAncestors(), func(a *resource) bool { return a.Dropped })
 }
 
-// stir notes that the step which was held may be another by now.
-func (r *resource) stir() {
-	r.stirred = true
+// markChanged records that the held step may have changed, so approvals of it are no longer binding.
+func (r *resource) markChanged() {
+	r.changed = true
 	for _, c := range r.consents {
-		c.due = c.due && !c.approval
+		c.binding = c.binding && !c.approval
 	}
 }
 
-// disturb notes that its external resource was changed or exchanged behind Setpoint's back.
+// disturb records that the external resource was changed or replaced outside Setpoint.
 func (r *resource) disturb(by cause) {
-	r.stir()
+	r.markChanged()
 	for _, f := range r.fields() {
 		f.latest().disturbedBy = by
-		r.doubt(f.effect)
+		r.relax(f.effect)
 	}
 }
 
-// doubt makes the consents to an effect no longer due.
-func (r *resource) doubt(effect Effect) {
+// relax makes the consents to an effect no longer binding. They still allow the write.
+func (r *resource) relax(effect Effect) {
 	for _, c := range r.consents {
-		c.due = c.due && c.effect != effect
+		c.binding = c.binding && c.effect != effect
 	}
 }
 
@@ -129,12 +131,12 @@ func (r *resource) doubt(effect Effect) {
 func (r *resource) withdraw(at time.Time, matches func(*consent) bool) {
 	for _, c := range r.consents {
 		if c.until.IsZero() && matches(c) {
-			c.until, c.due = at, false
+			c.until, c.binding = at, false
 		}
 	}
 }
 
-// mixedEdits says that edits of different resources or definitions may be on their way to r's family.
+// mixedEdits reports whether edits of different resources or definitions may be propagating to r's composite.
 func (r *resource) mixedEdits() bool {
 	edits := r.root().edits
 	return slices.ContainsFunc(edits, func(q *Request) bool { return q.Definition != edits[0].Definition })

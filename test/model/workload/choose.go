@@ -15,9 +15,11 @@ func (r *Run) firstSpec(role role) spec {
 	case role.isSource():
 		return s
 	case role.isDefinition():
-		s.series, s.cache = r.next(), true
+		s.series = r.next()
+		s.cache = true
 	case role.isComposite():
-		s.extra, s.nested = r.chance(50), role == depot
+		s.extra = r.chance(50)
+		s.nested = role == depot
 	}
 	if r.chance(40) {
 		s.limit = r.someSetting(role, "limit", highestLimit)

@@ -15,14 +15,17 @@ import (
 
 // pause pauses the focus, or all that a source or a definition could change.
 func (r *Run) pause(ctx context.Context) error {
-	chosen, what := r.live(isMember), "pause the set"
+	chosen := r.live(isMember)
+	what := "pause the set"
 	if r.chance(40) || len(chosen) == 0 {
 		d := r.focusOn(func(d *document) bool { return !d.role.isDefinition() })
-		chosen, what = []*document{d}, "pause "+d.name
+		chosen = []*document{d}
+		what = "pause " + d.name
 	}
 	request := &apiv1.PauseRequest{RequestId: uuid.NewString()}
 	for _, d := range chosen {
-		d.paused, request.Resources = true, append(request.Resources, r.ref(d))
+		d.paused = true
+		request.Resources = append(request.Resources, r.ref(d))
 	}
 	return r.send(what, &oracle.Request{}, func() error {
 		_, err := call(ctx, r, r.Client.Pause, request)

@@ -37,13 +37,15 @@ func (r *Run) prune(ctx context.Context) error {
 	if victim == nil || len(kept) == 0 {
 		return nil
 	}
-	edited, o := oneOf(r, kept...), r.someOptions()
+	edited := oneOf(r, kept...)
+	o := r.someOptions()
 	next := r.changed(edited)
 	if r.chance(60) || !canApply(edited, next) {
 		next = edited.spec
 	}
 	q := editOf(oracle.Prune, edited, next, o)
-	q.Names, q.MaxDeletes = nil, cmp.Or(o.maxDeletes, defaultMaxDeletes)
+	q.Names = nil
+	q.MaxDeletes = cmp.Or(o.maxDeletes, defaultMaxDeletes)
 	request := &apiv1.ApplyRequest{
 		Resources: []*apiv1.Resource{r.manifest(edited, next)}, DeleteData: o.deleteData, RequestId: uuid.NewString(),
 		Set: &apiv1.ApplySet{Name: setName, Namespace: r.namespace, Prune: true},

@@ -55,16 +55,16 @@ type generation struct {
 
 func (d *document) id() string { return oracle.ID(d.name) }
 
-// gives says that a name is that of d or of a resource below it.
-func (d *document) gives(name string) bool {
+// covers reports whether a name is that of d or of one of its descendants.
+func (d *document) covers(name string) bool {
 	top, _, _ := strings.Cut(oracle.ID(name), "-")
 	return top == d.id()
 }
 
-// meets says that edits of the two may come to the same resource.
-func (d *document) meets(other *document) bool { return d.shapes(other) || other.shapes(d) }
+// interactsWith reports whether edits of the two documents can affect the same resource.
+func (d *document) interactsWith(other *document) bool { return d.affects(other) || other.affects(d) }
 
-func (d *document) shapes(other *document) bool {
+func (d *document) affects(other *document) bool {
 	switch d.role {
 	case rackDefinition:
 		return other.role.isComposite()
@@ -86,8 +86,8 @@ type spec struct {
 	// These two say which children a composite has.
 	extra, nested bool
 
-	// A definition's log has series in its name and its external name, and is absent if that is
-	// zero. Alias is only in its name. Cache gives a child that holds no data.
+	// series is part of the name and the external name of a definition's child "log", which is absent if series is
+	// zero. alias is only part of its name. cache adds a child that holds no data.
 	series, alias int
 	cache         bool
 }
@@ -148,7 +148,7 @@ func (r *Run) only(role role) *document {
 	return r.documents[slices.IndexFunc(r.documents, func(d *document) bool { return d.role == role })]
 }
 
-// declared works out, without Setpoint, what the documents come to.
+// declared computes, without Setpoint, the resources that the documents expand to.
 func (r *Run) declared() oracle.Declared {
 	all := map[string]oracle.Resource{}
 	for _, d := range r.documents {
@@ -168,11 +168,13 @@ func (r *Run) declared() oracle.Declared {
 	return oracle.Declared{Target: r.target(), Resources: all}
 }
 
-// expand adds the children of a composite in the family of top. It also gives those of a rack
-// that is dropped, since that may stay for a while.
+// expand adds the children of a composite that is top or a descendant of top. It also adds those of a dropped rack,
+// since that may remain for a while.
 func (r *Run) expand(all map[string]oracle.Resource, id string, role role, top *document) {
 	add := func(suffix string, child oracle.Resource, wanted bool) {
-		child.Owner, child.Dropped, child.Paused = id, !wanted, top.paused
+		child.Owner = id
+		child.Dropped = !wanted
+		child.Paused = top.paused
 		all[id+suffix] = child
 	}
 	definition := r.only(rackDefinition).spec
@@ -190,7 +192,8 @@ func (r *Run) expand(all map[string]oracle.Resource, id string, role role, top *
 }
 
 func (s spec) silo() oracle.Resource {
-	limit, blockSize := oracle.Value{Number: s.limit.number}, oracle.Value{Number: s.blockSize.number}
+	limit := oracle.Value{Number: s.limit.number}
+	blockSize := oracle.Value{Number: s.blockSize.number}
 	if source := s.limit.source; source != nil {
 		limit = oracle.Value{Number: source.spec.limit.number, From: s.limit.String()}
 	}

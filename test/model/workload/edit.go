@@ -52,7 +52,8 @@ func (r *Run) create(ctx context.Context, role role) error {
 func editOf(verb oracle.Verb, d *document, s spec, o options) *oracle.Request {
 	q := &oracle.Request{Verb: verb, DeleteData: o.deleteData, Adopt: o.adopt}
 	if d.role.isDefinition() {
-		q.Definition, q.MaxDeletes = d.id(), cmp.Or(o.maxDeletes, defaultMaxDeletes)
+		q.Definition = d.id()
+		q.MaxDeletes = cmp.Or(o.maxDeletes, defaultMaxDeletes)
 		return q
 	}
 	q.Names = []string{d.id()}
@@ -74,7 +75,8 @@ func (r *Run) stored(d *document, s spec, result *apiv1.Result) {
 	d.spec = s
 }
 
-// editRefusals are those that an edit may meet: it would destroy data, or replace what must be kept.
+// editRefusals are the errors that an edit may get, because it would destroy data or replace something that must be
+// kept.
 func editRefusals() []error { return []error{client.ErrProtected} }
 
 func (r *Run) apply(ctx context.Context, d *document, s spec, o options) error {
@@ -112,7 +114,9 @@ func (r *Run) write(ctx context.Context, d *document, s spec, o options) error {
 		return r.apply(ctx, d, s, o)
 	}
 	o.maxDeletes = 0
-	request := &apiv1.PatchRequest{Ref: r.ref(d), Patch: r.patch(d, s), DeleteData: o.deleteData, RequestId: uuid.NewString()}
+	request := &apiv1.PatchRequest{
+		Ref: r.ref(d), Patch: r.patch(d, s), DeleteData: o.deleteData, RequestId: uuid.NewString(),
+	}
 	return r.send(fmt.Sprintf("patch %s {%s}", d.name, s), editOf(oracle.Edit, d, s, o), func() error {
 		response, err := call(ctx, r, r.Client.Patch, request)
 		if err == nil {
@@ -159,7 +163,9 @@ func (r *Run) rollBack(ctx context.Context) error {
 }
 
 func (r *Run) rollBackTo(ctx context.Context, d *document, to generation, o options) error {
-	request := &apiv1.RollbackRequest{Ref: r.ref(d), Generation: to.number, DeleteData: o.deleteData, RequestId: uuid.NewString()}
+	request := &apiv1.RollbackRequest{
+		Ref: r.ref(d), Generation: to.number, DeleteData: o.deleteData, RequestId: uuid.NewString(),
+	}
 	return r.send(fmt.Sprintf("rollback %s {%s}", d.name, to.spec), editOf(oracle.Rollback, d, to.spec, o), func() error {
 		response, err := call(ctx, r, r.Client.Rollback, request)
 		if err == nil {
@@ -176,7 +182,8 @@ func (r *Run) move(ctx context.Context) error {
 		if _, err := call(ctx, r, r.Client.Move, request); err != nil {
 			return err
 		}
-		d.name, d.inSet = request.GetName(), false
+		d.name = request.GetName()
+		d.inSet = false
 		// An earlier spec still has the old name in its references.
 		for _, user := range r.documents {
 			user.history = slices.DeleteFunc(user.history, func(g generation) bool {

@@ -123,7 +123,7 @@ func passedOn(keys ...string) object {
 	return members
 }
 
-// definition must give the children that expand does.
+// definition returns the spec of a KindDefinition. Its children must match those that expand computes.
 func (r *Run) definition(role role, s spec) object {
 	rackVersion, rackKind := r.typeOf(rack)
 	types := []any{object{"apiVersion": simVersion, "kind": "Silo"}, object{"apiVersion": simVersion, "kind": "Widget"}}
@@ -144,11 +144,13 @@ func (r *Run) definition(role role, s spec) object {
 		metadata["annotations"] = object{"setpoint.dev/external-name": named(fmt.Sprint("log", s.series))["name"]}
 		entries = append(entries, entry("log", simVersion, "Silo", metadata, r.siloSpec(s.fields(), s.policies())))
 	}
-	keys, kind := []string{"limit", "blockSize", "tag", "deletionPolicy", "ifMissing", "extra", "nested"}, rackKind
+	keys := []string{"limit", "blockSize", "tag", "deletionPolicy", "ifMissing", "extra", "nested"}
+	kind := rackKind
 	if role == depotDefinition {
 		nested := entry("rack", rackVersion, rackKind, named("rack"), passedOn(keys...))
 		nested["when"] = "${self.spec.nested}"
-		entries, types = append(entries, nested), append(types, object{"apiVersion": rackVersion, "kind": rackKind})
+		entries = append(entries, nested)
+		types = append(types, object{"apiVersion": rackVersion, "kind": rackKind})
 		_, kind = r.typeOf(depot)
 	}
 	properties := object{}

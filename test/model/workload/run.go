@@ -1,5 +1,5 @@
-// Package workload makes random requests over resources that hold data, changes their
-// external resources by hand, and has an oracle judge what Setpoint does.
+// Package workload makes random requests on resources that hold data, changes their external resources by hand, and
+// has an oracle check what Setpoint does.
 //
 // A Run has a namespace, two KindDefinitions and targets of its own, so many can share one Setpoint.
 package workload
@@ -16,16 +16,16 @@ import (
 	"github.com/setpoint/setpoint/test/model/oracle"
 )
 
-// Env is a Setpoint with the providers sim and compose, and the world that sim writes to.
+// Env is an installation with the providers sim and compose, and the simulated external system that sim writes to.
 type Env struct {
 	Client *client.Client
 	World  simworld.Doer
-	// Journal is the file in which the world records every call.
+	// Journal is the file in which that system records every call.
 	Journal string
 	// Retry, if set, repeats a call until it is answered.
 	Retry func(ctx context.Context, attempt func(context.Context) error) error
-	// Patience is how long things may take to become quiet, and Latency how long a write takes.
-	Patience, Latency time.Duration
+	// Timeout is how long it may take to reach a quiet point. Latency is how long a write takes.
+	Timeout, Latency time.Duration
 	// Log is told each step.
 	Log func(format string, args ...any)
 }
@@ -48,7 +48,7 @@ type Run struct {
 	last oracle.Snapshot
 	// vanished has, by ID, the external resources that can be restored.
 	vanished map[string]simworld.Resource
-	// read is how much of the journal the oracle has been told, and writes how many of Setpoint's were in it.
+	// read is how many bytes of the journal the oracle has been given. writes counts Setpoint's writes in them.
 	read   int64
 	writes int
 }
@@ -70,9 +70,10 @@ func Start(ctx context.Context, env Env, seed uint64) (*Run, error) {
 	return r, r.take(ctx, (*Run).replenish, (*Run).Settle, (*Run).fill)
 }
 
-// Episode takes a few steps that overlap, and then waits until things are quiet.
+// Episode takes a few overlapping steps, and then waits for a quiet point.
 func (r *Run) Episode(ctx context.Context, number int) error {
-	// Timing has a say in what is drawn. This keeps that from spilling into the next episode.
+	// Timing affects how many random numbers an episode draws. A new generator keeps that from affecting the next
+	// episode.
 	r.random = rand.New(rand.NewPCG(r.seed, uint64(number)+1))
 	r.Log("episode %d", number)
 	r.focus = nil
@@ -84,7 +85,7 @@ func (r *Run) Episode(ctx context.Context, number int) error {
 		steps = append(steps, oneOf(r, (*Run).pause, (*Run).pause, (*Run).freeze))
 	}
 	if r.chance(60) {
-		steps = append(steps, openings()[(r.seed+uint64(number))%uint64(len(openings()))])
+		steps = append(steps, targetedSteps()[(r.seed+uint64(number))%uint64(len(targetedSteps()))])
 	}
 	for range oneOf(r, 0, 1, 1, 2, 2, 3, 4, 6) {
 		steps = append(steps, (*Run).Step)
@@ -115,7 +116,7 @@ func (r *Run) Step(ctx context.Context) error {
 	case r.focus == nil || r.chance(15):
 		r.focus = r.pick(anyDocument)
 	case r.chance(35):
-		r.focus = r.pick(r.focus.meets)
+		r.focus = r.pick(r.focus.interactsWith)
 	}
 	roll := r.random.IntN(100)
 	for _, choice := range []struct {
@@ -127,7 +128,8 @@ func (r *Run) Step(ctx context.Context) error {
 		{2, (*Run).pause}, {2, (*Run).resume}, {1, (*Run).freeze}, {2, (*Run).unfreeze},
 		{7, (*Run).drift}, {3, (*Run).vanish},
 	} {
-		if roll -= choice.percent; roll < 0 {
+		roll -= choice.percent
+		if roll < 0 {
 			return choice.take(r, ctx)
 		}
 	}
@@ -157,7 +159,8 @@ func (r *Run) Audit(ctx context.Context) error {
 		for _, e := range page.GetEntries() {
 			log = append(log, oracle.AuditEntry{UID: e.GetResource().GetUid(), Action: e.GetAction(), Actor: e.GetActor()})
 		}
-		request.Cursor, more = page.GetCursor(), page.GetMore()
+		request.Cursor = page.GetCursor()
+		more = page.GetMore()
 	}
 	return r.oracle.Audited(log)
 }

@@ -29,8 +29,8 @@ func call[Request, Response any](
 	return response, err
 }
 
-// send has do make a request, and bring the documents and q up to date if it is accepted. It
-// then tells the oracle. Any refusal but those that are expected is an error.
+// send calls do, which makes a request and, if that is accepted, updates the documents and q. It then tells the
+// oracle. A refusal is an error unless it is listed in expected.
 func (r *Run) send(what string, q *oracle.Request, do func() error, expected ...error) error {
 	if err := r.readJournal(); err != nil {
 		return err
@@ -44,7 +44,8 @@ func (r *Run) send(what string, q *oracle.Request, do func() error, expected ...
 	switch err := do(); {
 	case err == nil:
 		r.Log("%s", what)
-		q.End, q.After = time.Now(), r.declared()
+		q.End = time.Now()
+		q.After = r.declared()
 		r.oracle.Accept(*q)
 		return nil
 	case errors.Is(err, client.ErrProtected) && q.DeleteData:

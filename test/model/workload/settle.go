@@ -19,7 +19,7 @@ import (
 
 const awaitingApproval = "AwaitingApproval"
 
-// view is what Setpoint says of the namespace at one time.
+// view is what Setpoint reports about the namespace at one time.
 type view struct {
 	resources []*apiv1.Resource
 	snapshot  oracle.Snapshot
@@ -32,19 +32,23 @@ func (v view) equal(other view) bool {
 	return v.writes == other.writes && maps.Equal(v.versions, other.versions) && maps.Equal(v.snapshot, other.snapshot)
 }
 
-// look also brings the oracle up to date.
+// look reads the namespace, and also brings the oracle up to date with the journal.
 func (r *Run) look(ctx context.Context) (view, error) {
 	v := view{snapshot: oracle.Snapshot{}, versions: map[string]string{}}
-	request := &apiv1.ListRequest{Selector: &apiv1.Selector{Namespace: r.namespace, Fields: "metadata.namespace=" + r.namespace}}
+	request := &apiv1.ListRequest{
+		Selector: &apiv1.Selector{Namespace: r.namespace, Fields: "metadata.namespace=" + r.namespace},
+	}
 	page, err := call(ctx, r, r.Client.List, request)
 	if err != nil {
 		return v, err
 	}
 	for _, resource := range page.GetResources() {
 		if meta := resource.GetMetadata(); meta.GetNamespace() == r.namespace && resource.GetKind() != "ProviderConfig" {
-			v.resources, v.versions[meta.GetUid()] = append(v.resources, resource), meta.GetResourceVersion()
+			v.resources = append(v.resources, resource)
+			v.versions[meta.GetUid()] = meta.GetResourceVersion()
 			v.snapshot[oracle.ID(meta.GetName())] = oracle.Status{
-				UID: meta.GetUid(), Reason: client.ConditionOf(resource, "Synced").Reason, Deleting: meta.GetDeletionTimestamp() != nil,
+				UID: meta.GetUid(), Reason: client.ConditionOf(resource, "Synced").Reason,
+				Deleting:    meta.GetDeletionTimestamp() != nil,
 				Unconfirmed: strings.HasPrefix(client.ConditionOf(resource, "Ready").Message, "its latest spec has not reached"),
 			}
 		}
@@ -61,20 +65,20 @@ func (r *Run) look(ctx context.Context) (view, error) {
 	return v, err
 }
 
-// passOver gives a pass to each resource that is not paused, and looks again.
+// passOver requests a pass over each resource that is not paused, and then reads the namespace again.
 func (r *Run) passOver(ctx context.Context, v view) (view, error) {
-	passes, cancel := context.WithTimeout(ctx, r.Patience)
+	passes, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	var group errgroup.Group
 	for _, resource := range v.resources {
 		name := resource.GetMetadata().GetName()
-		if slices.ContainsFunc(r.documents, func(d *document) bool { return d.paused && d.gives(name) }) {
+		if slices.ContainsFunc(r.documents, func(d *document) bool { return d.paused && d.covers(name) }) {
 			continue
 		}
 		group.Go(func() error {
 			_, err := call(passes, r, r.Client.Reconcile, &apiv1.ReconcileRequest{Ref: refTo(resource)})
 			if err != nil && !errors.Is(err, client.ErrNotFound) {
-				return fmt.Errorf("%w: %s got no pass when asked: %w", oracle.ErrNotDone, name, err)
+				return fmt.Errorf("%w: %s was not reconciled on request: %w", oracle.ErrNotDone, name, err)
 			}
 			return nil
 		})
@@ -88,7 +92,7 @@ func (r *Run) passOver(ctx context.Context, v view) (view, error) {
 // drain gives passes until they change nothing. Pauses and freezes stay.
 func (r *Run) drain(ctx context.Context) error {
 	r.Log("wait")
-	ctx, cancel := context.WithTimeout(ctx, r.Patience)
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	v, err := r.look(ctx)
 	for err == nil {
@@ -100,14 +104,14 @@ func (r *Run) drain(ctx context.Context) error {
 	return err
 }
 
-// Settle ends pauses and freezes, and waits for a quiet point. Setpoint has to get there by
-// itself: passes are asked for only to confirm it.
+// Settle lifts pauses and freezes, and waits for a quiet point. Setpoint must get there by itself. Passes are
+// requested only to confirm it.
 func (r *Run) Settle(ctx context.Context) error {
 	if err := errors.Join(r.resume(ctx), r.unfreeze(ctx)); err != nil {
 		return err
 	}
 	var v view
-	err := wait.Poll(ctx, r.Patience, func() (err error) {
+	err := wait.Poll(ctx, r.Timeout, func() (err error) {
 		if v, err = r.look(ctx); err != nil {
 			return wait.Stop(err)
 		}

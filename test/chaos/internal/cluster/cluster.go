@@ -1,5 +1,5 @@
-// Package cluster runs Setpoint as real processes on loopback, with a link of its
-// own between each pair of them, and an outside world that no fault touches.
+// Package cluster runs Setpoint as real processes on loopback. Each pair of them talks through its own link. The
+// simulated external system is a separate process that no fault affects.
 package cluster
 
 import (
@@ -31,14 +31,14 @@ const (
 type Programs struct {
 	// Setpoint is built with failpoints, and Template is from MakeTemplate.
 	Setpoint, Template string
-	// Ports hands out those that must stay the same across restarts.
+	// Ports hands out the ports that must stay the same across restarts.
 	Ports *Ports
 }
 
 // Ports counts through a range below the one that the kernel hands out.
 type Ports struct{ next atomic.Int64 }
 
-// NewPorts starts at a random place, so that two harnesses are unlikely to meet.
+// NewPorts starts at a random port, so that two harnesses are unlikely to collide.
 func NewPorts() *Ports {
 	p := &Ports{}
 	p.next.Store(mathrand.Int64N(10_000))
@@ -74,7 +74,7 @@ type Cluster struct {
 	NATS, States, Workers, Providers []*Service
 	// Composer is the provider compose, if the shape has composites.
 	Composer *Service
-	// World reaches the outside things as a person would.
+	// World gives direct access to the external resources, for changes by hand.
 	World *simworld.Remote
 	// Links are named for their two ends, such as "worker1-state". Workers share
 	// "workers-provider", since a provider has one address.
@@ -84,10 +84,10 @@ type Cluster struct {
 	clients []*client.Client
 }
 
-// Start returns once the sim provider's kinds can be used. Stop must follow even an error.
+// Start returns once the sim provider's kinds can be used. The caller must call Stop even after an error.
 func Start(ctx context.Context, programs Programs, dir string, shape Shape) (*Cluster, error) {
 	c := &Cluster{Shape: shape, Dir: dir, Token: rand.Text(), Postgres: &Postgres{}, Links: map[string]*link.Link{}}
-	if err := c.startOutside(ctx, programs); err != nil {
+	if err := c.startDependencies(ctx, programs); err != nil {
 		return c, err
 	}
 	if err := c.Postgres.start(ctx, programs.Template, dir, shape.Standby); err != nil {
@@ -127,13 +127,13 @@ func (c *Cluster) provider(name, link string) *apiv1.Resource {
 	}
 }
 
-// Journal returns the path of the world's record of every call.
-func (c *Cluster) Journal() string { return filepath.Join(c.Dir, "ledger.jsonl") }
+// Journal returns the path of the file in which the simulated external system records every call.
+func (c *Cluster) Journal() string { return filepath.Join(c.Dir, "journal.jsonl") }
 
 // NATSDir returns the folder of a NATS node's store.
 func (c *Cluster) NATSDir(node *Service) string { return filepath.Join(c.Dir, node.Name) }
 
-func (c *Cluster) startOutside(ctx context.Context, programs Programs) error {
+func (c *Cluster) startDependencies(ctx context.Context, programs Programs) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -144,7 +144,8 @@ func (c *Cluster) startOutside(ctx context.Context, programs Programs) error {
 	}
 	for i, port := range ports {
 		node := &Service{Name: fmt.Sprint("nats", i+1), binary: self, dir: c.Dir}
-		node.args = append([]string{natsCommand, node.Name, c.NATSDir(node), port}, slices.Delete(slices.Clone(ports), i, i+1)...)
+		node.args = append([]string{natsCommand, node.Name, c.NATSDir(node), port},
+			slices.Delete(slices.Clone(ports), i, i+1)...)
 		c.NATS = append(c.NATS, node)
 	}
 	c.world = &Service{Name: "world", binary: self, dir: c.Dir, args: []string{worldCommand, c.Journal()}}
@@ -160,7 +161,8 @@ func (c *Cluster) startOutside(ctx context.Context, programs Programs) error {
 func (c *Cluster) define(ctx context.Context, binary string) (err error) {
 	through := func(name string, servers func() []string, nats bool) string {
 		l, failure := link.Open(ctx, servers, nats)
-		if err = errors.Join(err, failure); failure != nil {
+		err = errors.Join(err, failure)
+		if failure != nil {
 			return ""
 		}
 		c.Links[name] = l
@@ -178,8 +180,9 @@ func (c *Cluster) define(ctx context.Context, binary string) (err error) {
 	}
 	for i := range c.Shape.States {
 		name := fmt.Sprint("state", i+1)
-		c.States = append(c.States, service(name, "state", nats(name), "--poll="+c.Poll.String(), "--change-retention="+c.Retention.String(),
-			"--database-url="+c.Postgres.URL(through(name+"-postgres", c.Postgres.address, false))))
+		c.States = append(c.States,
+			service(name, "state", nats(name), "--poll="+c.Poll.String(), "--change-retention="+c.Retention.String(),
+				"--database-url="+c.Postgres.URL(through(name+"-postgres", c.Postgres.address, false))))
 	}
 	for i := range c.Shape.Providers {
 		c.Providers = append(c.Providers, service(fmt.Sprint("provider", i+1), "provider", "sim",
@@ -198,7 +201,7 @@ func (c *Cluster) define(ctx context.Context, binary string) (err error) {
 	return err
 }
 
-// Services returns Setpoint's own.
+// Services returns the state replicas, the providers and the workers.
 func (c *Cluster) Services() []*Service { return slices.Concat(c.States, c.AllProviders(), c.Workers) }
 
 // AllProviders returns the replicas of sim, and compose if it runs.
@@ -209,7 +212,7 @@ func (c *Cluster) AllProviders() []*Service {
 	return append(slices.Clone(c.Providers), c.Composer)
 }
 
-// AwaitReady returns once each of them says that it is.
+// AwaitReady returns once every service reports that it is ready.
 func (c *Cluster) AwaitReady(ctx context.Context) error {
 	for _, s := range c.Services() {
 		if err := s.Process().AwaitReady(ctx); err != nil {
@@ -233,7 +236,7 @@ func (c *Cluster) Client(ctx context.Context, name string) (*client.Client, erro
 	return admin, err
 }
 
-// Stop ends everything, and returns what did not stop cleanly or has logged a fault.
+// Stop stops everything. It returns an error for each service that did not stop cleanly or has logged an error.
 func (c *Cluster) Stop() error {
 	var failures []error
 	for _, admin := range c.clients {
@@ -241,7 +244,7 @@ func (c *Cluster) Stop() error {
 	}
 	for _, s := range slices.Concat(c.Workers, c.AllProviders(), c.States) {
 		if s.Process() != nil {
-			failures = append(failures, s.Process().Stop(), s.faults())
+			failures = append(failures, s.Process().Stop(), s.loggedErrors())
 		}
 	}
 	for _, s := range append(slices.Clone(c.NATS), c.world) {

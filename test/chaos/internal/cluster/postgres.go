@@ -23,7 +23,9 @@ import (
 
 // No fault here loses what the kernel has been given, so fsync would only cost time.
 func postgresSettings() map[string]string {
-	return map[string]string{"fsync": "off", "shared_buffers": "32MB", "wal_retrieve_retry_interval": "100ms", "wal_keep_size": "256MB"}
+	return map[string]string{
+		"fsync": "off", "shared_buffers": "32MB", "wal_retrieve_retry_interval": "100ms", "wal_keep_size": "256MB",
+	}
 }
 
 // MakeTemplate makes a stopped, empty server in dir, for every cluster to copy.
@@ -35,8 +37,7 @@ func MakeTemplate(ctx context.Context, dir string) error {
 	return server.Stop()
 }
 
-// Postgres is the store's server, and perhaps its synchronous standby. Whoever ends
-// or starts one holds its lock.
+// Postgres is the store's server, with an optional synchronous standby. Hold its lock to stop or start either.
 type Postgres struct {
 	sync.Mutex
 	primary atomic.Pointer[localpg.Server]
@@ -92,7 +93,7 @@ func (p *Postgres) address() []string {
 	}
 }
 
-// URL returns the store's, as it is reached through an address.
+// URL returns the store's URL with the given host and port.
 func (p *Postgres) URL(address string) string {
 	primary := p.primary.Load()
 	return strings.Replace(primary.URL("postgres"), fmt.Sprint("127.0.0.1:", primary.Port()), address, 1)
@@ -114,7 +115,7 @@ func (p *Postgres) Crash() error {
 	return err
 }
 
-// Connect opens a session of the harness's own, which no link troubles.
+// Connect opens a direct session, which no link fault affects.
 func (p *Postgres) Connect(ctx context.Context) (*pgconn.PgConn, error) {
 	return pgconn.Connect(ctx, p.primary.Load().URL("postgres"))
 }
@@ -137,7 +138,7 @@ func (p *Postgres) Failover(ctx context.Context, pause time.Duration) (bool, err
 	if p.standby == nil {
 		return false, nil
 	}
-	// As any failover manager does, it promotes only a standby that is in step.
+	// Like any failover manager, promote only a standby that is in sync.
 	err := wait.Poll(ctx, wait.Timeout, func() error {
 		state, err := p.Query(ctx, "SELECT sync_state FROM pg_stat_replication WHERE state = 'streaming'")
 		if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
-// Service is a process that may be ended and started again. Whoever does either holds its lock.
+// Service is a process that may be stopped and started again. Hold its lock to do either.
 type Service struct {
 	sync.Mutex
 	Name string
@@ -31,7 +31,8 @@ func (s *Service) Process() *stack.Process { return s.process.Load() }
 
 // Start returns once a new process listens. It need not be ready.
 func (s *Service) Start(ctx context.Context) error {
-	p, err := stack.Launch(ctx, s.binary, filepath.Join(s.dir, fmt.Sprintf("%s.%d.log", s.Name, len(s.runs)+1)), s.args, s.env)
+	p, err := stack.Launch(ctx, s.binary,
+		filepath.Join(s.dir, fmt.Sprintf("%s.%d.log", s.Name, len(s.runs)+1)), s.args, s.env)
 	if err == nil {
 		s.runs = append(s.runs, p)
 		s.process.Store(p)
@@ -39,7 +40,7 @@ func (s *Service) Start(ctx context.Context) error {
 	return err
 }
 
-// Ask returns what a path of the process's health listener says.
+// Ask returns the body of a GET on the process's health listener.
 func (s *Service) Ask(ctx context.Context, path string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.Process().Health+path, nil)
 	if err != nil {
@@ -64,8 +65,9 @@ func (s *Service) AtFailpoint() (string, bool) {
 	return string(name), found && s.Process().Exited()
 }
 
-// faults returns what the logs of all its processes say that no fault excuses.
-func (s *Service) faults() error {
+// loggedErrors returns the first panic, error or data race in the logs of its processes. No injected fault may cause
+// one.
+func (s *Service) loggedErrors() error {
 	for _, p := range s.runs {
 		for line := range bytes.Lines(p.Log()) {
 			// A spec may ask the sim provider to panic, which its SDK logs and survives.
@@ -84,7 +86,7 @@ func (s *Service) faults() error {
 func Addresses(services ...*Service) func() []string {
 	return func() (addresses []string) {
 		for _, s := range services {
-			// The port of one that has ended may be another's by now.
+			// The port of a process that has exited may have been reused.
 			if p := s.Process(); p != nil && !p.Exited() {
 				addresses = append(addresses, p.Address)
 			}

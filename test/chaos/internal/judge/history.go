@@ -1,5 +1,5 @@
-// Package judge says whether a run kept Setpoint's promises. It does no I/O, and goes
-// by what clients saw and by the outside world's ledger.
+// Package judge decides whether a run kept Setpoint's promises. It does no I/O. It uses only what clients saw and the
+// journal of the simulated external system.
 package judge
 
 import (
@@ -66,7 +66,7 @@ type Op struct {
 	Verb       Verb
 	// Key is "kind/name".
 	Key string
-	// Value is what is to be written, and no other Op has it. Read is what a Swap rests on.
+	// Value is the value to write, and is unique to this Op. Read is the state that a Swap expects.
 	Value string `json:",omitempty"`
 	Read  Seen   `json:",omitzero"`
 
@@ -78,8 +78,8 @@ type Op struct {
 	Attempts int
 }
 
-// step says whether op's answer could follow a state, and returns the next. The zero
-// Seen is absence, which may follow a delete at any time.
+// step reports whether op's response is possible in a state, and returns the next state. The zero Seen means that the
+// resource is absent, which may happen at any time after a delete.
 func step(s Seen, op Op) (bool, Seen) {
 	absent := s == Seen{} || s.Deleting
 	next := Seen{UID: s.UID, Generation: s.Generation + 1, Value: op.Value, Deleting: s.Deleting}
@@ -127,7 +127,8 @@ func History(ops []Op) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
 		if result := porcupine.CheckOperationsTimeout(model, byKey[key], time.Minute); result != porcupine.Ok {
-			return Broken(Linearizable, "the %d requests on %s have no order that explains their answers (%s)", len(byKey[key]), key, result)
+			return Broken(Linearizable, "the %d requests on %s have no order that explains their answers (%s)",
+				len(byKey[key]), key, result)
 		}
 	}
 	return nil

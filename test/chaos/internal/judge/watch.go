@@ -21,8 +21,8 @@ type Log struct {
 	revisions map[int64]Revision
 }
 
-// Add checks that a watcher, whose cursor was after, got the revisions up to its new
-// cursor once each and in order, and that they are what every other watcher got.
+// Add checks that a watcher got each revision between after and its new cursor once and in order, and that other
+// watchers got the same.
 func (l *Log) Add(after int64, got []Revision, cursor int64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -30,7 +30,8 @@ func (l *Log) Add(after int64, got []Revision, cursor int64) error {
 		l.revisions = map[int64]Revision{}
 	}
 	for _, r := range got {
-		if after++; r.Number != after {
+		after++
+		if r.Number != after {
 			return Broken(NoGap, "a watcher got revision %d in place of %d", r.Number, after)
 		}
 		if other, seen := l.revisions[r.Number]; seen && other != r {
@@ -44,9 +45,9 @@ func (l *Log) Add(after int64, got []Revision, cursor int64) error {
 	return nil
 }
 
-// Holds checks that watchers saw each answer that a client got, and returns how many
-// revisions they saw. If the log was pruned under them, they may have missed some.
-func (l *Log) Holds(ops []Op, pruned bool) (int, error) {
+// Contains checks that the watchers saw every result that a client got, and returns how many revisions they saw. If
+// the log was pruned during the run, they may have missed some.
+func (l *Log) Contains(ops []Op, pruned bool) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, op := range ops {
@@ -57,8 +58,8 @@ func (l *Log) Holds(ops []Op, pruned bool) (int, error) {
 	return len(l.revisions), l.noStaleStatus()
 }
 
-// noStaleStatus checks that no condition goes back to an earlier generation, as it would
-// if the word of a pass that has lost its claim were stored.
+// noStaleStatus checks that no condition goes back to an earlier generation, as it would if the report of a pass that
+// has lost its claim were stored.
 func (l *Log) noStaleStatus() error {
 	latest := map[[2]string]int64{}
 	for _, number := range slices.Sorted(maps.Keys(l.revisions)) {
@@ -73,7 +74,8 @@ func (l *Log) noStaleStatus() error {
 		for _, c := range status.Conditions {
 			at := [2]string{r.UID, c.Type}
 			if c.ObservedGeneration < latest[at] {
-				return Broken(OnePass, "revision %d took %s of %s back from generation %d to %d", number, c.Type, r.UID, latest[at], c.ObservedGeneration)
+				return Broken(OnePass, "revision %d took %s of %s back from generation %d to %d",
+					number, c.Type, r.UID, latest[at], c.ObservedGeneration)
 			}
 			latest[at] = c.ObservedGeneration
 		}

@@ -11,15 +11,16 @@ import (
 	"time"
 )
 
-// Trouble is how a link misbehaves. Its zero value is none.
-type Trouble struct {
+// Fault describes how a link misbehaves. The zero value is a healthy link.
+type Fault struct {
 	// Hold keeps all bytes back, as a partition does. They flow again when it ends.
 	Hold bool
 	// Delay is added in each direction.
 	Delay time.Duration
-	// Detour, if set, is where new connections go instead.
-	Detour string
-	// CutBefore is asked about what the server sends, and ends the connection in its place.
+	// Redirect, if set, is the address that new connections go to instead.
+	Redirect string
+	// CutBefore is called with the data that the server sends. If it returns true, the connection is closed and the
+	// data is not delivered.
 	CutBefore func(data []byte) bool
 	// Mangle is the chance that a wake-up or a change published to NATS is dropped,
 	// repeated or held back behind the next.
@@ -33,21 +34,24 @@ type Link struct {
 	nats     bool
 	running  sync.WaitGroup
 
-	mu      sync.Mutex
-	trouble Trouble
-	// changed is closed when the trouble changes.
+	mu    sync.Mutex
+	fault Fault
+	// changed is closed when the fault changes.
 	changed chan struct{}
 	cuts    map[net.Conn]context.CancelFunc
 }
 
-// Open starts a link to whichever servers are there when a connection comes. With
-// nats, it knows where its clients' messages end.
+// Open starts a link. It calls servers for each new connection. If nats is set, the link parses its clients' NATS
+// messages.
 func Open(ctx context.Context, servers func() []string, nats bool) (*Link, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{listener: listener, servers: servers, nats: nats, changed: make(chan struct{}), cuts: map[net.Conn]context.CancelFunc{}}
+	l := &Link{
+		listener: listener, servers: servers, nats: nats, changed: make(chan struct{}),
+		cuts: map[net.Conn]context.CancelFunc{},
+	}
 	l.running.Go(func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
 			ctx, cut := context.WithCancel(context.Background())
@@ -63,12 +67,13 @@ func Open(ctx context.Context, servers func() []string, nats bool) (*Link, error
 // Address returns where clients connect.
 func (l *Link) Address() string { return l.listener.Addr().String() }
 
-// Set replaces the trouble.
-func (l *Link) Set(t Trouble) {
+// Set replaces the link's fault.
+func (l *Link) Set(t Fault) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	close(l.changed)
-	l.trouble, l.changed = t, make(chan struct{})
+	l.fault = t
+	l.changed = make(chan struct{})
 }
 
 // Cut ends every connection.
@@ -87,19 +92,19 @@ func (l *Link) Close() {
 	l.running.Wait()
 }
 
-// await returns the trouble once bytes may flow, or false if ctx ends first.
-func (l *Link) await(ctx context.Context) (Trouble, bool) {
+// await returns the current fault once bytes may flow, or false if ctx ends first.
+func (l *Link) await(ctx context.Context) (Fault, bool) {
 	for {
 		l.mu.Lock()
-		trouble, changed := l.trouble, l.changed
+		fault, changed := l.fault, l.changed
 		l.mu.Unlock()
-		if !trouble.Hold {
-			return trouble, ctx.Err() == nil
+		if !fault.Hold {
+			return fault, ctx.Err() == nil
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return trouble, false
+			return fault, false
 		}
 	}
 }
@@ -117,7 +122,10 @@ func (l *Link) carry(ctx context.Context, cut context.CancelFunc, client net.Con
 		return
 	}
 	defer func() { _ = server.Close() }()
-	context.AfterFunc(ctx, func() { _, _ = client.Close(), server.Close() })
+	context.AfterFunc(ctx, func() {
+		_ = client.Close()
+		_ = server.Close()
+	})
 	next := chunks(client)
 	if l.nats {
 		next = l.mangled(bufio.NewReader(client))
@@ -129,10 +137,10 @@ func (l *Link) carry(ctx context.Context, cut context.CancelFunc, client net.Con
 }
 
 func (l *Link) dial(ctx context.Context) net.Conn {
-	trouble, ok := l.await(ctx)
+	fault, ok := l.await(ctx)
 	servers := l.servers()
-	if trouble.Detour != "" {
-		servers = []string{trouble.Detour}
+	if fault.Redirect != "" {
+		servers = []string{fault.Redirect}
 	}
 	for _, i := range rand.Perm(len(servers)) {
 		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", servers[i]); ok && err == nil {
@@ -155,7 +163,7 @@ type packet struct {
 	sent time.Time
 }
 
-// pump delivers, as a network would, also what was sent by one who has since hung up.
+// pump copies data in one direction. As a network would, it still delivers what was sent before the sender closed.
 func (l *Link) pump(ctx context.Context, next func() ([]byte, error), to net.Conn, fromServer bool) {
 	inFlight := make(chan packet, 256)
 	l.running.Go(func() {
@@ -169,11 +177,11 @@ func (l *Link) pump(ctx context.Context, next func() ([]byte, error), to net.Con
 		}
 	})
 	for p := range inFlight {
-		trouble, ok := l.await(ctx)
-		if !ok || fromServer && trouble.CutBefore != nil && trouble.CutBefore(p.data) {
+		fault, ok := l.await(ctx)
+		if !ok || fromServer && fault.CutBefore != nil && fault.CutBefore(p.data) {
 			return
 		}
-		time.Sleep(time.Until(p.sent.Add(trouble.Delay)))
+		time.Sleep(time.Until(p.sent.Add(fault.Delay)))
 		if _, err := to.Write(p.data); err != nil {
 			return
 		}

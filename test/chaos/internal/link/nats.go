@@ -9,7 +9,7 @@ import (
 	"strconv"
 )
 
-// mangled reads a NATS client's commands whole, and mistreats Setpoint's messages.
+// mangled reads whole commands from a NATS client, and drops, repeats or reorders Setpoint's messages.
 func (l *Link) mangled(r *bufio.Reader) func() ([]byte, error) {
 	var held []byte
 	return func() ([]byte, error) {
@@ -18,7 +18,7 @@ func (l *Link) mangled(r *bufio.Reader) func() ([]byte, error) {
 			return command, err
 		}
 		l.mu.Lock()
-		chance := l.trouble.Mangle
+		chance := l.fault.Mangle
 		l.mu.Unlock()
 		overtaken := held
 		held = nil

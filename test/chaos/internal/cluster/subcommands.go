@@ -17,14 +17,14 @@ import (
 	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
-// The harness runs its own binary with these words to get a NATS node or the world.
+// The harness runs its own binary with these subcommands to start a NATS node or the simulated external system.
 const (
 	natsCommand  = "nats-node"
 	worldCommand = "world"
 )
 
-// Become serves until ctx ends if args ask for one of the harness's own processes.
-func Become(ctx context.Context, args []string) (served bool, err error) {
+// RunSubcommand serves until ctx ends if args name one of those subcommands, and reports whether they do.
+func RunSubcommand(ctx context.Context, args []string) (served bool, err error) {
 	switch {
 	case len(args) > 4 && args[0] == natsCommand:
 		return true, serveNATS(ctx, args[1], args[2], args[3], args[4:])
@@ -35,7 +35,7 @@ func Become(ctx context.Context, args []string) (served bool, err error) {
 	}
 }
 
-// listening logs as a service does.
+// listening logs the line that stack.Launch waits for.
 func listening(address net.Addr) error {
 	return json.NewEncoder(os.Stderr).Encode(struct{ Msg, Address string }{"listening", address.String()})
 }
@@ -63,8 +63,9 @@ func serveNATS(ctx context.Context, name, dir, routePort string, peerPorts []str
 		return err
 	}
 	options := &server.Options{
-		ServerName: name, Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true, Logtime: true,
-		// Clients that learned of the nodes themselves would go round their links.
+		ServerName: name, Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true,
+		StoreDir: dir, NoSigs: true, Logtime: true,
+		// Clients that discovered the nodes' own addresses would bypass their links.
 		Cluster: server.ClusterOpts{Name: "chaos", Host: "127.0.0.1", Port: port, NoAdvertise: true},
 	}
 	for _, peer := range peerPorts {

@@ -11,24 +11,27 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// babbler is a provider that does nothing and answers nonsense. It never says that a
-// thing is absent from the right target: no one could see through that.
-type babbler struct {
+// garbageProvider does nothing and returns malformed responses. It never reports, for the right target, that an
+// external resource is absent: that would be a well-formed lie, which no worker can detect.
+type garbageProvider struct {
 	providerv1.UnimplementedProviderServiceServer
 }
 
 func anyOf[T any](choices ...T) T { return choices[rand.N(len(choices))] }
 
-func anyEnd() error {
-	return anyOf(nil, nil, status.Error(codes.NotFound, "no such thing"), status.Error(codes.DataLoss, "\x00"), status.Error(codes.AlreadyExists, ""))
+func anyError() error {
+	return anyOf(nil, nil, status.Error(codes.NotFound, "not found"),
+		status.Error(codes.DataLoss, "\x00"), status.Error(codes.AlreadyExists, ""))
 }
 
-// anyIndex is mostly right, and otherwise another item's or no one's.
+// anyIndex returns the right index, that of another item, or one that is out of range.
 func anyIndex(i int) int32 { return anyOf(int32(i), int32(i), 0, -1, 1<<30) }
 
 func anyOperation() *providerv1.Operation {
 	return anyOf(nil, &providerv1.Operation{},
-		&providerv1.Operation{State: &providerv1.Operation_Running{Running: &providerv1.Running{PollAfter: &durationpb.Duration{Seconds: -5}}}},
+		&providerv1.Operation{
+			State: &providerv1.Operation_Running{Running: &providerv1.Running{PollAfter: &durationpb.Duration{Seconds: -5}}},
+		},
 		&providerv1.Operation{State: &providerv1.Operation_Error{Error: &providerv1.Error{Class: 99, Message: "\x00"}}})
 }
 
@@ -36,20 +39,27 @@ func anyResults(count int) (results []*providerv1.MutationResult) {
 	for i := range count {
 		// A create that is done and has no id, or a write that never happened.
 		done := &providerv1.Operation{State: &providerv1.Operation_Done{Done: &providerv1.Done{}}}
-		results = append(results, &providerv1.MutationResult{Index: anyIndex(i), Operation: anyOf(done, anyOperation(), anyOperation())})
+		results = append(results,
+			&providerv1.MutationResult{Index: anyIndex(i), Operation: anyOf(done, anyOperation(), anyOperation())})
 	}
 	return results
 }
 
-func (babbler) Describe(context.Context, *providerv1.DescribeRequest) (*providerv1.DescribeResponse, error) {
-	return &providerv1.DescribeResponse{Kinds: []*providerv1.Kind{{ApiVersion: "sim.setpoint.dev/v1", Kind: "Widget", ForProviderSchema: "{"}}}, anyEnd()
+func (garbageProvider) Describe(context.Context, *providerv1.DescribeRequest) (*providerv1.DescribeResponse, error) {
+	return &providerv1.DescribeResponse{
+		Kinds: []*providerv1.Kind{{ApiVersion: "sim.setpoint.dev/v1", Kind: "Widget", ForProviderSchema: "{"}},
+	}, anyError()
 }
 
-func (babbler) GetOperation(context.Context, *providerv1.GetOperationRequest) (*providerv1.GetOperationResponse, error) {
-	return &providerv1.GetOperationResponse{Operation: anyOperation()}, anyEnd()
+func (garbageProvider) GetOperation(
+	context.Context, *providerv1.GetOperationRequest,
+) (*providerv1.GetOperationResponse, error) {
+	return &providerv1.GetOperationResponse{Operation: anyOperation()}, anyError()
 }
 
-func (babbler) Observe(request *providerv1.ObserveRequest, stream providerv1.ProviderService_ObserveServer) error {
+func (garbageProvider) Observe(
+	request *providerv1.ObserveRequest, stream providerv1.ProviderService_ObserveServer,
+) error {
 	response := &providerv1.ObserveResponse{}
 	for i, r := range request.GetResources() {
 		result := &providerv1.ObserveResult{Index: anyIndex(i)}
@@ -66,20 +76,20 @@ func (babbler) Observe(request *providerv1.ObserveRequest, stream providerv1.Pro
 		response.Results = append(response.Results, result)
 	}
 	_ = stream.Send(response) // The worker may have hung up.
-	return anyEnd()
+	return anyError()
 }
 
-func (babbler) Create(request *providerv1.CreateRequest, stream providerv1.ProviderService_CreateServer) error {
+func (garbageProvider) Create(request *providerv1.CreateRequest, stream providerv1.ProviderService_CreateServer) error {
 	_ = stream.Send(&providerv1.CreateResponse{Results: anyResults(len(request.GetMutations()))})
-	return anyEnd()
+	return anyError()
 }
 
-func (babbler) Update(request *providerv1.UpdateRequest, stream providerv1.ProviderService_UpdateServer) error {
+func (garbageProvider) Update(request *providerv1.UpdateRequest, stream providerv1.ProviderService_UpdateServer) error {
 	_ = stream.Send(&providerv1.UpdateResponse{Results: anyResults(len(request.GetMutations()))})
-	return anyEnd()
+	return anyError()
 }
 
-func (babbler) Delete(request *providerv1.DeleteRequest, stream providerv1.ProviderService_DeleteServer) error {
+func (garbageProvider) Delete(request *providerv1.DeleteRequest, stream providerv1.ProviderService_DeleteServer) error {
 	_ = stream.Send(&providerv1.DeleteResponse{Results: anyResults(len(request.GetMutations()))})
-	return anyEnd()
+	return anyError()
 }

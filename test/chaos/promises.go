@@ -18,21 +18,21 @@ import (
 )
 
 const (
-	// calm is how long the world must match, with no write, to count as converged. It
-	// outlasts the slowest write that can be on its way unseen.
-	calm = slowWrite + lateBy + 300*time.Millisecond
-	// quietRounds allows for the failed observations that specs ask of each provider replica.
+	// stablePeriod is how long the external resources must match, without a write, to count as converged. It is longer
+	// than the slowest write that can be in flight.
+	stablePeriod = slowWrite + lateBy + 300*time.Millisecond
+	// quietRounds allows for the failed observations that specs request from each provider replica.
 	quietRounds = 10
 )
 
-// verdict waits for convergence, and then checks every promise.
-func (r *run) verdict(ctx context.Context) error {
+// checkPromises waits for convergence, and then checks every promise.
+func (r *run) checkPromises(ctx context.Context) error {
 	for _, s := range r.Services() {
 		if s.Process().Exited() {
-			return fmt.Errorf("%s has ended by itself; see %s", s.Name, s.Process().LogFile)
+			return fmt.Errorf("%s has exited unexpectedly; see %s", s.Name, s.Process().LogFile)
 		}
 	}
-	declared, writes, err := r.converge(ctx, calm)
+	declared, writes, err := r.converge(ctx, stablePeriod)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,8 @@ func (r *run) verdict(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A last read of every name ties the end state to what was acknowledged.
+	// A final read of every name adds the end state to the history, so that it is checked against the acknowledged
+	// writes.
 	read := map[string]bool{}
 	for _, op := range r.history.all() {
 		if !read[op.Key] {
@@ -49,31 +50,34 @@ func (r *run) verdict(ctx context.Context) error {
 				return err
 			}
 		}
-		if read[op.Key] = true; op.Attempts > 1 {
-			r.tally.repeated++
+		read[op.Key] = true
+		if op.Attempts > 1 {
+			r.stats.repeated++
 		}
 	}
-	if err := r.watchers.await(ctx, head, r.patience); err != nil {
+	if err := r.watchers.await(ctx, head, r.timeout); err != nil {
 		return err
 	}
 	ops := r.history.all()
-	r.tally.requests, r.tally.writes, r.tally.expired = len(ops), writes, int(r.watchers.expired.Load())
-	r.tally.revisions, err = r.watchers.log.Holds(ops, r.watchers.lapsed.Load())
+	r.stats.requests = len(ops)
+	r.stats.writes = writes
+	r.stats.expired = int(r.watchers.expired.Load())
+	r.stats.revisions, err = r.watchers.log.Contains(ops, r.watchers.everExpired.Load())
 	return errors.Join(err, judge.History(ops))
 }
 
-// outside reads the ledger, and fails if anything in it should never have happened.
-func (r *run) outside() (judge.Outside, error) {
+// externalState replays the sim provider's journal, and fails if it has a write that should never have happened.
+func (r *run) externalState() (judge.ExternalState, error) {
 	file, err := os.Open(r.Journal())
 	if err != nil {
-		return judge.Outside{}, err
+		return judge.ExternalState{}, err
 	}
 	var entries []simworld.Entry
 	_, err = simworld.Replay(file, func(e simworld.Entry) { entries = append(entries, e) })
 	if err = errors.Join(err, file.Close()); err != nil {
-		return judge.Outside{}, err
+		return judge.ExternalState{}, err
 	}
-	return judge.Ledger(entries, r.history.all(), r.WriteTimeout)
+	return judge.Journal(entries, r.history.all(), r.WriteTimeout)
 }
 
 func (r *run) declared(ctx context.Context) (all []judge.Declared, head int64, err error) {
@@ -92,43 +96,46 @@ func (r *run) declared(ctx context.Context) (all []judge.Declared, head int64, e
 	return all, head, nil
 }
 
-// converge returns once the world has matched what is declared for a while, with the count of its writes.
+// converge returns once the external resources have matched their specs for the given time. It also returns the number
+// of external writes.
 func (r *run) converge(ctx context.Context, while time.Duration) ([]judge.Declared, int, error) {
-	matching, writes := time.Time{}, -1
-	for end := time.Now().Add(r.patience); ; {
+	matching := time.Time{}
+	writes := -1
+	for end := time.Now().Add(r.timeout); ; {
 		declared, _, mismatch := r.declared(ctx)
-		outside, err := r.outside()
+		external, err := r.externalState()
 		if err != nil {
 			return nil, 0, err
 		}
 		if mismatch == nil {
-			r.tally.unknown, mismatch = outside.Matches(declared)
+			r.stats.unknown, mismatch = external.Matches(declared)
 		}
-		if mismatch != nil || outside.Writes != writes {
-			matching, writes = time.Now(), outside.Writes
+		if mismatch != nil || external.Writes != writes {
+			matching = time.Now()
+			writes = external.Writes
 		}
 		switch {
 		case mismatch == nil && time.Since(matching) >= while:
 			return declared, writes, nil
 		case time.Now().After(end) && mismatch == nil && time.Since(end) > 2*while:
-			return nil, 0, judge.Broken(judge.StaysQuiet, "everything matches, and writes go on")
+			return nil, 0, judge.Broken(judge.StaysQuiet, "everything matches, but writes continue")
 		case time.Now().After(end) && mismatch != nil, !loop.Sleep(ctx, 250*time.Millisecond):
 			return nil, 0, errors.Join(ctx.Err(), mismatch)
 		}
 	}
 }
 
-// staysQuiet gives every resource further passes. None may write outside, and a whole
-// round must come to leave the store as it was. It returns the store's revision.
+// staysQuiet gives every resource further passes. None may make an external write, and eventually a whole round must
+// leave the store unchanged. It returns the store's revision.
 func (r *run) staysQuiet(ctx context.Context, declared []judge.Declared, writes int) (int64, error) {
 	_, head, err := r.declared(ctx)
 	for round := 1; err == nil; round++ {
-		passes, cancel := context.WithTimeout(ctx, r.patience)
+		passes, cancel := context.WithTimeout(ctx, r.timeout)
 		var group errgroup.Group
 		for _, d := range declared {
 			group.Go(func() error {
 				if _, err := r.inspector.Reconcile(passes, &apiv1.ReconcileRequest{Ref: ref(d.Key)}); err != nil {
-					return judge.Broken(judge.Converges, "%s got no pass when asked: %v", d.Key, err)
+					return judge.Broken(judge.Converges, "%s was not reconciled on request: %v", d.Key, err)
 				}
 				return nil
 			})
@@ -136,14 +143,14 @@ func (r *run) staysQuiet(ctx context.Context, declared []judge.Declared, writes 
 		err := group.Wait()
 		cancel()
 		now, after, listErr := r.declared(ctx)
-		outside, ledgerErr := r.outside()
+		external, journalErr := r.externalState()
 		switch {
-		case err != nil || listErr != nil || ledgerErr != nil:
-			return 0, errors.Join(err, listErr, ledgerErr)
-		case outside.Writes != writes:
-			return 0, judge.Broken(judge.StaysQuiet, "%d writes came after convergence", outside.Writes-writes)
+		case err != nil || listErr != nil || journalErr != nil:
+			return 0, errors.Join(err, listErr, journalErr)
+		case external.Writes != writes:
+			return 0, judge.Broken(judge.StaysQuiet, "%d writes came after convergence", external.Writes-writes)
 		case after == head:
-			_, err = outside.Matches(now)
+			_, err = external.Matches(now)
 			return head, err
 		case round == quietRounds:
 			return 0, judge.Broken(judge.StaysQuiet, "round %d of passes still made %d revisions", round, after-head)

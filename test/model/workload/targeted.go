@@ -7,9 +7,9 @@ import (
 	"github.com/setpoint/setpoint/test/model/oracle"
 )
 
-// openings are first steps of an episode. Each aims at a case that chance alone seldom reaches,
-// and leaves the focus on it for the random steps that follow.
-func openings() []step {
+// targetedSteps are steps that may start an episode. Each aims at a case that random steps rarely reach, and keeps the
+// focus on it for the steps that follow.
+func targetedSteps() []step {
 	all := []step{removeByPolicy((*Run).delete), removeByPolicy((*Run).prune), (*Run).lowerByPolicy, (*Run).undoHeld}
 	for _, deleteData := range []bool{false, true} {
 		all = append(all,
@@ -60,7 +60,7 @@ func removeByPolicy(remove step) step {
 	}
 }
 
-// rollBackARaise raises a limit, fills the room, and rolls the raise back.
+// rollBackARaise raises a limit, fills the silo up to it, and rolls the change back.
 func rollBackARaise(deleteData bool) step {
 	return func(r *Run, ctx context.Context) error {
 		d := r.focusOnAny(silo)

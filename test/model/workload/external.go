@@ -83,7 +83,7 @@ func (r *Run) someSilo(ctx context.Context) (t simworld.Resource, found bool, er
 		return !r.takesData(t) || t.Owner == "" || t.Owner != r.last[oracle.ID(t.Name)].UID
 	})
 	near := slices.DeleteFunc(slices.Clone(all), func(t simworld.Resource) bool {
-		return r.focus == nil || !r.focus.gives(t.Name)
+		return r.focus == nil || !r.focus.covers(t.Name)
 	})
 	if len(near) > 0 {
 		all = near
@@ -177,12 +177,14 @@ func (r *Run) restore(ctx context.Context) error {
 	return nil
 }
 
-// takeName sometimes has a stranger keep data under the name that a BlindSilo is about to get.
+// takeName sometimes creates a silo with data, by hand, under the name that a BlindSilo is about to get.
 func (r *Run) takeName(ctx context.Context, name string) error {
 	if r.chance(30) {
 		return nil
 	}
-	stranger := simworld.Resource{Kind: "BlindSilo", Name: name, Storage: simworld.Storage{Limit: 5, BlockSize: 1, Tag: 1, Items: 5}}
+	stranger := simworld.Resource{
+		Kind: "BlindSilo", Name: name, Storage: simworld.Storage{Limit: 5, BlockSize: 1, Tag: 1, Items: 5},
+	}
 	_, err := r.byHand(ctx, copying(stranger))
 	return err
 }
