@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -49,13 +50,15 @@ func Main(m *testing.M) int {
 	return code
 }
 
-// Server starts a private server, with a system identifier of its own, and
-// stops it at cleanup. The test may stop or kill it sooner. Settings override
-// the defaults, which trade durability across a power cut for speed.
+// Server starts a private server, and stops it at cleanup. The test may stop or
+// kill it sooner. Until the test ends, no other server of this package has the
+// same system identifier. Settings override the defaults of fastSettings.
 func Server(t testing.TB, settings map[string]string) *localpg.Server {
 	t.Helper()
 	SkipIfShort(t)
-	server, err := start(t.TempDir(), settings)
+	slot, release := takeSlot()
+	t.Cleanup(release)
+	server, err := start(t.TempDir(), slot, settings)
 	if err != nil {
 		t.Fatalf("pgtest: %v", err)
 	}
@@ -76,16 +79,29 @@ func SkipIfShort(t testing.TB) {
 	}
 }
 
-func start(dir string, settings map[string]string) (*localpg.Server, error) {
-	all := map[string]string{"fsync": "off", "full_page_writes": "off"}
-	maps.Copy(all, settings)
+// fastSettings trade durability across a power cut for speed.
+func fastSettings() map[string]string {
+	return map[string]string{"fsync": "off", "full_page_writes": "off"}
+}
+
+// start runs a server in a subfolder of dir, on a copy of a slot's empty cluster.
+func start(dir string, slot int, settings map[string]string) (*localpg.Server, error) {
+	config := localpg.Config{
+		Dir:      filepath.Join(dir, "postgres"),
+		Settings: fastSettings(),
+		Offline:  os.Getenv("SETPOINT_POSTGRES_MIRROR") == "",
+	}
+	maps.Copy(config.Settings, settings)
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	return localpg.Start(ctx, localpg.Config{
-		Dir:      dir,
-		Settings: all,
-		Offline:  os.Getenv("SETPOINT_POSTGRES_MIRROR") == "",
-	})
+	// Under root, Postgres runs as another user, who must be able to pass through.
+	if err := os.Chmod(dir, 0o711); err != nil {
+		return nil, err
+	}
+	if err := copyEmptyCluster(ctx, slot, config); err != nil {
+		return nil, err
+	}
+	return localpg.Start(ctx, config)
 }
 
 func sharedServer(t testing.TB) *localpg.Server {
@@ -96,8 +112,9 @@ func sharedServer(t testing.TB) *localpg.Server {
 	if shared.server == nil && shared.err == nil {
 		shared.dir, shared.err = os.MkdirTemp("", "pgtest-")
 		if shared.err == nil {
+			slot, _ := takeSlot() // The shared server keeps it until the process ends.
 			// Parallel tests each bring a pool of connections.
-			shared.server, shared.err = start(shared.dir, map[string]string{"max_connections": "500"})
+			shared.server, shared.err = start(shared.dir, slot, map[string]string{"max_connections": "500"})
 		}
 	}
 	if shared.err != nil {

@@ -132,6 +132,9 @@ func TestPrivateServerIsItsOwnClusterAndStopsAtCleanup(t *testing.T) {
 		if query(t, url, identifier) == query(t, pgtest.Database(t), identifier) {
 			t.Error("it has the shared server's system identifier")
 		}
+		if query(t, url, identifier) == query(t, pgtest.Server(t, nil).URL("postgres"), identifier) {
+			t.Error("two private servers have the same system identifier")
+		}
 	})
 	select {
 	case <-done:

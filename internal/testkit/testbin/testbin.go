@@ -58,11 +58,10 @@ func Path(folder, name string, flags ...string) (string, error) {
 }
 
 func build(folder, variant, name string, flags []string) (string, error) {
-	root, err := repositoryRoot()
+	dir, err := CacheDir("testbin", variant)
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(root, ".tools", "testbin", variant)
 	unlock, err := lock(dir)
 	if err != nil {
 		return "", err
@@ -89,6 +88,18 @@ func build(folder, variant, name string, flags []string) (string, error) {
 	return link, os.Link(latest, link)
 }
 
+// CacheDir creates and returns a folder below the repository's .tools, which git ignores and make clean removes.
+func CacheDir(names ...string) (string, error) {
+	if rootErr != nil {
+		return "", rootErr
+	}
+	dir := filepath.Join(root, ".tools", filepath.Join(names...))
+	return dir, os.MkdirAll(dir, 0o755)
+}
+
+// root is found before any test can change the working directory.
+var root, rootErr = repositoryRoot()
+
 // repositoryRoot returns the closest folder above the test's that has a go.work.
 func repositoryRoot() (string, error) {
 	dir, err := os.Getwd()
@@ -103,11 +114,8 @@ func repositoryRoot() (string, error) {
 	return "", errors.New("the working directory is outside the repository")
 }
 
-// lock creates dir, and waits until no other process holds its lock.
+// lock waits until no other process holds the lock of dir.
 func lock(dir string) (unlock func(), err error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
 	file, err := os.Create(filepath.Join(dir, "lock"))
 	if err != nil {
 		return nil, err
