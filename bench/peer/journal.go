@@ -24,7 +24,7 @@ type write struct {
 	Data WidgetData `json:"data"`
 }
 
-// journal is the external system's own account. It outlives a controller that is killed,
+// journal is the external system's own record. It outlives a controller that is killed,
 // but not the machine, so it costs no fsync.
 type journal struct{ file *os.File }
 

@@ -22,7 +22,7 @@ type readiness struct {
 	ready     map[int]bool // By serial.
 }
 
-// sighting is as much of a Widget as tells whether it is Ready.
+// sighting has only the fields of a Widget that tell whether it is Ready.
 type sighting struct {
 	Spec struct {
 		ForProvider struct{ Data struct{ Serial int } }

@@ -36,7 +36,7 @@ func (b *bench) startReplica(ctx context.Context, name string, flags ...string) 
 	return r, nil
 }
 
-// observations returns how many times this process has looked at an external thing.
+// observations returns how many times this process has observed an external resource.
 func (r *replica) observations(ctx context.Context) (count int, err error) {
 	err = r.metrics.get(ctx, observationsPath, &count)
 	return count, err
