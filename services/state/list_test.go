@@ -8,7 +8,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/selector"
+	"github.com/setpoint/setpoint/services/state/internal/model/selector"
 )
 
 // list reads all pages, and returns "kind/namespace/name" for each resource.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	"github.com/setpoint/setpoint/migrations"
-	"github.com/setpoint/setpoint/services/state/internal/rekey"
-	"github.com/setpoint/setpoint/services/state/internal/restore"
-	"github.com/setpoint/setpoint/services/state/internal/seal"
+	"github.com/setpoint/setpoint/services/state/internal/control/rekey"
+	"github.com/setpoint/setpoint/services/state/internal/control/restore"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	"github.com/setpoint/setpoint/migrations"
-	"github.com/setpoint/setpoint/services/state/internal/seal"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 

@@ -22,11 +22,11 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/internal/platform/rpc"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/auth"
-	"github.com/setpoint/setpoint/services/state/internal/fault"
-	"github.com/setpoint/setpoint/services/state/internal/gate"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/redact"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/redact"
+	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
 )
 
 // streamWorkers keep their grown stacks from call to call.
@@ -35,18 +35,18 @@ const streamWorkers = 128
 // server checks each call's token, admits it, and maps its errors.
 type server struct {
 	*grpc.Server
-	tokens *auth.Authenticator
+	tokens *identity.Authenticator
 	log    *slog.Logger
-	gate   *gate.Gate
+	gate   *inflight.Gate
 	calls  metrics.Calls
 	// kinds says which fields of a response to redact.
-	kinds func() *kinds.Catalog
+	kinds func() *catalog.Catalog
 	// explain adds to an error what is known of its cause.
 	explain func(error) error
 }
 
-func newServer(tokens *auth.Authenticator, log *slog.Logger, tracing trace.TracerProvider, registry metrics.Registry) *server {
-	s := &server{tokens: tokens, log: log, gate: gate.New(), calls: registry.Calls()}
+func newServer(tokens *identity.Authenticator, log *slog.Logger, tracing trace.TracerProvider, registry metrics.Registry) *server {
+	s := &server{tokens: tokens, log: log, gate: inflight.New(), calls: registry.Calls()}
 	options := []grpc.ServerOption{grpc.NumStreamWorkers(streamWorkers), grpc.StreamInterceptor(s.stream)}
 	// Workers' calls are batches, whose items each carry a trace of their own.
 	if _, off := tracing.(noop.TracerProvider); !off {
@@ -75,7 +75,7 @@ func (s *server) unary(method string, handler grpc.MethodHandler) grpc.MethodHan
 	return func(service any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (response any, err error) {
 		err = s.guard(ctx, method, func(ctx context.Context) (err error) {
 			if public {
-				var pass *gate.Pass
+				var pass *inflight.Pass
 				ctx, pass = s.gate.Enter(ctx)
 				defer pass.Leave()
 				decode = func(request any) error { return pass.Receive(ctx, request) }
@@ -96,7 +96,7 @@ func (s *server) stream(service any, stream grpc.ServerStream, info *grpc.Stream
 		var watchdog sync.WaitGroup
 		defer watchdog.Wait()
 		defer end(nil)
-		if auth.From(ctx).GetExpireTime() != nil {
+		if identity.From(ctx).GetExpireTime() != nil {
 			watchdog.Go(func() { end(s.tokens.Lapse(ctx)) })
 		}
 		guarded := guardedStream{ServerStream: stream, ctx: ctx}
@@ -117,7 +117,7 @@ type guardedStream struct {
 	grpc.ServerStream
 	ctx context.Context
 	// pass is nil for a call that does not go through the gate.
-	pass *gate.Pass
+	pass *inflight.Pass
 }
 
 func (s guardedStream) Context() context.Context { return s.ctx }

@@ -34,17 +34,17 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/migrations"
-	"github.com/setpoint/setpoint/services/state/internal/api"
-	"github.com/setpoint/setpoint/services/state/internal/auth"
-	"github.com/setpoint/setpoint/services/state/internal/fault"
-	"github.com/setpoint/setpoint/services/state/internal/nodes"
-	"github.com/setpoint/setpoint/services/state/internal/queries"
-	"github.com/setpoint/setpoint/services/state/internal/relay"
-	"github.com/setpoint/setpoint/services/state/internal/seal"
+	"github.com/setpoint/setpoint/services/state/internal/control"
+	"github.com/setpoint/setpoint/services/state/internal/control/watchers"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/relay"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/nodes"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/queries"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 	"github.com/setpoint/setpoint/services/state/internal/store"
-	"github.com/setpoint/setpoint/services/state/internal/sweep"
-	"github.com/setpoint/setpoint/services/state/internal/waiting"
-	"github.com/setpoint/setpoint/services/state/internal/work"
 )
 
 const (
@@ -82,8 +82,8 @@ type Config struct {
 	TracerProvider trace.TracerProvider
 }
 
-func (c Config) tokens() auth.Tokens {
-	return auth.Tokens{Admin: bearer.Token(c.AdminToken), Worker: bearer.Token(c.WorkerToken)}
+func (c Config) tokens() identity.Tokens {
+	return identity.Tokens{Admin: bearer.Token(c.AdminToken), Worker: bearer.Token(c.WorkerToken)}
 }
 
 func (c Config) validate() error {
@@ -221,11 +221,11 @@ func (r *replica) serve(ctx context.Context) error {
 	agents := &nodes.Service{Store: r.store, Stopping: ctx.Done()}
 	// Sweeps are bound by CPU. Given all the cores, they would make every edit queue for one.
 	forSweeps := semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
-	works := &work.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Slices: forSweeps, Stopping: ctx.Done()}
-	server := newServer(auth.New(r.tokens(), r.store), r.Log, r.TracerProvider, r.metrics)
+	works := &dispatch.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Slices: forSweeps, Stopping: ctx.Done()}
+	server := newServer(identity.New(r.tokens(), r.store), r.Log, r.TracerProvider, r.metrics)
 	server.kinds, server.explain = r.store.Kinds, r.store.Explain
-	watches := waiting.NewRoom(r.store)
-	apiv1.RegisterResourceServiceServer(server, &api.Service{
+	watches := watchers.NewRoom(r.store)
+	apiv1.RegisterResourceServiceServer(server, &control.Service{
 		Store: r.store, Bus: r.bus, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Watches: watches, Stopping: ctx.Done(),
 	})
 	workerv1.RegisterNodeServiceServer(server, agents)
@@ -256,7 +256,7 @@ func (r *replica) serve(ctx context.Context) error {
 	return parts.Wait()
 }
 
-func (r *replica) maintain(ctx context.Context, works *work.Service) {
+func (r *replica) maintain(ctx context.Context, works *dispatch.Service) {
 	retention := store.Retention{
 		Changes: cmp.Or(r.ChangeRetention, defaultChangeRetention),
 		Events:  cmp.Or(r.EventRetention, defaultEventRetention),

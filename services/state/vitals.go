@@ -10,7 +10,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/internal/resource/health"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/problem"
+	"github.com/setpoint/setpoint/services/state/internal/model/problem"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 

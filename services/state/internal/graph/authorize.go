@@ -7,17 +7,15 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/effect"
-	"github.com/setpoint/setpoint/internal/resource/manifest"
-	"github.com/setpoint/setpoint/services/state/internal/consent"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // Subject returns what package consent needs to know of a resource.
 func Subject(tx *store.Tx, r *store.Record) consent.Subject {
-	return consent.Subject{Record: r, Traits: Kind(tx, r).Record.GetTraits(), Adopts: r.GetAdopt() || NamedToAdopt(tx, r)}
+	return consent.Subject{Record: r, Traits: tx.KindOf(r).Traits(), Adopts: r.GetAdopt() || NamedToAdopt(tx, r)}
 }
 
 // Authorize is the one check before an external write. R has the ledger from before the write,
@@ -41,7 +39,7 @@ func Authorize(tx *store.Tx, r *store.Record, intent *workerv1.Intent) (*storev1
 	// The users of r take the cause of their own changes from here. Its authorship has an edit of its own.
 	if cause := verdict.Cause; cause.GetThrough() != "" || cause.GetActor() == "" {
 		r.WriteCause = consent.WithoutConsent(cause)
-		r.WriteCause.Time = cmp.Or(cause.GetTime(), timestamppb.New(tx.Now))
+		r.WriteCause.Time = cmp.Or(cause.GetTime(), timestamppb.New(tx.Now()))
 	}
 	if intent.GetId() == "" || given.GetMarked() {
 		return nil, nil
@@ -94,10 +92,10 @@ func holdFor(tx *store.Tx, r *store.Record, intent *workerv1.Intent, verdict con
 // which a pause says to leave alone, or nil.
 func FirstKept(tx *store.Tx, records []*store.Record) *store.Record {
 	for _, r := range records {
-		envelope, err := kinds.ParseEnvelope(store.Declared(r))
+		envelope, err := catalog.ParseEnvelope(r.Declared())
 		// A paused delete holds up the delete of what it uses by itself.
-		kept := err != nil || envelope.Orphan() || r.GetPaused() && !store.Deleting(r)
-		if kept && Kind(tx, r).Record.GetKind().GetHoldsData() {
+		kept := err != nil || envelope.Orphan() || r.GetPaused() && !r.Deleting()
+		if kept && tx.KindOf(r).HoldsData() {
 			return r
 		}
 	}
@@ -107,12 +105,12 @@ func FirstKept(tx *store.Tx, records []*store.Record) *store.Record {
 // authorizeRemoval judges the delete of a child that has no external resource and so meets
 // no Mark, such as a Secret. It reports whether the record may go.
 func authorizeRemoval(tx *store.Tx, r *store.Record) (bool, error) {
-	kind := Kind(tx, r)
-	if !consent.Limited(r.GetDeletion()) || kind.Managed() || kind.Composite() || kind.Name == kinds.Pod {
+	kind := tx.KindOf(r)
+	if !consent.Limited(r.GetDeletion()) || kind.Managed() || kind.Composite() || kind.Name == catalog.Pod {
 		return true, nil
 	}
-	next := store.Clone(r)
-	intent := &workerv1.Intent{Effect: effect.Delete, Id: effect.ID(effect.Delete, nil), Loss: manifest.ShortName(r.GetResource())}
+	next := r.Clone()
+	intent := &workerv1.Intent{Effect: effect.Delete, Id: effect.ID(effect.Delete, nil), Loss: r.ShortName()}
 	hold, err := Authorize(tx, next, intent)
 	if hold != nil {
 		tx.Put(next)
@@ -127,10 +125,10 @@ func PassOn(tx *store.Tx, was *store.Record, cause *consent.Cause) error {
 	if was == nil || !consent.Flagged(cause) {
 		return nil
 	}
-	k := key.Of(was.GetResource())
+	k := was.Key()
 	renewal := NewValue(tx, was)
 	for _, user := range tx.Users([]string{k}, store.Filter{Live: true})[k] {
-		if !Kind(tx, user).Managed() || !HasThing(user) {
+		if !tx.KindOf(user).Managed() || !user.HasExternal() {
 			continue
 		}
 		fields := consent.Affected(tx.Get, user, was)

@@ -13,8 +13,8 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -73,30 +73,25 @@ func Rival(tx *store.Tx, kind, uid string, l *workerv1.Ledger) *store.Record {
 // RivalName names, for r's status, the resource that owns the external resource which r names.
 // Whoever can read r's namespace reads this, so it names nothing of another.
 func RivalName(r, rival *store.Record) string {
-	namespace := rival.GetResource().GetMetadata().GetNamespace()
-	if namespace != "" && namespace != r.GetResource().GetMetadata().GetNamespace() {
+	namespace := rival.Namespace()
+	if namespace != "" && namespace != r.Namespace() {
 		return "a resource of another namespace"
 	}
-	return key.Located(key.Of(rival.GetResource()))
+	return key.Located(rival.Key())
 }
 
 // ExternalName returns the name or id that a managed resource's thing goes by, or
 // "" while the target has yet to choose one.
-func ExternalName(kind *kinds.Kind, r *store.Record) string {
-	meta := r.GetResource().GetMetadata()
+func ExternalName(kind *catalog.Kind, r *store.Record) string {
+	meta := r.Meta()
 	switch named := meta.GetAnnotations()[manifest.ExternalName]; {
-	case Bound(r):
+	case r.Bound():
 		return r.GetLedger().GetExternalName()
-	case kind.Record.GetTraits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME:
+	case kind.Traits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME:
 		return cmp.Or(named, r.GetFirstName(), meta.GetName())
 	default:
 		return named
 	}
-}
-
-// Bound reports whether a resource's external name and ProviderConfig are fixed.
-func Bound(r *store.Record) bool {
-	return r.GetLedger().GetEstablished() || r.GetLedger().GetTarget() != ""
 }
 
 // Rebind moves r's hold from the thing of its present ledger to that of next,
@@ -106,7 +101,7 @@ func Rebind(tx *store.Tx, r *store.Record, next *workerv1.Ledger) {
 	if was.GetTarget() == next.GetTarget() && was.GetIdentity() == next.GetIdentity() && slices.Equal(was.GetParts(), next.GetParts()) {
 		return
 	}
-	kind, uid := key.KindOf(r.GetResource()), store.UID(r)
+	kind, uid := r.KindName(), r.UID()
 	from, to := Identities(kind, was), Identities(kind, next)
 	tx.Load(store.Needs{Identities: slices.Concat(from, to)})
 	for _, identity := range from {
@@ -121,19 +116,16 @@ func Rebind(tx *store.Tx, r *store.Record, next *workerv1.Ledger) {
 	}
 }
 
-// ConfigKey returns the key of a managed resource's ProviderConfig.
-func ConfigKey(r *store.Record) string { return store.Referent(r, "") }
-
 // JoinTarget reports whether r may be bound to a target. It may not while other
 // resources of its ProviderConfig are bound to the target that it led to before:
 // a mistyped address must not scatter new things over a second server.
 func JoinTarget(tx *store.Tx, r *store.Record, target string) bool {
-	config := tx.Get(ConfigKey(r))
+	config := tx.Get(r.ConfigKey())
 	if config == nil || config.GetTarget() == target {
 		return true
 	}
 	if old := config.GetTarget(); old != "" {
-		for _, user := range tx.Users([]string{ConfigKey(r)}, store.Filter{})[ConfigKey(r)] {
+		for _, user := range tx.Users([]string{r.ConfigKey()}, store.Filter{})[r.ConfigKey()] {
 			if user.GetLedger().GetTarget() == old {
 				// A person's word frees that one resource, and moves no config.
 				return r.GetRebinding()
@@ -154,18 +146,18 @@ func ForgetTarget(tx *store.Tx, config *store.Record) {
 // NoteCopy records on r's ProviderConfig that it leads to a copy of a target. All its users look again,
 // since that is how those without a stamp of their own come to be recognised there.
 func NoteCopy(tx *store.Tx, r *store.Record, found *workerv1.TargetCopy) {
-	config := tx.Get(ConfigKey(r))
+	config := tx.Get(r.ConfigKey())
 	if config == nil || proto.Equal(config.GetCopy(), found) {
 		return
 	}
-	config = store.Clone(config)
+	config = config.Clone()
 	config.Copy = found
 	tx.Put(config)
-	tx.WakeUsers(ConfigKey(r), workerv1.Lane_LANE_BULK)
+	tx.WakeUsers(r.ConfigKey(), workerv1.Lane_LANE_BULK)
 }
 
 func setTarget(tx *store.Tx, config *store.Record, target string) {
-	config = store.Clone(config)
+	config = config.Clone()
 	config.Target = target
 	tx.Put(config)
 }
@@ -175,7 +167,7 @@ func setTarget(tx *store.Tx, config *store.Record, target string) {
 func SetLedger(tx *store.Tx, r *store.Record, l *workerv1.Ledger) {
 	Rebind(tx, r, l)
 	r.Ledger = l
-	meta := r.GetResource().GetMetadata()
+	meta := r.Meta()
 	show := func(annotation, value string) {
 		if meta.Annotations == nil {
 			meta.Annotations = map[string]string{}

@@ -4,10 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/status"
-	"github.com/setpoint/setpoint/services/state/internal/consent"
-	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -35,7 +34,7 @@ func Children(tx *store.Tx, r *store.Record) []*store.Record {
 	tx.Load(store.Needs{UIDs: slices.Collect(maps.Values(inventory))})
 	var children []*store.Record
 	for _, k := range slices.Sorted(maps.Keys(inventory)) {
-		if child := tx.ByUID(inventory[k]); child.GetParent() == store.UID(r) {
+		if child := tx.ByUID(inventory[k]); child.GetParent() == r.UID() {
 			children = append(children, child)
 		}
 	}
@@ -72,8 +71,8 @@ func dismissChildren(tx *store.Tx, parent *store.Record) error {
 
 // MarkChild accepts the delete of a child, for the cause of its parent's.
 func MarkChild(tx *store.Tx, child, parent *store.Record) (*store.Record, error) {
-	cause := consent.ToChild(consent.Deletion(parent), key.Of(parent.GetResource()))
-	return Mark(tx, child, cause, "delete of "+manifest.ShortName(parent.GetResource()))
+	cause := consent.ToChild(consent.Deletion(parent), parent.Key())
+	return Mark(tx, child, cause, "delete of "+parent.ShortName())
 }
 
 // ReleaseChildren leaves the children of a parent without an owner.
@@ -84,7 +83,7 @@ func ReleaseChildren(tx *store.Tx, parent *store.Record) error {
 		}
 	}
 	for _, child := range Children(tx, parent) {
-		next := store.Clone(child)
+		next := child.Clone()
 		next.Parent, next.Resource.Metadata.OwnerReferences = "", nil
 		tx.Put(next)
 		if err := SetPausedAbove(tx, next, ""); err != nil {
@@ -99,7 +98,7 @@ func ReleaseChildren(tx *store.Tx, parent *store.Record) error {
 func awaitedChildren(tx *store.Tx, parent *store.Record) string {
 	children, needed := Children(tx, parent), map[string]bool{}
 	for _, child := range children {
-		for _, k := range store.ReferenceKeys(child) {
+		for _, k := range child.ReferenceKeys() {
 			needed[k] = true
 		}
 	}
@@ -113,9 +112,9 @@ func awaitedChildren(tx *store.Tx, parent *store.Record) string {
 	}
 	var why string
 	for _, child := range first {
-		s, _ := status.Parse(child.GetResource().GetStatus()) // What cannot be read explains nothing.
+		s, _ := status.Parse(child.Status()) // What cannot be read explains nothing.
 		if failing := s.Get(status.Synced).Reason == status.ReconcileError; s.Trouble() != "" && (why == "" || failing) {
-			if why = "; " + key.Short(key.Of(child.GetResource())) + ": " + s.Trouble(); failing {
+			if why = "; " + key.Short(child.Key()) + ": " + s.Trouble(); failing {
 				break
 			}
 		}

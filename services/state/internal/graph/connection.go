@@ -6,41 +6,39 @@ import (
 	"slices"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/consent"
-	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/seal"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // Owns reports whether secret is the connection secret of the resource with a UID.
 func Owns(uid string, secret *store.Record) bool {
-	return secret.GetParent() == "" && slices.ContainsFunc(secret.GetResource().GetMetadata().GetOwnerReferences(),
+	return secret.GetParent() == "" && slices.ContainsFunc(secret.Meta().GetOwnerReferences(),
 		func(o *apiv1.OwnerReference) bool { return o.GetUid() == uid })
 }
 
 // MayWrite reports whether secret is owner's connection secret, or was that of the
 // same thing and may become it again.
 func MayWrite(tx *store.Tx, owner, secret *store.Record) bool {
-	if Owns(store.UID(owner), secret) {
+	if Owns(owner.UID(), secret) {
 		return true
 	}
 	// What a resource reads, it cannot also write.
-	return secret.GetReleasedFrom() == thingName(tx, owner) && !slices.Contains(store.ReferenceKeys(owner), key.Of(secret.GetResource()))
+	return secret.GetReleasedFrom() == thingName(tx, owner) && !slices.Contains(owner.ReferenceKeys(), secret.Key())
 }
 
 // thingName names the thing of a managed resource as its manifest does.
 func thingName(tx *store.Tx, r *store.Record) string {
-	kind := Kind(tx, r)
-	return fmt.Sprintf("%s %s %q", kind.Name, ConfigKey(r), ExternalName(kind, r))
+	kind := tx.KindOf(r)
+	return fmt.Sprintf("%s %s %q", kind.Name, r.ConfigKey(), ExternalName(kind, r))
 }
 
 // OwnerReference returns the mark that owner leaves on its connection secret or its child.
 func OwnerReference(owner *store.Record) []*apiv1.OwnerReference {
 	o := owner.GetResource()
-	return []*apiv1.OwnerReference{{ApiVersion: o.GetApiVersion(), Kind: o.GetKind(), Name: o.GetMetadata().GetName(), Uid: store.UID(owner)}}
+	return []*apiv1.OwnerReference{{ApiVersion: o.GetApiVersion(), Kind: o.GetKind(), Name: o.GetMetadata().GetName(), Uid: owner.UID()}}
 }
 
 // WriteConnectionSecret brings the connection secret of owner, which has yet to
@@ -61,9 +59,9 @@ func WriteConnectionSecret(tx *store.Tx, k *seal.Ring, owner *store.Record, name
 	if owner.ConnectionSecret = name; name == "" {
 		return true, nil
 	}
-	isNew := !Owns(store.UID(owner), secret)
-	if secret = store.Clone(secret); secret == nil {
-		secret = NewRecord(tx, tx.Kinds().Get(kinds.Secret), owner.GetResource().GetMetadata().GetNamespace(), name)
+	isNew := !Owns(owner.UID(), secret)
+	if secret = secret.Clone(); secret == nil {
+		secret = NewRecord(tx, tx.Kinds().Get(catalog.Secret), owner.Namespace(), name)
 	}
 	if isNew {
 		secret.Resource.Metadata.OwnerReferences, secret.ReleasedFrom = OwnerReference(owner), ""
@@ -81,7 +79,7 @@ func WriteConnectionSecret(tx *store.Tx, k *seal.Ring, owner *store.Record, name
 	if err != nil || len(changed) == 0 && !isNew {
 		return true, err
 	}
-	tx.Renew(secret, "written for "+manifest.ShortName(owner.GetResource()))
+	tx.Renew(secret, "written for "+owner.ShortName())
 	if err := ShowStored(tx, secret); err != nil {
 		return true, err
 	}
@@ -111,14 +109,14 @@ func ReleaseConnectionSecret(tx *store.Tx, owner *store.Record, keep bool) {
 		return
 	}
 	secret := tx.Get(SecretKey(owner, owner.GetConnectionSecret()))
-	if !Owns(store.UID(owner), secret) {
+	if !Owns(owner.UID(), secret) {
 		return
 	}
-	if !keep && len(Children(tx, secret)) == 0 && holdup(tx, secret, Users(tx, []*store.Record{secret}, store.Filter{Limit: 1})[store.UID(secret)]) == "" {
+	if !keep && len(Children(tx, secret)) == 0 && holdup(tx, secret, Users(tx, []*store.Record{secret}, store.Filter{Limit: 1})[secret.UID()]) == "" {
 		tx.Remove(secret)
 		return
 	}
-	secret = store.Clone(secret)
+	secret = secret.Clone()
 	secret.Resource.Metadata.OwnerReferences, secret.ReleasedFrom, secret.InheritedKeys = nil, thingName(tx, owner), nil
 	tx.Put(secret)
 }

@@ -9,14 +9,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/admit"
-	"github.com/setpoint/setpoint/services/state/internal/consent"
-	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -41,25 +39,25 @@ func Settle(tx *store.Tx, uids []string) (map[string]bool, error) {
 		removed := false
 		for _, was := range records {
 			// Removing an earlier one may have taken its connection secret along.
-			r := tx.ByUID(store.UID(was))
-			if r != nil && r.GetFamily() != nil && holdup(tx, r, users[store.UID(r)]) == "" {
+			r := tx.ByUID(was.UID())
+			if r != nil && r.GetFamily() != nil && holdup(tx, r, users[r.UID()]) == "" {
 				if err := dismissChildren(tx, r); err != nil {
 					return nil, err
 				}
 			}
 			switch {
 			case r == nil:
-			case holdup(tx, r, users[store.UID(r)]) != "" || len(Children(tx, r)) > 0:
-				held = append(held, store.UID(r))
-			case HasThing(r) || r.GetLedger().GetCall() != nil || r.GetLedger().GetHoldUntil().AsTime().After(tx.Now):
-				needPass[store.UID(r)] = true
+			case holdup(tx, r, users[r.UID()]) != "" || len(Children(tx, r)) > 0:
+				held = append(held, r.UID())
+			case r.HasExternal() || r.GetLedger().GetCall() != nil || r.GetLedger().GetHoldUntil().AsTime().After(tx.Now()):
+				needPass[r.UID()] = true
 			default:
 				allowed, err := authorizeRemoval(tx, r)
 				if err != nil {
 					return nil, err
 				}
 				if !allowed {
-					held = append(held, store.UID(r))
+					held = append(held, r.UID())
 					continue
 				}
 				// If it has a connection secret, that is for a thing which it only watched.
@@ -78,7 +76,7 @@ func Settle(tx *store.Tx, uids []string) (map[string]bool, error) {
 func Carry(tx *store.Tx, records []*store.Record) error {
 	uids := make([]string, len(records))
 	for i, r := range records {
-		uids[i] = store.UID(r)
+		uids[i] = r.UID()
 	}
 	needPass, err := Settle(tx, uids)
 	for _, uid := range uids {
@@ -92,15 +90,15 @@ func Carry(tx *store.Tx, records []*store.Record) error {
 // Mark accepts the delete of a record, and returns it as it then is. That starts a new
 // generation, so that a pass under way may begin no write. Why is for its history.
 func Mark(tx *store.Tx, live *store.Record, cause *consent.Cause, why string) (*store.Record, error) {
-	if store.Deleting(live) && !live.GetCancelling() && !consent.Allows(cause, consent.Deletion(live)) {
+	if live.Deleting() && !live.GetCancelling() && !consent.Allows(cause, consent.Deletion(live)) {
 		return live, nil
 	}
-	next := store.Clone(live)
+	next := live.Clone()
 	next.Deletion, next.DeleteData, next.Cancelling = cause, consent.Flagged(cause), false
 	next.Pending, next.Hold = nil, nil
 	tx.Renew(next, why)
-	if !store.Deleting(live) {
-		next.Resource.Metadata.DeletionTimestamp = timestamppb.New(tx.Now)
+	if !live.Deleting() {
+		next.Resource.Metadata.DeletionTimestamp = timestamppb.New(tx.Now())
 	}
 	if err := errors.Join(HideHold(next), ShowDeleting(tx, next, "")); err != nil {
 		return nil, err
@@ -109,43 +107,33 @@ func Mark(tx *store.Tx, live *store.Record, cause *consent.Cause, why string) (*
 	return next, nil
 }
 
-// HasThing reports whether a resource has, or may have, a thing outside.
-func HasThing(r *store.Record) bool {
-	return r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED || r.GetLedger().GetCreateUnresolved()
-}
-
-// UserFinalizers returns a record's finalizers without Setpoint's own.
-func UserFinalizers(r *store.Record) []string {
-	return slices.DeleteFunc(slices.Clone(r.GetResource().GetMetadata().GetFinalizers()), func(f string) bool { return f == admit.Finalizer })
-}
-
 // holdup says what keeps the delete of r from going ahead, its children apart, or returns "".
 func holdup(tx *store.Tx, r *store.Record, users []*store.Record) string {
 	if r.GetPaused() {
 		return pauseMessage(r)
 	}
 	// A child that uses its owner goes before it in any case.
-	if users = slices.DeleteFunc(slices.Clone(users), func(user *store.Record) bool { return user.GetParent() == store.UID(r) }); len(users) > 0 {
+	if users = slices.DeleteFunc(slices.Clone(users), func(user *store.Record) bool { return user.GetParent() == r.UID() }); len(users) > 0 {
 		return "waiting for its users to go: " + NameWithin(r, users)
 	}
-	if finalizers := UserFinalizers(r); len(finalizers) > 0 {
+	if finalizers := r.UserFinalizers(); len(finalizers) > 0 {
 		return "waiting for its finalizers to be removed: " + strings.Join(finalizers, ", ")
 	}
 	// No policy consents to any other delete, so each protected child is judged at its Mark.
 	byPolicy := !r.GetDeleteData() && !r.GetFamily().GetOrphanChildren() && r.GetFamily() != nil && consent.Deletion(r).GetType() == consent.Delete
 	if child := Unconfirmed(tx, r); child != nil && byPolicy {
-		return "its latest spec has not reached " + manifest.ShortName(child.GetResource()) + ", which is protected; delete it again with --delete-data or --cascade=orphan, or withdraw the delete with --cancel"
+		return "its latest spec has not reached " + child.ShortName() + ", which is protected; delete it again with --delete-data or --cascade=orphan, or withdraw the delete with --cancel"
 	}
-	if node := NodeOf(tx, r); node.GetNode() != nil && !node.GetNode().GetLost() && !pod.ParseStatus(r.GetResource().GetStatus()).Finished() {
-		return "waiting for " + manifest.ShortName(node.GetResource()) + " to stop it"
+	if node := NodeOf(tx, r); node.GetNode() != nil && !node.GetNode().GetLost() && !pod.ParseStatus(r.Status()).Finished() {
+		return "waiting for " + node.ShortName() + " to stop it"
 	}
 	return ""
 }
 
 // NodeOf returns the Node that a Pod is bound to, or nil.
 func NodeOf(tx *store.Tx, r *store.Record) *store.Record {
-	if name := r.GetResource().GetMetadata().GetLabels()[pod.NodeLabel]; name != "" && key.KindOf(r.GetResource()) == kinds.Pod {
-		return tx.Get(key.New(kinds.Node, "", name))
+	if name := r.Meta().GetLabels()[pod.NodeLabel]; name != "" && r.KindName() == catalog.Pod {
+		return tx.Get(key.New(catalog.Node, "", name))
 	}
 	return nil
 }
@@ -156,7 +144,7 @@ func explainHoldups(tx *store.Tx, uids []string, users map[string][]*store.Recor
 		if r == nil {
 			continue
 		}
-		r = store.Clone(r)
+		r = r.Clone()
 		if err := errors.Join(ShowDeleting(tx, r, cmp.Or(holdup(tx, r, users[uid]), awaitedChildren(tx, r))), ShowHold(r)); err != nil {
 			return err
 		}
@@ -168,26 +156,26 @@ func explainHoldups(tx *store.Tx, uids []string, users map[string][]*store.Recor
 // ShowDeleting puts into the status of r, which has yet to be Put, that it is
 // being deleted, and what holds that up, if anything.
 func ShowDeleting(tx *store.Tx, r *store.Record, holdup string) error {
-	s, err := status.Parse(r.GetResource().GetStatus())
+	s, err := status.Parse(r.Status())
 	if err != nil {
 		return err
 	}
 	s.Set(status.Condition{
 		Type: status.Ready, Status: status.False, Reason: status.Deleting, Message: holdup,
 		ObservedGeneration: s.Get(status.Ready).ObservedGeneration,
-	}, tx.Now)
+	}, tx.Now())
 	if r.GetPaused() {
 		showPaused(tx, r, &s)
-	} else if kind := Kind(tx, r); holdup != "" && !kind.Data() && !kind.External() {
+	} else if kind := tx.KindOf(r); holdup != "" && !kind.Data() && !kind.External() {
 		synced := status.Condition{
 			Type: status.Synced, Status: status.False, Reason: status.WaitingForDependency, Message: holdup,
-			ObservedGeneration: r.GetResource().GetMetadata().GetGeneration(),
+			ObservedGeneration: r.Generation(),
 		}
 		// A step that was held before the delete is not what holds the delete up.
-		if held := HeldBelow(tx, r); held != "" && slices.ContainsFunc(Children(tx, r), store.Deleting) {
+		if held := HeldBelow(tx, r); held != "" && slices.ContainsFunc(Children(tx, r), (*store.Record).Deleting) {
 			synced.Reason, synced.Message = status.AwaitingApproval, held
 		}
-		s.Set(synced, tx.Now)
+		s.Set(synced, tx.Now())
 	}
 	r.Resource.Status = s.String()
 	return nil
@@ -203,60 +191,60 @@ func Undelete(tx *store.Tx, r *store.Record, why string) error {
 	consent.Withdraw(r)
 	tx.Renew(r, why)
 	tx.Record(store.Event{
-		Key: key.Of(r.GetResource()), UID: store.UID(r), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "DeleteCancelled", Message: "the delete was withdrawn",
+		Key: r.Key(), UID: r.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "DeleteCancelled", Message: "the delete was withdrawn",
 	})
-	if Kind(tx, r).Data() {
+	if tx.KindOf(r).Data() {
 		return errors.Join(HideHold(r), ShowStored(tx, r))
 	}
-	s, err := status.Parse(r.GetResource().GetStatus())
+	s, err := status.Parse(r.Status())
 	if err != nil {
 		return err
 	}
 	s.Set(status.Condition{
 		Type: status.Ready, Status: status.False, Reason: status.Unavailable, Message: "it has not been observed since its delete was withdrawn",
 		ObservedGeneration: s.Get(status.Ready).ObservedGeneration,
-	}, tx.Now)
+	}, tx.Now())
 	if s.Remove(status.Synced); r.GetPaused() {
 		showPaused(tx, r, &s)
 	}
 	r.Resource.Status = s.String()
-	tx.Wake(store.UID(r), workerv1.Lane_LANE_EDIT)
+	tx.Wake(r.UID(), workerv1.Lane_LANE_EDIT)
 	return nil
 }
 
 // Remove drops a record with all that hangs on it. If its thing is left behind, so
 // is its connection secret, which may hold the only copy of a password.
 func Remove(tx *store.Tx, r *store.Record, leftBehind bool) {
-	kind := Kind(tx, r)
+	kind := tx.KindOf(r)
 	Rebind(tx, r, nil)
 	tx.Remove(r)
 	ReleaseConnectionSecret(tx, r, leftBehind)
 	WakeHeldUp(tx, r)
 	WakeHints(tx, r)
-	if source := tx.Get(kind.Source()); store.Deleting(source) {
-		tx.Wake(store.UID(source), workerv1.Lane_LANE_EDIT)
+	if source := tx.Get(kind.Source()); source.Deleting() {
+		tx.Wake(source.UID(), workerv1.Lane_LANE_EDIT)
 	}
 	// It may have been the only user to meet the config's error.
-	if config := tx.Get(ConfigKey(r)); kind.Managed() && Unreachable(config) {
-		tx.Wake(store.UID(config), workerv1.Lane_LANE_BULK)
+	if config := tx.Get(r.ConfigKey()); kind.Managed() && Unreachable(config) {
+		tx.Wake(config.UID(), workerv1.Lane_LANE_BULK)
 	}
 	// The owner of a connection secret writes it again.
 	if owner := Owner(tx, r); owner != nil {
-		tx.Wake(store.UID(owner), workerv1.Lane_LANE_EDIT)
+		tx.Wake(owner.UID(), workerv1.Lane_LANE_EDIT)
 	}
 	if registers(r) {
-		tx.SetKinds(key.Of(r.GetResource()))
+		tx.SetKinds(r.Key())
 	}
-	if kind.Name == kinds.Node {
-		tx.WakeUsers(key.OnNode(r.GetResource().GetMetadata().GetName()), workerv1.Lane_LANE_EDIT)
+	if kind.Name == catalog.Node {
+		tx.WakeUsers(key.OnNode(r.Name()), workerv1.Lane_LANE_EDIT)
 	}
 }
 
 // WakeHeldUp wakes the deletes that may have been waiting for r's references to go.
 func WakeHeldUp(tx *store.Tx, r *store.Record) {
-	for _, k := range store.ReferenceKeys(r) {
+	for _, k := range r.ReferenceKeys() {
 		for _, going := range Going(tx, k) {
-			tx.Wake(store.UID(going), workerv1.Lane_LANE_EDIT)
+			tx.Wake(going.UID(), workerv1.Lane_LANE_EDIT)
 		}
 	}
 }
@@ -264,5 +252,5 @@ func WakeHeldUp(tx *store.Tx, r *store.Record) {
 // Going returns the deletes that a reference to a key holds up.
 func Going(tx *store.Tx, k string) []*store.Record {
 	used := tx.Get(k)
-	return slices.DeleteFunc([]*store.Record{used, Owner(tx, used)}, func(r *store.Record) bool { return !store.Deleting(r) })
+	return slices.DeleteFunc([]*store.Record{used, Owner(tx, used)}, func(r *store.Record) bool { return !r.Deleting() })
 }

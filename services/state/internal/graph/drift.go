@@ -5,9 +5,8 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
-	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 	"github.com/setpoint/setpoint/services/state/internal/store"
-	"github.com/setpoint/setpoint/services/state/internal/sweep"
 )
 
 const hintsPrefix = "hints/"
@@ -16,24 +15,24 @@ const hintsPrefix = "hints/"
 func Place(tx *store.Tx, schedule sweep.Schedule, r *store.Record) {
 	if id := SweepOf(tx, r); id != r.GetSweep() {
 		r.Sweep = id
-		tx.NeedSweep(id, schedule.Next(id, tx.Kinds(), tx.Now))
+		tx.NeedSweep(id, schedule.Next(id, tx.Kinds(), tx.Now()))
 	}
 }
 
 // SweepOf returns the id of the sweep that a managed resource belongs to.
 func SweepOf(tx *store.Tx, r *store.Record) string {
 	limited := ""
-	if config := tx.Get(ConfigKey(r)); config.GetRateLimit() != nil {
-		limited = store.UID(config)
+	if config := tx.Get(r.ConfigKey()); config.GetRateLimit() != nil {
+		limited = config.UID()
 	}
-	return sweep.ID(key.KindOf(r.GetResource()), r.GetResource().GetMetadata().GetAnnotations()[manifest.PollInterval], store.UID(r), limited)
+	return sweep.ID(r.KindName(), r.Meta().GetAnnotations()[manifest.PollInterval], r.UID(), limited)
 }
 
 // WakeHints opens the stream of hints for r anew, if r is the ProviderConfig of a
 // provider that has one.
 func WakeHints(tx *store.Tx, r *store.Record) {
-	if Kind(tx, r).Record.GetWatches() {
-		tx.Wake(hintsPrefix+store.UID(r), workerv1.Lane_LANE_RETRY)
+	if tx.KindOf(r).Record.GetWatches() {
+		tx.Wake(hintsPrefix+r.UID(), workerv1.Lane_LANE_RETRY)
 	}
 }
 

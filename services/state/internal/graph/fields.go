@@ -10,9 +10,9 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/ignore"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/status"
-	"github.com/setpoint/setpoint/services/state/internal/diff"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/diff"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -20,23 +20,23 @@ import (
 // stops declaring. Until the resource is bound nothing has been written for it, so
 // there is nothing to undo.
 func TrackFields(r *store.Record, from, to string) error {
-	if !Bound(r) {
+	if !r.Bound() {
 		return nil
 	}
-	envelope, err := kinds.ParseEnvelope(from)
+	envelope, err := catalog.ParseEnvelope(from)
 	if err != nil {
 		return err
 	}
-	_, before, err := kinds.ParseSpec(from)
+	_, before, err := catalog.ParseSpec(from)
 	if err != nil {
 		return err
 	}
-	_, after, err := kinds.ParseSpec(to)
+	_, after, err := catalog.ParseSpec(to)
 	if err != nil {
 		return err
 	}
 	// A field that was only compared was never Setpoint's to put back.
-	if !envelope.May(kinds.Update) && envelope.May(kinds.Observe) {
+	if !envelope.May(catalog.Update) && envelope.May(catalog.Observe) {
 		before = nil
 	}
 	r.Removed = merge.Removed(r.GetRemoved(), before, after)
@@ -47,7 +47,7 @@ func TrackFields(r *store.Record, from, to string) error {
 	// What was not managed may have changed since it was noted.
 	managed := slices.Concat(leaves(before), r.GetRemoved())
 	maps.DeleteFunc(r.GetFound(), func(path, _ string) bool { return !slices.Contains(managed, path) })
-	s, err := status.Parse(r.GetResource().GetStatus())
+	s, err := status.Parse(r.Status())
 	noteRetained(r, s.Get(status.UpToDate), string(s.AtProvider), before, after)
 	noteFound(r, slices.DeleteFunc(leaves(after), func(path string) bool { return slices.Contains(managed, path) }), string(s.AtProvider))
 	return err
@@ -55,7 +55,7 @@ func TrackFields(r *store.Record, from, to string) error {
 
 // NoteAdopted remembers what the declared fields of a thing hold as it is adopted.
 func NoteAdopted(r *store.Record, atProvider string) error {
-	_, declared, err := kinds.ParseSpec(store.Declared(r))
+	_, declared, err := catalog.ParseSpec(r.Declared())
 	noteFound(r, leaves(declared), atProvider)
 	return err
 }
@@ -90,7 +90,7 @@ func noteRetained(r *store.Record, upToDate status.Condition, atProvider string,
 	maps.DeleteFunc(r.GetRetained(), func(path, _ string) bool { return !slices.Contains(undeclared, path) })
 	// What matched shows the declared values as the target spells them.
 	var matched any
-	if upToDate.ObservedGeneration == r.GetResource().GetMetadata().GetGeneration() &&
+	if upToDate.ObservedGeneration == r.Generation() &&
 		(upToDate.Status == status.True || upToDate.Reason == status.NotReset) {
 		matched, _ = jsondoc.Parse(atProvider) // What was not observed has no values.
 	}
@@ -129,7 +129,7 @@ func overlap(found, declared, observed any) any {
 
 // Revert changes what a provider is told, so that the removed fields of an adopted external resource
 // go back to what they were. A default is no safe value for them.
-func Revert(kind *kinds.Kind, r *store.Record, m *workerv1.Managed) error {
+func Revert(kind *catalog.Kind, r *store.Record, m *workerv1.Managed) error {
 	if r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED {
 		return nil
 	}

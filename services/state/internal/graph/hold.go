@@ -12,9 +12,8 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/consent"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -25,18 +24,18 @@ func SetHold(tx *store.Tx, r *store.Record, hold *storev1.Hold) {
 		hold.Time = was.GetTime()
 		return
 	}
-	hold.Time = timestamppb.New(tx.Now)
+	hold.Time = timestamppb.New(tx.Now())
 	tx.Record(store.Event{
-		Key: key.Of(r.GetResource()), UID: store.UID(r), Type: apiv1.EventType_EVENT_TYPE_WARNING,
+		Key: r.Key(), UID: r.UID(), Type: apiv1.EventType_EVENT_TYPE_WARNING,
 		Reason: status.AwaitingApproval, Message: HoldMessage(r, hold),
 	})
 }
 
 // HoldMessage says what a held step of r would lose, and how to approve or undo it.
 func HoldMessage(r *store.Record, hold *storev1.Hold) string {
-	meta, cause := r.GetResource().GetMetadata(), hold.GetCause()
+	meta, cause := r.Meta(), hold.GetCause()
 	command := func(verb string, flags ...string) string {
-		return manifest.Command(verb, key.KindOf(r.GetResource()), meta.GetNamespace(), meta.GetName(), flags...)
+		return manifest.Command(verb, r.KindName(), meta.GetNamespace(), meta.GetName(), flags...)
 	}
 	why, undo := "", "undo that change"
 	if hold.GetPastLimit() {
@@ -47,7 +46,7 @@ func HoldMessage(r *store.Record, hold *storev1.Hold) string {
 		undo = "run " + command("delete", "--abandon")
 	case e == effect.Delete && cause.GetType() == consent.Delete:
 		undo = "run " + command("delete", "--cancel")
-	case e == effect.Delete && Bound(r):
+	case e == effect.Delete && r.Bound():
 		undo += ", or set its spec.deletionPolicy to Orphan"
 	case cause.GetKey() == "":
 		undo = "change the spec to match"
@@ -76,7 +75,7 @@ func ShowHold(r *store.Record) error {
 	if r.GetHold() == nil || r.GetPaused() {
 		return nil
 	}
-	s, err := status.Parse(r.GetResource().GetStatus())
+	s, err := status.Parse(r.Status())
 	if err != nil {
 		return err
 	}
@@ -87,7 +86,7 @@ func ShowHold(r *store.Record) error {
 	s.Remove(status.Synced)
 	s.Set(status.Condition{
 		Type: status.Synced, Status: status.False, Reason: status.AwaitingApproval,
-		Message: HoldMessage(r, r.GetHold()), ObservedGeneration: store.GenerationOf(r),
+		Message: HoldMessage(r, r.GetHold()), ObservedGeneration: r.Generation(),
 	}, r.GetHold().GetTime().AsTime())
 	r.Resource.Status = s.String()
 	return nil
@@ -95,7 +94,7 @@ func ShowHold(r *store.Record) error {
 
 // HideHold takes a hold that has ended out of the status of r, which has yet to be Put.
 func HideHold(r *store.Record) error {
-	s, err := status.ParseOpen(r.GetResource().GetStatus())
+	s, err := status.ParseOpen(r.Status())
 	if err == nil && s.Get(status.Synced).Reason == status.AwaitingApproval {
 		s.Remove(status.Synced)
 		r.Resource.Status = s.String()
@@ -118,12 +117,12 @@ func HeldBelow(tx *store.Tx, r *store.Record) string {
 
 // showsHold reports whether a resource's status tells of a hold at its generation. An edit may have undone an earlier one.
 func showsHold(r *store.Record) bool {
-	if !strings.Contains(r.GetResource().GetStatus(), status.AwaitingApproval) {
+	if !strings.Contains(r.Status(), status.AwaitingApproval) {
 		return false
 	}
-	s, _ := status.ParseOpen(r.GetResource().GetStatus()) // What cannot be read tells of none.
+	s, _ := status.ParseOpen(r.Status()) // What cannot be read tells of none.
 	synced := s.Get(status.Synced)
-	return synced.Reason == status.AwaitingApproval && synced.ObservedGeneration >= store.GenerationOf(r)
+	return synced.Reason == status.AwaitingApproval && synced.ObservedGeneration >= r.Generation()
 }
 
 // DescribeHeld words, for r's status, the held steps of some of its descendants.
@@ -131,10 +130,10 @@ func DescribeHeld(r *store.Record, held []*store.Record) string {
 	if len(held) == 0 {
 		return ""
 	}
-	text := manifest.ShortName(held[0].GetResource()) + ": " + HoldMessage(held[0], held[0].GetHold())
-	if meta := r.GetResource().GetMetadata(); len(held) > 1 {
+	text := held[0].ShortName() + ": " + HoldMessage(held[0], held[0].GetHold())
+	if meta := r.Meta(); len(held) > 1 {
 		text += fmt.Sprintf("; %d steps are held in all, which %s lists", len(held),
-			manifest.Command("approvals", key.KindOf(r.GetResource()), meta.GetNamespace(), meta.GetName()))
+			manifest.Command("approvals", r.KindName(), meta.GetNamespace(), meta.GetName()))
 	}
 	return text
 }
@@ -157,7 +156,7 @@ func Approval(tx *store.Tx, hold *storev1.Hold, how string) *storev1.Consent {
 
 // Approve consents to the step that r holds, on behalf of a request. How says in which way.
 func Approve(tx *store.Tx, r *store.Record, request *consent.Cause, how string) error {
-	hold, next := r.GetHold(), store.Clone(r)
+	hold, next := r.GetHold(), r.Clone()
 	intent := hold.GetIntent()
 	next.Hold, next.Consent = nil, Approval(tx, hold, how)
 	// A new generation holds a wait until the step is done, and voids a pass that is about to report the hold.
@@ -166,21 +165,21 @@ func Approve(tx *store.Tx, r *store.Record, request *consent.Cause, how string) 
 		return err
 	}
 	tx.Put(next)
-	tx.Wake(store.UID(next), tx.Lane())
+	tx.Wake(next.UID(), tx.Lane())
 	what := fmt.Sprintf("the %s, which loses %s", effect.Name(intent.GetEffect()), intent.GetLoss())
 	tx.AuditStep("approved", next, request, what+"; caused by "+consent.Describe(hold.GetCause()))
 	tx.Record(store.Event{
-		Key: key.Of(next.GetResource()), UID: store.UID(next), Type: apiv1.EventType_EVENT_TYPE_NORMAL,
+		Key: next.Key(), UID: next.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL,
 		Reason: "Approved", Message: next.GetConsent().GetSource() + ": " + what,
 	})
 	for _, above := range Lineage(tx, next)[1:] {
-		above = store.Clone(above)
+		above = above.Clone()
 		if err := HideHold(above); err != nil {
 			return err
 		}
 		tx.Put(above)
-		if Kind(tx, above).Composite() || store.Deleting(above) {
-			tx.Wake(store.UID(above), tx.Lane())
+		if tx.KindOf(above).Composite() || above.Deleting() {
+			tx.Wake(above.UID(), tx.Lane())
 		}
 	}
 	return nil
@@ -191,11 +190,11 @@ func Approve(tx *store.Tx, r *store.Record, request *consent.Cause, how string) 
 func EndDrops(tx *store.Tx, uids []string) error {
 	tx.Load(store.Needs{UIDs: uids})
 	for _, uid := range uids {
-		next := store.Clone(tx.ByUID(uid))
+		next := tx.ByUID(uid).Clone()
 		if next == nil {
 			continue
 		}
-		if next.GetConsent().GetEffect() == effect.Delete && !slices.ContainsFunc(Lineage(tx, next), store.Deleting) {
+		if next.GetConsent().GetEffect() == effect.Delete && !slices.ContainsFunc(Lineage(tx, next), (*store.Record).Deleting) {
 			next.Consent = nil
 		}
 		if next.GetHold().GetDroppedBy() != "" {

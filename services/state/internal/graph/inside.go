@@ -8,9 +8,8 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/reference"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -37,13 +36,13 @@ func Inside(tx *store.Tx, r *store.Record) ([]*store.Record, error) { return New
 
 // Of returns the resources that take their place from r by a reference, and those that hold data and name it.
 func (c *Contents) Of(r *store.Record) ([]*store.Record, error) {
-	k, inside := key.Of(r.GetResource()), c.Naming(r)
+	k, inside := r.Key(), c.Naming(r)
 	for _, user := range c.tx.Users([]string{k}, store.Filter{})[k] {
 		within, err := liesInside(c.tx, user, k)
 		if err != nil {
 			return nil, err
 		}
-		if within && !slices.ContainsFunc(inside, func(named *store.Record) bool { return store.UID(named) == store.UID(user) }) {
+		if within && !slices.ContainsFunc(inside, func(named *store.Record) bool { return named.UID() == user.UID() }) {
 			inside = append(inside, user)
 		}
 	}
@@ -53,8 +52,8 @@ func (c *Contents) Of(r *store.Record) ([]*store.Record, error) {
 // Naming returns the resources that hold data and are bound inside r's external resource, with or without a
 // reference to r. They have an identity field that is named after r's kind, as a Schema's database is.
 func (c *Contents) Naming(r *store.Record) (inside []*store.Record) {
-	kind, ledger := Kind(c.tx, r), r.GetLedger()
-	if !kind.Record.GetKind().GetHoldsData() || !HasThing(r) {
+	kind, ledger := c.tx.KindOf(r), r.GetLedger()
+	if !kind.HoldsData() || !r.HasExternal() {
 		return nil
 	}
 	if c.named[kind.Name] == nil {
@@ -74,22 +73,22 @@ func (c *Contents) Naming(r *store.Record) (inside []*store.Record) {
 	return inside
 }
 
-func (c *Contents) index(container *kinds.Kind) map[place][]*store.Record {
+func (c *Contents) index(container *catalog.Kind) map[place][]*store.Record {
 	if c.inUse == nil {
 		c.inUse = c.tx.KindsInUse()
 	}
 	named := map[place][]*store.Record{}
 	for _, name := range c.inUse {
 		kind := c.tx.Kinds().Get(name)
-		if kind == nil || kind.Group() != container.Group() || !kind.Record.GetKind().GetHoldsData() {
+		if kind == nil || kind.Group() != container.Group() || !kind.HoldsData() {
 			continue
 		}
 		for _, field := range kind.IdentityFields() {
-			if !strings.EqualFold(field, container.Record.GetKind().GetKind()) {
+			if !strings.EqualFold(field, container.Title()) {
 				continue
 			}
 			for _, r := range c.tx.OfKind(name, store.Filter{}) {
-				if ledger := r.GetLedger(); HasThing(r) {
+				if ledger := r.GetLedger(); r.HasExternal() {
 					at := place{ledger.GetTarget(), gjson.Parse(ledger.GetLocation()).Map()[field].String()}
 					named[at] = append(named[at], r)
 				}
@@ -102,7 +101,7 @@ func (c *Contents) index(container *kinds.Kind) map[place][]*store.Record {
 // NameWithin lists resources for r's status or its caller, without the names of another namespace.
 func NameWithin(r *store.Record, others []*store.Record) string {
 	own := slices.DeleteFunc(slices.Clone(others), func(other *store.Record) bool {
-		return other.GetResource().GetMetadata().GetNamespace() != r.GetResource().GetMetadata().GetNamespace()
+		return other.Namespace() != r.Namespace()
 	})
 	switch {
 	case len(own) == len(others):
@@ -116,15 +115,15 @@ func NameWithin(r *store.Record, others []*store.Record) string {
 
 // liesInside reports whether r's external resource takes its place from the resource with a key.
 func liesInside(tx *store.Tx, r *store.Record, k string) (bool, error) {
-	fields := Kind(tx, r).IdentityFields()
-	if len(fields) == 0 || !HasThing(r) {
+	fields := tx.KindOf(r).IdentityFields()
+	if len(fields) == 0 || !r.HasExternal() {
 		return false, nil
 	}
-	_, forProvider, err := kinds.ParseSpec(store.Declared(r))
+	_, forProvider, err := catalog.ParseSpec(r.Declared())
 	return slices.ContainsFunc(fields, func(name string) bool {
 		object, _ := forProvider[name].(map[string]any)
 		ref, err := reference.Parse(object)
-		return err == nil && store.Referent(r, ref.From) == k
+		return err == nil && r.Referent(ref.From) == k
 	}), err
 }
 

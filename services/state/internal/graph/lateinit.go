@@ -5,7 +5,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/limits"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -14,11 +14,11 @@ func LateValues(r *store.Record) (map[string]any, error) {
 	if r.GetDeclaredSpec() == "" {
 		return nil, nil
 	}
-	_, shown, err := kinds.ParseSpec(r.GetResource().GetSpec())
+	_, shown, err := catalog.ParseSpec(r.GetResource().GetSpec())
 	if err != nil {
 		return nil, err
 	}
-	_, declared, err := kinds.ParseSpec(r.GetDeclaredSpec())
+	_, declared, err := catalog.ParseSpec(r.GetDeclaredSpec())
 	for name := range declared {
 		delete(shown, name)
 	}
@@ -34,7 +34,7 @@ func SetSpec(r *store.Record, declared string, late map[string]any) error {
 	if r.Resource.Spec, r.DeclaredSpec = declared, ""; len(late) == 0 {
 		return nil
 	}
-	spec, forProvider, err := kinds.ParseSpec(declared)
+	spec, forProvider, err := catalog.ParseSpec(declared)
 	if err != nil {
 		return err
 	}

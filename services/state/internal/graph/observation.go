@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 	"github.com/setpoint/setpoint/services/state/internal/store"
-	"github.com/setpoint/setpoint/services/state/internal/sweep"
 )
 
 // A drift check that finds nothing new stores nothing for a resource. So the time of its last
@@ -15,7 +15,7 @@ import (
 
 // NoteObserved notes on next, which has yet to be Put, that a pass has just observed it.
 func NoteObserved(tx *store.Tx, next *store.Record) {
-	next.ObserveMillis, next.Unobserved = tx.Now.UnixMilli(), nil
+	next.ObserveMillis, next.Unobserved = tx.Now().UnixMilli(), nil
 }
 
 // NoteUnobserved notes on next, which is to take the place of r, that drift checks no longer confirm it.
@@ -50,7 +50,7 @@ func LastObserved(tx *store.Tx, schedule sweep.Schedule, r *store.Record) *times
 			checked = checked.Add(-interval)
 		}
 		// The interval may have been shortened since that turn was planned.
-		if checked.Before(tx.Now) {
+		if checked.Before(tx.Now()) {
 			millis = max(millis, checked.UnixMilli())
 		}
 	}

@@ -6,20 +6,20 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/diff"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/redact"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/diff"
+	"github.com/setpoint/setpoint/services/state/internal/model/redact"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // Patched returns the fields of r's spec that its last apply did not have, by manifest paths.
 // Values that Setpoint itself has added are left out, and credentials are redacted.
 func Patched(tx *store.Tx, r *store.Record) ([]*apiv1.FieldChange, error) {
-	kind := Kind(tx, r)
-	if kind.Name == kinds.Secret {
+	kind := tx.KindOf(r)
+	if kind.Name == catalog.Secret {
 		return patchedKeys(tx, r), nil
 	}
-	if r.GetApplied().GetSpec() == "" || kind.Name == kinds.Pod {
+	if r.GetApplied().GetSpec() == "" || kind.Name == catalog.Pod {
 		return nil, nil
 	}
 	applied, err := jsondoc.ParseObject(r.GetApplied().GetSpec())
@@ -29,7 +29,7 @@ func Patched(tx *store.Tx, r *store.Record) ([]*apiv1.FieldChange, error) {
 	if s, err := kind.Schema(); err == nil && kind.Defaulted() {
 		s.Shape.FillDefaults(applied)
 	}
-	declared, err := jsondoc.ParseObject(store.Declared(r))
+	declared, err := jsondoc.ParseObject(r.Declared())
 	if err != nil {
 		return nil, err
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -21,18 +21,18 @@ func ShowPause(tx *store.Tx, live, next *store.Record) error {
 	if !live.GetPaused() && !next.GetPaused() {
 		return nil
 	}
-	s, err := status.Parse(next.GetResource().GetStatus())
+	s, err := status.Parse(next.Status())
 	if err != nil {
 		return err
 	}
-	event := store.Event{Key: key.Of(next.GetResource()), UID: store.UID(next), Type: apiv1.EventType_EVENT_TYPE_NORMAL}
+	event := store.Event{Key: next.Key(), UID: next.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL}
 	if next.GetPaused() {
 		showPaused(tx, next, &s)
 		NoteUnobserved(tx, live, next, false)
 		event.Reason, event.Message = "Paused", "paused by "+tx.Actor()
 	} else {
 		s.Remove(status.Synced)
-		tx.Wake(store.UID(next), workerv1.Lane_LANE_EDIT)
+		tx.Wake(next.UID(), workerv1.Lane_LANE_EDIT)
 		event.Reason, event.Message = "Resumed", "resumed by "+tx.Actor()
 	}
 	if next.Resource.Status = s.String(); live.GetPaused() != next.GetPaused() {
@@ -48,27 +48,27 @@ func ShowPause(tx *store.Tx, live, next *store.Record) error {
 
 // PausedItself reports whether r would be paused if it had no owner.
 func PausedItself(tx *store.Tx, r *store.Record) bool {
-	if r.GetResource().GetMetadata().GetAnnotations()[manifest.Paused] == "true" {
+	if r.Meta().GetAnnotations()[manifest.Paused] == "true" {
 		return true
 	}
-	envelope, err := kinds.ParseEnvelope(store.Declared(r))
-	return Kind(tx, r).Managed() && err == nil && !envelope.May(kinds.Observe)
+	envelope, err := catalog.ParseEnvelope(r.Declared())
+	return tx.KindOf(r).Managed() && err == nil && !envelope.May(catalog.Observe)
 }
 
 // PauseSource returns the key of the resource whose pause covers r's children, or "".
 func PauseSource(tx *store.Tx, r *store.Record) string {
 	if PausedItself(tx, r) {
-		return key.Of(r.GetResource())
+		return r.Key()
 	}
 	return r.GetPausedAbove()
 }
 
 // SetPausedAbove stores which ancestor's pause covers a child, if any.
 func SetPausedAbove(tx *store.Tx, child *store.Record, source string) error {
-	if child.GetPausedAbove() == source || !Kind(tx, child).Pausable() {
+	if child.GetPausedAbove() == source || !tx.KindOf(child).Pausable() {
 		return nil
 	}
-	next := store.Clone(child)
+	next := child.Clone()
 	next.PausedAbove, next.Paused = source, source != "" || PausedItself(tx, child)
 	err := ShowPause(tx, child, next)
 	tx.Put(next)
@@ -77,13 +77,13 @@ func SetPausedAbove(tx *store.Tx, child *store.Record, source string) error {
 
 func showPaused(tx *store.Tx, r *store.Record, s *status.Status) {
 	s.Set(status.Condition{
-		Type: status.Synced, Status: status.False, Reason: status.ReconcilePaused, Message: pauseMessage(r), ObservedGeneration: store.GenerationOf(r),
-	}, tx.Now)
+		Type: status.Synced, Status: status.False, Reason: status.ReconcilePaused, Message: pauseMessage(r), ObservedGeneration: r.Generation(),
+	}, tx.Now())
 }
 
 func pauseMessage(r *store.Record) string {
-	what, meta := "it is paused", r.GetResource().GetMetadata()
-	if store.Deleting(r) {
+	what, meta := "it is paused", r.Meta()
+	if r.Deleting() {
 		what = "the delete waits, because the resource is paused"
 	}
 	if above := r.GetPausedAbove(); above != "" {
@@ -93,15 +93,15 @@ func pauseMessage(r *store.Record) string {
 	if meta.GetAnnotations()[manifest.Paused] != "true" {
 		return what + " by its empty spec.managementPolicies; give it a policy to go on"
 	}
-	return what + "; to go on, run " + manifest.Command("resume", key.KindOf(r.GetResource()), meta.GetNamespace(), meta.GetName())
+	return what + "; to go on, run " + manifest.Command("resume", r.KindName(), meta.GetNamespace(), meta.GetName())
 }
 
 // Covers reports whether a scope takes in a managed resource or a Pod.
 func Covers(scope *apiv1.FreezeScope, r *store.Record) bool {
 	if config := scope.GetProviderConfig(); config != nil {
-		return key.New(config.GetKind(), config.GetNamespace(), config.GetName()) == ConfigKey(r)
+		return key.New(config.GetKind(), config.GetNamespace(), config.GetName()) == r.ConfigKey()
 	}
-	return scope.GetAll() || scope.GetNamespace() == r.GetResource().GetMetadata().GetNamespace()
+	return scope.GetAll() || scope.GetNamespace() == r.Namespace()
 }
 
 // Frozen says which of the freezes holds the writes of a managed resource and how

@@ -4,17 +4,17 @@ import (
 	"bytes"
 	"crypto/sha256"
 
-	"github.com/setpoint/setpoint/services/state/internal/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // Rendering returns a digest of all that users have said which can decide whether a
 // composite's children are to be kept.
 func Rendering(tx *store.Tx, r *store.Record) []byte {
-	kind := Kind(tx, r)
+	kind := tx.KindOf(r)
 	said := kind.FixedPolicies()
 	if said == "" {
-		said = store.Declared(r) + "\n" + kind.Record.GetConfig()
+		said = r.Declared() + "\n" + kind.Record.GetConfig()
 	}
 	sum := sha256.Sum256([]byte(said))
 	return sum[:]
@@ -23,11 +23,11 @@ func Rendering(tx *store.Tx, r *store.Record) []byte {
 // Unconfirmed returns a protected resource below r whose policy would let a delete destroy
 // it, if r's latest spec has yet to reach its children: that spec may say to keep it.
 func Unconfirmed(tx *store.Tx, r *store.Record) *store.Record {
-	if r.GetFamily() == nil || !Kind(tx, r).Composite() || bytes.Equal(r.GetFamily().GetRendered(), Rendering(tx, r)) {
+	if r.GetFamily() == nil || !tx.KindOf(r).Composite() || bytes.Equal(r.GetFamily().GetRendered(), Rendering(tx, r)) {
 		return nil
 	}
 	for _, below := range Descendants(tx, r) {
-		if !HasThing(below) || below.GetDeleteData() {
+		if !below.HasExternal() || below.GetDeleteData() {
 			continue
 		}
 		if v := consent.JudgeDelete(Subject(tx, below), &consent.Cause{Type: consent.Delete}); v.Needed && v.Source == consent.ByPolicy {

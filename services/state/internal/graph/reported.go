@@ -40,21 +40,21 @@ func ReadReported(text string) (status.Status, error) {
 // Reported returns the status that r is to have after a controller's report. Conditions
 // get their times and generations, and those of the types in kept stay as they are stored.
 func Reported(tx *store.Tx, r *store.Record, report status.Status, kept ...string) (status.Status, error) {
-	s, err := status.ParseOpen(r.GetResource().GetStatus())
+	s, err := status.ParseOpen(r.Status())
 	s.Fields = report.Fields
 	s.Conditions = slices.DeleteFunc(s.Conditions, func(c status.Condition) bool { return report.Get(c.Type).Type == "" && !slices.Contains(kept, c.Type) })
 	for _, c := range report.Conditions {
 		if slices.Contains(kept, c.Type) {
 			continue
 		}
-		if c.ObservedGeneration <= 0 || c.ObservedGeneration > store.GenerationOf(r) {
-			c.ObservedGeneration = store.GenerationOf(r)
+		if c.ObservedGeneration <= 0 || c.ObservedGeneration > r.Generation() {
+			c.ObservedGeneration = r.Generation()
 		}
 		// As everywhere, Ready's is the latest generation that was live.
 		if was := s.Get(status.Ready).ObservedGeneration; c.Type == status.Ready && (c.Status != status.True || c.ObservedGeneration < was) {
 			c.ObservedGeneration = was
 		}
-		s.Set(c, tx.Now)
+		s.Set(c, tx.Now())
 	}
 	return s, err
 }

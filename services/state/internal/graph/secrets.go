@@ -11,41 +11,41 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/consent"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/merge"
-	"github.com/setpoint/setpoint/services/state/internal/reference"
-	"github.com/setpoint/setpoint/services/state/internal/seal"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // NewRecord returns an empty resource of a kind, with a UID of its own.
-func NewRecord(tx *store.Tx, kind *kinds.Kind, namespace, name string) *store.Record {
+func NewRecord(tx *store.Tx, kind *catalog.Kind, namespace, name string) *store.Record {
 	return &store.Record{Resource: &apiv1.Resource{
 		ApiVersion: kind.APIVersion(),
-		Kind:       kind.Record.GetKind().GetKind(),
+		Kind:       kind.Title(),
 		Metadata: &apiv1.Metadata{
 			// UIDs that rise with time keep new rows together in their indexes.
-			Namespace: namespace, Name: name, Uid: uuid.Must(uuid.NewV7()).String(), CreationTimestamp: timestamppb.New(tx.Now),
+			Namespace: namespace, Name: name, Uid: uuid.Must(uuid.NewV7()).String(), CreationTimestamp: timestamppb.New(tx.Now()),
 		},
 	}}
 }
 
 // ShowStored gives a data resource, which has yet to be Put, its status.
 func ShowStored(tx *store.Tx, r *store.Record) error {
-	s, err := status.Parse(r.GetResource().GetStatus())
+	s, err := status.Parse(r.Status())
 	if err != nil {
 		return err
 	}
 	s.Keys = slices.Sorted(maps.Keys(r.GetValueGenerations()))
-	if !store.Deleting(r) {
+	if !r.Deleting() {
 		s.Remove(status.Synced)
 		s.Set(status.Condition{
 			Type: status.Ready, Status: status.True, Reason: status.Available,
-			ObservedGeneration: r.GetResource().GetMetadata().GetGeneration(),
-		}, tx.Now)
+			ObservedGeneration: r.Generation(),
+		}, tx.Now())
 	}
 	r.Resource.Status = s.String()
 	return nil
@@ -54,8 +54,8 @@ func ShowStored(tx *store.Tx, r *store.Record) error {
 // Values returns the values of a Secret, which may be nil.
 func Values(k *seal.Ring, secret *store.Record) (map[string][]byte, error) {
 	var values storev1.SecretValues
-	if err := k.Open(store.UID(secret), secret.GetSealed(), &values); err != nil {
-		return nil, fmt.Errorf("read %s: %w", key.Located(key.Of(secret.GetResource())), err)
+	if err := k.Open(secret.UID(), secret.GetSealed(), &values); err != nil {
+		return nil, fmt.Errorf("read %s: %w", key.Located(secret.Key()), err)
 	}
 	return values.GetValues(), nil
 }
@@ -72,7 +72,7 @@ func SetValues(tx *store.Tx, k *seal.Ring, secret *store.Record, values map[stri
 	for name, value := range values {
 		generations[name] = secret.GetValueGenerations()[name]
 		if was, had := old[name]; !had || !bytes.Equal(was, value) {
-			changed, generations[name] = append(changed, name), secret.GetResource().GetMetadata().GetGeneration()+1
+			changed, generations[name] = append(changed, name), secret.Generation()+1
 		}
 	}
 	for name := range old {
@@ -84,7 +84,7 @@ func SetValues(tx *store.Tx, k *seal.Ring, secret *store.Record, values map[stri
 		return nil, nil
 	}
 	secret.ValueGenerations = generations
-	secret.Sealed, err = k.Seal(tx.SealKey(), store.UID(secret), &storev1.SecretValues{Values: values})
+	secret.Sealed, err = k.Seal(tx.SealKey(), secret.UID(), &storev1.SecretValues{Values: values})
 	return changed, err
 }
 
@@ -103,18 +103,18 @@ func Rotate(tx *store.Tx, changed map[string]Rotation) error {
 	for _, secret := range secrets {
 		renewal := NewValue(tx, tx.Get(secret))
 		for _, user := range users[secret] {
-			user = tx.ByUID(store.UID(user))
-			if !Bound(user) {
+			user = tx.ByUID(user.UID())
+			if !user.Bound() {
 				continue
 			}
-			_, forProvider, err := kinds.ParseSpec(user.GetResource().GetSpec())
+			_, forProvider, err := catalog.ParseSpec(user.GetResource().GetSpec())
 			if err != nil {
 				return err
 			}
 			var fields []string
 			for field, value := range forProvider {
 				reference.Replace(value, func(_ string, r reference.Reference) (any, bool) {
-					if store.Referent(user, r.From) == secret && slices.Contains(changed[secret].Keys, r.Key) {
+					if user.Referent(r.From) == secret && slices.Contains(changed[secret].Keys, r.Key) {
 						fields = append(fields, field)
 					}
 					return nil, false

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/setpoint/setpoint/internal/resource/health"
-	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 

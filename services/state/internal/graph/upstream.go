@@ -5,20 +5,12 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/health"
-	"github.com/setpoint/setpoint/internal/resource/status"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
-	"github.com/setpoint/setpoint/services/state/internal/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
-
-// Live reports whether a resource is Ready at its generation.
-func Live(r *store.Record) bool {
-	s, _ := status.ParseOpen(r.GetResource().GetStatus()) // What cannot be read is not Ready.
-	ready := s.Get(status.Ready)
-	return ready.Status == status.True && ready.ObservedGeneration >= store.GenerationOf(r)
-}
 
 // Renewal gives new generations to the resources that a change of another one reaches, so that none
 // of them is Ready until it has taken the change up. A wait for that other resource covers them.
@@ -35,29 +27,29 @@ type Renewal struct {
 // NewRenewal starts the renewal for a change of source. Why is for the histories.
 func NewRenewal(tx *store.Tx, source *store.Record, why string) *Renewal {
 	return &Renewal{
-		tx: tx, why: why, sources: Owners(tx, source), isDefinition: Kind(tx, source).Name == kinds.Definition, renewed: map[string]bool{},
+		tx: tx, why: why, sources: Owners(tx, source), isDefinition: tx.KindOf(source).Name == catalog.Definition, renewed: map[string]bool{},
 	}
 }
 
 // Owners returns the UIDs of r and of all that own it, as a child or as a connection secret.
 func Owners(tx *store.Tx, r *store.Record) (uids []string) {
 	for _, owner := range append(Lineage(tx, r), Lineage(tx, Owner(tx, r))...) {
-		uids = append(uids, store.UID(owner))
+		uids = append(uids, owner.UID())
 	}
 	return uids
 }
 
 // NewValue starts the renewal for a new value in source.
 func NewValue(tx *store.Tx, source *store.Record) *Renewal {
-	return NewRenewal(tx, source, "a new value in "+key.Short(key.Of(source.GetResource())))
+	return NewRenewal(tx, source, "a new value in "+key.Short(source.Key()))
 }
 
 // Renew gives r a new generation, lets note add to it, and stores it. The composite resources above r
 // get one too, up to the first that also owns the source, since that one's own passes cover both.
 func (n *Renewal) Renew(r *store.Record, note func(next *store.Record)) error {
-	next := store.Clone(r)
-	if !n.renewed[store.UID(r)] {
-		n.renewed[store.UID(r)] = true
+	next := r.Clone()
+	if !n.renewed[r.UID()] {
+		n.renewed[r.UID()] = true
 		n.tx.Renew(next, n.why)
 	}
 	n.Await(r, next)
@@ -66,13 +58,13 @@ func (n *Renewal) Renew(r *store.Record, note func(next *store.Record)) error {
 		return err
 	}
 	n.tx.Put(next)
-	n.tx.Wake(store.UID(next), workerv1.Lane_LANE_BULK)
+	n.tx.Wake(next.UID(), workerv1.Lane_LANE_BULK)
 
 	parent := Parent(n.tx, r)
-	if !Composed(n.tx, r) || parent == nil || store.Deleting(parent) {
+	if !Composed(n.tx, r) || parent == nil || parent.Deleting() {
 		return nil
 	}
-	if uid := store.UID(parent); n.renewed[uid] || slices.Contains(n.sources, uid) {
+	if uid := parent.UID(); n.renewed[uid] || slices.Contains(n.sources, uid) {
 		return nil
 	}
 	return n.Renew(parent, func(*store.Record) {})
@@ -82,7 +74,7 @@ func (n *Renewal) Renew(r *store.Record, note func(next *store.Record)) error {
 // failing for a reason of its own, holds up no wait for the source. Nor does an instance that is not Ready.
 func (n *Renewal) Await(r, next *store.Record) {
 	underWay := !n.isDefinition && r.GetReadyGeneration() > 0 && health.Of(r.GetResource()) != health.Failing
-	if !underWay && !Live(r) && !r.GetUpstream().GetPending() {
+	if !underWay && !r.Ready() && !r.GetUpstream().GetPending() {
 		return
 	}
 	AwaitSources(next, n.sources)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/services/state/internal/key"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -17,20 +17,15 @@ const namedUsers = 8
 // UsersToName is how many users to look up for Name.
 const UsersToName = namedUsers + 1
 
-// Kind returns a stored record's kind. A kind cannot go while it has resources.
-func Kind(tx *store.Tx, r *store.Record) *kinds.Kind {
-	return tx.Kinds().Get(key.KindOf(r.GetResource()))
-}
-
 // SecretKey returns the key of a Secret in r's namespace.
 func SecretKey(r *store.Record, name string) string {
-	return key.New(kinds.Secret, r.GetResource().GetMetadata().GetNamespace(), name)
+	return key.New(catalog.Secret, r.Namespace(), name)
 }
 
 // Owner returns the resource whose connection secret r is, or nil. To use r is to
 // use that resource.
 func Owner(tx *store.Tx, r *store.Record) *store.Record {
-	if owners := r.GetResource().GetMetadata().GetOwnerReferences(); len(owners) > 0 && r.GetParent() == "" {
+	if owners := r.Meta().GetOwnerReferences(); len(owners) > 0 && r.GetParent() == "" {
 		return tx.ByUID(owners[0].GetUid())
 	}
 	return nil
@@ -46,27 +41,27 @@ func Users(tx *store.Tx, records []*store.Record, filter store.Filter) map[strin
 	byKey := tx.Users(keys, filter)
 	users := map[string][]*store.Record{}
 	for _, r := range records {
-		uid := store.UID(r)
+		uid := r.UID()
 		for _, k := range usedKeys(r) {
 			users[uid] = append(users[uid], byKey[k]...)
 		}
 		if registers(r) {
-			for _, kind := range tx.Kinds().Of(key.Of(r.GetResource())) {
+			for _, kind := range tx.Kinds().Of(r.Key()) {
 				users[uid] = append(users[uid], tx.OfKind(kind.Name, filter)...)
 			}
 		}
-		users[uid] = slices.DeleteFunc(users[uid], func(user *store.Record) bool { return store.UID(user) == uid })
+		users[uid] = slices.DeleteFunc(users[uid], func(user *store.Record) bool { return user.UID() == uid })
 	}
 	return users
 }
 
 func registers(r *store.Record) bool {
-	kind := key.KindOf(r.GetResource())
-	return kind == kinds.Provider || kind == kinds.Definition
+	kind := r.KindName()
+	return kind == catalog.Provider || kind == catalog.Definition
 }
 
 func usedKeys(r *store.Record) []string {
-	keys := []string{key.Of(r.GetResource())}
+	keys := []string{r.Key()}
 	if name := r.GetConnectionSecret(); name != "" {
 		keys = append(keys, SecretKey(r, name))
 	}
@@ -76,12 +71,12 @@ func usedKeys(r *store.Record) []string {
 // Name lists the users of r for a message.
 func Name(r *store.Record, users []*store.Record) string {
 	spell := key.Short
-	if r.GetResource().GetMetadata().GetNamespace() == "" {
+	if r.Namespace() == "" {
 		spell = key.Located
 	}
 	var names []string
 	for _, user := range users {
-		names = append(names, spell(key.Of(user.GetResource())))
+		names = append(names, spell(user.Key()))
 	}
 	slices.Sort(names)
 	if names = slices.Compact(names); len(names) > namedUsers {
@@ -120,17 +115,17 @@ func (f *CycleFinder) walk(k string) []string {
 	f.visited[k], f.onPath[k] = true, true
 	defer delete(f.onPath, k)
 	r := f.tx.Get(k)
-	next := store.ReferenceKeys(r)
+	next := r.ReferenceKeys()
 	// A child may use an owner that does not wait for it to be Ready.
 	if parent := Parent(f.tx, r); parent != nil && !Composed(f.tx, r) {
-		next = slices.DeleteFunc(next, func(k string) bool { return k == key.Of(parent.GetResource()) })
+		next = slices.DeleteFunc(next, func(k string) bool { return k == parent.Key() })
 	}
 	if owner := Owner(f.tx, r); owner != nil {
-		next = append(next, key.Of(owner.GetResource()))
+		next = append(next, owner.Key())
 	}
 	// What uses a parent goes before its children do.
 	for _, child := range Children(f.tx, r) {
-		next = append(next, key.Of(child.GetResource()))
+		next = append(next, child.Key())
 	}
 	for _, n := range next {
 		if path := f.walk(n); path != nil {

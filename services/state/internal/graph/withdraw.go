@@ -3,7 +3,7 @@ package graph
 import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -11,9 +11,9 @@ import (
 // must stay as it is: were it live, a thing that went would be created again, empty.
 func Withdraw(tx *store.Tx, live *store.Record) (*apiv1.Result, error) {
 	result := &apiv1.Result{Resource: live.GetResource(), Outcome: apiv1.Outcome_OUTCOME_DELETING}
-	next := store.Clone(live)
+	next := live.Clone()
 	switch l := live.GetLedger(); {
-	case !store.Deleting(live):
+	case !live.Deleting():
 		result.Outcome = apiv1.Outcome_OUTCOME_UNCHANGED
 		return result, nil
 	case live.GetCancelling(), l.GetDeleted():
@@ -23,7 +23,7 @@ func Withdraw(tx *store.Tx, live *store.Record) (*apiv1.Result, error) {
 		next.Deletion = consent.WithoutConsent(consent.Deletion(live))
 		consent.Withdraw(next)
 		tx.Renew(next, "cancel of the delete")
-		tx.Wake(store.UID(next), workerv1.Lane_LANE_EDIT)
+		tx.Wake(next.UID(), workerv1.Lane_LANE_EDIT)
 	default:
 		if err := Undelete(tx, next, "delete cancelled"); err != nil {
 			return nil, err

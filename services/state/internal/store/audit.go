@@ -10,7 +10,7 @@ import (
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
 
 // The kinds that the audit log gives to what is no resource.
@@ -38,7 +38,7 @@ func (tx *Tx) Audit(action, k string, r *apiv1.Resource) {
 func (tx *Tx) AuditStep(action string, r *Record, cause *storev1.Cause, detail string) {
 	tx.deeds = append(tx.deeds, deed{
 		actor: cmp.Or(cause.GetActor(), SystemActor), method: cause.GetMethod(), action: action,
-		key: key.Of(r.GetResource()), uid: UID(r), generation: GenerationOf(r), detail: asText(detail),
+		key: r.Key(), uid: r.UID(), generation: r.Generation(), detail: asText(detail),
 	})
 }
 
@@ -66,7 +66,7 @@ func (f *flush) auditLog() {
 	f.exec(len(serials), `INSERT INTO audit (serial, actor, method, action, key, uid, generation, at, detail)
 		SELECT unnest($1::bigint[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]), nullif(unnest($6::text[]), '')::uuid, unnest($7::bigint[]), $8,
 			unnest($9::text[])`,
-		serials, actors, methods, actions, keys, uids, generations, f.Now, details)
+		serials, actors, methods, actions, keys, uids, generations, f.Now(), details)
 }
 
 // AuditQuery picks entries of the audit log as events are picked, and by whose they are and when.

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/setpoint/setpoint/internal/resource/health"
-	"github.com/setpoint/setpoint/services/state/internal/selector"
+	"github.com/setpoint/setpoint/services/state/internal/model/selector"
 )
 
 const (

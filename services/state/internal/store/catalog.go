@@ -7,31 +7,31 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 )
 
 type versionedCatalog struct {
-	*kinds.Catalog
+	*catalog.Catalog
 	version int64
 }
 
 // Kinds returns the kinds as this replica last saw them.
-func (s *Store) Kinds() *kinds.Catalog { return s.catalog.Load().Catalog }
+func (s *Store) Kinds() *catalog.Catalog { return s.catalog.Load().Catalog }
 
 // FreshKinds returns the kinds as they are now.
-func (s *Store) FreshKinds(ctx context.Context) (*kinds.Catalog, error) {
+func (s *Store) FreshKinds(ctx context.Context) (*catalog.Catalog, error) {
 	var version int64
 	if _, err := s.read(ctx, `SELECT `+standingColumns+`, kinds_version FROM store`, nil, &version); err != nil {
 		return nil, err
 	}
-	catalog, err := s.kindsAt(ctx, s.reads, version)
-	return catalog, unavailable(err)
+	kinds, err := s.kindsAt(ctx, s.reads, version)
+	return kinds, unavailable(err)
 }
 
 // kindsAt returns the kinds as of a version or later. Without the lock, a newer
 // set may be cached under an older version, which only causes another read.
-func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*kinds.Catalog, error) {
-	var previous *kinds.Catalog
+func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*catalog.Catalog, error) {
+	var previous *catalog.Catalog
 	if cached := s.catalog.Load(); cached != nil {
 		if cached.version >= version {
 			return cached.Catalog, nil
@@ -54,9 +54,9 @@ func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*kinds.
 	if err != nil {
 		return nil, err
 	}
-	catalog := kinds.NewCatalog(records, previous)
-	s.catalog.Store(&versionedCatalog{catalog, version})
-	return catalog, nil
+	kinds := catalog.NewCatalog(records, previous)
+	s.catalog.Store(&versionedCatalog{kinds, version})
+	return kinds, nil
 }
 
 // kindsInUse skips, at each step, to the first key after those of one kind: "0" follows "/".
@@ -92,10 +92,13 @@ func (s *Store) KindsInUse(ctx context.Context) (map[string]bool, error) {
 }
 
 // Kinds returns the kinds.
-func (tx *Tx) Kinds() *kinds.Catalog { return tx.catalog }
+func (tx *Tx) Kinds() *catalog.Catalog { return tx.catalog }
+
+// KindOf returns the kind of a stored record. A kind cannot be removed while it has resources.
+func (tx *Tx) KindOf(r *Record) *catalog.Kind { return tx.catalog.Get(r.KindName()) }
 
 // SetKinds replaces the kinds that the Provider or KindDefinition with a key has registered.
-func (tx *Tx) SetKinds(source string, registered ...*kinds.Kind) {
+func (tx *Tx) SetKinds(source string, registered ...*catalog.Kind) {
 	old, before := tx.catalog, len(tx.undo)
 	kept := map[string]bool{}
 	for _, k := range registered {

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/fault"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
 
 const (
@@ -71,7 +71,7 @@ func (f *flush) changeLog() {
 	}
 	f.scratch.row = row
 	f.exec(len(rows), `INSERT INTO changes (at, revision, count, bytes, changes) SELECT $1, unnest($2::bigint[]), unnest($3::int[]), unnest($4::int[]), unnest($5::bytea[])`,
-		f.Now, revisions, counts, sizes, rows)
+		f.Now(), revisions, counts, sizes, rows)
 }
 
 // readChanges returns a page of the changes that directly follow a revision, which is not the latest.

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/setpoint/setpoint/internal/present/human"
-	"github.com/setpoint/setpoint/services/state/internal/problem"
+	"github.com/setpoint/setpoint/services/state/internal/model/problem"
 )
 
 const (

@@ -98,5 +98,5 @@ func (f *flush) requestLog() {
 		ids, digests, responses, refused = append(ids, id), append(digests, r.Digest), append(responses, f.compress(r.Response)), append(refused, r.Refused)
 	}
 	f.exec(len(ids), `INSERT INTO requests (at, id, digest, refused, response) SELECT $1, unnest($2::text[]), unnest($3::bytea[]), unnest($4::bool[]), unnest($5::bytea[])`,
-		f.Now, ids, digests, refused, responses)
+		f.Now(), ids, digests, refused, responses)
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/setpoint/setpoint/services/state/internal/selector"
+	"github.com/setpoint/setpoint/services/state/internal/model/selector"
 )
 
 // Counted is all that a list matches. The After and the Limit of its Range describe one page.

@@ -41,5 +41,5 @@ func (f *flush) deleteCountRows() {
 		ids, counts = append(ids, id), append(counts, count)
 	}
 	f.exec(len(ids), `INSERT INTO delete_counts (id, count, at) SELECT unnest($1::text[]), unnest($2::int[]), $3
-		ON CONFLICT (id) DO UPDATE SET count = excluded.count, at = excluded.at`, ids, counts, f.Now)
+		ON CONFLICT (id) DO UPDATE SET count = excluded.count, at = excluded.at`, ids, counts, f.Now())
 }

@@ -66,7 +66,7 @@ func drawRecord(t *rapid.T) *Record {
 	drawFields(t, r.ProtoReflect())
 	proto.Merge(r, &Record{Resource: &apiv1.Resource{Metadata: &apiv1.Metadata{}}})
 	if rapid.Bool().Draw(t, "usual") {
-		m := r.GetResource().GetMetadata()
+		m := r.Meta()
 		r.Resource.Data, r.Resource.StringData, m.DeletionTimestamp, m.OwnerReferences = nil, nil, nil, nil
 	}
 	return r
@@ -88,7 +88,7 @@ func stored(t *rapid.T, r *Record) []byte {
 func TestARecordIsStoredAndClonedWhole(t *testing.T) {
 	proptest.Check(t, 300, func(t *rapid.T) {
 		want := drawRecord(t)
-		encoded := stored(t, Clone(want))
+		encoded := stored(t, want.Clone())
 		for _, read := range []func([]byte, proto.Message) error{decode, proto.Unmarshal} {
 			got := &Record{}
 			if err := read(encoded, got); err != nil || !proto.Equal(got, want) {

@@ -48,6 +48,6 @@ func (tx *Tx) Reissue(r *Record) {
 	before := tx.revision
 	if tx.Put(r); tx.revision == before {
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_MODIFIED, r.GetResource(), nil)
-		tx.records.set(tx, UID(r), r)
+		tx.records.set(tx, r.UID(), r)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/setpoint/setpoint/internal/present/passes"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
 
 const (
@@ -74,7 +74,7 @@ func (f *flush) eventLog() {
 	for _, e := range f.events {
 		// The resource may have been moved later in the batch.
 		if r := f.records.changed[e.UID]; r != nil {
-			e.Key = key.Of(r.GetResource())
+			e.Key = r.Key()
 		}
 		var pass []byte
 		if e.pass != nil {
@@ -99,7 +99,7 @@ func (f *flush) eventLog() {
 		ON CONFLICT (key, fingerprint) DO UPDATE
 		SET serial = excluded.serial, count = e.count + excluded.count, last_at = excluded.last_at, trace_id = excluded.trace_id,
 			passes = (e.passes || excluded.passes)[cardinality(e.passes || excluded.passes) + 1 - `+keptPasses+`:]`,
-		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now, encodedPasses)
+		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now(), encodedPasses)
 }
 
 // movedEvents takes a resource's events along to its new name.
@@ -107,7 +107,7 @@ func (f *flush) movedEvents() {
 	var uids, from, to []string
 	for _, w := range f.written {
 		if w.was != nil && w.is != nil && renamed(w.was, w.is) {
-			uids, from, to = append(uids, w.uid), append(from, key.Of(w.was.GetResource())), append(to, key.Of(w.is.GetResource()))
+			uids, from, to = append(uids, w.uid), append(from, w.was.Key()), append(to, w.is.Key())
 		}
 	}
 	f.exec(len(uids), `UPDATE events e SET key = m.new FROM unnest($1::uuid[], $2::text[], $3::text[]) m (uid, old, new)

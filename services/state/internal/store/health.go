@@ -17,7 +17,7 @@ type parsedStatus struct {
 // statusOf parses a status once for a batch, which holds the lock meanwhile. Many in a
 // batch differ only in what was observed.
 func (tx *Tx) statusOf(r *Record) parsedStatus {
-	text := status.WithoutAtProvider(r.GetResource().GetStatus())
+	text := status.WithoutAtProvider(r.Status())
 	s, parsed := tx.statuses[text]
 	if parsed {
 		return s
@@ -42,19 +42,19 @@ func conditionsColumn(conditions []status.Condition) string {
 
 // judge returns the columns health and conditions of r, or zeros if they are those of stored and that is listed.
 func (tx *Tx) judge(stored, r *Record) (apiv1.Health, string) {
-	if stored != nil && !stored.GetUnlisted() && stored.GetResource().GetStatus() == r.GetResource().GetStatus() && GenerationOf(stored) == GenerationOf(r) && Deleting(stored) == Deleting(r) {
+	if stored != nil && !stored.GetUnlisted() && stored.Status() == r.Status() && stored.Generation() == r.Generation() && stored.Deleting() == r.Deleting() {
 		return apiv1.Health_HEALTH_UNSPECIFIED, ""
 	}
 	s := tx.statusOf(r)
-	return health.Judge(r.GetResource().GetMetadata(), s.Status), s.column
+	return health.Judge(r.Meta(), s.Status), s.column
 }
 
 // readyIn returns how many seconds r took to become Ready, or -1 unless this batch has seen it do so.
 func (tx *Tx) readyIn(stored, r *Record) float32 {
-	if r.GetReadyGeneration() == stored.GetReadyGeneration() || r.GetReadyGeneration() != GenerationOf(r) {
+	if r.GetReadyGeneration() == stored.GetReadyGeneration() || r.GetReadyGeneration() != r.Generation() {
 		return -1
 	}
-	return float32(max(tx.Now.Sub(r.GetAuthorship().GetTime().AsTime()), 0).Seconds())
+	return float32(max(tx.Now().Sub(r.GetAuthorship().GetTime().AsTime()), 0).Seconds())
 }
 
 // ConditionWord spells a condition's type with its status or its reason, for a Range to

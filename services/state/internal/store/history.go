@@ -27,7 +27,7 @@ func (tx *Tx) Actor() string { return cmp.Or(tx.actor, SystemActor) }
 // Renew starts a new generation of r, which has yet to be Put. Why is for its history: "apply", "sync of shop/a".
 func (tx *Tx) Renew(r *Record, why string) {
 	r.Resource.Metadata.Generation++
-	r.Authorship = &storev1.Authorship{Actor: tx.Actor(), Cause: why, Time: timestamppb.New(tx.Now), Traceparent: tx.traceparent}
+	r.Authorship = &storev1.Authorship{Actor: tx.Actor(), Cause: why, Time: timestamppb.New(tx.Now()), Traceparent: tx.traceparent}
 	r.WriteCause = nil
 	if !r.GetUpstream().GetPending() {
 		r.Upstream = nil
@@ -36,8 +36,8 @@ func (tx *Tx) Renew(r *Record, why string) {
 
 func generationOf(r *Record) *storev1.Generation {
 	return &storev1.Generation{
-		Generation: GenerationOf(r), Authorship: r.GetAuthorship(), ValueGenerations: r.GetValueGenerations(),
-		Spec: Declared(r), AppliedSpec: cmp.Or(r.GetApplied().GetSpec(), Declared(r)),
+		Generation: r.Generation(), Authorship: r.GetAuthorship(), ValueGenerations: r.GetValueGenerations(),
+		Spec: r.Declared(), AppliedSpec: cmp.Or(r.GetApplied().GetSpec(), r.Declared()),
 	}
 }
 
@@ -51,9 +51,9 @@ func (tx *Tx) History(r *Record) []*storev1.Generation {
 		}
 		all = append(all, &storev1.Generation{})
 		return decode(encoded, all[len(all)-1])
-	}, `SELECT record FROM history WHERE uid = $1::text::uuid AND generation < $2 ORDER BY generation`, UID(r), GenerationOf(r))
+	}, `SELECT record FROM history WHERE uid = $1::text::uuid AND generation < $2 ORDER BY generation`, r.UID(), r.Generation())
 	for _, s := range tx.history {
-		if s.uid == UID(r) {
+		if s.uid == r.UID() {
 			all = append(all, s.Generation)
 		}
 	}
@@ -74,7 +74,7 @@ func (f *flush) historyRows() {
 		}
 	}
 	for uid, r := range f.records.changed {
-		if last := GenerationOf(f.records.stored[uid]); r == nil && last > 1 {
+		if last := f.records.stored[uid].Generation(); r == nil && last > 1 {
 			trimmed, upTo = append(trimmed, uid), append(upTo, last)
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/setpoint/setpoint/services/state/internal/key"
 )
 
 // Holds returns, in the order of their keys, records that have a step which is held for approval.
@@ -25,8 +23,8 @@ func (tx *Tx) Holds(after string, limit int) []*Record {
 		return err
 	}, `SELECT record FROM holds, LATERAL (SELECT key, record FROM resources WHERE uid = holds.uid OFFSET 0) r
 		WHERE key > $1 ORDER BY key LIMIT nullif($2, 0)`, after, limit)
-	held := Filter{}.apply(tx, candidates, func(r *Record) bool { return r.GetHold() != nil && key.Of(r.GetResource()) > after })
-	slices.SortFunc(held, func(a, b *Record) int { return strings.Compare(key.Of(a.GetResource()), key.Of(b.GetResource())) })
+	held := Filter{}.apply(tx, candidates, func(r *Record) bool { return r.GetHold() != nil && r.Key() > after })
+	slices.SortFunc(held, func(a, b *Record) int { return strings.Compare(a.Key(), b.Key()) })
 	return held
 }
 

@@ -6,8 +6,6 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
-
-	"github.com/setpoint/setpoint/services/state/internal/key"
 )
 
 // Needs names rows to read in one round trip.
@@ -36,7 +34,7 @@ func (tx *Tx) start(b *pgx.Batch, source string, needs Needs) error {
 	st := tx.store.beforeRead()
 	var kindsVersion int64
 	b.Queue(`SELECT ` + standingColumns + `, serial, kinds_version, freezes, clock_timestamp() FROM ` + source).QueryRow(func(row pgx.Row) error {
-		return row.Scan(st.columns(&tx.serial, &kindsVersion, &tx.freezes, &tx.Now)...)
+		return row.Scan(st.columns(&tx.serial, &kindsVersion, &tx.freezes, &tx.now)...)
 	})
 	records := len(needs.Keys) + len(needs.UIDs)
 	tx.records.expect(records)
@@ -133,19 +131,19 @@ func (tx *Tx) scanRecord(rows pgx.Rows, more ...any) (string, error) {
 	if err := decode(encoded, r); err != nil {
 		return "", err
 	}
-	k := key.Of(r.GetResource())
+	k := r.Key()
 	tx.know(r, k)
 	tx.recent.keep(kept{r, k, len(encoded)})
-	return UID(r), nil
+	return r.UID(), nil
 }
 
 // know notes a stored record.
 func (tx *Tx) know(r *Record, k string) {
 	// Without the lock a row may change between reads, and the first reading stands.
-	if tx.records.stored[UID(r)] == nil {
-		tx.records.load(UID(r), r)
+	if tx.records.stored[r.UID()] == nil {
+		tx.records.load(r.UID(), r)
 	}
-	tx.uids.load(k, UID(r))
+	tx.uids.load(k, r.UID())
 }
 
 // query runs a statement of its own, unless the batch has failed already.

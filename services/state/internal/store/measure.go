@@ -9,7 +9,6 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	"github.com/setpoint/setpoint/internal/resource/status"
-	"github.com/setpoint/setpoint/services/state/internal/key"
 )
 
 // meter holds the metrics of one replica's writes.
@@ -30,8 +29,8 @@ func newMeter(r metrics.Registry) meter {
 
 // noteReady notes if r, which is being Put in place of old, is Ready for the first time in its generation.
 func (tx *Tx) noteReady(old, r *Record) {
-	generation := GenerationOf(r)
-	if r.GetReadyGeneration() >= generation || GenerationOf(old) != generation || old.GetResource().GetStatus() == r.GetResource().GetStatus() {
+	generation := r.Generation()
+	if r.GetReadyGeneration() >= generation || old.Generation() != generation || old.Status() == r.Status() {
 		return
 	}
 	if ready := tx.statusOf(r).Get(status.Ready); ready.Status == status.True && ready.ObservedGeneration >= generation {
@@ -47,10 +46,10 @@ func (m meter) count(tx *Tx, operations int, took time.Duration) {
 	m.revisions.Add(float64(len(tx.changes)))
 	for _, r := range tx.readied {
 		provider := "none"
-		if kind := tx.catalog.Get(key.KindOf(r.GetResource())); kind != nil && kind.Record.GetKind().GetProvider() != "" {
+		if kind := tx.catalog.Get(r.KindName()); kind != nil && kind.Record.GetKind().GetProvider() != "" {
 			provider = kind.Record.GetKind().GetProvider()
 		}
 		by := r.GetAuthorship()
-		m.toReady.Observe(telemetry.SpanOf(by.GetTraceparent()), tx.Now.Sub(by.GetTime().AsTime()), provider)
+		m.toReady.Observe(telemetry.SpanOf(by.GetTraceparent()), tx.Now().Sub(by.GetTime().AsTime()), provider)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/setpoint/setpoint/services/state/internal/fault"
-	"github.com/setpoint/setpoint/services/state/internal/problem"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/problem"
 )
 
 // refusalMemory is how long a refusal counts as a problem. It spans several renewals of the

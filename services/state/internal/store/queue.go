@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 )
 
 // The queue admits each sort of operation up to a fill of its own, so that bulk

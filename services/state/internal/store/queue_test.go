@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 )
 
 func op(resources, bytes int, fromWorker bool) *pending {

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/selector"
+	"github.com/setpoint/setpoint/services/state/internal/model/selector"
 )
 
 // pageBytes keeps a page below the 4 MiB that gRPC clients accept by default.

@@ -57,7 +57,7 @@ func (c *recent) keep(k kept) {
 	if c == nil {
 		return
 	}
-	uid := UID(k.record)
+	uid := k.record.UID()
 	c.byUID.Remove(uid)
 	c.byUID.Add(uid, k)
 	for c.uids[k.key], c.bytes = uid, c.bytes+k.bytes; c.bytes > recentBytes; {

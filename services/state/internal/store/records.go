@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -12,23 +11,8 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
-
-// UID returns a record's UID.
-func UID(r *Record) string { return r.GetResource().GetMetadata().GetUid() }
-
-// Deleting reports whether a record's delete has been accepted.
-func Deleting(r *Record) bool { return r.GetResource().GetMetadata().GetDeletionTimestamp() != nil }
-
-// GenerationOf returns a record's generation.
-func GenerationOf(r *Record) int64 { return r.GetResource().GetMetadata().GetGeneration() }
-
-// Declared returns a record's spec without the values of late initialisation.
-func Declared(r *Record) string { return cmp.Or(r.GetDeclaredSpec(), r.GetResource().GetSpec()) }
-
-// Clone returns a copy of r that may be changed.
-func Clone(r *Record) *Record { return r.CloneVT() }
 
 // Get returns the record with a key, or nil.
 func (tx *Tx) Get(key string) *Record {
@@ -53,9 +37,9 @@ func (tx *Tx) Stored(key string) *Record {
 // Put stores a new record, or a Clone of one that this Tx returned, and takes it
 // over. It makes a revision only if clients can see a difference. A new name must be free.
 func (tx *Tx) Put(r *Record) {
-	uid := UID(r)
+	uid := r.UID()
 	old, _ := tx.records.get(uid)
-	if old != nil && GenerationOf(r) != GenerationOf(old) {
+	if old != nil && r.Generation() != old.Generation() {
 		tx.history = append(tx.history, superseded{uid, generationOf(old)})
 	}
 	tx.noteReady(old, r)
@@ -63,13 +47,13 @@ func (tx *Tx) Put(r *Record) {
 	switch {
 	case old != nil && renamed(old, r):
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_DELETED, proto.CloneOf(old.GetResource()), nil)
-		tx.uids.set(tx, key.Of(old.GetResource()), "")
+		tx.uids.set(tx, old.Key(), "")
 		tx.notify(old)
 		fallthrough
 	case old == nil:
-		tx.uids.set(tx, key.Of(r.GetResource()), uid)
+		tx.uids.set(tx, r.Key(), uid)
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_ADDED, r.GetResource(), nil)
-	case old.GetResource().GetStatus() != r.GetResource().GetStatus() || !proto.Equal(old.GetResource(), r.GetResource()):
+	case old.Status() != r.Status() || !proto.Equal(old.GetResource(), r.GetResource()):
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_MODIFIED, r.GetResource(), old.GetResource())
 	case proto.Equal(old, r):
 		return
@@ -87,10 +71,10 @@ func (tx *Tx) Put(r *Record) {
 // notify wakes those that must hear of any change to r.
 func (tx *Tx) notify(r *Record) {
 	// An owner that is no composite cares only that its children go.
-	if r.GetParent() != "" && (Deleting(r) || tx.catalog.OfOwner(r.GetResource()).Composite()) {
+	if r.GetParent() != "" && (r.Deleting() || tx.catalog.OfOwner(r.GetResource()).Composite()) {
 		tx.Wake(r.GetParent(), tx.lane)
 	}
-	if kind, meta := key.KindOf(r.GetResource()), r.GetResource().GetMetadata(); tx.catalog.Followed(kind) {
+	if kind, meta := r.KindName(), r.Meta(); tx.catalog.Followed(kind) {
 		tx.WakeUsers(key.Topic(kind, meta.GetNamespace(), ""), tx.lane)
 		tx.WakeUsers(key.Topic(kind, meta.GetNamespace(), meta.GetName()), tx.lane)
 	}
@@ -100,9 +84,9 @@ func (tx *Tx) notify(r *Record) {
 func (tx *Tx) Remove(r *Record) *apiv1.Resource {
 	last := proto.CloneOf(r.GetResource())
 	tx.log(apiv1.ChangeType_CHANGE_TYPE_DELETED, last, nil)
-	tx.records.set(tx, UID(r), nil)
+	tx.records.set(tx, r.UID(), nil)
 	tx.uids.set(tx, key.Of(last), "")
-	tx.DropWork(UID(r))
+	tx.DropWork(r.UID())
 	tx.notify(r)
 	tx.wakeDefinitions(r)
 	return last
@@ -143,7 +127,7 @@ func (f Filter) apply(tx *Tx, uids []string, wanted func(*Record) bool) []*Recor
 	slices.Sort(uids)
 	var records []*Record
 	for _, uid := range slices.Compact(uids) {
-		if r, _ := tx.records.get(uid); r != nil && wanted(r) && (!f.Live || !Deleting(r)) {
+		if r, _ := tx.records.get(uid); r != nil && wanted(r) && (!f.Live || !r.Deleting()) {
 			if records = append(records, r); len(records) == f.Limit {
 				break
 			}
@@ -207,7 +191,7 @@ func (tx *Tx) InSet(set string, filter Filter) []*Record {
 		candidates = append(candidates, uid)
 		return err
 	}, `SELECT record FROM resources WHERE labels->>'`+manifest.SetLabel+`' = $1`, set)
-	return filter.apply(tx, candidates, func(r *Record) bool { return r.GetResource().GetMetadata().GetLabels()[manifest.SetLabel] == set })
+	return filter.apply(tx, candidates, func(r *Record) bool { return r.Meta().GetLabels()[manifest.SetLabel] == set })
 }
 
 // endOf returns a string above every key with that prefix. Keys are ASCII.

@@ -31,16 +31,6 @@ func (f *flush) references() {
 	f.exec(len(addedTargets), `INSERT INTO refs (target, source) SELECT unnest($1::text[]), unnest($2::uuid[])`, addedTargets, addedSources)
 }
 
-// ReferenceKeys returns the keys that a record refers to, sorted and each once.
-func ReferenceKeys(r *Record) []string {
-	keys := make([]string, len(r.GetReferences()))
-	for i, ref := range r.GetReferences() {
-		keys[i] = ref.GetKey()
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
 // eachTarget yields the keys that a record refers to, and the topics that it follows.
 func eachTarget(r *Record) iter.Seq[string] {
 	return func(yield func(string) bool) {
@@ -64,13 +54,3 @@ func hasTarget(r *Record, wanted func(string) bool) bool {
 
 // targets returns a record's rows of the refs table, sorted and each once.
 func targets(r *Record) []string { return slices.Compact(slices.Sorted(eachTarget(r))) }
-
-// Referent returns the key that a spelling in r's spec was resolved to.
-func Referent(r *Record, spelling string) string {
-	for _, ref := range r.GetReferences() {
-		if ref.GetSpelling() == spelling {
-			return ref.GetKey()
-		}
-	}
-	return ""
-}

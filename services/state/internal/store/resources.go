@@ -3,8 +3,6 @@ package store
 import (
 	"encoding/json"
 	"maps"
-
-	"github.com/setpoint/setpoint/services/state/internal/key"
 )
 
 // resourceColumns are rows of the table resources. Those of a row that keeps its place in
@@ -52,14 +50,14 @@ func (f *flush) resources() (queue func()) {
 			continue
 		case was == nil:
 			c = &added
-		case renamed(was, r) || was.GetSweep() != r.GetSweep() || Deleting(was) != Deleting(r) || !maps.Equal(labelsOf(was), labelsOf(r)):
+		case renamed(was, r) || was.GetSweep() != r.GetSweep() || was.Deleting() != r.Deleting() || !maps.Equal(labelsOf(was), labelsOf(r)):
 			c = &moved
 		}
 		health, conditions := f.judge(was, r)
 		if r.StatusTerms, r.Unlisted = was.GetStatusTerms(), false; health != 0 {
 			f.list(r, health, conditions)
 		}
-		k, encoded := key.Of(r.GetResource()), f.encodeRecord(r)
+		k, encoded := r.Key(), f.encodeRecord(r)
 		c.uids, c.records = append(c.uids, uid), append(c.records, encoded)
 		c.healths, c.conditions, c.readyIn = append(c.healths, int16(health)), append(c.conditions, conditions), append(c.readyIn, f.readyIn(was, r))
 		if c != &updated {
@@ -67,7 +65,7 @@ func (f *flush) resources() (queue func()) {
 			if len(labelsOf(r)) > 0 {
 				labels, _ = json.Marshal(labelsOf(r)) // A map of strings always encodes.
 			}
-			c.keys, c.sweeps, c.labels, c.deleting = append(c.keys, k), append(c.sweeps, r.GetSweep()), append(c.labels, string(labels)), append(c.deleting, Deleting(r))
+			c.keys, c.sweeps, c.labels, c.deleting = append(c.keys, k), append(c.sweeps, r.GetSweep()), append(c.labels, string(labels)), append(c.deleting, r.Deleting())
 		}
 		// One whose last pass has ended will not be wanted soon.
 		if work, touched := f.work.changed[uid]; touched && work == nil {
@@ -89,6 +87,6 @@ func (f *flush) resources() (queue func()) {
 
 // renamed reports whether two states of a record have different keys.
 func renamed(was, is *Record) bool {
-	before, after := was.GetResource().GetMetadata(), is.GetResource().GetMetadata()
+	before, after := was.Meta(), is.Meta()
 	return before.GetName() != after.GetName() || before.GetNamespace() != after.GetNamespace()
 }

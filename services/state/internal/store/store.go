@@ -23,9 +23,9 @@ import (
 
 	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/internal/platform/pgtls"
-	"github.com/setpoint/setpoint/services/state/internal/fault"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/seal"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 )
 
 // Record is a resource with all that the server keeps about it. One that a Store

@@ -18,7 +18,7 @@ func TestARecordForACheckLacksOnlyWhatNoCheckReads(t *testing.T) {
 		got, err := decodeForCheck(stored(t, want), withStatus)
 		if want.GetLedger().GetEstablished() {
 			want.Applied, want.Authorship, want.Sweep = nil, nil, ""
-			m := want.GetResource().GetMetadata()
+			m := want.Meta()
 			m.Labels, m.Annotations, m.Finalizers, m.ResourceVersion, m.CreationTimestamp = nil, nil, nil, "", nil
 			if !withStatus {
 				want.Resource.Status = ""

@@ -8,7 +8,6 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/health"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/key"
 )
 
 // longestNames keeps a term within what an index can hold.
@@ -60,7 +59,7 @@ func namesTerm(labels map[string]string) string {
 	return " "
 }
 
-func labelsOf(r *Record) map[string]string { return r.GetResource().GetMetadata().GetLabels() }
+func labelsOf(r *Record) map[string]string { return r.Meta().GetLabels() }
 
 // termRows are rows of the table terms.
 type termRows struct{ terms, keys []string }
@@ -69,7 +68,7 @@ func (rows *termRows) add(r *Record, terms ...string) {
 	if len(terms) == 0 {
 		return
 	}
-	k := key.Of(r.GetResource())
+	k := r.Key()
 	for _, term := range terms {
 		rows.terms, rows.keys = append(rows.terms, term), append(rows.keys, k)
 	}
@@ -89,8 +88,8 @@ func (rows *termRows) addLabels(r *Record) {
 // list gives r the terms of its health and conditions. While an ordinary write converges it gets
 // none, which would have to be added and removed twice.
 func (f *flush) list(r *Record, h apiv1.Health, conditions string) {
-	work, _ := f.work.get(UID(r))
-	if r.StatusTerms, r.Unlisted = nil, h == health.Converging && (work != nil || woken(f.wakes, UID(r))); !r.GetUnlisted() {
+	work, _ := f.work.get(r.UID())
+	if r.StatusTerms, r.Unlisted = nil, h == health.Converging && (work != nil || woken(f.wakes, r.UID())); !r.GetUnlisted() {
 		r.StatusTerms = statusTerms(h, conditions)
 	}
 }
@@ -98,7 +97,7 @@ func (f *flush) list(r *Record, h apiv1.Health, conditions string) {
 // relist has a record stored again if it is to lose the work through which it was found.
 func (tx *Tx) relist(uid string) {
 	if _, changed := tx.records.changed[uid]; !changed && tx.ByUID(uid).GetUnlisted() {
-		tx.records.set(tx, uid, Clone(tx.ByUID(uid)))
+		tx.records.set(tx, uid, tx.ByUID(uid).Clone())
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 )
 
 // querier is a connection or a pool.
@@ -22,8 +22,7 @@ type querier interface {
 // Its methods return no errors. If a read fails they return nothing, and the
 // whole batch fails with that error, whatever the operation goes on to do.
 type Tx struct {
-	// Now is the database's clock at the start of the batch.
-	Now time.Time
+	now time.Time
 
 	ctx   context.Context
 	store *Store
@@ -32,7 +31,7 @@ type Tx struct {
 	// recent is nil without the lock.
 	recent *recent
 
-	catalog     *kinds.Catalog
+	catalog     *catalog.Catalog
 	sealKey     string
 	firstSerial int64
 	revision    int64
@@ -57,7 +56,7 @@ type Tx struct {
 	owners   overlay[string]  // by identity
 	work     overlay[*Work]
 	requests overlay[*Request]
-	kinds    overlay[*kinds.Kind]
+	kinds    overlay[*catalog.Kind]
 	tokens   overlay[*Token]
 	// deleteCounts is by the id of a DeleteLimit.
 	deleteCounts overlay[int32]
@@ -97,6 +96,9 @@ func (s *Store) View(ctx context.Context, needs Needs, fn func(*Tx) error) error
 	}
 	return err
 }
+
+// Now returns the database's clock at the start of the batch.
+func (tx *Tx) Now() time.Time { return tx.now }
 
 // CausedBy names the span that the changes, events and wake-ups from here on
 // belong to. It starts out as the operation's own.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setpoint/setpoint/services/state/internal/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 )
 
 func FuzzACursorIsThisStoresOrIsRefused(f *testing.F) {

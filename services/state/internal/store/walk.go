@@ -32,7 +32,7 @@ func (s *Store) Walk(ctx context.Context, visit func([]*Record) error) error {
 		if err != nil || len(page) == 0 {
 			return unavailable(err)
 		}
-		after = UID(page[len(page)-1])
+		after = page[len(page)-1].UID()
 		if err := visit(page); err != nil {
 			return err
 		}
@@ -47,12 +47,12 @@ func (s *Store) Rewrite(ctx context.Context, records []*Record, change func(*Tx,
 	}
 	var needs Needs
 	for _, r := range records {
-		needs.UIDs = append(needs.UIDs, UID(r))
+		needs.UIDs = append(needs.UIDs, r.UID())
 	}
 	return s.Do(ctx, Op{Needs: needs, Run: func(tx *Tx) error {
 		for _, uid := range needs.UIDs {
 			if r := tx.ByUID(uid); r != nil {
-				if err := change(tx, Clone(r)); err != nil {
+				if err := change(tx, r.Clone()); err != nil {
 					return err
 				}
 			}

@@ -72,7 +72,7 @@ func (tx *Tx) Work(id string) (Work, bool) {
 
 // Hold gives w to a worker under a new fencing token, which it returns.
 func (tx *Tx) Hold(w Work, worker string) string {
-	w.Holder, w.Token, w.ClaimedAt, w.announce = worker, tx.NextSerial(), new(tx.Now), false
+	w.Holder, w.Token, w.ClaimedAt, w.announce = worker, tx.NextSerial(), new(tx.Now()), false
 	tx.work.set(tx, w.ID, &w)
 	return tx.store.Version(w.Token)
 }
@@ -90,8 +90,8 @@ func (tx *Tx) Held(id, token string) (Work, bool) {
 // once if it is due.
 func (tx *Tx) Free(w Work) {
 	w.Holder, w.ClaimedAt, w.AnnouncedAt = "", nil, nil
-	if w.announce = !w.Due.After(tx.Now); w.announce {
-		w.AnnouncedAt = new(tx.Now)
+	if w.announce = !w.Due.After(tx.Now()); w.announce {
+		w.AnnouncedAt = new(tx.Now())
 	}
 	tx.work.set(tx, w.ID, &w)
 }

@@ -30,7 +30,7 @@ func (f *flush) workRows() {
 		lanes, attempts = append(lanes, int32(w.Lane)), append(attempts, w.Attempts)
 		served, tokens, frozen = append(served, w.Served), append(tokens, w.Token), append(frozen, w.Frozen)
 		if w.announce {
-			f.announcements = append(f.announcements, Announcement{id, w.Lane, w.Traceparent, f.Now})
+			f.announcements = append(f.announcements, Announcement{id, w.Lane, w.Traceparent, f.Now()})
 		}
 	}
 	f.exec(len(dropped), `DELETE FROM work WHERE id = ANY($1)`, dropped)
@@ -54,7 +54,7 @@ func (f *flush) wakeRows() {
 	if len(own)+len(users) == 0 {
 		return
 	}
-	args := slices.Concat([]any{f.Now, serial, f.firstSerial}, wakeColumns(own), wakeColumns(users))
+	args := slices.Concat([]any{f.Now(), serial, f.firstSerial}, wakeColumns(own), wakeColumns(users))
 	f.batch.Queue(`INSERT INTO work AS w (id, lane, traceparent, due, announced_at, woken, served)
 		SELECT DISTINCT ON (id) id, lane, traceparent, $1::timestamptz, $1::timestamptz, $2::bigint, $3::bigint FROM (
 			SELECT id COLLATE "C", lane, traceparent, 1 AS rank FROM unnest($4::text[], $5::int[], $6::text[]) own (id, lane, traceparent)
@@ -66,7 +66,7 @@ func (f *flush) wakeRows() {
 			lane = least(w.lane, excluded.lane), traceparent = coalesce(nullif(excluded.traceparent, ''), w.traceparent)
 		RETURNING id, lane, traceparent, holder = ''`, args...).Query(func(rows pgx.Rows) error {
 		return eachRow(rows, func(rows pgx.Rows) error {
-			a, free := Announcement{Time: f.Now}, false
+			a, free := Announcement{Time: f.Now()}, false
 			err := rows.Scan(&a.ID, (*int32)(&a.Lane), &a.Traceparent, &free)
 			if f.recent.keepWork(a.ID, nil); free {
 				f.announcements = append(f.announcements, a)
@@ -86,11 +86,11 @@ func (f *flush) firstWakes(own, users []wake, serial int64) (others []wake) {
 			others = append(others, w)
 			continue
 		}
-		first, f.announcements = append(first, w), append(f.announcements, Announcement{w.id, w.lane, w.traceparent, f.Now})
-		f.recent.keepWork(w.id, &Work{ID: w.id, Due: f.Now, Lane: w.lane, Woken: serial, Served: f.firstSerial, AnnouncedAt: new(f.Now), Traceparent: w.traceparent})
+		first, f.announcements = append(first, w), append(f.announcements, Announcement{w.id, w.lane, w.traceparent, f.Now()})
+		f.recent.keepWork(w.id, &Work{ID: w.id, Due: f.Now(), Lane: w.lane, Woken: serial, Served: f.firstSerial, AnnouncedAt: new(f.Now()), Traceparent: w.traceparent})
 	}
 	f.exec(len(first), `INSERT INTO work (due, announced_at, woken, served, id, lane, traceparent) SELECT $1, $1, $2, $3, unnest($4::text[]), unnest($5::int[]), unnest($6::text[])`,
-		append([]any{f.Now, serial, f.firstSerial}, wakeColumns(first)...)...)
+		append([]any{f.Now(), serial, f.firstSerial}, wakeColumns(first)...)...)
 	return others
 }
 

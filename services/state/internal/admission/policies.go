@@ -1,0 +1,126 @@
+package admission
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/suggest"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/names"
+)
+
+func (c *checker) policies(spec map[string]any) {
+	const path = "spec.managementPolicies"
+	switch policies, given := spec["managementPolicies"].([]any); {
+	case !given:
+	case len(policies) == 0:
+		c.NoPolicies = true
+	case slices.Contains(policies, catalog.Everything):
+		if len(policies) > 1 {
+			c.refuse(path, `"*" allows everything, so it must stand alone`)
+		}
+	case !slices.Contains(policies, catalog.Observe):
+		c.refuse(path, "must include Observe, since nothing is written unseen")
+	}
+}
+
+// excused returns the fields that a spec need not have. It has yet to pass its schema.
+func (c *checker) excused(spec map[string]any) []string {
+	var e catalog.Envelope
+	policies, _ := spec["managementPolicies"].([]any)
+	for _, policy := range policies {
+		name, _ := policy.(string)
+		e.ManagementPolicies = append(e.ManagementPolicies, name)
+	}
+	forProvider, _ := spec["forProvider"].(map[string]any)
+	return e.Excused(c.Kind, forProvider)
+}
+
+func (c *checker) ignoreFields(spec map[string]any) {
+	entries, _ := spec["ignoreFields"].([]any)
+	for i, entry := range entries {
+		given, _ := entry.(string)
+		c.refuse(fieldpath.Index("spec.ignoreFields", i), ignoredProblem(c.Kind, given))
+	}
+}
+
+// ignoredProblem refuses a path that could name no field, since that field would be overwritten.
+func ignoredProblem(kind *catalog.Kind, given string) string {
+	steps, err := fieldpath.ParsePattern(catalog.IgnoredPath(kind, given))
+	if err != nil || len(steps) == 0 {
+		return fmt.Sprintf(`%q is not the path of a field in forProvider, such as connectionLimit or tags["a.b"]`, given)
+	}
+	shape := kind.ForProvider()
+	for _, step := range steps {
+		switch {
+		case step.IsIndex && !shape.AllowsList():
+			return fmt.Sprintf("%q has an index after a field that is no list", given)
+		case step.IsIndex && step.Index != fieldpath.Every && (step.Index > 0 || !shape.AtMostOne()):
+			return fmt.Sprintf("%q names an element by its position, which may change; write [*] for each element, or name the whole list", given)
+		case step.IsIndex:
+			shape = shape.Element()
+			continue
+		case !shape.Allows(step.Key) && shape.Element().Declares(step.Key):
+			return fmt.Sprintf("%q leads into a list; write [*] before .%s", given, step.Key)
+		case !shape.Allows(step.Key):
+			return fmt.Sprintf("%q names no field of forProvider%s", given, suggest.DidYouMean(step.Key, shape.Fields()))
+		}
+		shape = shape.Member(step.Key)
+	}
+	return ""
+}
+
+// rateLimit reads a value that has passed its schema.
+func (c *checker) rateLimit(v any) {
+	if v == nil {
+		return
+	}
+	number := func(v any) float64 {
+		n, _ := v.(json.Number)
+		f, _ := n.Float64()
+		return f
+	}
+	perSecond, burst := number(v), 0.0
+	if object, ok := v.(map[string]any); ok {
+		perSecond, burst = number(object["perSecond"]), number(object["burst"])
+	}
+	if burst == 0 {
+		burst = max(1, perSecond/10)
+	}
+	c.RateLimit = &workerv1.RateLimit{PerSecond: perSecond, Burst: int32(burst)}
+}
+
+// sharing reads a value that has passed its schema.
+func (c *checker) sharing(v any) {
+	object, given := v.(map[string]any)
+	if !given {
+		return
+	}
+	c.Sharing = &storev1.Sharing{}
+	namespaces, _ := object["namespaces"].([]any)
+	for i, element := range namespaces {
+		namespace, _ := element.(string)
+		if c.Sharing.Namespaces = append(c.Sharing.Namespaces, namespace); namespace != "*" {
+			c.refuse(fieldpath.Index("spec."+manifest.SharedWithField+".namespaces", i), names.NamespaceProblem(namespace))
+		}
+	}
+	through, _ := object["through"].([]any)
+	for i, element := range through {
+		listed, _ := element.(map[string]any)
+		apiVersion, _ := listed["apiVersion"].(string)
+		name, _ := listed["kind"].(string)
+		// A kind that is yet to be defined could be defined by anyone with that right.
+		kind, _, problem := c.catalog.Exact(apiVersion, name)
+		if kind != nil && !kind.Composite() {
+			problem = name + " is not a composite kind"
+		} else if kind != nil {
+			c.Sharing.Through = append(c.Sharing.Through, kind.Name)
+		}
+		c.refuse(fieldpath.Index("spec."+manifest.SharedWithField+".through", i), problem)
+	}
+}

@@ -1,0 +1,211 @@
+package admission
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/names"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/model/schema"
+)
+
+// maxReferences bounds what one pass has to read.
+const maxReferences = 1000
+
+func (c *checker) spec(text string) {
+	doc, err := jsondoc.ParseObject(text)
+	if err != nil {
+		c.refuseInSpec(jsondoc.AsError(err))
+		return
+	}
+	s, err := c.Kind.Schema()
+	if err != nil {
+		c.refuse("kind", "its schema is broken: "+err.Error())
+		return
+	}
+	if c.Kind.Managed() && doc["forProvider"] == nil {
+		doc["forProvider"] = map[string]any{}
+	}
+	w := walker{checker: c}
+	w.members("", doc, s.Shape)
+	if c.Kind.Defaulted() {
+		c.Given = jsondoc.Encode(doc)
+		s.Shape.FillDefaults(doc)
+	}
+	for _, problem := range s.Check(doc, append(w.unchecked, c.excused(doc)...)) {
+		c.refuseInSpec(problem)
+	}
+	if len(c.violations) == 0 {
+		for _, problem := range s.CheckRules(doc) {
+			c.refuseInSpec(problem)
+		}
+	}
+	if c.Kind.Managed() && len(c.violations) == 0 {
+		c.envelope(doc)
+	}
+	if c.Kind.IsConfig() && len(c.violations) == 0 {
+		c.rateLimit(doc[manifest.RateLimitField])
+		c.sharing(doc[manifest.SharedWithField])
+	}
+	if len(c.References) > maxReferences {
+		c.violations = append(c.violations, fault.Violation{
+			Reason: fault.LimitExceeded, Field: "spec", Problem: fmt.Sprintf("refers to more resources than the limit of %d", maxReferences),
+		})
+	}
+	if c.Kind.Name != catalog.Secret {
+		c.Spec = jsondoc.Encode(doc)
+	}
+	if c.Given = cmp.Or(c.Given, c.Spec); len(c.violations) == 0 {
+		c.builtIn()
+	}
+}
+
+func (c *checker) refuseInSpec(e *jsondoc.Error) {
+	c.refuse(fieldpath.Join("spec", e.Path), e.Problem)
+}
+
+// envelope checks what a schema cannot, in a spec that has passed its schema.
+func (c *checker) envelope(doc map[string]any) {
+	name := func(field string) string {
+		ref, given := doc[field].(map[string]any)
+		name, _ := ref["name"].(string)
+		if given && names.Problem(name) != "" {
+			c.refuse("spec."+field+".name", fmt.Sprintf("%q is not the name of a resource", name))
+		}
+		return name
+	}
+	c.ConnectionSecret = name("writeConnectionSecretToRef")
+	config := cmp.Or(name("providerConfigRef"), catalog.DefaultConfig)
+	home := c.Namespace
+	if given, ok := jsondoc.Lookup(doc, "providerConfigRef.namespace"); ok {
+		home, _ = given.(string)
+		c.refuse("spec.providerConfigRef.namespace", names.NamespaceProblem(home))
+	}
+	c.References = append(c.References, &storev1.Reference{Key: key.New(c.Kind.Config(), home, config)})
+
+	c.policies(doc)
+	c.ignoreFields(doc)
+	dependencies, _ := doc["dependsOn"].([]any)
+	for i, dependency := range dependencies {
+		spelling, _ := dependency.(string)
+		if _, err := c.dependOn(spelling); err != nil {
+			c.refuse(fieldpath.Index("spec.dependsOn", i), err.Error())
+		}
+	}
+}
+
+// dependOn records a dependency on "role/app", and returns its kind.
+func (c *checker) dependOn(spelling string) (*catalog.Kind, error) {
+	kindSpelling, name, _ := strings.Cut(spelling, "/")
+	if kindSpelling == "" || names.Problem(name) != "" {
+		return nil, fmt.Errorf("%q must name a resource of this namespace as KIND/NAME", spelling)
+	}
+	kind, err := c.catalog.Resolve(kindSpelling, c.Kind.Group(), "")
+	if err != nil {
+		return nil, err
+	}
+	if !kind.Namespaced() {
+		return nil, fmt.Errorf("%q is not in a namespace, so it cannot be referred to", spelling)
+	}
+	known := func(r *storev1.Reference) bool { return r.GetSpelling() == spelling }
+	if len(c.References) <= maxReferences && !slices.ContainsFunc(c.References, known) {
+		c.References = append(c.References, &storev1.Reference{Key: key.New(kind.Name, c.Namespace, name), Spelling: spelling})
+	}
+	return kind, nil
+}
+
+// walker goes through a spec beside its schema. It drops empty fields, records
+// references, and keeps secrets to sensitive fields.
+type walker struct {
+	*checker
+	// unchecked are the paths whose values the schema is not to judge.
+	unchecked []string
+}
+
+func (w *walker) members(path string, object map[string]any, shape *schema.Shape) {
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		// "connectionLimit:" with nothing after it declares nothing. In free-form
+		// data, null is a value like any other.
+		if object[name] == nil && shape.Declares(name) {
+			delete(object, name)
+			continue
+		}
+		w.value(fieldpath.Key(path, name), object[name], shape.Member(name))
+	}
+}
+
+func (w *walker) value(path string, v any, shape *schema.Shape) {
+	object, isObject := v.(map[string]any)
+	switch list, _ := v.([]any); {
+	case w.Kind.Name == catalog.Definition && (path == "schema" || path == "controller.config"):
+		// These speak of other specs, whose references are not the definition's.
+	case shape == nil && !hasReference(v):
+		// Free-form data has no other rule, and most of a large spec may be such.
+	case isObject && reference.Is(object):
+		w.unchecked = append(w.unchecked, path)
+		w.refuse(fieldpath.Join("spec", path), w.referenceProblem(path, object, shape))
+	case shape.Sensitive():
+		w.unchecked = append(w.unchecked, path)
+		w.refuse(fieldpath.Join("spec", path), mustComeFromSecret)
+	case isObject:
+		w.members(path, object, shape)
+	default:
+		for i, element := range list {
+			w.value(fieldpath.Index(path, i), element, shape.Element())
+		}
+	}
+}
+
+func hasReference(v any) bool {
+	object, _ := v.(map[string]any)
+	for _, member := range object {
+		if hasReference(member) {
+			return true
+		}
+	}
+	list, _ := v.([]any)
+	return object != nil && reference.Is(object) || slices.ContainsFunc(list, hasReference)
+}
+
+const mustComeFromSecret = "is sensitive, so it must come from a Secret: {$from: secret/NAME, key: KEY}"
+
+func (w *walker) referenceProblem(path string, object map[string]any, shape *schema.Shape) string {
+	// A composite hands such a reference on to a child, and never sees its value.
+	handedOn := w.Kind.Composite() && shape.Sensitive()
+	if !w.Kind.IsConfig() && !handedOn && (!w.Kind.Managed() || path == "forProvider" || !fieldpath.Within(path, "forProvider")) {
+		return "cannot be a reference; only the values in forProvider and in a ProviderConfig can"
+	}
+	if fieldpath.WithinAny(path, manifest.OwnConfigFields()) {
+		return "cannot be a reference"
+	}
+	r, err := reference.Parse(object)
+	if err != nil {
+		return err.Error()
+	}
+	kind, err := w.dependOn(r.From)
+	if err != nil {
+		return err.Error()
+	}
+	switch secret := kind.Name == catalog.Secret; {
+	case shape.Sensitive() && !secret:
+		return mustComeFromSecret
+	case secret && !shape.AcceptsSecret():
+		return "is not a sensitive field, so it cannot take a Secret's value, which would show in status and events"
+	case secret && r.Key == "":
+		return "a reference to a Secret takes a key, not a path"
+	case !secret && r.Key != "":
+		return "only a reference to a Secret takes a key; give a path such as status.atProvider.name"
+	default:
+		return ""
+	}
+}

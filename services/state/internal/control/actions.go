@@ -1,0 +1,33 @@
+package control
+
+import (
+	"context"
+
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// ListActions says what applies to a resource and is open to the caller, by the rules that
+// the calls themselves go by.
+func (s *Service) ListActions(ctx context.Context, request *apiv1.ListActionsRequest) (*apiv1.ListActionsResponse, error) {
+	response := &apiv1.ListActionsResponse{}
+	return response, s.view(ctx, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
+		allowed, kind := rules(ctx, tx), tx.KindOf(r)
+		if !allowed.May(identity.Change, r.Key()) || allowed.Touch(r) != nil {
+			return nil
+		}
+		response.Pause = kind.Pausable() && !graph.PausedItself(tx, r)
+		response.Resume = kind.Pausable() && r.Meta().GetAnnotations()[manifest.Paused] == "true"
+		response.Reconcile = !kind.Data() && !kind.External() && !r.GetPaused()
+
+		edited := r.Clone()
+		edited.Resource.Metadata.Generation++
+		// A child's parent would put its spec back at once.
+		response.Rollback = kind.Name != catalog.Secret && !r.Deleting() && !graph.Composed(tx, r) && allowed.Edit(r, edited) == nil
+		return nil
+	})
+}

@@ -1,0 +1,154 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/resource/effect"
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// ListApprovals returns a page of the held steps that the caller can see.
+func (s *Service) ListApprovals(ctx context.Context, request *apiv1.ListApprovalsRequest) (*apiv1.ListApprovalsResponse, error) {
+	_, selected, err := s.selection(ctx, request.GetSelector())
+	if err != nil {
+		return nil, err
+	}
+	size, err := pageSize(request.GetPageSize())
+	if err != nil {
+		return nil, err
+	}
+	start, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
+	if err != nil || bytes.ContainsFunc(start, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		return nil, fault.New(fault.Invalid, "page_token is not one that ListApprovals returned")
+	}
+	response := &apiv1.ListApprovalsResponse{}
+	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
+		permitted := rules(ctx, tx)
+		picked := func(r *store.Record) bool {
+			return permitted.Sees(r.GetResource()) && selected.matchesKey(r.Key()) &&
+				selected.labels.Matches(r.Meta().GetLabels()) && (!selected.managedOnly || tx.KindOf(r).Managed())
+		}
+		for after := string(start); ; {
+			held := tx.Holds(after, limits.PageSize)
+			if len(held) == 0 {
+				return nil
+			}
+			loadParents(tx, held)
+			for _, r := range held {
+				after = r.Key()
+				if !slices.ContainsFunc(graph.Lineage(tx, r), picked) {
+					continue
+				}
+				if response.Steps = append(response.Steps, heldStep(permitted, r)); len(response.GetSteps()) == size {
+					response.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(after))
+					return nil
+				}
+			}
+		}
+	})
+}
+
+func loadParents(tx *store.Tx, records []*store.Record) {
+	var needs store.Needs
+	for _, r := range records {
+		if r.GetParent() != "" {
+			needs.UIDs = append(needs.UIDs, r.GetParent())
+		}
+	}
+	tx.Load(needs)
+}
+
+func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
+	hold, tx := r.GetHold(), permitted.Tx
+	step := &apiv1.HeldStep{
+		Resource: key.Ref(r.Key()), Id: hold.GetIntent().GetId(), Effect: hold.GetIntent().GetEffect(),
+		ExternalName: graph.ExternalName(tx.KindOf(r), r), Loss: hold.GetIntent().GetLoss(), HoldTime: hold.GetTime(),
+		Cause: &apiv1.Cause{
+			Actor: cmp.Or(hold.GetCause().GetActor(), store.SystemActor), Description: consent.Describe(hold.GetCause()), Time: hold.GetCause().GetTime(),
+		},
+		MayApprove: permitted.MayConsent(identity.Change, r),
+	}
+	step.Resource.Uid = r.UID()
+	if hold.GetPastLimit() {
+		step.Cause.Description += fmt.Sprintf(", past its --max-deletes %d", consent.MaxDeletes(hold.GetCause()))
+	}
+	if parent := graph.Parent(tx, r); parent != nil {
+		step.Owner = key.Ref(parent.Key())
+	}
+	// As in a plan, no loss goes unmentioned, and the values of a kind that is not the caller's stay hidden.
+	if !permitted.Sees(r.GetResource()) && step.GetEffect() != effect.Delete {
+		step.Loss = "data, of which this token cannot see the details"
+	}
+	return step
+}
+
+// Approve consents to held steps as they were shown, all or nothing.
+func (s *Service) Approve(ctx context.Context, request *apiv1.ApproveRequest) (*apiv1.ApproveResponse, error) {
+	if err := checkCount("approve", len(request.GetResources())); err != nil {
+		return nil, err
+	}
+	kinds, err := s.Store.FreshKinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	op := store.Op{DryRun: request.GetValidateOnly()}
+	targets := make([]target, len(request.GetResources()))
+	for i, approval := range request.GetResources() {
+		if targets[i], err = find(ctx, kinds, approval.GetRef()); err != nil {
+			return refuse[*apiv1.ApproveResponse](ctx, s, request, err)
+		}
+		if approval.GetId() == "" {
+			return nil, fault.New(fault.Invalid, "%s: an approval needs the id of the held step, which ListApprovals returns", key.Short(targets[i].key))
+		}
+		op.Needs.Keys = append(op.Needs.Keys, targets[i].key)
+	}
+	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.ApproveResponse, error) {
+		sizeLane(tx, len(targets))
+		var violations fault.List
+		response, permitted := &apiv1.ApproveResponse{}, rules(ctx, tx)
+		cause := causeOf(ctx, tx, consent.Other, "approval", false)
+		for i, t := range targets {
+			if v := checkApproval(permitted, identity.Write(op.DryRun), t, request.GetResources()[i].GetId()); v != nil {
+				violations.Add(i, key.Short(t.key), *v)
+				continue
+			}
+			response.Steps = append(response.Steps, heldStep(permitted, tx.Get(t.key)))
+			if err := graph.Approve(tx, tx.Get(t.key), cause, "approved"); err != nil {
+				return nil, err
+			}
+		}
+		return response, violations.Err()
+	})
+}
+
+// checkApproval returns what is wrong with approving the step with an id, or nil.
+func checkApproval(permitted access.Rules, verb identity.Verb, t target, id string) *fault.Violation {
+	r := permitted.Tx.Get(t.key)
+	// A refusal says nothing of a resource that the caller cannot reach by its key or through an owner.
+	allowed := t.named(r) && permitted.MayConsent(verb, r)
+	switch {
+	case !allowed && (t.named(r) || !permitted.May(verb, t.key)):
+		return &fault.Violation{Reason: fault.PermissionDenied, Problem: permitted.Refuse("approve for %s", key.Located(t.key)).Message}
+	case !allowed:
+		return &fault.Violation{Reason: fault.NotFound, Problem: t.absence()}
+	case r.GetHold() == nil:
+		return &fault.Violation{Reason: fault.NotParked, Problem: "has no step that is held for approval"}
+	case r.GetHold().GetIntent().GetId() != id:
+		return &fault.Violation{Reason: fault.Conflict, Problem: "its held step has changed since it was shown; look at it again with setpoint approvals"}
+	default:
+		return nil
+	}
+}

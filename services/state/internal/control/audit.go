@@ -1,0 +1,27 @@
+package control
+
+import (
+	"context"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// ListAudit returns a page of what callers have changed or revealed.
+func (s *Service) ListAudit(ctx context.Context, request *apiv1.ListAuditRequest) (*apiv1.ListAuditResponse, error) {
+	picked, err := s.eventQuery(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if actor := request.GetActor(); actor != "" && !identity.IsName(actor) {
+		return nil, fault.New(fault.Invalid, "%q is not the name of a token", actor)
+	}
+	query := store.AuditQuery{EventQuery: picked, Actor: request.GetActor(), Since: request.GetStartTime().AsTime(), Tokens: identity.From(ctx).Admin()}
+	entries, last, err := s.Store.Audit(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return &apiv1.ListAuditResponse{Entries: entries, Cursor: s.Store.Version(last), More: len(entries) == query.Limit}, nil
+}

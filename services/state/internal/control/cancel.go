@@ -1,0 +1,101 @@
+package control
+
+import (
+	"cmp"
+	"context"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const tooLate = "its delete had been carried out already"
+
+// CancelDelete withdraws deletes, and with them those of all that the resources need.
+func (s *Service) CancelDelete(ctx context.Context, request *apiv1.CancelDeleteRequest) (*apiv1.CancelDeleteResponse, error) {
+	response, err := mutateEach(ctx, s, request, "cancel", request.GetResources(),
+		func(tx *store.Tx, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
+			result, err := graph.Withdraw(tx, r)
+			return result, nil, err
+		},
+		func(tx *store.Tx, results []*apiv1.Result) (*apiv1.CancelDeleteResponse, error) {
+			results, err := cancelNeeded(rules(ctx, tx), results)
+			return &apiv1.CancelDeleteResponse{Results: results}, err
+		})
+	if err != nil {
+		return nil, err
+	}
+	for _, result := range response.GetResults() {
+		if result.GetOutcome() == apiv1.Outcome_OUTCOME_DELETING {
+			if err := s.awaitCancel(ctx, result); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return response, nil
+}
+
+// cancelNeeded adds the deletes that were waiting for the resources that now stay,
+// and would wait for ever.
+func cancelNeeded(permitted access.Rules, results []*apiv1.Result) ([]*apiv1.Result, error) {
+	tx := permitted.Tx
+	for i := 0; i < len(results); i++ {
+		r := tx.ByUID(results[i].GetResource().GetMetadata().GetUid())
+		if r.Deleting() && !r.GetCancelling() {
+			continue
+		}
+		keys := append(r.ReferenceKeys(), tx.KindOf(r).Source())
+		// A family stays or goes together.
+		for _, relative := range append(graph.Children(tx, r), graph.Parent(tx, r)) {
+			if relative.Deleting() && (relative.UID() == r.GetParent() || results[i].GetOutcome() == apiv1.Outcome_OUTCOME_CONFIGURED) {
+				keys = append(keys, relative.Key())
+			}
+		}
+		for _, k := range keys {
+			for _, needed := range graph.Going(tx, k) {
+				if needed.GetCancelling() || needed.GetLedger().GetDeleted() {
+					continue
+				}
+				k := needed.Key()
+				if err := cmp.Or(permitted.Check(identity.Change, k), access.Error(k, permitted.Touch(needed))); err != nil {
+					return nil, fault.New(fault.PermissionDenied, "%s needs the delete of %s withdrawn too: %v", key.Short(r.Key()), key.Short(k), err)
+				}
+				result, err := graph.Withdraw(tx, needed)
+				if err != nil {
+					return nil, err
+				}
+				results = append(results, result)
+			}
+		}
+	}
+	return results, nil
+}
+
+// awaitCancel brings a result up to date once it is known what became of its delete.
+func (s *Service) awaitCancel(ctx context.Context, result *apiv1.Result) error {
+	k, uid := key.Of(result.GetResource()), result.GetResource().GetMetadata().GetUid()
+	return s.poll(ctx, func() (bool, error) {
+		r, err := s.Store.Get(ctx, k)
+		switch {
+		case err != nil:
+			return false, err
+		case r.UID() != uid:
+			result.Outcome, result.Warning = apiv1.Outcome_OUTCOME_DELETED, tooLate
+			return true, nil
+		case !r.Deleting():
+			result.Outcome = apiv1.Outcome_OUTCOME_CONFIGURED
+		case !r.GetCancelling():
+			result.Warning = tooLate
+		case r.GetPaused():
+			result.Warning = "a delete had been sent before the pause; none follows it, and whether it was carried out shows after a resume"
+		default:
+			return false, nil
+		}
+		result.Resource = r.GetResource()
+		return true, nil
+	})
+}

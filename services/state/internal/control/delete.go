@@ -1,0 +1,59 @@
+package control
+
+import (
+	"context"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+// Delete asks for resources to be removed, all or nothing.
+func (s *Service) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*apiv1.DeleteResponse, error) {
+	if err := checkCount("delete", len(request.GetResources())); err != nil {
+		return nil, err
+	}
+	if request.GetAbandon() && request.GetDeleteData() {
+		return nil, fault.New(fault.Invalid, "abandoning leaves a thing and delete_data destroys it; ask for one of them")
+	}
+	kinds, err := s.Store.FreshKinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var refs []*apiv1.ResourceRef
+	for _, one := range request.GetResources() {
+		refs = append(refs, one.GetRef())
+	}
+	targets, needs, err := locateAll(ctx, kinds, identity.Write(request.GetValidateOnly()), refs)
+	if err != nil {
+		return refuse[*apiv1.DeleteResponse](ctx, s, request, err)
+	}
+	op := store.Op{Needs: needs, DryRun: request.GetValidateOnly()}
+	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.DeleteResponse, error) {
+		var violations fault.List
+		records := make([]*store.Record, len(targets))
+		for i, t := range targets {
+			if live := tx.Get(t.key); t.is(live) {
+				records[i] = live
+				if violation := rules(ctx, tx).Touch(live); violation != nil {
+					violations.Add(i, key.Short(t.key), *violation)
+				}
+				violations.Add(i, key.Short(t.key), write.Stale(live, request.GetResources()[i].GetResourceVersion())...)
+			} else if !request.GetAllowMissing() {
+				violations.Add(i, key.Short(t.key), fault.Violation{Reason: fault.NotFound, Problem: t.absence()})
+			}
+		}
+		if err := violations.Err(); err != nil {
+			return nil, err
+		}
+		sizeLane(tx, len(records))
+		deletion := write.Requested(causeOf(ctx, tx, consent.Delete, "delete", request.GetDeleteData()))
+		deletion.Abandon, deletion.OrphanChildren = request.GetAbandon(), request.GetOrphanChildren()
+		results, err := deletion.Run(tx, records)
+		return &apiv1.DeleteResponse{Results: results}, err
+	})
+}

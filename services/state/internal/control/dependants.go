@@ -1,0 +1,118 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// shownDependants is how many resources a ListDependants returns.
+const shownDependants = 50
+
+// ListDependants returns what the changes of some resources have reached and has yet to take them up.
+func (s *Service) ListDependants(ctx context.Context, request *apiv1.ListDependantsRequest) (*apiv1.ListDependantsResponse, error) {
+	if err := checkUIDs(request.GetUids(), limits.RequestResources); err != nil {
+		return nil, err
+	}
+	since, err := strconv.ParseInt(cmp.Or(request.GetCursor(), strconv.Itoa(math.MaxInt64)), 10, 64)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "cursor is not one that ListDependants returned")
+	}
+	caller, response := identity.From(ctx), &apiv1.ListDependantsResponse{}
+	hidden := func(d store.Dependant) bool { return !caller.May(identity.Read, d.Key) }
+	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
+		pending := graph.Unfinished(tx, slices.DeleteFunc(tx.Keys(request.GetUids()), hidden), since)
+		response.Unfinished, response.Cursor = int64(len(pending)), cmp.Or(request.GetCursor(), cursorAfter(pending))
+		idle := !slices.ContainsFunc(pending, func(d store.Dependant) bool { return d.Scheduled })
+
+		pending = slices.DeleteFunc(pending, func(d store.Dependant) bool { return d.Undecided })
+		slices.SortFunc(pending, func(a, b store.Dependant) int {
+			return cmp.Or(cmp.Compare(b.Health, a.Health), cmp.Compare(a.Key, b.Key))
+		})
+		visible := slices.DeleteFunc(slices.Clone(pending), hidden)
+		worst := withObstacles(tx, pending[:min(len(pending), shownDependants)])
+		response.Stuck = idle && slices.ContainsFunc(worst, func(r *store.Record) bool { return halted(tx, r) })
+		for _, r := range withObstacles(tx, visible[:min(len(visible), shownDependants)]) {
+			if caller.Sees(r.GetResource()) && len(response.GetResources()) < shownDependants {
+				response.Resources = append(response.Resources, r.GetResource())
+			}
+		}
+		return nil
+	})
+}
+
+// cursorAfter returns the serial up to which the users of ProviderConfigs must have had their passes. It
+// returns "" while anything else is pending, since that may yet change a config and wake them again.
+func cursorAfter(pending []store.Dependant) string {
+	var latest int64
+	for _, d := range pending {
+		if d.Woken == 0 {
+			return ""
+		}
+		latest = max(latest, d.Woken)
+	}
+	return strconv.FormatInt(latest, 10)
+}
+
+// withObstacles returns the records of some dependants, each followed by the first resource
+// below it that is failing or paused and has yet to take up its own edit.
+func withObstacles(tx *store.Tx, dependants []store.Dependant) (records []*store.Record) {
+	var needs store.Needs
+	for _, d := range dependants {
+		needs.UIDs = append(needs.UIDs, d.UID)
+	}
+	tx.Load(needs)
+	for _, uid := range needs.UIDs {
+		r := tx.ByUID(uid)
+		if r == nil {
+			continue
+		}
+		records = append(records, r)
+		for _, below := range graph.Descendants(tx, r) {
+			inTheWay := tx.KindOf(below).Managed() && !below.Ready() && !below.Deleting() &&
+				health.Of(below.GetResource()) >= health.Paused
+			if inTheWay && !slices.Contains(needs.UIDs, below.UID()) {
+				records = append(records, below)
+				break
+			}
+		}
+	}
+	return records
+}
+
+// halted reports whether the last pass over a resource has failed at its generation, and no other is due.
+// A ProviderConfig has no passes, and its users go on trying it.
+func halted(tx *store.Tx, r *store.Record) bool {
+	s, _ := status.ParseOpen(r.Status()) // What cannot be read shows no failure.
+	synced := s.Get(status.Synced)
+	if synced.Status != status.False || synced.ObservedGeneration < r.Generation() || tx.KindOf(r).IsConfig() {
+		return false
+	}
+	_, scheduled := tx.Work(r.UID())
+	return !scheduled && synced.Reason != status.WaitingForDependency && synced.Reason != status.ReconcilePaused
+}
+
+func checkUIDs(uids []string, most int) error {
+	if len(uids) > most {
+		return fault.New(fault.LimitExceeded, "%d UIDs are past the limit of %d for one request", len(uids), most)
+	}
+	for i, uid := range uids {
+		if parsed, err := uuid.Parse(uid); err != nil || parsed.String() != uid {
+			return fault.New(fault.Invalid, "uids[%d] is not the UID of a resource", i)
+		}
+	}
+	return nil
+}

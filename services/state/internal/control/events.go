@@ -1,0 +1,58 @@
+package control
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// ListEvents returns a page of events, oldest first.
+func (s *Service) ListEvents(ctx context.Context, request *apiv1.ListEventsRequest) (*apiv1.ListEventsResponse, error) {
+	query, err := s.eventQuery(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	events, last, err := s.Store.Events(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return &apiv1.ListEventsResponse{Events: events, Cursor: s.Store.Version(last), More: len(events) == query.Limit}, nil
+}
+
+// logRequest asks for a page of a log about resources.
+type logRequest interface {
+	GetRef() *apiv1.ResourceRef
+	GetPageSize() int32
+	GetCursor() string
+}
+
+func (s *Service) eventQuery(ctx context.Context, request logRequest) (query store.EventQuery, err error) {
+	ref := request.GetRef()
+	if query.UID = ref.GetUid(); query.UID != "" && uuid.Validate(query.UID) != nil {
+		return query, fault.New(fault.Invalid, "%q is not a UID", query.UID)
+	}
+	if query.Limit, err = pageSize(request.GetPageSize()); err != nil {
+		return query, err
+	}
+	if request.GetCursor() != "" {
+		if query.After, err = s.Store.ParseVersion(request.GetCursor()); err != nil {
+			return query, err
+		}
+	}
+	if ref.GetName() != "" {
+		t, err := s.locate(ctx, identity.Read, ref)
+		query.Key = t.key
+		return query, err
+	}
+	kinds, selected, err := s.selection(ctx, &apiv1.Selector{Kind: ref.GetKind(), Namespace: ref.GetNamespace()})
+	if err != nil {
+		return query, err
+	}
+	query.Namespaces, query.Kinds = selected.namespaces, selected.kindNames(kinds)
+	return query, nil
+}

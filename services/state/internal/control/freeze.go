@@ -1,0 +1,176 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"unicode"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const (
+	maxReasonBytes = 500
+	// maxFreezes bounds what every write has to read.
+	maxFreezes = 1000
+)
+
+// Freeze stops outside writes in a scope.
+func (s *Service) Freeze(ctx context.Context, request *apiv1.FreezeRequest) (*apiv1.FreezeResponse, error) {
+	if reason := request.GetReason(); len(reason) > maxReasonBytes || strings.ContainsFunc(reason, unicode.IsControl) {
+		return nil, fault.New(fault.Invalid, "the reason must be one line of at most %d bytes", maxReasonBytes)
+	}
+	scope, config, err := s.freezeScope(ctx, request.GetScope())
+	if err != nil {
+		return nil, err
+	}
+	c := identity.From(ctx)
+	response, err := mutate(ctx, s, request, store.Op{}, func(tx *store.Tx) (*apiv1.FreezeResponse, error) {
+		// A mistyped name must not look like a freeze that holds.
+		if config.key != "" && !config.is(tx.Get(config.key)) {
+			return nil, config.notFound()
+		}
+		earlier, others := splitFreezes(tx, scope)
+		if err := mayFreeze(rules(ctx, tx), config, earlier); err != nil {
+			return nil, err
+		}
+		if len(others) >= maxFreezes {
+			return nil, fault.New(fault.LimitExceeded, "there are %d freezes, which is the limit; freeze a namespace or everything instead", maxFreezes)
+		}
+		if earlier != nil && earlier.GetByAdmin() == c.Admin() && (request.GetReason() == "" || request.GetReason() == earlier.GetReason()) {
+			return &apiv1.FreezeResponse{Freeze: earlier}, nil
+		}
+		freeze := &apiv1.Freeze{Scope: scope, Reason: cmp.Or(request.GetReason(), earlier.GetReason()), Actor: tx.Actor(), Time: timestamppb.New(tx.Now()), ByAdmin: c.Admin()}
+		auditFreeze(tx, "frozen", scope, config)
+		tell(tx, tx.Get(config.key), "Frozen", strings.TrimSuffix("frozen by "+tx.Actor()+": "+request.GetReason(), ": "))
+		return &apiv1.FreezeResponse{Freeze: freeze}, tx.SetFreezes(append(others, freeze))
+	})
+	if err != nil {
+		return nil, err
+	}
+	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return graph.Covers(scope, r) })
+	for _, r := range running {
+		if c.Sees(r.GetResource()) {
+			response.Running = append(response.Running, key.Located(r.Key())+": "+stillRunning(r))
+		}
+	}
+	return response, err
+}
+
+// Unfreeze lifts a freeze.
+func (s *Service) Unfreeze(ctx context.Context, request *apiv1.UnfreezeRequest) (*apiv1.UnfreezeResponse, error) {
+	scope, config, err := s.freezeScope(ctx, request.GetScope())
+	if err != nil {
+		return nil, err
+	}
+	return mutate(ctx, s, request, store.Op{}, func(tx *store.Tx) (*apiv1.UnfreezeResponse, error) {
+		lifted, others := splitFreezes(tx, scope)
+		if err := mayFreeze(rules(ctx, tx), config, lifted); err != nil {
+			return nil, err
+		}
+		response := &apiv1.UnfreezeResponse{Lifted: lifted, Remaining: visibleFreezes(identity.From(ctx), others)}
+		if lifted == nil {
+			return response, nil
+		}
+		// What another freeze still holds finds that out in its pass, and says so.
+		held := tx.FrozenWork()
+		for _, id := range held {
+			tx.Wake(id, laneFor(len(held)))
+		}
+		auditFreeze(tx, "unfrozen", scope, config)
+		tell(tx, tx.Get(config.key), "Unfrozen", "unfrozen by "+tx.Actor())
+		return response, tx.SetFreezes(others)
+	})
+}
+
+// ListFreezes returns the freezes in force.
+func (s *Service) ListFreezes(ctx context.Context, _ *apiv1.ListFreezesRequest) (*apiv1.ListFreezesResponse, error) {
+	response := &apiv1.ListFreezesResponse{}
+	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
+		response.Freezes = visibleFreezes(identity.From(ctx), tx.Freezes())
+		return nil
+	})
+}
+
+// freezeScope returns the one spelling of a scope, and its ProviderConfig if it names one.
+func (s *Service) freezeScope(ctx context.Context, scope *apiv1.FreezeScope) (*apiv1.FreezeScope, target, error) {
+	switch c := identity.From(ctx); {
+	case scope.GetAll() && !c.Admin():
+		return nil, target{}, c.Refuse("freeze or unfreeze everything; only an admin may")
+	case scope.GetAll():
+		return scope, target{}, nil
+	case scope.GetNamespace() != "" && (!c.In(scope.GetNamespace()) || len(c.GetKinds()) > 0):
+		return nil, target{}, c.Refuse("freeze or unfreeze all of the namespace %s", scope.GetNamespace())
+	case scope.GetNamespace() != "":
+		return scope, target{}, checkNamespace(scope.GetNamespace())
+	case scope.GetProviderConfig() == nil:
+		return nil, target{}, fault.New(fault.Invalid, "say what the freeze covers: a ProviderConfig, a namespace or all")
+	}
+	config, err := s.locate(ctx, identity.Change, scope.GetProviderConfig())
+	if err != nil {
+		return nil, config, err
+	}
+	name, _, _ := key.Split(config.key)
+	if kind := s.Store.Kinds().Get(name); kind == nil || !kind.IsConfig() {
+		return nil, config, fault.New(fault.Invalid, "%s is not a ProviderConfig; one resource is stopped by setpoint pause", key.Short(config.key))
+	}
+	return configScope(config.key), config, nil
+}
+
+// mayFreeze judges a change to the freeze of a scope that is within the caller's reach.
+func mayFreeze(permitted access.Rules, config target, earlier *apiv1.Freeze) error {
+	switch {
+	case permitted.Admin():
+		return nil
+	case earlier.GetByAdmin():
+		return permitted.Refuse("change a freeze that an admin (%s) has asked for", earlier.GetActor())
+	case permitted.Tx.Get(config.key).GetSharing() != nil:
+		return permitted.Refuse("freeze or unfreeze a shared ProviderConfig; only an admin may")
+	default:
+		return nil
+	}
+}
+
+func visibleFreezes(c identity.Caller, freezes []*apiv1.Freeze) []*apiv1.Freeze {
+	return slices.DeleteFunc(slices.Clone(freezes), func(f *apiv1.Freeze) bool {
+		scope := f.GetScope()
+		return !scope.GetAll() && !c.In(cmp.Or(scope.GetNamespace(), scope.GetProviderConfig().GetNamespace()))
+	})
+}
+
+func auditFreeze(tx *store.Tx, action string, scope *apiv1.FreezeScope, config target) {
+	tx.Audit(action, cmp.Or(config.key, key.New(store.FreezeKind, scope.GetNamespace(), "")), tx.Get(config.key).GetResource())
+}
+
+func configScope(config string) *apiv1.FreezeScope {
+	return &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_ProviderConfig{ProviderConfig: key.Ref(config)}}
+}
+
+// splitFreezes returns the freeze with exactly a scope, or nil, and the others.
+func splitFreezes(tx *store.Tx, scope *apiv1.FreezeScope) (match *apiv1.Freeze, others []*apiv1.Freeze) {
+	for _, f := range tx.Freezes() {
+		if proto.Equal(f.GetScope(), scope) {
+			match = f
+		} else {
+			others = append(others, f)
+		}
+	}
+	return match, others
+}
+
+// tell records a routine event about r, if there is one.
+func tell(tx *store.Tx, r *store.Record, reason, message string) {
+	if r != nil {
+		tx.Record(store.Event{Key: r.Key(), UID: r.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: reason, Message: message})
+	}
+}

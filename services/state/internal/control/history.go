@@ -1,0 +1,122 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/diff"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/redact"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+// ListHistory returns a resource's recent generations.
+func (s *Service) ListHistory(ctx context.Context, request *apiv1.ListHistoryRequest) (*apiv1.ListHistoryResponse, error) {
+	response := &apiv1.ListHistoryResponse{}
+	return response, s.view(ctx, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
+		var previous *storev1.Generation
+		var previousSpec map[string]any
+		for _, g := range tx.History(r) {
+			spec, err := jsondoc.ParseObject(g.GetSpec())
+			if err != nil {
+				return err
+			}
+			by := g.GetAuthorship()
+			shown := &apiv1.Generation{Generation: g.GetGeneration(), Time: by.GetTime(), Actor: by.GetActor(), Cause: by.GetCause(), Spec: g.GetSpec()}
+			if previous != nil {
+				shown.Changes = append(diff.Manifests("spec", previousSpec, spec), diff.Values(previous.GetValueGenerations(), g.GetValueGenerations())...)
+			}
+			shown.Spec = redact.Spec(tx.KindOf(r), shown.GetSpec())
+			redact.Changes(tx.KindOf(r), shown.GetChanges())
+			response.Generations, previous, previousSpec = append(response.Generations, shown), g, spec
+		}
+		return nil
+	})
+}
+
+// Rollback makes an earlier spec the next generation. It is refused for the same reasons as
+// any edit, and the earlier spec's deletionPolicy is no consent.
+func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
+	t, err := s.locate(ctx, identity.Write(request.GetValidateOnly() || request.GetPlan()), request.GetRef())
+	if err != nil {
+		return refuse[*apiv1.RollbackResponse](ctx, s, request, err)
+	}
+	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}, DryRun: request.GetValidateOnly()}
+	run := func(tx *store.Tx) (*apiv1.RollbackResponse, error) {
+		live := tx.Get(t.key)
+		switch {
+		case !t.is(live):
+			return nil, t.notFound()
+		case live.Deleting():
+			return nil, fault.New(fault.BeingDeleted, "%s is being deleted; to withdraw that, use setpoint delete --cancel", key.Short(t.key))
+		case tx.KindOf(live).Name == catalog.Secret:
+			return nil, fault.New(fault.Invalid, "%s: a Secret's earlier values are not kept; apply the ones that it should have", key.Short(t.key))
+		}
+		earlier, err := pickGeneration(tx, live, request.GetGeneration())
+		if err != nil {
+			return nil, err
+		}
+		cause := editCause(ctx, tx, consent.Other, fmt.Sprint("rollback to ", earlier.GetGeneration()), request.GetDeleteData())
+		wanted, applied := proto.CloneOf(live.GetResource()), write.LastApplied(live)
+		// With the base of the merge restored too, any file can be applied next as if it followed that one.
+		wanted.Spec, applied.Spec = earlier.GetSpec(), earlier.GetAppliedSpec()
+		e := s.newEditor(ctx, tx, 1, cause)
+		if m, violations := admission.Check(tx.Kinds(), wanted); !e.Refuse(0, t.key, violations...) {
+			ed := write.Edit{Live: live, Wanted: m, Applied: applied, PausedByCommand: live.GetPausedByCommand()}
+			if err := e.Save(0, ed); err != nil {
+				return nil, err
+			}
+		}
+		results, err := e.Finish()
+		if err != nil {
+			return nil, err
+		}
+		return &apiv1.RollbackResponse{Result: results[0], Generation: earlier.GetGeneration()}, nil
+	}
+	var response *apiv1.RollbackResponse
+	change := func(tx *store.Tx) (_ []*apiv1.Result, err error) {
+		response, err = run(tx)
+		return []*apiv1.Result{response.GetResult()}, err
+	}
+	if !request.GetPlan() {
+		answer, err := mutate(ctx, s, request, op, run)
+		if err == nil && op.DryRun {
+			s.warnOfLosses(ctx, op.Needs, change, []*apiv1.Result{answer.GetResult()})
+		}
+		return answer, err
+	}
+	p, err := s.planEdit(ctx, op.Needs, change)
+	if err != nil {
+		return nil, err
+	}
+	// A view numbers its changes, and that number belongs to a later one.
+	response.Result.Resource.Metadata.ResourceVersion = ""
+	response.Steps = visibleSteps(identity.From(ctx), p.Steps)
+	return response, nil
+}
+
+func pickGeneration(tx *store.Tx, r *store.Record, asked int64) (*storev1.Generation, error) {
+	history := tx.History(r)
+	for _, g := range slices.Backward(history) {
+		if g.GetGeneration() == asked || asked == 0 && g.GetSpec() != r.Declared() {
+			return g, nil
+		}
+	}
+	name := r.ShortName()
+	if asked == 0 {
+		return nil, fault.New(fault.Invalid, "%s has had no other spec, so there is nothing to roll back to", name)
+	}
+	return nil, fault.New(fault.Invalid, "%s has no generation %d; those from %d to %d are kept", name, asked, history[0].GetGeneration(), r.Generation())
+}

@@ -1,0 +1,248 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/redact"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/model/schema"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+const maxPatchSteps = 1000
+
+// Patch edits one resource's manifest. Unlike Apply it works on a resource that
+// is being deleted, so that what holds the delete up can be put right.
+func (s *Service) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv1.PatchResponse, error) {
+	t, err := s.locate(ctx, identity.Write(request.GetValidateOnly()), request.GetRef())
+	if err != nil {
+		return refuse[*apiv1.PatchResponse](ctx, s, request, err)
+	}
+	p, err := parsePatch(request)
+	if err != nil {
+		return nil, err
+	}
+	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}, DryRun: request.GetValidateOnly()}
+	change := func(tx *store.Tx) ([]*apiv1.Result, error) {
+		live := tx.Get(t.key)
+		if !t.is(live) {
+			return nil, t.notFound()
+		}
+		e := s.newEditor(ctx, tx, 1, editCause(ctx, tx, consent.Edit, "patch", request.GetDeleteData()))
+		if err := patchResource(e, live, p); err != nil {
+			return nil, err
+		}
+		return e.Finish()
+	}
+	response, err := mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.PatchResponse, error) {
+		results, err := change(tx)
+		if err != nil {
+			return nil, err
+		}
+		return &apiv1.PatchResponse{Result: results[0]}, nil
+	})
+	if err == nil && op.DryRun {
+		s.warnOfLosses(ctx, op.Needs, change, []*apiv1.Result{response.GetResult()})
+	}
+	return response, err
+}
+
+// patch is a merge patch, or else a list of steps.
+type patch struct {
+	merge map[string]any
+	steps jsonpatch.Patch
+}
+
+func parsePatch(request *apiv1.PatchRequest) (patch, error) {
+	if len(request.GetPatch()) > limits.ResourceBytes {
+		return patch{}, fault.New(fault.LimitExceeded, "the patch has %d bytes, past the limit of 1 MiB for a resource", len(request.GetPatch()))
+	}
+	doc, err := jsondoc.ParseDepth(request.GetPatch(), manifest.Depth)
+	if err != nil {
+		return patch{}, fault.New(fault.Invalid, "the patch: %v", err)
+	}
+	switch request.GetType() {
+	case apiv1.PatchType_PATCH_TYPE_UNSPECIFIED, apiv1.PatchType_PATCH_TYPE_MERGE:
+		object, ok := doc.(map[string]any)
+		if !ok {
+			return patch{}, fault.New(fault.Invalid, "a merge patch must be an object, not %s", jsondoc.TypeName(doc))
+		}
+		respellAnnotations(object)
+		return patch{merge: object}, nil
+	case apiv1.PatchType_PATCH_TYPE_JSON:
+		steps, err := jsonpatch.DecodePatch([]byte(request.GetPatch()))
+		if err != nil {
+			return patch{}, fault.New(fault.Invalid, `a JSON patch must be a list of steps like {"op": "replace", "path": "/a/b", "value": 1}`)
+		}
+		if len(steps) > maxPatchSteps {
+			return patch{}, fault.New(fault.LimitExceeded, "the patch has %d steps, past the limit of %d", len(steps), maxPatchSteps)
+		}
+		return patch{steps: steps}, nil
+	default:
+		return patch{}, fault.New(fault.Invalid, "unknown patch type %v", request.GetType())
+	}
+}
+
+// respellAnnotations makes a merge patch hit an annotation by either spelling.
+func respellAnnotations(patch map[string]any) {
+	meta, _ := patch["metadata"].(map[string]any)
+	annotations, _ := meta["annotations"].(map[string]any)
+	for _, spelling := range slices.Collect(maps.Keys(annotations)) {
+		name := manifest.AnnotationKey(spelling)
+		if _, both := annotations[name]; !both {
+			annotations[name] = annotations[spelling]
+			delete(annotations, spelling)
+		}
+	}
+}
+
+func (p patch) applyTo(doc map[string]any) (any, error) {
+	var patched []byte
+	var err error
+	if p.merge != nil {
+		patched, err = jsonpatch.MergePatch([]byte(jsondoc.Encode(doc)), []byte(jsondoc.Encode(p.merge)))
+	} else {
+		options := jsonpatch.NewApplyOptions()
+		options.AccumulatedCopySizeLimit = limits.ResourceBytes
+		patched, err = p.steps.ApplyWithOptions([]byte(jsondoc.Encode(doc)), options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return jsondoc.ParseDepth(string(patched), manifest.Depth)
+}
+
+// unwrapBlocks rewrites each list of one block in doc as that block, where a merge patch has an object for it.
+// The patch would otherwise replace the list, and so drop the block's other members.
+func unwrapBlocks(shape *schema.Shape, doc, patch any) {
+	object, _ := doc.(map[string]any)
+	members, _ := patch.(map[string]any)
+	for name, member := range members {
+		inner, isObject := member.(map[string]any)
+		if !isObject || reference.Is(inner) {
+			continue
+		}
+		if list, _ := object[name].([]any); len(list) == 1 && shape.Member(name).Block() {
+			object[name] = list[0]
+		}
+		unwrapBlocks(shape.Member(name), object[name], inner)
+	}
+}
+
+func patchResource(e *write.Editor, live *store.Record, p patch) error {
+	k := live.Key()
+	isSecret := live.KindName() == catalog.Secret
+	// A step could copy or test a value, and so reveal it.
+	if isSecret && p.merge == nil {
+		return fault.New(fault.Invalid, "%s: a Secret takes merge patches only", key.Short(k))
+	}
+	before, err := manifest.Encode(redact.Resource(e.Tx.Kinds(), live.GetResource()))
+	if err != nil {
+		return err
+	}
+	if s, err := e.Tx.KindOf(live).Schema(); err == nil {
+		unwrapBlocks(s.Shape, before["spec"], p.merge["spec"])
+	}
+	after, err := p.applyTo(before)
+	if err != nil {
+		return fault.New(fault.Invalid, "%s: the patch does not apply: %v", key.Short(k), err)
+	}
+	r, faults := manifest.Decode(after)
+	for _, f := range faults {
+		e.Refuse(0, k, fault.Field(f.Path, f.Problem))
+	}
+	if len(faults) > 0 || e.Refuse(0, k, write.Stale(live, r.GetMetadata().GetResourceVersion())...) || e.Refuse(0, k, serverFields(live, before, after, r)...) {
+		return nil
+	}
+	if isSecret {
+		if err := keepOtherValues(e.Key, live, p, r); err != nil {
+			return err
+		}
+	}
+	m, violations := admission.Check(e.Tx.Kinds(), r)
+	if e.Refuse(0, k, violations...) {
+		return nil
+	}
+	mentioned, _ := jsondoc.Lookup(p.merge, "spec.forProvider")
+	fields, _ := mentioned.(map[string]any)
+	if m, err = write.WithoutLateValues(live, m, fields); err != nil {
+		return err
+	}
+	_, pauses := jsondoc.Lookup(p.merge, admission.AnnotationPath(manifest.Paused))
+	pauses = pauses || live.GetPausedByCommand() || live.Meta().GetAnnotations()[manifest.Paused] != "true"
+	ed := write.Edit{Live: live, Wanted: m, Applied: write.LastApplied(live), PausedByCommand: pauses}
+	if !e.Own(0, &ed, m, r.GetMetadata().GetOwnerReferences()) {
+		return nil
+	}
+	return e.Save(0, ed)
+}
+
+// keepOtherValues adds to a patched Secret the values that the patch leaves alone.
+func keepOtherValues(k *seal.Ring, live *store.Record, p patch, r *apiv1.Resource) error {
+	values, err := graph.Values(k, live)
+	if err != nil {
+		return err
+	}
+	// As in Kubernetes, data stands for all the values, and stringData only writes some.
+	if v, given := p.merge["data"]; given && v == nil {
+		clear(values)
+	}
+	for _, field := range []string{"data", "stringData"} {
+		mentioned, _ := p.merge[field].(map[string]any)
+		for name := range mentioned {
+			delete(values, name)
+		}
+	}
+	if r.Data == nil {
+		r.Data = map[string][]byte{}
+	}
+	maps.Copy(r.Data, values)
+	return nil
+}
+
+// serverFields refuses a patch that changes what is not the user's to change.
+func serverFields(live *store.Record, before, after any, r *apiv1.Resource) []fault.Violation {
+	var violations []fault.Violation
+	unchanged := func(path, problem string) {
+		was, _ := jsondoc.Lookup(before, path)
+		if is, _ := jsondoc.Lookup(after, path); jsondoc.Encode(was) != jsondoc.Encode(is) {
+			violations = append(violations, fault.Field(path, problem))
+		}
+	}
+	for _, path := range []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"} {
+		unchanged(path, "cannot change")
+	}
+	for _, path := range []string{"metadata.uid", "metadata.generation", "metadata.creationTimestamp", "metadata.deletionTimestamp", "status"} {
+		unchanged(path, "is set by Setpoint alone")
+	}
+	for _, view := range []string{manifest.CreatePending, manifest.CreateSucceeded, manifest.CreateFailed} {
+		unchanged(admission.AnnotationPath(view), "is read-only; setpoint resolve frees a parked resource")
+	}
+	// Emptying the list is the usual way to remove one's own finalizers, and leaves
+	// Setpoint's in place. With nothing else to remove, it would do nothing.
+	had, has := live.Meta().GetFinalizers(), r.GetMetadata().GetFinalizers()
+	if slices.Equal(had, []string{storev1.Finalizer}) && len(has) == 0 {
+		violations = append(violations, fault.Field("metadata.finalizers",
+			fmt.Sprintf("%s cannot be removed; to let the resource go and keep its thing, delete it with --abandon", storev1.Finalizer)))
+	}
+	return violations
+}

@@ -1,0 +1,131 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/control/plan"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
+)
+
+// planLabel keeps a sealed plan from passing for any other sealed value.
+const planLabel = "plan"
+
+// writePatience is how long a plan waits for the end of a write, such as a drift
+// repair, that keeps it from observing a thing.
+const writePatience = 3 * time.Second
+
+// Plan says what an Apply would change outside.
+func (s *Service) Plan(ctx context.Context, request *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
+	if len(request.GetApply().GetSavedPlan()) > 0 {
+		return nil, fault.New(fault.Invalid, "a saved plan cannot be planned; to check it, apply it with validate_only")
+	}
+	a, err := s.admit(ctx, identity.Plan, request.GetApply())
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.plan(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	response := &apiv1.PlanResponse{Steps: visibleSteps(identity.From(ctx), p.Steps)}
+	if request.GetSave() && p.Unknown() == nil {
+		saved := &storev1.SavedPlan{Request: request.GetApply(), Premises: p.Premises, Epoch: s.Store.Epoch()}
+		err = s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) (err error) {
+			response.SavedPlan, err = s.Key.Seal(tx.SealKey(), planLabel, saved)
+			return err
+		})
+	}
+	return response, err
+}
+
+// visibleSteps leaves out the steps in namespaces that are not the caller's. Of another kind
+// in its own namespaces it tells only what would happen, so that no loss goes unmentioned.
+func visibleSteps(c identity.Caller, steps []*apiv1.PlanStep) (visible []*apiv1.PlanStep) {
+	for _, step := range steps {
+		switch r := step.GetResource(); {
+		case c.May(identity.Read, key.New(r.GetKind(), r.GetNamespace(), r.GetName())):
+			visible = append(visible, step)
+		case c.In(r.GetNamespace()):
+			visible = append(visible, &apiv1.PlanStep{
+				Resource: r, Owner: step.GetOwner(), Indirect: step.GetIndirect(), Outcome: step.GetOutcome(), Action: step.GetAction(),
+				Reason: step.GetReason(), Destructive: step.GetDestructive(), Effect: step.GetEffect(), Fails: step.GetFails(),
+				Message: "this token cannot see the details",
+			})
+		}
+	}
+	return visible
+}
+
+func (s *Service) plan(ctx context.Context, a *admitted) (plan.Plan, error) {
+	return s.planEdit(ctx, a.needs, func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(ctx, tx, a) })
+}
+
+// planEdit carries an edit out in a view, which holds no lock and stores nothing.
+func (s *Service) planEdit(ctx context.Context, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error)) (p plan.Plan, err error) {
+	began := time.Now()
+	look := func(tx *store.Tx) error {
+		results, err := change(tx)
+		if err == nil {
+			p, err = plan.Make(ctx, composite.Store{Tx: tx, Key: s.Key, Schedule: s.Schedule}, s.Queries, results)
+		}
+		return err
+	}
+	err = inflight.Plan(ctx, func() error {
+		return s.poll(ctx, func() (bool, error) {
+			err := s.Store.View(ctx, needs, look)
+			return !p.Busy || time.Since(began) > writePatience, err
+		})
+	})
+	return p, err
+}
+
+// applyPlan makes a saved plan again, and applies its request if nothing has changed.
+func (s *Service) applyPlan(ctx context.Context, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
+	if len(request.GetResources()) > 0 || request.GetAdopt() || request.GetDeleteData() || request.GetSet() != nil {
+		return nil, fault.New(fault.Invalid, "a saved plan fixes the resources and the options of its apply, so none may be given beside it")
+	}
+	var saved storev1.SavedPlan
+	if err := s.Key.Open(planLabel, request.GetSavedPlan(), &saved); err != nil {
+		return refuse[*apiv1.ApplyResponse](ctx, s, request,
+			fault.New(fault.Invalid, "the saved plan is damaged, or was made by another installation or with a sealing key that has been dropped; plan again"))
+	}
+	if saved.GetEpoch() != s.Store.Epoch() {
+		return refuse[*apiv1.ApplyResponse](ctx, s, request,
+			fault.New(fault.Conflict, "the plan is stale: the store has been restored since it was made; nothing was applied, so plan again"))
+	}
+	var again plan.Plan
+	a, refusal := s.admit(ctx, identity.Write(request.GetValidateOnly()), saved.GetRequest())
+	if fault.Is(refusal, fault.PermissionDenied) {
+		return nil, refusal
+	}
+	if refusal == nil {
+		again, refusal = s.plan(ctx, a)
+	}
+	if refusal == nil {
+		refusal = again.Check(saved.GetPremises())
+	}
+	op := store.Op{DryRun: request.GetValidateOnly()}
+	for _, premise := range saved.GetPremises() {
+		op.Needs.Keys = append(op.Needs.Keys, premise.GetKey())
+	}
+	// Only within mutate is it known that the change is not this very request's.
+	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
+		if err := cmp.Or(plan.CheckRecords(tx, saved.GetPremises()), refusal); err != nil {
+			return nil, err
+		}
+		results, err := s.apply(ctx, tx, a)
+		if err != nil {
+			return nil, err
+		}
+		return &apiv1.ApplyResponse{Results: results}, plan.CheckPruned(results, saved.GetPremises())
+	})
+}

@@ -1,0 +1,62 @@
+package plan
+
+import (
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/effect"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// authorize puts a step to the check that its Mark would meet. What that counts stays counted
+// in the view, so a plan holds as many deletes as the apply would.
+func (p *planner) authorize(s *subject) error {
+	if s.intent == nil {
+		return nil
+	}
+	r := s.record.Clone()
+	// The pass would have bound what it adopts, which is protected from then on.
+	if s.step.GetAdopts() {
+		r.Ledger = &workerv1.Ledger{Origin: workerv1.Origin_ORIGIN_ADOPTED}
+	}
+	p.inheritCauses(s, r)
+	s.step.Effect, s.step.Loss = s.intent.GetEffect(), s.intent.GetLoss()
+	s.step.Destructive = effect.Destructive(s.intent, s.kind.Traits(), r.GetLedger())
+	hold, err := graph.Authorize(p.tx, r, s.intent)
+	if hold != nil {
+		s.step.Reason, s.step.Loss = status.AwaitingApproval, hold.GetIntent().GetLoss()
+		s.note(graph.HoldForecast(hold))
+	}
+	return err
+}
+
+// inheritCauses notes on r the changes that will reach it through values that are not known yet.
+func (p *planner) inheritCauses(s *subject, r *store.Record) {
+	for _, k := range r.ReferenceKeys() {
+		var fields []string
+		for field, from := range s.unknown.Fields {
+			if from == key.Short(k) {
+				fields = append(fields, field)
+			}
+		}
+		if used := p.tx.Get(k); len(fields) > 0 && used != nil && !consent.Changed(r, fields) {
+			consent.NoteFields(r, fields, consent.ToUser(consent.Outgoing(used), k, r))
+		}
+	}
+}
+
+// intendReplace makes the step a replacement for a path whose value is not known yet.
+func (s *subject) intendReplace(path string) {
+	if s.m.GetOrphan() {
+		s.intent = &workerv1.Intent{Effect: effect.Create}
+		return
+	}
+	if s.intent.GetEffect() != effect.Replace {
+		s.intent = &workerv1.Intent{Effect: effect.Replace, Id: effect.ID(effect.Replace, nil), Loss: s.loss()}
+	}
+	s.intent.Paths = append(s.intent.Paths, path)
+}
+
+func (s *subject) loss() string { return effect.Loss(s.kind.Traits(), s.record.GetLedger()) }

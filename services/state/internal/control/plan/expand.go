@@ -1,0 +1,219 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const (
+	// syncRounds bounds how often one parent may ask for more related resources.
+	syncRounds = 10
+	// maxNodes bounds what the resources of one plan may expand into.
+	maxNodes = 5 * limits.RequestResources
+)
+
+// expand carries out, in the view, one Sync of each composite among the nodes, and
+// returns the nodes of their children. It has KindDefinitions checked too.
+func (p *planner) expand(ctx context.Context, nodes []*node) (added []*node, err error) {
+	var parents []*node
+	for _, n := range nodes {
+		switch r := p.tx.Get(n.key); {
+		case n.pruned():
+			below, err := p.addBelow(n)
+			if err != nil {
+				return nil, err
+			}
+			added = append(added, below...)
+		case r == nil || r.Deleting() || !p.tx.KindOf(r).Composite() && p.tx.KindOf(r).Name != catalog.Definition:
+		case r.GetPaused():
+			n.block(apiv1.PlanAction_PLAN_ACTION_BLOCKED, status.ReconcilePaused, "it is paused, so its children do not change")
+		default:
+			parents = append(parents, n)
+		}
+	}
+	for part := range slices.Chunk(parents, queryResources) {
+		for round := 0; len(part) > 0; round++ {
+			var children []*node
+			if part, children, err = p.sync(ctx, part, round == syncRounds); err != nil {
+				return nil, err
+			}
+			if added = append(added, children...); len(p.nodes) > maxNodes {
+				return nil, fault.New(fault.LimitExceeded, "the plan would cover more resources than the limit of %d; plan fewer at a time", maxNodes)
+			}
+		}
+	}
+	return added, nil
+}
+
+func (n *node) block(action apiv1.PlanAction, reason, message string) {
+	n.step.Action, n.step.Reason, n.step.Message = action, reason, message
+}
+
+// sync asks for the Syncs of parents. It returns those that must be asked again, and the
+// children of the others.
+func (p *planner) sync(ctx context.Context, parents []*node, last bool) (again, added []*node, err error) {
+	question := &workerv1.SyncQuestion{}
+	var asked []*node
+	for _, n := range parents {
+		c, err := composite.Gather(p.tx, p.tx.Get(n.key))
+		if err != nil {
+			return nil, nil, err
+		}
+		if c != nil {
+			question.Resources, asked = append(question.Resources, c), append(asked, n)
+		}
+	}
+	if len(asked) == 0 {
+		return nil, nil, nil
+	}
+	answer, err := p.workers.Ask(ctx, &workerv1.Query{Question: &workerv1.Query_Sync{Sync: question}})
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(answer.GetSyncs()) != len(asked) {
+		return nil, nil, fmt.Errorf("a worker gave %d answers for %d resources", len(answer.GetSyncs()), len(asked))
+	}
+	for i, n := range asked {
+		c, result := question.GetResources()[i], answer.GetSyncs()[i]
+		read := composite.Read(p.tx.Kinds(), &workerv1.Synced{Ref: c.GetRef(), Generation: c.GetGeneration(), Result: result})
+		p.tx.Load(store.Needs{Keys: read.Keys()})
+		outcome, err := p.Record(p.tx.Get(n.key), read)
+		switch failure := result.GetError(); {
+		case err != nil:
+			return nil, nil, err
+		case outcome.Again && !last:
+			again = append(again, n)
+		case outcome.Again:
+			n.block(apiv1.PlanAction_PLAN_ACTION_UNKNOWN, "", "it keeps asking for more related resources")
+		case failure != nil && failure.GetClass() != providerv1.ErrorClass_ERROR_CLASS_TERMINAL && c.GetProblem() == "":
+			n.block(apiv1.PlanAction_PLAN_ACTION_UNKNOWN, "", outcome.Problem)
+		case outcome.Problem != "":
+			n.block(apiv1.PlanAction_PLAN_ACTION_BLOCKED, status.ReconcileError, outcome.Problem)
+		default:
+			children, err := p.addChildren(n, outcome)
+			if err != nil {
+				return nil, nil, err
+			}
+			added = append(added, children...)
+		}
+	}
+	return again, added, nil
+}
+
+func (p *planner) addChildren(parent *node, outcome composite.Outcome) (added []*node, err error) {
+	parent.step.Message = outcome.Holdup
+	for _, result := range outcome.Results {
+		n, err := p.addChild(parent, key.Of(result.GetResource()), result.GetOutcome())
+		if err != nil {
+			return nil, err
+		}
+		added = append(added, n...)
+	}
+	for to, from := range outcome.Moved {
+		if err := p.showMove(from, to); err != nil {
+			return nil, err
+		}
+	}
+	for _, w := range outcome.Waiting {
+		if p.nodes[w.Key] != nil {
+			continue
+		}
+		n := p.newNode(w.Key, apiv1.Outcome_OUTCOME_UNCHANGED)
+		n.step.Indirect, n.step.Owner, n.step.Message, n.waiting = true, parent.step.GetResource(), "its spec is known only once "+w.For+" is Ready", true
+		if n.before == nil {
+			n.step.Outcome = apiv1.Outcome_OUTCOME_CREATED
+		}
+		added = append(added, n)
+	}
+	return added, nil
+}
+
+// showMove makes the step of a renamed child say so.
+func (p *planner) showMove(from, to string) error {
+	changes, err := manifestChanges(p.tx.Stored(from), p.tx.Get(to))
+	name := &apiv1.FieldChange{Path: "metadata.name", Before: jsondoc.Encode(key.Ref(from).GetName()), After: jsondoc.Encode(key.Ref(to).GetName())}
+	step := p.nodes[to].step
+	step.Outcome, step.ManifestChanges = apiv1.Outcome_OUTCOME_CONFIGURED, append(changes, name)
+	step.Message = "it is moved from " + key.Short(from) + ", and keeps its external resource"
+	return err
+}
+
+// addChild returns the node of a child, unless the plan had one.
+func (p *planner) addChild(parent *node, k string, outcome apiv1.Outcome) ([]*node, error) {
+	known := p.nodes[k]
+	if known != nil && outcome == apiv1.Outcome_OUTCOME_UNCHANGED {
+		return nil, nil
+	}
+	n, err := p.add(k, outcome)
+	if err != nil {
+		return nil, err
+	}
+	if n.step.Indirect, n.step.Owner = true, parent.step.GetResource(); known != nil {
+		n.step.Indirect = known.step.GetIndirect()
+		*known, p.nodes[k] = *n, known
+		return nil, nil
+	}
+	return []*node{n}, nil
+}
+
+// addBelow returns the nodes of the children that go with a pruned parent.
+func (p *planner) addBelow(parent *node) (added []*node, err error) {
+	for _, k := range slices.Sorted(maps.Keys(parent.before.GetFamily().GetChildren())) {
+		if p.tx.Stored(k).GetParent() != parent.before.UID() {
+			continue
+		}
+		// Its turn may come only once the parent's users have gone.
+		if child := p.tx.Get(k); child != nil {
+			if _, err := graph.MarkChild(p.tx, child, p.tx.Get(parent.key)); err != nil {
+				return nil, err
+			}
+		}
+		n, err := p.addChild(parent, k, apiv1.Outcome_OUTCOME_PRUNED)
+		if err != nil {
+			return nil, err
+		}
+		added = append(added, n...)
+	}
+	return added, nil
+}
+
+// foreseeOther fills in the step of a node whose thing no provider can look at.
+func (p *planner) foreseeOther(n *node) error {
+	name, _, _ := key.Split(n.key)
+	kind, r := p.tx.Kinds().Get(name), p.tx.Get(n.key)
+	if kind == nil || !n.proceeds() {
+		return nil
+	}
+	if kind.Name == catalog.Pod || kind.Composite() || kind.Managed() && n.waiting {
+		switch n.step.GetOutcome() {
+		case apiv1.Outcome_OUTCOME_CREATED:
+			n.step.Action = apiv1.PlanAction_PLAN_ACTION_CREATE
+		case apiv1.Outcome_OUTCOME_PRUNED:
+			n.step.Action = apiv1.PlanAction_PLAN_ACTION_DELETE
+		case apiv1.Outcome_OUTCOME_CONFIGURED:
+			if n.before.Declared() != r.Declared() {
+				n.step.Action = apiv1.PlanAction_PLAN_ACTION_UPDATE
+			}
+		}
+	}
+	if r == nil || n.pruned() || !kind.Defaulted() {
+		return nil
+	}
+	n.unseen = n.before == nil
+	return p.assumeReady(r, true, "")
+}

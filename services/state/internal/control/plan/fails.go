@@ -1,0 +1,40 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+// fails reports whether the apply could not get past a node whose step is filled in.
+func (p *planner) fails(n *node) bool {
+	step := n.step
+	switch {
+	case step.GetAction() != apiv1.PlanAction_PLAN_ACTION_BLOCKED, step.GetReason() == status.ReconcilePaused:
+		return false
+	case step.GetIndirect() && step.GetOwner() == nil && !n.before.Ready() && !n.before.GetUpstream().GetPending():
+		return false // It has trouble of its own, and no wait for this apply would cover it.
+	case step.GetReason() == status.WaitingForDependency:
+		return slices.ContainsFunc(p.tx.Get(n.key).ReferenceKeys(), p.comesToNothing)
+	default:
+		return true
+	}
+}
+
+// comesToNothing reports whether a wait for the resource with a key would not end by itself or with a pause.
+func (p *planner) comesToNothing(k string) bool {
+	if n := cmp.Or(p.nodes[k], p.writers[k]); n != nil {
+		return n.step.GetFails()
+	}
+	failing, known := p.failing[k]
+	if r := p.tx.Get(k); !known && r != nil && !r.Ready() {
+		p.failing[k] = false // This also ends a cycle.
+		h := health.Of(r.GetResource())
+		failing = h == health.Failing || h == health.Converging && slices.ContainsFunc(r.ReferenceKeys(), p.comesToNothing)
+		p.failing[k] = failing
+	}
+	return failing
+}

@@ -1,0 +1,257 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/effect"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const (
+	// A query holds this many resources or bytes, and this many are open at once.
+	queryResources = 250
+	queryBytes     = 8 << 20
+	openQueries    = 4
+)
+
+// subject is a node whose thing is being looked at.
+type subject struct {
+	*node
+	record  *store.Record
+	kind    *catalog.Kind
+	m       *workerv1.Managed
+	unknown inputs.Unknown
+	frozen  string
+	preview *workerv1.Preview
+	// intent is that of its first write, if it would make one.
+	intent *workerv1.Intent
+}
+
+// foresee fills in the steps of nodes that do not need each other.
+func (p *planner) foresee(ctx context.Context, level []*node) error {
+	var subjects, asked []*subject
+	var records []*store.Record
+	for _, n := range level {
+		if r := p.tx.Get(n.key); r != nil && p.tx.KindOf(r).Managed() {
+			subjects, records = append(subjects, &subject{node: n, record: r, kind: p.tx.KindOf(r)}), append(records, r)
+		} else if err := p.foreseeOther(n); err != nil {
+			return err
+		}
+	}
+	in := inputs.New(p.tx, p.Key, records)
+	in.Pending = p.pending
+	for _, s := range subjects {
+		s.m, s.unknown = in.Foresee(s.record)
+		// A plan says what would follow once the freeze is lifted.
+		s.frozen, s.m.Frozen = s.m.GetFrozen(), ""
+		s.m.Unknown = slices.Sorted(maps.Keys(s.unknown.Fields))
+		if s.preview = s.unobserved(); s.preview == nil {
+			asked = append(asked, s)
+		}
+	}
+	if err := p.ask(ctx, asked); err != nil {
+		return err
+	}
+	var needs store.Needs
+	for _, s := range asked {
+		needs.Identities = append(needs.Identities, graph.Identities(s.kind.Name, s.preview.GetLedger())...)
+	}
+	p.tx.Load(needs)
+	for _, s := range subjects {
+		p.bind(s)
+		if err := errors.Join(s.fillStep(), p.authorize(s), p.assume(s), p.displace(s)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func blocked(reason, message string) *workerv1.Preview {
+	return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_BLOCKED, Reason: reason, Message: message}
+}
+
+// unobserved returns the preview of a resource that cannot or may not be observed, or nil.
+func (s *subject) unobserved() *workerv1.Preview {
+	if s.record.GetPaused() {
+		return blocked(status.ReconcilePaused, "it is paused, so its thing is neither observed nor changed")
+	}
+	if finalizers := s.record.UserFinalizers(); s.pruned() && len(finalizers) > 0 {
+		s.step.Message = "it would wait for its finalizers to be removed: " + strings.Join(finalizers, ", ")
+	}
+	if s.m.GetWaiting() != "" && !s.pruned() {
+		if s.m.GetNotFoundTime() != nil {
+			return blocked(status.DependencyNotFound, s.m.GetWaiting())
+		}
+		return blocked(status.WaitingForDependency, s.m.GetWaiting())
+	}
+	from, shape := s.unknown.Config, s.kind.ForProvider()
+	for _, name := range slices.Sorted(maps.Keys(s.unknown.Fields)) {
+		if !s.record.HasExternal() && (shape.Requires(name) || shape.Member(name).Identity()) {
+			from = cmp.Or(from, s.unknown.Fields[name])
+		}
+	}
+	switch {
+	case from == "" || s.m.GetProblem() != "":
+		return nil
+	case s.record.HasExternal():
+		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_UNKNOWN, Message: "its ProviderConfig takes a value from " + from + ", which is known after apply"}
+	case s.m.GetPolicy().GetNoCreate():
+		s.unseen = true
+		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_NONE, Message: "it can be observed only when " + from + " is there"}
+	default:
+		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_CREATE, Intent: &workerv1.Intent{Effect: effect.Create}}
+	}
+}
+
+func (p *planner) ask(ctx context.Context, subjects []*subject) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(openQueries)
+	for len(subjects) > 0 && ctx.Err() == nil {
+		question := &workerv1.PreviewQuestion{}
+		for size := 0; len(question.GetResources()) < min(len(subjects), queryResources) && size < queryBytes; {
+			m := subjects[len(question.GetResources())].m
+			question.Resources, size = append(question.Resources, m), size+proto.Size(m)
+		}
+		part := subjects[:len(question.GetResources())]
+		subjects = subjects[len(part):]
+		group.Go(func() error {
+			question.Now = timestamppb.New(p.tx.Now().Add(time.Since(p.began)))
+			answer, err := p.workers.Ask(ctx, &workerv1.Query{Question: &workerv1.Query_Preview{Preview: question}})
+			if err == nil && len(answer.GetPreviews()) != len(part) {
+				err = fmt.Errorf("a worker gave %d answers for %d resources", len(answer.GetPreviews()), len(part))
+			}
+			for i := 0; i < len(part) && err == nil; i++ {
+				part[i].preview = answer.GetPreviews()[i]
+			}
+			return err
+		})
+	}
+	stopped := ctx.Err()
+	return cmp.Or(group.Wait(), stopped)
+}
+
+// bind puts a preview to the checks that its pass's first mark would meet. What it
+// takes stays taken in the view, so two resources of one plan cannot have one thing.
+func (p *planner) bind(s *subject) {
+	l := s.preview.GetLedger()
+	if l == nil {
+		return
+	}
+	verdict := s.preview
+	switch rival := graph.Rival(p.tx, s.kind.Name, s.record.UID(), l); {
+	case rival != nil:
+		verdict = blocked(status.AlreadyExists, status.Owned(s.preview.GetExternalName(), graph.RivalName(s.record, rival)))
+	case s.preview.GetReason() == status.AlreadyExists:
+	case l.GetTarget() != s.record.GetLedger().GetTarget() && !graph.JoinTarget(p.tx, s.record, l.GetTarget()):
+		verdict = blocked(status.TargetChanged, "its ProviderConfig leads to another target than the one that its other resources are bound to")
+	default:
+		graph.Rebind(p.tx, s.record, l)
+	}
+	verdict.ExternalName, verdict.Digest = s.preview.GetExternalName(), s.preview.GetDigest()
+	s.preview = verdict
+}
+
+// displace notes the things that would be destroyed along with one that is replaced.
+func (p *planner) displace(s *subject) error {
+	if s.step.GetEffect() != effect.Replace {
+		return nil
+	}
+	inside, err := graph.Inside(p.tx, s.record)
+	for _, r := range inside {
+		if n := p.nodes[r.Key()]; n != nil {
+			n.displaced = true
+		}
+	}
+	return err
+}
+
+// assume gives a resource, in the view, the status that its step would lead to.
+func (p *planner) assume(s *subject) error {
+	if s.pruned() || s.record.GetPaused() {
+		return nil
+	}
+	return p.assumeReady(p.tx.Get(s.key), s.proceeds(), s.preview.GetAtProvider())
+}
+
+func (p *planner) assumeReady(r *store.Record, isReady bool, atProvider string) error {
+	known, err := status.Parse(r.Status())
+	if err != nil {
+		return err
+	}
+	ready := status.Condition{Type: status.Ready, Status: status.True, ObservedGeneration: r.Generation()}
+	if !isReady {
+		ready.Status = status.False
+	} else if atProvider != "" {
+		known.AtProvider = []byte(atProvider)
+	}
+	known.Set(ready, p.tx.Now())
+	next := r.Clone()
+	next.Resource.Status = known.String()
+	p.tx.Put(next)
+	return nil
+}
+
+func (n *node) proceeds() bool {
+	return n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_BLOCKED && n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_UNKNOWN
+}
+
+// pending reports whether a value depends on a step that has been planned.
+func (p *planner) pending(k, path string) bool {
+	n, isSecret := p.nodes[k], false
+	if n == nil {
+		n, isSecret = p.writers[k], true
+	}
+	if n == nil || !n.proceeds() {
+		return false
+	}
+	action := n.step.GetAction()
+	fresh := action == apiv1.PlanAction_PLAN_ACTION_CREATE || action == apiv1.PlanAction_PLAN_ACTION_REPLACE || n.unseen
+	changes := n.step.GetChanges()
+	if action != apiv1.PlanAction_PLAN_ACTION_UPDATE {
+		changes = nil
+	}
+	if isSecret {
+		return fresh || p.tx.Get(k) == nil || slices.ContainsFunc(changes, (*apiv1.FieldChange).GetSensitive)
+	}
+	if path == "metadata.uid" {
+		return n.before == nil
+	}
+	if fresh {
+		return path != "" && (fieldpath.Within(path, "status") || !p.has(k, path))
+	}
+	return slices.ContainsFunc(changes, func(c *apiv1.FieldChange) bool {
+		changed := fieldpath.Join("status.atProvider", c.GetPath())
+		// A reference may lead through a list of one block as through an object.
+		if path == fieldpath.WithoutIndexes(path) {
+			changed = fieldpath.WithoutIndexes(changed)
+		}
+		return path != "" && (fieldpath.Within(path, changed) || fieldpath.Within(changed, path))
+	})
+}
+
+// has reports whether the resource with a key has a value at a path.
+func (p *planner) has(k, path string) bool {
+	document, _ := manifest.Encode(p.tx.Get(k).GetResource()) // What cannot be read has none.
+	_, found := jsondoc.Follow(document, path)
+	return found
+}

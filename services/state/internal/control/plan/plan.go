@@ -1,0 +1,236 @@
+// Package plan says what an apply would do outside.
+//
+// It decides nothing about a thing itself: a worker runs each resource's pass up to
+// its first write. This package puts the resources in order, and lets each see what
+// those before it would have become.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/diff"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Plan is what an apply would do.
+type Plan struct {
+	Steps []*apiv1.PlanStep
+	// Premises go with the Steps, one for one.
+	Premises []*storev1.Premise
+	// Busy says that a thing could not be observed because a write to it is under way.
+	Busy bool
+}
+
+// Asker reaches a worker.
+type Asker interface {
+	Ask(context.Context, *workerv1.Query) (*workerv1.Answer, error)
+}
+
+type planner struct {
+	composite.Store
+	tx      *store.Tx
+	workers Asker
+	began   time.Time
+
+	nodes map[string]*node
+	// writers has, by the key of a connection secret, the node that writes it.
+	writers map[string]*node
+	// failing has what comesToNothing has found, by key.
+	failing map[string]bool
+}
+
+// node is one resource of a plan.
+type node struct {
+	key string
+	// before is nil for a new resource.
+	before *store.Record
+	step   *apiv1.PlanStep
+	// level is above that of all the nodes that it needs, once it is known.
+	level int
+	// observed is a digest of the observation.
+	observed []byte
+	// unseen says that the thing is expected to be there, and could not be looked at yet.
+	unseen bool
+	// displaced says that the thing lies inside one that is destroyed.
+	displaced bool
+	// waiting says that it is a child whose parent cannot work it out yet.
+	waiting bool
+}
+
+func (n *node) pruned() bool { return n.step.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED }
+
+// Make plans an apply that has been carried out in a view, with the given results.
+func Make(ctx context.Context, view composite.Store, workers Asker, results []*apiv1.Result) (Plan, error) {
+	view.Planning = true
+	p := &planner{Store: view, tx: view.Tx, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}, failing: map[string]bool{}}
+	var all []*node
+	for _, result := range results {
+		n, err := p.add(key.Of(result.GetResource()), result.GetOutcome())
+		if err != nil {
+			return Plan{}, err
+		}
+		if !n.pruned() {
+			if n.step.Patched, err = graph.Patched(p.tx, p.tx.Get(n.key)); err != nil {
+				return Plan{}, err
+			}
+		}
+		all = append(all, n)
+	}
+	for fresh := all; len(fresh) > 0; {
+		users, err := p.addUsers(slices.DeleteFunc(slices.Clone(fresh), func(n *node) bool {
+			return n.pruned() || n.before.Generation() == p.tx.Get(n.key).Generation()
+		}))
+		if err != nil {
+			return Plan{}, err
+		}
+		if fresh, err = p.expand(ctx, slices.Concat(fresh, users)); err != nil {
+			return Plan{}, err
+		}
+		all = slices.Concat(all, users, fresh)
+	}
+	var plan Plan
+	for _, level := range p.levels(all) {
+		if err := p.foresee(ctx, level); err != nil {
+			return Plan{}, err
+		}
+		for _, n := range level {
+			n.step.Fails = p.fails(n)
+			plan.Busy = plan.Busy || n.step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN && n.before.GetLedger().GetCall() != nil
+			if s := n.step; !s.GetIndirect() || s.GetAction() != apiv1.PlanAction_PLAN_ACTION_NONE || s.GetOutcome() != apiv1.Outcome_OUTCOME_UNCHANGED || n.waiting {
+				plan.Steps, plan.Premises = append(plan.Steps, n.step), append(plan.Premises, n.premise())
+			}
+		}
+	}
+	return plan, nil
+}
+
+func (p *planner) newNode(k string, outcome apiv1.Outcome) *node {
+	p.nodes[k] = &node{key: k, before: p.tx.Stored(k), step: &apiv1.PlanStep{Resource: key.Ref(k), Outcome: outcome, Action: apiv1.PlanAction_PLAN_ACTION_NONE}}
+	return p.nodes[k]
+}
+
+func (p *planner) add(k string, outcome apiv1.Outcome) (*node, error) {
+	n, r := p.newNode(k, outcome), p.tx.Get(k)
+	if n.pruned() {
+		return n, nil
+	}
+	if p.tx.KindOf(r).Managed() {
+		envelope, err := catalog.ParseEnvelope(r.Declared())
+		if err != nil {
+			return nil, err
+		}
+		if name := envelope.WriteConnectionSecretToRef.Name; name != "" {
+			p.writers[graph.SecretKey(r, name)] = n
+		}
+	}
+	var err error
+	if outcome == apiv1.Outcome_OUTCOME_CONFIGURED {
+		n.step.ManifestChanges, err = manifestChanges(n.before, r)
+	}
+	return n, err
+}
+
+// addUsers adds all that uses the nodes, directly or not: a new password, address or
+// id reaches things that the request does not name.
+func (p *planner) addUsers(from []*node) (added []*node, err error) {
+	for len(from) > 0 {
+		var records []*store.Record
+		for _, n := range from {
+			records = append(records, p.tx.Get(n.key))
+		}
+		users := graph.Users(p.tx, records, store.Filter{Live: true, Limit: limits.RequestResources + len(p.nodes)})
+		start := len(added)
+		for i, used := range from {
+			for _, user := range users[records[i].UID()] {
+				if p.nodes[user.Key()] != nil {
+					continue
+				}
+				if len(added) == limits.RequestResources {
+					used.step.Message = "more resources use it than the 10,000 that a plan looks at"
+					break
+				}
+				n, err := p.add(user.Key(), apiv1.Outcome_OUTCOME_UNCHANGED)
+				if err != nil {
+					return nil, err
+				}
+				n.step.Indirect, added = true, append(added, n)
+			}
+		}
+		from = added[start:]
+	}
+	return added, nil
+}
+
+// levels groups nodes so that each comes after what it needs. Deletes follow, the other way round.
+func (p *planner) levels(nodes []*node) [][]*node {
+	byRank := map[int][]*node{}
+	for _, n := range nodes {
+		rank := p.level(n)
+		if n.pruned() {
+			rank = 2*len(nodes) + 1 - rank
+		} else if n.waiting && n.before == nil {
+			rank = len(nodes)
+		}
+		byRank[rank] = append(byRank[rank], n)
+	}
+	var levels [][]*node
+	for _, rank := range slices.Sorted(maps.Keys(byRank)) {
+		levels = append(levels, byRank[rank])
+	}
+	return levels
+}
+
+func (p *planner) level(n *node) int {
+	if n.level == 0 {
+		// This also ends a cycle through connection secrets that are yet to be written.
+		n.level = 1
+		needs := cmp.Or(p.tx.Get(n.key), n.before).ReferenceKeys()
+		// A child is made after its parent, and goes before it.
+		if owner := n.step.GetOwner(); owner != nil {
+			needs = append(needs, key.New(owner.GetKind(), owner.GetNamespace(), owner.GetName()))
+		}
+		if name, _, _ := key.Split(n.key); p.tx.Kinds().Get(name) != nil {
+			needs = append(needs, p.tx.Kinds().Get(name).Source())
+		}
+		for _, k := range needs {
+			if needed := cmp.Or(p.nodes[k], p.writers[k]); needed != nil && needed != n {
+				n.level = max(n.level, p.level(needed)+1)
+			}
+		}
+	}
+	return n.level
+}
+
+// manifestChanges lists what differs in what two records declare.
+func manifestChanges(before, after *store.Record) ([]*apiv1.FieldChange, error) {
+	var documents [2]map[string]any
+	for i, r := range []*store.Record{before, after} {
+		var err error
+		if documents[i], err = manifest.Encode(declaration(r)); err != nil {
+			return nil, err
+		}
+	}
+	return append(diff.Manifests("", documents[0], documents[1]), diff.Values(before.GetValueGenerations(), after.GetValueGenerations())...), nil
+}
+
+// declaration returns a resource with only what users set.
+func declaration(r *store.Record) *apiv1.Resource {
+	meta := r.Meta()
+	annotations := maps.Clone(meta.GetAnnotations())
+	maps.DeleteFunc(annotations, func(name, _ string) bool { return admission.IsView(name) })
+	return &apiv1.Resource{Spec: r.Declared(), Metadata: &apiv1.Metadata{Labels: meta.GetLabels(), Annotations: annotations, Finalizers: meta.GetFinalizers()}}
+}

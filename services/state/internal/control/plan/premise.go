@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"maps"
+	"slices"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const planAgain = "; nothing was applied, so plan again"
+
+func digest(messages ...proto.Message) []byte {
+	sum := sha256.New()
+	for _, m := range messages {
+		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(m) // Its text came through protobuf.
+		sum.Write(strconv.AppendInt(nil, int64(len(encoded)), 10))
+		sum.Write(encoded)
+	}
+	return sum.Sum(nil)
+}
+
+// recordDigest sums up what users have made of a record, which may be nil. A status
+// changes by itself, and the observation speaks for it.
+func recordDigest(r *store.Record) []byte {
+	if r == nil {
+		return nil
+	}
+	return digest(declaration(r), &apiv1.Metadata{Uid: r.UID(), Generation: r.Generation()})
+}
+
+func (n *node) premise() *storev1.Premise {
+	step := proto.CloneOf(n.step)
+	step.Message, step.Loss = "", ""
+	return &storev1.Premise{Key: n.key, Record: recordDigest(n.before), Step: digest(step, &workerv1.Preview{Digest: n.observed}), Pruned: n.pruned()}
+}
+
+// Unknown returns a step whose thing could not be observed, or nil.
+func (p Plan) Unknown() *apiv1.PlanStep {
+	for _, step := range p.Steps {
+		if step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN {
+			return step
+		}
+	}
+	return nil
+}
+
+// Check returns an error unless the plan rests on the same premises as an earlier one.
+func (p Plan) Check(earlier []*storev1.Premise) error {
+	if step := p.Unknown(); step != nil {
+		ref := step.GetResource()
+		return fault.New(fault.ProviderFailed, "the plan cannot be checked, so nothing was applied: %s: %s",
+			key.Located(key.New(ref.GetKind(), ref.GetNamespace(), ref.GetName())), step.GetMessage())
+	}
+	steps := map[string][]byte{}
+	for _, premise := range earlier {
+		steps[premise.GetKey()] = premise.GetStep()
+	}
+	for _, premise := range p.Premises {
+		switch was, planned := steps[premise.GetKey()]; {
+		case !planned:
+			return unplanned(premise.GetKey())
+		case !bytes.Equal(was, premise.GetStep()):
+			return outside(premise.GetKey())
+		}
+		delete(steps, premise.GetKey())
+	}
+	if len(steps) > 0 {
+		return outside(slices.Min(slices.Collect(maps.Keys(steps))))
+	}
+	return nil
+}
+
+func outside(k string) error {
+	return fault.New(fault.Conflict, "the plan is stale: the outside thing of %s, or a value that it uses, has changed since it was made"+planAgain, key.Located(k))
+}
+
+func unplanned(k string) error {
+	return fault.New(fault.Conflict, "the plan is stale: the apply would now affect %s as well"+planAgain, key.Located(k))
+}
+
+// CheckRecords returns an error if a planned resource has been edited, made or deleted since.
+func CheckRecords(tx *store.Tx, premises []*storev1.Premise) error {
+	for _, premise := range premises {
+		if !bytes.Equal(recordDigest(tx.Get(premise.GetKey())), premise.GetRecord()) {
+			return fault.New(fault.Conflict, "the plan is stale: %s has changed since it was made"+planAgain, key.Located(premise.GetKey()))
+		}
+	}
+	return nil
+}
+
+// CheckPruned returns an error if an apply has pruned what its plan did not.
+func CheckPruned(results []*apiv1.Result, premises []*storev1.Premise) error {
+	planned := map[string]bool{}
+	for _, premise := range premises {
+		planned[premise.GetKey()] = premise.GetPruned()
+	}
+	for _, result := range results {
+		if k := key.Of(result.GetResource()); result.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED && !planned[k] {
+			return unplanned(k)
+		}
+	}
+	return nil
+}

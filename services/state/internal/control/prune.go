@@ -1,0 +1,127 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/names"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+const (
+	defaultMaxDeletes = 10
+	maxSetBytes       = 63
+)
+
+// setLabel returns the value of the label that marks a set's members, or "" for no set.
+// It holds the namespace, so that applying a file to one cannot prune another.
+func setLabel(set *apiv1.ApplySet) (string, error) {
+	if set.GetMaxDeletes() < 0 {
+		return "", fault.New(fault.Invalid, "max_deletes must not be negative")
+	}
+	if set.GetName() == "" && !set.GetPrune() {
+		return "", nil
+	}
+	if set.GetName() == "" {
+		return "", fault.New(fault.Invalid, "pruning needs the name of a set, which says what earlier applies have declared")
+	}
+	if problem := names.NamespaceProblem(set.GetName()); problem != "" {
+		return "", fault.New(fault.Invalid, "the set's name %q %s", set.GetName(), problem)
+	}
+	label := set.GetName()
+	if namespace := cmp.Or(set.GetNamespace(), manifest.DefaultNamespace); namespace != manifest.DefaultNamespace {
+		if err := checkNamespace(namespace); err != nil {
+			return "", err
+		}
+		label = namespace + "." + label
+	}
+	if len(label) > maxSetBytes {
+		return "", fault.New(fault.Invalid, "the set's name and namespace have %d bytes together, past the limit of %d", len(label)-1, maxSetBytes-1)
+	}
+	return label, nil
+}
+
+// prune deletes the members of an apply's set that are not among its results. It leaves
+// those that the caller cannot see.
+func (s *Service) prune(ctx context.Context, tx *store.Tx, a *admitted, applied []*apiv1.Result, request *consent.Cause) ([]*apiv1.Result, error) {
+	kept, permitted := map[string]bool{}, rules(ctx, tx)
+	for _, result := range applied {
+		kept[result.GetResource().GetMetadata().GetUid()] = true
+	}
+	left := slices.DeleteFunc(tx.InSet(a.set, store.Filter{Live: true}), func(r *store.Record) bool {
+		return kept[r.UID()] || graph.Composed(tx, r) || !permitted.Sees(r.GetResource())
+	})
+	for _, r := range left {
+		if err := access.Error(r.Key(), permitted.Touch(r)); err != nil {
+			return nil, err
+		}
+	}
+	if len(left) == 0 {
+		return nil, nil
+	}
+	slices.SortFunc(left, func(a, b *store.Record) int { return strings.Compare(a.Key(), b.Key()) })
+	limit := min(int(request.GetDeleteLimit().GetMax()), limits.RequestResources)
+	if len(left) > limit || !tx.CountDeletes(request.GetDeleteLimit(), len(left)) {
+		return nil, fault.New(fault.LimitExceeded, "pruning would delete %d resources (%s), past the limit of %d; if that is meant, pass --max-deletes %d",
+			len(left), graph.Name(left[0], left), limit, len(left))
+	}
+	if err := s.checkRenames(tx, left, applied); err != nil {
+		return nil, err
+	}
+	request = request.CloneVT()
+	request.Type, request.Action = consent.Delete, write.Prune
+	deletion := write.Requested(request)
+	deletion.Verb = write.Prune
+	results, err := deletion.Run(tx, left)
+	for _, result := range results {
+		result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
+	}
+	return results, err
+}
+
+// checkRenames refuses to destroy a thing that the same apply declares under another name.
+func (s *Service) checkRenames(tx *store.Tx, pruned []*store.Record, applied []*apiv1.Result) error {
+	name := func(r *store.Record) string {
+		return tx.KindOf(r).Name + "/" + graph.ExternalName(tx.KindOf(r), r)
+	}
+	declared := map[string][]*store.Record{}
+	for _, result := range applied {
+		if r := tx.ByUID(result.GetResource().GetMetadata().GetUid()); tx.KindOf(r).Managed() && !r.HasExternal() {
+			declared[name(r)] = append(declared[name(r)], r)
+		}
+	}
+	in := inputs.New(tx, s.Key, pruned)
+	for _, r := range pruned {
+		if !r.HasExternal() || r.GetLedger().GetExternalName() == "" {
+			continue
+		}
+		for _, successor := range declared[name(r)] {
+			// What is not known to be elsewhere may be the same: a config or a reference can be new too.
+			old, next, target := in.Managed(r), in.Managed(successor), tx.Get(successor.ConfigKey()).GetTarget()
+			elsewhere := target != "" && target != r.GetLedger().GetTarget() || !next.GetPartial() && next.GetLocation() != r.GetLedger().GetLocation()
+			if old.GetOrphan() || elsewhere {
+				continue
+			}
+			flags := []string{next.GetName()}
+			if next.GetNamespace() != old.GetNamespace() {
+				flags = append(flags, "--to-namespace", next.GetNamespace())
+			}
+			return fault.New(fault.Protected, "pruning %s would destroy the thing that %s may declare; to rename it, run %s first, or if it is another thing, apply once without --prune",
+				key.Located(r.Key()), key.Located(successor.Key()),
+				manifest.Command("move", old.GetKind(), old.GetNamespace(), old.GetName(), flags...))
+		}
+	}
+	return nil
+}

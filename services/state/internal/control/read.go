@@ -1,0 +1,227 @@
+package control
+
+import (
+	"context"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const (
+	defaultPageSize = 500
+	// listBytes is where a page stops taking in further kinds.
+	listBytes   = 512 << 10
+	maxNotUsing = 100
+)
+
+// Get returns one resource.
+func (s *Service) Get(ctx context.Context, request *apiv1.GetRequest) (*apiv1.GetResponse, error) {
+	t, err := s.find(ctx, request.GetRef())
+	if err != nil {
+		return nil, err
+	}
+	if kind, _, _ := key.Split(t.key); request.GetReveal() && kind == catalog.Secret {
+		return s.reveal(ctx, t)
+	}
+	if err := t.caller.Check(identity.Read, t.key); err != nil {
+		return nil, err
+	}
+	r, err := s.Store.Get(ctx, t.key)
+	if err != nil {
+		return nil, err
+	}
+	if !t.is(r) {
+		return nil, t.notFound()
+	}
+	return &apiv1.GetResponse{Resource: r.GetResource()}, nil
+}
+
+// List returns a page of resources. No transaction spans pages: each is read as
+// it is then, and the cursor, taken before the first, covers what changed meanwhile.
+func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.ListResponse, error) {
+	size, err := pageSize(request.GetPageSize())
+	if err != nil {
+		return nil, err
+	}
+	cursor, after, err := s.listPosition(ctx, request.GetPageToken())
+	if err != nil {
+		return nil, err
+	}
+	kinds, selected, err := s.selection(ctx, request.GetSelector())
+	if err != nil {
+		return nil, err
+	}
+	within, err := s.listFilters(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	within.Labels, within.Name = selected.requiredLabels(), selected.fields.Equalities()[nameField]
+	response := &apiv1.ListResponse{Cursor: cursor}
+	selected.supporting = request.Supporting
+	listed := selected.kinds(kinds)
+	if spelling, name, hasKind := strings.Cut(within.NameContains, "/"); hasKind {
+		spelled := kinds.Spelled(spelling)
+		within.NameContains = name
+		listed = slices.DeleteFunc(listed, func(k *catalog.Kind) bool { return !slices.Contains(spelled, k) })
+	}
+	if len(listed) > 1 {
+		used, err := s.Store.KindsInUse(ctx)
+		if err != nil {
+			return nil, err
+		}
+		listed = slices.DeleteFunc(listed, func(k *catalog.Kind) bool { return !used[k.Name] })
+	}
+	prefixes := selected.prefixes(listed)
+	counted := store.Counted{Range: within, Prefixes: prefixes, Fields: selected.fields}
+	counted.After, counted.Limit = after, size
+	for _, prefix := range prefixes {
+		if after > prefix && !strings.HasPrefix(after, prefix) {
+			continue
+		}
+		more := size == 0 || proto.Size(response) > listBytes
+		var records []*store.Record
+		if !more {
+			within.Prefix, within.After, within.Limit = prefix, after, size
+			records, more, err = s.Store.Page(ctx, within)
+			if err != nil {
+				return nil, err
+			}
+		}
+		for _, r := range records {
+			after, size = r.Key(), size-1
+			if selected.matchesKey(after) && selected.caller.Sees(r.GetResource()) && selected.labels.Matches(r.Meta().GetLabels()) {
+				response.Resources = append(response.Resources, r.GetResource())
+			}
+		}
+		if more {
+			response.NextPageToken = pageToken(cursor, after)
+			break
+		}
+	}
+	if request.GetCount() {
+		response.Matches, err = s.matches(ctx, counted, response)
+	}
+	return response, err
+}
+
+func pageToken(cursor, after string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(cursor + " " + after))
+}
+
+// matches reads the store again only if the page is not the whole list.
+func (s *Service) matches(ctx context.Context, counted store.Counted, page *apiv1.ListResponse) (*apiv1.Matches, error) {
+	if counted.After == "" && page.GetNextPageToken() == "" {
+		return &apiv1.Matches{Total: int64(len(page.GetResources()))}, nil
+	}
+	place, err := s.Store.Count(ctx, counted)
+	matches := &apiv1.Matches{Total: place.Total, Before: place.Before}
+	if place.PreviousAfter != "" {
+		matches.PreviousPageToken = pageToken(page.GetCursor(), place.PreviousAfter)
+	}
+	return matches, err
+}
+
+func (s *Service) listFilters(ctx context.Context, request *apiv1.ListRequest) (store.Range, error) {
+	r := store.Range{NameContains: strings.ToLower(request.GetNameContains()), Health: request.GetHealth()}
+	if strings.ContainsRune(r.NameContains, 0) {
+		return r, fault.New(fault.Invalid, "name_contains must not hold a NUL")
+	}
+	if _, known := apiv1.Health_name[int32(r.Health)]; !known {
+		return r, fault.New(fault.Invalid, "health %d is not one that this server knows", r.Health)
+	}
+	if given := request.GetCondition(); given != "" {
+		conditionType, value, _ := strings.Cut(given, "=")
+		if r.Condition = store.ConditionWord(strings.TrimSpace(conditionType), strings.TrimSpace(value)); r.Condition == "" {
+			return r, fault.New(fault.Invalid, "the condition %q is not like Ready=False or Synced=ReconcileError", given)
+		}
+	}
+	if len(request.GetNotUsing()) > maxNotUsing {
+		return r, fault.New(fault.LimitExceeded, "not_using names more than %d resources, which is the limit", maxNotUsing)
+	}
+	for _, ref := range request.GetNotUsing() {
+		t, err := s.find(ctx, ref)
+		if err != nil {
+			return r, err
+		}
+		r.NotUsing = append(r.NotUsing, t.key)
+	}
+	if request.GetUsing() != nil {
+		t, err := s.find(ctx, request.GetUsing())
+		r.Using = t.key
+		return r, err
+	}
+	return r, nil
+}
+
+func (s *Service) selection(ctx context.Context, given *apiv1.Selector) (*catalog.Catalog, selection, error) {
+	kinds, err := s.Store.FreshKinds(ctx)
+	if err != nil {
+		return nil, selection{}, err
+	}
+	selected, err := parseSelector(kinds, given)
+	if err == nil {
+		err = selected.confine(kinds, identity.From(ctx))
+	}
+	return kinds, selected, err
+}
+
+func (s *Service) listPosition(ctx context.Context, token string) (cursor, after string, err error) {
+	if token == "" {
+		head, err := s.Store.Head(ctx)
+		return s.Store.Version(head), "", err
+	}
+	decoded, err := base64.RawURLEncoding.DecodeString(token)
+	cursor, after, ok := strings.Cut(string(decoded), " ")
+	if err != nil || !ok || strings.ContainsFunc(after, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		return "", "", fault.New(fault.Invalid, "page_token is not one that List returned")
+	}
+	_, err = s.Store.ParseVersion(cursor)
+	return cursor, after, err
+}
+
+func pageSize(asked int32) (int, error) {
+	switch {
+	case asked < 0:
+		return 0, fault.New(fault.Invalid, "page_size must not be negative")
+	case asked > limits.PageSize:
+		return 0, fault.New(fault.LimitExceeded, "page_size %d is past the limit of 1,000 for a page", asked)
+	case asked == 0:
+		return defaultPageSize, nil
+	default:
+		return int(asked), nil
+	}
+}
+
+// ListKinds returns the registered kinds.
+func (s *Service) ListKinds(ctx context.Context, request *apiv1.ListKindsRequest) (*apiv1.ListKindsResponse, error) {
+	kinds, err := s.Store.FreshKinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Kinds are no one's secret, and a client needs them all to make sense of a name.
+	selected, err := parseSelector(kinds, &apiv1.Selector{Kind: request.GetKind()})
+	if err != nil {
+		return nil, err
+	}
+	response := &apiv1.ListKindsResponse{}
+	for _, k := range selected.kinds(kinds) {
+		kind := proto.CloneOf(k.Record.GetKind())
+		if !request.GetIncludeSchemas() {
+			kind.SpecSchema = ""
+		} else if kind, err = k.Described(); err != nil {
+			return nil, fault.New(fault.Invalid, "the kind %s is broken: %v", k.Name, err)
+		}
+		response.Kinds = append(response.Kinds, kind)
+	}
+	return response, nil
+}

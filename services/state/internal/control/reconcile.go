@@ -1,0 +1,72 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// A quiet pass leaves no revision to watch for, so its work row is polled.
+const (
+	firstPoll = 5 * time.Millisecond
+	lastPoll  = 200 * time.Millisecond
+)
+
+// Reconcile asks for a pass now, and returns when that pass has ended.
+func (s *Service) Reconcile(ctx context.Context, request *apiv1.ReconcileRequest) (*apiv1.ReconcileResponse, error) {
+	t, err := s.locate(ctx, identity.Change, request.GetRef())
+	if err != nil {
+		return nil, err
+	}
+	var uid string
+	var ticket int64
+	err = s.Store.Do(ctx, store.Op{Needs: store.Needs{Keys: []string{t.key}}, Run: func(tx *store.Tx) error {
+		r := tx.Get(t.key)
+		if !t.is(r) {
+			return t.notFound()
+		}
+		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
+			return err
+		}
+		if uid, ticket = r.UID(), 0; !tx.KindOf(r).Data() || tx.KindOf(r).IsConfig() {
+			ticket = tx.NextSerial()
+			tx.Wake(uid, workerv1.Lane_LANE_EDIT)
+		}
+		return nil
+	}})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.poll(ctx, func() (bool, error) { return s.Store.Served(ctx, uid, ticket) }); err != nil {
+		return nil, err
+	}
+	r, err := s.Store.Get(ctx, t.key)
+	if err != nil || r.UID() != uid {
+		return &apiv1.ReconcileResponse{}, err
+	}
+	return &apiv1.ReconcileResponse{Resource: r.GetResource()}, nil
+}
+
+// poll waits until done says so, or fails.
+func (s *Service) poll(ctx context.Context, done func() (bool, error)) error {
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-s.Stopping:
+			return errStopping()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func errStopping() error { return fault.New(fault.Unavailable, "the server is stopping") }

@@ -1,0 +1,43 @@
+// Package rekey moves a store to a new sealing key while replicas serve it.
+//
+// It may be interrupted and repeated at any point: the store asks for the earlier
+// keys until one whole run has found nothing left under them. It makes no revision.
+package rekey
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Run seals everything with the ring's newest key, and returns how many values it
+// found under another.
+func Run(ctx context.Context, s *store.Store, keys *seal.Ring) (found int, err error) {
+	current := func(r *store.Record) bool {
+		return len(r.GetSealed()) == 0 || seal.KeyOf(r.GetSealed()) == keys.Newest()
+	}
+	reseal := func(tx *store.Tx, r *store.Record) (err error) {
+		if current(r) {
+			return nil
+		}
+		if r.Sealed, err = keys.Reseal(tx.SealKey(), r.UID(), r.GetSealed()); err != nil {
+			return fmt.Errorf("%s: %w; delete that resource, or restore a backup", key.Located(r.Key()), err)
+		}
+		tx.Put(r)
+		return nil
+	}
+	err = s.RotateKey(ctx, func() error {
+		failpoint.Hit("rotate/after-switch")
+		return s.Walk(ctx, func(page []*store.Record) error {
+			page = slices.DeleteFunc(page, current)
+			found += len(page)
+			return s.Rewrite(ctx, page, reseal)
+		})
+	})
+	return found, err
+}

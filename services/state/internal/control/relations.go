@@ -1,0 +1,72 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// ListRelations returns a resource with those that it uses, owns or is used by.
+func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelationsRequest) (*apiv1.ListRelationsResponse, error) {
+	maxUsers, err := pageSize(cmp.Or(request.GetMaxUsers(), limits.PageSize))
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "max_users must be from 0 to 1,000")
+	}
+	response, c := &apiv1.ListRelationsResponse{}, identity.From(ctx)
+	return response, s.view(ctx, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
+		inputs.LoadRelated(tx, []*store.Record{r})
+		kind, k := tx.KindOf(r), r.Key()
+		response.Resource, response.Owner = r.GetResource(), cmp.Or(graph.Parent(tx, r), graph.Owner(tx, r)).GetResource()
+		if kind.Managed() {
+			response.ObserveTime = graph.LastObserved(tx, s.Schedule, r)
+			response.Unobserved = r.GetPaused() || r.GetUnobserved() != nil
+		}
+		for _, used := range r.ReferenceKeys() {
+			_, _, name := key.Split(used)
+			if !c.May(identity.Read, used) {
+				continue
+			}
+			if other := tx.Get(used); other != nil {
+				response.Uses = append(response.Uses, other.GetResource())
+			} else if optional := kind.Record.GetConfigOptional() && name == catalog.DefaultConfig; !optional || used != r.ConfigKey() {
+				response.Missing = append(response.Missing, key.Ref(used))
+			}
+		}
+		if name := r.GetConnectionSecret(); name != "" {
+			if secret := tx.Get(graph.SecretKey(r, name)); graph.Owns(r.UID(), secret) {
+				response.Owned = append(response.Owned, secret.GetResource())
+			}
+		}
+		for _, child := range graph.Children(tx, r) {
+			response.Owned = append(response.Owned, child.GetResource())
+		}
+		users := tx.Users([]string{k}, store.Filter{Limit: maxUsers + 1})[k]
+		for _, defined := range tx.Kinds().Of(k) {
+			if kind.Name == catalog.Definition {
+				users = tx.OfKind(defined.Name, store.Filter{Limit: maxUsers + 1})
+			}
+		}
+		response.MoreUsers = len(users) > maxUsers
+		for _, user := range users[:min(len(users), maxUsers)] {
+			response.UsedBy = append(response.UsedBy, user.GetResource())
+		}
+		hidden := func(r *apiv1.Resource) bool { return !c.Sees(r) }
+		response.UsedBy, response.Owned = slices.DeleteFunc(response.GetUsedBy(), hidden), slices.DeleteFunc(response.GetOwned(), hidden)
+		if hidden(response.GetOwner()) {
+			response.Owner = nil
+		}
+		slices.SortFunc(response.GetUsedBy(), func(a, b *apiv1.Resource) int { return strings.Compare(key.Of(a), key.Of(b)) })
+		return nil
+	})
+}

@@ -1,0 +1,225 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/effect"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Resolve frees a resource that is parked for a person.
+func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*apiv1.ResolveResponse, error) {
+	t, err := s.locate(ctx, identity.Change, request.GetRef())
+	if err != nil {
+		return refuse[*apiv1.ResolveResponse](ctx, s, request, err)
+	}
+	how, err := resolutionOf(request)
+	if err != nil {
+		return nil, err
+	}
+	if request.GetExternalName() != "" {
+		if err := access.Error(t.key, access.Need(t.caller, apiv1.Right_RIGHT_ADOPT, "adopt what exists")); err != nil {
+			return nil, err
+		}
+	}
+	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}}
+	var freed []*apiv1.Result
+	run := func(tx *store.Tx) (*apiv1.ResolveResponse, error) {
+		r := tx.Get(t.key)
+		if !t.is(r) {
+			return nil, t.notFound()
+		}
+		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
+			return nil, err
+		}
+		records, what := []*store.Record{r}, key.Short(t.key)+" is not"
+		cause := consent.On(causeOf(ctx, tx, consent.Other, how.action, request.GetDeleteData()), t.key)
+		if tx.KindOf(r).IsConfig() && request.GetRebind() {
+			graph.ForgetTarget(tx, r)
+			records, what = tx.Users([]string{t.key}, store.Filter{})[t.key], "no user of "+key.Short(t.key)+" is"
+		}
+		records = how.affected(records)
+		if len(records) == 0 {
+			return nil, fault.New(fault.NotParked, "%s parked as %s, so there is nothing to resolve in that way", what, strings.Join(how.frees, " or "))
+		}
+		var needs store.Needs
+		for _, r := range records {
+			needs.Work = append(needs.Work, r.UID())
+			needs.Identities = append(needs.Identities, graph.Identities(r.KindName(), r.GetLedger())...)
+		}
+		tx.Load(needs)
+		response := &apiv1.ResolveResponse{}
+		freed = nil
+		for _, r := range records {
+			resource, err := how.apply(tx, r, consent.ToUser(cause, t.key, r))
+			if err != nil {
+				return nil, err
+			}
+			freed = append(freed, &apiv1.Result{Resource: resource, Outcome: apiv1.Outcome_OUTCOME_CONFIGURED})
+			if t.caller.Sees(resource) {
+				response.Resources = append(response.Resources, resource)
+			}
+		}
+		return response, nil
+	}
+	if !request.GetPlan() {
+		return mutate(ctx, s, request, op, run)
+	}
+	var response *apiv1.ResolveResponse
+	p, err := s.planEdit(ctx, op.Needs, func(tx *store.Tx) (_ []*apiv1.Result, err error) {
+		response, err = run(tx)
+		return freed, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	// A view numbers its changes, and those numbers belong to later ones.
+	for _, r := range response.GetResources() {
+		r.Metadata.ResourceVersion = ""
+	}
+	response.Steps = visibleSteps(t.caller, p.Steps)
+	return response, nil
+}
+
+// resolution is a person's word on what is outside.
+type resolution struct {
+	// frees lists the reasons for parking that it answers.
+	frees []string
+	// action names it as a cause, and message is that of its event.
+	action, message string
+	change          func(*store.Tx, *store.Record, *workerv1.Ledger) error
+}
+
+func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
+	switch name := request.GetExternalName(); {
+	case name != "":
+		return resolution{
+			frees:   []string{status.AlreadyExists, status.CreateOutcomeUnknown, status.Missing},
+			action:  "adoption",
+			message: "told to adopt " + name,
+			change:  func(tx *store.Tx, r *store.Record, l *workerv1.Ledger) error { return adopt(tx, r, l, name) },
+		}, nil
+	case request.GetCreate():
+		return resolution{
+			frees:  []string{status.CreateOutcomeUnknown, status.Missing},
+			action: "resolve", message: "told that the thing does not exist", change: recreate,
+		}, nil
+	case request.GetRebind():
+		return resolution{frees: []string{status.TargetChanged}, action: "rebind", message: "told that the new target is the right one", change: rebind}, nil
+	default:
+		return resolution{}, fault.New(fault.Invalid, "say how to resolve it: with an external name, create or rebind")
+	}
+}
+
+// affected returns those of some records that are parked for a reason which the resolution answers. A rebind
+// also takes along those that are bound to the same target, and would park at their next pass.
+func (how resolution) affected(records []*store.Record) []*store.Record {
+	parked := func(r *store.Record) bool { return slices.Contains(how.frees, r.ParkedAs()) }
+	former := map[string]bool{}
+	for _, r := range records {
+		if target := r.GetLedger().GetTarget(); target != "" && parked(r) && r.ParkedAs() == status.TargetChanged {
+			former[target] = true
+		}
+	}
+	return slices.DeleteFunc(records, func(r *store.Record) bool {
+		l := r.GetLedger()
+		idle := !r.GetPaused() && l.GetCall() == nil && !l.GetCreateUnresolved()
+		return !parked(r) && (!former[l.GetTarget()] || !idle)
+	})
+}
+
+func (how resolution) apply(tx *store.Tx, live *store.Record, cause *consent.Cause) (*apiv1.Resource, error) {
+	next, ledger := live.Clone(), &workerv1.Ledger{}
+	// What was consented to concerned another external resource, or another target.
+	consent.Withdraw(next)
+	consent.NoteWhole(next, cause)
+	if !consent.Flagged(cause) {
+		consent.WithdrawFromDelete(next)
+		for _, above := range graph.Lineage(tx, live)[1:] {
+			above = above.Clone()
+			consent.WithdrawFromDelete(above)
+			tx.Put(above)
+		}
+	}
+	proto.Merge(ledger, live.GetLedger())
+	if err := how.change(tx, next, ledger); err != nil {
+		return nil, err
+	}
+	ledger.Identity, ledger.Parts, ledger.Incarnation, ledger.CreateUnresolved = "", nil, "", false
+	ledger.Call, ledger.DoubtAbsenceUntil, ledger.Digest = nil, nil, nil
+	graph.SetLedger(tx, next, ledger)
+
+	// The old condition must not let the same word be applied twice.
+	s, err := status.Parse(next.Status())
+	if err != nil {
+		return nil, err
+	}
+	s.Remove(status.Synced)
+	next.Resource.Status = s.String()
+	tx.Renew(next, "resolve")
+	tx.Put(next)
+	graph.Restart(tx, next.UID())
+	tx.Record(store.Event{
+		Key: next.Key(), UID: next.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "Resolved", Message: how.message,
+	})
+	return next.GetResource(), nil
+}
+
+func adopt(tx *store.Tx, r *store.Record, l *workerv1.Ledger, name string) error {
+	if problem := admission.ExternalNameProblem(tx.KindOf(r), name); problem != "" {
+		return fault.New(fault.Invalid, "%s: the external name %s", r.ShortName(), problem)
+	}
+	// A generated password belongs to the thing of our own create, and to no other.
+	// So do the fields that were removed from it.
+	if !l.GetCreateUnresolved() {
+		r.Removed, r.Found, r.Retained, r.Rotation, l.InputVersions, l.Location = nil, nil, nil, 0, nil, ""
+		// A provider's state of the same thing may hold what no observation can bring back.
+		if name != l.GetExternalName() || len(tx.KindOf(r).Traits().GetGeneratedSecrets()) > 0 {
+			r.Sealed = nil
+		}
+	}
+	l.ExternalName, l.Origin, l.Established, r.Adopt = name, workerv1.Origin_ORIGIN_ADOPTED, true, true
+	return nil
+}
+
+func recreate(tx *store.Tx, r *store.Record, l *workerv1.Ledger) error {
+	if tx.KindOf(r).Traits().GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME {
+		l.ExternalName = ""
+		delete(r.Meta().GetAnnotations(), manifest.ExternalName)
+	}
+	l.Origin, l.IdempotencyKey, l.Restored, r.Adopt = workerv1.Origin_ORIGIN_UNSPECIFIED, "", false, false
+	// A person has looked, which is all that an overwrite lacks.
+	r.Consent = &storev1.Consent{Effect: effect.Overwrite, Source: "resolve --create by " + tx.Actor()}
+	return nil
+}
+
+func rebind(tx *store.Tx, r *store.Record, l *workerv1.Ledger) error {
+	if r.HasExternal() {
+		tx.Record(store.Event{
+			Key: r.Key(), UID: r.UID(), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "LeftOnFormerTarget",
+			Message: fmt.Sprintf("if %q still exists on the former target (%s), it stays there, and no resource manages it", l.GetExternalName(), l.GetTarget()),
+		})
+	}
+	l.FormerTarget = cmp.Or(l.GetTarget(), l.GetFormerTarget())
+	l.Target, r.Rebinding = "", true
+	return nil
+}

@@ -1,0 +1,92 @@
+package restore
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/rotation"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// doubt is something about one resource that no observation can settle.
+type doubt string
+
+const (
+	deleteWithdrawn  doubt = "its delete is withdrawn, since it may have been cancelled after the backup; delete it again if it is to go"
+	replaceWithdrawn doubt = "its replacement, or its consent to destroy, is withdrawn, since the edit may have been undone after the backup; if it is to go ahead, apply with --delete-data"
+	mayBeCreated     doubt = "its thing gets a generated id and may have been created after the backup; unless that is found, it parks until `setpoint resolve`"
+	secretMayBeLost  doubt = "if its thing was created after the backup, the password that was generated for it is lost; declare one"
+	secretMayBeOld   doubt = "it uses a Secret, whose value may have changed after the backup without any drift to show for it; apply the current value"
+	notObserved      doubt = "it is paused, so its thing is not looked at until `setpoint resume`"
+)
+
+// doubts lists them, the gravest first.
+func doubts() []doubt {
+	return []doubt{deleteWithdrawn, replaceWithdrawn, mayBeCreated, secretMayBeLost, secretMayBeOld, notObserved}
+}
+
+func doubtsAbout(tx *store.Tx, r *store.Record) (found []doubt) {
+	add := func(d doubt, applies bool) {
+		if applies {
+			found = append(found, d)
+		}
+	}
+	add(deleteWithdrawn, r.Deleting())
+	kind, l := tx.KindOf(r), r.GetLedger()
+	if !kind.Managed() {
+		return found
+	}
+	traits, unborn := kind.Traits(), l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && l.GetWatched() == ""
+	add(replaceWithdrawn, l.GetReplacing() || consent.AnyFlagged(r) || r.GetConsent() != nil && !r.Deleting())
+	add(mayBeCreated, unborn && traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && graph.ExternalName(kind, r) == "")
+	add(secretMayBeLost, unborn && len(traits.GetGeneratedSecrets()) > 0 && len(r.GetSealed()) == 0)
+	versions := slices.AppendSeq(slices.Collect(maps.Values(l.GetInputVersions())), maps.Values(l.GetCall().GetInputVersions()))
+	add(secretMayBeOld, len(slices.DeleteFunc(versions, rotation.IsVersion)) > 0)
+	add(notObserved, r.GetPaused())
+	return found
+}
+
+// disarm stores r under a version of the new epoch, without any consent to destroy,
+// and asks for a pass.
+func disarm(tx *store.Tx, r *store.Record) error {
+	if r.Deleting() {
+		if err := graph.Undelete(tx, r, "restore"); err != nil {
+			return err
+		}
+	}
+	kind := tx.KindOf(r)
+	consent.Withdraw(r)
+	if kind.Managed() {
+		// An outstanding call stays: its provider may still know the id that it made.
+		r.Ledger = cmp.Or(r.GetLedger(), &workerv1.Ledger{})
+		r.Ledger.Restored, r.Ledger.Replacing = true, false
+		if err := forgetLastPass(r); err != nil {
+			return err
+		}
+	}
+	if !kind.Data() {
+		tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
+	}
+	tx.Reissue(r)
+	return nil
+}
+
+// forgetLastPass keeps an old verdict from passing for that of the pass to come.
+func forgetLastPass(r *store.Record) error {
+	if r.GetPaused() {
+		return nil
+	}
+	s, err := status.Parse(r.Status())
+	if err != nil {
+		return err
+	}
+	s.Remove(status.Synced)
+	r.Resource.Status = s.String()
+	return nil
+}

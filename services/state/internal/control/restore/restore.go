@@ -1,0 +1,116 @@
+// Package restore makes a store that has gone back in time safe to serve.
+//
+// Such a store is wrong in ways that it cannot see: what it was about to do may have
+// been done or withdrawn since, and what it remembers may be gone. So a restore keeps
+// what was declared, and withdraws every intent to destroy. The worker's decision does
+// the rest, for each ledger that is marked as restored.
+//
+// It may be interrupted and repeated: no replica serves the store until it has finished.
+package restore
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const freezeReason = "the store was restored from a backup; apply your current files, and check `setpoint drift` and `setpoint plan` first"
+
+// Report says what a restore found.
+type Report struct {
+	Epoch     string
+	Resources int
+	Findings  []Finding
+}
+
+// Finding is a doubt, with the resources that it concerns.
+type Finding struct {
+	Message   string
+	Resources []string
+}
+
+// Run restores a store that was opened for that.
+func Run(ctx context.Context, s *store.Store, keys *seal.Ring) (Report, error) {
+	if err := s.Walk(ctx, func(page []*store.Record) error { return checkSealed(keys, page) }); err != nil {
+		return Report{}, err
+	}
+	if err := s.BeginEpoch(ctx); err != nil {
+		return Report{}, err
+	}
+	if err := s.Do(ctx, store.Op{Run: freeze}); err != nil {
+		return Report{}, err
+	}
+	// Sets, since a batch may run twice.
+	all, doubted := map[string]bool{}, map[doubt]map[string]bool{}
+	err := s.Walk(ctx, func(page []*store.Record) error {
+		return s.Rewrite(ctx, page, func(tx *store.Tx, r *store.Record) error {
+			all[r.UID()] = true
+			for _, d := range doubtsAbout(tx, r) {
+				if doubted[d] == nil {
+					doubted[d] = map[string]bool{}
+				}
+				doubted[d][key.Located(r.Key())] = true
+				tx.Record(store.Event{Key: r.Key(), UID: r.UID(), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "Restored", Message: string(d)})
+			}
+			return disarm(tx, r)
+		})
+	})
+	if err != nil {
+		return Report{}, err
+	}
+	failpoint.Hit("restore/before-finish")
+	report := Report{Epoch: s.Epoch(), Resources: len(all)}
+	for _, d := range doubts() {
+		if len(doubted[d]) > 0 {
+			report.Findings = append(report.Findings, Finding{string(d), slices.Sorted(maps.Keys(doubted[d]))})
+		}
+	}
+	live, err := liveTokens(ctx, s)
+	if err != nil {
+		return Report{}, err
+	}
+	if len(live) > 0 {
+		report.Findings = append(report.Findings, Finding{"the token works; if it was revoked after the backup, run `setpoint token revoke` again", live})
+	}
+	return report, s.FinishRestore(ctx)
+}
+
+func liveTokens(ctx context.Context, s *store.Store) (names []string, err error) {
+	tokens, err := s.Tokens(ctx, "", math.MaxInt32)
+	for _, t := range tokens {
+		if t.GetRevokeTime() == nil && t.GetExpireTime().AsTime().After(time.Now()) {
+			names = append(names, t.GetName())
+		}
+	}
+	return names, err
+}
+
+// checkSealed finds a backup that is of no use while there may be time to take another.
+func checkSealed(keys *seal.Ring, page []*store.Record) error {
+	for _, r := range page {
+		if err := keys.Open(r.UID(), r.GetSealed(), &emptypb.Empty{}); err != nil {
+			return fmt.Errorf("%s: %w; give every key that was in use, or load another backup", key.Located(r.Key()), err)
+		}
+	}
+	return nil
+}
+
+// freeze leaves the narrower freezes, so that they still hold when this one is lifted.
+func freeze(tx *store.Tx) error {
+	narrower := slices.DeleteFunc(tx.Freezes(), func(f *apiv1.Freeze) bool { return f.GetScope().GetAll() })
+	return tx.SetFreezes(append(narrower, &apiv1.Freeze{
+		Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_All{All: true}}, Reason: freezeReason, Actor: tx.Actor(), Time: timestamppb.New(tx.Now()), ByAdmin: true,
+	}))
+}

@@ -1,0 +1,106 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// RotatePassword starts a generation that asks for new generated secrets. The pass that
+// takes it up makes them, and stores them at its Mark.
+func (s *Service) RotatePassword(ctx context.Context, request *apiv1.RotatePasswordRequest) (*apiv1.RotatePasswordResponse, error) {
+	t, err := s.locate(ctx, identity.Change, request.GetRef())
+	if err != nil {
+		return refuse[*apiv1.RotatePasswordResponse](ctx, s, request, err)
+	}
+	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}}
+	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.RotatePasswordResponse, error) {
+		r := tx.Get(t.key)
+		if !t.is(r) {
+			return nil, t.notFound()
+		}
+		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
+			return nil, err
+		}
+		names, err := rotatable(tx, r)
+		if err != nil {
+			return nil, err
+		}
+		const action = "password rotation"
+		next := r.Clone()
+		tx.Renew(next, action)
+		next.Rotation = next.Generation()
+		consent.NoteFields(next, names, consent.On(causeOf(ctx, tx, consent.Other, action, false), t.key))
+		tx.Put(next)
+		tx.Wake(next.UID(), workerv1.Lane_LANE_EDIT)
+		return &apiv1.RotatePasswordResponse{Resource: next.GetResource()}, nil
+	})
+}
+
+// rotatable returns the names of r's generated secrets, or says why they cannot be rotated now.
+func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
+	refusal := func(why string) error {
+		return fault.New(fault.Invalid, "cannot rotate the password of %s: %s", key.Short(r.Key()), why)
+	}
+	kind := tx.KindOf(r)
+	all := kind.Traits().GetGeneratedSecrets()
+	if len(all) == 0 {
+		return nil, refusal(fmt.Sprintf("Setpoint generates no password for the kind %s%s", r.GetResource().GetKind(), childrenToRotate(tx, r)))
+	}
+	envelope, err := catalog.ParseEnvelope(r.Declared())
+	if err != nil {
+		return nil, err
+	}
+	names := inputs.Generated(kind, envelope)
+	ignored := func(name string) bool { return fieldpath.WithinAny(name, envelope.Ignored(kind)) }
+	switch frozen := graph.Frozen(tx.Freezes(), r); {
+	case len(names) == 0:
+		return nil, refusal(fmt.Sprintf("it is not generated, since spec.forProvider.%s declares it; "+
+			"change that Secret, or remove the field", all[0]))
+	case slices.ContainsFunc(names, ignored):
+		return nil, refusal("spec.ignoreFields leaves it to others; take it out of that list first")
+	case !envelope.May(catalog.Update):
+		return nil, refusal("spec.managementPolicies lacks Update")
+	case r.Deleting():
+		return nil, refusal("it is being deleted")
+	case r.GetPaused():
+		return nil, refusal("it is paused; resume it first")
+	case frozen != "":
+		return nil, refusal(frozen)
+	case r.ParkedAs() != "":
+		return nil, refusal(fmt.Sprintf("it is parked as %s; resolve that first", r.ParkedAs()))
+	case r.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED:
+		return nil, refusal("its external resource has not been created or adopted yet")
+	default:
+		return names, nil
+	}
+}
+
+// childrenToRotate points from a composite resource to a few of its children that have generated secrets.
+func childrenToRotate(tx *store.Tx, r *store.Record) string {
+	const most = 5
+	var names []string
+	for _, child := range graph.Children(tx, r) {
+		if len(names) < most && len(tx.KindOf(child).Traits().GetGeneratedSecrets()) > 0 {
+			names = append(names, key.Short(child.Key()))
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "; name its child " + strings.Join(names, " or ")
+}

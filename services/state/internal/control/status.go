@@ -1,0 +1,107 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"unicode"
+
+	"github.com/setpoint/setpoint/internal/resource/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+const (
+	maxEvents       = 20
+	maxEventReason  = 128
+	maxEventMessage = 4000
+)
+
+// UpdateStatus replaces the status of a resource whose kind is external.
+func (s *Service) UpdateStatus(ctx context.Context, request *apiv1.UpdateStatusRequest) (*apiv1.UpdateStatusResponse, error) {
+	t, err := s.locate(ctx, identity.Report, request.GetRef())
+	if err != nil {
+		return refuse[*apiv1.UpdateStatusResponse](ctx, s, request, err)
+	}
+	if kind, _, _ := key.Split(t.key); kind == catalog.Pod && t.caller.GetRole() != identity.Node && !t.caller.Admin() {
+		return nil, t.caller.Refuse("report on a Pod, which is for its node")
+	}
+	report, err := graph.ReadReported(request.GetStatus())
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "%s: status: %v", key.Short(t.key), err)
+	}
+	if err := checkEvents(request.GetEvents()); err != nil {
+		return nil, err
+	}
+	return mutate(ctx, s, request, store.Op{Needs: store.Needs{Keys: []string{t.key}}}, func(tx *store.Tx) (*apiv1.UpdateStatusResponse, error) {
+		live := tx.Get(t.key)
+		if !t.is(live) {
+			return nil, t.notFound()
+		}
+		if kind := tx.KindOf(live); !kind.External() || kind.Name == catalog.Node {
+			return nil, fault.New(fault.Invalid, "%s: its status is set by Setpoint alone; only a Pod, or a kind that was defined without a controller, takes one from a client", key.Short(t.key))
+		}
+		var violations fault.List
+		if violations.Add(0, key.Short(t.key), write.Stale(live, request.GetResourceVersion())...); len(violations) > 0 {
+			return nil, violations.Err()
+		}
+		for _, e := range request.GetEvents() {
+			tx.Record(store.Event{Key: t.key, UID: live.UID(), Type: cmp.Or(e.GetType(), apiv1.EventType_EVENT_TYPE_NORMAL), Reason: e.GetReason(), Message: e.GetMessage()})
+		}
+		result, err := setStatus(tx, live, report)
+		if err != nil {
+			return nil, err
+		}
+		return &apiv1.UpdateStatusResponse{Result: result}, inputs.Propagate(tx, s.Key, tx.Revised())
+	})
+}
+
+func setStatus(tx *store.Tx, live *store.Record, report status.Status) (*apiv1.Result, error) {
+	// That a resource is paused or going is not its controller's to gainsay.
+	var kept []string
+	if live.GetPaused() {
+		kept = append(kept, status.Synced)
+	}
+	if live.Deleting() {
+		kept = append(kept, status.Ready)
+	}
+	known, err := graph.Reported(tx, live, report, kept...)
+	if err != nil {
+		return nil, err
+	}
+	next := live.Clone()
+	if next.Resource.Status = known.String(); next.Status() == live.Status() {
+		return &apiv1.Result{Resource: live.GetResource(), Outcome: apiv1.Outcome_OUTCOME_UNCHANGED}, nil
+	}
+	tx.Put(next)
+	tx.WakeUsers(next.Key(), tx.Lane())
+	if next.Deleting() {
+		if err := graph.Carry(tx, []*store.Record{next}); err != nil {
+			return nil, err
+		}
+	}
+	if still := tx.ByUID(next.UID()); still != nil {
+		return &apiv1.Result{Resource: still.GetResource(), Outcome: apiv1.Outcome_OUTCOME_CONFIGURED}, nil
+	}
+	return &apiv1.Result{Resource: next.GetResource(), Outcome: apiv1.Outcome_OUTCOME_DELETED}, nil
+}
+
+func checkEvents(events []*apiv1.Event) error {
+	if len(events) > maxEvents {
+		return fault.New(fault.LimitExceeded, "%d events are past the limit of %d for one update", len(events), maxEvents)
+	}
+	for _, e := range events {
+		notWord := func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }
+		if reason := e.GetReason(); reason == "" || len(reason) > maxEventReason || strings.ContainsFunc(reason, notWord) || len(e.GetMessage()) > maxEventMessage {
+			return fault.New(fault.Invalid, "an event needs a reason of at most %d letters and digits, and its message may have %d bytes", maxEventReason, maxEventMessage)
+		}
+	}
+	return nil
+}

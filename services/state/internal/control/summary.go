@@ -1,0 +1,78 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const summaryRepairs = 20
+
+// GetSummary counts the resources that the caller can see.
+func (s *Service) GetSummary(ctx context.Context, request *apiv1.GetSummaryRequest) (*apiv1.GetSummaryResponse, error) {
+	kinds, selected, err := s.selection(ctx, &apiv1.Selector{Kind: request.GetKind(), Namespace: request.GetNamespace()})
+	if err != nil {
+		return nil, err
+	}
+	selected.supporting = request.Supporting
+	census, err := s.Store.Census(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	kindNames := selected.kindNames(kinds)
+	hidden := func(kind, namespace string) bool {
+		return kindNames != nil && !slices.Contains(kindNames, kind) || !selected.matchesKey(key.New(kind, namespace, ""))
+	}
+	groups := slices.DeleteFunc(slices.Clone(census), func(g store.Group) bool { return hidden(g.Kind, g.Namespace) })
+	held, err := s.Store.HeldKeys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	held = slices.DeleteFunc(held, func(k string) bool {
+		kind, namespace, _ := key.Split(k)
+		return hidden(kind, namespace)
+	})
+	repairs, err := s.Store.Repairs(ctx, store.EventQuery{Kinds: kindNames, Namespaces: selected.namespaces, Limit: summaryRepairs})
+	if err != nil {
+		return nil, err
+	}
+	return &apiv1.GetSummaryResponse{Counts: healthCounts(groups), Convergence: convergence(groups), Repairs: repairs, HeldSteps: int64(len(held))}, nil
+}
+
+func healthCounts(groups []store.Group) (counts []*apiv1.HealthCount) {
+	var last *apiv1.HealthCount
+	for _, g := range groups {
+		if last.GetKind() != g.Kind || last.GetNamespace() != g.Namespace || last.GetHealth() != g.Health {
+			last = &apiv1.HealthCount{Kind: g.Kind, Namespace: g.Namespace, Health: g.Health}
+			counts = append(counts, last)
+		}
+		last.Count += g.Count
+	}
+	return counts
+}
+
+func convergence(groups []store.Group) *apiv1.Convergence {
+	timed := slices.DeleteFunc(slices.Clone(groups), func(g store.Group) bool { return g.ReadyIn == 0 })
+	slices.SortFunc(timed, func(a, b store.Group) int { return cmp.Compare(a.ReadyIn, b.ReadyIn) })
+	c := &apiv1.Convergence{}
+	for _, g := range timed {
+		c.Count += g.Count
+	}
+	percentile := func(percent int64) *durationpb.Duration {
+		var seen int64
+		for _, g := range timed {
+			if seen += g.Count; 100*seen >= percent*c.GetCount() {
+				return durationpb.New(g.ReadyIn)
+			}
+		}
+		return nil
+	}
+	c.Median, c.P95, c.Longest = percentile(50), percentile(95), percentile(100)
+	return c
+}

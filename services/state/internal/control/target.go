@@ -1,0 +1,162 @@
+package control
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/names"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// target is the resource that a ResourceRef asks for.
+type target struct {
+	key string
+	uid string
+	// caller is who asks.
+	caller identity.Caller
+}
+
+func find(ctx context.Context, kinds *catalog.Catalog, ref *apiv1.ResourceRef) (target, error) {
+	if ref.GetKind() == "" || ref.GetName() == "" {
+		return target{}, fault.New(fault.Invalid, "a resource needs a kind and a name")
+	}
+	kind, err := kinds.Resolve(ref.GetKind())
+	if err != nil {
+		return target{}, fault.New(fault.Invalid, "%v", err)
+	}
+	namespace := kind.Namespace(ref.GetNamespace())
+	if kind.Namespaced() {
+		if err := checkNamespace(namespace); err != nil {
+			return target{}, err
+		}
+	}
+	if problem := names.Problem(ref.GetName()); problem != "" {
+		return target{}, fault.New(fault.Invalid, "the name %q %s", ref.GetName(), problem)
+	}
+	return target{key: key.New(kind.Name, namespace, ref.GetName()), uid: ref.GetUid(), caller: identity.From(ctx)}, nil
+}
+
+func checkNamespace(namespace string) error {
+	if problem := names.NamespaceProblem(namespace); problem != "" {
+		return fault.New(fault.Invalid, "the namespace %q %s", namespace, problem)
+	}
+	return nil
+}
+
+// find asks the database for the kinds, since another replica may just have
+// registered one that makes a spelling mean something, or two things.
+func (s *Service) find(ctx context.Context, ref *apiv1.ResourceRef) (target, error) {
+	kinds, err := s.Store.FreshKinds(ctx)
+	if err != nil {
+		return target{}, err
+	}
+	return find(ctx, kinds, ref)
+}
+
+// locate finds a target to which the caller may do something.
+func (s *Service) locate(ctx context.Context, verb identity.Verb, ref *apiv1.ResourceRef) (target, error) {
+	t, err := s.find(ctx, ref)
+	if err != nil {
+		return t, err
+	}
+	return t, t.caller.Check(verb, t.key)
+}
+
+// locateAll returns the targets of refs, and what reads them.
+func locateAll(ctx context.Context, kinds *catalog.Catalog, verb identity.Verb, refs []*apiv1.ResourceRef) ([]target, store.Needs, error) {
+	var violations fault.List
+	var targets []target
+	var needs store.Needs
+	for i, ref := range refs {
+		t, err := find(ctx, kinds, ref)
+		if err == nil {
+			err = t.caller.Check(verb, t.key)
+		}
+		if refusal := final(err); refusal != nil {
+			if violations.Add(i, ref.GetKind()+"/"+ref.GetName(), fault.Violation{Reason: refusal.Reason, Problem: refusal.Message}); violations.Full() {
+				break
+			}
+		}
+		targets, needs.Keys = append(targets, t), append(needs.Keys, t.key)
+	}
+	return targets, needs, violations.Err()
+}
+
+// mutateEach runs a write on each resource that refs name, all or nothing. What fn
+// returns is wrong with that resource.
+func mutateEach[R proto.Message](ctx context.Context, s *Service, request mutation, verb string, refs []*apiv1.ResourceRef,
+	fn func(*store.Tx, *store.Record) (*apiv1.Result, *fault.Violation, error), respond func(*store.Tx, []*apiv1.Result) (R, error),
+) (response R, err error) {
+	if err := checkCount(verb, len(refs)); err != nil {
+		return response, err
+	}
+	kinds, err := s.Store.FreshKinds(ctx)
+	if err != nil {
+		return response, err
+	}
+	targets, needs, err := locateAll(ctx, kinds, identity.Change, refs)
+	if err != nil {
+		return refuse[R](ctx, s, request, err)
+	}
+	return mutate(ctx, s, request, store.Op{Needs: needs}, func(tx *store.Tx) (response R, err error) {
+		var violations fault.List
+		results := make([]*apiv1.Result, len(targets))
+		for i, t := range targets {
+			violation := &fault.Violation{Reason: fault.NotFound, Problem: t.absence()}
+			if live := tx.Get(t.key); t.is(live) {
+				if violation = rules(ctx, tx).Touch(live); violation == nil {
+					results[i], violation, err = fn(tx, live)
+				}
+				if err != nil {
+					return response, err
+				}
+			}
+			if violation != nil {
+				violations.Add(i, key.Short(t.key), *violation)
+			}
+		}
+		if err := violations.Err(); err != nil {
+			return response, err
+		}
+		return respond(tx, results)
+	})
+}
+
+// view runs fn on the resource that a ref names, without the lock.
+func (s *Service) view(ctx context.Context, ref *apiv1.ResourceRef, fn func(*store.Tx, *store.Record) error) error {
+	t, err := s.locate(ctx, identity.Read, ref)
+	if err != nil {
+		return err
+	}
+	return s.Store.View(ctx, store.Needs{Keys: []string{t.key}}, func(tx *store.Tx) error {
+		if r := tx.Get(t.key); t.is(r) {
+			return fn(tx, r)
+		}
+		return t.notFound()
+	})
+}
+
+// is reports whether r, the record at the target's key or nil, is the target, and one that
+// the caller can see.
+func (t target) is(r *store.Record) bool { return t.named(r) && t.caller.Sees(r.GetResource()) }
+
+func (t target) named(r *store.Record) bool {
+	return r != nil && (t.uid == "" || t.uid == r.UID())
+}
+
+func (t target) absence() string {
+	if _, namespace, _ := key.Split(t.key); namespace != "" {
+		return "not found in namespace " + namespace
+	}
+	return "not found"
+}
+
+func (t target) notFound() error {
+	return fault.New(fault.NotFound, "%s %s", key.Short(t.key), t.absence())
+}

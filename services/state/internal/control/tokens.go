@@ -1,0 +1,98 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const (
+	defaultTTL = 90 * 24 * time.Hour
+	maxTTL     = 3653 * 24 * time.Hour
+)
+
+// CreateToken makes a token. It takes no request id, since remembering its answer would
+// store the secret.
+func (s *Service) CreateToken(ctx context.Context, request *apiv1.CreateTokenRequest) (*apiv1.CreateTokenResponse, error) {
+	ttl := defaultTTL
+	if request.GetTtl() != nil {
+		ttl = request.GetTtl().AsDuration()
+	}
+	if ttl < time.Second || ttl > maxTTL {
+		return nil, fault.New(fault.Invalid, "a token lasts from a second to ten years, not %s", ttl)
+	}
+	kinds, err := s.Store.FreshKinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	token, err := identity.Admit(kinds, request.GetToken())
+	if err != nil {
+		return nil, err
+	}
+	secret := identity.NewSecret()
+	err = s.Store.Do(ctx, onBehalf(ctx, store.Op{Run: func(tx *store.Tx) error {
+		if tx.Token(token.GetName()) != nil {
+			return fault.New(fault.NameTaken, "there is or was a token named %s, and history goes by that name; choose another", token.GetName())
+		}
+		now := time.Now() // A replica judges the expiry by its own clock, not the store's.
+		token.Creator, token.CreateTime, token.ExpireTime = tx.Actor(), timestamppb.New(now), timestamppb.New(now.Add(ttl))
+		tx.PutToken(&store.Token{Token: token, Digest: identity.Digest(secret)})
+		tx.Audit("created", key.New(store.TokenKind, "", token.GetName()), nil)
+		return nil
+	}}))
+	return &apiv1.CreateTokenResponse{Token: token, Secret: secret}, err
+}
+
+// ListTokens returns a page of tokens.
+func (s *Service) ListTokens(ctx context.Context, request *apiv1.ListTokensRequest) (*apiv1.ListTokensResponse, error) {
+	size, err := pageSize(request.GetPageSize())
+	if err != nil {
+		return nil, err
+	}
+	if after := request.GetPageToken(); after != "" && identity.CheckName(after) != nil {
+		return nil, fault.New(fault.Invalid, "page_token is not one that ListTokens returned")
+	}
+	response := &apiv1.ListTokensResponse{}
+	if response.Tokens, err = s.Store.Tokens(ctx, request.GetPageToken(), size); len(response.GetTokens()) == size {
+		response.NextPageToken = response.GetTokens()[size-1].GetName()
+	}
+	return response, err
+}
+
+// RevokeToken ends a token, and waits until no replica can go by an earlier reading of it.
+func (s *Service) RevokeToken(ctx context.Context, request *apiv1.RevokeTokenRequest) (*apiv1.RevokeTokenResponse, error) {
+	if err := identity.CheckName(request.GetName()); err != nil {
+		return nil, err
+	}
+	response := &apiv1.RevokeTokenResponse{}
+	err := s.Store.Do(ctx, onBehalf(ctx, store.Op{Run: func(tx *store.Tx) error {
+		t := tx.Token(request.GetName())
+		if t == nil {
+			return fault.New(fault.NotFound, "there is no token named %s; `setpoint token list` shows the names", request.GetName())
+		}
+		if response.Token = proto.CloneOf(t.Token); t.GetRevokeTime() == nil {
+			response.Token.RevokeTime = timestamppb.New(tx.Now())
+			tx.PutToken(&store.Token{Token: response.GetToken(), Digest: t.Digest})
+			tx.Audit("revoked", key.New(store.TokenKind, "", t.GetName()), nil)
+		}
+		return nil
+	}}))
+	if err == nil && !loop.Sleep(ctx, identity.Staleness) {
+		err = ctx.Err()
+	}
+	return response, err
+}
+
+// GetCaller describes the token that the call presents.
+func (s *Service) GetCaller(ctx context.Context, _ *apiv1.GetCallerRequest) (*apiv1.GetCallerResponse, error) {
+	return &apiv1.GetCallerResponse{Token: identity.From(ctx).Token}, nil
+}

@@ -1,0 +1,212 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/control/watchers"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/redact"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+const (
+	bookmarkInterval = 5 * time.Second
+	// sendTimeout is how long a watcher may go without reading.
+	sendTimeout = 30 * time.Second
+)
+
+// Watch streams every change after a cursor.
+func (s *Service) Watch(request *apiv1.WatchRequest, stream apiv1.ResourceService_WatchServer) error {
+	ctx := stream.Context()
+	_, selected, err := s.selection(ctx, request.GetSelector())
+	if err != nil {
+		return err
+	}
+	revision, err := s.watchStart(ctx, request.GetCursor())
+	if err != nil {
+		return err
+	}
+	w := watch{Service: s, stream: stream, selected: selected, revision: revision, bookmarks: time.NewTicker(bookmarkInterval), bookmark: true}
+	defer w.bookmarks.Stop()
+	for {
+		changes, _, err := s.Store.ChangesAfter(ctx, w.revision)
+		switch {
+		case err != nil:
+		case len(changes) > 0:
+			// One that is behind catches up by itself, so that the others need not wait for it.
+			if err = w.deliver(changes, changes[len(changes)-1].Revision); err == nil {
+				err = w.await(ctx, atOnce)
+			}
+		default:
+			err = w.follow(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// watch is one call of Watch.
+type watch struct {
+	*Service
+	stream   apiv1.ResourceService_WatchServer
+	selected selection
+	// revision is how far it has come.
+	revision  int64
+	bookmarks *time.Ticker
+	// bookmark says that one is due.
+	bookmark bool
+}
+
+var atOnce = func() <-chan struct{} {
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}()
+
+// follow has the watch's changes handed to it, for as long as it keeps up.
+func (w *watch) follow(ctx context.Context) error {
+	seat := w.Watches.Enter(w.revision, w.selected.topics())
+	defer seat.Leave()
+	for {
+		changes, revision, seated := seat.Take()
+		if err := w.deliver(changes, revision); err != nil || !seated {
+			return err
+		}
+		if err := w.await(ctx, seat.News()); err != nil {
+			return err
+		}
+	}
+}
+
+// deliver sends a bookmark if one is due, and then those of the changes up to a revision that are selected.
+func (w *watch) deliver(changes []store.Change, revision int64) error {
+	if len(changes) == 0 {
+		w.revision = revision
+	}
+	if w.bookmark {
+		if err := w.send(nil); err != nil {
+			return err
+		}
+	}
+	w.revision, w.bookmark = revision, false
+	if seen := w.selected.see(changes, w.redacted); len(seen) > 0 {
+		return w.send(seen)
+	}
+	return nil
+}
+
+// await returns when there is news, a bookmark is due or the watch must end.
+func (w *watch) await(ctx context.Context, news <-chan struct{}) error {
+	select {
+	case <-news:
+	case <-w.bookmarks.C:
+		w.bookmark = true
+	case <-w.Stopping:
+		return errStopping()
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// topics returns the ways to tell the changes that may be selected, the likely narrowest first.
+func (s selection) topics() (choices [][]watchers.Topic) {
+	choose := func(values []string, topic func(string) watchers.Topic) {
+		var topics []watchers.Topic
+		for _, value := range values {
+			topics = append(topics, topic(value))
+		}
+		choices = append(choices, topics)
+	}
+	for _, r := range s.fields {
+		if r.Key == nameField && r.Values != nil && !r.Negated {
+			choose(r.Values, watchers.Name)
+		}
+	}
+	for _, r := range s.requiredLabels() {
+		if r.Values != nil && !r.Negated {
+			choose(r.Values, func(value string) watchers.Topic { return watchers.Label(r.Key, value) })
+		}
+	}
+	if s.namespaces != nil {
+		choose(append([]string{""}, s.namespaces...), watchers.Namespace)
+	}
+	if s.kind != "" {
+		choose([]string{s.kind}, watchers.Kind)
+	}
+	return choices
+}
+
+func (s *Service) watchStart(ctx context.Context, cursor string) (int64, error) {
+	head, err := s.Store.Head(ctx)
+	if err != nil || cursor == "" {
+		return head, err
+	}
+	revision, err := s.Store.ParseVersion(cursor)
+	if err == nil && revision > head {
+		return 0, fault.New(fault.CursorExpired, "the cursor is ahead of the store; list again")
+	}
+	return revision, err
+}
+
+// send gives up on a watcher that has stopped reading. Returning from the handler
+// ends the stream, and with it the Send that is stuck.
+func (w *watch) send(changes []*apiv1.Change) error {
+	sent := make(chan error, 1)
+	response := &apiv1.WatchResponse{Changes: changes, Cursor: w.Store.Version(w.revision)}
+	go func() { sent <- w.stream.Send(response) }()
+	select {
+	case err := <-sent:
+		return err
+	case <-time.After(sendTimeout):
+		return fault.New(fault.Overloaded, "the watch was not read for %s; resume it from its cursor", sendTimeout)
+	}
+}
+
+// redacted returns a resource as it may be shown. Its kind may be newer than the watch.
+func (w *watch) redacted(r *apiv1.Resource) *apiv1.Resource {
+	if !redact.Concerns(r) {
+		return r
+	}
+	kinds, err := w.Store.FreshKinds(w.stream.Context())
+	if err != nil {
+		kinds = w.Store.Kinds()
+	}
+	return redact.Resource(kinds, r)
+}
+
+// see returns the changes as they look through the selection.
+func (s selection) see(changes []store.Change, redacted func(*apiv1.Resource) *apiv1.Resource) []*apiv1.Change {
+	var seen []*apiv1.Change
+	for _, c := range changes {
+		meta := c.GetResource().GetMetadata()
+		// The finalizer tells a managed resource even after its kind has gone.
+		if !s.matchesKey(c.Key) || !s.caller.Sees(c.GetResource()) || s.managedOnly && !slices.Contains(meta.GetFinalizers(), storev1.Finalizer) {
+			continue
+		}
+		matches := s.labels.Matches(meta.GetLabels())
+		matched := matches
+		if previous := c.GetPreviousLabels(); previous != nil {
+			matched = s.labels.Matches(previous.GetLabels())
+		}
+		as := c.GetType()
+		switch {
+		case !matches && !matched:
+			continue
+		case !matched:
+			as = apiv1.ChangeType_CHANGE_TYPE_ADDED
+		case !matches:
+			as = apiv1.ChangeType_CHANGE_TYPE_DELETED
+		}
+		if shown := redacted(c.GetResource()); shown != c.GetResource() {
+			seen = append(seen, &apiv1.Change{Type: as, Resource: shown})
+		} else {
+			seen = append(seen, c.Seen(as))
+		}
+	}
+	return seen
+}

@@ -1,0 +1,41 @@
+package control
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// slowReader is a stream whose window stays full for a while after each message.
+type slowReader struct {
+	apiv1.ResourceService_WatchServer
+	pause time.Duration
+}
+
+func (r slowReader) Send(*apiv1.WatchResponse) error {
+	time.Sleep(r.pause)
+	return nil
+}
+
+func TestOnlyAWatchThatIsNotReadForThirtySecondsIsCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch{Service: &Service{Store: &store.Store{}}, stream: slowReader{pause: 29 * time.Second}}
+		for range 3 {
+			if err := w.send(nil); err != nil {
+				t.Fatalf("a watch that is read every 29 s ended with %v", err)
+			}
+		}
+
+		w.stream = slowReader{pause: time.Hour}
+		began := time.Now()
+		err := w.send(nil)
+		if took := time.Since(began); took != 30*time.Second || !fault.Is(err, fault.Overloaded) {
+			t.Errorf("after %s got %v, and want to be cut off as overloaded after 30s", took, err)
+		}
+		time.Sleep(time.Hour) // The Send that was left behind must not be stuck once it returns.
+	})
+}

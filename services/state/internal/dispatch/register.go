@@ -1,0 +1,141 @@
+package dispatch
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/platform/version"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+const largeDescription = 1 << 20
+
+// registration is what a report says about a Provider. Its kinds are worked out before
+// the store is locked, since there may be thousands.
+type registration struct {
+	*workerv1.Described
+	kinds []*catalog.Kind
+	err   error
+}
+
+func readRegistration(described *workerv1.Described) *registration {
+	r := &registration{Described: described}
+	if described.GetDescription() != nil {
+		r.kinds, r.err = catalog.FromDescription(described.GetProvider(), described.GetDescription())
+	}
+	// The heap may grow to a multiple of what the last collection found, which must not include this.
+	if proto.Size(described.GetDescription()) > largeDescription {
+		described.Description.Kinds = nil
+		runtime.GC() // gRPC's pooled buffers outlast one collection.
+		debug.FreeOSMemory()
+	}
+	return r
+}
+
+// revisionOf returns that of the description which a Provider has registered. Another
+// version of Setpoint may make other kinds of the same one, so to that there is none.
+func revisionOf(provider *store.Record) string {
+	if revision, ok := strings.CutPrefix(provider.GetDescribed(), version.String()+" "); ok {
+		return revision
+	}
+	return ""
+}
+
+// register stores the kinds that a Provider has described, all or none.
+func register(tx *store.Tx, provider *store.Record, described *registration) error {
+	meta := provider.Meta()
+	if described.GetGeneration() != meta.GetGeneration() || described.GetProvider() != meta.GetName() {
+		return nil
+	}
+	s, err := status.Parse(provider.Status())
+	if err != nil {
+		return err
+	}
+	ready := status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: meta.GetGeneration()}
+	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: meta.GetGeneration()}
+	next, source := provider.Clone(), provider.Key()
+	problem, revision := described.GetError(), described.GetDescription().GetRevision()
+	// The claim may have come from a replica of another version, and so have brought back only the revision.
+	known := revision != "" && (revision == revisionOf(provider) || described.err != nil && strings.HasSuffix(provider.GetDescribed(), " "+revision))
+	if problem == "" && !known {
+		if err := setKinds(tx, source, described); err != nil {
+			problem = "the provider's kinds cannot be registered: " + err.Error()
+		} else {
+			next.Described, s.Version, s.Kinds = version.String()+" "+revision, described.GetDescription().GetVersion(), nil
+			for _, k := range tx.Kinds().Of(source) {
+				s.Kinds = append(s.Kinds, k.Name)
+			}
+		}
+	}
+	if problem == "" && s.Get(status.Ready).ObservedGeneration != meta.GetGeneration() {
+		// It has moved, so its streams of hints are opened anew.
+		for _, k := range tx.Kinds().Of(source) {
+			wakeHints(tx, k)
+		}
+	}
+	if problem != "" {
+		ready.Status, ready.Reason, ready.ObservedGeneration = status.False, status.Unavailable, s.Get(status.Ready).ObservedGeneration
+		synced.Status, synced.Reason, synced.Message = status.False, status.ReconcileError, problem
+		tx.Record(store.Event{
+			Key: provider.Key(), UID: meta.GetUid(),
+			Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "CannotRegisterKinds", Message: problem,
+		})
+	}
+	s.Set(ready, tx.Now())
+	s.Set(synced, tx.Now())
+	next.Resource.Status = s.String()
+	tx.Put(next)
+	// A provider that is back, or of another version, may make something else of its composites.
+	if problem == "" && next.Status() != provider.Status() {
+		tx.WakeUsers(next.Key(), workerv1.Lane_LANE_EDIT)
+		composite.WakeInstances(tx, next)
+	}
+	return nil
+}
+
+// setKinds also opens the provider's streams of hints, if it has gained them.
+func setKinds(tx *store.Tx, source string, described *registration) error {
+	next, err := described.kinds, described.err
+	if err != nil {
+		return err
+	}
+	before := tx.Kinds()
+	for _, k := range next {
+		if other := before.Get(k.Name); other != nil && other.Source() != source {
+			return fmt.Errorf("%s is already served by %s", k.Name, key.Short(other.Source()))
+		}
+	}
+	err = tx.Try(func() error {
+		tx.SetKinds(source, next...)
+		return write.CheckKinds(tx, source, before.Of(source))
+	})
+	if err != nil {
+		return err
+	}
+	for _, k := range next {
+		if old := before.Get(k.Name); old != nil && k.Record.GetWatches() != old.Record.GetWatches() {
+			wakeHints(tx, k)
+		}
+	}
+	return nil
+}
+
+func wakeHints(tx *store.Tx, k *catalog.Kind) {
+	if k.IsConfig() {
+		for _, config := range tx.OfKind(k.Name, store.Filter{}) {
+			graph.WakeHints(tx, config)
+		}
+	}
+}

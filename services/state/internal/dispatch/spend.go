@@ -1,0 +1,36 @@
+package dispatch
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// callsPerTurn spaces out the passes that were turned away. Most make one to three.
+const callsPerTurn = 2
+
+// Spend takes calls out of a ProviderConfig's budget.
+func (s *Service) Spend(ctx context.Context, request *workerv1.SpendRequest) (*workerv1.SpendResponse, error) {
+	limit := request.GetRateLimit()
+	if limit.GetPerSecond() <= 0 || request.GetCalls() < 1 || request.GetCalls() > limit.GetBurst() {
+		return nil, fault.New(fault.Invalid, "calls are spent under a positive rate, and at most a burst at a time")
+	}
+	each := time.Duration(float64(time.Second) / limit.GetPerSecond())
+	asked := store.Spending{
+		Config: request.GetConfigKey(), Cost: each * time.Duration(request.GetCalls()), Credit: each * time.Duration(limit.GetBurst()),
+		Patience: 24 * time.Hour,
+	}
+	if patience := request.GetPatience(); patience != nil {
+		asked.Patience = patience.AsDuration()
+	}
+	if request.GetQueue() {
+		asked.Turn = each * callsPerTurn
+	}
+	taken, wait, err := s.Store.Spend(ctx, asked)
+	return &workerv1.SpendResponse{Taken: taken, Wait: durationpb.New(wait)}, err
+}

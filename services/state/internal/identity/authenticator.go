@@ -1,0 +1,154 @@
+package identity
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/setpoint/setpoint/internal/platform/bearer"
+	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+)
+
+const (
+	// Staleness is how long a replica goes by what it has read of a token.
+	Staleness = time.Second
+
+	lookupTimeout = 5 * time.Second
+	// strangerLookups bounds the connections that secrets never seen before can take up.
+	strangerLookups = 2
+)
+
+// Source finds a token by the digest of its secret, and returns nil if there is none.
+type Source interface {
+	TokenByDigest(ctx context.Context, digest []byte) (*apiv1.Token, error)
+}
+
+// Authenticator checks the tokens of calls.
+type Authenticator struct {
+	static Tokens
+	source Source
+
+	// known has a reading for each digest that has been found.
+	known     sync.Map
+	lookups   singleflight.Group
+	strangers chan struct{}
+}
+
+// reading is a token as it was no earlier than a time.
+type reading struct {
+	token *apiv1.Token
+	began time.Time
+}
+
+// New returns an Authenticator of the static tokens and those of a source.
+func New(static Tokens, source Source) *Authenticator {
+	return &Authenticator{static: static, source: source, strangers: make(chan struct{}, strangerLookups)}
+}
+
+// Check returns the call's context, with its Caller, if its token's role may call a method.
+func (a *Authenticator) Check(ctx context.Context, fullMethod string) (context.Context, error) {
+	if bearer.Exempt(fullMethod) {
+		return ctx, nil
+	}
+	token, err := a.identify(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := Caller{Token: token, Method: path.Base(fullMethod)}
+	if !slices.Contains(rolesFor(fullMethod), token.GetRole()) {
+		return nil, c.Refuse("call %s", c.Method)
+	}
+	return context.WithValue(ctx, callerKey{}, c), nil
+}
+
+// Lapse waits until the token of a call that Check has passed has expired or been revoked,
+// and returns that as an error. It returns nil when ctx ends. While the store is away,
+// nothing can be revoked, so the call goes on until the token expires.
+func (a *Authenticator) Lapse(ctx context.Context) error {
+	first := From(ctx).Token
+	for loop.Sleep(ctx, Staleness) {
+		if err := current(first); err != nil {
+			return err
+		}
+		if _, err := a.identify(ctx); fault.Is(err, fault.Unauthenticated) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Authenticator) identify(ctx context.Context) (*apiv1.Token, error) {
+	secret := bearer.Presented(ctx)
+	if secret == "" {
+		return nil, fault.New(fault.Unauthenticated, `the call has no token; send the header "authorization: Bearer TOKEN"`)
+	}
+	token := a.static.match(secret)
+	if token == nil && strings.HasPrefix(secret, secretPrefix) {
+		var err error
+		if token, err = a.find(ctx, string(Digest(secret))); err != nil {
+			return nil, err
+		}
+	}
+	if token == nil {
+		return nil, fault.New(fault.Unauthenticated, "the token is not one that this server knows")
+	}
+	return token, current(token)
+}
+
+func current(token *apiv1.Token) error {
+	switch expiry := token.GetExpireTime(); {
+	case token.GetRevokeTime() != nil:
+		return fault.New(fault.Unauthenticated, "the token %s was revoked at %s; ask an admin for another", token.GetName(), manifest.Time(token.GetRevokeTime()))
+	case expiry != nil && !time.Now().Before(expiry.AsTime()):
+		return fault.New(fault.Unauthenticated, "the token %s expired at %s; ask an admin for another", token.GetName(), manifest.Time(expiry))
+	default:
+		return nil
+	}
+}
+
+// find returns a token as it was at most Staleness before the call, or nil.
+func (a *Authenticator) find(ctx context.Context, digest string) (*apiv1.Token, error) {
+	oldest := time.Now().Add(-Staleness)
+	for {
+		found, seen := a.known.Load(digest)
+		if last, _ := found.(reading); last.began.After(oldest) {
+			return last.token, nil
+		}
+		token, err := a.read(ctx, digest, seen)
+		if token == nil || err != nil {
+			return nil, err
+		}
+	}
+}
+
+// read shares one lookup among the calls that need it.
+func (a *Authenticator) read(ctx context.Context, digest string, seen bool) (*apiv1.Token, error) {
+	if !seen {
+		select {
+		case a.strangers <- struct{}{}:
+			defer func() { <-a.strangers }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	found, err, _ := a.lookups.Do(digest, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTimeout)
+		defer cancel()
+		began := time.Now()
+		token, err := a.source.TokenByDigest(ctx, []byte(digest))
+		if token != nil {
+			a.known.Store(digest, reading{token, began})
+		}
+		return token, err
+	})
+	token, _ := found.(*apiv1.Token)
+	return token, err
+}

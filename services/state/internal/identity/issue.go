@@ -1,0 +1,142 @@
+package identity
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/names"
+)
+
+const (
+	// secretPrefix lets a scanner find a secret that has leaked.
+	secretPrefix = "setpoint_"
+	secretBytes  = 32
+	maxListed    = 200
+)
+
+var namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9._@+-]{0,126}[a-z0-9])?$`)
+
+// NewSecret returns what the bearer of a new token presents.
+func NewSecret() string { return secretPrefix + randomHex(secretBytes) }
+
+// Digest returns what is stored of a secret. It has too many bits to be guessed, so a
+// slow hash would add nothing.
+func Digest(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}
+
+func randomHex(bytes int) string {
+	b := make([]byte, bytes)
+	_, _ = rand.Read(b) // It never fails.
+	return hex.EncodeToString(b)
+}
+
+// IsName reports whether text is spelled like the name of a token.
+func IsName(text string) bool { return namePattern.MatchString(text) }
+
+// CheckName refuses what no stored token can be called.
+func CheckName(name string) error {
+	switch {
+	case strings.HasPrefix(name, secretPrefix):
+		return fault.New(fault.Invalid, "that is a token's secret, and not a name; `setpoint token whoami --token SECRET` shows its name")
+	case !IsName(name):
+		return fault.New(fault.Invalid, "the token's name %q must be at most 128 lower-case letters, digits and . _ @ + -, and start and end with a letter or digit", name)
+	case name == RoleName(Admin) || name == RoleName(Worker):
+		return fault.New(fault.Invalid, "%q is the name of the token that the state service gets by --%s-token, and changes only there", name, name)
+	case name == "setpoint":
+		return fault.New(fault.Invalid, "%q is the name under which Setpoint itself acts", name)
+	default:
+		return nil
+	}
+}
+
+// Admit returns the token that was asked for in the form that is stored, without its times.
+func Admit(kinds *catalog.Catalog, asked *apiv1.Token) (*apiv1.Token, error) {
+	if err := checkParts(asked); err != nil {
+		return nil, err
+	}
+	t := &apiv1.Token{Name: asked.GetName(), Role: asked.GetRole(), Node: asked.GetNode()}
+	if t.GetName() == "" {
+		t.Name = RoleName(t.GetRole()) + "-" + randomHex(4)
+	}
+	t.Namespaces, t.Secrets, t.Rights = asSet(asked.GetNamespaces()), asSet(asked.GetSecrets()), asSet(asked.GetRights())
+	for _, namespace := range t.GetNamespaces() {
+		if problem := names.NamespaceProblem(namespace); problem != "" && namespace != Everywhere {
+			return nil, fault.New(fault.Invalid, "the namespace %q %s", namespace, problem)
+		}
+	}
+	for _, name := range t.GetSecrets() {
+		if problem := names.Problem(name); problem != "" {
+			return nil, fault.New(fault.Invalid, "the Secret's name %q %s", name, problem)
+		}
+	}
+	if problem := names.Problem(t.GetNode()); problem != "" && t.GetRole() == Node {
+		return nil, fault.New(fault.Invalid, "the node's name %q %s", t.GetNode(), problem)
+	}
+	for _, right := range t.GetRights() {
+		if _, known := apiv1.Right_name[int32(right)]; !known || right == apiv1.Right_RIGHT_UNSPECIFIED {
+			return nil, fault.New(fault.Invalid, "there is no right %d", right)
+		}
+	}
+	for _, spelling := range asked.GetKinds() {
+		kind, err := kinds.Resolve(spelling)
+		if err != nil {
+			return nil, fault.New(fault.Invalid, "%v", err)
+		}
+		t.Kinds = append(t.Kinds, kind.Name)
+	}
+	t.Kinds = asSet(t.GetKinds())
+	return t, CheckName(t.GetName())
+}
+
+func asSet[T string | apiv1.Right](values []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
+}
+
+// checkParts refuses a limit that a role would pass over, since its maker would rely on it.
+func checkParts(t *apiv1.Token) error {
+	role := t.GetRole()
+	if _, known := apiv1.Role_name[int32(role)]; !known || role == apiv1.Role_ROLE_UNSPECIFIED {
+		return fault.New(fault.Invalid, "a token needs a role: admin, editor, planner, viewer, revealer, worker or node")
+	}
+	for _, part := range []struct {
+		name     string
+		count    int
+		required bool
+		roles    []apiv1.Role
+	}{
+		{"namespaces", len(t.GetNamespaces()), true, []apiv1.Role{Editor, Planner, Viewer, Revealer}},
+		{"kinds", len(t.GetKinds()), false, []apiv1.Role{Editor, Planner, Viewer}},
+		{"rights", len(t.GetRights()), false, []apiv1.Role{Editor, Planner}},
+		{"names of Secrets", len(t.GetSecrets()), true, []apiv1.Role{Revealer}},
+		{"node's name", min(len(t.GetNode()), 1), true, []apiv1.Role{Node}},
+	} {
+		token := "a token of the role " + RoleName(role)
+		switch takes := slices.Contains(part.roles, role); {
+		case !takes && part.count > 0:
+			return fault.New(fault.Invalid, "%s takes no %s; %s", token, part.name, onlyFor(part.roles))
+		case takes && part.required && part.count == 0:
+			return fault.New(fault.Invalid, "%s needs its %s", token, part.name)
+		case part.count > maxListed:
+			return fault.New(fault.LimitExceeded, "%d %s are past the limit of %d for a token", part.count, part.name, maxListed)
+		}
+	}
+	return nil
+}
+
+func onlyFor(roles []apiv1.Role) string {
+	text := RoleName(roles[0])
+	for _, role := range roles[1:] {
+		text = fmt.Sprintf("%s, %s", text, RoleName(role))
+	}
+	return "the roles that do: " + text
+}

@@ -1,0 +1,40 @@
+package identity
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/setpoint/setpoint/internal/platform/bearer"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+const minTokenBytes = 8
+
+// Tokens are those that a replica is started with. They need no store, and do not expire.
+type Tokens struct {
+	Admin, Worker bearer.Token
+}
+
+// Validate refuses tokens that would not keep the roles apart.
+func (t Tokens) Validate() error {
+	switch {
+	case len(t.Admin) < minTokenBytes || len(t.Worker) < minTokenBytes:
+		return fmt.Errorf("the admin token and the worker token each need at least %d characters; make them with: openssl rand -hex 24", minTokenBytes)
+	case t.Admin == t.Worker:
+		return errors.New("the admin token and the worker token must differ")
+	default:
+		return nil
+	}
+}
+
+// match returns nil if the secret is neither's.
+func (t Tokens) match(secret string) *apiv1.Token {
+	switch {
+	case t.Admin.Matches(secret):
+		return &apiv1.Token{Name: RoleName(Admin), Role: Admin}
+	case t.Worker.Matches(secret):
+		return &apiv1.Token{Name: RoleName(Worker), Role: Worker}
+	default:
+		return nil
+	}
+}

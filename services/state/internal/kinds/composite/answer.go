@@ -1,0 +1,157 @@
+package composite
+
+import (
+	"errors"
+	"fmt"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/names"
+	"github.com/setpoint/setpoint/services/state/internal/model/selector"
+)
+
+const maxSelections = 100
+
+// Answer is a Sync's result, which has passed all the checks that need no lock.
+type Answer struct {
+	synced  *workerv1.Synced
+	catalog *catalog.Catalog
+
+	// topics are those of the selections, and badSelection what is wrong with one.
+	topics       []string
+	badSelection error
+
+	status   status.Status
+	children []child
+	// problem is what is wrong with the status or the children.
+	problem error
+}
+
+// child is one that a parent should have.
+type child struct {
+	key string
+	// manifest is nil for one that is to stay as it is.
+	manifest   *admission.Manifest
+	needs      []string
+	waitingFor string
+}
+
+// Read checks what a provider has answered.
+func Read(kinds *catalog.Catalog, synced *workerv1.Synced) *Answer {
+	a := &Answer{synced: synced, catalog: kinds}
+	if kind := kinds.Get(synced.GetRef().GetKind()); kind != nil && kind.Composite() {
+		a.badSelection, a.problem = a.readSelections(kind), a.readDesired(kind)
+	}
+	return a
+}
+
+// Keys returns those of the children, which storing the answer will read.
+func (a *Answer) Keys() []string {
+	keys := make([]string, len(a.children))
+	for i, c := range a.children {
+		keys[i] = c.key
+	}
+	return keys
+}
+
+func (a *Answer) readSelections(parent *catalog.Kind) error {
+	selections := a.synced.GetResult().GetRelated()
+	if len(selections) > maxSelections {
+		return fmt.Errorf("it asks for %d selections of related resources, past the limit of %d", len(selections), maxSelections)
+	}
+	for _, s := range selections {
+		kind, _, problem := a.catalog.Exact(s.GetKind().GetApiVersion(), s.GetKind().GetKind())
+		_, err := selector.Parse(s.GetLabels())
+		switch {
+		case kind == nil:
+			return errors.New("it asks for related resources: " + problem)
+		case !lists(parent.Record.GetRelated(), kind):
+			return fmt.Errorf("it asks for a %s, which is not among the related kinds of its definition", s.GetKind().GetKind())
+		case err != nil:
+			return fmt.Errorf("it asks for related resources: the label selector: %w", err)
+		case s.GetName() != "" && names.Problem(s.GetName()) != "":
+			return fmt.Errorf("it asks for the %s %q, which is not the name of a resource", s.GetKind().GetKind(), s.GetName())
+		}
+		a.topics = append(a.topics, key.Topic(kind.Name, kind.Namespace(a.synced.GetRef().GetNamespace()), s.GetName()))
+	}
+	return nil
+}
+
+func (a *Answer) readDesired(parent *catalog.Kind) (err error) {
+	desired := a.synced.GetResult().GetDesired()
+	if a.status, err = graph.ReadReported(desired.GetStatus()); err != nil {
+		return fmt.Errorf("its status: %w", err)
+	}
+	given := desired.GetChildren()
+	if len(given) > limits.Children {
+		return fmt.Errorf("it would have %d children, past the limit of 1,000", len(given))
+	}
+	seen := map[string]bool{}
+	for i, c := range given {
+		one, err := a.readChild(parent, i, c)
+		if err != nil {
+			return err
+		}
+		if seen[one.key] {
+			return fmt.Errorf("it names the child %s twice", key.Short(one.key))
+		}
+		a.children, seen[one.key] = append(a.children, one), true
+	}
+	for i, c := range given {
+		for _, position := range c.GetNeeds() {
+			if position < 0 || int(position) >= len(given) {
+				return fmt.Errorf("%s needs the child at position %d, and there is none", key.Short(a.children[i].key), position)
+			}
+			a.children[i].needs = append(a.children[i].needs, a.children[position].key)
+		}
+	}
+	return nil
+}
+
+func (a *Answer) readChild(parent *catalog.Kind, position int, c *providerv1.Child) (child, error) {
+	doc, err := jsondoc.ParseDepth(c.GetManifest(), manifest.Depth)
+	if err != nil {
+		return child{}, fmt.Errorf("child %d: %w", position+1, err)
+	}
+	r, faults := manifest.Decode(doc)
+	name, namespace := manifest.ShortName(r), a.synced.GetRef().GetNamespace()
+	kind, field, problem := a.catalog.Exact(r.GetApiVersion(), r.GetKind())
+	unknown := kind == nil && r.GetApiVersion() != "" && r.GetKind() != ""
+	if len(faults) > 0 && !unknown {
+		return child{}, fmt.Errorf("%s: %w", name, faults[0])
+	}
+	switch meta := r.GetMetadata(); {
+	case kind == nil:
+		return child{}, fmt.Errorf("%s: %s: %s", name, field, problem)
+	case !lists(parent.Record.GetChildren(), kind) || !kind.Namespaced():
+		return child{}, fmt.Errorf("%s: its kind is not among the children that the definition of %s lists", name, parent.Title())
+	case meta.GetNamespace() != "" && meta.GetNamespace() != namespace:
+		return child{}, fmt.Errorf("%s: metadata.namespace: a child lives in its parent's namespace", name)
+	case meta.GetLabels()[manifest.SetLabel] != "":
+		return child{}, fmt.Errorf("%s: metadata.labels: a child cannot be in an apply set, whose next apply would prune it", name)
+	case c.GetKeep():
+		if problem := names.Problem(meta.GetName()); problem != "" {
+			return child{}, fmt.Errorf("%s: metadata.name: %s", name, problem)
+		}
+		return child{key: key.New(kind.Name, namespace, meta.GetName()), waitingFor: c.GetWaitingFor()}, nil
+	}
+	r.Metadata.Namespace = namespace
+	m, problems := admission.Check(a.catalog, r)
+	if m == nil {
+		var violations fault.List
+		violations.Add(position, name, problems...)
+		return child{}, violations.Err()
+	}
+	return child{key: m.Key, manifest: m}, nil
+}
+
+func (a *Answer) desired() *providerv1.Desired { return a.synced.GetResult().GetDesired() }

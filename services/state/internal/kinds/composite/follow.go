@@ -1,0 +1,48 @@
+package composite
+
+import (
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// maxSources bounds what changes in related resources add to a parent that does not settle.
+const maxSources = 2 * limits.Children
+
+// Follow returns what each of a parent's selections matches. Those resources change without giving the parent a
+// new generation, so it notes which have changed: a wait for them covers the parent until it has settled.
+func Follow(tx *store.Tx, r *store.Record) (read [][]*store.Record, err error) {
+	before, now := r.GetFamily().GetRead(), map[string]string{}
+	var changed []string
+	for _, selection := range r.GetFamily().GetRelated() {
+		records, err := selected(tx, r, selection)
+		if err != nil {
+			return nil, err
+		}
+		read = append(read, records)
+		for _, related := range records {
+			uid, version := related.UID(), related.Meta().GetResourceVersion()
+			if related.GetParent() == r.UID() {
+				continue // The parent's own Ready covers its children.
+			}
+			if now[uid] = version; before[uid] != version {
+				changed = append(changed, graph.Owners(tx, related)...)
+			}
+		}
+	}
+	for uid := range before {
+		if _, still := now[uid]; !still {
+			changed = append(changed, uid)
+		}
+	}
+	if len(changed) == 0 {
+		return read, nil
+	}
+	next := r.Clone()
+	next.Family.Read = now
+	if r.Ready() || r.GetUpstream().GetPending() && len(r.GetUpstream().GetSources()) < maxSources {
+		graph.AwaitSources(next, changed)
+	}
+	tx.Put(next)
+	return read, nil
+}

@@ -1,0 +1,114 @@
+package catalog_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+)
+
+func kind(apiVersion, name string) *providerv1.Kind {
+	return &providerv1.Kind{ApiVersion: apiVersion, Kind: name, Traits: &providerv1.Traits{FoundBy: providerv1.FoundBy_FOUND_BY_NAME}}
+}
+
+func testCatalog(t *testing.T) *catalog.Catalog {
+	t.Helper()
+	described, err := catalog.FromDescription("p", &providerv1.DescribeResponse{Kinds: []*providerv1.Kind{
+		kind("db.example/v1", "Role"), kind("db.example/v1", "Policy"), kind("db.example/v1", "Index"),
+		kind("cloud.example/v1", "Role"), kind("cloud.example/v1", "Secret"),
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var records []*storev1.KindRecord
+	for _, k := range described {
+		records = append(records, k.Record)
+	}
+	return catalog.NewCatalog(records, nil)
+}
+
+func TestResolve(t *testing.T) {
+	all := testCatalog(t)
+	for _, c := range []struct {
+		name, spelling string
+		preferred      []string
+		want           string
+	}{
+		{"a plural in any case", "POLICIES", nil, "policy.db.example"},
+		{"a plural in -es", "indexes", nil, "index.db.example"},
+		{"the start of a group", "roles.db", nil, "role.db.example"},
+		{"a version and a group", "role.v1.cloud.example", nil, "role.cloud.example"},
+		{"the core group", "secret.core", nil, "secret"},
+		{"each group's config", "providerconfig.cloud", nil, "providerconfig.cloud.example"},
+		{"its own group first", "secret", []string{"cloud.example", ""}, "secret.cloud.example"},
+		{"then the core group", "secret", []string{"db.example", ""}, "secret"},
+		{"never a guess", "role", nil, `the kind "role" is ambiguous; say one of role.cloud.example, role.db.example`},
+		{"never another group's", "policy.cloud", nil, `unknown kind "policy.cloud"; did you mean policy.db.example?`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			k, err := all.Resolve(c.spelling, c.preferred...)
+			got := fmt.Sprint(err)
+			if err == nil {
+				got = k.Name
+			}
+			if got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestExactBlamesTheRightField(t *testing.T) {
+	for _, c := range []struct{ apiVersion, kind, field, hint string }{
+		{"db.example/v1", "Policy", "", ""},
+		{"db.example/v1", "", "kind", "required"},
+		{"", "Policy", "apiVersion", "required"},
+		{"db.example/v2", "Policy", "apiVersion", "did you mean db.example/v1"},
+		{"other.example/v1", "Policy", "apiVersion", "did you mean db.example/v1"},
+		{"db.example/v1", "policy", "kind", "did you mean Policy?"},
+	} {
+		if k, field, problem := testCatalog(t).Exact(c.apiVersion, c.kind); field != c.field || (k == nil) != (field != "") || !strings.Contains(problem, c.hint) {
+			t.Errorf("%+v: got %q: %q", c, field, problem)
+		}
+	}
+}
+
+func TestFromDescriptionRefuses(t *testing.T) {
+	unfindable, unreadable := kind("a.example/v1", "A"), kind("a.example/v1", "A")
+	unfindable.Traits, unreadable.ForProviderSchema = nil, "{"
+	for name, described := range map[string][]*providerv1.Kind{
+		"no kinds":                    nil,
+		"the core group":              {kind("v1", "Secret")},
+		"the core group by its alias": {kind("core/v1", "Secret")},
+		"Setpoint's group":            {kind("setpoint.dev/v1", "Provider")},
+		"the config's name":           {kind("a.example/v1", "Providerconfig")},
+		"a slash in a name":           {kind("a.example/v1", "A/B")},
+		"two versions of a kind":      {kind("a.example/v1", "A"), kind("a.example/v2", "A")},
+		"no way of being found":       {unfindable},
+		"a schema that is not JSON":   {unreadable},
+	} {
+		if _, err := catalog.FromDescription("p", &providerv1.DescribeResponse{Kinds: described}); err == nil {
+			t.Errorf("%s was accepted", name)
+		}
+	}
+}
+
+func TestOnlyPoliciesThatAreSpelledOutAreFixed(t *testing.T) {
+	for config, want := range map[string]bool{
+		`{"a":[{"deletionPolicy":"Delete"},{"deletionPolicy":"Orphan"}]}`:              true,
+		`{"a":[{"deletionPolicy":"Delete"},{"deletionPolicy":"${self.spec.policy}"}]}`: false,
+		`{"a":{"deletionPolicy":"Delete","managementPolicies":"${self.spec.may}"}}`:    false,
+		`{"a":{"spec":"${self.spec.whole}"}}`:                                          false,
+	} {
+		k, problem := catalog.FromDefinition("kits.example.com", `{"apiVersion":"example.com/v1","kind":"Kit","controller":{"provider":"compose","config":`+config+`}}`)
+		if problem != nil {
+			t.Fatal(problem)
+		}
+		if got := k.FixedPolicies() != ""; got != want {
+			t.Errorf("%s: fixed is %t", config, got)
+		}
+	}
+}

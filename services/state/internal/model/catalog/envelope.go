@@ -1,0 +1,159 @@
+package catalog
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+)
+
+// DefaultConfig is the ProviderConfig of a resource that names none.
+const DefaultConfig = "default"
+
+// Envelope is the part of a spec that all managed kinds share.
+type Envelope struct {
+	// ForProvider is JSON text.
+	ForProvider                string    `json:"-"`
+	ProviderConfigRef          ConfigRef `json:"providerConfigRef"`
+	WriteConnectionSecretToRef NameRef   `json:"writeConnectionSecretToRef"`
+	DeletionPolicy             string    `json:"deletionPolicy"`
+	// ManagementPolicies is nil when it is not given, which is not the empty list.
+	ManagementPolicies []string `json:"managementPolicies"`
+	IgnoreFields       []string `json:"ignoreFields"`
+	ReplacePolicy      string   `json:"replacePolicy"`
+	IfMissing          string   `json:"ifMissing"`
+}
+
+// The management policies.
+const (
+	Everything     = "*"
+	Observe        = "Observe"
+	Create         = "Create"
+	Update         = "Update"
+	Delete         = "Delete"
+	LateInitialize = "LateInitialize"
+)
+
+// NameRef names a resource in the same namespace.
+type NameRef struct {
+	Name string `json:"name"`
+}
+
+// ConfigRef names a ProviderConfig, which is in the same namespace unless it says otherwise.
+type ConfigRef struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+}
+
+// ParseEnvelope reads the spec of a stored managed resource.
+func ParseEnvelope(spec string) (Envelope, error) {
+	// Every pass and every check for drift comes through here, and encoding/json would read
+	// forProvider twice only to copy it. A stored spec is known to be JSON.
+	forProvider := gjson.Get(spec, "forProvider")
+	if len(spec) == len(`{"forProvider":}`)+len(forProvider.Raw) && forProvider.Exists() {
+		return Envelope{ForProvider: forProvider.Raw}, nil
+	}
+	if forProvider.Index > 0 {
+		spec = spec[:forProvider.Index] + "0" + spec[forProvider.Index+len(forProvider.Raw):]
+	}
+	e := Envelope{ForProvider: forProvider.Raw}
+	if err := json.Unmarshal([]byte(spec), &e); err != nil {
+		return Envelope{}, fmt.Errorf("read a stored spec: %w", err)
+	}
+	return e, nil
+}
+
+// ParseSpec reads the spec of a stored managed resource as a document, and also
+// returns its forProvider, which is part of it.
+func ParseSpec(text string) (spec, forProvider map[string]any, err error) {
+	if spec, err = jsondoc.ParseObject(text); err != nil {
+		return nil, nil, fmt.Errorf("read a stored spec: %w", err)
+	}
+	forProvider, _ = spec["forProvider"].(map[string]any)
+	return spec, forProvider, nil
+}
+
+// May reports whether the management policies include one.
+func (e Envelope) May(policy string) bool {
+	return e.ManagementPolicies == nil || slices.Contains(e.ManagementPolicies, policy) || slices.Contains(e.ManagementPolicies, Everything)
+}
+
+// ObserveOnly reports whether the policies allow no write.
+func (e Envelope) ObserveOnly() bool { return !e.May(Create) && !e.May(Update) && !e.May(Delete) }
+
+// Orphan reports whether a delete leaves the thing in place. Either policy is enough.
+func (e Envelope) Orphan() bool { return e.DeletionPolicy == "Orphan" || !e.May(Delete) }
+
+// Consents reports whether the spec spells out that the thing may be destroyed.
+func (e Envelope) Consents() bool { return e.DeletionPolicy == Delete }
+
+// Replace reports whether a change to an immutable field replaces the thing.
+func (e Envelope) Replace() bool { return e.ReplacePolicy == "Replace" }
+
+// Excused returns the paths of the fields that a spec need not have, since it only watches its thing.
+func (e Envelope) Excused(k *Kind, forProvider map[string]any) (paths []string) {
+	// The empty list only pauses.
+	if !k.Traits().GetWatchesWithoutRequired() || len(e.ManagementPolicies) == 0 || e.May(Create) || e.May(Update) {
+		return nil
+	}
+	for _, name := range k.ForProvider().Fields() {
+		if forProvider[name] == nil && !slices.Contains(k.IdentityFields(), name) {
+			paths = append(paths, fieldpath.Key("forProvider", name))
+		}
+	}
+	return paths
+}
+
+// Ignored returns the paths within forProvider that are left to others.
+func (e Envelope) Ignored(kind *Kind) []string {
+	var paths []string
+	for _, given := range e.IgnoreFields {
+		paths = append(paths, IgnoredPath(kind, given))
+	}
+	return paths
+}
+
+// IgnoredPath returns the one spelling, within forProvider, of an entry of
+// ignoreFields. That may start at the manifest, at spec or inside forProvider.
+func IgnoredPath(kind *Kind, given string) string {
+	steps, err := fieldpath.ParsePattern(given)
+	if err != nil {
+		return given
+	}
+	for _, outer := range []string{"spec", "forProvider"} {
+		if len(steps) > 1 && steps[0].Key == outer && !kind.ForProvider().Declares(outer) {
+			steps = steps[1:]
+		}
+	}
+	path := ""
+	// A list's elements are all of it.
+	for len(steps) > 1 && steps[len(steps)-1].Index == fieldpath.Every {
+		steps = steps[:len(steps)-1]
+	}
+	for _, step := range steps {
+		switch {
+		case step.Index == fieldpath.Every:
+			path += "[*]"
+		case step.IsIndex:
+			path = fieldpath.Index(path, step.Index)
+		default:
+			path = fieldpath.Key(path, step.Key)
+		}
+	}
+	return path
+}
+
+// Address returns the address in the spec of a stored Provider.
+func Address(spec string) (string, error) {
+	var provider struct {
+		Address string `json:"address"`
+	}
+	if err := json.Unmarshal([]byte(spec), &provider); err != nil {
+		return "", fmt.Errorf("read a stored spec: %w", err)
+	}
+	return provider.Address, nil
+}

@@ -1,0 +1,69 @@
+// Package diff lists, for people, the fields in which two documents differ.
+package diff
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+)
+
+// Between returns what differs between two documents, in the order of the paths,
+// which start with root. Nil is no value. Lists and references are single values.
+func Between(root string, before, after any) []*apiv1.FieldChange {
+	return between(root, before, after, false)
+}
+
+// Manifests is Between for manifest paths. It also looks into a list of objects that keeps
+// its length, such as a Pod's containers, but not in forProvider, whose paths are the provider's.
+func Manifests(root string, before, after any) []*apiv1.FieldChange {
+	return between(root, before, after, true)
+}
+
+func between(root string, before, after any, intoLists bool) (changes []*apiv1.FieldChange) {
+	had, _ := before.([]any)
+	if has, _ := after.([]any); intoLists && len(has) > 0 && len(has) == len(had) && members(has[0]) != nil {
+		for i := range has {
+			changes = append(changes, between(fieldpath.Index(root, i), had[i], has[i], true)...)
+		}
+		return changes
+	}
+	was, is := members(before), members(after)
+	if (was == nil && before != nil) || (is == nil && after != nil) || len(was)+len(is) == 0 {
+		if change := (&apiv1.FieldChange{Path: root, Before: jsondoc.Text(before), After: jsondoc.Text(after)}); change.GetBefore() != change.GetAfter() {
+			return []*apiv1.FieldChange{change}
+		}
+		return nil
+	}
+	for _, name := range names(was, is) {
+		changes = append(changes, between(fieldpath.Key(root, name), was[name], is[name], intoLists && root != "spec.forProvider")...)
+	}
+	return changes
+}
+
+// Values returns which values of a Secret differ, given the generation of each.
+func Values(before, after map[string]int64) []*apiv1.FieldChange {
+	var changes []*apiv1.FieldChange
+	for _, name := range names(before, after) {
+		if before[name] != after[name] {
+			changes = append(changes, &apiv1.FieldChange{Path: fieldpath.Key("stringData", name), Sensitive: true})
+		}
+	}
+	return changes
+}
+
+func members(v any) map[string]any {
+	if object, _ := v.(map[string]any); !reference.Is(object) {
+		return object
+	}
+	return nil
+}
+
+func names[V any](a, b map[string]V) []string {
+	all := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(all)
+	return slices.Compact(all)
+}

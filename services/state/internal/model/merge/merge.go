@@ -1,0 +1,118 @@
+// Package merge is the three-way merge of an apply: what the last apply set and
+// this one omits is removed, and what others set stays.
+//
+// It changes none of its arguments.
+package merge
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+)
+
+// Spec merges objects member by member. Lists and references are single values.
+func Spec(live, last, applied map[string]any) map[string]any {
+	merged := make(map[string]any, len(live))
+	maps.Copy(merged, live)
+	for name, lastValue := range last {
+		if _, kept := applied[name]; kept {
+			continue
+		}
+		delete(merged, name)
+		// Others may have added to an object that this apply no longer mentions.
+		liveObject, isLive := object(live[name])
+		if lastObject, wasObject := object(lastValue); isLive && wasObject {
+			if rest := Spec(liveObject, lastObject, nil); len(rest) > 0 {
+				merged[name] = rest
+			}
+		}
+	}
+	for name, value := range applied {
+		merged[name] = value
+		liveObject, isLive := object(live[name])
+		if appliedObject, isObject := object(value); isLive && isObject {
+			lastObject, _ := object(last[name])
+			merged[name] = Spec(liveObject, lastObject, appliedObject)
+		}
+	}
+	return merged
+}
+
+// Map merges labels, annotations or a Secret's values, given the keys that the
+// last apply set.
+func Map[V any](live map[string]V, last []string, applied map[string]V) map[string]V {
+	merged := make(map[string]V, len(live)+len(applied))
+	maps.Copy(merged, live)
+	for _, name := range last {
+		delete(merged, name)
+	}
+	maps.Copy(merged, applied)
+	return merged
+}
+
+// Set merges lists whose order means nothing, and sorts the result.
+func Set(live, last, applied []string) []string {
+	merged := slices.DeleteFunc(slices.Clone(live), func(s string) bool { return slices.Contains(last, s) })
+	merged = append(merged, applied...)
+	slices.Sort(merged)
+	return slices.Compact(merged)
+}
+
+// Removed returns the paths that have yet to return to their defaults after an
+// edit from before to after, given those that were pending until then.
+func Removed(pending []string, before, after map[string]any) []string {
+	var paths []string
+	for _, path := range pending {
+		if !declared(after, path) {
+			paths = append(paths, path)
+		}
+	}
+	paths = appendRemoved(paths, "", before, after)
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// appendRemoved names a removed object and also all that was declared inside it,
+// so that the members stay pending if the object returns without them.
+func appendRemoved(paths []string, parent string, before, after map[string]any) []string {
+	for name, value := range before {
+		path := fieldpath.Key(parent, name)
+		afterValue, kept := after[name]
+		if !kept {
+			paths = append(paths, path)
+		}
+		beforeObject, wasObject := object(value)
+		if afterObject, isObject := object(afterValue); wasObject && (isObject || !kept) {
+			paths = appendRemoved(paths, path, beforeObject, afterObject)
+		}
+	}
+	return paths
+}
+
+// declared reports whether doc has a value at path, or a single value above it.
+func declared(doc map[string]any, path string) bool {
+	steps, err := fieldpath.Parse(path)
+	if err != nil {
+		return false
+	}
+	for _, step := range steps {
+		value, found := doc[step.Key]
+		if !found {
+			return false
+		}
+		if doc, found = object(value); !found {
+			return true
+		}
+	}
+	return true
+}
+
+func object(v any) (map[string]any, bool) {
+	o, ok := v.(map[string]any)
+	if !ok || reference.Is(o) {
+		return nil, false
+	}
+	return o, true
+}

@@ -1,0 +1,142 @@
+// Package redact keeps the credentials that a ProviderConfig has in plain text from being shown.
+//
+// The store keeps such a value as it was applied. Whatever hands a spec to a client, a
+// controller or another resource passes it through this package first.
+package redact
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/setpoint/setpoint/internal/platform/mask"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/model/schema"
+)
+
+// Concerns is a quick test: false means that a resource has nothing to redact.
+func Concerns(r *apiv1.Resource) bool { return r.GetKind() == "ProviderConfig" }
+
+// Resource returns r as it may be shown. That is r itself if it has nothing to hide.
+func Resource(kinds *catalog.Catalog, r *apiv1.Resource) *apiv1.Resource {
+	if !Concerns(r) {
+		return r
+	}
+	spec := Spec(kinds.Get(key.KindOf(r)), r.GetSpec())
+	if spec == r.GetSpec() {
+		return r
+	}
+	shown := proto.CloneOf(r)
+	shown.Spec = spec
+	return shown
+}
+
+// Spec returns a spec of a kind, which may be nil, as it may be shown.
+func Spec(kind *catalog.Kind, spec string) string { return hide(shapeOf(kind), spec) }
+
+// Changes takes the credentials out of changes whose paths are a manifest's.
+func Changes(kind *catalog.Kind, changes []*apiv1.FieldChange) {
+	root := shapeOf(kind)
+	for _, c := range changes {
+		path, inSpec := strings.CutPrefix(c.GetPath(), "spec")
+		if root == nil || !inSpec {
+			continue
+		}
+		shape := root
+		steps, _ := fieldpath.Parse(strings.TrimPrefix(path, ".")) // The spec itself has no steps.
+		for _, step := range steps {
+			if step.IsIndex {
+				shape = shape.Element()
+			} else {
+				shape = shape.Member(step.Key)
+			}
+		}
+		c.Before, c.After = hide(shape, c.GetBefore()), hide(shape, c.GetAfter())
+		if c.GetBefore() == c.GetAfter() {
+			c.Before, c.After, c.Sensitive = "", "", true
+		}
+	}
+}
+
+// Restore returns a spec that was made from a shown one, with the values that the stored spec has
+// behind its placeholders. It also returns the paths of the placeholders that stand for nothing.
+func Restore(kind *catalog.Kind, spec, stored string) (restored string, lost []string) {
+	shape := shapeOf(kind)
+	if shape == nil || !strings.Contains(spec, mask.Placeholder) {
+		return spec, nil
+	}
+	was, _ := jsondoc.Parse(stored) // A new resource has no spec.
+	restored = replaceIn(shape, spec, func(path, value string, masked bool) string {
+		whole := masked && value == mask.Placeholder
+		if !whole && !mask.InURL(value) {
+			return value
+		}
+		found, _ := jsondoc.Follow(was, path)
+		original, ok := found.(string)
+		// A password must not follow a URL to another host.
+		if !ok || !whole && mask.URLs(original) != value {
+			lost = append(lost, path)
+		}
+		return original
+	})
+	return restored, lost
+}
+
+// shapeOf returns nil for a kind that has nothing to redact.
+func shapeOf(kind *catalog.Kind) *schema.Shape {
+	if kind == nil || !kind.IsConfig() {
+		return nil
+	}
+	s, err := kind.Schema()
+	if err != nil {
+		return nil // No resource of the kind is admitted.
+	}
+	return s.Shape
+}
+
+func hide(shape *schema.Shape, text string) string {
+	return replaceIn(shape, text, func(_, value string, masked bool) string {
+		if masked {
+			return mask.Placeholder
+		}
+		return mask.URLs(value)
+	})
+}
+
+// replacer gives the text for a string at a path. Masked says that the schema hides all of it.
+type replacer func(path, value string, masked bool) string
+
+// replaceIn returns JSON text with what replace gives for each string that is not empty.
+func replaceIn(shape *schema.Shape, text string, replace replacer) string {
+	if shape == nil || text == "" {
+		return text
+	}
+	doc, _ := jsondoc.Parse(text) // It was encoded by this service.
+	return jsondoc.Encode(walk(shape, "", doc, replace))
+}
+
+func walk(shape *schema.Shape, path string, v any, replace replacer) any {
+	switch v := v.(type) {
+	case string:
+		if v != "" {
+			return replace(path, v, shape.Masked())
+		}
+	case []any:
+		for i, element := range v {
+			v[i] = walk(shape.Element(), fieldpath.Index(path, i), element, replace)
+		}
+	case map[string]any:
+		if reference.Is(v) {
+			return v
+		}
+		for name, member := range v {
+			v[name] = walk(shape.Member(name), fieldpath.Key(path, name), member, replace)
+		}
+	}
+	return v
+}

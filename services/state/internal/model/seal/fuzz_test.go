@@ -1,0 +1,41 @@
+package seal_test
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+)
+
+func FuzzOnlyAnUntouchedValueOpens(f *testing.F) {
+	key, err := seal.NewRing(strings.Repeat("k", seal.MinKeyBytes))
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add([]byte("password"), "uid", []byte{}, uint16(1000))
+	f.Add([]byte("password"), "other", []byte{}, uint16(1000))
+	f.Add([]byte{0}, "uid", []byte{0, 0, 1}, uint16(1000))
+	f.Add([]byte("password"), "uid", []byte{}, uint16(9))
+	f.Fuzz(func(t *testing.T, value []byte, uid string, flips []byte, length uint16) {
+		sealed, err := key.Seal(key.Newest(), "uid", wrapperspb.Bytes(value))
+		if err != nil {
+			t.Fatal(err)
+		}
+		stored := bytes.Clone(sealed[:min(len(sealed), int(length))])
+		for i := range min(len(stored), len(flips)) {
+			stored[i] ^= flips[i]
+		}
+		// No bytes at all are how an empty value is stored.
+		if len(stored) == 0 {
+			return
+		}
+		var opened wrapperspb.BytesValue
+		err = key.Open(uid, stored, &opened)
+		if intact := uid == "uid" && bytes.Equal(stored, sealed); intact != (err == nil) || intact != bytes.Equal(opened.GetValue(), value) {
+			t.Errorf("intact: %v; opened as %q, %v", intact, opened.GetValue(), err)
+		}
+	})
+}

@@ -1,0 +1,213 @@
+// Package inputs gathers all that a pass over a resource needs: its spec with
+// references filled in, its policies, and the way to its provider.
+package inputs
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/internal/resource/ignore"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// NotFoundGrace is how long after an edit a reference may lead to nothing before that counts as
+// a failure. It lets files be applied in any order.
+const NotFoundGrace = health.Grace
+
+// Gatherer describes the resources of one call.
+type Gatherer struct {
+	// Pending, which a plan sets, reports whether the value at a path of the resource
+	// with a key will be known only after the apply. A Secret's values have the path "".
+	Pending func(key, path string) bool
+
+	tx      *store.Tx
+	key     *seal.Ring
+	freezes []*apiv1.Freeze
+	routes  map[routeKey]*route
+	// coming has what expected has found out, by the key of the Secret.
+	coming map[string]bool
+}
+
+type routeKey struct {
+	kind, config string
+	named        bool
+	// unshared is why the config may not be used, or "".
+	unshared string
+}
+
+// route is a Route with what filling in its config brought to light.
+type route struct {
+	*workerv1.Route
+	filled
+}
+
+// New returns a Gatherer that has read ahead for the records.
+func New(tx *store.Tx, k *seal.Ring, records []*store.Record) *Gatherer {
+	LoadRelated(tx, records)
+	return &Gatherer{tx: tx, key: k, freezes: tx.Freezes(), routes: map[routeKey]*route{}, coming: map[string]bool{}}
+}
+
+// LoadRelated reads in one round trip what the records depend on.
+func LoadRelated(tx *store.Tx, records []*store.Record) {
+	related := map[string]bool{}
+	var last *catalog.Kind
+	for _, r := range records {
+		for _, ref := range r.GetReferences() {
+			related[ref.GetKey()] = true
+		}
+		if kind := tx.KindOf(r); kind != last && kind.Source() != "" {
+			related[kind.Source()], last = true, kind
+		}
+		if name := r.GetConnectionSecret(); name != "" {
+			related[graph.SecretKey(r, name)] = true
+		}
+	}
+	tx.Load(store.Needs{Related: slices.Collect(maps.Keys(related))})
+}
+
+// Unknown is what is Pending among a resource's inputs. Each is named by the
+// resource that it comes from.
+type Unknown struct {
+	// Fields are top-level members of forProvider.
+	Fields map[string]string
+	Config string
+}
+
+// Managed describes a resource for a pass. What cannot be read becomes that
+// resource's problem, and holds up no other.
+func (in *Gatherer) Managed(r *store.Record) *workerv1.Managed {
+	m, _ := in.Foresee(r)
+	return m
+}
+
+// Foresee is Managed for a plan.
+func (in *Gatherer) Foresee(r *store.Record) (*workerv1.Managed, Unknown) {
+	kind, meta := in.tx.KindOf(r), r.Meta()
+	m := &workerv1.Managed{
+		Uid: meta.GetUid(), Kind: kind.Name, Namespace: meta.GetNamespace(), Name: meta.GetName(), Generation: meta.GetGeneration(),
+		Status: r.Status(), Ledger: r.GetLedger(), Deleting: r.Deleting(), Cancelling: r.GetCancelling(),
+		ExternalName: graph.ExternalName(kind, r), Frozen: graph.Frozen(in.freezes, r), Private: &workerv1.Private{},
+		Adopt: r.GetAdopt() || graph.NamedToAdopt(in.tx, r),
+	}
+	unknown, err := in.complete(m, r, kind)
+	if err != nil {
+		m.Problem = err.Error()
+	}
+	return m, unknown
+}
+
+func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog.Kind) (Unknown, error) {
+	envelope, err := catalog.ParseEnvelope(r.Declared())
+	if err != nil {
+		return Unknown{}, err
+	}
+	m.Policy, m.Orphan = policy(kind, envelope), envelope.Orphan()
+	m.ReplaceData = consent.AnyFlagged(r)
+	if envelope.IfMissing == "" && kind.HoldsData() && graph.WentWithContainer(in.tx, r) {
+		m.Policy.IfMissing = workerv1.IfMissing_IF_MISSING_RECREATE
+	}
+	m.Removed = slices.DeleteFunc(slices.Clone(r.GetRemoved()), func(path string) bool { return touchesAny(path, m.GetPolicy().GetIgnored()) })
+	config, err := in.route(routeKey{kind.Name, r.ConfigKey(), envelope.ProviderConfigRef.Name != "", graph.Unshared(in.tx, r)})
+	if err != nil {
+		return Unknown{}, err
+	}
+	m.Route = config.Route
+	if err := in.key.Open(m.GetUid(), r.GetSealed(), m.GetPrivate()); err != nil {
+		return Unknown{}, err
+	}
+	own, err := in.fillForProvider(r, kind, envelope)
+	if err != nil {
+		return Unknown{}, err
+	}
+	m.ForProvider, m.SecretValues = own.text, slices.Concat(config.secrets, own.secrets)
+	m.Rotation, m.InputVersions = r.GetRotation(), withRotation(own.versions, kind, envelope, r.GetRotation())
+	m.Waiting, m.Problem = cmp.Or(config.waiting, own.waiting), cmp.Or(config.problem, own.problem)
+	if config.waiting != "" && config.notFound || config.waiting == "" && own.waiting != "" && own.notFound {
+		m.NotFoundTime = timestamppb.New(r.GetAuthorship().GetTime().AsTime().Add(NotFoundGrace))
+	}
+	m.Partial, m.Referenced, m.Observable = own.partial, own.referenced, config.waiting == "" && r.HasExternal()
+	if m.Location, err = location(kind, own.text); err != nil {
+		return Unknown{}, err
+	}
+	if err := graph.Revert(kind, r, m); err != nil {
+		return Unknown{}, err
+	}
+	unknown := Unknown{Fields: own.unknown}
+	if len(config.unknown) > 0 {
+		unknown.Config = slices.Min(slices.Collect(maps.Values(config.unknown)))
+	}
+	if name := envelope.WriteConnectionSecretToRef.Name; name != "" && !m.GetDeleting() {
+		if secret := in.tx.Get(graph.SecretKey(r, name)); secret != nil && !graph.MayWrite(in.tx, r, secret) {
+			if owner := graph.Owner(in.tx, secret); owner != nil {
+				return unknown, fmt.Errorf("secret/%s is the connection secret of %s; if that is this resource under a newer name, rename it in your files, or else choose another name in spec.writeConnectionSecretToRef",
+					name, owner.ShortName())
+			}
+			return unknown, fmt.Errorf("secret/%s exists and is not this resource's connection secret, so it is left as it is; choose another name in spec.writeConnectionSecretToRef, or rename it with %s",
+				name, manifest.Command("move", catalog.Secret, m.GetNamespace(), name, "NEWNAME"))
+		}
+	}
+	return unknown, nil
+}
+
+// touchesAny reports whether a path lies within an ignored one, or an ignored one within it. What is
+// ignored in the elements of a list goes with the list.
+func touchesAny(path string, ignored ignore.Paths) bool {
+	return ignored.Covers(path) || slices.ContainsFunc(ignored, func(other string) bool {
+		return !ignore.InList(other) && fieldpath.Within(other, path)
+	})
+}
+
+// Route says how a kind's provider is called through the ProviderConfig with a key.
+// If that cannot be done now, it says why instead.
+func (in *Gatherer) Route(kind *catalog.Kind, config string) (*workerv1.Route, string, error) {
+	_, _, name := key.Split(config)
+	r, err := in.route(routeKey{kind.Name, config, name != catalog.DefaultConfig, ""})
+	if err != nil {
+		return nil, "", err
+	}
+	return r.Route, cmp.Or(r.problem, r.waiting), nil
+}
+
+func (in *Gatherer) route(k routeKey) (*route, error) {
+	if known := in.routes[k]; known != nil {
+		return known, nil
+	}
+	kind := in.tx.Kinds().Get(k.kind)
+	address, err := catalog.Address(in.tx.Get(kind.ProviderKey()).GetResource().GetSpec())
+	if err != nil {
+		return nil, err
+	}
+	r, config := &route{filled: filled{text: "{}"}}, in.tx.Get(k.config)
+	if k.unshared != "" {
+		r.wait(k.unshared, true)
+		config = nil
+	} else if config != nil {
+		if r.filled, err = in.fillConfig(config); err != nil {
+			return nil, err
+		}
+	} else if k.named || !kind.Record.GetConfigOptional() {
+		r.wait("waiting for "+key.Located(k.config)+", which does not exist", true)
+	}
+	r.Route = &workerv1.Route{
+		Address: address, Provider: kind.Record.GetKind().GetProvider(), Traits: kind.Traits(), ConfigKey: k.config, RateLimit: config.GetRateLimit(),
+		Scope: &providerv1.Scope{ApiVersion: kind.APIVersion(), Kind: kind.Title(), Config: r.text},
+		Copy:  config.GetCopy(),
+	}
+	in.routes[k] = r
+	return r, nil
+}
