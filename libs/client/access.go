@@ -21,6 +21,13 @@ func (c *Client) RevokeToken(ctx context.Context, request *apiv1.RevokeTokenRequ
 	return call(ctx, c, c.api.RevokeToken, request)
 }
 
+// ReinstateToken makes a token valid again after a restore has suspended it.
+func (c *Client) ReinstateToken(
+	ctx context.Context, request *apiv1.ReinstateTokenRequest,
+) (*apiv1.ReinstateTokenResponse, error) {
+	return call(ctx, c, c.api.ReinstateToken, request)
+}
+
 // GetCaller describes the client's own token.
 func (c *Client) GetCaller(ctx context.Context, request *apiv1.GetCallerRequest) (*apiv1.GetCallerResponse, error) {
 	return call(ctx, c, c.api.GetCaller, request)

@@ -15,6 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/control/restore"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // Access is what a command needs to work on the store itself. The fields are as in Config.
@@ -29,8 +30,8 @@ type RestoreReport = restore.Report
 
 // Restore makes a database that has gone back in time safe to serve, and leaves it frozen.
 func Restore(ctx context.Context, a Access) (report RestoreReport, err error) {
-	err = a.open(ctx, store.Options{Restoring: true}, func(s *store.Store, keys *seal.Ring) (err error) {
-		report, err = restore.Run(ctx, s, keys)
+	err = a.open(ctx, store.Options{Restoring: true}, func(s *store.Store, pipeline *write.Pipeline) (err error) {
+		report, err = restore.Run(ctx, s, pipeline)
 		return err
 	})
 	if err != nil {
@@ -41,8 +42,8 @@ func Restore(ctx context.Context, a Access) (report RestoreReport, err error) {
 
 // RotateKey seals everything with a.SealKey, and returns how many values were under another.
 func RotateKey(ctx context.Context, a Access) (count int, err error) {
-	err = a.open(ctx, store.Options{}, func(s *store.Store, keys *seal.Ring) (err error) {
-		count, err = rekey.Run(ctx, s, keys)
+	err = a.open(ctx, store.Options{}, func(s *store.Store, pipeline *write.Pipeline) (err error) {
+		count, err = rekey.Run(ctx, s, pipeline)
 		return err
 	})
 	if err != nil {
@@ -62,7 +63,7 @@ func Restored(ctx context.Context, databaseURL string) (bool, error) {
 	return store.Restored(ctx, databaseURL)
 }
 
-func (a Access) open(ctx context.Context, options store.Options, use func(*store.Store, *seal.Ring) error) (err error) {
+func (a Access) open(ctx context.Context, options store.Options, use func(*store.Store, *write.Pipeline) error) (err error) {
 	if options.Keys, err = seal.NewRing(a.SealKey, a.EarlierSealKeys...); err != nil {
 		return err
 	}
@@ -70,6 +71,8 @@ func (a Access) open(ctx context.Context, options store.Options, use func(*store
 		return err
 	}
 	options.URL, options.Log, options.Tracer = a.DatabaseURL, slog.New(slog.DiscardHandler), noop.NewTracerProvider().Tracer(telemetry.Scope)
+	pipeline := newPipeline(options.Keys, 0)
+	options.Builtins = write.Builtins(pipeline.Strategies)
 	s, err := store.Open(ctx, options)
 	if err != nil {
 		return err
@@ -78,7 +81,7 @@ func (a Access) open(ctx context.Context, options store.Options, use func(*store
 	writing, stop := context.WithCancel(ctx)
 	var writer errgroup.Group
 	writer.Go(func() error { return s.Run(writing) })
-	err = use(s, options.Keys)
+	err = use(s, pipeline)
 	stop()
 	return errors.Join(err, writer.Wait())
 }

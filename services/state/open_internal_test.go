@@ -9,6 +9,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 	"github.com/setpoint/setpoint/migrations"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -52,7 +53,7 @@ func TestADatabaseThatGoesAwayWhileTheKindsAreReadIsWaitedFor(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := store.Open(t.Context(), store.Options{URL: url, Keys: ring})
+	s, err := store.Open(t.Context(), store.Options{URL: url, Keys: ring, Builtins: catalog.New()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,37 +14,27 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"runtime"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgconn"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
-	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/platform/bearer"
 	"github.com/setpoint/setpoint/internal/platform/bus"
 	"github.com/setpoint/setpoint/internal/platform/endpoint"
 	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/internal/platform/metrics"
-	"github.com/setpoint/setpoint/internal/platform/rpc"
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/migrations"
-	"github.com/setpoint/setpoint/services/state/internal/control"
-	"github.com/setpoint/setpoint/services/state/internal/control/watchers"
-	"github.com/setpoint/setpoint/services/state/internal/dispatch"
-	"github.com/setpoint/setpoint/services/state/internal/dispatch/relay"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/sweeps"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
-	"github.com/setpoint/setpoint/services/state/internal/kinds/nodes"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
-	"github.com/setpoint/setpoint/services/state/internal/model/queries"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 const (
@@ -111,11 +101,11 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.validate(); err != nil {
 		return err
 	}
-	key, err := seal.NewRing(config.SealKey, config.EarlierSealKeys...)
+	keys, err := seal.NewRing(config.SealKey, config.EarlierSealKeys...)
 	if err != nil {
 		return err
 	}
-	r := &replica{Config: config, key: key, tracer: config.TracerProvider.Tracer(telemetry.Scope), opened: make(chan struct{}), metrics: metrics.New()}
+	r := &replica{Config: config, pipeline: newPipeline(keys, config.Poll), tracer: config.TracerProvider.Tracer(telemetry.Scope), opened: make(chan struct{}), metrics: metrics.New()}
 	if r.bus, err = bus.Connect(config.NATSURL, config.NATS, "setpoint-state", config.Log); err != nil {
 		return err
 	}
@@ -137,10 +127,10 @@ func Run(ctx context.Context, config Config) error {
 
 type replica struct {
 	Config
-	key     *seal.Ring
-	tracer  trace.Tracer
-	bus     *bus.Bus
-	metrics metrics.Registry
+	pipeline *write.Pipeline
+	tracer   trace.Tracer
+	bus      *bus.Bus
+	metrics  metrics.Registry
 	// store is set once opened is closed.
 	store  *store.Store
 	opened chan struct{}
@@ -195,7 +185,8 @@ func (r *replica) storeOptions(ctx context.Context) store.Options {
 	defer cancel()
 	host, _ := os.Hostname() // The address alone is some help too.
 	return store.Options{
-		URL: r.DatabaseURL, Keys: r.key, Replica: r.Listener.Addr().String() + " on " + host, Published: r.bus.LatestVersion(ctx),
+		URL: r.DatabaseURL, Keys: r.pipeline.Keys, Builtins: write.Builtins(r.pipeline.Strategies),
+		Replica: r.Listener.Addr().String() + " on " + host, Published: r.bus.LatestVersion(ctx),
 		Log: r.Log, Tracer: r.tracer, Metrics: r.metrics,
 	}
 }
@@ -211,52 +202,7 @@ func notUpYet(err error) bool {
 	return unreachable || hungUp || pgconn.Timeout(err) || fault.Is(err, fault.Unavailable)
 }
 
-// serve stops in order: first the calls under way finish, then the writer and the
-// relay that they need.
-func (r *replica) serve(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	schedule := sweep.Schedule{Poll: r.Poll}
-	hub := queries.NewHub(fault.New(fault.Unavailable, "no worker is connected, and only a worker can look at the outside world; start one with setpoint serve worker"))
-	agents := &nodes.Service{Store: r.store, Stopping: ctx.Done()}
-	// Sweeps are bound by CPU. Given all the cores, they would make every edit queue for one.
-	forSweeps := semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
-	works := &dispatch.Service{Store: r.store, Key: r.key, Schedule: schedule, Tracer: r.tracer, Queries: hub, Slices: forSweeps, Stopping: ctx.Done()}
-	server := newServer(identity.New(r.tokens(), r.store), r.Log, r.TracerProvider, r.metrics)
-	server.kinds, server.explain = r.store.Kinds, r.store.Explain
-	watches := watchers.NewRoom(r.store)
-	apiv1.RegisterResourceServiceServer(server, &control.Service{
-		Store: r.store, Bus: r.bus, Key: r.key, Schedule: schedule, Queries: hub, Nodes: agents, Watches: watches, Stopping: ctx.Done(),
-	})
-	workerv1.RegisterNodeServiceServer(server, agents)
-	workerv1.RegisterWorkServiceServer(server, works)
-
-	draining, drained := context.WithCancel(context.WithoutCancel(ctx))
-	var parts errgroup.Group
-	parts.Go(func() error { return r.store.Run(draining) })
-	parts.Go(func() error {
-		defer stop()
-		return r.store.Guard(draining)
-	})
-	parts.Go(func() error {
-		return (&relay.Relay{ID: uuid.NewString(), Store: r.store, Bus: r.bus, Log: r.Log, Tracer: r.tracer}).Run(draining)
-	})
-	parts.Go(func() error {
-		watches.Run(draining)
-		return nil
-	})
-	parts.Go(func() error {
-		r.maintain(draining, works)
-		return nil
-	})
-	parts.Go(func() error {
-		defer drained()
-		return rpc.ServeGRPC(ctx, server.Server, r.Listener)
-	})
-	return parts.Wait()
-}
-
-func (r *replica) maintain(ctx context.Context, works *dispatch.Service) {
+func (r *replica) maintain(ctx context.Context, drift sweeps.Handler) {
 	retention := store.Retention{
 		Changes: cmp.Or(r.ChangeRetention, defaultChangeRetention),
 		Events:  cmp.Or(r.EventRetention, defaultEventRetention),
@@ -265,7 +211,7 @@ func (r *replica) maintain(ctx context.Context, works *dispatch.Service) {
 	rescheduled := false
 	loop.Repeat(ctx, r.Log, "maintain the store", min(pruneInterval, retention.Changes), func(ctx context.Context) error {
 		if !rescheduled {
-			if err := works.Reschedule(ctx); err != nil {
+			if err := drift.Reschedule(ctx); err != nil {
 				return err
 			}
 			rescheduled = true

@@ -57,7 +57,15 @@ func encoded(size int, write func([]byte) error) (mem.BufferSlice, error) {
 	return mem.BufferSlice{buffer}, nil
 }
 
+// RawMessage receives a message without decoding or copying it. The receiver must free the data.
+type RawMessage struct{ Data mem.BufferSlice }
+
 func (codec) Unmarshal(data mem.BufferSlice, v any) error {
+	if raw, isRaw := v.(*RawMessage); isRaw {
+		data.Ref()
+		raw.Data = data
+		return nil
+	}
 	m, isMessage := v.(proto.Message)
 	if !isMessage {
 		return encoding.GetCodecV2(grpcproto.Name).Unmarshal(data, v)

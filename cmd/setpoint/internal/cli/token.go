@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
@@ -24,10 +25,10 @@ func newToken() *cobra.Command {
 		Short: "Create, list and revoke tokens",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("say what to do with tokens: create, list, revoke or whoami")
+			return errors.New("say what to do with tokens: create, list, revoke, reinstate or whoami")
 		},
 	}
-	cmd.AddCommand(newTokenCreate(), newTokenList(), newTokenRevoke(), newTokenWhoami())
+	cmd.AddCommand(newTokenCreate(), newTokenList(), newTokenRevoke(), newTokenReinstate(), newTokenWhoami())
 	return cmd
 }
 
@@ -167,7 +168,7 @@ func newTokenList() *cobra.Command {
 	var format dataFormat
 	var all bool
 	cmd := withServer(&cobra.Command{
-		Use: "list", Short: "Show the tokens that work", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "list", Short: "Show the tokens that work or are suspended", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, in *invocation, _ []string) error {
 		encode, err := format.encoder()
 		if err != nil {
@@ -175,7 +176,7 @@ func newTokenList() *cobra.Command {
 		}
 		tokens, err := listTokens(ctx, in)
 		tokens = slices.DeleteFunc(tokens, func(t output.Token) bool {
-			return !all && t.State != output.TokenActive || in.namespace != "" && !slices.Contains(t.Namespaces, in.namespace)
+			return !all && t.State != output.TokenActive && t.State != output.TokenSuspended || in.namespace != "" && !slices.Contains(t.Namespaces, in.namespace)
 		})
 		switch {
 		case err != nil:
@@ -224,6 +225,34 @@ func newTokenRevoke() *cobra.Command {
 			in.say("token/%s revoked", response.GetToken().GetName())
 		}
 		return nil
+	})
+}
+
+func newTokenReinstate() *cobra.Command {
+	return withServer(&cobra.Command{
+		Use: "reinstate NAME...", Short: "Make tokens work again that a restore has suspended",
+		Args: cobra.MinimumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context, in *invocation, names []string) error {
+		if err := in.connect(); err != nil {
+			return err
+		}
+		// Each call waits a second for the other replicas, so they run together.
+		var calls errgroup.Group
+		calls.SetLimit(100)
+		failures := make([]error, len(names))
+		for i, name := range names {
+			calls.Go(func() error {
+				_, failures[i] = in.client.ReinstateToken(ctx, &apiv1.ReinstateTokenRequest{Name: name})
+				return failures[i]
+			})
+		}
+		err := calls.Wait()
+		for i, name := range names {
+			if failures[i] == nil {
+				in.say("token/%s reinstated", name)
+			}
+		}
+		return err
 	})
 }
 

@@ -13,6 +13,9 @@ import (
 // TokenActive is the State of a token that works.
 const TokenActive = "active"
 
+// TokenSuspended is the State of a token that a restore has stopped until it is reinstated.
+const TokenSuspended = "suspended"
+
 // Token is a token as it is printed for programs.
 type Token struct {
 	Name       string   `json:"name"`
@@ -22,7 +25,7 @@ type Token struct {
 	Rights     []string `json:"rights,omitempty"`
 	Secrets    []string `json:"secrets,omitempty"`
 	Node       string   `json:"node,omitempty"`
-	// State is "active", "expired" or "revoked".
+	// State is "active", "suspended", "expired" or "revoked".
 	State   string `json:"state"`
 	Creator string `json:"creator,omitempty"`
 	Created string `json:"created,omitempty"`
@@ -50,6 +53,8 @@ func TokenOf(t *apiv1.Token) Token {
 		shown.State = "revoked"
 	} else if t.GetExpireTime() != nil && t.GetExpireTime().AsTime().Before(time.Now()) {
 		shown.State = "expired"
+	} else if t.GetSuspendTime() != nil {
+		shown.State = TokenSuspended
 	}
 	return shown
 }

@@ -667,6 +667,8 @@ type Call struct {
 	Deadline    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The event to record if it works, whichever worker learns that it did.
 	Summary string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The call is an update that repairs drift, so its event waits for an observation that confirms it.
+	Repair bool `protobuf:"varint,80,opt,name=repair,proto3" json:"repair,omitempty"`
 	// What Ledger.input_versions becomes if it works.
 	InputVersions map[string]string `protobuf:"bytes,5,rep,name=input_versions,json=inputVersions,proto3" json:"input_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The generation that it was made for.
@@ -739,6 +741,13 @@ func (x *Call) GetSummary() string {
 		return x.Summary
 	}
 	return ""
+}
+
+func (x *Call) GetRepair() bool {
+	if x != nil {
+		return x.Repair
+	}
+	return false
 }
 
 func (x *Call) GetInputVersions() map[string]string {
@@ -962,12 +971,13 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
 	"\aRepairs\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x120\n" +
-	"\x05times\x18\x02 \x03(\v2\x1a.google.protobuf.TimestampR\x05times\"\xfb\x03\n" +
+	"\x05times\x18\x02 \x03(\v2\x1a.google.protobuf.TimestampR\x05times\"\x93\x04\n" +
 	"\x04Call\x12,\n" +
 	"\x04verb\x18\x01 \x01(\x0e2\x18.setpoint.worker.v1.VerbR\x04verb\x12!\n" +
 	"\foperation_id\x18\x02 \x01(\tR\voperationId\x126\n" +
 	"\bdeadline\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x18\n" +
-	"\asummary\x18\x04 \x01(\tR\asummary\x12R\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\x12\x16\n" +
+	"\x06repair\x18P \x01(\bR\x06repair\x12R\n" +
 	"\x0einput_versions\x18\x05 \x03(\v2+.setpoint.worker.v1.Call.InputVersionsEntryR\rinputVersions\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x06 \x01(\x03R\n" +

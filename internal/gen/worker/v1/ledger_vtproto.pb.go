@@ -139,6 +139,7 @@ func (m *Call) CloneVT() *Call {
 	r.OperationId = m.OperationId
 	r.Deadline = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.Deadline).CloneVT())
 	r.Summary = m.Summary
+	r.Repair = m.Repair
 	r.Generation = m.Generation
 	r.FollowsUnresolved = m.FollowsUnresolved
 	r.Refused = m.Refused
@@ -739,6 +740,18 @@ func (m *Call) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Repair {
+		i--
+		if m.Repair {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0x80
+	}
 	if m.AskUntil != nil {
 		size, err := (*timestamppb1.Timestamp)(m.AskUntil).MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1227,6 +1240,9 @@ func (m *Call) SizeVT() (n int) {
 	if m.AskUntil != nil {
 		l = (*timestamppb1.Timestamp)(m.AskUntil).SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Repair {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3110,6 +3126,26 @@ func (m *Call) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 80:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Repair", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Repair = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

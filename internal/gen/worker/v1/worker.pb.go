@@ -888,10 +888,12 @@ func (x *Progress) GetWriteDone() bool {
 
 // Event is something to tell the user.
 type Event struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          v1.EventType           `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.EventType" json:"type,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Type    v1.EventType           `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.EventType" json:"type,omitempty"`
+	Reason  string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// The event reports a drift repair that has worked.
+	Repair        bool `protobuf:"varint,4,opt,name=repair,proto3" json:"repair,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -945,6 +947,13 @@ func (x *Event) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Event) GetRepair() bool {
+	if x != nil {
+		return x.Repair
+	}
+	return false
 }
 
 type MarkRequest struct {
@@ -2463,11 +2472,12 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\vat_provider\x18\a \x01(\tR\n" +
 	"atProvider\x12\x1d\n" +
 	"\n" +
-	"write_done\x18\b \x01(\bR\twriteDone\"i\n" +
+	"write_done\x18\b \x01(\bR\twriteDone\"\x81\x01\n" +
 	"\x05Event\x12.\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1a.setpoint.api.v1.EventTypeR\x04type\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"k\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x16\n" +
+	"\x06repair\x18\x04 \x01(\bR\x06repair\"k\n" +
 	"\vMarkRequest\x12.\n" +
 	"\x05marks\x18\x01 \x03(\v2\x18.setpoint.worker.v1.MarkR\x05marks\x12,\n" +
 	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"\xe6\x01\n" +

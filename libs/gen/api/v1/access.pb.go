@@ -182,7 +182,10 @@ type Token struct {
 	// Output only. Unset for a token that the state service was started with.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// Output only.
-	RevokeTime    *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=revoke_time,json=revokeTime,proto3" json:"revoke_time,omitempty"`
+	RevokeTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=revoke_time,json=revokeTime,proto3" json:"revoke_time,omitempty"`
+	// Output only. Set by a restore of the store, which cannot know whether the token was revoked after the backup.
+	// The token is refused until it is reinstated.
+	SuspendTime   *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=suspend_time,json=suspendTime,proto3" json:"suspend_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +293,13 @@ func (x *Token) GetExpireTime() *timestamppb.Timestamp {
 func (x *Token) GetRevokeTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.RevokeTime
+	}
+	return nil
+}
+
+func (x *Token) GetSuspendTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SuspendTime
 	}
 	return nil
 }
@@ -595,6 +605,94 @@ func (x *RevokeTokenResponse) GetToken() *Token {
 	return nil
 }
 
+type ReinstateTokenRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReinstateTokenRequest) Reset() {
+	*x = ReinstateTokenRequest{}
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReinstateTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReinstateTokenRequest) ProtoMessage() {}
+
+func (x *ReinstateTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReinstateTokenRequest.ProtoReflect.Descriptor instead.
+func (*ReinstateTokenRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReinstateTokenRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ReinstateTokenResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReinstateTokenResponse) Reset() {
+	*x = ReinstateTokenResponse{}
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReinstateTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReinstateTokenResponse) ProtoMessage() {}
+
+func (x *ReinstateTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReinstateTokenResponse.ProtoReflect.Descriptor instead.
+func (*ReinstateTokenResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ReinstateTokenResponse) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
 type GetCallerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -603,7 +701,7 @@ type GetCallerRequest struct {
 
 func (x *GetCallerRequest) Reset() {
 	*x = GetCallerRequest{}
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +713,7 @@ func (x *GetCallerRequest) String() string {
 func (*GetCallerRequest) ProtoMessage() {}
 
 func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +726,7 @@ func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
 func (*GetCallerRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{9}
 }
 
 type GetCallerResponse struct {
@@ -640,7 +738,7 @@ type GetCallerResponse struct {
 
 func (x *GetCallerResponse) Reset() {
 	*x = GetCallerResponse{}
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +750,7 @@ func (x *GetCallerResponse) String() string {
 func (*GetCallerResponse) ProtoMessage() {}
 
 func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +763,7 @@ func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerResponse.ProtoReflect.Descriptor instead.
 func (*GetCallerResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetCallerResponse) GetToken() *Token {
@@ -693,7 +791,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[9]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +803,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[9]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +816,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListAuditRequest) GetRef() *ResourceRef {
@@ -769,7 +867,7 @@ type ListAuditResponse struct {
 
 func (x *ListAuditResponse) Reset() {
 	*x = ListAuditResponse{}
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[10]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +879,7 @@ func (x *ListAuditResponse) String() string {
 func (*ListAuditResponse) ProtoMessage() {}
 
 func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[10]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +892,7 @@ func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListAuditResponse) GetEntries() []*AuditEntry {
@@ -843,7 +941,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[11]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +953,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[11]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +966,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
@@ -924,7 +1022,7 @@ var File_setpoint_api_v1_access_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"\x1csetpoint/api/v1/access.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/resource.proto\"\xab\x03\n" +
+	"\x1csetpoint/api/v1/access.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/resource.proto\"\xea\x03\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x15.setpoint.api.v1.RoleR\x04role\x12\x1e\n" +
@@ -942,7 +1040,8 @@ const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12;\n" +
 	"\vrevoke_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"revokeTime\"o\n" +
+	"revokeTime\x12=\n" +
+	"\fsuspend_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\vsuspendTime\"o\n" +
 	"\x12CreateTokenRequest\x12,\n" +
 	"\x05token\x18\x01 \x01(\v2\x16.setpoint.api.v1.TokenR\x05token\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"[\n" +
@@ -959,6 +1058,10 @@ const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	"\x12RevokeTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"C\n" +
 	"\x13RevokeTokenResponse\x12,\n" +
+	"\x05token\x18\x01 \x01(\v2\x16.setpoint.api.v1.TokenR\x05token\"+\n" +
+	"\x15ReinstateTokenRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"F\n" +
+	"\x16ReinstateTokenResponse\x12,\n" +
 	"\x05token\x18\x01 \x01(\v2\x16.setpoint.api.v1.TokenR\x05token\"\x12\n" +
 	"\x10GetCallerRequest\"A\n" +
 	"\x11GetCallerResponse\x12,\n" +
@@ -1016,48 +1119,52 @@ func file_setpoint_api_v1_access_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_access_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_api_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_setpoint_api_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_setpoint_api_v1_access_proto_goTypes = []any{
-	(Role)(0),                     // 0: setpoint.api.v1.Role
-	(Right)(0),                    // 1: setpoint.api.v1.Right
-	(*Token)(nil),                 // 2: setpoint.api.v1.Token
-	(*CreateTokenRequest)(nil),    // 3: setpoint.api.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 4: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),     // 5: setpoint.api.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 6: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),    // 7: setpoint.api.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),   // 8: setpoint.api.v1.RevokeTokenResponse
-	(*GetCallerRequest)(nil),      // 9: setpoint.api.v1.GetCallerRequest
-	(*GetCallerResponse)(nil),     // 10: setpoint.api.v1.GetCallerResponse
-	(*ListAuditRequest)(nil),      // 11: setpoint.api.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),     // 12: setpoint.api.v1.ListAuditResponse
-	(*AuditEntry)(nil),            // 13: setpoint.api.v1.AuditEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
-	(*ResourceRef)(nil),           // 16: setpoint.api.v1.ResourceRef
+	(Role)(0),                      // 0: setpoint.api.v1.Role
+	(Right)(0),                     // 1: setpoint.api.v1.Right
+	(*Token)(nil),                  // 2: setpoint.api.v1.Token
+	(*CreateTokenRequest)(nil),     // 3: setpoint.api.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),    // 4: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),      // 5: setpoint.api.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),     // 6: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),     // 7: setpoint.api.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),    // 8: setpoint.api.v1.RevokeTokenResponse
+	(*ReinstateTokenRequest)(nil),  // 9: setpoint.api.v1.ReinstateTokenRequest
+	(*ReinstateTokenResponse)(nil), // 10: setpoint.api.v1.ReinstateTokenResponse
+	(*GetCallerRequest)(nil),       // 11: setpoint.api.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),      // 12: setpoint.api.v1.GetCallerResponse
+	(*ListAuditRequest)(nil),       // 13: setpoint.api.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),      // 14: setpoint.api.v1.ListAuditResponse
+	(*AuditEntry)(nil),             // 15: setpoint.api.v1.AuditEntry
+	(*timestamppb.Timestamp)(nil),  // 16: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 17: google.protobuf.Duration
+	(*ResourceRef)(nil),            // 18: setpoint.api.v1.ResourceRef
 }
 var file_setpoint_api_v1_access_proto_depIdxs = []int32{
 	0,  // 0: setpoint.api.v1.Token.role:type_name -> setpoint.api.v1.Role
 	1,  // 1: setpoint.api.v1.Token.rights:type_name -> setpoint.api.v1.Right
-	14, // 2: setpoint.api.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	14, // 3: setpoint.api.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
-	14, // 4: setpoint.api.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
-	2,  // 5: setpoint.api.v1.CreateTokenRequest.token:type_name -> setpoint.api.v1.Token
-	15, // 6: setpoint.api.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
-	2,  // 7: setpoint.api.v1.CreateTokenResponse.token:type_name -> setpoint.api.v1.Token
-	2,  // 8: setpoint.api.v1.ListTokensResponse.tokens:type_name -> setpoint.api.v1.Token
-	2,  // 9: setpoint.api.v1.RevokeTokenResponse.token:type_name -> setpoint.api.v1.Token
-	2,  // 10: setpoint.api.v1.GetCallerResponse.token:type_name -> setpoint.api.v1.Token
-	16, // 11: setpoint.api.v1.ListAuditRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	14, // 12: setpoint.api.v1.ListAuditRequest.start_time:type_name -> google.protobuf.Timestamp
-	13, // 13: setpoint.api.v1.ListAuditResponse.entries:type_name -> setpoint.api.v1.AuditEntry
-	14, // 14: setpoint.api.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	16, // 15: setpoint.api.v1.AuditEntry.resource:type_name -> setpoint.api.v1.ResourceRef
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	16, // 2: setpoint.api.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	16, // 3: setpoint.api.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
+	16, // 4: setpoint.api.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
+	16, // 5: setpoint.api.v1.Token.suspend_time:type_name -> google.protobuf.Timestamp
+	2,  // 6: setpoint.api.v1.CreateTokenRequest.token:type_name -> setpoint.api.v1.Token
+	17, // 7: setpoint.api.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	2,  // 8: setpoint.api.v1.CreateTokenResponse.token:type_name -> setpoint.api.v1.Token
+	2,  // 9: setpoint.api.v1.ListTokensResponse.tokens:type_name -> setpoint.api.v1.Token
+	2,  // 10: setpoint.api.v1.RevokeTokenResponse.token:type_name -> setpoint.api.v1.Token
+	2,  // 11: setpoint.api.v1.ReinstateTokenResponse.token:type_name -> setpoint.api.v1.Token
+	2,  // 12: setpoint.api.v1.GetCallerResponse.token:type_name -> setpoint.api.v1.Token
+	18, // 13: setpoint.api.v1.ListAuditRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	16, // 14: setpoint.api.v1.ListAuditRequest.start_time:type_name -> google.protobuf.Timestamp
+	15, // 15: setpoint.api.v1.ListAuditResponse.entries:type_name -> setpoint.api.v1.AuditEntry
+	16, // 16: setpoint.api.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	18, // 17: setpoint.api.v1.AuditEntry.resource:type_name -> setpoint.api.v1.ResourceRef
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_access_proto_init() }
@@ -1072,7 +1179,7 @@ func file_setpoint_api_v1_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_access_proto_rawDesc), len(file_setpoint_api_v1_access_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2111,7 +2111,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\tPatchType\x12\x1a\n" +
 	"\x16PATCH_TYPE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PATCH_TYPE_MERGE\x10\x01\x12\x13\n" +
-	"\x0fPATCH_TYPE_JSON\x10\x022\x87\x18\n" +
+	"\x0fPATCH_TYPE_JSON\x10\x022\xea\x18\n" +
 	"\x0fResourceService\x12F\n" +
 	"\x05Apply\x12\x1d.setpoint.api.v1.ApplyRequest\x1a\x1e.setpoint.api.v1.ApplyResponse\x12C\n" +
 	"\x04Plan\x12\x1c.setpoint.api.v1.PlanRequest\x1a\x1d.setpoint.api.v1.PlanResponse\x12O\n" +
@@ -2150,7 +2150,8 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\vCreateToken\x12#.setpoint.api.v1.CreateTokenRequest\x1a$.setpoint.api.v1.CreateTokenResponse\x12U\n" +
 	"\n" +
 	"ListTokens\x12\".setpoint.api.v1.ListTokensRequest\x1a#.setpoint.api.v1.ListTokensResponse\x12X\n" +
-	"\vRevokeToken\x12#.setpoint.api.v1.RevokeTokenRequest\x1a$.setpoint.api.v1.RevokeTokenResponse\x12R\n" +
+	"\vRevokeToken\x12#.setpoint.api.v1.RevokeTokenRequest\x1a$.setpoint.api.v1.RevokeTokenResponse\x12a\n" +
+	"\x0eReinstateToken\x12&.setpoint.api.v1.ReinstateTokenRequest\x1a'.setpoint.api.v1.ReinstateTokenResponse\x12R\n" +
 	"\tGetCaller\x12!.setpoint.api.v1.GetCallerRequest\x1a\".setpoint.api.v1.GetCallerResponse\x12R\n" +
 	"\tListAudit\x12!.setpoint.api.v1.ListAuditRequest\x1a\".setpoint.api.v1.ListAuditResponseB9Z7github.com/setpoint/setpoint/libs/gen/api/v1;apiv1b\x06proto3"
 
@@ -2230,33 +2231,35 @@ var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(*CreateTokenRequest)(nil),     // 58: setpoint.api.v1.CreateTokenRequest
 	(*ListTokensRequest)(nil),      // 59: setpoint.api.v1.ListTokensRequest
 	(*RevokeTokenRequest)(nil),     // 60: setpoint.api.v1.RevokeTokenRequest
-	(*GetCallerRequest)(nil),       // 61: setpoint.api.v1.GetCallerRequest
-	(*ListAuditRequest)(nil),       // 62: setpoint.api.v1.ListAuditRequest
-	(*ApplyResponse)(nil),          // 63: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),           // 64: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),       // 65: setpoint.api.v1.DiscoverResponse
-	(*CancelDeleteResponse)(nil),   // 66: setpoint.api.v1.CancelDeleteResponse
-	(*ListApprovalsResponse)(nil),  // 67: setpoint.api.v1.ListApprovalsResponse
-	(*ApproveResponse)(nil),        // 68: setpoint.api.v1.ApproveResponse
-	(*PauseResponse)(nil),          // 69: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),         // 70: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),         // 71: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),       // 72: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),    // 73: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),    // 74: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),       // 75: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),           // 76: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil),  // 77: setpoint.api.v1.ListRelationsResponse
-	(*ListDependantsResponse)(nil), // 78: setpoint.api.v1.ListDependantsResponse
-	(*ListPatchedResponse)(nil),    // 79: setpoint.api.v1.ListPatchedResponse
-	(*GetStatusResponse)(nil),      // 80: setpoint.api.v1.GetStatusResponse
-	(*GetSummaryResponse)(nil),     // 81: setpoint.api.v1.GetSummaryResponse
-	(*ListActionsResponse)(nil),    // 82: setpoint.api.v1.ListActionsResponse
-	(*CreateTokenResponse)(nil),    // 83: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),     // 84: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),    // 85: setpoint.api.v1.RevokeTokenResponse
-	(*GetCallerResponse)(nil),      // 86: setpoint.api.v1.GetCallerResponse
-	(*ListAuditResponse)(nil),      // 87: setpoint.api.v1.ListAuditResponse
+	(*ReinstateTokenRequest)(nil),  // 61: setpoint.api.v1.ReinstateTokenRequest
+	(*GetCallerRequest)(nil),       // 62: setpoint.api.v1.GetCallerRequest
+	(*ListAuditRequest)(nil),       // 63: setpoint.api.v1.ListAuditRequest
+	(*ApplyResponse)(nil),          // 64: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),           // 65: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),       // 66: setpoint.api.v1.DiscoverResponse
+	(*CancelDeleteResponse)(nil),   // 67: setpoint.api.v1.CancelDeleteResponse
+	(*ListApprovalsResponse)(nil),  // 68: setpoint.api.v1.ListApprovalsResponse
+	(*ApproveResponse)(nil),        // 69: setpoint.api.v1.ApproveResponse
+	(*PauseResponse)(nil),          // 70: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),         // 71: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),         // 72: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),       // 73: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),    // 74: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),    // 75: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),       // 76: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),           // 77: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil),  // 78: setpoint.api.v1.ListRelationsResponse
+	(*ListDependantsResponse)(nil), // 79: setpoint.api.v1.ListDependantsResponse
+	(*ListPatchedResponse)(nil),    // 80: setpoint.api.v1.ListPatchedResponse
+	(*GetStatusResponse)(nil),      // 81: setpoint.api.v1.GetStatusResponse
+	(*GetSummaryResponse)(nil),     // 82: setpoint.api.v1.GetSummaryResponse
+	(*ListActionsResponse)(nil),    // 83: setpoint.api.v1.ListActionsResponse
+	(*CreateTokenResponse)(nil),    // 84: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),     // 85: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),    // 86: setpoint.api.v1.RevokeTokenResponse
+	(*ReinstateTokenResponse)(nil), // 87: setpoint.api.v1.ReinstateTokenResponse
+	(*GetCallerResponse)(nil),      // 88: setpoint.api.v1.GetCallerResponse
+	(*ListAuditResponse)(nil),      // 89: setpoint.api.v1.ListAuditResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	30, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
@@ -2326,47 +2329,49 @@ var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	58, // 64: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
 	59, // 65: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
 	60, // 66: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
-	61, // 67: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
-	62, // 68: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
-	63, // 69: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	64, // 70: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	65, // 71: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	4,  // 72: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	7,  // 73: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	9,  // 74: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	13, // 75: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	66, // 76: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	15, // 77: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	17, // 78: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
-	19, // 79: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
-	21, // 80: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	25, // 81: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	23, // 82: setpoint.api.v1.ResourceService.RotatePassword:output_type -> setpoint.api.v1.RotatePasswordResponse
-	67, // 83: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
-	68, // 84: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
-	69, // 85: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	70, // 86: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	71, // 87: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	72, // 88: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	73, // 89: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	74, // 90: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	75, // 91: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	76, // 92: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	77, // 93: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	78, // 94: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
-	79, // 95: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
-	27, // 96: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	29, // 97: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	80, // 98: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
-	81, // 99: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
-	82, // 100: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
-	83, // 101: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
-	84, // 102: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
-	85, // 103: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
-	86, // 104: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
-	87, // 105: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
-	69, // [69:106] is the sub-list for method output_type
-	32, // [32:69] is the sub-list for method input_type
+	61, // 67: setpoint.api.v1.ResourceService.ReinstateToken:input_type -> setpoint.api.v1.ReinstateTokenRequest
+	62, // 68: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
+	63, // 69: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
+	64, // 70: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	65, // 71: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	66, // 72: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	4,  // 73: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	7,  // 74: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	9,  // 75: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	13, // 76: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	67, // 77: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	15, // 78: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	17, // 79: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	19, // 80: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	21, // 81: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	25, // 82: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	23, // 83: setpoint.api.v1.ResourceService.RotatePassword:output_type -> setpoint.api.v1.RotatePasswordResponse
+	68, // 84: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
+	69, // 85: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
+	70, // 86: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	71, // 87: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	72, // 88: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	73, // 89: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	74, // 90: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	75, // 91: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	76, // 92: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	77, // 93: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	78, // 94: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	79, // 95: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
+	80, // 96: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
+	27, // 97: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	29, // 98: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	81, // 99: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
+	82, // 100: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
+	83, // 101: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
+	84, // 102: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
+	85, // 103: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
+	86, // 104: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
+	87, // 105: setpoint.api.v1.ResourceService.ReinstateToken:output_type -> setpoint.api.v1.ReinstateTokenResponse
+	88, // 106: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
+	89, // 107: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
+	70, // [70:108] is the sub-list for method output_type
+	32, // [32:70] is the sub-list for method input_type
 	32, // [32:32] is the sub-list for extension type_name
 	32, // [32:32] is the sub-list for extension extendee
 	0,  // [0:32] is the sub-list for field type_name

@@ -54,6 +54,7 @@ const (
 	ResourceService_CreateToken_FullMethodName    = "/setpoint.api.v1.ResourceService/CreateToken"
 	ResourceService_ListTokens_FullMethodName     = "/setpoint.api.v1.ResourceService/ListTokens"
 	ResourceService_RevokeToken_FullMethodName    = "/setpoint.api.v1.ResourceService/RevokeToken"
+	ResourceService_ReinstateToken_FullMethodName = "/setpoint.api.v1.ResourceService/ReinstateToken"
 	ResourceService_GetCaller_FullMethodName      = "/setpoint.api.v1.ResourceService/GetCaller"
 	ResourceService_ListAudit_FullMethodName      = "/setpoint.api.v1.ResourceService/ListAudit"
 )
@@ -155,6 +156,8 @@ type ResourceServiceClient interface {
 	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
 	// RevokeToken ends a token. Once it returns, no replica starts a call with it.
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
+	// ReinstateToken makes a token work again that a restore has suspended.
+	ReinstateToken(ctx context.Context, in *ReinstateTokenRequest, opts ...grpc.CallOption) (*ReinstateTokenResponse, error)
 	// GetCaller describes the token that the call presents.
 	GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*GetCallerResponse, error)
 	// ListAudit returns a page of what callers have changed or revealed, oldest first.
@@ -528,6 +531,16 @@ func (c *resourceServiceClient) RevokeToken(ctx context.Context, in *RevokeToken
 	return out, nil
 }
 
+func (c *resourceServiceClient) ReinstateToken(ctx context.Context, in *ReinstateTokenRequest, opts ...grpc.CallOption) (*ReinstateTokenResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReinstateTokenResponse)
+	err := c.cc.Invoke(ctx, ResourceService_ReinstateToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *resourceServiceClient) GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*GetCallerResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetCallerResponse)
@@ -645,6 +658,8 @@ type ResourceServiceServer interface {
 	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
 	// RevokeToken ends a token. Once it returns, no replica starts a call with it.
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
+	// ReinstateToken makes a token work again that a restore has suspended.
+	ReinstateToken(context.Context, *ReinstateTokenRequest) (*ReinstateTokenResponse, error)
 	// GetCaller describes the token that the call presents.
 	GetCaller(context.Context, *GetCallerRequest) (*GetCallerResponse, error)
 	// ListAudit returns a page of what callers have changed or revealed, oldest first.
@@ -763,6 +778,9 @@ func (UnimplementedResourceServiceServer) ListTokens(context.Context, *ListToken
 }
 func (UnimplementedResourceServiceServer) RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RevokeToken not implemented")
+}
+func (UnimplementedResourceServiceServer) ReinstateToken(context.Context, *ReinstateTokenRequest) (*ReinstateTokenResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReinstateToken not implemented")
 }
 func (UnimplementedResourceServiceServer) GetCaller(context.Context, *GetCallerRequest) (*GetCallerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCaller not implemented")
@@ -1414,6 +1432,24 @@ func _ResourceService_RevokeToken_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ResourceService_ReinstateToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReinstateTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).ReinstateToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_ReinstateToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).ReinstateToken(ctx, req.(*ReinstateTokenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ResourceService_GetCaller_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetCallerRequest)
 	if err := dec(in); err != nil {
@@ -1592,6 +1628,10 @@ var ResourceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RevokeToken",
 			Handler:    _ResourceService_RevokeToken_Handler,
+		},
+		{
+			MethodName: "ReinstateToken",
+			Handler:    _ResourceService_ReinstateToken_Handler,
 		},
 		{
 			MethodName: "GetCaller",

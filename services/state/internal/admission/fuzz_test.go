@@ -6,9 +6,10 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/services/state/internal/admission"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 func FuzzWhatIsAdmittedIsCanonicalAndHoldsNoSecret(f *testing.F) {
@@ -20,19 +21,20 @@ func FuzzWhatIsAdmittedIsCanonicalAndHoldsNoSecret(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	kinds := catalog.NewCatalog([]*storev1.KindRecord{described[0].Record, described[1].Record}, nil)
+	pipeline := &write.Pipeline{Strategies: kinds.All()}
+	known := write.Builtins(pipeline.Strategies).WithRegistered([]*storev1.KindRecord{described[0].Record, described[1].Record})
 	f.Add("app", `{"forProvider":{"size":1e2,"password":{"$from":"secret/s","key":"k"}},"dependsOn":["role/b"],"deletionPolicy":"Orphan"}`)
 	f.Add("app", `{"forProvider":{"password":"plain"},"managementPolicies":["Observe"]}`)
 	f.Add("a/b", `{"forProvider":{"free":[{"$from":"role/b","path":"spec.x"}],"size":null},"providerConfigRef":{"name":"c"}}`)
 	f.Fuzz(func(t *testing.T, name, spec string) {
-		m, violations := admission.Check(kinds, &apiv1.Resource{ApiVersion: "db.example/v1", Kind: "Role", Metadata: &apiv1.Metadata{Name: name}, Spec: spec})
+		m, violations := pipeline.Check(known, &apiv1.Resource{ApiVersion: "db.example/v1", Kind: "Role", Metadata: &apiv1.Metadata{Name: name}, Spec: spec})
 		if (m == nil) == (len(violations) == 0) {
 			t.Fatalf("got %v and the violations %v", m, violations)
 		}
 		if m == nil {
 			return
 		}
-		if again, violations := admission.Check(kinds, m.Resource()); again == nil || again.Spec != m.Spec || again.Key != m.Key {
+		if again, violations := pipeline.Check(known, m.Resource()); again == nil || again.Spec != m.Spec || again.Key != m.Key {
 			t.Errorf("%s is stored as %s, which is checked again as %v, %v", spec, m.Spec, again, violations)
 		}
 		if _, err := catalog.ParseEnvelope(m.Spec); err != nil {

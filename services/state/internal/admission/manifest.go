@@ -1,5 +1,7 @@
-// Package admission checks a manifest on its own, before the store is locked, and
-// brings it into the form that is stored.
+// Package admission decides whether a manifest may be stored.
+//
+// Check judges a manifest on its own, before the store is locked, and brings it into its stored form. A Controller
+// judges a change against what is stored, inside the write pipeline.
 package admission
 
 import (
@@ -52,8 +54,21 @@ type Manifest struct {
 // Paused reports whether the manifest stops all calls for its resource.
 func (m *Manifest) Paused() bool { return m.NoPolicies || m.Annotations[manifest.Paused] == "true" }
 
-// Check returns the manifest of r, or all that is wrong with it.
-func Check(kinds *catalog.Catalog, r *apiv1.Resource) (*Manifest, []fault.Violation) {
+// Dependencies returns the keys of what the manifest refers to, and of what has registered its kind.
+func (m *Manifest) Dependencies() []string {
+	keys := make([]string, 0, len(m.References)+1)
+	for _, ref := range m.References {
+		keys = append(keys, ref.GetKey())
+	}
+	if source := m.Kind.Source(); source != "" {
+		keys = append(keys, source)
+	}
+	return keys
+}
+
+// Check returns the manifest of r, or all that is wrong with it. It calls checkKind for what is particular to
+// the kind, once the spec has passed its schema.
+func Check(kinds *catalog.Catalog, r *apiv1.Resource, checkKind func(*Checker)) (*Manifest, []fault.Violation) {
 	if size := proto.Size(r) - len(r.GetStatus()); size > limits.ResourceBytes {
 		return nil, []fault.Violation{{
 			Reason:  fault.LimitExceeded,
@@ -66,9 +81,12 @@ func Check(kinds *catalog.Catalog, r *apiv1.Resource) (*Manifest, []fault.Violat
 	}
 	m := &Manifest{Kind: kind, Namespace: kind.Namespace(r.GetMetadata().GetNamespace()), Name: r.GetMetadata().GetName()}
 	m.Key = key.New(kind.Name, m.Namespace, m.Name)
-	c := checker{catalog: kinds, Manifest: m}
+	c := Checker{Kinds: kinds, Manifest: m}
 	c.metadata(r.GetMetadata())
 	c.spec(r.GetSpec())
+	if len(c.violations) == 0 {
+		checkKind(&c)
+	}
 	c.values(r)
 	if len(c.violations) > 0 {
 		return nil, c.violations
@@ -76,36 +94,37 @@ func Check(kinds *catalog.Catalog, r *apiv1.Resource) (*Manifest, []fault.Violat
 	return m, nil
 }
 
-// checker fills in a Manifest, and collects violations on the way.
-type checker struct {
+// Checker fills in a Manifest, and collects violations on the way.
+type Checker struct {
 	*Manifest
-	catalog    *catalog.Catalog
+	Kinds      *catalog.Catalog
 	violations []fault.Violation
 }
 
-func (c *checker) refuse(path, problem string) {
+// Refuse records a problem with the field at a path, unless the problem is "".
+func (c *Checker) Refuse(path, problem string) {
 	if problem != "" {
 		c.violations = append(c.violations, fault.Field(path, problem))
 	}
 }
 
-func (c *checker) values(r *apiv1.Resource) {
+func (c *Checker) values(r *apiv1.Resource) {
 	if c.Kind.Name != catalog.Secret {
 		if len(r.GetStringData()) > 0 {
-			c.refuse("stringData", "only a Secret has this field")
+			c.Refuse("stringData", "only a Secret has this field")
 		}
 		if len(r.GetData()) > 0 {
-			c.refuse("data", "only a Secret has this field")
+			c.Refuse("data", "only a Secret has this field")
 		}
 		return
 	}
 	c.Values = map[string][]byte{}
 	for _, name := range slices.Sorted(maps.Keys(r.GetData())) {
-		c.refuse(fieldpath.Key("data", name), names.SecretKeyProblem(name))
+		c.Refuse(fieldpath.Key("data", name), names.SecretKeyProblem(name))
 		c.Values[name] = r.GetData()[name]
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.GetStringData())) {
-		c.refuse(fieldpath.Key("stringData", name), names.SecretKeyProblem(name))
+		c.Refuse(fieldpath.Key("stringData", name), names.SecretKeyProblem(name))
 		c.Values[name] = []byte(r.GetStringData()[name])
 	}
 }

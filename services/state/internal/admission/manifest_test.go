@@ -13,7 +13,9 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 func check(t *testing.T, kind, metadata, rest string) (*admission.Manifest, string) {
@@ -37,7 +39,8 @@ func check(t *testing.T, kind, metadata, rest string) (*admission.Manifest, stri
 	if len(faults) > 0 {
 		t.Fatal(faults)
 	}
-	m, violations := admission.Check(catalog.NewCatalog([]*storev1.KindRecord{described[0].Record, described[1].Record}, nil), r)
+	pipeline := &write.Pipeline{Strategies: kinds.All()}
+	m, violations := pipeline.Check(write.Builtins(pipeline.Strategies).WithRegistered([]*storev1.KindRecord{described[0].Record, described[1].Record}), r)
 	return m, fmt.Sprint(violations)
 }
 

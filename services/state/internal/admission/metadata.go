@@ -31,22 +31,19 @@ func AnnotationPath(annotation string) string {
 	return fieldpath.Key("metadata.annotations", annotation)
 }
 
-func (c *checker) metadata(m *apiv1.Metadata) {
-	c.refuse("metadata.name", names.Problem(c.Name))
+func (c *Checker) metadata(m *apiv1.Metadata) {
+	c.Refuse("metadata.name", names.Problem(c.Name))
 	if c.Kind.Namespaced() {
-		c.refuse("metadata.namespace", names.NamespaceProblem(c.Namespace))
-	}
-	if c.Kind.Name == catalog.Node && len(c.Name) > names.MaxLabelBytes {
-		c.refuse("metadata.name", fmt.Sprintf("has %d bytes, past the limit of %d for a Node", len(c.Name), names.MaxLabelBytes))
+		c.Refuse("metadata.namespace", names.NamespaceProblem(c.Namespace))
 	}
 	c.Labels = m.GetLabels()
 	for _, name := range slices.Sorted(maps.Keys(c.Labels)) {
-		c.refuse(fieldpath.Key("metadata.labels", name), cmp.Or(names.QualifiedNameProblem(name), names.LabelValueProblem(c.Labels[name])))
+		c.Refuse(fieldpath.Key("metadata.labels", name), cmp.Or(names.QualifiedNameProblem(name), names.LabelValueProblem(c.Labels[name])))
 	}
 	c.annotations(m.GetAnnotations())
 	for i, finalizer := range m.GetFinalizers() {
 		if finalizer != storev1.Finalizer {
-			c.refuse(fieldpath.Index("metadata.finalizers", i), names.QualifiedNameProblem(finalizer))
+			c.Refuse(fieldpath.Index("metadata.finalizers", i), names.QualifiedNameProblem(finalizer))
 			c.Finalizers = append(c.Finalizers, finalizer)
 		}
 	}
@@ -56,12 +53,12 @@ func (c *checker) metadata(m *apiv1.Metadata) {
 	_, named := c.Annotations[manifest.ExternalName]
 	if traits := c.Kind.Traits(); !named && c.Name != "" && traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME {
 		if problem := ExternalNameProblem(c.Kind, c.Name); problem != "" {
-			c.refuse("metadata.name", problem+"; choose a shorter name, or set the annotation "+manifest.ExternalName)
+			c.Refuse("metadata.name", problem+"; choose a shorter name, or set the annotation "+manifest.ExternalName)
 		}
 	}
 }
 
-func (c *checker) annotations(given map[string]string) {
+func (c *Checker) annotations(given map[string]string) {
 	c.Annotations = make(map[string]string, len(given))
 	for _, spelling := range slices.Sorted(maps.Keys(given)) {
 		name, value := manifest.AnnotationKey(spelling), given[spelling]
@@ -70,9 +67,9 @@ func (c *checker) annotations(given map[string]string) {
 			continue
 		}
 		if other, twice := c.Annotations[name]; twice && other != value {
-			c.refuse(AnnotationPath(spelling), "disagrees with its crossplane.io spelling, which is the same key")
+			c.Refuse(AnnotationPath(spelling), "disagrees with its crossplane.io spelling, which is the same key")
 		}
-		c.refuse(AnnotationPath(spelling), cmp.Or(names.QualifiedNameProblem(name), annotationProblem(c.Kind, name, value)))
+		c.Refuse(AnnotationPath(spelling), cmp.Or(names.QualifiedNameProblem(name), annotationProblem(c.Kind, name, value)))
 		c.Annotations[name] = value
 	}
 }

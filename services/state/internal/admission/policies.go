@@ -14,7 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/names"
 )
 
-func (c *checker) policies(spec map[string]any) {
+func (c *Checker) policies(spec map[string]any) {
 	const path = "spec.managementPolicies"
 	switch policies, given := spec["managementPolicies"].([]any); {
 	case !given:
@@ -22,15 +22,15 @@ func (c *checker) policies(spec map[string]any) {
 		c.NoPolicies = true
 	case slices.Contains(policies, catalog.Everything):
 		if len(policies) > 1 {
-			c.refuse(path, `"*" allows everything, so it must stand alone`)
+			c.Refuse(path, `"*" allows everything, so it must stand alone`)
 		}
 	case !slices.Contains(policies, catalog.Observe):
-		c.refuse(path, "must include Observe, since nothing is written unseen")
+		c.Refuse(path, "must include Observe, since nothing is written unseen")
 	}
 }
 
 // excused returns the fields that a spec need not have. It has yet to pass its schema.
-func (c *checker) excused(spec map[string]any) []string {
+func (c *Checker) excused(spec map[string]any) []string {
 	var e catalog.Envelope
 	policies, _ := spec["managementPolicies"].([]any)
 	for _, policy := range policies {
@@ -41,11 +41,11 @@ func (c *checker) excused(spec map[string]any) []string {
 	return e.Excused(c.Kind, forProvider)
 }
 
-func (c *checker) ignoreFields(spec map[string]any) {
+func (c *Checker) ignoreFields(spec map[string]any) {
 	entries, _ := spec["ignoreFields"].([]any)
 	for i, entry := range entries {
 		given, _ := entry.(string)
-		c.refuse(fieldpath.Index("spec.ignoreFields", i), ignoredProblem(c.Kind, given))
+		c.Refuse(fieldpath.Index("spec.ignoreFields", i), ignoredProblem(c.Kind, given))
 	}
 }
 
@@ -76,7 +76,7 @@ func ignoredProblem(kind *catalog.Kind, given string) string {
 }
 
 // rateLimit reads a value that has passed its schema.
-func (c *checker) rateLimit(v any) {
+func (c *Checker) rateLimit(v any) {
 	if v == nil {
 		return
 	}
@@ -96,7 +96,7 @@ func (c *checker) rateLimit(v any) {
 }
 
 // sharing reads a value that has passed its schema.
-func (c *checker) sharing(v any) {
+func (c *Checker) sharing(v any) {
 	object, given := v.(map[string]any)
 	if !given {
 		return
@@ -106,7 +106,7 @@ func (c *checker) sharing(v any) {
 	for i, element := range namespaces {
 		namespace, _ := element.(string)
 		if c.Sharing.Namespaces = append(c.Sharing.Namespaces, namespace); namespace != "*" {
-			c.refuse(fieldpath.Index("spec."+manifest.SharedWithField+".namespaces", i), names.NamespaceProblem(namespace))
+			c.Refuse(fieldpath.Index("spec."+manifest.SharedWithField+".namespaces", i), names.NamespaceProblem(namespace))
 		}
 	}
 	through, _ := object["through"].([]any)
@@ -115,12 +115,12 @@ func (c *checker) sharing(v any) {
 		apiVersion, _ := listed["apiVersion"].(string)
 		name, _ := listed["kind"].(string)
 		// A kind that is yet to be defined could be defined by anyone with that right.
-		kind, _, problem := c.catalog.Exact(apiVersion, name)
+		kind, _, problem := c.Kinds.Exact(apiVersion, name)
 		if kind != nil && !kind.Composite() {
 			problem = name + " is not a composite kind"
 		} else if kind != nil {
 			c.Sharing.Through = append(c.Sharing.Through, kind.Name)
 		}
-		c.refuse(fieldpath.Index("spec."+manifest.SharedWithField+".through", i), problem)
+		c.Refuse(fieldpath.Index("spec."+manifest.SharedWithField+".through", i), problem)
 	}
 }

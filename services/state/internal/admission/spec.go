@@ -22,32 +22,32 @@ import (
 // maxReferences bounds what one pass has to read.
 const maxReferences = 1000
 
-func (c *checker) spec(text string) {
+func (c *Checker) spec(text string) {
 	doc, err := jsondoc.ParseObject(text)
 	if err != nil {
-		c.refuseInSpec(jsondoc.AsError(err))
+		c.RefuseInSpec(jsondoc.AsError(err))
 		return
 	}
 	s, err := c.Kind.Schema()
 	if err != nil {
-		c.refuse("kind", "its schema is broken: "+err.Error())
+		c.Refuse("kind", "its schema is broken: "+err.Error())
 		return
 	}
 	if c.Kind.Managed() && doc["forProvider"] == nil {
 		doc["forProvider"] = map[string]any{}
 	}
-	w := walker{checker: c}
+	w := walker{Checker: c}
 	w.members("", doc, s.Shape)
 	if c.Kind.Defaulted() {
 		c.Given = jsondoc.Encode(doc)
 		s.Shape.FillDefaults(doc)
 	}
 	for _, problem := range s.Check(doc, append(w.unchecked, c.excused(doc)...)) {
-		c.refuseInSpec(problem)
+		c.RefuseInSpec(problem)
 	}
 	if len(c.violations) == 0 {
 		for _, problem := range s.CheckRules(doc) {
-			c.refuseInSpec(problem)
+			c.RefuseInSpec(problem)
 		}
 	}
 	if c.Kind.Managed() && len(c.violations) == 0 {
@@ -65,22 +65,21 @@ func (c *checker) spec(text string) {
 	if c.Kind.Name != catalog.Secret {
 		c.Spec = jsondoc.Encode(doc)
 	}
-	if c.Given = cmp.Or(c.Given, c.Spec); len(c.violations) == 0 {
-		c.builtIn()
-	}
+	c.Given = cmp.Or(c.Given, c.Spec)
 }
 
-func (c *checker) refuseInSpec(e *jsondoc.Error) {
-	c.refuse(fieldpath.Join("spec", e.Path), e.Problem)
+// RefuseInSpec records a problem whose path starts inside the spec.
+func (c *Checker) RefuseInSpec(e *jsondoc.Error) {
+	c.Refuse(fieldpath.Join("spec", e.Path), e.Problem)
 }
 
 // envelope checks what a schema cannot, in a spec that has passed its schema.
-func (c *checker) envelope(doc map[string]any) {
+func (c *Checker) envelope(doc map[string]any) {
 	name := func(field string) string {
 		ref, given := doc[field].(map[string]any)
 		name, _ := ref["name"].(string)
 		if given && names.Problem(name) != "" {
-			c.refuse("spec."+field+".name", fmt.Sprintf("%q is not the name of a resource", name))
+			c.Refuse("spec."+field+".name", fmt.Sprintf("%q is not the name of a resource", name))
 		}
 		return name
 	}
@@ -89,7 +88,7 @@ func (c *checker) envelope(doc map[string]any) {
 	home := c.Namespace
 	if given, ok := jsondoc.Lookup(doc, "providerConfigRef.namespace"); ok {
 		home, _ = given.(string)
-		c.refuse("spec.providerConfigRef.namespace", names.NamespaceProblem(home))
+		c.Refuse("spec.providerConfigRef.namespace", names.NamespaceProblem(home))
 	}
 	c.References = append(c.References, &storev1.Reference{Key: key.New(c.Kind.Config(), home, config)})
 
@@ -98,19 +97,19 @@ func (c *checker) envelope(doc map[string]any) {
 	dependencies, _ := doc["dependsOn"].([]any)
 	for i, dependency := range dependencies {
 		spelling, _ := dependency.(string)
-		if _, err := c.dependOn(spelling); err != nil {
-			c.refuse(fieldpath.Index("spec.dependsOn", i), err.Error())
+		if _, err := c.DependOn(spelling); err != nil {
+			c.Refuse(fieldpath.Index("spec.dependsOn", i), err.Error())
 		}
 	}
 }
 
-// dependOn records a dependency on "role/app", and returns its kind.
-func (c *checker) dependOn(spelling string) (*catalog.Kind, error) {
+// DependOn records a dependency on "role/app", and returns its kind.
+func (c *Checker) DependOn(spelling string) (*catalog.Kind, error) {
 	kindSpelling, name, _ := strings.Cut(spelling, "/")
 	if kindSpelling == "" || names.Problem(name) != "" {
 		return nil, fmt.Errorf("%q must name a resource of this namespace as KIND/NAME", spelling)
 	}
-	kind, err := c.catalog.Resolve(kindSpelling, c.Kind.Group(), "")
+	kind, err := c.Kinds.Resolve(kindSpelling, c.Kind.Group(), "")
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +126,7 @@ func (c *checker) dependOn(spelling string) (*catalog.Kind, error) {
 // walker goes through a spec beside its schema. It drops empty fields, records
 // references, and keeps secrets to sensitive fields.
 type walker struct {
-	*checker
+	*Checker
 	// unchecked are the paths whose values the schema is not to judge.
 	unchecked []string
 }
@@ -147,16 +146,15 @@ func (w *walker) members(path string, object map[string]any, shape *schema.Shape
 func (w *walker) value(path string, v any, shape *schema.Shape) {
 	object, isObject := v.(map[string]any)
 	switch list, _ := v.([]any); {
-	case w.Kind.Name == catalog.Definition && (path == "schema" || path == "controller.config"):
-		// These speak of other specs, whose references are not the definition's.
+	case slices.Contains(w.Kind.Builtin.OpaquePaths, path):
 	case shape == nil && !hasReference(v):
 		// Free-form data has no other rule, and most of a large spec may be such.
 	case isObject && reference.Is(object):
 		w.unchecked = append(w.unchecked, path)
-		w.refuse(fieldpath.Join("spec", path), w.referenceProblem(path, object, shape))
+		w.Refuse(fieldpath.Join("spec", path), w.referenceProblem(path, object, shape))
 	case shape.Sensitive():
 		w.unchecked = append(w.unchecked, path)
-		w.refuse(fieldpath.Join("spec", path), mustComeFromSecret)
+		w.Refuse(fieldpath.Join("spec", path), mustComeFromSecret)
 	case isObject:
 		w.members(path, object, shape)
 	default:
@@ -192,7 +190,7 @@ func (w *walker) referenceProblem(path string, object map[string]any, shape *sch
 	if err != nil {
 		return err.Error()
 	}
-	kind, err := w.dependOn(r.From)
+	kind, err := w.DependOn(r.From)
 	if err != nil {
 		return err.Error()
 	}

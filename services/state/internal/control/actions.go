@@ -5,29 +5,28 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // ListActions says what applies to a resource and is open to the caller, by the rules that
 // the calls themselves go by.
-func (s *Service) ListActions(ctx context.Context, request *apiv1.ListActionsRequest) (*apiv1.ListActionsResponse, error) {
+func (s *Service) ListActions(ctx context.Context, c Caller, request *apiv1.ListActionsRequest) (*apiv1.ListActionsResponse, error) {
 	response := &apiv1.ListActionsResponse{}
-	return response, s.view(ctx, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
-		allowed, kind := rules(ctx, tx), tx.KindOf(r)
+	return response, s.view(ctx, c, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
+		allowed, kind := c.rulesIfStored(tx), tx.KindOf(r)
 		if !allowed.May(identity.Change, r.Key()) || allowed.Touch(r) != nil {
 			return nil
 		}
-		response.Pause = kind.Pausable() && !graph.PausedItself(tx, r)
+		response.Pause = kind.Pausable() && !pause.Direct(tx, r)
 		response.Resume = kind.Pausable() && r.Meta().GetAnnotations()[manifest.Paused] == "true"
-		response.Reconcile = !kind.Data() && !kind.External() && !r.GetPaused()
+		response.Reconcile = kind.HasPasses() && !r.GetPaused()
 
-		edited := r.Clone()
-		edited.Resource.Metadata.Generation++
 		// A child's parent would put its spec back at once.
-		response.Rollback = kind.Name != catalog.Secret && !r.Deleting() && !graph.Composed(tx, r) && allowed.Edit(r, edited) == nil
+		response.Rollback = kind.Name != catalog.Secret && !r.Deleting() && !ownership.Composed(tx, r) && allowed.EditSpec(r) == nil
 		return nil
 	})
 }

@@ -17,27 +17,26 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
-	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // Apply creates or updates resources, all or nothing.
-func (s *Service) Apply(ctx context.Context, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
+func (s *Service) Apply(ctx context.Context, c Caller, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
 	if len(request.GetSavedPlan()) > 0 {
-		return s.applyPlan(ctx, request)
+		return s.applyPlan(ctx, c, request)
 	}
-	a, err := s.admit(ctx, identity.Write(request.GetValidateOnly()), request)
+	a, err := s.admit(ctx, c, identity.Write(request.GetValidateOnly()), request)
 	if err != nil {
-		return refuse[*apiv1.ApplyResponse](ctx, s, request, err)
+		return refuse[*apiv1.ApplyResponse](ctx, s, c, request, err)
 	}
-	change := func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(ctx, tx, a) }
+	change := func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(c, tx, a) }
 	op := store.Op{Needs: a.needs, DryRun: request.GetValidateOnly()}
-	response, err := mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
+	response, err := mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
 		results, err := change(tx)
 		return &apiv1.ApplyResponse{Results: results}, err
 	})
 	if err == nil && op.DryRun {
-		s.warnOfLosses(ctx, op.Needs, change, response.GetResults())
+		s.warnOfLosses(ctx, c, op.Needs, change, response.GetResults())
 	}
 	return response, err
 }
@@ -45,14 +44,14 @@ func (s *Service) Apply(ctx context.Context, request *apiv1.ApplyRequest) (*apiv
 // admitted is an apply that has passed all the checks that need no lock.
 type admitted struct {
 	*apiv1.ApplyRequest
-	catalog   *catalog.Catalog
+	kinds     *catalog.Catalog
 	manifests []*admission.Manifest
 	// set is the value of the label that its resources get, or "".
 	set   string
 	needs store.Needs
 }
 
-func (s *Service) admit(ctx context.Context, verb identity.Verb, request *apiv1.ApplyRequest) (*admitted, error) {
+func (s *Service) admit(ctx context.Context, c Caller, verb identity.Verb, request *apiv1.ApplyRequest) (*admitted, error) {
 	resources := request.GetResources()
 	if len(resources) == 0 && request.GetSet().GetPrune() {
 		return nil, fault.New(fault.Invalid, "there are no resources to apply, and an empty input never prunes; to empty the set, delete its resources")
@@ -60,42 +59,50 @@ func (s *Service) admit(ctx context.Context, verb identity.Verb, request *apiv1.
 	if err := checkCount("apply", len(resources)); err != nil {
 		return nil, err
 	}
-	if size := proto.Size(request); size > limits.RequestBytes {
+	size := proto.Size(request)
+	if size > limits.RequestBytes {
 		return nil, fault.New(fault.LimitExceeded, "%d bytes are past the limit of 32 MiB for one apply; send them in parts", size)
 	}
 	set, err := setLabel(request.GetSet())
 	if err != nil {
 		return nil, err
 	}
-	a := &admitted{ApplyRequest: request, catalog: s.Store.Kinds(), set: set}
-	check := func() (err error) {
-		a.manifests, err = admitAll(a.catalog, resources)
+	a := &admitted{ApplyRequest: request, kinds: s.Store.Kinds(), set: set}
+	validate := func() (err error) {
+		a.manifests, err = s.admitAll(a.kinds, resources)
 		return err
 	}
-	if err := inflight.Validate(ctx, check); err != nil {
+	check := validate
+	if size > largeRequestBytes {
+		check = func() error { return s.validating.run(ctx, validate) }
+	}
+	if err := check(); err != nil {
 		// What was refused may be of a kind that has only just been registered.
 		fresh, freshErr := s.Store.FreshKinds(ctx)
-		if freshErr != nil || fresh == a.catalog {
+		if freshErr != nil || fresh == a.kinds {
 			return nil, cmp.Or(freshErr, err)
 		}
-		a.catalog = fresh
-		if err := inflight.Validate(ctx, check); err != nil {
+		a.kinds = fresh
+		if err := check(); err != nil {
 			return nil, err
 		}
 	}
-	if err := a.permit(identity.From(ctx), verb); err != nil {
+	if err := a.permit(c, verb); err != nil {
 		return nil, err
 	}
 	for _, m := range a.manifests {
 		a.needs.Keys = append(a.needs.Keys, m.Key)
-		a.needs.Related = write.AppendRelated(a.needs.Related, m)
+		a.needs.Related = append(a.needs.Related, m.Dependencies()...)
+		if err := s.guesses.allow(c, m.Key, func() []byte { return fmt.Appendf(nil, "%q", m.Values) }); err != nil {
+			return nil, err
+		}
 	}
 	return a, nil
 }
 
 // permit refuses an apply that names what is out of the caller's reach.
-func (a *admitted) permit(c identity.Caller, verb identity.Verb) error {
-	if home := cmp.Or(a.GetSet().GetNamespace(), manifest.DefaultNamespace); a.set != "" && !c.In(home) {
+func (a *admitted) permit(c Caller, verb identity.Verb) error {
+	if home := cmp.Or(a.GetSet().GetNamespace(), manifest.DefaultNamespace); a.set != "" && !c.MayIn(verb, home) {
 		return c.Refuse("use a set of the namespace %s%s", home, c.NamespaceHint(home))
 	}
 	var violations fault.List
@@ -107,21 +114,21 @@ func (a *admitted) permit(c identity.Caller, verb identity.Verb) error {
 	return violations.Err()
 }
 
-func (s *Service) apply(ctx context.Context, tx *store.Tx, a *admitted) ([]*apiv1.Result, error) {
+func (s *Service) apply(c Caller, tx *store.Tx, a *admitted) ([]*apiv1.Result, error) {
 	manifests := a.manifests
-	if tx.Kinds() != a.catalog {
+	if tx.Kinds() != a.kinds {
 		var err error
-		if manifests, err = admitAll(tx.Kinds(), a.GetResources()); err != nil {
+		if manifests, err = s.admitAll(tx.Kinds(), a.GetResources()); err != nil {
 			return nil, err
 		}
 	}
-	cause := editCause(ctx, tx, consent.Edit, "apply", a.GetDeleteData())
+	cause := c.editCause(tx, consent.Edit, "apply", a.GetDeleteData())
 	if set := a.GetSet(); set != nil && set.MaxDeletes != nil {
 		cause.DeleteLimit.Max = set.GetMaxDeletes()
 	}
-	e := s.newEditor(ctx, tx, len(manifests), cause)
+	e := s.newEditor(c, tx, len(manifests), cause)
 	e.Prunes = a.GetSet().GetPrune()
-	options := write.Options{Adopt: a.GetAdopt(), AllowMissing: a.GetAllowMissing(), Set: a.set}
+	options := write.ApplyOptions{Adopt: a.GetAdopt(), AllowMissing: a.GetAllowMissing(), Set: a.set}
 	// Definitions go first, since the others may be of their kinds.
 	for _, definitions := range []bool{true, false} {
 		for i, m := range manifests {
@@ -140,11 +147,11 @@ func (s *Service) apply(ctx context.Context, tx *store.Tx, a *admitted) ([]*apiv
 	if err != nil || !a.GetSet().GetPrune() {
 		return results, err
 	}
-	pruned, err := s.prune(ctx, tx, a, results, cause)
+	pruned, err := s.prune(e.Writer, c, a, results, cause)
 	return append(results, pruned...), err
 }
 
-func admitAll(kinds *catalog.Catalog, resources []*apiv1.Resource) ([]*admission.Manifest, error) {
+func (s *Service) admitAll(kinds *catalog.Catalog, resources []*apiv1.Resource) ([]*admission.Manifest, error) {
 	var violations fault.List
 	manifests := make([]*admission.Manifest, len(resources))
 	places := make(map[string]int, len(resources))
@@ -154,7 +161,7 @@ func admitAll(kinds *catalog.Catalog, resources []*apiv1.Resource) ([]*admission
 			if (key.KindOf(r) == catalog.Definition) != definitions {
 				continue
 			}
-			m, problems := admission.Check(kinds, r)
+			m, problems := s.Pipeline.Check(kinds, r)
 			if m != nil {
 				if first, twice := places[m.Key]; twice {
 					problems = append(problems, fault.Field("metadata.name", fmt.Sprintf("is given twice, as resources %d and %d of this apply", first+1, i+1)))

@@ -12,17 +12,17 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
-	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // ListApprovals returns a page of the held steps that the caller can see.
-func (s *Service) ListApprovals(ctx context.Context, request *apiv1.ListApprovalsRequest) (*apiv1.ListApprovalsResponse, error) {
-	_, selected, err := s.selection(ctx, request.GetSelector())
+func (s *Service) ListApprovals(ctx context.Context, c Caller, request *apiv1.ListApprovalsRequest) (*apiv1.ListApprovalsResponse, error) {
+	_, selected, err := s.selection(ctx, c, request.GetSelector())
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func (s *Service) ListApprovals(ctx context.Context, request *apiv1.ListApproval
 	}
 	response := &apiv1.ListApprovalsResponse{}
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
-		permitted := rules(ctx, tx)
+		permitted := c.rulesIfStored(tx)
 		picked := func(r *store.Record) bool {
 			return permitted.Sees(r.GetResource()) && selected.matchesKey(r.Key()) &&
 				selected.labels.Matches(r.Meta().GetLabels()) && (!selected.managedOnly || tx.KindOf(r).Managed())
@@ -49,7 +49,7 @@ func (s *Service) ListApprovals(ctx context.Context, request *apiv1.ListApproval
 			loadParents(tx, held)
 			for _, r := range held {
 				after = r.Key()
-				if !slices.ContainsFunc(graph.Lineage(tx, r), picked) {
+				if !slices.ContainsFunc(ownership.Lineage(tx, r), picked) {
 					continue
 				}
 				if response.Steps = append(response.Steps, heldStep(permitted, r)); len(response.GetSteps()) == size {
@@ -75,17 +75,17 @@ func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
 	hold, tx := r.GetHold(), permitted.Tx
 	step := &apiv1.HeldStep{
 		Resource: key.Ref(r.Key()), Id: hold.GetIntent().GetId(), Effect: hold.GetIntent().GetEffect(),
-		ExternalName: graph.ExternalName(tx.KindOf(r), r), Loss: hold.GetIntent().GetLoss(), HoldTime: hold.GetTime(),
+		ExternalName: binding.ExternalName(tx.KindOf(r), r), Loss: hold.GetIntent().GetLoss(), HoldTime: hold.GetTime(),
 		Cause: &apiv1.Cause{
 			Actor: cmp.Or(hold.GetCause().GetActor(), store.SystemActor), Description: consent.Describe(hold.GetCause()), Time: hold.GetCause().GetTime(),
 		},
-		MayApprove: permitted.MayConsent(identity.Change, r),
+		MayApprove: permitted.MayConsent(r),
 	}
 	step.Resource.Uid = r.UID()
 	if hold.GetPastLimit() {
 		step.Cause.Description += fmt.Sprintf(", past its --max-deletes %d", consent.MaxDeletes(hold.GetCause()))
 	}
-	if parent := graph.Parent(tx, r); parent != nil {
+	if parent := ownership.Parent(tx, r); parent != nil {
 		step.Owner = key.Ref(parent.Key())
 	}
 	// As in a plan, no loss goes unmentioned, and the values of a kind that is not the caller's stay hidden.
@@ -96,7 +96,7 @@ func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
 }
 
 // Approve consents to held steps as they were shown, all or nothing.
-func (s *Service) Approve(ctx context.Context, request *apiv1.ApproveRequest) (*apiv1.ApproveResponse, error) {
+func (s *Service) Approve(ctx context.Context, c Caller, request *apiv1.ApproveRequest) (*apiv1.ApproveResponse, error) {
 	if err := checkCount("approve", len(request.GetResources())); err != nil {
 		return nil, err
 	}
@@ -107,26 +107,26 @@ func (s *Service) Approve(ctx context.Context, request *apiv1.ApproveRequest) (*
 	op := store.Op{DryRun: request.GetValidateOnly()}
 	targets := make([]target, len(request.GetResources()))
 	for i, approval := range request.GetResources() {
-		if targets[i], err = find(ctx, kinds, approval.GetRef()); err != nil {
-			return refuse[*apiv1.ApproveResponse](ctx, s, request, err)
+		if targets[i], err = find(c, kinds, approval.GetRef()); err != nil {
+			return refuse[*apiv1.ApproveResponse](ctx, s, c, request, err)
 		}
 		if approval.GetId() == "" {
 			return nil, fault.New(fault.Invalid, "%s: an approval needs the id of the held step, which ListApprovals returns", key.Short(targets[i].key))
 		}
 		op.Needs.Keys = append(op.Needs.Keys, targets[i].key)
 	}
-	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.ApproveResponse, error) {
+	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApproveResponse, error) {
 		sizeLane(tx, len(targets))
 		var violations fault.List
-		response, permitted := &apiv1.ApproveResponse{}, rules(ctx, tx)
-		cause := causeOf(ctx, tx, consent.Other, "approval", false)
+		response, w := &apiv1.ApproveResponse{}, s.writer(c, tx)
+		cause := c.cause(tx, consent.Other, "approval", false)
 		for i, t := range targets {
-			if v := checkApproval(permitted, identity.Write(op.DryRun), t, request.GetResources()[i].GetId()); v != nil {
+			if v := checkApproval(c.rules(tx), t, request.GetResources()[i].GetId()); v != nil {
 				violations.Add(i, key.Short(t.key), *v)
 				continue
 			}
-			response.Steps = append(response.Steps, heldStep(permitted, tx.Get(t.key)))
-			if err := graph.Approve(tx, tx.Get(t.key), cause, "approved"); err != nil {
+			response.Steps = append(response.Steps, heldStep(c.rulesIfStored(tx), tx.Get(t.key)))
+			if err := w.Approve(tx.Get(t.key), cause, "approved"); err != nil {
 				return nil, err
 			}
 		}
@@ -135,12 +135,12 @@ func (s *Service) Approve(ctx context.Context, request *apiv1.ApproveRequest) (*
 }
 
 // checkApproval returns what is wrong with approving the step with an id, or nil.
-func checkApproval(permitted access.Rules, verb identity.Verb, t target, id string) *fault.Violation {
+func checkApproval(permitted access.Rules, t target, id string) *fault.Violation {
 	r := permitted.Tx.Get(t.key)
 	// A refusal says nothing of a resource that the caller cannot reach by its key or through an owner.
-	allowed := t.named(r) && permitted.MayConsent(verb, r)
+	allowed := t.named(r) && permitted.MayConsent(r)
 	switch {
-	case !allowed && (t.named(r) || !permitted.May(verb, t.key)):
+	case !allowed && (t.named(r) || !permitted.May(permitted.Verb, t.key)):
 		return &fault.Violation{Reason: fault.PermissionDenied, Problem: permitted.Refuse("approve for %s", key.Located(t.key)).Message}
 	case !allowed:
 		return &fault.Violation{Reason: fault.NotFound, Problem: t.absence()}

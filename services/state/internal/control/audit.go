@@ -10,15 +10,15 @@ import (
 )
 
 // ListAudit returns a page of what callers have changed or revealed.
-func (s *Service) ListAudit(ctx context.Context, request *apiv1.ListAuditRequest) (*apiv1.ListAuditResponse, error) {
-	picked, err := s.eventQuery(ctx, request)
+func (s *Service) ListAudit(ctx context.Context, c Caller, request *apiv1.ListAuditRequest) (*apiv1.ListAuditResponse, error) {
+	picked, err := s.eventQuery(ctx, c, request)
 	if err != nil {
 		return nil, err
 	}
 	if actor := request.GetActor(); actor != "" && !identity.IsName(actor) {
 		return nil, fault.New(fault.Invalid, "%q is not the name of a token", actor)
 	}
-	query := store.AuditQuery{EventQuery: picked, Actor: request.GetActor(), Since: request.GetStartTime().AsTime(), Tokens: identity.From(ctx).Admin()}
+	query := store.AuditQuery{EventQuery: picked, Actor: request.GetActor(), Since: request.GetStartTime().AsTime(), Tokens: c.Admin()}
 	entries, last, err := s.Store.Audit(ctx, query)
 	if err != nil {
 		return nil, err

@@ -5,25 +5,28 @@ import (
 	"context"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 const tooLate = "its delete had been carried out already"
 
 // CancelDelete withdraws deletes, and with them those of all that the resources need.
-func (s *Service) CancelDelete(ctx context.Context, request *apiv1.CancelDeleteRequest) (*apiv1.CancelDeleteResponse, error) {
-	response, err := mutateEach(ctx, s, request, "cancel", request.GetResources(),
-		func(tx *store.Tx, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
-			result, err := graph.Withdraw(tx, r)
+func (s *Service) CancelDelete(ctx context.Context, c Caller, request *apiv1.CancelDeleteRequest) (*apiv1.CancelDeleteResponse, error) {
+	response, err := mutateEach(ctx, s, c, request, "cancel", request.GetResources(),
+		func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
+			result, err := w.CancelDelete(r)
 			return result, nil, err
 		},
-		func(tx *store.Tx, results []*apiv1.Result) (*apiv1.CancelDeleteResponse, error) {
-			results, err := cancelNeeded(rules(ctx, tx), results)
+		func(w *write.Writer, results []*apiv1.Result) (*apiv1.CancelDeleteResponse, error) {
+			results, err := cancelNeeded(w, c.rules(w.Tx), results)
 			return &apiv1.CancelDeleteResponse{Results: results}, err
 		})
 	if err != nil {
@@ -41,8 +44,8 @@ func (s *Service) CancelDelete(ctx context.Context, request *apiv1.CancelDeleteR
 
 // cancelNeeded adds the deletes that were waiting for the resources that now stay,
 // and would wait for ever.
-func cancelNeeded(permitted access.Rules, results []*apiv1.Result) ([]*apiv1.Result, error) {
-	tx := permitted.Tx
+func cancelNeeded(w *write.Writer, permitted access.Rules, results []*apiv1.Result) ([]*apiv1.Result, error) {
+	tx := w.Tx
 	for i := 0; i < len(results); i++ {
 		r := tx.ByUID(results[i].GetResource().GetMetadata().GetUid())
 		if r.Deleting() && !r.GetCancelling() {
@@ -50,21 +53,21 @@ func cancelNeeded(permitted access.Rules, results []*apiv1.Result) ([]*apiv1.Res
 		}
 		keys := append(r.ReferenceKeys(), tx.KindOf(r).Source())
 		// A family stays or goes together.
-		for _, relative := range append(graph.Children(tx, r), graph.Parent(tx, r)) {
+		for _, relative := range append(ownership.Children(tx, r), ownership.Parent(tx, r)) {
 			if relative.Deleting() && (relative.UID() == r.GetParent() || results[i].GetOutcome() == apiv1.Outcome_OUTCOME_CONFIGURED) {
 				keys = append(keys, relative.Key())
 			}
 		}
 		for _, k := range keys {
-			for _, needed := range graph.Going(tx, k) {
+			for _, needed := range references.DeletesBlockedBy(tx, k) {
 				if needed.GetCancelling() || needed.GetLedger().GetDeleted() {
 					continue
 				}
 				k := needed.Key()
-				if err := cmp.Or(permitted.Check(identity.Change, k), access.Error(k, permitted.Touch(needed))); err != nil {
+				if err := cmp.Or(permitted.Check(identity.Change, k), admission.Error(k, permitted.Touch(needed))); err != nil {
 					return nil, fault.New(fault.PermissionDenied, "%s needs the delete of %s withdrawn too: %v", key.Short(r.Key()), key.Short(k), err)
 				}
-				result, err := graph.Withdraw(tx, needed)
+				result, err := w.CancelDelete(needed)
 				if err != nil {
 					return nil, err
 				}

@@ -8,12 +8,13 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/deletion"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // Delete asks for resources to be removed, all or nothing.
-func (s *Service) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*apiv1.DeleteResponse, error) {
+func (s *Service) Delete(ctx context.Context, c Caller, request *apiv1.DeleteRequest) (*apiv1.DeleteResponse, error) {
 	if err := checkCount("delete", len(request.GetResources())); err != nil {
 		return nil, err
 	}
@@ -28,21 +29,21 @@ func (s *Service) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*ap
 	for _, one := range request.GetResources() {
 		refs = append(refs, one.GetRef())
 	}
-	targets, needs, err := locateAll(ctx, kinds, identity.Write(request.GetValidateOnly()), refs)
+	targets, needs, err := locateAll(c, kinds, identity.Write(request.GetValidateOnly()), refs)
 	if err != nil {
-		return refuse[*apiv1.DeleteResponse](ctx, s, request, err)
+		return refuse[*apiv1.DeleteResponse](ctx, s, c, request, err)
 	}
 	op := store.Op{Needs: needs, DryRun: request.GetValidateOnly()}
-	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.DeleteResponse, error) {
+	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.DeleteResponse, error) {
 		var violations fault.List
 		records := make([]*store.Record, len(targets))
 		for i, t := range targets {
 			if live := tx.Get(t.key); t.is(live) {
 				records[i] = live
-				if violation := rules(ctx, tx).Touch(live); violation != nil {
+				if violation := c.rules(tx).Touch(live); violation != nil {
 					violations.Add(i, key.Short(t.key), *violation)
 				}
-				violations.Add(i, key.Short(t.key), write.Stale(live, request.GetResources()[i].GetResourceVersion())...)
+				violations.Add(i, key.Short(t.key), write.CheckVersion(live, request.GetResources()[i].GetResourceVersion())...)
 			} else if !request.GetAllowMissing() {
 				violations.Add(i, key.Short(t.key), fault.Violation{Reason: fault.NotFound, Problem: t.absence()})
 			}
@@ -51,9 +52,9 @@ func (s *Service) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*ap
 			return nil, err
 		}
 		sizeLane(tx, len(records))
-		deletion := write.Requested(causeOf(ctx, tx, consent.Delete, "delete", request.GetDeleteData()))
-		deletion.Abandon, deletion.OrphanChildren = request.GetAbandon(), request.GetOrphanChildren()
-		results, err := deletion.Run(tx, records)
+		del := deletion.Requested(c.cause(tx, consent.Delete, "delete", request.GetDeleteData()))
+		del.Abandon, del.OrphanChildren = request.GetAbandon(), request.GetOrphanChildren()
+		results, err := s.writer(c, tx).Delete(del, records)
 		return &apiv1.DeleteResponse{Results: results}, err
 	})
 }

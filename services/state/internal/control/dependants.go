@@ -13,9 +13,10 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -23,7 +24,7 @@ import (
 const shownDependants = 50
 
 // ListDependants returns what the changes of some resources have reached and has yet to take them up.
-func (s *Service) ListDependants(ctx context.Context, request *apiv1.ListDependantsRequest) (*apiv1.ListDependantsResponse, error) {
+func (s *Service) ListDependants(ctx context.Context, c Caller, request *apiv1.ListDependantsRequest) (*apiv1.ListDependantsResponse, error) {
 	if err := checkUIDs(request.GetUids(), limits.RequestResources); err != nil {
 		return nil, err
 	}
@@ -31,10 +32,10 @@ func (s *Service) ListDependants(ctx context.Context, request *apiv1.ListDependa
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "cursor is not one that ListDependants returned")
 	}
-	caller, response := identity.From(ctx), &apiv1.ListDependantsResponse{}
-	hidden := func(d store.Dependant) bool { return !caller.May(identity.Read, d.Key) }
+	response := &apiv1.ListDependantsResponse{}
+	hidden := func(d store.Dependant) bool { return !c.May(identity.Read, d.Key) }
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
-		pending := graph.Unfinished(tx, slices.DeleteFunc(tx.Keys(request.GetUids()), hidden), since)
+		pending := Unfinished(tx, slices.DeleteFunc(tx.Keys(request.GetUids()), hidden), since)
 		response.Unfinished, response.Cursor = int64(len(pending)), cmp.Or(request.GetCursor(), cursorAfter(pending))
 		idle := !slices.ContainsFunc(pending, func(d store.Dependant) bool { return d.Scheduled })
 
@@ -46,7 +47,7 @@ func (s *Service) ListDependants(ctx context.Context, request *apiv1.ListDependa
 		worst := withObstacles(tx, pending[:min(len(pending), shownDependants)])
 		response.Stuck = idle && slices.ContainsFunc(worst, func(r *store.Record) bool { return halted(tx, r) })
 		for _, r := range withObstacles(tx, visible[:min(len(visible), shownDependants)]) {
-			if caller.Sees(r.GetResource()) && len(response.GetResources()) < shownDependants {
+			if c.Sees(r.GetResource()) && len(response.GetResources()) < shownDependants {
 				response.Resources = append(response.Resources, r.GetResource())
 			}
 		}
@@ -81,7 +82,7 @@ func withObstacles(tx *store.Tx, dependants []store.Dependant) (records []*store
 			continue
 		}
 		records = append(records, r)
-		for _, below := range graph.Descendants(tx, r) {
+		for _, below := range ownership.Descendants(tx, r) {
 			inTheWay := tx.KindOf(below).Managed() && !below.Ready() && !below.Deleting() &&
 				health.Of(below.GetResource()) >= health.Paused
 			if inTheWay && !slices.Contains(needs.UIDs, below.UID()) {
@@ -101,7 +102,7 @@ func halted(tx *store.Tx, r *store.Record) bool {
 	if synced.Status != status.False || synced.ObservedGeneration < r.Generation() || tx.KindOf(r).IsConfig() {
 		return false
 	}
-	_, scheduled := tx.Work(r.UID())
+	_, scheduled := tx.Work(work.PassOf(r.UID()))
 	return !scheduled && synced.Reason != status.WaitingForDependency && synced.Reason != status.ReconcilePaused
 }
 

@@ -16,23 +16,21 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
-	"github.com/setpoint/setpoint/services/state/internal/admission/access"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/store"
-	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
 )
 
 // maxDiscoveredName leaves room for what tells two names apart.
 const maxDiscoveredName = 200
 
 // Discover returns manifests for the things that exist and have no resource.
-func (s *Service) Discover(ctx context.Context, request *apiv1.DiscoverRequest) (*apiv1.DiscoverResponse, error) {
-	t, err := s.locate(ctx, identity.Plan, &apiv1.ResourceRef{Kind: request.GetKind(), Namespace: request.GetNamespace(), Name: cmp.Or(request.GetProviderConfig(), catalog.DefaultConfig)})
+func (s *Service) Discover(ctx context.Context, c Caller, request *apiv1.DiscoverRequest) (*apiv1.DiscoverResponse, error) {
+	t, err := s.locate(ctx, c, identity.Plan, &apiv1.ResourceRef{Kind: request.GetKind(), Namespace: request.GetNamespace(), Name: cmp.Or(request.GetProviderConfig(), catalog.DefaultConfig)})
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +42,7 @@ func (s *Service) Discover(ctx context.Context, request *apiv1.DiscoverRequest) 
 			return fault.New(fault.Invalid, "%s is not a managed kind, so it has no things to discover", name)
 		}
 		configKey := key.New(kind.Config(), namespace, config)
-		if err := access.Error(configKey, rules(ctx, tx).Ambient(kind, configKey)); err != nil {
+		if err := admission.Error(configKey, c.rules(tx).AmbientCredentials(kind, t.key, configKey)); err != nil {
 			return err
 		}
 		things, err := s.listThings(ctx, tx, kind, configKey)
@@ -66,11 +64,11 @@ func (s *Service) Discover(ctx context.Context, request *apiv1.DiscoverRequest) 
 		slices.SortFunc(response.GetResources(), func(a, b *apiv1.Resource) int { return strings.Compare(key.Of(a), key.Of(b)) })
 		return nil
 	}
-	return response, inflight.Plan(ctx, func() error { return s.Store.View(ctx, store.Needs{}, discover) })
+	return response, s.planning.run(ctx, func() error { return s.Store.View(ctx, store.Needs{}, discover) })
 }
 
 func (s *Service) listThings(ctx context.Context, tx *store.Tx, kind *catalog.Kind, config string) ([]*providerv1.Found, error) {
-	route, obstacle, err := inputs.New(tx, s.Key, nil).Route(kind, config)
+	route, obstacle, err := inputs.New(tx, s.Pipeline.Keys, nil).Route(kind, config)
 	switch {
 	case err != nil:
 		return nil, err
@@ -79,7 +77,7 @@ func (s *Service) listThings(ctx context.Context, tx *store.Tx, kind *catalog.Ki
 	case obstacle != "":
 		return nil, fault.New(fault.ProviderFailed, "discover %s: %s", kind.Name, obstacle)
 	}
-	answer, err := s.Queries.Ask(ctx, &workerv1.Query{Question: &workerv1.Query_List{List: route}})
+	answer, err := s.Workers.Ask(ctx, &workerv1.Query{Question: &workerv1.Query_List{List: route}})
 	if err == nil && answer.GetError() != "" {
 		err = fault.New(fault.ProviderFailed, "discover %s: %s", kind.Name, answer.GetError())
 	}
@@ -88,17 +86,17 @@ func (s *Service) listThings(ctx context.Context, tx *store.Tx, kind *catalog.Ki
 
 // unmanaged returns, in a fixed order, the things that no resource holds or watches.
 func unmanaged(tx *store.Tx, kind *catalog.Kind, things []*providerv1.Found, watched map[string]bool) []*providerv1.Found {
-	binding := func(thing *providerv1.Found) *workerv1.Ledger {
+	ledgerOf := func(thing *providerv1.Found) *workerv1.Ledger {
 		return &workerv1.Ledger{Target: thing.GetTarget(), Identity: cmp.Or(thing.GetIdentity(), thing.GetExternalName()), Parts: thing.GetParts()}
 	}
 	var needs store.Needs
 	for _, thing := range things {
-		needs.Identities = append(needs.Identities, graph.Identities(kind.Name, binding(thing))...)
+		needs.Identities = append(needs.Identities, binding.Identities(kind.Name, ledgerOf(thing))...)
 	}
 	tx.Load(needs)
 	things = slices.DeleteFunc(things, func(thing *providerv1.Found) bool {
-		l := binding(thing)
-		return watched[status.Watched(l.GetTarget(), l.GetIdentity(), l.GetParts())] || graph.Rival(tx, kind.Name, "", l) != nil
+		l := ledgerOf(thing)
+		return watched[status.Watched(l.GetTarget(), l.GetIdentity(), l.GetParts())] || binding.OtherOwner(tx, kind.Name, "", l) != nil
 	})
 	slices.SortStableFunc(things, func(a, b *providerv1.Found) int {
 		return cmp.Or(strings.Compare(a.GetExternalName(), b.GetExternalName()), strings.Compare(a.GetIdentity(), b.GetIdentity()))

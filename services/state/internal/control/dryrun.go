@@ -11,7 +11,6 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/effect"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -25,14 +24,14 @@ const (
 
 // warnOfLosses adds to the results of a dry run the steps that would destroy something or be
 // held. Only a plan can tell, so without a worker there is no warning.
-func (s *Service) warnOfLosses(ctx context.Context, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error), results []*apiv1.Result) {
+func (s *Service) warnOfLosses(ctx context.Context, c Caller, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error), results []*apiv1.Result) {
 	first := slices.IndexFunc(results, s.mayLose)
-	if first < 0 || !s.Queries.Attended() {
+	if first < 0 || !s.Workers.Connected() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, dryRunPatience)
 	defer cancel()
-	p, err := s.planEdit(ctx, needs, change)
+	p, err := s.planEdit(ctx, c, needs, change)
 	if err != nil {
 		warn(results[first], "whether this would destroy anything could not be checked; run setpoint plan")
 		return
@@ -42,7 +41,7 @@ func (s *Service) warnOfLosses(ctx context.Context, needs store.Needs, change fu
 	for i, result := range results {
 		places[key.Of(result.GetResource())] = i
 	}
-	steps, owners := visibleSteps(identity.From(ctx), p.Steps), map[string]string{}
+	steps, owners := visibleSteps(c, p.Steps), map[string]string{}
 	for _, step := range steps {
 		if owner := step.GetOwner(); owner != nil {
 			owners[keyOfRef(step.GetResource())] = keyOfRef(owner)

@@ -12,8 +12,8 @@ import (
 )
 
 // ListEvents returns a page of events, oldest first.
-func (s *Service) ListEvents(ctx context.Context, request *apiv1.ListEventsRequest) (*apiv1.ListEventsResponse, error) {
-	query, err := s.eventQuery(ctx, request)
+func (s *Service) ListEvents(ctx context.Context, c Caller, request *apiv1.ListEventsRequest) (*apiv1.ListEventsResponse, error) {
+	query, err := s.eventQuery(ctx, c, request)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ type logRequest interface {
 	GetCursor() string
 }
 
-func (s *Service) eventQuery(ctx context.Context, request logRequest) (query store.EventQuery, err error) {
+func (s *Service) eventQuery(ctx context.Context, c Caller, request logRequest) (query store.EventQuery, err error) {
 	ref := request.GetRef()
 	if query.UID = ref.GetUid(); query.UID != "" && uuid.Validate(query.UID) != nil {
 		return query, fault.New(fault.Invalid, "%q is not a UID", query.UID)
@@ -45,14 +45,15 @@ func (s *Service) eventQuery(ctx context.Context, request logRequest) (query sto
 		}
 	}
 	if ref.GetName() != "" {
-		t, err := s.locate(ctx, identity.Read, ref)
+		t, err := s.locate(ctx, c, identity.Read, ref)
 		query.Key = t.key
 		return query, err
 	}
-	kinds, selected, err := s.selection(ctx, &apiv1.Selector{Kind: ref.GetKind(), Namespace: ref.GetNamespace()})
+	kinds, selected, err := s.selection(ctx, c, &apiv1.Selector{Kind: ref.GetKind(), Namespace: ref.GetNamespace()})
 	if err != nil {
 		return query, err
 	}
 	query.Namespaces, query.Kinds = selected.namespaces, selected.kindNames(kinds)
+	query.Patterns = selected.keyPatterns()
 	return query, nil
 }

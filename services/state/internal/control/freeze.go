@@ -12,10 +12,10 @@ import (
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -26,22 +26,21 @@ const (
 )
 
 // Freeze stops outside writes in a scope.
-func (s *Service) Freeze(ctx context.Context, request *apiv1.FreezeRequest) (*apiv1.FreezeResponse, error) {
+func (s *Service) Freeze(ctx context.Context, c Caller, request *apiv1.FreezeRequest) (*apiv1.FreezeResponse, error) {
 	if reason := request.GetReason(); len(reason) > maxReasonBytes || strings.ContainsFunc(reason, unicode.IsControl) {
 		return nil, fault.New(fault.Invalid, "the reason must be one line of at most %d bytes", maxReasonBytes)
 	}
-	scope, config, err := s.freezeScope(ctx, request.GetScope())
+	scope, config, err := s.freezeScope(ctx, c, request.GetScope())
 	if err != nil {
 		return nil, err
 	}
-	c := identity.From(ctx)
-	response, err := mutate(ctx, s, request, store.Op{}, func(tx *store.Tx) (*apiv1.FreezeResponse, error) {
+	response, err := mutate(ctx, s, c, request, store.Op{}, func(tx *store.Tx) (*apiv1.FreezeResponse, error) {
 		// A mistyped name must not look like a freeze that holds.
 		if config.key != "" && !config.is(tx.Get(config.key)) {
 			return nil, config.notFound()
 		}
 		earlier, others := splitFreezes(tx, scope)
-		if err := mayFreeze(rules(ctx, tx), config, earlier); err != nil {
+		if err := mayFreeze(c.rules(tx), config, earlier); err != nil {
 			return nil, err
 		}
 		if len(others) >= maxFreezes {
@@ -52,13 +51,13 @@ func (s *Service) Freeze(ctx context.Context, request *apiv1.FreezeRequest) (*ap
 		}
 		freeze := &apiv1.Freeze{Scope: scope, Reason: cmp.Or(request.GetReason(), earlier.GetReason()), Actor: tx.Actor(), Time: timestamppb.New(tx.Now()), ByAdmin: c.Admin()}
 		auditFreeze(tx, "frozen", scope, config)
-		tell(tx, tx.Get(config.key), "Frozen", strings.TrimSuffix("frozen by "+tx.Actor()+": "+request.GetReason(), ": "))
+		s.tell(c, tx, tx.Get(config.key), "Frozen", strings.TrimSuffix("frozen by "+tx.Actor()+": "+request.GetReason(), ": "))
 		return &apiv1.FreezeResponse{Freeze: freeze}, tx.SetFreezes(append(others, freeze))
 	})
 	if err != nil {
 		return nil, err
 	}
-	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return graph.Covers(scope, r) })
+	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return pause.FreezeCovers(scope, r) })
 	for _, r := range running {
 		if c.Sees(r.GetResource()) {
 			response.Running = append(response.Running, key.Located(r.Key())+": "+stillRunning(r))
@@ -68,17 +67,17 @@ func (s *Service) Freeze(ctx context.Context, request *apiv1.FreezeRequest) (*ap
 }
 
 // Unfreeze lifts a freeze.
-func (s *Service) Unfreeze(ctx context.Context, request *apiv1.UnfreezeRequest) (*apiv1.UnfreezeResponse, error) {
-	scope, config, err := s.freezeScope(ctx, request.GetScope())
+func (s *Service) Unfreeze(ctx context.Context, c Caller, request *apiv1.UnfreezeRequest) (*apiv1.UnfreezeResponse, error) {
+	scope, config, err := s.freezeScope(ctx, c, request.GetScope())
 	if err != nil {
 		return nil, err
 	}
-	return mutate(ctx, s, request, store.Op{}, func(tx *store.Tx) (*apiv1.UnfreezeResponse, error) {
+	return mutate(ctx, s, c, request, store.Op{}, func(tx *store.Tx) (*apiv1.UnfreezeResponse, error) {
 		lifted, others := splitFreezes(tx, scope)
-		if err := mayFreeze(rules(ctx, tx), config, lifted); err != nil {
+		if err := mayFreeze(c.rules(tx), config, lifted); err != nil {
 			return nil, err
 		}
-		response := &apiv1.UnfreezeResponse{Lifted: lifted, Remaining: visibleFreezes(identity.From(ctx), others)}
+		response := &apiv1.UnfreezeResponse{Lifted: lifted, Remaining: visibleFreezes(c, others)}
 		if lifted == nil {
 			return response, nil
 		}
@@ -88,35 +87,35 @@ func (s *Service) Unfreeze(ctx context.Context, request *apiv1.UnfreezeRequest) 
 			tx.Wake(id, laneFor(len(held)))
 		}
 		auditFreeze(tx, "unfrozen", scope, config)
-		tell(tx, tx.Get(config.key), "Unfrozen", "unfrozen by "+tx.Actor())
+		s.tell(c, tx, tx.Get(config.key), "Unfrozen", "unfrozen by "+tx.Actor())
 		return response, tx.SetFreezes(others)
 	})
 }
 
 // ListFreezes returns the freezes in force.
-func (s *Service) ListFreezes(ctx context.Context, _ *apiv1.ListFreezesRequest) (*apiv1.ListFreezesResponse, error) {
+func (s *Service) ListFreezes(ctx context.Context, c Caller, _ *apiv1.ListFreezesRequest) (*apiv1.ListFreezesResponse, error) {
 	response := &apiv1.ListFreezesResponse{}
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
-		response.Freezes = visibleFreezes(identity.From(ctx), tx.Freezes())
+		response.Freezes = visibleFreezes(c, tx.Freezes())
 		return nil
 	})
 }
 
 // freezeScope returns the one spelling of a scope, and its ProviderConfig if it names one.
-func (s *Service) freezeScope(ctx context.Context, scope *apiv1.FreezeScope) (*apiv1.FreezeScope, target, error) {
-	switch c := identity.From(ctx); {
+func (s *Service) freezeScope(ctx context.Context, c Caller, scope *apiv1.FreezeScope) (*apiv1.FreezeScope, target, error) {
+	switch {
 	case scope.GetAll() && !c.Admin():
 		return nil, target{}, c.Refuse("freeze or unfreeze everything; only an admin may")
 	case scope.GetAll():
 		return scope, target{}, nil
-	case scope.GetNamespace() != "" && (!c.In(scope.GetNamespace()) || len(c.GetKinds()) > 0):
+	case scope.GetNamespace() != "" && !c.MayChangeAllIn(scope.GetNamespace()):
 		return nil, target{}, c.Refuse("freeze or unfreeze all of the namespace %s", scope.GetNamespace())
 	case scope.GetNamespace() != "":
 		return scope, target{}, checkNamespace(scope.GetNamespace())
 	case scope.GetProviderConfig() == nil:
 		return nil, target{}, fault.New(fault.Invalid, "say what the freeze covers: a ProviderConfig, a namespace or all")
 	}
-	config, err := s.locate(ctx, identity.Change, scope.GetProviderConfig())
+	config, err := s.locate(ctx, c, identity.Change, scope.GetProviderConfig())
 	if err != nil {
 		return nil, config, err
 	}
@@ -141,10 +140,10 @@ func mayFreeze(permitted access.Rules, config target, earlier *apiv1.Freeze) err
 	}
 }
 
-func visibleFreezes(c identity.Caller, freezes []*apiv1.Freeze) []*apiv1.Freeze {
+func visibleFreezes(c Caller, freezes []*apiv1.Freeze) []*apiv1.Freeze {
 	return slices.DeleteFunc(slices.Clone(freezes), func(f *apiv1.Freeze) bool {
 		scope := f.GetScope()
-		return !scope.GetAll() && !c.In(cmp.Or(scope.GetNamespace(), scope.GetProviderConfig().GetNamespace()))
+		return !scope.GetAll() && !c.MayIn(identity.Read, cmp.Or(scope.GetNamespace(), scope.GetProviderConfig().GetNamespace()))
 	})
 }
 
@@ -166,11 +165,4 @@ func splitFreezes(tx *store.Tx, scope *apiv1.FreezeScope) (match *apiv1.Freeze, 
 		}
 	}
 	return match, others
-}
-
-// tell records a routine event about r, if there is one.
-func tell(tx *store.Tx, r *store.Record, reason, message string) {
-	if r != nil {
-		tx.Record(store.Event{Key: r.Key(), UID: r.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: reason, Message: message})
-	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func FuzzAPageTokenGivesAKeyThatPostgresTakes(f *testing.F) {
-	s := &Service{Store: &store.Store{}}
+	s := New(Config{Store: &store.Store{}})
 	for _, seed := range []string{s.Store.Version(7) + " secret/default/a", s.Store.Version(7) + " \x00", "other-7 a", "x"} {
 		f.Add(seed)
 	}

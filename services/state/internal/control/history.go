@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/admission"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
@@ -23,9 +20,9 @@ import (
 )
 
 // ListHistory returns a resource's recent generations.
-func (s *Service) ListHistory(ctx context.Context, request *apiv1.ListHistoryRequest) (*apiv1.ListHistoryResponse, error) {
+func (s *Service) ListHistory(ctx context.Context, c Caller, request *apiv1.ListHistoryRequest) (*apiv1.ListHistoryResponse, error) {
 	response := &apiv1.ListHistoryResponse{}
-	return response, s.view(ctx, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
+	return response, s.view(ctx, c, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
 		var previous *storev1.Generation
 		var previousSpec map[string]any
 		for _, g := range tx.History(r) {
@@ -48,10 +45,10 @@ func (s *Service) ListHistory(ctx context.Context, request *apiv1.ListHistoryReq
 
 // Rollback makes an earlier spec the next generation. It is refused for the same reasons as
 // any edit, and the earlier spec's deletionPolicy is no consent.
-func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
-	t, err := s.locate(ctx, identity.Write(request.GetValidateOnly() || request.GetPlan()), request.GetRef())
+func (s *Service) Rollback(ctx context.Context, c Caller, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
+	t, err := s.locate(ctx, c, identity.Write(request.GetValidateOnly() || request.GetPlan()), request.GetRef())
 	if err != nil {
-		return refuse[*apiv1.RollbackResponse](ctx, s, request, err)
+		return refuse[*apiv1.RollbackResponse](ctx, s, c, request, err)
 	}
 	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}, DryRun: request.GetValidateOnly()}
 	run := func(tx *store.Tx) (*apiv1.RollbackResponse, error) {
@@ -68,12 +65,12 @@ func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) 
 		if err != nil {
 			return nil, err
 		}
-		cause := editCause(ctx, tx, consent.Other, fmt.Sprint("rollback to ", earlier.GetGeneration()), request.GetDeleteData())
-		wanted, applied := proto.CloneOf(live.GetResource()), write.LastApplied(live)
+		cause := c.editCause(tx, consent.Other, fmt.Sprint("rollback to ", earlier.GetGeneration()), request.GetDeleteData())
+		wanted, applied := write.WithSpec(live, earlier.GetSpec()), write.LastApplied(live)
 		// With the base of the merge restored too, any file can be applied next as if it followed that one.
-		wanted.Spec, applied.Spec = earlier.GetSpec(), earlier.GetAppliedSpec()
-		e := s.newEditor(ctx, tx, 1, cause)
-		if m, violations := admission.Check(tx.Kinds(), wanted); !e.Refuse(0, t.key, violations...) {
+		applied.Spec = earlier.GetAppliedSpec()
+		e := s.newEditor(c, tx, 1, cause)
+		if m, violations := e.Check(tx.Kinds(), wanted); !e.Refuse(0, t.key, violations...) {
 			ed := write.Edit{Live: live, Wanted: m, Applied: applied, PausedByCommand: live.GetPausedByCommand()}
 			if err := e.Save(0, ed); err != nil {
 				return nil, err
@@ -91,19 +88,19 @@ func (s *Service) Rollback(ctx context.Context, request *apiv1.RollbackRequest) 
 		return []*apiv1.Result{response.GetResult()}, err
 	}
 	if !request.GetPlan() {
-		answer, err := mutate(ctx, s, request, op, run)
+		answer, err := mutate(ctx, s, c, request, op, run)
 		if err == nil && op.DryRun {
-			s.warnOfLosses(ctx, op.Needs, change, []*apiv1.Result{answer.GetResult()})
+			s.warnOfLosses(ctx, c, op.Needs, change, []*apiv1.Result{answer.GetResult()})
 		}
 		return answer, err
 	}
-	p, err := s.planEdit(ctx, op.Needs, change)
+	p, err := s.planEdit(ctx, c, op.Needs, change)
 	if err != nil {
 		return nil, err
 	}
 	// A view numbers its changes, and that number belongs to a later one.
 	response.Result.Resource.Metadata.ResourceVersion = ""
-	response.Steps = visibleSteps(identity.From(ctx), p.Steps)
+	response.Steps = visibleSteps(c, p.Steps)
 	return response, nil
 }
 

@@ -1,23 +1,19 @@
 package control
 
 import (
-	"context"
-	"net"
 	"sync"
 	"time"
-
-	"google.golang.org/grpc/peer"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 const (
-	paceWindow = time.Second
-	// crowd is how many resources all connections may send before haste gives a load away.
-	crowd = 64
-	// haste is a pause after an answer that only a loop makes.
-	haste = 50 * time.Millisecond
+	trafficWindow = time.Second
+	// When all connections together have written more than busyResources in a window, a request that follows its
+	// connection's last answer within scriptPause counts as bulk traffic. No person is that fast.
+	busyResources = 64
+	scriptPause   = 50 * time.Millisecond
 )
 
 // laneFor keeps bulk loads out of the way of people's edits.
@@ -31,52 +27,55 @@ func laneFor(resources int) workerv1.Lane {
 // sizeLane moves an operation to the bulk lane if it has turned out to be large.
 func sizeLane(tx *store.Tx, resources int) {
 	if resources > store.SmallOp {
-		tx.InLane(workerv1.Lane_LANE_BULK)
+		tx.SetLane(workerv1.Lane_LANE_BULK)
 	}
 }
 
-// pace tells a load that comes in small requests from edits, by what has been sent in
-// this second and the one before.
-type pace struct {
-	mu            sync.Mutex
-	since         time.Time
-	current, last tally
+// bulkDetector tells bulk traffic that comes in small requests from people's edits, by what has been written in this
+// second and the one before.
+type bulkDetector struct {
+	mu                sync.Mutex
+	since             time.Time
+	current, previous traffic
 }
 
-type tally struct {
-	resources int
-	senders   map[net.Addr]sender
+type traffic struct {
+	resources   int
+	connections map[string]connectionTraffic
 }
 
-type sender struct {
+type connectionTraffic struct {
 	resources int
 	answered  time.Time
 }
 
-// count notes a write of the call's connection, and reports whether it is part of a load.
-// The caller calls answered when the write has ended.
-func (p *pace) count(ctx context.Context, resources int) (load bool, answered func()) {
-	from, known := peer.FromContext(ctx)
-	if !known || resources > store.SmallOp {
+// count notes a write of some resources on a connection, and reports whether it is bulk traffic. The caller calls
+// answered when the write has ended.
+func (d *bulkDetector) count(connection string, resources int) (bulk bool, answered func()) {
+	if connection == "" || resources > store.SmallOp {
 		return resources > store.SmallOp, func() {}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if age := time.Since(p.since); age > paceWindow {
-		if p.last = p.current; age > 2*paceWindow {
-			p.last = tally{}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if age := time.Since(d.since); age > trafficWindow {
+		d.previous = d.current
+		if age > 2*trafficWindow {
+			d.previous = traffic{}
 		}
-		p.since, p.current = time.Now(), tally{senders: map[net.Addr]sender{}}
+		d.since, d.current = time.Now(), traffic{connections: map[string]connectionTraffic{}}
 	}
-	now, before := p.current.senders[from.Addr], p.last.senders[from.Addr]
+	now, before := d.current.connections[connection], d.previous.connections[connection]
 	now.resources += resources
-	p.current.senders[from.Addr], p.current.resources = now, p.current.resources+resources
-	// Were each of many connections allowed its first few, those alone would be a long queue.
-	hasty := min(time.Since(now.answered), time.Since(before.answered)) < haste
-	load = now.resources+before.resources > store.SmallOp || hasty && p.current.resources+p.last.resources > crowd
-	return load, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.current.senders[from.Addr] = sender{p.current.senders[from.Addr].resources, time.Now()}
+	d.current.connections[connection] = now
+	d.current.resources += resources
+
+	// If each of many connections had its first few writes counted as edits, those alone would be a long queue.
+	rapid := min(time.Since(now.answered), time.Since(before.answered)) < scriptPause
+	busy := d.current.resources+d.previous.resources > busyResources
+	bulk = now.resources+before.resources > store.SmallOp || rapid && busy
+	return bulk, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.current.connections[connection] = connectionTraffic{d.current.connections[connection].resources, time.Now()}
 	}
 }

@@ -1,47 +1,44 @@
 package control
 
 import (
-	"context"
-	"net"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"google.golang.org/grpc/peer"
 
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // edits sends single writes over some connections in turn, and counts those that pass for edits.
-func edits(p *pace, connections []context.Context, rounds int, pause time.Duration) (count int) {
+func edits(p *bulkDetector, connections []string, rounds int, delay time.Duration) (count int) {
 	for range rounds {
-		for _, ctx := range connections {
-			load, answered := p.count(ctx, 1)
+		for _, connection := range connections {
+			load, answered := p.count(connection, 1)
 			if answered(); !load {
 				count++
 			}
 		}
-		time.Sleep(pause)
+		time.Sleep(delay)
 	}
 	return count
 }
 
-func connect(t *testing.T, count int) (all []context.Context) {
+func connect(count int) (all []string) {
 	for port := range count {
-		all = append(all, peer.NewContext(t.Context(), &peer.Peer{Addr: &net.TCPAddr{Port: port}}))
+		all = append(all, fmt.Sprint("127.0.0.1:", port))
 	}
 	return all
 }
 
 func TestALoadOfSmallWritesIsToldFromEdits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var p pace
-		script := connect(t, 1)
+		var p bulkDetector
+		script := connect(1)
 		if got := edits(&p, script, 30, time.Millisecond); got != store.SmallOp {
 			t.Errorf("%d writes of one loop were edits, want its first %d", got, store.SmallOp)
 		}
-		time.Sleep(3 * paceWindow)
-		if got := edits(&p, connect(t, 100), 16, time.Millisecond); got != 100 {
+		time.Sleep(3 * trafficWindow)
+		if got := edits(&p, connect(100), 16, time.Millisecond); got != 100 {
 			t.Errorf("%d writes of 100 loops were edits, want the first of each", got)
 		}
 		if got := edits(&p, script, 20, 200*time.Millisecond); got != 20 {

@@ -6,20 +6,14 @@ import (
 	"strings"
 	"unicode"
 
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-const (
-	maxRequestIDBytes = 128
-	// retryHeader says that an earlier attempt of a request was never answered.
-	retryHeader = "setpoint-retry"
-)
+const maxRequestIDBytes = 128
 
 type mutation interface {
 	proto.Message
@@ -28,7 +22,7 @@ type mutation interface {
 
 // mutate runs a write at most once for its request id: a repeat of a write that
 // was committed gets the first answer.
-func mutate[R proto.Message](ctx context.Context, s *Service, request mutation, op store.Op, run func(*store.Tx) (R, error)) (R, error) {
+func mutate[R proto.Message](ctx context.Context, s *Service, c Caller, request mutation, op store.Op, run func(*store.Tx) (R, error)) (R, error) {
 	var response R
 	id := request.GetRequestId()
 	if len(id) > maxRequestIDBytes || strings.ContainsFunc(id, unicode.IsControl) {
@@ -41,13 +35,13 @@ func mutate[R proto.Message](ctx context.Context, s *Service, request mutation, 
 	}
 	var refusal error
 	if id != "" && !op.DryRun {
-		digest, err := s.Key.Digest(request)
+		digest, err := s.Pipeline.Keys.Digest(request)
 		if err != nil {
 			return response, err
 		}
 		// No caller can take another's id, or be given another's answer.
-		id = identity.From(ctx).GetName() + " " + id
-		a := attempt{id: id, given: request.GetRequestId(), digest: digest, retry: len(metadata.ValueFromIncomingContext(ctx, retryHeader)) > 0}
+		id = c.Name + " " + id
+		a := attempt{id: id, given: request.GetRequestId(), digest: digest, retry: c.Retry}
 		op.Needs.Requests = []string{id}
 		op.Run = func(tx *store.Tx) (err error) {
 			response, refusal, err = once(tx, a, run)
@@ -55,9 +49,9 @@ func mutate[R proto.Message](ctx context.Context, s *Service, request mutation, 
 		}
 	}
 	var answered func()
-	op.Load, answered = s.pace.count(ctx, max(1, len(op.Needs.Keys)))
+	op.Bulk, answered = s.traffic.count(c.Connection, max(1, len(op.Needs.Keys)))
 	defer answered()
-	if err := s.Store.Do(ctx, onBehalf(ctx, op)); err != nil {
+	if err := s.Store.Do(ctx, c.sign(op)); err != nil {
 		return response, err
 	}
 	return response, refusal
@@ -65,12 +59,12 @@ func mutate[R proto.Message](ctx context.Context, s *Service, request mutation, 
 
 // refuse answers a request that has failed a check made without the lock. An earlier
 // attempt may have passed it, under kinds that have changed since, so the store is asked.
-func refuse[R proto.Message](ctx context.Context, s *Service, request mutation, refusal error) (response R, err error) {
+func refuse[R proto.Message](ctx context.Context, s *Service, c Caller, request mutation, refusal error) (response R, err error) {
 	rehearsal, _ := request.(interface{ GetValidateOnly() bool })
 	if request.GetRequestId() == "" || final(refusal) == nil || rehearsal != nil && rehearsal.GetValidateOnly() {
 		return response, refusal
 	}
-	return mutate(ctx, s, request, store.Op{}, func(*store.Tx) (R, error) { return response, refusal })
+	return mutate(ctx, s, c, request, store.Op{}, func(*store.Tx) (R, error) { return response, refusal })
 }
 
 // final returns err if it is an answer, and nil if it is a reason to ask again.

@@ -14,7 +14,6 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
@@ -24,6 +23,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -32,13 +32,16 @@ const maxPatchSteps = 1000
 
 // Patch edits one resource's manifest. Unlike Apply it works on a resource that
 // is being deleted, so that what holds the delete up can be put right.
-func (s *Service) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv1.PatchResponse, error) {
-	t, err := s.locate(ctx, identity.Write(request.GetValidateOnly()), request.GetRef())
+func (s *Service) Patch(ctx context.Context, c Caller, request *apiv1.PatchRequest) (*apiv1.PatchResponse, error) {
+	t, err := s.locate(ctx, c, identity.Write(request.GetValidateOnly()), request.GetRef())
 	if err != nil {
-		return refuse[*apiv1.PatchResponse](ctx, s, request, err)
+		return refuse[*apiv1.PatchResponse](ctx, s, c, request, err)
 	}
 	p, err := parsePatch(request)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.guesses.allow(c, t.key, func() []byte { return []byte(request.GetPatch()) }); err != nil {
 		return nil, err
 	}
 	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}, DryRun: request.GetValidateOnly()}
@@ -47,13 +50,13 @@ func (s *Service) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv
 		if !t.is(live) {
 			return nil, t.notFound()
 		}
-		e := s.newEditor(ctx, tx, 1, editCause(ctx, tx, consent.Edit, "patch", request.GetDeleteData()))
+		e := s.newEditor(c, tx, 1, c.editCause(tx, consent.Edit, "patch", request.GetDeleteData()))
 		if err := patchResource(e, live, p); err != nil {
 			return nil, err
 		}
 		return e.Finish()
 	}
-	response, err := mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.PatchResponse, error) {
+	response, err := mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.PatchResponse, error) {
 		results, err := change(tx)
 		if err != nil {
 			return nil, err
@@ -61,7 +64,7 @@ func (s *Service) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv
 		return &apiv1.PatchResponse{Result: results[0]}, nil
 	})
 	if err == nil && op.DryRun {
-		s.warnOfLosses(ctx, op.Needs, change, []*apiv1.Result{response.GetResult()})
+		s.warnOfLosses(ctx, c, op.Needs, change, []*apiv1.Result{response.GetResult()})
 	}
 	return response, err
 }
@@ -170,27 +173,27 @@ func patchResource(e *write.Editor, live *store.Record, p patch) error {
 	for _, f := range faults {
 		e.Refuse(0, k, fault.Field(f.Path, f.Problem))
 	}
-	if len(faults) > 0 || e.Refuse(0, k, write.Stale(live, r.GetMetadata().GetResourceVersion())...) || e.Refuse(0, k, serverFields(live, before, after, r)...) {
+	if len(faults) > 0 || e.Refuse(0, k, write.CheckVersion(live, r.GetMetadata().GetResourceVersion())...) || e.Refuse(0, k, serverFields(live, before, after, r)...) {
 		return nil
 	}
 	if isSecret {
-		if err := keepOtherValues(e.Key, live, p, r); err != nil {
+		if err := keepOtherValues(e.Keys, live, p, r); err != nil {
 			return err
 		}
 	}
-	m, violations := admission.Check(e.Tx.Kinds(), r)
+	m, violations := e.Check(e.Tx.Kinds(), r)
 	if e.Refuse(0, k, violations...) {
 		return nil
 	}
 	mentioned, _ := jsondoc.Lookup(p.merge, "spec.forProvider")
-	fields, _ := mentioned.(map[string]any)
-	if m, err = write.WithoutLateValues(live, m, fields); err != nil {
+	patched, _ := mentioned.(map[string]any)
+	if m, err = write.WithoutLateValues(live, m, patched); err != nil {
 		return err
 	}
 	_, pauses := jsondoc.Lookup(p.merge, admission.AnnotationPath(manifest.Paused))
 	pauses = pauses || live.GetPausedByCommand() || live.Meta().GetAnnotations()[manifest.Paused] != "true"
 	ed := write.Edit{Live: live, Wanted: m, Applied: write.LastApplied(live), PausedByCommand: pauses}
-	if !e.Own(0, &ed, m, r.GetMetadata().GetOwnerReferences()) {
+	if !e.SetOwner(0, &ed, m, r.GetMetadata().GetOwnerReferences()) {
 		return nil
 	}
 	return e.Save(0, ed)
@@ -198,7 +201,7 @@ func patchResource(e *write.Editor, live *store.Record, p patch) error {
 
 // keepOtherValues adds to a patched Secret the values that the patch leaves alone.
 func keepOtherValues(k *seal.Ring, live *store.Record, p patch, r *apiv1.Resource) error {
-	values, err := graph.Values(k, live)
+	values, err := secrets.Values(k, live)
 	if err != nil {
 		return err
 	}

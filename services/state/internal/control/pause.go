@@ -7,20 +7,21 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // Pause stops all provider calls for resources.
-func (s *Service) Pause(ctx context.Context, request *apiv1.PauseRequest) (*apiv1.PauseResponse, error) {
-	response, err := mutateEach(ctx, s, request, "pause", request.GetResources(),
-		func(tx *store.Tx, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
-			return setPaused(tx, r, true)
+func (s *Service) Pause(ctx context.Context, c Caller, request *apiv1.PauseRequest) (*apiv1.PauseResponse, error) {
+	response, err := mutateEach(ctx, s, c, request, "pause", request.GetResources(),
+		func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
+			return setPaused(w, r, true)
 		},
-		func(_ *store.Tx, results []*apiv1.Result) (*apiv1.PauseResponse, error) {
+		func(_ *write.Writer, results []*apiv1.Result) (*apiv1.PauseResponse, error) {
 			return &apiv1.PauseResponse{Results: results}, nil
 		})
 	if err != nil {
@@ -43,20 +44,20 @@ func (s *Service) Pause(ctx context.Context, request *apiv1.PauseRequest) (*apiv
 }
 
 // Resume ends pauses.
-func (s *Service) Resume(ctx context.Context, request *apiv1.ResumeRequest) (*apiv1.ResumeResponse, error) {
-	return mutateEach(ctx, s, request, "resume", request.GetResources(),
-		func(tx *store.Tx, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
-			return setPaused(tx, r, false)
+func (s *Service) Resume(ctx context.Context, c Caller, request *apiv1.ResumeRequest) (*apiv1.ResumeResponse, error) {
+	return mutateEach(ctx, s, c, request, "resume", request.GetResources(),
+		func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
+			return setPaused(w, r, false)
 		},
-		func(_ *store.Tx, results []*apiv1.Result) (*apiv1.ResumeResponse, error) {
+		func(_ *write.Writer, results []*apiv1.Result) (*apiv1.ResumeResponse, error) {
 			return &apiv1.ResumeResponse{Results: results}, nil
 		})
 }
 
 // setPaused does not go through the editor: nothing that has become wrong with a
 // stored manifest may keep its resource from being paused.
-func setPaused(tx *store.Tx, live *store.Record, paused bool) (*apiv1.Result, *fault.Violation, error) {
-	if kind := tx.KindOf(live); kind.IsConfig() {
+func setPaused(w *write.Writer, live *store.Record, paused bool) (*apiv1.Result, *fault.Violation, error) {
+	if kind := w.KindOf(live); kind.IsConfig() {
 		return nil, new(fault.Field("", "is not a managed resource; the writes through a ProviderConfig are stopped by setpoint freeze")), nil
 	} else if !kind.Pausable() {
 		return nil, new(fault.Field("", "is not a managed resource, and nothing acts on it that could be paused")), nil
@@ -65,18 +66,17 @@ func setPaused(tx *store.Tx, live *store.Record, paused bool) (*apiv1.Result, *f
 	meta := next.Meta()
 	if paused {
 		meta.Annotations = merge.Map(meta.GetAnnotations(), nil, map[string]string{manifest.Paused: "true"})
-	} else if graph.PausedItself(tx, live) {
-		if delete(meta.GetAnnotations(), manifest.Paused); graph.PausedItself(tx, next) {
+	} else if pause.Direct(w, live) {
+		if delete(meta.GetAnnotations(), manifest.Paused); pause.Direct(w, next) {
 			return nil, new(fault.Field("spec.managementPolicies", "is empty, which pauses the resource; give it a policy to resume it")), nil
 		}
 	}
 	next.Paused, next.PausedByCommand = paused || live.GetPausedAbove() != "", paused
-	if err := graph.ShowPause(tx, live, next); err != nil {
+	if err := w.Update(live, next, write.Cause{}); err != nil {
 		return nil, nil, err
 	}
-	tx.Put(next)
 	result := &apiv1.Result{Resource: next.GetResource(), Outcome: apiv1.Outcome_OUTCOME_CONFIGURED}
-	if graph.PausedItself(tx, live) == paused {
+	if pause.Direct(w, live) == paused {
 		result.Outcome = apiv1.Outcome_OUTCOME_UNCHANGED
 	}
 	if next.GetPaused() && !paused {

@@ -9,11 +9,9 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/control/plan"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
-	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
-	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
 )
 
 // planLabel keeps a sealed plan from passing for any other sealed value.
@@ -24,23 +22,23 @@ const planLabel = "plan"
 const writePatience = 3 * time.Second
 
 // Plan says what an Apply would change outside.
-func (s *Service) Plan(ctx context.Context, request *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
+func (s *Service) Plan(ctx context.Context, c Caller, request *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
 	if len(request.GetApply().GetSavedPlan()) > 0 {
 		return nil, fault.New(fault.Invalid, "a saved plan cannot be planned; to check it, apply it with validate_only")
 	}
-	a, err := s.admit(ctx, identity.Plan, request.GetApply())
+	a, err := s.admit(ctx, c, identity.Plan, request.GetApply())
 	if err != nil {
 		return nil, err
 	}
-	p, err := s.plan(ctx, a)
+	p, err := s.plan(ctx, c, a)
 	if err != nil {
 		return nil, err
 	}
-	response := &apiv1.PlanResponse{Steps: visibleSteps(identity.From(ctx), p.Steps)}
+	response := &apiv1.PlanResponse{Steps: visibleSteps(c, p.Steps)}
 	if request.GetSave() && p.Unknown() == nil {
 		saved := &storev1.SavedPlan{Request: request.GetApply(), Premises: p.Premises, Epoch: s.Store.Epoch()}
 		err = s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) (err error) {
-			response.SavedPlan, err = s.Key.Seal(tx.SealKey(), planLabel, saved)
+			response.SavedPlan, err = s.Pipeline.Keys.Seal(tx.SealKey(), planLabel, saved)
 			return err
 		})
 	}
@@ -49,12 +47,12 @@ func (s *Service) Plan(ctx context.Context, request *apiv1.PlanRequest) (*apiv1.
 
 // visibleSteps leaves out the steps in namespaces that are not the caller's. Of another kind
 // in its own namespaces it tells only what would happen, so that no loss goes unmentioned.
-func visibleSteps(c identity.Caller, steps []*apiv1.PlanStep) (visible []*apiv1.PlanStep) {
+func visibleSteps(c Caller, steps []*apiv1.PlanStep) (visible []*apiv1.PlanStep) {
 	for _, step := range steps {
 		switch r := step.GetResource(); {
 		case c.May(identity.Read, key.New(r.GetKind(), r.GetNamespace(), r.GetName())):
 			visible = append(visible, step)
-		case c.In(r.GetNamespace()):
+		case c.MayIn(identity.Read, r.GetNamespace()):
 			visible = append(visible, &apiv1.PlanStep{
 				Resource: r, Owner: step.GetOwner(), Indirect: step.GetIndirect(), Outcome: step.GetOutcome(), Action: step.GetAction(),
 				Reason: step.GetReason(), Destructive: step.GetDestructive(), Effect: step.GetEffect(), Fails: step.GetFails(),
@@ -65,21 +63,21 @@ func visibleSteps(c identity.Caller, steps []*apiv1.PlanStep) (visible []*apiv1.
 	return visible
 }
 
-func (s *Service) plan(ctx context.Context, a *admitted) (plan.Plan, error) {
-	return s.planEdit(ctx, a.needs, func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(ctx, tx, a) })
+func (s *Service) plan(ctx context.Context, c Caller, a *admitted) (plan.Plan, error) {
+	return s.planEdit(ctx, c, a.needs, func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(c, tx, a) })
 }
 
 // planEdit carries an edit out in a view, which holds no lock and stores nothing.
-func (s *Service) planEdit(ctx context.Context, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error)) (p plan.Plan, err error) {
+func (s *Service) planEdit(ctx context.Context, c Caller, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error)) (p plan.Plan, err error) {
 	began := time.Now()
 	look := func(tx *store.Tx) error {
 		results, err := change(tx)
 		if err == nil {
-			p, err = plan.Make(ctx, composite.Store{Tx: tx, Key: s.Key, Schedule: s.Schedule}, s.Queries, results)
+			p, err = plan.Make(ctx, s.writer(c, tx), s.Workers, results)
 		}
 		return err
 	}
-	err = inflight.Plan(ctx, func() error {
+	err = s.planning.run(ctx, func() error {
 		return s.poll(ctx, func() (bool, error) {
 			err := s.Store.View(ctx, needs, look)
 			return !p.Busy || time.Since(began) > writePatience, err
@@ -89,26 +87,26 @@ func (s *Service) planEdit(ctx context.Context, needs store.Needs, change func(*
 }
 
 // applyPlan makes a saved plan again, and applies its request if nothing has changed.
-func (s *Service) applyPlan(ctx context.Context, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
+func (s *Service) applyPlan(ctx context.Context, c Caller, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
 	if len(request.GetResources()) > 0 || request.GetAdopt() || request.GetDeleteData() || request.GetSet() != nil {
 		return nil, fault.New(fault.Invalid, "a saved plan fixes the resources and the options of its apply, so none may be given beside it")
 	}
 	var saved storev1.SavedPlan
-	if err := s.Key.Open(planLabel, request.GetSavedPlan(), &saved); err != nil {
-		return refuse[*apiv1.ApplyResponse](ctx, s, request,
+	if err := s.Pipeline.Keys.Open(planLabel, request.GetSavedPlan(), &saved); err != nil {
+		return refuse[*apiv1.ApplyResponse](ctx, s, c, request,
 			fault.New(fault.Invalid, "the saved plan is damaged, or was made by another installation or with a sealing key that has been dropped; plan again"))
 	}
 	if saved.GetEpoch() != s.Store.Epoch() {
-		return refuse[*apiv1.ApplyResponse](ctx, s, request,
+		return refuse[*apiv1.ApplyResponse](ctx, s, c, request,
 			fault.New(fault.Conflict, "the plan is stale: the store has been restored since it was made; nothing was applied, so plan again"))
 	}
 	var again plan.Plan
-	a, refusal := s.admit(ctx, identity.Write(request.GetValidateOnly()), saved.GetRequest())
+	a, refusal := s.admit(ctx, c, identity.Write(request.GetValidateOnly()), saved.GetRequest())
 	if fault.Is(refusal, fault.PermissionDenied) {
 		return nil, refusal
 	}
 	if refusal == nil {
-		again, refusal = s.plan(ctx, a)
+		again, refusal = s.plan(ctx, c, a)
 	}
 	if refusal == nil {
 		refusal = again.Check(saved.GetPremises())
@@ -118,11 +116,11 @@ func (s *Service) applyPlan(ctx context.Context, request *apiv1.ApplyRequest) (*
 		op.Needs.Keys = append(op.Needs.Keys, premise.GetKey())
 	}
 	// Only within mutate is it known that the change is not this very request's.
-	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
+	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
 		if err := cmp.Or(plan.CheckRecords(tx, saved.GetPremises()), refusal); err != nil {
 			return nil, err
 		}
-		results, err := s.apply(ctx, tx, a)
+		results, err := s.apply(c, tx, a)
 		if err != nil {
 			return nil, err
 		}

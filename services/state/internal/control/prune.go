@@ -2,20 +2,22 @@ package control
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/admission/access"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/names"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/deletion"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -55,16 +57,17 @@ func setLabel(set *apiv1.ApplySet) (string, error) {
 
 // prune deletes the members of an apply's set that are not among its results. It leaves
 // those that the caller cannot see.
-func (s *Service) prune(ctx context.Context, tx *store.Tx, a *admitted, applied []*apiv1.Result, request *consent.Cause) ([]*apiv1.Result, error) {
-	kept, permitted := map[string]bool{}, rules(ctx, tx)
+func (s *Service) prune(w *write.Writer, c Caller, a *admitted, applied []*apiv1.Result, request *consent.Cause) ([]*apiv1.Result, error) {
+	tx := w.Tx
+	kept, permitted := map[string]bool{}, c.rules(tx)
 	for _, result := range applied {
 		kept[result.GetResource().GetMetadata().GetUid()] = true
 	}
 	left := slices.DeleteFunc(tx.InSet(a.set, store.Filter{Live: true}), func(r *store.Record) bool {
-		return kept[r.UID()] || graph.Composed(tx, r) || !permitted.Sees(r.GetResource())
+		return kept[r.UID()] || ownership.Composed(tx, r) || !permitted.Sees(r.GetResource())
 	})
 	for _, r := range left {
-		if err := access.Error(r.Key(), permitted.Touch(r)); err != nil {
+		if err := admission.Error(r.Key(), permitted.Touch(r)); err != nil {
 			return nil, err
 		}
 	}
@@ -75,16 +78,16 @@ func (s *Service) prune(ctx context.Context, tx *store.Tx, a *admitted, applied 
 	limit := min(int(request.GetDeleteLimit().GetMax()), limits.RequestResources)
 	if len(left) > limit || !tx.CountDeletes(request.GetDeleteLimit(), len(left)) {
 		return nil, fault.New(fault.LimitExceeded, "pruning would delete %d resources (%s), past the limit of %d; if that is meant, pass --max-deletes %d",
-			len(left), graph.Name(left[0], left), limit, len(left))
+			len(left), references.ListNames(left[0], left), limit, len(left))
 	}
 	if err := s.checkRenames(tx, left, applied); err != nil {
 		return nil, err
 	}
 	request = request.CloneVT()
-	request.Type, request.Action = consent.Delete, write.Prune
-	deletion := write.Requested(request)
-	deletion.Verb = write.Prune
-	results, err := deletion.Run(tx, left)
+	request.Type, request.Action = consent.Delete, deletion.Prune
+	pruning := deletion.Requested(request)
+	pruning.Verb = deletion.Prune
+	results, err := w.Delete(pruning, left)
 	for _, result := range results {
 		result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
 	}
@@ -94,7 +97,7 @@ func (s *Service) prune(ctx context.Context, tx *store.Tx, a *admitted, applied 
 // checkRenames refuses to destroy a thing that the same apply declares under another name.
 func (s *Service) checkRenames(tx *store.Tx, pruned []*store.Record, applied []*apiv1.Result) error {
 	name := func(r *store.Record) string {
-		return tx.KindOf(r).Name + "/" + graph.ExternalName(tx.KindOf(r), r)
+		return tx.KindOf(r).Name + "/" + binding.ExternalName(tx.KindOf(r), r)
 	}
 	declared := map[string][]*store.Record{}
 	for _, result := range applied {
@@ -102,7 +105,7 @@ func (s *Service) checkRenames(tx *store.Tx, pruned []*store.Record, applied []*
 			declared[name(r)] = append(declared[name(r)], r)
 		}
 	}
-	in := inputs.New(tx, s.Key, pruned)
+	in := inputs.New(tx, s.Pipeline.Keys, pruned)
 	for _, r := range pruned {
 		if !r.HasExternal() || r.GetLedger().GetExternalName() == "" {
 			continue

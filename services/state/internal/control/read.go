@@ -25,13 +25,13 @@ const (
 )
 
 // Get returns one resource.
-func (s *Service) Get(ctx context.Context, request *apiv1.GetRequest) (*apiv1.GetResponse, error) {
-	t, err := s.find(ctx, request.GetRef())
+func (s *Service) Get(ctx context.Context, c Caller, request *apiv1.GetRequest) (*apiv1.GetResponse, error) {
+	t, err := s.find(ctx, c, request.GetRef())
 	if err != nil {
 		return nil, err
 	}
 	if kind, _, _ := key.Split(t.key); request.GetReveal() && kind == catalog.Secret {
-		return s.reveal(ctx, t)
+		return s.reveal(ctx, c, t)
 	}
 	if err := t.caller.Check(identity.Read, t.key); err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func (s *Service) Get(ctx context.Context, request *apiv1.GetRequest) (*apiv1.Ge
 
 // List returns a page of resources. No transaction spans pages: each is read as
 // it is then, and the cursor, taken before the first, covers what changed meanwhile.
-func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.ListResponse, error) {
+func (s *Service) List(ctx context.Context, c Caller, request *apiv1.ListRequest) (*apiv1.ListResponse, error) {
 	size, err := pageSize(request.GetPageSize())
 	if err != nil {
 		return nil, err
@@ -57,11 +57,11 @@ func (s *Service) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.
 	if err != nil {
 		return nil, err
 	}
-	kinds, selected, err := s.selection(ctx, request.GetSelector())
+	kinds, selected, err := s.selection(ctx, c, request.GetSelector())
 	if err != nil {
 		return nil, err
 	}
-	within, err := s.listFilters(ctx, request)
+	within, err := s.listFilters(ctx, c, request)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (s *Service) matches(ctx context.Context, counted store.Counted, page *apiv
 	return matches, err
 }
 
-func (s *Service) listFilters(ctx context.Context, request *apiv1.ListRequest) (store.Range, error) {
+func (s *Service) listFilters(ctx context.Context, c Caller, request *apiv1.ListRequest) (store.Range, error) {
 	r := store.Range{NameContains: strings.ToLower(request.GetNameContains()), Health: request.GetHealth()}
 	if strings.ContainsRune(r.NameContains, 0) {
 		return r, fault.New(fault.Invalid, "name_contains must not hold a NUL")
@@ -149,28 +149,28 @@ func (s *Service) listFilters(ctx context.Context, request *apiv1.ListRequest) (
 		return r, fault.New(fault.LimitExceeded, "not_using names more than %d resources, which is the limit", maxNotUsing)
 	}
 	for _, ref := range request.GetNotUsing() {
-		t, err := s.find(ctx, ref)
+		t, err := s.find(ctx, c, ref)
 		if err != nil {
 			return r, err
 		}
 		r.NotUsing = append(r.NotUsing, t.key)
 	}
 	if request.GetUsing() != nil {
-		t, err := s.find(ctx, request.GetUsing())
+		t, err := s.find(ctx, c, request.GetUsing())
 		r.Using = t.key
 		return r, err
 	}
 	return r, nil
 }
 
-func (s *Service) selection(ctx context.Context, given *apiv1.Selector) (*catalog.Catalog, selection, error) {
+func (s *Service) selection(ctx context.Context, c Caller, given *apiv1.Selector) (*catalog.Catalog, selection, error) {
 	kinds, err := s.Store.FreshKinds(ctx)
 	if err != nil {
 		return nil, selection{}, err
 	}
 	selected, err := parseSelector(kinds, given)
 	if err == nil {
-		err = selected.confine(kinds, identity.From(ctx))
+		err = selected.confine(kinds, c)
 	}
 	return kinds, selected, err
 }
@@ -203,7 +203,7 @@ func pageSize(asked int32) (int, error) {
 }
 
 // ListKinds returns the registered kinds.
-func (s *Service) ListKinds(ctx context.Context, request *apiv1.ListKindsRequest) (*apiv1.ListKindsResponse, error) {
+func (s *Service) ListKinds(ctx context.Context, c Caller, request *apiv1.ListKindsRequest) (*apiv1.ListKindsResponse, error) {
 	kinds, err := s.Store.FreshKinds(ctx)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -19,8 +19,8 @@ const (
 )
 
 // Reconcile asks for a pass now, and returns when that pass has ended.
-func (s *Service) Reconcile(ctx context.Context, request *apiv1.ReconcileRequest) (*apiv1.ReconcileResponse, error) {
-	t, err := s.locate(ctx, identity.Change, request.GetRef())
+func (s *Service) Reconcile(ctx context.Context, c Caller, request *apiv1.ReconcileRequest) (*apiv1.ReconcileResponse, error) {
+	t, err := s.locate(ctx, c, identity.Change, request.GetRef())
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (s *Service) Reconcile(ctx context.Context, request *apiv1.ReconcileRequest
 		if !t.is(r) {
 			return t.notFound()
 		}
-		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
+		if err := admission.Error(t.key, c.rules(tx).Touch(r)); err != nil {
 			return err
 		}
 		if uid, ticket = r.UID(), 0; !tx.KindOf(r).Data() || tx.KindOf(r).IsConfig() {
@@ -55,12 +55,12 @@ func (s *Service) Reconcile(ctx context.Context, request *apiv1.ReconcileRequest
 
 // poll waits until done says so, or fails.
 func (s *Service) poll(ctx context.Context, done func() (bool, error)) error {
-	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+	for delay := firstPoll; ; delay = min(2*delay, lastPoll) {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(delay):
 		case <-s.Stopping:
 			return errStopping()
 		case <-ctx.Done():

@@ -8,28 +8,30 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/rules/observation"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // ListRelations returns a resource with those that it uses, owns or is used by.
-func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelationsRequest) (*apiv1.ListRelationsResponse, error) {
+func (s *Service) ListRelations(ctx context.Context, c Caller, request *apiv1.ListRelationsRequest) (*apiv1.ListRelationsResponse, error) {
 	maxUsers, err := pageSize(cmp.Or(request.GetMaxUsers(), limits.PageSize))
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "max_users must be from 0 to 1,000")
 	}
-	response, c := &apiv1.ListRelationsResponse{}, identity.From(ctx)
-	return response, s.view(ctx, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
+	response := &apiv1.ListRelationsResponse{}
+	return response, s.view(ctx, c, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
 		inputs.LoadRelated(tx, []*store.Record{r})
 		kind, k := tx.KindOf(r), r.Key()
-		response.Resource, response.Owner = r.GetResource(), cmp.Or(graph.Parent(tx, r), graph.Owner(tx, r)).GetResource()
+		response.Resource, response.Owner = r.GetResource(), cmp.Or(ownership.Parent(tx, r), ownership.SecretOwner(tx, r)).GetResource()
 		if kind.Managed() {
-			response.ObserveTime = graph.LastObserved(tx, s.Schedule, r)
+			response.ObserveTime = observation.LastObserved(tx, s.Pipeline.Schedule, r)
 			response.Unobserved = r.GetPaused() || r.GetUnobserved() != nil
 		}
 		for _, used := range r.ReferenceKeys() {
@@ -44,11 +46,11 @@ func (s *Service) ListRelations(ctx context.Context, request *apiv1.ListRelation
 			}
 		}
 		if name := r.GetConnectionSecret(); name != "" {
-			if secret := tx.Get(graph.SecretKey(r, name)); graph.Owns(r.UID(), secret) {
+			if secret := tx.Get(references.SecretKey(r, name)); ownership.OwnsSecret(r.UID(), secret) {
 				response.Owned = append(response.Owned, secret.GetResource())
 			}
 		}
-		for _, child := range graph.Children(tx, r) {
+		for _, child := range ownership.Children(tx, r) {
 			response.Owned = append(response.Owned, child.GetResource())
 		}
 		users := tx.Users([]string{k}, store.Filter{Limit: maxUsers + 1})[k]

@@ -18,26 +18,31 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/managed"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // Resolve frees a resource that is parked for a person.
-func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*apiv1.ResolveResponse, error) {
-	t, err := s.locate(ctx, identity.Change, request.GetRef())
+func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveRequest) (*apiv1.ResolveResponse, error) {
+	t, err := s.locate(ctx, c, identity.Change, request.GetRef())
 	if err != nil {
-		return refuse[*apiv1.ResolveResponse](ctx, s, request, err)
+		return refuse[*apiv1.ResolveResponse](ctx, s, c, request, err)
 	}
 	how, err := resolutionOf(request)
 	if err != nil {
 		return nil, err
 	}
 	if request.GetExternalName() != "" {
-		if err := access.Error(t.key, access.Need(t.caller, apiv1.Right_RIGHT_ADOPT, "adopt what exists")); err != nil {
+		if err := admission.Error(t.key, access.Rules{Principal: c.Principal, Verb: identity.Change}.Need(apiv1.Right_RIGHT_ADOPT, t.key, "adopt what exists")); err != nil {
 			return nil, err
 		}
 	}
@@ -48,13 +53,14 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 		if !t.is(r) {
 			return nil, t.notFound()
 		}
-		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
+		if err := admission.Error(t.key, c.rules(tx).Touch(r)); err != nil {
 			return nil, err
 		}
+		w := s.writer(c, tx)
 		records, what := []*store.Record{r}, key.Short(t.key)+" is not"
-		cause := consent.On(causeOf(ctx, tx, consent.Other, how.action, request.GetDeleteData()), t.key)
+		cause := consent.On(c.cause(tx, consent.Other, how.action, request.GetDeleteData()), t.key)
 		if tx.KindOf(r).IsConfig() && request.GetRebind() {
-			graph.ForgetTarget(tx, r)
+			providerconfig.ForgetTarget(w, r)
 			records, what = tx.Users([]string{t.key}, store.Filter{})[t.key], "no user of "+key.Short(t.key)+" is"
 		}
 		records = how.affected(records)
@@ -63,14 +69,14 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 		}
 		var needs store.Needs
 		for _, r := range records {
-			needs.Work = append(needs.Work, r.UID())
-			needs.Identities = append(needs.Identities, graph.Identities(r.KindName(), r.GetLedger())...)
+			needs.Work = append(needs.Work, work.PassOf(r.UID()))
+			needs.Identities = append(needs.Identities, binding.Identities(r.KindName(), r.GetLedger())...)
 		}
 		tx.Load(needs)
 		response := &apiv1.ResolveResponse{}
 		freed = nil
 		for _, r := range records {
-			resource, err := how.apply(tx, r, consent.ToUser(cause, t.key, r))
+			resource, err := how.apply(w, w.ByUID(r.UID()), consent.ToUser(cause, t.key, r))
 			if err != nil {
 				return nil, err
 			}
@@ -82,10 +88,10 @@ func (s *Service) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*
 		return response, nil
 	}
 	if !request.GetPlan() {
-		return mutate(ctx, s, request, op, run)
+		return mutate(ctx, s, c, request, op, run)
 	}
 	var response *apiv1.ResolveResponse
-	p, err := s.planEdit(ctx, op.Needs, func(tx *store.Tx) (_ []*apiv1.Result, err error) {
+	p, err := s.planEdit(ctx, c, op.Needs, func(tx *store.Tx) (_ []*apiv1.Result, err error) {
 		response, err = run(tx)
 		return freed, err
 	})
@@ -106,7 +112,7 @@ type resolution struct {
 	frees []string
 	// action names it as a cause, and message is that of its event.
 	action, message string
-	change          func(*store.Tx, *store.Record, *workerv1.Ledger) error
+	change          func(*write.Writer, *store.Record, *workerv1.Ledger) error
 }
 
 func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
@@ -116,7 +122,7 @@ func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
 			frees:   []string{status.AlreadyExists, status.CreateOutcomeUnknown, status.Missing},
 			action:  "adoption",
 			message: "told to adopt " + name,
-			change:  func(tx *store.Tx, r *store.Record, l *workerv1.Ledger) error { return adopt(tx, r, l, name) },
+			change:  func(w *write.Writer, r *store.Record, l *workerv1.Ledger) error { return adopt(w, r, l, name) },
 		}, nil
 	case request.GetCreate():
 		return resolution{
@@ -147,26 +153,26 @@ func (how resolution) affected(records []*store.Record) []*store.Record {
 	})
 }
 
-func (how resolution) apply(tx *store.Tx, live *store.Record, cause *consent.Cause) (*apiv1.Resource, error) {
+func (how resolution) apply(w *write.Writer, live *store.Record, cause *consent.Cause) (*apiv1.Resource, error) {
 	next, ledger := live.Clone(), &workerv1.Ledger{}
 	// What was consented to concerned another external resource, or another target.
 	consent.Withdraw(next)
 	consent.NoteWhole(next, cause)
 	if !consent.Flagged(cause) {
 		consent.WithdrawFromDelete(next)
-		for _, above := range graph.Lineage(tx, live)[1:] {
+		for _, above := range ownership.Lineage(w, live)[1:] {
 			above = above.Clone()
 			consent.WithdrawFromDelete(above)
-			tx.Put(above)
+			w.UpdateStatus(above)
 		}
 	}
 	proto.Merge(ledger, live.GetLedger())
-	if err := how.change(tx, next, ledger); err != nil {
+	if err := how.change(w, next, ledger); err != nil {
 		return nil, err
 	}
 	ledger.Identity, ledger.Parts, ledger.Incarnation, ledger.CreateUnresolved = "", nil, "", false
 	ledger.Call, ledger.DoubtAbsenceUntil, ledger.Digest = nil, nil, nil
-	graph.SetLedger(tx, next, ledger)
+	managed.SetLedger(w, next, ledger)
 
 	// The old condition must not let the same word be applied twice.
 	s, err := status.Parse(next.Status())
@@ -175,17 +181,16 @@ func (how resolution) apply(tx *store.Tx, live *store.Record, cause *consent.Cau
 	}
 	s.Remove(status.Synced)
 	next.Resource.Status = s.String()
-	tx.Renew(next, "resolve")
-	tx.Put(next)
-	graph.Restart(tx, next.UID())
-	tx.Record(store.Event{
-		Key: next.Key(), UID: next.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "Resolved", Message: how.message,
-	})
+	if err := w.Update(live, next, write.Cause{Reason: "resolve", NewGeneration: true}); err != nil {
+		return nil, err
+	}
+	managed.RestartPass(w, next)
+	w.Event(next, "Resolved", how.message)
 	return next.GetResource(), nil
 }
 
-func adopt(tx *store.Tx, r *store.Record, l *workerv1.Ledger, name string) error {
-	if problem := admission.ExternalNameProblem(tx.KindOf(r), name); problem != "" {
+func adopt(w *write.Writer, r *store.Record, l *workerv1.Ledger, name string) error {
+	if problem := admission.ExternalNameProblem(w.KindOf(r), name); problem != "" {
 		return fault.New(fault.Invalid, "%s: the external name %s", r.ShortName(), problem)
 	}
 	// A generated password belongs to the thing of our own create, and to no other.
@@ -193,7 +198,7 @@ func adopt(tx *store.Tx, r *store.Record, l *workerv1.Ledger, name string) error
 	if !l.GetCreateUnresolved() {
 		r.Removed, r.Found, r.Retained, r.Rotation, l.InputVersions, l.Location = nil, nil, nil, 0, nil, ""
 		// A provider's state of the same thing may hold what no observation can bring back.
-		if name != l.GetExternalName() || len(tx.KindOf(r).Traits().GetGeneratedSecrets()) > 0 {
+		if name != l.GetExternalName() || len(w.KindOf(r).Traits().GetGeneratedSecrets()) > 0 {
 			r.Sealed = nil
 		}
 	}
@@ -201,23 +206,20 @@ func adopt(tx *store.Tx, r *store.Record, l *workerv1.Ledger, name string) error
 	return nil
 }
 
-func recreate(tx *store.Tx, r *store.Record, l *workerv1.Ledger) error {
-	if tx.KindOf(r).Traits().GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME {
+func recreate(w *write.Writer, r *store.Record, l *workerv1.Ledger) error {
+	if w.KindOf(r).Traits().GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME {
 		l.ExternalName = ""
 		delete(r.Meta().GetAnnotations(), manifest.ExternalName)
 	}
 	l.Origin, l.IdempotencyKey, l.Restored, r.Adopt = workerv1.Origin_ORIGIN_UNSPECIFIED, "", false, false
 	// A person has looked, which is all that an overwrite lacks.
-	r.Consent = &storev1.Consent{Effect: effect.Overwrite, Source: "resolve --create by " + tx.Actor()}
+	r.Consent = &storev1.Consent{Effect: effect.Overwrite, Source: "resolve --create by " + w.Tx.Actor()}
 	return nil
 }
 
-func rebind(tx *store.Tx, r *store.Record, l *workerv1.Ledger) error {
+func rebind(w *write.Writer, r *store.Record, l *workerv1.Ledger) error {
 	if r.HasExternal() {
-		tx.Record(store.Event{
-			Key: r.Key(), UID: r.UID(), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "LeftOnFormerTarget",
-			Message: fmt.Sprintf("if %q still exists on the former target (%s), it stays there, and no resource manages it", l.GetExternalName(), l.GetTarget()),
-		})
+		w.Warn(r, "LeftOnFormerTarget", fmt.Sprintf("if %q still exists on the former target (%s), it stays there, and no resource manages it", l.GetExternalName(), l.GetTarget()))
 	}
 	l.FormerTarget = cmp.Or(l.GetTarget(), l.GetFormerTarget())
 	l.Target, r.Rebinding = "", true

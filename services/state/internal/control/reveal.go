@@ -7,32 +7,32 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // reveal returns a Secret with its values, once it is on record who has had them.
-func (s *Service) reveal(ctx context.Context, t target) (*apiv1.GetResponse, error) {
-	if err := identity.From(ctx).Check(identity.Reveal, t.key); err != nil {
+func (s *Service) reveal(ctx context.Context, c Caller, t target) (*apiv1.GetResponse, error) {
+	if err := c.Check(identity.Reveal, t.key); err != nil {
 		return nil, err
 	}
 	var secret *store.Record
-	err := s.Store.Do(ctx, onBehalf(ctx, store.Op{Needs: store.Needs{Keys: []string{t.key}}, Run: func(tx *store.Tx) error {
-		if err := rules(ctx, tx).Reveal(t.key); err != nil {
+	err := s.Store.Do(ctx, c.sign(store.Op{Needs: store.Needs{Keys: []string{t.key}}, Run: func(tx *store.Tx) error {
+		if err := c.rules(tx).Reveal(t.key); err != nil {
 			return err
 		}
 		if secret = tx.Get(t.key); !t.named(secret) {
 			return t.notFound()
 		}
 		tx.Audit("revealed", t.key, secret.GetResource())
-		tell(tx, secret, "Revealed", "revealed to "+tx.Actor())
+		s.tell(c, tx, secret, "Revealed", "revealed to "+tx.Actor())
 		return nil
 	}}))
 	if err != nil {
 		return nil, err
 	}
-	values, err := graph.Values(s.Key, secret)
+	values, err := secrets.Values(s.Pipeline.Keys, secret)
 	if err != nil {
 		return nil, err
 	}

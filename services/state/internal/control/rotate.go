@@ -9,31 +9,33 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/admission/access"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // RotatePassword starts a generation that asks for new generated secrets. The pass that
 // takes it up makes them, and stores them at its Mark.
-func (s *Service) RotatePassword(ctx context.Context, request *apiv1.RotatePasswordRequest) (*apiv1.RotatePasswordResponse, error) {
-	t, err := s.locate(ctx, identity.Change, request.GetRef())
+func (s *Service) RotatePassword(ctx context.Context, c Caller, request *apiv1.RotatePasswordRequest) (*apiv1.RotatePasswordResponse, error) {
+	t, err := s.locate(ctx, c, identity.Change, request.GetRef())
 	if err != nil {
-		return refuse[*apiv1.RotatePasswordResponse](ctx, s, request, err)
+		return refuse[*apiv1.RotatePasswordResponse](ctx, s, c, request, err)
 	}
 	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}}
-	return mutate(ctx, s, request, op, func(tx *store.Tx) (*apiv1.RotatePasswordResponse, error) {
+	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.RotatePasswordResponse, error) {
 		r := tx.Get(t.key)
 		if !t.is(r) {
 			return nil, t.notFound()
 		}
-		if err := access.Error(t.key, rules(ctx, tx).Touch(r)); err != nil {
+		if err := admission.Error(t.key, c.rules(tx).Touch(r)); err != nil {
 			return nil, err
 		}
 		names, err := rotatable(tx, r)
@@ -42,11 +44,12 @@ func (s *Service) RotatePassword(ctx context.Context, request *apiv1.RotatePassw
 		}
 		const action = "password rotation"
 		next := r.Clone()
-		tx.Renew(next, action)
-		next.Rotation = next.Generation()
-		consent.NoteFields(next, names, consent.On(causeOf(ctx, tx, consent.Other, action, false), t.key))
-		tx.Put(next)
-		tx.Wake(next.UID(), workerv1.Lane_LANE_EDIT)
+		next.Rotation = r.Generation() + 1
+		consent.NoteFields(next, names, consent.On(c.cause(tx, consent.Other, action, false), t.key))
+		cause := write.Cause{Reason: action, NewGeneration: true, Lane: workerv1.Lane_LANE_EDIT}
+		if err := s.writer(c, tx).Update(r, next, cause); err != nil {
+			return nil, err
+		}
 		return &apiv1.RotatePasswordResponse{Resource: next.GetResource()}, nil
 	})
 }
@@ -67,7 +70,7 @@ func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 	}
 	names := inputs.Generated(kind, envelope)
 	ignored := func(name string) bool { return fieldpath.WithinAny(name, envelope.Ignored(kind)) }
-	switch frozen := graph.Frozen(tx.Freezes(), r); {
+	switch frozen := pause.FreezeMessage(tx.Freezes(), r); {
 	case len(names) == 0:
 		return nil, refusal(fmt.Sprintf("it is not generated, since spec.forProvider.%s declares it; "+
 			"change that Secret, or remove the field", all[0]))
@@ -94,7 +97,7 @@ func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 func childrenToRotate(tx *store.Tx, r *store.Record) string {
 	const most = 5
 	var names []string
-	for _, child := range graph.Children(tx, r) {
+	for _, child := range ownership.Children(tx, r) {
 		if len(names) < most && len(tx.KindOf(child).Traits().GetGeneratedSecrets()) > 0 {
 			names = append(names, key.Short(child.Key()))
 		}

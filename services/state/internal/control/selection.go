@@ -29,8 +29,9 @@ type selection struct {
 	namespaces []string
 	labels     selector.Selector
 	fields     selector.Selector
-	// caller is set by confine.
-	caller identity.Caller
+	// caller is set once the selection is confined.
+	caller   Caller
+	confined bool
 }
 
 func parseSelector(kinds *catalog.Catalog, given *apiv1.Selector) (selection, error) {
@@ -65,14 +66,14 @@ func parseSelector(kinds *catalog.Catalog, given *apiv1.Selector) (selection, er
 
 // confine narrows the selection to what a caller can see. To name a namespace or a kind
 // that it cannot is an error, since an empty answer would say that nothing is there.
-func (s *selection) confine(kinds *catalog.Catalog, c identity.Caller) error {
-	s.caller = c
+func (s *selection) confine(kinds *catalog.Catalog, c Caller) error {
+	s.caller, s.confined = c, true
 	switch {
-	case s.kind != "" && !c.Knows(s.kind):
+	case s.kind != "" && !c.SeesKind(s.kind):
 		return c.Refuse("read the kind %s", s.kind)
 	case s.namespaces == nil || s.kind != "" && !kinds.Get(s.kind).Namespaced():
-		s.namespaces = c.Namespaces()
-	case !c.In(s.namespaces[0]):
+		s.namespaces = c.Namespaces(s.kind)
+	case !c.MayIn(identity.Read, s.namespaces[0]):
 		return c.Refuse("read the namespace %s%s", s.namespaces[0], c.NamespaceHint(s.namespaces[0]))
 	}
 	return nil
@@ -84,7 +85,7 @@ func (s selection) kinds(kinds *catalog.Catalog) []*catalog.Kind {
 		if s.supporting != nil && k.Supporting() != *s.supporting {
 			return true
 		}
-		return s.kind != "" && k.Name != s.kind || s.managedOnly && !k.Managed() || !s.caller.Knows(k.Name)
+		return s.kind != "" && k.Name != s.kind || s.managedOnly && !k.Managed() || s.confined && !s.caller.SeesKind(k.Name)
 	})
 	slices.SortFunc(selected, func(a, b *catalog.Kind) int { return strings.Compare(key.Prefix(a.Name, ""), key.Prefix(b.Name, "")) })
 	return selected
@@ -92,7 +93,7 @@ func (s selection) kinds(kinds *catalog.Catalog) []*catalog.Kind {
 
 // kindNames returns those of the selected kinds, or nil for all, even those that have gone.
 func (s selection) kindNames(kinds *catalog.Catalog) []string {
-	if s.kind == "" && !s.managedOnly && s.supporting == nil && len(s.caller.GetKinds()) == 0 {
+	if s.kind == "" && !s.managedOnly && s.supporting == nil && !slices.ContainsFunc(s.caller.Scopes(identity.Read), limitsKinds) {
 		return nil
 	}
 	names := []string{}
@@ -102,18 +103,48 @@ func (s selection) kindNames(kinds *catalog.Catalog) []string {
 	return names
 }
 
+func limitsKinds(scope identity.Scope) bool { return scope.Kinds != nil }
+
+// keyPatterns returns LIKE patterns for the keys that the caller may read, or nil for all.
+func (s selection) keyPatterns() (patterns []string) {
+	orAll := func(values []string) []string {
+		if values == nil {
+			return []string{"%"}
+		}
+		return values
+	}
+	for _, scope := range s.caller.Scopes(identity.Read) {
+		for _, kind := range orAll(scope.Kinds) {
+			patterns = append(patterns, key.New(kind, "", "%"))
+			for _, namespace := range orAll(scope.Namespaces) {
+				patterns = append(patterns, key.New(kind, namespace, "%"))
+			}
+		}
+	}
+	return patterns
+}
+
+// namespacesOf returns the selected namespaces in which the caller can see a kind, or nil for all.
+func (s selection) namespacesOf(kind string) []string {
+	visible := s.caller.Namespaces(kind)
+	if visible == nil || s.namespaces == nil {
+		return append(visible, s.namespaces...)
+	}
+	return slices.DeleteFunc(visible, func(namespace string) bool { return !slices.Contains(s.namespaces, namespace) })
+}
+
 // prefixes returns, in order, what the selected keys of the kinds start with. A page's token
 // holds the last key that was read, so no prefix reaches beyond what the caller can see.
 func (s selection) prefixes(listed []*catalog.Kind) (prefixes []string) {
 	name := s.fields.Equalities()[nameField]
 	for _, kind := range listed {
-		switch {
+		switch namespaces := s.namespacesOf(kind.Name); {
 		case !kind.Namespaced():
 			prefixes = append(prefixes, key.New(kind.Name, "", name))
-		case s.namespaces == nil:
+		case namespaces == nil:
 			prefixes = append(prefixes, key.Prefix(kind.Name, ""))
 		default:
-			for _, namespace := range s.namespaces {
+			for _, namespace := range namespaces {
 				prefixes = append(prefixes, key.New(kind.Name, namespace, name))
 			}
 		}
@@ -124,7 +155,7 @@ func (s selection) prefixes(listed []*catalog.Kind) (prefixes []string) {
 
 // requiredLabels returns the selector's, with that of a node's own Pods.
 func (s selection) requiredLabels() selector.Selector {
-	if node := s.caller.GetNode(); node != "" {
+	if node := s.caller.OnlyNode(); node != "" {
 		return append(selector.Selector{{Key: pod.NodeLabel, Values: []string{node}}}, s.labels...)
 	}
 	return s.labels

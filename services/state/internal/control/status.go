@@ -8,12 +8,10 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
-	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
-	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/rules/conditions"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -25,45 +23,54 @@ const (
 )
 
 // UpdateStatus replaces the status of a resource whose kind is external.
-func (s *Service) UpdateStatus(ctx context.Context, request *apiv1.UpdateStatusRequest) (*apiv1.UpdateStatusResponse, error) {
-	t, err := s.locate(ctx, identity.Report, request.GetRef())
+func (s *Service) UpdateStatus(ctx context.Context, c Caller, request *apiv1.UpdateStatusRequest) (*apiv1.UpdateStatusResponse, error) {
+	t, err := s.locate(ctx, c, identity.Report, request.GetRef())
 	if err != nil {
-		return refuse[*apiv1.UpdateStatusResponse](ctx, s, request, err)
+		return refuse[*apiv1.UpdateStatusResponse](ctx, s, c, request, err)
 	}
-	if kind, _, _ := key.Split(t.key); kind == catalog.Pod && t.caller.GetRole() != identity.Node && !t.caller.Admin() {
-		return nil, t.caller.Refuse("report on a Pod, which is for its node")
+	kindName, _, _ := key.Split(t.key)
+	if kind := s.Store.Kinds().Get(kindName); kind != nil && kind.Builtin.RunsProcesses {
+		if !c.HasRole(identity.Admin, identity.Node) {
+			return nil, c.Refuse("report on a %s, which is for its node", kind.Title())
+		}
+		t.caller.Principal = c.As(identity.Admin, identity.Node)
 	}
-	report, err := graph.ReadReported(request.GetStatus())
+	report, err := conditions.ReadReported(request.GetStatus())
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "%s: status: %v", key.Short(t.key), err)
 	}
 	if err := checkEvents(request.GetEvents()); err != nil {
 		return nil, err
 	}
-	return mutate(ctx, s, request, store.Op{Needs: store.Needs{Keys: []string{t.key}}}, func(tx *store.Tx) (*apiv1.UpdateStatusResponse, error) {
+	return mutate(ctx, s, c, request, store.Op{Needs: store.Needs{Keys: []string{t.key}}}, func(tx *store.Tx) (*apiv1.UpdateStatusResponse, error) {
 		live := tx.Get(t.key)
 		if !t.is(live) {
 			return nil, t.notFound()
 		}
-		if kind := tx.KindOf(live); !kind.External() || kind.Name == catalog.Node {
+		if kind := tx.KindOf(live); !kind.External() || kind.Builtin.NoController {
 			return nil, fault.New(fault.Invalid, "%s: its status is set by Setpoint alone; only a Pod, or a kind that was defined without a controller, takes one from a client", key.Short(t.key))
 		}
 		var violations fault.List
-		if violations.Add(0, key.Short(t.key), write.Stale(live, request.GetResourceVersion())...); len(violations) > 0 {
+		if violations.Add(0, key.Short(t.key), write.CheckVersion(live, request.GetResourceVersion())...); len(violations) > 0 {
 			return nil, violations.Err()
 		}
 		for _, e := range request.GetEvents() {
-			tx.Record(store.Event{Key: t.key, UID: live.UID(), Type: cmp.Or(e.GetType(), apiv1.EventType_EVENT_TYPE_NORMAL), Reason: e.GetReason(), Message: e.GetMessage()})
+			tx.RecordEvent(store.Event{Key: t.key, UID: live.UID(), Type: cmp.Or(e.GetType(), apiv1.EventType_EVENT_TYPE_NORMAL), Reason: e.GetReason(), Message: e.GetMessage()})
 		}
-		result, err := setStatus(tx, live, report)
+		w := s.writer(c, tx)
+		result, err := setStatus(w, live, report)
 		if err != nil {
 			return nil, err
 		}
-		return &apiv1.UpdateStatusResponse{Result: result}, inputs.Propagate(tx, s.Key, tx.Revised())
+		if now := tx.ByUID(live.UID()); now != nil && now != live {
+			err = w.PropagateValues([]*store.Record{now})
+		}
+		return &apiv1.UpdateStatusResponse{Result: result}, err
 	})
 }
 
-func setStatus(tx *store.Tx, live *store.Record, report status.Status) (*apiv1.Result, error) {
+func setStatus(w *write.Writer, live *store.Record, report status.Status) (*apiv1.Result, error) {
+	tx := w.Tx
 	// That a resource is paused or going is not its controller's to gainsay.
 	var kept []string
 	if live.GetPaused() {
@@ -72,7 +79,7 @@ func setStatus(tx *store.Tx, live *store.Record, report status.Status) (*apiv1.R
 	if live.Deleting() {
 		kept = append(kept, status.Ready)
 	}
-	known, err := graph.Reported(tx, live, report, kept...)
+	known, err := conditions.Reported(tx, live, report, kept...)
 	if err != nil {
 		return nil, err
 	}
@@ -80,10 +87,10 @@ func setStatus(tx *store.Tx, live *store.Record, report status.Status) (*apiv1.R
 	if next.Resource.Status = known.String(); next.Status() == live.Status() {
 		return &apiv1.Result{Resource: live.GetResource(), Outcome: apiv1.Outcome_OUTCOME_UNCHANGED}, nil
 	}
-	tx.Put(next)
+	w.UpdateStatus(next)
 	tx.WakeUsers(next.Key(), tx.Lane())
 	if next.Deleting() {
-		if err := graph.Carry(tx, []*store.Record{next}); err != nil {
+		if err := w.StartDeletes(next); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -15,8 +16,8 @@ import (
 const summaryRepairs = 20
 
 // GetSummary counts the resources that the caller can see.
-func (s *Service) GetSummary(ctx context.Context, request *apiv1.GetSummaryRequest) (*apiv1.GetSummaryResponse, error) {
-	kinds, selected, err := s.selection(ctx, &apiv1.Selector{Kind: request.GetKind(), Namespace: request.GetNamespace()})
+func (s *Service) GetSummary(ctx context.Context, c Caller, request *apiv1.GetSummaryRequest) (*apiv1.GetSummaryResponse, error) {
+	kinds, selected, err := s.selection(ctx, c, &apiv1.Selector{Kind: request.GetKind(), Namespace: request.GetNamespace()})
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +28,8 @@ func (s *Service) GetSummary(ctx context.Context, request *apiv1.GetSummaryReque
 	}
 	kindNames := selected.kindNames(kinds)
 	hidden := func(kind, namespace string) bool {
-		return kindNames != nil && !slices.Contains(kindNames, kind) || !selected.matchesKey(key.New(kind, namespace, ""))
+		return kindNames != nil && !slices.Contains(kindNames, kind) ||
+			!selected.matchesKey(key.New(kind, namespace, "")) || !c.May(identity.Read, key.New(kind, namespace, ""))
 	}
 	groups := slices.DeleteFunc(slices.Clone(census), func(g store.Group) bool { return hidden(g.Kind, g.Namespace) })
 	held, err := s.Store.HeldKeys(ctx)
@@ -38,7 +40,7 @@ func (s *Service) GetSummary(ctx context.Context, request *apiv1.GetSummaryReque
 		kind, namespace, _ := key.Split(k)
 		return hidden(kind, namespace)
 	})
-	repairs, err := s.Store.Repairs(ctx, store.EventQuery{Kinds: kindNames, Namespaces: selected.namespaces, Limit: summaryRepairs})
+	repairs, err := s.Store.Repairs(ctx, store.EventQuery{Kinds: kindNames, Namespaces: selected.namespaces, Patterns: selected.keyPatterns(), Limit: summaryRepairs})
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/names"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // target is the resource that a ResourceRef asks for.
@@ -19,10 +20,10 @@ type target struct {
 	key string
 	uid string
 	// caller is who asks.
-	caller identity.Caller
+	caller Caller
 }
 
-func find(ctx context.Context, kinds *catalog.Catalog, ref *apiv1.ResourceRef) (target, error) {
+func find(c Caller, kinds *catalog.Catalog, ref *apiv1.ResourceRef) (target, error) {
 	if ref.GetKind() == "" || ref.GetName() == "" {
 		return target{}, fault.New(fault.Invalid, "a resource needs a kind and a name")
 	}
@@ -39,7 +40,7 @@ func find(ctx context.Context, kinds *catalog.Catalog, ref *apiv1.ResourceRef) (
 	if problem := names.Problem(ref.GetName()); problem != "" {
 		return target{}, fault.New(fault.Invalid, "the name %q %s", ref.GetName(), problem)
 	}
-	return target{key: key.New(kind.Name, namespace, ref.GetName()), uid: ref.GetUid(), caller: identity.From(ctx)}, nil
+	return target{key: key.New(kind.Name, namespace, ref.GetName()), uid: ref.GetUid(), caller: c}, nil
 }
 
 func checkNamespace(namespace string) error {
@@ -51,17 +52,17 @@ func checkNamespace(namespace string) error {
 
 // find asks the database for the kinds, since another replica may just have
 // registered one that makes a spelling mean something, or two things.
-func (s *Service) find(ctx context.Context, ref *apiv1.ResourceRef) (target, error) {
+func (s *Service) find(ctx context.Context, c Caller, ref *apiv1.ResourceRef) (target, error) {
 	kinds, err := s.Store.FreshKinds(ctx)
 	if err != nil {
 		return target{}, err
 	}
-	return find(ctx, kinds, ref)
+	return find(c, kinds, ref)
 }
 
 // locate finds a target to which the caller may do something.
-func (s *Service) locate(ctx context.Context, verb identity.Verb, ref *apiv1.ResourceRef) (target, error) {
-	t, err := s.find(ctx, ref)
+func (s *Service) locate(ctx context.Context, c Caller, verb identity.Verb, ref *apiv1.ResourceRef) (target, error) {
+	t, err := s.find(ctx, c, ref)
 	if err != nil {
 		return t, err
 	}
@@ -69,12 +70,12 @@ func (s *Service) locate(ctx context.Context, verb identity.Verb, ref *apiv1.Res
 }
 
 // locateAll returns the targets of refs, and what reads them.
-func locateAll(ctx context.Context, kinds *catalog.Catalog, verb identity.Verb, refs []*apiv1.ResourceRef) ([]target, store.Needs, error) {
+func locateAll(c Caller, kinds *catalog.Catalog, verb identity.Verb, refs []*apiv1.ResourceRef) ([]target, store.Needs, error) {
 	var violations fault.List
 	var targets []target
 	var needs store.Needs
 	for i, ref := range refs {
-		t, err := find(ctx, kinds, ref)
+		t, err := find(c, kinds, ref)
 		if err == nil {
 			err = t.caller.Check(verb, t.key)
 		}
@@ -90,8 +91,9 @@ func locateAll(ctx context.Context, kinds *catalog.Catalog, verb identity.Verb, 
 
 // mutateEach runs a write on each resource that refs name, all or nothing. What fn
 // returns is wrong with that resource.
-func mutateEach[R proto.Message](ctx context.Context, s *Service, request mutation, verb string, refs []*apiv1.ResourceRef,
-	fn func(*store.Tx, *store.Record) (*apiv1.Result, *fault.Violation, error), respond func(*store.Tx, []*apiv1.Result) (R, error),
+func mutateEach[R proto.Message](ctx context.Context, s *Service, c Caller, request mutation, verb string, refs []*apiv1.ResourceRef,
+	fn func(*write.Writer, *store.Record) (*apiv1.Result, *fault.Violation, error),
+	respond func(*write.Writer, []*apiv1.Result) (R, error),
 ) (response R, err error) {
 	if err := checkCount(verb, len(refs)); err != nil {
 		return response, err
@@ -100,18 +102,19 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, request mutati
 	if err != nil {
 		return response, err
 	}
-	targets, needs, err := locateAll(ctx, kinds, identity.Change, refs)
+	targets, needs, err := locateAll(c, kinds, identity.Change, refs)
 	if err != nil {
-		return refuse[R](ctx, s, request, err)
+		return refuse[R](ctx, s, c, request, err)
 	}
-	return mutate(ctx, s, request, store.Op{Needs: needs}, func(tx *store.Tx) (response R, err error) {
+	return mutate(ctx, s, c, request, store.Op{Needs: needs}, func(tx *store.Tx) (response R, err error) {
 		var violations fault.List
+		w := s.writer(c, tx)
 		results := make([]*apiv1.Result, len(targets))
 		for i, t := range targets {
 			violation := &fault.Violation{Reason: fault.NotFound, Problem: t.absence()}
 			if live := tx.Get(t.key); t.is(live) {
-				if violation = rules(ctx, tx).Touch(live); violation == nil {
-					results[i], violation, err = fn(tx, live)
+				if violation = c.rules(tx).Touch(live); violation == nil {
+					results[i], violation, err = fn(w, live)
 				}
 				if err != nil {
 					return response, err
@@ -124,13 +127,13 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, request mutati
 		if err := violations.Err(); err != nil {
 			return response, err
 		}
-		return respond(tx, results)
+		return respond(w, results)
 	})
 }
 
 // view runs fn on the resource that a ref names, without the lock.
-func (s *Service) view(ctx context.Context, ref *apiv1.ResourceRef, fn func(*store.Tx, *store.Record) error) error {
-	t, err := s.locate(ctx, identity.Read, ref)
+func (s *Service) view(ctx context.Context, c Caller, ref *apiv1.ResourceRef, fn func(*store.Tx, *store.Record) error) error {
+	t, err := s.locate(ctx, c, identity.Read, ref)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,7 +23,7 @@ const (
 
 // CreateToken makes a token. It takes no request id, since remembering its answer would
 // store the secret.
-func (s *Service) CreateToken(ctx context.Context, request *apiv1.CreateTokenRequest) (*apiv1.CreateTokenResponse, error) {
+func (s *Service) CreateToken(ctx context.Context, c Caller, request *apiv1.CreateTokenRequest) (*apiv1.CreateTokenResponse, error) {
 	ttl := defaultTTL
 	if request.GetTtl() != nil {
 		ttl = request.GetTtl().AsDuration()
@@ -39,7 +40,7 @@ func (s *Service) CreateToken(ctx context.Context, request *apiv1.CreateTokenReq
 		return nil, err
 	}
 	secret := identity.NewSecret()
-	err = s.Store.Do(ctx, onBehalf(ctx, store.Op{Run: func(tx *store.Tx) error {
+	err = s.Store.Do(ctx, c.sign(store.Op{Run: func(tx *store.Tx) error {
 		if tx.Token(token.GetName()) != nil {
 			return fault.New(fault.NameTaken, "there is or was a token named %s, and history goes by that name; choose another", token.GetName())
 		}
@@ -53,7 +54,7 @@ func (s *Service) CreateToken(ctx context.Context, request *apiv1.CreateTokenReq
 }
 
 // ListTokens returns a page of tokens.
-func (s *Service) ListTokens(ctx context.Context, request *apiv1.ListTokensRequest) (*apiv1.ListTokensResponse, error) {
+func (s *Service) ListTokens(ctx context.Context, c Caller, request *apiv1.ListTokensRequest) (*apiv1.ListTokensResponse, error) {
 	size, err := pageSize(request.GetPageSize())
 	if err != nil {
 		return nil, err
@@ -69,30 +70,55 @@ func (s *Service) ListTokens(ctx context.Context, request *apiv1.ListTokensReque
 }
 
 // RevokeToken ends a token, and waits until no replica can go by an earlier reading of it.
-func (s *Service) RevokeToken(ctx context.Context, request *apiv1.RevokeTokenRequest) (*apiv1.RevokeTokenResponse, error) {
-	if err := identity.CheckName(request.GetName()); err != nil {
+func (s *Service) RevokeToken(ctx context.Context, c Caller, request *apiv1.RevokeTokenRequest) (*apiv1.RevokeTokenResponse, error) {
+	token, err := s.updateToken(ctx, c, request.GetName(), "revoked", func(tx *store.Tx, t *apiv1.Token) error {
+		t.RevokeTime = cmp.Or(t.GetRevokeTime(), timestamppb.New(tx.Now()))
+		return nil
+	})
+	return &apiv1.RevokeTokenResponse{Token: token}, err
+}
+
+// ReinstateToken makes a token work again that a restore has suspended.
+func (s *Service) ReinstateToken(
+	ctx context.Context, c Caller, request *apiv1.ReinstateTokenRequest,
+) (*apiv1.ReinstateTokenResponse, error) {
+	token, err := s.updateToken(ctx, c, request.GetName(), "reinstated", func(_ *store.Tx, t *apiv1.Token) error {
+		if t.GetRevokeTime() != nil {
+			return fault.New(fault.Invalid, "the token %s was revoked, which cannot be undone; create another", t.GetName())
+		}
+		t.SuspendTime = nil
+		return nil
+	})
+	return &apiv1.ReinstateTokenResponse{Token: token}, err
+}
+
+// updateToken changes a token, and waits until no replica can still have its earlier state cached.
+func (s *Service) updateToken(
+	ctx context.Context, c Caller, name, action string, change func(*store.Tx, *apiv1.Token) error,
+) (token *apiv1.Token, err error) {
+	if err := identity.CheckName(name); err != nil {
 		return nil, err
 	}
-	response := &apiv1.RevokeTokenResponse{}
-	err := s.Store.Do(ctx, onBehalf(ctx, store.Op{Run: func(tx *store.Tx) error {
-		t := tx.Token(request.GetName())
-		if t == nil {
-			return fault.New(fault.NotFound, "there is no token named %s; `setpoint token list` shows the names", request.GetName())
+	err = s.Store.Do(ctx, c.sign(store.Op{Run: func(tx *store.Tx) error {
+		stored := tx.Token(name)
+		if stored == nil {
+			return fault.New(fault.NotFound, "there is no token named %s; `setpoint token list` shows the names", name)
 		}
-		if response.Token = proto.CloneOf(t.Token); t.GetRevokeTime() == nil {
-			response.Token.RevokeTime = timestamppb.New(tx.Now())
-			tx.PutToken(&store.Token{Token: response.GetToken(), Digest: t.Digest})
-			tx.Audit("revoked", key.New(store.TokenKind, "", t.GetName()), nil)
+		token = proto.CloneOf(stored.Token)
+		if err := change(tx, token); err != nil || proto.Equal(token, stored.Token) {
+			return err
 		}
+		tx.PutToken(&store.Token{Token: token, Digest: stored.Digest})
+		tx.Audit(action, key.New(store.TokenKind, "", name), nil)
 		return nil
 	}}))
 	if err == nil && !loop.Sleep(ctx, identity.Staleness) {
 		err = ctx.Err()
 	}
-	return response, err
+	return token, err
 }
 
 // GetCaller describes the token that the call presents.
-func (s *Service) GetCaller(ctx context.Context, _ *apiv1.GetCallerRequest) (*apiv1.GetCallerResponse, error) {
-	return &apiv1.GetCallerResponse{Token: identity.From(ctx).Token}, nil
+func (s *Service) GetCaller(ctx context.Context, c Caller, _ *apiv1.GetCallerRequest) (*apiv1.GetCallerResponse, error) {
+	return &apiv1.GetCallerResponse{Token: c.Token}, nil
 }

@@ -20,9 +20,8 @@ const (
 )
 
 // Watch streams every change after a cursor.
-func (s *Service) Watch(request *apiv1.WatchRequest, stream apiv1.ResourceService_WatchServer) error {
-	ctx := stream.Context()
-	_, selected, err := s.selection(ctx, request.GetSelector())
+func (s *Service) Watch(ctx context.Context, c Caller, request *apiv1.WatchRequest, send Sender) error {
+	_, selected, err := s.selection(ctx, c, request.GetSelector())
 	if err != nil {
 		return err
 	}
@@ -30,7 +29,7 @@ func (s *Service) Watch(request *apiv1.WatchRequest, stream apiv1.ResourceServic
 	if err != nil {
 		return err
 	}
-	w := watch{Service: s, stream: stream, selected: selected, revision: revision, bookmarks: time.NewTicker(bookmarkInterval), bookmark: true}
+	w := watch{Service: s, sender: send, selected: selected, revision: revision, bookmarks: time.NewTicker(bookmarkInterval), bookmark: true}
 	defer w.bookmarks.Stop()
 	for {
 		changes, _, err := s.Store.ChangesAfter(ctx, w.revision)
@@ -38,7 +37,7 @@ func (s *Service) Watch(request *apiv1.WatchRequest, stream apiv1.ResourceServic
 		case err != nil:
 		case len(changes) > 0:
 			// One that is behind catches up by itself, so that the others need not wait for it.
-			if err = w.deliver(changes, changes[len(changes)-1].Revision); err == nil {
+			if err = w.deliver(ctx, changes, changes[len(changes)-1].Revision); err == nil {
 				err = w.await(ctx, atOnce)
 			}
 		default:
@@ -53,7 +52,7 @@ func (s *Service) Watch(request *apiv1.WatchRequest, stream apiv1.ResourceServic
 // watch is one call of Watch.
 type watch struct {
 	*Service
-	stream   apiv1.ResourceService_WatchServer
+	sender   Sender
 	selected selection
 	// revision is how far it has come.
 	revision  int64
@@ -70,11 +69,11 @@ var atOnce = func() <-chan struct{} {
 
 // follow has the watch's changes handed to it, for as long as it keeps up.
 func (w *watch) follow(ctx context.Context) error {
-	seat := w.Watches.Enter(w.revision, w.selected.topics())
+	seat := w.Watchers.Enter(w.revision, w.selected.topics())
 	defer seat.Leave()
 	for {
 		changes, revision, seated := seat.Take()
-		if err := w.deliver(changes, revision); err != nil || !seated {
+		if err := w.deliver(ctx, changes, revision); err != nil || !seated {
 			return err
 		}
 		if err := w.await(ctx, seat.News()); err != nil {
@@ -84,7 +83,7 @@ func (w *watch) follow(ctx context.Context) error {
 }
 
 // deliver sends a bookmark if one is due, and then those of the changes up to a revision that are selected.
-func (w *watch) deliver(changes []store.Change, revision int64) error {
+func (w *watch) deliver(ctx context.Context, changes []store.Change, revision int64) error {
 	if len(changes) == 0 {
 		w.revision = revision
 	}
@@ -94,7 +93,8 @@ func (w *watch) deliver(changes []store.Change, revision int64) error {
 		}
 	}
 	w.revision, w.bookmark = revision, false
-	if seen := w.selected.see(changes, w.redacted); len(seen) > 0 {
+	redacted := func(r *apiv1.Resource) *apiv1.Resource { return w.redacted(ctx, r) }
+	if seen := w.selected.see(changes, redacted); len(seen) > 0 {
 		return w.send(seen)
 	}
 	return nil
@@ -158,7 +158,7 @@ func (s *Service) watchStart(ctx context.Context, cursor string) (int64, error) 
 func (w *watch) send(changes []*apiv1.Change) error {
 	sent := make(chan error, 1)
 	response := &apiv1.WatchResponse{Changes: changes, Cursor: w.Store.Version(w.revision)}
-	go func() { sent <- w.stream.Send(response) }()
+	go func() { sent <- w.sender(response) }()
 	select {
 	case err := <-sent:
 		return err
@@ -168,11 +168,11 @@ func (w *watch) send(changes []*apiv1.Change) error {
 }
 
 // redacted returns a resource as it may be shown. Its kind may be newer than the watch.
-func (w *watch) redacted(r *apiv1.Resource) *apiv1.Resource {
+func (w *watch) redacted(ctx context.Context, r *apiv1.Resource) *apiv1.Resource {
 	if !redact.Concerns(r) {
 		return r
 	}
-	kinds, err := w.Store.FreshKinds(w.stream.Context())
+	kinds, err := w.Store.FreshKinds(ctx)
 	if err != nil {
 		kinds = w.Store.Kinds()
 	}
@@ -202,11 +202,7 @@ func (s selection) see(changes []store.Change, redacted func(*apiv1.Resource) *a
 		case !matches:
 			as = apiv1.ChangeType_CHANGE_TYPE_DELETED
 		}
-		if shown := redacted(c.GetResource()); shown != c.GetResource() {
-			seen = append(seen, &apiv1.Change{Type: as, Resource: shown})
-		} else {
-			seen = append(seen, c.Seen(as))
-		}
+		seen = append(seen, &apiv1.Change{Type: as, Resource: redacted(c.GetResource())})
 	}
 	return seen
 }

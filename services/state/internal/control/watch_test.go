@@ -5,32 +5,30 @@ import (
 	"testing/synctest"
 	"time"
 
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 // slowReader is a stream whose window stays full for a while after each message.
-type slowReader struct {
-	apiv1.ResourceService_WatchServer
-	pause time.Duration
-}
-
-func (r slowReader) Send(*apiv1.WatchResponse) error {
-	time.Sleep(r.pause)
-	return nil
+func slowReader(delay time.Duration) Sender {
+	return func(proto.Message) error {
+		time.Sleep(delay)
+		return nil
+	}
 }
 
 func TestOnlyAWatchThatIsNotReadForThirtySecondsIsCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := watch{Service: &Service{Store: &store.Store{}}, stream: slowReader{pause: 29 * time.Second}}
+		w := watch{Service: New(Config{Store: &store.Store{}}), sender: slowReader(29 * time.Second)}
 		for range 3 {
 			if err := w.send(nil); err != nil {
 				t.Fatalf("a watch that is read every 29 s ended with %v", err)
 			}
 		}
 
-		w.stream = slowReader{pause: time.Hour}
+		w.sender = slowReader(time.Hour)
 		began := time.Now()
 		err := w.send(nil)
 		if took := time.Since(began); took != 30*time.Second || !fault.Is(err, fault.Overloaded) {

@@ -2,193 +2,164 @@ package dispatch
 
 import (
 	"context"
-	"time"
+	"iter"
 
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
-	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
-	"github.com/setpoint/setpoint/services/state/internal/kinds/nodes"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
-	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// claimBytes bounds an answer. Work that does not fit is announced again.
-const claimBytes = 16 << 20
+// maxClaimBytes bounds the answer to a Claim. Work that does not fit is announced again.
+const maxClaimBytes = 16 << 20
 
-// Claim takes those pieces of work that are due and free. Work that needs no
-// provider is done on the spot.
-func (s *Service) Claim(ctx context.Context, request *workerv1.ClaimRequest) (*workerv1.ClaimResponse, error) {
+// Claim gives a worker those of the items that are due and free. The handlers may also finish an item themselves.
+func (d *Dispatcher) Claim(ctx context.Context, request *workerv1.ClaimRequest) (*workerv1.ClaimResponse, error) {
+	op := store.Op{FromWorker: true, Bulk: request.GetLane() == workerv1.Lane_LANE_BULK}
+	op.Needs.Workers = []string{request.GetWorker()}
+	for _, id := range request.GetIds() {
+		NeedItem(&op.Needs, work.Parse(id))
+	}
 	var response *workerv1.ClaimResponse
-	err := s.Store.Do(ctx, store.Op{
-		FromWorker: true,
-		Load:       request.GetLane() == workerv1.Lane_LANE_BULK,
-		Needs:      store.Needs{Work: request.GetIds(), UIDs: request.GetIds(), Workers: []string{request.GetWorker()}},
-		Run: func(tx *store.Tx) (err error) {
-			if !tx.Alive(request.GetWorker()) {
-				return fault.New(fault.Unavailable, "the worker's lease has lapsed")
+	op.Run = func(tx *store.Tx) error {
+		if !tx.Alive(request.GetWorker()) {
+			return fault.New(fault.Unavailable, "the worker's lease has lapsed")
+		}
+		b := newBatch(d.Pipeline.Begin(tx, identity.Principal{}), request.GetWorker(), op.Needs.Work)
+		for _, handler := range d.Handlers {
+			if err := handler.Claim(b); err != nil {
+				return err
 			}
-			response = &workerv1.ClaimResponse{Now: timestamppb.New(tx.Now())}
-			response.Claims, err = s.claimAll(tx, request)
-			return err
-		},
-	})
+		}
+		b.close()
+		response = &workerv1.ClaimResponse{Claims: b.claims, Now: timestamppb.New(tx.Now())}
+		return nil
+	}
+	err := d.Store.Do(ctx, op)
 	return response, err
 }
 
-func (s *Service) claimAll(tx *store.Tx, request *workerv1.ClaimRequest) ([]*workerv1.Claim, error) {
+// Item is an item of work that is being claimed.
+type Item struct {
+	store.Work
+	// Record is the resource of a pass, and Kind is its kind. Both are nil for other work.
+	Record *store.Record
+	Kind   *catalog.Kind
+
+	decided bool
+}
+
+// Active reports whether the item is a pass over a resource that is neither paused nor being deleted.
+func (item *Item) Active() bool {
+	return item.Record != nil && !item.Record.GetPaused() && !item.Record.Deleting()
+}
+
+// Batch is the items of one Claim. A handler decides on each of its items by calling Assign, Postpone or Finish, or
+// leaves it to the handlers after it. An item that no handler wants is finished.
+type Batch struct {
+	*write.Writer
+
+	worker string
+	items  []Item
+	claims []*workerv1.Claim
+	bytes  int
+}
+
+func newBatch(w *write.Writer, worker string, ids []work.ID) *Batch {
+	b := &Batch{Writer: w, worker: worker}
 	var records []*store.Record
-	var deleting []string
-	for _, id := range request.GetIds() {
-		if w, free := claimable(tx, id); free && tx.ByUID(id) != nil {
-			if records = append(records, tx.ByUID(id)); tx.ByUID(id).Deleting() {
-				deleting = append(deleting, id)
-				tx.CausedBy(w.Traceparent)
-				tx.InLane(w.Lane)
-			}
+	seen := make(map[work.ID]bool, len(ids))
+	for _, id := range ids {
+		row, queued := w.Tx.Work(id)
+		if !queued || row.Holder != "" || row.Due.After(w.Now()) || seen[id] {
+			continue
+		}
+		seen[id] = true
+		b.items = append(b.items, Item{Work: row})
+		if r := w.ByUID(id.UID()); r != nil {
+			records = append(records, r)
 		}
 	}
-	in := inputs.New(tx, s.Key, records)
-	needPass, err := graph.Settle(tx, deleting)
-	if err != nil {
-		return nil, err
-	}
-	var claims []*workerv1.Claim
-	var route *workerv1.Route
-	size, scheduler := 0, &nodes.Scheduler{Tx: tx}
-	for _, id := range request.GetIds() {
-		w, free := claimable(tx, id)
-		if !free {
-			continue
-		}
-		if size > claimBytes {
-			tx.Free(w)
-			continue
-		}
-		tx.CausedBy(w.Traceparent)
-		tx.InLane(w.Lane)
-		claim, r := &workerv1.Claim{Id: id, Attempts: w.Attempts, Traceparent: w.Traceparent, DueTime: timestamppb.New(w.Due)}, tx.ByUID(id)
-		if r.GetReadyGeneration() < r.Generation() {
-			claim.Origin = r.GetAuthorship().GetTraceparent()
-		}
-		if later, err := tend(tx, scheduler, w, r); err != nil {
-			return nil, err
-		} else if later {
-			continue
-		}
-		if !r.Deleting() || needPass[id] {
-			if err := s.describe(tx, in, claim, r); err != nil {
-				return nil, err
-			}
-		}
-		if claim.GetWork() == nil {
-			tx.DropWork(id)
-			continue
-		}
-		if m := claim.GetManaged(); m != nil && m.GetProblem() == "" {
-			route = omitRepeated(m, route)
-		}
-		w.Frozen = false
-		claim.Token = tx.Hold(w, request.GetWorker())
-		claims, size = append(claims, claim), size+claim.SizeVT()
-	}
-	return claims, nil
+	inputs.LoadRelated(w, records)
+	return b
 }
 
-// tend does what a Pod or a Node needs, for which it takes no worker, and holds back a
-// composite that is resting. It reports whether that has left the work for later.
-func tend(tx *store.Tx, scheduler *nodes.Scheduler, w store.Work, r *store.Record) (later bool, err error) {
-	if r == nil || r.GetPaused() || r.Deleting() {
-		return false, nil
+// Undecided yields the items on which no handler has decided, until the answer is full. The writes that follow each
+// belong to its trace and its lane.
+func (b *Batch) Undecided() iter.Seq[*Item] {
+	return func(yield func(*Item) bool) {
+		for i := 0; i < len(b.items) && b.bytes <= maxClaimBytes; i++ {
+			item := &b.items[i]
+			if item.decided {
+				continue
+			}
+			// An earlier item may have changed or removed this resource.
+			if r := b.ByUID(item.ID.UID()); r != item.Record {
+				item.Record, item.Kind = r, nil
+				if r != nil {
+					item.Kind = b.KindOf(r)
+				}
+			}
+			b.Tx.SetTraceparent(item.Traceparent)
+			b.Tx.SetLane(item.Lane)
+			if !yield(item) {
+				return
+			}
+		}
 	}
-	var after time.Duration
-	switch r.KindName() {
-	case catalog.Node:
-		after, err = nodes.Check(tx, r)
-	case catalog.Pod:
-		if w.Frozen, err = scheduler.Tend(r); w.Frozen {
-			after = untilLifted
+}
+
+// Assign gives an item to the worker. The handler has set the claim's work, and Assign fills in the rest.
+func (b *Batch) Assign(item *Item, claim *workerv1.Claim) {
+	claim.Id, claim.Attempts = item.ID.String(), item.Attempts
+	claim.Traceparent, claim.DueTime = item.Traceparent, timestamppb.New(item.Due)
+	if r := item.Record; r.GetReadyGeneration() < r.Generation() {
+		claim.Origin = r.GetAuthorship().GetTraceparent()
+	}
+	item.decided, item.Frozen = true, false
+	claim.Token = b.Tx.Hold(item.Work, b.worker)
+	b.claims = append(b.claims, claim)
+	b.bytes += claim.SizeVT()
+}
+
+// Postpone makes an item due again later. If the requeue asks for no further pass, it finishes the item.
+func (b *Batch) Postpone(item *Item, requeue write.Requeue) {
+	after := requeue.After
+	if requeue.Frozen {
+		after = untilUnfrozen
+	}
+	if after <= 0 {
+		b.Finish(item)
+		return
+	}
+	item.decided, item.Frozen = true, requeue.Frozen
+	item.Due, item.Lane = b.Now().Add(after), workerv1.Lane_LANE_RETRY
+	item.Served, item.Traceparent = item.Woken, ""
+	b.Tx.Free(item.Work)
+}
+
+// Finish removes an item from the queue.
+func (b *Batch) Finish(item *Item) {
+	item.decided = true
+	b.Tx.DropWork(item.ID)
+}
+
+func (b *Batch) close() {
+	for i := range b.items {
+		item := &b.items[i]
+		if _, queued := b.Tx.Work(item.ID); item.decided || !queued {
+			continue
+		}
+		if b.bytes > maxClaimBytes {
+			b.Tx.Free(item.Work)
 		} else {
-			after = scheduler.Recheck(w.ID)
-		}
-	default:
-		if until := r.GetFamily().GetRestingUntil(); until != nil {
-			after = until.AsTime().Sub(tx.Now())
+			b.Finish(item)
 		}
 	}
-	if after <= 0 || err != nil {
-		return false, err
-	}
-	w.Due, w.Served, w.Lane, w.Traceparent = tx.Now().Add(after), w.Woken, workerv1.Lane_LANE_RETRY, ""
-	tx.Free(w)
-	return true, nil
-}
-
-// describe gives a claim its work, unless there is none for a worker. R is its
-// resource, if it has one.
-func (s *Service) describe(tx *store.Tx, in *inputs.Gatherer, claim *workerv1.Claim, r *store.Record) error {
-	switch uid, hinted := graph.HintedConfig(claim.GetId()); {
-	case sweep.Is(claim.GetId()):
-		claim.Work = &workerv1.Claim_Sweep{Sweep: &workerv1.Sweep{
-			Interval: durationpb.New(s.Schedule.Interval(claim.GetId(), tx.Kinds())),
-			NextTurn: durationpb.New(s.Schedule.Next(claim.GetId(), tx.Kinds(), tx.Now()).Sub(tx.Now())),
-		}}
-	case hinted:
-		route, err := hintRoute(tx, in, tx.ByUID(uid))
-		if route != nil {
-			claim.Work = &workerv1.Claim_Hints{Hints: route}
-		}
-		return err
-	case r.GetPaused() && r.GetFamily() != nil:
-		_, _ = composite.Follow(tx, r) // The pass after the pause reports what is wrong with its selections.
-	case r == nil, r.GetPaused(), tx.KindOf(r).External():
-	case composite.AwaitsInstances(r):
-		return composite.ShowInstances(tx, r)
-	case tx.KindOf(r).Composite(), tx.KindOf(r).Name == catalog.Definition:
-		described, err := composite.Gather(tx, r)
-		if err == nil && described == nil {
-			return composite.ShowDefinition(tx, r, "")
-		}
-		claim.Work = &workerv1.Claim_Composite{Composite: described}
-		return err
-	case tx.KindOf(r).Data():
-		// A ProviderConfig passes on the news that one of its inputs has changed. Its users then try it anew.
-		tx.WakeUsers(r.Key(), workerv1.Lane_LANE_BULK)
-		graph.WakeHints(tx, r)
-		return graph.ShowConnection(tx, r, "")
-	case tx.KindOf(r).Managed():
-		// Its ProviderConfig may have gained or lost a rate limit.
-		if graph.SweepOf(tx, r) != r.GetSweep() {
-			r = r.Clone()
-			graph.Place(tx, s.Schedule, r)
-			tx.Put(r)
-		}
-		claim.Work = &workerv1.Claim_Managed{Managed: in.Managed(r)}
-	default:
-		address, err := catalog.Address(r.GetResource().GetSpec())
-		claim.Work = &workerv1.Claim_Registration{Registration: &workerv1.Registration{
-			Provider: r.Name(), Address: address, Generation: r.Generation(), Revision: revisionOf(r),
-		}}
-		return err
-	}
-	return nil
-}
-
-// omitRepeated returns m's route, and leaves it out of m if it is the one before.
-func omitRepeated(m *workerv1.Managed, before *workerv1.Route) *workerv1.Route {
-	route := m.GetRoute()
-	if route == before {
-		m.Route = nil
-	}
-	return route
-}
-
-func claimable(tx *store.Tx, id string) (store.Work, bool) {
-	w, ok := tx.Work(id)
-	return w, ok && w.Holder == "" && !w.Due.After(tx.Now())
 }

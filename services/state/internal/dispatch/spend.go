@@ -15,7 +15,7 @@ import (
 const callsPerTurn = 2
 
 // Spend takes calls out of a ProviderConfig's budget.
-func (s *Service) Spend(ctx context.Context, request *workerv1.SpendRequest) (*workerv1.SpendResponse, error) {
+func (d *Dispatcher) Spend(ctx context.Context, request *workerv1.SpendRequest) (*workerv1.SpendResponse, error) {
 	limit := request.GetRateLimit()
 	if limit.GetPerSecond() <= 0 || request.GetCalls() < 1 || request.GetCalls() > limit.GetBurst() {
 		return nil, fault.New(fault.Invalid, "calls are spent under a positive rate, and at most a burst at a time")
@@ -31,6 +31,6 @@ func (s *Service) Spend(ctx context.Context, request *workerv1.SpendRequest) (*w
 	if request.GetQueue() {
 		asked.Turn = each * callsPerTurn
 	}
-	taken, wait, err := s.Store.Spend(ctx, asked)
+	taken, wait, err := d.Store.Spend(ctx, asked)
 	return &workerv1.SpendResponse{Taken: taken, Wait: durationpb.New(wait)}, err
 }

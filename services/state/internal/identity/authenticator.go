@@ -2,15 +2,12 @@ package identity
 
 import (
 	"context"
-	"path"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/setpoint/setpoint/internal/platform/bearer"
 	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -53,40 +50,31 @@ func New(static Tokens, source Source) *Authenticator {
 	return &Authenticator{static: static, source: source, strangers: make(chan struct{}, strangerLookups)}
 }
 
-// Check returns the call's context, with its Caller, if its token's role may call a method.
-func (a *Authenticator) Check(ctx context.Context, fullMethod string) (context.Context, error) {
-	if bearer.Exempt(fullMethod) {
-		return ctx, nil
-	}
-	token, err := a.identify(ctx)
+// Authenticate returns the principal who has presented a secret.
+func (a *Authenticator) Authenticate(ctx context.Context, secret string) (Principal, error) {
+	token, err := a.identify(ctx, secret)
 	if err != nil {
-		return nil, err
+		return Principal{}, err
 	}
-	c := Caller{Token: token, Method: path.Base(fullMethod)}
-	if !slices.Contains(rolesFor(fullMethod), token.GetRole()) {
-		return nil, c.Refuse("call %s", c.Method)
-	}
-	return context.WithValue(ctx, callerKey{}, c), nil
+	return FromToken(token), nil
 }
 
-// Lapse waits until the token of a call that Check has passed has expired or been revoked,
-// and returns that as an error. It returns nil when ctx ends. While the store is away,
-// nothing can be revoked, so the call goes on until the token expires.
-func (a *Authenticator) Lapse(ctx context.Context) error {
-	first := From(ctx).Token
+// AwaitExpiry waits until the token of an authenticated principal has expired or been revoked, and returns that
+// as an error. It returns nil when ctx ends. While the store is unavailable nothing can be revoked, so it then
+// waits for the token to expire.
+func (a *Authenticator) AwaitExpiry(ctx context.Context, p Principal, secret string) error {
 	for loop.Sleep(ctx, Staleness) {
-		if err := current(first); err != nil {
+		if err := current(p.Token); err != nil {
 			return err
 		}
-		if _, err := a.identify(ctx); fault.Is(err, fault.Unauthenticated) {
+		if _, err := a.identify(ctx, secret); fault.Is(err, fault.Unauthenticated) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *Authenticator) identify(ctx context.Context) (*apiv1.Token, error) {
-	secret := bearer.Presented(ctx)
+func (a *Authenticator) identify(ctx context.Context, secret string) (*apiv1.Token, error) {
 	if secret == "" {
 		return nil, fault.New(fault.Unauthenticated, `the call has no token; send the header "authorization: Bearer TOKEN"`)
 	}
@@ -109,6 +97,9 @@ func current(token *apiv1.Token) error {
 		return fault.New(fault.Unauthenticated, "the token %s was revoked at %s; ask an admin for another", token.GetName(), manifest.Time(token.GetRevokeTime()))
 	case expiry != nil && !time.Now().Before(expiry.AsTime()):
 		return fault.New(fault.Unauthenticated, "the token %s expired at %s; ask an admin for another", token.GetName(), manifest.Time(expiry))
+	case token.GetSuspendTime() != nil:
+		return fault.New(fault.Unauthenticated, "the token %s was suspended when the store was restored from a backup; "+
+			"an admin can run `setpoint token reinstate %s`", token.GetName(), token.GetName())
 	default:
 		return nil
 	}

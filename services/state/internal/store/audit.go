@@ -81,7 +81,7 @@ type AuditQuery struct {
 // Audit returns entries in order, and the serial to continue after.
 func (s *Store) Audit(ctx context.Context, q AuditQuery) ([]*apiv1.AuditEntry, int64, error) {
 	rows, err := s.reads.Query(ctx, `SELECT serial, at, actor, method, action, key, coalesce(uid::text, ''), generation, detail FROM audit
-		WHERE `+eventFilter+` AND ($7 = '' OR actor = $7) AND at >= $8 AND ($9 OR key NOT LIKE '`+TokenKind+`/%')
+		WHERE `+eventFilter+` AND ($8 = '' OR actor = $8) AND at >= $9 AND ($10 OR key NOT LIKE '`+TokenKind+`/%')
 		ORDER BY serial LIMIT $6`, append(q.arguments(), q.Actor, q.Since, q.Tokens)...)
 	if err != nil {
 		return nil, 0, unavailable(err)

@@ -82,10 +82,10 @@ func (q *search) anyOf(terms ...string) {
 	q.ask(`SELECT key FROM unnest($5::text[]) t, LATERAL (SELECT key FROM terms WHERE term = t AND `+within+` ORDER BY key LIMIT $4) k ORDER BY key LIMIT $4`, terms)
 }
 
-// listedOrNot finds those with a term, and those that might have it if they were listed. The ids of other work are no UIDs.
+// listedOrNot finds those with a term, and those that might have it if they were listed.
 // It gives up on a range with fewer rows than there are passes, which is quicker to read.
 func (q *search) listedOrNot(term string) {
-	q.ask(`WITH passes AS MATERIALIZED (SELECT id FROM work WHERE id ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){4}[0-9a-f]{8}$' LIMIT $6::int + 1),
+	q.ask(`WITH passes AS MATERIALIZED (SELECT id FROM work WHERE type = 'pass' LIMIT $6::int + 1),
 			rows AS (SELECT FROM resources WHERE `+within+` ORDER BY key LIMIT (SELECT count(*) FROM passes)),
 			many AS (SELECT FROM passes HAVING count(*) > least($6::int, (SELECT count(*) FROM rows)))
 		((SELECT key FROM terms WHERE term = $5 AND `+within+` ORDER BY key LIMIT $4)

@@ -31,12 +31,9 @@ func (s *Store) FreshKinds(ctx context.Context) (*catalog.Catalog, error) {
 // kindsAt returns the kinds as of a version or later. Without the lock, a newer
 // set may be cached under an older version, which only causes another read.
 func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*catalog.Catalog, error) {
-	var previous *catalog.Catalog
-	if cached := s.catalog.Load(); cached != nil {
-		if cached.version >= version {
-			return cached.Catalog, nil
-		}
-		previous = cached.Catalog
+	cached := s.catalog.Load()
+	if cached.version >= version {
+		return cached.Catalog, nil
 	}
 	rows, err := db.Query(ctx, `SELECT record FROM kinds`)
 	if err != nil {
@@ -54,7 +51,7 @@ func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*catalo
 	if err != nil {
 		return nil, err
 	}
-	kinds := catalog.NewCatalog(records, previous)
+	kinds := cached.WithRegistered(records)
 	s.catalog.Store(&versionedCatalog{kinds, version})
 	return kinds, nil
 }

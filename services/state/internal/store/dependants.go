@@ -75,29 +75,10 @@ func (tx *Tx) PendingHealths(source string) (healths []apiv1.Health) {
 	return healths
 }
 
-// Revised returns the resources to which the running operation has given a revision, and that were there before.
-func (tx *Tx) Revised() (records []*Record) {
-	seen := map[string]bool{}
-	for _, change := range tx.changes[tx.opStart.changes:] {
-		uid := change.GetResource().GetMetadata().GetUid()
-		if r, _ := tx.records.get(uid); r != nil && change.GetType() == apiv1.ChangeType_CHANGE_TYPE_MODIFIED && !seen[uid] {
-			seen[uid], records = true, append(records, r)
-		}
-	}
-	return records
-}
-
 // EndPending notes in r, which has yet to be Put, that it has taken up the changes that reached it.
 func EndPending(r *Record) {
 	if r.GetUpstream().GetPending() {
 		r.Upstream = &storev1.Upstream{Sources: r.GetUpstream().GetSources()}
-	}
-}
-
-// wakeDefinitions tells the KindDefinitions that wait for r of a change to it.
-func (tx *Tx) wakeDefinitions(r *Record) {
-	for _, uid := range r.GetUpstream().GetDefinitions() {
-		tx.Wake(uid, tx.lane)
 	}
 }
 

@@ -43,11 +43,8 @@ func (s *Store) FinishRestore(ctx context.Context) error {
 // Epoch returns what all versions of the store's present life have in common.
 func (s *Store) Epoch() string { return s.epoch }
 
-// Reissue is Put for a stored record, and makes a revision even if nothing has changed.
+// Reissue makes a revision for a stored record that has not changed. Only package write may call it.
 func (tx *Tx) Reissue(r *Record) {
-	before := tx.revision
-	if tx.Put(r); tx.revision == before {
-		tx.log(apiv1.ChangeType_CHANGE_TYPE_MODIFIED, r.GetResource(), nil)
-		tx.records.set(tx, r.UID(), r)
-	}
+	tx.log(apiv1.ChangeType_CHANGE_TYPE_MODIFIED, r.GetResource(), nil)
+	tx.records.set(tx, r.UID(), r)
 }

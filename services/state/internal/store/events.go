@@ -30,6 +30,8 @@ type Event struct {
 	Type    apiv1.EventType
 	Reason  string
 	Message string
+	// Repair says that it reports a drift repair that has worked.
+	Repair bool
 }
 
 type occurrence struct {
@@ -38,8 +40,8 @@ type occurrence struct {
 	pass        *storev1.Pass
 }
 
-// Record stores an event, or counts it once more if it is a repeat.
-func (tx *Tx) Record(e Event) {
+// RecordEvent stores an event, or counts it once more if it is a repeat.
+func (tx *Tx) RecordEvent(e Event) {
 	e.Message = asText(e.Message)
 	tx.events = append(tx.events, occurrence{Event: e, traceparent: tx.traceparent})
 }
@@ -47,14 +49,14 @@ func (tx *Tx) Record(e Event) {
 // asText spells out each NUL, which a text column cannot hold.
 func asText(s string) string { return strings.ReplaceAll(s, "\x00", `\0`) }
 
-// EventMark is a place among the events of a batch.
-type EventMark int
+// EventIndex is a place among the events of a batch.
+type EventIndex int
 
-// MarkEvents returns the place of the next event.
-func (tx *Tx) MarkEvents() EventMark { return EventMark(len(tx.events)) }
+// NextEvent returns the place of the next event.
+func (tx *Tx) NextEvent() EventIndex { return EventIndex(len(tx.events)) }
 
-// Attach keeps a pass with the last event about a UID since a mark, and reports whether there is one.
-func (tx *Tx) Attach(since EventMark, uid string, pass *storev1.Pass) bool {
+// AttachPass keeps a pass with the last event about a UID since a mark, and reports whether there is one.
+func (tx *Tx) AttachPass(since EventIndex, uid string, pass *storev1.Pass) bool {
 	for i := len(tx.events) - 1; i >= int(since); i-- {
 		if tx.events[i].UID == uid {
 			tx.events[i].pass = pass
@@ -69,6 +71,7 @@ func (f *flush) eventLog() {
 	var fingerprints, encodedPasses [][]byte
 	var serials, counts []int64
 	var types []int32
+	var repairs []bool
 	// One statement cannot touch a row twice, so repeats within the batch fold here.
 	rows := make(map[Event]int, len(f.events))
 	for _, e := range f.events {
@@ -91,15 +94,16 @@ func (f *flush) eventLog() {
 		sum := sha256.Sum256([]byte(e.UID + e.Type.String() + e.Reason + "\n" + e.Message))
 		keys, uids, fingerprints = append(keys, e.Key), append(uids, e.UID), append(fingerprints, sum[:fingerprintBytes])
 		reasons, messages, traces = append(reasons, e.Reason), append(messages, e.Message), append(traces, telemetry.TraceID(e.traceparent))
+		repairs = append(repairs, e.Repair)
 		serials, counts, types = append(serials, f.NextSerial()), append(counts, 1), append(types, int32(e.Type))
 	}
-	f.exec(len(keys), `INSERT INTO events AS e (key, fingerprint, uid, serial, type, reason, message, count, trace_id, passes, first_at, last_at)
+	f.exec(len(keys), `INSERT INTO events AS e (key, fingerprint, uid, serial, type, reason, message, count, trace_id, passes, first_at, last_at, repair)
 		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::uuid[]), unnest($4::bigint[]), unnest($5::int[]), unnest($6::text[]), unnest($7::text[]),
-			unnest($8::bigint[]), unnest($9::text[]), array_remove(ARRAY[unnest($11::bytea[])], NULL), $10, $10
+			unnest($8::bigint[]), unnest($9::text[]), array_remove(ARRAY[unnest($11::bytea[])], NULL), $10, $10, unnest($12::bool[])
 		ON CONFLICT (key, fingerprint) DO UPDATE
 		SET serial = excluded.serial, count = e.count + excluded.count, last_at = excluded.last_at, trace_id = excluded.trace_id,
 			passes = (e.passes || excluded.passes)[cardinality(e.passes || excluded.passes) + 1 - `+keptPasses+`:]`,
-		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now(), encodedPasses)
+		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now(), encodedPasses, repairs)
 }
 
 // movedEvents takes a resource's events along to its new name.
@@ -122,6 +126,8 @@ type EventQuery struct {
 	Kinds []string
 	// Namespaces let pass what has none.
 	Namespaces []string
+	// Patterns, unless nil, are LIKE patterns of which a key must match one.
+	Patterns []string
 	// After is a serial that Events returned.
 	After int64
 	Limit int
@@ -129,10 +135,11 @@ type EventQuery struct {
 
 // eventFilter takes the arguments of an EventQuery, of which $6 is the limit.
 const eventFilter = `serial > $1 AND ($2 = '' OR key = $2) AND ($3 = '' OR uid::text = $3)
-	AND ($4::text[] IS NULL OR split_part(key, '/', 1) = ANY($4)) AND ($5::text[] IS NULL OR split_part(key, '/', 2) = ANY($5 || ''::text))`
+	AND ($4::text[] IS NULL OR split_part(key, '/', 1) = ANY($4)) AND ($5::text[] IS NULL OR split_part(key, '/', 2) = ANY($5 || ''::text))
+	AND ($7::text[] IS NULL OR key LIKE ANY($7))`
 
 func (q EventQuery) arguments() []any {
-	return []any{q.After, q.Key, q.UID, q.Kinds, q.Namespaces, q.Limit}
+	return []any{q.After, q.Key, q.UID, q.Kinds, q.Namespaces, q.Limit, q.Patterns}
 }
 
 // Events returns events in the order of their latest occurrence, and the serial
@@ -143,9 +150,7 @@ func (s *Store) Events(ctx context.Context, q EventQuery) ([]*apiv1.Event, int64
 
 // Repairs returns the events that tell of drift repairs which have worked, newest first and without their passes.
 func (s *Store) Repairs(ctx context.Context, q EventQuery) ([]*apiv1.Event, error) {
-	// This implies the predicate of the index events_of_repairs.
-	const repair = `message LIKE 'corrected drift in %'`
-	events, _, err := s.events(ctx, q, `'{}'::bytea[] FROM events WHERE `+repair+` AND `+eventFilter+` ORDER BY serial DESC`)
+	events, _, err := s.events(ctx, q, `'{}'::bytea[] FROM events WHERE repair AND `+eventFilter+` ORDER BY serial DESC`)
 	return events, err
 }
 

@@ -43,7 +43,7 @@ func (f *flush) freezeList() {
 	}
 }
 
-// FrozenWork returns the ids of the work that waits for a freeze to be lifted.
+// FrozenWork returns the UIDs of the resources whose passes wait for a freeze to be lifted.
 func (tx *Tx) FrozenWork() []string {
 	var ids []string
 	tx.query(func(rows pgx.Rows) error {
@@ -70,7 +70,7 @@ func (s *Store) Writes(ctx context.Context) ([]Write, error) {
 	// Whoever is to ask after a call has counted an attempt.
 	rows, err := s.reads.Query(ctx, `SELECT record, token FROM (
 			SELECT id, CASE WHEN holder <> '' THEN token ELSE 0 END AS token FROM work
-			WHERE (holder <> '' OR attempts > 0) AND id NOT LIKE '%/%' ORDER BY holder = '', due LIMIT $1) w
+			WHERE (holder <> '' OR attempts > 0) AND type = 'pass' ORDER BY holder = '', due LIMIT $1) w
 		JOIN resources ON uid = id::uuid`, underWayLimit)
 	if err != nil {
 		return nil, unavailable(err)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/jackc/pgx/v5"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 )
@@ -23,16 +22,6 @@ const SystemActor = "setpoint"
 
 // Actor returns who asked for the running operation.
 func (tx *Tx) Actor() string { return cmp.Or(tx.actor, SystemActor) }
-
-// Renew starts a new generation of r, which has yet to be Put. Why is for its history: "apply", "sync of shop/a".
-func (tx *Tx) Renew(r *Record, why string) {
-	r.Resource.Metadata.Generation++
-	r.Authorship = &storev1.Authorship{Actor: tx.Actor(), Cause: why, Time: timestamppb.New(tx.Now()), Traceparent: tx.traceparent}
-	r.WriteCause = nil
-	if !r.GetUpstream().GetPending() {
-		r.Upstream = nil
-	}
-}
 
 func generationOf(r *Record) *storev1.Generation {
 	return &storev1.Generation{

@@ -6,6 +6,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 )
 
 // Needs names rows to read in one round trip.
@@ -14,7 +16,7 @@ type Needs struct {
 	// Related are keys too, but do not count toward an operation's size.
 	Related    []string
 	UIDs       []string
-	Work       []string
+	Work       []work.ID
 	Identities []string
 	Requests   []string
 	Workers    []string
@@ -64,7 +66,7 @@ func (tx *Tx) Load(needs Needs) {
 
 // send makes a round trip, unless it has nothing to ask or the batch has failed already.
 func (tx *Tx) send(b *pgx.Batch) {
-	if b.Len() > 0 && tx.err == nil {
+	if b.Len() > 0 && tx.err == nil && tx.db != nil {
 		tx.err = tx.db.SendBatch(tx.ctx, b).Close()
 	}
 }
@@ -81,14 +83,18 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 	}
 	keys := slices.Concat(needs.Keys, needs.Related, tx.recent.lendByUID(tx, needs.UIDs))
 	tx.recent.lendByKey(tx, keys)
-	tx.recent.lendWork(tx, needs.Work)
-	// The id of a sweep is no UID, and Postgres would refuse it as one.
+	workIDs := make([]string, len(needs.Work))
+	for i, id := range needs.Work {
+		workIDs[i] = id.String()
+	}
+	tx.recent.lendWork(tx, workIDs)
+	// Postgres would refuse the whole batch for an id that is not a UUID.
 	uids := slices.DeleteFunc(tx.records.unknown(needs.UIDs), func(id string) bool { return uuid.Validate(id) != nil })
 	read(`SELECT record FROM resources WHERE uid = ANY($1)`, uids, scanRecord)
 	read(`SELECT record FROM resources WHERE key = ANY($1)`, tx.uids.unknown(keys), scanRecord)
-	read(`SELECT `+workColumns+` FROM work WHERE id = ANY($1)`, tx.work.unknown(needs.Work), func(rows pgx.Rows) error {
+	read(`SELECT `+workColumns+` FROM work WHERE id = ANY($1)`, tx.work.unknown(workIDs), func(rows pgx.Rows) error {
 		w, err := scanWork(rows)
-		tx.work.load(w.ID, w)
+		tx.work.load(w.ID.String(), w)
 		return err
 	})
 	read(`SELECT identity, owner::text FROM bindings WHERE identity = ANY($1)`, tx.owners.unknown(needs.Identities), func(rows pgx.Rows) error {
@@ -148,7 +154,7 @@ func (tx *Tx) know(r *Record, k string) {
 
 // query runs a statement of its own, unless the batch has failed already.
 func (tx *Tx) query(scan func(pgx.Rows) error, sql string, args ...any) {
-	if tx.err != nil {
+	if tx.err != nil || tx.db == nil {
 		return
 	}
 	rows, err := tx.db.Query(tx.ctx, sql, args...)

@@ -46,7 +46,7 @@ func (p *pending) resources() int {
 	return max(1, len(p.Needs.Keys), len(p.Needs.UIDs), len(p.Needs.Work))
 }
 
-func (p *pending) small() bool { return !p.Load && p.resources() <= SmallOp }
+func (p *pending) small() bool { return !p.Bulk && p.resources() <= SmallOp }
 
 type queue struct {
 	mu      sync.Mutex

@@ -47,7 +47,7 @@ func TestFullQueueKeepsRoomForEditsAndWorkers(t *testing.T) {
 func TestEditsPassBulkLoadsWithoutStarvingThem(t *testing.T) {
 	q := newQueue()
 	first, second, edit, next := op(10_000, 0, false), op(1, 0, false), op(1, 0, false), op(1, 0, false)
-	second.Load = true
+	second.Bulk = true
 	after := func(added ...*pending) []*pending {
 		for _, p := range added {
 			if err := q.add(p); err != nil {

@@ -12,6 +12,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 )
 
 // Get returns the record with a key, or nil.
@@ -25,6 +26,9 @@ func (tx *Tx) Get(key string) *Record {
 
 // ByUID returns the record with a UID, or nil.
 func (tx *Tx) ByUID(uid string) *Record {
+	if uid == "" {
+		return nil
+	}
 	return tx.records.fetch(tx, uid, func(ids []string) Needs { return Needs{UIDs: ids} })
 }
 
@@ -35,8 +39,9 @@ func (tx *Tx) Stored(key string) *Record {
 }
 
 // Put stores a new record, or a Clone of one that this Tx returned, and takes it
-// over. It makes a revision only if clients can see a difference. A new name must be free.
-func (tx *Tx) Put(r *Record) {
+// over. It makes a revision only if clients can see a difference, and reports whether it did. A new name must be
+// free. Only package write may call it.
+func (tx *Tx) Put(r *Record) (revised bool) {
 	uid := r.UID()
 	old, _ := tx.records.get(uid)
 	if old != nil && r.Generation() != old.Generation() {
@@ -48,7 +53,6 @@ func (tx *Tx) Put(r *Record) {
 	case old != nil && renamed(old, r):
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_DELETED, proto.CloneOf(old.GetResource()), nil)
 		tx.uids.set(tx, old.Key(), "")
-		tx.notify(old)
 		fallthrough
 	case old == nil:
 		tx.uids.set(tx, r.Key(), uid)
@@ -56,40 +60,22 @@ func (tx *Tx) Put(r *Record) {
 	case old.Status() != r.Status() || !proto.Equal(old.GetResource(), r.GetResource()):
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_MODIFIED, r.GetResource(), old.GetResource())
 	case proto.Equal(old, r):
-		return
-	}
-	if tx.revision != revision {
-		tx.notify(r)
-		tx.wakeDefinitions(old)
+		return false
 	}
 	tx.records.set(tx, uid, r)
 	for target := range eachTarget(r) {
 		tx.referrers[target] = append(tx.referrers[target], uid)
 	}
+	return tx.revision != revision
 }
 
-// notify wakes those that must hear of any change to r.
-func (tx *Tx) notify(r *Record) {
-	// An owner that is no composite cares only that its children go.
-	if r.GetParent() != "" && (r.Deleting() || tx.catalog.OfOwner(r.GetResource()).Composite()) {
-		tx.Wake(r.GetParent(), tx.lane)
-	}
-	if kind, meta := r.KindName(), r.Meta(); tx.catalog.Followed(kind) {
-		tx.WakeUsers(key.Topic(kind, meta.GetNamespace(), ""), tx.lane)
-		tx.WakeUsers(key.Topic(kind, meta.GetNamespace(), meta.GetName()), tx.lane)
-	}
-}
-
-// Remove drops a record and its work, and returns the resource's last state.
-func (tx *Tx) Remove(r *Record) *apiv1.Resource {
+// Remove drops a record and its work. Only package write may call it.
+func (tx *Tx) Remove(r *Record) {
 	last := proto.CloneOf(r.GetResource())
 	tx.log(apiv1.ChangeType_CHANGE_TYPE_DELETED, last, nil)
 	tx.records.set(tx, r.UID(), nil)
 	tx.uids.set(tx, key.Of(last), "")
-	tx.DropWork(r.UID())
-	tx.notify(r)
-	tx.wakeDefinitions(r)
-	return last
+	tx.DropWork(work.PassOf(r.UID()))
 }
 
 // log gives r the next revision, and adds it to the change log.

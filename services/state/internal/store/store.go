@@ -24,6 +24,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/internal/platform/pgtls"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 )
@@ -42,6 +43,8 @@ const (
 type Options struct {
 	// URL names a migrated database.
 	URL string
+	// Builtins has the kinds that are compiled in.
+	Builtins *catalog.Catalog
 	// Keys must include all that are in use. A new store takes the newest.
 	Keys *seal.Ring
 	// Replica is the name that people know a replica by. A command has none.
@@ -108,6 +111,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		queue: newQueue(), census: censusCache{turn: make(chan struct{}, 1)}, announcements: make(chan []Announcement, 1024),
 		keys: options.Keys, id: uuid.NewString(), replica: options.Replica, restoring: options.Restoring,
 	}
+	s.catalog.Store(&versionedCatalog{options.Builtins, -1})
 	s.kept, s.lose = context.WithCancelCause(context.Background())
 
 	reads, leases := config.Copy(), config.Copy()

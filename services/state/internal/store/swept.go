@@ -6,12 +6,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 )
 
 // Swept returns a page of a sweep's records, in the order of their UIDs, leaving out those
 // that have a pass coming, and whether there may be more after its last. The records have
 // only what a check needs, so they stay apart from those of the Tx, and must not be Put. It is for a View.
-func (tx *Tx) Swept(id, afterUID string, limit int, withStatus bool) (records []*Record, more bool) {
+func (tx *Tx) Swept(id work.ID, afterUID string, limit int, withStatus bool) (records []*Record, more bool) {
 	if afterUID == "" {
 		afterUID = "00000000-0000-0000-0000-000000000000"
 	}
@@ -24,7 +25,7 @@ func (tx *Tx) Swept(id, afterUID string, limit int, withStatus bool) (records []
 	b.Queue(`SELECT record FROM resources WHERE (sweep, uid) > ($1, $2::text::uuid) AND sweep <= $1
 		AND ((SELECT count(*) < 100 AND bool_or(due <= now()) IS NOT TRUE FROM (SELECT due FROM work WHERE id > $2 AND id < 'g' ORDER BY id LIMIT 100) passes)
 			OR (SELECT due <= now() FROM work WHERE id = uid::text COLLATE "C") IS NOT TRUE)
-		ORDER BY sweep, uid LIMIT $3`, id, afterUID, limit).Query(func(rows pgx.Rows) error {
+		ORDER BY sweep, uid LIMIT $3`, id.String(), afterUID, limit).Query(func(rows pgx.Rows) error {
 		return eachRow(rows, func(rows pgx.Rows) error {
 			encoded := rows.RawValues()[0]
 			if size += len(encoded); size > pageBytes && len(records) > 0 {

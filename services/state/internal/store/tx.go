@@ -39,7 +39,9 @@ type Tx struct {
 
 	opStart checkpoint
 	dryRun  bool
-	// traceparent is what CausedBy was given.
+	// view says that the Tx does not have the lock, and is never committed.
+	view bool
+	// traceparent is what SetTraceparent was given.
 	traceparent string
 	// lane is that of the wake-ups which a change sets off by itself.
 	lane workerv1.Lane
@@ -83,10 +85,27 @@ func newTx(ctx context.Context, s *Store, db querier) *Tx {
 	return &Tx{ctx: ctx, store: s, db: db, referrers: map[string][]string{}, workers: map[string]bool{}, statuses: map[string]parsedStatus{}}
 }
 
+// NewMemoryTx returns a Tx over a store that has only these kinds and records, and no database. It behaves like any
+// other, except that queries for what is committed find nothing. So rules and writes can be tested without Postgres.
+func NewMemoryTx(kinds *catalog.Catalog, sealKey string, now time.Time, records ...*Record) *Tx {
+	tx := newTx(context.Background(), &Store{epoch: "memory"}, nil)
+	tx.catalog, tx.sealKey, tx.now, tx.lane = kinds, sealKey, now, workerv1.Lane_LANE_EDIT
+	for _, r := range records {
+		tx.know(r, r.Key())
+		tx.records.set(tx, r.UID(), r)
+		tx.uids.set(tx, r.Key(), r.UID())
+		for target := range eachTarget(r) {
+			tx.referrers[target] = append(tx.referrers[target], r.UID())
+		}
+	}
+	return tx
+}
+
 // View runs fn on what is committed, without the lock. Nothing that it does is
 // stored, and its reads do not share a snapshot.
 func (s *Store) View(ctx context.Context, needs Needs, fn func(*Tx) error) error {
 	tx := newTx(ctx, s, s.reads)
+	tx.view = true
 	if err := tx.start(&pgx.Batch{}, "store", needs); err != nil {
 		return unavailable(err)
 	}
@@ -100,15 +119,21 @@ func (s *Store) View(ctx context.Context, needs Needs, fn func(*Tx) error) error
 // Now returns the database's clock at the start of the batch.
 func (tx *Tx) Now() time.Time { return tx.now }
 
-// CausedBy names the span that the changes, events and wake-ups from here on
+// SetTraceparent names the span that the changes, events and wake-ups from here on
 // belong to. It starts out as the operation's own.
-func (tx *Tx) CausedBy(traceparent string) { tx.traceparent = traceparent }
+func (tx *Tx) SetTraceparent(traceparent string) { tx.traceparent = traceparent }
 
-// InLane names the lane of the parents and followers that the changes from here on
+// Traceparent returns what SetTraceparent was given.
+func (tx *Tx) Traceparent() string { return tx.traceparent }
+
+// DryRun reports whether what the operation does will be discarded.
+func (tx *Tx) DryRun() bool { return tx.dryRun || tx.view }
+
+// SetLane names the lane of the parents and followers that the changes from here on
 // wake. It starts out as the operation's own.
-func (tx *Tx) InLane(lane workerv1.Lane) { tx.lane = lane }
+func (tx *Tx) SetLane(lane workerv1.Lane) { tx.lane = lane }
 
-// Lane returns what InLane was given.
+// Lane returns what SetLane was given.
 func (tx *Tx) Lane() workerv1.Lane { return tx.lane }
 
 // Wrote reports whether the running operation has done anything.

@@ -8,12 +8,12 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 )
 
-// Work is something that needs doing: a resource's pass, whose ID is its UID, a
-// sweep or a stream of hints. The work table explains the fields.
+// Work is an item of the work queue. The table work explains the fields.
 type Work struct {
-	ID          string
+	ID          work.ID
 	Due         time.Time
 	Lane        workerv1.Lane
 	Attempts    int32
@@ -32,9 +32,12 @@ type Work struct {
 const workColumns = `id, due, lane, attempts, woken, served, holder, token, claimed_at, announced_at, traceparent, frozen`
 
 func scanWork(rows pgx.Rows) (*Work, error) {
+	var id string
 	w := &Work{}
-	return w, rows.Scan(&w.ID, &w.Due, (*int32)(&w.Lane), &w.Attempts, &w.Woken, &w.Served,
+	err := rows.Scan(&id, &w.Due, (*int32)(&w.Lane), &w.Attempts, &w.Woken, &w.Served,
 		&w.Holder, &w.Token, &w.ClaimedAt, &w.AnnouncedAt, &w.Traceparent, &w.Frozen)
+	w.ID = work.Parse(id)
+	return w, err
 }
 
 // Announcement says that a piece of work is due and that workers should be told.
@@ -62,8 +65,8 @@ func (s *Store) announce(announcements []Announcement) {
 
 // Work returns a piece of work, and whether there is one. It does not show the
 // wakes of this batch, which take effect after all its operations.
-func (tx *Tx) Work(id string) (Work, bool) {
-	w := tx.work.fetch(tx, id, func(ids []string) Needs { return Needs{Work: ids} })
+func (tx *Tx) Work(id work.ID) (Work, bool) {
+	w := tx.work.fetch(tx, id.String(), func([]string) Needs { return Needs{Work: []work.ID{id}} })
 	if w == nil {
 		return Work{}, false
 	}
@@ -73,15 +76,15 @@ func (tx *Tx) Work(id string) (Work, bool) {
 // Hold gives w to a worker under a new fencing token, which it returns.
 func (tx *Tx) Hold(w Work, worker string) string {
 	w.Holder, w.Token, w.ClaimedAt, w.announce = worker, tx.NextSerial(), new(tx.Now()), false
-	tx.work.set(tx, w.ID, &w)
+	tx.work.set(tx, w.ID.String(), &w)
 	return tx.store.Version(w.Token)
 }
 
 // Held returns the work that is held under a token, and whether it still is.
-func (tx *Tx) Held(id, token string) (Work, bool) {
+func (tx *Tx) Held(id work.ID, token string) (Work, bool) {
 	w, ok := tx.Work(id)
 	if failpoint.Planted(failpoint.NoFencing) {
-		return w, ok || tx.ByUID(id) != nil
+		return w, ok || tx.ByUID(id.UID()) != nil
 	}
 	return w, ok && w.Holder != "" && tx.store.Version(w.Token) == token
 }
@@ -93,13 +96,13 @@ func (tx *Tx) Free(w Work) {
 	if w.announce = !w.Due.After(tx.Now()); w.announce {
 		w.AnnouncedAt = new(tx.Now())
 	}
-	tx.work.set(tx, w.ID, &w)
+	tx.work.set(tx, w.ID.String(), &w)
 }
 
 // DropWork removes a piece of work.
-func (tx *Tx) DropWork(id string) {
-	tx.work.set(tx, id, nil)
-	tx.relist(id)
+func (tx *Tx) DropWork(id work.ID) {
+	tx.work.set(tx, id.String(), nil)
+	tx.relist(id.UID())
 }
 
 // Alive reports whether a worker's lease holds.
@@ -116,8 +119,11 @@ type wake struct {
 }
 
 // Wake makes sure that a pass over a resource starts after this commit.
-func (tx *Tx) Wake(uid string, lane workerv1.Lane) {
-	tx.wakes = append(tx.wakes, wake{uid, lane, tx.traceparent})
+func (tx *Tx) Wake(uid string, lane workerv1.Lane) { tx.WakeWork(work.PassOf(uid), lane) }
+
+// WakeWork makes sure that an item of work runs after this commit.
+func (tx *Tx) WakeWork(id work.ID, lane workerv1.Lane) {
+	tx.wakes = append(tx.wakes, wake{id.String(), lane, tx.traceparent})
 }
 
 // WakeUsers wakes every resource that refers to a key.
@@ -126,18 +132,18 @@ func (tx *Tx) WakeUsers(key string, lane workerv1.Lane) {
 }
 
 // NeedSweep makes sure that a sweep exists, and that it is due no later than given.
-func (tx *Tx) NeedSweep(id string, due time.Time) {
+func (tx *Tx) NeedSweep(id work.ID, due time.Time) {
 	tx.sweeps = append(tx.sweeps, Work{ID: id, Due: due})
 }
 
 // SweepEmpty reports whether no committed resource belongs to a sweep. One that
 // joins it in this batch calls NeedSweep, which takes effect last.
-func (tx *Tx) SweepEmpty(id string) bool {
+func (tx *Tx) SweepEmpty(id work.ID) bool {
 	empty := true
 	tx.query(func(pgx.Rows) error {
 		empty = false
 		return nil
-	}, `SELECT FROM resources WHERE sweep = $1 LIMIT 1`, id)
+	}, `SELECT FROM resources WHERE sweep = $1 LIMIT 1`, id.String())
 	return empty
 }
 
@@ -149,8 +155,12 @@ func (s *Store) Served(ctx context.Context, uid string, serial int64) (bool, err
 }
 
 // Sweeps returns the ids of all sweeps.
-func (s *Store) Sweeps(ctx context.Context) ([]string, error) {
-	return ids(s.reads.Query(ctx, `SELECT id FROM work WHERE lane = $1`, int32(workerv1.Lane_LANE_SWEEP)))
+func (s *Store) Sweeps(ctx context.Context) (sweeps []work.ID, err error) {
+	found, err := ids(s.reads.Query(ctx, `SELECT id FROM work WHERE type = $1`, string(work.Sweep)))
+	for _, id := range found {
+		sweeps = append(sweeps, work.Parse(id))
+	}
+	return sweeps, err
 }
 
 func ids(rows pgx.Rows, err error) ([]string, error) {

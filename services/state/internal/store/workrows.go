@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 )
 
 func (f *flush) workRows() {
@@ -87,7 +88,7 @@ func (f *flush) firstWakes(own, users []wake, serial int64) (others []wake) {
 			continue
 		}
 		first, f.announcements = append(first, w), append(f.announcements, Announcement{w.id, w.lane, w.traceparent, f.Now()})
-		f.recent.keepWork(w.id, &Work{ID: w.id, Due: f.Now(), Lane: w.lane, Woken: serial, Served: f.firstSerial, AnnouncedAt: new(f.Now()), Traceparent: w.traceparent})
+		f.recent.keepWork(w.id, &Work{ID: work.PassOf(w.id), Due: f.Now(), Lane: w.lane, Woken: serial, Served: f.firstSerial, AnnouncedAt: new(f.Now()), Traceparent: w.traceparent})
 	}
 	f.exec(len(first), `INSERT INTO work (due, announced_at, woken, served, id, lane, traceparent) SELECT $1, $1, $2, $3, unnest($4::text[]), unnest($5::int[]), unnest($6::text[])`,
 		append([]any{f.Now(), serial, f.firstSerial}, wakeColumns(first)...)...)
@@ -120,10 +121,11 @@ func (f *flush) sweepRows() {
 	var due []time.Time
 	seen := map[string]bool{}
 	for _, w := range f.sweeps {
-		if !seen[w.ID] && !f.recent.sweepDueBy(w.ID, w.Due) {
-			ids, due = append(ids, w.ID), append(due, w.Due)
+		id := w.ID.String()
+		if !seen[id] && !f.recent.sweepDueBy(id, w.Due) {
+			ids, due = append(ids, id), append(due, w.Due)
 		}
-		seen[w.ID] = true
+		seen[id] = true
 	}
 	f.exec(len(ids), `INSERT INTO work AS w (id, due, lane) SELECT *, $3 FROM unnest($1::text[], $2::timestamptz[])
 		ON CONFLICT (id) DO UPDATE SET due = excluded.due WHERE w.due > excluded.due`, ids, due, int32(workerv1.Lane_LANE_SWEEP))

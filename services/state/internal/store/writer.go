@@ -28,8 +28,8 @@ type Op struct {
 	// Bytes is about how much memory the request holds while it waits.
 	Bytes      int
 	FromWorker bool
-	// Load says that it is one of many, so that it passes no other, and its work goes in the bulk lane.
-	Load bool
+	// Bulk says that it is one of many, so that it passes no other, and its work goes in the bulk lane.
+	Bulk bool
 	// Actor is who asked, by calling Method; Setpoint itself when empty.
 	Actor, Method string
 	// DryRun discards what Run has done.
@@ -195,7 +195,7 @@ func (w *writer) run(tx *Tx, p *pending) (err error) {
 	start := tx.checkpoint()
 	tx.opStart, tx.dryRun, tx.traceparent = start, p.DryRun, telemetry.Traceparent(p.ctx)
 	tx.actor, tx.method, tx.lane = p.Actor, p.Method, workerv1.Lane_LANE_EDIT
-	if p.Load {
+	if p.Bulk {
 		tx.lane = workerv1.Lane_LANE_BULK
 	}
 	defer func() {

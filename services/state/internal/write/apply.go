@@ -1,44 +1,35 @@
 package write
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Options are what the resources of one apply share.
-type Options struct {
+// ApplyOptions are what the resources of one apply share.
+type ApplyOptions struct {
 	Adopt, AllowMissing bool
-	// Set is the value of the label that they get, or "".
+	// Set is the value of the label that marks the members of the apply set, or "".
 	Set string
 }
 
-// Apply merges a manifest that a user has given, with that metadata, into its resource.
-func (e *Editor) Apply(index int, m *admission.Manifest, given *apiv1.Metadata, options Options) (err error) {
-	live := e.Tx.Get(m.Key)
-	if live.Deleting() {
-		e.Refuse(index, m.Key, fault.Violation{
-			Reason: fault.BeingDeleted, Problem: "is being deleted; wait until it has gone, then apply it again",
-		})
-		return nil
-	}
-	if live != nil || !options.AllowMissing {
-		if e.Refuse(index, m.Key, Stale(live, given.GetResourceVersion())...) {
-			return nil
-		}
-	}
+// Apply merges a user's manifest into its resource. Given is the metadata as the user wrote it.
+func (e *Editor) Apply(index int, m *admission.Manifest, given *apiv1.Metadata, options ApplyOptions) (err error) {
+	live := e.Get(m.Key)
 	// An exported manifest has a UID, and may name an owner that it had on another server.
 	exported := given.GetUid() != ""
-	if parent := graph.Parent(e.Tx, live); graph.Composed(e.Tx, live) && (!exported || options.Set != "") {
-		e.Refuse(index, m.Key, fault.Field("metadata.name", fmt.Sprintf(
-			"is that of a child of %s; change that resource, or choose another name", parent.ShortName())))
+	if e.Refuse(index, m.Key, e.checkApply(live, given, options)...) {
 		return nil
 	}
 	if exported && live.GetDeclaredSpec() != "" {
@@ -46,45 +37,129 @@ func (e *Editor) Apply(index int, m *admission.Manifest, given *apiv1.Metadata, 
 			return err
 		}
 	}
-	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, exported: exported}
-	// A file for a connection secret says nothing of its owner.
-	if owners := given.GetOwnerReferences(); !exported && (len(owners) > 0 || live.GetParent() != "") && !e.Own(index, &ed, m, owners) {
+
+	edit := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, exported: exported}
+	// A file for a connection secret does not mention its owner, and must not remove it.
+	owners := given.GetOwnerReferences()
+	if !exported && (len(owners) > 0 || live.GetParent() != "") && !e.SetOwner(index, &edit, m, owners) {
 		return nil
 	}
-	if graph.Composed(e.Tx, live) {
-		// What a child's parent has declared stays the base of the parent's next apply.
-		ed.Applied = LastApplied(live)
+	if ownership.Composed(e, live) {
+		// What the parent has declared stays the base of the parent's next apply.
+		edit.Applied = LastApplied(live)
 	}
-	return e.mergeAndSave(index, m, ed, options.Set)
+	return e.mergeAndSave(index, m, edit, options.Set)
 }
 
-// ApplyChild merges a manifest that a parent has given into its child, which needs the
-// siblings with those keys. The caller has made sure that the parent may have it.
+func (e *Editor) checkApply(live *store.Record, given *apiv1.Metadata, options ApplyOptions) []fault.Violation {
+	if live.Deleting() {
+		return []fault.Violation{{
+			Reason: fault.BeingDeleted, Problem: "is being deleted; wait until it has gone, then apply it again",
+		}}
+	}
+	if stale := CheckVersion(live, given.GetResourceVersion()); stale != nil && (live != nil || !options.AllowMissing) {
+		return stale
+	}
+	if ownership.Composed(e, live) && (given.GetUid() == "" || options.Set != "") {
+		return []fault.Violation{fault.Field("metadata.name", fmt.Sprintf(
+			"is that of a child of %s; change that resource, or choose another name", ownership.Parent(e, live).ShortName()))}
+	}
+	return nil
+}
+
+// ApplyChild merges a parent's manifest into its child, which depends on the siblings whose keys are in needs.
+// The caller has made sure that the parent may own the child.
 func (e *Editor) ApplyChild(index int, m *admission.Manifest, parent *store.Record, needs []string, adopt bool) error {
-	live := e.Tx.Get(m.Key)
+	live := e.Get(m.Key)
 	if live != nil && live.GetParent() == "" {
-		// What a file had declared stays, and that file's set can no longer prune it.
+		// The parent adopts it. What a file had declared stays, and that file's set can no longer prune it.
 		live = live.Clone()
 		live.Applied = &storev1.Applied{Spec: "{}", Labels: []string{manifest.SetLabel}}
 	}
-	ed := Edit{Live: live, Applied: appliedBy(m, live), Adopt: adopt, parent: parent, needs: needs, composed: true}
-	return e.mergeAndSave(index, m, ed, "")
+	edit := Edit{Live: live, Applied: appliedBy(m, live), Adopt: adopt, Rendered: true, parent: parent, needs: needs}
+	return e.mergeAndSave(index, m, edit, "")
 }
 
-func (e *Editor) mergeAndSave(index int, m *admission.Manifest, ed Edit, set string) (err error) {
+func (e *Editor) mergeAndSave(index int, m *admission.Manifest, edit Edit, set string) (err error) {
 	var violations []fault.Violation
-	if ed.Wanted, ed.PausedByCommand = m, ed.Live.GetPausedByCommand(); ed.Live != nil {
-		if ed.Wanted, violations, err = e.merge(ed.Live, m); err != nil || e.Refuse(index, m.Key, violations...) {
+	edit.Wanted = m
+	edit.PausedByCommand = edit.Live.GetPausedByCommand()
+	if edit.Live != nil {
+		edit.Wanted, violations, err = e.merge(edit.Live, m)
+		if err != nil || e.Refuse(index, m.Key, violations...) {
 			return err
 		}
 	}
-	if ed.Wanted, violations = joinSet(ed.Wanted, set); e.Refuse(index, m.Key, violations...) {
+	edit.Wanted, violations = joinSet(edit.Wanted, set)
+	if e.Refuse(index, m.Key, violations...) {
 		return nil
 	}
-	return e.Save(index, ed)
+	return e.Save(index, edit)
 }
 
-// joinSet returns m as a member of a set, if there is one.
+func appliedBy(m *admission.Manifest, live *store.Record) *storev1.Applied {
+	applied := &storev1.Applied{
+		Spec:        m.Given,
+		Labels:      slices.Sorted(maps.Keys(m.Labels)),
+		Annotations: slices.Sorted(maps.Keys(m.Annotations)),
+		Finalizers:  m.Finalizers,
+		SecretKeys:  slices.Sorted(maps.Keys(m.Values)),
+	}
+	if len(m.Values) == 0 {
+		applied.SecretKeys = live.GetApplied().GetSecretKeys()
+	}
+	return applied
+}
+
+// merge is the three-way merge of an apply: it removes what the last apply declared and m does not, and keeps what
+// others have added to live.
+func (e *Editor) merge(live *store.Record, m *admission.Manifest) (*admission.Manifest, []fault.Violation, error) {
+	last, meta := LastApplied(live), live.Meta()
+	merged := *m
+	merged.Labels = merge.Map(meta.GetLabels(), last.GetLabels(), m.Labels)
+	merged.Annotations = merge.Map(meta.GetAnnotations(), last.GetAnnotations(), m.Annotations)
+	merged.Finalizers = merge.Set(live.UserFinalizers(), last.GetFinalizers(), m.Finalizers)
+	if name, named := meta.GetAnnotations()[manifest.ExternalName]; named && live.Bound() {
+		merged.Annotations[manifest.ExternalName] = cmp.Or(m.Annotations[manifest.ExternalName], name)
+	}
+	if live.GetPausedByCommand() {
+		merged.Annotations[manifest.Paused] = "true"
+	}
+	if last.GetSpec() != live.Declared() {
+		var specs [3]map[string]any
+		for i, text := range []string{live.Declared(), last.GetSpec(), m.Given} {
+			var err error
+			if specs[i], err = jsondoc.ParseObject(text); err != nil {
+				return nil, nil, err
+			}
+		}
+		merged.Spec = jsondoc.Encode(merge.Spec(specs[0], specs[1], specs[2]))
+	}
+	if err := e.Strategy(m.Kind).Merge(e.Writer, live, m, &merged); err != nil {
+		return nil, nil, err
+	}
+
+	if merged.Spec == m.Spec && len(merged.Values) == len(m.Values) && len(merged.Labels) == len(m.Labels) &&
+		userAnnotations(merged.Annotations) == userAnnotations(m.Annotations) {
+		return &merged, nil, nil
+	}
+	// Others have added to the resource, so the result has to be validated again.
+	checked, violations := e.Check(e.Kinds(), merged.Resource())
+	return checked, violations, nil
+}
+
+// userAnnotations counts the annotations that the server does not add by itself.
+func userAnnotations(annotations map[string]string) int {
+	count := 0
+	for name := range annotations {
+		if !admission.IsView(name) && name != manifest.ExternalName {
+			count++
+		}
+	}
+	return count
+}
+
+// joinSet returns m as a member of an apply set, if there is one.
 func joinSet(m *admission.Manifest, set string) (*admission.Manifest, []fault.Violation) {
 	switch other := m.Labels[manifest.SetLabel]; {
 	case set == "" || other == set:

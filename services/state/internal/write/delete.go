@@ -2,121 +2,164 @@ package write
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/deletion"
+	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Deletion is how many resources are deleted together.
-type Deletion struct {
-	// CauseOf returns the cause of the delete of the resource with a key. Why is for its history.
-	CauseOf func(k string) *consent.Cause
-	Why     string
-
-	Abandon, OrphanChildren bool
-	// Verb is Prune or Drop if no request names the resources.
-	Verb string
-}
-
-// What is done to resources that an apply, or their parent, leaves out.
-const (
-	Prune = "prune"
-	Drop  = "drop"
-)
-
-// Requested returns the Deletion of the resources that a request names.
-func Requested(request *consent.Cause) Deletion {
-	return Deletion{CauseOf: func(k string) *consent.Cause { return consent.On(request, k) }, Why: request.GetAction()}
-}
-
-// Run deletes the records, all or nothing. A nil one counts as missing.
-func (d Deletion) Run(tx *store.Tx, records []*store.Record) ([]*apiv1.Result, error) {
-	if err := d.check(tx, records); err != nil {
+// Delete accepts the deletes of some records, all or nothing, and takes them as far as they can go without a
+// provider. A nil record gets the outcome Missing.
+func (w *Writer) Delete(request deletion.Request, records []*store.Record) ([]*apiv1.Result, error) {
+	protection := func(r *store.Record) string { return w.Strategy(w.KindOf(r)).Protection(r) }
+	if err := request.Check(w, records, protection); err != nil {
 		return nil, err
 	}
-	var marked []*store.Record
+	var accepted []*store.Record
 	results := make([]*apiv1.Result, len(records))
 	for i, r := range records {
-		if results[i] = (&apiv1.Result{Outcome: apiv1.Outcome_OUTCOME_MISSING}); r == nil {
+		results[i] = &apiv1.Result{Outcome: apiv1.Outcome_OUTCOME_MISSING}
+		if r == nil {
 			continue
 		}
-		next, err := d.mark(tx, tx.ByUID(r.UID()))
+		next, warning, err := w.acceptRequested(request, w.ByUID(r.UID()))
 		if err != nil {
 			return nil, err
 		}
-		// An earlier delete may have reached the children that this one is to leave.
-		if d.Abandon || d.OrphanChildren {
-			late, err := graph.WithdrawBelow(tx, next)
+		results[i] = &apiv1.Result{Outcome: apiv1.Outcome_OUTCOME_DELETED, Resource: next.GetResource(), Warning: warning}
+		accepted = append(accepted, next)
+	}
+
+	inputs.LoadRelated(w, accepted)
+	for i, r := range records {
+		if r = w.current(r); r != nil && request.Abandon && (w.KindOf(r).Pausable() || r.GetFamily() != nil) {
+			warning, err := w.abandon(r)
 			if err != nil {
 				return nil, err
 			}
-			if len(late) > 0 {
-				results[i].Warning = "a delete had been sent already for " + graph.Name(next, late)
-			}
+			results[i].Warning = cmp.Or(warning, results[i].GetWarning())
 		}
-		results[i].Outcome, results[i].Resource, marked = apiv1.Outcome_OUTCOME_DELETED, next.GetResource(), append(marked, next)
 	}
-	inputs.LoadRelated(tx, marked)
+	if err := w.StartDeletes(accepted...); err != nil {
+		return nil, err
+	}
 	for i, r := range records {
-		if r = current(tx, r); d.Abandon && r != nil && (tx.KindOf(r).Pausable() || r.GetFamily() != nil) {
-			if err := graph.ReleaseChildren(tx, r); err != nil {
-				return nil, err
-			}
-			results[i].Warning = cmp.Or(abandon(tx, r), results[i].GetWarning())
+		if r = w.current(r); r != nil {
+			results[i].Outcome, results[i].Resource = apiv1.Outcome_OUTCOME_DELETING, r.GetResource()
 		}
 	}
-	err := graph.Carry(tx, marked)
-	for i, r := range records {
-		if still := current(tx, r); still != nil {
-			results[i].Outcome, results[i].Resource = apiv1.Outcome_OUTCOME_DELETING, still.GetResource()
-		}
-	}
-	return results, err
+	return results, nil
 }
 
-func current(tx *store.Tx, r *store.Record) *store.Record {
+// current returns r as it is now, or nil if it is nil or has been removed.
+func (w *Writer) current(r *store.Record) *store.Record {
 	if r == nil {
 		return nil
 	}
-	return tx.ByUID(r.UID())
+	return w.ByUID(r.UID())
 }
 
-func (d Deletion) mark(tx *store.Tx, live *store.Record) (*store.Record, error) {
-	live = live.Clone()
-	live.Dropped = d.Verb == Drop && (live.GetDropped() || !live.Deleting())
-	// Once asked for, the children stay: a repeat without the flag must not cost them.
-	if d.OrphanChildren && live.GetFamily() != nil {
-		live.Family.OrphanChildren = true
+func (w *Writer) acceptRequested(
+	request deletion.Request, live *store.Record,
+) (next *store.Record, warning string, err error) {
+	flagged := live.Clone()
+	flagged.Dropped = request.Verb == deletion.Drop && (live.GetDropped() || !live.Deleting())
+	// Once a delete has asked to keep the children, repeating it without the flag must not delete them.
+	if request.OrphanChildren && flagged.GetFamily() != nil {
+		flagged.Family.OrphanChildren = true
 	}
-	tx.Put(live)
-	return graph.Mark(tx, live, d.CauseOf(live.Key()), d.Why)
+	w.UpdateStatus(flagged)
+	next, err = w.AcceptDelete(flagged, request.CauseOf(live.Key()), request.Why)
+	if err != nil || !request.Abandon && !request.OrphanChildren {
+		return next, "", err
+	}
+	// An earlier delete may have reached the children that this one is to keep.
+	tooLate, err := w.CancelDeletesBelow(next)
+	if len(tooLate) > 0 {
+		warning = "a delete had been sent already for " + references.ListNames(next, tooLate)
+	}
+	return next, warning, err
 }
 
-// abandon drops a resource's record, and says what its user should know.
-func abandon(tx *store.Tx, r *store.Record) (warning string) {
-	switch l := r.GetLedger(); {
-	case l.GetDeleted():
-		warning = "its thing had been deleted already"
-	case l.GetDeleteUnresolved():
+// AcceptDelete gives a resource its deletion timestamp, and returns it as it then is. A delete that was accepted
+// before changes only if the new cause allows more. The reason is for the history.
+func (w *Writer) AcceptDelete(live *store.Record, cause *consent.Cause, reason string) (*store.Record, error) {
+	if live.Deleting() && !live.GetCancelling() && !consent.Allows(cause, consent.Deletion(live)) {
+		return live, nil
+	}
+	next := live.Clone()
+	next.Deletion, next.DeleteData = cause, consent.Flagged(cause)
+	next.Cancelling = false
+	next.Pending, next.Hold = nil, nil
+	if !live.Deleting() {
+		next.Meta().DeletionTimestamp = timestamppb.New(w.Now())
+	}
+	if err := errors.Join(holds.Hide(next), deletion.ShowDeleting(w, next, "")); err != nil {
+		return nil, err
+	}
+	return next, w.Update(live, next, Cause{Reason: reason, NewGeneration: true})
+}
+
+// AcceptChildDelete accepts the delete of a child, with the cause and the consent of its parent's delete.
+func (w *Writer) AcceptChildDelete(child, parent *store.Record) (*store.Record, error) {
+	cause := consent.ToChild(consent.Deletion(parent), parent.Key())
+	return w.AcceptDelete(child, cause, "delete of "+parent.ShortName())
+}
+
+// abandon removes a resource's record and leaves all that it has made. It returns what its user should know.
+func (w *Writer) abandon(r *store.Record) (warning string, err error) {
+	if err := w.releaseChildren(r); err != nil {
+		return "", err
+	}
+	switch ledger := r.GetLedger(); {
+	case ledger.GetDeleted():
+		warning = "its external resource had been deleted already"
+	case ledger.GetDeleteUnresolved():
 		warning = "a delete had been sent, and may yet be carried out"
-	case l.GetCreateUnresolved():
-		warning = "a create had been sent; if it makes a thing, no resource manages that"
+	case ledger.GetCreateUnresolved():
+		warning = "a create had been sent; if it completes, no resource manages what it makes"
 	}
-	event := store.Event{
-		Key: r.Key(), UID: r.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "Abandoned",
-		Message: fmt.Sprintf("%s dropped the resource and left %q as it is", tx.Actor(), graph.ExternalName(tx.KindOf(r), r)),
+	message := w.Tx.Actor() + " dropped the resource, and left all that it had made as it is"
+	if kind := w.KindOf(r); kind.Managed() {
+		message = fmt.Sprintf("%s dropped the resource and left %q as it is", w.Tx.Actor(), binding.ExternalName(kind, r))
 	}
-	if !tx.KindOf(r).Managed() {
-		event.Message = tx.Actor() + " dropped the resource, and left all that it had made as it is"
+	if warning == "" {
+		w.Event(r, "Abandoned", message)
+	} else {
+		w.Warn(r, "Abandoned", message+"; "+warning)
 	}
-	if warning != "" {
-		event.Type, event.Message = apiv1.EventType_EVENT_TYPE_WARNING, event.Message+"; "+warning
+	return warning, w.Remove(r, true)
+}
+
+// Remove drops a record, and wakes the deletes that were waiting for it. LeftBehind says that its external resource
+// still exists.
+func (w *Writer) Remove(r *store.Record, leftBehind bool) error {
+	kind := w.KindOf(r)
+	w.Tx.Remove(r)
+	w.wakeFollowers(r)
+	w.wakeDefinitions(r)
+	w.wakeBlockedDeletes(r)
+	if source := w.Get(kind.Source()); source.Deleting() {
+		w.Tx.Wake(source.UID(), workerv1.Lane_LANE_EDIT)
 	}
-	tx.Record(event)
-	graph.Remove(tx, r, true)
-	return warning
+	return w.Strategy(kind).AfterRemove(w, r, leftBehind)
+}
+
+// wakeBlockedDeletes wakes the deletes that may have been waiting for r to stop referring to them.
+func (w *Writer) wakeBlockedDeletes(r *store.Record) {
+	for _, k := range r.ReferenceKeys() {
+		for _, blocked := range references.DeletesBlockedBy(w, k) {
+			w.Tx.Wake(blocked.UID(), workerv1.Lane_LANE_EDIT)
+		}
+	}
 }

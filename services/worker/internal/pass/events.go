@@ -66,7 +66,7 @@ func (p *pass) announce(ctx context.Context, call *workerv1.Call) {
 	case workerv1.Verb_VERB_CREATE:
 		event = normal(created, fmt.Sprintf("created %q", p.m.GetExternalName()))
 	case workerv1.Verb_VERB_UPDATE:
-		if strings.HasPrefix(call.GetSummary(), correctedDrift) {
+		if call.GetRepair() {
 			p.m.Ledger.UnconfirmedRepair = call.GetSummary()
 			return
 		}
@@ -93,11 +93,17 @@ func fight(paths []string) string {
 		strings.Join(paths, ", "), ledger.FightRepairs)
 }
 
+// repairsDrift reports whether an update would undo a change that was made outside Setpoint.
+func (p *pass) repairsDrift() bool {
+	onlyUnverified := len(p.got.GetUnverified()) > 0 && p.differences() == ""
+	return ledger.Drifted(p.m) && !onlyUnverified
+}
+
 func (p *pass) updateSummary() string {
 	if unverified := p.got.GetUnverified(); len(unverified) > 0 && p.differences() == "" {
 		return "wrote " + strings.Join(unverified, ", ") + " again, since it cannot be checked"
 	}
-	if ledger.Drifted(p.m) {
+	if p.repairsDrift() {
 		return correctedDrift + p.differences()
 	}
 	return "updated " + p.differences()

@@ -11,7 +11,7 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
 
-// correctedDrift starts the event of each repair that has worked. The state service finds them by it.
+// correctedDrift starts the event of each repair that has worked.
 const correctedDrift = "corrected drift in "
 
 // announceRepairs tells of a repair once an observation has found nothing left to change. A target
@@ -31,10 +31,17 @@ func (p *pass) announceRepairs(ctx context.Context, end *ending) {
 	}
 	switch {
 	case l.GetVanished() && l.GetOrigin() == workerv1.Origin_ORIGIN_CREATED:
-		p.record(ctx, normal(recreated, fmt.Sprintf("%s%s: %q had gone, and was created again without what it held",
+		p.record(ctx, repaired(recreated, fmt.Sprintf("%s%s: %q had gone, and was created again without what it held",
 			correctedDrift, status.Exists, p.m.GetExternalName())))
 	case repair != "":
-		p.record(ctx, normal(updated, repair))
+		p.record(ctx, repaired(updated, repair))
 	}
 	l.Vanished, l.UnconfirmedRepair = false, ""
+}
+
+// repaired returns the event of a drift repair that has worked.
+func repaired(reason, message string) *workerv1.Event {
+	event := normal(reason, message)
+	event.Repair = true
+	return event
 }

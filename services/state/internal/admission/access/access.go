@@ -1,150 +1,168 @@
-// Package access holds the rules that go by what a resource says: the rights that some
-// kinds and some edits take, and the ways by which one resource could reach another.
+// Package access holds the access rules that depend on what a resource contains: the rights that some kinds and
+// some edits need, and the ways in which one resource could give access to another.
 //
-// Each rule assumes that the caller may touch the resource's key, which is for package auth.
+// Each rule assumes that package identity has allowed the principal to name the resource.
 package access
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Rules judges what one caller does in one write or view. Its methods return nil for what is allowed.
+// Controller applies the access rules in the write pipeline.
+type Controller struct{}
+
+// Admit judges the changes that a principal asks for. A parent's changes to its children pass, because the edit of
+// the parent needed every right that its children could need.
+func (Controller) Admit(tx rules.Reader, change admission.Change) *fault.Violation {
+	a := Rules{Principal: change.Principal, Tx: tx, Verb: identity.Write(change.DryRun)}
+	switch change.Origin {
+	case admission.Requested:
+		return a.Edit(change.Old, change.Next)
+	case admission.Rewritten:
+		if err := a.Check(identity.Read, change.Old.Key()); err != nil {
+			return &fault.Violation{Reason: fault.PermissionDenied, Problem: err.Error()}
+		}
+		return a.Touch(change.Old)
+	default:
+		return nil
+	}
+}
+
+// Rules judges what one principal does in one transaction. Its methods return nil for what is allowed.
 type Rules struct {
-	identity.Caller
-	Tx *store.Tx
+	identity.Principal
+	Tx rules.Reader
+	// Verb is Change, or Plan if nothing will be stored.
+	Verb identity.Verb
 }
 
-// Need refuses to do something without a right.
-func Need(c identity.Caller, right apiv1.Right, what string) *fault.Violation {
-	if c.Has(right) {
+// Need refuses to do something to the resource with a key unless the principal has a right for that resource.
+func (a Rules) Need(right apiv1.Right, k, what string) *fault.Violation {
+	if a.HasRight(right, a.Verb, k) {
 		return nil
 	}
-	return deny(c, "%s, which takes the right %q", what, identity.RightName(right))
+	return a.deny("%s, which takes the right %q", what, identity.RightName(right))
 }
 
-func deny(c identity.Caller, format string, args ...any) *fault.Violation {
-	return &fault.Violation{Reason: fault.PermissionDenied, Problem: c.Refuse(format, args...).Message}
+func (a Rules) deny(format string, args ...any) *fault.Violation {
+	return &fault.Violation{Reason: fault.PermissionDenied, Problem: a.Refuse(format, args...).Message}
 }
 
-// Error returns a violation by the resource with a key, which may be nil, as an error.
-func Error(k string, v *fault.Violation) error {
-	if v == nil {
+// Touch judges any write to a resource, including a delete, by its kind. A nil record passes.
+func (a Rules) Touch(r *store.Record) *fault.Violation {
+	if r == nil || a.Admin() {
 		return nil
 	}
-	return fault.New(v.Reason, "%s: %s", key.Short(k), v.Problem)
-}
-
-// Touch judges any write to a resource, a delete included, by its kind. Either record may be nil.
-func (g Rules) Touch(records ...*store.Record) *fault.Violation {
-	for _, r := range records {
-		if r == nil || g.Admin() {
-			continue
-		}
-		var v *fault.Violation
-		switch kind := g.Tx.KindOf(r); {
-		case kind.Name == catalog.Provider:
-			v = Need(g.Caller, apiv1.Right_RIGHT_PROVIDERS, "change a Provider")
-		case kind.Name == catalog.Definition:
-			v = Need(g.Caller, apiv1.Right_RIGHT_DEFINITIONS, "change a KindDefinition")
-		case !kind.Namespaced():
-			v = deny(g.Caller, "change a %s; only an admin may", kind.Title())
-		case r.GetSharing() != nil:
-			v = deny(g.Caller, "share a ProviderConfig or change a shared one; only an admin may")
-		case kind.IsConfig():
-			v = Need(g.Caller, apiv1.Right_RIGHT_CONFIGS, "change a ProviderConfig")
-		}
-		if v != nil {
-			return v
-		}
+	switch kind := a.Tx.KindOf(r); {
+	case kind.Builtin.Right != apiv1.Right_RIGHT_UNSPECIFIED:
+		return a.Need(kind.Builtin.Right, r.Key(), "change a "+kind.Title())
+	case !kind.Namespaced():
+		return a.deny("change a %s; only an admin may", kind.Title())
+	case r.GetSharing() != nil:
+		return a.deny("share a ProviderConfig or change a shared one; only an admin may")
+	case kind.IsConfig():
+		return a.Need(apiv1.Right_RIGHT_CONFIGS, r.Key(), "change a ProviderConfig")
+	default:
+		return nil
 	}
-	return nil
 }
 
-// MayConsent reports whether the caller could pass --delete-data for r: on a request that
-// names it, or one of its ancestors.
-func (g Rules) MayConsent(verb identity.Verb, r *store.Record) bool {
-	return slices.ContainsFunc(graph.Lineage(g.Tx, r), func(named *store.Record) bool {
-		return g.May(verb, named.Key()) && g.Touch(named) == nil
+// MayConsent reports whether the principal could pass --delete-data for r, on a request that names r or one of
+// its ancestors.
+func (a Rules) MayConsent(r *store.Record) bool {
+	return slices.ContainsFunc(ownership.Lineage(a.Tx, r), func(named *store.Record) bool {
+		return a.May(a.Verb, named.Key()) && a.Touch(named) == nil
 	})
 }
 
 // Edit judges a change from live, which is nil for a new resource, to next.
-func (g Rules) Edit(live, next *store.Record) *fault.Violation {
-	if g.Admin() {
+func (a Rules) Edit(live, next *store.Record) *fault.Violation {
+	if a.Admin() {
 		return nil
 	}
-	if v := g.Touch(live, next); v != nil {
+	if v := cmp.Or(a.Touch(live), a.Touch(next), a.membership(live, next), a.configInputs(next)); v != nil {
 		return v
 	}
-	rules := []func(live, next *store.Record) *fault.Violation{g.membership, g.feeding}
-	// Labels, finalizers and a pause ask nothing new of the outside world.
-	if live.Generation() != next.Generation() || !slices.Equal(live.ReferenceKeys(), next.ReferenceKeys()) {
-		rules = append(rules, g.composition, g.adoption, g.references)
+	// Labels, finalizers and a pause change nothing in the external resource.
+	if live.Generation() == next.Generation() && slices.Equal(live.ReferenceKeys(), next.ReferenceKeys()) {
+		return nil
 	}
-	for _, rule := range rules {
-		if v := rule(live, next); v != nil {
-			return v
-		}
-	}
-	return nil
+	return a.spec(live, next)
 }
 
-// membership keeps a resource out of the sets and families that are not the caller's.
-func (g Rules) membership(live, next *store.Record) *fault.Violation {
-	label := func(r *store.Record) string { return r.Meta().GetLabels()[manifest.SetLabel] }
-	if set := label(next); set != "" && set != label(live) {
+// EditSpec judges an edit of r's spec that keeps its references.
+func (a Rules) EditSpec(r *store.Record) *fault.Violation {
+	if a.Admin() {
+		return nil
+	}
+	return cmp.Or(a.Edit(r, r), a.spec(r, r))
+}
+
+func (a Rules) spec(live, next *store.Record) *fault.Violation {
+	return cmp.Or(a.children(live, next), a.adoption(next), a.references(next))
+}
+
+// membership keeps a resource out of apply sets and away from owners that are not the principal's.
+func (a Rules) membership(live, next *store.Record) *fault.Violation {
+	if set := next.Meta().GetLabels()[manifest.SetLabel]; set != "" && set != live.Meta().GetLabels()[manifest.SetLabel] {
 		namespace, _, qualified := strings.Cut(set, ".")
 		if !qualified {
 			namespace = manifest.DefaultNamespace
 		}
-		if !g.In(namespace) {
-			return deny(g.Caller, "add to a set of the namespace %s", namespace)
+		if !a.MayIn(a.Verb, namespace) {
+			return a.deny("add to a set of the namespace %s", namespace)
 		}
 	}
-	if owner := graph.Parent(g.Tx, next); owner != nil && next.GetParent() != live.GetParent() && !g.Sees(owner.GetResource()) {
-		return deny(g.Caller, "name %s as an owner", owner.ShortName())
+	owner := ownership.Parent(a.Tx, next)
+	if owner != nil && next.GetParent() != live.GetParent() && !a.Sees(owner.GetResource()) {
+		return a.deny("name %s as an owner", owner.ShortName())
 	}
 	return nil
 }
 
-// feeding guards what a ProviderConfig takes its values from. Whoever can aim a config at
-// another address, if only in a plan, can have its Secrets sent there.
-func (g Rules) feeding(_, next *store.Record) *fault.Violation {
+// configInputs protects the resources that a ProviderConfig takes values from. Whoever can point a config at
+// another address, even in a plan, can have its Secrets sent there.
+func (a Rules) configInputs(next *store.Record) *fault.Violation {
 	k := next.Key()
-	if g.Has(apiv1.Right_RIGHT_CONFIGS) || g.May(identity.Reveal, graph.SecretKey(next, "")) {
+	if a.HasRight(apiv1.Right_RIGHT_CONFIGS, a.Verb, k) || a.May(identity.Reveal, references.SecretKey(next, "")) {
 		return nil
 	}
-	for _, user := range g.Tx.Users([]string{k}, store.Filter{})[k] {
-		if g.Tx.KindOf(user).IsConfig() {
-			return Need(g.Caller, apiv1.Right_RIGHT_CONFIGS, "change what "+user.ShortName()+" takes a value from")
+	for _, user := range a.Tx.Users([]string{k}, store.Filter{})[k] {
+		if a.Tx.KindOf(user).IsConfig() {
+			return a.Need(apiv1.Right_RIGHT_CONFIGS, k, "change what "+user.ShortName()+" takes a value from")
 		}
 	}
 	return nil
 }
 
-// composition asks for the rights that a resource's children would take. It also leaves a
-// child to its parent, whose definition may be all that limits what a shared config does.
-func (g Rules) composition(live, next *store.Record) *fault.Violation {
-	if graph.Composed(g.Tx, live) {
-		return deny(g.Caller, "change the spec of a child; change %s instead", graph.Parent(g.Tx, live).ShortName())
+// children asks for the rights that a resource's children would need. It also refuses to edit a child directly,
+// because the parent's definition may be all that limits what a shared ProviderConfig is used for.
+func (a Rules) children(live, next *store.Record) *fault.Violation {
+	if ownership.Composed(a.Tx, live) {
+		return a.deny("change the spec of a child; change %s instead", ownership.Parent(a.Tx, live).ShortName())
 	}
-	for _, kind := range g.Tx.Kinds().Expansion(g.Tx.KindOf(next)) {
+	for _, kind := range a.Tx.Kinds().Expansion(a.Tx.KindOf(next)) {
 		var v *fault.Violation
-		if kind.Name == catalog.Pod {
-			v = Need(g.Caller, apiv1.Right_RIGHT_PROCESSES, "run processes")
+		if kind.Builtin.RunsProcesses {
+			v = a.Need(apiv1.Right_RIGHT_PROCESSES, next.Key(), "run processes")
 		} else if kind.IsConfig() {
-			v = Need(g.Caller, apiv1.Right_RIGHT_CONFIGS, "have a ProviderConfig made")
+			v = a.Need(apiv1.Right_RIGHT_CONFIGS, next.Key(), "have a ProviderConfig made")
 		}
 		if v != nil {
 			return v
@@ -153,52 +171,54 @@ func (g Rules) composition(live, next *store.Record) *fault.Violation {
 	return nil
 }
 
-// adoption covers every edit that is made while an adoption is still to happen, since any
-// of them could aim it at another thing.
-func (g Rules) adoption(_, next *store.Record) *fault.Violation {
-	need := func(what string) *fault.Violation { return Need(g.Caller, apiv1.Right_RIGHT_ADOPT, what) }
+// adoption covers every edit that is made while an adoption is pending, since any of them could point the
+// resource at another external resource.
+func (a Rules) adoption(next *store.Record) *fault.Violation {
+	need := func(what string) *fault.Violation { return a.Need(apiv1.Right_RIGHT_ADOPT, next.Key(), what) }
 	envelope, _ := catalog.ParseEnvelope(next.Declared()) // It has passed its schema.
-	switch watches := g.Tx.KindOf(next).Managed() && envelope.ObserveOnly(); {
-	case watches && graph.Foreign(next):
-		return need("observe a thing through a shared ProviderConfig")
-	case watches:
+	switch observes := a.Tx.KindOf(next).Managed() && envelope.ObserveOnly(); {
+	case observes && references.UsesForeignConfig(next):
+		return need("observe an external resource through a shared ProviderConfig")
+	case observes:
 		return nil
 	case next.GetAdopt():
 		return need("adopt what exists")
-	case graph.NamedToAdopt(g.Tx, next):
+	case binding.NamedToAdopt(a.Tx, next):
 		return need(fmt.Sprintf("set %s and so adopt what has that name", manifest.ExternalName))
 	default:
 		return nil
 	}
 }
 
-// references keeps a resource from passing on what the caller cannot get at directly.
-func (g Rules) references(_, next *store.Record) *fault.Violation {
+// references keeps a resource from exposing values that the principal cannot read directly.
+func (a Rules) references(next *store.Record) *fault.Violation {
+	kind := a.Tx.KindOf(next)
 	for _, ref := range next.GetReferences() {
-		if ref.GetSpelling() != "" && !g.May(identity.Read, ref.GetKey()) && g.Tx.KindOf(next).Namespaced() {
-			return deny(g.Caller, "refer to %s", key.Short(ref.GetKey()))
+		if ref.GetSpelling() != "" && kind.Namespaced() && !a.May(identity.Read, ref.GetKey()) {
+			return a.deny("refer to %s", key.Short(ref.GetKey()))
 		}
 	}
-	return g.Ambient(g.Tx.KindOf(next), next.ConfigKey())
+	return a.AmbientCredentials(kind, next.Key(), next.ConfigKey())
 }
 
-// Ambient judges the use of a kind through the ProviderConfig with a key, which may be absent.
-func (g Rules) Ambient(kind *catalog.Kind, config string) *fault.Violation {
-	if kind.Record.GetConfigAmbient() && kind.Record.GetConfigOptional() && g.Tx.Get(config) == nil {
-		return Need(g.Caller, apiv1.Right_RIGHT_CONFIGS, "use this provider without a ProviderConfig")
+// AmbientCredentials judges the resource with the key k if its ProviderConfig does not exist. Its provider may
+// then use the credentials of its own host.
+func (a Rules) AmbientCredentials(kind *catalog.Kind, k, config string) *fault.Violation {
+	if kind.Record.GetConfigAmbient() && kind.Record.GetConfigOptional() && a.Tx.Get(config) == nil {
+		return a.Need(apiv1.Right_RIGHT_CONFIGS, k, "use this provider without a ProviderConfig")
 	}
 	return nil
 }
 
-// Reveal judges the reading of a Secret's values.
-func (g Rules) Reveal(secret string) error {
-	if g.GetRole() != identity.Node {
+// Reveal judges the reading of a Secret's values. A node may read only the Secrets that its Pods use.
+func (a Rules) Reveal(secret string) error {
+	if a.As(identity.Admin, identity.Editor, identity.Revealer).May(identity.Reveal, secret) {
 		return nil
 	}
-	for _, user := range g.Tx.Users([]string{secret}, store.Filter{})[secret] {
-		if g.Sees(user.GetResource()) {
+	for _, user := range a.Tx.Users([]string{secret}, store.Filter{})[secret] {
+		if a.As(identity.Node).Sees(user.GetResource()) {
 			return nil
 		}
 	}
-	return g.Refuse("reveal %s, which none of its Pods uses", key.Located(secret))
+	return a.Refuse("reveal %s, which none of its Pods uses", key.Located(secret))
 }

@@ -4,9 +4,9 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/effect"
 	"github.com/setpoint/setpoint/internal/resource/status"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -24,10 +24,10 @@ func (p *planner) authorize(s *subject) error {
 	p.inheritCauses(s, r)
 	s.step.Effect, s.step.Loss = s.intent.GetEffect(), s.intent.GetLoss()
 	s.step.Destructive = effect.Destructive(s.intent, s.kind.Traits(), r.GetLedger())
-	hold, err := graph.Authorize(p.tx, r, s.intent)
+	hold, err := p.w.Authorize(r, s.intent)
 	if hold != nil {
 		s.step.Reason, s.step.Loss = status.AwaitingApproval, hold.GetIntent().GetLoss()
-		s.note(graph.HoldForecast(hold))
+		s.note(holds.Forecast(hold))
 	}
 	return err
 }

@@ -12,9 +12,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
-	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -39,7 +37,7 @@ func (p *planner) expand(ctx context.Context, nodes []*node) (added []*node, err
 				return nil, err
 			}
 			added = append(added, below...)
-		case r == nil || r.Deleting() || !p.tx.KindOf(r).Composite() && p.tx.KindOf(r).Name != catalog.Definition:
+		case r == nil || r.Deleting() || p.syncer(r) == nil:
 		case r.GetPaused():
 			n.block(apiv1.PlanAction_PLAN_ACTION_BLOCKED, status.ReconcilePaused, "it is paused, so its children do not change")
 		default:
@@ -60,6 +58,12 @@ func (p *planner) expand(ctx context.Context, nodes []*node) (added []*node, err
 	return added, nil
 }
 
+// syncer returns the strategy of r if its passes call a provider's Sync, or nil.
+func (p *planner) syncer(r *store.Record) composite.Syncer {
+	syncer, _ := p.w.Strategy(p.tx.KindOf(r)).(composite.Syncer)
+	return syncer
+}
+
 func (n *node) block(action apiv1.PlanAction, reason, message string) {
 	n.step.Action, n.step.Reason, n.step.Message = action, reason, message
 }
@@ -70,7 +74,8 @@ func (p *planner) sync(ctx context.Context, parents []*node, last bool) (again, 
 	question := &workerv1.SyncQuestion{}
 	var asked []*node
 	for _, n := range parents {
-		c, err := composite.Gather(p.tx, p.tx.Get(n.key))
+		r := p.tx.Get(n.key)
+		c, err := p.syncer(r).Gather(p.w, r)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -90,9 +95,11 @@ func (p *planner) sync(ctx context.Context, parents []*node, last bool) (again, 
 	}
 	for i, n := range asked {
 		c, result := question.GetResources()[i], answer.GetSyncs()[i]
-		read := composite.Read(p.tx.Kinds(), &workerv1.Synced{Ref: c.GetRef(), Generation: c.GetGeneration(), Result: result})
+		read := composite.Read(p.w.Pipeline, p.tx.Kinds(), &workerv1.Synced{Ref: c.GetRef(), Generation: c.GetGeneration(), Result: result})
 		p.tx.Load(store.Needs{Keys: read.Keys()})
-		outcome, err := p.Record(p.tx.Get(n.key), read)
+		read.Planning = true
+		r := p.tx.Get(n.key)
+		outcome, err := p.syncer(r).Record(p.w, r, read)
 		switch failure := result.GetError(); {
 		case err != nil:
 			return nil, nil, err
@@ -179,7 +186,7 @@ func (p *planner) addBelow(parent *node) (added []*node, err error) {
 		}
 		// Its turn may come only once the parent's users have gone.
 		if child := p.tx.Get(k); child != nil {
-			if _, err := graph.MarkChild(p.tx, child, p.tx.Get(parent.key)); err != nil {
+			if _, err := p.w.AcceptChildDelete(child, p.tx.Get(parent.key)); err != nil {
 				return nil, err
 			}
 		}
@@ -199,7 +206,7 @@ func (p *planner) foreseeOther(n *node) error {
 	if kind == nil || !n.proceeds() {
 		return nil
 	}
-	if kind.Name == catalog.Pod || kind.Composite() || kind.Managed() && n.waiting {
+	if kind.Builtin.RunsProcesses || kind.Composite() || kind.Managed() && n.waiting {
 		switch n.step.GetOutcome() {
 		case apiv1.Outcome_OUTCOME_CREATED:
 			n.step.Action = apiv1.PlanAction_PLAN_ACTION_CREATE

@@ -21,8 +21,10 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/managed"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -58,7 +60,7 @@ func (p *planner) foresee(ctx context.Context, level []*node) error {
 			return err
 		}
 	}
-	in := inputs.New(p.tx, p.Key, records)
+	in := inputs.New(p.tx, p.w.Keys, records)
 	in.Pending = p.pending
 	for _, s := range subjects {
 		s.m, s.unknown = in.Foresee(s.record)
@@ -74,7 +76,7 @@ func (p *planner) foresee(ctx context.Context, level []*node) error {
 	}
 	var needs store.Needs
 	for _, s := range asked {
-		needs.Identities = append(needs.Identities, graph.Identities(s.kind.Name, s.preview.GetLedger())...)
+		needs.Identities = append(needs.Identities, binding.Identities(s.kind.Name, s.preview.GetLedger())...)
 	}
 	p.tx.Load(needs)
 	for _, s := range subjects {
@@ -158,14 +160,14 @@ func (p *planner) bind(s *subject) {
 		return
 	}
 	verdict := s.preview
-	switch rival := graph.Rival(p.tx, s.kind.Name, s.record.UID(), l); {
+	switch rival := binding.OtherOwner(p.tx, s.kind.Name, s.record.UID(), l); {
 	case rival != nil:
-		verdict = blocked(status.AlreadyExists, status.Owned(s.preview.GetExternalName(), graph.RivalName(s.record, rival)))
+		verdict = blocked(status.AlreadyExists, status.Owned(s.preview.GetExternalName(), binding.OtherOwnerName(s.record, rival)))
 	case s.preview.GetReason() == status.AlreadyExists:
-	case l.GetTarget() != s.record.GetLedger().GetTarget() && !graph.JoinTarget(p.tx, s.record, l.GetTarget()):
+	case l.GetTarget() != s.record.GetLedger().GetTarget() && !providerconfig.JoinTarget(p.w, s.record, l.GetTarget()):
 		verdict = blocked(status.TargetChanged, "its ProviderConfig leads to another target than the one that its other resources are bound to")
 	default:
-		graph.Rebind(p.tx, s.record, l)
+		managed.Bind(p.w, s.record, l)
 	}
 	verdict.ExternalName, verdict.Digest = s.preview.GetExternalName(), s.preview.GetDigest()
 	s.preview = verdict
@@ -176,7 +178,7 @@ func (p *planner) displace(s *subject) error {
 	if s.step.GetEffect() != effect.Replace {
 		return nil
 	}
-	inside, err := graph.Inside(p.tx, s.record)
+	inside, err := binding.Inside(p.tx, s.record)
 	for _, r := range inside {
 		if n := p.nodes[r.Key()]; n != nil {
 			n.displaced = true
@@ -207,7 +209,7 @@ func (p *planner) assumeReady(r *store.Record, isReady bool, atProvider string) 
 	known.Set(ready, p.tx.Now())
 	next := r.Clone()
 	next.Resource.Status = known.String()
-	p.tx.Put(next)
+	p.w.UpdateStatus(next)
 	return nil
 }
 

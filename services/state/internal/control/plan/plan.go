@@ -18,12 +18,13 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
-	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/diff"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // Plan is what an apply would do.
@@ -41,7 +42,7 @@ type Asker interface {
 }
 
 type planner struct {
-	composite.Store
+	w       *write.Writer
 	tx      *store.Tx
 	workers Asker
 	began   time.Time
@@ -74,9 +75,8 @@ type node struct {
 func (n *node) pruned() bool { return n.step.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED }
 
 // Make plans an apply that has been carried out in a view, with the given results.
-func Make(ctx context.Context, view composite.Store, workers Asker, results []*apiv1.Result) (Plan, error) {
-	view.Planning = true
-	p := &planner{Store: view, tx: view.Tx, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}, failing: map[string]bool{}}
+func Make(ctx context.Context, view *write.Writer, workers Asker, results []*apiv1.Result) (Plan, error) {
+	p := &planner{w: view, tx: view.Tx, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}, failing: map[string]bool{}}
 	var all []*node
 	for _, result := range results {
 		n, err := p.add(key.Of(result.GetResource()), result.GetOutcome())
@@ -84,7 +84,7 @@ func Make(ctx context.Context, view composite.Store, workers Asker, results []*a
 			return Plan{}, err
 		}
 		if !n.pruned() {
-			if n.step.Patched, err = graph.Patched(p.tx, p.tx.Get(n.key)); err != nil {
+			if n.step.Patched, err = fields.Patched(p.tx, p.tx.Get(n.key)); err != nil {
 				return Plan{}, err
 			}
 		}
@@ -134,7 +134,7 @@ func (p *planner) add(k string, outcome apiv1.Outcome) (*node, error) {
 			return nil, err
 		}
 		if name := envelope.WriteConnectionSecretToRef.Name; name != "" {
-			p.writers[graph.SecretKey(r, name)] = n
+			p.writers[references.SecretKey(r, name)] = n
 		}
 	}
 	var err error
@@ -152,7 +152,7 @@ func (p *planner) addUsers(from []*node) (added []*node, err error) {
 		for _, n := range from {
 			records = append(records, p.tx.Get(n.key))
 		}
-		users := graph.Users(p.tx, records, store.Filter{Live: true, Limit: limits.RequestResources + len(p.nodes)})
+		users := references.Users(p.tx, records, store.Filter{Live: true, Limit: limits.RequestResources + len(p.nodes)})
 		start := len(added)
 		for i, used := range from {
 			for _, user := range users[records[i].UID()] {

@@ -10,14 +10,17 @@ import (
 	"slices"
 
 	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // Run seals everything with the ring's newest key, and returns how many values it
 // found under another.
-func Run(ctx context.Context, s *store.Store, keys *seal.Ring) (found int, err error) {
+func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (found int, err error) {
+	keys := pipeline.Keys
 	current := func(r *store.Record) bool {
 		return len(r.GetSealed()) == 0 || seal.KeyOf(r.GetSealed()) == keys.Newest()
 	}
@@ -28,7 +31,7 @@ func Run(ctx context.Context, s *store.Store, keys *seal.Ring) (found int, err e
 		if r.Sealed, err = keys.Reseal(tx.SealKey(), r.UID(), r.GetSealed()); err != nil {
 			return fmt.Errorf("%s: %w; delete that resource, or restore a backup", key.Located(r.Key()), err)
 		}
-		tx.Put(r)
+		pipeline.Begin(tx, identity.Principal{}).UpdateStatus(r)
 		return nil
 	}
 	err = s.RotateKey(ctx, func() error {

@@ -9,9 +9,10 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/rotation"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // doubt is something about one resource that no observation can settle.
@@ -44,7 +45,7 @@ func doubtsAbout(tx *store.Tx, r *store.Record) (found []doubt) {
 	}
 	traits, unborn := kind.Traits(), l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && l.GetWatched() == ""
 	add(replaceWithdrawn, l.GetReplacing() || consent.AnyFlagged(r) || r.GetConsent() != nil && !r.Deleting())
-	add(mayBeCreated, unborn && traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && graph.ExternalName(kind, r) == "")
+	add(mayBeCreated, unborn && traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && binding.ExternalName(kind, r) == "")
 	add(secretMayBeLost, unborn && len(traits.GetGeneratedSecrets()) > 0 && len(r.GetSealed()) == 0)
 	versions := slices.AppendSeq(slices.Collect(maps.Values(l.GetInputVersions())), maps.Values(l.GetCall().GetInputVersions()))
 	add(secretMayBeOld, len(slices.DeleteFunc(versions, rotation.IsVersion)) > 0)
@@ -54,13 +55,14 @@ func doubtsAbout(tx *store.Tx, r *store.Record) (found []doubt) {
 
 // disarm stores r under a version of the new epoch, without any consent to destroy,
 // and asks for a pass.
-func disarm(tx *store.Tx, r *store.Record) error {
+func disarm(w *write.Writer, r *store.Record) error {
 	if r.Deleting() {
-		if err := graph.Undelete(tx, r, "restore"); err != nil {
+		if err := w.Undelete(w.ByUID(r.UID()), r, "restore"); err != nil {
 			return err
 		}
+		r = r.Clone()
 	}
-	kind := tx.KindOf(r)
+	kind := w.KindOf(r)
 	consent.Withdraw(r)
 	if kind.Managed() {
 		// An outstanding call stays: its provider may still know the id that it made.
@@ -71,9 +73,9 @@ func disarm(tx *store.Tx, r *store.Record) error {
 		}
 	}
 	if !kind.Data() {
-		tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
+		w.Tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
 	}
-	tx.Reissue(r)
+	w.Reissue(r)
 	return nil
 }
 

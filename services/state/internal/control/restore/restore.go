@@ -16,17 +16,23 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/internal/platform/failpoint"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 const freezeReason = "the store was restored from a backup; apply your current files, and check `setpoint drift` and `setpoint plan` first"
+
+const tokenSuspended = "the token is suspended, since it may have been revoked after the backup; " +
+	"if it was not, run `setpoint token reinstate NAME` with the admin token"
 
 // Report says what a restore found.
 type Report struct {
@@ -42,8 +48,8 @@ type Finding struct {
 }
 
 // Run restores a store that was opened for that.
-func Run(ctx context.Context, s *store.Store, keys *seal.Ring) (Report, error) {
-	if err := s.Walk(ctx, func(page []*store.Record) error { return checkSealed(keys, page) }); err != nil {
+func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (Report, error) {
+	if err := s.Walk(ctx, func(page []*store.Record) error { return checkSealed(pipeline.Keys, page) }); err != nil {
 		return Report{}, err
 	}
 	if err := s.BeginEpoch(ctx); err != nil {
@@ -56,15 +62,16 @@ func Run(ctx context.Context, s *store.Store, keys *seal.Ring) (Report, error) {
 	all, doubted := map[string]bool{}, map[doubt]map[string]bool{}
 	err := s.Walk(ctx, func(page []*store.Record) error {
 		return s.Rewrite(ctx, page, func(tx *store.Tx, r *store.Record) error {
+			w := pipeline.Begin(tx, identity.Principal{})
 			all[r.UID()] = true
 			for _, d := range doubtsAbout(tx, r) {
 				if doubted[d] == nil {
 					doubted[d] = map[string]bool{}
 				}
 				doubted[d][key.Located(r.Key())] = true
-				tx.Record(store.Event{Key: r.Key(), UID: r.UID(), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "Restored", Message: string(d)})
+				w.Warn(r, "Restored", string(d))
 			}
-			return disarm(tx, r)
+			return disarm(w, r)
 		})
 	})
 	if err != nil {
@@ -77,24 +84,36 @@ func Run(ctx context.Context, s *store.Store, keys *seal.Ring) (Report, error) {
 			report.Findings = append(report.Findings, Finding{string(d), slices.Sorted(maps.Keys(doubted[d]))})
 		}
 	}
-	live, err := liveTokens(ctx, s)
+	suspended, err := suspendTokens(ctx, s)
 	if err != nil {
 		return Report{}, err
 	}
-	if len(live) > 0 {
-		report.Findings = append(report.Findings, Finding{"the token works; if it was revoked after the backup, run `setpoint token revoke` again", live})
+	if len(suspended) > 0 {
+		report.Findings = append(report.Findings, Finding{tokenSuspended, suspended})
 	}
 	return report, s.FinishRestore(ctx)
 }
 
-func liveTokens(ctx context.Context, s *store.Store) (names []string, err error) {
+// suspendTokens stops every stored token that would still work, and returns their names.
+func suspendTokens(ctx context.Context, s *store.Store) (suspended []string, err error) {
 	tokens, err := s.Tokens(ctx, "", math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
 	for _, t := range tokens {
 		if t.GetRevokeTime() == nil && t.GetExpireTime().AsTime().After(time.Now()) {
-			names = append(names, t.GetName())
+			suspended = append(suspended, t.GetName())
 		}
 	}
-	return names, err
+	return suspended, s.Do(ctx, store.Op{Run: func(tx *store.Tx) error {
+		for _, name := range suspended {
+			stored := tx.Token(name)
+			token := proto.CloneOf(stored.Token)
+			token.SuspendTime = timestamppb.New(tx.Now())
+			tx.PutToken(&store.Token{Token: token, Digest: stored.Digest})
+		}
+		return nil
+	}})
 }
 
 // checkSealed finds a backup that is of no use while there may be time to take another.

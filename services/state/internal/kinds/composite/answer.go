@@ -11,20 +11,25 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/names"
 	"github.com/setpoint/setpoint/services/state/internal/model/selector"
+	"github.com/setpoint/setpoint/services/state/internal/rules/conditions"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 const maxSelections = 100
 
 // Answer is a Sync's result, which has passed all the checks that need no lock.
 type Answer struct {
-	synced  *workerv1.Synced
-	catalog *catalog.Catalog
+	// Planning says that the answer is recorded in a plan's view.
+	Planning bool
+
+	synced   *workerv1.Synced
+	kinds    *catalog.Catalog
+	pipeline *write.Pipeline
 
 	// topics are those of the selections, and badSelection what is wrong with one.
 	topics       []string
@@ -46,8 +51,8 @@ type child struct {
 }
 
 // Read checks what a provider has answered.
-func Read(kinds *catalog.Catalog, synced *workerv1.Synced) *Answer {
-	a := &Answer{synced: synced, catalog: kinds}
+func Read(pipeline *write.Pipeline, kinds *catalog.Catalog, synced *workerv1.Synced) *Answer {
+	a := &Answer{synced: synced, kinds: kinds, pipeline: pipeline}
 	if kind := kinds.Get(synced.GetRef().GetKind()); kind != nil && kind.Composite() {
 		a.badSelection, a.problem = a.readSelections(kind), a.readDesired(kind)
 	}
@@ -69,7 +74,7 @@ func (a *Answer) readSelections(parent *catalog.Kind) error {
 		return fmt.Errorf("it asks for %d selections of related resources, past the limit of %d", len(selections), maxSelections)
 	}
 	for _, s := range selections {
-		kind, _, problem := a.catalog.Exact(s.GetKind().GetApiVersion(), s.GetKind().GetKind())
+		kind, _, problem := a.kinds.Exact(s.GetKind().GetApiVersion(), s.GetKind().GetKind())
 		_, err := selector.Parse(s.GetLabels())
 		switch {
 		case kind == nil:
@@ -88,7 +93,7 @@ func (a *Answer) readSelections(parent *catalog.Kind) error {
 
 func (a *Answer) readDesired(parent *catalog.Kind) (err error) {
 	desired := a.synced.GetResult().GetDesired()
-	if a.status, err = graph.ReadReported(desired.GetStatus()); err != nil {
+	if a.status, err = conditions.ReadReported(desired.GetStatus()); err != nil {
 		return fmt.Errorf("its status: %w", err)
 	}
 	given := desired.GetChildren()
@@ -124,7 +129,7 @@ func (a *Answer) readChild(parent *catalog.Kind, position int, c *providerv1.Chi
 	}
 	r, faults := manifest.Decode(doc)
 	name, namespace := manifest.ShortName(r), a.synced.GetRef().GetNamespace()
-	kind, field, problem := a.catalog.Exact(r.GetApiVersion(), r.GetKind())
+	kind, field, problem := a.kinds.Exact(r.GetApiVersion(), r.GetKind())
 	unknown := kind == nil && r.GetApiVersion() != "" && r.GetKind() != ""
 	if len(faults) > 0 && !unknown {
 		return child{}, fmt.Errorf("%s: %w", name, faults[0])
@@ -145,7 +150,7 @@ func (a *Answer) readChild(parent *catalog.Kind, position int, c *providerv1.Chi
 		return child{key: key.New(kind.Name, namespace, meta.GetName()), waitingFor: c.GetWaitingFor()}, nil
 	}
 	r.Metadata.Namespace = namespace
-	m, problems := admission.Check(a.catalog, r)
+	m, problems := a.pipeline.Check(a.kinds, r)
 	if m == nil {
 		var violations fault.List
 		violations.Add(position, name, problems...)

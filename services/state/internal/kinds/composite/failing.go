@@ -5,70 +5,62 @@ import (
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/health"
-	"github.com/setpoint/setpoint/internal/resource/manifest"
-	"github.com/setpoint/setpoint/internal/resource/pod"
 	"github.com/setpoint/setpoint/internal/resource/status"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
-	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
-	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// showFailure gives a parent that is not Ready the reason why it is failing, if it is: its
-// controller has given up, or a child is failing.
-func showFailure(tx *store.Tx, parent *store.Record, s *status.Status) {
+// Attempt is implemented by the strategy of a kind whose resources a parent may try again after a failure, as a Job
+// does with Pods.
+type Attempt interface {
+	// Retried reports whether parent counts the failure of child against a limit of its own.
+	Retried(parent, child *store.Record) bool
+	// Superseded reports whether child is a failed attempt that parent keeps although it has succeeded.
+	Superseded(parent, child *store.Record) bool
+}
+
+// showFailure gives a parent that is not Ready the reason why it is failing, if it is: its controller has given up,
+// or a child is failing.
+func showFailure(w *write.Writer, parent *store.Record, s *status.Status) {
 	ready := s.Get(status.Ready)
 	if c, stalled := health.Stalled(*s, parent.Generation()); stalled {
 		ready.Reason, ready.Message = cmp.Or(c.Reason, c.Type), clip(cmp.Or(c.Message, ready.Message))
-		s.Set(ready, tx.Now())
+		s.Set(ready, w.Now())
 		return
 	}
-	for _, child := range graph.Children(tx, parent) {
+	for _, child := range ownership.Children(w, parent) {
 		r := child.GetResource()
-		if child.Deleting() || health.Of(r) != health.Failing || isJob(parent) && failedAttempt(child) {
+		if child.Deleting() || health.Of(r) != health.Failing {
+			continue
+		}
+		if attempt, ok := w.Strategy(w.KindOf(child)).(Attempt); ok && attempt.Retried(parent, child) {
 			continue
 		}
 		ready.Reason = status.ChildFailing
 		if _, why := health.Why(r); ready.Message == "" || !strings.Contains(ready.Message, why) {
-			ready.Message = clip(manifest.ShortName(r) + ": " + health.Explain(r))
+			ready.Message = clip(child.ShortName() + ": " + health.Explain(r))
 		}
-		s.Set(ready, tx.Now())
+		s.Set(ready, w.Now())
 		return
 	}
 }
 
-// isJob reports whether a parent counts its Pods' failures against a limit of its own.
-func isJob(parent *store.Record) bool { return parent.KindName() == "job.batch" }
-
-// failedAttempt reports whether a failing child is a Pod that has ended, or that is being tried again.
-func failedAttempt(child *store.Record) bool {
-	r := child.GetResource()
-	if key.KindOf(r) != catalog.Pod {
-		return false
-	}
-	spec, _ := pod.ParseSpec(r.GetSpec()) // It has passed its schema.
-	reason, _ := health.Why(r)
-	return pod.ParseStatus(r.GetStatus()).Finished() || spec.RestartPolicy == pod.OnFailure && reason == pod.CrashLoopBackOff
-}
-
-// supersedeFailedPods stops the failed Pods that a complete Job keeps for their logs from counting as failing.
-func supersedeFailedPods(tx *store.Tx, parent *store.Record) error {
-	if !isJob(parent) {
-		return nil
-	}
-	for _, child := range graph.Children(tx, parent) {
-		r := child.GetResource()
-		if key.KindOf(r) != catalog.Pod || child.Deleting() || pod.ParseStatus(r.GetStatus()).Phase != pod.Failed {
+// supersedeAttempts stops the failed attempts of a parent that has succeeded from counting as failing.
+func supersedeAttempts(w *write.Writer, parent *store.Record) error {
+	for _, child := range ownership.Children(w, parent) {
+		attempt, ok := w.Strategy(w.KindOf(child)).(Attempt)
+		if !ok || child.Deleting() || !attempt.Superseded(parent, child) {
 			continue
 		}
-		s, err := status.ParseOpen(r.GetStatus())
+		s, err := status.ParseOpen(child.Status())
 		if err != nil {
 			return err
 		}
 		if ready := s.Get(status.Ready); ready.Reason != status.Superseded {
 			ready.Type, ready.Status, ready.Reason = status.Ready, status.False, status.Superseded
-			s.Set(ready, tx.Now())
-			put(tx, child.Clone(), s)
+			s.Set(ready, w.Now())
+			StoreStatus(w, child.Clone(), s)
 		}
 	}
 	return nil

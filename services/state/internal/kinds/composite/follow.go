@@ -2,20 +2,21 @@ package composite
 
 import (
 	"github.com/setpoint/setpoint/internal/resource/limits"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 // maxSources bounds what changes in related resources add to a parent that does not settle.
 const maxSources = 2 * limits.Children
 
-// Follow returns what each of a parent's selections matches. Those resources change without giving the parent a
+// ReadRelated returns what each of a parent's selections matches. Those resources change without giving the parent a
 // new generation, so it notes which have changed: a wait for them covers the parent until it has settled.
-func Follow(tx *store.Tx, r *store.Record) (read [][]*store.Record, err error) {
+func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err error) {
 	before, now := r.GetFamily().GetRead(), map[string]string{}
 	var changed []string
 	for _, selection := range r.GetFamily().GetRelated() {
-		records, err := selected(tx, r, selection)
+		records, err := selected(w, r, selection)
 		if err != nil {
 			return nil, err
 		}
@@ -26,7 +27,7 @@ func Follow(tx *store.Tx, r *store.Record) (read [][]*store.Record, err error) {
 				continue // The parent's own Ready covers its children.
 			}
 			if now[uid] = version; before[uid] != version {
-				changed = append(changed, graph.Owners(tx, related)...)
+				changed = append(changed, ownership.OwnerUIDs(w, related)...)
 			}
 		}
 	}
@@ -41,8 +42,8 @@ func Follow(tx *store.Tx, r *store.Record) (read [][]*store.Record, err error) {
 	next := r.Clone()
 	next.Family.Read = now
 	if r.Ready() || r.GetUpstream().GetPending() && len(r.GetUpstream().GetSources()) < maxSources {
-		graph.AwaitSources(next, changed)
+		write.AwaitSources(next, changed)
 	}
-	tx.Put(next)
+	w.UpdateStatus(next)
 	return read, nil
 }

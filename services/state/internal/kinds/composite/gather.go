@@ -1,6 +1,3 @@
-// Package composite is the state service's half of a composite resource's pass: what its
-// Sync is told, and how the answer becomes children and a status. A plan does the same
-// in a view.
 package composite
 
 import (
@@ -19,56 +16,56 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
 	"github.com/setpoint/setpoint/services/state/internal/model/selector"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Gather describes a composite resource for its Sync, or a KindDefinition for its check.
-// It returns nil for a definition without a controller.
-func Gather(tx *store.Tx, r *store.Record) (*workerv1.Composite, error) {
-	k, kind := r.Key(), tx.KindOf(r)
-	isDefinition := kind.Name == catalog.Definition
-	if isDefinition {
-		if kind = tx.Kinds().Of(k)[0]; !kind.Composite() {
-			return nil, nil
-		}
-	}
-	c := &workerv1.Composite{
-		Ref: key.Ref(k), Generation: r.Generation(), Definition: kind.Definition(), Parent: &providerv1.Parent{Now: timestamppb.New(tx.Now())},
-		Provider: kind.Record.GetKind().GetProvider(),
-	}
-	provider := tx.Get(kind.ProviderKey())
-	if provider == nil {
-		c.Problem = "waiting for " + key.Short(kind.ProviderKey()) + ", which does not exist"
-		return c, nil
-	}
-	var err error
-	if c.Address, err = catalog.Address(provider.GetResource().GetSpec()); err != nil || isDefinition {
+// Gather describes a composite resource for its Sync.
+func (strategy) Gather(w *write.Writer, r *store.Record) (*workerv1.Composite, error) {
+	kind := w.KindOf(r)
+	c, err := Address(w, r, kind)
+	if err != nil || c.GetProblem() != "" {
 		return c, err
 	}
-	if err := describe(tx, forgetGone(tx, r), kind, c.GetParent()); err != nil {
+	if err := describe(w, forgetGone(w, r), kind, c.GetParent()); err != nil {
 		c.Parent, c.Problem = nil, err.Error()
 	}
 	return c, nil
 }
 
+// Address returns a Sync for r that is addressed to the provider of a composite kind, and has no parent manifest yet.
+func Address(w *write.Writer, r *store.Record, kind *catalog.Kind) (c *workerv1.Composite, err error) {
+	c = &workerv1.Composite{
+		Ref: key.Ref(r.Key()), Generation: r.Generation(), Definition: kind.Definition(),
+		Provider: kind.Record.GetKind().GetProvider(), Parent: &providerv1.Parent{Now: timestamppb.New(w.Now())},
+	}
+	provider := w.Get(kind.ProviderKey())
+	if provider == nil {
+		c.Problem = "waiting for " + key.Short(kind.ProviderKey()) + ", which does not exist"
+		return c, nil
+	}
+	c.Address, err = catalog.Address(provider.Declared())
+	return c, err
+}
+
 // forgetGone drops from r's inventory the children that have gone. One that is listed
 // and absent by the time of the report has therefore gone during the pass.
-func forgetGone(tx *store.Tx, r *store.Record) *store.Record {
-	if len(graph.Children(tx, r)) == len(r.GetFamily().GetChildren()) {
+func forgetGone(w *write.Writer, r *store.Record) *store.Record {
+	if len(ownership.Children(w, r)) == len(r.GetFamily().GetChildren()) {
 		return r
 	}
 	next := r.Clone()
-	maps.DeleteFunc(next.GetFamily().GetChildren(), func(_, uid string) bool { return tx.ByUID(uid).GetParent() != r.UID() })
-	tx.Put(next)
+	maps.DeleteFunc(next.GetFamily().GetChildren(), func(_, uid string) bool { return w.ByUID(uid).GetParent() != r.UID() })
+	w.UpdateStatus(next)
 	return next
 }
 
-func describe(tx *store.Tx, r *store.Record, kind *catalog.Kind, parent *providerv1.Parent) error {
+func describe(w *write.Writer, r *store.Record, kind *catalog.Kind, parent *providerv1.Parent) error {
 	doc, err := manifest.Encode(r.GetResource())
 	s, schemaErr := kind.Schema()
 	if err != nil || schemaErr != nil {
@@ -77,16 +74,16 @@ func describe(tx *store.Tx, r *store.Record, kind *catalog.Kind, parent *provide
 	// The kind may have gained a field since the resource was stored.
 	s.Shape.FillDefaults(doc["spec"])
 	parent.Manifest = jsondoc.Encode(doc)
-	if parent.Children, err = manifests(tx, graph.Children(tx, r)); err != nil {
+	if parent.Children, err = manifests(w, ownership.Children(w, r)); err != nil {
 		return err
 	}
-	read, err := Follow(tx, r)
+	read, err := ReadRelated(w, r)
 	if err != nil {
 		return err
 	}
 	for i, selection := range r.GetFamily().GetRelated() {
 		related := &providerv1.Related{Selection: selection}
-		if related.Manifests, err = manifests(tx, read[i]); err != nil {
+		if related.Manifests, err = manifests(w, read[i]); err != nil {
 			return err
 		}
 		parent.Related = append(parent.Related, related)
@@ -97,10 +94,10 @@ func describe(tx *store.Tx, r *store.Record, kind *catalog.Kind, parent *provide
 	return nil
 }
 
-func manifests(tx *store.Tx, records []*store.Record) ([]string, error) {
+func manifests(w *write.Writer, records []*store.Record) ([]string, error) {
 	texts := make([]string, len(records))
 	for i, r := range records {
-		doc, err := manifest.Encode(redact.Resource(tx.Kinds(), r.GetResource()))
+		doc, err := manifest.Encode(redact.Resource(w.Kinds(), r.GetResource()))
 		if err != nil {
 			return nil, err
 		}
@@ -110,9 +107,9 @@ func manifests(tx *store.Tx, records []*store.Record) ([]string, error) {
 }
 
 // selected returns what a parent's selection matches, ordered by name.
-func selected(tx *store.Tx, parent *store.Record, s *providerv1.Selection) ([]*store.Record, error) {
-	kind := tx.Kinds().Get(catalog.NameOf(s.GetKind()))
-	if kind == nil || !lists(tx.KindOf(parent).Record.GetRelated(), kind) {
+func selected(w *write.Writer, parent *store.Record, s *providerv1.Selection) ([]*store.Record, error) {
+	kind := w.Kinds().Get(catalog.NameOf(s.GetKind()))
+	if kind == nil || !lists(w.KindOf(parent).Record.GetRelated(), kind) {
 		return nil, nil // The answer that asks for it again is refused.
 	}
 	labels, err := selector.Parse(s.GetLabels())
@@ -120,9 +117,9 @@ func selected(tx *store.Tx, parent *store.Record, s *providerv1.Selection) ([]*s
 		return nil, err
 	}
 	namespace := kind.Namespace(parent.Namespace())
-	records := []*store.Record{tx.Get(key.New(kind.Name, namespace, s.GetName()))}
+	records := []*store.Record{w.Get(key.New(kind.Name, namespace, s.GetName()))}
 	if s.GetName() == "" {
-		records = tx.WithPrefix(key.New(kind.Name, namespace, ""), store.Filter{Limit: limits.RequestResources + 1})
+		records = w.Tx.WithPrefix(key.New(kind.Name, namespace, ""), store.Filter{Limit: limits.RequestResources + 1})
 	}
 	looked := len(records)
 	records = slices.DeleteFunc(records, func(r *store.Record) bool {
@@ -141,11 +138,11 @@ func lists(listed []*providerv1.KindName, kind *catalog.Kind) bool {
 
 // WakeInstances asks for a pass over the composite resources of the kinds that a
 // Provider or a KindDefinition has registered.
-func WakeInstances(tx *store.Tx, source *store.Record) {
-	for _, kind := range tx.Kinds().Of(source.Key()) {
+func WakeInstances(w *write.Writer, source *store.Record) {
+	for _, kind := range w.Kinds().Of(source.Key()) {
 		if kind.Composite() {
-			for _, r := range tx.OfKind(kind.Name, store.Filter{Live: true}) {
-				tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
+			for _, r := range w.OfKind(kind.Name, store.Filter{Live: true}) {
+				w.Tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
 			}
 		}
 	}

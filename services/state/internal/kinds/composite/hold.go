@@ -6,9 +6,10 @@ import (
 	"slices"
 
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/deletion"
+	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -18,9 +19,9 @@ import (
 var errHeld = errors.New("a delete is held for approval")
 
 // dropping returns the Deletion of the children that a parent no longer wants.
-func dropping(parent *store.Record) write.Deletion {
+func dropping(parent *store.Record) deletion.Request {
 	causeOf := func(child string) *consent.Cause { return consent.ForChild(parent, child) }
-	return write.Deletion{CauseOf: causeOf, Why: syncOf(parent), Verb: write.Drop}
+	return deletion.Request{CauseOf: causeOf, Why: syncOf(parent), Verb: deletion.Drop}
 }
 
 func syncOf(parent *store.Record) string {
@@ -28,9 +29,9 @@ func syncOf(parent *store.Record) string {
 }
 
 // anyUnapproved reports whether any of the holds, which are by UID, has yet to be approved.
-func anyUnapproved(tx *store.Tx, holds map[string]*storev1.Hold) bool {
-	for uid, hold := range holds {
-		if !graph.Approved(tx.ByUID(uid), hold.GetIntent()) {
+func anyUnapproved(w *write.Writer, drops map[string]*storev1.Hold) bool {
+	for uid, hold := range drops {
+		if !holds.Approved(w.ByUID(uid), hold.GetIntent()) {
 			return true
 		}
 	}
@@ -39,22 +40,22 @@ func anyUnapproved(tx *store.Tx, holds map[string]*storev1.Hold) bool {
 
 // holdDrops holds those of the deletes that have not been approved, and ends the holds of the
 // parent's earlier Syncs. It returns the resources that are held.
-func holdDrops(tx *store.Tx, uid string, holds map[string]*storev1.Hold) (held []*store.Record, err error) {
-	before, awaited := tx.ByUID(uid).GetFamily().GetAwaited(), slices.Sorted(maps.Keys(holds))
+func holdDrops(w *write.Writer, uid string, drops map[string]*storev1.Hold) (held []*store.Record, err error) {
+	before, awaited := w.ByUID(uid).GetFamily().GetAwaited(), slices.Sorted(maps.Keys(drops))
 	if len(before)+len(awaited) == 0 {
 		return nil, nil
 	}
-	if err := graph.EndDrops(tx, merge.Set(before, awaited, nil)); err != nil {
+	if err := w.EndDropHolds(merge.Set(before, awaited, nil)); err != nil {
 		return nil, err
 	}
 	for _, below := range awaited {
-		next, hold := tx.ByUID(below).Clone(), holds[below]
+		next, hold := w.ByUID(below).Clone(), drops[below]
 		// An ancestor that drops this parent has held the delete already.
 		if by := next.GetHold().GetDroppedBy(); by != "" && by != uid {
 			held = append(held, next)
 			continue
 		}
-		if graph.Approved(next, hold.GetIntent()) {
+		if holds.Approved(next, hold.GetIntent()) {
 			continue
 		}
 		// The cause of a step that is held already stays, whatever else has changed since.
@@ -62,15 +63,15 @@ func holdDrops(tx *store.Tx, uid string, holds map[string]*storev1.Hold) (held [
 			hold.Cause = was.GetCause()
 		}
 		hold.DroppedBy = uid
-		graph.SetHold(tx, next, hold)
-		if err := graph.ShowHold(next); err != nil {
+		w.SetHold(next, hold)
+		if err := holds.Show(next); err != nil {
 			return nil, err
 		}
-		tx.Put(next)
+		w.UpdateStatus(next)
 		held = append(held, next)
 	}
-	parent := tx.ByUID(uid).Clone()
+	parent := w.ByUID(uid).Clone()
 	parent.Family.Awaited = awaited
-	tx.Put(parent)
+	w.UpdateStatus(parent)
 	return held, nil
 }

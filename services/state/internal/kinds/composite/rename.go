@@ -5,9 +5,10 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -15,14 +16,14 @@ import (
 // renameChildren moves each child that an answer declares under a new name, with the same
 // kind, ProviderConfig and external resource. It would otherwise be deleted and created.
 // It returns the old keys by the new ones.
-func renameChildren(tx *store.Tx, parent *store.Record, children []child) (map[string]string, error) {
+func renameChildren(w *write.Writer, parent *store.Record, children []child) (map[string]string, error) {
 	declared := map[string]bool{}
 	var fresh []*admission.Manifest
 	for _, c := range children {
 		if c.manifest == nil {
 			continue
 		}
-		if declared[c.key] = true; c.manifest.Kind.Managed() && tx.Get(c.key) == nil {
+		if declared[c.key] = true; c.manifest.Kind.Managed() && w.Get(c.key) == nil {
 			fresh = append(fresh, c.manifest)
 		}
 	}
@@ -31,9 +32,9 @@ func renameChildren(tx *store.Tx, parent *store.Record, children []child) (map[s
 	}
 	// A former child may be kept by the answer until its successor is Ready, which that never would be.
 	former := map[externalID][]string{}
-	for _, r := range graph.Children(tx, parent) {
-		if !declared[r.Key()] && r.HasExternal() && !r.Deleting() && len(graph.Children(tx, r)) == 0 {
-			id := externalIDOf(tx.KindOf(r), r)
+	for _, r := range ownership.Children(w, parent) {
+		if !declared[r.Key()] && r.HasExternal() && !r.Deleting() && len(ownership.Children(w, r)) == 0 {
+			id := externalIDOf(w.KindOf(r), r)
 			former[id] = append(former[id], r.UID())
 		}
 	}
@@ -44,12 +45,12 @@ func renameChildren(tx *store.Tx, parent *store.Record, children []child) (map[s
 		for _, m := range fresh {
 			wanted := &store.Record{Resource: m.Resource(), References: m.References}
 			id := externalIDOf(m.Kind, wanted)
-			i := slices.IndexFunc(former[id], func(uid string) bool { return place(m.Kind, tx.ByUID(uid)) == place(m.Kind, wanted) })
-			if i < 0 || id.name == "" || tx.Get(m.Key) != nil {
+			i := slices.IndexFunc(former[id], func(uid string) bool { return place(m.Kind, w.ByUID(uid)) == place(m.Kind, wanted) })
+			if i < 0 || id.name == "" || w.Get(m.Key) != nil {
 				continue
 			}
-			old := tx.ByUID(former[id][i])
-			if err := rename(tx, old, m.Key); err != nil {
+			old := w.ByUID(former[id][i])
+			if err := rename(w, old, m.Key); err != nil {
 				return nil, err
 			}
 			renamed[m.Key] = old.Key()
@@ -63,32 +64,32 @@ func renameChildren(tx *store.Tx, parent *store.Record, children []child) (map[s
 type externalID struct{ kind, config, name string }
 
 func externalIDOf(kind *catalog.Kind, r *store.Record) externalID {
-	return externalID{kind.Name, r.ConfigKey(), graph.ExternalName(kind, r)}
+	return externalID{kind.Name, r.ConfigKey(), binding.ExternalName(kind, r)}
 }
 
 // place spells the fields that say where an external resource is, such as a Schema's database.
 func place(kind *catalog.Kind, r *store.Record) string {
 	_, forProvider, _ := catalog.ParseSpec(r.Declared()) // It has passed its schema.
-	fields := map[string]any{}
+	located := map[string]any{}
 	for _, name := range kind.IdentityFields() {
-		if fields[name] = forProvider[name]; fields[name] == nil {
-			fields[name] = kind.ForProvider().Member(name).Default()
+		if located[name] = forProvider[name]; located[name] == nil {
+			located[name] = kind.ForProvider().Member(name).Default()
 		}
 	}
-	return jsondoc.Encode(reference.Replace(fields, func(_ string, ref reference.Reference) (any, bool) {
+	return jsondoc.Encode(reference.Replace(located, func(_ string, ref reference.Reference) (any, bool) {
 		ref.From = r.Referent(ref.From)
 		return ref.Object(), true
 	}))
 }
 
-func rename(tx *store.Tx, child *store.Record, to string) error {
-	move := write.Move{Tx: tx, From: child.Key(), To: to, Live: child}
-	if _, err := move.RewriteUsers(func(*store.Record) error { return nil }); err != nil {
+func rename(w *write.Writer, child *store.Record, to string) error {
+	move := write.Move{Writer: w, Live: child, To: to, Origin: admission.Rendered}
+	if _, err := move.RewriteUsers(); err != nil {
 		return err
 	}
-	parent := graph.Parent(tx, child).Clone()
-	delete(parent.GetFamily().GetChildren(), move.From)
+	parent := ownership.Parent(w, child).Clone()
+	delete(parent.GetFamily().GetChildren(), child.Key())
 	parent.Family.Children[to] = child.UID()
-	tx.Put(parent)
-	return move.Put(move.Renamed())
+	w.UpdateStatus(parent)
+	return move.Finish(move.Renamed())
 }

@@ -5,109 +5,115 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
+	"github.com/setpoint/setpoint/services/state/internal/rules/conditions"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/deletion"
+	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 const maxMessageBytes = 4000
 
 // show stores a parent's status after a Sync.
-func (s Store) show(r *store.Record, a *Answer, outcome *Outcome) error {
-	tx, next, generation := s.Tx, r.Clone(), r.Generation()
+func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
+	next, generation := r.Clone(), r.Generation()
 	if outcome.Problem != "" {
-		return showProblem(tx, next, outcome.Problem, "CannotSync")
+		return ShowProblem(w, next, outcome.Problem, "CannotSync")
 	}
 	if outcome.held != "" {
-		return showUnsynced(tx, next, status.AwaitingApproval, outcome.held)
+		return showUnsynced(w, next, status.AwaitingApproval, outcome.held)
 	}
-	known, err := graph.Reported(tx, r, a.status, status.Ready, status.Synced)
+	known, err := conditions.Reported(w, r, a.status, status.Ready, status.Synced)
 	if err != nil {
 		return err
 	}
-	changed, rewritten := tell(tx, r, outcome.Results)
+	changed, rewritten := recordChildEvents(w, r, outcome.Results)
 	if rewritten != "" {
-		countRewrite(tx, next.GetFamily())
+		countRewrite(w, next.GetFamily())
 	} else {
 		next.Family.Rewrites, next.Family.RestingUntil = 0, nil
 	}
 	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation}
 	if next.GetFamily().GetRestingUntil() != nil {
 		synced.Status, synced.Reason, synced.Message = status.False, status.NotConverging, "every pass rewrites "+rewritten
-	} else if held := graph.HeldBelow(tx, r); held != "" {
+	} else if held := holds.DescribeBelow(w, r); held != "" {
 		synced.Status, synced.Reason, synced.Message = status.False, status.AwaitingApproval, clip(held)
 	} else if outcome.Holdup != "" {
 		synced.Status, synced.Reason, synced.Message = status.False, status.WaitingForDependency, outcome.Holdup
 	}
 	if a.desired().GetNotFound() && !a.desired().GetReady() && synced.Status == status.True {
-		outcome.Recheck = r.GetAuthorship().GetTime().AsTime().Add(inputs.NotFoundGrace).Sub(tx.Now())
+		outcome.Recheck = r.GetAuthorship().GetTime().AsTime().Add(inputs.NotFoundGrace).Sub(w.Now())
 		if outcome.Recheck <= 0 {
 			synced.Status, synced.Reason, synced.Message = status.False, status.DependencyNotFound, clip(a.desired().GetMessage())
 		}
 	}
-	known.Set(synced, tx.Now())
+	known.Set(synced, w.Now())
 	consent.NoteSync(next, outcome.postponed)
-	switch settled := !changed && !outcome.changed && outcome.Holdup == "" && !dropsUnderWay(tx, r); {
+	switch settled := !changed && !outcome.changed && outcome.Holdup == "" && !dropsUnderWay(w, r); {
 	case !a.desired().GetReady():
-		setUnready(tx, &known, clip(a.desired().GetMessage()))
-		showFailure(tx, r, &known)
+		SetUnready(w, &known, clip(a.desired().GetMessage()))
+		showFailure(w, r, &known)
 	case settled:
-		known.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}, tx.Now())
+		known.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}, w.Now())
 		next.Adopt, next.Pending = false, nil
 		store.EndPending(next)
-		if err := supersedeFailedPods(tx, r); err != nil {
+		if err := supersedeAttempts(w, r); err != nil {
 			return err
 		}
 	case known.Get(status.Ready).Status != status.True:
-		setUnready(tx, &known, "")
+		SetUnready(w, &known, "")
 	}
 	if !outcome.stale {
-		next.Family.Rendered = graph.Rendering(tx, r)
+		next.Family.Rendered = deletion.PolicyDigest(w, r)
 	}
-	put(tx, next, known)
-	return graph.PassOn(tx, r, consent.Consenting(r))
+	StoreStatus(w, next, known)
+	return w.PassOnConsent(r, consent.Consenting(r))
 }
 
-func setUnready(tx *store.Tx, s *status.Status, message string) {
+// SetUnready sets Ready to False, for the reason that fits whether the resource has ever been Ready.
+func SetUnready(w *write.Writer, s *status.Status, message string) {
 	ready := status.Condition{Type: status.Ready, Status: status.False, Reason: status.Unavailable, Message: message, ObservedGeneration: s.Get(status.Ready).ObservedGeneration}
 	if ready.ObservedGeneration == 0 {
 		ready.Reason = status.Creating
 	}
-	s.Set(ready, tx.Now())
+	s.Set(ready, w.Now())
 }
 
-// showProblem stores that a pass over next has failed.
-func showProblem(tx *store.Tx, next *store.Record, problem, event string) error {
-	tx.Record(store.Event{Key: next.Key(), UID: next.UID(), Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: event, Message: clip(problem)})
-	return showUnsynced(tx, next, status.ReconcileError, problem)
+// ShowProblem stores that a pass over next has failed.
+func ShowProblem(w *write.Writer, next *store.Record, problem, event string) error {
+	w.Warn(next, event, clip(problem))
+	return showUnsynced(w, next, status.ReconcileError, problem)
 }
 
 // showUnsynced stores why a pass over next has changed no child. What was known before stays.
-func showUnsynced(tx *store.Tx, next *store.Record, reason, message string) error {
+func showUnsynced(w *write.Writer, next *store.Record, reason, message string) error {
 	s, err := status.ParseOpen(next.Status())
 	if err != nil {
 		return err
 	}
 	if s.Get(status.Ready).Type == "" {
-		setUnready(tx, &s, "")
+		SetUnready(w, &s, "")
 	}
-	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: reason, Message: clip(message), ObservedGeneration: next.Generation()}, tx.Now())
-	put(tx, next, s)
+	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: reason, Message: clip(message), ObservedGeneration: next.Generation()}, w.Now())
+	StoreStatus(w, next, s)
 	return nil
 }
 
-func put(tx *store.Tx, next *store.Record, s status.Status) {
+// StoreStatus stores next with a status, and wakes its users if that has changed.
+func StoreStatus(w *write.Writer, next *store.Record, s status.Status) {
 	if text := s.String(); text != next.Status() {
 		next.Resource.Status = text
-		tx.WakeUsers(next.Key(), tx.Lane())
+		w.Tx.WakeUsers(next.Key(), w.Tx.Lane())
 	}
-	tx.Put(next)
+	w.UpdateStatus(next)
 }
 
-// tell records an event for each sort of change to a parent's children. It reports
+// recordChildEvents records an event for each sort of change to a parent's children. It reports
 // whether there was any, and names the children that were rewritten.
-func tell(tx *store.Tx, parent *store.Record, results []*apiv1.Result) (changed bool, rewritten string) {
+func recordChildEvents(w *write.Writer, parent *store.Record, results []*apiv1.Result) (changed bool, rewritten string) {
 	for _, sort := range []struct {
 		outcome      apiv1.Outcome
 		reason, verb string
@@ -125,11 +131,11 @@ func tell(tx *store.Tx, parent *store.Record, results []*apiv1.Result) (changed 
 		if len(children) == 0 {
 			continue
 		}
-		names := graph.Name(parent, children)
+		names := references.ListNames(parent, children)
 		if changed = true; sort.outcome == apiv1.Outcome_OUTCOME_CONFIGURED {
 			rewritten = names
 		}
-		tx.Record(store.Event{Key: parent.Key(), UID: parent.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: sort.reason, Message: sort.verb + names})
+		w.Event(parent, sort.reason, sort.verb+names)
 	}
 	return changed, rewritten
 }

@@ -7,7 +7,9 @@ import (
 
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 func kind(apiVersion, name string) *providerv1.Kind {
@@ -27,7 +29,7 @@ func testCatalog(t *testing.T) *catalog.Catalog {
 	for _, k := range described {
 		records = append(records, k.Record)
 	}
-	return catalog.NewCatalog(records, nil)
+	return write.Builtins(kinds.All()).WithRegistered(records)
 }
 
 func TestResolve(t *testing.T) {

@@ -77,7 +77,7 @@ func named(apiVersion, kind, plural string) (*apiv1.Kind, error) {
 	switch plural = cmp.Or(plural, pluralOf(kind)); {
 	case !manifest.ValidAPIVersion(apiVersion):
 		return nil, fmt.Errorf("its apiVersion %q is not like example.com/v1", apiVersion)
-	case group == ownGroup || group == manifest.CoreGroup:
+	case group == OwnGroup || group == manifest.CoreGroup:
 		return nil, fmt.Errorf("the group %s is Setpoint's own", group)
 	case !manifest.ValidKind(kind) || !pluralPattern.MatchString(plural):
 		return nil, errors.New("its name and plural must be letters and digits, like Database and databases")

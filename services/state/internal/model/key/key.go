@@ -80,6 +80,3 @@ func Topic(kind, namespace, name string) string { return "~" + New(kind, namespa
 
 // WrittenBy is the topic of the resources that are to write the connection secret with a key. It wakes none of them.
 func WrittenBy(secret string) string { return ">" + secret }
-
-// OnNode is the topic that the Pods of a node follow.
-func OnNode(name string) string { return "~" + name }

@@ -41,8 +41,8 @@ func NewHub(absent error) *Hub {
 	return &Hub{absent: absent, asked: make(chan *question), closed: closed, close: sync.OnceFunc(func() { close(closed) })}
 }
 
-// Attended reports whether a query could be answered now.
-func (h *Hub) Attended() bool { return h.attending.Load() > 0 }
+// Connected reports whether a query could be answered now.
+func (h *Hub) Connected() bool { return h.attending.Load() > 0 }
 
 // stopped sends a caller to another replica.
 func stopped() error { return fault.New(fault.Unavailable, "the server is stopping") }
@@ -77,8 +77,8 @@ type Stream[In interface{ GetAnswer() *workerv1.Answer }, Out any] interface {
 	Send(Out) error
 }
 
-// Attend passes a hub's queries, wrapped, down a stream until that ends or stopping is closed.
-func Attend[In interface{ GetAnswer() *workerv1.Answer }, Out any](h *Hub, stream Stream[In, Out], stopping <-chan struct{}, wrap func(*workerv1.Query) Out) error {
+// Serve passes a hub's queries, wrapped, down a stream until that ends or stopping is closed.
+func Serve[In interface{ GetAnswer() *workerv1.Answer }, Out any](h *Hub, stream Stream[In, Out], stopping <-chan struct{}, wrap func(*workerv1.Query) Out) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	h.attending.Add(1)

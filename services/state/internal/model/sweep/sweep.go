@@ -11,44 +11,41 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 )
 
-const (
-	prefix = "sweep/"
-	digits = "0123456789abcdef"
-)
+// digits are those that a UID can end in.
+const digits = "0123456789abcdef"
 
-// ID returns the slice of a resource, given its poll-interval annotation, if any.
-// The resources of a rate-limited config, whose UID is limited, are slow to check,
-// and so have a slice to themselves.
-func ID(kind, interval, uid, limited string) string {
+// ID returns the slice of a resource, given its kind, its poll-interval annotation and its UID. Resources whose
+// ProviderConfig has a rate limit are slow to check, so they have a slice to themselves. For those, limitedConfig is
+// the UID of that ProviderConfig.
+func ID(kind, interval, uid, limitedConfig string) work.ID {
 	if d, err := time.ParseDuration(interval); err == nil {
 		interval = d.String()
 	}
-	if limited != "" {
-		return prefix + kind + "/" + interval + "/" + limited[len(limited)-1:] + "/" + limited
+	last := uid[len(uid)-1:]
+	if limitedConfig != "" {
+		last = limitedConfig[len(limitedConfig)-1:] + "/" + limitedConfig
 	}
-	return prefix + kind + "/" + interval + "/" + uid[len(uid)-1:]
+	return work.ID{Type: work.Sweep, Subject: kind + "/" + interval + "/" + last}
 }
 
-// Is reports whether a work id names a slice.
-func Is(id string) bool { return strings.HasPrefix(id, prefix) }
-
 // Kind returns the name of a slice's kind.
-func Kind(id string) string {
+func Kind(id work.ID) string {
 	kind, _, _ := split(id)
 	return kind
 }
 
-func split(id string) (kind, interval, digit string) {
-	kind, rest, _ := strings.Cut(strings.TrimPrefix(id, prefix), "/")
+func split(id work.ID) (kind, interval, digit string) {
+	kind, rest, _ := strings.Cut(id.Subject, "/")
 	interval, rest, _ = strings.Cut(rest, "/")
 	digit, _, _ = strings.Cut(rest, "/")
 	return kind, interval, digit
 }
 
-// Limited reports whether a slice is that of a rate-limited config.
-func Limited(id string) bool { return strings.Count(strings.TrimPrefix(id, prefix), "/") > 2 }
+// Limited reports whether a slice is that of a ProviderConfig with a rate limit.
+func Limited(id work.ID) bool { return strings.Count(id.Subject, "/") > 2 }
 
 // Schedule says when slices are due.
 type Schedule struct {
@@ -70,7 +67,7 @@ const ShortestPoll = 10 * time.Millisecond
 
 // Next returns when a slice is next due. Each has a fixed place in its interval,
 // which spreads the load and keeps a slow sweep from delaying the next.
-func (s Schedule) Next(id string, kinds *catalog.Catalog, now time.Time) time.Time {
+func (s Schedule) Next(id work.ID, kinds *catalog.Catalog, now time.Time) time.Time {
 	kind, _, digit := split(id)
 	interval := s.Interval(id, kinds)
 
@@ -82,7 +79,7 @@ func (s Schedule) Next(id string, kinds *catalog.Catalog, now time.Time) time.Ti
 }
 
 // Interval returns how often a slice is due.
-func (s Schedule) Interval(id string, kinds *catalog.Catalog) time.Duration {
+func (s Schedule) Interval(id work.ID, kinds *catalog.Catalog) time.Duration {
 	name, asked, _ := split(id)
 	if d, err := time.ParseDuration(asked); err == nil {
 		return d

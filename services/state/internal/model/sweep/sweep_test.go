@@ -12,6 +12,7 @@ import (
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 )
 
 const role = "role.db.example"
@@ -23,7 +24,7 @@ func catalogWith(own time.Duration) *catalog.Catalog {
 	if own > 0 {
 		record.Traits.PollInterval = durationpb.New(own)
 	}
-	return catalog.NewCatalog([]*storev1.KindRecord{record}, nil)
+	return catalog.New().WithRegistered([]*storev1.KindRecord{record})
 }
 
 func TestInterval(t *testing.T) {
@@ -69,7 +70,7 @@ func TestSlicesSpreadOverTheIntervalAndKeepTheirPlaces(t *testing.T) {
 }
 
 func TestEqualIntervalsShareASlice(t *testing.T) {
-	if a, b := sweep.ID(role, "60s", "uid-1", ""), sweep.ID(role, "1m", "other-1", ""); a != b || !sweep.Is(a) || sweep.Is("uid-1") {
+	if a, b := sweep.ID(role, "60s", "uid-1", ""), sweep.ID(role, "1m", "other-1", ""); a != b || work.Parse(a.String()).Type != work.Sweep {
 		t.Errorf("got %s and %s", a, b)
 	}
 }

@@ -50,7 +50,8 @@ func ToChild(cause *Cause, parent string) *Cause {
 func ToUser(cause *Cause, used string, user *store.Record) *Cause {
 	passed := ToChild(cause, used)
 	kind, namespace, _ := key.Split(user.Key())
-	if reach := cause.GetDeleteData(); !within(reach.GetNamespaces(), namespace) || !within(reach.GetKinds(), kind) {
+	covers := func(s *storev1.Scope) bool { return within(s.GetNamespaces(), namespace) && within(s.GetKinds(), kind) }
+	if scopes := cause.GetDeleteData().GetScopes(); len(scopes) > 0 && !slices.ContainsFunc(scopes, covers) {
 		passed.DeleteData = nil
 	}
 	return passed

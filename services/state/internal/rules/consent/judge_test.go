@@ -207,9 +207,9 @@ func TestConsentGoesNoFurtherThanItsCallerCould(t *testing.T) {
 		want  bool
 	}{
 		"an admin":          {&storev1.Reach{}, true},
-		"its own":           {&storev1.Reach{Namespaces: []string{"default"}, Kinds: []string{"stream.example.com"}}, true},
-		"another namespace": {&storev1.Reach{Namespaces: []string{"other"}}, false},
-		"another kind":      {&storev1.Reach{Kinds: []string{"widget.example.com"}}, false},
+		"its own":           {&storev1.Reach{Scopes: []*storev1.Scope{{Namespaces: []string{"default"}, Kinds: []string{"stream.example.com"}}}}, true},
+		"another namespace": {&storev1.Reach{Scopes: []*storev1.Scope{{Namespaces: []string{"other"}}}}, false},
+		"another kind":      {&storev1.Reach{Scopes: []*storev1.Scope{{Kinds: []string{"widget.example.com"}}}}, false},
 	} {
 		if got := Flagged(ToUser(&Cause{DeleteData: c.reach}, sourceKey, user)); got != c.want {
 			t.Errorf("%s: consent is %v", name, got)

@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -59,6 +60,18 @@ func FieldsFrom(user *store.Record, k string) (fields []string) {
 	}
 	slices.Sort(fields)
 	return fields
+}
+
+// ValueSources returns the keys of the resources, other than Secrets, from which user takes values.
+func ValueSources(user *store.Record) (keys []string) {
+	for _, references := range sources(user) {
+		for _, s := range references {
+			if s.path != "" {
+				keys = append(keys, s.key)
+			}
+		}
+	}
+	return merge.Set(keys, nil, nil)
 }
 
 // Affected returns the fields of user whose values differ now that a resource is no longer as it was.
@@ -112,9 +125,13 @@ func Pin(get Lookup, r *store.Record) bool {
 // Expire ends the consent for r's fields whose references no longer give the values that it was
 // for, so that it does not come back with them.
 func Expire(get Lookup, r *store.Record) {
+	var byField map[string][]source
 	for _, change := range r.GetPending() {
 		for field, pinned := range change.GetReferenced() {
-			if !bytes.Equal(pinned, digestOf(get, sources(r)[field])) {
+			if byField == nil {
+				byField = sources(r)
+			}
+			if !bytes.Equal(pinned, digestOf(get, byField[field])) {
 				change.Referenced[field] = []byte("expired") // No digest has this length.
 			}
 		}

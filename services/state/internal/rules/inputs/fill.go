@@ -14,11 +14,11 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -108,7 +108,7 @@ func (in *Gatherer) awaitDependencies(f *filled, r *store.Record) {
 			return
 		case dependency == nil:
 			first = cmp.Or(first, absent(k))
-		case in.tx.KindOf(dependency).IsConfig() && graph.Unreachable(dependency):
+		case dependency.GetUnreachable():
 			// Only a pass through the config can show that it works again.
 		case !dependency.Ready():
 			first = cmp.Or(first, "waiting for "+key.Short(k)+" to be Ready")
@@ -201,7 +201,7 @@ func (in *Gatherer) resolve(f *filled, r *store.Record, field, path string, ref 
 }
 
 func (in *Gatherer) secretValue(f *filled, path string, secret *store.Record, name string) (any, error) {
-	values, err := graph.Values(in.key, secret)
+	values, err := secrets.Values(in.key, secret)
 	value, found := values[name]
 	switch short := secret.ShortName(); {
 	case err != nil:
@@ -263,4 +263,15 @@ func (f *filled) check(kind *catalog.Kind, spec any, root string, excused []stri
 		f.problem = fieldpath.Join("spec", problems[0].Path) + ", with references filled in: " + problems[0].Problem
 	}
 	return nil
+}
+
+// ReferencedDigest returns a digest of the values that the references of a managed resource give now,
+// apart from those of Secrets. A pass stores the same digest in the ledger when it converges.
+func (in *Gatherer) ReferencedDigest(r *store.Record) ([]byte, error) {
+	envelope, err := catalog.ParseEnvelope(r.Declared())
+	if err != nil {
+		return nil, err
+	}
+	f, _, err := in.fill(r, envelope.ForProvider)
+	return f.referenced, err
 }

@@ -17,11 +17,16 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/services/state/internal/graph"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -35,7 +40,7 @@ type Gatherer struct {
 	// with a key will be known only after the apply. A Secret's values have the path "".
 	Pending func(key, path string) bool
 
-	tx      *store.Tx
+	tx      rules.Reader
 	key     *seal.Ring
 	freezes []*apiv1.Freeze
 	routes  map[routeKey]*route
@@ -57,13 +62,19 @@ type route struct {
 }
 
 // New returns a Gatherer that has read ahead for the records.
-func New(tx *store.Tx, k *seal.Ring, records []*store.Record) *Gatherer {
+func New(tx rules.Reader, k *seal.Ring, records []*store.Record) *Gatherer {
 	LoadRelated(tx, records)
 	return &Gatherer{tx: tx, key: k, freezes: tx.Freezes(), routes: map[routeKey]*route{}, coming: map[string]bool{}}
 }
 
 // LoadRelated reads in one round trip what the records depend on.
-func LoadRelated(tx *store.Tx, records []*store.Record) {
+func LoadRelated(tx rules.Reader, records []*store.Record) {
+	tx.Load(store.Needs{Related: RelatedKeys(tx, records)})
+}
+
+// RelatedKeys returns the keys of what the records refer to, of their connection secrets, and of the
+// Providers and KindDefinitions that registered their kinds.
+func RelatedKeys(tx rules.Reader, records []*store.Record) []string {
 	related := map[string]bool{}
 	var last *catalog.Kind
 	for _, r := range records {
@@ -74,10 +85,10 @@ func LoadRelated(tx *store.Tx, records []*store.Record) {
 			related[kind.Source()], last = true, kind
 		}
 		if name := r.GetConnectionSecret(); name != "" {
-			related[graph.SecretKey(r, name)] = true
+			related[references.SecretKey(r, name)] = true
 		}
 	}
-	tx.Load(store.Needs{Related: slices.Collect(maps.Keys(related))})
+	return slices.Collect(maps.Keys(related))
 }
 
 // Unknown is what is Pending among a resource's inputs. Each is named by the
@@ -101,8 +112,8 @@ func (in *Gatherer) Foresee(r *store.Record) (*workerv1.Managed, Unknown) {
 	m := &workerv1.Managed{
 		Uid: meta.GetUid(), Kind: kind.Name, Namespace: meta.GetNamespace(), Name: meta.GetName(), Generation: meta.GetGeneration(),
 		Status: r.Status(), Ledger: r.GetLedger(), Deleting: r.Deleting(), Cancelling: r.GetCancelling(),
-		ExternalName: graph.ExternalName(kind, r), Frozen: graph.Frozen(in.freezes, r), Private: &workerv1.Private{},
-		Adopt: r.GetAdopt() || graph.NamedToAdopt(in.tx, r),
+		ExternalName: binding.ExternalName(kind, r), Frozen: pause.FreezeMessage(in.freezes, r), Private: &workerv1.Private{},
+		Adopt: r.GetAdopt() || binding.NamedToAdopt(in.tx, r),
 	}
 	unknown, err := in.complete(m, r, kind)
 	if err != nil {
@@ -118,11 +129,11 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	}
 	m.Policy, m.Orphan = policy(kind, envelope), envelope.Orphan()
 	m.ReplaceData = consent.AnyFlagged(r)
-	if envelope.IfMissing == "" && kind.HoldsData() && graph.WentWithContainer(in.tx, r) {
+	if envelope.IfMissing == "" && kind.HoldsData() && binding.LostWithContainer(in.tx, r) {
 		m.Policy.IfMissing = workerv1.IfMissing_IF_MISSING_RECREATE
 	}
 	m.Removed = slices.DeleteFunc(slices.Clone(r.GetRemoved()), func(path string) bool { return touchesAny(path, m.GetPolicy().GetIgnored()) })
-	config, err := in.route(routeKey{kind.Name, r.ConfigKey(), envelope.ProviderConfigRef.Name != "", graph.Unshared(in.tx, r)})
+	config, err := in.route(routeKey{kind.Name, r.ConfigKey(), envelope.ProviderConfigRef.Name != "", references.SharingProblem(in.tx, r)})
 	if err != nil {
 		return Unknown{}, err
 	}
@@ -144,7 +155,7 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	if m.Location, err = location(kind, own.text); err != nil {
 		return Unknown{}, err
 	}
-	if err := graph.Revert(kind, r, m); err != nil {
+	if err := fields.Revert(kind, r, m); err != nil {
 		return Unknown{}, err
 	}
 	unknown := Unknown{Fields: own.unknown}
@@ -152,8 +163,8 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 		unknown.Config = slices.Min(slices.Collect(maps.Values(config.unknown)))
 	}
 	if name := envelope.WriteConnectionSecretToRef.Name; name != "" && !m.GetDeleting() {
-		if secret := in.tx.Get(graph.SecretKey(r, name)); secret != nil && !graph.MayWrite(in.tx, r, secret) {
-			if owner := graph.Owner(in.tx, secret); owner != nil {
+		if secret := in.tx.Get(references.SecretKey(r, name)); secret != nil && !binding.MayWriteSecret(in.tx, r, secret) {
+			if owner := ownership.SecretOwner(in.tx, secret); owner != nil {
 				return unknown, fmt.Errorf("secret/%s is the connection secret of %s; if that is this resource under a newer name, rename it in your files, or else choose another name in spec.writeConnectionSecretToRef",
 					name, owner.ShortName())
 			}
@@ -210,4 +221,30 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 	}
 	in.routes[k] = r
 	return r, nil
+}
+
+// OmitRepeatedRoute returns m's route, and removes it from m if it is the route of the resource before.
+func OmitRepeatedRoute(m *workerv1.Managed, before *workerv1.Route) *workerv1.Route {
+	route := m.GetRoute()
+	if route == before {
+		m.Route = nil
+	}
+	return route
+}
+
+// Checkable describes those of the records that may be checked for drift now.
+func Checkable(tx rules.Reader, keys *seal.Ring, records []*store.Record) []*workerv1.Managed {
+	var all []*workerv1.Managed
+	in := New(tx, keys, records)
+	for _, r := range records {
+		l := r.GetLedger()
+		// Without a digest there is nothing to compare with, and a pass is coming.
+		if r.GetPaused() || l.GetDigest() == nil || l.GetCall() != nil || l.GetNotBefore().AsTime().After(tx.Now()) {
+			continue
+		}
+		if m := in.Managed(r); (m.GetWaiting() == "" || m.GetObservable()) && m.GetProblem() == "" {
+			all = append(all, m)
+		}
+	}
+	return all
 }

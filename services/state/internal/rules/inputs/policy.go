@@ -51,15 +51,15 @@ func location(kind *catalog.Kind, forProvider string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	fields := map[string]any{}
+	changed := map[string]any{}
 	for _, name := range kind.IdentityFields() {
 		v := spec[name]
 		if v == nil {
 			v = kind.ForProvider().Member(name).Default()
 		}
 		if v != nil {
-			fields[name] = v
+			changed[name] = v
 		}
 	}
-	return jsondoc.Encode(fields), nil
+	return jsondoc.Encode(changed), nil
 }

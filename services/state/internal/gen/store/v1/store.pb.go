@@ -117,7 +117,7 @@ type Record struct {
 	// The spec without the values of late initialisation. Empty when there are none.
 	DeclaredSpec string `protobuf:"bytes,15,opt,name=declared_spec,json=declaredSpec,proto3" json:"declared_spec,omitempty"`
 	// Top-level fields of forProvider that were once declared, and so are not late-initialised.
-	Forsaken []string `protobuf:"bytes,16,rep,name=forsaken,proto3" json:"forsaken,omitempty"`
+	PreviouslyDeclared []string `protobuf:"bytes,16,rep,name=previously_declared,json=previouslyDeclared,proto3" json:"previously_declared,omitempty"`
 	// For an adopted thing: by path, as JSON text, the value that each declared field had
 	// before it was declared. It is what the field returns to when it is removed.
 	Found map[string]string `protobuf:"bytes,30,rep,name=found,proto3" json:"found,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -180,7 +180,9 @@ type Record struct {
 	// For a ProviderConfig: the latest copy of a target that it has led to.
 	Copy *v11.TargetCopy `protobuf:"bytes,71,opt,name=copy,proto3" json:"copy,omitempty"`
 	// Unset unless a change of another resource has reached it since its own last edit.
-	Upstream      *Upstream `protobuf:"bytes,49,opt,name=upstream,proto3" json:"upstream,omitempty"`
+	Upstream *Upstream `protobuf:"bytes,49,opt,name=upstream,proto3" json:"upstream,omitempty"`
+	// For a ProviderConfig: the latest pass that used it could not connect to its target.
+	Unreachable   bool `protobuf:"varint,50,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,9 +336,9 @@ func (x *Record) GetDeclaredSpec() string {
 	return ""
 }
 
-func (x *Record) GetForsaken() []string {
+func (x *Record) GetPreviouslyDeclared() []string {
 	if x != nil {
-		return x.Forsaken
+		return x.PreviouslyDeclared
 	}
 	return nil
 }
@@ -551,6 +553,13 @@ func (x *Record) GetUpstream() *Upstream {
 	return nil
 }
 
+func (x *Record) GetUnreachable() bool {
+	if x != nil {
+		return x.Unreachable
+	}
+	return false
+}
+
 // Upstream names the resources whose changes have reached this one.
 type Upstream struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -740,11 +749,10 @@ func (x *Cause) GetShared() bool {
 	return false
 }
 
-// Reach is what a caller may change. An empty list stands for all.
+// Reach is what the caller of a request may change. With no scopes, it is everything.
 type Reach struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Namespaces    []string               `protobuf:"bytes,1,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
-	Kinds         []string               `protobuf:"bytes,2,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	Scopes        []*Scope               `protobuf:"bytes,1,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -779,14 +787,60 @@ func (*Reach) Descriptor() ([]byte, []int) {
 	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Reach) GetNamespaces() []string {
+func (x *Reach) GetScopes() []*Scope {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+// Scope is some kinds in some namespaces. An empty list stands for all.
+type Scope struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespaces    []string               `protobuf:"bytes,1,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	Kinds         []string               `protobuf:"bytes,2,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Scope) Reset() {
+	*x = Scope{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Scope) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Scope) ProtoMessage() {}
+
+func (x *Scope) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Scope.ProtoReflect.Descriptor instead.
+func (*Scope) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Scope) GetNamespaces() []string {
 	if x != nil {
 		return x.Namespaces
 	}
 	return nil
 }
 
-func (x *Reach) GetKinds() []string {
+func (x *Scope) GetKinds() []string {
 	if x != nil {
 		return x.Kinds
 	}
@@ -807,7 +861,7 @@ type DeleteLimit struct {
 
 func (x *DeleteLimit) Reset() {
 	*x = DeleteLimit{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +873,7 @@ func (x *DeleteLimit) String() string {
 func (*DeleteLimit) ProtoMessage() {}
 
 func (x *DeleteLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +886,7 @@ func (x *DeleteLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteLimit.ProtoReflect.Descriptor instead.
 func (*DeleteLimit) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DeleteLimit) GetId() string {
@@ -880,7 +934,7 @@ type PendingChange struct {
 
 func (x *PendingChange) Reset() {
 	*x = PendingChange{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +946,7 @@ func (x *PendingChange) String() string {
 func (*PendingChange) ProtoMessage() {}
 
 func (x *PendingChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +959,7 @@ func (x *PendingChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingChange.ProtoReflect.Descriptor instead.
 func (*PendingChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PendingChange) GetCause() *Cause {
@@ -980,7 +1034,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1046,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1059,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hold) GetIntent() *v11.Intent {
@@ -1063,7 +1117,7 @@ type Consent struct {
 
 func (x *Consent) Reset() {
 	*x = Consent{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1129,7 @@ func (x *Consent) String() string {
 func (*Consent) ProtoMessage() {}
 
 func (x *Consent) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1142,7 @@ func (x *Consent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consent.ProtoReflect.Descriptor instead.
 func (*Consent) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Consent) GetEffect() v1.Effect {
@@ -1146,7 +1200,7 @@ type Sharing struct {
 
 func (x *Sharing) Reset() {
 	*x = Sharing{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1212,7 @@ func (x *Sharing) String() string {
 func (*Sharing) ProtoMessage() {}
 
 func (x *Sharing) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1225,7 @@ func (x *Sharing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sharing.ProtoReflect.Descriptor instead.
 func (*Sharing) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Sharing) GetNamespaces() []string {
@@ -1213,7 +1267,7 @@ type Family struct {
 
 func (x *Family) Reset() {
 	*x = Family{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1279,7 @@ func (x *Family) String() string {
 func (*Family) ProtoMessage() {}
 
 func (x *Family) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1292,7 @@ func (x *Family) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Family.ProtoReflect.Descriptor instead.
 func (*Family) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Family) GetChildren() map[string]string {
@@ -1319,7 +1373,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1385,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1398,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Node) GetAgent() string {
@@ -1416,7 +1470,7 @@ type Authorship struct {
 
 func (x *Authorship) Reset() {
 	*x = Authorship{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1482,7 @@ func (x *Authorship) String() string {
 func (*Authorship) ProtoMessage() {}
 
 func (x *Authorship) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1495,7 @@ func (x *Authorship) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authorship.ProtoReflect.Descriptor instead.
 func (*Authorship) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Authorship) GetActor() string {
@@ -1487,7 +1541,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1553,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1566,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Generation) GetGeneration() int64 {
@@ -1560,7 +1614,7 @@ type Freezes struct {
 
 func (x *Freezes) Reset() {
 	*x = Freezes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1572,7 +1626,7 @@ func (x *Freezes) String() string {
 func (*Freezes) ProtoMessage() {}
 
 func (x *Freezes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1585,7 +1639,7 @@ func (x *Freezes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freezes.ProtoReflect.Descriptor instead.
 func (*Freezes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Freezes) GetFreezes() []*v1.Freeze {
@@ -1607,7 +1661,7 @@ type SavedPlan struct {
 
 func (x *SavedPlan) Reset() {
 	*x = SavedPlan{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1673,7 @@ func (x *SavedPlan) String() string {
 func (*SavedPlan) ProtoMessage() {}
 
 func (x *SavedPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +1686,7 @@ func (x *SavedPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedPlan.ProtoReflect.Descriptor instead.
 func (*SavedPlan) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SavedPlan) GetRequest() *v1.ApplyRequest {
@@ -1670,7 +1724,7 @@ type Premise struct {
 
 func (x *Premise) Reset() {
 	*x = Premise{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1682,7 +1736,7 @@ func (x *Premise) String() string {
 func (*Premise) ProtoMessage() {}
 
 func (x *Premise) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1695,7 +1749,7 @@ func (x *Premise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Premise.ProtoReflect.Descriptor instead.
 func (*Premise) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Premise) GetKey() string {
@@ -1741,7 +1795,7 @@ type Applied struct {
 
 func (x *Applied) Reset() {
 	*x = Applied{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1753,7 +1807,7 @@ func (x *Applied) String() string {
 func (*Applied) ProtoMessage() {}
 
 func (x *Applied) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1766,7 +1820,7 @@ func (x *Applied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Applied.ProtoReflect.Descriptor instead.
 func (*Applied) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Applied) GetSpec() string {
@@ -1817,7 +1871,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1883,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +1896,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Reference) GetKey() string {
@@ -1869,7 +1923,7 @@ type SecretValues struct {
 
 func (x *SecretValues) Reset() {
 	*x = SecretValues{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +1935,7 @@ func (x *SecretValues) String() string {
 func (*SecretValues) ProtoMessage() {}
 
 func (x *SecretValues) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +1948,7 @@ func (x *SecretValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretValues.ProtoReflect.Descriptor instead.
 func (*SecretValues) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SecretValues) GetValues() map[string][]byte {
@@ -1914,7 +1968,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1926,7 +1980,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1939,7 +1993,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -1964,7 +2018,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1976,7 +2030,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1989,7 +2043,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Change) GetType() v1.ChangeType {
@@ -2031,7 +2085,7 @@ type Pass struct {
 
 func (x *Pass) Reset() {
 	*x = Pass{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2043,7 +2097,7 @@ func (x *Pass) String() string {
 func (*Pass) ProtoMessage() {}
 
 func (x *Pass) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2056,7 +2110,7 @@ func (x *Pass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pass.ProtoReflect.Descriptor instead.
 func (*Pass) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Pass) GetPass() *v1.Pass {
@@ -2083,7 +2137,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2095,7 +2149,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2108,7 +2162,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -2142,7 +2196,7 @@ type KindRecord struct {
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2154,7 +2208,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2167,7 +2221,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -2253,7 +2307,7 @@ type Unobserved struct {
 
 func (x *Unobserved) Reset() {
 	*x = Unobserved{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2265,7 +2319,7 @@ func (x *Unobserved) String() string {
 func (*Unobserved) ProtoMessage() {}
 
 func (x *Unobserved) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2278,7 +2332,7 @@ func (x *Unobserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unobserved.ProtoReflect.Descriptor instead.
 func (*Unobserved) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Unobserved) GetSweepDue() *timestamppb.Timestamp {
@@ -2299,7 +2353,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xba\x11\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf1\x11\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
@@ -2324,8 +2378,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"rate_limit\x18\r \x01(\v2\x1d.setpoint.worker.v1.RateLimitR\trateLimit\x12\x1c\n" +
 	"\trebinding\x18\x0e \x01(\bR\trebinding\x12#\n" +
-	"\rdeclared_spec\x18\x0f \x01(\tR\fdeclaredSpec\x12\x1a\n" +
-	"\bforsaken\x18\x10 \x03(\tR\bforsaken\x12:\n" +
+	"\rdeclared_spec\x18\x0f \x01(\tR\fdeclaredSpec\x12/\n" +
+	"\x13previously_declared\x18\x10 \x03(\tR\x12previouslyDeclared\x12:\n" +
 	"\x05found\x18\x1e \x03(\v2$.setpoint.store.v1.Record.FoundEntryR\x05found\x12C\n" +
 	"\bretained\x18Z \x03(\v2'.setpoint.store.v1.Record.RetainedEntryR\bretained\x12\x16\n" +
 	"\x06paused\x18\x11 \x01(\bR\x06paused\x12*\n" +
@@ -2361,7 +2415,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x12\x1a\n" +
 	"\brotation\x18F \x01(\x03R\brotation\x122\n" +
 	"\x04copy\x18G \x01(\v2\x1e.setpoint.worker.v1.TargetCopyR\x04copy\x127\n" +
-	"\bupstream\x181 \x01(\v2\x1b.setpoint.store.v1.UpstreamR\bupstream\x1aC\n" +
+	"\bupstream\x181 \x01(\v2\x1b.setpoint.store.v1.UpstreamR\bupstream\x12 \n" +
+	"\vunreachable\x182 \x01(\bR\vunreachable\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
@@ -2388,8 +2443,10 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"deleteData\x12A\n" +
 	"\fdelete_limit\x18\t \x01(\v2\x1e.setpoint.store.v1.DeleteLimitR\vdeleteLimit\x12\x16\n" +
 	"\x06shared\x18\n" +
-	" \x01(\bR\x06shared\"=\n" +
-	"\x05Reach\x12\x1e\n" +
+	" \x01(\bR\x06shared\"9\n" +
+	"\x05Reach\x120\n" +
+	"\x06scopes\x18\x01 \x03(\v2\x18.setpoint.store.v1.ScopeR\x06scopes\"=\n" +
+	"\x05Scope\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +
 	"namespaces\x12\x14\n" +
@@ -2554,124 +2611,126 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(CauseType)(0),                // 0: setpoint.store.v1.CauseType
 	(*Record)(nil),                // 1: setpoint.store.v1.Record
 	(*Upstream)(nil),              // 2: setpoint.store.v1.Upstream
 	(*Cause)(nil),                 // 3: setpoint.store.v1.Cause
 	(*Reach)(nil),                 // 4: setpoint.store.v1.Reach
-	(*DeleteLimit)(nil),           // 5: setpoint.store.v1.DeleteLimit
-	(*PendingChange)(nil),         // 6: setpoint.store.v1.PendingChange
-	(*Hold)(nil),                  // 7: setpoint.store.v1.Hold
-	(*Consent)(nil),               // 8: setpoint.store.v1.Consent
-	(*Sharing)(nil),               // 9: setpoint.store.v1.Sharing
-	(*Family)(nil),                // 10: setpoint.store.v1.Family
-	(*Node)(nil),                  // 11: setpoint.store.v1.Node
-	(*Authorship)(nil),            // 12: setpoint.store.v1.Authorship
-	(*Generation)(nil),            // 13: setpoint.store.v1.Generation
-	(*Freezes)(nil),               // 14: setpoint.store.v1.Freezes
-	(*SavedPlan)(nil),             // 15: setpoint.store.v1.SavedPlan
-	(*Premise)(nil),               // 16: setpoint.store.v1.Premise
-	(*Applied)(nil),               // 17: setpoint.store.v1.Applied
-	(*Reference)(nil),             // 18: setpoint.store.v1.Reference
-	(*SecretValues)(nil),          // 19: setpoint.store.v1.SecretValues
-	(*Changes)(nil),               // 20: setpoint.store.v1.Changes
-	(*Change)(nil),                // 21: setpoint.store.v1.Change
-	(*Pass)(nil),                  // 22: setpoint.store.v1.Pass
-	(*Labels)(nil),                // 23: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 24: setpoint.store.v1.KindRecord
-	(*Unobserved)(nil),            // 25: setpoint.store.v1.Unobserved
-	nil,                           // 26: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 27: setpoint.store.v1.Record.FoundEntry
-	nil,                           // 28: setpoint.store.v1.Record.RetainedEntry
-	nil,                           // 29: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 30: setpoint.store.v1.Family.ChildrenEntry
-	nil,                           // 31: setpoint.store.v1.Family.ReadEntry
-	nil,                           // 32: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 33: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 34: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 35: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 36: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 37: setpoint.worker.v1.RateLimit
-	(*v11.TargetCopy)(nil),        // 38: setpoint.worker.v1.TargetCopy
-	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 40: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 41: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 42: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 44: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 45: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 46: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 47: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 48: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 49: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 50: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 51: setpoint.provider.v1.KindName
+	(*Scope)(nil),                 // 5: setpoint.store.v1.Scope
+	(*DeleteLimit)(nil),           // 6: setpoint.store.v1.DeleteLimit
+	(*PendingChange)(nil),         // 7: setpoint.store.v1.PendingChange
+	(*Hold)(nil),                  // 8: setpoint.store.v1.Hold
+	(*Consent)(nil),               // 9: setpoint.store.v1.Consent
+	(*Sharing)(nil),               // 10: setpoint.store.v1.Sharing
+	(*Family)(nil),                // 11: setpoint.store.v1.Family
+	(*Node)(nil),                  // 12: setpoint.store.v1.Node
+	(*Authorship)(nil),            // 13: setpoint.store.v1.Authorship
+	(*Generation)(nil),            // 14: setpoint.store.v1.Generation
+	(*Freezes)(nil),               // 15: setpoint.store.v1.Freezes
+	(*SavedPlan)(nil),             // 16: setpoint.store.v1.SavedPlan
+	(*Premise)(nil),               // 17: setpoint.store.v1.Premise
+	(*Applied)(nil),               // 18: setpoint.store.v1.Applied
+	(*Reference)(nil),             // 19: setpoint.store.v1.Reference
+	(*SecretValues)(nil),          // 20: setpoint.store.v1.SecretValues
+	(*Changes)(nil),               // 21: setpoint.store.v1.Changes
+	(*Change)(nil),                // 22: setpoint.store.v1.Change
+	(*Pass)(nil),                  // 23: setpoint.store.v1.Pass
+	(*Labels)(nil),                // 24: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 25: setpoint.store.v1.KindRecord
+	(*Unobserved)(nil),            // 26: setpoint.store.v1.Unobserved
+	nil,                           // 27: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 28: setpoint.store.v1.Record.FoundEntry
+	nil,                           // 29: setpoint.store.v1.Record.RetainedEntry
+	nil,                           // 30: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 31: setpoint.store.v1.Family.ChildrenEntry
+	nil,                           // 32: setpoint.store.v1.Family.ReadEntry
+	nil,                           // 33: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 34: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 35: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 36: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 37: setpoint.worker.v1.Ledger
+	(*v11.RateLimit)(nil),         // 38: setpoint.worker.v1.RateLimit
+	(*v11.TargetCopy)(nil),        // 39: setpoint.worker.v1.TargetCopy
+	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 41: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 42: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 43: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 45: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 46: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 47: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 48: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 49: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 50: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 51: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 52: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	35, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
-	17, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
-	18, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	26, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	36, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	25, // 5: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
-	37, // 6: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	27, // 7: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
-	28, // 8: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
-	12, // 9: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	10, // 10: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
-	11, // 11: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	9,  // 12: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	6,  // 13: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
+	36, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	18, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
+	19, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
+	27, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	37, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	26, // 5: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
+	38, // 6: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	28, // 7: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
+	29, // 8: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
+	13, // 9: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	11, // 10: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
+	12, // 11: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	10, // 12: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	7,  // 13: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
 	3,  // 14: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
 	3,  // 15: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
-	7,  // 16: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
-	8,  // 17: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	38, // 18: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	8,  // 16: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
+	9,  // 17: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
+	39, // 18: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
 	2,  // 19: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
 	0,  // 20: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	39, // 21: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	40, // 21: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
 	4,  // 22: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
-	5,  // 23: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	5,  // 24: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
-	3,  // 25: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	29, // 26: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	40, // 27: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	3,  // 28: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	39, // 29: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	41, // 30: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	3,  // 31: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	30, // 32: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	42, // 33: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	39, // 34: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	31, // 35: setpoint.store.v1.Family.read:type_name -> setpoint.store.v1.Family.ReadEntry
-	43, // 36: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	39, // 37: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	39, // 38: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	12, // 39: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	32, // 40: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	44, // 41: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	45, // 42: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	16, // 43: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
-	33, // 44: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	21, // 45: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	46, // 46: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	35, // 47: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	23, // 48: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	47, // 49: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	48, // 50: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	34, // 51: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	49, // 52: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	50, // 53: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	51, // 54: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	51, // 55: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	39, // 56: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	6,  // 23: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	5,  // 24: setpoint.store.v1.Reach.scopes:type_name -> setpoint.store.v1.Scope
+	6,  // 25: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	3,  // 26: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	30, // 27: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	41, // 28: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	3,  // 29: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	40, // 30: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	42, // 31: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	3,  // 32: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	31, // 33: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
+	43, // 34: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
+	40, // 35: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
+	32, // 36: setpoint.store.v1.Family.read:type_name -> setpoint.store.v1.Family.ReadEntry
+	44, // 37: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	40, // 38: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	40, // 39: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	13, // 40: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	33, // 41: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	45, // 42: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	46, // 43: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	17, // 44: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	34, // 45: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	22, // 46: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	47, // 47: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	36, // 48: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	24, // 49: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	48, // 50: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	49, // 51: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	35, // 52: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	50, // 53: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	51, // 54: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	52, // 55: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	52, // 56: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	40, // 57: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -2685,7 +2744,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -63,6 +63,7 @@ func (m *Record) CloneVT() *Record {
 	r.Consent = m.Consent.CloneVT()
 	r.Rotation = m.Rotation
 	r.Upstream = m.Upstream.CloneVT()
+	r.Unreachable = m.Unreachable
 	if rhs := m.Resource; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v1.Resource }); ok {
 			r.Resource = vtpb.CloneVT()
@@ -108,10 +109,10 @@ func (m *Record) CloneVT() *Record {
 			r.RateLimit = proto.Clone(rhs).(*v11.RateLimit)
 		}
 	}
-	if rhs := m.Forsaken; rhs != nil {
+	if rhs := m.PreviouslyDeclared; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
-		r.Forsaken = tmpContainer
+		r.PreviouslyDeclared = tmpContainer
 	}
 	if rhs := m.Found; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
@@ -230,6 +231,29 @@ func (m *Reach) CloneVT() *Reach {
 		return (*Reach)(nil)
 	}
 	r := new(Reach)
+	if rhs := m.Scopes; rhs != nil {
+		tmpContainer := make([]*Scope, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Scopes = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Reach) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Scope) CloneVT() *Scope {
+	if m == nil {
+		return (*Scope)(nil)
+	}
+	r := new(Scope)
 	if rhs := m.Namespaces; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -247,7 +271,7 @@ func (m *Reach) CloneVT() *Reach {
 	return r
 }
 
-func (m *Reach) CloneMessageVT() proto.Message {
+func (m *Scope) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
@@ -679,6 +703,18 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xb0
 	}
+	if m.Unreachable {
+		i--
+		if m.Unreachable {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0x90
+	}
 	if m.Upstream != nil {
 		size, err := m.Upstream.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -990,11 +1026,11 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x88
 	}
-	if len(m.Forsaken) > 0 {
-		for iNdEx := len(m.Forsaken) - 1; iNdEx >= 0; iNdEx-- {
-			i -= len(m.Forsaken[iNdEx])
-			copy(dAtA[i:], m.Forsaken[iNdEx])
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Forsaken[iNdEx])))
+	if len(m.PreviouslyDeclared) > 0 {
+		for iNdEx := len(m.PreviouslyDeclared) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.PreviouslyDeclared[iNdEx])
+			copy(dAtA[i:], m.PreviouslyDeclared[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.PreviouslyDeclared[iNdEx])))
 			i--
 			dAtA[i] = 0x1
 			i--
@@ -1376,6 +1412,51 @@ func (m *Reach) MarshalToVT(dAtA []byte) (int, error) {
 }
 
 func (m *Reach) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	if m == nil {
+		return 0, nil
+	}
+	i := len(dAtA)
+	_ = i
+	var l int
+	_ = l
+	if m.unknownFields != nil {
+		i -= len(m.unknownFields)
+		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.Scopes) > 0 {
+		for iNdEx := len(m.Scopes) - 1; iNdEx >= 0; iNdEx-- {
+			size, err := m.Scopes[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+			i--
+			dAtA[i] = 0xa
+		}
+	}
+	return len(dAtA) - i, nil
+}
+
+func (m *Scope) MarshalVT() (dAtA []byte, err error) {
+	if m == nil {
+		return nil, nil
+	}
+	size := m.SizeVT()
+	dAtA = make([]byte, size)
+	n, err := m.MarshalToSizedBufferVT(dAtA[:size])
+	if err != nil {
+		return nil, err
+	}
+	return dAtA[:n], nil
+}
+
+func (m *Scope) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Scope) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m == nil {
 		return 0, nil
 	}
@@ -2381,8 +2462,8 @@ func (m *Record) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if len(m.Forsaken) > 0 {
-		for _, s := range m.Forsaken {
+	if len(m.PreviouslyDeclared) > 0 {
+		for _, s := range m.PreviouslyDeclared {
 			l = len(s)
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
@@ -2502,6 +2583,9 @@ func (m *Record) SizeVT() (n int) {
 		l = m.Upstream.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Unreachable {
+		n += 3
+	}
 	if m.Rotation != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Rotation))
 	}
@@ -2608,6 +2692,22 @@ func (m *Cause) SizeVT() (n int) {
 }
 
 func (m *Reach) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	if len(m.Scopes) > 0 {
+		for _, e := range m.Scopes {
+			l = e.SizeVT()
+			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	n += len(m.unknownFields)
+	return n
+}
+
+func (m *Scope) SizeVT() (n int) {
 	if m == nil {
 		return 0
 	}
@@ -3593,7 +3693,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 16:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Forsaken", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field PreviouslyDeclared", wireType)
 			}
 			var stringLen uint64
 			for shift := uint(0); ; shift += 7 {
@@ -3621,7 +3721,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Forsaken = append(m.Forsaken, string(dAtA[iNdEx:postIndex]))
+			m.PreviouslyDeclared = append(m.PreviouslyDeclared, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
 		case 17:
 			if wireType != 0 {
@@ -4535,6 +4635,26 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 50:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Unreachable", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Unreachable = bool(v != 0)
 		case 70:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Rotation", wireType)
@@ -5322,6 +5442,91 @@ func (m *Reach) UnmarshalVT(dAtA []byte) error {
 		}
 		if fieldNum <= 0 {
 			return fmt.Errorf("proto: Reach: illegal tag %d (wire type %d)", fieldNum, wire)
+		}
+		switch fieldNum {
+		case 1:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Scopes", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Scopes = append(m.Scopes, &Scope{})
+			if err := m.Scopes[len(m.Scopes)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		default:
+			iNdEx = preIndex
+			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
+			if err != nil {
+				return err
+			}
+			if (skippy < 0) || (iNdEx+skippy) < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if (iNdEx + skippy) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.unknownFields = append(m.unknownFields, dAtA[iNdEx:iNdEx+skippy]...)
+			iNdEx += skippy
+		}
+	}
+
+	if iNdEx > l {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+func (m *Scope) UnmarshalVT(dAtA []byte) error {
+	l := len(dAtA)
+	iNdEx := 0
+	for iNdEx < l {
+		preIndex := iNdEx
+		var wire uint64
+		for shift := uint(0); ; shift += 7 {
+			if shift >= 64 {
+				return protohelpers.ErrIntOverflow
+			}
+			if iNdEx >= l {
+				return io.ErrUnexpectedEOF
+			}
+			b := dAtA[iNdEx]
+			iNdEx++
+			wire |= uint64(b&0x7F) << shift
+			if b < 0x80 {
+				break
+			}
+		}
+		fieldNum := int32(wire >> 3)
+		wireType := int(wire & 0x7)
+		if wireType == 4 {
+			return fmt.Errorf("proto: Scope: wiretype end group for non-group")
+		}
+		if fieldNum <= 0 {
+			return fmt.Errorf("proto: Scope: illegal tag %d (wire type %d)", fieldNum, wire)
 		}
 		switch fieldNum {
 		case 1:

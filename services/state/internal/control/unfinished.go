@@ -1,0 +1,89 @@
+package control
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/resource/health"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Unfinished returns the resources that changes of some others have reached, directly or not, and that
+// have yet to take them up. The users of a ProviderConfig count until they have had a pass since a serial.
+//
+// Its reads share no snapshot. A change moves on from a resource in the commit that ends that
+// resource's own wait, so reading each resource before its dependants misses nothing.
+func Unfinished(tx *store.Tx, changed []store.Dependant, since int64) []store.Dependant {
+	w := dependantWalk{tx: tx, since: since, visited: map[string]bool{}, pending: map[string]store.Dependant{}}
+	for _, kind := range tx.Kinds().All() {
+		if kind.IsConfig() || kind.Composite() {
+			w.passive = append(w.passive, kind.Name)
+		}
+	}
+	for level := w.sort(changed); len(level) > 0; {
+		level = w.sort(w.next(level))
+	}
+	// The passes that have just been counted as over have left their errors on the configs.
+	for _, config := range tx.Keys(w.configs) {
+		if config.Health == health.Failing {
+			w.pending[config.UID] = config
+		}
+	}
+	return slices.Collect(maps.Values(w.pending))
+}
+
+type dependantWalk struct {
+	tx    *store.Tx
+	since int64
+	// passive are the kinds whose resources follow others without getting new generations.
+	passive []string
+	// visited and pending are by UID, and configs has UIDs.
+	visited map[string]bool
+	pending map[string]store.Dependant
+	configs []string
+}
+
+// sort keeps the pending ones among found, and returns those of the others that are new.
+func (w *dependantWalk) sort(found []store.Dependant) (finished []store.Dependant) {
+	for _, d := range found {
+		if _, known := w.pending[d.UID]; d.Pending && (!known || !d.Undecided) {
+			w.pending[d.UID] = d
+		} else if !d.Pending && !w.visited[d.UID] {
+			w.visited[d.UID] = true
+			finished = append(finished, d)
+		}
+	}
+	return finished
+}
+
+// next returns what the changes of some resources have reached directly.
+func (w *dependantWalk) next(level []store.Dependant) []store.Dependant {
+	var uids, configs, targets []string
+	for _, d := range level {
+		uids = append(uids, d.UID)
+		name, namespace, resource := key.Split(d.Key)
+		if w.tx.Kinds().Followed(name) {
+			targets = append(targets, key.Topic(name, namespace, ""), key.Topic(name, namespace, resource))
+		}
+		switch kind := w.tx.Kinds().Get(name); {
+		case kind == nil, !kind.Namespaced():
+		case kind.IsConfig():
+			configs, w.configs = append(configs, d.Key), append(w.configs, d.UID)
+		default:
+			targets = append(targets, d.Key)
+		}
+	}
+	// Once a composite has had its claim, it is among the dependants if the change concerns it.
+	found := slices.DeleteFunc(w.tx.Followers(targets, w.passive), func(d store.Dependant) bool {
+		name, _, _ := key.Split(d.Key)
+		return !d.Pending && w.tx.Kinds().Get(name).Composite()
+	})
+	if len(configs) > 0 {
+		found = append(found, w.tx.Unserved(configs, w.since)...)
+	}
+	for i := range found {
+		found[i].Undecided = true
+	}
+	return append(found, w.tx.Dependants(uids)...)
+}

@@ -1,0 +1,189 @@
+package watchers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+type memoryLog struct {
+	mu       sync.Mutex
+	changes  []store.Change
+	advanced chan struct{}
+	err      error
+}
+
+func (l *memoryLog) ChangesAfter(_ context.Context, revision int64) ([]store.Change, <-chan struct{}, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.changes[revision:], l.advanced, l.err
+}
+
+func (l *memoryLog) add(name, team, previousTeam string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	labels := func(team string) map[string]string { return map[string]string{"env": "prod", "team": team} }
+	l.changes = append(l.changes, store.Change{Revision: int64(len(l.changes) + 1), Key: "widget/shop/" + name, Change: &storev1.Change{
+		Resource: &apiv1.Resource{Metadata: &apiv1.Metadata{Labels: labels(team)}}, PreviousLabels: &storev1.Labels{Labels: labels(previousTeam)},
+	}})
+	close(l.advanced)
+	l.advanced = make(chan struct{})
+}
+
+func start(t *testing.T) (*memoryLog, *Hub) {
+	log := &memoryLog{advanced: make(chan struct{})}
+	room := NewHub(log)
+	go room.Run(t.Context())
+	return log, room
+}
+
+// expect takes a seat's changes, by their revisions.
+func expect(t *testing.T, s *Seat, seated bool, revision int64, changes ...int64) {
+	t.Helper()
+	synctest.Wait()
+	told := len(s.News()) > 0
+	mail, reached, kept := s.Take()
+	var got []int64
+	for _, c := range mail {
+		got = append(got, c.Revision)
+	}
+	if kept != seated || reached != revision || !slices.Equal(got, changes) || told != (len(changes) > 0 || !seated) {
+		t.Errorf("got %v up to %d, seated %t, told %t; want %v up to %d, seated %t", got, reached, kept, told, changes, revision, seated)
+	}
+}
+
+func TestASeatGetsJustItsChangesAndEachOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, room := start(t)
+		on := func(topic Topic) *Seat { return room.Enter(0, [][]Topic{{topic}}) }
+		all, kind, name, gained, lost, idle := room.Enter(0, nil), on(Kind("widget")), on(Name("b")), on(Label("team", "y")), on(Label("team", "z")), on(Namespace("other"))
+		kept := on(Label("team", "x"))
+		log.add("a", "x", "x")
+		log.add("b", "x", "x")
+		log.add("c", "y", "z")
+		log.add("d", "x", "x")
+		expect(t, all, true, 4, 1, 2, 3, 4)
+		expect(t, kind, true, 4, 1, 2, 3, 4)
+		expect(t, name, true, 4, 2)
+		expect(t, gained, true, 4, 3)
+		expect(t, lost, true, 4, 3)
+		expect(t, kept, true, 4, 1, 2, 4)
+		// The room has gone past these, and cannot vouch for them.
+		expect(t, room.Enter(3, [][]Topic{{Name("none")}}), false, 3)
+		expect(t, idle, true, 4)
+	})
+}
+
+func TestAWatchThatFallsBehindLosesItsSeatAndNoChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, room := start(t)
+		seat := room.Enter(0, [][]Topic{{Name("a")}})
+		var held []int64
+		for i := range int64(mailChanges + 5) {
+			log.add("a", "x", "x")
+			log.add("b", "x", "x")
+			held = append(held, 2*i+1)
+		}
+		expect(t, seat, false, 2*mailChanges, held[:mailChanges]...)
+	})
+}
+
+func TestWatchesThatShareALabelSitByAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, room := start(t)
+		var seats []*Seat
+		for i := range 5 {
+			seats = append(seats, room.Enter(0, [][]Topic{{Label("env", "prod")}, {Label("team", fmt.Sprint(i))}}))
+		}
+		log.add("a", "4", "4")
+		expect(t, seats[4], true, 1, 1)
+		for _, s := range seats[1:4] {
+			expect(t, s, true, 1)
+		}
+	})
+}
+
+func TestTheRoomRestsOnlyPastABurstOfWakings(t *testing.T) {
+	for watches, rest := range map[int]time.Duration{freeBurst: 0, freeBurst + 10: 10 * perWaking, 2 * freeBurst: longestRest} {
+		synctest.Test(t, func(t *testing.T) {
+			log, room := start(t)
+			for range watches {
+				room.Enter(0, [][]Topic{{Name("popular")}})
+			}
+			seat := room.Enter(0, [][]Topic{{Name("a")}})
+			log.add("popular", "x", "x")
+			next := func(revision int64, want time.Duration) {
+				synctest.Wait()
+				began := time.Now()
+				log.add("a", "x", "x")
+				<-seat.News()
+				mail, reached, seated := seat.Take()
+				if waited := time.Since(began); waited != want || len(mail) != 1 || reached != revision || !seated {
+					t.Errorf("after waking %d: %d changes up to %d took %s, seated %t; want one up to %d in %s", watches, len(mail), reached, waited, seated, revision, want)
+				}
+			}
+			next(2, rest)
+			time.Sleep(time.Second)
+			next(3, 0)
+			next(4, 0)
+		})
+	}
+}
+
+func TestAFailingLogEmptiesTheRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, room := start(t)
+		log.err = errors.New("pruned")
+		expect(t, room.Enter(0, [][]Topic{{Name("a")}}), false, 0)
+	})
+}
+
+func TestNoChangeIsMissed(t *testing.T) {
+	const teams, changes = 8, 4000
+	log, room := start(t)
+	var watches sync.WaitGroup
+	for team := range teams {
+		watches.Go(func() {
+			var got, want []int64
+			for revision := int64(team + 1); revision <= changes; revision += teams {
+				want = append(want, revision)
+			}
+			see := func(read []store.Change) {
+				for _, c := range read {
+					if c.GetResource().GetMetadata().GetLabels()["team"] == fmt.Sprint(team) {
+						got = append(got, c.Revision)
+					}
+				}
+			}
+			for revision := int64(0); len(got) < len(want); {
+				s := room.Enter(revision, [][]Topic{{Label("team", fmt.Sprint(team))}})
+				for seated := true; seated && len(got) < len(want); {
+					<-s.News()
+					var mail []store.Change
+					mail, revision, seated = s.Take()
+					see(mail)
+				}
+				s.Leave()
+				read, _, _ := log.ChangesAfter(t.Context(), revision)
+				see(read)
+				revision += int64(len(read))
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("the watch of team %d saw %v", team, got)
+			}
+		})
+	}
+	for i := range changes {
+		log.add("a", fmt.Sprint(i%teams), "")
+	}
+	watches.Wait()
+}

@@ -1,0 +1,144 @@
+package identity
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/resource/pod"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+)
+
+// Role is the sort of access that a grant gives.
+type Role = apiv1.Role
+
+// The roles.
+const (
+	Admin    = apiv1.Role_ROLE_ADMIN
+	Editor   = apiv1.Role_ROLE_EDITOR
+	Planner  = apiv1.Role_ROLE_PLANNER
+	Viewer   = apiv1.Role_ROLE_VIEWER
+	Revealer = apiv1.Role_ROLE_REVEALER
+	Worker   = apiv1.Role_ROLE_WORKER
+	Node     = apiv1.Role_ROLE_NODE
+)
+
+// Everywhere stands for all namespaces.
+const Everywhere = "*"
+
+// Verb is something that is done to one resource.
+type Verb string
+
+// The verbs, in the words of a refusal.
+const (
+	Read   Verb = "read"
+	Plan   Verb = "plan a change to"
+	Change Verb = "change"
+	// Report is the change of a status.
+	Report Verb = "report on"
+	Reveal Verb = "reveal"
+)
+
+// Write returns the verb of a write, which may be a dry run.
+func Write(dryRun bool) Verb {
+	if dryRun {
+		return Plan
+	}
+	return Change
+}
+
+// Grant is a role, limited to some namespaces and kinds.
+type Grant struct {
+	Role Role
+	// Namespaces may include Everywhere. An admin and a node have none, and are not limited by them.
+	Namespaces []string
+	// Kinds are full names. With none, the grant covers every kind that its role does.
+	Kinds  []string
+	Rights []apiv1.Right
+	// Secrets are the names of a revealer's Secrets.
+	Secrets []string
+	// Node is the name of a node's own Node.
+	Node string
+}
+
+func (g Grant) everywhere() bool {
+	return g.Role == Admin || g.Role == Node || slices.Contains(g.Namespaces, Everywhere)
+}
+
+func (g Grant) coversNamespace(namespace string) bool {
+	return g.everywhere() || slices.Contains(g.Namespaces, namespace)
+}
+
+func (g Grant) coversKind(kind string) bool {
+	switch g.Role {
+	case Node:
+		return kind == strings.ToLower(pod.Kind)
+	case Revealer:
+		return kind == catalog.Secret
+	default:
+		return len(g.Kinds) == 0 || slices.Contains(g.Kinds, kind)
+	}
+}
+
+func (g Grant) hasVerb(verb Verb) bool {
+	switch g.Role {
+	case Admin, Editor:
+		return true
+	case Planner:
+		return verb == Read || verb == Plan
+	case Viewer:
+		return verb == Read
+	case Revealer:
+		return verb == Read || verb == Reveal
+	case Node:
+		return verb == Read || verb == Report
+	default:
+		return false
+	}
+}
+
+// allows judges by a resource's key alone. A key does not show which Pods and Secrets are a node's,
+// so sees and the access rules narrow that further.
+func (g Grant) allows(verb Verb, k string) bool {
+	kind, namespace, name := key.Split(k)
+	switch {
+	case g.Role == Node && verb == Reveal:
+		return kind == catalog.Secret
+	case g.Role == Revealer && !slices.Contains(g.Secrets, name):
+		return false
+	default:
+		return g.hasVerb(verb) && g.coversKind(kind) && (namespace == "" || g.coversNamespace(namespace))
+	}
+}
+
+func (g Grant) sees(r *apiv1.Resource) bool {
+	if g.Role == Admin {
+		return true
+	}
+	// Only Setpoint can set this label.
+	return g.allows(Read, key.Of(r)) && (g.Role != Node || r.GetMetadata().GetLabels()[pod.NodeLabel] == g.Node)
+}
+
+// String names the role with its limits, as in "editor in payments".
+func (g Grant) String() string {
+	text := RoleName(g.Role)
+	if of := slices.Concat(g.Kinds, g.Secrets); len(of) > 0 {
+		text += " of " + strings.Join(of, ", ")
+	}
+	if g.Node != "" {
+		text += " " + g.Node
+	}
+	if !g.everywhere() && len(g.Namespaces) > 0 {
+		text += " in " + strings.Join(g.Namespaces, ", ")
+	}
+	return text
+}
+
+// RoleName spells a role as the command line does.
+func RoleName(role Role) string { return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_")) }
+
+// RightName spells a right as the command line does.
+func RightName(right apiv1.Right) string {
+	return strings.ToLower(strings.TrimPrefix(right.String(), "RIGHT_"))
+}

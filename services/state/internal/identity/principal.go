@@ -1,0 +1,177 @@
+// Package identity says who makes a call, and which resources they may name.
+//
+// It judges by keys alone, so a refusal reveals nothing about what is stored. The rules that depend on a
+// resource's contents are in package access.
+package identity
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/suggest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+)
+
+// Principal is someone who calls the API. It may do whatever one of its grants allows by itself: the role of one
+// grant never combines with the namespaces, kinds or rights of another. The zero Principal may do nothing.
+type Principal struct {
+	// Name is what history and the audit log call it.
+	Name   string
+	Grants []Grant
+	// Token is the token that it presented.
+	Token *apiv1.Token
+}
+
+// FromToken returns the bearer of a token.
+func FromToken(t *apiv1.Token) Principal {
+	return Principal{Name: t.GetName(), Token: t, Grants: []Grant{{
+		Role: t.GetRole(), Namespaces: t.GetNamespaces(), Kinds: t.GetKinds(),
+		Rights: t.GetRights(), Secrets: t.GetSecrets(), Node: t.GetNode(),
+	}}}
+}
+
+func (p Principal) any(test func(Grant) bool) bool { return slices.ContainsFunc(p.Grants, test) }
+
+// As returns the principal with only its grants of some roles.
+func (p Principal) As(roles ...Role) Principal {
+	p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), func(g Grant) bool { return !slices.Contains(roles, g.Role) })
+	return p
+}
+
+// HasRole reports whether the principal has any of the roles.
+func (p Principal) HasRole(roles ...Role) bool {
+	return p.any(func(g Grant) bool { return slices.Contains(roles, g.Role) })
+}
+
+// Admin reports whether the principal may do anything in the API.
+func (p Principal) Admin() bool { return p.HasRole(Admin) }
+
+// CheckCall refuses an operation unless the principal has one of the roles that may call it.
+func (p Principal) CheckCall(operation string, roles ...Role) error {
+	if p.HasRole(roles...) {
+		return nil
+	}
+	return p.Refuse("call %s", operation)
+}
+
+// May reports whether the principal may do something to the resource with a key.
+func (p Principal) May(verb Verb, k string) bool {
+	return p.any(func(g Grant) bool { return g.allows(verb, k) })
+}
+
+// Check is May with an error.
+func (p Principal) Check(verb Verb, k string) error {
+	if p.May(verb, k) {
+		return nil
+	}
+	_, namespace, _ := key.Split(k)
+	return p.Refuse("%s %s%s", verb, key.Located(k), p.NamespaceHint(namespace))
+}
+
+// HasRight reports whether the principal has a right when it does something to the resource with a key.
+func (p Principal) HasRight(right apiv1.Right, verb Verb, k string) bool {
+	return p.any(func(g Grant) bool { return g.Role == Admin || slices.Contains(g.Rights, right) && g.allows(verb, k) })
+}
+
+// Sees reports whether the principal may be shown a resource.
+func (p Principal) Sees(r *apiv1.Resource) bool {
+	return p.any(func(g Grant) bool { return g.sees(r) })
+}
+
+// MayIn reports whether the principal may do something to any resource of a namespace.
+func (p Principal) MayIn(verb Verb, namespace string) bool {
+	return p.any(func(g Grant) bool { return g.hasVerb(verb) && g.coversNamespace(namespace) })
+}
+
+// MayChangeAllIn reports whether the principal may change every resource of a namespace.
+func (p Principal) MayChangeAllIn(namespace string) bool {
+	return p.any(func(g Grant) bool { return g.hasVerb(Change) && g.coversNamespace(namespace) && len(g.Kinds) == 0 })
+}
+
+// SeesKind reports whether the principal can see any resource of the kind with a full name.
+func (p Principal) SeesKind(kind string) bool {
+	return p.any(func(g Grant) bool { return g.hasVerb(Read) && g.coversKind(kind) })
+}
+
+// IsNode reports whether the principal may act as the agent of a node.
+func (p Principal) IsNode(name string) bool {
+	return p.any(func(g Grant) bool { return g.Role == Admin || g.Role == Node && g.Node == name })
+}
+
+// OnlyNode returns the name of the node if the principal is that node's agent and nothing else, or "".
+func (p Principal) OnlyNode() string {
+	if len(p.Grants) == 1 {
+		return p.Grants[0].Node
+	}
+	return ""
+}
+
+// Scope is some kinds in some namespaces. A nil list stands for all.
+type Scope struct{ Namespaces, Kinds []string }
+
+// Scopes returns where the principal may do something. It returns nil if that is everywhere.
+func (p Principal) Scopes(verb Verb) []Scope {
+	scopes := []Scope{}
+	for _, g := range p.Grants {
+		switch {
+		case !g.hasVerb(verb):
+		case g.everywhere() && len(g.Kinds) == 0:
+			return nil
+		case g.everywhere():
+			scopes = append(scopes, Scope{Kinds: g.Kinds})
+		default:
+			scopes = append(scopes, Scope{Namespaces: g.Namespaces, Kinds: g.Kinds})
+		}
+	}
+	return scopes
+}
+
+// Namespaces returns the namespaces in which the principal can see resources of a kind, or nil for all.
+// The kind "" stands for any.
+func (p Principal) Namespaces(kind string) []string {
+	namespaces := []string{}
+	for _, g := range p.Grants {
+		if !g.hasVerb(Read) || kind != "" && !g.coversKind(kind) {
+			continue
+		}
+		if g.everywhere() {
+			return nil
+		}
+		namespaces = append(namespaces, g.Namespaces...)
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
+}
+
+// NamespaceHint suggests the principal's own namespaces in place of one that it probably did not mean: the
+// default, or a misspelling. It returns "" otherwise.
+func (p Principal) NamespaceHint(namespace string) string {
+	if namespace == "" || p.MayIn(Read, namespace) {
+		return ""
+	}
+	var flags []string
+	for _, own := range p.Namespaces("") {
+		if namespace == manifest.DefaultNamespace || suggest.DidYouMean(namespace, []string{own}) != "" {
+			flags = append(flags, "-n "+own)
+		}
+	}
+	return suggest.OneOf(flags)
+}
+
+// Refuse returns the error that says that the principal may not do something.
+func (p Principal) Refuse(format string, args ...any) *fault.Error {
+	return fault.New(fault.PermissionDenied, "%s may not %s", p, fmt.Sprintf(format, args...))
+}
+
+// String names the principal with its grants.
+func (p Principal) String() string {
+	grants := make([]string, len(p.Grants))
+	for i, g := range p.Grants {
+		grants[i] = g.String()
+	}
+	return fmt.Sprintf("the token %s (%s)", p.Name, strings.Join(grants, "; "))
+}

@@ -1,0 +1,69 @@
+// Package composite is the strategy of the kinds whose resources turn into children. It is also the state service's
+// half of their passes: it describes a resource for its provider's Sync, and turns the answer into children and a
+// status. A plan does the same in a view.
+package composite
+
+import (
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+// Registration registers the strategy.
+func Registration() write.Registration {
+	return write.Registration{Serves: (*catalog.Kind).Composite, New: func() write.Strategy { return strategy{} }}
+}
+
+// Syncer is implemented by the strategies of the kinds whose passes call a provider's Sync.
+type Syncer interface {
+	// Gather describes a resource for its Sync. It returns nil if there is no provider to ask.
+	Gather(w *write.Writer, r *store.Record) (*workerv1.Composite, error)
+	// Record stores the answer.
+	Record(w *write.Writer, r *store.Record, a *Answer) (Outcome, error)
+}
+
+type strategy struct{ write.Defaults }
+
+// Validate applies what the kind's schema says about changes.
+func (strategy) Validate(_ *write.Writer, edit write.Edit) ([]fault.Violation, error) {
+	return fields.CheckTransition(edit.Wanted.Kind, edit.Wanted.Key, edit.Live.Declared(), edit.Wanted.Spec)
+}
+
+func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
+	if edit.SpecChanged() {
+		// A request to adopt was for the children of the earlier spec.
+		next.Adopt = false
+		if family := next.GetFamily(); family != nil {
+			family.Rewrites, family.RestingUntil = 0, nil
+		}
+	}
+	if edit.Adopt && (edit.SpecChanged() || !settled(edit.Live)) {
+		next.Adopt = true
+	}
+	return addsConsent(edit), nil
+}
+
+// settled reports whether r has all its children, so that --adopt would change nothing.
+func settled(r *store.Record) bool {
+	return r.Condition(status.Ready).Status == status.True && r.Condition(status.Synced).Status == status.True
+}
+
+// addsConsent reports whether the edit's --delete-data is for an earlier change that has yet to reach the children.
+func addsConsent(edit write.Edit) bool {
+	live := edit.Live
+	return !edit.Rendered && consent.Flagged(edit.Cause) && !consent.AnyFlagged(live) &&
+		consent.Unsynced(live) && len(live.GetFamily().GetChildren()) > 0
+}
+
+// Complete records the cause of a new generation, which the next Sync passes on to the children.
+func (strategy) Complete(_ *write.Writer, edit write.Edit, next *store.Record) error {
+	if write.Renewed(edit.Live, next) {
+		consent.NoteComposite(next, edit.Cause)
+	}
+	return nil
+}

@@ -1,0 +1,22 @@
+// Package external is the strategy of the kinds that are defined without a controller. A client of the API acts on
+// their resources and reports their status.
+package external
+
+import (
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+// Registration registers the strategy.
+func Registration() write.Registration {
+	return write.Registration{Serves: (*catalog.Kind).External, New: func() write.Strategy { return strategy{} }}
+}
+
+type strategy struct{ write.Defaults }
+
+// Validate applies what the definition's schema says about changes.
+func (strategy) Validate(_ *write.Writer, edit write.Edit) ([]fault.Violation, error) {
+	return fields.CheckTransition(edit.Wanted.Kind, edit.Wanted.Key, edit.Live.Declared(), edit.Wanted.Spec)
+}

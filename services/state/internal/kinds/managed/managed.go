@@ -1,0 +1,129 @@
+// Package managed is the strategy of the kinds whose resources stand for external resources.
+package managed
+
+import (
+	"slices"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+// Registration registers the strategy.
+func Registration() write.Registration {
+	return write.Registration{Serves: (*catalog.Kind).Managed, New: func() write.Strategy { return strategy{} }}
+}
+
+type strategy struct{ write.Defaults }
+
+// Validate refuses an edit that the bound external resource cannot follow.
+func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, error) {
+	if !edit.Live.Bound() {
+		return nil, nil
+	}
+	immutable, err := checkImmutable(w, edit)
+	return append(checkBinding(edit.Live, edit.Wanted), immutable...), err
+}
+
+func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
+	live, m := edit.Live, edit.Wanted
+	next.Meta().Finalizers = append(slices.Clone(m.Finalizers), storev1.Finalizer)
+	next.Topics = nil
+	if m.ConnectionSecret != "" {
+		next.Topics = []string{key.WrittenBy(references.SecretKey(next, m.ConnectionSecret))}
+	}
+	next.Adopt = next.GetAdopt() || edit.Adopt && canAdopt(live)
+	if live == nil || !edit.SpecChanged() {
+		return addsConsent(edit), nil
+	}
+	late, err := fields.LateValues(live)
+	if err != nil {
+		return false, err
+	}
+	if err := fields.TrackRemoved(next, live.Declared(), m.Spec); err != nil {
+		return false, err
+	}
+	return true, write.ShowLateValues(next, late)
+}
+
+// canAdopt reports whether --adopt would change anything for r, which is nil for a new resource.
+func canAdopt(r *store.Record) bool {
+	ledger := r.GetLedger()
+	return ledger.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED || ledger.GetUnproven() ||
+		r.ParkedAs() == status.AlreadyExists
+}
+
+// addsConsent reports whether the edit's --delete-data is for drift that a restore has brought to light. A restore
+// freezes everything, so such a step has not been held yet, and there is nothing to approve.
+func addsConsent(edit write.Edit) bool {
+	live := edit.Live
+	if edit.Rendered || !consent.Flagged(edit.Cause) || consent.AnyFlagged(live) || !live.GetLedger().GetRestored() {
+		return false
+	}
+	s, _ := status.Parse(live.Status()) // A status that cannot be read shows no drift.
+	return len(s.Drift) > 0
+}
+
+// Complete records the cause of a new generation, which decides later whether its steps have consent.
+func (strategy) Complete(_ *write.Writer, edit write.Edit, next *store.Record) error {
+	if !write.Renewed(edit.Live, next) || next.Deleting() {
+		return nil
+	}
+	// The next pass finds out whether the new spec has to be held too.
+	consent.EndHold(next)
+	if next.GetConsent().GetId() == "" {
+		next.Consent = nil
+	}
+	if !edit.Live.HasExternal() || next.GetAdopt() || addsConsent(edit) {
+		consent.NoteWhole(next, edit.Cause)
+		return nil
+	}
+	return consent.NoteEdit(edit.Wanted.Kind, next, edit.Live.Declared(), edit.Wanted.Spec, edit.Cause)
+}
+
+func (strategy) Prepare(w *write.Writer, old, next *store.Record) error {
+	JoinSweep(w, next)
+	if write.Moved(old, next) {
+		return moveConnectionSecret(w, old, next)
+	}
+	return nil
+}
+
+func (strategy) AfterRemove(w *write.Writer, r *store.Record, leftBehind bool) error {
+	Bind(w, r, nil)
+	// This may have been the only user that could not connect.
+	if config := w.Get(r.ConfigKey()); config.GetUnreachable() {
+		w.Tx.Wake(config.UID(), workerv1.Lane_LANE_BULK)
+	}
+	// If the external resource stays, so does its connection secret, which may hold the only copy of a password.
+	return releaseConnectionSecret(w, r, leftBehind)
+}
+
+// JoinSweep puts next in the sweep that is to check it for drift.
+func JoinSweep(w *write.Writer, next *store.Record) {
+	if id := SweepOf(w, next); id.String() != next.GetSweep() {
+		next.Sweep = id.String()
+		w.Tx.NeedSweep(id, w.Schedule.Next(id, w.Kinds(), w.Now()))
+	}
+}
+
+// SweepOf returns the sweep that a managed resource belongs in.
+func SweepOf(tx rules.Reader, r *store.Record) work.ID {
+	limitedConfig := ""
+	if config := tx.Get(r.ConfigKey()); config.GetRateLimit() != nil {
+		limitedConfig = config.UID()
+	}
+	return sweep.ID(r.KindName(), r.Meta().GetAnnotations()[manifest.PollInterval], r.UID(), limitedConfig)
+}

@@ -1,0 +1,85 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/resource/pod"
+)
+
+// candidate is a node as the choice for one Pod sees it.
+type candidate struct {
+	name   string
+	labels map[string]string
+	// volumes are the data folders that it has, as NAMESPACE/CLAIM.
+	volumes                      []string
+	ready, unschedulable, images bool
+	// pods counts those that are on it and have not ended, and siblings those of them
+	// that have the Pod's parent.
+	pods, siblings int
+}
+
+// claims returns a Pod's data folders as a node lists them.
+func claims(namespace string, spec pod.Spec) (all []string) {
+	for _, v := range spec.Volumes {
+		all = append(all, namespace+"/"+v.PersistentVolumeClaim.ClaimName)
+	}
+	return all
+}
+
+// choose returns the node for a Pod, or else why none fits. A Pod waits for the node
+// that has its data, however long: anywhere else it would start with an empty folder.
+func choose(namespace string, spec pod.Spec, nodes []candidate) (name, why string) {
+	var fitting []candidate
+	unfit := map[string][]string{}
+	for _, n := range nodes {
+		if reason := n.unfit(namespace, spec, nodes); reason != "" {
+			unfit[reason] = append(unfit[reason], n.name)
+		} else {
+			fitting = append(fitting, n)
+		}
+	}
+	if len(fitting) > 0 {
+		return slices.MinFunc(fitting, func(a, b candidate) int {
+			return cmp.Or(cmp.Compare(a.siblings, b.siblings), cmp.Compare(a.pods, b.pods), strings.Compare(a.name, b.name))
+		}).name, ""
+	}
+	if len(nodes) == 0 {
+		return "", "there is no node; start one with `setpoint serve node`"
+	}
+	var reasons []string
+	for _, reason := range slices.Sorted(maps.Keys(unfit)) {
+		slices.Sort(unfit[reason])
+		reasons = append(reasons, fmt.Sprintf("%s (%s)", reason, strings.Join(unfit[reason], ", ")))
+	}
+	return "", "no node fits: " + strings.Join(reasons, "; ")
+}
+
+func (n candidate) unfit(namespace string, spec pod.Spec, all []candidate) string {
+	for _, claim := range claims(namespace, spec) {
+		elsewhere := slices.ContainsFunc(all, func(other candidate) bool { return other.name != n.name && slices.Contains(other.volumes, claim) })
+		if elsewhere && slices.Contains(n.volumes, claim) {
+			return "several have the volume " + claim + "; move the stale folder away"
+		} else if elsewhere {
+			return "its data is on another node"
+		}
+	}
+	for label, value := range spec.NodeSelector {
+		if got, has := n.labels[label]; !has || got != value {
+			return "nodeSelector does not match"
+		}
+	}
+	switch {
+	case !n.ready:
+		return "not Ready"
+	case n.unschedulable:
+		return "unschedulable"
+	case spec.NeedsImages() && !n.images:
+		return "no Docker engine to run an image"
+	default:
+		return ""
+	}
+}

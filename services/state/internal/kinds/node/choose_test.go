@@ -1,0 +1,36 @@
+package node
+
+import (
+	"testing"
+
+	"github.com/setpoint/setpoint/internal/resource/pod"
+)
+
+func TestChoose(t *testing.T) {
+	withData := pod.Spec{Volumes: []pod.Volume{{PersistentVolumeClaim: pod.Claim{ClaimName: "data"}}}}
+	for _, c := range []struct {
+		name  string
+		spec  pod.Spec
+		nodes []candidate
+		want  string
+	}{
+		{"spreads siblings before it evens out load", pod.Spec{}, []candidate{{name: "a", ready: true, pods: 1, siblings: 1}, {name: "b", ready: true, pods: 9}}, "b"},
+		{"takes the emptier node", pod.Spec{}, []candidate{{name: "a", ready: true, pods: 2}, {name: "b", ready: true, pods: 1}}, "b"},
+		{"follows the selector", pod.Spec{NodeSelector: map[string]string{"disk": ""}},
+			[]candidate{{name: "a", ready: true}, {name: "b", ready: true, pods: 9, labels: map[string]string{"disk": ""}}}, "b"},
+		{"goes back to its data", withData, []candidate{{name: "a", ready: true}, {name: "b", ready: true, pods: 9, volumes: []string{"shop/data"}}}, "b"},
+		{"is not drawn by another namespace's data", withData, []candidate{{name: "a", ready: true}, {name: "b", volumes: []string{"other/data"}}}, "a"},
+		{"waits for the node that has its data", withData, []candidate{{name: "a", ready: true}, {name: "b", volumes: []string{"shop/data"}}},
+			"no node fits: its data is on another node (a); not Ready (b)"},
+		{"does not guess which copy of its data is current", withData,
+			[]candidate{{name: "a", ready: true, volumes: []string{"shop/data"}}, {name: "b", volumes: []string{"shop/data"}}},
+			"no node fits: several have the volume shop/data; move the stale folder away (a, b)"},
+		{"says what each node lacks", pod.Spec{Containers: []pod.Container{{Image: "redis"}}},
+			[]candidate{{name: "b", ready: true}, {name: "a", ready: true}, {name: "c", ready: true, images: true, unschedulable: true}},
+			"no node fits: no Docker engine to run an image (a, b); unschedulable (c)"},
+	} {
+		if name, why := choose("shop", c.spec, c.nodes); name+why != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, name+why, c.want)
+		}
+	}
+}

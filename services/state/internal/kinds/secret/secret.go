@@ -1,0 +1,140 @@
+// Package secret is the strategy of the built-in kind Secret, whose values are sealed in the store.
+package secret
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/rules/conditions"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+// Registration registers the kind.
+func Registration() write.Registration {
+	return write.Registration{
+		Builtin: &catalog.Builtin{Kind: &apiv1.Kind{
+			Version: "v1", Kind: "Secret", Plural: "secrets", Class: apiv1.KindClass_KIND_CLASS_DATA, Namespaced: true,
+			Description: "Values that are sealed in the store and reach only the calls that need them.",
+			SpecSchema:  `{"type": "object", "additionalProperties": false}`,
+		}},
+		New: func() write.Strategy { return strategy{} },
+	}
+}
+
+type strategy struct{ write.Defaults }
+
+// Merge keeps the values that others have added. A manifest without values keeps them all, since that is how a
+// Secret is exported.
+func (strategy) Merge(w *write.Writer, live *store.Record, given, merged *admission.Manifest) (err error) {
+	merged.Values, err = secrets.Values(w.Keys, live)
+	if len(given.Values) > 0 {
+		merged.Values = merge.Map(merged.Values, live.GetApplied().GetSecretKeys(), given.Values)
+	}
+	return err
+}
+
+// Validate refuses to change the values of a connection secret.
+func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, error) {
+	owner := ownership.SecretOwner(w, edit.Live)
+	if owner == nil {
+		return nil, nil
+	}
+	values, err := secrets.Values(w.Keys, edit.Live)
+	if err != nil || maps.EqualFunc(values, edit.Wanted.Values, bytes.Equal) {
+		return nil, err
+	}
+	problem := fmt.Sprintf("is the connection secret of %s, which alone writes its values", owner.ShortName())
+	return []fault.Violation{fault.Field("stringData", problem)}, nil
+}
+
+// Declare seals the values. Changing any of them starts a new generation.
+func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
+	changed, err := secrets.SetValues(w.Keys, w.Tx.SealKey(), next, edit.Wanted.Values)
+	if len(changed) > 0 {
+		// Once a user has written a former connection secret, its resource cannot take it back.
+		next.ReleasedFrom = ""
+	}
+	return len(changed) > 0, err
+}
+
+func (strategy) Prepare(w *write.Writer, _, next *store.Record) error {
+	return conditions.ShowStored(w, next)
+}
+
+func (strategy) AfterUpdate(w *write.Writer, old, next *store.Record) {
+	if write.Renewed(old, next) && old.Deleting() == next.Deleting() {
+		w.Tx.WakeUsers(next.Key(), workerv1.Lane_LANE_BULK)
+	}
+}
+
+// AfterRemove has the owner of a connection secret write it again.
+func (strategy) AfterRemove(w *write.Writer, r *store.Record, _ bool) error {
+	if owner := ownership.SecretOwner(w, r); owner != nil {
+		w.Tx.Wake(owner.UID(), workerv1.Lane_LANE_EDIT)
+	}
+	return nil
+}
+
+func (strategy) CheckEdits(*write.Editor, []write.Saved) {}
+
+// FinishEdits renews the users of all the Secrets of a request together.
+func (strategy) FinishEdits(e *write.Editor, edits []write.Saved) error {
+	changes := map[string]Change{}
+	for _, edit := range edits {
+		if changed := secrets.ChangedKeys(edit.Old, e.Get(edit.Key)); len(changed) > 0 {
+			changes[edit.Key] = Change{Keys: changed, Cause: edit.Cause}
+		}
+	}
+	return RenewUsers(e.Writer, changes)
+}
+
+// Change is a change of some of a Secret's values.
+type Change struct {
+	Keys  []string
+	Cause *consent.Cause
+}
+
+// RenewUsers gives a new generation to each managed resource that has been sent one of the changed values, so that
+// a wait blocks until the new value is live. The changes are by the key of the Secret.
+func RenewUsers(w *write.Writer, changes map[string]Change) error {
+	renew := func(renewal *write.Renewal, secret string, user *store.Record) error {
+		if !user.Bound() {
+			return nil
+		}
+		affected, err := fieldsUsing(user, secret, changes[secret].Keys)
+		if err != nil || len(affected) == 0 {
+			return err
+		}
+		return renewal.Renew(user, func(next *store.Record) {
+			consent.NoteFields(next, affected, consent.ToUser(changes[secret].Cause, secret, next))
+		})
+	}
+	return w.ForEachUser(slices.Sorted(maps.Keys(changes)), renew)
+}
+
+// fieldsUsing returns the top-level fields of user's forProvider that take one of some values from a Secret.
+func fieldsUsing(user *store.Record, secret string, valueKeys []string) (names []string, err error) {
+	_, forProvider, err := catalog.ParseSpec(user.Declared())
+	for name, value := range forProvider {
+		reference.Replace(value, func(_ string, r reference.Reference) (any, bool) {
+			if user.Referent(r.From) == secret && slices.Contains(valueKeys, r.Key) {
+				names = append(names, name)
+			}
+			return nil, false
+		})
+	}
+	return merge.Set(names, nil, nil), err
+}

@@ -1,0 +1,50 @@
+// Package work names the items of the work queue.
+package work
+
+import "strings"
+
+// Type is a type of work. Each has a handler in package dispatch.
+type Type string
+
+// The types of work.
+const (
+	// Pass reconciles one resource. Its subject is the resource's UID.
+	Pass Type = "pass"
+	// Sweep checks a slice of a kind for drift. Package sweep spells its subject.
+	Sweep Type = "sweep"
+	// Hints keeps a provider's stream of hints open. Its subject is the UID of a ProviderConfig.
+	Hints Type = "hints"
+)
+
+// ID names one item of work.
+type ID struct {
+	Type    Type
+	Subject string
+}
+
+// PassOf returns the ID of the pass over the resource with a UID.
+func PassOf(uid string) ID { return ID{Pass, uid} }
+
+// UID returns the UID of the resource that a pass is for, or "" for other work.
+func (id ID) UID() string {
+	if id.Type != Pass {
+		return ""
+	}
+	return id.Subject
+}
+
+// String returns the form that is stored and sent to workers: a pass's UID, or else "TYPE/SUBJECT".
+func (id ID) String() string {
+	if id.Type == Pass {
+		return id.Subject
+	}
+	return string(id.Type) + "/" + id.Subject
+}
+
+// Parse is the inverse of ID.String.
+func Parse(text string) ID {
+	if workType, subject, typed := strings.Cut(text, "/"); typed {
+		return ID{Type(workType), subject}
+	}
+	return PassOf(text)
+}

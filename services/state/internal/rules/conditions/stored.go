@@ -1,0 +1,28 @@
+package conditions
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/resource/status"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// ShowStored gives a data resource, which has yet to be Put, its status.
+func ShowStored(tx rules.Reader, r *store.Record) error {
+	s, err := status.Parse(r.Status())
+	if err != nil {
+		return err
+	}
+	s.Keys = slices.Sorted(maps.Keys(r.GetValueGenerations()))
+	if !r.Deleting() {
+		s.Remove(status.Synced)
+		s.Set(status.Condition{
+			Type: status.Ready, Status: status.True, Reason: status.Available,
+			ObservedGeneration: r.Generation(),
+		}, tx.Now())
+	}
+	r.Resource.Status = s.String()
+	return nil
+}

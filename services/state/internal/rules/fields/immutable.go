@@ -1,0 +1,124 @@
+package fields
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/ignore"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/model/schema"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// ImmutableChange is a new value for an immutable field, at a path within forProvider.
+type ImmutableChange struct {
+	Path            string
+	Current, Wanted any
+}
+
+// ImmutableChanges returns the immutable fields in which a new spec differs from the external resource of live. It
+// leaves out the ignored paths, and the values that come from references or are not known.
+func ImmutableChanges(
+	kind *catalog.Kind, live *store.Record, spec string, ignored ignore.Paths,
+) (changes []ImmutableChange, err error) {
+	_, before, err := catalog.ParseSpec(live.Declared())
+	if err != nil {
+		return nil, err
+	}
+	_, after, err := catalog.ParseSpec(spec)
+	if err != nil {
+		return nil, err
+	}
+	// What has not been observed, or cannot be read, has no values to compare with.
+	s, _ := status.Parse(live.Status())
+	observed, _ := jsondoc.Parse(string(s.AtProvider))
+	location, _ := jsondoc.ParseObject(live.GetLedger().GetLocation())
+
+	eachImmutable("", kind.ForProvider(), before, after, func(path string, shape *schema.Shape, declared, wanted any) {
+		current, known := jsondoc.Lookup(observed, path)
+		// Spelling out where the external resource already is does not move it.
+		placed, given := jsondoc.Lookup(location, path)
+		if shape.Identity() && (given || wanted == nil || !sameValue(shape, current, wanted)) {
+			current, known = placed, given
+		}
+		if !known {
+			current = declared
+		}
+		// A field that is removed after an adoption returns to its earlier value, which it still has.
+		if wanted == nil && (shape.Identity() || live.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED) {
+			wanted = shape.Default()
+		}
+		unknown := reference.MayOccurIn(jsondoc.Text([]any{current, wanted})) ||
+			!shape.Identity() && (current == nil || wanted == nil)
+		if !unknown && !ignored.Covers(path) && !sameValue(shape, current, ignored.Keep(path, wanted, current)) {
+			changes = append(changes, ImmutableChange{path, current, wanted})
+		}
+	})
+	return changes, nil
+}
+
+// eachImmutable visits the immutable fields that differ between two documents.
+func eachImmutable(path string, shape *schema.Shape, before, after any, visit func(path string, shape *schema.Shape, before, after any)) {
+	if shape == nil || jsondoc.Text(before) == jsondoc.Text(after) {
+		return
+	}
+	if shape.Immutable() {
+		visit(path, shape, before, after)
+		return
+	}
+	was, _ := before.(map[string]any)
+	is, _ := after.(map[string]any)
+	if reference.Is(was) || reference.Is(is) {
+		return
+	}
+	for _, name := range merge.Set(slices.Collect(maps.Keys(was)), nil, slices.Collect(maps.Keys(is))) {
+		eachImmutable(fieldpath.Key(path, name), shape.Member(name), was[name], is[name], visit)
+	}
+}
+
+// sameValue gives two spellings the benefit of the doubt, since only the provider
+// knows what they mean. A name that says where the thing is gets none.
+func sameValue(shape *schema.Shape, is, wanted any) bool {
+	if jsondoc.Text(is) == jsondoc.Text(wanted) {
+		return true
+	}
+	switch wanted := wanted.(type) {
+	case string:
+		is, _ := is.(string)
+		a, errA := time.ParseDuration(is)
+		b, errB := time.ParseDuration(wanted)
+		return !shape.Identity() && (bare(is) == bare(wanted) || errA == nil && errB == nil && a == b)
+	case []any:
+		is, _ := is.([]any)
+		return shape.Unordered() && slices.Equal(asSet(is), asSet(wanted))
+	case map[string]any:
+		is, _ := is.(map[string]any)
+		for name, member := range wanted {
+			if !sameValue(shape.Member(name), is[name], member) {
+				return false
+			}
+		}
+		return !shape.Identity()
+	default:
+		return false
+	}
+}
+
+// bare makes "UTF-8" and "utf8" one.
+func bare(s string) string { return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(s)) }
+
+func asSet(list []any) []string {
+	var texts []string
+	for _, element := range list {
+		texts = append(texts, jsondoc.Text(element))
+	}
+	return merge.Set(texts, nil, nil)
+}

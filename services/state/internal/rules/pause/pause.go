@@ -1,0 +1,51 @@
+// Package pause says whether a pause or a freeze covers a resource.
+package pause
+
+import (
+	"strings"
+
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Direct reports whether r would be paused if it had no owner.
+func Direct(tx rules.Reader, r *store.Record) bool {
+	if r.Meta().GetAnnotations()[manifest.Paused] == "true" {
+		return true
+	}
+	envelope, err := catalog.ParseEnvelope(r.Declared())
+	return tx.KindOf(r).Managed() && err == nil && !envelope.May(catalog.Observe)
+}
+
+// Source returns the key of the resource whose pause covers r's children, or "".
+func Source(tx rules.Reader, r *store.Record) string {
+	if Direct(tx, r) {
+		return r.Key()
+	}
+	return r.GetPausedAbove()
+}
+
+func SetCondition(tx rules.Reader, r *store.Record, s *status.Status) {
+	s.Set(status.Condition{
+		Type: status.Synced, Status: status.False, Reason: status.ReconcilePaused, Message: Message(r), ObservedGeneration: r.Generation(),
+	}, tx.Now())
+}
+
+func Message(r *store.Record) string {
+	what, meta := "it is paused", r.Meta()
+	if r.Deleting() {
+		what = "the delete waits, because the resource is paused"
+	}
+	if above := r.GetPausedAbove(); above != "" {
+		kind, namespace, name := key.Split(above)
+		return strings.TrimSuffix(what, "paused") + status.WithOwner + key.Short(above) + "; to go on, run " + manifest.Command("resume", kind, namespace, name)
+	}
+	if meta.GetAnnotations()[manifest.Paused] != "true" {
+		return what + " by its empty spec.managementPolicies; give it a policy to go on"
+	}
+	return what + "; to go on, run " + manifest.Command("resume", r.KindName(), meta.GetNamespace(), meta.GetName())
+}

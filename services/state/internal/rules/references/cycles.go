@@ -1,0 +1,60 @@
+package references
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+)
+
+// CycleFinder looks for references that lead back to where they started. It
+// visits each resource once, however often it is asked.
+type CycleFinder struct {
+	tx      rules.Reader
+	onPath  map[string]bool
+	visited map[string]bool
+}
+
+// NewCycleFinder returns a finder over the resources as they are in tx now.
+func NewCycleFinder(tx rules.Reader) *CycleFinder {
+	return &CycleFinder{tx: tx, onPath: map[string]bool{}, visited: map[string]bool{}}
+}
+
+// From returns a path from a key that ends in a cycle, or "".
+func (f *CycleFinder) From(start string) string {
+	path := f.walk(start)
+	slices.Reverse(path)
+	return strings.Join(path, " → ")
+}
+
+func (f *CycleFinder) walk(k string) []string {
+	if f.onPath[k] {
+		return []string{key.Short(k)}
+	}
+	if f.visited[k] {
+		return nil
+	}
+	f.visited[k], f.onPath[k] = true, true
+	defer delete(f.onPath, k)
+	r := f.tx.Get(k)
+	next := r.ReferenceKeys()
+	// A child may use an owner that does not wait for it to be Ready.
+	if parent := ownership.Parent(f.tx, r); parent != nil && !ownership.Composed(f.tx, r) {
+		next = slices.DeleteFunc(next, func(k string) bool { return k == parent.Key() })
+	}
+	if owner := ownership.SecretOwner(f.tx, r); owner != nil {
+		next = append(next, owner.Key())
+	}
+	// What uses a parent goes before its children do.
+	for _, child := range ownership.Children(f.tx, r) {
+		next = append(next, child.Key())
+	}
+	for _, n := range next {
+		if path := f.walk(n); path != nil {
+			return append(path, key.Short(k))
+		}
+	}
+	return nil
+}

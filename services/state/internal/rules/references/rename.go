@@ -1,0 +1,35 @@
+package references
+
+import (
+	"cmp"
+
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+)
+
+// RenameInSpec replaces the spellings of references in a spec. The spelling "" stands for
+// its ProviderConfig, whose new name is given.
+func RenameInSpec(text string, spellings map[string]string, name string) (string, error) {
+	parsed, err := jsondoc.ParseObject(text)
+	if err != nil {
+		return "", err
+	}
+	spec, _ := reference.Replace(parsed, func(_ string, r reference.Reference) (any, bool) {
+		r.From = cmp.Or(spellings[r.From], r.From)
+		return r.Object(), true
+	}).(map[string]any)
+	dependencies, _ := spec["dependsOn"].([]any)
+	for i, dependency := range dependencies {
+		if spelling, _ := dependency.(string); spelling != "" && spellings[spelling] != "" {
+			dependencies[i] = spellings[spelling]
+		}
+	}
+	if _, isConfig := spellings[""]; isConfig {
+		ref := map[string]any{}
+		if given, ok := spec["providerConfigRef"].(map[string]any); ok {
+			ref = given
+		}
+		ref["name"], spec["providerConfigRef"] = name, ref
+	}
+	return jsondoc.Encode(spec), nil
+}

@@ -1,0 +1,100 @@
+// Package references says which resources use which. A resource that is in use cannot be deleted, and
+// references must not form a cycle.
+package references
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// DeletesBlockedBy returns the deletes that a reference to a key holds up.
+func DeletesBlockedBy(tx rules.Reader, k string) []*store.Record {
+	used := tx.Get(k)
+	return slices.DeleteFunc([]*store.Record{used, ownership.SecretOwner(tx, used)}, func(r *store.Record) bool { return !r.Deleting() })
+}
+
+// namedUsers is how many users a message names.
+const namedUsers = 8
+
+// UsersToName is how many users to look up for Name.
+const UsersToName = namedUsers + 1
+
+// SecretKey returns the key of a Secret in r's namespace.
+func SecretKey(r *store.Record, name string) string {
+	return key.New(catalog.Secret, r.Namespace(), name)
+}
+
+// Users returns, by UID, what must go before each of the records: whatever refers
+// to it or to its connection secret, and the resources of the kinds that it has registered.
+func Users(tx rules.Reader, records []*store.Record, filter store.Filter) map[string][]*store.Record {
+	var keys []string
+	for _, r := range records {
+		keys = append(keys, KeysInUse(r)...)
+	}
+	byKey := tx.Users(keys, filter)
+	users := map[string][]*store.Record{}
+	for _, r := range records {
+		uid := r.UID()
+		for _, k := range KeysInUse(r) {
+			users[uid] = append(users[uid], byKey[k]...)
+		}
+		if Registers(r) {
+			for _, kind := range tx.Kinds().Of(r.Key()) {
+				users[uid] = append(users[uid], tx.OfKind(kind.Name, filter)...)
+			}
+		}
+		users[uid] = slices.DeleteFunc(users[uid], func(user *store.Record) bool { return user.UID() == uid })
+	}
+	return users
+}
+
+func Registers(r *store.Record) bool {
+	kind := r.KindName()
+	return kind == catalog.Provider || kind == catalog.Definition
+}
+
+func KeysInUse(r *store.Record) []string {
+	keys := []string{r.Key()}
+	if name := r.GetConnectionSecret(); name != "" {
+		keys = append(keys, SecretKey(r, name))
+	}
+	return keys
+}
+
+// ListNames lists the users of r for a message.
+func ListNames(r *store.Record, users []*store.Record) string {
+	spell := key.Short
+	if r.Namespace() == "" {
+		spell = key.Located
+	}
+	var names []string
+	for _, user := range users {
+		names = append(names, spell(user.Key()))
+	}
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) > namedUsers {
+		return strings.Join(names[:namedUsers], ", ") + " and more"
+	}
+	return strings.Join(names, ", ")
+}
+
+// ListVisibleNames lists resources for r's status or its caller, without the names of another namespace.
+func ListVisibleNames(r *store.Record, others []*store.Record) string {
+	own := slices.DeleteFunc(slices.Clone(others), func(other *store.Record) bool {
+		return other.Namespace() != r.Namespace()
+	})
+	switch {
+	case len(own) == len(others):
+		return ListNames(r, own)
+	case len(own) == 0:
+		return "a resource of another namespace"
+	default:
+		return ListNames(r, own) + " and a resource of another namespace"
+	}
+}

@@ -1,0 +1,63 @@
+// Package secrets reads and writes the sealed values of a Secret.
+package secrets
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Values returns the values of a Secret, which may be nil.
+func Values(k *seal.Ring, secret *store.Record) (map[string][]byte, error) {
+	var values storev1.SecretValues
+	if err := k.Open(secret.UID(), secret.GetSealed(), &values); err != nil {
+		return nil, fmt.Errorf("read %s: %w", key.Located(secret.Key()), err)
+	}
+	return values.GetValues(), nil
+}
+
+// SetValues seals values into a Secret that has yet to be Put, as those of its
+// next generation. It returns the keys whose values that changes.
+func SetValues(k *seal.Ring, sealKey string, secret *store.Record, values map[string][]byte) ([]string, error) {
+	old, err := Values(k, secret)
+	if err != nil {
+		return nil, err
+	}
+	var changed []string
+	generations := make(map[string]int64, len(values))
+	for name, value := range values {
+		generations[name] = secret.GetValueGenerations()[name]
+		if was, had := old[name]; !had || !bytes.Equal(was, value) {
+			changed, generations[name] = append(changed, name), secret.Generation()+1
+		}
+	}
+	for name := range old {
+		if _, has := values[name]; !has {
+			changed = append(changed, name)
+		}
+	}
+	if len(changed) == 0 {
+		return nil, nil
+	}
+	secret.ValueGenerations = generations
+	secret.Sealed, err = k.Seal(sealKey, secret.UID(), &storev1.SecretValues{Values: values})
+	return changed, err
+}
+
+// ChangedKeys returns the keys whose values differ between two states of a Secret. Old is nil for a new one.
+func ChangedKeys(old, next *store.Record) (changed []string) {
+	before, after := old.GetValueGenerations(), next.GetValueGenerations()
+	for _, name := range merge.Set(slices.Collect(maps.Keys(before)), nil, slices.Collect(maps.Keys(after))) {
+		if before[name] != after[name] {
+			changed = append(changed, name)
+		}
+	}
+	return changed
+}

@@ -1,0 +1,166 @@
+package write
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/setpoint/setpoint/internal/resource/effect"
+	"github.com/setpoint/setpoint/internal/resource/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// SetHold holds a step in next, which the caller stores. A step that was held already keeps its time.
+func (w *Writer) SetHold(next *store.Record, hold *storev1.Hold) {
+	before := next.GetHold()
+	next.Hold = hold
+	if before != nil && before.GetIntent().GetId() == hold.GetIntent().GetId() {
+		hold.Time = before.GetTime()
+		return
+	}
+	hold.Time = timestamppb.New(w.Now())
+	w.Warn(next, status.AwaitingApproval, holds.Message(next, hold))
+}
+
+// approval returns the principal's consent to a held step. How says in which way it was given.
+func (w *Writer) approval(hold *storev1.Hold, how string) *storev1.Consent {
+	intent := hold.GetIntent()
+	return &storev1.Consent{
+		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(),
+		Source: how + " by " + w.Tx.Actor(), Cause: hold.GetCause(),
+	}
+}
+
+// Approve consents to the step that is held on r, on behalf of a request. How says in which way.
+func (w *Writer) Approve(r *store.Record, request *consent.Cause, how string) error {
+	hold, next := r.GetHold(), r.Clone()
+	next.Hold, next.Consent = nil, w.approval(hold, how)
+	if err := holds.Hide(next); err != nil {
+		return err
+	}
+	// The new generation keeps a pass that is about to report the hold from showing it again.
+	if err := w.Update(r, next, Cause{Reason: "approval", NewGeneration: true}); err != nil {
+		return err
+	}
+	w.Tx.Wake(next.UID(), w.Tx.Lane())
+
+	what := fmt.Sprintf("the %s, which loses %s", effect.Name(hold.GetIntent().GetEffect()), hold.GetIntent().GetLoss())
+	w.Tx.AuditStep("approved", next, request, what+"; caused by "+consent.Describe(hold.GetCause()))
+	w.Event(next, "Approved", next.GetConsent().GetSource()+": "+what)
+	for _, ancestor := range ownership.Lineage(w, next)[1:] {
+		ancestor = ancestor.Clone()
+		if err := holds.Hide(ancestor); err != nil {
+			return err
+		}
+		w.UpdateStatus(ancestor)
+		if w.KindOf(ancestor).Composite() || ancestor.Deleting() {
+			w.Tx.Wake(ancestor.UID(), w.Tx.Lane())
+		}
+	}
+	return nil
+}
+
+// EndDropHolds is for resources that no parent wants to drop any more. It ends their holds and withdraws the
+// approvals of their deletes. A resource whose delete has been accepted keeps its approval.
+func (w *Writer) EndDropHolds(uids []string) error {
+	w.Load(store.Needs{UIDs: uids})
+	for _, uid := range uids {
+		next := w.ByUID(uid).Clone()
+		if next == nil {
+			continue
+		}
+		deleting := slices.ContainsFunc(ownership.Lineage(w, next), (*store.Record).Deleting)
+		if next.GetConsent().GetEffect() == effect.Delete && !deleting {
+			next.Consent = nil
+		}
+		if next.GetHold().GetDroppedBy() != "" {
+			next.Hold = nil
+			if err := holds.Hide(next); err != nil {
+				return err
+			}
+			w.Tx.Wake(uid, w.Tx.Lane())
+		}
+		w.UpdateStatus(next)
+	}
+	return nil
+}
+
+// approveHeld takes the request's --delete-data as the approval of what is held on the resources that it names, on
+// all that they own, and on what an edit of a definition among them has caused.
+func (e *Editor) approveHeld(edits []*Saved) error {
+	if !consent.Flagged(e.request) {
+		return nil
+	}
+	named := map[string]*Saved{}
+	for _, s := range edits {
+		if s.Cause == nil {
+			continue
+		}
+		named[s.Key] = s
+		// The edit has ended the hold, but the next pass may need the same step.
+		if r := e.Get(s.Key); s.Old.GetHold() != nil && r.GetHold() == nil && deleteDataApproves(s.Old.GetHold()) {
+			next := r.Clone()
+			next.Consent = e.approval(s.Old.GetHold(), consent.ByFlag)
+			e.UpdateStatus(next)
+		}
+	}
+	for _, held := range e.Tx.Holds("", 0) {
+		held = e.ByUID(held.UID())
+		covering := e.covering(named, held)
+		if covering == nil || !deleteDataApproves(held.GetHold()) {
+			continue
+		}
+		if err := e.Approve(held, e.request, consent.ByFlag); err != nil {
+			return err
+		}
+		if covering.Outcome == apiv1.Outcome_OUTCOME_UNCHANGED {
+			covering.Outcome = apiv1.Outcome_OUTCOME_CONFIGURED
+		}
+	}
+	return nil
+}
+
+// deleteDataApproves reports whether --delete-data is enough for a hold. It does not replace --adopt or --max-deletes.
+func deleteDataApproves(hold *storev1.Hold) bool {
+	intent := hold.GetIntent()
+	return !hold.GetPastLimit() && intent.GetEffect() != effect.Overwrite && !intent.GetOverwrites()
+}
+
+// covering returns the edit whose --delete-data covers a held resource, or nil.
+func (e *Editor) covering(named map[string]*Saved, held *store.Record) *Saved {
+	cause := held.GetHold().GetCause()
+	origin := cause.GetKey()
+	originKind, _, _ := key.Split(origin)
+	// A definition approves only the steps that it is known to have caused.
+	byDefinition := originKind == catalog.Definition && named[origin] != nil && !cause.GetShared()
+	for _, r := range ownership.Lineage(e, held) {
+		if s := named[r.Key()]; s != nil {
+			return s
+		}
+		if byDefinition && e.KindOf(r).Source() == origin && consent.Flagged(consent.ToUser(e.request, origin, r)) {
+			return named[origin]
+		}
+	}
+	return nil
+}
+
+// causeOf returns the cause of an edit.
+func (e *Editor) causeOf(edit Edit) *consent.Cause {
+	if edit.Rendered {
+		return consent.ForChild(edit.parent, edit.Wanted.Key)
+	}
+	cause := consent.On(e.request, edit.Wanted.Key)
+	// Without pruning, --max-deletes limits only what a definition's edit deletes.
+	if !e.Prunes && edit.Wanted.Defines == nil {
+		cause.DeleteLimit = nil
+	}
+	return cause
+}

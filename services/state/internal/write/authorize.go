@@ -1,0 +1,106 @@
+package write
+
+import (
+	"cmp"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/effect"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Authorize is the one consent check before an external write. Next is a copy of the resource with the ledger from
+// before the write, which the caller stores afterwards.
+//
+// If the write may go ahead, Authorize uses up the consent, writes the audit entry and returns nil. Otherwise it
+// holds the step in next, and returns the hold.
+func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev1.Hold, error) {
+	verdict := consent.Judge(w.Get, holds.Subject(w, next), intent)
+	var approval *storev1.Consent
+	if holds.Approved(next, intent) {
+		approval = next.GetConsent()
+		verdict.Cause, verdict.Source = cmp.Or(approval.GetCause(), verdict.Cause), approval.GetSource()
+	} else {
+		hold, err := w.holdFor(next, intent, verdict)
+		if err != nil {
+			return nil, err
+		}
+		if hold != nil {
+			// A hold by a parent that wants to drop the resource takes precedence.
+			if next.GetHold().GetDroppedBy() == "" {
+				w.SetHold(next, hold)
+			}
+			return next.GetHold(), nil
+		}
+	}
+
+	consent.EndHold(next)
+	// The resource's users take the cause of their own changes from here. For an edit, the authorship has it already.
+	if cause := verdict.Cause; cause.GetThrough() != "" || cause.GetActor() == "" {
+		next.WriteCause = consent.WithoutConsent(cause)
+		next.WriteCause.Time = cmp.Or(cause.GetTime(), timestamppb.New(w.Now()))
+	}
+	// Only a step that loses something has an id, and its retry is not audited again.
+	if intent.GetId() == "" || approval.GetMarked() {
+		return nil, nil
+	}
+	consent.Use(next)
+	next.Consent = &storev1.Consent{
+		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(),
+		Source: verdict.Source, Cause: verdict.Cause, Marked: true,
+	}
+	detail := "loses " + intent.GetLoss() + "; caused by " + consent.Describe(verdict.Cause)
+	if verdict.Needed || approval != nil {
+		detail += "; consent: " + verdict.Source
+	}
+	w.Tx.AuditStep(effect.Name(intent.GetEffect()), next, verdict.Cause, detail)
+	return nil, nil
+}
+
+// holdFor returns the hold for a write that no one has approved, or nil if it needs none. It counts a delete that
+// may go ahead against its request's --max-deletes.
+func (w *Writer) holdFor(r *store.Record, intent *workerv1.Intent, verdict consent.Verdict) (*storev1.Hold, error) {
+	hold, held := &storev1.Hold{Intent: intent, Cause: verdict.Cause}, verdict.Refused()
+	if verdict.Needed && intent.GetEffect() == effect.Replace {
+		inside, err := binding.Inside(w, r)
+		if err != nil {
+			return nil, err
+		}
+		if len(inside) > 0 {
+			hold.Intent = intent.CloneVT()
+			hold.Intent.Loss += ", with " + references.ListVisibleNames(r, inside)
+		}
+		// The consent of a request does not cover data that another resource is meant to keep.
+		held = held || holds.FirstKept(w, inside) != nil
+	}
+	if !held && intent.GetEffect() == effect.Delete && consent.Limited(verdict.Cause) {
+		hold.PastLimit = r.GetHold().GetPastLimit() || !w.Tx.CountDeletes(verdict.Cause.GetDeleteLimit(), 1)
+		held = hold.GetPastLimit()
+	}
+	if !held {
+		return nil, nil
+	}
+	return hold, nil
+}
+
+// authorizeRemoval counts the delete of a child that has no external resource, and so no Mark, against
+// --max-deletes. A Secret is one. It reports whether the record may be removed.
+func (w *Writer) authorizeRemoval(r *store.Record) (bool, error) {
+	kind := w.KindOf(r)
+	if !consent.Limited(r.GetDeletion()) || kind.Managed() || kind.Composite() || kind.Builtin.Disposable {
+		return true, nil
+	}
+	next := r.Clone()
+	intent := &workerv1.Intent{Effect: effect.Delete, Id: effect.ID(effect.Delete, nil), Loss: r.ShortName()}
+	hold, err := w.Authorize(next, intent)
+	if hold != nil {
+		w.UpdateStatus(next)
+	}
+	return hold == nil, err
+}

@@ -1,0 +1,85 @@
+// Package write is the one path by which a stored resource changes.
+//
+// Writer.Update changes what is declared: the spec, the metadata or the name. It alone raises a generation, and it
+// shows every change to admission. Writer.UpdateStatus stores what was observed, and cannot change what is declared.
+// An Editor turns manifests into updates. What is particular to a kind is in its Strategy.
+package write
+
+import (
+	"slices"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Pipeline is the configuration that all writes share.
+type Pipeline struct {
+	Keys     *seal.Ring
+	Schedule sweep.Schedule
+	// Strategies are searched in order for the first that serves a kind.
+	Strategies []Registration
+	// Admission judges every update.
+	Admission []admission.Controller
+}
+
+// Check validates a manifest and brings it into its stored form. It needs no transaction.
+func (p *Pipeline) Check(kinds *catalog.Catalog, r *apiv1.Resource) (*admission.Manifest, []fault.Violation) {
+	return admission.Check(kinds, r, func(c *admission.Checker) {
+		p.Strategies[p.registrationOf(c.Kind)].New().Check(c)
+	})
+}
+
+func (p *Pipeline) registrationOf(kind *catalog.Kind) int {
+	i := slices.IndexFunc(p.Strategies, func(r Registration) bool { return r.serves(kind) })
+	if i < 0 {
+		panic("no strategy is registered for the kind " + kind.Name)
+	}
+	return i
+}
+
+// Writer makes the writes of one transaction. It reads through that transaction too.
+type Writer struct {
+	*Pipeline
+	rules.Reader
+	Tx *store.Tx
+	// Principal is who has asked for the writes. It is the zero value if they follow from a worker's call.
+	Principal identity.Principal
+
+	// strategies has an instance for each registration that has been needed.
+	strategies []Strategy
+}
+
+// Begin returns a writer for a transaction.
+func (p *Pipeline) Begin(tx *store.Tx, principal identity.Principal) *Writer {
+	return &Writer{Pipeline: p, Reader: tx, Tx: tx, Principal: principal, strategies: make([]Strategy, len(p.Strategies))}
+}
+
+// Strategy returns the strategy of a kind.
+func (w *Writer) Strategy(kind *catalog.Kind) Strategy {
+	i := w.registrationOf(kind)
+	if w.strategies[i] == nil {
+		w.strategies[i] = w.Strategies[i].New()
+	}
+	return w.strategies[i]
+}
+
+// Event records a routine event about r.
+func (w *Writer) Event(r *store.Record, reason, message string) {
+	w.recordEvent(r, apiv1.EventType_EVENT_TYPE_NORMAL, reason, message)
+}
+
+// Warn records a warning about r.
+func (w *Writer) Warn(r *store.Record, reason, message string) {
+	w.recordEvent(r, apiv1.EventType_EVENT_TYPE_WARNING, reason, message)
+}
+
+func (w *Writer) recordEvent(r *store.Record, eventType apiv1.EventType, reason, message string) {
+	w.Tx.RecordEvent(store.Event{Key: r.Key(), UID: r.UID(), Type: eventType, Reason: reason, Message: message})
+}

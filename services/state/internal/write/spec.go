@@ -1,0 +1,104 @@
+package write
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/limits"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// SetSpec gives next a declared spec. Only Update can store a record whose declared spec has changed.
+func SetSpec(next *store.Record, declared string) {
+	next.Resource.Spec, next.DeclaredSpec = declared, ""
+}
+
+// ShowLateValues shows the values of late initialisation in the spec of next, a managed resource, in place of any
+// earlier ones. It leaves out the fields that are declared or once were.
+//
+// The values are only shown. If they were sent to the provider, adopting an external resource would start to manage
+// every field of it.
+func ShowLateValues(next *store.Record, late map[string]any) error {
+	declared := next.Declared()
+	SetSpec(next, declared)
+	if len(late) == 0 {
+		return nil
+	}
+	spec, forProvider, err := catalog.ParseSpec(declared)
+	if err != nil {
+		return err
+	}
+	for name, value := range late {
+		if _, given := forProvider[name]; !given && !slices.Contains(next.GetPreviouslyDeclared(), name) {
+			forProvider[name] = value
+		}
+	}
+	// The spec must stay small enough to be exported and applied again.
+	if shown := jsondoc.Encode(spec); shown != declared && len(shown) < limits.ResourceBytes*9/10 {
+		next.Resource.Spec, next.DeclaredSpec = shown, declared
+	}
+	return nil
+}
+
+// WithoutLateValues returns m, which was made from live's manifest, without the values of late initialisation that
+// it merely repeats. The fields in mentioned count as declared.
+func WithoutLateValues(
+	live *store.Record, m *admission.Manifest, mentioned map[string]any,
+) (*admission.Manifest, error) {
+	late, err := fields.LateValues(live)
+	if err != nil || len(late) == 0 {
+		return m, err
+	}
+	spec, forProvider, err := catalog.ParseSpec(m.Spec)
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range late {
+		if _, named := mentioned[name]; !named && jsondoc.Encode(forProvider[name]) == jsondoc.Encode(value) {
+			delete(forProvider, name)
+		}
+	}
+	declared := *m
+	declared.Spec = jsondoc.Encode(spec)
+	return &declared, nil
+}
+
+// WithSpec returns a copy of r's resource that has another spec, for validation.
+func WithSpec(r *store.Record, spec string) *apiv1.Resource {
+	resource := proto.CloneOf(r.GetResource())
+	resource.Spec = spec
+	return resource
+}
+
+// LastApplied returns what the last apply declared, with its spec spelled out.
+func LastApplied(r *store.Record) *storev1.Applied {
+	applied := &storev1.Applied{}
+	proto.Merge(applied, r.GetApplied())
+	applied.Spec = cmp.Or(applied.GetSpec(), r.Declared())
+	return applied
+}
+
+// CheckVersion returns a violation if a write was made against another version than r's. R is nil if it is gone.
+func CheckVersion(r *store.Record, version string) []fault.Violation {
+	if version == "" || version == r.Meta().GetResourceVersion() {
+		return nil
+	}
+	what := "changed"
+	if r == nil {
+		what = "was deleted"
+	}
+	return []fault.Violation{{
+		Reason: fault.Conflict, Field: "metadata.resourceVersion",
+		Problem: fmt.Sprintf("the resource %s since it was read; get it again and reapply your change", what),
+	}}
+}

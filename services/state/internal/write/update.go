@@ -1,0 +1,164 @@
+package write
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// Cause says why a resource is updated.
+type Cause struct {
+	// Reason is what the history says of a new generation, such as "apply" or "sync of shop/a".
+	Reason string
+	Origin admission.Origin
+	// NewGeneration asks for one although the spec is the same. A new generation makes waits block until the next
+	// pass, and stops a pass that is under way from writing.
+	NewGeneration bool
+	// Lane is that of the next pass. By default it is the transaction's.
+	Lane workerv1.Lane
+}
+
+// Update replaces old, which is nil for a new resource, with next, and takes ownership of next. A new resource or a
+// changed spec gets a new generation. If admission refuses the change, nothing is stored.
+func (w *Writer) Update(old, next *store.Record, cause Cause) error {
+	violation, err := w.update(old, next, cause)
+	if violation != nil {
+		return admission.Error(cmp.Or(old, next).Key(), violation)
+	}
+	return err
+}
+
+func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation, error) {
+	if old == nil || cause.NewGeneration || old.Declared() != next.Declared() {
+		w.startGeneration(old, next, cause.Reason)
+	}
+	if violation := w.admit(old, next, cause.Origin); violation != nil {
+		return violation, nil
+	}
+	kind := w.KindOf(next)
+	strategy := w.Strategy(kind)
+	if err := strategy.Prepare(w, old, next); err != nil {
+		return nil, err
+	}
+	if err := w.applyPause(old, next); err != nil {
+		return nil, err
+	}
+	w.put(old, next)
+	// Whether a delete needs a pass is for ProgressDeletes to say.
+	if Renewed(old, next) && kind.HasPasses() && !next.Deleting() {
+		w.Tx.Wake(next.UID(), cmp.Or(cause.Lane, w.Tx.Lane()))
+	}
+	strategy.AfterUpdate(w, old, next)
+	return nil, nil
+}
+
+// Renewed reports whether next has a newer generation than old, which may be nil.
+func Renewed(old, next *store.Record) bool { return next.Generation() != old.Generation() }
+
+// startGeneration gives next the generation after old's, unless it has that already.
+func (w *Writer) startGeneration(old, next *store.Record, reason string) {
+	if Renewed(old, next) {
+		return
+	}
+	next.Resource.Metadata.Generation++
+	next.Authorship = &storev1.Authorship{
+		Actor: w.Tx.Actor(), Cause: reason, Time: timestamppb.New(w.Now()), Traceparent: w.Tx.Traceparent(),
+	}
+	next.WriteCause = nil
+	if !next.GetUpstream().GetPending() {
+		next.Upstream = nil
+	}
+}
+
+func (w *Writer) admit(old, next *store.Record, origin admission.Origin) *fault.Violation {
+	change := admission.Change{Old: old, Next: next, Origin: origin, Principal: w.Principal, DryRun: w.Tx.DryRun()}
+	for _, controller := range w.Admission {
+		if violation := controller.Admit(w.Tx, change); violation != nil {
+			return violation
+		}
+	}
+	return nil
+}
+
+// UpdateStatus stores a copy of a record in which only the status and Setpoint's own bookkeeping have changed, and
+// takes ownership of it. It panics if the copy declares anything else than the stored record, which fails the
+// transaction: the caller has either skipped Update or is about to undo one.
+func (w *Writer) UpdateStatus(next *store.Record) {
+	old := w.ByUID(next.UID())
+	same := old != nil && !Renewed(old, next) && old.Declared() == next.Declared() &&
+		old.Name() == next.Name() && old.Namespace() == next.Namespace() && old.Deleting() == next.Deleting() &&
+		maps.Equal(old.Meta().GetLabels(), next.Meta().GetLabels())
+	if !same {
+		panic("a status update would change what " + next.ShortName() + " declares")
+	}
+	w.put(old, next)
+}
+
+// Reissue is UpdateStatus for a restore. It makes a revision even if nothing has changed.
+func (w *Writer) Reissue(next *store.Record) {
+	version := next.Meta().GetResourceVersion()
+	w.UpdateStatus(next)
+	if next.Meta().GetResourceVersion() == version {
+		w.Tx.Reissue(next)
+	}
+}
+
+// put stores next. If clients can see a difference, it wakes the resources that follow this one.
+func (w *Writer) put(old, next *store.Record) {
+	if revised := w.Tx.Put(next); !revised {
+		return
+	}
+	if Moved(old, next) {
+		w.wakeFollowers(old)
+	}
+	w.wakeFollowers(next)
+	w.wakeDefinitions(old)
+}
+
+// Moved reports whether next has another name or namespace than old, which may be nil.
+func Moved(old, next *store.Record) bool {
+	return old != nil && (old.Name() != next.Name() || old.Namespace() != next.Namespace())
+}
+
+// wakeFollowers wakes r's parent, and the resources that subscribe to r or to its kind.
+func (w *Writer) wakeFollowers(r *store.Record) {
+	lane := w.Tx.Lane()
+	// An owner that is not a composite only needs to know when its children are deleted.
+	if ownership.Composed(w, r) || r.GetParent() != "" && r.Deleting() {
+		w.Tx.Wake(r.GetParent(), lane)
+	}
+	if kind := r.KindName(); w.Kinds().Followed(kind) {
+		w.Tx.WakeUsers(key.Topic(kind, r.Namespace(), ""), lane)
+		w.Tx.WakeUsers(key.Topic(kind, r.Namespace(), r.Name()), lane)
+	}
+}
+
+// wakeDefinitions wakes the KindDefinitions that are waiting for r to take up their edits.
+func (w *Writer) wakeDefinitions(r *store.Record) {
+	for _, uid := range r.GetUpstream().GetDefinitions() {
+		w.Tx.Wake(uid, w.Tx.Lane())
+	}
+}
+
+// NewRecord returns an empty resource with a new UID, to be filled in and given to Update.
+func (w *Writer) NewRecord(kind *catalog.Kind, namespace, name string) *store.Record {
+	// UIDs that rise with time keep new rows together in their indexes.
+	uid := uuid.Must(uuid.NewV7()).String()
+	return &store.Record{Resource: &apiv1.Resource{
+		ApiVersion: kind.APIVersion(),
+		Kind:       kind.Title(),
+		Metadata:   &apiv1.Metadata{Namespace: namespace, Name: name, Uid: uid, CreationTimestamp: timestamppb.New(w.Now())},
+	}}
+}

@@ -1,0 +1,106 @@
+package state
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	"github.com/setpoint/setpoint/services/state/internal/control"
+	"github.com/setpoint/setpoint/services/state/internal/control/watchers"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/deletes"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/hints"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/local"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/providers"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/relay"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/resources"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/sweeps"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/syncs"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/kinds"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/node"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/queries"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
+	"github.com/setpoint/setpoint/services/state/internal/transport/grpcserver"
+	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+// newPipeline returns the write pipeline, with the strategy of every kind and every admission controller.
+func newPipeline(keys *seal.Ring, poll time.Duration) *write.Pipeline {
+	return &write.Pipeline{
+		Keys: keys, Schedule: sweep.Schedule{Poll: poll},
+		Strategies: kinds.All(),
+		Admission:  []admission.Controller{access.Controller{}},
+	}
+}
+
+// newWorkers returns what serves workers, with the handler of every type of work.
+func (r *replica) newWorkers() grpcserver.Workers {
+	w := grpcserver.Workers{
+		Resources: resources.Handler{Store: r.store, Pipeline: r.pipeline, Tracer: r.tracer},
+		Sweeps:    sweeps.New(r.store, r.pipeline),
+		Hints:     hints.Handler{Store: r.store, Keys: r.pipeline.Keys},
+		Queries: queries.NewHub(fault.New(fault.Unavailable,
+			"no worker is connected, and only a worker can observe external resources; start one with setpoint serve worker")),
+	}
+	w.Dispatcher = &dispatch.Dispatcher{Store: r.store, Pipeline: r.pipeline, Tracer: r.tracer, Handlers: []dispatch.Handler{
+		deletes.Handler{},
+		w.Resources,
+		local.Handler{},
+		syncs.Handler{Store: r.store, Pipeline: r.pipeline},
+		providers.Handler{},
+		w.Sweeps,
+		w.Hints,
+	}}
+	return w
+}
+
+// serve runs all parts of a replica. When ctx ends, the calls under way finish first, and then the store's writer and
+// the relay, which those calls need.
+func (r *replica) serve(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	workers := r.newWorkers()
+	agents := &node.Agents{Store: r.store, Pipeline: r.pipeline}
+	watches := watchers.NewHub(r.store)
+	useCases := control.New(control.Config{
+		Store: r.store, Pipeline: r.pipeline, Bus: r.bus,
+		Workers: workers.Queries, Agents: agents, Watchers: watches, Stopping: ctx.Done(),
+	})
+
+	draining, drained := context.WithCancel(context.WithoutCancel(ctx))
+	var parts errgroup.Group
+	parts.Go(func() error { return r.store.Run(draining) })
+	parts.Go(func() error {
+		defer stop()
+		return r.store.Guard(draining)
+	})
+	parts.Go(func() error {
+		return (&relay.Relay{ID: uuid.NewString(), Store: r.store, Bus: r.bus, Log: r.Log, Tracer: r.tracer}).Run(draining)
+	})
+	parts.Go(func() error {
+		watches.Run(draining)
+		return nil
+	})
+	parts.Go(func() error {
+		r.maintain(draining, workers.Sweeps)
+		return nil
+	})
+	parts.Go(func() error {
+		defer drained()
+		return grpcserver.Serve(ctx, r.Listener, grpcserver.Config{
+			Operations: useCases.Operations(), Workers: workers, Agents: agents,
+			Authenticator: identity.New(r.tokens(), r.store), Limiter: inflight.New(),
+			Explain: r.store.Explain, Stopping: ctx.Done(),
+			Log: r.Log, Tracing: r.TracerProvider, Metrics: r.metrics,
+		})
+	})
+	return parts.Wait()
+}
