@@ -28,7 +28,7 @@ func (p *plane) withEveryHealth() *plane {
 		c.Status, c.ObservedGeneration = status.False, 1
 		s.Set(c, time.Unix(0, 0))
 		outcome.Progress.Status = s.String()
-		outcome.Progress.Events = []*workerv1.Event{{Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "UpdatedExternalResource", Message: event}}
+		outcome.Progress.Events = []*workerv1.Event{{Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "UpdatedExternalResource", Message: event, Repair: c.Reason == status.Drifted}}
 		p.report(claim, outcome)
 	}
 	drift := status.Condition{Type: status.UpToDate, Reason: status.Drifted}

@@ -33,7 +33,7 @@ func connect(count int) (all []string) {
 func TestALoadOfSmallWritesIsToldFromEdits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p bulkDetector
-		script := connect(1)
+		script := []string{"a script"}
 		if got := edits(&p, script, 30, time.Millisecond); got != store.SmallOp {
 			t.Errorf("%d writes of one loop were edits, want its first %d", got, store.SmallOp)
 		}

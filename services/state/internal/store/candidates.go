@@ -83,9 +83,11 @@ func (q *search) anyOf(terms ...string) {
 }
 
 // listedOrNot finds those with a term, and those that might have it if they were listed.
+// A worker can wake any id, and one that is not a UUID must not fail the query.
 // It gives up on a range with fewer rows than there are passes, which is quicker to read.
 func (q *search) listedOrNot(term string) {
-	q.ask(`WITH passes AS MATERIALIZED (SELECT id FROM work WHERE type = 'pass' LIMIT $6::int + 1),
+	q.ask(`WITH passes AS MATERIALIZED (SELECT id FROM work WHERE type = 'pass'
+			AND id ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){4}[0-9a-f]{8}$' LIMIT $6::int + 1),
 			rows AS (SELECT FROM resources WHERE `+within+` ORDER BY key LIMIT (SELECT count(*) FROM passes)),
 			many AS (SELECT FROM passes HAVING count(*) > least($6::int, (SELECT count(*) FROM rows)))
 		((SELECT key FROM terms WHERE term = $5 AND `+within+` ORDER BY key LIMIT $4)

@@ -35,7 +35,7 @@ func (s *server) registerAPI() error {
 		}
 		service.Streams[i].Handler = func(_ any, stream grpc.ServerStream) error { return s.call(s.Operations[j], stream) }
 	}
-	s.grpc.RegisterService(&service, nil)
+	s.register(service, nil)
 	return nil
 }
 

@@ -35,7 +35,7 @@ func (s *server) registerInternal(description *grpc.ServiceDesc, implementation 
 			return method.Handler(implementation, stream)
 		}
 	}
-	s.grpc.RegisterService(&service, implementation)
+	s.register(service, implementation)
 }
 
 type workService struct {

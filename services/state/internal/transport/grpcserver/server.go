@@ -55,11 +55,13 @@ type server struct {
 	Config
 	grpc  *grpc.Server
 	calls metrics.Calls
+	// guarded has the full names of the methods that register has added.
+	guarded map[string]bool
 }
 
 // Serve answers calls until ctx ends.
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
-	s := &server{Config: config, calls: config.Metrics.Calls()}
+	s := &server{Config: config, calls: config.Metrics.Calls(), guarded: map[string]bool{}}
 	options := []grpc.ServerOption{
 		grpc.NumStreamWorkers(streamWorkers), grpc.StreamInterceptor(s.intercept),
 		// A request that waits for its turn to be read buffers this much at most. Reading it widens the window.
@@ -85,21 +87,41 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 
 type principalKey struct{}
 
-// principalOf returns who makes the call with a context that intercept has made.
+// principalOf returns who makes the call with a context that guard has made.
 func principalOf(ctx context.Context) identity.Principal {
 	p, _ := ctx.Value(principalKey{}).(identity.Principal)
 	return p
 }
 
-// intercept guards every call. All methods are registered as streams, which is the same on the wire. For a unary
-// method, gRPC would read and decode the request before any interceptor could refuse it.
+// register serves a service with all its methods guarded.
+func (s *server) register(service grpc.ServiceDesc, implementation any) {
+	for i, method := range service.Streams {
+		info := &grpc.StreamServerInfo{
+			FullMethod: "/" + service.ServiceName + "/" + method.StreamName, IsServerStream: method.ServerStreams,
+		}
+		s.guarded[info.FullMethod] = true
+		service.Streams[i].Handler = func(implementation any, stream grpc.ServerStream) error {
+			return s.guard(implementation, stream, info, method.Handler)
+		}
+	}
+	s.grpc.RegisterService(&service, implementation)
+}
+
+// intercept guards the streams that other packages register, such as that of reflection.
 func (s *server) intercept(
+	service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
+	if s.guarded[info.FullMethod] || bearer.Exempt(info.FullMethod) {
+		return handler(service, stream)
+	}
+	return s.guard(service, stream, info, handler)
+}
+
+// guard authenticates a call, counts it, and turns its error or its panic into a status.
+func (s *server) guard(
 	service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
 ) (err error) {
 	ctx, method := stream.Context(), info.FullMethod
-	if bearer.Exempt(method) {
-		return handler(service, stream)
-	}
 	defer func(began time.Time) { s.calls.Count(ctx, method, began, err) }(time.Now())
 	defer func() {
 		if r := recover(); r != nil {
@@ -153,7 +175,8 @@ type streamWithContext struct {
 
 func (s streamWithContext) Context() context.Context { return s.ctx }
 
-// asStreams returns a service in which each unary method is a stream of one request and one response.
+// asStreams returns a service in which each unary method is a stream of one request and one response, which is the
+// same on the wire. The handler of a stream decides when its request is read, so it can refuse a call before that.
 func asStreams(service grpc.ServiceDesc) grpc.ServiceDesc {
 	service.Streams = slices.Clone(service.Streams)
 	for _, method := range service.Methods {
