@@ -4,10 +4,8 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
@@ -21,55 +19,39 @@ const (
 	pageChanges = 1000
 )
 
-// A resource is encoded once, and then spliced into the messages that hold it.
-var (
-	resourceOfRecord = fieldNumber(&Record{}, "resource")
-	resourceOfChange = fieldNumber(&storev1.Change{}, "resource")
-	changeOfChanges  = fieldNumber(&storev1.Changes{}, "changes")
-)
-
 // Change is one revision in the change log. It is shared, and must not be changed.
 type Change struct {
 	*storev1.Change
 	Revision int64
 	Key      string
 
-	// encoded is the field resource, which has the same number in the API's Change. Only the replica that made the change has it.
-	encoded []byte
-	size    int
+	size int
 }
 
 // Size returns about how many bytes the change has when encoded.
 func (c Change) Size() int { return c.size }
 
-// Seen returns the change as a watch sends it. That is only to be encoded, not read.
-func (c Change) Seen(as apiv1.ChangeType) *apiv1.Change {
-	if c.encoded == nil {
-		return &apiv1.Change{Type: as, Resource: c.GetResource()}
-	}
-	seen := &apiv1.Change{Type: as}
-	seen.ProtoReflect().SetUnknown(c.encoded)
-	return seen
-}
-
 func (f *flush) changeLog() {
 	var revisions []int64
 	var counts, sizes []int32
 	var rows [][]byte
-	row, change, first := f.scratch.row[:0], []byte(nil), 0
+	var row storev1.Changes
+	rowSize := 0
 	for i := range f.changes {
 		c := &f.changes[i]
-		c.encoded = f.encodeResource(c.GetResource())
-		change = f.appendMessage(change[:0], &storev1.Change{Type: c.GetType(), PreviousLabels: c.GetPreviousLabels(), Traceparent: c.GetTraceparent()})
-		c.size = len(change) + len(c.encoded)
-		row = protowire.AppendVarint(protowire.AppendTag(row, changeOfChanges, protowire.BytesType), uint64(c.size))
-		row = append(append(row, change...), c.encoded...)
-		if count := i + 1 - first; count == rowChanges || len(row) >= rowBytes || i == len(f.changes)-1 {
-			revisions, counts, sizes = append(revisions, c.Revision), append(counts, int32(count)), append(sizes, int32(len(row)))
-			rows, row, first = append(rows, f.compress(row)), row[:0], i+1
+		c.size = proto.Size(c.Change)
+		row.Changes = append(row.Changes, c.Change)
+		rowSize += c.size
+		if len(row.GetChanges()) < rowChanges && rowSize < rowBytes && i < len(f.changes)-1 {
+			continue
 		}
+		encoded := f.encode(&row)
+		revisions = append(revisions, c.Revision)
+		counts = append(counts, int32(len(row.GetChanges())))
+		sizes = append(sizes, int32(len(encoded)))
+		rows = append(rows, compress(encoded))
+		row.Changes, rowSize = nil, 0
 	}
-	f.scratch.row = row
 	f.exec(len(rows), `INSERT INTO changes (at, revision, count, bytes, changes) SELECT $1, unnest($2::bigint[]), unnest($3::int[]), unnest($4::int[]), unnest($5::bytea[])`,
 		f.Now(), revisions, counts, sizes, rows)
 }

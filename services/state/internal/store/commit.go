@@ -7,8 +7,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
-
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 // manyRecords take long enough to encode that Postgres should store the rest of their batch meanwhile.
@@ -20,8 +18,6 @@ type flush struct {
 	*Tx
 	batch         pgx.Batch
 	announcements []Announcement
-	scratch       *scratch
-	encoded       map[*apiv1.Resource][]byte
 	// written is in the order of the UIDs, which keeps neighbours in an index together.
 	written []rewrite
 }
@@ -33,19 +29,15 @@ type rewrite struct {
 }
 
 // commit stores what the operations have done, and returns the work that is now due.
-func (tx *Tx) commit(conn *pgx.Conn, scratch *scratch) ([]Announcement, error) {
-	defer scratch.reset()
-	f := &flush{Tx: tx, scratch: scratch, encoded: make(map[*apiv1.Resource][]byte, len(tx.records.changed))}
+func (tx *Tx) commit(conn *pgx.Conn) ([]Announcement, error) {
+	f := &flush{Tx: tx}
 	f.written = make([]rewrite, 0, len(tx.records.changed))
 	for uid, r := range tx.records.changed {
 		f.written = append(f.written, rewrite{uid, tx.records.stored[uid], r})
 	}
 	slices.SortFunc(f.written, func(a, b rewrite) int { return strings.Compare(a.uid, b.uid) })
 	tx.wakes, tx.userWakes = distinct(tx.wakes), distinct(tx.userWakes)
-	send := func(b *pgx.Batch) error {
-		scratch.roundTrip.lendTo(conn)
-		return conn.SendBatch(tx.ctx, b).Close()
-	}
+	send := func(b *pgx.Batch) error { return conn.SendBatch(tx.ctx, b).Close() }
 	f.references()
 	f.bindings()
 	f.holdRows()
@@ -95,7 +87,7 @@ func (f *flush) requestLog() {
 	var digests, responses [][]byte
 	var refused []bool
 	for id, r := range f.requests.changed {
-		ids, digests, responses, refused = append(ids, id), append(digests, r.Digest), append(responses, f.compress(r.Response)), append(refused, r.Refused)
+		ids, digests, responses, refused = append(ids, id), append(digests, r.Digest), append(responses, compress(r.Response)), append(refused, r.Refused)
 	}
 	f.exec(len(ids), `INSERT INTO requests (at, id, digest, refused, response) SELECT $1, unnest($2::text[]), unnest($3::bytea[]), unnest($4::bool[]), unnest($5::bytea[])`,
 		f.Now(), ids, digests, refused, responses)

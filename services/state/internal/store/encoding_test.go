@@ -65,20 +65,16 @@ func drawRecord(t *rapid.T) *Record {
 	r := &Record{}
 	drawFields(t, r.ProtoReflect())
 	proto.Merge(r, &Record{Resource: &apiv1.Resource{Metadata: &apiv1.Metadata{}}})
-	if rapid.Bool().Draw(t, "usual") {
-		m := r.Meta()
-		r.Resource.Data, r.Resource.StringData, m.DeletionTimestamp, m.OwnerReferences = nil, nil, nil, nil
-	}
 	return r
 }
 
 func newFlush() *flush {
-	return &flush{Tx: &Tx{}, scratch: &scratch{}, encoded: map[*apiv1.Resource][]byte{}}
+	return &flush{Tx: &Tx{}}
 }
 
 func stored(t *rapid.T, r *Record) []byte {
 	f := newFlush()
-	encoded := f.encodeRecord(r)
+	encoded := f.encode(r)
 	if f.err != nil {
 		t.Fatal(f.err)
 	}
@@ -100,7 +96,7 @@ func TestARecordIsStoredAndClonedWhole(t *testing.T) {
 
 func TestAResourceThatCouldNotBeReadAgainIsNotStored(t *testing.T) {
 	f := newFlush()
-	f.encodeRecord(&Record{Resource: &apiv1.Resource{Status: "\xff", Metadata: &apiv1.Metadata{CreationTimestamp: timestamppb.Now()}}})
+	f.encode(&Record{Resource: &apiv1.Resource{Status: "\xff", Metadata: &apiv1.Metadata{CreationTimestamp: timestamppb.Now()}}})
 	if !errors.Is(f.err, errUnreadable) {
 		t.Errorf("got %v, want a refusal", f.err)
 	}

@@ -57,7 +57,7 @@ func (f *flush) resources() (queue func()) {
 		if r.StatusTerms, r.Unlisted = was.GetStatusTerms(), false; health != 0 {
 			f.list(r, health, conditions)
 		}
-		k, encoded := r.Key(), f.encodeRecord(r)
+		k, encoded := r.Key(), f.encode(r)
 		c.uids, c.records = append(c.uids, uid), append(c.records, encoded)
 		c.healths, c.conditions, c.readyIn = append(c.healths, int16(health)), append(c.conditions, conditions), append(c.readyIn, f.readyIn(was, r))
 		if c != &updated {

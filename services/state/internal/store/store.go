@@ -120,10 +120,6 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	reads.ConnConfig.RuntimeParams["plan_cache_mode"] = "force_custom_plan"
 	// Pages follow an index. With old statistics, a bitmap would read and sort all the rest for each.
 	reads.ConnConfig.RuntimeParams["enable_bitmapscan"] = "off"
-	reads.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
-		encodeArraysAtOnce(conn.TypeMap(), nil)
-		return nil
-	}
 	if s.reads, err = pgxpool.NewWithConfig(ctx, reads); err != nil {
 		return nil, fmt.Errorf("open the store: %w", err)
 	}

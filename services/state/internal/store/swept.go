@@ -4,6 +4,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
@@ -40,12 +41,25 @@ func (tx *Tx) Swept(id work.ID, afterUID string, limit int, withStatus bool) (re
 	return records, len(records) == limit || size > pageBytes
 }
 
-// The fields of a record that no check for drift reads.
+// The numbers of the fields that decodeForCheck treats specially.
 var (
 	appliedOfRecord    = fieldNumber(&Record{}, "applied")
 	authorshipOfRecord = fieldNumber(&Record{}, "authorship")
 	sweepOfRecord      = fieldNumber(&Record{}, "sweep")
+	resourceOfRecord   = fieldNumber(&Record{}, "resource")
 )
+
+// The numbers of the fields of a Resource and of its Metadata, which the public API fixes.
+const (
+	resourceAPIVersion, resourceKind, resourceMetadata, resourceSpec, resourceStatus = 1, 2, 3, 4, 5
+
+	metaName, metaNamespace, metaUID, metaLabels, metaAnnotations = 1, 2, 3, 4, 5
+	metaGeneration, metaVersion, metaCreated, metaFinalizers      = 6, 7, 8, 10
+)
+
+func fieldNumber(m proto.Message, name protoreflect.Name) protowire.Number {
+	return m.ProtoReflect().Descriptor().Fields().ByName(name).Number()
+}
 
 // decodeForCheck leaves out what no check reads of a record that is bound to its thing,
 // which is most of the cost of decoding one.

@@ -82,9 +82,8 @@ func (s *Store) Run(ctx context.Context) error {
 
 type writer struct {
 	*Store
-	conn    *pgx.Conn
-	recent  *recent
-	scratch scratch
+	conn   *pgx.Conn
+	recent *recent
 }
 
 // commit leaves each operation's result in its err.
@@ -150,7 +149,7 @@ func (w *writer) attempt(ctx context.Context, batch []*pending) error {
 		return err
 	}
 	failpoint.Hit("state/before-commit")
-	announcements, err := tx.commit(w.conn, &w.scratch)
+	announcements, err := tx.commit(w.conn)
 	if err != nil {
 		return err
 	}
@@ -169,9 +168,6 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 			return nil, err
 		}
 		w.conn, w.recent = conn, newRecent()
-		// A connection that has failed may still be writing to its rooms.
-		w.scratch.roundTrip = make(room, roomBytes)
-		encodeArraysAtOnce(conn.TypeMap(), make(room, roomBytes))
 		// An acknowledged write must be on disk. Stronger settings are left as they are.
 		if _, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`); err != nil {
 			return nil, err
@@ -179,7 +175,6 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 	}
 	tx := newTx(ctx, w.Store, w.conn)
 	tx.recent = w.recent
-	w.scratch.roundTrip.lendTo(w.conn)
 	var b pgx.Batch
 	// Each statement after the lock takes a snapshot of its own, which holds all
 	// that the previous holder committed.

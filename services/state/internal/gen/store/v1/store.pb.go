@@ -2005,10 +2005,9 @@ func (x *Changes) GetChanges() []*Change {
 
 // Change is one revision.
 type Change struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Type  v1.ChangeType          `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.ChangeType" json:"type,omitempty"`
-	// Its number must be that of setpoint.api.v1.Change's, since watches send the same bytes.
-	Resource *v1.Resource `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Type     v1.ChangeType          `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.ChangeType" json:"type,omitempty"`
+	Resource *v1.Resource           `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
 	// Set when the labels changed, so that a watch can tell what stopped matching.
 	PreviousLabels *Labels `protobuf:"bytes,3,opt,name=previous_labels,json=previousLabels,proto3" json:"previous_labels,omitempty"`
 	Traceparent    string  `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
