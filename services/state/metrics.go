@@ -65,13 +65,13 @@ func (v *vitals) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	seen := map[problem.Cause]float64{}
-	for _, p := range append(s.Problems(ctx), problem.OfBus(v.bus.Refusals())...) {
+	for _, p := range append(s.Monitor.Problems(ctx), problem.OfBus(v.bus.Refusals())...) {
 		seen[p.Cause] = 1
 	}
 	for _, cause := range problem.Causes() {
 		send(v.problem, seen[cause], string(cause))
 	}
-	now, err := s.Vitals(ctx)
+	now, err := s.Stats.SystemStatus(ctx)
 	if err != nil {
 		send(v.up, 0)
 		return
@@ -90,7 +90,7 @@ func (v *vitals) Collect(out chan<- prometheus.Metric) {
 		send(v.depth, float64(lane.GetScheduled()), lane.GetName(), "scheduled")
 		send(v.age, lane.GetOldest().AsDuration().Seconds(), lane.GetName())
 	}
-	census, err := s.Census(ctx, scrapedCensusAge)
+	census, err := s.Stats.Census(ctx, scrapedCensusAge)
 	if err != nil {
 		return
 	}

@@ -34,6 +34,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/store/logs"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
@@ -203,7 +204,7 @@ func notUpYet(err error) bool {
 }
 
 func (r *replica) maintain(ctx context.Context, drift sweeps.Handler) {
-	retention := store.Retention{
+	retention := logs.Retention{
 		Changes: cmp.Or(r.ChangeRetention, defaultChangeRetention),
 		Events:  cmp.Or(r.EventRetention, defaultEventRetention),
 		Audit:   cmp.Or(r.AuditRetention, defaultAuditRetention),
@@ -216,6 +217,6 @@ func (r *replica) maintain(ctx context.Context, drift sweeps.Handler) {
 			}
 			rescheduled = true
 		}
-		return r.store.Prune(ctx, retention)
+		return r.store.Logs.Prune(ctx, retention)
 	})
 }

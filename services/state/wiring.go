@@ -98,7 +98,7 @@ func (r *replica) serve(ctx context.Context) error {
 		return grpcserver.Serve(ctx, r.Listener, grpcserver.Config{
 			Operations: useCases.Operations(), Workers: workers, Agents: agents,
 			Authenticator: identity.New(r.tokens(), r.store), Limiter: inflight.New(),
-			Explain: r.store.Explain, Stopping: ctx.Done(),
+			Explain: r.store.Monitor.Explain, Stopping: ctx.Done(),
 			Log: r.Log, Tracing: r.TracerProvider, Metrics: r.metrics,
 		})
 	})

@@ -6,7 +6,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
-	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/store/logs"
 )
 
 // ListAudit returns a page of what callers have changed or revealed.
@@ -18,8 +18,8 @@ func (s *Service) ListAudit(ctx context.Context, c Caller, request *apiv1.ListAu
 	if actor := request.GetActor(); actor != "" && !identity.IsName(actor) {
 		return nil, fault.New(fault.Invalid, "%q is not the name of a token", actor)
 	}
-	query := store.AuditQuery{EventQuery: picked, Actor: request.GetActor(), Since: request.GetStartTime().AsTime(), Tokens: c.Admin()}
-	entries, last, err := s.Store.Audit(ctx, query)
+	query := logs.AuditQuery{EventQuery: picked, Actor: request.GetActor(), Since: request.GetStartTime().AsTime(), Tokens: c.Admin()}
+	entries, last, err := s.Store.Logs.Audit(ctx, query)
 	if err != nil {
 		return nil, err
 	}

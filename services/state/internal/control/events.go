@@ -8,7 +8,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
-	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/store/logs"
 )
 
 // ListEvents returns a page of events, oldest first.
@@ -17,7 +17,7 @@ func (s *Service) ListEvents(ctx context.Context, c Caller, request *apiv1.ListE
 	if err != nil {
 		return nil, err
 	}
-	events, last, err := s.Store.Events(ctx, query)
+	events, last, err := s.Store.Logs.Events(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ type logRequest interface {
 	GetCursor() string
 }
 
-func (s *Service) eventQuery(ctx context.Context, c Caller, request logRequest) (query store.EventQuery, err error) {
+func (s *Service) eventQuery(ctx context.Context, c Caller, request logRequest) (query logs.EventQuery, err error) {
 	ref := request.GetRef()
 	if query.UID = ref.GetUid(); query.UID != "" && uuid.Validate(query.UID) != nil {
 		return query, fault.New(fault.Invalid, "%q is not a UID", query.UID)

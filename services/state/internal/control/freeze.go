@@ -17,6 +17,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/store/logs"
 )
 
 const (
@@ -148,7 +149,7 @@ func visibleFreezes(c Caller, freezes []*apiv1.Freeze) []*apiv1.Freeze {
 }
 
 func auditFreeze(tx *store.Tx, action string, scope *apiv1.FreezeScope, config target) {
-	tx.Audit(action, cmp.Or(config.key, key.New(store.FreezeKind, scope.GetNamespace(), "")), tx.Get(config.key).GetResource())
+	tx.Audit(action, cmp.Or(config.key, key.New(logs.FreezeKind, scope.GetNamespace(), "")), tx.Get(config.key).GetResource())
 }
 
 func configScope(config string) *apiv1.FreezeScope {

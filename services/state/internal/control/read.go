@@ -15,6 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/store/search"
 )
 
 const (
@@ -82,7 +83,7 @@ func (s *Service) List(ctx context.Context, c Caller, request *apiv1.ListRequest
 		listed = slices.DeleteFunc(listed, func(k *catalog.Kind) bool { return !used[k.Name] })
 	}
 	prefixes := selected.prefixes(listed)
-	counted := store.Counted{Range: within, Prefixes: prefixes, Fields: selected.fields}
+	counted := search.Counted{Range: within, Prefixes: prefixes, Fields: selected.fields}
 	counted.After, counted.Limit = after, size
 	for _, prefix := range prefixes {
 		if after > prefix && !strings.HasPrefix(after, prefix) {
@@ -92,7 +93,7 @@ func (s *Service) List(ctx context.Context, c Caller, request *apiv1.ListRequest
 		var records []*store.Record
 		if !more {
 			within.Prefix, within.After, within.Limit = prefix, after, size
-			records, more, err = s.Store.Page(ctx, within)
+			records, more, err = s.Store.Search.Page(ctx, within)
 			if err != nil {
 				return nil, err
 			}
@@ -119,11 +120,11 @@ func pageToken(cursor, after string) string {
 }
 
 // matches reads the store again only if the page is not the whole list.
-func (s *Service) matches(ctx context.Context, counted store.Counted, page *apiv1.ListResponse) (*apiv1.Matches, error) {
+func (s *Service) matches(ctx context.Context, counted search.Counted, page *apiv1.ListResponse) (*apiv1.Matches, error) {
 	if counted.After == "" && page.GetNextPageToken() == "" {
 		return &apiv1.Matches{Total: int64(len(page.GetResources()))}, nil
 	}
-	place, err := s.Store.Count(ctx, counted)
+	place, err := s.Store.Search.Count(ctx, counted)
 	matches := &apiv1.Matches{Total: place.Total, Before: place.Before}
 	if place.PreviousAfter != "" {
 		matches.PreviousPageToken = pageToken(page.GetCursor(), place.PreviousAfter)
@@ -131,8 +132,8 @@ func (s *Service) matches(ctx context.Context, counted store.Counted, page *apiv
 	return matches, err
 }
 
-func (s *Service) listFilters(ctx context.Context, c Caller, request *apiv1.ListRequest) (store.Range, error) {
-	r := store.Range{NameContains: strings.ToLower(request.GetNameContains()), Health: request.GetHealth()}
+func (s *Service) listFilters(ctx context.Context, c Caller, request *apiv1.ListRequest) (search.Range, error) {
+	r := search.Range{NameContains: strings.ToLower(request.GetNameContains()), Health: request.GetHealth()}
 	if strings.ContainsRune(r.NameContains, 0) {
 		return r, fault.New(fault.Invalid, "name_contains must not hold a NUL")
 	}
@@ -141,7 +142,7 @@ func (s *Service) listFilters(ctx context.Context, c Caller, request *apiv1.List
 	}
 	if given := request.GetCondition(); given != "" {
 		conditionType, value, _ := strings.Cut(given, "=")
-		if r.Condition = store.ConditionWord(strings.TrimSpace(conditionType), strings.TrimSpace(value)); r.Condition == "" {
+		if r.Condition = search.ConditionWord(strings.TrimSpace(conditionType), strings.TrimSpace(value)); r.Condition == "" {
 			return r, fault.New(fault.Invalid, "the condition %q is not like Ready=False or Synced=ReconcileError", given)
 		}
 	}

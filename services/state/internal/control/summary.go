@@ -10,7 +10,8 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
-	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/store/logs"
+	"github.com/setpoint/setpoint/services/state/internal/store/stats"
 )
 
 const summaryRepairs = 20
@@ -22,7 +23,7 @@ func (s *Service) GetSummary(ctx context.Context, c Caller, request *apiv1.GetSu
 		return nil, err
 	}
 	selected.supporting = request.Supporting
-	census, err := s.Store.Census(ctx, 0)
+	census, err := s.Store.Stats.Census(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -31,8 +32,8 @@ func (s *Service) GetSummary(ctx context.Context, c Caller, request *apiv1.GetSu
 		return kindNames != nil && !slices.Contains(kindNames, kind) ||
 			!selected.matchesKey(key.New(kind, namespace, "")) || !c.May(identity.Read, key.New(kind, namespace, ""))
 	}
-	groups := slices.DeleteFunc(slices.Clone(census), func(g store.Group) bool { return hidden(g.Kind, g.Namespace) })
-	held, err := s.Store.HeldKeys(ctx)
+	groups := slices.DeleteFunc(slices.Clone(census), func(g stats.Group) bool { return hidden(g.Kind, g.Namespace) })
+	held, err := s.Store.Stats.HeldKeys(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -40,14 +41,14 @@ func (s *Service) GetSummary(ctx context.Context, c Caller, request *apiv1.GetSu
 		kind, namespace, _ := key.Split(k)
 		return hidden(kind, namespace)
 	})
-	repairs, err := s.Store.Repairs(ctx, store.EventQuery{Kinds: kindNames, Namespaces: selected.namespaces, Patterns: selected.keyPatterns(), Limit: summaryRepairs})
+	repairs, err := s.Store.Logs.Repairs(ctx, logs.EventQuery{Kinds: kindNames, Namespaces: selected.namespaces, Patterns: selected.keyPatterns(), Limit: summaryRepairs})
 	if err != nil {
 		return nil, err
 	}
 	return &apiv1.GetSummaryResponse{Counts: healthCounts(groups), Convergence: convergence(groups), Repairs: repairs, HeldSteps: int64(len(held))}, nil
 }
 
-func healthCounts(groups []store.Group) (counts []*apiv1.HealthCount) {
+func healthCounts(groups []stats.Group) (counts []*apiv1.HealthCount) {
 	var last *apiv1.HealthCount
 	for _, g := range groups {
 		if last.GetKind() != g.Kind || last.GetNamespace() != g.Namespace || last.GetHealth() != g.Health {
@@ -59,9 +60,9 @@ func healthCounts(groups []store.Group) (counts []*apiv1.HealthCount) {
 	return counts
 }
 
-func convergence(groups []store.Group) *apiv1.Convergence {
-	timed := slices.DeleteFunc(slices.Clone(groups), func(g store.Group) bool { return g.ReadyIn == 0 })
-	slices.SortFunc(timed, func(a, b store.Group) int { return cmp.Compare(a.ReadyIn, b.ReadyIn) })
+func convergence(groups []stats.Group) *apiv1.Convergence {
+	timed := slices.DeleteFunc(slices.Clone(groups), func(g stats.Group) bool { return g.ReadyIn == 0 })
+	slices.SortFunc(timed, func(a, b stats.Group) int { return cmp.Compare(a.ReadyIn, b.ReadyIn) })
 	c := &apiv1.Convergence{}
 	for _, g := range timed {
 		c.Count += g.Count

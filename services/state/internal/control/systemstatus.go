@@ -12,13 +12,13 @@ import (
 
 // GetStatus says how the installation is doing.
 func (s *Service) GetStatus(ctx context.Context, c Caller, _ *apiv1.GetStatusRequest) (*apiv1.GetStatusResponse, error) {
-	vitals, err := s.Store.Vitals(ctx)
+	vitals, err := s.Store.Stats.SystemStatus(ctx)
 	if err != nil {
 		return nil, err
 	}
 	vitals.BusConnected, vitals.Version = s.Bus.Ready() == nil, version.String()
 	// These are for every caller, since they explain what happens to anyone's resources.
-	for _, p := range append(s.Store.Problems(ctx), problem.OfBus(s.Bus.Refusals())...) {
+	for _, p := range append(s.Store.Monitor.Problems(ctx), problem.OfBus(s.Bus.Refusals())...) {
 		vitals.Problems = append(vitals.Problems, p.Message)
 	}
 	if c.Scopes(identity.Read) != nil {
@@ -34,11 +34,11 @@ func (s *Service) confineStatus(ctx context.Context, c Caller, vitals *apiv1.Get
 	for _, w := range vitals.GetWorkers() {
 		w.Claims = 0
 	}
-	held, err := s.Store.HeldKeys(ctx)
+	held, err := s.Store.Stats.HeldKeys(ctx)
 	if err != nil {
 		return err
 	}
-	missing, err := s.Store.MissingKeys(ctx)
+	missing, err := s.Store.Stats.MissingKeys(ctx)
 	visible := func(keys []string) int64 {
 		return int64(len(slices.DeleteFunc(keys, func(k string) bool { return !c.May(identity.Read, k) })))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/store/logs"
 )
 
 const (
@@ -47,7 +48,7 @@ func (s *Service) CreateToken(ctx context.Context, c Caller, request *apiv1.Crea
 		now := time.Now() // A replica judges the expiry by its own clock, not the store's.
 		token.Creator, token.CreateTime, token.ExpireTime = tx.Actor(), timestamppb.New(now), timestamppb.New(now.Add(ttl))
 		tx.PutToken(&store.Token{Token: token, Digest: identity.Digest(secret)})
-		tx.Audit("created", key.New(store.TokenKind, "", token.GetName()), nil)
+		tx.Audit("created", key.New(logs.TokenKind, "", token.GetName()), nil)
 		return nil
 	}}))
 	return &apiv1.CreateTokenResponse{Token: token, Secret: secret}, err
@@ -109,7 +110,7 @@ func (s *Service) updateToken(
 			return err
 		}
 		tx.PutToken(&store.Token{Token: token, Digest: stored.Digest})
-		tx.Audit(action, key.New(store.TokenKind, "", name), nil)
+		tx.Audit(action, key.New(logs.TokenKind, "", name), nil)
 		return nil
 	}}))
 	if err == nil && !loop.Sleep(ctx, identity.Staleness) {

@@ -8,7 +8,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
-	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/store/ratelimit"
 )
 
 // callsPerTurn spaces out the passes that were turned away. Most make one to three.
@@ -21,7 +21,7 @@ func (d *Dispatcher) Spend(ctx context.Context, request *workerv1.SpendRequest) 
 		return nil, fault.New(fault.Invalid, "calls are spent under a positive rate, and at most a burst at a time")
 	}
 	each := time.Duration(float64(time.Second) / limit.GetPerSecond())
-	asked := store.Spending{
+	asked := ratelimit.Request{
 		Config: request.GetConfigKey(), Cost: each * time.Duration(request.GetCalls()), Credit: each * time.Duration(limit.GetBurst()),
 		Patience: 24 * time.Hour,
 	}
@@ -31,6 +31,6 @@ func (d *Dispatcher) Spend(ctx context.Context, request *workerv1.SpendRequest) 
 	if request.GetQueue() {
 		asked.Turn = each * callsPerTurn
 	}
-	taken, wait, err := d.Store.Spend(ctx, asked)
+	taken, wait, err := d.Store.RateLimits.Take(ctx, asked)
 	return &workerv1.SpendResponse{Taken: taken, Wait: durationpb.New(wait)}, err
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // Owner returns the UID of the resource that is bound to a thing, or "".
@@ -25,7 +27,7 @@ func (tx *Tx) OwnersUnder(prefix string) []string {
 			owners = append(owners, owner)
 		}
 		return err
-	}, `SELECT identity, owner::text FROM bindings WHERE identity >= $1 AND identity < $2`, prefix, endOf(prefix))
+	}, `SELECT identity, owner::text FROM bindings WHERE identity >= $1 AND identity < $2`, prefix, pg.EndOf(prefix))
 	for identity, owner := range tx.owners.changed {
 		if owner != "" && strings.HasPrefix(identity, prefix) {
 			owners = append(owners, owner)

@@ -8,6 +8,7 @@ import (
 
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 type versionedCatalog struct {
@@ -21,11 +22,11 @@ func (s *Store) Kinds() *catalog.Catalog { return s.catalog.Load().Catalog }
 // FreshKinds returns the kinds as they are now.
 func (s *Store) FreshKinds(ctx context.Context) (*catalog.Catalog, error) {
 	var version int64
-	if _, err := s.read(ctx, `SELECT `+standingColumns+`, kinds_version FROM store`, nil, &version); err != nil {
+	if _, err := s.read(ctx, `SELECT `+identityColumns+`, kinds_version FROM store`, nil, &version); err != nil {
 		return nil, err
 	}
 	kinds, err := s.kindsAt(ctx, s.reads, version)
-	return kinds, unavailable(err)
+	return kinds, pg.Unavailable(err)
 }
 
 // kindsAt returns the kinds as of a version or later. Without the lock, a newer
@@ -40,13 +41,13 @@ func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*catalo
 		return nil, err
 	}
 	var records []*storev1.KindRecord
-	err = eachRow(rows, func(rows pgx.Rows) error {
+	err = pg.EachRow(rows, func(rows pgx.Rows) error {
 		var encoded []byte
 		if err := rows.Scan(&encoded); err != nil {
 			return err
 		}
 		records = append(records, &storev1.KindRecord{})
-		return decode(encoded, records[len(records)-1])
+		return pg.Decode(encoded, records[len(records)-1])
 	})
 	if err != nil {
 		return nil, err
@@ -76,16 +77,16 @@ func (tx *Tx) KindsInUse() (names []string) {
 func (s *Store) KindsInUse(ctx context.Context) (map[string]bool, error) {
 	rows, err := s.reads.Query(ctx, kindsInUse)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, pg.Unavailable(err)
 	}
 	used := map[string]bool{}
-	err = eachRow(rows, func(rows pgx.Rows) error {
+	err = pg.EachRow(rows, func(rows pgx.Rows) error {
 		var kind string
 		err := rows.Scan(&kind)
 		used[kind] = true
 		return err
 	})
-	return used, unavailable(err)
+	return used, pg.Unavailable(err)
 }
 
 // Kinds returns the kinds.

@@ -9,6 +9,7 @@ import (
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 const (
@@ -49,7 +50,7 @@ func (f *flush) changeLog() {
 		revisions = append(revisions, c.Revision)
 		counts = append(counts, int32(len(row.GetChanges())))
 		sizes = append(sizes, int32(len(encoded)))
-		rows = append(rows, compress(encoded))
+		rows = append(rows, pg.Compress(encoded))
 		row.Changes, rowSize = nil, 0
 	}
 	f.exec(len(rows), `INSERT INTO changes (at, revision, count, bytes, changes) SELECT $1, unnest($2::bigint[]), unnest($3::int[]), unnest($4::int[]), unnest($5::bytea[])`,
@@ -61,22 +62,22 @@ func (s *Store) readChanges(ctx context.Context, revision int64) (changes []Chan
 	rows, err := s.reads.Query(ctx, `SELECT revision, changes FROM (
 			SELECT revision, changes, sum(bytes) OVER (ORDER BY revision ROWS UNBOUNDED PRECEDING) - bytes AS before
 			FROM changes WHERE revision > $1 AND revision <= $1 + $2) page
-		WHERE before < $3 ORDER BY revision`, revision, int64(pageChanges), pageBytes)
+		WHERE before < $3 ORDER BY revision`, revision, int64(pageChanges), pg.PageBytes)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, pg.Unavailable(err)
 	}
-	err = eachRow(rows, func(rows pgx.Rows) error {
+	err = pg.EachRow(rows, func(rows pgx.Rows) error {
 		var last int64
 		var compressed []byte
 		if err := rows.Scan(&last, &compressed); err != nil {
 			return err
 		}
-		encoded, err := decompress(compressed)
+		encoded, err := pg.Decompress(compressed)
 		if err != nil {
 			return err
 		}
 		var row storev1.Changes
-		err = decode(encoded, &row)
+		err = pg.Decode(encoded, &row)
 		for i, c := range row.GetChanges() {
 			if at := last - int64(len(row.GetChanges())-1-i); at > revision {
 				changes = append(changes, Change{Change: c, Revision: at, Key: key.Of(c.GetResource()), size: proto.Size(c)})
@@ -85,11 +86,18 @@ func (s *Store) readChanges(ctx context.Context, revision int64) (changes []Chan
 		return err
 	})
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, pg.Unavailable(err)
 	}
 	// Revisions have no gaps, so one that is missing was pruned.
 	if len(changes) == 0 || changes[len(changes)-1].Revision != revision+int64(len(changes)) {
 		return nil, fault.New(fault.CursorExpired, "the changes after this cursor are no longer kept; list again")
 	}
 	return changes, nil
+}
+
+// Oldest returns the revision after which the change log is whole.
+func (s *Store) Oldest(ctx context.Context) (int64, error) {
+	var revision int64
+	err := s.reads.QueryRow(ctx, `SELECT coalesce((SELECT revision - count FROM changes ORDER BY revision LIMIT 1), (SELECT revision FROM store))`).Scan(&revision)
+	return revision, pg.Unavailable(err)
 }

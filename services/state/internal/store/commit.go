@@ -7,6 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // manyRecords take long enough to encode that Postgres should store the rest of their batch meanwhile.
@@ -87,7 +89,7 @@ func (f *flush) requestLog() {
 	var digests, responses [][]byte
 	var refused []bool
 	for id, r := range f.requests.changed {
-		ids, digests, responses, refused = append(ids, id), append(digests, r.Digest), append(responses, compress(r.Response)), append(refused, r.Refused)
+		ids, digests, responses, refused = append(ids, id), append(digests, r.Digest), append(responses, pg.Compress(r.Response)), append(refused, r.Refused)
 	}
 	f.exec(len(ids), `INSERT INTO requests (at, id, digest, refused, response) SELECT $1, unnest($2::text[]), unnest($3::bytea[]), unnest($4::bool[]), unnest($5::bytea[])`,
 		f.Now(), ids, digests, refused, responses)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/testkit/proptest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // drawFields goes by the descriptor, so that a field which a later version adds is drawn too.
@@ -85,7 +86,7 @@ func TestARecordIsStoredAndClonedWhole(t *testing.T) {
 	proptest.Check(t, 300, func(t *rapid.T) {
 		want := drawRecord(t)
 		encoded := stored(t, want.Clone())
-		for _, read := range []func([]byte, proto.Message) error{decode, proto.Unmarshal} {
+		for _, read := range []func([]byte, proto.Message) error{pg.Decode, proto.Unmarshal} {
 			got := &Record{}
 			if err := read(encoded, got); err != nil || !proto.Equal(got, want) {
 				t.Fatalf("got %v, %v; want %v", got, err, want)
@@ -97,7 +98,7 @@ func TestARecordIsStoredAndClonedWhole(t *testing.T) {
 func TestAResourceThatCouldNotBeReadAgainIsNotStored(t *testing.T) {
 	f := newFlush()
 	f.encode(&Record{Resource: &apiv1.Resource{Status: "\xff", Metadata: &apiv1.Metadata{CreationTimestamp: timestamppb.Now()}}})
-	if !errors.Is(f.err, errUnreadable) {
+	if !errors.Is(f.err, pg.ErrUnreadable) {
 		t.Errorf("got %v, want a refusal", f.err)
 	}
 }

@@ -1,20 +1,12 @@
 package store
 
 import (
-	"context"
 	"crypto/sha256"
-	"errors"
 	"strings"
-	"time"
-
-	"github.com/jackc/pgx/v5"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
-	"github.com/setpoint/setpoint/internal/present/passes"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
-	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
 
 const (
@@ -116,69 +108,4 @@ func (f *flush) movedEvents() {
 	}
 	f.exec(len(uids), `UPDATE events e SET key = m.new FROM unnest($1::uuid[], $2::text[], $3::text[]) m (uid, old, new)
 		WHERE e.key = ANY(ARRAY[m.old]) AND e.uid BETWEEN m.uid AND m.uid`, uids, from, to)
-}
-
-// EventQuery picks events. A field that is left empty does not narrow it.
-type EventQuery struct {
-	Key string
-	UID string
-	// Kinds are Names.
-	Kinds []string
-	// Namespaces let pass what has none.
-	Namespaces []string
-	// Patterns, unless nil, are LIKE patterns of which a key must match one.
-	Patterns []string
-	// After is a serial that Events returned.
-	After int64
-	Limit int
-}
-
-// eventFilter takes the arguments of an EventQuery, of which $6 is the limit.
-const eventFilter = `serial > $1 AND ($2 = '' OR key = $2) AND ($3 = '' OR uid::text = $3)
-	AND ($4::text[] IS NULL OR split_part(key, '/', 1) = ANY($4)) AND ($5::text[] IS NULL OR split_part(key, '/', 2) = ANY($5 || ''::text))
-	AND ($7::text[] IS NULL OR key LIKE ANY($7))`
-
-func (q EventQuery) arguments() []any {
-	return []any{q.After, q.Key, q.UID, q.Kinds, q.Namespaces, q.Limit, q.Patterns}
-}
-
-// Events returns events in the order of their latest occurrence, and the serial
-// to continue after.
-func (s *Store) Events(ctx context.Context, q EventQuery) ([]*apiv1.Event, int64, error) {
-	return s.events(ctx, q, `passes FROM events WHERE `+eventFilter+` ORDER BY serial`)
-}
-
-// Repairs returns the events that tell of drift repairs which have worked, newest first and without their passes.
-func (s *Store) Repairs(ctx context.Context, q EventQuery) ([]*apiv1.Event, error) {
-	events, _, err := s.events(ctx, q, `'{}'::bytea[] FROM events WHERE repair AND `+eventFilter+` ORDER BY serial DESC`)
-	return events, err
-}
-
-// events takes the SQL from the column of passes on.
-func (s *Store) events(ctx context.Context, q EventQuery, rest string) ([]*apiv1.Event, int64, error) {
-	rows, err := s.reads.Query(ctx, `SELECT key, uid::text, serial, type, reason, message, count, first_at, last_at, trace_id, `+rest+` LIMIT $6`, q.arguments()...)
-	if err != nil {
-		return nil, 0, unavailable(err)
-	}
-	var events []*apiv1.Event
-	last := q.After
-	err = eachRow(rows, func(rows pgx.Rows) error {
-		var k string
-		var first, latest time.Time
-		var encodedPasses [][]byte
-		e := &apiv1.Event{Resource: &apiv1.ResourceRef{}}
-		err := rows.Scan(&k, &e.Resource.Uid, &last, (*int32)(&e.Type), &e.Reason, &e.Message, &e.Count, &first, &latest, &e.TraceId, &encodedPasses)
-		for _, encoded := range encodedPasses {
-			stored := &storev1.Pass{}
-			if err = errors.Join(err, decode(encoded, stored)); stored.GetPass() != nil {
-				stored.Pass.Steps = passes.Steps(stored.GetTimeline())
-				e.Passes = append(e.Passes, stored.GetPass())
-			}
-		}
-		e.Resource.Kind, e.Resource.Namespace, e.Resource.Name = key.Split(k)
-		e.FirstTime, e.LastTime = timestamppb.New(first), timestamppb.New(latest)
-		events = append(events, e)
-		return err
-	})
-	return events, last, unavailable(err)
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // feedBytes is kept beside the latest batch. With the decoded changes, it takes three times as much.
@@ -68,7 +69,7 @@ func (f *feed) after(revision int64) (changes []Change, behind bool, advanced <-
 	if n := int64(len(f.recent)); n > 0 {
 		if start := revision + 1 - f.recent[0].Revision; 0 <= start && start < n {
 			end := start
-			for size := 0; end < n && end-start < pageChanges && size < pageBytes; end++ {
+			for size := 0; end < n && end-start < pageChanges && size < pg.PageBytes; end++ {
 				size += f.recent[end].size
 			}
 			if failpoint.Planted(failpoint.WatchThatSkips) {

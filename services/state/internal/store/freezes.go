@@ -8,6 +8,7 @@ import (
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // underWayLimit is above the slots of any likely fleet of workers.
@@ -19,7 +20,7 @@ func (tx *Tx) Freezes() []*apiv1.Freeze {
 		return nil
 	}
 	var list storev1.Freezes
-	if err := decode(tx.freezes, &list); err != nil && tx.err == nil {
+	if err := pg.Decode(tx.freezes, &list); err != nil && tx.err == nil {
 		tx.err = err
 	}
 	return list.GetFreezes()
@@ -73,27 +74,27 @@ func (s *Store) Writes(ctx context.Context) ([]Write, error) {
 			WHERE (holder <> '' OR attempts > 0) AND type = 'pass' ORDER BY holder = '', due LIMIT $1) w
 		JOIN resources ON uid = id::uuid`, underWayLimit)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, pg.Unavailable(err)
 	}
 	var writes []Write
-	err = eachRow(rows, func(rows pgx.Rows) error {
+	err = pg.EachRow(rows, func(rows pgx.Rows) error {
 		var encoded []byte
 		w := Write{Record: &Record{}}
 		if err := rows.Scan(&encoded, &w.Token); err != nil {
 			return err
 		}
-		if err := decode(encoded, w.Record); err != nil || w.GetLedger().GetCall() == nil {
+		if err := pg.Decode(encoded, w.Record); err != nil || w.GetLedger().GetCall() == nil {
 			return err
 		}
 		writes = append(writes, w)
 		return nil
 	})
-	return writes, unavailable(err)
+	return writes, pg.Unavailable(err)
 }
 
 // Released reports whether none of the claims with these tokens is held any more.
 func (s *Store) Released(ctx context.Context, tokens []int64) (bool, error) {
 	var released bool
 	err := s.reads.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM work WHERE holder <> '' AND token = ANY($1))`, tokens).Scan(&released)
-	return released, unavailable(err)
+	return released, pg.Unavailable(err)
 }

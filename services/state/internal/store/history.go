@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // KeptGenerations is how many generations of a resource are remembered.
@@ -39,7 +40,7 @@ func (tx *Tx) History(r *Record) []*storev1.Generation {
 			return err
 		}
 		all = append(all, &storev1.Generation{})
-		return decode(encoded, all[len(all)-1])
+		return pg.Decode(encoded, all[len(all)-1])
 	}, `SELECT record FROM history WHERE uid = $1::text::uuid AND generation < $2 ORDER BY generation`, r.UID(), r.Generation())
 	for _, s := range tx.history {
 		if s.uid == r.UID() {

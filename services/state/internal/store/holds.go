@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -26,11 +25,6 @@ func (tx *Tx) Holds(after string, limit int) []*Record {
 	held := Filter{}.apply(tx, candidates, func(r *Record) bool { return r.GetHold() != nil && r.Key() > after })
 	slices.SortFunc(held, func(a, b *Record) int { return strings.Compare(a.Key(), b.Key()) })
 	return held
-}
-
-// HeldKeys returns the keys of the resources that have a step which is held for approval.
-func (s *Store) HeldKeys(ctx context.Context) ([]string, error) {
-	return ids(s.reads.Query(ctx, `SELECT key FROM holds, LATERAL (SELECT key FROM resources WHERE uid = holds.uid OFFSET 0) r`))
 }
 
 func (f *flush) holdRows() {

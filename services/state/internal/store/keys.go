@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 const (
@@ -78,13 +79,13 @@ func (s *Store) RotateKey(ctx context.Context, reseal func() error) error {
 // none seals with the old key afterwards, and none slips in without the new one.
 func (s *Store) switchKey(ctx context.Context, tx pgx.Tx) error {
 	st := s.beforeRead()
-	if err := tx.QueryRow(ctx, `SELECT `+standingColumns+` FROM store FOR UPDATE`).Scan(st.columns()...); err != nil {
+	if err := tx.QueryRow(ctx, `SELECT `+identityColumns+` FROM store FOR UPDATE`).Scan(st.columns()...); err != nil {
 		return err
 	}
 	if err := s.judge(st); err != nil || st.sealKey == s.keys.Newest() {
 		return err
 	}
-	lacking, err := ids(tx.Query(ctx, `SELECT name FROM replicas WHERE expires_at > clock_timestamp() AND $1 <> ALL(seal_keys) ORDER BY name`, s.keys.Newest()))
+	lacking, err := pg.Strings(tx.Query(ctx, `SELECT name FROM replicas WHERE expires_at > clock_timestamp() AND $1 <> ALL(seal_keys) ORDER BY name`, s.keys.Newest()))
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 const (
@@ -33,7 +34,7 @@ func (s *Store) Heartbeat(ctx context.Context, worker string, lease time.Duratio
 		SELECT `+workColumns+` FROM work WHERE holder = $1 AND token <> ALL($3) AND claimed_at < now() - $4::interval`,
 		worker, lease, listed, claimTransit)
 	if err != nil {
-		return unavailable(err)
+		return pg.Unavailable(err)
 	}
 	unlisted, err := collectWork(rows)
 	if err != nil || len(unlisted) == 0 {
@@ -60,7 +61,7 @@ func (s *Store) Rescue(ctx context.Context, horizons map[workerv1.Lane]time.Time
 			ELSE announced_at < ($2::timestamptz[])[array_position($1::int[], lane)] END
 		LIMIT $3`, lanes, times, rescueLimit)
 	if err != nil {
-		return 0, unavailable(err)
+		return 0, pg.Unavailable(err)
 	}
 	stranded, err := collectWork(rows)
 	took := time.Since(began)
@@ -82,12 +83,12 @@ func (s *Store) Rescue(ctx context.Context, horizons map[workerv1.Lane]time.Time
 
 func collectWork(rows pgx.Rows) ([]*Work, error) {
 	var all []*Work
-	err := eachRow(rows, func(rows pgx.Rows) error {
+	err := pg.EachRow(rows, func(rows pgx.Rows) error {
 		w, err := scanWork(rows)
 		all = append(all, w)
 		return err
 	})
-	return all, unavailable(err)
+	return all, pg.Unavailable(err)
 }
 
 // free frees the rows that are still as they were seen without the lock, and returns how
@@ -114,13 +115,6 @@ func (s *Store) free(ctx context.Context, seen []*Work, still func(*Tx, Work) bo
 
 func sameTime(a, b *time.Time) bool { return a == b || a != nil && b != nil && a.Equal(*b) }
 
-// Now returns the database's clock.
-func (s *Store) Now(ctx context.Context) (time.Time, error) {
-	var now time.Time
-	err := s.reads.QueryRow(ctx, `SELECT clock_timestamp()`).Scan(&now)
-	return now, unavailable(err)
-}
-
 // LeaseRelay takes or renews the right to publish the change log, and records how
 // far the holder has come. It returns that revision, or false if another holds it.
 func (s *Store) LeaseRelay(ctx context.Context, holder string, lease time.Duration, published int64) (int64, bool, error) {
@@ -131,5 +125,5 @@ func (s *Store) LeaseRelay(ctx context.Context, holder string, lease time.Durati
 	if errors.Is(err, pgx.ErrNoRows) {
 		return 0, false, nil
 	}
-	return published, err == nil, unavailable(err)
+	return published, err == nil, pg.Unavailable(err)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // Needs names rows to read in one round trip.
@@ -35,7 +36,7 @@ func (n *Needs) add(more Needs) {
 func (tx *Tx) start(b *pgx.Batch, source string, needs Needs) error {
 	st := tx.store.beforeRead()
 	var kindsVersion int64
-	b.Queue(`SELECT ` + standingColumns + `, serial, kinds_version, freezes, clock_timestamp() FROM ` + source).QueryRow(func(row pgx.Row) error {
+	b.Queue(`SELECT ` + identityColumns + `, serial, kinds_version, freezes, clock_timestamp() FROM ` + source).QueryRow(func(row pgx.Row) error {
 		return row.Scan(st.columns(&tx.serial, &kindsVersion, &tx.freezes, &tx.now)...)
 	})
 	records := len(needs.Keys) + len(needs.UIDs)
@@ -74,7 +75,7 @@ func (tx *Tx) send(b *pgx.Batch) {
 func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 	read := func(sql string, ids []string, scan func(pgx.Rows) error) {
 		if len(ids) > 0 {
-			b.Queue(sql, ids).Query(func(rows pgx.Rows) error { return eachRow(rows, scan) })
+			b.Queue(sql, ids).Query(func(rows pgx.Rows) error { return pg.EachRow(rows, scan) })
 		}
 	}
 	scanRecord := func(rows pgx.Rows) error {
@@ -108,7 +109,7 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 		r := &Request{}
 		err := rows.Scan(&id, &r.Digest, &r.Response, &r.Refused)
 		if tx.requests.load(id, r); err == nil {
-			r.Response, err = decompress(r.Response)
+			r.Response, err = pg.Decompress(r.Response)
 		}
 		return err
 	})
@@ -134,7 +135,7 @@ func (tx *Tx) scanRecord(rows pgx.Rows, more ...any) (string, error) {
 		return "", err
 	}
 	r := &Record{}
-	if err := decode(encoded, r); err != nil {
+	if err := pg.Decode(encoded, r); err != nil {
 		return "", err
 	}
 	k := r.Key()
@@ -159,16 +160,6 @@ func (tx *Tx) query(scan func(pgx.Rows) error, sql string, args ...any) {
 	}
 	rows, err := tx.db.Query(tx.ctx, sql, args...)
 	if tx.err = err; err == nil {
-		tx.err = eachRow(rows, scan)
+		tx.err = pg.EachRow(rows, scan)
 	}
-}
-
-func eachRow(rows pgx.Rows, scan func(pgx.Rows) error) error {
-	defer rows.Close()
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
 }

@@ -13,6 +13,7 @@ import (
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // Get returns the record with a key, or nil.
@@ -160,7 +161,7 @@ func (tx *Tx) WithPrefix(prefix string, filter Filter) []*Record {
 		candidates = append(candidates, uid)
 		return err
 	}, `SELECT record FROM resources WHERE key >= $1 AND key < $2 AND NOT (deleting AND $3) ORDER BY key LIMIT $4`,
-		prefix, endOf(prefix), filter.Live, filter.sqlLimit(tx))
+		prefix, pg.EndOf(prefix), filter.Live, filter.sqlLimit(tx))
 	for k, uid := range tx.uids.changed {
 		if strings.HasPrefix(k, prefix) {
 			candidates = append(candidates, uid)
@@ -179,9 +180,6 @@ func (tx *Tx) InSet(set string, filter Filter) []*Record {
 	}, `SELECT record FROM resources WHERE labels->>'`+manifest.SetLabel+`' = $1`, set)
 	return filter.apply(tx, candidates, func(r *Record) bool { return r.Meta().GetLabels()[manifest.SetLabel] == set })
 }
-
-// endOf returns a string above every key with that prefix. Keys are ASCII.
-func endOf(prefix string) string { return prefix + "\x7f" }
 
 // Request is a mutation that has been answered.
 type Request struct {

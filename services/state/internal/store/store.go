@@ -27,6 +27,12 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
+	"github.com/setpoint/setpoint/services/state/internal/store/logs"
+	"github.com/setpoint/setpoint/services/state/internal/store/monitor"
+	"github.com/setpoint/setpoint/services/state/internal/store/ratelimit"
+	"github.com/setpoint/setpoint/services/state/internal/store/search"
+	"github.com/setpoint/setpoint/services/state/internal/store/stats"
 )
 
 // Record is a resource with all that the server keeps about it. One that a Store
@@ -62,6 +68,13 @@ type Options struct {
 
 // Store is one replica's access to the database. Writes need Run to be running.
 type Store struct {
+	// These parts read what is committed, and take no part in a transaction.
+	Search     search.Index
+	Logs       logs.Logs
+	Stats      *stats.Stats
+	RateLimits ratelimit.Limits
+	Monitor    *monitor.Monitor
+
 	log    *slog.Logger
 	tracer trace.Tracer
 	meter  meter
@@ -83,9 +96,6 @@ type Store struct {
 	feed          *feed
 	catalog       atomic.Pointer[versionedCatalog]
 	announcements chan []Announcement
-	census        censusCache
-	refusals      *refusals
-	clock         clock
 }
 
 // Open connects to the database.
@@ -103,12 +113,12 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		// Left to itself, the kernel writes a load's pages in bursts, and commits wait behind them.
 		"backend_flush_after": "256kB",
 	})
-	refusals := &refusals{}
-	refusals.watch(&config.ConnConfig.Config)
+	// Every connection reports to the monitor, so it comes before the config is copied.
+	mon := monitor.New(&config.ConnConfig.Config, options.Log)
 	s := &Store{
-		refusals: refusals,
-		log:      options.Log, tracer: options.Tracer, writerConfig: writerConfig(config.ConnConfig),
-		queue: newQueue(), census: censusCache{turn: make(chan struct{}, 1)}, announcements: make(chan []Announcement, 1024),
+		Monitor: mon,
+		log:     options.Log, tracer: options.Tracer, writerConfig: writerConfig(config.ConnConfig),
+		queue: newQueue(), announcements: make(chan []Announcement, 1024),
 		keys: options.Keys, id: uuid.NewString(), replica: options.Replica, restoring: options.Restoring,
 	}
 	s.catalog.Store(&versionedCatalog{options.Builtins, -1})
@@ -127,6 +137,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		s.reads.Close()
 		return nil, fmt.Errorf("open the store: %w", err)
 	}
+	s.Monitor.Use(s.reads)
+	s.Search, s.Logs, s.RateLimits = search.New(s.reads), logs.New(s.reads), ratelimit.New(s.reads)
+	s.Stats = stats.New(s.reads, s.Head)
 	if err := s.start(ctx, options.Published); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("open the store: %w", err)
@@ -170,9 +183,9 @@ func (s *Store) start(ctx context.Context, published string) error {
 
 // enter writes nothing to a store that it refuses.
 func (s *Store) enter(ctx context.Context, tx pgx.Tx, published string) error {
-	var st standing
+	var st storeIdentity
 	var earlier []string
-	if err := tx.QueryRow(ctx, `SELECT `+standingColumns+`, earlier_seal_keys FROM store FOR UPDATE`).Scan(st.columns(&earlier)...); err != nil {
+	if err := tx.QueryRow(ctx, `SELECT `+identityColumns+`, earlier_seal_keys FROM store FOR UPDATE`).Scan(st.columns(&earlier)...); err != nil {
 		return explainLoad(err)
 	}
 	s.epoch, s.feed = st.epoch, newFeed(st.revision)
@@ -206,7 +219,7 @@ func (s *Store) Close() {
 }
 
 // Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error { return unavailable(s.reads.Ping(ctx)) }
+func (s *Store) Ping(ctx context.Context) error { return pg.Unavailable(s.reads.Ping(ctx)) }
 
 // Version spells a revision or a serial as an opaque version, cursor or token.
 func (s *Store) Version(n int64) string { return s.epoch + "-" + strconv.FormatInt(n, 10) }

@@ -8,6 +8,7 @@ import (
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // Swept returns a page of a sweep's records, in the order of their UIDs, leaving out those
@@ -27,9 +28,9 @@ func (tx *Tx) Swept(id work.ID, afterUID string, limit int, withStatus bool) (re
 		AND ((SELECT count(*) < 100 AND bool_or(due <= now()) IS NOT TRUE FROM (SELECT due FROM work WHERE id > $2 AND id < 'g' ORDER BY id LIMIT 100) passes)
 			OR (SELECT due <= now() FROM work WHERE id = uid::text COLLATE "C") IS NOT TRUE)
 		ORDER BY sweep, uid LIMIT $3`, id.String(), afterUID, limit).Query(func(rows pgx.Rows) error {
-		return eachRow(rows, func(rows pgx.Rows) error {
+		return pg.EachRow(rows, func(rows pgx.Rows) error {
 			encoded := rows.RawValues()[0]
-			if size += len(encoded); size > pageBytes && len(records) > 0 {
+			if size += len(encoded); size > pg.PageBytes && len(records) > 0 {
 				return nil
 			}
 			r, err := decodeForCheck(encoded, withStatus)
@@ -38,7 +39,7 @@ func (tx *Tx) Swept(id work.ID, afterUID string, limit int, withStatus bool) (re
 		})
 	})
 	tx.send(&b)
-	return records, len(records) == limit || size > pageBytes
+	return records, len(records) == limit || size > pg.PageBytes
 }
 
 // The numbers of the fields that decodeForCheck treats specially.
@@ -76,7 +77,7 @@ func decodeForCheck(encoded []byte, withStatus bool) (*Record, error) {
 		}
 	})
 	if err != nil || !r.GetLedger().GetEstablished() {
-		return r, decode(encoded, r)
+		return r, pg.Decode(encoded, r)
 	}
 	return r, nil
 }
@@ -128,7 +129,7 @@ func eachField(encoded []byte, visit func(field protowire.Number, whole, content
 	for len(encoded) > 0 {
 		field, wireType, tag := protowire.ConsumeTag(encoded)
 		if tag < 0 {
-			return errUnreadable
+			return pg.ErrUnreadable
 		}
 		var content []byte
 		var size int
@@ -138,7 +139,7 @@ func eachField(encoded []byte, visit func(field protowire.Number, whole, content
 			content, size = encoded[tag:], protowire.ConsumeFieldValue(field, wireType, encoded[tag:])
 		}
 		if size < 0 {
-			return errUnreadable
+			return pg.ErrUnreadable
 		}
 		if err := visit(field, encoded[:tag+size], content); err != nil {
 			return err

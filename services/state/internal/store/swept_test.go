@@ -10,6 +10,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/testkit/proptest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 func TestARecordForACheckLacksOnlyWhatNoCheckReads(t *testing.T) {
@@ -43,8 +44,8 @@ func FuzzADamagedRecordIsUnreadableAndNoPanic(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		_, err := decodeForCheck(encoded, true)
-		if err != nil && (!errors.Is(err, errUnreadable) || decode(encoded, &Record{}) == nil) {
-			t.Errorf("a check fails with %v, and a whole reading with %v", err, decode(encoded, &Record{}))
+		if err != nil && (!errors.Is(err, pg.ErrUnreadable) || pg.Decode(encoded, &Record{}) == nil) {
+			t.Errorf("a check fails with %v, and a whole reading with %v", err, pg.Decode(encoded, &Record{}))
 		}
 	})
 }

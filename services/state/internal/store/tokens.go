@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // Token is a row of the tokens table.
@@ -24,7 +25,7 @@ func (tx *Tx) Token(name string) *Token {
 				return err
 			}
 			tx.tokens.load(name, t)
-			return decode(encoded, t.Token)
+			return pg.Decode(encoded, t.Token)
 		}, `SELECT token, digest FROM tokens WHERE name = $1`, name)
 	}
 	t, _ := tx.tokens.get(name)
@@ -44,12 +45,12 @@ func (f *flush) tokenRows() {
 // TokenByDigest returns nil if no token has that digest.
 func (s *Store) TokenByDigest(ctx context.Context, digest []byte) (*apiv1.Token, error) {
 	var encoded []byte
-	_, err := s.read(ctx, `SELECT `+standingColumns+`, (SELECT token FROM tokens WHERE digest = $1) FROM store`, []any{digest}, &encoded)
+	_, err := s.read(ctx, `SELECT `+identityColumns+`, (SELECT token FROM tokens WHERE digest = $1) FROM store`, []any{digest}, &encoded)
 	if err != nil || encoded == nil {
 		return nil, err
 	}
 	t := &apiv1.Token{}
-	if err := decode(encoded, t); err != nil {
+	if err := pg.Decode(encoded, t); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -59,16 +60,16 @@ func (s *Store) TokenByDigest(ctx context.Context, digest []byte) (*apiv1.Token,
 func (s *Store) Tokens(ctx context.Context, after string, limit int) ([]*apiv1.Token, error) {
 	rows, err := s.reads.Query(ctx, `SELECT token FROM tokens WHERE name > $1 ORDER BY name LIMIT $2`, after, limit)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, pg.Unavailable(err)
 	}
 	var tokens []*apiv1.Token
-	err = eachRow(rows, func(rows pgx.Rows) error {
+	err = pg.EachRow(rows, func(rows pgx.Rows) error {
 		var encoded []byte
 		if err := rows.Scan(&encoded); err != nil {
 			return err
 		}
 		tokens = append(tokens, &apiv1.Token{})
-		return decode(encoded, tokens[len(tokens)-1])
+		return pg.Decode(encoded, tokens[len(tokens)-1])
 	})
-	return tokens, unavailable(err)
+	return tokens, pg.Unavailable(err)
 }

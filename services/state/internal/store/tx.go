@@ -8,6 +8,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // querier is a connection or a pool.
@@ -69,13 +70,13 @@ type Tx struct {
 	// statuses holds those that have been parsed, by their text.
 	statuses map[string]parsedStatus
 
-	changes   []Change
-	events    []occurrence
-	wakes     []wake
-	userWakes []wake
-	sweeps    []Work
-	history   []superseded
-	deeds     []deed
+	changes      []Change
+	events       []occurrence
+	wakes        []wake
+	userWakes    []wake
+	sweeps       []Work
+	history      []superseded
+	auditEntries []auditEntry
 	// readied have become Ready for the first time in their generations.
 	readied []*Record
 	undo    []func()
@@ -107,11 +108,11 @@ func (s *Store) View(ctx context.Context, needs Needs, fn func(*Tx) error) error
 	tx := newTx(ctx, s, s.reads)
 	tx.view = true
 	if err := tx.start(&pgx.Batch{}, "store", needs); err != nil {
-		return unavailable(err)
+		return pg.Unavailable(err)
 	}
 	err := fn(tx)
 	if tx.err != nil {
-		return unavailable(tx.err)
+		return pg.Unavailable(tx.err)
 	}
 	return err
 }
@@ -157,11 +158,11 @@ func (tx *Tx) NextSerial() int64 {
 
 // checkpoint is how far a batch had come at some moment.
 type checkpoint struct {
-	changes, events, wakes, userWakes, sweeps, history, deeds, readied, undo int
+	changes, events, wakes, userWakes, sweeps, history, auditEntries, readied, undo int
 }
 
 func (tx *Tx) checkpoint() checkpoint {
-	return checkpoint{len(tx.changes), len(tx.events), len(tx.wakes), len(tx.userWakes), len(tx.sweeps), len(tx.history), len(tx.deeds), len(tx.readied), len(tx.undo)}
+	return checkpoint{len(tx.changes), len(tx.events), len(tx.wakes), len(tx.userWakes), len(tx.sweeps), len(tx.history), len(tx.auditEntries), len(tx.readied), len(tx.undo)}
 }
 
 func (tx *Tx) wrote(since checkpoint) bool { return tx.checkpoint() != since }
@@ -173,7 +174,7 @@ func (tx *Tx) restore(to checkpoint) {
 	tx.revision -= int64(len(tx.changes) - to.changes)
 	tx.changes, tx.events, tx.wakes = tx.changes[:to.changes], tx.events[:to.events], tx.wakes[:to.wakes]
 	tx.userWakes, tx.sweeps, tx.undo = tx.userWakes[:to.userWakes], tx.sweeps[:to.sweeps], tx.undo[:to.undo]
-	tx.history, tx.deeds, tx.readied = tx.history[:to.history], tx.deeds[:to.deeds], tx.readied[:to.readied]
+	tx.history, tx.auditEntries, tx.readied = tx.history[:to.history], tx.auditEntries[:to.auditEntries], tx.readied[:to.readied]
 }
 
 // overlay holds rows of one table as they are stored and as the batch has changed

@@ -5,6 +5,8 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // walkRecords keeps a batch over one page short, since every write waits for it.
@@ -17,9 +19,9 @@ func (s *Store) Walk(ctx context.Context, visit func([]*Record) error) error {
 		rows, err := s.reads.Query(ctx, `SELECT record FROM (
 				SELECT uid, record, sum(length(record)) OVER (ORDER BY uid ROWS UNBOUNDED PRECEDING) - length(record) AS before
 				FROM (SELECT uid, record FROM resources WHERE uid > $1::text::uuid ORDER BY uid LIMIT $2) next) page
-			WHERE before < $3 ORDER BY uid`, after, walkRecords, pageBytes)
+			WHERE before < $3 ORDER BY uid`, after, walkRecords, pg.PageBytes)
 		if err != nil {
-			return unavailable(err)
+			return pg.Unavailable(err)
 		}
 		page, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Record, error) {
 			var encoded []byte
@@ -27,10 +29,10 @@ func (s *Store) Walk(ctx context.Context, visit func([]*Record) error) error {
 				return nil, err
 			}
 			r := &Record{}
-			return r, decode(encoded, r)
+			return r, pg.Decode(encoded, r)
 		})
 		if err != nil || len(page) == 0 {
-			return unavailable(err)
+			return pg.Unavailable(err)
 		}
 		after = page[len(page)-1].UID()
 		if err := visit(page); err != nil {

@@ -9,6 +9,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/platform/failpoint"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // Work is an item of the work queue. The table work explains the fields.
@@ -151,22 +152,14 @@ func (tx *Tx) SweepEmpty(id work.ID) bool {
 func (s *Store) Served(ctx context.Context, uid string, serial int64) (bool, error) {
 	var served bool
 	err := s.reads.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM work WHERE id = $1 AND served < $2)`, uid, serial).Scan(&served)
-	return served, unavailable(err)
+	return served, pg.Unavailable(err)
 }
 
 // Sweeps returns the ids of all sweeps.
 func (s *Store) Sweeps(ctx context.Context) (sweeps []work.ID, err error) {
-	found, err := ids(s.reads.Query(ctx, `SELECT id FROM work WHERE type = $1`, string(work.Sweep)))
+	found, err := pg.Strings(s.reads.Query(ctx, `SELECT id FROM work WHERE type = $1`, string(work.Sweep)))
 	for _, id := range found {
 		sweeps = append(sweeps, work.Parse(id))
 	}
 	return sweeps, err
-}
-
-func ids(rows pgx.Rows, err error) ([]string, error) {
-	if err != nil {
-		return nil, unavailable(err)
-	}
-	all, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	return all, unavailable(err)
 }

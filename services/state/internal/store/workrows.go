@@ -11,6 +11,7 @@ import (
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 func (f *flush) workRows() {
@@ -66,7 +67,7 @@ func (f *flush) wakeRows() {
 		ON CONFLICT (id) DO UPDATE SET due = excluded.due, announced_at = excluded.announced_at, woken = excluded.woken, attempts = 0, frozen = false,
 			lane = least(w.lane, excluded.lane), traceparent = coalesce(nullif(excluded.traceparent, ''), w.traceparent)
 		RETURNING id, lane, traceparent, holder = ''`, args...).Query(func(rows pgx.Rows) error {
-		return eachRow(rows, func(rows pgx.Rows) error {
+		return pg.EachRow(rows, func(rows pgx.Rows) error {
 			a, free := Announcement{Time: f.Now()}, false
 			err := rows.Scan(&a.ID, (*int32)(&a.Lane), &a.Traceparent, &free)
 			if f.recent.keepWork(a.ID, nil); free {

@@ -16,6 +16,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/failpoint"
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 const batchTimeout = time.Minute
@@ -103,7 +104,7 @@ func (w *writer) commit(ctx context.Context, batch []*pending) {
 	}
 	w.log.WarnContext(ctx, "a write failed", "operations", len(batch), "error", err)
 	for _, p := range batch {
-		if p.err = unavailable(err); refused {
+		if p.err = pg.Unavailable(err); refused {
 			p.err = fault.New(fault.Internal, "the store refused the write: %v", err)
 		}
 	}
@@ -116,7 +117,7 @@ func refusedData(err error) bool {
 		class := e.Code[:2]
 		return class == "21" || class == "22" || class == "23" || class == "54"
 	}
-	return errors.Is(err, errUnreadable)
+	return errors.Is(err, pg.ErrUnreadable)
 }
 
 func (w *writer) attempt(ctx context.Context, batch []*pending) error {

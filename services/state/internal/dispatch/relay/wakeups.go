@@ -101,7 +101,7 @@ func (s *scanner) scan(ctx context.Context) error {
 // queue. Work that was announced earlier and is still unclaimed has lost its
 // wake-up; work that merely stands in a long queue is left alone.
 func (s *scanner) horizons(ctx context.Context) (map[workerv1.Lane]time.Time, error) {
-	now, err := s.Store.Now(ctx)
+	now, err := s.Store.Monitor.Now(ctx)
 	if err != nil {
 		return nil, err
 	}

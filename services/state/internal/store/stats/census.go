@@ -1,4 +1,5 @@
-package store
+// Package stats counts what is in the store, for the overview, the system status and the metrics.
+package stats
 
 import (
 	"context"
@@ -6,9 +7,24 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
+
+// Stats reads the counts of one database.
+type Stats struct {
+	pool *pgxpool.Pool
+	// head returns the latest revision.
+	head   func(context.Context) (int64, error)
+	census cache
+}
+
+// New returns the counts of a database, whose latest revision head returns.
+func New(pool *pgxpool.Pool, head func(context.Context) (int64, error)) *Stats {
+	return &Stats{pool: pool, head: head, census: cache{turn: make(chan struct{}, 1)}}
+}
 
 const (
 	// A census that took longer than cheapCensus is used for censusRest times as long as it
@@ -31,7 +47,7 @@ type Group struct {
 	Count   int64
 }
 
-type censusCache struct {
+type cache struct {
 	// turn is held by whoever reads or writes the other fields.
 	turn     chan struct{}
 	groups   []Group
@@ -43,8 +59,8 @@ type censusCache struct {
 // Census counts all resources, ordered by kind, namespace and health. That reads the whole
 // table, so callers share one answer, which they must not change. It is reused while nothing
 // has been written, while it is younger than goodFor, and for a while if it was costly.
-func (s *Store) Census(ctx context.Context, goodFor time.Duration) ([]Group, error) {
-	head, err := s.Head(ctx)
+func (s *Stats) Census(ctx context.Context, goodFor time.Duration) ([]Group, error) {
+	head, err := s.head(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -67,16 +83,16 @@ func (s *Store) Census(ctx context.Context, goodFor time.Duration) ([]Group, err
 	began := time.Now()
 	groups, err := s.count(ctx)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, pg.Unavailable(err)
 	}
 	c.groups, c.revision, c.ended, c.took = groups, head, time.Now(), time.Since(began)
 	return groups, nil
 }
 
-func (s *Store) count(ctx context.Context) ([]Group, error) {
+func (s *Stats) count(ctx context.Context) ([]Group, error) {
 	// Materialising hides the keys' statistics. Knowing that keys are unique, the planner
 	// would expect a group for each, and sort the table where a small hash will do.
-	rows, err := s.reads.Query(ctx, `WITH counted AS MATERIALIZED (
+	rows, err := s.pool.Query(ctx, `WITH counted AS MATERIALIZED (
 			SELECT split_part(key, '/', 1) AS kind, split_part(key, '/', 2) AS namespace, health,
 				CASE WHEN ready_at > (SELECT now() - interval '1 hour') THEN ceil(ln(greatest(ready_in::float8, 0.001)) * $1::float8)::int END AS step
 			FROM resources)

@@ -1,8 +1,10 @@
-package store
+package logs
 
 import (
 	"context"
 	"time"
+
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 const (
@@ -22,7 +24,7 @@ type Retention struct {
 
 // Prune drops what is past its retention, a few thousand rows at a time. Any
 // number of replicas may run it at once.
-func (s *Store) Prune(ctx context.Context, retention Retention) error {
+func (l Logs) Prune(ctx context.Context, retention Retention) error {
 	for _, table := range []struct {
 		sql string
 		age time.Duration
@@ -44,21 +46,14 @@ func (s *Store) Prune(ctx context.Context, retention Retention) error {
 		{`DELETE FROM budgets WHERE config IN (SELECT config FROM budgets WHERE spent_until < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, time.Hour},
 	} {
 		for more := true; more; {
-			tag, err := s.reads.Exec(ctx, table.sql, table.age, pruneRows)
+			tag, err := l.pool.Exec(ctx, table.sql, table.age, pruneRows)
 			if err != nil {
-				return unavailable(err)
+				return pg.Unavailable(err)
 			}
 			more = tag.RowsAffected() == pruneRows
 		}
 	}
 	// These tables gather dead rows far faster than autovacuum comes by.
-	_, err := s.reads.Exec(ctx, `VACUUM (SKIP_LOCKED) work, store`)
-	return unavailable(err)
-}
-
-// Oldest returns the revision after which the change log is whole.
-func (s *Store) Oldest(ctx context.Context) (int64, error) {
-	var revision int64
-	err := s.reads.QueryRow(ctx, `SELECT coalesce((SELECT revision - count FROM changes ORDER BY revision LIMIT 1), (SELECT revision FROM store))`).Scan(&revision)
-	return revision, unavailable(err)
+	_, err := l.pool.Exec(ctx, `VACUUM (SKIP_LOCKED) work, store`)
+	return pg.Unavailable(err)
 }

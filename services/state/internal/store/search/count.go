@@ -1,10 +1,11 @@
-package store
+package search
 
 import (
 	"context"
 	"fmt"
 
 	"github.com/setpoint/setpoint/services/state/internal/model/selector"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // Counted is all that a list matches. The After and the Limit of its Range describe one page.
@@ -24,10 +25,10 @@ type Place struct {
 }
 
 // Count reads every key that the prefixes cover.
-func (s *Store) Count(ctx context.Context, c Counted) (place Place, err error) {
+func (x Index) Count(ctx context.Context, c Counted) (place Place, err error) {
 	ends := make([]string, len(c.Prefixes))
 	for i, prefix := range c.Prefixes {
-		ends[i] = endOf(prefix)
+		ends[i] = pg.EndOf(prefix)
 	}
 	filter, args := c.filter(c.Labels, []any{c.Prefixes, ends, c.After, c.Limit})
 	for _, field := range c.Fields {
@@ -39,11 +40,11 @@ func (s *Store) Count(ctx context.Context, c Counted) (place Place, err error) {
 		args = append(args, field.Values, field.Negated)
 		filter += fmt.Sprintf(` AND coalesce(split_part(key, '/', %d) = ANY($%d::text[]), true) <> $%d`, part, len(args)-1, len(args))
 	}
-	err = s.reads.QueryRow(ctx, `WITH matches AS (
+	err = x.pool.QueryRow(ctx, `WITH matches AS (
 			SELECT key FROM unnest($1::text[], $2::text[]) ranges (low, high),
 				LATERAL (SELECT key FROM resources WHERE key >= low AND key < high`+filter+` OFFSET 0) r)
 		SELECT count(*), count(*) FILTER (WHERE key <= $3),
 			coalesce((SELECT key FROM matches WHERE key <= $3 ORDER BY key DESC OFFSET $4 LIMIT 1), '')
 		FROM matches`, args...).Scan(&place.Total, &place.Before, &place.PreviousAfter)
-	return place, unavailable(err)
+	return place, pg.Unavailable(err)
 }

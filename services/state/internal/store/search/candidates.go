@@ -1,4 +1,4 @@
-package store
+package search
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/health"
 	"github.com/setpoint/setpoint/services/state/internal/model/selector"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 const (
@@ -23,8 +24,8 @@ const (
 	within = `key >= $1 AND key < $2 AND key > $3`
 )
 
-// search asks several indexes in one round trip, and keeps the keys of the one that gets furthest.
-type search struct {
+// query asks several indexes in one round trip, and keeps the keys of the one that gets furthest.
+type query struct {
 	Range
 	limit    int
 	batch    pgx.Batch
@@ -34,14 +35,14 @@ type search struct {
 
 // candidates returns the first keys that an index allows in a range, in order; fewer than
 // limit only if there are no more. If no index narrows the range, it returns false.
-func (s *Store) candidates(ctx context.Context, r Range, limit int) (keys []string, narrowed bool, err error) {
-	q := &search{Range: r, limit: limit}
+func (x Index) candidates(ctx context.Context, r Range, limit int) (keys []string, narrowed bool, err error) {
+	q := &query{Range: r, limit: limit}
 	if term := healthTerm(r.Health); r.Health == health.Converging {
 		q.listedOrNot(term)
 	} else if term != "" {
 		q.anyOf(term)
 	}
-	if term := conditionTerm(r.Condition); term != "" {
+	if term := ConditionTerm(r.Condition); term != "" {
 		q.listedOrNot(term)
 	}
 	for _, l := range r.labels() {
@@ -62,14 +63,14 @@ func (s *Store) candidates(ctx context.Context, r Range, limit int) (keys []stri
 		q.namedLike()
 	}
 	if q.batch.Len() > 0 {
-		err = s.reads.SendBatch(ctx, &q.batch).Close()
+		err = x.pool.SendBatch(ctx, &q.batch).Close()
 	}
-	return q.keys, q.narrowed, unavailable(err)
+	return q.keys, q.narrowed, pg.Unavailable(err)
 }
 
 // ask queues a query that has $1 to $3 for the bounds, and $4 for the limit. An empty key says that it gave up.
-func (q *search) ask(sql string, args ...any) {
-	q.batch.Queue(sql, append([]any{q.Prefix, endOf(q.Prefix), q.After, q.limit}, args...)...).Query(func(rows pgx.Rows) error {
+func (q *query) ask(sql string, args ...any) {
+	q.batch.Queue(sql, append([]any{q.Prefix, pg.EndOf(q.Prefix), q.After, q.limit}, args...)...).Query(func(rows pgx.Rows) error {
 		found, err := pgx.CollectRows(rows, pgx.RowTo[string])
 		if !slices.Contains(found, "") && (!q.narrowed || further(found, q.keys, q.limit)) {
 			q.keys, q.narrowed = found, true
@@ -78,14 +79,14 @@ func (q *search) ask(sql string, args ...any) {
 	})
 }
 
-func (q *search) anyOf(terms ...string) {
+func (q *query) anyOf(terms ...string) {
 	q.ask(`SELECT key FROM unnest($5::text[]) t, LATERAL (SELECT key FROM terms WHERE term = t AND `+within+` ORDER BY key LIMIT $4) k ORDER BY key LIMIT $4`, terms)
 }
 
 // listedOrNot finds those with a term, and those that might have it if they were listed.
 // A worker can wake any id, and one that is not a UUID must not fail the query.
 // It gives up on a range with fewer rows than there are passes, which is quicker to read.
-func (q *search) listedOrNot(term string) {
+func (q *query) listedOrNot(term string) {
 	q.ask(`WITH passes AS MATERIALIZED (SELECT id FROM work WHERE type = 'pass'
 			AND id ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){4}[0-9a-f]{8}$' LIMIT $6::int + 1),
 			rows AS (SELECT FROM resources WHERE `+within+` ORDER BY key LIMIT (SELECT count(*) FROM passes)),
@@ -98,14 +99,14 @@ func (q *search) listedOrNot(term string) {
 }
 
 // holders finds those that have a label. ">" follows "=".
-func (q *search) holders(label string) {
+func (q *query) holders(label string) {
 	q.ask(`WITH holders AS (SELECT key FROM terms WHERE term >= $5::text || '=' AND term < $5::text || '>' ORDER BY term, key LIMIT $6::int + 1)
 		(SELECT key FROM holders WHERE `+within+` ORDER BY key LIMIT $4) UNION ALL SELECT '' FROM holders HAVING count(*) > $6::int`, label, fewHolders)
 }
 
 // under asks for the keys that meet a condition under the terms f.term of some ranges, which are rows of a
 // low and a high end. Each step skips to the next term, and there may be $5 in a range.
-func (q *search) under(ranges, condition string, args ...any) {
+func (q *query) under(ranges, condition string, args ...any) {
 	q.ask(`WITH RECURSIVE found (term, high, place) AS (
 			SELECT (SELECT min(term) FROM terms WHERE term >= low AND term < high), high, 1 FROM (`+ranges+`) ranges (low, high)
 			UNION ALL
@@ -120,18 +121,18 @@ func (q *search) under(ranges, condition string, args ...any) {
 const setsOfNames = `SELECT ' ' COLLATE "C", '!' COLLATE "C"`
 
 // without goes through the sets of names that lack a label, and through its other values.
-func (q *search) without(l selector.Requirement) {
+func (q *query) without(l selector.Requirement) {
 	q.under(setsOfNames+` UNION ALL SELECT $6::text || '=', $6::text || '>' WHERE $7::text[] IS NOT NULL`,
 		`strpos(f.term, ' ' || $6::text || ' ') = 0 AND f.term <> ALL(coalesce($7::text[], '{}'))`, l.Key, labelTerms(l))
 }
 
 // namedLike reads keys from an index that no update of a status touches, which spares it the rows. The first test is the cheaper.
-func (q *search) namedLike() {
+func (q *query) namedLike() {
 	q.under(setsOfNames, `strpos(key, $6) > 0 AND `+fmt.Sprintf(nameContains, 6), q.NameContains)
 }
 
 // named skips to the first key after those of each namespace: "0" follows "/".
-func (q *search) named() {
+func (q *query) named() {
 	const folder = `substring(min(key) FROM '^[^/]*/[^/]*')`
 	q.ask(`WITH RECURSIVE folders (folder) AS (
 			SELECT `+folder+` FROM resources WHERE `+within+`

@@ -1,4 +1,4 @@
-package store
+package monitor
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/present/human"
 	"github.com/setpoint/setpoint/services/state/internal/model/problem"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 const (
@@ -54,19 +55,19 @@ func (c *clock) problems() (all []problem.Problem) {
 
 // clockWatch follows the database's clock, and keeps work from waiting for it after a step back.
 type clockWatch struct {
-	*Store
+	*Monitor
 	// shown is a time that the database's clock had reached by received, on this machine's monotonic clock.
 	shown, received time.Time
 }
 
 func (w *clockWatch) check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	if w.shown.IsZero() {
 		// The step may have come while no replica ran.
 		const latest = `SELECT coalesce((SELECT at FROM changes ORDER BY revision DESC LIMIT 1), clock_timestamp())`
-		if err := w.reads.QueryRow(ctx, latest).Scan(&w.shown); err != nil {
-			return unavailable(err)
+		if err := w.pool.QueryRow(ctx, latest).Scan(&w.shown); err != nil {
+			return pg.Unavailable(err)
 		}
 		w.received = time.Now()
 	}
@@ -99,7 +100,7 @@ func (w *clockWatch) check(ctx context.Context) error {
 
 // bringForward moves what was scheduled before the clock stepped back. Every replica does it, which
 // is safe: a pass that runs early looks at its own times, and no lease is left less than a minute.
-func (s *Store) bringForward(ctx context.Context, step time.Duration) error {
+func (m *Monitor) bringForward(ctx context.Context, step time.Duration) error {
 	var b pgx.Batch
 	// This takes the writers' lock, and the new serial makes them drop the rows that they have kept.
 	b.Queue(`UPDATE store SET serial = serial + 1`)
@@ -113,5 +114,5 @@ func (s *Store) bringForward(ctx context.Context, step time.Duration) error {
 	}
 	b.Queue(`UPDATE relay SET expires_at = expires_at - $1::interval`, step)
 	b.Queue(`UPDATE budgets SET spent_until = spent_until - $1::interval, queued_until = queued_until - $1::interval`, step)
-	return unavailable(s.reads.SendBatch(ctx, &b).Close())
+	return pg.Unavailable(m.pool.SendBatch(ctx, &b).Close())
 }

@@ -1,9 +1,8 @@
-package store
+package monitor
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -13,37 +12,12 @@ import (
 
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/problem"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // refusalMemory is how long a refusal counts as a problem. It spans several renewals of the
 // replica's lease, each of which is a write.
-const refusalMemory = replicaLease
-
-// diagnose returns the problem of the server that an error shows, if it shows one.
-func diagnose(err error) (problem.Problem, bool) {
-	const diskFull, outOfMemory, tooManyConnections, readOnly = "53100", "53200", "53300", "25006"
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok {
-		return problem.Problem{}, false
-	}
-	found := func(cause problem.Cause, what, wayOut string) (problem.Problem, bool) {
-		return problem.Problem{Cause: cause, Message: fmt.Sprintf("%s: %s (SQLSTATE %s); %s", what, e.Message, e.Code, wayOut)}, true
-	}
-	switch {
-	// Postgres gives an exceeded quota no code of its own.
-	case e.Code == diskFull, strings.HasSuffix(e.Message, "Disk quota exceeded"):
-		return found(problem.DiskFull, "the store's disk is full", "give Postgres more space")
-	case e.Code == readOnly:
-		return found(problem.ReadOnly, "the store is read-only",
-			"check that --database-url leads to the primary, and that its host has not stopped writes for lack of space")
-	case e.Code == outOfMemory:
-		return found(problem.StoreExhausted, "the store is out of memory", "give Postgres more")
-	case e.Code == tooManyConnections:
-		return found(problem.StoreExhausted, "the store has no connection left", "raise its limit, or close others")
-	default:
-		return problem.Problem{}, false
-	}
-}
+const refusalMemory = 10 * time.Second
 
 // refusals remembers the latest problem that any of a replica's connections has met.
 type refusals struct {
@@ -85,7 +59,7 @@ func (r *refusals) lasts() bool {
 }
 
 func (r *refusals) note(err error) problem.Problem {
-	p, ok := diagnose(err)
+	p, ok := pg.Diagnose(err)
 	if ok {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -110,43 +84,29 @@ func (r *refusals) current() (problem.Problem, bool) {
 
 // probeDisk has the server write a small temporary file, which shows a full disk before a write
 // of the store has met it. That takes no privilege and no WAL, and works on a standby.
-func (s *Store) probeDisk(ctx context.Context) {
+func (m *Monitor) probeDisk(ctx context.Context) {
 	var b pgx.Batch
 	b.Queue(`SELECT set_config('work_mem', '64kB', true), set_config('temp_tablespaces', '', true)`)
 	b.Queue(`SELECT count(*) FROM generate_series(1, 10000)`)
-	_ = s.reads.SendBatch(ctx, &b).Close() // Its connection has noted what matters.
+	_ = m.pool.SendBatch(ctx, &b).Close() // Its connection has noted what matters.
 }
 
 // Problems returns what this replica knows to be wrong with the database, even while that is away.
-func (s *Store) Problems(ctx context.Context) (all []problem.Problem) {
-	s.probeDisk(ctx)
-	if p, ok := s.refusals.current(); ok {
+func (m *Monitor) Problems(ctx context.Context) (all []problem.Problem) {
+	m.probeDisk(ctx)
+	if p, ok := m.refusals.current(); ok {
 		all = append(all, p)
 	}
-	return append(all, s.clock.problems()...)
-}
-
-// unavailablePrefix starts the message of a failure that has no known cause.
-const unavailablePrefix = "the store is unavailable: "
-
-// unavailable turns a failure of the database into one that callers may retry.
-func unavailable(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
-		return err
-	}
-	if p, ok := diagnose(err); ok {
-		return fault.New(fault.Unavailable, "%s", p.Message)
-	}
-	return fault.New(fault.Unavailable, "%s%v", unavailablePrefix, err)
+	return append(all, m.clock.problems()...)
 }
 
 // Explain adds to an error that says that the database is away what went wrong with it before.
-func (s *Store) Explain(err error) error {
+func (m *Monitor) Explain(err error) error {
 	f, ok := errors.AsType[*fault.Error](err)
-	if !ok || f.Reason != fault.Unavailable || !strings.HasPrefix(f.Message, unavailablePrefix) {
+	if !ok || f.Reason != fault.Unavailable || !strings.HasPrefix(f.Message, pg.UnavailablePrefix) {
 		return err
 	}
-	if p, ok := s.refusals.current(); ok {
+	if p, ok := m.refusals.current(); ok {
 		return fault.New(fault.Unavailable, "%s\nthe last known cause: %s", f.Message, p.Message)
 	}
 	return err

@@ -1,15 +1,26 @@
-package store
+// Package ratelimit keeps the rate limits of ProviderConfigs in the store, where all workers share them.
+package ratelimit
 
 import (
 	"context"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
+
+// Limits reads and updates the table budgets.
+type Limits struct{ pool *pgxpool.Pool }
+
+// New returns the rate limits in a database.
+func New(pool *pgxpool.Pool) Limits { return Limits{pool} }
 
 // longestQueue is the latest turn that a caller is given.
 const longestQueue = time.Minute
 
-// Spending asks for calls out of a ProviderConfig's budget.
-type Spending struct {
+// Request asks for calls out of a ProviderConfig's budget.
+type Request struct {
 	Config string
 	// Cost is how long the calls take to be earned, and Credit how far ahead of the
 	// earning they may be made.
@@ -20,11 +31,11 @@ type Spending struct {
 	Turn time.Duration
 }
 
-// Spend takes the calls if the wait for them is short enough. It returns that wait,
+// Take takes the calls if the wait for them is short enough. It returns that wait,
 // or else when to ask again. It takes no lock but that of the budget's row.
-func (s *Store) Spend(ctx context.Context, asked Spending) (taken bool, wait time.Duration, err error) {
+func (l Limits) Take(ctx context.Context, asked Request) (taken bool, wait time.Duration, err error) {
 	const affordable = `b.spent_until + $2 - $3::interval <= now() + $4`
-	err = s.reads.QueryRow(ctx, `INSERT INTO budgets AS b VALUES ($1, now() + $2, now(), true)
+	err = l.pool.QueryRow(ctx, `INSERT INTO budgets AS b VALUES ($1, now() + $2, now(), true)
 		ON CONFLICT (config) DO UPDATE SET taken = `+affordable+`,
 			spent_until = CASE WHEN `+affordable+` THEN greatest(b.spent_until, now()) + $2 ELSE b.spent_until END,
 			queued_until = CASE WHEN `+affordable+` THEN b.queued_until ELSE least(greatest(b.queued_until, now()) + $5, now() + $6) END
@@ -33,5 +44,5 @@ func (s *Store) Spend(ctx context.Context, asked Spending) (taken bool, wait tim
 			WHEN $5::interval > '0' THEN greatest(queued_until, spent_until + $2 - $3::interval - $4::interval)
 			ELSE spent_until + $2 - $3::interval - $4::interval END - now()`,
 		asked.Config, asked.Cost, asked.Credit, asked.Patience, asked.Turn, longestQueue).Scan(&taken, &wait)
-	return taken, max(wait, 0), unavailable(err)
+	return taken, max(wait, 0), pg.Unavailable(err)
 }

@@ -3,61 +3,11 @@ package store
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/health"
-	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store/search"
 )
-
-// longestNames keeps a term within what an index can hold.
-const longestNames = 1000
-
-// healthTerm has no equals sign, and so is no label's. It is "" for what nearly all resources have.
-func healthTerm(h apiv1.Health) string {
-	if h == health.Ready || h == apiv1.Health_HEALTH_UNSPECIFIED {
-		return ""
-	}
-	return health.Name(h)
-}
-
-// atRest is the column conditions of a managed resource with which all is well. Stored terms depend on it.
-var atRest = conditionsColumn([]status.Condition{
-	{Type: status.Ready, Status: status.True, Reason: status.Available},
-	{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess},
-	{Type: status.UpToDate, Status: status.True, Reason: status.Matched},
-})
-
-// conditionTerm takes a ConditionWord, and starts as no label does. It is "" for what nearly all resources have.
-func conditionTerm(word string) string {
-	if word == "" || strings.Contains(atRest, " "+word+" ") {
-		return ""
-	}
-	return "?" + word
-}
-
-func statusTerms(h apiv1.Health, conditions string) []string {
-	if h == health.Ready && conditions == atRest {
-		return nil
-	}
-	terms := []string{healthTerm(h)}
-	for word := range strings.FieldsSeq(conditions) {
-		terms = append(terms, conditionTerm(word))
-	}
-	slices.Sort(terms)
-	return slices.DeleteFunc(slices.Compact(terms), func(term string) bool { return term == "" })
-}
-
-// namesTerm reads " env team ", and so tells which labels a resource lacks. One with too many
-// passes for having none, which only makes it a candidate.
-func namesTerm(labels map[string]string) string {
-	if len(labels) > 0 {
-		if term := " " + strings.Join(slices.Sorted(maps.Keys(labels)), " ") + " "; len(term) <= longestNames {
-			return term
-		}
-	}
-	return " "
-}
 
 func labelsOf(r *Record) map[string]string { return r.Meta().GetLabels() }
 
@@ -78,11 +28,7 @@ func (rows *termRows) addLabels(r *Record) {
 	if r == nil {
 		return
 	}
-	terms := []string{namesTerm(labelsOf(r))}
-	for label, value := range labelsOf(r) {
-		terms = append(terms, label+"="+value)
-	}
-	rows.add(r, terms...)
+	rows.add(r, search.LabelTerms(labelsOf(r))...)
 }
 
 // list gives r the terms of its health and conditions. While an ordinary write converges it gets
@@ -90,7 +36,7 @@ func (rows *termRows) addLabels(r *Record) {
 func (f *flush) list(r *Record, h apiv1.Health, conditions string) {
 	work, _ := f.work.get(r.UID())
 	if r.StatusTerms, r.Unlisted = nil, h == health.Converging && (work != nil || woken(f.wakes, r.UID())); !r.GetUnlisted() {
-		r.StatusTerms = statusTerms(h, conditions)
+		r.StatusTerms = search.StatusTerms(h, conditions)
 	}
 }
 

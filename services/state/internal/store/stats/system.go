@@ -1,4 +1,4 @@
-package store
+package stats
 
 import (
 	"context"
@@ -11,10 +11,12 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/bus"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
+	"github.com/setpoint/setpoint/services/state/internal/store/search"
 )
 
-// Vitals returns what the store can tell of how the installation is doing.
-func (s *Store) Vitals(ctx context.Context) (*apiv1.GetStatusResponse, error) {
+// SystemStatus returns what the store can tell of how the installation is doing.
+func (s *Stats) SystemStatus(ctx context.Context) (*apiv1.GetStatusResponse, error) {
 	v, lanes := &apiv1.GetStatusResponse{}, map[workerv1.Lane]*apiv1.LaneStatus{}
 	for _, lane := range bus.Lanes() {
 		lanes[lane] = &apiv1.LaneStatus{Name: bus.LaneName(lane), Oldest: durationpb.New(0)}
@@ -22,7 +24,7 @@ func (s *Store) Vitals(ctx context.Context) (*apiv1.GetStatusResponse, error) {
 	}
 	var b pgx.Batch
 	each := func(sql string, scan func(pgx.Rows) error) {
-		b.Queue(sql).Query(func(rows pgx.Rows) error { return eachRow(rows, scan) })
+		b.Queue(sql).Query(func(rows pgx.Rows) error { return pg.EachRow(rows, scan) })
 	}
 	each(`SELECT name FROM replicas WHERE expires_at > now() ORDER BY name`, func(rows pgx.Rows) error {
 		v.Replicas = append(v.Replicas, "")
@@ -60,14 +62,19 @@ func (s *Store) Vitals(ctx context.Context) (*apiv1.GetStatusResponse, error) {
 		return err
 	})
 	b.Queue(`SELECT (SELECT count(*) FROM holds), (SELECT count(*) FROM terms WHERE term = $1)`,
-		conditionTerm(ConditionWord(status.Synced, status.Missing))).QueryRow(func(row pgx.Row) error {
+		search.ConditionTerm(search.ConditionWord(status.Synced, status.Missing))).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&v.HeldSteps, &v.MissingResources)
 	})
-	return v, unavailable(s.reads.SendBatch(ctx, &b).Close())
+	return v, pg.Unavailable(s.pool.SendBatch(ctx, &b).Close())
 }
 
 // MissingKeys returns the keys of the resources that are parked as Missing.
-func (s *Store) MissingKeys(ctx context.Context) ([]string, error) {
-	term := conditionTerm(ConditionWord(status.Synced, status.Missing))
-	return ids(s.reads.Query(ctx, `SELECT key FROM terms WHERE term = $1`, term))
+func (s *Stats) MissingKeys(ctx context.Context) ([]string, error) {
+	term := search.ConditionTerm(search.ConditionWord(status.Synced, status.Missing))
+	return pg.Strings(s.pool.Query(ctx, `SELECT key FROM terms WHERE term = $1`, term))
+}
+
+// HeldKeys returns the keys of the resources that have a step which is held for approval.
+func (s *Stats) HeldKeys(ctx context.Context) ([]string, error) {
+	return pg.Strings(s.pool.Query(ctx, `SELECT key FROM holds, LATERAL (SELECT key FROM resources WHERE uid = holds.uid OFFSET 0) r`))
 }

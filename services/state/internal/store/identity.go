@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // ReplacedError says that the database no longer holds, or may not hold, the latest
@@ -34,10 +34,10 @@ func rewound(from, to int64) error {
 // atHome is true of the store's row unless it came out of a dump, or awaits a restore.
 const atHome = `coalesce(home = (SELECT id FROM home), false)`
 
-const standingColumns = `epoch, revision, seal_key, ` + atHome + `, pg_is_in_recovery()`
+const identityColumns = `epoch, revision, seal_key, ` + atHome + `, pg_is_in_recovery()`
 
-// standing is what the store's row says about whether this process may use it.
-type standing struct {
+// storeIdentity is what the store's row says about whether this process may use it.
+type storeIdentity struct {
 	// known is a revision that had been committed before the row was read.
 	known int64
 
@@ -47,26 +47,26 @@ type standing struct {
 	atHome, standby bool
 }
 
-// beforeRead returns a standing to be scanned into.
-func (s *Store) beforeRead() *standing { return &standing{known: s.feed.latest()} }
+// beforeRead returns a storeIdentity to be scanned into.
+func (s *Store) beforeRead() *storeIdentity { return &storeIdentity{known: s.feed.latest()} }
 
-// columns returns what to scan standingColumns into, and any that follow them.
-func (st *standing) columns(more ...any) []any {
+// columns returns what to scan identityColumns into, and any that follow them.
+func (st *storeIdentity) columns(more ...any) []any {
 	return append([]any{&st.epoch, &st.revision, &st.sealKey, &st.atHome, &st.standby}, more...)
 }
 
-// read runs a statement that starts with standingColumns, and returns the revision.
+// read runs a statement that starts with identityColumns, and returns the revision.
 func (s *Store) read(ctx context.Context, sql string, args []any, more ...any) (int64, error) {
 	st := s.beforeRead()
 	if err := s.reads.QueryRow(ctx, sql, args...).Scan(st.columns(more...)...); err != nil {
-		return 0, unavailable(err)
+		return 0, pg.Unavailable(err)
 	}
-	return st.revision, unavailable(s.judge(st))
+	return st.revision, pg.Unavailable(s.judge(st))
 }
 
 // judge returns an error unless the store is still the one that was opened. Once it
 // is not, that stands: the caches and the cursors of this process are of the other one.
-func (s *Store) judge(st *standing) error {
+func (s *Store) judge(st *storeIdentity) error {
 	switch {
 	case !st.atHome && !s.restoring:
 		s.lose(notRestored())
@@ -89,9 +89,7 @@ func (s *Store) Guard(ctx context.Context) error {
 	defer cancel()
 	defer context.AfterFunc(s.kept, cancel)()
 	var watching sync.WaitGroup
-	watching.Go(func() {
-		loop.Repeat(ctx, s.log, "read the store's clock", clockInterval, (&clockWatch{Store: s}).check)
-	})
+	watching.Go(func() { s.Monitor.Run(ctx) })
 	s.attend(ctx)
 	watching.Wait()
 	return s.disown(ctx, context.Cause(s.kept))

@@ -1,0 +1,50 @@
+package logs
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
+)
+
+// The kinds that the audit log gives to what is no resource.
+const (
+	TokenKind  = "@token"
+	FreezeKind = "@freeze"
+)
+
+// AuditQuery picks entries of the audit log as events are picked, and by whose they are and when.
+type AuditQuery struct {
+	EventQuery
+	Actor string
+	Since time.Time
+	// Tokens includes what was done to tokens.
+	Tokens bool
+}
+
+// Audit returns entries in order, and the serial to continue after.
+func (l Logs) Audit(ctx context.Context, q AuditQuery) ([]*apiv1.AuditEntry, int64, error) {
+	rows, err := l.pool.Query(ctx, `SELECT serial, at, actor, method, action, key, coalesce(uid::text, ''), generation, detail FROM audit
+		WHERE `+eventFilter+` AND ($8 = '' OR actor = $8) AND at >= $9 AND ($10 OR key NOT LIKE '`+TokenKind+`/%')
+		ORDER BY serial LIMIT $6`, append(q.arguments(), q.Actor, q.Since, q.Tokens)...)
+	if err != nil {
+		return nil, 0, pg.Unavailable(err)
+	}
+	var entries []*apiv1.AuditEntry
+	last := q.After
+	err = pg.EachRow(rows, func(rows pgx.Rows) error {
+		var k, uid string
+		var at time.Time
+		e := &apiv1.AuditEntry{}
+		err := rows.Scan(&last, &at, &e.Actor, &e.Method, &e.Action, &k, &uid, &e.Generation, &e.Detail)
+		e.Time, e.Resource = timestamppb.New(at), key.Ref(k)
+		e.Resource.Uid, entries = uid, append(entries, e)
+		return err
+	})
+	return entries, last, pg.Unavailable(err)
+}
