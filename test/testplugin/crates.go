@@ -14,13 +14,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-type crates struct {
-	*yard
+type crateResource struct {
+	*yardProvider
 	typeName string
 }
 
-// crate is a file. Its secrets are written, and never read back.
-type crate struct {
+// crateFile is a file. Its secrets are written, and never read back.
+type crateFile struct {
 	Name                 *string
 	Material             string
 	MaxWeight, Edition   int64
@@ -32,15 +32,15 @@ type crate struct {
 	MasterKey            string
 }
 
-// receipt is the private state without which a crate cannot be read.
-const receipt = "receipt"
+// privateStateKey is the private state without which a crate cannot be read.
+const privateStateKey = "receipt"
 
-func (c *crates) path(id string) string {
+func (c *crateResource) path(id string) string {
 	return c.file(c.Zone.ValueString() + id + ".json")
 }
 
-func (c *crates) store(verb, id string, m model, passphrase *string) {
-	text, _ := json.Marshal(crate{
+func (c *crateResource) store(verb, id string, m crateModel, passphrase *string) {
+	text, _ := json.Marshal(crateFile{
 		m.Name.ValueStringPointer(), m.Material.ValueString(), m.MaxWeight.ValueInt64(), m.Edition.ValueInt64(),
 		m.Note, m.Tags, m.Lid, m.Slots, m.Password, passphrase, m.MasterKey.ValueString(),
 	})
@@ -50,11 +50,11 @@ func (c *crates) store(verb, id string, m model, passphrase *string) {
 	}
 }
 
-func (c *crates) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
-	var m, given model
+func (c *crateResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+	var m, given crateModel
 	response.Diagnostics.Append(request.Plan.Get(ctx, &m)...)
 	response.Diagnostics.Append(request.Config.Get(ctx, &given)...)
-	id, failure := cmp.Or(m.Name.ValueString(), rand.Text()), c.failure()
+	id, failure := cmp.Or(m.Name.ValueString(), rand.Text()), c.nextFailure()
 	if _, err := os.Stat(c.path(id)); err == nil || failure == "refuse" {
 		response.Diagnostics.AddError("Refused", "there is no room for a crate with the password "+*cmp.Or(m.Password, new("")))
 		return
@@ -65,7 +65,7 @@ func (c *crates) Create(ctx context.Context, request resource.CreateRequest, res
 		made.Tags, given.Passphrase = nil, nil
 	}
 	c.store("create", id, made, given.Passphrase)
-	c.hold(ctx, "hold")
+	c.waitWhileExists(ctx, "hold")
 	switch failure {
 	case "crash":
 		panic("the crane fell over")
@@ -78,22 +78,22 @@ func (c *crates) Create(ctx context.Context, request resource.CreateRequest, res
 	if ctx.Err() != nil {
 		response.Diagnostics.AddError("Create failed", ctx.Err().Error())
 	}
-	response.Diagnostics.Append(response.Private.SetKey(ctx, receipt, []byte("true"))...)
+	response.Diagnostics.Append(response.Private.SetKey(ctx, privateStateKey, []byte("true"))...)
 	response.Diagnostics.Append(response.State.Set(ctx, m)...)
 }
 
-func (c *crates) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
-	var m model
+func (c *crateResource) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
+	var m crateModel
 	response.Diagnostics.Append(request.State.Get(ctx, &m)...)
-	if kept, _ := request.Private.GetKey(ctx, receipt); kept == nil {
+	if kept, _ := request.Private.GetKey(ctx, privateStateKey); kept == nil {
 		response.Diagnostics.AddError("No receipt", "the private state was lost")
 		return
 	}
-	if c.session != c.presentSession() {
+	if c.session != c.currentSession() {
 		response.Diagnostics.AddError("Read failed", "403: the login has expired")
 		return
 	}
-	var found crate
+	var found crateFile
 	text, err := os.ReadFile(c.path(fileID(m.ID)))
 	if errors.Is(err, fs.ErrNotExist) {
 		response.State.RemoveResource(ctx)
@@ -109,8 +109,8 @@ func (c *crates) Read(ctx context.Context, request resource.ReadRequest, respons
 	response.Diagnostics.Append(response.State.Set(ctx, m)...)
 }
 
-func (c *crates) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
-	var m, was, given model
+func (c *crateResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+	var m, was, given crateModel
 	response.Diagnostics.Append(request.Plan.Get(ctx, &m)...)
 	response.Diagnostics.Append(request.State.Get(ctx, &was)...)
 	response.Diagnostics.Append(request.Config.Get(ctx, &given)...)
@@ -118,7 +118,7 @@ func (c *crates) Update(ctx context.Context, request resource.UpdateRequest, res
 		m.Edition = types.Int64Value(was.Edition.ValueInt64() + 1)
 	}
 	// As the older SDK does, it reports the planned state even when it fails.
-	if c.failure() != "" {
+	if c.nextFailure() != "" {
 		response.Diagnostics.AddError("Update failed", "the crate is stuck")
 	} else {
 		c.store("update", fileID(m.ID), m, given.Passphrase)
@@ -126,8 +126,8 @@ func (c *crates) Update(ctx context.Context, request resource.UpdateRequest, res
 	response.Diagnostics.Append(response.State.Set(ctx, m)...)
 }
 
-func (c *crates) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
-	var m model
+func (c *crateResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
+	var m crateModel
 	response.Diagnostics.Append(request.State.Get(ctx, &m)...)
 	c.journal("delete %s", fileID(m.ID))
 	if err := os.Remove(c.path(fileID(m.ID))); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -135,7 +135,7 @@ func (c *crates) Delete(ctx context.Context, request resource.DeleteRequest, res
 	}
 }
 
-func (*crates) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
-	response.Diagnostics.Append(response.Private.SetKey(ctx, receipt, []byte("true"))...)
+func (*crateResource) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
+	response.Diagnostics.Append(response.Private.SetKey(ctx, privateStateKey, []byte("true"))...)
 	response.Diagnostics.Append(response.State.SetAttribute(ctx, path.Root("id"), stateID(request.ID))...)
 }

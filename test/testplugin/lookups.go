@@ -13,56 +13,56 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// importable is a type of notices that can be imported by its id.
-type importable struct{ *notices }
+// importableNotice is a type of notices that can be imported by its id.
+type importableNotice struct{ *noticeResource }
 
-func (i importable) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
+func (i importableNotice) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
 	id := request.ID
 	if id == "" {
-		id = i.prefix + attribute(ctx, request.Identity, "name")
+		id = i.prefix + stringAttribute(ctx, request.Identity, "name")
 	}
 	response.Diagnostics.Append(response.State.SetAttribute(ctx, path.Root("id"), id)...)
 }
 
-// identified is a type of notices that can also be imported by its resource identity.
-type identified struct{ importable }
+// identifiedNotice is a type of notices that can also be imported by its resource identity.
+type identifiedNotice struct{ importableNotice }
 
-func (identified) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, response *resource.IdentitySchemaResponse) {
+func (identifiedNotice) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, response *resource.IdentitySchemaResponse) {
 	response.IdentitySchema.Attributes = map[string]identityschema.Attribute{"name": identityschema.StringAttribute{RequiredForImport: true}}
 }
 
-// identify fills in the identity of a type that has one.
-func identify(ctx context.Context, state tfsdk.State, identity *tfsdk.ResourceIdentity) {
+// setIdentity fills in the identity of a type that has one.
+func setIdentity(ctx context.Context, state tfsdk.State, identity *tfsdk.ResourceIdentity) {
 	if identity != nil && !state.Raw.IsNull() {
-		identity.SetAttribute(ctx, path.Root("name"), attribute(ctx, state, "name"))
+		identity.SetAttribute(ctx, path.Root("name"), stringAttribute(ctx, state, "name"))
 	}
 }
 
-// finder is the data source of a type of notices. It returns no id for a name that is free.
-type finder struct{ notices *notices }
+// noticeDataSource is the data source of a type of notices. It returns no id for a name that is free.
+type noticeDataSource struct{ notices *noticeResource }
 
-func (f finder) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
-	response.TypeName = "yard_" + f.notices.sort
+func (f noticeDataSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
+	response.TypeName = "yard_" + f.notices.kind
 }
 
-func (finder) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
+func (noticeDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	response.Schema.Attributes = map[string]schema.Attribute{
 		"id":   schema.StringAttribute{Computed: true},
 		"name": schema.StringAttribute{Required: true},
 	}
 }
 
-func (f finder) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
-	if found := f.notices.load(attribute(ctx, request.Config, "name"), &response.Diagnostics); found != nil {
+func (f noticeDataSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
+	if found := f.notices.load(stringAttribute(ctx, request.Config, "name"), &response.Diagnostics); found != nil {
 		response.Diagnostics.Append(response.State.SetAttribute(ctx, path.Root("id"), found.ID)...)
 	}
 }
 
-type attributes interface {
+type attributeGetter interface {
 	GetAttribute(ctx context.Context, p path.Path, target any) diag.Diagnostics
 }
 
-func attribute(ctx context.Context, of attributes, name string) string {
+func stringAttribute(ctx context.Context, of attributeGetter, name string) string {
 	var value types.String
 	of.GetAttribute(ctx, path.Root(name), &value)
 	return value.ValueString()

@@ -27,13 +27,13 @@ import (
 )
 
 func main() {
-	err := providerserver.Serve(context.Background(), func() provider.Provider { return &yard{} }, providerserver.ServeOpts{Address: "example.com/test/yard"})
+	err := providerserver.Serve(context.Background(), func() provider.Provider { return &yardProvider{} }, providerserver.ServeOpts{Address: "example.com/test/yard"})
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-type yard struct {
+type yardProvider struct {
 	Endpoint string       `tfsdk:"endpoint"`
 	Zone     types.String `tfsdk:"zone"`
 	Token    types.String `tfsdk:"token"`
@@ -44,11 +44,11 @@ type yard struct {
 	session string
 }
 
-func (*yard) Metadata(_ context.Context, _ provider.MetadataRequest, response *provider.MetadataResponse) {
+func (*yardProvider) Metadata(_ context.Context, _ provider.MetadataRequest, response *provider.MetadataResponse) {
 	response.TypeName = "yard"
 }
 
-func (*yard) Schema(_ context.Context, _ provider.SchemaRequest, response *provider.SchemaResponse) {
+func (*yardProvider) Schema(_ context.Context, _ provider.SchemaRequest, response *provider.SchemaResponse) {
 	response.Schema.Attributes = map[string]schema.Attribute{
 		"endpoint": schema.StringAttribute{Required: true},
 		"zone":     schema.StringAttribute{Optional: true},
@@ -58,7 +58,7 @@ func (*yard) Schema(_ context.Context, _ provider.SchemaRequest, response *provi
 	}
 }
 
-func (y *yard) Configure(ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse) {
+func (y *yardProvider) Configure(ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse) {
 	response.Diagnostics.Append(request.Config.Get(ctx, y)...)
 	if strings.HasPrefix(y.Token.ValueString(), "wrong") {
 		response.Diagnostics.AddError("Refused", "the token "+y.Token.ValueString()+" is not known")
@@ -68,31 +68,33 @@ func (y *yard) Configure(ctx context.Context, request provider.ConfigureRequest,
 		response.Diagnostics.AddError("Refused", "the key "+y.APIKey.ValueString()+" is not known")
 		return
 	}
-	y.session = y.presentSession()
+	y.session = y.currentSession()
 	y.journal("key %s", y.APIKey.ValueString())
 	variables := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.Contains(v, "\n") })
 	y.journal("start %d %s", os.Getpid(), strings.Join(variables, " "))
 }
 
-func (y *yard) Resources(context.Context) []func() resource.Resource {
+func (y *yardProvider) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
-		func() resource.Resource { return &crates{y, "yard_crate"} },
-		func() resource.Resource { return &crates{y, "yard_tool_shed"} },
-		func() resource.Resource { return &notices{y, "flyer", ""} },
-		func() resource.Resource { return importable{&notices{y, "board", ""}} },
-		func() resource.Resource { return importable{&notices{y, "poster", "poster/"}} },
-		func() resource.Resource { return identified{importable{&notices{y, "sign", "sign/"}}} },
-		func() resource.Resource { return tickets{&notices{y, "ticket", ""}} },
+		func() resource.Resource { return &crateResource{y, "yard_crate"} },
+		func() resource.Resource { return &crateResource{y, "yard_tool_shed"} },
+		func() resource.Resource { return &noticeResource{y, "flyer", ""} },
+		func() resource.Resource { return importableNotice{&noticeResource{y, "board", ""}} },
+		func() resource.Resource { return importableNotice{&noticeResource{y, "poster", "poster/"}} },
+		func() resource.Resource {
+			return identifiedNotice{importableNotice{&noticeResource{y, "sign", "sign/"}}}
+		},
+		func() resource.Resource { return ticketResource{&noticeResource{y, "ticket", ""}} },
 	}
 }
 
-func (y *yard) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{func() datasource.DataSource { return finder{&notices{y, "poster", "poster/"}} }}
+func (y *yardProvider) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{func() datasource.DataSource { return noticeDataSource{&noticeResource{y, "poster", "poster/"}} }}
 }
 
-func (y *yard) file(name string) string { return filepath.Join(y.Endpoint, name) }
+func (y *yardProvider) file(name string) string { return filepath.Join(y.Endpoint, name) }
 
-func (y *yard) journal(format string, args ...any) {
+func (y *yardProvider) journal(format string, args ...any) {
 	f, err := os.OpenFile(y.file("journal"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		panic(err)
@@ -103,8 +105,8 @@ func (y *yard) journal(format string, args ...any) {
 	}
 }
 
-// failure returns how this write is to go wrong, if at all. Only "refuse" lasts.
-func (y *yard) failure() string {
+// nextFailure returns how this write is to go wrong, if at all. Only "refuse" lasts.
+func (y *yardProvider) nextFailure() string {
 	how, _ := os.ReadFile(y.file("fail"))
 	if len(how) > 0 && string(how) != "refuse" {
 		_ = os.Remove(y.file("fail"))
@@ -112,13 +114,13 @@ func (y *yard) failure() string {
 	return string(how)
 }
 
-func (y *yard) presentSession() string {
+func (y *yardProvider) currentSession() string {
 	session, _ := os.ReadFile(y.file("session"))
 	return string(session)
 }
 
-// hold returns once no file of that name exists.
-func (y *yard) hold(ctx context.Context, name string) {
+// waitWhileExists returns once no file of that name exists.
+func (y *yardProvider) waitWhileExists(ctx context.Context, name string) {
 	for _, err := os.Stat(y.file(name)); err == nil && ctx.Err() == nil; _, err = os.Stat(y.file(name)) {
 		time.Sleep(20 * time.Millisecond)
 	}

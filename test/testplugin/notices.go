@@ -17,14 +17,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// notices is a type whose create writes over whatever has its name. It marks none of its secrets.
-type notices struct {
-	*yard
-	// sort is in the names of the type and of its files, and prefix is what its ids have before the name.
-	sort, prefix string
+// noticeResource is a type whose create writes over whatever has its name. It marks none of its secrets.
+type noticeResource struct {
+	*yardProvider
+	// kind is in the names of the type and of its files, and prefix is what its ids have before the name.
+	kind, prefix string
 }
 
-type notice struct {
+type noticeModel struct {
 	ID            types.String      `json:"-" tfsdk:"id"`
 	Name          string            `json:"-" tfsdk:"name"`
 	Paper         *string           `tfsdk:"paper"`
@@ -34,11 +34,11 @@ type notice struct {
 	UserData      *string           `tfsdk:"user_data"`
 }
 
-func (n *notices) Metadata(_ context.Context, _ resource.MetadataRequest, response *resource.MetadataResponse) {
-	response.TypeName = "yard_" + n.sort
+func (n *noticeResource) Metadata(_ context.Context, _ resource.MetadataRequest, response *resource.MetadataResponse) {
+	response.TypeName = "yard_" + n.kind
 }
 
-func (*notices) Schema(_ context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
+func (*noticeResource) Schema(_ context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
 	replaces := []planmodifier.String{stringplanmodifier.RequiresReplace()}
 	response.Schema.Attributes = map[string]schema.Attribute{
 		"id":             schema.StringAttribute{Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()}},
@@ -51,10 +51,10 @@ func (*notices) Schema(_ context.Context, _ resource.SchemaRequest, response *re
 	}
 }
 
-func (n *notices) path(name string) string { return n.file(n.sort + "-" + name + ".json") }
+func (n *noticeResource) path(name string) string { return n.file(n.kind + "-" + name + ".json") }
 
 // load returns nil if there is no such notice.
-func (n *notices) load(name string, problems *diag.Diagnostics) *notice {
+func (n *noticeResource) load(name string, problems *diag.Diagnostics) *noticeModel {
 	text, err := os.ReadFile(n.path(name))
 	if _, blind := os.Stat(n.file("blind")); blind == nil {
 		err = errors.New("it is too dark to read")
@@ -62,7 +62,7 @@ func (n *notices) load(name string, problems *diag.Diagnostics) *notice {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	found := &notice{ID: types.StringValue(n.prefix + name), Name: name}
+	found := &noticeModel{ID: types.StringValue(n.prefix + name), Name: name}
 	if err = errors.Join(err, json.Unmarshal(text, found)); err != nil {
 		problems.AddError("Read failed", err.Error())
 		return nil
@@ -70,23 +70,23 @@ func (n *notices) load(name string, problems *diag.Diagnostics) *notice {
 	return found
 }
 
-func (n *notices) write(ctx context.Context, verb string, plan tfsdk.Plan, state *tfsdk.State) (problems diag.Diagnostics) {
-	var m notice
+func (n *noticeResource) write(ctx context.Context, verb string, plan tfsdk.Plan, state *tfsdk.State) (problems diag.Diagnostics) {
+	var m noticeModel
 	problems = plan.Get(ctx, &m)
 	text, _ := json.Marshal(m)
-	failure := n.failure()
+	failure := n.nextFailure()
 	if failure == "refuse" {
 		old, _ := os.ReadFile(n.path(m.Name))
 		problems.AddError("Refused", string(text)+" cannot take the place of "+string(old))
 		return problems
 	}
 	n.journal("begin %s", m.Name)
-	n.hold(ctx, "hold-"+m.Name)
+	n.waitWhileExists(ctx, "hold-"+m.Name)
 	n.journal("%s %s", verb, m.Name)
 	if err := errors.Join(os.WriteFile(n.path(m.Name)+".new", text, 0o600), os.Rename(n.path(m.Name)+".new", n.path(m.Name))); err != nil {
 		panic(err)
 	}
-	n.hold(ctx, "hold")
+	n.waitWhileExists(ctx, "hold")
 	if failure == "silence" {
 		problems.AddError("Write failed", "read tcp: i/o timeout")
 		return problems
@@ -95,19 +95,19 @@ func (n *notices) write(ctx context.Context, verb string, plan tfsdk.Plan, state
 	return append(problems, state.Set(ctx, m)...)
 }
 
-func (n *notices) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+func (n *noticeResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
 	response.Diagnostics = n.write(ctx, "create", request.Plan, &response.State)
-	identify(ctx, response.State, response.Identity)
+	setIdentity(ctx, response.State, response.Identity)
 }
 
-func (n *notices) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+func (n *noticeResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
 	response.Diagnostics = n.write(ctx, "update", request.Plan, &response.State)
-	identify(ctx, response.State, response.Identity)
+	setIdentity(ctx, response.State, response.Identity)
 }
 
-func (n *notices) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
-	var found *notice
-	if name, fits := strings.CutPrefix(attribute(ctx, request.State, "id"), n.prefix); fits {
+func (n *noticeResource) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
+	var found *noticeModel
+	if name, fits := strings.CutPrefix(stringAttribute(ctx, request.State, "id"), n.prefix); fits {
 		found = n.load(name, &response.Diagnostics)
 	}
 	if found == nil {
@@ -115,11 +115,11 @@ func (n *notices) Read(ctx context.Context, request resource.ReadRequest, respon
 		return
 	}
 	response.Diagnostics.Append(response.State.Set(ctx, found)...)
-	identify(ctx, response.State, response.Identity)
+	setIdentity(ctx, response.State, response.Identity)
 }
 
-func (n *notices) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
-	name := attribute(ctx, request.State, "name")
+func (n *noticeResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
+	name := stringAttribute(ctx, request.State, "name")
 	n.journal("delete %s", name)
 	if err := os.Remove(n.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		response.Diagnostics.AddError("Delete failed", err.Error())

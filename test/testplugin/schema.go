@@ -14,12 +14,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// laterPrefix is what the ids in the states of the later release start with.
-const laterPrefix = "v1:"
+// newerIDPrefix is what the ids in the states of the later release start with.
+const newerIDPrefix = "v1:"
 
-func later() bool { return os.Getenv("YARD_SCHEMA") == "1" }
+func isNewerRelease() bool { return os.Getenv("YARD_SCHEMA") == "1" }
 
-type model struct {
+type crateModel struct {
 	ID         types.String      `tfsdk:"id"`
 	Name       types.String      `tfsdk:"name"`
 	Material   types.String      `tfsdk:"material"`
@@ -73,28 +73,28 @@ func crateSchema(version int64) schema.Schema {
 	}
 }
 
-func (c *crates) Metadata(_ context.Context, _ resource.MetadataRequest, response *resource.MetadataResponse) {
+func (c *crateResource) Metadata(_ context.Context, _ resource.MetadataRequest, response *resource.MetadataResponse) {
 	response.TypeName = c.typeName
 }
 
-func (*crates) Schema(_ context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
-	if response.Schema = crateSchema(0); later() {
+func (*crateResource) Schema(_ context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
+	if response.Schema = crateSchema(0); isNewerRelease() {
 		response.Schema = crateSchema(1)
 	}
 }
 
-func (*crates) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
+func (*crateResource) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
 	var material types.String
 	if request.Config.GetAttribute(ctx, path.Root("material"), &material); material.ValueString() == "air" {
 		response.Diagnostics.AddAttributeError(path.Root("material"), "Unfit material", "nothing can be made of air")
 	}
 }
 
-func (*crates) UpgradeState(context.Context) map[int64]resource.StateUpgrader {
+func (*crateResource) UpgradeState(context.Context) map[int64]resource.StateUpgrader {
 	return map[int64]resource.StateUpgrader{0: {
 		PriorSchema: new(crateSchema(0)),
 		StateUpgrader: func(ctx context.Context, request resource.UpgradeStateRequest, response *resource.UpgradeStateResponse) {
-			var m model
+			var m crateModel
 			response.Diagnostics.Append(request.State.Get(ctx, &m)...)
 			m.ID = stateID(m.ID.ValueString())
 			response.Diagnostics.Append(response.State.Set(ctx, m)...)
@@ -103,16 +103,16 @@ func (*crates) UpgradeState(context.Context) map[int64]resource.StateUpgrader {
 }
 
 func stateID(id string) types.String {
-	if later() {
-		id = laterPrefix + id
+	if isNewerRelease() {
+		id = newerIDPrefix + id
 	}
 	return types.StringValue(id)
 }
 
 // fileID finds no file for a state that was not upgraded.
 func fileID(id types.String) string {
-	bare, upgraded := strings.CutPrefix(id.ValueString(), laterPrefix)
-	if upgraded != later() {
+	bare, upgraded := strings.CutPrefix(id.ValueString(), newerIDPrefix)
+	if upgraded != isNewerRelease() {
 		return "nowhere"
 	}
 	return bare

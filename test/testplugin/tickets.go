@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 )
 
-// tickets is a type of notices that sets its resource identity only in a create or an import, and relies on being sent it.
-type tickets struct{ *notices }
+// ticketResource is a type of notices that sets its resource identity only in a create or an import, and relies on being sent it.
+type ticketResource struct{ *noticeResource }
 
 func serialOf(name string) string { return stateID("serial-" + name).ValueString() }
 
@@ -21,53 +21,53 @@ func ticketIdentity(version int64) identityschema.Schema {
 	}
 }
 
-func (tickets) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, response *resource.IdentitySchemaResponse) {
-	if response.IdentitySchema = ticketIdentity(0); later() {
+func (ticketResource) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, response *resource.IdentitySchemaResponse) {
+	if response.IdentitySchema = ticketIdentity(0); isNewerRelease() {
 		response.IdentitySchema = ticketIdentity(1)
 	}
 }
 
-func (tickets) UpgradeIdentity(context.Context) map[int64]resource.IdentityUpgrader {
+func (ticketResource) UpgradeIdentity(context.Context) map[int64]resource.IdentityUpgrader {
 	upgrade := func(ctx context.Context, request resource.UpgradeIdentityRequest, response *resource.UpgradeIdentityResponse) {
 		upgraded := struct {
 			Serial string `tfsdk:"serial"`
-		}{laterPrefix + attribute(ctx, request.Identity, "serial")}
+		}{newerIDPrefix + stringAttribute(ctx, request.Identity, "serial")}
 		response.Diagnostics.Append(response.Identity.Set(ctx, upgraded)...)
 	}
 	return map[int64]resource.IdentityUpgrader{0: {PriorSchema: new(ticketIdentity(0)), IdentityUpgrader: upgrade}}
 }
 
-func (t tickets) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
+func (t ticketResource) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
 	t.journal("import %s", request.ID)
 	response.Diagnostics.Append(response.State.SetAttribute(ctx, path.Root("id"), request.ID)...)
 	response.Diagnostics.Append(response.Identity.SetAttribute(ctx, path.Root("serial"), serialOf(request.ID))...)
 }
 
-func (t tickets) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+func (t ticketResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
 	response.Diagnostics = t.write(ctx, "create", request.Plan, &response.State)
-	response.Diagnostics.Append(response.Identity.SetAttribute(ctx, path.Root("serial"), serialOf(attribute(ctx, request.Plan, "name")))...)
+	response.Diagnostics.Append(response.Identity.SetAttribute(ctx, path.Root("serial"), serialOf(stringAttribute(ctx, request.Plan, "name")))...)
 }
 
-func (t tickets) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
+func (t ticketResource) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
 	read := resource.ReadResponse{State: response.State}
-	t.notices.Read(ctx, request, &read)
+	t.noticeResource.Read(ctx, request, &read)
 	response.State, response.Diagnostics = read.State, read.Diagnostics
 }
 
-func (t tickets) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
-	if identifies(ctx, request.Identity, request.State, &response.Diagnostics) {
+func (t ticketResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+	if checkIdentity(ctx, request.Identity, request.State, &response.Diagnostics) {
 		response.Diagnostics = t.write(ctx, "update", request.Plan, &response.State)
 	}
 }
 
-func (t tickets) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
-	if identifies(ctx, request.Identity, request.State, &response.Diagnostics) {
-		t.notices.Delete(ctx, request, response)
+func (t ticketResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
+	if checkIdentity(ctx, request.Identity, request.State, &response.Diagnostics) {
+		t.noticeResource.Delete(ctx, request, response)
 	}
 }
 
-func identifies(ctx context.Context, identity *tfsdk.ResourceIdentity, state tfsdk.State, problems *diag.Diagnostics) bool {
-	if identity == nil || attribute(ctx, identity, "serial") != serialOf(attribute(ctx, state, "name")) {
+func checkIdentity(ctx context.Context, identity *tfsdk.ResourceIdentity, state tfsdk.State, problems *diag.Diagnostics) bool {
+	if identity == nil || stringAttribute(ctx, identity, "serial") != serialOf(stringAttribute(ctx, state, "name")) {
 		problems.AddError("Refused", "the ticket's serial was not sent")
 	}
 	return !problems.HasError()

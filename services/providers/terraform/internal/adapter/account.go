@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// distinguishing matches the outputs that differ between two external resources of one name in different accounts.
-var distinguishing = regexp.MustCompile(
+// distinguishingOutput matches the outputs that differ between two external resources of one name in different accounts.
+var distinguishingOutput = regexp.MustCompile(
 	`^(arn|self_link|uid|uuid|unique_id|owner_id|account_id|creat(ed|ion|e)_(at|on|time|date|timestamp))$`)
 
 // login says with which credentials a state was read. It is part of a record.
@@ -36,7 +36,7 @@ func (c *call) credentialsChanged() bool {
 
 // checkAccount compares what new credentials have read with the last state, since they may belong to another
 // account. It is an error if that is not the same external resource. The result is marked if that is uncertain.
-func (c *call) checkAccount(last, current thing) (thing, error) {
+func (c *call) checkAccount(last, current externalResource) (externalResource, error) {
 	const advice = "so they may belong to another account; restore the earlier credentials, " +
 		"or delete the resource with --abandon and apply it again"
 	if !current.exists() {
@@ -47,10 +47,10 @@ func (c *call) checkAccount(last, current thing) (thing, error) {
 		before, now := c.text(last, m.Name), c.text(current, m.Name)
 		switch {
 		case slices.Contains(c.kind.Rule.Volatile, m.Name):
-		case m.Settable() || before == "" || !distinguishing.MatchString(m.Name):
+		case m.Settable() || before == "" || !distinguishingOutput.MatchString(m.Name):
 			changed = changed || before != now
 		case before != now:
-			return c.nothing(), fmt.Errorf(
+			return c.absent(), fmt.Errorf(
 				"the ProviderConfig's new credentials find an external resource with another %s, %s", m.Field, advice)
 		default:
 			identified = true

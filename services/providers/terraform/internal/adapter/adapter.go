@@ -37,7 +37,7 @@ type Adapter struct {
 	options  Options
 	kinds    map[kindName]*catalog.Kind
 	sessions *pool.Pool[*session]
-	failures failures
+	failures createFailures
 	names    nameLocks
 	// crashingGuesses has the ways to look for a name that have crashed a plugin.
 	crashingGuesses sync.Map

@@ -9,20 +9,20 @@ import (
 )
 
 func TestACreateThatCannotBeCheckedIsNotRepeatedForEver(t *testing.T) {
-	var f failures
+	var f createFailures
 	givesUp := func(spec string, err error) bool {
-		return strings.Contains(f.judge(nil, &providerv1.Resource{Uid: "a", ForProvider: spec}, err).Error(), "setpoint reconcile")
+		return strings.Contains(f.limitRetries(nil, &providerv1.Resource{Uid: "a", ForProvider: spec}, err).Error(), "setpoint reconcile")
 	}
 	refused := errors.New("access denied")
-	for try := 1; try <= maxTries+1; try++ {
-		if givesUp("{}", refused) || givesUp("{}", unverified{refused}) != (try >= maxTries) {
+	for try := 1; try <= maxCreateAttempts+1; try++ {
+		if givesUp("{}", refused) || givesUp("{}", unverifiedRefusal{refused}) != (try >= maxCreateAttempts) {
 			t.Fatalf("wrong at try %d", try)
 		}
 	}
-	if givesUp(`{"size":1}`, unverified{refused}) {
+	if givesUp(`{"size":1}`, unverifiedRefusal{refused}) {
 		t.Error("an edit gets no new tries")
 	}
-	if !givesUp(`{"size":2}`, unverified{errors.New("the second step went wrong")}) {
+	if !givesUp(`{"size":2}`, unverifiedRefusal{errors.New("the second step went wrong")}) {
 		t.Error("a create is repeated although its error is no refusal")
 	}
 }
@@ -42,7 +42,7 @@ func TestOnlyAClearRefusalLetsACreateBeRepeated(t *testing.T) {
 		"googleapi: Error 502: Bad Gateway":                                              true,
 		"waiting for the operation: unexpected state 'pending', wanted target 'running'": true,
 	} {
-		if got := doubtful.MatchString(text); got != want {
+		if got := ambiguousError.MatchString(text); got != want {
 			t.Errorf("%q is doubtful: %t", text, got)
 		}
 	}

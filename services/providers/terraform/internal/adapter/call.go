@@ -25,7 +25,7 @@ type call struct {
 	kind     *catalog.Kind
 	typ      *plugin.Type
 	resource *providerv1.Resource
-	intent   change.Intent
+	desired  change.Desired
 	// id is the thing's import id. It is empty until the target has chosen one.
 	id string
 	// settings are the values of the lifted settings, by the plugin's names.
@@ -37,8 +37,8 @@ type call struct {
 	// stored is the record, or the last one of a resource that is about to get a new external name.
 	stored  *record
 	session *session
-	// lookFailed says that a look for a name has gone wrong, which does not fail an observation.
-	lookFailed bool
+	// lookupFailed says that a look for a name has gone wrong, which does not fail an observation.
+	lookupFailed bool
 	// dropped has the fields within blocks that were declared before, and may still be in force.
 	dropped []string
 	// compared says that the state has been written or compared with the spec, and differences what was left.
@@ -53,31 +53,31 @@ type call struct {
 	digested int
 }
 
-// with runs f with the process of a resource's configuration. An error from before f says
+// withCall runs f with the process of a resource's configuration. An error from before f says
 // that nothing was written. None has a secret in it.
-func (a *Adapter) with(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource, f func(*call) error) error {
+func (a *Adapter) withCall(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource, f func(*call) error) error {
 	c := &call{adapter: a, kind: a.kinds[kindName{scope.GetApiVersion(), scope.GetKind()}], resource: r, settings: map[string]string{}}
-	config, key, err := c.read(scope.GetConfig())
+	config, key, err := c.load(scope.GetConfig())
 	if err != nil {
 		return c.masked(provider.Terminal(err))
 	}
 	var release func()
 	c.session, release, err = a.sessions.Get(ctx, key, func(ctx context.Context) (*session, error) { return a.start(ctx, c.kind.Plugin, config) })
 	if err != nil {
-		if _, refused := errors.AsType[*plugin.Problem](err); refused {
+		if _, refused := errors.AsType[*plugin.DiagnosticError](err); refused {
 			err = provider.ConnectFailed(err)
 		}
 		return c.masked(provider.Retry(err))
 	}
 	defer release()
-	if err = f(c); err != nil || c.lookFailed {
+	if err = f(c); err != nil || c.lookupFailed {
 		c.session.noteFailure()
 	}
 	return c.masked(err)
 }
 
-// read takes in the resource. It returns the plugin's configuration for it, and a key that only an equal one has.
-func (c *call) read(configText string) (config cty.Value, key string, err error) {
+// load takes in the resource. It returns the plugin's configuration for it, and a key that only an equal one has.
+func (c *call) load(configText string) (config cty.Value, key string, err error) {
 	if c.typ, err = c.kind.Type(); err != nil {
 		return config, "", err
 	}
@@ -85,7 +85,7 @@ func (c *call) read(configText string) (config cty.Value, key string, err error)
 	if err != nil {
 		return config, "", fmt.Errorf("read spec.forProvider: %w", err)
 	}
-	if err := c.readSpec(spec); err != nil {
+	if err := c.loadSpec(spec); err != nil {
 		return config, "", err
 	}
 	if c.record, err = parseRecord(c.resource.GetPrivateState(), c.typ.Name); err != nil {
@@ -103,24 +103,24 @@ func (c *call) read(configText string) (config cty.Value, key string, err error)
 		c.stored = nil
 	}
 	if c.record != nil {
-		c.intent.Own = c.record.Elements
+		c.desired.Owned = c.record.Elements
 	}
 	c.dropped = c.droppedFields()
 	settings, err := jsondoc.ParseObject(configText)
 	if err == nil {
-		c.lift(spec, settings)
-		config, err = c.kind.Plugin.Schema.Config.Read("", settings)
+		c.applyLiftedSettings(spec, settings)
+		config, err = c.kind.Plugin.Schema.Config.FromManifest("", settings)
 	}
 	if err != nil {
 		return config, "", fmt.Errorf("read the ProviderConfig: %w", err)
 	}
 	c.credentials, c.payloads = c.kind.Plugin.Schema.Config.Secrets(config)
-	c.note(c.intent.Config)
+	c.collectSecrets(c.desired.Config)
 	return config, c.kind.Plugin.Name + jsondoc.Encode(settings), nil
 }
 
-func (c *call) readSpec(spec map[string]any) (err error) {
-	r, in := c.resource, &c.intent
+func (c *call) loadSpec(spec map[string]any) (err error) {
+	r, desired := c.resource, &c.desired
 	for _, m := range c.kind.Lifted {
 		if value, _ := spec[m.Field].(string); value != "" {
 			c.settings[m.Name], c.givenSettings = value, append(c.givenSettings, fieldpath.Key("", m.Field))
@@ -133,27 +133,27 @@ func (c *call) readSpec(spec map[string]any) (err error) {
 		spec[c.typ.Member(name).Field] = r.GetExternalName()
 	}
 	removed := c.takeOutEmptyReverted(spec)
-	*in = change.Intent{
+	*desired = change.Desired{
 		Root: c.typ.Node, Declared: map[string]bool{}, Removed: removed, Ignored: r.GetIgnored(),
 		Reverted: r.GetReverted(), Emptied: change.EmptyIn(c.typ.Node, "", spec),
 	}
-	if in.Config, err = c.typ.Read("", spec); err != nil {
+	if desired.Config, err = c.typ.FromManifest("", spec); err != nil {
 		return fmt.Errorf("read spec.forProvider: %w", err)
 	}
 	for _, m := range c.typ.Members {
-		if in.Declared[m.Name] = spec[m.Field] != nil; slices.Contains(r.GetUnknown(), m.Field) && m.Settable() {
-			in.Declared[m.Name], in.Config = true, tfschema.With(in.Config, m.Name, cty.UnknownVal(m.Type))
+		if desired.Declared[m.Name] = spec[m.Field] != nil; slices.Contains(r.GetUnknown(), m.Field) && m.Settable() {
+			desired.Declared[m.Name], desired.Config = true, tfschema.With(desired.Config, m.Name, cty.UnknownVal(m.Type))
 		}
 	}
 	if r.GetExternalName() != "" {
-		c.id, err = c.kind.ImportID(c.typ, r.GetExternalName(), in.Config)
+		c.id, err = c.kind.ImportID(c.typ, r.GetExternalName(), desired.Config)
 	}
 	return err
 }
 
-// lift puts a resource's own settings into those of its ProviderConfig. A thing stays
+// applyLiftedSettings puts a resource's own settings into those of its ProviderConfig. A thing stays
 // where it was made, whatever the ProviderConfig says by now.
-func (c *call) lift(spec, settings map[string]any) {
+func (c *call) applyLiftedSettings(spec, settings map[string]any) {
 	for name, rule := range c.kind.Plugin.Mapping.Lift {
 		m := c.kind.Plugin.Schema.Config.Member(name)
 		value, _ := settings[m.Field].(string)

@@ -13,34 +13,36 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )
 
-// uploading returns the paths whose change makes the plugin write content that it never reads back.
-func (c *call) uploading(plan *plugin.Plan) (paths []string) {
+// pathsCausingUpload returns the paths whose change makes the plugin write content that it never reads back.
+func (c *call) pathsCausingUpload(plan *plugin.Plan) (paths []string) {
 	rule := c.kind.Rule.Content
 	if rule.Fingerprint == "" {
 		return nil
 	}
 	for _, m := range c.typ.Members {
-		spares := slices.Contains(rule.KeptBy, m.Name) || slices.Contains(c.kind.Rule.Local, m.Name)
-		if m.Settable() && !spares && len(change.Changes(c.typ.Node, m, plan)) > 0 {
+		needsNoUpload := slices.Contains(rule.KeptBy, m.Name) || slices.Contains(c.kind.Rule.Local, m.Name)
+		if m.Settable() && !needsNoUpload && len(change.Changes(c.typ.Node, m, plan)) > 0 {
 			paths = append(paths, fieldpath.Key("", m.Field))
 		}
 	}
 	return paths
 }
 
-func (c *call) fingerprint(t thing) string { return c.text(t, c.kind.Rule.Content.Fingerprint) }
-
-// wrote reports whether the content of t is that of the resource's own last upload.
-func (c *call) wrote(t thing) bool {
-	// A record of the first release has no fingerprint.
-	return t.uploaded != "" && t.uploaded == c.fingerprint(t) || c.holds(t, t.Value)
+func (c *call) fingerprint(ext externalResource) string {
+	return c.text(ext, c.kind.Rule.Content.Fingerprint)
 }
 
-// holds reports whether the fingerprint of t is the MD5 digest of the content in a state or a plan.
-func (c *call) holds(t thing, values cty.Value) bool {
+// hasOwnContent reports whether the content of t is that of the resource's own last upload.
+func (c *call) hasOwnContent(ext externalResource) bool {
+	// A record of the first release has no fingerprint.
+	return ext.uploaded != "" && ext.uploaded == c.fingerprint(ext) || c.hasContentOf(ext, ext.Value)
+}
+
+// hasContentOf reports whether the fingerprint of t is the MD5 digest of the content in a state or a plan.
+func (c *call) hasContentOf(ext externalResource, values cty.Value) bool {
 	matches := func(content []byte) bool {
 		sum := md5.Sum(content)
-		return hex.EncodeToString(sum[:]) == c.fingerprint(t)
+		return hex.EncodeToString(sum[:]) == c.fingerprint(ext)
 	}
 	return slices.ContainsFunc(c.kind.Rule.UpdateNeeds, func(name string) bool {
 		text := c.typ.Member(name).Text(values.GetAttr(name))

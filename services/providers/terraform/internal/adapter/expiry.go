@@ -15,8 +15,8 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// descriptive lists the attributes that have no effect on what an expiry policy removes.
-var descriptive = []string{"description", "labels", "name", "tags", "timeouts"}
+// descriptiveAttributes lists the attributes that have no effect on what an expiry policy removes.
+var descriptiveAttributes = []string{"description", "labels", "name", "tags", "timeouts"}
 
 // expiriesIn returns a destructive difference for each field in which a plan makes more data expire than before.
 // It leaves out the rules for which harmless, which may be nil, returns true.
@@ -27,7 +27,7 @@ func (c *call) expiriesIn(plan *plugin.Plan, harmless func(catalog.Expiry) bool)
 		tightens := slices.ContainsFunc(c.kind.Expiries, func(e catalog.Expiry) bool {
 			return e.Attribute() == m.Name && expiry.Tightens(e.Expiry, before, after) && (harmless == nil || !harmless(e))
 		})
-		if unmapped && c.intent.Manages(m) && !slices.Contains(descriptive, m.Name) {
+		if unmapped && c.desired.Manages(m) && !slices.Contains(descriptiveAttributes, m.Name) {
 			tightens = len(change.Changes(c.typ.Node, m, plan)) > 0
 		}
 		if !tightens {

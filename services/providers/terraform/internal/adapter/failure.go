@@ -13,29 +13,29 @@ import (
 )
 
 const (
-	// maxTries is how often one spec's create is sent on the plugin's word that the target turned it down.
-	maxTries = 8
-	// maxFailing bounds how many resources are counted.
-	maxFailing = 100_000
+	// maxCreateAttempts is how often one spec's create is sent on the plugin's word that the target turned it down.
+	maxCreateAttempts = 8
+	// maxTrackedResources bounds how many resources are counted.
+	maxTrackedResources = 100_000
 )
 
-// doubtful matches the errors with which a plugin says that it did not hear from its target, or
+// ambiguousError matches the errors with which a plugin says that it did not hear from its target, or
 // that it failed at a later step. The protocol has no way to tell those from a refusal.
-var doubtful = regexp.MustCompile(`(?i)time[d ]*out|deadline|cancell?ed|interrupt|\bEOF\b|broken pipe|` +
+var ambiguousError = regexp.MustCompile(`(?i)time[d ]*out|deadline|cancell?ed|interrupt|\bEOF\b|broken pipe|` +
 	`connection (was )?(reset|lost|closed|aborted|broken)|(lost|closed) (the |network )?connection|no (response|reply|answer)|` +
 	`(response|reply|answer) (was )?lost|outcome|unavailable|internal ?(server ?)?(error|failure)|bad gateway|` +
 	`(status|code|http|error)\W{0,3}5\d\d\b|maximum number of|retries|giving up|waiting for|` +
 	`after creat|(was|successfully|newly) created|created,? but|\btagging\b|(setting|adding|updating) .{0,80}tags`)
 
-// rejected matches the errors with which a target turns a request down.
-var rejected = regexp.MustCompile(`(?i)(status|code|http|error)\W{0,3}4\d\d\b|refused|rejected|denied|forbidden|unauthori[sz]ed|` +
+// rejectionError matches the errors with which a target turns a request down.
+var rejectionError = regexp.MustCompile(`(?i)(status|code|http|error)\W{0,3}4\d\d\b|refused|rejected|denied|forbidden|unauthori[sz]ed|` +
 	`not (allowed|authori[sz]ed|permitted|found)|does not exist|no such|invalid|already exists|duplicate|quota|limit|throttl`)
 
-// classed says what may be concluded from the error of an apply.
-func classed(err error) error {
-	problem, answered := errors.AsType[*plugin.Problem](err)
+// classifyApplyError says what may be concluded from the error of an apply.
+func classifyApplyError(err error) error {
+	problem, answered := errors.AsType[*plugin.DiagnosticError](err)
 	switch {
-	case answered && !doubtful.MatchString(problem.Error()):
+	case answered && !ambiguousError.MatchString(problem.Error()):
 		return provider.Retry(err)
 	case answered || errors.Is(err, plugin.ErrExited):
 		return provider.Ended(err)
@@ -44,42 +44,42 @@ func classed(err error) error {
 	}
 }
 
-// unverified is the refusal of a create whose thing could not be looked for, had it been made after all.
-type unverified struct{ error }
+// unverifiedRefusal is the refusal of a create whose thing could not be looked for, had it been made after all.
+type unverifiedRefusal struct{ error }
 
-func (u unverified) Unwrap() error { return u.error }
+func (u unverifiedRefusal) Unwrap() error { return u.error }
 
-// failures counts the unverified refusals of each resource. A plugin that forgets to
+// createFailures counts the unverified refusals of each resource. A plugin that forgets to
 // return what it has made would otherwise make another thing with each retry, for ever.
-type failures struct {
+type createFailures struct {
 	mu    sync.Mutex
-	byUID map[string]tries
+	byUID map[string]attempts
 }
 
-type tries struct {
+type attempts struct {
 	inputs [sha256.Size]byte
 	count  int
 }
 
-// judge returns the error of a create, which is terminal once there have been too many.
-func (f *failures) judge(scope *providerv1.Scope, r *providerv1.Resource, err error) error {
+// limitRetries returns the error of a create, which is terminal once there have been too many.
+func (f *createFailures) limitRetries(scope *providerv1.Scope, r *providerv1.Resource, err error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if _, counts := errors.AsType[unverified](err); !counts {
+	if _, counts := errors.AsType[unverifiedRefusal](err); !counts {
 		if err == nil {
 			delete(f.byUID, r.GetUid())
 		}
 		return err
 	}
-	if f.byUID == nil || len(f.byUID) >= maxFailing {
-		f.byUID = map[string]tries{}
+	if f.byUID == nil || len(f.byUID) >= maxTrackedResources {
+		f.byUID = map[string]attempts{}
 	}
-	t, inputs := f.byUID[r.GetUid()], sha256.Sum256([]byte(scope.GetConfig()+r.GetForProvider()))
-	if t.inputs != inputs {
-		t = tries{inputs: inputs}
+	previous, inputs := f.byUID[r.GetUid()], sha256.Sum256([]byte(scope.GetConfig()+r.GetForProvider()))
+	if previous.inputs != inputs {
+		previous = attempts{inputs: inputs}
 	}
-	t.count++
-	if f.byUID[r.GetUid()] = t; t.count < maxTries && rejected.MatchString(err.Error()) {
+	previous.count++
+	if f.byUID[r.GetUid()] = previous; previous.count < maxCreateAttempts && rejectionError.MatchString(err.Error()) {
 		return err
 	}
 	return provider.Terminal(fmt.Errorf("%w; in case failed creates leave things behind, it is tried again only after an edit or setpoint reconcile", err))

@@ -14,17 +14,19 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-func (c *call) nothing() thing { return thing{State: plugin.State{Value: cty.NullVal(c.typ.Type)}} }
+func (c *call) absent() externalResource {
+	return externalResource{State: plugin.State{Value: cty.NullVal(c.typ.Type)}}
+}
 
 // find returns the thing as it is now: by its stored state, or else by an import.
-func (c *call) find(ctx context.Context) (thing, error) {
+func (c *call) find(ctx context.Context) (externalResource, error) {
 	switch r := c.record; {
-	case c.id == "", r != nil && r.Deleted && (!c.kind.Named() || c.kind.Rule.Lingers):
-		return c.nothing(), nil
+	case c.id == "", r != nil && r.Deleted && (!c.kind.FoundByName() || c.kind.Rule.Lingers):
+		return c.absent(), nil
 	case r == nil || r.Deleted:
 		return c.findByExternalName(ctx)
 	}
-	last, err := c.recall(ctx, c.record)
+	last, err := c.decodeState(ctx, c.record)
 	if err != nil {
 		return last, err
 	}
@@ -32,89 +34,89 @@ func (c *call) find(ctx context.Context) (thing, error) {
 	if err == nil && c.credentialsChanged() {
 		return c.checkAccount(last, current)
 	}
-	if err != nil || current.exists() || !c.kind.Named() {
+	if err != nil || current.exists() || !c.kind.FoundByName() {
 		return current, err
 	}
 	// Another thing may have taken the name.
 	return c.findByExternalName(ctx)
 }
 
-func (c *call) findByExternalName(ctx context.Context) (thing, error) {
-	if !c.kind.Named() && strings.HasPrefix(c.resource.GetExternalName(), unnamed) {
+func (c *call) findByExternalName(ctx context.Context) (externalResource, error) {
+	if !c.kind.FoundByName() && strings.HasPrefix(c.resource.GetExternalName(), unnamedPrefix) {
 		// To random_password, any import id is the password.
-		return c.nothing(), errors.New("the external name is that of a thing without an id, which exists only with the resource that made it; " +
+		return c.absent(), errors.New("the external name is that of a thing without an id, which exists only with the resource that made it; " +
 			"for a new one, leave out the annotation setpoint.dev/external-name")
 	}
 	if c.kind.Lookup != nil && c.kind.Lookup.NoImport {
 		return c.findWithoutImport(ctx)
 	}
-	t, err := c.importID(ctx, c.id)
-	if t, err = c.unlessAbsent(c.kind.Absence, t, err); err != nil {
-		return t, fmt.Errorf("import the %s: %w", c.typ.Name, err)
+	ext, err := c.importID(ctx, c.id)
+	if ext, err = c.unlessAbsent(c.kind.Absence, ext, err); err != nil {
+		return ext, fmt.Errorf("import the %s: %w", c.typ.Name, err)
 	}
-	if !c.kind.Named() && c.isSecretOf(t, c.resource.GetExternalName()) {
-		return c.nothing(), errors.New("the import id of this type is its secret, which every viewer could read in the external name, " +
+	if !c.kind.FoundByName() && c.isSecretOf(ext, c.resource.GetExternalName()) {
+		return c.absent(), errors.New("the import id of this type is its secret, which every viewer could read in the external name, " +
 			"so it cannot be adopted; keep the value in a Secret instead, and treat this one as disclosed")
 	}
-	t.byName = c.kind.Lookup.BindsByName()
-	return t, nil
+	ext.byName = c.kind.Lookup.BindsByName()
+	return ext, nil
 }
 
 // isSecretOf reports whether text is the value of an attribute that the plugin calls sensitive.
-func (c *call) isSecretOf(t thing, text string) (is bool) {
-	c.typ.EachSecret(t.Value, func(_ []string, m *tfschema.Member, value cty.Value) {
+func (c *call) isSecretOf(ext externalResource, text string) (is bool) {
+	c.typ.EachSecret(ext.Value, func(_ []string, m *tfschema.Member, value cty.Value) {
 		is = is || m.Secret() && !m.Settable() && slices.Contains(tfschema.Strings(value), text)
 	})
 	return is
 }
 
 // findWithoutImport goes by the spec, which must name what the external name does.
-func (c *call) findWithoutImport(ctx context.Context) (thing, error) {
-	plan, err := c.planCreate(ctx, c.intent.Config)
+func (c *call) findWithoutImport(ctx context.Context) (externalResource, error) {
+	plan, err := c.planCreate(ctx, c.desired.Config)
 	if err != nil {
-		return c.nothing(), err
+		return c.absent(), err
 	}
 	n := c.nameIn(plan)
 	if n.text != c.resource.GetExternalName() {
-		return c.nothing(), fmt.Errorf("a %s cannot be imported by an id; the external name for this spec is %q", c.typ.Name, n.text)
+		return c.absent(), fmt.Errorf("a %s cannot be imported by an id; the external name for this spec is %q", c.typ.Name, n.text)
 	}
 	found, err := c.lookUp(ctx, n)
-	return found.thing, err
+	return found.externalResource, err
 }
 
-func (c *call) importID(ctx context.Context, id string) (thing, error) {
+func (c *call) importID(ctx context.Context, id string) (externalResource, error) {
 	state, err := c.session.Import(ctx, c.typ, id)
 	return c.readImported(ctx, state, err)
 }
 
 // readImported completes the result of an import.
-func (c *call) readImported(ctx context.Context, state plugin.State, err error) (thing, error) {
+func (c *call) readImported(ctx context.Context, state plugin.State, err error) (externalResource, error) {
 	if err != nil || state.Value.IsNull() {
-		return c.nothing(), err
+		return c.absent(), err
 	}
 	// An import makes up what it cannot read, and may choose a delete without a last snapshot.
 	for _, name := range c.kind.Rule.Local {
 		state.Value = tfschema.With(state.Value, name, c.typ.Member(name).Absent())
 	}
-	return c.refresh(ctx, thing{State: state, imported: true})
+	return c.refresh(ctx, externalResource{State: state, imported: true})
 }
 
-func (c *call) refresh(ctx context.Context, t thing) (thing, error) {
-	state, err := c.session.Read(ctx, c.typ, t.State)
+func (c *call) refresh(ctx context.Context, ext externalResource) (externalResource, error) {
+	state, err := c.session.Read(ctx, c.typ, ext.State)
 	if errors.Is(err, plugin.ErrOtherIdentity) {
 		// Whether it is still the resource's own goes by its target and its incarnation.
-		t.Identity = cty.NilVal
-		state, err = c.session.Read(ctx, c.typ, t.State)
+		ext.Identity = cty.NilVal
+		state, err = c.session.Read(ctx, c.typ, ext.State)
 	}
 	if errors.Is(err, plugin.ErrNoIdentity) {
-		if t.Identity = c.recoverIdentity(ctx, state.Value); !t.Identity.IsNull() {
-			state, err = c.session.Read(ctx, c.typ, t.State)
+		if ext.Identity = c.recoverIdentity(ctx, state.Value); !ext.Identity.IsNull() {
+			state, err = c.session.Read(ctx, c.typ, ext.State)
 		}
 	}
-	if t.State = state; err == nil {
-		c.note(t.Value)
+	if ext.State = state; err == nil {
+		c.collectSecrets(ext.Value)
 	}
-	return t, err
+	return ext, err
 }
 
 // recoverIdentity returns the resource identity for a state that was stored without one, or null.
@@ -123,7 +125,7 @@ func (c *call) recoverIdentity(ctx context.Context, state cty.Value) cty.Value {
 		return cty.NilVal
 	}
 	imported, err := c.session.Import(ctx, c.typ, cmp.Or(c.id, c.idOf(state)))
-	if err == nil && !imported.Identity.IsNull() && slices.ContainsFunc(imported.Identity.AsValueSlice(), tfschema.Present) {
+	if err == nil && !imported.Identity.IsNull() && slices.ContainsFunc(imported.Identity.AsValueSlice(), tfschema.HasValue) {
 		return imported.Identity
 	}
 	return c.identityIn(state)
@@ -138,7 +140,7 @@ func (c *call) identityIn(values cty.Value) cty.Value {
 		}
 		return cty.UnknownAsNull(values.GetAttr(m.Name))
 	})
-	if c.typ.Identity.Missing("", identity) != "" {
+	if c.typ.Identity.MissingRequired("", identity) != "" {
 		return cty.NilVal
 	}
 	return identity

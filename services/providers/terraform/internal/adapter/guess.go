@@ -16,28 +16,28 @@ import (
 // guessTimeout keeps a plugin that waits for what is not there from using up an observation's time.
 const guessTimeout = 10 * time.Second
 
-// nothingFound matches the errors with which a data source tends to answer for a free name. They leave the question to an import.
-var nothingFound = regexp.MustCompile(`(?i)not ?found|(could|can) ?(not|n't|'t) find|no such|no \w+ found|no matching|does(n't| not) exist|empty result|\b404\b`)
+// notFoundError matches the errors with which a data source tends to answer for a free name. They leave the question to an import.
+var notFoundError = regexp.MustCompile(`(?i)not ?found|(could|can) ?(not|n't|'t) find|no such|no \w+ found|no matching|does(n't| not) exist|empty result|\b404\b`)
 
-// noImport matches what the plugin SDKs answer for a type that has no import.
-var noImport = regexp.MustCompile(`(?i)does(n't| not) support import|import not implemented`)
+// noImportError matches what the plugin SDKs answer for a type that has no import.
+var noImportError = regexp.MustCompile(`(?i)does(n't| not) support import|import not implemented`)
 
 // guess looks for a name without the help of a mapping. A way that fails proves nothing.
-func (c *call) guess(ctx context.Context, n specName) occupant {
+func (c *call) guess(ctx context.Context, n specName) lookupResult {
 	switch {
 	case n.text == "" && !n.pending && !c.kind.Overwrites:
-		return c.vacant()
+		return c.nameFree()
 	case n.pending && (c.typ.Identity != nil || c.idMayBeName(n)):
 		// The pass will look.
-		return c.vacant()
+		return c.nameFree()
 	case n.pending:
-		return c.unknown()
+		return c.inconclusive()
 	}
-	if found := c.guessByIdentity(ctx, n); found.known() || found.failed || !c.mayOverwrite() {
+	if found := c.guessByIdentity(ctx, n); found.conclusive() || found.failed || !c.mayOverwrite() {
 		found.certain = found.free
 		return found
 	}
-	if found := c.guessBySource(ctx, n); found.known() || found.failed || !c.idMayBeName(n) {
+	if found := c.guessBySource(ctx, n); found.conclusive() || found.failed || !c.idMayBeName(n) {
 		found.certain = found.free
 		return found
 	}
@@ -52,9 +52,9 @@ func (c *call) guess(ctx context.Context, n specName) occupant {
 }
 
 // learnNaming notes that the id of t is its name. An import by a name then misses nothing of its type.
-func (c *call) learnNaming(t thing) {
+func (c *call) learnNaming(ext externalResource) {
 	isID := func(m *tfschema.Member) bool {
-		return catalog.Naming(m) && c.intent.Declared[m.Name] && c.text(t, m.Name) == c.id
+		return catalog.IsNameAttribute(m) && c.desired.Declared[m.Name] && c.text(ext, m.Name) == c.id
 	}
 	if c.kind.Lookup == nil && c.mayOverwrite() && slices.ContainsFunc(c.typ.Members, isID) {
 		c.adapter.namedByID.Store(c.typ.Name, true)
@@ -67,27 +67,27 @@ func (c *call) cannotImport(ctx context.Context) bool {
 		return importable == false
 	}
 	lacksImport := false
-	c.try(ctx, "import", func(ctx context.Context) (occupant, error) {
-		_, err := c.session.Import(ctx, c.typ, unnamed+c.resource.GetUid())
-		if _, answered := errors.AsType[*plugin.Problem](err); err == nil || answered {
-			lacksImport = answered && noImport.MatchString(err.Error())
+	c.tryGuess(ctx, "import", func(ctx context.Context) (lookupResult, error) {
+		_, err := c.session.Import(ctx, c.typ, unnamedPrefix+c.resource.GetUid())
+		if _, answered := errors.AsType[*plugin.DiagnosticError](err); err == nil || answered {
+			lacksImport = answered && noImportError.MatchString(err.Error())
 			c.adapter.importable.Store(c.typ.Name, !lacksImport)
 		}
-		return c.unknown(), err
+		return c.inconclusive(), err
 	})
 	return lacksImport
 }
 
 // idMayBeName reports whether the spec has one name, and nothing else that an id could be made of.
 func (c *call) idMayBeName(n specName) bool {
-	return len(n.attributes) == 1 && catalog.Naming(c.typ.Member(n.attributes[0]))
+	return len(n.attributes) == 1 && catalog.IsNameAttribute(c.typ.Member(n.attributes[0]))
 }
 
-// try runs one way to look. A way that has crashed the plugin is not tried again, since other calls share its process.
-func (c *call) try(ctx context.Context, way string, look func(context.Context) (occupant, error)) occupant {
-	key := c.typ.Name + " " + way
+// tryGuess runs one way to look. A way that has crashed the plugin is not tried again, since other calls share its process.
+func (c *call) tryGuess(ctx context.Context, method string, look func(context.Context) (lookupResult, error)) lookupResult {
+	key := c.typ.Name + " " + method
 	if _, crashed := c.adapter.crashingGuesses.Load(key); crashed {
-		return c.unknown()
+		return c.inconclusive()
 	}
 	ctx, cancel := context.WithTimeout(ctx, guessTimeout)
 	defer cancel()
@@ -96,38 +96,38 @@ func (c *call) try(ctx context.Context, way string, look func(context.Context) (
 		c.adapter.crashingGuesses.Store(key, true)
 	}
 	if err != nil {
-		return occupant{thing: c.nothing(), failed: !nothingFound.MatchString(err.Error())}
+		return lookupResult{externalResource: c.absent(), failed: !notFoundError.MatchString(err.Error())}
 	}
 	return found
 }
 
-func (c *call) guessByIdentity(ctx context.Context, n specName) occupant {
+func (c *call) guessByIdentity(ctx context.Context, n specName) lookupResult {
 	if c.typ.Identity == nil {
-		return c.unknown()
+		return c.inconclusive()
 	}
 	identity := c.identityIn(n.values)
 	if identity.IsNull() {
-		return c.unknown()
+		return c.inconclusive()
 	}
-	return c.try(ctx, "identity", func(ctx context.Context) (occupant, error) {
+	return c.tryGuess(ctx, "identity", func(ctx context.Context) (lookupResult, error) {
 		state, err := c.session.ImportIdentity(ctx, c.typ, identity)
-		t, err := c.readImported(ctx, state, err)
-		if err != nil || !t.exists() {
-			return c.vacant(), err
+		ext, err := c.readImported(ctx, state, err)
+		if err != nil || !ext.exists() {
+			return c.nameFree(), err
 		}
-		return occupant{thing: t, id: cmp.Or(c.idOf(t.Value), n.text, unnamed+c.resource.GetUid())}, nil
+		return lookupResult{externalResource: ext, id: cmp.Or(c.idOf(ext.Value), n.text, unnamedPrefix+c.resource.GetUid())}, nil
 	})
 }
 
-func (c *call) guessBySource(ctx context.Context, n specName) occupant {
+func (c *call) guessBySource(ctx context.Context, n specName) lookupResult {
 	source, err := c.kind.Source()
-	if err != nil || n.text == "" || !c.unique(n) || !catalog.Takes(source, c.typ, n.attributes) {
-		return c.unknown()
+	if err != nil || n.text == "" || !c.isUniqueName(n) || !catalog.AcceptsNames(source, c.typ, n.attributes) {
+		return c.inconclusive()
 	}
-	return c.try(ctx, "data source", func(ctx context.Context) (occupant, error) {
-		id, _, err := c.askSource(ctx, n)
+	return c.tryGuess(ctx, "data source", func(ctx context.Context) (lookupResult, error) {
+		id, _, err := c.queryDataSource(ctx, n)
 		if err != nil || id == "" {
-			return c.vacant(), err
+			return c.nameFree(), err
 		}
 		found := c.guessByImport(ctx, n, id)
 		found.free, found.failed = false, true
@@ -135,23 +135,23 @@ func (c *call) guessBySource(ctx context.Context, n specName) occupant {
 	})
 }
 
-func (c *call) guessByImport(ctx context.Context, n specName, id string) occupant {
-	return c.try(ctx, "import", func(ctx context.Context) (occupant, error) {
-		t, err := c.importID(ctx, id)
-		if t, err = c.unlessAbsent(c.kind.Absence, t, err); err != nil || !t.exists() {
-			return c.vacant(), err
+func (c *call) guessByImport(ctx context.Context, n specName, id string) lookupResult {
+	return c.tryGuess(ctx, "import", func(ctx context.Context) (lookupResult, error) {
+		ext, err := c.importID(ctx, id)
+		if ext, err = c.unlessAbsent(c.kind.Absence, ext, err); err != nil || !ext.exists() {
+			return c.nameFree(), err
 		}
-		if name := c.nameText(n.attributes, t.Value); name != "" && name != n.text || c.hollow(n, t) {
-			return c.unknown(), nil
+		if name := c.nameText(n.attributes, ext.Value); name != "" && name != n.text || c.isPlaceholder(n, ext) {
+			return c.inconclusive(), nil
 		}
-		return occupant{thing: t, id: id}, nil
+		return lookupResult{externalResource: ext, id: id}, nil
 	})
 }
 
-// hollow reports whether t lacks all that its type requires besides the name. Some plugins read such a state for any name.
-func (c *call) hollow(n specName, t thing) bool {
+// isPlaceholder reports whether t lacks all that its type requires besides the name. Some plugins read such a state for any name.
+func (c *call) isPlaceholder(n specName, ext externalResource) bool {
 	required := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *tfschema.Member) bool {
 		return !m.Required || m.Hidden() || slices.Contains(n.attributes, m.Name)
 	})
-	return len(required) > 0 && !slices.ContainsFunc(required, func(m *tfschema.Member) bool { return c.text(t, m.Name) != "" })
+	return len(required) > 0 && !slices.ContainsFunc(required, func(m *tfschema.Member) bool { return c.text(ext, m.Name) != "" })
 }

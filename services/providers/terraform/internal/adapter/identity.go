@@ -16,31 +16,31 @@ import (
 )
 
 const (
-	// unnamed, with the resource's UID, is the external name of a thing that has no id to show.
-	unnamed  = "unnamed-"
-	allParts = "*"
+	// unnamedPrefix, with the resource's UID, is the external name of a thing that has no id to show.
+	unnamedPrefix = "unnamed-"
+	allParts      = "*"
 )
 
-// scoping matches the attributes within which a name is unique.
-var scoping = regexp.MustCompile(`^(namespace|database|project|location|zone|parent|scope|.*_id)$`)
+// scopeAttribute matches the attributes within which a name is unique.
+var scopeAttribute = regexp.MustCompile(`^(namespace|database|project|location|zone|parent|scope|.*_id)$`)
 
 // identity names a thing within its target, and the part of that name which the resource holds.
-func (c *call) identity(t thing) (identity string, parts []string) {
+func (c *call) identity(ext externalResource) (identity string, parts []string) {
 	switch {
-	case c.kind.Named():
-		return c.placed(c.id), nil
-	case !t.exists():
+	case c.kind.FoundByName():
+		return c.qualify(c.id), nil
+	case !ext.exists():
 		return "", []string{c.resource.GetUid()}
-	case t.byName && c.kind.Lookup != nil:
-		if name := c.nameText(c.kind.Lookup.Names, t.Value); name != "" {
-			return c.placed(name), []string{allParts}
+	case ext.byName && c.kind.Lookup != nil:
+		if name := c.nameText(c.kind.Lookup.Names, ext.Value); name != "" {
+			return c.qualify(name), []string{allParts}
 		}
 	}
-	return c.placed(cmp.Or(c.idOf(t.Value), c.id)), []string{c.part(t)}
+	return c.qualify(cmp.Or(c.idOf(ext.Value), c.id)), []string{c.ownedPart(ext)}
 }
 
-// placed returns the identity of a name or an id.
-func (c *call) placed(identity string) string {
+// qualify returns the identity of a name or an id.
+func (c *call) qualify(identity string) string {
 	if identity == "" {
 		return ""
 	}
@@ -54,27 +54,27 @@ func (c *call) placed(identity string) string {
 	return strings.Join(place, " ") + "/" + mask.URLs(identity)
 }
 
-// part says how far an id shows two things to be one. A create may return a thing that
+// ownedPart says how far an id shows two things to be one. A create may return a thing that
 // existed, so equal ids must clash. But two files with the same content have the same id too.
-func (c *call) part(t thing) string {
-	name := c.shown(t.Value, "name")
+func (c *call) ownedPart(ext externalResource) string {
+	name := c.publicText(ext.Value, "name")
 	switch {
-	case t.imported, c.shown(t.Value, "arn") != "", c.shown(t.Value, "self_link") != "":
+	case ext.imported, c.publicText(ext.Value, "arn") != "", c.publicText(ext.Value, "self_link") != "":
 		return allParts
-	case name == "" || !strings.Contains(c.idOf(t.Value), name):
+	case name == "" || !strings.Contains(c.idOf(ext.Value), name):
 		return c.resource.GetUid()
 	}
 	scope := "named"
 	for _, m := range c.typ.Members {
-		if m.Settable() && scoping.MatchString(m.Name) {
-			scope += " " + c.shown(t.Value, m.Name)
+		if m.Settable() && scopeAttribute.MatchString(m.Name) {
+			scope += " " + c.publicText(ext.Value, m.Name)
 		}
 	}
 	return scope
 }
 
-// shown returns the text of an attribute, if the type has it as a single value that is no secret.
-func (c *call) shown(state cty.Value, name string) string {
+// publicText returns the text of an attribute, if the type has it as a single value that is no secret.
+func (c *call) publicText(state cty.Value, name string) string {
 	m := c.typ.Member(name)
 	if m == nil || m.Hidden() || !m.Type.IsPrimitiveType() {
 		return ""
@@ -83,7 +83,7 @@ func (c *call) shown(state cty.Value, name string) string {
 	case text == c.resource.GetExternalName():
 		// An external name that is in use is no secret any more.
 		return text
-	case mask.URLs(text) != text, !m.Settable() && c.echoes(text):
+	case mask.URLs(text) != text, !m.Settable() && c.revealsSecret(text):
 		return ""
 	default:
 		return text
@@ -94,7 +94,7 @@ func (c *call) shown(state cty.Value, name string) string {
 func (c *call) idOf(state cty.Value) string {
 	for _, name := range []string{"id", "arn", "name"} {
 		// Plugins use these two for things that have no id.
-		if id := c.shown(state, name); id != "" && id != "none" && id != "-" && len(id) <= limits.ExternalNameBytes && !strings.ContainsFunc(id, unicode.IsControl) {
+		if id := c.publicText(state, name); id != "" && id != "none" && id != "-" && len(id) <= limits.ExternalNameBytes && !strings.ContainsFunc(id, unicode.IsControl) {
 			return id
 		}
 	}

@@ -16,9 +16,9 @@ import (
 
 var errGone = errors.New("the plugin says that it does not exist")
 
-// occupant is the external resource that has a name. If there is none and the name is not free, no one can tell.
-type occupant struct {
-	thing
+// lookupResult is the external resource that has a name. If there is none and the name is not free, no one can tell.
+type lookupResult struct {
+	externalResource
 	// id is the external name by which it can be adopted.
 	id   string
 	free bool
@@ -28,94 +28,94 @@ type occupant struct {
 	failed bool
 }
 
-func (o occupant) known() bool { return o.exists() || o.free }
+func (o lookupResult) conclusive() bool { return o.exists() || o.free }
 
-func (c *call) unknown() occupant { return occupant{thing: c.nothing()} }
-func (c *call) vacant() occupant  { return occupant{thing: c.nothing(), free: true} }
+func (c *call) inconclusive() lookupResult { return lookupResult{externalResource: c.absent()} }
+func (c *call) nameFree() lookupResult     { return lookupResult{externalResource: c.absent(), free: true} }
 
 // lookUp returns what a create would collide with. An error is that of the mapping's lookup, or of ctx.
-func (c *call) lookUp(ctx context.Context, n specName) (occupant, error) {
+func (c *call) lookUp(ctx context.Context, n specName) (lookupResult, error) {
 	l := c.kind.Lookup
 	switch {
 	case l == nil:
 		return c.guess(ctx, n), ctx.Err()
 	case n.pending:
 		// The pass will look, if it can.
-		return occupant{thing: c.nothing(), free: l.Looks() || l.Probe != nil}, nil
+		return lookupResult{externalResource: c.absent(), free: l.CanLookUp() || l.Probe != nil}, nil
 	case l.Exceptions.Match(c.typ, n.values):
-		return c.unknown(), nil
+		return c.inconclusive(), nil
 	case n.text == "":
-		return c.vacant(), nil
-	case !l.Looks():
-		return occupant{thing: c.nothing(), free: c.isEmpty(ctx, l.Probe, n.values)}, nil
+		return c.nameFree(), nil
+	case !l.CanLookUp():
+		return lookupResult{externalResource: c.absent(), free: c.isEmpty(ctx, l.Probe, n.values)}, nil
 	}
-	t, id, err := c.lookUpAsMapped(ctx, n)
-	if t, err = c.unlessAbsent(l.Absence, t, err); err != nil {
-		return c.unknown(), fmt.Errorf("check whether the %s %q exists: %w", c.typ.Name, n.text, err)
+	ext, id, err := c.lookUpAsMapped(ctx, n)
+	if ext, err = c.unlessAbsent(l.Absence, ext, err); err != nil {
+		return c.inconclusive(), fmt.Errorf("check whether the %s %q exists: %w", c.typ.Name, n.text, err)
 	}
-	if !t.exists() {
-		return occupant{thing: t, free: true, certain: true}, nil
+	if !ext.exists() {
+		return lookupResult{externalResource: ext, free: true, certain: true}, nil
 	}
 	if l.NoImport {
 		id = n.text
 	}
-	t.byName = l.BindsByName()
-	return occupant{thing: t, id: cmp.Or(id, c.idOf(t.Value), n.text)}, nil
+	ext.byName = l.BindsByName()
+	return lookupResult{externalResource: ext, id: cmp.Or(id, c.idOf(ext.Value), n.text)}, nil
 }
 
 // lookUpAsMapped also returns the id by which it has imported the result, if it has.
-func (c *call) lookUpAsMapped(ctx context.Context, n specName) (t thing, id string, err error) {
+func (c *call) lookUpAsMapped(ctx context.Context, n specName) (ext externalResource, id string, err error) {
 	l := c.kind.Lookup
 	var confirmed map[string]cty.Value
 	if l.DataSource == "" {
 		id = l.ID(c.typ, n.values)
-	} else if id, confirmed, err = c.askSource(ctx, n); err != nil || id == "" {
-		return c.nothing(), "", err
+	} else if id, confirmed, err = c.queryDataSource(ctx, n); err != nil || id == "" {
+		return c.absent(), "", err
 	}
 	if l.Read == "" && !l.NoImport {
-		t, err = c.importID(ctx, id)
+		ext, err = c.importID(ctx, id)
 	} else {
-		t, err = c.refresh(ctx, c.stub(n, cmp.Or(id, n.text), confirmed))
+		ext, err = c.refresh(ctx, c.partialState(n, cmp.Or(id, n.text), confirmed))
 		id = ""
 	}
-	if l.DataSource != "" && (err != nil || !t.exists()) {
+	if l.DataSource != "" && (err != nil || !ext.exists()) {
 		// It is not wrapped, since no error may now pass for absence.
-		return t, "", errors.New("the data source has found it, and it cannot be read: " + cmp.Or(err, errGone).Error())
+		return ext, "", errors.New("the data source has found it, and it cannot be read: " + cmp.Or(err, errGone).Error())
 	}
-	return t, id, err
+	return ext, id, err
 }
 
-// stub returns a state that has only a name, an id, defaults and some confirmed values, as an import would make it.
-func (c *call) stub(n specName, id string, confirmed map[string]cty.Value) thing {
+// partialState returns a state that has only a name, an id, defaults and some confirmed values, as an import would make it.
+func (c *call) partialState(n specName, id string, confirmed map[string]cty.Value) externalResource {
 	state := c.typ.Build(func(m *tfschema.Member) cty.Value {
 		switch v, isConfirmed := confirmed[m.Name]; {
 		case isConfirmed:
 			return v
 		case m.Name == "id":
 			return cty.StringVal(id)
-		case slices.Contains(n.attributes, m.Name), m.Settable() && !c.intent.Declared[m.Name]:
+		case slices.Contains(n.attributes, m.Name), m.Settable() && !c.desired.Declared[m.Name]:
 			return cty.UnknownAsNull(n.values.GetAttr(m.Name))
 		default:
 			return m.Absent()
 		}
 	})
-	return thing{State: plugin.State{Value: state}, imported: true}
+	return externalResource{State: plugin.State{Value: state}, imported: true}
 }
 
-// askSource returns "" if the data source has found nothing, and else the id and what the answer confirms.
-func (c *call) askSource(ctx context.Context, n specName) (string, map[string]cty.Value, error) {
+// queryDataSource returns "" if the data source has found nothing, and else the id and what the answer confirms.
+func (c *call) queryDataSource(ctx context.Context, n specName) (string, map[string]cty.Value, error) {
 	source, err := c.kind.Source()
 	if err != nil {
 		return "", nil, err
 	}
-	arguments := source.Blank()
+	arguments := source.EmptyObject()
 	for _, name := range n.attributes {
 		arguments = tfschema.With(arguments, name, n.values.GetAttr(name))
 	}
 	// Where a type can say for itself what the ProviderConfig says, its data source can too.
 	for name := range c.kind.Plugin.Mapping.Lift {
-		own, its := c.typ.Member(name), source.Member(name)
-		if own != nil && its != nil && its.Settable() && its.Type.Equals(own.Type) && c.intent.Declared[name] {
+		own, inSource := c.typ.Member(name), source.Member(name)
+		if own != nil && inSource != nil && inSource.Settable() && inSource.Type.Equals(own.Type) && c.desired.Declared[name] {
 			arguments = tfschema.With(arguments, name, n.values.GetAttr(name))
 		}
 	}
@@ -135,13 +135,13 @@ func (c *call) askSource(ctx context.Context, n specName) (string, map[string]ct
 func (c *call) confirmedBy(source *plugin.Type, answer cty.Value) map[string]cty.Value {
 	confirmed := map[string]cty.Value{}
 	for _, m := range c.typ.Members {
-		declared, its := c.intent.Config.GetAttr(m.Name), source.Member(m.Name)
-		switch shown := its != nil && its.Type.Equals(m.Type); {
-		case !declared.IsWhollyKnown(), c.intent.Declared[m.Name] && shown && !declared.RawEquals(answer.GetAttr(m.Name)):
+		declared, inSource := c.desired.Config.GetAttr(m.Name), source.Member(m.Name)
+		switch shown := inSource != nil && inSource.Type.Equals(m.Type); {
+		case !declared.IsWhollyKnown(), c.desired.Declared[m.Name] && shown && !declared.RawEquals(answer.GetAttr(m.Name)):
 			return nil
-		case c.intent.Declared[m.Name] && (shown || m.Computed && c.mayHaveCreated()):
+		case c.desired.Declared[m.Name] && (shown || m.Computed && c.mayHaveCreated()):
 			confirmed[m.Name] = declared
-		case c.intent.Declared[m.Name]:
+		case c.desired.Declared[m.Name]:
 			return nil
 		case shown && !m.Settable():
 			confirmed[m.Name] = answer.GetAttr(m.Name)
@@ -156,18 +156,18 @@ func (c *call) mayHaveCreated() bool {
 }
 
 // unlessAbsent turns the results that stand for none into none.
-func (c *call) unlessAbsent(absence catalog.Absence, t thing, err error) (thing, error) {
+func (c *call) unlessAbsent(absence catalog.Absence, ext externalResource, err error) (externalResource, error) {
 	if meansAbsent(absence, err) {
-		return c.nothing(), nil
+		return c.absent(), nil
 	}
-	if err != nil || t.exists() && absence.State.Match(c.typ, t.Value) {
-		return c.nothing(), err
+	if err != nil || ext.exists() && absence.State.Match(c.typ, ext.Value) {
+		return c.absent(), err
 	}
-	return t, nil
+	return ext, nil
 }
 
 // meansAbsent reports whether an error is the plugin's way to say that it has found nothing.
 func meansAbsent(absence catalog.Absence, err error) bool {
-	problem, refused := errors.AsType[*plugin.Problem](err)
+	problem, refused := errors.AsType[*plugin.DiagnosticError](err)
 	return refused && absence.Error != nil && absence.Error.MatchString(problem.Error())
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // markLosses marks the differences whose update would remove stored data.
-func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Plan, t thing) {
+func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Plan, ext externalResource) {
 	within := func(field, loss string) {
 		for _, d := range differences {
 			if fieldpath.Within(d.GetPath(), fieldpath.Key("", field)) {
@@ -38,17 +38,17 @@ func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Pla
 			within(m.Field, "the data in what is taken out of "+m.Field)
 		}
 	}
-	if uploading := c.uploading(plan); len(uploading) > 0 && !c.wrote(t) && !c.holds(t, plan.Planned) {
+	if uploading := c.pathsCausingUpload(plan); len(uploading) > 0 && !c.hasOwnContent(ext) && !c.hasContentOf(ext, plan.Planned) {
 		// Consent is traced through a declared field, so it is one of the differences that carries the loss.
 		i := slices.IndexFunc(differences, func(d *providerv1.Difference) bool { return fieldpath.WithinAny(d.GetPath(), uploading) })
 		addLoss(differences[max(i, 0)], "the present content, which Setpoint did not write and the update would upload over")
 	}
-	if t.maybeOtherAccount {
+	if ext.maybeOtherAccount {
 		for _, d := range differences {
 			addLoss(d, "a value that was read with new credentials, and so may be that of another account")
 		}
 	}
-	if unread := c.unread(plan); t.imported && !t.updated && len(unread) > 0 {
+	if unread := c.unreadFields(plan); ext.imported && !ext.updated && len(unread) > 0 {
 		addLoss(differences[0], fmt.Sprintf("any present value of %s, which the import could not read and the spec does not declare",
 			strings.Join(unread, ", ")))
 	}
@@ -62,9 +62,9 @@ func addLoss(d *providerv1.Difference, loss string) {
 }
 
 // checkLosses refuses an update that has become destructive since it was observed, and so was not judged as such.
-func (c *call) checkLosses(judged, differences []*providerv1.Difference, plan *plugin.Plan, t thing) error {
+func (c *call) checkLosses(judged, differences []*providerv1.Difference, plan *plugin.Plan, ext externalResource) error {
 	if len(differences) > 0 {
-		c.markLosses(differences, plan, t)
+		c.markLosses(differences, plan, ext)
 	}
 	for _, d := range differences {
 		same := func(other *providerv1.Difference) bool {
@@ -78,32 +78,32 @@ func (c *call) checkLosses(judged, differences []*providerv1.Difference, plan *p
 }
 
 // lossOfDelete words what a delete of t would lose. Its id may be a digest, or several names run together.
-func (c *call) lossOfDelete(t thing) string {
+func (c *call) lossOfDelete(ext externalResource) string {
 	subject := "the " + c.kind.Described.GetKind()
 	var names []string
 	if c.kind.Lookup != nil {
 		names = slices.DeleteFunc(slices.Clone(c.kind.Lookup.Names), func(name string) bool {
-			return c.partText(c.typ.Member(name), t.Value.GetAttr(name)) == ""
+			return c.partText(c.typ.Member(name), ext.Value.GetAttr(name)) == ""
 		})
 	}
-	switch name := c.shown(t.Value, "name"); {
+	switch name := c.publicText(ext.Value, "name"); {
 	case len(names) == 1:
-		subject += " " + strconv.Quote(c.text(t, names[0]))
+		subject += " " + strconv.Quote(c.text(ext, names[0]))
 	case len(names) > 1:
 		for i, name := range names {
 			m := c.typ.Member(name)
-			names[i] = m.Field + " " + jsondoc.Text(m.Show(t.Value.GetAttr(name)))
+			names[i] = m.Field + " " + jsondoc.Text(m.Show(ext.Value.GetAttr(name)))
 		}
 		subject += " with " + strings.Join(names, ", ")
 	case !strings.Contains(c.id, name):
 		subject += " " + strconv.Quote(name)
-	case !strings.HasPrefix(c.id, unnamed):
+	case !strings.HasPrefix(c.id, unnamedPrefix):
 		subject += " " + strconv.Quote(c.id)
 	}
 	if c.kind.Rule.KnownToHoldData() {
 		subject += " and all the data in it"
 	}
-	if t.maybeOtherAccount {
+	if ext.maybeOtherAccount {
 		subject += ", which was read with new credentials and may be another account's"
 	}
 	return mask.URLs(subject)
@@ -127,10 +127,10 @@ func shrinks(m *tfschema.Member, plan *plugin.Plan) bool {
 	return size(plan.Planned.GetAttr(m.Name)) < size(plan.Prior.GetAttr(m.Name))
 }
 
-// unread returns the fields that an update may reset, although their values in the target are not known.
-func (c *call) unread(plan *plugin.Plan) (fields []string) {
+// unreadFields returns the fields that an update may reset, although their values in the target are not known.
+func (c *call) unreadFields(plan *plugin.Plan) (fields []string) {
 	for _, m := range c.typ.Members {
-		if !m.Optional || c.intent.Manages(m) || slices.Contains(c.kind.Rule.Local, m.Name) || !plan.Prior.GetAttr(m.Name).IsNull() {
+		if !m.Optional || c.desired.Manages(m) || slices.Contains(c.kind.Rule.Local, m.Name) || !plan.Prior.GetAttr(m.Name).IsNull() {
 			continue
 		}
 		// The older SDK sends nothing for a change from no value to a zero.

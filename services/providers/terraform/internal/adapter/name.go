@@ -15,8 +15,8 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// referring matches the naming attributes that usually point to another external resource.
-var referring = regexp.MustCompile(`(^|_)(id|arn|url)$`)
+// referenceAttribute matches the naming attributes that usually point to another external resource.
+var referenceAttribute = regexp.MustCompile(`(^|_)(id|arn|url)$`)
 
 // specName is what a spec says about which external resource it is for.
 type specName struct {
@@ -32,7 +32,7 @@ type specName struct {
 // nameIn returns the name that the plan for a new external resource gives it.
 func (c *call) nameIn(plan *plugin.Plan) specName {
 	n := specName{values: c.typ.Build(func(m *tfschema.Member) cty.Value {
-		if planned := plan.Planned.GetAttr(m.Name); tfschema.Present(planned) {
+		if planned := plan.Planned.GetAttr(m.Name); tfschema.HasValue(planned) {
 			return planned
 		}
 		return plan.Config.GetAttr(m.Name)
@@ -58,11 +58,11 @@ func (c *call) guessNames(plan *plugin.Plan, values cty.Value) (names []string) 
 		}
 		// Only the older SDK says in the plan for a create which attributes cannot change.
 		fixed := slices.ContainsFunc(plan.RequiresReplace, func(p cty.Path) bool { return p.HasPrefix(cty.GetAttrPath(m.Name)) })
-		naming := catalog.Naming(m) && (fixed || !plan.Legacy || !referring.MatchString(m.Name))
-		if naming || m.Type == cty.String && (fixed || scoping.MatchString(m.Name) && !referring.MatchString(m.Name)) {
+		naming := catalog.IsNameAttribute(m) && (fixed || !plan.Legacy || !referenceAttribute.MatchString(m.Name))
+		if naming || m.Type == cty.String && (fixed || scopeAttribute.MatchString(m.Name) && !referenceAttribute.MatchString(m.Name)) {
 			names = append(names, m.Name)
 		}
-		namesSomething = namesSomething || catalog.Naming(m)
+		namesSomething = namesSomething || catalog.IsNameAttribute(m)
 	}
 	if !namesSomething && !c.kind.Overwrites {
 		return nil
@@ -75,7 +75,7 @@ func (c *call) guessNames(plan *plugin.Plan, values cty.Value) (names []string) 
 
 func (c *call) declaredNames() (names []string) {
 	for _, m := range c.typ.Members {
-		if catalog.Naming(m) && c.intent.Declared[m.Name] {
+		if catalog.IsNameAttribute(m) && c.desired.Declared[m.Name] {
 			names = append(names, m.Name)
 		}
 	}
@@ -107,8 +107,8 @@ func (*call) partText(m *tfschema.Member, v cty.Value) string {
 
 // keepsName reports whether a spec names t. A guess takes in every attribute that cannot change,
 // and the id of t shows which of those have no part in its name.
-func (c *call) keepsName(n specName, t thing) bool {
-	same := c.nameText(n.attributes, t.Value) == n.text
+func (c *call) keepsName(n specName, ext externalResource) bool {
+	same := c.nameText(n.attributes, ext.Value) == n.text
 	switch {
 	case n.pending:
 		return false
@@ -119,31 +119,31 @@ func (c *call) keepsName(n specName, t thing) bool {
 	case same:
 		return true
 	}
-	id, idHasName := c.idOf(t.Value), false
+	id, idHasName := c.idOf(ext.Value), false
 	for _, name := range n.attributes {
 		m := c.typ.Member(name)
-		was, is := c.partText(m, t.Value.GetAttr(name)), c.partText(m, n.values.GetAttr(name))
+		was, is := c.partText(m, ext.Value.GetAttr(name)), c.partText(m, n.values.GetAttr(name))
 		// An attribute that had no value counts as a part of any id.
-		if was != is && (catalog.Naming(m) || scoping.MatchString(name) || strings.Contains(id, was)) {
+		if was != is && (catalog.IsNameAttribute(m) || scopeAttribute.MatchString(name) || strings.Contains(id, was)) {
 			return false
 		}
-		idHasName = idHasName || catalog.Naming(m) && strings.Contains(id, was)
+		idHasName = idHasName || catalog.IsNameAttribute(m) && strings.Contains(id, was)
 	}
 	return idHasName
 }
 
 // dropsPartOfName reports whether an attribute that may be a part of a name has been removed from the spec.
 func (c *call) dropsPartOfName(m *tfschema.Member) bool {
-	return c.intent.Manages(m) && !c.intent.Declared[m.Name] && (catalog.Naming(m) || scoping.MatchString(m.Name))
+	return c.desired.Manages(m) && !c.desired.Declared[m.Name] && (catalog.IsNameAttribute(m) || scopeAttribute.MatchString(m.Name))
 }
 
-// unique reports whether no two external resources can have the name. Many may share what a guess has only as references.
-func (c *call) unique(n specName) bool {
+// isUniqueName reports whether no two external resources can have the name. Many may share what a guess has only as references.
+func (c *call) isUniqueName(n specName) bool {
 	if n.text == "" || n.pending || !c.mayOverwrite() {
 		return false
 	}
 	return c.kind.Lookup != nil || c.kind.Overwrites || slices.ContainsFunc(n.attributes, func(name string) bool {
-		return catalog.Naming(c.typ.Member(name)) && !referring.MatchString(name)
+		return catalog.IsNameAttribute(c.typ.Member(name)) && !referenceAttribute.MatchString(name)
 	})
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-var notInKey = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
+var invalidKeyCharacter = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
 
 // Observe reads a thing, and plans what its spec asks for.
 func (a *Adapter) Observe(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource) (seen *providerv1.Observation, err error) {
@@ -32,70 +32,70 @@ func (a *Adapter) Observe(ctx context.Context, scope *providerv1.Scope, r *provi
 		return err
 	}
 	// The process may have died while it was idle, or of another resource.
-	if err = a.with(ctx, scope, r, observe); errors.Is(err, plugin.ErrExited) {
-		err = a.with(ctx, scope, r, observe)
+	if err = a.withCall(ctx, scope, r, observe); errors.Is(err, plugin.ErrExited) {
+		err = a.withCall(ctx, scope, r, observe)
 	}
 	return seen, err
 }
 
 func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
-	t, err := c.find(ctx)
+	ext, err := c.find(ctx)
 	if err != nil {
 		return nil, err
 	}
 	seen := &providerv1.Observation{Target: c.session.target}
-	if !t.exists() {
+	if !ext.exists() {
 		found, err := c.observeAbsent(ctx, seen)
 		if err != nil || !found.exists() {
-			return seen, c.refuse(ctx, seen, err)
+			return seen, c.recordRefusal(ctx, seen, err)
 		}
-		t, seen = found.thing, &providerv1.Observation{Target: c.session.target, ExternalName: found.id, IdentityWhenAbsent: seen.GetIdentity()}
-		if c.id, err = c.kind.ImportID(c.typ, found.id, c.intent.Config); err != nil {
+		ext, seen = found.externalResource, &providerv1.Observation{Target: c.session.target, ExternalName: found.id, IdentityWhenAbsent: seen.GetIdentity()}
+		if c.id, err = c.kind.ImportID(c.typ, found.id, c.desired.Config); err != nil {
 			return nil, err
 		}
 	}
 	seen.Exists = true
-	c.learnNaming(t)
-	seen.Identity, seen.Parts = c.identity(t)
-	seen.Loss = c.lossOfDelete(t)
-	c.describe(seen, t)
-	if err := c.refuse(ctx, seen, c.compare(ctx, seen, t)); err != nil {
+	c.learnNaming(ext)
+	seen.Identity, seen.Parts = c.identity(ext)
+	seen.Loss = c.lossOfDelete(ext)
+	c.describe(seen, ext)
+	if err := c.recordRefusal(ctx, seen, c.compare(ctx, seen, ext)); err != nil {
 		return nil, err
 	}
-	record, err := c.keep(t)
+	record, err := c.encodeRecord(ext)
 	if err != nil {
 		return nil, err
 	}
 	// The state that was read with the earlier credentials stays until this one matches the spec.
-	inDoubt := t.maybeOtherAccount && (!c.compared || len(c.differences) > 0)
+	inDoubt := ext.maybeOtherAccount && (!c.compared || len(c.differences) > 0)
 	if !inDoubt && !bytes.Equal(record, c.resource.GetPrivateState()) {
 		seen.PrivateState = record
 	}
 	for _, d := range slices.Concat(seen.GetDifferences(), seen.GetConsequences(), seen.GetNotReset()) {
-		if c.echoes(d.GetObserved()) || c.echoes(d.GetDesired()) {
+		if c.revealsSecret(d.GetObserved()) || c.revealsSecret(d.GetDesired()) {
 			d.Observed, d.Desired = "", ""
 		}
 	}
 	if c.resource.GetClaim() != "" && seen.GetRefusal() == "" && len(seen.GetDifferences()) == 0 {
-		seen.LateInit = c.lateInit(ctx, t)
+		seen.LateInit = c.lateInit(ctx, ext)
 	}
 	return seen, nil
 }
 
 // observeAbsent plans a create, and returns what that would collide with. An error is a reason not to create.
-func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) (occupant, error) {
-	seen.Identity, seen.Parts = c.identity(c.nothing())
+func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) (lookupResult, error) {
+	seen.Identity, seen.Parts = c.identity(c.absent())
 	seen.MayRecreate = !c.kind.Rule.KnownToHoldData()
-	plan, err := c.planCreate(ctx, c.intent.Config)
+	plan, err := c.planCreate(ctx, c.desired.Config)
 	if err != nil {
-		return c.unknown(), err
+		return c.inconclusive(), err
 	}
 	loose := &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned, Legacy: true}
-	seen.Consequences = slices.DeleteFunc(change.Besides(c.typ.Node, loose, nil), c.inSpec)
+	seen.Consequences = slices.DeleteFunc(change.OtherChanges(c.typ.Node, loose, nil), c.inSpec)
 	seen.Consequences = append(seen.Consequences, c.expiriesOfCreate(ctx, plan)...)
 	// An external name that a person has given is the only one to look for.
-	if c.kind.Named() || c.id != "" && c.record == nil {
-		return c.unknown(), nil
+	if c.kind.FoundByName() || c.id != "" && c.record == nil {
+		return c.inconclusive(), nil
 	}
 	return c.observeName(ctx, seen, plan)
 }
@@ -103,89 +103,89 @@ func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) 
 // inSpec reports whether a difference is in an attribute that forProvider has.
 func (c *call) inSpec(d *providerv1.Difference) bool {
 	return slices.Contains(c.givenSettings, d.GetPath()) || slices.ContainsFunc(c.typ.Members, func(m *tfschema.Member) bool {
-		return c.intent.Declared[m.Name] && m.Name != c.kind.Rule.Name && fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
+		return c.desired.Declared[m.Name] && m.Name != c.kind.Rule.Name && fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
 	})
 }
 
-// refuse notes why a spec could not be planned. That must not fail the observation,
+// recordRefusal notes why a spec could not be planned. That must not fail the observation,
 // or a resource with a bad spec could not be deleted.
-func (c *call) refuse(ctx context.Context, seen *providerv1.Observation, err error) error {
+func (c *call) recordRefusal(ctx context.Context, seen *providerv1.Observation, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
 	seen.Refusal = c.mask(err.Error())
-	_, seen.NameIsTaken = errors.AsType[nameTaken](err)
+	_, seen.NameIsTaken = errors.AsType[nameTakenError](err)
 	return nil
 }
 
-func (c *call) compare(ctx context.Context, seen *providerv1.Observation, t thing) error {
-	plan, err := c.planUpdate(ctx, t)
+func (c *call) compare(ctx context.Context, seen *providerv1.Observation, ext externalResource) error {
+	plan, err := c.planUpdate(ctx, ext)
 	if err != nil {
 		// Without the plugin's word, the values are compared as they are written.
-		config := c.intent.Sparing(t.Value)
-		plain := &plugin.Plan{Prior: t.Value, Config: config, Planned: change.Proposed(c.typ.Node, t.Value, config), Legacy: true}
-		seen.Differences = slices.DeleteFunc(change.Besides(c.typ.Node, plain, nil), func(d *providerv1.Difference) bool { return !c.inSpec(d) })
+		config := c.desired.UpdateConfig(ext.Value)
+		plain := &plugin.Plan{Prior: ext.Value, Config: config, Planned: change.Proposed(c.typ.Node, ext.Value, config), Legacy: true}
+		seen.Differences = slices.DeleteFunc(change.OtherChanges(c.typ.Node, plain, nil), func(d *providerv1.Difference) bool { return !c.inSpec(d) })
 		return err
 	}
-	reading := c.intent.Read(plan)
-	c.compared, c.differences = true, reading.Differences
-	seen.NotReset, seen.Message = c.notReset(ctx, plan, t), cmp.Or(seen.GetMessage(), c.remark(t))
-	if seen.Differences, seen.Consequences = reading.Differences, reading.Consequences; len(reading.Differences) == 0 {
+	diff := c.desired.Compare(plan)
+	c.compared, c.differences = true, diff.Differences
+	seen.NotReset, seen.Message = c.notReset(ctx, plan, ext), cmp.Or(seen.GetMessage(), c.statusMessage(ext))
+	if seen.Differences, seen.Consequences = diff.Differences, diff.Consequences; len(diff.Differences) == 0 {
 		c.dropped = slices.DeleteFunc(c.dropped, func(path string) bool {
 			return !slices.ContainsFunc(seen.GetNotReset(), func(d *providerv1.Difference) bool { return d.GetPath() == path })
 		})
 		return nil
 	}
-	if !reading.Replaces() {
-		c.markLosses(reading.Differences, plan, t)
-		return c.checkUpdate(ctx, plan, t)
+	if !diff.Replaces() {
+		c.markLosses(diff.Differences, plan, ext)
+		return c.checkUpdate(ctx, plan, ext)
 	}
-	fresh, err := c.planCreate(ctx, c.intent.Stated(t.Value))
+	fresh, err := c.planCreate(ctx, c.desired.DeclaredConfig(ext.Value))
 	if err != nil {
 		return err
 	}
-	seen.Consequences = change.Besides(c.typ.Node, &plugin.Plan{Prior: t.Value, Planned: fresh.Planned}, reading.Differences)
+	seen.Consequences = change.OtherChanges(c.typ.Node, &plugin.Plan{Prior: ext.Value, Planned: fresh.Planned}, diff.Differences)
 	seen.Consequences = append(seen.Consequences, c.expiriesOfCreate(ctx, fresh)...)
-	free, err := c.checkNewName(ctx, fresh, t)
+	free, err := c.checkNewName(ctx, fresh, ext)
 	seen.NameIsFree = free && c.mayOverwrite()
 	return err
 }
 
-// remark says where an external resource that counts as matching is not as declared.
-func (c *call) remark(t thing) string {
-	if advanced := c.intent.Advanced(t.Value, c.kind.Rule.Advances); len(advanced) > 0 {
-		m, values := c.typ.At(t.Value, advanced[0])
+// statusMessage says where an external resource that counts as matching is not as declared.
+func (c *call) statusMessage(ext externalResource) string {
+	if advanced := c.desired.RaisedByTarget(ext.Value, c.kind.Rule.Advances); len(advanced) > 0 {
+		m, values := c.typ.At(ext.Value, advanced[0])
 		return "the target has completed or raised " + advanced[0] + " to " + m.Text(values[0])
 	}
-	if t.uploaded != "" && !c.wrote(t) {
+	if ext.uploaded != "" && !c.hasOwnContent(ext) {
 		return "someone else has replaced its content, which is left as it is"
 	}
 	return ""
 }
 
 // checkUpdate refuses an update that would lose what its external resource holds, or rename it onto another.
-func (c *call) checkUpdate(ctx context.Context, plan *plugin.Plan, t thing) error {
-	if err := c.mayUpdate(); err != nil || !c.unique(c.nameIn(plan)) {
+func (c *call) checkUpdate(ctx context.Context, plan *plugin.Plan, ext externalResource) error {
+	if err := c.checkUpdateNeeds(); err != nil || !c.isUniqueName(c.nameIn(plan)) {
 		return err
 	}
-	_, err := c.checkNewName(ctx, plan, t)
+	_, err := c.checkNewName(ctx, plan, ext)
 	return err
 }
 
 // text returns the value of an attribute that the mapping may name.
-func (c *call) text(t thing, name string) string {
+func (c *call) text(ext externalResource, name string) string {
 	if name == "" {
 		return ""
 	}
-	return c.typ.Member(name).Text(t.Value.GetAttr(name))
+	return c.typ.Member(name).Text(ext.Value.GetAttr(name))
 }
 
-func (c *call) describe(seen *providerv1.Observation, t thing) {
+func (c *call) describe(seen *providerv1.Observation, ext externalResource) {
 	rule := c.kind.Rule
-	shown, _ := c.typ.Show(t.Value).(map[string]any)
+	shown, _ := c.typ.Show(ext.Value).(map[string]any)
 	for _, m := range c.typ.Members {
 		// A plugin may build an output around a secret, and not mark it.
-		if !m.Settable() && shown[m.Field] != nil && slices.ContainsFunc(shownStrings(shown[m.Field]), c.echoes) {
+		if !m.Settable() && shown[m.Field] != nil && slices.ContainsFunc(shownStrings(shown[m.Field]), c.revealsSecret) {
 			delete(shown, m.Field)
 		}
 	}
@@ -194,18 +194,18 @@ func (c *call) describe(seen *providerv1.Observation, t thing) {
 			shown[m.Field] = c.settings[m.Name]
 		}
 	}
-	seen.AtProvider, seen.Incarnation, seen.ConnectionDetails = jsondoc.Encode(shown), c.text(t, rule.Incarnation), c.connectionDetails(t)
+	seen.AtProvider, seen.Incarnation, seen.ConnectionDetails = jsondoc.Encode(shown), c.text(ext, rule.Incarnation), c.connectionDetails(ext)
 	for _, name := range rule.Volatile {
 		seen.Volatile = append(seen.Volatile, fieldpath.Key("", c.typ.Member(name).Field))
 	}
-	switch phase := c.text(t, rule.Phase.Attribute); {
+	switch phase := c.text(ext, rule.Phase.Attribute); {
 	case slices.Contains(rule.Phase.Creating, phase):
 		seen.Availability = providerv1.Availability_AVAILABILITY_CREATING
 	case slices.Contains(rule.Phase.Deleting, phase):
 		seen.Availability = providerv1.Availability_AVAILABILITY_DELETING
 	case slices.Contains(rule.Phase.Unavailable, phase):
 		seen.Availability, seen.Message = providerv1.Availability_AVAILABILITY_UNAVAILABLE, "it is "+phase
-	case t.unfinished:
+	case ext.unfinished:
 		seen.Message = "its create failed after the thing was made, so a step that cannot be observed may be missing"
 	}
 }
@@ -226,45 +226,45 @@ func shownStrings(v any) (texts []string) {
 	return texts
 }
 
-func (c *call) connectionDetails(t thing) map[string][]byte {
+func (c *call) connectionDetails(ext externalResource) map[string][]byte {
 	details := map[string][]byte{}
 	put := func(key, value string) {
 		if value != "" {
 			details[key] = []byte(value)
 		}
 	}
-	c.typ.EachSecret(t.Value, func(steps []string, m *tfschema.Member, value cty.Value) {
-		put(notInKey.ReplaceAllString(strings.Join(steps, "."), "_"), m.Text(value))
+	c.typ.EachSecret(ext.Value, func(steps []string, m *tfschema.Member, value cty.Value) {
+		put(invalidKeyCharacter.ReplaceAllString(strings.Join(steps, "."), "_"), m.Text(value))
 	})
 	for _, m := range c.typ.Members {
-		if text := c.text(t, m.Name); m.Type == cty.String && mask.URLs(text) != text {
+		if text := c.text(ext, m.Name); m.Type == cty.String && mask.URLs(text) != text {
 			put(m.Field, text)
 		}
 	}
 	for key, name := range c.kind.Rule.Connection {
-		put(key, c.text(t, name))
+		put(key, c.text(ext, name))
 	}
 	return details
 }
 
 // lateInit returns the values that the target has given to undeclared attributes, as
 // far as the plugin would take them all in one configuration.
-func (c *call) lateInit(ctx context.Context, t thing) string {
+func (c *call) lateInit(ctx context.Context, ext externalResource) string {
 	late := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *tfschema.Member) bool {
-		v := t.Value.GetAttr(m.Name)
-		return !m.Optional || m.Hidden() || m.Deprecated || c.intent.Manages(m) || !m.Type.IsPrimitiveType() ||
-			slices.Contains([]string{"", "0", "false"}, m.Text(v)) || c.echoes(m.Text(v)) || mask.URLs(m.Text(v)) != m.Text(v)
+		v := ext.Value.GetAttr(m.Name)
+		return !m.Optional || m.Hidden() || m.Deprecated || c.desired.Manages(m) || !m.Type.IsPrimitiveType() ||
+			slices.Contains([]string{"", "0", "false"}, m.Text(v)) || c.revealsSecret(m.Text(v)) || mask.URLs(m.Text(v)) != m.Text(v)
 	})
 	for len(late) > 0 {
-		config, values := c.intent.Stated(t.Value), map[string]any{}
+		config, values := c.desired.DeclaredConfig(ext.Value), map[string]any{}
 		for _, m := range late {
-			config, values[m.Field] = tfschema.With(config, m.Name, t.Value.GetAttr(m.Name)), m.Show(t.Value.GetAttr(m.Name))
+			config, values[m.Field] = tfschema.With(config, m.Name, ext.Value.GetAttr(m.Name)), m.Show(ext.Value.GetAttr(m.Name))
 		}
 		err := c.session.Validate(ctx, c.typ, config)
 		if err == nil {
 			return jsondoc.Encode(values)
 		}
-		problem, refused := errors.AsType[*plugin.Problem](err)
+		problem, refused := errors.AsType[*plugin.DiagnosticError](err)
 		late = slices.DeleteFunc(late, func(m *tfschema.Member) bool { return !refused || slices.Contains(problem.Attributes, m.Name) })
 		if len(late) == len(values) {
 			break

@@ -20,8 +20,8 @@ func (c *call) plan(ctx context.Context, prior plugin.State, config cty.Value) (
 
 // planCreate plans a new thing.
 func (c *call) planCreate(ctx context.Context, config cty.Value) (*plugin.Plan, error) {
-	if name := c.kind.Rule.DefaultName; name != "" && !c.intent.Declared[name] {
-		value, err := c.typ.Member(name).Read(name, c.resource.GetName())
+	if name := c.kind.Rule.DefaultName; name != "" && !c.desired.Declared[name] {
+		value, err := c.typ.Member(name).FromManifest(name, c.resource.GetName())
 		if err != nil {
 			return nil, err
 		}
@@ -35,43 +35,43 @@ func (c *call) planCreate(ctx context.Context, config cty.Value) (*plugin.Plan, 
 
 // planUpdate plans the change of what the resource manages. Only a plan shows which other
 // attributes a plugin would reset, so it is asked again with those held as they are.
-func (c *call) planUpdate(ctx context.Context, t thing) (*plugin.Plan, error) {
-	in := &c.intent
-	in.Adopted = t.imported
-	in.Ignored = slices.Concat(c.resource.GetIgnored(), in.Advanced(t.Value, c.kind.Rule.Advances))
-	if err := c.session.Validate(ctx, c.typ, in.Stated(t.Value)); err != nil {
+func (c *call) planUpdate(ctx context.Context, ext externalResource) (*plugin.Plan, error) {
+	desired := &c.desired
+	desired.Adopted = ext.imported
+	desired.Ignored = slices.Concat(c.resource.GetIgnored(), desired.RaisedByTarget(ext.Value, c.kind.Rule.Advances))
+	if err := c.session.Validate(ctx, c.typ, desired.DeclaredConfig(ext.Value)); err != nil {
 		return nil, err
 	}
-	config, held := in.Sparing(t.Value), slices.Clone(in.Ignored)
+	config, preserved := desired.UpdateConfig(ext.Value), slices.Clone(desired.Ignored)
 	for {
-		plan, err := c.planKeeping(ctx, t, config, held)
+		plan, err := c.planKeeping(ctx, ext, config, preserved)
 		if err != nil {
 			return nil, err
 		}
-		strays := slices.DeleteFunc(in.Strays(t.Value, plan.Planned, plan.Legacy), func(m *tfschema.Member) bool { return held.Covers(m.Field) })
-		if len(strays) == 0 {
-			return c.clearRemoved(ctx, t, plan, held)
+		unmanaged := slices.DeleteFunc(desired.UnmanagedChanges(ext.Value, plan.Planned, plan.Legacy), func(m *tfschema.Member) bool { return preserved.Covers(m.Field) })
+		if len(unmanaged) == 0 {
+			return c.clearRemoved(ctx, ext, plan, preserved)
 		}
-		for _, m := range strays {
-			config, held = tfschema.With(config, m.Name, change.Held(m, t.Value)), append(held, m.Field)
+		for _, m := range unmanaged {
+			config, preserved = tfschema.With(config, m.Name, change.Preserve(m, ext.Value)), append(preserved, m.Field)
 		}
 	}
 }
 
 // planKeeping plans a configuration that has the present values at some paths.
-func (c *call) planKeeping(ctx context.Context, t thing, config cty.Value, held ignore.Paths) (*plugin.Plan, error) {
-	plan, err := c.plan(ctx, t.State, config)
+func (c *call) planKeeping(ctx context.Context, ext externalResource, config cty.Value, preserved ignore.Paths) (*plugin.Plan, error) {
+	plan, err := c.plan(ctx, ext.State, config)
 	if err == nil && plan.Legacy {
-		plan.Planned = change.Restored(held, c.typ.Node, "", t.Value, plan.Planned)
+		plan.Planned = change.RestorePrior(preserved, c.typ.Node, "", ext.Value, plan.Planned)
 	}
 	return plan, err
 }
 
-// mayUpdate refuses an update that would lose what the plugin cannot read, as that of an S3 object does.
-func (c *call) mayUpdate() error {
+// checkUpdateNeeds refuses an update that would lose what the plugin cannot read, as that of an S3 object does.
+func (c *call) checkUpdateNeeds() error {
 	var fields []string
 	for _, name := range c.kind.Rule.UpdateNeeds {
-		if c.intent.Declared[name] && !slices.Contains(c.intent.Ignored, c.typ.Member(name).Field) {
+		if c.desired.Declared[name] && !slices.Contains(c.desired.Ignored, c.typ.Member(name).Field) {
 			return nil
 		}
 		fields = append(fields, c.typ.Member(name).Field)

@@ -68,8 +68,8 @@ func parseRecord(stored []byte, typeName string) (*record, error) {
 	}
 }
 
-// thing is the state of a thing, with what a record keeps beside it.
-type thing struct {
+// externalResource is the state of a thing, with what a record keeps beside it.
+type externalResource struct {
 	plugin.State
 	imported, updated, unfinished, byName bool
 	uploaded                              string
@@ -77,49 +77,49 @@ type thing struct {
 	maybeOtherAccount bool
 }
 
-func (t thing) exists() bool { return !t.Value.IsNull() }
+func (ext externalResource) exists() bool { return !ext.Value.IsNull() }
 
-// recall returns the thing as it was last seen, under the plugin's present schema.
-func (c *call) recall(ctx context.Context, r *record) (thing, error) {
+// decodeState returns the thing as it was last seen, under the plugin's present schema.
+func (c *call) decodeState(ctx context.Context, r *record) (externalResource, error) {
 	if r.Version > c.typ.Version {
-		return thing{}, fmt.Errorf("the stored state has version %d of the schema of %s, and the plugin knows only %d; run the newer plugin again", r.Version, r.Type, c.typ.Version)
+		return externalResource{}, fmt.Errorf("the stored state has version %d of the schema of %s, and the plugin knows only %d; run the newer plugin again", r.Version, r.Type, c.typ.Version)
 	}
 	value, err := c.session.Upgrade(ctx, c.typ, r.Version, r.State)
 	if err != nil {
-		return thing{}, fmt.Errorf("read the stored state: %w", err)
+		return externalResource{}, fmt.Errorf("read the stored state: %w", err)
 	}
-	c.note(value)
+	c.collectSecrets(value)
 	state := plugin.State{Value: value, Private: r.Private}
-	if state.Identity, err = c.session.RecallIdentity(ctx, c.typ, r.IdentityVersion, r.Identity); err != nil {
-		return thing{}, fmt.Errorf("read the stored resource identity: %w", err)
+	if state.Identity, err = c.session.DecodeStoredIdentity(ctx, c.typ, r.IdentityVersion, r.Identity); err != nil {
+		return externalResource{}, fmt.Errorf("read the stored resource identity: %w", err)
 	}
-	return thing{
+	return externalResource{
 		State: state, imported: r.Imported, updated: r.Updated, unfinished: r.Unfinished, byName: r.ByName, uploaded: r.Uploaded,
 	}, nil
 }
 
-// keep returns the record of a thing, or of its delete.
-func (c *call) keep(t thing) ([]byte, error) {
-	r := record{Format: recordFormat, Type: c.typ.Name, ID: c.id, Settings: c.settings, Deleted: !t.exists()}
-	if t.exists() {
+// encodeRecord returns the record of a thing, or of its delete.
+func (c *call) encodeRecord(ext externalResource) ([]byte, error) {
+	r := record{Format: recordFormat, Type: c.typ.Name, ID: c.id, Settings: c.settings, Deleted: !ext.exists()}
+	if ext.exists() {
 		// What changes by itself is read again anyway, and would make each poll a write.
 		for _, name := range c.kind.Rule.Volatile {
-			t.Value = tfschema.With(t.Value, name, cty.NullVal(c.typ.Member(name).Type))
+			ext.Value = tfschema.With(ext.Value, name, cty.NullVal(c.typ.Member(name).Type))
 		}
 		var err error
-		if r.State, err = ctyjson.Marshal(t.Value, c.typ.Type); err != nil {
+		if r.State, err = ctyjson.Marshal(ext.Value, c.typ.Type); err != nil {
 			return nil, fmt.Errorf("encode the plugin's state: %w", err)
 		}
-		if !t.Identity.IsNull() {
+		if !ext.Identity.IsNull() {
 			r.IdentityVersion = c.typ.IdentityVersion
-			if r.Identity, err = ctyjson.Marshal(t.Identity, c.typ.Identity.Type); err != nil {
+			if r.Identity, err = ctyjson.Marshal(ext.Identity, c.typ.Identity.Type); err != nil {
 				return nil, fmt.Errorf("encode the plugin's resource identity: %w", err)
 			}
 		}
-		r.Nested, r.Elements = c.nestedFields(), c.intent.Remember(t.Value, c.matches)
-		r.Version, r.Private, r.Imported, r.Unfinished = c.typ.Version, t.Private, t.imported, t.unfinished
+		r.Nested, r.Elements = c.nestedFields(), c.desired.OwnedElements(ext.Value, c.matches)
+		r.Version, r.Private, r.Imported, r.Unfinished = c.typ.Version, ext.Private, ext.imported, ext.unfinished
 		r.Login = c.login()
-		r.Updated, r.ByName, r.Uploaded = t.updated, t.byName, t.uploaded
+		r.Updated, r.ByName, r.Uploaded = ext.updated, ext.byName, ext.uploaded
 	}
 	return json.Marshal(r)
 }

@@ -17,18 +17,18 @@ import (
 
 // clearRemoved returns a plan that also undoes the removed attributes which the plugin computes when they
 // are absent, as far as it takes that without a replacement.
-func (c *call) clearRemoved(ctx context.Context, t thing, plan *plugin.Plan, held ignore.Paths) (*plugin.Plan, error) {
+func (c *call) clearRemoved(ctx context.Context, ext externalResource, plan *plugin.Plan, preserved ignore.Paths) (*plugin.Plan, error) {
 	for _, m := range c.typ.Members {
-		cleared := c.intent.Cleared(m, plan)
+		cleared := c.desired.ClearingConfig(m, plan)
 		if cleared.IsNull() {
 			continue
 		}
 		var next *plugin.Plan
-		err := c.session.Validate(ctx, c.typ, tfschema.With(c.intent.Stated(t.Value), m.Name, cleared))
+		err := c.session.Validate(ctx, c.typ, tfschema.With(c.desired.DeclaredConfig(ext.Value), m.Name, cleared))
 		if err == nil {
-			next, err = c.planKeeping(ctx, t, tfschema.With(plan.Config, m.Name, cleared), held)
+			next, err = c.planKeeping(ctx, ext, tfschema.With(plan.Config, m.Name, cleared), preserved)
 		}
-		if _, refused := errors.AsType[*plugin.Problem](err); err != nil && !refused {
+		if _, refused := errors.AsType[*plugin.DiagnosticError](err); err != nil && !refused {
 			return nil, err
 		}
 		if err == nil && !slices.ContainsFunc(change.Changes(c.typ.Node, m, next), (*providerv1.Difference).GetRequiresReplace) {
@@ -58,11 +58,11 @@ func (c *call) droppedFields() []string {
 	if c.record == nil || !c.resource.GetOwned() {
 		return nil
 	}
-	declared := c.typ.Nested(c.intent.Config)
+	declared := c.typ.NestedPaths(c.desired.Config)
 	return slices.DeleteFunc(slices.Clone(c.record.Nested), func(path string) bool {
 		steps, _ := fieldpath.Parse(path) // Nested has spelled it.
-		top, _ := c.typ.At(c.intent.Config, fieldpath.Key("", steps[0].Key))
-		return top == nil || !c.intent.Declared[top.Name] || slices.Contains(declared, path)
+		top, _ := c.typ.At(c.desired.Config, fieldpath.Key("", steps[0].Key))
+		return top == nil || !c.desired.Declared[top.Name] || slices.Contains(declared, path)
 	})
 }
 
@@ -73,27 +73,27 @@ func (c *call) nestedFields() []string {
 	if c.record != nil {
 		waiting = slices.DeleteFunc(slices.Clone(c.record.Nested), func(path string) bool {
 			return !slices.ContainsFunc(c.typ.Members, func(m *tfschema.Member) bool {
-				return fieldpath.Within(path, m.Field) && !c.intent.Manages(m)
+				return fieldpath.Within(path, m.Field) && !c.desired.Manages(m)
 			})
 		})
 	}
-	all := slices.Concat(c.typ.Nested(c.intent.Config), c.dropped, waiting)
+	all := slices.Concat(c.typ.NestedPaths(c.desired.Config), c.dropped, waiting)
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
 // notReset returns the removed fields that an update leaves in force.
-func (c *call) notReset(ctx context.Context, plan *plugin.Plan, t thing) []*providerv1.Difference {
-	paths := slices.Concat(c.intent.Removed, c.intent.Emptied, c.dropped)
+func (c *call) notReset(ctx context.Context, plan *plugin.Plan, ext externalResource) []*providerv1.Difference {
+	paths := slices.Concat(c.desired.Removed, c.desired.Emptied, c.dropped)
 	slices.Sort(paths)
 	// Only for what would stay is it worth asking what the defaults are.
 	none := cty.NullVal(c.typ.Type)
-	if len(c.intent.NotReset(paths, plan, none)) == 0 {
+	if len(c.desired.NotReset(paths, plan, none)) == 0 {
 		return nil
 	}
-	fresh, err := c.planCreate(ctx, c.intent.Stated(t.Value))
+	fresh, err := c.planCreate(ctx, c.desired.DeclaredConfig(ext.Value))
 	if err != nil {
-		return c.intent.NotReset(paths, plan, none)
+		return c.desired.NotReset(paths, plan, none)
 	}
-	return c.intent.NotReset(paths, plan, fresh.Planned)
+	return c.desired.NotReset(paths, plan, fresh.Planned)
 }

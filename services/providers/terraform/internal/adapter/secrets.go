@@ -19,18 +19,18 @@ import (
 
 // These are the shortest secrets whose presence in another value is taken for no accident. A
 // credential is compared with the values of every thing, and may be a word such as "postgres".
-const echoBytes, credentialEchoBytes = 8, 12
+const minSecretBytes, minCredentialBytes = 8, 12
 
-// payloadBytes is the shortest value of an environment that is masked in a message. One such as "true" would garble it.
-const payloadBytes = 5
+// minPayloadBytes is the shortest value of an environment that is masked in a message. One such as "true" would garble it.
+const minPayloadBytes = 5
 
-// note remembers the secrets in a state.
-func (c *call) note(state cty.Value) {
+// collectSecrets remembers the secrets in a state.
+func (c *call) collectSecrets(state cty.Value) {
 	secrets, payloads := c.typ.Secrets(state)
-	c.secrets, c.payloads = withNew(c.secrets, secrets), withNew(c.payloads, payloads)
+	c.secrets, c.payloads = appendMissing(c.secrets, secrets), appendMissing(c.payloads, payloads)
 }
 
-func withNew(known, texts []string) []string {
+func appendMissing(known, texts []string) []string {
 	for _, text := range texts {
 		if !slices.Contains(known, text) {
 			known = append(known, text)
@@ -39,32 +39,32 @@ func withNew(known, texts []string) []string {
 	return known
 }
 
-// quotable returns the parts of a payload that a message might quote: all of it, its lines, and the values in its JSON.
-func quotable(payload string) []string {
+// payloadFragments returns the parts of a payload that a message might quote: all of it, its lines, and the values in its JSON.
+func payloadFragments(payload string) []string {
 	parts := append([]string{payload}, strings.Split(payload, "\n")...)
 	if doc, err := jsondoc.Parse(payload); err == nil {
 		parts = append(parts, shownStrings(doc)...)
 	}
-	return slices.DeleteFunc(parts, func(part string) bool { return len(strings.TrimSpace(part)) < payloadBytes })
+	return slices.DeleteFunc(parts, func(part string) bool { return len(strings.TrimSpace(part)) < minPayloadBytes })
 }
 
-// echoes reports whether text has a secret in it, or a plain digest by which one could be guessed.
-func (c *call) echoes(text string) bool {
+// revealsSecret reports whether text has a secret in it, or a plain digest by which one could be guessed.
+func (c *call) revealsSecret(text string) bool {
 	for ; c.digested < len(c.secrets); c.digested++ {
 		for _, h := range []hash.Hash{md5.New(), sha1.New(), sha256.New(), sha512.New()} {
 			h.Write([]byte(c.secrets[c.digested]))
 			c.digests = append(c.digests, hex.EncodeToString(h.Sum(nil)), base64.RawStdEncoding.EncodeToString(h.Sum(nil)))
 		}
 	}
-	within := func(secret string) bool { return len(secret) >= echoBytes && strings.Contains(text, secret) }
+	within := func(secret string) bool { return len(secret) >= minSecretBytes && strings.Contains(text, secret) }
 	return slices.ContainsFunc(c.secrets, within) || slices.ContainsFunc(c.digests, within) ||
-		slices.ContainsFunc(c.credentials, func(secret string) bool { return len(secret) >= credentialEchoBytes && within(secret) })
+		slices.ContainsFunc(c.credentials, func(secret string) bool { return len(secret) >= minCredentialBytes && within(secret) })
 }
 
 func (c *call) mask(text string) string {
 	hidden := slices.Concat(c.secrets, c.credentials)
 	for _, payload := range c.payloads {
-		hidden = append(hidden, quotable(payload)...)
+		hidden = append(hidden, payloadFragments(payload)...)
 	}
 	return strings.ToValidUTF8(mask.Text(mask.URLs(text), hidden), "")
 }

@@ -32,35 +32,35 @@ type session struct {
 
 	mu sync.Mutex
 	// failures counts those in a row, during which Worked has stayed at workedBefore.
-	failures     int
-	workedBefore int64
+	failures               int
+	successesAtLastFailure int64
 }
 
 // A process is replaced after maxFailures in a row. So that a broken resource cannot keep the adapter
 // starting processes, it must have run for startupsPerLife times its start, and for hopeless if nothing has ever worked.
 const (
-	maxFailures     = 3
-	startupsPerLife = 10
-	hopeless        = time.Minute
+	maxFailures          = 3
+	minAgeInStartups     = 10
+	minAgeWithoutSuccess = time.Minute
 )
 
 // noteFailure counts a call that has failed. The cause may be a login that has expired.
 func (s *session) noteFailure() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if worked := s.Worked(); worked != s.workedBefore {
-		s.failures, s.workedBefore = 0, worked
+	if worked := s.Successes(); worked != s.successesAtLastFailure {
+		s.failures, s.successesAtLastFailure = 0, worked
 	}
 	s.failures++
 }
 
-// Unfit reports whether the process has died, is old or keeps failing. Plugins log in once, when they are configured.
-func (s *session) Unfit() bool {
+// NeedsReplacement reports whether the process has died, is old or keeps failing. Plugins log in once, when they are configured.
+func (s *session) NeedsReplacement() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	age := time.Since(s.started)
-	failing := s.failures >= maxFailures && s.Worked() == s.workedBefore
-	worthAStart := age >= startupsPerLife*s.startup && (s.workedBefore > 0 || age >= hopeless)
+	failing := s.failures >= maxFailures && s.Successes() == s.successesAtLastFailure
+	worthAStart := age >= minAgeInStartups*s.startup && (s.successesAtLastFailure > 0 || age >= minAgeWithoutSuccess)
 	return s.Exited() || age >= s.maxAge || failing && worthAStart
 }
 
@@ -73,7 +73,7 @@ func (s *session) Close() {
 }
 
 func (a *Adapter) start(ctx context.Context, p *catalog.Plugin, config cty.Value) (*session, error) {
-	if path := p.Schema.Config.Missing("", config); path != "" {
+	if path := p.Schema.Config.MissingRequired("", config); path != "" {
 		return nil, errors.New("the ProviderConfig needs a value in " + path)
 	}
 	if err := p.CheckFile(); err != nil {

@@ -15,9 +15,9 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// placeName matches the names of settings that say where a configuration leads. Targets
+// addressSetting matches the names of settings that say where a configuration leads. Targets
 // are stored, so to match other names would park the resources that use them.
-var placeName = regexp.MustCompile(`(^|_)(host|hostname|port|address|addr|server|url|uri|endpoint|account|project|subscription|tenant|` +
+var addressSetting = regexp.MustCompile(`(^|_)(host|hostname|port|address|addr|server|url|uri|endpoint|account|project|subscription|tenant|` +
 	`organization|org|owner|region|cluster|context|config_path)s?(_id|_name)?$`)
 
 // target identifies where a configuration leads: by what the target says, if it can be
@@ -25,17 +25,17 @@ var placeName = regexp.MustCompile(`(^|_)(host|hostname|port|address|addr|server
 func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, config cty.Value) (string, error) {
 	words, rule := []string{p.Name}, p.Mapping.Config
 	if canAsk(p, config) {
-		answer, err := process.ReadData(ctx, p.Ask, p.Ask.Blank())
+		answer, err := process.ReadData(ctx, p.AccountSource, p.AccountSource.EmptyObject())
 		if err != nil {
 			return "", fmt.Errorf("ask the target who it is: %w", err)
 		}
-		m := p.Ask.Member(rule.Ask.Attribute)
+		m := p.AccountSource.Member(rule.Ask.Attribute)
 		words = append(words, m.Text(tfschema.Get(answer, m)))
 	}
 	var values []string
 	for _, m := range p.Schema.Config.Members {
 		if _, lifted := p.Mapping.Lift[m.Name]; !lifted && (rule.Target == nil || slices.Contains(rule.Target, m.Name)) {
-			values = append(values, memberPlaces(m, config, rule.Target != nil)...)
+			values = append(values, memberAddressValues(m, config, rule.Target != nil)...)
 		}
 	}
 	// As a set, so that naming the same endpoint for one more service changes nothing.
@@ -49,27 +49,27 @@ func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, con
 // canAsk reports whether the mapping has a way to ask the target who it is, and the configuration allows that.
 func canAsk(p *catalog.Plugin, config cty.Value) bool {
 	unless := p.Mapping.Config.Ask.Unless
-	return p.Ask != nil && (unless == "" || !config.GetAttr(unless).RawEquals(cty.True))
+	return p.AccountSource != nil && (unless == "" || !config.GetAttr(unless).RawEquals(cty.True))
 }
 
-func memberPlaces(m *tfschema.Member, object cty.Value, all bool) []string {
+func memberAddressValues(m *tfschema.Member, object cty.Value, all bool) []string {
 	if m.Secret() || !all && strings.Contains(m.Name, "proxy") {
 		return nil
 	}
-	return places(m.Node, object.GetAttr(m.Name), all || placeName.MatchString(m.Name))
+	return addressValues(m.Node, object.GetAttr(m.Name), all || addressSetting.MatchString(m.Name))
 }
 
-// places returns the values within v that name a place. With all, each does.
-func places(n *tfschema.Node, v cty.Value, all bool) (values []string) {
+// addressValues returns the values within v that name a place. With all, each does.
+func addressValues(n *tfschema.Node, v cty.Value, all bool) (values []string) {
 	switch {
-	case !tfschema.Present(v):
+	case !tfschema.HasValue(v):
 	case n.Type.IsObjectType():
 		for _, m := range n.Members {
-			values = append(values, memberPlaces(m, v, all)...)
+			values = append(values, memberAddressValues(m, v, all)...)
 		}
 	case n.Element != nil:
 		for _, element := range v.AsValueSlice() {
-			values = append(values, places(n.Element, element, all)...)
+			values = append(values, addressValues(n.Element, element, all)...)
 		}
 	case all && n.Type != cty.Bool:
 		values = append(values, n.Text(v))

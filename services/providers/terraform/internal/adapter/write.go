@@ -19,7 +19,7 @@ import (
 func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation,
 	f func(*call, context.Context, *providerv1.Mutation) (*providerv1.Done, error),
 ) (done *providerv1.Done, err error) {
-	err = a.with(ctx, scope, m.GetResource(), func(c *call) (err error) {
+	err = a.withCall(ctx, scope, m.GetResource(), func(c *call) (err error) {
 		if c.session.target != m.GetTarget() {
 			return fmt.Errorf("%w: it is %q, and %q was observed; nothing was written", provider.ErrTargetChanged, c.session.target, m.GetTarget())
 		}
@@ -36,7 +36,7 @@ func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *provide
 // Create applies the plan for a new thing.
 func (a *Adapter) Create(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
 	done, err := a.write(ctx, scope, m, (*call).create)
-	return done, a.failures.judge(scope, m.GetResource(), err)
+	return done, a.failures.limitRetries(scope, m.GetResource(), err)
 }
 
 // Update applies the plan for a thing that exists, unless that would replace it.
@@ -55,72 +55,72 @@ func (c *call) apply(ctx context.Context, plan *plugin.Plan) (state plugin.State
 		return state, false, provider.Retry(fmt.Errorf("the write was not started: %w", ctx.Err()))
 	}
 	state, err = c.session.Apply(ctx, c.typ, plan)
-	if c.note(state.Value); err == nil {
+	if c.collectSecrets(state.Value); err == nil {
 		return state, true, nil
 	}
-	_, answered = errors.AsType[*plugin.Problem](err)
-	return state, answered, classed(err)
+	_, answered = errors.AsType[*plugin.DiagnosticError](err)
+	return state, answered, classifyApplyError(err)
 }
 
 func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.Done, error) {
-	plan, err := c.planCreate(ctx, c.intent.Config)
+	plan, err := c.planCreate(ctx, c.desired.Config)
 	if err != nil {
 		return nil, provider.Retry(err)
 	}
-	unlock, err := c.claimName(ctx, plan)
+	unlock, err := c.lockName(ctx, plan)
 	if err != nil {
 		return nil, provider.Retry(err)
 	}
 	defer unlock()
 	state, answered, failure := c.apply(ctx, plan)
 	if !answered || state.Value.IsNull() {
-		if answered && failure != nil && !c.canLook(plan) && !doubtful.MatchString(failure.Error()) {
-			failure = unverified{failure}
+		if answered && failure != nil && !c.canLookUp(plan) && !ambiguousError.MatchString(failure.Error()) {
+			failure = unverifiedRefusal{failure}
 		}
 		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
 	}
-	made, done := thing{State: state, unfinished: failure != nil, byName: c.kind.Lookup.BindsByName()}, &providerv1.Done{}
-	made.uploaded, c.compared = c.fingerprint(made), failure == nil
-	if done.Incarnation = c.text(made, c.kind.Rule.Incarnation); !c.kind.Named() {
-		done.ExternalName = cmp.Or(c.idOf(state.Value), unnamed+c.resource.GetUid())
-		c.id, err = c.kind.ImportID(c.typ, done.GetExternalName(), c.intent.Config)
+	created, done := externalResource{State: state, unfinished: failure != nil, byName: c.kind.Lookup.BindsByName()}, &providerv1.Done{}
+	created.uploaded, c.compared = c.fingerprint(created), failure == nil
+	if done.Incarnation = c.text(created, c.kind.Rule.Incarnation); !c.kind.FoundByName() {
+		done.ExternalName = cmp.Or(c.idOf(state.Value), unnamedPrefix+c.resource.GetUid())
+		c.id, err = c.kind.ImportID(c.typ, done.GetExternalName(), c.desired.Config)
 	}
 	if err == nil {
-		done.PrivateState, err = c.keep(made)
+		done.PrivateState, err = c.encodeRecord(created)
 	}
 	// Without its state the thing is still known by its id, and can be imported.
 	return done, cmp.Or(failure, err)
 }
 
-// observed returns the thing that a mutation is meant for, if it is still there.
-func (c *call) observed(ctx context.Context, m *providerv1.Mutation) (thing, error) {
-	t, err := c.find(ctx)
-	if err == nil && t.exists() && m.GetIncarnation() != "" && c.text(t, c.kind.Rule.Incarnation) != m.GetIncarnation() {
+// findForMutation returns the thing that a mutation is meant for, if it is still there.
+func (c *call) findForMutation(ctx context.Context, m *providerv1.Mutation) (externalResource, error) {
+	ext, err := c.find(ctx)
+	if err == nil && ext.exists() && m.GetIncarnation() != "" && c.text(ext, c.kind.Rule.Incarnation) != m.GetIncarnation() {
 		err = errors.New("another thing has taken the place of the one that was observed; nothing was written")
 	}
-	return t, err
+	return ext, err
 }
 
 func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.Done, error) {
-	t, err := c.observed(ctx, m)
-	if err == nil && !t.exists() {
+	ext, err := c.findForMutation(ctx, m)
+	if err == nil && !ext.exists() {
 		err = errors.New("the thing has gone since it was observed")
 	}
 	var plan *plugin.Plan
 	if err == nil {
-		plan, err = c.planUpdate(ctx, t)
+		plan, err = c.planUpdate(ctx, ext)
 	}
 	if err != nil {
 		return nil, provider.Retry(err)
 	}
-	reading := c.intent.Read(plan)
-	if len(reading.Differences) == 0 && !c.rotatesWriteOnly(m.GetRotated()) {
+	diff := c.desired.Compare(plan)
+	if len(diff.Differences) == 0 && !c.rotatesWriteOnly(m.GetRotated()) {
 		return &providerv1.Done{}, nil
 	}
-	if path := c.intent.Replacing(plan); path != "" {
+	if path := c.desired.ReplacementPath(plan); path != "" {
 		return nil, provider.Retry(fmt.Errorf("the plugin would have to replace the thing, because of %s; nothing was written", path))
 	}
-	if err := cmp.Or(c.mayUpdate(), c.checkLosses(m.GetDifferences(), reading.Differences, plan, t)); err != nil {
+	if err := cmp.Or(c.checkUpdateNeeds(), c.checkLosses(m.GetDifferences(), diff.Differences, plan, ext)); err != nil {
 		return nil, provider.Retry(err)
 	}
 	state, answered, failure := c.apply(ctx, plan)
@@ -131,60 +131,60 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 		// The older SDK reports what it was asked for as done, even then. A read puts
 		// right what it can see, but would take the word on a password for ever.
 		state.Value = c.typ.Build(func(m *tfschema.Member) cty.Value {
-			if c.intent.Manages(m) {
-				return t.Value.GetAttr(m.Name)
+			if c.desired.Manages(m) {
+				return ext.Value.GetAttr(m.Name)
 			}
 			return state.Value.GetAttr(m.Name)
 		})
 	}
-	t.State, t.unfinished = state, t.unfinished && failure != nil
+	ext.State, ext.unfinished = state, ext.unfinished && failure != nil
 	c.compared = failure == nil
-	t.updated = t.imported && (t.updated || failure == nil)
-	if failure == nil && len(c.uploading(plan)) > 0 {
-		t.uploaded = c.fingerprint(t)
+	ext.updated = ext.imported && (ext.updated || failure == nil)
+	if failure == nil && len(c.pathsCausingUpload(plan)) > 0 {
+		ext.uploaded = c.fingerprint(ext)
 	}
 	// An update may put a new incarnation in place of the old, as a blue/green deployment does.
-	done := &providerv1.Done{Incarnation: c.text(t, c.kind.Rule.Incarnation)}
+	done := &providerv1.Done{Incarnation: c.text(ext, c.kind.Rule.Incarnation)}
 	// An update may rename a thing. An external name that a person has given stays.
-	if id := c.idOf(t.Value); failure == nil && !c.kind.Named() && !t.imported && id != "" && id != c.resource.GetExternalName() {
+	if id := c.idOf(ext.Value); failure == nil && !c.kind.FoundByName() && !ext.imported && id != "" && id != c.resource.GetExternalName() {
 		done.ExternalName = id
-		c.id, err = c.kind.ImportID(c.typ, id, c.intent.Config)
+		c.id, err = c.kind.ImportID(c.typ, id, c.desired.Config)
 	}
 	if err == nil {
-		done.PrivateState, err = c.keep(t)
+		done.PrivateState, err = c.encodeRecord(ext)
 	}
 	return done, cmp.Or(failure, provider.Ended(err))
 }
 
 // rotatesWriteOnly reports whether a Secret has changed whose value no plan can compare.
 func (c *call) rotatesWriteOnly(rotated []string) (rotates bool) {
-	c.typ.EachSecret(c.intent.Config, func(steps []string, m *tfschema.Member, _ cty.Value) {
+	c.typ.EachSecret(c.desired.Config, func(steps []string, m *tfschema.Member, _ cty.Value) {
 		rotates = rotates || m.WriteOnly && slices.ContainsFunc(rotated, func(path string) bool { return fieldpath.Within(path, fieldpath.Key("", steps[0])) })
 	})
 	return rotates
 }
 
 func (c *call) delete(ctx context.Context, m *providerv1.Mutation) (*providerv1.Done, error) {
-	var t thing
+	var ext externalResource
 	var err error
 	// A target that briefly denies having the thing must not end a delete that was never sent.
-	if c.record != nil && !c.record.Deleted && !c.kind.Named() {
-		t, err = c.recall(ctx, c.record)
+	if c.record != nil && !c.record.Deleted && !c.kind.FoundByName() {
+		ext, err = c.decodeState(ctx, c.record)
 	} else {
-		t, err = c.observed(ctx, m)
+		ext, err = c.findForMutation(ctx, m)
 	}
 	if err != nil {
 		return nil, provider.Retry(err)
 	}
 	none := cty.NullVal(c.typ.Type)
-	if t.exists() {
+	if ext.exists() {
 		// How to delete goes by the spec, even if no update has brought that into the state.
 		for _, name := range c.kind.Rule.Local {
-			if c.intent.Manages(c.typ.Member(name)) {
-				t.Value = tfschema.With(t.Value, name, c.intent.Config.GetAttr(name))
+			if c.desired.Manages(c.typ.Member(name)) {
+				ext.Value = tfschema.With(ext.Value, name, c.desired.Config.GetAttr(name))
 			}
 		}
-		plan, err := c.session.Plan(ctx, c.typ, t.State, none, none)
+		plan, err := c.session.Plan(ctx, c.typ, ext.State, none, none)
 		if err != nil {
 			return nil, provider.Retry(err)
 		}
@@ -196,6 +196,6 @@ func (c *call) delete(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 			return nil, err
 		}
 	}
-	record, err := c.keep(thing{State: plugin.State{Value: none}})
+	record, err := c.encodeRecord(externalResource{State: plugin.State{Value: none}})
 	return &providerv1.Done{PrivateState: record}, err
 }

@@ -73,7 +73,7 @@ func TestImportIDsAreMadeOfIdentityFields(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	typ, _ := k.Type()
-	config, _ := typ.Read("", map[string]any{"name": "{parent}", "parent": "p"})
+	config, _ := typ.FromManifest("", map[string]any{"name": "{parent}", "parent": "p"})
 	if id, err := k.ImportID(typ, "ignored", config); id != "p/{parent}" || err != nil {
 		t.Errorf("the id is %q (%v)", id, err)
 	}

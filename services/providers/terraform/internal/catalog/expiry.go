@@ -41,7 +41,7 @@ func newExpiries(t *plugin.Type, rules []mapping.Expiry, sources map[string]*plu
 			}
 		}
 		// One version of a plugin may lack an attribute or a data source that the built-in mapping knows from another.
-		if err := exist(t.Node, rule.Attribute()); err != nil && rule.BuiltIn {
+		if err := checkAttributes(t.Node, rule.Attribute()); err != nil && rule.BuiltIn {
 			continue
 		} else if err != nil {
 			return nil, err

@@ -66,8 +66,8 @@ type Kind struct {
 	importID string
 }
 
-// Named reports whether a thing's id follows from its resource, so that it can be found before it is known.
-func (k *Kind) Named() bool { return !strings.Contains(k.importID, "{"+externalID+"}") }
+// FoundByName reports whether a thing's id follows from its resource, so that it can be found before it is known.
+func (k *Kind) FoundByName() bool { return !strings.Contains(k.importID, "{"+externalID+"}") }
 
 // ImportID returns the id that the plugin imports a thing by.
 func (k *Kind) ImportID(t *plugin.Type, externalName string, config cty.Value) (id string, err error) {
@@ -99,7 +99,7 @@ func newKind(p *Plugin, name string, schemas Schemas, rule mapping.Type) (*Kind,
 	if k.Expiries, err = newExpiries(t, rule.Expires, schemas.GetDataSources()); err != nil {
 		return nil, err
 	}
-	k.Type = onFirstUse(schema, func(schema *pluginv1.Schema) (*plugin.Type, error) { return k.read(schema, identity) })
+	k.Type = lazyType(schema, func(schema *pluginv1.Schema) (*plugin.Type, error) { return k.read(schema, identity) })
 	for _, setting := range slices.Sorted(maps.Keys(p.Mapping.Lift)) {
 		// Without a word from the mapping, an attribute of the same name may mean something else.
 		if own := t.Member(setting); !rule.Global && (own == nil || !own.Settable() || rule.Kind != "") {
@@ -110,8 +110,8 @@ func newKind(p *Plugin, name string, schemas Schemas, rule mapping.Type) (*Kind,
 	return k, k.prepareLookup(t, schemas.GetDataSources())
 }
 
-// onFirstUse keeps a schema in its small, encoded form until it is needed.
-func onFirstUse(schema *pluginv1.Schema, read func(*pluginv1.Schema) (*plugin.Type, error)) func() (*plugin.Type, error) {
+// lazyType keeps a schema in its small, encoded form until it is needed.
+func lazyType(schema *pluginv1.Schema, read func(*pluginv1.Schema) (*plugin.Type, error)) func() (*plugin.Type, error) {
 	encoded, err := proto.Marshal(schema)
 	return sync.OnceValues(func() (*plugin.Type, error) {
 		var schema pluginv1.Schema
@@ -124,7 +124,7 @@ func onFirstUse(schema *pluginv1.Schema, read func(*pluginv1.Schema) (*plugin.Ty
 
 // read returns the type with the marks that the mapping adds.
 func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) (*plugin.Type, error) {
-	root, err := tfschema.Of(schema.GetBlock())
+	root, err := tfschema.FromBlock(schema.GetBlock())
 	if err != nil {
 		return nil, err
 	}
@@ -136,25 +136,25 @@ func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) 
 		m.Sensitive = m.Sensitive || slices.Contains(k.Rule.Sensitive, m.Name)
 	}
 	// What an external name is made of cannot be hidden.
-	shown := slices.Concat(k.Plugin.Mapping.Shown, k.Rule.Shown, k.placing())
+	shown := slices.Concat(k.Plugin.Mapping.Shown, k.Rule.Shown, k.idAttributes())
 	root.Mask(slices.Concat(k.Plugin.Mapping.Masked, k.Rule.Masked), shown)
 	t := &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion()}
 	if identity != nil {
-		t.Identity, err = tfschema.OfIdentity(identity)
+		t.Identity, err = tfschema.FromIdentity(identity)
 		t.IdentityVersion = identity.GetVersion()
 	}
 	return t, err
 }
 
-// placing returns the attributes that a thing's id is made of.
-func (k *Kind) placing() []string {
+// idAttributes returns the attributes that a thing's id is made of.
+func (k *Kind) idAttributes() []string {
 	return slices.DeleteFunc(placeholders(k.importID), func(name string) bool { return name == externalID })
 }
 
 func (k *Kind) check(t *plugin.Type) (err error) {
 	r := k.Rule
-	shown := slices.Concat(k.placing(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute, r.Content.Fingerprint})
-	if err := exist(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, r.UpdateNeeds,
+	shown := slices.Concat(k.idAttributes(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute, r.Content.Fingerprint})
+	if err := checkAttributes(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, r.UpdateNeeds,
 		slices.Collect(maps.Values(r.Connection)))...); err != nil {
 		return err
 	}
@@ -168,11 +168,11 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		return fmt.Errorf("the mapping's kind %q must be letters and digits, like Bucket, and not ProviderConfig", r.Kind)
 	case is(shown, func(m *tfschema.Member) bool { return m.Secret() || !m.Type.IsPrimitiveType() }):
 		return errors.New("the mapping's name, defaultName, import, incarnation and phase may use only single values that are not sensitive")
-	case is(append(k.placing(), r.Name, r.DefaultName), func(m *tfschema.Member) bool { return !m.Settable() }):
+	case is(append(k.idAttributes(), r.Name, r.DefaultName), func(m *tfschema.Member) bool { return !m.Settable() }):
 		return errors.New("the mapping's name, defaultName and import may use only attributes that can be set")
 	case is(r.Omit, func(m *tfschema.Member) bool { return m.Required }), is(r.Volatile, (*tfschema.Member).Settable):
 		return errors.New("the mapping can omit no attribute that is required, and call none volatile that can be set")
-	case !placeholder.MatchString(k.importID), r.Name != "" && (!k.Named() || !slices.Contains(k.placing(), r.Name)):
+	case !placeholder.MatchString(k.importID), r.Name != "" && (!k.FoundByName() || !slices.Contains(k.idAttributes(), r.Name)):
 		return errors.New("the mapping's import must have the attribute that is its name, or else other attributes or {id}, in braces")
 	case slices.ContainsFunc(slices.Collect(maps.Keys(r.Connection)), func(key string) bool { return !keyPattern.MatchString(key) }):
 		return errors.New("the keys of the mapping's connection must be letters, digits, '-', '_' and '.'")
@@ -181,7 +181,7 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 	}
 	for path := range r.Advances {
 		if name, _, _ := strings.Cut(path, "."); t.Member(name) == nil && !r.BuiltIn {
-			return exist(t.Node, name)
+			return checkAttributes(t.Node, name)
 		}
 	}
 	k.Absence, err = compileAbsence(t, r.NotFound, r.AbsentWhen)
@@ -190,8 +190,8 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 
 func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 	m, r := k.Plugin.Mapping, k.Rule
-	input, output := t.Input(false), t.Output()
-	for _, name := range k.placing() {
+	input, output := t.InputSchema(false), t.OutputSchema()
+	for _, name := range k.idAttributes() {
 		field := t.Member(name).Field
 		input.Properties[field].Identity = true
 		input.Required = append(slices.DeleteFunc(input.Required, func(other string) bool { return other == field }), field)
@@ -206,7 +206,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 		return input.Properties[field] == nil || r.DefaultName != "" && field == t.Member(r.DefaultName).Field
 	})
 	for _, setting := range k.Lifted {
-		lifted := tfschema.Schema{Type: []byte(`"string"`), Description: cmp.Or(m.Lift[setting.Name].Description, setting.Description)}
+		lifted := tfschema.JSONSchema{Type: []byte(`"string"`), Description: cmp.Or(m.Lift[setting.Name].Description, setting.Description)}
 		output.Properties[setting.Field] = new(lifted)
 		lifted.Identity = true
 		input.Properties[setting.Field] = &lifted
@@ -222,7 +222,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 	if t.Member("timeouts") != nil {
 		traits.Timeout = durationpb.New(cmp.Or(r.Timeout, slowTimeout))
 	}
-	if k.Named() {
+	if k.FoundByName() {
 		traits.FoundBy = providerv1.FoundBy_FOUND_BY_NAME
 	}
 	k.Described = &providerv1.Kind{
@@ -234,7 +234,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 
 // kindOf turns random_pet into Pet.
 func kindOf(plugin, typeName string) string {
-	pascal := func(name string) string { return tfschema.Camel("_" + strings.ReplaceAll(name, "-", "_")) }
+	pascal := func(name string) string { return tfschema.CamelCase("_" + strings.ReplaceAll(name, "-", "_")) }
 	if kind := pascal(strings.TrimPrefix(typeName, plugin+"_")); manifest.ValidKind(kind) && !strings.EqualFold(kind, "ProviderConfig") {
 		return kind
 	}
@@ -244,8 +244,8 @@ func kindOf(plugin, typeName string) string {
 	return "Type" + pascal(typeName)
 }
 
-// claimName notes the kind's name in taken. Of two types that differ only in their underscores, the later gets a number.
-func (k *Kind) claimName(taken map[string]string) error {
+// registerName notes the kind's name in taken. Of two types that differ only in their underscores, the later gets a number.
+func (k *Kind) registerName(taken map[string]string) error {
 	group, _, _ := strings.Cut(k.Described.GetApiVersion(), "/")
 	for n, kind := 2, k.Described.GetKind(); ; n++ {
 		name := strings.ToLower(k.Described.GetKind()) + "." + group

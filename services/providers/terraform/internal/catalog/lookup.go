@@ -19,15 +19,15 @@ import (
 )
 
 var (
-	// naming matches the attributes by which a spec may lead to an external resource that exists.
-	naming = regexp.MustCompile(`(^|_)(name|filename|path|key|bucket|identifier|id|arn|url|` +
+	// nameAttribute matches the attributes by which a spec may lead to an external resource that exists.
+	nameAttribute = regexp.MustCompile(`(^|_)(name|filename|path|key|bucket|identifier|id|arn|url|` +
 		`alias|domain|email|hostname|repository|slug|username)$`)
 	optionalPart = regexp.MustCompile(`\[[^\[\]]*\]`)
 )
 
-// Naming reports whether a top-level attribute looks as if it named an external resource.
-func Naming(m *tfschema.Member) bool {
-	return m.Settable() && !m.Hidden() && naming.MatchString(m.Name)
+// IsNameAttribute reports whether a top-level attribute looks as if it named an external resource.
+func IsNameAttribute(m *tfschema.Member) bool {
+	return m.Settable() && !m.Hidden() && nameAttribute.MatchString(m.Name)
 }
 
 // Lookup is a mapping's lookup that fits its type.
@@ -66,7 +66,7 @@ func (c Conditions) Match(t *plugin.Type, v cty.Value) bool {
 func compileConditions(t *plugin.Type, patterns map[string]string) (c Conditions, err error) {
 	c = Conditions{}
 	for _, name := range slices.Sorted(maps.Keys(patterns)) {
-		if err := exist(t.Node, name); err != nil {
+		if err := checkAttributes(t.Node, name); err != nil {
 			return nil, err
 		}
 		if c[name], err = regexp.Compile(patterns[name]); err != nil {
@@ -95,7 +95,7 @@ func newLookup(t *plugin.Type, rule mapping.Lookup, source *plugin.Type) (l *Loo
 	l = &Lookup{Lookup: rule}
 	inID := placeholders(rule.Import + rule.Read)
 	if source != nil {
-		if err := exist(source.Node, inID...); err != nil {
+		if err := checkAttributes(source.Node, inID...); err != nil {
 			return nil, err
 		}
 		inID = nil
@@ -104,7 +104,7 @@ func newLookup(t *plugin.Type, rule mapping.Lookup, source *plugin.Type) (l *Loo
 		l.Names, l.IDIsName = inID, true
 	}
 	for _, name := range slices.Concat(l.Names, inID) {
-		if err := exist(t.Node, name); err != nil {
+		if err := checkAttributes(t.Node, name); err != nil {
 			return nil, err
 		}
 		if m := t.Member(name); m.Hidden() || !m.Settable() {
@@ -116,13 +116,13 @@ func newLookup(t *plugin.Type, rule mapping.Lookup, source *plugin.Type) (l *Loo
 		return nil, errors.New("the mapping's lookup needs names, or an import or a read with attributes in braces")
 	case rule.Read != "" && rule.Import+rule.DataSource != "":
 		return nil, errors.New("the mapping's lookup has a read, and so can have no import or dataSource")
-	case rule.FreeIfEmpty != nil && l.Looks():
+	case rule.FreeIfEmpty != nil && l.CanLookUp():
 		return nil, errors.New("the mapping's lookup has freeIfEmpty, and so can have no import, read or dataSource")
 	case rule.NoImport && rule.Import != "":
 		return nil, errors.New("the mapping's lookup has both import and noImport")
 	case (rule.Read != "" || rule.DataSource != "") && !hasID(t):
 		return nil, errors.New("the mapping's lookup by read or dataSource needs a type with an id")
-	case rule.DataSource != "" && !Takes(source, t, l.Names):
+	case rule.DataSource != "" && !AcceptsNames(source, t, l.Names):
 		return nil, fmt.Errorf("the plugin has no data source %s that takes the lookup's names and returns an id", rule.DataSource)
 	}
 	if l.Exceptions, err = compileConditions(t, rule.Unless); err != nil {
@@ -134,8 +134,8 @@ func newLookup(t *plugin.Type, rule mapping.Lookup, source *plugin.Type) (l *Loo
 
 func hasID(t *plugin.Type) bool { return t.Member("id") != nil && t.Member("id").Type == cty.String }
 
-// Takes reports whether a data source, which may be nil, returns an id for some attributes of a type and needs no others.
-func Takes(source, t *plugin.Type, names []string) bool {
+// AcceptsNames reports whether a data source, which may be nil, returns an id for some attributes of a type and needs no others.
+func AcceptsNames(source, t *plugin.Type, names []string) bool {
 	if source == nil || !hasID(source) {
 		return false
 	}
@@ -166,15 +166,15 @@ func (l *Lookup) ID(t *plugin.Type, v cty.Value) string {
 }
 
 // BindsByName reports whether a resource holds the name of its external resource, in place of its id.
-func (l *Lookup) BindsByName() bool { return l != nil && (l.NoImport || !l.Looks()) }
+func (l *Lookup) BindsByName() bool { return l != nil && (l.NoImport || !l.CanLookUp()) }
 
-// Looks reports whether the lookup has a way to look, and not only names.
-func (l *Lookup) Looks() bool { return l.Import+l.Read+l.DataSource != "" }
+// CanLookUp reports whether the lookup has a way to look, and not only names.
+func (l *Lookup) CanLookUp() bool { return l.Import+l.Read+l.DataSource != "" }
 
 // prepareLookup works out whether a create could overwrite something, and how to look first.
 func (k *Kind) prepareLookup(t *plugin.Type, sources map[string]*pluginv1.Schema) (err error) {
 	k.Source = func() (*plugin.Type, error) { return nil, nil }
-	if k.Named() {
+	if k.FoundByName() {
 		return nil
 	}
 	rule, traits := k.Rule.Lookup, k.Described.GetTraits()
@@ -201,8 +201,8 @@ func (k *Kind) useSource(name string, sources map[string]*pluginv1.Schema) {
 	if sources[name] == nil {
 		return
 	}
-	k.Source = onFirstUse(sources[name], func(schema *pluginv1.Schema) (*plugin.Type, error) {
-		root, err := tfschema.Of(schema.GetBlock())
+	k.Source = lazyType(sources[name], func(schema *pluginv1.Schema) (*plugin.Type, error) {
+		root, err := tfschema.FromBlock(schema.GetBlock())
 		return &plugin.Type{Node: root, Name: name}, err
 	})
 }
@@ -220,5 +220,5 @@ func (k *Kind) mayOverwrite(t *plugin.Type) (bool, error) {
 		}
 		k.Overwrites = k.Overwrites || matches
 	}
-	return k.Overwrites || !k.Plugin.Mapping.RefusesDuplicates && slices.ContainsFunc(t.Members, Naming), nil
+	return k.Overwrites || !k.Plugin.Mapping.RefusesDuplicates && slices.ContainsFunc(t.Members, IsNameAttribute), nil
 }

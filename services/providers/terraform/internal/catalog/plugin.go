@@ -36,10 +36,10 @@ type Plugin struct {
 	Path          string
 	Schema        *plugin.Schema
 	Mapping       *mapping.Mapping
-	// Ask is the data source that names the target, if there is one.
-	Ask    *plugin.Type
-	Config *providerv1.Config
-	Kinds  []*Kind
+	// AccountSource is the data source that names the target, if there is one.
+	AccountSource *plugin.Type
+	Config        *providerv1.Config
+	Kinds         []*Kind
 
 	file os.FileInfo
 }
@@ -104,9 +104,9 @@ func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger
 	}
 	taken := map[string]string{}
 	for _, name := range types {
-		k, err := p.fittingKind(name, schemas, log)
+		k, err := p.compatibleKind(name, schemas, log)
 		if err == nil {
-			err = k.claimName(taken)
+			err = k.registerName(taken)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the type %s: %w", name, err)
@@ -116,8 +116,8 @@ func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger
 	return p, nil
 }
 
-// fittingKind makes a kind without those built-in rules that do not fit this version of the plugin.
-func (p *Plugin) fittingKind(name string, schemas Schemas, log *slog.Logger) (*Kind, error) {
+// compatibleKind makes a kind without those built-in rules that do not fit this version of the plugin.
+func (p *Plugin) compatibleKind(name string, schemas Schemas, log *slog.Logger) (*Kind, error) {
 	rule := p.Mapping.Types[name]
 	k, err := newKind(p, name, schemas, rule)
 	if err != nil && rule.Lookup != nil && rule.Lookup.BuiltIn {
@@ -150,18 +150,18 @@ func nameOf(types []string) (name string) {
 func (p *Plugin) APIVersion() string { return p.Name + ".terraform.setpoint.dev/v1" }
 
 func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
-	p.Schema = &plugin.Schema{Abilities: schemas.GetAbilities()}
+	p.Schema = &plugin.Schema{Capabilities: schemas.GetServerCapabilities()}
 	if meta := schemas.GetProviderMeta().GetBlock(); meta != nil {
-		if p.Schema.Meta, err = tfschema.Of(meta); err != nil {
+		if p.Schema.Meta, err = tfschema.FromBlock(meta); err != nil {
 			return err
 		}
 	}
-	if p.Schema.Config, err = tfschema.Of(schemas.GetProvider().GetBlock()); err != nil {
+	if p.Schema.Config, err = tfschema.FromBlock(schemas.GetProvider().GetBlock()); err != nil {
 		return err
 	}
 	root, rule := p.Schema.Config, p.Mapping.Config
 	lifted := slices.Sorted(maps.Keys(p.Mapping.Lift))
-	if err := exist(root, slices.Concat(rule.Sensitive, rule.Target, lifted, []string{rule.Ask.Unless})...); err != nil {
+	if err := checkAttributes(root, slices.Concat(rule.Sensitive, rule.Target, lifted, []string{rule.Ask.Unless})...); err != nil {
 		return err
 	}
 	for _, name := range rule.Sensitive {
@@ -178,7 +178,7 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 			m.Field = m.Name
 		}
 	}
-	schema := root.Input(true)
+	schema := root.InputSchema(true)
 	for _, name := range lifted {
 		m := root.Member(name)
 		if m.Type != cty.String || m.Sensitive {
@@ -190,16 +190,16 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 	if rule.Ask.DataSource == "" {
 		return nil
 	}
-	source, err := tfschema.Of(schemas.GetDataSources()[rule.Ask.DataSource].GetBlock())
+	source, err := tfschema.FromBlock(schemas.GetDataSources()[rule.Ask.DataSource].GetBlock())
 	if err != nil || source.Member(rule.Ask.Attribute) == nil || source.Member(rule.Ask.Attribute).Secret() {
 		return fmt.Errorf("the mapping asks for the attribute %q of the data source %s, which the plugin does not show", rule.Ask.Attribute, rule.Ask.DataSource)
 	}
-	p.Ask = &plugin.Type{Node: source, Name: rule.Ask.DataSource}
+	p.AccountSource = &plugin.Type{Node: source, Name: rule.Ask.DataSource}
 	return nil
 }
 
-// exist returns an error for the first name, other than "", that is not a member's.
-func exist(root *tfschema.Node, names ...string) error {
+// checkAttributes returns an error for the first name, other than "", that is not a member's.
+func checkAttributes(root *tfschema.Node, names ...string) error {
 	for _, name := range names {
 		if name != "" && root.Member(name) == nil {
 			return fmt.Errorf("the mapping names the attribute %q, which the plugin does not have", name)

@@ -30,7 +30,7 @@ func newProbe(t *plugin.Type, rule *mapping.Probe, sources map[string]*pluginv1.
 	if rule == nil {
 		return nil, nil
 	}
-	root, err := tfschema.Of(sources[rule.DataSource].GetBlock())
+	root, err := tfschema.FromBlock(sources[rule.DataSource].GetBlock())
 	if err != nil || root.Member(rule.Attribute) == nil {
 		return nil, fmt.Errorf("the plugin has no data source %s with the attribute %q", rule.DataSource, rule.Attribute)
 	}
@@ -38,7 +38,7 @@ func newProbe(t *plugin.Type, rule *mapping.Probe, sources map[string]*pluginv1.
 		if m := root.Member(name); m == nil || !m.Settable() {
 			return nil, fmt.Errorf("the data source %s has no argument %q", rule.DataSource, name)
 		}
-		if err := exist(t.Node, placeholders(rule.Arguments[name])...); err != nil {
+		if err := checkAttributes(t.Node, placeholders(rule.Arguments[name])...); err != nil {
 			return nil, err
 		}
 	}
@@ -73,7 +73,7 @@ func (p *Probe) Arguments(t *plugin.Type, values cty.Value) (cty.Value, error) {
 			given[p.Source.Member(name).Field] = text
 		}
 	}
-	return p.Source.Read("", given)
+	return p.Source.FromManifest("", given)
 }
 
 // expand replaces each {ATTRIBUTE} in a template with that attribute's value.

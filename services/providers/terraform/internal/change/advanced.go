@@ -19,35 +19,35 @@ var (
 	digits       = regexp.MustCompile(`\d+`)
 )
 
-// Advanced returns the paths whose declared values the target has only completed or raised. Advances
+// RaisedByTarget returns the paths whose declared values the target has only completed or raised. Advances
 // is as in a mapping.
-func (in *Intent) Advanced(prior cty.Value, advances map[string]string) (paths []string) {
-	for _, m := range in.Root.Members {
+func (want *Desired) RaisedByTarget(prior cty.Value, advances map[string]string) (paths []string) {
+	for _, m := range want.Root.Members {
 		if m.Type != cty.String || m.Hidden() || !versionName.MatchString(m.Name) || exactVersion.MatchString(m.Name) {
 			continue
 		}
-		if declared := m.Text(in.Config.GetAttr(m.Name)); declared != "" && strings.HasPrefix(m.Text(prior.GetAttr(m.Name)), declared+".") {
+		if declared := m.Text(want.Config.GetAttr(m.Name)); declared != "" && strings.HasPrefix(m.Text(prior.GetAttr(m.Name)), declared+".") {
 			paths = append(paths, m.Field)
 		}
 	}
 	text := func(v cty.Value, path string) string {
-		if m, values := in.Root.At(v, tfschema.Camel(path)); len(values) == 1 {
+		if m, values := want.Root.At(v, tfschema.CamelCase(path)); len(values) == 1 {
 			return m.Text(values[0])
 		}
 		return ""
 	}
 	for _, path := range slices.Sorted(maps.Keys(advances)) {
-		allowed := advances[path] == "" || cmp.Or(text(in.Config, advances[path]), text(prior, advances[path])) == "true"
-		if allowed && later(text(prior, path), text(in.Config, path)) {
-			paths = append(paths, tfschema.Camel(path))
+		allowed := advances[path] == "" || cmp.Or(text(want.Config, advances[path]), text(prior, advances[path])) == "true"
+		if allowed && isLater(text(prior, path), text(want.Config, path)) {
+			paths = append(paths, tfschema.CamelCase(path))
 		}
 	}
 	return paths
 }
 
-// later reports whether an amount is higher than the declared one, or a version is a later one of the
+// isLater reports whether an amount is higher than the declared one, or a version is a later one of the
 // same major version. That is the first part of 15.4, and the first two of 8.0.35.
-func later(observed, declared string) bool {
+func isLater(observed, declared string) bool {
 	is, wanted := digits.FindAllString(observed, -1), digits.FindAllString(declared, -1)
 	if len(wanted) == 0 || len(is) < len(wanted) {
 		return false

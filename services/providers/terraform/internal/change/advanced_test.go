@@ -11,7 +11,7 @@ func TestOnlyAMinorUpgradeOrAHigherAmountIsLater(t *testing.T) {
 		"8.0.40 8.0.35": true, "8.4.3 8.0.35": false, "8.4.3 8.0": false, "120 100": true, "90 100": false, "15.4 ": false,
 		"8.0.mysql_aurora.3.05.2 8.0.mysql_aurora.3.04.0": true,
 	} {
-		if observed, declared, _ := strings.Cut(pair, " "); later(observed, declared) != want {
+		if observed, declared, _ := strings.Cut(pair, " "); isLater(observed, declared) != want {
 			t.Errorf("%s is later than %s: %t", observed, declared, !want)
 		}
 	}

@@ -13,27 +13,27 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// Reading is a plan in Setpoint's terms.
-type Reading struct {
+// Diff is a plan in Setpoint's terms.
+type Diff struct {
 	// Differences are the reasons to write, and Consequences what else would then change.
 	Differences, Consequences []*providerv1.Difference
 }
 
 // Replaces reports whether only a new thing could close the differences.
-func (r Reading) Replaces() bool {
+func (r Diff) Replaces() bool {
 	return slices.ContainsFunc(r.Differences, (*providerv1.Difference).GetRequiresReplace)
 }
 
-// Read sorts the changes in the plan for a thing that exists. Once there is a
+// Compare sorts the changes in the plan for a thing that exists. Once there is a
 // difference, every change that requires a replacement is one.
-func (in *Intent) Read(plan *plugin.Plan) (r Reading) {
+func (want *Desired) Compare(plan *plugin.Plan) (r Diff) {
 	var own, rest []*providerv1.Difference
-	for _, m := range in.Root.Members {
-		for _, d := range Changes(in.Root, m, plan) {
+	for _, m := range want.Root.Members {
+		for _, d := range Changes(want.Root, m, plan) {
 			switch {
-			case in.Ignored.Covers(d.GetPath()):
+			case want.Ignored.Covers(d.GetPath()):
 				rest = append(rest, d)
-			case in.Manages(m) && (!d.GetUnknown() || !plan.Config.GetAttr(m.Name).IsKnown()):
+			case want.Manages(m) && (!d.GetUnknown() || !plan.Config.GetAttr(m.Name).IsKnown()):
 				r.Differences = append(r.Differences, d)
 			case !m.Settable() && (!d.GetUnknown() || d.GetRequiresReplace()):
 				// The plugin has reasons of its own, such as a certificate that is due for renewal.
@@ -59,21 +59,21 @@ func (in *Intent) Read(plan *plugin.Plan) (r Reading) {
 	}
 	// A change between null and empty is no reason to write, but is one that Terraform would show.
 	strict := &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned}
-	r.Consequences = append(r.Consequences, Besides(in.Root, strict, slices.Concat(r.Differences, r.Consequences))...)
+	r.Consequences = append(r.Consequences, OtherChanges(want.Root, strict, slices.Concat(r.Differences, r.Consequences))...)
 	return r
 }
 
-// Replacing returns a path whose change in a plan requires a replacement, or "".
-func (in *Intent) Replacing(plan *plugin.Plan) string {
-	changes := Besides(in.Root, plan, nil)
+// ReplacementPath returns a path whose change in a plan requires a replacement, or "".
+func (want *Desired) ReplacementPath(plan *plugin.Plan) string {
+	changes := OtherChanges(want.Root, plan, nil)
 	if i := slices.IndexFunc(changes, (*providerv1.Difference).GetRequiresReplace); i >= 0 {
 		return changes[i].GetPath()
 	}
 	return ""
 }
 
-// Besides returns the changes of a plan in the attributes that none of the differences is in.
-func Besides(root *tfschema.Node, plan *plugin.Plan, differences []*providerv1.Difference) (changes []*providerv1.Difference) {
+// OtherChanges returns the changes of a plan in the attributes that none of the differences is in.
+func OtherChanges(root *tfschema.Node, plan *plugin.Plan, differences []*providerv1.Difference) (changes []*providerv1.Difference) {
 	for _, m := range root.Members {
 		path := fieldpath.Key("", m.Field)
 		if !slices.ContainsFunc(differences, func(d *providerv1.Difference) bool { return fieldpath.Within(d.GetPath(), path) }) {
@@ -96,7 +96,7 @@ func Changes(root *tfschema.Node, m *tfschema.Member, plan *plugin.Plan) []*prov
 		if err1 == nil && err2 == nil && same(was, next, plan.Legacy) {
 			continue
 		}
-		path := root.Spell(place)
+		path := root.ManifestPath(place)
 		for _, d := range c.found {
 			d.RequiresReplace = d.GetRequiresReplace() || path != "" && (fieldpath.Within(d.GetPath(), path) || fieldpath.Within(path, d.GetPath()))
 		}

@@ -17,14 +17,14 @@ import (
 // It is stored, so the key of an element must not change from one release to the next.
 type Elements map[string][]string
 
-// shared reports whether a member is a list or a map to which others can add elements.
-func shared(m *tfschema.Member) bool {
+// isSharedCollection reports whether a member is a list or a map to which others can add elements.
+func isSharedCollection(m *tfschema.Member) bool {
 	return m.Element != nil && !m.Single() && m.Optional && !m.WriteOnly
 }
 
 // elementsOf returns the elements of a collection and their keys. It leaves out a block that is blank.
 func elementsOf(m *tfschema.Member, v cty.Value) (elements []cty.Value, keys []string) {
-	if !tfschema.Present(v) {
+	if !tfschema.HasValue(v) {
 		return nil, nil
 	}
 	for index, element := range v.Elements() {
@@ -70,13 +70,13 @@ func dropZeros(v any) bool {
 	}
 }
 
-// Remember returns the elements that are declared, and those that were and that a state still has. Matches reports
+// OwnedElements returns the elements that are declared, and those that were and that a state still has. Matches reports
 // whether the state of a top-level member is known to be as declared, and so has the elements as the target spells them.
-func (in *Intent) Remember(state cty.Value, matches func(*tfschema.Member) bool) Elements {
+func (want *Desired) OwnedElements(state cty.Value, matches func(*tfschema.Member) bool) Elements {
 	all := Elements{}
-	for _, top := range in.Root.Members {
+	for _, top := range want.Root.Members {
 		remember := func(c collection, declared bool) {
-			before, known := in.Own[c.key]
+			before, known := want.Owned[c.key]
 			if !known && !declared {
 				return
 			}
@@ -85,21 +85,21 @@ func (in *Intent) Remember(state cty.Value, matches func(*tfschema.Member) bool)
 			if declared {
 				_, given := elementsOf(c.Member, c.given)
 				keys = append(keys, given...)
-				if matches(top) && len(present) <= len(given) && !in.Ignored.Covers(c.path) && !c.Type.IsMapType() {
+				if matches(top) && len(present) <= len(given) && !want.Ignored.Covers(c.path) && !c.Type.IsMapType() {
 					keys = append(keys, present...)
 				}
 			}
-			if len(keys) > 0 || in.Manages(top) {
+			if len(keys) > 0 || want.Manages(top) {
 				slices.Sort(keys)
 				all[c.key] = append([]string{}, slices.Compact(keys)...)
 			}
 		}
-		whole := in.topLevel(top, state)
-		if shared(top) {
-			remember(whole, in.Declared[top.Name] && !anyWithin(in.Reverted, whole.path))
+		whole := want.topLevel(top, state)
+		if isSharedCollection(top) {
+			remember(whole, want.Declared[top.Name] && !anyWithin(want.Reverted, whole.path))
 		}
-		in.eachNested(whole, func(c collection) cty.Value {
-			remember(c, !c.given.RawEquals(c.Absent()) && !fieldpath.WithinAny(c.path, in.Reverted))
+		want.eachNested(whole, func(c collection) cty.Value {
+			remember(c, !c.given.RawEquals(c.Absent()) && !fieldpath.WithinAny(c.path, want.Reverted))
 			return c.given
 		})
 	}
@@ -113,42 +113,42 @@ type collection struct {
 	observed, given cty.Value
 }
 
-func (in *Intent) topLevel(m *tfschema.Member, state cty.Value) collection {
+func (want *Desired) topLevel(m *tfschema.Member, state cty.Value) collection {
 	return collection{
 		Member:   m,
 		location: location{key: m.Name, path: fieldpath.Key("", m.Field)},
 		observed: state.GetAttr(m.Name),
-		given:    in.Config.GetAttr(m.Name),
+		given:    want.Config.GetAttr(m.Name),
 	}
 }
 
-// withdrawn reports whether a member is a list or a map that is no longer declared.
-func (in *Intent) withdrawn(m *tfschema.Member) bool {
+// noLongerDeclared reports whether a member is a list or a map that is no longer declared.
+func (want *Desired) noLongerDeclared(m *tfschema.Member) bool {
 	path := fieldpath.Key("", m.Field)
-	if !shared(m) || in.Ignored.Covers(path) {
+	if !isSharedCollection(m) || want.Ignored.Covers(path) {
 		return false
 	}
-	if in.Declared[m.Name] {
-		return !m.Type.IsMapType() && anyWithin(in.Reverted, path) && tfschema.Present(in.Config.GetAttr(m.Name))
+	if want.Declared[m.Name] {
+		return !m.Type.IsMapType() && anyWithin(want.Reverted, path) && tfschema.HasValue(want.Config.GetAttr(m.Name))
 	}
-	return slices.Contains(in.Removed, path)
+	return slices.Contains(want.Removed, path)
 }
 
 // owns reports whether the resource has declared the element with a key.
-func (in *Intent) owns(c collection, key string) bool {
-	return slices.Contains(in.Own[c.key], key) ||
-		c.Type.IsMapType() && slices.Contains(in.Removed, fieldpath.Key(c.path, key))
+func (want *Desired) owns(c collection, key string) bool {
+	return slices.Contains(want.Owned[c.key], key) ||
+		c.Type.IsMapType() && slices.Contains(want.Removed, fieldpath.Key(c.path, key))
 }
 
 // remainder returns the configuration of a list or a map that is no longer declared: the elements that
 // the resource has not declared, and those from before its adoption.
-func (in *Intent) remainder(c collection) cty.Value {
+func (want *Desired) remainder(c collection) cty.Value {
 	_, earlier := elementsOf(c.Member, c.given)
 	present, keys := elementsOf(c.Member, c.observed)
 	var list []cty.Value
 	entries := map[string]cty.Value{}
 	for i, key := range keys {
-		if !slices.Contains(earlier, key) && !in.owns(c, key) {
+		if !slices.Contains(earlier, key) && !want.owns(c, key) {
 			entries[key] = AsConfig(c.Element, present[i])
 			list = append(list, entries[key])
 		}
@@ -159,12 +159,12 @@ func (in *Intent) remainder(c collection) cty.Value {
 	if len(earlier) > 0 {
 		list = append(c.given.AsValueSlice(), list...)
 	}
-	return c.Collect(list, entries)
+	return c.Collection(list, entries)
 }
 
 // onlyOthersIn reports whether a list or a map is known to have no element left that was declared.
-func (in *Intent) onlyOthersIn(c collection) bool {
-	_, known := in.Own[c.key]
+func (want *Desired) onlyOthersIn(c collection) bool {
+	_, known := want.Owned[c.key]
 	_, keys := elementsOf(c.Member, c.observed)
-	return known && !slices.ContainsFunc(keys, func(key string) bool { return in.owns(c, key) })
+	return known && !slices.ContainsFunc(keys, func(key string) bool { return want.owns(c, key) })
 }

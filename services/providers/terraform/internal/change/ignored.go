@@ -20,26 +20,26 @@ func eachPair(ignored ignore.Paths, n *tfschema.Node, path string, was, next cty
 			elements[i] = of(old[j], elements[i])
 		}
 	}
-	return n.Collect(elements, nil)
+	return n.Collection(elements, nil)
 }
 
-// Restored returns a planned value with the prior values at some paths. The older SDK may change a
+// RestorePrior returns a planned value with the prior values at some paths. The older SDK may change a
 // value that it is given back, as when it stores a digest and then takes the digest of that.
-func Restored(paths ignore.Paths, n *tfschema.Node, path string, prior, planned cty.Value) cty.Value {
+func RestorePrior(paths ignore.Paths, n *tfschema.Node, path string, prior, planned cty.Value) cty.Value {
 	switch {
 	case paths.Covers(path):
 		return prior
-	case !paths.Reaches(path) || !tfschema.Present(prior) || !tfschema.Present(planned):
+	case !paths.Reaches(path) || !tfschema.HasValue(prior) || !tfschema.HasValue(planned):
 		return planned
 	case n.Type.IsObjectType():
 		return n.Build(func(m *tfschema.Member) cty.Value {
-			return Restored(paths, m.Node, fieldpath.Key(path, m.Field), prior.GetAttr(m.Name), planned.GetAttr(m.Name))
+			return RestorePrior(paths, m.Node, fieldpath.Key(path, m.Field), prior.GetAttr(m.Name), planned.GetAttr(m.Name))
 		})
 	case n.Element == nil:
 		return planned
 	case !n.Type.IsMapType():
 		return eachPair(paths, n, path, prior, planned, func(old, element cty.Value) cty.Value {
-			return Restored(paths, n.Element, path, old, element)
+			return RestorePrior(paths, n.Element, path, old, element)
 		})
 	}
 	all := entries(planned)
@@ -49,5 +49,5 @@ func Restored(paths ignore.Paths, n *tfschema.Node, path string, prior, planned 
 			all[key] = old
 		}
 	}
-	return n.Collect(nil, all)
+	return n.Collection(nil, all)
 }

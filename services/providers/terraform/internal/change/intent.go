@@ -10,12 +10,12 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// Intent is what a resource asks of a thing that exists.
+// Desired is what a resource asks of a thing that exists.
 //
 // To Terraform, what a configuration leaves out is to be reset. To Setpoint it is not
 // managed, unless it was declared before. So a plugin is given a configuration that
 // also holds the present values of what must stay.
-type Intent struct {
+type Desired struct {
 	Root *tfschema.Node
 	// Config has what is declared, and Declared the names of those attributes.
 	Config   cty.Value
@@ -26,111 +26,111 @@ type Intent struct {
 	// Reverted has the paths at which Config has values from before the adoption, and Emptied those of
 	// the lists and maps that are declared without elements.
 	Reverted, Emptied []string
-	// Own has the elements that were declared, which are all that the removal of a list or a map may take away.
-	Own Elements
+	// Owned has the elements that were declared, which are all that the removal of a list or a map may take away.
+	Owned Elements
 	// Adopted makes each key of a map and each member of a block a field of its own.
 	Adopted bool
 }
 
 // Manages reports whether a top-level member is declared, or is on its way back to its default.
-func (in *Intent) Manages(m *tfschema.Member) bool {
-	return in.Declared[m.Name] || anyWithin(in.Removed, fieldpath.Key("", m.Field))
+func (want *Desired) Manages(m *tfschema.Member) bool {
+	return want.Declared[m.Name] || anyWithin(want.Removed, fieldpath.Key("", m.Field))
 }
 
 func anyWithin(paths []string, parent string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool { return fieldpath.Within(path, parent) })
 }
 
-// Stated returns the configuration to validate, which is also that of a replacement. It takes
+// DeclaredConfig returns the configuration to validate, which is also that of a replacement. It takes
 // from the external resource only what is required and not given.
-func (in *Intent) Stated(prior cty.Value) cty.Value {
-	return in.Root.Build(func(m *tfschema.Member) cty.Value {
-		if m.Required && !in.Declared[m.Name] {
-			return Held(m, prior)
+func (want *Desired) DeclaredConfig(prior cty.Value) cty.Value {
+	return want.Root.Build(func(m *tfschema.Member) cty.Value {
+		if m.Required && !want.Declared[m.Name] {
+			return Preserve(m, prior)
 		}
-		return in.Config.GetAttr(m.Name)
+		return want.Config.GetAttr(m.Name)
 	})
 }
 
-// Sparing is Stated, with the present values of what is ignored, and of the undeclared
+// UpdateConfig is Stated, with the present values of what is ignored, and of the undeclared
 // parts of an adopted external resource's declared attributes.
-func (in *Intent) Sparing(prior cty.Value) cty.Value {
-	return in.Root.Build(func(m *tfschema.Member) cty.Value {
-		path, given := fieldpath.Key("", m.Field), in.Config.GetAttr(m.Name)
+func (want *Desired) UpdateConfig(prior cty.Value) cty.Value {
+	return want.Root.Build(func(m *tfschema.Member) cty.Value {
+		path, given := fieldpath.Key("", m.Field), want.Config.GetAttr(m.Name)
 		switch {
-		case m.Required && !in.Declared[m.Name]:
-			return Held(m, prior)
-		case !in.Manages(m) && !in.Ignored.Reaches(path):
+		case m.Required && !want.Declared[m.Name]:
+			return Preserve(m, prior)
+		case !want.Manages(m) && !want.Ignored.Reaches(path):
 			return given
-		case in.withdrawn(m):
-			return in.remainder(in.topLevel(m, prior))
+		case want.noLongerDeclared(m):
+			return want.remainder(want.topLevel(m, prior))
 		default:
 			config := given
-			if in.Manages(m) {
-				config = in.withOthersElements(in.topLevel(m, prior))
+			if want.Manages(m) {
+				config = want.withOthersElements(want.topLevel(m, prior))
 			}
-			absent := !in.Declared[m.Name] && config.RawEquals(given)
+			absent := !want.Declared[m.Name] && config.RawEquals(given)
 			// Of an attribute that is not declared, only what is named as removed may go.
-			spare := in.Adopted || !in.Declared[m.Name] && !slices.Contains(in.Removed, path)
-			return in.member(m, path, prior, config, absent, spare)
+			spare := want.Adopted || !want.Declared[m.Name] && !slices.Contains(want.Removed, path)
+			return want.mergeMember(m, path, prior, config, absent, spare)
 		}
 	})
 }
 
-func (in *Intent) member(m *tfschema.Member, path string, parent, given cty.Value, absent, spare bool) cty.Value {
+func (want *Desired) mergeMember(m *tfschema.Member, path string, parent, given cty.Value, absent, spare bool) cty.Value {
 	switch was := tfschema.Get(parent, m); {
-	case in.Ignored.Covers(path) && (!m.Required || !was.IsNull()):
-		return Held(m, parent)
-	case absent && slices.Contains(in.Removed, path):
+	case want.Ignored.Covers(path) && (!m.Required || !was.IsNull()):
+		return Preserve(m, parent)
+	case absent && slices.Contains(want.Removed, path):
 		return given
-	case absent && spare && !anyWithin(in.Removed, path):
+	case absent && spare && !anyWithin(want.Removed, path):
 		// The older SDK stores "" for a string that was never set, and may refuse it as a value.
 		if m.Computed || was.RawEquals(cty.StringVal("")) {
 			return given
 		}
-		return Held(m, parent)
-	case absent && !spare && !in.Ignored.Reaches(path):
+		return Preserve(m, parent)
+	case absent && !spare && !want.Ignored.Reaches(path):
 		return given
 	default:
-		return in.merge(m.Node, path, was, given, absent, spare)
+		return want.merge(m.Node, path, was, given, absent, spare)
 	}
 }
 
 // merge looks into maps, objects and single blocks. Any other list is declared whole, but for what is ignored in its elements.
-func (in *Intent) merge(n *tfschema.Node, path string, was, given cty.Value, absent, spare bool) cty.Value {
+func (want *Desired) merge(n *tfschema.Node, path string, was, given cty.Value, absent, spare bool) cty.Value {
 	switch {
-	case !given.IsKnown() || !tfschema.Present(was):
+	case !given.IsKnown() || !tfschema.HasValue(was):
 		return given
 	case n.Type.IsObjectType():
 		if absent {
-			given = n.Blank()
+			given = n.EmptyObject()
 		}
 		return n.Build(func(m *tfschema.Member) cty.Value {
 			member := given.GetAttr(m.Name)
-			return in.member(m, fieldpath.Key(path, m.Field), was, member, member.RawEquals(m.Absent()), spare)
+			return want.mergeMember(m, fieldpath.Key(path, m.Field), was, member, member.RawEquals(m.Absent()), spare)
 		})
 	case n.Single() && was.LengthInt() == 1 && (absent || given.LengthInt() == 1):
 		block := cty.NullVal(n.Element.Type)
 		if !absent {
 			block = given.AsValueSlice()[0]
 		}
-		return n.Collect([]cty.Value{in.merge(n.Element, path, was.AsValueSlice()[0], block, block.IsNull(), spare)}, nil)
+		return n.Collection([]cty.Value{want.merge(n.Element, path, was.AsValueSlice()[0], block, block.IsNull(), spare)}, nil)
 	case n.Element != nil && n.Type.IsMapType():
-		return in.mergeMap(n, path, was, given, spare)
-	case n.Element != nil && !given.IsNull() && in.Ignored.Reaches(path):
-		return eachPair(in.Ignored, n, path, was, given, func(old, element cty.Value) cty.Value {
-			return in.merge(n.Element, path, old, element, element.IsNull(), false)
+		return want.mergeMap(n, path, was, given, spare)
+	case n.Element != nil && !given.IsNull() && want.Ignored.Reaches(path):
+		return eachPair(want.Ignored, n, path, was, given, func(old, element cty.Value) cty.Value {
+			return want.merge(n.Element, path, old, element, element.IsNull(), false)
 		})
 	default:
 		return given
 	}
 }
 
-func (in *Intent) mergeMap(n *tfschema.Node, path string, was, given cty.Value, spare bool) cty.Value {
+func (want *Desired) mergeMap(n *tfschema.Node, path string, was, given cty.Value, spare bool) cty.Value {
 	entries := map[string]cty.Value{}
 	if !given.IsNull() {
 		for key, v := range given.Elements() {
-			if !in.Ignored.Covers(fieldpath.Key(path, key.AsString())) {
+			if !want.Ignored.Covers(fieldpath.Key(path, key.AsString())) {
 				entries[key.AsString()] = v
 			}
 		}
@@ -138,23 +138,23 @@ func (in *Intent) mergeMap(n *tfschema.Node, path string, was, given cty.Value, 
 	for key, v := range was.Elements() {
 		inner := fieldpath.Key(path, key.AsString())
 		if declared, ok := entries[key.AsString()]; ok {
-			entries[key.AsString()] = in.merge(n.Element, inner, v, declared, declared.IsNull(), spare)
-		} else if in.Ignored.Reaches(inner) || spare && !anyWithin(in.Removed, inner) {
+			entries[key.AsString()] = want.merge(n.Element, inner, v, declared, declared.IsNull(), spare)
+		} else if want.Ignored.Reaches(inner) || spare && !anyWithin(want.Removed, inner) {
 			entries[key.AsString()] = AsConfig(n.Element, v)
 		}
 	}
 	if len(entries) == 0 && given.IsNull() {
 		return given
 	}
-	return n.Collect(nil, entries)
+	return n.Collection(nil, entries)
 }
 
-// Strays returns the attributes that a plan would give another value, although the
+// UnmanagedChanges returns the attributes that a plan would give another value, although the
 // resource does not manage them and could hold them as they are.
-func (in *Intent) Strays(prior, planned cty.Value, legacy bool) (strays []*tfschema.Member) {
-	for _, m := range in.Root.Members {
+func (want *Desired) UnmanagedChanges(prior, planned cty.Value, legacy bool) (strays []*tfschema.Member) {
+	for _, m := range want.Root.Members {
 		was, next := prior.GetAttr(m.Name), planned.GetAttr(m.Name)
-		if m.Settable() && !in.Manages(m) && !was.IsNull() && next.IsKnown() && !same(was, next, legacy) {
+		if m.Settable() && !want.Manages(m) && !was.IsNull() && next.IsKnown() && !same(was, next, legacy) {
 			strays = append(strays, m)
 		}
 	}

@@ -20,53 +20,53 @@ type location struct {
 	path string
 }
 
-// naming lists the attributes that identify a block among those of its list.
-var naming = []string{"id", "key", "name", "namespace"}
+// blockNameAttributes lists the attributes that identify a block among those of its list.
+var blockNameAttributes = []string{"id", "key", "name", "namespace"}
 
 // withOthersElements returns the configuration of a top-level member, in which each nested list or map that is
 // no longer declared has the elements that others have added. A block that was removed stays if it has any.
-func (in *Intent) withOthersElements(top collection) cty.Value {
-	return in.eachNested(top, func(c collection) cty.Value {
-		if in.withdrawnNested(c) {
-			return in.remainder(c)
+func (want *Desired) withOthersElements(top collection) cty.Value {
+	return want.eachNested(top, func(c collection) cty.Value {
+		if want.nestedNoLongerDeclared(c) {
+			return want.remainder(c)
 		}
 		return c.given
 	})
 }
 
-// withdrawnNested reports whether a nested list or map was declared, and no longer is.
-func (in *Intent) withdrawnNested(c collection) bool {
-	_, wasDeclared := in.Own[c.key]
+// nestedNoLongerDeclared reports whether a nested list or map was declared, and no longer is.
+func (want *Desired) nestedNoLongerDeclared(c collection) bool {
+	_, wasDeclared := want.Owned[c.key]
 	switch {
-	case in.Ignored.Covers(c.path) || !c.given.IsKnown():
+	case want.Ignored.Covers(c.path) || !c.given.IsKnown():
 		return false
-	case fieldpath.WithinAny(c.path, in.Reverted):
+	case fieldpath.WithinAny(c.path, want.Reverted):
 		return wasDeclared && !c.Type.IsMapType()
-	case !c.given.RawEquals(c.Absent()) || fieldpath.WithinAny(c.path, in.Emptied):
+	case !c.given.RawEquals(c.Absent()) || fieldpath.WithinAny(c.path, want.Emptied):
 		return false
-	case in.Adopted:
+	case want.Adopted:
 		// On an adopted external resource, only what the store names as removed may change.
-		return slices.Contains(in.Removed, c.path) || wasDeclared && fieldpath.WithinAny(c.path, in.Removed)
+		return slices.Contains(want.Removed, c.path) || wasDeclared && fieldpath.WithinAny(c.path, want.Removed)
 	default:
-		return wasDeclared || slices.Contains(in.Removed, c.path)
+		return wasDeclared || slices.Contains(want.Removed, c.path)
 	}
 }
 
 // leftToOthers reports whether a path stays in force only because of the elements of others: it is in a nested
 // list or map that has none of the resource's own left, or is a block that is kept only to hold such a list or map.
-func (in *Intent) leftToOthers(top collection, path string) bool {
-	m, _ := in.Root.At(in.Config, path)
+func (want *Desired) leftToOthers(top collection, path string) bool {
+	m, _ := want.Root.At(want.Config, path)
 	block := m.Node
 	if block.Element != nil {
 		block = block.Element
 	}
 	keepsOwnValues := slices.ContainsFunc(block.Members, func(m *tfschema.Member) bool { return m.Required })
 	others, own := false, false
-	in.eachNested(top, func(c collection) cty.Value {
+	want.eachNested(top, func(c collection) cty.Value {
 		related := fieldpath.Within(path, c.path) || fieldpath.Within(c.path, path) && !keepsOwnValues
-		if related && in.withdrawnNested(c) && !empty(c.observed) {
+		if related && want.nestedNoLongerDeclared(c) && !empty(c.observed) {
 			others = true
-			own = own || !in.onlyOthersIn(c)
+			own = own || !want.onlyOthersIn(c)
 		}
 		return c.given
 	})
@@ -75,8 +75,8 @@ func (in *Intent) leftToOthers(top collection, path string) bool {
 
 // eachNested calls visit for each list and map within a top-level member to which others can add elements.
 // It returns the member's configuration with the values that visit has returned.
-func (in *Intent) eachNested(top collection, visit func(collection) cty.Value) cty.Value {
-	return nestedWalk{visit: visit, switchOff: !in.Adopted}.value(top.Node, top.location, top.observed, top.given)
+func (want *Desired) eachNested(top collection, visit func(collection) cty.Value) cty.Value {
+	return nestedWalk{visit: visit, switchOff: !want.Adopted}.value(top.Node, top.location, top.observed, top.given)
 }
 
 // nestedWalk descends into a configuration and the matching parts of a state.
@@ -95,13 +95,13 @@ func (w nestedWalk) value(n *tfschema.Node, at location, observed, given cty.Val
 	case n.Element == nil || !n.Element.Type.IsObjectType():
 		return given
 	case !empty(given):
-		return n.Each(given, func(index, block cty.Value) cty.Value {
+		return n.MapElements(given, func(index, block cty.Value) cty.Value {
 			id, match := matchingBlock(n, observed, given, index, block)
 			return w.value(n.Element, location{key: at.key + id, path: at.path}, match, block)
 		})
 	case n.Single():
 		if kept := w.value(n.Element, at, observed.AsValueSlice()[0], cty.NullVal(n.Element.Type)); !kept.IsNull() {
-			return n.Collect([]cty.Value{kept}, nil)
+			return n.Collection([]cty.Value{kept}, nil)
 		}
 	}
 	return given
@@ -110,7 +110,7 @@ func (w nestedWalk) value(n *tfschema.Node, at location, observed, given cty.Val
 func (w nestedWalk) object(n *tfschema.Node, at location, observed, given cty.Value) cty.Value {
 	block := given
 	if given.IsNull() {
-		block = n.Blank()
+		block = n.EmptyObject()
 	}
 	next := n.Build(func(m *tfschema.Member) cty.Value {
 		c := collection{
@@ -119,7 +119,7 @@ func (w nestedWalk) object(n *tfschema.Node, at location, observed, given cty.Va
 			observed: tfschema.Get(observed, m),
 			given:    block.GetAttr(m.Name),
 		}
-		if shared(m) {
+		if isSharedCollection(m) {
 			if kept := w.visit(c); !kept.RawEquals(c.given) {
 				return kept
 			}
@@ -138,7 +138,7 @@ func (w nestedWalk) object(n *tfschema.Node, at location, observed, given cty.Va
 		case w.switchOff && isSwitch(m):
 			return cty.False
 		case m.Required && next.GetAttr(m.Name).RawEquals(m.Absent()):
-			return Held(m, observed)
+			return Preserve(m, observed)
 		default:
 			return next.GetAttr(m.Name)
 		}
@@ -176,17 +176,17 @@ func matchingBlock(n *tfschema.Node, observed, given, index, block cty.Value) (i
 // identityOf returns the fields that identify a declared block: its name, or else all its single values.
 func identityOf(n *tfschema.Node, block cty.Value) (identity map[string]any, named bool) {
 	identity = map[string]any{}
-	if !tfschema.Present(block) {
+	if !tfschema.HasValue(block) {
 		return identity, false
 	}
 	for _, m := range n.Members {
-		if v := block.GetAttr(m.Name); m.Type.IsPrimitiveType() && !m.Hidden() && tfschema.Present(v) {
+		if v := block.GetAttr(m.Name); m.Type.IsPrimitiveType() && !m.Hidden() && tfschema.HasValue(v) {
 			identity[m.Field] = m.Reveal(v)
-			named = named || slices.Contains(naming, m.Name)
+			named = named || slices.Contains(blockNameAttributes, m.Name)
 		}
 	}
 	if named {
-		maps.DeleteFunc(identity, func(field string, _ any) bool { return !slices.Contains(naming, field) })
+		maps.DeleteFunc(identity, func(field string, _ any) bool { return !slices.Contains(blockNameAttributes, field) })
 	}
 	return identity, named
 }

@@ -25,18 +25,18 @@ func TestARemovedNestedCollectionKeepsTheElementsOfOthers(t *testing.T) {
 	if err := prototext.Unmarshal([]byte(nestedSchema), &block); err != nil {
 		t.Fatal(err)
 	}
-	root, err := tfschema.Of(&block)
+	root, err := tfschema.FromBlock(&block)
 	if err != nil {
 		t.Fatal(err)
 	}
-	intent := func(text string) *Intent {
+	intent := func(text string) *Desired {
 		spec, _ := jsondoc.ParseObject(text)
-		config, err := root.Read("", spec)
+		config, err := root.FromManifest("", spec)
 		if err != nil {
 			t.Fatal(err)
 		}
 		declared := map[string]bool{"net": spec["net"] != nil, "rule": spec["rule"] != nil}
-		return &Intent{Root: root, Config: config, Declared: declared, Emptied: EmptyIn(root, "", spec)}
+		return &Desired{Root: root, Config: config, Declared: declared, Emptied: EmptyIn(root, "", spec)}
 	}
 	value := func(text string) cty.Value { return intent(text).Config }
 	const (
@@ -76,16 +76,16 @@ func TestARemovedNestedCollectionKeepsTheElementsOfOthers(t *testing.T) {
 		},
 	} {
 		matches := func(*tfschema.Member) bool { return true }
-		in := intent(c.after)
-		in.Own = intent(c.before).Remember(value(c.before), matches)
-		in.Removed, in.Reverted = c.removed, c.reverted
-		in.Adopted = c.reverted != nil
+		want := intent(c.after)
+		want.Owned = intent(c.before).OwnedElements(value(c.before), matches)
+		want.Removed, want.Reverted = c.removed, c.reverted
+		want.Adopted = c.reverted != nil
 		// The second round is the drift check after the update.
 		for _, state := range []string{c.observed, c.want} {
-			if got := in.Sparing(value(state)); !got.RawEquals(value(c.want)) {
+			if got := want.UpdateConfig(value(state)); !got.RawEquals(value(c.want)) {
 				t.Errorf("%s: from %s got %s, want %s", c.name, state, root.Text(got), c.want)
 			}
-			in.Own = in.Remember(value(c.want), matches)
+			want.Owned = want.OwnedElements(value(c.want), matches)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 // Proposed returns the state that a plugin starts its plan from: the configuration,
 // with the values that the plugin has computed before wherever it leaves them open.
 func Proposed(n *tfschema.Node, prior, config cty.Value) cty.Value {
-	if !n.Structured || !tfschema.Present(config) {
+	if !n.Structured || !tfschema.HasValue(config) {
 		return config
 	}
 	if n.Element == nil {
@@ -21,7 +21,7 @@ func Proposed(n *tfschema.Node, prior, config cty.Value) cty.Value {
 			switch {
 			case m.WriteOnly:
 				return cty.NullVal(m.Type)
-			case m.Computed && given.IsNull() && (!m.Optional || !configured(m.Node, was)):
+			case m.Computed && given.IsNull() && (!m.Optional || !hasConfiguredPart(m.Node, was)):
 				return was
 			default:
 				return Proposed(m.Node, was, given)
@@ -29,12 +29,12 @@ func Proposed(n *tfschema.Node, prior, config cty.Value) cty.Value {
 		})
 	}
 	var unmatched []cty.Value
-	if n.Type.IsSetType() && tfschema.Present(prior) {
+	if n.Type.IsSetType() && tfschema.HasValue(prior) {
 		unmatched = prior.AsValueSlice()
 	}
-	return n.Each(config, func(key, element cty.Value) cty.Value {
+	return n.MapElements(config, func(key, element cty.Value) cty.Value {
 		was := cty.NullVal(n.Element.Type)
-		if !n.Type.IsSetType() && tfschema.Present(prior) && prior.HasIndex(key).True() {
+		if !n.Type.IsSetType() && tfschema.HasValue(prior) && prior.HasIndex(key).True() {
 			was = prior.Index(key)
 		}
 		// An element of a set has no key. Its former self is the one that it would leave unchanged.
@@ -45,17 +45,17 @@ func Proposed(n *tfschema.Node, prior, config cty.Value) cty.Value {
 	})
 }
 
-// configured reports whether a value has a part that only a configuration can have given it.
-func configured(n *tfschema.Node, v cty.Value) bool {
+// hasConfiguredPart reports whether a value has a part that only a configuration can have given it.
+func hasConfiguredPart(n *tfschema.Node, v cty.Value) bool {
 	switch {
-	case !n.Structured || !tfschema.Present(v):
+	case !n.Structured || !tfschema.HasValue(v):
 		return false
 	case n.Element != nil:
-		return slices.ContainsFunc(v.AsValueSlice(), func(element cty.Value) bool { return configured(n.Element, element) })
+		return slices.ContainsFunc(v.AsValueSlice(), func(element cty.Value) bool { return hasConfiguredPart(n.Element, element) })
 	default:
 		return slices.ContainsFunc(n.Members, func(m *tfschema.Member) bool {
 			member := v.GetAttr(m.Name)
-			return !m.Computed && !member.IsNull() || configured(m.Node, member)
+			return !m.Computed && !member.IsNull() || hasConfiguredPart(m.Node, member)
 		})
 	}
 }
@@ -63,17 +63,17 @@ func configured(n *tfschema.Node, v cty.Value) bool {
 // AsConfig returns the configuration that would leave a value as it is.
 func AsConfig(n *tfschema.Node, v cty.Value) cty.Value {
 	switch {
-	case !n.Structured || !tfschema.Present(v):
+	case !n.Structured || !tfschema.HasValue(v):
 		return v
 	case n.Element != nil:
-		return n.Each(v, func(_, element cty.Value) cty.Value { return AsConfig(n.Element, element) })
+		return n.MapElements(v, func(_, element cty.Value) cty.Value { return AsConfig(n.Element, element) })
 	default:
-		return n.Build(func(m *tfschema.Member) cty.Value { return Held(m, v) })
+		return n.Build(func(m *tfschema.Member) cty.Value { return Preserve(m, v) })
 	}
 }
 
-// Held returns the configuration that would leave one member of an object as it is.
-func Held(m *tfschema.Member, object cty.Value) cty.Value {
+// Preserve returns the configuration that would leave one member of an object as it is.
+func Preserve(m *tfschema.Member, object cty.Value) cty.Value {
 	if v := tfschema.Get(object, m); m.Settable() && !v.IsNull() {
 		return AsConfig(m.Node, v)
 	}

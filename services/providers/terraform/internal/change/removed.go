@@ -21,29 +21,29 @@ var neverEmpty = regexp.MustCompile(`subnet|security_group|zone|_ips?$|_address|
 // emptiedByBlank lists the blocks that a plugin takes away when it is given one without members.
 var emptiedByBlank = []string{"inline_policy"}
 
-// Cleared returns the configuration that undoes a removed or emptied top-level member which the plugin leaves
+// ClearingConfig returns the configuration that undoes a removed or emptied top-level member which the plugin leaves
 // as it is when it is absent: an empty collection, or a block that is switched off. It is null if there is none.
-func (in *Intent) Cleared(m *tfschema.Member, plan *plugin.Plan) cty.Value {
+func (want *Desired) ClearingConfig(m *tfschema.Member, plan *plugin.Plan) cty.Value {
 	was, next, none := plan.Prior.GetAttr(m.Name), plan.Planned.GetAttr(m.Name), cty.NullVal(m.Type)
 	path := fieldpath.Key("", m.Field)
-	unwanted := slices.Contains(in.Removed, path) && !in.Declared[m.Name] || slices.Contains(in.Emptied, path)
+	unwanted := slices.Contains(want.Removed, path) && !want.Declared[m.Name] || slices.Contains(want.Emptied, path)
 	switch {
-	case !unwanted || m.Element == nil || empty(was) || in.Ignored.Covers(path):
+	case !unwanted || m.Element == nil || empty(was) || want.Ignored.Covers(path):
 		return none
 	case next.IsKnown() && !same(was, next, plan.Legacy):
 		return none
-	case in.withdrawn(m) && !empty(plan.Config.GetAttr(m.Name)):
+	case want.noLongerDeclared(m) && !empty(plan.Config.GetAttr(m.Name)):
 		// The elements of others stay.
 		return none
-	case m.Single() && switchOf(m.Node) != nil && inForce(m, was):
-		return m.Collect([]cty.Value{switchedOff(m, was.AsValueSlice()[0])}, nil)
+	case m.Single() && switchOf(m.Node) != nil && hasEffect(m, was):
+		return m.Collection([]cty.Value{switchedOff(m, was.AsValueSlice()[0])}, nil)
 	case m.Single() && !empty(plan.Config.GetAttr(m.Name)):
 		// The block is kept for the elements that others have added within it.
 		return none
-	case m.Block && slices.Contains(emptiedByBlank, m.Name) && inForce(m, was):
-		return m.Collect([]cty.Value{m.Element.Blank()}, nil)
+	case m.Block && slices.Contains(emptiedByBlank, m.Name) && hasEffect(m, was):
+		return m.Collection([]cty.Value{m.Element.EmptyObject()}, nil)
 	case m.Computed && !neverEmpty.MatchString(m.Name):
-		return m.Collect(nil, nil)
+		return m.Collection(nil, nil)
 	default:
 		return none
 	}
@@ -56,10 +56,10 @@ func switchedOff(m *tfschema.Member, block cty.Value) cty.Value {
 		switch {
 		case inner == switchOf(m.Node):
 			return cty.False
-		case !inner.Required && (inner.Computed || !inForce(inner, block.GetAttr(inner.Name))):
+		case !inner.Required && (inner.Computed || !hasEffect(inner, block.GetAttr(inner.Name))):
 			return inner.Absent()
 		default:
-			return Held(inner, block)
+			return Preserve(inner, block)
 		}
 	})
 }
@@ -99,17 +99,17 @@ func isSwitch(m *tfschema.Member) bool {
 
 // NotReset returns those of some removed or emptied paths whose values an update leaves in force. Fresh is what
 // a create without them would have, and so has the defaults that the plugin knows.
-func (in *Intent) NotReset(paths []string, update *plugin.Plan, fresh cty.Value) (kept []*providerv1.Difference) {
+func (want *Desired) NotReset(paths []string, update *plugin.Plan, fresh cty.Value) (kept []*providerv1.Difference) {
 	for _, path := range paths {
-		m, prior := in.Root.At(update.Prior, path)
-		_, planned := in.Root.At(update.Planned, path)
-		_, defaults := in.Root.At(fresh, path)
-		if m == nil || !m.Settable() || in.Ignored.Covers(path) || !slices.ContainsFunc(prior, func(v cty.Value) bool { return inForce(m, v) }) {
+		m, prior := want.Root.At(update.Prior, path)
+		_, planned := want.Root.At(update.Planned, path)
+		_, defaults := want.Root.At(fresh, path)
+		if m == nil || !m.Settable() || want.Ignored.Covers(path) || !slices.ContainsFunc(prior, func(v cty.Value) bool { return hasEffect(m, v) }) {
 			continue
 		}
-		emptied := slices.Contains(in.Emptied, path)
+		emptied := slices.Contains(want.Emptied, path)
 		// Each key of an adopted external resource's map is a field of its own.
-		if in.undone(path, update) || emptied && in.Adopted && m.Type.IsMapType() {
+		if want.isReset(path, update) || emptied && want.Adopted && m.Type.IsMapType() {
 			continue
 		}
 		equal := func(a, b cty.Value) bool { return same(a, b, update.Legacy) }
@@ -119,41 +119,41 @@ func (in *Intent) NotReset(paths []string, update *plugin.Plan, fresh cty.Value)
 			continue
 		}
 		d := &providerv1.Difference{Path: path}
-		if top, _, _ := strings.Cut(path, "."); !m.Hidden() && !in.hidden(top) {
+		if top, _, _ := strings.Cut(path, "."); !m.Hidden() && !want.hidden(top) {
 			d.Observed = jsondoc.Text(m.Show(prior[0]))
 		}
 		if emptied {
-			d.Desired = jsondoc.Text(m.Show(m.Collect(nil, nil)))
+			d.Desired = jsondoc.Text(m.Show(m.Collection(nil, nil)))
 		}
 		kept = append(kept, d)
 	}
 	return kept
 }
 
-// undone reports whether a path is in a block that is switched off, or in a list that has only the elements of others.
-func (in *Intent) undone(path string, update *plugin.Plan) bool {
+// isReset reports whether a path is in a block that is switched off, or in a list that has only the elements of others.
+func (want *Desired) isReset(path string, update *plugin.Plan) bool {
 	steps, _ := fieldpath.Parse(path) // At has parsed it.
-	top, _ := in.Root.At(update.Prior, fieldpath.Key("", steps[0].Key))
-	whole := in.topLevel(top, update.Prior)
+	top, _ := want.Root.At(update.Prior, fieldpath.Key("", steps[0].Key))
+	whole := want.topLevel(top, update.Prior)
 	next := update.Planned.GetAttr(top.Name)
 	switch {
-	case in.leftToOthers(whole, path):
+	case want.leftToOthers(whole, path):
 		return true
-	case top.Single() && switchOf(top.Node) != nil && tfschema.Present(next):
-		return next.LengthInt() == 1 && !inForce(top, next)
+	case top.Single() && switchOf(top.Node) != nil && tfschema.HasValue(next):
+		return next.LengthInt() == 1 && !hasEffect(top, next)
 	default:
-		return in.withdrawn(top) && in.onlyOthersIn(whole)
+		return want.noLongerDeclared(top) && want.onlyOthersIn(whole)
 	}
 }
 
-func (in *Intent) hidden(field string) bool {
-	return slices.ContainsFunc(in.Root.Members, func(m *tfschema.Member) bool { return m.Field == field && m.Hidden() })
+func (want *Desired) hidden(field string) bool {
+	return slices.ContainsFunc(want.Root.Members, func(m *tfschema.Member) bool { return m.Field == field && m.Hidden() })
 }
 
-// inForce reports whether a value says anything. The older SDK stores a zero for what is not set.
-func inForce(m *tfschema.Member, v cty.Value) bool {
+// hasEffect reports whether a value says anything. The older SDK stores a zero for what is not set.
+func hasEffect(m *tfschema.Member, v cty.Value) bool {
 	switch {
-	case !tfschema.Present(v) || empty(v):
+	case !tfschema.HasValue(v) || empty(v):
 		return false
 	case m.Type.IsPrimitiveType() && m.Computed:
 		return true

@@ -69,7 +69,7 @@ func shortest(path string, values []any) float64 {
 	}
 	least := math.Inf(1)
 	for _, v := range values {
-		n, ok := amount(v)
+		n, ok := parseAmount(v)
 		switch {
 		case !ok && v != "":
 			return math.NaN()

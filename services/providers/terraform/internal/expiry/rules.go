@@ -38,10 +38,10 @@ type rule struct {
 }
 
 func rulesIn(e mapping.Expiry, state any) (rules []rule) {
-	for _, element := range at(state, e.Rules) {
+	for _, element := range valuesAt(state, e.Rules) {
 		r := rule{scope: map[string]string{}}
 		for _, path := range e.Scope {
-			for _, v := range at(element, path) {
+			for _, v := range valuesAt(element, path) {
 				eachLeaf(path, v, func(path string, leaf any) {
 					if text := textOf(leaf); !slices.Contains([]string{"", "0", "false"}, text) {
 						r.scope[path] += text + "\n"
@@ -68,7 +68,7 @@ func meets(element any, conditions map[string]string) bool {
 			matched, _ := regexp.MatchString(pattern, textOf(v)) // The catalog has compiled it.
 			return matched
 		}
-		if !slices.ContainsFunc(at(element, path), matches) {
+		if !slices.ContainsFunc(valuesAt(element, path), matches) {
 			return false
 		}
 	}
@@ -96,25 +96,25 @@ func (r rule) within(other rule) bool {
 	return true
 }
 
-// at returns the values at a path of a plugin's names. It leads through lists, and into JSON text.
-func at(v any, path string) (found []any) {
+// valuesAt returns the values at a path of a plugin's names. It leads through lists, and into JSON text.
+func valuesAt(v any, path string) (found []any) {
 	name, rest, _ := strings.Cut(path, ".")
 	switch v := v.(type) {
 	case nil:
 		return nil
 	case []any:
 		for _, element := range v {
-			found = append(found, at(element, path)...)
+			found = append(found, valuesAt(element, path)...)
 		}
 		return found
 	case map[string]any:
 		if path != "" {
-			return at(v[tfschema.Camel(name)], rest)
+			return valuesAt(v[tfschema.CamelCase(name)], rest)
 		}
 	case string:
 		if path != "" {
 			doc, _ := jsondoc.ParseObject(v) // Other text has no members.
-			return at(doc, path)
+			return valuesAt(doc, path)
 		}
 	}
 	if path != "" {
@@ -149,8 +149,8 @@ func textOf(v any) string {
 
 // number returns the least amount at a path, or zero if there is none.
 func number(element any, path string) (least float64) {
-	for i, v := range at(element, path) {
-		if n, _ := amount(v); i == 0 || n < least {
+	for i, v := range valuesAt(element, path) {
+		if n, _ := parseAmount(v); i == 0 || n < least {
 			least = n
 		}
 	}
@@ -159,8 +159,8 @@ func number(element any, path string) (least float64) {
 
 var isoDuration = regexp.MustCompile(`^P(?:(\d+)D)?(?:T([\dHMS.]+))?$`)
 
-// amount reads a number, a duration or a date. The last two count in seconds.
-func amount(v any) (float64, bool) {
+// parseAmount reads a number, a duration or a date. The last two count in seconds.
+func parseAmount(v any) (float64, bool) {
 	if n, ok := v.(json.Number); ok {
 		v = n.String()
 	}
@@ -172,8 +172,8 @@ func amount(v any) (float64, bool) {
 		return d.Seconds(), true
 	}
 	if parts := isoDuration.FindStringSubmatch(text); parts != nil {
-		days, _ := amount(parts[1] + "h")
-		rest, _ := amount(strings.ToLower(parts[2]))
+		days, _ := parseAmount(parts[1] + "h")
+		rest, _ := parseAmount(strings.ToLower(parts[2]))
 		return 24*days + rest, true
 	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {

@@ -28,7 +28,7 @@ func Load(paths []string) (mappings map[string]*Mapping, plugins []string, err e
 		text, err := os.ReadFile(path)
 		var plugin string
 		if err == nil {
-			plugin, err = add(mappings, text)
+			plugin, err = overlay(mappings, text)
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("read the mapping %s: %w", path, err)
@@ -44,7 +44,7 @@ func loadBuiltIn() (map[string]*Mapping, error) {
 	for _, name := range names {
 		text, err := builtIn.ReadFile(name)
 		if err == nil {
-			_, err = add(mappings, text)
+			_, err = overlay(mappings, text)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("read the built-in mapping %s: %w", name, err)
@@ -65,8 +65,8 @@ func loadBuiltIn() (map[string]*Mapping, error) {
 	return mappings, nil
 }
 
-// add lays a file over the mapping of its plugin.
-func add(mappings map[string]*Mapping, text []byte) (plugin string, err error) {
+// overlay lays a file over the mapping of its plugin.
+func overlay(mappings map[string]*Mapping, text []byte) (plugin string, err error) {
 	var file Mapping
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
@@ -83,7 +83,7 @@ func add(mappings map[string]*Mapping, text []byte) (plugin string, err error) {
 	}
 	m := mappings[file.Plugin]
 	if file.HoldsData != nil && !*file.HoldsData {
-		m.forgetBuiltInData()
+		m.clearBuiltInHoldsData()
 	}
 	below := *m
 	below.Types = maps.Clone(m.Types)
@@ -93,13 +93,13 @@ func add(mappings map[string]*Mapping, text []byte) (plugin string, err error) {
 	m.Overwrites = slices.Concat(below.Overwrites, file.Overwrites)
 	m.Masked, m.Shown = slices.Concat(below.Masked, file.Masked), slices.Concat(below.Shown, file.Shown)
 	for name, t := range file.Types {
-		m.Types[name] = t.guardedLike(below.Types[name])
+		m.Types[name] = t.withSafeguardsOf(below.Types[name])
 	}
 	return file.Plugin, nil
 }
 
-// forgetBuiltInData lets a file's word that no type holds data outweigh the built-in entries.
-func (m *Mapping) forgetBuiltInData() {
+// clearBuiltInHoldsData lets a file's word that no type holds data outweigh the built-in entries.
+func (m *Mapping) clearBuiltInHoldsData() {
 	for name, t := range m.Types {
 		if t.BuiltIn && t.KnownToHoldData() {
 			t.HoldsData = nil
@@ -108,8 +108,8 @@ func (m *Mapping) forgetBuiltInData() {
 	}
 }
 
-// guardedLike returns t with those safeguards of the entry that it replaces which it does not mention.
-func (t Type) guardedLike(replaced Type) Type {
+// withSafeguardsOf returns t with those safeguards of the entry that it replaces which it does not mention.
+func (t Type) withSafeguardsOf(replaced Type) Type {
 	if t.HoldsData == nil && replaced.KnownToHoldData() {
 		t.HoldsData = replaced.HoldsData
 	}

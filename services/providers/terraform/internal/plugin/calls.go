@@ -16,16 +16,16 @@ import (
 const (
 	// terraformVersion is what a plugin is told calls it: the first with write-only attributes.
 	terraformVersion = "1.11.0"
-	// stopPatience is how long an interrupted write has to say what it did.
-	stopPatience = 10 * time.Second
+	// stopTimeout is how long an interrupted write has to say what it did.
+	stopTimeout = 10 * time.Second
 )
 
 // Schema is what a process must be told about its own plugin before it is used.
 type Schema struct {
 	Config *tfschema.Node
 	// Meta is nil unless the plugin takes settings from modules, which Setpoint has none of.
-	Meta      *tfschema.Node
-	Abilities *pluginv1.Abilities
+	Meta         *tfschema.Node
+	Capabilities *pluginv1.ServerCapabilities
 }
 
 // Type is a resource type or a data source.
@@ -59,18 +59,20 @@ type Plan struct {
 	identity cty.Value
 }
 
-func offers() *pluginv1.Offers { return &pluginv1.Offers{WriteOnly: true} }
+func clientCapabilities() *pluginv1.ClientCapabilities {
+	return &pluginv1.ClientCapabilities{WriteOnly: true}
+}
 
 // Describe returns the plugin's schemas.
 func (p *Process) Describe(ctx context.Context) (*pluginv1.SchemaResponse, error) {
 	response := &pluginv1.SchemaResponse{}
-	return response, p.ask(ctx, &codec{}, method{"GetProviderSchema", "GetSchema"}, &pluginv1.Nothing{}, response)
+	return response, p.request(ctx, &codec{}, method{"GetProviderSchema", "GetSchema"}, &pluginv1.Empty{}, response)
 }
 
 // Identities returns the schemas of the resource identities, by type. A plugin from before those has none.
 func (p *Process) Identities(ctx context.Context) (map[string]*pluginv1.IdentitySchema, error) {
 	response := &pluginv1.IdentitiesResponse{}
-	err := p.ask(ctx, &codec{}, method{six: "GetResourceIdentitySchemas"}, &pluginv1.Nothing{}, response)
+	err := p.request(ctx, &codec{}, method{v6: "GetResourceIdentitySchemas"}, &pluginv1.Empty{}, response)
 	if errors.Is(err, errUnimplemented) {
 		return nil, nil
 	}
@@ -79,19 +81,19 @@ func (p *Process) Identities(ctx context.Context) (map[string]*pluginv1.Identity
 
 // Configure must come before all the calls below.
 func (p *Process) Configure(ctx context.Context, schema *Schema, config cty.Value) error {
-	if p.schema = schema; !schema.Abilities.GetSchemaOptional() {
+	if p.schema = schema; !schema.Capabilities.GetSchemaOptional() {
 		if _, err := p.Describe(ctx); err != nil {
 			return err
 		}
 	}
 	c := &codec{root: schema.Config}
 	encoded := c.encode(config)
-	err := p.ask(ctx, c, method{"ValidateProviderConfig", "PrepareProviderConfig"}, &pluginv1.ValidateConfigRequest{Config: encoded}, &pluginv1.ValidateConfigResponse{})
+	err := p.request(ctx, c, method{"ValidateProviderConfig", "PrepareProviderConfig"}, &pluginv1.ValidateConfigRequest{Config: encoded}, &pluginv1.ValidateConfigResponse{})
 	if err != nil {
 		return err
 	}
-	request := &pluginv1.ConfigureRequest{TerraformVersion: terraformVersion, Config: encoded, Offers: offers()}
-	return p.ask(ctx, c, method{"ConfigureProvider", "Configure"}, request, &pluginv1.Diagnostics{})
+	request := &pluginv1.ConfigureRequest{TerraformVersion: terraformVersion, Config: encoded, ClientCapabilities: clientCapabilities()}
+	return p.request(ctx, c, method{"ConfigureProvider", "Configure"}, request, &pluginv1.Diagnostics{})
 }
 
 func (p *Process) meta() *pluginv1.Value {
@@ -103,18 +105,18 @@ func (p *Process) meta() *pluginv1.Value {
 
 // Validate checks the configuration of one thing.
 func (p *Process) Validate(ctx context.Context, t *Type, config cty.Value) error {
-	if path := t.Missing("", config); path != "" {
-		return &Problem{text: path + ": is required"}
+	if path := t.MissingRequired("", config); path != "" {
+		return &DiagnosticError{text: path + ": is required"}
 	}
 	c := &codec{root: t.Node}
-	request := &pluginv1.ValidateRequest{Type: t.Name, Config: c.encode(config), Offers: offers()}
-	return p.ask(ctx, c, method{"ValidateResourceConfig", "ValidateResourceTypeConfig"}, request, &pluginv1.Diagnostics{})
+	request := &pluginv1.ValidateRequest{Type: t.Name, Config: c.encode(config), ClientCapabilities: clientCapabilities()}
+	return p.request(ctx, c, method{"ValidateResourceConfig", "ValidateResourceTypeConfig"}, request, &pluginv1.Diagnostics{})
 }
 
 // Upgrade reads a state that was stored, as JSON, under a version of the type's schema.
 func (p *Process) Upgrade(ctx context.Context, t *Type, version int64, stored []byte) (cty.Value, error) {
 	c, response := &codec{root: t.Node}, &pluginv1.StateResponse{}
-	err := p.ask(ctx, c, method{six: "UpgradeResourceState"}, &pluginv1.UpgradeRequest{Type: t.Name, Version: version, State: &pluginv1.RawState{Json: stored}}, response)
+	err := p.request(ctx, c, method{v6: "UpgradeResourceState"}, &pluginv1.UpgradeRequest{Type: t.Name, Version: version, State: &pluginv1.RawState{Json: stored}}, response)
 	upgraded := c.decode(response.GetState())
 	if err = cmp.Or(err, c.err); err == nil && upgraded.IsNull() {
 		// This must not pass for a thing that has gone.
@@ -128,9 +130,9 @@ func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) 
 	c, response := &codec{root: t.Node}, &pluginv1.ReadResponse{}
 	request := &pluginv1.ReadRequest{
 		Type: t.Name, State: c.encode(last.Value), Private: last.Private, Identity: c.encodeIdentity(t, last.Identity),
-		ProviderMeta: p.meta(), Offers: offers(),
+		ProviderMeta: p.meta(), ClientCapabilities: clientCapabilities(),
 	}
-	err := p.ask(ctx, c, method{six: "ReadResource"}, request, response)
+	err := p.request(ctx, c, method{v6: "ReadResource"}, request, response)
 	state := State{
 		Value: cty.UnknownAsNull(c.decode(response.GetState())), Private: response.GetPrivate(),
 		Identity: c.decodeIdentity(t, response.GetIdentity(), last.Identity),
@@ -144,7 +146,7 @@ func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) 
 	case identityErr != nil:
 		err = fmt.Errorf("%w: %w", identityErr, err)
 	}
-	p.noteWorked(err)
+	p.countSuccess(err)
 	return state, cmp.Or(err, c.err)
 }
 
@@ -164,9 +166,9 @@ func (p *Process) ImportIdentity(ctx context.Context, t *Type, identity cty.Valu
 }
 
 func (p *Process) importState(ctx context.Context, t *Type, request *pluginv1.ImportRequest) (State, error) {
-	request.Type, request.Offers = t.Name, offers()
+	request.Type, request.ClientCapabilities = t.Name, clientCapabilities()
 	c, response := &codec{root: t.Node}, &pluginv1.ImportResponse{}
-	if err := p.ask(ctx, c, method{six: "ImportResourceState"}, request, response); err != nil {
+	if err := p.request(ctx, c, method{v6: "ImportResourceState"}, request, response); err != nil {
 		return State{}, err
 	}
 	// Some types bring along things of other types.
@@ -182,13 +184,13 @@ func (p *Process) importState(ctx context.Context, t *Type, request *pluginv1.Im
 
 // Plan asks what it takes to get from a state to a proposed one.
 func (p *Process) Plan(ctx context.Context, t *Type, prior State, proposed, config cty.Value) (*Plan, error) {
-	if proposed.IsNull() && !p.schema.Abilities.GetPlansDelete() {
+	if proposed.IsNull() && !p.schema.Capabilities.GetPlansDelete() {
 		return &Plan{Prior: prior.Value, Config: config, Planned: proposed, private: prior.Private, identity: prior.Identity}, nil
 	}
 	c, response := &codec{root: t.Node}, &pluginv1.PlanResponse{}
-	err := p.ask(ctx, c, method{six: "PlanResourceChange"}, &pluginv1.PlanRequest{
+	err := p.request(ctx, c, method{v6: "PlanResourceChange"}, &pluginv1.PlanRequest{
 		Type: t.Name, Prior: c.encode(prior.Value), Proposed: c.encode(proposed), Config: c.encode(config),
-		Private: prior.Private, ProviderMeta: p.meta(), Offers: offers(), Identity: c.encodeIdentity(t, prior.Identity),
+		Private: prior.Private, ProviderMeta: p.meta(), ClientCapabilities: clientCapabilities(), Identity: c.encodeIdentity(t, prior.Identity),
 	}, response)
 	plan := &Plan{Prior: prior.Value, Config: config, Planned: c.decode(response.GetPlanned()), Legacy: response.GetLegacyTypes(), private: response.GetPrivate()}
 	plan.identity = c.decodeIdentity(t, response.GetIdentity(), prior.Identity)
@@ -213,19 +215,19 @@ func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error)
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() {
 		if errors.Is(ctx.Err(), context.Canceled) {
-			patience, cancel := context.WithTimeout(applying, stopPatience)
+			waiting, cancel := context.WithTimeout(applying, stopTimeout)
 			defer cancel()
 			p.interrupted.Do(func() {
-				stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
+				stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 				defer cancel()
-				_ = p.call(stopping, method{"StopProvider", "Stop"}, &pluginv1.Nothing{}, &pluginv1.Nothing{}) // The write's own answer counts.
+				_ = p.call(stopping, method{"StopProvider", "Stop"}, &pluginv1.Empty{}, &pluginv1.Empty{}) // The write's own answer counts.
 			})
-			<-patience.Done()
+			<-waiting.Done()
 		}
 		giveUp()
 	})()
 	c, response := &codec{root: t.Node}, &pluginv1.ApplyResponse{}
-	err := p.ask(applying, c, method{six: "ApplyResourceChange"}, &pluginv1.ApplyRequest{
+	err := p.request(applying, c, method{v6: "ApplyResourceChange"}, &pluginv1.ApplyRequest{
 		Type: t.Name, Prior: c.encode(plan.Prior), Planned: c.encode(plan.Planned), Config: c.encode(plan.Config),
 		Private: plan.private, ProviderMeta: p.meta(), Identity: c.encodeIdentity(t, plan.identity),
 	}, response)
@@ -233,7 +235,7 @@ func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error)
 	if identity := c.decodeIdentity(t, response.GetIdentity(), plan.identity); !identity.IsNull() {
 		state.Identity = cty.UnknownAsNull(identity)
 	}
-	p.noteWorked(err)
+	p.countSuccess(err)
 	return state, cmp.Or(c.err, err)
 }
 
@@ -241,8 +243,8 @@ func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error)
 func (p *Process) ReadData(ctx context.Context, t *Type, config cty.Value) (cty.Value, error) {
 	c, response := &codec{root: t.Node}, &pluginv1.StateResponse{}
 	request := &pluginv1.ReadDataRequest{Type: t.Name, Config: c.encode(config), ProviderMeta: p.meta()}
-	err := p.ask(ctx, c, method{six: "ReadDataSource"}, request, response)
+	err := p.request(ctx, c, method{v6: "ReadDataSource"}, request, response)
 	read := c.decode(response.GetState())
-	p.noteWorked(err)
+	p.countSuccess(err)
 	return read, cmp.Or(err, c.err)
 }

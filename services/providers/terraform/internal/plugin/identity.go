@@ -35,8 +35,8 @@ func identityError(diagnostics []*pluginv1.Diagnostic) (err error) {
 	return err
 }
 
-// RecallIdentity reads an identity that was stored, as JSON, under a version of the type's identity schema.
-func (p *Process) RecallIdentity(ctx context.Context, t *Type, version int64, stored []byte) (cty.Value, error) {
+// DecodeStoredIdentity reads an identity that was stored, as JSON, under a version of the type's identity schema.
+func (p *Process) DecodeStoredIdentity(ctx context.Context, t *Type, version int64, stored []byte) (cty.Value, error) {
 	switch {
 	case t.Identity == nil || len(stored) == 0:
 		return cty.NilVal, nil
@@ -48,7 +48,7 @@ func (p *Process) RecallIdentity(ctx context.Context, t *Type, version int64, st
 	}
 	c, response := &codec{root: t.Identity}, &pluginv1.UpgradeIdentityResponse{}
 	request := &pluginv1.UpgradeRequest{Type: t.Name, Version: version, State: &pluginv1.RawState{Json: stored}}
-	err := p.ask(ctx, c, method{six: "UpgradeResourceIdentity"}, request, response)
+	err := p.request(ctx, c, method{v6: "UpgradeResourceIdentity"}, request, response)
 	upgraded := c.decode(response.GetIdentity().GetValue())
 	return upgraded, cmp.Or(err, c.err)
 }

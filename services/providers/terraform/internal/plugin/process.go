@@ -25,9 +25,9 @@ import (
 
 const (
 	startTimeout = 2 * time.Minute
-	// exitPatience is how long after a broken call the end of the process may come.
-	exitPatience = time.Second
-	crashBytes   = 300
+	// exitTimeout is how long after a broken call the end of the process may come.
+	exitTimeout = time.Second
+	crashBytes  = 300
 )
 
 // handshake is what every provider expects. It is no secret.
@@ -48,8 +48,8 @@ type Process struct {
 
 	schema      *Schema
 	interrupted sync.Once
-	// worked counts the calls that may have reached the target, and did not fail.
-	worked atomic.Int64
+	// successes counts the calls that may have reached the target, and did not fail.
+	successes atomic.Int64
 }
 
 // connection hands over go-plugin's connection as it is.
@@ -113,12 +113,12 @@ func (p *Process) Exited() bool {
 	}
 }
 
-// Worked returns how many reads and writes have worked so far.
-func (p *Process) Worked() int64 { return p.worked.Load() }
+// Successes returns how many reads and writes have worked so far.
+func (p *Process) Successes() int64 { return p.successes.Load() }
 
-func (p *Process) noteWorked(err error) {
+func (p *Process) countSuccess(err error) {
 	if err == nil {
-		p.worked.Add(1)
+		p.successes.Add(1)
 	}
 }
 

@@ -19,8 +19,8 @@ func TestMessagesHaveTheNumbersOfBothProtocols(t *testing.T) {
 		six, five         protoreflect.Name
 		request, response proto.Message
 	}{
-		{"GetProviderSchema", "GetSchema", &pluginv1.Nothing{}, &pluginv1.SchemaResponse{}},
-		{"GetResourceIdentitySchemas", "GetResourceIdentitySchemas", &pluginv1.Nothing{}, &pluginv1.IdentitiesResponse{}},
+		{"GetProviderSchema", "GetSchema", &pluginv1.Empty{}, &pluginv1.SchemaResponse{}},
+		{"GetResourceIdentitySchemas", "GetResourceIdentitySchemas", &pluginv1.Empty{}, &pluginv1.IdentitiesResponse{}},
 		{"ValidateProviderConfig", "PrepareProviderConfig", &pluginv1.ValidateConfigRequest{}, &pluginv1.ValidateConfigResponse{}},
 		{"ConfigureProvider", "Configure", &pluginv1.ConfigureRequest{}, &pluginv1.Diagnostics{}},
 		{"ValidateResourceConfig", "ValidateResourceTypeConfig", &pluginv1.ValidateRequest{}, &pluginv1.Diagnostics{}},

@@ -27,22 +27,22 @@ var ErrCrashed = fmt.Errorf("%w", ErrExited)
 
 var errUnimplemented = errors.New("it has no such call")
 
-// Problem is a plugin's answer that it has failed.
-type Problem struct {
+// DiagnosticError is a plugin's answer that it has failed.
+type DiagnosticError struct {
 	text string
 	// Attributes are the top-level ones that it blames.
 	Attributes []string
 }
 
-func (p *Problem) Error() string { return p.text }
+func (p *DiagnosticError) Error() string { return p.text }
 
 // method is an RPC's name in protocol 6, and in 5 if that differs.
-type method struct{ six, five string }
+type method struct{ v6, v5 string }
 
 func (p *Process) call(ctx context.Context, m method, request, response proto.Message) error {
-	name := m.six
-	if p.protocol == 5 && m.five != "" {
-		name = m.five
+	name := m.v6
+	if p.protocol == 5 && m.v5 != "" {
+		name = m.v5
 	}
 	err := p.conn.Invoke(ctx, fmt.Sprintf("/tfplugin%d.Provider/%s", p.protocol, name), request, response)
 	if err == nil {
@@ -58,15 +58,15 @@ func (p *Process) call(ctx context.Context, m method, request, response proto.Me
 				return ErrExited
 			}
 			return fmt.Errorf("%w%s", ErrCrashed, p.crash)
-		case <-time.After(exitPatience):
+		case <-time.After(exitTimeout):
 		}
 	}
 	return fmt.Errorf("call the plugin's %s: %s", name, status.Convert(err).Message())
 }
 
-// problemOf returns the errors among diagnostics as one, or nil.
-func problemOf(root *tfschema.Node, diagnostics []*pluginv1.Diagnostic) error {
-	var problem Problem
+// diagnosticError returns the errors among diagnostics as one, or nil.
+func diagnosticError(root *tfschema.Node, diagnostics []*pluginv1.Diagnostic) error {
+	var problem DiagnosticError
 	var texts []string
 	for _, d := range diagnostics {
 		if d.GetSeverity() != pluginv1.Severity_SEVERITY_ERROR {
@@ -74,7 +74,7 @@ func problemOf(root *tfschema.Node, diagnostics []*pluginv1.Diagnostic) error {
 		}
 		var parts []string
 		if steps := d.GetAttribute().GetSteps(); len(steps) > 0 && root != nil {
-			parts = append(parts, root.Spell(pathOf(d.GetAttribute())))
+			parts = append(parts, root.ManifestPath(pathOf(d.GetAttribute())))
 			problem.Attributes = append(problem.Attributes, steps[0].GetAttribute())
 		}
 		parts = append(parts, strings.TrimSpace(d.GetSummary()), strings.TrimSpace(d.GetDetail()))
@@ -136,18 +136,18 @@ func (c *codec) decode(wire *pluginv1.Value) (v cty.Value) {
 	return cty.NullVal(c.root.Type)
 }
 
-type diagnosed interface {
+type diagnosticsResponse interface {
 	proto.Message
 	GetDiagnostics() []*pluginv1.Diagnostic
 }
 
-// ask makes a call, unless its request could not be encoded.
-func (p *Process) ask(ctx context.Context, c *codec, m method, request proto.Message, response diagnosed) error {
+// request makes a call, unless its request could not be encoded.
+func (p *Process) request(ctx context.Context, c *codec, m method, request proto.Message, response diagnosticsResponse) error {
 	if c.err != nil {
 		return c.err
 	}
 	if err := p.call(ctx, m, request, response); err != nil {
 		return err
 	}
-	return problemOf(c.root, response.GetDiagnostics())
+	return diagnosticError(c.root, response.GetDiagnostics())
 }

@@ -16,8 +16,8 @@ const failurePause = 2 * time.Second
 
 // Process is what a pool keeps.
 type Process interface {
-	// Unfit reports whether the process should get no new users.
-	Unfit() bool
+	// NeedsReplacement reports whether the process should get no new users.
+	NeedsReplacement() bool
 	Close()
 }
 
@@ -79,7 +79,7 @@ func (p *Pool[P]) Get(ctx context.Context, key string, start func(context.Contex
 func (p *Pool[P]) acquire(key string, start func(context.Context) (P, error)) (*entry[P], error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if e := p.byKey[key]; e != nil && e.started && e.process.Unfit() {
+	if e := p.byKey[key]; e != nil && e.started && e.process.NeedsReplacement() {
 		p.retire(e)
 	}
 	e := p.byKey[key]

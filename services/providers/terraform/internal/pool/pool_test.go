@@ -11,8 +11,8 @@ import (
 
 type process struct{ exited, closed atomic.Bool }
 
-func (p *process) Unfit() bool { return p.exited.Load() }
-func (p *process) Close()      { p.closed.Store(true) }
+func (p *process) NeedsReplacement() bool { return p.exited.Load() }
+func (p *process) Close()                 { p.closed.Store(true) }
 
 func get(t *testing.T, p *Pool[*process], key string) (*process, func()) {
 	t.Helper()

@@ -8,19 +8,19 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Schema is the part of JSON Schema that a plugin's schema needs.
-type Schema struct {
-	Ref         string             `json:"$ref,omitempty"`
-	Type        json.RawMessage    `json:"type,omitempty"`
-	Description string             `json:"description,omitempty"`
-	Properties  map[string]*Schema `json:"properties,omitempty"`
-	Required    []string           `json:"required,omitempty"`
-	// Others is false, or the schema of a map's values.
-	Others    json.RawMessage `json:"additionalProperties,omitempty"`
-	Items     *Schema         `json:"items,omitempty"`
-	MinItems  int64           `json:"minItems,omitempty"`
-	MaxItems  int64           `json:"maxItems,omitempty"`
-	Sensitive bool            `json:"x-setpoint-sensitive,omitempty"`
+// JSONSchema is the part of JSON Schema that a plugin's schema needs.
+type JSONSchema struct {
+	Ref         string                 `json:"$ref,omitempty"`
+	Type        json.RawMessage        `json:"type,omitempty"`
+	Description string                 `json:"description,omitempty"`
+	Properties  map[string]*JSONSchema `json:"properties,omitempty"`
+	Required    []string               `json:"required,omitempty"`
+	// AdditionalProperties is false, or the schema of a map's values.
+	AdditionalProperties json.RawMessage `json:"additionalProperties,omitempty"`
+	Items                *JSONSchema     `json:"items,omitempty"`
+	MinItems             int64           `json:"minItems,omitempty"`
+	MaxItems             int64           `json:"maxItems,omitempty"`
+	Sensitive            bool            `json:"x-setpoint-sensitive,omitempty"`
 	// AcceptsSecret lets a string come from a Secret, and Masked keeps one that does not from being shown.
 	AcceptsSecret bool `json:"x-setpoint-accepts-secret,omitempty"`
 	Masked        bool `json:"x-setpoint-masked,omitempty"`
@@ -31,50 +31,52 @@ type Schema struct {
 }
 
 // String returns the schema as text.
-func (s *Schema) String() string { return string(s.encode()) }
+func (s *JSONSchema) String() string { return string(s.encode()) }
 
-func (s *Schema) encode() json.RawMessage {
+func (s *JSONSchema) encode() json.RawMessage {
 	text, _ := json.Marshal(s) // Its raw parts were encoded here.
 	return text
 }
 
-// Input returns the schema of what a manifest may set in an object. In a config, each string may come from a Secret.
+// InputSchema returns the schema of what a manifest may set in an object. In a config, each string may come from a Secret.
 //
 // Each list of objects may be written as its only object. Only the older SDK says in a schema which lists allow just one.
-func (n *Node) Input(config bool) *Schema { return n.schema(&writer{input: true, config: config}) }
+func (n *Node) InputSchema(config bool) *JSONSchema {
+	return n.schema(&schemaWriter{input: true, config: config})
+}
 
-// Output returns the schema of what Show makes of an object.
-func (n *Node) Output() *Schema { return n.schema(&writer{}) }
+// OutputSchema returns the schema of what Show makes of an object.
+func (n *Node) OutputSchema() *JSONSchema { return n.schema(&schemaWriter{}) }
 
-func (n *Node) schema(w *writer) *Schema {
+func (n *Node) schema(w *schemaWriter) *JSONSchema {
 	w.names, w.definitions = map[string]string{}, map[string]json.RawMessage{}
-	root := w.members(n, secrecy{})
+	root := w.members(n, sensitivity{})
 	root.Type, root.Definitions = typeName("object"), w.definitions
 	return root
 }
 
-// writer defines each nested object once, since some types repeat one thousands of times.
-type writer struct {
+// schemaWriter defines each nested object once, since some types repeat one thousands of times.
+type schemaWriter struct {
 	input, config bool
 	names         map[string]string
 	definitions   map[string]json.RawMessage
 }
 
-// secrecy is what a value inherits from the members that it lies within.
-type secrecy struct{ sensitive, masked bool }
+// sensitivity is what a value inherits from the members that it lies within.
+type sensitivity struct{ sensitive, masked bool }
 
 func typeName(name string) json.RawMessage { return json.RawMessage(strconv.Quote(name)) }
 
-func (w *writer) members(n *Node, secret secrecy) *Schema {
-	s := &Schema{Properties: map[string]*Schema{}}
+func (w *schemaWriter) members(n *Node, secret sensitivity) *JSONSchema {
+	s := &JSONSchema{Properties: map[string]*JSONSchema{}}
 	if w.input {
-		s.Others = json.RawMessage("false")
+		s.AdditionalProperties = json.RawMessage("false")
 	}
 	for _, m := range n.Members {
 		if w.input && !m.Settable() || !w.input && m.Hidden() {
 			continue
 		}
-		member := w.node(m.Node, secrecy{secret.sensitive || m.Secret(), secret.masked || m.Masking != Unmasked})
+		member := w.node(m.Node, sensitivity{secret.sensitive || m.Secret(), secret.masked || m.Masking != Unmasked})
 		member.Description = m.Description
 		if m.WriteOnly {
 			member.Description += " It is written, and never read back."
@@ -93,7 +95,7 @@ func (w *writer) members(n *Node, secret secrecy) *Schema {
 	return s
 }
 
-func (w *writer) define(n *Node, secret secrecy) string {
+func (w *schemaWriter) define(n *Node, secret sensitivity) string {
 	text := w.members(n, secret).encode()
 	if w.names[string(text)] == "" {
 		name := strconv.Itoa(len(w.names))
@@ -102,14 +104,14 @@ func (w *writer) define(n *Node, secret secrecy) string {
 	return "#/$defs/" + w.names[string(text)]
 }
 
-func (w *writer) node(n *Node, secret secrecy) *Schema {
+func (w *schemaWriter) node(n *Node, secret sensitivity) *JSONSchema {
 	switch t := n.Type; {
 	case t.IsObjectType():
-		return &Schema{Type: typeName("object"), Ref: w.define(n, secret)}
+		return &JSONSchema{Type: typeName("object"), Ref: w.define(n, secret)}
 	case n.Element != nil && t.IsMapType():
-		return &Schema{Type: typeName("object"), Others: w.node(n.Element, secret).encode()}
+		return &JSONSchema{Type: typeName("object"), AdditionalProperties: w.node(n.Element, secret).encode()}
 	case n.Element != nil:
-		s := &Schema{Type: typeName("array"), Items: w.node(n.Element, secret), Unordered: t.IsSetType()}
+		s := &JSONSchema{Type: typeName("array"), Items: w.node(n.Element, secret), Unordered: t.IsSetType()}
 		if !w.input {
 			return s
 		}
@@ -118,9 +120,9 @@ func (w *writer) node(n *Node, secret secrecy) *Schema {
 		}
 		return s
 	case t == cty.Bool:
-		return &Schema{Type: typeName("boolean")}
+		return &JSONSchema{Type: typeName("boolean")}
 	case t == cty.Number:
-		return &Schema{Type: typeName("number")}
+		return &JSONSchema{Type: typeName("number")}
 	case t == cty.String:
 		s := w.text(secret)
 		s.Type = typeName("string")
@@ -131,9 +133,9 @@ func (w *writer) node(n *Node, secret secrecy) *Schema {
 }
 
 // text returns the marks of a value that may be a string.
-func (w *writer) text(secret secrecy) *Schema {
+func (w *schemaWriter) text(secret sensitivity) *JSONSchema {
 	if secret.sensitive {
-		return &Schema{Sensitive: true}
+		return &JSONSchema{Sensitive: true}
 	}
-	return &Schema{AcceptsSecret: w.config || secret.masked, Masked: w.config && secret.masked}
+	return &JSONSchema{AcceptsSecret: w.config || secret.masked, Masked: w.config && secret.masked}
 }

@@ -35,11 +35,11 @@ func TestNamesGiveSecretsAway(t *testing.T) {
 		root := read(t, fmt.Sprintf(`attributes {name: %q type: '%s' optional: true}`, c.name, c.typ))
 		root.Mask([]string{"options"}, []string{"secret"})
 		given, _ := jsondoc.Parse(c.value)
-		value, err := root.Read("", map[string]any{root.Members[0].Field: given})
+		value, err := root.FromManifest("", map[string]any{root.Members[0].Field: given})
 		if err != nil {
 			t.Fatal(err)
 		}
-		shown, input := jsondoc.Encode(root.Show(value)), root.Input(false).String()
+		shown, input := jsondoc.Encode(root.Show(value)), root.InputSchema(false).String()
 		if strings.Contains(shown, `"x"`) == c.masked || strings.Contains(input, "accepts-secret") != c.masked {
 			t.Errorf("%s of the type %s is shown as %s, and has the schema %s", c.name, c.typ, shown, input)
 		}

@@ -22,7 +22,7 @@ func (n *Node) At(v cty.Value, path string) (m *Member, values []cty.Value) {
 			return nil, nil
 		}
 		m, n = n.Members[i], n.Members[i].Node
-		values = slices.DeleteFunc(values, func(object cty.Value) bool { return !Present(object) })
+		values = slices.DeleteFunc(values, func(object cty.Value) bool { return !HasValue(object) })
 		for j, object := range values {
 			values[j] = object.GetAttr(m.Name)
 		}
@@ -32,15 +32,15 @@ func (n *Node) At(v cty.Value, path string) (m *Member, values []cty.Value) {
 
 func elements(lists []cty.Value) (all []cty.Value) {
 	for _, list := range lists {
-		if Present(list) {
+		if HasValue(list) {
 			all = append(all, list.AsValueSlice()...)
 		}
 	}
 	return all
 }
 
-// Nested returns the paths, without positions, of the members that a configuration gives within its top-level ones.
-func (n *Node) Nested(config cty.Value) (paths []string) {
+// NestedPaths returns the paths, without positions, of the members that a configuration gives within its top-level ones.
+func (n *Node) NestedPaths(config cty.Value) (paths []string) {
 	for _, m := range n.Members {
 		if !m.Hidden() {
 			paths = m.appendGiven(paths, fieldpath.Key("", m.Field), config.GetAttr(m.Name))
@@ -51,7 +51,7 @@ func (n *Node) Nested(config cty.Value) (paths []string) {
 }
 
 func (n *Node) appendGiven(paths []string, path string, v cty.Value) []string {
-	if !n.Structured || !Present(v) || n.Type.IsMapType() {
+	if !n.Structured || !HasValue(v) || n.Type.IsMapType() {
 		return paths
 	}
 	if n.Element != nil {

@@ -18,8 +18,8 @@ import (
 // maxExponent, in binary, keeps a number such as 1e999999999 from being written out.
 const maxExponent = 1024
 
-// Read turns a manifest's value into a plugin's. Its errors quote no value.
-func (n *Node) Read(path string, v any) (cty.Value, error) {
+// FromManifest turns a manifest's value into a plugin's. Its errors quote no value.
+func (n *Node) FromManifest(path string, v any) (cty.Value, error) {
 	object, isObject := v.(map[string]any)
 	list, isList := v.([]any)
 	switch {
@@ -31,28 +31,28 @@ func (n *Node) Read(path string, v any) (cty.Value, error) {
 		entries := map[string]cty.Value{}
 		for _, key := range slices.Sorted(maps.Keys(object)) {
 			var err error
-			if entries[key], err = n.Element.Read(fieldpath.Key(path, key), object[key]); err != nil {
+			if entries[key], err = n.Element.FromManifest(fieldpath.Key(path, key), object[key]); err != nil {
 				return cty.NilVal, err
 			}
 		}
-		return n.Collect(nil, entries), nil
+		return n.Collection(nil, entries), nil
 	case n.Element != nil && n.Element.Type.IsObjectType() && isObject:
-		element, err := n.Element.Read(path, v)
+		element, err := n.Element.FromManifest(path, v)
 		if err != nil {
 			return cty.NilVal, err
 		}
-		return n.Collect([]cty.Value{element}, nil), nil
+		return n.Collection([]cty.Value{element}, nil), nil
 	case n.Element != nil && !n.Type.IsMapType() && isList:
 		elements := make([]cty.Value, len(list))
 		for i, element := range list {
 			var err error
-			if elements[i], err = n.Element.Read(fieldpath.Index(path, i), element); err != nil {
+			if elements[i], err = n.Element.FromManifest(fieldpath.Index(path, i), element); err != nil {
 				return cty.NilVal, err
 			}
 		}
-		return n.Collect(elements, nil), nil
+		return n.Collection(elements, nil), nil
 	}
-	value, err := untyped(path, v)
+	value, err := impliedValue(path, v)
 	if err != nil {
 		return cty.NilVal, err
 	}
@@ -72,7 +72,7 @@ func (n *Node) readObject(path string, object map[string]any) (value cty.Value, 
 		if object[m.Field] == nil || err != nil {
 			return m.Absent()
 		}
-		member, problem := m.Read(fieldpath.Key(path, m.Field), object[m.Field])
+		member, problem := m.FromManifest(fieldpath.Key(path, m.Field), object[m.Field])
 		if err = problem; err != nil {
 			return m.Absent()
 		}
@@ -81,8 +81,8 @@ func (n *Node) readObject(path string, object map[string]any) (value cty.Value, 
 	return value, err
 }
 
-// untyped gives a value the type that its JSON implies.
-func untyped(path string, v any) (value cty.Value, err error) {
+// impliedValue gives a value the type that its JSON implies.
+func impliedValue(path string, v any) (value cty.Value, err error) {
 	switch v := v.(type) {
 	case bool:
 		return cty.BoolVal(v), nil
@@ -97,7 +97,7 @@ func untyped(path string, v any) (value cty.Value, err error) {
 	case []any:
 		elements := make([]cty.Value, len(v))
 		for i, element := range v {
-			if elements[i], err = untyped(fieldpath.Index(path, i), element); err != nil {
+			if elements[i], err = impliedValue(fieldpath.Index(path, i), element); err != nil {
 				return cty.NilVal, err
 			}
 		}
@@ -105,7 +105,7 @@ func untyped(path string, v any) (value cty.Value, err error) {
 	case map[string]any:
 		members := map[string]cty.Value{}
 		for key, member := range v {
-			if members[key], err = untyped(fieldpath.Key(path, key), member); err != nil {
+			if members[key], err = impliedValue(fieldpath.Key(path, key), member); err != nil {
 				return cty.NilVal, err
 			}
 		}
@@ -124,7 +124,7 @@ func (n *Node) Reveal(v cty.Value) any { return n.show(v, true) }
 
 func (n *Node) show(v cty.Value, secrets bool) any {
 	switch t := v.Type(); {
-	case !Present(v):
+	case !HasValue(v):
 		return nil
 	case n.Type.IsObjectType():
 		object := map[string]any{}
@@ -173,14 +173,14 @@ func (n *Node) EachSecret(v cty.Value, visit func(steps []string, m *Member, val
 }
 
 func (n *Node) eachSecret(steps []string, v cty.Value, visit func([]string, *Member, cty.Value)) {
-	if !Present(v) {
+	if !HasValue(v) {
 		return
 	}
 	steps = slices.Clip(steps)
 	for _, m := range n.Members {
 		if member := v.GetAttr(m.Name); !m.Hidden() {
 			m.eachSecret(append(steps, m.Field), member, visit)
-		} else if Present(member) {
+		} else if HasValue(member) {
 			visit(append(steps, m.Field), m, member)
 		}
 	}
@@ -216,7 +216,7 @@ func (n *Node) Secrets(v cty.Value) (secrets, payloads []string) {
 // Strings returns the strings within a value, other than empty ones.
 func Strings(v cty.Value) (texts []string) {
 	for _, inner := range cty.DeepValues(v) {
-		if inner.Type() == cty.String && Present(inner) && inner.AsString() != "" {
+		if inner.Type() == cty.String && HasValue(inner) && inner.AsString() != "" {
 			texts = append(texts, inner.AsString())
 		}
 	}
@@ -232,9 +232,9 @@ func (n *Node) Text(v cty.Value) string {
 	return jsondoc.Encode(revealed)
 }
 
-// Missing returns the path of a required member that a configuration lacks, or "".
-func (n *Node) Missing(path string, config cty.Value) string {
-	if !Present(config) || !n.Structured {
+// MissingRequired returns the path of a required member that a configuration lacks, or "".
+func (n *Node) MissingRequired(path string, config cty.Value) string {
+	if !HasValue(config) || !n.Structured {
 		return ""
 	}
 	for _, m := range n.Members {
@@ -242,13 +242,13 @@ func (n *Node) Missing(path string, config cty.Value) string {
 		if m.Required && (v.IsNull() || m.Min > 0 && v.IsKnown() && v.LengthInt() == 0) {
 			return inner
 		}
-		if missing := m.Missing(inner, v); missing != "" {
+		if missing := m.MissingRequired(inner, v); missing != "" {
 			return missing
 		}
 	}
 	if n.Element != nil {
 		for i, element := range config.AsValueSlice() {
-			if missing := n.Element.Missing(fieldpath.Index(path, i), element); missing != "" {
+			if missing := n.Element.MissingRequired(fieldpath.Index(path, i), element); missing != "" {
 				return missing
 			}
 		}
@@ -256,8 +256,8 @@ func (n *Node) Missing(path string, config cty.Value) string {
 	return ""
 }
 
-// Spell returns a manifest's spelling of a plugin's path, as far as it has one.
-func (n *Node) Spell(steps cty.Path) (path string) {
+// ManifestPath returns a manifest's spelling of a plugin's path, as far as it has one.
+func (n *Node) ManifestPath(steps cty.Path) (path string) {
 	for _, step := range steps {
 		switch step := step.(type) {
 		case cty.GetAttrStep:

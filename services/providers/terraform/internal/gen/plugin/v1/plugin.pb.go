@@ -809,8 +809,8 @@ func (x *NestedBlock) GetMaxItems() int64 {
 	return 0
 }
 
-// Abilities are the plugin's.
-type Abilities struct {
+// ServerCapabilities are the plugin's.
+type ServerCapabilities struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A delete must be planned first.
 	PlansDelete bool `protobuf:"varint,1,opt,name=plans_delete,json=plansDelete,proto3" json:"plans_delete,omitempty"`
@@ -820,20 +820,20 @@ type Abilities struct {
 	sizeCache      protoimpl.SizeCache
 }
 
-func (x *Abilities) Reset() {
-	*x = Abilities{}
+func (x *ServerCapabilities) Reset() {
+	*x = ServerCapabilities{}
 	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Abilities) String() string {
+func (x *ServerCapabilities) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Abilities) ProtoMessage() {}
+func (*ServerCapabilities) ProtoMessage() {}
 
-func (x *Abilities) ProtoReflect() protoreflect.Message {
+func (x *ServerCapabilities) ProtoReflect() protoreflect.Message {
 	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -845,47 +845,47 @@ func (x *Abilities) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Abilities.ProtoReflect.Descriptor instead.
-func (*Abilities) Descriptor() ([]byte, []int) {
+// Deprecated: Use ServerCapabilities.ProtoReflect.Descriptor instead.
+func (*ServerCapabilities) Descriptor() ([]byte, []int) {
 	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *Abilities) GetPlansDelete() bool {
+func (x *ServerCapabilities) GetPlansDelete() bool {
 	if x != nil {
 		return x.PlansDelete
 	}
 	return false
 }
 
-func (x *Abilities) GetSchemaOptional() bool {
+func (x *ServerCapabilities) GetSchemaOptional() bool {
 	if x != nil {
 		return x.SchemaOptional
 	}
 	return false
 }
 
-// Offers are the bridge's.
-type Offers struct {
+// ClientCapabilities are the bridge's.
+type ClientCapabilities struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	WriteOnly     bool                   `protobuf:"varint,2,opt,name=write_only,json=writeOnly,proto3" json:"write_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Offers) Reset() {
-	*x = Offers{}
+func (x *ClientCapabilities) Reset() {
+	*x = ClientCapabilities{}
 	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Offers) String() string {
+func (x *ClientCapabilities) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Offers) ProtoMessage() {}
+func (*ClientCapabilities) ProtoMessage() {}
 
-func (x *Offers) ProtoReflect() protoreflect.Message {
+func (x *ClientCapabilities) ProtoReflect() protoreflect.Message {
 	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -897,39 +897,39 @@ func (x *Offers) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Offers.ProtoReflect.Descriptor instead.
-func (*Offers) Descriptor() ([]byte, []int) {
+// Deprecated: Use ClientCapabilities.ProtoReflect.Descriptor instead.
+func (*ClientCapabilities) Descriptor() ([]byte, []int) {
 	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{11}
 }
 
-func (x *Offers) GetWriteOnly() bool {
+func (x *ClientCapabilities) GetWriteOnly() bool {
 	if x != nil {
 		return x.WriteOnly
 	}
 	return false
 }
 
-// Nothing is the request for the schemas or for a stop, and the answer to the latter.
-type Nothing struct {
+// Empty is the request for the schemas or for a stop, and the answer to the latter.
+type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Nothing) Reset() {
-	*x = Nothing{}
+func (x *Empty) Reset() {
+	*x = Empty{}
 	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Nothing) String() string {
+func (x *Empty) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Nothing) ProtoMessage() {}
+func (*Empty) ProtoMessage() {}
 
-func (x *Nothing) ProtoReflect() protoreflect.Message {
+func (x *Empty) ProtoReflect() protoreflect.Message {
 	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -941,21 +941,21 @@ func (x *Nothing) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Nothing.ProtoReflect.Descriptor instead.
-func (*Nothing) Descriptor() ([]byte, []int) {
+// Deprecated: Use Empty.ProtoReflect.Descriptor instead.
+func (*Empty) Descriptor() ([]byte, []int) {
 	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 type SchemaResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Provider      *Schema                `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
-	Resources     map[string]*Schema     `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	DataSources   map[string]*Schema     `protobuf:"bytes,3,rep,name=data_sources,json=dataSources,proto3" json:"data_sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Diagnostics   []*Diagnostic          `protobuf:"bytes,4,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
-	ProviderMeta  *Schema                `protobuf:"bytes,5,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
-	Abilities     *Abilities             `protobuf:"bytes,6,opt,name=abilities,proto3" json:"abilities,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Provider           *Schema                `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	Resources          map[string]*Schema     `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	DataSources        map[string]*Schema     `protobuf:"bytes,3,rep,name=data_sources,json=dataSources,proto3" json:"data_sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Diagnostics        []*Diagnostic          `protobuf:"bytes,4,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	ProviderMeta       *Schema                `protobuf:"bytes,5,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
+	ServerCapabilities *ServerCapabilities    `protobuf:"bytes,6,opt,name=server_capabilities,json=serverCapabilities,proto3" json:"server_capabilities,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *SchemaResponse) Reset() {
@@ -1023,9 +1023,9 @@ func (x *SchemaResponse) GetProviderMeta() *Schema {
 	return nil
 }
 
-func (x *SchemaResponse) GetAbilities() *Abilities {
+func (x *SchemaResponse) GetServerCapabilities() *ServerCapabilities {
 	if x != nil {
-		return x.Abilities
+		return x.ServerCapabilities
 	}
 	return nil
 }
@@ -1329,12 +1329,12 @@ func (x *ValidateConfigResponse) GetDiagnostics() []*Diagnostic {
 }
 
 type ConfigureRequest struct {
-	state            protoimpl.MessageState `protogen:"open.v1"`
-	TerraformVersion string                 `protobuf:"bytes,1,opt,name=terraform_version,json=terraformVersion,proto3" json:"terraform_version,omitempty"`
-	Config           *Value                 `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
-	Offers           *Offers                `protobuf:"bytes,3,opt,name=offers,proto3" json:"offers,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	TerraformVersion   string                 `protobuf:"bytes,1,opt,name=terraform_version,json=terraformVersion,proto3" json:"terraform_version,omitempty"`
+	Config             *Value                 `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	ClientCapabilities *ClientCapabilities    `protobuf:"bytes,3,opt,name=client_capabilities,json=clientCapabilities,proto3" json:"client_capabilities,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ConfigureRequest) Reset() {
@@ -1381,9 +1381,9 @@ func (x *ConfigureRequest) GetConfig() *Value {
 	return nil
 }
 
-func (x *ConfigureRequest) GetOffers() *Offers {
+func (x *ConfigureRequest) GetClientCapabilities() *ClientCapabilities {
 	if x != nil {
-		return x.Offers
+		return x.ClientCapabilities
 	}
 	return nil
 }
@@ -1434,12 +1434,12 @@ func (x *Diagnostics) GetDiagnostics() []*Diagnostic {
 }
 
 type ValidateRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
-	Config        *Value                 `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
-	Offers        *Offers                `protobuf:"bytes,3,opt,name=offers,proto3" json:"offers,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Type               string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Config             *Value                 `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	ClientCapabilities *ClientCapabilities    `protobuf:"bytes,3,opt,name=client_capabilities,json=clientCapabilities,proto3" json:"client_capabilities,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ValidateRequest) Reset() {
@@ -1486,9 +1486,9 @@ func (x *ValidateRequest) GetConfig() *Value {
 	return nil
 }
 
-func (x *ValidateRequest) GetOffers() *Offers {
+func (x *ValidateRequest) GetClientCapabilities() *ClientCapabilities {
 	if x != nil {
-		return x.Offers
+		return x.ClientCapabilities
 	}
 	return nil
 }
@@ -1704,15 +1704,15 @@ func (x *StateResponse) GetDiagnostics() []*Diagnostic {
 }
 
 type ReadRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
-	State         *Value                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
-	Private       []byte                 `protobuf:"bytes,3,opt,name=private,proto3" json:"private,omitempty"`
-	ProviderMeta  *Value                 `protobuf:"bytes,4,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
-	Offers        *Offers                `protobuf:"bytes,5,opt,name=offers,proto3" json:"offers,omitempty"`
-	Identity      *Identity              `protobuf:"bytes,6,opt,name=identity,proto3" json:"identity,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Type               string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	State              *Value                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	Private            []byte                 `protobuf:"bytes,3,opt,name=private,proto3" json:"private,omitempty"`
+	ProviderMeta       *Value                 `protobuf:"bytes,4,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
+	ClientCapabilities *ClientCapabilities    `protobuf:"bytes,5,opt,name=client_capabilities,json=clientCapabilities,proto3" json:"client_capabilities,omitempty"`
+	Identity           *Identity              `protobuf:"bytes,6,opt,name=identity,proto3" json:"identity,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ReadRequest) Reset() {
@@ -1773,9 +1773,9 @@ func (x *ReadRequest) GetProviderMeta() *Value {
 	return nil
 }
 
-func (x *ReadRequest) GetOffers() *Offers {
+func (x *ReadRequest) GetClientCapabilities() *ClientCapabilities {
 	if x != nil {
-		return x.Offers
+		return x.ClientCapabilities
 	}
 	return nil
 }
@@ -1856,17 +1856,17 @@ func (x *ReadResponse) GetIdentity() *Identity {
 }
 
 type PlanRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
-	Prior         *Value                 `protobuf:"bytes,2,opt,name=prior,proto3" json:"prior,omitempty"`
-	Proposed      *Value                 `protobuf:"bytes,3,opt,name=proposed,proto3" json:"proposed,omitempty"`
-	Config        *Value                 `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
-	Private       []byte                 `protobuf:"bytes,5,opt,name=private,proto3" json:"private,omitempty"`
-	ProviderMeta  *Value                 `protobuf:"bytes,6,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
-	Offers        *Offers                `protobuf:"bytes,7,opt,name=offers,proto3" json:"offers,omitempty"`
-	Identity      *Identity              `protobuf:"bytes,8,opt,name=identity,proto3" json:"identity,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Type               string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Prior              *Value                 `protobuf:"bytes,2,opt,name=prior,proto3" json:"prior,omitempty"`
+	Proposed           *Value                 `protobuf:"bytes,3,opt,name=proposed,proto3" json:"proposed,omitempty"`
+	Config             *Value                 `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
+	Private            []byte                 `protobuf:"bytes,5,opt,name=private,proto3" json:"private,omitempty"`
+	ProviderMeta       *Value                 `protobuf:"bytes,6,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
+	ClientCapabilities *ClientCapabilities    `protobuf:"bytes,7,opt,name=client_capabilities,json=clientCapabilities,proto3" json:"client_capabilities,omitempty"`
+	Identity           *Identity              `protobuf:"bytes,8,opt,name=identity,proto3" json:"identity,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *PlanRequest) Reset() {
@@ -1941,9 +1941,9 @@ func (x *PlanRequest) GetProviderMeta() *Value {
 	return nil
 }
 
-func (x *PlanRequest) GetOffers() *Offers {
+func (x *PlanRequest) GetClientCapabilities() *ClientCapabilities {
 	if x != nil {
-		return x.Offers
+		return x.ClientCapabilities
 	}
 	return nil
 }
@@ -2202,13 +2202,13 @@ func (x *ApplyResponse) GetIdentity() *Identity {
 
 // ImportRequest has either an id or an identity.
 type ImportRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	Offers        *Offers                `protobuf:"bytes,3,opt,name=offers,proto3" json:"offers,omitempty"`
-	Identity      *Identity              `protobuf:"bytes,4,opt,name=identity,proto3" json:"identity,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Type               string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Id                 string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	ClientCapabilities *ClientCapabilities    `protobuf:"bytes,3,opt,name=client_capabilities,json=clientCapabilities,proto3" json:"client_capabilities,omitempty"`
+	Identity           *Identity              `protobuf:"bytes,4,opt,name=identity,proto3" json:"identity,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ImportRequest) Reset() {
@@ -2255,9 +2255,9 @@ func (x *ImportRequest) GetId() string {
 	return ""
 }
 
-func (x *ImportRequest) GetOffers() *Offers {
+func (x *ImportRequest) GetClientCapabilities() *ClientCapabilities {
 	if x != nil {
-		return x.Offers
+		return x.ClientCapabilities
 	}
 	return nil
 }
@@ -2514,21 +2514,21 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x05block\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.BlockR\x05block\x125\n" +
 	"\anesting\x18\x03 \x01(\x0e2\x1b.setpoint.plugin.v1.NestingR\anesting\x12\x1b\n" +
 	"\tmin_items\x18\x04 \x01(\x03R\bminItems\x12\x1b\n" +
-	"\tmax_items\x18\x05 \x01(\x03R\bmaxItems\"W\n" +
-	"\tAbilities\x12!\n" +
+	"\tmax_items\x18\x05 \x01(\x03R\bmaxItems\"`\n" +
+	"\x12ServerCapabilities\x12!\n" +
 	"\fplans_delete\x18\x01 \x01(\bR\vplansDelete\x12'\n" +
-	"\x0fschema_optional\x18\x02 \x01(\bR\x0eschemaOptional\"'\n" +
-	"\x06Offers\x12\x1d\n" +
+	"\x0fschema_optional\x18\x02 \x01(\bR\x0eschemaOptional\"3\n" +
+	"\x12ClientCapabilities\x12\x1d\n" +
 	"\n" +
-	"write_only\x18\x02 \x01(\bR\twriteOnly\"\t\n" +
-	"\aNothing\"\xe7\x04\n" +
+	"write_only\x18\x02 \x01(\bR\twriteOnly\"\a\n" +
+	"\x05Empty\"\x83\x05\n" +
 	"\x0eSchemaResponse\x126\n" +
 	"\bprovider\x18\x01 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\bprovider\x12O\n" +
 	"\tresources\x18\x02 \x03(\v21.setpoint.plugin.v1.SchemaResponse.ResourcesEntryR\tresources\x12V\n" +
 	"\fdata_sources\x18\x03 \x03(\v23.setpoint.plugin.v1.SchemaResponse.DataSourcesEntryR\vdataSources\x12@\n" +
 	"\vdiagnostics\x18\x04 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x12?\n" +
-	"\rprovider_meta\x18\x05 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\fproviderMeta\x12;\n" +
-	"\tabilities\x18\x06 \x01(\v2\x1d.setpoint.plugin.v1.AbilitiesR\tabilities\x1aX\n" +
+	"\rprovider_meta\x18\x05 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\fproviderMeta\x12W\n" +
+	"\x13server_capabilities\x18\x06 \x01(\v2&.setpoint.plugin.v1.ServerCapabilitiesR\x12serverCapabilities\x1aX\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
 	"\x05value\x18\x02 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\x05value:\x028\x01\x1aZ\n" +
@@ -2557,17 +2557,17 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x15ValidateConfigRequest\x121\n" +
 	"\x06config\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\"Z\n" +
 	"\x16ValidateConfigResponse\x12@\n" +
-	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\xa6\x01\n" +
+	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\xcb\x01\n" +
 	"\x10ConfigureRequest\x12+\n" +
 	"\x11terraform_version\x18\x01 \x01(\tR\x10terraformVersion\x121\n" +
-	"\x06config\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x122\n" +
-	"\x06offers\x18\x03 \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\"O\n" +
+	"\x06config\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x12W\n" +
+	"\x13client_capabilities\x18\x03 \x01(\v2&.setpoint.plugin.v1.ClientCapabilitiesR\x12clientCapabilities\"O\n" +
 	"\vDiagnostics\x12@\n" +
-	"\vdiagnostics\x18\x01 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\x8c\x01\n" +
+	"\vdiagnostics\x18\x01 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\xb1\x01\n" +
 	"\x0fValidateRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x121\n" +
-	"\x06config\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x122\n" +
-	"\x06offers\x18\x03 \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\"r\n" +
+	"\x06config\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x12W\n" +
+	"\x13client_capabilities\x18\x03 \x01(\v2&.setpoint.plugin.v1.ClientCapabilitiesR\x12clientCapabilities\"r\n" +
 	"\x0eUpgradeRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x122\n" +
@@ -2579,27 +2579,27 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x04json\x18\x01 \x01(\fR\x04json\"\x82\x01\n" +
 	"\rStateResponse\x12/\n" +
 	"\x05state\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12@\n" +
-	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\x9a\x02\n" +
+	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\"\xbf\x02\n" +
 	"\vReadRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12/\n" +
 	"\x05state\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12\x18\n" +
 	"\aprivate\x18\x03 \x01(\fR\aprivate\x12>\n" +
-	"\rprovider_meta\x18\x04 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\x122\n" +
-	"\x06offers\x18\x05 \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\x128\n" +
+	"\rprovider_meta\x18\x04 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\x12W\n" +
+	"\x13client_capabilities\x18\x05 \x01(\v2&.setpoint.plugin.v1.ClientCapabilitiesR\x12clientCapabilities\x128\n" +
 	"\bidentity\x18\x06 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xd5\x01\n" +
 	"\fReadResponse\x12/\n" +
 	"\x05state\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12@\n" +
 	"\vdiagnostics\x18\x02 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x12\x18\n" +
 	"\aprivate\x18\x03 \x01(\fR\aprivate\x128\n" +
-	"\bidentity\x18\x05 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\x84\x03\n" +
+	"\bidentity\x18\x05 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xa9\x03\n" +
 	"\vPlanRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12/\n" +
 	"\x05prior\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05prior\x125\n" +
 	"\bproposed\x18\x03 \x01(\v2\x19.setpoint.plugin.v1.ValueR\bproposed\x121\n" +
 	"\x06config\x18\x04 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x12\x18\n" +
 	"\aprivate\x18\x05 \x01(\fR\aprivate\x12>\n" +
-	"\rprovider_meta\x18\x06 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\x122\n" +
-	"\x06offers\x18\a \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\x128\n" +
+	"\rprovider_meta\x18\x06 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\x12W\n" +
+	"\x13client_capabilities\x18\a \x01(\v2&.setpoint.plugin.v1.ClientCapabilitiesR\x12clientCapabilities\x128\n" +
 	"\bidentity\x18\b \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xc1\x02\n" +
 	"\fPlanResponse\x123\n" +
 	"\aplanned\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\aplanned\x12C\n" +
@@ -2620,11 +2620,11 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x05state\x12\x18\n" +
 	"\aprivate\x18\x02 \x01(\fR\aprivate\x12@\n" +
 	"\vdiagnostics\x18\x03 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x128\n" +
-	"\bidentity\x18\x05 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xa1\x01\n" +
+	"\bidentity\x18\x05 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\xc6\x01\n" +
 	"\rImportRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\x122\n" +
-	"\x06offers\x18\x03 \x01(\v2\x1a.setpoint.plugin.v1.OffersR\x06offers\x128\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12W\n" +
+	"\x13client_capabilities\x18\x03 \x01(\v2&.setpoint.plugin.v1.ClientCapabilitiesR\x12clientCapabilities\x128\n" +
 	"\bidentity\x18\x04 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\"\x8c\x01\n" +
 	"\x0eImportResponse\x128\n" +
 	"\bimported\x18\x01 \x03(\v2\x1c.setpoint.plugin.v1.ImportedR\bimported\x12@\n" +
@@ -2677,9 +2677,9 @@ var file_setpoint_plugin_v1_plugin_proto_goTypes = []any{
 	(*Attribute5)(nil),              // 9: setpoint.plugin.v1.Attribute5
 	(*NestedType)(nil),              // 10: setpoint.plugin.v1.NestedType
 	(*NestedBlock)(nil),             // 11: setpoint.plugin.v1.NestedBlock
-	(*Abilities)(nil),               // 12: setpoint.plugin.v1.Abilities
-	(*Offers)(nil),                  // 13: setpoint.plugin.v1.Offers
-	(*Nothing)(nil),                 // 14: setpoint.plugin.v1.Nothing
+	(*ServerCapabilities)(nil),      // 12: setpoint.plugin.v1.ServerCapabilities
+	(*ClientCapabilities)(nil),      // 13: setpoint.plugin.v1.ClientCapabilities
+	(*Empty)(nil),                   // 14: setpoint.plugin.v1.Empty
 	(*SchemaResponse)(nil),          // 15: setpoint.plugin.v1.SchemaResponse
 	(*IdentitiesResponse)(nil),      // 16: setpoint.plugin.v1.IdentitiesResponse
 	(*IdentitySchema)(nil),          // 17: setpoint.plugin.v1.IdentitySchema
@@ -2725,7 +2725,7 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	40, // 13: setpoint.plugin.v1.SchemaResponse.data_sources:type_name -> setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
 	3,  // 14: setpoint.plugin.v1.SchemaResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	6,  // 15: setpoint.plugin.v1.SchemaResponse.provider_meta:type_name -> setpoint.plugin.v1.Schema
-	12, // 16: setpoint.plugin.v1.SchemaResponse.abilities:type_name -> setpoint.plugin.v1.Abilities
+	12, // 16: setpoint.plugin.v1.SchemaResponse.server_capabilities:type_name -> setpoint.plugin.v1.ServerCapabilities
 	41, // 17: setpoint.plugin.v1.IdentitiesResponse.identities:type_name -> setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
 	3,  // 18: setpoint.plugin.v1.IdentitiesResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	18, // 19: setpoint.plugin.v1.IdentitySchema.attributes:type_name -> setpoint.plugin.v1.IdentityAttribute
@@ -2733,10 +2733,10 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	2,  // 21: setpoint.plugin.v1.ValidateConfigRequest.config:type_name -> setpoint.plugin.v1.Value
 	3,  // 22: setpoint.plugin.v1.ValidateConfigResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	2,  // 23: setpoint.plugin.v1.ConfigureRequest.config:type_name -> setpoint.plugin.v1.Value
-	13, // 24: setpoint.plugin.v1.ConfigureRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	13, // 24: setpoint.plugin.v1.ConfigureRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
 	3,  // 25: setpoint.plugin.v1.Diagnostics.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	2,  // 26: setpoint.plugin.v1.ValidateRequest.config:type_name -> setpoint.plugin.v1.Value
-	13, // 27: setpoint.plugin.v1.ValidateRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	13, // 27: setpoint.plugin.v1.ValidateRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
 	27, // 28: setpoint.plugin.v1.UpgradeRequest.state:type_name -> setpoint.plugin.v1.RawState
 	19, // 29: setpoint.plugin.v1.UpgradeIdentityResponse.identity:type_name -> setpoint.plugin.v1.Identity
 	3,  // 30: setpoint.plugin.v1.UpgradeIdentityResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
@@ -2744,7 +2744,7 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	3,  // 32: setpoint.plugin.v1.StateResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	2,  // 33: setpoint.plugin.v1.ReadRequest.state:type_name -> setpoint.plugin.v1.Value
 	2,  // 34: setpoint.plugin.v1.ReadRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 35: setpoint.plugin.v1.ReadRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	13, // 35: setpoint.plugin.v1.ReadRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
 	19, // 36: setpoint.plugin.v1.ReadRequest.identity:type_name -> setpoint.plugin.v1.Identity
 	2,  // 37: setpoint.plugin.v1.ReadResponse.state:type_name -> setpoint.plugin.v1.Value
 	3,  // 38: setpoint.plugin.v1.ReadResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
@@ -2753,7 +2753,7 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	2,  // 41: setpoint.plugin.v1.PlanRequest.proposed:type_name -> setpoint.plugin.v1.Value
 	2,  // 42: setpoint.plugin.v1.PlanRequest.config:type_name -> setpoint.plugin.v1.Value
 	2,  // 43: setpoint.plugin.v1.PlanRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 44: setpoint.plugin.v1.PlanRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	13, // 44: setpoint.plugin.v1.PlanRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
 	19, // 45: setpoint.plugin.v1.PlanRequest.identity:type_name -> setpoint.plugin.v1.Identity
 	2,  // 46: setpoint.plugin.v1.PlanResponse.planned:type_name -> setpoint.plugin.v1.Value
 	4,  // 47: setpoint.plugin.v1.PlanResponse.requires_replace:type_name -> setpoint.plugin.v1.Path
@@ -2767,7 +2767,7 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	2,  // 55: setpoint.plugin.v1.ApplyResponse.state:type_name -> setpoint.plugin.v1.Value
 	3,  // 56: setpoint.plugin.v1.ApplyResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	19, // 57: setpoint.plugin.v1.ApplyResponse.identity:type_name -> setpoint.plugin.v1.Identity
-	13, // 58: setpoint.plugin.v1.ImportRequest.offers:type_name -> setpoint.plugin.v1.Offers
+	13, // 58: setpoint.plugin.v1.ImportRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
 	19, // 59: setpoint.plugin.v1.ImportRequest.identity:type_name -> setpoint.plugin.v1.Identity
 	37, // 60: setpoint.plugin.v1.ImportResponse.imported:type_name -> setpoint.plugin.v1.Imported
 	3,  // 61: setpoint.plugin.v1.ImportResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic

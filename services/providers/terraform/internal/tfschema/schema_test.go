@@ -36,7 +36,7 @@ func read(t *testing.T, text string) *tfschema.Node {
 	if err := prototext.Unmarshal([]byte(text), &block); err != nil {
 		t.Fatal(err)
 	}
-	root, err := tfschema.Of(&block)
+	root, err := tfschema.FromBlock(&block)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +49,7 @@ func TestValuesSurviveThePluginsForm(t *testing.T) {
 		`"byName":{"some_key":{"passWord":"p","userName":"u"}},"labels":{"snake_key":"v"},"many":[],"onlyOne":[{"isOn":true}],` +
 		`"rules":[{"fromPort":0.1}],"tokens":{"k":"t"}}`
 	doc, _ := jsondoc.Parse(strings.Replace(given, `[{"isOn":true}]`, `{"isOn":true}`, 1))
-	value, err := root.Read("", doc)
+	value, err := root.FromManifest("", doc)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +73,7 @@ func TestValuesSurviveThePluginsForm(t *testing.T) {
 
 func TestSchemaAcceptsWhatCanBeRead(t *testing.T) {
 	root := read(t, everything)
-	text := root.Input(false).String()
+	text := root.InputSchema(false).String()
 	doc, _ := jsonschema.UnmarshalJSON(strings.NewReader(text))
 	compiler := jsonschema.NewCompiler()
 	if err := compiler.AddResource("test:///", doc); err != nil {
@@ -89,7 +89,7 @@ func TestSchemaAcceptsWhatCanBeRead(t *testing.T) {
 		if err := schema.Validate(spec); (err == nil) != valid {
 			t.Errorf("%s: %v", given, err)
 		}
-		if _, err := root.Read("", spec); valid && err != nil {
+		if _, err := root.FromManifest("", spec); valid && err != nil {
 			t.Errorf("%s cannot be read: %v", given, err)
 		}
 	}
@@ -97,7 +97,7 @@ func TestSchemaAcceptsWhatCanBeRead(t *testing.T) {
 		t.Errorf("want one definition of the two blocks, two sensitive strings and two sets: %s", text)
 	}
 	huge := map[string]any{"bigNumber": json.Number("1e999999")}
-	if _, err := root.Read("", huge); err == nil || !strings.Contains(err.Error(), "bigNumber: the number is out of range") {
+	if _, err := root.FromManifest("", huge); err == nil || !strings.Contains(err.Error(), "bigNumber: the number is out of range") {
 		t.Errorf("a huge number gives %v", err)
 	}
 }
@@ -108,7 +108,7 @@ func TestProtocol5MarksWriteOnlyByAnotherNumber(t *testing.T) {
 	if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(wire, attribute); err != nil {
 		t.Fatal(err)
 	}
-	root, err := tfschema.Of(&pluginv1.Block{Attributes: []*pluginv1.Attribute{attribute}})
+	root, err := tfschema.FromBlock(&pluginv1.Block{Attributes: []*pluginv1.Attribute{attribute}})
 	if err != nil || !root.Member("password").WriteOnly {
 		t.Errorf("it is not write-only (%v)", err)
 	}

@@ -58,16 +58,16 @@ func (m *Member) Hidden() bool { return m.Secret() || m.Masking != Unmasked }
 func (m *Member) Absent() cty.Value {
 	switch {
 	case m.group:
-		return m.Blank()
+		return m.EmptyObject()
 	case m.Block && m.Element != nil:
-		return m.Collect(nil, nil)
+		return m.Collection(nil, nil)
 	default:
 		return cty.NullVal(m.Type)
 	}
 }
 
-// Blank returns the object whose members are all absent.
-func (n *Node) Blank() cty.Value {
+// EmptyObject returns the object whose members are all absent.
+func (n *Node) EmptyObject() cty.Value {
 	return n.Build(func(m *Member) cty.Value { return m.Absent() })
 }
 
@@ -80,8 +80,8 @@ func (n *Node) Build(of func(*Member) cty.Value) cty.Value {
 	return cty.ObjectVal(values)
 }
 
-// Collect returns a list or a set of elements, or a map of entries.
-func (n *Node) Collect(elements []cty.Value, entries map[string]cty.Value) cty.Value {
+// Collection returns a list or a set of elements, or a map of entries.
+func (n *Node) Collection(elements []cty.Value, entries map[string]cty.Value) cty.Value {
 	switch of := n.Element.Type; {
 	case n.Type.IsMapType() && len(entries) == 0:
 		return cty.MapValEmpty(of)
@@ -98,8 +98,8 @@ func (n *Node) Collect(elements []cty.Value, entries map[string]cty.Value) cty.V
 	}
 }
 
-// Each returns a collection with the elements that of gives for those of v, which must be Present.
-func (n *Node) Each(v cty.Value, of func(key, element cty.Value) cty.Value) cty.Value {
+// MapElements returns a collection with the elements that of gives for those of v, which must be Present.
+func (n *Node) MapElements(v cty.Value, of func(key, element cty.Value) cty.Value) cty.Value {
 	var elements []cty.Value
 	entries := map[string]cty.Value{}
 	for key, element := range v.Elements() {
@@ -109,7 +109,7 @@ func (n *Node) Each(v cty.Value, of func(key, element cty.Value) cty.Value) cty.
 			elements = append(elements, of(key, element))
 		}
 	}
-	return n.Collect(elements, entries)
+	return n.Collection(elements, entries)
 }
 
 // Member returns the member with a plugin's name, or nil.
@@ -123,8 +123,8 @@ func (n *Node) Member(name string) *Member {
 // Single reports whether the node is a list of at most one block.
 func (n *Node) Single() bool { return n.Max == 1 }
 
-// Present reports whether a value is known and not null.
-func Present(v cty.Value) bool { return v.IsKnown() && !v.IsNull() }
+// HasValue reports whether a value is known and not null.
+func HasValue(v cty.Value) bool { return v.IsKnown() && !v.IsNull() }
 
 // Get returns a member of an object, which is null or unknown if the object is.
 func Get(object cty.Value, m *Member) cty.Value {
@@ -141,14 +141,14 @@ func With(object cty.Value, name string, v cty.Value) cty.Value {
 	return cty.ObjectVal(values)
 }
 
-// Of reads the schema of a resource type, a data source or a configuration.
-func Of(block *pluginv1.Block) (*Node, error) {
-	members, err := attributes(block.GetAttributes())
+// FromBlock reads the schema of a resource type, a data source or a configuration.
+func FromBlock(block *pluginv1.Block) (*Node, error) {
+	members, err := fromAttributes(block.GetAttributes())
 	if err != nil {
 		return nil, err
 	}
 	for _, b := range block.GetBlocks() {
-		inner, err := Of(b.GetBlock())
+		inner, err := FromBlock(b.GetBlock())
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", b.GetName(), err)
 		}
@@ -168,18 +168,18 @@ func Of(block *pluginv1.Block) (*Node, error) {
 	return object(members, true), nil
 }
 
-// OfIdentity reads the schema of a resource identity.
-func OfIdentity(schema *pluginv1.IdentitySchema) (*Node, error) {
+// FromIdentity reads the schema of a resource identity.
+func FromIdentity(schema *pluginv1.IdentitySchema) (*Node, error) {
 	block := &pluginv1.Block{}
 	for _, a := range schema.GetAttributes() {
 		block.Attributes = append(block.Attributes, &pluginv1.Attribute{
 			Name: a.GetName(), Type: a.GetType(), Required: a.GetRequired(), Optional: !a.GetRequired(),
 		})
 	}
-	return Of(block)
+	return FromBlock(block)
 }
 
-func attributes(all []*pluginv1.Attribute) (members []*Member, err error) {
+func fromAttributes(all []*pluginv1.Attribute) (members []*Member, err error) {
 	for _, a := range all {
 		var five pluginv1.Attribute5
 		_ = proto.Unmarshal(a.ProtoReflect().GetUnknown(), &five) // They were parsed once already.
@@ -189,12 +189,12 @@ func attributes(all []*pluginv1.Attribute) (members []*Member, err error) {
 		}
 		if a.GetNested() != nil {
 			var inner []*Member
-			inner, err = attributes(a.GetNested().GetAttributes())
+			inner, err = fromAttributes(a.GetNested().GetAttributes())
 			m.Node = nest(object(inner, true), a.GetNested().GetNesting())
 		} else {
 			var t cty.Type
 			if err = t.UnmarshalJSON(a.GetType()); err == nil {
-				m.Node = plain(t.WithoutOptionalAttributesDeep())
+				m.Node = fromType(t.WithoutOptionalAttributesDeep())
 			}
 		}
 		if err != nil {
@@ -223,16 +223,16 @@ func nest(inner *Node, nesting pluginv1.Nesting) *Node {
 	return &Node{Type: t, Element: inner, Structured: true}
 }
 
-func plain(t cty.Type) *Node {
+func fromType(t cty.Type) *Node {
 	switch {
 	case t.IsObjectType():
 		var members []*Member
 		for _, name := range slices.Sorted(maps.Keys(t.AttributeTypes())) {
-			members = append(members, &Member{Node: plain(t.AttributeType(name)), Name: name, Optional: true})
+			members = append(members, &Member{Node: fromType(t.AttributeType(name)), Name: name, Optional: true})
 		}
 		return object(members, false)
 	case t.IsCollectionType() && !t.HasDynamicTypes():
-		return &Node{Type: t, Element: plain(t.ElementType())}
+		return &Node{Type: t, Element: fromType(t.ElementType())}
 	default:
 		return &Node{Type: t}
 	}
@@ -242,7 +242,7 @@ func object(members []*Member, structured bool) *Node {
 	slices.SortFunc(members, func(a, b *Member) int { return strings.Compare(a.Name, b.Name) })
 	types, spellings := make(map[string]cty.Type, len(members)), make(map[string]int, len(members))
 	for _, m := range members {
-		types[m.Name], m.Field = m.Type, Camel(m.Name)
+		types[m.Name], m.Field = m.Type, CamelCase(m.Name)
 		spellings[m.Field]++
 	}
 	for _, m := range members {
@@ -253,8 +253,8 @@ func object(members []*Member, structured bool) *Node {
 	return &Node{Type: cty.Object(types), Members: members, Structured: structured}
 }
 
-// Camel turns cidr_block into cidrBlock.
-func Camel(name string) string {
+// CamelCase turns cidr_block into cidrBlock.
+func CamelCase(name string) string {
 	words := strings.Split(name, "_")
 	for i, word := range words {
 		if i > 0 && word != "" {
