@@ -19,7 +19,7 @@ type crateResource struct {
 	typeName string
 }
 
-// crateFile is a file. Its secrets are written, and never read back.
+// crateFile is the content of a crate's file. Its secrets are written, and never read back.
 type crateFile struct {
 	Name                 *string
 	Material             string
@@ -117,7 +117,7 @@ func (c *crateResource) Update(ctx context.Context, request resource.UpdateReque
 	if m.Edition.IsUnknown() {
 		m.Edition = types.Int64Value(was.Edition.ValueInt64() + 1)
 	}
-	// As the older SDK does, it reports the planned state even when it fails.
+	// Like the legacy SDK, this returns the planned state even when the update fails.
 	if c.nextFailure() != "" {
 		response.Diagnostics.AddError("Update failed", "the crate is stuck")
 	} else {

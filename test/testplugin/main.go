@@ -1,11 +1,20 @@
-// Command yard is a Terraform provider of protocol 6, for the tests of the bridge.
+// Command testplugin is a Terraform provider of protocol 6, named yard, for the tests of the bridge.
 //
-// Its things are files in the folder that its endpoint names. Other files there steer it:
-// while "hold" exists a create does not end, while "hold-NAME" exists that notice is not written, and
-// "fail" says how the next write goes wrong.
-// While "blind" exists, no notice can be read. When "session" changes, no running process can read a crate.
-// It adds a line to "journal" for each start and each write. YARD_SCHEMA=1 makes it a later
-// release, whose schema has a higher version.
+// Its external resources are JSON files in the folder that its endpoint names. It has two families of types. Crates
+// (yard_crate and yard_tool_shed) refuse a name that is taken, and have nested and sensitive attributes. Notices
+// overwrite a name that is taken, and differ in how they can be looked up: yard_flyer not at all, yard_board by an
+// import, yard_poster by a data source, and yard_sign by its resource identity. yard_ticket needs its stored resource
+// identity.
+//
+// Tests control the plugin through other files in that folder:
+//   - While "hold" exists, a create does not return.
+//   - While "hold-NAME" exists, the notice of that name is not written.
+//   - While "blind" exists, no notice can be read.
+//   - "fail" says how the next write fails.
+//   - When "session" changes, the running processes can no longer read crates, as if their login had expired.
+//
+// The plugin appends a line to "journal" for each start and each write. With YARD_SCHEMA=1 it acts as a newer release,
+// whose schemas have a higher version.
 package main
 
 import (
@@ -105,7 +114,7 @@ func (y *yardProvider) journal(format string, args ...any) {
 	}
 }
 
-// nextFailure returns how this write is to go wrong, if at all. Only "refuse" lasts.
+// nextFailure returns the failure to inject into this write, or "". Every failure but "refuse" is injected only once.
 func (y *yardProvider) nextFailure() string {
 	how, _ := os.ReadFile(y.file("fail"))
 	if len(how) > 0 && string(how) != "refuse" {
@@ -119,7 +128,7 @@ func (y *yardProvider) currentSession() string {
 	return string(session)
 }
 
-// waitWhileExists returns once no file of that name exists.
+// waitWhileExists blocks until the named file no longer exists or ctx ends.
 func (y *yardProvider) waitWhileExists(ctx context.Context, name string) {
 	for _, err := os.Stat(y.file(name)); err == nil && ctx.Err() == nil; _, err = os.Stat(y.file(name)) {
 		time.Sleep(20 * time.Millisecond)

@@ -17,10 +17,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// noticeResource is a type whose create writes over whatever has its name. It marks none of its secrets.
+// noticeResource is a resource type whose create overwrites any file of the same name. It marks none of its secrets as
+// sensitive.
 type noticeResource struct {
 	*yardProvider
-	// kind is in the names of the type and of its files, and prefix is what its ids have before the name.
+	// kind is a part of the type's name and of its file names. prefix comes before the name in its ids.
 	kind, prefix string
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// newerIDPrefix is what the ids in the states of the later release start with.
+// newerIDPrefix is the prefix of the ids in the states of the newer release.
 const newerIDPrefix = "v1:"
 
 func isNewerRelease() bool { return os.Getenv("YARD_SCHEMA") == "1" }
@@ -109,7 +109,8 @@ func stateID(id string) types.String {
 	return types.StringValue(id)
 }
 
-// fileID finds no file for a state that was not upgraded.
+// fileID returns the id of a state's file. It returns a wrong id for a state that was not upgraded, so that a test
+// notices.
 func fileID(id types.String) string {
 	bare, upgraded := strings.CutPrefix(id.ValueString(), newerIDPrefix)
 	if upgraded != isNewerRelease() {

@@ -31,17 +31,17 @@ const (
 
 // Options are the settings of Open.
 type Options struct {
-	// Plugins are paths of provider binaries, or of folders that init has filled.
+	// Plugins are paths of provider binaries, or of folders in which terraform init or tofu init has run.
 	Plugins []string
-	// Mappings are paths of files that are laid over the built-in mapping.
+	// Mappings are paths of mapping files, which extend and override the built-in mappings.
 	Mappings []string
-	// Environment is what plugins get of this process's: NAME, PREFIX* or NAME=VALUE.
+	// Environment lists the environment variables that plugins receive, each as NAME, PREFIX* or NAME=VALUE.
 	Environment []string
-	// Idle is how long a plugin's process outlives its last use.
+	// Idle is how long a plugin's process keeps running after its last use.
 	Idle time.Duration
-	// MaxAge is how long a process is given new work.
+	// MaxAge is the age after which a process gets no new calls and is replaced.
 	MaxAge time.Duration
-	// Processes is how many may run at once.
+	// Processes is the maximum number of plugin processes that run at once.
 	Processes int
 	// Log may be nil.
 	Log *slog.Logger
@@ -81,7 +81,7 @@ func Open(ctx context.Context, o Options) (*Bridge, error) {
 			return nil, fmt.Errorf("the mapping %s is for the plugin %s, and those given are %s", o.Mappings[i], name, strings.Join(b.Names(), ", "))
 		}
 	}
-	// A large schema leaves hundreds of megabytes behind.
+	// Parsing a large schema allocates hundreds of megabytes that are not needed again.
 	debug.FreeOSMemory()
 	b.adapter = adapter.New(b.plugins, adapter.Options{
 		Variables: variables, Idle: cmp.Or(o.Idle, DefaultIdle), Processes: cmp.Or(o.Processes, DefaultProcesses),
@@ -99,7 +99,7 @@ func (b *Bridge) load(ctx context.Context, path string, variables []string, mapp
 	for _, file := range files {
 		p, err := catalog.Load(ctx, file, variables, mappings, log)
 		if errors.Is(err, catalog.ErrNoTypes) && len(files) > 1 {
-			log.InfoContext(ctx, "passed over a plugin that has only data sources", "file", file)
+			log.InfoContext(ctx, "skipped a plugin that has only data sources", "file", file)
 			continue
 		}
 		if err != nil {
@@ -116,7 +116,7 @@ func (b *Bridge) load(ctx context.Context, path string, variables []string, mapp
 	return nil
 }
 
-// allowed returns the variables that plugins get. Those that they always get hold no credentials.
+// allowed returns the environment variables that plugins receive. The ones that are always passed hold no credentials.
 func allowed(rules, environment []string) (variables []string, err error) {
 	for _, rule := range slices.Concat([]string{"PATH", "TZ", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR"}, rules) {
 		name, _, hasValue := strings.Cut(rule, "=")
@@ -131,7 +131,7 @@ func allowed(rules, environment []string) (variables []string, err error) {
 			prefix += "="
 		}
 		for _, variable := range environment {
-			// A prefix must not reach Setpoint's own tokens by accident.
+			// A prefix must not match Setpoint's own tokens by accident.
 			if strings.HasPrefix(variable, prefix) && (!wild || !strings.HasPrefix(variable, "SETPOINT_")) {
 				variables = append(variables, variable)
 			}
@@ -140,7 +140,7 @@ func allowed(rules, environment []string) (variables []string, err error) {
 	return variables, nil
 }
 
-// Names returns those of the plugins, such as "aws".
+// Names returns the names of the plugins, such as "aws".
 func (b *Bridge) Names() (names []string) {
 	for _, p := range b.plugins {
 		names = append(names, p.Name)
@@ -165,5 +165,5 @@ func (b *Bridge) Provider(names ...string) (*provider.Provider, error) {
 	return provider.Adapt(description, b.adapter)
 }
 
-// Close stops the plugins' processes, once their providers are no longer served.
+// Close stops the plugins' processes. Call it after their providers have stopped serving.
 func (b *Bridge) Close() { b.adapter.Close() }

@@ -23,7 +23,7 @@ func TestPluginsGetOnlyTheVariablesThatAreAllowed(t *testing.T) {
 	}
 }
 
-func TestAProgramThatIsNoPluginIsNamed(t *testing.T) {
+func TestTheErrorNamesAProgramThatIsNotAPlugin(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "terraform-provider-none")
 	if err := os.WriteFile(path, []byte("#!/bin/sh\necho hello\n"), 0o700); err != nil {
 		t.Fatal(err)

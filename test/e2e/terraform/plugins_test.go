@@ -80,7 +80,7 @@ func TestRealPluginsWorkTogether(t *testing.T) {
 	// The plugin would take an exported name for the password itself.
 	sp.Apply(bridged("random", "Password", e2e.WithExternalName("copy", idOf(sp, "password/one")),
 		"managementPolicies: [Observe]"))
-	sp.Mentions(sp.AwaitSynced("password/copy", "ReconcileError"), "a thing without an id")
+	sp.Mentions(sp.AwaitSynced("password/copy", "ReconcileError"), "an external resource without an id")
 	sp.Run("delete", "password/copy")
 	sp.Equal("the plan of a new file", strings.Fields(sp.PlanSteps(file("File", "new", "text")))[0], "create")
 	sp.Apply(bridged("random", "Password", e2e.WithExternalName("imported", "a-known-password"),

@@ -240,7 +240,7 @@ func TestBridgeKeepsWhatAnInterruptedCreateMade(t *testing.T) {
 	_, err := sp.Restart(t.Context(), bridge)
 	sp.Must(err)
 	sp.Run("wait", "--for=condition=Ready", "crate/a")
-	sp.Mentions(sp.Get("crate/a").GetStatus(), "its create failed after the thing was made")
+	sp.Mentions(sp.Get("crate/a").GetStatus(), "the create failed after the external resource was made")
 	sp.Equal("the writes", y.writes(), "1 created, 0 updated, 0 deleted")
 }
 

@@ -1,8 +1,8 @@
-// Package adapter serves the kinds of plugins. To observe is to read and plan, to
-// write is to plan and apply, and to adopt is to import.
+// Package adapter implements the provider protocol on top of Terraform plugins. An observation is a read and a plan, a
+// write is a plan and an apply, and an adoption is an import.
 //
-// It keeps nothing about a thing. A plugin's state travels with each call, as the
-// resource's private state, which the store keeps sealed.
+// The adapter stores nothing about an external resource. The plugin's state is sent with each call as the resource's
+// private state, which the store keeps encrypted.
 package adapter
 
 import (
@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// One process does this many observations, and this many writes, at once.
+	// These limit the concurrent observations and writes of one plugin process.
 	maxReads, maxWrites = 16, 32
 	configureTimeout    = 2 * time.Minute
 )
@@ -24,10 +24,10 @@ const (
 type Options struct {
 	// Variables are the plugins' environment, as NAME=VALUE.
 	Variables []string
-	// Idle is how long a process outlives its last use, and Processes how many there may be.
+	// Idle is how long a process keeps running after its last use. Processes is the maximum number of processes.
 	Idle      time.Duration
 	Processes int
-	// MaxAge is how long a process is given new work.
+	// MaxAge is the age after which a process gets no new calls and is replaced.
 	MaxAge time.Duration
 	Log    *slog.Logger
 }
@@ -39,9 +39,10 @@ type Adapter struct {
 	sessions *pool.Pool[*session]
 	failures createFailures
 	names    nameLocks
-	// crashingGuesses has the ways to look for a name that have crashed a plugin.
+	// crashingGuesses is the set of guessed lookup methods that have crashed a plugin, by type and method.
 	crashingGuesses sync.Map
-	// namedByID has the types whose id has been seen to be their name, and importable whether a type has an import.
+	// namedByID is the set of types whose id has been observed to equal their name. importable caches, by type, whether
+	// the plugin supports an import.
 	namedByID, importable sync.Map
 }
 

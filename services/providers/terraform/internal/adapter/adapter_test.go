@@ -8,7 +8,7 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-func TestACreateThatCannotBeCheckedIsNotRepeatedForEver(t *testing.T) {
+func TestAnUnverifiableCreateIsRetriedALimitedNumberOfTimes(t *testing.T) {
 	var f createFailures
 	givesUp := func(spec string, err error) bool {
 		return strings.Contains(f.limitRetries(nil, &providerv1.Resource{Uid: "a", ForProvider: spec}, err).Error(), "setpoint reconcile")
@@ -43,12 +43,12 @@ func TestOnlyAClearRefusalLetsACreateBeRepeated(t *testing.T) {
 		"waiting for the operation: unexpected state 'pending', wanted target 'running'": true,
 	} {
 		if got := ambiguousError.MatchString(text); got != want {
-			t.Errorf("%q is doubtful: %t", text, got)
+			t.Errorf("%q is ambiguous: %t", text, got)
 		}
 	}
 }
 
-func TestARecordOfAnotherFormatOrTypeIsNotTakenForNone(t *testing.T) {
+func TestARecordOfAnotherFormatOrTypeIsAnError(t *testing.T) {
 	const first = `{"format":1,"type":"a_b","id":"x","settings":{"region":"r"},"version":2,"state":{"id":"x"},"private":"AQ==","imported":true}`
 	if r, err := parseRecord([]byte(first), "a_b"); err != nil || r.ID != "x" || r.Version != 2 || !r.Imported || r.Settings["region"] != "r" || len(r.Private) != 1 {
 		t.Errorf("format 1 is read as %+v (%v)", r, err)

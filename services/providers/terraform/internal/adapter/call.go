@@ -19,42 +19,46 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// call is the work on one resource.
+// call holds the state of one provider call for one resource.
 type call struct {
 	adapter  *Adapter
 	kind     *catalog.Kind
 	typ      *plugin.Type
 	resource *providerv1.Resource
 	desired  change.Desired
-	// id is the thing's import id. It is empty until the target has chosen one.
+	// id is the import id of the external resource. It is empty until the target has chosen one.
 	id string
-	// settings are the values of the lifted settings, by the plugin's names.
+	// settings has the values of the lifted settings, by the plugin's names. A lifted setting is a setting of the plugin,
+	// such as a region, that each resource may override in forProvider.
 	settings map[string]string
-	// givenSettings has the paths of those that forProvider gives.
+	// givenSettings has the paths of the lifted settings that forProvider declares.
 	givenSettings []string
-	// record is nil unless there is one of the thing that the resource names.
+	// record is the private state, or nil if it is missing or belongs to another external resource than the one that is
+	// now named.
 	record *record
-	// stored is the record, or the last one of a resource that is about to get a new external name.
+	// stored is the same as record, except that it is also set for a resource that is about to get a new external name.
 	stored  *record
 	session *session
-	// lookupFailed says that a look for a name has gone wrong, which does not fail an observation.
+	// lookupFailed is set when a lookup by name has failed. That does not fail the observation.
 	lookupFailed bool
-	// dropped has the fields within blocks that were declared before, and may still be in force.
+	// dropped has the paths of nested fields that are no longer declared and may still have their old values.
 	dropped []string
-	// compared says that the state has been written or compared with the spec, and differences what was left.
+	// compared is set once the state has been written or compared with the spec. differences is the result of that
+	// comparison.
 	compared    bool
 	differences []*providerv1.Difference
-	// secrets are all of the thing's that the call has seen, and credentials those of the configuration.
+	// secrets has the external resource's secrets that this call has seen, and credentials has those of the
+	// ProviderConfig.
 	secrets, credentials []string
-	// payloads are the values of environments and the like, of which any may be a secret.
+	// payloads has the values of environment variables and similar attributes, any of which may be a secret.
 	payloads []string
-	// digests are those of the first so many secrets.
+	// digests caches the hashes of secrets[:digested].
 	digests  []string
 	digested int
 }
 
-// withCall runs f with the process of a resource's configuration. An error from before f says
-// that nothing was written. None has a secret in it.
+// withCall runs f with the plugin process for the resource's configuration. An error that occurs before f runs is
+// marked as safe to retry or as terminal, since nothing was written. Secrets are masked in every error.
 func (a *Adapter) withCall(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource, f func(*call) error) error {
 	c := &call{adapter: a, kind: a.kinds[kindName{scope.GetApiVersion(), scope.GetKind()}], resource: r, settings: map[string]string{}}
 	config, key, err := c.load(scope.GetConfig())
@@ -76,7 +80,8 @@ func (a *Adapter) withCall(ctx context.Context, scope *providerv1.Scope, r *prov
 	return c.masked(err)
 }
 
-// load takes in the resource. It returns the plugin's configuration for it, and a key that only an equal one has.
+// load parses the resource into c. It returns the plugin configuration for the resource, and a key that is the same
+// only for equal configurations.
 func (c *call) load(configText string) (config cty.Value, key string, err error) {
 	if c.typ, err = c.kind.Type(); err != nil {
 		return config, "", err
@@ -92,7 +97,7 @@ func (c *call) load(configText string) (config cty.Value, key string, err error)
 		return config, "", err
 	}
 	c.stored = c.record
-	// A resource that only watches may be pointed at another thing.
+	// A resource that only observes can be pointed at another external resource, and its old record then does not apply.
 	if c.record != nil && (c.record.ID != c.id || slices.ContainsFunc(c.kind.Lifted, func(m *tfschema.Member) bool {
 		given, pinned := c.settings[m.Name], c.record.Settings[m.Name]
 		return given != "" && pinned != "" && given != pinned
@@ -151,8 +156,8 @@ func (c *call) loadSpec(spec map[string]any) (err error) {
 	return err
 }
 
-// applyLiftedSettings puts a resource's own settings into those of its ProviderConfig. A thing stays
-// where it was made, whatever the ProviderConfig says by now.
+// applyLiftedSettings overrides the ProviderConfig's settings with the resource's own. An external resource keeps the
+// settings, such as the region, with which it was created, even if the ProviderConfig has changed since.
 func (c *call) applyLiftedSettings(spec, settings map[string]any) {
 	for name, rule := range c.kind.Plugin.Mapping.Lift {
 		m := c.kind.Plugin.Schema.Config.Member(name)

@@ -10,12 +10,12 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )
 
-// findCollision returns what a create would collide with. Last is the resource's own external resource
-// as it was last seen, if it has had one that it did not delete.
+// findCollision returns the external resource that a create would collide with. If the resource had an external
+// resource and did not delete it, last is its last known state.
 func (c *call) findCollision(ctx context.Context, n specName, last externalResource) (lookupResult, error) {
 	l := c.kind.Lookup
 	ownName := last.exists() && c.keepsName(n, last)
-	// Such a plugin says that its external resource has gone when it has only been edited.
+	// A plugin of this sort, such as local, reports its external resource as absent when it has only been edited.
 	if ownName && l != nil && l.NoImport && l.DataSource != "" {
 		return lookupResult{externalResource: c.absent(), free: true, certain: true}, nil
 	}
@@ -35,7 +35,7 @@ func (c *call) findCollision(ctx context.Context, n specName, last externalResou
 	}
 }
 
-// lastSeen returns the stored state, also while a create is to make up for one that has gone.
+// lastSeen returns the stored state, even if the external resource has vanished and is about to be created again.
 func (c *call) lastSeen(ctx context.Context) (externalResource, error) {
 	if c.stored == nil || c.stored.Deleted || !c.mayOverwrite() {
 		return c.absent(), nil
@@ -43,8 +43,8 @@ func (c *call) lastSeen(ctx context.Context) (externalResource, error) {
 	return c.decodeState(ctx, c.stored)
 }
 
-// observeName looks for what a create would collide with, and notes in seen whether the name is free.
-// An error is a reason not to create.
+// observeName looks up what a create would collide with, and records in seen whether the name is free. If it returns an
+// error, the create must not be sent.
 func (c *call) observeName(ctx context.Context, seen *providerv1.Observation, plan *plugin.Plan) (lookupResult, error) {
 	n := c.nameIn(plan)
 	last, err := c.lastSeen(ctx)
@@ -60,7 +60,7 @@ func (c *call) observeName(ctx context.Context, seen *providerv1.Observation, pl
 		seen.WouldBeFound = c.kind.Plugin.Mapping.StateOnly || found.certain && c.isUniqueName(n)
 		seen.CannotAdopt = !seen.GetWouldBeFound() && (c.kind.Lookup == nil || !c.kind.Lookup.NoImport) && c.cannotImport(ctx)
 	}
-	// To create again what has vanished needs no consent, so nothing else would stop this.
+	// Recreating a vanished external resource needs no consent, so the Mark would not stop a create under the new name.
 	if err == nil && c.record != nil && last.exists() && !found.conclusive() {
 		err = errors.New("the external resource has gone, and the spec now names another, which cannot be looked for; " +
 			"change the name back, or delete the resource and apply it with --adopt")
@@ -68,13 +68,14 @@ func (c *call) observeName(ctx context.Context, seen *providerv1.Observation, pl
 	return found, err
 }
 
-// canLookUp reports whether the next observation would surely find what a failed create has made.
+// canLookUp reports whether the next observation is certain to find anything that a failed create has left behind.
 func (c *call) canLookUp(plan *plugin.Plan) bool {
 	l := c.kind.Lookup
 	return c.kind.FoundByName() || l != nil && l.CanLookUp() && c.isUniqueName(c.nameIn(plan))
 }
 
-// lockName looks once more, just before a create. The caller must unlock the name when that has ended.
+// lockName locks the name and repeats the lookup just before a create. The caller must call unlock when the create has
+// ended.
 func (c *call) lockName(ctx context.Context, plan *plugin.Plan) (unlock func(), err error) {
 	n := c.nameIn(plan)
 	if c.kind.FoundByName() || !c.isUniqueName(n) {
@@ -98,7 +99,8 @@ func (c *call) lockName(ctx context.Context, plan *plugin.Plan) (unlock func(), 
 	return unlock, nil
 }
 
-// checkNewName reports whether the name in a plan is that of t, or is known to be free. It is an error if it is taken.
+// checkNewName reports whether the name in a plan is the current name of ext or is known to be free. It returns an
+// error if another external resource has that name.
 func (c *call) checkNewName(ctx context.Context, plan *plugin.Plan, ext externalResource) (free bool, err error) {
 	n := c.nameIn(plan)
 	if c.kind.FoundByName() || c.keepsName(n, ext) {
@@ -114,14 +116,14 @@ func (c *call) checkNewName(ctx context.Context, plan *plugin.Plan, ext external
 	case found.id == c.id, c.idOf(found.Value) == c.id:
 		return true, nil
 	case slices.ContainsFunc(n.attributes, func(name string) bool { return c.typ.Member(name).Element != nil }):
-		// A name with a list in it may overlap the present one, so this may be a part of t.
+		// A name that includes a list may overlap the current name, so what was found may be a part of ext itself.
 		return false, nil
 	default:
 		return false, nameTakenError(found.id)
 	}
 }
 
-// nameTakenError is the error for an edit that gives the name of the external resource with this id.
+// nameTakenError is returned when an edit changes the name to that of an existing external resource, whose id it holds.
 type nameTakenError string
 
 func (id nameTakenError) Error() string {
@@ -129,7 +131,7 @@ func (id nameTakenError) Error() string {
 		"choose another name, or remove that first", string(id))
 }
 
-// guessByIDAttribute imports by the attribute that is the id of t, if one is.
+// guessByIDAttribute looks up the new name by an import, if one of the name's attributes is the id of ext.
 func (c *call) guessByIDAttribute(ctx context.Context, n specName, ext externalResource) lookupResult {
 	for _, name := range n.attributes {
 		if id := c.typ.Member(name).Text(n.values.GetAttr(name)); c.text(ext, name) == c.id && id != c.id {

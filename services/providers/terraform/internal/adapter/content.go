@@ -13,7 +13,8 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )
 
-// pathsCausingUpload returns the paths whose change makes the plugin write content that it never reads back.
+// pathsCausingUpload returns the changed paths that make the plugin upload the content again. The plugin never reads
+// that content back.
 func (c *call) pathsCausingUpload(plan *plugin.Plan) (paths []string) {
 	rule := c.kind.Rule.Content
 	if rule.Fingerprint == "" {
@@ -32,13 +33,13 @@ func (c *call) fingerprint(ext externalResource) string {
 	return c.text(ext, c.kind.Rule.Content.Fingerprint)
 }
 
-// hasOwnContent reports whether the content of t is that of the resource's own last upload.
+// hasOwnContent reports whether ext still has the content that this resource last uploaded.
 func (c *call) hasOwnContent(ext externalResource) bool {
-	// A record of the first release has no fingerprint.
+	// A record that the first release wrote has no fingerprint, so the content in the state is compared too.
 	return ext.uploaded != "" && ext.uploaded == c.fingerprint(ext) || c.hasContentOf(ext, ext.Value)
 }
 
-// hasContentOf reports whether the fingerprint of t is the MD5 digest of the content in a state or a plan.
+// hasContentOf reports whether the fingerprint of ext is the MD5 digest of the content in a state or a plan.
 func (c *call) hasContentOf(ext externalResource, values cty.Value) bool {
 	matches := func(content []byte) bool {
 		sum := md5.Sum(content)

@@ -13,25 +13,26 @@ import (
 )
 
 const (
-	// maxCreateAttempts is how often one spec's create is sent on the plugin's word that the target turned it down.
+	// maxCreateAttempts limits how often the create of one spec is sent when only the plugin's error says that nothing was
+	// created.
 	maxCreateAttempts = 8
-	// maxTrackedResources bounds how many resources are counted.
+	// maxTrackedResources limits the number of resources whose failures are counted.
 	maxTrackedResources = 100_000
 )
 
-// ambiguousError matches the errors with which a plugin says that it did not hear from its target, or
-// that it failed at a later step. The protocol has no way to tell those from a refusal.
+// ambiguousError matches errors that leave the outcome of a write open: the target did not answer, or a later step
+// failed. The plugin protocol does not distinguish these from a rejection.
 var ambiguousError = regexp.MustCompile(`(?i)time[d ]*out|deadline|cancell?ed|interrupt|\bEOF\b|broken pipe|` +
 	`connection (was )?(reset|lost|closed|aborted|broken)|(lost|closed) (the |network )?connection|no (response|reply|answer)|` +
 	`(response|reply|answer) (was )?lost|outcome|unavailable|internal ?(server ?)?(error|failure)|bad gateway|` +
 	`(status|code|http|error)\W{0,3}5\d\d\b|maximum number of|retries|giving up|waiting for|` +
 	`after creat|(was|successfully|newly) created|created,? but|\btagging\b|(setting|adding|updating) .{0,80}tags`)
 
-// rejectionError matches the errors with which a target turns a request down.
+// rejectionError matches errors that say that the target rejected the request.
 var rejectionError = regexp.MustCompile(`(?i)(status|code|http|error)\W{0,3}4\d\d\b|refused|rejected|denied|forbidden|unauthori[sz]ed|` +
 	`not (allowed|authori[sz]ed|permitted|found)|does not exist|no such|invalid|already exists|duplicate|quota|limit|throttl`)
 
-// classifyApplyError says what may be concluded from the error of an apply.
+// classifyApplyError marks the error of an apply according to what is known about its outcome.
 func classifyApplyError(err error) error {
 	problem, answered := errors.AsType[*plugin.DiagnosticError](err)
 	switch {
@@ -44,13 +45,14 @@ func classifyApplyError(err error) error {
 	}
 }
 
-// unverifiedRefusal is the refusal of a create whose thing could not be looked for, had it been made after all.
+// unverifiedRefusal wraps the error of a create that was reported as rejected, when no lookup can confirm that nothing
+// was created.
 type unverifiedRefusal struct{ error }
 
 func (u unverifiedRefusal) Unwrap() error { return u.error }
 
-// createFailures counts the unverified refusals of each resource. A plugin that forgets to
-// return what it has made would otherwise make another thing with each retry, for ever.
+// createFailures counts the unverified refusals of each resource. Without a limit, a plugin that creates an external
+// resource but returns no state would create another one on every retry.
 type createFailures struct {
 	mu    sync.Mutex
 	byUID map[string]attempts
@@ -61,7 +63,7 @@ type attempts struct {
 	count  int
 }
 
-// limitRetries returns the error of a create, which is terminal once there have been too many.
+// limitRetries returns the error of a create, and makes it terminal after too many attempts.
 func (f *createFailures) limitRetries(scope *providerv1.Scope, r *providerv1.Resource, err error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -82,5 +84,6 @@ func (f *createFailures) limitRetries(scope *providerv1.Scope, r *providerv1.Res
 	if f.byUID[r.GetUid()] = previous; previous.count < maxCreateAttempts && rejectionError.MatchString(err.Error()) {
 		return err
 	}
-	return provider.Terminal(fmt.Errorf("%w; in case failed creates leave things behind, it is tried again only after an edit or setpoint reconcile", err))
+	return provider.Terminal(fmt.Errorf("%w; a failed create may have left an external resource behind, "+
+		"so it is tried again only after an edit or setpoint reconcile", err))
 }

@@ -18,7 +18,7 @@ func (c *call) absent() externalResource {
 	return externalResource{State: plugin.State{Value: cty.NullVal(c.typ.Type)}}
 }
 
-// find returns the thing as it is now: by its stored state, or else by an import.
+// find reads the current state of the external resource, starting from its stored state or else from an import.
 func (c *call) find(ctx context.Context) (externalResource, error) {
 	switch r := c.record; {
 	case c.id == "", r != nil && r.Deleted && (!c.kind.FoundByName() || c.kind.Rule.Lingers):
@@ -37,15 +37,16 @@ func (c *call) find(ctx context.Context) (externalResource, error) {
 	if err != nil || current.exists() || !c.kind.FoundByName() {
 		return current, err
 	}
-	// Another thing may have taken the name.
+	// Another external resource may now have the name.
 	return c.findByExternalName(ctx)
 }
 
 func (c *call) findByExternalName(ctx context.Context) (externalResource, error) {
 	if !c.kind.FoundByName() && strings.HasPrefix(c.resource.GetExternalName(), unnamedPrefix) {
-		// To random_password, any import id is the password.
-		return c.absent(), errors.New("the external name is that of a thing without an id, which exists only with the resource that made it; " +
-			"for a new one, leave out the annotation setpoint.dev/external-name")
+		// random_password would take any import id as the password.
+		return c.absent(), errors.New("the external name belongs to an external resource without an id, " +
+			"which only the resource that created it can manage; " +
+			"to create a new one, remove the annotation setpoint.dev/external-name")
 	}
 	if c.kind.Lookup != nil && c.kind.Lookup.NoImport {
 		return c.findWithoutImport(ctx)
@@ -70,7 +71,7 @@ func (c *call) isSecretOf(ext externalResource, text string) (is bool) {
 	return is
 }
 
-// findWithoutImport goes by the spec, which must name what the external name does.
+// findWithoutImport looks up the external resource by the name in the spec, which must equal the external name.
 func (c *call) findWithoutImport(ctx context.Context) (externalResource, error) {
 	plan, err := c.planCreate(ctx, c.desired.Config)
 	if err != nil {
@@ -94,7 +95,7 @@ func (c *call) readImported(ctx context.Context, state plugin.State, err error) 
 	if err != nil || state.Value.IsNull() {
 		return c.absent(), err
 	}
-	// An import makes up what it cannot read, and may choose a delete without a last snapshot.
+	// An import fills in defaults for what it cannot read. One of those could skip the final snapshot of a delete.
 	for _, name := range c.kind.Rule.Local {
 		state.Value = tfschema.With(state.Value, name, c.typ.Member(name).Absent())
 	}
@@ -104,7 +105,7 @@ func (c *call) readImported(ctx context.Context, state plugin.State, err error) 
 func (c *call) refresh(ctx context.Context, ext externalResource) (externalResource, error) {
 	state, err := c.session.Read(ctx, c.typ, ext.State)
 	if errors.Is(err, plugin.ErrOtherIdentity) {
-		// Whether it is still the resource's own goes by its target and its incarnation.
+		// The target and the incarnation decide whether this is still the resource's own external resource.
 		ext.Identity = cty.NilVal
 		state, err = c.session.Read(ctx, c.typ, ext.State)
 	}
@@ -131,7 +132,8 @@ func (c *call) recoverIdentity(ctx context.Context, state cty.Value) cty.Value {
 	return c.identityIn(state)
 }
 
-// identityIn makes a resource identity of the attributes with the same names. It is null if a required one is missing.
+// identityIn builds a resource identity from the attributes that have the same names. It returns null if a required one
+// is missing.
 func (c *call) identityIn(values cty.Value) cty.Value {
 	identity := c.typ.Identity.Build(func(m *tfschema.Member) cty.Value {
 		own := c.typ.Member(m.Name)

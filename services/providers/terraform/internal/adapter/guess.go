@@ -13,22 +13,23 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// guessTimeout keeps a plugin that waits for what is not there from using up an observation's time.
+// guessTimeout stops a plugin that waits for a missing external resource from using up the observation's deadline.
 const guessTimeout = 10 * time.Second
 
-// notFoundError matches the errors with which a data source tends to answer for a free name. They leave the question to an import.
+// notFoundError matches the errors that data sources commonly return for a free name. After such an error an import is
+// still tried.
 var notFoundError = regexp.MustCompile(`(?i)not ?found|(could|can) ?(not|n't|'t) find|no such|no \w+ found|no matching|does(n't| not) exist|empty result|\b404\b`)
 
-// noImportError matches what the plugin SDKs answer for a type that has no import.
+// noImportError matches the errors that the plugin SDKs return for a type that does not support import.
 var noImportError = regexp.MustCompile(`(?i)does(n't| not) support import|import not implemented`)
 
-// guess looks for a name without the help of a mapping. A way that fails proves nothing.
+// guess looks up a name for a type whose mapping has no lookup. If a method fails, the result is inconclusive.
 func (c *call) guess(ctx context.Context, n specName) lookupResult {
 	switch {
 	case n.text == "" && !n.pending && !c.kind.Overwrites:
 		return c.nameFree()
 	case n.pending && (c.typ.Identity != nil || c.idMayBeName(n)):
-		// The pass will look.
+		// This is a plan. The pass will do the lookup once the name is known.
 		return c.nameFree()
 	case n.pending:
 		return c.inconclusive()
@@ -42,7 +43,8 @@ func (c *call) guess(ctx context.Context, n specName) lookupResult {
 		return found
 	}
 	found := c.guessByImport(ctx, n, n.text)
-	// The id of such a type is often an address, and then no name would find anything.
+	// The id of a type with one of these outputs is often an address, so an import by name would miss an existing
+	// resource.
 	found.free = found.free && !slices.ContainsFunc([]string{"arn", "url", "self_link"}, func(name string) bool {
 		return c.typ.Member(name) != nil && !c.typ.Member(name).Settable()
 	})
@@ -51,7 +53,8 @@ func (c *call) guess(ctx context.Context, n specName) lookupResult {
 	return found
 }
 
-// learnNaming notes that the id of t is its name. An import by a name then misses nothing of its type.
+// learnNaming records that the id of ext equals its name, which proves that an import by name finds any resource of
+// this type.
 func (c *call) learnNaming(ext externalResource) {
 	isID := func(m *tfschema.Member) bool {
 		return catalog.IsNameAttribute(m) && c.desired.Declared[m.Name] && c.text(ext, m.Name) == c.id
@@ -61,7 +64,8 @@ func (c *call) learnNaming(ext externalResource) {
 	}
 }
 
-// cannotImport reports whether the plugin says that the type has no import. No schema tells, so it is asked for an id that names nothing.
+// cannotImport reports whether the type does not support import. The schema does not say, so it tries to import an id
+// that cannot exist.
 func (c *call) cannotImport(ctx context.Context) bool {
 	if importable, known := c.adapter.importable.Load(c.typ.Name); known {
 		return importable == false
@@ -78,12 +82,14 @@ func (c *call) cannotImport(ctx context.Context) bool {
 	return lacksImport
 }
 
-// idMayBeName reports whether the spec has one name, and nothing else that an id could be made of.
+// idMayBeName reports whether the spec has exactly one name attribute, and no other attribute that could be a part of
+// the id.
 func (c *call) idMayBeName(n specName) bool {
 	return len(n.attributes) == 1 && catalog.IsNameAttribute(c.typ.Member(n.attributes[0]))
 }
 
-// tryGuess runs one way to look. A way that has crashed the plugin is not tried again, since other calls share its process.
+// tryGuess runs one lookup method. A method that has crashed the plugin is not tried again, because other calls share
+// the process.
 func (c *call) tryGuess(ctx context.Context, method string, look func(context.Context) (lookupResult, error)) lookupResult {
 	key := c.typ.Name + " " + method
 	if _, crashed := c.adapter.crashingGuesses.Load(key); crashed {
@@ -148,7 +154,8 @@ func (c *call) guessByImport(ctx context.Context, n specName, id string) lookupR
 	})
 }
 
-// isPlaceholder reports whether t lacks all that its type requires besides the name. Some plugins read such a state for any name.
+// isPlaceholder reports whether ext has none of its required attributes other than the name. Some plugins return such a
+// state for any name, whether or not it exists.
 func (c *call) isPlaceholder(n specName, ext externalResource) bool {
 	required := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *tfschema.Member) bool {
 		return !m.Required || m.Hidden() || slices.Contains(n.attributes, m.Name)

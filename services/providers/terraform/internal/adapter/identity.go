@@ -16,15 +16,16 @@ import (
 )
 
 const (
-	// unnamedPrefix, with the resource's UID, is the external name of a thing that has no id to show.
+	// unnamedPrefix, followed by the resource's UID is the external name of an external resource that has no id that may
+	// be shown.
 	unnamedPrefix = "unnamed-"
 	allParts      = "*"
 )
 
-// scopeAttribute matches the attributes within which a name is unique.
+// scopeAttribute matches the attributes that give the scope in which a name is unique, such as a namespace.
 var scopeAttribute = regexp.MustCompile(`^(namespace|database|project|location|zone|parent|scope|.*_id)$`)
 
-// identity names a thing within its target, and the part of that name which the resource holds.
+// identity returns what identifies an external resource within its target, and the parts of it that the resource owns.
 func (c *call) identity(ext externalResource) (identity string, parts []string) {
 	switch {
 	case c.kind.FoundByName():
@@ -39,7 +40,7 @@ func (c *call) identity(ext externalResource) (identity string, parts []string) 
 	return c.qualify(cmp.Or(c.idOf(ext.Value), c.id)), []string{c.ownedPart(ext)}
 }
 
-// qualify returns the identity of a name or an id.
+// qualify turns a name or an id into an identity, by prefixing the values of the lifted settings.
 func (c *call) qualify(identity string) string {
 	if identity == "" {
 		return ""
@@ -50,12 +51,13 @@ func (c *call) qualify(identity string) string {
 			place = append(place, c.settings[name])
 		}
 	}
-	// The slash keeps it apart from the bare id, which a resource holds from its create until it has seen the thing.
+	// The slash distinguishes this from the bare id, which a resource holds between its create and its first observation.
 	return strings.Join(place, " ") + "/" + mask.URLs(identity)
 }
 
-// ownedPart says how far an id shows two things to be one. A create may return a thing that
-// existed, so equal ids must clash. But two files with the same content have the same id too.
+// ownedPart returns the part of an identity that the resource owns, which decides whether two equal ids conflict. They
+// usually must, since a create may return an existing external resource. But an id is not always unique: two files with
+// the same content have the same id.
 func (c *call) ownedPart(ext externalResource) string {
 	name := c.publicText(ext.Value, "name")
 	switch {
@@ -73,7 +75,8 @@ func (c *call) ownedPart(ext externalResource) string {
 	return scope
 }
 
-// publicText returns the text of an attribute, if the type has it as a single value that is no secret.
+// publicText returns the text of a top-level attribute, or "" if it is missing, is not a single value, or may be a
+// secret.
 func (c *call) publicText(state cty.Value, name string) string {
 	m := c.typ.Member(name)
 	if m == nil || m.Hidden() || !m.Type.IsPrimitiveType() {
@@ -81,7 +84,7 @@ func (c *call) publicText(state cty.Value, name string) string {
 	}
 	switch text := m.Text(tfschema.Get(state, m)); {
 	case text == c.resource.GetExternalName():
-		// An external name that is in use is no secret any more.
+		// A value that is already the external name is visible to every viewer anyway.
 		return text
 	case mask.URLs(text) != text, !m.Settable() && c.revealsSecret(text):
 		return ""
@@ -93,7 +96,7 @@ func (c *call) publicText(state cty.Value, name string) string {
 // idOf returns the id in a state, if it has one that can be an external name.
 func (c *call) idOf(state cty.Value) string {
 	for _, name := range []string{"id", "arn", "name"} {
-		// Plugins use these two for things that have no id.
+		// Plugins use "none" and "-" for external resources that have no id.
 		if id := c.publicText(state, name); id != "" && id != "none" && id != "-" && len(id) <= limits.ExternalNameBytes && !strings.ContainsFunc(id, unicode.IsControl) {
 			return id
 		}

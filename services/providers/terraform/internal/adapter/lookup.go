@@ -16,15 +16,16 @@ import (
 
 var errGone = errors.New("the plugin says that it does not exist")
 
-// lookupResult is the external resource that has a name. If there is none and the name is not free, no one can tell.
+// lookupResult is the result of looking up a name. If no external resource was found and free is false, the lookup was
+// inconclusive.
 type lookupResult struct {
 	externalResource
-	// id is the external name by which it can be adopted.
+	// id is the external name by which the external resource can be adopted.
 	id   string
 	free bool
-	// certain says, with free, that the look would have found anything that a create of the spec had made.
+	// certain is set with free if the lookup would have found anything that a create of this spec had made.
 	certain bool
-	// failed says that a way to look has gone wrong, so a weaker one must not be taken at its word.
+	// failed is set if a lookup method has failed, so that a less reliable one must not be trusted in its place.
 	failed bool
 }
 
@@ -33,14 +34,14 @@ func (o lookupResult) conclusive() bool { return o.exists() || o.free }
 func (c *call) inconclusive() lookupResult { return lookupResult{externalResource: c.absent()} }
 func (c *call) nameFree() lookupResult     { return lookupResult{externalResource: c.absent(), free: true} }
 
-// lookUp returns what a create would collide with. An error is that of the mapping's lookup, or of ctx.
+// lookUp returns what a create would collide with. It fails only if the mapping's lookup fails or ctx ends.
 func (c *call) lookUp(ctx context.Context, n specName) (lookupResult, error) {
 	l := c.kind.Lookup
 	switch {
 	case l == nil:
 		return c.guess(ctx, n), ctx.Err()
 	case n.pending:
-		// The pass will look, if it can.
+		// This is a plan. The pass will do the lookup once the name is known, if the mapping has a way to.
 		return lookupResult{externalResource: c.absent(), free: l.CanLookUp() || l.Probe != nil}, nil
 	case l.Exceptions.Match(c.typ, n.values):
 		return c.inconclusive(), nil
@@ -63,7 +64,7 @@ func (c *call) lookUp(ctx context.Context, n specName) (lookupResult, error) {
 	return lookupResult{externalResource: ext, id: cmp.Or(id, c.idOf(ext.Value), n.text)}, nil
 }
 
-// lookUpAsMapped also returns the id by which it has imported the result, if it has.
+// lookUpAsMapped runs the mapping's lookup. If it imported the result, it also returns the import id.
 func (c *call) lookUpAsMapped(ctx context.Context, n specName) (ext externalResource, id string, err error) {
 	l := c.kind.Lookup
 	var confirmed map[string]cty.Value
@@ -79,13 +80,15 @@ func (c *call) lookUpAsMapped(ctx context.Context, n specName) (ext externalReso
 		id = ""
 	}
 	if l.DataSource != "" && (err != nil || !ext.exists()) {
-		// It is not wrapped, since no error may now pass for absence.
+		// The error is not wrapped, because the data source has found the external resource and no error may count as
+		// absence.
 		return ext, "", errors.New("the data source has found it, and it cannot be read: " + cmp.Or(err, errGone).Error())
 	}
 	return ext, id, err
 }
 
-// partialState returns a state that has only a name, an id, defaults and some confirmed values, as an import would make it.
+// partialState returns a state like that of an import. It has only the name, the id, the defaults and the confirmed
+// values.
 func (c *call) partialState(n specName, id string, confirmed map[string]cty.Value) externalResource {
 	state := c.typ.Build(func(m *tfschema.Member) cty.Value {
 		switch v, isConfirmed := confirmed[m.Name]; {
@@ -102,7 +105,8 @@ func (c *call) partialState(n specName, id string, confirmed map[string]cty.Valu
 	return externalResource{State: plugin.State{Value: state}, imported: true}
 }
 
-// queryDataSource returns "" if the data source has found nothing, and else the id and what the answer confirms.
+// queryDataSource returns the id that the data source finds, or "" if it finds nothing, and the values that its answer
+// confirms.
 func (c *call) queryDataSource(ctx context.Context, n specName) (string, map[string]cty.Value, error) {
 	source, err := c.kind.Source()
 	if err != nil {
@@ -112,7 +116,7 @@ func (c *call) queryDataSource(ctx context.Context, n specName) (string, map[str
 	for _, name := range n.attributes {
 		arguments = tfschema.With(arguments, name, n.values.GetAttr(name))
 	}
-	// Where a type can say for itself what the ProviderConfig says, its data source can too.
+	// If the resource overrides a setting of the ProviderConfig, the data source needs the same override.
 	for name := range c.kind.Plugin.Mapping.Lift {
 		own, inSource := c.typ.Member(name), source.Member(name)
 		if own != nil && inSource != nil && inSource.Settable() && inSource.Type.Equals(own.Type) && c.desired.Declared[name] {
@@ -130,8 +134,9 @@ func (c *call) queryDataSource(ctx context.Context, n specName) (string, map[str
 	return id, c.confirmedBy(source, answer), nil
 }
 
-// confirmedBy returns the declared values and the outputs that a data source has, if it agrees with all that
-// is declared. After a create of the resource's own, settings with defaults that the data source lacks count as agreed.
+// confirmedBy returns the declared values and the outputs in a data source's answer, or nil unless the answer confirms
+// all declared values. After the resource's own create, an attribute with a default counts as confirmed even if the
+// data source lacks it.
 func (c *call) confirmedBy(source *plugin.Type, answer cty.Value) map[string]cty.Value {
 	confirmed := map[string]cty.Value{}
 	for _, m := range c.typ.Members {
@@ -150,12 +155,12 @@ func (c *call) confirmedBy(source *plugin.Type, answer cty.Value) map[string]cty
 	return confirmed
 }
 
-// mayHaveCreated reports whether a create has been sent for the resource, and nothing is known to have come of it.
+// mayHaveCreated reports whether a create has been sent for the resource and its outcome is not known.
 func (c *call) mayHaveCreated() bool {
 	return c.resource.GetIdempotencyKey() != "" && !c.resource.GetOwned()
 }
 
-// unlessAbsent turns the results that stand for none into none.
+// unlessAbsent converts the errors and states that the mapping defines as "not found" into an absent external resource.
 func (c *call) unlessAbsent(absence catalog.Absence, ext externalResource, err error) (externalResource, error) {
 	if meansAbsent(absence, err) {
 		return c.absent(), nil

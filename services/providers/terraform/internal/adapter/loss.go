@@ -39,7 +39,7 @@ func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Pla
 		}
 	}
 	if uploading := c.pathsCausingUpload(plan); len(uploading) > 0 && !c.hasOwnContent(ext) && !c.hasContentOf(ext, plan.Planned) {
-		// Consent is traced through a declared field, so it is one of the differences that carries the loss.
+		// Consent is traced to the edit of a declared field, so the loss must be attached to one of the differences.
 		i := slices.IndexFunc(differences, func(d *providerv1.Difference) bool { return fieldpath.WithinAny(d.GetPath(), uploading) })
 		addLoss(differences[max(i, 0)], "the present content, which Setpoint did not write and the update would upload over")
 	}
@@ -61,7 +61,8 @@ func addLoss(d *providerv1.Difference, loss string) {
 	}
 }
 
-// checkLosses refuses an update that has become destructive since it was observed, and so was not judged as such.
+// checkLosses refuses an update that has become destructive since it was observed, because its Mark did not ask for
+// consent.
 func (c *call) checkLosses(judged, differences []*providerv1.Difference, plan *plugin.Plan, ext externalResource) error {
 	if len(differences) > 0 {
 		c.markLosses(differences, plan, ext)
@@ -77,7 +78,8 @@ func (c *call) checkLosses(judged, differences []*providerv1.Difference, plan *p
 	return nil
 }
 
-// lossOfDelete words what a delete of t would lose. Its id may be a digest, or several names run together.
+// lossOfDelete describes what a delete of ext would lose. It prefers names to the id, which may be a digest or several
+// names joined.
 func (c *call) lossOfDelete(ext externalResource) string {
 	subject := "the " + c.kind.Described.GetKind()
 	var names []string
@@ -120,20 +122,20 @@ func shrinks(m *tfschema.Member, plan *plugin.Plan) bool {
 		case v.CanIterateElements():
 			return float64(v.LengthInt())
 		default:
-			number, _ := strconv.ParseFloat(m.Text(v), 64) // What is no number has no size.
+			number, _ := strconv.ParseFloat(m.Text(v), 64) // A value that is not a number has the size zero.
 			return number
 		}
 	}
 	return size(plan.Planned.GetAttr(m.Name)) < size(plan.Prior.GetAttr(m.Name))
 }
 
-// unreadFields returns the fields that an update may reset, although their values in the target are not known.
+// unreadFields returns the fields that an update may reset and whose current values the import could not read.
 func (c *call) unreadFields(plan *plugin.Plan) (fields []string) {
 	for _, m := range c.typ.Members {
 		if !m.Optional || c.desired.Manages(m) || slices.Contains(c.kind.Rule.Local, m.Name) || !plan.Prior.GetAttr(m.Name).IsNull() {
 			continue
 		}
-		// The older SDK sends nothing for a change from no value to a zero.
+		// The legacy SDK does not send a change from no value to a zero value.
 		planned := m.Text(plan.Planned.GetAttr(m.Name))
 		getsDefault := planned != "" && (!plan.Legacy || !slices.Contains([]string{"0", "false", "[]", "{}"}, planned))
 		if getsDefault || m.Secret() && !m.Computed && !c.kind.Plugin.Mapping.PartialUpdates {

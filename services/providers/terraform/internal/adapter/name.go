@@ -15,17 +15,17 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// referenceAttribute matches the naming attributes that usually point to another external resource.
+// referenceAttribute matches the name attributes that usually refer to another external resource.
 var referenceAttribute = regexp.MustCompile(`(^|_)(id|arn|url)$`)
 
-// specName is what a spec says about which external resource it is for.
+// specName is the name that a spec gives its external resource.
 type specName struct {
-	// attributes are those that the name is made of, and values is an object of the type that has them.
+	// attributes are the attributes that make up the name. values is an object of the resource type that has their values.
 	attributes []string
 	values     cty.Value
 	// text is "" if the spec names nothing.
 	text string
-	// pending says that a part is known only after an apply, as happens in a plan.
+	// pending is set if a part of the name is known only after an apply, which happens in a plan.
 	pending bool
 }
 
@@ -47,7 +47,7 @@ func (c *call) nameIn(plan *plugin.Plan) specName {
 	return n
 }
 
-// guessNames returns the attributes that look like names, with those that may say where a name is unique.
+// guessNames returns the attributes that look like names, and those that may give the scope in which a name is unique.
 func (c *call) guessNames(plan *plugin.Plan, values cty.Value) (names []string) {
 	namesSomething := false
 	for _, m := range c.typ.Members {
@@ -56,7 +56,7 @@ func (c *call) guessNames(plan *plugin.Plan, values cty.Value) (names []string) 
 		if lifted || !m.Settable() || m.Hidden() || m.Type == cty.Bool || v.IsKnown() && c.partText(m, v) == "" {
 			continue
 		}
-		// Only the older SDK says in the plan for a create which attributes cannot change.
+		// Only the legacy SDK reports immutable attributes in the plan of a create.
 		fixed := slices.ContainsFunc(plan.RequiresReplace, func(p cty.Path) bool { return p.HasPrefix(cty.GetAttrPath(m.Name)) })
 		naming := catalog.IsNameAttribute(m) && (fixed || !plan.Legacy || !referenceAttribute.MatchString(m.Name))
 		if naming || m.Type == cty.String && (fixed || scopeAttribute.MatchString(m.Name) && !referenceAttribute.MatchString(m.Name)) {
@@ -82,7 +82,8 @@ func (c *call) declaredNames() (names []string) {
 	return names
 }
 
-// nameText spells the name in a plan or a state. It is the id, where the mapping says what that will be.
+// nameText returns the name in a plan or a state as text. If the mapping's id is made of the whole name, it returns
+// that id.
 func (c *call) nameText(attributes []string, values cty.Value) string {
 	if l := c.kind.Lookup; l != nil && l.IDIsName {
 		return l.ID(c.typ, values)
@@ -105,8 +106,8 @@ func (*call) partText(m *tfschema.Member, v cty.Value) string {
 	}
 }
 
-// keepsName reports whether a spec names t. A guess takes in every attribute that cannot change,
-// and the id of t shows which of those have no part in its name.
+// keepsName reports whether a spec still names ext. A guessed name includes every immutable attribute, so the id of ext
+// is used to tell which of those are really a part of the name.
 func (c *call) keepsName(n specName, ext externalResource) bool {
 	same := c.nameText(n.attributes, ext.Value) == n.text
 	switch {
@@ -123,7 +124,7 @@ func (c *call) keepsName(n specName, ext externalResource) bool {
 	for _, name := range n.attributes {
 		m := c.typ.Member(name)
 		was, is := c.partText(m, ext.Value.GetAttr(name)), c.partText(m, n.values.GetAttr(name))
-		// An attribute that had no value counts as a part of any id.
+		// An attribute that was empty is a substring of every id, so setting it counts as a new name.
 		if was != is && (catalog.IsNameAttribute(m) || scopeAttribute.MatchString(name) || strings.Contains(id, was)) {
 			return false
 		}
@@ -137,7 +138,8 @@ func (c *call) dropsPartOfName(m *tfschema.Member) bool {
 	return c.desired.Manages(m) && !c.desired.Declared[m.Name] && (catalog.IsNameAttribute(m) || scopeAttribute.MatchString(m.Name))
 }
 
-// isUniqueName reports whether no two external resources can have the name. Many may share what a guess has only as references.
+// isUniqueName reports whether at most one external resource can have the name. A guessed name that consists only of
+// references is not unique.
 func (c *call) isUniqueName(n specName) bool {
 	if n.text == "" || n.pending || !c.mayOverwrite() {
 		return false
@@ -149,8 +151,8 @@ func (c *call) isUniqueName(n specName) bool {
 
 func (c *call) mayOverwrite() bool { return c.kind.Described.GetTraits().GetCreateMayOverwrite() }
 
-// nameLocks lets one create at a time look for a name and take it. The store keeps the resources of
-// one kind apart, but two kinds, such as File and SensitiveFile, can share their names.
+// nameLocks serializes the lookup and the create for each name. The store already reserves names within one kind, but
+// two kinds, such as File and SensitiveFile, can use the same names.
 type nameLocks struct{ held sync.Map }
 
 func (l *nameLocks) lock(ctx context.Context, name string) (unlock func(), err error) {

@@ -22,7 +22,7 @@ import (
 
 var invalidKeyCharacter = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
 
-// Observe reads a thing, and plans what its spec asks for.
+// Observe reads an external resource, and plans the changes that would make it match the spec.
 func (a *Adapter) Observe(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource) (seen *providerv1.Observation, err error) {
 	observe := func(c *call) (err error) {
 		if err = c.session.reads.Acquire(ctx, 1); err == nil {
@@ -31,7 +31,7 @@ func (a *Adapter) Observe(ctx context.Context, scope *providerv1.Scope, r *provi
 		}
 		return err
 	}
-	// The process may have died while it was idle, or of another resource.
+	// The process may have died while it was idle, or crashed during a call for another resource.
 	if err = a.withCall(ctx, scope, r, observe); errors.Is(err, plugin.ErrExited) {
 		err = a.withCall(ctx, scope, r, observe)
 	}
@@ -82,7 +82,8 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	return seen, nil
 }
 
-// observeAbsent plans a create, and returns what that would collide with. An error is a reason not to create.
+// observeAbsent plans a create, and returns what it would collide with. If it returns an error, the create must not be
+// sent.
 func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) (lookupResult, error) {
 	seen.Identity, seen.Parts = c.identity(c.absent())
 	seen.MayRecreate = !c.kind.Rule.KnownToHoldData()
@@ -93,7 +94,7 @@ func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) 
 	loose := &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned, Legacy: true}
 	seen.Consequences = slices.DeleteFunc(change.OtherChanges(c.typ.Node, loose, nil), c.inSpec)
 	seen.Consequences = append(seen.Consequences, c.expiriesOfCreate(ctx, plan)...)
-	// An external name that a person has given is the only one to look for.
+	// If the user has set an external name, no other name is looked up.
 	if c.kind.FoundByName() || c.id != "" && c.record == nil {
 		return c.inconclusive(), nil
 	}
@@ -107,8 +108,8 @@ func (c *call) inSpec(d *providerv1.Difference) bool {
 	})
 }
 
-// recordRefusal notes why a spec could not be planned. That must not fail the observation,
-// or a resource with a bad spec could not be deleted.
+// recordRefusal records why a spec could not be planned. This must not fail the observation, or a resource with an
+// invalid spec could not be deleted.
 func (c *call) recordRefusal(ctx context.Context, seen *providerv1.Observation, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
@@ -121,7 +122,7 @@ func (c *call) recordRefusal(ctx context.Context, seen *providerv1.Observation, 
 func (c *call) compare(ctx context.Context, seen *providerv1.Observation, ext externalResource) error {
 	plan, err := c.planUpdate(ctx, ext)
 	if err != nil {
-		// Without the plugin's word, the values are compared as they are written.
+		// Without a plan from the plugin, the values are compared literally.
 		config := c.desired.UpdateConfig(ext.Value)
 		plain := &plugin.Plan{Prior: ext.Value, Config: config, Planned: change.Proposed(c.typ.Node, ext.Value, config), Legacy: true}
 		seen.Differences = slices.DeleteFunc(change.OtherChanges(c.typ.Node, plain, nil), func(d *providerv1.Difference) bool { return !c.inSpec(d) })
@@ -151,7 +152,7 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, ext ex
 	return err
 }
 
-// statusMessage says where an external resource that counts as matching is not as declared.
+// statusMessage explains where an external resource differs from its spec although it counts as matching.
 func (c *call) statusMessage(ext externalResource) string {
 	if advanced := c.desired.RaisedByTarget(ext.Value, c.kind.Rule.Advances); len(advanced) > 0 {
 		m, values := c.typ.At(ext.Value, advanced[0])
@@ -163,7 +164,7 @@ func (c *call) statusMessage(ext externalResource) string {
 	return ""
 }
 
-// checkUpdate refuses an update that would lose what its external resource holds, or rename it onto another.
+// checkUpdate refuses an update that would erase the external resource's content, or rename it to a name that is taken.
 func (c *call) checkUpdate(ctx context.Context, plan *plugin.Plan, ext externalResource) error {
 	if err := c.checkUpdateNeeds(); err != nil || !c.isUniqueName(c.nameIn(plan)) {
 		return err
@@ -172,7 +173,7 @@ func (c *call) checkUpdate(ctx context.Context, plan *plugin.Plan, ext externalR
 	return err
 }
 
-// text returns the value of an attribute that the mapping may name.
+// text returns the value of an attribute as text. The name may be "", as it is when the mapping does not set one.
 func (c *call) text(ext externalResource, name string) string {
 	if name == "" {
 		return ""
@@ -184,7 +185,7 @@ func (c *call) describe(seen *providerv1.Observation, ext externalResource) {
 	rule := c.kind.Rule
 	shown, _ := c.typ.Show(ext.Value).(map[string]any)
 	for _, m := range c.typ.Members {
-		// A plugin may build an output around a secret, and not mark it.
+		// A plugin may include a secret in an output without marking that output as sensitive.
 		if !m.Settable() && shown[m.Field] != nil && slices.ContainsFunc(shownStrings(shown[m.Field]), c.revealsSecret) {
 			delete(shown, m.Field)
 		}
@@ -206,7 +207,8 @@ func (c *call) describe(seen *providerv1.Observation, ext externalResource) {
 	case slices.Contains(rule.Phase.Unavailable, phase):
 		seen.Availability, seen.Message = providerv1.Availability_AVAILABILITY_UNAVAILABLE, "it is "+phase
 	case ext.unfinished:
-		seen.Message = "its create failed after the thing was made, so a step that cannot be observed may be missing"
+		seen.Message = "the create failed after the external resource was made, " +
+			"so a step that cannot be observed may be missing"
 	}
 }
 
@@ -247,8 +249,8 @@ func (c *call) connectionDetails(ext externalResource) map[string][]byte {
 	return details
 }
 
-// lateInit returns the values that the target has given to undeclared attributes, as
-// far as the plugin would take them all in one configuration.
+// lateInit returns the values that the target has given to undeclared attributes. It leaves out those that the plugin
+// would reject in one configuration with the others.
 func (c *call) lateInit(ctx context.Context, ext externalResource) string {
 	late := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *tfschema.Member) bool {
 		v := ext.Value.GetAttr(m.Name)

@@ -18,7 +18,7 @@ func (c *call) plan(ctx context.Context, prior plugin.State, config cty.Value) (
 	return c.session.Plan(ctx, c.typ, prior, change.Proposed(c.typ.Node, prior.Value, config), config)
 }
 
-// planCreate plans a new thing.
+// planCreate plans the create of an external resource.
 func (c *call) planCreate(ctx context.Context, config cty.Value) (*plugin.Plan, error) {
 	if name := c.kind.Rule.DefaultName; name != "" && !c.desired.Declared[name] {
 		value, err := c.typ.Member(name).FromManifest(name, c.resource.GetName())
@@ -33,8 +33,8 @@ func (c *call) planCreate(ctx context.Context, config cty.Value) (*plugin.Plan, 
 	return c.plan(ctx, plugin.State{Value: cty.NullVal(c.typ.Type)}, config)
 }
 
-// planUpdate plans the change of what the resource manages. Only a plan shows which other
-// attributes a plugin would reset, so it is asked again with those held as they are.
+// planUpdate plans an update of the attributes that the resource manages. Only a plan reveals which other attributes
+// the plugin would reset, so the plan is repeated with those set to their current values.
 func (c *call) planUpdate(ctx context.Context, ext externalResource) (*plugin.Plan, error) {
 	desired := &c.desired
 	desired.Adopted = ext.imported
@@ -58,7 +58,7 @@ func (c *call) planUpdate(ctx context.Context, ext externalResource) (*plugin.Pl
 	}
 }
 
-// planKeeping plans a configuration that has the present values at some paths.
+// planKeeping plans a configuration in which the preserved paths have their current values.
 func (c *call) planKeeping(ctx context.Context, ext externalResource, config cty.Value, preserved ignore.Paths) (*plugin.Plan, error) {
 	plan, err := c.plan(ctx, ext.State, config)
 	if err == nil && plan.Legacy {
@@ -67,7 +67,8 @@ func (c *call) planKeeping(ctx context.Context, ext externalResource, config cty
 	return plan, err
 }
 
-// checkUpdateNeeds refuses an update that would lose what the plugin cannot read, as that of an S3 object does.
+// checkUpdateNeeds refuses an update that would erase content which the plugin cannot read, such as the body of an S3
+// object.
 func (c *call) checkUpdateNeeds() error {
 	var fields []string
 	for _, name := range c.kind.Rule.UpdateNeeds {
@@ -79,5 +80,6 @@ func (c *call) checkUpdateNeeds() error {
 	if len(fields) == 0 {
 		return nil
 	}
-	return fmt.Errorf("an update would overwrite what the thing holds, so it needs one of %s; declare that, or take Update out of spec.managementPolicies", strings.Join(fields, ", "))
+	return fmt.Errorf("an update would overwrite the external resource's content, so it needs one of %s; "+
+		"declare that, or take Update out of spec.managementPolicies", strings.Join(fields, ", "))
 }

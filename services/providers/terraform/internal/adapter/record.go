@@ -22,34 +22,36 @@ const recordFormat = 1
 type record struct {
 	Format int    `json:"format"`
 	Type   string `json:"type"`
-	// ID and Settings are what the thing was looked for by: its import id and the lifted settings.
+	// ID and Settings are the import id and the lifted settings with which the external resource was found.
 	ID       string            `json:"id"`
 	Settings map[string]string `json:"settings,omitempty"`
 
-	// Version is that of the schema under which State, in Terraform's JSON form, was written.
+	// Version is the schema version under which State was written. State is in Terraform's JSON format.
 	Version int64           `json:"version"`
 	State   json.RawMessage `json:"state,omitempty"`
 	Private []byte          `json:"private,omitempty"`
 	// Identity is the plugin's resource identity, in JSON under IdentityVersion of its schema.
 	Identity        json.RawMessage `json:"identity,omitempty"`
 	IdentityVersion int64           `json:"identityVersion,omitempty"`
-	// Nested has the fields within blocks that the spec declares, or that it did and that are still in force.
+	// Nested has the paths of the nested fields that the spec declares, or that it declared and that have not been reset.
 	Nested []string `json:"nested,omitempty"`
-	// Elements has the elements of lists and maps that the spec declares, or that it did and that are still there.
+	// Elements has the elements of lists and maps that the spec declares, or that it declared and that still exist.
 	Elements change.Elements `json:"elements,omitempty"`
 
 	Imported bool `json:"imported,omitempty"`
-	// Updated says that an update has worked since the import, so the state lacks nothing that another could reset.
+	// Updated is set once an update has succeeded after the import. The state then has no unread values that an update
+	// could reset.
 	Updated bool `json:"updated,omitempty"`
-	// ByName says that the resource holds the name of its external resource, in place of its id.
+	// ByName is set if the resource's identity is the name of its external resource rather than the id.
 	ByName bool `json:"byName,omitempty"`
-	// Unfinished says that the create failed after it had made the thing, and no update has worked since.
+	// Unfinished is set if the create failed after the external resource was made, and no update has succeeded since.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Uploaded is the fingerprint of the content that the resource last wrote.
 	Uploaded string `json:"uploaded,omitempty"`
 	// Login is nil unless the credentials alone could choose another account.
 	Login *login `json:"login,omitempty"`
-	// Deleted stands in place of a state. Some things exist only in their state, and a read would never miss them.
+	// Deleted is set instead of a state after a delete. Some external resources exist only in their state, so a read would
+	// still find them.
 	Deleted bool `json:"deleted,omitempty"`
 }
 
@@ -68,7 +70,8 @@ func parseRecord(stored []byte, typeName string) (*record, error) {
 	}
 }
 
-// externalResource is the state of a thing, with what a record keeps beside it.
+// externalResource is the plugin's state of an external resource, together with the flags that a record stores beside
+// it.
 type externalResource struct {
 	plugin.State
 	imported, updated, unfinished, byName bool
@@ -79,7 +82,7 @@ type externalResource struct {
 
 func (ext externalResource) exists() bool { return !ext.Value.IsNull() }
 
-// decodeState returns the thing as it was last seen, under the plugin's present schema.
+// decodeState returns the state in a record, upgraded to the plugin's current schema.
 func (c *call) decodeState(ctx context.Context, r *record) (externalResource, error) {
 	if r.Version > c.typ.Version {
 		return externalResource{}, fmt.Errorf("the stored state has version %d of the schema of %s, and the plugin knows only %d; run the newer plugin again", r.Version, r.Type, c.typ.Version)
@@ -98,11 +101,11 @@ func (c *call) decodeState(ctx context.Context, r *record) (externalResource, er
 	}, nil
 }
 
-// encodeRecord returns the record of a thing, or of its delete.
+// encodeRecord returns the private state for an external resource. For one that does not exist, it records the delete.
 func (c *call) encodeRecord(ext externalResource) ([]byte, error) {
 	r := record{Format: recordFormat, Type: c.typ.Name, ID: c.id, Settings: c.settings, Deleted: !ext.exists()}
 	if ext.exists() {
-		// What changes by itself is read again anyway, and would make each poll a write.
+		// Volatile outputs are read again anyway, and storing them would cause a write to the store at every poll.
 		for _, name := range c.kind.Rule.Volatile {
 			ext.Value = tfschema.With(ext.Value, name, cty.NullVal(c.typ.Member(name).Type))
 		}

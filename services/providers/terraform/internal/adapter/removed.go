@@ -15,8 +15,8 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// clearRemoved returns a plan that also undoes the removed attributes which the plugin computes when they
-// are absent, as far as it takes that without a replacement.
+// clearRemoved returns a plan that also resets the removed attributes which the plugin would leave unchanged when they
+// are absent. It skips those that the plugin rejects or could only reset by a replacement.
 func (c *call) clearRemoved(ctx context.Context, ext externalResource, plan *plugin.Plan, preserved ignore.Paths) (*plugin.Plan, error) {
 	for _, m := range c.typ.Members {
 		cleared := c.desired.ClearingConfig(m, plan)
@@ -38,8 +38,8 @@ func (c *call) clearRemoved(ctx context.Context, ext externalResource, plan *plu
 	return plan, nil
 }
 
-// takeOutEmptyReverted turns the lists that go back to being empty into removed ones, so that they lose
-// only the elements that were declared. It returns all the removed paths.
+// takeOutEmptyReverted treats the lists that revert to being empty as removed, so that they lose only their declared
+// elements. It returns all the removed paths.
 func (c *call) takeOutEmptyReverted(spec map[string]any) []string {
 	removed := slices.Clone(c.resource.GetRemoved())
 	for _, m := range c.typ.Members {
@@ -52,23 +52,23 @@ func (c *call) takeOutEmptyReverted(spec map[string]any) []string {
 	return removed
 }
 
-// droppedFields returns the fields that have been taken out of blocks that are still declared.
-// The store follows no field within a list, so the record does.
+// droppedFields returns the fields that have been removed from blocks that are still declared. The store does not track
+// fields within lists, so the record does.
 func (c *call) droppedFields() []string {
 	if c.record == nil || !c.resource.GetOwned() {
 		return nil
 	}
 	declared := c.typ.NestedPaths(c.desired.Config)
 	return slices.DeleteFunc(slices.Clone(c.record.Nested), func(path string) bool {
-		steps, _ := fieldpath.Parse(path) // Nested has spelled it.
+		steps, _ := fieldpath.Parse(path) // NestedPaths has produced it.
 		top, _ := c.typ.At(c.desired.Config, fieldpath.Key("", steps[0].Key))
 		return top == nil || !c.desired.Declared[top.Name] || slices.Contains(declared, path)
 	})
 }
 
-// nestedFields returns what droppedFields is to compare the next spec with.
+// nestedFields returns the paths that droppedFields will compare with the next spec.
 func (c *call) nestedFields() []string {
-	// A spec may lack fields only because their references cannot be resolved.
+	// A field may be missing from the spec only because its reference cannot be resolved yet.
 	var waiting []string
 	if c.record != nil {
 		waiting = slices.DeleteFunc(slices.Clone(c.record.Nested), func(path string) bool {
@@ -82,11 +82,11 @@ func (c *call) nestedFields() []string {
 	return slices.Compact(all)
 }
 
-// notReset returns the removed fields that an update leaves in force.
+// notReset returns the removed fields that keep their values after an update.
 func (c *call) notReset(ctx context.Context, plan *plugin.Plan, ext externalResource) []*providerv1.Difference {
 	paths := slices.Concat(c.desired.Removed, c.desired.Emptied, c.dropped)
 	slices.Sort(paths)
-	// Only for what would stay is it worth asking what the defaults are.
+	// Learning the defaults takes another plan, which is needed only if some field would keep its value.
 	none := cty.NullVal(c.typ.Type)
 	if len(c.desired.NotReset(paths, plan, none)) == 0 {
 		return nil

@@ -17,11 +17,13 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// These are the shortest secrets whose presence in another value is taken for no accident. A
-// credential is compared with the values of every thing, and may be a word such as "postgres".
+// A secret that is shorter than this may appear in another value by chance, and is not searched for. The limit is
+// higher for a ProviderConfig's credential, which is compared with every resource's values and may be a word such as
+// "postgres".
 const minSecretBytes, minCredentialBytes = 8, 12
 
-// minPayloadBytes is the shortest value of an environment that is masked in a message. One such as "true" would garble it.
+// minPayloadBytes is the length from which the value of a variable is masked in messages. Masking one such as "true"
+// would garble them.
 const minPayloadBytes = 5
 
 // collectSecrets remembers the secrets in a state.
@@ -48,7 +50,7 @@ func payloadFragments(payload string) []string {
 	return slices.DeleteFunc(parts, func(part string) bool { return len(strings.TrimSpace(part)) < minPayloadBytes })
 }
 
-// revealsSecret reports whether text has a secret in it, or a plain digest by which one could be guessed.
+// revealsSecret reports whether text contains a secret, or an unsalted hash from which a secret could be guessed.
 func (c *call) revealsSecret(text string) bool {
 	for ; c.digested < len(c.secrets); c.digested++ {
 		for _, h := range []hash.Hash{md5.New(), sha1.New(), sha256.New(), sha512.New()} {

@@ -17,7 +17,7 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 )
 
-// session is a process that has been given one configuration.
+// session is a plugin process that has been configured with one configuration.
 type session struct {
 	*plugin.Process
 	target string
@@ -31,13 +31,14 @@ type session struct {
 	startup, maxAge time.Duration
 
 	mu sync.Mutex
-	// failures counts those in a row, during which Worked has stayed at workedBefore.
+	// failures counts consecutive failed calls, during which Successes has stayed at successesAtLastFailure.
 	failures               int
 	successesAtLastFailure int64
 }
 
-// A process is replaced after maxFailures in a row. So that a broken resource cannot keep the adapter
-// starting processes, it must have run for startupsPerLife times its start, and for hopeless if nothing has ever worked.
+// A process is replaced after maxFailures consecutive failures. To keep one broken resource from restarting it in a
+// loop, it must also have run for minAgeInStartups times as long as its start took, and for minAgeWithoutSuccess if no
+// call has succeeded.
 const (
 	maxFailures          = 3
 	minAgeInStartups     = 10

@@ -15,13 +15,13 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// addressSetting matches the names of settings that say where a configuration leads. Targets
-// are stored, so to match other names would park the resources that use them.
+// addressSetting matches the names of settings that say which server or account a configuration connects to. Targets
+// are stored, so a change to this pattern would park existing resources as TargetChanged.
 var addressSetting = regexp.MustCompile(`(^|_)(host|hostname|port|address|addr|server|url|uri|endpoint|account|project|subscription|tenant|` +
 	`organization|org|owner|region|cluster|context|config_path)s?(_id|_name)?$`)
 
-// target identifies where a configuration leads: by what the target says, if it can be
-// asked, and by a digest of the settings that name a place.
+// target identifies what a configuration connects to. It combines the target's own answer, if it can be asked, with a
+// digest of the address settings.
 func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, config cty.Value) (string, error) {
 	words, rule := []string{p.Name}, p.Mapping.Config
 	if canAsk(p, config) {
@@ -38,7 +38,7 @@ func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, con
 			values = append(values, memberAddressValues(m, config, rule.Target != nil)...)
 		}
 	}
-	// As a set, so that naming the same endpoint for one more service changes nothing.
+	// The values are hashed as a set, so adding the same endpoint for another service does not change the target.
 	if slices.Sort(values); len(values) > 0 {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%q", slices.Compact(values)))
 		words = append(words, fmt.Sprintf("at %x", sum[:8]))
@@ -59,7 +59,7 @@ func memberAddressValues(m *tfschema.Member, object cty.Value, all bool) []strin
 	return addressValues(m.Node, object.GetAttr(m.Name), all || addressSetting.MatchString(m.Name))
 }
 
-// addressValues returns the values within v that name a place. With all, each does.
+// addressValues returns the values within v that belong to address settings. If all is set, it returns every value.
 func addressValues(n *tfschema.Node, v cty.Value, all bool) (values []string) {
 	switch {
 	case !tfschema.HasValue(v):

@@ -16,6 +16,8 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
+var errNoState = errors.New("the plugin returned neither a state nor an error")
+
 func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation,
 	f func(*call, context.Context, *providerv1.Mutation) (*providerv1.Done, error),
 ) (done *providerv1.Done, err error) {
@@ -33,23 +35,24 @@ func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *provide
 	return done, err
 }
 
-// Create applies the plan for a new thing.
+// Create plans and applies the create of an external resource.
 func (a *Adapter) Create(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
 	done, err := a.write(ctx, scope, m, (*call).create)
 	return done, a.failures.limitRetries(scope, m.GetResource(), err)
 }
 
-// Update applies the plan for a thing that exists, unless that would replace it.
+// Update plans and applies an update, unless the plugin would have to replace the external resource.
 func (a *Adapter) Update(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
 	return a.write(ctx, scope, m, (*call).update)
 }
 
-// Delete applies the plan that leaves no thing.
+// Delete plans and applies the delete of an external resource.
 func (a *Adapter) Delete(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
 	return a.write(ctx, scope, m, (*call).delete)
 }
 
-// apply returns an error that is classed, and whether the plugin gave the state that it returns.
+// apply applies a plan and classifies its error. It also reports whether the plugin answered, and so whether the state
+// is valid.
 func (c *call) apply(ctx context.Context, plan *plugin.Plan) (state plugin.State, answered bool, err error) {
 	if ctx.Err() != nil {
 		return state, false, provider.Retry(fmt.Errorf("the write was not started: %w", ctx.Err()))
@@ -77,7 +80,7 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 		if answered && failure != nil && !c.canLookUp(plan) && !ambiguousError.MatchString(failure.Error()) {
 			failure = unverifiedRefusal{failure}
 		}
-		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
+		return nil, cmp.Or(failure, provider.Ended(errNoState))
 	}
 	created, done := externalResource{State: state, unfinished: failure != nil, byName: c.kind.Lookup.BindsByName()}, &providerv1.Done{}
 	created.uploaded, c.compared = c.fingerprint(created), failure == nil
@@ -88,15 +91,16 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 	if err == nil {
 		done.PrivateState, err = c.encodeRecord(created)
 	}
-	// Without its state the thing is still known by its id, and can be imported.
+	// Even if its state could not be encoded, the external resource is known by its id and can be imported.
 	return done, cmp.Or(failure, err)
 }
 
-// findForMutation returns the thing that a mutation is meant for, if it is still there.
+// findForMutation returns the external resource that a mutation is for. It fails if another one has replaced it since
+// the observation.
 func (c *call) findForMutation(ctx context.Context, m *providerv1.Mutation) (externalResource, error) {
 	ext, err := c.find(ctx)
 	if err == nil && ext.exists() && m.GetIncarnation() != "" && c.text(ext, c.kind.Rule.Incarnation) != m.GetIncarnation() {
-		err = errors.New("another thing has taken the place of the one that was observed; nothing was written")
+		err = errors.New("another external resource has replaced the one that was observed; nothing was written")
 	}
 	return ext, err
 }
@@ -104,7 +108,7 @@ func (c *call) findForMutation(ctx context.Context, m *providerv1.Mutation) (ext
 func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.Done, error) {
 	ext, err := c.findForMutation(ctx, m)
 	if err == nil && !ext.exists() {
-		err = errors.New("the thing has gone since it was observed")
+		err = errors.New("the external resource has been deleted since it was observed")
 	}
 	var plan *plugin.Plan
 	if err == nil {
@@ -118,18 +122,18 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 		return &providerv1.Done{}, nil
 	}
 	if path := c.desired.ReplacementPath(plan); path != "" {
-		return nil, provider.Retry(fmt.Errorf("the plugin would have to replace the thing, because of %s; nothing was written", path))
+		return nil, provider.Retry(fmt.Errorf("the plugin would have to replace the external resource because of %s; nothing was written", path))
 	}
 	if err := cmp.Or(c.checkUpdateNeeds(), c.checkLosses(m.GetDifferences(), diff.Differences, plan, ext)); err != nil {
 		return nil, provider.Retry(err)
 	}
 	state, answered, failure := c.apply(ctx, plan)
 	if !answered || state.Value.IsNull() {
-		return nil, cmp.Or(failure, provider.Ended(errors.New("the plugin reported no error, and no thing either")))
+		return nil, cmp.Or(failure, provider.Ended(errNoState))
 	}
 	if failure != nil {
-		// The older SDK reports what it was asked for as done, even then. A read puts
-		// right what it can see, but would take the word on a password for ever.
+		// The legacy SDK returns the planned values even when the update has failed. The next read corrects those that it can
+		// see, but a password would stay wrong forever, so the managed attributes keep their old values.
 		state.Value = c.typ.Build(func(m *tfschema.Member) cty.Value {
 			if c.desired.Manages(m) {
 				return ext.Value.GetAttr(m.Name)
@@ -143,9 +147,9 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	if failure == nil && len(c.pathsCausingUpload(plan)) > 0 {
 		ext.uploaded = c.fingerprint(ext)
 	}
-	// An update may put a new incarnation in place of the old, as a blue/green deployment does.
+	// An update may result in a new incarnation, as a blue/green deployment does.
 	done := &providerv1.Done{Incarnation: c.text(ext, c.kind.Rule.Incarnation)}
-	// An update may rename a thing. An external name that a person has given stays.
+	// An update may change the id. An external name that the user has set is kept.
 	if id := c.idOf(ext.Value); failure == nil && !c.kind.FoundByName() && !ext.imported && id != "" && id != c.resource.GetExternalName() {
 		done.ExternalName = id
 		c.id, err = c.kind.ImportID(c.typ, id, c.desired.Config)
@@ -156,7 +160,7 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	return done, cmp.Or(failure, provider.Ended(err))
 }
 
-// rotatesWriteOnly reports whether a Secret has changed whose value no plan can compare.
+// rotatesWriteOnly reports whether the Secret of a write-only attribute has changed, which no plan can show.
 func (c *call) rotatesWriteOnly(rotated []string) (rotates bool) {
 	c.typ.EachSecret(c.desired.Config, func(steps []string, m *tfschema.Member, _ cty.Value) {
 		rotates = rotates || m.WriteOnly && slices.ContainsFunc(rotated, func(path string) bool { return fieldpath.Within(path, fieldpath.Key("", steps[0])) })
@@ -167,7 +171,8 @@ func (c *call) rotatesWriteOnly(rotated []string) (rotates bool) {
 func (c *call) delete(ctx context.Context, m *providerv1.Mutation) (*providerv1.Done, error) {
 	var ext externalResource
 	var err error
-	// A target that briefly denies having the thing must not end a delete that was never sent.
+	// Use the stored state. If the target briefly reported the external resource as absent, the delete would end without
+	// being sent.
 	if c.record != nil && !c.record.Deleted && !c.kind.FoundByName() {
 		ext, err = c.decodeState(ctx, c.record)
 	} else {
@@ -178,7 +183,8 @@ func (c *call) delete(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	}
 	none := cty.NullVal(c.typ.Type)
 	if ext.exists() {
-		// How to delete goes by the spec, even if no update has brought that into the state.
+		// Options of the delete, such as skip_final_snapshot, come from the spec even if no update has stored them in the
+		// state.
 		for _, name := range c.kind.Rule.Local {
 			if c.desired.Manages(c.typ.Member(name)) {
 				ext.Value = tfschema.With(ext.Value, name, c.desired.Config.GetAttr(name))
@@ -190,7 +196,7 @@ func (c *call) delete(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 		}
 		state, _, err := c.apply(ctx, plan)
 		if err == nil && !state.Value.IsNull() {
-			err = provider.Ended(errors.New("the plugin reported no error, and that the thing is still there"))
+			err = provider.Ended(errors.New("the plugin reported no error, but the external resource still exists"))
 		}
 		if err != nil {
 			return nil, err

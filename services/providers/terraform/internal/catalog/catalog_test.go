@@ -161,6 +161,6 @@ func TestAUsersEntryKeepsTheBuiltInSafeguards(t *testing.T) {
 	}
 	p, err = load(t, `{plugin: postgresql, holdsData: false}`, "postgresql_database")
 	if err != nil || p.Kinds[0].Described.GetTraits().GetHoldsData() {
-		t.Errorf("a file's word that nothing holds data does not count (%v)", err)
+		t.Errorf("a file's top-level holdsData: false was ignored (%v)", err)
 	}
 }

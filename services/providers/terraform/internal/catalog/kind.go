@@ -27,11 +27,11 @@ import (
 const (
 	defaultPoll  = 10 * time.Minute
 	defaultGrace = 10 * time.Second
-	// A write that is cut off may leave a thing that no one knows of, so these outlast the
-	// plugins' own limits. A type that is slow usually has a block named timeouts.
+	// A write that times out may leave an untracked external resource, so these are longer than the plugins' own timeouts.
+	// Slow types usually have a block named timeouts.
 	defaultTimeout, slowTimeout = 30 * time.Minute, 3 * time.Hour
 
-	// externalID stands in an import id for the external name of a thing whose id is generated.
+	// externalID is the placeholder in an import id for an external name that the target generates.
 	externalID = "id"
 )
 
@@ -47,16 +47,16 @@ type Kind struct {
 	TypeName  string
 	Rule      mapping.Type
 	Described *providerv1.Kind
-	// Type is read anew on first use, so that a kind which no one uses costs little.
+	// Type parses the schema on first use, so that an unused kind costs little memory.
 	Type func() (*plugin.Type, error)
 	// Lifted lists the plugin's settings that forProvider has.
 	Lifted []*tfschema.Member
-	// Absence is that of an import by the external name.
+	// Absence tells when an import by the external name has found nothing.
 	Absence Absence
-	// Lookup is nil unless the mapping has one, and the kind is not Named.
+	// Lookup is nil unless the mapping has a lookup and FoundByName is false.
 	Lookup *Lookup
-	// Source returns the Lookup's data source, or else the one of the type's name. It returns
-	// nil if there is none, or no need for one.
+	// Source returns the Lookup's data source, or else the data source that has the type's name. It returns nil if there
+	// is none or none is needed.
 	Source func() (*plugin.Type, error)
 	// Overwrites says that a create may overwrite something, even if its spec seems to name nothing.
 	Overwrites bool
@@ -66,10 +66,11 @@ type Kind struct {
 	importID string
 }
 
-// FoundByName reports whether a thing's id follows from its resource, so that it can be found before it is known.
+// FoundByName reports whether the import id can be derived from the resource, so that the external resource can be
+// found without a stored id.
 func (k *Kind) FoundByName() bool { return !strings.Contains(k.importID, "{"+externalID+"}") }
 
-// ImportID returns the id that the plugin imports a thing by.
+// ImportID returns the id by which the plugin imports the external resource.
 func (k *Kind) ImportID(t *plugin.Type, externalName string, config cty.Value) (id string, err error) {
 	id = placeholder.ReplaceAllStringFunc(k.importID, func(match string) string {
 		name := strings.Trim(match, "{}")
@@ -78,7 +79,7 @@ func (k *Kind) ImportID(t *plugin.Type, externalName string, config cty.Value) (
 		}
 		text := t.Member(name).Text(config.GetAttr(name))
 		if text == "" {
-			err = fmt.Errorf("the thing cannot be looked for without a value in %s", t.Member(name).Field)
+			err = fmt.Errorf("the external resource cannot be looked up without a value in %s", t.Member(name).Field)
 		}
 		return text
 	})
@@ -101,7 +102,7 @@ func newKind(p *Plugin, name string, schemas Schemas, rule mapping.Type) (*Kind,
 	}
 	k.Type = lazyType(schema, func(schema *pluginv1.Schema) (*plugin.Type, error) { return k.read(schema, identity) })
 	for _, setting := range slices.Sorted(maps.Keys(p.Mapping.Lift)) {
-		// Without a word from the mapping, an attribute of the same name may mean something else.
+		// Unless the mapping lists the type, its own attribute of the same name may mean something else.
 		if own := t.Member(setting); !rule.Global && (own == nil || !own.Settable() || rule.Kind != "") {
 			k.Lifted = append(k.Lifted, p.Schema.Config.Member(setting))
 		}
@@ -122,20 +123,20 @@ func lazyType(schema *pluginv1.Schema, read func(*pluginv1.Schema) (*plugin.Type
 	})
 }
 
-// read returns the type with the marks that the mapping adds.
+// read parses a type's schema, and applies the mapping's omitted, sensitive and masked attributes.
 func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) (*plugin.Type, error) {
 	root, err := tfschema.FromBlock(schema.GetBlock())
 	if err != nil {
 		return nil, err
 	}
 	for _, m := range root.Members {
-		// The older SDK gives every type an id that seems settable, and is not.
+		// The legacy SDK declares an optional id for every type, although it cannot be set.
 		if m.Name == "id" && m.Computed || slices.Contains(k.Rule.Omit, m.Name) || slices.Contains(k.Plugin.Mapping.Omit, m.Name) && !m.Required {
 			m.Optional, m.Computed = false, true
 		}
 		m.Sensitive = m.Sensitive || slices.Contains(k.Rule.Sensitive, m.Name)
 	}
-	// What an external name is made of cannot be hidden.
+	// The attributes that make up the external name are public, and so are never masked.
 	shown := slices.Concat(k.Plugin.Mapping.Shown, k.Rule.Shown, k.idAttributes())
 	root.Mask(slices.Concat(k.Plugin.Mapping.Masked, k.Rule.Masked), shown)
 	t := &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion()}
@@ -146,7 +147,7 @@ func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) 
 	return t, err
 }
 
-// idAttributes returns the attributes that a thing's id is made of.
+// idAttributes returns the attributes that make up the import id.
 func (k *Kind) idAttributes() []string {
 	return slices.DeleteFunc(placeholders(k.importID), func(name string) bool { return name == externalID })
 }
@@ -244,7 +245,8 @@ func kindOf(plugin, typeName string) string {
 	return "Type" + pascal(typeName)
 }
 
-// registerName notes the kind's name in taken. Of two types that differ only in their underscores, the later gets a number.
+// registerName adds the kind's name to taken. If two types differ only in their underscores, the second gets a numeric
+// suffix.
 func (k *Kind) registerName(taken map[string]string) error {
 	group, _, _ := strings.Cut(k.Described.GetApiVersion(), "/")
 	for n, kind := 2, k.Described.GetKind(); ; n++ {

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	// nameAttribute matches the attributes by which a spec may lead to an external resource that exists.
+	// nameAttribute matches the attributes by which a spec may name an existing external resource.
 	nameAttribute = regexp.MustCompile(`(^|_)(name|filename|path|key|bucket|identifier|id|arn|url|` +
 		`alias|domain|email|hostname|repository|slug|username)$`)
 	optionalPart = regexp.MustCompile(`\[[^\[\]]*\]`)
@@ -30,12 +30,12 @@ func IsNameAttribute(m *tfschema.Member) bool {
 	return m.Settable() && !m.Hidden() && nameAttribute.MatchString(m.Name)
 }
 
-// Lookup is a mapping's lookup that fits its type.
+// Lookup is a mapping's lookup that has been checked against the type's schema.
 type Lookup struct {
 	mapping.Lookup
 	// IDIsName says that the id has all of the Names in it.
 	IDIsName bool
-	// Absence says which results are none.
+	// Absence tells which results of the lookup mean "not found".
 	Absence Absence
 	// Exceptions matches the specs that cannot be looked up.
 	Exceptions Conditions
@@ -165,10 +165,10 @@ func (l *Lookup) ID(t *plugin.Type, v cty.Value) string {
 	return expand(template, t, v)
 }
 
-// BindsByName reports whether a resource holds the name of its external resource, in place of its id.
+// BindsByName reports whether a resource's identity is the name of its external resource rather than the id.
 func (l *Lookup) BindsByName() bool { return l != nil && (l.NoImport || !l.CanLookUp()) }
 
-// CanLookUp reports whether the lookup has a way to look, and not only names.
+// CanLookUp reports whether the lookup has an import, a read or a data source, rather than only names.
 func (l *Lookup) CanLookUp() bool { return l.Import+l.Read+l.DataSource != "" }
 
 // prepareLookup works out whether a create could overwrite something, and how to look first.
@@ -207,7 +207,7 @@ func (k *Kind) useSource(name string, sources map[string]*pluginv1.Schema) {
 	})
 }
 
-// mayOverwrite judges a type that has no lookup, and sets Overwrites.
+// mayOverwrite reports whether the create of a type without a lookup may overwrite something, and sets Overwrites.
 func (k *Kind) mayOverwrite(t *plugin.Type) (bool, error) {
 	if refuses := k.Rule.RefusesDuplicates; refuses != nil {
 		k.Overwrites = !*refuses

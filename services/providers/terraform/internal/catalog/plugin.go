@@ -31,12 +31,12 @@ var namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
 
 // Plugin is one provider binary. It never changes.
 type Plugin struct {
-	// Name is what its types start with: "aws".
+	// Name is the prefix of its resource types, such as "aws".
 	Name, Version string
 	Path          string
 	Schema        *plugin.Schema
 	Mapping       *mapping.Mapping
-	// AccountSource is the data source that names the target, if there is one.
+	// AccountSource is the data source that identifies the target's account, or nil.
 	AccountSource *plugin.Type
 	Config        *providerv1.Config
 	Kinds         []*Kind
@@ -44,7 +44,7 @@ type Plugin struct {
 	file os.FileInfo
 }
 
-// Schemas are all that a plugin says about its types.
+// Schemas are a plugin's schemas and resource identity schemas.
 type Schemas struct {
 	*pluginv1.SchemaResponse
 	Identities map[string]*pluginv1.IdentitySchema
@@ -84,7 +84,7 @@ func (p *Plugin) CheckFile() error {
 	return nil
 }
 
-// New makes the kinds of a schema.
+// New builds a plugin's kinds from its schemas.
 func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger) (*Plugin, error) {
 	types := slices.Sorted(maps.Keys(schemas.GetResources()))
 	if len(types) == 0 {
@@ -116,7 +116,7 @@ func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger
 	return p, nil
 }
 
-// compatibleKind makes a kind without those built-in rules that do not fit this version of the plugin.
+// compatibleKind builds a kind, leaving out the built-in rules that do not fit this version of the plugin.
 func (p *Plugin) compatibleKind(name string, schemas Schemas, log *slog.Logger) (*Kind, error) {
 	rule := p.Mapping.Types[name]
 	k, err := newKind(p, name, schemas, rule)
@@ -134,7 +134,8 @@ func (p *Plugin) compatibleKind(name string, schemas Schemas, log *slog.Logger) 
 	return k, err
 }
 
-// nameOf returns the first word of most types. A file's name is no guide, since a renamed file must serve the same kinds.
+// nameOf returns the most common prefix of the types. The file name is not used, because a renamed file must serve the
+// same kinds.
 func nameOf(types []string) (name string) {
 	counts := map[string]int{}
 	for _, t := range types {
@@ -146,7 +147,7 @@ func nameOf(types []string) (name string) {
 	return name
 }
 
-// APIVersion is that of the plugin's ProviderConfig, and of the kinds that no mapping moves.
+// APIVersion returns the apiVersion of the plugin's ProviderConfig, which is also the default for its kinds.
 func (p *Plugin) APIVersion() string { return p.Name + ".terraform.setpoint.dev/v1" }
 
 func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
@@ -168,7 +169,7 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 		root.Member(name).Sensitive = true
 	}
 	root.Mask(p.Mapping.Masked, lifted)
-	// A plugin that takes credentials leads somewhere, and must not go to a default place by accident.
+	// A plugin that takes credentials connects to some target, and must not use a default one by accident.
 	required := slices.ContainsFunc(root.Members, func(m *tfschema.Member) bool { return m.Required || m.Sensitive })
 	if rule.Required != nil {
 		required = *rule.Required
@@ -198,7 +199,7 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 	return nil
 }
 
-// checkAttributes returns an error for the first name, other than "", that is not a member's.
+// checkAttributes returns an error for the first name that is not a member of root. It skips empty names.
 func checkAttributes(root *tfschema.Node, names ...string) error {
 	for _, name := range names {
 		if name != "" && root.Member(name) == nil {

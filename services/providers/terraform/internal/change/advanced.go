@@ -14,13 +14,13 @@ import (
 
 var (
 	versionName = regexp.MustCompile(`(^|_)version$`)
-	// exactVersion matches those that name a protocol, where "1" and "1.2" are different settings.
+	// exactVersion matches the attributes that hold a protocol version, where "1" and "1.2" are different settings.
 	exactVersion = regexp.MustCompile(`tls|ssl|http|protocol|ike`)
 	digits       = regexp.MustCompile(`\d+`)
 )
 
-// RaisedByTarget returns the paths whose declared values the target has only completed or raised. Advances
-// is as in a mapping.
+// RaisedByTarget returns the paths whose declared values the target has only completed, as "15" to "15.4", or raised.
+// The argument advances is the mapping's field of that name.
 func (want *Desired) RaisedByTarget(prior cty.Value, advances map[string]string) (paths []string) {
 	for _, m := range want.Root.Members {
 		if m.Type != cty.String || m.Hidden() || !versionName.MatchString(m.Name) || exactVersion.MatchString(m.Name) {
@@ -45,8 +45,8 @@ func (want *Desired) RaisedByTarget(prior cty.Value, advances map[string]string)
 	return paths
 }
 
-// isLater reports whether an amount is higher than the declared one, or a version is a later one of the
-// same major version. That is the first part of 15.4, and the first two of 8.0.35.
+// isLater reports whether an observed amount is higher than the declared one, or an observed version is newer within
+// the same major version. The major version of 15.4 is 15, and that of 8.0.35 is 8.0.
 func isLater(observed, declared string) bool {
 	is, wanted := digits.FindAllString(observed, -1), digits.FindAllString(declared, -1)
 	if len(wanted) == 0 || len(is) < len(wanted) {

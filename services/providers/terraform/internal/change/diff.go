@@ -13,19 +13,19 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// Diff is a plan in Setpoint's terms.
+// Diff is a plugin's plan, expressed as Setpoint's differences.
 type Diff struct {
 	// Differences are the reasons to write, and Consequences what else would then change.
 	Differences, Consequences []*providerv1.Difference
 }
 
-// Replaces reports whether only a new thing could close the differences.
+// Replaces reports whether any of the differences requires a replacement.
 func (r Diff) Replaces() bool {
 	return slices.ContainsFunc(r.Differences, (*providerv1.Difference).GetRequiresReplace)
 }
 
-// Compare sorts the changes in the plan for a thing that exists. Once there is a
-// difference, every change that requires a replacement is one.
+// Compare divides the changes in the plan of an update into differences and consequences. If there is any difference,
+// every change that requires a replacement counts as one too.
 func (want *Desired) Compare(plan *plugin.Plan) (r Diff) {
 	var own, rest []*providerv1.Difference
 	for _, m := range want.Root.Members {
@@ -36,10 +36,10 @@ func (want *Desired) Compare(plan *plugin.Plan) (r Diff) {
 			case want.Manages(m) && (!d.GetUnknown() || !plan.Config.GetAttr(m.Name).IsKnown()):
 				r.Differences = append(r.Differences, d)
 			case !m.Settable() && (!d.GetUnknown() || d.GetRequiresReplace()):
-				// The plugin has reasons of its own, such as a certificate that is due for renewal.
+				// The plugin wants a change that the spec did not ask for, such as the renewal of a certificate.
 				own = append(own, d)
 			default:
-				// A value to be computed anew, or a default that an import has left unset.
+				// This is a value that will be recomputed, or a default that an import has left unset.
 				rest = append(rest, d)
 			}
 		}
@@ -72,7 +72,7 @@ func (want *Desired) ReplacementPath(plan *plugin.Plan) string {
 	return ""
 }
 
-// OtherChanges returns the changes of a plan in the attributes that none of the differences is in.
+// OtherChanges returns the changes of a plan in the attributes that have none of the differences.
 func OtherChanges(root *tfschema.Node, plan *plugin.Plan, differences []*providerv1.Difference) (changes []*providerv1.Difference) {
 	for _, m := range root.Members {
 		path := fieldpath.Key("", m.Field)
@@ -130,7 +130,7 @@ func (c *comparison) compare(n *tfschema.Node, secret bool, path string, was, ne
 		return
 	}
 	d := &providerv1.Difference{Path: path, Unknown: !next.IsKnown()}
-	// Where only secrets within them differ, the values say nothing.
+	// If only secrets within the values differ, the shown values would be equal and are left out.
 	if observed, desired := jsondoc.Text(n.Show(was)), jsondoc.Text(n.Show(next)); !secret && observed != desired {
 		d.Observed, d.Desired = observed, desired
 	}
@@ -149,7 +149,7 @@ func (c *comparison) descend(n *tfschema.Node, path string, was, next cty.Value)
 		both := maps.Clone(old)
 		maps.Copy(both, fresh)
 		for _, key := range slices.Sorted(maps.Keys(both)) {
-			// A key with an empty value is not the lack of that key, to any plugin.
+			// Even the legacy SDK distinguishes a key with an empty value from a missing key.
 			strict := comparison{legacy: c.legacy && n.Element.Structured}
 			strict.compare(n.Element, false, fieldpath.Key(path, key), entry(n, old, key), entry(n, fresh, key))
 			c.found = append(c.found, strict.found...)

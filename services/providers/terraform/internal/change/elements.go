@@ -37,7 +37,8 @@ func elementsOf(m *tfschema.Member, v cty.Value) (elements []cty.Value, keys []s
 	return elements, keys
 }
 
-// keyOf returns a digest of the name of a list's element, or else of all that can be declared in it. A blank block has none.
+// keyOf returns a digest of a list element's name or, if it has none, of all its settable values. It returns "" for an
+// empty block.
 func keyOf(n *tfschema.Node, element cty.Value) string {
 	shown := n.Reveal(AsConfig(n, element))
 	if dropZeros(shown) && n.Type.IsObjectType() {
@@ -54,7 +55,8 @@ func digest(v any) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// dropZeros removes the members that the older SDK cannot tell from absent ones, and reports whether v is such a value.
+// dropZeros removes the zero values, which the legacy SDK cannot tell from absent ones, and reports whether v itself is
+// one.
 func dropZeros(v any) bool {
 	switch v := v.(type) {
 	case map[string]any:
@@ -70,8 +72,9 @@ func dropZeros(v any) bool {
 	}
 }
 
-// OwnedElements returns the elements that are declared, and those that were and that a state still has. Matches reports
-// whether the state of a top-level member is known to be as declared, and so has the elements as the target spells them.
+// OwnedElements returns the elements that are declared, and the previously declared ones that the state still has. The
+// function matches reports whether a top-level member is known to match the spec. Its elements then count in the
+// target's spelling too.
 func (want *Desired) OwnedElements(state cty.Value, matches func(*tfschema.Member) bool) Elements {
 	all := Elements{}
 	for _, top := range want.Root.Members {

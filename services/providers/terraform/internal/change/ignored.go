@@ -10,7 +10,8 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// eachPair returns the list or set next, with what of gives for each element that has a former self in was.
+// eachPair returns the list or set next, in which each element that has a counterpart in was is replaced by the result
+// of the function of.
 func eachPair(ignored ignore.Paths, n *tfschema.Node, path string, was, next cty.Value, of func(old, element cty.Value) cty.Value) cty.Value {
 	before, _ := n.Reveal(was).([]any)
 	after, _ := n.Reveal(next).([]any)
@@ -23,8 +24,8 @@ func eachPair(ignored ignore.Paths, n *tfschema.Node, path string, was, next cty
 	return n.Collection(elements, nil)
 }
 
-// RestorePrior returns a planned value with the prior values at some paths. The older SDK may change a
-// value that it is given back, as when it stores a digest and then takes the digest of that.
+// RestorePrior returns a planned value with the prior values at some paths. The legacy SDK may change a value that is
+// passed back to it, for example by hashing a value that it has stored as a hash.
 func RestorePrior(paths ignore.Paths, n *tfschema.Node, path string, prior, planned cty.Value) cty.Value {
 	switch {
 	case paths.Covers(path):

@@ -10,29 +10,30 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// Desired is what a resource asks of a thing that exists.
+// Desired is what a resource's spec asks of an existing external resource.
 //
-// To Terraform, what a configuration leaves out is to be reset. To Setpoint it is not
-// managed, unless it was declared before. So a plugin is given a configuration that
-// also holds the present values of what must stay.
+// Terraform resets an attribute that the configuration leaves out. Setpoint leaves it unmanaged, unless it was declared
+// before. So the plugin is given a configuration that also has the current values of the attributes that must not
+// change.
 type Desired struct {
 	Root *tfschema.Node
 	// Config has what is declared, and Declared the names of those attributes.
 	Config   cty.Value
 	Declared map[string]bool
-	// Removed and Ignored are a manifest's paths.
+	// Removed and Ignored have paths as a manifest spells them.
 	Removed []string
 	Ignored ignore.Paths
 	// Reverted has the paths at which Config has values from before the adoption, and Emptied those of
 	// the lists and maps that are declared without elements.
 	Reverted, Emptied []string
-	// Owned has the elements that were declared, which are all that the removal of a list or a map may take away.
+	// Owned has the elements that the resource has declared. Removing a list or a map removes only those.
 	Owned Elements
-	// Adopted makes each key of a map and each member of a block a field of its own.
+	// Adopted is set for an adopted external resource, whose maps and blocks are managed key by key rather than as a
+	// whole.
 	Adopted bool
 }
 
-// Manages reports whether a top-level member is declared, or is on its way back to its default.
+// Manages reports whether a top-level member is declared, or has been removed and has yet to be reset.
 func (want *Desired) Manages(m *tfschema.Member) bool {
 	return want.Declared[m.Name] || anyWithin(want.Removed, fieldpath.Key("", m.Field))
 }
@@ -41,8 +42,8 @@ func anyWithin(paths []string, parent string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool { return fieldpath.Within(path, parent) })
 }
 
-// DeclaredConfig returns the configuration to validate, which is also that of a replacement. It takes
-// from the external resource only what is required and not given.
+// DeclaredConfig returns the configuration that is validated, and from which a replacement is created. It has the
+// declared values, and the current values of required attributes that are not declared.
 func (want *Desired) DeclaredConfig(prior cty.Value) cty.Value {
 	return want.Root.Build(func(m *tfschema.Member) cty.Value {
 		if m.Required && !want.Declared[m.Name] {
@@ -52,8 +53,8 @@ func (want *Desired) DeclaredConfig(prior cty.Value) cty.Value {
 	})
 }
 
-// UpdateConfig is Stated, with the present values of what is ignored, and of the undeclared
-// parts of an adopted external resource's declared attributes.
+// UpdateConfig returns the configuration for an update. It adds the current values of ignored fields to DeclaredConfig,
+// and those of the undeclared parts of an adopted external resource's declared attributes.
 func (want *Desired) UpdateConfig(prior cty.Value) cty.Value {
 	return want.Root.Build(func(m *tfschema.Member) cty.Value {
 		path, given := fieldpath.Key("", m.Field), want.Config.GetAttr(m.Name)
@@ -70,7 +71,7 @@ func (want *Desired) UpdateConfig(prior cty.Value) cty.Value {
 				config = want.withOthersElements(want.topLevel(m, prior))
 			}
 			absent := !want.Declared[m.Name] && config.RawEquals(given)
-			// Of an attribute that is not declared, only what is named as removed may go.
+			// In an attribute that is not declared, only the paths in Removed may be reset.
 			spare := want.Adopted || !want.Declared[m.Name] && !slices.Contains(want.Removed, path)
 			return want.mergeMember(m, path, prior, config, absent, spare)
 		}
@@ -84,7 +85,7 @@ func (want *Desired) mergeMember(m *tfschema.Member, path string, parent, given 
 	case absent && slices.Contains(want.Removed, path):
 		return given
 	case absent && spare && !anyWithin(want.Removed, path):
-		// The older SDK stores "" for a string that was never set, and may refuse it as a value.
+		// The legacy SDK stores "" for a string that was never set, and may reject "" in a configuration.
 		if m.Computed || was.RawEquals(cty.StringVal("")) {
 			return given
 		}
@@ -96,7 +97,8 @@ func (want *Desired) mergeMember(m *tfschema.Member, path string, parent, given 
 	}
 }
 
-// merge looks into maps, objects and single blocks. Any other list is declared whole, but for what is ignored in its elements.
+// merge descends into maps, objects and single blocks. Any other list is replaced as a whole, except for ignored fields
+// in its elements.
 func (want *Desired) merge(n *tfschema.Node, path string, was, given cty.Value, absent, spare bool) cty.Value {
 	switch {
 	case !given.IsKnown() || !tfschema.HasValue(was):
@@ -149,8 +151,7 @@ func (want *Desired) mergeMap(n *tfschema.Node, path string, was, given cty.Valu
 	return n.Collection(nil, entries)
 }
 
-// UnmanagedChanges returns the attributes that a plan would give another value, although the
-// resource does not manage them and could hold them as they are.
+// UnmanagedChanges returns the settable attributes that a plan would change although the resource does not manage them.
 func (want *Desired) UnmanagedChanges(prior, planned cty.Value, legacy bool) (strays []*tfschema.Member) {
 	for _, m := range want.Root.Members {
 		was, next := prior.GetAttr(m.Name), planned.GetAttr(m.Name)

@@ -157,7 +157,7 @@ func matchingBlock(n *tfschema.Node, observed, given, index, block cty.Value) (i
 		candidates = observed.AsValueSlice()
 	}
 	identity, named := identityOf(n.Element, block)
-	// Only the older SDK says in its schema which lists allow just one block.
+	// Only the legacy SDK says in its schema which lists allow just one block.
 	alone := n.Single() || n.Type.IsListType() && given.LengthInt() == 1 && !named
 	if !alone {
 		id = "[" + digest(identity) + "]"

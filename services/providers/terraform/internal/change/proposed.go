@@ -9,8 +9,8 @@ import (
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// Proposed returns the state that a plugin starts its plan from: the configuration,
-// with the values that the plugin has computed before wherever it leaves them open.
+// Proposed returns the proposed state from which a plugin starts its plan. That is the configuration, with the prior
+// values of the computed attributes that it does not set.
 func Proposed(n *tfschema.Node, prior, config cty.Value) cty.Value {
 	if !n.Structured || !tfschema.HasValue(config) {
 		return config
@@ -37,7 +37,7 @@ func Proposed(n *tfschema.Node, prior, config cty.Value) cty.Value {
 		if !n.Type.IsSetType() && tfschema.HasValue(prior) && prior.HasIndex(key).True() {
 			was = prior.Index(key)
 		}
-		// An element of a set has no key. Its former self is the one that it would leave unchanged.
+		// An element of a set has no key, so it is matched with the prior element that it would leave unchanged.
 		if i := slices.IndexFunc(unmatched, func(old cty.Value) bool { return Proposed(n.Element, old, element).RawEquals(old) }); i >= 0 {
 			was, unmatched = unmatched[i], slices.Delete(unmatched, i, i+1)
 		}

@@ -18,11 +18,11 @@ import (
 var neverEmpty = regexp.MustCompile(`subnet|security_group|zone|_ips?$|_address|_types$|architectures|protocols|` +
 	`members|stages|thumbprint|advanced_options|alternative_names`)
 
-// emptiedByBlank lists the blocks that a plugin takes away when it is given one without members.
+// emptiedByBlank lists the blocks that a plugin removes when it is given a single empty block.
 var emptiedByBlank = []string{"inline_policy"}
 
-// ClearingConfig returns the configuration that undoes a removed or emptied top-level member which the plugin leaves
-// as it is when it is absent: an empty collection, or a block that is switched off. It is null if there is none.
+// ClearingConfig returns the configuration that resets a removed or emptied top-level member which the plugin would
+// otherwise leave unchanged: an empty collection, or a disabled block. It returns null if there is none.
 func (want *Desired) ClearingConfig(m *tfschema.Member, plan *plugin.Plan) cty.Value {
 	was, next, none := plan.Prior.GetAttr(m.Name), plan.Planned.GetAttr(m.Name), cty.NullVal(m.Type)
 	path := fieldpath.Key("", m.Field)
@@ -97,8 +97,8 @@ func isSwitch(m *tfschema.Member) bool {
 	return m.Name == "enabled" && m.Type == cty.Bool && m.Settable()
 }
 
-// NotReset returns those of some removed or emptied paths whose values an update leaves in force. Fresh is what
-// a create without them would have, and so has the defaults that the plugin knows.
+// NotReset returns the removed or emptied paths that keep their values after an update. The argument fresh is the plan
+// of a create without those paths, which shows the defaults that the plugin knows.
 func (want *Desired) NotReset(paths []string, update *plugin.Plan, fresh cty.Value) (kept []*providerv1.Difference) {
 	for _, path := range paths {
 		m, prior := want.Root.At(update.Prior, path)
@@ -108,7 +108,7 @@ func (want *Desired) NotReset(paths []string, update *plugin.Plan, fresh cty.Val
 			continue
 		}
 		emptied := slices.Contains(want.Emptied, path)
-		// Each key of an adopted external resource's map is a field of its own.
+		// The map of an adopted external resource is managed key by key, so an empty one removes nothing.
 		if want.isReset(path, update) || emptied && want.Adopted && m.Type.IsMapType() {
 			continue
 		}
@@ -150,7 +150,8 @@ func (want *Desired) hidden(field string) bool {
 	return slices.ContainsFunc(want.Root.Members, func(m *tfschema.Member) bool { return m.Field == field && m.Hidden() })
 }
 
-// hasEffect reports whether a value says anything. The older SDK stores a zero for what is not set.
+// hasEffect reports whether a value is set to something other than zero. The legacy SDK stores a zero value for what is
+// not set.
 func hasEffect(m *tfschema.Member, v cty.Value) bool {
 	switch {
 	case !tfschema.HasValue(v) || empty(v):

@@ -11,20 +11,21 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// These match the end of a path that has no positions in it.
+// These match the end of a path from which list indexes have been removed.
 var (
 	retention = regexp.MustCompile(`(?i)(retention|retain|recoveryPeriod)\w*(\.(days|count|interval|value))?$`)
-	// retentionBound is a limit on what may be asked for or deleted, and removes nothing.
+	// retentionBound matches limits on which retention may be set, and locks against deletion. Neither removes data.
 	retentionBound = regexp.MustCompile(`(^|\.)(min|max)\w*$|Minimum|Lock|snaplock|defaultRetention\.`)
-	// offAtZero keeps nothing at zero. Any other retention is then unlimited.
+	// offAtZero matches the retentions for which zero means that nothing is kept. For all others, zero means unlimited.
 	offAtZero = regexp.MustCompile(`(?i)(backup|snapshot|restore|recovery|softDelete|insights)\w*$|deleteRetentionPolicy\.days$`)
-	// history is a switch that discards the recovery points when it is turned off.
+	// history matches the switches that discard recovery points when they are turned off.
 	history = regexp.MustCompile(`(?i)(pointInTime(Recovery|Restore)|backupRetention|backupConfiguration)(\.?(enabled|enablement|status))?$`)
 
 	position = regexp.MustCompile(`\[\d+\]`)
 )
 
-// ByName returns what closing a difference would lose, going by the names of the fields in it, or "".
+// ByName returns what closing a difference would lose, judging by the names of its fields. It returns "" if nothing is
+// lost.
 func ByName(d *providerv1.Difference) string {
 	if d.GetUnknown() {
 		return ""
@@ -33,7 +34,7 @@ func ByName(d *providerv1.Difference) string {
 	before, after := leaves(root, d.GetObserved()), leaves(root, d.GetDesired())
 	paths := slices.Concat(slices.Sorted(maps.Keys(before)), slices.Sorted(maps.Keys(after)))
 	for _, path := range paths {
-		// An element of a list that comes or goes is no change of a retention.
+		// Adding or removing an element of a list does not count as a change of its retention.
 		paired := path == root || len(before[path]) > 0 && len(after[path]) > 0
 		switch {
 		case history.MatchString(path) && switchedOn(after[path]) < switchedOn(before[path]):
@@ -48,7 +49,7 @@ func ByName(d *providerv1.Difference) string {
 
 func leaves(root, text string) map[string][]any {
 	all := map[string][]any{}
-	doc, _ := jsondoc.Parse(text) // No text is no value.
+	doc, _ := jsondoc.Parse(text) // Empty text parses as nil.
 	eachLeaf(root, doc, func(path string, leaf any) { all[path] = append(all[path], leaf) })
 	return all
 }
@@ -62,7 +63,8 @@ func switchedOn(values []any) (count int) {
 	return count
 }
 
-// shortest returns the least of some retentions. It is NaN, which is neither more nor less than a value, if one is no amount.
+// shortest returns the shortest of some retentions. If one cannot be parsed, it returns NaN, so that every comparison
+// is false.
 func shortest(path string, values []any) float64 {
 	if len(values) == 0 {
 		values = []any{""}

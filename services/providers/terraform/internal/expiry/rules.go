@@ -21,7 +21,7 @@ import (
 func Tightens(e mapping.Expiry, before, after any) bool {
 	old, fresh := rulesIn(e, before), rulesIn(e, after)
 	uncovered := func(r rule) bool { return !slices.ContainsFunc(old, r.coveredBy) }
-	// A rule that went first has kept its data from the later ones.
+	// A rule of higher priority shields its data from later rules, so removing it can expose that data.
 	exposes := func(r rule) bool {
 		stays := slices.ContainsFunc(fresh, func(next rule) bool { return r.within(next) && next.priority <= r.priority })
 		return !stays && slices.ContainsFunc(fresh, func(next rule) bool { return next.priority >= r.priority })
@@ -29,7 +29,7 @@ func Tightens(e mapping.Expiry, before, after any) bool {
 	return slices.ContainsFunc(fresh, uncovered) || e.Priority != "" && slices.ContainsFunc(old, exposes)
 }
 
-// rule is one that is in force.
+// rule is an enabled expiry rule.
 type rule struct {
 	// scope has, by path, the conditions that data must all meet.
 	scope    map[string]string
@@ -96,7 +96,8 @@ func (r rule) within(other rule) bool {
 	return true
 }
 
-// valuesAt returns the values at a path of a plugin's names. It leads through lists, and into JSON text.
+// valuesAt returns the values at a dotted path of the plugin's attribute names. The path may lead through lists and
+// into JSON text.
 func valuesAt(v any, path string) (found []any) {
 	name, rest, _ := strings.Cut(path, ".")
 	switch v := v.(type) {
@@ -123,7 +124,7 @@ func valuesAt(v any, path string) (found []any) {
 	return []any{v}
 }
 
-// eachLeaf visits the single values within v, by paths that have no positions in them.
+// eachLeaf visits the single values within v. Their paths have no list indexes.
 func eachLeaf(path string, v any, visit func(path string, leaf any)) {
 	switch v := v.(type) {
 	case nil:
@@ -159,7 +160,7 @@ func number(element any, path string) (least float64) {
 
 var isoDuration = regexp.MustCompile(`^P(?:(\d+)D)?(?:T([\dHMS.]+))?$`)
 
-// parseAmount reads a number, a duration or a date. The last two count in seconds.
+// parseAmount parses a number, a duration or a date. Durations and dates are returned in seconds.
 func parseAmount(v any) (float64, bool) {
 	if n, ok := v.(json.Number); ok {
 		v = n.String()

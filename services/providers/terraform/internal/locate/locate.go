@@ -1,4 +1,4 @@
-// Package locate finds the plugins that a path stands for.
+// Package locate finds the plugin binaries at a path.
 package locate
 
 import (
@@ -23,8 +23,8 @@ var (
 	versionPattern = regexp.MustCompile(`_v([0-9][^_]*)`)
 )
 
-// Plugins returns the absolute path of a file, or those of the plugins in a folder.
-// That may be one that init has filled, its .terraform, a mirror, or just hold plugins.
+// Plugins returns the absolute path of a plugin file, or the paths of the plugins in a folder. The folder may be one in
+// which init has run, its .terraform folder, a mirror, or a plain folder of plugins.
 func Plugins(path string) ([]string, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -51,8 +51,8 @@ func Plugins(path string) ([]string, error) {
 	return nil, fmt.Errorf("%s has no plugin for %s; run terraform init or tofu init there, or name a %s* file", path, platform, prefix)
 }
 
-// installed looks in HOST/NAMESPACE/NAME/VERSION/PLATFORM. Init leaves there what it no
-// longer needs, so the lock file, if there is one, says which count.
+// installed returns the plugins under HOST/NAMESPACE/NAME/VERSION/PLATFORM. Init does not remove old versions, so the
+// lock file chooses among them if there is one.
 func installed(root, lock string) ([]string, error) {
 	versions := map[string][]string{}
 	for _, folder := range descend(root, 4) {

@@ -1,10 +1,10 @@
 # The built-in mapping of hashicorp/aws. Groups and kinds are those of Crossplane's AWS provider.
-# Any other type is served as aws.terraform.setpoint.dev/v1. aws_creates.yaml and aws_overwrites.yaml go on from here.
+# Any other type is served as aws.terraform.setpoint.dev/v1. aws_creates.yaml and aws_overwrites.yaml extend this file.
 plugin: aws
 pollInterval: 10m
 grace: 30s
 environment:
-  # An instance's role is a credential of the adapter's, which the operator must hand over.
+  # The role of the adapter's EC2 instance is a credential, so the operator must allow its use explicitly.
   AWS_EC2_METADATA_DISABLED: "true"
 config:
   required: true
@@ -13,7 +13,7 @@ config:
   ask: {dataSource: aws_caller_identity, attribute: account_id, unless: skip_requesting_account_id}
 lift:
   region:
-    description: The region that the thing is in. Without it, the ProviderConfig's region at the time of the create.
+    description: The region of the external resource. Without it, the ProviderConfig's region at the time of the create.
     global: us-east-1
 omit: [tags_all]
 local:
@@ -25,7 +25,7 @@ local:
   - final_snapshot
   - delete_automated_backups
 partialUpdates: true
-# These are the ARNs of roles, and tokens that only make a request idempotent.
+# These are named like secrets, but hold ARNs of roles and idempotency tokens.
 shown: [credentials, authorizer_credentials, client_token]
 
 types:
@@ -107,7 +107,7 @@ types:
     globalName: true
     lingers: true
     absentWhen: {eventbridge: '^(false)?$', lambda_function: '^(\[\])?$', queue: '^(\[\])?$', topic: '^(\[\])?$'}
-  # AWS gives each new bucket these, so they are adopted.
+  # AWS creates these four with every bucket, so they must be adopted.
   aws_s3_bucket_acl:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketACL
@@ -248,7 +248,7 @@ types:
     holdsData: true
     name: cluster_identifier
     incarnation: cluster_resource_id
-    # The switch is on its instances.
+    # auto_minor_version_upgrade is set on the instances, so any minor upgrade of the cluster is accepted.
     advances: {engine_version: ""}
     omit: [cluster_identifier_prefix]
     connection: {endpoint: endpoint, readerEndpoint: reader_endpoint, port: port, username: master_username}
@@ -322,7 +322,7 @@ types:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: LaunchTemplate
     holdsData: false
-  # An address that is released does not come back.
+  # A released address cannot be recovered, so this kind keeps the default of holding data.
   aws_eip:
     apiVersion: ec2.aws.upbound.io/v1beta1
     kind: EIP

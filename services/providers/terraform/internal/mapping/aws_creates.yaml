@@ -1,4 +1,4 @@
-# What the creates of hashicorp/aws could collide with, and which of its types hold data or secrets.
+# The lookups that run before a create of hashicorp/aws, and the types that hold data or secrets.
 #
 # A create that calls one of AWS's Create actions is refused for a name that is taken, or gets a new id.
 # The exceptions, and the types that call a Put, a Set or an Attach, have a lookup here or are in aws_overwrites.yaml.
@@ -176,7 +176,7 @@ types:
   aws_appautoscaling_policy:
     lookup: {import: "{service_namespace}/{resource_id}/{scalable_dimension}/{name}"}
 
-  # Load balancers and state machines, whose create returns one that has the same name and settings
+  # Load balancers and state machines, whose create returns an existing one of the same name and settings
   aws_elb:
     lookup: {import: "{name}"}
   aws_lb:
@@ -220,7 +220,7 @@ types:
   aws_api_gateway_method_settings:
     lookup: {import: "{rest_api_id}/{stage_name}/{method_path}"}
 
-  # Attachments, which a delete would take from whoever made them
+  # Attachments. A create succeeds if one exists, and a later delete would remove it for its real owner.
   aws_vpc_endpoint_route_table_association:
     lookup: {import: "{vpc_endpoint_id}/{route_table_id}"}
   aws_vpc_endpoint_subnet_association:
@@ -403,7 +403,7 @@ types:
   aws_dlm_lifecycle_policy: {expires: []}
   aws_sagemaker_studio_lifecycle_config: {expires: []}
 
-  # Others whose versions AWS raises
+  # Other types whose versions AWS upgrades automatically
   aws_dms_replication_instance: {advances: {engine_version: auto_minor_version_upgrade}}
   aws_docdb_global_cluster: {advances: {engine_version: ""}}
   aws_neptune_cluster_instance: {advances: {engine_version: auto_minor_version_upgrade}}

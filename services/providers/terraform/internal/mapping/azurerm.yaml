@@ -1,4 +1,4 @@
-# The built-in mapping of hashicorp/azurerm. Azure's own create overwrites, so the plugin looks first, and
+# The built-in mapping of hashicorp/azurerm. Azure's own create overwrites, so the plugin checks first, and
 # fails with "needs to be imported". The types in overwrites are those whose source has no such check.
 plugin: azurerm
 refusesDuplicates: true

@@ -1,4 +1,5 @@
-# The built-in mapping of hashicorp/helm. A chart's values often have passwords among them, and so has all that is rendered from them.
+# The built-in mapping of hashicorp/helm.
+# A chart's values often include passwords, and so does everything that is rendered from them.
 plugin: helm
 config: {singleTenant: true}
 types:

@@ -18,8 +18,8 @@ import (
 //go:embed *.yaml
 var builtIn embed.FS
 
-// Load returns, by plugin, the built-in mappings with the files laid over them. It also
-// returns the plugin that each file is for.
+// Load returns the mappings by plugin: the built-in ones, overridden by the files. It also returns the plugin that each
+// file is for.
 func Load(paths []string) (mappings map[string]*Mapping, plugins []string, err error) {
 	if mappings, err = loadBuiltIn(); err != nil {
 		return nil, nil, err
@@ -65,7 +65,7 @@ func loadBuiltIn() (map[string]*Mapping, error) {
 	return mappings, nil
 }
 
-// overlay lays a file over the mapping of its plugin.
+// overlay merges a file into the mapping of its plugin.
 func overlay(mappings map[string]*Mapping, text []byte) (plugin string, err error) {
 	var file Mapping
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -98,7 +98,8 @@ func overlay(mappings map[string]*Mapping, text []byte) (plugin string, err erro
 	return file.Plugin, nil
 }
 
-// clearBuiltInHoldsData lets a file's word that no type holds data outweigh the built-in entries.
+// clearBuiltInHoldsData removes holdsData from the built-in entries, so that a file's top-level "holdsData: false"
+// applies to them.
 func (m *Mapping) clearBuiltInHoldsData() {
 	for name, t := range m.Types {
 		if t.BuiltIn && t.KnownToHoldData() {
@@ -108,7 +109,7 @@ func (m *Mapping) clearBuiltInHoldsData() {
 	}
 }
 
-// withSafeguardsOf returns t with those safeguards of the entry that it replaces which it does not mention.
+// withSafeguardsOf returns t with the safeguards of the entry that it replaces, unless t sets them itself.
 func (t Type) withSafeguardsOf(replaced Type) Type {
 	if t.HoldsData == nil && replaced.KnownToHoldData() {
 		t.HoldsData = replaced.HoldsData
@@ -136,5 +137,5 @@ func (t Type) withSafeguardsOf(replaced Type) Type {
 	return t
 }
 
-// KnownToHoldData reports whether the entry says so itself, rather than by default.
+// KnownToHoldData reports whether the entry sets holdsData to true explicitly, rather than by default.
 func (t Type) KnownToHoldData() bool { return t.HoldsData != nil && *t.HoldsData }

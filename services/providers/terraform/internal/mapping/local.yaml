@@ -1,4 +1,4 @@
-# The built-in mapping of hashicorp/local. Its create writes over any file, and it has no import.
+# The built-in mapping of hashicorp/local. Its create overwrites any existing file, and it has no import.
 plugin: local
 types:
   local_file:

@@ -1,5 +1,5 @@
-// Package mapping reads the files that say what a plugin's schema does not.
-// docs/terraform.md describes them. Attributes go by the plugin's own names.
+// Package mapping reads mapping files, which add information that a plugin's schema lacks. docs/terraform.md describes
+// them. They refer to attributes by the plugin's own names.
 package mapping
 
 import (
@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// Mapping is all that is known about one plugin.
+// Mapping is the mapping of one plugin.
 type Mapping struct {
-	// Plugin is what its types start with.
+	// Plugin is the prefix of the plugin's resource types, such as "aws".
 	Plugin       string            `yaml:"plugin"`
 	PollInterval time.Duration     `yaml:"pollInterval"`
 	Grace        *time.Duration    `yaml:"grace"`
@@ -34,33 +34,33 @@ type Mapping struct {
 	Types  map[string]Type `yaml:"types"`
 }
 
-// Config is about the plugin's own configuration.
+// Config describes the plugin's own configuration.
 type Config struct {
 	Required  *bool    `yaml:"required"`
 	Sensitive []string `yaml:"sensitive"`
-	// Target lists the settings that say where the configuration leads. If it is nil, their names tell.
+	// Target lists the settings that identify the target. If it is nil, they are guessed from their names.
 	Target []string `yaml:"target"`
 	Ask    Ask      `yaml:"ask"`
 	// SingleTenant says that the same settings lead to the same external resources, whatever the credentials.
 	SingleTenant bool `yaml:"singleTenant"`
 }
 
-// Ask is how the target says who it is.
+// Ask names a data source that returns the target's account.
 type Ask struct {
 	DataSource string `yaml:"dataSource"`
 	Attribute  string `yaml:"attribute"`
-	// Unless is a setting that forbids asking.
+	// Unless is a boolean setting that disables the query.
 	Unless string `yaml:"unless"`
 }
 
-// Lift is about a setting that each resource may give for itself.
+// Lift describes a setting of the plugin that each resource may override in forProvider.
 type Lift struct {
 	Description string `yaml:"description"`
 	// Global is its value for a Global type, where the ProviderConfig has none.
 	Global string `yaml:"global"`
 }
 
-// Type is about one resource type.
+// Type is the mapping of one resource type.
 type Type struct {
 	APIVersion string        `yaml:"apiVersion"`
 	Kind       string        `yaml:"kind"`
@@ -70,24 +70,25 @@ type Type struct {
 	Name string `yaml:"name"`
 	// DefaultName is an attribute that takes the resource's name at a create, unless it is declared.
 	DefaultName string `yaml:"defaultName"`
-	// Import is the id of a thing, with {ATTRIBUTE} for the attributes that it is made of.
+	// Import is the template of the import id, with {ATTRIBUTE} for each attribute's value.
 	Import string `yaml:"import"`
-	// NotFound matches the errors of an import that mean that there is no such thing.
+	// NotFound matches the import errors that mean that the external resource does not exist.
 	NotFound string `yaml:"notFound"`
-	// AbsentWhen has, by attribute, what the text of each matches in an imported thing that is none.
+	// AbsentWhen has a pattern for each of some attributes. An imported state that matches them all counts as absent.
 	AbsentWhen map[string]string `yaml:"absentWhen"`
-	// Lingers says that an import still finds something once the thing has been deleted.
+	// Lingers says that an import still succeeds after the external resource has been deleted.
 	Lingers bool `yaml:"lingers"`
 	// UpdateNeeds lists attributes of which one must be declared, since an update would otherwise lose what they hold.
 	UpdateNeeds []string `yaml:"updateNeeds"`
-	// Incarnation is an attribute that tells a thing from another of its name.
+	// Incarnation is an attribute that distinguishes an external resource from an earlier or later one of the same name.
 	Incarnation string `yaml:"incarnation"`
-	// Global says that the type has no lifted settings, and GlobalName that they do not tell its things apart.
+	// Global says that the type has no lifted settings. GlobalName says that it has them, but that its names are unique
+	// across all their values.
 	Global     bool `yaml:"global"`
 	GlobalName bool `yaml:"globalName"`
 	// Omit lists attributes that cannot be declared.
 	Omit []string `yaml:"omit"`
-	// Local lists attributes that only the plugin knows, such as how to delete.
+	// Local lists attributes that the target does not store, such as the options of a delete.
 	Local     []string `yaml:"local"`
 	Sensitive []string `yaml:"sensitive"`
 	Volatile  []string `yaml:"volatile"`
@@ -97,7 +98,7 @@ type Type struct {
 
 	// RefusesDuplicates says that a create cannot take over or overwrite what exists.
 	RefusesDuplicates *bool `yaml:"refusesDuplicates"`
-	// Lookup is how to find what a spec names, for a type whose external name the plugin chooses.
+	// Lookup says how to find the external resource that a spec names, for a type whose external name the plugin chooses.
 	Lookup *Lookup `yaml:"lookup"`
 	// Masked lists attributes, at any depth, that may hold secrets, and Shown those that only seem to.
 	Masked []string `yaml:"masked"`
@@ -107,17 +108,18 @@ type Type struct {
 	// Expires describes the rules by which the target discards stored data. If it is nil rather than
 	// empty, the type's name is used to guess whether it has any.
 	Expires []Expiry `yaml:"expires"`
-	// Advances has the paths of the versions and amounts that the target raises by itself. With each is
-	// the path of the switch that allows it, or "" if it always may.
+	// Advances has the paths of the versions and amounts that the target raises by itself. Each maps to the path of the
+	// switch that allows this, or to "" if it is always allowed.
 	Advances map[string]string `yaml:"advances"`
 	// Content is for a type whose updates upload the content in UpdateNeeds again.
 	Content Content `yaml:"content"`
 
-	// BuiltIn says that the entry is Setpoint's own, and so may not fit every version of the plugin.
+	// BuiltIn is set for the entries that ship with Setpoint, which may not fit every version of the plugin.
 	BuiltIn bool `yaml:"-"`
 }
 
-// Lookup looks by Import, Read or DataSource. With none of them, it only says what the names are.
+// Lookup finds an existing external resource by Import, Read or DataSource. With none of them, it only defines the
+// name.
 type Lookup struct {
 	// Import is the id to import, with {ATTRIBUTE} for values. A part in square brackets is left out if it lacks one.
 	Import string `yaml:"import"`
@@ -127,7 +129,7 @@ type Lookup struct {
 	DataSource string `yaml:"dataSource"`
 	// Names lists the attributes that name an external resource. By default they are those of the id.
 	Names []string `yaml:"names"`
-	// NoImport says that the type has no import, and that its id does not show two external resources to be one.
+	// NoImport says that the type has no import, and that its id does not identify an external resource.
 	NoImport bool `yaml:"noImport"`
 	// NotFound and AbsentWhen are as in Type.
 	NotFound   string            `yaml:"notFound"`
@@ -141,7 +143,7 @@ type Lookup struct {
 	BuiltIn bool `yaml:"-"`
 }
 
-// Phase lists the values of an attribute under which a thing cannot be used.
+// Phase lists the values of an attribute in which an external resource is not ready for use.
 type Phase struct {
 	Attribute   string   `yaml:"attribute"`
 	Creating    []string `yaml:"creating"`
@@ -154,11 +156,12 @@ type Phase struct {
 type Expiry struct {
 	// Rules is the path of the rules. Without it, the external resource itself is the one rule.
 	Rules string `yaml:"rules"`
-	// When has, by path, what a rule that is in force matches.
+	// When has a pattern for each of some paths. A rule is enabled if it matches them all.
 	When map[string]string `yaml:"when"`
 	// Scope has the paths of the conditions that select the data.
 	Scope []string `yaml:"scope"`
-	// Limits has the paths of the amounts or dates that keep less when they are lower. A rule that lacks the first is not in force.
+	// Limits has the paths of the amounts or dates that keep less data when they are lower. A rule without the first one
+	// is disabled.
 	Limits []string `yaml:"limits"`
 	// Priority is the path of a rule's rank, where only the first rule that selects some data applies to it.
 	Priority string `yaml:"priority"`

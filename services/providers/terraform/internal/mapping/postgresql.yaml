@@ -35,7 +35,7 @@ types:
     lookup: {read: "{user_name}.{server_name}"}
   postgresql_security_label:
     lookup: {read: "{label_provider}.{object_type}.{object_name}"}
-  # The creates of these three first revoke what the role has.
+  # The creates of these three first revoke the privileges or the membership that the role has.
   postgresql_grant:
     lookup:
       read: "{role}"

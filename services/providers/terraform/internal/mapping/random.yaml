@@ -1,4 +1,4 @@
-# The built-in mapping of hashicorp/random. What it makes exists only in its state, so nothing can collide.
+# The built-in mapping of hashicorp/random. Its resources exist only in their state, so a create cannot collide.
 plugin: random
 refusesDuplicates: true
 partialUpdates: true

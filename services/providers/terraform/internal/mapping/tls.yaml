@@ -1,4 +1,4 @@
-# The built-in mapping of hashicorp/tls. What it makes exists only in its state, so nothing can collide.
+# The built-in mapping of hashicorp/tls. Its resources exist only in their state, so a create cannot collide.
 plugin: tls
 refusesDuplicates: true
 partialUpdates: true

@@ -14,16 +14,17 @@ import (
 )
 
 const (
-	// terraformVersion is what a plugin is told calls it: the first with write-only attributes.
+	// terraformVersion is the Terraform version that is reported to plugins. It is the first that supports write-only
+	// attributes.
 	terraformVersion = "1.11.0"
-	// stopTimeout is how long an interrupted write has to say what it did.
+	// stopTimeout is how long an interrupted write may take to return its result.
 	stopTimeout = 10 * time.Second
 )
 
-// Schema is what a process must be told about its own plugin before it is used.
+// Schema is the part of a plugin's schema that is needed to configure and call it.
 type Schema struct {
 	Config *tfschema.Node
-	// Meta is nil unless the plugin takes settings from modules, which Setpoint has none of.
+	// Meta is the schema of provider_meta, or nil. Setpoint has no modules, and always sends a null value.
 	Meta         *tfschema.Node
 	Capabilities *pluginv1.ServerCapabilities
 }
@@ -38,7 +39,7 @@ type Type struct {
 	IdentityVersion int64
 }
 
-// State is what a plugin knows about one thing. A null Value says that there is none.
+// State is a plugin's state of one external resource. A null Value means that it does not exist.
 type State struct {
 	Value   cty.Value
 	Private []byte
@@ -51,9 +52,9 @@ type Plan struct {
 	Prior, Config cty.Value
 	// Planned may hold unknown values.
 	Planned cty.Value
-	// RequiresReplace has the places where only a new thing could differ, changed or not.
+	// RequiresReplace has the paths at which a change requires a replacement, whether or not they have changed.
 	RequiresReplace []cty.Path
-	// Legacy says that the plugin does not tell null from empty.
+	// Legacy is set for a plugin of the legacy SDK, which does not distinguish null from empty.
 	Legacy   bool
 	private  []byte
 	identity cty.Value
@@ -69,7 +70,7 @@ func (p *Process) Describe(ctx context.Context) (*pluginv1.SchemaResponse, error
 	return response, p.request(ctx, &codec{}, method{"GetProviderSchema", "GetSchema"}, &pluginv1.Empty{}, response)
 }
 
-// Identities returns the schemas of the resource identities, by type. A plugin from before those has none.
+// Identities returns the schemas of the resource identities, by type. An older plugin has none.
 func (p *Process) Identities(ctx context.Context) (map[string]*pluginv1.IdentitySchema, error) {
 	response := &pluginv1.IdentitiesResponse{}
 	err := p.request(ctx, &codec{}, method{v6: "GetResourceIdentitySchemas"}, &pluginv1.Empty{}, response)
@@ -103,7 +104,7 @@ func (p *Process) meta() *pluginv1.Value {
 	return (&codec{root: p.schema.Meta}).encode(cty.NullVal(p.schema.Meta.Type))
 }
 
-// Validate checks the configuration of one thing.
+// Validate checks the configuration of one resource.
 func (p *Process) Validate(ctx context.Context, t *Type, config cty.Value) error {
 	if path := t.MissingRequired("", config); path != "" {
 		return &DiagnosticError{text: path + ": is required"}
@@ -119,13 +120,14 @@ func (p *Process) Upgrade(ctx context.Context, t *Type, version int64, stored []
 	err := p.request(ctx, c, method{v6: "UpgradeResourceState"}, &pluginv1.UpgradeRequest{Type: t.Name, Version: version, State: &pluginv1.RawState{Json: stored}}, response)
 	upgraded := c.decode(response.GetState())
 	if err = cmp.Or(err, c.err); err == nil && upgraded.IsNull() {
-		// This must not pass for a thing that has gone.
-		err = errors.New("the plugin made nothing of it")
+		// A null result must not be mistaken for an external resource that has been deleted.
+		err = errors.New("the plugin returned an empty state")
 	}
 	return upgraded, err
 }
 
-// Read returns the present state of an external resource. With ErrNoIdentity, it has all but its identity.
+// Read returns the current state of an external resource. With ErrNoIdentity, the state is complete except for its
+// identity.
 func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) {
 	c, response := &codec{root: t.Node}, &pluginv1.ReadResponse{}
 	request := &pluginv1.ReadRequest{
@@ -141,7 +143,7 @@ func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) 
 	case err == nil && response.GetState() == nil:
 		err = errors.New("the plugin did not say whether the external resource exists")
 	case errors.Is(identityErr, ErrNoIdentity) && response.GetState() != nil && state.Value.IsNull():
-		// The framework misses an identity even for what has gone.
+		// The framework reports a missing identity even for an external resource that no longer exists.
 		err = nil
 	case identityErr != nil:
 		err = fmt.Errorf("%w: %w", identityErr, err)
@@ -150,7 +152,8 @@ func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) 
 	return state, cmp.Or(err, c.err)
 }
 
-// Import returns enough of a state to Read the thing with an id, which need not exist.
+// Import returns a partial state for an id, to be completed by Read. It may succeed even if the external resource does
+// not exist.
 func (p *Process) Import(ctx context.Context, t *Type, id string) (State, error) {
 	return p.importState(ctx, t, &pluginv1.ImportRequest{Id: id})
 }
@@ -171,7 +174,7 @@ func (p *Process) importState(ctx context.Context, t *Type, request *pluginv1.Im
 	if err := p.request(ctx, c, method{v6: "ImportResourceState"}, request, response); err != nil {
 		return State{}, err
 	}
-	// Some types bring along things of other types.
+	// The import of some types also returns resources of other types.
 	for _, imported := range response.GetImported() {
 		if imported.GetType() == t.Name || imported.GetType() == "" {
 			state := State{Value: cty.UnknownAsNull(c.decode(imported.GetState())), Private: imported.GetPrivate()}
@@ -182,7 +185,7 @@ func (p *Process) importState(ctx context.Context, t *Type, request *pluginv1.Im
 	return State{}, fmt.Errorf("the plugin imported no %s", t.Name)
 }
 
-// Plan asks what it takes to get from a state to a proposed one.
+// Plan asks the plugin to plan the change from a prior state to a proposed one.
 func (p *Process) Plan(ctx context.Context, t *Type, prior State, proposed, config cty.Value) (*Plan, error) {
 	if proposed.IsNull() && !p.schema.Capabilities.GetPlansDelete() {
 		return &Plan{Prior: prior.Value, Config: config, Planned: proposed, private: prior.Private, identity: prior.Identity}, nil
@@ -198,8 +201,8 @@ func (p *Process) Plan(ctx context.Context, t *Type, prior State, proposed, conf
 		return nil, err
 	}
 	if plan.Planned.IsNull() != proposed.IsNull() || !plan.Planned.IsKnown() {
-		// To apply a null plan would be to delete.
-		return nil, errors.New("the plugin's plan is not of the change that was asked for")
+		// Applying a null plan would delete the external resource.
+		return nil, errors.New("the plugin's plan does not match the requested change")
 	}
 	for _, path := range response.GetRequiresReplace() {
 		plan.RequiresReplace = append(plan.RequiresReplace, pathOf(path))
@@ -207,9 +210,8 @@ func (p *Process) Plan(ctx context.Context, t *Type, prior State, proposed, conf
 	return plan, nil
 }
 
-// Apply carries out a plan. With a *Problem, the state says how far it came. At ctx's
-// deadline it gives up. If ctx is cancelled, all of the process's writes are asked to
-// stop, and it waits a little to learn what this one has done.
+// Apply applies a plan. With a *DiagnosticError, the state shows what was done. It gives up at the deadline of ctx. If
+// ctx is cancelled, it asks the process to stop all its writes, and waits up to stopTimeout for the result.
 func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error) {
 	applying, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
@@ -220,7 +222,7 @@ func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error)
 			p.interrupted.Do(func() {
 				stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 				defer cancel()
-				_ = p.call(stopping, method{"StopProvider", "Stop"}, &pluginv1.Empty{}, &pluginv1.Empty{}) // The write's own answer counts.
+				_ = p.call(stopping, method{"StopProvider", "Stop"}, &pluginv1.Empty{}, &pluginv1.Empty{}) // Only the answer to the write matters.
 			})
 			<-waiting.Done()
 		}

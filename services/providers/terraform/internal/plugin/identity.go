@@ -19,7 +19,7 @@ var (
 	ErrOtherIdentity = errors.New("the resource identity has changed")
 )
 
-// identityError returns one of the two errors above, if that is all that is wrong.
+// identityError returns one of the two errors above, if the diagnostics have no other error.
 func identityError(diagnostics []*pluginv1.Diagnostic) (err error) {
 	for _, d := range diagnostics {
 		switch {

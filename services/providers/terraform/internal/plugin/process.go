@@ -1,7 +1,7 @@
-// Package plugin runs a Terraform or OpenTofu provider, and speaks its protocol, 5 or 6.
+// Package plugin runs a Terraform or OpenTofu provider, and speaks version 5 or 6 of its protocol.
 //
-// A plugin gets an empty home and only the variables that it is given. What it
-// prints may hold secrets, and is dropped, but for the line that says why it crashed.
+// A plugin gets an empty home directory and only the environment variables that it is given. Its output may contain
+// secrets and is discarded, except for the first line of a crash.
 package plugin
 
 import (
@@ -25,7 +25,7 @@ import (
 
 const (
 	startTimeout = 2 * time.Minute
-	// exitTimeout is how long after a broken call the end of the process may come.
+	// exitTimeout is how long to wait for the process to exit after a call has lost its connection.
 	exitTimeout = time.Second
 	crashBytes  = 300
 )
@@ -48,11 +48,11 @@ type Process struct {
 
 	schema      *Schema
 	interrupted sync.Once
-	// successes counts the calls that may have reached the target, and did not fail.
+	// successes counts the successful calls of the sorts that may reach the target.
 	successes atomic.Int64
 }
 
-// connection hands over go-plugin's connection as it is.
+// connection is the go-plugin client stub. It only captures the gRPC connection.
 type connection struct {
 	goplugin.NetRPCUnsupportedPlugin
 	process *Process
@@ -65,11 +65,11 @@ func (c connection) GRPCClient(running context.Context, _ *goplugin.GRPCBroker, 
 	return c.process, nil
 }
 
-// Start runs the plugin at a path. Of two variables with one name, the later counts.
+// Start runs the plugin at a path. If two variables have the same name, the later one wins.
 func Start(ctx context.Context, path string, variables []string) (*Process, error) {
 	home, err := os.MkdirTemp("", "plugin")
 	if err != nil {
-		return nil, fmt.Errorf("make a home for the plugin: %w", err)
+		return nil, fmt.Errorf("create a home directory for the plugin: %w", err)
 	}
 	p := &Process{home: home, crash: &crashLine{}}
 	killing, kill := context.WithCancel(context.WithoutCancel(ctx))
@@ -92,7 +92,7 @@ func Start(ctx context.Context, path string, variables []string) (*Process, erro
 	}
 	if err != nil {
 		p.Close()
-		// go-plugin goes on for a page about what may be the cause.
+		// go-plugin appends a page of possible causes, of which only the first line is useful.
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		if strings.HasPrefix(reason, "Unrecognized remote plugin message") {
 			reason = "it does not answer as a Terraform provider of protocol 5 or 6 does"
@@ -113,7 +113,7 @@ func (p *Process) Exited() bool {
 	}
 }
 
-// Successes returns how many reads and writes have worked so far.
+// Successes returns the number of reads and writes that have succeeded.
 func (p *Process) Successes() int64 { return p.successes.Load() }
 
 func (p *Process) countSuccess(err error) {

@@ -4,5 +4,5 @@ package plugin
 
 import "syscall"
 
-// attributes keep a terminal's signals from a plugin.
+// attributes put the plugin in its own process group, away from the terminal's signals.
 func attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

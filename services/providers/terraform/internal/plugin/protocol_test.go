@@ -14,7 +14,7 @@ import (
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
 )
 
-func TestMessagesHaveTheNumbersOfBothProtocols(t *testing.T) {
+func TestMessagesMatchTheFieldNumbersOfBothProtocols(t *testing.T) {
 	for _, c := range []struct {
 		six, five         protoreflect.Name
 		request, response proto.Message
@@ -61,7 +61,7 @@ func agree(t *testing.T, ours, theirs protoreflect.MessageDescriptor, seen map[p
 		}
 		switch other := theirs.Fields().ByNumber(field.Number()); {
 		case other == nil || other.Kind() != field.Kind() || other.Cardinality() != field.Cardinality():
-			t.Errorf("%s has no like in %s", field.FullName(), theirs.FullName())
+			t.Errorf("%s has no counterpart in %s", field.FullName(), theirs.FullName())
 		case field.Kind() == protoreflect.BoolKind && ours.Name() == "Attribute" && other.Name() != field.Name():
 			t.Errorf("%s has the number of %s", field.FullName(), other.FullName())
 		case field.Message() != nil:

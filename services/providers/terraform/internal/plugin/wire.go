@@ -25,12 +25,12 @@ var ErrExited = errors.New("the plugin exited")
 // ErrCrashed is the ErrExited of a plugin that has panicked.
 var ErrCrashed = fmt.Errorf("%w", ErrExited)
 
-var errUnimplemented = errors.New("it has no such call")
+var errUnimplemented = errors.New("the plugin does not implement it")
 
-// DiagnosticError is a plugin's answer that it has failed.
+// DiagnosticError holds the error diagnostics with which a plugin has answered a call.
 type DiagnosticError struct {
 	text string
-	// Attributes are the top-level ones that it blames.
+	// Attributes are the top-level attributes that the diagnostics point to.
 	Attributes []string
 }
 
@@ -64,7 +64,7 @@ func (p *Process) call(ctx context.Context, m method, request, response proto.Me
 	return fmt.Errorf("call the plugin's %s: %s", name, status.Convert(err).Message())
 }
 
-// diagnosticError returns the errors among diagnostics as one, or nil.
+// diagnosticError combines the error diagnostics into one error. It returns nil if there are none.
 func diagnosticError(root *tfschema.Node, diagnostics []*pluginv1.Diagnostic) error {
 	var problem DiagnosticError
 	var texts []string
@@ -83,7 +83,7 @@ func diagnosticError(root *tfschema.Node, diagnostics []*pluginv1.Diagnostic) er
 	if len(texts) == 0 {
 		return nil
 	}
-	// Plugins find problems in no fixed order, and the same ones must give the same message.
+	// Plugins report diagnostics in no fixed order, and the same ones must always give the same message.
 	slices.Sort(texts)
 	problem.text = strings.Join(slices.Compact(texts), "; ")
 	return &problem
@@ -141,7 +141,7 @@ type diagnosticsResponse interface {
 	GetDiagnostics() []*pluginv1.Diagnostic
 }
 
-// request makes a call, unless its request could not be encoded.
+// request calls the plugin, unless the request could not be encoded, and returns its error diagnostics.
 func (p *Process) request(ctx context.Context, c *codec, m method, request proto.Message, response diagnosticsResponse) error {
 	if c.err != nil {
 		return c.err

@@ -1,6 +1,5 @@
-// Package pool keeps one process for each configuration that is in use. A process
-// starts when it is first needed, stops when it has been idle, and is replaced when
-// it is no longer fit for use. Those who still use the old one may finish.
+// Package pool keeps one process for each configuration that is in use. A process starts when it is first needed, stops
+// when it has been idle, and is replaced when it asks to be. Calls that still use the old process may finish.
 package pool
 
 import (
@@ -10,7 +9,7 @@ import (
 	"time"
 )
 
-// failurePause is how long a failed start is the answer, so that a wrong password
+// failurePause is how long the error of a failed start is returned without another attempt, so that a wrong password
 // does not start a process for each resource.
 const failurePause = 2 * time.Second
 
@@ -25,7 +24,7 @@ type Process interface {
 type Pool[P Process] struct {
 	idle  time.Duration
 	limit int
-	// lifetime ends the starts under way, which belong to no one call.
+	// lifetime cancels the starts that are in progress. They do not use a caller's context, since callers share them.
 	lifetime context.Context
 	cancel   context.CancelFunc
 	tasks    sync.WaitGroup
@@ -56,8 +55,8 @@ func New[P Process](idle time.Duration, limit int) *Pool[P] {
 	return p
 }
 
-// Get returns the process for a key, which stays until release is called. A start
-// goes on when ctx ends, for the next caller's sake.
+// Get returns the process for a key, and keeps it running until release is called. If ctx ends first, the start
+// continues, so that the next caller can use the process.
 func (p *Pool[P]) Get(ctx context.Context, key string, start func(context.Context) (P, error)) (process P, release func(), err error) {
 	e, err := p.acquire(key, start)
 	if err != nil {
@@ -87,7 +86,7 @@ func (p *Pool[P]) acquire(key string, start func(context.Context) (P, error)) (*
 		if len(p.byKey) >= p.limit && !p.evict() {
 			return nil, fmt.Errorf("all %d plugin processes that the adapter may run are busy with other configurations", p.limit)
 		}
-		// The start counts as a user, so that its process is closed whoever leaves last.
+		// The start counts as a user, so that the process is closed even if all callers have given up before it is ready.
 		e = &entry[P]{key: key, ready: make(chan struct{}), users: 1}
 		p.byKey[key] = e
 		p.tasks.Go(func() { p.start(e, start) })
@@ -149,7 +148,7 @@ func (p *Pool[P]) evict() bool {
 	return oldest != nil
 }
 
-// retire gives a process no new users. The caller holds mu.
+// retire removes a process from the pool, and stops it once it has no users. The caller must hold mu.
 func (p *Pool[P]) retire(e *entry[P]) {
 	if e.retired {
 		return

@@ -23,7 +23,7 @@ func get(t *testing.T, p *Pool[*process], key string) (*process, func()) {
 	return got, release
 }
 
-func TestAProcessStaysWhileItIsUsedAndALittleLonger(t *testing.T) {
+func TestAProcessRunsUntilItIsIdleOrEvicted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := New[*process](time.Minute, 1)
 		defer p.Close()
@@ -41,7 +41,7 @@ func TestAProcessStaysWhileItIsUsedAndALittleLonger(t *testing.T) {
 		_, release = get(t, p, "b")
 		defer release()
 		if synctest.Wait(); !first.closed.Load() || second == first || !second.closed.Load() {
-			t.Error("an idle process was not stopped, or did not give way")
+			t.Error("an idle process was not stopped, or was not evicted at the limit")
 		}
 	})
 }

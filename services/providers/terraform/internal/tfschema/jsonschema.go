@@ -21,7 +21,7 @@ type JSONSchema struct {
 	MinItems             int64           `json:"minItems,omitempty"`
 	MaxItems             int64           `json:"maxItems,omitempty"`
 	Sensitive            bool            `json:"x-setpoint-sensitive,omitempty"`
-	// AcceptsSecret lets a string come from a Secret, and Masked keeps one that does not from being shown.
+	// AcceptsSecret lets a string come from a Secret. Masked hides a value that is given as plain text.
 	AcceptsSecret bool `json:"x-setpoint-accepts-secret,omitempty"`
 	Masked        bool `json:"x-setpoint-masked,omitempty"`
 	Unordered     bool `json:"x-setpoint-unordered,omitempty"`
@@ -38,14 +38,15 @@ func (s *JSONSchema) encode() json.RawMessage {
 	return text
 }
 
-// InputSchema returns the schema of what a manifest may set in an object. In a config, each string may come from a Secret.
+// InputSchema returns the schema of the fields that a manifest may set. In a ProviderConfig, each string may come from
+// a Secret.
 //
-// Each list of objects may be written as its only object. Only the older SDK says in a schema which lists allow just one.
+// Every list of objects also accepts a single object, because only the legacy SDK declares which lists allow just one.
 func (n *Node) InputSchema(config bool) *JSONSchema {
 	return n.schema(&schemaWriter{input: true, config: config})
 }
 
-// OutputSchema returns the schema of what Show makes of an object.
+// OutputSchema returns the schema of the objects that Show returns.
 func (n *Node) OutputSchema() *JSONSchema { return n.schema(&schemaWriter{}) }
 
 func (n *Node) schema(w *schemaWriter) *JSONSchema {
@@ -132,7 +133,7 @@ func (w *schemaWriter) node(n *Node, secret sensitivity) *JSONSchema {
 	}
 }
 
-// text returns the marks of a value that may be a string.
+// text returns the x-setpoint keywords for a value that may be a string.
 func (w *schemaWriter) text(secret sensitivity) *JSONSchema {
 	if secret.sensitive {
 		return &JSONSchema{Sensitive: true}

@@ -32,8 +32,8 @@ var (
 	headersName   = regexp.MustCompile(`(^|_)headers?$`)
 )
 
-// Mask marks the members, at any depth, whose names give away that they may hold secrets.
-// It also marks those that are named in masked, and none that are named in shown.
+// Mask marks the members, at any depth, whose names suggest that they hold secrets. It also marks those in masked, and
+// never marks those in shown.
 func (n *Node) Mask(masked, shown []string) { n.mask("", masked, shown) }
 
 func (n *Node) mask(parent string, masked, shown []string) {

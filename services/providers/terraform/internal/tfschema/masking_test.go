@@ -8,7 +8,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-func TestNamesGiveSecretsAway(t *testing.T) {
+func TestAttributesThatAreNamedLikeSecretsAreMasked(t *testing.T) {
 	const text, texts = `"string"`, `["map","string"]`
 	for _, c := range []struct {
 		name, typ, value string

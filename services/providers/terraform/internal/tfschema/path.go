@@ -11,7 +11,7 @@ import (
 // At returns the member that a manifest's path leads to, and its values within v: one for each
 // element of the lists on the way. The member is nil if the path leads to none, or into a map.
 func (n *Node) At(v cty.Value, path string) (m *Member, values []cty.Value) {
-	steps, _ := fieldpath.Parse(fieldpath.WithoutIndexes(path)) // What is no path leads to nothing.
+	steps, _ := fieldpath.Parse(fieldpath.WithoutIndexes(path)) // An invalid path has no steps.
 	values = []cty.Value{v}
 	for _, step := range steps {
 		if n.Element != nil && !n.Type.IsMapType() {
@@ -39,7 +39,7 @@ func elements(lists []cty.Value) (all []cty.Value) {
 	return all
 }
 
-// NestedPaths returns the paths, without positions, of the members that a configuration gives within its top-level ones.
+// NestedPaths returns the paths, without list indexes, of the nested members that a configuration sets.
 func (n *Node) NestedPaths(config cty.Value) (paths []string) {
 	for _, m := range n.Members {
 		if !m.Hidden() {

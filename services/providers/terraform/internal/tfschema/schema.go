@@ -1,6 +1,5 @@
-// Package tfschema is a plugin's schema as one tree, in which blocks, nested
-// attributes and plain types look alike. It turns the tree into JSON Schema, and
-// values between a plugin's form and a manifest's.
+// Package tfschema represents a plugin's schema as one tree, in which blocks, nested attributes and plain types are
+// handled alike. It converts that tree to JSON Schema, and converts values between the plugin's form and a manifest's.
 package tfschema
 
 import (
@@ -15,15 +14,14 @@ import (
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
 )
 
-// Node describes the values at one place. One with neither Members nor an Element is
-// a single value, or has a type that only the value tells.
+// Node describes the type of a value. A node with neither Members nor an Element is a primitive, or has a dynamic type.
 type Node struct {
 	Type cty.Type
-	// Members are an object's, ordered by Name.
+	// Members are the attributes and blocks of an object, sorted by Name.
 	Members []*Member
-	// Element is that of a list, a set or a map.
+	// Element describes the elements of a list, a set or a map.
 	Element *Node
-	// Structured says that the members, or those of the elements, have marks of their own.
+	// Structured is set for blocks and nested attributes, whose members have their own flags such as Required or Computed.
 	Structured bool
 	// Min and Max bound the length of a list of blocks. Zero is no bound.
 	Min, Max int64
@@ -32,7 +30,7 @@ type Node struct {
 // Member is an attribute or a block.
 type Member struct {
 	*Node
-	// Name is the plugin's, and Field the manifest's.
+	// Name is the plugin's name for the member, and Field is its name in a manifest.
 	Name, Field string
 	Description string
 
@@ -41,7 +39,8 @@ type Member struct {
 	Deprecated                   bool
 	// Masking is for a member that may hold a secret, although the plugin does not say so.
 	Masking Masking
-	// Block says that an absent collection is empty rather than null, and group that an absent object is.
+	// Block is set for a block. An absent collection of blocks is empty rather than null. So is an absent object if group
+	// is set.
 	Block, group bool
 }
 
@@ -71,7 +70,7 @@ func (n *Node) EmptyObject() cty.Value {
 	return n.Build(func(m *Member) cty.Value { return m.Absent() })
 }
 
-// Build returns the object whose members have the values that of gives.
+// Build returns an object in which each member has the value that the function returns for it.
 func (n *Node) Build(of func(*Member) cty.Value) cty.Value {
 	values := make(map[string]cty.Value, len(n.Members))
 	for _, m := range n.Members {
@@ -98,7 +97,8 @@ func (n *Node) Collection(elements []cty.Value, entries map[string]cty.Value) ct
 	}
 }
 
-// MapElements returns a collection with the elements that of gives for those of v, which must be Present.
+// MapElements returns a collection with the result of the function for each element of v, which must be known and not
+// null.
 func (n *Node) MapElements(v cty.Value, of func(key, element cty.Value) cty.Value) cty.Value {
 	var elements []cty.Value
 	entries := map[string]cty.Value{}
@@ -160,7 +160,7 @@ func FromBlock(block *pluginv1.Block) (*Node, error) {
 		case m.Element != nil && !m.Type.IsMapType():
 			m.Min, m.Max = b.GetMinItems(), b.GetMaxItems()
 		case m.Element == nil && m.Type.IsCollectionType():
-			// Blocks of differing types travel with their types.
+			// Blocks whose types may differ are encoded together with their types.
 			m.Node = &Node{Type: cty.DynamicPseudoType}
 		}
 		members = append(members, m)

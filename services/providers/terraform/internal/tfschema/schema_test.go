@@ -43,7 +43,7 @@ func read(t *testing.T, text string) *tfschema.Node {
 	return root
 }
 
-func TestValuesSurviveThePluginsForm(t *testing.T) {
+func TestValuesRoundTripThroughThePluginEncoding(t *testing.T) {
 	root := read(t, everything)
 	const given = `{"a1":true,"a_1":false,"anyThing":{"snake_key":[1,"x"]},"bigNumber":9007199254740993,` +
 		`"byName":{"some_key":{"passWord":"p","userName":"u"}},"labels":{"snake_key":"v"},"many":[],"onlyOne":[{"isOn":true}],` +
@@ -102,7 +102,7 @@ func TestSchemaAcceptsWhatCanBeRead(t *testing.T) {
 	}
 }
 
-func TestProtocol5MarksWriteOnlyByAnotherNumber(t *testing.T) {
+func TestProtocol5HasAnotherFieldNumberForWriteOnly(t *testing.T) {
 	wire, _ := proto.Marshal(&pluginv1.Attribute5{WriteOnly: true})
 	attribute := &pluginv1.Attribute{Name: "password", Type: []byte(`"string"`)}
 	if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(wire, attribute); err != nil {

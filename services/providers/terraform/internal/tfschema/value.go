@@ -15,10 +15,11 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// maxExponent, in binary, keeps a number such as 1e999999999 from being written out.
+// maxExponent, is the largest binary exponent that is accepted. A number such as 1e999999999 would take too long to
+// format.
 const maxExponent = 1024
 
-// FromManifest turns a manifest's value into a plugin's. Its errors quote no value.
+// FromManifest converts a manifest's value to a plugin's. Its errors never include the value, which may be a secret.
 func (n *Node) FromManifest(path string, v any) (cty.Value, error) {
 	object, isObject := v.(map[string]any)
 	list, isList := v.([]any)
@@ -115,8 +116,8 @@ func impliedValue(path string, v any) (value cty.Value, err error) {
 	}
 }
 
-// Show turns a plugin's value into a manifest's, without what is secret. What is
-// null or unknown is nil, and is left out of an object.
+// Show converts a plugin's value to a manifest's, leaving out secrets. A null or unknown value becomes nil, and is
+// omitted from an object.
 func (n *Node) Show(v cty.Value) any { return n.show(v, false) }
 
 // Reveal is Show with the secrets.
@@ -166,8 +167,8 @@ func (n *Node) show(v cty.Value, secrets bool) any {
 	return list
 }
 
-// EachSecret visits the hidden members within v that have a value. The steps to
-// one are fields, keys and positions.
+// EachSecret visits the hidden members within v that have a value. The steps of a member's path are fields, map keys
+// and list indexes.
 func (n *Node) EachSecret(v cty.Value, visit func(steps []string, m *Member, value cty.Value)) {
 	n.eachSecret(nil, v, visit)
 }
@@ -197,8 +198,8 @@ func (n *Node) eachSecret(steps []string, v cty.Value, visit func([]string, *Mem
 	}
 }
 
-// Secrets returns the strings within the hidden members of v. Those of a Payload are
-// returned apart, since most of them are no secrets, and so are the credentials in URLs.
+// Secrets returns the strings within the hidden members of v. The strings of a Payload, most of which are not secrets,
+// are returned as payloads, and so are the credentials in URLs.
 func (n *Node) Secrets(v cty.Value) (secrets, payloads []string) {
 	for _, text := range Strings(v) {
 		payloads = append(payloads, mask.URLCredentials(text)...)
@@ -223,7 +224,7 @@ func Strings(v cty.Value) (texts []string) {
 	return texts
 }
 
-// Text returns a value as a person would paste it: a string as it is, and anything else as JSON.
+// Text returns a string unchanged, and any other value as JSON. The result includes secrets.
 func (n *Node) Text(v cty.Value) string {
 	revealed := n.Reveal(v)
 	if text, ok := revealed.(string); ok || revealed == nil {
@@ -256,7 +257,8 @@ func (n *Node) MissingRequired(path string, config cty.Value) string {
 	return ""
 }
 
-// ManifestPath returns a manifest's spelling of a plugin's path, as far as it has one.
+// ManifestPath converts a plugin's path to a manifest's. It stops at a step that a manifest cannot address or that is
+// secret.
 func (n *Node) ManifestPath(steps cty.Path) (path string) {
 	for _, step := range steps {
 		switch step := step.(type) {
