@@ -45,24 +45,27 @@ func (c *crateResource) store(verb, id string, m crateModel, passphrase *string)
 		m.Note, m.Tags, m.Lid, m.Slots, m.Password, passphrase, m.MasterKey.ValueString(),
 	})
 	c.journal("%s %s", verb, id)
-	if err := errors.Join(os.WriteFile(c.path(id)+".new", text, 0o600), os.Rename(c.path(id)+".new", c.path(id))); err != nil {
-		panic(err)
-	}
+	writeAtomically(c.path(id), text)
 }
 
 func (c *crateResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
 	var m, given crateModel
 	response.Diagnostics.Append(request.Plan.Get(ctx, &m)...)
 	response.Diagnostics.Append(request.Config.Get(ctx, &given)...)
-	id, failure := cmp.Or(m.Name.ValueString(), rand.Text()), c.nextFailure()
+	id := cmp.Or(m.Name.ValueString(), rand.Text())
+	failure := c.nextFailure()
 	if _, err := os.Stat(c.path(id)); err == nil || failure == "refuse" {
-		response.Diagnostics.AddError("Refused", "there is no room for a crate with the password "+*cmp.Or(m.Password, new("")))
+		response.Diagnostics.AddError("Refused",
+			"there is no room for a crate with the password "+*cmp.Or(m.Password, new("")))
 		return
 	}
-	m.ID, m.Edition, m.MasterKey = stateID(id), types.Int64Value(1), types.StringValue("key-"+rand.Text())
+	m.ID = stateID(id)
+	m.Edition = types.Int64Value(1)
+	m.MasterKey = types.StringValue("key-" + rand.Text())
 	made := m
 	if failure == "partial" {
-		made.Tags, given.Passphrase = nil, nil
+		made.Tags = nil
+		given.Passphrase = nil
 	}
 	c.store("create", id, made, given.Passphrase)
 	c.waitWhileExists(ctx, "hold")
@@ -103,9 +106,15 @@ func (c *crateResource) Read(ctx context.Context, request resource.ReadRequest, 
 		response.Diagnostics.AddError("Read failed", err.Error())
 		return
 	}
-	m.Name, m.Material = types.StringPointerValue(found.Name), types.StringValue(found.Material)
-	m.MaxWeight, m.Edition, m.MasterKey = types.Int64Value(found.MaxWeight), types.Int64Value(found.Edition), types.StringValue(found.MasterKey)
-	m.Note, m.Tags, m.Lid, m.Slots = found.Note, found.Tags, found.Lid, append([]slot{}, found.Slots...)
+	m.Name = types.StringPointerValue(found.Name)
+	m.Material = types.StringValue(found.Material)
+	m.MaxWeight = types.Int64Value(found.MaxWeight)
+	m.Edition = types.Int64Value(found.Edition)
+	m.MasterKey = types.StringValue(found.MasterKey)
+	m.Note = found.Note
+	m.Tags = found.Tags
+	m.Lid = found.Lid
+	m.Slots = append([]slot{}, found.Slots...)
 	response.Diagnostics.Append(response.State.Set(ctx, m)...)
 }
 
@@ -135,7 +144,9 @@ func (c *crateResource) Delete(ctx context.Context, request resource.DeleteReque
 	}
 }
 
-func (*crateResource) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
+func (*crateResource) ImportState(
+	ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse,
+) {
 	response.Diagnostics.Append(response.Private.SetKey(ctx, privateStateKey, []byte("true"))...)
 	response.Diagnostics.Append(response.State.SetAttribute(ctx, path.Root("id"), stateID(request.ID))...)
 }

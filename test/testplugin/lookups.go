@@ -16,7 +16,9 @@ import (
 // importableNotice is a type of notices that can be imported by its id.
 type importableNotice struct{ *noticeResource }
 
-func (i importableNotice) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
+func (i importableNotice) ImportState(
+	ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse,
+) {
 	id := request.ID
 	if id == "" {
 		id = i.prefix + stringAttribute(ctx, request.Identity, "name")
@@ -27,8 +29,12 @@ func (i importableNotice) ImportState(ctx context.Context, request resource.Impo
 // identifiedNotice is a type of notices that can also be imported by its resource identity.
 type identifiedNotice struct{ importableNotice }
 
-func (identifiedNotice) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, response *resource.IdentitySchemaResponse) {
-	response.IdentitySchema.Attributes = map[string]identityschema.Attribute{"name": identityschema.StringAttribute{RequiredForImport: true}}
+func (identifiedNotice) IdentitySchema(
+	_ context.Context, _ resource.IdentitySchemaRequest, response *resource.IdentitySchemaResponse,
+) {
+	response.IdentitySchema.Attributes = map[string]identityschema.Attribute{
+		"name": identityschema.StringAttribute{RequiredForImport: true},
+	}
 }
 
 // setIdentity fills in the identity of a type that has one.
@@ -41,7 +47,9 @@ func setIdentity(ctx context.Context, state tfsdk.State, identity *tfsdk.Resourc
 // noticeDataSource is the data source of a type of notices. It returns no id for a name that is free.
 type noticeDataSource struct{ notices *noticeResource }
 
-func (f noticeDataSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
+func (f noticeDataSource) Metadata(
+	_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse,
+) {
 	response.TypeName = "yard_" + f.notices.kind
 }
 

@@ -19,6 +19,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -36,7 +37,8 @@ import (
 )
 
 func main() {
-	err := providerserver.Serve(context.Background(), func() provider.Provider { return &yardProvider{} }, providerserver.ServeOpts{Address: "example.com/test/yard"})
+	err := providerserver.Serve(context.Background(), func() provider.Provider { return &yardProvider{} },
+		providerserver.ServeOpts{Address: "example.com/test/yard"})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -67,7 +69,9 @@ func (*yardProvider) Schema(_ context.Context, _ provider.SchemaRequest, respons
 	}
 }
 
-func (y *yardProvider) Configure(ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse) {
+func (y *yardProvider) Configure(
+	ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse,
+) {
 	response.Diagnostics.Append(request.Config.Get(ctx, y)...)
 	if strings.HasPrefix(y.Token.ValueString(), "wrong") {
 		response.Diagnostics.AddError("Refused", "the token "+y.Token.ValueString()+" is not known")
@@ -98,7 +102,9 @@ func (y *yardProvider) Resources(context.Context) []func() resource.Resource {
 }
 
 func (y *yardProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{func() datasource.DataSource { return noticeDataSource{&noticeResource{y, "poster", "poster/"}} }}
+	return []func() datasource.DataSource{
+		func() datasource.DataSource { return noticeDataSource{&noticeResource{y, "poster", "poster/"}} },
+	}
 }
 
 func (y *yardProvider) file(name string) string { return filepath.Join(y.Endpoint, name) }
@@ -132,5 +138,12 @@ func (y *yardProvider) currentSession() string {
 func (y *yardProvider) waitWhileExists(ctx context.Context, name string) {
 	for _, err := os.Stat(y.file(name)); err == nil && ctx.Err() == nil; _, err = os.Stat(y.file(name)) {
 		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// writeAtomically replaces a file so that a test never reads half of it.
+func writeAtomically(path string, text []byte) {
+	if err := errors.Join(os.WriteFile(path+".new", text, 0o600), os.Rename(path+".new", path)); err != nil {
+		panic(err)
 	}
 }

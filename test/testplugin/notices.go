@@ -42,7 +42,9 @@ func (n *noticeResource) Metadata(_ context.Context, _ resource.MetadataRequest,
 func (*noticeResource) Schema(_ context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
 	replaces := []planmodifier.String{stringplanmodifier.RequiresReplace()}
 	response.Schema.Attributes = map[string]schema.Attribute{
-		"id":             schema.StringAttribute{Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()}},
+		"id": schema.StringAttribute{
+			Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+		},
 		"name":           schema.StringAttribute{Required: true, PlanModifiers: replaces},
 		"paper":          schema.StringAttribute{Optional: true, PlanModifiers: replaces},
 		"text":           schema.StringAttribute{Optional: true},
@@ -71,7 +73,9 @@ func (n *noticeResource) load(name string, problems *diag.Diagnostics) *noticeMo
 	return found
 }
 
-func (n *noticeResource) write(ctx context.Context, verb string, plan tfsdk.Plan, state *tfsdk.State) (problems diag.Diagnostics) {
+func (n *noticeResource) write(
+	ctx context.Context, verb string, plan tfsdk.Plan, state *tfsdk.State,
+) (problems diag.Diagnostics) {
 	var m noticeModel
 	problems = plan.Get(ctx, &m)
 	text, _ := json.Marshal(m)
@@ -84,9 +88,7 @@ func (n *noticeResource) write(ctx context.Context, verb string, plan tfsdk.Plan
 	n.journal("begin %s", m.Name)
 	n.waitWhileExists(ctx, "hold-"+m.Name)
 	n.journal("%s %s", verb, m.Name)
-	if err := errors.Join(os.WriteFile(n.path(m.Name)+".new", text, 0o600), os.Rename(n.path(m.Name)+".new", n.path(m.Name))); err != nil {
-		panic(err)
-	}
+	writeAtomically(n.path(m.Name), text)
 	n.waitWhileExists(ctx, "hold")
 	if failure == "silence" {
 		problems.AddError("Write failed", "read tcp: i/o timeout")
@@ -96,12 +98,16 @@ func (n *noticeResource) write(ctx context.Context, verb string, plan tfsdk.Plan
 	return append(problems, state.Set(ctx, m)...)
 }
 
-func (n *noticeResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+func (n *noticeResource) Create(
+	ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse,
+) {
 	response.Diagnostics = n.write(ctx, "create", request.Plan, &response.State)
 	setIdentity(ctx, response.State, response.Identity)
 }
 
-func (n *noticeResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+func (n *noticeResource) Update(
+	ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse,
+) {
 	response.Diagnostics = n.write(ctx, "update", request.Plan, &response.State)
 	setIdentity(ctx, response.State, response.Identity)
 }
@@ -119,7 +125,9 @@ func (n *noticeResource) Read(ctx context.Context, request resource.ReadRequest,
 	setIdentity(ctx, response.State, response.Identity)
 }
 
-func (n *noticeResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
+func (n *noticeResource) Delete(
+	ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse,
+) {
 	name := stringAttribute(ctx, request.State, "name")
 	n.journal("delete %s", name)
 	if err := os.Remove(n.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {

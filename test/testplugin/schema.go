@@ -45,13 +45,16 @@ type slot struct {
 }
 
 func crateSchema(version int64) schema.Schema {
-	kept, replaces := stringplanmodifier.UseStateForUnknown(), stringplanmodifier.RequiresReplace()
+	kept := stringplanmodifier.UseStateForUnknown()
+	replaces := stringplanmodifier.RequiresReplace()
 	return schema.Schema{
 		Version: version, Description: "A box that holds things.",
 		Attributes: map[string]schema.Attribute{
-			"id":         schema.StringAttribute{Computed: true, PlanModifiers: []planmodifier.String{kept}},
-			"name":       schema.StringAttribute{Optional: true, PlanModifiers: []planmodifier.String{replaces}},
-			"material":   schema.StringAttribute{Required: true, PlanModifiers: []planmodifier.String{replaces}, Description: "What it is made of."},
+			"id":   schema.StringAttribute{Computed: true, PlanModifiers: []planmodifier.String{kept}},
+			"name": schema.StringAttribute{Optional: true, PlanModifiers: []planmodifier.String{replaces}},
+			"material": schema.StringAttribute{
+				Required: true, PlanModifiers: []planmodifier.String{replaces}, Description: "What it is made of.",
+			},
 			"max_weight": schema.Int64Attribute{Optional: true, Computed: true, Default: int64default.StaticInt64(10)},
 			"note":       schema.StringAttribute{Optional: true},
 			"tags":       schema.MapAttribute{Optional: true, ElementType: types.StringType},
@@ -78,14 +81,18 @@ func (c *crateResource) Metadata(_ context.Context, _ resource.MetadataRequest, 
 }
 
 func (*crateResource) Schema(_ context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
-	if response.Schema = crateSchema(0); isNewerRelease() {
+	response.Schema = crateSchema(0)
+	if isNewerRelease() {
 		response.Schema = crateSchema(1)
 	}
 }
 
-func (*crateResource) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
+func (*crateResource) ValidateConfig(
+	ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse,
+) {
 	var material types.String
-	if request.Config.GetAttribute(ctx, path.Root("material"), &material); material.ValueString() == "air" {
+	request.Config.GetAttribute(ctx, path.Root("material"), &material)
+	if material.ValueString() == "air" {
 		response.Diagnostics.AddAttributeError(path.Root("material"), "Unfit material", "nothing can be made of air")
 	}
 }
@@ -93,7 +100,9 @@ func (*crateResource) ValidateConfig(ctx context.Context, request resource.Valid
 func (*crateResource) UpgradeState(context.Context) map[int64]resource.StateUpgrader {
 	return map[int64]resource.StateUpgrader{0: {
 		PriorSchema: new(crateSchema(0)),
-		StateUpgrader: func(ctx context.Context, request resource.UpgradeStateRequest, response *resource.UpgradeStateResponse) {
+		StateUpgrader: func(
+			ctx context.Context, request resource.UpgradeStateRequest, response *resource.UpgradeStateResponse,
+		) {
 			var m crateModel
 			response.Diagnostics.Append(request.State.Get(ctx, &m)...)
 			m.ID = stateID(m.ID.ValueString())

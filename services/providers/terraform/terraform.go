@@ -78,7 +78,8 @@ func Open(ctx context.Context, o Options) (*Bridge, error) {
 	}
 	for i, name := range mapped {
 		if !slices.Contains(b.Names(), name) {
-			return nil, fmt.Errorf("the mapping %s is for the plugin %s, and those given are %s", o.Mappings[i], name, strings.Join(b.Names(), ", "))
+			return nil, fmt.Errorf("the mapping %s is for the plugin %s, and those given are %s",
+				o.Mappings[i], name, strings.Join(b.Names(), ", "))
 		}
 	}
 	// Parsing a large schema allocates hundreds of megabytes that are not needed again.
@@ -90,7 +91,9 @@ func Open(ctx context.Context, o Options) (*Bridge, error) {
 	return b, nil
 }
 
-func (b *Bridge) load(ctx context.Context, path string, variables []string, mappings map[string]*mapping.Mapping, log *slog.Logger) error {
+func (b *Bridge) load(
+	ctx context.Context, path string, variables []string, mappings map[string]*mapping.Mapping, log *slog.Logger,
+) error {
 	files, err := locate.Plugins(path)
 	if err != nil {
 		return err
@@ -156,7 +159,8 @@ func (b *Bridge) Provider(names ...string) (*provider.Provider, error) {
 		if !slices.Contains(names, p.Name) {
 			continue
 		}
-		description.Configs, versions = append(description.Configs, p.Config), append(versions, strings.TrimSpace(p.Name+" "+p.Version))
+		description.Configs = append(description.Configs, p.Config)
+		versions = append(versions, strings.TrimSpace(p.Name+" "+p.Version))
 		for _, k := range p.Kinds {
 			description.Kinds = append(description.Kinds, k.Described)
 		}

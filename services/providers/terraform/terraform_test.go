@@ -17,7 +17,8 @@ func TestPluginsGetOnlyTheVariablesThatAreAllowed(t *testing.T) {
 		"A*=password": "error",
 	} {
 		variables, err := allowed(strings.Fields(rules), environment)
-		if got := strings.Join(variables, " "); got != want && (want != "error" || err == nil || strings.Contains(err.Error(), "password")) {
+		if got := strings.Join(variables, " "); got != want &&
+			(want != "error" || err == nil || strings.Contains(err.Error(), "password")) {
 			t.Errorf("%q gives %q (%v), want %q", rules, got, err, want)
 		}
 	}
@@ -29,7 +30,8 @@ func TestTheErrorNamesAProgramThatIsNotAPlugin(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := Open(t.Context(), Options{Plugins: []string{path}})
-	if want := "start the plugin terraform-provider-none: it does not answer as a Terraform provider"; err == nil || !strings.Contains(err.Error(), want) {
+	if want := "start the plugin terraform-provider-none: it does not answer as a Terraform provider"; err == nil ||
+		!strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"slices"
 )
 
-// distinguishingOutput matches the outputs that differ between two external resources of one name in different accounts.
+// distinguishingOutput matches the outputs that differ between two external resources of one name in different
+// accounts.
 var distinguishingOutput = regexp.MustCompile(
 	`^(arn|self_link|uid|uuid|unique_id|owner_id|account_id|creat(ed|ion|e)_(at|on|time|date|timestamp))$`)
 
@@ -27,7 +28,8 @@ func (c *call) login() *login {
 	return &login{Target: c.session.target, Credentials: fmt.Sprintf("%x", sum)}
 }
 
-// credentialsChanged reports whether the stored state was read with other credentials, at what seems to be the same target.
+// credentialsChanged reports whether the stored state was read with other credentials, at what seems to be the
+// same target.
 func (c *call) credentialsChanged() bool {
 	before, now := c.record.Login, c.login()
 	return c.resource.GetOwned() && before != nil && now != nil &&

@@ -16,8 +16,9 @@ import (
 
 const (
 	// These limit the concurrent observations and writes of one plugin process.
-	maxReads, maxWrites = 16, 32
-	configureTimeout    = 2 * time.Minute
+	maxReads         = 16
+	maxWrites        = 32
+	configureTimeout = 2 * time.Minute
 )
 
 // Options are the settings of New.
@@ -50,7 +51,9 @@ type kindName struct{ apiVersion, kind string }
 
 // New returns an Adapter, which must be closed.
 func New(plugins []*catalog.Plugin, options Options) *Adapter {
-	a := &Adapter{options: options, kinds: map[kindName]*catalog.Kind{}, sessions: pool.New[*session](options.Idle, options.Processes)}
+	a := &Adapter{
+		options: options, kinds: map[kindName]*catalog.Kind{}, sessions: pool.New[*session](options.Idle, options.Processes),
+	}
 	for _, p := range plugins {
 		for _, k := range p.Kinds {
 			a.kinds[kindName{k.Described.GetApiVersion(), k.Described.GetKind()}] = k

@@ -11,7 +11,8 @@ import (
 func TestAnUnverifiableCreateIsRetriedALimitedNumberOfTimes(t *testing.T) {
 	var f createFailures
 	givesUp := func(spec string, err error) bool {
-		return strings.Contains(f.limitRetries(nil, &providerv1.Resource{Uid: "a", ForProvider: spec}, err).Error(), "setpoint reconcile")
+		return strings.Contains(f.limitRetries(nil, &providerv1.Resource{Uid: "a", ForProvider: spec}, err).Error(),
+			"setpoint reconcile")
 	}
 	refused := errors.New("access denied")
 	for try := 1; try <= maxCreateAttempts+1; try++ {
@@ -49,8 +50,10 @@ func TestOnlyAClearRefusalLetsACreateBeRepeated(t *testing.T) {
 }
 
 func TestARecordOfAnotherFormatOrTypeIsAnError(t *testing.T) {
-	const first = `{"format":1,"type":"a_b","id":"x","settings":{"region":"r"},"version":2,"state":{"id":"x"},"private":"AQ==","imported":true}`
-	if r, err := parseRecord([]byte(first), "a_b"); err != nil || r.ID != "x" || r.Version != 2 || !r.Imported || r.Settings["region"] != "r" || len(r.Private) != 1 {
+	const first = `{"format":1,"type":"a_b","id":"x","settings":{"region":"r"},"version":2,` +
+		`"state":{"id":"x"},"private":"AQ==","imported":true}`
+	if r, err := parseRecord([]byte(first), "a_b"); err != nil || r.ID != "x" || r.Version != 2 ||
+		!r.Imported || r.Settings["region"] != "r" || len(r.Private) != 1 {
 		t.Errorf("format 1 is read as %+v (%v)", r, err)
 	}
 	for _, stored := range []string{`{"format":2,"type":"a_b"}`, `{"format":1,"type":"a_c"}`, `torn`} {

@@ -59,14 +59,21 @@ type call struct {
 
 // withCall runs f with the plugin process for the resource's configuration. An error that occurs before f runs is
 // marked as safe to retry or as terminal, since nothing was written. Secrets are masked in every error.
-func (a *Adapter) withCall(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource, f func(*call) error) error {
-	c := &call{adapter: a, kind: a.kinds[kindName{scope.GetApiVersion(), scope.GetKind()}], resource: r, settings: map[string]string{}}
+func (a *Adapter) withCall(
+	ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource, f func(*call) error,
+) error {
+	c := &call{
+		adapter: a, kind: a.kinds[kindName{scope.GetApiVersion(), scope.GetKind()}],
+		resource: r, settings: map[string]string{},
+	}
 	config, key, err := c.load(scope.GetConfig())
 	if err != nil {
 		return c.masked(provider.Terminal(err))
 	}
 	var release func()
-	c.session, release, err = a.sessions.Get(ctx, key, func(ctx context.Context) (*session, error) { return a.start(ctx, c.kind.Plugin, config) })
+	c.session, release, err = a.sessions.Get(ctx, key, func(ctx context.Context) (*session, error) {
+		return a.start(ctx, c.kind.Plugin, config)
+	})
 	if err != nil {
 		if _, refused := errors.AsType[*plugin.DiagnosticError](err); refused {
 			err = provider.ConnectFailed(err)
@@ -74,7 +81,8 @@ func (a *Adapter) withCall(ctx context.Context, scope *providerv1.Scope, r *prov
 		return c.masked(provider.Retry(err))
 	}
 	defer release()
-	if err = f(c); err != nil || c.lookupFailed {
+	err = f(c)
+	if err != nil || c.lookupFailed {
 		c.session.noteFailure()
 	}
 	return c.masked(err)
@@ -125,10 +133,12 @@ func (c *call) load(configText string) (config cty.Value, key string, err error)
 }
 
 func (c *call) loadSpec(spec map[string]any) (err error) {
-	r, desired := c.resource, &c.desired
+	r := c.resource
+	desired := &c.desired
 	for _, m := range c.kind.Lifted {
 		if value, _ := spec[m.Field].(string); value != "" {
-			c.settings[m.Name], c.givenSettings = value, append(c.givenSettings, fieldpath.Key("", m.Field))
+			c.settings[m.Name] = value
+			c.givenSettings = append(c.givenSettings, fieldpath.Key("", m.Field))
 		}
 		if own := c.typ.Member(m.Name); own == nil || !own.Settable() {
 			delete(spec, m.Field)
@@ -146,8 +156,10 @@ func (c *call) loadSpec(spec map[string]any) (err error) {
 		return fmt.Errorf("read spec.forProvider: %w", err)
 	}
 	for _, m := range c.typ.Members {
-		if desired.Declared[m.Name] = spec[m.Field] != nil; slices.Contains(r.GetUnknown(), m.Field) && m.Settable() {
-			desired.Declared[m.Name], desired.Config = true, tfschema.With(desired.Config, m.Name, cty.UnknownVal(m.Type))
+		desired.Declared[m.Name] = spec[m.Field] != nil
+		if slices.Contains(r.GetUnknown(), m.Field) && m.Settable() {
+			desired.Declared[m.Name] = true
+			desired.Config = tfschema.With(desired.Config, m.Name, cty.UnknownVal(m.Type))
 		}
 	}
 	if r.GetExternalName() != "" {
@@ -175,7 +187,8 @@ func (c *call) applyLiftedSettings(spec, settings map[string]any) {
 		if value == "" {
 			continue
 		}
-		if settings[m.Field] = value; slices.Contains(c.kind.Lifted, m) {
+		settings[m.Field] = value
+		if slices.Contains(c.kind.Lifted, m) {
 			c.settings[name] = value
 		}
 	}

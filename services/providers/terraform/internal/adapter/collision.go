@@ -52,10 +52,12 @@ func (c *call) observeName(ctx context.Context, seen *providerv1.Observation, pl
 		return c.inconclusive(), err
 	}
 	if c.isUniqueName(n) {
-		seen.Identity, seen.Parts = c.qualify(n.text), []string{allParts}
+		seen.Identity = c.qualify(n.text)
+		seen.Parts = []string{allParts}
 	}
 	found, err := c.findCollision(ctx, n, last)
-	seen.NameIsFree, c.lookupFailed = found.free && c.mayOverwrite(), err != nil || found.failed
+	seen.NameIsFree = found.free && c.mayOverwrite()
+	c.lookupFailed = err != nil || found.failed
 	if c.mayHaveCreated() && !found.exists() {
 		seen.WouldBeFound = c.kind.Plugin.Mapping.StateOnly || found.certain && c.isUniqueName(n)
 		seen.CannotAdopt = !seen.GetWouldBeFound() && (c.kind.Lookup == nil || !c.kind.Lookup.NoImport) && c.cannotImport(ctx)
@@ -127,15 +129,17 @@ func (c *call) checkNewName(ctx context.Context, plan *plugin.Plan, ext external
 type nameTakenError string
 
 func (id nameTakenError) Error() string {
-	return fmt.Sprintf("the spec now names %q, which exists and was not created for this resource, so nothing is changed; "+
-		"choose another name, or remove that first", string(id))
+	return fmt.Sprintf(
+		"the spec now names %q, which exists and was not created for this resource, so nothing is changed; "+
+			"choose another name, or remove that first", string(id))
 }
 
 // guessByIDAttribute looks up the new name by an import, if one of the name's attributes is the id of ext.
 func (c *call) guessByIDAttribute(ctx context.Context, n specName, ext externalResource) lookupResult {
 	for _, name := range n.attributes {
 		if id := c.typ.Member(name).Text(n.values.GetAttr(name)); c.text(ext, name) == c.id && id != c.id {
-			n.attributes, n.text = []string{name}, id
+			n.attributes = []string{name}
+			n.text = id
 			return c.guessByImport(ctx, n, id)
 		}
 	}

@@ -23,14 +23,17 @@ const (
 // ambiguousError matches errors that leave the outcome of a write open: the target did not answer, or a later step
 // failed. The plugin protocol does not distinguish these from a rejection.
 var ambiguousError = regexp.MustCompile(`(?i)time[d ]*out|deadline|cancell?ed|interrupt|\bEOF\b|broken pipe|` +
-	`connection (was )?(reset|lost|closed|aborted|broken)|(lost|closed) (the |network )?connection|no (response|reply|answer)|` +
+	`connection (was )?(reset|lost|closed|aborted|broken)|(lost|closed) (the |network )?connection|` +
+	`no (response|reply|answer)|` +
 	`(response|reply|answer) (was )?lost|outcome|unavailable|internal ?(server ?)?(error|failure)|bad gateway|` +
 	`(status|code|http|error)\W{0,3}5\d\d\b|maximum number of|retries|giving up|waiting for|` +
 	`after creat|(was|successfully|newly) created|created,? but|\btagging\b|(setting|adding|updating) .{0,80}tags`)
 
 // rejectionError matches errors that say that the target rejected the request.
-var rejectionError = regexp.MustCompile(`(?i)(status|code|http|error)\W{0,3}4\d\d\b|refused|rejected|denied|forbidden|unauthori[sz]ed|` +
-	`not (allowed|authori[sz]ed|permitted|found)|does not exist|no such|invalid|already exists|duplicate|quota|limit|throttl`)
+var rejectionError = regexp.MustCompile(
+	`(?i)(status|code|http|error)\W{0,3}4\d\d\b|refused|rejected|denied|forbidden|unauthori[sz]ed|` +
+		`not (allowed|authori[sz]ed|permitted|found)|does not exist|no such|` +
+		`invalid|already exists|duplicate|quota|limit|throttl`)
 
 // classifyApplyError marks the error of an apply according to what is known about its outcome.
 func classifyApplyError(err error) error {
@@ -76,12 +79,14 @@ func (f *createFailures) limitRetries(scope *providerv1.Scope, r *providerv1.Res
 	if f.byUID == nil || len(f.byUID) >= maxTrackedResources {
 		f.byUID = map[string]attempts{}
 	}
-	previous, inputs := f.byUID[r.GetUid()], sha256.Sum256([]byte(scope.GetConfig()+r.GetForProvider()))
+	previous := f.byUID[r.GetUid()]
+	inputs := sha256.Sum256([]byte(scope.GetConfig() + r.GetForProvider()))
 	if previous.inputs != inputs {
 		previous = attempts{inputs: inputs}
 	}
 	previous.count++
-	if f.byUID[r.GetUid()] = previous; previous.count < maxCreateAttempts && rejectionError.MatchString(err.Error()) {
+	f.byUID[r.GetUid()] = previous
+	if previous.count < maxCreateAttempts && rejectionError.MatchString(err.Error()) {
 		return err
 	}
 	return provider.Terminal(fmt.Errorf("%w; a failed create may have left an external resource behind, "+

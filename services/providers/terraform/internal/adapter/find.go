@@ -56,8 +56,9 @@ func (c *call) findByExternalName(ctx context.Context) (externalResource, error)
 		return ext, fmt.Errorf("import the %s: %w", c.typ.Name, err)
 	}
 	if !c.kind.FoundByName() && c.isSecretOf(ext, c.resource.GetExternalName()) {
-		return c.absent(), errors.New("the import id of this type is its secret, which every viewer could read in the external name, " +
-			"so it cannot be adopted; keep the value in a Secret instead, and treat this one as disclosed")
+		return c.absent(),
+			errors.New("the import id of this type is its secret, which every viewer could read in the external name, " +
+				"so it cannot be adopted; keep the value in a Secret instead, and treat this one as disclosed")
 	}
 	ext.byName = c.kind.Lookup.BindsByName()
 	return ext, nil
@@ -79,7 +80,8 @@ func (c *call) findWithoutImport(ctx context.Context) (externalResource, error) 
 	}
 	n := c.nameIn(plan)
 	if n.text != c.resource.GetExternalName() {
-		return c.absent(), fmt.Errorf("a %s cannot be imported by an id; the external name for this spec is %q", c.typ.Name, n.text)
+		return c.absent(), fmt.Errorf("a %s cannot be imported by an id; the external name for this spec is %q",
+			c.typ.Name, n.text)
 	}
 	found, err := c.lookUp(ctx, n)
 	return found.externalResource, err
@@ -110,11 +112,13 @@ func (c *call) refresh(ctx context.Context, ext externalResource) (externalResou
 		state, err = c.session.Read(ctx, c.typ, ext.State)
 	}
 	if errors.Is(err, plugin.ErrNoIdentity) {
-		if ext.Identity = c.recoverIdentity(ctx, state.Value); !ext.Identity.IsNull() {
+		ext.Identity = c.recoverIdentity(ctx, state.Value)
+		if !ext.Identity.IsNull() {
 			state, err = c.session.Read(ctx, c.typ, ext.State)
 		}
 	}
-	if ext.State = state; err == nil {
+	ext.State = state
+	if err == nil {
 		c.collectSecrets(ext.Value)
 	}
 	return ext, err
@@ -126,7 +130,8 @@ func (c *call) recoverIdentity(ctx context.Context, state cty.Value) cty.Value {
 		return cty.NilVal
 	}
 	imported, err := c.session.Import(ctx, c.typ, cmp.Or(c.id, c.idOf(state)))
-	if err == nil && !imported.Identity.IsNull() && slices.ContainsFunc(imported.Identity.AsValueSlice(), tfschema.HasValue) {
+	if err == nil && !imported.Identity.IsNull() &&
+		slices.ContainsFunc(imported.Identity.AsValueSlice(), tfschema.HasValue) {
 		return imported.Identity
 	}
 	return c.identityIn(state)

@@ -18,7 +18,9 @@ const guessTimeout = 10 * time.Second
 
 // notFoundError matches the errors that data sources commonly return for a free name. After such an error an import is
 // still tried.
-var notFoundError = regexp.MustCompile(`(?i)not ?found|(could|can) ?(not|n't|'t) find|no such|no \w+ found|no matching|does(n't| not) exist|empty result|\b404\b`)
+var notFoundError = regexp.MustCompile(
+	`(?i)not ?found|(could|can) ?(not|n't|'t) find|no such|no \w+ found|no matching|` +
+		`does(n't| not) exist|empty result|\b404\b`)
 
 // noImportError matches the errors that the plugin SDKs return for a type that does not support import.
 var noImportError = regexp.MustCompile(`(?i)does(n't| not) support import|import not implemented`)
@@ -90,7 +92,9 @@ func (c *call) idMayBeName(n specName) bool {
 
 // tryGuess runs one lookup method. A method that has crashed the plugin is not tried again, because other calls share
 // the process.
-func (c *call) tryGuess(ctx context.Context, method string, look func(context.Context) (lookupResult, error)) lookupResult {
+func (c *call) tryGuess(
+	ctx context.Context, method string, look func(context.Context) (lookupResult, error),
+) lookupResult {
 	key := c.typ.Name + " " + method
 	if _, crashed := c.adapter.crashingGuesses.Load(key); crashed {
 		return c.inconclusive()
@@ -121,7 +125,9 @@ func (c *call) guessByIdentity(ctx context.Context, n specName) lookupResult {
 		if err != nil || !ext.exists() {
 			return c.nameFree(), err
 		}
-		return lookupResult{externalResource: ext, id: cmp.Or(c.idOf(ext.Value), n.text, unnamedPrefix+c.resource.GetUid())}, nil
+		return lookupResult{
+			externalResource: ext, id: cmp.Or(c.idOf(ext.Value), n.text, unnamedPrefix+c.resource.GetUid()),
+		}, nil
 	})
 }
 
@@ -136,7 +142,8 @@ func (c *call) guessBySource(ctx context.Context, n specName) lookupResult {
 			return c.nameFree(), err
 		}
 		found := c.guessByImport(ctx, n, id)
-		found.free, found.failed = false, true
+		found.free = false
+		found.failed = true
 		return found, nil
 	})
 }
@@ -144,7 +151,8 @@ func (c *call) guessBySource(ctx context.Context, n specName) lookupResult {
 func (c *call) guessByImport(ctx context.Context, n specName, id string) lookupResult {
 	return c.tryGuess(ctx, "import", func(ctx context.Context) (lookupResult, error) {
 		ext, err := c.importID(ctx, id)
-		if ext, err = c.unlessAbsent(c.kind.Absence, ext, err); err != nil || !ext.exists() {
+		ext, err = c.unlessAbsent(c.kind.Absence, ext, err)
+		if err != nil || !ext.exists() {
 			return c.nameFree(), err
 		}
 		if name := c.nameText(n.attributes, ext.Value); name != "" && name != n.text || c.isPlaceholder(n, ext) {
@@ -160,5 +168,6 @@ func (c *call) isPlaceholder(n specName, ext externalResource) bool {
 	required := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *tfschema.Member) bool {
 		return !m.Required || m.Hidden() || slices.Contains(n.attributes, m.Name)
 	})
-	return len(required) > 0 && !slices.ContainsFunc(required, func(m *tfschema.Member) bool { return c.text(ext, m.Name) != "" })
+	return len(required) > 0 &&
+		!slices.ContainsFunc(required, func(m *tfschema.Member) bool { return c.text(ext, m.Name) != "" })
 }

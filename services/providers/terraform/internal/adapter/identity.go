@@ -97,7 +97,9 @@ func (c *call) publicText(state cty.Value, name string) string {
 func (c *call) idOf(state cty.Value) string {
 	for _, name := range []string{"id", "arn", "name"} {
 		// Plugins use "none" and "-" for external resources that have no id.
-		if id := c.publicText(state, name); id != "" && id != "none" && id != "-" && len(id) <= limits.ExternalNameBytes && !strings.ContainsFunc(id, unicode.IsControl) {
+		id := c.publicText(state, name)
+		missing := id == "" || id == "none" || id == "-"
+		if !missing && len(id) <= limits.ExternalNameBytes && !strings.ContainsFunc(id, unicode.IsControl) {
 			return id
 		}
 	}

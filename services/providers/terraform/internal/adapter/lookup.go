@@ -118,8 +118,10 @@ func (c *call) queryDataSource(ctx context.Context, n specName) (string, map[str
 	}
 	// If the resource overrides a setting of the ProviderConfig, the data source needs the same override.
 	for name := range c.kind.Plugin.Mapping.Lift {
-		own, inSource := c.typ.Member(name), source.Member(name)
-		if own != nil && inSource != nil && inSource.Settable() && inSource.Type.Equals(own.Type) && c.desired.Declared[name] {
+		own := c.typ.Member(name)
+		inSource := source.Member(name)
+		if own != nil && inSource != nil && inSource.Settable() &&
+			inSource.Type.Equals(own.Type) && c.desired.Declared[name] {
 			arguments = tfschema.With(arguments, name, n.values.GetAttr(name))
 		}
 	}
@@ -140,7 +142,8 @@ func (c *call) queryDataSource(ctx context.Context, n specName) (string, map[str
 func (c *call) confirmedBy(source *plugin.Type, answer cty.Value) map[string]cty.Value {
 	confirmed := map[string]cty.Value{}
 	for _, m := range c.typ.Members {
-		declared, inSource := c.desired.Config.GetAttr(m.Name), source.Member(m.Name)
+		declared := c.desired.Config.GetAttr(m.Name)
+		inSource := source.Member(m.Name)
 		switch shown := inSource != nil && inSource.Type.Equals(m.Type); {
 		case !declared.IsWhollyKnown(), c.desired.Declared[m.Name] && shown && !declared.RawEquals(answer.GetAttr(m.Name)):
 			return nil

@@ -38,9 +38,12 @@ func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Pla
 			within(m.Field, "the data in what is taken out of "+m.Field)
 		}
 	}
-	if uploading := c.pathsCausingUpload(plan); len(uploading) > 0 && !c.hasOwnContent(ext) && !c.hasContentOf(ext, plan.Planned) {
+	uploading := c.pathsCausingUpload(plan)
+	if len(uploading) > 0 && !c.hasOwnContent(ext) && !c.hasContentOf(ext, plan.Planned) {
 		// Consent is traced to the edit of a declared field, so the loss must be attached to one of the differences.
-		i := slices.IndexFunc(differences, func(d *providerv1.Difference) bool { return fieldpath.WithinAny(d.GetPath(), uploading) })
+		i := slices.IndexFunc(differences, func(d *providerv1.Difference) bool {
+			return fieldpath.WithinAny(d.GetPath(), uploading)
+		})
 		addLoss(differences[max(i, 0)], "the present content, which Setpoint did not write and the update would upload over")
 	}
 	if ext.maybeOtherAccount {
@@ -49,21 +52,25 @@ func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Pla
 		}
 	}
 	if unread := c.unreadFields(plan); ext.imported && !ext.updated && len(unread) > 0 {
-		addLoss(differences[0], fmt.Sprintf("any present value of %s, which the import could not read and the spec does not declare",
-			strings.Join(unread, ", ")))
+		addLoss(differences[0],
+			fmt.Sprintf("any present value of %s, which the import could not read and the spec does not declare",
+				strings.Join(unread, ", ")))
 	}
 }
 
 // addLoss makes a difference destructive, unless loss is "".
 func addLoss(d *providerv1.Difference, loss string) {
 	if loss != "" && !strings.Contains(d.GetLoss(), loss) {
-		d.Destructive, d.Loss = true, strings.TrimPrefix(d.GetLoss()+"; "+loss, "; ")
+		d.Destructive = true
+		d.Loss = strings.TrimPrefix(d.GetLoss()+"; "+loss, "; ")
 	}
 }
 
 // checkLosses refuses an update that has become destructive since it was observed, because its Mark did not ask for
 // consent.
-func (c *call) checkLosses(judged, differences []*providerv1.Difference, plan *plugin.Plan, ext externalResource) error {
+func (c *call) checkLosses(
+	judged, differences []*providerv1.Difference, plan *plugin.Plan, ext externalResource,
+) error {
 	if len(differences) > 0 {
 		c.markLosses(differences, plan, ext)
 	}
@@ -132,7 +139,8 @@ func shrinks(m *tfschema.Member, plan *plugin.Plan) bool {
 // unreadFields returns the fields that an update may reset and whose current values the import could not read.
 func (c *call) unreadFields(plan *plugin.Plan) (fields []string) {
 	for _, m := range c.typ.Members {
-		if !m.Optional || c.desired.Manages(m) || slices.Contains(c.kind.Rule.Local, m.Name) || !plan.Prior.GetAttr(m.Name).IsNull() {
+		if !m.Optional || c.desired.Manages(m) || slices.Contains(c.kind.Rule.Local, m.Name) ||
+			!plan.Prior.GetAttr(m.Name).IsNull() {
 			continue
 		}
 		// The legacy SDK does not send a change from no value to a zero value.

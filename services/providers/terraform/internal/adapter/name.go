@@ -43,7 +43,9 @@ func (c *call) nameIn(plan *plugin.Plan) specName {
 		n.attributes = c.guessNames(plan, n.values)
 	}
 	n.text = c.nameText(n.attributes, n.values)
-	n.pending = slices.ContainsFunc(n.attributes, func(name string) bool { return !n.values.GetAttr(name).IsWhollyKnown() })
+	n.pending = slices.ContainsFunc(n.attributes, func(name string) bool {
+		return !n.values.GetAttr(name).IsWhollyKnown()
+	})
 	return n
 }
 
@@ -57,9 +59,11 @@ func (c *call) guessNames(plan *plugin.Plan, values cty.Value) (names []string) 
 			continue
 		}
 		// Only the legacy SDK reports immutable attributes in the plan of a create.
-		fixed := slices.ContainsFunc(plan.RequiresReplace, func(p cty.Path) bool { return p.HasPrefix(cty.GetAttrPath(m.Name)) })
+		fixed := slices.ContainsFunc(plan.RequiresReplace,
+			func(p cty.Path) bool { return p.HasPrefix(cty.GetAttrPath(m.Name)) })
 		naming := catalog.IsNameAttribute(m) && (fixed || !plan.Legacy || !referenceAttribute.MatchString(m.Name))
-		if naming || m.Type == cty.String && (fixed || scopeAttribute.MatchString(m.Name) && !referenceAttribute.MatchString(m.Name)) {
+		scoping := scopeAttribute.MatchString(m.Name) && !referenceAttribute.MatchString(m.Name)
+		if naming || m.Type == cty.String && (fixed || scoping) {
 			names = append(names, m.Name)
 		}
 		namesSomething = namesSomething || catalog.IsNameAttribute(m)
@@ -120,7 +124,8 @@ func (c *call) keepsName(n specName, ext externalResource) bool {
 	case same:
 		return true
 	}
-	id, idHasName := c.idOf(ext.Value), false
+	id := c.idOf(ext.Value)
+	idHasName := false
 	for _, name := range n.attributes {
 		m := c.typ.Member(name)
 		was, is := c.partText(m, ext.Value.GetAttr(name)), c.partText(m, n.values.GetAttr(name))
@@ -135,7 +140,8 @@ func (c *call) keepsName(n specName, ext externalResource) bool {
 
 // dropsPartOfName reports whether an attribute that may be a part of a name has been removed from the spec.
 func (c *call) dropsPartOfName(m *tfschema.Member) bool {
-	return c.desired.Manages(m) && !c.desired.Declared[m.Name] && (catalog.IsNameAttribute(m) || scopeAttribute.MatchString(m.Name))
+	return c.desired.Manages(m) && !c.desired.Declared[m.Name] &&
+		(catalog.IsNameAttribute(m) || scopeAttribute.MatchString(m.Name))
 }
 
 // isUniqueName reports whether at most one external resource can have the name. A guessed name that consists only of

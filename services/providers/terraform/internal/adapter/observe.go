@@ -23,7 +23,9 @@ import (
 var invalidKeyCharacter = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
 
 // Observe reads an external resource, and plans the changes that would make it match the spec.
-func (a *Adapter) Observe(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource) (seen *providerv1.Observation, err error) {
+func (a *Adapter) Observe(
+	ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource,
+) (seen *providerv1.Observation, err error) {
 	observe := func(c *call) (err error) {
 		if err = c.session.reads.Acquire(ctx, 1); err == nil {
 			defer c.session.reads.Release(1)
@@ -32,7 +34,8 @@ func (a *Adapter) Observe(ctx context.Context, scope *providerv1.Scope, r *provi
 		return err
 	}
 	// The process may have died while it was idle, or crashed during a call for another resource.
-	if err = a.withCall(ctx, scope, r, observe); errors.Is(err, plugin.ErrExited) {
+	err = a.withCall(ctx, scope, r, observe)
+	if errors.Is(err, plugin.ErrExited) {
 		err = a.withCall(ctx, scope, r, observe)
 	}
 	return seen, err
@@ -49,7 +52,10 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 		if err != nil || !found.exists() {
 			return seen, c.recordRefusal(ctx, seen, err)
 		}
-		ext, seen = found.externalResource, &providerv1.Observation{Target: c.session.target, ExternalName: found.id, IdentityWhenAbsent: seen.GetIdentity()}
+		ext = found.externalResource
+		seen = &providerv1.Observation{
+			Target: c.session.target, ExternalName: found.id, IdentityWhenAbsent: seen.GetIdentity(),
+		}
 		if c.id, err = c.kind.ImportID(c.typ, found.id, c.desired.Config); err != nil {
 			return nil, err
 		}
@@ -103,9 +109,11 @@ func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) 
 
 // inSpec reports whether a difference is in an attribute that forProvider has.
 func (c *call) inSpec(d *providerv1.Difference) bool {
-	return slices.Contains(c.givenSettings, d.GetPath()) || slices.ContainsFunc(c.typ.Members, func(m *tfschema.Member) bool {
-		return c.desired.Declared[m.Name] && m.Name != c.kind.Rule.Name && fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
-	})
+	return slices.Contains(c.givenSettings, d.GetPath()) ||
+		slices.ContainsFunc(c.typ.Members, func(m *tfschema.Member) bool {
+			return c.desired.Declared[m.Name] && m.Name != c.kind.Rule.Name &&
+				fieldpath.Within(d.GetPath(), fieldpath.Key("", m.Field))
+		})
 }
 
 // recordRefusal records why a spec could not be planned. This must not fail the observation, or a resource with an
@@ -124,14 +132,21 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, ext ex
 	if err != nil {
 		// Without a plan from the plugin, the values are compared literally.
 		config := c.desired.UpdateConfig(ext.Value)
-		plain := &plugin.Plan{Prior: ext.Value, Config: config, Planned: change.Proposed(c.typ.Node, ext.Value, config), Legacy: true}
-		seen.Differences = slices.DeleteFunc(change.OtherChanges(c.typ.Node, plain, nil), func(d *providerv1.Difference) bool { return !c.inSpec(d) })
+		plain := &plugin.Plan{
+			Prior: ext.Value, Config: config, Planned: change.Proposed(c.typ.Node, ext.Value, config), Legacy: true,
+		}
+		seen.Differences = slices.DeleteFunc(change.OtherChanges(c.typ.Node, plain, nil),
+			func(d *providerv1.Difference) bool { return !c.inSpec(d) })
 		return err
 	}
 	diff := c.desired.Compare(plan)
-	c.compared, c.differences = true, diff.Differences
-	seen.NotReset, seen.Message = c.notReset(ctx, plan, ext), cmp.Or(seen.GetMessage(), c.statusMessage(ext))
-	if seen.Differences, seen.Consequences = diff.Differences, diff.Consequences; len(diff.Differences) == 0 {
+	c.compared = true
+	c.differences = diff.Differences
+	seen.NotReset = c.notReset(ctx, plan, ext)
+	seen.Message = cmp.Or(seen.GetMessage(), c.statusMessage(ext))
+	seen.Differences = diff.Differences
+	seen.Consequences = diff.Consequences
+	if len(diff.Differences) == 0 {
 		c.dropped = slices.DeleteFunc(c.dropped, func(path string) bool {
 			return !slices.ContainsFunc(seen.GetNotReset(), func(d *providerv1.Difference) bool { return d.GetPath() == path })
 		})
@@ -145,7 +160,8 @@ func (c *call) compare(ctx context.Context, seen *providerv1.Observation, ext ex
 	if err != nil {
 		return err
 	}
-	seen.Consequences = change.OtherChanges(c.typ.Node, &plugin.Plan{Prior: ext.Value, Planned: fresh.Planned}, diff.Differences)
+	seen.Consequences = change.OtherChanges(c.typ.Node,
+		&plugin.Plan{Prior: ext.Value, Planned: fresh.Planned}, diff.Differences)
 	seen.Consequences = append(seen.Consequences, c.expiriesOfCreate(ctx, fresh)...)
 	free, err := c.checkNewName(ctx, fresh, ext)
 	seen.NameIsFree = free && c.mayOverwrite()
@@ -195,7 +211,9 @@ func (c *call) describe(seen *providerv1.Observation, ext externalResource) {
 			shown[m.Field] = c.settings[m.Name]
 		}
 	}
-	seen.AtProvider, seen.Incarnation, seen.ConnectionDetails = jsondoc.Encode(shown), c.text(ext, rule.Incarnation), c.connectionDetails(ext)
+	seen.AtProvider = jsondoc.Encode(shown)
+	seen.Incarnation = c.text(ext, rule.Incarnation)
+	seen.ConnectionDetails = c.connectionDetails(ext)
 	for _, name := range rule.Volatile {
 		seen.Volatile = append(seen.Volatile, fieldpath.Key("", c.typ.Member(name).Field))
 	}
@@ -205,7 +223,8 @@ func (c *call) describe(seen *providerv1.Observation, ext externalResource) {
 	case slices.Contains(rule.Phase.Deleting, phase):
 		seen.Availability = providerv1.Availability_AVAILABILITY_DELETING
 	case slices.Contains(rule.Phase.Unavailable, phase):
-		seen.Availability, seen.Message = providerv1.Availability_AVAILABILITY_UNAVAILABLE, "it is "+phase
+		seen.Availability = providerv1.Availability_AVAILABILITY_UNAVAILABLE
+		seen.Message = "it is " + phase
 	case ext.unfinished:
 		seen.Message = "the create failed after the external resource was made, " +
 			"so a step that cannot be observed may be missing"
@@ -255,19 +274,24 @@ func (c *call) lateInit(ctx context.Context, ext externalResource) string {
 	late := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *tfschema.Member) bool {
 		v := ext.Value.GetAttr(m.Name)
 		return !m.Optional || m.Hidden() || m.Deprecated || c.desired.Manages(m) || !m.Type.IsPrimitiveType() ||
-			slices.Contains([]string{"", "0", "false"}, m.Text(v)) || c.revealsSecret(m.Text(v)) || mask.URLs(m.Text(v)) != m.Text(v)
+			slices.Contains([]string{"", "0", "false"}, m.Text(v)) ||
+			c.revealsSecret(m.Text(v)) || mask.URLs(m.Text(v)) != m.Text(v)
 	})
 	for len(late) > 0 {
-		config, values := c.desired.DeclaredConfig(ext.Value), map[string]any{}
+		config := c.desired.DeclaredConfig(ext.Value)
+		values := map[string]any{}
 		for _, m := range late {
-			config, values[m.Field] = tfschema.With(config, m.Name, ext.Value.GetAttr(m.Name)), m.Show(ext.Value.GetAttr(m.Name))
+			config = tfschema.With(config, m.Name, ext.Value.GetAttr(m.Name))
+			values[m.Field] = m.Show(ext.Value.GetAttr(m.Name))
 		}
 		err := c.session.Validate(ctx, c.typ, config)
 		if err == nil {
 			return jsondoc.Encode(values)
 		}
 		problem, refused := errors.AsType[*plugin.DiagnosticError](err)
-		late = slices.DeleteFunc(late, func(m *tfschema.Member) bool { return !refused || slices.Contains(problem.Attributes, m.Name) })
+		late = slices.DeleteFunc(late, func(m *tfschema.Member) bool {
+			return !refused || slices.Contains(problem.Attributes, m.Name)
+		})
 		if len(late) == len(values) {
 			break
 		}

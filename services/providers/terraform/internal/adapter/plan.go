@@ -42,24 +42,29 @@ func (c *call) planUpdate(ctx context.Context, ext externalResource) (*plugin.Pl
 	if err := c.session.Validate(ctx, c.typ, desired.DeclaredConfig(ext.Value)); err != nil {
 		return nil, err
 	}
-	config, preserved := desired.UpdateConfig(ext.Value), slices.Clone(desired.Ignored)
+	config := desired.UpdateConfig(ext.Value)
+	preserved := slices.Clone(desired.Ignored)
 	for {
 		plan, err := c.planKeeping(ctx, ext, config, preserved)
 		if err != nil {
 			return nil, err
 		}
-		unmanaged := slices.DeleteFunc(desired.UnmanagedChanges(ext.Value, plan.Planned, plan.Legacy), func(m *tfschema.Member) bool { return preserved.Covers(m.Field) })
+		unmanaged := slices.DeleteFunc(desired.UnmanagedChanges(ext.Value, plan.Planned, plan.Legacy),
+			func(m *tfschema.Member) bool { return preserved.Covers(m.Field) })
 		if len(unmanaged) == 0 {
 			return c.clearRemoved(ctx, ext, plan, preserved)
 		}
 		for _, m := range unmanaged {
-			config, preserved = tfschema.With(config, m.Name, change.Preserve(m, ext.Value)), append(preserved, m.Field)
+			config = tfschema.With(config, m.Name, change.Preserve(m, ext.Value))
+			preserved = append(preserved, m.Field)
 		}
 	}
 }
 
 // planKeeping plans a configuration in which the preserved paths have their current values.
-func (c *call) planKeeping(ctx context.Context, ext externalResource, config cty.Value, preserved ignore.Paths) (*plugin.Plan, error) {
+func (c *call) planKeeping(
+	ctx context.Context, ext externalResource, config cty.Value, preserved ignore.Paths,
+) (*plugin.Plan, error) {
 	plan, err := c.plan(ctx, ext.State, config)
 	if err == nil && plan.Legacy {
 		plan.Planned = change.RestorePrior(preserved, c.typ.Node, "", ext.Value, plan.Planned)

@@ -62,9 +62,11 @@ func parseRecord(stored []byte, typeName string) (*record, error) {
 	var r record
 	switch err := json.Unmarshal(stored, &r); {
 	case err != nil || r.Format != recordFormat:
-		return nil, fmt.Errorf("the stored state is not of the format %d that this version of the adapter reads", recordFormat)
+		return nil, fmt.Errorf("the stored state is not of the format %d that this version of the adapter reads",
+			recordFormat)
 	case r.Type != typeName:
-		return nil, fmt.Errorf("the stored state is of the type %s, and the kind now stands for %s; restore the mapping", r.Type, typeName)
+		return nil, fmt.Errorf("the stored state is of the type %s, and the kind now stands for %s; restore the mapping",
+			r.Type, typeName)
 	default:
 		return &r, nil
 	}
@@ -85,7 +87,8 @@ func (ext externalResource) exists() bool { return !ext.Value.IsNull() }
 // decodeState returns the state in a record, upgraded to the plugin's current schema.
 func (c *call) decodeState(ctx context.Context, r *record) (externalResource, error) {
 	if r.Version > c.typ.Version {
-		return externalResource{}, fmt.Errorf("the stored state has version %d of the schema of %s, and the plugin knows only %d; run the newer plugin again", r.Version, r.Type, c.typ.Version)
+		return externalResource{}, fmt.Errorf("the stored state has version %d of the schema of %s, "+
+			"and the plugin knows only %d; run the newer plugin again", r.Version, r.Type, c.typ.Version)
 	}
 	value, err := c.session.Upgrade(ctx, c.typ, r.Version, r.State)
 	if err != nil {
@@ -97,7 +100,8 @@ func (c *call) decodeState(ctx context.Context, r *record) (externalResource, er
 		return externalResource{}, fmt.Errorf("read the stored resource identity: %w", err)
 	}
 	return externalResource{
-		State: state, imported: r.Imported, updated: r.Updated, unfinished: r.Unfinished, byName: r.ByName, uploaded: r.Uploaded,
+		State: state, imported: r.Imported, updated: r.Updated, unfinished: r.Unfinished,
+		byName: r.ByName, uploaded: r.Uploaded,
 	}, nil
 }
 
@@ -119,10 +123,16 @@ func (c *call) encodeRecord(ext externalResource) ([]byte, error) {
 				return nil, fmt.Errorf("encode the plugin's resource identity: %w", err)
 			}
 		}
-		r.Nested, r.Elements = c.nestedFields(), c.desired.OwnedElements(ext.Value, c.matches)
-		r.Version, r.Private, r.Imported, r.Unfinished = c.typ.Version, ext.Private, ext.imported, ext.unfinished
+		r.Nested = c.nestedFields()
+		r.Elements = c.desired.OwnedElements(ext.Value, c.matches)
+		r.Version = c.typ.Version
+		r.Private = ext.Private
+		r.Imported = ext.imported
+		r.Unfinished = ext.unfinished
 		r.Login = c.login()
-		r.Updated, r.ByName, r.Uploaded = ext.updated, ext.byName, ext.uploaded
+		r.Updated = ext.updated
+		r.ByName = ext.byName
+		r.Uploaded = ext.uploaded
 	}
 	return json.Marshal(r)
 }

@@ -17,7 +17,9 @@ import (
 
 // clearRemoved returns a plan that also resets the removed attributes which the plugin would leave unchanged when they
 // are absent. It skips those that the plugin rejects or could only reset by a replacement.
-func (c *call) clearRemoved(ctx context.Context, ext externalResource, plan *plugin.Plan, preserved ignore.Paths) (*plugin.Plan, error) {
+func (c *call) clearRemoved(
+	ctx context.Context, ext externalResource, plan *plugin.Plan, preserved ignore.Paths,
+) (*plugin.Plan, error) {
 	for _, m := range c.typ.Members {
 		cleared := c.desired.ClearingConfig(m, plan)
 		if cleared.IsNull() {
@@ -31,7 +33,8 @@ func (c *call) clearRemoved(ctx context.Context, ext externalResource, plan *plu
 		if _, refused := errors.AsType[*plugin.DiagnosticError](err); err != nil && !refused {
 			return nil, err
 		}
-		if err == nil && !slices.ContainsFunc(change.Changes(c.typ.Node, m, next), (*providerv1.Difference).GetRequiresReplace) {
+		if err == nil &&
+			!slices.ContainsFunc(change.Changes(c.typ.Node, m, next), (*providerv1.Difference).GetRequiresReplace) {
 			plan = next
 		}
 	}
@@ -44,7 +47,8 @@ func (c *call) takeOutEmptyReverted(spec map[string]any) []string {
 	removed := slices.Clone(c.resource.GetRemoved())
 	for _, m := range c.typ.Members {
 		path := fieldpath.Key("", m.Field)
-		if list, isList := spec[m.Field].([]any); isList && len(list) == 0 && slices.Contains(c.resource.GetReverted(), path) {
+		list, isList := spec[m.Field].([]any)
+		if isList && len(list) == 0 && slices.Contains(c.resource.GetReverted(), path) {
 			delete(spec, m.Field)
 			removed = append(removed, path)
 		}

@@ -29,7 +29,8 @@ const minPayloadBytes = 5
 // collectSecrets remembers the secrets in a state.
 func (c *call) collectSecrets(state cty.Value) {
 	secrets, payloads := c.typ.Secrets(state)
-	c.secrets, c.payloads = appendMissing(c.secrets, secrets), appendMissing(c.payloads, payloads)
+	c.secrets = appendMissing(c.secrets, secrets)
+	c.payloads = appendMissing(c.payloads, payloads)
 }
 
 func appendMissing(known, texts []string) []string {
@@ -41,7 +42,8 @@ func appendMissing(known, texts []string) []string {
 	return known
 }
 
-// payloadFragments returns the parts of a payload that a message might quote: all of it, its lines, and the values in its JSON.
+// payloadFragments returns the parts of a payload that a message might quote: all of it, its lines, and the values
+// in its JSON.
 func payloadFragments(payload string) []string {
 	parts := append([]string{payload}, strings.Split(payload, "\n")...)
 	if doc, err := jsondoc.Parse(payload); err == nil {
@@ -60,7 +62,9 @@ func (c *call) revealsSecret(text string) bool {
 	}
 	within := func(secret string) bool { return len(secret) >= minSecretBytes && strings.Contains(text, secret) }
 	return slices.ContainsFunc(c.secrets, within) || slices.ContainsFunc(c.digests, within) ||
-		slices.ContainsFunc(c.credentials, func(secret string) bool { return len(secret) >= minCredentialBytes && within(secret) })
+		slices.ContainsFunc(c.credentials, func(secret string) bool {
+			return len(secret) >= minCredentialBytes && within(secret)
+		})
 }
 
 func (c *call) mask(text string) string {

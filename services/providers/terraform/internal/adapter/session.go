@@ -50,12 +50,14 @@ func (s *session) noteFailure() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if worked := s.Successes(); worked != s.successesAtLastFailure {
-		s.failures, s.successesAtLastFailure = 0, worked
+		s.failures = 0
+		s.successesAtLastFailure = worked
 	}
 	s.failures++
 }
 
-// NeedsReplacement reports whether the process has died, is old or keeps failing. Plugins log in once, when they are configured.
+// NeedsReplacement reports whether the process has died, is old or keeps failing. Plugins log in once, when they
+// are configured.
 func (s *session) NeedsReplacement() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -100,7 +102,9 @@ func (a *Adapter) start(ctx context.Context, p *catalog.Plugin, config cty.Value
 		process.Close()
 		return nil, fmt.Errorf("configure the plugin %s: %w", p.Name, err)
 	}
-	s.started, s.startup, s.maxAge = time.Now(), time.Since(began), a.options.MaxAge
+	s.started = time.Now()
+	s.startup = time.Since(began)
+	s.maxAge = a.options.MaxAge
 	s.log = a.options.Log.With("plugin", p.Name, "target", s.target)
 	s.log.Debug("started a plugin")
 	return s, nil

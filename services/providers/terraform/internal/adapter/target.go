@@ -17,13 +17,15 @@ import (
 
 // addressSetting matches the names of settings that say which server or account a configuration connects to. Targets
 // are stored, so a change to this pattern would park existing resources as TargetChanged.
-var addressSetting = regexp.MustCompile(`(^|_)(host|hostname|port|address|addr|server|url|uri|endpoint|account|project|subscription|tenant|` +
-	`organization|org|owner|region|cluster|context|config_path)s?(_id|_name)?$`)
+var addressSetting = regexp.MustCompile(
+	`(^|_)(host|hostname|port|address|addr|server|url|uri|endpoint|account|project|subscription|tenant|` +
+		`organization|org|owner|region|cluster|context|config_path)s?(_id|_name)?$`)
 
 // target identifies what a configuration connects to. It combines the target's own answer, if it can be asked, with a
 // digest of the address settings.
 func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, config cty.Value) (string, error) {
-	words, rule := []string{p.Name}, p.Mapping.Config
+	words := []string{p.Name}
+	rule := p.Mapping.Config
 	if canAsk(p, config) {
 		answer, err := process.ReadData(ctx, p.AccountSource, p.AccountSource.EmptyObject())
 		if err != nil {
@@ -39,7 +41,8 @@ func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, con
 		}
 	}
 	// The values are hashed as a set, so adding the same endpoint for another service does not change the target.
-	if slices.Sort(values); len(values) > 0 {
+	slices.Sort(values)
+	if len(values) > 0 {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%q", slices.Compact(values)))
 		words = append(words, fmt.Sprintf("at %x", sum[:8]))
 	}

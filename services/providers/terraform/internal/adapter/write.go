@@ -23,7 +23,8 @@ func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *provide
 ) (done *providerv1.Done, err error) {
 	err = a.withCall(ctx, scope, m.GetResource(), func(c *call) (err error) {
 		if c.session.target != m.GetTarget() {
-			return fmt.Errorf("%w: it is %q, and %q was observed; nothing was written", provider.ErrTargetChanged, c.session.target, m.GetTarget())
+			return fmt.Errorf("%w: it is %q, and %q was observed; nothing was written",
+				provider.ErrTargetChanged, c.session.target, m.GetTarget())
 		}
 		if err := c.session.writes.Acquire(ctx, 1); err != nil {
 			return provider.Retry(fmt.Errorf("wait for the plugin's other writes: %w", err))
@@ -36,18 +37,24 @@ func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *provide
 }
 
 // Create plans and applies the create of an external resource.
-func (a *Adapter) Create(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
+func (a *Adapter) Create(
+	ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation,
+) (*providerv1.Done, error) {
 	done, err := a.write(ctx, scope, m, (*call).create)
 	return done, a.failures.limitRetries(scope, m.GetResource(), err)
 }
 
 // Update plans and applies an update, unless the plugin would have to replace the external resource.
-func (a *Adapter) Update(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
+func (a *Adapter) Update(
+	ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation,
+) (*providerv1.Done, error) {
 	return a.write(ctx, scope, m, (*call).update)
 }
 
 // Delete plans and applies the delete of an external resource.
-func (a *Adapter) Delete(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error) {
+func (a *Adapter) Delete(
+	ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation,
+) (*providerv1.Done, error) {
 	return a.write(ctx, scope, m, (*call).delete)
 }
 
@@ -58,7 +65,8 @@ func (c *call) apply(ctx context.Context, plan *plugin.Plan) (state plugin.State
 		return state, false, provider.Retry(fmt.Errorf("the write was not started: %w", ctx.Err()))
 	}
 	state, err = c.session.Apply(ctx, c.typ, plan)
-	if c.collectSecrets(state.Value); err == nil {
+	c.collectSecrets(state.Value)
+	if err == nil {
 		return state, true, nil
 	}
 	_, answered = errors.AsType[*plugin.DiagnosticError](err)
@@ -82,9 +90,12 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 		}
 		return nil, cmp.Or(failure, provider.Ended(errNoState))
 	}
-	created, done := externalResource{State: state, unfinished: failure != nil, byName: c.kind.Lookup.BindsByName()}, &providerv1.Done{}
-	created.uploaded, c.compared = c.fingerprint(created), failure == nil
-	if done.Incarnation = c.text(created, c.kind.Rule.Incarnation); !c.kind.FoundByName() {
+	created := externalResource{State: state, unfinished: failure != nil, byName: c.kind.Lookup.BindsByName()}
+	done := &providerv1.Done{}
+	created.uploaded = c.fingerprint(created)
+	c.compared = failure == nil
+	done.Incarnation = c.text(created, c.kind.Rule.Incarnation)
+	if !c.kind.FoundByName() {
 		done.ExternalName = cmp.Or(c.idOf(state.Value), unnamedPrefix+c.resource.GetUid())
 		c.id, err = c.kind.ImportID(c.typ, done.GetExternalName(), c.desired.Config)
 	}
@@ -99,7 +110,8 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 // the observation.
 func (c *call) findForMutation(ctx context.Context, m *providerv1.Mutation) (externalResource, error) {
 	ext, err := c.find(ctx)
-	if err == nil && ext.exists() && m.GetIncarnation() != "" && c.text(ext, c.kind.Rule.Incarnation) != m.GetIncarnation() {
+	if err == nil && ext.exists() && m.GetIncarnation() != "" &&
+		c.text(ext, c.kind.Rule.Incarnation) != m.GetIncarnation() {
 		err = errors.New("another external resource has replaced the one that was observed; nothing was written")
 	}
 	return ext, err
@@ -122,7 +134,8 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 		return &providerv1.Done{}, nil
 	}
 	if path := c.desired.ReplacementPath(plan); path != "" {
-		return nil, provider.Retry(fmt.Errorf("the plugin would have to replace the external resource because of %s; nothing was written", path))
+		return nil, provider.Retry(
+			fmt.Errorf("the plugin would have to replace the external resource because of %s; nothing was written", path))
 	}
 	if err := cmp.Or(c.checkUpdateNeeds(), c.checkLosses(m.GetDifferences(), diff.Differences, plan, ext)); err != nil {
 		return nil, provider.Retry(err)
@@ -141,7 +154,8 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 			return state.Value.GetAttr(m.Name)
 		})
 	}
-	ext.State, ext.unfinished = state, ext.unfinished && failure != nil
+	ext.State = state
+	ext.unfinished = ext.unfinished && failure != nil
 	c.compared = failure == nil
 	ext.updated = ext.imported && (ext.updated || failure == nil)
 	if failure == nil && len(c.pathsCausingUpload(plan)) > 0 {
@@ -150,7 +164,9 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 	// An update may result in a new incarnation, as a blue/green deployment does.
 	done := &providerv1.Done{Incarnation: c.text(ext, c.kind.Rule.Incarnation)}
 	// An update may change the id. An external name that the user has set is kept.
-	if id := c.idOf(ext.Value); failure == nil && !c.kind.FoundByName() && !ext.imported && id != "" && id != c.resource.GetExternalName() {
+	id := c.idOf(ext.Value)
+	renamed := id != "" && id != c.resource.GetExternalName()
+	if renamed && failure == nil && !c.kind.FoundByName() && !ext.imported {
 		done.ExternalName = id
 		c.id, err = c.kind.ImportID(c.typ, id, c.desired.Config)
 	}
@@ -163,7 +179,10 @@ func (c *call) update(ctx context.Context, m *providerv1.Mutation) (*providerv1.
 // rotatesWriteOnly reports whether the Secret of a write-only attribute has changed, which no plan can show.
 func (c *call) rotatesWriteOnly(rotated []string) (rotates bool) {
 	c.typ.EachSecret(c.desired.Config, func(steps []string, m *tfschema.Member, _ cty.Value) {
-		rotates = rotates || m.WriteOnly && slices.ContainsFunc(rotated, func(path string) bool { return fieldpath.Within(path, fieldpath.Key("", steps[0])) })
+		inField := func(path string) bool { return fieldpath.Within(path, fieldpath.Key("", steps[0])) }
+		if m.WriteOnly && slices.ContainsFunc(rotated, inField) {
+			rotates = true
+		}
 	})
 	return rotates
 }

@@ -17,7 +17,9 @@ import (
 
 func load(t *testing.T, rules string, types ...string) (*catalog.Plugin, error) {
 	t.Helper()
-	text := `provider {block {attributes {name: "rate_limit" type: '"number"' optional: true} attributes {name: "zone" type: '"string"' optional: true}}}`
+	text := `provider {block {
+		attributes {name: "rate_limit" type: '"number"' optional: true}
+		attributes {name: "zone" type: '"string"' optional: true}}}`
 	for _, name := range types {
 		text += fmt.Sprintf(` resources {key: %q value {block {
 			attributes {name: "id" type: '"string"' optional: true computed: true}
@@ -41,7 +43,8 @@ func load(t *testing.T, rules string, types ...string) (*catalog.Plugin, error) 
 }
 
 func TestEveryTypeGetsAKindOfItsOwn(t *testing.T) {
-	p, err := load(t, "plugin: acme", "acme", "acme_3d_model", "acme_api_key", "acme_apikey", "acme_provider_config", "other_thing")
+	p, err := load(t, "plugin: acme", "acme", "acme_3d_model", "acme_api_key",
+		"acme_apikey", "acme_provider_config", "other_thing")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,11 +52,13 @@ func TestEveryTypeGetsAKindOfItsOwn(t *testing.T) {
 	for _, k := range p.Kinds {
 		kinds = append(kinds, k.Described.GetKind())
 	}
-	if got, want := strings.Join(kinds, " "), "Acme Acme3dModel ApiKey Apikey2 AcmeProviderConfig OtherThing"; got != want {
+	if got, want := strings.Join(kinds, " "),
+		"Acme Acme3dModel ApiKey Apikey2 AcmeProviderConfig OtherThing"; got != want {
 		t.Errorf("the kinds are %s, want %s", got, want)
 	}
 	k := p.Kinds[0].Described
-	if traits := k.GetTraits(); !traits.GetHoldsData() || traits.GetPollInterval().AsDuration().Minutes() != 10 || strings.Contains(k.GetForProviderSchema(), `"id"`) {
+	if traits := k.GetTraits(); !traits.GetHoldsData() || traits.GetPollInterval().AsDuration().Minutes() != 10 ||
+		strings.Contains(k.GetForProviderSchema(), `"id"`) {
 		t.Errorf("it must hold data, be polled every 10 minutes, and take no id: %v", k)
 	}
 	if !p.Config.GetOptional() || !strings.Contains(p.Config.GetSchema(), `"rate_limit"`) {
@@ -62,11 +67,13 @@ func TestEveryTypeGetsAKindOfItsOwn(t *testing.T) {
 }
 
 func TestImportIDsAreMadeOfIdentityFields(t *testing.T) {
-	p, err := load(t, `{plugin: acme, lift: {zone: {}}, types: {acme_a: {name: name, import: "{parent}/{name}"}}}`, "acme_a")
+	p, err := load(t,
+		`{plugin: acme, lift: {zone: {}}, types: {acme_a: {name: name, import: "{parent}/{name}"}}}`, "acme_a")
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = `{"type":"object","properties":{"key":{"type":"string","x-setpoint-sensitive":true},"parent":{"type":"string","x-setpoint-identity":true},` +
+	const want = `{"type":"object","properties":{"key":{"type":"string","x-setpoint-sensitive":true},` +
+		`"parent":{"type":"string","x-setpoint-identity":true},` +
 		`"zone":{"type":"string","x-setpoint-identity":true}},"required":["parent"],"additionalProperties":false}`
 	k := p.Kinds[0]
 	if got := k.Described.GetForProviderSchema(); got != want {
@@ -81,10 +88,11 @@ func TestImportIDsAreMadeOfIdentityFields(t *testing.T) {
 
 func TestAMappingThatDoesNotFitIsRefused(t *testing.T) {
 	for rules, want := range map[string]string{
+		`{plugin: acme, types: {acme_z: {}}}`:            "the type acme_z, which the plugin does not have",
+		`{plugin: acme, types: {acme_a: {name: title}}}`: `acme_a: the mapping names the attribute "title"`,
+
 		``: "which plugin",
 		`{plugin: acme, types: {acme_a: {title: name}}}`:                               "field title not found",
-		`{plugin: acme, types: {acme_z: {}}}`:                                          "the type acme_z, which the plugin does not have",
-		`{plugin: acme, types: {acme_a: {name: title}}}`:                               `acme_a: the mapping names the attribute "title"`,
 		`{plugin: acme, types: {acme_a: {name: key}}}`:                                 "not sensitive",
 		`{plugin: acme, types: {acme_a: {name: name, import: "{id}"}}}`:                "import must have",
 		`{plugin: acme, types: {acme_a: {import: fixed}}}`:                             "import must have",
@@ -148,7 +156,10 @@ func TestATypeThatIsNamedLikeAnExpiryPolicyCountsAsOne(t *testing.T) {
 }
 
 func TestAUsersEntryKeepsTheBuiltInSafeguards(t *testing.T) {
-	p, err := load(t, `{plugin: aws, lift: null, config: {sensitive: [], target: [], ask: {dataSource: "", unless: ""}}, types: {aws_cloudwatch_log_group: {kind: Logs}}}`, "aws_cloudwatch_log_group", "aws_sqs_queue")
+	p, err := load(t,
+		`{plugin: aws, lift: null, config: {sensitive: [], target: [], ask: {dataSource: "", unless: ""}}, `+
+			`types: {aws_cloudwatch_log_group: {kind: Logs}}}`,
+		"aws_cloudwatch_log_group", "aws_sqs_queue")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -29,7 +29,8 @@ const (
 	defaultGrace = 10 * time.Second
 	// A write that times out may leave an untracked external resource, so these are longer than the plugins' own timeouts.
 	// Slow types usually have a block named timeouts.
-	defaultTimeout, slowTimeout = 30 * time.Minute, 3 * time.Hour
+	defaultTimeout = 30 * time.Minute
+	slowTimeout    = 3 * time.Hour
 
 	// externalID is the placeholder in an import id for an external name that the target generates.
 	externalID = "id"
@@ -87,13 +88,15 @@ func (k *Kind) ImportID(t *plugin.Type, externalName string, config cty.Value) (
 }
 
 func newKind(p *Plugin, name string, schemas Schemas, rule mapping.Type) (*Kind, error) {
-	schema, identity := schemas.GetResources()[name], schemas.Identities[name]
+	schema := schemas.GetResources()[name]
+	identity := schemas.Identities[name]
 	k := &Kind{Plugin: p, TypeName: name, Rule: rule, importID: cmp.Or(rule.Import, "{"+cmp.Or(rule.Name, externalID)+"}")}
 	t, err := k.read(schema, identity)
 	if err != nil {
 		return nil, err
 	}
-	k.Rule.Local = slices.Concat(rule.Local, slices.DeleteFunc(slices.Clone(p.Mapping.Local), func(name string) bool { return t.Member(name) == nil }))
+	k.Rule.Local = slices.Concat(rule.Local,
+		slices.DeleteFunc(slices.Clone(p.Mapping.Local), func(name string) bool { return t.Member(name) == nil }))
 	if err := k.check(t); err != nil {
 		return nil, err
 	}
@@ -131,8 +134,10 @@ func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) 
 	}
 	for _, m := range root.Members {
 		// The legacy SDK declares an optional id for every type, although it cannot be set.
-		if m.Name == "id" && m.Computed || slices.Contains(k.Rule.Omit, m.Name) || slices.Contains(k.Plugin.Mapping.Omit, m.Name) && !m.Required {
-			m.Optional, m.Computed = false, true
+		if m.Name == "id" && m.Computed || slices.Contains(k.Rule.Omit, m.Name) ||
+			slices.Contains(k.Plugin.Mapping.Omit, m.Name) && !m.Required {
+			m.Optional = false
+			m.Computed = true
 		}
 		m.Sensitive = m.Sensitive || slices.Contains(k.Rule.Sensitive, m.Name)
 	}
@@ -154,7 +159,9 @@ func (k *Kind) idAttributes() []string {
 
 func (k *Kind) check(t *plugin.Type) (err error) {
 	r := k.Rule
-	shown := slices.Concat(k.idAttributes(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute, r.Content.Fingerprint})
+	shown := slices.Concat(k.idAttributes(), []string{
+		r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute, r.Content.Fingerprint,
+	})
 	if err := checkAttributes(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, r.UpdateNeeds,
 		slices.Collect(maps.Values(r.Connection)))...); err != nil {
 		return err
@@ -168,14 +175,18 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 	case r.Kind != "" && (!manifest.ValidKind(r.Kind) || strings.EqualFold(r.Kind, "ProviderConfig")):
 		return fmt.Errorf("the mapping's kind %q must be letters and digits, like Bucket, and not ProviderConfig", r.Kind)
 	case is(shown, func(m *tfschema.Member) bool { return m.Secret() || !m.Type.IsPrimitiveType() }):
-		return errors.New("the mapping's name, defaultName, import, incarnation and phase may use only single values that are not sensitive")
+		return errors.New(
+			"the mapping's name, defaultName, import, incarnation and phase may use only single values that are not sensitive")
 	case is(append(k.idAttributes(), r.Name, r.DefaultName), func(m *tfschema.Member) bool { return !m.Settable() }):
 		return errors.New("the mapping's name, defaultName and import may use only attributes that can be set")
 	case is(r.Omit, func(m *tfschema.Member) bool { return m.Required }), is(r.Volatile, (*tfschema.Member).Settable):
 		return errors.New("the mapping can omit no attribute that is required, and call none volatile that can be set")
-	case !placeholder.MatchString(k.importID), r.Name != "" && (!k.FoundByName() || !slices.Contains(k.idAttributes(), r.Name)):
-		return errors.New("the mapping's import must have the attribute that is its name, or else other attributes or {id}, in braces")
-	case slices.ContainsFunc(slices.Collect(maps.Keys(r.Connection)), func(key string) bool { return !keyPattern.MatchString(key) }):
+	case !placeholder.MatchString(k.importID),
+		r.Name != "" && (!k.FoundByName() || !slices.Contains(k.idAttributes(), r.Name)):
+		return errors.New(
+			"the mapping's import must have the attribute that is its name, or else other attributes or {id}, in braces")
+	case slices.ContainsFunc(slices.Collect(maps.Keys(r.Connection)),
+		func(key string) bool { return !keyPattern.MatchString(key) }):
 		return errors.New("the keys of the mapping's connection must be letters, digits, '-', '_' and '.'")
 	case min(r.Timeout, k.Plugin.Mapping.PollInterval, *cmp.Or(k.Plugin.Mapping.Grace, new(defaultGrace))) < 0:
 		return errors.New("the mapping has a negative duration")
@@ -190,7 +201,8 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 }
 
 func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
-	m, r := k.Plugin.Mapping, k.Rule
+	m := k.Plugin.Mapping
+	r := k.Rule
 	input, output := t.InputSchema(false), t.OutputSchema()
 	for _, name := range k.idAttributes() {
 		field := t.Member(name).Field
@@ -207,7 +219,9 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 		return input.Properties[field] == nil || r.DefaultName != "" && field == t.Member(r.DefaultName).Field
 	})
 	for _, setting := range k.Lifted {
-		lifted := tfschema.JSONSchema{Type: []byte(`"string"`), Description: cmp.Or(m.Lift[setting.Name].Description, setting.Description)}
+		lifted := tfschema.JSONSchema{
+			Type: []byte(`"string"`), Description: cmp.Or(m.Lift[setting.Name].Description, setting.Description),
+		}
 		output.Properties[setting.Field] = new(lifted)
 		lifted.Identity = true
 		input.Properties[setting.Field] = &lifted
@@ -217,8 +231,11 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 	}
 	traits := &providerv1.Traits{
 		FoundBy: providerv1.FoundBy_FOUND_BY_NOTHING, HoldsData: *cmp.Or(r.HoldsData, m.HoldsData, new(true)),
-		Grace: durationpb.New(*cmp.Or(m.Grace, new(defaultGrace))), PollInterval: durationpb.New(cmp.Or(m.PollInterval, defaultPoll)),
-		Timeout: durationpb.New(cmp.Or(r.Timeout, defaultTimeout)), WatchesWithoutRequired: true, KeepsIgnored: true,
+		Grace:                  durationpb.New(*cmp.Or(m.Grace, new(defaultGrace))),
+		PollInterval:           durationpb.New(cmp.Or(m.PollInterval, defaultPoll)),
+		Timeout:                durationpb.New(cmp.Or(r.Timeout, defaultTimeout)),
+		WatchesWithoutRequired: true,
+		KeepsIgnored:           true,
 	}
 	if t.Member("timeouts") != nil {
 		traits.Timeout = durationpb.New(cmp.Or(r.Timeout, slowTimeout))
@@ -227,7 +244,9 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 		traits.FoundBy = providerv1.FoundBy_FOUND_BY_NAME
 	}
 	k.Described = &providerv1.Kind{
-		ApiVersion: cmp.Or(r.APIVersion, k.Plugin.APIVersion()), Kind: cmp.Or(r.Kind, kindOf(k.Plugin.Name, k.TypeName)), Config: k.Plugin.APIVersion(),
+		ApiVersion:        cmp.Or(r.APIVersion, k.Plugin.APIVersion()),
+		Kind:              cmp.Or(r.Kind, kindOf(k.Plugin.Name, k.TypeName)),
+		Config:            k.Plugin.APIVersion(),
 		Description:       strings.TrimSpace(description + " " + block.GetDescription()),
 		ForProviderSchema: input.String(), AtProviderSchema: output.String(), Traits: traits,
 	}
@@ -236,8 +255,9 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 // kindOf turns random_pet into Pet.
 func kindOf(plugin, typeName string) string {
 	pascal := func(name string) string { return tfschema.CamelCase("_" + strings.ReplaceAll(name, "-", "_")) }
-	if kind := pascal(strings.TrimPrefix(typeName, plugin+"_")); manifest.ValidKind(kind) && !strings.EqualFold(kind, "ProviderConfig") {
-		return kind
+	short := pascal(strings.TrimPrefix(typeName, plugin+"_"))
+	if manifest.ValidKind(short) && !strings.EqualFold(short, "ProviderConfig") {
+		return short
 	}
 	if kind := pascal(typeName); manifest.ValidKind(kind) {
 		return kind
@@ -253,7 +273,8 @@ func (k *Kind) registerName(taken map[string]string) error {
 		name := strings.ToLower(k.Described.GetKind()) + "." + group
 		other := taken[name]
 		if other == "" {
-			if taken[name] = k.TypeName; alreadyPlural.MatchString(k.Described.GetKind()) {
+			taken[name] = k.TypeName
+			if alreadyPlural.MatchString(k.Described.GetKind()) {
 				k.Described.Plural = strings.ToLower(k.Described.GetKind())
 			}
 			return nil

@@ -77,7 +77,8 @@ func compileConditions(t *plugin.Type, patterns map[string]string) (c Conditions
 }
 
 func compileAbsence(t *plugin.Type, notFound string, absentWhen map[string]string) (a Absence, err error) {
-	if a.State, err = compileConditions(t, absentWhen); err == nil && notFound != "" {
+	a.State, err = compileConditions(t, absentWhen)
+	if err == nil && notFound != "" {
 		a.Error, err = regexp.Compile(notFound)
 	}
 	return a, err
@@ -101,7 +102,8 @@ func newLookup(t *plugin.Type, rule mapping.Lookup, source *plugin.Type) (l *Loo
 		inID = nil
 	}
 	if len(l.Names) == 0 {
-		l.Names, l.IDIsName = inID, true
+		l.Names = inID
+		l.IDIsName = true
 	}
 	for _, name := range slices.Concat(l.Names, inID) {
 		if err := checkAttributes(t.Node, name); err != nil {
@@ -123,7 +125,8 @@ func newLookup(t *plugin.Type, rule mapping.Lookup, source *plugin.Type) (l *Loo
 	case (rule.Read != "" || rule.DataSource != "") && !hasID(t):
 		return nil, errors.New("the mapping's lookup by read or dataSource needs a type with an id")
 	case rule.DataSource != "" && !AcceptsNames(source, t, l.Names):
-		return nil, fmt.Errorf("the plugin has no data source %s that takes the lookup's names and returns an id", rule.DataSource)
+		return nil, fmt.Errorf("the plugin has no data source %s that takes the lookup's names and returns an id",
+			rule.DataSource)
 	}
 	if l.Exceptions, err = compileConditions(t, rule.Unless); err != nil {
 		return nil, err
@@ -134,7 +137,8 @@ func newLookup(t *plugin.Type, rule mapping.Lookup, source *plugin.Type) (l *Loo
 
 func hasID(t *plugin.Type) bool { return t.Member("id") != nil && t.Member("id").Type == cty.String }
 
-// AcceptsNames reports whether a data source, which may be nil, returns an id for some attributes of a type and needs no others.
+// AcceptsNames reports whether a data source, which may be nil, returns an id for some attributes of a type and
+// needs no others.
 func AcceptsNames(source, t *plugin.Type, names []string) bool {
 	if source == nil || !hasID(source) {
 		return false
@@ -144,7 +148,9 @@ func AcceptsNames(source, t *plugin.Type, names []string) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(source.Members, func(m *tfschema.Member) bool { return m.Required && !slices.Contains(names, m.Name) })
+	return !slices.ContainsFunc(source.Members, func(m *tfschema.Member) bool {
+		return m.Required && !slices.Contains(names, m.Name)
+	})
 }
 
 // ID returns the id to import or read for a state or a plan. It is "" if a value is missing.
@@ -177,9 +183,11 @@ func (k *Kind) prepareLookup(t *plugin.Type, sources map[string]*pluginv1.Schema
 	if k.FoundByName() {
 		return nil
 	}
-	rule, traits := k.Rule.Lookup, k.Described.GetTraits()
+	rule := k.Rule.Lookup
+	traits := k.Described.GetTraits()
 	if rule == nil {
-		if traits.CreateMayOverwrite, err = k.mayOverwrite(t); traits.GetCreateMayOverwrite() {
+		traits.CreateMayOverwrite, err = k.mayOverwrite(t)
+		if traits.GetCreateMayOverwrite() {
 			k.useSource(k.TypeName, sources)
 		}
 		return err

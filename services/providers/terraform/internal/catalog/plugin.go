@@ -51,7 +51,9 @@ type Schemas struct {
 }
 
 // Load runs a plugin for as long as it takes to read its schema.
-func Load(ctx context.Context, path string, variables []string, mappings map[string]*mapping.Mapping, log *slog.Logger) (*Plugin, error) {
+func Load(
+	ctx context.Context, path string, variables []string, mappings map[string]*mapping.Mapping, log *slog.Logger,
+) (*Plugin, error) {
 	file, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -72,14 +74,17 @@ func Load(ctx context.Context, path string, variables []string, mappings map[str
 	if err != nil {
 		return nil, fmt.Errorf("load the plugin %s: %w", path, err)
 	}
-	p.Path, p.Version, p.file = path, locate.Version(path), file
+	p.Path = path
+	p.Version = locate.Version(path)
+	p.file = file
 	return p, nil
 }
 
 // CheckFile returns an error if the plugin's file may no longer have the schema that was read.
 func (p *Plugin) CheckFile() error {
 	if now, err := os.Stat(p.Path); err != nil || now.Size() != p.file.Size() || !now.ModTime().Equal(p.file.ModTime()) {
-		return fmt.Errorf("the file of the plugin %s has changed or gone since its schema was read; restart the adapter", p.Name)
+		return fmt.Errorf(
+			"the file of the plugin %s has changed or gone since its schema was read; restart the adapter", p.Name)
 	}
 	return nil
 }
@@ -91,7 +96,8 @@ func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger
 		return nil, ErrNoTypes
 	}
 	p := &Plugin{Name: nameOf(types)}
-	if p.Mapping = cmp.Or(mappings[p.Name], &mapping.Mapping{}); !namePattern.MatchString(p.Name) {
+	p.Mapping = cmp.Or(mappings[p.Name], &mapping.Mapping{})
+	if !namePattern.MatchString(p.Name) {
 		return nil, fmt.Errorf("its types start with %q, which cannot be part of an API group", p.Name)
 	}
 	if err := p.configure(schemas.SchemaResponse); err != nil {
@@ -121,14 +127,18 @@ func (p *Plugin) compatibleKind(name string, schemas Schemas, log *slog.Logger) 
 	rule := p.Mapping.Types[name]
 	k, err := newKind(p, name, schemas, rule)
 	if err != nil && rule.Lookup != nil && rule.Lookup.BuiltIn {
-		log.Warn("the built-in lookup does not fit this version of the plugin, so a create may need approval", "type", name, "error", err)
-		rule.Lookup, rule.RefusesDuplicates = nil, new(false)
+		log.Warn("the built-in lookup does not fit this version of the plugin, so a create may need approval",
+			"type", name, "error", err)
+		rule.Lookup = nil
+		rule.RefusesDuplicates = new(false)
 		k, err = newKind(p, name, schemas, rule)
 	}
 	if err != nil && rule.BuiltIn {
-		log.Warn("the built-in mapping does not fit this version of the plugin, so the type keeps its own name", "type", name, "error", err)
+		log.Warn("the built-in mapping does not fit this version of the plugin, so the type keeps its own name",
+			"type", name, "error", err)
 		k, err = newKind(p, name, schemas, mapping.Type{
-			HoldsData: rule.HoldsData, RefusesDuplicates: new(false), Masked: rule.Masked, Trims: rule.Trims, Expires: rule.Expires,
+			HoldsData: rule.HoldsData, RefusesDuplicates: new(false), Masked: rule.Masked,
+			Trims: rule.Trims, Expires: rule.Expires,
 		})
 	}
 	return k, err
@@ -140,7 +150,8 @@ func nameOf(types []string) (name string) {
 	counts := map[string]int{}
 	for _, t := range types {
 		word, _, _ := strings.Cut(t, "_")
-		if counts[word]++; counts[word] > counts[name] {
+		counts[word]++
+		if counts[word] > counts[name] {
 			name = word
 		}
 	}
@@ -160,9 +171,11 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 	if p.Schema.Config, err = tfschema.FromBlock(schemas.GetProvider().GetBlock()); err != nil {
 		return err
 	}
-	root, rule := p.Schema.Config, p.Mapping.Config
+	root := p.Schema.Config
+	rule := p.Mapping.Config
 	lifted := slices.Sorted(maps.Keys(p.Mapping.Lift))
-	if err := checkAttributes(root, slices.Concat(rule.Sensitive, rule.Target, lifted, []string{rule.Ask.Unless})...); err != nil {
+	mentioned := slices.Concat(rule.Sensitive, rule.Target, lifted, []string{rule.Ask.Unless})
+	if err := checkAttributes(root, mentioned...); err != nil {
 		return err
 	}
 	for _, name := range rule.Sensitive {
@@ -193,7 +206,8 @@ func (p *Plugin) configure(schemas *pluginv1.SchemaResponse) (err error) {
 	}
 	source, err := tfschema.FromBlock(schemas.GetDataSources()[rule.Ask.DataSource].GetBlock())
 	if err != nil || source.Member(rule.Ask.Attribute) == nil || source.Member(rule.Ask.Attribute).Secret() {
-		return fmt.Errorf("the mapping asks for the attribute %q of the data source %s, which the plugin does not show", rule.Ask.Attribute, rule.Ask.DataSource)
+		return fmt.Errorf("the mapping asks for the attribute %q of the data source %s, which the plugin does not show",
+			rule.Ask.Attribute, rule.Ask.DataSource)
 	}
 	p.AccountSource = &plugin.Type{Node: source, Name: rule.Ask.DataSource}
 	return nil

@@ -26,7 +26,8 @@ func (want *Desired) RaisedByTarget(prior cty.Value, advances map[string]string)
 		if m.Type != cty.String || m.Hidden() || !versionName.MatchString(m.Name) || exactVersion.MatchString(m.Name) {
 			continue
 		}
-		if declared := m.Text(want.Config.GetAttr(m.Name)); declared != "" && strings.HasPrefix(m.Text(prior.GetAttr(m.Name)), declared+".") {
+		declared := m.Text(want.Config.GetAttr(m.Name))
+		if declared != "" && strings.HasPrefix(m.Text(prior.GetAttr(m.Name)), declared+".") {
 			paths = append(paths, m.Field)
 		}
 	}

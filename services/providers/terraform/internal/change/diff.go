@@ -45,7 +45,8 @@ func (want *Desired) Compare(plan *plugin.Plan) (r Diff) {
 		}
 	}
 	if len(r.Differences) == 0 {
-		r.Differences, own = own, nil
+		r.Differences = own
+		own = nil
 	}
 	if len(r.Differences) == 0 {
 		return r
@@ -59,7 +60,8 @@ func (want *Desired) Compare(plan *plugin.Plan) (r Diff) {
 	}
 	// A change between null and empty is no reason to write, but is one that Terraform would show.
 	strict := &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned}
-	r.Consequences = append(r.Consequences, OtherChanges(want.Root, strict, slices.Concat(r.Differences, r.Consequences))...)
+	r.Consequences = append(r.Consequences,
+		OtherChanges(want.Root, strict, slices.Concat(r.Differences, r.Consequences))...)
 	return r
 }
 
@@ -73,10 +75,13 @@ func (want *Desired) ReplacementPath(plan *plugin.Plan) string {
 }
 
 // OtherChanges returns the changes of a plan in the attributes that have none of the differences.
-func OtherChanges(root *tfschema.Node, plan *plugin.Plan, differences []*providerv1.Difference) (changes []*providerv1.Difference) {
+func OtherChanges(
+	root *tfschema.Node, plan *plugin.Plan, differences []*providerv1.Difference,
+) (changes []*providerv1.Difference) {
 	for _, m := range root.Members {
 		path := fieldpath.Key("", m.Field)
-		if !slices.ContainsFunc(differences, func(d *providerv1.Difference) bool { return fieldpath.Within(d.GetPath(), path) }) {
+		inMember := func(d *providerv1.Difference) bool { return fieldpath.Within(d.GetPath(), path) }
+		if !slices.ContainsFunc(differences, inMember) {
 			changes = append(changes, Changes(root, m, plan)...)
 		}
 	}
@@ -98,7 +103,9 @@ func Changes(root *tfschema.Node, m *tfschema.Member, plan *plugin.Plan) []*prov
 		}
 		path := root.ManifestPath(place)
 		for _, d := range c.found {
-			d.RequiresReplace = d.GetRequiresReplace() || path != "" && (fieldpath.Within(d.GetPath(), path) || fieldpath.Within(path, d.GetPath()))
+			if path != "" && (fieldpath.Within(d.GetPath(), path) || fieldpath.Within(path, d.GetPath())) {
+				d.RequiresReplace = true
+			}
 		}
 	}
 	return c.found
@@ -113,7 +120,10 @@ func same(a, b cty.Value, legacy bool) bool {
 }
 
 func empty(v cty.Value) bool {
-	return v.IsNull() || v.IsKnown() && (v.Type().IsCollectionType() && v.LengthInt() == 0 || v.RawEquals(cty.StringVal("")))
+	if !tfschema.HasValue(v) {
+		return v.IsNull()
+	}
+	return v.Type().IsCollectionType() && v.LengthInt() == 0 || v.RawEquals(cty.StringVal(""))
 }
 
 type comparison struct {
@@ -154,7 +164,8 @@ func (c *comparison) descend(n *tfschema.Node, path string, was, next cty.Value)
 			strict.compare(n.Element, false, fieldpath.Key(path, key), entry(n, old, key), entry(n, fresh, key))
 			c.found = append(c.found, strict.found...)
 		}
-	case n.Structured && n.Element != nil && (n.Type.IsListType() || n.Single()) && !was.IsNull() && !next.IsNull() && was.LengthInt() == next.LengthInt():
+	case n.Structured && n.Element != nil && (n.Type.IsListType() || n.Single()) && !was.IsNull() &&
+		!next.IsNull() && was.LengthInt() == next.LengthInt():
 		old, fresh := was.AsValueSlice(), next.AsValueSlice()
 		for i := range old {
 			c.compare(n.Element, false, fieldpath.Index(path, i), old[i], fresh[i])

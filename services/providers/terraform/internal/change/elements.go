@@ -29,9 +29,11 @@ func elementsOf(m *tfschema.Member, v cty.Value) (elements []cty.Value, keys []s
 	}
 	for index, element := range v.Elements() {
 		if m.Type.IsMapType() {
-			elements, keys = append(elements, element), append(keys, index.AsString())
+			elements = append(elements, element)
+			keys = append(keys, index.AsString())
 		} else if key := keyOf(m.Element, element); key != "" {
-			elements, keys = append(elements, element), append(keys, key)
+			elements = append(elements, element)
+			keys = append(keys, key)
 		}
 	}
 	return elements, keys

@@ -12,10 +12,13 @@ import (
 
 // eachPair returns the list or set next, in which each element that has a counterpart in was is replaced by the result
 // of the function of.
-func eachPair(ignored ignore.Paths, n *tfschema.Node, path string, was, next cty.Value, of func(old, element cty.Value) cty.Value) cty.Value {
+func eachPair(
+	ignored ignore.Paths, n *tfschema.Node, path string, was, next cty.Value, of func(old, element cty.Value) cty.Value,
+) cty.Value {
 	before, _ := n.Reveal(was).([]any)
 	after, _ := n.Reveal(next).([]any)
-	old, elements := was.AsValueSlice(), next.AsValueSlice()
+	old := was.AsValueSlice()
+	elements := next.AsValueSlice()
 	for i, j := range ignored.Pair(path, after, before) {
 		if j >= 0 {
 			elements[i] = of(old[j], elements[i])

@@ -57,7 +57,8 @@ func (want *Desired) DeclaredConfig(prior cty.Value) cty.Value {
 // and those of the undeclared parts of an adopted external resource's declared attributes.
 func (want *Desired) UpdateConfig(prior cty.Value) cty.Value {
 	return want.Root.Build(func(m *tfschema.Member) cty.Value {
-		path, given := fieldpath.Key("", m.Field), want.Config.GetAttr(m.Name)
+		path := fieldpath.Key("", m.Field)
+		given := want.Config.GetAttr(m.Name)
 		switch {
 		case m.Required && !want.Declared[m.Name]:
 			return Preserve(m, prior)
@@ -78,7 +79,9 @@ func (want *Desired) UpdateConfig(prior cty.Value) cty.Value {
 	})
 }
 
-func (want *Desired) mergeMember(m *tfschema.Member, path string, parent, given cty.Value, absent, spare bool) cty.Value {
+func (want *Desired) mergeMember(
+	m *tfschema.Member, path string, parent, given cty.Value, absent, spare bool,
+) cty.Value {
 	switch was := tfschema.Get(parent, m); {
 	case want.Ignored.Covers(path) && (!m.Required || !was.IsNull()):
 		return Preserve(m, parent)
@@ -116,7 +119,9 @@ func (want *Desired) merge(n *tfschema.Node, path string, was, given cty.Value, 
 		if !absent {
 			block = given.AsValueSlice()[0]
 		}
-		return n.Collection([]cty.Value{want.merge(n.Element, path, was.AsValueSlice()[0], block, block.IsNull(), spare)}, nil)
+		return n.Collection([]cty.Value{
+			want.merge(n.Element, path, was.AsValueSlice()[0], block, block.IsNull(), spare),
+		}, nil)
 	case n.Element != nil && n.Type.IsMapType():
 		return want.mergeMap(n, path, was, given, spare)
 	case n.Element != nil && !given.IsNull() && want.Ignored.Reaches(path):

@@ -78,7 +78,8 @@ func TestARemovedNestedCollectionKeepsTheElementsOfOthers(t *testing.T) {
 		matches := func(*tfschema.Member) bool { return true }
 		want := intent(c.after)
 		want.Owned = intent(c.before).OwnedElements(value(c.before), matches)
-		want.Removed, want.Reverted = c.removed, c.reverted
+		want.Removed = c.removed
+		want.Reverted = c.reverted
 		want.Adopted = c.reverted != nil
 		// The second round is the drift check after the update.
 		for _, state := range []string{c.observed, c.want} {

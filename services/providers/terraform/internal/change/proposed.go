@@ -17,7 +17,8 @@ func Proposed(n *tfschema.Node, prior, config cty.Value) cty.Value {
 	}
 	if n.Element == nil {
 		return n.Build(func(m *tfschema.Member) cty.Value {
-			was, given := tfschema.Get(prior, m), config.GetAttr(m.Name)
+			was := tfschema.Get(prior, m)
+			given := config.GetAttr(m.Name)
 			switch {
 			case m.WriteOnly:
 				return cty.NullVal(m.Type)
@@ -38,8 +39,10 @@ func Proposed(n *tfschema.Node, prior, config cty.Value) cty.Value {
 			was = prior.Index(key)
 		}
 		// An element of a set has no key, so it is matched with the prior element that it would leave unchanged.
-		if i := slices.IndexFunc(unmatched, func(old cty.Value) bool { return Proposed(n.Element, old, element).RawEquals(old) }); i >= 0 {
-			was, unmatched = unmatched[i], slices.Delete(unmatched, i, i+1)
+		unchanged := func(old cty.Value) bool { return Proposed(n.Element, old, element).RawEquals(old) }
+		if i := slices.IndexFunc(unmatched, unchanged); i >= 0 {
+			was = unmatched[i]
+			unmatched = slices.Delete(unmatched, i, i+1)
 		}
 		return Proposed(n.Element, was, element)
 	})
@@ -51,7 +54,9 @@ func hasConfiguredPart(n *tfschema.Node, v cty.Value) bool {
 	case !n.Structured || !tfschema.HasValue(v):
 		return false
 	case n.Element != nil:
-		return slices.ContainsFunc(v.AsValueSlice(), func(element cty.Value) bool { return hasConfiguredPart(n.Element, element) })
+		return slices.ContainsFunc(v.AsValueSlice(), func(element cty.Value) bool {
+			return hasConfiguredPart(n.Element, element)
+		})
 	default:
 		return slices.ContainsFunc(n.Members, func(m *tfschema.Member) bool {
 			member := v.GetAttr(m.Name)

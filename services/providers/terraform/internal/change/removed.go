@@ -24,7 +24,9 @@ var emptiedByBlank = []string{"inline_policy"}
 // ClearingConfig returns the configuration that resets a removed or emptied top-level member which the plugin would
 // otherwise leave unchanged: an empty collection, or a disabled block. It returns null if there is none.
 func (want *Desired) ClearingConfig(m *tfschema.Member, plan *plugin.Plan) cty.Value {
-	was, next, none := plan.Prior.GetAttr(m.Name), plan.Planned.GetAttr(m.Name), cty.NullVal(m.Type)
+	was := plan.Prior.GetAttr(m.Name)
+	next := plan.Planned.GetAttr(m.Name)
+	none := cty.NullVal(m.Type)
 	path := fieldpath.Key("", m.Field)
 	unwanted := slices.Contains(want.Removed, path) && !want.Declared[m.Name] || slices.Contains(want.Emptied, path)
 	switch {
@@ -104,7 +106,8 @@ func (want *Desired) NotReset(paths []string, update *plugin.Plan, fresh cty.Val
 		m, prior := want.Root.At(update.Prior, path)
 		_, planned := want.Root.At(update.Planned, path)
 		_, defaults := want.Root.At(fresh, path)
-		if m == nil || !m.Settable() || want.Ignored.Covers(path) || !slices.ContainsFunc(prior, func(v cty.Value) bool { return hasEffect(m, v) }) {
+		if m == nil || !m.Settable() || want.Ignored.Covers(path) ||
+			!slices.ContainsFunc(prior, func(v cty.Value) bool { return hasEffect(m, v) }) {
 			continue
 		}
 		emptied := slices.Contains(want.Emptied, path)
@@ -114,7 +117,9 @@ func (want *Desired) NotReset(paths []string, update *plugin.Plan, fresh cty.Val
 		}
 		equal := func(a, b cty.Value) bool { return same(a, b, update.Legacy) }
 		stays := slices.EqualFunc(prior, planned, func(a, b cty.Value) bool { return !b.IsKnown() || equal(a, b) })
-		reported := slices.ContainsFunc(kept, func(d *providerv1.Difference) bool { return fieldpath.Within(path, d.GetPath()) })
+		reported := slices.ContainsFunc(kept, func(d *providerv1.Difference) bool {
+			return fieldpath.Within(path, d.GetPath())
+		})
 		if !stays || reported || slices.EqualFunc(prior, defaults, equal) {
 			continue
 		}

@@ -36,7 +36,9 @@ func TestNamesTellWhichChangesRemoveData(t *testing.T) {
 		"visibilityTimeoutSeconds 30 10":                                             false,
 	} {
 		words := strings.Fields(change)
-		if loss := expiry.ByName(&providerv1.Difference{Path: words[0], Observed: words[1], Desired: words[2]}); (loss != "") != want {
+		if loss := expiry.ByName(&providerv1.Difference{
+			Path: words[0], Observed: words[1], Desired: words[2],
+		}); (loss != "") != want {
 			t.Errorf("%s loses %q", change, loss)
 		}
 	}
@@ -53,13 +55,15 @@ func TestOnlyARuleThatRemovesMoreThanBeforeTightens(t *testing.T) {
 		return fmt.Sprintf(`{"status":"Enabled","filter":[{"prefix":%q}],"expiration":[{"days":%d}]}`, prefix, days)
 	}
 	versions := func(kept int) string {
-		return fmt.Sprintf(`{"status":"Enabled","noncurrentVersionExpiration":[{"noncurrentDays":5,"newerNoncurrentVersions":%d}]}`, kept)
+		return fmt.Sprintf(
+			`{"status":"Enabled","noncurrentVersionExpiration":[{"noncurrentDays":5,"newerNoncurrentVersions":%d}]}`, kept)
 	}
 	policy := func(all ...string) string {
 		return fmt.Sprintf(`{"policy":%q}`, `{"rules":[`+strings.Join(all, ",")+`]}`)
 	}
 	images := func(priority int, status string, count int) string {
-		return fmt.Sprintf(`{"rulePriority":%d,"selection":{"tagStatus":%q,"countType":"imageCountMoreThan","countNumber":%d}}`,
+		return fmt.Sprintf(
+			`{"rulePriority":%d,"selection":{"tagStatus":%q,"countType":"imageCountMoreThan","countNumber":%d}}`,
 			priority, status, count)
 	}
 	ttl := func(name string, on bool) string {
@@ -81,7 +85,8 @@ func TestOnlyARuleThatRemovesMoreThanBeforeTightens(t *testing.T) {
 		{"more versions", s3, rules(versions(0)), rules(versions(3)), false},
 		{"fewer images", ecr, policy(images(1, "any", 9)), policy(images(1, "any", 2)), true},
 		{"more images", ecr, policy(images(1, "any", 2)), policy(images(1, "any", 9)), false},
-		{"no rule that shields images", ecr, policy(images(1, "tagged", 99), images(2, "any", 2)), policy(images(2, "any", 2)), true},
+		{"no rule that shields images", ecr, policy(images(1, "tagged", 99), images(2, "any", 2)),
+			policy(images(2, "any", 2)), true},
 		{"no last rule", ecr, policy(images(1, "tagged", 99), images(2, "any", 2)), policy(images(1, "tagged", 99)), false},
 		{"a time to live", table, ttl("", false), ttl("until", true), true},
 		{"another attribute", table, ttl("until", true), ttl("created", true), true},

@@ -17,9 +17,11 @@ var (
 	// retentionBound matches limits on which retention may be set, and locks against deletion. Neither removes data.
 	retentionBound = regexp.MustCompile(`(^|\.)(min|max)\w*$|Minimum|Lock|snaplock|defaultRetention\.`)
 	// offAtZero matches the retentions for which zero means that nothing is kept. For all others, zero means unlimited.
-	offAtZero = regexp.MustCompile(`(?i)(backup|snapshot|restore|recovery|softDelete|insights)\w*$|deleteRetentionPolicy\.days$`)
+	offAtZero = regexp.MustCompile(
+		`(?i)(backup|snapshot|restore|recovery|softDelete|insights)\w*$|deleteRetentionPolicy\.days$`)
 	// history matches the switches that discard recovery points when they are turned off.
-	history = regexp.MustCompile(`(?i)(pointInTime(Recovery|Restore)|backupRetention|backupConfiguration)(\.?(enabled|enablement|status))?$`)
+	history = regexp.MustCompile(
+		`(?i)(pointInTime(Recovery|Restore)|backupRetention|backupConfiguration)(\.?(enabled|enablement|status))?$`)
 
 	position = regexp.MustCompile(`\[\d+\]`)
 )

@@ -88,7 +88,8 @@ func (r rule) coveredBy(old rule) bool {
 // within reports whether other applies to all the data that r applies to.
 func (r rule) within(other rule) bool {
 	for path, condition := range other.scope {
-		longerPrefix := strings.HasSuffix(path, "prefix") && strings.HasPrefix(r.scope[path], strings.TrimSuffix(condition, "\n"))
+		longerPrefix := strings.HasSuffix(path, "prefix") &&
+			strings.HasPrefix(r.scope[path], strings.TrimSuffix(condition, "\n"))
 		if r.scope[path] != condition && !longerPrefix {
 			return false
 		}

@@ -3,6 +3,7 @@ package locate
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,6 +11,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsimple"
 )
 
 const (
@@ -18,10 +22,17 @@ const (
 	platform = runtime.GOOS + "_" + runtime.GOARCH
 )
 
-var (
-	lockedPattern  = regexp.MustCompile(`(?m)^\s*provider\s+"([^"]+)"\s*\{[^}]*?^\s*version\s*=\s*"([^"]+)"`)
-	versionPattern = regexp.MustCompile(`_v([0-9][^_]*)`)
-)
+var versionPattern = regexp.MustCompile(`_v([0-9][^_]*)`)
+
+// lockedProviders is the part of a lock file that says which version of each plugin init has chosen.
+type lockedProviders struct {
+	Providers []struct {
+		Source  string   `hcl:"source,label"`
+		Version string   `hcl:"version"`
+		Rest    hcl.Body `hcl:",remain"`
+	} `hcl:"provider,block"`
+	Rest hcl.Body `hcl:",remain"`
+}
 
 // Plugins returns the absolute path of a plugin file, or the paths of the plugins in a folder. The folder may be one in
 // which init has run, its .terraform folder, a mirror, or a plain folder of plugins.
@@ -39,7 +50,9 @@ func Plugins(path string) ([]string, error) {
 	case !info.IsDir():
 		return []string{path}, nil
 	}
-	for _, layout := range []struct{ providers, project string }{{".terraform/providers", "."}, {"providers", ".."}, {".", "../.."}} {
+	// The path may be the project's folder, its .terraform, or the providers folder within that.
+	layouts := []struct{ providers, project string }{{".terraform/providers", "."}, {"providers", ".."}, {".", "../.."}}
+	for _, layout := range layouts {
 		found, err := installed(filepath.Join(path, layout.providers), filepath.Join(path, layout.project, lockFile))
 		if err != nil || len(found) > 0 {
 			return found, err
@@ -48,59 +61,53 @@ func Plugins(path string) ([]string, error) {
 	if found := executables(path); len(found) > 0 {
 		return found, nil
 	}
-	return nil, fmt.Errorf("%s has no plugin for %s; run terraform init or tofu init there, or name a %s* file", path, platform, prefix)
+	return nil, fmt.Errorf("%s has no plugin for %s; run terraform init or tofu init there, or name a %s* file",
+		path, platform, prefix)
 }
 
 // installed returns the plugins under HOST/NAMESPACE/NAME/VERSION/PLATFORM. Init does not remove old versions, so the
 // lock file chooses among them if there is one.
 func installed(root, lock string) ([]string, error) {
 	versions := map[string][]string{}
-	for _, folder := range descend(root, 4) {
+	folders, _ := fs.Glob(os.DirFS(root), "*/*/*/*") // The pattern is valid.
+	for _, folder := range folders {
 		if len(executables(filepath.Join(root, folder, platform))) > 0 {
 			source := filepath.ToSlash(filepath.Dir(folder))
 			versions[source] = append(versions[source], filepath.Base(folder))
 		}
 	}
 	if text, err := os.ReadFile(lock); err == nil && len(versions) > 0 {
+		var locked lockedProviders
+		if err := hclsimple.Decode(lock, text, nil, &locked); err != nil {
+			return nil, fmt.Errorf("read the lock file: %w", err)
+		}
 		present := versions
 		versions = map[string][]string{}
-		for _, match := range lockedPattern.FindAllStringSubmatch(string(text), -1) {
-			source, version := match[1], match[2]
-			if versions[source] = []string{version}; !slices.Contains(present[source], version) {
-				return nil, fmt.Errorf("%s names %s %s, which is not installed for %s; run init again", lock, source, version, platform)
+		for _, provider := range locked.Providers {
+			source, version := provider.Source, provider.Version
+			versions[source] = []string{version}
+			if !slices.Contains(present[source], version) {
+				return nil, fmt.Errorf("%s names %s %s, which is not installed for %s; run init again",
+					lock, source, version, platform)
 			}
 		}
 	}
 	var found []string
 	for _, source := range slices.Sorted(maps.Keys(versions)) {
 		if len(versions[source]) > 1 {
-			return nil, fmt.Errorf("%s has %s in the versions %s, and no lock file chooses one; name the plugin's file", root, source, strings.Join(versions[source], ", "))
+			return nil, fmt.Errorf("%s has %s in the versions %s, and no lock file chooses one; name the plugin's file",
+				root, source, strings.Join(versions[source], ", "))
 		}
 		found = append(found, executables(filepath.Join(root, source, versions[source][0], platform))[0])
 	}
 	return found, nil
 }
 
-// descend returns the paths, from root, of what lies at a depth below it. It follows links.
-func descend(root string, depth int) []string {
-	paths := []string{"."}
-	for range depth {
-		var below []string
-		for _, path := range paths {
-			entries, _ := os.ReadDir(filepath.Join(root, path)) // What is no folder has none.
-			for _, entry := range entries {
-				below = append(below, filepath.Join(path, entry.Name()))
-			}
-		}
-		paths = below
-	}
-	return paths
-}
-
 func executables(folder string) (paths []string) {
-	for _, name := range descend(folder, 1) {
+	names, _ := fs.Glob(os.DirFS(folder), prefix+"*") // The pattern is valid.
+	for _, name := range names {
 		path := filepath.Join(folder, name)
-		if info, err := os.Stat(path); err == nil && strings.HasPrefix(name, prefix) && info.Mode().IsRegular() && info.Mode().Perm()&0o111 != 0 {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o111 != 0 {
 			paths = append(paths, path)
 		}
 	}

@@ -9,12 +9,16 @@ import (
 
 func TestPlugins(t *testing.T) {
 	installed := func(name, version string) string {
-		return ".terraform/providers/example.com/acme/" + name + "/" + version + "/" + platform + "/" + prefix + name + "_v" + version + "_x5"
+		return ".terraform/providers/example.com/acme/" + name + "/" + version + "/" +
+			platform + "/" + prefix + name + "_v" + version + "_x5"
 	}
 	lock := func(version string) string {
-		return "# A comment.\nprovider \"example.com/acme/a\" {\n  version     = \"" + version + "\"\n  constraints = \">= 0.1.0\"\n  hashes = [\n    \"h1:x\",\n  ]\n}\n"
+		return "# A comment.\nprovider \"example.com/acme/a\" {\n  version     = \"" + version +
+			"\"\n  constraints = \">= 0.1.0\"\n  hashes = [\n    \"h1:x\",\n  ]\n}\n"
 	}
-	old, current, dropped := installed("a", "1.9.0"), installed("a", "1.10.0"), installed("b", "2.0.0")
+	old := installed("a", "1.9.0")
+	current := installed("a", "1.10.0")
+	dropped := installed("b", "2.0.0")
 	for _, c := range []struct {
 		name, lock, path string
 		files            []string
@@ -27,8 +31,11 @@ func TestPlugins(t *testing.T) {
 		{"a mirror", "", ".terraform/providers", []string{current, dropped}, current + " " + dropped},
 		{"two versions and no lock file", "", ".", []string{old, current}, "in the versions 1.10.0, 1.9.0"},
 		{"a lock file that is ahead", lock("3.0.0"), ".", []string{old}, "run init again"},
+		{"a lock file that is not HCL", "provider {", ".", []string{old}, "read the lock file"},
 		{"only a module's files", "", ".", []string{".terraform/modules/m/" + prefix + "a"}, "has no plugin"},
-		{"another platform's", "", ".", []string{strings.Replace(current, platform, "plan9_386", 1)}, "has no plugin for " + platform},
+		{"another platform's", "", ".", []string{
+			strings.Replace(current, platform, "plan9_386", 1),
+		}, "has no plugin for " + platform},
 		{"nothing", "", "absent", nil, "no such file"},
 		{"a file that cannot be run", "text", lockFile, nil, "is not executable"},
 	} {
@@ -47,7 +54,8 @@ func TestPlugins(t *testing.T) {
 				write(lockFile, c.lock, 0o600)
 			}
 			found, err := Plugins(filepath.Join(dir, c.path))
-			if got := strings.ReplaceAll(strings.Join(found, " "), dir+"/", ""); got != c.want && (err == nil || !strings.Contains(err.Error(), c.want)) {
+			if got := strings.ReplaceAll(strings.Join(found, " "), dir+"/", ""); got != c.want &&
+				(err == nil || !strings.Contains(err.Error(), c.want)) {
 				t.Errorf("got %q and %v, want %q", got, err, c.want)
 			}
 		})

@@ -91,7 +91,8 @@ func overlay(mappings map[string]*Mapping, text []byte) (plugin string, err erro
 		return "", err
 	}
 	m.Overwrites = slices.Concat(below.Overwrites, file.Overwrites)
-	m.Masked, m.Shown = slices.Concat(below.Masked, file.Masked), slices.Concat(below.Shown, file.Shown)
+	m.Masked = slices.Concat(below.Masked, file.Masked)
+	m.Shown = slices.Concat(below.Shown, file.Shown)
 	for name, t := range file.Types {
 		m.Types[name] = t.withSafeguardsOf(below.Types[name])
 	}
@@ -118,7 +119,8 @@ func (t Type) withSafeguardsOf(replaced Type) Type {
 		t.Lookup = replaced.Lookup
 	}
 	t.RefusesDuplicates = cmp.Or(t.RefusesDuplicates, replaced.RefusesDuplicates)
-	t.Masked, t.Shown = slices.Concat(replaced.Masked, t.Masked), slices.Concat(replaced.Shown, t.Shown)
+	t.Masked = slices.Concat(replaced.Masked, t.Masked)
+	t.Shown = slices.Concat(replaced.Shown, t.Shown)
 	t.Trims = slices.Concat(replaced.Trims, t.Trims)
 	if t.Expires == nil {
 		t.Expires = replaced.Expires

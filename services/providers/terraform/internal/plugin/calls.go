@@ -82,18 +82,22 @@ func (p *Process) Identities(ctx context.Context) (map[string]*pluginv1.Identity
 
 // Configure must come before all the calls below.
 func (p *Process) Configure(ctx context.Context, schema *Schema, config cty.Value) error {
-	if p.schema = schema; !schema.Capabilities.GetSchemaOptional() {
+	p.schema = schema
+	if !schema.Capabilities.GetSchemaOptional() {
 		if _, err := p.Describe(ctx); err != nil {
 			return err
 		}
 	}
 	c := &codec{root: schema.Config}
 	encoded := c.encode(config)
-	err := p.request(ctx, c, method{"ValidateProviderConfig", "PrepareProviderConfig"}, &pluginv1.ValidateConfigRequest{Config: encoded}, &pluginv1.ValidateConfigResponse{})
+	err := p.request(ctx, c, method{"ValidateProviderConfig", "PrepareProviderConfig"},
+		&pluginv1.ValidateConfigRequest{Config: encoded}, &pluginv1.ValidateConfigResponse{})
 	if err != nil {
 		return err
 	}
-	request := &pluginv1.ConfigureRequest{TerraformVersion: terraformVersion, Config: encoded, ClientCapabilities: clientCapabilities()}
+	request := &pluginv1.ConfigureRequest{
+		TerraformVersion: terraformVersion, Config: encoded, ClientCapabilities: clientCapabilities(),
+	}
 	return p.request(ctx, c, method{"ConfigureProvider", "Configure"}, request, &pluginv1.Diagnostics{})
 }
 
@@ -111,15 +115,20 @@ func (p *Process) Validate(ctx context.Context, t *Type, config cty.Value) error
 	}
 	c := &codec{root: t.Node}
 	request := &pluginv1.ValidateRequest{Type: t.Name, Config: c.encode(config), ClientCapabilities: clientCapabilities()}
-	return p.request(ctx, c, method{"ValidateResourceConfig", "ValidateResourceTypeConfig"}, request, &pluginv1.Diagnostics{})
+	return p.request(ctx, c, method{"ValidateResourceConfig", "ValidateResourceTypeConfig"},
+		request, &pluginv1.Diagnostics{})
 }
 
 // Upgrade reads a state that was stored, as JSON, under a version of the type's schema.
 func (p *Process) Upgrade(ctx context.Context, t *Type, version int64, stored []byte) (cty.Value, error) {
-	c, response := &codec{root: t.Node}, &pluginv1.StateResponse{}
-	err := p.request(ctx, c, method{v6: "UpgradeResourceState"}, &pluginv1.UpgradeRequest{Type: t.Name, Version: version, State: &pluginv1.RawState{Json: stored}}, response)
+	c := &codec{root: t.Node}
+	response := &pluginv1.StateResponse{}
+	err := p.request(ctx, c, method{v6: "UpgradeResourceState"}, &pluginv1.UpgradeRequest{
+		Type: t.Name, Version: version, State: &pluginv1.RawState{Json: stored},
+	}, response)
 	upgraded := c.decode(response.GetState())
-	if err = cmp.Or(err, c.err); err == nil && upgraded.IsNull() {
+	err = cmp.Or(err, c.err)
+	if err == nil && upgraded.IsNull() {
 		// A null result must not be mistaken for an external resource that has been deleted.
 		err = errors.New("the plugin returned an empty state")
 	}
@@ -129,7 +138,8 @@ func (p *Process) Upgrade(ctx context.Context, t *Type, version int64, stored []
 // Read returns the current state of an external resource. With ErrNoIdentity, the state is complete except for its
 // identity.
 func (p *Process) Read(ctx context.Context, t *Type, last State) (State, error) {
-	c, response := &codec{root: t.Node}, &pluginv1.ReadResponse{}
+	c := &codec{root: t.Node}
+	response := &pluginv1.ReadResponse{}
 	request := &pluginv1.ReadRequest{
 		Type: t.Name, State: c.encode(last.Value), Private: last.Private, Identity: c.encodeIdentity(t, last.Identity),
 		ProviderMeta: p.meta(), ClientCapabilities: clientCapabilities(),
@@ -169,8 +179,10 @@ func (p *Process) ImportIdentity(ctx context.Context, t *Type, identity cty.Valu
 }
 
 func (p *Process) importState(ctx context.Context, t *Type, request *pluginv1.ImportRequest) (State, error) {
-	request.Type, request.ClientCapabilities = t.Name, clientCapabilities()
-	c, response := &codec{root: t.Node}, &pluginv1.ImportResponse{}
+	request.Type = t.Name
+	request.ClientCapabilities = clientCapabilities()
+	c := &codec{root: t.Node}
+	response := &pluginv1.ImportResponse{}
 	if err := p.request(ctx, c, method{v6: "ImportResourceState"}, request, response); err != nil {
 		return State{}, err
 	}
@@ -188,14 +200,21 @@ func (p *Process) importState(ctx context.Context, t *Type, request *pluginv1.Im
 // Plan asks the plugin to plan the change from a prior state to a proposed one.
 func (p *Process) Plan(ctx context.Context, t *Type, prior State, proposed, config cty.Value) (*Plan, error) {
 	if proposed.IsNull() && !p.schema.Capabilities.GetPlansDelete() {
-		return &Plan{Prior: prior.Value, Config: config, Planned: proposed, private: prior.Private, identity: prior.Identity}, nil
+		return &Plan{
+			Prior: prior.Value, Config: config, Planned: proposed, private: prior.Private, identity: prior.Identity,
+		}, nil
 	}
-	c, response := &codec{root: t.Node}, &pluginv1.PlanResponse{}
+	c := &codec{root: t.Node}
+	response := &pluginv1.PlanResponse{}
 	err := p.request(ctx, c, method{v6: "PlanResourceChange"}, &pluginv1.PlanRequest{
 		Type: t.Name, Prior: c.encode(prior.Value), Proposed: c.encode(proposed), Config: c.encode(config),
-		Private: prior.Private, ProviderMeta: p.meta(), ClientCapabilities: clientCapabilities(), Identity: c.encodeIdentity(t, prior.Identity),
+		Private: prior.Private, ProviderMeta: p.meta(), ClientCapabilities: clientCapabilities(),
+		Identity: c.encodeIdentity(t, prior.Identity),
 	}, response)
-	plan := &Plan{Prior: prior.Value, Config: config, Planned: c.decode(response.GetPlanned()), Legacy: response.GetLegacyTypes(), private: response.GetPrivate()}
+	plan := &Plan{
+		Prior: prior.Value, Config: config, Planned: c.decode(response.GetPlanned()),
+		Legacy: response.GetLegacyTypes(), private: response.GetPrivate(),
+	}
 	plan.identity = c.decodeIdentity(t, response.GetIdentity(), prior.Identity)
 	if err = cmp.Or(err, c.err); err != nil {
 		return nil, err
@@ -222,13 +241,15 @@ func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error)
 			p.interrupted.Do(func() {
 				stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 				defer cancel()
-				_ = p.call(stopping, method{"StopProvider", "Stop"}, &pluginv1.Empty{}, &pluginv1.Empty{}) // Only the answer to the write matters.
+				// Only the answer to the write matters.
+				_ = p.call(stopping, method{"StopProvider", "Stop"}, &pluginv1.Empty{}, &pluginv1.Empty{})
 			})
 			<-waiting.Done()
 		}
 		giveUp()
 	})()
-	c, response := &codec{root: t.Node}, &pluginv1.ApplyResponse{}
+	c := &codec{root: t.Node}
+	response := &pluginv1.ApplyResponse{}
 	err := p.request(applying, c, method{v6: "ApplyResourceChange"}, &pluginv1.ApplyRequest{
 		Type: t.Name, Prior: c.encode(plan.Prior), Planned: c.encode(plan.Planned), Config: c.encode(plan.Config),
 		Private: plan.private, ProviderMeta: p.meta(), Identity: c.encodeIdentity(t, plan.identity),
@@ -243,7 +264,8 @@ func (p *Process) Apply(ctx context.Context, t *Type, plan *Plan) (State, error)
 
 // ReadData reads a data source.
 func (p *Process) ReadData(ctx context.Context, t *Type, config cty.Value) (cty.Value, error) {
-	c, response := &codec{root: t.Node}, &pluginv1.StateResponse{}
+	c := &codec{root: t.Node}
+	response := &pluginv1.StateResponse{}
 	request := &pluginv1.ReadDataRequest{Type: t.Name, Config: c.encode(config), ProviderMeta: p.meta()}
 	err := p.request(ctx, c, method{v6: "ReadDataSource"}, request, response)
 	read := c.decode(response.GetState())

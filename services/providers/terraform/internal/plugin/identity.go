@@ -46,7 +46,8 @@ func (p *Process) DecodeStoredIdentity(ctx context.Context, t *Type, version int
 	case version > t.IdentityVersion:
 		return cty.NilVal, errors.New("it was written by a newer release of the plugin; run that again")
 	}
-	c, response := &codec{root: t.Identity}, &pluginv1.UpgradeIdentityResponse{}
+	c := &codec{root: t.Identity}
+	response := &pluginv1.UpgradeIdentityResponse{}
 	request := &pluginv1.UpgradeRequest{Type: t.Name, Version: version, State: &pluginv1.RawState{Json: stored}}
 	err := p.request(ctx, c, method{v6: "UpgradeResourceIdentity"}, request, response)
 	upgraded := c.decode(response.GetIdentity().GetValue())
@@ -71,7 +72,8 @@ func (c *codec) decodeIdentity(t *Type, wire *pluginv1.Identity, last cty.Value)
 	}
 	own := &codec{root: t.Identity}
 	identity := own.decode(wire.GetValue())
-	if c.err = cmp.Or(c.err, own.err); identity.IsNull() {
+	c.err = cmp.Or(c.err, own.err)
+	if identity.IsNull() {
 		return last
 	}
 	return identity

@@ -61,7 +61,8 @@ type connection struct {
 func (connection) GRPCServer(*goplugin.GRPCBroker, *grpc.Server) error { return errors.ErrUnsupported }
 
 func (c connection) GRPCClient(running context.Context, _ *goplugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
-	c.process.conn, c.process.exited = conn, running.Done()
+	c.process.conn = conn
+	c.process.exited = running.Done()
 	return c.process, nil
 }
 

@@ -21,11 +21,13 @@ func TestMessagesMatchTheFieldNumbersOfBothProtocols(t *testing.T) {
 	}{
 		{"GetProviderSchema", "GetSchema", &pluginv1.Empty{}, &pluginv1.SchemaResponse{}},
 		{"GetResourceIdentitySchemas", "GetResourceIdentitySchemas", &pluginv1.Empty{}, &pluginv1.IdentitiesResponse{}},
-		{"ValidateProviderConfig", "PrepareProviderConfig", &pluginv1.ValidateConfigRequest{}, &pluginv1.ValidateConfigResponse{}},
+		{"ValidateProviderConfig", "PrepareProviderConfig", &pluginv1.ValidateConfigRequest{},
+			&pluginv1.ValidateConfigResponse{}},
 		{"ConfigureProvider", "Configure", &pluginv1.ConfigureRequest{}, &pluginv1.Diagnostics{}},
 		{"ValidateResourceConfig", "ValidateResourceTypeConfig", &pluginv1.ValidateRequest{}, &pluginv1.Diagnostics{}},
 		{"UpgradeResourceState", "UpgradeResourceState", &pluginv1.UpgradeRequest{}, &pluginv1.StateResponse{}},
-		{"UpgradeResourceIdentity", "UpgradeResourceIdentity", &pluginv1.UpgradeRequest{}, &pluginv1.UpgradeIdentityResponse{}},
+		{"UpgradeResourceIdentity", "UpgradeResourceIdentity", &pluginv1.UpgradeRequest{},
+			&pluginv1.UpgradeIdentityResponse{}},
 		{"ReadResource", "ReadResource", &pluginv1.ReadRequest{}, &pluginv1.ReadResponse{}},
 		{"PlanResourceChange", "PlanResourceChange", &pluginv1.PlanRequest{}, &pluginv1.PlanResponse{}},
 		{"ApplyResourceChange", "ApplyResourceChange", &pluginv1.ApplyRequest{}, &pluginv1.ApplyResponse{}},
@@ -33,11 +35,13 @@ func TestMessagesMatchTheFieldNumbersOfBothProtocols(t *testing.T) {
 		{"ReadDataSource", "ReadDataSource", &pluginv1.ReadDataRequest{}, &pluginv1.StateResponse{}},
 	} {
 		for protocol, name := range map[int]protoreflect.Name{5: c.five, 6: c.six} {
-			found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(fmt.Sprintf("tfplugin%d.Provider", protocol)).Append(name))
+			found, err := protoregistry.GlobalFiles.FindDescriptorByName(
+				protoreflect.FullName(fmt.Sprintf("tfplugin%d.Provider", protocol)).Append(name))
 			if err != nil {
 				t.Fatalf("%s of protocol %d: %v", name, protocol, err)
 			}
-			theirs, seen := found.(protoreflect.MethodDescriptor), map[protoreflect.FullName]bool{}
+			theirs := found.(protoreflect.MethodDescriptor)
+			seen := map[protoreflect.FullName]bool{}
 			agree(t, c.request.ProtoReflect().Descriptor(), theirs.Input(), seen)
 			agree(t, c.response.ProtoReflect().Descriptor(), theirs.Output(), seen)
 		}
@@ -54,7 +58,8 @@ func agree(t *testing.T, ours, theirs protoreflect.MessageDescriptor, seen map[p
 		field := ours.Fields().Get(i)
 		if theirs.FullName() == "tfplugin5.Schema.Attribute" && field.Number() >= 10 {
 			agree5 := (&pluginv1.Attribute5{}).ProtoReflect().Descriptor().Fields().Get(0)
-			if other := theirs.Fields().ByNumber(agree5.Number()); other.Name() != agree5.Name() || other.Kind() != agree5.Kind() {
+			if other := theirs.Fields().ByNumber(agree5.Number()); other.Name() != agree5.Name() ||
+				other.Kind() != agree5.Kind() {
 				t.Errorf("%s is not %s", agree5.FullName(), other.FullName())
 			}
 			continue

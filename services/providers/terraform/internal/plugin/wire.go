@@ -78,7 +78,8 @@ func diagnosticError(root *tfschema.Node, diagnostics []*pluginv1.Diagnostic) er
 			problem.Attributes = append(problem.Attributes, steps[0].GetAttribute())
 		}
 		parts = append(parts, strings.TrimSpace(d.GetSummary()), strings.TrimSpace(d.GetDetail()))
-		texts = append(texts, strings.Join(slices.Compact(slices.DeleteFunc(parts, func(part string) bool { return part == "" })), ": "))
+		texts = append(texts,
+			strings.Join(slices.Compact(slices.DeleteFunc(parts, func(part string) bool { return part == "" })), ": "))
 	}
 	if len(texts) == 0 {
 		return nil
@@ -142,7 +143,9 @@ type diagnosticsResponse interface {
 }
 
 // request calls the plugin, unless the request could not be encoded, and returns its error diagnostics.
-func (p *Process) request(ctx context.Context, c *codec, m method, request proto.Message, response diagnosticsResponse) error {
+func (p *Process) request(
+	ctx context.Context, c *codec, m method, request proto.Message, response diagnosticsResponse,
+) error {
 	if c.err != nil {
 		return c.err
 	}

@@ -57,7 +57,9 @@ func New[P Process](idle time.Duration, limit int) *Pool[P] {
 
 // Get returns the process for a key, and keeps it running until release is called. If ctx ends first, the start
 // continues, so that the next caller can use the process.
-func (p *Pool[P]) Get(ctx context.Context, key string, start func(context.Context) (P, error)) (process P, release func(), err error) {
+func (p *Pool[P]) Get(
+	ctx context.Context, key string, start func(context.Context) (P, error),
+) (process P, release func(), err error) {
 	e, err := p.acquire(key, start)
 	if err != nil {
 		return process, nil, err
@@ -84,7 +86,8 @@ func (p *Pool[P]) acquire(key string, start func(context.Context) (P, error)) (*
 	e := p.byKey[key]
 	if e == nil {
 		if len(p.byKey) >= p.limit && !p.evict() {
-			return nil, fmt.Errorf("all %d plugin processes that the adapter may run are busy with other configurations", p.limit)
+			return nil,
+				fmt.Errorf("all %d plugin processes that the adapter may run are busy with other configurations", p.limit)
 		}
 		// The start counts as a user, so that the process is closed even if all callers have given up before it is ready.
 		e = &entry[P]{key: key, ready: make(chan struct{}), users: 1}
@@ -116,7 +119,8 @@ func (p *Pool[P]) start(e *entry[P], start func(context.Context) (P, error)) {
 func (p *Pool[P]) release(e *entry[P]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	e.users, e.lastUsed = e.users-1, time.Now()
+	e.users--
+	e.lastUsed = time.Now()
 	switch {
 	case e.users > 0:
 	case e.retired:
@@ -154,7 +158,8 @@ func (p *Pool[P]) retire(e *entry[P]) {
 		return
 	}
 	delete(p.byKey, e.key)
-	if e.retired = true; e.users == 0 {
+	e.retired = true
+	if e.users == 0 {
 		p.stop(e)
 	}
 }

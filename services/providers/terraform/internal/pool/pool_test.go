@@ -40,7 +40,8 @@ func TestAProcessRunsUntilItIsIdleOrEvicted(t *testing.T) {
 		release()
 		_, release = get(t, p, "b")
 		defer release()
-		if synctest.Wait(); !first.closed.Load() || second == first || !second.closed.Load() {
+		synctest.Wait()
+		if !first.closed.Load() || second == first || !second.closed.Load() {
 			t.Error("an idle process was not stopped, or was not evicted at the limit")
 		}
 	})
@@ -54,7 +55,8 @@ func TestADeadProcessIsReplaced(t *testing.T) {
 		fresh, releaseFresh := get(t, p, "a")
 		release()
 		releaseFresh()
-		if p.Close(); fresh == dead || !dead.closed.Load() || !fresh.closed.Load() {
+		p.Close()
+		if fresh == dead || !dead.closed.Load() || !fresh.closed.Load() {
 			t.Error("it was not replaced, or one was left running")
 		}
 	})
@@ -62,7 +64,8 @@ func TestADeadProcessIsReplaced(t *testing.T) {
 
 func TestAFailedStartIsNotRepeatedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, refused := New[*process](time.Minute, 1), errors.New("refused")
+		p := New[*process](time.Minute, 1)
+		refused := errors.New("refused")
 		defer p.Close()
 		_, _, _ = p.Get(t.Context(), "a", func(context.Context) (*process, error) { return nil, refused })
 		if _, _, err := p.Get(t.Context(), "a", nil); !errors.Is(err, refused) {

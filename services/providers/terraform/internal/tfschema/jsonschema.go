@@ -50,9 +50,11 @@ func (n *Node) InputSchema(config bool) *JSONSchema {
 func (n *Node) OutputSchema() *JSONSchema { return n.schema(&schemaWriter{}) }
 
 func (n *Node) schema(w *schemaWriter) *JSONSchema {
-	w.names, w.definitions = map[string]string{}, map[string]json.RawMessage{}
+	w.names = map[string]string{}
+	w.definitions = map[string]json.RawMessage{}
 	root := w.members(n, sensitivity{})
-	root.Type, root.Definitions = typeName("object"), w.definitions
+	root.Type = typeName("object")
+	root.Definitions = w.definitions
 	return root
 }
 
@@ -89,7 +91,8 @@ func (w *schemaWriter) members(n *Node, secret sensitivity) *JSONSchema {
 			member.Description = "Deprecated. " + member.Description
 		}
 		member.Description = strings.TrimSpace(member.Description)
-		if s.Properties[m.Field] = member; w.input && m.Required {
+		s.Properties[m.Field] = member
+		if w.input && m.Required {
 			s.Required = append(s.Required, m.Field)
 		}
 	}
@@ -100,7 +103,8 @@ func (w *schemaWriter) define(n *Node, secret sensitivity) string {
 	text := w.members(n, secret).encode()
 	if w.names[string(text)] == "" {
 		name := strconv.Itoa(len(w.names))
-		w.names[string(text)], w.definitions[name] = name, text
+		w.names[string(text)] = name
+		w.definitions[name] = text
 	}
 	return "#/$defs/" + w.names[string(text)]
 }
@@ -116,8 +120,10 @@ func (w *schemaWriter) node(n *Node, secret sensitivity) *JSONSchema {
 		if !w.input {
 			return s
 		}
-		if s.MinItems, s.MaxItems = n.Min, n.Max; n.Element.Type.IsObjectType() {
-			s.Type, s.Ref = json.RawMessage(`["array","object"]`), s.Items.Ref
+		s.MinItems, s.MaxItems = n.Min, n.Max
+		if n.Element.Type.IsObjectType() {
+			s.Type = json.RawMessage(`["array","object"]`)
+			s.Ref = s.Items.Ref
 		}
 		return s
 	case t == cty.Bool:

@@ -20,8 +20,9 @@ const (
 )
 
 var (
-	credentialName = regexp.MustCompile(`(^|_)(password|passwd|passphrase|secret|token|jwt|credentials?|connection_string|` +
-		`(api|access|account|auth|client|license|master|private|secret|shared)_?key)(_(base64|json|pem|data|value))?$`)
+	credentialName = regexp.MustCompile(
+		`(^|_)(password|passwd|passphrase|secret|token|jwt|credentials?|connection_string|` +
+			`(api|access|account|auth|client|license|master|private|secret|shared)_?key)(_(base64|json|pem|data|value))?$`)
 	// harmlessName matches the names that end like a credential's, and are of a public or an encrypted value.
 	harmlessName = regexp.MustCompile(`^encrypted_|^secret_version_for_|` +
 		`(^|_)(creation|idempotency|lock|update|validation|verification|version)_token$`)

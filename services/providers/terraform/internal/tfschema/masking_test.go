@@ -39,7 +39,8 @@ func TestAttributesThatAreNamedLikeSecretsAreMasked(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		shown, input := jsondoc.Encode(root.Show(value)), root.InputSchema(false).String()
+		shown := jsondoc.Encode(root.Show(value))
+		input := root.InputSchema(false).String()
 		if strings.Contains(shown, `"x"`) == c.masked || strings.Contains(input, "accepts-secret") != c.masked {
 			t.Errorf("%s of the type %s is shown as %s, and has the schema %s", c.name, c.typ, shown, input)
 		}

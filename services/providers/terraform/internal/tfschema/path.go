@@ -15,13 +15,15 @@ func (n *Node) At(v cty.Value, path string) (m *Member, values []cty.Value) {
 	values = []cty.Value{v}
 	for _, step := range steps {
 		if n.Element != nil && !n.Type.IsMapType() {
-			n, values = n.Element, elements(values)
+			n = n.Element
+			values = elements(values)
 		}
 		i := slices.IndexFunc(n.Members, func(m *Member) bool { return m.Field == step.Key })
 		if i < 0 {
 			return nil, nil
 		}
-		m, n = n.Members[i], n.Members[i].Node
+		m = n.Members[i]
+		n = n.Members[i].Node
 		values = slices.DeleteFunc(values, func(object cty.Value) bool { return !HasValue(object) })
 		for j, object := range values {
 			values[j] = object.GetAttr(m.Name)

@@ -114,7 +114,8 @@ func (n *Node) MapElements(v cty.Value, of func(key, element cty.Value) cty.Valu
 
 // Member returns the member with a plugin's name, or nil.
 func (n *Node) Member(name string) *Member {
-	if i, found := slices.BinarySearchFunc(n.Members, name, func(m *Member, name string) int { return strings.Compare(m.Name, name) }); found {
+	byName := func(m *Member, name string) int { return strings.Compare(m.Name, name) }
+	if i, found := slices.BinarySearchFunc(n.Members, name, byName); found {
 		return n.Members[i]
 	}
 	return nil
@@ -153,8 +154,14 @@ func FromBlock(block *pluginv1.Block) (*Node, error) {
 			return nil, fmt.Errorf("%s: %w", b.GetName(), err)
 		}
 		m := &Member{
-			Node: nest(inner, b.GetNesting()), Name: b.GetName(), Description: b.GetBlock().GetDescription(), Deprecated: b.GetBlock().GetDeprecated(),
-			Required: b.GetMinItems() > 0, Optional: b.GetMinItems() == 0, Block: true, group: b.GetNesting() == pluginv1.Nesting_NESTING_GROUP,
+			Node:        nest(inner, b.GetNesting()),
+			Name:        b.GetName(),
+			Description: b.GetBlock().GetDescription(),
+			Deprecated:  b.GetBlock().GetDeprecated(),
+			Required:    b.GetMinItems() > 0,
+			Optional:    b.GetMinItems() == 0,
+			Block:       true,
+			group:       b.GetNesting() == pluginv1.Nesting_NESTING_GROUP,
 		}
 		switch {
 		case m.Element != nil && !m.Type.IsMapType():
@@ -184,8 +191,14 @@ func fromAttributes(all []*pluginv1.Attribute) (members []*Member, err error) {
 		var five pluginv1.Attribute5
 		_ = proto.Unmarshal(a.ProtoReflect().GetUnknown(), &five) // They were parsed once already.
 		m := &Member{
-			Name: a.GetName(), Description: a.GetDescription(), Required: a.GetRequired(), Optional: a.GetOptional(), Computed: a.GetComputed(),
-			Sensitive: a.GetSensitive(), WriteOnly: a.GetWriteOnly() || five.GetWriteOnly(), Deprecated: a.GetDeprecated(),
+			Name:        a.GetName(),
+			Description: a.GetDescription(),
+			Required:    a.GetRequired(),
+			Optional:    a.GetOptional(),
+			Computed:    a.GetComputed(),
+			Sensitive:   a.GetSensitive(),
+			WriteOnly:   a.GetWriteOnly() || five.GetWriteOnly(),
+			Deprecated:  a.GetDeprecated(),
 		}
 		if a.GetNested() != nil {
 			var inner []*Member
@@ -240,9 +253,11 @@ func fromType(t cty.Type) *Node {
 
 func object(members []*Member, structured bool) *Node {
 	slices.SortFunc(members, func(a, b *Member) int { return strings.Compare(a.Name, b.Name) })
-	types, spellings := make(map[string]cty.Type, len(members)), make(map[string]int, len(members))
+	types := make(map[string]cty.Type, len(members))
+	spellings := make(map[string]int, len(members))
 	for _, m := range members {
-		types[m.Name], m.Field = m.Type, CamelCase(m.Name)
+		types[m.Name] = m.Type
+		m.Field = CamelCase(m.Name)
 		spellings[m.Field]++
 	}
 	for _, m := range members {

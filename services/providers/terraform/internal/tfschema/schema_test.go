@@ -23,11 +23,13 @@ const everything = `
 	attributes {name: "output" type: '"string"' computed: true}
 	attributes {name: "labels" type: '["map","string"]' optional: true}
 	attributes {name: "tokens" type: '["map","string"]' optional: true sensitive: true}
-	attributes {name: "rules" type: '["set",["object",{"from_port":"number","cidr_blocks":["list","string"]}]]' optional: true}
+	attributes {name: "rules" optional: true
+		type: '["set",["object",{"from_port":"number","cidr_blocks":["list","string"]}]]'}
 	attributes {name: "by_name" optional: true nested {nesting: NESTING_MAP
 		attributes {name: "user_name" type: '"string"' required: true}
 		attributes {name: "pass_word" type: '"string"' optional: true write_only: true}}}
-	blocks {name: "only_one" nesting: NESTING_LIST max_items: 1 block {attributes {name: "is_on" type: '"bool"' required: true}}}
+	blocks {name: "only_one" nesting: NESTING_LIST max_items: 1
+		block {attributes {name: "is_on" type: '"bool"' required: true}}}
 	blocks {name: "many" nesting: NESTING_SET block {attributes {name: "is_on" type: '"bool"' required: true}}}`
 
 func read(t *testing.T, text string) *tfschema.Node {
@@ -46,7 +48,8 @@ func read(t *testing.T, text string) *tfschema.Node {
 func TestValuesRoundTripThroughThePluginEncoding(t *testing.T) {
 	root := read(t, everything)
 	const given = `{"a1":true,"a_1":false,"anyThing":{"snake_key":[1,"x"]},"bigNumber":9007199254740993,` +
-		`"byName":{"some_key":{"passWord":"p","userName":"u"}},"labels":{"snake_key":"v"},"many":[],"onlyOne":[{"isOn":true}],` +
+		`"byName":{"some_key":{"passWord":"p","userName":"u"}},"labels":{"snake_key":"v"},` +
+		`"many":[],"onlyOne":[{"isOn":true}],` +
 		`"rules":[{"fromPort":0.1}],"tokens":{"k":"t"}}`
 	doc, _ := jsondoc.Parse(strings.Replace(given, `[{"isOn":true}]`, `{"isOn":true}`, 1))
 	value, err := root.FromManifest("", doc)
@@ -63,7 +66,8 @@ func TestValuesRoundTripThroughThePluginEncoding(t *testing.T) {
 	if got := jsondoc.Encode(root.Reveal(value)); got != given {
 		t.Errorf("got  %s\nwant %s", got, given)
 	}
-	if shown := jsondoc.Encode(root.Show(value)); strings.Contains(shown, "passWord") || strings.Contains(shown, "tokens") {
+	if shown := jsondoc.Encode(root.Show(value)); strings.Contains(shown, "passWord") ||
+		strings.Contains(shown, "tokens") {
 		t.Errorf("a secret is shown: %s", shown)
 	}
 	if secrets, _ := root.Secrets(value); strings.Join(secrets, " ") != "p t" {
@@ -81,9 +85,12 @@ func TestSchemaAcceptsWhatCanBeRead(t *testing.T) {
 	}
 	schema := compiler.MustCompile("test:///")
 	for given, valid := range map[string]bool{
-		`{"onlyOne":{"isOn":true}}`: true, `{"onlyOne":[{"isOn":true}]}`: true, `{"many":[{"isOn":true}],"anyThing":[1]}`: true,
-		`{"onlyOne":[{"isOn":true},{"isOn":false}]}`: false, `{"onlyOne":{}}`: false, `{"many":{}}`: false, `{"many":{"isOn":true}}`: true,
-		`{"output":"x"}`: false, `{"big_number":1}`: false, `{"rules":[{"from_port":1}]}`: false, `{"byName":{"k":{}}}`: false,
+		`{"onlyOne":{"isOn":true}}`: true, `{"onlyOne":[{"isOn":true}]}`: true,
+		`{"many":[{"isOn":true}],"anyThing":[1]}`:    true,
+		`{"onlyOne":[{"isOn":true},{"isOn":false}]}`: false, `{"onlyOne":{}}`: false,
+		`{"many":{}}`: false, `{"many":{"isOn":true}}`: true,
+		`{"output":"x"}`: false, `{"big_number":1}`: false,
+		`{"rules":[{"from_port":1}]}`: false, `{"byName":{"k":{}}}`: false,
 	} {
 		spec, _ := jsondoc.Parse(given)
 		if err := schema.Validate(spec); (err == nil) != valid {
@@ -93,11 +100,13 @@ func TestSchemaAcceptsWhatCanBeRead(t *testing.T) {
 			t.Errorf("%s cannot be read: %v", given, err)
 		}
 	}
-	if strings.Count(text, "isOn") != 2 || strings.Count(text, `"x-setpoint-sensitive":true`) != 2 || strings.Count(text, `"x-setpoint-unordered":true`) != 2 {
+	if strings.Count(text, "isOn") != 2 || strings.Count(text, `"x-setpoint-sensitive":true`) != 2 ||
+		strings.Count(text, `"x-setpoint-unordered":true`) != 2 {
 		t.Errorf("want one definition of the two blocks, two sensitive strings and two sets: %s", text)
 	}
 	huge := map[string]any{"bigNumber": json.Number("1e999999")}
-	if _, err := root.FromManifest("", huge); err == nil || !strings.Contains(err.Error(), "bigNumber: the number is out of range") {
+	if _, err := root.FromManifest("", huge); err == nil ||
+		!strings.Contains(err.Error(), "bigNumber: the number is out of range") {
 		t.Errorf("a huge number gives %v", err)
 	}
 }

@@ -91,7 +91,8 @@ func impliedValue(path string, v any) (value cty.Value, err error) {
 		return cty.StringVal(v), nil
 	case json.Number:
 		value, err = cty.ParseNumberVal(v.String())
-		if err != nil || value.AsBigFloat().IsInf() || max(value.AsBigFloat().MantExp(nil), -value.AsBigFloat().MantExp(nil)) > maxExponent {
+		if err != nil || value.AsBigFloat().IsInf() ||
+			max(value.AsBigFloat().MantExp(nil), -value.AsBigFloat().MantExp(nil)) > maxExponent {
 			return cty.NilVal, fmt.Errorf("%s: the number is out of range", path)
 		}
 		return value, nil
@@ -149,7 +150,9 @@ func (n *Node) show(v cty.Value, secrets bool) any {
 	case t == cty.Number:
 		return json.Number(v.AsBigFloat().Text('f', -1))
 	}
-	element, object, list := n.Element, map[string]any{}, []any{}
+	element := n.Element
+	object := map[string]any{}
+	list := []any{}
 	if element == nil {
 		element = &Node{Type: cty.DynamicPseudoType}
 	}
@@ -191,7 +194,8 @@ func (n *Node) eachSecret(steps []string, v cty.Value, visit func([]string, *Mem
 	i := 0
 	for key, element := range v.Elements() {
 		step := strconv.Itoa(i)
-		if i++; n.Type.IsMapType() {
+		i++
+		if n.Type.IsMapType() {
 			step = key.AsString()
 		}
 		n.Element.eachSecret(append(steps, step), element, visit)
@@ -239,7 +243,8 @@ func (n *Node) MissingRequired(path string, config cty.Value) string {
 		return ""
 	}
 	for _, m := range n.Members {
-		v, inner := config.GetAttr(m.Name), fieldpath.Key(path, m.Field)
+		v := config.GetAttr(m.Name)
+		inner := fieldpath.Key(path, m.Field)
 		if m.Required && (v.IsNull() || m.Min > 0 && v.IsKnown() && v.LengthInt() == 0) {
 			return inner
 		}
@@ -267,7 +272,9 @@ func (n *Node) ManifestPath(steps cty.Path) (path string) {
 			if m == nil {
 				return path
 			}
-			if path, n = fieldpath.Key(path, m.Field), m.Node; m.Secret() {
+			path = fieldpath.Key(path, m.Field)
+			n = m.Node
+			if m.Secret() {
 				return path
 			}
 		case cty.IndexStep:

@@ -6,7 +6,7 @@
 
 // The messages that the Terraform bridge exchanges with a plugin. They are not an API of
 // Setpoint's: they have the field numbers of Terraform's plugin protocols 5 and 6, for
-// the fields that the bridge uses. The two agree on those, but for Attribute5.
+// the fields that the bridge uses. The two agree on those, except for Attribute5.
 
 package pluginv1
 
@@ -636,7 +636,7 @@ func (x *Attribute) GetWriteOnly() bool {
 	return false
 }
 
-// Attribute5 is what protocol 5 numbers otherwise. It is among an Attribute's unknown fields.
+// Attribute5 has the field that protocol 5 numbers differently. It is parsed from an Attribute's unknown fields.
 type Attribute5 struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	WriteOnly     bool                   `protobuf:"varint,10,opt,name=write_only,json=writeOnly,proto3" json:"write_only,omitempty"`
@@ -809,7 +809,7 @@ func (x *NestedBlock) GetMaxItems() int64 {
 	return 0
 }
 
-// ServerCapabilities are the plugin's.
+// ServerCapabilities are the optional features of the plugin.
 type ServerCapabilities struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A delete must be planned first.
@@ -864,7 +864,7 @@ func (x *ServerCapabilities) GetSchemaOptional() bool {
 	return false
 }
 
-// ClientCapabilities are the bridge's.
+// ClientCapabilities are the optional features of the bridge.
 type ClientCapabilities struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	WriteOnly     bool                   `protobuf:"varint,2,opt,name=write_only,json=writeOnly,proto3" json:"write_only,omitempty"`
