@@ -87,7 +87,7 @@ test: tool-grpcurl
 test-quick:
 	go test -short -vet=off -p $(JOBS) $(ARGS) ./libs/... $(PACKAGES)
 
-# The example in Python needs the packages that docs/providers.md lists.
+# The example in Python needs the packages that docs/guides/providers.md lists.
 test-examples:
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags examples -run Python ./test/providers
@@ -103,7 +103,7 @@ test-outages:
 	go run ./internal/devstack/localpg/cmd/findpg
 	SETPOINT_OUTER_MOUNTS=$$(readlink /proc/self/ns/mnt) unshare --mount go test -count=1 -tags outages -run '^TestOutage' $(ARGS) ./test/e2e/recovery
 
-# docs/monitoring.md says what these two need.
+# docs/guides/monitoring.md says what these two need.
 .PHONY: test-monitoring test-jaeger
 test-monitoring:
 	go run ./internal/devstack/localpg/cmd/findpg
@@ -126,7 +126,7 @@ test-docker:
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags docker -run '^TestDocker' $(ARGS) ./test/e2e/workloads
 
-# docs/operations.md says what these two need. Each works in a project or a namespace of its own, and removes it.
+# docs/guides/install.md says what these two need. Each works in a project or a namespace of its own, and removes it.
 .PHONY: test-compose test-k8s
 test-compose: build image-binary
 	go test -count=1 -timeout 30m -tags compose $(ARGS) ./test/deploy
@@ -153,7 +153,7 @@ test-terraform: tool-plugins
 	go run ./internal/devstack/localpg/cmd/findpg
 	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -tags terraform -run '^TestRealPlugin' $(ARGS) ./test/e2e/terraform ./test/dev
 
-# docs/terraform.md says what this needs.
+# docs/guides/terraform.md says what this needs.
 test-aws: tool-plugins tool-aws
 	@[ -n "$$AWS_ENDPOINT_URL" ] || { echo "Start moto, set AWS_ENDPOINT_URL to its address, and run this again." >&2; exit 1; }
 	go run ./internal/devstack/localpg/cmd/findpg
@@ -199,7 +199,7 @@ test-pgextwlist:
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags pgextwlist -run '^TestPgextwlist' $(ARGS) ./services/providers/postgres
 
-# docs/guarantees.md says what these check. SEED alone repeats one seed; with SEEDS it is the first.
+# docs/reference/guarantees.md says what these check. SEED alone repeats one seed; with SEEDS it is the first.
 chaos:
 	go run ./test/chaos -seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1,12)) $(ARGS)
 
@@ -245,7 +245,7 @@ generate: tool-buf tool-generators
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test ./test/cli -count=1 -run '^TestTheKindReferenceIsCurrent$$' -update
 
-# docs/performance.md says what each scenario measures. The peer and OpenTofu need micromamba.
+# docs/reference/performance.md says what each scenario measures. The peer and OpenTofu need micromamba.
 SCENARIOS ?= compare
 bench: $(if $(filter tofu,$(SCENARIOS)),tool-plugins)
 	CGO_ENABLED=0 go build -o bin/ ./cmd/setpoint

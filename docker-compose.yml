@@ -1,4 +1,4 @@
-# All of Setpoint on one machine: `docker compose up`. docs/operations.md has the rest.
+# All of Setpoint on one machine: `docker compose up`. docs/guides/install.md has the rest.
 #
 # The service `secrets` makes every key, password and certificate, and each other service
 # mounts a volume with only its own. They belong to root and the group 65532.

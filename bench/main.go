@@ -2,8 +2,8 @@
 //
 // Each scenario starts a Postgres with fsync on, and NATS, the state service, the workers and a provider as separate
 // processes with their defaults. It fails unless the provider's journal shows that the work was done. A missed target
-// is printed, but is not a failure. docs/performance.md describes the method. The command reads /proc, so it runs only
-// on Linux.
+// is printed, but is not a failure. docs/reference/performance.md describes the method. The command reads /proc, so it
+// runs only on Linux.
 package main
 
 import (

@@ -1,4 +1,4 @@
-# docs/providers.md says how to try this.
+# docs/guides/providers.md says how to try this.
 apiVersion: links.example.com/v1
 kind: ProviderConfig
 metadata:

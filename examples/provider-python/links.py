@@ -1,7 +1,7 @@
 """An example provider, written from provider.proto alone.
 
 It keeps symbolic links in the folder that its ProviderConfig names, and changes
-nothing else. docs/providers.md says how to generate its gRPC code and run it.
+nothing else. docs/guides/providers.md says how to generate its gRPC code and run it.
 """
 
 import argparse

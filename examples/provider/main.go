@@ -1,7 +1,7 @@
 // Command fileprovider is an example provider: it keeps text files in the folder
 // that its ProviderConfig names, and can touch nothing outside that folder.
 //
-// docs/providers.md says how to try it.
+// docs/guides/providers.md says how to try it.
 package main
 
 import (

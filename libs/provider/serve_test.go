@@ -131,7 +131,7 @@ func TestTheExampleWorksAsAProgram(t *testing.T) {
 
 func TestTheDocsShowTheExampleThatIsCompiled(t *testing.T) {
 	source := string(must(os.ReadFile("example_test.go"))) + string(must(os.ReadFile("conformance_test.go")))
-	for _, rest := range strings.Split(string(must(os.ReadFile("../../docs/providers.md"))), "```go\n")[1:] {
+	for _, rest := range strings.Split(string(must(os.ReadFile("../../docs/guides/providers.md"))), "```go\n")[1:] {
 		if code, _, _ := strings.Cut(rest, "```"); !strings.Contains(source, code) {
 			t.Errorf("no compiled file has:\n%s", code)
 		}

@@ -83,7 +83,7 @@ const (
 	readers  = "admin editor planner viewer"
 )
 
-// rulesFor is the promise of docs/access.md. A method may have several rules.
+// rulesFor is the promise of docs/guides/access.md. A method may have several rules.
 func rulesFor(namespace string) map[string][]rule {
 	ref := &apiv1.ResourceRef{Kind: "widget", Namespace: namespace, Name: "a"}
 	hidden := &apiv1.ResourceRef{Kind: "secret", Namespace: namespace, Name: "login"}

@@ -1,4 +1,4 @@
-// Chaos tries to break the promises of docs/guarantees.md, on real processes on loopback.
+// Chaos tries to break the promises of docs/reference/guarantees.md, on real processes on loopback.
 // Run it from the top of the repository, through make.
 package main
 

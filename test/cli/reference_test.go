@@ -9,10 +9,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/kinds.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/kinds.md")
 
 func TestTheKindReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/kinds.md"
+	const path = "../../docs/reference/kinds.md"
 	cmd := exec.CommandContext(t.Context(), shared.binary, "kinds", "-o", "markdown")
 	cmd.Env, cmd.Stderr = []string{"HOME=" + shared.dev.home}, t.Output()
 	fresh, err := cmd.Output()
@@ -27,6 +27,6 @@ func TestTheKindReferenceIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(string(stored), string(fresh)); diff != "" {
-		t.Errorf("docs/kinds.md is not what the schemas say; run make generate:\n%s", diff)
+		t.Errorf("docs/reference/kinds.md is not what the schemas say; run make generate:\n%s", diff)
 	}
 }

@@ -99,7 +99,7 @@ func (s *shell) script(t *testing.T, text string) string {
 // documented returns the one block of commands on the operations page that has a phrase.
 func (s *shell) documented(t *testing.T, phrase string) string {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(s.checkout, "docs", "operations.md"))
+	page, err := os.ReadFile(filepath.Join(s.checkout, "docs", "guides", "install.md"))
 	check(t, err)
 	var found []string
 	for _, block := range regexp.MustCompile("(?ms)^```text\n(.*?)^```").FindAllStringSubmatch(string(page), -1) {

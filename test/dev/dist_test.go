@@ -31,7 +31,7 @@ func TestTheArchiveRunsOutsideTheCheckoutWithoutRoot(t *testing.T) {
 	u.start("tar", "-xzf", archive).succeeds()
 	unpacked := filepath.Join(u.home, name)
 	u.setpoint = filepath.Join(unpacked, "setpoint")
-	for _, file := range []string{"LICENSE", "README.md", "docs/running.md"} {
+	for _, file := range []string{"LICENSE", "README.md", "docs/reference/configuration.md"} {
 		if read(t, filepath.Join(unpacked, file)) != read(t, filepath.Join(checkout, file)) {
 			t.Errorf("the archive's %s is not the checkout's", file)
 		}

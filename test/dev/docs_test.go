@@ -47,12 +47,16 @@ func session(page, text string) []typed {
 }
 
 func TestCommandsInTheDocsWork(t *testing.T) {
-	pages, err := filepath.Glob(checkout + "/docs/*.md")
-	check(t, err)
-	for _, page := range append(pages, checkout+"/README.md") {
+	pages := []string{checkout + "/README.md"}
+	for _, pattern := range []string{"/docs/*.md", "/docs/*/*.md"} {
+		matches, err := filepath.Glob(checkout + pattern)
+		check(t, err)
+		pages = append(pages, matches...)
+	}
+	for _, page := range pages {
 		// That page needs plugins, and has a test of its own.
 		if commands := session(page, read(t, page)); len(commands) > 0 && filepath.Base(page) != "terraform.md" {
-			t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Run(strings.TrimPrefix(page, checkout+"/"), func(t *testing.T) {
 				t.Parallel()
 				follow(t, commands)
 			})

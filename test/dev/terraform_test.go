@@ -9,6 +9,6 @@ import (
 )
 
 func TestRealPluginsDoAsTheirPageSays(t *testing.T) {
-	const page = checkout + "/docs/terraform.md"
+	const page = checkout + "/docs/guides/terraform.md"
 	follow(t, session(page, read(t, page)), "--terraform-plugin", filepath.Join(os.Getenv("PLUGIN_TOOLS"), "terraform/plugins"))
 }

@@ -1,4 +1,4 @@
-// Package providers types the commands of docs/providers.md into a shell,
+// Package providers types the commands of docs/guides/providers.md into a shell,
 // beside a real `setpoint dev`.
 package providers_test
 
@@ -32,7 +32,7 @@ const (
 // commands returns the commands of each section of the page.
 func commands(t *testing.T) map[string][]string {
 	sections := map[string][]string{}
-	for section := range strings.SplitSeq(read(t, filepath.Join(repository, "docs/providers.md")), "\n## ") {
+	for section := range strings.SplitSeq(read(t, filepath.Join(repository, "docs/guides/providers.md")), "\n## ") {
 		heading, _, _ := strings.Cut(section, "\n")
 		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindAllStringSubmatch(section, -1) {
 			sections[heading] = append(sections[heading], strings.Split(strings.ReplaceAll(block[1], "\\\n", ""), "\n")...)

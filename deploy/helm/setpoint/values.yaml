@@ -1,4 +1,4 @@
-# docs/operations.md explains how to install, size and upgrade. An "existing" Secret is one
+# docs/guides/install.md explains how to install, size and upgrade. An "existing" Secret is one
 # that you keep in the release's namespace; where none is named, the chart makes its own.
 
 # No image is published: build one with `docker build`, and push it where the cluster can pull it.

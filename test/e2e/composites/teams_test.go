@@ -9,7 +9,7 @@ import (
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
-// teamsShareConfigs follows docs/access.md. The first team uses the command line, and the others the API.
+// teamsShareConfigs follows docs/guides/access.md. The first team uses the command line, and the others the API.
 func (sp composeSuite) teamsShareConfigs() {
 	const teams = 30
 	sp.Run("apply", "-f", appDatabaseExample)

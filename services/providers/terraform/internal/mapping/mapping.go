@@ -1,5 +1,5 @@
-// Package mapping reads mapping files, which add information that a plugin's schema lacks. docs/terraform.md describes
-// them. They refer to attributes by the plugin's own names.
+// Package mapping reads mapping files, which add information that a plugin's schema lacks.
+// docs/reference/terraform.md describes them. They refer to attributes by the plugin's own names.
 package mapping
 
 import (
