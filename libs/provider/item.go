@@ -68,7 +68,7 @@ func describeSpan(span trace.Span, kind, namespace, name, uid string) {
 }
 
 // decodeResource fills r from the item, and notes its secrets.
-func decodeResource[Spec any](it *item, spec *goschema.Shape, traits *Traits, r *Resource[Spec]) error {
+func decodeResource[Spec any](it *item, spec *goschema.Type, traits *Traits, r *Resource[Spec]) error {
 	wire := it.wire
 	*r = Resource[Spec]{
 		UID: wire.GetUid(), Namespace: wire.GetNamespace(), Name: wire.GetName(), ExternalName: wire.GetExternalName(),
@@ -146,5 +146,5 @@ func (it *item) fail(ctx context.Context, err error) *providerv1.Error {
 
 // maskedError returns err with its class and without the item's secrets.
 func (it *item) maskedError(err error) error {
-	return mask.Reworded(err, it.masked(fmt.Sprint(err)))
+	return mask.WithMessage(err, it.masked(fmt.Sprint(err)))
 }

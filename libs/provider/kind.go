@@ -125,7 +125,7 @@ type handler interface {
 
 type compiledKind[C Client, Spec, Observed any] struct {
 	Kind[C, Spec, Observed]
-	spec, observed *goschema.Shape
+	spec, observed *goschema.Type
 	description    *providerv1.Kind
 }
 

@@ -102,7 +102,7 @@ func readObject(manifest string) (Object, error) {
 	if o.Ready = ready.Status == status.True && ready.ObservedGeneration >= o.Generation && !o.Deleting; o.Ready {
 		o.ReadySince = ready.LastTransitionTime
 	} else {
-		o.Message = conditions.Trouble()
+		o.Message = conditions.NotReadyMessage()
 	}
 	return o, nil
 }

@@ -87,7 +87,7 @@ type Hint struct {
 // Provider is a checked Definition, ready for Serve or Main.
 type Provider struct {
 	description *providerv1.DescribeResponse
-	config      *goschema.Shape
+	config      *goschema.Type
 	connect     func(ctx context.Context, config string) (Client, error)
 	watch       func(ctx context.Context, conn *connection, hint func(Hint)) error
 	kinds       map[kindName]handler
@@ -146,7 +146,7 @@ func New[Config any, C Client](d Definition[Config, C]) (*Provider, error) {
 
 func versionOr(given string) string { return cmp.Or(given, version.String()) }
 
-func decodeConfig[Config any](s *goschema.Shape, text string) (config Config, err error) {
+func decodeConfig[Config any](s *goschema.Type, text string) (config Config, err error) {
 	document, err := jsondoc.ParseObject(text)
 	if err != nil {
 		return config, err
@@ -156,6 +156,6 @@ func decodeConfig[Config any](s *goschema.Shape, text string) (config Config, er
 	return config, err
 }
 
-func shapeOf[T any]() (*goschema.Shape, error) {
+func shapeOf[T any]() (*goschema.Type, error) {
 	return goschema.Of(reflect.TypeFor[T](), reflect.TypeFor[Secret]())
 }

@@ -86,7 +86,7 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 		s.clients.closeIdle()
 		s.operations.forgetOld()
 	}
-	probes.Withdraw()
+	probes.StopServing()
 	s.operations.drain()
 	stopListening()
 	return group.Wait()

@@ -65,7 +65,7 @@ func (v *vitals) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	seen := map[problem.Cause]float64{}
-	for _, p := range append(s.Monitor.Problems(ctx), problem.OfBus(v.bus.Refusals())...) {
+	for _, p := range append(s.Monitor.Problems(ctx), problem.OfBus(v.bus.RecentFailures())...) {
 		seen[p.Cause] = 1
 	}
 	for _, cause := range problem.Causes() {

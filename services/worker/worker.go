@@ -168,5 +168,5 @@ func (w *worker) expose(r metrics.Registry, slots int, queues *bus.Bus) {
 	r.Gauge("worker_slots_used", "How many it works on.", func() float64 { return float64(w.lanes.Used()) })
 	r.Gauge("oldest_check_seconds", "How long its oldest check for drift has been under way.", func() float64 { return w.sweeper.Oldest().Seconds() })
 	r.Flag("bus_connected", "Whether this process can reach NATS.", queues.Ready)
-	r.Tally("worker_leases_lost_total", "How often this worker's lease has run out.", func() float64 { return float64(w.lease.Lapses()) })
+	r.CounterFunc("worker_leases_lost_total", "How often this worker's lease has run out.", func() float64 { return float64(w.lease.Lapses()) })
 }

@@ -36,8 +36,8 @@ func (b *Bus) note(action string, err error) error {
 	return err
 }
 
-// Refusals returns what a server that is connected has lately failed to do, such as to make a stream.
-func (b *Bus) Refusals() (all []error) {
+// RecentFailures returns what a server that is connected has lately failed to do, such as to make a stream.
+func (b *Bus) RecentFailures() (all []error) {
 	f := &b.failures
 	f.mu.Lock()
 	defer f.mu.Unlock()

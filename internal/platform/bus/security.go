@@ -46,7 +46,7 @@ func (s *Security) Check(url string) error {
 func (s *Security) options(url string, log *slog.Logger) ([]nats.Option, error) {
 	servers, err := parseURLs(url)
 	if err != nil {
-		return nil, setting.Bad("nats-url", err)
+		return nil, setting.Invalid("nats-url", err)
 	}
 	pair, pairErr := secure.LoadPair(log, "nats-cert", s.CertFile, "nats-key", s.KeyFile)
 	cas, casErr := secure.LoadCAs(log, "nats-ca", s.CAFile)
@@ -73,7 +73,7 @@ func (s *Security) options(url string, log *slog.Logger) ([]nats.Option, error) 
 	}
 	for _, server := range servers {
 		if !secure.Loopback(server.Hostname()) {
-			return nil, setting.Bad("nats-url", inTheClear(server.Hostname()))
+			return nil, setting.Invalid("nats-url", inTheClear(server.Hostname()))
 		}
 	}
 	return append(options, nats.SetCustomDialer(loopbackDialer{})), nil
@@ -105,10 +105,10 @@ func (s *Security) checkCreds() error {
 	}
 	contents, err := os.ReadFile(s.CredsFile)
 	if err != nil {
-		return setting.Bad("nats-creds", err)
+		return setting.Invalid("nats-creds", err)
 	}
 	if _, err := nkeys.ParseDecoratedUserNKey(contents); err != nil {
-		return setting.Bad("nats-creds", fmt.Errorf("%s is not a .creds file, with a user's JWT and seed: %w", s.CredsFile, err))
+		return setting.Invalid("nats-creds", fmt.Errorf("%s is not a .creds file, with a user's JWT and seed: %w", s.CredsFile, err))
 	}
 	return nil
 }

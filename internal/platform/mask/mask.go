@@ -67,8 +67,8 @@ func forms(secret string) []string {
 	}
 }
 
-// Reworded returns an error that says text, and is cause in every other way.
-func Reworded(cause error, text string) error { return &reworded{cause, text} }
+// WithMessage returns an error that says text, and is cause in every other way.
+func WithMessage(cause error, text string) error { return &reworded{cause, text} }
 
 type reworded struct {
 	cause error

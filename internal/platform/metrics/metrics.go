@@ -50,8 +50,8 @@ func (r Registry) Gauge(name, help string, read func() float64) {
 	r.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + name, Help: help}, read))
 }
 
-// Tally registers a counter that is read at each scrape.
-func (r Registry) Tally(name, help string, read func() float64) {
+// CounterFunc registers a counter that is read at each scrape.
+func (r Registry) CounterFunc(name, help string, read func() float64) {
 	r.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: prefix + name, Help: help}, read))
 }
 

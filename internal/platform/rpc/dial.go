@@ -27,8 +27,8 @@ type Peer struct {
 	Address  string
 	Token    string
 	Security secure.Policy
-	// HeedHealth passes over a replica while its health service says that it is not serving.
-	HeedHealth bool
+	// CheckHealth passes over a replica while its health service says that it is not serving.
+	CheckHealth bool
 }
 
 // Dial is Peer.Dial with the default security.
@@ -61,7 +61,7 @@ func (p Peer) follow(seen func([]replicas.Replica), options []grpc.DialOption) (
 		return conn, false, err
 	}
 	balancing := inTurn
-	if p.HeedHealth {
+	if p.CheckHealth {
 		balancing = healthyInTurn
 	}
 	target, resolver := replicas.Follow(names, seen)

@@ -55,8 +55,8 @@ func (p *Probes) Watch(request *healthv1.HealthCheckRequest, stream healthv1.Hea
 	return p.Server.Watch(request, stream)
 }
 
-// Withdraw says "not serving", and returns once clients have had time to turn to other replicas.
-func (p *Probes) Withdraw() {
+// StopServing says "not serving", and returns once clients have had time to turn to other replicas.
+func (p *Probes) StopServing() {
 	if p.Shutdown(); p.watchers.Load() > 0 {
 		time.Sleep(noticeTime)
 	}

@@ -106,7 +106,7 @@ func LoadCAs(log *slog.Logger, flag, file string) (*Reloading[*x509.CertPool], e
 		return pool, err
 	}}
 	if _, err := r.reload(); err != nil {
-		return nil, setting.Bad(flag, err)
+		return nil, setting.Invalid(flag, err)
 	}
 	return r, nil
 }
@@ -136,5 +136,5 @@ func certificates(path string, text []byte) (found []*x509.Certificate, err erro
 }
 
 func needs(flag, other string) error {
-	return setting.Bad(flag, fmt.Errorf("it also needs %s", setting.Name(other)))
+	return setting.Invalid(flag, fmt.Errorf("it also needs %s", setting.Name(other)))
 }

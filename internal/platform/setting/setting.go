@@ -16,8 +16,8 @@ func Variable(flag string) string {
 // Name gives both spellings, since a message cannot know which the reader prefers.
 func Name(flag string) string { return "--" + flag + " or " + Variable(flag) }
 
-// Bad is the error of a setting. It leaves the value out, as that may be a secret.
-func Bad(flag string, cause error) error { return fmt.Errorf("use %s: %w", Name(flag), cause) }
+// Invalid is the error of a setting. It leaves the value out, as that may be a secret.
+func Invalid(flag string, cause error) error { return fmt.Errorf("use %s: %w", Name(flag), cause) }
 
 // TextOrFile reads a setting that also has a spelling with "-file", and names the one
 // that was used. given reports whether a flag was on the command line.
@@ -37,7 +37,7 @@ func TextOrFile(given func(flag string) bool, name, text, file string) (value, s
 	}
 	contents, err := os.ReadFile(file)
 	if err != nil {
-		return "", "", Bad(name+"-file", err)
+		return "", "", Invalid(name+"-file", err)
 	}
 	return string(contents), name + "-file", nil
 }
@@ -50,7 +50,7 @@ func Secret(given func(flag string) bool, name, text, file string) (string, erro
 		return value, err
 	}
 	if value = strings.TrimSpace(value); value == "" {
-		return "", Bad(source, fmt.Errorf("%s is empty", file))
+		return "", Invalid(source, fmt.Errorf("%s is empty", file))
 	}
 	return value, nil
 }

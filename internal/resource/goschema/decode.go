@@ -18,14 +18,14 @@ import (
 // Decode fills the struct that into points at. It refuses an unknown field and a
 // value that does not fit, and its errors never quote a value. Schemaless parts
 // of the result share memory with document.
-func (s *Shape) Decode(document map[string]any, into any) error {
+func (s *Type) Decode(document map[string]any, into any) error {
 	if err := s.decode(document, reflect.ValueOf(into).Elem()); err != nil {
 		return err
 	}
 	return nil
 }
 
-func (s *Shape) decode(v any, into reflect.Value) *jsondoc.Error {
+func (s *Type) decode(v any, into reflect.Value) *jsondoc.Error {
 	if v == nil {
 		return nil
 	}
@@ -62,12 +62,12 @@ func (s *Shape) decode(v any, into reflect.Value) *jsondoc.Error {
 	return s.mismatch(v)
 }
 
-func (s *Shape) mismatch(v any) *jsondoc.Error {
+func (s *Type) mismatch(v any) *jsondoc.Error {
 	wanted, _ := s.typeSchema()["type"].(string)
 	return &jsondoc.Error{Problem: "must be of type " + wanted + ", not " + jsondoc.TypeName(v)}
 }
 
-func (s *Shape) decodeNumber(n json.Number, into reflect.Value) *jsondoc.Error {
+func (s *Type) decodeNumber(n json.Number, into reflect.Value) *jsondoc.Error {
 	var err error
 	switch s.form {
 	case formNumber:
@@ -105,7 +105,7 @@ func plainDigits(n json.Number) string {
 	return string(n)
 }
 
-func (s *Shape) decodeString(text string, into reflect.Value) *jsondoc.Error {
+func (s *Type) decodeString(text string, into reflect.Value) *jsondoc.Error {
 	switch s.form {
 	case formString:
 		into.SetString(text)
@@ -126,7 +126,7 @@ func (s *Shape) decodeString(text string, into reflect.Value) *jsondoc.Error {
 	return nil
 }
 
-func (s *Shape) decodeList(list []any, into reflect.Value) *jsondoc.Error {
+func (s *Type) decodeList(list []any, into reflect.Value) *jsondoc.Error {
 	into.Set(reflect.MakeSlice(s.goType, len(list), len(list)))
 	for i, v := range list {
 		if err := s.elem.decode(v, into.Index(i)); err != nil {
@@ -136,7 +136,7 @@ func (s *Shape) decodeList(list []any, into reflect.Value) *jsondoc.Error {
 	return nil
 }
 
-func (s *Shape) decodeMap(object map[string]any, into reflect.Value) *jsondoc.Error {
+func (s *Type) decodeMap(object map[string]any, into reflect.Value) *jsondoc.Error {
 	if s.goType == reflect.TypeFor[map[string]any]() {
 		into.Set(reflect.ValueOf(object))
 		return nil
@@ -153,7 +153,7 @@ func (s *Shape) decodeMap(object map[string]any, into reflect.Value) *jsondoc.Er
 	return nil
 }
 
-func (s *Shape) decodeStruct(object map[string]any, into reflect.Value) *jsondoc.Error {
+func (s *Type) decodeStruct(object map[string]any, into reflect.Value) *jsondoc.Error {
 	known := 0
 	for _, f := range s.fields {
 		v, found := object[f.name]
@@ -183,7 +183,7 @@ func below(parent string, err *jsondoc.Error) *jsondoc.Error {
 
 // Secrets appends the sensitive values in a document to found. It does not need
 // the document to be valid.
-func (s *Shape) Secrets(found []string, v any) []string {
+func (s *Type) Secrets(found []string, v any) []string {
 	if s == nil || !s.sensitive {
 		return found
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // FillDefaults gives every absent field of a document its default, if it has one.
-func (s *Shape) FillDefaults(document map[string]any) {
+func (s *Type) FillDefaults(document map[string]any) {
 	for _, f := range s.fields {
 		if v := f.filled(document[f.name]); v != nil {
 			document[f.name] = v
@@ -17,7 +17,7 @@ func (s *Shape) FillDefaults(document map[string]any) {
 }
 
 // filled returns v with the defaults at and below it, or nil if that is nothing.
-func (s *Shape) filled(v any) any {
+func (s *Type) filled(v any) any {
 	if v == nil && s.fallback != "" {
 		v, _ = jsondoc.Parse(s.fallback) // It was encoded from a value.
 	}
@@ -39,7 +39,7 @@ func (s *Shape) filled(v any) any {
 // Restore writes the default of each removed path into a spec, where it has one.
 // It returns the paths that the spec does not declare again, sorted, so that
 // each comes before those within it.
-func (s *Shape) Restore(spec map[string]any, removed []string) []string {
+func (s *Type) Restore(spec map[string]any, removed []string) []string {
 	var absent []string
 	for _, path := range removed {
 		if _, declared := jsondoc.Lookup(spec, path); !declared {
@@ -56,7 +56,7 @@ func (s *Shape) Restore(spec map[string]any, removed []string) []string {
 }
 
 // restored returns v with the default at the end of steps, or nil if that is nothing.
-func (s *Shape) restored(v any, steps []fieldpath.Step) any {
+func (s *Type) restored(v any, steps []fieldpath.Step) any {
 	if len(steps) == 0 {
 		return s.filled(v)
 	}
@@ -86,7 +86,7 @@ func (s *Shape) restored(v any, steps []fieldpath.Step) any {
 
 // Kept returns, as JSON text, the observed value of a removed field that has no default to return
 // to, or "" if it has no value or has a default. The spec must have been through Restore.
-func (s *Shape) Kept(spec, observed map[string]any, path string) string {
+func (s *Type) Kept(spec, observed map[string]any, path string) string {
 	value, _ := jsondoc.Lookup(observed, path)
 	text := jsondoc.Text(value)
 	if _, restored := jsondoc.Lookup(spec, path); restored || slices.Contains([]string{"", `""`, "0", `"0s"`, "false", "[]"}, text) {

@@ -13,7 +13,7 @@ import (
 
 // LateInit returns the observed values of the single-valued, top-level fields that
 // a spec neither declares nor has stopped declaring, or nil if there are none.
-func (s *Shape) LateInit(spec, observed map[string]any, removed []string) map[string]any {
+func (s *Type) LateInit(spec, observed map[string]any, removed []string) map[string]any {
 	var values map[string]any
 	for _, f := range s.fields {
 		if _, declared := spec[f.name]; declared || f.skipped() || f.noLateInit || f.identity || slices.Contains(removed, fieldpath.Key("", f.name)) {
@@ -36,7 +36,7 @@ func (s *Shape) LateInit(spec, observed map[string]any, removed []string) map[st
 
 // SpecOf returns a spec that an observed thing matches. It leaves out secrets, and
 // the optional fields that are empty, are not compared or could not be declared.
-func (s *Shape) SpecOf(observed map[string]any) map[string]any {
+func (s *Type) SpecOf(observed map[string]any) map[string]any {
 	spec := map[string]any{}
 	for _, f := range s.fields {
 		v, whole := f.declarable(observed[f.name])
@@ -49,7 +49,7 @@ func (s *Shape) SpecOf(observed map[string]any) map[string]any {
 
 // declarable returns what a spec would say for an observed value, or nil, and whether
 // that is valid throughout. An observed struct may have fields that a spec's lacks.
-func (s *Shape) declarable(observed any) (any, bool) {
+func (s *Type) declarable(observed any) (any, bool) {
 	object, isObject := observed.(map[string]any)
 	list, isList := observed.([]any)
 	whole := true
@@ -85,7 +85,7 @@ func (s *Shape) declarable(observed any) (any, bool) {
 // admits reports whether apply would accept a single value. A target may report one
 // that cannot be asked for, such as 0 for "no limit", and a spec that showed it could
 // not be applied again.
-func (s *Shape) admits(v any) bool {
+func (s *Type) admits(v any) bool {
 	if s.decode(v, reflect.New(s.goType).Elem()) != nil {
 		return false
 	}
@@ -108,7 +108,7 @@ func (s *Shape) admits(v any) bool {
 }
 
 // within compares n with the bounds that two keywords give, where they are set.
-func (s *Shape) within(least, most string, n *big.Rat) bool {
+func (s *Type) within(least, most string, n *big.Rat) bool {
 	beyond := func(keyword string, side int) bool {
 		text, bounded := s.keywords[keyword].(json.Number)
 		if !bounded {

@@ -22,7 +22,7 @@ type Difference struct {
 
 // Comparable returns an error if a field of a spec could never be seen to match,
 // because the observed type has no field of its name.
-func (s *Shape) Comparable(observed *Shape) error {
+func (s *Type) Comparable(observed *Type) error {
 	if s.skipped() || observed.form == formAny {
 		return nil
 	}
@@ -41,14 +41,14 @@ func (s *Shape) Comparable(observed *Shape) error {
 	return nil
 }
 
-func (s *Shape) skipped() bool {
+func (s *Type) skipped() bool {
 	return s.noDiff || s.form == formSecret || s.elem != nil && s.elem.skipped()
 }
 
 // Diff compares what a spec declares with what was observed, by meaning, and
 // returns the differences in the order of their paths. The spec and removed must
 // have been through Restore. A removed entry of a map must be gone.
-func (s *Shape) Diff(spec, observed map[string]any, removed []string) []Difference {
+func (s *Type) Diff(spec, observed map[string]any, removed []string) []Difference {
 	var c comparison
 	c.object(s, place{}, spec, observed)
 	for _, path := range removed {
@@ -69,11 +69,11 @@ type place struct {
 	immutable bool
 }
 
-func (p place) enter(key string, member *Shape) place {
+func (p place) enter(key string, member *Type) place {
 	return place{fieldpath.Key(p.path, key), p.immutable || member.immutable}
 }
 
-func (c *comparison) object(s *Shape, at place, want, got map[string]any) {
+func (c *comparison) object(s *Type, at place, want, got map[string]any) {
 	for key, desired := range want {
 		member := s.member(key)
 		if member == nil || member.skipped() || desired == nil && s.form == formStruct {
@@ -93,7 +93,7 @@ func (c *comparison) object(s *Shape, at place, want, got map[string]any) {
 
 // removed looks for what is left at a removed path. Comparing declared values
 // cannot see it, since it passes over the keys that a spec does not have.
-func (c *comparison) removed(s *Shape, path string, spec, observed map[string]any) {
+func (c *comparison) removed(s *Type, path string, spec, observed map[string]any) {
 	left, exists := jsondoc.Lookup(observed, path)
 	if !exists {
 		return
@@ -119,7 +119,7 @@ func (c *comparison) removed(s *Shape, path string, spec, observed map[string]an
 }
 
 // leftovers reports the entries of maps in got that the default, want, lacks.
-func (c *comparison) leftovers(s *Shape, at place, want, got any) {
+func (c *comparison) leftovers(s *Type, at place, want, got any) {
 	wantObject, isObject := want.(map[string]any)
 	gotObject, _ := got.(map[string]any)
 	for key, left := range gotObject {
@@ -142,7 +142,7 @@ func (c *comparison) add(at place, desired, observed string) {
 	c.found[at.path] = Difference{at.path, desired, observed, at.immutable}
 }
 
-func (s *Shape) show(v any, exists bool) string {
+func (s *Type) show(v any, exists bool) string {
 	if !exists || s.sensitive {
 		return ""
 	}
@@ -150,7 +150,7 @@ func (s *Shape) show(v any, exists bool) string {
 }
 
 // matches compares whole values. Only a struct may have more than was declared.
-func (s *Shape) matches(want, got any) bool {
+func (s *Type) matches(want, got any) bool {
 	switch want := want.(type) {
 	case json.Number:
 		got, ok := got.(json.Number)
@@ -171,7 +171,7 @@ func (s *Shape) matches(want, got any) bool {
 
 // sameWhenDecoded finds that 60s is 1m, and so on for every type with more than
 // one spelling of a value.
-func (s *Shape) sameWhenDecoded(want, got any) bool {
+func (s *Type) sameWhenDecoded(want, got any) bool {
 	if s.form != formDuration && s.form != formText && s.form != formFloat {
 		return false
 	}
@@ -189,7 +189,7 @@ func (s *Shape) sameWhenDecoded(want, got any) bool {
 	return spelled[0] == spelled[1]
 }
 
-func (s *Shape) listMatches(want, got []any) bool {
+func (s *Type) listMatches(want, got []any) bool {
 	elem := cmp.Or(s.elem, s)
 	if !s.unordered {
 		return slices.EqualFunc(want, got, elem.matches)
@@ -209,7 +209,7 @@ func (s *Shape) listMatches(want, got []any) bool {
 	return !slices.Contains(wanted, false)
 }
 
-func (s *Shape) objectMatches(want, got map[string]any) bool {
+func (s *Type) objectMatches(want, got map[string]any) bool {
 	for key, desired := range want {
 		member := s.member(key)
 		if member == nil || member.skipped() || desired == nil && s.form == formStruct {

@@ -17,11 +17,11 @@ import (
 // Encode returns the document of the struct that from points at. Only nil
 // pointers and interfaces are left out, and unordered lists are sorted, so that
 // an unchanged thing gives an unchanged document.
-func (s *Shape) Encode(from any) (map[string]any, error) {
+func (s *Type) Encode(from any) (map[string]any, error) {
 	return s.encodeStruct(reflect.ValueOf(from).Elem())
 }
 
-func (s *Shape) encode(v reflect.Value) (any, error) {
+func (s *Type) encode(v reflect.Value) (any, error) {
 	if v.Kind() == reflect.Pointer {
 		if v.IsNil() {
 			return nil, nil
@@ -56,7 +56,7 @@ func (s *Shape) encode(v reflect.Value) (any, error) {
 	}
 }
 
-func (s *Shape) encodeList(v reflect.Value) ([]any, error) {
+func (s *Type) encodeList(v reflect.Value) ([]any, error) {
 	list := make([]any, v.Len())
 	for i := range list {
 		var err error
@@ -70,7 +70,7 @@ func (s *Shape) encodeList(v reflect.Value) ([]any, error) {
 	return list, nil
 }
 
-func (s *Shape) encodeMap(v reflect.Value) (map[string]any, error) {
+func (s *Type) encodeMap(v reflect.Value) (map[string]any, error) {
 	if object, ok := reflect.TypeAssert[map[string]any](v); ok && object != nil && isDocument(object) {
 		return object, nil
 	}
@@ -84,7 +84,7 @@ func (s *Shape) encodeMap(v reflect.Value) (map[string]any, error) {
 	return object, nil
 }
 
-func (s *Shape) encodeStruct(v reflect.Value) (map[string]any, error) {
+func (s *Type) encodeStruct(v reflect.Value) (map[string]any, error) {
 	object := make(map[string]any, len(s.fields))
 	for _, f := range s.fields {
 		member, err := f.encode(v.FieldByIndex(f.index))

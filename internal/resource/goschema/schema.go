@@ -13,9 +13,9 @@ import (
 const durationPattern = `^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$`
 
 // Schema returns the shape's JSON Schema as text.
-func (s *Shape) Schema() string { return jsondoc.Encode(s.schema()) }
+func (s *Type) Schema() string { return jsondoc.Encode(s.schema()) }
 
-func (s *Shape) schema() map[string]any {
+func (s *Type) schema() map[string]any {
 	schema := s.typeSchema()
 	maps.Copy(schema, s.keywords)
 	if s.immutable {
@@ -30,7 +30,7 @@ func (s *Shape) schema() map[string]any {
 	return schema
 }
 
-func (s *Shape) typeSchema() map[string]any {
+func (s *Type) typeSchema() map[string]any {
 	switch s.form {
 	case formBool:
 		return map[string]any{"type": "boolean"}
@@ -60,7 +60,7 @@ func (s *Shape) typeSchema() map[string]any {
 
 // integerSchema states the range of the Go type, so that a number that would not
 // fit is refused at apply and not in every pass.
-func (s *Shape) integerSchema() map[string]any {
+func (s *Type) integerSchema() map[string]any {
 	unused := 64 - s.goType.Bits()
 	least, most := int64(math.MinInt64)>>unused, uint64(math.MaxInt64)>>unused
 	if s.form == formUint {
@@ -73,7 +73,7 @@ func (s *Shape) integerSchema() map[string]any {
 	}
 }
 
-func (s *Shape) structSchema() map[string]any {
+func (s *Type) structSchema() map[string]any {
 	properties := map[string]any{}
 	var required []any
 	for _, f := range s.fields {

@@ -34,11 +34,11 @@ const (
 	formStruct
 )
 
-// Shape is the JSON form of a Go type, with what its field's tags say.
-type Shape struct {
+// Type is the JSON form of a Go type, with what its field's tags say.
+type Type struct {
 	form   form
 	goType reflect.Type // Without its pointer, if it has one.
-	elem   *Shape       // Of a list or a map.
+	elem   *Type        // Of a list or a map.
 	fields []field      // Of a struct.
 	// sensitive is true if there is a secret here or anywhere below.
 	sensitive bool
@@ -48,11 +48,11 @@ type Shape struct {
 type field struct {
 	name  string
 	index []int
-	*Shape
+	*Type
 }
 
 // Of returns the shape of a struct type. Values of the type secret are sensitive.
-func Of(t, secret reflect.Type) (*Shape, error) {
+func Of(t, secret reflect.Type) (*Type, error) {
 	s, err := compiler{secret: secret}.shape(t)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t, err)
@@ -64,10 +64,10 @@ func Of(t, secret reflect.Type) (*Shape, error) {
 }
 
 // Sensitive reports whether a value of this shape can hold a secret.
-func (s *Shape) Sensitive() bool { return s.sensitive }
+func (s *Type) Sensitive() bool { return s.sensitive }
 
 // member returns the shape of an object's member, or nil if it has no such member.
-func (s *Shape) member(key string) *Shape {
+func (s *Type) member(key string) *Type {
 	switch s.form {
 	case formAny:
 		return s
@@ -75,13 +75,13 @@ func (s *Shape) member(key string) *Shape {
 		return s.elem
 	default:
 		if f := s.field(key); f != nil {
-			return f.Shape
+			return f.Type
 		}
 		return nil
 	}
 }
 
-func (s *Shape) field(name string) *field {
+func (s *Type) field(name string) *field {
 	for i := range s.fields {
 		if s.fields[i].name == name {
 			return &s.fields[i]
@@ -95,7 +95,7 @@ type compiler struct {
 	inside []reflect.Type
 }
 
-func (c compiler) shape(t reflect.Type) (*Shape, error) {
+func (c compiler) shape(t reflect.Type) (*Type, error) {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -108,7 +108,7 @@ func (c compiler) shape(t reflect.Type) (*Shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Shape{form: f, goType: t, sensitive: f == formSecret}
+	s := &Type{form: f, goType: t, sensitive: f == formSecret}
 	switch f {
 	case formList, formMap:
 		if s.elem, err = c.shape(t.Elem()); err != nil {
@@ -163,7 +163,7 @@ type textual interface {
 	encoding.TextUnmarshaler
 }
 
-func (c compiler) addFields(s *Shape, t reflect.Type, prefix []int) error {
+func (c compiler) addFields(s *Type, t reflect.Type, prefix []int) error {
 	for i := range t.NumField() {
 		f := t.Field(i)
 		if err := c.addField(s, f, append(slices.Clip(prefix), i)); err != nil {
@@ -173,7 +173,7 @@ func (c compiler) addFields(s *Shape, t reflect.Type, prefix []int) error {
 	return nil
 }
 
-func (c compiler) addField(s *Shape, f reflect.StructField, index []int) error {
+func (c compiler) addField(s *Type, f reflect.StructField, index []int) error {
 	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 	switch {
 	case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct && f.Type != c.secret:
@@ -195,7 +195,7 @@ func (c compiler) addField(s *Shape, f reflect.StructField, index []int) error {
 	if member.identity && (len(c.inside) > 1 || member.sensitive) {
 		return errors.New("only a top-level field that is no secret can be part of the identity")
 	}
-	s.fields = append(s.fields, field{name: name, index: index, Shape: member})
+	s.fields = append(s.fields, field{name: name, index: index, Type: member})
 	s.sensitive = s.sensitive || member.sensitive
 	return nil
 }

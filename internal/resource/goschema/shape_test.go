@@ -44,7 +44,7 @@ type sample struct {
 	Note   string            `json:"note" setpoint:"nodiff"`
 }
 
-func of[T any]() (*goschema.Shape, error) {
+func of[T any]() (*goschema.Type, error) {
 	return goschema.Of(reflect.TypeFor[T](), reflect.TypeFor[secret]())
 }
 
@@ -159,7 +159,7 @@ type loop struct {
 }
 
 func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
-	errorOf := func(_ *goschema.Shape, err error) error { return err }
+	errorOf := func(_ *goschema.Type, err error) error { return err }
 	for words, err := range map[string]error{
 		"json tag":        errorOf(of[struct{ A int }]()),
 		"contains itself": errorOf(of[loop]()),

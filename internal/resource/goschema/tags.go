@@ -23,7 +23,7 @@ type tags struct {
 	fallback string
 }
 
-func (s *Shape) readTags(tag reflect.StructTag) error {
+func (s *Type) readTags(tag reflect.StructTag) error {
 	s.keywords = map[string]any{}
 	if text := tag.Get("description"); text != "" {
 		s.keywords["description"] = text
@@ -31,7 +31,7 @@ func (s *Shape) readTags(tag reflect.StructTag) error {
 	return errors.Join(s.readMarks(tag), s.readBounds(tag), s.readPattern(tag), s.readValues(tag))
 }
 
-func (s *Shape) readMarks(tag reflect.StructTag) error {
+func (s *Type) readMarks(tag reflect.StructTag) error {
 	for mark := range strings.SplitSeq(tag.Get("setpoint"), ",") {
 		switch mark {
 		case "":
@@ -57,7 +57,7 @@ func (s *Shape) readMarks(tag reflect.StructTag) error {
 	return nil
 }
 
-func (s *Shape) readBounds(tag reflect.StructTag) error {
+func (s *Type) readBounds(tag reflect.StructTag) error {
 	numbers, texts := []form{formInt, formUint, formFloat, formNumber}, []form{formString, formText}
 	for keyword, forms := range map[string][]form{
 		"minimum": numbers, "maximum": numbers,
@@ -78,7 +78,7 @@ func (s *Shape) readBounds(tag reflect.StructTag) error {
 	return nil
 }
 
-func (s *Shape) readPattern(tag reflect.StructTag) error {
+func (s *Type) readPattern(tag reflect.StructTag) error {
 	pattern, found := tag.Lookup("pattern")
 	if !found {
 		return nil
@@ -94,7 +94,7 @@ func (s *Shape) readPattern(tag reflect.StructTag) error {
 	return nil
 }
 
-func (s *Shape) readValues(tag reflect.StructTag) error {
+func (s *Type) readValues(tag reflect.StructTag) error {
 	if text, found := tag.Lookup("default"); found {
 		v, err := s.literal(text)
 		if err != nil {
@@ -124,7 +124,7 @@ func (s *Shape) readValues(tag reflect.StructTag) error {
 }
 
 // literal reads a value from a tag, where a string needs no quotes.
-func (s *Shape) literal(text string) (any, error) {
+func (s *Type) literal(text string) (any, error) {
 	var v any = text
 	switch s.form {
 	case formSecret:

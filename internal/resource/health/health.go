@@ -35,11 +35,11 @@ func Parse(name string) (apiv1.Health, bool) {
 // Of returns a resource's health.
 func Of(r *apiv1.Resource) apiv1.Health {
 	s, _ := status.ParseOpen(r.GetStatus()) // What cannot be read is not Ready.
-	return Judge(r.GetMetadata(), s)
+	return FromStatus(r.GetMetadata(), s)
 }
 
-// Judge is Of for a status that ParseOpen has read.
-func Judge(meta *apiv1.Metadata, s status.Status) apiv1.Health {
+// FromStatus is Of for a status that ParseOpen has read.
+func FromStatus(meta *apiv1.Metadata, s status.Status) apiv1.Health {
 	ready, synced, upToDate := s.Get(status.Ready), s.Get(status.Synced), s.Get(status.UpToDate)
 	// Ready's generation is the latest that was live, whatever its status is now.
 	wasLive := ready.Type != "" && ready.ObservedGeneration >= meta.GetGeneration()

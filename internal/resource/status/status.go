@@ -225,8 +225,8 @@ func encode(v any) string {
 	return strings.TrimSuffix(b.String(), "\n")
 }
 
-// Trouble returns what best explains why a resource is not Ready, or "".
-func (s Status) Trouble() string {
+// NotReadyMessage returns what best explains why a resource is not Ready, or "".
+func (s Status) NotReadyMessage() string {
 	if synced := s.Get(Synced); synced.Status == False && synced.Message != "" {
 		return synced.Message
 	}

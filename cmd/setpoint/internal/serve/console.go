@@ -29,7 +29,7 @@ func newConsole() *cobra.Command {
 				return err
 			}
 			if err := console.CheckTraceURL(config.TraceURL); err != nil {
-				return setting.Bad("trace-url", err)
+				return setting.Invalid("trace-url", err)
 			}
 			return p.run(cmd, "console", func(ctx context.Context, e equipment) (err error) {
 				if config.SessionKey, err = sessionKey(sessionKeyFile, p.security.KeyFile, config.Server, e.log); err != nil {

@@ -36,14 +36,14 @@ func (k *keyFlags) read(cmd *cobra.Command) (key string, earlier []string, err e
 		return "", nil, err
 	}
 	if key = strings.TrimSpace(key); len(key) < leastKeyBytes {
-		return "", nil, setting.Bad(source, fmt.Errorf("the key has %d characters and needs at least %d; make one with: openssl rand -base64 32", len(key), leastKeyBytes))
+		return "", nil, setting.Invalid(source, fmt.Errorf("the key has %d characters and needs at least %d; make one with: openssl rand -base64 32", len(key), leastKeyBytes))
 	}
 	lines, source, err := setting.TextOrFile(cmd.Flags().Changed, "earlier-seal-keys", k.earlier, k.earlierFile)
 	if err != nil {
 		return "", nil, err
 	}
 	if earlier, err = SplitKeys(lines); err != nil {
-		return "", nil, setting.Bad(source, err)
+		return "", nil, setting.Invalid(source, err)
 	}
 	return key, earlier, nil
 }

@@ -51,11 +51,11 @@ func (d *databaseFlags) register(flags *pflag.FlagSet) {
 func checkDatabaseURL(url string, insecure bool) error {
 	config, err := pgconn.ParseConfig(url)
 	if err != nil {
-		return setting.Bad("database-url", errors.New("it cannot be read, or a file that it names cannot; "+
+		return setting.Invalid("database-url", errors.New("it cannot be read, or a file that it names cannot; "+
 			"write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded"))
 	}
 	if err := pgtls.Require(config); err != nil && !insecure {
-		return setting.Bad("database-url", err)
+		return setting.Invalid("database-url", err)
 	}
 	return nil
 }

@@ -55,17 +55,17 @@ func newNode() *cobra.Command {
 func completeNode(c *node.Config, labels string) (err error) {
 	problems := []error{checkServer(c.Server), notNegative("stop-timeout", c.StopTimeout)}
 	if c.Lease != 0 && c.Lease < node.MinLease {
-		problems = append(problems, setting.Bad("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, node.MinLease)))
+		problems = append(problems, setting.Invalid("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, node.MinLease)))
 	}
 	if c.Name == "" {
 		host, _ := os.Hostname() // An empty name is refused below.
 		c.Name = nodeName(host)
 	}
 	if err := node.CheckName(c.Name); err != nil {
-		problems = append(problems, setting.Bad("name", err))
+		problems = append(problems, setting.Invalid("name", err))
 	}
 	if c.Labels, err = parseLabels(labels); err != nil {
-		problems = append(problems, setting.Bad("labels", err))
+		problems = append(problems, setting.Invalid("labels", err))
 	}
 	if c.DataDir == "" {
 		dev, err := devenv.DefaultDir()

@@ -76,11 +76,11 @@ func (p *process) run(cmd *cobra.Command, name string, service func(context.Cont
 func (p *process) logger(w io.Writer) (*slog.Logger, error) {
 	// Tried apart, so that the error can name the setting.
 	if _, err := telemetry.NewLogger(w, p.logFormat, "info"); err != nil {
-		return nil, setting.Bad("log-format", err)
+		return nil, setting.Invalid("log-format", err)
 	}
 	log, err := telemetry.NewLogger(w, p.logFormat, p.logLevel)
 	if err != nil {
-		return nil, setting.Bad("log-level", err)
+		return nil, setting.Invalid("log-level", err)
 	}
 	return log, nil
 }
@@ -96,7 +96,7 @@ func (p *process) open(ctx context.Context, e *equipment) (err error) {
 			listen = endpoint.ListenHTTP
 		}
 		if e.listener, err = listen(ctx, *p.listen, e.security); err != nil {
-			return setting.Bad("listen", err)
+			return setting.Invalid("listen", err)
 		}
 		addresses = append(addresses, slog.String("address", e.listener.Addr().String()))
 	}
@@ -104,7 +104,7 @@ func (p *process) open(ctx context.Context, e *equipment) (err error) {
 		if e.listener != nil {
 			err = errors.Join(err, e.listener.Close())
 		}
-		return setting.Bad("health-listen", err)
+		return setting.Invalid("health-listen", err)
 	}
 	e.log.LogAttrs(ctx, slog.LevelInfo, "listening", append(addresses, slog.String("health", e.health.Addr().String()))...)
 	return nil

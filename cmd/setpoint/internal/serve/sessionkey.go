@@ -24,7 +24,7 @@ func sessionKey(keyFile, tlsKeyFile, server string, log *slog.Logger) (func() ([
 	if keyFile != "" {
 		read := sessionKeyIn(keyFile)
 		if _, err := read(); err != nil {
-			return nil, setting.Bad("session-key-file", err)
+			return nil, setting.Invalid("session-key-file", err)
 		}
 		return read, nil
 	}

@@ -64,10 +64,10 @@ func checkState(c state.Config, insecure bool) error {
 		notNegative("audit-retention", c.AuditRetention),
 	}
 	if c.AdminToken == c.WorkerToken {
-		problems = append(problems, setting.Bad("worker-token", errors.New("it is also the admin token; the two must differ")))
+		problems = append(problems, setting.Invalid("worker-token", errors.New("it is also the admin token; the two must differ")))
 	}
 	if c.Poll != 0 && c.Poll < MinPoll {
-		problems = append(problems, setting.Bad("poll", fmt.Errorf("it is %s and must be at least %s", c.Poll, MinPoll)))
+		problems = append(problems, setting.Invalid("poll", fmt.Errorf("it is %s and must be at least %s", c.Poll, MinPoll)))
 	}
 	return errors.Join(problems...)
 }
@@ -75,14 +75,14 @@ func checkState(c state.Config, insecure bool) error {
 func checkToken(flag, token string) error {
 	const least = 8
 	if len(token) < least {
-		return setting.Bad(flag, fmt.Errorf("a token needs at least %d characters; make one with: openssl rand -hex 24", least))
+		return setting.Invalid(flag, fmt.Errorf("a token needs at least %d characters; make one with: openssl rand -hex 24", least))
 	}
 	return nil
 }
 
 func notNegative[T int | time.Duration](flag string, value T) error {
 	if value < 0 {
-		return setting.Bad(flag, fmt.Errorf("it is %v and must not be negative", value))
+		return setting.Invalid(flag, fmt.Errorf("it is %v and must not be negative", value))
 	}
 	return nil
 }

@@ -52,14 +52,14 @@ func checkWorker(c worker.Config) error {
 	const minLease = 500 * time.Millisecond
 	problems := []error{checkServer(c.Server), c.NATS.Check(c.NATSURL), notNegative("slots", c.Slots), notNegative("target-slots", c.TargetSlots)}
 	if c.Lease != 0 && c.Lease < minLease {
-		problems = append(problems, setting.Bad("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, minLease)))
+		problems = append(problems, setting.Invalid("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, minLease)))
 	}
 	return errors.Join(problems...)
 }
 
 func checkServer(address string) error {
 	if _, err := replicas.Split(address); err != nil {
-		return setting.Bad("server", err)
+		return setting.Invalid("server", err)
 	}
 	return nil
 }

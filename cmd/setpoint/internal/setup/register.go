@@ -74,7 +74,7 @@ func (r registration) run(ctx context.Context, log *slog.Logger) (err error) {
 	var p playground
 	if r.playground != "" {
 		if p, err = readPlayground(r.playground); err != nil {
-			return setting.Bad("playground", err)
+			return setting.Invalid("playground", err)
 		}
 	}
 	c, err := client.New(r.server, token, client.WithSecurity(client.Security(r.security.Client)))

@@ -33,7 +33,7 @@ func (tx *Tx) judge(stored, r *Record) (apiv1.Health, string) {
 		return apiv1.Health_HEALTH_UNSPECIFIED, ""
 	}
 	s := tx.statusOf(r)
-	return health.Judge(r.Meta(), s.Status), s.column
+	return health.FromStatus(r.Meta(), s.Status), s.column
 }
 
 // readyIn returns how many seconds r took to become Ready, or -1 unless this batch has seen it do so.

@@ -81,7 +81,7 @@ func (p *Pool) Close() {
 
 func (p *Pool) peer(address string) rpc.Peer {
 	// A replica that is stopping still answers for its operations, and refuses new ones.
-	return rpc.Peer{Address: address, Token: p.token, Security: p.security, HeedHealth: true}
+	return rpc.Peer{Address: address, Token: p.token, Security: p.security, CheckHealth: true}
 }
 
 func (p *Pool) group(address string) (*rpc.Group, error) {

@@ -79,5 +79,5 @@ func (c *call) masked(err error) error {
 	if err == nil {
 		return nil
 	}
-	return mask.Reworded(err, c.mask(err.Error()))
+	return mask.WithMessage(err, c.mask(err.Error()))
 }

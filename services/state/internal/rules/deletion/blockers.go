@@ -35,8 +35,8 @@ func AwaitedChildren(tx rules.Reader, parent *store.Record) string {
 	var why string
 	for _, child := range first {
 		s, _ := status.Parse(child.Status()) // What cannot be read explains nothing.
-		if failing := s.Get(status.Synced).Reason == status.ReconcileError; s.Trouble() != "" && (why == "" || failing) {
-			if why = "; " + key.Short(child.Key()) + ": " + s.Trouble(); failing {
+		if failing := s.Get(status.Synced).Reason == status.ReconcileError; s.NotReadyMessage() != "" && (why == "" || failing) {
+			if why = "; " + key.Short(child.Key()) + ": " + s.NotReadyMessage(); failing {
 				break
 			}
 		}
