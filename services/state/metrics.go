@@ -65,7 +65,7 @@ func (v *vitals) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	seen := map[problem.Cause]float64{}
-	for _, p := range append(s.Monitor.Problems(ctx), problem.OfBus(v.bus.RecentFailures())...) {
+	for _, p := range append(s.Monitor.Problems(ctx), problem.FromBusErrors(v.bus.RecentFailures())...) {
 		seen[p.Cause] = 1
 	}
 	for _, cause := range problem.Causes() {
@@ -90,7 +90,7 @@ func (v *vitals) Collect(out chan<- prometheus.Metric) {
 		send(v.depth, float64(lane.GetScheduled()), lane.GetName(), "scheduled")
 		send(v.age, lane.GetOldest().AsDuration().Seconds(), lane.GetName())
 	}
-	census, err := s.Stats.Census(ctx, scrapedCensusAge)
+	census, err := s.Stats.Counts(ctx, scrapedCensusAge)
 	if err != nil {
 		return
 	}

@@ -22,15 +22,15 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Origin says how a thing came to be a resource's own.
+// Origin says how a resource came to own its external resource.
 type Origin int32
 
 const (
-	// It has none.
+	// The resource has no external resource.
 	Origin_ORIGIN_UNSPECIFIED Origin = 0
 	Origin_ORIGIN_CREATED     Origin = 1
 	Origin_ORIGIN_ADOPTED     Origin = 2
-	// The resource only looks at it. This is never stored.
+	// The resource only observes the external resource. This value is never stored.
 	Origin_ORIGIN_WATCHED Origin = 3
 )
 
@@ -77,7 +77,7 @@ func (Origin) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_worker_v1_ledger_proto_rawDescGZIP(), []int{0}
 }
 
-// Verb is a sort of mutation.
+// Verb is the type of a mutation.
 type Verb int32
 
 const (
@@ -204,86 +204,92 @@ func (Step) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_worker_v1_ledger_proto_rawDescGZIP(), []int{2}
 }
 
-// Ledger is what Setpoint knows about a resource's outside thing. It is stored,
+// Ledger records which external resource a resource is bound to and which writes have been sent to it. It is stored,
 // so its field numbers are part of the storage format.
 type Ledger struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The bound target and the thing within it. The store keeps the pair unique.
+	// The target that the resource is bound to, and the identity of the external resource in it. The store keeps this
+	// pair unique.
 	Target       string `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
 	Identity     string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	ExternalName string `protobuf:"bytes,3,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
 	Incarnation  string `protobuf:"bytes,4,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	Origin       Origin `protobuf:"varint,5,opt,name=origin,proto3,enum=setpoint.worker.v1.Origin" json:"origin,omitempty"`
-	// The resource has had a thing at some time, so its binding is for good.
+	// True once the resource has had an external resource. From then on, its external name and ProviderConfig cannot
+	// change.
 	Established    bool   `protobuf:"varint,6,opt,name=established,proto3" json:"established,omitempty"`
 	IdempotencyKey string `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	// A create was sent and neither confirmed nor refused.
+	// True if a create was sent and has been neither confirmed nor refused.
 	CreateUnresolved bool `protobuf:"varint,8,opt,name=create_unresolved,json=createUnresolved,proto3" json:"create_unresolved,omitempty"`
-	// What the external-create annotations show. A run of attempts keeps the times
-	// of its first, so that retries write no revision.
+	// The times that the external-create annotations show. A series of attempts keeps the times of the first, so that
+	// retries do not write new revisions.
 	CreatePendingTime   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=create_pending_time,json=createPendingTime,proto3" json:"create_pending_time,omitempty"`
 	CreateSucceededTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=create_succeeded_time,json=createSucceededTime,proto3" json:"create_succeeded_time,omitempty"`
 	CreateFailedTime    *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=create_failed_time,json=createFailedTime,proto3" json:"create_failed_time,omitempty"`
-	// Until then, "not found" is not believed.
+	// Until this time, an observation of "not found" is not trusted, because a new external resource may not be
+	// visible yet.
 	DoubtAbsenceUntil *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=doubt_absence_until,json=doubtAbsenceUntil,proto3" json:"doubt_absence_until,omitempty"`
-	// Until then, a call that was never answered may still land.
+	// Until this time, a call that was never answered may still take effect.
 	HoldUntil *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=hold_until,json=holdUntil,proto3" json:"hold_until,omitempty"`
-	// The mutation that was sent, or is about to be, and has no final answer.
+	// The mutation that has been or is about to be sent, and that has no final answer yet.
 	Call *Call `protobuf:"bytes,14,opt,name=call,proto3" json:"call,omitempty"`
 	// For each sensitive path, the version of the value that was last written.
 	InputVersions map[string]string `protobuf:"bytes,15,rep,name=input_versions,json=inputVersions,proto3" json:"input_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The latest generation at which nothing was left to change.
 	ConvergedGeneration int64 `protobuf:"varint,16,opt,name=converged_generation,json=convergedGeneration,proto3" json:"converged_generation,omitempty"`
-	// Updates that worked and left a difference, at stalled_generation.
+	// How many updates at stalled_generation have succeeded and still left a difference.
 	StalledUpdates    int32 `protobuf:"varint,17,opt,name=stalled_updates,json=stalledUpdates,proto3" json:"stalled_updates,omitempty"`
 	StalledGeneration int64 `protobuf:"varint,18,opt,name=stalled_generation,json=stalledGeneration,proto3" json:"stalled_generation,omitempty"`
 	// A digest of the last observation, which a sweep compares with its own.
 	Digest []byte `protobuf:"bytes,19,opt,name=digest,proto3" json:"digest,omitempty"`
 	// How many unanswered calls hold_until covers.
 	UnansweredCalls int32 `protobuf:"varint,20,opt,name=unanswered_calls,json=unansweredCalls,proto3" json:"unanswered_calls,omitempty"`
-	// Managed.location when the thing was made or adopted.
+	// The value of Managed.location when the external resource was created or adopted.
 	Location string `protobuf:"bytes,21,opt,name=location,proto3" json:"location,omitempty"`
-	// The parts of the thing that are bound, for a kind whose things are shared.
+	// The parts of the external resource that this resource manages, for a kind whose external resources can be
+	// shared.
 	Parts []string `protobuf:"bytes,22,rep,name=parts,proto3" json:"parts,omitempty"`
-	// The target and identity of a thing that is observed without being bound.
+	// The target and identity of an external resource that is observed without being bound.
 	Watched string `protobuf:"bytes,23,opt,name=watched,proto3" json:"watched,omitempty"`
-	// A delete was sent and neither confirmed nor refused.
+	// True if a delete was sent and has been neither confirmed nor refused.
 	DeleteUnresolved bool `protobuf:"varint,24,opt,name=delete_unresolved,json=deleteUnresolved,proto3" json:"delete_unresolved,omitempty"`
-	// A delete of the thing has worked, even if the thing has yet to go.
+	// True if a delete has succeeded, even if the external resource has not disappeared yet.
 	Deleted bool `protobuf:"varint,25,opt,name=deleted,proto3" json:"deleted,omitempty"`
-	// The delete is the first half of a replacement.
+	// True if the delete is the first half of a replacement.
 	Replacing bool `protobuf:"varint,26,opt,name=replacing,proto3" json:"replacing,omitempty"`
-	// The generation that the thing was created for, until it is first seen.
+	// The generation for which the external resource was created. It is cleared when the external resource is first
+	// observed.
 	UnseenGeneration int64 `protobuf:"varint,27,opt,name=unseen_generation,json=unseenGeneration,proto3" json:"unseen_generation,omitempty"`
-	// A digest of what only a replacement could mend in the thing when it was first
-	// seen. Another replacement would have it too.
+	// A digest of the differences that required a replacement when the new external resource was first observed.
+	// Replacing it again would only produce the same differences.
 	BornWith []byte `protobuf:"bytes,28,opt,name=born_with,json=bornWith,proto3" json:"born_with,omitempty"`
-	// The target asked not to be called before then.
+	// The target asked not to be called before this time.
 	NotBefore *timestamppb.Timestamp `protobuf:"bytes,29,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
-	// Managed.referenced at converged_generation.
+	// The value of Managed.referenced at converged_generation.
 	ConvergedReferenced []byte `protobuf:"bytes,30,opt,name=converged_referenced,json=convergedReferenced,proto3" json:"converged_referenced,omitempty"`
-	// Recent repairs of drift at converged_generation.
+	// The recent drift repairs at converged_generation.
 	Repairs []*Repairs `protobuf:"bytes,31,rep,name=repairs,proto3" json:"repairs,omitempty"`
 	// The event to record once an observation shows that the latest update has corrected the drift.
 	UnconfirmedRepair string `protobuf:"bytes,80,opt,name=unconfirmed_repair,json=unconfirmedRepair,proto3" json:"unconfirmed_repair,omitempty"`
-	// The external resource has vanished, and no other has been seen to match the spec since.
+	// True if the external resource has vanished, and no successor has been observed to match the spec since.
 	Vanished bool `protobuf:"varint,81,opt,name=vanished,proto3" json:"vanished,omitempty"`
-	// The ledger has come out of a backup, and its thing has not been seen to match
-	// since. The thing may have been created, replaced or deleted without a trace here.
+	// True if the ledger was restored from a backup and the external resource has not been observed to match since. It
+	// may have been created, replaced or deleted after the backup was taken.
 	Restored bool `protobuf:"varint,40,opt,name=restored,proto3" json:"restored,omitempty"`
-	// The generation for which the latest replacement was begun, and when.
+	// The generation for which the latest replacement was started, and when it was started.
 	ReplaceGeneration int64                  `protobuf:"varint,50,opt,name=replace_generation,json=replaceGeneration,proto3" json:"replace_generation,omitempty"`
 	ReplaceTime       *timestamppb.Timestamp `protobuf:"bytes,51,opt,name=replace_time,json=replaceTime,proto3" json:"replace_time,omitempty"`
-	// The thing was found, without a stamp, after a create whose answer was lost, and has not
-	// been seen to match the spec. Someone else may have made it.
+	// True if the external resource was found without a stamp after a create whose answer was lost, and has not been
+	// observed to match the spec. Someone else may have created it.
 	Unproven bool `protobuf:"varint,52,opt,name=unproven,proto3" json:"unproven,omitempty"`
-	// Observation.loss, as last seen.
+	// The value of Observation.loss in the latest observation.
 	Loss string `protobuf:"bytes,60,opt,name=loss,proto3" json:"loss,omitempty"`
-	// When what an unanswered create has made would show to an observation that can look for it.
+	// The time from which an observation would find the result of an unanswered create, if the provider can search for
+	// it.
 	CreateVisibleTime *timestamppb.Timestamp `protobuf:"bytes,61,opt,name=create_visible_time,json=createVisibleTime,proto3" json:"create_visible_time,omitempty"`
-	// The target that a rebind has moved the resource from, until it is bound again.
+	// The target that a rebind has moved the resource away from. It is cleared when the resource is bound again.
 	FormerTarget string `protobuf:"bytes,70,opt,name=former_target,json=formerTarget,proto3" json:"former_target,omitempty"`
-	// The external resource did not have the resource's stamp when it was last seen.
+	// True if the external resource did not carry the resource's stamp when it was last observed.
 	Unstamped     bool `protobuf:"varint,71,opt,name=unstamped,proto3" json:"unstamped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -606,7 +612,7 @@ func (x *Ledger) GetUnstamped() bool {
 	return false
 }
 
-// Repairs are the latest times at which one field was put back.
+// Repairs lists the latest times at which drift in one field was repaired.
 type Repairs struct {
 	state         protoimpl.MessageState   `protogen:"open.v1"`
 	Path          string                   `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -665,21 +671,22 @@ type Call struct {
 	Verb        Verb                   `protobuf:"varint,1,opt,name=verb,proto3,enum=setpoint.worker.v1.Verb" json:"verb,omitempty"`
 	OperationId string                 `protobuf:"bytes,2,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
 	Deadline    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	// The event to record if it works, whichever worker learns that it did.
+	// The event to record if the call succeeds, whichever worker learns of that.
 	Summary string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
-	// The call is an update that repairs drift, so its event waits for an observation that confirms it.
+	// True if the call is an update that repairs drift. Its event then waits for an observation that confirms the
+	// repair.
 	Repair bool `protobuf:"varint,80,opt,name=repair,proto3" json:"repair,omitempty"`
-	// What Ledger.input_versions becomes if it works.
+	// The new value of Ledger.input_versions if the call succeeds.
 	InputVersions map[string]string `protobuf:"bytes,5,rep,name=input_versions,json=inputVersions,proto3" json:"input_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The generation that it was made for.
+	// The generation for which the call was made.
 	Generation int64 `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
-	// An earlier create or delete was still unresolved, so a refusal of this one settles nothing.
+	// True if an earlier create or delete was still unresolved, so that a refusal of this call does not resolve it.
 	FollowsUnresolved bool `protobuf:"varint,7,opt,name=follows_unresolved,json=followsUnresolved,proto3" json:"follows_unresolved,omitempty"`
-	// The paths of the drift that it repairs.
+	// The paths of the drifted fields that the call repairs.
 	Repairs []string `protobuf:"bytes,8,rep,name=repairs,proto3" json:"repairs,omitempty"`
-	// The pass that marked it has said, after losing its claim, that it wrote nothing.
+	// True if the pass that marked the call lost its claim and then reported that it had written nothing.
 	Refused bool `protobuf:"varint,9,opt,name=refused,proto3" json:"refused,omitempty"`
-	// Set once no replica knew of it: until then it is asked after all the same.
+	// Set once no replica of the provider knew of the call. Passes keep asking about it until this time.
 	AskUntil      *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=ask_until,json=askUntil,proto3" json:"ask_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -792,12 +799,12 @@ func (x *Call) GetAskUntil() *timestamppb.Timestamp {
 	return nil
 }
 
-// Private is the part of a resource's record that is stored sealed.
+// Private is the part of a resource's record that is stored encrypted.
 type Private struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	GeneratedSecrets map[string]string      `protobuf:"bytes,1,rep,name=generated_secrets,json=generatedSecrets,proto3" json:"generated_secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	ProviderState    []byte                 `protobuf:"bytes,2,opt,name=provider_state,json=providerState,proto3" json:"provider_state,omitempty"`
-	// The Managed.rotation that generated_secrets were made for.
+	// The value of Managed.rotation for which generated_secrets were generated.
 	Rotation      int64 `protobuf:"varint,3,opt,name=rotation,proto3" json:"rotation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -854,11 +861,11 @@ func (x *Private) GetRotation() int64 {
 	return 0
 }
 
-// Timeline has the steps of a pass, with an element of each list for each. It is stored.
+// Timeline lists the steps of a pass. Each list has one element per step. It is stored.
 type Timeline struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Steps []Step                 `protobuf:"varint,1,rep,packed,name=steps,proto3,enum=setpoint.worker.v1.Step" json:"steps,omitempty"`
-	// In microseconds, from when the pass came due.
+	// When each step started, counted from when the pass became due, and how long it took. Both are in microseconds.
 	Offsets       []int64 `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
 	Durations     []int64 `protobuf:"varint,3,rep,packed,name=durations,proto3" json:"durations,omitempty"`
 	unknownFields protoimpl.UnknownFields

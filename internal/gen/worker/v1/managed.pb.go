@@ -24,11 +24,11 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// IfMissing says what becomes of a thing that has vanished.
+// IfMissing says what to do when an external resource has vanished.
 type IfMissing int32
 
 const (
-	// Hold for a thing that was adopted or is known to hold data, and otherwise recreate.
+	// Hold if the external resource was adopted or is known to hold data, and otherwise recreate it.
 	IfMissing_IF_MISSING_UNSPECIFIED IfMissing = 0
 	IfMissing_IF_MISSING_RECREATE    IfMissing = 1
 	IfMissing_IF_MISSING_HOLD        IfMissing = 2
@@ -75,63 +75,65 @@ func (IfMissing) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_worker_v1_managed_proto_rawDescGZIP(), []int{0}
 }
 
-// Managed is a managed resource with all that a pass needs.
+// Managed is a managed resource together with everything that a pass needs to reconcile it.
 type Managed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Uid   string                 `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
-	// "role.postgres.setpoint.dev".
+	// The full name of the kind, such as "role.postgres.setpoint.dev".
 	Kind       string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Namespace  string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name       string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	Generation int64  `protobuf:"varint,5,opt,name=generation,proto3" json:"generation,omitempty"`
-	// JSON text.
+	// The status as JSON text.
 	Status string `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
 	Route  *Route `protobuf:"bytes,7,opt,name=route,proto3" json:"route,omitempty"`
-	// JSON text, references filled in.
+	// The value of spec.forProvider as JSON text, with its references resolved.
 	ForProvider string `protobuf:"bytes,8,opt,name=for_provider,json=forProvider,proto3" json:"for_provider,omitempty"`
-	// The bound name, or the one that the user set, or the default of a kind found by name.
+	// The bound external name, or else the one that the user set, or else the default for a kind that is found by
+	// name.
 	ExternalName string   `protobuf:"bytes,9,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
 	Ledger       *Ledger  `protobuf:"bytes,10,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	Private      *Private `protobuf:"bytes,11,opt,name=private,proto3" json:"private,omitempty"`
-	// Paths that are no longer declared and have yet to return to their defaults.
+	// The paths that are no longer declared and have not yet been reset to their defaults.
 	Removed []string `protobuf:"bytes,12,rep,name=removed,proto3" json:"removed,omitempty"`
-	// Paths that are no longer declared, and at which for_provider has the values from before the adoption.
+	// The paths that are no longer declared, and for which for_provider holds the values from before the adoption.
 	Reverted []string `protobuf:"bytes,90,rep,name=reverted,proto3" json:"reverted,omitempty"`
-	// By path, as JSON text: removed values that stay, because they were there before the adoption.
+	// The values, as JSON text by path, that are no longer declared but are kept because they predate the adoption.
 	Retained map[string]string `protobuf:"bytes,91,rep,name=retained,proto3" json:"retained,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For each sensitive path, the version of the Secret value in it.
 	InputVersions map[string]string `protobuf:"bytes,13,rep,name=input_versions,json=inputVersions,proto3" json:"input_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Every Secret value in for_provider and the config, for masking.
+	// Every Secret value in for_provider and in the config, so that they can be masked in messages.
 	SecretValues []string `protobuf:"bytes,14,rep,name=secret_values,json=secretValues,proto3" json:"secret_values,omitempty"`
 	// What the resource waits for, if a reference cannot be resolved yet.
 	Waiting string `protobuf:"bytes,15,opt,name=waiting,proto3" json:"waiting,omitempty"`
-	// Why no pass can work, if it is not a matter of waiting.
+	// Why the resource cannot be reconciled, if waiting would not help.
 	Problem string `protobuf:"bytes,16,opt,name=problem,proto3" json:"problem,omitempty"`
-	// The user asked to take over a thing that exists.
+	// True if the user asked to adopt an existing external resource.
 	Adopt    bool `protobuf:"varint,17,opt,name=adopt,proto3" json:"adopt,omitempty"`
 	Deleting bool `protobuf:"varint,18,opt,name=deleting,proto3" json:"deleting,omitempty"`
-	// A delete must leave the thing.
+	// True if a delete must leave the external resource in place.
 	Orphan bool    `protobuf:"varint,19,opt,name=orphan,proto3" json:"orphan,omitempty"`
 	Policy *Policy `protobuf:"bytes,21,opt,name=policy,proto3" json:"policy,omitempty"`
-	// Names the freeze that holds its writes, and how to lift it.
+	// Set if a freeze blocks writes. The text names the freeze and says how to lift it.
 	Frozen string `protobuf:"bytes,22,opt,name=frozen,proto3" json:"frozen,omitempty"`
-	// The delete is to be withdrawn, unless one that was sent has been carried out.
+	// True if the delete is to be cancelled, unless it has already been carried out.
 	Cancelling bool `protobuf:"varint,23,opt,name=cancelling,proto3" json:"cancelling,omitempty"`
-	// JSON text of the identity fields of for_provider; empty for a kind without any.
+	// The identity fields of for_provider as JSON text. It is empty for a kind that has none.
 	Location string `protobuf:"bytes,24,opt,name=location,proto3" json:"location,omitempty"`
-	// Top-level fields whose references cannot be resolved are left out of for_provider.
+	// True if for_provider omits top-level fields whose references cannot be resolved.
 	Partial bool `protobuf:"varint,25,opt,name=partial,proto3" json:"partial,omitempty"`
-	// Although it waits, its thing can be observed.
+	// True if the external resource can be observed even though the resource is waiting.
 	Observable bool `protobuf:"varint,26,opt,name=observable,proto3" json:"observable,omitempty"`
-	// A digest of the values, other than secrets, that its references brought in.
+	// A digest of the values that the resource's references resolved to, leaving out secrets.
 	Referenced []byte `protobuf:"bytes,27,opt,name=referenced,proto3" json:"referenced,omitempty"`
-	// A request with --delete-data has changed it since it last converged.
+	// True if a request with --delete-data has changed the resource since it last converged.
 	ReplaceData bool `protobuf:"varint,40,opt,name=replace_data,json=replaceData,proto3" json:"replace_data,omitempty"`
-	// In a plan: the fields that are left out because they are known only after the apply.
+	// In a plan, the fields that are omitted because their values are known only after the apply.
 	Unknown []string `protobuf:"bytes,28,rep,name=unknown,proto3" json:"unknown,omitempty"`
 	// The generation at which new generated secrets were last asked for, if ever.
 	Rotation int64 `protobuf:"varint,70,opt,name=rotation,proto3" json:"rotation,omitempty"`
-	// Set if what it waits for is not there and is not on its way: when that starts to count as a failure.
+	// Set if the resource waits for something that does not exist and is not being created. From this time on, the
+	// wait counts as a failure.
 	NotFoundTime  *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=not_found_time,json=notFoundTime,proto3" json:"not_found_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -391,19 +393,19 @@ func (x *Managed) GetNotFoundTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// Policy is what a spec says about how its thing is managed. Its zero value is the default.
+// Policy is what a spec says about how its external resource is managed. The zero value is the default.
 type Policy struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	NoCreate bool                   `protobuf:"varint,1,opt,name=no_create,json=noCreate,proto3" json:"no_create,omitempty"`
 	NoUpdate bool                   `protobuf:"varint,2,opt,name=no_update,json=noUpdate,proto3" json:"no_update,omitempty"`
-	// No write of any sort is allowed, so the thing need not be the resource's own.
+	// True if no write is allowed, so that the resource does not need to own the external resource.
 	ObserveOnly bool `protobuf:"varint,3,opt,name=observe_only,json=observeOnly,proto3" json:"observe_only,omitempty"`
-	// A change that no update can make is made by a delete and a create.
+	// True if a change that an update cannot make is made by deleting and creating the external resource.
 	Replace   bool      `protobuf:"varint,4,opt,name=replace,proto3" json:"replace,omitempty"`
 	IfMissing IfMissing `protobuf:"varint,5,opt,name=if_missing,json=ifMissing,proto3,enum=setpoint.worker.v1.IfMissing" json:"if_missing,omitempty"`
-	// Paths whose differences do not count.
+	// The paths whose differences are ignored.
 	Ignored []string `protobuf:"bytes,6,rep,name=ignored,proto3" json:"ignored,omitempty"`
-	// Those of them that only a create is told of.
+	// The ignored paths that are sent to the provider only in a create.
 	Withheld      []string `protobuf:"bytes,7,rep,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -494,7 +496,7 @@ type Route struct {
 	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	Scope   *v1.Scope              `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"`
 	Traits  *v1.Traits             `protobuf:"bytes,3,opt,name=traits,proto3" json:"traits,omitempty"`
-	// Names the ProviderConfig, so that slots can be capped per target.
+	// The key of the ProviderConfig, which is used to limit the concurrent calls to each target.
 	ConfigKey string     `protobuf:"bytes,4,opt,name=config_key,json=configKey,proto3" json:"config_key,omitempty"`
 	RateLimit *RateLimit `protobuf:"bytes,5,opt,name=rate_limit,json=rateLimit,proto3" json:"rate_limit,omitempty"`
 	// The Provider's name, for metrics.
@@ -583,8 +585,8 @@ func (x *Route) GetCopy() *TargetCopy {
 	return nil
 }
 
-// TargetCopy says that a stamp which was made on one target has been found on another, as
-// after an upgrade or a restore. It is stored.
+// TargetCopy records that a stamp written on one target has been found on another, as happens after an upgrade or a
+// restore of the target. It is stored.
 type TargetCopy struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Original      string                 `protobuf:"bytes,1,opt,name=original,proto3" json:"original,omitempty"`
@@ -637,7 +639,7 @@ func (x *TargetCopy) GetCopy() string {
 	return ""
 }
 
-// RateLimit is a ProviderConfig's budget of calls. It is stored.
+// RateLimit is the rate of calls that a ProviderConfig allows. It is stored.
 type RateLimit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PerSecond     float64                `protobuf:"fixed64,1,opt,name=per_second,json=perSecond,proto3" json:"per_second,omitempty"`
@@ -690,20 +692,20 @@ func (x *RateLimit) GetBurst() int32 {
 	return 0
 }
 
-// Intent describes the external write that a pass wants to make. It is stored while it is held.
+// Intent describes the external write that a pass wants to make. It is stored while the write is held for approval.
 type Intent struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Effect v11.Effect             `protobuf:"varint,1,opt,name=effect,proto3,enum=setpoint.api.v1.Effect" json:"effect,omitempty"`
-	// A digest of the effect, the external resource and the differences that call for it.
-	// Empty for an effect that loses nothing.
+	// A digest of the effect, the external resource and the differences that require the write. It is empty for an
+	// effect that loses nothing.
 	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// The paths of those differences.
 	Paths []string `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
-	// For people: what would be lost. Secrets are masked.
+	// What would be lost, for people. Secrets are masked.
 	Loss string `protobuf:"bytes,4,opt,name=loss,proto3" json:"loss,omitempty"`
-	// With EFFECT_REPLACE: the create that follows could not check that its name is free.
+	// With EFFECT_REPLACE, true if the create that follows could not check that its name is free.
 	Overwrites bool `protobuf:"varint,5,opt,name=overwrites,proto3" json:"overwrites,omitempty"`
-	// The resource's references give other values than when it last converged.
+	// True if the resource's references resolve to different values than when it last converged.
 	ReferencesChanged bool `protobuf:"varint,6,opt,name=references_changed,json=referencesChanged,proto3" json:"references_changed,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache

@@ -25,16 +25,16 @@ const (
 type RenewNodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Names the agent's data folder, and so outlasts its process.
+	// The id of the agent's data folder, which stays the same when the agent restarts.
 	Agent string `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
-	// A node that has been silent this long is not Ready. After as long again it is
-	// lost, and its Pods move. Zero gives the lease up.
+	// A node that has been silent for this long is not Ready. After twice this time it is lost, and its Pods are
+	// moved. Zero releases the lease.
 	Lease *durationpb.Duration `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
-	// The Node has these labels, beside those that users give it.
+	// The labels that the agent sets on its Node, in addition to those that users set.
 	Labels map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The data folders that the node has, as NAMESPACE/CLAIM.
 	Volumes []string `protobuf:"bytes,5,rep,name=volumes,proto3" json:"volumes,omitempty"`
-	// The node can run images.
+	// True if the node can run container images.
 	Images        bool `protobuf:"varint,6,opt,name=images,proto3" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -150,7 +150,7 @@ func (*RenewNodeResponse) Descriptor() ([]byte, []int) {
 
 type AttendNodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only in the first message, which has no answer.
+	// The name of the node. It is set only in the first message, which carries no answer.
 	Name          string  `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Answer        *Answer `protobuf:"bytes,2,opt,name=answer,proto3" json:"answer,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -27,14 +27,14 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// NodeService is what node agents ask of the state service, beside the public API.
-// It is not a public API itself.
+// NodeService is the protocol that node agents use in addition to the public API. It is internal to Setpoint.
 type NodeServiceClient interface {
-	// RenewNode renews a node's lease, and makes its Node exist and be Ready. One that
-	// brings no news makes no revision. It fails with NAME_TAKEN while another agent
-	// holds the lease or has the node's data, and with BEING_DELETED while the Node is being deleted.
+	// RenewNode renews a node's lease, creates its Node if necessary, and makes it Ready. A renewal that changes
+	// nothing writes no revision. It fails with NAME_TAKEN while another agent holds the lease or has the node's data,
+	// and with BEING_DELETED while the Node is being deleted.
 	RenewNode(ctx context.Context, in *RenewNodeRequest, opts ...grpc.CallOption) (*RenewNodeResponse, error)
-	// AttendNode is kept open by each agent, and carries queries to it and its answers back.
+	// AttendNode lets an agent serve queries. Each agent keeps this stream open, receives read-only queries on it, and
+	// sends back their answers.
 	AttendNode(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AttendNodeRequest, AttendNodeResponse], error)
 }
 
@@ -73,14 +73,14 @@ type NodeService_AttendNodeClient = grpc.BidiStreamingClient[AttendNodeRequest, 
 // All implementations must embed UnimplementedNodeServiceServer
 // for forward compatibility.
 //
-// NodeService is what node agents ask of the state service, beside the public API.
-// It is not a public API itself.
+// NodeService is the protocol that node agents use in addition to the public API. It is internal to Setpoint.
 type NodeServiceServer interface {
-	// RenewNode renews a node's lease, and makes its Node exist and be Ready. One that
-	// brings no news makes no revision. It fails with NAME_TAKEN while another agent
-	// holds the lease or has the node's data, and with BEING_DELETED while the Node is being deleted.
+	// RenewNode renews a node's lease, creates its Node if necessary, and makes it Ready. A renewal that changes
+	// nothing writes no revision. It fails with NAME_TAKEN while another agent holds the lease or has the node's data,
+	// and with BEING_DELETED while the Node is being deleted.
 	RenewNode(context.Context, *RenewNodeRequest) (*RenewNodeResponse, error)
-	// AttendNode is kept open by each agent, and carries queries to it and its answers back.
+	// AttendNode lets an agent serve queries. Each agent keeps this stream open, receives read-only queries on it, and
+	// sends back their answers.
 	AttendNode(grpc.BidiStreamingServer[AttendNodeRequest, AttendNodeResponse]) error
 	mustEmbedUnimplementedNodeServiceServer()
 }

@@ -28,7 +28,7 @@ const (
 type Query struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Unset to withdraw the query with this id.
+	// If no question is set, the message cancels the query with this id.
 	//
 	// Types that are valid to be assigned to Question:
 	//
@@ -130,7 +130,7 @@ type Query_Preview struct {
 }
 
 type Query_List struct {
-	// Asks for the things of a kind.
+	// Asks for the external resources of a kind.
 	List *Route `protobuf:"bytes,3,opt,name=list,proto3,oneof"`
 }
 
@@ -139,7 +139,7 @@ type Query_Sync struct {
 }
 
 type Query_Log struct {
-	// For a node agent. The ref has the Pod's UID, and the container is named.
+	// Asks a node agent for a log. The ref has the Pod's UID, and the container is always named.
 	Log *v1.ReadLogRequest `protobuf:"bytes,5,opt,name=log,proto3,oneof"`
 }
 
@@ -151,11 +151,11 @@ func (*Query_Sync) isQuery_Question() {}
 
 func (*Query_Log) isQuery_Question() {}
 
-// PreviewQuestion asks what passes would do.
+// PreviewQuestion asks what a pass would do for each resource.
 type PreviewQuestion struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Resources []*Managed             `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
-	// The store's clock.
+	// The current time by the store's clock.
 	Now           *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -205,7 +205,7 @@ func (x *PreviewQuestion) GetNow() *timestamppb.Timestamp {
 	return nil
 }
 
-// SyncQuestion asks what the Syncs of composite resources would answer.
+// SyncQuestion asks what Sync would return for each composite resource.
 type SyncQuestion struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Resources     []*Composite           `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
@@ -250,17 +250,16 @@ func (x *SyncQuestion) GetResources() []*Composite {
 	return nil
 }
 
-// Composite is a composite resource with all that its Sync needs, or a KindDefinition
-// that is to be checked.
+// Composite is a composite resource together with everything that its Sync needs, or a KindDefinition to validate.
 type Composite struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The kind is spelled "deployment.apps".
+	// The kind is given by its full name, such as "deployment.apps".
 	Ref        *v1.ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
 	Generation int64           `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
 	Address    string          `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	Definition *v11.Definition `protobuf:"bytes,4,opt,name=definition,proto3" json:"definition,omitempty"`
 	Parent     *v11.Parent     `protobuf:"bytes,5,opt,name=parent,proto3" json:"parent,omitempty"`
-	// Why the provider cannot be asked, if so.
+	// Why the provider cannot be called, if it cannot.
 	Problem string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
 	// The Provider's name, for metrics.
 	Provider      string `protobuf:"bytes,7,opt,name=provider,proto3" json:"provider,omitempty"`
@@ -347,16 +346,17 @@ func (x *Composite) GetProvider() string {
 	return ""
 }
 
-// Answer answers one Query.
+// Answer is the response to one Query.
 type Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// In the order of the question.
-	Previews []*Preview   `protobuf:"bytes,2,rep,name=previews,proto3" json:"previews,omitempty"`
-	Things   []*v11.Found `protobuf:"bytes,3,rep,name=things,proto3" json:"things,omitempty"`
-	// Why the things could not be listed, or the log not be read.
+	// One preview for each resource, in the order of the question.
+	Previews []*Preview `protobuf:"bytes,2,rep,name=previews,proto3" json:"previews,omitempty"`
+	// The external resources that a list query found.
+	Things []*v11.Found `protobuf:"bytes,3,rep,name=things,proto3" json:"things,omitempty"`
+	// Why the external resources could not be listed or the log could not be read.
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
-	// In the order of the question.
+	// One result for each resource, in the order of the question.
 	Syncs         []*v11.SyncResult   `protobuf:"bytes,5,rep,name=syncs,proto3" json:"syncs,omitempty"`
 	Log           *v1.ReadLogResponse `protobuf:"bytes,6,opt,name=log,proto3" json:"log,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -435,20 +435,21 @@ func (x *Answer) GetLog() *v1.ReadLogResponse {
 	return nil
 }
 
-// Preview is the first write that a pass would make, or why it would make none.
+// Preview describes the first write that a pass would make, or why it would make none.
 type Preview struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Action v1.PlanAction          `protobuf:"varint,1,opt,name=action,proto3,enum=setpoint.api.v1.PlanAction" json:"action,omitempty"`
-	// As in Synced.
+	// The reason and the message that the condition Synced would have.
 	Reason  string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	// What differs. Secrets are masked.
+	// The fields that differ. Secrets are masked.
 	Changes      []*v1.FieldChange `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	Adopts       bool              `protobuf:"varint,5,opt,name=adopts,proto3" json:"adopts,omitempty"`
 	ExternalName string            `protobuf:"bytes,7,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
-	// JSON text of the observation, if the thing is the resource's own or watched by it.
+	// The observed state as JSON text, if the resource owns or observes the external resource.
 	AtProvider string `protobuf:"bytes,8,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
-	// Only its binding is set: the thing that the pass would hold, or found in its way.
+	// Only the binding fields are set. They identify the external resource that the pass would bind, or the one that
+	// blocks it.
 	Ledger *Ledger `protobuf:"bytes,9,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// A digest of the observation.
 	Digest []byte `protobuf:"bytes,10,opt,name=digest,proto3" json:"digest,omitempty"`

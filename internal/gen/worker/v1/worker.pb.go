@@ -25,8 +25,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Lane is a class of work with its own queue and its own share of each worker.
-// A lower number is more urgent.
+// Lane is a class of work with its own queue and its own share of each worker's slots. A lower number is more
+// urgent.
 type Lane int32
 
 const (
@@ -82,17 +82,17 @@ func (Lane) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{0}
 }
 
-// Verdict says whether a pass may go on.
+// Verdict says whether a pass may continue.
 type Verdict int32
 
 const (
 	Verdict_VERDICT_UNSPECIFIED Verdict = 0
 	Verdict_VERDICT_ACCEPTED    Verdict = 1
-	// The token is superseded.
+	// The fencing token is no longer the current one.
 	Verdict_VERDICT_CLAIM_LOST Verdict = 2
 	// The resource was edited, deleted, paused or frozen after the claim.
 	Verdict_VERDICT_STALE Verdict = 3
-	// The thing is bound to another resource.
+	// The external resource is bound to another resource.
 	Verdict_VERDICT_OWNED Verdict = 4
 	// The other resources of the ProviderConfig are bound to another target.
 	Verdict_VERDICT_TARGET_CHANGED Verdict = 5
@@ -149,11 +149,11 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_worker_v1_worker_proto_rawDescGZIP(), []int{1}
 }
 
-// Wakeup is a message on the work queue: a hint that work is due.
+// Wakeup is a message on the work queue. It is only a hint that work is due.
 type Wakeup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Items []*WakeupItem          `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
-	// When the store announced the first of them, by the store's clock.
+	// When the store announced the first of the items, by the store's clock.
 	AnnounceTime  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=announce_time,json=announceTime,proto3" json:"announce_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -203,7 +203,7 @@ func (x *Wakeup) GetAnnounceTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// WakeupItem names one piece of work.
+// WakeupItem names one work item.
 type WakeupItem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -259,7 +259,7 @@ func (x *WakeupItem) GetTraceparent() string {
 type HeartbeatRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Worker string                 `protobuf:"bytes,1,opt,name=worker,proto3" json:"worker,omitempty"`
-	// Zero gives the lease up.
+	// How long the lease lasts. Zero releases it.
 	Lease *durationpb.Duration `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The tokens of every claim that the worker is working on.
 	Tokens        []string `protobuf:"bytes,3,rep,name=tokens,proto3" json:"tokens,omitempty"`
@@ -358,7 +358,7 @@ type ClaimRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Worker string                 `protobuf:"bytes,1,opt,name=worker,proto3" json:"worker,omitempty"`
 	Ids    []string               `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
-	// Calls of the bulk lane wait their turn, however small they are.
+	// Calls in the bulk lane wait their turn in the store's write queue, however small they are.
 	Lane          Lane `protobuf:"varint,3,opt,name=lane,proto3,enum=setpoint.worker.v1.Lane" json:"lane,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -417,9 +417,9 @@ func (x *ClaimRequest) GetLane() Lane {
 
 type ClaimResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A managed resource without a route has that of the one before it, unless it has a problem.
+	// A managed resource that has neither a route nor a problem uses the route of the one before it.
 	Claims []*Claim `protobuf:"bytes,1,rep,name=claims,proto3" json:"claims,omitempty"`
-	// The store's clock, which judges every time in a ledger.
+	// The current time by the store's clock. All times in a ledger use that clock.
 	Now           *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -469,7 +469,7 @@ func (x *ClaimResponse) GetNow() *timestamppb.Timestamp {
 	return nil
 }
 
-// Claim is the sole right to one piece of work.
+// Claim is the exclusive right to one work item.
 type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -485,10 +485,10 @@ type Claim struct {
 	//	*Claim_Hints
 	//	*Claim_Composite
 	Work isClaim_Work `protobuf_oneof:"work"`
-	// The latest cause of the work, which may be newer than the wake-up's.
+	// The trace context of the latest request that caused the work. It may be newer than the one in the wake-up.
 	Traceparent string                 `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	DueTime     *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
-	// The cause of the resource's generation, while that has yet to be Ready.
+	// The trace context of the request that made the resource's generation, until that generation has been Ready.
 	Origin        string `protobuf:"bytes,11,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -635,7 +635,7 @@ type Claim_Sweep struct {
 }
 
 type Claim_Hints struct {
-	// A stream of hints about a target, to be kept open for as long as the claim.
+	// A stream of hints about a target, which the worker keeps open for as long as it holds the claim.
 	Hints *Route `protobuf:"bytes,8,opt,name=hints,proto3,oneof"`
 }
 
@@ -658,7 +658,7 @@ type Registration struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Address    string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	Generation int64                  `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
-	// That of the description which is registered, if it need not be sent again.
+	// The revision of the registered description. The provider need not send that description again.
 	Revision string `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The Provider's name.
 	Provider      string `protobuf:"bytes,4,opt,name=provider,proto3" json:"provider,omitempty"`
@@ -724,12 +724,12 @@ func (x *Registration) GetProvider() string {
 	return ""
 }
 
-// Sweep is one slice of a kind, to be checked for drift. The claim's id names it.
+// Sweep is one slice of a kind's resources to check for drift. The claim's id identifies the slice.
 type Sweep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How often the slice is to be checked.
 	Interval *durationpb.Duration `protobuf:"bytes,1,opt,name=interval,proto3" json:"interval,omitempty"`
-	// How long after the claim its next turn comes.
+	// How long after the claim the next check is due.
 	NextTurn      *durationpb.Duration `protobuf:"bytes,2,opt,name=next_turn,json=nextTurn,proto3" json:"next_turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -785,16 +785,17 @@ type Progress struct {
 	// The generation that was claimed.
 	Generation int64   `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	Ledger     *Ledger `protobuf:"bytes,2,opt,name=ledger,proto3" json:"ledger,omitempty"`
-	// Replaces the stored one when set.
+	// If set, this replaces the stored private data.
 	Private *Private `protobuf:"bytes,3,opt,name=private,proto3" json:"private,omitempty"`
-	// JSON text. Replaces the stored one when set.
+	// If set, this JSON text replaces the stored status.
 	Status string   `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
 	Events []*Event `protobuf:"bytes,5,rep,name=events,proto3" json:"events,omitempty"`
-	// A stranger's thing has been adopted, on which no removed path was ever set.
+	// True if the pass adopted an external resource that someone else created, so that none of the removed paths was
+	// ever set on it.
 	TookOver bool `protobuf:"varint,6,opt,name=took_over,json=tookOver,proto3" json:"took_over,omitempty"`
-	// JSON text of the observation of a thing that is being bound.
+	// The observed state, as JSON text, of an external resource that is being bound.
 	AtProvider string `protobuf:"bytes,7,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
-	// A create or an update has worked, which uses up the consent that it had.
+	// True if a create or an update has succeeded, which uses up its consent.
 	WriteDone     bool `protobuf:"varint,8,opt,name=write_done,json=writeDone,proto3" json:"write_done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -886,13 +887,13 @@ func (x *Progress) GetWriteDone() bool {
 	return false
 }
 
-// Event is something to tell the user.
+// Event is an event to record for the resource.
 type Event struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Type    v1.EventType           `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.EventType" json:"type,omitempty"`
 	Reason  string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	Message string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	// The event reports a drift repair that has worked.
+	// True if the event reports a successful drift repair.
 	Repair        bool `protobuf:"varint,4,opt,name=repair,proto3" json:"repair,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1008,18 +1009,20 @@ func (x *MarkRequest) GetLane() Lane {
 	return Lane_LANE_UNSPECIFIED
 }
 
-// Mark asks leave to bind a thing or to write to it.
+// Mark asks for permission to bind an external resource or to write to it.
 type Mark struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Id          string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Token       string                 `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
 	Traceparent string                 `protobuf:"bytes,3,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	Progress    *Progress              `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
-	// Store nothing, and only say whether the ledger's thing is another resource's.
+	// If true, nothing is stored, and the result only says whether another resource owns the ledger's external
+	// resource.
 	Probe bool `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
-	// The resource's, so that the owner of its thing can be read along with the lock.
+	// The resource's kind, which lets the store read the external resource's owner in the round trip that takes its
+	// lock.
 	Kind string `protobuf:"bytes,6,opt,name=kind,proto3" json:"kind,omitempty"`
-	// Required if the ledger has a call: what that call would do.
+	// What the ledger's call would do. It is required if the ledger has a call.
 	Intent        *Intent `protobuf:"bytes,7,opt,name=intent,proto3" json:"intent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1106,7 +1109,7 @@ func (x *Mark) GetIntent() *Intent {
 
 type MarkResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the order of the request.
+	// One result for each mark, in the order of the request.
 	Results       []*MarkResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1149,15 +1152,16 @@ func (x *MarkResponse) GetResults() []*MarkResult {
 	return nil
 }
 
-// MarkResult answers one mark. Unless it is accepted, none of its progress was stored.
+// MarkResult is the answer to one mark. Unless the mark was accepted, none of its progress was stored.
 type MarkResult struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Verdict Verdict                `protobuf:"varint,1,opt,name=verdict,proto3,enum=setpoint.worker.v1.Verdict" json:"verdict,omitempty"`
-	// With VERDICT_OWNED: the resource that owns the thing.
+	// With VERDICT_OWNED, the resource that owns the external resource.
 	Owner string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
-	// With VERDICT_HELD: what to tell the user.
+	// With VERDICT_HELD, the message to show to the user.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	// With VERDICT_ACCEPTED: the intent was checked. A worker sends no destructive write without this.
+	// With VERDICT_ACCEPTED, true if the intent was checked for consent. A worker sends no destructive write without
+	// this.
 	Authorized    bool `protobuf:"varint,4,opt,name=authorized,proto3" json:"authorized,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1279,11 +1283,11 @@ type Report struct {
 	Id          string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Token       string                 `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
 	Traceparent string                 `protobuf:"bytes,3,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
-	// When to run again. Unset means only when woken.
+	// When to run the work again. If unset, it runs only when it is woken.
 	AgainAfter *durationpb.Duration `protobuf:"bytes,4,opt,name=again_after,json=againAfter,proto3" json:"again_after,omitempty"`
-	// The claim's attempts for that next run.
+	// The value of Claim.attempts for that next run.
 	Attempts int32 `protobuf:"varint,5,opt,name=attempts,proto3" json:"attempts,omitempty"`
-	// Unset when the work was handed back untouched, and for a sweep.
+	// The result is unset for a sweep, and for work that is handed back without having been started.
 	//
 	// Types that are valid to be assigned to Result:
 	//
@@ -1291,9 +1295,9 @@ type Report struct {
 	//	*Report_Described
 	//	*Report_Synced
 	Result isReport_Result `protobuf_oneof:"result"`
-	// A freeze held a write, so the work is due when that is lifted.
+	// True if a freeze blocked a write. The work then becomes due when the freeze is lifted.
 	Frozen bool `protobuf:"varint,8,opt,name=frozen,proto3" json:"frozen,omitempty"`
-	// For a pass over a managed or a composite resource that has a result.
+	// Set for a pass over a managed or composite resource that has a result.
 	Timing        *Timing `protobuf:"bytes,10,opt,name=timing,proto3" json:"timing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1434,7 +1438,8 @@ func (*Report_Described) isReport_Result() {}
 
 func (*Report_Synced) isReport_Result() {}
 
-// Timing is how a pass went. A wake-up may have changed its work row since the claim.
+// Timing describes when and how a pass ran. The worker sends it because a wake-up may have changed the work item
+// since the claim.
 type Timing struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	DueTime       *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
@@ -1507,39 +1512,39 @@ func (x *Timing) GetTimeline() *Timeline {
 type Outcome struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Progress *Progress              `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
-	// Nothing was left that the pass may change.
+	// True if nothing is left that the pass is allowed to change.
 	Converged         bool              `protobuf:"varint,2,opt,name=converged,proto3" json:"converged,omitempty"`
 	ConnectionDetails map[string][]byte `protobuf:"bytes,3,rep,name=connection_details,json=connectionDetails,proto3" json:"connection_details,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The delete is complete, and the record can go.
+	// True if the delete is complete, so that the record can be removed.
 	Forget bool `protobuf:"varint,4,opt,name=forget,proto3" json:"forget,omitempty"`
-	// With forget: the thing was left in place.
+	// With forget, true if the external resource was left in place.
 	LeftBehind bool `protobuf:"varint,5,opt,name=left_behind,json=leftBehind,proto3" json:"left_behind,omitempty"`
-	// This pass learned that a create finished. The id is kept even if the token
-	// is superseded.
+	// True if this pass learned that a create has finished. The new id is stored even if the claim has been lost.
 	Created bool `protobuf:"varint,6,opt,name=created,proto3" json:"created,omitempty"`
-	// The resource's kind, namespace and name, for a create that outlived its record.
+	// The resource's kind, namespace and name, in case a create has finished after the record was removed.
 	Ref *v1.ResourceRef `protobuf:"bytes,7,opt,name=ref,proto3" json:"ref,omitempty"`
-	// With converged: nothing differs, so removed paths are done with.
+	// With converged, true if nothing differs, so that the removed paths no longer need to be tracked.
 	Matched bool `protobuf:"varint,8,opt,name=matched,proto3" json:"matched,omitempty"`
-	// With converged: a Secret's value has not been written. The connection details that
-	// have it are left out, and those in the connection secret stay.
+	// With converged, true if a Secret's value has not been written to the target. The connection details that contain
+	// it are omitted, and the connection secret keeps its current values for them.
 	DetailsStale bool `protobuf:"varint,9,opt,name=details_stale,json=detailsStale,proto3" json:"details_stale,omitempty"`
-	// Whether the pass has observed the external resource. Unset if it neither has nor was kept from it.
+	// Whether the pass observed the external resource. It is unset if the pass neither observed it nor was prevented
+	// from doing so.
 	Observed *bool `protobuf:"varint,80,opt,name=observed,proto3,oneof" json:"observed,omitempty"`
-	// With converged: as in the observation.
+	// With converged, the value of Observation.late_init.
 	LateInit string `protobuf:"bytes,10,opt,name=late_init,json=lateInit,proto3" json:"late_init,omitempty"`
-	// The id of a call that this pass marked, or tried to, and that wrote nothing. It
-	// counts even if the token is superseded, since no one else can know.
+	// The id of a call that this pass marked, or tried to mark, and that wrote nothing. It is recorded even if the
+	// claim has been lost, because no other pass can know this.
 	RefusedOperation string `protobuf:"bytes,11,opt,name=refused_operation,json=refusedOperation,proto3" json:"refused_operation,omitempty"`
-	// With matched: the removed paths that are not done with, since they could not be reset.
+	// With matched, the removed paths that could not be reset and so must still be tracked.
 	NotReset []string `protobuf:"bytes,30,rep,name=not_reset,json=notReset,proto3" json:"not_reset,omitempty"`
-	// With matched: the paths in Managed.retained whose values are still in force.
+	// With matched, the paths in Managed.retained whose values are still in force.
 	Retained []string `protobuf:"bytes,90,rep,name=retained,proto3" json:"retained,omitempty"`
-	// Set if the pass has found a copy that its route did not know of.
+	// Set if the pass found a copy of the target that its route did not list.
 	Copy *TargetCopy `protobuf:"bytes,70,opt,name=copy,proto3" json:"copy,omitempty"`
-	// The key of its ProviderConfig, if the pass has learned whether that leads to a connection.
+	// The key of the ProviderConfig, if the pass learned whether a connection can be made with it.
 	ConfigKey string `protobuf:"bytes,12,opt,name=config_key,json=configKey,proto3" json:"config_key,omitempty"`
-	// The error, if it does not.
+	// The error, if the connection failed.
 	ConnectError  string `protobuf:"bytes,13,opt,name=connect_error,json=connectError,proto3" json:"connect_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1699,9 +1704,9 @@ type Described struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Generation  int64                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	Description *v11.DescribeResponse  `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
-	// Set instead when the provider could not be asked.
+	// Set instead of description if the provider could not be called.
 	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
-	// That of the claim.
+	// The Provider's name, copied from the claim.
 	Provider      string `protobuf:"bytes,4,opt,name=provider,proto3" json:"provider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1768,11 +1773,11 @@ func (x *Described) GetProvider() string {
 // Synced is a provider's answer to Sync.
 type Synced struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Those of the claim.
+	// The ref and the generation are copied from the claim.
 	Ref        *v1.ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
 	Generation int64           `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
 	Result     *v11.SyncResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
-	// When to run again if the result is an error, or its children are refused.
+	// How long to wait before the next Sync, if the result is an error or its children are refused.
 	Backoff       *durationpb.Duration `protobuf:"bytes,4,opt,name=backoff,proto3" json:"backoff,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1926,8 +1931,8 @@ func (x *ReadSliceRequest) GetPageToken() string {
 
 type ReadSliceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Resources that are waiting or about to have a pass are left out. A status has only its
-	// atProvider, and a resource without a route has that of the one before it.
+	// Resources that are waiting, or about to have a pass, are omitted. A status contains only atProvider. A resource
+	// without a route uses the route of the one before it.
 	Resources     []*Managed `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	NextPageToken string     `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1981,7 +1986,7 @@ func (x *ReadSliceResponse) GetNextPageToken() string {
 type WakeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Uids  []string               `protobuf:"bytes,1,rep,name=uids,proto3" json:"uids,omitempty"`
-	// By UID: how long the target asked to be left alone.
+	// For each UID, how long the target asked the worker to wait before calling again.
 	RetryAfter    map[string]*durationpb.Duration `protobuf:"bytes,2,rep,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2069,11 +2074,11 @@ func (*WakeResponse) Descriptor() ([]byte, []int) {
 
 type ReadHintedRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Those of the claim on the stream.
+	// The id and the token of the claim on the stream of hints.
 	Id    string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Token string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
-	// Where it says everything, each resource of the config gets a pass. It may be
-	// empty, to learn whether the stream is still wanted.
+	// The hints that were received. If its field everything is true, each resource of the ProviderConfig gets a pass.
+	// A worker may send it empty, to learn whether the stream is still wanted.
 	Heard         *v11.WatchResponse `protobuf:"bytes,3,opt,name=heard,proto3" json:"heard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2132,11 +2137,11 @@ func (x *ReadHintedRequest) GetHeard() *v11.WatchResponse {
 
 type ReadHintedResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The config has changed or gone, or the claim is superseded.
+	// True if the ProviderConfig has been changed or deleted, or the claim has been lost.
 	Outdated  bool       `protobuf:"varint,1,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	Resources []*Managed `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty"`
-	// Hints whose resources are in a pass, which may have looked too early. They are
-	// to be sent again.
+	// The hints whose resources are in a pass that may have observed them before the change. The worker must send
+	// these again.
 	Later         []*v11.Hint `protobuf:"bytes,3,rep,name=later,proto3" json:"later,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2198,9 +2203,10 @@ type SpendRequest struct {
 	ConfigKey string                 `protobuf:"bytes,1,opt,name=config_key,json=configKey,proto3" json:"config_key,omitempty"`
 	RateLimit *RateLimit             `protobuf:"bytes,2,opt,name=rate_limit,json=rateLimit,proto3" json:"rate_limit,omitempty"`
 	Calls     int32                  `protobuf:"varint,3,opt,name=calls,proto3" json:"calls,omitempty"`
-	// Take nothing if the wait would be longer. Unset means any wait.
+	// The longest wait that the caller accepts. If the wait would be longer, no tokens are taken. If unset, any wait
+	// is accepted.
 	Patience *durationpb.Duration `protobuf:"bytes,4,opt,name=patience,proto3" json:"patience,omitempty"`
-	// If nothing is taken, give the caller a turn after those who were refused before.
+	// If true and no tokens are taken, the caller is told to come back after the callers that were refused before it.
 	Queue         bool `protobuf:"varint,5,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2274,7 +2280,7 @@ func (x *SpendRequest) GetQueue() bool {
 type SpendResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Taken bool                   `protobuf:"varint,1,opt,name=taken,proto3" json:"taken,omitempty"`
-	// How long until the calls may be made, or else until it is worth asking again.
+	// If taken is true, how long to wait before making the calls. Otherwise, how long to wait before asking again.
 	Wait          *durationpb.Duration `protobuf:"bytes,2,opt,name=wait,proto3" json:"wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -34,25 +34,28 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// WorkService is what workers ask of the state service. It is not a public API.
+// WorkService is the protocol between workers and the state service. It is internal to Setpoint, but a worker and a
+// state service of different releases use it during a rolling upgrade, so the names of its methods must not change.
 type WorkServiceClient interface {
-	// Heartbeat renews the worker's lease, and frees its claims that are not listed.
+	// Heartbeat renews the worker's lease, and releases any of its claims that the request does not list.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
-	// Claim takes those pieces of work that are due and free.
+	// Claim claims those of the listed work items that are due and not claimed by another worker.
 	Claim(ctx context.Context, in *ClaimRequest, opts ...grpc.CallOption) (*ClaimResponse, error)
-	// Mark makes a ledger durable before an outside write, and keeps the claim.
+	// Mark checks that an external write is allowed and stores the ledger before the write is sent. The worker keeps
+	// its claim.
 	Mark(ctx context.Context, in *MarkRequest, opts ...grpc.CallOption) (*MarkResponse, error)
-	// Report records how passes ended, and frees their claims.
+	// Report records the outcomes of passes and releases their claims.
 	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error)
 	// ReadSlice returns a page of a sweep's resources. It writes nothing.
 	ReadSlice(ctx context.Context, in *ReadSliceRequest, opts ...grpc.CallOption) (*ReadSliceResponse, error)
-	// Wake queues passes for resources that a sweep found changed.
+	// Wake queues passes for resources in which a sweep has found a change.
 	Wake(ctx context.Context, in *WakeRequest, opts ...grpc.CallOption) (*WakeResponse, error)
 	// ReadHinted returns the resources that a provider's hints concern.
 	ReadHinted(ctx context.Context, in *ReadHintedRequest, opts ...grpc.CallOption) (*ReadHintedResponse, error)
-	// Spend takes calls out of a ProviderConfig's budget, which all workers share.
+	// Spend takes tokens from a ProviderConfig's rate limit, which all workers share. Each token allows one call.
 	Spend(ctx context.Context, in *SpendRequest, opts ...grpc.CallOption) (*SpendResponse, error)
-	// Attend is kept open by each worker, and carries queries to it and its answers back.
+	// Attend lets a worker serve queries. Each worker keeps this stream open, receives read-only queries on it, and
+	// sends back their answers.
 	Attend(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AttendRequest, AttendResponse], error)
 }
 
@@ -161,25 +164,28 @@ type WorkService_AttendClient = grpc.BidiStreamingClient[AttendRequest, AttendRe
 // All implementations must embed UnimplementedWorkServiceServer
 // for forward compatibility.
 //
-// WorkService is what workers ask of the state service. It is not a public API.
+// WorkService is the protocol between workers and the state service. It is internal to Setpoint, but a worker and a
+// state service of different releases use it during a rolling upgrade, so the names of its methods must not change.
 type WorkServiceServer interface {
-	// Heartbeat renews the worker's lease, and frees its claims that are not listed.
+	// Heartbeat renews the worker's lease, and releases any of its claims that the request does not list.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
-	// Claim takes those pieces of work that are due and free.
+	// Claim claims those of the listed work items that are due and not claimed by another worker.
 	Claim(context.Context, *ClaimRequest) (*ClaimResponse, error)
-	// Mark makes a ledger durable before an outside write, and keeps the claim.
+	// Mark checks that an external write is allowed and stores the ledger before the write is sent. The worker keeps
+	// its claim.
 	Mark(context.Context, *MarkRequest) (*MarkResponse, error)
-	// Report records how passes ended, and frees their claims.
+	// Report records the outcomes of passes and releases their claims.
 	Report(context.Context, *ReportRequest) (*ReportResponse, error)
 	// ReadSlice returns a page of a sweep's resources. It writes nothing.
 	ReadSlice(context.Context, *ReadSliceRequest) (*ReadSliceResponse, error)
-	// Wake queues passes for resources that a sweep found changed.
+	// Wake queues passes for resources in which a sweep has found a change.
 	Wake(context.Context, *WakeRequest) (*WakeResponse, error)
 	// ReadHinted returns the resources that a provider's hints concern.
 	ReadHinted(context.Context, *ReadHintedRequest) (*ReadHintedResponse, error)
-	// Spend takes calls out of a ProviderConfig's budget, which all workers share.
+	// Spend takes tokens from a ProviderConfig's rate limit, which all workers share. Each token allows one call.
 	Spend(context.Context, *SpendRequest) (*SpendResponse, error)
-	// Attend is kept open by each worker, and carries queries to it and its answers back.
+	// Attend lets a worker serve queries. Each worker keeps this stream open, receives read-only queries on it, and
+	// sends back their answers.
 	Attend(grpc.BidiStreamingServer[AttendRequest, AttendResponse]) error
 	mustEmbedUnimplementedWorkServiceServer()
 }

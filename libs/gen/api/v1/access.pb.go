@@ -23,24 +23,24 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Role is what sort of caller a token is for.
+// Role is the type of caller that a token is for.
 type Role int32
 
 const (
 	Role_ROLE_UNSPECIFIED Role = 0
-	// Does anything but a worker's job.
+	// An admin may do everything except use the worker protocol.
 	Role_ROLE_ADMIN Role = 1
-	// Changes resources, reveals Secrets and reads logs.
+	// An editor may change resources, reveal Secrets and read logs.
 	Role_ROLE_EDITOR Role = 2
-	// Reads, plans, discovers and makes dry runs.
+	// A planner may read, plan, discover and make dry runs.
 	Role_ROLE_PLANNER Role = 3
-	// Reads. It sees that a Secret exists, and none of its values.
+	// A viewer may read. It can see that a Secret exists, but not its values.
 	Role_ROLE_VIEWER Role = 4
-	// Reveals the Secrets that it names, and sees nothing else.
+	// A revealer may reveal the Secrets that its token lists, and can see nothing else.
 	Role_ROLE_REVEALER Role = 5
-	// Speaks the worker protocol, and nothing else.
+	// A worker may use only the worker protocol.
 	Role_ROLE_WORKER Role = 6
-	// Runs one Node: reads its Pods, reports their status and reveals their Secrets.
+	// A node runs one Node. It may read that Node's Pods, report their status and reveal their Secrets.
 	Role_ROLE_NODE Role = 7
 )
 
@@ -95,20 +95,20 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{0}
 }
 
-// Right is something that only an admin may do unless it is granted.
+// Right is an action that only an admin may take, unless a token is granted it.
 type Right int32
 
 const (
 	Right_RIGHT_UNSPECIFIED Right = 0
-	// Take over things that exist.
+	// Allows adopting existing external resources.
 	Right_RIGHT_ADOPT Right = 1
-	// Change ProviderConfigs that are not shared.
+	// Allows changing ProviderConfigs that are not shared.
 	Right_RIGHT_CONFIGS Right = 2
-	// Run processes on nodes, also through a composite kind.
+	// Allows running processes on nodes, directly or through a composite kind.
 	Right_RIGHT_PROCESSES Right = 3
-	// Change KindDefinitions, which reach every namespace.
+	// Allows changing KindDefinitions, which affect every namespace.
 	Right_RIGHT_DEFINITIONS Right = 4
-	// Change Providers, which reach every namespace.
+	// Allows changing Providers, which affect every namespace.
 	Right_RIGHT_PROVIDERS Right = 5
 )
 
@@ -162,29 +162,31 @@ func (Right) EnumDescriptor() ([]byte, []int) {
 // Token says what the bearer of a secret may do. The secret itself is never stored.
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// What history and the audit log call its bearer. It is made up when empty, and never reused.
+	// The name under which the history and the audit log record the token's actions. It is generated if empty, and is
+	// never reused.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Role Role   `protobuf:"varint,2,opt,name=role,proto3,enum=setpoint.api.v1.Role" json:"role,omitempty"`
-	// For an editor, a planner, a viewer or a revealer: at least one, or "*" for all.
+	// For an editor, a planner, a viewer or a revealer, the namespaces that the token may access. At least one is
+	// required, and "*" matches all.
 	Namespaces []string `protobuf:"bytes,3,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
-	// For an editor, a planner or a viewer: the only kinds that it may touch; all when empty.
-	// Each is spelled as in a ResourceRef, and stored by its full name.
+	// For an editor, a planner or a viewer, the only kinds that the token may access. An empty list allows all kinds.
+	// Each is written as in a ResourceRef and is stored under its full name.
 	Kinds []string `protobuf:"bytes,4,rep,name=kinds,proto3" json:"kinds,omitempty"`
-	// For an editor or a planner: rights that are otherwise an admin's.
+	// For an editor or a planner, additional rights that otherwise only an admin has.
 	Rights []Right `protobuf:"varint,5,rep,packed,name=rights,proto3,enum=setpoint.api.v1.Right" json:"rights,omitempty"`
-	// For a revealer: the names of its Secrets.
+	// For a revealer, the names of the Secrets that it may reveal.
 	Secrets []string `protobuf:"bytes,6,rep,name=secrets,proto3" json:"secrets,omitempty"`
-	// For a node: the name of its Node.
+	// For a node, the name of its Node.
 	Node string `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
-	// Output only.
+	// Output only. The name of the token that created this one.
 	Creator    string                 `protobuf:"bytes,8,opt,name=creator,proto3" json:"creator,omitempty"`
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
-	// Output only. Unset for a token that the state service was started with.
+	// Output only. It is unset for a token that the state service was started with.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
-	// Output only.
+	// Output only. It is set once the token has been revoked.
 	RevokeTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=revoke_time,json=revokeTime,proto3" json:"revoke_time,omitempty"`
-	// Output only. Set by a restore of the store, which cannot know whether the token was revoked after the backup.
-	// The token is refused until it is reinstated.
+	// Output only. A restore of the store sets this, because it cannot know whether the token was revoked after the
+	// backup was taken. The token is refused until it is reinstated.
 	SuspendTime   *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=suspend_time,json=suspendTime,proto3" json:"suspend_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -307,7 +309,7 @@ func (x *Token) GetSuspendTime() *timestamppb.Timestamp {
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Token *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
-	// How long it lasts: 90 days when unset, and at most ten years.
+	// How long the token is valid. The default is 90 days, and the maximum is ten years.
 	Ttl           *durationpb.Duration `protobuf:"bytes,2,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -360,7 +362,7 @@ func (x *CreateTokenRequest) GetTtl() *durationpb.Duration {
 type CreateTokenResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Token *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
-	// What its bearer presents. No later call returns it.
+	// The secret that the bearer presents. No later call returns it.
 	Secret        string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -412,7 +414,7 @@ func (x *CreateTokenResponse) GetSecret() string {
 
 type ListTokensRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 500 when zero; at most 1,000.
+	// The default is 500, and the maximum is 1,000.
 	PageSize      int32  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -465,9 +467,9 @@ func (x *ListTokensRequest) GetPageToken() string {
 
 type ListTokensResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Ordered by name, with those that have expired or were revoked.
+	// The tokens, ordered by name, including those that have expired or been revoked.
 	Tokens []*Token `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
-	// Empty on the last page.
+	// This is empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -775,15 +777,15 @@ func (x *GetCallerResponse) GetToken() *Token {
 
 type ListAuditRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As in ListEventsRequest.
+	// Selects resources in the same way as ListEventsRequest.ref.
 	Ref *ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// When set, only what the token with this name has done.
+	// If set, only the actions of the token with this name are returned.
 	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
-	// 500 when zero; at most 1,000.
+	// The default is 500, and the maximum is 1,000.
 	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// From an earlier response: only what has happened since.
+	// The cursor of an earlier response. If set, only later entries are returned.
 	Cursor string `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// When set, only what has happened from then on.
+	// If set, only entries from this time on are returned.
 	StartTime     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -857,9 +859,9 @@ func (x *ListAuditRequest) GetStartTime() *timestamppb.Timestamp {
 type ListAuditResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Entries []*AuditEntry          `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
-	// Continues after this page, now or later.
+	// Pass this cursor to continue after this page, either now or later.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// Another page is ready.
+	// True if another page is already available.
 	More          bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -916,24 +918,24 @@ func (x *ListAuditResponse) GetMore() bool {
 	return false
 }
 
-// AuditEntry is one thing that a caller has done.
+// AuditEntry records one action of a caller.
 type AuditEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// The name of the caller's token.
 	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
-	// The method that was called: "Apply", "Delete", "Get".
+	// The method that was called, such as "Apply", "Delete" or "Get".
 	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
-	// What that did: "created", "changed", "deleting", "deleted", "revealed", "frozen",
-	// "unfrozen", "revoked" or "approved". An entry that is written before an external write
-	// has its effect: "delete", "replace", "trim" or "overwrite". Its actor and method are
-	// those of the request that caused it.
+	// What the call did: "created", "changed", "deleting", "deleted", "revealed", "frozen", "unfrozen", "revoked" or
+	// "approved". An entry that is written before an external write has the write's effect instead: "delete",
+	// "replace", "trim" or "overwrite". Its actor and method are those of the request that caused the write.
 	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
-	// A token has the kind "@token". A freeze of a namespace, or of all, has "@freeze" and no name.
+	// The resource that was acted on. A token has the kind "@token". A freeze of a namespace, or of everything, has
+	// the kind "@freeze" and no name.
 	Resource *ResourceRef `protobuf:"bytes,5,opt,name=resource,proto3" json:"resource,omitempty"`
-	// The resource's generation afterwards.
+	// The resource's generation after the action.
 	Generation int64 `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
-	// For people, with an external write or an approval: what is lost, the cause, and the consent.
+	// For an external write or an approval, a description for people of what is lost, the cause and the consent.
 	Detail        string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// PlanAction is what the loop would do to an outside thing.
+// PlanAction is what Setpoint would do to an external resource.
 type PlanAction int32
 
 const (
@@ -29,14 +29,14 @@ const (
 	PlanAction_PLAN_ACTION_NONE        PlanAction = 1
 	PlanAction_PLAN_ACTION_CREATE      PlanAction = 2
 	PlanAction_PLAN_ACTION_UPDATE      PlanAction = 3
-	// Delete, then create.
+	// The external resource is deleted and then created again.
 	PlanAction_PLAN_ACTION_REPLACE PlanAction = 4
 	PlanAction_PLAN_ACTION_DELETE  PlanAction = 5
-	// The resource goes, and the thing stays.
+	// The resource is removed, and the external resource is left in place.
 	PlanAction_PLAN_ACTION_ORPHAN PlanAction = 6
-	// The resource would be paused or parked, or wait for something that is not coming.
+	// The resource would be paused or parked, or would wait for something that is not being created.
 	PlanAction_PLAN_ACTION_BLOCKED PlanAction = 7
-	// The thing could not be observed.
+	// The external resource could not be observed.
 	PlanAction_PLAN_ACTION_UNKNOWN PlanAction = 8
 )
 
@@ -95,25 +95,25 @@ func (PlanAction) EnumDescriptor() ([]byte, []int) {
 
 type ApplyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At most 10,000 resources and 32 MiB; at most 1 MiB each.
+	// A request may have at most 10,000 resources and 32 MiB in total. Each resource may have at most 1 MiB.
 	Resources []*Resource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
-	// Check everything and report the outcomes, but store nothing.
+	// If true, the request is checked and its outcomes are reported, but nothing is stored.
 	ValidateOnly bool `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
-	// Take over outside things that exist already.
+	// If true, external resources that already exist are adopted.
 	Adopt bool `protobuf:"varint,3,opt,name=adopt,proto3" json:"adopt,omitempty"`
-	// Create a resource that does not exist even if it carries a resource_version,
-	// as an exported manifest does.
+	// If true, a resource that does not exist is created even if it carries a resource_version, as an exported
+	// manifest does.
 	AllowMissing bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
-	// Unique to this request, such as a UUID; at most 128 bytes.
+	// An id that is unique to this request, such as a UUID. It may have at most 128 bytes.
 	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Consent to the trims, replacements and deletes that this request causes, also among
-	// children, instances and users. It also approves the held steps of the resources that
-	// it names, and of all that they own, except overwrites.
+	// If true, the caller consents to the trims, replacements and deletes that this request causes, including those of
+	// children, instances and resources that refer to the applied ones. It also approves the held steps, except
+	// overwrites, of the resources that the request names and of everything that they own.
 	DeleteData bool      `protobuf:"varint,6,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
 	Set        *ApplySet `protobuf:"bytes,7,opt,name=set,proto3" json:"set,omitempty"`
-	// From Plan. It stands for the whole request that was planned, so only
-	// validate_only and request_id may be given beside it. The apply is ABORTED if
-	// the planned resources or their things have changed since.
+	// A saved plan from Plan. It replaces the whole request that was planned, so only validate_only and request_id may
+	// be given with it. The apply fails with ABORTED if the planned resources or their external resources have changed
+	// since.
 	SavedPlan     []byte `protobuf:"bytes,8,opt,name=saved_plan,json=savedPlan,proto3" json:"saved_plan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -205,20 +205,20 @@ func (x *ApplyRequest) GetSavedPlan() []byte {
 	return nil
 }
 
-// ApplySet makes the resources of an apply members of a named set, by the label
-// "setpoint.dev/set". A resource is in at most one.
+// ApplySet makes the resources of an apply members of a named set, using the label "setpoint.dev/set". A resource
+// belongs to at most one set.
 type ApplySet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Lower-case letters, digits and "-".
+	// The name may contain lower-case letters, digits and "-".
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Sets of one name in two namespaces are two sets; "default" when empty. The
-	// members may be in any namespace.
+	// The namespace of the set, which defaults to "default". Sets with the same name in different namespaces are
+	// different sets. A set's members may be in any namespace.
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// Delete the members that the apply leaves out.
+	// If true, the members that the apply omits are deleted.
 	Prune bool `protobuf:"varint,3,opt,name=prune,proto3" json:"prune,omitempty"`
-	// Refuse to prune more than this; 10 when unset. Deletes that a pruning apply or an edit
-	// of a KindDefinition causes among children count too, and the excess is held for
-	// approval. It may be given without a name.
+	// The apply is refused if it would prune more resources than this. The default is 10. Deletes of children that a
+	// pruning apply or an edit of a KindDefinition causes also count, and those over the limit are held for approval.
+	// This field may be given without a name.
 	MaxDeletes    *int32 `protobuf:"varint,4,opt,name=max_deletes,json=maxDeletes,proto3,oneof" json:"max_deletes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -284,7 +284,7 @@ func (x *ApplySet) GetMaxDeletes() int32 {
 
 type ApplyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the order of the request, followed by what was pruned.
+	// The results are in the order of the request, followed by the pruned resources.
 	Results       []*Result `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -329,9 +329,9 @@ func (x *ApplyResponse) GetResults() []*Result {
 
 type PlanRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its validate_only and request_id are passed over.
+	// The apply to plan. Its validate_only and request_id are ignored.
 	Apply *ApplyRequest `protobuf:"bytes,1,opt,name=apply,proto3" json:"apply,omitempty"`
-	// Return a saved_plan.
+	// If true, the response includes a saved_plan.
 	Save          bool `protobuf:"varint,2,opt,name=save,proto3" json:"save,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -383,10 +383,11 @@ func (x *PlanRequest) GetSave() bool {
 
 type PlanResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the order in which they would happen: each after what it needs, and deletes last.
+	// The steps in the order in which they would happen. Each comes after the steps that it depends on, and deletes
+	// come last.
 	Steps []*PlanStep `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
-	// For ApplyRequest.saved_plan. It is encrypted, since it may hold Secrets' values.
-	// A plan with a step that is PLAN_ACTION_UNKNOWN is not saved.
+	// The value to pass as ApplyRequest.saved_plan. It is encrypted, because it may contain the values of Secrets. A
+	// plan that has a step with PLAN_ACTION_UNKNOWN is not saved.
 	SavedPlan     []byte `protobuf:"bytes,2,opt,name=saved_plan,json=savedPlan,proto3" json:"saved_plan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -436,43 +437,43 @@ func (x *PlanResponse) GetSavedPlan() []byte {
 	return nil
 }
 
-// PlanStep is what an apply would do to one resource and its thing.
+// PlanStep is what an apply would do to one resource and its external resource.
 type PlanStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The kind is spelled "role.postgres.setpoint.dev", or "secret" in the core group.
+	// The kind is given by its full name, such as "role.postgres.setpoint.dev", or "secret" in the core group.
 	Resource *ResourceRef `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
 	// What happens to the stored resource: CREATED, CONFIGURED, UNCHANGED or PRUNED.
 	Outcome Outcome `protobuf:"varint,2,opt,name=outcome,proto3,enum=setpoint.api.v1.Outcome" json:"outcome,omitempty"`
-	// What happens outside.
+	// What happens to the external resource.
 	Action PlanAction `protobuf:"varint,3,opt,name=action,proto3,enum=setpoint.api.v1.PlanAction" json:"action,omitempty"`
-	// The thing's name or id, if it is known.
+	// The external resource's name or id, if it is known.
 	ExternalName string `protobuf:"bytes,4,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
-	// What would change outside, by paths within forProvider. With PLAN_ACTION_NONE
-	// and PLAN_ACTION_BLOCKED: what differs and would be left so.
+	// What would change in the external resource, by path within forProvider. With PLAN_ACTION_NONE and
+	// PLAN_ACTION_BLOCKED, these are the differences that would remain.
 	Changes []*FieldChange `protobuf:"bytes,5,rep,name=changes,proto3" json:"changes,omitempty"`
-	// What would change in the stored resource, by manifest paths. Only with CONFIGURED.
+	// What would change in the stored resource, by manifest path. This is set only with the outcome CONFIGURED.
 	ManifestChanges []*FieldChange `protobuf:"bytes,6,rep,name=manifest_changes,json=manifestChanges,proto3" json:"manifest_changes,omitempty"`
-	// The thing exists and would become the resource's own.
+	// True if the external resource exists and would be adopted.
 	Adopts bool `protobuf:"varint,7,opt,name=adopts,proto3" json:"adopts,omitempty"`
-	// The step needs consent: it is a trim or an overwrite, or it replaces or deletes a thing
-	// that holds data or was adopted.
+	// True if the step needs consent. That is the case for a trim, an overwrite, and a replacement or delete of an
+	// external resource that holds data or was adopted.
 	Destructive bool `protobuf:"varint,8,opt,name=destructive,proto3" json:"destructive,omitempty"`
-	// The request does not name this resource, but changes something that it uses or is owned by.
+	// True if the request does not name this resource, but changes a resource that it refers to or is owned by.
 	Indirect bool `protobuf:"varint,9,opt,name=indirect,proto3" json:"indirect,omitempty"`
-	// With PLAN_ACTION_BLOCKED: the reason that Synced would have. A step that would be held
-	// keeps its action, and has the reason "AwaitingApproval".
+	// With PLAN_ACTION_BLOCKED, the reason that the condition Synced would have. A step that would be held for
+	// approval keeps its action and has the reason "AwaitingApproval".
 	Reason string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
-	// For people: why it is blocked or unknown, or what else to know.
+	// A message for people that says why the step is blocked or unknown, or adds other information.
 	Message string `protobuf:"bytes,11,opt,name=message,proto3" json:"message,omitempty"`
-	// The composite resource whose child it is or would be.
+	// The composite resource that this resource is, or would be, a child of.
 	Owner  *ResourceRef `protobuf:"bytes,12,opt,name=owner,proto3" json:"owner,omitempty"`
 	Effect Effect       `protobuf:"varint,13,opt,name=effect,proto3,enum=setpoint.api.v1.Effect" json:"effect,omitempty"`
-	// For people: what a destructive step would lose.
+	// What a destructive step would lose, for people.
 	Loss string `protobuf:"bytes,14,opt,name=loss,proto3" json:"loss,omitempty"`
-	// The fields that a patch has set and the applied manifest lacks, by manifest paths. They stay.
+	// The fields that a patch has set and that the applied manifest lacks, by manifest path. The apply keeps them.
 	Patched []*FieldChange `protobuf:"bytes,15,rep,name=patched,proto3" json:"patched,omitempty"`
-	// With PLAN_ACTION_BLOCKED: the apply could not get past it. Not set if it only waits for a pause
-	// to end or for another resource to converge.
+	// With PLAN_ACTION_BLOCKED, true if the apply could not complete this step. It is false if the step only waits for
+	// a pause to end or for another resource to converge.
 	Fails         bool `protobuf:"varint,16,opt,name=fails,proto3" json:"fails,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -622,7 +623,8 @@ func (x *PlanStep) GetFails() bool {
 
 type ListPatchedRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The UIDs of at most 1,000 resources. One that is gone, or that the caller cannot read, is passed over.
+	// The UIDs of at most 1,000 resources. Resources that no longer exist, or that the caller cannot read, are
+	// skipped.
 	Uids          []string `protobuf:"bytes,1,rep,name=uids,proto3" json:"uids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -667,7 +669,7 @@ func (x *ListPatchedRequest) GetUids() []string {
 
 type ListPatchedResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only those that have such fields, in the order of the request.
+	// The resources that have patched fields, in the order of the request.
 	Resources     []*PatchedResource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -710,11 +712,11 @@ func (x *ListPatchedResponse) GetResources() []*PatchedResource {
 	return nil
 }
 
-// PatchedResource has the fields of a spec that a patch has set and the last apply did not have.
+// PatchedResource lists the fields of a spec that a patch has set and that the last apply did not have.
 type PatchedResource struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Resource *ResourceRef           `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
-	// By manifest paths. Each has only its value after.
+	// The fields, by manifest path. Only FieldChange.after has a value.
 	Fields        []*FieldChange `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -766,9 +768,9 @@ func (x *PatchedResource) GetFields() []*FieldChange {
 
 type DiscoverRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A managed kind, as in ResourceRef.
+	// A managed kind, written as in a ResourceRef.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// "default" when empty, like provider_config.
+	// The namespace and the name of the ProviderConfig to use. Both default to "default".
 	Namespace      string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	ProviderConfig string `protobuf:"bytes,3,opt,name=provider_config,json=providerConfig,proto3" json:"provider_config,omitempty"`
 	unknownFields  protoimpl.UnknownFields
@@ -828,7 +830,7 @@ func (x *DiscoverRequest) GetProviderConfig() string {
 
 type DiscoverResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Observe-only manifests, ready for Apply, ordered by name.
+	// Observe-only manifests that can be passed to Apply, ordered by name.
 	Resources     []*Resource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

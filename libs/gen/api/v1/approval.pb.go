@@ -30,15 +30,16 @@ const (
 	Effect_EFFECT_UNSPECIFIED Effect = 0
 	Effect_EFFECT_CREATE      Effect = 1
 	Effect_EFFECT_UPDATE      Effect = 2
-	// An update that removes stored data, or takes over privileges that someone else granted.
+	// The step is an update that removes stored data, or takes over privileges that someone else granted.
 	Effect_EFFECT_TRIM Effect = 3
-	// A delete that is followed by a create.
+	// The step is a delete followed by a create.
 	Effect_EFFECT_REPLACE Effect = 4
 	Effect_EFFECT_DELETE  Effect = 5
-	// A create of an external resource that has vanished.
+	// The step creates an external resource again after it has vanished.
 	Effect_EFFECT_RECREATE Effect = 6
-	// A write to what may be someone else's: a create that could not check whether its name is
-	// taken, or the first update of something unstamped that was found after a lost create.
+	// The step writes to an external resource that may belong to someone else. It is either a create that could not
+	// check whether its name is taken, or the first update of an unstamped external resource that was found after the
+	// answer to a create was lost.
 	Effect_EFFECT_OVERWRITE Effect = 7
 )
 
@@ -93,14 +94,14 @@ func (Effect) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{0}
 }
 
-// Cause is the request, and the caller, that led to a step.
+// Cause describes the request and the caller that led to a step.
 type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of the caller's token, or "setpoint" if no request led to the step, as with drift.
 	Actor string `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
-	// For people: "apply of kinddefinition/shops.example.com by alice", "drift repair".
+	// A description for people, such as "apply of kinddefinition/shops.example.com by alice" or "drift repair".
 	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
-	// Unset if no request led to the step.
+	// When the request was made. It is unset if no request led to the step.
 	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -160,19 +161,19 @@ func (x *Cause) GetTime() *timestamppb.Timestamp {
 // HeldStep is a step that waits for approval.
 type HeldStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The kind is spelled "database.postgres.setpoint.dev". The UID is set.
+	// The kind is given by its full name, such as "database.postgres.setpoint.dev". The UID is set.
 	Resource *ResourceRef `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
-	// Names this effect on this resource. It changes when the step does.
+	// Identifies this effect on this resource. The id changes when the step changes.
 	Id           string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	Effect       Effect `protobuf:"varint,3,opt,name=effect,proto3,enum=setpoint.api.v1.Effect" json:"effect,omitempty"`
 	ExternalName string `protobuf:"bytes,4,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
-	// For people: what would be lost.
+	// What would be lost, for people.
 	Loss     string                 `protobuf:"bytes,5,opt,name=loss,proto3" json:"loss,omitempty"`
 	Cause    *Cause                 `protobuf:"bytes,6,opt,name=cause,proto3" json:"cause,omitempty"`
 	HoldTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=hold_time,json=holdTime,proto3" json:"hold_time,omitempty"`
-	// The caller may approve it.
+	// True if the caller is allowed to approve the step.
 	MayApprove bool `protobuf:"varint,8,opt,name=may_approve,json=mayApprove,proto3" json:"may_approve,omitempty"`
-	// The composite resource whose child it is, if any.
+	// The composite resource that this resource is a child of, if any.
 	Owner         *ResourceRef `protobuf:"bytes,9,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -273,9 +274,9 @@ func (x *HeldStep) GetOwner() *ResourceRef {
 
 type ListApprovalsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Picks the held steps of the resources that match, and of all that those own.
+	// Selects the held steps of the matching resources and of everything that they own.
 	Selector *Selector `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
-	// 500 when zero; at most 1,000. A page may be shorter and still not the last.
+	// The default is 500, and the maximum is 1,000. A shorter page is not necessarily the last.
 	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -335,9 +336,9 @@ func (x *ListApprovalsRequest) GetPageToken() string {
 
 type ListApprovalsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Ordered by kind and then by "NAMESPACE/NAME".
+	// The steps are ordered by kind and then by "NAMESPACE/NAME".
 	Steps []*HeldStep `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
-	// Empty on the last page.
+	// This is empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -389,9 +390,9 @@ func (x *ListApprovalsResponse) GetNextPageToken() string {
 
 type ApproveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At most 10,000. Errors name them as resources[i].
+	// A request may have at most 10,000 approvals. Errors refer to them as resources[i].
 	Resources []*Approval `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
-	// Check everything and report the steps, but store nothing.
+	// If true, the request is checked and its steps are reported, but nothing is stored.
 	ValidateOnly  bool   `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -452,10 +453,10 @@ func (x *ApproveRequest) GetRequestId() string {
 // Approval is consent to one held step.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The resource that is held, as in HeldStep.resource.
+	// The resource whose step is held, as given in HeldStep.resource.
 	Ref *ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// HeldStep.id, as it was shown. Required. The call is ABORTED if another step is held
-	// by now, and fails with NOT_PARKED if none is.
+	// Required. The HeldStep.id that was shown to the approver. The call fails with ABORTED if a different step is now
+	// held, and with NOT_PARKED if none is.
 	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -507,7 +508,7 @@ func (x *Approval) GetId() string {
 
 type ApproveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the order of the request.
+	// The approved steps, in the order of the request.
 	Steps         []*HeldStep `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

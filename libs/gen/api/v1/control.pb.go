@@ -24,7 +24,8 @@ const (
 
 type PauseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each is paused with all that it owns. At most 10,000; errors name them as resources[i].
+	// Each resource is paused together with everything that it owns. A request may have at most 10,000. Errors refer
+	// to them as resources[i].
 	Resources     []*ResourceRef `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	RequestId     string         `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -77,7 +78,8 @@ func (x *PauseRequest) GetRequestId() string {
 
 type PauseResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the order of the request: CONFIGURED, or UNCHANGED if it was paused already.
+	// The results are in the order of the request. The outcome is CONFIGURED, or UNCHANGED if the resource was already
+	// paused.
 	Results       []*Result `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -122,7 +124,7 @@ func (x *PauseResponse) GetResults() []*Result {
 
 type ResumeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As in PauseRequest.
+	// The same rules apply as for PauseRequest.resources.
 	Resources     []*ResourceRef `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	RequestId     string         `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -175,7 +177,8 @@ func (x *ResumeRequest) GetRequestId() string {
 
 type ResumeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the order of the request: CONFIGURED, or UNCHANGED if it was not paused.
+	// The results are in the order of the request. The outcome is CONFIGURED, or UNCHANGED if the resource was not
+	// paused.
 	Results       []*Result `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -300,7 +303,7 @@ type isFreezeScope_Scope interface {
 }
 
 type FreezeScope_ProviderConfig struct {
-	// The resources that use this ProviderConfig.
+	// Covers the resources that use this ProviderConfig.
 	ProviderConfig *ResourceRef `protobuf:"bytes,1,opt,name=provider_config,json=providerConfig,proto3,oneof"`
 }
 
@@ -309,7 +312,7 @@ type FreezeScope_Namespace struct {
 }
 
 type FreezeScope_All struct {
-	// Everything. It must be true.
+	// Covers everything. If set, it must be true.
 	All bool `protobuf:"varint,3,opt,name=all,proto3,oneof"`
 }
 
@@ -319,15 +322,15 @@ func (*FreezeScope_Namespace) isFreezeScope_Scope() {}
 
 func (*FreezeScope_All) isFreezeScope_Scope() {}
 
-// Freeze stops outside writes. Observation goes on.
+// Freeze stops external writes. Observation continues.
 type Freeze struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Scope  *FreezeScope           `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
 	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Who froze it, and when.
+	// Who set the freeze, and when.
 	Actor string                 `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
-	// An admin has asked for it, so only an admin can lift it.
+	// True if an admin asked for the freeze, so that only an admin can lift it.
 	ByAdmin       bool `protobuf:"varint,5,opt,name=by_admin,json=byAdmin,proto3" json:"by_admin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -401,7 +404,7 @@ func (x *Freeze) GetByAdmin() bool {
 type FreezeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Scope *FreezeScope           `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
-	// For people; at most 500 bytes. A new one replaces that of an earlier freeze.
+	// A reason for people, of at most 500 bytes. It replaces the reason of an existing freeze.
 	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -462,7 +465,8 @@ func (x *FreezeRequest) GetRequestId() string {
 type FreezeResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Freeze *Freeze                `protobuf:"bytes,1,opt,name=freeze,proto3" json:"freeze,omitempty"`
-	// Writes that began earlier and that their providers are still carrying out, for people.
+	// Descriptions, for people, of writes that started before the freeze and that their providers are still carrying
+	// out.
 	Running       []string `protobuf:"bytes,2,rep,name=running,proto3" json:"running,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -567,7 +571,7 @@ func (x *UnfreezeRequest) GetRequestId() string {
 
 type UnfreezeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset if there was none.
+	// The freeze that was lifted. It is unset if there was none.
 	Lifted *Freeze `protobuf:"bytes,1,opt,name=lifted,proto3" json:"lifted,omitempty"`
 	// The freezes that are still in force, whatever their scope.
 	Remaining     []*Freeze `protobuf:"bytes,2,rep,name=remaining,proto3" json:"remaining,omitempty"`
@@ -701,7 +705,7 @@ func (x *ListFreezesResponse) GetFreezes() []*Freeze {
 
 type CancelDeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At most 10,000. Errors name them as resources[i].
+	// A request may have at most 10,000 resources. Errors refer to them as resources[i].
 	Resources     []*ResourceRef `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	RequestId     string         `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -754,9 +758,9 @@ func (x *CancelDeleteRequest) GetRequestId() string {
 
 type CancelDeleteResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the order of the request, followed by the resources that these need, whose
-	// deletes are withdrawn with them. CONFIGURED: the delete was withdrawn.
-	// UNCHANGED: there was none. DELETING or DELETED: it had been carried out already.
+	// The results are in the order of the request, followed by the resources that these depend on, whose deletes are
+	// cancelled too. CONFIGURED means that the delete was cancelled, UNCHANGED that there was none, and DELETING or
+	// DELETED that it had already been carried out.
 	Results       []*Result `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -848,7 +852,7 @@ type ListActionsResponse struct {
 	Pause     bool                   `protobuf:"varint,1,opt,name=pause,proto3" json:"pause,omitempty"`
 	Resume    bool                   `protobuf:"varint,2,opt,name=resume,proto3" json:"resume,omitempty"`
 	Reconcile bool                   `protobuf:"varint,3,opt,name=reconcile,proto3" json:"reconcile,omitempty"`
-	// A particular generation may still be refused, as any edit may.
+	// Even if this is true, a rollback to a particular generation may be refused, like any other edit.
 	Rollback      bool `protobuf:"varint,4,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -23,9 +23,11 @@ const (
 
 type ListDependantsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The UIDs of at most 10,000 resources. One that is gone, or that the caller cannot read, is passed over.
+	// The UIDs of at most 10,000 resources. Resources that no longer exist, or that the caller cannot read, are
+	// skipped.
 	Uids []string `protobuf:"bytes,1,rep,name=uids,proto3" json:"uids,omitempty"`
-	// From the previous response of the same wait, so that later work of others does not prolong it.
+	// The cursor from the previous response of the same wait. It keeps later changes by others from prolonging the
+	// wait.
 	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -77,12 +79,14 @@ func (x *ListDependantsRequest) GetCursor() string {
 
 type ListDependantsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many resources have yet to take up a change. Zero means that all of it is live.
+	// How many resources have not finished reacting to the changes. Zero means that the changes have taken effect
+	// everywhere.
 	Unfinished int64 `protobuf:"varint,1,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
-	// Up to 50 of them that the caller can see, the worst health first. A child that holds one up follows it.
-	// Those that only wait for a pass, which may find that nothing concerns them, are left out.
+	// Up to 50 of the unfinished resources that the caller can see, worst health first. A child that is holding up its
+	// parent is listed after it. Resources that only wait for a pass, which may find that the change does not affect
+	// them, are omitted.
 	Resources []*Resource `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty"`
-	// One of them has failed, and no pass is due that could change that.
+	// True if one of the unfinished resources has failed and no pass is due that could fix it.
 	Stuck         bool   `protobuf:"varint,3,opt,name=stuck,proto3" json:"stuck,omitempty"`
 	Cursor        string `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -68,7 +68,7 @@ func (x *ListHistoryRequest) GetRef() *ResourceRef {
 
 type ListHistoryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Oldest first; the last is the current one. The latest 50 are kept.
+	// The latest 50 generations, oldest first. The last one is the current generation.
 	Generations   []*Generation `protobuf:"bytes,1,rep,name=generations,proto3" json:"generations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -111,19 +111,18 @@ func (x *ListHistoryResponse) GetGenerations() []*Generation {
 	return nil
 }
 
-// Generation is one version of what was asked of a resource.
+// Generation is one version of a resource's desired state.
 type Generation struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Generation int64                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	Time       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
-	// Who made it: the name of the caller's token, or "setpoint".
+	// The name of the token that made the generation, or "setpoint".
 	Actor string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
-	// How, for people: "apply", "patch", "rollback to 3", "delete".
+	// How the generation was made, for people, such as "apply", "patch", "rollback to 3" or "delete".
 	Cause string `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
 	// The spec as it was declared, as JSON text. A Secret has none.
 	Spec string `protobuf:"bytes,5,opt,name=spec,proto3" json:"spec,omitempty"`
-	// What differs from the generation before, by manifest paths. The oldest one that
-	// is kept has none.
+	// The differences from the previous generation, by manifest path. The oldest generation in the list has none.
 	Changes       []*FieldChange `protobuf:"bytes,6,rep,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -204,13 +203,13 @@ func (x *Generation) GetChanges() []*FieldChange {
 type RollbackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ref   *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// When zero, the latest generation whose spec differs from the current one.
+	// The generation to restore. Zero selects the latest generation whose spec differs from the current one.
 	Generation int64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
-	// As in ApplyRequest. The earlier spec's deletionPolicy is no consent.
+	// This works as in ApplyRequest. The deletionPolicy of the earlier spec does not count as consent.
 	DeleteData   bool   `protobuf:"varint,3,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
 	ValidateOnly bool   `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	RequestId    string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Store nothing, and say what it would change outside, as Plan does.
+	// If true, nothing is stored, and the response says what would change in external resources, as Plan does.
 	Plan          bool `protobuf:"varint,6,opt,name=plan,proto3" json:"plan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -293,7 +292,7 @@ type RollbackResponse struct {
 	Result *Result                `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
 	// The generation whose spec was restored.
 	Generation int64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
-	// Only for a request with plan.
+	// The planned steps. They are set only if the request asked for a plan.
 	Steps         []*PlanStep `protobuf:"bytes,3,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -353,7 +352,7 @@ func (x *RollbackResponse) GetSteps() []*PlanStep {
 type MoveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ref   *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// Each stays as it is when empty.
+	// The new name and namespace. An empty field keeps the current value.
 	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	ValidateOnly  bool   `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
@@ -483,7 +482,7 @@ func (x *MoveResponse) GetRewritten() []*Resource {
 type ListRelationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ref   *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// How many of its users to return: 1,000 when zero, and at most that.
+	// How many of the resources that refer to it to return. The default and the maximum are 1,000.
 	MaxUsers      int32 `protobuf:"varint,2,opt,name=max_users,json=maxUsers,proto3" json:"max_users,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -536,21 +535,21 @@ func (x *ListRelationsRequest) GetMaxUsers() int32 {
 type ListRelationsResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Resource *Resource              `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
-	// What it refers to, its ProviderConfig included.
+	// The resources that it refers to, including its ProviderConfig.
 	Uses []*Resource `protobuf:"bytes,2,rep,name=uses,proto3" json:"uses,omitempty"`
-	// What it refers to and does not exist.
+	// The resources that it refers to and that do not exist.
 	Missing []*ResourceRef `protobuf:"bytes,3,rep,name=missing,proto3" json:"missing,omitempty"`
-	// What refers to it, ordered by kind and name.
+	// The resources that refer to it, ordered by kind and name.
 	UsedBy []*Resource `protobuf:"bytes,4,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
-	// There are more users than were returned.
+	// True if more resources refer to it than were returned.
 	MoreUsers bool `protobuf:"varint,5,opt,name=more_users,json=moreUsers,proto3" json:"more_users,omitempty"`
-	// The resource that made this one, if any, and those that this one made.
+	// The resource that owns this one, if any, and the resources that this one owns.
 	Owner *Resource   `protobuf:"bytes,6,opt,name=owner,proto3" json:"owner,omitempty"`
 	Owned []*Resource `protobuf:"bytes,7,rep,name=owned,proto3" json:"owned,omitempty"`
-	// For a managed resource: the latest pass or drift check that is known to have confirmed
-	// status.atProvider. Unset if there is none.
+	// For a managed resource, the time of the latest pass or drift check that is known to have confirmed
+	// status.atProvider. It is unset if there is none.
 	ObserveTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=observe_time,json=observeTime,proto3" json:"observe_time,omitempty"`
-	// Its status says nothing about the present: it is paused, or its last pass could not observe it.
+	// True if the status may be out of date, because the resource is paused or its last pass could not observe it.
 	Unobserved    bool `protobuf:"varint,9,opt,name=unobserved,proto3" json:"unobserved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -28,15 +28,15 @@ type KindClass int32
 
 const (
 	KindClass_KIND_CLASS_UNSPECIFIED KindClass = 0
-	// A provider observes and changes an outside thing.
+	// A provider observes and changes an external resource.
 	KindClass_KIND_CLASS_MANAGED KindClass = 1
-	// No one acts: the resource is Ready once stored.
+	// Nothing acts on the resource. It is Ready as soon as it is stored.
 	KindClass_KIND_CLASS_DATA KindClass = 2
-	// Setpoint itself acts, as it does on a Provider.
+	// Setpoint itself acts on the resource, as it does on a Provider.
 	KindClass_KIND_CLASS_SYSTEM KindClass = 3
-	// A provider's Sync turns it into child resources.
+	// A provider's Sync turns the resource into child resources.
 	KindClass_KIND_CLASS_COMPOSITE KindClass = 4
-	// A client of the API acts, and reports with UpdateStatus.
+	// A client of the API acts on the resource, and reports with UpdateStatus.
 	KindClass_KIND_CLASS_EXTERNAL KindClass = 5
 )
 
@@ -87,7 +87,7 @@ func (KindClass) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{0}
 }
 
-// EventType tells routine events from those that deserve a look.
+// EventType distinguishes routine events from those that need attention.
 type EventType int32
 
 const (
@@ -145,13 +145,13 @@ const (
 	Outcome_OUTCOME_CREATED     Outcome = 1
 	Outcome_OUTCOME_CONFIGURED  Outcome = 2
 	Outcome_OUTCOME_UNCHANGED   Outcome = 3
-	// The delete was accepted and is under way.
+	// The delete was accepted and is in progress.
 	Outcome_OUTCOME_DELETING Outcome = 4
-	// The resource is gone.
+	// The resource has been removed.
 	Outcome_OUTCOME_DELETED Outcome = 5
 	// There was nothing to delete, and allow_missing was set.
 	Outcome_OUTCOME_MISSING Outcome = 6
-	// The apply left it out of its set, and its delete was accepted.
+	// The apply omitted the resource from its set, and its delete was accepted.
 	Outcome_OUTCOME_PRUNED Outcome = 7
 )
 
@@ -206,19 +206,19 @@ func (Outcome) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{2}
 }
 
-// Resource is one declared thing, in the shape of its manifest.
+// Resource is one declared resource. It has the same structure as its manifest.
 type Resource struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "group/version", or "v1" for the core group.
+	// The value is "group/version", or "v1" for the core group.
 	ApiVersion string    `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
 	Kind       string    `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Metadata   *Metadata `protobuf:"bytes,3,opt,name=metadata,proto3" json:"metadata,omitempty"`
-	// A JSON object as text, so that numbers keep every digit.
+	// The desired state. It is a JSON object as text, so that numbers keep every digit.
 	Spec string `protobuf:"bytes,4,opt,name=spec,proto3" json:"spec,omitempty"`
-	// A JSON object as text. Output only: Apply passes over it.
+	// Output only. The observed state, which is a JSON object as text. Apply ignores it.
 	Status string `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
-	// A Secret's values. They are returned only by a Get that reveals them, and
-	// an Apply that has none in either field leaves the stored values alone.
+	// A Secret's values. Only a Get with reveal returns them. An Apply that has no values in this field or in data
+	// leaves the stored values unchanged.
 	StringData map[string]string `protobuf:"bytes,6,rep,name=string_data,json=stringData,proto3" json:"string_data,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A Secret's values that are not UTF-8 text.
 	Data          map[string][]byte `protobuf:"bytes,7,rep,name=data,proto3" json:"data,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -305,28 +305,28 @@ func (x *Resource) GetData() map[string][]byte {
 	return nil
 }
 
-// Metadata names a resource and says where it is in its life.
+// Metadata identifies a resource and describes its lifecycle.
 type Metadata struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "default" when empty. Kinds without a namespace take none.
+	// The namespace defaults to "default". Cluster-scoped kinds have none.
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// Output only. Names are reused; UIDs are not.
+	// Output only. A name can be reused after a delete, but a UID is never reused.
 	Uid         string            `protobuf:"bytes,3,opt,name=uid,proto3" json:"uid,omitempty"`
 	Labels      map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Annotations map[string]string `protobuf:"bytes,5,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Output only. Rises whenever what is asked of the outside thing changes.
+	// Output only. The generation increases whenever the desired state of the external resource changes.
 	Generation int64 `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
-	// Opaque. A write that carries one is ABORTED unless it is the current one.
+	// An opaque version. A write that carries one fails with ABORTED unless it is the current version.
 	ResourceVersion string `protobuf:"bytes,7,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
 	// Output only.
 	CreationTimestamp *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=creation_timestamp,json=creationTimestamp,proto3" json:"creation_timestamp,omitempty"`
-	// Output only. Set once a delete has been accepted.
+	// Output only. It is set once a delete has been accepted.
 	DeletionTimestamp *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=deletion_timestamp,json=deletionTimestamp,proto3" json:"deletion_timestamp,omitempty"`
 	// A delete waits until the user's own finalizers have been removed.
 	Finalizers []string `protobuf:"bytes,10,rep,name=finalizers,proto3" json:"finalizers,omitempty"`
-	// At most one. Deleting the owner deletes this resource first. Setpoint sets it on
-	// what it makes; on any other resource it may name one that is not composite.
+	// A resource has at most one owner, and deleting the owner deletes this resource first. Setpoint sets the owner of
+	// the resources that it creates. Any other resource may name an owner that is not composite.
 	OwnerReferences []*OwnerReference `protobuf:"bytes,11,rep,name=owner_references,json=ownerReferences,proto3" json:"owner_references,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -445,7 +445,7 @@ type OwnerReference struct {
 	ApiVersion string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
 	Kind       string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name       string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	// Filled in if it is left out.
+	// Setpoint fills in the UID if it is omitted.
 	Uid           string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -509,16 +509,16 @@ func (x *OwnerReference) GetUid() string {
 	return ""
 }
 
-// ResourceRef picks one resource.
+// ResourceRef identifies one resource.
 type ResourceRef struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Singular or plural, in any case, with or without ".group": "Role", "roles",
-	// "role.postgres.setpoint.dev". The core group is spelled "secret.core".
+	// The kind may be singular or plural, in any case, with or without ".group", such as "Role", "roles" or
+	// "role.postgres.setpoint.dev". A kind in the core group is qualified as in "secret.core".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// "default" when empty; passed over for kinds without a namespace.
+	// The namespace defaults to "default". It is ignored for cluster-scoped kinds.
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name      string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	// When set, a resource of that name with another UID counts as not found.
+	// If set, a resource that has the name but a different UID counts as not found.
 	Uid           string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -582,16 +582,16 @@ func (x *ResourceRef) GetUid() string {
 	return ""
 }
 
-// Selector picks many resources.
+// Selector selects any number of resources.
 type Selector struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As in ResourceRef; "managed" for every managed kind; empty for all kinds.
+	// A kind as in ResourceRef, "managed" for every managed kind, or empty for all kinds.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// Empty for all namespaces. Kinds without a namespace match whatever it says.
+	// An empty namespace selects all namespaces. Cluster-scoped resources match regardless of this field.
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// Kubernetes' syntax: "env=prod,tier!=web,team in (a,b),!legacy".
+	// A label selector in Kubernetes syntax, such as "env=prod,tier!=web,team in (a,b),!legacy".
 	Labels string `protobuf:"bytes,3,opt,name=labels,proto3" json:"labels,omitempty"`
-	// "=" and "!=" on metadata.name and metadata.namespace, joined by commas.
+	// A field selector. It supports "=" and "!=" on metadata.name and metadata.namespace, joined by commas.
 	Fields        string `protobuf:"bytes,4,opt,name=fields,proto3" json:"fields,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -658,28 +658,28 @@ func (x *Selector) GetFields() string {
 // Kind describes a type of resource.
 type Kind struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty for the core group.
+	// The group is empty for the core group.
 	Group   string `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
 	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Kind    string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
-	// In lower case.
+	// The plural is in lower case.
 	Plural     string    `protobuf:"bytes,4,opt,name=plural,proto3" json:"plural,omitempty"`
 	Class      KindClass `protobuf:"varint,5,opt,name=class,proto3,enum=setpoint.api.v1.KindClass" json:"class,omitempty"`
 	Namespaced bool      `protobuf:"varint,6,opt,name=namespaced,proto3" json:"namespaced,omitempty"`
-	// The Provider that serves it; empty for a kind that has none.
+	// The Provider that serves the kind, if there is one.
 	Provider    string `protobuf:"bytes,7,opt,name=provider,proto3" json:"provider,omitempty"`
 	Description string `protobuf:"bytes,8,opt,name=description,proto3" json:"description,omitempty"`
-	// Deleting a resource of this kind needs consent.
+	// True if deleting a resource of this kind needs consent.
 	HoldsData bool `protobuf:"varint,9,opt,name=holds_data,json=holdsData,proto3" json:"holds_data,omitempty"`
-	// JSON Schema of spec, as text. Set only when asked for.
+	// The JSON Schema of spec, as text. It is set only if the request asks for schemas.
 	SpecSchema string `protobuf:"bytes,10,opt,name=spec_schema,json=specSchema,proto3" json:"spec_schema,omitempty"`
-	// JSON Schema of status.atProvider, as text. Set only when asked for.
+	// The JSON Schema of status.atProvider, as text. It is set only if the request asks for schemas.
 	AtProviderSchema string `protobuf:"bytes,11,opt,name=at_provider_schema,json=atProviderSchema,proto3" json:"at_provider_schema,omitempty"`
-	// The KindDefinition that registered it, if any.
+	// The KindDefinition that registered the kind, if any.
 	Definition string `protobuf:"bytes,12,opt,name=definition,proto3" json:"definition,omitempty"`
-	// What a table of its resources shows.
+	// The columns that a table of the kind's resources shows.
 	Columns []*Column `protobuf:"bytes,13,rep,name=columns,proto3" json:"columns,omitempty"`
-	// For a managed kind: the group of its ProviderConfig.
+	// For a managed kind, the API group of its ProviderConfig.
 	ConfigGroup   string `protobuf:"bytes,14,opt,name=config_group,json=configGroup,proto3" json:"config_group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -817,7 +817,7 @@ func (x *Kind) GetConfigGroup() string {
 type Column struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// A path in the manifest: status.readyReplicas.
+	// A path in the manifest, such as status.readyReplicas.
 	Path          string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -867,10 +867,10 @@ func (x *Column) GetPath() string {
 	return ""
 }
 
-// Event is something that happened to a resource. Repeats fold into one.
+// Event is something that happened to a resource. Repeats are counted in one event.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The kind is spelled "role.postgres.setpoint.dev", or "secret" in the core group.
+	// The kind is given by its full name, such as "role.postgres.setpoint.dev", or "secret" in the core group.
 	Resource  *ResourceRef           `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
 	Type      EventType              `protobuf:"varint,2,opt,name=type,proto3,enum=setpoint.api.v1.EventType" json:"type,omitempty"`
 	Reason    string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -878,7 +878,7 @@ type Event struct {
 	Count     int64                  `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
 	FirstTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=first_time,json=firstTime,proto3" json:"first_time,omitempty"`
 	LastTime  *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=last_time,json=lastTime,proto3" json:"last_time,omitempty"`
-	// The trace of the latest occurrence, where tracing is on.
+	// The trace of the latest occurrence, if tracing is enabled.
 	TraceId string `protobuf:"bytes,8,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	// The latest few passes that ended with this event, oldest first.
 	Passes        []*Pass `protobuf:"bytes,9,rep,name=passes,proto3" json:"passes,omitempty"`
@@ -979,22 +979,22 @@ func (x *Event) GetPasses() []*Pass {
 	return nil
 }
 
-// Pass is one turn of the loop for one resource.
+// Pass is one reconciliation of one resource.
 type Pass struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// When it came due.
+	// When the pass became due.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
-	// In order. One is left out if the pass did not take it.
+	// The steps that the pass took, in order.
 	Steps  []*PassStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
 	Worker string      `protobuf:"bytes,3,opt,name=worker,proto3" json:"worker,omitempty"`
-	// 1 for the first try since the latest reason to run.
+	// The number of the attempt. It starts again at 1 whenever there is a new reason to reconcile.
 	Attempt int32 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	// The lane that it queued in: "edit", "bulk", "retry" or "sweep".
+	// The lane in which the pass was queued: "edit", "bulk", "retry" or "sweep".
 	Lane       string `protobuf:"bytes,5,opt,name=lane,proto3" json:"lane,omitempty"`
 	Generation int64  `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
-	// What went wrong, secrets masked; empty if nothing did.
+	// What went wrong, with secrets masked. It is empty if the pass succeeded.
 	Error string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
-	// Where tracing is on.
+	// The trace of the pass, if tracing is enabled.
 	TraceId       string `protobuf:"bytes,8,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1086,13 +1086,13 @@ func (x *Pass) GetTraceId() string {
 	return ""
 }
 
-// PassStep is a stretch of a pass.
+// PassStep is one phase of a pass.
 type PassStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "queued", "claimed", "observe", "mark", "create", "update", "delete", "ask" (after a
-	// write that an earlier pass began), "sync" or "report".
+	// The name is "queued", "claimed", "observe", "mark", "create", "update", "delete", "ask", "sync" or "report". In
+	// the step "ask", the pass asks the provider about a write that an earlier pass started.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// From the pass's start_time.
+	// When the step started, counted from the pass's start_time.
 	Offset        *durationpb.Duration `protobuf:"bytes,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	Duration      *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1154,16 +1154,16 @@ func (x *PassStep) GetDuration() *durationpb.Duration {
 type FieldChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// JSON text; empty for no value.
+	// The old and the new value as JSON text. An empty string means that there is no value.
 	Before string `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
 	After  string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
-	// The field holds a secret, so neither value is shown.
+	// True if the field holds a secret, so that neither value is shown.
 	Sensitive bool `protobuf:"varint,4,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
-	// The new value is known only after the apply. It comes from this resource: "role/app".
+	// If the new value is known only after the apply, the resource that it comes from, such as "role/app".
 	UnknownFrom string `protobuf:"bytes,5,opt,name=unknown_from,json=unknownFrom,proto3" json:"unknown_from,omitempty"`
-	// Only a new thing can have the new value.
+	// True if the external resource must be replaced to get the new value.
 	ForcesReplacement bool `protobuf:"varint,6,opt,name=forces_replacement,json=forcesReplacement,proto3" json:"forces_replacement,omitempty"`
-	// The new value is known only after the apply. Without unknown_from, the target chooses it.
+	// True if the new value is known only after the apply. If unknown_from is empty, the target chooses the value.
 	Unknown       bool `protobuf:"varint,7,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1248,13 +1248,13 @@ func (x *FieldChange) GetUnknown() bool {
 	return false
 }
 
-// Result is one resource after a write.
+// Result describes one resource after a write.
 type Result struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset with OUTCOME_MISSING.
+	// The resource is unset with OUTCOME_MISSING.
 	Resource *Resource `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
 	Outcome  Outcome   `protobuf:"varint,2,opt,name=outcome,proto3,enum=setpoint.api.v1.Outcome" json:"outcome,omitempty"`
-	// Something that the caller should know, although the write worked.
+	// Something that the caller should know, even though the write succeeded.
 	Warning       string `protobuf:"bytes,3,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

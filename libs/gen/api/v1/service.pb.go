@@ -26,9 +26,9 @@ type ErrorReason int32
 
 const (
 	ErrorReason_ERROR_REASON_UNSPECIFIED ErrorReason = 0
-	// INVALID_ARGUMENT: the request or a manifest in it is wrong.
+	// INVALID_ARGUMENT: the request or a manifest in it is invalid.
 	ErrorReason_ERROR_REASON_INVALID ErrorReason = 1
-	// INVALID_ARGUMENT: the request is past a limit, which the message names.
+	// INVALID_ARGUMENT: the request exceeds a limit, which the message names.
 	ErrorReason_ERROR_REASON_LIMIT_EXCEEDED ErrorReason = 2
 	// NOT_FOUND: there is no such resource.
 	ErrorReason_ERROR_REASON_NOT_FOUND ErrorReason = 3
@@ -38,11 +38,12 @@ const (
 	ErrorReason_ERROR_REASON_BEING_DELETED ErrorReason = 5
 	// FAILED_PRECONDITION: the request could destroy data and lacks consent.
 	ErrorReason_ERROR_REASON_PROTECTED ErrorReason = 6
-	// FAILED_PRECONDITION: resources that are not being deleted still use it.
+	// FAILED_PRECONDITION: the resource is still used by resources that are not being deleted.
 	ErrorReason_ERROR_REASON_IN_USE ErrorReason = 7
-	// FAILED_PRECONDITION: the resource is not parked in the way that was resolved, or not held for approval.
+	// FAILED_PRECONDITION: the resource is not parked for the reason that the request resolves, or is not held for
+	// approval.
 	ErrorReason_ERROR_REASON_NOT_PARKED ErrorReason = 8
-	// OUT_OF_RANGE: the cursor was pruned or is another store's. List again.
+	// OUT_OF_RANGE: the changes after the cursor have been pruned, or the cursor is from another store. List again.
 	ErrorReason_ERROR_REASON_CURSOR_EXPIRED ErrorReason = 9
 	// RESOURCE_EXHAUSTED: nothing was done. Try again later.
 	ErrorReason_ERROR_REASON_OVERLOADED ErrorReason = 10
@@ -50,9 +51,9 @@ const (
 	ErrorReason_ERROR_REASON_UNAVAILABLE ErrorReason = 11
 	// UNAUTHENTICATED: the token is missing, unknown, expired or revoked.
 	ErrorReason_ERROR_REASON_UNAUTHENTICATED ErrorReason = 12
-	// PERMISSION_DENIED: the token may not do this, or a ProviderConfig is not shared for it.
+	// PERMISSION_DENIED: the token may not do this, or the ProviderConfig is not shared with the resource.
 	ErrorReason_ERROR_REASON_PERMISSION_DENIED ErrorReason = 13
-	// INTERNAL: a fault of the server.
+	// INTERNAL: the server has failed unexpectedly.
 	ErrorReason_ERROR_REASON_INTERNAL ErrorReason = 14
 	// ALREADY_EXISTS: another resource or token has that name.
 	ErrorReason_ERROR_REASON_NAME_TAKEN ErrorReason = 15
@@ -129,8 +130,8 @@ func (ErrorReason) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_api_v1_service_proto_rawDescGZIP(), []int{0}
 }
 
-// ChangeType says how a change looks through the watch's selector: a resource
-// that starts to match is added, and one that stops matching is deleted.
+// ChangeType describes a change relative to the watch's selector. A resource that starts to match is added, and one
+// that stops matching is deleted.
 type ChangeType int32
 
 const (
@@ -187,11 +188,11 @@ func (ChangeType) EnumDescriptor() ([]byte, []int) {
 type PatchType int32
 
 const (
-	// The same as PATCH_TYPE_MERGE.
+	// This is treated as PATCH_TYPE_MERGE.
 	PatchType_PATCH_TYPE_UNSPECIFIED PatchType = 0
-	// RFC 7386.
+	// The patch is a JSON Merge Patch (RFC 7386).
 	PatchType_PATCH_TYPE_MERGE PatchType = 1
-	// RFC 6902.
+	// The patch is a JSON Patch (RFC 6902).
 	PatchType_PATCH_TYPE_JSON PatchType = 2
 )
 
@@ -239,7 +240,7 @@ func (PatchType) EnumDescriptor() ([]byte, []int) {
 type GetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ref   *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// Return a Secret's values.
+	// If true, a Secret's values are returned.
 	Reveal        bool `protobuf:"varint,2,opt,name=reveal,proto3" json:"reveal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -336,22 +337,22 @@ func (x *GetResponse) GetResource() *Resource {
 type ListRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Selector *Selector              `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
-	// 500 when zero; at most 1,000. A page may be shorter and still not the last.
+	// The default is 500, and the maximum is 1,000. A shorter page is not necessarily the last.
 	PageSize  int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Text that the name must contain, in any case. "role/app" also asks for a kind.
 	NameContains string `protobuf:"bytes,4,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
 	Health       Health `protobuf:"varint,5,opt,name=health,proto3,enum=setpoint.api.v1.Health" json:"health,omitempty"`
-	// "TYPE=STATUS" or "TYPE=REASON", in any case: "Ready=False", "Synced=ReconcileError".
+	// A condition as "TYPE=STATUS" or "TYPE=REASON", in any case, such as "Ready=False" or "Synced=ReconcileError".
 	Condition string `protobuf:"bytes,6,opt,name=condition,proto3" json:"condition,omitempty"`
-	// If set, only the supporting kinds or only the others. The supporting kinds are
+	// If true, only supporting kinds are listed, and if false, only the other kinds. The supporting kinds are
 	// Provider, Node, Secret and the ProviderConfigs.
 	Supporting *bool `protobuf:"varint,7,opt,name=supporting,proto3,oneof" json:"supporting,omitempty"`
-	// Only what refers to this resource, or has it as its ProviderConfig.
+	// If set, only resources that refer to this resource, or have it as their ProviderConfig, are listed.
 	Using *ResourceRef `protobuf:"bytes,8,opt,name=using,proto3" json:"using,omitempty"`
-	// Leaves out what uses any of these; at most 100.
+	// Resources that use any of these are omitted. At most 100 may be given.
 	NotUsing []*ResourceRef `protobuf:"bytes,9,rep,name=not_using,json=notUsing,proto3" json:"not_using,omitempty"`
-	// Asks for the response's matches, which may take a read of every resource.
+	// If true, the response includes matches. Counting them may require reading every resource.
 	Count         bool `protobuf:"varint,10,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -457,13 +458,13 @@ func (x *ListRequest) GetCount() bool {
 	return false
 }
 
-// Matches places a page among all the resources that its request matches.
+// Matches gives the position of a page among all the resources that match its request.
 type Matches struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Total int64                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
-	// How many come before the page.
+	// How many matching resources come before the page.
 	Before int64 `protobuf:"varint,2,opt,name=before,proto3" json:"before,omitempty"`
-	// Starts a page of the same size that ends where this one begins. Empty for the first page.
+	// The token for the previous page of the same size. It is empty if that is the first page.
 	PreviousPageToken string `protobuf:"bytes,3,opt,name=previous_page_token,json=previousPageToken,proto3" json:"previous_page_token,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
@@ -523,12 +524,12 @@ func (x *Matches) GetPreviousPageToken() string {
 type ListResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Resources []*Resource            `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
-	// Empty on the last page.
+	// This is empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	// Where a Watch must start to miss nothing; the same on every page. Later
-	// pages may already show changes that such a Watch will deliver.
+	// A Watch that starts at this cursor misses no change. It is the same on every page, so later pages may already
+	// show changes that such a Watch will deliver.
 	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// Set if the request has count.
+	// This is set if the request has count.
 	Matches       *Matches `protobuf:"bytes,4,opt,name=matches,proto3" json:"matches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -595,7 +596,7 @@ func (x *ListResponse) GetMatches() *Matches {
 type WatchRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Selector *Selector              `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
-	// From a List or an earlier Watch. When empty, the watch starts now.
+	// A cursor from a List or an earlier Watch. If it is empty, the watch starts now.
 	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -647,9 +648,10 @@ func (x *WatchRequest) GetCursor() string {
 
 type WatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty in a bookmark. The first response is always a bookmark.
+	// A response without changes is a bookmark, which only advances the cursor. The first response is always a
+	// bookmark.
 	Changes []*Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
-	// Resumes after this response.
+	// Pass this cursor to resume after this response.
 	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -703,8 +705,8 @@ func (x *WatchResponse) GetCursor() string {
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Type  ChangeType             `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.ChangeType" json:"type,omitempty"`
-	// For a deletion, the last state. Its resource_version is also the cursor
-	// that resumes after this change.
+	// The resource after the change, or its last state for a deletion. Its resource_version is also the cursor that
+	// resumes after this change.
 	Resource      *Resource `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -756,17 +758,18 @@ func (x *Change) GetResource() *Resource {
 
 type DeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At most 10,000. Errors name them as resources[i].
+	// A request may have at most 10,000 resources. Errors refer to them as resources[i].
 	Resources []*Deletion `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
-	// Consent to destroying things that hold data or were adopted.
+	// If true, the caller consents to destroying external resources that hold data or were adopted.
 	DeleteData bool `protobuf:"varint,2,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
-	// Pass over resources that do not exist.
+	// If true, resources that do not exist are skipped.
 	AllowMissing bool   `protobuf:"varint,3,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
 	ValidateOnly bool   `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	RequestId    string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Drop the records at once, whatever state they are in, and leave their things.
+	// If true, the resources are removed at once, whatever state they are in, and their external resources are left in
+	// place.
 	Abandon bool `protobuf:"varint,6,opt,name=abandon,proto3" json:"abandon,omitempty"`
-	// Leave the resources' children, which then have no owner.
+	// If true, the resources' children are kept and no longer have an owner.
 	OrphanChildren bool `protobuf:"varint,7,opt,name=orphan_children,json=orphanChildren,proto3" json:"orphan_children,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -855,7 +858,7 @@ func (x *DeleteRequest) GetOrphanChildren() bool {
 type Deletion struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ref   *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// When set, the delete is ABORTED unless it is the current version.
+	// If set, the delete fails with ABORTED unless this is the current version.
 	ResourceVersion string `protobuf:"bytes,2,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -907,7 +910,7 @@ func (x *Deletion) GetResourceVersion() string {
 
 type DeleteResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the order of the request.
+	// The results are in the order of the request.
 	Results       []*Result `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -954,12 +957,12 @@ type PatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ref   *ResourceRef           `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
 	Type  PatchType              `protobuf:"varint,2,opt,name=type,proto3,enum=setpoint.api.v1.PatchType" json:"type,omitempty"`
-	// JSON text, applied to the manifest. Setting metadata.resourceVersion makes
-	// the patch conditional on that version.
+	// The patch as JSON text, which is applied to the manifest. Setting metadata.resourceVersion makes the patch
+	// conditional on that version.
 	Patch        string `protobuf:"bytes,3,opt,name=patch,proto3" json:"patch,omitempty"`
 	ValidateOnly bool   `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	RequestId    string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// As in ApplyRequest.
+	// This works as in ApplyRequest.
 	DeleteData    bool `protobuf:"varint,6,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1083,15 +1086,15 @@ func (x *PatchResponse) GetResult() *Result {
 
 type UpdateStatusRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Give the UID, so that a status cannot land on a namesake.
+	// Include the UID, so that the status cannot be written to a different resource with the same name.
 	Ref *ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// A JSON object as text, of at most 1 MiB. Each of its conditions has a type, a status
-	// of "True", "False" or "Unknown", and the observedGeneration that it is about, which
-	// is the current one if left out. Setpoint sets lastTransitionTime.
+	// The status is a JSON object as text, of at most 1 MiB. Each of its conditions has a type, a status of "True",
+	// "False" or "Unknown", and an observedGeneration, which defaults to the current generation. Setpoint sets
+	// lastTransitionTime.
 	Status string `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
-	// When set, the update is ABORTED unless it is the current version.
+	// If set, the update fails with ABORTED unless this is the current version.
 	ResourceVersion string `protobuf:"bytes,3,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
-	// What to add to the resource's events: type, reason and message. At most 20.
+	// At most 20 events to record for the resource. Only their type, reason and message are used.
 	Events        []*Event `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
 	RequestId     string   `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1165,7 +1168,7 @@ func (x *UpdateStatusRequest) GetRequestId() string {
 
 type UpdateStatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// CONFIGURED, UNCHANGED, or DELETED if a delete waited for nothing else.
+	// The outcome is CONFIGURED or UNCHANGED, or DELETED if a delete was waiting only for this status.
 	Result        *Result `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1210,13 +1213,13 @@ func (x *UpdateStatusResponse) GetResult() *Result {
 
 type ReadLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A Pod.
+	// The Pod whose log to read.
 	Ref *ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// May be empty if the Pod has only one.
+	// The container may be omitted if the Pod has only one.
 	Container string `protobuf:"bytes,2,opt,name=container,proto3" json:"container,omitempty"`
-	// From an earlier response: only what has been written since.
+	// The cursor of an earlier response. If set, only later output is returned.
 	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// Without a cursor: start this many lines before the end. Unset is all that is kept.
+	// Without a cursor, reading starts this many lines before the end. If unset, all retained output is returned.
 	TailLines     *int32 `protobuf:"varint,4,opt,name=tail_lines,json=tailLines,proto3,oneof" json:"tail_lines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1282,13 +1285,13 @@ func (x *ReadLogRequest) GetTailLines() int32 {
 
 type ReadLogResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Standard output and error as they came, over all restarts; at most 1 MiB.
+	// At most 1 MiB of standard output and standard error, interleaved as they were written, across all restarts.
 	Text []byte `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	// Continues after this piece, now or later.
+	// Pass this cursor to continue after this text, either now or later.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// Another piece is ready.
+	// True if more output is already available.
 	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
-	// The container has ended, and will not be started again.
+	// True if the container has ended and will not be started again.
 	Ended         bool `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1398,7 +1401,7 @@ func (x *ReconcileRequest) GetRef() *ResourceRef {
 
 type ReconcileResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The resource after the pass; unset if the pass removed it.
+	// The resource after the pass. It is unset if the pass removed it.
 	Resource      *Resource `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1547,9 +1550,9 @@ type ResolveRequest struct {
 	//	*ResolveRequest_Rebind
 	Resolution isResolveRequest_Resolution `protobuf_oneof:"resolution"`
 	RequestId  string                      `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Store nothing, and say what would follow outside, as Plan does.
+	// If true, nothing is stored, and the response says what would change in external resources, as Plan does.
 	Plan bool `protobuf:"varint,6,opt,name=plan,proto3" json:"plan,omitempty"`
-	// Consent to the trims and replacements that follow from it.
+	// If true, the caller consents to the trims and replacements that follow from the resolution.
 	DeleteData    bool `protobuf:"varint,7,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1652,19 +1655,19 @@ type isResolveRequest_Resolution interface {
 }
 
 type ResolveRequest_ExternalName struct {
-	// The thing exists under this name or id: adopt it.
+	// The external resource exists under this name or id, and is to be adopted.
 	ExternalName string `protobuf:"bytes,2,opt,name=external_name,json=externalName,proto3,oneof"`
 }
 
 type ResolveRequest_Create struct {
-	// The thing does not exist: create it.
+	// The external resource does not exist, and is to be created.
 	Create bool `protobuf:"varint,3,opt,name=create,proto3,oneof"`
 }
 
 type ResolveRequest_Rebind struct {
-	// The target behind the ProviderConfig is the right one now. On a
-	// ProviderConfig, this frees each of its users that is parked as TargetChanged,
-	// and those that are bound to the same target and have yet to notice.
+	// The target that the ProviderConfig now leads to is the right one. On a ProviderConfig, this unblocks each of
+	// its resources that is parked as TargetChanged, and those that are bound to the same old target but have not
+	// noticed the change yet.
 	Rebind bool `protobuf:"varint,4,opt,name=rebind,proto3,oneof"`
 }
 
@@ -1676,10 +1679,10 @@ func (*ResolveRequest_Rebind) isResolveRequest_Resolution() {}
 
 type ResolveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The resources that were freed.
+	// The resources that were unblocked.
 	Resources []*Resource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
-	// Only for a request with plan. A resource whose thing is absent has the reason "Missing",
-	// or the effect EFFECT_RECREATE.
+	// The planned steps, which are set only if the request asked for a plan. A resource whose external resource is
+	// absent has the reason "Missing" or the effect EFFECT_RECREATE.
 	Steps         []*PlanStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1731,13 +1734,13 @@ func (x *ResolveResponse) GetSteps() []*PlanStep {
 
 type ListEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// With a name, the events of that resource, also after it has gone; with a
-	// UID too, only that incarnation's. Without a name, kind and namespace narrow
-	// the list as they do in a Selector.
+	// A ref with a name selects the events of that resource, even after it has been deleted. A UID excludes other
+	// resources that had the same name. Without a name, the kind and the namespace filter the list as they do in a
+	// Selector.
 	Ref *ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// 500 when zero; at most 1,000.
+	// The default is 500, and the maximum is 1,000.
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// From an earlier response: only events that occurred or recurred since.
+	// The cursor of an earlier response. If set, only events that have occurred or recurred since are returned.
 	Cursor        string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1797,9 +1800,9 @@ func (x *ListEventsRequest) GetCursor() string {
 type ListEventsResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
-	// Continues after this page, now or later.
+	// Pass this cursor to continue after this page, either now or later.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// Another page is ready.
+	// True if another page is already available.
 	More          bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1858,7 +1861,7 @@ func (x *ListEventsResponse) GetMore() bool {
 
 type ListKindsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As in a Selector: one kind, "managed", or empty for all.
+	// One kind, "managed" for every managed kind, or empty for all kinds, as in a Selector.
 	Kind           string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	IncludeSchemas bool   `protobuf:"varint,2,opt,name=include_schemas,json=includeSchemas,proto3" json:"include_schemas,omitempty"`
 	unknownFields  protoimpl.UnknownFields

@@ -63,63 +63,61 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// ResourceService stores what should exist and reports what does.
+// ResourceService stores the desired state of resources and reports their observed state.
 //
-// Every call needs the header "authorization: Bearer TOKEN". A list or a watch leaves out
-// what the token may not see. An error carries a
-// google.rpc.ErrorInfo in the domain "setpoint.dev", whose reason is the name
-// of an ErrorReason without its prefix. An error about particular resources also
-// carries a google.rpc.BadRequest, whose fields are manifest paths such as
-// resources[2].spec.forProvider.tags["a.b"], or just resources[2].
+// Every call needs the header "authorization: Bearer TOKEN". A list or a watch omits what the token may not see.
 //
-// A mutation that fails with UNAVAILABLE may have been committed. Sending it
-// again with the same request_id is safe, and returns the first answer. With the
-// header "setpoint-retry: true", whatever answer it gets is final: the earlier
-// attempt has no effect even if it arrives afterwards.
+// An error carries a google.rpc.ErrorInfo in the domain "setpoint.dev", whose reason is the name of an ErrorReason
+// without its prefix. An error about particular resources also carries a google.rpc.BadRequest, whose fields are
+// manifest paths such as resources[2].spec.forProvider.tags["a.b"], or just resources[2].
+//
+// A mutation that fails with UNAVAILABLE may have been committed. It is safe to send it again with the same
+// request_id, which returns the first answer. If the retry has the header "setpoint-retry: true", its answer is
+// final: the earlier attempt has no effect even if it arrives afterwards.
 type ResourceServiceClient interface {
-	// Apply creates or updates resources, all or nothing. What the last apply set
-	// and this one omits is removed; what others set stays.
+	// Apply creates or updates resources atomically. Fields that the last apply set and this one omits are removed.
+	// Fields that others have set are kept.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
-	// Plan says what an Apply would change outside, from live observations. It
-	// changes nothing, and fails wherever that Apply would.
+	// Plan uses live observations to say what an Apply would change in external resources. It changes nothing, and it
+	// fails whenever that Apply would fail.
 	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error)
-	// Discover returns manifests for the things that exist and have no resource.
+	// Discover returns manifests for existing external resources that no resource manages.
 	Discover(ctx context.Context, in *DiscoverRequest, opts ...grpc.CallOption) (*DiscoverResponse, error)
 	// Get returns one resource.
 	Get(ctx context.Context, in *GetRequest, opts ...grpc.CallOption) (*GetResponse, error)
 	// List returns a page of resources, ordered by kind and then by "NAMESPACE/NAME".
 	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error)
-	// Watch streams every change after a cursor, in order, without gap or repeat.
+	// Watch streams every change after a cursor, in order, without gaps or repeats.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
-	// Delete asks for resources to be removed, all or nothing. Each stays until
-	// its users, its children and its outside thing are gone.
+	// Delete atomically requests the removal of resources. Each one remains until the resources that refer to it, its
+	// children and its external resource are gone.
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
-	// CancelDelete withdraws deletes. If one has been sent to its provider, the call
-	// waits to learn whether it was carried out.
+	// CancelDelete cancels deletes. If a delete has already been sent to its provider, the call waits to learn whether
+	// it was carried out.
 	CancelDelete(ctx context.Context, in *CancelDeleteRequest, opts ...grpc.CallOption) (*CancelDeleteResponse, error)
 	// Patch edits one resource's manifest.
 	Patch(ctx context.Context, in *PatchRequest, opts ...grpc.CallOption) (*PatchResponse, error)
-	// UpdateStatus replaces the status of a resource whose kind is external.
+	// UpdateStatus replaces the status of a resource whose kind has the class KIND_CLASS_EXTERNAL.
 	UpdateStatus(ctx context.Context, in *UpdateStatusRequest, opts ...grpc.CallOption) (*UpdateStatusResponse, error)
-	// ReadLog returns a piece of what a Pod's container has written.
+	// ReadLog returns part of the output of a Pod's container.
 	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (*ReadLogResponse, error)
 	// Reconcile asks for a pass now, and returns when that pass has ended.
 	Reconcile(ctx context.Context, in *ReconcileRequest, opts ...grpc.CallOption) (*ReconcileResponse, error)
-	// Resolve frees a resource that is parked for a person.
+	// Resolve unblocks a resource that is parked until a person decides how to continue.
 	Resolve(ctx context.Context, in *ResolveRequest, opts ...grpc.CallOption) (*ResolveResponse, error)
-	// RotatePassword asks for new values of the secrets that Setpoint generates for a resource.
-	// They are in force, and in its connection secret, once it is Ready at the returned generation.
+	// RotatePassword asks for new values of the secrets that Setpoint generates for a resource. The new values are in
+	// force, and in the connection secret, once the resource is Ready at the returned generation.
 	RotatePassword(ctx context.Context, in *RotatePasswordRequest, opts ...grpc.CallOption) (*RotatePasswordResponse, error)
 	// ListApprovals returns a page of the steps that are held until someone approves them.
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
-	// Approve consents to held steps as they were shown, all or nothing. Each approval is used once.
+	// Approve atomically consents to held steps as they were shown. Each approval is used once.
 	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error)
-	// Pause stops all provider calls for resources, all or nothing. Once it returns,
-	// no write to their things starts.
+	// Pause atomically stops all provider calls for resources. Once it returns, no write to their external resources
+	// starts.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
-	// Resume ends pauses, all or nothing.
+	// Resume atomically resumes paused resources.
 	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
-	// Freeze stops outside writes in a scope. Once it returns, none starts.
+	// Freeze stops external writes in a scope. Once it returns, no such write starts.
 	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*FreezeResponse, error)
 	// Unfreeze lifts a freeze.
 	Unfreeze(ctx context.Context, in *UnfreezeRequest, opts ...grpc.CallOption) (*UnfreezeResponse, error)
@@ -127,40 +125,41 @@ type ResourceServiceClient interface {
 	ListFreezes(ctx context.Context, in *ListFreezesRequest, opts ...grpc.CallOption) (*ListFreezesResponse, error)
 	// ListHistory returns a resource's recent generations.
 	ListHistory(ctx context.Context, in *ListHistoryRequest, opts ...grpc.CallOption) (*ListHistoryResponse, error)
-	// Rollback makes an earlier spec the next generation.
+	// Rollback restores an earlier spec as a new generation.
 	Rollback(ctx context.Context, in *RollbackRequest, opts ...grpc.CallOption) (*RollbackResponse, error)
-	// Move renames a resource. Its UID, its thing and its secrets stay. A watch sees
-	// the old name deleted and the new one added.
+	// Move renames a resource. It keeps its UID, its external resource and its secrets. A watch sees the old name
+	// deleted and the new one added.
 	Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (*MoveResponse, error)
-	// ListRelations returns a resource with those that it uses, owns or is used by.
+	// ListRelations returns a resource together with the resources that it refers to, owns or is referred to by.
 	ListRelations(ctx context.Context, in *ListRelationsRequest, opts ...grpc.CallOption) (*ListRelationsResponse, error)
-	// ListDependants returns what the changes of some resources have reached, directly or not, and
-	// has yet to take them up: users of their values, instances of a definition, and the owners of those.
+	// ListDependants returns the resources that are affected, directly or indirectly, by changes to the given
+	// resources and have not finished reacting to them. These are resources that refer to their values, instances of a
+	// definition, and the owners of either.
 	ListDependants(ctx context.Context, in *ListDependantsRequest, opts ...grpc.CallOption) (*ListDependantsResponse, error)
-	// ListPatched returns the fields of some resources' specs that their last apply did not have.
+	// ListPatched returns the spec fields of the given resources that their last apply did not have.
 	ListPatched(ctx context.Context, in *ListPatchedRequest, opts ...grpc.CallOption) (*ListPatchedResponse, error)
 	// ListEvents returns a page of events, oldest first.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// ListKinds returns the registered kinds.
 	ListKinds(ctx context.Context, in *ListKindsRequest, opts ...grpc.CallOption) (*ListKindsResponse, error)
-	// GetStatus says how the installation is doing: its replicas, workers, backlog and lag.
+	// GetStatus reports the state of the installation: its replicas, workers, backlog and lag.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
-	// GetSummary counts resources by health, and tells how fast they converge and what has drifted.
+	// GetSummary counts resources by health, and reports how fast they converge and what has drifted.
 	GetSummary(ctx context.Context, in *GetSummaryRequest, opts ...grpc.CallOption) (*GetSummaryResponse, error)
-	// ListActions says which of Pause, Resume, Reconcile and Rollback apply to a resource and
-	// are open to the caller.
+	// ListActions says which of Pause, Resume, Reconcile and Rollback apply to a resource and are allowed for the
+	// caller.
 	ListActions(ctx context.Context, in *ListActionsRequest, opts ...grpc.CallOption) (*ListActionsResponse, error)
-	// CreateToken makes a token, and returns its secret for the only time.
+	// CreateToken creates a token and returns its secret. The secret cannot be retrieved again.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	// ListTokens returns a page of tokens.
 	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
-	// RevokeToken ends a token. Once it returns, no replica starts a call with it.
+	// RevokeToken revokes a token. Once it returns, no replica accepts a new call with that token.
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
-	// ReinstateToken makes a token work again that a restore has suspended.
+	// ReinstateToken re-enables a token that a restore has suspended.
 	ReinstateToken(ctx context.Context, in *ReinstateTokenRequest, opts ...grpc.CallOption) (*ReinstateTokenResponse, error)
 	// GetCaller describes the token that the call presents.
 	GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*GetCallerResponse, error)
-	// ListAudit returns a page of what callers have changed or revealed, oldest first.
+	// ListAudit returns a page of the audit log, oldest first. It records what callers have changed or revealed.
 	ListAudit(ctx context.Context, in *ListAuditRequest, opts ...grpc.CallOption) (*ListAuditResponse, error)
 }
 
@@ -565,63 +564,61 @@ func (c *resourceServiceClient) ListAudit(ctx context.Context, in *ListAuditRequ
 // All implementations must embed UnimplementedResourceServiceServer
 // for forward compatibility.
 //
-// ResourceService stores what should exist and reports what does.
+// ResourceService stores the desired state of resources and reports their observed state.
 //
-// Every call needs the header "authorization: Bearer TOKEN". A list or a watch leaves out
-// what the token may not see. An error carries a
-// google.rpc.ErrorInfo in the domain "setpoint.dev", whose reason is the name
-// of an ErrorReason without its prefix. An error about particular resources also
-// carries a google.rpc.BadRequest, whose fields are manifest paths such as
-// resources[2].spec.forProvider.tags["a.b"], or just resources[2].
+// Every call needs the header "authorization: Bearer TOKEN". A list or a watch omits what the token may not see.
 //
-// A mutation that fails with UNAVAILABLE may have been committed. Sending it
-// again with the same request_id is safe, and returns the first answer. With the
-// header "setpoint-retry: true", whatever answer it gets is final: the earlier
-// attempt has no effect even if it arrives afterwards.
+// An error carries a google.rpc.ErrorInfo in the domain "setpoint.dev", whose reason is the name of an ErrorReason
+// without its prefix. An error about particular resources also carries a google.rpc.BadRequest, whose fields are
+// manifest paths such as resources[2].spec.forProvider.tags["a.b"], or just resources[2].
+//
+// A mutation that fails with UNAVAILABLE may have been committed. It is safe to send it again with the same
+// request_id, which returns the first answer. If the retry has the header "setpoint-retry: true", its answer is
+// final: the earlier attempt has no effect even if it arrives afterwards.
 type ResourceServiceServer interface {
-	// Apply creates or updates resources, all or nothing. What the last apply set
-	// and this one omits is removed; what others set stays.
+	// Apply creates or updates resources atomically. Fields that the last apply set and this one omits are removed.
+	// Fields that others have set are kept.
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
-	// Plan says what an Apply would change outside, from live observations. It
-	// changes nothing, and fails wherever that Apply would.
+	// Plan uses live observations to say what an Apply would change in external resources. It changes nothing, and it
+	// fails whenever that Apply would fail.
 	Plan(context.Context, *PlanRequest) (*PlanResponse, error)
-	// Discover returns manifests for the things that exist and have no resource.
+	// Discover returns manifests for existing external resources that no resource manages.
 	Discover(context.Context, *DiscoverRequest) (*DiscoverResponse, error)
 	// Get returns one resource.
 	Get(context.Context, *GetRequest) (*GetResponse, error)
 	// List returns a page of resources, ordered by kind and then by "NAMESPACE/NAME".
 	List(context.Context, *ListRequest) (*ListResponse, error)
-	// Watch streams every change after a cursor, in order, without gap or repeat.
+	// Watch streams every change after a cursor, in order, without gaps or repeats.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
-	// Delete asks for resources to be removed, all or nothing. Each stays until
-	// its users, its children and its outside thing are gone.
+	// Delete atomically requests the removal of resources. Each one remains until the resources that refer to it, its
+	// children and its external resource are gone.
 	Delete(context.Context, *DeleteRequest) (*DeleteResponse, error)
-	// CancelDelete withdraws deletes. If one has been sent to its provider, the call
-	// waits to learn whether it was carried out.
+	// CancelDelete cancels deletes. If a delete has already been sent to its provider, the call waits to learn whether
+	// it was carried out.
 	CancelDelete(context.Context, *CancelDeleteRequest) (*CancelDeleteResponse, error)
 	// Patch edits one resource's manifest.
 	Patch(context.Context, *PatchRequest) (*PatchResponse, error)
-	// UpdateStatus replaces the status of a resource whose kind is external.
+	// UpdateStatus replaces the status of a resource whose kind has the class KIND_CLASS_EXTERNAL.
 	UpdateStatus(context.Context, *UpdateStatusRequest) (*UpdateStatusResponse, error)
-	// ReadLog returns a piece of what a Pod's container has written.
+	// ReadLog returns part of the output of a Pod's container.
 	ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error)
 	// Reconcile asks for a pass now, and returns when that pass has ended.
 	Reconcile(context.Context, *ReconcileRequest) (*ReconcileResponse, error)
-	// Resolve frees a resource that is parked for a person.
+	// Resolve unblocks a resource that is parked until a person decides how to continue.
 	Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error)
-	// RotatePassword asks for new values of the secrets that Setpoint generates for a resource.
-	// They are in force, and in its connection secret, once it is Ready at the returned generation.
+	// RotatePassword asks for new values of the secrets that Setpoint generates for a resource. The new values are in
+	// force, and in the connection secret, once the resource is Ready at the returned generation.
 	RotatePassword(context.Context, *RotatePasswordRequest) (*RotatePasswordResponse, error)
 	// ListApprovals returns a page of the steps that are held until someone approves them.
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
-	// Approve consents to held steps as they were shown, all or nothing. Each approval is used once.
+	// Approve atomically consents to held steps as they were shown. Each approval is used once.
 	Approve(context.Context, *ApproveRequest) (*ApproveResponse, error)
-	// Pause stops all provider calls for resources, all or nothing. Once it returns,
-	// no write to their things starts.
+	// Pause atomically stops all provider calls for resources. Once it returns, no write to their external resources
+	// starts.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
-	// Resume ends pauses, all or nothing.
+	// Resume atomically resumes paused resources.
 	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)
-	// Freeze stops outside writes in a scope. Once it returns, none starts.
+	// Freeze stops external writes in a scope. Once it returns, no such write starts.
 	Freeze(context.Context, *FreezeRequest) (*FreezeResponse, error)
 	// Unfreeze lifts a freeze.
 	Unfreeze(context.Context, *UnfreezeRequest) (*UnfreezeResponse, error)
@@ -629,40 +626,41 @@ type ResourceServiceServer interface {
 	ListFreezes(context.Context, *ListFreezesRequest) (*ListFreezesResponse, error)
 	// ListHistory returns a resource's recent generations.
 	ListHistory(context.Context, *ListHistoryRequest) (*ListHistoryResponse, error)
-	// Rollback makes an earlier spec the next generation.
+	// Rollback restores an earlier spec as a new generation.
 	Rollback(context.Context, *RollbackRequest) (*RollbackResponse, error)
-	// Move renames a resource. Its UID, its thing and its secrets stay. A watch sees
-	// the old name deleted and the new one added.
+	// Move renames a resource. It keeps its UID, its external resource and its secrets. A watch sees the old name
+	// deleted and the new one added.
 	Move(context.Context, *MoveRequest) (*MoveResponse, error)
-	// ListRelations returns a resource with those that it uses, owns or is used by.
+	// ListRelations returns a resource together with the resources that it refers to, owns or is referred to by.
 	ListRelations(context.Context, *ListRelationsRequest) (*ListRelationsResponse, error)
-	// ListDependants returns what the changes of some resources have reached, directly or not, and
-	// has yet to take them up: users of their values, instances of a definition, and the owners of those.
+	// ListDependants returns the resources that are affected, directly or indirectly, by changes to the given
+	// resources and have not finished reacting to them. These are resources that refer to their values, instances of a
+	// definition, and the owners of either.
 	ListDependants(context.Context, *ListDependantsRequest) (*ListDependantsResponse, error)
-	// ListPatched returns the fields of some resources' specs that their last apply did not have.
+	// ListPatched returns the spec fields of the given resources that their last apply did not have.
 	ListPatched(context.Context, *ListPatchedRequest) (*ListPatchedResponse, error)
 	// ListEvents returns a page of events, oldest first.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// ListKinds returns the registered kinds.
 	ListKinds(context.Context, *ListKindsRequest) (*ListKindsResponse, error)
-	// GetStatus says how the installation is doing: its replicas, workers, backlog and lag.
+	// GetStatus reports the state of the installation: its replicas, workers, backlog and lag.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
-	// GetSummary counts resources by health, and tells how fast they converge and what has drifted.
+	// GetSummary counts resources by health, and reports how fast they converge and what has drifted.
 	GetSummary(context.Context, *GetSummaryRequest) (*GetSummaryResponse, error)
-	// ListActions says which of Pause, Resume, Reconcile and Rollback apply to a resource and
-	// are open to the caller.
+	// ListActions says which of Pause, Resume, Reconcile and Rollback apply to a resource and are allowed for the
+	// caller.
 	ListActions(context.Context, *ListActionsRequest) (*ListActionsResponse, error)
-	// CreateToken makes a token, and returns its secret for the only time.
+	// CreateToken creates a token and returns its secret. The secret cannot be retrieved again.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	// ListTokens returns a page of tokens.
 	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
-	// RevokeToken ends a token. Once it returns, no replica starts a call with it.
+	// RevokeToken revokes a token. Once it returns, no replica accepts a new call with that token.
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
-	// ReinstateToken makes a token work again that a restore has suspended.
+	// ReinstateToken re-enables a token that a restore has suspended.
 	ReinstateToken(context.Context, *ReinstateTokenRequest) (*ReinstateTokenResponse, error)
 	// GetCaller describes the token that the call presents.
 	GetCaller(context.Context, *GetCallerRequest) (*GetCallerResponse, error)
-	// ListAudit returns a page of what callers have changed or revealed, oldest first.
+	// ListAudit returns a page of the audit log, oldest first. It records what callers have changed or revealed.
 	ListAudit(context.Context, *ListAuditRequest) (*ListAuditResponse, error)
 	mustEmbedUnimplementedResourceServiceServer()
 }

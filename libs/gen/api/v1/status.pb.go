@@ -58,32 +58,32 @@ func (*GetStatusRequest) Descriptor() ([]byte, []int) {
 	return file_setpoint_api_v1_status_proto_rawDescGZIP(), []int{0}
 }
 
-// GetStatusResponse names no resource.
+// GetStatusResponse describes the installation as a whole. It does not name any resource.
 type GetStatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The state service's replicas, each by its address and host.
+	// The replicas of the state service, each identified by its address and host.
 	Replicas []string `protobuf:"bytes,1,rep,name=replicas,proto3" json:"replicas,omitempty"`
-	// Those whose leases hold, ordered by id.
+	// The workers that have a valid lease, ordered by id.
 	Workers []*WorkerStatus `protobuf:"bytes,2,rep,name=workers,proto3" json:"workers,omitempty"`
 	// Every lane, most urgent first.
 	Lanes []*LaneStatus `protobuf:"bytes,3,rep,name=lanes,proto3" json:"lanes,omitempty"`
-	// How many revisions have yet to be published on the bus, and the age of the oldest.
+	// How many revisions have not been published on the bus yet, and the age of the oldest.
 	RelayBacklog int64                `protobuf:"varint,4,opt,name=relay_backlog,json=relayBacklog,proto3" json:"relay_backlog,omitempty"`
 	RelayLag     *durationpb.Duration `protobuf:"bytes,5,opt,name=relay_lag,json=relayLag,proto3" json:"relay_lag,omitempty"`
-	// How long the latest drift check is overdue.
+	// How long the most overdue drift check has been due.
 	SweepLag *durationpb.Duration `protobuf:"bytes,6,opt,name=sweep_lag,json=sweepLag,proto3" json:"sweep_lag,omitempty"`
-	// The replica that answered can reach the bus.
+	// True if the replica that answered can reach the bus.
 	BusConnected bool `protobuf:"varint,7,opt,name=bus_connected,json=busConnected,proto3" json:"bus_connected,omitempty"`
 	// The version of the replica that answered.
 	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
-	// How many steps are held for approval, of the resources that the caller can see.
+	// How many steps are held for approval, among the resources that the caller can see.
 	HeldSteps int64 `protobuf:"varint,9,opt,name=held_steps,json=heldSteps,proto3" json:"held_steps,omitempty"`
 	// How many of those resources are parked as Missing.
 	MissingResources int64 `protobuf:"varint,10,opt,name=missing_resources,json=missingResources,proto3" json:"missing_resources,omitempty"`
-	// What the replica that answered has found wrong with the store, its clock or the bus, for people.
+	// The problems that the answering replica has found with the store, its clock or the bus, described for people.
 	Problems []string `protobuf:"bytes,12,rep,name=problems,proto3" json:"problems,omitempty"`
-	// The caller is confined to some namespaces or kinds. The lanes, the lags, the relay's backlog
-	// and the workers' claims are then left out, since they tell of everyone's work.
+	// True if the caller is limited to some namespaces or kinds. The lanes, the lags, the relay's backlog and the
+	// workers' claims are then omitted, because they reveal other users' activity.
 	BacklogHidden bool `protobuf:"varint,20,opt,name=backlog_hidden,json=backlogHidden,proto3" json:"backlog_hidden,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -203,11 +203,11 @@ func (x *GetStatusResponse) GetBacklogHidden() bool {
 	return false
 }
 
-// WorkerStatus is one worker.
+// WorkerStatus describes one worker.
 type WorkerStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// How many pieces of work it holds.
+	// How many work items the worker has claimed.
 	Claims        int64 `protobuf:"varint,2,opt,name=claims,proto3" json:"claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -257,18 +257,18 @@ func (x *WorkerStatus) GetClaims() int64 {
 	return 0
 }
 
-// LaneStatus is the work in one lane.
+// LaneStatus counts the work items in one lane.
 type LaneStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "edit", "bulk", "retry" or "sweep".
+	// The name is "edit", "bulk", "retry" or "sweep".
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Due, and not claimed yet.
+	// The items that are due and have not been claimed yet.
 	Queued int64 `protobuf:"varint,2,opt,name=queued,proto3" json:"queued,omitempty"`
-	// Held by a worker.
+	// The items that a worker has claimed.
 	Running int64 `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
-	// Not due yet: backing off, or waiting for a timer.
+	// The items that are not due yet, because they are backing off or waiting for a timer.
 	Scheduled int64 `protobuf:"varint,4,opt,name=scheduled,proto3" json:"scheduled,omitempty"`
-	// How long the oldest of the queued has been due.
+	// How long the oldest queued item has been due.
 	Oldest        *durationpb.Duration `protobuf:"bytes,5,opt,name=oldest,proto3" json:"oldest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -27,15 +27,15 @@ type Health int32
 
 const (
 	Health_HEALTH_UNSPECIFIED Health = 0
-	// Its latest edit is live, and nothing differs.
+	// The resource's latest edit has taken effect, and nothing differs from its spec.
 	Health_HEALTH_READY Health = 1
-	// It is being created, changed or deleted, or waits for another resource.
+	// The resource is being created, changed or deleted, or is waiting for another resource.
 	Health_HEALTH_CONVERGING Health = 2
-	// Its thing was changed from outside and still differs, or another writer keeps changing it.
+	// The external resource was changed outside Setpoint and still differs, or another writer keeps changing it.
 	Health_HEALTH_DRIFTED Health = 3
-	// A pause or a freeze holds it.
+	// The resource is paused or frozen.
 	Health_HEALTH_PAUSED Health = 4
-	// Its last pass failed, it is parked, or it was Ready and is no longer.
+	// The resource's last pass failed, it is parked, or it has stopped being Ready.
 	Health_HEALTH_FAILING Health = 5
 )
 
@@ -88,10 +88,10 @@ func (Health) EnumDescriptor() ([]byte, []int) {
 
 type GetSummaryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As in a Selector.
+	// The kind and the namespace filter the resources as they do in a Selector.
 	Kind      string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// As in a ListRequest.
+	// This works as in ListRequest.
 	Supporting    *bool `protobuf:"varint,3,opt,name=supporting,proto3,oneof" json:"supporting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -152,10 +152,10 @@ func (x *GetSummaryRequest) GetSupporting() bool {
 // convergence may be a few seconds old.
 type GetSummaryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Ordered by kind, namespace and health. None is zero.
+	// The counts are ordered by kind, namespace and health. Counts of zero are omitted.
 	Counts      []*HealthCount `protobuf:"bytes,1,rep,name=counts,proto3" json:"counts,omitempty"`
 	Convergence *Convergence   `protobuf:"bytes,2,opt,name=convergence,proto3" json:"convergence,omitempty"`
-	// The latest 20 events that tell of a drift repair that has worked, newest first, without their passes.
+	// The latest 20 events that report a successful drift repair, newest first, without their passes.
 	Repairs []*Event `protobuf:"bytes,3,rep,name=repairs,proto3" json:"repairs,omitempty"`
 	// How many steps are held for approval.
 	HeldSteps     int64 `protobuf:"varint,4,opt,name=held_steps,json=heldSteps,proto3" json:"held_steps,omitempty"`
@@ -221,12 +221,12 @@ func (x *GetSummaryResponse) GetHeldSteps() int64 {
 	return 0
 }
 
-// HealthCount is how many resources of a kind in a namespace have a health.
+// HealthCount is the number of resources with a given kind, namespace and health.
 type HealthCount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Spelled as in an Event.
+	// The kind is given by its full name, as in an Event.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// Empty for a kind without.
+	// The namespace is empty for a cluster-scoped kind.
 	Namespace     string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Health        Health `protobuf:"varint,3,opt,name=health,proto3,enum=setpoint.api.v1.Health" json:"health,omitempty"`
 	Count         int64  `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
@@ -292,12 +292,12 @@ func (x *HealthCount) GetCount() int64 {
 	return 0
 }
 
-// Convergence is the time from a change until it was first Ready, over the resources that
-// got there within the last hour. Each counts once, and times are rounded up by at most 10%.
+// Convergence summarises how long resources took from a change until they were first Ready. It covers the resources
+// that became Ready within the last hour. Each counts once, and times are rounded up by at most 10%.
 type Convergence struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Count int64                  `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
-	// Unset if count is zero.
+	// The times are unset if count is zero.
 	Median        *durationpb.Duration `protobuf:"bytes,2,opt,name=median,proto3" json:"median,omitempty"`
 	P95           *durationpb.Duration `protobuf:"bytes,3,opt,name=p95,proto3" json:"p95,omitempty"`
 	Longest       *durationpb.Duration `protobuf:"bytes,4,opt,name=longest,proto3" json:"longest,omitempty"`

@@ -23,16 +23,16 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// FoundBy says how a thing is found again when the answer to its create is lost.
+// FoundBy says how an external resource is found again when the answer to its create is lost.
 type FoundBy int32
 
 const (
 	FoundBy_FOUND_BY_UNSPECIFIED FoundBy = 0
-	// Setpoint chooses the name, and the target refuses a second thing of that name.
+	// Setpoint chooses the name, and the target refuses a second external resource with that name.
 	FoundBy_FOUND_BY_NAME FoundBy = 1
-	// The target chooses the id, and Observe can find it by the idempotency key.
+	// The target chooses the id, and Observe can find the external resource by its idempotency key.
 	FoundBy_FOUND_BY_KEY FoundBy = 2
-	// The target chooses the id, and only a person can find the thing without it.
+	// The target chooses the id, and without that id only a person can find the external resource.
 	FoundBy_FOUND_BY_NOTHING FoundBy = 3
 )
 
@@ -79,11 +79,11 @@ func (FoundBy) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{0}
 }
 
-// Availability says whether a thing that exists can be used.
+// Availability says whether an existing external resource can be used.
 type Availability int32
 
 const (
-	// The same as AVAILABILITY_AVAILABLE.
+	// This is treated as AVAILABILITY_AVAILABLE.
 	Availability_AVAILABILITY_UNSPECIFIED Availability = 0
 	Availability_AVAILABILITY_AVAILABLE   Availability = 1
 	Availability_AVAILABILITY_CREATING    Availability = 2
@@ -136,17 +136,18 @@ func (Availability) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{1}
 }
 
-// ErrorClass says what the loop may conclude from an error.
+// ErrorClass says what Setpoint may conclude from an error.
 type ErrorClass int32
 
 const (
-	// The same as ERROR_CLASS_OUTCOME_UNKNOWN.
+	// This is treated as ERROR_CLASS_OUTCOME_UNKNOWN.
 	ErrorClass_ERROR_CLASS_UNSPECIFIED ErrorClass = 0
-	// Refused for now. A create that says so has made nothing.
+	// The call was refused for now and may be retried. A create that fails with this class has created nothing.
 	ErrorClass_ERROR_CLASS_RETRY ErrorClass = 1
-	// Refused until the spec or the thing changes. A create has made nothing.
+	// The call will be refused until the spec or the external resource changes. A create that fails with this class
+	// has created nothing.
 	ErrorClass_ERROR_CLASS_TERMINAL ErrorClass = 2
-	// The write may have happened, or may yet.
+	// The write may have taken effect, or may still do so.
 	ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN ErrorClass = 3
 )
 
@@ -240,23 +241,23 @@ func (x *DescribeRequest) GetRevision() string {
 
 type DescribeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each API group among those that name no config also gets a kind named ProviderConfig.
+	// The managed kinds. Setpoint adds a kind named ProviderConfig to the API group of each kind that names no config.
 	Kinds []*Kind `protobuf:"bytes,1,rep,name=kinds,proto3" json:"kinds,omitempty"`
-	// JSON Schema of a ProviderConfig's spec, as text.
+	// The JSON Schema of a ProviderConfig's spec, as text.
 	ConfigSchema string `protobuf:"bytes,2,opt,name=config_schema,json=configSchema,proto3" json:"config_schema,omitempty"`
-	// A resource that names no config, where there is no "default", gets "{}".
+	// If true, a resource that names no ProviderConfig gets the config "{}" when none named "default" exists.
 	ConfigOptional bool `protobuf:"varint,3,opt,name=config_optional,json=configOptional,proto3" json:"config_optional,omitempty"`
 	// The provider's own version, for people.
 	Version string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
-	// The provider serves Watch.
+	// True if the provider implements Watch.
 	Watches        bool             `protobuf:"varint,5,opt,name=watches,proto3" json:"watches,omitempty"`
 	CompositeKinds []*CompositeKind `protobuf:"bytes,6,rep,name=composite_kinds,json=compositeKinds,proto3" json:"composite_kinds,omitempty"`
-	// The provider serves Sync for the KindDefinitions that name it.
+	// True if the provider implements Sync for the KindDefinitions that name it.
 	RunsDefinitions bool `protobuf:"varint,7,opt,name=runs_definitions,json=runsDefinitions,proto3" json:"runs_definitions,omitempty"`
-	// ProviderConfigs that kinds of any group may name.
+	// ProviderConfig kinds that the provider's kinds can share, whatever their API group.
 	Configs []*Config `protobuf:"bytes,8,rep,name=configs,proto3" json:"configs,omitempty"`
-	// Optional, and different for each description. If it is the request's, the rest
-	// may be left out, which keeps a provider of many kinds cheap to ask.
+	// Optional. A value that changes whenever the description does. If it equals the revision in the request, the
+	// other fields may be omitted, which keeps Describe cheap for a provider with many kinds.
 	Revision      string `protobuf:"bytes,9,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -355,16 +356,16 @@ func (x *DescribeResponse) GetRevision() string {
 	return ""
 }
 
-// Config describes a kind named ProviderConfig. Hints reach only the kinds of its own group.
+// Config describes a kind named ProviderConfig. Its hints apply only to the kinds in its own API group.
 type Config struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "group/version".
+	// The value is "group/version".
 	ApiVersion string `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
-	// As config_schema and config_optional in DescribeResponse.
+	// These have the same meaning as config_schema and config_optional in DescribeResponse.
 	Schema   string `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
 	Optional bool   `protobuf:"varint,3,opt,name=optional,proto3" json:"optional,omitempty"`
-	// Without a ProviderConfig, the provider acts with its own credentials or on its own host.
-	// To do without one then takes the right to write one.
+	// True if, without a ProviderConfig, the provider acts with its own credentials or on its own host. Applying a
+	// resource without a ProviderConfig then requires the right to write one.
 	Ambient       bool `protobuf:"varint,4,opt,name=ambient,proto3" json:"ambient,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -431,24 +432,25 @@ func (x *Config) GetAmbient() bool {
 // Kind describes one managed kind.
 type Kind struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "group/version".
+	// The value is "group/version".
 	ApiVersion string `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
 	Kind       string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	// In lower case; derived from the kind when empty.
+	// The plural is in lower case. If it is empty, it is derived from the kind.
 	Plural      string `protobuf:"bytes,3,opt,name=plural,proto3" json:"plural,omitempty"`
 	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
-	// JSON Schema (draft 2020-12, self-contained) of spec.forProvider, as text.
-	// "x-setpoint-sensitive": true marks a string that must come from a Secret.
-	// "x-setpoint-immutable" marks a field that cannot be updated, and
-	// "x-setpoint-unordered" a list that is a set.
-	// "x-setpoint-identity" marks a top-level field that says where the thing is, such
-	// as a table's database. It is immutable, and for as long as a resource has a
-	// thing, every call carries the value that the thing was made or adopted with.
+	// The JSON Schema of spec.forProvider, as text. It must use draft 2020-12 and be self-contained.
+	//
+	// "x-setpoint-sensitive": true marks a string that must come from a Secret. "x-setpoint-immutable" marks a field
+	// that cannot be updated, and "x-setpoint-unordered" marks a list that is a set.
+	//
+	// "x-setpoint-identity" marks a top-level field that says where the external resource is, such as a table's
+	// database. Such a field is immutable. For as long as a resource has an external resource, every call carries the
+	// value with which it was created or adopted.
 	ForProviderSchema string `protobuf:"bytes,5,opt,name=for_provider_schema,json=forProviderSchema,proto3" json:"for_provider_schema,omitempty"`
-	// JSON Schema of status.atProvider, as text.
+	// The JSON Schema of status.atProvider, as text.
 	AtProviderSchema string  `protobuf:"bytes,6,opt,name=at_provider_schema,json=atProviderSchema,proto3" json:"at_provider_schema,omitempty"`
 	Traits           *Traits `protobuf:"bytes,7,opt,name=traits,proto3" json:"traits,omitempty"`
-	// The api_version of one of DescribeResponse.configs, if the kind takes that one.
+	// If the kind uses one of DescribeResponse.configs, the api_version of that config.
 	Config        string `protobuf:"bytes,8,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -540,36 +542,38 @@ func (x *Kind) GetConfig() string {
 	return ""
 }
 
-// Traits are what the loop must know about a kind to act on it safely.
+// Traits are what Setpoint must know about a kind to act on it safely.
 type Traits struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	FoundBy FoundBy                `protobuf:"varint,1,opt,name=found_by,json=foundBy,proto3,enum=setpoint.provider.v1.FoundBy" json:"found_by,omitempty"`
-	// Deleting the thing destroys data. One that vanishes is not created again by
-	// default, unless Observation.may_recreate says so.
+	// True if deleting the external resource destroys data. By default, one that vanishes is not created again, unless
+	// Observation.may_recreate allows it.
 	HoldsData bool `protobuf:"varint,2,opt,name=holds_data,json=holdsData,proto3" json:"holds_data,omitempty"`
-	// Create stamps the UID in the same step that makes the thing, so a thing
-	// without the stamp is certainly not from that create.
+	// True if Create stamps the resource's UID on the external resource in the same step that creates it. An external
+	// resource without the stamp then certainly does not come from that create.
 	StampsAtomically bool `protobuf:"varint,3,opt,name=stamps_atomically,json=stampsAtomically,proto3" json:"stamps_atomically,omitempty"`
-	// How long a new thing may be reported absent, and a late write may land.
+	// How long a new external resource may still be reported as absent, and how long a late write may still take
+	// effect.
 	Grace *durationpb.Duration `protobuf:"bytes,4,opt,name=grace,proto3" json:"grace,omitempty"`
-	// How long a mutation may take, running time included. 30 s when unset.
+	// How long a mutation may take, including the time that it is Running. The default is 30 seconds.
 	Timeout *durationpb.Duration `protobuf:"bytes,5,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// How often to look for drift, unless the operator or the resource says. 1 min when unset.
+	// How often to check for drift, unless the operator or the resource sets an interval. The default is one minute.
 	PollInterval *durationpb.Duration `protobuf:"bytes,6,opt,name=poll_interval,json=pollInterval,proto3" json:"poll_interval,omitempty"`
-	// Random values that Setpoint makes and stores before the first create.
+	// The names of random values that Setpoint generates and stores before the first create.
 	GeneratedSecrets []string `protobuf:"bytes,7,rep,name=generated_secrets,json=generatedSecrets,proto3" json:"generated_secrets,omitempty"`
-	// The longest external name that the target keeps whole; 0 for no limit.
+	// The longest external name that the target stores without truncating it. Zero means that there is no limit.
 	MaxExternalNameBytes int32 `protobuf:"varint,8,opt,name=max_external_name_bytes,json=maxExternalNameBytes,proto3" json:"max_external_name_bytes,omitempty"`
-	// A resource whose policies allow neither Create nor Update may leave out required
-	// top-level fields, other than those of the identity.
+	// If true, a resource whose policies allow neither Create nor Update may omit required top-level fields, except
+	// identity fields.
 	WatchesWithoutRequired bool `protobuf:"varint,9,opt,name=watches_without_required,json=watchesWithoutRequired,proto3" json:"watches_without_required,omitempty"`
-	// The thing is not found by name, yet its spec may name one that exists, which a create
-	// would overwrite. A create then needs consent, unless Observation.name_is_free says
-	// otherwise, and a replacement cannot leave the old thing in place.
+	// True if the kind is not found by name, but its spec may still name an existing external resource that a create
+	// would overwrite. A create then needs consent unless Observation.name_is_free is set, and a replacement cannot
+	// leave the old external resource in place.
 	CreateMayOverwrite bool `protobuf:"varint,10,opt,name=create_may_overwrite,json=createMayOverwrite,proto3" json:"create_may_overwrite,omitempty"`
-	// The provider never reads Resource.at_provider, so a call may come without it.
+	// True if the provider never reads Resource.at_provider, so that calls may omit it.
 	IgnoresAtProvider bool `protobuf:"varint,11,opt,name=ignores_at_provider,json=ignoresAtProvider,proto3" json:"ignores_at_provider,omitempty"`
-	// The provider keeps the present values of Resource.ignored by itself, so every call has the whole spec.
+	// True if the provider itself preserves the current values at the paths in Resource.ignored. Every call then
+	// carries the whole spec.
 	KeepsIgnored  bool `protobuf:"varint,30,opt,name=keeps_ignored,json=keepsIgnored,proto3" json:"keeps_ignored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -694,7 +698,7 @@ type Scope struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	ApiVersion string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
 	Kind       string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	// The ProviderConfig's spec as JSON text, references and Secrets filled in.
+	// The ProviderConfig's spec as JSON text, with references and Secrets resolved.
 	Config        string `protobuf:"bytes,3,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -754,46 +758,47 @@ func (x *Scope) GetConfig() string {
 // Resource is what a provider is told about one resource.
 type Resource struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The value to stamp on the thing, where the target has a place for it.
+	// The resource's UID. The provider stamps it on the external resource if the target has a place for it, such as a
+	// tag or a comment.
 	Uid       string `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name      string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	// The thing's name or id. Empty until the target has chosen one.
+	// The external resource's name or id. If the target chooses it, it is empty until then.
 	ExternalName string `protobuf:"bytes,4,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
-	// JSON text, references and Secrets filled in. A field that is absent is not
-	// managed. During a delete, fields whose references have gone are left out.
+	// The desired state as JSON text, with references and Secrets resolved. A field that is absent is not managed.
+	// During a delete, fields whose references can no longer be resolved are omitted.
 	ForProvider string `protobuf:"bytes,5,opt,name=for_provider,json=forProvider,proto3" json:"for_provider,omitempty"`
-	// JSON text of the latest observation; empty if there was none. See Traits.ignores_at_provider.
+	// The latest observed state as JSON text. It is empty if there was no observation. See Traits.ignores_at_provider.
 	AtProvider string `protobuf:"bytes,6,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
-	// Paths that were declared and no longer are. Each returns to its default.
+	// The paths that used to be declared and no longer are. The provider resets each to its default.
 	Removed []string `protobuf:"bytes,7,rep,name=removed,proto3" json:"removed,omitempty"`
-	// Paths that are no longer declared, and at which for_provider has the values from before the adoption.
+	// The paths that are no longer declared, and for which for_provider holds the values from before the adoption.
 	Reverted []string `protobuf:"bytes,90,rep,name=reverted,proto3" json:"reverted,omitempty"`
-	// The same in every attempt to create one thing; empty before the first.
+	// This key is the same in every attempt to create one external resource. It is empty before the first attempt.
 	IdempotencyKey string `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	// The values named in Traits.generated_secrets. An adopted thing has none.
+	// The values named in Traits.generated_secrets. An adopted external resource has none.
 	GeneratedSecrets map[string]string `protobuf:"bytes,9,rep,name=generated_secrets,json=generatedSecrets,proto3" json:"generated_secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// What the provider last handed back. It is stored sealed.
+	// The private state that the provider last returned. Setpoint stores it encrypted.
 	PrivateState []byte `protobuf:"bytes,10,opt,name=private_state,json=privateState,proto3" json:"private_state,omitempty"`
-	// W3C trace context of the pass, since one call serves many traces.
+	// The W3C trace context of the pass. It is given per resource, because one call serves many traces.
 	Traceparent string `protobuf:"bytes,11,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
-	// The resource has created or adopted a thing, and no delete of it has worked
-	// since. A thing that may leave no trace in its target, such as a grant on all
-	// the tables of an empty schema, exists exactly while this is set.
+	// True if the resource has created or adopted an external resource and has not deleted it since. Some external
+	// resources leave no trace in their target, such as a grant on all the tables of an empty schema. Those exist
+	// exactly while this is true.
 	Owned bool `protobuf:"varint,12,opt,name=owned,proto3" json:"owned,omitempty"`
 	// The fencing token of the pass that makes the call, for logs. It is opaque, and
 	// empty in a drift check or a plan.
 	Claim string `protobuf:"bytes,13,opt,name=claim,proto3" json:"claim,omitempty"`
-	// Paths that are left to others. Only a create may write them, even if for_provider has them.
-	// "[*]" stands for each element of a list. An update has the observed values at those paths.
+	// The paths that other systems manage. Only a create may write them, even if for_provider has them. "[*]" matches
+	// each element of a list. In an update, for_provider has the observed values at these paths.
 	Ignored []string `protobuf:"bytes,14,rep,name=ignored,proto3" json:"ignored,omitempty"`
-	// In a plan: top-level fields that for_provider lacks, since their values are
-	// known only after the apply.
+	// In a plan, the top-level fields that for_provider omits because their values are known only after the apply.
 	Unknown []string `protobuf:"bytes,15,rep,name=unknown,proto3" json:"unknown,omitempty"`
-	// Someone has asked for this pass, so check also what is too costly to check at every poll.
+	// True if someone asked for this pass. The provider should then also make the checks that are too costly for every
+	// poll.
 	Recheck bool `protobuf:"varint,70,opt,name=recheck,proto3" json:"recheck,omitempty"`
-	// Setpoint's store has come out of a backup since the resource last converged, so its secrets
-	// may be older than the target's. One that differs must not be reported as drift.
+	// True if Setpoint's store has been restored from a backup since the resource last converged, so that its secrets
+	// may be older than the target's. A secret that differs must then not be reported as drift.
 	Restored      bool `protobuf:"varint,71,opt,name=restored,proto3" json:"restored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1051,10 +1056,10 @@ func (x *ObserveResponse) GetResults() []*ObserveResult {
 	return nil
 }
 
-// ObserveResult answers for one resource.
+// ObserveResult is the result for one resource.
 type ObserveResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The position in the request.
+	// The index of the resource in the request.
 	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	// Types that are valid to be assigned to Result:
 	//
@@ -1143,74 +1148,78 @@ func (*ObserveResult_Observation) isObserveResult_Result() {}
 
 func (*ObserveResult_Error) isObserveResult_Result() {}
 
-// Observation is what is there. An unchanged thing must give the same
-// observation, byte for byte, or every poll causes a pass.
+// Observation describes the current state of an external resource. An unchanged external resource must give the same
+// observation, byte for byte, or else every poll causes a pass.
 type Observation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Identifies the target, from the target itself where it can. Required, also
-	// when the thing is absent: absence counts only from the bound target.
+	// Required, even if the external resource is absent. It identifies the target, preferably by an id that the target
+	// itself reports. Setpoint believes that an external resource is absent only if the bound target says so.
 	Target string `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
-	// False only when the target said that the thing is not there.
+	// This must be false only if the target has confirmed that the external resource does not exist.
 	Exists bool `protobuf:"varint,2,opt,name=exists,proto3" json:"exists,omitempty"`
-	// Identifies the thing among those of its kind in the target, where the
-	// external name alone does not. Also set when the thing is absent.
+	// Identifies the external resource among those of its kind in the target, if the external name alone does not. It
+	// must also be set if the external resource is absent.
 	Identity string `protobuf:"bytes,3,opt,name=identity,proto3" json:"identity,omitempty"`
-	// The id of a thing that was found by its idempotency key.
+	// The id of an external resource that was found by its idempotency key.
 	ExternalName string `protobuf:"bytes,4,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
-	// The UID stamped on the thing, if any.
+	// The UID stamped on the external resource, if any.
 	Stamp string `protobuf:"bytes,5,opt,name=stamp,proto3" json:"stamp,omitempty"`
-	// Tells this thing from an earlier or later one of the same name, if the
-	// target can: a row id, a creation time.
+	// Distinguishes this external resource from an earlier or later one with the same name, if the target allows that.
+	// Examples are a row id and a creation time.
 	Incarnation  string       `protobuf:"bytes,6,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	Availability Availability `protobuf:"varint,7,opt,name=availability,proto3,enum=setpoint.provider.v1.Availability" json:"availability,omitempty"`
-	// For people: why it is not available, or what could not be observed.
+	// A message for people that says why the external resource is not available, or what could not be observed.
 	Message string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
-	// JSON text of an object, without secrets.
+	// The observed state, which is a JSON object as text. It must not contain secrets.
 	AtProvider string `protobuf:"bytes,9,opt,name=at_provider,json=atProvider,proto3" json:"at_provider,omitempty"`
-	// Declared and removed fields that differ in meaning.
+	// The declared and removed fields whose observed values differ in meaning from the desired ones.
 	Differences []*Difference `protobuf:"bytes,10,rep,name=differences,proto3" json:"differences,omitempty"`
-	// What goes into the connection secret.
+	// The values to write to the connection secret.
 	ConnectionDetails map[string][]byte `protobuf:"bytes,11,rep,name=connection_details,json=connectionDetails,proto3" json:"connection_details,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Replaces the stored private state when set.
+	// If set, this replaces the stored private state.
 	PrivateState []byte `protobuf:"bytes,12,opt,name=private_state,json=privateState,proto3,oneof" json:"private_state,omitempty"`
-	// JSON text of an object: for top-level fields that for_provider lacks, the values
-	// that the target has given them. They are shown in the spec and never sent back.
+	// A JSON object as text, with the values that the target has given to top-level fields that for_provider lacks.
+	// They are shown in the spec and are never sent back to the provider.
 	LateInit string `protobuf:"bytes,13,opt,name=late_init,json=lateInit,proto3" json:"late_init,omitempty"`
-	// Lets resources share a thing: each names the parts that it manages, or "*" for
-	// all of them, and no two may overlap. A kind sets it always, also when the thing
-	// is absent, or never.
+	// Parts let several resources share one external resource. Each lists the parts that it manages, or "*" for all,
+	// and no two may overlap. A kind must either always set this field, even if the external resource is absent, or
+	// never set it.
 	Parts []string `protobuf:"bytes,14,rep,name=parts,proto3" json:"parts,omitempty"`
-	// Why the spec cannot be carried out, such as a value that the target refuses. No
-	// create, update or replacement is then tried. A delete is.
+	// Why the spec cannot be carried out, such as a value that the target would refuse. Setpoint then attempts no
+	// create, update or replacement, but still allows a delete.
 	Refusal string `protobuf:"bytes,15,opt,name=refusal,proto3" json:"refusal,omitempty"`
-	// What else a create, or closing the differences, would change. Only plans show it.
-	// One that is destructive makes the create a trim, or adds to the loss of a replacement.
+	// The other changes that a create, or an update of the differences, would cause. Only plans show them. A
+	// destructive one makes a create count as a trim, and adds to the loss of a replacement.
 	Consequences []*Difference `protobuf:"bytes,16,rep,name=consequences,proto3" json:"consequences,omitempty"`
-	// Paths in at_provider whose values change by themselves. They are exempt from the
-	// rule above, and the status has them as the latest pass found them.
+	// The paths in at_provider whose values change on their own. They are exempt from the rule that an observation
+	// must be stable. The status shows them as the latest pass found them.
 	Volatile []string `protobuf:"bytes,17,rep,name=volatile,proto3" json:"volatile,omitempty"`
-	// For a kind with Traits.create_may_overwrite: the next create can overwrite nothing. The
-	// provider has looked and found nothing, or the spec names nothing. For a thing that
-	// exists this is about its replacement, for which the thing's own name counts as free.
+	// For a kind with Traits.create_may_overwrite, true if the next create cannot overwrite anything, because the
+	// provider has searched and found nothing, or because the spec names nothing. If the external resource exists,
+	// this refers to its replacement, for which its own name counts as free.
 	NameIsFree bool `protobuf:"varint,18,opt,name=name_is_free,json=nameIsFree,proto3" json:"name_is_free,omitempty"`
-	// For a kind with Traits.holds_data, when the thing is absent: it is not known to have
-	// held data that a restore could bring back, so by default it is created again.
+	// For an absent external resource of a kind with Traits.holds_data, true if it is not known to have held data that
+	// a restore could bring back. By default it is then created again.
 	MayRecreate bool `protobuf:"varint,19,opt,name=may_recreate,json=mayRecreate,proto3" json:"may_recreate,omitempty"`
-	// For people: what a delete would lose, if the external name does not tell them. It has no secrets.
+	// What a delete would lose, for people, if the external name does not make that clear. It must not contain
+	// secrets.
 	Loss string `protobuf:"bytes,30,opt,name=loss,proto3" json:"loss,omitempty"`
-	// With refusal: the spec gives a new name that another external resource has. The resource parks as AlreadyExists.
+	// With refusal, true if the spec gives a new name that another external resource already has. The resource then
+	// parks as AlreadyExists.
 	NameIsTaken bool `protobuf:"varint,31,opt,name=name_is_taken,json=nameIsTaken,proto3" json:"name_is_taken,omitempty"`
-	// Removed fields that keep their observed values, since they cannot be reset.
+	// The removed fields that keep their observed values, because they cannot be reset.
 	NotReset []*Difference `protobuf:"bytes,32,rep,name=not_reset,json=notReset,proto3" json:"not_reset,omitempty"`
-	// The next three are for a kind that is FOUND_BY_NOTHING, after a create whose answer was lost.
-	// For what was found by a name in the spec: the identity that was reported while it was absent.
+	// The next three fields are for a kind that is FOUND_BY_NOTHING, after the answer to a create was lost.
+	//
+	// If the external resource was found by a name in the spec, the identity that was reported while it was absent.
 	IdentityWhenAbsent string `protobuf:"bytes,33,opt,name=identity_when_absent,json=identityWhenAbsent,proto3" json:"identity_when_absent,omitempty"`
-	// For what is absent: this observation would have found whatever a create of the spec had made.
+	// If the external resource is absent, true if this observation would have found anything that a create of this
+	// spec had made.
 	WouldBeFound bool `protobuf:"varint,34,opt,name=would_be_found,json=wouldBeFound,proto3" json:"would_be_found,omitempty"`
-	// For what is absent: the kind cannot adopt an external resource by its id.
+	// If the external resource is absent, true if the kind cannot adopt an external resource by its id.
 	CannotAdopt bool `protobuf:"varint,35,opt,name=cannot_adopt,json=cannotAdopt,proto3" json:"cannot_adopt,omitempty"`
-	// Sensitive paths whose values cannot be checked, and may have changed since they were
-	// written. An update is sent with them in Mutation.rotated. They do not count as drift.
+	// The sensitive paths whose values cannot be checked and may have changed since they were written. Setpoint sends
+	// an update that lists them in Mutation.rotated. They do not count as drift.
 	Unverified    []string `protobuf:"bytes,70,rep,name=unverified,proto3" json:"unverified,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1428,23 +1437,23 @@ func (x *Observation) GetUnverified() []string {
 	return nil
 }
 
-// Difference is one field that does not match.
+// Difference is one field whose observed value does not match the desired one.
 type Difference struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// JSON text; empty for no value, and for a sensitive field.
+	// The two values as JSON text. They are empty if there is no value or the field is sensitive.
 	Desired  string `protobuf:"bytes,2,opt,name=desired,proto3" json:"desired,omitempty"`
 	Observed string `protobuf:"bytes,3,opt,name=observed,proto3" json:"observed,omitempty"`
-	// Only a new thing could have the desired value.
+	// True if the external resource must be replaced to get the desired value.
 	RequiresReplace bool `protobuf:"varint,4,opt,name=requires_replace,json=requiresReplace,proto3" json:"requires_replace,omitempty"`
-	// Closing this difference would remove data that is stored now, or take over privileges
-	// that someone else has granted. The update then needs consent. A lower limit that
-	// the stored data already fits is not destructive.
+	// True if removing this difference would delete data that is stored now, or take over privileges that someone else
+	// has granted. The update then needs consent. Lowering a limit that the stored data already fits is not
+	// destructive.
 	Destructive bool `protobuf:"varint,5,opt,name=destructive,proto3" json:"destructive,omitempty"`
-	// The desired value is known only after the write.
+	// True if the desired value is known only after the write.
 	Unknown bool `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
-	// With destructive, for people: what would be lost, such as "990 of 1,000 messages".
-	// An approval is tied to path, desired and observed, and still holds if this changes.
+	// With destructive, what would be lost, for people, such as "990 of 1,000 messages". An approval is tied to path,
+	// desired and observed, so it remains valid if this text changes.
 	Loss          string `protobuf:"bytes,7,opt,name=loss,proto3" json:"loss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1529,22 +1538,22 @@ func (x *Difference) GetLoss() string {
 	return ""
 }
 
-// Mutation is one write to one thing.
+// Mutation is one write to one external resource.
 type Mutation struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Resource *Resource              `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
-	// Names this attempt. A repeat of an id must not write again.
+	// Identifies this attempt. If the same id is sent again, the provider must not write again.
 	OperationId string `protobuf:"bytes,2,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
-	// No write may start after this time, and one under way must be given up.
+	// No write may start after this time, and a write in progress must be abandoned.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	// The target that was observed. Any other must be refused.
+	// The target that was observed. The provider must refuse to write to any other.
 	Target string `protobuf:"bytes,4,opt,name=target,proto3" json:"target,omitempty"`
-	// The incarnation that was observed, if any. Any other should be refused.
+	// The incarnation that was observed, if any. The provider should refuse to write to any other.
 	Incarnation string `protobuf:"bytes,5,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	// In an update: what Observe found.
+	// In an update, the differences that Observe found.
 	Differences []*Difference `protobuf:"bytes,6,rep,name=differences,proto3" json:"differences,omitempty"`
-	// In an update: sensitive paths to write, because their Secret has changed or they are
-	// unverified, and the names of generated secrets that have new values.
+	// In an update, the sensitive paths to write because their Secret has changed or they are unverified, and the
+	// names of the generated secrets that have new values.
 	Rotated       []string `protobuf:"bytes,7,rep,name=rotated,proto3" json:"rotated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1917,10 +1926,10 @@ func (x *DeleteResponse) GetResults() []*MutationResult {
 	return nil
 }
 
-// MutationResult answers for one mutation.
+// MutationResult is the result of one mutation.
 type MutationResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The position in the request.
+	// The index of the mutation in the request.
 	Index         int32      `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	Operation     *Operation `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1971,7 +1980,7 @@ func (x *MutationResult) GetOperation() *Operation {
 	return nil
 }
 
-// Operation is how far a mutation has come.
+// Operation is the state of a mutation.
 type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to State:
@@ -1980,8 +1989,8 @@ type Operation struct {
 	//	*Operation_Running
 	//	*Operation_Error
 	State isOperation_State `protobuf_oneof:"state"`
-	// With an error: what the write had done when it failed. After a create, it says
-	// that the thing exists. It is then the resource's own, and updates finish it.
+	// With an error, what the write had done before it failed. After a create, it means that the external resource
+	// exists. The resource then owns it, and later updates complete it.
 	Partial       *Done `protobuf:"bytes,4,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2080,14 +2089,14 @@ func (*Operation_Running) isOperation_State() {}
 
 func (*Operation_Error) isOperation_State() {}
 
-// Done is a mutation that worked.
+// Done describes a mutation that has succeeded.
 type Done struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// After a create: the id, where the target chose it. After an update: the new one, if it has changed.
+	// After a create, the id if the target chose it. After an update, the new name or id if it has changed.
 	ExternalName string `protobuf:"bytes,1,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
-	// After a create, or an update that may have changed it: as in Observation, if known.
+	// The value of Observation.incarnation, if known, after a create or after an update that may have changed it.
 	Incarnation string `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	// Replaces the stored private state when set.
+	// If set, this replaces the stored private state.
 	PrivateState  []byte `protobuf:"bytes,3,opt,name=private_state,json=privateState,proto3,oneof" json:"private_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2144,8 +2153,8 @@ func (x *Done) GetPrivateState() []byte {
 	return nil
 }
 
-// Running is a mutation that goes on after its call. A call should answer
-// within a few seconds, so that a slow mutation does not tie up a worker.
+// Running describes a mutation that continues after its call has returned. A call should return within a few
+// seconds, so that a slow mutation does not tie up a worker.
 type Running struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PollAfter     *durationpb.Duration   `protobuf:"bytes,1,opt,name=poll_after,json=pollAfter,proto3" json:"poll_after,omitempty"`
@@ -2195,12 +2204,13 @@ type Error struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Class   ErrorClass             `protobuf:"varint,1,opt,name=class,proto3,enum=setpoint.provider.v1.ErrorClass" json:"class,omitempty"`
 	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	// With ERROR_CLASS_RETRY: do not try again sooner.
+	// With ERROR_CLASS_RETRY, the least time to wait before trying again.
 	RetryAfter *durationpb.Duration `protobuf:"bytes,3,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
-	// With ERROR_CLASS_OUTCOME_UNKNOWN: the write is over, so it can land only within
-	// the kind's grace from now, however far off its deadline is.
+	// With ERROR_CLASS_OUTCOME_UNKNOWN, true if the attempt has ended. The write can then take effect only within the
+	// kind's grace period from now, even if its deadline is later.
 	Ended bool `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
-	// The ProviderConfig led to no connection, whatever the resource. The config then shows the error too.
+	// True if no connection could be made with the ProviderConfig, for a reason unrelated to the resource. The
+	// ProviderConfig then shows the error too.
 	ConnectFailed bool `protobuf:"varint,5,opt,name=connect_failed,json=connectFailed,proto3" json:"connect_failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2317,10 +2327,10 @@ func (x *GetOperationRequest) GetOperationId() string {
 
 type GetOperationResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset when the provider does not know the id: the outcome is then unknown.
+	// The operation is unset if the provider does not know the id. Its outcome is then unknown.
 	Operation *Operation `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	// Names this process, if it knows only of its own operations. A worker that hears
-	// nothing of one then looks for other replicas at the address, and asks them too.
+	// Identifies this process, if it knows only about its own operations. When it does not know an id, the worker
+	// looks for other replicas at the same address and asks them too.
 	Replica       string `protobuf:"bytes,2,opt,name=replica,proto3" json:"replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2458,16 +2468,16 @@ func (x *ListResponse) GetThings() []*Found {
 	return nil
 }
 
-// Found is a thing that exists.
+// Found describes an existing external resource.
 type Found struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Target, identity and parts are as Observe would report them.
+	// The target, the identity and the parts must be as Observe would report them.
 	Target   string   `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
 	Identity string   `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	Parts    []string `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`
-	// The thing's name or id. A thing that has none gets a name that describes it.
+	// The external resource's name or id. If it has none, the provider gives a descriptive name.
 	ExternalName string `protobuf:"bytes,4,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
-	// JSON text of a forProvider that the thing matches, without sensitive fields.
+	// A forProvider that matches the external resource, as JSON text, without sensitive fields.
 	ForProvider   string `protobuf:"bytes,5,opt,name=for_provider,json=forProvider,proto3" json:"for_provider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2540,7 +2550,7 @@ func (x *Found) GetForProvider() string {
 
 type WatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its kind is empty: one stream covers all the kinds of an API group.
+	// The scope's kind is empty, because one stream covers all the kinds of an API group.
 	Scope         *Scope `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2585,11 +2595,11 @@ func (x *WatchRequest) GetScope() *Scope {
 
 type WatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As in Observation.
+	// The target, as in Observation.
 	Target string  `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
 	Hints  []*Hint `protobuf:"bytes,2,rep,name=hints,proto3" json:"hints,omitempty"`
-	// Anything may have changed unheard. Say so once listening has begun, and after
-	// every break in it.
+	// True if changes may have been missed, so that every resource must be checked. Send this once listening has
+	// started, and again after every interruption.
 	Everything    bool `protobuf:"varint,3,opt,name=everything,proto3" json:"everything,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2646,11 +2656,11 @@ func (x *WatchResponse) GetEverything() bool {
 	return false
 }
 
-// Hint names a thing that may have been created, changed or deleted.
+// Hint names an external resource that may have been created, changed or deleted.
 type Hint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// As in Observation, or else the external name.
+	// The identity as in Observation, or the external name if the kind reports no identity.
 	Identity      string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2703,15 +2713,15 @@ func (x *Hint) GetIdentity() string {
 // CompositeKind describes a kind that Sync turns into other resources.
 type CompositeKind struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "group/version".
+	// The value is "group/version".
 	ApiVersion string `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
 	Kind       string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	// In lower case; derived from the kind when empty.
+	// The plural is in lower case. If it is empty, it is derived from the kind.
 	Plural      string `protobuf:"bytes,3,opt,name=plural,proto3" json:"plural,omitempty"`
 	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
-	// JSON Schema of spec, as text. Its defaults are filled in before Sync sees a spec.
+	// The JSON Schema of spec, as text. Its defaults are filled in before a spec is passed to Sync.
 	SpecSchema string `protobuf:"bytes,5,opt,name=spec_schema,json=specSchema,proto3" json:"spec_schema,omitempty"`
-	// The kinds that its children may be of.
+	// The kinds that the children may have.
 	Children []*KindName `protobuf:"bytes,6,rep,name=children,proto3" json:"children,omitempty"`
 	// The kinds of the other resources that Sync may ask for.
 	Related       []*KindName `protobuf:"bytes,7,rep,name=related,proto3" json:"related,omitempty"`
@@ -2863,7 +2873,7 @@ func (x *KindName) GetKind() string {
 type Column struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// A path in the manifest: status.readyReplicas.
+	// A path in the manifest, such as status.readyReplicas.
 	Path          string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2969,8 +2979,8 @@ func (x *SyncRequest) GetParents() []*Parent {
 type Definition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  *CompositeKind         `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// A KindDefinition's spec.controller.config as JSON text, "{}" if it has none.
-	// Empty for a kind that the provider described itself.
+	// A KindDefinition's spec.controller.config as JSON text, or "{}" if it has none. It is empty for a kind that the
+	// provider described itself.
 	Config        string `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3020,20 +3030,20 @@ func (x *Definition) GetConfig() string {
 	return ""
 }
 
-// Parent is one resource to sync. Resources travel as manifests in JSON text, with
-// their status, and a Secret without its values.
+// Parent is one resource to sync. Resources are sent as manifests in JSON text, including their status. A Secret is
+// sent without its values.
 type Parent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty to ask only whether the definition is sound: the result is then its error,
-	// or else an empty Desired.
+	// If the manifest is empty, the call only validates the definition. The result is then the definition's error, or
+	// an empty Desired.
 	Manifest string `protobuf:"bytes,1,opt,name=manifest,proto3" json:"manifest,omitempty"`
-	// Those that are being deleted too, ordered by kind and name.
+	// The current children, including those that are being deleted, ordered by kind and name.
 	Children []string `protobuf:"bytes,2,rep,name=children,proto3" json:"children,omitempty"`
-	// What the latest Sync of this parent asked for.
+	// The related resources that the latest Sync of this parent asked for.
 	Related []*Related `protobuf:"bytes,3,rep,name=related,proto3" json:"related,omitempty"`
-	// The store's clock, which gave the times in the manifests.
+	// The current time by the store's clock, which is the clock of the times in the manifests.
 	Now *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=now,proto3" json:"now,omitempty"`
-	// W3C trace context of the pass.
+	// The W3C trace context of the pass.
 	Traceparent   string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3104,13 +3114,13 @@ func (x *Parent) GetTraceparent() string {
 	return ""
 }
 
-// Selection picks resources of the parent's namespace, or of a kind that has none.
+// Selection selects resources in the parent's namespace, or resources of a cluster-scoped kind.
 type Selection struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  *KindName              `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// Empty for any.
+	// An empty name matches any name.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// A label selector; empty for any.
+	// A label selector. An empty one matches any labels.
 	Labels        string `protobuf:"bytes,3,opt,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3167,7 +3177,7 @@ func (x *Selection) GetLabels() string {
 	return ""
 }
 
-// Related is what a Selection matches, ordered by name; at most 1,000.
+// Related lists at most 1,000 resources that a Selection matches, ordered by name.
 type Related struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Selection     *Selection             `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
@@ -3264,19 +3274,19 @@ func (x *SyncResponse) GetResults() []*SyncResult {
 	return nil
 }
 
-// SyncResult answers for one parent.
+// SyncResult is the result for one parent.
 type SyncResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The position in the request.
+	// The index of the parent in the request.
 	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	// Types that are valid to be assigned to Result:
 	//
 	//	*SyncResult_Desired
 	//	*SyncResult_Error
 	Result isSyncResult_Result `protobuf_oneof:"result"`
-	// The other resources that the parent depends on; a change to one causes another
-	// Sync. If one of these selections was not in the request, the result is passed
-	// over and Sync is called again with it.
+	// The other resources that the parent depends on. A change to any of them causes another Sync. If one of these
+	// selections was not in the request, the result is discarded and Sync is called again with that selection
+	// included.
 	Related       []*Selection `protobuf:"bytes,4,rep,name=related,proto3" json:"related,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3360,7 +3370,7 @@ type SyncResult_Desired struct {
 }
 
 type SyncResult_Error struct {
-	// No child is changed.
+	// After an error, no child is changed.
 	Error *Error `protobuf:"bytes,3,opt,name=error,proto3,oneof"`
 }
 
@@ -3368,21 +3378,22 @@ func (*SyncResult_Desired) isSyncResult_Result() {}
 
 func (*SyncResult_Error) isSyncResult_Result() {}
 
-// Desired is what a parent should have and say.
+// Desired is the children and the status that a parent should have.
 type Desired struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// All of them, at most 1,000: a child that is left out is deleted.
+	// All the children, at most 1,000. An existing child that is omitted is deleted.
 	Children []*Child `protobuf:"bytes,1,rep,name=children,proto3" json:"children,omitempty"`
-	// JSON text of an object: the parent's whole status, but for its conditions Ready and Synced.
+	// The parent's whole status, except for the conditions Ready and Synced. It is a JSON object as text.
 	Status string `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
-	// The parent is usable, and its spec is carried out. That counts only once the
-	// children need no change.
+	// True if the parent is usable and its spec has been carried out. This counts only once the children need no
+	// further change.
 	Ready bool `protobuf:"varint,3,opt,name=ready,proto3" json:"ready,omitempty"`
-	// For people: why it is not ready.
+	// Why the parent is not ready, for people.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
-	// Sync again after this long, even if nothing changes.
+	// If set, Sync is called again after this time, even if nothing changes.
 	RequeueAfter *durationpb.Duration `protobuf:"bytes,5,opt,name=requeue_after,json=requeueAfter,proto3" json:"requeue_after,omitempty"`
-	// It is not ready for want of a resource or a value that is not on its way. After a short while, that counts as a failure.
+	// True if the parent is not ready because a resource or a value is missing and is not being created. After a short
+	// time, that counts as a failure.
 	NotFound      bool `protobuf:"varint,6,opt,name=not_found,json=notFound,proto3" json:"not_found,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3463,13 +3474,14 @@ func (x *Desired) GetNotFound() bool {
 // Child is one resource that a parent should have, in the parent's namespace.
 type Child struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// JSON text. It is applied as a file is: what the last one set and this one omits is removed.
+	// The manifest as JSON text. It is applied like a file, so fields that the previous manifest set and this one
+	// omits are removed.
 	Manifest string `protobuf:"bytes,1,opt,name=manifest,proto3" json:"manifest,omitempty"`
-	// Leave the child as it is, or absent. The manifest then only names it.
+	// If true, the child is left as it is, or left absent. The manifest then only identifies it.
 	Keep bool `protobuf:"varint,2,opt,name=keep,proto3" json:"keep,omitempty"`
-	// With keep, for a plan: what the child cannot be worked out without, as "role/app".
+	// With keep, the resource that is needed before the child can be computed, such as "role/app". Plans show it.
 	WaitingFor string `protobuf:"bytes,3,opt,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
-	// The positions of the children that this one needs. They are deleted after it.
+	// The indexes of the children that this one depends on. They are deleted after it.
 	Needs         []int32 `protobuf:"varint,4,rep,packed,name=needs,proto3" json:"needs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -34,37 +34,35 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// ProviderService adapts one sort of target, such as Postgres servers.
+// ProviderService connects Setpoint to one type of target, such as Postgres servers.
 //
-// Workers call it with the header "authorization: Bearer TOKEN". A call covers
-// many resources of one kind and one config, and streams exactly one result for
-// each, in any order, as they become known. A problem with a resource or its
-// target is that resource's result, never a gRPC error.
+// Workers call it with the header "authorization: Bearer TOKEN". A call covers many resources of one kind and one
+// config. It streams exactly one result for each resource, in any order, as the results become known. A problem with
+// a resource or its target is reported in that resource's result, never as a gRPC error.
 //
-// A field path is relative to forProvider: connectionLimit, rules[0].port,
-// tags["a.b"]. A key is quoted unless it consists of letters, digits, "_", "-" and "$".
+// A field path is relative to forProvider, such as connectionLimit, rules[0].port or tags["a.b"]. A key is quoted
+// unless it consists of letters, digits, "_", "-" and "$".
 type ProviderServiceClient interface {
 	// Describe lists the kinds that the provider serves.
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
-	// Observe reads things and compares them with their specs. It changes nothing.
+	// Observe reads external resources and compares them with their specs. It changes nothing.
 	Observe(ctx context.Context, in *ObserveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ObserveResponse], error)
-	// Create makes things. It must fail on a name that is taken, not take it over.
+	// Create creates external resources. If a name is already taken, it must fail and leave the existing one alone.
 	Create(ctx context.Context, in *CreateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CreateResponse], error)
-	// Update closes the differences that Observe found.
+	// Update removes the differences that Observe found.
 	Update(ctx context.Context, in *UpdateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[UpdateResponse], error)
-	// Delete removes things. Deleting what is gone succeeds.
+	// Delete removes external resources. Deleting one that does not exist succeeds.
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DeleteResponse], error)
-	// GetOperation asks after a mutation that is running or whose answer was lost.
+	// GetOperation returns the state of a mutation that is still running or whose answer was lost.
 	GetOperation(ctx context.Context, in *GetOperationRequest, opts ...grpc.CallOption) (*GetOperationResponse, error)
-	// List finds the things of a kind that exist in a target, whoever made them. It
-	// is optional, and changes nothing. A failure is a gRPC error.
+	// List finds all external resources of a kind in a target, whoever created them. It is optional and changes
+	// nothing. It reports a failure as a gRPC error.
 	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListResponse], error)
-	// Watch streams hints that things in a target may have changed. It is optional,
-	// and is called again whenever it ends. A hint that is lost costs only time.
+	// Watch streams hints that external resources in a target may have changed. It is optional, and is called again
+	// whenever it ends. A lost hint only delays the detection of drift.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
-	// Sync turns resources of a composite kind into their children. It is only for
-	// providers of such kinds. It changes nothing, and the same parent, children,
-	// related resources and time must give the same answer.
+	// Sync computes the children of composite resources. Only providers of composite kinds implement it. It changes
+	// nothing, and it must give the same answer for the same parent, children, related resources and time.
 	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SyncResponse], error)
 }
 
@@ -233,37 +231,35 @@ type ProviderService_SyncClient = grpc.ServerStreamingClient[SyncResponse]
 // All implementations must embed UnimplementedProviderServiceServer
 // for forward compatibility.
 //
-// ProviderService adapts one sort of target, such as Postgres servers.
+// ProviderService connects Setpoint to one type of target, such as Postgres servers.
 //
-// Workers call it with the header "authorization: Bearer TOKEN". A call covers
-// many resources of one kind and one config, and streams exactly one result for
-// each, in any order, as they become known. A problem with a resource or its
-// target is that resource's result, never a gRPC error.
+// Workers call it with the header "authorization: Bearer TOKEN". A call covers many resources of one kind and one
+// config. It streams exactly one result for each resource, in any order, as the results become known. A problem with
+// a resource or its target is reported in that resource's result, never as a gRPC error.
 //
-// A field path is relative to forProvider: connectionLimit, rules[0].port,
-// tags["a.b"]. A key is quoted unless it consists of letters, digits, "_", "-" and "$".
+// A field path is relative to forProvider, such as connectionLimit, rules[0].port or tags["a.b"]. A key is quoted
+// unless it consists of letters, digits, "_", "-" and "$".
 type ProviderServiceServer interface {
 	// Describe lists the kinds that the provider serves.
 	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
-	// Observe reads things and compares them with their specs. It changes nothing.
+	// Observe reads external resources and compares them with their specs. It changes nothing.
 	Observe(*ObserveRequest, grpc.ServerStreamingServer[ObserveResponse]) error
-	// Create makes things. It must fail on a name that is taken, not take it over.
+	// Create creates external resources. If a name is already taken, it must fail and leave the existing one alone.
 	Create(*CreateRequest, grpc.ServerStreamingServer[CreateResponse]) error
-	// Update closes the differences that Observe found.
+	// Update removes the differences that Observe found.
 	Update(*UpdateRequest, grpc.ServerStreamingServer[UpdateResponse]) error
-	// Delete removes things. Deleting what is gone succeeds.
+	// Delete removes external resources. Deleting one that does not exist succeeds.
 	Delete(*DeleteRequest, grpc.ServerStreamingServer[DeleteResponse]) error
-	// GetOperation asks after a mutation that is running or whose answer was lost.
+	// GetOperation returns the state of a mutation that is still running or whose answer was lost.
 	GetOperation(context.Context, *GetOperationRequest) (*GetOperationResponse, error)
-	// List finds the things of a kind that exist in a target, whoever made them. It
-	// is optional, and changes nothing. A failure is a gRPC error.
+	// List finds all external resources of a kind in a target, whoever created them. It is optional and changes
+	// nothing. It reports a failure as a gRPC error.
 	List(*ListRequest, grpc.ServerStreamingServer[ListResponse]) error
-	// Watch streams hints that things in a target may have changed. It is optional,
-	// and is called again whenever it ends. A hint that is lost costs only time.
+	// Watch streams hints that external resources in a target may have changed. It is optional, and is called again
+	// whenever it ends. A lost hint only delays the detection of drift.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
-	// Sync turns resources of a composite kind into their children. It is only for
-	// providers of such kinds. It changes nothing, and the same parent, children,
-	// related resources and time must give the same answer.
+	// Sync computes the children of composite resources. Only providers of composite kinds implement it. It changes
+	// nothing, and it must give the same answer for the same parent, children, related resources and time.
 	Sync(*SyncRequest, grpc.ServerStreamingServer[SyncResponse]) error
 	mustEmbedUnimplementedProviderServiceServer()
 }

@@ -38,7 +38,7 @@ func (c *Checker) excused(spec map[string]any) []string {
 		e.ManagementPolicies = append(e.ManagementPolicies, name)
 	}
 	forProvider, _ := spec["forProvider"].(map[string]any)
-	return e.Excused(c.Kind, forProvider)
+	return e.NotRequired(c.Kind, forProvider)
 }
 
 func (c *Checker) ignoreFields(spec map[string]any) {

@@ -141,7 +141,7 @@ func checkApproval(permitted access.Rules, t target, id string) *fault.Violation
 	allowed := t.named(r) && permitted.MayConsent(r)
 	switch {
 	case !allowed && (t.named(r) || !permitted.May(permitted.Verb, t.key)):
-		return &fault.Violation{Reason: fault.PermissionDenied, Problem: permitted.Refuse("approve for %s", key.Located(t.key)).Message}
+		return &fault.Violation{Reason: fault.PermissionDenied, Problem: permitted.Refuse("approve for %s", key.ShortWithNamespace(t.key)).Message}
 	case !allowed:
 		return &fault.Violation{Reason: fault.NotFound, Problem: t.absence()}
 	case r.GetHold() == nil:

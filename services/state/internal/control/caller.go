@@ -46,7 +46,7 @@ func (c Caller) cause(tx *store.Tx, causeType storev1.CauseType, action string, 
 		Type: causeType, Actor: c.Name, Method: c.operation, Action: action, Time: timestamppb.New(tx.Now()),
 	}
 	if deleteData {
-		cause.DeleteData = &storev1.Reach{}
+		cause.DeleteData = &storev1.Permissions{}
 		for _, scope := range c.Scopes(identity.Write(tx.DryRun())) {
 			cause.DeleteData.Scopes = append(cause.DeleteData.Scopes,
 				&storev1.Scope{Namespaces: scope.Namespaces, Kinds: scope.Kinds})

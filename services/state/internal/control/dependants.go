@@ -35,7 +35,7 @@ func (s *Service) ListDependants(ctx context.Context, c Caller, request *apiv1.L
 	response := &apiv1.ListDependantsResponse{}
 	hidden := func(d store.Dependant) bool { return !c.May(identity.Read, d.Key) }
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
-		pending := Unfinished(tx, slices.DeleteFunc(tx.Keys(request.GetUids()), hidden), since)
+		pending := Unfinished(tx, slices.DeleteFunc(tx.Identify(request.GetUids()), hidden), since)
 		response.Unfinished, response.Cursor = int64(len(pending)), cmp.Or(request.GetCursor(), cursorAfter(pending))
 		idle := !slices.ContainsFunc(pending, func(d store.Dependant) bool { return d.Scheduled })
 

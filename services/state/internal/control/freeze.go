@@ -61,7 +61,7 @@ func (s *Service) Freeze(ctx context.Context, c Caller, request *apiv1.FreezeReq
 	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return pause.FreezeCovers(scope, r) })
 	for _, r := range running {
 		if c.Sees(r.GetResource()) {
-			response.Running = append(response.Running, key.Located(r.Key())+": "+stillRunning(r))
+			response.Running = append(response.Running, key.ShortWithNamespace(r.Key())+": "+stillRunning(r))
 		}
 	}
 	return response, err

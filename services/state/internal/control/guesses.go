@@ -45,7 +45,7 @@ func (l *guessLimiter) allow(c Caller, k string, contents func() []byte) error {
 	}
 	if len(l.tried[who]) >= maxGuesses {
 		return c.Refuse("plan more than %d different contents for %s within an hour, since a plan shows whether they "+
-			"equal the stored ones; wait, or use a token that may reveal it", maxGuesses, key.Located(k))
+			"equal the stored ones; wait, or use a token that may reveal it", maxGuesses, key.ShortWithNamespace(k))
 	}
 	l.tried[who] = append(l.tried[who], digest)
 	return nil

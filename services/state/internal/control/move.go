@@ -65,7 +65,7 @@ func checkMovable(tx *store.Tx, r *store.Record, to string) error {
 	case kind.Defaulted():
 		return write.MoveError(r, fault.Invalid, "its controller knows it by its name, and would start again under another")
 	case tx.Get(to) != nil:
-		return write.MoveError(r, fault.NameTaken, "%s exists already", key.Located(to))
+		return write.MoveError(r, fault.NameTaken, "%s exists already", key.ShortWithNamespace(to))
 	default:
 		return nil
 	}
@@ -107,7 +107,7 @@ func changeNamespace(w *write.Writer, live, next *store.Record) error {
 		}
 		if blocked := references.DeletesBlockedBy(w, ref.GetKey()); len(blocked) > 0 {
 			return write.MoveError(live, fault.BeingDeleted,
-				"it would need %s, which is being deleted", key.Located(blocked[0].Key()))
+				"it would need %s, which is being deleted", key.ShortWithNamespace(blocked[0].Key()))
 		}
 	}
 	// Its references may give other values there, which no one has consented to.
@@ -143,7 +143,7 @@ func checkNewConfig(w *write.Writer, live, next *store.Record) error {
 	if frozen := pause.FreezeMessage(w.Freezes(), live); frozen != "" {
 		return write.MoveError(live, fault.Invalid, "%s", frozen)
 	}
-	name := key.Located(next.ConfigKey())
+	name := key.ShortWithNamespace(next.ConfigKey())
 	switch config, target := w.Get(next.ConfigKey()), live.GetLedger().GetTarget(); {
 	case config == nil && w.Get(live.ConfigKey()) != nil:
 		return write.MoveError(live, fault.Invalid, "it would need %s, which does not exist; apply that first", name)

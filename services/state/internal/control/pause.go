@@ -32,11 +32,11 @@ func (s *Service) Pause(ctx context.Context, c Caller, request *apiv1.PauseReque
 		results[key.Of(result.GetResource())] = result
 	}
 	// A write below another paused owner is waited for too, which costs only time.
-	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return results[r.Key()] != nil || r.GetPausedAbove() != "" })
+	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return results[r.Key()] != nil || r.GetPausedAncestor() != "" })
 	for _, r := range running {
 		if result := results[r.Key()]; result != nil {
 			result.Warning = stillRunning(r)
-		} else if result := results[r.GetPausedAbove()]; result != nil {
+		} else if result := results[r.GetPausedAncestor()]; result != nil {
 			result.Warning = r.ShortName() + ": " + stillRunning(r)
 		}
 	}
@@ -71,7 +71,7 @@ func setPaused(w *write.Writer, live *store.Record, paused bool) (*apiv1.Result,
 			return nil, new(fault.Field("spec.managementPolicies", "is empty, which pauses the resource; give it a policy to resume it")), nil
 		}
 	}
-	next.Paused, next.PausedByCommand = paused || live.GetPausedAbove() != "", paused
+	next.Paused, next.PausedByCommand = paused || live.GetPausedAncestor() != "", paused
 	if err := w.Update(live, next, write.Cause{}); err != nil {
 		return nil, nil, err
 	}
@@ -80,7 +80,7 @@ func setPaused(w *write.Writer, live *store.Record, paused bool) (*apiv1.Result,
 		result.Outcome = apiv1.Outcome_OUTCOME_UNCHANGED
 	}
 	if next.GetPaused() && !paused {
-		result.Warning = "it stays paused with its owner " + key.Short(next.GetPausedAbove())
+		result.Warning = "it stays paused with its owner " + key.Short(next.GetPausedAncestor())
 	}
 	return result, nil, nil
 }
@@ -89,7 +89,7 @@ func setPaused(w *write.Writer, live *store.Record, paused bool) (*apiv1.Result,
 // sent or given up. A worker may be between its mark and its call, and only the end
 // of its claim says that it no longer is. It returns those whose writes still run.
 func (s *Service) awaitWrites(ctx context.Context, covered func(*store.Record) bool) (running []*store.Record, err error) {
-	writes, err := s.Store.Writes(ctx)
+	writes, err := s.Store.WritesInFlight(ctx)
 	var tokens []int64
 	for _, w := range writes {
 		if !covered(w.Record) {
@@ -102,7 +102,7 @@ func (s *Service) awaitWrites(ctx context.Context, covered func(*store.Record) b
 	if err != nil || len(tokens) == 0 {
 		return running, err
 	}
-	if err := s.poll(ctx, func() (bool, error) { return s.Store.Released(ctx, tokens) }); err != nil {
+	if err := s.poll(ctx, func() (bool, error) { return s.Store.ClaimsReleased(ctx, tokens) }); err != nil {
 		return nil, err
 	}
 	// The work of a paused resource is dropped, so each is looked at itself.

@@ -36,7 +36,7 @@ func (s *Service) Plan(ctx context.Context, c Caller, request *apiv1.PlanRequest
 	}
 	response := &apiv1.PlanResponse{Steps: visibleSteps(c, p.Steps)}
 	if request.GetSave() && p.Unknown() == nil {
-		saved := &storev1.SavedPlan{Request: request.GetApply(), Premises: p.Premises, Epoch: s.Store.Epoch()}
+		saved := &storev1.SavedPlan{Request: request.GetApply(), Preconditions: p.Premises, Epoch: s.Store.Epoch()}
 		err = s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) (err error) {
 			response.SavedPlan, err = s.Pipeline.Keys.Seal(tx.SealKey(), planLabel, saved)
 			return err
@@ -109,21 +109,21 @@ func (s *Service) applyPlan(ctx context.Context, c Caller, request *apiv1.ApplyR
 		again, refusal = s.plan(ctx, c, a)
 	}
 	if refusal == nil {
-		refusal = again.Check(saved.GetPremises())
+		refusal = again.Check(saved.GetPreconditions())
 	}
 	op := store.Op{DryRun: request.GetValidateOnly()}
-	for _, premise := range saved.GetPremises() {
+	for _, premise := range saved.GetPreconditions() {
 		op.Needs.Keys = append(op.Needs.Keys, premise.GetKey())
 	}
 	// Only within mutate is it known that the change is not this very request's.
 	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
-		if err := cmp.Or(plan.CheckRecords(tx, saved.GetPremises()), refusal); err != nil {
+		if err := cmp.Or(plan.CheckRecords(tx, saved.GetPreconditions()), refusal); err != nil {
 			return nil, err
 		}
 		results, err := s.apply(c, tx, a)
 		if err != nil {
 			return nil, err
 		}
-		return &apiv1.ApplyResponse{Results: results}, plan.CheckPruned(results, saved.GetPremises())
+		return &apiv1.ApplyResponse{Results: results}, plan.CheckPruned(results, saved.GetPreconditions())
 	})
 }

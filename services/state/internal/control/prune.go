@@ -122,7 +122,7 @@ func (s *Service) checkRenames(tx *store.Tx, pruned []*store.Record, applied []*
 				flags = append(flags, "--to-namespace", next.GetNamespace())
 			}
 			return fault.New(fault.Protected, "pruning %s would destroy the thing that %s may declare; to rename it, run %s first, or if it is another thing, apply once without --prune",
-				key.Located(r.Key()), key.Located(successor.Key()),
+				key.ShortWithNamespace(r.Key()), key.ShortWithNamespace(successor.Key()),
 				manifest.Command("move", old.GetKind(), old.GetNamespace(), old.GetName(), flags...))
 		}
 	}

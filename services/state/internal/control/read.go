@@ -71,7 +71,7 @@ func (s *Service) List(ctx context.Context, c Caller, request *apiv1.ListRequest
 	selected.supporting = request.Supporting
 	listed := selected.kinds(kinds)
 	if spelling, name, hasKind := strings.Cut(within.NameContains, "/"); hasKind {
-		spelled := kinds.Spelled(spelling)
+		spelled := kinds.Candidates(spelling)
 		within.NameContains = name
 		listed = slices.DeleteFunc(listed, func(k *catalog.Kind) bool { return !slices.Contains(spelled, k) })
 	}
@@ -83,7 +83,7 @@ func (s *Service) List(ctx context.Context, c Caller, request *apiv1.ListRequest
 		listed = slices.DeleteFunc(listed, func(k *catalog.Kind) bool { return !used[k.Name] })
 	}
 	prefixes := selected.prefixes(listed)
-	counted := search.Counted{Range: within, Prefixes: prefixes, Fields: selected.fields}
+	counted := search.CountQuery{Range: within, Prefixes: prefixes, Fields: selected.fields}
 	counted.After, counted.Limit = after, size
 	for _, prefix := range prefixes {
 		if after > prefix && !strings.HasPrefix(after, prefix) {
@@ -120,7 +120,7 @@ func pageToken(cursor, after string) string {
 }
 
 // matches reads the store again only if the page is not the whole list.
-func (s *Service) matches(ctx context.Context, counted search.Counted, page *apiv1.ListResponse) (*apiv1.Matches, error) {
+func (s *Service) matches(ctx context.Context, counted search.CountQuery, page *apiv1.ListResponse) (*apiv1.Matches, error) {
 	if counted.After == "" && page.GetNextPageToken() == "" {
 		return &apiv1.Matches{Total: int64(len(page.GetResources()))}, nil
 	}

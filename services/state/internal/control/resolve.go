@@ -196,7 +196,7 @@ func adopt(w *write.Writer, r *store.Record, l *workerv1.Ledger, name string) er
 	// A generated password belongs to the thing of our own create, and to no other.
 	// So do the fields that were removed from it.
 	if !l.GetCreateUnresolved() {
-		r.Removed, r.Found, r.Retained, r.Rotation, l.InputVersions, l.Location = nil, nil, nil, 0, nil, ""
+		r.Removed, r.PreAdoptionValues, r.Retained, r.Rotation, l.InputVersions, l.Location = nil, nil, nil, 0, nil, ""
 		// A provider's state of the same thing may hold what no observation can bring back.
 		if name != l.GetExternalName() || len(w.KindOf(r).Traits().GetGeneratedSecrets()) > 0 {
 			r.Sealed = nil

@@ -23,7 +23,7 @@ func (s *Service) GetSummary(ctx context.Context, c Caller, request *apiv1.GetSu
 		return nil, err
 	}
 	selected.supporting = request.Supporting
-	census, err := s.Store.Stats.Census(ctx, 0)
+	census, err := s.Store.Stats.Counts(ctx, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func (s *Service) GetStatus(ctx context.Context, c Caller, _ *apiv1.GetStatusReq
 	}
 	vitals.BusConnected, vitals.Version = s.Bus.Ready() == nil, version.String()
 	// These are for every caller, since they explain what happens to anyone's resources.
-	for _, p := range append(s.Store.Monitor.Problems(ctx), problem.OfBus(s.Bus.RecentFailures())...) {
+	for _, p := range append(s.Store.Monitor.Problems(ctx), problem.FromBusErrors(s.Bus.RecentFailures())...) {
 		vitals.Problems = append(vitals.Problems, p.Message)
 	}
 	if c.Scopes(identity.Read) != nil {

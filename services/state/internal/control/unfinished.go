@@ -25,7 +25,7 @@ func Unfinished(tx *store.Tx, changed []store.Dependant, since int64) []store.De
 		level = w.sort(w.next(level))
 	}
 	// The passes that have just been counted as over have left their errors on the configs.
-	for _, config := range tx.Keys(w.configs) {
+	for _, config := range tx.Identify(w.configs) {
 		if config.Health == health.Failing {
 			w.pending[config.UID] = config
 		}
@@ -80,7 +80,7 @@ func (w *dependantWalk) next(level []store.Dependant) []store.Dependant {
 		return !d.Pending && w.tx.Kinds().Get(name).Composite()
 	})
 	if len(configs) > 0 {
-		found = append(found, w.tx.Unserved(configs, w.since)...)
+		found = append(found, w.tx.UsersAwaitingPass(configs, w.since)...)
 	}
 	for i := range found {
 		found[i].Undecided = true

@@ -169,7 +169,7 @@ func (w *watch) send(changes []*apiv1.Change) error {
 
 // redacted returns a resource as it may be shown. Its kind may be newer than the watch.
 func (w *watch) redacted(ctx context.Context, r *apiv1.Resource) *apiv1.Resource {
-	if !redact.Concerns(r) {
+	if !redact.MayApply(r) {
 		return r
 	}
 	kinds, err := w.Store.FreshKinds(ctx)

@@ -123,7 +123,7 @@ func (b *Batch) Assign(item *Item, claim *workerv1.Claim) {
 		claim.Origin = r.GetAuthorship().GetTraceparent()
 	}
 	item.decided, item.Frozen = true, false
-	claim.Token = b.Tx.Hold(item.Work, b.worker)
+	claim.Token = b.Tx.Claim(item.Work, b.worker)
 	b.claims = append(b.claims, claim)
 	b.bytes += claim.SizeVT()
 }

@@ -67,7 +67,7 @@ func (n noResult) Record(w *write.Writer, item store.Work) error {
 }
 
 func record(w *write.Writer, report *workerv1.Report, result Result) error {
-	item, held := w.Tx.Held(work.Parse(report.GetId()), report.GetToken())
+	item, held := w.Tx.Claimed(work.Parse(report.GetId()), report.GetToken())
 	if !held {
 		if late, ok := result.(LateResult); ok {
 			return late.RecordLate(w)

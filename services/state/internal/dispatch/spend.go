@@ -14,8 +14,8 @@ import (
 // callsPerTurn spaces out the passes that were turned away. Most make one to three.
 const callsPerTurn = 2
 
-// Spend takes calls out of a ProviderConfig's budget.
-func (d *Dispatcher) Spend(ctx context.Context, request *workerv1.SpendRequest) (*workerv1.SpendResponse, error) {
+// TakeRateTokens takes calls out of a ProviderConfig's budget.
+func (d *Dispatcher) TakeRateTokens(ctx context.Context, request *workerv1.SpendRequest) (*workerv1.SpendResponse, error) {
 	limit := request.GetRateLimit()
 	if limit.GetPerSecond() <= 0 || request.GetCalls() < 1 || request.GetCalls() > limit.GetBurst() {
 		return nil, fault.New(fault.Invalid, "calls are spent under a positive rate, and at most a burst at a time")

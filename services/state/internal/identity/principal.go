@@ -69,7 +69,7 @@ func (p Principal) Check(verb Verb, k string) error {
 		return nil
 	}
 	_, namespace, _ := key.Split(k)
-	return p.Refuse("%s %s%s", verb, key.Located(k), p.NamespaceHint(namespace))
+	return p.Refuse("%s %s%s", verb, key.ShortWithNamespace(k), p.NamespaceHint(namespace))
 }
 
 // HasRight reports whether the principal has a right when it does something to the resource with a key.

@@ -33,8 +33,8 @@ func (tx *Tx) dependants(sql string, args ...any) (all []Dependant) {
 	return all
 }
 
-// Keys returns the committed resources with some UIDs, of which none counts as pending.
-func (tx *Tx) Keys(uids []string) []Dependant {
+// Identify returns the committed resources with some UIDs, of which none counts as pending.
+func (tx *Tx) Identify(uids []string) []Dependant {
 	return tx.dependants(`SELECT uid::text, key, health, false, false, 0 FROM resources WHERE uid = ANY($1)`, uids)
 }
 
@@ -54,8 +54,8 @@ func (tx *Tx) Followers(targets, kinds []string) []Dependant {
 			LEFT JOIN work ON id = source::text COLLATE "C"`, targets, kinds)
 }
 
-// Unserved returns the committed users of some keys that were woken, and have had no pass since a serial.
-func (tx *Tx) Unserved(keys []string, serial int64) []Dependant {
+// UsersAwaitingPass returns the committed users of some keys that were woken, and have had no pass since a serial.
+func (tx *Tx) UsersAwaitingPass(keys []string, serial int64) []Dependant {
 	return tx.dependants(`SELECT source::text, key, health, true, true, woken
 		FROM refs JOIN work ON id = source::text COLLATE "C", LATERAL (SELECT key, health FROM resources WHERE uid = source OFFSET 0) r
 		WHERE target = ANY($1) AND woken > served AND served < $2`, keys, serial)

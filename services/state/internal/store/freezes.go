@@ -59,15 +59,15 @@ func (tx *Tx) FrozenWork() []string {
 	return ids
 }
 
-// Write is a resource whose ledger has a call without a final answer.
-type Write struct {
+// WriteInFlight is a resource whose ledger has a call without a final answer.
+type WriteInFlight struct {
 	*Record
 	// Token is that of the claim under which the call may not have been sent yet, or zero.
 	Token int64
 }
 
-// Writes returns those that are under way.
-func (s *Store) Writes(ctx context.Context) ([]Write, error) {
+// WritesInFlight returns those that are under way.
+func (s *Store) WritesInFlight(ctx context.Context) ([]WriteInFlight, error) {
 	// Whoever is to ask after a call has counted an attempt.
 	rows, err := s.reads.Query(ctx, `SELECT record, token FROM (
 			SELECT id, CASE WHEN holder <> '' THEN token ELSE 0 END AS token FROM work
@@ -76,10 +76,10 @@ func (s *Store) Writes(ctx context.Context) ([]Write, error) {
 	if err != nil {
 		return nil, pg.Unavailable(err)
 	}
-	var writes []Write
+	var writes []WriteInFlight
 	err = pg.EachRow(rows, func(rows pgx.Rows) error {
 		var encoded []byte
-		w := Write{Record: &Record{}}
+		w := WriteInFlight{Record: &Record{}}
 		if err := rows.Scan(&encoded, &w.Token); err != nil {
 			return err
 		}
@@ -92,8 +92,8 @@ func (s *Store) Writes(ctx context.Context) ([]Write, error) {
 	return writes, pg.Unavailable(err)
 }
 
-// Released reports whether none of the claims with these tokens is held any more.
-func (s *Store) Released(ctx context.Context, tokens []int64) (bool, error) {
+// ClaimsReleased reports whether none of the claims with these tokens is held any more.
+func (s *Store) ClaimsReleased(ctx context.Context, tokens []int64) (bool, error) {
 	var released bool
 	err := s.reads.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM work WHERE holder <> '' AND token = ANY($1))`, tokens).Scan(&released)
 	return released, pg.Unavailable(err)

@@ -29,7 +29,7 @@ func (tx *Tx) statusOf(r *Record) parsedStatus {
 
 // judge returns the columns health and conditions of r, or zeros if they are those of stored and that is listed.
 func (tx *Tx) judge(stored, r *Record) (apiv1.Health, string) {
-	if stored != nil && !stored.GetUnlisted() && stored.Status() == r.Status() && stored.Generation() == r.Generation() && stored.Deleting() == r.Deleting() {
+	if stored != nil && !stored.GetStatusUnindexed() && stored.Status() == r.Status() && stored.Generation() == r.Generation() && stored.Deleting() == r.Deleting() {
 		return apiv1.Health_HEALTH_UNSPECIFIED, ""
 	}
 	s := tx.statusOf(r)

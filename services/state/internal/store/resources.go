@@ -54,7 +54,7 @@ func (f *flush) resources() (queue func()) {
 			c = &moved
 		}
 		health, conditions := f.judge(was, r)
-		if r.StatusTerms, r.Unlisted = was.GetStatusTerms(), false; health != 0 {
+		if r.StatusTerms, r.StatusUnindexed = was.GetStatusTerms(), false; health != 0 {
 			f.list(r, health, conditions)
 		}
 		k, encoded := r.Key(), f.encode(r)

@@ -35,14 +35,14 @@ func (rows *termRows) addLabels(r *Record) {
 // none, which would have to be added and removed twice.
 func (f *flush) list(r *Record, h apiv1.Health, conditions string) {
 	work, _ := f.work.get(r.UID())
-	if r.StatusTerms, r.Unlisted = nil, h == health.Converging && (work != nil || woken(f.wakes, r.UID())); !r.GetUnlisted() {
+	if r.StatusTerms, r.StatusUnindexed = nil, h == health.Converging && (work != nil || woken(f.wakes, r.UID())); !r.GetStatusUnindexed() {
 		r.StatusTerms = search.StatusTerms(h, conditions)
 	}
 }
 
 // relist has a record stored again if it is to lose the work through which it was found.
 func (tx *Tx) relist(uid string) {
-	if _, changed := tx.records.changed[uid]; !changed && tx.ByUID(uid).GetUnlisted() {
+	if _, changed := tx.records.changed[uid]; !changed && tx.ByUID(uid).GetStatusUnindexed() {
 		tx.records.set(tx, uid, tx.ByUID(uid).Clone())
 	}
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// Swept returns a page of a sweep's records, in the order of their UIDs, leaving out those
+// SweepPage returns a page of a sweep's records, in the order of their UIDs, leaving out those
 // that have a pass coming, and whether there may be more after its last. The records have
 // only what a check needs, so they stay apart from those of the Tx, and must not be Put. It is for a View.
-func (tx *Tx) Swept(id work.ID, afterUID string, limit int, withStatus bool) (records []*Record, more bool) {
+func (tx *Tx) SweepPage(id work.ID, afterUID string, limit int, withStatus bool) (records []*Record, more bool) {
 	if afterUID == "" {
 		afterUID = "00000000-0000-0000-0000-000000000000"
 	}

@@ -74,15 +74,15 @@ func (tx *Tx) Work(id work.ID) (Work, bool) {
 	return *w, true
 }
 
-// Hold gives w to a worker under a new fencing token, which it returns.
-func (tx *Tx) Hold(w Work, worker string) string {
+// Claim gives w to a worker under a new fencing token, which it returns.
+func (tx *Tx) Claim(w Work, worker string) string {
 	w.Holder, w.Token, w.ClaimedAt, w.announce = worker, tx.NextSerial(), new(tx.Now()), false
 	tx.work.set(tx, w.ID.String(), &w)
 	return tx.store.Version(w.Token)
 }
 
-// Held returns the work that is held under a token, and whether it still is.
-func (tx *Tx) Held(id work.ID, token string) (Work, bool) {
+// Claimed returns the work that is held under a token, and whether it still is.
+func (tx *Tx) Claimed(id work.ID, token string) (Work, bool) {
 	w, ok := tx.Work(id)
 	if failpoint.Planted(failpoint.NoFencing) {
 		return w, ok || tx.ByUID(id.UID()) != nil

@@ -42,7 +42,7 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 
 	consent.EndHold(next)
 	// The resource's users take the cause of their own changes from here. For an edit, the authorship has it already.
-	if cause := verdict.Cause; cause.GetThrough() != "" || cause.GetActor() == "" {
+	if cause := verdict.Cause; cause.GetVia() != "" || cause.GetActor() == "" {
 		next.WriteCause = consent.WithoutConsent(cause)
 		next.WriteCause.Time = cmp.Or(cause.GetTime(), timestamppb.New(w.Now()))
 	}

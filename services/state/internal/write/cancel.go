@@ -49,9 +49,9 @@ func (w *Writer) CancelDeletesBelow(r *store.Record) (tooLate []*store.Record, e
 func (w *Writer) Undelete(old, next *store.Record, reason string) error {
 	next.Meta().DeletionTimestamp = nil
 	next.Deletion, next.DeleteData = nil, false
-	next.Cancelling, next.Dropped = false, false
-	if next.GetFamily() != nil {
-		next.Family.OrphanChildren = false
+	next.Cancelling, next.DroppedByParent = false, false
+	if next.GetComposite() != nil {
+		next.Composite.OrphanChildren = false
 	}
 	consent.Withdraw(next)
 	w.Event(next, "DeleteCancelled", "the delete was withdrawn")

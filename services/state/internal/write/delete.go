@@ -42,7 +42,7 @@ func (w *Writer) Delete(request deletion.Request, records []*store.Record) ([]*a
 
 	inputs.LoadRelated(w, accepted)
 	for i, r := range records {
-		if r = w.current(r); r != nil && request.Abandon && (w.KindOf(r).Pausable() || r.GetFamily() != nil) {
+		if r = w.current(r); r != nil && request.Abandon && (w.KindOf(r).Pausable() || r.GetComposite() != nil) {
 			warning, err := w.abandon(r)
 			if err != nil {
 				return nil, err
@@ -73,10 +73,10 @@ func (w *Writer) acceptRequested(
 	request deletion.Request, live *store.Record,
 ) (next *store.Record, warning string, err error) {
 	flagged := live.Clone()
-	flagged.Dropped = request.Verb == deletion.Drop && (live.GetDropped() || !live.Deleting())
+	flagged.DroppedByParent = request.Verb == deletion.Drop && (live.GetDroppedByParent() || !live.Deleting())
 	// Once a delete has asked to keep the children, repeating it without the flag must not delete them.
-	if request.OrphanChildren && flagged.GetFamily() != nil {
-		flagged.Family.OrphanChildren = true
+	if request.OrphanChildren && flagged.GetComposite() != nil {
+		flagged.Composite.OrphanChildren = true
 	}
 	w.UpdateStatus(flagged)
 	next, err = w.AcceptDelete(flagged, request.CauseOf(live.Key()), request.Why)

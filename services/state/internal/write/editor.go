@@ -224,7 +224,7 @@ func declare(edit Edit, next *store.Record) {
 	}
 	meta.Labels, meta.Annotations, meta.Finalizers = m.Labels, annotations, m.Finalizers
 	SetReferences(next, m.References, next.GetNeeds())
-	next.Paused = m.Paused() || next.GetPausedAbove() != ""
+	next.Paused = m.Paused() || next.GetPausedAncestor() != ""
 	next.PausedByCommand = edit.PausedByCommand && m.Annotations[manifest.Paused] == "true"
 	if edit.SpecChanged() {
 		SetSpec(next, m.Spec)

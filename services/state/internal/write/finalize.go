@@ -81,7 +81,7 @@ func (w *Writer) progressDelete(uid string, users []*store.Record) (deleteState,
 	if r == nil {
 		return deleteGone, nil // It was the connection secret of a record that has just been removed.
 	}
-	if r.GetFamily() != nil && w.deleteBlocker(r, users) == "" {
+	if r.GetComposite() != nil && w.deleteBlocker(r, users) == "" {
 		if err := w.deleteChildren(r); err != nil {
 			return 0, err
 		}
@@ -111,7 +111,7 @@ func (w *Writer) deleteBlocker(r *store.Record, users []*store.Record) string {
 
 // deleteChildren deletes or releases the children of a parent whose own delete waits for nothing else.
 func (w *Writer) deleteChildren(parent *store.Record) error {
-	if parent.GetFamily().GetOrphanChildren() {
+	if parent.GetComposite().GetOrphanChildren() {
 		return w.releaseChildren(parent)
 	}
 	var accepted []*store.Record

@@ -33,12 +33,12 @@ func MoveError(r *store.Record, reason apiv1.ErrorReason, format string, args ..
 	return fault.New(reason, "move %s: %s", r.ShortName(), fmt.Sprintf(format, args...))
 }
 
-func (m Move) reason() string { return "move of " + key.Located(m.Live.Key()) }
+func (m Move) reason() string { return "move of " + key.ShortWithNamespace(m.Live.Key()) }
 
 // Renamed returns a copy of the resource under its new name. Its default external name stays the old one.
 func (m Move) Renamed() *store.Record {
 	next := m.Live.Clone()
-	next.FirstName = cmp.Or(next.GetFirstName(), next.Name())
+	next.OriginalName = cmp.Or(next.GetOriginalName(), next.Name())
 	meta := next.Meta()
 	_, meta.Namespace, meta.Name = key.Split(m.To)
 	// Until a file declares the new name, an apply of the old file would prune it.
@@ -56,7 +56,7 @@ func (m Move) Finish(next *store.Record) error {
 	if path := references.NewCycleFinder(m).From(m.To); path != "" {
 		return MoveError(m.Live, fault.Invalid, "its references would form a cycle: %s", path)
 	}
-	m.Event(next, "Moved", fmt.Sprintf("%s moved it from %s", m.Tx.Actor(), key.Located(m.Live.Key())))
+	m.Event(next, "Moved", fmt.Sprintf("%s moved it from %s", m.Tx.Actor(), key.ShortWithNamespace(m.Live.Key())))
 	if otherNamespace || !m.KindOf(next).Data() {
 		m.Tx.Wake(next.UID(), workerv1.Lane_LANE_EDIT)
 	}

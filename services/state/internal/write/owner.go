@@ -43,13 +43,13 @@ func (e *Editor) setParent(edit Edit, next *store.Record) {
 	switch {
 	case edit.released:
 		clearParent(next)
-		next.PausedAbove = ""
+		next.PausedAncestor = ""
 	case edit.parent != nil:
 		next.Parent, next.Meta().OwnerReferences = edit.parent.UID(), ownership.ReferenceTo(edit.parent)
 		next.Needs = edit.needs
-		next.PausedAbove = ""
+		next.PausedAncestor = ""
 		if edit.Wanted.Kind.Pausable() {
-			next.PausedAbove = pause.Source(e, edit.parent)
+			next.PausedAncestor = pause.Source(e, edit.parent)
 		}
 	}
 }
@@ -80,15 +80,15 @@ func (w *Writer) addToInventory(child *store.Record) {
 	for _, sibling := range ownership.Children(w, owner) {
 		children[sibling.Key()] = sibling.UID()
 	}
-	owner.Family = cmp.Or(owner.GetFamily(), &storev1.Family{})
-	owner.Family.Children = children
+	owner.Composite = cmp.Or(owner.GetComposite(), &storev1.CompositeState{})
+	owner.Composite.Children = children
 	w.UpdateStatus(owner)
 }
 
 // releaseChildren leaves the children of a parent without an owner.
 func (w *Writer) releaseChildren(parent *store.Record) error {
 	for _, above := range ownership.Lineage(w, parent) {
-		if err := w.EndDropHolds(above.GetFamily().GetAwaited()); err != nil {
+		if err := w.EndDropHolds(above.GetComposite().GetHeldDescendants()); err != nil {
 			return err
 		}
 	}

@@ -42,11 +42,11 @@ func (w *Writer) applyPause(old, next *store.Record) error {
 
 // setPausedAbove stores the key of the ancestor whose pause covers a child, or "" for none.
 func (w *Writer) setPausedAbove(child *store.Record, source string) error {
-	if child.GetPausedAbove() == source || !w.KindOf(child).Pausable() {
+	if child.GetPausedAncestor() == source || !w.KindOf(child).Pausable() {
 		return nil
 	}
 	next := child.Clone()
-	next.PausedAbove = source
+	next.PausedAncestor = source
 	next.Paused = source != "" || pause.Direct(w, child)
 	if err := w.applyPause(child, next); err != nil {
 		return err

@@ -41,7 +41,7 @@ func (w *Writer) CheckKinds(source string, before []*catalog.Kind) error {
 
 func (w *Writer) checkResources(old, kind *catalog.Kind) error {
 	for _, r := range w.OfKind(kind.Name, store.Filter{}) {
-		name := key.Located(r.Key())
+		name := key.ShortWithNamespace(r.Key())
 		switch {
 		case old.Record.GetKind().GetClass() != kind.Record.GetKind().GetClass():
 			return fmt.Errorf("%s would have another sort of controller than %s was created for", kind.Name, name)

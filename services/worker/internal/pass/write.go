@@ -109,7 +109,7 @@ func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent 
 	}
 	if verb == workerv1.Verb_VERB_UPDATE {
 		next.Call.Summary, next.Call.Repairs = p.updateSummary(), p.driftedPaths()
-next.Call.Repair = p.repairsDrift()
+		next.Call.Repair = p.repairsDrift()
 	}
 	if verb == workerv1.Verb_VERB_DELETE && next.GetReplacing() {
 		next.Call.Summary = fmt.Sprintf("deleted %q, to be replaced for %s", p.m.GetExternalName(), p.differences())

@@ -157,7 +157,7 @@ func (a Rules) children(live, next *store.Record) *fault.Violation {
 	if ownership.Composed(a.Tx, live) {
 		return a.deny("change the spec of a child; change %s instead", ownership.Parent(a.Tx, live).ShortName())
 	}
-	for _, kind := range a.Tx.Kinds().Expansion(a.Tx.KindOf(next)) {
+	for _, kind := range a.Tx.Kinds().WithDescendants(a.Tx.KindOf(next)) {
 		var v *fault.Violation
 		if kind.Builtin.RunsProcesses {
 			v = a.Need(apiv1.Right_RIGHT_PROCESSES, next.Key(), "run processes")
@@ -220,5 +220,5 @@ func (a Rules) Reveal(secret string) error {
 			return nil
 		}
 	}
-	return a.Refuse("reveal %s, which none of its Pods uses", key.Located(secret))
+	return a.Refuse("reveal %s, which none of its Pods uses", key.ShortWithNamespace(secret))
 }

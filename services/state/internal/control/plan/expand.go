@@ -180,7 +180,7 @@ func (p *planner) addChild(parent *node, k string, outcome apiv1.Outcome) ([]*no
 
 // addBelow returns the nodes of the children that go with a pruned parent.
 func (p *planner) addBelow(parent *node) (added []*node, err error) {
-	for _, k := range slices.Sorted(maps.Keys(parent.before.GetFamily().GetChildren())) {
+	for _, k := range slices.Sorted(maps.Keys(parent.before.GetComposite().GetChildren())) {
 		if p.tx.Stored(k).GetParent() != parent.before.UID() {
 			continue
 		}

@@ -31,7 +31,7 @@ import (
 type Plan struct {
 	Steps []*apiv1.PlanStep
 	// Premises go with the Steps, one for one.
-	Premises []*storev1.Premise
+	Premises []*storev1.Precondition
 	// Busy says that a thing could not be observed because a write to it is under way.
 	Busy bool
 }

@@ -38,10 +38,10 @@ func recordDigest(r *store.Record) []byte {
 	return digest(declaration(r), &apiv1.Metadata{Uid: r.UID(), Generation: r.Generation()})
 }
 
-func (n *node) premise() *storev1.Premise {
+func (n *node) premise() *storev1.Precondition {
 	step := proto.CloneOf(n.step)
 	step.Message, step.Loss = "", ""
-	return &storev1.Premise{Key: n.key, Record: recordDigest(n.before), Step: digest(step, &workerv1.Preview{Digest: n.observed}), Pruned: n.pruned()}
+	return &storev1.Precondition{Key: n.key, Record: recordDigest(n.before), Step: digest(step, &workerv1.Preview{Digest: n.observed}), Pruned: n.pruned()}
 }
 
 // Unknown returns a step whose thing could not be observed, or nil.
@@ -55,11 +55,11 @@ func (p Plan) Unknown() *apiv1.PlanStep {
 }
 
 // Check returns an error unless the plan rests on the same premises as an earlier one.
-func (p Plan) Check(earlier []*storev1.Premise) error {
+func (p Plan) Check(earlier []*storev1.Precondition) error {
 	if step := p.Unknown(); step != nil {
 		ref := step.GetResource()
 		return fault.New(fault.ProviderFailed, "the plan cannot be checked, so nothing was applied: %s: %s",
-			key.Located(key.New(ref.GetKind(), ref.GetNamespace(), ref.GetName())), step.GetMessage())
+			key.ShortWithNamespace(key.New(ref.GetKind(), ref.GetNamespace(), ref.GetName())), step.GetMessage())
 	}
 	steps := map[string][]byte{}
 	for _, premise := range earlier {
@@ -81,25 +81,25 @@ func (p Plan) Check(earlier []*storev1.Premise) error {
 }
 
 func outside(k string) error {
-	return fault.New(fault.Conflict, "the plan is stale: the outside thing of %s, or a value that it uses, has changed since it was made"+planAgain, key.Located(k))
+	return fault.New(fault.Conflict, "the plan is stale: the outside thing of %s, or a value that it uses, has changed since it was made"+planAgain, key.ShortWithNamespace(k))
 }
 
 func unplanned(k string) error {
-	return fault.New(fault.Conflict, "the plan is stale: the apply would now affect %s as well"+planAgain, key.Located(k))
+	return fault.New(fault.Conflict, "the plan is stale: the apply would now affect %s as well"+planAgain, key.ShortWithNamespace(k))
 }
 
 // CheckRecords returns an error if a planned resource has been edited, made or deleted since.
-func CheckRecords(tx *store.Tx, premises []*storev1.Premise) error {
+func CheckRecords(tx *store.Tx, premises []*storev1.Precondition) error {
 	for _, premise := range premises {
 		if !bytes.Equal(recordDigest(tx.Get(premise.GetKey())), premise.GetRecord()) {
-			return fault.New(fault.Conflict, "the plan is stale: %s has changed since it was made"+planAgain, key.Located(premise.GetKey()))
+			return fault.New(fault.Conflict, "the plan is stale: %s has changed since it was made"+planAgain, key.ShortWithNamespace(premise.GetKey()))
 		}
 	}
 	return nil
 }
 
 // CheckPruned returns an error if an apply has pruned what its plan did not.
-func CheckPruned(results []*apiv1.Result, premises []*storev1.Premise) error {
+func CheckPruned(results []*apiv1.Result, premises []*storev1.Precondition) error {
 	planned := map[string]bool{}
 	for _, premise := range premises {
 		planned[premise.GetKey()] = premise.GetPruned()

@@ -29,7 +29,7 @@ func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (found i
 			return nil
 		}
 		if r.Sealed, err = keys.Reseal(tx.SealKey(), r.UID(), r.GetSealed()); err != nil {
-			return fmt.Errorf("%s: %w; delete that resource, or restore a backup", key.Located(r.Key()), err)
+			return fmt.Errorf("%s: %w; delete that resource, or restore a backup", key.ShortWithNamespace(r.Key()), err)
 		}
 		pipeline.Begin(tx, identity.Principal{}).UpdateStatus(r)
 		return nil

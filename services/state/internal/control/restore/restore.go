@@ -68,7 +68,7 @@ func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (Report,
 				if doubted[d] == nil {
 					doubted[d] = map[string]bool{}
 				}
-				doubted[d][key.Located(r.Key())] = true
+				doubted[d][key.ShortWithNamespace(r.Key())] = true
 				w.Warn(r, "Restored", string(d))
 			}
 			return disarm(w, r)
@@ -120,7 +120,7 @@ func suspendTokens(ctx context.Context, s *store.Store) (suspended []string, err
 func checkSealed(keys *seal.Ring, page []*store.Record) error {
 	for _, r := range page {
 		if err := keys.Open(r.UID(), r.GetSealed(), &emptypb.Empty{}); err != nil {
-			return fmt.Errorf("%s: %w; give every key that was in use, or load another backup", key.Located(r.Key()), err)
+			return fmt.Errorf("%s: %w; give every key that was in use, or load another backup", key.ShortWithNamespace(r.Key()), err)
 		}
 	}
 	return nil

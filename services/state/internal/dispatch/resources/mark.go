@@ -87,7 +87,7 @@ func verdict(v workerv1.Verdict) *workerv1.MarkResult { return &workerv1.MarkRes
 func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1.MarkResult, error) {
 	r, progress := w.ByUID(m.GetId()), m.GetProgress()
 	ledger := progress.GetLedger()
-	if _, held := w.Tx.Held(work.PassOf(m.GetId()), m.GetToken()); !held || r == nil {
+	if _, held := w.Tx.Claimed(work.PassOf(m.GetId()), m.GetToken()); !held || r == nil {
 		return verdict(workerv1.Verdict_VERDICT_CLAIM_LOST), nil
 	}
 	frozen := ledger.GetCall() != nil && pause.FreezeMessage(freezes, r) != ""
@@ -122,7 +122,7 @@ func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1
 	// A request to adopt covers one external resource, and not a later one with the same name.
 	next.Adopt = false
 	if progress.GetTookOver() {
-		next.Removed, next.Found, next.Retained, next.Rotation = nil, nil, nil, 0
+		next.Removed, next.PreAdoptionValues, next.Retained, next.Rotation = nil, nil, nil, 0
 	}
 	if observed := progress.GetAtProvider(); observed != "" {
 		if err := fields.NoteAdopted(next, observed); err != nil {

@@ -103,7 +103,7 @@ func (h Handler) ReadSlice(ctx context.Context, request *workerv1.ReadSliceReque
 		// A spec whose identity fields have changed is compared with what was observed.
 		kind := tx.Kinds().Get(sweep.Kind(id))
 		withStatus := kind == nil || !kind.Traits().GetIgnoresAtProvider() || len(kind.IdentityFields()) > 0
-		records, more := tx.Swept(id, request.GetPageToken(), size, withStatus)
+		records, more := tx.SweepPage(id, request.GetPageToken(), size, withStatus)
 		response.Resources = inputs.Checkable(tx, h.pipeline.Keys, records)
 		shorten(response.GetResources())
 		if more {

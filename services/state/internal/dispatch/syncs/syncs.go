@@ -26,7 +26,7 @@ func (Handler) Claim(b *dispatch.Batch) error {
 			continue
 		}
 		syncer, ok := b.Strategy(item.Kind).(composite.Syncer)
-		rest := r.GetFamily().GetRestingUntil().AsTime().Sub(b.Now())
+		rest := r.GetComposite().GetBackoffUntil().AsTime().Sub(b.Now())
 		switch {
 		case !ok:
 		case r.GetPaused():

@@ -48,7 +48,7 @@ func applyChildren(w *write.Writer, parent *store.Record, children []child, outc
 		if err != nil {
 			return err
 		}
-		_, listed := parent.GetFamily().GetChildren()[c.key]
+		_, listed := parent.GetComposite().GetChildren()[c.key]
 		switch {
 		case c.manifest == nil:
 			outcome.postponed = append(outcome.postponed, c.key)
@@ -93,7 +93,7 @@ func unwantedChildren(w *write.Writer, parent *store.Record, children []child) [
 // stillToLose reports whether a child has been dropped, and it or one of its descendants still
 // has an external resource or is held.
 func stillToLose(w *write.Writer, child *store.Record) bool {
-	return child.GetDropped() && slices.ContainsFunc(append(ownership.Descendants(w, child), child), func(r *store.Record) bool {
+	return child.GetDroppedByParent() && slices.ContainsFunc(append(ownership.Descendants(w, child), child), func(r *store.Record) bool {
 		return r.HasExternal() || r.GetHold() != nil
 	})
 }
@@ -147,12 +147,12 @@ func taken(w *write.Writer, parent, live *store.Record) fault.Violation {
 // enlist adds the children that now exist to the inventory of the parent with a UID.
 func enlist(w *write.Writer, uid string, children []child) {
 	next := w.ByUID(uid).Clone()
-	if next.Family.Children == nil {
-		next.Family.Children = map[string]string{}
+	if next.Composite.Children == nil {
+		next.Composite.Children = map[string]string{}
 	}
 	for _, c := range children {
 		if r := w.Get(c.key); r.GetParent() == uid {
-			next.Family.Children[c.key] = r.UID()
+			next.Composite.Children[c.key] = r.UID()
 		}
 	}
 	w.UpdateStatus(next)

@@ -38,8 +38,8 @@ func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (b
 	if edit.SpecChanged() {
 		// A request to adopt was for the children of the earlier spec.
 		next.Adopt = false
-		if family := next.GetFamily(); family != nil {
-			family.Rewrites, family.RestingUntil = 0, nil
+		if family := next.GetComposite(); family != nil {
+			family.Rewrites, family.BackoffUntil = 0, nil
 		}
 	}
 	if edit.Adopt && (edit.SpecChanged() || !settled(edit.Live)) {
@@ -57,7 +57,7 @@ func settled(r *store.Record) bool {
 func addsConsent(edit write.Edit) bool {
 	live := edit.Live
 	return !edit.Rendered && consent.Flagged(edit.Cause) && !consent.AnyFlagged(live) &&
-		consent.Unsynced(live) && len(live.GetFamily().GetChildren()) > 0
+		consent.Unsynced(live) && len(live.GetComposite().GetChildren()) > 0
 }
 
 // Complete records the cause of a new generation, which the next Sync passes on to the children.

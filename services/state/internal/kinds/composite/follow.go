@@ -13,9 +13,9 @@ const maxSources = 2 * limits.Children
 // ReadRelated returns what each of a parent's selections matches. Those resources change without giving the parent a
 // new generation, so it notes which have changed: a wait for them covers the parent until it has settled.
 func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err error) {
-	before, now := r.GetFamily().GetRead(), map[string]string{}
+	before, now := r.GetComposite().GetRelatedVersions(), map[string]string{}
 	var changed []string
-	for _, selection := range r.GetFamily().GetRelated() {
+	for _, selection := range r.GetComposite().GetRelated() {
 		records, err := selected(w, r, selection)
 		if err != nil {
 			return nil, err
@@ -40,7 +40,7 @@ func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err 
 		return read, nil
 	}
 	next := r.Clone()
-	next.Family.Read = now
+	next.Composite.RelatedVersions = now
 	if r.Ready() || r.GetUpstream().GetPending() && len(r.GetUpstream().GetSources()) < maxSources {
 		write.AwaitSources(next, changed)
 	}

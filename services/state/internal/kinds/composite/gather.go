@@ -56,11 +56,11 @@ func Address(w *write.Writer, r *store.Record, kind *catalog.Kind) (c *workerv1.
 // forgetGone drops from r's inventory the children that have gone. One that is listed
 // and absent by the time of the report has therefore gone during the pass.
 func forgetGone(w *write.Writer, r *store.Record) *store.Record {
-	if len(ownership.Children(w, r)) == len(r.GetFamily().GetChildren()) {
+	if len(ownership.Children(w, r)) == len(r.GetComposite().GetChildren()) {
 		return r
 	}
 	next := r.Clone()
-	maps.DeleteFunc(next.GetFamily().GetChildren(), func(_, uid string) bool { return w.ByUID(uid).GetParent() != r.UID() })
+	maps.DeleteFunc(next.GetComposite().GetChildren(), func(_, uid string) bool { return w.ByUID(uid).GetParent() != r.UID() })
 	w.UpdateStatus(next)
 	return next
 }
@@ -81,7 +81,7 @@ func describe(w *write.Writer, r *store.Record, kind *catalog.Kind, parent *prov
 	if err != nil {
 		return err
 	}
-	for i, selection := range r.GetFamily().GetRelated() {
+	for i, selection := range r.GetComposite().GetRelated() {
 		related := &providerv1.Related{Selection: selection}
 		if related.Manifests, err = manifests(w, read[i]); err != nil {
 			return err

@@ -41,7 +41,7 @@ func anyUnapproved(w *write.Writer, drops map[string]*storev1.Hold) bool {
 // holdDrops holds those of the deletes that have not been approved, and ends the holds of the
 // parent's earlier Syncs. It returns the resources that are held.
 func holdDrops(w *write.Writer, uid string, drops map[string]*storev1.Hold) (held []*store.Record, err error) {
-	before, awaited := w.ByUID(uid).GetFamily().GetAwaited(), slices.Sorted(maps.Keys(drops))
+	before, awaited := w.ByUID(uid).GetComposite().GetHeldDescendants(), slices.Sorted(maps.Keys(drops))
 	if len(before)+len(awaited) == 0 {
 		return nil, nil
 	}
@@ -71,7 +71,7 @@ func holdDrops(w *write.Writer, uid string, drops map[string]*storev1.Hold) (hel
 		held = append(held, next)
 	}
 	parent := w.ByUID(uid).Clone()
-	parent.Family.Awaited = awaited
+	parent.Composite.HeldDescendants = awaited
 	w.UpdateStatus(parent)
 	return held, nil
 }

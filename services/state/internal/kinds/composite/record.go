@@ -104,16 +104,16 @@ func (strategy) Record(w *write.Writer, r *store.Record, a *Answer) (Outcome, er
 // follow stores what a parent has asked for, and reports whether it was not given all of that.
 func subscribe(w *write.Writer, r *store.Record, a *Answer) (_ *store.Record, lacking bool) {
 	next, result := r.Clone(), a.synced.GetResult()
-	next.Family = cmp.Or(next.GetFamily(), &storev1.Family{})
+	next.Composite = cmp.Or(next.GetComposite(), &storev1.CompositeState{})
 	lacking = slices.ContainsFunc(result.GetRelated(), func(asked *providerv1.Selection) bool {
-		return !slices.ContainsFunc(r.GetFamily().GetRelated(), func(given *providerv1.Selection) bool { return proto.Equal(asked, given) })
+		return !slices.ContainsFunc(r.GetComposite().GetRelated(), func(given *providerv1.Selection) bool { return proto.Equal(asked, given) })
 	})
 	// A call that failed says nothing of what the parent depends on.
 	if result.GetDesired() != nil || lacking {
-		next.Family.Related, next.Topics = result.GetRelated(), a.topics
+		next.Composite.Related, next.Topics = result.GetRelated(), a.topics
 	}
 	if lacking {
-		countRewrite(w, next.GetFamily())
+		countRewrite(w, next.GetComposite())
 	}
 	w.UpdateStatus(next)
 	return next, lacking
@@ -140,8 +140,8 @@ func apply(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error 
 	return nil
 }
 
-func countRewrite(w *write.Writer, family *storev1.Family) {
+func countRewrite(w *write.Writer, family *storev1.CompositeState) {
 	if family.Rewrites = min(family.GetRewrites()+1, maxRewrites); family.GetRewrites() == maxRewrites {
-		family.RestingUntil = timestamppb.New(w.Now().Add(rest))
+		family.BackoffUntil = timestamppb.New(w.Now().Add(rest))
 	}
 }

@@ -88,8 +88,8 @@ func rename(w *write.Writer, child *store.Record, to string) error {
 		return err
 	}
 	parent := ownership.Parent(w, child).Clone()
-	delete(parent.GetFamily().GetChildren(), child.Key())
-	parent.Family.Children[to] = child.UID()
+	delete(parent.GetComposite().GetChildren(), child.Key())
+	parent.Composite.Children[to] = child.UID()
 	w.UpdateStatus(parent)
 	return move.Finish(move.Renamed())
 }

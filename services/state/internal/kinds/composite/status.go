@@ -32,12 +32,12 @@ func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 	}
 	changed, rewritten := recordChildEvents(w, r, outcome.Results)
 	if rewritten != "" {
-		countRewrite(w, next.GetFamily())
+		countRewrite(w, next.GetComposite())
 	} else {
-		next.Family.Rewrites, next.Family.RestingUntil = 0, nil
+		next.Composite.Rewrites, next.Composite.BackoffUntil = 0, nil
 	}
 	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation}
-	if next.GetFamily().GetRestingUntil() != nil {
+	if next.GetComposite().GetBackoffUntil() != nil {
 		synced.Status, synced.Reason, synced.Message = status.False, status.NotConverging, "every pass rewrites "+rewritten
 	} else if held := holds.DescribeBelow(w, r); held != "" {
 		synced.Status, synced.Reason, synced.Message = status.False, status.AwaitingApproval, clip(held)
@@ -67,7 +67,7 @@ func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 		SetUnready(w, &known, "")
 	}
 	if !outcome.stale {
-		next.Family.Rendered = deletion.PolicyDigest(w, r)
+		next.Composite.PolicyDigest = deletion.PolicyDigest(w, r)
 	}
 	StoreStatus(w, next, known)
 	return w.PassOnConsent(r, consent.Consenting(r))

@@ -131,7 +131,7 @@ func moveConnectionSecret(w *write.Writer, old, next *store.Record) error {
 	to := references.SecretKey(next, secret.Name())
 	if to != secret.Key() && w.Get(to) != nil {
 		return write.MoveError(old, fault.NameTaken,
-			"its connection secret cannot follow, since %s exists already", key.Located(to))
+			"its connection secret cannot follow, since %s exists already", key.ShortWithNamespace(to))
 	}
 	moved := secret.Clone()
 	moved.Meta().Namespace, moved.Meta().OwnerReferences = next.Namespace(), ownership.ReferenceTo(next)

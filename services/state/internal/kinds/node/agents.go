@@ -83,17 +83,17 @@ func (a *Agents) check(request *workerv1.RenewNodeRequest) error {
 		Metadata: &apiv1.Metadata{Name: request.GetName(), Labels: request.GetLabels()},
 	})
 	var violations fault.List
-	violations.Add(fault.Unlisted, "node/"+request.GetName(), problems...)
+	violations.Add(fault.NotInRequest, "node/"+request.GetName(), problems...)
 	return violations.Err()
 }
 
 // reported returns what is stored of an agent, and its Node's labels, after a renewal.
 func reported(live *store.Record, request *workerv1.RenewNodeRequest) (*storev1.Node, map[string]string) {
-	promised := merge.Set(live.GetNode().GetPromised(), request.GetVolumes(), nil)
+	promised := merge.Set(live.GetNode().GetPendingVolumes(), request.GetVolumes(), nil)
 	agent := &storev1.Node{
 		Agent: request.GetAgent(), Lease: request.GetLease(), Images: request.GetImages(),
 		Labels:  slices.Sorted(maps.Keys(request.GetLabels())),
-		Volumes: merge.Set(promised, nil, request.GetVolumes()), Promised: promised,
+		Volumes: merge.Set(promised, nil, request.GetVolumes()), PendingVolumes: promised,
 	}
 	own := merge.Map(request.GetLabels(), nil, map[string]string{pod.HostnameLabel: request.GetName()})
 	return agent, merge.Map(live.Meta().GetLabels(), live.GetNode().GetLabels(), own)

@@ -127,7 +127,7 @@ func noteVolumes(w *write.Writer, node *store.Record, volumes []string) error {
 		return nil
 	}
 	next := node.Clone()
-	next.Node.Volumes, next.Node.Promised = all, merge.Set(all, node.GetNode().GetVolumes(), node.GetNode().GetPromised())
+	next.Node.Volumes, next.Node.PendingVolumes = all, merge.Set(all, node.GetNode().GetVolumes(), node.GetNode().GetPendingVolumes())
 	return w.Update(node, next, write.Cause{})
 }
 

@@ -47,7 +47,7 @@ func Read(described *workerv1.Described) *Description {
 // Revision returns that of the description which a Provider has registered. Another
 // version of Setpoint may make other kinds of the same one, so to that there is none.
 func Revision(provider *store.Record) string {
-	if revision, ok := strings.CutPrefix(provider.GetDescribed(), version.String()+" "); ok {
+	if revision, ok := strings.CutPrefix(provider.GetDescriptionRevision(), version.String()+" "); ok {
 		return revision
 	}
 	return ""
@@ -68,12 +68,12 @@ func Register(w *write.Writer, provider *store.Record, described *Description) e
 	next, source := provider.Clone(), provider.Key()
 	problem, revision := described.GetError(), described.GetDescription().GetRevision()
 	// The claim may have come from a replica of another version, and so have brought back only the revision.
-	known := revision != "" && (revision == Revision(provider) || described.err != nil && strings.HasSuffix(provider.GetDescribed(), " "+revision))
+	known := revision != "" && (revision == Revision(provider) || described.err != nil && strings.HasSuffix(provider.GetDescriptionRevision(), " "+revision))
 	if problem == "" && !known {
 		if err := setKinds(w, source, described); err != nil {
 			problem = "the provider's kinds cannot be registered: " + err.Error()
 		} else {
-			next.Described, s.Version, s.Kinds = version.String()+" "+revision, described.GetDescription().GetVersion(), nil
+			next.DescriptionRevision, s.Version, s.Kinds = version.String()+" "+revision, described.GetDescription().GetVersion(), nil
 			for _, k := range w.Kinds().Of(source) {
 				s.Kinds = append(s.Kinds, k.Name)
 			}

@@ -104,8 +104,8 @@ func (c *Catalog) With(source string, registered ...*Kind) *Catalog {
 	return c.WithRegistered(records)
 }
 
-// Expansion returns a kind with all that its resources may have below them.
-func (c *Catalog) Expansion(kind *Kind) []*Kind {
+// WithDescendants returns a kind with all that its resources may have below them.
+func (c *Catalog) WithDescendants(kind *Kind) []*Kind {
 	all := []*Kind{kind}
 	for i := 0; i < len(all); i++ {
 		for _, listed := range all[i].Record.GetChildren() {
@@ -124,7 +124,7 @@ func (c *Catalog) Followed(name string) bool { return c.followed[name] }
 // the first of the preferred groups that has one decides.
 func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
 	word, group, _ := strings.Cut(strings.ToLower(spelling), ".")
-	matches := c.Spelled(spelling)
+	matches := c.Candidates(spelling)
 	// One kind's plural may be the name of another in its group.
 	if exact := c.byName[word+"."+group]; exact != nil {
 		return exact, nil
@@ -147,8 +147,8 @@ func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
 	return nil, fmt.Errorf("the kind %q is ambiguous; say one of %s", spelling, strings.Join(choices, ", "))
 }
 
-// Spelled returns every kind that a spelling may stand for. The caller must not change the slice.
-func (c *Catalog) Spelled(spelling string) []*Kind {
+// Candidates returns every kind that a spelling may stand for. The caller must not change the slice.
+func (c *Catalog) Candidates(spelling string) []*Kind {
 	word, group, qualified := strings.Cut(strings.ToLower(spelling), ".")
 	if !qualified {
 		return c.byWord[word]

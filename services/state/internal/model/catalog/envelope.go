@@ -94,8 +94,8 @@ func (e Envelope) Consents() bool { return e.DeletionPolicy == Delete }
 // Replace reports whether a change to an immutable field replaces the thing.
 func (e Envelope) Replace() bool { return e.ReplacePolicy == "Replace" }
 
-// Excused returns the paths of the fields that a spec need not have, since it only watches its thing.
-func (e Envelope) Excused(k *Kind, forProvider map[string]any) (paths []string) {
+// NotRequired returns the paths of the fields that a spec need not have, since it only watches its thing.
+func (e Envelope) NotRequired(k *Kind, forProvider map[string]any) (paths []string) {
 	// The empty list only pauses.
 	if !k.Traits().GetWatchesWithoutRequired() || len(e.ManagementPolicies) == 0 || e.May(Create) || e.May(Update) {
 		return nil

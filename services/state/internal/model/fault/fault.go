@@ -64,8 +64,8 @@ type Violation struct {
 	Problem string
 }
 
-// Unlisted is the Index of a resource that the request does not name.
-const Unlisted = -1
+// NotInRequest is the Index of a resource that the request does not name.
+const NotInRequest = -1
 
 // New returns an error with a formatted message.
 func New(reason apiv1.ErrorReason, format string, args ...any) *Error {
@@ -131,7 +131,7 @@ func (e *Error) GRPCStatus() *status.Status {
 		s = detailed
 	}
 	// Clients show the violations in place of the message, so they must tell all of it.
-	if len(e.Violations) == 0 || slices.ContainsFunc(e.Violations, func(v Violation) bool { return v.Index == Unlisted }) {
+	if len(e.Violations) == 0 || slices.ContainsFunc(e.Violations, func(v Violation) bool { return v.Index == NotInRequest }) {
 		return s
 	}
 	request := &errdetails.BadRequest{}

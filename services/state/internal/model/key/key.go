@@ -66,8 +66,8 @@ func Short(key string) string {
 	return kind + "/" + name
 }
 
-// Located is Short with the namespace, for a reader who may be in another.
-func Located(key string) string {
+// ShortWithNamespace is Short with the namespace, for a reader who may be in another.
+func ShortWithNamespace(key string) string {
 	if _, namespace, _ := Split(key); namespace != "" {
 		return Short(key) + " in namespace " + namespace
 	}

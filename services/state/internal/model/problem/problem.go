@@ -26,8 +26,8 @@ type Problem struct {
 	Message string
 }
 
-// OfBus returns a problem for each of the bus's refusals.
-func OfBus(refusals []error) (all []Problem) {
+// FromBusErrors returns a problem for each of the bus's refusals.
+func FromBusErrors(refusals []error) (all []Problem) {
 	for _, err := range refusals {
 		all = append(all, Problem{BusRefusal, "NATS refuses what Setpoint needs: " + err.Error()})
 	}

@@ -19,12 +19,12 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 
-// Concerns is a quick test: false means that a resource has nothing to redact.
-func Concerns(r *apiv1.Resource) bool { return r.GetKind() == "ProviderConfig" }
+// MayApply is a quick test: false means that a resource has nothing to redact.
+func MayApply(r *apiv1.Resource) bool { return r.GetKind() == "ProviderConfig" }
 
 // Resource returns r as it may be shown. That is r itself if it has nothing to hide.
 func Resource(kinds *catalog.Catalog, r *apiv1.Resource) *apiv1.Resource {
-	if !Concerns(r) {
+	if !MayApply(r) {
 		return r
 	}
 	spec := Spec(kinds.Get(key.KindOf(r)), r.GetSpec())

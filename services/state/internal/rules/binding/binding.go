@@ -78,7 +78,7 @@ func OtherOwnerName(r, rival *store.Record) string {
 	if namespace != "" && namespace != r.Namespace() {
 		return "a resource of another namespace"
 	}
-	return key.Located(rival.Key())
+	return key.ShortWithNamespace(rival.Key())
 }
 
 // ExternalName returns the name or id that a managed resource's thing goes by, or
@@ -89,7 +89,7 @@ func ExternalName(kind *catalog.Kind, r *store.Record) string {
 	case r.Bound():
 		return r.GetLedger().GetExternalName()
 	case kind.Traits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME:
-		return cmp.Or(named, r.GetFirstName(), meta.GetName())
+		return cmp.Or(named, r.GetOriginalName(), meta.GetName())
 	default:
 		return named
 	}

@@ -41,7 +41,7 @@ func On(request *Cause, k string) *Cause {
 // consent for a parent may do so for its children, whatever their kinds.
 func ToChild(cause *Cause, parent string) *Cause {
 	passed := cause.CloneVT()
-	passed.Through = parent
+	passed.Via = parent
 	return passed
 }
 
@@ -107,11 +107,11 @@ func Deletion(r *store.Record) *Cause {
 	}
 	// Store version 1 kept only these two flags.
 	cause := Latest(r).CloneVT()
-	if !r.GetDropped() {
+	if !r.GetDroppedByParent() {
 		cause.Type = Delete
 	}
 	if r.GetDeleteData() {
-		cause.DeleteData = &storev1.Reach{}
+		cause.DeleteData = &storev1.Permissions{}
 	}
 	return cause
 }
@@ -121,13 +121,13 @@ func Allows(second, first *Cause) bool {
 	if Flagged(first) != Flagged(second) {
 		return Flagged(second)
 	}
-	unlimited := second.GetThrough() == "" || second.GetDeleteLimit() == nil
+	unlimited := second.GetVia() == "" || second.GetDeleteLimit() == nil
 	return second.GetType() == Delete && (first.GetType() != Delete || Limited(first) && unlimited)
 }
 
 // Limited reports whether a delete with a cause counts against a request's --max-deletes.
 // What a prune names itself was counted when it was accepted.
-func Limited(cause *Cause) bool { return cause.GetDeleteLimit() != nil && cause.GetThrough() != "" }
+func Limited(cause *Cause) bool { return cause.GetDeleteLimit() != nil && cause.GetVia() != "" }
 
 // MaxDeletes returns the lowest --max-deletes that a delete with a cause counts against.
 func MaxDeletes(cause *Cause) int32 {
@@ -147,7 +147,7 @@ func Describe(cause *Cause) string {
 	if actor := cause.GetActor(); actor != "" {
 		text += " by " + actor
 	}
-	if through := cause.GetThrough(); through != "" && through != cause.GetKey() {
+	if through := cause.GetVia(); through != "" && through != cause.GetKey() {
 		text += ", through " + key.Short(through)
 	}
 	return text

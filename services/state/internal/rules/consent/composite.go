@@ -19,7 +19,7 @@ func NoteComposite(r *store.Record, cause *Cause) {
 		other := earlier.GetCause().GetShared() || earlier.GetCause().GetKey() != cause.GetKey()
 		if other && !Flagged(earlier.GetCause()) {
 			cause.Shared = true
-			if cause.GetThrough() != "" {
+			if cause.GetVia() != "" {
 				cause.DeleteData = nil
 			}
 		}
@@ -58,7 +58,7 @@ func ForChild(parent *store.Record, child string) *Cause {
 	k, change := parent.Key(), pendingOn(parent)
 	switch {
 	case change == nil:
-		return &Cause{Action: "sync", Key: k, Through: k}
+		return &Cause{Action: "sync", Key: k, Via: k}
 	case change.GetSynced() && !slices.Contains(change.GetUnsynced(), child):
 		return ToChild(WithoutConsent(change.GetCause()), k)
 	default:

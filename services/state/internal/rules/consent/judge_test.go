@@ -60,7 +60,7 @@ func fromParent() *Cause {
 }
 
 func flagged(cause *Cause) *Cause {
-	cause.DeleteData = &storev1.Reach{}
+	cause.DeleteData = &storev1.Permissions{}
 	return cause
 }
 
@@ -163,7 +163,7 @@ func TestWhatConsentsToADelete(t *testing.T) {
 		"whose flag does":                     {&store.Record{Deletion: flagged(fromParent())}, "", ByFlag},
 		"the flag of store version 1 does":    {&store.Record{DeleteData: true}, "", ByFlag},
 		"its policy does":                     {&store.Record{}, "Delete", ByPolicy},
-		"but not for a child that it dropped": {&store.Record{Dropped: true}, "Delete", ""},
+		"but not for a child that it dropped": {&store.Record{DroppedByParent: true}, "Delete", ""},
 	} {
 		r := newResource(t, specOf(c.policy, 100, 1))
 		proto.Merge(r.Record, c.stored)
@@ -203,13 +203,13 @@ func TestAParentsConsentCoversOnlyTheFirstSyncOfEachChild(t *testing.T) {
 func TestConsentGoesNoFurtherThanItsCallerCould(t *testing.T) {
 	user := newResource(t, "{}").Record
 	for name, c := range map[string]struct {
-		reach *storev1.Reach
+		reach *storev1.Permissions
 		want  bool
 	}{
-		"an admin":          {&storev1.Reach{}, true},
-		"its own":           {&storev1.Reach{Scopes: []*storev1.Scope{{Namespaces: []string{"default"}, Kinds: []string{"stream.example.com"}}}}, true},
-		"another namespace": {&storev1.Reach{Scopes: []*storev1.Scope{{Namespaces: []string{"other"}}}}, false},
-		"another kind":      {&storev1.Reach{Scopes: []*storev1.Scope{{Kinds: []string{"widget.example.com"}}}}, false},
+		"an admin":          {&storev1.Permissions{}, true},
+		"its own":           {&storev1.Permissions{Scopes: []*storev1.Scope{{Namespaces: []string{"default"}, Kinds: []string{"stream.example.com"}}}}, true},
+		"another namespace": {&storev1.Permissions{Scopes: []*storev1.Scope{{Namespaces: []string{"other"}}}}, false},
+		"another kind":      {&storev1.Permissions{Scopes: []*storev1.Scope{{Kinds: []string{"widget.example.com"}}}}, false},
 	} {
 		if got := Flagged(ToUser(&Cause{DeleteData: c.reach}, sourceKey, user)); got != c.want {
 			t.Errorf("%s: consent is %v", name, got)

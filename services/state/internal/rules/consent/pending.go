@@ -144,7 +144,7 @@ func AnyFlagged(r *store.Record) bool {
 	return slices.ContainsFunc(r.GetPending(), func(c *storev1.PendingChange) bool { return Flagged(c.GetCause()) && !c.GetUsed() })
 }
 
-func ownEdit(cause *Cause) bool { return cause.GetType() == Edit && cause.GetThrough() == "" }
+func ownEdit(cause *Cause) bool { return cause.GetType() == Edit && cause.GetVia() == "" }
 
 // spec is the declared spec of a managed resource.
 type spec struct {

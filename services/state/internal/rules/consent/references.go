@@ -107,7 +107,7 @@ func Pin(get Lookup, r *store.Record) bool {
 		sameRequest := func(c *storev1.PendingChange) bool {
 			return proto.Equal(c.GetCause().GetTime(), change.GetCause().GetTime()) && c.GetCause().GetActor() == change.GetCause().GetActor()
 		}
-		return s.key != change.GetCause().GetThrough() && slices.ContainsFunc(get(s.key).GetPending(), sameRequest)
+		return s.key != change.GetCause().GetVia() && slices.ContainsFunc(get(s.key).GetPending(), sameRequest)
 	}
 	pinned := map[string][]byte{}
 	for field, references := range sources(r) {

@@ -57,7 +57,7 @@ func Blocker(tx rules.Reader, r *store.Record, users []*store.Record) string {
 		return "waiting for its finalizers to be removed: " + strings.Join(finalizers, ", ")
 	}
 	// No policy consents to any other delete, so each protected child is judged at its Mark.
-	byPolicy := !r.GetDeleteData() && !r.GetFamily().GetOrphanChildren() && r.GetFamily() != nil && consent.Deletion(r).GetType() == consent.Delete
+	byPolicy := !r.GetDeleteData() && !r.GetComposite().GetOrphanChildren() && r.GetComposite() != nil && consent.Deletion(r).GetType() == consent.Delete
 	if child := Unconfirmed(tx, r); child != nil && byPolicy {
 		return "its latest spec has not reached " + child.ShortName() + ", which is protected; delete it again with --delete-data or --cascade=orphan, or withdraw the delete with --cancel"
 	}

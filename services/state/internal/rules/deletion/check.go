@@ -53,7 +53,7 @@ func (d Request) reach(tx rules.Reader, records []*store.Record) (all []affected
 		if r == nil {
 			continue
 		}
-		if all = append(all, affected{r, i, false}); d.Abandon || d.OrphanChildren || r.GetFamily().GetOrphanChildren() {
+		if all = append(all, affected{r, i, false}); d.Abandon || d.OrphanChildren || r.GetComposite().GetOrphanChildren() {
 			continue
 		}
 		for _, below := range ownership.Descendants(tx, r) {
@@ -72,7 +72,7 @@ func (d Request) Check(tx rules.Reader, records []*store.Record, protected func(
 		one := all[i]
 		place, name := one.place, key.Short(records[one.place].Key())
 		if d.Verb != "" {
-			place, name = fault.Unlisted, d.Verb+" "+name
+			place, name = fault.NotInRequest, d.Verb+" "+name
 		}
 		for _, v := range problems {
 			if one.below {
@@ -107,7 +107,7 @@ func (d Request) Check(tx rules.Reader, records []*store.Record, protected func(
 
 // protection says why a resource cannot go for a cause that lacks --delete-data, or returns "".
 func (d Request) protection(tx rules.Reader, one affected, cause *consent.Cause) string {
-	if child := Unconfirmed(tx, one.Record); child != nil && !d.OrphanChildren && !one.GetFamily().GetOrphanChildren() {
+	if child := Unconfirmed(tx, one.Record); child != nil && !d.OrphanChildren && !one.GetComposite().GetOrphanChildren() {
 		return "has a spec that has not reached " + child.ShortName() +
 			" yet, and may say to keep it; wait until it is Synced, or pass --delete-data to destroy that"
 	}

@@ -26,7 +26,7 @@ func PolicyDigest(tx rules.Reader, r *store.Record) []byte {
 // Unconfirmed returns a protected resource below r whose policy would let a delete destroy
 // it, if r's latest spec has yet to reach its children: that spec may say to keep it.
 func Unconfirmed(tx rules.Reader, r *store.Record) *store.Record {
-	if r.GetFamily() == nil || !tx.KindOf(r).Composite() || bytes.Equal(r.GetFamily().GetRendered(), PolicyDigest(tx, r)) {
+	if r.GetComposite() == nil || !tx.KindOf(r).Composite() || bytes.Equal(r.GetComposite().GetPolicyDigest(), PolicyDigest(tx, r)) {
 		return nil
 	}
 	for _, below := range ownership.Descendants(tx, r) {

@@ -48,7 +48,7 @@ func TrackRemoved(r *store.Record, from, to string) error {
 	})
 	// What was not managed may have changed since it was noted.
 	managed := slices.Concat(leaves(before), r.GetRemoved())
-	maps.DeleteFunc(r.GetFound(), func(path, _ string) bool { return !slices.Contains(managed, path) })
+	maps.DeleteFunc(r.GetPreAdoptionValues(), func(path, _ string) bool { return !slices.Contains(managed, path) })
 	s, err := status.Parse(r.Status())
 	noteRetained(r, s.Get(status.UpToDate), string(s.AtProvider), before, after)
 	noteFound(r, slices.DeleteFunc(leaves(after), func(path string) bool { return slices.Contains(managed, path) }), string(s.AtProvider))
@@ -64,13 +64,13 @@ func NoteAdopted(r *store.Record, atProvider string) error {
 
 func noteFound(r *store.Record, paths []string, atProvider string) {
 	if r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED {
-		r.Found = nil
+		r.PreAdoptionValues = nil
 		return
 	}
 	observed, _ := jsondoc.Parse(atProvider) // What was not observed has no values.
 	for _, path := range paths {
-		if v, _ := jsondoc.Follow(observed, path); v != nil && r.GetFound()[path] == "" && !mask.InURL(jsondoc.Encode(v)) {
-			r.Found = merge.Map(r.GetFound(), nil, map[string]string{path: jsondoc.Encode(v)})
+		if v, _ := jsondoc.Follow(observed, path); v != nil && r.GetPreAdoptionValues()[path] == "" && !mask.InURL(jsondoc.Encode(v)) {
+			r.PreAdoptionValues = merge.Map(r.GetPreAdoptionValues(), nil, map[string]string{path: jsondoc.Encode(v)})
 		}
 	}
 }
@@ -97,7 +97,7 @@ func noteRetained(r *store.Record, upToDate status.Condition, atProvider string,
 		matched, _ = jsondoc.Parse(atProvider) // What was not observed has no values.
 	}
 	for _, path := range merge.Removed(nil, before, after) {
-		found, _ := jsondoc.Parse(r.GetFound()[path]) // No text is no value.
+		found, _ := jsondoc.Parse(r.GetPreAdoptionValues()[path]) // No text is no value.
 		declared, _ := jsondoc.Follow(before, path)
 		observed, _ := jsondoc.Follow(matched, path)
 		if stays := overlap(found, declared, observed); stays != nil {
@@ -152,7 +152,7 @@ func Revert(kind *catalog.Kind, r *store.Record, m *workerv1.Managed) error {
 	for _, path := range removed {
 		// To reset an object would reach the members that were never declared.
 		whole := slices.ContainsFunc(removed, func(other string) bool { return other != path && fieldpath.Within(other, path) })
-		was, err := jsondoc.Parse(r.GetFound()[path])
+		was, err := jsondoc.Parse(r.GetPreAdoptionValues()[path])
 		steps, _ := fieldpath.Parse(path)
 		// What cannot change is still what it was.
 		switch field := kind.ForProvider().Member(steps[0].Key); {

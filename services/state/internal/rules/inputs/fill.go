@@ -88,7 +88,7 @@ func (in *Gatherer) fillForProvider(r *store.Record, kind *catalog.Kind, envelop
 	}
 	if doc != nil {
 		forProvider, _ := doc.(map[string]any)
-		err = f.check(kind, map[string]any{"forProvider": doc}, "forProvider", envelope.Excused(kind, forProvider))
+		err = f.check(kind, map[string]any{"forProvider": doc}, "forProvider", envelope.NotRequired(kind, forProvider))
 	}
 	return f, err
 }

@@ -212,7 +212,7 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 			return nil, err
 		}
 	} else if k.named || !kind.Record.GetConfigOptional() {
-		r.wait("waiting for "+key.Located(k.config)+", which does not exist", true)
+		r.wait("waiting for "+key.ShortWithNamespace(k.config)+", which does not exist", true)
 	}
 	r.Route = &workerv1.Route{
 		Address: address, Provider: kind.Record.GetKind().GetProvider(), Traits: kind.Traits(), ConfigKey: k.config, RateLimit: config.GetRateLimit(),

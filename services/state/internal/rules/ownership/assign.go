@@ -43,7 +43,7 @@ func FindOwner(tx rules.Reader, live *store.Record, namespace string, ref *apiv1
 		return nil, "names " + key.Short(k) + ", which is being deleted"
 	case depth >= limits.Generations:
 		return nil, fmt.Sprintf("would put it deeper than the limit of %d levels", limits.Generations)
-	case len(owner.GetFamily().GetChildren()) >= limits.Children && len(Children(tx, owner)) >= limits.Children:
+	case len(owner.GetComposite().GetChildren()) >= limits.Children && len(Children(tx, owner)) >= limits.Children:
 		return nil, "names " + owner.ShortName() + ", which has reached the limit of 1,000 children"
 	default:
 		return owner, ""

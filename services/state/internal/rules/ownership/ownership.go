@@ -28,7 +28,7 @@ func Parent(tx rules.Reader, r *store.Record) *store.Record {
 // Children returns r's children, in the order of their keys. They come from what is
 // stored, so no delete depends on a provider or on a template that still renders.
 func Children(tx rules.Reader, r *store.Record) []*store.Record {
-	inventory := r.GetFamily().GetChildren()
+	inventory := r.GetComposite().GetChildren()
 	if len(inventory) == 0 {
 		return nil
 	}

@@ -26,7 +26,7 @@ func Source(tx rules.Reader, r *store.Record) string {
 	if Direct(tx, r) {
 		return r.Key()
 	}
-	return r.GetPausedAbove()
+	return r.GetPausedAncestor()
 }
 
 func SetCondition(tx rules.Reader, r *store.Record, s *status.Status) {
@@ -40,7 +40,7 @@ func Message(r *store.Record) string {
 	if r.Deleting() {
 		what = "the delete waits, because the resource is paused"
 	}
-	if above := r.GetPausedAbove(); above != "" {
+	if above := r.GetPausedAncestor(); above != "" {
 		kind, namespace, name := key.Split(above)
 		return strings.TrimSuffix(what, "paused") + status.WithOwner + key.Short(above) + "; to go on, run " + manifest.Command("resume", kind, namespace, name)
 	}

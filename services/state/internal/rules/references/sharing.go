@@ -26,7 +26,7 @@ func SharingProblem(tx rules.Reader, r *store.Record) string {
 	config, namespace := r.ConfigKey(), r.Namespace()
 	sharing := tx.Get(config).GetSharing()
 	if !slices.Contains(sharing.GetNamespaces(), namespace) && !slices.Contains(sharing.GetNamespaces(), "*") {
-		return key.Located(config) + " is not shared with the namespace " + namespace + "; an admin can list that in its spec." + manifest.SharedWithField
+		return key.ShortWithNamespace(config) + " is not shared with the namespace " + namespace + "; an admin can list that in its spec." + manifest.SharedWithField
 	}
 	if len(sharing.GetThrough()) == 0 {
 		return ""
@@ -36,5 +36,5 @@ func SharingProblem(tx rules.Reader, r *store.Record) string {
 			return ""
 		}
 	}
-	return key.Located(config) + " is shared only with what is made by: " + strings.Join(sharing.GetThrough(), ", ")
+	return key.ShortWithNamespace(config) + " is shared only with what is made by: " + strings.Join(sharing.GetThrough(), ", ")
 }

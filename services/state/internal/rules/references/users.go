@@ -71,7 +71,7 @@ func KeysInUse(r *store.Record) []string {
 func ListNames(r *store.Record, users []*store.Record) string {
 	spell := key.Short
 	if r.Namespace() == "" {
-		spell = key.Located
+		spell = key.ShortWithNamespace
 	}
 	var names []string
 	for _, user := range users {

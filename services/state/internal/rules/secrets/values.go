@@ -18,7 +18,7 @@ import (
 func Values(k *seal.Ring, secret *store.Record) (map[string][]byte, error) {
 	var values storev1.SecretValues
 	if err := k.Open(secret.UID(), secret.GetSealed(), &values); err != nil {
-		return nil, fmt.Errorf("read %s: %w", key.Located(secret.Key()), err)
+		return nil, fmt.Errorf("read %s: %w", key.ShortWithNamespace(secret.Key()), err)
 	}
 	return values.GetValues(), nil
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// Counted is all that a list matches. The After and the Limit of its Range describe one page.
-type Counted struct {
+// CountQuery is all that a list matches. The After and the Limit of its Range describe one page.
+type CountQuery struct {
 	Range
 	// Prefixes take the place of the Range's one.
 	Prefixes []string
@@ -17,15 +17,15 @@ type Counted struct {
 	Fields selector.Selector
 }
 
-// Place is where a page lies among the matches.
-type Place struct {
+// Position is where a page lies among the matches.
+type Position struct {
 	Total, Before int64
 	// PreviousAfter is the After of the page before, or "" if that is the first.
 	PreviousAfter string
 }
 
 // Count reads every key that the prefixes cover.
-func (x Index) Count(ctx context.Context, c Counted) (place Place, err error) {
+func (x Index) Count(ctx context.Context, c CountQuery) (place Position, err error) {
 	ends := make([]string, len(c.Prefixes))
 	for i, prefix := range c.Prefixes {
 		ends[i] = pg.EndOf(prefix)

@@ -56,10 +56,10 @@ type cache struct {
 	took     time.Duration
 }
 
-// Census counts all resources, ordered by kind, namespace and health. That reads the whole
+// Counts counts all resources, ordered by kind, namespace and health. That reads the whole
 // table, so callers share one answer, which they must not change. It is reused while nothing
 // has been written, while it is younger than goodFor, and for a while if it was costly.
-func (s *Stats) Census(ctx context.Context, goodFor time.Duration) ([]Group, error) {
+func (s *Stats) Counts(ctx context.Context, goodFor time.Duration) ([]Group, error) {
 	head, err := s.head(ctx)
 	if err != nil {
 		return nil, err

@@ -66,6 +66,10 @@ func (s workService) ReadHinted(
 	return s.Hints.ReadHinted(ctx, request)
 }
 
+func (s workService) Spend(ctx context.Context, request *workerv1.SpendRequest) (*workerv1.SpendResponse, error) {
+	return s.TakeRateTokens(ctx, request)
+}
+
 func (s workService) Attend(stream workerv1.WorkService_AttendServer) error {
 	return queries.Serve(s.Queries, stream, s.stopping, func(q *workerv1.Query) *workerv1.AttendResponse {
 		return &workerv1.AttendResponse{Query: q}

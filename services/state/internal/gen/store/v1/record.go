@@ -11,7 +11,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
 
-// This file is not generated. Like the generated getters, its methods accept a nil record.
+// This file is written by hand. Like the generated getters, its methods accept a nil record.
 
 // Clone returns a copy that may be changed.
 func (r *Record) Clone() *Record { return r.CloneVT() }
@@ -100,7 +100,7 @@ func (r *Record) Referent(spelling string) string {
 // ConfigKey returns the key of a managed resource's ProviderConfig.
 func (r *Record) ConfigKey() string { return r.Referent("") }
 
-// Bound reports whether a managed resource's external name and ProviderConfig can no longer change.
+// Bound reports whether a managed resource's external name and ProviderConfig have been fixed by a binding.
 func (r *Record) Bound() bool {
 	return r.GetLedger().GetEstablished() || r.GetLedger().GetTarget() != ""
 }

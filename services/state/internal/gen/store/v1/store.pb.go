@@ -4,7 +4,8 @@
 // 	protoc        (unknown)
 // source: setpoint/store/v1/store.proto
 
-// The storage format. A field may be added; none may be renumbered or reused.
+// The format in which the state service stores its data. Only the binary encoding is stored, so a field may be added
+// or renamed, but its number must never change or be reused.
 
 package storev1
 
@@ -28,15 +29,15 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// CauseType says whether a deletionPolicy of Delete can stand for consent.
+// CauseType says whether "deletionPolicy: Delete" counts as consent for the steps that a request causes.
 type CauseType int32
 
 const (
-	// It cannot.
+	// The policy does not count as consent.
 	CauseType_CAUSE_TYPE_UNSPECIFIED CauseType = 0
-	// An apply or a patch: it can, on the resource that the request named.
+	// The request was an apply or a patch. The policy counts on the resource that the request named.
 	CauseType_CAUSE_TYPE_EDIT CauseType = 1
-	// A delete or a prune: it can, on that resource and all that it owns.
+	// The request was a delete or a prune. The policy counts on that resource and on everything that it owns.
 	CauseType_CAUSE_TYPE_DELETE CauseType = 2
 )
 
@@ -81,108 +82,114 @@ func (CauseType) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{0}
 }
 
-// Record is a row of the resources table.
+// Record is a row of the resources table: a resource together with everything that the state service keeps about it.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// What clients see. It never holds a Secret's values.
+	// The resource as clients see it. It never contains a Secret's values.
 	Resource *v1.Resource `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
-	Applied  *Applied     `protobuf:"bytes,2,opt,name=applied,proto3" json:"applied,omitempty"`
-	// What the spec refers to, short kinds resolved.
-	References []*Reference `protobuf:"bytes,3,rep,name=references,proto3" json:"references,omitempty"`
-	// A Secret's SecretValues, or a managed resource's Private, sealed.
-	Sealed []byte `protobuf:"bytes,4,opt,name=sealed,proto3" json:"sealed,omitempty"`
-	// For each key of a Secret, the generation at which its value last changed.
-	ValueGenerations map[string]int64 `protobuf:"bytes,5,rep,name=value_generations,json=valueGenerations,proto3" json:"value_generations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Ledger           *v11.Ledger      `protobuf:"bytes,6,opt,name=ledger,proto3" json:"ledger,omitempty"`
-	// Paths that are no longer declared and have yet to return to their defaults.
-	Removed []string `protobuf:"bytes,7,rep,name=removed,proto3" json:"removed,omitempty"`
-	// The user asked to take over a thing that exists, and that is still to do.
-	Adopt bool `protobuf:"varint,8,opt,name=adopt,proto3" json:"adopt,omitempty"`
-	// The delete came with consent to destroy a protected thing.
-	DeleteData bool `protobuf:"varint,9,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
-	// The name of the connection secret that this resource has written.
-	ConnectionSecret string `protobuf:"bytes,10,opt,name=connection_secret,json=connectionSecret,proto3" json:"connection_secret,omitempty"`
-	// The id of the sweep that checks this resource for drift.
-	Sweep string `protobuf:"bytes,11,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	// When a pass last observed it, in Unix milliseconds. A retry that finds nothing new leaves this as it is.
-	ObserveMillis int64 `protobuf:"varint,80,opt,name=observe_millis,json=observeMillis,proto3" json:"observe_millis,omitempty"`
-	// Set from a pause, or a pass that could not observe it, until a pass does.
-	Unobserved *Unobserved `protobuf:"bytes,81,opt,name=unobserved,proto3" json:"unobserved,omitempty"`
-	// For a ProviderConfig: the target that its resources were last bound to.
-	Target string `protobuf:"bytes,12,opt,name=target,proto3" json:"target,omitempty"`
-	// For a ProviderConfig: what its spec says.
-	RateLimit *v11.RateLimit `protobuf:"bytes,13,opt,name=rate_limit,json=rateLimit,proto3" json:"rate_limit,omitempty"`
-	// The resource may bind to another target than its ProviderConfig's.
-	Rebinding bool `protobuf:"varint,14,opt,name=rebinding,proto3" json:"rebinding,omitempty"`
-	// The spec without the values of late initialisation. Empty when there are none.
+	// What the last apply declared.
+	Applied *Applied `protobuf:"bytes,2,opt,name=applied,proto3" json:"applied,omitempty"`
+	// The spec without the values that late initialisation added. It is empty if there are no such values.
 	DeclaredSpec string `protobuf:"bytes,15,opt,name=declared_spec,json=declaredSpec,proto3" json:"declared_spec,omitempty"`
-	// Top-level fields of forProvider that were once declared, and so are not late-initialised.
-	PreviouslyDeclared []string `protobuf:"bytes,16,rep,name=previously_declared,json=previouslyDeclared,proto3" json:"previously_declared,omitempty"`
-	// For an adopted thing: by path, as JSON text, the value that each declared field had
-	// before it was declared. It is what the field returns to when it is removed.
-	Found map[string]string `protobuf:"bytes,30,rep,name=found,proto3" json:"found,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// By path, as JSON text: removed values that stay, because they were there before they were declared.
-	// They are reported for as long as they are in force, and not enforced.
-	Retained map[string]string `protobuf:"bytes,90,rep,name=retained,proto3" json:"retained,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// By its annotation or its policies.
-	Paused bool `protobuf:"varint,17,opt,name=paused,proto3" json:"paused,omitempty"`
-	// The annotation was not set by an apply, and no apply removes it.
-	PausedByCommand bool `protobuf:"varint,18,opt,name=paused_by_command,json=pausedByCommand,proto3" json:"paused_by_command,omitempty"`
-	// The delete is withdrawn as soon as it is certain that it has not been carried out.
-	Cancelling bool `protobuf:"varint,19,opt,name=cancelling,proto3" json:"cancelling,omitempty"`
-	// The name before any move, which stays the default external name.
-	FirstName string `protobuf:"bytes,21,opt,name=first_name,json=firstName,proto3" json:"first_name,omitempty"`
 	// Who made the current generation.
 	Authorship *Authorship `protobuf:"bytes,22,opt,name=authorship,proto3" json:"authorship,omitempty"`
-	// For a Secret that was a connection secret: names the thing that it was for,
-	// whose resource may take it back.
-	ReleasedFrom string `protobuf:"bytes,23,opt,name=released_from,json=releasedFrom,proto3" json:"released_from,omitempty"`
-	// For a connection secret that was taken back: the keys that it had then. They
-	// stay, since an adopted thing's password is known nowhere else.
-	InheritedKeys []string `protobuf:"bytes,24,rep,name=inherited_keys,json=inheritedKeys,proto3" json:"inherited_keys,omitempty"`
-	// For a child: the UID of its parent.
-	Parent string `protobuf:"bytes,31,opt,name=parent,proto3" json:"parent,omitempty"`
-	// The keys of the siblings that a child needs, or of what has registered the children of
-	// a KindDefinition. They are among its references too.
-	Needs []string `protobuf:"bytes,32,rep,name=needs,proto3" json:"needs,omitempty"`
-	// The key of the nearest ancestor that is paused itself, if any. Paused is then set too.
-	PausedAbove string `protobuf:"bytes,33,opt,name=paused_above,json=pausedAbove,proto3" json:"paused_above,omitempty"`
-	// For a composite resource, and any other that has children.
-	Family *Family `protobuf:"bytes,34,opt,name=family,proto3" json:"family,omitempty"`
-	// What it is woken by without using it: keys, prefixes of keys, or the node that it is on.
-	Topics []string `protobuf:"bytes,35,rep,name=topics,proto3" json:"topics,omitempty"`
-	// For a Node.
-	Node *Node `protobuf:"bytes,36,opt,name=node,proto3" json:"node,omitempty"`
-	// Its delete is its parent's doing, which withdraws it if it wants the child again.
-	Dropped bool `protobuf:"varint,37,opt,name=dropped,proto3" json:"dropped,omitempty"`
-	// For a Provider: the revision of the description that is registered.
-	Described string `protobuf:"bytes,38,opt,name=described,proto3" json:"described,omitempty"`
-	// For a ProviderConfig: what its spec says.
-	Sharing *Sharing `protobuf:"bytes,39,opt,name=sharing,proto3" json:"sharing,omitempty"`
-	// Its external name was worked out by a parent, and is no person's consent to adopt.
-	DerivedName bool `protobuf:"varint,40,opt,name=derived_name,json=derivedName,proto3" json:"derived_name,omitempty"`
-	// The latest generation that has been Ready after it was made.
+	// The latest generation that has been Ready.
 	ReadyGeneration int64 `protobuf:"varint,41,opt,name=ready_generation,json=readyGeneration,proto3" json:"ready_generation,omitempty"`
-	// What the table terms has for its health and its conditions.
+	// The name that the resource had before it was first moved. It remains the default external name.
+	OriginalName string `protobuf:"bytes,21,opt,name=original_name,json=originalName,proto3" json:"original_name,omitempty"`
+	// An encrypted message: SecretValues for a Secret, and Private for a managed resource.
+	Sealed []byte `protobuf:"bytes,4,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// True if the resource is paused by its annotation, its management policies or an ancestor.
+	Paused bool `protobuf:"varint,17,opt,name=paused,proto3" json:"paused,omitempty"`
+	// True if the pause annotation was not set by an apply, so that an apply does not remove it.
+	PausedByCommand bool `protobuf:"varint,18,opt,name=paused_by_command,json=pausedByCommand,proto3" json:"paused_by_command,omitempty"`
+	// The terms under which the search index lists the resource's health and conditions.
 	StatusTerms []string `protobuf:"bytes,42,rep,name=status_terms,json=statusTerms,proto3" json:"status_terms,omitempty"`
-	// That table has none of those, since it is converging and can be found through its row of work.
-	Unlisted bool `protobuf:"varint,43,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
-	// The changes that have yet to take effect, oldest first. A composite resource has at most one.
-	Pending []*PendingChange `protobuf:"bytes,44,rep,name=pending,proto3" json:"pending,omitempty"`
-	// The cause of its delete. Unset if store version 1 accepted that.
-	Deletion *Cause `protobuf:"bytes,45,opt,name=deletion,proto3" json:"deletion,omitempty"`
-	// The cause of its latest external write, unless that was the request in authorship.
-	WriteCause *Cause   `protobuf:"bytes,46,opt,name=write_cause,json=writeCause,proto3" json:"write_cause,omitempty"`
-	Hold       *Hold    `protobuf:"bytes,47,opt,name=hold,proto3" json:"hold,omitempty"`
-	Consent    *Consent `protobuf:"bytes,48,opt,name=consent,proto3" json:"consent,omitempty"`
-	// The generation at which new generated secrets were last asked for, if ever.
-	Rotation int64 `protobuf:"varint,70,opt,name=rotation,proto3" json:"rotation,omitempty"`
-	// For a ProviderConfig: the latest copy of a target that it has led to.
-	Copy *v11.TargetCopy `protobuf:"bytes,71,opt,name=copy,proto3" json:"copy,omitempty"`
-	// Unset unless a change of another resource has reached it since its own last edit.
+	// True if the search index has no such terms, because the resource is converging and can be found through its work
+	// item.
+	StatusUnindexed bool `protobuf:"varint,43,opt,name=status_unindexed,json=statusUnindexed,proto3" json:"status_unindexed,omitempty"`
+	// The resources that the spec refers to, with short kind names resolved.
+	References []*Reference `protobuf:"bytes,3,rep,name=references,proto3" json:"references,omitempty"`
+	// The keys of the siblings that a child needs. For a KindDefinition, the keys of the resources that registered the
+	// kinds of its children. They are also listed in references.
+	Needs []string `protobuf:"bytes,32,rep,name=needs,proto3" json:"needs,omitempty"`
+	// The topics whose changes wake the resource although it does not refer to them: keys, key prefixes, or its node.
+	Topics []string `protobuf:"bytes,35,rep,name=topics,proto3" json:"topics,omitempty"`
+	// Set if a change to another resource has affected this one since it was last edited itself.
 	Upstream *Upstream `protobuf:"bytes,49,opt,name=upstream,proto3" json:"upstream,omitempty"`
-	// For a ProviderConfig: the latest pass that used it could not connect to its target.
-	Unreachable   bool `protobuf:"varint,50,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
+	// For a child, the UID of its parent.
+	Parent string `protobuf:"bytes,31,opt,name=parent,proto3" json:"parent,omitempty"`
+	// The key of the nearest ancestor that is paused in its own right, if there is one.
+	PausedAncestor string `protobuf:"bytes,33,opt,name=paused_ancestor,json=pausedAncestor,proto3" json:"paused_ancestor,omitempty"`
+	// The cause of the delete. It is unset if the delete was accepted by store version 1.
+	Deletion *Cause `protobuf:"bytes,45,opt,name=deletion,proto3" json:"deletion,omitempty"`
+	// True if the delete came with consent to destroy a protected external resource.
+	DeleteData bool `protobuf:"varint,9,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
+	// True if the delete is to be cancelled as soon as it is certain that it has not been carried out.
+	Cancelling bool `protobuf:"varint,19,opt,name=cancelling,proto3" json:"cancelling,omitempty"`
+	// True if the parent's Sync deleted this child. The delete is cancelled if a later Sync wants the child again.
+	DroppedByParent bool `protobuf:"varint,37,opt,name=dropped_by_parent,json=droppedByParent,proto3" json:"dropped_by_parent,omitempty"`
+	// The changes that have not taken effect yet, oldest first. A composite resource has at most one.
+	Pending []*PendingChange `protobuf:"bytes,44,rep,name=pending,proto3" json:"pending,omitempty"`
+	// The cause of the latest external write, if that was not the request in authorship.
+	WriteCause *Cause `protobuf:"bytes,46,opt,name=write_cause,json=writeCause,proto3" json:"write_cause,omitempty"`
+	// The step that is waiting for approval, if any.
+	Hold *Hold `protobuf:"bytes,47,opt,name=hold,proto3" json:"hold,omitempty"`
+	// The consent that has been given for the next destructive step, if any.
+	Consent *Consent `protobuf:"bytes,48,opt,name=consent,proto3" json:"consent,omitempty"`
+	// The binding to the external resource, and the writes that have been sent to it.
+	Ledger *v11.Ledger `protobuf:"bytes,6,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	// True if the user asked to adopt an existing external resource and that has not happened yet.
+	Adopt bool `protobuf:"varint,8,opt,name=adopt,proto3" json:"adopt,omitempty"`
+	// True if a parent computed the external name, so that the name does not count as a person's consent to adopt.
+	DerivedName bool `protobuf:"varint,40,opt,name=derived_name,json=derivedName,proto3" json:"derived_name,omitempty"`
+	// True if the resource may bind to a different target than the one that its ProviderConfig has recorded.
+	Rebinding bool `protobuf:"varint,14,opt,name=rebinding,proto3" json:"rebinding,omitempty"`
+	// The paths that are no longer declared and have not yet been reset to their defaults.
+	Removed []string `protobuf:"bytes,7,rep,name=removed,proto3" json:"removed,omitempty"`
+	// The top-level fields of forProvider that were once declared. They are never late-initialised.
+	PreviouslyDeclared []string `protobuf:"bytes,16,rep,name=previously_declared,json=previouslyDeclared,proto3" json:"previously_declared,omitempty"`
+	// For an adopted external resource, the value that each declared field had before it was declared, as JSON text by
+	// path. A field returns to that value when it is removed from the spec.
+	PreAdoptionValues map[string]string `protobuf:"bytes,30,rep,name=pre_adoption_values,json=preAdoptionValues,proto3" json:"pre_adoption_values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The values, as JSON text by path, that were removed from the spec but are kept because they existed before they
+	// were declared. They are reported for as long as they are in force, but are not enforced.
+	Retained map[string]string `protobuf:"bytes,90,rep,name=retained,proto3" json:"retained,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The name of the connection secret that this resource has written.
+	ConnectionSecret string `protobuf:"bytes,10,opt,name=connection_secret,json=connectionSecret,proto3" json:"connection_secret,omitempty"`
+	// The generation at which new generated secrets were last requested, or zero.
+	Rotation int64 `protobuf:"varint,70,opt,name=rotation,proto3" json:"rotation,omitempty"`
+	// The id of the sweep that checks this resource for drift.
+	Sweep string `protobuf:"bytes,11,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// When a pass last observed the external resource, in Unix milliseconds. A retry that finds nothing new does not
+	// update it.
+	ObserveMillis int64 `protobuf:"varint,80,opt,name=observe_millis,json=observeMillis,proto3" json:"observe_millis,omitempty"`
+	// Set when the resource is paused or a pass fails to observe it, and cleared when a pass observes it again.
+	Unobserved *Unobserved `protobuf:"bytes,81,opt,name=unobserved,proto3" json:"unobserved,omitempty"`
+	// The children and the state of the latest Sync.
+	Composite *CompositeState `protobuf:"bytes,34,opt,name=composite,proto3" json:"composite,omitempty"`
+	// For each key, the generation at which its value last changed.
+	ValueGenerations map[string]int64 `protobuf:"bytes,5,rep,name=value_generations,json=valueGenerations,proto3" json:"value_generations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// For a former connection secret, identifies the external resource that it was written for. A resource that is
+	// bound to that external resource may take the Secret back.
+	ReleasedFrom string `protobuf:"bytes,23,opt,name=released_from,json=releasedFrom,proto3" json:"released_from,omitempty"`
+	// For a connection secret that was taken back, the keys that it had at that time. They are kept, because the
+	// password of an adopted external resource is not known anywhere else.
+	InheritedKeys []string `protobuf:"bytes,24,rep,name=inherited_keys,json=inheritedKeys,proto3" json:"inherited_keys,omitempty"`
+	// The target that the config's resources were last bound to.
+	Target string `protobuf:"bytes,12,opt,name=target,proto3" json:"target,omitempty"`
+	// The latest copy of a target that was found through this config.
+	Copy *v11.TargetCopy `protobuf:"bytes,71,opt,name=copy,proto3" json:"copy,omitempty"`
+	// True if the latest pass that used the config could not connect to its target.
+	Unreachable bool `protobuf:"varint,50,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
+	// The parsed value of spec.rateLimit.
+	RateLimit *v11.RateLimit `protobuf:"bytes,13,opt,name=rate_limit,json=rateLimit,proto3" json:"rate_limit,omitempty"`
+	// The parsed value of spec.sharedWith.
+	Sharing *Sharing `protobuf:"bytes,39,opt,name=sharing,proto3" json:"sharing,omitempty"`
+	// The revision of the provider's registered description.
+	DescriptionRevision string `protobuf:"bytes,38,opt,name=description_revision,json=descriptionRevision,proto3" json:"description_revision,omitempty"`
+	// The state of the node's agent.
+	Node          *Node `protobuf:"bytes,36,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,104 +238,6 @@ func (x *Record) GetApplied() *Applied {
 	return nil
 }
 
-func (x *Record) GetReferences() []*Reference {
-	if x != nil {
-		return x.References
-	}
-	return nil
-}
-
-func (x *Record) GetSealed() []byte {
-	if x != nil {
-		return x.Sealed
-	}
-	return nil
-}
-
-func (x *Record) GetValueGenerations() map[string]int64 {
-	if x != nil {
-		return x.ValueGenerations
-	}
-	return nil
-}
-
-func (x *Record) GetLedger() *v11.Ledger {
-	if x != nil {
-		return x.Ledger
-	}
-	return nil
-}
-
-func (x *Record) GetRemoved() []string {
-	if x != nil {
-		return x.Removed
-	}
-	return nil
-}
-
-func (x *Record) GetAdopt() bool {
-	if x != nil {
-		return x.Adopt
-	}
-	return false
-}
-
-func (x *Record) GetDeleteData() bool {
-	if x != nil {
-		return x.DeleteData
-	}
-	return false
-}
-
-func (x *Record) GetConnectionSecret() string {
-	if x != nil {
-		return x.ConnectionSecret
-	}
-	return ""
-}
-
-func (x *Record) GetSweep() string {
-	if x != nil {
-		return x.Sweep
-	}
-	return ""
-}
-
-func (x *Record) GetObserveMillis() int64 {
-	if x != nil {
-		return x.ObserveMillis
-	}
-	return 0
-}
-
-func (x *Record) GetUnobserved() *Unobserved {
-	if x != nil {
-		return x.Unobserved
-	}
-	return nil
-}
-
-func (x *Record) GetTarget() string {
-	if x != nil {
-		return x.Target
-	}
-	return ""
-}
-
-func (x *Record) GetRateLimit() *v11.RateLimit {
-	if x != nil {
-		return x.RateLimit
-	}
-	return nil
-}
-
-func (x *Record) GetRebinding() bool {
-	if x != nil {
-		return x.Rebinding
-	}
-	return false
-}
-
 func (x *Record) GetDeclaredSpec() string {
 	if x != nil {
 		return x.DeclaredSpec
@@ -336,23 +245,30 @@ func (x *Record) GetDeclaredSpec() string {
 	return ""
 }
 
-func (x *Record) GetPreviouslyDeclared() []string {
+func (x *Record) GetAuthorship() *Authorship {
 	if x != nil {
-		return x.PreviouslyDeclared
+		return x.Authorship
 	}
 	return nil
 }
 
-func (x *Record) GetFound() map[string]string {
+func (x *Record) GetReadyGeneration() int64 {
 	if x != nil {
-		return x.Found
+		return x.ReadyGeneration
 	}
-	return nil
+	return 0
 }
 
-func (x *Record) GetRetained() map[string]string {
+func (x *Record) GetOriginalName() string {
 	if x != nil {
-		return x.Retained
+		return x.OriginalName
+	}
+	return ""
+}
+
+func (x *Record) GetSealed() []byte {
+	if x != nil {
+		return x.Sealed
 	}
 	return nil
 }
@@ -371,65 +287,30 @@ func (x *Record) GetPausedByCommand() bool {
 	return false
 }
 
-func (x *Record) GetCancelling() bool {
+func (x *Record) GetStatusTerms() []string {
 	if x != nil {
-		return x.Cancelling
+		return x.StatusTerms
+	}
+	return nil
+}
+
+func (x *Record) GetStatusUnindexed() bool {
+	if x != nil {
+		return x.StatusUnindexed
 	}
 	return false
 }
 
-func (x *Record) GetFirstName() string {
+func (x *Record) GetReferences() []*Reference {
 	if x != nil {
-		return x.FirstName
-	}
-	return ""
-}
-
-func (x *Record) GetAuthorship() *Authorship {
-	if x != nil {
-		return x.Authorship
+		return x.References
 	}
 	return nil
-}
-
-func (x *Record) GetReleasedFrom() string {
-	if x != nil {
-		return x.ReleasedFrom
-	}
-	return ""
-}
-
-func (x *Record) GetInheritedKeys() []string {
-	if x != nil {
-		return x.InheritedKeys
-	}
-	return nil
-}
-
-func (x *Record) GetParent() string {
-	if x != nil {
-		return x.Parent
-	}
-	return ""
 }
 
 func (x *Record) GetNeeds() []string {
 	if x != nil {
 		return x.Needs
-	}
-	return nil
-}
-
-func (x *Record) GetPausedAbove() string {
-	if x != nil {
-		return x.PausedAbove
-	}
-	return ""
-}
-
-func (x *Record) GetFamily() *Family {
-	if x != nil {
-		return x.Family
 	}
 	return nil
 }
@@ -441,58 +322,51 @@ func (x *Record) GetTopics() []string {
 	return nil
 }
 
-func (x *Record) GetNode() *Node {
+func (x *Record) GetUpstream() *Upstream {
 	if x != nil {
-		return x.Node
+		return x.Upstream
 	}
 	return nil
 }
 
-func (x *Record) GetDropped() bool {
+func (x *Record) GetParent() string {
 	if x != nil {
-		return x.Dropped
-	}
-	return false
-}
-
-func (x *Record) GetDescribed() string {
-	if x != nil {
-		return x.Described
+		return x.Parent
 	}
 	return ""
 }
 
-func (x *Record) GetSharing() *Sharing {
+func (x *Record) GetPausedAncestor() string {
 	if x != nil {
-		return x.Sharing
+		return x.PausedAncestor
+	}
+	return ""
+}
+
+func (x *Record) GetDeletion() *Cause {
+	if x != nil {
+		return x.Deletion
 	}
 	return nil
 }
 
-func (x *Record) GetDerivedName() bool {
+func (x *Record) GetDeleteData() bool {
 	if x != nil {
-		return x.DerivedName
+		return x.DeleteData
 	}
 	return false
 }
 
-func (x *Record) GetReadyGeneration() int64 {
+func (x *Record) GetCancelling() bool {
 	if x != nil {
-		return x.ReadyGeneration
+		return x.Cancelling
 	}
-	return 0
+	return false
 }
 
-func (x *Record) GetStatusTerms() []string {
+func (x *Record) GetDroppedByParent() bool {
 	if x != nil {
-		return x.StatusTerms
-	}
-	return nil
-}
-
-func (x *Record) GetUnlisted() bool {
-	if x != nil {
-		return x.Unlisted
+		return x.DroppedByParent
 	}
 	return false
 }
@@ -500,13 +374,6 @@ func (x *Record) GetUnlisted() bool {
 func (x *Record) GetPending() []*PendingChange {
 	if x != nil {
 		return x.Pending
-	}
-	return nil
-}
-
-func (x *Record) GetDeletion() *Cause {
-	if x != nil {
-		return x.Deletion
 	}
 	return nil
 }
@@ -532,6 +399,69 @@ func (x *Record) GetConsent() *Consent {
 	return nil
 }
 
+func (x *Record) GetLedger() *v11.Ledger {
+	if x != nil {
+		return x.Ledger
+	}
+	return nil
+}
+
+func (x *Record) GetAdopt() bool {
+	if x != nil {
+		return x.Adopt
+	}
+	return false
+}
+
+func (x *Record) GetDerivedName() bool {
+	if x != nil {
+		return x.DerivedName
+	}
+	return false
+}
+
+func (x *Record) GetRebinding() bool {
+	if x != nil {
+		return x.Rebinding
+	}
+	return false
+}
+
+func (x *Record) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *Record) GetPreviouslyDeclared() []string {
+	if x != nil {
+		return x.PreviouslyDeclared
+	}
+	return nil
+}
+
+func (x *Record) GetPreAdoptionValues() map[string]string {
+	if x != nil {
+		return x.PreAdoptionValues
+	}
+	return nil
+}
+
+func (x *Record) GetRetained() map[string]string {
+	if x != nil {
+		return x.Retained
+	}
+	return nil
+}
+
+func (x *Record) GetConnectionSecret() string {
+	if x != nil {
+		return x.ConnectionSecret
+	}
+	return ""
+}
+
 func (x *Record) GetRotation() int64 {
 	if x != nil {
 		return x.Rotation
@@ -539,16 +469,65 @@ func (x *Record) GetRotation() int64 {
 	return 0
 }
 
-func (x *Record) GetCopy() *v11.TargetCopy {
+func (x *Record) GetSweep() string {
 	if x != nil {
-		return x.Copy
+		return x.Sweep
+	}
+	return ""
+}
+
+func (x *Record) GetObserveMillis() int64 {
+	if x != nil {
+		return x.ObserveMillis
+	}
+	return 0
+}
+
+func (x *Record) GetUnobserved() *Unobserved {
+	if x != nil {
+		return x.Unobserved
 	}
 	return nil
 }
 
-func (x *Record) GetUpstream() *Upstream {
+func (x *Record) GetComposite() *CompositeState {
 	if x != nil {
-		return x.Upstream
+		return x.Composite
+	}
+	return nil
+}
+
+func (x *Record) GetValueGenerations() map[string]int64 {
+	if x != nil {
+		return x.ValueGenerations
+	}
+	return nil
+}
+
+func (x *Record) GetReleasedFrom() string {
+	if x != nil {
+		return x.ReleasedFrom
+	}
+	return ""
+}
+
+func (x *Record) GetInheritedKeys() []string {
+	if x != nil {
+		return x.InheritedKeys
+	}
+	return nil
+}
+
+func (x *Record) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *Record) GetCopy() *v11.TargetCopy {
+	if x != nil {
+		return x.Copy
 	}
 	return nil
 }
@@ -560,14 +539,42 @@ func (x *Record) GetUnreachable() bool {
 	return false
 }
 
-// Upstream names the resources whose changes have reached this one.
+func (x *Record) GetRateLimit() *v11.RateLimit {
+	if x != nil {
+		return x.RateLimit
+	}
+	return nil
+}
+
+func (x *Record) GetSharing() *Sharing {
+	if x != nil {
+		return x.Sharing
+	}
+	return nil
+}
+
+func (x *Record) GetDescriptionRevision() string {
+	if x != nil {
+		return x.DescriptionRevision
+	}
+	return ""
+}
+
+func (x *Record) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+// Upstream lists the resources whose changes have led to this resource's latest generations.
 type Upstream struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Their UIDs, sorted.
+	// The UIDs of those resources, sorted.
 	Sources []string `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
-	// It was Ready before those changes, and has not been since.
+	// True if this resource was Ready before those changes and has not been Ready since.
 	Pending bool `protobuf:"varint,2,opt,name=pending,proto3" json:"pending,omitempty"`
-	// Those of the sources that are KindDefinitions, which are woken while it is pending.
+	// The sources that are KindDefinitions. While pending is true, they are woken whenever this resource changes.
 	Definitions   []string `protobuf:"bytes,3,rep,name=definitions,proto3" json:"definitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -628,22 +635,23 @@ func (x *Upstream) GetDefinitions() []string {
 type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Type  CauseType              `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.store.v1.CauseType" json:"type,omitempty"`
-	// The name of the caller's token, and the method that it called. Empty if there was no request.
+	// The name of the caller's token and the method that it called. Both are empty if there was no request.
 	Actor  string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
 	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
-	// For people: "apply", "rollback to 3", "drift repair".
+	// A description for people, such as "apply", "rollback to 3" or "drift repair".
 	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
 	// The key of the resource that the request named.
 	Key  string                 `protobuf:"bytes,5,opt,name=key,proto3" json:"key,omitempty"`
 	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
-	// The key of the parent, definition or referenced resource from which it came. Empty
-	// on the resource that the request named.
-	Through string `protobuf:"bytes,7,opt,name=through,proto3" json:"through,omitempty"`
-	// Set if the request had --delete-data: where its caller could give that consent.
-	DeleteData *Reach `protobuf:"bytes,8,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
-	// Set if the deletes that it causes among children are limited.
+	// The key of the parent, definition or referenced resource that passed the cause on. It is empty on the resource
+	// that the request named.
+	Via string `protobuf:"bytes,7,opt,name=via,proto3" json:"via,omitempty"`
+	// Set if the request had --delete-data. It says where the caller was allowed to give that consent.
+	DeleteData *Permissions `protobuf:"bytes,8,opt,name=delete_data,json=deleteData,proto3" json:"delete_data,omitempty"`
+	// Set if the request limits the deletes that it may cause among children.
 	DeleteLimit *DeleteLimit `protobuf:"bytes,9,opt,name=delete_limit,json=deleteLimit,proto3" json:"delete_limit,omitempty"`
-	// It shared a Sync with a request that named another resource and gave no consent, and either may be behind a step.
+	// True if one Sync covered both this request and another that named a different resource and gave no consent. A
+	// resulting step may then be due to either request.
 	Shared        bool `protobuf:"varint,10,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -721,14 +729,14 @@ func (x *Cause) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *Cause) GetThrough() string {
+func (x *Cause) GetVia() string {
 	if x != nil {
-		return x.Through
+		return x.Via
 	}
 	return ""
 }
 
-func (x *Cause) GetDeleteData() *Reach {
+func (x *Cause) GetDeleteData() *Permissions {
 	if x != nil {
 		return x.DeleteData
 	}
@@ -749,28 +757,28 @@ func (x *Cause) GetShared() bool {
 	return false
 }
 
-// Reach is what the caller of a request may change. With no scopes, it is everything.
-type Reach struct {
+// Permissions lists what the caller of a request was allowed to change. With no scopes, it allows everything.
+type Permissions struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Scopes        []*Scope               `protobuf:"bytes,1,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Reach) Reset() {
-	*x = Reach{}
+func (x *Permissions) Reset() {
+	*x = Permissions{}
 	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Reach) String() string {
+func (x *Permissions) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Reach) ProtoMessage() {}
+func (*Permissions) ProtoMessage() {}
 
-func (x *Reach) ProtoReflect() protoreflect.Message {
+func (x *Permissions) ProtoReflect() protoreflect.Message {
 	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -782,19 +790,19 @@ func (x *Reach) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Reach.ProtoReflect.Descriptor instead.
-func (*Reach) Descriptor() ([]byte, []int) {
+// Deprecated: Use Permissions.ProtoReflect.Descriptor instead.
+func (*Permissions) Descriptor() ([]byte, []int) {
 	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Reach) GetScopes() []*Scope {
+func (x *Permissions) GetScopes() []*Scope {
 	if x != nil {
 		return x.Scopes
 	}
 	return nil
 }
 
-// Scope is some kinds in some namespaces. An empty list stands for all.
+// Scope selects resources by namespace and kind. An empty list matches all.
 type Scope struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespaces    []string               `protobuf:"bytes,1,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
@@ -847,13 +855,13 @@ func (x *Scope) GetKinds() []string {
 	return nil
 }
 
-// DeleteLimit is a request's --max-deletes.
+// DeleteLimit is the --max-deletes limit of a request.
 type DeleteLimit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Names its row in the table delete_counts.
+	// The id of the limit's row in the table delete_counts.
 	Id  string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Max int32  `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
-	// The limits of earlier requests that share a Sync with it, oldest first. A delete counts against each.
+	// The limits of earlier requests that the same Sync covers, oldest first. A delete counts against each of them.
 	Earlier       []*DeleteLimit `protobuf:"bytes,3,rep,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -910,22 +918,23 @@ func (x *DeleteLimit) GetEarlier() []*DeleteLimit {
 	return nil
 }
 
-// PendingChange is a change that has not yet been seen to take effect.
+// PendingChange is a change that has not yet been observed to take effect.
 type PendingChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Cause *Cause                 `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
-	// The top-level fields of forProvider that it changed. With none, it stands for every
-	// field that no other change lists.
+	// The top-level fields of forProvider that were changed. If the list is empty, the change covers every field that
+	// no other pending change lists.
 	Fields []string `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
-	// The spec said deletionPolicy: Delete, and that counts as consent.
+	// True if the spec said "deletionPolicy: Delete" and that counts as consent.
 	PolicyConsents bool `protobuf:"varint,3,opt,name=policy_consents,json=policyConsents,proto3" json:"policy_consents,omitempty"`
-	// It only allowed replacements, and so causes no trim.
+	// True if the change only allowed replacements, so that it cannot be the cause of a trim.
 	ReplaceOnly bool `protobuf:"varint,4,opt,name=replace_only,json=replaceOnly,proto3" json:"replace_only,omitempty"`
-	// By field: a digest of the values that its references gave. Consent is for those values.
+	// For each field, a digest of the values that its references resolved to. The consent covers only those values.
 	Referenced map[string][]byte `protobuf:"bytes,5,rep,name=referenced,proto3" json:"referenced,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Its consent has been used.
+	// True once the change's consent has been used.
 	Used bool `protobuf:"varint,6,opt,name=used,proto3" json:"used,omitempty"`
-	// For a composite resource: a Sync has applied it to all children but those with the keys in unsynced.
+	// For a composite resource, true once a Sync has applied the change to every child except those whose keys are in
+	// unsynced.
 	Synced        bool     `protobuf:"varint,7,opt,name=synced,proto3" json:"synced,omitempty"`
 	Unsynced      []string `protobuf:"bytes,8,rep,name=unsynced,proto3" json:"unsynced,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1024,9 +1033,9 @@ type Hold struct {
 	Intent *v11.Intent            `protobuf:"bytes,1,opt,name=intent,proto3" json:"intent,omitempty"`
 	Cause  *Cause                 `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
 	Time   *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
-	// It is held because it is past the cause's delete_limit.
+	// True if the step is held because it exceeds the cause's delete_limit.
 	PastLimit bool `protobuf:"varint,4,opt,name=past_limit,json=pastLimit,proto3" json:"past_limit,omitempty"`
-	// The UID of the ancestor whose Sync would drop the resource. Empty for a step that was held at its Mark.
+	// The UID of the ancestor whose Sync would delete the resource. It is empty for a step that was held at its Mark.
 	DroppedBy     string `protobuf:"bytes,5,opt,name=dropped_by,json=droppedBy,proto3" json:"dropped_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1097,19 +1106,19 @@ func (x *Hold) GetDroppedBy() string {
 	return ""
 }
 
-// Consent allows one step, until that has worked or is no longer needed.
+// Consent allows one step, until that step has succeeded or is no longer needed.
 type Consent struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Effect v1.Effect              `protobuf:"varint,1,opt,name=effect,proto3,enum=setpoint.api.v1.Effect" json:"effect,omitempty"`
-	// That of the step's Intent. Empty after `resolve --create`, which allows any overwrite.
+	// The id of the step's Intent. It is empty after `resolve --create`, which allows any overwrite.
 	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	// For people: "approved by alice", "--delete-data".
+	// Where the consent came from, for people, such as "approved by alice" or "--delete-data".
 	Source string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
-	// The step has passed its Mark, so a retry is neither counted nor audited again.
+	// True once the step has passed its Mark, so that a retry is neither counted nor audited again.
 	Marked bool `protobuf:"varint,4,opt,name=marked,proto3" json:"marked,omitempty"`
-	// That of the step, once it has been held.
+	// The cause of the step, if the step was held before the consent was given.
 	Cause *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
-	// Those of the step's Intent. Another change to any of them withdraws the consent.
+	// The paths of the step's Intent. Another change to any of them withdraws the consent.
 	Paths         []string `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1190,9 +1199,9 @@ func (x *Consent) GetPaths() []string {
 // Sharing says who may use a ProviderConfig from another namespace.
 type Sharing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "*" stands for all.
+	// The namespaces that may use it. "*" matches all.
 	Namespaces []string `protobuf:"bytes,1,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
-	// The Names of composite kinds. If there are any, a user must lie below a resource of one.
+	// The full names of composite kinds. If any are listed, only descendants of resources of those kinds may use it.
 	Through       []string `protobuf:"bytes,2,rep,name=through,proto3" json:"through,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1242,43 +1251,44 @@ func (x *Sharing) GetThrough() []string {
 	return nil
 }
 
-// Family is what is kept of a resource's children, and of the Syncs that made them.
-type Family struct {
+// CompositeState records a resource's children and the Syncs that produced them.
+type CompositeState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The UID of each child, by its key. One that has gone stays listed until the next claim.
+	// The UID of each child, by key. A deleted child stays in the map until the parent's next claim.
 	Children map[string]string `protobuf:"bytes,1,rep,name=children,proto3" json:"children,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// What its latest Sync asked for.
+	// The related resources that the latest Sync asked for.
 	Related []*v12.Selection `protobuf:"bytes,2,rep,name=related,proto3" json:"related,omitempty"`
-	// The delete leaves the children.
+	// True if deleting the resource leaves its children in place.
 	OrphanChildren bool `protobuf:"varint,3,opt,name=orphan_children,json=orphanChildren,proto3" json:"orphan_children,omitempty"`
-	// How many Syncs in a row, at this generation, have rewritten a child.
+	// How many consecutive Syncs at this generation have rewritten a child.
 	Rewrites int32 `protobuf:"varint,4,opt,name=rewrites,proto3" json:"rewrites,omitempty"`
-	// After too many of those: no Sync starts before this.
-	RestingUntil *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=resting_until,json=restingUntil,proto3" json:"resting_until,omitempty"`
-	// A digest of what could decide its children's deletion policies, when that last reached them all.
-	Rendered []byte `protobuf:"bytes,6,opt,name=rendered,proto3" json:"rendered,omitempty"`
-	// The UIDs of the descendants whose deletes its latest Sync has held or found approved.
-	Awaited []string `protobuf:"bytes,7,rep,name=awaited,proto3" json:"awaited,omitempty"`
-	// The version of each related resource, by UID, when it last had a claim.
-	Read          map[string]string `protobuf:"bytes,8,rep,name=read,proto3" json:"read,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Set after too many rewrites. No Sync starts before this time.
+	BackoffUntil *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=backoff_until,json=backoffUntil,proto3" json:"backoff_until,omitempty"`
+	// A digest of the inputs that can determine the children's deletion policies, as of the last Sync that was applied
+	// to every child.
+	PolicyDigest []byte `protobuf:"bytes,6,opt,name=policy_digest,json=policyDigest,proto3" json:"policy_digest,omitempty"`
+	// The UIDs of the descendants whose deletes the latest Sync held for approval or found approved.
+	HeldDescendants []string `protobuf:"bytes,7,rep,name=held_descendants,json=heldDescendants,proto3" json:"held_descendants,omitempty"`
+	// The version of each related resource, by UID, at the time of the latest claim.
+	RelatedVersions map[string]string `protobuf:"bytes,8,rep,name=related_versions,json=relatedVersions,proto3" json:"related_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
-func (x *Family) Reset() {
-	*x = Family{}
+func (x *CompositeState) Reset() {
+	*x = CompositeState{}
 	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Family) String() string {
+func (x *CompositeState) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Family) ProtoMessage() {}
+func (*CompositeState) ProtoMessage() {}
 
-func (x *Family) ProtoReflect() protoreflect.Message {
+func (x *CompositeState) ProtoReflect() protoreflect.Message {
 	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1290,85 +1300,86 @@ func (x *Family) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Family.ProtoReflect.Descriptor instead.
-func (*Family) Descriptor() ([]byte, []int) {
+// Deprecated: Use CompositeState.ProtoReflect.Descriptor instead.
+func (*CompositeState) Descriptor() ([]byte, []int) {
 	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *Family) GetChildren() map[string]string {
+func (x *CompositeState) GetChildren() map[string]string {
 	if x != nil {
 		return x.Children
 	}
 	return nil
 }
 
-func (x *Family) GetRelated() []*v12.Selection {
+func (x *CompositeState) GetRelated() []*v12.Selection {
 	if x != nil {
 		return x.Related
 	}
 	return nil
 }
 
-func (x *Family) GetOrphanChildren() bool {
+func (x *CompositeState) GetOrphanChildren() bool {
 	if x != nil {
 		return x.OrphanChildren
 	}
 	return false
 }
 
-func (x *Family) GetRewrites() int32 {
+func (x *CompositeState) GetRewrites() int32 {
 	if x != nil {
 		return x.Rewrites
 	}
 	return 0
 }
 
-func (x *Family) GetRestingUntil() *timestamppb.Timestamp {
+func (x *CompositeState) GetBackoffUntil() *timestamppb.Timestamp {
 	if x != nil {
-		return x.RestingUntil
+		return x.BackoffUntil
 	}
 	return nil
 }
 
-func (x *Family) GetRendered() []byte {
+func (x *CompositeState) GetPolicyDigest() []byte {
 	if x != nil {
-		return x.Rendered
+		return x.PolicyDigest
 	}
 	return nil
 }
 
-func (x *Family) GetAwaited() []string {
+func (x *CompositeState) GetHeldDescendants() []string {
 	if x != nil {
-		return x.Awaited
+		return x.HeldDescendants
 	}
 	return nil
 }
 
-func (x *Family) GetRead() map[string]string {
+func (x *CompositeState) GetRelatedVersions() map[string]string {
 	if x != nil {
-		return x.Read
+		return x.RelatedVersions
 	}
 	return nil
 }
 
-// Node is what is kept of a node's agent.
+// Node records what is known about a node's agent.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Agent string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
 	Lease *durationpb.Duration   `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The keys of the labels that the agent has set.
 	Labels []string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty"`
-	// Since when it has been known to be silent. Unset while it is Ready.
+	// When the agent was found to have stopped renewing its lease. It is unset while the node is Ready.
 	SilentSince *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=silent_since,json=silentSince,proto3" json:"silent_since,omitempty"`
-	// It has been silent for so long that no delete waits for it.
+	// True if the agent has been silent for so long that deletes no longer wait for it.
 	Lost bool `protobuf:"varint,5,opt,name=lost,proto3" json:"lost,omitempty"`
-	// The data folders that it has or is about to have, as NAMESPACE/CLAIM, sorted.
+	// The data folders that the node has or is about to have, as NAMESPACE/CLAIM, sorted.
 	Volumes []string `protobuf:"bytes,6,rep,name=volumes,proto3" json:"volumes,omitempty"`
-	Images  bool     `protobuf:"varint,7,opt,name=images,proto3" json:"images,omitempty"`
-	// Those of the volumes that its agent has yet to report.
-	Promised      []string `protobuf:"bytes,8,rep,name=promised,proto3" json:"promised,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// True if the node can run container images.
+	Images bool `protobuf:"varint,7,opt,name=images,proto3" json:"images,omitempty"`
+	// The volumes that have been assigned to the node and that its agent has not reported yet.
+	PendingVolumes []string `protobuf:"bytes,8,rep,name=pending_volumes,json=pendingVolumes,proto3" json:"pending_volumes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1450,14 +1461,14 @@ func (x *Node) GetImages() bool {
 	return false
 }
 
-func (x *Node) GetPromised() []string {
+func (x *Node) GetPendingVolumes() []string {
 	if x != nil {
-		return x.Promised
+		return x.PendingVolumes
 	}
 	return nil
 }
 
-// Authorship says how a generation came about.
+// Authorship records who made a generation, how and when.
 type Authorship struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Actor         string                 `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
@@ -1531,7 +1542,8 @@ type Generation struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Generation int64                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	Authorship *Authorship            `protobuf:"bytes,2,opt,name=authorship,proto3" json:"authorship,omitempty"`
-	// As in Record.declared_spec and Applied.spec, but always spelled out.
+	// The values of Record.declared_spec and Applied.spec. Unlike those fields, these are never left empty to save
+	// space.
 	Spec             string           `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
 	AppliedSpec      string           `protobuf:"bytes,4,opt,name=applied_spec,json=appliedSpec,proto3" json:"applied_spec,omitempty"`
 	ValueGenerations map[string]int64 `protobuf:"bytes,5,rep,name=value_generations,json=valueGenerations,proto3" json:"value_generations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
@@ -1604,7 +1616,7 @@ func (x *Generation) GetValueGenerations() map[string]int64 {
 	return nil
 }
 
-// Freezes are those in force. A ProviderConfig is named by its kind's full name.
+// Freezes lists the freezes that are in force. A ProviderConfig is referred to by the full name of its kind.
 type Freezes struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Freezes       []*v1.Freeze           `protobuf:"bytes,1,rep,name=freezes,proto3" json:"freezes,omitempty"`
@@ -1649,11 +1661,11 @@ func (x *Freezes) GetFreezes() []*v1.Freeze {
 	return nil
 }
 
-// SavedPlan is what PlanResponse.saved_plan holds, sealed.
+// SavedPlan is the content of PlanResponse.saved_plan before it is encrypted.
 type SavedPlan struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Request       *v1.ApplyRequest       `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
-	Premises      []*Premise             `protobuf:"bytes,2,rep,name=premises,proto3" json:"premises,omitempty"`
+	Preconditions []*Precondition        `protobuf:"bytes,2,rep,name=preconditions,proto3" json:"preconditions,omitempty"`
 	Epoch         string                 `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1696,9 +1708,9 @@ func (x *SavedPlan) GetRequest() *v1.ApplyRequest {
 	return nil
 }
 
-func (x *SavedPlan) GetPremises() []*Premise {
+func (x *SavedPlan) GetPreconditions() []*Precondition {
 	if x != nil {
-		return x.Premises
+		return x.Preconditions
 	}
 	return nil
 }
@@ -1710,11 +1722,11 @@ func (x *SavedPlan) GetEpoch() string {
 	return ""
 }
 
-// Premise is what one step of a plan rests on.
-type Premise struct {
+// Precondition is the state that one step of a saved plan assumes.
+type Precondition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// Digests of the stored resource, and of the step with the observation behind it.
+	// A digest of the stored resource, and a digest of the step together with the observation that it was based on.
 	Record        []byte `protobuf:"bytes,2,opt,name=record,proto3" json:"record,omitempty"`
 	Step          []byte `protobuf:"bytes,3,opt,name=step,proto3" json:"step,omitempty"`
 	Pruned        bool   `protobuf:"varint,4,opt,name=pruned,proto3" json:"pruned,omitempty"`
@@ -1722,20 +1734,20 @@ type Premise struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Premise) Reset() {
-	*x = Premise{}
+func (x *Precondition) Reset() {
+	*x = Precondition{}
 	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Premise) String() string {
+func (x *Precondition) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Premise) ProtoMessage() {}
+func (*Precondition) ProtoMessage() {}
 
-func (x *Premise) ProtoReflect() protoreflect.Message {
+func (x *Precondition) ProtoReflect() protoreflect.Message {
 	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1747,43 +1759,43 @@ func (x *Premise) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Premise.ProtoReflect.Descriptor instead.
-func (*Premise) Descriptor() ([]byte, []int) {
+// Deprecated: Use Precondition.ProtoReflect.Descriptor instead.
+func (*Precondition) Descriptor() ([]byte, []int) {
 	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
-func (x *Premise) GetKey() string {
+func (x *Precondition) GetKey() string {
 	if x != nil {
 		return x.Key
 	}
 	return ""
 }
 
-func (x *Premise) GetRecord() []byte {
+func (x *Precondition) GetRecord() []byte {
 	if x != nil {
 		return x.Record
 	}
 	return nil
 }
 
-func (x *Premise) GetStep() []byte {
+func (x *Precondition) GetStep() []byte {
 	if x != nil {
 		return x.Step
 	}
 	return nil
 }
 
-func (x *Premise) GetPruned() bool {
+func (x *Precondition) GetPruned() bool {
 	if x != nil {
 		return x.Pruned
 	}
 	return false
 }
 
-// Applied is what the last apply declared: the base of the next three-way merge.
+// Applied is what the last apply declared. It is the base of the next three-way merge.
 type Applied struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// JSON text. Empty when it equals the declared spec.
+	// The applied spec as JSON text. It is empty if it equals the declared spec.
 	Spec          string   `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	Labels        []string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty"`
 	Annotations   []string `protobuf:"bytes,3,rep,name=annotations,proto3" json:"annotations,omitempty"`
@@ -1863,7 +1875,7 @@ type Reference struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The other resource's key.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// How the spec spells it: "role/app". Empty for the ProviderConfig.
+	// The reference as it is written in the spec, such as "role/app". It is empty for the ProviderConfig.
 	Spelling      string `protobuf:"bytes,2,opt,name=spelling,proto3" json:"spelling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2003,12 +2015,12 @@ func (x *Changes) GetChanges() []*Change {
 	return nil
 }
 
-// Change is one revision.
+// Change is one revision of one resource.
 type Change struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Type     v1.ChangeType          `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.ChangeType" json:"type,omitempty"`
 	Resource *v1.Resource           `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
-	// Set when the labels changed, so that a watch can tell what stopped matching.
+	// Set if the labels changed, so that a watch can tell when a resource has stopped matching its selector.
 	PreviousLabels *Labels `protobuf:"bytes,3,opt,name=previous_labels,json=previousLabels,proto3" json:"previous_labels,omitempty"`
 	Traceparent    string  `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields  protoimpl.UnknownFields
@@ -2073,7 +2085,7 @@ func (x *Change) GetTraceparent() string {
 	return ""
 }
 
-// Pass is an element of the column passes. Its steps are in the timeline.
+// Pass is an element of the column events.passes. Its steps are stored in timeline.
 type Pass struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Pass          *v1.Pass               `protobuf:"bytes,1,opt,name=pass,proto3" json:"pass,omitempty"`
@@ -2126,7 +2138,7 @@ func (x *Pass) GetTimeline() *v11.Timeline {
 	return nil
 }
 
-// Labels wraps a set of labels, so that none differs from unset.
+// Labels wraps a set of labels, so that an empty set can be told from an unset field.
 type Labels struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Labels        map[string]string      `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -2177,17 +2189,17 @@ type KindRecord struct {
 	Kind           *v1.Kind               `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Traits         *v12.Traits            `protobuf:"bytes,2,opt,name=traits,proto3" json:"traits,omitempty"`
 	ConfigOptional bool                   `protobuf:"varint,3,opt,name=config_optional,json=configOptional,proto3" json:"config_optional,omitempty"`
-	// The provider streams hints.
+	// True if the provider streams hints.
 	Watches bool `protobuf:"varint,4,opt,name=watches,proto3" json:"watches,omitempty"`
-	// For a composite kind: as in setpoint.provider.v1.CompositeKind and Definition.
+	// For a composite kind, these are the fields of setpoint.provider.v1.CompositeKind and Definition.
 	Children []*v12.KindName `protobuf:"bytes,5,rep,name=children,proto3" json:"children,omitempty"`
 	Related  []*v12.KindName `protobuf:"bytes,6,rep,name=related,proto3" json:"related,omitempty"`
 	Config   string          `protobuf:"bytes,7,opt,name=config,proto3" json:"config,omitempty"`
-	// For a managed kind, in place of the schemas in kind: those of its provider,
-	// compressed with DEFLATE, since most of a large provider's kinds are never used.
+	// For a managed kind, these replace the schemas in kind. They are compressed with DEFLATE, because most kinds of a
+	// large provider are never used.
 	ForProviderSchema []byte `protobuf:"bytes,8,opt,name=for_provider_schema,json=forProviderSchema,proto3" json:"for_provider_schema,omitempty"`
 	AtProviderSchema  []byte `protobuf:"bytes,9,opt,name=at_provider_schema,json=atProviderSchema,proto3" json:"at_provider_schema,omitempty"`
-	// As in setpoint.provider.v1.Config.
+	// The value of setpoint.provider.v1.Config.ambient.
 	ConfigAmbient bool `protobuf:"varint,10,opt,name=config_ambient,json=configAmbient,proto3" json:"config_ambient,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2293,12 +2305,14 @@ func (x *KindRecord) GetConfigAmbient() bool {
 	return false
 }
 
-// Unobserved keeps what is known about the drift checks of a resource that they no longer confirm.
+// Unobserved is kept while drift checks do not confirm a resource's status. It is used to work out when they last
+// did.
 type Unobserved struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// When its sweep was next due at that moment. Unset if no check can have confirmed it.
+	// When the resource's sweep was next due, as of the moment that observation stopped. It is unset if no drift check
+	// can have confirmed the status.
 	SweepDue *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=sweep_due,json=sweepDue,proto3" json:"sweep_due,omitempty"`
-	// The turn before that one may be the one that failed.
+	// True if observation stopped with a failure, so that the sweep before sweep_due may be the one that failed.
 	Failed        bool `protobuf:"varint,2,opt,name=failed,proto3" json:"failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2352,98 +2366,96 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf1\x11\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf3\x12\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
-	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12<\n" +
+	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12#\n" +
+	"\rdeclared_spec\x18\x0f \x01(\tR\fdeclaredSpec\x12=\n" +
+	"\n" +
+	"authorship\x18\x16 \x01(\v2\x1d.setpoint.store.v1.AuthorshipR\n" +
+	"authorship\x12)\n" +
+	"\x10ready_generation\x18) \x01(\x03R\x0freadyGeneration\x12#\n" +
+	"\roriginal_name\x18\x15 \x01(\tR\foriginalName\x12\x16\n" +
+	"\x06sealed\x18\x04 \x01(\fR\x06sealed\x12\x16\n" +
+	"\x06paused\x18\x11 \x01(\bR\x06paused\x12*\n" +
+	"\x11paused_by_command\x18\x12 \x01(\bR\x0fpausedByCommand\x12!\n" +
+	"\fstatus_terms\x18* \x03(\tR\vstatusTerms\x12)\n" +
+	"\x10status_unindexed\x18+ \x01(\bR\x0fstatusUnindexed\x12<\n" +
 	"\n" +
 	"references\x18\x03 \x03(\v2\x1c.setpoint.store.v1.ReferenceR\n" +
-	"references\x12\x16\n" +
-	"\x06sealed\x18\x04 \x01(\fR\x06sealed\x12\\\n" +
-	"\x11value_generations\x18\x05 \x03(\v2/.setpoint.store.v1.Record.ValueGenerationsEntryR\x10valueGenerations\x122\n" +
-	"\x06ledger\x18\x06 \x01(\v2\x1a.setpoint.worker.v1.LedgerR\x06ledger\x12\x18\n" +
-	"\aremoved\x18\a \x03(\tR\aremoved\x12\x14\n" +
-	"\x05adopt\x18\b \x01(\bR\x05adopt\x12\x1f\n" +
+	"references\x12\x14\n" +
+	"\x05needs\x18  \x03(\tR\x05needs\x12\x16\n" +
+	"\x06topics\x18# \x03(\tR\x06topics\x127\n" +
+	"\bupstream\x181 \x01(\v2\x1b.setpoint.store.v1.UpstreamR\bupstream\x12\x16\n" +
+	"\x06parent\x18\x1f \x01(\tR\x06parent\x12'\n" +
+	"\x0fpaused_ancestor\x18! \x01(\tR\x0epausedAncestor\x124\n" +
+	"\bdeletion\x18- \x01(\v2\x18.setpoint.store.v1.CauseR\bdeletion\x12\x1f\n" +
 	"\vdelete_data\x18\t \x01(\bR\n" +
-	"deleteData\x12+\n" +
+	"deleteData\x12\x1e\n" +
+	"\n" +
+	"cancelling\x18\x13 \x01(\bR\n" +
+	"cancelling\x12*\n" +
+	"\x11dropped_by_parent\x18% \x01(\bR\x0fdroppedByParent\x12:\n" +
+	"\apending\x18, \x03(\v2 .setpoint.store.v1.PendingChangeR\apending\x129\n" +
+	"\vwrite_cause\x18. \x01(\v2\x18.setpoint.store.v1.CauseR\n" +
+	"writeCause\x12+\n" +
+	"\x04hold\x18/ \x01(\v2\x17.setpoint.store.v1.HoldR\x04hold\x124\n" +
+	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x122\n" +
+	"\x06ledger\x18\x06 \x01(\v2\x1a.setpoint.worker.v1.LedgerR\x06ledger\x12\x14\n" +
+	"\x05adopt\x18\b \x01(\bR\x05adopt\x12!\n" +
+	"\fderived_name\x18( \x01(\bR\vderivedName\x12\x1c\n" +
+	"\trebinding\x18\x0e \x01(\bR\trebinding\x12\x18\n" +
+	"\aremoved\x18\a \x03(\tR\aremoved\x12/\n" +
+	"\x13previously_declared\x18\x10 \x03(\tR\x12previouslyDeclared\x12`\n" +
+	"\x13pre_adoption_values\x18\x1e \x03(\v20.setpoint.store.v1.Record.PreAdoptionValuesEntryR\x11preAdoptionValues\x12C\n" +
+	"\bretained\x18Z \x03(\v2'.setpoint.store.v1.Record.RetainedEntryR\bretained\x12+\n" +
 	"\x11connection_secret\x18\n" +
-	" \x01(\tR\x10connectionSecret\x12\x14\n" +
+	" \x01(\tR\x10connectionSecret\x12\x1a\n" +
+	"\brotation\x18F \x01(\x03R\brotation\x12\x14\n" +
 	"\x05sweep\x18\v \x01(\tR\x05sweep\x12%\n" +
 	"\x0eobserve_millis\x18P \x01(\x03R\robserveMillis\x12=\n" +
 	"\n" +
 	"unobserved\x18Q \x01(\v2\x1d.setpoint.store.v1.UnobservedR\n" +
-	"unobserved\x12\x16\n" +
-	"\x06target\x18\f \x01(\tR\x06target\x12<\n" +
-	"\n" +
-	"rate_limit\x18\r \x01(\v2\x1d.setpoint.worker.v1.RateLimitR\trateLimit\x12\x1c\n" +
-	"\trebinding\x18\x0e \x01(\bR\trebinding\x12#\n" +
-	"\rdeclared_spec\x18\x0f \x01(\tR\fdeclaredSpec\x12/\n" +
-	"\x13previously_declared\x18\x10 \x03(\tR\x12previouslyDeclared\x12:\n" +
-	"\x05found\x18\x1e \x03(\v2$.setpoint.store.v1.Record.FoundEntryR\x05found\x12C\n" +
-	"\bretained\x18Z \x03(\v2'.setpoint.store.v1.Record.RetainedEntryR\bretained\x12\x16\n" +
-	"\x06paused\x18\x11 \x01(\bR\x06paused\x12*\n" +
-	"\x11paused_by_command\x18\x12 \x01(\bR\x0fpausedByCommand\x12\x1e\n" +
-	"\n" +
-	"cancelling\x18\x13 \x01(\bR\n" +
-	"cancelling\x12\x1d\n" +
-	"\n" +
-	"first_name\x18\x15 \x01(\tR\tfirstName\x12=\n" +
-	"\n" +
-	"authorship\x18\x16 \x01(\v2\x1d.setpoint.store.v1.AuthorshipR\n" +
-	"authorship\x12#\n" +
+	"unobserved\x12?\n" +
+	"\tcomposite\x18\" \x01(\v2!.setpoint.store.v1.CompositeStateR\tcomposite\x12\\\n" +
+	"\x11value_generations\x18\x05 \x03(\v2/.setpoint.store.v1.Record.ValueGenerationsEntryR\x10valueGenerations\x12#\n" +
 	"\rreleased_from\x18\x17 \x01(\tR\freleasedFrom\x12%\n" +
 	"\x0einherited_keys\x18\x18 \x03(\tR\rinheritedKeys\x12\x16\n" +
-	"\x06parent\x18\x1f \x01(\tR\x06parent\x12\x14\n" +
-	"\x05needs\x18  \x03(\tR\x05needs\x12!\n" +
-	"\fpaused_above\x18! \x01(\tR\vpausedAbove\x121\n" +
-	"\x06family\x18\" \x01(\v2\x19.setpoint.store.v1.FamilyR\x06family\x12\x16\n" +
-	"\x06topics\x18# \x03(\tR\x06topics\x12+\n" +
-	"\x04node\x18$ \x01(\v2\x17.setpoint.store.v1.NodeR\x04node\x12\x18\n" +
-	"\adropped\x18% \x01(\bR\adropped\x12\x1c\n" +
-	"\tdescribed\x18& \x01(\tR\tdescribed\x124\n" +
-	"\asharing\x18' \x01(\v2\x1a.setpoint.store.v1.SharingR\asharing\x12!\n" +
-	"\fderived_name\x18( \x01(\bR\vderivedName\x12)\n" +
-	"\x10ready_generation\x18) \x01(\x03R\x0freadyGeneration\x12!\n" +
-	"\fstatus_terms\x18* \x03(\tR\vstatusTerms\x12\x1a\n" +
-	"\bunlisted\x18+ \x01(\bR\bunlisted\x12:\n" +
-	"\apending\x18, \x03(\v2 .setpoint.store.v1.PendingChangeR\apending\x124\n" +
-	"\bdeletion\x18- \x01(\v2\x18.setpoint.store.v1.CauseR\bdeletion\x129\n" +
-	"\vwrite_cause\x18. \x01(\v2\x18.setpoint.store.v1.CauseR\n" +
-	"writeCause\x12+\n" +
-	"\x04hold\x18/ \x01(\v2\x17.setpoint.store.v1.HoldR\x04hold\x124\n" +
-	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x12\x1a\n" +
-	"\brotation\x18F \x01(\x03R\brotation\x122\n" +
-	"\x04copy\x18G \x01(\v2\x1e.setpoint.worker.v1.TargetCopyR\x04copy\x127\n" +
-	"\bupstream\x181 \x01(\v2\x1b.setpoint.store.v1.UpstreamR\bupstream\x12 \n" +
-	"\vunreachable\x182 \x01(\bR\vunreachable\x1aC\n" +
-	"\x15ValueGenerationsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
+	"\x06target\x18\f \x01(\tR\x06target\x122\n" +
+	"\x04copy\x18G \x01(\v2\x1e.setpoint.worker.v1.TargetCopyR\x04copy\x12 \n" +
+	"\vunreachable\x182 \x01(\bR\vunreachable\x12<\n" +
 	"\n" +
-	"FoundEntry\x12\x10\n" +
+	"rate_limit\x18\r \x01(\v2\x1d.setpoint.worker.v1.RateLimitR\trateLimit\x124\n" +
+	"\asharing\x18' \x01(\v2\x1a.setpoint.store.v1.SharingR\asharing\x121\n" +
+	"\x14description_revision\x18& \x01(\tR\x13descriptionRevision\x12+\n" +
+	"\x04node\x18$ \x01(\v2\x17.setpoint.store.v1.NodeR\x04node\x1aD\n" +
+	"\x16PreAdoptionValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rRetainedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"`\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aC\n" +
+	"\x15ValueGenerationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01J\x04\b\x14\x10\x15\"`\n" +
 	"\bUpstream\x12\x18\n" +
 	"\asources\x18\x01 \x03(\tR\asources\x12\x18\n" +
 	"\apending\x18\x02 \x01(\bR\apending\x12 \n" +
-	"\vdefinitions\x18\x03 \x03(\tR\vdefinitions\"\xf1\x02\n" +
+	"\vdefinitions\x18\x03 \x03(\tR\vdefinitions\"\xef\x02\n" +
 	"\x05Cause\x120\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1c.setpoint.store.v1.CauseTypeR\x04type\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
 	"\x06method\x18\x03 \x01(\tR\x06method\x12\x16\n" +
 	"\x06action\x18\x04 \x01(\tR\x06action\x12\x10\n" +
 	"\x03key\x18\x05 \x01(\tR\x03key\x12.\n" +
-	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
-	"\athrough\x18\a \x01(\tR\athrough\x129\n" +
-	"\vdelete_data\x18\b \x01(\v2\x18.setpoint.store.v1.ReachR\n" +
+	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
+	"\x03via\x18\a \x01(\tR\x03via\x12?\n" +
+	"\vdelete_data\x18\b \x01(\v2\x1e.setpoint.store.v1.PermissionsR\n" +
 	"deleteData\x12A\n" +
 	"\fdelete_limit\x18\t \x01(\v2\x1e.setpoint.store.v1.DeleteLimitR\vdeleteLimit\x12\x16\n" +
 	"\x06shared\x18\n" +
-	" \x01(\bR\x06shared\"9\n" +
-	"\x05Reach\x120\n" +
+	" \x01(\bR\x06shared\"?\n" +
+	"\vPermissions\x120\n" +
 	"\x06scopes\x18\x01 \x03(\v2\x18.setpoint.store.v1.ScopeR\x06scopes\"=\n" +
 	"\x05Scope\x12\x1e\n" +
 	"\n" +
@@ -2487,22 +2499,22 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +
 	"namespaces\x12\x18\n" +
-	"\athrough\x18\x02 \x03(\tR\athrough\"\xf3\x03\n" +
-	"\x06Family\x12C\n" +
-	"\bchildren\x18\x01 \x03(\v2'.setpoint.store.v1.Family.ChildrenEntryR\bchildren\x129\n" +
+	"\athrough\x18\x02 \x03(\tR\athrough\"\xd2\x04\n" +
+	"\x0eCompositeState\x12K\n" +
+	"\bchildren\x18\x01 \x03(\v2/.setpoint.store.v1.CompositeState.ChildrenEntryR\bchildren\x129\n" +
 	"\arelated\x18\x02 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelated\x12'\n" +
 	"\x0forphan_children\x18\x03 \x01(\bR\x0eorphanChildren\x12\x1a\n" +
 	"\brewrites\x18\x04 \x01(\x05R\brewrites\x12?\n" +
-	"\rresting_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\frestingUntil\x12\x1a\n" +
-	"\brendered\x18\x06 \x01(\fR\brendered\x12\x18\n" +
-	"\aawaited\x18\a \x03(\tR\aawaited\x127\n" +
-	"\x04read\x18\b \x03(\v2#.setpoint.store.v1.Family.ReadEntryR\x04read\x1a;\n" +
+	"\rbackoff_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\fbackoffUntil\x12#\n" +
+	"\rpolicy_digest\x18\x06 \x01(\fR\fpolicyDigest\x12)\n" +
+	"\x10held_descendants\x18\a \x03(\tR\x0fheldDescendants\x12a\n" +
+	"\x10related_versions\x18\b \x03(\v26.setpoint.store.v1.CompositeState.RelatedVersionsEntryR\x0frelatedVersions\x1a;\n" +
 	"\rChildrenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
-	"\tReadEntry\x12\x10\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aB\n" +
+	"\x14RelatedVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x02\n" +
 	"\x04Node\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12/\n" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12\x16\n" +
@@ -2510,8 +2522,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\fsilent_since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vsilentSince\x12\x12\n" +
 	"\x04lost\x18\x05 \x01(\bR\x04lost\x12\x18\n" +
 	"\avolumes\x18\x06 \x03(\tR\avolumes\x12\x16\n" +
-	"\x06images\x18\a \x01(\bR\x06images\x12\x1a\n" +
-	"\bpromised\x18\b \x03(\tR\bpromised\"\x8a\x01\n" +
+	"\x06images\x18\a \x01(\bR\x06images\x12'\n" +
+	"\x0fpending_volumes\x18\b \x03(\tR\x0ependingVolumes\"\x8a\x01\n" +
 	"\n" +
 	"Authorship\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12\x14\n" +
@@ -2533,12 +2545,12 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"<\n" +
 	"\aFreezes\x121\n" +
-	"\afreezes\x18\x01 \x03(\v2\x17.setpoint.api.v1.FreezeR\afreezes\"\x92\x01\n" +
+	"\afreezes\x18\x01 \x03(\v2\x17.setpoint.api.v1.FreezeR\afreezes\"\xa1\x01\n" +
 	"\tSavedPlan\x127\n" +
-	"\arequest\x18\x01 \x01(\v2\x1d.setpoint.api.v1.ApplyRequestR\arequest\x126\n" +
-	"\bpremises\x18\x02 \x03(\v2\x1a.setpoint.store.v1.PremiseR\bpremises\x12\x14\n" +
-	"\x05epoch\x18\x03 \x01(\tR\x05epoch\"_\n" +
-	"\aPremise\x12\x10\n" +
+	"\arequest\x18\x01 \x01(\v2\x1d.setpoint.api.v1.ApplyRequestR\arequest\x12E\n" +
+	"\rpreconditions\x18\x02 \x03(\v2\x1f.setpoint.store.v1.PreconditionR\rpreconditions\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\tR\x05epoch\"d\n" +
+	"\fPrecondition\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\fR\x06record\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\fR\x04step\x12\x16\n" +
@@ -2616,20 +2628,20 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*Record)(nil),                // 1: setpoint.store.v1.Record
 	(*Upstream)(nil),              // 2: setpoint.store.v1.Upstream
 	(*Cause)(nil),                 // 3: setpoint.store.v1.Cause
-	(*Reach)(nil),                 // 4: setpoint.store.v1.Reach
+	(*Permissions)(nil),           // 4: setpoint.store.v1.Permissions
 	(*Scope)(nil),                 // 5: setpoint.store.v1.Scope
 	(*DeleteLimit)(nil),           // 6: setpoint.store.v1.DeleteLimit
 	(*PendingChange)(nil),         // 7: setpoint.store.v1.PendingChange
 	(*Hold)(nil),                  // 8: setpoint.store.v1.Hold
 	(*Consent)(nil),               // 9: setpoint.store.v1.Consent
 	(*Sharing)(nil),               // 10: setpoint.store.v1.Sharing
-	(*Family)(nil),                // 11: setpoint.store.v1.Family
+	(*CompositeState)(nil),        // 11: setpoint.store.v1.CompositeState
 	(*Node)(nil),                  // 12: setpoint.store.v1.Node
 	(*Authorship)(nil),            // 13: setpoint.store.v1.Authorship
 	(*Generation)(nil),            // 14: setpoint.store.v1.Generation
 	(*Freezes)(nil),               // 15: setpoint.store.v1.Freezes
 	(*SavedPlan)(nil),             // 16: setpoint.store.v1.SavedPlan
-	(*Premise)(nil),               // 17: setpoint.store.v1.Premise
+	(*Precondition)(nil),          // 17: setpoint.store.v1.Precondition
 	(*Applied)(nil),               // 18: setpoint.store.v1.Applied
 	(*Reference)(nil),             // 19: setpoint.store.v1.Reference
 	(*SecretValues)(nil),          // 20: setpoint.store.v1.SecretValues
@@ -2639,19 +2651,19 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*Labels)(nil),                // 24: setpoint.store.v1.Labels
 	(*KindRecord)(nil),            // 25: setpoint.store.v1.KindRecord
 	(*Unobserved)(nil),            // 26: setpoint.store.v1.Unobserved
-	nil,                           // 27: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 28: setpoint.store.v1.Record.FoundEntry
-	nil,                           // 29: setpoint.store.v1.Record.RetainedEntry
+	nil,                           // 27: setpoint.store.v1.Record.PreAdoptionValuesEntry
+	nil,                           // 28: setpoint.store.v1.Record.RetainedEntry
+	nil,                           // 29: setpoint.store.v1.Record.ValueGenerationsEntry
 	nil,                           // 30: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 31: setpoint.store.v1.Family.ChildrenEntry
-	nil,                           // 32: setpoint.store.v1.Family.ReadEntry
+	nil,                           // 31: setpoint.store.v1.CompositeState.ChildrenEntry
+	nil,                           // 32: setpoint.store.v1.CompositeState.RelatedVersionsEntry
 	nil,                           // 33: setpoint.store.v1.Generation.ValueGenerationsEntry
 	nil,                           // 34: setpoint.store.v1.SecretValues.ValuesEntry
 	nil,                           // 35: setpoint.store.v1.Labels.LabelsEntry
 	(*v1.Resource)(nil),           // 36: setpoint.api.v1.Resource
 	(*v11.Ledger)(nil),            // 37: setpoint.worker.v1.Ledger
-	(*v11.RateLimit)(nil),         // 38: setpoint.worker.v1.RateLimit
-	(*v11.TargetCopy)(nil),        // 39: setpoint.worker.v1.TargetCopy
+	(*v11.TargetCopy)(nil),        // 38: setpoint.worker.v1.TargetCopy
+	(*v11.RateLimit)(nil),         // 39: setpoint.worker.v1.RateLimit
 	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
 	(*v11.Intent)(nil),            // 41: setpoint.worker.v1.Intent
 	(v1.Effect)(0),                // 42: setpoint.api.v1.Effect
@@ -2669,29 +2681,29 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	36, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
 	18, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
-	19, // 2: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	27, // 3: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	37, // 4: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	26, // 5: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
-	38, // 6: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	28, // 7: setpoint.store.v1.Record.found:type_name -> setpoint.store.v1.Record.FoundEntry
-	29, // 8: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
-	13, // 9: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	11, // 10: setpoint.store.v1.Record.family:type_name -> setpoint.store.v1.Family
-	12, // 11: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	10, // 12: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	7,  // 13: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
-	3,  // 14: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
-	3,  // 15: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
-	8,  // 16: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
-	9,  // 17: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	39, // 18: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
-	2,  // 19: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
+	13, // 2: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	19, // 3: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
+	2,  // 4: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
+	3,  // 5: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
+	7,  // 6: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
+	3,  // 7: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
+	8,  // 8: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
+	9,  // 9: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
+	37, // 10: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	27, // 11: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
+	28, // 12: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
+	26, // 13: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
+	11, // 14: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
+	29, // 15: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	38, // 16: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	39, // 17: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	10, // 18: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	12, // 19: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
 	0,  // 20: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
 	40, // 21: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	4,  // 22: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Reach
+	4,  // 22: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
 	6,  // 23: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	5,  // 24: setpoint.store.v1.Reach.scopes:type_name -> setpoint.store.v1.Scope
+	5,  // 24: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
 	6,  // 25: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
 	3,  // 26: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
 	30, // 27: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
@@ -2700,10 +2712,10 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	40, // 30: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
 	42, // 31: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
 	3,  // 32: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	31, // 33: setpoint.store.v1.Family.children:type_name -> setpoint.store.v1.Family.ChildrenEntry
-	43, // 34: setpoint.store.v1.Family.related:type_name -> setpoint.provider.v1.Selection
-	40, // 35: setpoint.store.v1.Family.resting_until:type_name -> google.protobuf.Timestamp
-	32, // 36: setpoint.store.v1.Family.read:type_name -> setpoint.store.v1.Family.ReadEntry
+	31, // 33: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
+	43, // 34: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
+	40, // 35: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
+	32, // 36: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
 	44, // 37: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
 	40, // 38: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
 	40, // 39: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
@@ -2711,7 +2723,7 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	33, // 41: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
 	45, // 42: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
 	46, // 43: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	17, // 44: setpoint.store.v1.SavedPlan.premises:type_name -> setpoint.store.v1.Premise
+	17, // 44: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
 	34, // 45: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
 	22, // 46: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
 	47, // 47: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType

@@ -32,44 +32,54 @@ func (m *Record) CloneVT() *Record {
 	}
 	r := new(Record)
 	r.Applied = m.Applied.CloneVT()
-	r.Adopt = m.Adopt
-	r.DeleteData = m.DeleteData
-	r.ConnectionSecret = m.ConnectionSecret
-	r.Sweep = m.Sweep
-	r.ObserveMillis = m.ObserveMillis
-	r.Unobserved = m.Unobserved.CloneVT()
-	r.Target = m.Target
-	r.Rebinding = m.Rebinding
 	r.DeclaredSpec = m.DeclaredSpec
+	r.Authorship = m.Authorship.CloneVT()
+	r.ReadyGeneration = m.ReadyGeneration
+	r.OriginalName = m.OriginalName
 	r.Paused = m.Paused
 	r.PausedByCommand = m.PausedByCommand
-	r.Cancelling = m.Cancelling
-	r.FirstName = m.FirstName
-	r.Authorship = m.Authorship.CloneVT()
-	r.ReleasedFrom = m.ReleasedFrom
+	r.StatusUnindexed = m.StatusUnindexed
+	r.Upstream = m.Upstream.CloneVT()
 	r.Parent = m.Parent
-	r.PausedAbove = m.PausedAbove
-	r.Family = m.Family.CloneVT()
-	r.Node = m.Node.CloneVT()
-	r.Dropped = m.Dropped
-	r.Described = m.Described
-	r.Sharing = m.Sharing.CloneVT()
-	r.DerivedName = m.DerivedName
-	r.ReadyGeneration = m.ReadyGeneration
-	r.Unlisted = m.Unlisted
+	r.PausedAncestor = m.PausedAncestor
 	r.Deletion = m.Deletion.CloneVT()
+	r.DeleteData = m.DeleteData
+	r.Cancelling = m.Cancelling
+	r.DroppedByParent = m.DroppedByParent
 	r.WriteCause = m.WriteCause.CloneVT()
 	r.Hold = m.Hold.CloneVT()
 	r.Consent = m.Consent.CloneVT()
+	r.Adopt = m.Adopt
+	r.DerivedName = m.DerivedName
+	r.Rebinding = m.Rebinding
+	r.ConnectionSecret = m.ConnectionSecret
 	r.Rotation = m.Rotation
-	r.Upstream = m.Upstream.CloneVT()
+	r.Sweep = m.Sweep
+	r.ObserveMillis = m.ObserveMillis
+	r.Unobserved = m.Unobserved.CloneVT()
+	r.Composite = m.Composite.CloneVT()
+	r.ReleasedFrom = m.ReleasedFrom
+	r.Target = m.Target
 	r.Unreachable = m.Unreachable
+	r.Sharing = m.Sharing.CloneVT()
+	r.DescriptionRevision = m.DescriptionRevision
+	r.Node = m.Node.CloneVT()
 	if rhs := m.Resource; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v1.Resource }); ok {
 			r.Resource = vtpb.CloneVT()
 		} else {
 			r.Resource = proto.Clone(rhs).(*v1.Resource)
 		}
+	}
+	if rhs := m.Sealed; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.Sealed = tmpBytes
+	}
+	if rhs := m.StatusTerms; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.StatusTerms = tmpContainer
 	}
 	if rhs := m.References; rhs != nil {
 		tmpContainer := make([]*Reference, len(rhs))
@@ -78,17 +88,22 @@ func (m *Record) CloneVT() *Record {
 		}
 		r.References = tmpContainer
 	}
-	if rhs := m.Sealed; rhs != nil {
-		tmpBytes := make([]byte, len(rhs))
-		copy(tmpBytes, rhs)
-		r.Sealed = tmpBytes
+	if rhs := m.Needs; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Needs = tmpContainer
 	}
-	if rhs := m.ValueGenerations; rhs != nil {
-		tmpContainer := make(map[string]int64, len(rhs))
+	if rhs := m.Topics; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Topics = tmpContainer
+	}
+	if rhs := m.Pending; rhs != nil {
+		tmpContainer := make([]*PendingChange, len(rhs))
 		for k, v := range rhs {
-			tmpContainer[k] = v
+			tmpContainer[k] = v.CloneVT()
 		}
-		r.ValueGenerations = tmpContainer
+		r.Pending = tmpContainer
 	}
 	if rhs := m.Ledger; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v11.Ledger }); ok {
@@ -102,24 +117,17 @@ func (m *Record) CloneVT() *Record {
 		copy(tmpContainer, rhs)
 		r.Removed = tmpContainer
 	}
-	if rhs := m.RateLimit; rhs != nil {
-		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v11.RateLimit }); ok {
-			r.RateLimit = vtpb.CloneVT()
-		} else {
-			r.RateLimit = proto.Clone(rhs).(*v11.RateLimit)
-		}
-	}
 	if rhs := m.PreviouslyDeclared; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
 		r.PreviouslyDeclared = tmpContainer
 	}
-	if rhs := m.Found; rhs != nil {
+	if rhs := m.PreAdoptionValues; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
 			tmpContainer[k] = v
 		}
-		r.Found = tmpContainer
+		r.PreAdoptionValues = tmpContainer
 	}
 	if rhs := m.Retained; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
@@ -128,38 +136,30 @@ func (m *Record) CloneVT() *Record {
 		}
 		r.Retained = tmpContainer
 	}
+	if rhs := m.ValueGenerations; rhs != nil {
+		tmpContainer := make(map[string]int64, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v
+		}
+		r.ValueGenerations = tmpContainer
+	}
 	if rhs := m.InheritedKeys; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
 		r.InheritedKeys = tmpContainer
-	}
-	if rhs := m.Needs; rhs != nil {
-		tmpContainer := make([]string, len(rhs))
-		copy(tmpContainer, rhs)
-		r.Needs = tmpContainer
-	}
-	if rhs := m.Topics; rhs != nil {
-		tmpContainer := make([]string, len(rhs))
-		copy(tmpContainer, rhs)
-		r.Topics = tmpContainer
-	}
-	if rhs := m.StatusTerms; rhs != nil {
-		tmpContainer := make([]string, len(rhs))
-		copy(tmpContainer, rhs)
-		r.StatusTerms = tmpContainer
-	}
-	if rhs := m.Pending; rhs != nil {
-		tmpContainer := make([]*PendingChange, len(rhs))
-		for k, v := range rhs {
-			tmpContainer[k] = v.CloneVT()
-		}
-		r.Pending = tmpContainer
 	}
 	if rhs := m.Copy; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v11.TargetCopy }); ok {
 			r.Copy = vtpb.CloneVT()
 		} else {
 			r.Copy = proto.Clone(rhs).(*v11.TargetCopy)
+		}
+	}
+	if rhs := m.RateLimit; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v11.RateLimit }); ok {
+			r.RateLimit = vtpb.CloneVT()
+		} else {
+			r.RateLimit = proto.Clone(rhs).(*v11.RateLimit)
 		}
 	}
 	if len(m.unknownFields) > 0 {
@@ -211,7 +211,7 @@ func (m *Cause) CloneVT() *Cause {
 	r.Action = m.Action
 	r.Key = m.Key
 	r.Time = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.Time).CloneVT())
-	r.Through = m.Through
+	r.Via = m.Via
 	r.DeleteData = m.DeleteData.CloneVT()
 	r.DeleteLimit = m.DeleteLimit.CloneVT()
 	r.Shared = m.Shared
@@ -226,11 +226,11 @@ func (m *Cause) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
-func (m *Reach) CloneVT() *Reach {
+func (m *Permissions) CloneVT() *Permissions {
 	if m == nil {
-		return (*Reach)(nil)
+		return (*Permissions)(nil)
 	}
-	r := new(Reach)
+	r := new(Permissions)
 	if rhs := m.Scopes; rhs != nil {
 		tmpContainer := make([]*Scope, len(rhs))
 		for k, v := range rhs {
@@ -245,7 +245,7 @@ func (m *Reach) CloneVT() *Reach {
 	return r
 }
 
-func (m *Reach) CloneMessageVT() proto.Message {
+func (m *Permissions) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
@@ -419,14 +419,14 @@ func (m *Sharing) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
-func (m *Family) CloneVT() *Family {
+func (m *CompositeState) CloneVT() *CompositeState {
 	if m == nil {
-		return (*Family)(nil)
+		return (*CompositeState)(nil)
 	}
-	r := new(Family)
+	r := new(CompositeState)
 	r.OrphanChildren = m.OrphanChildren
 	r.Rewrites = m.Rewrites
-	r.RestingUntil = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.RestingUntil).CloneVT())
+	r.BackoffUntil = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.BackoffUntil).CloneVT())
 	if rhs := m.Children; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
@@ -445,22 +445,22 @@ func (m *Family) CloneVT() *Family {
 		}
 		r.Related = tmpContainer
 	}
-	if rhs := m.Rendered; rhs != nil {
+	if rhs := m.PolicyDigest; rhs != nil {
 		tmpBytes := make([]byte, len(rhs))
 		copy(tmpBytes, rhs)
-		r.Rendered = tmpBytes
+		r.PolicyDigest = tmpBytes
 	}
-	if rhs := m.Awaited; rhs != nil {
+	if rhs := m.HeldDescendants; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
-		r.Awaited = tmpContainer
+		r.HeldDescendants = tmpContainer
 	}
-	if rhs := m.Read; rhs != nil {
+	if rhs := m.RelatedVersions; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
 			tmpContainer[k] = v
 		}
-		r.Read = tmpContainer
+		r.RelatedVersions = tmpContainer
 	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
@@ -469,7 +469,7 @@ func (m *Family) CloneVT() *Family {
 	return r
 }
 
-func (m *Family) CloneMessageVT() proto.Message {
+func (m *CompositeState) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
@@ -493,10 +493,10 @@ func (m *Node) CloneVT() *Node {
 		copy(tmpContainer, rhs)
 		r.Volumes = tmpContainer
 	}
-	if rhs := m.Promised; rhs != nil {
+	if rhs := m.PendingVolumes; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
-		r.Promised = tmpContainer
+		r.PendingVolumes = tmpContainer
 	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
@@ -789,9 +789,9 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0xe2
 		}
 	}
-	if m.Unlisted {
+	if m.StatusUnindexed {
 		i--
-		if m.Unlisted {
+		if m.StatusUnindexed {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -843,18 +843,18 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xba
 	}
-	if len(m.Described) > 0 {
-		i -= len(m.Described)
-		copy(dAtA[i:], m.Described)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Described)))
+	if len(m.DescriptionRevision) > 0 {
+		i -= len(m.DescriptionRevision)
+		copy(dAtA[i:], m.DescriptionRevision)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.DescriptionRevision)))
 		i--
 		dAtA[i] = 0x2
 		i--
 		dAtA[i] = 0xb2
 	}
-	if m.Dropped {
+	if m.DroppedByParent {
 		i--
-		if m.Dropped {
+		if m.DroppedByParent {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -887,8 +887,8 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0x9a
 		}
 	}
-	if m.Family != nil {
-		size, err := m.Family.MarshalToSizedBufferVT(dAtA[:i])
+	if m.Composite != nil {
+		size, err := m.Composite.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
 			return 0, err
 		}
@@ -899,10 +899,10 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x92
 	}
-	if len(m.PausedAbove) > 0 {
-		i -= len(m.PausedAbove)
-		copy(dAtA[i:], m.PausedAbove)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.PausedAbove)))
+	if len(m.PausedAncestor) > 0 {
+		i -= len(m.PausedAncestor)
+		copy(dAtA[i:], m.PausedAncestor)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.PausedAncestor)))
 		i--
 		dAtA[i] = 0x2
 		i--
@@ -928,9 +928,9 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xfa
 	}
-	if len(m.Found) > 0 {
-		for k := range m.Found {
-			v := m.Found[k]
+	if len(m.PreAdoptionValues) > 0 {
+		for k := range m.PreAdoptionValues {
+			v := m.PreAdoptionValues[k]
 			baseI := i
 			i -= len(v)
 			copy(dAtA[i:], v)
@@ -981,10 +981,10 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xb2
 	}
-	if len(m.FirstName) > 0 {
-		i -= len(m.FirstName)
-		copy(dAtA[i:], m.FirstName)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.FirstName)))
+	if len(m.OriginalName) > 0 {
+		i -= len(m.OriginalName)
+		copy(dAtA[i:], m.OriginalName)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.OriginalName)))
 		i--
 		dAtA[i] = 0x1
 		i--
@@ -1340,10 +1340,10 @@ func (m *Cause) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x42
 	}
-	if len(m.Through) > 0 {
-		i -= len(m.Through)
-		copy(dAtA[i:], m.Through)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Through)))
+	if len(m.Via) > 0 {
+		i -= len(m.Via)
+		copy(dAtA[i:], m.Via)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Via)))
 		i--
 		dAtA[i] = 0x3a
 	}
@@ -1393,7 +1393,7 @@ func (m *Cause) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	return len(dAtA) - i, nil
 }
 
-func (m *Reach) MarshalVT() (dAtA []byte, err error) {
+func (m *Permissions) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
 	}
@@ -1406,12 +1406,12 @@ func (m *Reach) MarshalVT() (dAtA []byte, err error) {
 	return dAtA[:n], nil
 }
 
-func (m *Reach) MarshalToVT(dAtA []byte) (int, error) {
+func (m *Permissions) MarshalToVT(dAtA []byte) (int, error) {
 	size := m.SizeVT()
 	return m.MarshalToSizedBufferVT(dAtA[:size])
 }
 
-func (m *Reach) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+func (m *Permissions) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m == nil {
 		return 0, nil
 	}
@@ -1890,7 +1890,7 @@ func (m *Sharing) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	return len(dAtA) - i, nil
 }
 
-func (m *Family) MarshalVT() (dAtA []byte, err error) {
+func (m *CompositeState) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
 	}
@@ -1903,12 +1903,12 @@ func (m *Family) MarshalVT() (dAtA []byte, err error) {
 	return dAtA[:n], nil
 }
 
-func (m *Family) MarshalToVT(dAtA []byte) (int, error) {
+func (m *CompositeState) MarshalToVT(dAtA []byte) (int, error) {
 	size := m.SizeVT()
 	return m.MarshalToSizedBufferVT(dAtA[:size])
 }
 
-func (m *Family) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+func (m *CompositeState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m == nil {
 		return 0, nil
 	}
@@ -1920,9 +1920,9 @@ func (m *Family) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if len(m.Read) > 0 {
-		for k := range m.Read {
-			v := m.Read[k]
+	if len(m.RelatedVersions) > 0 {
+		for k := range m.RelatedVersions {
+			v := m.RelatedVersions[k]
 			baseI := i
 			i -= len(v)
 			copy(dAtA[i:], v)
@@ -1939,24 +1939,24 @@ func (m *Family) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0x42
 		}
 	}
-	if len(m.Awaited) > 0 {
-		for iNdEx := len(m.Awaited) - 1; iNdEx >= 0; iNdEx-- {
-			i -= len(m.Awaited[iNdEx])
-			copy(dAtA[i:], m.Awaited[iNdEx])
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Awaited[iNdEx])))
+	if len(m.HeldDescendants) > 0 {
+		for iNdEx := len(m.HeldDescendants) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.HeldDescendants[iNdEx])
+			copy(dAtA[i:], m.HeldDescendants[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.HeldDescendants[iNdEx])))
 			i--
 			dAtA[i] = 0x3a
 		}
 	}
-	if len(m.Rendered) > 0 {
-		i -= len(m.Rendered)
-		copy(dAtA[i:], m.Rendered)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Rendered)))
+	if len(m.PolicyDigest) > 0 {
+		i -= len(m.PolicyDigest)
+		copy(dAtA[i:], m.PolicyDigest)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.PolicyDigest)))
 		i--
 		dAtA[i] = 0x32
 	}
-	if m.RestingUntil != nil {
-		size, err := (*timestamppb1.Timestamp)(m.RestingUntil).MarshalToSizedBufferVT(dAtA[:i])
+	if m.BackoffUntil != nil {
+		size, err := (*timestamppb1.Timestamp)(m.BackoffUntil).MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
 			return 0, err
 		}
@@ -2056,11 +2056,11 @@ func (m *Node) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if len(m.Promised) > 0 {
-		for iNdEx := len(m.Promised) - 1; iNdEx >= 0; iNdEx-- {
-			i -= len(m.Promised[iNdEx])
-			copy(dAtA[i:], m.Promised[iNdEx])
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Promised[iNdEx])))
+	if len(m.PendingVolumes) > 0 {
+		for iNdEx := len(m.PendingVolumes) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.PendingVolumes[iNdEx])
+			copy(dAtA[i:], m.PendingVolumes[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.PendingVolumes[iNdEx])))
 			i--
 			dAtA[i] = 0x42
 		}
@@ -2477,7 +2477,7 @@ func (m *Record) SizeVT() (n int) {
 	if m.Cancelling {
 		n += 3
 	}
-	l = len(m.FirstName)
+	l = len(m.OriginalName)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
@@ -2495,8 +2495,8 @@ func (m *Record) SizeVT() (n int) {
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
-	if len(m.Found) > 0 {
-		for k, v := range m.Found {
+	if len(m.PreAdoptionValues) > 0 {
+		for k, v := range m.PreAdoptionValues {
 			_ = k
 			_ = v
 			mapEntrySize := 1 + len(k) + protohelpers.SizeOfVarint(uint64(len(k))) + 1 + len(v) + protohelpers.SizeOfVarint(uint64(len(v)))
@@ -2513,12 +2513,12 @@ func (m *Record) SizeVT() (n int) {
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
-	l = len(m.PausedAbove)
+	l = len(m.PausedAncestor)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.Family != nil {
-		l = m.Family.SizeVT()
+	if m.Composite != nil {
+		l = m.Composite.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if len(m.Topics) > 0 {
@@ -2531,10 +2531,10 @@ func (m *Record) SizeVT() (n int) {
 		l = m.Node.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.Dropped {
+	if m.DroppedByParent {
 		n += 3
 	}
-	l = len(m.Described)
+	l = len(m.DescriptionRevision)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
@@ -2554,7 +2554,7 @@ func (m *Record) SizeVT() (n int) {
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
-	if m.Unlisted {
+	if m.StatusUnindexed {
 		n += 3
 	}
 	if len(m.Pending) > 0 {
@@ -2672,7 +2672,7 @@ func (m *Cause) SizeVT() (n int) {
 		l = (*timestamppb1.Timestamp)(m.Time).SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	l = len(m.Through)
+	l = len(m.Via)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
@@ -2691,7 +2691,7 @@ func (m *Cause) SizeVT() (n int) {
 	return n
 }
 
-func (m *Reach) SizeVT() (n int) {
+func (m *Permissions) SizeVT() (n int) {
 	if m == nil {
 		return 0
 	}
@@ -2890,7 +2890,7 @@ func (m *Sharing) SizeVT() (n int) {
 	return n
 }
 
-func (m *Family) SizeVT() (n int) {
+func (m *CompositeState) SizeVT() (n int) {
 	if m == nil {
 		return 0
 	}
@@ -2922,22 +2922,22 @@ func (m *Family) SizeVT() (n int) {
 	if m.Rewrites != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Rewrites))
 	}
-	if m.RestingUntil != nil {
-		l = (*timestamppb1.Timestamp)(m.RestingUntil).SizeVT()
+	if m.BackoffUntil != nil {
+		l = (*timestamppb1.Timestamp)(m.BackoffUntil).SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	l = len(m.Rendered)
+	l = len(m.PolicyDigest)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if len(m.Awaited) > 0 {
-		for _, s := range m.Awaited {
+	if len(m.HeldDescendants) > 0 {
+		for _, s := range m.HeldDescendants {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
-	if len(m.Read) > 0 {
-		for k, v := range m.Read {
+	if len(m.RelatedVersions) > 0 {
+		for k, v := range m.RelatedVersions {
 			_ = k
 			_ = v
 			mapEntrySize := 1 + len(k) + protohelpers.SizeOfVarint(uint64(len(k))) + 1 + len(v) + protohelpers.SizeOfVarint(uint64(len(v)))
@@ -2984,8 +2984,8 @@ func (m *Node) SizeVT() (n int) {
 	if m.Images {
 		n += 2
 	}
-	if len(m.Promised) > 0 {
-		for _, s := range m.Promised {
+	if len(m.PendingVolumes) > 0 {
+		for _, s := range m.PendingVolumes {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
@@ -3785,7 +3785,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			m.Cancelling = bool(v != 0)
 		case 21:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field FirstName", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field OriginalName", wireType)
 			}
 			var stringLen uint64
 			for shift := uint(0); ; shift += 7 {
@@ -3813,7 +3813,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.FirstName = string(dAtA[iNdEx:postIndex])
+			m.OriginalName = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		case 22:
 			if wireType != 2 {
@@ -3917,7 +3917,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 30:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Found", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field PreAdoptionValues", wireType)
 			}
 			var msglen int
 			for shift := uint(0); ; shift += 7 {
@@ -3944,8 +3944,8 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if m.Found == nil {
-				m.Found = make(map[string]string)
+			if m.PreAdoptionValues == nil {
+				m.PreAdoptionValues = make(map[string]string)
 			}
 			var mapkey string
 			var mapvalue string
@@ -4040,7 +4040,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 					iNdEx += skippy
 				}
 			}
-			m.Found[mapkey] = mapvalue
+			m.PreAdoptionValues[mapkey] = mapvalue
 			iNdEx = postIndex
 		case 31:
 			if wireType != 2 {
@@ -4108,7 +4108,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 33:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field PausedAbove", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field PausedAncestor", wireType)
 			}
 			var stringLen uint64
 			for shift := uint(0); ; shift += 7 {
@@ -4136,11 +4136,11 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.PausedAbove = string(dAtA[iNdEx:postIndex])
+			m.PausedAncestor = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		case 34:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Family", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Composite", wireType)
 			}
 			var msglen int
 			for shift := uint(0); ; shift += 7 {
@@ -4167,10 +4167,10 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if m.Family == nil {
-				m.Family = &Family{}
+			if m.Composite == nil {
+				m.Composite = &CompositeState{}
 			}
-			if err := m.Family.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+			if err := m.Composite.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
 			iNdEx = postIndex
@@ -4244,7 +4244,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 37:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Dropped", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field DroppedByParent", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -4261,10 +4261,10 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.Dropped = bool(v != 0)
+			m.DroppedByParent = bool(v != 0)
 		case 38:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Described", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field DescriptionRevision", wireType)
 			}
 			var stringLen uint64
 			for shift := uint(0); ; shift += 7 {
@@ -4292,7 +4292,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Described = string(dAtA[iNdEx:postIndex])
+			m.DescriptionRevision = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		case 39:
 			if wireType != 2 {
@@ -4403,7 +4403,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 43:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Unlisted", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field StatusUnindexed", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -4420,7 +4420,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.Unlisted = bool(v != 0)
+			m.StatusUnindexed = bool(v != 0)
 		case 44:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Pending", wireType)
@@ -5271,7 +5271,7 @@ func (m *Cause) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 7:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Through", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Via", wireType)
 			}
 			var stringLen uint64
 			for shift := uint(0); ; shift += 7 {
@@ -5299,7 +5299,7 @@ func (m *Cause) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Through = string(dAtA[iNdEx:postIndex])
+			m.Via = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		case 8:
 			if wireType != 2 {
@@ -5331,7 +5331,7 @@ func (m *Cause) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			if m.DeleteData == nil {
-				m.DeleteData = &Reach{}
+				m.DeleteData = &Permissions{}
 			}
 			if err := m.DeleteData.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
@@ -5415,7 +5415,7 @@ func (m *Cause) UnmarshalVT(dAtA []byte) error {
 	}
 	return nil
 }
-func (m *Reach) UnmarshalVT(dAtA []byte) error {
+func (m *Permissions) UnmarshalVT(dAtA []byte) error {
 	l := len(dAtA)
 	iNdEx := 0
 	for iNdEx < l {
@@ -5438,10 +5438,10 @@ func (m *Reach) UnmarshalVT(dAtA []byte) error {
 		fieldNum := int32(wire >> 3)
 		wireType := int(wire & 0x7)
 		if wireType == 4 {
-			return fmt.Errorf("proto: Reach: wiretype end group for non-group")
+			return fmt.Errorf("proto: Permissions: wiretype end group for non-group")
 		}
 		if fieldNum <= 0 {
-			return fmt.Errorf("proto: Reach: illegal tag %d (wire type %d)", fieldNum, wire)
+			return fmt.Errorf("proto: Permissions: illegal tag %d (wire type %d)", fieldNum, wire)
 		}
 		switch fieldNum {
 		case 1:
@@ -6666,7 +6666,7 @@ func (m *Sharing) UnmarshalVT(dAtA []byte) error {
 	}
 	return nil
 }
-func (m *Family) UnmarshalVT(dAtA []byte) error {
+func (m *CompositeState) UnmarshalVT(dAtA []byte) error {
 	l := len(dAtA)
 	iNdEx := 0
 	for iNdEx < l {
@@ -6689,10 +6689,10 @@ func (m *Family) UnmarshalVT(dAtA []byte) error {
 		fieldNum := int32(wire >> 3)
 		wireType := int(wire & 0x7)
 		if wireType == 4 {
-			return fmt.Errorf("proto: Family: wiretype end group for non-group")
+			return fmt.Errorf("proto: CompositeState: wiretype end group for non-group")
 		}
 		if fieldNum <= 0 {
-			return fmt.Errorf("proto: Family: illegal tag %d (wire type %d)", fieldNum, wire)
+			return fmt.Errorf("proto: CompositeState: illegal tag %d (wire type %d)", fieldNum, wire)
 		}
 		switch fieldNum {
 		case 1:
@@ -6905,7 +6905,7 @@ func (m *Family) UnmarshalVT(dAtA []byte) error {
 			}
 		case 5:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field RestingUntil", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field BackoffUntil", wireType)
 			}
 			var msglen int
 			for shift := uint(0); ; shift += 7 {
@@ -6932,16 +6932,16 @@ func (m *Family) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if m.RestingUntil == nil {
-				m.RestingUntil = &timestamppb.Timestamp{}
+			if m.BackoffUntil == nil {
+				m.BackoffUntil = &timestamppb.Timestamp{}
 			}
-			if err := (*timestamppb1.Timestamp)(m.RestingUntil).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+			if err := (*timestamppb1.Timestamp)(m.BackoffUntil).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
 			iNdEx = postIndex
 		case 6:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Rendered", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field PolicyDigest", wireType)
 			}
 			var byteLen int
 			for shift := uint(0); ; shift += 7 {
@@ -6968,14 +6968,14 @@ func (m *Family) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Rendered = append(m.Rendered[:0], dAtA[iNdEx:postIndex]...)
-			if m.Rendered == nil {
-				m.Rendered = []byte{}
+			m.PolicyDigest = append(m.PolicyDigest[:0], dAtA[iNdEx:postIndex]...)
+			if m.PolicyDigest == nil {
+				m.PolicyDigest = []byte{}
 			}
 			iNdEx = postIndex
 		case 7:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Awaited", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field HeldDescendants", wireType)
 			}
 			var stringLen uint64
 			for shift := uint(0); ; shift += 7 {
@@ -7003,11 +7003,11 @@ func (m *Family) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Awaited = append(m.Awaited, string(dAtA[iNdEx:postIndex]))
+			m.HeldDescendants = append(m.HeldDescendants, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
 		case 8:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Read", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field RelatedVersions", wireType)
 			}
 			var msglen int
 			for shift := uint(0); ; shift += 7 {
@@ -7034,8 +7034,8 @@ func (m *Family) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if m.Read == nil {
-				m.Read = make(map[string]string)
+			if m.RelatedVersions == nil {
+				m.RelatedVersions = make(map[string]string)
 			}
 			var mapkey string
 			var mapvalue string
@@ -7130,7 +7130,7 @@ func (m *Family) UnmarshalVT(dAtA []byte) error {
 					iNdEx += skippy
 				}
 			}
-			m.Read[mapkey] = mapvalue
+			m.RelatedVersions[mapkey] = mapvalue
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
@@ -7393,7 +7393,7 @@ func (m *Node) UnmarshalVT(dAtA []byte) error {
 			m.Images = bool(v != 0)
 		case 8:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Promised", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field PendingVolumes", wireType)
 			}
 			var stringLen uint64
 			for shift := uint(0); ; shift += 7 {
@@ -7421,7 +7421,7 @@ func (m *Node) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Promised = append(m.Promised, string(dAtA[iNdEx:postIndex]))
+			m.PendingVolumes = append(m.PendingVolumes, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

@@ -4,9 +4,9 @@
 // 	protoc        (unknown)
 // source: setpoint/plugin/v1/plugin.proto
 
-// The messages that the Terraform bridge exchanges with a plugin. They are not an API of
-// Setpoint's: they have the field numbers of Terraform's plugin protocols 5 and 6, for
-// the fields that the bridge uses. The two agree on those, except for Attribute5.
+// The messages that the Terraform bridge exchanges with a plugin. They are not a Setpoint API. They have the field
+// numbers of Terraform's plugin protocols 5 and 6, for the fields that the bridge uses. The two protocols agree on
+// those numbers, except as Attribute5 describes.
 
 package pluginv1
 
@@ -82,7 +82,7 @@ const (
 	Nesting_NESTING_LIST        Nesting = 2
 	Nesting_NESTING_SET         Nesting = 3
 	Nesting_NESTING_MAP         Nesting = 4
-	// Like single, but never null.
+	// The block is nested like a single one, but is never null.
 	Nesting_NESTING_GROUP Nesting = 5
 )
 
@@ -255,7 +255,7 @@ func (x *Diagnostic) GetAttribute() *Path {
 	return nil
 }
 
-// Path leads into a value.
+// Path locates an attribute or an element within a value.
 type Path struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Steps         []*Step                `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
@@ -812,9 +812,9 @@ func (x *NestedBlock) GetMaxItems() int64 {
 // ServerCapabilities are the optional features of the plugin.
 type ServerCapabilities struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A delete must be planned first.
+	// True if a delete must be planned before it is applied.
 	PlansDelete bool `protobuf:"varint,1,opt,name=plans_delete,json=plansDelete,proto3" json:"plans_delete,omitempty"`
-	// A process need not be asked for its schema before it is used.
+	// True if a plugin process can be used without first being asked for its schema.
 	SchemaOptional bool `protobuf:"varint,2,opt,name=schema_optional,json=schemaOptional,proto3" json:"schema_optional,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -909,7 +909,7 @@ func (x *ClientCapabilities) GetWriteOnly() bool {
 	return false
 }
 
-// Empty is the request for the schemas or for a stop, and the answer to the latter.
+// Empty is the request for the schemas, and both the request and the response of a stop.
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1030,7 +1030,7 @@ func (x *SchemaResponse) GetServerCapabilities() *ServerCapabilities {
 	return nil
 }
 
-// IdentitiesResponse has, by resource type, the attributes by which one can be imported.
+// IdentitiesResponse lists, for each resource type, the attributes by which a resource can be imported.
 type IdentitiesResponse struct {
 	state         protoimpl.MessageState     `protogen:"open.v1"`
 	Identities    map[string]*IdentitySchema `protobuf:"bytes,1,rep,name=identities,proto3" json:"identities,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1493,7 +1493,7 @@ func (x *ValidateRequest) GetClientCapabilities() *ClientCapabilities {
 	return nil
 }
 
-// UpgradeRequest is for a state or an identity.
+// UpgradeRequest asks the plugin to upgrade a state or an identity to its current schema version.
 type UpgradeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
@@ -1961,7 +1961,7 @@ type PlanResponse struct {
 	RequiresReplace []*Path                `protobuf:"bytes,2,rep,name=requires_replace,json=requiresReplace,proto3" json:"requires_replace,omitempty"`
 	Private         []byte                 `protobuf:"bytes,3,opt,name=private,proto3" json:"private,omitempty"`
 	Diagnostics     []*Diagnostic          `protobuf:"bytes,4,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
-	// The plugin does not tell null from empty.
+	// True if the plugin does not distinguish null from empty values.
 	LegacyTypes   bool      `protobuf:"varint,5,opt,name=legacy_types,json=legacyTypes,proto3" json:"legacy_types,omitempty"`
 	Identity      *Identity `protobuf:"bytes,7,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
