@@ -8,7 +8,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Origin says how a change came about.
+// Origin says where a change came from.
 type Origin int
 
 const (
@@ -27,19 +27,19 @@ const (
 type Change struct {
 	Old, Next *store.Record
 	Origin    Origin
-	// Principal is who asked. It is the zero value for a change that follows from a worker's report.
+	// Principal is the caller. It is the zero value for a change that results from a worker's report.
 	Principal identity.Principal
 	// DryRun says that the change will not be stored.
 	DryRun bool
 }
 
-// Controller judges every change that passes through the write pipeline.
+// Controller checks every change that passes through the write pipeline.
 type Controller interface {
 	// Admit returns why the change is refused, or nil.
 	Admit(tx rules.Reader, change Change) *fault.Violation
 }
 
-// Error returns a violation by the resource with a key as an error. A nil violation gives nil.
+// Error converts a violation by the resource with the key k to an error. A nil violation gives nil.
 func Error(k string, v *fault.Violation) error {
 	if v == nil {
 		return nil

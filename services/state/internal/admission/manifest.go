@@ -1,7 +1,8 @@
 // Package admission decides whether a manifest may be stored.
 //
-// Check judges a manifest on its own, before the store is locked, and brings it into its stored form. A Controller
-// judges a change against what is stored, inside the write pipeline.
+// Check validates a manifest on its own, before the store is locked, and converts it to its stored form. A manifest
+// that passes matches its schema, has no plain value in a sensitive field, and lists every resource that it refers
+// to. A Controller checks a change against what is stored, inside the write pipeline.
 package admission
 
 import (
@@ -23,13 +24,13 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/names"
 )
 
-// Manifest is a resource as a user may declare it.
+// Manifest is a validated resource, with only the parts that a user may declare.
 type Manifest struct {
 	Kind      *catalog.Kind
 	Key       string
 	Namespace string
 	Name      string
-	// Labels, Annotations and Finalizers lack what the server keeps for itself.
+	// Labels, Annotations and Finalizers leave out the entries that the server maintains.
 	Labels      map[string]string
 	Annotations map[string]string
 	Finalizers  []string
@@ -38,9 +39,9 @@ type Manifest struct {
 	// Given is Spec without the defaults that were filled in.
 	Given      string
 	References []*storev1.Reference
-	// Values are a Secret's.
+	// Values is set only for a Secret.
 	Values map[string][]byte
-	// RateLimit and Sharing are a ProviderConfig's.
+	// RateLimit and Sharing are set only for a ProviderConfig.
 	RateLimit *workerv1.RateLimit
 	Sharing   *storev1.Sharing
 	// NoPolicies says that spec.managementPolicies is the empty list.
@@ -51,10 +52,11 @@ type Manifest struct {
 	Defines *catalog.Kind
 }
 
-// Paused reports whether the manifest stops all calls for its resource.
+// Paused reports whether the manifest pauses its resource.
 func (m *Manifest) Paused() bool { return m.NoPolicies || m.Annotations[manifest.Paused] == "true" }
 
-// Dependencies returns the keys of what the manifest refers to, and of what has registered its kind.
+// Dependencies returns the keys of the resources that the manifest refers to, and of the Provider or KindDefinition
+// that registered its kind.
 func (m *Manifest) Dependencies() []string {
 	keys := make([]string, 0, len(m.References)+1)
 	for _, ref := range m.References {
@@ -66,8 +68,8 @@ func (m *Manifest) Dependencies() []string {
 	return keys
 }
 
-// Check returns the manifest of r, or all that is wrong with it. It calls checkKind for what is particular to
-// the kind, once the spec has passed its schema.
+// Check validates r, and returns either its manifest or all its violations. It calls checkKind for the checks that
+// are specific to the kind, once the spec has passed its schema.
 func Check(kinds *catalog.Catalog, r *apiv1.Resource, checkKind func(*Checker)) (*Manifest, []fault.Violation) {
 	if size := proto.Size(r) - len(r.GetStatus()); size > limits.ResourceBytes {
 		return nil, []fault.Violation{{
@@ -79,7 +81,8 @@ func Check(kinds *catalog.Catalog, r *apiv1.Resource, checkKind func(*Checker)) 
 	if kind == nil {
 		return nil, []fault.Violation{fault.Field(field, problem)}
 	}
-	m := &Manifest{Kind: kind, Namespace: kind.Namespace(r.GetMetadata().GetNamespace()), Name: r.GetMetadata().GetName()}
+	m := &Manifest{Kind: kind, Name: r.GetMetadata().GetName()}
+	m.Namespace = kind.Namespace(r.GetMetadata().GetNamespace())
 	m.Key = key.New(kind.Name, m.Namespace, m.Name)
 	c := Checker{Kinds: kinds, Manifest: m}
 	c.metadata(r.GetMetadata())
@@ -94,7 +97,7 @@ func Check(kinds *catalog.Catalog, r *apiv1.Resource, checkKind func(*Checker)) 
 	return m, nil
 }
 
-// Checker fills in a Manifest, and collects violations on the way.
+// Checker fills in a Manifest and collects its violations.
 type Checker struct {
 	*Manifest
 	Kinds      *catalog.Catalog
@@ -129,10 +132,12 @@ func (c *Checker) values(r *apiv1.Resource) {
 	}
 }
 
-// Resource returns m as a resource, for checking it again after a change.
+// Resource converts m back to a resource, so that it can be validated again after a change.
 func (m *Manifest) Resource() *apiv1.Resource {
 	return &apiv1.Resource{
 		ApiVersion: m.Kind.APIVersion(), Kind: m.Kind.Title(), Spec: m.Spec, Data: m.Values,
-		Metadata: &apiv1.Metadata{Namespace: m.Namespace, Name: m.Name, Labels: m.Labels, Annotations: m.Annotations, Finalizers: m.Finalizers},
+		Metadata: &apiv1.Metadata{
+			Namespace: m.Namespace, Name: m.Name, Labels: m.Labels, Annotations: m.Annotations, Finalizers: m.Finalizers,
+		},
 	}
 }

@@ -31,7 +31,8 @@ func check(t *testing.T, kind, metadata, rest string) (*admission.Manifest, stri
 		t.Fatal(err)
 	}
 	apiVersion := map[string]string{"Role": "db.example/v1", "Secret": "v1"}[kind]
-	doc, err := jsondoc.Parse(fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{%s},%s}`, apiVersion, kind, metadata, rest))
+	text := fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{%s},%s}`, apiVersion, kind, metadata, rest)
+	doc, err := jsondoc.Parse(text)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,15 +41,17 @@ func check(t *testing.T, kind, metadata, rest string) (*admission.Manifest, stri
 		t.Fatal(faults)
 	}
 	pipeline := &write.Pipeline{Strategies: kinds.All()}
-	m, violations := pipeline.Check(write.Builtins(pipeline.Strategies).WithRegistered([]*storev1.KindRecord{described[0].Record, described[1].Record}), r)
+	registered := []*storev1.KindRecord{described[0].Record, described[1].Record}
+	m, violations := pipeline.Check(write.Builtins(pipeline.Strategies).WithRegistered(registered), r)
 	return m, fmt.Sprint(violations)
 }
 
-func TestCheckBringsAManifestIntoItsStoredForm(t *testing.T) {
+func TestCheckConvertsAManifestToItsStoredForm(t *testing.T) {
 	m, problems := check(t, "Role",
 		`"name":"app","finalizers":["b","a","b","setpoint.dev/external-resource"],
 		"annotations":{"crossplane.io/external-name":"a\"B","setpoint.dev/external-create-pending":"then"}`,
-		`"spec":{"forProvider":{"size":null,"free":{"n":null},"password":{"key":"k","$from":"secret/s"}},"dependsOn":["Roles/other"]}`)
+		`"spec":{"forProvider":{"size":null,"free":{"n":null},"password":{"key":"k","$from":"secret/s"}},
+		"dependsOn":["Roles/other"]}`)
 	if m == nil {
 		t.Fatal(problems)
 	}
@@ -73,13 +76,16 @@ func TestCheckRefusesMetadata(t *testing.T) {
 		{"no name", ``, "metadata.name: is required"},
 		{"a slash in a name", `"name":"a/b"`, "metadata.name: must be"},
 		{"a slash in a namespace", `"name":"a","namespace":"a/b"`, "metadata.namespace: must be"},
-		{"a name that the target would cut", `"name":"ninebytes"`, "limit of 8"},
+		{"a name that the target would truncate", `"name":"ninebytes"`, "limit of 8"},
 		{"an external name counted in bytes", annotated(`"setpoint.dev/external-name":"ççççç"`), "limit of 8"},
 		{"a NUL in an external name", annotated(`"setpoint.dev/external-name":"a\u0000"`), "control"},
 		{"a NUL in a label", `"name":"a","labels":{"a":"\u0000"}`, "metadata.labels.a"},
-		{"two spellings that disagree", annotated(`"setpoint.dev/external-name":"a","crossplane.io/external-name":"b"`), "disagrees"},
+		{
+			"two spellings that disagree",
+			annotated(`"setpoint.dev/external-name":"a","crossplane.io/external-name":"b"`), "disagrees",
+		},
 		{"a misspelt annotation", annotated(`"setpoint.dev/externalname":"a"`), "did you mean setpoint.dev/external-name?"},
-		{"a busy poll", annotated(`"setpoint.dev/poll-interval":"0s"`), "must be a duration"},
+		{"a poll interval of zero", annotated(`"setpoint.dev/poll-interval":"0s"`), "must be a duration"},
 		{"a pause that would be ignored", annotated(`"crossplane.io/paused":"yes"`), `must be "true" or "false"`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -93,17 +99,23 @@ func TestCheckRefusesMetadata(t *testing.T) {
 func TestCheckRefusesContentsAndQuotesNoSecret(t *testing.T) {
 	forProvider := func(members string) string { return `"spec":{"forProvider":{` + members + `}}` }
 	for _, c := range []struct{ name, kind, rest, want string }{
-		{"a password in the clear", "Role", forProvider(`"password":"hunter2"`), "password: is sensitive"},
+		{"a password in plain text", "Role", forProvider(`"password":"hunter2"`), "password: is sensitive"},
 		{"a password in a list", "Role", forProvider(`"tokens":["hunter2"]`), "tokens[0]: is sensitive"},
 		{"a password from a status", "Role", forProvider(`"password":{"$from":"role/b","path":"status.a"}`), "is sensitive"},
 		{"a Secret in a plain field", "Role", forProvider(`"free":[{"$from":"secret/s","key":"k"}]`), "not a sensitive field"},
-		{"a key of what is no Secret", "Role", forProvider(`"size":{"$from":"role/b","key":"k"}`), "only a reference to a Secret"},
-		{"a reference to another namespace", "Role", forProvider(`"size":{"$from":"role/team/b","path":"spec.a"}`), "of this namespace"},
-		{"a reference as a policy", "Role", `"spec":{"deletionPolicy":{"$from":"role/b","path":"spec.a"}}`, "cannot be a reference"},
+		{"a key in a non-Secret", "Role", forProvider(`"size":{"$from":"role/b","key":"k"}`), "only a reference to a Secret"},
+		{
+			"a reference to another namespace", "Role",
+			forProvider(`"size":{"$from":"role/team/b","path":"spec.a"}`), "of this namespace",
+		},
+		{
+			"a reference as a policy", "Role",
+			`"spec":{"deletionPolicy":{"$from":"role/b","path":"spec.a"}}`, "cannot be a reference",
+		},
 		{"a misspelt policy", "Role", `"spec":{"deletionPolicy":"orphan"}`, "spec.deletionPolicy: must be one of"},
 		{"a policy in another case", "Role", `"spec":{"deletionpolicy":"Delete"}`, "did you mean deletionPolicy?"},
 		{"writing without observing", "Role", `"spec":{"managementPolicies":["Create"]}`, "must include Observe"},
-		{"everything and less", "Role", `"spec":{"managementPolicies":["*","Observe"]}`, "must stand alone"},
+		{"* beside another policy", "Role", `"spec":{"managementPolicies":["*","Observe"]}`, "must stand alone"},
 		{"an unknown policy", "Role", `"spec":{"managementPolicies":["Observe","Destroy"]}`, "spec.managementPolicies[1]"},
 		{"a misspelt field to ignore", "Role", `"spec":{"ignoreFields":["spec.forProvider.sise"]}`, "did you mean size?"},
 		{"a field to ignore inside a number", "Role", `"spec":{"ignoreFields":["size.a"]}`, "names no field"},
@@ -117,7 +129,8 @@ func TestCheckRefusesContentsAndQuotesNoSecret(t *testing.T) {
 		{"a bad key in a Secret", "Secret", `"stringData":{"a b":"hunter2"}`, `stringData["a b"]`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if _, got := check(t, c.kind, `"name":"a"`, c.rest); !strings.Contains(got, c.want) || strings.Contains(got, "hunter2") {
+			_, got := check(t, c.kind, `"name":"a"`, c.rest)
+			if !strings.Contains(got, c.want) || strings.Contains(got, "hunter2") {
 				t.Errorf("got %s, want %q", got, c.want)
 			}
 		})

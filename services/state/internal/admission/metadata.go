@@ -21,9 +21,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 )
 
-// IsView reports whether an annotation only shows what the server keeps.
+// IsServerAnnotation reports whether an annotation is maintained by the server, so that a manifest cannot set it.
 func IsView(annotation string) bool {
-	return annotation == manifest.CreatePending || annotation == manifest.CreateSucceeded || annotation == manifest.CreateFailed
+	return annotation == manifest.CreatePending || annotation == manifest.CreateSucceeded ||
+		annotation == manifest.CreateFailed
 }
 
 // AnnotationPath returns the manifest path of an annotation.
@@ -38,7 +39,8 @@ func (c *Checker) metadata(m *apiv1.Metadata) {
 	}
 	c.Labels = m.GetLabels()
 	for _, name := range slices.Sorted(maps.Keys(c.Labels)) {
-		c.Refuse(fieldpath.Key("metadata.labels", name), cmp.Or(names.QualifiedNameProblem(name), names.LabelValueProblem(c.Labels[name])))
+		problem := cmp.Or(names.QualifiedNameProblem(name), names.LabelValueProblem(c.Labels[name]))
+		c.Refuse(fieldpath.Key("metadata.labels", name), problem)
 	}
 	c.annotations(m.GetAnnotations())
 	for i, finalizer := range m.GetFinalizers() {
@@ -51,7 +53,7 @@ func (c *Checker) metadata(m *apiv1.Metadata) {
 	c.Finalizers = slices.Compact(c.Finalizers)
 
 	_, named := c.Annotations[manifest.ExternalName]
-	if traits := c.Kind.Traits(); !named && c.Name != "" && traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME {
+	if !named && c.Name != "" && c.Kind.Traits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME {
 		if problem := ExternalNameProblem(c.Kind, c.Name); problem != "" {
 			c.Refuse("metadata.name", problem+"; choose a shorter name, or set the annotation "+manifest.ExternalName)
 		}
@@ -62,7 +64,7 @@ func (c *Checker) annotations(given map[string]string) {
 	c.Annotations = make(map[string]string, len(given))
 	for _, spelling := range slices.Sorted(maps.Keys(given)) {
 		name, value := manifest.AnnotationKey(spelling), given[spelling]
-		// kubectl keeps a copy of a Secret's values there, in the clear.
+		// kubectl stores a plain-text copy of a Secret's values in this annotation.
 		if IsView(name) || c.Kind.Name == catalog.Secret && name == "kubectl.kubernetes.io/last-applied-configuration" {
 			continue
 		}
@@ -79,7 +81,8 @@ func annotationProblem(kind *catalog.Kind, name, value string) string {
 	case !strings.HasPrefix(name, "setpoint.dev/"):
 		return ""
 	case name != manifest.ExternalName && name != manifest.PollInterval && name != manifest.Paused:
-		return "unknown annotation" + suggest.DidYouMean(name, []string{manifest.ExternalName, manifest.PollInterval, manifest.Paused})
+		known := []string{manifest.ExternalName, manifest.PollInterval, manifest.Paused}
+		return "unknown annotation" + suggest.DidYouMean(name, known)
 	case name == manifest.Paused && kind.IsConfig():
 		return "applies only to managed resources; to stop the writes through a ProviderConfig, use setpoint freeze"
 	case !kind.Managed() && (name != manifest.Paused || !kind.Pausable()):
@@ -91,13 +94,14 @@ func annotationProblem(kind *catalog.Kind, name, value string) string {
 	case name == manifest.ExternalName:
 		return ExternalNameProblem(kind, value)
 	}
-	if interval, err := time.ParseDuration(value); err != nil || interval < sweep.MinPollInterval || interval > sweep.MaxPollInterval {
+	interval, err := time.ParseDuration(value)
+	if err != nil || interval < sweep.MinPollInterval || interval > sweep.MaxPollInterval {
 		return fmt.Sprintf("must be a duration from %s to a year, such as 30s or 10m", sweep.MinPollInterval)
 	}
 	return ""
 }
 
-// ExternalNameProblem says what is wrong with a thing's name, or returns "".
+// ExternalNameProblem says why a name is not valid for an external resource of a kind, or returns "".
 func ExternalNameProblem(kind *catalog.Kind, name string) string {
 	limit := cmp.Or(int(kind.Traits().GetMaxExternalNameBytes()), limits.ExternalNameBytes)
 	switch {

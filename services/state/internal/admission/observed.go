@@ -10,23 +10,24 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 )
 
-// Observed returns those members of a forProvider from a provider that a user could
-// have declared as they are. What is no JSON object has none.
+// Observed takes a forProvider that a provider has returned, and returns the fields that a user could declare
+// unchanged. It returns nil if the text is not a JSON object.
 func Observed(kind *catalog.Kind, text string) map[string]any {
 	values, err := jsondoc.ParseObject(text)
 	s, schemaErr := kind.Schema()
 	if err != nil || schemaErr != nil || len(values) == 0 {
 		return nil
 	}
-	var faulty []string
+	var invalidPaths []string
 	for _, problem := range s.Check(map[string]any{"forProvider": values}, nil) {
-		faulty = append(faulty, problem.Path)
+		invalidPaths = append(invalidPaths, problem.Path)
 	}
 	maps.DeleteFunc(values, func(name string, v any) bool {
 		path := fieldpath.Key("forProvider", name)
-		// The target's data must not be able to pass for a reference to a Secret.
-		return v == nil || kind.ForProvider().Member(name).Sensitive() || reference.MayOccurIn(jsondoc.Encode(map[string]any{name: v})) ||
-			slices.ContainsFunc(faulty, func(fault string) bool { return fieldpath.Within(fault, path) })
+		invalid := slices.ContainsFunc(invalidPaths, func(other string) bool { return fieldpath.Within(other, path) })
+		// Data from the target must never be mistaken for a reference to a Secret.
+		looksLikeReference := reference.MayOccurIn(jsondoc.Encode(map[string]any{name: v}))
+		return v == nil || invalid || looksLikeReference || kind.ForProvider().Member(name).Sensitive()
 	})
 	return values
 }

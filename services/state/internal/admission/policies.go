@@ -25,12 +25,13 @@ func (c *Checker) policies(spec map[string]any) {
 			c.Refuse(path, `"*" allows everything, so it must stand alone`)
 		}
 	case !slices.Contains(policies, catalog.Observe):
-		c.Refuse(path, "must include Observe, since nothing is written unseen")
+		c.Refuse(path, "must include Observe, since Setpoint observes a resource before every write")
 	}
 }
 
-// excused returns the fields that a spec need not have. It has yet to pass its schema.
-func (c *Checker) excused(spec map[string]any) []string {
+// optionalFields returns the required fields that a spec may omit because it only observes. The spec has not been
+// validated yet.
+func (c *Checker) optionalFields(spec map[string]any) []string {
 	var e catalog.Envelope
 	policies, _ := spec["managementPolicies"].([]any)
 	for _, policy := range policies {
@@ -49,7 +50,8 @@ func (c *Checker) ignoreFields(spec map[string]any) {
 	}
 }
 
-// ignoredProblem refuses a path that could name no field, since that field would be overwritten.
+// ignoredProblem refuses a path in ignoreFields that cannot name a field. The field that the user meant would
+// otherwise be overwritten.
 func ignoredProblem(kind *catalog.Kind, given string) string {
 	steps, err := fieldpath.ParsePattern(catalog.IgnoredPath(kind, given))
 	if err != nil || len(steps) == 0 {
@@ -61,7 +63,8 @@ func ignoredProblem(kind *catalog.Kind, given string) string {
 		case step.IsIndex && !shape.AllowsList():
 			return fmt.Sprintf("%q has an index after a field that is no list", given)
 		case step.IsIndex && step.Index != fieldpath.Every && (step.Index > 0 || !shape.AtMostOne()):
-			return fmt.Sprintf("%q names an element by its position, which may change; write [*] for each element, or name the whole list", given)
+			return fmt.Sprintf("%q names an element by its position, which may change; "+
+				"write [*] for each element, or name the whole list", given)
 		case step.IsIndex:
 			shape = shape.Element()
 			continue
@@ -75,7 +78,7 @@ func ignoredProblem(kind *catalog.Kind, given string) string {
 	return ""
 }
 
-// rateLimit reads a value that has passed its schema.
+// rateLimit reads a ProviderConfig's rate limit, which has passed its schema.
 func (c *Checker) rateLimit(v any) {
 	if v == nil {
 		return
@@ -95,7 +98,7 @@ func (c *Checker) rateLimit(v any) {
 	c.RateLimit = &workerv1.RateLimit{PerSecond: perSecond, Burst: int32(burst)}
 }
 
-// sharing reads a value that has passed its schema.
+// sharing reads a ProviderConfig's sharedWith field, which has passed its schema.
 func (c *Checker) sharing(v any) {
 	object, given := v.(map[string]any)
 	if !given {
@@ -105,7 +108,8 @@ func (c *Checker) sharing(v any) {
 	namespaces, _ := object["namespaces"].([]any)
 	for i, element := range namespaces {
 		namespace, _ := element.(string)
-		if c.Sharing.Namespaces = append(c.Sharing.Namespaces, namespace); namespace != "*" {
+		c.Sharing.Namespaces = append(c.Sharing.Namespaces, namespace)
+		if namespace != "*" {
 			c.Refuse(fieldpath.Index("spec."+manifest.SharedWithField+".namespaces", i), names.NamespaceProblem(namespace))
 		}
 	}
@@ -114,7 +118,7 @@ func (c *Checker) sharing(v any) {
 		listed, _ := element.(map[string]any)
 		apiVersion, _ := listed["apiVersion"].(string)
 		name, _ := listed["kind"].(string)
-		// A kind that is yet to be defined could be defined by anyone with that right.
+		// The kind must exist already. Otherwise anyone with the right "definitions" could define it later.
 		kind, _, problem := c.Kinds.Exact(apiVersion, name)
 		if kind != nil && !kind.Composite() {
 			problem = name + " is not a composite kind"

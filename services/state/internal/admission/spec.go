@@ -19,7 +19,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 
-// maxReferences bounds what one pass has to read.
+// maxReferences limits how many resources one pass has to read.
 const maxReferences = 1000
 
 func (c *Checker) spec(text string) {
@@ -42,7 +42,7 @@ func (c *Checker) spec(text string) {
 		c.Given = jsondoc.Encode(doc)
 		s.Shape.FillDefaults(doc)
 	}
-	for _, problem := range s.Check(doc, append(w.unchecked, c.excused(doc)...)) {
+	for _, problem := range s.Check(doc, append(w.unchecked, c.optionalFields(doc)...)) {
 		c.RefuseInSpec(problem)
 	}
 	if len(c.violations) == 0 {
@@ -73,7 +73,7 @@ func (c *Checker) RefuseInSpec(e *jsondoc.Error) {
 	c.Refuse(fieldpath.Join("spec", e.Path), e.Problem)
 }
 
-// envelope checks what a schema cannot, in a spec that has passed its schema.
+// envelope checks the fields that all managed kinds share, beyond what their schema can express.
 func (c *Checker) envelope(doc map[string]any) {
 	name := func(field string) string {
 		ref, given := doc[field].(map[string]any)
@@ -85,12 +85,12 @@ func (c *Checker) envelope(doc map[string]any) {
 	}
 	c.ConnectionSecret = name("writeConnectionSecretToRef")
 	config := cmp.Or(name("providerConfigRef"), catalog.DefaultConfig)
-	home := c.Namespace
+	configNamespace := c.Namespace
 	if given, ok := jsondoc.Lookup(doc, "providerConfigRef.namespace"); ok {
-		home, _ = given.(string)
-		c.Refuse("spec.providerConfigRef.namespace", names.NamespaceProblem(home))
+		configNamespace, _ = given.(string)
+		c.Refuse("spec.providerConfigRef.namespace", names.NamespaceProblem(configNamespace))
 	}
-	c.References = append(c.References, &storev1.Reference{Key: key.New(c.Kind.Config(), home, config)})
+	c.References = append(c.References, &storev1.Reference{Key: key.New(c.Kind.Config(), configNamespace, config)})
 
 	c.policies(doc)
 	c.ignoreFields(doc)
@@ -103,7 +103,7 @@ func (c *Checker) envelope(doc map[string]any) {
 	}
 }
 
-// DependOn records a dependency on "role/app", and returns its kind.
+// DependOn records a dependency on a resource that is spelled like "role/app", and returns its kind.
 func (c *Checker) DependOn(spelling string) (*catalog.Kind, error) {
 	kindSpelling, name, _ := strings.Cut(spelling, "/")
 	if kindSpelling == "" || names.Problem(name) != "" {
@@ -118,23 +118,24 @@ func (c *Checker) DependOn(spelling string) (*catalog.Kind, error) {
 	}
 	known := func(r *storev1.Reference) bool { return r.GetSpelling() == spelling }
 	if len(c.References) <= maxReferences && !slices.ContainsFunc(c.References, known) {
-		c.References = append(c.References, &storev1.Reference{Key: key.New(kind.Name, c.Namespace, name), Spelling: spelling})
+		k := key.New(kind.Name, c.Namespace, name)
+		c.References = append(c.References, &storev1.Reference{Key: k, Spelling: spelling})
 	}
 	return kind, nil
 }
 
-// walker goes through a spec beside its schema. It drops empty fields, records
-// references, and keeps secrets to sensitive fields.
+// walker traverses a spec together with its schema. It drops null fields, records references, and makes sure that
+// Secrets are used in sensitive fields and nowhere else.
 type walker struct {
 	*Checker
-	// unchecked are the paths whose values the schema is not to judge.
+	// unchecked has the paths whose values are not validated against the schema.
 	unchecked []string
 }
 
 func (w *walker) members(path string, object map[string]any, shape *schema.Shape) {
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		// "connectionLimit:" with nothing after it declares nothing. In free-form
-		// data, null is a value like any other.
+		// A YAML key without a value, such as "connectionLimit:", declares nothing. In free-form data, null is an
+		// ordinary value.
 		if object[name] == nil && shape.Declares(name) {
 			delete(object, name)
 			continue
@@ -148,7 +149,7 @@ func (w *walker) value(path string, v any, shape *schema.Shape) {
 	switch list, _ := v.([]any); {
 	case slices.Contains(w.Kind.Builtin.OpaquePaths, path):
 	case shape == nil && !hasReference(v):
-		// Free-form data has no other rule, and most of a large spec may be such.
+		// Free-form data without references needs no checks, and may make up most of a large spec.
 	case isObject && reference.Is(object):
 		w.unchecked = append(w.unchecked, path)
 		w.Refuse(fieldpath.Join("spec", path), w.referenceProblem(path, object, shape))
@@ -178,9 +179,10 @@ func hasReference(v any) bool {
 const mustComeFromSecret = "is sensitive, so it must come from a Secret: {$from: secret/NAME, key: KEY}"
 
 func (w *walker) referenceProblem(path string, object map[string]any, shape *schema.Shape) string {
-	// A composite hands such a reference on to a child, and never sees its value.
-	handedOn := w.Kind.Composite() && shape.Sensitive()
-	if !w.Kind.IsConfig() && !handedOn && (!w.Kind.Managed() || path == "forProvider" || !fieldpath.Within(path, "forProvider")) {
+	// A composite resource passes a sensitive reference on to a child, and never sees its value.
+	passedToChild := w.Kind.Composite() && shape.Sensitive()
+	inForProvider := w.Kind.Managed() && path != "forProvider" && fieldpath.Within(path, "forProvider")
+	if !w.Kind.IsConfig() && !passedToChild && !inForProvider {
 		return "cannot be a reference; only the values in forProvider and in a ProviderConfig can"
 	}
 	if fieldpath.WithinAny(path, manifest.OwnConfigFields()) {

@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// Staleness is how long a replica goes by what it has read of a token.
+	// Staleness is how long a replica uses a cached token before it reads it again.
 	Staleness = time.Second
 
 	lookupTimeout = 5 * time.Second
-	// strangerLookups bounds the connections that secrets never seen before can take up.
-	strangerLookups = 2
+	// maxUnknownLookups limits how many database connections the lookups of unknown secrets can use at once.
+	maxUnknownLookups = 2
 )
 
 // Source finds a token by the digest of its secret, and returns nil if there is none.
@@ -28,26 +28,26 @@ type Source interface {
 	TokenByDigest(ctx context.Context, digest []byte) (*apiv1.Token, error)
 }
 
-// Authenticator checks the tokens of calls.
+// Authenticator finds the principal behind the token of a call.
 type Authenticator struct {
 	static Tokens
 	source Source
 
-	// known has a reading for each digest that has been found.
-	known     sync.Map
-	lookups   singleflight.Group
-	strangers chan struct{}
+	// known has a cachedToken for the digest of each token that has been found.
+	known          sync.Map
+	lookups        singleflight.Group
+	unknownLookups chan struct{}
 }
 
-// reading is a token as it was no earlier than a time.
-type reading struct {
+// cachedToken is a token, with the time at which its lookup began.
+type cachedToken struct {
 	token *apiv1.Token
 	began time.Time
 }
 
-// New returns an Authenticator of the static tokens and those of a source.
+// New returns an Authenticator that accepts the static tokens and those in a source.
 func New(static Tokens, source Source) *Authenticator {
-	return &Authenticator{static: static, source: source, strangers: make(chan struct{}, strangerLookups)}
+	return &Authenticator{static: static, source: source, unknownLookups: make(chan struct{}, maxUnknownLookups)}
 }
 
 // Authenticate returns the principal who has presented a secret.
@@ -64,7 +64,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, secret string) (Princi
 // waits for the token to expire.
 func (a *Authenticator) AwaitExpiry(ctx context.Context, p Principal, secret string) error {
 	for loop.Sleep(ctx, Staleness) {
-		if err := current(p.Token); err != nil {
+		if err := checkValid(p.Token); err != nil {
 			return err
 		}
 		if _, err := a.identify(ctx, secret); fault.Is(err, fault.Unauthenticated) {
@@ -88,15 +88,17 @@ func (a *Authenticator) identify(ctx context.Context, secret string) (*apiv1.Tok
 	if token == nil {
 		return nil, fault.New(fault.Unauthenticated, "the token is not one that this server knows")
 	}
-	return token, current(token)
+	return token, checkValid(token)
 }
 
-func current(token *apiv1.Token) error {
+func checkValid(token *apiv1.Token) error {
 	switch expiry := token.GetExpireTime(); {
 	case token.GetRevokeTime() != nil:
-		return fault.New(fault.Unauthenticated, "the token %s was revoked at %s; ask an admin for another", token.GetName(), manifest.Time(token.GetRevokeTime()))
+		return fault.New(fault.Unauthenticated, "the token %s was revoked at %s; ask an admin for another",
+			token.GetName(), manifest.Time(token.GetRevokeTime()))
 	case expiry != nil && !time.Now().Before(expiry.AsTime()):
-		return fault.New(fault.Unauthenticated, "the token %s expired at %s; ask an admin for another", token.GetName(), manifest.Time(expiry))
+		return fault.New(fault.Unauthenticated, "the token %s expired at %s; ask an admin for another",
+			token.GetName(), manifest.Time(expiry))
 	case token.GetSuspendTime() != nil:
 		return fault.New(fault.Unauthenticated, "the token %s was suspended when the store was restored from a backup; "+
 			"an admin can run `setpoint token reinstate %s`", token.GetName(), token.GetName())
@@ -105,12 +107,12 @@ func current(token *apiv1.Token) error {
 	}
 }
 
-// find returns a token as it was at most Staleness before the call, or nil.
+// find returns the token with a digest, or nil. The answer is at most Staleness old.
 func (a *Authenticator) find(ctx context.Context, digest string) (*apiv1.Token, error) {
 	oldest := time.Now().Add(-Staleness)
 	for {
 		found, seen := a.known.Load(digest)
-		if last, _ := found.(reading); last.began.After(oldest) {
+		if last, _ := found.(cachedToken); last.began.After(oldest) {
 			return last.token, nil
 		}
 		token, err := a.read(ctx, digest, seen)
@@ -120,12 +122,12 @@ func (a *Authenticator) find(ctx context.Context, digest string) (*apiv1.Token, 
 	}
 }
 
-// read shares one lookup among the calls that need it.
+// read looks a token up in the source. Concurrent calls for the same digest share one lookup.
 func (a *Authenticator) read(ctx context.Context, digest string, seen bool) (*apiv1.Token, error) {
 	if !seen {
 		select {
-		case a.strangers <- struct{}{}:
-			defer func() { <-a.strangers }()
+		case a.unknownLookups <- struct{}{}:
+			defer func() { <-a.unknownLookups }()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -136,7 +138,7 @@ func (a *Authenticator) read(ctx context.Context, digest string, seen bool) (*ap
 		began := time.Now()
 		token, err := a.source.TokenByDigest(ctx, []byte(digest))
 		if token != nil {
-			a.known.Store(digest, reading{token, began})
+			a.known.Store(digest, cachedToken{token, began})
 		}
 		return token, err
 	})

@@ -10,7 +10,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
 
-// Role is the sort of access that a grant gives.
+// Role is the type of access that a grant gives.
 type Role = apiv1.Role
 
 // The roles.
@@ -27,10 +27,10 @@ const (
 // Everywhere stands for all namespaces.
 const Everywhere = "*"
 
-// Verb is something that is done to one resource.
+// Verb is an action on one resource.
 type Verb string
 
-// The verbs, in the words of a refusal.
+// The verbs. Their values are the words that a refusal uses.
 const (
 	Read   Verb = "read"
 	Plan   Verb = "plan a change to"
@@ -51,14 +51,14 @@ func Write(dryRun bool) Verb {
 // Grant is a role, limited to some namespaces and kinds.
 type Grant struct {
 	Role Role
-	// Namespaces may include Everywhere. An admin and a node have none, and are not limited by them.
+	// Namespaces may include Everywhere. It is empty for an admin and a node, which are not limited to namespaces.
 	Namespaces []string
-	// Kinds are full names. With none, the grant covers every kind that its role does.
+	// Kinds has full names. If it is empty, the grant covers every kind that its role does.
 	Kinds  []string
 	Rights []apiv1.Right
-	// Secrets are the names of a revealer's Secrets.
+	// Secrets has the names of the Secrets that a revealer may reveal.
 	Secrets []string
-	// Node is the name of a node's own Node.
+	// Node is the name of the Node that a node agent runs.
 	Node string
 }
 
@@ -98,8 +98,8 @@ func (g Grant) hasVerb(verb Verb) bool {
 	}
 }
 
-// allows judges by a resource's key alone. A key does not show which Pods and Secrets are a node's,
-// so sees and the access rules narrow that further.
+// allows decides by a resource's key alone. A key does not show which Pods and Secrets belong to a node, so sees
+// and package access restrict a node further.
 func (g Grant) allows(verb Verb, k string) bool {
 	kind, namespace, name := key.Split(k)
 	switch {
@@ -123,8 +123,8 @@ func (g Grant) sees(r *apiv1.Resource) bool {
 // String names the role with its limits, as in "editor in payments".
 func (g Grant) String() string {
 	text := RoleName(g.Role)
-	if of := slices.Concat(g.Kinds, g.Secrets); len(of) > 0 {
-		text += " of " + strings.Join(of, ", ")
+	if limits := slices.Concat(g.Kinds, g.Secrets); len(limits) > 0 {
+		text += " of " + strings.Join(limits, ", ")
 	}
 	if g.Node != "" {
 		text += " " + g.Node

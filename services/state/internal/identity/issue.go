@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// secretPrefix lets a scanner find a secret that has leaked.
+	// secretPrefix lets a secret scanner recognise a leaked token.
 	secretPrefix = "setpoint_"
 	secretBytes  = 32
 	maxListed    = 200
@@ -24,11 +24,11 @@ const (
 
 var namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9._@+-]{0,126}[a-z0-9])?$`)
 
-// NewSecret returns what the bearer of a new token presents.
+// NewSecret returns a random secret for a new token.
 func NewSecret() string { return secretPrefix + randomHex(secretBytes) }
 
-// Digest returns what is stored of a secret. It has too many bits to be guessed, so a
-// slow hash would add nothing.
+// Digest returns the hash under which a secret is stored. A secret has too many bits to be guessed, so a slow hash
+// would add nothing.
 func Digest(secret string) []byte {
 	sum := sha256.Sum256([]byte(secret))
 	return sum[:]
@@ -43,15 +43,18 @@ func randomHex(bytes int) string {
 // IsName reports whether text is spelled like the name of a token.
 func IsName(text string) bool { return namePattern.MatchString(text) }
 
-// CheckName refuses what no stored token can be called.
+// CheckName returns an error if a stored token cannot have the name.
 func CheckName(name string) error {
 	switch {
 	case strings.HasPrefix(name, secretPrefix):
-		return fault.New(fault.Invalid, "that is a token's secret, and not a name; `setpoint token whoami --token SECRET` shows its name")
+		return fault.New(fault.Invalid,
+			"that is a token's secret, and not a name; `setpoint token whoami --token SECRET` shows its name")
 	case !IsName(name):
-		return fault.New(fault.Invalid, "the token's name %q must be at most 128 lower-case letters, digits and . _ @ + -, and start and end with a letter or digit", name)
+		return fault.New(fault.Invalid, "the token's name %q must be at most 128 lower-case letters, digits and "+
+			". _ @ + -, and start and end with a letter or digit", name)
 	case name == RoleName(Admin) || name == RoleName(Worker):
-		return fault.New(fault.Invalid, "%q is the name of the token that the state service gets by --%s-token, and changes only there", name, name)
+		return fault.New(fault.Invalid,
+			"%q is the name of the token that the state service gets by --%s-token, and changes only there", name, name)
 	case name == "setpoint":
 		return fault.New(fault.Invalid, "%q is the name under which Setpoint itself acts", name)
 	default:
@@ -59,16 +62,18 @@ func CheckName(name string) error {
 	}
 }
 
-// Admit returns the token that was asked for in the form that is stored, without its times.
+// ValidateToken checks a requested token, and returns it in its stored form, without timestamps.
 func Admit(kinds *catalog.Catalog, asked *apiv1.Token) (*apiv1.Token, error) {
-	if err := checkParts(asked); err != nil {
+	if err := checkRestrictions(asked); err != nil {
 		return nil, err
 	}
 	t := &apiv1.Token{Name: asked.GetName(), Role: asked.GetRole(), Node: asked.GetNode()}
 	if t.GetName() == "" {
 		t.Name = RoleName(t.GetRole()) + "-" + randomHex(4)
 	}
-	t.Namespaces, t.Secrets, t.Rights = asSet(asked.GetNamespaces()), asSet(asked.GetSecrets()), asSet(asked.GetRights())
+	t.Namespaces = asSet(asked.GetNamespaces())
+	t.Secrets = asSet(asked.GetSecrets())
+	t.Rights = asSet(asked.GetRights())
 	for _, namespace := range t.GetNamespaces() {
 		if problem := names.NamespaceProblem(namespace); problem != "" && namespace != Everywhere {
 			return nil, fault.New(fault.Invalid, "the namespace %q %s", namespace, problem)
@@ -102,8 +107,9 @@ func asSet[T string | apiv1.Right](values []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(values)))
 }
 
-// checkParts refuses a limit that a role would pass over, since its maker would rely on it.
-func checkParts(t *apiv1.Token) error {
+// checkRestrictions refuses a restriction that the token's role would ignore, since its creator would rely on it.
+// It also refuses a token that lacks a restriction which its role requires.
+func checkRestrictions(t *apiv1.Token) error {
 	role := t.GetRole()
 	if _, known := apiv1.Role_name[int32(role)]; !known || role == apiv1.Role_ROLE_UNSPECIFIED {
 		return fault.New(fault.Invalid, "a token needs a role: admin, editor, planner, viewer, revealer, worker or node")

@@ -1,7 +1,7 @@
-// Package identity says who makes a call, and which resources they may name.
+// Package identity authenticates callers, and says which resources they may name.
 //
-// It judges by keys alone, so a refusal reveals nothing about what is stored. The rules that depend on a
-// resource's contents are in package access.
+// It denies by default. It decides by keys alone, so a refusal reveals nothing about what is stored. The rules that
+// depend on a resource's contents are in package access.
 package identity
 
 import (
@@ -19,14 +19,14 @@ import (
 // Principal is someone who calls the API. It may do whatever one of its grants allows by itself: the role of one
 // grant never combines with the namespaces, kinds or rights of another. The zero Principal may do nothing.
 type Principal struct {
-	// Name is what history and the audit log call it.
+	// Name identifies the principal in history and in the audit log.
 	Name   string
 	Grants []Grant
 	// Token is the token that it presented.
 	Token *apiv1.Token
 }
 
-// FromToken returns the bearer of a token.
+// FromToken returns the principal that a token stands for.
 func FromToken(t *apiv1.Token) Principal {
 	return Principal{Name: t.GetName(), Token: t, Grants: []Grant{{
 		Role: t.GetRole(), Namespaces: t.GetNamespaces(), Kinds: t.GetKinds(),
@@ -36,7 +36,7 @@ func FromToken(t *apiv1.Token) Principal {
 
 func (p Principal) any(test func(Grant) bool) bool { return slices.ContainsFunc(p.Grants, test) }
 
-// As returns the principal with only its grants of some roles.
+// As returns a copy of the principal that has only its grants of the given roles.
 func (p Principal) As(roles ...Role) Principal {
 	p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), func(g Grant) bool { return !slices.Contains(roles, g.Role) })
 	return p
@@ -58,12 +58,12 @@ func (p Principal) CheckCall(operation string, roles ...Role) error {
 	return p.Refuse("call %s", operation)
 }
 
-// May reports whether the principal may do something to the resource with a key.
+// May reports whether the principal may apply a verb to the resource with the key k.
 func (p Principal) May(verb Verb, k string) bool {
 	return p.any(func(g Grant) bool { return g.allows(verb, k) })
 }
 
-// Check is May with an error.
+// Check is like May, but returns the refusal as an error.
 func (p Principal) Check(verb Verb, k string) error {
 	if p.May(verb, k) {
 		return nil
@@ -72,7 +72,7 @@ func (p Principal) Check(verb Verb, k string) error {
 	return p.Refuse("%s %s%s", verb, key.ShortWithNamespace(k), p.NamespaceHint(namespace))
 }
 
-// HasRight reports whether the principal has a right when it does something to the resource with a key.
+// HasRight reports whether one grant both gives a right and allows the verb on the resource with the key k.
 func (p Principal) HasRight(right apiv1.Right, verb Verb, k string) bool {
 	return p.any(func(g Grant) bool { return g.Role == Admin || slices.Contains(g.Rights, right) && g.allows(verb, k) })
 }
@@ -82,7 +82,7 @@ func (p Principal) Sees(r *apiv1.Resource) bool {
 	return p.any(func(g Grant) bool { return g.sees(r) })
 }
 
-// MayIn reports whether the principal may do something to any resource of a namespace.
+// MayIn reports whether the principal may apply a verb to at least some resources of a namespace.
 func (p Principal) MayIn(verb Verb, namespace string) bool {
 	return p.any(func(g Grant) bool { return g.hasVerb(verb) && g.coversNamespace(namespace) })
 }
@@ -92,7 +92,7 @@ func (p Principal) MayChangeAllIn(namespace string) bool {
 	return p.any(func(g Grant) bool { return g.hasVerb(Change) && g.coversNamespace(namespace) && len(g.Kinds) == 0 })
 }
 
-// SeesKind reports whether the principal can see any resource of the kind with a full name.
+// SeesKind reports whether the principal can see at least some resources of a kind, given its full name.
 func (p Principal) SeesKind(kind string) bool {
 	return p.any(func(g Grant) bool { return g.hasVerb(Read) && g.coversKind(kind) })
 }
@@ -110,10 +110,10 @@ func (p Principal) OnlyNode() string {
 	return ""
 }
 
-// Scope is some kinds in some namespaces. A nil list stands for all.
+// Scope is a set of kinds in a set of namespaces. A nil list means all of them.
 type Scope struct{ Namespaces, Kinds []string }
 
-// Scopes returns where the principal may do something. It returns nil if that is everywhere.
+// Scopes returns the scopes in which the principal may use a verb. It returns nil if there is no restriction.
 func (p Principal) Scopes(verb Verb) []Scope {
 	scopes := []Scope{}
 	for _, g := range p.Grants {
@@ -162,7 +162,7 @@ func (p Principal) NamespaceHint(namespace string) string {
 	return suggest.OneOf(flags)
 }
 
-// Refuse returns the error that says that the principal may not do something.
+// Refuse returns a permission error. The format describes the action that the principal may not take.
 func (p Principal) Refuse(format string, args ...any) *fault.Error {
 	return fault.New(fault.PermissionDenied, "%s may not %s", p, fmt.Sprintf(format, args...))
 }

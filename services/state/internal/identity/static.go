@@ -10,16 +10,17 @@ import (
 
 const minTokenBytes = 8
 
-// Tokens are those that a replica is started with. They need no store, and do not expire.
+// Tokens are the static tokens that a replica is started with. They work without the store, and do not expire.
 type Tokens struct {
 	Admin, Worker bearer.Token
 }
 
-// Validate refuses tokens that would not keep the roles apart.
+// Validate refuses tokens that are too short or the same.
 func (t Tokens) Validate() error {
 	switch {
 	case len(t.Admin) < minTokenBytes || len(t.Worker) < minTokenBytes:
-		return fmt.Errorf("the admin token and the worker token each need at least %d characters; make them with: openssl rand -hex 24", minTokenBytes)
+		return fmt.Errorf("the admin token and the worker token each need at least %d characters; "+
+			"make them with: openssl rand -hex 24", minTokenBytes)
 	case t.Admin == t.Worker:
 		return errors.New("the admin token and the worker token must differ")
 	default:
@@ -27,7 +28,7 @@ func (t Tokens) Validate() error {
 	}
 }
 
-// match returns nil if the secret is neither's.
+// match returns the static token that has a secret, or nil.
 func (t Tokens) match(secret string) *apiv1.Token {
 	switch {
 	case t.Admin.Matches(secret):

@@ -1,5 +1,7 @@
-// Package kinds registers the strategies in its subpackages, one for each built-in kind and each class of
-// registered kind. To add a built-in kind, write its package and list it here.
+// Package kinds lists the strategies in its subpackages: one for each built-in kind, and one for each class of
+// registered kind. Every kind in a catalog is served by exactly one of them.
+//
+// To add a built-in kind, write its package and list it here.
 package kinds
 
 import (

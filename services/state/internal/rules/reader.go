@@ -1,8 +1,8 @@
-// Package rules holds, in its subpackages, the rules that span resources: who owns and uses whom,
-// what may be deleted, and what needs consent.
+// Package rules holds, in its subpackages, the rules that involve several resources: which resource owns or uses
+// which, what may be deleted, and what needs consent.
 //
-// A rule is a plain function. It reads through a Reader, may fill in a copy of a record that its
-// caller gives it, and stores nothing. Package write acts on what the rules decide.
+// A rule is a plain function. It reads through a Reader, may fill in a copy of a record that its caller gives it,
+// and stores nothing. Package write acts on what the rules decide.
 package rules
 
 import (
@@ -13,8 +13,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Reader is the part of a store transaction that changes nothing. If a read fails, it returns nothing
-// and the whole transaction fails, so a rule needs no error handling for it.
+// Reader is the read-only part of a store transaction. If a read fails, it returns nothing and the whole
+// transaction fails, so a rule needs no error handling for it.
 type Reader interface {
 	Now() time.Time
 	Kinds() *catalog.Catalog
@@ -22,7 +22,7 @@ type Reader interface {
 	KindsInUse() []string
 	Freezes() []*apiv1.Freeze
 
-	// Load reads rows ahead in one round trip. The other methods read what they lack one row at a time.
+	// Load reads rows ahead in one round trip. The other methods read missing rows one at a time.
 	Load(needs store.Needs)
 	Get(key string) *store.Record
 	ByUID(uid string) *store.Record

@@ -17,7 +17,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ApplyOptions are what the resources of one apply share.
+// ApplyOptions are the options that all resources of one apply share.
 type ApplyOptions struct {
 	Adopt, AllowMissing bool
 	// Set is the value of the label that marks the members of the apply set, or "".
@@ -72,7 +72,8 @@ func (e *Editor) checkApply(live *store.Record, given *apiv1.Metadata, options A
 func (e *Editor) ApplyChild(index int, m *admission.Manifest, parent *store.Record, needs []string, adopt bool) error {
 	live := e.Get(m.Key)
 	if live != nil && live.GetParent() == "" {
-		// The parent adopts it. What a file had declared stays, and that file's set can no longer prune it.
+		// The parent adopts the resource. The fields that a file had declared stay, and that file's apply set can no
+		// longer prune it.
 		live = live.Clone()
 		live.Applied = &storev1.Applied{Spec: "{}", Labels: []string{manifest.SetLabel}}
 	}
@@ -98,6 +99,7 @@ func (e *Editor) mergeAndSave(index int, m *admission.Manifest, edit Edit, set s
 }
 
 func appliedBy(m *admission.Manifest, live *store.Record) *storev1.Applied {
+	// appliedBy returns what an apply of m declares, which becomes the base of the next three-way merge.
 	applied := &storev1.Applied{
 		Spec:        m.Given,
 		Labels:      slices.Sorted(maps.Keys(m.Labels)),

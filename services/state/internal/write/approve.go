@@ -18,7 +18,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// SetHold holds a step in next, which the caller stores. A step that was held already keeps its time.
+// SetHold holds a step in next, which the caller stores. A step that was already held keeps its time.
 func (w *Writer) SetHold(next *store.Record, hold *storev1.Hold) {
 	before := next.GetHold()
 	next.Hold = hold
@@ -30,7 +30,7 @@ func (w *Writer) SetHold(next *store.Record, hold *storev1.Hold) {
 	w.Warn(next, status.AwaitingApproval, holds.Message(next, hold))
 }
 
-// approval returns the principal's consent to a held step. How says in which way it was given.
+// approval returns the principal's consent to a held step. How names the way in which it was given, such as a flag.
 func (w *Writer) approval(hold *storev1.Hold, how string) *storev1.Consent {
 	intent := hold.GetIntent()
 	return &storev1.Consent{
@@ -39,10 +39,13 @@ func (w *Writer) approval(hold *storev1.Hold, how string) *storev1.Consent {
 	}
 }
 
-// Approve consents to the step that is held on r, on behalf of a request. How says in which way.
+// Approve consents to the step that is held on r, on behalf of a request. How names the way in which the consent
+// was given.
 func (w *Writer) Approve(r *store.Record, request *consent.Cause, how string) error {
-	hold, next := r.GetHold(), r.Clone()
-	next.Hold, next.Consent = nil, w.approval(hold, how)
+	hold := r.GetHold()
+	next := r.Clone()
+	next.Hold = nil
+	next.Consent = w.approval(hold, how)
 	if err := holds.Hide(next); err != nil {
 		return err
 	}
@@ -93,8 +96,8 @@ func (w *Writer) EndDropHolds(uids []string) error {
 	return nil
 }
 
-// approveHeld takes the request's --delete-data as the approval of what is held on the resources that it names, on
-// all that they own, and on what an edit of a definition among them has caused.
+// approveHeld treats the request's --delete-data as an approval. It covers the steps that are held on the resources
+// that the request names and on their descendants, and those caused by an edit of a definition that it names.
 func (e *Editor) approveHeld(edits []*Saved) error {
 	if !consent.Flagged(e.request) {
 		return nil
@@ -158,7 +161,7 @@ func (e *Editor) causeOf(edit Edit) *consent.Cause {
 		return consent.ForChild(edit.parent, edit.Wanted.Key)
 	}
 	cause := consent.On(e.request, edit.Wanted.Key)
-	// Without pruning, --max-deletes limits only what a definition's edit deletes.
+	// Without pruning, --max-deletes limits only the deletes that an edit of a definition causes.
 	if !e.Prunes && edit.Wanted.Defines == nil {
 		cause.DeleteLimit = nil
 	}

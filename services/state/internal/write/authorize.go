@@ -18,14 +18,15 @@ import (
 // Authorize is the one consent check before an external write. Next is a copy of the resource with the ledger from
 // before the write, which the caller stores afterwards.
 //
-// If the write may go ahead, Authorize uses up the consent, writes the audit entry and returns nil. Otherwise it
-// holds the step in next, and returns the hold.
+// If the write is allowed, Authorize marks the consent as used, writes the audit entry and returns nil. Otherwise
+// it holds the step in next, and returns the hold.
 func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev1.Hold, error) {
 	verdict := consent.Judge(w.Get, holds.Subject(w, next), intent)
 	var approval *storev1.Consent
 	if holds.Approved(next, intent) {
 		approval = next.GetConsent()
-		verdict.Cause, verdict.Source = cmp.Or(approval.GetCause(), verdict.Cause), approval.GetSource()
+		verdict.Cause = cmp.Or(approval.GetCause(), verdict.Cause)
+		verdict.Source = approval.GetSource()
 	} else {
 		hold, err := w.holdFor(next, intent, verdict)
 		if err != nil {
@@ -41,12 +42,13 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 	}
 
 	consent.EndHold(next)
-	// The resource's users take the cause of their own changes from here. For an edit, the authorship has it already.
+	// Record the cause, which the resource's users inherit if this write changes their values. For a direct edit, the
+	// authorship has it already.
 	if cause := verdict.Cause; cause.GetVia() != "" || cause.GetActor() == "" {
 		next.WriteCause = consent.WithoutConsent(cause)
 		next.WriteCause.Time = cmp.Or(cause.GetTime(), timestamppb.New(w.Now()))
 	}
-	// Only a step that loses something has an id, and its retry is not audited again.
+	// Only a step that loses something has an id. A retry of such a step is not audited again.
 	if intent.GetId() == "" || approval.GetMarked() {
 		return nil, nil
 	}
@@ -63,10 +65,11 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 	return nil, nil
 }
 
-// holdFor returns the hold for a write that no one has approved, or nil if it needs none. It counts a delete that
-// may go ahead against its request's --max-deletes.
+// holdFor returns the hold for a write that no one has approved, or nil if it needs none. It counts an allowed
+// delete against its request's --max-deletes.
 func (w *Writer) holdFor(r *store.Record, intent *workerv1.Intent, verdict consent.Verdict) (*storev1.Hold, error) {
-	hold, held := &storev1.Hold{Intent: intent, Cause: verdict.Cause}, verdict.Refused()
+	hold := &storev1.Hold{Intent: intent, Cause: verdict.Cause}
+	held := verdict.Refused()
 	if verdict.Needed && intent.GetEffect() == effect.Replace {
 		inside, err := binding.Inside(w, r)
 		if err != nil {
@@ -89,8 +92,8 @@ func (w *Writer) holdFor(r *store.Record, intent *workerv1.Intent, verdict conse
 	return hold, nil
 }
 
-// authorizeRemoval counts the delete of a child that has no external resource, and so no Mark, against
-// --max-deletes. A Secret is one. It reports whether the record may be removed.
+// authorizeRemoval counts against --max-deletes the delete of a child, such as a Secret, that has no external
+// resource and so never reaches a Mark. It reports whether the record may be removed.
 func (w *Writer) authorizeRemoval(r *store.Record) (bool, error) {
 	kind := w.KindOf(r)
 	if !consent.Limited(r.GetDeletion()) || kind.Managed() || kind.Composite() || kind.Builtin.Disposable {

@@ -10,7 +10,8 @@ import (
 )
 
 // CancelDelete withdraws the delete of a resource. While a delete that was sent to the provider may still complete,
-// the resource stays in deletion. If it were live, and that delete completed, it would be created again without its data.
+// the resource stays in deletion. Otherwise, if that delete completed, the external resource would be created again
+// without its data.
 func (w *Writer) CancelDelete(live *store.Record) (*apiv1.Result, error) {
 	next := live.Clone()
 	switch ledger := live.GetLedger(); {
@@ -20,7 +21,8 @@ func (w *Writer) CancelDelete(live *store.Record) (*apiv1.Result, error) {
 		return &apiv1.Result{Resource: live.GetResource(), Outcome: apiv1.Outcome_OUTCOME_DELETING}, nil
 	case ledger.GetDeleteUnresolved():
 		next.Cancelling = true
-		next.Deletion, next.DeleteData = consent.WithoutConsent(consent.Deletion(live)), false
+		next.Deletion = consent.WithoutConsent(consent.Deletion(live))
+		next.DeleteData = false
 		consent.Withdraw(next)
 		w.Tx.Wake(next.UID(), workerv1.Lane_LANE_EDIT)
 		err := w.Update(live, next, Cause{Reason: "cancel of the delete", NewGeneration: true})
@@ -31,7 +33,7 @@ func (w *Writer) CancelDelete(live *store.Record) (*apiv1.Result, error) {
 	}
 }
 
-// CancelDeletesBelow withdraws the deletes of all that r owns. It returns those for which that may be too late.
+// CancelDeletesBelow withdraws the deletes of r's descendants. It returns those for which that may be too late.
 func (w *Writer) CancelDeletesBelow(r *store.Record) (tooLate []*store.Record, err error) {
 	for _, below := range ownership.Descendants(w, r) {
 		result, err := w.CancelDelete(w.ByUID(below.UID()))
@@ -45,11 +47,13 @@ func (w *Writer) CancelDeletesBelow(r *store.Record) (tooLate []*store.Record, e
 	return tooLate, nil
 }
 
-// Undelete is Update for a resource that is no longer to be deleted. It also withdraws the consent to the delete.
+// Undelete is like Update, for a resource whose delete is withdrawn. It also withdraws the consent to the delete.
 func (w *Writer) Undelete(old, next *store.Record, reason string) error {
 	next.Meta().DeletionTimestamp = nil
-	next.Deletion, next.DeleteData = nil, false
-	next.Cancelling, next.DroppedByParent = false, false
+	next.Deletion = nil
+	next.DeleteData = false
+	next.Cancelling = false
+	next.DroppedByParent = false
 	if next.GetComposite() != nil {
 		next.Composite.OrphanChildren = false
 	}

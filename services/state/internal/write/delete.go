@@ -42,7 +42,8 @@ func (w *Writer) Delete(request deletion.Request, records []*store.Record) ([]*a
 
 	inputs.LoadRelated(w, accepted)
 	for i, r := range records {
-		if r = w.current(r); r != nil && request.Abandon && (w.KindOf(r).Pausable() || r.GetComposite() != nil) {
+		r = w.current(r)
+		if r != nil && request.Abandon && (w.KindOf(r).Pausable() || r.GetComposite() != nil) {
 			warning, err := w.abandon(r)
 			if err != nil {
 				return nil, err
@@ -72,14 +73,14 @@ func (w *Writer) current(r *store.Record) *store.Record {
 func (w *Writer) acceptRequested(
 	request deletion.Request, live *store.Record,
 ) (next *store.Record, warning string, err error) {
-	flagged := live.Clone()
-	flagged.DroppedByParent = request.Verb == deletion.Drop && (live.GetDroppedByParent() || !live.Deleting())
+	withOptions := live.Clone()
+	withOptions.DroppedByParent = request.Verb == deletion.Drop && (live.GetDroppedByParent() || !live.Deleting())
 	// Once a delete has asked to keep the children, repeating it without the flag must not delete them.
-	if request.OrphanChildren && flagged.GetComposite() != nil {
-		flagged.Composite.OrphanChildren = true
+	if request.OrphanChildren && withOptions.GetComposite() != nil {
+		withOptions.Composite.OrphanChildren = true
 	}
-	w.UpdateStatus(flagged)
-	next, err = w.AcceptDelete(flagged, request.CauseOf(live.Key()), request.Why)
+	w.UpdateStatus(withOptions)
+	next, err = w.AcceptDelete(withOptions, request.CauseOf(live.Key()), request.Why)
 	if err != nil || !request.Abandon && !request.OrphanChildren {
 		return next, "", err
 	}
@@ -91,16 +92,18 @@ func (w *Writer) acceptRequested(
 	return next, warning, err
 }
 
-// AcceptDelete gives a resource its deletion timestamp, and returns it as it then is. A delete that was accepted
-// before changes only if the new cause allows more. The reason is for the history.
+// AcceptDelete gives a resource its deletion timestamp, and returns the updated resource. A delete that was
+// accepted before changes only if the new cause allows more. The reason is for the history.
 func (w *Writer) AcceptDelete(live *store.Record, cause *consent.Cause, reason string) (*store.Record, error) {
 	if live.Deleting() && !live.GetCancelling() && !consent.Allows(cause, consent.Deletion(live)) {
 		return live, nil
 	}
 	next := live.Clone()
-	next.Deletion, next.DeleteData = cause, consent.Flagged(cause)
+	next.Deletion = cause
+	next.DeleteData = consent.Flagged(cause)
 	next.Cancelling = false
-	next.Pending, next.Hold = nil, nil
+	next.Pending = nil
+	next.Hold = nil
 	if !live.Deleting() {
 		next.Meta().DeletionTimestamp = timestamppb.New(w.Now())
 	}
@@ -116,7 +119,8 @@ func (w *Writer) AcceptChildDelete(child, parent *store.Record) (*store.Record, 
 	return w.AcceptDelete(child, cause, "delete of "+parent.ShortName())
 }
 
-// abandon removes a resource's record and leaves all that it has made. It returns what its user should know.
+// abandon removes a resource's record, and leaves its external resource and its children in place. It returns a
+// warning for the user, or "".
 func (w *Writer) abandon(r *store.Record) (warning string, err error) {
 	if err := w.releaseChildren(r); err != nil {
 		return "", err
@@ -141,8 +145,8 @@ func (w *Writer) abandon(r *store.Record) (warning string, err error) {
 	return warning, w.Remove(r, true)
 }
 
-// Remove drops a record, and wakes the deletes that were waiting for it. LeftBehind says that its external resource
-// still exists.
+// Remove deletes a record, and wakes the deletes that were waiting for it. LeftBehind says that its external
+// resource still exists.
 func (w *Writer) Remove(r *store.Record, leftBehind bool) error {
 	kind := w.KindOf(r)
 	w.Tx.Remove(r)

@@ -35,7 +35,7 @@ type Editor struct {
 	saved      map[int]*Saved
 }
 
-// Edit is what one resource is to become.
+// Edit is the requested state of one resource.
 type Edit struct {
 	// Live is nil for a new resource.
 	Live   *store.Record
@@ -53,10 +53,11 @@ type Edit struct {
 
 	// exported says that the manifest was read from a server.
 	exported bool
-	// parent, if set, is to own the resource, which depends on the siblings whose keys are in needs.
+	// parent, if set, becomes the owner of the resource. needs has the keys of the siblings that the resource depends
+	// on.
 	parent *store.Record
 	needs  []string
-	// released says that the resource is to have no owner.
+	// released says that the edit removes the resource's owner.
 	released bool
 }
 
@@ -65,7 +66,7 @@ func (edit Edit) SpecChanged() bool {
 	return edit.Live == nil || edit.Live.Declared() != edit.Wanted.Spec
 }
 
-// Saved is what became of one edit.
+// Saved is the result of one edit.
 type Saved struct {
 	Index   int
 	Key     string
@@ -75,7 +76,7 @@ type Saved struct {
 	// Cause is nil if the edit only repeated a resource that the principal may not change.
 	Cause *consent.Cause
 
-	renewed bool
+	newGeneration bool
 	// relinked says that its references or its parent have changed, so it may be part of a new cycle.
 	relinked bool
 }
@@ -124,8 +125,8 @@ func (e *Editor) Save(index int, edit Edit) error {
 	live := edit.Live
 	saved := &Saved{
 		Index: index, Key: k, Outcome: apiv1.Outcome_OUTCOME_CONFIGURED, Old: live, Cause: edit.Cause,
-		renewed:  Renewed(live, next),
-		relinked: next.GetParent() != live.GetParent() || !slices.Equal(live.ReferenceKeys(), next.ReferenceKeys()),
+		newGeneration: Renewed(live, next),
+		relinked:      next.GetParent() != live.GetParent() || !slices.Equal(live.ReferenceKeys(), next.ReferenceKeys()),
 	}
 	if live == nil {
 		saved.Outcome = apiv1.Outcome_OUTCOME_CREATED
@@ -150,12 +151,13 @@ func (e *Editor) Save(index int, edit Edit) error {
 	return nil
 }
 
-// saveUnchanged handles an edit that clients would see no trace of. It may still take over a field that a patch has set.
+// saveUnchanged handles an edit that changes nothing visible. Such an edit may still take over a field that a patch
+// has set.
 func (e *Editor) saveUnchanged(saved *Saved, edit Edit, next *store.Record) {
 	saved.Outcome = apiv1.Outcome_OUTCOME_UNCHANGED
 	e.saved[saved.Index] = saved
 	if e.admit(edit.Live, next, e.cause.Origin) != nil {
-		// A file may repeat what its user could not change. It then takes nothing over.
+		// A file may repeat a resource that its user is not allowed to change. It then takes over no fields.
 		saved.Old, saved.Cause = nil, nil
 		return
 	}
@@ -195,12 +197,13 @@ func (e *Editor) build(strategy Strategy, edit Edit) (*store.Record, error) {
 	}
 	e.setParent(edit, next)
 	declare(edit, next)
-	renew, err := strategy.Declare(e.Writer, edit, next)
+	needsGeneration, err := strategy.Declare(e.Writer, edit, next)
 	if err != nil {
 		return nil, err
 	}
 	externalName := func(r *store.Record) string { return r.Meta().GetAnnotations()[manifest.ExternalName] }
-	if renew || edit.SpecChanged() || next.GetAdopt() != live.GetAdopt() || externalName(next) != externalName(live) {
+	adoptionChanged := next.GetAdopt() != live.GetAdopt() || externalName(next) != externalName(live)
+	if needsGeneration || edit.SpecChanged() || adoptionChanged {
 		e.startGeneration(live, next, e.cause.Reason)
 	}
 	next.Applied = edit.Applied
@@ -231,7 +234,7 @@ func declare(edit Edit, next *store.Record) {
 	}
 }
 
-// SetReferences gives next the references of its spec, followed by one for each other key that it needs.
+// SetReferences gives next the references of its spec, followed by one for each key in needs.
 func SetReferences(next *store.Record, inSpec []*storev1.Reference, needs []string) {
 	next.References, next.Needs = slices.Clip(inSpec), needs
 	for _, k := range needs {
@@ -239,8 +242,8 @@ func SetReferences(next *store.Record, inSpec []*storev1.Reference, needs []stri
 	}
 }
 
-// Finish checks what can only be judged once all edits are saved, and passes the changes on to the resources that
-// depend on them. It returns the result of each edit, in the order of their indexes.
+// Finish runs the checks that need all edits to be saved, and passes the changes on to the resources that depend on
+// them. It returns the result of each edit, in the order of their indexes.
 func (e *Editor) Finish() ([]*apiv1.Result, error) {
 	var edits []*Saved
 	for _, index := range slices.Sorted(maps.Keys(e.saved)) {
@@ -281,7 +284,7 @@ func (e *Editor) Finish() ([]*apiv1.Result, error) {
 func (e *Editor) checkReferences(edits []*Saved) {
 	cycles := references.NewCycleFinder(e)
 	for _, s := range edits {
-		if r := e.Get(s.Key); s.renewed && !r.Deleting() {
+		if r := e.Get(s.Key); s.newGeneration && !r.Deleting() {
 			if problem := references.SharingProblem(e, r); problem != "" {
 				e.Refuse(s.Index, s.Key,
 					fault.Violation{Reason: fault.PermissionDenied, Field: "spec.providerConfigRef", Problem: problem})
@@ -309,19 +312,20 @@ func (e *Editor) batches(edits []*Saved) []batch {
 		kind := e.KindOf(e.Get(s.Key))
 		if strategy, ok := e.Strategy(kind).(BatchStrategy); ok && s.Cause != nil {
 			b := &all[e.registrationOf(kind)]
-			b.strategy, b.edits = strategy, append(b.edits, *s)
+			b.strategy = strategy
+			b.edits = append(b.edits, *s)
 		}
 	}
 	return slices.DeleteFunc(all, func(b batch) bool { return b.strategy == nil })
 }
 
-// RenewedKeys returns the keys of the edited resources that have got a new generation in this transaction.
+// KeysWithNewGeneration returns the keys of the edited resources that got a new generation in this transaction.
 func (e *Editor) RenewedKeys() map[string]bool {
-	renewed := map[string]bool{}
+	keys := map[string]bool{}
 	for _, s := range e.saved {
-		renewed[s.Key] = s.Outcome != apiv1.Outcome_OUTCOME_UNCHANGED && Renewed(e.Stored(s.Key), e.Get(s.Key))
+		keys[s.Key] = s.Outcome != apiv1.Outcome_OUTCOME_UNCHANGED && Renewed(e.Stored(s.Key), e.Get(s.Key))
 	}
-	return renewed
+	return keys
 }
 
 // changedWithoutPass returns the changed resources that no pass will report on. The values of the others are
@@ -331,7 +335,7 @@ func (e *Editor) changedWithoutPass(edits []*Saved) (records []*store.Record) {
 		if s.Outcome != apiv1.Outcome_OUTCOME_CONFIGURED {
 			continue
 		}
-		if r := e.Get(s.Key); !s.renewed || !e.KindOf(r).HasPasses() {
+		if r := e.Get(s.Key); !s.newGeneration || !e.KindOf(r).HasPasses() {
 			records = append(records, r)
 		}
 	}

@@ -31,8 +31,8 @@ func (w *Writer) StartDeletes(records ...*store.Record) error {
 }
 
 // ProgressDeletes takes accepted deletes as far as they can go without a provider. It removes the records that have
-// no external resource, and shows in the status of blocked ones what they wait for. It returns the UIDs of the
-// others, which need a pass.
+// no external resource, and shows in the status of each blocked one what it is waiting for. It returns the UIDs of
+// the rest, which need a pass.
 func (w *Writer) ProgressDeletes(uids []string) (needPass map[string]bool, err error) {
 	needPass = map[string]bool{}
 	for round := 1; len(uids) > 0; round++ {
@@ -70,7 +70,7 @@ func (w *Writer) ProgressDeletes(uids []string) (needPass map[string]bool, err e
 type deleteState int
 
 const (
-	deleteGone deleteState = iota
+	deleteAlreadyDone deleteState = iota
 	deleteBlocked
 	deleteNeedsPass
 	deleteDone
@@ -79,7 +79,7 @@ const (
 func (w *Writer) progressDelete(uid string, users []*store.Record) (deleteState, error) {
 	r := w.ByUID(uid)
 	if r == nil {
-		return deleteGone, nil // It was the connection secret of a record that has just been removed.
+		return deleteAlreadyDone, nil // It was the connection secret of a record that has just been removed.
 	}
 	if r.GetComposite() != nil && w.deleteBlocker(r, users) == "" {
 		if err := w.deleteChildren(r); err != nil {

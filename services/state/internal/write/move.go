@@ -18,8 +18,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Move gives the resource Live the key To, which must be free. The caller prepares the references with
-// RewriteUsers or in the result of Renamed, and then calls Finish.
+// Move renames the resource Live to the key To, which must be free. The caller updates references, either with
+// RewriteUsers or in the copy that Renamed returns, and then calls Finish.
 type Move struct {
 	*Writer
 	Live *store.Record
@@ -96,10 +96,11 @@ func (m Move) RewriteUsers() (rewritten []*apiv1.Resource, err error) {
 	return rewritten, nil
 }
 
-// withNewReferent returns a copy of user in which the references to the key from lead to the key to.
+// withNewReferent returns a copy of user in which every reference to the key from points at the key to.
 func withNewReferent(user *store.Record, from, to string) (*store.Record, error) {
 	_, _, name := key.Split(to)
-	next, spellings := user.Clone(), map[string]string{}
+	next := user.Clone()
+	spellings := map[string]string{}
 	if i := slices.Index(next.GetNeeds(), from); i >= 0 {
 		next.Needs[i] = to
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// SetOwner makes an edit give its resource the owner that a user has named, or none. It reports false if that
+// SetOwner adds to an edit the owner that a user has named, or the removal of the owner. It reports false if that
 // is refused.
 func (e *Editor) SetOwner(index int, edit *Edit, m *admission.Manifest, owners []*apiv1.OwnerReference) bool {
 	had := edit.Live.Meta().GetOwnerReferences()
@@ -56,7 +56,8 @@ func (e *Editor) setParent(edit Edit, next *store.Record) {
 
 func clearParent(next *store.Record) { next.Parent, next.Meta().OwnerReferences = "", nil }
 
-// relink follows up an edit that has changed a resource's references or its parent.
+// relink wakes and updates the resources that are affected when an edit changes a resource's references or its
+// parent.
 func (w *Writer) relink(old, next *store.Record) {
 	if !slices.Equal(old.ReferenceKeys(), next.ReferenceKeys()) {
 		w.wakeBlockedDeletes(old)
@@ -67,7 +68,7 @@ func (w *Writer) relink(old, next *store.Record) {
 	if former := ownership.Parent(w, old); former.Deleting() {
 		w.Tx.Wake(former.UID(), w.Tx.Lane())
 	}
-	// A composite's inventory is kept by its Syncs.
+	// The inventory of a composite resource is maintained by its Syncs.
 	if next.GetParent() != "" && !ownership.Composed(w, next) {
 		w.addToInventory(next)
 	}
@@ -87,8 +88,8 @@ func (w *Writer) addToInventory(child *store.Record) {
 
 // releaseChildren leaves the children of a parent without an owner.
 func (w *Writer) releaseChildren(parent *store.Record) error {
-	for _, above := range ownership.Lineage(w, parent) {
-		if err := w.EndDropHolds(above.GetComposite().GetHeldDescendants()); err != nil {
+	for _, ancestor := range ownership.Lineage(w, parent) {
+		if err := w.EndDropHolds(ancestor.GetComposite().GetHeldDescendants()); err != nil {
 			return err
 		}
 	}
@@ -98,7 +99,7 @@ func (w *Writer) releaseChildren(parent *store.Record) error {
 		if err := w.Update(child, next, Cause{}); err != nil {
 			return err
 		}
-		if err := w.setPausedAbove(next, ""); err != nil {
+		if err := w.setPausedAncestor(next, ""); err != nil {
 			return err
 		}
 	}

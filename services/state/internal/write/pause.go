@@ -33,15 +33,15 @@ func (w *Writer) applyPause(old, next *store.Record) error {
 	next.Resource.Status = s.String()
 
 	for _, child := range ownership.Children(w, next) {
-		if err := w.setPausedAbove(child, pause.Source(w, next)); err != nil {
+		if err := w.setPausedAncestor(child, pause.Source(w, next)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// setPausedAbove stores the key of the ancestor whose pause covers a child, or "" for none.
-func (w *Writer) setPausedAbove(child *store.Record, source string) error {
+// setPausedAncestor stores the key of the ancestor whose pause covers a child, or "" for none.
+func (w *Writer) setPausedAncestor(child *store.Record, source string) error {
 	if child.GetPausedAncestor() == source || !w.KindOf(child).Pausable() {
 		return nil
 	}

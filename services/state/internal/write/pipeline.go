@@ -1,8 +1,8 @@
 // Package write is the one path by which a stored resource changes.
 //
 // Writer.Update changes what is declared: the spec, the metadata or the name. It alone raises a generation, and it
-// shows every change to admission. Writer.UpdateStatus stores what was observed, and cannot change what is declared.
-// An Editor turns manifests into updates. What is particular to a kind is in its Strategy.
+// passes every change to admission. Writer.UpdateStatus stores what was observed, and cannot change what is
+// declared. An Editor turns manifests into updates. The behaviour that is specific to a kind is in its Strategy.
 package write
 
 import (
@@ -25,11 +25,11 @@ type Pipeline struct {
 	Schedule sweep.Schedule
 	// Strategies are searched in order for the first that serves a kind.
 	Strategies []Registration
-	// Admission judges every update.
+	// Admission checks every update.
 	Admission []admission.Controller
 }
 
-// Check validates a manifest and brings it into its stored form. It needs no transaction.
+// Check validates a manifest and converts it to its stored form. It needs no transaction.
 func (p *Pipeline) Check(kinds *catalog.Catalog, r *apiv1.Resource) (*admission.Manifest, []fault.Violation) {
 	return admission.Check(kinds, r, func(c *admission.Checker) {
 		p.Strategies[p.registrationOf(c.Kind)].New().Check(c)
@@ -49,7 +49,7 @@ type Writer struct {
 	*Pipeline
 	rules.Reader
 	Tx *store.Tx
-	// Principal is who has asked for the writes. It is the zero value if they follow from a worker's call.
+	// Principal is the caller that asked for the writes. It is the zero value if they result from a worker's call.
 	Principal identity.Principal
 
 	// strategies has an instance for each registration that has been needed.

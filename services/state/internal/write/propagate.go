@@ -13,21 +13,23 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ForEachUser calls visit with each managed resource that refers to one of the keys and is not being deleted, and
-// with the renewal for a new value at that key. It reads all the users in one round trip.
-func (w *Writer) ForEachUser(keys []string, visit func(renewal *Renewal, source string, user *store.Record) error) error {
+// ForEachUser calls visit for each managed resource that refers to one of the keys and is not being deleted. It
+// passes the Invalidation for a new value at that key. It reads all the users in one round trip.
+func (w *Writer) ForEachUser(
+	keys []string, visit func(invalidation *Renewal, source string, user *store.Record) error,
+) error {
 	users := w.Users(keys, store.Filter{Live: true})
 	inputs.LoadRelated(w, slices.Concat(slices.Collect(maps.Values(users))...))
 	for _, source := range keys {
 		if len(users[source]) == 0 {
 			continue
 		}
-		renewal := w.NewValueRenewal(w.Get(source))
+		invalidation := w.NewValueRenewal(w.Get(source))
 		for _, user := range users[source] {
 			if !w.KindOf(user).Managed() {
 				continue
 			}
-			if err := visit(renewal, source, w.ByUID(user.UID())); err != nil {
+			if err := visit(invalidation, source, w.ByUID(user.UID())); err != nil {
 				return err
 			}
 		}
@@ -50,7 +52,8 @@ func (w *Writer) PropagateValues(changed []*store.Record) error {
 	return w.ForEachUser(keys, w.propagate)
 }
 
-// RecheckValues is PropagateValues for one resource that has just converged, while its references may have changed.
+// RecheckValues is like PropagateValues, for one resource that has just converged. The values that it refers to may
+// have changed during its pass.
 func (w *Writer) RecheckValues(r *store.Record) error {
 	var latest *store.Record
 	changedAt := func(r *store.Record) time.Time { return r.GetAuthorship().GetTime().AsTime() }
@@ -65,7 +68,7 @@ func (w *Writer) RecheckValues(r *store.Record) error {
 	return w.propagate(w.NewValueRenewal(latest), latest.Key(), r)
 }
 
-func (w *Writer) propagate(renewal *Renewal, source string, user *store.Record) error {
+func (w *Writer) propagate(invalidation *Renewal, source string, user *store.Record) error {
 	changed := consent.FieldsFrom(user, source)
 	if len(changed) == 0 {
 		return nil
@@ -75,7 +78,7 @@ func (w *Writer) propagate(renewal *Renewal, source string, user *store.Record) 
 		before := w.Stored(source)
 		if user.GetReadyGeneration() > 0 && before != nil && len(consent.Affected(w.Get, user, before)) > 0 {
 			next := user.Clone()
-			renewal.Await(user, next)
+			invalidation.Await(user, next)
 			w.UpdateStatus(next)
 		}
 		return nil
@@ -84,18 +87,18 @@ func (w *Writer) propagate(renewal *Renewal, source string, user *store.Record) 
 	if err != nil || bytes.Equal(digest, user.GetLedger().GetConvergedReferenced()) {
 		return nil //nolint:nilerr // A value that cannot be read is reported by the user's own pass.
 	}
-	return renewal.Renew(user, func(next *store.Record) {
+	return invalidation.Renew(user, func(next *store.Record) {
 		consent.NoteFields(next, changed, consent.ToChild(consent.Latest(w.Get(source)), source))
 	})
 }
 
-// PassOnConsent passes the --delete-data of a change on to the resources whose references it gives new values. Old
-// is the changed resource as it was before. A change without consent is left to PropagateValues.
+// PassOnConsent passes the --delete-data of a change on to the resources that get new values from it through their
+// references. Old is the changed resource before the change. PropagateValues handles a change without consent.
 func (w *Writer) PassOnConsent(old *store.Record, cause *consent.Cause) error {
 	if old == nil || !consent.Flagged(cause) {
 		return nil
 	}
-	return w.ForEachUser([]string{old.Key()}, func(renewal *Renewal, source string, user *store.Record) error {
+	return w.ForEachUser([]string{old.Key()}, func(invalidation *Renewal, source string, user *store.Record) error {
 		if !user.HasExternal() {
 			return nil
 		}
@@ -104,7 +107,7 @@ func (w *Writer) PassOnConsent(old *store.Record, cause *consent.Cause) error {
 			return nil
 		}
 		// The new generation keeps a pass that has the old values from using up this consent.
-		return renewal.Renew(user, func(next *store.Record) {
+		return invalidation.Renew(user, func(next *store.Record) {
 			if consent.NotePassedOn(next, changed, consent.ToUser(cause, source, next)) {
 				consent.Pin(w.Get, next)
 			}
@@ -113,10 +116,10 @@ func (w *Writer) PassOnConsent(old *store.Record, cause *consent.Cause) error {
 }
 
 // passOnConsent ties the consent of each edit to the values that it was given for, and passes it on to the users of
-// what was edited.
+// the edited resource.
 func (e *Editor) passOnConsent(edits []*Saved) error {
 	for _, s := range edits {
-		if r := e.Get(s.Key); s.renewed && r.HasExternal() && reference.MayOccurIn(r.Declared()) {
+		if r := e.Get(s.Key); s.newGeneration && r.HasExternal() && reference.MayOccurIn(r.Declared()) {
 			if next := r.Clone(); consent.Pin(e.Get, next) {
 				e.UpdateStatus(next)
 			}

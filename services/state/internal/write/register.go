@@ -10,12 +10,12 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// maxCompiledKinds is the most kinds that a Provider may have for all their schemas to be compiled under the store's
-// lock. Beyond that, a broken schema shows when its kind is first used.
+// maxCompiledKinds is the largest number of kinds for which all of a Provider's schemas are compiled under the
+// store's lock. With more kinds, a broken schema is found when its kind is first used.
 const maxCompiledKinds = 100
 
-// CheckKinds judges the kinds that a Provider or a KindDefinition has just registered in place of before. It fails
-// if one is broken, or if the stored resources would not fit it.
+// CheckKinds validates the kinds that a Provider or a KindDefinition has just registered in place of before. It
+// fails if a schema is broken, or if a stored resource would no longer be valid.
 func (w *Writer) CheckKinds(source string, before []*catalog.Kind) error {
 	registered := w.Kinds().Of(source)
 	for _, kind := range registered {

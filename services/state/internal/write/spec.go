@@ -88,7 +88,8 @@ func LastApplied(r *store.Record) *storev1.Applied {
 	return applied
 }
 
-// CheckVersion returns a violation if a write was made against another version than r's. R is nil if it is gone.
+// CheckVersion returns a violation if a write was made against a version other than r's. R is nil if the resource
+// has been deleted.
 func CheckVersion(r *store.Record, version string) []fault.Violation {
 	if version == "" || version == r.Meta().GetResourceVersion() {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Registration gives a strategy to a built-in kind, or to a class of registered kinds.
+// Registration assigns a strategy to a built-in kind, or to a class of registered kinds.
 type Registration struct {
 	// Builtin describes the kind if it is compiled in. Otherwise Serves picks the kinds.
 	Builtin *catalog.Builtin
@@ -36,8 +36,8 @@ func Builtins(registrations []Registration) *catalog.Catalog {
 	return catalog.New(builtins...)
 }
 
-// Strategy is what is particular to a kind. An implementation embeds Defaults, and overrides the steps it needs.
-// It may also implement BatchStrategy and Reconciler.
+// Strategy is the behaviour that is specific to a kind. An implementation embeds Defaults, and overrides the steps
+// that it needs. It may also implement BatchStrategy and Reconciler.
 type Strategy interface {
 	EditStrategy
 	UpdateStrategy
@@ -46,25 +46,25 @@ type Strategy interface {
 
 // EditStrategy has the steps by which a manifest becomes an update, in the order in which they run.
 type EditStrategy interface {
-	// Check validates what a schema cannot, before the store is locked.
+	// Check runs the validation that a schema cannot express, before the store is locked.
 	Check(c *admission.Checker)
-	// Merge adds to merged what an apply of given keeps of live, beyond its metadata and its spec.
+	// Merge adds to merged the parts of live, other than its metadata and spec, that an apply of given must keep.
 	Merge(w *Writer, live *store.Record, given, merged *admission.Manifest) error
-	// Amend returns the manifest with the stored values that it is allowed to leave out.
+	// Amend completes a manifest with the stored values that it is allowed to leave out.
 	Amend(live *store.Record, m *admission.Manifest) (*admission.Manifest, []fault.Violation, error)
-	// Validate judges an edit against what is stored.
+	// Validate checks an edit against what is stored.
 	Validate(w *Writer, edit Edit) ([]fault.Violation, error)
 	// Declare copies the kind's own parts of an edit into next. It reports whether they need a new generation.
-	Declare(w *Writer, edit Edit, next *store.Record) (renew bool, err error)
-	// Complete adds to next what Setpoint decides by itself. Next has its new generation by then, if it gets one.
+	Declare(w *Writer, edit Edit, next *store.Record) (needsGeneration bool, err error)
+	// Complete adds to next the fields that Setpoint sets by itself. If next gets a new generation, it has it by then.
 	Complete(w *Writer, edit Edit, next *store.Record) error
 }
 
 // UpdateStrategy has the steps of every update. Old is nil for a new resource.
 type UpdateStrategy interface {
-	// Prepare derives what is stored along with next, which has passed admission.
+	// Prepare fills in the derived fields of next, which has passed admission.
 	Prepare(w *Writer, old, next *store.Record) error
-	// AfterUpdate wakes what depends on next, which has been stored.
+	// AfterUpdate wakes the resources that depend on next, which has been stored.
 	AfterUpdate(w *Writer, old, next *store.Record)
 }
 
@@ -74,13 +74,14 @@ type DeleteStrategy interface {
 	Protection(r *store.Record) string
 	// DeleteBlocker says what the accepted delete of r is waiting for, or returns "".
 	DeleteBlocker(w *Writer, r *store.Record) string
-	// AfterRemove cleans up after r's record. LeftBehind says that its external resource still exists.
+	// AfterRemove cleans up after r's record has been removed. LeftBehind says that its external resource still
+	// exists.
 	AfterRemove(w *Writer, r *store.Record, leftBehind bool) error
 }
 
 // BatchStrategy is for a kind whose edits depend on the other edits of the same request.
 type BatchStrategy interface {
-	// CheckEdits runs once all edits have been saved, and refuses through the editor.
+	// CheckEdits runs once all edits have been saved. It reports violations with Editor.Refuse.
 	CheckEdits(e *Editor, edits []Saved)
 	// FinishEdits runs if no edit was refused.
 	FinishEdits(e *Editor, edits []Saved) error

@@ -23,10 +23,10 @@ type Cause struct {
 	// Reason is what the history says of a new generation, such as "apply" or "sync of shop/a".
 	Reason string
 	Origin admission.Origin
-	// NewGeneration asks for one although the spec is the same. A new generation makes waits block until the next
+	// NewGeneration asks for a new generation even if the spec is unchanged. That makes waits block until the next
 	// pass, and stops a pass that is under way from writing.
 	NewGeneration bool
-	// Lane is that of the next pass. By default it is the transaction's.
+	// Lane is the lane of the next pass. The default is the transaction's lane.
 	Lane workerv1.Lane
 }
 
@@ -56,7 +56,7 @@ func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation,
 		return nil, err
 	}
 	w.put(old, next)
-	// Whether a delete needs a pass is for ProgressDeletes to say.
+	// ProgressDeletes decides whether a delete needs a pass.
 	if Renewed(old, next) && kind.HasPasses() && !next.Deleting() {
 		w.Tx.Wake(next.UID(), cmp.Or(cause.Lane, w.Tx.Lane()))
 	}
@@ -64,7 +64,7 @@ func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation,
 	return nil, nil
 }
 
-// Renewed reports whether next has a newer generation than old, which may be nil.
+// GenerationChanged reports whether next has a different generation from old, which may be nil.
 func Renewed(old, next *store.Record) bool { return next.Generation() != old.Generation() }
 
 // startGeneration gives next the generation after old's, unless it has that already.
@@ -93,8 +93,8 @@ func (w *Writer) admit(old, next *store.Record, origin admission.Origin) *fault.
 }
 
 // UpdateStatus stores a copy of a record in which only the status and Setpoint's own bookkeeping have changed, and
-// takes ownership of it. It panics if the copy declares anything else than the stored record, which fails the
-// transaction: the caller has either skipped Update or is about to undo one.
+// takes ownership of it. It panics, which fails the transaction, if the copy differs from the stored record in what
+// it declares. The caller has then either skipped Update or is about to undo one.
 func (w *Writer) UpdateStatus(next *store.Record) {
 	old := w.ByUID(next.UID())
 	same := old != nil && !Renewed(old, next) && old.Declared() == next.Declared() &&
@@ -106,7 +106,7 @@ func (w *Writer) UpdateStatus(next *store.Record) {
 	w.put(old, next)
 }
 
-// Reissue is UpdateStatus for a restore. It makes a revision even if nothing has changed.
+// Reissue is like UpdateStatus, but makes a revision even if nothing has changed. A restore uses it.
 func (w *Writer) Reissue(next *store.Record) {
 	version := next.Meta().GetResourceVersion()
 	w.UpdateStatus(next)
@@ -127,7 +127,7 @@ func (w *Writer) put(old, next *store.Record) {
 	w.wakeDefinitions(old)
 }
 
-// Moved reports whether next has another name or namespace than old, which may be nil.
+// Moved reports whether next has a different name or namespace from old, which may be nil.
 func Moved(old, next *store.Record) bool {
 	return old != nil && (old.Name() != next.Name() || old.Namespace() != next.Namespace())
 }
@@ -145,7 +145,7 @@ func (w *Writer) wakeFollowers(r *store.Record) {
 	}
 }
 
-// wakeDefinitions wakes the KindDefinitions that are waiting for r to take up their edits.
+// wakeDefinitions wakes the KindDefinitions that are waiting for their edits to take effect on r.
 func (w *Writer) wakeDefinitions(r *store.Record) {
 	for _, uid := range r.GetUpstream().GetDefinitions() {
 		w.Tx.Wake(uid, w.Tx.Lane())
@@ -154,7 +154,7 @@ func (w *Writer) wakeDefinitions(r *store.Record) {
 
 // NewRecord returns an empty resource with a new UID, to be filled in and given to Update.
 func (w *Writer) NewRecord(kind *catalog.Kind, namespace, name string) *store.Record {
-	// UIDs that rise with time keep new rows together in their indexes.
+	// Time-ordered UIDs keep new rows together in their indexes.
 	uid := uuid.Must(uuid.NewV7()).String()
 	return &store.Record{Resource: &apiv1.Resource{
 		ApiVersion: kind.APIVersion(),

@@ -1,7 +1,8 @@
 // Package access holds the access rules that depend on what a resource contains: the rights that some kinds and
-// some edits need, and the ways in which one resource could give access to another.
+// edits need, and the ways in which one resource could give access to another.
 //
-// Each rule assumes that package identity has allowed the principal to name the resource.
+// It promises that a principal cannot use a resource to reach something that it may not reach directly. Each rule
+// assumes that package identity has already allowed the principal to name the resource.
 package access
 
 import (
@@ -27,8 +28,8 @@ import (
 // Controller applies the access rules in the write pipeline.
 type Controller struct{}
 
-// Admit judges the changes that a principal asks for. A parent's changes to its children pass, because the edit of
-// the parent needed every right that its children could need.
+// Admit checks the changes that a principal asks for. A parent's changes to its children are always allowed,
+// because the edit of the parent needed every right that its children could need.
 func (Controller) Admit(tx rules.Reader, change admission.Change) *fault.Violation {
 	a := Rules{Principal: change.Principal, Tx: tx, Verb: identity.Write(change.DryRun)}
 	switch change.Origin {
@@ -44,7 +45,7 @@ func (Controller) Admit(tx rules.Reader, change admission.Change) *fault.Violati
 	}
 }
 
-// Rules judges what one principal does in one transaction. Its methods return nil for what is allowed.
+// Rules checks what one principal does in one transaction. Its methods return nil if the action is allowed.
 type Rules struct {
 	identity.Principal
 	Tx rules.Reader
@@ -52,19 +53,20 @@ type Rules struct {
 	Verb identity.Verb
 }
 
-// Need refuses to do something to the resource with a key unless the principal has a right for that resource.
-func (a Rules) Need(right apiv1.Right, k, what string) *fault.Violation {
+// Need refuses an action on the resource with the key k, unless the principal has the right for that resource.
+func (a Rules) Need(right apiv1.Right, k, action string) *fault.Violation {
 	if a.HasRight(right, a.Verb, k) {
 		return nil
 	}
-	return a.deny("%s, which takes the right %q", what, identity.RightName(right))
+	return a.deny("%s, which takes the right %q", action, identity.RightName(right))
 }
 
 func (a Rules) deny(format string, args ...any) *fault.Violation {
 	return &fault.Violation{Reason: fault.PermissionDenied, Problem: a.Refuse(format, args...).Message}
 }
 
-// Touch judges any write to a resource, including a delete, by its kind. A nil record passes.
+// Modify checks the rights that any write to a resource of r's kind needs, including a delete. It allows a nil
+// record.
 func (a Rules) Touch(r *store.Record) *fault.Violation {
 	if r == nil || a.Admin() {
 		return nil
@@ -91,7 +93,7 @@ func (a Rules) MayConsent(r *store.Record) bool {
 	})
 }
 
-// Edit judges a change from live, which is nil for a new resource, to next.
+// Edit checks a change from live, which is nil for a new resource, to next.
 func (a Rules) Edit(live, next *store.Record) *fault.Violation {
 	if a.Admin() {
 		return nil
@@ -106,7 +108,7 @@ func (a Rules) Edit(live, next *store.Record) *fault.Violation {
 	return a.spec(live, next)
 }
 
-// EditSpec judges an edit of r's spec that keeps its references.
+// EditSpec checks an edit of r's spec that keeps its references.
 func (a Rules) EditSpec(r *store.Record) *fault.Violation {
 	if a.Admin() {
 		return nil
@@ -118,9 +120,10 @@ func (a Rules) spec(live, next *store.Record) *fault.Violation {
 	return cmp.Or(a.children(live, next), a.adoption(next), a.references(next))
 }
 
-// membership keeps a resource out of apply sets and away from owners that are not the principal's.
+// membership refuses to add a resource to an apply set, or give it an owner, that the principal has no access to.
 func (a Rules) membership(live, next *store.Record) *fault.Violation {
-	if set := next.Meta().GetLabels()[manifest.SetLabel]; set != "" && set != live.Meta().GetLabels()[manifest.SetLabel] {
+	set := next.Meta().GetLabels()[manifest.SetLabel]
+	if set != "" && set != live.Meta().GetLabels()[manifest.SetLabel] {
 		namespace, _, qualified := strings.Cut(set, ".")
 		if !qualified {
 			namespace = manifest.DefaultNamespace
@@ -151,8 +154,8 @@ func (a Rules) configInputs(next *store.Record) *fault.Violation {
 	return nil
 }
 
-// children asks for the rights that a resource's children would need. It also refuses to edit a child directly,
-// because the parent's definition may be all that limits what a shared ProviderConfig is used for.
+// children requires the rights that a resource's children would need. It also refuses to edit a child directly,
+// because the parent's definition may be the only limit on what a shared ProviderConfig is used for.
 func (a Rules) children(live, next *store.Record) *fault.Violation {
 	if ownership.Composed(a.Tx, live) {
 		return a.deny("change the spec of a child; change %s instead", ownership.Parent(a.Tx, live).ShortName())
@@ -162,7 +165,7 @@ func (a Rules) children(live, next *store.Record) *fault.Violation {
 		if kind.Builtin.RunsProcesses {
 			v = a.Need(apiv1.Right_RIGHT_PROCESSES, next.Key(), "run processes")
 		} else if kind.IsConfig() {
-			v = a.Need(apiv1.Right_RIGHT_CONFIGS, next.Key(), "have a ProviderConfig made")
+			v = a.Need(apiv1.Right_RIGHT_CONFIGS, next.Key(), "create a ProviderConfig as a child")
 		}
 		if v != nil {
 			return v
@@ -171,10 +174,10 @@ func (a Rules) children(live, next *store.Record) *fault.Violation {
 	return nil
 }
 
-// adoption covers every edit that is made while an adoption is pending, since any of them could point the
-// resource at another external resource.
+// adoption requires the right to adopt for every edit that is made while an adoption is pending, since any such
+// edit could point the resource at another external resource.
 func (a Rules) adoption(next *store.Record) *fault.Violation {
-	need := func(what string) *fault.Violation { return a.Need(apiv1.Right_RIGHT_ADOPT, next.Key(), what) }
+	need := func(action string) *fault.Violation { return a.Need(apiv1.Right_RIGHT_ADOPT, next.Key(), action) }
 	envelope, _ := catalog.ParseEnvelope(next.Declared()) // It has passed its schema.
 	switch observes := a.Tx.KindOf(next).Managed() && envelope.ObserveOnly(); {
 	case observes && references.UsesForeignConfig(next):
@@ -201,8 +204,8 @@ func (a Rules) references(next *store.Record) *fault.Violation {
 	return a.AmbientCredentials(kind, next.Key(), next.ConfigKey())
 }
 
-// AmbientCredentials judges the resource with the key k if its ProviderConfig does not exist. Its provider may
-// then use the credentials of its own host.
+// AmbientCredentials requires the right "configs" if the resource with the key k has no ProviderConfig, and its
+// provider would then use the credentials of its own host.
 func (a Rules) AmbientCredentials(kind *catalog.Kind, k, config string) *fault.Violation {
 	if kind.Record.GetConfigAmbient() && kind.Record.GetConfigOptional() && a.Tx.Get(config) == nil {
 		return a.Need(apiv1.Right_RIGHT_CONFIGS, k, "use this provider without a ProviderConfig")
@@ -210,7 +213,7 @@ func (a Rules) AmbientCredentials(kind *catalog.Kind, k, config string) *fault.V
 	return nil
 }
 
-// Reveal judges the reading of a Secret's values. A node may read only the Secrets that its Pods use.
+// Reveal checks that the principal may read a Secret's values. A node may read only the Secrets that its Pods use.
 func (a Rules) Reveal(secret string) error {
 	if a.As(identity.Admin, identity.Editor, identity.Revealer).May(identity.Reveal, secret) {
 		return nil

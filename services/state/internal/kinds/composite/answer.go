@@ -22,44 +22,45 @@ import (
 
 const maxSelections = 100
 
-// Answer is a Sync's result, which has passed all the checks that need no lock.
+// Answer is the result of a provider's Sync, after the checks that do not need the store's lock.
 type Answer struct {
-	// Planning says that the answer is recorded in a plan's view.
+	// Planning says that the answer is recorded only for a plan, and is never committed.
 	Planning bool
 
 	synced   *workerv1.Synced
 	kinds    *catalog.Catalog
 	pipeline *write.Pipeline
 
-	// topics are those of the selections, and badSelection what is wrong with one.
+	// topics has a topic for each selection of related resources. badSelection is set if a selection is invalid.
 	topics       []string
 	badSelection error
 
 	status   status.Status
 	children []child
-	// problem is what is wrong with the status or the children.
+	// problem is set if the status or a child is invalid.
 	problem error
 }
 
-// child is one that a parent should have.
+// child is a child that the answer asks for.
 type child struct {
 	key string
-	// manifest is nil for one that is to stay as it is.
+	// manifest is nil if the child is to stay as it is.
 	manifest   *admission.Manifest
 	needs      []string
 	waitingFor string
 }
 
-// Read checks what a provider has answered.
+// Read validates a provider's answer. Its problems are reported when the answer is recorded.
 func Read(pipeline *write.Pipeline, kinds *catalog.Catalog, synced *workerv1.Synced) *Answer {
 	a := &Answer{synced: synced, kinds: kinds, pipeline: pipeline}
 	if kind := kinds.Get(synced.GetRef().GetKind()); kind != nil && kind.Composite() {
-		a.badSelection, a.problem = a.readSelections(kind), a.readDesired(kind)
+		a.badSelection = a.readSelections(kind)
+		a.problem = a.readDesired(kind)
 	}
 	return a
 }
 
-// Keys returns those of the children, which storing the answer will read.
+// Keys returns the keys of the children, so that they can be read ahead.
 func (a *Answer) Keys() []string {
 	keys := make([]string, len(a.children))
 	for i, c := range a.children {
@@ -79,14 +80,16 @@ func (a *Answer) readSelections(parent *catalog.Kind) error {
 		switch {
 		case kind == nil:
 			return errors.New("it asks for related resources: " + problem)
-		case !lists(parent.Record.GetRelated(), kind):
-			return fmt.Errorf("it asks for a %s, which is not among the related kinds of its definition", s.GetKind().GetKind())
+		case !listsKind(parent.Record.GetRelated(), kind):
+			return fmt.Errorf("it asks for a %s, which is not among the related kinds of its definition",
+				s.GetKind().GetKind())
 		case err != nil:
 			return fmt.Errorf("it asks for related resources: the label selector: %w", err)
 		case s.GetName() != "" && names.Problem(s.GetName()) != "":
 			return fmt.Errorf("it asks for the %s %q, which is not the name of a resource", s.GetKind().GetKind(), s.GetName())
 		}
-		a.topics = append(a.topics, key.Topic(kind.Name, kind.Namespace(a.synced.GetRef().GetNamespace()), s.GetName()))
+		namespace := kind.Namespace(a.synced.GetRef().GetNamespace())
+		a.topics = append(a.topics, key.Topic(kind.Name, namespace, s.GetName()))
 	}
 	return nil
 }
@@ -102,14 +105,15 @@ func (a *Answer) readDesired(parent *catalog.Kind) (err error) {
 	}
 	seen := map[string]bool{}
 	for i, c := range given {
-		one, err := a.readChild(parent, i, c)
+		parsed, err := a.readChild(parent, i, c)
 		if err != nil {
 			return err
 		}
-		if seen[one.key] {
-			return fmt.Errorf("it names the child %s twice", key.Short(one.key))
+		if seen[parsed.key] {
+			return fmt.Errorf("it names the child %s twice", key.Short(parsed.key))
 		}
-		a.children, seen[one.key] = append(a.children, one), true
+		seen[parsed.key] = true
+		a.children = append(a.children, parsed)
 	}
 	for i, c := range given {
 		for _, position := range c.GetNeeds() {
@@ -128,7 +132,8 @@ func (a *Answer) readChild(parent *catalog.Kind, position int, c *providerv1.Chi
 		return child{}, fmt.Errorf("child %d: %w", position+1, err)
 	}
 	r, faults := manifest.Decode(doc)
-	name, namespace := manifest.ShortName(r), a.synced.GetRef().GetNamespace()
+	name := manifest.ShortName(r)
+	namespace := a.synced.GetRef().GetNamespace()
 	kind, field, problem := a.kinds.Exact(r.GetApiVersion(), r.GetKind())
 	unknown := kind == nil && r.GetApiVersion() != "" && r.GetKind() != ""
 	if len(faults) > 0 && !unknown {
@@ -137,7 +142,7 @@ func (a *Answer) readChild(parent *catalog.Kind, position int, c *providerv1.Chi
 	switch meta := r.GetMetadata(); {
 	case kind == nil:
 		return child{}, fmt.Errorf("%s: %s: %s", name, field, problem)
-	case !lists(parent.Record.GetChildren(), kind) || !kind.Namespaced():
+	case !listsKind(parent.Record.GetChildren(), kind) || !kind.Namespaced():
 		return child{}, fmt.Errorf("%s: its kind is not among the children that the definition of %s lists", name, parent.Title())
 	case meta.GetNamespace() != "" && meta.GetNamespace() != namespace:
 		return child{}, fmt.Errorf("%s: metadata.namespace: a child lives in its parent's namespace", name)

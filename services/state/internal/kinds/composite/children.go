@@ -17,11 +17,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// applyChildren makes a parent's children what an answer says. After an error, some may
-// have changed, and the caller must undo that.
+// applyChildren creates, updates and deletes a parent's children to match an answer. After an error, some may have
+// changed, and the caller must undo that.
 func applyChildren(w *write.Writer, parent *store.Record, children []child, outcome *Outcome) error {
 	uid := parent.UID()
-	above, err := lineage(w, parent, children)
+	ancestors, err := checkNesting(w, parent, children)
 	if err != nil {
 		return err
 	}
@@ -29,22 +29,23 @@ func applyChildren(w *write.Writer, parent *store.Record, children []child, outc
 		return err
 	}
 	parent = w.ByUID(uid)
-	// The answer may keep a former child under the name that it has just lost.
+	// The answer may ask to keep a renamed child under its old name.
 	for _, from := range outcome.Moved {
 		children = slices.DeleteFunc(slices.Clone(children), func(c child) bool { return c.key == from })
 	}
 	unwanted := unwantedChildren(w, parent, children)
-	// A plan goes on, to show all that would follow the approval.
-	if outcome.drops = dropping(parent).Unconsented(w, unwanted); !outcome.planning && anyUnapproved(w, outcome.drops) {
+	outcome.drops = dropping(parent).Unconsented(w, unwanted)
+	// A plan continues past a hold, to show everything that would follow the approval.
+	if !outcome.planning && anyUnapproved(w, outcome.drops) {
 		return errHeld
 	}
-	known, _ := status.Parse(parent.Status()) // What cannot be read is no success.
+	known, _ := status.Parse(parent.Status()) // An unreadable status counts as not synced.
 	synced := known.Get(status.Synced)
-	first := synced.Status != status.True || synced.ObservedGeneration != parent.Generation()
+	firstSync := synced.Status != status.True || synced.ObservedGeneration != parent.Generation()
 
 	e := w.EditChildren(syncOf(parent))
 	for i, c := range children {
-		live, err := reprieve(w, w.Get(c.key), uid)
+		live, err := cancelDrop(w, w.Get(c.key), uid)
 		if err != nil {
 			return err
 		}
@@ -53,32 +54,40 @@ func applyChildren(w *write.Writer, parent *store.Record, children []child, outc
 		case c.manifest == nil:
 			outcome.postponed = append(outcome.postponed, c.key)
 			if c.waitingFor != "" {
-				outcome.Waiting, outcome.stale = append(outcome.Waiting, Waiting{Key: c.key, For: c.waitingFor}), outcome.stale || live != nil
+				outcome.Waiting = append(outcome.Waiting, Waiting{Key: c.key, For: c.waitingFor})
+				outcome.stale = outcome.stale || live != nil
 			}
 		case live.Deleting():
-			outcome.Holdup = "waiting for " + key.Short(c.key) + " to go, to make it anew; `setpoint delete --cancel` may still keep it"
+			outcome.Holdup = "waiting for " + key.Short(c.key) + " to be deleted before it is created again; " +
+				"`setpoint delete --cancel` may still keep it"
 			outcome.Retry = outcome.Retry || live.GetParent() != uid
 		case live == nil && listed:
-			// The answer rests on a child that has gone since, and that has woken the parent.
-			outcome.changed = true
-		case live != nil && live.GetParent() != uid && (!parent.GetAdopt() || len(live.Meta().GetOwnerReferences()) > 0 || above[live.UID()]):
-			e.Refuse(i, c.key, taken(w, parent, live))
+			// The child was deleted after the answer was computed. That delete has woken the parent again.
+			outcome.childDeleted = true
+		case live != nil && live.GetParent() != uid && !mayAdopt(parent, live, ancestors):
+			e.Refuse(i, c.key, nameTaken(w, parent, live))
 		default:
-			if err := e.ApplyChild(i, c.manifest, parent, c.needs, parent.GetAdopt() && (first || live == nil)); err != nil {
+			adopt := parent.GetAdopt() && (firstSync || live == nil)
+			if err := e.ApplyChild(i, c.manifest, parent, c.needs, adopt); err != nil {
 				return err
 			}
 		}
 	}
-	// The inventory comes first, since the search for cycles follows it.
-	enlist(w, uid, children)
+	// The inventory must be updated first, because Finish follows it in its search for cycles.
+	updateInventory(w, uid, children)
 	if outcome.Results, err = e.Finish(); err != nil {
 		return err
 	}
 	return prune(w, parent, unwanted, outcome)
 }
 
-// unwantedChildren returns the children that an answer leaves out. One that is being deleted
-// is among them only if the parent has more consent to give.
+// mayAdopt reports whether a parent may take over an existing resource as its child. The ancestors are by UID.
+func mayAdopt(parent, existing *store.Record, ancestors map[string]bool) bool {
+	return parent.GetAdopt() && len(existing.Meta().GetOwnerReferences()) == 0 && !ancestors[existing.UID()]
+}
+
+// unwantedChildren returns the children that an answer leaves out. A child that is already being deleted is
+// included only if the parent now gives more consent than that delete has.
 func unwantedChildren(w *write.Writer, parent *store.Record, children []child) []*store.Record {
 	wanted := make(map[string]bool, len(children))
 	for _, c := range children {
@@ -90,23 +99,24 @@ func unwantedChildren(w *write.Writer, parent *store.Record, children []child) [
 	})
 }
 
-// stillToLose reports whether a child has been dropped, and it or one of its descendants still
-// has an external resource or is held.
-func stillToLose(w *write.Writer, child *store.Record) bool {
+// hasDataAtRisk reports whether a child has been dropped, and it or one of its descendants still has an external
+// resource or a held step.
+func hasDataAtRisk(w *write.Writer, child *store.Record) bool {
 	return child.GetDroppedByParent() && slices.ContainsFunc(append(ownership.Descendants(w, child), child), func(r *store.Record) bool {
 		return r.HasExternal() || r.GetHold() != nil
 	})
 }
 
-// dropsUnderWay reports whether a delete that a parent has begun may yet be held, so that its edit is not live.
+// dropsUnderWay reports whether the delete of a dropped child may still be held. Until it is past that point, the
+// parent's edit has not taken effect.
 func dropsUnderWay(w *write.Writer, parent *store.Record) bool {
-	return slices.ContainsFunc(ownership.Children(w, parent), func(child *store.Record) bool { return stillToLose(w, child) })
+	return slices.ContainsFunc(ownership.Children(w, parent), func(child *store.Record) bool { return hasDataAtRisk(w, child) })
 }
 
-// reprieve withdraws the delete of a child that its parent had dropped and wants again, if
-// a thing would go with it. It returns the child as it then is.
-func reprieve(w *write.Writer, child *store.Record, parent string) (*store.Record, error) {
-	if child.GetParent() != parent || !stillToLose(w, child) {
+// cancelDrop cancels the delete of a dropped child that its parent wants again, if that delete would destroy an
+// external resource. It returns the updated child.
+func cancelDrop(w *write.Writer, child *store.Record, parent string) (*store.Record, error) {
+	if child.GetParent() != parent || !hasDataAtRisk(w, child) {
 		return child, nil
 	}
 	if _, err := w.CancelDelete(child); err != nil {
@@ -116,13 +126,15 @@ func reprieve(w *write.Writer, child *store.Record, parent string) (*store.Recor
 	return w.ByUID(child.UID()), err
 }
 
-// lineage returns the UIDs of a parent and its ancestors, unless children would make
-// the family too deep, or make a kind contain itself.
-func lineage(w *write.Writer, parent *store.Record, children []child) (map[string]bool, error) {
-	above := map[string]bool{}
+// checkNesting returns the UIDs of a parent and its ancestors. It fails if the children would be nested too deeply,
+// or below a resource of their own kind.
+func checkNesting(w *write.Writer, parent *store.Record, children []child) (map[string]bool, error) {
+	ancestors := map[string]bool{}
 	for r := parent; r != nil; r = ownership.Parent(w, r) {
-		if above[r.UID()] = true; len(children) > 0 && len(above) >= limits.Generations {
-			return nil, fault.New(fault.LimitExceeded, "its children would lie deeper than the limit of %d levels", limits.Generations)
+		ancestors[r.UID()] = true
+		if len(children) > 0 && len(ancestors) >= limits.Generations {
+			return nil, fault.New(fault.LimitExceeded,
+				"its children would be nested deeper than the limit of %d levels", limits.Generations)
 		}
 		for _, c := range children {
 			if kind, _, _ := key.Split(c.key); kind == r.KindName() {
@@ -130,22 +142,24 @@ func lineage(w *write.Writer, parent *store.Record, children []child) (map[strin
 			}
 		}
 	}
-	return above, nil
+	return ancestors, nil
 }
 
-func taken(w *write.Writer, parent, live *store.Record) fault.Violation {
+// nameTaken explains that the name of a child belongs to a resource which the parent does not own.
+func nameTaken(w *write.Writer, parent, live *store.Record) fault.Violation {
 	for ownership.Composed(w, parent) {
 		parent = ownership.Parent(w, parent)
 	}
-	problem := "exists and is not its child, so it is left as it is; delete or rename it, or apply " + parent.ShortName() + " with --adopt to take it over"
+	problem := "exists and is not its child, so it is left as it is; delete or rename it, or apply " +
+		parent.ShortName() + " with --adopt to take it over"
 	if owners := live.Meta().GetOwnerReferences(); len(owners) > 0 {
 		problem = fmt.Sprintf("belongs to %s/%s, so it is left as it is; rename one of them", strings.ToLower(owners[0].GetKind()), owners[0].GetName())
 	}
 	return fault.Violation{Reason: fault.NameTaken, Problem: problem}
 }
 
-// enlist adds the children that now exist to the inventory of the parent with a UID.
-func enlist(w *write.Writer, uid string, children []child) {
+// updateInventory adds the children that now exist to the inventory of the parent with a UID.
+func updateInventory(w *write.Writer, uid string, children []child) {
 	next := w.ByUID(uid).Clone()
 	if next.Composite.Children == nil {
 		next.Composite.Children = map[string]string{}
@@ -158,15 +172,16 @@ func enlist(w *write.Writer, uid string, children []child) {
 	w.UpdateStatus(next)
 }
 
-// prune deletes the children that a parent no longer wants. One that is in use waits,
-// since it may take the other changes of this answer to end that use.
+// prune deletes the children that a parent no longer wants. A child that is still in use is postponed, because the
+// other changes of this answer may have to take effect before that use ends.
 func prune(w *write.Writer, parent *store.Record, unwanted []*store.Record, outcome *Outcome) error {
 	if len(unwanted) == 0 {
 		return nil
 	}
-	free, holdup := deletion.Unused(w, unwanted)
-	if holdup != "" {
-		outcome.Holdup, outcome.Retry = "a child that is no longer wanted cannot go yet: "+holdup, true
+	free, blocker := deletion.Unused(w, unwanted)
+	if blocker != "" {
+		outcome.Holdup = "a child that is no longer wanted cannot be deleted yet: " + blocker
+		outcome.Retry = true
 	}
 	for _, r := range unwanted {
 		if !slices.Contains(free, r) {

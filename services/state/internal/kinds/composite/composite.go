@@ -1,6 +1,9 @@
-// Package composite is the strategy of the kinds whose resources turn into children. It is also the state service's
+// Package composite is the strategy for kinds whose resources expand into children. It is also the state service's
 // half of their passes: it describes a resource for its provider's Sync, and turns the answer into children and a
-// status. A plan does the same in a view.
+// status. A plan runs the same code without committing.
+//
+// An answer is applied completely or not at all. One that is invalid, out of date or empty changes no child, and
+// neither does one that would delete a protected child without consent.
 package composite
 
 import (
@@ -21,7 +24,7 @@ func Registration() write.Registration {
 
 // Syncer is implemented by the strategies of the kinds whose passes call a provider's Sync.
 type Syncer interface {
-	// Gather describes a resource for its Sync. It returns nil if there is no provider to ask.
+	// Gather describes a resource for its Sync. It returns nil if there is no provider to call.
 	Gather(w *write.Writer, r *store.Record) (*workerv1.Composite, error)
 	// Record stores the answer.
 	Record(w *write.Writer, r *store.Record, a *Answer) (Outcome, error)
@@ -29,17 +32,17 @@ type Syncer interface {
 
 type strategy struct{ write.Defaults }
 
-// Validate applies what the kind's schema says about changes.
+// Validate enforces the immutable fields and transition rules of the kind's schema.
 func (strategy) Validate(_ *write.Writer, edit write.Edit) ([]fault.Violation, error) {
 	return fields.CheckTransition(edit.Wanted.Kind, edit.Wanted.Key, edit.Live.Declared(), edit.Wanted.Spec)
 }
 
 func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
 	if edit.SpecChanged() {
-		// A request to adopt was for the children of the earlier spec.
+		// An earlier --adopt applied only to the children of the earlier spec.
 		next.Adopt = false
-		if family := next.GetComposite(); family != nil {
-			family.Rewrites, family.BackoffUntil = 0, nil
+		if composite := next.GetComposite(); composite != nil {
+			composite.Rewrites, composite.BackoffUntil = 0, nil
 		}
 	}
 	if edit.Adopt && (edit.SpecChanged() || !settled(edit.Live)) {
@@ -48,12 +51,13 @@ func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (b
 	return addsConsent(edit), nil
 }
 
-// settled reports whether r has all its children, so that --adopt would change nothing.
+// settled reports whether r already has all its children, in which case --adopt would change nothing.
 func settled(r *store.Record) bool {
 	return r.Condition(status.Ready).Status == status.True && r.Condition(status.Synced).Status == status.True
 }
 
-// addsConsent reports whether the edit's --delete-data is for an earlier change that has yet to reach the children.
+// addsConsent reports whether the edit adds --delete-data to an earlier change that has not reached the children
+// yet.
 func addsConsent(edit write.Edit) bool {
 	live := edit.Live
 	return !edit.Rendered && consent.Flagged(edit.Cause) && !consent.AnyFlagged(live) &&

@@ -11,21 +11,22 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Attempt is implemented by the strategy of a kind whose resources a parent may try again after a failure, as a Job
+// Attempt is implemented by the strategy of a kind whose resources a parent may retry after a failure, as a Job
 // does with Pods.
 type Attempt interface {
-	// Retried reports whether parent counts the failure of child against a limit of its own.
+	// Retried reports whether parent handles the failure of child itself, by counting it against a retry limit.
 	Retried(parent, child *store.Record) bool
-	// Superseded reports whether child is a failed attempt that parent keeps although it has succeeded.
+	// Superseded reports whether child is a failed attempt that parent still keeps after it has succeeded.
 	Superseded(parent, child *store.Record) bool
 }
 
-// showFailure gives a parent that is not Ready the reason why it is failing, if it is: its controller has given up,
-// or a child is failing.
+// showFailure puts the reason why a parent is failing into its Ready condition: its controller has given up, or a
+// child is failing. It changes nothing if the parent is merely not Ready yet.
 func showFailure(w *write.Writer, parent *store.Record, s *status.Status) {
 	ready := s.Get(status.Ready)
 	if c, stalled := health.Stalled(*s, parent.Generation()); stalled {
-		ready.Reason, ready.Message = cmp.Or(c.Reason, c.Type), clip(cmp.Or(c.Message, ready.Message))
+		ready.Reason = cmp.Or(c.Reason, c.Type)
+		ready.Message = clip(cmp.Or(c.Message, ready.Message))
 		s.Set(ready, w.Now())
 		return
 	}
@@ -46,7 +47,7 @@ func showFailure(w *write.Writer, parent *store.Record, s *status.Status) {
 	}
 }
 
-// supersedeAttempts stops the failed attempts of a parent that has succeeded from counting as failing.
+// supersedeAttempts is for a parent that has succeeded. It stops its failed attempts from counting as failing.
 func supersedeAttempts(w *write.Writer, parent *store.Record) error {
 	for _, child := range ownership.Children(w, parent) {
 		attempt, ok := w.Strategy(w.KindOf(child)).(Attempt)

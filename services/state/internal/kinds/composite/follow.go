@@ -7,13 +7,16 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// maxSources bounds what changes in related resources add to a parent that does not settle.
+// maxSources limits how many changed related resources are recorded on a parent that does not become Ready.
 const maxSources = 2 * limits.Children
 
-// ReadRelated returns what each of a parent's selections matches. Those resources change without giving the parent a
-// new generation, so it notes which have changed: a wait for them covers the parent until it has settled.
+// ReadRelated returns the resources that each of a parent's selections matches.
+//
+// A change to a related resource does not give the parent a new generation. So ReadRelated records which ones have
+// changed, and a wait for them then also waits for the parent.
 func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err error) {
-	before, now := r.GetComposite().GetRelatedVersions(), map[string]string{}
+	before := r.GetComposite().GetRelatedVersions()
+	versions := map[string]string{}
 	var changed []string
 	for _, selection := range r.GetComposite().GetRelated() {
 		records, err := selected(w, r, selection)
@@ -26,13 +29,14 @@ func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err 
 			if related.GetParent() == r.UID() {
 				continue // The parent's own Ready covers its children.
 			}
-			if now[uid] = version; before[uid] != version {
+			versions[uid] = version
+			if before[uid] != version {
 				changed = append(changed, ownership.OwnerUIDs(w, related)...)
 			}
 		}
 	}
 	for uid := range before {
-		if _, still := now[uid]; !still {
+		if _, stillSelected := versions[uid]; !stillSelected {
 			changed = append(changed, uid)
 		}
 	}
@@ -40,7 +44,7 @@ func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err 
 		return read, nil
 	}
 	next := r.Clone()
-	next.Composite.RelatedVersions = now
+	next.Composite.RelatedVersions = versions
 	if r.Ready() || r.GetUpstream().GetPending() && len(r.GetUpstream().GetSources()) < maxSources {
 		write.AwaitSources(next, changed)
 	}

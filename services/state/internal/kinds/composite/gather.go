@@ -32,13 +32,13 @@ func (strategy) Gather(w *write.Writer, r *store.Record) (*workerv1.Composite, e
 	if err != nil || c.GetProblem() != "" {
 		return c, err
 	}
-	if err := describe(w, forgetGone(w, r), kind, c.GetParent()); err != nil {
+	if err := describe(w, forgetDeletedChildren(w, r), kind, c.GetParent()); err != nil {
 		c.Parent, c.Problem = nil, err.Error()
 	}
 	return c, nil
 }
 
-// Address returns a Sync for r that is addressed to the provider of a composite kind, and has no parent manifest yet.
+// Address returns a Sync request for r that has the address of the kind's provider, and no parent manifest yet.
 func Address(w *write.Writer, r *store.Record, kind *catalog.Kind) (c *workerv1.Composite, err error) {
 	c = &workerv1.Composite{
 		Ref: key.Ref(r.Key()), Generation: r.Generation(), Definition: kind.Definition(),
@@ -53,14 +53,16 @@ func Address(w *write.Writer, r *store.Record, kind *catalog.Kind) (c *workerv1.
 	return c, err
 }
 
-// forgetGone drops from r's inventory the children that have gone. One that is listed
-// and absent by the time of the report has therefore gone during the pass.
-func forgetGone(w *write.Writer, r *store.Record) *store.Record {
+// forgetDeletedChildren removes deleted children from r's inventory. So if a listed child is absent when the answer
+// arrives, it was deleted during the pass.
+func forgetDeletedChildren(w *write.Writer, r *store.Record) *store.Record {
 	if len(ownership.Children(w, r)) == len(r.GetComposite().GetChildren()) {
 		return r
 	}
 	next := r.Clone()
-	maps.DeleteFunc(next.GetComposite().GetChildren(), func(_, uid string) bool { return w.ByUID(uid).GetParent() != r.UID() })
+	maps.DeleteFunc(next.GetComposite().GetChildren(), func(_, uid string) bool {
+		return w.ByUID(uid).GetParent() != r.UID()
+	})
 	w.UpdateStatus(next)
 	return next
 }
@@ -106,11 +108,11 @@ func manifests(w *write.Writer, records []*store.Record) ([]string, error) {
 	return texts, nil
 }
 
-// selected returns what a parent's selection matches, ordered by name.
+// selected returns the resources that a parent's selection matches, ordered by name.
 func selected(w *write.Writer, parent *store.Record, s *providerv1.Selection) ([]*store.Record, error) {
 	kind := w.Kinds().Get(catalog.NameOf(s.GetKind()))
-	if kind == nil || !lists(w.KindOf(parent).Record.GetRelated(), kind) {
-		return nil, nil // The answer that asks for it again is refused.
+	if kind == nil || !listsKind(w.KindOf(parent).Record.GetRelated(), kind) {
+		return nil, nil // If the next answer still asks for this kind, it is refused.
 	}
 	labels, err := selector.Parse(s.GetLabels())
 	if err != nil {
@@ -121,23 +123,24 @@ func selected(w *write.Writer, parent *store.Record, s *providerv1.Selection) ([
 	if s.GetName() == "" {
 		records = w.Tx.WithPrefix(key.New(kind.Name, namespace, ""), store.Filter{Limit: limits.RequestResources + 1})
 	}
-	looked := len(records)
+	scanned := len(records)
 	records = slices.DeleteFunc(records, func(r *store.Record) bool {
 		return r == nil || !labels.Matches(r.Meta().GetLabels())
 	})
-	if looked > limits.RequestResources || len(records) > limits.Children {
-		return nil, fmt.Errorf("it asks for more resources of the kind %s than the limit of 1,000, out of 10,000; ask for them by name", kind.Name)
+	if scanned > limits.RequestResources || len(records) > limits.Children {
+		return nil, fmt.Errorf("it asks for more resources of the kind %s than the limit of 1,000, out of 10,000; "+
+			"ask for them by name", kind.Name)
 	}
 	slices.SortFunc(records, func(a, b *store.Record) int { return strings.Compare(a.Key(), b.Key()) })
 	return records, nil
 }
 
-func lists(listed []*providerv1.KindName, kind *catalog.Kind) bool {
+func listsKind(listed []*providerv1.KindName, kind *catalog.Kind) bool {
 	return slices.ContainsFunc(listed, func(name *providerv1.KindName) bool { return catalog.NameOf(name) == kind.Name })
 }
 
-// WakeInstances asks for a pass over the composite resources of the kinds that a
-// Provider or a KindDefinition has registered.
+// WakeInstances requests a pass for every composite resource whose kind was registered by source, which is a
+// Provider or a KindDefinition.
 func WakeInstances(w *write.Writer, source *store.Record) {
 	for _, kind := range w.Kinds().Of(source.Key()) {
 		if kind.Composite() {

@@ -14,11 +14,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// errHeld says that an answer would drop protected children without consent. Such an answer
-// changes no child at all, so that undoing the edit behind it leaves nothing to clean up.
+// errHeld says that an answer would delete protected children without consent. Such an answer changes no child at
+// all, so undoing the edit that caused it leaves nothing to clean up.
 var errHeld = errors.New("a delete is held for approval")
 
-// dropping returns the Deletion of the children that a parent no longer wants.
+// dropping returns the request to delete the children that a parent no longer wants.
 func dropping(parent *store.Record) deletion.Request {
 	causeOf := func(child string) *consent.Cause { return consent.ForChild(parent, child) }
 	return deletion.Request{CauseOf: causeOf, Why: syncOf(parent), Verb: deletion.Drop}
@@ -28,7 +28,7 @@ func syncOf(parent *store.Record) string {
 	return "sync of " + parent.ShortName()
 }
 
-// anyUnapproved reports whether any of the holds, which are by UID, has yet to be approved.
+// anyUnapproved reports whether any of the deletes, which are keyed by UID, still needs an approval.
 func anyUnapproved(w *write.Writer, drops map[string]*storev1.Hold) bool {
 	for uid, hold := range drops {
 		if !holds.Approved(w.ByUID(uid), hold.GetIntent()) {
@@ -38,18 +38,20 @@ func anyUnapproved(w *write.Writer, drops map[string]*storev1.Hold) bool {
 	return false
 }
 
-// holdDrops holds those of the deletes that have not been approved, and ends the holds of the
-// parent's earlier Syncs. It returns the resources that are held.
+// holdDrops holds the deletes that have not been approved, and ends the holds that the parent's earlier Syncs no
+// longer need. It returns the resources that are held.
 func holdDrops(w *write.Writer, uid string, drops map[string]*storev1.Hold) (held []*store.Record, err error) {
-	before, awaited := w.ByUID(uid).GetComposite().GetHeldDescendants(), slices.Sorted(maps.Keys(drops))
+	before := w.ByUID(uid).GetComposite().GetHeldDescendants()
+	awaited := slices.Sorted(maps.Keys(drops))
 	if len(before)+len(awaited) == 0 {
 		return nil, nil
 	}
 	if err := w.EndDropHolds(merge.Set(before, awaited, nil)); err != nil {
 		return nil, err
 	}
-	for _, below := range awaited {
-		next, hold := w.ByUID(below).Clone(), drops[below]
+	for _, descendant := range awaited {
+		next := w.ByUID(descendant).Clone()
+		hold := drops[descendant]
 		// An ancestor that drops this parent has held the delete already.
 		if by := next.GetHold().GetDroppedBy(); by != "" && by != uid {
 			held = append(held, next)
@@ -58,7 +60,7 @@ func holdDrops(w *write.Writer, uid string, drops map[string]*storev1.Hold) (hel
 		if holds.Approved(next, hold.GetIntent()) {
 			continue
 		}
-		// The cause of a step that is held already stays, whatever else has changed since.
+		// A step that is already held keeps its original cause.
 		if was := next.GetHold(); was.GetDroppedBy() == uid {
 			hold.Cause = was.GetCause()
 		}

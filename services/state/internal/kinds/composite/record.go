@@ -20,48 +20,49 @@ import (
 )
 
 const (
-	// After maxRewrites Syncs in a row that each rewrote a child, the next waits for rest.
-	maxRewrites = 50
-	rest        = 10 * time.Second
+	// After maxRewrites Syncs in a row have each rewritten a child, the next one waits for rewriteBackoff.
+	maxRewrites    = 50
+	rewriteBackoff = 10 * time.Second
 )
 
-// Outcome is what became of an answer.
+// Outcome is the result of recording an answer.
 type Outcome struct {
-	// Again says that Sync lacked related resources, and must be called again at once.
+	// Again says that the Sync was not given all the related resources that it needs, and must be called again at
+	// once.
 	Again bool
-	// Problem is why no child was changed. Retry says that it may pass without a wake-up.
+	// Problem says why no child was changed. Retry says that the problem may go away without a wake-up.
 	Problem string
 	Retry   bool
-	// Recheck, if positive, is when another Sync is due without a wake-up.
+	// Recheck, if positive, is the time until another Sync is due.
 	Recheck time.Duration
-	// Results are those of the children that were applied or pruned.
+	// Results has an entry for each child that was applied or pruned.
 	Results []*apiv1.Result
 	Waiting []Waiting
-	// Moved has the former key of each child that was renamed, by its new one.
+	// Moved maps the new key of each renamed child to its old key.
 	Moved map[string]string
 
-	// Holdup is what keeps a child from being made or dropped for now.
+	// Blocker says why a child cannot be created or deleted yet.
 	Holdup string
 
-	// planning says that the answer is for a plan, which goes on past a hold to show what would follow the approval.
+	// planning says that the answer is for a plan, which continues past a hold to show what would follow the approval.
 	planning bool
-	// changed says that a child has gone which the answer rests on.
-	changed bool
-	// stale says that a child has stayed as it is for want of a value.
+	// childDeleted says that a child was deleted after the answer was computed.
+	childDeleted bool
+	// stale says that an existing child was left unchanged because a value that it needs is missing.
 	stale bool
 	// postponed has the keys of the children that a later Sync is to change or drop.
 	postponed []string
-	// drops has, by UID, the deletes that need an approval. Held describes those that lack it,
-	// in which case no child was changed.
+	// drops has the deletes that need an approval, by UID. held describes those that are not approved yet. If there
+	// are any, no child was changed.
 	drops map[string]*storev1.Hold
 	held  string
 }
 
-// Waiting is a child that cannot be worked out without another.
+// Waiting is a child that cannot be rendered until another resource has a value.
 type Waiting struct{ Key, For string }
 
-// Begin returns the outcome of an answer before any child has been looked at. It reports false if the answer is out
-// of date. Whatever has overtaken it has asked for another pass.
+// Begin returns the outcome of an answer before any child has been examined. It reports false if the answer is out
+// of date. In that case, the change that outdated it has already requested another pass.
 func (a *Answer) Begin(r *store.Record) (outcome Outcome, current bool) {
 	if a.synced.GetGeneration() != r.Generation() || r.GetPaused() || r.Deleting() {
 		return Outcome{}, false
@@ -73,7 +74,8 @@ func (a *Answer) Begin(r *store.Record) (outcome Outcome, current bool) {
 		outcome.Retry = failure.GetClass() != providerv1.ErrorClass_ERROR_CLASS_TERMINAL
 	} else if result.GetDesired() == nil {
 		// An empty answer must never be taken to mean that there are no children.
-		outcome.Problem, outcome.Retry = "the provider's answer is empty", true
+		outcome.Problem = "the provider's answer is empty"
+		outcome.Retry = true
 	}
 	return outcome, true
 }
@@ -88,7 +90,8 @@ func (strategy) Record(w *write.Writer, r *store.Record, a *Answer) (Outcome, er
 		a = Read(w.Pipeline, w.Kinds(), a.synced)
 	}
 	if a.badSelection != nil {
-		outcome.Problem, outcome.Retry = a.badSelection.Error(), true
+		outcome.Problem = a.badSelection.Error()
+		outcome.Retry = true
 	} else if r, outcome.Again = subscribe(w, r, a); outcome.Again {
 		return Outcome{Again: true}, nil
 	}
@@ -101,14 +104,17 @@ func (strategy) Record(w *write.Writer, r *store.Record, a *Answer) (Outcome, er
 	return outcome, err
 }
 
-// follow stores what a parent has asked for, and reports whether it was not given all of that.
+// subscribe stores the selections of related resources that an answer asks for. It reports whether any of them is
+// new, in which case the Sync ran without those resources.
 func subscribe(w *write.Writer, r *store.Record, a *Answer) (_ *store.Record, lacking bool) {
-	next, result := r.Clone(), a.synced.GetResult()
+	next := r.Clone()
+	result := a.synced.GetResult()
 	next.Composite = cmp.Or(next.GetComposite(), &storev1.CompositeState{})
 	lacking = slices.ContainsFunc(result.GetRelated(), func(asked *providerv1.Selection) bool {
-		return !slices.ContainsFunc(r.GetComposite().GetRelated(), func(given *providerv1.Selection) bool { return proto.Equal(asked, given) })
+		same := func(given *providerv1.Selection) bool { return proto.Equal(asked, given) }
+		return !slices.ContainsFunc(r.GetComposite().GetRelated(), same)
 	})
-	// A call that failed says nothing of what the parent depends on.
+	// A failed Sync does not say what the parent depends on, so the earlier selections stay.
 	if result.GetDesired() != nil || lacking {
 		next.Composite.Related, next.Topics = result.GetRelated(), a.topics
 	}
@@ -119,7 +125,7 @@ func subscribe(w *write.Writer, r *store.Record, a *Answer) (_ *store.Record, la
 	return next, lacking
 }
 
-// apply changes the children, or else notes in outcome why they were refused or held.
+// apply changes the children, or records in outcome why the changes were refused or held.
 func apply(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 	err := a.problem
 	if err == nil {
@@ -140,8 +146,9 @@ func apply(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error 
 	return nil
 }
 
-func countRewrite(w *write.Writer, family *storev1.CompositeState) {
-	if family.Rewrites = min(family.GetRewrites()+1, maxRewrites); family.GetRewrites() == maxRewrites {
-		family.BackoffUntil = timestamppb.New(w.Now().Add(rest))
+func countRewrite(w *write.Writer, composite *storev1.CompositeState) {
+	composite.Rewrites = min(composite.GetRewrites()+1, maxRewrites)
+	if composite.GetRewrites() == maxRewrites {
+		composite.BackoffUntil = timestamppb.New(w.Now().Add(rewriteBackoff))
 	}
 }

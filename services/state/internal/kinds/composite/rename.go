@@ -13,24 +13,26 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// renameChildren moves each child that an answer declares under a new name, with the same
-// kind, ProviderConfig and external resource. It would otherwise be deleted and created.
-// It returns the old keys by the new ones.
+// renameChildren moves each child that an answer declares under a new name with the same kind, ProviderConfig and
+// external resource. Such a child would otherwise be deleted and created again. It returns a map from the new keys
+// to the old ones.
 func renameChildren(w *write.Writer, parent *store.Record, children []child) (map[string]string, error) {
 	declared := map[string]bool{}
-	var fresh []*admission.Manifest
+	var added []*admission.Manifest
 	for _, c := range children {
 		if c.manifest == nil {
 			continue
 		}
-		if declared[c.key] = true; c.manifest.Kind.Managed() && w.Get(c.key) == nil {
-			fresh = append(fresh, c.manifest)
+		declared[c.key] = true
+		if c.manifest.Kind.Managed() && w.Get(c.key) == nil {
+			added = append(added, c.manifest)
 		}
 	}
-	if len(fresh) == 0 {
+	if len(added) == 0 {
 		return nil, nil
 	}
-	// A former child may be kept by the answer until its successor is Ready, which that never would be.
+	// Children that the answer only keeps are candidates too. The answer may keep one until its successor is Ready,
+	// and that would never happen while both name the same external resource.
 	former := map[externalID][]string{}
 	for _, r := range ownership.Children(w, parent) {
 		if !declared[r.Key()] && r.HasExternal() && !r.Deleting() && len(ownership.Children(w, r)) == 0 {
@@ -39,13 +41,16 @@ func renameChildren(w *write.Writer, parent *store.Record, children []child) (ma
 		}
 	}
 	renamed := map[string]string{}
-	// One move may show that another child, which lies inside the moved one, stays where it is.
+	// Repeat until nothing moves. Renaming a child rewrites the references of the children inside it, which may then
+	// match too.
 	for moved := len(former) > 0; moved; {
 		moved = false
-		for _, m := range fresh {
+		for _, m := range added {
 			wanted := &store.Record{Resource: m.Resource(), References: m.References}
 			id := externalIDOf(m.Kind, wanted)
-			i := slices.IndexFunc(former[id], func(uid string) bool { return place(m.Kind, w.ByUID(uid)) == place(m.Kind, wanted) })
+			i := slices.IndexFunc(former[id], func(uid string) bool {
+				return location(m.Kind, w.ByUID(uid)) == location(m.Kind, wanted)
+			})
 			if i < 0 || id.name == "" || w.Get(m.Key) != nil {
 				continue
 			}
@@ -54,7 +59,8 @@ func renameChildren(w *write.Writer, parent *store.Record, children []child) (ma
 				return nil, err
 			}
 			renamed[m.Key] = old.Key()
-			former[id], moved = slices.Delete(former[id], i, i+1), true
+			former[id] = slices.Delete(former[id], i, i+1)
+			moved = true
 		}
 	}
 	return renamed, nil
@@ -67,12 +73,13 @@ func externalIDOf(kind *catalog.Kind, r *store.Record) externalID {
 	return externalID{kind.Name, r.ConfigKey(), binding.ExternalName(kind, r)}
 }
 
-// place spells the fields that say where an external resource is, such as a Schema's database.
-func place(kind *catalog.Kind, r *store.Record) string {
+// location returns, as JSON, the fields that say where an external resource is, such as a Schema's database.
+func location(kind *catalog.Kind, r *store.Record) string {
 	_, forProvider, _ := catalog.ParseSpec(r.Declared()) // It has passed its schema.
 	located := map[string]any{}
 	for _, name := range kind.IdentityFields() {
-		if located[name] = forProvider[name]; located[name] == nil {
+		located[name] = forProvider[name]
+		if located[name] == nil {
 			located[name] = kind.ForProvider().Member(name).Default()
 		}
 	}

@@ -19,7 +19,8 @@ const maxMessageBytes = 4000
 
 // show stores a parent's status after a Sync.
 func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
-	next, generation := r.Clone(), r.Generation()
+	next := r.Clone()
+	generation := r.Generation()
 	if outcome.Problem != "" {
 		return ShowProblem(w, next, outcome.Problem, "CannotSync")
 	}
@@ -36,29 +37,37 @@ func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 	} else {
 		next.Composite.Rewrites, next.Composite.BackoffUntil = 0, nil
 	}
-	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation}
+	synced := status.Condition{
+		Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation,
+	}
+	notSynced := func(reason, message string) {
+		synced.Status, synced.Reason, synced.Message = status.False, reason, message
+	}
 	if next.GetComposite().GetBackoffUntil() != nil {
-		synced.Status, synced.Reason, synced.Message = status.False, status.NotConverging, "every pass rewrites "+rewritten
+		notSynced(status.NotConverging, "every pass rewrites "+rewritten)
 	} else if held := holds.DescribeBelow(w, r); held != "" {
-		synced.Status, synced.Reason, synced.Message = status.False, status.AwaitingApproval, clip(held)
+		notSynced(status.AwaitingApproval, clip(held))
 	} else if outcome.Holdup != "" {
-		synced.Status, synced.Reason, synced.Message = status.False, status.WaitingForDependency, outcome.Holdup
+		notSynced(status.WaitingForDependency, outcome.Holdup)
 	}
 	if a.desired().GetNotFound() && !a.desired().GetReady() && synced.Status == status.True {
 		outcome.Recheck = r.GetAuthorship().GetTime().AsTime().Add(inputs.NotFoundGrace).Sub(w.Now())
 		if outcome.Recheck <= 0 {
-			synced.Status, synced.Reason, synced.Message = status.False, status.DependencyNotFound, clip(a.desired().GetMessage())
+			notSynced(status.DependencyNotFound, clip(a.desired().GetMessage()))
 		}
 	}
 	known.Set(synced, w.Now())
 	consent.NoteSync(next, outcome.postponed)
-	switch settled := !changed && !outcome.changed && outcome.Holdup == "" && !dropsUnderWay(w, r); {
+	switch settled := !changed && !outcome.childDeleted && outcome.Holdup == "" && !dropsUnderWay(w, r); {
 	case !a.desired().GetReady():
 		SetUnready(w, &known, clip(a.desired().GetMessage()))
 		showFailure(w, r, &known)
 	case settled:
-		known.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}, w.Now())
-		next.Adopt, next.Pending = false, nil
+		known.Set(status.Condition{
+			Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation,
+		}, w.Now())
+		next.Adopt = false
+		next.Pending = nil
 		store.EndPending(next)
 		if err := supersedeAttempts(w, r); err != nil {
 			return err
@@ -73,7 +82,8 @@ func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 	return w.PassOnConsent(r, consent.Consenting(r))
 }
 
-// SetUnready sets Ready to False, for the reason that fits whether the resource has ever been Ready.
+// SetUnready sets Ready to False. The reason is Creating if the resource has never been Ready, and Unavailable
+// otherwise.
 func SetUnready(w *write.Writer, s *status.Status, message string) {
 	ready := status.Condition{Type: status.Ready, Status: status.False, Reason: status.Unavailable, Message: message, ObservedGeneration: s.Get(status.Ready).ObservedGeneration}
 	if ready.ObservedGeneration == 0 {
@@ -82,13 +92,13 @@ func SetUnready(w *write.Writer, s *status.Status, message string) {
 	s.Set(ready, w.Now())
 }
 
-// ShowProblem stores that a pass over next has failed.
+// ShowProblem records that a pass over next has failed, in its status and as an event.
 func ShowProblem(w *write.Writer, next *store.Record, problem, event string) error {
 	w.Warn(next, event, clip(problem))
 	return showUnsynced(w, next, status.ReconcileError, problem)
 }
 
-// showUnsynced stores why a pass over next has changed no child. What was known before stays.
+// showUnsynced stores why a pass over next has changed no child. The rest of the status stays as it is.
 func showUnsynced(w *write.Writer, next *store.Record, reason, message string) error {
 	s, err := status.ParseOpen(next.Status())
 	if err != nil {
@@ -102,7 +112,7 @@ func showUnsynced(w *write.Writer, next *store.Record, reason, message string) e
 	return nil
 }
 
-// StoreStatus stores next with a status, and wakes its users if that has changed.
+// StoreStatus stores next with a status, and wakes its users if the status has changed.
 func StoreStatus(w *write.Writer, next *store.Record, s status.Status) {
 	if text := s.String(); text != next.Status() {
 		next.Resource.Status = text
@@ -111,10 +121,10 @@ func StoreStatus(w *write.Writer, next *store.Record, s status.Status) {
 	w.UpdateStatus(next)
 }
 
-// recordChildEvents records an event for each sort of change to a parent's children. It reports
-// whether there was any, and names the children that were rewritten.
+// recordChildEvents records an event for each type of change to a parent's children. It reports whether any child
+// changed, and lists the children that were updated.
 func recordChildEvents(w *write.Writer, parent *store.Record, results []*apiv1.Result) (changed bool, rewritten string) {
-	for _, sort := range []struct {
+	for _, event := range []struct {
 		outcome      apiv1.Outcome
 		reason, verb string
 	}{
@@ -124,7 +134,7 @@ func recordChildEvents(w *write.Writer, parent *store.Record, results []*apiv1.R
 	} {
 		var children []*store.Record
 		for _, result := range results {
-			if result.GetOutcome() == sort.outcome {
+			if result.GetOutcome() == event.outcome {
 				children = append(children, &store.Record{Resource: result.GetResource()})
 			}
 		}
@@ -132,10 +142,11 @@ func recordChildEvents(w *write.Writer, parent *store.Record, results []*apiv1.R
 			continue
 		}
 		names := references.ListNames(parent, children)
-		if changed = true; sort.outcome == apiv1.Outcome_OUTCOME_CONFIGURED {
+		changed = true
+		if event.outcome == apiv1.Outcome_OUTCOME_CONFIGURED {
 			rewritten = names
 		}
-		w.Event(parent, sort.reason, sort.verb+names)
+		w.Event(parent, event.reason, event.verb+names)
 	}
 	return changed, rewritten
 }

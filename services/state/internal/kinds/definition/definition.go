@@ -1,4 +1,7 @@
-// Package definition is the strategy of the built-in kind KindDefinition, which registers a kind when it is stored.
+// Package definition is the strategy for the built-in kind KindDefinition.
+//
+// A definition registers its kind in the transaction that stores it. An edit is refused if a stored instance would
+// no longer be valid, and otherwise gives a new generation to every instance that it may render differently.
 package definition
 
 import (
@@ -32,7 +35,7 @@ func Registration() write.Registration {
 				SpecSchema:  specSchema,
 			},
 			Right: apiv1.Right_RIGHT_DEFINITIONS,
-			// These describe other specs, whose references are not the definition's own.
+			// These fields describe other specs, so a $from in them is not a reference of the definition itself.
 			OpaquePaths: []string{"schema", "controller.config"},
 		},
 		New: func() write.Strategy { return strategy{} },
@@ -78,7 +81,7 @@ func definedBy(kinds *catalog.Catalog, k string) *catalog.Kind {
 	return nil
 }
 
-// redefinition is an edit that has changed a kind. Before is nil if the kind is new.
+// redefinition is an edit that has changed a kind. The field before is nil if the kind is new.
 type redefinition struct {
 	write.Saved
 	before, after *catalog.Kind
@@ -94,8 +97,8 @@ func redefinitions(e *write.Editor, edits []write.Saved) (all []redefinition) {
 	return all
 }
 
-// CheckEdits judges the kinds once the whole request is saved, because it may also define their children and bring
-// their instances up to date.
+// CheckEdits validates the kinds once the whole request is saved, because the same request may also define the
+// kinds of their children and update their instances.
 func (strategy) CheckEdits(e *write.Editor, edits []write.Saved) {
 	for _, d := range redefinitions(e, edits) {
 		e.Refuse(d.Index, d.Key, checkListedKinds(e.Kinds(), d.after)...)
@@ -108,7 +111,7 @@ func (strategy) CheckEdits(e *write.Editor, edits []write.Saved) {
 	}
 }
 
-// checkListedKinds judges the kinds that a definition lists as its children and as related.
+// checkListedKinds validates the kinds that a definition lists as its children and as related.
 func checkListedKinds(kinds *catalog.Catalog, kind *catalog.Kind) (violations []fault.Violation) {
 	check := func(field string, listed []*providerv1.KindName, namespaced bool) {
 		for i, name := range listed {
@@ -148,10 +151,10 @@ func pathTo(kinds *catalog.Catalog, from *catalog.Kind, name string, visited map
 }
 
 func (strategy) FinishEdits(e *write.Editor, edits []write.Saved) error {
-	renewed := e.RenewedKeys()
+	alreadyNew := e.RenewedKeys()
 	for _, d := range redefinitions(e, edits) {
 		dependOnChildKinds(e.Writer, d)
-		if err := renewInstances(e.Writer, d, renewed); err != nil {
+		if err := invalidateInstances(e.Writer, d, alreadyNew); err != nil {
 			return err
 		}
 	}
@@ -173,29 +176,29 @@ func dependOnChildKinds(w *write.Writer, d redefinition) {
 	w.UpdateStatus(next)
 }
 
-// renewInstances gives a new generation to each instance that the edit may render differently. A wait then blocks
-// until it has been rendered, and a Sync by the old definition no longer counts. Renewed has the keys of the
-// resources to which the same request has given one already.
-func renewInstances(w *write.Writer, d redefinition, renewed map[string]bool) error {
+// invalidateInstances gives a new generation to each instance that the edit may render differently. A wait then
+// blocks until the instance has been rendered again, and the answer of a Sync with the old definition is discarded.
+// The map has the keys of the resources that already got a new generation in the same request.
+func invalidateInstances(w *write.Writer, d redefinition, alreadyNew map[string]bool) error {
 	if d.before == nil || !d.after.Composite() {
 		return nil
 	}
 	if d.before.ProviderKey() == d.after.ProviderKey() && proto.Equal(d.before.Definition(), d.after.Definition()) {
 		return nil
 	}
-	renewal := w.NewRenewal(w.Get(d.Key), "a change of "+key.Short(d.Key))
+	invalidation := w.NewRenewal(w.Get(d.Key), "a change of "+key.Short(d.Key))
 	for _, instance := range w.OfKind(d.after.Name, store.Filter{Live: true}) {
 		cause := consent.ToUser(d.Cause, d.Key, instance)
-		if renewed[instance.Key()] {
+		if alreadyNew[instance.Key()] {
 			next := w.ByUID(instance.UID()).Clone()
 			consent.NoteComposite(next, cause)
-			renewal.Await(w.Stored(instance.Key()), next)
+			invalidation.Await(w.Stored(instance.Key()), next)
 			w.UpdateStatus(next)
 			continue
 		}
-		err := renewal.Renew(instance, func(next *store.Record) {
+		err := invalidation.Renew(instance, func(next *store.Record) {
 			consent.NoteComposite(next, cause)
-			// A request to adopt was for what the old definition would have taken over.
+			// An earlier --adopt applied only to the children of the old definition.
 			next.Adopt = false
 		})
 		if err != nil {

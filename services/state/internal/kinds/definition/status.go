@@ -28,8 +28,8 @@ func (strategy) Record(w *write.Writer, r *store.Record, a *composite.Answer) (c
 	return outcome, showVerdict(w, r, outcome.Problem)
 }
 
-// Reconcile runs the passes that need no provider: those of a kind without a controller, and those that only follow
-// how far the instances have come.
+// Reconcile runs the passes that need no provider: those for a kind without a controller, and those that only track
+// the progress of the instances.
 func (strategy) Reconcile(w *write.Writer, r *store.Record) (write.Requeue, error) {
 	s, err := status.Parse(r.Status())
 	checked := s.Get(status.Synced).ObservedGeneration == r.Generation()
@@ -44,7 +44,7 @@ func (strategy) Reconcile(w *write.Writer, r *store.Record) (write.Requeue, erro
 	}
 }
 
-// showVerdict stores what is wrong with a definition, or with "" that it is valid.
+// showVerdict stores the problem with a definition. An empty problem means that it is valid.
 func showVerdict(w *write.Writer, r *store.Record, problem string) error {
 	s, err := status.Parse(r.Status())
 	if err != nil {
@@ -62,7 +62,8 @@ func showVerdict(w *write.Writer, r *store.Record, problem string) error {
 	return nil
 }
 
-// showInstances names no instance, since every namespace can read a definition.
+// showInstances stores whether all instances have been rendered with the latest edit. It names none of them, since
+// every namespace can read a definition.
 func showInstances(w *write.Writer, next *store.Record, s status.Status) {
 	generation := next.Generation()
 	ready := status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}
@@ -70,7 +71,7 @@ func showInstances(w *write.Writer, next *store.Record, s status.Status) {
 	if pending := w.Tx.PendingHealths(next.UID()); len(pending) > 0 {
 		list := "`setpoint get " + s.Kinds[0] + " -A -o wide`"
 		ready.Status, ready.Reason = status.False, status.UpdatingInstances
-		ready.Message = "some instances have yet to take up this edit; " + list + " shows which"
+		ready.Message = "some instances have not been updated for this edit yet; " + list + " shows which"
 		ready.ObservedGeneration = min(s.Get(status.Ready).ObservedGeneration, generation-1)
 		if slices.Contains(pending, health.Failing) {
 			synced.Status, synced.Reason = status.False, status.InstancesFailing

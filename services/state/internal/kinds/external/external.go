@@ -1,5 +1,5 @@
-// Package external is the strategy of the kinds that are defined without a controller. A client of the API acts on
-// their resources and reports their status.
+// Package external is the strategy for kinds that are defined without a controller. Setpoint validates and stores
+// their resources, and never acts on them. A client of the API does, and reports their status.
 package external
 
 import (
@@ -16,7 +16,7 @@ func Registration() write.Registration {
 
 type strategy struct{ write.Defaults }
 
-// Validate applies what the definition's schema says about changes.
+// Validate enforces the immutable fields and transition rules of the definition's schema.
 func (strategy) Validate(_ *write.Writer, edit write.Edit) ([]fault.Violation, error) {
 	return fields.CheckTransition(edit.Wanted.Kind, edit.Wanted.Key, edit.Live.Declared(), edit.Wanted.Spec)
 }

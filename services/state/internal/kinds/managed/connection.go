@@ -24,15 +24,16 @@ type Connection struct {
 	// Secret is the name of the connection secret, or "" for none.
 	Secret string
 	Values map[string][]byte
-	// Partial says that the stored values of the other keys are to stay.
+	// Partial says that Values has only some of the keys, and that the other stored values must be kept.
 	Partial bool
 }
 
 // ErrSecretTaken says that a connection secret's name belongs to another Secret.
 var ErrSecretTaken = errors.New("the name of the connection secret is taken")
 
-// WriteConnectionSecret brings the connection secret of owner up to date, and returns the keys whose values have
-// changed. The caller stores owner, and then renews the users of those keys. With ErrSecretTaken nothing has changed.
+// WriteConnectionSecret updates the connection secret of owner, and returns the keys whose values have changed. The
+// caller stores owner, and then invalidates the users of those keys. If the error is ErrSecretTaken, nothing has
+// changed.
 func WriteConnectionSecret(w *write.Writer, owner *store.Record, c Connection) (changed []string, err error) {
 	var old *store.Record
 	if c.Secret != "" {
@@ -42,8 +43,8 @@ func WriteConnectionSecret(w *write.Writer, owner *store.Record, c Connection) (
 		return nil, ErrSecretTaken
 	}
 	if owner.GetConnectionSecret() != c.Secret {
-		// A Secret that is only dropped from the spec may hold the one copy of a password that a user can reach. So it
-		// is deleted only when another takes its place.
+		// The old Secret may hold the only copy of a password that a user can read. So it is deleted only if another one
+		// replaces it, and kept if the spec merely stops naming it.
 		if err := releaseConnectionSecret(w, owner, c.Secret == ""); err != nil {
 			return nil, err
 		}
@@ -59,7 +60,8 @@ func WriteConnectionSecret(w *write.Writer, owner *store.Record, c Connection) (
 	}
 	newlyOwned := !ownership.OwnsSecret(owner.UID(), old)
 	if newlyOwned {
-		next.Meta().OwnerReferences, next.ReleasedFrom = ownership.ReferenceTo(owner), ""
+		next.Meta().OwnerReferences = ownership.ReferenceTo(owner)
+		next.ReleasedFrom = ""
 		next.InheritedKeys = slices.Sorted(maps.Keys(next.GetValueGenerations()))
 	}
 	kept := next.GetInheritedKeys()
@@ -77,7 +79,7 @@ func WriteConnectionSecret(w *write.Writer, owner *store.Record, c Connection) (
 	return changed, w.Update(old, next, write.Cause{Reason: "written for " + owner.ShortName(), NewGeneration: true})
 }
 
-// withKept adds to values the stored ones of the keys that are to stay.
+// withKept returns values together with the stored values of the keys in kept.
 func withKept(
 	keys *seal.Ring, secret *store.Record, kept []string, values map[string][]byte,
 ) (map[string][]byte, error) {
@@ -103,8 +105,8 @@ func connectionSecret(w *write.Writer, owner *store.Record) *store.Record {
 	return nil
 }
 
-// releaseConnectionSecret removes owner's connection secret. If it is to be kept, or something would block its
-// delete, it becomes an ordinary Secret instead.
+// releaseConnectionSecret removes owner's connection secret. If keep is set, or if its delete would be blocked, it
+// becomes an ordinary Secret instead.
 func releaseConnectionSecret(w *write.Writer, owner *store.Record, keep bool) error {
 	secret := connectionSecret(w, owner)
 	if secret == nil {
@@ -117,7 +119,8 @@ func releaseConnectionSecret(w *write.Writer, owner *store.Record, keep bool) er
 		}
 	}
 	next := secret.Clone()
-	next.Meta().OwnerReferences, next.InheritedKeys = nil, nil
+	next.Meta().OwnerReferences = nil
+	next.InheritedKeys = nil
 	next.ReleasedFrom = binding.Describe(w, owner)
 	return w.Update(secret, next, write.Cause{})
 }
@@ -134,7 +137,8 @@ func moveConnectionSecret(w *write.Writer, old, next *store.Record) error {
 			"its connection secret cannot follow, since %s exists already", key.ShortWithNamespace(to))
 	}
 	moved := secret.Clone()
-	moved.Meta().Namespace, moved.Meta().OwnerReferences = next.Namespace(), ownership.ReferenceTo(next)
+	moved.Meta().Namespace = next.Namespace()
+	moved.Meta().OwnerReferences = ownership.ReferenceTo(next)
 	w.Tx.WakeUsers(to, workerv1.Lane_LANE_BULK)
 	return w.Update(secret, moved, write.Cause{})
 }

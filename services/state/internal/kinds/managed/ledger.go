@@ -11,8 +11,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Bind moves r's ownership from the external resource of its present ledger to that of next, which may be nil. It
-// never takes an external resource from another owner.
+// Bind releases the external resource that r's current ledger names, and makes r the owner of the one that next
+// names. Next may be nil. Bind never takes an external resource from another owner.
 func Bind(w *write.Writer, r *store.Record, next *workerv1.Ledger) {
 	current := r.GetLedger()
 	if current.GetTarget() == next.GetTarget() && current.GetIdentity() == next.GetIdentity() &&
@@ -48,8 +48,8 @@ func SetLedger(w *write.Writer, next *store.Record, ledger *workerv1.Ledger) {
 			meta.Annotations[annotation] = value
 		}
 	}
-	// Until the resource has had an external resource, this annotation is the user's request to adopt one. It must
-	// not appear by itself in a manifest that is exported and applied again.
+	// Until the resource has had an external resource, this annotation is the user's request to adopt one. Setpoint
+	// must not add it before then, or exporting the manifest and applying it again would ask for an adoption.
 	if ledger.GetEstablished() {
 		show(manifest.ExternalName, ledger.GetExternalName())
 	}

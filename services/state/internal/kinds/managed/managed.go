@@ -1,4 +1,8 @@
-// Package managed is the strategy of the kinds whose resources stand for external resources.
+// Package managed is the strategy for kinds whose resources represent external resources.
+//
+// It refuses an edit that would point a bound resource at another external resource, or replace a protected one
+// without consent. It records the cause of every edit, and maintains each resource's ownership, sweep and
+// connection secret.
 package managed
 
 import (
@@ -28,7 +32,7 @@ func Registration() write.Registration {
 
 type strategy struct{ write.Defaults }
 
-// Validate refuses an edit that the bound external resource cannot follow.
+// Validate refuses an edit that cannot be applied to the external resource that the resource is bound to.
 func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, error) {
 	if !edit.Live.Bound() {
 		return nil, nil
@@ -65,7 +69,7 @@ func canAdopt(r *store.Record) bool {
 		r.ParkedAs() == status.AlreadyExists
 }
 
-// addsConsent reports whether the edit's --delete-data is for drift that a restore has brought to light. A restore
+// addsConsent reports whether the edit's --delete-data is for drift that was found after a restore. A restore
 // freezes everything, so such a step has not been held yet, and there is nothing to approve.
 func addsConsent(edit write.Edit) bool {
 	live := edit.Live
@@ -103,7 +107,7 @@ func (strategy) Prepare(w *write.Writer, old, next *store.Record) error {
 
 func (strategy) AfterRemove(w *write.Writer, r *store.Record, leftBehind bool) error {
 	Bind(w, r, nil)
-	// This may have been the only user that could not connect.
+	// This may have been the only user of the config that could not connect.
 	if config := w.Get(r.ConfigKey()); config.GetUnreachable() {
 		w.Tx.Wake(config.UID(), workerv1.Lane_LANE_BULK)
 	}
@@ -111,7 +115,7 @@ func (strategy) AfterRemove(w *write.Writer, r *store.Record, leftBehind bool) e
 	return releaseConnectionSecret(w, r, leftBehind)
 }
 
-// JoinSweep puts next in the sweep that is to check it for drift.
+// JoinSweep assigns next to the sweep that checks it for drift.
 func JoinSweep(w *write.Writer, next *store.Record) {
 	if id := SweepOf(w, next); id.String() != next.GetSweep() {
 		next.Sweep = id.String()

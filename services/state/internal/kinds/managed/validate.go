@@ -22,7 +22,7 @@ import (
 // checkBinding refuses an edit that would point a resource at another external resource, and so abandon the one
 // that it has.
 func checkBinding(live *store.Record, m *admission.Manifest) (violations []fault.Violation) {
-	const wayOut = "; to manage another external resource, declare another resource"
+	const advice = "; to manage another external resource, declare another resource"
 	path := admission.AnnotationPath(manifest.ExternalName)
 	wanted, current := m.Annotations[manifest.ExternalName], live.Meta().GetAnnotations()[manifest.ExternalName]
 	switch bound := live.GetLedger().GetExternalName(); {
@@ -32,18 +32,19 @@ func checkBinding(live *store.Record, m *admission.Manifest) (violations []fault
 			fault.Field(path, "cannot be set while a create is unresolved; use setpoint resolve --external-name"))
 	default:
 		violations = append(violations,
-			fault.Field(path, fmt.Sprintf("cannot change, since the resource is bound to %q", bound)+wayOut))
+			fault.Field(path, fmt.Sprintf("cannot change, since the resource is bound to %q", bound)+advice))
 	}
 	if config := live.ConfigKey(); config != (&store.Record{References: m.References}).ConfigKey() {
 		_, _, name := key.Split(config)
 		problem := fmt.Sprintf("cannot change, since the resource is bound through %q", name)
-		violations = append(violations, fault.Field("spec.providerConfigRef", problem+wayOut))
+		violations = append(violations, fault.Field("spec.providerConfigRef", problem+advice))
 	}
 	return violations
 }
 
 // checkImmutable refuses an edit that only a new external resource could satisfy, unless the spec asks for a
-// replacement and that has consent. It judges literal values. The worker judges those that come from references.
+// replacement and the replacement has consent. It checks literal values. The worker checks those that come from
+// references.
 func checkImmutable(w *write.Writer, edit write.Edit) (violations []fault.Violation, err error) {
 	live, m := edit.Live, edit.Wanted
 	if !live.HasExternal() || live.Deleting() || !edit.SpecChanged() {
@@ -58,7 +59,8 @@ func checkImmutable(w *write.Writer, edit write.Edit) (violations []fault.Violat
 		return nil, err
 	}
 
-	// The request that edited a parent did not show its child's replacement, so that is held at its Mark instead.
+	// A request that edits a parent does not show the replacement of a child, so that is held at the child's Mark
+	// instead of being refused here.
 	consented := edit.Rendered || !consent.JudgeReplace(holds.Subject(w, live), m.Spec, edit.Cause).Refused()
 	if envelope.Replace() && consented {
 		if envelope.Orphan() {

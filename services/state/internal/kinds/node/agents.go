@@ -41,8 +41,8 @@ type Agents struct {
 	hubs map[string]*queries.Hub
 }
 
-// Renew renews a node's lease, and stores what its agent says about it. If that is nothing new, it takes no lock and
-// makes no revision.
+// Renew renews a node's lease, and stores what its agent reports about it. If the report has nothing new, Renew
+// takes no lock and makes no revision.
 func (a *Agents) Renew(ctx context.Context, p identity.Principal, request *workerv1.RenewNodeRequest) error {
 	if err := cmp.Or(authorize(p, request.GetName()), a.check(request)); err != nil {
 		return err
@@ -53,7 +53,7 @@ func (a *Agents) Renew(ctx context.Context, p identity.Principal, request *worke
 		return err
 	}
 	k := key.New(nodeKind, "", request.GetName())
-	if live, err := a.Store.Get(ctx, k); err != nil || !changes(live, request) {
+	if live, err := a.Store.Get(ctx, k); err != nil || !renewalChanges(live, request) {
 		return err
 	}
 	return a.Store.Do(ctx, store.Op{
@@ -87,20 +87,20 @@ func (a *Agents) check(request *workerv1.RenewNodeRequest) error {
 	return violations.Err()
 }
 
-// reported returns what is stored of an agent, and its Node's labels, after a renewal.
+// reported returns the agent's record and its Node's labels as they are after a renewal.
 func reported(live *store.Record, request *workerv1.RenewNodeRequest) (*storev1.Node, map[string]string) {
-	promised := merge.Set(live.GetNode().GetPendingVolumes(), request.GetVolumes(), nil)
+	pending := merge.Set(live.GetNode().GetPendingVolumes(), request.GetVolumes(), nil)
 	agent := &storev1.Node{
 		Agent: request.GetAgent(), Lease: request.GetLease(), Images: request.GetImages(),
 		Labels:  slices.Sorted(maps.Keys(request.GetLabels())),
-		Volumes: merge.Set(promised, nil, request.GetVolumes()), PendingVolumes: promised,
+		Volumes: merge.Set(pending, nil, request.GetVolumes()), PendingVolumes: pending,
 	}
 	own := merge.Map(request.GetLabels(), nil, map[string]string{pod.HostnameLabel: request.GetName()})
 	return agent, merge.Map(live.Meta().GetLabels(), live.GetNode().GetLabels(), own)
 }
 
-// changes reports whether a renewal says anything that a Node, which may be nil, does not.
-func changes(live *store.Record, request *workerv1.RenewNodeRequest) bool {
+// renewalChanges reports whether a renewal would change the stored Node, which may be nil.
+func renewalChanges(live *store.Record, request *workerv1.RenewNodeRequest) bool {
 	agent, labels := reported(live, request)
 	return live.Deleting() || !proto.Equal(agent, live.GetNode()) || !maps.Equal(labels, live.Meta().GetLabels())
 }
@@ -123,7 +123,7 @@ func renew(w *write.Writer, request *workerv1.RenewNodeRequest) error {
 	return update(w, live, next)
 }
 
-// checkAgent refuses an agent that would take a Node from another, or that lacks the Node's data.
+// checkAgent refuses an agent if the Node has another live agent, or has volumes that this agent lacks.
 func checkAgent(w *write.Writer, live *store.Record, request *workerv1.RenewNodeRequest) error {
 	if known := live.GetNode(); known != nil && known.GetAgent() != request.GetAgent() {
 		name := live.ShortName()
@@ -142,8 +142,8 @@ func checkAgent(w *write.Writer, live *store.Record, request *workerv1.RenewNode
 	return nil
 }
 
-// checkLabels lets an agent choose its labels only when its Node first joins. Labels attract Pods, whose Secrets the
-// node may then read, so a node that has been taken over must not be able to add any.
+// checkLabels lets an agent choose its labels only when its Node first joins. Labels attract Pods, whose Secrets
+// the node may then read, so a compromised node must not be able to add any.
 func checkLabels(p identity.Principal, live, next *store.Record) error {
 	if live.GetNode() == nil || p.Admin() {
 		return nil
@@ -158,7 +158,7 @@ func checkLabels(p identity.Principal, live, next *store.Record) error {
 	return nil
 }
 
-// HubFor returns the hub down which the agent of a node gets its queries, if the principal is that agent.
+// HubFor returns the hub through which a node's agent receives queries. It refuses any principal but that agent.
 func (a *Agents) HubFor(p identity.Principal, node string) (*queries.Hub, error) {
 	if invalid := names.Problem(node); invalid != "" {
 		return nil, fault.New(fault.Invalid, "the node's name %s", invalid)

@@ -10,19 +10,18 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/pod"
 )
 
-// candidate is a node as the choice for one Pod sees it.
+// candidate is what the scheduler knows about a node when it places one Pod.
 type candidate struct {
 	name   string
 	labels map[string]string
-	// volumes are the data folders that it has, as NAMESPACE/CLAIM.
+	// volumes has the node's data folders, as NAMESPACE/CLAIM.
 	volumes                      []string
 	ready, unschedulable, images bool
-	// pods counts those that are on it and have not ended, and siblings those of them
-	// that have the Pod's parent.
+	// pods counts the node's unfinished Pods. siblings counts those that have the same parent as the Pod being placed.
 	pods, siblings int
 }
 
-// claims returns a Pod's data folders as a node lists them.
+// claims returns a Pod's data folders in the form that a node lists them in.
 func claims(namespace string, spec pod.Spec) (all []string) {
 	for _, v := range spec.Volumes {
 		all = append(all, namespace+"/"+v.PersistentVolumeClaim.ClaimName)
@@ -30,8 +29,8 @@ func claims(namespace string, spec pod.Spec) (all []string) {
 	return all
 }
 
-// choose returns the node for a Pod, or else why none fits. A Pod waits for the node
-// that has its data, however long: anywhere else it would start with an empty folder.
+// choose returns the node for a Pod, or else the reason why none fits. A Pod waits indefinitely for the node that
+// has its data, because anywhere else it would start with an empty folder.
 func choose(namespace string, spec pod.Spec, nodes []candidate) (name, why string) {
 	var fitting []candidate
 	unfit := map[string][]string{}
@@ -58,12 +57,16 @@ func choose(namespace string, spec pod.Spec, nodes []candidate) (name, why strin
 	return "", "no node fits: " + strings.Join(reasons, "; ")
 }
 
+// unfit says why the Pod cannot run on n, or returns "".
 func (n candidate) unfit(namespace string, spec pod.Spec, all []candidate) string {
 	for _, claim := range claims(namespace, spec) {
-		elsewhere := slices.ContainsFunc(all, func(other candidate) bool { return other.name != n.name && slices.Contains(other.volumes, claim) })
-		if elsewhere && slices.Contains(n.volumes, claim) {
-			return "several have the volume " + claim + "; move the stale folder away"
-		} else if elsewhere {
+		elsewhere := slices.ContainsFunc(all, func(other candidate) bool {
+			return other.name != n.name && slices.Contains(other.volumes, claim)
+		})
+		switch {
+		case elsewhere && slices.Contains(n.volumes, claim):
+			return "several nodes have the volume " + claim + "; move the stale folder away"
+		case elsewhere:
 			return "its data is on another node"
 		}
 	}

@@ -14,19 +14,27 @@ func TestChoose(t *testing.T) {
 		nodes []candidate
 		want  string
 	}{
-		{"spreads siblings before it evens out load", pod.Spec{}, []candidate{{name: "a", ready: true, pods: 1, siblings: 1}, {name: "b", ready: true, pods: 9}}, "b"},
-		{"takes the emptier node", pod.Spec{}, []candidate{{name: "a", ready: true, pods: 2}, {name: "b", ready: true, pods: 1}}, "b"},
+		{"spreads siblings before it balances the number of Pods", pod.Spec{},
+			[]candidate{{name: "a", ready: true, pods: 1, siblings: 1}, {name: "b", ready: true, pods: 9}}, "b"},
+		{"prefers the node with fewer Pods", pod.Spec{},
+			[]candidate{{name: "a", ready: true, pods: 2}, {name: "b", ready: true, pods: 1}}, "b"},
 		{"follows the selector", pod.Spec{NodeSelector: map[string]string{"disk": ""}},
-			[]candidate{{name: "a", ready: true}, {name: "b", ready: true, pods: 9, labels: map[string]string{"disk": ""}}}, "b"},
-		{"goes back to its data", withData, []candidate{{name: "a", ready: true}, {name: "b", ready: true, pods: 9, volumes: []string{"shop/data"}}}, "b"},
-		{"is not drawn by another namespace's data", withData, []candidate{{name: "a", ready: true}, {name: "b", volumes: []string{"other/data"}}}, "a"},
-		{"waits for the node that has its data", withData, []candidate{{name: "a", ready: true}, {name: "b", volumes: []string{"shop/data"}}},
+			[]candidate{{name: "a", ready: true}, {name: "b", ready: true, pods: 9, labels: map[string]string{"disk": ""}}},
+			"b"},
+		{"returns to the node that has its data", withData,
+			[]candidate{{name: "a", ready: true}, {name: "b", ready: true, pods: 9, volumes: []string{"shop/data"}}}, "b"},
+		{"ignores another namespace's data", withData,
+			[]candidate{{name: "a", ready: true}, {name: "b", volumes: []string{"other/data"}}}, "a"},
+		{"waits for the node that has its data", withData,
+			[]candidate{{name: "a", ready: true}, {name: "b", volumes: []string{"shop/data"}}},
 			"no node fits: its data is on another node (a); not Ready (b)"},
 		{"does not guess which copy of its data is current", withData,
 			[]candidate{{name: "a", ready: true, volumes: []string{"shop/data"}}, {name: "b", volumes: []string{"shop/data"}}},
-			"no node fits: several have the volume shop/data; move the stale folder away (a, b)"},
+			"no node fits: several nodes have the volume shop/data; move the stale folder away (a, b)"},
 		{"says what each node lacks", pod.Spec{Containers: []pod.Container{{Image: "redis"}}},
-			[]candidate{{name: "b", ready: true}, {name: "a", ready: true}, {name: "c", ready: true, images: true, unschedulable: true}},
+			[]candidate{
+				{name: "b", ready: true}, {name: "a", ready: true}, {name: "c", ready: true, images: true, unschedulable: true},
+			},
 			"no node fits: no Docker engine to run an image (a, b); unschedulable (c)"},
 	} {
 		if name, why := choose("shop", c.spec, c.nodes); name+why != c.want {

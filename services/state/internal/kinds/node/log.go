@@ -22,7 +22,7 @@ type LogSource struct {
 	request   *apiv1.ReadLogRequest
 }
 
-// FindLog returns where the log is that a request asks of r, or says why r has none.
+// FindLog returns the container of r whose log a request asks for, or says why r has no log.
 func FindLog(tx rules.Reader, r *store.Record, request *apiv1.ReadLogRequest) (LogSource, error) {
 	name := r.ShortName()
 	if r.KindName() != podKind {
@@ -44,7 +44,7 @@ func FindLog(tx rules.Reader, r *store.Record, request *apiv1.ReadLogRequest) (L
 	return LogSource{pod: name, node: spec.NodeName, request: request}, err
 }
 
-// ReadLog asks a node's agent for a piece of a log.
+// ReadLog asks a node's agent for part of a log.
 func (a *Agents) ReadLog(ctx context.Context, source LogSource) (*apiv1.ReadLogResponse, error) {
 	answer, err := a.hub(source.node).Ask(ctx, &workerv1.Query{Question: &workerv1.Query_Log{Log: source.request}})
 	if err != nil {

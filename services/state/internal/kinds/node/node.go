@@ -1,5 +1,8 @@
-// Package node has the strategies of the built-in kinds Node and Pod: which node a Pod runs on, when a node counts as
-// lost, and what then becomes of its Pods.
+// Package node has the strategies for the built-in kinds Node and Pod. It decides which node a Pod runs on, when a
+// node counts as lost, and what then happens to its Pods.
+//
+// A Pod is bound in the transaction that creates it, and never changes its node. A Pod with a volume runs only on
+// the node that has its data, and is never evicted.
 package node
 
 import (
@@ -78,18 +81,18 @@ func (nodeStrategy) AfterRemove(w *write.Writer, r *store.Record, _ bool) error 
 // topicOf returns the topic that the Pods on a node subscribe to.
 func topicOf(node string) string { return "~" + node }
 
-// checksPerLease is how often a node's lease is looked at while it lasts.
+// checksPerLease is how many times a node's lease is checked during one lease period.
 const checksPerLease = 4
 
-// leaseID names an agent's lease among those of the workers.
+// leaseID returns the id of an agent's lease, which is stored in the same table as the workers' leases.
 func leaseID(node, agent string) string { return "node/" + node + "/" + agent }
 
 func isReady(node *store.Record) bool {
 	return node.GetNode() != nil && node.GetNode().GetSilentSince() == nil
 }
 
-// trouble completes "node/NAME …" for one that is not Ready.
-func trouble(node *store.Record) string {
+// notReadyReason says why a node is not Ready, in words that follow "node/NAME".
+func notReadyReason(node *store.Record) string {
 	switch {
 	case node == nil:
 		return "does not exist"
@@ -102,37 +105,43 @@ func trouble(node *store.Record) string {
 	}
 }
 
-// setStatus shows in the status of a Node what is known of its agent.
+// setStatus sets the status of a Node from what its agent has reported.
 func setStatus(w *write.Writer, r *store.Record) error {
 	meta := r.Meta()
 	s, err := status.ParseOpen(r.Status())
 	if err != nil || r.Deleting() {
 		return err
 	}
-	ready := status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: meta.GetGeneration()}
+	ready := status.Condition{
+		Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: meta.GetGeneration(),
+	}
 	if !isReady(r) {
-		ready.Status, ready.Reason, ready.Message, ready.ObservedGeneration = status.False, status.Unavailable, "it "+trouble(r), s.Get(status.Ready).ObservedGeneration
+		ready.Status, ready.Reason, ready.Message = status.False, status.Unavailable, "it "+notReadyReason(r)
+		ready.ObservedGeneration = s.Get(status.Ready).ObservedGeneration
 	}
 	s.Set(ready, w.Now())
-	text, err := json.Marshal(pod.NodeStatus{Conditions: s.Conditions, Images: r.GetNode().GetImages(), Volumes: r.GetNode().GetVolumes()})
+	text, err := json.Marshal(pod.NodeStatus{
+		Conditions: s.Conditions, Images: r.GetNode().GetImages(), Volumes: r.GetNode().GetVolumes(),
+	})
 	r.Resource.Status = string(text)
 	return err
 }
 
-// noteVolumes records that a node is about to have data folders. Were that left to its
-// next heartbeat, a Pod that is replaced at once could be sent elsewhere.
-func noteVolumes(w *write.Writer, node *store.Record, volumes []string) error {
+// reserveVolumes records that a node is about to have some data folders. If this waited for the node's next
+// heartbeat, a Pod that is replaced at once could be scheduled elsewhere.
+func reserveVolumes(w *write.Writer, node *store.Record, volumes []string) error {
 	all := merge.Set(node.GetNode().GetVolumes(), nil, volumes)
 	if node.GetNode() == nil || len(all) == len(node.GetNode().GetVolumes()) {
 		return nil
 	}
 	next := node.Clone()
-	next.Node.Volumes, next.Node.PendingVolumes = all, merge.Set(all, node.GetNode().GetVolumes(), node.GetNode().GetPendingVolumes())
+	next.Node.Volumes = all
+	next.Node.PendingVolumes = merge.Set(all, node.GetNode().GetVolumes(), node.GetNode().GetPendingVolumes())
 	return w.Update(node, next, write.Cause{})
 }
 
-// Reconcile looks at a node's lease. A silent node counts as lost only a whole lease after that was noticed. So an
-// outage of the state service, during which every lease runs out, moves no Pod.
+// Reconcile checks a node's lease. A node counts as lost only one full lease period after its lease was seen to
+// have expired. So an outage of the state service, during which every lease expires, evicts no Pod.
 func (nodeStrategy) Reconcile(w *write.Writer, live *store.Record) (write.Requeue, error) {
 	next := live.Clone()
 	agent := next.GetNode()
@@ -149,7 +158,7 @@ func (nodeStrategy) Reconcile(w *write.Writer, live *store.Record) (write.Requeu
 	return write.Requeue{After: lease / checksPerLease}, update(w, live, next)
 }
 
-// update stores a Node. If its agent has come or gone, it records an event and wakes the node's Pods.
+// update stores a Node. If its readiness has changed, it records an event and wakes the node's Pods.
 func update(w *write.Writer, live, next *store.Record) error {
 	if err := w.Update(live, next, write.Cause{Reason: "its agent joined"}); err != nil {
 		return err
@@ -160,9 +169,9 @@ func update(w *write.Writer, live, next *store.Record) error {
 	switch {
 	case live.GetNode() == nil:
 	case isReady(next):
-		w.Event(next, "NodeReady", "its agent is heard again")
+		w.Event(next, "NodeReady", "its agent is renewing its lease again")
 	default:
-		w.Warn(next, "NodeNotReady", "it "+trouble(next))
+		w.Warn(next, "NodeNotReady", "it "+notReadyReason(next))
 	}
 	w.Tx.WakeUsers(topicOf(next.Name()), workerv1.Lane_LANE_EDIT)
 	return nil

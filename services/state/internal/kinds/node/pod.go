@@ -99,10 +99,12 @@ func (s *podStrategy) Complete(w *write.Writer, _ write.Edit, next *store.Record
 
 func (*podStrategy) CheckEdits(*write.Editor, []write.Saved) {}
 
-// FinishEdits asks for a pass over each Pod that has no node, which later shows it as failing.
+// FinishEdits requests a pass for each Pod that has no node. That pass shows the Pod as failing once its grace
+// period is over.
 func (*podStrategy) FinishEdits(e *write.Editor, edits []write.Saved) error {
 	for _, edit := range edits {
-		if r := e.Get(edit.Key); edit.Outcome != apiv1.Outcome_OUTCOME_UNCHANGED && graceLeft(e, r.Condition(status.Ready)) > 0 {
+		r := e.Get(edit.Key)
+		if edit.Outcome != apiv1.Outcome_OUTCOME_UNCHANGED && graceLeft(e, r.Condition(status.Ready)) > 0 {
 			e.Tx.Wake(r.UID(), e.Tx.Lane())
 		}
 	}
@@ -127,7 +129,7 @@ func (s *podStrategy) Reconcile(w *write.Writer, live *store.Record) (write.Requ
 	if err := w.Update(live, next, write.Cause{Reason: "scheduling"}); err != nil {
 		return write.Requeue{}, err
 	}
-	if movable, err := s.scheduler.movable(w, next); !movable || err != nil {
+	if evictable, err := s.scheduler.evictable(w, next); !evictable || err != nil {
 		return write.Requeue{After: graceLeft(w, next.Condition(status.Ready))}, err
 	}
 	if pause.FreezeMessage(w.Freezes(), next) != "" {
@@ -143,7 +145,7 @@ func (s *podStrategy) Reconcile(w *write.Writer, live *store.Record) (write.Requ
 	return write.Requeue{}, w.StartDeletes(evicted)
 }
 
-// Retried reports whether a failing Pod belongs to a Job, and has ended or is being tried again.
+// Retried reports whether a failing Pod belongs to a Job, and has either finished or is being restarted.
 func (*podStrategy) Retried(parent, child *store.Record) bool {
 	if !isJob(parent) {
 		return false

@@ -27,44 +27,47 @@ const (
 
 func lacksNode(reason string) bool { return reason == unschedulable || reason == nodeNotReady }
 
-// scheduler places the Pods of one write. Writes are serial, so it sees every earlier choice.
+// scheduler places the Pods of one transaction. Writes are serial, so it sees every earlier placement.
 type scheduler struct {
-
-	// nodes has the UID of each Node, once a Pod has needed them.
+	// nodes has the UID of each Node. It is loaded when the first Pod needs it.
 	nodes []string
-	// parents counts, by node and then by parent, the Pods that have not ended.
-	parents map[string]map[string]int
+	// podCounts counts the unfinished Pods, by node name and then by the UID of their parent.
+	podCounts map[string]map[string]int
 }
 
-// place binds a Pod, which has yet to be Put, if it has no node and one fits. Its status
-// then says what it waits for, unless that is for its agent to say.
+// place binds a Pod to a node, if it has none and one fits. Until the node's agent reports on the Pod, its status
+// says what it is waiting for. The caller stores r.
 func (s *scheduler) place(w *write.Writer, r *store.Record) error {
 	spec, err := pod.ParseSpec(r.GetResource().GetSpec())
 	if err != nil {
 		return err
 	}
-	meta, why := r.Meta(), ""
+	var why string
 	if spec.NodeName == "" && !r.Deleting() {
-		if spec.NodeName, why = s.choose(w, r, spec); spec.NodeName != "" {
+		spec.NodeName, why = s.choose(w, r, spec)
+		if spec.NodeName != "" {
 			if err := s.bind(w, r, spec.NodeName); err != nil {
 				return err
 			}
 		}
 	}
 	anyNode := key.Topic(nodeKind, "", "")
+	meta := r.Meta()
 	meta.Labels = maps.Clone(meta.GetLabels())
-	if delete(meta.GetLabels(), pod.NodeLabel); spec.NodeName == "" {
+	delete(meta.GetLabels(), pod.NodeLabel)
+	if spec.NodeName == "" {
 		r.Topics = []string{anyNode}
 		return showWaiting(w, r, unschedulable, why)
 	}
-	meta.Labels, r.Topics = merge.Map(meta.GetLabels(), nil, map[string]string{pod.NodeLabel: spec.NodeName}), []string{topicOf(spec.NodeName)}
+	meta.Labels = merge.Map(meta.GetLabels(), nil, map[string]string{pod.NodeLabel: spec.NodeName})
+	r.Topics = []string{topicOf(spec.NodeName)}
 	node := nodeOf(w, r)
-	if err := noteVolumes(w, node, claims(meta.GetNamespace(), spec)); err != nil {
+	if err := reserveVolumes(w, node, claims(meta.GetNamespace(), spec)); err != nil {
 		return err
 	}
 	if !isReady(node) {
 		r.Topics = append(r.Topics, anyNode)
-		return showWaiting(w, r, nodeNotReady, fmt.Sprintf("node/%s %s", spec.NodeName, trouble(node)))
+		return showWaiting(w, r, nodeNotReady, fmt.Sprintf("node/%s %s", spec.NodeName, notReadyReason(node)))
 	}
 	if known := pod.ParseStatus(r.Status()); !known.StartTime.IsZero() || len(known.ContainerStatuses) > 0 {
 		return nil
@@ -77,18 +80,18 @@ func (s *scheduler) bind(w *write.Writer, r *store.Record, node string) error {
 	if err != nil {
 		return err
 	}
-	// The next apply must not take the choice for something that it had declared.
+	// Keep nodeName out of the last applied spec, or the next apply would remove it.
 	r.Applied.Spec = cmp.Or(r.GetApplied().GetSpec(), r.GetResource().GetSpec())
 	spec["nodeName"] = node
 	write.SetSpec(r, jsondoc.Encode(spec))
-	s.parents[node][r.GetParent()]++
+	s.podCounts[node][r.GetParent()]++
 	w.Event(r, "Scheduled", "placed on node/"+node)
 	return nil
 }
 
 func (s *scheduler) choose(w *write.Writer, r *store.Record, spec pod.Spec) (name, why string) {
-	if s.parents == nil {
-		s.survey(w)
+	if s.podCounts == nil {
+		s.loadNodes(w)
 	}
 	var candidates []candidate
 	for _, uid := range s.nodes {
@@ -103,8 +106,9 @@ func (s *scheduler) choose(w *write.Writer, r *store.Record, spec pod.Spec) (nam
 			name: meta.GetName(), labels: meta.GetLabels(), volumes: node.GetNode().GetVolumes(),
 			ready: isReady(node), unschedulable: nodeSpec.Unschedulable, images: node.GetNode().GetImages(),
 		}
-		for parent, count := range s.parents[c.name] {
-			if c.pods += count; parent == r.GetParent() {
+		for parent, count := range s.podCounts[c.name] {
+			c.pods += count
+			if parent == r.GetParent() {
 				c.siblings = count
 			}
 		}
@@ -113,24 +117,26 @@ func (s *scheduler) choose(w *write.Writer, r *store.Record, spec pod.Spec) (nam
 	return choose(r.Namespace(), spec, candidates)
 }
 
-func (s *scheduler) survey(w *write.Writer) {
-	s.parents = map[string]map[string]int{}
+// loadNodes reads the nodes and counts their Pods.
+func (s *scheduler) loadNodes(w *write.Writer) {
+	s.podCounts = map[string]map[string]int{}
 	nodes := w.OfKind(nodeKind, store.Filter{})
 	for _, node := range nodes {
 		name := node.Name()
-		s.nodes, s.parents[name] = append(s.nodes, node.UID()), map[string]int{}
+		s.nodes = append(s.nodes, node.UID())
+		s.podCounts[name] = map[string]int{}
 		if len(nodes) == 1 {
-			break // There is nothing to spread over.
+			break // With a single node, the counts cannot affect the choice.
 		}
 		for _, p := range w.Users([]string{topicOf(name)}, store.Filter{Live: true})[topicOf(name)] {
 			if !pod.ParseStatus(p.Status()).Finished() {
-				s.parents[name][p.GetParent()]++
+				s.podCounts[name][p.GetParent()]++
 			}
 		}
 	}
 }
 
-// showWaiting says why a Pod is not Ready, unless its delete or its end says so already.
+// showWaiting sets the reason why a Pod is not Ready, unless it is being deleted or has finished.
 func showWaiting(w *write.Writer, r *store.Record, reason, message string) error {
 	if r.Deleting() || pod.ParseStatus(r.Status()).Finished() {
 		return nil
@@ -142,7 +148,7 @@ func showWaiting(w *write.Writer, r *store.Record, reason, message string) error
 	known.Set(status.Condition{
 		Type: status.Ready, Status: status.False, Reason: reason, Message: message, ObservedGeneration: known.Get(status.Ready).ObservedGeneration,
 	}, w.Now())
-	// Synced is otherwise for a pause, or for the agent.
+	// Any other Synced condition was set by a pause or by the agent, and must stay.
 	if synced := known.Get(status.Synced); synced.Type == "" || lacksNode(synced.Reason) {
 		if lacksNode(reason) && graceLeft(w, known.Get(status.Ready)) <= 0 {
 			known.Set(status.Condition{
@@ -156,7 +162,8 @@ func showWaiting(w *write.Writer, r *store.Record, reason, message string) error
 	return nil
 }
 
-// graceLeft returns how much longer a Pod with a Ready condition may lack a node before it counts as failing.
+// graceLeft returns how much longer a Pod may be without a node before it counts as failing, given its Ready
+// condition.
 func graceLeft(tx rules.Reader, ready status.Condition) time.Duration {
 	if !lacksNode(ready.Reason) {
 		return 0
@@ -164,12 +171,12 @@ func graceLeft(tx rules.Reader, ready status.Condition) time.Duration {
 	return ready.LastTransitionTime.Add(health.Grace).Sub(tx.Now())
 }
 
-// movable reports whether deleting a Pod would get it from a lost node to one that
-// runs, and lose nothing: it takes a parent to make another, and no data to stay behind.
-func (s *scheduler) movable(w *write.Writer, r *store.Record) (bool, error) {
+// evictable reports whether a Pod on a lost node can safely be deleted so that it runs elsewhere. That needs a
+// parent to create a replacement, another node that fits, and no volume that would be left behind.
+func (s *scheduler) evictable(w *write.Writer, r *store.Record) (bool, error) {
 	node := nodeOf(w, r)
-	bound := r.Meta().GetLabels()[pod.NodeLabel] != ""
-	if !bound || node != nil && !node.GetNode().GetLost() || !ownership.Composed(w, r) || pod.ParseStatus(r.Status()).Finished() {
+	nodeLost := nodeName(r) != "" && (node == nil || node.GetNode().GetLost())
+	if !nodeLost || !ownership.Composed(w, r) || pod.ParseStatus(r.Status()).Finished() {
 		return false, nil
 	}
 	declared, err := pod.ParseSpec(cmp.Or(r.GetApplied().GetSpec(), r.GetResource().GetSpec()))

@@ -1,5 +1,6 @@
-// Package provider is the strategy of the built-in kind Provider. Its pass asks a provider which kinds it serves,
-// and registers them.
+// Package provider is the strategy for the built-in kind Provider. A Provider's pass asks the provider which kinds
+// it serves, and registers either all of them or none. A description that would make a stored resource invalid is
+// refused.
 package provider
 
 import (
@@ -14,7 +15,10 @@ const specSchema = `{
   "additionalProperties": false,
   "required": ["address"],
   "properties": {
-    "address": {"type": "string", "minLength": 1, "maxLength": 1024, "description": "Where workers reach the provider, as HOST:PORT."}
+    "address": {
+      "type": "string", "minLength": 1, "maxLength": 1024,
+      "description": "Where workers reach the provider, as HOST:PORT."
+    }
   }
 }`
 

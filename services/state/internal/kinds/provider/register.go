@@ -21,8 +21,8 @@ import (
 
 const largeDescription = 1 << 20
 
-// Description is what a report says about a Provider. Its kinds are worked out before
-// the store is locked, since there may be thousands.
+// Description is a worker's report about a Provider. Its kinds are built before the store is locked, since there
+// may be thousands.
 type Description struct {
 	*workerv1.Described
 	kinds []*catalog.Kind
@@ -35,17 +35,18 @@ func Read(described *workerv1.Described) *Description {
 	if described.GetDescription() != nil {
 		r.kinds, r.err = catalog.FromDescription(described.GetProvider(), described.GetDescription())
 	}
-	// The heap may grow to a multiple of what the last collection found, which must not include this.
+	// Free a large description at once. The garbage collector lets the heap grow to a multiple of what was live at its
+	// last run, and that must not include the description.
 	if proto.Size(described.GetDescription()) > largeDescription {
 		described.Description.Kinds = nil
-		runtime.GC() // gRPC's pooled buffers outlast one collection.
+		runtime.GC() // gRPC's pooled buffers survive one collection, so two are needed.
 		debug.FreeOSMemory()
 	}
 	return r
 }
 
-// Revision returns that of the description which a Provider has registered. Another
-// version of Setpoint may make other kinds of the same one, so to that there is none.
+// Revision returns the revision of the description that a Provider has registered. It returns "" if another version
+// of Setpoint registered it, since that version may have built different kinds from the same description.
 func Revision(provider *store.Record) string {
 	if revision, ok := strings.CutPrefix(provider.GetDescriptionRevision(), version.String()+" "); ok {
 		return revision
@@ -65,28 +66,34 @@ func Register(w *write.Writer, provider *store.Record, described *Description) e
 	}
 	ready := status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: meta.GetGeneration()}
 	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: meta.GetGeneration()}
-	next, source := provider.Clone(), provider.Key()
-	problem, revision := described.GetError(), described.GetDescription().GetRevision()
-	// The claim may have come from a replica of another version, and so have brought back only the revision.
-	known := revision != "" && (revision == Revision(provider) || described.err != nil && strings.HasSuffix(provider.GetDescriptionRevision(), " "+revision))
+	next := provider.Clone()
+	source := provider.Key()
+	problem := described.GetError()
+	revision := described.GetDescription().GetRevision()
+	// If a replica of another version served the claim, the report may have only the revision and no kinds.
+	onlyRevision := described.err != nil && strings.HasSuffix(provider.GetDescriptionRevision(), " "+revision)
+	known := revision != "" && (revision == Revision(provider) || onlyRevision)
 	if problem == "" && !known {
 		if err := setKinds(w, source, described); err != nil {
 			problem = "the provider's kinds cannot be registered: " + err.Error()
 		} else {
-			next.DescriptionRevision, s.Version, s.Kinds = version.String()+" "+revision, described.GetDescription().GetVersion(), nil
+			next.DescriptionRevision = version.String() + " " + revision
+			s.Version = described.GetDescription().GetVersion()
+			s.Kinds = nil
 			for _, k := range w.Kinds().Of(source) {
 				s.Kinds = append(s.Kinds, k.Name)
 			}
 		}
 	}
 	if problem == "" && s.Get(status.Ready).ObservedGeneration != meta.GetGeneration() {
-		// It has moved, so its streams of hints are opened anew.
+		// The provider's address has changed, so its streams of hints must be reopened.
 		for _, k := range w.Kinds().Of(source) {
 			reopenHints(w, k)
 		}
 	}
 	if problem != "" {
-		ready.Status, ready.Reason, ready.ObservedGeneration = status.False, status.Unavailable, s.Get(status.Ready).ObservedGeneration
+		ready.Status, ready.Reason = status.False, status.Unavailable
+		ready.ObservedGeneration = s.Get(status.Ready).ObservedGeneration
 		synced.Status, synced.Reason, synced.Message = status.False, status.ReconcileError, problem
 		w.Warn(provider, "CannotRegisterKinds", problem)
 	}
@@ -94,7 +101,7 @@ func Register(w *write.Writer, provider *store.Record, described *Description) e
 	s.Set(synced, w.Now())
 	next.Resource.Status = s.String()
 	w.UpdateStatus(next)
-	// A provider that is back, or of another version, may make something else of its composites.
+	// A provider that has recovered or has a new version may render its composite resources differently.
 	if problem == "" && next.Status() != provider.Status() {
 		w.Tx.WakeUsers(next.Key(), workerv1.Lane_LANE_EDIT)
 		composite.WakeInstances(w, next)
@@ -102,7 +109,8 @@ func Register(w *write.Writer, provider *store.Record, described *Description) e
 	return nil
 }
 
-// setKinds also opens the provider's streams of hints, if it has gained them.
+// setKinds registers the described kinds. It also reopens the streams of hints if the provider has started or
+// stopped offering them.
 func setKinds(w *write.Writer, source string, described *Description) error {
 	next, err := described.kinds, described.err
 	if err != nil {

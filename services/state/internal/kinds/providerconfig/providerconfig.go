@@ -1,5 +1,8 @@
-// Package providerconfig is the strategy of ProviderConfigs, which say where a provider's target is and how to log
+// Package providerconfig is the strategy for ProviderConfigs, which say where a provider's target is and how to log
 // in to it.
+//
+// A change to a config wakes all its users. While resources are bound to one target through a config, no other
+// resource is bound to a different target through it.
 package providerconfig
 
 import (
@@ -23,7 +26,7 @@ func Registration() write.Registration {
 
 type strategy struct{ write.Defaults }
 
-// Amend puts the stored credentials back where the manifest has the placeholders that were shown for them.
+// Amend replaces the placeholders in an exported manifest with the stored credentials that they stand for.
 func (strategy) Amend(live *store.Record, m *admission.Manifest) (*admission.Manifest, []fault.Violation, error) {
 	amended := *m
 	var lost []string
@@ -57,7 +60,7 @@ func (strategy) AfterUpdate(w *write.Writer, old, next *store.Record) {
 }
 
 func (strategy) AfterRemove(w *write.Writer, r *store.Record, _ bool) error {
-	ReopenHints(w, r) // The stream ends when it finds the config gone.
+	ReopenHints(w, r) // The stream ends when it finds that the config has been deleted.
 	return nil
 }
 

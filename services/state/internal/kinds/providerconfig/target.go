@@ -8,9 +8,9 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// JoinTarget reports whether r may be bound to a target, and if so records that target on r's ProviderConfig. It may
-// not while other users of that config are bound to the target that it led to before. Otherwise a mistyped address
-// would spread new external resources over a second server.
+// JoinTarget reports whether r may be bound to a target, and if so records that target on r's ProviderConfig. It
+// refuses while other users of the config are bound to a different target. Otherwise a mistyped address would
+// create new external resources on a second server.
 func JoinTarget(w *write.Writer, r *store.Record, target string) bool {
 	config := w.Get(r.ConfigKey())
 	if config == nil || config.GetTarget() == target {
@@ -19,7 +19,7 @@ func JoinTarget(w *write.Writer, r *store.Record, target string) bool {
 	if former := config.GetTarget(); former != "" {
 		for _, user := range w.Users([]string{config.Key()}, store.Filter{})[config.Key()] {
 			if user.GetLedger().GetTarget() == former {
-				// A rebind frees that one resource, and leaves the config's target as it is.
+				// A rebind exempts this one resource, and leaves the config's target unchanged.
 				return r.GetRebinding()
 			}
 		}
@@ -28,7 +28,8 @@ func JoinTarget(w *write.Writer, r *store.Record, target string) bool {
 	return true
 }
 
-// ForgetTarget lets a ProviderConfig accept whichever target it leads to next.
+// ForgetTarget clears the target that is recorded on a ProviderConfig, so that it accepts the next one that it
+// connects to.
 func ForgetTarget(w *write.Writer, config *store.Record) {
 	if config.GetTarget() != "" {
 		setTarget(w, config, "")
@@ -41,8 +42,9 @@ func setTarget(w *write.Writer, config *store.Record, target string) {
 	w.UpdateStatus(next)
 }
 
-// NoteCopy records that a ProviderConfig, which may be nil, leads to a copy of a target, such as a restored server.
-// It wakes all its users, because that is how those without a stamp of their own are recognised there.
+// NoteCopy records that a ProviderConfig, which may be nil, points at a copy of a target, such as a restored
+// server. It wakes all the config's users, because those without a stamp need this record to recognise their
+// external resources in the copy.
 func NoteCopy(w *write.Writer, config *store.Record, found *workerv1.TargetCopy) {
 	if config == nil || proto.Equal(config.GetCopy(), found) {
 		return

@@ -1,4 +1,7 @@
-// Package secret is the strategy of the built-in kind Secret, whose values are sealed in the store.
+// Package secret is the strategy for the built-in kind Secret.
+//
+// A Secret's values are stored only in sealed form. When one changes, every bound resource that uses it gets a new
+// generation in the same transaction.
 package secret
 
 import (
@@ -36,8 +39,8 @@ func Registration() write.Registration {
 
 type strategy struct{ write.Defaults }
 
-// Merge keeps the values that others have added. A manifest without values keeps them all, since that is how a
-// Secret is exported.
+// Merge keeps the values that others have added. A manifest without values keeps all of them, since a Secret is
+// exported without its values.
 func (strategy) Merge(w *write.Writer, live *store.Record, given, merged *admission.Manifest) (err error) {
 	merged.Values, err = secrets.Values(w.Keys, live)
 	if len(given.Values) > 0 {
@@ -80,7 +83,7 @@ func (strategy) AfterUpdate(w *write.Writer, old, next *store.Record) {
 	}
 }
 
-// AfterRemove has the owner of a connection secret write it again.
+// AfterRemove wakes the owner of a connection secret, which then writes it again.
 func (strategy) AfterRemove(w *write.Writer, r *store.Record, _ bool) error {
 	if owner := ownership.SecretOwner(w, r); owner != nil {
 		w.Tx.Wake(owner.UID(), workerv1.Lane_LANE_EDIT)
@@ -90,7 +93,7 @@ func (strategy) AfterRemove(w *write.Writer, r *store.Record, _ bool) error {
 
 func (strategy) CheckEdits(*write.Editor, []write.Saved) {}
 
-// FinishEdits renews the users of all the Secrets of a request together.
+// FinishEdits invalidates the users of all the Secrets of a request together.
 func (strategy) FinishEdits(e *write.Editor, edits []write.Saved) error {
 	changes := map[string]Change{}
 	for _, edit := range edits {
@@ -107,10 +110,10 @@ type Change struct {
 	Cause *consent.Cause
 }
 
-// RenewUsers gives a new generation to each managed resource that has been sent one of the changed values, so that
-// a wait blocks until the new value is live. The changes are by the key of the Secret.
+// InvalidateUsers gives a new generation to each managed resource that has been sent one of the changed values, so
+// that a wait blocks until the new value has taken effect. The map's keys are those of the Secrets.
 func RenewUsers(w *write.Writer, changes map[string]Change) error {
-	renew := func(renewal *write.Renewal, secret string, user *store.Record) error {
+	invalidate := func(invalidation *write.Renewal, secret string, user *store.Record) error {
 		if !user.Bound() {
 			return nil
 		}
@@ -118,14 +121,14 @@ func RenewUsers(w *write.Writer, changes map[string]Change) error {
 		if err != nil || len(affected) == 0 {
 			return err
 		}
-		return renewal.Renew(user, func(next *store.Record) {
+		return invalidation.Renew(user, func(next *store.Record) {
 			consent.NoteFields(next, affected, consent.ToUser(changes[secret].Cause, secret, next))
 		})
 	}
-	return w.ForEachUser(slices.Sorted(maps.Keys(changes)), renew)
+	return w.ForEachUser(slices.Sorted(maps.Keys(changes)), invalidate)
 }
 
-// fieldsUsing returns the top-level fields of user's forProvider that take one of some values from a Secret.
+// fieldsUsing returns the top-level fields of user's forProvider that refer to any of the given keys of a Secret.
 func fieldsUsing(user *store.Record, secret string, valueKeys []string) (names []string, err error) {
 	_, forProvider, err := catalog.ParseSpec(user.Declared())
 	for name, value := range forProvider {

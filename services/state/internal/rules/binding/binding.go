@@ -1,5 +1,5 @@
-// Package binding says which external resource a managed resource is bound to, and keeps two resources
-// from managing the same one.
+// Package binding says which external resource a managed resource is bound to, and which external resources are
+// inside which. Its identities let the store keep two resources from managing the same external resource.
 package binding
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// allParts stands for every part of a shared thing.
+// allParts stands for every part of an external resource that several resources can share.
 const allParts = "*"
 
 func digest(text string) string {
@@ -27,33 +27,34 @@ func digest(text string) string {
 	return base64.RawStdEncoding.EncodeToString(sum[:18])
 }
 
-// Identities names, across all targets, what a ledger of a kind is bound to: a
-// thing, or each of its parts. It is empty if there is nothing.
+// Identities returns the ids under which the ownership of a ledger's external resource is recorded: one for the
+// whole, or one for each part. They are unique across kinds and targets. It returns nil if the ledger is not bound.
 func Identities(kind string, l *workerv1.Ledger) []string {
 	if l.GetIdentity() == "" {
 		return nil
 	}
-	thing := digest(kind + strconv.Quote(l.GetTarget()) + l.GetIdentity())
+	whole := digest(kind + strconv.Quote(l.GetTarget()) + l.GetIdentity())
 	switch {
 	case len(l.GetParts()) == 0:
-		return []string{thing}
+		return []string{whole}
 	case slices.Contains(l.GetParts(), allParts):
-		return []string{thing + "/"}
+		return []string{whole + "/"}
 	}
 	identities := make([]string, len(l.GetParts()))
 	for i, part := range l.GetParts() {
-		identities[i] = thing + "/" + digest(part)
+		identities[i] = whole + "/" + digest(part)
 	}
 	return identities
 }
 
-// OtherOwner returns a resource, other than the one with a UID, that holds any of what a
-// ledger of a kind names, or nil.
+// OtherOwner returns a resource that owns any part of the external resource which a ledger names, or nil. It
+// ignores the resource with the given UID.
 func OtherOwner(tx rules.Reader, kind, uid string, l *workerv1.Ledger) *store.Record {
 	identities := Identities(kind, l)
 	var owners []string
 	if len(identities) > 0 && len(l.GetParts()) > 0 {
-		whole := Identities(kind, &workerv1.Ledger{Target: l.GetTarget(), Identity: l.GetIdentity(), Parts: []string{allParts}})[0]
+		everyPart := &workerv1.Ledger{Target: l.GetTarget(), Identity: l.GetIdentity(), Parts: []string{allParts}}
+		whole := Identities(kind, everyPart)[0]
 		if identities[0] == whole {
 			owners = tx.OwnersUnder(whole)
 		}
@@ -71,18 +72,18 @@ func OtherOwner(tx rules.Reader, kind, uid string, l *workerv1.Ledger) *store.Re
 	return nil
 }
 
-// OtherOwnerName names, for r's status, the resource that owns the external resource which r names.
-// Whoever can read r's namespace reads this, so it names nothing of another.
-func OtherOwnerName(r, rival *store.Record) string {
-	namespace := rival.Namespace()
+// OtherOwnerName names, for r's status, the other owner of r's external resource. Anyone who can read r's namespace
+// can read that status, so an owner in another namespace is not named.
+func OtherOwnerName(r, owner *store.Record) string {
+	namespace := owner.Namespace()
 	if namespace != "" && namespace != r.Namespace() {
 		return "a resource of another namespace"
 	}
-	return key.ShortWithNamespace(rival.Key())
+	return key.ShortWithNamespace(owner.Key())
 }
 
-// ExternalName returns the name or id that a managed resource's thing goes by, or
-// "" while the target has yet to choose one.
+// ExternalName returns the name or id of a managed resource's external resource. It returns "" if the target
+// assigns the id and has not done so yet.
 func ExternalName(kind *catalog.Kind, r *store.Record) string {
 	meta := r.Meta()
 	switch named := meta.GetAnnotations()[manifest.ExternalName]; {
@@ -95,8 +96,8 @@ func ExternalName(kind *catalog.Kind, r *store.Record) string {
 	}
 }
 
-// NamedToAdopt reports whether r's external name asks to take over a thing that has it. A
-// name that a parent has worked out is no person's consent, even once that parent has gone.
+// NamedToAdopt reports whether r's external-name annotation is a request to adopt the external resource with that
+// name. A name that a parent has rendered is never such a request, even after the parent has been deleted.
 func NamedToAdopt(tx rules.Reader, r *store.Record) bool {
 	return r.Meta().GetAnnotations()[manifest.ExternalName] != "" &&
 		!r.GetLedger().GetEstablished() && !r.GetDerivedName() && !ownership.Composed(tx, r)

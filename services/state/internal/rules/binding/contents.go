@@ -14,32 +14,33 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Contents finds the resources whose external resources lie within another's, and so go with it.
-// It reads the resources of a kind once, however often it is asked.
+// Contents finds the resources whose external resources are inside another one, and so are destroyed with it, as a
+// schema is with its database. It reads the resources of each kind only once.
 type Contents struct {
 	tx rules.Reader
-	// inUse has the names of the kinds that have resources, once it is needed.
+	// inUse has the names of the kinds that have resources. It is loaded on first use.
 	inUse []string
-	// named has, by the name of a container's kind, the resources that name a container of it.
-	named map[string]map[place][]*store.Record
+	// named indexes resources by the kind of their container, and then by that container's target and name.
+	named map[string]map[containerID][]*store.Record
 }
 
-// place is an external name on a target.
-type place struct{ target, name string }
+// containerID is an external name on a target.
+type containerID struct{ target, name string }
 
 // NewContents returns a Contents over the resources as they are in tx now.
 func NewContents(tx rules.Reader) *Contents {
-	return &Contents{tx: tx, named: map[string]map[place][]*store.Record{}}
+	return &Contents{tx: tx, named: map[string]map[containerID][]*store.Record{}}
 }
 
-// Inside is Contents.Of for one resource.
+// Inside is a shorthand for a single call of Contents.Of.
 func Inside(tx rules.Reader, r *store.Record) ([]*store.Record, error) { return NewContents(tx).Of(r) }
 
-// Of returns the resources that take their place from r by a reference, and those that hold data and name it.
+// Of returns the resources inside r: those with an identity field that refers to r, and those that Naming finds.
 func (c *Contents) Of(r *store.Record) ([]*store.Record, error) {
-	k, inside := r.Key(), c.Naming(r)
+	k := r.Key()
+	inside := c.Naming(r)
 	for _, user := range c.tx.Users([]string{k}, store.Filter{})[k] {
-		within, err := liesInside(c.tx, user, k)
+		within, err := isInside(c.tx, user, k)
 		if err != nil {
 			return nil, err
 		}
@@ -50,8 +51,8 @@ func (c *Contents) Of(r *store.Record) ([]*store.Record, error) {
 	return inside, nil
 }
 
-// Naming returns the resources that hold data and are bound inside r's external resource, with or without a
-// reference to r. They have an identity field that is named after r's kind, as a Schema's database is.
+// Naming returns the resources that hold data and are bound inside r's external resource, whether or not they refer
+// to r. It finds them by an identity field that is named after r's kind, such as a Schema's database.
 func (c *Contents) Naming(r *store.Record) (inside []*store.Record) {
 	kind, ledger := c.tx.KindOf(r), r.GetLedger()
 	if !kind.HoldsData() || !r.HasExternal() {
@@ -60,10 +61,11 @@ func (c *Contents) Naming(r *store.Record) (inside []*store.Record) {
 	if c.named[kind.Name] == nil {
 		c.named[kind.Name] = c.index(kind)
 	}
-	// Containers of one name may lie in different places themselves.
+	// Two containers with the same name may themselves be in different locations.
 	own := gjson.Parse(ledger.GetLocation()).Map()
-	for _, other := range c.named[kind.Name][place{ledger.GetTarget(), ledger.GetExternalName()}] {
-		location, same := gjson.Parse(other.GetLedger().GetLocation()).Map(), true
+	for _, other := range c.named[kind.Name][containerID{ledger.GetTarget(), ledger.GetExternalName()}] {
+		location := gjson.Parse(other.GetLedger().GetLocation()).Map()
+		same := true
 		for field, value := range own {
 			same = same && location[field].Raw == value.Raw
 		}
@@ -74,11 +76,11 @@ func (c *Contents) Naming(r *store.Record) (inside []*store.Record) {
 	return inside
 }
 
-func (c *Contents) index(container *catalog.Kind) map[place][]*store.Record {
+func (c *Contents) index(container *catalog.Kind) map[containerID][]*store.Record {
 	if c.inUse == nil {
 		c.inUse = c.tx.KindsInUse()
 	}
-	named := map[place][]*store.Record{}
+	named := map[containerID][]*store.Record{}
 	for _, name := range c.inUse {
 		kind := c.tx.Kinds().Get(name)
 		if kind == nil || kind.Group() != container.Group() || !kind.HoldsData() {
@@ -89,8 +91,9 @@ func (c *Contents) index(container *catalog.Kind) map[place][]*store.Record {
 				continue
 			}
 			for _, r := range c.tx.OfKind(name, store.Filter{}) {
-				if ledger := r.GetLedger(); r.HasExternal() {
-					at := place{ledger.GetTarget(), gjson.Parse(ledger.GetLocation()).Map()[field].String()}
+				if r.HasExternal() {
+					ledger := r.GetLedger()
+					at := containerID{ledger.GetTarget(), gjson.Parse(ledger.GetLocation()).Map()[field].String()}
 					named[at] = append(named[at], r)
 				}
 			}
@@ -99,32 +102,33 @@ func (c *Contents) index(container *catalog.Kind) map[place][]*store.Record {
 	return named
 }
 
-// liesInside reports whether r's external resource takes its place from the resource with a key.
-func liesInside(tx rules.Reader, r *store.Record, k string) (bool, error) {
-	changed := tx.KindOf(r).IdentityFields()
-	if len(changed) == 0 || !r.HasExternal() {
+// isInside reports whether an identity field of r refers to the resource with the key k.
+func isInside(tx rules.Reader, r *store.Record, k string) (bool, error) {
+	identityFields := tx.KindOf(r).IdentityFields()
+	if len(identityFields) == 0 || !r.HasExternal() {
 		return false, nil
 	}
 	_, forProvider, err := catalog.ParseSpec(r.Declared())
-	return slices.ContainsFunc(changed, func(name string) bool {
+	return slices.ContainsFunc(identityFields, func(name string) bool {
 		object, _ := forProvider[name].(map[string]any)
 		ref, err := reference.Parse(object)
 		return err == nil && r.Referent(ref.From) == k
 	}), err
 }
 
-// LostWithContainer reports whether Setpoint has created r's external resource, and has since
-// replaced the one that it lay inside. The consent to that replacement covered its loss.
+// LostWithContainer reports whether Setpoint created r's external resource and has since replaced its container.
+// The consent to that replacement covered the loss of its contents.
 func LostWithContainer(tx rules.Reader, r *store.Record) bool {
 	if r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_CREATED {
 		return false
 	}
 	return slices.ContainsFunc(r.GetReferences(), func(ref *storev1.Reference) bool {
-		container, created := tx.Get(ref.GetKey()).GetLedger(), r.GetLedger().GetCreateSucceededTime().AsTime()
+		container := tx.Get(ref.GetKey()).GetLedger()
+		created := r.GetLedger().GetCreateSucceededTime().AsTime()
 		if container.GetReplaceTime() == nil || !container.GetReplaceTime().AsTime().After(created) {
 			return false
 		}
-		within, _ := liesInside(tx, r, ref.GetKey()) // What cannot be read lies inside nothing.
+		within, _ := isInside(tx, r, ref.GetKey()) // An unreadable spec counts as not inside.
 		return within && (container.GetDeleted() || container.GetCreatePendingTime().AsTime().After(created))
 	})
 }

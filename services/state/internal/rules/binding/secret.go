@@ -9,17 +9,17 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// MayWriteSecret reports whether secret is owner's connection secret, or was that of the
-// same thing and may become it again.
+// MayWriteSecret reports whether owner may write secret as its connection secret. It may if it owns the Secret, or
+// if the Secret was released by an earlier resource for the same external resource.
 func MayWriteSecret(tx rules.Reader, owner, secret *store.Record) bool {
 	if ownership.OwnsSecret(owner.UID(), secret) {
 		return true
 	}
-	// What a resource reads, it cannot also write.
+	// A resource cannot write a Secret that it also reads.
 	return secret.GetReleasedFrom() == Describe(tx, owner) && !slices.Contains(owner.ReferenceKeys(), secret.Key())
 }
 
-// Describe names the thing of a managed resource as its manifest does.
+// Describe identifies a managed resource's external resource by its kind, ProviderConfig and external name.
 func Describe(tx rules.Reader, r *store.Record) string {
 	kind := tx.KindOf(r)
 	return fmt.Sprintf("%s %s %q", kind.Name, r.ConfigKey(), ExternalName(kind, r))

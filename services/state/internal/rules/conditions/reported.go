@@ -1,4 +1,6 @@
-// Package conditions builds the statuses that do not come from a worker.
+// Package conditions builds the statuses that do not come from a worker: those that a controller reports, and those
+// of resources that are only stored. A report can never claim a generation that the resource has not reached, or
+// move Ready back to an earlier one.
 package conditions
 
 import (
@@ -15,7 +17,7 @@ import (
 
 const maxConditions = 32
 
-// ReadReported checks a status that a controller has written.
+// ReadReported parses and validates a status that a controller has reported.
 func ReadReported(text string) (status.Status, error) {
 	if len(text) > limits.ResourceBytes {
 		return status.Status{}, fmt.Errorf("has %d bytes, past the limit of 1 MiB", len(text))
@@ -39,12 +41,14 @@ func ReadReported(text string) (status.Status, error) {
 	return s, nil
 }
 
-// Reported returns the status that r is to have after a controller's report. Conditions
-// get their times and generations, and those of the types in kept stay as they are stored.
+// Reported returns r's status after a controller's report. It fills in the times and generations of the conditions.
+// The conditions whose types are in kept stay as they are stored, whatever the report says.
 func Reported(tx rules.Reader, r *store.Record, report status.Status, kept ...string) (status.Status, error) {
 	s, err := status.ParseOpen(r.Status())
 	s.Fields = report.Fields
-	s.Conditions = slices.DeleteFunc(s.Conditions, func(c status.Condition) bool { return report.Get(c.Type).Type == "" && !slices.Contains(kept, c.Type) })
+	s.Conditions = slices.DeleteFunc(s.Conditions, func(c status.Condition) bool {
+		return report.Get(c.Type).Type == "" && !slices.Contains(kept, c.Type)
+	})
 	for _, c := range report.Conditions {
 		if slices.Contains(kept, c.Type) {
 			continue
@@ -52,9 +56,10 @@ func Reported(tx rules.Reader, r *store.Record, report status.Status, kept ...st
 		if c.ObservedGeneration <= 0 || c.ObservedGeneration > r.Generation() {
 			c.ObservedGeneration = r.Generation()
 		}
-		// As everywhere, Ready's is the latest generation that was live.
-		if was := s.Get(status.Ready).ObservedGeneration; c.Type == status.Ready && (c.Status != status.True || c.ObservedGeneration < was) {
-			c.ObservedGeneration = was
+		// The observed generation of Ready is always the latest one at which the resource was Ready.
+		lastReady := s.Get(status.Ready).ObservedGeneration
+		if c.Type == status.Ready && (c.Status != status.True || c.ObservedGeneration < lastReady) {
+			c.ObservedGeneration = lastReady
 		}
 		s.Set(c, tx.Now())
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ShowStored gives a data resource, which has yet to be Put, its status.
+// ShowStored sets the status of a Secret or a ProviderConfig, which is Ready as soon as it is stored. The caller
+// stores r.
 func ShowStored(tx rules.Reader, r *store.Record) error {
 	s, err := status.Parse(r.Status())
 	if err != nil {

@@ -1,8 +1,8 @@
-// Package consent traces each change back to the request that caused it, and judges whether
-// that request consented to a destructive step.
+// Package consent traces each change back to the request that caused it, and decides whether that request consented
+// to a destructive step.
 //
-// It does no I/O and reads no clock. A resource remembers the changes that have yet to take
-// effect, field by field, so consent for one field never covers the drift of another.
+// It does no I/O and reads no clock. A resource records its pending changes field by field, so consent for one
+// field never covers the drift of another.
 package consent
 
 import (
@@ -17,7 +17,7 @@ import (
 // Cause is the request that led to a change. A stored one is never modified.
 type Cause = storev1.Cause
 
-// The types of cause. With the first two, a deletionPolicy of Delete can stand for consent.
+// The types of cause. Only for Edit and Delete can a deletionPolicy of Delete count as consent.
 const (
 	Edit   = storev1.CauseType_CAUSE_TYPE_EDIT
 	Delete = storev1.CauseType_CAUSE_TYPE_DELETE
@@ -27,30 +27,32 @@ const (
 // Lookup returns the record with a key, or nil.
 type Lookup func(k string) *store.Record
 
-// Unrequested returns the cause of what no request has led to.
+// Unrequested returns the cause of a change that no request led to.
 func Unrequested(action string) *Cause { return &Cause{Action: action} }
 
-// On returns a request's cause for one of the resources that it names.
+// ForResource returns a request's cause for one of the resources that it names.
 func On(request *Cause, k string) *Cause {
 	cause := request.CloneVT()
 	cause.Key = k
 	return cause
 }
 
-// ToChild returns a cause as it reaches a child of the resource with a key. Whoever may
-// consent for a parent may do so for its children, whatever their kinds.
+// ToChild returns the cause that a parent, given by its key, passes to a child. Whoever may consent for a parent
+// may also consent for its children, whatever their kinds.
 func ToChild(cause *Cause, parent string) *Cause {
 	passed := cause.CloneVT()
 	passed.Via = parent
 	return passed
 }
 
-// ToUser returns a cause as it reaches an instance of a definition, or a resource that refers
-// to another. It carries no consent that its caller could not have given for the user itself.
+// ToUser returns the cause that the resource with the key used passes to a user: an instance of a definition, or a
+// resource that refers to it. It drops --delete-data if the caller could not have changed the user directly.
 func ToUser(cause *Cause, used string, user *store.Record) *Cause {
 	passed := ToChild(cause, used)
 	kind, namespace, _ := key.Split(user.Key())
-	covers := func(s *storev1.Scope) bool { return within(s.GetNamespaces(), namespace) && within(s.GetKinds(), kind) }
+	covers := func(s *storev1.Scope) bool {
+		return within(s.GetNamespaces(), namespace) && within(s.GetKinds(), kind)
+	}
 	if scopes := cause.GetDeleteData().GetScopes(); len(scopes) > 0 && !slices.ContainsFunc(scopes, covers) {
 		passed.DeleteData = nil
 	}
@@ -61,14 +63,14 @@ func within(allowed []string, name string) bool {
 	return len(allowed) == 0 || slices.Contains(allowed, name)
 }
 
-// WithoutConsent returns a cause that does not have --delete-data.
+// WithoutConsent returns a copy of a cause without --delete-data.
 func WithoutConsent(cause *Cause) *Cause {
 	bare := cause.CloneVT()
 	bare.DeleteData = nil
 	return bare
 }
 
-// Flagged reports whether a cause carries --delete-data.
+// HasDeleteData reports whether a cause carries --delete-data.
 func Flagged(cause *Cause) bool { return cause.GetDeleteData() != nil }
 
 // Latest returns the cause of the latest change to r, without its consent.
@@ -87,11 +89,12 @@ func Latest(r *store.Record) *Cause {
 	return cause
 }
 
-// Consenting returns the cause that r's users inherit with its consent, or nil. Every change
-// that is pending on r must carry --delete-data, since any of them may be behind a new value.
+// Consenting returns the cause whose consent r's users inherit, or nil. Every pending change of r must carry
+// --delete-data, since any of them may have produced the new value.
 func Consenting(r *store.Record) *Cause {
 	pending := r.GetPending()
-	if len(pending) == 0 || slices.ContainsFunc(pending, func(c *storev1.PendingChange) bool { return !Flagged(c.GetCause()) }) {
+	lacksConsent := func(c *storev1.PendingChange) bool { return !Flagged(c.GetCause()) }
+	if len(pending) == 0 || slices.ContainsFunc(pending, lacksConsent) {
 		return nil
 	}
 	return pending[len(pending)-1].GetCause()
@@ -105,7 +108,7 @@ func Deletion(r *store.Record) *Cause {
 	if cause := r.GetDeletion(); cause != nil {
 		return cause
 	}
-	// Store version 1 kept only these two flags.
+	// A record from store version 1 has no cause, only the flags DroppedByParent and DeleteData.
 	cause := Latest(r).CloneVT()
 	if !r.GetDroppedByParent() {
 		cause.Type = Delete
@@ -116,7 +119,7 @@ func Deletion(r *store.Record) *Cause {
 	return cause
 }
 
-// Allows reports whether a second cause for a delete allows more than the first.
+// AllowsMore reports whether a second cause for a delete allows more than the first.
 func Allows(second, first *Cause) bool {
 	if Flagged(first) != Flagged(second) {
 		return Flagged(second)
@@ -125,8 +128,8 @@ func Allows(second, first *Cause) bool {
 	return second.GetType() == Delete && (first.GetType() != Delete || Limited(first) && unlimited)
 }
 
-// Limited reports whether a delete with a cause counts against a request's --max-deletes.
-// What a prune names itself was counted when it was accepted.
+// Limited reports whether a delete with a cause counts against a request's --max-deletes. The resources that a
+// prune deletes directly do not, because they were counted when the prune was accepted.
 func Limited(cause *Cause) bool { return cause.GetDeleteLimit() != nil && cause.GetVia() != "" }
 
 // MaxDeletes returns the lowest --max-deletes that a delete with a cause counts against.
@@ -138,7 +141,7 @@ func MaxDeletes(cause *Cause) int32 {
 	return lowest
 }
 
-// Describe words a cause for people.
+// Describe returns a cause as text for messages and the audit log.
 func Describe(cause *Cause) string {
 	text := cause.GetAction()
 	if k := cause.GetKey(); k != "" {
@@ -147,8 +150,8 @@ func Describe(cause *Cause) string {
 	if actor := cause.GetActor(); actor != "" {
 		text += " by " + actor
 	}
-	if through := cause.GetVia(); through != "" && through != cause.GetKey() {
-		text += ", through " + key.Short(through)
+	if via := cause.GetVia(); via != "" && via != cause.GetKey() {
+		text += ", through " + key.Short(via)
 	}
 	return text
 }

@@ -9,15 +9,17 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// NoteComposite records a change to a composite resource, or to its definition. A Sync cannot
-// tell which of several changes it carries out, so consent that comes from elsewhere does not
-// cover an earlier change that had none, and a limit on deletes is not lifted.
+// NoteComposite records a change to a composite resource, or to its definition.
+//
+// A Sync cannot tell which of several changes it carries out. So consent that arrives through another resource does
+// not cover an earlier change that had none, and an earlier limit on deletes still applies.
 func NoteComposite(r *store.Record, cause *Cause) {
 	cause = cause.CloneVT()
-	if earlier := pendingOn(r); Unsynced(r) {
-		// A request for the same resource or definition would approve the earlier one's steps in any case.
-		other := earlier.GetCause().GetShared() || earlier.GetCause().GetKey() != cause.GetKey()
-		if other && !Flagged(earlier.GetCause()) {
+	if Unsynced(r) {
+		earlier := pendingOn(r)
+		// If both requests name the same resource or definition, the later one approves the steps of both anyway.
+		otherSource := earlier.GetCause().GetShared() || earlier.GetCause().GetKey() != cause.GetKey()
+		if otherSource && !Flagged(earlier.GetCause()) {
 			cause.Shared = true
 			if cause.GetVia() != "" {
 				cause.DeleteData = nil
@@ -28,10 +30,11 @@ func NoteComposite(r *store.Record, cause *Cause) {
 	r.Pending = []*storev1.PendingChange{{Cause: cause}}
 }
 
-// maxEarlierLimits bounds what repeated requests add to a record that is not synced. The oldest stay.
+// maxEarlierLimits bounds how many limits repeated requests can add to a record that is not synced. The oldest are
+// kept.
 const maxEarlierLimits = 8
 
-// bothLimits returns a limit that holds a delete if either would. Each may be nil.
+// bothLimits returns a limit that holds a delete if either of the two would. Each may be nil.
 func bothLimits(earlier, later *storev1.DeleteLimit) *storev1.DeleteLimit {
 	if earlier == nil || later == nil {
 		return cmp.Or(later, earlier)
@@ -46,16 +49,17 @@ func bothLimits(earlier, later *storev1.DeleteLimit) *storev1.DeleteLimit {
 	return both
 }
 
-// Unsynced reports whether a change to a composite resource has yet to reach all its children.
+// Unsynced reports whether a change to a composite resource has not reached all its children yet.
 func Unsynced(r *store.Record) bool {
 	change := pendingOn(r)
 	return change != nil && (!change.GetSynced() || len(change.GetUnsynced()) > 0)
 }
 
-// ForChild returns the cause of what a Sync of a parent does to the child with a key. Consent
-// covers the first Sync that could act on that child, and not what some later answer may do.
+// ForChild returns the cause of what a parent's Sync does to the child with a key. Consent covers only the first
+// Sync that could act on that child, and no later one.
 func ForChild(parent *store.Record, child string) *Cause {
-	k, change := parent.Key(), pendingOn(parent)
+	k := parent.Key()
+	change := pendingOn(parent)
 	switch {
 	case change == nil:
 		return &Cause{Action: "sync", Key: k, Via: k}
@@ -66,16 +70,18 @@ func ForChild(parent *store.Record, child string) *Cause {
 	}
 }
 
-// NoteSync records in a parent that a Sync has acted on all its children but those with some keys.
+// NoteSync records in a parent that a Sync has acted on all its children, except those whose keys are postponed.
 func NoteSync(parent *store.Record, postponed []string) {
 	change := pendingOn(parent)
 	if change == nil {
 		return
 	}
 	if change.GetSynced() {
+		// Keep only the children that every earlier Sync has postponed too.
 		postponed = merge.Set(postponed, merge.Set(postponed, change.GetUnsynced(), nil), nil)
 	}
-	change.Synced, change.Unsynced = true, postponed
+	change.Synced = true
+	change.Unsynced = postponed
 }
 
 func pendingOn(composite *store.Record) *storev1.PendingChange {

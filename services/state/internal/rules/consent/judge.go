@@ -14,17 +14,17 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// The sources of consent, as the audit log words them.
+// The sources of consent, as the audit log shows them.
 const (
 	ByFlag   = "--delete-data"
 	ByPolicy = "deletionPolicy: Delete"
 	ByAdopt  = "--adopt"
 )
 
-// Verdict is the judgement of one external write.
+// Verdict is the decision about one external write.
 type Verdict struct {
 	Cause *Cause
-	// Needed says that the write needs consent, and Source what gives it, or is "".
+	// Needed says that the write needs consent. Source says what gives that consent, or is "" if nothing does.
 	Needed bool
 	Source string
 }
@@ -32,15 +32,15 @@ type Verdict struct {
 // Refused reports whether the write needs a consent that it does not have.
 func (v Verdict) Refused() bool { return v.Needed && v.Source == "" }
 
-// Subject is a resource whose write is judged, as it is before the write.
+// Subject is the resource that a write is for, as it is before the write.
 type Subject struct {
 	*store.Record
 	Traits *providerv1.Traits
-	// Adopts says that its user has asked to take over what has its name.
+	// Adopts says that a user has asked to adopt the external resource that has its name.
 	Adopts bool
 }
 
-// Judge returns the cause of a write, and the consent that came with it. Approvals are not its concern.
+// Judge returns the cause of a write, and the consent that came with it. It does not consider approvals.
 func Judge(get Lookup, s Subject, intent *workerv1.Intent) Verdict {
 	v := Verdict{Cause: Latest(s.Record), Needed: effect.Destructive(intent, s.Traits, s.GetLedger())}
 	switch intent.GetEffect() {
@@ -53,7 +53,8 @@ func Judge(get Lookup, s Subject, intent *workerv1.Intent) Verdict {
 		}
 	case effect.Trim, effect.Replace:
 		v.Cause, v.Source = trace(get, s.Record, intent)
-		// After a restore, the spec may be older than any external resource, protected or not.
+		// After a restore, the spec may be older than the external resource, so even an unprotected one is not replaced
+		// without consent.
 		if s.GetLedger().GetRestored() && intent.GetEffect() == effect.Replace {
 			v.Needed = true
 		}
@@ -64,24 +65,25 @@ func Judge(get Lookup, s Subject, intent *workerv1.Intent) Verdict {
 		v.Cause = driftRepair()
 	case effect.Update:
 		if len(s.GetPending()) == 0 {
-			v.Cause = unlistedCause(get, s.Record, slices.Concat(slices.Collect(maps.Values(sources(s.Record)))...), intent)
+			references := slices.Concat(slices.Collect(maps.Values(sources(s.Record)))...)
+			v.Cause = unlistedCause(get, s.Record, references, intent)
 		}
 	}
 	return v
 }
 
-// JudgeDelete judges the delete of a resource's external resource, for a cause.
+// JudgeDelete decides whether a cause consents to the delete of a resource's external resource.
 func JudgeDelete(s Subject, cause *Cause) Verdict {
 	return judgeRequest(s, s.Record.Declared(), cause, cause.GetType() == Delete)
 }
 
-// JudgeReplace judges the replacement that an edit to a spec calls for.
+// JudgeReplace decides whether a cause consents to the replacement that a new spec requires.
 func JudgeReplace(s Subject, spec string, cause *Cause) Verdict {
 	return judgeRequest(s, spec, cause, ownEdit(cause))
 }
 
 func judgeRequest(s Subject, spec string, cause *Cause, policyCounts bool) Verdict {
-	envelope, _ := catalog.ParseEnvelope(spec) // What cannot be read consents to nothing.
+	envelope, _ := catalog.ParseEnvelope(spec) // An unreadable spec gives no consent.
 	return Verdict{
 		Cause:  cause,
 		Needed: !envelope.Orphan() && effect.Protection(s.Traits, s.GetLedger()) != "",
@@ -100,23 +102,25 @@ func sourceOf(cause *Cause, byPolicy bool) string {
 	}
 }
 
-// trace returns the cause of a trim or a replacement, and what consents to it. Each of its
-// differences needs consent, and the first without is the one whose cause is returned.
+// trace returns the cause of a trim or a replacement, and the source of its consent. Every field that differs needs
+// consent. If one has none, trace returns the cause of that field's change.
 func trace(get Lookup, r *store.Record, intent *workerv1.Intent) (cause *Cause, source string) {
-	declared, _ := readSpec(r.Declared()) // What cannot be read declares nothing.
+	declared, _ := readSpec(r.Declared()) // An unreadable spec declares no fields.
 	references := sources(r)
 	cause = Latest(r)
 	for _, path := range intent.GetPaths() {
 		field := fieldOf(path)
-		changes := behind(r, field, declared.fields[field] != "", intent.GetEffect())
+		changes := changesAffecting(r, field, declared.fields[field] != "", intent.GetEffect())
 		if len(changes) == 0 {
 			return unlistedCause(get, r, references[field], intent), ""
 		}
 		for _, change := range changes {
-			if pinned := change.GetReferenced()[field]; pinned != nil && !bytes.Equal(pinned, digestOf(get, references[field])) {
+			pinned := change.GetReferenced()[field]
+			if pinned != nil && !bytes.Equal(pinned, digestOf(get, references[field])) {
 				return referenceCause(get, r, references[field]), ""
 			}
-			cause, source = change.GetCause(), sourceOf(change.GetCause(), change.GetPolicyConsents())
+			cause = change.GetCause()
+			source = sourceOf(cause, change.GetPolicyConsents())
 			if source == "" || change.GetUsed() {
 				return cause, ""
 			}
@@ -125,8 +129,8 @@ func trace(get Lookup, r *store.Record, intent *workerv1.Intent) (cause *Cause, 
 	return cause, source
 }
 
-// behind returns the pending changes that may be behind a difference in a field.
-func behind(r *store.Record, field string, declared bool, e apiv1.Effect) []*storev1.PendingChange {
+// changesAffecting returns the pending changes that may have caused a difference in a field.
+func changesAffecting(r *store.Record, field string, declared bool, e apiv1.Effect) []*storev1.PendingChange {
 	var general, all []*storev1.PendingChange
 	for _, change := range r.GetPending() {
 		switch {

@@ -15,7 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// resource is a protected one whose history a test writes.
+// resource is a protected resource to which a test applies a history of edits.
 type resource struct {
 	*store.Record
 	t      *testing.T
@@ -50,7 +50,8 @@ func (r *resource) edit(cause *Cause, spec string) {
 }
 
 func (r *resource) judge(e apiv1.Effect, paths ...string) Verdict {
-	return Judge(r.get, Subject{Record: r.Record, Traits: &providerv1.Traits{HoldsData: true}}, &workerv1.Intent{Effect: e, Paths: paths})
+	subject := Subject{Record: r.Record, Traits: &providerv1.Traits{HoldsData: true}}
+	return Judge(r.get, subject, &workerv1.Intent{Effect: e, Paths: paths})
 }
 
 func apply() *Cause    { return &Cause{Type: Edit, Action: "apply", Actor: "alice"} }
@@ -59,7 +60,7 @@ func fromParent() *Cause {
 	return ToChild(apply(), "shop.example.com/default/parent")
 }
 
-func flagged(cause *Cause) *Cause {
+func withDeleteData(cause *Cause) *Cause {
 	cause.DeleteData = &storev1.Permissions{}
 	return cause
 }
@@ -76,26 +77,26 @@ func TestWhatConsentsToATrim(t *testing.T) {
 		source, what string
 	}{
 		"a plain edit does not":         {func(r *resource) { lower(r, apply(), "") }, "", "apply"},
-		"the flag does":                 {func(r *resource) { lower(r, flagged(apply()), "") }, ByFlag, "apply"},
+		"the flag does":                 {func(r *resource) { lower(r, withDeleteData(apply()), "") }, ByFlag, "apply"},
 		"an edit's own policy does":     {func(r *resource) { lower(r, apply(), "Delete") }, ByPolicy, "apply"},
 		"an old spec's policy does not": {func(r *resource) { lower(r, rollback(), "Delete") }, "", "rollback"},
-		"a rollback's flag does":        {func(r *resource) { lower(r, flagged(rollback()), "") }, ByFlag, "rollback"},
+		"a rollback's flag does":        {func(r *resource) { lower(r, withDeleteData(rollback()), "") }, ByFlag, "rollback"},
 		"a template's policy does not":  {func(r *resource) { lower(r, fromParent(), "Delete") }, "", "apply"},
-		"a parent's flag does":          {func(r *resource) { lower(r, flagged(fromParent()), "") }, ByFlag, "apply"},
+		"a parent's flag does":          {func(r *resource) { lower(r, withDeleteData(fromParent()), "") }, ByFlag, "apply"},
 		"nothing consents to drift":     {func(*resource) {}, "", "drift repair"},
 		"consent for one field does not cover the drift of another": {func(r *resource) {
-			r.edit(flagged(apply()), specOf("Delete", 100, 2))
+			r.edit(withDeleteData(apply()), specOf("Delete", 100, 2))
 		}, "", "drift repair"},
-		"a harmless edit does not launder a rollback": {func(r *resource) {
+		"a harmless edit does not give consent to an earlier rollback": {func(r *resource) {
 			lower(r, rollback(), "Delete")
 			r.edit(apply(), specOf("Delete", 10, 2))
 		}, "", "rollback"},
 		"a harmless edit keeps the consent of an earlier one": {func(r *resource) {
-			lower(r, flagged(apply()), "")
+			lower(r, withDeleteData(apply()), "")
 			r.edit(apply(), specOf("", 10, 2))
 		}, ByFlag, "apply"},
 		"another value needs consent again": {func(r *resource) {
-			lower(r, flagged(apply()), "")
+			lower(r, withDeleteData(apply()), "")
 			r.edit(apply(), specOf("", 5, 1))
 		}, "", "apply"},
 		"adding the policy lets an earlier edit through": {func(r *resource) {
@@ -108,14 +109,14 @@ func TestWhatConsentsToATrim(t *testing.T) {
 			lower(r, rollback(), "Delete")
 		}, "", "apply"},
 		"consent is used once": {func(r *resource) {
-			lower(r, flagged(apply()), "")
+			lower(r, withDeleteData(apply()), "")
 			Use(r.Record)
 		}, "", "apply"},
 		"consent covers the value that a reference gave": {func(r *resource) {
-			r.edit(flagged(apply()), specOf("", referred, 1))
+			r.edit(withDeleteData(apply()), specOf("", referred, 1))
 		}, ByFlag, "apply"},
 		"consent does not cover its next value": {func(r *resource) {
-			r.edit(flagged(apply()), specOf("", referred, 1))
+			r.edit(withDeleteData(apply()), specOf("", referred, 1))
 			r.sourceGives(2)
 		}, "", ""},
 	} {
@@ -132,12 +133,12 @@ func TestWhatConsentsToATrim(t *testing.T) {
 
 func TestEachDifferenceOfAStepNeedsConsent(t *testing.T) {
 	r := newResource(t, specOf("", 100, 1))
-	r.edit(flagged(apply()), specOf("", 10, 1))
+	r.edit(withDeleteData(apply()), specOf("", 10, 1))
 	if !r.judge(effect.Trim, "limit", "tag").Refused() {
-		t.Error("drift passed along with a consented edit")
+		t.Error("the consent of an edit also covered the drift of another field")
 	}
 	if r.judge(effect.Replace, "computed").Refused() {
-		t.Error("what the provider derives from a consented edit is refused")
+		t.Error("a field that the provider derives from a consented edit is refused")
 	}
 }
 
@@ -145,7 +146,8 @@ func TestARestoredSpecReplacesNothingWithoutConsent(t *testing.T) {
 	r := newResource(t, specOf("Delete", 100, 1))
 	r.Ledger.Restored = true
 	unprotected := Subject{Record: r.Record}
-	if v := Judge(r.get, unprotected, &workerv1.Intent{Effect: effect.Replace, Paths: []string{"limit"}}); !v.Refused() {
+	v := Judge(r.get, unprotected, &workerv1.Intent{Effect: effect.Replace, Paths: []string{"limit"}})
+	if !v.Refused() {
 		t.Errorf("got %+v", v)
 	}
 }
@@ -156,14 +158,16 @@ func TestWhatConsentsToADelete(t *testing.T) {
 		stored       *store.Record
 		policy, want string
 	}{
-		"a plain delete does not":             {&store.Record{Deletion: deleted()}, "", ""},
-		"the policy does":                     {&store.Record{Deletion: deleted()}, "Delete", ByPolicy},
-		"also for an ancestor's delete":       {&store.Record{Deletion: ToChild(deleted(), "parent")}, "Delete", ByPolicy},
-		"but not for a parent's edit":         {&store.Record{Deletion: fromParent()}, "Delete", ""},
-		"whose flag does":                     {&store.Record{Deletion: flagged(fromParent())}, "", ByFlag},
-		"the flag of store version 1 does":    {&store.Record{DeleteData: true}, "", ByFlag},
-		"its policy does":                     {&store.Record{}, "Delete", ByPolicy},
-		"but not for a child that it dropped": {&store.Record{DroppedByParent: true}, "Delete", ""},
+		"a plain delete does not": {&store.Record{Deletion: deleted()}, "", ""},
+		"the policy does":         {&store.Record{Deletion: deleted()}, "Delete", ByPolicy},
+		"the policy does for an ancestor's delete": {
+			&store.Record{Deletion: ToChild(deleted(), "parent")}, "Delete", ByPolicy,
+		},
+		"the policy does not for a parent's edit":  {&store.Record{Deletion: fromParent()}, "Delete", ""},
+		"the flag of a parent's edit does":         {&store.Record{Deletion: withDeleteData(fromParent())}, "", ByFlag},
+		"the flag of store version 1 does":         {&store.Record{DeleteData: true}, "", ByFlag},
+		"the policy of store version 1 does":       {&store.Record{}, "Delete", ByPolicy},
+		"that policy does not for a dropped child": {&store.Record{DroppedByParent: true}, "Delete", ""},
 	} {
 		r := newResource(t, specOf(c.policy, 100, 1))
 		proto.Merge(r.Record, c.stored)
@@ -181,7 +185,7 @@ func TestAParentsConsentCoversOnlyTheFirstSyncOfEachChild(t *testing.T) {
 			t.Errorf("%s, consent for %s is %v", when, child, got)
 		}
 	}
-	NoteComposite(parent, flagged(apply()))
+	NoteComposite(parent, withDeleteData(apply()))
 	expect("before any Sync", "a", true)
 	NoteSync(parent, []string{"b"})
 	expect("after the first Sync", "a", false)
@@ -191,23 +195,25 @@ func TestAParentsConsentCoversOnlyTheFirstSyncOfEachChild(t *testing.T) {
 	expect("after the second Sync", "b", false)
 
 	NoteComposite(parent, apply())
-	NoteComposite(parent, ToUser(On(flagged(apply()), "definition"), "definition", parent))
+	NoteComposite(parent, ToUser(On(withDeleteData(apply()), "definition"), "definition", parent))
 	expect("after an edit without consent and a definition's with it", "a", false)
 
 	parent.Pending = nil
 	NoteComposite(parent, ToChild(On(apply(), "outer"), "outer"))
-	NoteComposite(parent, ToChild(On(flagged(apply()), "outer"), "outer"))
+	NoteComposite(parent, ToChild(On(withDeleteData(apply()), "outer"), "outer"))
 	expect("after two edits of its owner, the second with consent", "a", true)
 }
 
-func TestConsentGoesNoFurtherThanItsCallerCould(t *testing.T) {
+func TestConsentReachesOnlyWhatItsCallerMayChange(t *testing.T) {
 	user := newResource(t, "{}").Record
 	for name, c := range map[string]struct {
 		reach *storev1.Permissions
 		want  bool
 	}{
-		"an admin":          {&storev1.Permissions{}, true},
-		"its own":           {&storev1.Permissions{Scopes: []*storev1.Scope{{Namespaces: []string{"default"}, Kinds: []string{"stream.example.com"}}}}, true},
+		"an admin": {&storev1.Permissions{}, true},
+		"its own namespace and kind": {&storev1.Permissions{Scopes: []*storev1.Scope{
+			{Namespaces: []string{"default"}, Kinds: []string{"stream.example.com"}},
+		}}, true},
 		"another namespace": {&storev1.Permissions{Scopes: []*storev1.Scope{{Namespaces: []string{"other"}}}}, false},
 		"another kind":      {&storev1.Permissions{Scopes: []*storev1.Scope{{Kinds: []string{"widget.example.com"}}}}, false},
 	} {

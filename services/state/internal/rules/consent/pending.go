@@ -27,14 +27,14 @@ func NoteEdit(kind *catalog.Kind, r *store.Record, from, to string, cause *Cause
 	byPolicy := ownEdit(cause) && after.Consents()
 	allowsReplace := after.Replace() && !before.Replace()
 	for _, earlier := range r.GetPending() {
-		// An edit that adds a policy is there to let the resource's own earlier edits through.
+		// An edit that adds a policy is meant to give consent to the resource's own earlier edits.
 		adds := byPolicy && ownEdit(earlier.GetCause()) && (allowsReplace || !before.Consents())
 		earlier.PolicyConsents = after.Consents() && (earlier.GetPolicyConsents() || adds)
 		if allowsReplace && Flagged(cause) {
 			earlier.Cause = cause
 		}
 	}
-	// Allowing updates again lets drift be repaired. Only --delete-data consents to what that trims.
+	// Allowing updates again lets drift be repaired. Only --delete-data consents to a trim by that repair.
 	switch allowsUpdate := after.May(catalog.Update) && !before.May(catalog.Update); {
 	case allowsUpdate && (Flagged(cause) || !allowsReplace):
 		note(r, &storev1.PendingChange{Cause: cause})
@@ -53,10 +53,10 @@ func NoteEdit(kind *catalog.Kind, r *store.Record, from, to string, cause *Cause
 	return nil
 }
 
-// NoteWhole records in r, a managed resource, a change that concerns all its fields, such as
-// its creation, an adoption or a rebind. It takes the place of all that were pending.
+// NoteWhole records in r, a managed resource, a change that affects all its fields, such as its creation, an
+// adoption or a rebind. It replaces all pending changes.
 func NoteWhole(r *store.Record, cause *Cause) {
-	envelope, _ := catalog.ParseEnvelope(r.Declared()) // What cannot be read consents to nothing.
+	envelope, _ := catalog.ParseEnvelope(r.Declared()) // An unreadable spec gives no consent.
 	r.Pending = []*storev1.PendingChange{{Cause: cause, PolicyConsents: ownEdit(cause) && envelope.Consents()}}
 }
 
@@ -65,8 +65,9 @@ func NoteFields(r *store.Record, fields []string, cause *Cause) {
 	note(r, &storev1.PendingChange{Cause: cause, Fields: fields})
 }
 
-// NotePassedOn is NoteFields for a cause with consent. A field that has been edited since that request keeps
-// the consent of its edit, or the lack of it: the reference may be one that the request never saw.
+// NotePassedOn is like NoteFields, for a cause with consent. It skips a field that has been edited since that
+// request, because the field may now have a reference that the request never saw. Such a field keeps the consent of
+// its own edit, if that had any.
 func NotePassedOn(r *store.Record, fields []string, cause *Cause) (noted bool) {
 	for _, change := range r.GetPending() {
 		if !change.GetCause().GetTime().AsTime().After(cause.GetTime().AsTime()) {
@@ -83,9 +84,11 @@ func NotePassedOn(r *store.Record, fields []string, cause *Cause) (noted bool) {
 	return len(fields) > 0
 }
 
-// note adds a change, which takes its fields over from the earlier ones, and from an approval of one of them.
+// note adds a pending change. It removes the change's fields from the earlier changes, and withdraws an approval
+// that covers any of them.
 func note(r *store.Record, change *storev1.PendingChange) {
-	if slices.ContainsFunc(r.GetConsent().GetPaths(), func(path string) bool { return slices.Contains(change.GetFields(), fieldOf(path)) }) {
+	changesPath := func(path string) bool { return slices.Contains(change.GetFields(), fieldOf(path)) }
+	if slices.ContainsFunc(r.GetConsent().GetPaths(), changesPath) {
 		r.Consent = nil
 	}
 	r.Pending = slices.DeleteFunc(r.GetPending(), func(earlier *storev1.PendingChange) bool {
@@ -98,7 +101,7 @@ func note(r *store.Record, change *storev1.PendingChange) {
 	r.Pending = append(r.Pending, change)
 }
 
-// Use ends the consent that r's pending changes and its last step had. Their causes stay.
+// Use marks the consent of r's pending changes and of its last step as used. Their causes stay.
 func Use(r *store.Record) {
 	for _, change := range r.GetPending() {
 		change.Used = true
@@ -108,42 +111,51 @@ func Use(r *store.Record) {
 	}
 }
 
-// Converged forgets the changes of a managed resource that matches its spec. A delete that
-// its parent waits for has nothing to do with that spec, and stays held or approved.
+// Converged clears the pending changes of a managed resource that now matches its spec. A delete that its parent is
+// waiting for is unrelated to that spec, and stays held or approved.
 func Converged(r *store.Record) {
 	Use(r)
 	r.Pending = nil
 	EndHold(r)
 }
 
-// EndHold drops the step that r's own Mark has held, if any.
+// EndHold ends a hold that r's own Mark has placed. It leaves a hold that a parent has placed.
 func EndHold(r *store.Record) {
 	if r.GetHold().GetDroppedBy() == "" {
 		r.Hold = nil
 	}
 }
 
-// Withdraw takes all consent from r, and ends its hold.
-func Withdraw(r *store.Record) { r.Pending, r.Consent, r.Hold = nil, nil, nil }
+// Withdraw removes all consent from r, and ends its hold.
+func Withdraw(r *store.Record) {
+	r.Pending = nil
+	r.Consent = nil
+	r.Hold = nil
+}
 
-// WithdrawFromDelete takes --delete-data from r's delete, if that has been accepted with it.
+// WithdrawFromDelete removes --delete-data from r's delete, if the delete was accepted with it.
 func WithdrawFromDelete(r *store.Record) {
 	if r.GetDeleteData() {
-		r.Deletion, r.DeleteData = WithoutConsent(Deletion(r)), false
+		r.Deletion = WithoutConsent(Deletion(r))
+		r.DeleteData = false
 	}
 }
 
-// Changed reports whether r's newest pending change lists all of some fields.
+// Changed reports whether r's newest pending change lists all the given fields.
 func Changed(r *store.Record, fields []string) bool {
 	pending := r.GetPending()
 	return len(pending) > 0 && len(merge.Set(fields, pending[len(pending)-1].GetFields(), nil)) == 0
 }
 
-// AnyFlagged reports whether a change with --delete-data is pending on r, and its consent is unused.
+// HasUnusedDeleteData reports whether r has a pending change with --delete-data whose consent has not been used.
 func AnyFlagged(r *store.Record) bool {
-	return slices.ContainsFunc(r.GetPending(), func(c *storev1.PendingChange) bool { return Flagged(c.GetCause()) && !c.GetUsed() })
+	return slices.ContainsFunc(r.GetPending(), func(c *storev1.PendingChange) bool {
+		return Flagged(c.GetCause()) && !c.GetUsed()
+	})
 }
 
+// ownEdit reports whether a cause is an edit of the resource's own spec, and did not arrive through another
+// resource.
 func ownEdit(cause *Cause) bool { return cause.GetType() == Edit && cause.GetVia() == "" }
 
 // spec is the declared spec of a managed resource.
@@ -171,7 +183,7 @@ func changedFields(before, after map[string]string) (names []string) {
 	return names
 }
 
-// fieldOf returns the top-level field in which a path lies.
+// fieldOf returns the top-level field of a path.
 func fieldOf(path string) string {
 	if steps, err := fieldpath.ParsePattern(path); err == nil && len(steps) > 0 {
 		return steps[0].Key

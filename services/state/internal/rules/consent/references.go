@@ -21,13 +21,13 @@ const digestBytes = 12
 // source is one reference in a spec.
 type source struct{ key, path string }
 
-// sources returns the references of a managed resource by top-level field of forProvider.
-// That of a Secret has no path.
+// sources returns the references of a managed resource, grouped by top-level field of forProvider. A reference to a
+// Secret has no path.
 func sources(r *store.Record) map[string][]source {
 	if !reference.MayOccurIn(r.Declared()) {
 		return nil
 	}
-	_, forProvider, _ := catalog.ParseSpec(r.Declared()) // What cannot be read refers to nothing.
+	_, forProvider, _ := catalog.ParseSpec(r.Declared()) // An unreadable spec has no references.
 	byField := map[string][]source{}
 	reference.Replace(forProvider, func(path string, ref reference.Reference) (any, bool) {
 		byField[fieldOf(path)] = append(byField[fieldOf(path)], source{r.Referent(ref.From), ref.Path})
@@ -36,13 +36,13 @@ func sources(r *store.Record) map[string][]source {
 	return byField
 }
 
-// digestOf sums up the values that references give. It leaves out those of Secrets, since a
-// new value in a Secret is always noted on its users.
+// digestOf returns a digest of the values that references resolve to. It leaves out Secrets, since a new value in a
+// Secret is always recorded on its users.
 func digestOf(get Lookup, references []source) []byte {
 	sum := sha256.New()
 	for _, s := range references {
 		if r := get(s.key); r != nil && s.path != "" {
-			document, _ := manifest.Encode(r.GetResource()) // What cannot be read has no values.
+			document, _ := manifest.Encode(r.GetResource()) // An unreadable resource has no values.
 			value, _ := jsondoc.Follow(document, s.path)
 			sum.Write([]byte(jsondoc.Encode(value)))
 		}
@@ -51,7 +51,8 @@ func digestOf(get Lookup, references []source) []byte {
 	return sum.Sum(nil)[:digestBytes]
 }
 
-// FieldsFrom returns the fields of user that take a value from the resource with a key, unless that is a Secret.
+// FieldsFrom returns the fields of user that take a value from the resource with the key k. It ignores references
+// to Secrets.
 func FieldsFrom(user *store.Record, k string) (fields []string) {
 	for field, references := range sources(user) {
 		if slices.ContainsFunc(references, func(s source) bool { return s.key == k && s.path != "" }) {
@@ -74,12 +75,13 @@ func ValueSources(user *store.Record) (keys []string) {
 	return merge.Set(keys, nil, nil)
 }
 
-// Affected returns the fields of user whose values differ now that a resource is no longer as it was.
-func Affected(get Lookup, user, was *store.Record) (fields []string) {
-	k := was.Key()
+// Affected returns the fields of user whose values have changed because of a change to another resource. Old is
+// that resource before the change.
+func Affected(get Lookup, user, old *store.Record) (fields []string) {
+	k := old.Key()
 	before := func(other string) *store.Record {
 		if other == k {
-			return was
+			return old
 		}
 		return get(other)
 	}
@@ -92,9 +94,9 @@ func Affected(get Lookup, user, was *store.Record) (fields []string) {
 	return fields
 }
 
-// Pin ties the consent of r's newest change to the values that its references give now, so
-// that it does not cover whatever they give later. It reports whether that has changed r.
-// A value that one of the same request's changes is about to replace is left open.
+// Pin ties the consent of r's newest change to the values that its references resolve to now, so that it does not
+// cover later values. A value that another change of the same request is about to replace is not pinned. Pin
+// reports whether it has changed r.
 func Pin(get Lookup, r *store.Record) bool {
 	if len(r.GetPending()) == 0 {
 		return false
@@ -103,11 +105,12 @@ func Pin(get Lookup, r *store.Record) bool {
 	if !Flagged(change.GetCause()) && !change.GetPolicyConsents() {
 		return false
 	}
+	cause := change.GetCause()
+	sameRequest := func(other *storev1.PendingChange) bool {
+		return proto.Equal(other.GetCause().GetTime(), cause.GetTime()) && other.GetCause().GetActor() == cause.GetActor()
+	}
 	awaited := func(s source) bool {
-		sameRequest := func(c *storev1.PendingChange) bool {
-			return proto.Equal(c.GetCause().GetTime(), change.GetCause().GetTime()) && c.GetCause().GetActor() == change.GetCause().GetActor()
-		}
-		return s.key != change.GetCause().GetVia() && slices.ContainsFunc(get(s.key).GetPending(), sameRequest)
+		return s.key != cause.GetVia() && slices.ContainsFunc(get(s.key).GetPending(), sameRequest)
 	}
 	pinned := map[string][]byte{}
 	for field, references := range sources(r) {
@@ -122,8 +125,8 @@ func Pin(get Lookup, r *store.Record) bool {
 	return true
 }
 
-// Expire ends the consent for r's fields whose references no longer give the values that it was
-// for, so that it does not come back with them.
+// Expire permanently ends the consent for the fields of r whose references no longer resolve to the pinned values.
+// The consent does not return if the values do.
 func Expire(get Lookup, r *store.Record) {
 	var byField map[string][]source
 	for _, change := range r.GetPending() {
@@ -138,10 +141,11 @@ func Expire(get Lookup, r *store.Record) {
 	}
 }
 
-// referenceCause returns the cause of a new value from one of some references of r. A change
-// without consent is not noted on a user that is converging, so this goes by which of them changed last.
+// referenceCause returns the cause of a new value in one of the given references of r. A change without consent is
+// not recorded on a user that is still converging, so this picks the referenced resource that changed last.
 func referenceCause(get Lookup, r *store.Record, references []source) *Cause {
-	cause, since := &Cause{Action: "a changed value", Key: references[0].key}, r.GetAuthorship().GetTime().AsTime()
+	cause := &Cause{Action: "a changed value", Key: references[0].key}
+	since := r.GetAuthorship().GetTime().AsTime()
 	if written := r.GetWriteCause().GetTime().AsTime(); written.After(since) {
 		since = written
 	}

@@ -1,4 +1,7 @@
-// Package deletion says whether resources may be deleted, and what an accepted delete is waiting for.
+// Package deletion decides whether resources may be deleted, and says what an accepted delete is waiting for.
+//
+// It refuses a delete that would destroy a protected external resource without consent, directly or through an
+// owner or a container. It also refuses to delete a resource that a remaining resource still uses.
 package deletion
 
 import (
@@ -17,9 +20,9 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Request is how many resources are deleted together.
+// Request has the options for a set of resources that are deleted together.
 type Request struct {
-	// CauseOf returns the cause of the delete of the resource with a key. Why is for its history.
+	// CauseOf returns the cause of the delete of the resource with a key. Reason is what its history will say.
 	CauseOf func(k string) *consent.Cause
 	Why     string
 
@@ -28,73 +31,81 @@ type Request struct {
 	Verb string
 }
 
-// What is done to resources that an apply, or their parent, leaves out.
+// The verbs for resources that are deleted because an apply, or their parent, no longer lists them.
 const (
 	Prune = "prune"
 	Drop  = "drop"
 )
 
-// Requested returns the Deletion of the resources that a request names.
+// Requested returns the Request for the resources that a user's request names.
 func Requested(request *consent.Cause) Request {
-	return Request{CauseOf: func(k string) *consent.Cause { return consent.On(request, k) }, Why: request.GetAction()}
+	causeOf := func(k string) *consent.Cause { return consent.On(request, k) }
+	return Request{CauseOf: causeOf, Why: request.GetAction()}
 }
 
 // affected is a resource that a deletion would remove.
 type affected struct {
 	*store.Record
-	// place is that of the named resource which it is, or which it lies below.
-	place int
-	below bool
+	// index is the position in the request of this resource, or of the ancestor that the request names.
+	index      int
+	descendant bool
 }
 
-// reach returns the records with all that would go with them.
-func (d Request) reach(tx rules.Reader, records []*store.Record) (all []affected) {
+// withDescendants returns the records together with the descendants that would be deleted with them.
+func (d Request) withDescendants(tx rules.Reader, records []*store.Record) (all []affected) {
 	for i, r := range records {
 		if r == nil {
 			continue
 		}
-		if all = append(all, affected{r, i, false}); d.Abandon || d.OrphanChildren || r.GetComposite().GetOrphanChildren() {
+		all = append(all, affected{Record: r, index: i})
+		if d.Abandon || d.OrphanChildren || r.GetComposite().GetOrphanChildren() {
 			continue
 		}
-		for _, below := range ownership.Descendants(tx, r) {
-			all = append(all, affected{below, i, true})
+		for _, descendant := range ownership.Descendants(tx, r) {
+			all = append(all, affected{Record: descendant, index: i, descendant: true})
 		}
 	}
 	return all
 }
 
-// Check refuses to delete records that are protected or in use, or that own any such. A nil record is skipped.
-// Protected says why the kind of a resource protects it, or returns "".
+// Check refuses to delete records that are protected or in use, or that own such a resource. A nil record is
+// skipped. The function protected says why a resource's kind protects it, or returns "".
 func (d Request) Check(tx rules.Reader, records []*store.Record, protected func(*store.Record) string) error {
 	var violations fault.List
-	all := d.reach(tx, records)
+	all := d.withDescendants(tx, records)
 	refuse := func(i int, problems ...fault.Violation) {
-		one := all[i]
-		place, name := one.place, key.Short(records[one.place].Key())
+		target := all[i]
+		index := target.index
+		name := key.Short(records[index].Key())
 		if d.Verb != "" {
-			place, name = fault.NotInRequest, d.Verb+" "+name
+			index = fault.NotInRequest
+			name = d.Verb + " " + name
 		}
 		for _, v := range problems {
-			if one.below {
-				v.Problem = "owns " + one.ShortName() + ", which " + v.Problem
+			if target.descendant {
+				v.Problem = "owns " + target.ShortName() + ", which " + v.Problem
 			}
-			violations.Add(place, name, v)
+			violations.Add(index, name, v)
 		}
 	}
-	for i, one := range all {
-		// No request shows what a parent drops, so that is held and not refused.
-		cause := d.CauseOf(records[one.place].Key())
-		if one.GetDeleteData() || records[one.place].GetDeleteData() || consent.Flagged(cause) || d.Abandon || d.Verb == Drop {
+	for i, target := range all {
+		named := records[target.index]
+		cause := d.CauseOf(named.Key())
+		consented := target.GetDeleteData() || named.GetDeleteData() || consent.Flagged(cause)
+		// No request shows which children a parent drops, so their deletes are held instead of refused.
+		if consented || d.Abandon || d.Verb == Drop {
 			continue
 		}
-		if problem := cmp.Or(protected(one.Record), d.protection(tx, one, cause)); problem != "" {
+		if problem := cmp.Or(protected(target.Record), d.protection(tx, target, cause)); problem != "" {
 			refuse(i, fault.Violation{Reason: fault.Protected, Problem: problem})
 		}
 	}
-	users := survivors(tx, all)
-	for i, one := range all {
-		if live := users[one.Record.UID()]; len(live) > 0 {
-			refuse(i, fault.Violation{Reason: fault.InUse, Problem: "is in use by " + references.ListNames(one.Record, live) + "; delete those first, or in the same command"})
+	users := remainingUsers(tx, all)
+	for i, target := range all {
+		if live := users[target.Record.UID()]; len(live) > 0 {
+			problem := "is in use by " + references.ListNames(target.Record, live) +
+				"; delete those first, or in the same command"
+			refuse(i, fault.Violation{Reason: fault.InUse, Problem: problem})
 		}
 	}
 	if len(violations) == 0 && !d.Abandon {
@@ -105,34 +116,36 @@ func (d Request) Check(tx rules.Reader, records []*store.Record, protected func(
 	return violations.Err()
 }
 
-// protection says why a resource cannot go for a cause that lacks --delete-data, or returns "".
-func (d Request) protection(tx rules.Reader, one affected, cause *consent.Cause) string {
-	if child := Unconfirmed(tx, one.Record); child != nil && !d.OrphanChildren && !one.GetComposite().GetOrphanChildren() {
+// protection says why a resource cannot be deleted for a cause without --delete-data, or returns "".
+func (d Request) protection(tx rules.Reader, target affected, cause *consent.Cause) string {
+	if child := Unconfirmed(tx, target.Record); child != nil && !d.OrphanChildren && !target.GetComposite().GetOrphanChildren() {
 		return "has a spec that has not reached " + child.ShortName() +
 			" yet, and may say to keep it; wait until it is Synced, or pass --delete-data to destroy that"
 	}
-	subject := holds.Subject(tx, one.Record)
-	if !one.Record.HasExternal() || !consent.JudgeDelete(subject, cause).Refused() {
+	subject := holds.Subject(tx, target.Record)
+	if !target.Record.HasExternal() || !consent.JudgeDelete(subject, cause).Refused() {
 		return ""
 	}
 	keep := "set spec.deletionPolicy to Orphan"
-	if one.below && d.Verb == "" {
+	if target.descendant && d.Verb == "" {
 		keep = "pass --cascade=orphan"
-	} else if one.below {
-		keep = "patch spec.deletionPolicy of " + one.ShortName() + " to Orphan"
+	} else if target.descendant {
+		keep = "patch spec.deletionPolicy of " + target.ShortName() + " to Orphan"
 	}
-	return "is protected, because it " + effect.Protection(subject.Traits, one.GetLedger()) + "; pass --delete-data to destroy it, or " + keep + " to keep it"
+	return "is protected, because it " + effect.Protection(subject.Traits, target.GetLedger()) +
+		"; pass --delete-data to destroy it, or " + keep + " to keep it"
 }
 
 // Unconsented returns, by UID, a hold for each resource whose external resource the deletion
 // would destroy without the consent of its cause. Some of them may have been approved.
 func (d Request) Unconsented(tx rules.Reader, records []*store.Record) map[string]*storev1.Hold {
 	unconsented := map[string]*storev1.Hold{}
-	for _, one := range d.reach(tx, records) {
-		subject := holds.Subject(tx, one.Record)
-		verdict := consent.JudgeDelete(subject, d.CauseOf(records[one.place].Key()))
-		if one.Record.HasExternal() && !one.Record.Deleting() && verdict.Refused() {
-			unconsented[one.Record.UID()] = &storev1.Hold{Intent: effect.OfDelete(subject.Traits, one.GetLedger()), Cause: verdict.Cause}
+	for _, target := range d.withDescendants(tx, records) {
+		subject := holds.Subject(tx, target.Record)
+		verdict := consent.JudgeDelete(subject, d.CauseOf(records[target.index].Key()))
+		if target.Record.HasExternal() && !target.Record.Deleting() && verdict.Refused() {
+			intent := effect.OfDelete(subject.Traits, target.GetLedger())
+			unconsented[target.Record.UID()] = &storev1.Hold{Intent: intent, Cause: verdict.Cause}
 		}
 	}
 	return unconsented
@@ -140,39 +153,42 @@ func (d Request) Unconsented(tx rules.Reader, records []*store.Record) map[strin
 
 func recordsOf(all []affected) []*store.Record {
 	records := make([]*store.Record, len(all))
-	for i, one := range all {
-		records[i] = one.Record
+	for i, target := range all {
+		records[i] = target.Record
 	}
 	return records
 }
 
-// survivors returns, by UID, the users of each doomed resource that would stay.
-func survivors(tx rules.Reader, all []affected) map[string][]*store.Record {
-	going := make(map[string]bool, len(all))
-	for _, one := range all {
-		going[one.Record.UID()] = true
+// remainingUsers returns, by the UID of each affected resource, its users that are not deleted with it.
+func remainingUsers(tx rules.Reader, all []affected) map[string][]*store.Record {
+	deleted := make(map[string]bool, len(all))
+	for _, target := range all {
+		deleted[target.Record.UID()] = true
 	}
 	users := references.Users(tx, recordsOf(all), store.Filter{Live: true, Limit: references.UsersToName + len(all)})
 	for uid := range users {
-		users[uid] = slices.DeleteFunc(users[uid], func(user *store.Record) bool { return going[user.UID()] })
+		users[uid] = slices.DeleteFunc(users[uid], func(user *store.Record) bool { return deleted[user.UID()] })
 	}
 	return users
 }
 
-// Unused returns those of the records that can be deleted together, since nothing that
-// stays uses them or what they own. If that is not all, it also says what holds one back.
-func Unused(tx rules.Reader, records []*store.Record) (free []*store.Record, holdup string) {
-	for free = records; ; {
-		all := Request{}.reach(tx, free)
-		users, next := survivors(tx, all), slices.Clone(free)
-		for _, one := range all {
-			if live := users[one.Record.UID()]; len(live) > 0 {
-				next[one.place] = nil
-				holdup = cmp.Or(holdup, one.ShortName()+" is in use by "+references.ListNames(one.Record, live))
+// Unused returns the records that can be deleted together, because no remaining resource uses them or their
+// descendants. If it leaves any out, it also says what blocks one of those.
+func Unused(tx rules.Reader, records []*store.Record) (free []*store.Record, blocker string) {
+	free = records
+	for {
+		all := Request{}.withDescendants(tx, free)
+		users := remainingUsers(tx, all)
+		next := slices.Clone(free)
+		for _, target := range all {
+			if live := users[target.Record.UID()]; len(live) > 0 {
+				next[target.index] = nil
+				blocker = cmp.Or(blocker, target.ShortName()+" is in use by "+references.ListNames(target.Record, live))
 			}
 		}
-		if next = slices.DeleteFunc(next, func(r *store.Record) bool { return r == nil }); len(next) == len(free) {
-			return free, holdup
+		next = slices.DeleteFunc(next, func(r *store.Record) bool { return r == nil })
+		if len(next) == len(free) {
+			return free, blocker
 		}
 		free = next
 	}

@@ -12,23 +12,25 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// KeptInside returns a violation if destroying r's thing would take along data that
-// another resource's policies keep, or that a pause says to leave alone.
+// KeptInside returns a violation if destroying r's external resource would also destroy the data of another
+// resource that is paused, or whose policies say to keep it.
 func KeptInside(tx rules.Reader, contents *binding.Contents, r *store.Record) ([]fault.Violation, error) {
 	inside, err := contents.Of(r)
 	kept := holds.FirstKept(tx, inside)
 	if kept == nil {
 		return nil, err
 	}
-	return []fault.Violation{{Reason: fault.Protected, Problem: fmt.Sprintf(
-		"cannot be destroyed without the thing of %s, which lies inside it and is paused or to be kept; keep this one too, or change or delete that resource first",
-		references.ListVisibleNames(r, []*store.Record{kept}))}}, nil
+	problem := fmt.Sprintf("cannot be destroyed without the external resource of %s, which lies inside it and is "+
+		"paused or to be kept; keep this one too, or change or delete that resource first",
+		references.ListVisibleNames(r, []*store.Record{kept}))
+	return []fault.Violation{{Reason: fault.Protected, Problem: problem}}, nil
 }
 
-// checkContents refuses each of the records of a delete whose thing holds another's that is to be kept.
+// checkContents refuses to delete each record whose external resource contains one that must be kept.
 func checkContents(tx rules.Reader, records []*store.Record, refuse func(int, ...fault.Violation)) error {
-	// All of a record's users are among them, which spares most records a lookup.
-	used, contents := map[string]bool{}, binding.NewContents(tx)
+	// Every user of a record is being deleted too, so its references are known here without a lookup.
+	used := map[string]bool{}
+	contents := binding.NewContents(tx)
 	for _, r := range records {
 		for _, k := range r.ReferenceKeys() {
 			used[k] = true

@@ -11,30 +11,33 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// PolicyDigest returns a digest of all that users have said which can decide whether a
-// composite's children are to be kept.
+// PolicyDigest returns a digest of the inputs that can affect the deletion policies of a composite resource's children.
 func PolicyDigest(tx rules.Reader, r *store.Record) []byte {
 	kind := tx.KindOf(r)
-	said := kind.FixedPolicies()
-	if said == "" {
-		said = r.Declared() + "\n" + kind.Record.GetConfig()
+	inputs := kind.FixedPolicies()
+	if inputs == "" {
+		inputs = r.Declared() + "\n" + kind.Record.GetConfig()
 	}
-	sum := sha256.Sum256([]byte(said))
+	sum := sha256.Sum256([]byte(inputs))
 	return sum[:]
 }
 
-// Unconfirmed returns a protected resource below r whose policy would let a delete destroy
-// it, if r's latest spec has yet to reach its children: that spec may say to keep it.
+// Unconfirmed returns a protected descendant of r whose deletionPolicy of Delete may be out of date, or nil. That
+// is the case while r's latest spec, which may say to keep it, has not reached r's children.
 func Unconfirmed(tx rules.Reader, r *store.Record) *store.Record {
-	if r.GetComposite() == nil || !tx.KindOf(r).Composite() || bytes.Equal(r.GetComposite().GetPolicyDigest(), PolicyDigest(tx, r)) {
+	if r.GetComposite() == nil || !tx.KindOf(r).Composite() {
 		return nil
 	}
-	for _, below := range ownership.Descendants(tx, r) {
-		if !below.HasExternal() || below.GetDeleteData() {
+	if bytes.Equal(r.GetComposite().GetPolicyDigest(), PolicyDigest(tx, r)) {
+		return nil
+	}
+	for _, descendant := range ownership.Descendants(tx, r) {
+		if !descendant.HasExternal() || descendant.GetDeleteData() {
 			continue
 		}
-		if v := consent.JudgeDelete(holds.Subject(tx, below), &consent.Cause{Type: consent.Delete}); v.Needed && v.Source == consent.ByPolicy {
-			return below
+		verdict := consent.JudgeDelete(holds.Subject(tx, descendant), &consent.Cause{Type: consent.Delete})
+		if verdict.Needed && verdict.Source == consent.ByPolicy {
+			return descendant
 		}
 	}
 	return nil

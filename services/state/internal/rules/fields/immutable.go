@@ -37,14 +37,14 @@ func ImmutableChanges(
 	if err != nil {
 		return nil, err
 	}
-	// What has not been observed, or cannot be read, has no values to compare with.
+	// If the status or the location is absent or unreadable, there are no values to compare with.
 	s, _ := status.Parse(live.Status())
 	observed, _ := jsondoc.Parse(string(s.AtProvider))
 	location, _ := jsondoc.ParseObject(live.GetLedger().GetLocation())
 
 	eachImmutable("", kind.ForProvider(), before, after, func(path string, shape *schema.Shape, declared, wanted any) {
 		current, known := jsondoc.Lookup(observed, path)
-		// Spelling out where the external resource already is does not move it.
+		// Declaring the location that the external resource already has does not move it.
 		placed, given := jsondoc.Lookup(location, path)
 		if shape.Identity() && (given || wanted == nil || !sameValue(shape, current, wanted)) {
 			current, known = placed, given
@@ -52,7 +52,7 @@ func ImmutableChanges(
 		if !known {
 			current = declared
 		}
-		// A field that is removed after an adoption returns to its earlier value, which it still has.
+		// After an adoption, a removed field returns to its original value. An immutable field still has that value.
 		if wanted == nil && (shape.Identity() || live.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED) {
 			wanted = shape.Default()
 		}
@@ -66,7 +66,9 @@ func ImmutableChanges(
 }
 
 // eachImmutable visits the immutable fields that differ between two documents.
-func eachImmutable(path string, shape *schema.Shape, before, after any, visit func(path string, shape *schema.Shape, before, after any)) {
+func eachImmutable(
+	path string, shape *schema.Shape, before, after any, visit func(path string, shape *schema.Shape, before, after any),
+) {
 	if shape == nil || jsondoc.Text(before) == jsondoc.Text(after) {
 		return
 	}
@@ -74,35 +76,36 @@ func eachImmutable(path string, shape *schema.Shape, before, after any, visit fu
 		visit(path, shape, before, after)
 		return
 	}
-	was, _ := before.(map[string]any)
-	is, _ := after.(map[string]any)
-	if reference.Is(was) || reference.Is(is) {
+	oldObject, _ := before.(map[string]any)
+	newObject, _ := after.(map[string]any)
+	if reference.Is(oldObject) || reference.Is(newObject) {
 		return
 	}
-	for _, name := range merge.Set(slices.Collect(maps.Keys(was)), nil, slices.Collect(maps.Keys(is))) {
-		eachImmutable(fieldpath.Key(path, name), shape.Member(name), was[name], is[name], visit)
+	for _, name := range merge.Set(slices.Collect(maps.Keys(oldObject)), nil, slices.Collect(maps.Keys(newObject))) {
+		eachImmutable(fieldpath.Key(path, name), shape.Member(name), oldObject[name], newObject[name], visit)
 	}
 }
 
-// sameValue gives two spellings the benefit of the doubt, since only the provider
-// knows what they mean. A name that says where the thing is gets none.
-func sameValue(shape *schema.Shape, is, wanted any) bool {
-	if jsondoc.Text(is) == jsondoc.Text(wanted) {
+// sameValue reports whether two values may mean the same, such as "60s" and "1m". Only the provider knows for sure,
+// so it is lenient, except for an identity field, which must match exactly.
+func sameValue(shape *schema.Shape, current, wanted any) bool {
+	if jsondoc.Text(current) == jsondoc.Text(wanted) {
 		return true
 	}
 	switch wanted := wanted.(type) {
 	case string:
-		is, _ := is.(string)
-		a, errA := time.ParseDuration(is)
+		current, _ := current.(string)
+		a, errA := time.ParseDuration(current)
 		b, errB := time.ParseDuration(wanted)
-		return !shape.Identity() && (bare(is) == bare(wanted) || errA == nil && errB == nil && a == b)
+		sameDuration := errA == nil && errB == nil && a == b
+		return !shape.Identity() && (normalize(current) == normalize(wanted) || sameDuration)
 	case []any:
-		is, _ := is.([]any)
-		return shape.Unordered() && slices.Equal(asSet(is), asSet(wanted))
+		current, _ := current.([]any)
+		return shape.Unordered() && slices.Equal(asSet(current), asSet(wanted))
 	case map[string]any:
-		is, _ := is.(map[string]any)
+		current, _ := current.(map[string]any)
 		for name, member := range wanted {
-			if !sameValue(shape.Member(name), is[name], member) {
+			if !sameValue(shape.Member(name), current[name], member) {
 				return false
 			}
 		}
@@ -112,8 +115,10 @@ func sameValue(shape *schema.Shape, is, wanted any) bool {
 	}
 }
 
-// bare makes "UTF-8" and "utf8" one.
-func bare(s string) string { return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(s)) }
+// normalize removes case and separators, so that "UTF-8" equals "utf8".
+func normalize(s string) string {
+	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(s))
+}
 
 func asSet(list []any) []string {
 	var texts []string

@@ -5,7 +5,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// LateValues returns the members of r's forProvider that late initialisation put there.
+// LateValues returns the fields that late initialisation has added to r's forProvider.
 func LateValues(r *store.Record) (map[string]any, error) {
 	if r.GetDeclaredSpec() == "" {
 		return nil, nil

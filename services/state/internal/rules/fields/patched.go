@@ -14,8 +14,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Patched returns the fields of r's spec that its last apply did not have, by manifest paths.
-// Values that Setpoint itself has added are left out, and credentials are redacted.
+// Patched returns the fields of r's spec that its last apply did not declare. It leaves out the values that
+// Setpoint itself has added, and redacts credentials.
 func Patched(tx rules.Reader, r *store.Record) ([]*apiv1.FieldChange, error) {
 	kind := tx.KindOf(r)
 	if kind.Name == catalog.Secret {
@@ -35,12 +35,14 @@ func Patched(tx rules.Reader, r *store.Record) ([]*apiv1.FieldChange, error) {
 	if err != nil {
 		return nil, err
 	}
-	added := slices.DeleteFunc(diff.Between("spec", applied, declared), func(c *apiv1.FieldChange) bool { return c.GetBefore() != "" })
+	added := slices.DeleteFunc(diff.Between("spec", applied, declared), func(c *apiv1.FieldChange) bool {
+		return c.GetBefore() != ""
+	})
 	redact.Changes(kind, added)
 	return added, nil
 }
 
-// patchedKeys is Patched for a Secret whose values an apply has set.
+// patchedKeys returns the keys of a Secret that its last apply did not declare, if that apply had any values.
 func patchedKeys(tx rules.Reader, secret *store.Record) []*apiv1.FieldChange {
 	applied := secret.GetApplied().GetSecretKeys()
 	if len(applied) == 0 || ownership.SecretOwner(tx, secret) != nil {

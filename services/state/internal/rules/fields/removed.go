@@ -1,5 +1,7 @@
-// Package fields compares the fields of specs: which are immutable, which were removed and must be reset,
-// and which came from a patch or from late initialisation.
+// Package fields compares the fields of specs. It says which changes touch immutable fields, which fields were
+// removed and must be reset, and which came from a patch or from late initialisation.
+//
+// A field that is removed from an adopted resource returns to the value that it had before Setpoint managed it.
 package fields
 
 import (
@@ -18,9 +20,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// TrackRemoved notes in r the fields that an edit from one spec to another starts and
-// stops declaring. Until the resource is bound nothing has been written for it, so
-// there is nothing to undo.
+// TrackRemoved records in r the fields that an edit from one spec to another adds and removes. It does nothing
+// until the resource is bound, since nothing has been written that would need to be reset.
 func TrackRemoved(r *store.Record, from, to string) error {
 	if !r.Bound() {
 		return nil
@@ -37,45 +38,50 @@ func TrackRemoved(r *store.Record, from, to string) error {
 	if err != nil {
 		return err
 	}
-	// A field that was only compared was never Setpoint's to put back.
+	// Setpoint never wrote the fields of a spec that only observes, so it must not reset them.
 	if !envelope.May(catalog.Update) && envelope.May(catalog.Observe) {
 		before = nil
 	}
 	r.Removed = merge.Removed(r.GetRemoved(), before, after)
-	r.PreviouslyDeclared = slices.DeleteFunc(merge.Set(r.GetPreviouslyDeclared(), nil, slices.Collect(maps.Keys(before))), func(name string) bool {
+	everDeclared := merge.Set(r.GetPreviouslyDeclared(), nil, slices.Collect(maps.Keys(before)))
+	r.PreviouslyDeclared = slices.DeleteFunc(everDeclared, func(name string) bool {
 		_, declared := after[name]
 		return declared
 	})
-	// What was not managed may have changed since it was noted.
+	// Forget the original values of unmanaged fields, since others may have changed them in the meantime.
 	managed := slices.Concat(leaves(before), r.GetRemoved())
 	maps.DeleteFunc(r.GetPreAdoptionValues(), func(path, _ string) bool { return !slices.Contains(managed, path) })
 	s, err := status.Parse(r.Status())
 	noteRetained(r, s.Get(status.UpToDate), string(s.AtProvider), before, after)
-	noteFound(r, slices.DeleteFunc(leaves(after), func(path string) bool { return slices.Contains(managed, path) }), string(s.AtProvider))
+	added := slices.DeleteFunc(leaves(after), func(path string) bool { return slices.Contains(managed, path) })
+	noteOriginalValues(r, added, string(s.AtProvider))
 	return err
 }
 
-// NoteAdopted remembers what the declared fields of a thing hold as it is adopted.
+// NoteAdopted records the values that the declared fields have in an external resource when it is adopted.
 func NoteAdopted(r *store.Record, atProvider string) error {
 	_, declared, err := catalog.ParseSpec(r.Declared())
-	noteFound(r, leaves(declared), atProvider)
+	noteOriginalValues(r, leaves(declared), atProvider)
 	return err
 }
 
-func noteFound(r *store.Record, paths []string, atProvider string) {
+// noteOriginalValues records the observed values at some paths of an adopted resource, unless they are recorded
+// already.
+func noteOriginalValues(r *store.Record, paths []string, atProvider string) {
 	if r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED {
 		r.PreAdoptionValues = nil
 		return
 	}
-	observed, _ := jsondoc.Parse(atProvider) // What was not observed has no values.
+	observed, _ := jsondoc.Parse(atProvider) // Without an observation there are no values.
 	for _, path := range paths {
-		if v, _ := jsondoc.Follow(observed, path); v != nil && r.GetPreAdoptionValues()[path] == "" && !mask.InURL(jsondoc.Encode(v)) {
+		v, _ := jsondoc.Follow(observed, path)
+		if v != nil && r.GetPreAdoptionValues()[path] == "" && !mask.InURL(jsondoc.Encode(v)) {
 			r.PreAdoptionValues = merge.Map(r.GetPreAdoptionValues(), nil, map[string]string{path: jsondoc.Encode(v)})
 		}
 	}
 }
 
-// leaves returns the paths of the single values in a forProvider.
+// leaves returns the paths of the leaf values in a forProvider.
 func leaves(forProvider map[string]any) []string {
 	var paths []string
 	for _, change := range diff.Between("", nil, forProvider) {
@@ -86,37 +92,39 @@ func leaves(forProvider map[string]any) []string {
 	return paths
 }
 
-// noteRetained notes the values that an edit stops declaring, and that stay because they were there before.
+// noteRetained records the values that an edit stops declaring, but that stay because the external resource had
+// them before it was adopted.
 func noteRetained(r *store.Record, upToDate status.Condition, atProvider string, before, after map[string]any) {
 	undeclared := merge.Removed(slices.Collect(maps.Keys(r.GetRetained())), nil, after)
 	maps.DeleteFunc(r.GetRetained(), func(path, _ string) bool { return !slices.Contains(undeclared, path) })
-	// What matched shows the declared values as the target spells them.
+	// If the resource was up to date, its observation shows the declared values in the target's own spelling.
 	var matched any
 	if upToDate.ObservedGeneration == r.Generation() &&
 		(upToDate.Status == status.True || upToDate.Reason == status.NotReset) {
-		matched, _ = jsondoc.Parse(atProvider) // What was not observed has no values.
+		matched, _ = jsondoc.Parse(atProvider) // Without an observation there are no values.
 	}
 	for _, path := range merge.Removed(nil, before, after) {
-		found, _ := jsondoc.Parse(r.GetPreAdoptionValues()[path]) // No text is no value.
+		original, _ := jsondoc.Parse(r.GetPreAdoptionValues()[path]) // An empty string gives nil.
 		declared, _ := jsondoc.Follow(before, path)
 		observed, _ := jsondoc.Follow(matched, path)
-		if stays := overlap(found, declared, observed); stays != nil {
+		if stays := overlap(original, declared, observed); stays != nil {
 			r.Retained = merge.Map(r.GetRetained(), nil, map[string]string{path: jsondoc.Encode(stays)})
 		}
 	}
 }
 
-// overlap returns as much of a value from before the adoption as was declared, or nil.
-func overlap(found, declared, observed any) any {
-	list, isList := found.([]any)
+// overlap returns the part of an original value that the spec also declared, or nil.
+func overlap(original, declared, observed any) any {
+	list, isList := original.([]any)
 	if !isList {
-		if text := jsondoc.Text(found); found != "" && (text == jsondoc.Text(declared) || text == jsondoc.Text(observed)) {
-			return found
+		text := jsondoc.Text(original)
+		if original != "" && (text == jsondoc.Text(declared) || text == jsondoc.Text(observed)) {
+			return original
 		}
 		return nil
 	}
 	given, _ := declared.([]any)
-	// A longer list also has elements that others have added.
+	// If the observed list is longer, it also has elements that others have added, so it is not used.
 	if seen, _ := observed.([]any); len(seen) <= len(given) {
 		given = slices.Concat(given, seen)
 	}
@@ -129,8 +137,8 @@ func overlap(found, declared, observed any) any {
 	return list
 }
 
-// Revert changes what a provider is told, so that the removed fields of an adopted external resource
-// go back to what they were. A default is no safe value for them.
+// Revert edits the spec that is sent to a provider, so that the removed fields of an adopted external resource
+// return to their original values. Resetting them to their defaults would not be safe.
 func Revert(kind *catalog.Kind, r *store.Record, m *workerv1.Managed) error {
 	if r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED {
 		return nil
@@ -150,15 +158,18 @@ func Revert(kind *catalog.Kind, r *store.Record, m *workerv1.Managed) error {
 	}
 	m.Removed = nil
 	for _, path := range removed {
-		// To reset an object would reach the members that were never declared.
-		whole := slices.ContainsFunc(removed, func(other string) bool { return other != path && fieldpath.Within(other, path) })
-		was, err := jsondoc.Parse(r.GetPreAdoptionValues()[path])
+		// Resetting a whole object would also reset the members that were never declared.
+		isObject := slices.ContainsFunc(removed, func(other string) bool {
+			return other != path && fieldpath.Within(other, path)
+		})
+		original, err := jsondoc.Parse(r.GetPreAdoptionValues()[path])
 		steps, _ := fieldpath.Parse(path)
-		// What cannot change is still what it was.
 		switch field := kind.ForProvider().Member(steps[0].Key); {
-		case whole, field.Identity(), field.Immutable():
-		case err == nil && was != nil:
-			jsondoc.Put(spec, path, was)
+		case isObject:
+		case field.Identity(), field.Immutable():
+		// The field still has its original value.
+		case err == nil && original != nil:
+			jsondoc.Put(spec, path, original)
 			m.Reverted = append(m.Reverted, path)
 		default:
 			m.Removed = append(m.Removed, path)

@@ -12,8 +12,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 
-// CheckTransition judges an edit by a schema that says what may change: by its rules that read oldSelf, and by its
-// immutable fields. The resource with the key k gets the spec to in place of from, which is "" if it is new.
+// CheckTransition validates a change of spec against the schema's immutable fields, and against its rules that read
+// oldSelf. The resource has the key k, and from is "" if it is new.
 func CheckTransition(kind *catalog.Kind, k, from, to string) (violations []fault.Violation, err error) {
 	s, err := kind.Schema()
 	if err != nil || from == to || from == "" && !s.HasRules() {
@@ -35,21 +35,22 @@ func CheckTransition(kind *catalog.Kind, k, from, to string) (violations []fault
 		}
 	}
 	if from != "" {
-		eachImmutable("", s.Shape, before, after, func(path string, _ *schema.Shape, was, wanted any) {
-			violations = append(violations, ImmutableViolation(k, path, was, wanted))
+		eachImmutable("", s.Shape, before, after, func(path string, _ *schema.Shape, current, wanted any) {
+			violations = append(violations, ImmutableViolation(k, path, current, wanted))
 		})
 	}
 	return violations, nil
 }
 
-// ImmutableViolation refuses the change of an immutable field, at a path within the spec of the resource with a key.
-func ImmutableViolation(k, path string, was, wanted any) fault.Violation {
-	problem := fmt.Sprintf("%s; delete %s to have it made anew", DescribeImmutable(was, wanted), key.Short(k))
+// ImmutableViolation returns the violation for a change to an immutable field, at a path within the spec of the
+// resource with the key k.
+func ImmutableViolation(k, path string, current, wanted any) fault.Violation {
+	problem := fmt.Sprintf("%s; delete %s and create it again", DescribeImmutable(current, wanted), key.Short(k))
 	return fault.Field(fieldpath.Join("spec", path), problem)
 }
 
 // DescribeImmutable says that a field cannot change from one value to another.
-func DescribeImmutable(was, wanted any) string {
+func DescribeImmutable(current, wanted any) string {
 	return fmt.Sprintf("is immutable, and cannot change from %s to %s",
-		cmp.Or(jsondoc.Text(was), "no value"), cmp.Or(jsondoc.Text(wanted), "no value"))
+		cmp.Or(jsondoc.Text(current), "no value"), cmp.Or(jsondoc.Text(wanted), "no value"))
 }

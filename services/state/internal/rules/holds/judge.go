@@ -1,4 +1,7 @@
 // Package holds describes the steps that are held for approval, and says whether one has been approved.
+//
+// An approval matches only the step that it was given for. Every hold's message says what would be lost, what
+// caused the step, and how to approve or undo it.
 package holds
 
 import (
@@ -10,23 +13,28 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Subject returns what package consent needs to know of a resource.
+// Subject returns what package consent needs to know about a resource.
 func Subject(tx rules.Reader, r *store.Record) consent.Subject {
-	return consent.Subject{Record: r, Traits: tx.KindOf(r).Traits(), Adopts: r.GetAdopt() || binding.NamedToAdopt(tx, r)}
+	adopts := r.GetAdopt() || binding.NamedToAdopt(tx, r)
+	return consent.Subject{Record: r, Traits: tx.KindOf(r).Traits(), Adopts: adopts}
 }
 
-// Approved reports whether r has consent for exactly the write of an intent.
+// Approved reports whether r has an approval for exactly the write that an intent describes.
 func Approved(r *store.Record, intent *workerv1.Intent) bool {
 	given := r.GetConsent()
-	return given != nil && given.GetEffect() == intent.GetEffect() && (given.GetId() == intent.GetId() || given.GetId() == "")
+	if given == nil || given.GetEffect() != intent.GetEffect() {
+		return false
+	}
+	return given.GetId() == intent.GetId() || given.GetId() == ""
 }
 
-// FirstKept returns the first of the records that holds data which its policies keep, or
-// which a pause says to leave alone, or nil.
+// FirstKept returns the first record whose data must be kept, because of its policies or because it is paused. It
+// returns nil if there is none.
 func FirstKept(tx rules.Reader, records []*store.Record) *store.Record {
 	for _, r := range records {
 		envelope, err := catalog.ParseEnvelope(r.Declared())
-		// A paused delete holds up the delete of what it uses by itself.
+		// A paused resource that is being deleted does not count, since it already blocks the delete of everything that
+		// it uses.
 		kept := err != nil || envelope.Orphan() || r.GetPaused() && !r.Deleting()
 		if kept && tx.KindOf(r).HoldsData() {
 			return r

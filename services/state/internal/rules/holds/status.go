@@ -21,7 +21,8 @@ func Message(r *store.Record, hold *storev1.Hold) string {
 	command := func(verb string, flags ...string) string {
 		return manifest.Command(verb, r.KindName(), meta.GetNamespace(), meta.GetName(), flags...)
 	}
-	why, undo := "", "undo that change"
+	var why string
+	undo := "undo that change"
 	if hold.GetPastLimit() {
 		why = fmt.Sprintf(" and is past the --max-deletes %d of its request", consent.MaxDeletes(cause))
 	}
@@ -35,11 +36,12 @@ func Message(r *store.Record, hold *storev1.Hold) string {
 	case cause.GetKey() == "":
 		undo = "change the spec to match"
 	}
-	return fmt.Sprintf("the %s is held for approval, since it would lose %s%s; it was caused by %s; to go ahead, run %s; to keep it, %s",
-		effect.Name(hold.GetIntent().GetEffect()), hold.GetIntent().GetLoss(), why, consent.Describe(cause), command("approve"), undo)
+	return fmt.Sprintf("the %s is held for approval, since it would lose %s%s; it was caused by %s; "+
+		"to go ahead, run %s; to keep it, %s", effect.Name(hold.GetIntent().GetEffect()), hold.GetIntent().GetLoss(),
+		why, consent.Describe(cause), command("approve"), undo)
 }
 
-// Forecast says, for a plan, that a step would be held and what would let it through.
+// Forecast says, for a plan, that a step would be held and which flag would avoid that.
 func Forecast(hold *storev1.Hold) string {
 	const held = "it would be held for approval"
 	switch intent, cause := hold.GetIntent(), hold.GetCause(); {
@@ -54,7 +56,7 @@ func Forecast(hold *storev1.Hold) string {
 	}
 }
 
-// Show puts r's hold, if it has one, into its status. R has yet to be Put.
+// Show puts r's hold, if it has one, into its status. The caller stores r.
 func Show(r *store.Record) error {
 	if r.GetHold() == nil || r.GetPaused() {
 		return nil
@@ -63,7 +65,8 @@ func Show(r *store.Record) error {
 	if err != nil {
 		return err
 	}
-	// A resolve goes by this reason, and the parent that would drop the resource shows the hold.
+	// Keep the reason of a parked resource, which a resolve depends on. The parent that wants to drop the resource
+	// shows the hold instead.
 	if r.GetHold().GetDroppedBy() != "" && status.Parked(s.Get(status.Synced).Reason) {
 		return nil
 	}
@@ -76,7 +79,7 @@ func Show(r *store.Record) error {
 	return nil
 }
 
-// Hide takes a hold that has ended out of the status of r, which has yet to be Put.
+// Hide removes a hold that has ended from r's status. The caller stores r.
 func Hide(r *store.Record) error {
 	s, err := status.ParseOpen(r.Status())
 	if err == nil && s.Get(status.Synced).Reason == status.AwaitingApproval {
@@ -93,31 +96,33 @@ func DescribeBelow(tx rules.Reader, r *store.Record) string {
 		if child.GetHold() != nil {
 			held = append(held, child)
 		} else if showsHold(child) {
-			held = append(held, slices.DeleteFunc(ownership.Descendants(tx, child), func(below *store.Record) bool { return below.GetHold() == nil })...)
+			notHeld := func(descendant *store.Record) bool { return descendant.GetHold() == nil }
+			held = append(held, slices.DeleteFunc(ownership.Descendants(tx, child), notHeld)...)
 		}
 	}
 	return Describe(r, held)
 }
 
-// showsHold reports whether a resource's status tells of a hold at its generation. An edit may have undone an earlier one.
+// showsHold reports whether r's status shows a hold at its current generation. An edit may have undone a hold of an
+// earlier one.
 func showsHold(r *store.Record) bool {
 	if !strings.Contains(r.Status(), status.AwaitingApproval) {
 		return false
 	}
-	s, _ := status.ParseOpen(r.Status()) // What cannot be read tells of none.
+	s, _ := status.ParseOpen(r.Status()) // An unreadable status shows no hold.
 	synced := s.Get(status.Synced)
 	return synced.Reason == status.AwaitingApproval && synced.ObservedGeneration >= r.Generation()
 }
 
-// Describe words, for r's status, the held steps of some of its descendants.
+// Describe returns the message for r's status about the held steps of some of its descendants.
 func Describe(r *store.Record, held []*store.Record) string {
 	if len(held) == 0 {
 		return ""
 	}
 	text := held[0].ShortName() + ": " + Message(held[0], held[0].GetHold())
-	if meta := r.Meta(); len(held) > 1 {
+	if len(held) > 1 {
 		text += fmt.Sprintf("; %d steps are held in all, which %s lists", len(held),
-			manifest.Command("approvals", r.KindName(), meta.GetNamespace(), meta.GetName()))
+			manifest.Command("approvals", r.KindName(), r.Namespace(), r.Name()))
 	}
 	return text
 }

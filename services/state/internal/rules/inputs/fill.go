@@ -24,26 +24,26 @@ import (
 
 const digestBytes = 12
 
-// filled is a document whose references have been filled in, as far as they can be.
+// filled is a document whose references have been resolved as far as possible.
 type filled struct {
 	text string
 	// versions identify the Secret values, by path.
 	versions map[string]string
 	secrets  []string
-	// referenced is a digest of the other values.
+	// referenced is a digest of the values that do not come from Secrets.
 	referenced []byte
-	// partial says that top-level fields were left out, and unknown has those of
-	// them that are Pending.
+	// partial says that some top-level fields were left out. unknown has those that a plan cannot know yet, each with
+	// the resource that it comes from.
 	partial bool
 	unknown map[string]string
-	// waiting and problem are the first of each that came up.
+	// waiting and problem are the first reason to wait and the first error that were found.
 	waiting string
 	problem string
-	// notFound says that what it waits for is not there, and is not on its way.
+	// notFound says that the awaited resource or value does not exist, and is not about to be created.
 	notFound bool
 }
 
-// wait notes what is waited for, unless something else is already.
+// wait records a reason to wait, unless there already is one.
 func (f *filled) wait(message string, notFound bool) {
 	if f.waiting == "" {
 		f.waiting, f.notFound = message, notFound
@@ -77,12 +77,12 @@ func (in *Gatherer) fillConfig(config *store.Record) (filled, error) {
 func (in *Gatherer) fillForProvider(r *store.Record, kind *catalog.Kind, envelope catalog.Envelope) (filled, error) {
 	f, doc, err := in.fill(r, envelope.ForProvider)
 	if err != nil || r.Deleting() {
-		// A delete goes by the bound name, and must not wait for inputs that have gone.
+		// A delete uses the bound external name, and must not wait for inputs that no longer exist.
 		f.waiting, f.problem = "", ""
 		return f, err
 	}
-	// Dependencies order a create and an edit. Once those are live, a dependency's
-	// trouble must not keep this resource from being observed and repaired.
+	// Dependencies only order creates and edits. Once those have taken effect, a failing dependency must not keep this
+	// resource from being observed and repaired.
 	if r.GetLedger().GetConvergedGeneration() < r.Generation() {
 		in.awaitDependencies(&f, r)
 	}
@@ -93,8 +93,8 @@ func (in *Gatherer) fillForProvider(r *store.Record, kind *catalog.Kind, envelop
 	return f, err
 }
 
-// awaitDependencies makes f wait for the first dependency that will not come, or else for
-// the first that is not Ready at its own generation.
+// awaitDependencies makes f wait for the first dependency that is missing and not expected, or else for the first
+// that is not Ready at its current generation.
 func (in *Gatherer) awaitDependencies(f *filled, r *store.Record) {
 	var first string
 	for _, ref := range r.GetReferences() {
@@ -119,44 +119,47 @@ func (in *Gatherer) awaitDependencies(f *filled, r *store.Record) {
 	}
 }
 
-// expected reports whether a key is that of a connection secret whose resource has yet to converge.
+// expected reports whether k is the key of a connection secret that a converging resource is about to write.
 func (in *Gatherer) expected(k string) bool {
 	if kind, _, _ := key.Split(k); kind != catalog.Secret {
 		return false
 	}
-	coming, known := in.coming[k]
+	expected, known := in.expectedSecrets[k]
 	if !known {
 		topic := key.WrittenBy(k)
 		writers := in.tx.Users([]string{topic}, store.Filter{Live: true})[topic]
-		coming = slices.ContainsFunc(writers, func(r *store.Record) bool { return !r.Ready() })
-		in.coming[k] = coming
+		expected = slices.ContainsFunc(writers, func(r *store.Record) bool { return !r.Ready() })
+		in.expectedSecrets[k] = expected
 	}
-	return coming
+	return expected
 }
 
 func absent(k string) string { return "waiting for " + key.Short(k) + ", which does not exist" }
 
 func (in *Gatherer) pending(k, path string) bool { return in.Pending != nil && in.Pending(k, path) }
 
-// fill resolves the references in text, a part of r's spec. It also returns the
-// result as a value, unless there were no references.
+// fill resolves the references in text, which is a part of r's spec. It also returns the result as a parsed
+// document, unless there were no references.
 func (in *Gatherer) fill(r *store.Record, text string) (f filled, doc any, err error) {
-	if f.text = text; !reference.MayOccurIn(text) {
+	f.text = text
+	if !reference.MayOccurIn(text) {
 		return f, nil, nil
 	}
 	if doc, err = jsondoc.Parse(text); err != nil {
 		return f, nil, err
 	}
 	var unresolved []string
-	size, digest := 0, sha256.New()
+	size := 0
+	digest := sha256.New()
 	doc = reference.Replace(doc, func(path string, ref reference.Reference) (any, bool) {
-		steps, _ := fieldpath.Parse(path) // Replace has spelled it.
+		steps, _ := fieldpath.Parse(path) // Replace builds only valid paths.
 		var value any
 		if size <= limits.ResourceBytes && err == nil {
 			value, err = in.resolve(&f, r, steps[0].Key, path, ref)
 		}
 		encoded := jsondoc.Encode(value)
-		if size += len(encoded); size > limits.ResourceBytes {
+		size += len(encoded)
+		if size > limits.ResourceBytes {
 			f.problem = cmp.Or(f.problem, "its references bring in more than the limit of 1 MiB")
 		}
 		if value == nil {
@@ -167,23 +170,27 @@ func (in *Gatherer) fill(r *store.Record, text string) (f filled, doc any, err e
 		}
 		return value, value != nil
 	})
-	// A list that merely lacked an element would ask for that element to go.
+	// Leave out the whole field. A list that only lacked the unresolved element would ask the provider to remove that
+	// element.
 	object, _ := doc.(map[string]any)
 	for _, field := range unresolved {
 		delete(object, field)
 	}
-	f.text, f.partial = jsondoc.Encode(doc), len(unresolved) > 0
+	f.text = jsondoc.Encode(doc)
+	f.partial = len(unresolved) > 0
 	return f, doc, err
 }
 
-// resolve returns the value of a reference at a path within a top-level field, or
-// else notes in f why there is none.
-func (in *Gatherer) resolve(f *filled, r *store.Record, field, path string, ref reference.Reference) (value any, err error) {
+// resolve returns the value of a reference at a path within a top-level field, or records in f why there is none.
+func (in *Gatherer) resolve(
+	f *filled, r *store.Record, field, path string, ref reference.Reference,
+) (value any, err error) {
 	k := r.Referent(ref.From)
-	pending, waiting := in.pending(k, ref.Path), f.waiting
+	pending := in.pending(k, ref.Path)
+	waitingBefore := f.waiting
 	switch from := in.tx.Get(k); {
 	case pending && !in.tx.KindOf(r).IsConfig():
-		// A config's present value still leads to its target.
+		// The value is unknown. Only a ProviderConfig uses the current one, which still reaches its target.
 	case from == nil:
 		f.wait(absent(k), !pending && !in.expected(k))
 	case ref.Key != "":
@@ -195,7 +202,8 @@ func (in *Gatherer) resolve(f *filled, r *store.Record, field, path string, ref 
 		if f.unknown == nil {
 			f.unknown = map[string]string{}
 		}
-		f.waiting, f.unknown[field] = waiting, key.Short(k)
+		f.waiting = waitingBefore
+		f.unknown[field] = key.Short(k)
 	}
 	return value, err
 }
@@ -228,25 +236,28 @@ func (in *Gatherer) fieldValue(f *filled, from *store.Record, path string) (any,
 		return nil, err
 	}
 	value, _ := jsondoc.Follow(doc, path)
-	switch short := from.ShortName(); {
+	encoded := jsondoc.Encode(value)
+	var problem string
+	switch {
 	case value == nil:
-		f.wait(fmt.Sprintf("waiting for %s to have a value at %s", short, path), from.Ready())
-	case shown != from.GetResource() && strings.Contains(jsondoc.Encode(value), mask.Placeholder):
-		f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s holds a credential; keep it in a Secret, and refer to that", path, short))
+		f.wait(fmt.Sprintf("waiting for %s to have a value at %s", from.ShortName(), path), from.Ready())
 		return nil, nil
-	case mask.InURL(jsondoc.Encode(value)):
-		f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s is shown without its credential; refer to a Secret that has it", path, short))
-		return nil, nil
-	case reference.MayOccurIn(jsondoc.Encode(value)):
-		f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s holds a reference itself; refer to its status instead", path, short))
-		return nil, nil
+	case shown != from.GetResource() && strings.Contains(encoded, mask.Placeholder):
+		problem = "holds a credential; keep it in a Secret, and refer to that"
+	case mask.InURL(encoded):
+		problem = "is shown without its credential; refer to a Secret that has it"
+	case reference.MayOccurIn(encoded):
+		problem = "holds a reference itself; refer to its status instead"
+	default:
+		return value, nil
 	}
-	return value, nil
+	f.problem = cmp.Or(f.problem, fmt.Sprintf("%s of %s %s", path, from.ShortName(), problem))
+	return nil, nil
 }
 
-// check judges the values that references brought in, which Apply could not. The
-// paths in f are relative to root.
-func (f *filled) check(kind *catalog.Kind, spec any, root string, excused []string) error {
+// check validates the resolved values against the schema, which an apply could not do. The paths in f are relative
+// to root.
+func (f *filled) check(kind *catalog.Kind, spec any, root string, optional []string) error {
 	if f.partial || f.problem != "" {
 		return nil
 	}
@@ -254,19 +265,19 @@ func (f *filled) check(kind *catalog.Kind, spec any, root string, excused []stri
 	if err != nil {
 		return err
 	}
-	// A message about a Secret's value could quote it.
+	// Values from Secrets are not validated, because an error message could quote them.
 	var secretPaths []string
 	for path := range f.versions {
 		secretPaths = append(secretPaths, fieldpath.Join(root, path))
 	}
-	if problems := s.Check(spec, append(secretPaths, excused...)); len(problems) > 0 {
+	if problems := s.Check(spec, append(secretPaths, optional...)); len(problems) > 0 {
 		f.problem = fieldpath.Join("spec", problems[0].Path) + ", with references filled in: " + problems[0].Problem
 	}
 	return nil
 }
 
-// ReferencedDigest returns a digest of the values that the references of a managed resource give now,
-// apart from those of Secrets. A pass stores the same digest in the ledger when it converges.
+// ReferencedDigest returns a digest of the values that a managed resource's references resolve to now, apart from
+// Secrets. A pass stores the same digest in the ledger when it converges.
 func (in *Gatherer) ReferencedDigest(r *store.Record) ([]byte, error) {
 	envelope, err := catalog.ParseEnvelope(r.Declared())
 	if err != nil {

@@ -1,5 +1,8 @@
-// Package inputs gathers all that a pass over a resource needs: its spec with
-// references filled in, its policies, and the way to its provider.
+// Package inputs gathers everything that a pass over a managed resource needs: its spec with references resolved,
+// its policies, and the route to its provider.
+//
+// A field whose reference cannot be resolved is left out whole, and the resource waits. No message quotes a
+// Secret's value, and a problem with one resource does not affect the others.
 package inputs
 
 import (
@@ -30,22 +33,22 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// NotFoundGrace is how long after an edit a reference may lead to nothing before that counts as
-// a failure. It lets files be applied in any order.
+// NotFoundGrace is how long after an edit a referenced resource may be missing before that counts as a failure. It
+// lets files be applied in any order.
 const NotFoundGrace = health.Grace
 
-// Gatherer describes the resources of one call.
+// Gatherer builds the inputs for the resources of one call. It caches what they share, such as routes.
 type Gatherer struct {
-	// Pending, which a plan sets, reports whether the value at a path of the resource
-	// with a key will be known only after the apply. A Secret's values have the path "".
+	// Pending is set by a plan. It reports whether the value at a path of the resource with a key will be known only
+	// after the apply. A Secret's values have the path "".
 	Pending func(key, path string) bool
 
 	tx      rules.Reader
 	key     *seal.Ring
 	freezes []*apiv1.Freeze
 	routes  map[routeKey]*route
-	// coming has what expected has found out, by the key of the Secret.
-	coming map[string]bool
+	// expectedSecrets caches the answers of expected, by the key of the Secret.
+	expectedSecrets map[string]bool
 }
 
 type routeKey struct {
@@ -55,16 +58,18 @@ type routeKey struct {
 	unshared string
 }
 
-// route is a Route with what filling in its config brought to light.
+// route is a Route together with the result of resolving its config's references.
 type route struct {
 	*workerv1.Route
 	filled
 }
 
-// New returns a Gatherer that has read ahead for the records.
+// New returns a Gatherer, and reads ahead everything that the records depend on.
 func New(tx rules.Reader, k *seal.Ring, records []*store.Record) *Gatherer {
 	LoadRelated(tx, records)
-	return &Gatherer{tx: tx, key: k, freezes: tx.Freezes(), routes: map[routeKey]*route{}, coming: map[string]bool{}}
+	return &Gatherer{
+		tx: tx, key: k, freezes: tx.Freezes(), routes: map[routeKey]*route{}, expectedSecrets: map[string]bool{},
+	}
 }
 
 // LoadRelated reads in one round trip what the records depend on.
@@ -82,7 +87,8 @@ func RelatedKeys(tx rules.Reader, records []*store.Record) []string {
 			related[ref.GetKey()] = true
 		}
 		if kind := tx.KindOf(r); kind != last && kind.Source() != "" {
-			related[kind.Source()], last = true, kind
+			related[kind.Source()] = true
+			last = kind
 		}
 		if name := r.GetConnectionSecret(); name != "" {
 			related[references.SecretKey(r, name)] = true
@@ -91,28 +97,29 @@ func RelatedKeys(tx rules.Reader, records []*store.Record) []string {
 	return slices.Collect(maps.Keys(related))
 }
 
-// Unknown is what is Pending among a resource's inputs. Each is named by the
-// resource that it comes from.
+// Unknown lists the inputs of a resource that a plan cannot know yet. Each value is the name of the resource that
+// the input comes from.
 type Unknown struct {
 	// Fields are top-level members of forProvider.
 	Fields map[string]string
 	Config string
 }
 
-// Managed describes a resource for a pass. What cannot be read becomes that
-// resource's problem, and holds up no other.
+// Managed describes a resource for a pass. An error becomes that resource's Problem, and does not affect other
+// resources.
 func (in *Gatherer) Managed(r *store.Record) *workerv1.Managed {
 	m, _ := in.Foresee(r)
 	return m
 }
 
-// Foresee is Managed for a plan.
+// ManagedForPlan is like Managed, and also returns the inputs that are not known yet.
 func (in *Gatherer) Foresee(r *store.Record) (*workerv1.Managed, Unknown) {
 	kind, meta := in.tx.KindOf(r), r.Meta()
 	m := &workerv1.Managed{
-		Uid: meta.GetUid(), Kind: kind.Name, Namespace: meta.GetNamespace(), Name: meta.GetName(), Generation: meta.GetGeneration(),
-		Status: r.Status(), Ledger: r.GetLedger(), Deleting: r.Deleting(), Cancelling: r.GetCancelling(),
-		ExternalName: binding.ExternalName(kind, r), Frozen: pause.FreezeMessage(in.freezes, r), Private: &workerv1.Private{},
+		Uid: meta.GetUid(), Kind: kind.Name, Namespace: meta.GetNamespace(), Name: meta.GetName(),
+		Generation: meta.GetGeneration(), Status: r.Status(), Ledger: r.GetLedger(),
+		Deleting: r.Deleting(), Cancelling: r.GetCancelling(), Private: &workerv1.Private{},
+		ExternalName: binding.ExternalName(kind, r), Frozen: pause.FreezeMessage(in.freezes, r),
 		Adopt: r.GetAdopt() || binding.NamedToAdopt(in.tx, r),
 	}
 	unknown, err := in.complete(m, r, kind)
@@ -127,13 +134,19 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	if err != nil {
 		return Unknown{}, err
 	}
-	m.Policy, m.Orphan = policy(kind, envelope), envelope.Orphan()
+	m.Policy = policy(kind, envelope)
+	m.Orphan = envelope.Orphan()
 	m.ReplaceData = consent.AnyFlagged(r)
 	if envelope.IfMissing == "" && kind.HoldsData() && binding.LostWithContainer(in.tx, r) {
 		m.Policy.IfMissing = workerv1.IfMissing_IF_MISSING_RECREATE
 	}
-	m.Removed = slices.DeleteFunc(slices.Clone(r.GetRemoved()), func(path string) bool { return touchesAny(path, m.GetPolicy().GetIgnored()) })
-	config, err := in.route(routeKey{kind.Name, r.ConfigKey(), envelope.ProviderConfigRef.Name != "", references.SharingProblem(in.tx, r)})
+	m.Removed = slices.DeleteFunc(slices.Clone(r.GetRemoved()), func(path string) bool {
+		return overlapsIgnored(path, m.GetPolicy().GetIgnored())
+	})
+	config, err := in.route(routeKey{
+		kind: kind.Name, config: r.ConfigKey(), named: envelope.ProviderConfigRef.Name != "",
+		unshared: references.SharingProblem(in.tx, r),
+	})
 	if err != nil {
 		return Unknown{}, err
 	}
@@ -145,13 +158,18 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	if err != nil {
 		return Unknown{}, err
 	}
-	m.ForProvider, m.SecretValues = own.text, slices.Concat(config.secrets, own.secrets)
-	m.Rotation, m.InputVersions = r.GetRotation(), withRotation(own.versions, kind, envelope, r.GetRotation())
-	m.Waiting, m.Problem = cmp.Or(config.waiting, own.waiting), cmp.Or(config.problem, own.problem)
+	m.ForProvider = own.text
+	m.SecretValues = slices.Concat(config.secrets, own.secrets)
+	m.Rotation = r.GetRotation()
+	m.InputVersions = withRotation(own.versions, kind, envelope, r.GetRotation())
+	m.Waiting = cmp.Or(config.waiting, own.waiting)
+	m.Problem = cmp.Or(config.problem, own.problem)
 	if config.waiting != "" && config.notFound || config.waiting == "" && own.waiting != "" && own.notFound {
 		m.NotFoundTime = timestamppb.New(r.GetAuthorship().GetTime().AsTime().Add(NotFoundGrace))
 	}
-	m.Partial, m.Referenced, m.Observable = own.partial, own.referenced, config.waiting == "" && r.HasExternal()
+	m.Partial = own.partial
+	m.Referenced = own.referenced
+	m.Observable = config.waiting == "" && r.HasExternal()
 	if m.Location, err = location(kind, own.text); err != nil {
 		return Unknown{}, err
 	}
@@ -162,29 +180,38 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	if len(config.unknown) > 0 {
 		unknown.Config = slices.Min(slices.Collect(maps.Values(config.unknown)))
 	}
-	if name := envelope.WriteConnectionSecretToRef.Name; name != "" && !m.GetDeleting() {
-		if secret := in.tx.Get(references.SecretKey(r, name)); secret != nil && !binding.MayWriteSecret(in.tx, r, secret) {
-			if owner := ownership.SecretOwner(in.tx, secret); owner != nil {
-				return unknown, fmt.Errorf("secret/%s is the connection secret of %s; if that is this resource under a newer name, rename it in your files, or else choose another name in spec.writeConnectionSecretToRef",
-					name, owner.ShortName())
-			}
-			return unknown, fmt.Errorf("secret/%s exists and is not this resource's connection secret, so it is left as it is; choose another name in spec.writeConnectionSecretToRef, or rename it with %s",
-				name, manifest.Command("move", catalog.Secret, m.GetNamespace(), name, "NEWNAME"))
-		}
-	}
-	return unknown, nil
+	return unknown, in.checkConnectionSecret(r, envelope.WriteConnectionSecretToRef.Name)
 }
 
-// touchesAny reports whether a path lies within an ignored one, or an ignored one within it. What is
-// ignored in the elements of a list goes with the list.
-func touchesAny(path string, ignored ignore.Paths) bool {
+// checkConnectionSecret returns an error if the name of r's connection secret belongs to a Secret that r may not write.
+func (in *Gatherer) checkConnectionSecret(r *store.Record, name string) error {
+	if name == "" || r.Deleting() {
+		return nil
+	}
+	secret := in.tx.Get(references.SecretKey(r, name))
+	if secret == nil || binding.MayWriteSecret(in.tx, r, secret) {
+		return nil
+	}
+	const advice = "choose another name in spec.writeConnectionSecretToRef"
+	if owner := ownership.SecretOwner(in.tx, secret); owner != nil {
+		return fmt.Errorf("secret/%s is the connection secret of %s; if that is this resource under a newer name, "+
+			"rename it in your files, or else %s", name, owner.ShortName(), advice)
+	}
+	move := manifest.Command("move", catalog.Secret, r.Namespace(), name, "NEWNAME")
+	return fmt.Errorf("secret/%s exists and is not this resource's connection secret, so it is left as it is; "+
+		"%s, or rename it with %s", name, advice, move)
+}
+
+// overlapsIgnored reports whether a path is within an ignored one, or contains one. An ignored field in the elements
+// of a list does not count, so such a list can still be removed.
+func overlapsIgnored(path string, ignored ignore.Paths) bool {
 	return ignored.Covers(path) || slices.ContainsFunc(ignored, func(other string) bool {
 		return !ignore.InList(other) && fieldpath.Within(other, path)
 	})
 }
 
-// Route says how a kind's provider is called through the ProviderConfig with a key.
-// If that cannot be done now, it says why instead.
+// Route says how a kind's provider is called through the ProviderConfig with a key. If it cannot be called now,
+// Route also returns the reason.
 func (in *Gatherer) Route(kind *catalog.Kind, config string) (*workerv1.Route, string, error) {
 	_, _, name := key.Split(config)
 	r, err := in.route(routeKey{kind.Name, config, name != catalog.DefaultConfig, ""})
@@ -203,7 +230,8 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, config := &route{filled: filled{text: "{}"}}, in.tx.Get(k.config)
+	r := &route{filled: filled{text: "{}"}}
+	config := in.tx.Get(k.config)
 	if k.unshared != "" {
 		r.wait(k.unshared, true)
 		config = nil
@@ -215,7 +243,8 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 		r.wait("waiting for "+key.ShortWithNamespace(k.config)+", which does not exist", true)
 	}
 	r.Route = &workerv1.Route{
-		Address: address, Provider: kind.Record.GetKind().GetProvider(), Traits: kind.Traits(), ConfigKey: k.config, RateLimit: config.GetRateLimit(),
+		Address: address, Provider: kind.Record.GetKind().GetProvider(), Traits: kind.Traits(),
+		ConfigKey: k.config, RateLimit: config.GetRateLimit(),
 		Scope: &providerv1.Scope{ApiVersion: kind.APIVersion(), Kind: kind.Title(), Config: r.text},
 		Copy:  config.GetCopy(),
 	}
@@ -223,7 +252,8 @@ func (in *Gatherer) route(k routeKey) (*route, error) {
 	return r, nil
 }
 
-// OmitRepeatedRoute returns m's route, and removes it from m if it is the route of the resource before.
+// OmitRepeatedRoute returns m's route. If the previous resource in a message has the same route, it also removes
+// the route from m.
 func OmitRepeatedRoute(m *workerv1.Managed, before *workerv1.Route) *workerv1.Route {
 	route := m.GetRoute()
 	if route == before {
@@ -232,13 +262,13 @@ func OmitRepeatedRoute(m *workerv1.Managed, before *workerv1.Route) *workerv1.Ro
 	return route
 }
 
-// Checkable describes those of the records that may be checked for drift now.
+// Checkable describes the records that may be checked for drift now.
 func Checkable(tx rules.Reader, keys *seal.Ring, records []*store.Record) []*workerv1.Managed {
 	var all []*workerv1.Managed
 	in := New(tx, keys, records)
 	for _, r := range records {
 		l := r.GetLedger()
-		// Without a digest there is nothing to compare with, and a pass is coming.
+		// A resource without a digest has nothing to compare an observation with, and is about to have a pass anyway.
 		if r.GetPaused() || l.GetDigest() == nil || l.GetCall() != nil || l.GetNotBefore().AsTime().After(tx.Now()) {
 			continue
 		}

@@ -9,8 +9,10 @@ import (
 )
 
 func policy(kind *catalog.Kind, e catalog.Envelope) *workerv1.Policy {
-	p := &workerv1.Policy{NoCreate: !e.May(catalog.Create), NoUpdate: !e.May(catalog.Update), Replace: e.Replace(), Ignored: e.Ignored(kind)}
-	p.ObserveOnly = e.ObserveOnly()
+	p := &workerv1.Policy{
+		NoCreate: !e.May(catalog.Create), NoUpdate: !e.May(catalog.Update), ObserveOnly: e.ObserveOnly(),
+		Replace: e.Replace(), Ignored: e.Ignored(kind),
+	}
 	switch e.IfMissing {
 	case "Hold":
 		p.IfMissing = workerv1.IfMissing_IF_MISSING_HOLD
@@ -25,17 +27,19 @@ func policy(kind *catalog.Kind, e catalog.Envelope) *workerv1.Policy {
 	return p
 }
 
-// mayWithhold reports whether a provider can do without a field once the thing
-// exists. A field that is absent is not managed, so any provider then leaves it be.
-// The others are sent, and are safe because no difference in them is.
+// mayWithhold reports whether an ignored field can be left out of the spec that a provider gets once the external
+// resource exists. Every provider leaves an absent field alone. Required, immutable and sensitive fields are still
+// sent, which is safe because a difference in an ignored field never leads to a write.
 func mayWithhold(shape *schema.Shape, path string) bool {
-	steps, _ := fieldpath.ParsePattern(path) // It was admitted.
+	steps, _ := fieldpath.ParsePattern(path) // Admission has validated it.
 	required := false
 	for _, step := range steps {
 		if step.IsIndex {
 			return false
 		}
-		if required, shape = shape.Requires(step.Key), shape.Member(step.Key); shape.Immutable() || shape.Sensitive() {
+		required = shape.Requires(step.Key)
+		shape = shape.Member(step.Key)
+		if shape.Immutable() || shape.Sensitive() {
 			return false
 		}
 	}
@@ -51,15 +55,15 @@ func location(kind *catalog.Kind, forProvider string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	changed := map[string]any{}
+	identity := map[string]any{}
 	for _, name := range kind.IdentityFields() {
 		v := spec[name]
 		if v == nil {
 			v = kind.ForProvider().Member(name).Default()
 		}
 		if v != nil {
-			changed[name] = v
+			identity[name] = v
 		}
 	}
-	return jsondoc.Encode(changed), nil
+	return jsondoc.Encode(identity), nil
 }

@@ -1,7 +1,8 @@
 // Package observation says when a managed resource was last observed.
 //
-// A drift check that finds nothing new stores nothing. So that time is the later of the resource's last pass and
-// its sweep's last turn.
+// A drift check that finds nothing new stores nothing. So the time is derived: it is that of the resource's last
+// pass or of the last run of its sweep, whichever is later. Sweeps do not count while the resource is paused or
+// cannot be observed.
 package observation
 
 import (
@@ -22,19 +23,21 @@ type Reader interface {
 	Work(id work.ID) (store.Work, bool)
 }
 
-// NoteObserved notes on next, which has yet to be Put, that a pass has just observed it.
+// NoteObserved records in next that a pass has just observed it. The caller stores next.
 func NoteObserved(tx Reader, next *store.Record) {
-	next.ObserveMillis, next.Unobserved = tx.Now().UnixMilli(), nil
+	next.ObserveMillis = tx.Now().UnixMilli()
+	next.Unobserved = nil
 }
 
-// NoteUnobserved notes on next, which is to take the place of r, that drift checks no longer confirm it.
+// NoteUnobserved records in next, a copy of r, that drift checks no longer observe it. Failed says that the last
+// check failed.
 func NoteUnobserved(tx Reader, r, next *store.Record, failed bool) {
 	if next.GetUnobserved() == nil && r.GetSweep() != "" {
 		next.Unobserved = &storev1.Unobserved{SweepDue: sweepDue(tx, r), Failed: failed}
 	}
 }
 
-// sweepDue returns when the sweep that confirms r is next due, or nil if none does.
+// sweepDue returns when the sweep that observes r is next due, or nil if no sweep observes it.
 func sweepDue(tx Reader, r *store.Record) *timestamppb.Timestamp {
 	// The digest of a failed observation is one byte.
 	if r.GetPaused() || r.GetSweep() == "" || len(r.GetLedger().GetDigest()) <= 1 {
@@ -48,7 +51,8 @@ func sweepDue(tx Reader, r *store.Record) *timestamppb.Timestamp {
 
 // LastObserved returns the latest time at which r is known to have been observed, or nil.
 func LastObserved(tx Reader, schedule sweep.Schedule, r *store.Record) *timestamppb.Timestamp {
-	millis, due := r.GetObserveMillis(), r.GetUnobserved().GetSweepDue()
+	millis := r.GetObserveMillis()
+	due := r.GetUnobserved().GetSweepDue()
 	if r.GetUnobserved() == nil {
 		due = sweepDue(tx, r)
 	}
@@ -58,7 +62,7 @@ func LastObserved(tx Reader, schedule sweep.Schedule, r *store.Record) *timestam
 		if r.GetUnobserved().GetFailed() {
 			checked = checked.Add(-interval)
 		}
-		// The interval may have been shortened since that turn was planned.
+		// The result can be in the future if the interval was shortened after the sweep was scheduled.
 		if checked.Before(tx.Now()) {
 			millis = max(millis, checked.UnixMilli())
 		}

@@ -13,7 +13,9 @@ import (
 
 // FindOwner returns the owner that a user has named for a resource in a namespace, or says why it cannot be the owner.
 // The namespace of a cluster-scoped resource is "", and live is nil for a new resource.
-func FindOwner(tx rules.Reader, live *store.Record, namespace string, ref *apiv1.OwnerReference) (owner *store.Record, problem string) {
+func FindOwner(
+	tx rules.Reader, live *store.Record, namespace string, ref *apiv1.OwnerReference,
+) (owner *store.Record, problem string) {
 	kind, _, problem := tx.Kinds().Exact(ref.GetApiVersion(), ref.GetKind())
 	switch {
 	case kind == nil:
@@ -26,7 +28,8 @@ func FindOwner(tx rules.Reader, live *store.Record, namespace string, ref *apiv1
 		return nil, fmt.Sprintf("%q is not the name of a resource", ref.GetName())
 	}
 	k := key.New(kind.Name, namespace, ref.GetName())
-	if owner = tx.Get(k); owner == nil || ref.GetUid() != "" && ref.GetUid() != owner.UID() {
+	owner = tx.Get(k)
+	if owner == nil || ref.GetUid() != "" && ref.GetUid() != owner.UID() {
 		return nil, "names " + key.Short(k) + ", which does not exist with that UID; in one apply, an owner must come first"
 	}
 	if owner.UID() == live.GetParent() {
@@ -34,7 +37,8 @@ func FindOwner(tx rules.Reader, live *store.Record, namespace string, ref *apiv1
 	}
 	depth := 0
 	for r := owner; r != nil; r = Parent(tx, r) {
-		if depth++; r.UID() == live.UID() {
+		depth++
+		if r.UID() == live.UID() {
 			return nil, "would make the resource its own owner"
 		}
 	}

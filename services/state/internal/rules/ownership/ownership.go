@@ -1,5 +1,8 @@
-// Package ownership says which resource owns which: a parent owns its children, and a managed resource its
+// Package ownership says which resource owns which: a parent owns its children, and a managed resource owns its
 // connection secret.
+//
+// A resource has at most one owner, in its own namespace, and ownership never forms a cycle. It follows UIDs, so a
+// new resource with a former child's name is not a child.
 package ownership
 
 import (
@@ -25,8 +28,8 @@ func Parent(tx rules.Reader, r *store.Record) *store.Record {
 	return tx.ByUID(r.GetParent())
 }
 
-// Children returns r's children, in the order of their keys. They come from what is
-// stored, so no delete depends on a provider or on a template that still renders.
+// Children returns r's children, in the order of their keys. They come from the stored inventory, so a delete does
+// not depend on a provider or on a template that still renders.
 func Children(tx rules.Reader, r *store.Record) []*store.Record {
 	inventory := r.GetComposite().GetChildren()
 	if len(inventory) == 0 {
@@ -42,7 +45,7 @@ func Children(tx rules.Reader, r *store.Record) []*store.Record {
 	return children
 }
 
-// Descendants returns all that r owns, directly or not, each parent before its children.
+// Descendants returns every resource that r owns, directly or indirectly, each parent before its children.
 func Descendants(tx rules.Reader, r *store.Record) []*store.Record {
 	all := Children(tx, r)
 	for i := 0; i < len(all); i++ {
@@ -57,10 +60,10 @@ func OwnsSecret(uid string, secret *store.Record) bool {
 		func(o *apiv1.OwnerReference) bool { return o.GetUid() == uid })
 }
 
-// ReferenceTo returns the mark that owner leaves on its connection secret or its child.
+// ReferenceTo returns the owner references for a child or the connection secret of owner.
 func ReferenceTo(owner *store.Record) []*apiv1.OwnerReference {
 	o := owner.GetResource()
-	return []*apiv1.OwnerReference{{ApiVersion: o.GetApiVersion(), Kind: o.GetKind(), Name: o.GetMetadata().GetName(), Uid: owner.UID()}}
+	return []*apiv1.OwnerReference{{ApiVersion: o.GetApiVersion(), Kind: o.GetKind(), Name: owner.Name(), Uid: owner.UID()}}
 }
 
 // Lineage returns r and its ancestors, the nearest first.
@@ -71,7 +74,8 @@ func Lineage(tx rules.Reader, r *store.Record) (all []*store.Record) {
 	return all
 }
 
-// OwnerUIDs returns the UIDs of r and of all that own it, as a child or as a connection secret.
+// OwnerUIDs returns the UIDs of r and of every resource that owns it, directly or indirectly, as a child or as a
+// connection secret.
 func OwnerUIDs(tx rules.Reader, r *store.Record) (uids []string) {
 	for _, owner := range append(Lineage(tx, r), Lineage(tx, SecretOwner(tx, r))...) {
 		uids = append(uids, owner.UID())
@@ -79,8 +83,8 @@ func OwnerUIDs(tx rules.Reader, r *store.Record) (uids []string) {
 	return uids
 }
 
-// SecretOwner returns the resource whose connection secret r is, or nil. To use r is to
-// use that resource.
+// SecretOwner returns the resource whose connection secret r is, or nil. A user of r counts as a user of that
+// resource.
 func SecretOwner(tx rules.Reader, r *store.Record) *store.Record {
 	if owners := r.Meta().GetOwnerReferences(); len(owners) > 0 && r.GetParent() == "" {
 		return tx.ByUID(owners[0].GetUid())

@@ -10,7 +10,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// FreezeCovers reports whether a scope takes in a managed resource or a Pod.
+// FreezeCovers reports whether the scope of a freeze includes a managed resource or a Pod.
 func FreezeCovers(scope *apiv1.FreezeScope, r *store.Record) bool {
 	if config := scope.GetProviderConfig(); config != nil {
 		return key.New(config.GetKind(), config.GetNamespace(), config.GetName()) == r.ConfigKey()
@@ -18,8 +18,7 @@ func FreezeCovers(scope *apiv1.FreezeScope, r *store.Record) bool {
 	return scope.GetAll() || scope.GetNamespace() == r.Namespace()
 }
 
-// FreezeMessage says which of the freezes holds the writes of a managed resource and how
-// to lift it, or returns "".
+// FreezeMessage says which freeze stops the writes for r and how to lift it, or returns "".
 func FreezeMessage(freezes []*apiv1.Freeze, r *store.Record) string {
 	i := slices.IndexFunc(freezes, func(f *apiv1.Freeze) bool { return FreezeCovers(f.GetScope(), r) })
 	if i < 0 {

@@ -1,4 +1,5 @@
-// Package pause says whether a pause or a freeze covers a resource.
+// Package pause says whether a pause or a freeze applies to a resource. A pause also applies to everything that the
+// paused resource owns. Each message names the pause or the freeze, and says how to end it.
 package pause
 
 import (
@@ -12,7 +13,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Direct reports whether r would be paused if it had no owner.
+// Direct reports whether r is paused by its own annotation or policies, regardless of its ancestors.
 func Direct(tx rules.Reader, r *store.Record) bool {
 	if r.Meta().GetAnnotations()[manifest.Paused] == "true" {
 		return true
@@ -29,20 +30,24 @@ func Source(tx rules.Reader, r *store.Record) string {
 	return r.GetPausedAncestor()
 }
 
+// SetCondition sets the Synced condition of a paused resource in s.
 func SetCondition(tx rules.Reader, r *store.Record, s *status.Status) {
 	s.Set(status.Condition{
 		Type: status.Synced, Status: status.False, Reason: status.ReconcilePaused, Message: Message(r), ObservedGeneration: r.Generation(),
 	}, tx.Now())
 }
 
+// Message says why a paused resource is paused, and how to resume it.
 func Message(r *store.Record) string {
-	what, meta := "it is paused", r.Meta()
+	meta := r.Meta()
+	what := "it is paused"
 	if r.Deleting() {
 		what = "the delete waits, because the resource is paused"
 	}
-	if above := r.GetPausedAncestor(); above != "" {
-		kind, namespace, name := key.Split(above)
-		return strings.TrimSuffix(what, "paused") + status.WithOwner + key.Short(above) + "; to go on, run " + manifest.Command("resume", kind, namespace, name)
+	if ancestor := r.GetPausedAncestor(); ancestor != "" {
+		kind, namespace, name := key.Split(ancestor)
+		return strings.TrimSuffix(what, "paused") + status.WithOwner + key.Short(ancestor) +
+			"; to go on, run " + manifest.Command("resume", kind, namespace, name)
 	}
 	if meta.GetAnnotations()[manifest.Paused] != "true" {
 		return what + " by its empty spec.managementPolicies; give it a policy to go on"

@@ -9,8 +9,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 )
 
-// CycleFinder looks for references that lead back to where they started. It
-// visits each resource once, however often it is asked.
+// CycleFinder looks for cycles of references. It visits each resource only once, however often it is called.
 type CycleFinder struct {
 	tx      rules.Reader
 	onPath  map[string]bool
@@ -22,7 +21,7 @@ func NewCycleFinder(tx rules.Reader) *CycleFinder {
 	return &CycleFinder{tx: tx, onPath: map[string]bool{}, visited: map[string]bool{}}
 }
 
-// From returns a path from a key that ends in a cycle, or "".
+// From returns a path from the key start that ends in a cycle, or "".
 func (f *CycleFinder) From(start string) string {
 	path := f.walk(start)
 	slices.Reverse(path)
@@ -40,14 +39,14 @@ func (f *CycleFinder) walk(k string) []string {
 	defer delete(f.onPath, k)
 	r := f.tx.Get(k)
 	next := r.ReferenceKeys()
-	// A child may use an owner that does not wait for it to be Ready.
+	// A child may refer to its owner, unless that is a composite resource, which waits for the child to be Ready.
 	if parent := ownership.Parent(f.tx, r); parent != nil && !ownership.Composed(f.tx, r) {
 		next = slices.DeleteFunc(next, func(k string) bool { return k == parent.Key() })
 	}
 	if owner := ownership.SecretOwner(f.tx, r); owner != nil {
 		next = append(next, owner.Key())
 	}
-	// What uses a parent goes before its children do.
+	// A user of a parent is deleted before the parent's children are, so it depends on them too.
 	for _, child := range ownership.Children(f.tx, r) {
 		next = append(next, child.Key())
 	}

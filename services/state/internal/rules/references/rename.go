@@ -7,8 +7,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 )
 
-// RenameInSpec replaces the spellings of references in a spec. The spelling "" stands for
-// its ProviderConfig, whose new name is given.
+// RenameInSpec rewrites the references in a spec, given a map from their old spellings to the new ones. If the map
+// has the key "", the spec's ProviderConfig is changed to name.
 func RenameInSpec(text string, spellings map[string]string, name string) (string, error) {
 	parsed, err := jsondoc.ParseObject(text)
 	if err != nil {
@@ -29,7 +29,8 @@ func RenameInSpec(text string, spellings map[string]string, name string) (string
 		if given, ok := spec["providerConfigRef"].(map[string]any); ok {
 			ref = given
 		}
-		ref["name"], spec["providerConfigRef"] = name, ref
+		ref["name"] = name
+		spec["providerConfigRef"] = ref
 	}
 	return jsondoc.Encode(spec), nil
 }

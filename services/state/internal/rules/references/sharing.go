@@ -17,22 +17,25 @@ func UsesForeignConfig(r *store.Record) bool {
 	return namespace != "" && namespace != r.Namespace()
 }
 
-// SharingProblem says why r may not use its ProviderConfig, or returns "". It words a config that
-// does not exist like one that is not shared.
+// SharingProblem says why r may not use its ProviderConfig, or returns "". The message is the same whether the
+// config is not shared or does not exist, so it reveals nothing about another namespace.
 func SharingProblem(tx rules.Reader, r *store.Record) string {
 	if !UsesForeignConfig(r) {
 		return ""
 	}
-	config, namespace := r.ConfigKey(), r.Namespace()
+	config := r.ConfigKey()
+	namespace := r.Namespace()
 	sharing := tx.Get(config).GetSharing()
 	if !slices.Contains(sharing.GetNamespaces(), namespace) && !slices.Contains(sharing.GetNamespaces(), "*") {
-		return key.ShortWithNamespace(config) + " is not shared with the namespace " + namespace + "; an admin can list that in its spec." + manifest.SharedWithField
+		return key.ShortWithNamespace(config) + " is not shared with the namespace " + namespace +
+			"; an admin can list that in its spec." + manifest.SharedWithField
 	}
 	if len(sharing.GetThrough()) == 0 {
 		return ""
 	}
 	for ownership.Composed(tx, r) {
-		if r = ownership.Parent(tx, r); slices.Contains(sharing.GetThrough(), r.KindName()) {
+		r = ownership.Parent(tx, r)
+		if slices.Contains(sharing.GetThrough(), r.KindName()) {
 			return ""
 		}
 	}

@@ -1,5 +1,5 @@
-// Package references says which resources use which. A resource that is in use cannot be deleted, and
-// references must not form a cycle.
+// Package references says which resources use which. It finds the users that must be deleted before a resource, the
+// references that form a cycle, and the uses of a ProviderConfig that is not shared.
 package references
 
 import (
@@ -13,16 +13,17 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// DeletesBlockedBy returns the deletes that a reference to a key holds up.
+// DeletesBlockedBy returns the resources whose accepted deletes a reference to the key k would block.
 func DeletesBlockedBy(tx rules.Reader, k string) []*store.Record {
 	used := tx.Get(k)
-	return slices.DeleteFunc([]*store.Record{used, ownership.SecretOwner(tx, used)}, func(r *store.Record) bool { return !r.Deleting() })
+	candidates := []*store.Record{used, ownership.SecretOwner(tx, used)}
+	return slices.DeleteFunc(candidates, func(r *store.Record) bool { return !r.Deleting() })
 }
 
 // namedUsers is how many users a message names.
 const namedUsers = 8
 
-// UsersToName is how many users to look up for Name.
+// UsersToName is how many users a caller should look up for ListNames. The extra one shows that there are more.
 const UsersToName = namedUsers + 1
 
 // SecretKey returns the key of a Secret in r's namespace.
@@ -30,8 +31,8 @@ func SecretKey(r *store.Record, name string) string {
 	return key.New(catalog.Secret, r.Namespace(), name)
 }
 
-// Users returns, by UID, what must go before each of the records: whatever refers
-// to it or to its connection secret, and the resources of the kinds that it has registered.
+// Users returns, by the UID of each record, the resources that must be deleted before it: those that refer to it or
+// to its connection secret, and those of the kinds that it has registered.
 func Users(tx rules.Reader, records []*store.Record, filter store.Filter) map[string][]*store.Record {
 	var keys []string
 	for _, r := range records {
@@ -54,11 +55,13 @@ func Users(tx rules.Reader, records []*store.Record, filter store.Filter) map[st
 	return users
 }
 
+// RegistersKinds reports whether r is a Provider or a KindDefinition.
 func Registers(r *store.Record) bool {
 	kind := r.KindName()
 	return kind == catalog.Provider || kind == catalog.Definition
 }
 
+// KeysInUse returns the keys through which other resources can use r: its own, and that of its connection secret.
 func KeysInUse(r *store.Record) []string {
 	keys := []string{r.Key()}
 	if name := r.GetConnectionSecret(); name != "" {
@@ -78,13 +81,15 @@ func ListNames(r *store.Record, users []*store.Record) string {
 		names = append(names, spell(user.Key()))
 	}
 	slices.Sort(names)
-	if names = slices.Compact(names); len(names) > namedUsers {
+	names = slices.Compact(names)
+	if len(names) > namedUsers {
 		return strings.Join(names[:namedUsers], ", ") + " and more"
 	}
 	return strings.Join(names, ", ")
 }
 
-// ListVisibleNames lists resources for r's status or its caller, without the names of another namespace.
+// ListVisibleNames is like ListNames, but does not name the resources of other namespaces, which a reader of r may
+// not be allowed to see.
 func ListVisibleNames(r *store.Record, others []*store.Record) string {
 	own := slices.DeleteFunc(slices.Clone(others), func(other *store.Record) bool {
 		return other.Namespace() != r.Namespace()

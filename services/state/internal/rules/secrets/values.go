@@ -1,4 +1,5 @@
-// Package secrets reads and writes the sealed values of a Secret.
+// Package secrets reads and writes the sealed values of a Secret. Values are sealed to the Secret's UID, and each
+// key records the generation in which it last changed, so a change can be detected without unsealing it.
 package secrets
 
 import (
@@ -23,8 +24,8 @@ func Values(k *seal.Ring, secret *store.Record) (map[string][]byte, error) {
 	return values.GetValues(), nil
 }
 
-// SetValues seals values into a Secret that has yet to be Put, as those of its
-// next generation. It returns the keys whose values that changes.
+// SetValues seals values into a Secret, as those of its next generation. It returns the keys whose values have
+// changed. The caller stores the Secret.
 func SetValues(k *seal.Ring, sealKey string, secret *store.Record, values map[string][]byte) ([]string, error) {
 	old, err := Values(k, secret)
 	if err != nil {
@@ -34,8 +35,9 @@ func SetValues(k *seal.Ring, sealKey string, secret *store.Record, values map[st
 	generations := make(map[string]int64, len(values))
 	for name, value := range values {
 		generations[name] = secret.GetValueGenerations()[name]
-		if was, had := old[name]; !had || !bytes.Equal(was, value) {
-			changed, generations[name] = append(changed, name), secret.Generation()+1
+		if previous, had := old[name]; !had || !bytes.Equal(previous, value) {
+			changed = append(changed, name)
+			generations[name] = secret.Generation() + 1
 		}
 	}
 	for name := range old {
