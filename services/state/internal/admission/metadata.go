@@ -22,7 +22,7 @@ import (
 )
 
 // IsServerAnnotation reports whether an annotation is maintained by the server, so that a manifest cannot set it.
-func IsView(annotation string) bool {
+func IsServerAnnotation(annotation string) bool {
 	return annotation == manifest.CreatePending || annotation == manifest.CreateSucceeded ||
 		annotation == manifest.CreateFailed
 }
@@ -65,7 +65,7 @@ func (c *Checker) annotations(given map[string]string) {
 	for _, spelling := range slices.Sorted(maps.Keys(given)) {
 		name, value := manifest.AnnotationKey(spelling), given[spelling]
 		// kubectl stores a plain-text copy of a Secret's values in this annotation.
-		if IsView(name) || c.Kind.Name == catalog.Secret && name == "kubectl.kubernetes.io/last-applied-configuration" {
+		if IsServerAnnotation(name) || c.Kind.Name == catalog.Secret && name == "kubectl.kubernetes.io/last-applied-configuration" {
 			continue
 		}
 		if other, twice := c.Annotations[name]; twice && other != value {

@@ -18,7 +18,7 @@ func (s *Service) ListActions(ctx context.Context, c Caller, request *apiv1.List
 	response := &apiv1.ListActionsResponse{}
 	return response, s.view(ctx, c, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
 		allowed, kind := c.rulesIfStored(tx), tx.KindOf(r)
-		if !allowed.May(identity.Change, r.Key()) || allowed.Touch(r) != nil {
+		if !allowed.May(identity.Change, r.Key()) || allowed.Modify(r) != nil {
 			return nil
 		}
 		response.Pause = kind.Pausable() && !pause.Direct(tx, r)

@@ -64,7 +64,7 @@ func cancelNeeded(w *write.Writer, permitted access.Rules, results []*apiv1.Resu
 					continue
 				}
 				k := needed.Key()
-				if err := cmp.Or(permitted.Check(identity.Change, k), admission.Error(k, permitted.Touch(needed))); err != nil {
+				if err := cmp.Or(permitted.Check(identity.Change, k), admission.Error(k, permitted.Modify(needed))); err != nil {
 					return nil, fault.New(fault.PermissionDenied, "%s needs the delete of %s withdrawn too: %v", key.Short(r.Key()), key.Short(k), err)
 				}
 				result, err := w.CancelDelete(needed)

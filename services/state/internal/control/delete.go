@@ -40,7 +40,7 @@ func (s *Service) Delete(ctx context.Context, c Caller, request *apiv1.DeleteReq
 		for i, t := range targets {
 			if live := tx.Get(t.key); t.is(live) {
 				records[i] = live
-				if violation := c.rules(tx).Touch(live); violation != nil {
+				if violation := c.rules(tx).Modify(live); violation != nil {
 					violations.Add(i, key.Short(t.key), *violation)
 				}
 				violations.Add(i, key.Short(t.key), write.CheckVersion(live, request.GetResources()[i].GetResourceVersion())...)

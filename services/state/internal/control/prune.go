@@ -67,7 +67,7 @@ func (s *Service) prune(w *write.Writer, c Caller, a *admitted, applied []*apiv1
 		return kept[r.UID()] || ownership.Composed(tx, r) || !permitted.Sees(r.GetResource())
 	})
 	for _, r := range left {
-		if err := admission.Error(r.Key(), permitted.Touch(r)); err != nil {
+		if err := admission.Error(r.Key(), permitted.Modify(r)); err != nil {
 			return nil, err
 		}
 	}

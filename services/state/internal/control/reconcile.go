@@ -31,7 +31,7 @@ func (s *Service) Reconcile(ctx context.Context, c Caller, request *apiv1.Reconc
 		if !t.is(r) {
 			return t.notFound()
 		}
-		if err := admission.Error(t.key, c.rules(tx).Touch(r)); err != nil {
+		if err := admission.Error(t.key, c.rules(tx).Modify(r)); err != nil {
 			return err
 		}
 		if uid, ticket = r.UID(), 0; !tx.KindOf(r).Data() || tx.KindOf(r).IsConfig() {

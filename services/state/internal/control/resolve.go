@@ -53,12 +53,12 @@ func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveR
 		if !t.is(r) {
 			return nil, t.notFound()
 		}
-		if err := admission.Error(t.key, c.rules(tx).Touch(r)); err != nil {
+		if err := admission.Error(t.key, c.rules(tx).Modify(r)); err != nil {
 			return nil, err
 		}
 		w := s.writer(c, tx)
 		records, what := []*store.Record{r}, key.Short(t.key)+" is not"
-		cause := consent.On(c.cause(tx, consent.Other, how.action, request.GetDeleteData()), t.key)
+		cause := consent.ForResource(c.cause(tx, consent.Other, how.action, request.GetDeleteData()), t.key)
 		if tx.KindOf(r).IsConfig() && request.GetRebind() {
 			providerconfig.ForgetTarget(w, r)
 			records, what = tx.Users([]string{t.key}, store.Filter{})[t.key], "no user of "+key.Short(t.key)+" is"
@@ -158,7 +158,7 @@ func (how resolution) apply(w *write.Writer, live *store.Record, cause *consent.
 	// What was consented to concerned another external resource, or another target.
 	consent.Withdraw(next)
 	consent.NoteWhole(next, cause)
-	if !consent.Flagged(cause) {
+	if !consent.HasDeleteData(cause) {
 		consent.WithdrawFromDelete(next)
 		for _, above := range ownership.Lineage(w, live)[1:] {
 			above = above.Clone()

@@ -35,7 +35,7 @@ func (s *Service) RotatePassword(ctx context.Context, c Caller, request *apiv1.R
 		if !t.is(r) {
 			return nil, t.notFound()
 		}
-		if err := admission.Error(t.key, c.rules(tx).Touch(r)); err != nil {
+		if err := admission.Error(t.key, c.rules(tx).Modify(r)); err != nil {
 			return nil, err
 		}
 		names, err := rotatable(tx, r)
@@ -45,7 +45,7 @@ func (s *Service) RotatePassword(ctx context.Context, c Caller, request *apiv1.R
 		const action = "password rotation"
 		next := r.Clone()
 		next.Rotation = r.Generation() + 1
-		consent.NoteFields(next, names, consent.On(c.cause(tx, consent.Other, action, false), t.key))
+		consent.NoteFields(next, names, consent.ForResource(c.cause(tx, consent.Other, action, false), t.key))
 		cause := write.Cause{Reason: action, NewGeneration: true, Lane: workerv1.Lane_LANE_EDIT}
 		if err := s.writer(c, tx).Update(r, next, cause); err != nil {
 			return nil, err

@@ -113,7 +113,7 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, c Caller, requ
 		for i, t := range targets {
 			violation := &fault.Violation{Reason: fault.NotFound, Problem: t.absence()}
 			if live := tx.Get(t.key); t.is(live) {
-				if violation = c.rules(tx).Touch(live); violation == nil {
+				if violation = c.rules(tx).Modify(live); violation == nil {
 					results[i], violation, err = fn(w, live)
 				}
 				if err != nil {

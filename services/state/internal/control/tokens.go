@@ -36,7 +36,7 @@ func (s *Service) CreateToken(ctx context.Context, c Caller, request *apiv1.Crea
 	if err != nil {
 		return nil, err
 	}
-	token, err := identity.Admit(kinds, request.GetToken())
+	token, err := identity.ValidateToken(kinds, request.GetToken())
 	if err != nil {
 		return nil, err
 	}

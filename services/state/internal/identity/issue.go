@@ -63,7 +63,7 @@ func CheckName(name string) error {
 }
 
 // ValidateToken checks a requested token, and returns it in its stored form, without timestamps.
-func Admit(kinds *catalog.Catalog, asked *apiv1.Token) (*apiv1.Token, error) {
+func ValidateToken(kinds *catalog.Catalog, asked *apiv1.Token) (*apiv1.Token, error) {
 	if err := checkRestrictions(asked); err != nil {
 		return nil, err
 	}

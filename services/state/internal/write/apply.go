@@ -154,7 +154,7 @@ func (e *Editor) merge(live *store.Record, m *admission.Manifest) (*admission.Ma
 func userAnnotations(annotations map[string]string) int {
 	count := 0
 	for name := range annotations {
-		if !admission.IsView(name) && name != manifest.ExternalName {
+		if !admission.IsServerAnnotation(name) && name != manifest.ExternalName {
 			count++
 		}
 	}

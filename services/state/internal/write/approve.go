@@ -99,7 +99,7 @@ func (w *Writer) EndDropHolds(uids []string) error {
 // approveHeld treats the request's --delete-data as an approval. It covers the steps that are held on the resources
 // that the request names and on their descendants, and those caused by an edit of a definition that it names.
 func (e *Editor) approveHeld(edits []*Saved) error {
-	if !consent.Flagged(e.request) {
+	if !consent.HasDeleteData(e.request) {
 		return nil
 	}
 	named := map[string]*Saved{}
@@ -148,7 +148,7 @@ func (e *Editor) covering(named map[string]*Saved, held *store.Record) *Saved {
 		if s := named[r.Key()]; s != nil {
 			return s
 		}
-		if byDefinition && e.KindOf(r).Source() == origin && consent.Flagged(consent.ToUser(e.request, origin, r)) {
+		if byDefinition && e.KindOf(r).Source() == origin && consent.HasDeleteData(consent.ToUser(e.request, origin, r)) {
 			return named[origin]
 		}
 	}
@@ -160,7 +160,7 @@ func (e *Editor) causeOf(edit Edit) *consent.Cause {
 	if edit.Rendered {
 		return consent.ForChild(edit.parent, edit.Wanted.Key)
 	}
-	cause := consent.On(e.request, edit.Wanted.Key)
+	cause := consent.ForResource(e.request, edit.Wanted.Key)
 	// Without pruning, --max-deletes limits only the deletes that an edit of a definition causes.
 	if !e.Prunes && edit.Wanted.Defines == nil {
 		cause.DeleteLimit = nil

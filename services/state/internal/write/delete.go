@@ -80,7 +80,7 @@ func (w *Writer) acceptRequested(
 		withOptions.Composite.OrphanChildren = true
 	}
 	w.UpdateStatus(withOptions)
-	next, err = w.AcceptDelete(withOptions, request.CauseOf(live.Key()), request.Why)
+	next, err = w.AcceptDelete(withOptions, request.CauseOf(live.Key()), request.Reason)
 	if err != nil || !request.Abandon && !request.OrphanChildren {
 		return next, "", err
 	}
@@ -95,12 +95,12 @@ func (w *Writer) acceptRequested(
 // AcceptDelete gives a resource its deletion timestamp, and returns the updated resource. A delete that was
 // accepted before changes only if the new cause allows more. The reason is for the history.
 func (w *Writer) AcceptDelete(live *store.Record, cause *consent.Cause, reason string) (*store.Record, error) {
-	if live.Deleting() && !live.GetCancelling() && !consent.Allows(cause, consent.Deletion(live)) {
+	if live.Deleting() && !live.GetCancelling() && !consent.AllowsMore(cause, consent.Deletion(live)) {
 		return live, nil
 	}
 	next := live.Clone()
 	next.Deletion = cause
-	next.DeleteData = consent.Flagged(cause)
+	next.DeleteData = consent.HasDeleteData(cause)
 	next.Cancelling = false
 	next.Pending = nil
 	next.Hold = nil

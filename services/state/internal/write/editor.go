@@ -125,7 +125,7 @@ func (e *Editor) Save(index int, edit Edit) error {
 	live := edit.Live
 	saved := &Saved{
 		Index: index, Key: k, Outcome: apiv1.Outcome_OUTCOME_CONFIGURED, Old: live, Cause: edit.Cause,
-		newGeneration: Renewed(live, next),
+		newGeneration: GenerationChanged(live, next),
 		relinked:      next.GetParent() != live.GetParent() || !slices.Equal(live.ReferenceKeys(), next.ReferenceKeys()),
 	}
 	if live == nil {
@@ -218,7 +218,7 @@ func declare(edit Edit, next *store.Record) {
 	m, meta := edit.Wanted, next.Meta()
 	annotations := maps.Clone(m.Annotations)
 	for name, value := range meta.GetAnnotations() {
-		if admission.IsView(name) {
+		if admission.IsServerAnnotation(name) {
 			annotations[name] = value
 		}
 	}
@@ -320,10 +320,10 @@ func (e *Editor) batches(edits []*Saved) []batch {
 }
 
 // KeysWithNewGeneration returns the keys of the edited resources that got a new generation in this transaction.
-func (e *Editor) RenewedKeys() map[string]bool {
+func (e *Editor) KeysWithNewGeneration() map[string]bool {
 	keys := map[string]bool{}
 	for _, s := range e.saved {
-		keys[s.Key] = s.Outcome != apiv1.Outcome_OUTCOME_UNCHANGED && Renewed(e.Stored(s.Key), e.Get(s.Key))
+		keys[s.Key] = s.Outcome != apiv1.Outcome_OUTCOME_UNCHANGED && GenerationChanged(e.Stored(s.Key), e.Get(s.Key))
 	}
 	return keys
 }

@@ -16,7 +16,7 @@ import (
 // ForEachUser calls visit for each managed resource that refers to one of the keys and is not being deleted. It
 // passes the Invalidation for a new value at that key. It reads all the users in one round trip.
 func (w *Writer) ForEachUser(
-	keys []string, visit func(invalidation *Renewal, source string, user *store.Record) error,
+	keys []string, visit func(invalidation *Invalidation, source string, user *store.Record) error,
 ) error {
 	users := w.Users(keys, store.Filter{Live: true})
 	inputs.LoadRelated(w, slices.Concat(slices.Collect(maps.Values(users))...))
@@ -24,7 +24,7 @@ func (w *Writer) ForEachUser(
 		if len(users[source]) == 0 {
 			continue
 		}
-		invalidation := w.NewValueRenewal(w.Get(source))
+		invalidation := w.NewValueInvalidation(w.Get(source))
 		for _, user := range users[source] {
 			if !w.KindOf(user).Managed() {
 				continue
@@ -44,7 +44,7 @@ func (w *Writer) PropagateValues(changed []*store.Record) error {
 	for _, r := range changed {
 		// Nothing converges on the values of a resource that has never been Ready, so a create costs no lookup.
 		stored := w.Stored(r.Key())
-		wasReady := stored.GetReadyGeneration() > 0 || w.KindOf(r).IsConfig() && Renewed(stored, r)
+		wasReady := stored.GetReadyGeneration() > 0 || w.KindOf(r).IsConfig() && GenerationChanged(stored, r)
 		if wasReady && !r.Deleting() {
 			keys = append(keys, r.Key())
 		}
@@ -65,10 +65,10 @@ func (w *Writer) RecheckValues(r *store.Record) error {
 	if latest == nil {
 		return nil
 	}
-	return w.propagate(w.NewValueRenewal(latest), latest.Key(), r)
+	return w.propagate(w.NewValueInvalidation(latest), latest.Key(), r)
 }
 
-func (w *Writer) propagate(invalidation *Renewal, source string, user *store.Record) error {
+func (w *Writer) propagate(invalidation *Invalidation, source string, user *store.Record) error {
 	changed := consent.FieldsFrom(user, source)
 	if len(changed) == 0 {
 		return nil
@@ -87,7 +87,7 @@ func (w *Writer) propagate(invalidation *Renewal, source string, user *store.Rec
 	if err != nil || bytes.Equal(digest, user.GetLedger().GetConvergedReferenced()) {
 		return nil //nolint:nilerr // A value that cannot be read is reported by the user's own pass.
 	}
-	return invalidation.Renew(user, func(next *store.Record) {
+	return invalidation.Invalidate(user, func(next *store.Record) {
 		consent.NoteFields(next, changed, consent.ToChild(consent.Latest(w.Get(source)), source))
 	})
 }
@@ -95,10 +95,10 @@ func (w *Writer) propagate(invalidation *Renewal, source string, user *store.Rec
 // PassOnConsent passes the --delete-data of a change on to the resources that get new values from it through their
 // references. Old is the changed resource before the change. PropagateValues handles a change without consent.
 func (w *Writer) PassOnConsent(old *store.Record, cause *consent.Cause) error {
-	if old == nil || !consent.Flagged(cause) {
+	if old == nil || !consent.HasDeleteData(cause) {
 		return nil
 	}
-	return w.ForEachUser([]string{old.Key()}, func(invalidation *Renewal, source string, user *store.Record) error {
+	return w.ForEachUser([]string{old.Key()}, func(invalidation *Invalidation, source string, user *store.Record) error {
 		if !user.HasExternal() {
 			return nil
 		}
@@ -107,7 +107,7 @@ func (w *Writer) PassOnConsent(old *store.Record, cause *consent.Cause) error {
 			return nil
 		}
 		// The new generation keeps a pass that has the old values from using up this consent.
-		return invalidation.Renew(user, func(next *store.Record) {
+		return invalidation.Invalidate(user, func(next *store.Record) {
 			if consent.NotePassedOn(next, changed, consent.ToUser(cause, source, next)) {
 				consent.Pin(w.Get, next)
 			}

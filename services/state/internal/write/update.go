@@ -57,7 +57,7 @@ func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation,
 	}
 	w.put(old, next)
 	// ProgressDeletes decides whether a delete needs a pass.
-	if Renewed(old, next) && kind.HasPasses() && !next.Deleting() {
+	if GenerationChanged(old, next) && kind.HasPasses() && !next.Deleting() {
 		w.Tx.Wake(next.UID(), cmp.Or(cause.Lane, w.Tx.Lane()))
 	}
 	strategy.AfterUpdate(w, old, next)
@@ -65,11 +65,11 @@ func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation,
 }
 
 // GenerationChanged reports whether next has a different generation from old, which may be nil.
-func Renewed(old, next *store.Record) bool { return next.Generation() != old.Generation() }
+func GenerationChanged(old, next *store.Record) bool { return next.Generation() != old.Generation() }
 
 // startGeneration gives next the generation after old's, unless it has that already.
 func (w *Writer) startGeneration(old, next *store.Record, reason string) {
-	if Renewed(old, next) {
+	if GenerationChanged(old, next) {
 		return
 	}
 	next.Resource.Metadata.Generation++
@@ -97,7 +97,7 @@ func (w *Writer) admit(old, next *store.Record, origin admission.Origin) *fault.
 // it declares. The caller has then either skipped Update or is about to undo one.
 func (w *Writer) UpdateStatus(next *store.Record) {
 	old := w.ByUID(next.UID())
-	same := old != nil && !Renewed(old, next) && old.Declared() == next.Declared() &&
+	same := old != nil && !GenerationChanged(old, next) && old.Declared() == next.Declared() &&
 		old.Name() == next.Name() && old.Namespace() == next.Namespace() && old.Deleting() == next.Deleting() &&
 		maps.Equal(old.Meta().GetLabels(), next.Meta().GetLabels())
 	if !same {

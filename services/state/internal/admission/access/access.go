@@ -39,7 +39,7 @@ func (Controller) Admit(tx rules.Reader, change admission.Change) *fault.Violati
 		if err := a.Check(identity.Read, change.Old.Key()); err != nil {
 			return &fault.Violation{Reason: fault.PermissionDenied, Problem: err.Error()}
 		}
-		return a.Touch(change.Old)
+		return a.Modify(change.Old)
 	default:
 		return nil
 	}
@@ -67,7 +67,7 @@ func (a Rules) deny(format string, args ...any) *fault.Violation {
 
 // Modify checks the rights that any write to a resource of r's kind needs, including a delete. It allows a nil
 // record.
-func (a Rules) Touch(r *store.Record) *fault.Violation {
+func (a Rules) Modify(r *store.Record) *fault.Violation {
 	if r == nil || a.Admin() {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (a Rules) Touch(r *store.Record) *fault.Violation {
 // its ancestors.
 func (a Rules) MayConsent(r *store.Record) bool {
 	return slices.ContainsFunc(ownership.Lineage(a.Tx, r), func(named *store.Record) bool {
-		return a.May(a.Verb, named.Key()) && a.Touch(named) == nil
+		return a.May(a.Verb, named.Key()) && a.Modify(named) == nil
 	})
 }
 
@@ -98,7 +98,7 @@ func (a Rules) Edit(live, next *store.Record) *fault.Violation {
 	if a.Admin() {
 		return nil
 	}
-	if v := cmp.Or(a.Touch(live), a.Touch(next), a.membership(live, next), a.configInputs(next)); v != nil {
+	if v := cmp.Or(a.Modify(live), a.Modify(next), a.membership(live, next), a.configInputs(next)); v != nil {
 		return v
 	}
 	// Labels, finalizers and a pause change nothing in the external resource.

@@ -123,7 +123,7 @@ func (p *planner) sync(ctx context.Context, parents []*node, last bool) (again, 
 }
 
 func (p *planner) addChildren(parent *node, outcome composite.Outcome) (added []*node, err error) {
-	parent.step.Message = outcome.Holdup
+	parent.step.Message = outcome.Blocker
 	for _, result := range outcome.Results {
 		n, err := p.addChild(parent, key.Of(result.GetResource()), result.GetOutcome())
 		if err != nil {

@@ -63,7 +63,7 @@ func (p *planner) foresee(ctx context.Context, level []*node) error {
 	in := inputs.New(p.tx, p.w.Keys, records)
 	in.Pending = p.pending
 	for _, s := range subjects {
-		s.m, s.unknown = in.Foresee(s.record)
+		s.m, s.unknown = in.ManagedForPlan(s.record)
 		// A plan says what would follow once the freeze is lifted.
 		s.frozen, s.m.Frozen = s.m.GetFrozen(), ""
 		s.m.Unknown = slices.Sorted(maps.Keys(s.unknown.Fields))

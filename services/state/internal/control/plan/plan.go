@@ -231,6 +231,6 @@ func manifestChanges(before, after *store.Record) ([]*apiv1.FieldChange, error) 
 func declaration(r *store.Record) *apiv1.Resource {
 	meta := r.Meta()
 	annotations := maps.Clone(meta.GetAnnotations())
-	maps.DeleteFunc(annotations, func(name, _ string) bool { return admission.IsView(name) })
+	maps.DeleteFunc(annotations, func(name, _ string) bool { return admission.IsServerAnnotation(name) })
 	return &apiv1.Resource{Spec: r.Declared(), Metadata: &apiv1.Metadata{Labels: meta.GetLabels(), Annotations: annotations, Finalizers: meta.GetFinalizers()}}
 }

@@ -44,7 +44,7 @@ func doubtsAbout(tx *store.Tx, r *store.Record) (found []doubt) {
 		return found
 	}
 	traits, unborn := kind.Traits(), l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && l.GetWatched() == ""
-	add(replaceWithdrawn, l.GetReplacing() || consent.AnyFlagged(r) || r.GetConsent() != nil && !r.Deleting())
+	add(replaceWithdrawn, l.GetReplacing() || consent.HasUnusedDeleteData(r) || r.GetConsent() != nil && !r.Deleting())
 	add(mayBeCreated, unborn && traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && binding.ExternalName(kind, r) == "")
 	add(secretMayBeLost, unborn && len(traits.GetGeneratedSecrets()) > 0 && len(r.GetSealed()) == 0)
 	versions := slices.AppendSeq(slices.Collect(maps.Values(l.GetInputVersions())), maps.Values(l.GetCall().GetInputVersions()))

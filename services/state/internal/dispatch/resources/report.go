@@ -159,7 +159,7 @@ func recordConverged(w *write.Writer, r, next *store.Record, outcome *workerv1.O
 	}
 	consent.Converged(next)
 	w.UpdateStatus(next)
-	return secret.RenewUsers(w, changes)
+	return secret.InvalidateUsers(w, changes)
 }
 
 // checkInputs acts on what a pass over r has shown about its inputs.

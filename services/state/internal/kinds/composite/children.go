@@ -58,7 +58,7 @@ func applyChildren(w *write.Writer, parent *store.Record, children []child, outc
 				outcome.stale = outcome.stale || live != nil
 			}
 		case live.Deleting():
-			outcome.Holdup = "waiting for " + key.Short(c.key) + " to be deleted before it is created again; " +
+			outcome.Blocker = "waiting for " + key.Short(c.key) + " to be deleted before it is created again; " +
 				"`setpoint delete --cancel` may still keep it"
 			outcome.Retry = outcome.Retry || live.GetParent() != uid
 		case live == nil && listed:
@@ -95,7 +95,7 @@ func unwantedChildren(w *write.Writer, parent *store.Record, children []child) [
 	}
 	return slices.DeleteFunc(ownership.Children(w, parent), func(r *store.Record) bool {
 		k := r.Key()
-		return wanted[k] || r.Deleting() && !consent.Allows(consent.ForChild(parent, k), consent.Deletion(r))
+		return wanted[k] || r.Deleting() && !consent.AllowsMore(consent.ForChild(parent, k), consent.Deletion(r))
 	})
 }
 
@@ -180,7 +180,7 @@ func prune(w *write.Writer, parent *store.Record, unwanted []*store.Record, outc
 	}
 	free, blocker := deletion.Unused(w, unwanted)
 	if blocker != "" {
-		outcome.Holdup = "a child that is no longer wanted cannot be deleted yet: " + blocker
+		outcome.Blocker = "a child that is no longer wanted cannot be deleted yet: " + blocker
 		outcome.Retry = true
 	}
 	for _, r := range unwanted {

@@ -60,13 +60,13 @@ func settled(r *store.Record) bool {
 // yet.
 func addsConsent(edit write.Edit) bool {
 	live := edit.Live
-	return !edit.Rendered && consent.Flagged(edit.Cause) && !consent.AnyFlagged(live) &&
+	return !edit.Rendered && consent.HasDeleteData(edit.Cause) && !consent.HasUnusedDeleteData(live) &&
 		consent.Unsynced(live) && len(live.GetComposite().GetChildren()) > 0
 }
 
 // Complete records the cause of a new generation, which the next Sync passes on to the children.
 func (strategy) Complete(_ *write.Writer, edit write.Edit, next *store.Record) error {
-	if write.Renewed(edit.Live, next) {
+	if write.GenerationChanged(edit.Live, next) {
 		consent.NoteComposite(next, edit.Cause)
 	}
 	return nil

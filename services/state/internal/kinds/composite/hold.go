@@ -21,7 +21,7 @@ var errHeld = errors.New("a delete is held for approval")
 // dropping returns the request to delete the children that a parent no longer wants.
 func dropping(parent *store.Record) deletion.Request {
 	causeOf := func(child string) *consent.Cause { return consent.ForChild(parent, child) }
-	return deletion.Request{CauseOf: causeOf, Why: syncOf(parent), Verb: deletion.Drop}
+	return deletion.Request{CauseOf: causeOf, Reason: syncOf(parent), Verb: deletion.Drop}
 }
 
 func syncOf(parent *store.Record) string {

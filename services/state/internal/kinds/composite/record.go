@@ -42,7 +42,7 @@ type Outcome struct {
 	Moved map[string]string
 
 	// Blocker says why a child cannot be created or deleted yet.
-	Holdup string
+	Blocker string
 
 	// planning says that the answer is for a plan, which continues past a hold to show what would follow the approval.
 	planning bool

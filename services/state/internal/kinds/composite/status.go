@@ -47,8 +47,8 @@ func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 		notSynced(status.NotConverging, "every pass rewrites "+rewritten)
 	} else if held := holds.DescribeBelow(w, r); held != "" {
 		notSynced(status.AwaitingApproval, clip(held))
-	} else if outcome.Holdup != "" {
-		notSynced(status.WaitingForDependency, outcome.Holdup)
+	} else if outcome.Blocker != "" {
+		notSynced(status.WaitingForDependency, outcome.Blocker)
 	}
 	if a.desired().GetNotFound() && !a.desired().GetReady() && synced.Status == status.True {
 		outcome.Recheck = r.GetAuthorship().GetTime().AsTime().Add(inputs.NotFoundGrace).Sub(w.Now())
@@ -58,7 +58,7 @@ func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 	}
 	known.Set(synced, w.Now())
 	consent.NoteSync(next, outcome.postponed)
-	switch settled := !changed && !outcome.childDeleted && outcome.Holdup == "" && !dropsUnderWay(w, r); {
+	switch settled := !changed && !outcome.childDeleted && outcome.Blocker == "" && !dropsUnderWay(w, r); {
 	case !a.desired().GetReady():
 		SetUnready(w, &known, clip(a.desired().GetMessage()))
 		showFailure(w, r, &known)

@@ -151,7 +151,7 @@ func pathTo(kinds *catalog.Catalog, from *catalog.Kind, name string, visited map
 }
 
 func (strategy) FinishEdits(e *write.Editor, edits []write.Saved) error {
-	alreadyNew := e.RenewedKeys()
+	alreadyNew := e.KeysWithNewGeneration()
 	for _, d := range redefinitions(e, edits) {
 		dependOnChildKinds(e.Writer, d)
 		if err := invalidateInstances(e.Writer, d, alreadyNew); err != nil {
@@ -186,7 +186,7 @@ func invalidateInstances(w *write.Writer, d redefinition, alreadyNew map[string]
 	if d.before.ProviderKey() == d.after.ProviderKey() && proto.Equal(d.before.Definition(), d.after.Definition()) {
 		return nil
 	}
-	invalidation := w.NewRenewal(w.Get(d.Key), "a change of "+key.Short(d.Key))
+	invalidation := w.NewInvalidation(w.Get(d.Key), "a change of "+key.Short(d.Key))
 	for _, instance := range w.OfKind(d.after.Name, store.Filter{Live: true}) {
 		cause := consent.ToUser(d.Cause, d.Key, instance)
 		if alreadyNew[instance.Key()] {
@@ -196,7 +196,7 @@ func invalidateInstances(w *write.Writer, d redefinition, alreadyNew map[string]
 			w.UpdateStatus(next)
 			continue
 		}
-		err := invalidation.Renew(instance, func(next *store.Record) {
+		err := invalidation.Invalidate(instance, func(next *store.Record) {
 			consent.NoteComposite(next, cause)
 			// An earlier --adopt applied only to the children of the old definition.
 			next.Adopt = false

@@ -73,7 +73,7 @@ func canAdopt(r *store.Record) bool {
 // freezes everything, so such a step has not been held yet, and there is nothing to approve.
 func addsConsent(edit write.Edit) bool {
 	live := edit.Live
-	if edit.Rendered || !consent.Flagged(edit.Cause) || consent.AnyFlagged(live) || !live.GetLedger().GetRestored() {
+	if edit.Rendered || !consent.HasDeleteData(edit.Cause) || consent.HasUnusedDeleteData(live) || !live.GetLedger().GetRestored() {
 		return false
 	}
 	s, _ := status.Parse(live.Status()) // A status that cannot be read shows no drift.
@@ -82,7 +82,7 @@ func addsConsent(edit write.Edit) bool {
 
 // Complete records the cause of a new generation, which decides later whether its steps have consent.
 func (strategy) Complete(_ *write.Writer, edit write.Edit, next *store.Record) error {
-	if !write.Renewed(edit.Live, next) || next.Deleting() {
+	if !write.GenerationChanged(edit.Live, next) || next.Deleting() {
 		return nil
 	}
 	// The next pass finds out whether the new spec has to be held too.

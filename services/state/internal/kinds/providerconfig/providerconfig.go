@@ -53,7 +53,7 @@ func showReady(w *write.Writer, next *store.Record) error {
 }
 
 func (strategy) AfterUpdate(w *write.Writer, old, next *store.Record) {
-	if write.Moved(old, next) || write.Renewed(old, next) && old.Deleting() == next.Deleting() {
+	if write.Moved(old, next) || write.GenerationChanged(old, next) && old.Deleting() == next.Deleting() {
 		w.Tx.WakeUsers(next.Key(), workerv1.Lane_LANE_BULK)
 		ReopenHints(w, next)
 	}

@@ -78,7 +78,7 @@ func (strategy) Prepare(w *write.Writer, _, next *store.Record) error {
 }
 
 func (strategy) AfterUpdate(w *write.Writer, old, next *store.Record) {
-	if write.Renewed(old, next) && old.Deleting() == next.Deleting() {
+	if write.GenerationChanged(old, next) && old.Deleting() == next.Deleting() {
 		w.Tx.WakeUsers(next.Key(), workerv1.Lane_LANE_BULK)
 	}
 }
@@ -101,7 +101,7 @@ func (strategy) FinishEdits(e *write.Editor, edits []write.Saved) error {
 			changes[edit.Key] = Change{Keys: changed, Cause: edit.Cause}
 		}
 	}
-	return RenewUsers(e.Writer, changes)
+	return InvalidateUsers(e.Writer, changes)
 }
 
 // Change is a change of some of a Secret's values.
@@ -112,8 +112,8 @@ type Change struct {
 
 // InvalidateUsers gives a new generation to each managed resource that has been sent one of the changed values, so
 // that a wait blocks until the new value has taken effect. The map's keys are those of the Secrets.
-func RenewUsers(w *write.Writer, changes map[string]Change) error {
-	invalidate := func(invalidation *write.Renewal, secret string, user *store.Record) error {
+func InvalidateUsers(w *write.Writer, changes map[string]Change) error {
+	invalidate := func(invalidation *write.Invalidation, secret string, user *store.Record) error {
 		if !user.Bound() {
 			return nil
 		}
@@ -121,7 +121,7 @@ func RenewUsers(w *write.Writer, changes map[string]Change) error {
 		if err != nil || len(affected) == 0 {
 			return err
 		}
-		return invalidation.Renew(user, func(next *store.Record) {
+		return invalidation.Invalidate(user, func(next *store.Record) {
 			consent.NoteFields(next, affected, consent.ToUser(changes[secret].Cause, secret, next))
 		})
 	}

@@ -31,7 +31,7 @@ type Lookup func(k string) *store.Record
 func Unrequested(action string) *Cause { return &Cause{Action: action} }
 
 // ForResource returns a request's cause for one of the resources that it names.
-func On(request *Cause, k string) *Cause {
+func ForResource(request *Cause, k string) *Cause {
 	cause := request.CloneVT()
 	cause.Key = k
 	return cause
@@ -71,7 +71,7 @@ func WithoutConsent(cause *Cause) *Cause {
 }
 
 // HasDeleteData reports whether a cause carries --delete-data.
-func Flagged(cause *Cause) bool { return cause.GetDeleteData() != nil }
+func HasDeleteData(cause *Cause) bool { return cause.GetDeleteData() != nil }
 
 // Latest returns the cause of the latest change to r, without its consent.
 func Latest(r *store.Record) *Cause {
@@ -93,7 +93,7 @@ func Latest(r *store.Record) *Cause {
 // --delete-data, since any of them may have produced the new value.
 func Consenting(r *store.Record) *Cause {
 	pending := r.GetPending()
-	lacksConsent := func(c *storev1.PendingChange) bool { return !Flagged(c.GetCause()) }
+	lacksConsent := func(c *storev1.PendingChange) bool { return !HasDeleteData(c.GetCause()) }
 	if len(pending) == 0 || slices.ContainsFunc(pending, lacksConsent) {
 		return nil
 	}
@@ -120,9 +120,9 @@ func Deletion(r *store.Record) *Cause {
 }
 
 // AllowsMore reports whether a second cause for a delete allows more than the first.
-func Allows(second, first *Cause) bool {
-	if Flagged(first) != Flagged(second) {
-		return Flagged(second)
+func AllowsMore(second, first *Cause) bool {
+	if HasDeleteData(first) != HasDeleteData(second) {
+		return HasDeleteData(second)
 	}
 	unlimited := second.GetVia() == "" || second.GetDeleteLimit() == nil
 	return second.GetType() == Delete && (first.GetType() != Delete || Limited(first) && unlimited)

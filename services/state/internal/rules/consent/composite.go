@@ -19,7 +19,7 @@ func NoteComposite(r *store.Record, cause *Cause) {
 		earlier := pendingOn(r)
 		// If both requests name the same resource or definition, the later one approves the steps of both anyway.
 		otherSource := earlier.GetCause().GetShared() || earlier.GetCause().GetKey() != cause.GetKey()
-		if otherSource && !Flagged(earlier.GetCause()) {
+		if otherSource && !HasDeleteData(earlier.GetCause()) {
 			cause.Shared = true
 			if cause.GetVia() != "" {
 				cause.DeleteData = nil

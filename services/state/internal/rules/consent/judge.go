@@ -93,7 +93,7 @@ func judgeRequest(s Subject, spec string, cause *Cause, policyCounts bool) Verdi
 
 func sourceOf(cause *Cause, byPolicy bool) string {
 	switch {
-	case Flagged(cause):
+	case HasDeleteData(cause):
 		return ByFlag
 	case byPolicy:
 		return ByPolicy

@@ -181,7 +181,7 @@ func TestAParentsConsentCoversOnlyTheFirstSyncOfEachChild(t *testing.T) {
 	parent := newResource(t, "{}").Record
 	expect := func(when, child string, want bool) {
 		t.Helper()
-		if got := Flagged(ForChild(parent, child)); got != want {
+		if got := HasDeleteData(ForChild(parent, child)); got != want {
 			t.Errorf("%s, consent for %s is %v", when, child, got)
 		}
 	}
@@ -195,12 +195,12 @@ func TestAParentsConsentCoversOnlyTheFirstSyncOfEachChild(t *testing.T) {
 	expect("after the second Sync", "b", false)
 
 	NoteComposite(parent, apply())
-	NoteComposite(parent, ToUser(On(withDeleteData(apply()), "definition"), "definition", parent))
+	NoteComposite(parent, ToUser(ForResource(withDeleteData(apply()), "definition"), "definition", parent))
 	expect("after an edit without consent and a definition's with it", "a", false)
 
 	parent.Pending = nil
-	NoteComposite(parent, ToChild(On(apply(), "outer"), "outer"))
-	NoteComposite(parent, ToChild(On(withDeleteData(apply()), "outer"), "outer"))
+	NoteComposite(parent, ToChild(ForResource(apply(), "outer"), "outer"))
+	NoteComposite(parent, ToChild(ForResource(withDeleteData(apply()), "outer"), "outer"))
 	expect("after two edits of its owner, the second with consent", "a", true)
 }
 
@@ -217,7 +217,7 @@ func TestConsentReachesOnlyWhatItsCallerMayChange(t *testing.T) {
 		"another namespace": {&storev1.Permissions{Scopes: []*storev1.Scope{{Namespaces: []string{"other"}}}}, false},
 		"another kind":      {&storev1.Permissions{Scopes: []*storev1.Scope{{Kinds: []string{"widget.example.com"}}}}, false},
 	} {
-		if got := Flagged(ToUser(&Cause{DeleteData: c.reach}, sourceKey, user)); got != c.want {
+		if got := HasDeleteData(ToUser(&Cause{DeleteData: c.reach}, sourceKey, user)); got != c.want {
 			t.Errorf("%s: consent is %v", name, got)
 		}
 	}

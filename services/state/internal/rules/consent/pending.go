@@ -30,13 +30,13 @@ func NoteEdit(kind *catalog.Kind, r *store.Record, from, to string, cause *Cause
 		// An edit that adds a policy is meant to give consent to the resource's own earlier edits.
 		adds := byPolicy && ownEdit(earlier.GetCause()) && (allowsReplace || !before.Consents())
 		earlier.PolicyConsents = after.Consents() && (earlier.GetPolicyConsents() || adds)
-		if allowsReplace && Flagged(cause) {
+		if allowsReplace && HasDeleteData(cause) {
 			earlier.Cause = cause
 		}
 	}
 	// Allowing updates again lets drift be repaired. Only --delete-data consents to a trim by that repair.
 	switch allowsUpdate := after.May(catalog.Update) && !before.May(catalog.Update); {
-	case allowsUpdate && (Flagged(cause) || !allowsReplace):
+	case allowsUpdate && (HasDeleteData(cause) || !allowsReplace):
 		note(r, &storev1.PendingChange{Cause: cause})
 	case allowsReplace:
 		note(r, &storev1.PendingChange{Cause: cause, PolicyConsents: byPolicy, ReplaceOnly: true})
@@ -148,9 +148,9 @@ func Changed(r *store.Record, fields []string) bool {
 }
 
 // HasUnusedDeleteData reports whether r has a pending change with --delete-data whose consent has not been used.
-func AnyFlagged(r *store.Record) bool {
+func HasUnusedDeleteData(r *store.Record) bool {
 	return slices.ContainsFunc(r.GetPending(), func(c *storev1.PendingChange) bool {
-		return Flagged(c.GetCause()) && !c.GetUsed()
+		return HasDeleteData(c.GetCause()) && !c.GetUsed()
 	})
 }
 

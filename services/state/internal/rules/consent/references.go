@@ -102,7 +102,7 @@ func Pin(get Lookup, r *store.Record) bool {
 		return false
 	}
 	change := r.GetPending()[len(r.GetPending())-1]
-	if !Flagged(change.GetCause()) && !change.GetPolicyConsents() {
+	if !HasDeleteData(change.GetCause()) && !change.GetPolicyConsents() {
 		return false
 	}
 	cause := change.GetCause()

@@ -24,7 +24,7 @@ import (
 type Request struct {
 	// CauseOf returns the cause of the delete of the resource with a key. Reason is what its history will say.
 	CauseOf func(k string) *consent.Cause
-	Why     string
+	Reason  string
 
 	Abandon, OrphanChildren bool
 	// Verb is Prune or Drop if no request names the resources.
@@ -39,8 +39,8 @@ const (
 
 // Requested returns the Request for the resources that a user's request names.
 func Requested(request *consent.Cause) Request {
-	causeOf := func(k string) *consent.Cause { return consent.On(request, k) }
-	return Request{CauseOf: causeOf, Why: request.GetAction()}
+	causeOf := func(k string) *consent.Cause { return consent.ForResource(request, k) }
+	return Request{CauseOf: causeOf, Reason: request.GetAction()}
 }
 
 // affected is a resource that a deletion would remove.
@@ -91,7 +91,7 @@ func (d Request) Check(tx rules.Reader, records []*store.Record, protected func(
 	for i, target := range all {
 		named := records[target.index]
 		cause := d.CauseOf(named.Key())
-		consented := target.GetDeleteData() || named.GetDeleteData() || consent.Flagged(cause)
+		consented := target.GetDeleteData() || named.GetDeleteData() || consent.HasDeleteData(cause)
 		// No request shows which children a parent drops, so their deletes are held instead of refused.
 		if consented || d.Abandon || d.Verb == Drop {
 			continue

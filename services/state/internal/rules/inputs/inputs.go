@@ -108,12 +108,12 @@ type Unknown struct {
 // Managed describes a resource for a pass. An error becomes that resource's Problem, and does not affect other
 // resources.
 func (in *Gatherer) Managed(r *store.Record) *workerv1.Managed {
-	m, _ := in.Foresee(r)
+	m, _ := in.ManagedForPlan(r)
 	return m
 }
 
 // ManagedForPlan is like Managed, and also returns the inputs that are not known yet.
-func (in *Gatherer) Foresee(r *store.Record) (*workerv1.Managed, Unknown) {
+func (in *Gatherer) ManagedForPlan(r *store.Record) (*workerv1.Managed, Unknown) {
 	kind, meta := in.tx.KindOf(r), r.Meta()
 	m := &workerv1.Managed{
 		Uid: meta.GetUid(), Kind: kind.Name, Namespace: meta.GetNamespace(), Name: meta.GetName(),
@@ -136,7 +136,7 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	}
 	m.Policy = policy(kind, envelope)
 	m.Orphan = envelope.Orphan()
-	m.ReplaceData = consent.AnyFlagged(r)
+	m.ReplaceData = consent.HasUnusedDeleteData(r)
 	if envelope.IfMissing == "" && kind.HoldsData() && binding.LostWithContainer(in.tx, r) {
 		m.Policy.IfMissing = workerv1.IfMissing_IF_MISSING_RECREATE
 	}

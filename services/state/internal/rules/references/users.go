@@ -45,7 +45,7 @@ func Users(tx rules.Reader, records []*store.Record, filter store.Filter) map[st
 		for _, k := range KeysInUse(r) {
 			users[uid] = append(users[uid], byKey[k]...)
 		}
-		if Registers(r) {
+		if RegistersKinds(r) {
 			for _, kind := range tx.Kinds().Of(r.Key()) {
 				users[uid] = append(users[uid], tx.OfKind(kind.Name, filter)...)
 			}
@@ -56,7 +56,7 @@ func Users(tx rules.Reader, records []*store.Record, filter store.Filter) map[st
 }
 
 // RegistersKinds reports whether r is a Provider or a KindDefinition.
-func Registers(r *store.Record) bool {
+func RegistersKinds(r *store.Record) bool {
 	kind := r.KindName()
 	return kind == catalog.Provider || kind == catalog.Definition
 }

@@ -16,7 +16,7 @@ import (
 // Invalidation gives new generations to the resources that are affected by a change to another resource, the
 // source. None of them is then Ready until the change has taken effect on it, and a wait for the source also waits
 // for them.
-type Renewal struct {
+type Invalidation struct {
 	w      *Writer
 	reason string
 	// sources has the UIDs of the changed resource and of its owners.
@@ -27,21 +27,21 @@ type Renewal struct {
 }
 
 // NewInvalidation starts an Invalidation for a change to source. The reason is for the histories.
-func (w *Writer) NewRenewal(source *store.Record, reason string) *Renewal {
-	return &Renewal{
+func (w *Writer) NewInvalidation(source *store.Record, reason string) *Invalidation {
+	return &Invalidation{
 		w: w, reason: reason, sources: ownership.OwnerUIDs(w, source),
 		isDefinition: source.KindName() == catalog.Definition, done: map[string]bool{},
 	}
 }
 
 // NewValueInvalidation starts an Invalidation for a new value in source.
-func (w *Writer) NewValueRenewal(source *store.Record) *Renewal {
-	return w.NewRenewal(source, "a new value in "+key.Short(source.Key()))
+func (w *Writer) NewValueInvalidation(source *store.Record) *Invalidation {
+	return w.NewInvalidation(source, "a new value in "+key.Short(source.Key()))
 }
 
 // Invalidate gives r a new generation, after note has recorded the cause in it. The composite resources above r get
 // one too. That stops below the first one that also owns the source, since its own passes cover both.
-func (inv *Renewal) Renew(r *store.Record, note func(next *store.Record)) error {
+func (inv *Invalidation) Invalidate(r *store.Record, note func(next *store.Record)) error {
 	r = inv.w.ByUID(r.UID())
 	next := r.Clone()
 	inv.Await(r, next)
@@ -59,13 +59,13 @@ func (inv *Renewal) Renew(r *store.Record, note func(next *store.Record)) error 
 	if inv.done[parent.UID()] || slices.Contains(inv.sources, parent.UID()) {
 		return nil
 	}
-	return inv.Renew(parent, func(*store.Record) {})
+	return inv.Invalidate(parent, func(*store.Record) {})
 }
 
 // Await records in next, a copy of r, that a wait for the source must also wait for it. That does not apply to a
 // resource that has never been Ready or is failing for its own reasons, nor to a definition's instance that is not
 // Ready.
-func (inv *Renewal) Await(r, next *store.Record) {
+func (inv *Invalidation) Await(r, next *store.Record) {
 	converging := !inv.isDefinition && r.GetReadyGeneration() > 0 && health.Of(r.GetResource()) != health.Failing
 	if !converging && !r.Ready() && !r.GetUpstream().GetPending() {
 		return
