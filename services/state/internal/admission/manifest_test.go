@@ -102,7 +102,10 @@ func TestCheckRefusesContentsAndQuotesNoSecret(t *testing.T) {
 		{"a password in plain text", "Role", forProvider(`"password":"hunter2"`), "password: is sensitive"},
 		{"a password in a list", "Role", forProvider(`"tokens":["hunter2"]`), "tokens[0]: is sensitive"},
 		{"a password from a status", "Role", forProvider(`"password":{"$from":"role/b","path":"status.a"}`), "is sensitive"},
-		{"a Secret in a plain field", "Role", forProvider(`"free":[{"$from":"secret/s","key":"k"}]`), "not a sensitive field"},
+		{
+			"a Secret in a plain field", "Role",
+			forProvider(`"free":[{"$from":"secret/s","key":"k"}]`), "not a sensitive field",
+		},
 		{"a key in a non-Secret", "Role", forProvider(`"size":{"$from":"role/b","key":"k"}`), "only a reference to a Secret"},
 		{
 			"a reference to another namespace", "Role",

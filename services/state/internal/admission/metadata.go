@@ -65,7 +65,8 @@ func (c *Checker) annotations(given map[string]string) {
 	for _, spelling := range slices.Sorted(maps.Keys(given)) {
 		name, value := manifest.AnnotationKey(spelling), given[spelling]
 		// kubectl stores a plain-text copy of a Secret's values in this annotation.
-		if IsServerAnnotation(name) || c.Kind.Name == catalog.Secret && name == "kubectl.kubernetes.io/last-applied-configuration" {
+		leaksValues := c.Kind.Name == catalog.Secret && name == "kubectl.kubernetes.io/last-applied-configuration"
+		if IsServerAnnotation(name) || leaksValues {
 			continue
 		}
 		if other, twice := c.Annotations[name]; twice && other != value {

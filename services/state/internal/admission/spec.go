@@ -59,7 +59,8 @@ func (c *Checker) spec(text string) {
 	}
 	if len(c.References) > maxReferences {
 		c.violations = append(c.violations, fault.Violation{
-			Reason: fault.LimitExceeded, Field: "spec", Problem: fmt.Sprintf("refers to more resources than the limit of %d", maxReferences),
+			Reason: fault.LimitExceeded, Field: "spec",
+			Problem: fmt.Sprintf("refers to more resources than the limit of %d", maxReferences),
 		})
 	}
 	if c.Kind.Name != catalog.Secret {

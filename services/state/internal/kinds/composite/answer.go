@@ -72,7 +72,8 @@ func (a *Answer) Keys() []string {
 func (a *Answer) readSelections(parent *catalog.Kind) error {
 	selections := a.synced.GetResult().GetRelated()
 	if len(selections) > maxSelections {
-		return fmt.Errorf("it asks for %d selections of related resources, past the limit of %d", len(selections), maxSelections)
+		return fmt.Errorf("it asks for %d selections of related resources, past the limit of %d",
+			len(selections), maxSelections)
 	}
 	for _, s := range selections {
 		kind, _, problem := a.kinds.Exact(s.GetKind().GetApiVersion(), s.GetKind().GetKind())
@@ -143,11 +144,13 @@ func (a *Answer) readChild(parent *catalog.Kind, position int, c *providerv1.Chi
 	case kind == nil:
 		return child{}, fmt.Errorf("%s: %s: %s", name, field, problem)
 	case !listsKind(parent.Record.GetChildren(), kind) || !kind.Namespaced():
-		return child{}, fmt.Errorf("%s: its kind is not among the children that the definition of %s lists", name, parent.Title())
+		return child{}, fmt.Errorf("%s: its kind is not among the children that the definition of %s lists",
+			name, parent.Title())
 	case meta.GetNamespace() != "" && meta.GetNamespace() != namespace:
 		return child{}, fmt.Errorf("%s: metadata.namespace: a child lives in its parent's namespace", name)
 	case meta.GetLabels()[manifest.SetLabel] != "":
-		return child{}, fmt.Errorf("%s: metadata.labels: a child cannot be in an apply set, whose next apply would prune it", name)
+		return child{},
+			fmt.Errorf("%s: metadata.labels: a child cannot be in an apply set, whose next apply would prune it", name)
 	case c.GetKeep():
 		if problem := names.Problem(meta.GetName()); problem != "" {
 			return child{}, fmt.Errorf("%s: metadata.name: %s", name, problem)

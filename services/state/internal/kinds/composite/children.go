@@ -102,15 +102,16 @@ func unwantedChildren(w *write.Writer, parent *store.Record, children []child) [
 // hasDataAtRisk reports whether a child has been dropped, and it or one of its descendants still has an external
 // resource or a held step.
 func hasDataAtRisk(w *write.Writer, child *store.Record) bool {
-	return child.GetDroppedByParent() && slices.ContainsFunc(append(ownership.Descendants(w, child), child), func(r *store.Record) bool {
-		return r.HasExternal() || r.GetHold() != nil
-	})
+	atRisk := func(r *store.Record) bool { return r.HasExternal() || r.GetHold() != nil }
+	return child.GetDroppedByParent() && slices.ContainsFunc(append(ownership.Descendants(w, child), child), atRisk)
 }
 
 // dropsUnderWay reports whether the delete of a dropped child may still be held. Until it is past that point, the
 // parent's edit has not taken effect.
 func dropsUnderWay(w *write.Writer, parent *store.Record) bool {
-	return slices.ContainsFunc(ownership.Children(w, parent), func(child *store.Record) bool { return hasDataAtRisk(w, child) })
+	return slices.ContainsFunc(ownership.Children(w, parent), func(child *store.Record) bool {
+		return hasDataAtRisk(w, child)
+	})
 }
 
 // cancelDrop cancels the delete of a dropped child that its parent wants again, if that delete would destroy an
@@ -138,7 +139,8 @@ func checkNesting(w *write.Writer, parent *store.Record, children []child) (map[
 		}
 		for _, c := range children {
 			if kind, _, _ := key.Split(c.key); kind == r.KindName() {
-				return nil, fault.New(fault.Invalid, "%s would lie below %s, and a kind cannot contain itself", key.Short(c.key), r.ShortName())
+				return nil, fault.New(fault.Invalid, "%s would lie below %s, and a kind cannot contain itself",
+					key.Short(c.key), r.ShortName())
 			}
 		}
 	}
@@ -153,7 +155,8 @@ func nameTaken(w *write.Writer, parent, live *store.Record) fault.Violation {
 	problem := "exists and is not its child, so it is left as it is; delete or rename it, or apply " +
 		parent.ShortName() + " with --adopt to take it over"
 	if owners := live.Meta().GetOwnerReferences(); len(owners) > 0 {
-		problem = fmt.Sprintf("belongs to %s/%s, so it is left as it is; rename one of them", strings.ToLower(owners[0].GetKind()), owners[0].GetName())
+		problem = fmt.Sprintf("belongs to %s/%s, so it is left as it is; rename one of them",
+			strings.ToLower(owners[0].GetKind()), owners[0].GetName())
 	}
 	return fault.Violation{Reason: fault.NameTaken, Problem: problem}
 }

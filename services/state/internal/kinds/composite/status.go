@@ -85,7 +85,10 @@ func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 // SetUnready sets Ready to False. The reason is Creating if the resource has never been Ready, and Unavailable
 // otherwise.
 func SetUnready(w *write.Writer, s *status.Status, message string) {
-	ready := status.Condition{Type: status.Ready, Status: status.False, Reason: status.Unavailable, Message: message, ObservedGeneration: s.Get(status.Ready).ObservedGeneration}
+	ready := status.Condition{
+		Type: status.Ready, Status: status.False, Reason: status.Unavailable, Message: message,
+		ObservedGeneration: s.Get(status.Ready).ObservedGeneration,
+	}
 	if ready.ObservedGeneration == 0 {
 		ready.Reason = status.Creating
 	}
@@ -107,7 +110,10 @@ func showUnsynced(w *write.Writer, next *store.Record, reason, message string) e
 	if s.Get(status.Ready).Type == "" {
 		SetUnready(w, &s, "")
 	}
-	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: reason, Message: clip(message), ObservedGeneration: next.Generation()}, w.Now())
+	s.Set(status.Condition{
+		Type: status.Synced, Status: status.False, Reason: reason,
+		Message: clip(message), ObservedGeneration: next.Generation(),
+	}, w.Now())
 	StoreStatus(w, next, s)
 	return nil
 }
@@ -123,7 +129,9 @@ func StoreStatus(w *write.Writer, next *store.Record, s status.Status) {
 
 // recordChildEvents records an event for each type of change to a parent's children. It reports whether any child
 // changed, and lists the children that were updated.
-func recordChildEvents(w *write.Writer, parent *store.Record, results []*apiv1.Result) (changed bool, rewritten string) {
+func recordChildEvents(
+	w *write.Writer, parent *store.Record, results []*apiv1.Result,
+) (changed bool, rewritten string) {
 	for _, event := range []struct {
 		outcome      apiv1.Outcome
 		reason, verb string

@@ -66,8 +66,12 @@ func showVerdict(w *write.Writer, r *store.Record, problem string) error {
 // every namespace can read a definition.
 func showInstances(w *write.Writer, next *store.Record, s status.Status) {
 	generation := next.Generation()
-	ready := status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation}
-	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation}
+	ready := status.Condition{
+		Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: generation,
+	}
+	synced := status.Condition{
+		Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation,
+	}
 	if pending := w.Tx.PendingHealths(next.UID()); len(pending) > 0 {
 		list := "`setpoint get " + s.Kinds[0] + " -A -o wide`"
 		ready.Status, ready.Reason = status.False, status.UpdatingInstances
@@ -75,7 +79,8 @@ func showInstances(w *write.Writer, next *store.Record, s status.Status) {
 		ready.ObservedGeneration = min(s.Get(status.Ready).ObservedGeneration, generation-1)
 		if slices.Contains(pending, health.Failing) {
 			synced.Status, synced.Reason = status.False, status.InstancesFailing
-			synced.Message = "an instance that was Ready before this edit is failing or held for approval; " + list + " shows why"
+			synced.Message = "an instance that was Ready before this edit is failing or held for approval; " +
+				list + " shows why"
 		}
 	}
 	s.Set(ready, w.Now())

@@ -73,7 +73,10 @@ func canAdopt(r *store.Record) bool {
 // freezes everything, so such a step has not been held yet, and there is nothing to approve.
 func addsConsent(edit write.Edit) bool {
 	live := edit.Live
-	if edit.Rendered || !consent.HasDeleteData(edit.Cause) || consent.HasUnusedDeleteData(live) || !live.GetLedger().GetRestored() {
+	if edit.Rendered || !consent.HasDeleteData(edit.Cause) || consent.HasUnusedDeleteData(live) {
+		return false
+	}
+	if !live.GetLedger().GetRestored() {
 		return false
 	}
 	s, _ := status.Parse(live.Status()) // A status that cannot be read shows no drift.

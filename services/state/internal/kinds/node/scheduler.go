@@ -146,7 +146,8 @@ func showWaiting(w *write.Writer, r *store.Record, reason, message string) error
 		return err
 	}
 	known.Set(status.Condition{
-		Type: status.Ready, Status: status.False, Reason: reason, Message: message, ObservedGeneration: known.Get(status.Ready).ObservedGeneration,
+		Type: status.Ready, Status: status.False, Reason: reason, Message: message,
+		ObservedGeneration: known.Get(status.Ready).ObservedGeneration,
 	}, w.Now())
 	// Any other Synced condition was set by a pause or by the agent, and must stay.
 	if synced := known.Get(status.Synced); synced.Type == "" || lacksNode(synced.Reason) {

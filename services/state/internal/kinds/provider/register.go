@@ -64,8 +64,12 @@ func Register(w *write.Writer, provider *store.Record, described *Description) e
 	if err != nil {
 		return err
 	}
-	ready := status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: meta.GetGeneration()}
-	synced := status.Condition{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: meta.GetGeneration()}
+	ready := status.Condition{
+		Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: meta.GetGeneration(),
+	}
+	synced := status.Condition{
+		Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: meta.GetGeneration(),
+	}
 	next := provider.Clone()
 	source := provider.Key()
 	problem := described.GetError()

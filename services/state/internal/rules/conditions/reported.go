@@ -28,7 +28,8 @@ func ReadReported(text string) (status.Status, error) {
 	}
 	s, err := status.ParseOpen(jsondoc.Encode(doc))
 	if err != nil {
-		return s, errors.New("its conditions must be a list of objects with type, status, reason, message and observedGeneration")
+		return s, errors.New(
+			"its conditions must be a list of objects with type, status, reason, message and observedGeneration")
 	}
 	if len(s.Conditions) > maxConditions {
 		return s, fmt.Errorf("has %d conditions, past the limit of %d", len(s.Conditions), maxConditions)

@@ -26,7 +26,9 @@ const sourceKey = "widget.example.com/default/source"
 
 func newResource(t *testing.T, spec string) *resource {
 	r := &resource{t: t, Record: &store.Record{
-		Resource:   &apiv1.Resource{ApiVersion: "example.com/v1", Kind: "Stream", Metadata: &apiv1.Metadata{Namespace: "default", Name: "s"}, Spec: spec},
+		Resource: &apiv1.Resource{
+			ApiVersion: "example.com/v1", Kind: "Stream", Metadata: &apiv1.Metadata{Namespace: "default", Name: "s"}, Spec: spec,
+		},
 		References: []*storev1.Reference{{Key: sourceKey, Spelling: "widget/source"}},
 		Ledger:     &workerv1.Ledger{},
 	}}
@@ -35,7 +37,9 @@ func newResource(t *testing.T, spec string) *resource {
 }
 
 func (r *resource) sourceGives(limit int) {
-	r.source = &store.Record{Resource: &apiv1.Resource{Metadata: &apiv1.Metadata{}, Spec: fmt.Sprintf(`{"limit":%d}`, limit)}}
+	r.source = &store.Record{
+		Resource: &apiv1.Resource{Metadata: &apiv1.Metadata{}, Spec: fmt.Sprintf(`{"limit":%d}`, limit)},
+	}
 }
 
 func (r *resource) get(string) *store.Record { return r.source }

@@ -118,7 +118,8 @@ func (d Request) Check(tx rules.Reader, records []*store.Record, protected func(
 
 // protection says why a resource cannot be deleted for a cause without --delete-data, or returns "".
 func (d Request) protection(tx rules.Reader, target affected, cause *consent.Cause) string {
-	if child := Unconfirmed(tx, target.Record); child != nil && !d.OrphanChildren && !target.GetComposite().GetOrphanChildren() {
+	keepsChildren := d.OrphanChildren || target.GetComposite().GetOrphanChildren()
+	if child := Unconfirmed(tx, target.Record); child != nil && !keepsChildren {
 		return "has a spec that has not reached " + child.ShortName() +
 			" yet, and may say to keep it; wait until it is Synced, or pass --delete-data to destroy that"
 	}

@@ -20,7 +20,9 @@ func Generated(kind *catalog.Kind, envelope catalog.Envelope) []string {
 
 // withRotation adds the versions of a resource's generated secrets to the versions of its Secret values. The
 // generation is that of the last rotation, or zero if there has been none.
-func withRotation(versions map[string]string, kind *catalog.Kind, envelope catalog.Envelope, generation int64) map[string]string {
+func withRotation(
+	versions map[string]string, kind *catalog.Kind, envelope catalog.Envelope, generation int64,
+) map[string]string {
 	if generation == 0 {
 		return versions
 	}

@@ -63,7 +63,9 @@ func OwnsSecret(uid string, secret *store.Record) bool {
 // ReferenceTo returns the owner references for a child or the connection secret of owner.
 func ReferenceTo(owner *store.Record) []*apiv1.OwnerReference {
 	o := owner.GetResource()
-	return []*apiv1.OwnerReference{{ApiVersion: o.GetApiVersion(), Kind: o.GetKind(), Name: owner.Name(), Uid: owner.UID()}}
+	return []*apiv1.OwnerReference{
+		{ApiVersion: o.GetApiVersion(), Kind: o.GetKind(), Name: owner.Name(), Uid: owner.UID()},
+	}
 }
 
 // Lineage returns r and its ancestors, the nearest first.

@@ -33,7 +33,8 @@ func Source(tx rules.Reader, r *store.Record) string {
 // SetCondition sets the Synced condition of a paused resource in s.
 func SetCondition(tx rules.Reader, r *store.Record, s *status.Status) {
 	s.Set(status.Condition{
-		Type: status.Synced, Status: status.False, Reason: status.ReconcilePaused, Message: Message(r), ObservedGeneration: r.Generation(),
+		Type: status.Synced, Status: status.False, Reason: status.ReconcilePaused,
+		Message: Message(r), ObservedGeneration: r.Generation(),
 	}, tx.Now())
 }
 

@@ -39,5 +39,6 @@ func SharingProblem(tx rules.Reader, r *store.Record) string {
 			return ""
 		}
 	}
-	return key.ShortWithNamespace(config) + " is shared only with what is made by: " + strings.Join(sharing.GetThrough(), ", ")
+	return key.ShortWithNamespace(config) + " is shared only with what is made by: " +
+		strings.Join(sharing.GetThrough(), ", ")
 }
