@@ -15,7 +15,7 @@ import (
 )
 
 func TestApplyIsAllOrNothing(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	old, outdated := p.put(widget("old", `{"size":1}`)), widget("old", `{"size":3}`)
 	outdated.Metadata.ResourceVersion = version(old)
 	p.apply(widget("old", `{"size":2}`))
@@ -43,10 +43,10 @@ func TestApplyIsAllOrNothing(t *testing.T) {
 	}
 }
 
-func TestApplyThatChangesNothingTakesNoRevision(t *testing.T) {
-	p := newPlane(t)
+func TestApplyThatChangesNothingMakesNoRevision(t *testing.T) {
+	p := newControlPlane(t)
 	original := widget("a", `{"size":1,"color":"red"}`)
-	exported := p.live(original)
+	exported := p.makeReady(original)
 	password := secret("s", map[string]string{"k": "v"})
 	exportedSecret := p.put(password)
 	head := p.head()
@@ -57,12 +57,12 @@ func TestApplyThatChangesNothingTakesNoRevision(t *testing.T) {
 	equal(t, "head", p.head(), head)
 	equal(t, "external name", p.get(original).GetMetadata().GetAnnotations()[manifest.ExternalName], "a")
 	equal(t, "values", p.get(password).GetStringData(), password.GetStringData())
-	p.idle(exported)
+	p.expectIdle(exported)
 }
 
-func TestApplyRemovesItsOwnAndKeepsWhatOthersSet(t *testing.T) {
-	p := newPlane(t)
-	r := p.live(labelled(widget("a", `{"size":1}`), map[string]string{"applied": "yes"}))
+func TestApplyRemovesFieldsItNoLongerSetsAndKeepsThoseOfOthers(t *testing.T) {
+	p := newControlPlane(t)
+	r := p.makeReady(labelled(widget("a", `{"size":1}`), map[string]string{"applied": "yes"}))
 	p.patch(r, `{"metadata":{"labels":{"patched":"yes"}},"spec":{"deletionPolicy":"Orphan","forProvider":{"color":"red"}}}`)
 
 	result := p.apply(widget("a", `{}`))
@@ -73,11 +73,11 @@ func TestApplyRemovesItsOwnAndKeepsWhatOthersSet(t *testing.T) {
 	c := p.claim(r)
 	equal(t, "removed paths", c.GetManaged().GetRemoved(), []string{"size"})
 	p.report(c, converged(c))
-	equal(t, "removed paths once converged", p.reclaim(r).GetManaged().GetRemoved(), nil)
+	equal(t, "removed paths once converged", p.forceClaim(r).GetManaged().GetRemoved(), nil)
 }
 
 func TestUnchangedApplyStillCountsAsTheLastApply(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	t.Run("what it declared is removed when the next omits it", func(t *testing.T) {
 		p := p.in(t)
 		p.patch(p.put(widget("a", `{}`)), `{"spec":{"deletionPolicy":"Delete"}}`)
@@ -95,16 +95,16 @@ func TestUnchangedApplyStillCountsAsTheLastApply(t *testing.T) {
 }
 
 func TestGenerationFollowsTheSpecAndNotTheLabels(t *testing.T) {
-	p := newPlane(t)
-	r := p.live(widget("a", `{}`))
+	p := newControlPlane(t)
+	r := p.makeReady(widget("a", `{}`))
 	equal(t, "after a label", p.put(labelled(widget("a", `{}`), map[string]string{"a": "b"})).GetMetadata().GetGeneration(), 1)
-	p.idle(r)
+	p.expectIdle(r)
 	equal(t, "after an edit", p.put(widget("a", `{"size":1}`)).GetMetadata().GetGeneration(), 2)
 }
 
 func TestValidateOnlyReportsOutcomesAndStoresNothing(t *testing.T) {
-	p := newPlane(t)
-	r := p.live(widget("a", `{"size":1}`))
+	p := newControlPlane(t)
+	r := p.makeReady(widget("a", `{"size":1}`))
 	head := p.head()
 
 	applied, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{ValidateOnly: true, Resources: []*apiv1.Resource{widget("a", `{"size":2}`), widget("b", `{}`)}})
@@ -122,12 +122,12 @@ func TestValidateOnlyReportsOutcomesAndStoresNothing(t *testing.T) {
 
 	equal(t, "head", p.head(), head)
 	equal(t, "resource", p.get(r), r)
-	p.idle(r)
+	p.expectIdle(r)
 }
 
-func TestOfWritersWithOneVersionExactlyOneWins(t *testing.T) {
-	p := newPlane(t)
-	replicas, read := []*plane{p, p.replica()}, p.put(widget("a", `{}`))
+func TestExactlyOneOfConcurrentWritersWithTheSameVersionWins(t *testing.T) {
+	p := newControlPlane(t)
+	replicas, read := []*controlPlane{p, p.replica()}, p.put(widget("a", `{}`))
 	errs := make([]error, 8)
 	var writers sync.WaitGroup
 	for i := range errs {
@@ -148,7 +148,7 @@ func TestOfWritersWithOneVersionExactlyOneWins(t *testing.T) {
 }
 
 func TestValuesArriveAsWritten(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	const forProvider = `{"color":"a\u0000<ç>","free":[1.10,1e2,123456789012345678901234567890,null],"size":9007199254740993}`
 	r := p.put(widget("a", forProvider))
 	p.patch(r, `{"metadata":{"annotations":{"note":"\u0000"}}}`)
@@ -161,9 +161,9 @@ func TestValuesArriveAsWritten(t *testing.T) {
 	equal(t, "claimed", p.claim(r).GetManaged().GetForProvider(), forProvider)
 }
 
-func TestPatchCannotChangeWhatTheServerKeeps(t *testing.T) {
-	p := newPlane(t)
-	r := p.live(widget("a", `{}`))
+func TestPatchCannotChangeServerSetFields(t *testing.T) {
+	p := newControlPlane(t)
+	r := p.makeReady(widget("a", `{}`))
 	for field, patch := range map[string]string{
 		"metadata.name":              `{"metadata":{"name":"b"}}`,
 		"metadata.uid":               `{"metadata":{"uid":"other"}}`,
@@ -177,8 +177,8 @@ func TestPatchCannotChangeWhatTheServerKeeps(t *testing.T) {
 	equal(t, "resource", p.get(r), r)
 }
 
-func TestBadRequestDoesNotFailItsNeighbours(t *testing.T) {
-	p := newPlane(t)
+func TestBadRequestDoesNotFailOthersInItsBatch(t *testing.T) {
+	p := newControlPlane(t)
 	c := p.claim(p.put(widget("claimed", `{}`)))
 	unstorable := converged(c)
 	unstorable.Progress.Events = []*workerv1.Event{{Reason: "Postgres refuses \x00 in text"}}
@@ -219,14 +219,14 @@ func TestBadRequestDoesNotFailItsNeighbours(t *testing.T) {
 	equal(t, "widgets", len(p.list(&apiv1.Selector{Kind: "widget"}, 0)), good+1)
 }
 
-func TestAReplicaThatWroteAloneSeesWhatAnotherThenWrites(t *testing.T) {
-	p := newPlane(t)
+func TestReplicaCacheSeesWritesOfOtherReplicas(t *testing.T) {
+	p := newControlPlane(t)
 	other, a := p.replica(), secret("a", nil)
-	label := func(through *plane, name string) {
+	label := func(through *controlPlane, name string) {
 		through.patch(a, fmt.Sprintf(`{"metadata":{"labels":{%q:""}}}`, name))
 	}
 	p.apply(a)
-	for i, through := range []*plane{p, p, p, other, p, other, other, other, p, p, other} {
+	for i, through := range []*controlPlane{p, p, p, other, p, other, other, other, p, p, other} {
 		label(through, fmt.Sprint("l", i))
 		equal(t, "labels", len(p.get(a).GetMetadata().GetLabels()), i+1)
 	}

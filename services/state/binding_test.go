@@ -12,48 +12,48 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-func TestOneThingHasOneOwner(t *testing.T) {
-	p := newPlane(t)
-	owner := p.live(inNamespace("one", widget("app", `{}`)))
+func TestExternalResourceHasOneOwner(t *testing.T) {
+	p := newControlPlane(t)
+	owner := p.makeReady(inNamespace("one", widget("app", `{}`)))
 	c := p.claim(p.put(inNamespace("two", widget("app", `{}`))))
 
-	result := p.mark(c, made("app"))
+	result := p.mark(c, ledgerFor("app"))
 	equal(t, "verdict", result.GetVerdict(), workerv1.Verdict_VERDICT_OWNED)
 	equal(t, "the owner", result.GetOwner(), "a resource of another namespace")
 	neighbour := p.claim(p.put(inNamespace("one", widget("second", `{}`))))
-	equal(t, "the owner, in its own namespace", p.mark(neighbour, made("app")).GetOwner(), "widget/app in namespace one")
+	equal(t, "the owner, in its own namespace", p.mark(neighbour, ledgerFor("app")).GetOwner(), "widget/app in namespace one")
 
-	elsewhere := made("app")
+	elsewhere := ledgerFor("app")
 	elsewhere.Target = "another server"
 	equal(t, "verdict on another target", p.mark(p.claim(p.put(widget("app", `{}`))), elsewhere).GetVerdict(), accepted)
-	equal(t, "verdict for another kind", p.mark(p.claim(p.put(toy("Vault", "app", ""))), made("app")).GetVerdict(), accepted)
+	equal(t, "verdict for another kind", p.mark(p.claim(p.put(toy("Vault", "app", ""))), ledgerFor("app")).GetVerdict(), accepted)
 
 	p.delete(owner)
-	equal(t, "verdict while the owner is going", p.mark(c, made("app")).GetVerdict(), workerv1.Verdict_VERDICT_OWNED)
-	p.forget(owner)
-	equal(t, "verdict once it has gone", p.mark(c, made("app")).GetVerdict(), accepted)
+	equal(t, "verdict while the owner is going", p.mark(c, ledgerFor("app")).GetVerdict(), workerv1.Verdict_VERDICT_OWNED)
+	p.finishDelete(owner)
+	equal(t, "verdict once it has gone", p.mark(c, ledgerFor("app")).GetVerdict(), accepted)
 }
 
-func TestBoundResourceCannotBeAimedElsewhere(t *testing.T) {
-	p := newPlane(t)
-	r := p.live(widget("a", `{}`))
+func TestBoundResourceCannotBePointedAtAnotherExternalResource(t *testing.T) {
+	p := newControlPlane(t)
+	r := p.makeReady(widget("a", `{}`))
 	refused(t, p.tryPatch(r, `{"metadata":{"annotations":{"crossplane.io/external-name":"b"}}}`), "INVALID", "bound")
 	refused(t, p.tryPatch(r, `{"metadata":{"annotations":null}}`), "INVALID", "bound")
 	refused(t, p.tryApply(toy("Widget", "a", `{"providerConfigRef":{"name":"other"}}`)), "INVALID", "providerConfigRef")
 	equal(t, "resource", p.get(r), r)
 }
 
-func TestConfigThatLeadsElsewhereTakesNoNewThings(t *testing.T) {
-	p := newPlane(t)
+func TestNothingIsCreatedThroughAConfigWhoseTargetHasChanged(t *testing.T) {
+	p := newControlPlane(t)
 	p.apply(toy("ProviderConfig", "default", ""))
-	p.live(widget("a", `{}`))
-	elsewhere := made("b")
+	p.makeReady(widget("a", `{}`))
+	elsewhere := ledgerFor("b")
 	elsewhere.Target = "another server"
 	equal(t, "verdict", p.mark(p.claim(p.put(widget("b", `{}`))), elsewhere).GetVerdict(), workerv1.Verdict_VERDICT_TARGET_CHANGED)
 }
 
-func TestAdoptionIsExplicitAndCoversOneThing(t *testing.T) {
-	p := newPlane(t)
+func TestAdoptionIsExplicitAndCoversOneExternalResource(t *testing.T) {
+	p := newControlPlane(t)
 	equal(t, "adopt by default", p.claim(p.put(widget("plain", `{}`))).GetManaged().GetAdopt(), false)
 
 	named := widget("named", `{}`)
@@ -67,13 +67,13 @@ func TestAdoptionIsExplicitAndCoversOneThing(t *testing.T) {
 	asked := response.GetResults()[0].GetResource()
 	c := p.claim(asked)
 	equal(t, "adopt on request", c.GetManaged().GetAdopt(), true)
-	p.mark(c, made("asked"))
+	p.mark(c, ledgerFor("asked"))
 	p.report(c, converged(c))
-	equal(t, "adopt once bound", p.reclaim(asked).GetManaged().GetAdopt(), false)
+	equal(t, "adopt once bound", p.forceClaim(asked).GetManaged().GetAdopt(), false)
 }
 
-func TestResolveFreesAParkedResourceOnce(t *testing.T) {
-	p := newPlane(t)
+func TestParkedResourceCanBeResolvedOnlyOnce(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(toy("Ticket", "a", ""))
 	resolve := func() error {
 		_, err := p.api.Resolve(p.ctx, &apiv1.ResolveRequest{Ref: manifest.Ref(r), Resolution: &apiv1.ResolveRequest_ExternalName{ExternalName: "id-7"}})
@@ -94,8 +94,8 @@ func TestResolveFreesAParkedResourceOnce(t *testing.T) {
 	refused(t, p.tryDelete(r), "PROTECTED", "adopted")
 }
 
-func TestPartsOfAThingHaveOneOwnerEach(t *testing.T) {
-	p := newPlane(t)
+func TestEachPartOfAnExternalResourceHasOneOwner(t *testing.T) {
+	p := newControlPlane(t)
 	claims := map[string]*workerv1.Claim{}
 	for _, step := range []struct{ name, parts, owner string }{
 		{"a", "x y", ""}, {"b", "z", ""}, {"c", "y w", "widget/a"}, {"c", "*", "widget/a"},
@@ -104,7 +104,7 @@ func TestPartsOfAThingHaveOneOwnerEach(t *testing.T) {
 		if claims[step.name] == nil {
 			claims[step.name] = p.claim(p.put(widget(step.name, `{}`)))
 		}
-		l := made("shared")
+		l := ledgerFor("shared")
 		if l.Parts = strings.Fields(step.parts); step.parts == "" {
 			l.Identity = ""
 		}

@@ -20,14 +20,14 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// cable leads to a NATS server, or to none, under an address that stays the same.
-type cable struct {
+// natsProxy leads to a NATS server, or to none, under an address that stays the same.
+type natsProxy struct {
 	listener net.Listener
 	port     atomic.Int64
 }
 
-func newCable(t *testing.T) *cable {
-	c := &cable{listener: listen(t)}
+func newNATSProxy(t *testing.T) *natsProxy {
+	c := &natsProxy{listener: listen(t)}
 	t.Cleanup(func() { _ = c.listener.Close() })
 	go func() {
 		for {
@@ -35,13 +35,13 @@ func newCable(t *testing.T) *cable {
 			if err != nil {
 				return
 			}
-			go c.carry(client)
+			go c.forward(client)
 		}
 	}()
 	return c
 }
 
-func (c *cable) carry(client net.Conn) {
+func (c *natsProxy) forward(client net.Conn) {
 	defer func() { _ = client.Close() }()
 	port := c.port.Load()
 	if port == 0 {
@@ -60,7 +60,7 @@ func (c *cable) carry(client net.Conn) {
 
 // published reads the stream of changes until it tells of a version. It returns
 // the changes by version, and all of the bytes.
-func published(p *plane, natsURL, until string) (map[string]bus.Change, string) {
+func published(p *controlPlane, natsURL, until string) (map[string]bus.Change, string) {
 	t := p.t
 	t.Helper()
 	conn, err := nats.Connect(natsURL)
@@ -90,7 +90,7 @@ func published(p *plane, natsURL, until string) (map[string]bus.Change, string) 
 }
 
 // awaitWakeup takes wake-ups from a lane, and claims nothing, until one names r.
-func awaitWakeup(p *plane, natsURL string, lane workerv1.Lane, r *apiv1.Resource) {
+func awaitWakeup(p *controlPlane, natsURL string, lane workerv1.Lane, r *apiv1.Resource) {
 	p.t.Helper()
 	b, err := bus.Connect(natsURL, bus.Security{}, "test", slog.New(slog.DiscardHandler))
 	check(p.t, err)
@@ -107,7 +107,7 @@ func awaitWakeup(p *plane, natsURL string, lane workerv1.Lane, r *apiv1.Resource
 }
 
 func TestStreamOfChangesHasEveryKeyAndNoContents(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	w := p.watch(nil, "")
 	r := p.put(labelled(widget("a", `{"color":"contents"}`), map[string]string{"contents": "contents"}))
 	p.replica().apply(secret("s", map[string]string{"contents": "contents"}))
@@ -128,10 +128,10 @@ func TestStreamOfChangesHasEveryKeyAndNoContents(t *testing.T) {
 	}
 }
 
-func TestLosingTheBusCostsTimeAndNothingElse(t *testing.T) {
+func TestBusOutageLosesNoChangeOrWakeup(t *testing.T) {
 	t.Parallel()
-	line := newCable(t)
-	p := start(t, newConfig(t, "nats://"+line.listener.Addr().String())).withToys()
+	proxy := newNATSProxy(t)
+	p := start(t, newConfig(t, "nats://"+proxy.listener.Addr().String())).withToys()
 	w := p.replica().watch(nil, "")
 
 	// The bus is first absent from the start, and then lost with all that it held.
@@ -140,24 +140,24 @@ func TestLosingTheBusCostsTimeAndNothingElse(t *testing.T) {
 		w.expect("ADDED " + name)
 
 		server := startNATS(t)
-		line.port.Store(int64(server.Port()))
+		proxy.port.Store(int64(server.Port()))
 		published(p, server.URL(), version(r))
 		awaitWakeup(p, server.URL(), workerv1.Lane_LANE_EDIT, r)
-		line.port.Store(0)
+		proxy.port.Store(0)
 		server.Stop()
 	}
 }
 
 func TestLostWakeupIsSentAgain(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	r := p.put(widget("a", `{}`))
 	awaitWakeup(p, p.config.NATSURL, workerv1.Lane_LANE_EDIT, r)
 	awaitWakeup(p, p.config.NATSURL, workerv1.Lane_LANE_EDIT, r)
 	p.claim(r)
 }
 
-func TestBulkLoadKeepsToItsOwnLane(t *testing.T) {
-	p := newPlane(t)
+func TestLargeApplyUsesTheBulkLane(t *testing.T) {
+	p := newControlPlane(t)
 	var load []*apiv1.Resource
 	for i := range 100 {
 		load = append(load, widget(fmt.Sprint("w", i), `{}`))

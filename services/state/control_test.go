@@ -19,45 +19,45 @@ func everything() *apiv1.FreezeScope {
 }
 
 func updating(name string) *workerv1.Ledger {
-	l := made(name)
+	l := ledgerFor(name)
 	l.Call = &workerv1.Call{Verb: workerv1.Verb_VERB_UPDATE}
 	return l
 }
 
-func TestPauseAndFreezeWaitForAWriteThatWasAllowedAndAllowNoOther(t *testing.T) {
-	for name, stop := range map[string]func(context.Context, *plane, *apiv1.Resource) error{
-		"pause": func(ctx context.Context, p *plane, r *apiv1.Resource) error {
+func TestPauseAndFreezeWaitForMarkedWritesAndRefuseNewOnes(t *testing.T) {
+	for name, stop := range map[string]func(context.Context, *controlPlane, *apiv1.Resource) error{
+		"pause": func(ctx context.Context, p *controlPlane, r *apiv1.Resource) error {
 			_, err := p.api.Pause(ctx, &apiv1.PauseRequest{Resources: []*apiv1.ResourceRef{manifest.Ref(r)}})
 			return err
 		},
-		"freeze": func(ctx context.Context, p *plane, _ *apiv1.Resource) error {
+		"freeze": func(ctx context.Context, p *controlPlane, _ *apiv1.Resource) error {
 			_, err := p.api.Freeze(ctx, &apiv1.FreezeRequest{Scope: everything()})
 			return err
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newPlane(t)
-			r := p.live(widget("a", `{}`))
-			c := p.reclaim(r)
+			p := newControlPlane(t)
+			r := p.makeReady(widget("a", `{}`))
+			c := p.forceClaim(r)
 			equal(t, "verdict before", p.mark(c, updating("a")).GetVerdict(), accepted)
 
 			// Through another replica, which knows only what the store does.
 			other := p.replica()
 			eventually(t, "a further write is refused", func() bool {
-				impatient, cancel := context.WithTimeout(p.ctx, 300*time.Millisecond)
+				short, cancel := context.WithTimeout(p.ctx, 300*time.Millisecond)
 				defer cancel()
-				err := stop(impatient, other, r)
+				err := stop(short, other, r)
 				equal(t, "the code while the claim is held", grpcstatus.Code(err), codes.DeadlineExceeded)
 				return p.mark(c, updating("a")).GetVerdict() == stale
 			})
-			p.report(c, &workerv1.Outcome{Progress: progress(c, made("a"))})
+			p.report(c, &workerv1.Outcome{Progress: progress(c, ledgerFor("a"))})
 			check(t, stop(p.ctx, other, r))
 		})
 	}
 }
 
-func TestPassThatEndsAfterAPauseLeavesTheStatus(t *testing.T) {
-	p := newPlane(t)
+func TestPassThatEndsAfterAPauseDoesNotChangeTheStatus(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(toy("Widget", "a", `{"writeConnectionSecretToRef":{"name":"login"}}`))
 	c := p.claim(r)
 	p.patch(r, `{"metadata":{"annotations":{"crossplane.io/paused":"true"}}}`)
@@ -71,8 +71,8 @@ func TestPassThatEndsAfterAPauseLeavesTheStatus(t *testing.T) {
 	equal(t, "what the next pass knows", p.claim(r).GetManaged().GetLedger().GetOrigin(), workerv1.Origin_ORIGIN_CREATED)
 }
 
-func TestWorkHeldByAFreezeIsDueOnceThatIsLifted(t *testing.T) {
-	p := newPlane(t)
+func TestFrozenWorkIsDueAfterUnfreeze(t *testing.T) {
+	p := newControlPlane(t)
 	_, err := p.api.Freeze(p.ctx, &apiv1.FreezeRequest{Scope: everything(), Reason: "drill"})
 	check(t, err)
 	early, late := p.put(widget("early", `{}`)), p.put(widget("late", `{}`))
@@ -83,7 +83,7 @@ func TestWorkHeldByAFreezeIsDueOnceThatIsLifted(t *testing.T) {
 		p.send(report)
 	}
 	held(p.claim(early))
-	p.idle(early)
+	p.expectIdle(early)
 	inFlight := p.claim(late)
 	_, err = p.api.Unfreeze(p.ctx, &apiv1.UnfreezeRequest{Scope: everything()})
 	check(t, err)

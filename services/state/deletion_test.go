@@ -14,9 +14,9 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-func TestProtectedThingGoesOnlyWithConsent(t *testing.T) {
-	p := newPlane(t)
-	vault, bystander := p.live(toy("Vault", "v", "")), p.live(widget("w", `{}`))
+func TestProtectedResourceIsDeletedOnlyWithConsent(t *testing.T) {
+	p := newControlPlane(t)
+	vault, bystander := p.makeReady(toy("Vault", "v", "")), p.makeReady(widget("w", `{}`))
 	head := p.head()
 	equal(t, "fields", refused(t, p.tryDelete(bystander, vault), "PROTECTED", "--delete-data"), []string{"resources[1]"})
 	equal(t, "head", p.head(), head)
@@ -28,7 +28,7 @@ func TestProtectedThingGoesOnlyWithConsent(t *testing.T) {
 	equal(t, "consent by flag", p.markDelete(p.claim(vault)), accepted)
 
 	for policy, destroys := range map[string]bool{"Delete": true, "Orphan": false} {
-		r := p.live(toy("Vault", strings.ToLower(policy), `{"deletionPolicy":"`+policy+`"}`))
+		r := p.makeReady(toy("Vault", strings.ToLower(policy), `{"deletionPolicy":"`+policy+`"}`))
 		p.delete(r)
 		c := p.claim(r)
 		equal(t, "consent under "+policy, p.markDelete(c) == accepted, destroys)
@@ -41,12 +41,12 @@ func TestProtectedThingGoesOnlyWithConsent(t *testing.T) {
 	equal(t, "outcome before any create", p.delete(p.put(toy("Vault", "unsent", ""))), deleted)
 }
 
-func TestDependantsGoFirstThenTheConfigThenItsSecret(t *testing.T) {
-	p := newPlane(t)
+func TestDependantsAreDeletedBeforeTheirConfigAndItsSecret(t *testing.T) {
+	p := newControlPlane(t)
 	password := p.put(secret("admin", map[string]string{"k": "v"}))
 	config := p.put(toy("ProviderConfig", "default", `{"password":{"$from":"secret/admin","key":"k"}}`))
-	base := p.live(widget("base", `{}`))
-	top := p.live(toy("Widget", "top", `{"dependsOn":["widget/base"]}`))
+	base := p.makeReady(widget("base", `{}`))
+	top := p.makeReady(toy("Widget", "top", `{"dependsOn":["widget/base"]}`))
 	refused(t, p.tryDelete(password), "IN_USE", "providerconfig/default")
 	refused(t, p.tryDelete(password, config, top), "IN_USE", "widget/base")
 	refused(t, p.tryDelete(provider("toys")), "IN_USE", "widget/top")
@@ -59,50 +59,50 @@ func TestDependantsGoFirstThenTheConfigThenItsSecret(t *testing.T) {
 	order := []*apiv1.Resource{top, base, config, password}
 	for i, r := range order {
 		for _, later := range slices.Backward(order[i+1:]) {
-			p.idle(later)
+			p.expectIdle(later)
 			equal(t, manifest.ShortName(later)+" outlasts "+manifest.ShortName(r), p.exists(later), true)
 		}
 		if r.GetKind() == "Widget" {
-			p.forget(r)
+			p.finishDelete(r)
 		} else {
-			p.idle(r) // What needs no provider is done in the claim.
+			p.expectIdle(r) // What needs no provider is done in the claim.
 		}
 		equal(t, manifest.ShortName(r)+" exists", p.exists(r), false)
 	}
 }
 
-func TestFinalizerHoldsADeleteBeforeTheThingIsTouched(t *testing.T) {
-	p := newPlane(t)
+func TestFinalizerBlocksTheDeleteOfTheExternalResource(t *testing.T) {
+	p := newControlPlane(t)
 	r := widget("a", `{}`)
 	r.Metadata.Finalizers = []string{"example.com/backup"}
-	r = p.live(r)
+	r = p.makeReady(r)
 	equal(t, "outcome", p.delete(r), deleting)
-	p.idle(r)
+	p.expectIdle(r)
 	mentions(t, p.condition(r, status.Ready).Message, "example.com/backup")
 
 	p.patch(r, `{"metadata":{"finalizers":[]}}`)
 	equal(t, "the record waits for its thing", p.exists(r), true)
-	p.forget(r)
+	p.finishDelete(r)
 	equal(t, "exists", p.exists(r), false)
 }
 
-func TestRecordStaysWhileACallMayLand(t *testing.T) {
-	p := newPlane(t)
+func TestRecordStaysWhileACallMayStillComplete(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(widget("a", `{}`))
 	c := p.claim(r)
 	p.report(c, &workerv1.Outcome{Progress: progress(c, &workerv1.Ledger{HoldUntil: timestamppb.New(time.Now().Add(time.Hour))})})
 	equal(t, "outcome", p.delete(r), deleting)
 }
 
-func TestOnlyADeleteLetsAReportRemoveARecord(t *testing.T) {
-	p := newPlane(t)
+func TestReportCannotRemoveAResourceThatIsNotBeingDeleted(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(widget("a", `{}`))
-	p.forget(r)
+	p.finishDelete(r)
 	equal(t, "exists", p.exists(r), true)
 }
 
 func TestDeleteChecksVersionsAndAbsence(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	read, absent := p.put(widget("a", `{}`)), widget("absent", `{}`)
 	p.apply(widget("a", `{"size":1}`))
 	refused(t, p.tryDelete(read, absent), "NOT_FOUND", "widget/absent")
@@ -119,15 +119,15 @@ func TestDeleteChecksVersionsAndAbsence(t *testing.T) {
 }
 
 func TestCycleIsRefusedAcrossApplies(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	p.apply(toy("Widget", "a", `{"dependsOn":["widget/b"]}`), widget("b", `{"color":{"$from":"widget/c","path":"status.atProvider.id"}}`))
 	refused(t, p.tryApply(toy("Widget", "c", `{"dependsOn":["widget/a"]}`)), "INVALID", "widget/c → widget/a → widget/b → widget/c")
 }
 
 func TestCycleThroughAConnectionSecretCannotBlockADelete(t *testing.T) {
-	p := newPlane(t)
-	owner := p.live(toy("Widget", "owner", writesLogin))
-	user := p.live(widget("user", usesLogin))
+	p := newControlPlane(t)
+	owner := p.makeReady(toy("Widget", "owner", writesLogin))
+	user := p.makeReady(widget("user", usesLogin))
 	if err := p.tryPatch(owner, `{"spec":{"dependsOn":["widget/user"]}}`); err != nil {
 		refused(t, err, "INVALID", "cycle")
 		return
@@ -138,8 +138,8 @@ func TestCycleThroughAConnectionSecretCannotBlockADelete(t *testing.T) {
 	}
 }
 
-func TestNewUserOfAConnectionSecretCannotHoldUpItsOwnersDelete(t *testing.T) {
-	p := newPlane(t)
-	p.delete(p.live(toy("Widget", "owner", writesLogin)))
+func TestNewUserOfAConnectionSecretCannotBlockItsOwnersDelete(t *testing.T) {
+	p := newControlPlane(t)
+	p.delete(p.makeReady(toy("Widget", "owner", writesLogin)))
 	refused(t, p.tryApply(widget("user", usesLogin)), "BEING_DELETED")
 }

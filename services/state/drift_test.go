@@ -12,9 +12,9 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-func TestSweepShowsAQuietResourceAndTakesNoRevision(t *testing.T) {
-	p := newPlane(t)
-	r := p.live(widget("a", `{"size":1}`))
+func TestSweepReadsAnIdleResourceAndMakesNoRevision(t *testing.T) {
+	p := newControlPlane(t)
+	r := p.makeReady(widget("a", `{"size":1}`))
 	head := p.head()
 	var slice string
 	check(t, p.database().QueryRow(p.ctx, `SELECT id FROM work`).Scan(&slice))
@@ -27,14 +27,14 @@ func TestSweepShowsAQuietResourceAndTakesNoRevision(t *testing.T) {
 		t.Errorf("the slice holds %v, want widget/a", got)
 	}
 	equal(t, "head", p.head(), head)
-	p.idle(r)
+	p.expectIdle(r)
 
 	p.apply(widget("a", `{"size":2}`))
 	equal(t, "the slice while a pass is coming", read(), nil)
 }
 
-func TestASweepThatEndedForLackOfResourcesReturnsWithTheNext(t *testing.T) {
-	p := newPlane(t)
+func TestEmptySweepIsScheduledAgainForANewResource(t *testing.T) {
+	p := newControlPlane(t)
 	conn := p.database()
 	// So many are in each of the sixteen slices but once in a million million runs.
 	fill := func(namePrefix, interval string) {
@@ -64,7 +64,7 @@ func TestASweepThatEndedForLackOfResourcesReturnsWithTheNext(t *testing.T) {
 }
 
 func TestReconcileWaitsForAPassThatStartsAfterIt(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	r := p.put(widget("a", `{}`))
 	earlier := p.claim(r)
 	var response *apiv1.ReconcileResponse
@@ -93,13 +93,13 @@ func TestReconcileWaitsForAPassThatStartsAfterIt(t *testing.T) {
 	equal(t, "resource", response.GetResource(), p.get(r))
 }
 
-func TestLateValuesThatNoUserCouldDeclareAreLeftOut(t *testing.T) {
-	p := newPlane(t)
+func TestLateInitializationSkipsInvalidAndSensitiveValues(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(widget("a", `{}`))
 	c := p.claim(r)
 	outcome := converged(c)
 	outcome.LateInit = `{"size":"large","color":"red","password":"hunter2","free":{"$from":"secret/admin","key":"k"},"unknown":1}`
 	p.report(c, outcome)
 	equal(t, "spec", p.get(r).GetSpec(), `{"forProvider":{"color":"red"}}`)
-	equal(t, "what the provider is told", p.reclaim(r).GetManaged().GetForProvider(), `{}`)
+	equal(t, "what the provider is told", p.forceClaim(r).GetManaged().GetForProvider(), `{}`)
 }

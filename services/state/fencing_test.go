@@ -13,7 +13,7 @@ import (
 )
 
 // takeOver ends the lease of the worker "doomed", and claims r once that has freed it.
-func (p *plane) takeOver(r *apiv1.Resource) (c *workerv1.Claim) {
+func (p *controlPlane) takeOver(r *apiv1.Resource) (c *workerv1.Claim) {
 	p.t.Helper()
 	p.heartbeat("doomed", 0)
 	eventually(p.t, "the dead worker's claim is freed", func() bool {
@@ -23,7 +23,7 @@ func (p *plane) takeOver(r *apiv1.Resource) (c *workerv1.Claim) {
 	return c
 }
 
-func (p *plane) doomedClaim(r *apiv1.Resource) *workerv1.Claim {
+func (p *controlPlane) claimAsOtherWorker(r *apiv1.Resource) *workerv1.Claim {
 	p.t.Helper()
 	p.heartbeat("doomed", time.Hour)
 	return p.tryClaim("doomed", r)
@@ -35,35 +35,35 @@ func pendingCreate() *workerv1.Ledger {
 
 func finishedCreate(c *workerv1.Claim, id string) *workerv1.Outcome {
 	outcome, m := converged(c), c.GetManaged()
-	outcome.Progress.Ledger = made(id)
+	outcome.Progress.Ledger = ledgerFor(id)
 	outcome.Progress.Ledger.IdempotencyKey = "key"
 	outcome.Created, outcome.Ref = true, &apiv1.ResourceRef{Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
 	return outcome
 }
 
 func TestSupersededTokenWritesNothing(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	r := p.put(toy("Widget", "a", `{"writeConnectionSecretToRef":{"name":"login"}}`))
-	old := p.doomedClaim(r)
-	p.idle(r)
+	old := p.claimAsOtherWorker(r)
+	p.expectIdle(r)
 	current, head := p.takeOver(r), p.head()
 
-	equal(t, "verdict", p.mark(old, made("a")).GetVerdict(), lost)
+	equal(t, "verdict", p.mark(old, ledgerFor("a")).GetVerdict(), lost)
 	late := converged(old)
 	late.Progress.Events = []*workerv1.Event{{Reason: "Late"}}
 	p.report(old, late)
 	equal(t, "head", p.head(), head)
 	equal(t, "events", p.events(r), nil)
-	equal(t, "verdict for the successor", p.mark(current, made("a")).GetVerdict(), accepted)
+	equal(t, "verdict for the successor", p.mark(current, ledgerFor("a")).GetVerdict(), accepted)
 
 	_, err := p.work.Claim(p.ctx, &workerv1.ClaimRequest{Worker: "doomed", Ids: []string{uid(r)}})
 	refused(t, err, "UNAVAILABLE", "lease")
 }
 
-func TestIDOfAFinishedCreateOutlivesItsToken(t *testing.T) {
-	p := newPlane(t)
+func TestIDOfACompletedCreateIsKeptAfterItsClaimIsLost(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(toy("Ticket", "a", ""))
-	old := p.doomedClaim(r)
+	old := p.claimAsOtherWorker(r)
 	equal(t, "verdict", p.mark(old, pendingCreate()).GetVerdict(), accepted)
 	successor := p.takeOver(r)
 	equal(t, "the successor's ledger", successor.GetManaged().GetLedger(), pendingCreate())
@@ -78,10 +78,10 @@ func TestIDOfAFinishedCreateOutlivesItsToken(t *testing.T) {
 	equal(t, "Ready from the late report", p.condition(r, status.Ready).Status, "")
 }
 
-func TestAnEarlierCreateOfASupersededPassDoesNotSettleItsLatest(t *testing.T) {
-	p := newPlane(t)
+func TestEarlierCreateOfASupersededPassDoesNotResolveItsLatest(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(toy("Ticket", "a", ""))
-	old := p.doomedClaim(r)
+	old := p.claimAsOtherWorker(r)
 	equal(t, "verdict", p.mark(old, pendingCreate()).GetVerdict(), accepted)
 	successor := p.takeOver(r)
 
@@ -89,18 +89,18 @@ func TestAnEarlierCreateOfASupersededPassDoesNotSettleItsLatest(t *testing.T) {
 	outcome.Progress.Ledger = pendingCreate()
 	p.report(old, outcome)
 	p.report(successor, &workerv1.Outcome{Progress: progress(successor, pendingCreate())})
-	equal(t, "ledger", p.reclaim(r).GetManaged().GetLedger(), pendingCreate())
+	equal(t, "ledger", p.forceClaim(r).GetManaged().GetLedger(), pendingCreate())
 }
 
-func TestCreateThatOutlivesItsRecordIsReportedAndSparesANamesake(t *testing.T) {
-	p := newPlane(t)
+func TestLateCreateIsReportedAndDoesNotChangeANewResourceOfTheSameName(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(toy("Ticket", "a", `{"deletionPolicy":"Orphan"}`))
-	old := p.doomedClaim(r)
+	old := p.claimAsOtherWorker(r)
 	p.mark(old, pendingCreate())
 	successor := p.takeOver(r)
 	p.delete(r)
 	p.send(&workerv1.Report{Id: successor.GetId(), Token: successor.GetToken()})
-	p.forget(r)
+	p.finishDelete(r)
 	namesake := p.put(toy("Ticket", "a", ""))
 
 	p.report(old, finishedCreate(old, "id-7"))
@@ -109,26 +109,26 @@ func TestCreateThatOutlivesItsRecordIsReportedAndSparesANamesake(t *testing.T) {
 }
 
 func TestEditDuringAClaimStopsItsWriteAndIsNotLost(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	r := p.put(widget("a", `{"size":1}`))
 	c := p.claim(r)
 	p.apply(widget("a", `{"size":2}`))
-	p.idle(r)
+	p.expectIdle(r)
 	equal(t, "verdict", p.mark(c, pendingCreate()).GetVerdict(), stale)
 	p.report(c, converged(c))
 
 	c = p.claim(r)
 	equal(t, "spec of the next pass", c.GetManaged().GetForProvider(), `{"size":2}`)
 	p.report(c, converged(c))
-	p.idle(r)
+	p.expectIdle(r)
 }
 
 func TestDeleteDuringAClaimStopsItsWrite(t *testing.T) {
-	p := newPlane(t)
-	r := p.live(widget("a", `{}`))
-	c := p.reclaim(r)
+	p := newControlPlane(t)
+	r := p.makeReady(widget("a", `{}`))
+	c := p.forceClaim(r)
 	p.delete(r)
-	equal(t, "verdict", p.mark(c, made("a")).GetVerdict(), stale)
+	equal(t, "verdict", p.mark(c, ledgerFor("a")).GetVerdict(), stale)
 	p.report(c, converged(c))
 	equal(t, "Ready", p.condition(r, status.Ready).Reason, status.Deleting)
 	equal(t, "the next pass deletes", p.claim(r).GetManaged().GetDeleting(), true)
@@ -141,36 +141,36 @@ func TestDeleteDuringAClaimStopsItsWrite(t *testing.T) {
 }
 
 func TestOrphaningDuringADeleteStopsItsWrite(t *testing.T) {
-	p := newPlane(t)
-	r := p.live(widget("a", `{}`))
+	p := newControlPlane(t)
+	r := p.makeReady(widget("a", `{}`))
 	p.delete(r)
 	c := p.claim(r)
 	p.patch(r, `{"spec":{"deletionPolicy":"Orphan"}}`)
-	equal(t, "verdict", p.mark(c, made("a")).GetVerdict(), stale)
-	p.report(c, &workerv1.Outcome{Progress: progress(c, made("a")), Forget: true})
+	equal(t, "verdict", p.mark(c, ledgerFor("a")).GetVerdict(), stale)
+	p.report(c, &workerv1.Outcome{Progress: progress(c, ledgerFor("a")), Forget: true})
 	equal(t, "the next pass orphans", p.claim(r).GetManaged().GetOrphan(), true)
 }
 
 func TestHeartbeatFreesOnlyTheClaimsThatItDoesNotList(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	a, b := p.put(widget("a", `{}`)), p.put(widget("b", `{}`))
 	listed, unlisted := p.claim(a), p.claim(b)
 	p.exec(`UPDATE work SET claimed_at = claimed_at - interval '1 minute'`)
 	p.heartbeat("main", time.Hour, listed.GetToken())
 
-	equal(t, "verdict for the listed", p.mark(listed, made("a")).GetVerdict(), accepted)
-	equal(t, "verdict for the unlisted", p.mark(unlisted, made("b")).GetVerdict(), lost)
+	equal(t, "verdict for the listed", p.mark(listed, ledgerFor("a")).GetVerdict(), accepted)
+	equal(t, "verdict for the unlisted", p.mark(unlisted, ledgerFor("b")).GetVerdict(), lost)
 	p.claim(b)
 }
 
-func TestRetryWaitsForItsDueTimeUnlessAnEditComes(t *testing.T) {
-	p := newPlane(t)
+func TestRetryWaitsUntilDueUnlessTheResourceIsEdited(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(widget("a", `{}`))
 	fail := func(c *workerv1.Claim) {
 		p.send(&workerv1.Report{Id: c.GetId(), Token: c.GetToken(), AgainAfter: durationpb.New(time.Hour), Attempts: 5})
 	}
 	fail(p.claim(r))
-	p.idle(r)
+	p.expectIdle(r)
 	p.exec(`UPDATE work SET due = now()`)
 	c := p.claim(r)
 	equal(t, "attempts of the retry", c.GetAttempts(), 5)
@@ -180,30 +180,30 @@ func TestRetryWaitsForItsDueTimeUnlessAnEditComes(t *testing.T) {
 	equal(t, "attempts after an edit", p.claim(r).GetAttempts(), 0)
 }
 
-func TestSupersededPassMaySayThatItsCallWroteNothing(t *testing.T) {
-	p := newPlane(t)
+func TestSupersededPassCanReportThatItsCallWroteNothing(t *testing.T) {
+	p := newControlPlane(t)
 	r := p.put(toy("Ticket", "a", `{}`))
-	old, marked := p.doomedClaim(r), pendingCreate()
+	old, marked := p.claimAsOtherWorker(r), pendingCreate()
 	marked.Call = &workerv1.Call{Verb: workerv1.Verb_VERB_CREATE, OperationId: "marked"}
 	equal(t, "verdict", p.mark(old, marked).GetVerdict(), accepted)
 	p.takeOver(r)
 
 	p.report(old, &workerv1.Outcome{RefusedOperation: "another"})
-	p.idle(r)
+	p.expectIdle(r)
 	p.report(old, &workerv1.Outcome{RefusedOperation: "marked"})
 	equal(t, "whether the next pass knows", p.claim(r).GetManaged().GetLedger().GetCall().GetRefused(), true)
 }
 
-func TestAReplicaThatGaveAClaimSeesThatAnotherHasEndedIt(t *testing.T) {
-	p := newPlane(t)
+func TestReplicaSeesThatAnotherReplicaHasEndedItsClaim(t *testing.T) {
+	p := newControlPlane(t)
 	other, r := p.replica(), p.put(widget("a", `{}`))
 	first := p.claim(r)
-	equal(t, "verdict while it holds", p.mark(first, made("a")).GetVerdict(), accepted)
-	other.idle(r)
+	equal(t, "verdict while it holds", p.mark(first, ledgerFor("a")).GetVerdict(), accepted)
+	other.expectIdle(r)
 	other.send(&workerv1.Report{Id: first.GetId(), Token: first.GetToken(), AgainAfter: durationpb.New(0)})
 	second := other.claim(r)
 
-	equal(t, "verdict for the first", p.mark(first, made("a")).GetVerdict(), lost)
-	equal(t, "verdict for the second", p.mark(second, made("a")).GetVerdict(), accepted)
-	p.idle(r)
+	equal(t, "verdict for the first", p.mark(first, ledgerFor("a")).GetVerdict(), lost)
+	equal(t, "verdict for the second", p.mark(second, ledgerFor("a")).GetVerdict(), accepted)
+	p.expectIdle(r)
 }

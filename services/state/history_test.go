@@ -9,15 +9,15 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-func (p *plane) generations(r *apiv1.Resource) []*apiv1.Generation {
+func (p *controlPlane) generations(r *apiv1.Resource) []*apiv1.Generation {
 	p.t.Helper()
 	response, err := p.api.ListHistory(p.ctx, &apiv1.ListHistoryRequest{Ref: manifest.Ref(r)})
 	check(p.t, err)
 	return response.GetGenerations()
 }
 
-func TestHistoryIsBoundedAndGoesWithItsResource(t *testing.T) {
-	p := newPlane(t)
+func TestHistoryIsBoundedAndDeletedWithItsResource(t *testing.T) {
+	p := newControlPlane(t)
 	var r *apiv1.Resource
 	for size := 1; size <= 53; size++ {
 		r = p.put(widget("a", fmt.Sprintf(`{"size":%d}`, size)))
@@ -35,11 +35,11 @@ func TestHistoryIsBoundedAndGoesWithItsResource(t *testing.T) {
 }
 
 func TestHistoryNamesASecretsKeysAndNoValue(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	s := secret("login", map[string]string{"password": "first-value", "user": "u"})
 	s.Metadata.Annotations = map[string]string{"kubectl.kubernetes.io/last-applied-configuration": `{"password":"first-value"}`}
 	stored := p.put(s)
-	user := p.live(widget("a", `{"password":{"$from":"secret/login","key":"password"}}`))
+	user := p.makeReady(widget("a", `{"password":{"$from":"secret/login","key":"password"}}`))
 	p.put(secret("login", map[string]string{"password": "second-value", "user": "u"}))
 
 	equal(t, "the change", p.generations(s)[1].GetChanges(), []*apiv1.FieldChange{{Path: "stringData.password", Sensitive: true}})

@@ -8,7 +8,7 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-func (p *plane) kinds() []*apiv1.Kind {
+func (p *controlPlane) kinds() []*apiv1.Kind {
 	p.t.Helper()
 	response, err := p.api.ListKinds(p.ctx, &apiv1.ListKindsRequest{IncludeSchemas: true})
 	check(p.t, err)
@@ -16,7 +16,7 @@ func (p *plane) kinds() []*apiv1.Kind {
 }
 
 func TestRegistrationThatWouldHarmStoredResourcesIsRefused(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	p.apply(widget("a", `{"color":"red"}`))
 	before := p.kinds()
 
@@ -46,7 +46,7 @@ func TestRegistrationThatWouldHarmStoredResourcesIsRefused(t *testing.T) {
 }
 
 func TestKindsChangeOnEveryReplicaWithoutARestart(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	other := p.replica()
 	other.apply(widget("a", `{}`))
 
@@ -61,7 +61,7 @@ func TestKindsChangeOnEveryReplicaWithoutARestart(t *testing.T) {
 }
 
 func TestADescriptionThatIsKnownNeedNotBeSentAgain(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	description := toys()
 	description.Revision, description.Version = "r1", "1.0"
 	p.register("toys", description)
@@ -69,11 +69,11 @@ func TestADescriptionThatIsKnownNeedNotBeSentAgain(t *testing.T) {
 	equal(t, "Synced", p.register("toys", &providerv1.DescribeResponse{Revision: "r1"}).Status, status.True)
 	mentions(t, p.register("toys", &providerv1.DescribeResponse{Revision: "r2"}).Message, "no kinds")
 	equal(t, "kinds", p.kinds(), before)
-	equal(t, "the revision that a worker is told", p.reclaim(p.put(provider("toys"))).GetRegistration().GetRevision(), "r1")
+	equal(t, "the revision that a worker is told", p.forceClaim(p.put(provider("toys"))).GetRegistration().GetRevision(), "r1")
 }
 
 func TestKindsOfSeveralGroupsShareAConfig(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	p.apply(widget("a", `{}`))
 	description := toys()
 	description.Kinds[1].ApiVersion, description.Kinds[1].Config = "vaults.example/v1", "shop.example/v1"

@@ -13,16 +13,16 @@ import (
 )
 
 func TestARestoreSuspendsEveryStoredTokenUntilItIsReinstated(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	tokens := map[string]string{}
 	for _, name := range []string{"kept", "leaked"} {
-		tokens[name] = p.issue(&apiv1.Token{Name: name, Role: apiv1.Role_ROLE_ADMIN})
+		tokens[name] = p.issueToken(&apiv1.Token{Name: name, Role: apiv1.Role_ROLE_ADMIN})
 	}
 	p.stop()
 	p.restore()
 	p = start(t, p.config)
 	call := func(name string) error {
-		_, err := p.bearing(tokens[name]).api.GetCaller(p.ctx, &apiv1.GetCallerRequest{})
+		_, err := p.withToken(tokens[name]).api.GetCaller(p.ctx, &apiv1.GetCallerRequest{})
 		return err
 	}
 	refused(t, call("kept"), "UNAUTHENTICATED", "suspended", "setpoint token reinstate kept")
@@ -40,10 +40,10 @@ func TestARestoreSuspendsEveryStoredTokenUntilItIsReinstated(t *testing.T) {
 }
 
 func TestAPlannerCannotSearchForASecretsValue(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	withPIN := func(pin string) *apiv1.Resource { return ours(secret("login", map[string]string{"pin": pin})) }
 	p.apply(withPIN("right"))
-	dryRun := func(as *plane, pin string) error {
+	dryRun := func(as *controlPlane, pin string) error {
 		_, err := as.api.Apply(p.ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{withPIN(pin)}, ValidateOnly: true})
 		return err
 	}
@@ -67,8 +67,8 @@ func TestAPlannerCannotSearchForASecretsValue(t *testing.T) {
 }
 
 func TestANodeCannotAddLabelsOnceItHasJoined(t *testing.T) {
-	p := newPlane(t)
-	agent := workerv1.NewNodeServiceClient(p.dial(p.issue(&apiv1.Token{Role: apiv1.Role_ROLE_NODE, Node: "one"})))
+	p := newControlPlane(t)
+	agent := workerv1.NewNodeServiceClient(p.dial(p.issueToken(&apiv1.Token{Role: apiv1.Role_ROLE_NODE, Node: "one"})))
 	renew := func(labels map[string]string) error {
 		_, err := agent.RenewNode(p.ctx, &workerv1.RenewNodeRequest{
 			Name: "one", Agent: "a", Lease: durationpb.New(time.Hour), Labels: labels,

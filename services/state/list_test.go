@@ -12,7 +12,7 @@ import (
 )
 
 // list reads all pages, and returns "kind/namespace/name" for each resource.
-func (p *plane) list(selected *apiv1.Selector, pageSize int32) (keys []string) {
+func (p *controlPlane) list(selected *apiv1.Selector, pageSize int32) (keys []string) {
 	p.t.Helper()
 	request, cursor := &apiv1.ListRequest{Selector: selected, PageSize: pageSize}, ""
 	for {
@@ -34,7 +34,7 @@ func (p *plane) list(selected *apiv1.Selector, pageSize int32) (keys []string) {
 }
 
 func TestListSelectsTheSameAtAnyPageSize(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	p.apply(labelled(widget("a", `{}`), map[string]string{"env": "prod"}), labelled(widget("ab", `{}`), map[string]string{"env": "dev"}),
 		inNamespace("team", widget("a", `{}`)), toy("Vault", "v", ""), secret("s", nil))
 	const toys, s, v, a, ab, teamA = "provider//toys", "secret/default/s", "vault/default/v", "widget/default/a", "widget/default/ab", "widget/team/a"
@@ -69,14 +69,14 @@ func TestListSelectsTheSameAtAnyPageSize(t *testing.T) {
 }
 
 func TestListPagesThroughNamespacesThatShareAPrefix(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	p.apply(inNamespace("team", widget("a", `{}`)), inNamespace("team-b", widget("a", `{}`)))
 	equal(t, "order", p.list(&apiv1.Selector{Kind: "widget"}, 1), []string{"widget/team-b/a", "widget/team/a"})
 	equal(t, "one namespace", p.list(&apiv1.Selector{Kind: "widget", Namespace: "team"}, 1), []string{"widget/team/a"})
 }
 
-func TestGetGoesByUIDAndPassesOverANamespaceThatDoesNotApply(t *testing.T) {
-	p := newPlane(t)
+func TestGetChecksTheUIDAndIgnoresTheNamespaceOfAClusterScopedKind(t *testing.T) {
+	p := newControlPlane(t)
 	equal(t, "the Provider exists", p.exists(inNamespace("any", provider("toys"))), true)
 
 	gone := p.put(widget("a", `{}`))
@@ -89,12 +89,12 @@ func TestGetGoesByUIDAndPassesOverANamespaceThatDoesNotApply(t *testing.T) {
 	refused(t, err, "NOT_FOUND")
 }
 
-func TestRepeatedProblemFoldsIntoOneEventAndTakesNoRevision(t *testing.T) {
-	p := newPlane(t)
-	r := p.live(widget("a", `{}`))
+func TestRepeatedProblemIsOneEventWithACountAndMakesNoRevision(t *testing.T) {
+	p := newControlPlane(t)
+	r := p.makeReady(widget("a", `{}`))
 	head := p.head()
 	for range 3 {
-		c := p.reclaim(r)
+		c := p.forceClaim(r)
 		outcome := converged(c)
 		outcome.Progress.Events = []*workerv1.Event{{Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "CannotObserveExternalResource", Message: "bad \x00 byte"}}
 		p.report(c, outcome)
@@ -107,7 +107,7 @@ func TestRepeatedProblemFoldsIntoOneEventAndTakesNoRevision(t *testing.T) {
 }
 
 func TestIndexesFollowEditsMovesAndDeletes(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	var all []*apiv1.Resource
 	for i := range 60 {
 		labels := map[string]string{"half": fmt.Sprint(i % 2), "fifth": fmt.Sprint(i % 5)}
@@ -154,8 +154,8 @@ func TestIndexesFollowEditsMovesAndDeletes(t *testing.T) {
 	equal(t, "terms, with none left behind", terms, 3*59+2*120+60)
 }
 
-func TestAConnectionThatWritesFastIsALoad(t *testing.T) {
-	p := newPlane(t)
+func TestRapidWritesOnOneConnectionCountAsBulkTraffic(t *testing.T) {
+	p := newControlPlane(t)
 	laneOf := func(r *apiv1.Resource) (lane int32) {
 		check(t, p.database().QueryRow(p.ctx, `SELECT lane FROM work WHERE id = $1`, uid(r)).Scan(&lane))
 		return lane
@@ -168,5 +168,5 @@ func TestAConnectionThatWritesFastIsALoad(t *testing.T) {
 		}
 		return laneOf(p.apply(small...).GetResource()) == int32(workerv1.Lane_LANE_BULK)
 	})
-	equal(t, "the lane of another connection", laneOf(p.bearing(adminToken).put(widget("edit", `{}`))), int32(workerv1.Lane_LANE_EDIT))
+	equal(t, "the lane of another connection", laneOf(p.withToken(adminToken).put(widget("edit", `{}`))), int32(workerv1.Lane_LANE_EDIT))
 }

@@ -16,12 +16,12 @@ import (
 
 const (
 	scrapeTimeout = 5 * time.Second
-	// scrapedCensusAge keeps scrapes from reading every resource each time.
-	scrapedCensusAge = 10 * time.Second
+	// maxCountAge keeps scrapes from reading every resource each time.
+	maxCountAge = 10 * time.Second
 )
 
-// vitals asks the store at each scrape, so every replica reports the same values.
-type vitals struct {
+// statusCollector asks the store at each scrape, so every replica reports the same values.
+type statusCollector struct {
 	// store returns nil until the store is open.
 	store func() *store.Store
 	bus   *bus.Bus
@@ -30,8 +30,8 @@ type vitals struct {
 	up, resources, replicas, workers, depth, age, relayLag, relayBacklog, sweepLag, held, missing *prometheus.Desc
 }
 
-func newVitals(opened func() *store.Store, b *bus.Bus) *vitals {
-	return &vitals{
+func newStatusCollector(opened func() *store.Store, b *bus.Bus) *statusCollector {
+	return &statusCollector{
 		store:        opened,
 		bus:          b,
 		problem:      metrics.Describe("problem", "Whether this replica sees that cause keep Setpoint itself from working.", "cause"),
@@ -50,47 +50,47 @@ func newVitals(opened func() *store.Store, b *bus.Bus) *vitals {
 }
 
 // Describe sends nothing, which lets a scrape leave metrics out.
-func (*vitals) Describe(chan<- *prometheus.Desc) {}
+func (*statusCollector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect sends only setpoint_store_up and setpoint_problem if the store does not answer.
-func (v *vitals) Collect(out chan<- prometheus.Metric) {
+func (c *statusCollector) Collect(out chan<- prometheus.Metric) {
 	send := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	s := v.store()
+	s := c.store()
 	if s == nil {
-		send(v.up, 0)
+		send(c.up, 0)
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	seen := map[problem.Cause]float64{}
-	for _, p := range append(s.Monitor.Problems(ctx), problem.FromBusErrors(v.bus.RecentFailures())...) {
+	for _, p := range append(s.Monitor.Problems(ctx), problem.FromBusErrors(c.bus.RecentFailures())...) {
 		seen[p.Cause] = 1
 	}
 	for _, cause := range problem.Causes() {
-		send(v.problem, seen[cause], string(cause))
+		send(c.problem, seen[cause], string(cause))
 	}
 	now, err := s.Stats.SystemStatus(ctx)
 	if err != nil {
-		send(v.up, 0)
+		send(c.up, 0)
 		return
 	}
-	send(v.up, 1)
-	send(v.replicas, float64(len(now.GetReplicas())))
-	send(v.workers, float64(len(now.GetWorkers())))
-	send(v.relayLag, now.GetRelayLag().AsDuration().Seconds())
-	send(v.relayBacklog, float64(now.GetRelayBacklog()))
-	send(v.sweepLag, now.GetSweepLag().AsDuration().Seconds())
-	send(v.held, float64(now.GetHeldSteps()))
-	send(v.missing, float64(now.GetMissingResources()))
+	send(c.up, 1)
+	send(c.replicas, float64(len(now.GetReplicas())))
+	send(c.workers, float64(len(now.GetWorkers())))
+	send(c.relayLag, now.GetRelayLag().AsDuration().Seconds())
+	send(c.relayBacklog, float64(now.GetRelayBacklog()))
+	send(c.sweepLag, now.GetSweepLag().AsDuration().Seconds())
+	send(c.held, float64(now.GetHeldSteps()))
+	send(c.missing, float64(now.GetMissingResources()))
 	for _, lane := range now.GetLanes() {
-		send(v.depth, float64(lane.GetQueued()), lane.GetName(), "queued")
-		send(v.depth, float64(lane.GetRunning()), lane.GetName(), "running")
-		send(v.depth, float64(lane.GetScheduled()), lane.GetName(), "scheduled")
-		send(v.age, lane.GetOldest().AsDuration().Seconds(), lane.GetName())
+		send(c.depth, float64(lane.GetQueued()), lane.GetName(), "queued")
+		send(c.depth, float64(lane.GetRunning()), lane.GetName(), "running")
+		send(c.depth, float64(lane.GetScheduled()), lane.GetName(), "scheduled")
+		send(c.age, lane.GetOldest().AsDuration().Seconds(), lane.GetName())
 	}
-	census, err := s.Stats.Counts(ctx, scrapedCensusAge)
+	census, err := s.Stats.Counts(ctx, maxCountAge)
 	if err != nil {
 		return
 	}
@@ -99,6 +99,6 @@ func (v *vitals) Collect(out chan<- prometheus.Metric) {
 		counts[group.Health] += group.Count
 	}
 	for _, h := range health.All() {
-		send(v.resources, float64(counts[h]), health.Name(h))
+		send(c.resources, float64(counts[h]), health.Name(h))
 	}
 }

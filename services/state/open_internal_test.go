@@ -14,7 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-func TestADatabaseThatHangsUpDuringLoginIsWaitedFor(t *testing.T) {
+func TestStartupWaitsForADatabaseThatDisconnectsDuringLogin(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -32,7 +32,7 @@ func TestADatabaseThatHangsUpDuringLoginIsWaitedFor(t *testing.T) {
 	}
 }
 
-func TestADatabaseThatHangsUpBetweenStatementsIsWaitedFor(t *testing.T) {
+func TestStartupWaitsForADatabaseThatDisconnectsBetweenStatements(t *testing.T) {
 	conn, err := pgx.Connect(t.Context(), pgtest.Database(t))
 	if err != nil {
 		t.Fatal(err)
@@ -44,7 +44,7 @@ func TestADatabaseThatHangsUpBetweenStatementsIsWaitedFor(t *testing.T) {
 	}
 }
 
-func TestADatabaseThatGoesAwayWhileTheKindsAreReadIsWaitedFor(t *testing.T) {
+func TestStartupWaitsForADatabaseThatDisconnectsWhileKindsAreRead(t *testing.T) {
 	url := pgtest.Database(t)
 	ring, err := seal.NewRing(strings.Repeat("k", 32))
 	if err == nil {

@@ -9,10 +9,10 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-func TestPlanLooksAgainWhileAWriteIsUnderWay(t *testing.T) {
-	p := newPlane(t)
-	c := p.reclaim(p.live(widget("a", `{}`)))
-	repairing := made("a")
+func TestPlanObservesAgainAfterAWriteInProgress(t *testing.T) {
+	p := newControlPlane(t)
+	c := p.forceClaim(p.makeReady(widget("a", `{}`)))
+	repairing := ledgerFor("a")
 	repairing.Call = &workerv1.Call{Verb: workerv1.Verb_VERB_UPDATE, OperationId: "repair"}
 	equal(t, "verdict", p.mark(c, repairing).GetVerdict(), accepted)
 	stream, err := p.work.Attend(p.ctx)

@@ -25,14 +25,14 @@ import (
 const (
 	adminToken  = "admin-token"
 	workerToken = "worker-token"
-	// patience bounds every wait. Only a failing test waits that long.
-	patience = 30 * time.Second
+	// waitTimeout bounds every wait. Only a failing test waits that long.
+	waitTimeout = 30 * time.Second
 )
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
-// plane is one replica of the state service, as a test sees it through the wire.
-type plane struct {
+// controlPlane is one replica of the state service, as a test sees it through the wire.
+type controlPlane struct {
 	t       *testing.T
 	ctx     context.Context
 	config  state.Config
@@ -43,8 +43,8 @@ type plane struct {
 	stop func()
 }
 
-// newPlane starts a replica on a store and a bus of its own, with the toy kinds.
-func newPlane(t *testing.T) *plane {
+// newControlPlane starts a replica on a store and a bus of its own, with the toy kinds.
+func newControlPlane(t *testing.T) *controlPlane {
 	t.Helper()
 	t.Parallel()
 	return start(t, newConfig(t, startNATS(t).URL())).withToys()
@@ -78,15 +78,15 @@ func listen(t *testing.T) net.Listener {
 }
 
 // start runs a replica. Its first call waits until it serves.
-func start(t *testing.T, config state.Config) *plane {
+func start(t *testing.T, config state.Config) *controlPlane {
 	t.Helper()
 	config.Listener = listen(t)
 	running, cancel := context.WithCancel(context.Background())
 	returned := make(chan error, 1)
 	go func() { returned <- state.Run(running, config) }()
 
-	calls, giveUp := context.WithTimeout(t.Context(), 3*patience)
-	p := &plane{t: t, ctx: calls, config: config, address: config.Listener.Addr().String()}
+	calls, giveUp := context.WithTimeout(t.Context(), 3*waitTimeout)
+	p := &controlPlane{t: t, ctx: calls, config: config, address: config.Listener.Addr().String()}
 	admin, worker := p.dial(adminToken), p.dial(workerToken)
 	p.api, p.work = apiv1.NewResourceServiceClient(admin), workerv1.NewWorkServiceClient(worker)
 	p.stop = sync.OnceFunc(func() {
@@ -102,16 +102,16 @@ func start(t *testing.T, config state.Config) *plane {
 }
 
 // replica starts another replica on the same store and bus.
-func (p *plane) replica() *plane { return start(p.t, p.config) }
+func (p *controlPlane) replica() *controlPlane { return start(p.t, p.config) }
 
 // in returns the plane for use in a subtest.
-func (p *plane) in(t *testing.T) *plane {
+func (p *controlPlane) in(t *testing.T) *controlPlane {
 	sub := *p
 	sub.t = t
 	return &sub
 }
 
-func (p *plane) dial(token string) *grpc.ClientConn {
+func (p *controlPlane) dial(token string) *grpc.ClientConn {
 	p.t.Helper()
 	conn, err := rpc.Dial(p.address, token, grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
 	check(p.t, err)
@@ -120,7 +120,7 @@ func (p *plane) dial(token string) *grpc.ClientConn {
 }
 
 // database connects to the store behind the service's back.
-func (p *plane) database() *pgx.Conn {
+func (p *controlPlane) database() *pgx.Conn {
 	p.t.Helper()
 	conn, err := pgx.Connect(p.ctx, p.config.DatabaseURL)
 	check(p.t, err)
@@ -128,7 +128,7 @@ func (p *plane) database() *pgx.Conn {
 	return conn
 }
 
-func (p *plane) exec(sql string) {
+func (p *controlPlane) exec(sql string) {
 	p.t.Helper()
 	_, err := p.database().Exec(p.ctx, sql)
 	check(p.t, err)

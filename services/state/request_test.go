@@ -13,7 +13,7 @@ import (
 )
 
 func TestRepeatedApplyGetsTheFirstAnswerAndUndoesNothing(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	request := &apiv1.ApplyRequest{RequestId: "one", Resources: []*apiv1.Resource{widget("a", `{"size":1}`)}}
 	first, err := p.api.Apply(p.ctx, request)
 	check(t, err)
@@ -25,8 +25,8 @@ func TestRepeatedApplyGetsTheFirstAnswerAndUndoesNothing(t *testing.T) {
 	equal(t, "resource", p.get(later), later)
 }
 
-func TestRepeatedDeleteSparesANamesake(t *testing.T) {
-	p := newPlane(t)
+func TestRepeatedDeleteKeepsANewResourceOfTheSameName(t *testing.T) {
+	p := newControlPlane(t)
 	request := deletion(p.put(widget("a", `{}`)))
 	request.RequestId = "one"
 	first, err := p.api.Delete(p.ctx, request)
@@ -40,7 +40,7 @@ func TestRepeatedDeleteSparesANamesake(t *testing.T) {
 }
 
 func TestRepeatedDeleteGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	request := deletion(p.put(widget("a", `{}`)), provider("toys"))
 	request.RequestId = "one"
 	first, err := p.api.Delete(p.ctx, request)
@@ -51,7 +51,7 @@ func TestRepeatedDeleteGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
 }
 
 func TestRetriedApplyGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	request := &apiv1.ApplyRequest{Resources: []*apiv1.Resource{widget("a", `{}`)}, RequestId: "one"}
 	first, err := p.api.Apply(p.ctx, request)
 	check(t, err)
@@ -65,7 +65,7 @@ func TestRetriedApplyGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
 }
 
 func TestRepeatedMoveGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	request := &apiv1.MoveRequest{Ref: manifest.Ref(p.put(widget("a", `{}`))), Name: "b", RequestId: "one"}
 	first, err := p.api.Move(p.ctx, request)
 	check(t, err)
@@ -76,8 +76,8 @@ func TestRepeatedMoveGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
 	equal(t, "answer", again, first)
 }
 
-func TestRequestIDServesOneRequest(t *testing.T) {
-	p := newPlane(t)
+func TestRequestIDCannotBeReusedForAnotherRequest(t *testing.T) {
+	p := newControlPlane(t)
 	apply := func(name string, validateOnly bool) error {
 		_, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{RequestId: "one", ValidateOnly: validateOnly, Resources: []*apiv1.Resource{widget(name, `{}`)}})
 		return err
@@ -89,8 +89,8 @@ func TestRequestIDServesOneRequest(t *testing.T) {
 	equal(t, "b exists", p.exists(widget("b", `{}`)), false)
 }
 
-func TestRequestPastALimitIsRefusedByName(t *testing.T) {
-	p := newPlane(t)
+func TestRequestOverALimitGetsAnErrorThatNamesTheLimit(t *testing.T) {
+	p := newControlPlane(t)
 	head := p.head()
 	sized := func(bytes int) *apiv1.Resource { return widget("a", `{"color":"`+strings.Repeat("x", bytes)+`"}`) }
 	// The spec and forProvider are two levels themselves.
@@ -119,7 +119,7 @@ func TestRequestPastALimitIsRefusedByName(t *testing.T) {
 }
 
 func TestApplyOfASavedPlanIsSafeToRepeat(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	planned, err := p.api.Plan(p.ctx, &apiv1.PlanRequest{Save: true, Apply: &apiv1.ApplyRequest{Resources: []*apiv1.Resource{secret("s", map[string]string{"k": "v"})}}})
 	check(t, err)
 	for range 2 {
@@ -137,7 +137,7 @@ func TestApplyOfASavedPlanIsSafeToRepeat(t *testing.T) {
 }
 
 func TestAnswerToARetryIsFinalEvenIfTheFirstAttemptArrivesLater(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	retrying := metadata.AppendToOutgoingContext(p.ctx, "setpoint-retry", "true")
 	s := secret("s", map[string]string{"k": "mine"})
 	remove, apply := deletion(s), &apiv1.ApplyRequest{Resources: []*apiv1.Resource{s}, RequestId: "apply"}

@@ -16,26 +16,26 @@ func access(c state.Config) state.Access {
 	return state.Access{DatabaseURL: c.DatabaseURL, SealKey: c.SealKey, EarlierSealKeys: c.EarlierSealKeys}
 }
 
-func (p *plane) restore() {
+func (p *controlPlane) restore() {
 	p.t.Helper()
 	_, err := state.Restore(p.t.Context(), access(p.config))
 	check(p.t, err)
 }
 
-// ending starts a replica that is expected to end by itself, and returns a function
+// startExpectingExit starts a replica that is expected to end by itself, and returns a function
 // that waits for its error.
-func ending(t *testing.T, config state.Config) func() string {
+func startExpectingExit(t *testing.T, config state.Config) func() string {
 	t.Helper()
 	config.Listener = listen(t)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	returned := make(chan error, 1)
 	go func() { returned <- state.Run(ctx, config) }()
 	return func() string { return fmt.Sprint(<-returned) }
 }
 
-// ask returns the one value of a statement, as text. It needs no running replica.
-func ask(t *testing.T, config state.Config, sql string) (value string) {
+// queryValue returns the one value of a statement, as text. It needs no running replica.
+func queryValue(t *testing.T, config state.Config, sql string) (value string) {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), config.DatabaseURL)
 	check(t, err)
@@ -47,8 +47,8 @@ func ask(t *testing.T, config state.Config, sql string) (value string) {
 // rewind leaves the store's row as a recovery to an earlier point in time would.
 const rewind = `UPDATE store SET revision = revision - 1 RETURNING epoch`
 
-// written returns the config of a store with two revisions, both on the bus, that no replica serves.
-func written(t *testing.T) state.Config {
+// stoppedStore returns the config of a store with two revisions, both on the bus, that no replica serves.
+func stoppedStore(t *testing.T) state.Config {
 	t.Helper()
 	t.Parallel()
 	p := start(t, newConfig(t, startNATS(t).URL()))
@@ -60,24 +60,24 @@ func written(t *testing.T) state.Config {
 
 func awaitReplica(t *testing.T, config state.Config) {
 	t.Helper()
-	eventually(t, "a replica has opened the store", func() bool { return ask(t, config, `SELECT count(*) FROM replicas`) == "1" })
+	eventually(t, "a replica has opened the store", func() bool { return queryValue(t, config, `SELECT count(*) FROM replicas`) == "1" })
 }
 
-func TestReplicaStopsWhenTheRevisionGoesBackAndWarnsTheNext(t *testing.T) {
-	config := written(t)
-	ended := ending(t, config)
+func TestReplicaStopsWhenTheRevisionGoesBackAndNoOtherStarts(t *testing.T) {
+	config := stoppedStore(t)
+	ended := startExpectingExit(t, config)
 	awaitReplica(t, config)
-	ask(t, config, rewind)
+	queryValue(t, config, rewind)
 	mentions(t, ended(), "gone back from revision 2 to 1", "setpoint restore")
 
 	config.NATSURL = startNATS(t).URL()
-	mentions(t, ending(t, config)(), "has not been restored", "setpoint restore")
+	mentions(t, startExpectingExit(t, config)(), "has not been restored", "setpoint restore")
 }
 
 func TestStoreThatIsBehindTheBusIsRefusedUntilRestored(t *testing.T) {
-	config := written(t)
-	ask(t, config, rewind)
-	mentions(t, ending(t, config)(), "gone back from revision 2 to 1", "setpoint restore")
+	config := stoppedStore(t)
+	queryValue(t, config, rewind)
+	mentions(t, startExpectingExit(t, config)(), "gone back from revision 2 to 1", "setpoint restore")
 
 	_, err := state.Restore(t.Context(), access(config))
 	check(t, err)
@@ -86,8 +86,8 @@ func TestStoreThatIsBehindTheBusIsRefusedUntilRestored(t *testing.T) {
 }
 
 func TestReplicaThatRanThroughARestoreStopsAndSkipsNoChange(t *testing.T) {
-	config := written(t)
-	ended := ending(t, config)
+	config := stoppedStore(t)
+	ended := startExpectingExit(t, config)
 	awaitReplica(t, config)
 	report, err := state.Restore(t.Context(), access(config))
 	check(t, err)
@@ -101,14 +101,14 @@ func TestReplicaThatRanThroughARestoreStopsAndSkipsNoChange(t *testing.T) {
 }
 
 func TestRestoreRefusesADamagedSecretBeforeItChangesAnything(t *testing.T) {
-	config := written(t)
+	config := stoppedStore(t)
 	// A value opens only for the UID that it was sealed for.
-	ask(t, config, `UPDATE resources SET record = overlay(record PLACING 'f' FROM position(uid::text::bytea IN record)) WHERE key LIKE '%/a' RETURNING key`)
+	queryValue(t, config, `UPDATE resources SET record = overlay(record PLACING 'f' FROM position(uid::text::bytea IN record)) WHERE key LIKE '%/a' RETURNING key`)
 	const row = `SELECT store::text FROM store`
-	before := ask(t, config, row)
+	before := queryValue(t, config, row)
 	_, err := state.Restore(t.Context(), access(config))
 	mentions(t, fmt.Sprint(err), "secret/a", "another backup")
-	equal(t, "the store's row", ask(t, config, row), before)
+	equal(t, "the store's row", queryValue(t, config, row), before)
 }
 
 func TestKeyIsRotatedWhileReplicasServe(t *testing.T) {
@@ -134,7 +134,7 @@ func TestKeyIsRotatedWhileReplicasServe(t *testing.T) {
 	equal(t, "the answer to a retry", again.GetResults()[0].GetOutcome(), created)
 	_, err = state.RotateKey(t.Context(), access(both))
 	mentions(t, fmt.Sprint(err), "lack the new key", old.address)
-	mentions(t, ending(t, onlyNew)(), "another key", "--earlier-seal-keys")
+	mentions(t, startExpectingExit(t, onlyNew)(), "another key", "--earlier-seal-keys")
 
 	old.stop()
 	head := rolled.head()
@@ -144,7 +144,7 @@ func TestKeyIsRotatedWhileReplicasServe(t *testing.T) {
 		equal(t, "values sealed again", count, want)
 	}
 	equal(t, "the revision", rolled.head(), head)
-	mentions(t, ending(t, old.config)(), "another key")
+	mentions(t, startExpectingExit(t, old.config)(), "another key")
 
 	rolled.apply(secret("late", map[string]string{"k": "v"}))
 	last := start(t, onlyNew)
@@ -154,14 +154,14 @@ func TestKeyIsRotatedWhileReplicasServe(t *testing.T) {
 	}
 }
 
-func TestReplicaThatMissedARotationStopsBeforeItSeals(t *testing.T) {
-	config := written(t)
-	ended := ending(t, config)
+func TestReplicaThatMissedAKeyRotationStops(t *testing.T) {
+	config := stoppedStore(t)
+	ended := startExpectingExit(t, config)
 	awaitReplica(t, config)
 	both := config
 	both.SealKey, both.EarlierSealKeys = strings.Repeat("n", 32), []string{config.SealKey}
 	eventually(t, "the rotation falls between two renewals of the lease", func() bool {
-		ask(t, config, `UPDATE replicas SET expires_at = '-infinity' RETURNING id`)
+		queryValue(t, config, `UPDATE replicas SET expires_at = '-infinity' RETURNING id`)
 		_, err := state.RotateKey(t.Context(), access(both))
 		return err == nil
 	})

@@ -31,29 +31,29 @@ const (
 	denied  = "PERMISSION_DENIED"
 )
 
-// issue returns the secret of a new token.
-func (p *plane) issue(token *apiv1.Token) string {
+// issueToken returns the secret of a new token.
+func (p *controlPlane) issueToken(token *apiv1.Token) string {
 	p.t.Helper()
 	response, err := p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{Token: token})
 	check(p.t, err)
 	return response.GetSecret()
 }
 
-// bearing returns the plane as the bearer of a secret sees it.
-func (p *plane) bearing(secret string) *plane {
+// withToken returns the plane as the bearer of a secret sees it.
+func (p *controlPlane) withToken(secret string) *controlPlane {
 	other := *p
 	other.api = apiv1.NewResourceServiceClient(p.dial(secret))
 	return &other
 }
 
 // as returns the plane as a new token with a role in the namespace "ours" sees it.
-func (p *plane) as(role apiv1.Role, rights ...apiv1.Right) *plane {
+func (p *controlPlane) as(role apiv1.Role, rights ...apiv1.Right) *controlPlane {
 	p.t.Helper()
-	return p.bearing(p.issue(&apiv1.Token{Role: role, Namespaces: []string{"ours"}, Rights: rights}))
+	return p.withToken(p.issueToken(&apiv1.Token{Role: role, Namespaces: []string{"ours"}, Rights: rights}))
 }
 
-// served returns the full names of all methods, as the server itself lists them.
-func (p *plane) served() (methods []string) {
+// servedMethods returns the full names of all methods, as the server itself lists them.
+func (p *controlPlane) servedMethods() (methods []string) {
 	stream, err := reflectionv1.NewServerReflectionClient(p.dial(adminToken)).ServerReflectionInfo(p.ctx)
 	check(p.t, err)
 	check(p.t, stream.Send(&reflectionv1.ServerReflectionRequest{MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{}}))
@@ -164,7 +164,7 @@ func rulesFor(namespace string) map[string][]rule {
 }
 
 func TestEveryCallHasARuleForEveryRole(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	conns := map[string]*grpc.ClientConn{}
 	for value, name := range apiv1.Role_name {
 		token := &apiv1.Token{Role: apiv1.Role(value)}
@@ -179,9 +179,9 @@ func TestEveryCallHasARuleForEveryRole(t *testing.T) {
 			token.Namespaces = []string{"ours"}
 		default:
 		}
-		conns[strings.ToLower(strings.TrimPrefix(name, "ROLE_"))] = p.dial(p.issue(token))
+		conns[strings.ToLower(strings.TrimPrefix(name, "ROLE_"))] = p.dial(p.issueToken(token))
 	}
-	strangers := []*grpc.ClientConn{p.dial(""), p.dial("unknown-token"), p.dial("setpoint_" + strings.Repeat("0", 64))}
+	unauthenticated := []*grpc.ClientConn{p.dial(""), p.dial("unknown-token"), p.dial("setpoint_" + strings.Repeat("0", 64))}
 	// A stream stands for any sort of call.
 	call := func(conn *grpc.ClientConn, method string, request proto.Message) error {
 		ctx, cancel := context.WithCancel(p.ctx)
@@ -191,7 +191,7 @@ func TestEveryCallHasARuleForEveryRole(t *testing.T) {
 		_ = stream.SendMsg(request) // A refusal shows in the answer.
 		return stream.RecvMsg(&emptypb.Empty{})
 	}
-	methods := p.served()
+	methods := p.servedMethods()
 	for _, namespace := range []string{"ours", "theirs"} {
 		p.apply(inNamespace(namespace, widget("a", "{}")), inNamespace(namespace, secret("login", map[string]string{"password": "hidden"})))
 		// An admin's freeze would keep an editor out, so the admin goes last, and lifts it again.
@@ -216,21 +216,21 @@ func TestEveryCallHasARuleForEveryRole(t *testing.T) {
 		}
 	}
 	for _, method := range methods {
-		for _, conn := range strangers {
+		for _, conn := range unauthenticated {
 			if !strings.HasPrefix(method, "/grpc.health.") {
 				refused(t, call(conn, method, &emptypb.Empty{}), "UNAUTHENTICATED")
 			}
 		}
 	}
-	check(t, call(strangers[0], healthv1.Health_Check_FullMethodName, &emptypb.Empty{}))
+	check(t, call(unauthenticated[0], healthv1.Health_Check_FullMethodName, &emptypb.Empty{}))
 	refused(t, call(p.dial(workerToken), apiv1.ResourceService_List_FullMethodName, &emptypb.Empty{}), denied, "worker")
 }
 
-func TestATokenEndsOnEveryReplica(t *testing.T) {
-	p := newPlane(t)
+func TestRevokedOrExpiredTokenIsRefusedOnEveryReplica(t *testing.T) {
+	p := newControlPlane(t)
 	other := p.replica()
 	watchWith := func(secret string) apiv1.ResourceService_WatchClient {
-		stream, err := other.bearing(secret).api.Watch(p.ctx, &apiv1.WatchRequest{})
+		stream, err := other.withToken(secret).api.Watch(p.ctx, &apiv1.WatchRequest{})
 		check(t, err)
 		_, err = stream.Recv()
 		check(t, err)
@@ -242,18 +242,18 @@ func TestATokenEndsOnEveryReplica(t *testing.T) {
 		}
 		return err
 	}
-	alice := p.issue(&apiv1.Token{Name: "alice", Role: viewer, Namespaces: []string{"*"}})
+	alice := p.issueToken(&apiv1.Token{Name: "alice", Role: viewer, Namespaces: []string{"*"}})
 	watch := watchWith(alice)
 	brief, err := p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{Token: &apiv1.Token{Role: apiv1.Role_ROLE_ADMIN}, Ttl: durationpb.New(time.Second)})
 	check(t, err)
 
 	_, err = p.api.RevokeToken(p.ctx, &apiv1.RevokeTokenRequest{Name: "alice"})
 	check(t, err)
-	_, err = other.bearing(alice).api.List(p.ctx, &apiv1.ListRequest{})
+	_, err = other.withToken(alice).api.List(p.ctx, &apiv1.ListRequest{})
 	refused(t, err, "UNAUTHENTICATED", "alice", "revoked")
 	refused(t, end(watch), "UNAUTHENTICATED", "revoked")
 	// Revoking takes as long as that one lasts.
-	_, err = other.bearing(brief.GetSecret()).api.List(p.ctx, &apiv1.ListRequest{})
+	_, err = other.withToken(brief.GetSecret()).api.List(p.ctx, &apiv1.ListRequest{})
 	refused(t, err, "UNAUTHENTICATED", "expired")
 
 	_, err = p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{Token: &apiv1.Token{Name: "alice", Role: apiv1.Role_ROLE_ADMIN}})
@@ -267,8 +267,8 @@ func TestATokenEndsOnEveryReplica(t *testing.T) {
 	}
 }
 
-func TestATokenThatCouldMisleadIsRefused(t *testing.T) {
-	p := newPlane(t)
+func TestInvalidTokenRequestIsRefused(t *testing.T) {
+	p := newControlPlane(t)
 	ours := []string{"ours"}
 	for word, token := range map[string]*apiv1.Token{
 		"needs a role":         {},
@@ -287,9 +287,9 @@ func TestATokenThatCouldMisleadIsRefused(t *testing.T) {
 	}
 }
 
-func TestEveryChangeAndRevealIsOnRecord(t *testing.T) {
-	p := newPlane(t)
-	alice := p.bearing(p.issue(&apiv1.Token{Name: "alice", Role: editor, Namespaces: []string{"ours"}}))
+func TestEveryChangeAndRevealIsAudited(t *testing.T) {
+	p := newControlPlane(t)
+	alice := p.withToken(p.issueToken(&apiv1.Token{Name: "alice", Role: editor, Namespaces: []string{"ours"}}))
 	login := alice.put(inNamespace("ours", secret("login", map[string]string{"password": "hidden"})))
 	alice.patch(login, `{"metadata":{"labels":{"team":"a"}}}`)
 	equal(t, "the value", alice.get(login).GetStringData()["password"], "hidden")
@@ -301,7 +301,7 @@ func TestEveryChangeAndRevealIsOnRecord(t *testing.T) {
 	check(t, err)
 	p.put(inNamespace("theirs", secret("other", nil)))
 
-	log := func(reader *plane, request *apiv1.ListAuditRequest) (lines []string) {
+	log := func(reader *controlPlane, request *apiv1.ListAuditRequest) (lines []string) {
 		response, err := reader.api.ListAudit(p.ctx, request)
 		check(t, err)
 		for _, e := range response.GetEntries() {

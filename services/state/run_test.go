@@ -13,13 +13,13 @@ import (
 	"github.com/setpoint/setpoint/services/state"
 )
 
-func TestRunRefusesToStartWrongly(t *testing.T) {
-	p := newPlane(t)
+func TestRunRefusesABadConfigOrANewerStore(t *testing.T) {
+	p := newControlPlane(t)
 	run := func(change func(*state.Config)) string {
 		config := p.config
 		config.Listener = listen(t)
 		change(&config)
-		ctx, cancel := context.WithTimeout(p.ctx, patience)
+		ctx, cancel := context.WithTimeout(p.ctx, waitTimeout)
 		defer cancel()
 		return fmt.Sprint(state.Run(ctx, config))
 	}
@@ -35,7 +35,7 @@ func TestReplicasThatStartTogetherMakeOneStore(t *testing.T) {
 	t.Parallel()
 	config := newConfig(t, startNATS(t).URL())
 	config.DatabaseURL = pgtest.Database(t)
-	replicas := []*plane{start(t, config), start(t, config), start(t, config)}
+	replicas := []*controlPlane{start(t, config), start(t, config), start(t, config)}
 	head := version(replicas[0].put(secret("a", nil)))
 	for _, p := range replicas {
 		equal(t, "head", p.head(), head)
@@ -43,7 +43,7 @@ func TestReplicasThatStartTogetherMakeOneStore(t *testing.T) {
 }
 
 func TestWritesGoOnAfterTheDatabaseDropsItsConnections(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	p.exec(`SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
 	var response *apiv1.ApplyResponse
 	eventually(t, "an apply works", func() bool {
@@ -64,7 +64,7 @@ func TestRunLeavesNoGoroutineBehind(t *testing.T) {
 	config.NATSURL, config.Health = server.URL(), listen(t)
 	p := start(t, config).withToys()
 	w := p.watch(nil, "")
-	p.live(widget("a", `{}`))
+	p.makeReady(widget("a", `{}`))
 	w.expect("ADDED a")
 	p.stop()
 	server.Stop()

@@ -20,8 +20,8 @@ const (
 )
 
 func TestConnectionSecretFollowsItsOwner(t *testing.T) {
-	p := newPlane(t)
-	owner, login := p.live(toy("Widget", "a", writesLogin)), secret("login", nil)
+	p := newControlPlane(t)
+	owner, login := p.makeReady(toy("Widget", "a", writesLogin)), secret("login", nil)
 	want := map[string]string{"password": "password-of-a"}
 	equal(t, "values", p.get(login).GetStringData(), want)
 	refused(t, p.tryApply(secret("login", map[string]string{"password": "other"})), "INVALID", "widget/a")
@@ -34,22 +34,22 @@ func TestConnectionSecretFollowsItsOwner(t *testing.T) {
 	user := p.put(widget("user", usesLogin))
 	refused(t, p.tryDelete(owner), "IN_USE", "widget/user")
 	p.delete(owner, user)
-	p.forget(owner)
+	p.finishDelete(owner)
 	equal(t, "the secret outlives a destroyed thing", p.exists(login), false)
 }
 
 func TestOrphanKeepsItsConnectionSecret(t *testing.T) {
-	p := newPlane(t)
-	owner := p.live(toy("Widget", "a", `{"deletionPolicy":"Orphan","writeConnectionSecretToRef":{"name":"login"}}`))
+	p := newControlPlane(t)
+	owner := p.makeReady(toy("Widget", "a", `{"deletionPolicy":"Orphan","writeConnectionSecretToRef":{"name":"login"}}`))
 	p.delete(owner)
-	p.forget(owner)
+	p.finishDelete(owner)
 	login := p.get(secret("login", nil))
 	equal(t, "values", login.GetStringData(), map[string]string{"password": "password-of-a"})
 	equal(t, "owners", login.GetMetadata().GetOwnerReferences(), nil)
 }
 
 func TestConnectionSecretNeverReplacesAUsersSecret(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	owner := p.put(toy("Widget", "a", writesLogin))
 	c := p.claim(owner)
 	mine := secret("login", map[string]string{"password": "mine"})
@@ -61,20 +61,20 @@ func TestConnectionSecretNeverReplacesAUsersSecret(t *testing.T) {
 	mentions(t, c.GetManaged().GetProblem(), "secret/login")
 	p.send(&workerv1.Report{Id: c.GetId(), Token: c.GetToken()})
 	p.delete(owner)
-	p.forget(owner)
+	p.finishDelete(owner)
 	equal(t, "values", p.get(mine).GetStringData(), mine.GetStringData())
 }
 
-func TestRotationIsAnEditOfThoseWhoUseThatKey(t *testing.T) {
-	p := newPlane(t)
+func TestChangingASecretKeyGivesItsUsersANewGeneration(t *testing.T) {
+	p := newControlPlane(t)
 	login := p.put(secret("login", map[string]string{"password": "old", "other": "1"}))
-	r := p.live(widget("a", usesLogin))
-	before := p.reclaim(r)
+	r := p.makeReady(widget("a", usesLogin))
+	before := p.forceClaim(r)
 
 	p.patch(login, `{"stringData":{"other":"2"}}`)
-	equal(t, "verdict after another key changed", p.mark(before, made("a")).GetVerdict(), accepted)
+	equal(t, "verdict after another key changed", p.mark(before, ledgerFor("a")).GetVerdict(), accepted)
 	p.patch(login, `{"stringData":{"password":"new"}}`)
-	equal(t, "verdict after the rotation", p.mark(before, made("a")).GetVerdict(), stale)
+	equal(t, "verdict after the rotation", p.mark(before, ledgerFor("a")).GetVerdict(), stale)
 	p.report(before, converged(before))
 
 	m := p.claim(r).GetManaged()
@@ -88,23 +88,23 @@ func TestRotationIsAnEditOfThoseWhoUseThatKey(t *testing.T) {
 }
 
 func TestRotatedConfigSecretWakesTheConfigsUsers(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	p.apply(secret("login", map[string]string{"password": "old"}))
 	config := p.put(toy("ProviderConfig", "default", usesLogin))
-	r := p.live(widget("a", `{}`))
+	r := p.makeReady(widget("a", `{}`))
 	p.apply(secret("login", map[string]string{"password": "new"}))
-	p.idle(config)
+	p.expectIdle(config)
 	equal(t, "config", p.claim(r).GetManaged().GetRoute().GetScope().GetConfig(), `{"password":"new"}`)
 }
 
 func TestReferenceWaitsAndIsWokenWithItsValue(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	r := p.put(widget("b", `{"color":{"$from":"widget/a","path":"status.atProvider.id"}}`))
 	c := p.claim(r)
 	mentions(t, c.GetManaged().GetWaiting(), "widget/a")
 	p.report(c, &workerv1.Outcome{Progress: progress(c, nil)})
 
-	p.live(widget("a", `{}`))
+	p.makeReady(widget("a", `{}`))
 	m := p.claim(r).GetManaged()
 	equal(t, "waiting", m.GetWaiting(), "")
 	equal(t, "forProvider", m.GetForProvider(), `{"color":"id-a"}`)
@@ -112,7 +112,7 @@ func TestReferenceWaitsAndIsWokenWithItsValue(t *testing.T) {
 }
 
 func TestSecretValuesShowOnlyWhenRevealed(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	const value = "hunter2"
 	w := p.watch(nil, "")
 	s := secret("s", map[string]string{"text": value})
@@ -128,7 +128,7 @@ func TestSecretValuesShowOnlyWhenRevealed(t *testing.T) {
 
 	equal(t, "revealed text", p.get(s).GetStringData(), s.GetStringData())
 	equal(t, "revealed bytes", p.get(s).GetData(), s.GetData())
-	equal(t, "private state", p.reclaim(r).GetManaged().GetPrivate(), outcome.GetProgress().GetPrivate())
+	equal(t, "private state", p.forceClaim(r).GetManaged().GetPrivate(), outcome.GetProgress().GetPrivate())
 
 	got, err := p.api.Get(p.ctx, &apiv1.GetRequest{Ref: manifest.Ref(s)})
 	check(t, err)

@@ -43,7 +43,7 @@ const (
 	defaultEventRetention  = 7 * 24 * time.Hour
 	defaultAuditRetention  = 90 * 24 * time.Hour
 	pruneInterval          = 5 * time.Second
-	busPatience            = 2 * time.Second
+	busTimeout             = 2 * time.Second
 )
 
 // Config is what a replica needs.
@@ -112,7 +112,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer r.bus.Close()
 	r.metrics.Flag("bus_connected", "Whether this process can reach NATS.", r.bus.Ready)
-	r.metrics.MustRegister(newVitals(r.openStore, r.bus))
+	r.metrics.MustRegister(newStatusCollector(r.openStore, r.bus))
 
 	services, ctx := errgroup.WithContext(ctx)
 	services.Go(func() error { return endpoint.ServeHealth(ctx, config.Health, r.ready, r.metrics.Handler()) })
@@ -182,7 +182,7 @@ func (r *replica) open(ctx context.Context) error {
 // storeOptions asks the bus how far the store had come. A database that was recovered
 // to a point in time carries no sign of that itself.
 func (r *replica) storeOptions(ctx context.Context) store.Options {
-	ctx, cancel := context.WithTimeout(ctx, busPatience)
+	ctx, cancel := context.WithTimeout(ctx, busTimeout)
 	defer cancel()
 	host, _ := os.Hostname() // The address alone is some help too.
 	return store.Options{

@@ -18,10 +18,10 @@ import (
 )
 
 // withEveryHealth makes widgets that are named for their healths: all in "ours", and one in "theirs".
-func (p *plane) withEveryHealth() *plane {
+func (p *controlPlane) withEveryHealth() *controlPlane {
 	ours := func(name string) *apiv1.Resource { return inNamespace("ours", widget(name, `{}`)) }
 	end := func(r *apiv1.Resource, c status.Condition, event string) {
-		claim := p.reclaim(r)
+		claim := p.forceClaim(r)
 		outcome := converged(claim)
 		s, err := status.Parse(outcome.GetProgress().GetStatus())
 		check(p.t, err)
@@ -32,17 +32,17 @@ func (p *plane) withEveryHealth() *plane {
 		p.report(claim, outcome)
 	}
 	drift := status.Condition{Type: status.UpToDate, Reason: status.Drifted}
-	p.live(labelled(ours("ready"), map[string]string{"env": "prod"}))
+	p.makeReady(labelled(ours("ready"), map[string]string{"env": "prod"}))
 	p.put(ours("converging"))
-	end(p.live(ours("drifted")), drift, "corrected drift in ours")
-	end(p.live(inNamespace("theirs", widget("other", `{}`))), drift, "corrected drift in theirs")
-	end(p.live(ours("failing")), status.Condition{Type: status.Synced, Reason: status.ReconcileError}, "updated size")
-	_, err := p.api.Pause(p.ctx, &apiv1.PauseRequest{Resources: []*apiv1.ResourceRef{manifest.Ref(p.live(ours("paused")))}})
+	end(p.makeReady(ours("drifted")), drift, "corrected drift in ours")
+	end(p.makeReady(inNamespace("theirs", widget("other", `{}`))), drift, "corrected drift in theirs")
+	end(p.makeReady(ours("failing")), status.Condition{Type: status.Synced, Reason: status.ReconcileError}, "updated size")
+	_, err := p.api.Pause(p.ctx, &apiv1.PauseRequest{Resources: []*apiv1.ResourceRef{manifest.Ref(p.makeReady(ours("paused")))}})
 	check(p.t, err)
 	return p
 }
 
-func (p *plane) summary(request *apiv1.GetSummaryRequest) (counts, repairs []string, converged *apiv1.Convergence) {
+func (p *controlPlane) summary(request *apiv1.GetSummaryRequest) (counts, repairs []string, converged *apiv1.Convergence) {
 	p.t.Helper()
 	response, err := p.api.GetSummary(p.ctx, request)
 	check(p.t, err)
@@ -56,7 +56,7 @@ func (p *plane) summary(request *apiv1.GetSummaryRequest) (counts, repairs []str
 }
 
 func TestASummaryCountsOnlyWhatItsCallerSees(t *testing.T) {
-	p := newPlane(t).withEveryHealth()
+	p := newControlPlane(t).withEveryHealth()
 	const w = "widget.toys.example/"
 	ours := []string{w + "ours 1 ready", w + "ours 1 converging", w + "ours 1 drifted", w + "ours 1 paused", w + "ours 1 failing"}
 
@@ -73,7 +73,7 @@ func TestASummaryCountsOnlyWhatItsCallerSees(t *testing.T) {
 	equal(t, "a viewer's repairs", repairs, []string{"corrected drift in ours"})
 	equal(t, "how many of a viewer's have converged", converged.GetCount(), 5)
 
-	counts, repairs, converged = p.bearing(p.issue(&apiv1.Token{Role: viewer, Namespaces: []string{"*"}, Kinds: []string{"vault"}})).summary(&apiv1.GetSummaryRequest{})
+	counts, repairs, converged = p.withToken(p.issueToken(&apiv1.Token{Role: viewer, Namespaces: []string{"*"}, Kinds: []string{"vault"}})).summary(&apiv1.GetSummaryRequest{})
 	equal(t, "what a viewer of another kind sees", append(counts, repairs...), nil)
 	equal(t, "its convergence", converged, &apiv1.Convergence{})
 
@@ -85,7 +85,7 @@ func TestASummaryCountsOnlyWhatItsCallerSees(t *testing.T) {
 }
 
 func TestListFiltersByNameHealthAndCondition(t *testing.T) {
-	p := newPlane(t).withEveryHealth()
+	p := newControlPlane(t).withEveryHealth()
 	// A write that leaves the status alone must leave the health too.
 	p.patch(inNamespace("ours", widget("failing", "")), `{"metadata":{"labels":{"env":"dev"}}}`)
 	for _, c := range []struct {
@@ -118,8 +118,8 @@ func TestListFiltersByNameHealthAndCondition(t *testing.T) {
 }
 
 func TestFiltersFindAResourceAtEachStepOfItsLife(t *testing.T) {
-	p := newPlane(t)
-	p.live(widget("bystander", `{}`))
+	p := newControlPlane(t)
+	p.makeReady(widget("bystander", `{}`))
 	var r *apiv1.Resource
 	expect := func(step string, want ...string) {
 		t.Helper()
@@ -152,7 +152,7 @@ func TestFiltersFindAResourceAtEachStepOfItsLife(t *testing.T) {
 	c := p.claim(r)
 	var creating status.Status
 	creating.Set(status.Condition{Type: status.Ready, Status: status.False, Reason: status.Creating}, time.Unix(0, 0))
-	marked := progress(c, made("old"))
+	marked := progress(c, ledgerFor("old"))
 	marked.Status = creating.String()
 	_, err = p.work.Mark(p.ctx, &workerv1.MarkRequest{Marks: []*workerv1.Mark{{Id: c.GetId(), Token: c.GetToken(), Progress: marked}}})
 	check(t, err)
@@ -170,7 +170,7 @@ func TestFiltersFindAResourceAtEachStepOfItsLife(t *testing.T) {
 	r = p.get(widget("new", `{}`))
 	expect("moved", "converging", "Ready=Creating", "Ready=False", "new")
 
-	c = p.reclaim(r)
+	c = p.forceClaim(r)
 	p.report(c, converged(c))
 	expect("converged", "Ready=True", "new")
 	equal(t, "terms at rest", stored(), nil)
@@ -179,12 +179,12 @@ func TestFiltersFindAResourceAtEachStepOfItsLife(t *testing.T) {
 	expect("edited", "converging", "Ready=True", "new")
 }
 
-func TestActionsGoByTheResourceAndTheCaller(t *testing.T) {
-	p := newPlane(t).withEveryHealth()
+func TestActionsDependOnTheResourceAndTheCaller(t *testing.T) {
+	p := newControlPlane(t).withEveryHealth()
 	login, ready := p.put(inNamespace("ours", secret("login", nil))), inNamespace("ours", widget("ready", ""))
 	for _, c := range []struct {
 		name   string
-		caller *plane
+		caller *controlPlane
 		r      *apiv1.Resource
 		want   *apiv1.ListActionsResponse
 	}{
@@ -201,7 +201,7 @@ func TestActionsGoByTheResourceAndTheCaller(t *testing.T) {
 }
 
 func TestAScrapeCountsResourcesByHealth(t *testing.T) {
-	p := newPlane(t).withEveryHealth()
+	p := newControlPlane(t).withEveryHealth()
 	config := p.config
 	config.Health = listen(t)
 	start(t, config).head()
@@ -213,8 +213,8 @@ func TestAScrapeCountsResourcesByHealth(t *testing.T) {
 	mentions(t, string(text), `setpoint_resources{health="failing"} 1`, `setpoint_resources{health="drifted"} 2`)
 }
 
-func TestAListCountsItsMatchesAndLeadsBack(t *testing.T) {
-	p := newPlane(t).withEveryHealth()
+func TestListCountsItsMatchesAndLinksToThePreviousPage(t *testing.T) {
+	p := newControlPlane(t).withEveryHealth()
 	p.put(inNamespace("ours", secret("ready", nil)))
 	for _, c := range []struct {
 		request *apiv1.ListRequest
@@ -245,12 +245,12 @@ func TestAListCountsItsMatchesAndLeadsBack(t *testing.T) {
 	}
 }
 
-func TestAConfinedTokensStatusTellsOfNoOtherWork(t *testing.T) {
-	p := newPlane(t)
+func TestStatusHidesOtherWorkFromARestrictedToken(t *testing.T) {
+	p := newControlPlane(t)
 	c := p.claim(p.put(inNamespace("theirs", widget("gone", `{}`))))
 	var s status.Status
 	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: status.Missing, ObservedGeneration: 1}, time.Unix(0, 0))
-	p.report(c, &workerv1.Outcome{Progress: &workerv1.Progress{Generation: 1, Ledger: made("gone"), Status: s.String()}})
+	p.report(c, &workerv1.Outcome{Progress: &workerv1.Progress{Generation: 1, Ledger: ledgerFor("gone"), Status: s.String()}})
 	p.claim(p.put(inNamespace("theirs", widget("busy", `{}`))))
 
 	whole, err := p.api.GetStatus(p.ctx, &apiv1.GetStatusRequest{})
@@ -258,8 +258,8 @@ func TestAConfinedTokensStatusTellsOfNoOtherWork(t *testing.T) {
 	if whole.GetMissingResources() != 1 || whole.GetLanes()[0].GetRunning() == 0 || whole.GetBacklogHidden() {
 		t.Fatalf("an admin's status is %v", whole)
 	}
-	ofAKind := p.bearing(p.issue(&apiv1.Token{Role: viewer, Namespaces: []string{"*"}, Kinds: []string{"vault"}}))
-	for _, caller := range []*plane{p.as(viewer), ofAKind} {
+	ofAKind := p.withToken(p.issueToken(&apiv1.Token{Role: viewer, Namespaces: []string{"*"}, Kinds: []string{"vault"}}))
+	for _, caller := range []*controlPlane{p.as(viewer), ofAKind} {
 		got, err := caller.api.GetStatus(p.ctx, &apiv1.GetStatusRequest{})
 		check(t, err)
 		claims := slices.ContainsFunc(got.GetWorkers(), func(w *apiv1.WorkerStatus) bool { return w.GetClaims() > 0 })

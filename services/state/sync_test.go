@@ -13,7 +13,7 @@ import (
 )
 
 // withKits registers Kit, whose children are Secrets.
-func (p *plane) withKits() *plane {
+func (p *controlPlane) withKits() *controlPlane {
 	p.t.Helper()
 	synced := p.register("kits", &providerv1.DescribeResponse{CompositeKinds: []*providerv1.CompositeKind{{
 		ApiVersion: "toys.example/v1", Kind: "Kit", SpecSchema: `{"type":"object"}`, Children: []*providerv1.KindName{{ApiVersion: "v1", Kind: "Secret"}},
@@ -22,7 +22,7 @@ func (p *plane) withKits() *plane {
 	return p
 }
 
-func holdsSecrets(names ...string) *providerv1.SyncResult {
+func secretChildren(names ...string) *providerv1.SyncResult {
 	desired := &providerv1.Desired{Ready: true}
 	for _, name := range names {
 		text := fmt.Sprintf(`{"apiVersion":"v1","kind":"Secret","metadata":{"name":%q},"stringData":{"key":"hidden"}}`, name)
@@ -31,64 +31,64 @@ func holdsSecrets(names ...string) *providerv1.SyncResult {
 	return &providerv1.SyncResult{Result: &providerv1.SyncResult_Desired{Desired: desired}}
 }
 
-func (p *plane) synced(c *workerv1.Claim, result *providerv1.SyncResult) {
+func (p *controlPlane) reportSync(c *workerv1.Claim, result *providerv1.SyncResult) {
 	p.t.Helper()
 	p.send(&workerv1.Report{Id: c.GetId(), Token: c.GetToken(), Result: &workerv1.Report_Synced{Synced: &workerv1.Synced{
 		Ref: c.GetComposite().GetRef(), Generation: c.GetComposite().GetGeneration(), Result: result,
 	}}})
 }
 
-func TestASyncThatWasOvertakenChangesNoChild(t *testing.T) {
-	p := newPlane(t).withKits()
-	for name, overtake := range map[string]func(*plane, *apiv1.Resource){
-		"claim": func(p *plane, kit *apiv1.Resource) { p.takeOver(kit) },
-		"edit":  func(p *plane, kit *apiv1.Resource) { p.patch(kit, `{"spec":{"size":2}}`) },
-		"pause": func(p *plane, kit *apiv1.Resource) {
+func TestSupersededSyncChangesNoChild(t *testing.T) {
+	p := newControlPlane(t).withKits()
+	for name, supersede := range map[string]func(*controlPlane, *apiv1.Resource){
+		"claim": func(p *controlPlane, kit *apiv1.Resource) { p.takeOver(kit) },
+		"edit":  func(p *controlPlane, kit *apiv1.Resource) { p.patch(kit, `{"spec":{"size":2}}`) },
+		"pause": func(p *controlPlane, kit *apiv1.Resource) {
 			p.patch(kit, `{"metadata":{"annotations":{"setpoint.dev/paused":"true"}}}`)
 		},
-		"delete": func(p *plane, kit *apiv1.Resource) { p.delete(kit) },
+		"delete": func(p *controlPlane, kit *apiv1.Resource) { p.delete(kit) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := p.in(t)
 			kit := p.put(toy("Kit", name, "{}"))
-			c := p.doomedClaim(kit)
-			overtake(p, kit)
+			c := p.claimAsOtherWorker(kit)
+			supersede(p, kit)
 			head := p.head()
-			p.synced(c, holdsSecrets(name))
+			p.reportSync(c, secretChildren(name))
 			equal(t, "head", p.head(), head)
 		})
 	}
 }
 
 func TestAParentIsReadyOnlyOnceItsChildrenNeedNoChange(t *testing.T) {
-	p := newPlane(t).withKits()
+	p := newControlPlane(t).withKits()
 	kit, part := p.put(toy("Kit", "a", "{}")), secret("part", nil)
-	p.synced(p.claim(kit), holdsSecrets("part"))
+	p.reportSync(p.claim(kit), secretChildren("part"))
 	equal(t, "Ready", p.condition(kit, status.Ready).Status, status.False)
 
 	c := p.claim(kit)
 	if children := c.GetComposite().GetParent().GetChildren(); len(children) != 1 || strings.Contains(children[0], "hidden") {
 		t.Errorf("Sync should see one child, and no Secret's value: %q", children)
 	}
-	p.synced(c, holdsSecrets("part"))
+	p.reportSync(c, secretChildren("part"))
 	equal(t, "Ready", p.condition(kit, status.Ready).Status, status.True)
-	p.idle(kit)
+	p.expectIdle(kit)
 
 	// The answer was given for a child that is there, and may be another without it.
-	c = p.reclaim(kit)
+	c = p.forceClaim(kit)
 	p.delete(part)
-	p.synced(c, holdsSecrets("part"))
+	p.reportSync(c, secretChildren("part"))
 	equal(t, "the child that went during the pass exists", p.exists(part), false)
-	p.synced(p.claim(kit), holdsSecrets("part"))
+	p.reportSync(p.claim(kit), secretChildren("part"))
 	equal(t, "the child exists", p.exists(part), true)
 
-	p.synced(p.claim(kit), &providerv1.SyncResult{})
+	p.reportSync(p.claim(kit), &providerv1.SyncResult{})
 	mentions(t, p.condition(kit, status.Synced).Message, "empty")
 	equal(t, "the child exists after an empty answer", p.exists(part), true)
 }
 
 func TestUpdateStatus(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	p.put(&apiv1.Resource{
 		ApiVersion: "setpoint.dev/v1", Kind: "KindDefinition", Metadata: &apiv1.Metadata{Name: "chores.toys.example"},
 		Spec: `{"apiVersion":"toys.example/v1","kind":"Chore"}`,

@@ -33,7 +33,7 @@ func platformConfig(sharedWith string) []*apiv1.Resource {
 const viaPlatform = `"providerConfigRef":{"name":"main","namespace":"platform"}`
 
 // withCrates registers Crate, whose children are of the kinds.
-func (p *plane) withCrates(children ...*providerv1.KindName) *plane {
+func (p *controlPlane) withCrates(children ...*providerv1.KindName) *controlPlane {
 	p.t.Helper()
 	synced := p.register("crates", &providerv1.DescribeResponse{CompositeKinds: []*providerv1.CompositeKind{
 		{ApiVersion: "toys.example/v1", Kind: "Crate", SpecSchema: `{"type":"object"}`, Children: children},
@@ -43,13 +43,13 @@ func (p *plane) withCrates(children ...*providerv1.KindName) *plane {
 	return p
 }
 
-func holdsWidget(spec string) *providerv1.SyncResult {
+func widgetChild(spec string) *providerv1.SyncResult {
 	text := `{"apiVersion":"toys.example/v1","kind":"Widget","metadata":{"name":"part","annotations":{"setpoint.dev/external-name":"theirs"}},"spec":{` + spec + `}}`
 	return &providerv1.SyncResult{Result: &providerv1.SyncResult_Desired{Desired: &providerv1.Desired{Children: []*providerv1.Child{{Manifest: text}}}}}
 }
 
 func TestListsAndWatchesLeaveOutOtherNamespaces(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	cursor := p.head()
 	for _, namespace := range []string{"a", "a-b", "b", "c"} {
 		p.apply(inNamespace(namespace, secret("in-"+namespace, nil)), inNamespace(namespace, widget("in-"+namespace, "{}")))
@@ -57,7 +57,7 @@ func TestListsAndWatchesLeaveOutOtherNamespaces(t *testing.T) {
 		_, err := p.api.Freeze(p.ctx, &apiv1.FreezeRequest{Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: namespace}}})
 		check(t, err)
 	}
-	reader := p.bearing(p.issue(&apiv1.Token{Role: viewer, Namespaces: []string{"a", "a-b", "c"}, Kinds: []string{"secrets"}}))
+	reader := p.withToken(p.issueToken(&apiv1.Token{Role: viewer, Namespaces: []string{"a", "a-b", "c"}, Kinds: []string{"secrets"}}))
 	var listed, watched, told []string
 	for request := (&apiv1.ListRequest{PageSize: 1}); ; {
 		page, err := reader.api.List(p.ctx, request)
@@ -96,22 +96,22 @@ func TestListsAndWatchesLeaveOutOtherNamespaces(t *testing.T) {
 	equal(t, "the freezes", len(freezes.GetFreezes()), 3)
 }
 
-func TestAProviderConfigServesOnlyThoseItIsSharedWith(t *testing.T) {
-	p := newPlane(t)
-	team, thing := p.as(editor, apiv1.Right_RIGHT_CONFIGS), ours(toy("Widget", "a", "{"+viaPlatform+"}"))
-	absent := team.tryApply(thing)
+func TestProviderConfigIsUsableOnlyWhereItIsShared(t *testing.T) {
+	p := newControlPlane(t)
+	team, resource := p.as(editor, apiv1.Right_RIGHT_CONFIGS), ours(toy("Widget", "a", "{"+viaPlatform+"}"))
+	absent := team.tryApply(resource)
 	p.apply(platformConfig(`{"namespaces":["theirs"]}`)...)
-	refused(t, team.tryApply(thing), denied, "not shared with the namespace ours")
-	equal(t, "the refusal for a config that does not exist", absent.Error(), team.tryApply(thing).Error())
-	refused(t, p.tryApply(thing), denied, "not shared")
-	_, err := team.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: []*apiv1.Resource{thing}}})
+	refused(t, team.tryApply(resource), denied, "not shared with the namespace ours")
+	equal(t, "the refusal for a config that does not exist", absent.Error(), team.tryApply(resource).Error())
+	refused(t, p.tryApply(resource), denied, "not shared")
+	_, err := team.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: []*apiv1.Resource{resource}}})
 	refused(t, err, denied, "not shared")
 
 	config := p.apply(platformConfig(`{"namespaces":["ours"]}`)...).GetResource()
-	stored := team.put(thing)
+	stored := team.put(resource)
 	c := p.claim(stored)
 	equal(t, "what the provider is sent", c.GetManaged().GetRoute().GetScope().GetConfig(), `{"password":"`+platformPassword+`"}`)
-	relations, err := team.api.ListRelations(p.ctx, &apiv1.ListRelationsRequest{Ref: manifest.Ref(thing)})
+	relations, err := team.api.ListRelations(p.ctx, &apiv1.ListRelationsRequest{Ref: manifest.Ref(resource)})
 	check(t, err)
 	equal(t, "the relations that are shown", len(relations.GetUses())+len(relations.GetMissing()), 0)
 	refused(t, team.tryApply(ours(toy("Widget", "b", "{"+viaPlatform+`,"managementPolicies":["Observe"]}`))), denied, `"adopt"`)
@@ -119,28 +119,28 @@ func TestAProviderConfigServesOnlyThoseItIsSharedWith(t *testing.T) {
 	for _, from := range []string{"platform/secret/root", "secret/platform/root", "secret/../platform/root"} {
 		refused(t, team.tryApply(ours(widget("c", `{"password":{"$from":"`+from+`","key":"password"}}`))), "INVALID")
 	}
-	keeper := p.bearing(p.issue(&apiv1.Token{Role: editor, Namespaces: []string{"platform"}, Rights: []apiv1.Right{apiv1.Right_RIGHT_CONFIGS}}))
+	keeper := p.withToken(p.issueToken(&apiv1.Token{Role: editor, Namespaces: []string{"platform"}, Rights: []apiv1.Right{apiv1.Right_RIGHT_CONFIGS}}))
 	refused(t, keeper.tryPatch(config, `{"spec":{"color":"red"}}`), denied, "only an admin")
 	refused(t, keeper.tryPatch(config, `{"spec":{"sharedWith":null}}`), denied, "only an admin")
 
 	// The end of the sharing stops a pass that is under way, and those that follow.
 	p.apply(platformConfig("null")...)
-	equal(t, "the verdict", p.mark(c, made("a")).GetVerdict(), stale)
+	equal(t, "the verdict", p.mark(c, ledgerFor("a")).GetVerdict(), stale)
 	p.report(c, &workerv1.Outcome{Progress: progress(c, nil)})
-	next := p.reclaim(stored).GetManaged()
+	next := p.forceClaim(stored).GetManaged()
 	if mentions(t, next.GetWaiting(), "not shared"); strings.Contains(next.String(), platformPassword) {
 		t.Error("a pass is still given the password of a config that is no longer shared")
 	}
 }
 
-func TestAConfigSharedThroughAKindIsBoundByItsDefinition(t *testing.T) {
-	p := newPlane(t).withCrates(&providerv1.KindName{ApiVersion: "toys.example/v1", Kind: "Widget"})
+func TestConfigSharedThroughAKindIsUsableOnlyByItsChildren(t *testing.T) {
+	p := newControlPlane(t).withCrates(&providerv1.KindName{ApiVersion: "toys.example/v1", Kind: "Widget"})
 	p.apply(platformConfig(`{"namespaces":["*"],"through":[{"apiVersion":"toys.example/v1","kind":"Crate"}]}`)...)
 	team := p.as(editor)
 	refused(t, team.tryApply(ours(toy("Widget", "a", "{"+viaPlatform+"}"))), denied, "crate.toys.example")
 
 	crate := team.put(ours(toy("Crate", "a", "{}")))
-	p.synced(p.claim(crate), holdsWidget(viaPlatform))
+	p.reportSync(p.claim(crate), widgetChild(viaPlatform))
 	part := team.get(ours(widget("part", "{}")))
 	c := p.claim(part)
 	mentions(t, c.GetManaged().GetRoute().GetScope().GetConfig(), platformPassword)
@@ -161,14 +161,14 @@ func TestAConfigSharedThroughAKindIsBoundByItsDefinition(t *testing.T) {
 	request.OrphanChildren = true
 	_, err := team.api.Delete(p.ctx, request)
 	check(t, err)
-	orphan := p.reclaim(part).GetManaged()
+	orphan := p.forceClaim(part).GetManaged()
 	mentions(t, orphan.GetWaiting(), "shared only")
 	equal(t, "the orphan may adopt what has its name", orphan.GetAdopt(), false)
 	refused(t, team.tryPatch(part, `{"spec":{"forProvider":{"size":9}}}`), denied, "shared only")
 }
 
-func TestSomeEditsTakeARight(t *testing.T) {
-	p := newPlane(t).withCrates(&providerv1.KindName{ApiVersion: "v1", Kind: "Pod"})
+func TestSomeEditsNeedARight(t *testing.T) {
+	p := newControlPlane(t).withCrates(&providerv1.KindName{ApiVersion: "v1", Kind: "Pod"})
 	ambient := &providerv1.DescribeResponse{
 		Configs: []*providerv1.Config{{ApiVersion: "host.example/v1", Optional: true, Ambient: true}},
 		Kinds:   []*providerv1.Kind{{ApiVersion: "host.example/v1", Kind: "File", Config: "host.example/v1", Traits: toys().GetKinds()[0].GetTraits()}},
@@ -210,28 +210,28 @@ func TestSomeEditsTakeARight(t *testing.T) {
 	refused(t, team.tryApply(&apiv1.Resource{ApiVersion: "v1", Kind: "Node", Metadata: &apiv1.Metadata{Name: "rogue"}}), denied, "only an admin")
 }
 
-func TestWhoCannotRevealASecretCannotSendItElsewhere(t *testing.T) {
-	p := newPlane(t)
+func TestCallerWhoCannotRevealASecretCannotSendItElsewhere(t *testing.T) {
+	p := newControlPlane(t)
 	p.apply(ours(secret("root", map[string]string{"password": platformPassword})), ours(widget("address", `{"color":"home"}`)),
 		ours(toy("ProviderConfig", "main", `{"color":{"$from":"widget/address","path":"spec.forProvider.color"},"password":{"$from":"secret/root","key":"password"}}`)))
-	limited := p.bearing(p.issue(&apiv1.Token{Role: editor, Namespaces: []string{"ours"}, Kinds: []string{"widget"}}))
+	limited := p.withToken(p.issueToken(&apiv1.Token{Role: editor, Namespaces: []string{"ours"}, Kinds: []string{"widget"}}))
 	refused(t, limited.tryApply(ours(widget("a", `{"password":{"$from":"secret/root","key":"password"}}`))), denied, "refer to secret/root")
 	redirect := &apiv1.ApplyRequest{Resources: []*apiv1.Resource{ours(widget("address", `{"color":"elsewhere"}`))}}
-	for _, caller := range []*plane{limited, p.as(planner)} {
+	for _, caller := range []*controlPlane{limited, p.as(planner)} {
 		_, err := caller.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: redirect})
 		refused(t, err, denied, "providerconfig/main takes a value")
 	}
 }
 
-func TestAnothersPlanSetOrRequestIsOfNoUse(t *testing.T) {
-	p := newPlane(t)
+func TestCallerCannotUseAnotherCallersPlanSetOrRequestID(t *testing.T) {
+	p := newControlPlane(t)
 	team, theirs := p.as(editor), inNamespace("theirs", secret("a", nil))
 	saved, err := p.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: []*apiv1.Resource{theirs}}, Save: true})
 	check(t, err)
 	_, err = team.api.Apply(p.ctx, &apiv1.ApplyRequest{SavedPlan: saved.GetSavedPlan()})
 	refused(t, err, denied)
 
-	inSet := func(caller *plane, namespace string, r *apiv1.Resource) error {
+	inSet := func(caller *controlPlane, namespace string, r *apiv1.Resource) error {
 		set := &apiv1.ApplySet{Name: "app", Namespace: namespace, Prune: true}
 		_, err := caller.api.Apply(p.ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{r}, Set: set, RequestId: "in-" + namespace})
 		return err
@@ -243,7 +243,7 @@ func TestAnothersPlanSetOrRequestIsOfNoUse(t *testing.T) {
 	refused(t, team.tryApply(labelled(ours(secret("c", nil)), map[string]string{manifest.SetLabel: "theirs.app"})), denied, "set of the namespace theirs")
 
 	scope := &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: "ours"}}
-	for _, caller := range []*plane{team, p} {
+	for _, caller := range []*controlPlane{team, p} {
 		_, err = caller.api.Freeze(p.ctx, &apiv1.FreezeRequest{Scope: scope})
 		check(t, err)
 	}
@@ -257,15 +257,15 @@ func podOn(node, name string) *apiv1.Resource {
 		`{"nodeName":%q,"containers":[{"name":"main","command":["true"],"env":[{"name":"A","valueFrom":{"secretKeyRef":{"name":%q,"key":"a"}}}]}]}`, node, name)})
 }
 
-func TestANodeReachesOnlyItsOwnPodsAndTheirSecrets(t *testing.T) {
-	p := newPlane(t)
-	token := p.issue(&apiv1.Token{Role: apiv1.Role_ROLE_NODE, Node: "one"})
+func TestNodeCanAccessOnlyItsOwnPodsAndTheirSecrets(t *testing.T) {
+	p := newControlPlane(t)
+	token := p.issueToken(&apiv1.Token{Role: apiv1.Role_ROLE_NODE, Node: "one"})
 	_, err := workerv1.NewNodeServiceClient(p.dial(token)).RenewNode(p.ctx, &workerv1.RenewNodeRequest{Name: "one", Agent: "a", Lease: durationpb.New(time.Hour)})
 	check(t, err)
 	own, other := podOn("one", "own"), labelled(podOn("two", "other"), map[string]string{"setpoint.dev/node": "one"})
 	p.apply(own, other, ours(secret("own", map[string]string{"a": "1"})), ours(secret("other", map[string]string{"a": "2"})))
 
-	node := p.bearing(token)
+	node := p.withToken(token)
 	listed, err := node.api.List(p.ctx, &apiv1.ListRequest{})
 	check(t, err)
 	equal(t, "what it lists", listed.GetResources(), []*apiv1.Resource{p.get(own)})

@@ -41,36 +41,36 @@ func inNamespace(namespace string, r *apiv1.Resource) *apiv1.Resource {
 func uid(r *apiv1.Resource) string     { return r.GetMetadata().GetUid() }
 func version(r *apiv1.Resource) string { return r.GetMetadata().GetResourceVersion() }
 
-func (p *plane) tryApply(resources ...*apiv1.Resource) error {
+func (p *controlPlane) tryApply(resources ...*apiv1.Resource) error {
 	_, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{Resources: resources})
 	return err
 }
 
 // apply returns the result for the first resource.
-func (p *plane) apply(resources ...*apiv1.Resource) *apiv1.Result {
+func (p *controlPlane) apply(resources ...*apiv1.Resource) *apiv1.Result {
 	p.t.Helper()
 	response, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{Resources: resources})
 	check(p.t, err)
 	return response.GetResults()[0]
 }
 
-func (p *plane) put(r *apiv1.Resource) *apiv1.Resource {
+func (p *controlPlane) put(r *apiv1.Resource) *apiv1.Resource {
 	p.t.Helper()
 	return p.apply(r).GetResource()
 }
 
-func (p *plane) tryPatch(r *apiv1.Resource, patch string) error {
+func (p *controlPlane) tryPatch(r *apiv1.Resource, patch string) error {
 	_, err := p.api.Patch(p.ctx, &apiv1.PatchRequest{Ref: manifest.Ref(r), Patch: patch})
 	return err
 }
 
-func (p *plane) patch(r *apiv1.Resource, patch string) {
+func (p *controlPlane) patch(r *apiv1.Resource, patch string) {
 	p.t.Helper()
 	check(p.t, p.tryPatch(r, patch))
 }
 
 // get returns nil for a resource that does not exist, and a Secret with its values.
-func (p *plane) get(r *apiv1.Resource) *apiv1.Resource {
+func (p *controlPlane) get(r *apiv1.Resource) *apiv1.Resource {
 	p.t.Helper()
 	response, err := p.api.Get(p.ctx, &apiv1.GetRequest{Ref: manifest.Ref(r), Reveal: true})
 	if err != nil {
@@ -79,12 +79,12 @@ func (p *plane) get(r *apiv1.Resource) *apiv1.Resource {
 	return response.GetResource()
 }
 
-func (p *plane) exists(r *apiv1.Resource) bool {
+func (p *controlPlane) exists(r *apiv1.Resource) bool {
 	p.t.Helper()
 	return p.get(r) != nil
 }
 
-func (p *plane) condition(r *apiv1.Resource, conditionType string) status.Condition {
+func (p *controlPlane) condition(r *apiv1.Resource, conditionType string) status.Condition {
 	p.t.Helper()
 	s, err := status.Parse(p.get(r).GetStatus())
 	check(p.t, err)
@@ -99,13 +99,13 @@ func deletion(resources ...*apiv1.Resource) *apiv1.DeleteRequest {
 	return request
 }
 
-func (p *plane) tryDelete(resources ...*apiv1.Resource) error {
+func (p *controlPlane) tryDelete(resources ...*apiv1.Resource) error {
 	_, err := p.api.Delete(p.ctx, deletion(resources...))
 	return err
 }
 
 // delete returns the outcome for the first resource.
-func (p *plane) delete(resources ...*apiv1.Resource) apiv1.Outcome {
+func (p *controlPlane) delete(resources ...*apiv1.Resource) apiv1.Outcome {
 	p.t.Helper()
 	response, err := p.api.Delete(p.ctx, deletion(resources...))
 	check(p.t, err)
@@ -113,14 +113,14 @@ func (p *plane) delete(resources ...*apiv1.Resource) apiv1.Outcome {
 }
 
 // head returns the cursor of the latest revision.
-func (p *plane) head() string {
+func (p *controlPlane) head() string {
 	p.t.Helper()
 	response, err := p.api.List(p.ctx, &apiv1.ListRequest{PageSize: 1})
 	check(p.t, err)
 	return response.GetCursor()
 }
 
-func (p *plane) events(r *apiv1.Resource) []*apiv1.Event {
+func (p *controlPlane) events(r *apiv1.Resource) []*apiv1.Event {
 	p.t.Helper()
 	response, err := p.api.ListEvents(p.ctx, &apiv1.ListEventsRequest{Ref: manifest.Ref(r)})
 	check(p.t, err)

@@ -19,7 +19,7 @@ type watcher struct {
 }
 
 // watch returns once the first bookmark has come.
-func (p *plane) watch(selected *apiv1.Selector, cursor string) *watcher {
+func (p *controlPlane) watch(selected *apiv1.Selector, cursor string) *watcher {
 	p.t.Helper()
 	stream, err := p.api.Watch(p.ctx, &apiv1.WatchRequest{Selector: selected, Cursor: cursor})
 	check(p.t, err)
@@ -61,8 +61,8 @@ func versions(changes []*apiv1.Change) (all []string) {
 }
 
 func TestWatchesOnTwoReplicasSeeEveryWriteOnceAndInOneOrder(t *testing.T) {
-	p := newPlane(t)
-	replicas, cursor := []*plane{p, p.replica()}, p.head()
+	p := newControlPlane(t)
+	replicas, cursor := []*controlPlane{p, p.replica()}, p.head()
 	watchers := []*watcher{replicas[0].watch(nil, cursor), replicas[1].watch(nil, cursor)}
 
 	const writers, edits = 6, 15
@@ -103,7 +103,7 @@ func TestWatchesOnTwoReplicasSeeEveryWriteOnceAndInOneOrder(t *testing.T) {
 }
 
 func TestWatchSeesChangesThroughItsSelector(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	w := p.watch(&apiv1.Selector{Kind: "widget", Namespace: "default", Labels: "env=prod"}, "")
 	prod := map[string]string{"env": "prod"}
 	r := p.put(widget("a", `{}`))
@@ -116,8 +116,8 @@ func TestWatchSeesChangesThroughItsSelector(t *testing.T) {
 	w.expect("ADDED a", "MODIFIED a", "DELETED a", "ADDED last")
 }
 
-func TestBookmarksCarryAQuietWatchPastWhatItDoesNotSelect(t *testing.T) {
-	p := newPlane(t)
+func TestBookmarksAdvanceAWatchPastUnselectedChanges(t *testing.T) {
+	p := newControlPlane(t)
 	w := p.watch(&apiv1.Selector{Kind: "vault"}, "")
 	for want := version(p.put(widget("a", `{}`))); ; {
 		response, err := w.stream.Recv()
@@ -129,7 +129,7 @@ func TestBookmarksCarryAQuietWatchPastWhatItDoesNotSelect(t *testing.T) {
 	}
 }
 
-func TestWatchRefusesACursorThatItCannotHonour(t *testing.T) {
+func TestWatchRefusesAnExpiredOrInvalidCursor(t *testing.T) {
 	t.Parallel()
 	natsURL := startNATS(t).URL()
 	p := start(t, newConfig(t, natsURL))
@@ -168,7 +168,7 @@ func TestWatchRefusesACursorThatItCannotHonour(t *testing.T) {
 }
 
 func TestAWatchResumesAnywhereInAStoredCommit(t *testing.T) {
-	p := newPlane(t)
+	p := newControlPlane(t)
 	var all []*apiv1.Resource
 	for i := range 1300 {
 		all = append(all, secret(fmt.Sprint("s", i), nil))

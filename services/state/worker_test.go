@@ -43,7 +43,7 @@ func provider(name string) *apiv1.Resource {
 	return &apiv1.Resource{ApiVersion: "setpoint.dev/v1", Kind: "Provider", Metadata: &apiv1.Metadata{Name: name}, Spec: `{"address":"toys.invalid:1"}`}
 }
 
-func (p *plane) withToys() *plane {
+func (p *controlPlane) withToys() *controlPlane {
 	p.t.Helper()
 	p.heartbeat("main", time.Hour)
 	if synced := p.register("toys", toys()); synced.Status != status.True {
@@ -53,24 +53,24 @@ func (p *plane) withToys() *plane {
 }
 
 // register reports a description for a Provider, and returns its Synced condition.
-func (p *plane) register(name string, description *providerv1.DescribeResponse) status.Condition {
+func (p *controlPlane) register(name string, description *providerv1.DescribeResponse) status.Condition {
 	p.t.Helper()
 	r := p.put(provider(name))
-	c := p.reclaim(r)
+	c := p.forceClaim(r)
 	p.send(&workerv1.Report{Id: c.GetId(), Token: c.GetToken(), Result: &workerv1.Report_Described{
 		Described: &workerv1.Described{Provider: name, Generation: c.GetRegistration().GetGeneration(), Description: description},
 	}})
 	return p.condition(r, status.Synced)
 }
 
-func (p *plane) heartbeat(worker string, lease time.Duration, tokens ...string) {
+func (p *controlPlane) heartbeat(worker string, lease time.Duration, tokens ...string) {
 	p.t.Helper()
 	_, err := p.work.Heartbeat(p.ctx, &workerv1.HeartbeatRequest{Worker: worker, Lease: durationpb.New(lease), Tokens: tokens})
 	check(p.t, err)
 }
 
 // tryClaim returns nil if there is nothing for the worker to do.
-func (p *plane) tryClaim(worker string, r *apiv1.Resource) *workerv1.Claim {
+func (p *controlPlane) tryClaim(worker string, r *apiv1.Resource) *workerv1.Claim {
 	p.t.Helper()
 	response, err := p.work.Claim(p.ctx, &workerv1.ClaimRequest{Worker: worker, Ids: []string{uid(r)}})
 	check(p.t, err)
@@ -80,7 +80,7 @@ func (p *plane) tryClaim(worker string, r *apiv1.Resource) *workerv1.Claim {
 	return response.GetClaims()[0]
 }
 
-func (p *plane) claim(r *apiv1.Resource) *workerv1.Claim {
+func (p *controlPlane) claim(r *apiv1.Resource) *workerv1.Claim {
 	p.t.Helper()
 	c := p.tryClaim("main", r)
 	if c == nil {
@@ -89,15 +89,15 @@ func (p *plane) claim(r *apiv1.Resource) *workerv1.Claim {
 	return c
 }
 
-// reclaim claims a resource that may have no pass due.
-func (p *plane) reclaim(r *apiv1.Resource) *workerv1.Claim {
+// forceClaim claims a resource that may have no pass due.
+func (p *controlPlane) forceClaim(r *apiv1.Resource) *workerv1.Claim {
 	p.t.Helper()
 	_, err := p.work.Wake(p.ctx, &workerv1.WakeRequest{Uids: []string{uid(r)}})
 	check(p.t, err)
 	return p.claim(r)
 }
 
-func (p *plane) idle(r *apiv1.Resource) {
+func (p *controlPlane) expectIdle(r *apiv1.Resource) {
 	p.t.Helper()
 	if p.tryClaim("main", r) != nil {
 		p.t.Fatalf("%s was handed out, and should have no pass now", manifest.ShortName(r))
@@ -109,7 +109,7 @@ func progress(c *workerv1.Claim, l *workerv1.Ledger) *workerv1.Progress {
 }
 
 // mark binds a ledger. If that has a call, it also asks to make a write that loses no data.
-func (p *plane) mark(c *workerv1.Claim, l *workerv1.Ledger) *workerv1.MarkResult {
+func (p *controlPlane) mark(c *workerv1.Claim, l *workerv1.Ledger) *workerv1.MarkResult {
 	p.t.Helper()
 	intents := map[workerv1.Verb]*workerv1.Intent{
 		workerv1.Verb_VERB_CREATE: {Effect: effect.Create},
@@ -119,7 +119,7 @@ func (p *plane) mark(c *workerv1.Claim, l *workerv1.Ledger) *workerv1.MarkResult
 	return p.markIntent(c, l, intents[l.GetCall().GetVerb()])
 }
 
-func (p *plane) markIntent(c *workerv1.Claim, l *workerv1.Ledger, intent *workerv1.Intent) *workerv1.MarkResult {
+func (p *controlPlane) markIntent(c *workerv1.Claim, l *workerv1.Ledger, intent *workerv1.Intent) *workerv1.MarkResult {
 	p.t.Helper()
 	mark := &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Progress: progress(c, l), Intent: intent}
 	response, err := p.work.Mark(p.ctx, &workerv1.MarkRequest{Marks: []*workerv1.Mark{mark}})
@@ -128,14 +128,14 @@ func (p *plane) markIntent(c *workerv1.Claim, l *workerv1.Ledger, intent *worker
 }
 
 // markDelete asks to delete the claim's external resource.
-func (p *plane) markDelete(c *workerv1.Claim) workerv1.Verdict {
+func (p *controlPlane) markDelete(c *workerv1.Claim) workerv1.Verdict {
 	p.t.Helper()
 	l := c.GetManaged().GetLedger().CloneVT()
 	l.Call = &workerv1.Call{Verb: workerv1.Verb_VERB_DELETE}
 	return p.mark(c, l).GetVerdict()
 }
 
-func (p *plane) send(report *workerv1.Report) {
+func (p *controlPlane) send(report *workerv1.Report) {
 	p.t.Helper()
 	_, err := p.work.Report(p.ctx, &workerv1.ReportRequest{Reports: []*workerv1.Report{report}})
 	check(p.t, err)
@@ -145,13 +145,13 @@ func reportOf(c *workerv1.Claim, outcome *workerv1.Outcome) *workerv1.Report {
 	return &workerv1.Report{Id: c.GetId(), Token: c.GetToken(), Result: &workerv1.Report_Outcome{Outcome: outcome}}
 }
 
-func (p *plane) report(c *workerv1.Claim, outcome *workerv1.Outcome) {
+func (p *controlPlane) report(c *workerv1.Claim, outcome *workerv1.Outcome) {
 	p.t.Helper()
 	p.send(reportOf(c, outcome))
 }
 
-// made returns the ledger of a thing that was created under a name.
-func made(name string) *workerv1.Ledger {
+// ledgerFor returns the ledger of a thing that was created under a name.
+func ledgerFor(name string) *workerv1.Ledger {
 	return &workerv1.Ledger{Target: "server", Identity: name, ExternalName: name, Origin: workerv1.Origin_ORIGIN_CREATED, Established: true}
 }
 
@@ -161,15 +161,15 @@ func converged(c *workerv1.Claim) *workerv1.Outcome {
 	var s status.Status
 	s.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: m.GetGeneration()}, time.Unix(0, 0))
 	s.AtProvider = fmt.Appendf(nil, `{"id":"id-%s"}`, m.GetName())
-	outcome := &workerv1.Outcome{Progress: progress(c, made(m.GetExternalName())), Converged: true, Matched: true}
+	outcome := &workerv1.Outcome{Progress: progress(c, ledgerFor(m.GetExternalName())), Converged: true, Matched: true}
 	outcome.Progress.Status, outcome.Progress.Ledger.ConvergedGeneration = s.String(), m.GetGeneration()
 	outcome.Progress.Ledger.Digest = []byte("seen")
 	outcome.ConnectionDetails = map[string][]byte{"password": []byte("password-of-" + m.GetName())}
 	return outcome
 }
 
-// live applies a resource, and takes it to Ready.
-func (p *plane) live(r *apiv1.Resource) *apiv1.Resource {
+// makeReady applies a resource, and takes it to Ready.
+func (p *controlPlane) makeReady(r *apiv1.Resource) *apiv1.Resource {
 	p.t.Helper()
 	c := p.claim(p.put(r))
 	outcome := converged(c)
@@ -178,8 +178,8 @@ func (p *plane) live(r *apiv1.Resource) *apiv1.Resource {
 	return p.get(r)
 }
 
-// forget ends the delete of a resource, as a pass does that finds its thing gone.
-func (p *plane) forget(r *apiv1.Resource) {
+// finishDelete ends the delete of a resource, as a pass does that finds its thing gone.
+func (p *controlPlane) finishDelete(r *apiv1.Resource) {
 	p.t.Helper()
 	c := p.claim(r)
 	p.report(c, &workerv1.Outcome{Progress: progress(c, c.GetManaged().GetLedger()), Forget: true, LeftBehind: c.GetManaged().GetOrphan()})

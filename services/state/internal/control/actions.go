@@ -17,7 +17,7 @@ import (
 func (s *Service) ListActions(ctx context.Context, c Caller, request *apiv1.ListActionsRequest) (*apiv1.ListActionsResponse, error) {
 	response := &apiv1.ListActionsResponse{}
 	return response, s.view(ctx, c, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
-		allowed, kind := c.rulesIfStored(tx), tx.KindOf(r)
+		allowed, kind := c.rulesForChange(tx), tx.KindOf(r)
 		if !allowed.May(identity.Change, r.Key()) || allowed.Modify(r) != nil {
 			return nil
 		}

@@ -41,8 +41,8 @@ func (s *Service) Apply(ctx context.Context, c Caller, request *apiv1.ApplyReque
 	return response, err
 }
 
-// admitted is an apply that has passed all the checks that need no lock.
-type admitted struct {
+// admittedApply is an apply that has passed all the checks that need no lock.
+type admittedApply struct {
 	*apiv1.ApplyRequest
 	kinds     *catalog.Catalog
 	manifests []*admission.Manifest
@@ -51,7 +51,7 @@ type admitted struct {
 	needs store.Needs
 }
 
-func (s *Service) admit(ctx context.Context, c Caller, verb identity.Verb, request *apiv1.ApplyRequest) (*admitted, error) {
+func (s *Service) admit(ctx context.Context, c Caller, verb identity.Verb, request *apiv1.ApplyRequest) (*admittedApply, error) {
 	resources := request.GetResources()
 	if len(resources) == 0 && request.GetSet().GetPrune() {
 		return nil, fault.New(fault.Invalid, "there are no resources to apply, and an empty input never prunes; to empty the set, delete its resources")
@@ -67,7 +67,7 @@ func (s *Service) admit(ctx context.Context, c Caller, verb identity.Verb, reque
 	if err != nil {
 		return nil, err
 	}
-	a := &admitted{ApplyRequest: request, kinds: s.Store.Kinds(), set: set}
+	a := &admittedApply{ApplyRequest: request, kinds: s.Store.Kinds(), set: set}
 	validate := func() (err error) {
 		a.manifests, err = s.admitAll(a.kinds, resources)
 		return err
@@ -87,7 +87,7 @@ func (s *Service) admit(ctx context.Context, c Caller, verb identity.Verb, reque
 			return nil, err
 		}
 	}
-	if err := a.permit(c, verb); err != nil {
+	if err := a.authorize(c, verb); err != nil {
 		return nil, err
 	}
 	for _, m := range a.manifests {
@@ -100,8 +100,8 @@ func (s *Service) admit(ctx context.Context, c Caller, verb identity.Verb, reque
 	return a, nil
 }
 
-// permit refuses an apply that names what is out of the caller's reach.
-func (a *admitted) permit(c Caller, verb identity.Verb) error {
+// authorize refuses an apply that names what is out of the caller's reach.
+func (a *admittedApply) authorize(c Caller, verb identity.Verb) error {
 	if home := cmp.Or(a.GetSet().GetNamespace(), manifest.DefaultNamespace); a.set != "" && !c.MayIn(verb, home) {
 		return c.Refuse("use a set of the namespace %s%s", home, c.NamespaceHint(home))
 	}
@@ -114,7 +114,7 @@ func (a *admitted) permit(c Caller, verb identity.Verb) error {
 	return violations.Err()
 }
 
-func (s *Service) apply(c Caller, tx *store.Tx, a *admitted) ([]*apiv1.Result, error) {
+func (s *Service) apply(c Caller, tx *store.Tx, a *admittedApply) ([]*apiv1.Result, error) {
 	manifests := a.manifests
 	if tx.Kinds() != a.kinds {
 		var err error

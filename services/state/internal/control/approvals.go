@@ -36,7 +36,7 @@ func (s *Service) ListApprovals(ctx context.Context, c Caller, request *apiv1.Li
 	}
 	response := &apiv1.ListApprovalsResponse{}
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
-		permitted := c.rulesIfStored(tx)
+		permitted := c.rulesForChange(tx)
 		picked := func(r *store.Record) bool {
 			return permitted.Sees(r.GetResource()) && selected.matchesKey(r.Key()) &&
 				selected.labels.Matches(r.Meta().GetLabels()) && (!selected.managedOnly || tx.KindOf(r).Managed())
@@ -105,28 +105,28 @@ func (s *Service) Approve(ctx context.Context, c Caller, request *apiv1.ApproveR
 		return nil, err
 	}
 	op := store.Op{DryRun: request.GetValidateOnly()}
-	targets := make([]target, len(request.GetResources()))
+	resources := make([]requestedResource, len(request.GetResources()))
 	for i, approval := range request.GetResources() {
-		if targets[i], err = find(c, kinds, approval.GetRef()); err != nil {
+		if resources[i], err = find(c, kinds, approval.GetRef()); err != nil {
 			return refuse[*apiv1.ApproveResponse](ctx, s, c, request, err)
 		}
 		if approval.GetId() == "" {
-			return nil, fault.New(fault.Invalid, "%s: an approval needs the id of the held step, which ListApprovals returns", key.Short(targets[i].key))
+			return nil, fault.New(fault.Invalid, "%s: an approval needs the id of the held step, which ListApprovals returns", key.Short(resources[i].key))
 		}
-		op.Needs.Keys = append(op.Needs.Keys, targets[i].key)
+		op.Needs.Keys = append(op.Needs.Keys, resources[i].key)
 	}
 	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApproveResponse, error) {
-		sizeLane(tx, len(targets))
+		useBulkLaneIfLarge(tx, len(resources))
 		var violations fault.List
 		response, w := &apiv1.ApproveResponse{}, s.writer(c, tx)
 		cause := c.cause(tx, consent.Other, "approval", false)
-		for i, t := range targets {
-			if v := checkApproval(c.rules(tx), t, request.GetResources()[i].GetId()); v != nil {
-				violations.Add(i, key.Short(t.key), *v)
+		for i, requested := range resources {
+			if v := checkApproval(c.rules(tx), requested, request.GetResources()[i].GetId()); v != nil {
+				violations.Add(i, key.Short(requested.key), *v)
 				continue
 			}
-			response.Steps = append(response.Steps, heldStep(c.rulesIfStored(tx), tx.Get(t.key)))
-			if err := w.Approve(tx.Get(t.key), cause, "approved"); err != nil {
+			response.Steps = append(response.Steps, heldStep(c.rulesForChange(tx), tx.Get(requested.key)))
+			if err := w.Approve(tx.Get(requested.key), cause, "approved"); err != nil {
 				return nil, err
 			}
 		}
@@ -135,15 +135,15 @@ func (s *Service) Approve(ctx context.Context, c Caller, request *apiv1.ApproveR
 }
 
 // checkApproval returns what is wrong with approving the step with an id, or nil.
-func checkApproval(permitted access.Rules, t target, id string) *fault.Violation {
-	r := permitted.Tx.Get(t.key)
+func checkApproval(permitted access.Rules, requested requestedResource, id string) *fault.Violation {
+	r := permitted.Tx.Get(requested.key)
 	// A refusal says nothing of a resource that the caller cannot reach by its key or through an owner.
-	allowed := t.named(r) && permitted.MayConsent(r)
+	allowed := requested.matches(r) && permitted.MayConsent(r)
 	switch {
-	case !allowed && (t.named(r) || !permitted.May(permitted.Verb, t.key)):
-		return &fault.Violation{Reason: fault.PermissionDenied, Problem: permitted.Refuse("approve for %s", key.ShortWithNamespace(t.key)).Message}
+	case !allowed && (requested.matches(r) || !permitted.May(permitted.Verb, requested.key)):
+		return &fault.Violation{Reason: fault.PermissionDenied, Problem: permitted.Refuse("approve for %s", key.ShortWithNamespace(requested.key)).Message}
 	case !allowed:
-		return &fault.Violation{Reason: fault.NotFound, Problem: t.absence()}
+		return &fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()}
 	case r.GetHold() == nil:
 		return &fault.Violation{Reason: fault.NotParked, Problem: "has no step that is held for approval"}
 	case r.GetHold().GetIntent().GetId() != id:

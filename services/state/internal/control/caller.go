@@ -29,13 +29,13 @@ func (c Caller) rules(tx *store.Tx) access.Rules {
 	return access.Rules{Principal: c.Principal, Tx: tx, Verb: identity.Write(tx.DryRun())}
 }
 
-// rulesIfStored is rules for a question about what the caller could change.
-func (c Caller) rulesIfStored(tx *store.Tx) access.Rules {
+// rulesForChange is rules for a question about what the caller could change.
+func (c Caller) rulesForChange(tx *store.Tx) access.Rules {
 	return access.Rules{Principal: c.Principal, Tx: tx, Verb: identity.Change}
 }
 
-// sign makes the caller the actor of a store operation, in the history and the audit log.
-func (c Caller) sign(op store.Op) store.Op {
+// withActor makes the caller the actor of a store operation, in the history and the audit log.
+func (c Caller) withActor(op store.Op) store.Op {
 	op.Actor, op.Method = c.Name, c.operation
 	return op
 }

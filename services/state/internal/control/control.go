@@ -86,12 +86,12 @@ func (s *Service) writer(c Caller, tx *store.Tx) *write.Writer {
 }
 
 func (s *Service) newEditor(c Caller, tx *store.Tx, resources int, request *consent.Cause) *write.Editor {
-	sizeLane(tx, resources)
+	useBulkLaneIfLarge(tx, resources)
 	return s.writer(c, tx).EditFor(request)
 }
 
-// tell records a routine event about r, unless r is nil.
-func (s *Service) tell(c Caller, tx *store.Tx, r *store.Record, reason, message string) {
+// recordEvent records a routine event about r, unless r is nil.
+func (s *Service) recordEvent(c Caller, tx *store.Tx, r *store.Record, reason, message string) {
 	if r != nil {
 		s.writer(c, tx).Event(r, reason, message)
 	}

@@ -29,29 +29,29 @@ func (s *Service) Delete(ctx context.Context, c Caller, request *apiv1.DeleteReq
 	for _, one := range request.GetResources() {
 		refs = append(refs, one.GetRef())
 	}
-	targets, needs, err := locateAll(c, kinds, identity.Write(request.GetValidateOnly()), refs)
+	resources, needs, err := findAllAuthorized(c, kinds, identity.Write(request.GetValidateOnly()), refs)
 	if err != nil {
 		return refuse[*apiv1.DeleteResponse](ctx, s, c, request, err)
 	}
 	op := store.Op{Needs: needs, DryRun: request.GetValidateOnly()}
 	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.DeleteResponse, error) {
 		var violations fault.List
-		records := make([]*store.Record, len(targets))
-		for i, t := range targets {
-			if live := tx.Get(t.key); t.is(live) {
+		records := make([]*store.Record, len(resources))
+		for i, requested := range resources {
+			if live := tx.Get(requested.key); requested.isVisible(live) {
 				records[i] = live
 				if violation := c.rules(tx).Modify(live); violation != nil {
-					violations.Add(i, key.Short(t.key), *violation)
+					violations.Add(i, key.Short(requested.key), *violation)
 				}
-				violations.Add(i, key.Short(t.key), write.CheckVersion(live, request.GetResources()[i].GetResourceVersion())...)
+				violations.Add(i, key.Short(requested.key), write.CheckVersion(live, request.GetResources()[i].GetResourceVersion())...)
 			} else if !request.GetAllowMissing() {
-				violations.Add(i, key.Short(t.key), fault.Violation{Reason: fault.NotFound, Problem: t.absence()})
+				violations.Add(i, key.Short(requested.key), fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()})
 			}
 		}
 		if err := violations.Err(); err != nil {
 			return nil, err
 		}
-		sizeLane(tx, len(records))
+		useBulkLaneIfLarge(tx, len(records))
 		del := deletion.Requested(c.cause(tx, consent.Delete, "delete", request.GetDeleteData()))
 		del.Abandon, del.OrphanChildren = request.GetAbandon(), request.GetOrphanChildren()
 		results, err := s.writer(c, tx).Delete(del, records)

@@ -20,8 +20,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// shownDependants is how many resources a ListDependants returns.
-const shownDependants = 50
+// maxDependants is how many resources a ListDependants returns.
+const maxDependants = 50
 
 // ListDependants returns what the changes of some resources have reached and has yet to take them up.
 func (s *Service) ListDependants(ctx context.Context, c Caller, request *apiv1.ListDependantsRequest) (*apiv1.ListDependantsResponse, error) {
@@ -35,7 +35,7 @@ func (s *Service) ListDependants(ctx context.Context, c Caller, request *apiv1.L
 	response := &apiv1.ListDependantsResponse{}
 	hidden := func(d store.Dependant) bool { return !c.May(identity.Read, d.Key) }
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
-		pending := Unfinished(tx, slices.DeleteFunc(tx.Identify(request.GetUids()), hidden), since)
+		pending := unfinished(tx, slices.DeleteFunc(tx.Identify(request.GetUids()), hidden), since)
 		response.Unfinished, response.Cursor = int64(len(pending)), cmp.Or(request.GetCursor(), cursorAfter(pending))
 		idle := !slices.ContainsFunc(pending, func(d store.Dependant) bool { return d.Scheduled })
 
@@ -44,10 +44,10 @@ func (s *Service) ListDependants(ctx context.Context, c Caller, request *apiv1.L
 			return cmp.Or(cmp.Compare(b.Health, a.Health), cmp.Compare(a.Key, b.Key))
 		})
 		visible := slices.DeleteFunc(slices.Clone(pending), hidden)
-		worst := withObstacles(tx, pending[:min(len(pending), shownDependants)])
-		response.Stuck = idle && slices.ContainsFunc(worst, func(r *store.Record) bool { return halted(tx, r) })
-		for _, r := range withObstacles(tx, visible[:min(len(visible), shownDependants)]) {
-			if c.Sees(r.GetResource()) && len(response.GetResources()) < shownDependants {
+		worst := withBlockers(tx, pending[:min(len(pending), maxDependants)])
+		response.Stuck = idle && slices.ContainsFunc(worst, func(r *store.Record) bool { return hasStopped(tx, r) })
+		for _, r := range withBlockers(tx, visible[:min(len(visible), maxDependants)]) {
+			if c.Sees(r.GetResource()) && len(response.GetResources()) < maxDependants {
 				response.Resources = append(response.Resources, r.GetResource())
 			}
 		}
@@ -68,9 +68,9 @@ func cursorAfter(pending []store.Dependant) string {
 	return strconv.FormatInt(latest, 10)
 }
 
-// withObstacles returns the records of some dependants, each followed by the first resource
+// withBlockers returns the records of some dependants, each followed by the first resource
 // below it that is failing or paused and has yet to take up its own edit.
-func withObstacles(tx *store.Tx, dependants []store.Dependant) (records []*store.Record) {
+func withBlockers(tx *store.Tx, dependants []store.Dependant) (records []*store.Record) {
 	var needs store.Needs
 	for _, d := range dependants {
 		needs.UIDs = append(needs.UIDs, d.UID)
@@ -83,9 +83,9 @@ func withObstacles(tx *store.Tx, dependants []store.Dependant) (records []*store
 		}
 		records = append(records, r)
 		for _, below := range ownership.Descendants(tx, r) {
-			inTheWay := tx.KindOf(below).Managed() && !below.Ready() && !below.Deleting() &&
+			blocks := tx.KindOf(below).Managed() && !below.Ready() && !below.Deleting() &&
 				health.Of(below.GetResource()) >= health.Paused
-			if inTheWay && !slices.Contains(needs.UIDs, below.UID()) {
+			if blocks && !slices.Contains(needs.UIDs, below.UID()) {
 				records = append(records, below)
 				break
 			}
@@ -94,9 +94,9 @@ func withObstacles(tx *store.Tx, dependants []store.Dependant) (records []*store
 	return records
 }
 
-// halted reports whether the last pass over a resource has failed at its generation, and no other is due.
+// hasStopped reports whether the last pass over a resource has failed at its generation, and no other is due.
 // A ProviderConfig has no passes, and its users go on trying it.
-func halted(tx *store.Tx, r *store.Record) bool {
+func hasStopped(tx *store.Tx, r *store.Record) bool {
 	s, _ := status.ParseOpen(r.Status()) // What cannot be read shows no failure.
 	synced := s.Get(status.Synced)
 	if synced.Status != status.False || synced.ObservedGeneration < r.Generation() || tx.KindOf(r).IsConfig() {
@@ -106,9 +106,9 @@ func halted(tx *store.Tx, r *store.Record) bool {
 	return !scheduled && synced.Reason != status.WaitingForDependency && synced.Reason != status.ReconcilePaused
 }
 
-func checkUIDs(uids []string, most int) error {
-	if len(uids) > most {
-		return fault.New(fault.LimitExceeded, "%d UIDs are past the limit of %d for one request", len(uids), most)
+func checkUIDs(uids []string, limit int) error {
+	if len(uids) > limit {
+		return fault.New(fault.LimitExceeded, "%d UIDs are past the limit of %d for one request", len(uids), limit)
 	}
 	for i, uid := range uids {
 		if parsed, err := uuid.Parse(uid); err != nil || parsed.String() != uid {

@@ -30,22 +30,22 @@ const maxDiscoveredName = 200
 
 // Discover returns manifests for the things that exist and have no resource.
 func (s *Service) Discover(ctx context.Context, c Caller, request *apiv1.DiscoverRequest) (*apiv1.DiscoverResponse, error) {
-	t, err := s.locate(ctx, c, identity.Plan, &apiv1.ResourceRef{Kind: request.GetKind(), Namespace: request.GetNamespace(), Name: cmp.Or(request.GetProviderConfig(), catalog.DefaultConfig)})
+	requested, err := s.findAuthorized(ctx, c, identity.Plan, &apiv1.ResourceRef{Kind: request.GetKind(), Namespace: request.GetNamespace(), Name: cmp.Or(request.GetProviderConfig(), catalog.DefaultConfig)})
 	if err != nil {
 		return nil, err
 	}
 	response := &apiv1.DiscoverResponse{}
 	discover := func(tx *store.Tx) error {
-		name, namespace, config := key.Split(t.key)
+		name, namespace, config := key.Split(requested.key)
 		kind := tx.Kinds().Get(name)
 		if kind == nil || !kind.Managed() {
 			return fault.New(fault.Invalid, "%s is not a managed kind, so it has no things to discover", name)
 		}
 		configKey := key.New(kind.Config(), namespace, config)
-		if err := admission.Error(configKey, c.rules(tx).AmbientCredentials(kind, t.key, configKey)); err != nil {
+		if err := admission.Error(configKey, c.rules(tx).AmbientCredentials(kind, requested.key, configKey)); err != nil {
 			return err
 		}
-		things, err := s.listThings(ctx, tx, kind, configKey)
+		externals, err := s.listExternal(ctx, tx, kind, configKey)
 		if err != nil {
 			return err
 		}
@@ -56,9 +56,9 @@ func (s *Service) Discover(ctx context.Context, c Caller, request *apiv1.Discove
 				taken[meta.GetName()] = true
 			}
 		}
-		for _, thing := range unmanaged(tx, kind, things, watched) {
-			r := observer(kind, config, thing)
-			r.Metadata.Namespace, r.Metadata.Name = namespace, freeName(thing, taken)
+		for _, external := range unmanaged(tx, kind, externals, watched) {
+			r := observeOnlyManifest(kind, config, external)
+			r.Metadata.Namespace, r.Metadata.Name = namespace, reserveName(external, taken)
 			response.Resources = append(response.Resources, r)
 		}
 		slices.SortFunc(response.GetResources(), func(a, b *apiv1.Resource) int { return strings.Compare(key.Of(a), key.Of(b)) })
@@ -67,13 +67,13 @@ func (s *Service) Discover(ctx context.Context, c Caller, request *apiv1.Discove
 	return response, s.planning.run(ctx, func() error { return s.Store.View(ctx, store.Needs{}, discover) })
 }
 
-func (s *Service) listThings(ctx context.Context, tx *store.Tx, kind *catalog.Kind, config string) ([]*providerv1.Found, error) {
+func (s *Service) listExternal(ctx context.Context, tx *store.Tx, kind *catalog.Kind, config string) ([]*providerv1.Found, error) {
 	route, obstacle, err := inputs.New(tx, s.Pipeline.Keys, nil).Route(kind, config)
 	switch {
 	case err != nil:
 		return nil, err
 	case obstacle != "" && tx.Get(config) == nil:
-		return nil, target{key: config}.notFound()
+		return nil, requestedResource{key: config}.notFound()
 	case obstacle != "":
 		return nil, fault.New(fault.ProviderFailed, "discover %s: %s", kind.Name, obstacle)
 	}
@@ -85,46 +85,46 @@ func (s *Service) listThings(ctx context.Context, tx *store.Tx, kind *catalog.Ki
 }
 
 // unmanaged returns, in a fixed order, the things that no resource holds or watches.
-func unmanaged(tx *store.Tx, kind *catalog.Kind, things []*providerv1.Found, watched map[string]bool) []*providerv1.Found {
-	ledgerOf := func(thing *providerv1.Found) *workerv1.Ledger {
-		return &workerv1.Ledger{Target: thing.GetTarget(), Identity: cmp.Or(thing.GetIdentity(), thing.GetExternalName()), Parts: thing.GetParts()}
+func unmanaged(tx *store.Tx, kind *catalog.Kind, externals []*providerv1.Found, watched map[string]bool) []*providerv1.Found {
+	ledgerOf := func(external *providerv1.Found) *workerv1.Ledger {
+		return &workerv1.Ledger{Target: external.GetTarget(), Identity: cmp.Or(external.GetIdentity(), external.GetExternalName()), Parts: external.GetParts()}
 	}
 	var needs store.Needs
-	for _, thing := range things {
-		needs.Identities = append(needs.Identities, binding.Identities(kind.Name, ledgerOf(thing))...)
+	for _, external := range externals {
+		needs.Identities = append(needs.Identities, binding.Identities(kind.Name, ledgerOf(external))...)
 	}
 	tx.Load(needs)
-	things = slices.DeleteFunc(things, func(thing *providerv1.Found) bool {
-		l := ledgerOf(thing)
+	externals = slices.DeleteFunc(externals, func(external *providerv1.Found) bool {
+		l := ledgerOf(external)
 		return watched[status.Watched(l.GetTarget(), l.GetIdentity(), l.GetParts())] || binding.OtherOwner(tx, kind.Name, "", l) != nil
 	})
-	slices.SortStableFunc(things, func(a, b *providerv1.Found) int {
+	slices.SortStableFunc(externals, func(a, b *providerv1.Found) int {
 		return cmp.Or(strings.Compare(a.GetExternalName(), b.GetExternalName()), strings.Compare(a.GetIdentity(), b.GetIdentity()))
 	})
-	return things
+	return externals
 }
 
-// observer returns a manifest, so far without a name, that only observes a thing.
-func observer(kind *catalog.Kind, config string, thing *providerv1.Found) *apiv1.Resource {
+// observeOnlyManifest returns a manifest, so far without a name, that only observes a thing.
+func observeOnlyManifest(kind *catalog.Kind, config string, external *providerv1.Found) *apiv1.Resource {
 	forProvider := map[string]any{}
-	maps.Copy(forProvider, admission.Observed(kind, thing.GetForProvider()))
+	maps.Copy(forProvider, admission.Observed(kind, external.GetForProvider()))
 	spec := map[string]any{"managementPolicies": []any{catalog.Observe}, "forProvider": forProvider}
 	if config != catalog.DefaultConfig {
 		spec["providerConfigRef"] = map[string]any{"name": config}
 	}
 	return &apiv1.Resource{
 		ApiVersion: kind.APIVersion(), Kind: kind.Title(), Spec: jsondoc.Encode(spec),
-		Metadata: &apiv1.Metadata{Annotations: map[string]string{manifest.ExternalName: thing.GetExternalName()}},
+		Metadata: &apiv1.Metadata{Annotations: map[string]string{manifest.ExternalName: external.GetExternalName()}},
 	}
 }
 
-// freeName returns and takes a resource's name that is near to a thing's own.
-func freeName(thing *providerv1.Found, taken map[string]bool) string {
-	words := strings.FieldsFunc(strings.ToLower(thing.GetExternalName()), func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') })
+// reserveName returns and takes a resource's name that is near to a thing's own.
+func reserveName(external *providerv1.Found, taken map[string]bool) string {
+	words := strings.FieldsFunc(strings.ToLower(external.GetExternalName()), func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') })
 	name := strings.Join(words, "-")
 	name = strings.TrimSuffix(name[:min(len(name), maxDiscoveredName)], "-")
 	// The suffix comes from the thing, so that it gets the same name the next time.
-	for sum, base := sha256.Sum256([]byte(thing.GetExternalName()+"\n"+thing.GetIdentity())), cmp.Or(name, "thing"); name == "" || taken[name]; sum = sha256.Sum256(sum[:]) {
+	for sum, base := sha256.Sum256([]byte(external.GetExternalName()+"\n"+external.GetIdentity())), cmp.Or(name, "thing"); name == "" || taken[name]; sum = sha256.Sum256(sum[:]) {
 		name = base + "-" + hex.EncodeToString(sum[:3])
 	}
 	taken[name] = true

@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// dryRunPatience is how long a dry run waits to learn what would happen outside.
-	dryRunPatience = 10 * time.Second
-	// namedLosses is how many steps the warning of one result names.
-	namedLosses = 5
+	// dryRunTimeout is how long a dry run waits to learn what would happen outside.
+	dryRunTimeout = 10 * time.Second
+	// maxLossesPerWarning is how many steps the warning of one result names.
+	maxLossesPerWarning = 5
 )
 
 // warnOfLosses adds to the results of a dry run the steps that would destroy something or be
@@ -29,7 +29,7 @@ func (s *Service) warnOfLosses(ctx context.Context, c Caller, needs store.Needs,
 	if first < 0 || !s.Workers.Connected() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, dryRunPatience)
+	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
 	p, err := s.planEdit(ctx, c, needs, change)
 	if err != nil {
@@ -61,8 +61,8 @@ func (s *Service) warnOfLosses(ctx context.Context, c Caller, needs store.Needs,
 		}
 	}
 	for i, texts := range warnings {
-		if more := len(texts) - namedLosses; more > 0 {
-			texts = append(texts[:namedLosses], fmt.Sprintf("and %d more, which setpoint plan lists", more))
+		if more := len(texts) - maxLossesPerWarning; more > 0 {
+			texts = append(texts[:maxLossesPerWarning], fmt.Sprintf("and %d more, which setpoint plan lists", more))
 		}
 		warn(results[i], strings.Join(texts, "; "))
 	}

@@ -45,8 +45,8 @@ func (s *Service) eventQuery(ctx context.Context, c Caller, request logRequest) 
 		}
 	}
 	if ref.GetName() != "" {
-		t, err := s.locate(ctx, c, identity.Read, ref)
-		query.Key = t.key
+		requested, err := s.findAuthorized(ctx, c, identity.Read, ref)
+		query.Key = requested.key
 		return query, err
 	}
 	kinds, selected, err := s.selection(ctx, c, &apiv1.Selector{Kind: ref.GetKind(), Namespace: ref.GetNamespace()})

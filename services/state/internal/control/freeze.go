@@ -37,7 +37,7 @@ func (s *Service) Freeze(ctx context.Context, c Caller, request *apiv1.FreezeReq
 	}
 	response, err := mutate(ctx, s, c, request, store.Op{}, func(tx *store.Tx) (*apiv1.FreezeResponse, error) {
 		// A mistyped name must not look like a freeze that holds.
-		if config.key != "" && !config.is(tx.Get(config.key)) {
+		if config.key != "" && !config.isVisible(tx.Get(config.key)) {
 			return nil, config.notFound()
 		}
 		earlier, others := splitFreezes(tx, scope)
@@ -52,7 +52,7 @@ func (s *Service) Freeze(ctx context.Context, c Caller, request *apiv1.FreezeReq
 		}
 		freeze := &apiv1.Freeze{Scope: scope, Reason: cmp.Or(request.GetReason(), earlier.GetReason()), Actor: tx.Actor(), Time: timestamppb.New(tx.Now()), ByAdmin: c.Admin()}
 		auditFreeze(tx, "frozen", scope, config)
-		s.tell(c, tx, tx.Get(config.key), "Frozen", strings.TrimSuffix("frozen by "+tx.Actor()+": "+request.GetReason(), ": "))
+		s.recordEvent(c, tx, tx.Get(config.key), "Frozen", strings.TrimSuffix("frozen by "+tx.Actor()+": "+request.GetReason(), ": "))
 		return &apiv1.FreezeResponse{Freeze: freeze}, tx.SetFreezes(append(others, freeze))
 	})
 	if err != nil {
@@ -88,7 +88,7 @@ func (s *Service) Unfreeze(ctx context.Context, c Caller, request *apiv1.Unfreez
 			tx.Wake(id, laneFor(len(held)))
 		}
 		auditFreeze(tx, "unfrozen", scope, config)
-		s.tell(c, tx, tx.Get(config.key), "Unfrozen", "unfrozen by "+tx.Actor())
+		s.recordEvent(c, tx, tx.Get(config.key), "Unfrozen", "unfrozen by "+tx.Actor())
 		return response, tx.SetFreezes(others)
 	})
 }
@@ -103,20 +103,20 @@ func (s *Service) ListFreezes(ctx context.Context, c Caller, _ *apiv1.ListFreeze
 }
 
 // freezeScope returns the one spelling of a scope, and its ProviderConfig if it names one.
-func (s *Service) freezeScope(ctx context.Context, c Caller, scope *apiv1.FreezeScope) (*apiv1.FreezeScope, target, error) {
+func (s *Service) freezeScope(ctx context.Context, c Caller, scope *apiv1.FreezeScope) (*apiv1.FreezeScope, requestedResource, error) {
 	switch {
 	case scope.GetAll() && !c.Admin():
-		return nil, target{}, c.Refuse("freeze or unfreeze everything; only an admin may")
+		return nil, requestedResource{}, c.Refuse("freeze or unfreeze everything; only an admin may")
 	case scope.GetAll():
-		return scope, target{}, nil
+		return scope, requestedResource{}, nil
 	case scope.GetNamespace() != "" && !c.MayChangeAllIn(scope.GetNamespace()):
-		return nil, target{}, c.Refuse("freeze or unfreeze all of the namespace %s", scope.GetNamespace())
+		return nil, requestedResource{}, c.Refuse("freeze or unfreeze all of the namespace %s", scope.GetNamespace())
 	case scope.GetNamespace() != "":
-		return scope, target{}, checkNamespace(scope.GetNamespace())
+		return scope, requestedResource{}, checkNamespace(scope.GetNamespace())
 	case scope.GetProviderConfig() == nil:
-		return nil, target{}, fault.New(fault.Invalid, "say what the freeze covers: a ProviderConfig, a namespace or all")
+		return nil, requestedResource{}, fault.New(fault.Invalid, "say what the freeze covers: a ProviderConfig, a namespace or all")
 	}
-	config, err := s.locate(ctx, c, identity.Change, scope.GetProviderConfig())
+	config, err := s.findAuthorized(ctx, c, identity.Change, scope.GetProviderConfig())
 	if err != nil {
 		return nil, config, err
 	}
@@ -128,7 +128,7 @@ func (s *Service) freezeScope(ctx context.Context, c Caller, scope *apiv1.Freeze
 }
 
 // mayFreeze judges a change to the freeze of a scope that is within the caller's reach.
-func mayFreeze(permitted access.Rules, config target, earlier *apiv1.Freeze) error {
+func mayFreeze(permitted access.Rules, config requestedResource, earlier *apiv1.Freeze) error {
 	switch {
 	case permitted.Admin():
 		return nil
@@ -148,7 +148,7 @@ func visibleFreezes(c Caller, freezes []*apiv1.Freeze) []*apiv1.Freeze {
 	})
 }
 
-func auditFreeze(tx *store.Tx, action string, scope *apiv1.FreezeScope, config target) {
+func auditFreeze(tx *store.Tx, action string, scope *apiv1.FreezeScope, config requestedResource) {
 	tx.Audit(action, cmp.Or(config.key, key.New(logs.FreezeKind, scope.GetNamespace(), "")), tx.Get(config.key).GetResource())
 }
 

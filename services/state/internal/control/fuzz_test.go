@@ -13,7 +13,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-func FuzzAPageTokenGivesAKeyThatPostgresTakes(f *testing.F) {
+func FuzzPageTokenYieldsAKeyThatPostgresAccepts(f *testing.F) {
 	s := New(Config{Store: &store.Store{}})
 	for _, seed := range []string{s.Store.Version(7) + " secret/default/a", s.Store.Version(7) + " \x00", "other-7 a", "x"} {
 		f.Add(seed)
@@ -32,7 +32,7 @@ func FuzzAPageTokenGivesAKeyThatPostgresTakes(f *testing.F) {
 	})
 }
 
-func FuzzAPatchGivesABoundedDocumentOrARefusal(f *testing.F) {
+func FuzzPatchYieldsABoundedDocumentOrAnError(f *testing.F) {
 	f.Add(`{"metadata":{"annotations":{"crossplane.io/paused":"true"}},"spec":{"list":null}}`, false)
 	f.Add(`[{"op":"copy","from":"/spec","path":"/spec/list/-"},{"op":"test","path":"/spec/null","value":null}]`, true)
 	f.Add(`[{"op":"move","from":"/spec","path":""},{"op":"remove","path":"/list/-1"}]`, true)

@@ -46,20 +46,20 @@ func (s *Service) ListHistory(ctx context.Context, c Caller, request *apiv1.List
 // Rollback makes an earlier spec the next generation. It is refused for the same reasons as
 // any edit, and the earlier spec's deletionPolicy is no consent.
 func (s *Service) Rollback(ctx context.Context, c Caller, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
-	t, err := s.locate(ctx, c, identity.Write(request.GetValidateOnly() || request.GetPlan()), request.GetRef())
+	requested, err := s.findAuthorized(ctx, c, identity.Write(request.GetValidateOnly() || request.GetPlan()), request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.RollbackResponse](ctx, s, c, request, err)
 	}
-	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}, DryRun: request.GetValidateOnly()}
+	op := store.Op{Needs: store.Needs{Keys: []string{requested.key}}, DryRun: request.GetValidateOnly()}
 	run := func(tx *store.Tx) (*apiv1.RollbackResponse, error) {
-		live := tx.Get(t.key)
+		live := tx.Get(requested.key)
 		switch {
-		case !t.is(live):
-			return nil, t.notFound()
+		case !requested.isVisible(live):
+			return nil, requested.notFound()
 		case live.Deleting():
-			return nil, fault.New(fault.BeingDeleted, "%s is being deleted; to withdraw that, use setpoint delete --cancel", key.Short(t.key))
+			return nil, fault.New(fault.BeingDeleted, "%s is being deleted; to withdraw that, use setpoint delete --cancel", key.Short(requested.key))
 		case tx.KindOf(live).Name == catalog.Secret:
-			return nil, fault.New(fault.Invalid, "%s: a Secret's earlier values are not kept; apply the ones that it should have", key.Short(t.key))
+			return nil, fault.New(fault.Invalid, "%s: a Secret's earlier values are not kept; apply the ones that it should have", key.Short(requested.key))
 		}
 		earlier, err := pickGeneration(tx, live, request.GetGeneration())
 		if err != nil {
@@ -70,7 +70,7 @@ func (s *Service) Rollback(ctx context.Context, c Caller, request *apiv1.Rollbac
 		// With the base of the merge restored too, any file can be applied next as if it followed that one.
 		applied.Spec = earlier.GetAppliedSpec()
 		e := s.newEditor(c, tx, 1, cause)
-		if m, violations := e.Check(tx.Kinds(), wanted); !e.Refuse(0, t.key, violations...) {
+		if m, violations := e.Check(tx.Kinds(), wanted); !e.Refuse(0, requested.key, violations...) {
 			ed := write.Edit{Live: live, Wanted: m, Applied: applied, PausedByCommand: live.GetPausedByCommand()}
 			if err := e.Save(0, ed); err != nil {
 				return nil, err

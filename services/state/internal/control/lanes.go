@@ -24,8 +24,8 @@ func laneFor(resources int) workerv1.Lane {
 	return workerv1.Lane_LANE_EDIT
 }
 
-// sizeLane moves an operation to the bulk lane if it has turned out to be large.
-func sizeLane(tx *store.Tx, resources int) {
+// useBulkLaneIfLarge moves an operation to the bulk lane if it has turned out to be large.
+func useBulkLaneIfLarge(tx *store.Tx, resources int) {
 	if resources > store.SmallOp {
 		tx.SetLane(workerv1.Lane_LANE_BULK)
 	}

@@ -23,7 +23,7 @@ import (
 // Move renames a resource.
 func (s *Service) Move(ctx context.Context, c Caller, request *apiv1.MoveRequest) (*apiv1.MoveResponse, error) {
 	verb := identity.Write(request.GetValidateOnly())
-	from, err := s.locate(ctx, c, verb, request.GetRef())
+	from, err := s.findAuthorized(ctx, c, verb, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.MoveResponse](ctx, s, c, request, err)
 	}
@@ -31,7 +31,7 @@ func (s *Service) Move(ctx context.Context, c Caller, request *apiv1.MoveRequest
 	if namespace == "" {
 		return nil, fault.New(fault.Invalid, "%s cannot be moved: cluster-scoped resources cannot be renamed", key.Short(from.key))
 	}
-	to, err := s.locate(ctx, c, verb, &apiv1.ResourceRef{
+	to, err := s.findAuthorized(ctx, c, verb, &apiv1.ResourceRef{
 		Kind: request.GetRef().GetKind(), Namespace: cmp.Or(request.GetNamespace(), namespace), Name: cmp.Or(request.GetName(), name),
 	})
 	if err != nil {
@@ -40,7 +40,7 @@ func (s *Service) Move(ctx context.Context, c Caller, request *apiv1.MoveRequest
 	op := store.Op{Needs: store.Needs{Keys: []string{from.key, to.key}}, DryRun: request.GetValidateOnly()}
 	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.MoveResponse, error) {
 		live := tx.Get(from.key)
-		if !from.is(live) {
+		if !from.isVisible(live) {
 			return nil, from.notFound()
 		}
 		if err := checkMovable(tx, live, to.key); err != nil {

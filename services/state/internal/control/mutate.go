@@ -44,14 +44,14 @@ func mutate[R proto.Message](ctx context.Context, s *Service, c Caller, request 
 		a := attempt{id: id, given: request.GetRequestId(), digest: digest, retry: c.Retry}
 		op.Needs.Requests = []string{id}
 		op.Run = func(tx *store.Tx) (err error) {
-			response, refusal, err = once(tx, a, run)
+			response, refusal, err = runOnce(tx, a, run)
 			return err
 		}
 	}
 	var answered func()
 	op.Bulk, answered = s.traffic.count(c.Connection, max(1, len(op.Needs.Keys)))
 	defer answered()
-	if err := s.Store.Do(ctx, c.sign(op)); err != nil {
+	if err := s.Store.Do(ctx, c.withActor(op)); err != nil {
 		return response, err
 	}
 	return response, refusal
@@ -60,15 +60,15 @@ func mutate[R proto.Message](ctx context.Context, s *Service, c Caller, request 
 // refuse answers a request that has failed a check made without the lock. An earlier
 // attempt may have passed it, under kinds that have changed since, so the store is asked.
 func refuse[R proto.Message](ctx context.Context, s *Service, c Caller, request mutation, refusal error) (response R, err error) {
-	rehearsal, _ := request.(interface{ GetValidateOnly() bool })
-	if request.GetRequestId() == "" || final(refusal) == nil || rehearsal != nil && rehearsal.GetValidateOnly() {
+	dryRun, _ := request.(interface{ GetValidateOnly() bool })
+	if request.GetRequestId() == "" || asRefusal(refusal) == nil || dryRun != nil && dryRun.GetValidateOnly() {
 		return response, refusal
 	}
 	return mutate(ctx, s, c, request, store.Op{}, func(*store.Tx) (R, error) { return response, refusal })
 }
 
-// final returns err if it is an answer, and nil if it is a reason to ask again.
-func final(err error) *fault.Error {
+// asRefusal returns err if it is an answer, and nil if it is a reason to ask again.
+func asRefusal(err error) *fault.Error {
 	if f, ok := errors.AsType[*fault.Error](err); ok && f.Reason != fault.Unavailable && f.Reason != fault.Overloaded {
 		return f
 	}
@@ -82,11 +82,11 @@ type attempt struct {
 	retry     bool
 }
 
-// once remembers the answer to a request that wrote. It remembers any answer to a
+// runOnce remembers the answer to a request that wrote. It remembers any answer to a
 // retry: the earlier attempt may still be in the network, and must not take effect
 // after its caller has heard that nothing did. Such a refusal is returned apart, since
 // an error would undo the remembering.
-func once[R proto.Message](tx *store.Tx, a attempt, run func(*store.Tx) (R, error)) (response R, refusal, err error) {
+func runOnce[R proto.Message](tx *store.Tx, a attempt, run func(*store.Tx) (R, error)) (response R, refusal, err error) {
 	if earlier := tx.Request(a.id); earlier != nil {
 		switch {
 		case !seal.SameDigest(earlier.Digest, a.digest):
@@ -102,7 +102,7 @@ func once[R proto.Message](tx *store.Tx, a attempt, run func(*store.Tx) (R, erro
 		return err
 	})
 	remembered := &store.Request{Digest: a.digest}
-	switch answer := final(err); {
+	switch answer := asRefusal(err); {
 	case err == nil && (a.retry || tx.Wrote()):
 		remembered.Response, err = proto.Marshal(response)
 	case a.retry && answer != nil:

@@ -33,7 +33,7 @@ const maxPatchSteps = 1000
 // Patch edits one resource's manifest. Unlike Apply it works on a resource that
 // is being deleted, so that what holds the delete up can be put right.
 func (s *Service) Patch(ctx context.Context, c Caller, request *apiv1.PatchRequest) (*apiv1.PatchResponse, error) {
-	t, err := s.locate(ctx, c, identity.Write(request.GetValidateOnly()), request.GetRef())
+	requested, err := s.findAuthorized(ctx, c, identity.Write(request.GetValidateOnly()), request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.PatchResponse](ctx, s, c, request, err)
 	}
@@ -41,14 +41,14 @@ func (s *Service) Patch(ctx context.Context, c Caller, request *apiv1.PatchReque
 	if err != nil {
 		return nil, err
 	}
-	if err := s.guesses.allow(c, t.key, func() []byte { return []byte(request.GetPatch()) }); err != nil {
+	if err := s.guesses.allow(c, requested.key, func() []byte { return []byte(request.GetPatch()) }); err != nil {
 		return nil, err
 	}
-	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}, DryRun: request.GetValidateOnly()}
+	op := store.Op{Needs: store.Needs{Keys: []string{requested.key}}, DryRun: request.GetValidateOnly()}
 	change := func(tx *store.Tx) ([]*apiv1.Result, error) {
-		live := tx.Get(t.key)
-		if !t.is(live) {
-			return nil, t.notFound()
+		live := tx.Get(requested.key)
+		if !requested.isVisible(live) {
+			return nil, requested.notFound()
 		}
 		e := s.newEditor(c, tx, 1, c.editCause(tx, consent.Edit, "patch", request.GetDeleteData()))
 		if err := patchResource(e, live, p); err != nil {
@@ -89,7 +89,7 @@ func parsePatch(request *apiv1.PatchRequest) (patch, error) {
 		if !ok {
 			return patch{}, fault.New(fault.Invalid, "a merge patch must be an object, not %s", jsondoc.TypeName(doc))
 		}
-		respellAnnotations(object)
+		normalizeAnnotations(object)
 		return patch{merge: object}, nil
 	case apiv1.PatchType_PATCH_TYPE_JSON:
 		steps, err := jsonpatch.DecodePatch([]byte(request.GetPatch()))
@@ -105,8 +105,8 @@ func parsePatch(request *apiv1.PatchRequest) (patch, error) {
 	}
 }
 
-// respellAnnotations makes a merge patch hit an annotation by either spelling.
-func respellAnnotations(patch map[string]any) {
+// normalizeAnnotations makes a merge patch hit an annotation by either spelling.
+func normalizeAnnotations(patch map[string]any) {
 	meta, _ := patch["metadata"].(map[string]any)
 	annotations, _ := meta["annotations"].(map[string]any)
 	for _, spelling := range slices.Collect(maps.Keys(annotations)) {

@@ -17,9 +17,9 @@ import (
 // planLabel keeps a sealed plan from passing for any other sealed value.
 const planLabel = "plan"
 
-// writePatience is how long a plan waits for the end of a write, such as a drift
+// pendingWriteTimeout is how long a plan waits for the end of a write, such as a drift
 // repair, that keeps it from observing a thing.
-const writePatience = 3 * time.Second
+const pendingWriteTimeout = 3 * time.Second
 
 // Plan says what an Apply would change outside.
 func (s *Service) Plan(ctx context.Context, c Caller, request *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
@@ -63,7 +63,7 @@ func visibleSteps(c Caller, steps []*apiv1.PlanStep) (visible []*apiv1.PlanStep)
 	return visible
 }
 
-func (s *Service) plan(ctx context.Context, c Caller, a *admitted) (plan.Plan, error) {
+func (s *Service) plan(ctx context.Context, c Caller, a *admittedApply) (plan.Plan, error) {
 	return s.planEdit(ctx, c, a.needs, func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(c, tx, a) })
 }
 
@@ -80,7 +80,7 @@ func (s *Service) planEdit(ctx context.Context, c Caller, needs store.Needs, cha
 	err = s.planning.run(ctx, func() error {
 		return s.poll(ctx, func() (bool, error) {
 			err := s.Store.View(ctx, needs, look)
-			return !p.Busy || time.Since(began) > writePatience, err
+			return !p.Busy || time.Since(began) > pendingWriteTimeout, err
 		})
 	})
 	return p, err

@@ -57,7 +57,7 @@ func setLabel(set *apiv1.ApplySet) (string, error) {
 
 // prune deletes the members of an apply's set that are not among its results. It leaves
 // those that the caller cannot see.
-func (s *Service) prune(w *write.Writer, c Caller, a *admitted, applied []*apiv1.Result, request *consent.Cause) ([]*apiv1.Result, error) {
+func (s *Service) prune(w *write.Writer, c Caller, a *admittedApply, applied []*apiv1.Result, request *consent.Cause) ([]*apiv1.Result, error) {
 	tx := w.Tx
 	kept, permitted := map[string]bool{}, c.rules(tx)
 	for _, result := range applied {

@@ -27,22 +27,22 @@ const (
 
 // Get returns one resource.
 func (s *Service) Get(ctx context.Context, c Caller, request *apiv1.GetRequest) (*apiv1.GetResponse, error) {
-	t, err := s.find(ctx, c, request.GetRef())
+	requested, err := s.find(ctx, c, request.GetRef())
 	if err != nil {
 		return nil, err
 	}
-	if kind, _, _ := key.Split(t.key); request.GetReveal() && kind == catalog.Secret {
-		return s.reveal(ctx, c, t)
+	if kind, _, _ := key.Split(requested.key); request.GetReveal() && kind == catalog.Secret {
+		return s.reveal(ctx, c, requested)
 	}
-	if err := t.caller.Check(identity.Read, t.key); err != nil {
+	if err := requested.caller.Check(identity.Read, requested.key); err != nil {
 		return nil, err
 	}
-	r, err := s.Store.Get(ctx, t.key)
+	r, err := s.Store.Get(ctx, requested.key)
 	if err != nil {
 		return nil, err
 	}
-	if !t.is(r) {
-		return nil, t.notFound()
+	if !requested.isVisible(r) {
+		return nil, requested.notFound()
 	}
 	return &apiv1.GetResponse{Resource: r.GetResource()}, nil
 }
@@ -150,15 +150,15 @@ func (s *Service) listFilters(ctx context.Context, c Caller, request *apiv1.List
 		return r, fault.New(fault.LimitExceeded, "not_using names more than %d resources, which is the limit", maxNotUsing)
 	}
 	for _, ref := range request.GetNotUsing() {
-		t, err := s.find(ctx, c, ref)
+		requested, err := s.find(ctx, c, ref)
 		if err != nil {
 			return r, err
 		}
-		r.NotUsing = append(r.NotUsing, t.key)
+		r.NotUsing = append(r.NotUsing, requested.key)
 	}
 	if request.GetUsing() != nil {
-		t, err := s.find(ctx, c, request.GetUsing())
-		r.Using = t.key
+		requested, err := s.find(ctx, c, request.GetUsing())
+		r.Using = requested.key
 		return r, err
 	}
 	return r, nil
@@ -171,7 +171,7 @@ func (s *Service) selection(ctx context.Context, c Caller, given *apiv1.Selector
 	}
 	selected, err := parseSelector(kinds, given)
 	if err == nil {
-		err = selected.confine(kinds, c)
+		err = selected.restrictTo(kinds, c)
 	}
 	return kinds, selected, err
 }

@@ -14,24 +14,24 @@ import (
 
 // A quiet pass leaves no revision to watch for, so its work row is polled.
 const (
-	firstPoll = 5 * time.Millisecond
-	lastPoll  = 200 * time.Millisecond
+	minPollDelay = 5 * time.Millisecond
+	maxPollDelay = 200 * time.Millisecond
 )
 
 // Reconcile asks for a pass now, and returns when that pass has ended.
 func (s *Service) Reconcile(ctx context.Context, c Caller, request *apiv1.ReconcileRequest) (*apiv1.ReconcileResponse, error) {
-	t, err := s.locate(ctx, c, identity.Change, request.GetRef())
+	requested, err := s.findAuthorized(ctx, c, identity.Change, request.GetRef())
 	if err != nil {
 		return nil, err
 	}
 	var uid string
 	var ticket int64
-	err = s.Store.Do(ctx, store.Op{Needs: store.Needs{Keys: []string{t.key}}, Run: func(tx *store.Tx) error {
-		r := tx.Get(t.key)
-		if !t.is(r) {
-			return t.notFound()
+	err = s.Store.Do(ctx, store.Op{Needs: store.Needs{Keys: []string{requested.key}}, Run: func(tx *store.Tx) error {
+		r := tx.Get(requested.key)
+		if !requested.isVisible(r) {
+			return requested.notFound()
 		}
-		if err := admission.Error(t.key, c.rules(tx).Modify(r)); err != nil {
+		if err := admission.Error(requested.key, c.rules(tx).Modify(r)); err != nil {
 			return err
 		}
 		if uid, ticket = r.UID(), 0; !tx.KindOf(r).Data() || tx.KindOf(r).IsConfig() {
@@ -46,7 +46,7 @@ func (s *Service) Reconcile(ctx context.Context, c Caller, request *apiv1.Reconc
 	if err := s.poll(ctx, func() (bool, error) { return s.Store.Served(ctx, uid, ticket) }); err != nil {
 		return nil, err
 	}
-	r, err := s.Store.Get(ctx, t.key)
+	r, err := s.Store.Get(ctx, requested.key)
 	if err != nil || r.UID() != uid {
 		return &apiv1.ReconcileResponse{}, err
 	}
@@ -55,7 +55,7 @@ func (s *Service) Reconcile(ctx context.Context, c Caller, request *apiv1.Reconc
 
 // poll waits until done says so, or fails.
 func (s *Service) poll(ctx context.Context, done func() (bool, error)) error {
-	for delay := firstPoll; ; delay = min(2*delay, lastPoll) {
+	for delay := minPollDelay; ; delay = min(2*delay, maxPollDelay) {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}

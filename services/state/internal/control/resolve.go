@@ -33,39 +33,39 @@ import (
 
 // Resolve frees a resource that is parked for a person.
 func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveRequest) (*apiv1.ResolveResponse, error) {
-	t, err := s.locate(ctx, c, identity.Change, request.GetRef())
+	requested, err := s.findAuthorized(ctx, c, identity.Change, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.ResolveResponse](ctx, s, c, request, err)
 	}
-	how, err := resolutionOf(request)
+	chosen, err := resolutionOf(request)
 	if err != nil {
 		return nil, err
 	}
 	if request.GetExternalName() != "" {
-		if err := admission.Error(t.key, access.Rules{Principal: c.Principal, Verb: identity.Change}.Need(apiv1.Right_RIGHT_ADOPT, t.key, "adopt what exists")); err != nil {
+		if err := admission.Error(requested.key, access.Rules{Principal: c.Principal, Verb: identity.Change}.Need(apiv1.Right_RIGHT_ADOPT, requested.key, "adopt what exists")); err != nil {
 			return nil, err
 		}
 	}
-	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}}
+	op := store.Op{Needs: store.Needs{Keys: []string{requested.key}}}
 	var freed []*apiv1.Result
 	run := func(tx *store.Tx) (*apiv1.ResolveResponse, error) {
-		r := tx.Get(t.key)
-		if !t.is(r) {
-			return nil, t.notFound()
+		r := tx.Get(requested.key)
+		if !requested.isVisible(r) {
+			return nil, requested.notFound()
 		}
-		if err := admission.Error(t.key, c.rules(tx).Modify(r)); err != nil {
+		if err := admission.Error(requested.key, c.rules(tx).Modify(r)); err != nil {
 			return nil, err
 		}
 		w := s.writer(c, tx)
-		records, what := []*store.Record{r}, key.Short(t.key)+" is not"
-		cause := consent.ForResource(c.cause(tx, consent.Other, how.action, request.GetDeleteData()), t.key)
+		records, what := []*store.Record{r}, key.Short(requested.key)+" is not"
+		cause := consent.ForResource(c.cause(tx, consent.Other, chosen.action, request.GetDeleteData()), requested.key)
 		if tx.KindOf(r).IsConfig() && request.GetRebind() {
 			providerconfig.ForgetTarget(w, r)
-			records, what = tx.Users([]string{t.key}, store.Filter{})[t.key], "no user of "+key.Short(t.key)+" is"
+			records, what = tx.Users([]string{requested.key}, store.Filter{})[requested.key], "no user of "+key.Short(requested.key)+" is"
 		}
-		records = how.affected(records)
+		records = chosen.affected(records)
 		if len(records) == 0 {
-			return nil, fault.New(fault.NotParked, "%s parked as %s, so there is nothing to resolve in that way", what, strings.Join(how.frees, " or "))
+			return nil, fault.New(fault.NotParked, "%s parked as %s, so there is nothing to resolve in that way", what, strings.Join(chosen.reasons, " or "))
 		}
 		var needs store.Needs
 		for _, r := range records {
@@ -76,12 +76,12 @@ func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveR
 		response := &apiv1.ResolveResponse{}
 		freed = nil
 		for _, r := range records {
-			resource, err := how.apply(w, w.ByUID(r.UID()), consent.ToUser(cause, t.key, r))
+			resource, err := chosen.apply(w, w.ByUID(r.UID()), consent.ToUser(cause, requested.key, r))
 			if err != nil {
 				return nil, err
 			}
 			freed = append(freed, &apiv1.Result{Resource: resource, Outcome: apiv1.Outcome_OUTCOME_CONFIGURED})
-			if t.caller.Sees(resource) {
+			if requested.caller.Sees(resource) {
 				response.Resources = append(response.Resources, resource)
 			}
 		}
@@ -102,14 +102,14 @@ func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveR
 	for _, r := range response.GetResources() {
 		r.Metadata.ResourceVersion = ""
 	}
-	response.Steps = visibleSteps(t.caller, p.Steps)
+	response.Steps = visibleSteps(requested.caller, p.Steps)
 	return response, nil
 }
 
 // resolution is a person's word on what is outside.
 type resolution struct {
-	// frees lists the reasons for parking that it answers.
-	frees []string
+	// reasons lists the reasons for parking that it answers.
+	reasons []string
 	// action names it as a cause, and message is that of its event.
 	action, message string
 	change          func(*write.Writer, *store.Record, *workerv1.Ledger) error
@@ -119,18 +119,18 @@ func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
 	switch name := request.GetExternalName(); {
 	case name != "":
 		return resolution{
-			frees:   []string{status.AlreadyExists, status.CreateOutcomeUnknown, status.Missing},
+			reasons: []string{status.AlreadyExists, status.CreateOutcomeUnknown, status.Missing},
 			action:  "adoption",
 			message: "told to adopt " + name,
 			change:  func(w *write.Writer, r *store.Record, l *workerv1.Ledger) error { return adopt(w, r, l, name) },
 		}, nil
 	case request.GetCreate():
 		return resolution{
-			frees:  []string{status.CreateOutcomeUnknown, status.Missing},
-			action: "resolve", message: "told that the thing does not exist", change: recreate,
+			reasons: []string{status.CreateOutcomeUnknown, status.Missing},
+			action:  "resolve", message: "told that the thing does not exist", change: recreate,
 		}, nil
 	case request.GetRebind():
-		return resolution{frees: []string{status.TargetChanged}, action: "rebind", message: "told that the new target is the right one", change: rebind}, nil
+		return resolution{reasons: []string{status.TargetChanged}, action: "rebind", message: "told that the new target is the right one", change: rebind}, nil
 	default:
 		return resolution{}, fault.New(fault.Invalid, "say how to resolve it: with an external name, create or rebind")
 	}
@@ -138,8 +138,8 @@ func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
 
 // affected returns those of some records that are parked for a reason which the resolution answers. A rebind
 // also takes along those that are bound to the same target, and would park at their next pass.
-func (how resolution) affected(records []*store.Record) []*store.Record {
-	parked := func(r *store.Record) bool { return slices.Contains(how.frees, r.ParkedAs()) }
+func (chosen resolution) affected(records []*store.Record) []*store.Record {
+	parked := func(r *store.Record) bool { return slices.Contains(chosen.reasons, r.ParkedAs()) }
 	former := map[string]bool{}
 	for _, r := range records {
 		if target := r.GetLedger().GetTarget(); target != "" && parked(r) && r.ParkedAs() == status.TargetChanged {
@@ -153,7 +153,7 @@ func (how resolution) affected(records []*store.Record) []*store.Record {
 	})
 }
 
-func (how resolution) apply(w *write.Writer, live *store.Record, cause *consent.Cause) (*apiv1.Resource, error) {
+func (chosen resolution) apply(w *write.Writer, live *store.Record, cause *consent.Cause) (*apiv1.Resource, error) {
 	next, ledger := live.Clone(), &workerv1.Ledger{}
 	// What was consented to concerned another external resource, or another target.
 	consent.Withdraw(next)
@@ -167,7 +167,7 @@ func (how resolution) apply(w *write.Writer, live *store.Record, cause *consent.
 		}
 	}
 	proto.Merge(ledger, live.GetLedger())
-	if err := how.change(w, next, ledger); err != nil {
+	if err := chosen.change(w, next, ledger); err != nil {
 		return nil, err
 	}
 	ledger.Identity, ledger.Parts, ledger.Incarnation, ledger.CreateUnresolved = "", nil, "", false
@@ -185,7 +185,7 @@ func (how resolution) apply(w *write.Writer, live *store.Record, cause *consent.
 		return nil, err
 	}
 	managed.RestartPass(w, next)
-	w.Event(next, "Resolved", how.message)
+	w.Event(next, "Resolved", chosen.message)
 	return next.GetResource(), nil
 }
 

@@ -13,20 +13,20 @@ import (
 )
 
 // reveal returns a Secret with its values, once it is on record who has had them.
-func (s *Service) reveal(ctx context.Context, c Caller, t target) (*apiv1.GetResponse, error) {
-	if err := c.Check(identity.Reveal, t.key); err != nil {
+func (s *Service) reveal(ctx context.Context, c Caller, requested requestedResource) (*apiv1.GetResponse, error) {
+	if err := c.Check(identity.Reveal, requested.key); err != nil {
 		return nil, err
 	}
 	var secret *store.Record
-	err := s.Store.Do(ctx, c.sign(store.Op{Needs: store.Needs{Keys: []string{t.key}}, Run: func(tx *store.Tx) error {
-		if err := c.rules(tx).Reveal(t.key); err != nil {
+	err := s.Store.Do(ctx, c.withActor(store.Op{Needs: store.Needs{Keys: []string{requested.key}}, Run: func(tx *store.Tx) error {
+		if err := c.rules(tx).Reveal(requested.key); err != nil {
 			return err
 		}
-		if secret = tx.Get(t.key); !t.named(secret) {
-			return t.notFound()
+		if secret = tx.Get(requested.key); !requested.matches(secret) {
+			return requested.notFound()
 		}
-		tx.Audit("revealed", t.key, secret.GetResource())
-		s.tell(c, tx, secret, "Revealed", "revealed to "+tx.Actor())
+		tx.Audit("revealed", requested.key, secret.GetResource())
+		s.recordEvent(c, tx, secret, "Revealed", "revealed to "+tx.Actor())
 		return nil
 	}}))
 	if err != nil {

@@ -25,17 +25,17 @@ import (
 // RotatePassword starts a generation that asks for new generated secrets. The pass that
 // takes it up makes them, and stores them at its Mark.
 func (s *Service) RotatePassword(ctx context.Context, c Caller, request *apiv1.RotatePasswordRequest) (*apiv1.RotatePasswordResponse, error) {
-	t, err := s.locate(ctx, c, identity.Change, request.GetRef())
+	requested, err := s.findAuthorized(ctx, c, identity.Change, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.RotatePasswordResponse](ctx, s, c, request, err)
 	}
-	op := store.Op{Needs: store.Needs{Keys: []string{t.key}}}
+	op := store.Op{Needs: store.Needs{Keys: []string{requested.key}}}
 	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.RotatePasswordResponse, error) {
-		r := tx.Get(t.key)
-		if !t.is(r) {
-			return nil, t.notFound()
+		r := tx.Get(requested.key)
+		if !requested.isVisible(r) {
+			return nil, requested.notFound()
 		}
-		if err := admission.Error(t.key, c.rules(tx).Modify(r)); err != nil {
+		if err := admission.Error(requested.key, c.rules(tx).Modify(r)); err != nil {
 			return nil, err
 		}
 		names, err := rotatable(tx, r)
@@ -45,7 +45,7 @@ func (s *Service) RotatePassword(ctx context.Context, c Caller, request *apiv1.R
 		const action = "password rotation"
 		next := r.Clone()
 		next.Rotation = r.Generation() + 1
-		consent.NoteFields(next, names, consent.ForResource(c.cause(tx, consent.Other, action, false), t.key))
+		consent.NoteFields(next, names, consent.ForResource(c.cause(tx, consent.Other, action, false), requested.key))
 		cause := write.Cause{Reason: action, NewGeneration: true, Lane: workerv1.Lane_LANE_EDIT}
 		if err := s.writer(c, tx).Update(r, next, cause); err != nil {
 			return nil, err
@@ -62,7 +62,7 @@ func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 	kind := tx.KindOf(r)
 	all := kind.Traits().GetGeneratedSecrets()
 	if len(all) == 0 {
-		return nil, refusal(fmt.Sprintf("Setpoint generates no password for the kind %s%s", r.GetResource().GetKind(), childrenToRotate(tx, r)))
+		return nil, refusal(fmt.Sprintf("Setpoint generates no password for the kind %s%s", r.GetResource().GetKind(), childrenHint(tx, r)))
 	}
 	envelope, err := catalog.ParseEnvelope(r.Declared())
 	if err != nil {
@@ -93,12 +93,12 @@ func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 	}
 }
 
-// childrenToRotate points from a composite resource to a few of its children that have generated secrets.
-func childrenToRotate(tx *store.Tx, r *store.Record) string {
-	const most = 5
+// childrenHint points from a composite resource to a few of its children that have generated secrets.
+func childrenHint(tx *store.Tx, r *store.Record) string {
+	const limit = 5
 	var names []string
 	for _, child := range ownership.Children(tx, r) {
-		if len(names) < most && len(tx.KindOf(child).Traits().GetGeneratedSecrets()) > 0 {
+		if len(names) < limit && len(tx.KindOf(child).Traits().GetGeneratedSecrets()) > 0 {
 			names = append(names, key.Short(child.Key()))
 		}
 	}

@@ -30,8 +30,8 @@ type selection struct {
 	labels     selector.Selector
 	fields     selector.Selector
 	// caller is set once the selection is confined.
-	caller   Caller
-	confined bool
+	caller     Caller
+	restricted bool
 }
 
 func parseSelector(kinds *catalog.Catalog, given *apiv1.Selector) (selection, error) {
@@ -64,10 +64,10 @@ func parseSelector(kinds *catalog.Catalog, given *apiv1.Selector) (selection, er
 	return s, nil
 }
 
-// confine narrows the selection to what a caller can see. To name a namespace or a kind
+// restrictTo narrows the selection to what a caller can see. To name a namespace or a kind
 // that it cannot is an error, since an empty answer would say that nothing is there.
-func (s *selection) confine(kinds *catalog.Catalog, c Caller) error {
-	s.caller, s.confined = c, true
+func (s *selection) restrictTo(kinds *catalog.Catalog, c Caller) error {
+	s.caller, s.restricted = c, true
 	switch {
 	case s.kind != "" && !c.SeesKind(s.kind):
 		return c.Refuse("read the kind %s", s.kind)
@@ -85,7 +85,7 @@ func (s selection) kinds(kinds *catalog.Catalog) []*catalog.Kind {
 		if s.supporting != nil && k.Supporting() != *s.supporting {
 			return true
 		}
-		return s.kind != "" && k.Name != s.kind || s.managedOnly && !k.Managed() || s.confined && !s.caller.SeesKind(k.Name)
+		return s.kind != "" && k.Name != s.kind || s.managedOnly && !k.Managed() || s.restricted && !s.caller.SeesKind(k.Name)
 	})
 	slices.SortFunc(selected, func(a, b *catalog.Kind) int { return strings.Compare(key.Prefix(a.Name, ""), key.Prefix(b.Name, "")) })
 	return selected

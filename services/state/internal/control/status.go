@@ -24,38 +24,38 @@ const (
 
 // UpdateStatus replaces the status of a resource whose kind is external.
 func (s *Service) UpdateStatus(ctx context.Context, c Caller, request *apiv1.UpdateStatusRequest) (*apiv1.UpdateStatusResponse, error) {
-	t, err := s.locate(ctx, c, identity.Report, request.GetRef())
+	requested, err := s.findAuthorized(ctx, c, identity.Report, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.UpdateStatusResponse](ctx, s, c, request, err)
 	}
-	kindName, _, _ := key.Split(t.key)
+	kindName, _, _ := key.Split(requested.key)
 	if kind := s.Store.Kinds().Get(kindName); kind != nil && kind.Builtin.RunsProcesses {
 		if !c.HasRole(identity.Admin, identity.Node) {
 			return nil, c.Refuse("report on a %s, which is for its node", kind.Title())
 		}
-		t.caller.Principal = c.As(identity.Admin, identity.Node)
+		requested.caller.Principal = c.As(identity.Admin, identity.Node)
 	}
 	report, err := conditions.ReadReported(request.GetStatus())
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "%s: status: %v", key.Short(t.key), err)
+		return nil, fault.New(fault.Invalid, "%s: status: %v", key.Short(requested.key), err)
 	}
 	if err := checkEvents(request.GetEvents()); err != nil {
 		return nil, err
 	}
-	return mutate(ctx, s, c, request, store.Op{Needs: store.Needs{Keys: []string{t.key}}}, func(tx *store.Tx) (*apiv1.UpdateStatusResponse, error) {
-		live := tx.Get(t.key)
-		if !t.is(live) {
-			return nil, t.notFound()
+	return mutate(ctx, s, c, request, store.Op{Needs: store.Needs{Keys: []string{requested.key}}}, func(tx *store.Tx) (*apiv1.UpdateStatusResponse, error) {
+		live := tx.Get(requested.key)
+		if !requested.isVisible(live) {
+			return nil, requested.notFound()
 		}
 		if kind := tx.KindOf(live); !kind.External() || kind.Builtin.NoController {
-			return nil, fault.New(fault.Invalid, "%s: its status is set by Setpoint alone; only a Pod, or a kind that was defined without a controller, takes one from a client", key.Short(t.key))
+			return nil, fault.New(fault.Invalid, "%s: its status is set by Setpoint alone; only a Pod, or a kind that was defined without a controller, takes one from a client", key.Short(requested.key))
 		}
 		var violations fault.List
-		if violations.Add(0, key.Short(t.key), write.CheckVersion(live, request.GetResourceVersion())...); len(violations) > 0 {
+		if violations.Add(0, key.Short(requested.key), write.CheckVersion(live, request.GetResourceVersion())...); len(violations) > 0 {
 			return nil, violations.Err()
 		}
 		for _, e := range request.GetEvents() {
-			tx.RecordEvent(store.Event{Key: t.key, UID: live.UID(), Type: cmp.Or(e.GetType(), apiv1.EventType_EVENT_TYPE_NORMAL), Reason: e.GetReason(), Message: e.GetMessage()})
+			tx.RecordEvent(store.Event{Key: requested.key, UID: live.UID(), Type: cmp.Or(e.GetType(), apiv1.EventType_EVENT_TYPE_NORMAL), Reason: e.GetReason(), Message: e.GetMessage()})
 		}
 		w := s.writer(c, tx)
 		result, err := setStatus(w, live, report)

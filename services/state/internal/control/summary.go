@@ -14,7 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/stats"
 )
 
-const summaryRepairs = 20
+const maxSummaryRepairs = 20
 
 // GetSummary counts the resources that the caller can see.
 func (s *Service) GetSummary(ctx context.Context, c Caller, request *apiv1.GetSummaryRequest) (*apiv1.GetSummaryResponse, error) {
@@ -41,7 +41,7 @@ func (s *Service) GetSummary(ctx context.Context, c Caller, request *apiv1.GetSu
 		kind, namespace, _ := key.Split(k)
 		return hidden(kind, namespace)
 	})
-	repairs, err := s.Store.Logs.Repairs(ctx, logs.EventQuery{Kinds: kindNames, Namespaces: selected.namespaces, Patterns: selected.keyPatterns(), Limit: summaryRepairs})
+	repairs, err := s.Store.Logs.Repairs(ctx, logs.EventQuery{Kinds: kindNames, Namespaces: selected.namespaces, Patterns: selected.keyPatterns(), Limit: maxSummaryRepairs})
 	if err != nil {
 		return nil, err
 	}

@@ -12,26 +12,26 @@ import (
 
 // GetStatus says how the installation is doing.
 func (s *Service) GetStatus(ctx context.Context, c Caller, _ *apiv1.GetStatusRequest) (*apiv1.GetStatusResponse, error) {
-	vitals, err := s.Store.Stats.SystemStatus(ctx)
+	response, err := s.Store.Stats.SystemStatus(ctx)
 	if err != nil {
 		return nil, err
 	}
-	vitals.BusConnected, vitals.Version = s.Bus.Ready() == nil, version.String()
+	response.BusConnected, response.Version = s.Bus.Ready() == nil, version.String()
 	// These are for every caller, since they explain what happens to anyone's resources.
 	for _, p := range append(s.Store.Monitor.Problems(ctx), problem.FromBusErrors(s.Bus.RecentFailures())...) {
-		vitals.Problems = append(vitals.Problems, p.Message)
+		response.Problems = append(response.Problems, p.Message)
 	}
 	if c.Scopes(identity.Read) != nil {
-		err = s.confineStatus(ctx, c, vitals)
+		err = s.restrictStatus(ctx, c, response)
 	}
-	return vitals, err
+	return response, err
 }
 
-// confineStatus takes out of a status what tells of resources that the caller cannot see.
-func (s *Service) confineStatus(ctx context.Context, c Caller, vitals *apiv1.GetStatusResponse) error {
-	vitals.BacklogHidden = true
-	vitals.Lanes, vitals.RelayBacklog, vitals.RelayLag, vitals.SweepLag = nil, 0, nil, nil
-	for _, w := range vitals.GetWorkers() {
+// restrictStatus takes out of a status what tells of resources that the caller cannot see.
+func (s *Service) restrictStatus(ctx context.Context, c Caller, response *apiv1.GetStatusResponse) error {
+	response.BacklogHidden = true
+	response.Lanes, response.RelayBacklog, response.RelayLag, response.SweepLag = nil, 0, nil, nil
+	for _, w := range response.GetWorkers() {
 		w.Claims = 0
 	}
 	held, err := s.Store.Stats.HeldKeys(ctx)
@@ -42,6 +42,6 @@ func (s *Service) confineStatus(ctx context.Context, c Caller, vitals *apiv1.Get
 	visible := func(keys []string) int64 {
 		return int64(len(slices.DeleteFunc(keys, func(k string) bool { return !c.May(identity.Read, k) })))
 	}
-	vitals.HeldSteps, vitals.MissingResources = visible(held), visible(missing)
+	response.HeldSteps, response.MissingResources = visible(held), visible(missing)
 	return err
 }

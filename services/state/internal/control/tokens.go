@@ -41,7 +41,7 @@ func (s *Service) CreateToken(ctx context.Context, c Caller, request *apiv1.Crea
 		return nil, err
 	}
 	secret := identity.NewSecret()
-	err = s.Store.Do(ctx, c.sign(store.Op{Run: func(tx *store.Tx) error {
+	err = s.Store.Do(ctx, c.withActor(store.Op{Run: func(tx *store.Tx) error {
 		if tx.Token(token.GetName()) != nil {
 			return fault.New(fault.NameTaken, "there is or was a token named %s, and history goes by that name; choose another", token.GetName())
 		}
@@ -100,7 +100,7 @@ func (s *Service) updateToken(
 	if err := identity.CheckName(name); err != nil {
 		return nil, err
 	}
-	err = s.Store.Do(ctx, c.sign(store.Op{Run: func(tx *store.Tx) error {
+	err = s.Store.Do(ctx, c.withActor(store.Op{Run: func(tx *store.Tx) error {
 		stored := tx.Token(name)
 		if stored == nil {
 			return fault.New(fault.NotFound, "there is no token named %s; `setpoint token list` shows the names", name)

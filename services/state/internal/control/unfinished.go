@@ -9,20 +9,20 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Unfinished returns the resources that changes of some others have reached, directly or not, and that
+// unfinished returns the resources that changes of some others have reached, directly or not, and that
 // have yet to take them up. The users of a ProviderConfig count until they have had a pass since a serial.
 //
 // Its reads share no snapshot. A change moves on from a resource in the commit that ends that
 // resource's own wait, so reading each resource before its dependants misses nothing.
-func Unfinished(tx *store.Tx, changed []store.Dependant, since int64) []store.Dependant {
+func unfinished(tx *store.Tx, changed []store.Dependant, since int64) []store.Dependant {
 	w := dependantWalk{tx: tx, since: since, visited: map[string]bool{}, pending: map[string]store.Dependant{}}
 	for _, kind := range tx.Kinds().All() {
 		if kind.IsConfig() || kind.Composite() {
 			w.passive = append(w.passive, kind.Name)
 		}
 	}
-	for level := w.sort(changed); len(level) > 0; {
-		level = w.sort(w.next(level))
+	for level := w.partition(changed); len(level) > 0; {
+		level = w.partition(w.next(level))
 	}
 	// The passes that have just been counted as over have left their errors on the configs.
 	for _, config := range tx.Identify(w.configs) {
@@ -44,8 +44,8 @@ type dependantWalk struct {
 	configs []string
 }
 
-// sort keeps the pending ones among found, and returns those of the others that are new.
-func (w *dependantWalk) sort(found []store.Dependant) (finished []store.Dependant) {
+// partition keeps the pending ones among found, and returns those of the others that are new.
+func (w *dependantWalk) partition(found []store.Dependant) (finished []store.Dependant) {
 	for _, d := range found {
 		if _, known := w.pending[d.UID]; d.Pending && (!known || !d.Undecided) {
 			w.pending[d.UID] = d

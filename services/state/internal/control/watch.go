@@ -38,7 +38,7 @@ func (s *Service) Watch(ctx context.Context, c Caller, request *apiv1.WatchReque
 		case len(changes) > 0:
 			// One that is behind catches up by itself, so that the others need not wait for it.
 			if err = w.deliver(ctx, changes, changes[len(changes)-1].Revision); err == nil {
-				err = w.await(ctx, atOnce)
+				err = w.await(ctx, closedChannel)
 			}
 		default:
 			err = w.follow(ctx)
@@ -61,7 +61,7 @@ type watch struct {
 	bookmark bool
 }
 
-var atOnce = func() <-chan struct{} {
+var closedChannel = func() <-chan struct{} {
 	closed := make(chan struct{})
 	close(closed)
 	return closed
@@ -69,14 +69,14 @@ var atOnce = func() <-chan struct{} {
 
 // follow has the watch's changes handed to it, for as long as it keeps up.
 func (w *watch) follow(ctx context.Context) error {
-	seat := w.Watchers.Enter(w.revision, w.selected.topics())
-	defer seat.Leave()
+	subscription := w.Watchers.Subscribe(w.revision, w.selected.topics())
+	defer subscription.Close()
 	for {
-		changes, revision, seated := seat.Take()
-		if err := w.deliver(ctx, changes, revision); err != nil || !seated {
+		changes, revision, subscribed := subscription.Take()
+		if err := w.deliver(ctx, changes, revision); err != nil || !subscribed {
 			return err
 		}
-		if err := w.await(ctx, seat.News()); err != nil {
+		if err := w.await(ctx, subscription.Ready()); err != nil {
 			return err
 		}
 	}
@@ -94,16 +94,16 @@ func (w *watch) deliver(ctx context.Context, changes []store.Change, revision in
 	}
 	w.revision, w.bookmark = revision, false
 	redacted := func(r *apiv1.Resource) *apiv1.Resource { return w.redacted(ctx, r) }
-	if seen := w.selected.see(changes, redacted); len(seen) > 0 {
+	if seen := w.selected.filter(changes, redacted); len(seen) > 0 {
 		return w.send(seen)
 	}
 	return nil
 }
 
 // await returns when there is news, a bookmark is due or the watch must end.
-func (w *watch) await(ctx context.Context, news <-chan struct{}) error {
+func (w *watch) await(ctx context.Context, ready <-chan struct{}) error {
 	select {
-	case <-news:
+	case <-ready:
 	case <-w.bookmarks.C:
 		w.bookmark = true
 	case <-w.Stopping:
@@ -179,8 +179,8 @@ func (w *watch) redacted(ctx context.Context, r *apiv1.Resource) *apiv1.Resource
 	return redact.Resource(kinds, r)
 }
 
-// see returns the changes as they look through the selection.
-func (s selection) see(changes []store.Change, redacted func(*apiv1.Resource) *apiv1.Resource) []*apiv1.Change {
+// filter returns the changes as they look through the selection.
+func (s selection) filter(changes []store.Change, redacted func(*apiv1.Resource) *apiv1.Resource) []*apiv1.Change {
 	var seen []*apiv1.Change
 	for _, c := range changes {
 		meta := c.GetResource().GetMetadata()

@@ -19,7 +19,7 @@ func slowReader(delay time.Duration) Sender {
 	}
 }
 
-func TestOnlyAWatchThatIsNotReadForThirtySecondsIsCutOff(t *testing.T) {
+func TestWatchEndsOnlyIfItIsNotReadForThirtySeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := watch{Service: New(Config{Store: &store.Store{}}), sender: slowReader(29 * time.Second)}
 		for range 3 {

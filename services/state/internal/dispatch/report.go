@@ -79,7 +79,7 @@ func record(w *write.Writer, report *workerv1.Report, result Result) error {
 	if err := result.Record(w, item); err != nil {
 		return err
 	}
-	keepTimings(w.Tx, firstEvent, item, before, report)
+	recordTimings(w.Tx, firstEvent, item, before, report)
 	return nil
 }
 

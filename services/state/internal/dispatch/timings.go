@@ -19,10 +19,10 @@ import (
 // maxPassError is short, since the event has the whole text.
 const maxPassError = 500
 
-// keepTimings keeps a pass's timings with the last event that its report has recorded, from
+// recordTimings keeps a pass's timings with the last event that its report has recorded, from
 // the index first on. A pass without one gets an event of its own, unless it was a quiet poll.
 // Before is the resource as the pass left it to the report.
-func keepTimings(tx *store.Tx, first store.EventIndex, item store.Work, before *store.Record, report *workerv1.Report) {
+func recordTimings(tx *store.Tx, first store.EventIndex, item store.Work, before *store.Record, report *workerv1.Report) {
 	timing, after := report.GetTiming(), tx.ByUID(item.ID.UID())
 	if timing == nil {
 		return

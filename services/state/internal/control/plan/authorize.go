@@ -12,7 +12,7 @@ import (
 
 // authorize puts a step to the check that its Mark would meet. What that counts stays counted
 // in the view, so a plan holds as many deletes as the apply would.
-func (p *planner) authorize(s *subject) error {
+func (p *planner) authorize(s *managedNode) error {
 	if s.intent == nil {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (p *planner) authorize(s *subject) error {
 }
 
 // inheritCauses notes on r the changes that will reach it through values that are not known yet.
-func (p *planner) inheritCauses(s *subject, r *store.Record) {
+func (p *planner) inheritCauses(s *managedNode, r *store.Record) {
 	for _, k := range r.ReferenceKeys() {
 		var fields []string
 		for field, from := range s.unknown.Fields {
@@ -48,7 +48,7 @@ func (p *planner) inheritCauses(s *subject, r *store.Record) {
 }
 
 // intendReplace makes the step a replacement for a path whose value is not known yet.
-func (s *subject) intendReplace(path string) {
+func (s *managedNode) intendReplace(path string) {
 	if s.m.GetOrphan() {
 		s.intent = &workerv1.Intent{Effect: effect.Create}
 		return
@@ -59,4 +59,4 @@ func (s *subject) intendReplace(path string) {
 	s.intent.Paths = append(s.intent.Paths, path)
 }
 
-func (s *subject) loss() string { return effect.Loss(s.kind.Traits(), s.record.GetLedger()) }
+func (s *managedNode) loss() string { return effect.Loss(s.kind.Traits(), s.record.GetLedger()) }

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// syncRounds bounds how often one parent may ask for more related resources.
-	syncRounds = 10
+	// maxSyncRounds bounds how often one parent may ask for more related resources.
+	maxSyncRounds = 10
 	// maxNodes bounds what the resources of one plan may expand into.
 	maxNodes = 5 * limits.RequestResources
 )
@@ -32,7 +32,7 @@ func (p *planner) expand(ctx context.Context, nodes []*node) (added []*node, err
 	for _, n := range nodes {
 		switch r := p.tx.Get(n.key); {
 		case n.pruned():
-			below, err := p.addBelow(n)
+			below, err := p.addPrunedChildren(n)
 			if err != nil {
 				return nil, err
 			}
@@ -47,7 +47,7 @@ func (p *planner) expand(ctx context.Context, nodes []*node) (added []*node, err
 	for part := range slices.Chunk(parents, queryResources) {
 		for round := 0; len(part) > 0; round++ {
 			var children []*node
-			if part, children, err = p.sync(ctx, part, round == syncRounds); err != nil {
+			if part, children, err = p.sync(ctx, part, round == maxSyncRounds); err != nil {
 				return nil, err
 			}
 			if added = append(added, children...); len(p.nodes) > maxNodes {
@@ -178,8 +178,8 @@ func (p *planner) addChild(parent *node, k string, outcome apiv1.Outcome) ([]*no
 	return []*node{n}, nil
 }
 
-// addBelow returns the nodes of the children that go with a pruned parent.
-func (p *planner) addBelow(parent *node) (added []*node, err error) {
+// addPrunedChildren returns the nodes of the children that go with a pruned parent.
+func (p *planner) addPrunedChildren(parent *node) (added []*node, err error) {
 	for _, k := range slices.Sorted(maps.Keys(parent.before.GetComposite().GetChildren())) {
 		if p.tx.Stored(k).GetParent() != parent.before.UID() {
 			continue
@@ -199,8 +199,8 @@ func (p *planner) addBelow(parent *node) (added []*node, err error) {
 	return added, nil
 }
 
-// foreseeOther fills in the step of a node whose thing no provider can look at.
-func (p *planner) foreseeOther(n *node) error {
+// planUnmanaged fills in the step of a node whose thing no provider can look at.
+func (p *planner) planUnmanaged(n *node) error {
 	name, _, _ := key.Split(n.key)
 	kind, r := p.tx.Kinds().Get(name), p.tx.Get(n.key)
 	if kind == nil || !n.proceeds() {
@@ -221,6 +221,6 @@ func (p *planner) foreseeOther(n *node) error {
 	if r == nil || n.pruned() || !kind.Defaulted() {
 		return nil
 	}
-	n.unseen = n.before == nil
+	n.notYetObservable = n.before == nil
 	return p.assumeReady(r, true, "")
 }

@@ -18,14 +18,14 @@ func (p *planner) fails(n *node) bool {
 	case step.GetIndirect() && step.GetOwner() == nil && !n.before.Ready() && !n.before.GetUpstream().GetPending():
 		return false // It has trouble of its own, and no wait for this apply would cover it.
 	case step.GetReason() == status.WaitingForDependency:
-		return slices.ContainsFunc(p.tx.Get(n.key).ReferenceKeys(), p.comesToNothing)
+		return slices.ContainsFunc(p.tx.Get(n.key).ReferenceKeys(), p.waitCannotEnd)
 	default:
 		return true
 	}
 }
 
-// comesToNothing reports whether a wait for the resource with a key would not end by itself or with a pause.
-func (p *planner) comesToNothing(k string) bool {
+// waitCannotEnd reports whether a wait for the resource with a key would not end by itself or with a pause.
+func (p *planner) waitCannotEnd(k string) bool {
 	if n := cmp.Or(p.nodes[k], p.writers[k]); n != nil {
 		return n.step.GetFails()
 	}
@@ -33,7 +33,7 @@ func (p *planner) comesToNothing(k string) bool {
 	if r := p.tx.Get(k); !known && r != nil && !r.Ready() {
 		p.failing[k] = false // This also ends a cycle.
 		h := health.Of(r.GetResource())
-		failing = h == health.Failing || h == health.Converging && slices.ContainsFunc(r.ReferenceKeys(), p.comesToNothing)
+		failing = h == health.Failing || h == health.Converging && slices.ContainsFunc(r.ReferenceKeys(), p.waitCannotEnd)
 		p.failing[k] = failing
 	}
 	return failing

@@ -36,21 +36,21 @@ type Plan struct {
 	Busy bool
 }
 
-// Asker reaches a worker.
-type Asker interface {
+// Workers reaches a worker.
+type Workers interface {
 	Ask(context.Context, *workerv1.Query) (*workerv1.Answer, error)
 }
 
 type planner struct {
 	w       *write.Writer
 	tx      *store.Tx
-	workers Asker
+	workers Workers
 	began   time.Time
 
 	nodes map[string]*node
 	// writers has, by the key of a connection secret, the node that writes it.
 	writers map[string]*node
-	// failing has what comesToNothing has found, by key.
+	// failing has what waitCannotEnd has found, by key.
 	failing map[string]bool
 }
 
@@ -64,10 +64,10 @@ type node struct {
 	level int
 	// observed is a digest of the observation.
 	observed []byte
-	// unseen says that the thing is expected to be there, and could not be looked at yet.
-	unseen bool
-	// displaced says that the thing lies inside one that is destroyed.
-	displaced bool
+	// notYetObservable says that the thing is expected to be there, and could not be looked at yet.
+	notYetObservable bool
+	// insideReplaced says that the thing lies inside one that is destroyed.
+	insideReplaced bool
 	// waiting says that it is a child whose parent cannot work it out yet.
 	waiting bool
 }
@@ -75,7 +75,7 @@ type node struct {
 func (n *node) pruned() bool { return n.step.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED }
 
 // Make plans an apply that has been carried out in a view, with the given results.
-func Make(ctx context.Context, view *write.Writer, workers Asker, results []*apiv1.Result) (Plan, error) {
+func Make(ctx context.Context, view *write.Writer, workers Workers, results []*apiv1.Result) (Plan, error) {
 	p := &planner{w: view, tx: view.Tx, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}, failing: map[string]bool{}}
 	var all []*node
 	for _, result := range results {
@@ -104,7 +104,7 @@ func Make(ctx context.Context, view *write.Writer, workers Asker, results []*api
 	}
 	var plan Plan
 	for _, level := range p.levels(all) {
-		if err := p.foresee(ctx, level); err != nil {
+		if err := p.planLevel(ctx, level); err != nil {
 			return Plan{}, err
 		}
 		for _, n := range level {

@@ -68,23 +68,23 @@ func (p Plan) Check(earlier []*storev1.Precondition) error {
 	for _, premise := range p.Premises {
 		switch was, planned := steps[premise.GetKey()]; {
 		case !planned:
-			return unplanned(premise.GetKey())
+			return unplannedError(premise.GetKey())
 		case !bytes.Equal(was, premise.GetStep()):
-			return outside(premise.GetKey())
+			return externalChangeError(premise.GetKey())
 		}
 		delete(steps, premise.GetKey())
 	}
 	if len(steps) > 0 {
-		return outside(slices.Min(slices.Collect(maps.Keys(steps))))
+		return externalChangeError(slices.Min(slices.Collect(maps.Keys(steps))))
 	}
 	return nil
 }
 
-func outside(k string) error {
+func externalChangeError(k string) error {
 	return fault.New(fault.Conflict, "the plan is stale: the outside thing of %s, or a value that it uses, has changed since it was made"+planAgain, key.ShortWithNamespace(k))
 }
 
-func unplanned(k string) error {
+func unplannedError(k string) error {
 	return fault.New(fault.Conflict, "the plan is stale: the apply would now affect %s as well"+planAgain, key.ShortWithNamespace(k))
 }
 
@@ -106,7 +106,7 @@ func CheckPruned(results []*apiv1.Result, premises []*storev1.Precondition) erro
 	}
 	for _, result := range results {
 		if k := key.Of(result.GetResource()); result.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED && !planned[k] {
-			return unplanned(k)
+			return unplannedError(k)
 		}
 	}
 	return nil

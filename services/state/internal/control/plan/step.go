@@ -14,7 +14,7 @@ import (
 )
 
 // fillStep words a preview as a step.
-func (s *subject) fillStep() error {
+func (s *managedNode) fillStep() error {
 	step, preview := s.step, s.preview
 	s.observed = preview.GetDigest()
 	step.Action, step.Reason, step.Changes = preview.GetAction(), preview.GetReason(), preview.GetChanges()
@@ -33,7 +33,7 @@ func (s *subject) fillStep() error {
 		}
 		s.addUnknown()
 	case apiv1.PlanAction_PLAN_ACTION_NONE, apiv1.PlanAction_PLAN_ACTION_UPDATE, apiv1.PlanAction_PLAN_ACTION_REPLACE:
-		if !s.m.GetPolicy().GetNoUpdate() && !s.pruned() && !s.unseen {
+		if !s.m.GetPolicy().GetNoUpdate() && !s.pruned() && !s.notYetObservable {
 			s.addUnknown()
 		}
 	default:
@@ -51,14 +51,14 @@ func (s *subject) fillStep() error {
 	return nil
 }
 
-func (s *subject) note(text string) {
+func (s *managedNode) note(text string) {
 	if s.step.GetMessage() != "" && text != "" {
 		s.step.Message += "; "
 	}
 	s.step.Message += text
 }
 
-func (s *subject) hideSecrets(changes []*apiv1.FieldChange) []*apiv1.FieldChange {
+func (s *managedNode) hideSecrets(changes []*apiv1.FieldChange) []*apiv1.FieldChange {
 	for _, c := range changes {
 		for path := range s.m.GetInputVersions() {
 			if fieldpath.Within(path, c.GetPath()) {
@@ -71,7 +71,7 @@ func (s *subject) hideSecrets(changes []*apiv1.FieldChange) []*apiv1.FieldChange
 
 // addUnknown adds the fields that are known only after the apply, and takes each to
 // be one that changes.
-func (s *subject) addUnknown() {
+func (s *managedNode) addUnknown() {
 	step, creating := s.step, s.step.GetAction() == apiv1.PlanAction_PLAN_ACTION_CREATE
 	observed, _ := jsondoc.ParseObject(s.preview.GetAtProvider()) // The worker has parsed it.
 	for name, from := range s.unknown.Fields {
@@ -89,7 +89,7 @@ func (s *subject) addUnknown() {
 		})
 		step.Changes = append(step.Changes, c)
 		switch {
-		case shape.Identity() && !creating && s.displaced:
+		case shape.Identity() && !creating && s.insideReplaced:
 			step.Action, s.intent = apiv1.PlanAction_PLAN_ACTION_REPLACE, nil
 			step.Effect, step.Destructive, step.Loss = effect.Replace, true, s.loss()
 			s.note("it lies inside " + from + ", and goes with it")

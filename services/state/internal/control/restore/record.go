@@ -15,25 +15,25 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// doubt is something about one resource that no observation can settle.
-type doubt string
+// risk is something about one resource that no observation can settle.
+type risk string
 
 const (
-	deleteWithdrawn  doubt = "its delete is withdrawn, since it may have been cancelled after the backup; delete it again if it is to go"
-	replaceWithdrawn doubt = "its replacement, or its consent to destroy, is withdrawn, since the edit may have been undone after the backup; if it is to go ahead, apply with --delete-data"
-	mayBeCreated     doubt = "its thing gets a generated id and may have been created after the backup; unless that is found, it parks until `setpoint resolve`"
-	secretMayBeLost  doubt = "if its thing was created after the backup, the password that was generated for it is lost; declare one"
-	secretMayBeOld   doubt = "it uses a Secret, whose value may have changed after the backup without any drift to show for it; apply the current value"
-	notObserved      doubt = "it is paused, so its thing is not looked at until `setpoint resume`"
+	deleteWithdrawn  risk = "its delete is withdrawn, since it may have been cancelled after the backup; delete it again if it is to go"
+	replaceWithdrawn risk = "its replacement, or its consent to destroy, is withdrawn, since the edit may have been undone after the backup; if it is to go ahead, apply with --delete-data"
+	mayBeCreated     risk = "its thing gets a generated id and may have been created after the backup; unless that is found, it parks until `setpoint resolve`"
+	secretMayBeLost  risk = "if its thing was created after the backup, the password that was generated for it is lost; declare one"
+	secretMayBeOld   risk = "it uses a Secret, whose value may have changed after the backup without any drift to show for it; apply the current value"
+	notObserved      risk = "it is paused, so its thing is not looked at until `setpoint resume`"
 )
 
-// doubts lists them, the gravest first.
-func doubts() []doubt {
-	return []doubt{deleteWithdrawn, replaceWithdrawn, mayBeCreated, secretMayBeLost, secretMayBeOld, notObserved}
+// allRisks lists them, the gravest first.
+func allRisks() []risk {
+	return []risk{deleteWithdrawn, replaceWithdrawn, mayBeCreated, secretMayBeLost, secretMayBeOld, notObserved}
 }
 
-func doubtsAbout(tx *store.Tx, r *store.Record) (found []doubt) {
-	add := func(d doubt, applies bool) {
+func risksOf(tx *store.Tx, r *store.Record) (found []risk) {
+	add := func(d risk, applies bool) {
 		if applies {
 			found = append(found, d)
 		}
@@ -43,19 +43,19 @@ func doubtsAbout(tx *store.Tx, r *store.Record) (found []doubt) {
 	if !kind.Managed() {
 		return found
 	}
-	traits, unborn := kind.Traits(), l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && l.GetWatched() == ""
+	traits, notCreated := kind.Traits(), l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && l.GetWatched() == ""
 	add(replaceWithdrawn, l.GetReplacing() || consent.HasUnusedDeleteData(r) || r.GetConsent() != nil && !r.Deleting())
-	add(mayBeCreated, unborn && traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && binding.ExternalName(kind, r) == "")
-	add(secretMayBeLost, unborn && len(traits.GetGeneratedSecrets()) > 0 && len(r.GetSealed()) == 0)
+	add(mayBeCreated, notCreated && traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && binding.ExternalName(kind, r) == "")
+	add(secretMayBeLost, notCreated && len(traits.GetGeneratedSecrets()) > 0 && len(r.GetSealed()) == 0)
 	versions := slices.AppendSeq(slices.Collect(maps.Values(l.GetInputVersions())), maps.Values(l.GetCall().GetInputVersions()))
 	add(secretMayBeOld, len(slices.DeleteFunc(versions, rotation.IsVersion)) > 0)
 	add(notObserved, r.GetPaused())
 	return found
 }
 
-// disarm stores r under a version of the new epoch, without any consent to destroy,
+// restoreRecord stores r under a version of the new epoch, without any consent to destroy,
 // and asks for a pass.
-func disarm(w *write.Writer, r *store.Record) error {
+func restoreRecord(w *write.Writer, r *store.Record) error {
 	if r.Deleting() {
 		if err := w.Undelete(w.ByUID(r.UID()), r, "restore"); err != nil {
 			return err
@@ -68,7 +68,7 @@ func disarm(w *write.Writer, r *store.Record) error {
 		// An outstanding call stays: its provider may still know the id that it made.
 		r.Ledger = cmp.Or(r.GetLedger(), &workerv1.Ledger{})
 		r.Ledger.Restored, r.Ledger.Replacing = true, false
-		if err := forgetLastPass(r); err != nil {
+		if err := clearSynced(r); err != nil {
 			return err
 		}
 	}
@@ -79,8 +79,8 @@ func disarm(w *write.Writer, r *store.Record) error {
 	return nil
 }
 
-// forgetLastPass keeps an old verdict from passing for that of the pass to come.
-func forgetLastPass(r *store.Record) error {
+// clearSynced keeps an old verdict from passing for that of the pass to come.
+func clearSynced(r *store.Record) error {
 	if r.GetPaused() {
 		return nil
 	}

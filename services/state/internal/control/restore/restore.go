@@ -59,19 +59,19 @@ func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (Report,
 		return Report{}, err
 	}
 	// Sets, since a batch may run twice.
-	all, doubted := map[string]bool{}, map[doubt]map[string]bool{}
+	all, affected := map[string]bool{}, map[risk]map[string]bool{}
 	err := s.Walk(ctx, func(page []*store.Record) error {
 		return s.Rewrite(ctx, page, func(tx *store.Tx, r *store.Record) error {
 			w := pipeline.Begin(tx, identity.Principal{})
 			all[r.UID()] = true
-			for _, d := range doubtsAbout(tx, r) {
-				if doubted[d] == nil {
-					doubted[d] = map[string]bool{}
+			for _, d := range risksOf(tx, r) {
+				if affected[d] == nil {
+					affected[d] = map[string]bool{}
 				}
-				doubted[d][key.ShortWithNamespace(r.Key())] = true
+				affected[d][key.ShortWithNamespace(r.Key())] = true
 				w.Warn(r, "Restored", string(d))
 			}
-			return disarm(w, r)
+			return restoreRecord(w, r)
 		})
 	})
 	if err != nil {
@@ -79,9 +79,9 @@ func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (Report,
 	}
 	failpoint.Hit("restore/before-finish")
 	report := Report{Epoch: s.Epoch(), Resources: len(all)}
-	for _, d := range doubts() {
-		if len(doubted[d]) > 0 {
-			report.Findings = append(report.Findings, Finding{string(d), slices.Sorted(maps.Keys(doubted[d]))})
+	for _, d := range allRisks() {
+		if len(affected[d]) > 0 {
+			report.Findings = append(report.Findings, Finding{string(d), slices.Sorted(maps.Keys(affected[d]))})
 		}
 	}
 	suspended, err := suspendTokens(ctx, s)

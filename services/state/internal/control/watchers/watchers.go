@@ -17,16 +17,16 @@ import (
 
 // A watch that has more than this waiting loses its seat, so one that has stopped reading holds little.
 const (
-	mailChanges = 32
-	mailBytes   = 64 << 10
+	maxPendingChanges = 32
+	maxPendingBytes   = 64 << 10
 )
 
 // Each waking of a watch costs a write to its connection. Past 2,000 a second the room rests
 // between passes, so that several commits share their writes. A shorter burst is not slowed.
 const (
-	perWaking   = 500 * time.Microsecond
-	freeBurst   = 2000
-	longestRest = 50 * time.Millisecond
+	notificationCost   = 500 * time.Microsecond
+	burstNotifications = 2000
+	maxDelay           = 50 * time.Millisecond
 )
 
 // Topic is something that a change can have. Every change has the zero Topic.
@@ -55,54 +55,54 @@ type Log interface {
 // Hub has a seat for each watch that has caught up. They get their changes only while Run runs.
 type Hub struct {
 	log     Log
-	entered chan struct{}
+	started chan struct{}
 
 	mu sync.Mutex
 	// Each seat has been given all its changes up to position.
-	position int64
-	seats    map[*Seat]bool
-	byTopic  map[Topic]map[*Seat]bool
+	position      int64
+	subscriptions map[*Subscription]bool
+	byTopic       map[Topic]map[*Subscription]bool
 
-	// paidUntil is when the wakings so far have had their time. Only Run uses it.
-	paidUntil time.Time
+	// throttledUntil is when the wakings so far have had their time. Only Run uses it.
+	throttledUntil time.Time
 }
 
-// Seat is one watch's stay in a Hub.
-type Seat struct {
-	room   *Hub
+// Subscription is one watch's stay in a Hub.
+type Subscription struct {
+	hub    *Hub
 	topics []Topic
-	news   chan struct{}
+	ready  chan struct{}
 
 	// revision is how far the watch has come once it has taken the mail.
 	revision int64
-	mail     []store.Change
+	pending  []store.Change
 	bytes    int
 }
 
 // NewHub returns an empty one.
 func NewHub(log Log) *Hub {
-	return &Hub{log: log, entered: make(chan struct{}, 1), seats: map[*Seat]bool{}, byTopic: map[Topic]map[*Seat]bool{}}
+	return &Hub{log: log, started: make(chan struct{}, 1), subscriptions: map[*Subscription]bool{}, byTopic: map[Topic]map[*Subscription]bool{}}
 }
 
-// Enter starts the stay of a watch that has read up to a revision. Each choice is a list of
+// Subscribe starts the stay of a watch that has read up to a revision. Each choice is a list of
 // topics of which every change that concerns the watch has one. It must end in Leave.
-func (r *Hub) Enter(revision int64, choices [][]Topic) *Seat {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s := &Seat{room: r, revision: revision, news: make(chan struct{}, 1)}
-	if len(r.seats) == 0 {
-		r.position = revision
-		signal(r.entered)
-	} else if revision < r.position {
-		signal(s.news)
+func (h *Hub) Subscribe(revision int64, choices [][]Topic) *Subscription {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := &Subscription{hub: h, revision: revision, ready: make(chan struct{}, 1)}
+	if len(h.subscriptions) == 0 {
+		h.position = revision
+		signal(h.started)
+	} else if revision < h.position {
+		signal(s.ready)
 		return s
 	}
-	s.topics, r.seats[s] = r.leastShared(choices), true
+	s.topics, h.subscriptions[s] = h.leastShared(choices), true
 	for _, t := range s.topics {
-		if r.byTopic[t] == nil {
-			r.byTopic[t] = map[*Seat]bool{}
+		if h.byTopic[t] == nil {
+			h.byTopic[t] = map[*Subscription]bool{}
 		}
-		r.byTopic[t][s] = true
+		h.byTopic[t][s] = true
 	}
 	return s
 }
@@ -115,127 +115,127 @@ func signal(c chan<- struct{}) {
 }
 
 // leastShared keeps a thousand watches for env=prod and a team each from all getting env=prod.
-func (r *Hub) leastShared(choices [][]Topic) []Topic {
+func (h *Hub) leastShared(choices [][]Topic) []Topic {
 	best, fewest := []Topic{{}}, -1
 	for _, topics := range choices {
-		sharers := 0
+		subscribers := 0
 		for _, t := range topics {
-			sharers += len(r.byTopic[t])
+			subscribers += len(h.byTopic[t])
 		}
-		if fewest < 0 || sharers < fewest {
-			best, fewest = topics, sharers
+		if fewest < 0 || subscribers < fewest {
+			best, fewest = topics, subscribers
 		}
 	}
 	return best
 }
 
-// News delivers when there is something to Take.
-func (s *Seat) News() <-chan struct{} { return s.news }
+// Ready delivers when there is something to Take.
+func (s *Subscription) Ready() <-chan struct{} { return s.ready }
 
 // Take returns the changes that may concern the watch, and the revision up to which there are no
 // others. If the watch has lost its seat, it must read the log from there by itself.
-func (s *Seat) Take() (changes []store.Change, revision int64, seated bool) {
-	s.room.mu.Lock()
-	defer s.room.mu.Unlock()
-	if seated = s.room.seats[s]; seated {
-		s.revision = max(s.revision, s.room.position)
+func (s *Subscription) Take() (changes []store.Change, revision int64, subscribed bool) {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	if subscribed = s.hub.subscriptions[s]; subscribed {
+		s.revision = max(s.revision, s.hub.position)
 	}
-	changes, s.mail, s.bytes = s.mail, nil, 0
-	return changes, s.revision, seated
+	changes, s.pending, s.bytes = s.pending, nil, 0
+	return changes, s.revision, subscribed
 }
 
-// Leave ends the stay.
-func (s *Seat) Leave() {
-	s.room.mu.Lock()
-	defer s.room.mu.Unlock()
-	if s.room.seats[s] {
-		s.room.evict(s)
+// Close ends the stay.
+func (s *Subscription) Close() {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	if s.hub.subscriptions[s] {
+		s.hub.evict(s)
 	}
 }
 
-func (r *Hub) evict(s *Seat) {
-	s.revision = max(s.revision, r.position)
-	delete(r.seats, s)
+func (h *Hub) evict(s *Subscription) {
+	s.revision = max(s.revision, h.position)
+	delete(h.subscriptions, s)
 	for _, t := range s.topics {
-		if delete(r.byTopic[t], s); len(r.byTopic[t]) == 0 {
-			delete(r.byTopic, t)
+		if delete(h.byTopic[t], s); len(h.byTopic[t]) == 0 {
+			delete(h.byTopic, t)
 		}
 	}
-	signal(s.news)
+	signal(s.ready)
 }
 
 // Run follows the log until ctx ends, and reads nothing while the room is empty.
-func (r *Hub) Run(ctx context.Context) {
+func (h *Hub) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		r.mu.Lock()
-		position, empty := r.position, len(r.seats) == 0
-		r.mu.Unlock()
+		h.mu.Lock()
+		position, empty := h.position, len(h.subscriptions) == 0
+		h.mu.Unlock()
 		var advanced <-chan struct{}
 		if !empty {
-			changes, next, err := r.log.ChangesAfter(ctx, position)
+			changes, next, err := h.log.ChangesAfter(ctx, position)
 			if advanced = next; len(changes) > 0 || err != nil {
-				r.charge(r.pass(changes, err != nil))
+				h.throttle(h.distribute(changes, err != nil))
 				continue
 			}
 		}
-		if rest := time.Until(r.paidUntil); rest > 0 {
-			loop.Sleep(ctx, rest)
+		if delay := time.Until(h.throttledUntil); delay > 0 {
+			loop.Sleep(ctx, delay)
 		}
 		select {
 		case <-advanced:
-		case <-r.entered:
+		case <-h.started:
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (r *Hub) charge(wakings int) {
+func (h *Hub) throttle(notified int) {
 	now := time.Now()
-	owed := max(r.paidUntil.Sub(now), -freeBurst*perWaking) + time.Duration(wakings)*perWaking
-	r.paidUntil = now.Add(min(owed, longestRest))
+	delay := max(h.throttledUntil.Sub(now), -burstNotifications*notificationCost) + time.Duration(notified)*notificationCost
+	h.throttledUntil = now.Add(min(delay, maxDelay))
 }
 
-// pass hands changes to those whom they concern. If the log has failed, each finds that out for itself.
-func (r *Hub) pass(changes []store.Change, failed bool) (wakings int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// distribute hands changes to those whom they concern. If the log has failed, each finds that out for itself.
+func (h *Hub) distribute(changes []store.Change, failed bool) (notified int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if failed {
-		for s := range r.seats {
-			r.evict(s)
+		for s := range h.subscriptions {
+			h.evict(s)
 		}
 	}
 	for _, c := range changes {
 		// The room may have emptied meanwhile, and started again from another place.
-		if c.Revision != r.position+1 {
+		if c.Revision != h.position+1 {
 			continue
 		}
 		kind, namespace, name := key.Split(c.Key)
 		for _, t := range [...]Topic{{}, Kind(kind), Namespace(namespace), Name(name)} {
-			wakings += r.deliver(c, t)
+			notified += h.deliver(c, t)
 		}
 		for _, labels := range [...]map[string]string{c.GetResource().GetMetadata().GetLabels(), c.GetPreviousLabels().GetLabels()} {
 			for label, value := range labels {
-				wakings += r.deliver(c, Label(label, value))
+				notified += h.deliver(c, Label(label, value))
 			}
 		}
-		r.position = c.Revision
+		h.position = c.Revision
 	}
-	return wakings
+	return notified
 }
 
-func (r *Hub) deliver(c store.Change, t Topic) (wakings int) {
-	for s := range r.byTopic[t] {
+func (h *Hub) deliver(c store.Change, t Topic) (notified int) {
+	for s := range h.byTopic[t] {
 		switch {
 		case s.revision >= c.Revision:
-		case len(s.mail) == mailChanges || s.bytes+c.Size() > mailBytes:
-			r.evict(s)
+		case len(s.pending) == maxPendingChanges || s.bytes+c.Size() > maxPendingBytes:
+			h.evict(s)
 		default:
-			if len(s.mail) == 0 {
-				wakings++
-				signal(s.news)
+			if len(s.pending) == 0 {
+				notified++
+				signal(s.ready)
 			}
-			s.revision, s.mail, s.bytes = c.Revision, append(s.mail, c), s.bytes+c.Size()
+			s.revision, s.pending, s.bytes = c.Revision, append(s.pending, c), s.bytes+c.Size()
 		}
 	}
-	return wakings
+	return notified
 }

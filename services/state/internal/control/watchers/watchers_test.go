@@ -41,31 +41,31 @@ func (l *memoryLog) add(name, team, previousTeam string) {
 
 func start(t *testing.T) (*memoryLog, *Hub) {
 	log := &memoryLog{advanced: make(chan struct{})}
-	room := NewHub(log)
-	go room.Run(t.Context())
-	return log, room
+	hub := NewHub(log)
+	go hub.Run(t.Context())
+	return log, hub
 }
 
 // expect takes a seat's changes, by their revisions.
-func expect(t *testing.T, s *Seat, seated bool, revision int64, changes ...int64) {
+func expect(t *testing.T, s *Subscription, subscribed bool, revision int64, changes ...int64) {
 	t.Helper()
 	synctest.Wait()
-	told := len(s.News()) > 0
-	mail, reached, kept := s.Take()
+	notified := len(s.Ready()) > 0
+	pending, reached, kept := s.Take()
 	var got []int64
-	for _, c := range mail {
+	for _, c := range pending {
 		got = append(got, c.Revision)
 	}
-	if kept != seated || reached != revision || !slices.Equal(got, changes) || told != (len(changes) > 0 || !seated) {
-		t.Errorf("got %v up to %d, seated %t, told %t; want %v up to %d, seated %t", got, reached, kept, told, changes, revision, seated)
+	if kept != subscribed || reached != revision || !slices.Equal(got, changes) || notified != (len(changes) > 0 || !subscribed) {
+		t.Errorf("got %v up to %d, seated %t, told %t; want %v up to %d, seated %t", got, reached, kept, notified, changes, revision, subscribed)
 	}
 }
 
-func TestASeatGetsJustItsChangesAndEachOnce(t *testing.T) {
+func TestSubscriptionGetsOnlyItsChangesAndEachOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		log, room := start(t)
-		on := func(topic Topic) *Seat { return room.Enter(0, [][]Topic{{topic}}) }
-		all, kind, name, gained, lost, idle := room.Enter(0, nil), on(Kind("widget")), on(Name("b")), on(Label("team", "y")), on(Label("team", "z")), on(Namespace("other"))
+		log, hub := start(t)
+		on := func(topic Topic) *Subscription { return hub.Subscribe(0, [][]Topic{{topic}}) }
+		all, kind, name, gained, lost, idle := hub.Subscribe(0, nil), on(Kind("widget")), on(Name("b")), on(Label("team", "y")), on(Label("team", "z")), on(Namespace("other"))
 		kept := on(Label("team", "x"))
 		log.add("a", "x", "x")
 		log.add("b", "x", "x")
@@ -78,60 +78,60 @@ func TestASeatGetsJustItsChangesAndEachOnce(t *testing.T) {
 		expect(t, lost, true, 4, 3)
 		expect(t, kept, true, 4, 1, 2, 4)
 		// The room has gone past these, and cannot vouch for them.
-		expect(t, room.Enter(3, [][]Topic{{Name("none")}}), false, 3)
+		expect(t, hub.Subscribe(3, [][]Topic{{Name("none")}}), false, 3)
 		expect(t, idle, true, 4)
 	})
 }
 
-func TestAWatchThatFallsBehindLosesItsSeatAndNoChange(t *testing.T) {
+func TestWatchThatFallsBehindIsEvictedWithoutLosingChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		log, room := start(t)
-		seat := room.Enter(0, [][]Topic{{Name("a")}})
+		log, hub := start(t)
+		subscription := hub.Subscribe(0, [][]Topic{{Name("a")}})
 		var held []int64
-		for i := range int64(mailChanges + 5) {
+		for i := range int64(maxPendingChanges + 5) {
 			log.add("a", "x", "x")
 			log.add("b", "x", "x")
 			held = append(held, 2*i+1)
 		}
-		expect(t, seat, false, 2*mailChanges, held[:mailChanges]...)
+		expect(t, subscription, false, 2*maxPendingChanges, held[:maxPendingChanges]...)
 	})
 }
 
-func TestWatchesThatShareALabelSitByAnother(t *testing.T) {
+func TestWatchesThatShareALabelAreIndexedByAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		log, room := start(t)
-		var seats []*Seat
+		log, hub := start(t)
+		var subscriptions []*Subscription
 		for i := range 5 {
-			seats = append(seats, room.Enter(0, [][]Topic{{Label("env", "prod")}, {Label("team", fmt.Sprint(i))}}))
+			subscriptions = append(subscriptions, hub.Subscribe(0, [][]Topic{{Label("env", "prod")}, {Label("team", fmt.Sprint(i))}}))
 		}
 		log.add("a", "4", "4")
-		expect(t, seats[4], true, 1, 1)
-		for _, s := range seats[1:4] {
+		expect(t, subscriptions[4], true, 1, 1)
+		for _, s := range subscriptions[1:4] {
 			expect(t, s, true, 1)
 		}
 	})
 }
 
-func TestTheRoomRestsOnlyPastABurstOfWakings(t *testing.T) {
-	for watches, rest := range map[int]time.Duration{freeBurst: 0, freeBurst + 10: 10 * perWaking, 2 * freeBurst: longestRest} {
+func TestHubThrottlesOnlyAfterABurstOfNotifications(t *testing.T) {
+	for watches, delay := range map[int]time.Duration{burstNotifications: 0, burstNotifications + 10: 10 * notificationCost, 2 * burstNotifications: maxDelay} {
 		synctest.Test(t, func(t *testing.T) {
-			log, room := start(t)
+			log, hub := start(t)
 			for range watches {
-				room.Enter(0, [][]Topic{{Name("popular")}})
+				hub.Subscribe(0, [][]Topic{{Name("popular")}})
 			}
-			seat := room.Enter(0, [][]Topic{{Name("a")}})
+			subscription := hub.Subscribe(0, [][]Topic{{Name("a")}})
 			log.add("popular", "x", "x")
 			next := func(revision int64, want time.Duration) {
 				synctest.Wait()
 				began := time.Now()
 				log.add("a", "x", "x")
-				<-seat.News()
-				mail, reached, seated := seat.Take()
-				if waited := time.Since(began); waited != want || len(mail) != 1 || reached != revision || !seated {
-					t.Errorf("after waking %d: %d changes up to %d took %s, seated %t; want one up to %d in %s", watches, len(mail), reached, waited, seated, revision, want)
+				<-subscription.Ready()
+				pending, reached, subscribed := subscription.Take()
+				if waited := time.Since(began); waited != want || len(pending) != 1 || reached != revision || !subscribed {
+					t.Errorf("after waking %d: %d changes up to %d took %s, seated %t; want one up to %d in %s", watches, len(pending), reached, waited, subscribed, revision, want)
 				}
 			}
-			next(2, rest)
+			next(2, delay)
 			time.Sleep(time.Second)
 			next(3, 0)
 			next(4, 0)
@@ -139,17 +139,17 @@ func TestTheRoomRestsOnlyPastABurstOfWakings(t *testing.T) {
 	}
 }
 
-func TestAFailingLogEmptiesTheRoom(t *testing.T) {
+func TestLogErrorEvictsEverySubscription(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		log, room := start(t)
+		log, hub := start(t)
 		log.err = errors.New("pruned")
-		expect(t, room.Enter(0, [][]Topic{{Name("a")}}), false, 0)
+		expect(t, hub.Subscribe(0, [][]Topic{{Name("a")}}), false, 0)
 	})
 }
 
 func TestNoChangeIsMissed(t *testing.T) {
 	const teams, changes = 8, 4000
-	log, room := start(t)
+	log, hub := start(t)
 	var watches sync.WaitGroup
 	for team := range teams {
 		watches.Go(func() {
@@ -165,14 +165,14 @@ func TestNoChangeIsMissed(t *testing.T) {
 				}
 			}
 			for revision := int64(0); len(got) < len(want); {
-				s := room.Enter(revision, [][]Topic{{Label("team", fmt.Sprint(team))}})
-				for seated := true; seated && len(got) < len(want); {
-					<-s.News()
-					var mail []store.Change
-					mail, revision, seated = s.Take()
-					see(mail)
+				s := hub.Subscribe(revision, [][]Topic{{Label("team", fmt.Sprint(team))}})
+				for subscribed := true; subscribed && len(got) < len(want); {
+					<-s.Ready()
+					var pending []store.Change
+					pending, revision, subscribed = s.Take()
+					see(pending)
 				}
-				s.Leave()
+				s.Close()
 				read, _, _ := log.ChangesAfter(t.Context(), revision)
 				see(read)
 				revision += int64(len(read))

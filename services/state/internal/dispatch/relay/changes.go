@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	lease = 3 * time.Second
-	// term is how long the holder publishes between renewals.
-	term = time.Second
-	// gather is the pause after a publication, in which a busy log fills the next message.
+	leaseDuration = 3 * time.Second
+	// renewInterval is how long the holder publishes between renewals.
+	renewInterval = time.Second
+	// publishPause is the pause after a publication, in which a busy log fills the next message.
 	// It is longer after one that had the changes of a load.
-	gather, gatherLoad = 5 * time.Millisecond, 20 * time.Millisecond
+	publishPause, bulkPublishPause = 5 * time.Millisecond, 20 * time.Millisecond
 )
 
 // publisher sends each change at least once: after a crash, the next holder
@@ -35,7 +35,7 @@ type publisher struct {
 
 func (r *Relay) publishChanges(ctx context.Context) {
 	p := &publisher{Relay: r}
-	loop.Repeat(ctx, r.Log, "publish changes", 0, p.serveTerm)
+	loop.Repeat(ctx, r.Log, "publish changes", 0, p.publishUntilRenewal)
 
 	// Giving the lease up spares the next holder the wait.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -43,22 +43,22 @@ func (r *Relay) publishChanges(ctx context.Context) {
 	_, _, _ = r.Store.LeaseRelay(ctx, r.ID, 0, p.published)
 }
 
-func (p *publisher) serveTerm(ctx context.Context) error {
+func (p *publisher) publishUntilRenewal(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	if err := p.Bus.OpenChanges(ctx); err != nil {
 		return err
 	}
-	published, held, err := p.Store.LeaseRelay(ctx, p.ID, lease, p.published)
+	published, held, err := p.Store.LeaseRelay(ctx, p.ID, leaseDuration, p.published)
 	if err != nil {
 		return err
 	}
 	if !held {
-		loop.Sleep(ctx, term)
+		loop.Sleep(ctx, renewInterval)
 		return nil
 	}
 	p.published = published
-	for end := time.Now().Add(term); time.Now().Before(end) && ctx.Err() == nil; {
+	for end := time.Now().Add(renewInterval); time.Now().Before(end) && ctx.Err() == nil; {
 		if err := p.publishNext(ctx, end); err != nil {
 			return err
 		}
@@ -95,26 +95,26 @@ func (p *publisher) publishNext(ctx context.Context, end time.Time) error {
 		p.published = part[len(part)-1].Revision
 	}
 	if len(changes) > store.SmallOp {
-		loop.Sleep(ctx, gatherLoad)
+		loop.Sleep(ctx, bulkPublishPause)
 	} else {
-		loop.Sleep(ctx, gather)
+		loop.Sleep(ctx, publishPause)
 	}
 	return nil
 }
 
 func (p *publisher) publish(ctx context.Context, changes []store.Change) error {
-	news, spans, options := make([]bus.Change, len(changes)), make([]trace.Span, len(changes)), publishing(bus.ChangesStream)
+	messages, spans, options := make([]bus.Change, len(changes)), make([]trace.Span, len(changes)), publishSpanOptions(bus.ChangesStream)
 	for i, c := range changes {
 		var traced context.Context
 		traced, spans[i] = telemetry.Continue(ctx, p.Tracer, c.GetTraceparent(), "relay publish "+bus.ChangesStream, options...)
 		meta := c.GetResource().GetMetadata()
-		news[i] = bus.Change{
+		messages[i] = bus.Change{
 			Epoch: p.Store.Epoch(), ResourceVersion: meta.GetResourceVersion(), Type: strings.TrimPrefix(c.GetType().String(), "CHANGE_TYPE_"),
 			UID: meta.GetUid(), Traceparent: telemetry.Traceparent(traced),
 		}
-		news[i].Kind, news[i].Namespace, news[i].Name = key.Split(c.Key)
+		messages[i].Kind, messages[i].Namespace, messages[i].Name = key.Split(c.Key)
 	}
-	err := p.Bus.PublishChanges(ctx, news)
+	err := p.Bus.PublishChanges(ctx, messages)
 	for _, span := range spans {
 		span.RecordError(err)
 		span.End()

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// silence is how long a replica relies on the bus for news of other replicas.
-	silence = 250 * time.Millisecond
+	// headPollInterval is how long a replica relies on the bus for news of other replicas.
+	headPollInterval = 250 * time.Millisecond
 	// stepTimeout bounds a call to the store or the bus.
 	stepTimeout = 5 * time.Second
 )
@@ -38,14 +38,14 @@ type Relay struct {
 
 // Run relays until ctx ends. An outage of either side is waited out.
 func (r *Relay) Run(ctx context.Context) error {
-	heard := make(chan string, 1)
+	versions := make(chan string, 1)
 	err := r.Bus.OnChanges(func(version string) {
 		// Only the latest version matters.
 		select {
-		case <-heard:
+		case <-versions:
 		default:
 		}
-		heard <- version
+		versions <- version
 	})
 	if err != nil {
 		return err
@@ -55,20 +55,20 @@ func (r *Relay) Run(ctx context.Context) error {
 	loops.Go(func() { loop.Repeat(ctx, r.Log, "look for due work", scanInterval, (&scanner{Relay: r}).scan) })
 	loops.Go(func() { r.publishChanges(ctx) })
 	loops.Go(func() {
-		loop.Repeat(ctx, r.Log, "follow the change log", 0, func(ctx context.Context) error { return r.follow(ctx, heard) })
+		loop.Repeat(ctx, r.Log, "follow the change log", 0, func(ctx context.Context) error { return r.follow(ctx, versions) })
 	})
 	loops.Wait()
 	return nil
 }
 
 // follow wakes this replica's watches for what other replicas commit.
-func (r *Relay) follow(ctx context.Context, heard <-chan string) error {
+func (r *Relay) follow(ctx context.Context, versions <-chan string) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	select {
-	case version := <-heard:
+	case version := <-versions:
 		return r.Store.Advance(ctx, version)
-	case <-time.After(silence):
+	case <-time.After(headPollInterval):
 		_, err := r.Store.Head(ctx)
 		return err
 	case <-ctx.Done():
@@ -76,7 +76,7 @@ func (r *Relay) follow(ctx context.Context, heard <-chan string) error {
 	}
 }
 
-func publishing(stream string) []trace.SpanStartOption {
+func publishSpanOptions(stream string) []trace.SpanStartOption {
 	return []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(
 		attribute.String("messaging.system", "nats"),
 		attribute.String("messaging.operation.type", "send"),

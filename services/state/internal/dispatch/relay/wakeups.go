@@ -18,14 +18,14 @@ import (
 const (
 	// scanInterval is the resolution of retries, waits and sweeps.
 	scanInterval = 100 * time.Millisecond
-	// scanRest is the least ratio of a pause to the scan before it.
-	scanRest = 20
-	// transit is how long a wake-up may take from its commit to its queue.
-	transit = time.Second
+	// scanPauseRatio is the least ratio of a pause to the scan before it.
+	scanPauseRatio = 20
+	// maxDeliveryTime is how long a wake-up may take from its commit to its queue.
+	maxDeliveryTime = time.Second
 )
 
 func (r *Relay) announce(ctx context.Context) {
-	var loads filler
+	var bulk wakeupBatcher
 	for {
 		byLane := map[workerv1.Lane][]store.Announcement{}
 		select {
@@ -33,12 +33,12 @@ func (r *Relay) announce(ctx context.Context) {
 			for _, a := range announcements {
 				byLane[a.Lane] = append(byLane[a.Lane], a)
 			}
-		case <-loads.over:
-			loads.over = nil
+		case <-bulk.deadline:
+			bulk.deadline = nil
 		case <-ctx.Done():
 			return
 		}
-		byLane[workerv1.Lane_LANE_BULK] = loads.release(byLane[workerv1.Lane_LANE_BULK])
+		byLane[workerv1.Lane_LANE_BULK] = bulk.release(byLane[workerv1.Lane_LANE_BULK])
 		for _, lane := range bus.Lanes() {
 			size := bus.WakeupItems
 			if lane == workerv1.Lane_LANE_SWEEP {
@@ -53,7 +53,7 @@ func (r *Relay) announce(ctx context.Context) {
 
 func (r *Relay) wake(ctx context.Context, lane workerv1.Lane, announcements []store.Announcement) {
 	wakeup := &workerv1.Wakeup{AnnounceTime: timestamppb.New(announcements[0].Time)}
-	spans, options := make([]trace.Span, len(announcements)), publishing(bus.WorkStream)
+	spans, options := make([]trace.Span, len(announcements)), publishSpanOptions(bus.WorkStream)
 	for i, a := range announcements {
 		var traced context.Context
 		traced, spans[i] = telemetry.Continue(ctx, r.Tracer, a.Traceparent, "relay publish "+bus.WorkStream, options...)
@@ -78,29 +78,29 @@ type scanner struct {
 func (s *scanner) scan(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	var horizons map[workerv1.Lane]time.Time
+	var cutoffs map[workerv1.Lane]time.Time
 	if err := s.Bus.Ready(); err != nil {
 		return err
 	}
-	if time.Since(s.checked) >= transit {
+	if time.Since(s.checked) >= maxDeliveryTime {
 		var err error
-		if horizons, err = s.horizons(ctx); err != nil {
+		if cutoffs, err = s.cutoffs(ctx); err != nil {
 			return err
 		}
 		s.checked = time.Now()
 	}
 	// A scan reads all the work that is owed, so a long backlog is scanned less often.
-	took, err := s.Store.Rescue(ctx, horizons)
+	took, err := s.Store.Rescue(ctx, cutoffs)
 	copy(s.took[1:], s.took[:])
 	s.took[0] = took
-	loop.Sleep(ctx, min(scanRest*slices.Min(s.took[:]), transit)-scanInterval)
+	loop.Sleep(ctx, min(scanPauseRatio*slices.Min(s.took[:]), maxDeliveryTime)-scanInterval)
 	return err
 }
 
-// horizons returns, for each lane, a time before which no wake-up is still in the
+// cutoffs returns, for each lane, a time before which no wake-up is still in the
 // queue. Work that was announced earlier and is still unclaimed has lost its
 // wake-up; work that merely stands in a long queue is left alone.
-func (s *scanner) horizons(ctx context.Context) (map[workerv1.Lane]time.Time, error) {
+func (s *scanner) cutoffs(ctx context.Context) (map[workerv1.Lane]time.Time, error) {
 	now, err := s.Store.Monitor.Now(ctx)
 	if err != nil {
 		return nil, err
@@ -109,13 +109,13 @@ func (s *scanner) horizons(ctx context.Context) (map[workerv1.Lane]time.Time, er
 	if err != nil {
 		return nil, err
 	}
-	horizons := map[workerv1.Lane]time.Time{}
+	cutoffs := map[workerv1.Lane]time.Time{}
 	for _, lane := range bus.Lanes() {
-		horizon := now
+		cutoff := now
 		if t, queued := oldest[lane]; queued && t.Before(now) {
-			horizon = t
+			cutoff = t
 		}
-		horizons[lane] = horizon.Add(-transit)
+		cutoffs[lane] = cutoff.Add(-maxDeliveryTime)
 	}
-	return horizons, nil
+	return cutoffs, nil
 }

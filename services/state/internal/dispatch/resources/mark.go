@@ -34,7 +34,7 @@ func (h Handler) Mark(ctx context.Context, request *workerv1.MarkRequest) (*work
 	op := store.Op{FromWorker: true, Bulk: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: request.SizeVT()}
 	for _, m := range marks {
 		ledger := m.GetProgress().GetLedger()
-		if !describes(m.GetIntent(), ledger.GetCall()) {
+		if !intentMatchesCall(m.GetIntent(), ledger.GetCall()) {
 			return nil, fault.New(fault.Invalid, "the worker does not say what its write would do; upgrade it")
 		}
 		dispatch.NeedItem(&op.Needs, work.PassOf(m.GetId()))
@@ -63,8 +63,8 @@ func (h Handler) Mark(ctx context.Context, request *workerv1.MarkRequest) (*work
 	return response, h.Store.Do(ctx, op)
 }
 
-// describes reports whether an intent goes with a call. Both may be nil.
-func describes(intent *workerv1.Intent, call *workerv1.Call) bool {
+// intentMatchesCall reports whether an intent goes with a call. Both may be nil.
+func intentMatchesCall(intent *workerv1.Intent, call *workerv1.Call) bool {
 	switch intent.GetEffect() {
 	case effect.Overwrite:
 		return call.GetVerb() == workerv1.Verb_VERB_CREATE || call.GetVerb() == workerv1.Verb_VERB_UPDATE
@@ -91,8 +91,8 @@ func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1
 		return verdict(workerv1.Verdict_VERDICT_CLAIM_LOST), nil
 	}
 	frozen := ledger.GetCall() != nil && pause.FreezeMessage(freezes, r) != ""
-	overtaken := !isCurrent(r, progress) || r.GetPaused() || frozen
-	if overtaken && !m.GetProbe() || references.SharingProblem(w, r) != "" {
+	outdated := !isCurrent(r, progress) || r.GetPaused() || frozen
+	if outdated && !m.GetProbe() || references.SharingProblem(w, r) != "" {
 		return verdict(workerv1.Verdict_VERDICT_STALE), nil
 	}
 	if other := binding.OtherOwner(w, r.KindName(), r.UID(), ledger); other != nil {
@@ -105,7 +105,7 @@ func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1
 		return verdict(workerv1.Verdict_VERDICT_TARGET_CHANGED), nil
 	}
 
-	next := withoutSpentConsent(w, r, progress)
+	next := withoutUsedConsent(w, r, progress)
 	if m.GetIntent() != nil && !failpoint.Planted(failpoint.NoConsentCheck) {
 		hold, err := w.Authorize(next, m.GetIntent())
 		if err != nil {
@@ -138,8 +138,8 @@ func isCurrent(r *store.Record, progress *workerv1.Progress) bool {
 	return progress.GetGeneration() == r.Generation()
 }
 
-// withoutSpentConsent returns a copy of r without the consent that the pass has used, or that was for other values.
-func withoutSpentConsent(w *write.Writer, r *store.Record, progress *workerv1.Progress) *store.Record {
+// withoutUsedConsent returns a copy of r without the consent that the pass has used, or that was for other values.
+func withoutUsedConsent(w *write.Writer, r *store.Record, progress *workerv1.Progress) *store.Record {
 	next := r.Clone()
 	consent.Expire(w.Get, next)
 	if progress.GetWriteDone() && isCurrent(r, progress) {

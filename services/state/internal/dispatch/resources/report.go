@@ -62,7 +62,7 @@ func (res result) Record(w *write.Writer, item store.Work) error {
 
 func recordOutcome(w *write.Writer, r *store.Record, outcome *workerv1.Outcome) error {
 	progress := outcome.GetProgress()
-	next := withoutSpentConsent(w, r, progress)
+	next := withoutUsedConsent(w, r, progress)
 	if err := applyProgress(w, r, next, progress); err != nil {
 		return err
 	}

@@ -29,8 +29,8 @@ const (
 	slicePage = 1000
 	// limitedPage is short, so that a page is not old before its budget lets it be checked.
 	limitedPage = 20
-	// longestRetryAfter bounds what a provider can ask for.
-	longestRetryAfter = time.Hour
+	// maxRetryAfter bounds what a provider can ask for.
+	maxRetryAfter = time.Hour
 )
 
 // Handler is the handler of sweeps.
@@ -105,7 +105,7 @@ func (h Handler) ReadSlice(ctx context.Context, request *workerv1.ReadSliceReque
 		withStatus := kind == nil || !kind.Traits().GetIgnoresAtProvider() || len(kind.IdentityFields()) > 0
 		records, more := tx.SweepPage(id, request.GetPageToken(), size, withStatus)
 		response.Resources = inputs.Checkable(tx, h.pipeline.Keys, records)
-		shorten(response.GetResources())
+		compactPage(response.GetResources())
 		if more {
 			response.NextPageToken = records[len(records)-1].UID()
 		}
@@ -113,8 +113,8 @@ func (h Handler) ReadSlice(ctx context.Context, request *workerv1.ReadSliceReque
 	})
 }
 
-// shorten leaves out of a page what no check needs, which is most of it.
-func shorten(page []*workerv1.Managed) {
+// compactPage leaves out of a page what no check needs, which is most of it.
+func compactPage(page []*workerv1.Managed) {
 	var route *workerv1.Route
 	for _, m := range page {
 		if m.GetRoute().GetTraits().GetIgnoresAtProvider() && m.GetLocation() == m.GetLedger().GetLocation() {
@@ -139,7 +139,7 @@ func (h Handler) Wake(ctx context.Context, request *workerv1.WakeRequest) (*work
 	return &workerv1.WakeResponse{}, h.store.Do(ctx, store.Op{FromWorker: true, Needs: needs, Run: func(tx *store.Tx) error {
 		for uid, after := range request.GetRetryAfter() {
 			if r := tx.ByUID(uid).Clone(); r.GetLedger() != nil {
-				r.Ledger.NotBefore = timestamppb.New(tx.Now().Add(min(after.AsDuration(), longestRetryAfter)))
+				r.Ledger.NotBefore = timestamppb.New(tx.Now().Add(min(after.AsDuration(), maxRetryAfter)))
 				h.pipeline.Begin(tx, identity.Principal{}).UpdateStatus(r)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 )
 
-func TestAPageKeepsWhatTellsWhoseAThingIsAndDropsTheTimesOfAFinishedCreate(t *testing.T) {
+func TestCompactPageKeepsOwnershipAndDropsTheTimesOfACompletedCreate(t *testing.T) {
 	for _, established := range []bool{true, false} {
 		want := &workerv1.Ledger{
 			Target: "cluster", Incarnation: "7", Origin: workerv1.Origin_ORIGIN_CREATED, Established: established,
@@ -22,7 +22,7 @@ func TestAPageKeepsWhatTellsWhoseAThingIsAndDropsTheTimesOfAFinishedCreate(t *te
 		if !established {
 			want.CreatePendingTime, want.CreateSucceededTime, want.DoubtAbsenceUntil = now, now, now
 		}
-		shorten([]*workerv1.Managed{{Ledger: got}})
+		compactPage([]*workerv1.Managed{{Ledger: got}})
 		if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 			t.Errorf("established %v (-want +got):\n%s", established, diff)
 		}

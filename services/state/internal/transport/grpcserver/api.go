@@ -76,12 +76,12 @@ func decode(data mem.BufferSlice, request proto.Message, reservation *inflight.R
 		return err
 	}
 	encoded, descriptor := data.Materialize(), request.ProtoReflect().Descriptor()
-	parts := countParts(encoded, descriptor)
-	if parts > maxParts {
+	elements := countElements(encoded, descriptor)
+	if elements > maxElements {
 		return fault.New(fault.LimitExceeded, "the request is past the limit of 10,000 resources, "+
 			"or of 1,000,000 labels and other entries in all; send them in parts")
 	}
-	if err := reservation.Resize(len(encoded) + parts*partBytes); err != nil {
+	if err := reservation.Resize(len(encoded) + elements*elementBytes); err != nil {
 		return err
 	}
 	if err := proto.Unmarshal(encoded, request); err != nil {

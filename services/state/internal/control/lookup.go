@@ -15,32 +15,32 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// target is the resource that a ResourceRef asks for.
-type target struct {
+// requestedResource is the resource that a ResourceRef asks for.
+type requestedResource struct {
 	key string
 	uid string
 	// caller is who asks.
 	caller Caller
 }
 
-func find(c Caller, kinds *catalog.Catalog, ref *apiv1.ResourceRef) (target, error) {
+func find(c Caller, kinds *catalog.Catalog, ref *apiv1.ResourceRef) (requestedResource, error) {
 	if ref.GetKind() == "" || ref.GetName() == "" {
-		return target{}, fault.New(fault.Invalid, "a resource needs a kind and a name")
+		return requestedResource{}, fault.New(fault.Invalid, "a resource needs a kind and a name")
 	}
 	kind, err := kinds.Resolve(ref.GetKind())
 	if err != nil {
-		return target{}, fault.New(fault.Invalid, "%v", err)
+		return requestedResource{}, fault.New(fault.Invalid, "%v", err)
 	}
 	namespace := kind.Namespace(ref.GetNamespace())
 	if kind.Namespaced() {
 		if err := checkNamespace(namespace); err != nil {
-			return target{}, err
+			return requestedResource{}, err
 		}
 	}
 	if problem := names.Problem(ref.GetName()); problem != "" {
-		return target{}, fault.New(fault.Invalid, "the name %q %s", ref.GetName(), problem)
+		return requestedResource{}, fault.New(fault.Invalid, "the name %q %s", ref.GetName(), problem)
 	}
-	return target{key: key.New(kind.Name, namespace, ref.GetName()), uid: ref.GetUid(), caller: c}, nil
+	return requestedResource{key: key.New(kind.Name, namespace, ref.GetName()), uid: ref.GetUid(), caller: c}, nil
 }
 
 func checkNamespace(namespace string) error {
@@ -52,41 +52,41 @@ func checkNamespace(namespace string) error {
 
 // find asks the database for the kinds, since another replica may just have
 // registered one that makes a spelling mean something, or two things.
-func (s *Service) find(ctx context.Context, c Caller, ref *apiv1.ResourceRef) (target, error) {
+func (s *Service) find(ctx context.Context, c Caller, ref *apiv1.ResourceRef) (requestedResource, error) {
 	kinds, err := s.Store.FreshKinds(ctx)
 	if err != nil {
-		return target{}, err
+		return requestedResource{}, err
 	}
 	return find(c, kinds, ref)
 }
 
-// locate finds a target to which the caller may do something.
-func (s *Service) locate(ctx context.Context, c Caller, verb identity.Verb, ref *apiv1.ResourceRef) (target, error) {
-	t, err := s.find(ctx, c, ref)
+// findAuthorized finds a target to which the caller may do something.
+func (s *Service) findAuthorized(ctx context.Context, c Caller, verb identity.Verb, ref *apiv1.ResourceRef) (requestedResource, error) {
+	requested, err := s.find(ctx, c, ref)
 	if err != nil {
-		return t, err
+		return requested, err
 	}
-	return t, t.caller.Check(verb, t.key)
+	return requested, requested.caller.Check(verb, requested.key)
 }
 
-// locateAll returns the targets of refs, and what reads them.
-func locateAll(c Caller, kinds *catalog.Catalog, verb identity.Verb, refs []*apiv1.ResourceRef) ([]target, store.Needs, error) {
+// findAllAuthorized returns the targets of refs, and what reads them.
+func findAllAuthorized(c Caller, kinds *catalog.Catalog, verb identity.Verb, refs []*apiv1.ResourceRef) ([]requestedResource, store.Needs, error) {
 	var violations fault.List
-	var targets []target
+	var resources []requestedResource
 	var needs store.Needs
 	for i, ref := range refs {
-		t, err := find(c, kinds, ref)
+		requested, err := find(c, kinds, ref)
 		if err == nil {
-			err = t.caller.Check(verb, t.key)
+			err = requested.caller.Check(verb, requested.key)
 		}
-		if refusal := final(err); refusal != nil {
+		if refusal := asRefusal(err); refusal != nil {
 			if violations.Add(i, ref.GetKind()+"/"+ref.GetName(), fault.Violation{Reason: refusal.Reason, Problem: refusal.Message}); violations.Full() {
 				break
 			}
 		}
-		targets, needs.Keys = append(targets, t), append(needs.Keys, t.key)
+		resources, needs.Keys = append(resources, requested), append(needs.Keys, requested.key)
 	}
-	return targets, needs, violations.Err()
+	return resources, needs, violations.Err()
 }
 
 // mutateEach runs a write on each resource that refs name, all or nothing. What fn
@@ -102,17 +102,17 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, c Caller, requ
 	if err != nil {
 		return response, err
 	}
-	targets, needs, err := locateAll(c, kinds, identity.Change, refs)
+	resources, needs, err := findAllAuthorized(c, kinds, identity.Change, refs)
 	if err != nil {
 		return refuse[R](ctx, s, c, request, err)
 	}
 	return mutate(ctx, s, c, request, store.Op{Needs: needs}, func(tx *store.Tx) (response R, err error) {
 		var violations fault.List
 		w := s.writer(c, tx)
-		results := make([]*apiv1.Result, len(targets))
-		for i, t := range targets {
-			violation := &fault.Violation{Reason: fault.NotFound, Problem: t.absence()}
-			if live := tx.Get(t.key); t.is(live) {
+		results := make([]*apiv1.Result, len(resources))
+		for i, requested := range resources {
+			violation := &fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()}
+			if live := tx.Get(requested.key); requested.isVisible(live) {
 				if violation = c.rules(tx).Modify(live); violation == nil {
 					results[i], violation, err = fn(w, live)
 				}
@@ -121,7 +121,7 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, c Caller, requ
 				}
 			}
 			if violation != nil {
-				violations.Add(i, key.Short(t.key), *violation)
+				violations.Add(i, key.Short(requested.key), *violation)
 			}
 		}
 		if err := violations.Err(); err != nil {
@@ -133,33 +133,35 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, c Caller, requ
 
 // view runs fn on the resource that a ref names, without the lock.
 func (s *Service) view(ctx context.Context, c Caller, ref *apiv1.ResourceRef, fn func(*store.Tx, *store.Record) error) error {
-	t, err := s.locate(ctx, c, identity.Read, ref)
+	requested, err := s.findAuthorized(ctx, c, identity.Read, ref)
 	if err != nil {
 		return err
 	}
-	return s.Store.View(ctx, store.Needs{Keys: []string{t.key}}, func(tx *store.Tx) error {
-		if r := tx.Get(t.key); t.is(r) {
+	return s.Store.View(ctx, store.Needs{Keys: []string{requested.key}}, func(tx *store.Tx) error {
+		if r := tx.Get(requested.key); requested.isVisible(r) {
 			return fn(tx, r)
 		}
-		return t.notFound()
+		return requested.notFound()
 	})
 }
 
-// is reports whether r, the record at the target's key or nil, is the target, and one that
+// isVisible reports whether r, the record at the target's key or nil, is the target, and one that
 // the caller can see.
-func (t target) is(r *store.Record) bool { return t.named(r) && t.caller.Sees(r.GetResource()) }
-
-func (t target) named(r *store.Record) bool {
-	return r != nil && (t.uid == "" || t.uid == r.UID())
+func (requested requestedResource) isVisible(r *store.Record) bool {
+	return requested.matches(r) && requested.caller.Sees(r.GetResource())
 }
 
-func (t target) absence() string {
-	if _, namespace, _ := key.Split(t.key); namespace != "" {
+func (requested requestedResource) matches(r *store.Record) bool {
+	return r != nil && (requested.uid == "" || requested.uid == r.UID())
+}
+
+func (requested requestedResource) notFoundMessage() string {
+	if _, namespace, _ := key.Split(requested.key); namespace != "" {
 		return "not found in namespace " + namespace
 	}
 	return "not found"
 }
 
-func (t target) notFound() error {
-	return fault.New(fault.NotFound, "%s %s", key.Short(t.key), t.absence())
+func (requested requestedResource) notFound() error {
+	return fault.New(fault.NotFound, "%s %s", key.Short(requested.key), requested.notFoundMessage())
 }

@@ -33,11 +33,11 @@ const (
 	// A query holds this many resources or bytes, and this many are open at once.
 	queryResources = 250
 	queryBytes     = 8 << 20
-	openQueries    = 4
+	maxOpenQueries = 4
 )
 
-// subject is a node whose thing is being looked at.
-type subject struct {
+// managedNode is a node whose thing is being looked at.
+type managedNode struct {
 	*node
 	record  *store.Record
 	kind    *catalog.Kind
@@ -49,29 +49,29 @@ type subject struct {
 	intent *workerv1.Intent
 }
 
-// foresee fills in the steps of nodes that do not need each other.
-func (p *planner) foresee(ctx context.Context, level []*node) error {
-	var subjects, asked []*subject
+// planLevel fills in the steps of nodes that do not need each other.
+func (p *planner) planLevel(ctx context.Context, level []*node) error {
+	var nodes, asked []*managedNode
 	var records []*store.Record
 	for _, n := range level {
 		if r := p.tx.Get(n.key); r != nil && p.tx.KindOf(r).Managed() {
-			subjects, records = append(subjects, &subject{node: n, record: r, kind: p.tx.KindOf(r)}), append(records, r)
-		} else if err := p.foreseeOther(n); err != nil {
+			nodes, records = append(nodes, &managedNode{node: n, record: r, kind: p.tx.KindOf(r)}), append(records, r)
+		} else if err := p.planUnmanaged(n); err != nil {
 			return err
 		}
 	}
 	in := inputs.New(p.tx, p.w.Keys, records)
-	in.Pending = p.pending
-	for _, s := range subjects {
+	in.Pending = p.isUnknown
+	for _, s := range nodes {
 		s.m, s.unknown = in.ManagedForPlan(s.record)
 		// A plan says what would follow once the freeze is lifted.
 		s.frozen, s.m.Frozen = s.m.GetFrozen(), ""
 		s.m.Unknown = slices.Sorted(maps.Keys(s.unknown.Fields))
-		if s.preview = s.unobserved(); s.preview == nil {
+		if s.preview = s.previewWithoutObserving(); s.preview == nil {
 			asked = append(asked, s)
 		}
 	}
-	if err := p.ask(ctx, asked); err != nil {
+	if err := p.fetchPreviews(ctx, asked); err != nil {
 		return err
 	}
 	var needs store.Needs
@@ -79,9 +79,9 @@ func (p *planner) foresee(ctx context.Context, level []*node) error {
 		needs.Identities = append(needs.Identities, binding.Identities(s.kind.Name, s.preview.GetLedger())...)
 	}
 	p.tx.Load(needs)
-	for _, s := range subjects {
-		p.bind(s)
-		if err := errors.Join(s.fillStep(), p.authorize(s), p.assume(s), p.displace(s)); err != nil {
+	for _, s := range nodes {
+		p.checkOwnership(s)
+		if err := errors.Join(s.fillStep(), p.authorize(s), p.assumeOutcome(s), p.markContents(s)); err != nil {
 			return err
 		}
 	}
@@ -92,8 +92,8 @@ func blocked(reason, message string) *workerv1.Preview {
 	return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_BLOCKED, Reason: reason, Message: message}
 }
 
-// unobserved returns the preview of a resource that cannot or may not be observed, or nil.
-func (s *subject) unobserved() *workerv1.Preview {
+// previewWithoutObserving returns the preview of a resource that cannot or may not be observed, or nil.
+func (s *managedNode) previewWithoutObserving() *workerv1.Preview {
 	if s.record.GetPaused() {
 		return blocked(status.ReconcilePaused, "it is paused, so its thing is neither observed nor changed")
 	}
@@ -118,24 +118,24 @@ func (s *subject) unobserved() *workerv1.Preview {
 	case s.record.HasExternal():
 		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_UNKNOWN, Message: "its ProviderConfig takes a value from " + from + ", which is known after apply"}
 	case s.m.GetPolicy().GetNoCreate():
-		s.unseen = true
+		s.notYetObservable = true
 		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_NONE, Message: "it can be observed only when " + from + " is there"}
 	default:
 		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_CREATE, Intent: &workerv1.Intent{Effect: effect.Create}}
 	}
 }
 
-func (p *planner) ask(ctx context.Context, subjects []*subject) error {
+func (p *planner) fetchPreviews(ctx context.Context, nodes []*managedNode) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(openQueries)
-	for len(subjects) > 0 && ctx.Err() == nil {
+	group.SetLimit(maxOpenQueries)
+	for len(nodes) > 0 && ctx.Err() == nil {
 		question := &workerv1.PreviewQuestion{}
-		for size := 0; len(question.GetResources()) < min(len(subjects), queryResources) && size < queryBytes; {
-			m := subjects[len(question.GetResources())].m
+		for size := 0; len(question.GetResources()) < min(len(nodes), queryResources) && size < queryBytes; {
+			m := nodes[len(question.GetResources())].m
 			question.Resources, size = append(question.Resources, m), size+proto.Size(m)
 		}
-		part := subjects[:len(question.GetResources())]
-		subjects = subjects[len(part):]
+		part := nodes[:len(question.GetResources())]
+		nodes = nodes[len(part):]
 		group.Go(func() error {
 			question.Now = timestamppb.New(p.tx.Now().Add(time.Since(p.began)))
 			answer, err := p.workers.Ask(ctx, &workerv1.Query{Question: &workerv1.Query_Preview{Preview: question}})
@@ -152,17 +152,17 @@ func (p *planner) ask(ctx context.Context, subjects []*subject) error {
 	return cmp.Or(group.Wait(), stopped)
 }
 
-// bind puts a preview to the checks that its pass's first mark would meet. What it
+// checkOwnership puts a preview to the checks that its pass's first mark would meet. What it
 // takes stays taken in the view, so two resources of one plan cannot have one thing.
-func (p *planner) bind(s *subject) {
+func (p *planner) checkOwnership(s *managedNode) {
 	l := s.preview.GetLedger()
 	if l == nil {
 		return
 	}
 	verdict := s.preview
-	switch rival := binding.OtherOwner(p.tx, s.kind.Name, s.record.UID(), l); {
-	case rival != nil:
-		verdict = blocked(status.AlreadyExists, status.Owned(s.preview.GetExternalName(), binding.OtherOwnerName(s.record, rival)))
+	switch owner := binding.OtherOwner(p.tx, s.kind.Name, s.record.UID(), l); {
+	case owner != nil:
+		verdict = blocked(status.AlreadyExists, status.Owned(s.preview.GetExternalName(), binding.OtherOwnerName(s.record, owner)))
 	case s.preview.GetReason() == status.AlreadyExists:
 	case l.GetTarget() != s.record.GetLedger().GetTarget() && !providerconfig.JoinTarget(p.w, s.record, l.GetTarget()):
 		verdict = blocked(status.TargetChanged, "its ProviderConfig leads to another target than the one that its other resources are bound to")
@@ -173,22 +173,22 @@ func (p *planner) bind(s *subject) {
 	s.preview = verdict
 }
 
-// displace notes the things that would be destroyed along with one that is replaced.
-func (p *planner) displace(s *subject) error {
+// markContents notes the things that would be destroyed along with one that is replaced.
+func (p *planner) markContents(s *managedNode) error {
 	if s.step.GetEffect() != effect.Replace {
 		return nil
 	}
 	inside, err := binding.Inside(p.tx, s.record)
 	for _, r := range inside {
 		if n := p.nodes[r.Key()]; n != nil {
-			n.displaced = true
+			n.insideReplaced = true
 		}
 	}
 	return err
 }
 
-// assume gives a resource, in the view, the status that its step would lead to.
-func (p *planner) assume(s *subject) error {
+// assumeOutcome gives a resource, in the view, the status that its step would lead to.
+func (p *planner) assumeOutcome(s *managedNode) error {
 	if s.pruned() || s.record.GetPaused() {
 		return nil
 	}
@@ -217,8 +217,8 @@ func (n *node) proceeds() bool {
 	return n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_BLOCKED && n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_UNKNOWN
 }
 
-// pending reports whether a value depends on a step that has been planned.
-func (p *planner) pending(k, path string) bool {
+// isUnknown reports whether a value depends on a step that has been planned.
+func (p *planner) isUnknown(k, path string) bool {
 	n, isSecret := p.nodes[k], false
 	if n == nil {
 		n, isSecret = p.writers[k], true
@@ -227,7 +227,7 @@ func (p *planner) pending(k, path string) bool {
 		return false
 	}
 	action := n.step.GetAction()
-	fresh := action == apiv1.PlanAction_PLAN_ACTION_CREATE || action == apiv1.PlanAction_PLAN_ACTION_REPLACE || n.unseen
+	fresh := action == apiv1.PlanAction_PLAN_ACTION_CREATE || action == apiv1.PlanAction_PLAN_ACTION_REPLACE || n.notYetObservable
 	changes := n.step.GetChanges()
 	if action != apiv1.PlanAction_PLAN_ACTION_UPDATE {
 		changes = nil

@@ -8,14 +8,14 @@ import (
 // Two bytes on the wire can be an empty resource, so the size of a request says
 // little about the memory that decoding it takes.
 const (
-	partBytes = 160
-	maxParts  = 1_000_000
+	elementBytes = 160
+	maxElements  = 1_000_000
 )
 
-// countParts returns how many messages and list or map entries decoding would make.
-// It stops past maxParts, and where decoding would fail.
-func countParts(encoded []byte, message protoreflect.MessageDescriptor) (parts int) {
-	for len(encoded) > 0 && parts <= maxParts {
+// countElements returns how many messages and list or map entries decoding would make.
+// It stops past maxElements, and where decoding would fail.
+func countElements(encoded []byte, message protoreflect.MessageDescriptor) (elements int) {
+	for len(encoded) > 0 && elements <= maxElements {
 		number, wireType, tagBytes := protowire.ConsumeTag(encoded)
 		if tagBytes < 0 {
 			break
@@ -30,10 +30,10 @@ func countParts(encoded []byte, message protoreflect.MessageDescriptor) (parts i
 		case field == nil:
 		case field.Message() != nil && wireType == protowire.BytesType:
 			inner, _ := protowire.ConsumeBytes(value)
-			parts += 1 + countParts(inner, field.Message())
+			elements += 1 + countElements(inner, field.Message())
 		case field.IsList():
-			parts++
+			elements++
 		}
 	}
-	return parts
+	return elements
 }
