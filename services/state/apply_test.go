@@ -51,7 +51,8 @@ func TestApplyThatChangesNothingMakesNoRevision(t *testing.T) {
 	exportedSecret := p.put(password)
 	head := p.head()
 
-	for _, r := range []*apiv1.Resource{widget("a", `{ "color": "red", "size": 1 }`), exported, original, exportedSecret, password} {
+	equivalent := widget("a", `{ "color": "red", "size": 1 }`)
+	for _, r := range []*apiv1.Resource{equivalent, exported, original, exportedSecret, password} {
 		equal(t, "outcome for "+manifest.ShortName(r), p.apply(r).GetOutcome(), unchanged)
 	}
 	equal(t, "head", p.head(), head)
@@ -63,7 +64,8 @@ func TestApplyThatChangesNothingMakesNoRevision(t *testing.T) {
 func TestApplyRemovesFieldsItNoLongerSetsAndKeepsThoseOfOthers(t *testing.T) {
 	p := newControlPlane(t)
 	r := p.makeReady(labelled(widget("a", `{"size":1}`), map[string]string{"applied": "yes"}))
-	p.patch(r, `{"metadata":{"labels":{"patched":"yes"}},"spec":{"deletionPolicy":"Orphan","forProvider":{"color":"red"}}}`)
+	p.patch(r, `{"metadata":{"labels":{"patched":"yes"}},`+
+		`"spec":{"deletionPolicy":"Orphan","forProvider":{"color":"red"}}}`)
 
 	result := p.apply(widget("a", `{}`))
 	equal(t, "outcome", result.GetOutcome(), configured)
@@ -97,7 +99,8 @@ func TestUnchangedApplyStillCountsAsTheLastApply(t *testing.T) {
 func TestGenerationFollowsTheSpecAndNotTheLabels(t *testing.T) {
 	p := newControlPlane(t)
 	r := p.makeReady(widget("a", `{}`))
-	equal(t, "after a label", p.put(labelled(widget("a", `{}`), map[string]string{"a": "b"})).GetMetadata().GetGeneration(), 1)
+	relabelled := p.put(labelled(widget("a", `{}`), map[string]string{"a": "b"}))
+	equal(t, "after a label", relabelled.GetMetadata().GetGeneration(), 1)
 	p.expectIdle(r)
 	equal(t, "after an edit", p.put(widget("a", `{"size":1}`)).GetMetadata().GetGeneration(), 2)
 }
@@ -107,11 +110,15 @@ func TestValidateOnlyReportsOutcomesAndStoresNothing(t *testing.T) {
 	r := p.makeReady(widget("a", `{"size":1}`))
 	head := p.head()
 
-	applied, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{ValidateOnly: true, Resources: []*apiv1.Resource{widget("a", `{"size":2}`), widget("b", `{}`)}})
+	applied, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{
+		ValidateOnly: true, Resources: []*apiv1.Resource{widget("a", `{"size":2}`), widget("b", `{}`)},
+	})
 	check(t, err)
 	equal(t, "outcome of an edit", applied.GetResults()[0].GetOutcome(), configured)
 	equal(t, "outcome of a new one", applied.GetResults()[1].GetOutcome(), created)
-	patched, err := p.api.Patch(p.ctx, &apiv1.PatchRequest{ValidateOnly: true, Ref: manifest.Ref(r), Patch: `{"spec":{"forProvider":{"size":3}}}`})
+	patched, err := p.api.Patch(p.ctx, &apiv1.PatchRequest{
+		ValidateOnly: true, Ref: manifest.Ref(r), Patch: `{"spec":{"forProvider":{"size":3}}}`,
+	})
 	check(t, err)
 	equal(t, "patched spec", patched.GetResult().GetResource().GetSpec(), `{"forProvider":{"size":3}}`)
 	request := deletion(r)
@@ -127,7 +134,8 @@ func TestValidateOnlyReportsOutcomesAndStoresNothing(t *testing.T) {
 
 func TestExactlyOneOfConcurrentWritersWithTheSameVersionWins(t *testing.T) {
 	p := newControlPlane(t)
-	replicas, read := []*controlPlane{p, p.replica()}, p.put(widget("a", `{}`))
+	replicas := []*controlPlane{p, p.replica()}
+	read := p.put(widget("a", `{}`))
 	errs := make([]error, 8)
 	var writers sync.WaitGroup
 	for i := range errs {
@@ -149,11 +157,13 @@ func TestExactlyOneOfConcurrentWritersWithTheSameVersionWins(t *testing.T) {
 
 func TestValuesArriveAsWritten(t *testing.T) {
 	p := newControlPlane(t)
-	const forProvider = `{"color":"a\u0000<ç>","free":[1.10,1e2,123456789012345678901234567890,null],"size":9007199254740993}`
+	const forProvider = `{"color":"a\u0000<ç>","free":[1.10,1e2,123456789012345678901234567890,null],` +
+		`"size":9007199254740993}`
 	r := p.put(widget("a", forProvider))
 	p.patch(r, `{"metadata":{"annotations":{"note":"\u0000"}}}`)
 	_, err := p.api.Patch(p.ctx, &apiv1.PatchRequest{
-		Ref: manifest.Ref(r), Type: apiv1.PatchType_PATCH_TYPE_JSON, Patch: `[{"op":"add","path":"/metadata/labels","value":{"a":"b"}}]`,
+		Ref: manifest.Ref(r), Type: apiv1.PatchType_PATCH_TYPE_JSON,
+		Patch: `[{"op":"add","path":"/metadata/labels","value":{"a":"b"}}]`,
 	})
 	check(t, err)
 	equal(t, "stored", p.get(r).GetSpec(), `{"forProvider":`+forProvider+`}`)
@@ -184,7 +194,7 @@ func TestBadRequestDoesNotFailOthersInItsBatch(t *testing.T) {
 	unstorable.Progress.Events = []*workerv1.Event{{Reason: "Postgres refuses \x00 in text"}}
 	w := p.watch(nil, "")
 
-	// While the counter row is locked, the writes queue up and so share a batch.
+	// While the store's row is locked, the writes queue up, so they share a batch.
 	lock, err := p.database().Begin(p.ctx)
 	check(t, err)
 	_, err = lock.Exec(p.ctx, `SELECT FROM store FOR UPDATE`)
@@ -206,7 +216,7 @@ func TestBadRequestDoesNotFailOthersInItsBatch(t *testing.T) {
 				return nil
 			})
 		}
-		p.head() // A read's round trip lets those calls reach the queue.
+		p.head() // The round trip of a read gives those calls time to reach the queue.
 	}
 	check(t, lock.Rollback(p.ctx))
 	check(t, writers.Wait())

@@ -21,17 +21,20 @@ func TestExternalResourceHasOneOwner(t *testing.T) {
 	equal(t, "verdict", result.GetVerdict(), workerv1.Verdict_VERDICT_OWNED)
 	equal(t, "the owner", result.GetOwner(), "a resource of another namespace")
 	neighbour := p.claim(p.put(inNamespace("one", widget("second", `{}`))))
-	equal(t, "the owner, in its own namespace", p.mark(neighbour, ledgerFor("app")).GetOwner(), "widget/app in namespace one")
+	result = p.mark(neighbour, ledgerFor("app"))
+	equal(t, "the owner, in its own namespace", result.GetOwner(), "widget/app in namespace one")
 
 	elsewhere := ledgerFor("app")
 	elsewhere.Target = "another server"
 	equal(t, "verdict on another target", p.mark(p.claim(p.put(widget("app", `{}`))), elsewhere).GetVerdict(), accepted)
-	equal(t, "verdict for another kind", p.mark(p.claim(p.put(toy("Vault", "app", ""))), ledgerFor("app")).GetVerdict(), accepted)
+	vault := p.claim(p.put(toy("Vault", "app", "")))
+	equal(t, "verdict for another kind", p.mark(vault, ledgerFor("app")).GetVerdict(), accepted)
 
 	p.delete(owner)
-	equal(t, "verdict while the owner is going", p.mark(c, ledgerFor("app")).GetVerdict(), workerv1.Verdict_VERDICT_OWNED)
+	result = p.mark(c, ledgerFor("app"))
+	equal(t, "verdict while the owner is being deleted", result.GetVerdict(), workerv1.Verdict_VERDICT_OWNED)
 	p.finishDelete(owner)
-	equal(t, "verdict once it has gone", p.mark(c, ledgerFor("app")).GetVerdict(), accepted)
+	equal(t, "verdict once it is deleted", p.mark(c, ledgerFor("app")).GetVerdict(), accepted)
 }
 
 func TestBoundResourceCannotBePointedAtAnotherExternalResource(t *testing.T) {
@@ -49,7 +52,8 @@ func TestNothingIsCreatedThroughAConfigWhoseTargetHasChanged(t *testing.T) {
 	p.makeReady(widget("a", `{}`))
 	elsewhere := ledgerFor("b")
 	elsewhere.Target = "another server"
-	equal(t, "verdict", p.mark(p.claim(p.put(widget("b", `{}`))), elsewhere).GetVerdict(), workerv1.Verdict_VERDICT_TARGET_CHANGED)
+	c := p.claim(p.put(widget("b", `{}`)))
+	equal(t, "verdict", p.mark(c, elsewhere).GetVerdict(), workerv1.Verdict_VERDICT_TARGET_CHANGED)
 }
 
 func TestAdoptionIsExplicitAndCoversOneExternalResource(t *testing.T) {
@@ -62,7 +66,9 @@ func TestAdoptionIsExplicitAndCoversOneExternalResource(t *testing.T) {
 	equal(t, "adopt by external name", m.GetAdopt(), true)
 	equal(t, "external name", m.GetExternalName(), "Outside")
 
-	response, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{Adopt: true, Resources: []*apiv1.Resource{widget("asked", `{}`)}})
+	response, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{
+		Adopt: true, Resources: []*apiv1.Resource{widget("asked", `{}`)},
+	})
 	check(t, err)
 	asked := response.GetResults()[0].GetResource()
 	c := p.claim(asked)
@@ -76,14 +82,18 @@ func TestParkedResourceCanBeResolvedOnlyOnce(t *testing.T) {
 	p := newControlPlane(t)
 	r := p.put(toy("Ticket", "a", ""))
 	resolve := func() error {
-		_, err := p.api.Resolve(p.ctx, &apiv1.ResolveRequest{Ref: manifest.Ref(r), Resolution: &apiv1.ResolveRequest_ExternalName{ExternalName: "id-7"}})
+		_, err := p.api.Resolve(p.ctx, &apiv1.ResolveRequest{
+			Ref: manifest.Ref(r), Resolution: &apiv1.ResolveRequest_ExternalName{ExternalName: "id-7"},
+		})
 		return err
 	}
 	refused(t, resolve(), "NOT_PARKED")
 
 	c := p.claim(r)
 	var parked status.Status
-	parked.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: status.CreateOutcomeUnknown}, time.Now())
+	parked.Set(status.Condition{
+		Type: status.Synced, Status: status.False, Reason: status.CreateOutcomeUnknown,
+	}, time.Now())
 	outcome := &workerv1.Outcome{Progress: progress(c, pendingCreate())}
 	outcome.Progress.Status = parked.String()
 	p.report(c, outcome)
@@ -105,10 +115,11 @@ func TestEachPartOfAnExternalResourceHasOneOwner(t *testing.T) {
 			claims[step.name] = p.claim(p.put(widget(step.name, `{}`)))
 		}
 		l := ledgerFor("shared")
-		if l.Parts = strings.Fields(step.parts); step.parts == "" {
+		l.Parts = strings.Fields(step.parts)
+		if step.parts == "" {
 			l.Identity = ""
 		}
 		owner, _, _ := strings.Cut(p.mark(claims[step.name], l).GetOwner(), " ")
-		equal(t, fmt.Sprint("the owner in the way of ", step), owner, step.owner)
+		equal(t, fmt.Sprint("the conflicting owner for ", step), owner, step.owner)
 	}
 }

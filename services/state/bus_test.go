@@ -20,7 +20,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// natsProxy leads to a NATS server, or to none, under an address that stays the same.
+// natsProxy forwards a fixed address to the NATS server on a port. While the port is zero, it drops connections.
 type natsProxy struct {
 	listener net.Listener
 	port     atomic.Int64
@@ -58,8 +58,8 @@ func (c *natsProxy) forward(client net.Conn) {
 	_, _ = io.Copy(client, server)
 }
 
-// published reads the stream of changes until it tells of a version. It returns
-// the changes by version, and all of the bytes.
+// published reads the stream of changes until it has a version. It returns the changes by version, and all the raw
+// messages as text.
 func published(p *controlPlane, natsURL, until string) (map[string]bus.Change, string) {
 	t := p.t
 	t.Helper()
@@ -68,7 +68,9 @@ func published(p *controlPlane, natsURL, until string) (map[string]bus.Change, s
 	defer conn.Close()
 	js, err := jetstream.New(conn)
 	check(t, err)
-	changes, raw, next := map[string]bus.Change{}, "", uint64(1)
+	changes := map[string]bus.Change{}
+	raw := ""
+	next := uint64(1)
 	eventually(t, until+" is published", func() bool {
 		stream, err := js.Stream(p.ctx, bus.ChangesStream)
 		for ; err == nil; next++ {
@@ -134,7 +136,7 @@ func TestBusOutageLosesNoChangeOrWakeup(t *testing.T) {
 	p := start(t, newConfig(t, "nats://"+proxy.listener.Addr().String())).withToys()
 	w := p.replica().watch(nil, "")
 
-	// The bus is first absent from the start, and then lost with all that it held.
+	// The bus is unavailable at startup, and the second time it has also lost all its messages.
 	for _, name := range []string{"a", "b"} {
 		r := p.put(widget(name, `{}`))
 		w.expect("ADDED " + name)
@@ -158,9 +160,9 @@ func TestLostWakeupIsSentAgain(t *testing.T) {
 
 func TestLargeApplyUsesTheBulkLane(t *testing.T) {
 	p := newControlPlane(t)
-	var load []*apiv1.Resource
+	var many []*apiv1.Resource
 	for i := range 100 {
-		load = append(load, widget(fmt.Sprint("w", i), `{}`))
+		many = append(many, widget(fmt.Sprint("w", i), `{}`))
 	}
-	awaitWakeup(p, p.config.NATSURL, workerv1.Lane_LANE_BULK, p.apply(load...).GetResource())
+	awaitWakeup(p, p.config.NATSURL, workerv1.Lane_LANE_BULK, p.apply(many...).GetResource())
 }

@@ -18,6 +18,10 @@ func everything() *apiv1.FreezeScope {
 	return &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_All{All: true}}
 }
 
+func wholeNamespace(namespace string) *apiv1.FreezeScope {
+	return &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: namespace}}
+}
+
 func updating(name string) *workerv1.Ledger {
 	l := ledgerFor(name)
 	l.Call = &workerv1.Call{Verb: workerv1.Verb_VERB_UPDATE}
@@ -41,7 +45,7 @@ func TestPauseAndFreezeWaitForMarkedWritesAndRefuseNewOnes(t *testing.T) {
 			c := p.forceClaim(r)
 			equal(t, "verdict before", p.mark(c, updating("a")).GetVerdict(), accepted)
 
-			// Through another replica, which knows only what the store does.
+			// The request goes to another replica, which knows of the mark only from the store.
 			other := p.replica()
 			eventually(t, "a further write is refused", func() bool {
 				short, cancel := context.WithTimeout(p.ctx, 300*time.Millisecond)

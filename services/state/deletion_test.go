@@ -65,7 +65,7 @@ func TestDependantsAreDeletedBeforeTheirConfigAndItsSecret(t *testing.T) {
 		if r.GetKind() == "Widget" {
 			p.finishDelete(r)
 		} else {
-			p.expectIdle(r) // What needs no provider is done in the claim.
+			p.expectIdle(r) // A delete that needs no provider completes during the claim.
 		}
 		equal(t, manifest.ShortName(r)+" exists", p.exists(r), false)
 	}
@@ -81,7 +81,7 @@ func TestFinalizerBlocksTheDeleteOfTheExternalResource(t *testing.T) {
 	mentions(t, p.condition(r, status.Ready).Message, "example.com/backup")
 
 	p.patch(r, `{"metadata":{"finalizers":[]}}`)
-	equal(t, "the record waits for its thing", p.exists(r), true)
+	equal(t, "the resource exists until its external resource is deleted", p.exists(r), true)
 	p.finishDelete(r)
 	equal(t, "exists", p.exists(r), false)
 }
@@ -90,7 +90,8 @@ func TestRecordStaysWhileACallMayStillComplete(t *testing.T) {
 	p := newControlPlane(t)
 	r := p.put(widget("a", `{}`))
 	c := p.claim(r)
-	p.report(c, &workerv1.Outcome{Progress: progress(c, &workerv1.Ledger{HoldUntil: timestamppb.New(time.Now().Add(time.Hour))})})
+	ledger := &workerv1.Ledger{HoldUntil: timestamppb.New(time.Now().Add(time.Hour))}
+	p.report(c, &workerv1.Outcome{Progress: progress(c, ledger)})
 	equal(t, "outcome", p.delete(r), deleting)
 }
 
@@ -120,8 +121,10 @@ func TestDeleteChecksVersionsAndAbsence(t *testing.T) {
 
 func TestCycleIsRefusedAcrossApplies(t *testing.T) {
 	p := newControlPlane(t)
-	p.apply(toy("Widget", "a", `{"dependsOn":["widget/b"]}`), widget("b", `{"color":{"$from":"widget/c","path":"status.atProvider.id"}}`))
-	refused(t, p.tryApply(toy("Widget", "c", `{"dependsOn":["widget/a"]}`)), "INVALID", "widget/c → widget/a → widget/b → widget/c")
+	p.apply(toy("Widget", "a", `{"dependsOn":["widget/b"]}`),
+		widget("b", `{"color":{"$from":"widget/c","path":"status.atProvider.id"}}`))
+	refused(t, p.tryApply(toy("Widget", "c", `{"dependsOn":["widget/a"]}`)),
+		"INVALID", "widget/c → widget/a → widget/b → widget/c")
 }
 
 func TestCycleThroughAConnectionSecretCannotBlockADelete(t *testing.T) {
@@ -134,7 +137,8 @@ func TestCycleThroughAConnectionSecretCannotBlockADelete(t *testing.T) {
 	}
 	p.delete(owner, user)
 	if p.tryClaim("main", owner) == nil && p.tryClaim("main", user) == nil {
-		t.Errorf("neither can go: owner is %s; user is %s", p.condition(owner, status.Ready).Message, p.condition(user, status.Ready).Message)
+		t.Errorf("neither can be deleted: owner is %s; user is %s",
+			p.condition(owner, status.Ready).Message, p.condition(user, status.Ready).Message)
 	}
 }
 

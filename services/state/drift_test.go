@@ -36,7 +36,7 @@ func TestSweepReadsAnIdleResourceAndMakesNoRevision(t *testing.T) {
 func TestEmptySweepIsScheduledAgainForANewResource(t *testing.T) {
 	p := newControlPlane(t)
 	conn := p.database()
-	// So many are in each of the sixteen slices but once in a million million runs.
+	// With 500 resources, the chance that one of the sixteen slices is empty is below one in 10^12.
 	fill := func(namePrefix, interval string) {
 		var all []*apiv1.Resource
 		for i := range 500 {
@@ -98,7 +98,8 @@ func TestLateInitializationSkipsInvalidAndSensitiveValues(t *testing.T) {
 	r := p.put(widget("a", `{}`))
 	c := p.claim(r)
 	outcome := converged(c)
-	outcome.LateInit = `{"size":"large","color":"red","password":"hunter2","free":{"$from":"secret/admin","key":"k"},"unknown":1}`
+	outcome.LateInit = `{"size":"large","color":"red","password":"hunter2",` +
+		`"free":{"$from":"secret/admin","key":"k"},"unknown":1}`
 	p.report(c, outcome)
 	equal(t, "spec", p.get(r).GetSpec(), `{"forProvider":{"color":"red"}}`)
 	equal(t, "what the provider is told", p.forceClaim(r).GetManaged().GetForProvider(), `{}`)

@@ -45,18 +45,20 @@ func eventually(t *testing.T, what string, done func() bool) {
 	}
 }
 
-// documentedCodes is what the comments on ErrorReason promise.
+// documentedCodes has the gRPC code that the API's documentation gives for each ErrorReason.
 var documentedCodes = map[string]codes.Code{
 	"INVALID": codes.InvalidArgument, "LIMIT_EXCEEDED": codes.InvalidArgument, "NOT_FOUND": codes.NotFound,
 	"CONFLICT": codes.Aborted, "BEING_DELETED": codes.FailedPrecondition, "PROTECTED": codes.FailedPrecondition,
 	"IN_USE": codes.FailedPrecondition, "NOT_PARKED": codes.FailedPrecondition, "CURSOR_EXPIRED": codes.OutOfRange,
-	"UNAVAILABLE": codes.Unavailable, "UNAUTHENTICATED": codes.Unauthenticated, "PERMISSION_DENIED": codes.PermissionDenied,
+	"UNAVAILABLE": codes.Unavailable, "UNAUTHENTICATED": codes.Unauthenticated,
+	"PERMISSION_DENIED": codes.PermissionDenied,
 }
 
-// refused checks an error's reason, code and words, and returns the fields that it blames.
+// refused checks an error's reason, code and message, and returns the fields that it reports as invalid.
 func refused(t *testing.T, err error, reason string, words ...string) (fields []string) {
 	t.Helper()
-	s, got := grpcstatus.Convert(err), ""
+	s := grpcstatus.Convert(err)
+	got := ""
 	for _, detail := range s.Details() {
 		switch detail := detail.(type) {
 		case *errdetails.ErrorInfo:

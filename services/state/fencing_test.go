@@ -12,10 +12,10 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// takeOver ends the lease of the worker "doomed", and claims r once that has freed it.
+// takeOver ends the lease of the worker "other", and claims r once that has freed it.
 func (p *controlPlane) takeOver(r *apiv1.Resource) (c *workerv1.Claim) {
 	p.t.Helper()
-	p.heartbeat("doomed", 0)
+	p.heartbeat("other", 0)
 	eventually(p.t, "the dead worker's claim is freed", func() bool {
 		c = p.tryClaim("main", r)
 		return c != nil
@@ -25,8 +25,8 @@ func (p *controlPlane) takeOver(r *apiv1.Resource) (c *workerv1.Claim) {
 
 func (p *controlPlane) claimAsOtherWorker(r *apiv1.Resource) *workerv1.Claim {
 	p.t.Helper()
-	p.heartbeat("doomed", time.Hour)
-	return p.tryClaim("doomed", r)
+	p.heartbeat("other", time.Hour)
+	return p.tryClaim("other", r)
 }
 
 func pendingCreate() *workerv1.Ledger {
@@ -34,10 +34,12 @@ func pendingCreate() *workerv1.Ledger {
 }
 
 func finishedCreate(c *workerv1.Claim, id string) *workerv1.Outcome {
-	outcome, m := converged(c), c.GetManaged()
+	outcome := converged(c)
+	m := c.GetManaged()
 	outcome.Progress.Ledger = ledgerFor(id)
 	outcome.Progress.Ledger.IdempotencyKey = "key"
-	outcome.Created, outcome.Ref = true, &apiv1.ResourceRef{Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
+	outcome.Created = true
+	outcome.Ref = &apiv1.ResourceRef{Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
 	return outcome
 }
 
@@ -46,7 +48,8 @@ func TestSupersededTokenWritesNothing(t *testing.T) {
 	r := p.put(toy("Widget", "a", `{"writeConnectionSecretToRef":{"name":"login"}}`))
 	old := p.claimAsOtherWorker(r)
 	p.expectIdle(r)
-	current, head := p.takeOver(r), p.head()
+	current := p.takeOver(r)
+	head := p.head()
 
 	equal(t, "verdict", p.mark(old, ledgerFor("a")).GetVerdict(), lost)
 	late := converged(old)
@@ -56,7 +59,7 @@ func TestSupersededTokenWritesNothing(t *testing.T) {
 	equal(t, "events", p.events(r), nil)
 	equal(t, "verdict for the successor", p.mark(current, ledgerFor("a")).GetVerdict(), accepted)
 
-	_, err := p.work.Claim(p.ctx, &workerv1.ClaimRequest{Worker: "doomed", Ids: []string{uid(r)}})
+	_, err := p.work.Claim(p.ctx, &workerv1.ClaimRequest{Worker: "other", Ids: []string{uid(r)}})
 	refused(t, err, "UNAVAILABLE", "lease")
 }
 
@@ -69,7 +72,7 @@ func TestIDOfACompletedCreateIsKeptAfterItsClaimIsLost(t *testing.T) {
 	equal(t, "the successor's ledger", successor.GetManaged().GetLedger(), pendingCreate())
 
 	p.report(old, finishedCreate(old, "id-7"))
-	// The successor knows nothing of the id, and must not write over it.
+	// The successor does not know the id, and must not overwrite it.
 	p.report(successor, &workerv1.Outcome{Progress: progress(successor, pendingCreate())})
 
 	m := p.claim(r).GetManaged()
@@ -101,11 +104,11 @@ func TestLateCreateIsReportedAndDoesNotChangeANewResourceOfTheSameName(t *testin
 	p.delete(r)
 	p.send(&workerv1.Report{Id: successor.GetId(), Token: successor.GetToken()})
 	p.finishDelete(r)
-	namesake := p.put(toy("Ticket", "a", ""))
+	sameName := p.put(toy("Ticket", "a", ""))
 
 	p.report(old, finishedCreate(old, "id-7"))
 	mentions(t, fmt.Sprint(p.events(r)), "id-7")
-	equal(t, "namesake", p.get(namesake), namesake)
+	equal(t, "the new resource of that name", p.get(sameName), sameName)
 }
 
 func TestEditDuringAClaimStopsItsWriteAndIsNotLost(t *testing.T) {
@@ -183,7 +186,8 @@ func TestRetryWaitsUntilDueUnlessTheResourceIsEdited(t *testing.T) {
 func TestSupersededPassCanReportThatItsCallWroteNothing(t *testing.T) {
 	p := newControlPlane(t)
 	r := p.put(toy("Ticket", "a", `{}`))
-	old, marked := p.claimAsOtherWorker(r), pendingCreate()
+	old := p.claimAsOtherWorker(r)
+	marked := pendingCreate()
 	marked.Call = &workerv1.Call{Verb: workerv1.Verb_VERB_CREATE, OperationId: "marked"}
 	equal(t, "verdict", p.mark(old, marked).GetVerdict(), accepted)
 	p.takeOver(r)
@@ -196,7 +200,8 @@ func TestSupersededPassCanReportThatItsCallWroteNothing(t *testing.T) {
 
 func TestReplicaSeesThatAnotherReplicaHasEndedItsClaim(t *testing.T) {
 	p := newControlPlane(t)
-	other, r := p.replica(), p.put(widget("a", `{}`))
+	other := p.replica()
+	r := p.put(widget("a", `{}`))
 	first := p.claim(r)
 	equal(t, "verdict while it holds", p.mark(first, ledgerFor("a")).GetVerdict(), accepted)
 	other.expectIdle(r)

@@ -23,8 +23,11 @@ func TestHistoryIsBoundedAndDeletedWithItsResource(t *testing.T) {
 		r = p.put(widget("a", fmt.Sprintf(`{"size":%d}`, size)))
 	}
 	all := p.generations(r)
-	equal(t, "the generations", []int64{int64(len(all)), all[0].GetGeneration(), all[len(all)-1].GetGeneration()}, []int64{50, 4, 53})
-	equal(t, "the last change", all[49].GetChanges(), []*apiv1.FieldChange{{Path: "spec.forProvider.size", Before: "52", After: "53"}})
+	equal(t, "the number of generations", len(all), 50)
+	equal(t, "the first generation", all[0].GetGeneration(), 4)
+	equal(t, "the last generation", all[len(all)-1].GetGeneration(), 53)
+	equal(t, "the last change", all[49].GetChanges(),
+		[]*apiv1.FieldChange{{Path: "spec.forProvider.size", Before: "52", After: "53"}})
 	_, err := p.api.Rollback(p.ctx, &apiv1.RollbackRequest{Ref: manifest.Ref(r), Generation: 3})
 	refused(t, err, "INVALID", "from 4 to 53")
 
@@ -37,12 +40,15 @@ func TestHistoryIsBoundedAndDeletedWithItsResource(t *testing.T) {
 func TestHistoryNamesASecretsKeysAndNoValue(t *testing.T) {
 	p := newControlPlane(t)
 	s := secret("login", map[string]string{"password": "first-value", "user": "u"})
-	s.Metadata.Annotations = map[string]string{"kubectl.kubernetes.io/last-applied-configuration": `{"password":"first-value"}`}
+	s.Metadata.Annotations = map[string]string{
+		"kubectl.kubernetes.io/last-applied-configuration": `{"password":"first-value"}`,
+	}
 	stored := p.put(s)
 	user := p.makeReady(widget("a", `{"password":{"$from":"secret/login","key":"password"}}`))
 	p.put(secret("login", map[string]string{"password": "second-value", "user": "u"}))
 
-	equal(t, "the change", p.generations(s)[1].GetChanges(), []*apiv1.FieldChange{{Path: "stringData.password", Sensitive: true}})
+	equal(t, "the change", p.generations(s)[1].GetChanges(),
+		[]*apiv1.FieldChange{{Path: "stringData.password", Sensitive: true}})
 	equal(t, "the cause for its user", p.generations(user)[1].GetCause(), "a new value in secret/login")
 	if text := fmt.Sprint(stored, p.generations(s), p.generations(user)); strings.Contains(text, "-value") {
 		t.Errorf("a value shows in %s", text)

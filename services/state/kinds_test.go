@@ -25,13 +25,17 @@ func TestRegistrationThatWouldHarmStoredResourcesIsRefused(t *testing.T) {
 		change func(*providerv1.Kind)
 		words  string
 	}{
-		{"a schema that they fail", func(k *providerv1.Kind) { k.ForProviderSchema = `{"required":["size"]}` }, "widget/a"},
+		{"a schema that they violate", func(k *providerv1.Kind) {
+			k.ForProviderSchema = `{"required":["size"]}`
+		}, "widget/a"},
 		{"a plain value turned sensitive", func(k *providerv1.Kind) {
 			k.ForProviderSchema = `{"properties":{"color":{"x-setpoint-sensitive":true}}}`
 		}, "widget/a"},
 		{"a kind in use that is dropped", func(k *providerv1.Kind) { k.Kind = "Gadget" }, "still has resources"},
 		{"another version", func(k *providerv1.Kind) { k.ApiVersion = "toys.example/v2" }, "widget/a"},
-		{"another way of being found", func(k *providerv1.Kind) { k.Traits.FoundBy = providerv1.FoundBy_FOUND_BY_KEY }, "widget/a"},
+		{"another way of being found", func(k *providerv1.Kind) {
+			k.Traits.FoundBy = providerv1.FoundBy_FOUND_BY_KEY
+		}, "widget/a"},
 		{"a broken schema", func(k *providerv1.Kind) { k.ForProviderSchema = `{"type":7}` }, "schema"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -42,7 +46,7 @@ func TestRegistrationThatWouldHarmStoredResourcesIsRefused(t *testing.T) {
 		})
 	}
 	mentions(t, p.register("rival", toys()).Message, "provider/toys")
-	equal(t, "kinds after a rival", p.kinds(), before)
+	equal(t, "kinds after another provider has described the same ones", p.kinds(), before)
 }
 
 func TestKindsChangeOnEveryReplicaWithoutARestart(t *testing.T) {
@@ -69,7 +73,8 @@ func TestADescriptionThatIsKnownNeedNotBeSentAgain(t *testing.T) {
 	equal(t, "Synced", p.register("toys", &providerv1.DescribeResponse{Revision: "r1"}).Status, status.True)
 	mentions(t, p.register("toys", &providerv1.DescribeResponse{Revision: "r2"}).Message, "no kinds")
 	equal(t, "kinds", p.kinds(), before)
-	equal(t, "the revision that a worker is told", p.forceClaim(p.put(provider("toys"))).GetRegistration().GetRevision(), "r1")
+	c := p.forceClaim(p.put(provider("toys")))
+	equal(t, "the revision that a worker is told", c.GetRegistration().GetRevision(), "r1")
 }
 
 func TestKindsOfSeveralGroupsShareAConfig(t *testing.T) {
@@ -82,7 +87,10 @@ func TestKindsOfSeveralGroupsShareAConfig(t *testing.T) {
 	equal(t, "Synced", p.register("toys", description).Status, status.True)
 
 	vault := &apiv1.Resource{ApiVersion: "vaults.example/v1", Kind: "Vault", Metadata: &apiv1.Metadata{Name: "v"}}
-	p.apply(&apiv1.Resource{ApiVersion: "shop.example/v1", Kind: "ProviderConfig", Metadata: &apiv1.Metadata{Name: "default"}, Spec: `{"color":"red"}`})
+	p.apply(&apiv1.Resource{
+		ApiVersion: "shop.example/v1", Kind: "ProviderConfig", Metadata: &apiv1.Metadata{Name: "default"},
+		Spec: `{"color":"red"}`,
+	})
 	equal(t, "the config", p.claim(p.put(vault)).GetManaged().GetRoute().GetScope().GetConfig(), `{"color":"red"}`)
 
 	description.Kinds[0].Config = "shop.example/v1"

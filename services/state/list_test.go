@@ -14,7 +14,8 @@ import (
 // list reads all pages, and returns "kind/namespace/name" for each resource.
 func (p *controlPlane) list(selected *apiv1.Selector, pageSize int32) (keys []string) {
 	p.t.Helper()
-	request, cursor := &apiv1.ListRequest{Selector: selected, PageSize: pageSize}, ""
+	request := &apiv1.ListRequest{Selector: selected, PageSize: pageSize}
+	cursor := ""
 	for {
 		page, err := p.api.List(p.ctx, request)
 		check(p.t, err)
@@ -27,7 +28,9 @@ func (p *controlPlane) list(selected *apiv1.Selector, pageSize int32) (keys []st
 		for _, r := range page.GetResources() {
 			keys = append(keys, strings.ToLower(r.GetKind())+"/"+r.GetMetadata().GetNamespace()+"/"+r.GetMetadata().GetName())
 		}
-		if cursor, request.PageToken = page.GetCursor(), page.GetNextPageToken(); request.GetPageToken() == "" {
+		cursor = page.GetCursor()
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return keys
 		}
 	}
@@ -35,9 +38,15 @@ func (p *controlPlane) list(selected *apiv1.Selector, pageSize int32) (keys []st
 
 func TestListSelectsTheSameAtAnyPageSize(t *testing.T) {
 	p := newControlPlane(t)
-	p.apply(labelled(widget("a", `{}`), map[string]string{"env": "prod"}), labelled(widget("ab", `{}`), map[string]string{"env": "dev"}),
-		inNamespace("team", widget("a", `{}`)), toy("Vault", "v", ""), secret("s", nil))
-	const toys, s, v, a, ab, teamA = "provider//toys", "secret/default/s", "vault/default/v", "widget/default/a", "widget/default/ab", "widget/team/a"
+	p.apply(
+		labelled(widget("a", `{}`), map[string]string{"env": "prod"}),
+		labelled(widget("ab", `{}`), map[string]string{"env": "dev"}),
+		inNamespace("team", widget("a", `{}`)), toy("Vault", "v", ""), secret("s", nil),
+	)
+	const (
+		toys, s, v   = "provider//toys", "secret/default/s", "vault/default/v"
+		a, ab, teamA = "widget/default/a", "widget/default/ab", "widget/team/a"
+	)
 
 	for _, c := range []struct {
 		name     string
@@ -61,7 +70,8 @@ func TestListSelectsTheSameAtAnyPageSize(t *testing.T) {
 	}
 	for _, bad := range []*apiv1.ListRequest{
 		{Selector: &apiv1.Selector{Kind: "gadget"}}, {Selector: &apiv1.Selector{Labels: "a in b"}},
-		{Selector: &apiv1.Selector{Fields: "spec.size=1"}}, {Selector: &apiv1.Selector{Namespace: "a\x00"}}, {PageToken: "!"}, {PageSize: -1},
+		{Selector: &apiv1.Selector{Fields: "spec.size=1"}}, {Selector: &apiv1.Selector{Namespace: "a\x00"}},
+		{PageToken: "!"}, {PageSize: -1},
 	} {
 		_, err := p.api.List(p.ctx, bad)
 		refused(t, err, "INVALID")
@@ -96,7 +106,9 @@ func TestRepeatedProblemIsOneEventWithACountAndMakesNoRevision(t *testing.T) {
 	for range 3 {
 		c := p.forceClaim(r)
 		outcome := converged(c)
-		outcome.Progress.Events = []*workerv1.Event{{Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "CannotObserveExternalResource", Message: "bad \x00 byte"}}
+		outcome.Progress.Events = []*workerv1.Event{{
+			Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: "CannotObserveExternalResource", Message: "bad \x00 byte",
+		}}
 		p.report(c, outcome)
 	}
 	events := p.events(r)
@@ -113,7 +125,7 @@ func TestIndexesFollowEditsMovesAndDeletes(t *testing.T) {
 		labels := map[string]string{"half": fmt.Sprint(i % 2), "fifth": fmt.Sprint(i % 5)}
 		all = append(all, inNamespace([]string{"a", "a-b", "b"}[i%3], labelled(secret(fmt.Sprint("s", i/3), nil), labels)))
 	}
-	// These have more values, and longer names, than the index goes by.
+	// These have more label values, and longer label names, than the search index covers.
 	for i := range 120 {
 		labels := map[string]string{"serial": fmt.Sprint(i)}
 		for n := 0; i == 0 && n < 60; n++ {
@@ -134,7 +146,8 @@ func TestIndexesFollowEditsMovesAndDeletes(t *testing.T) {
 	equal(t, "resources", len(everything.GetResources()), 59+120)
 	for _, c := range [][2]string{
 		{"half=0"}, {"half=0,fifth=0"}, {"fifth in (0,4,4),half!=1"}, {"rare"}, {"rare="}, {"half,!rare"}, {"fifth=none"},
-		{"!half"}, {"half!=0"}, {"half notin (0,1)"}, {"fifth notin (0,1,2,3)"}, {"!fifth"}, {"!al"}, {"rare!="}, {"serial!=7"}, {"!serial"},
+		{"!half"}, {"half!=0"}, {"half notin (0,1)"}, {"fifth notin (0,1,2,3)"}, {"!fifth"},
+		{"!al"}, {"rare!="}, {"serial!=7"}, {"!serial"},
 		{"", "metadata.name=s1"}, {"half=0", "metadata.name=s1"},
 	} {
 		labels, err := selector.Parse(c[0])
@@ -146,12 +159,13 @@ func TestIndexesFollowEditsMovesAndDeletes(t *testing.T) {
 			}
 		}
 		for _, size := range []int32{0, 1, 4} {
-			equal(t, fmt.Sprint(c, " in pages of ", size), p.list(&apiv1.Selector{Kind: "secret", Labels: c[0], Fields: c[1]}, size), want)
+			got := p.list(&apiv1.Selector{Kind: "secret", Labels: c[0], Fields: c[1]}, size)
+			equal(t, fmt.Sprint(c, " in pages of ", size), got, want)
 		}
 	}
-	var terms int
-	check(t, p.database().QueryRow(p.ctx, `SELECT count(*) FROM terms WHERE key LIKE 'secret/%'`).Scan(&terms))
-	equal(t, "terms, with none left behind", terms, 3*59+2*120+60)
+	var rows int
+	check(t, p.database().QueryRow(p.ctx, `SELECT count(*) FROM terms WHERE key LIKE 'secret/%'`).Scan(&rows))
+	equal(t, "rows of the search index, with no stale ones", rows, 3*59+2*120+60)
 }
 
 func TestRapidWritesOnOneConnectionCountAsBulkTraffic(t *testing.T) {
@@ -164,9 +178,11 @@ func TestRapidWritesOnOneConnectionCountAsBulkTraffic(t *testing.T) {
 	eventually(t, "a write goes to the bulk lane", func() bool {
 		var small []*apiv1.Resource
 		for range 10 {
-			small, count = append(small, widget(fmt.Sprint("w", count), `{}`)), count+1
+			small = append(small, widget(fmt.Sprint("w", count), `{}`))
+			count++
 		}
 		return laneOf(p.apply(small...).GetResource()) == int32(workerv1.Lane_LANE_BULK)
 	})
-	equal(t, "the lane of another connection", laneOf(p.withToken(adminToken).put(widget("edit", `{}`))), int32(workerv1.Lane_LANE_EDIT))
+	edit := p.withToken(adminToken).put(widget("edit", `{}`))
+	equal(t, "the lane of another connection", laneOf(edit), int32(workerv1.Lane_LANE_EDIT))
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Access is what a command needs to work on the store itself. The fields are as in Config.
+// Access is what a maintenance command needs to open the store directly. The fields are as in Config.
 type Access struct {
 	DatabaseURL     string
 	SealKey         string
@@ -28,7 +28,7 @@ type Access struct {
 // RestoreReport says what Restore found.
 type RestoreReport = restore.Report
 
-// Restore makes a database that has gone back in time safe to serve, and leaves it frozen.
+// Restore makes a database that was loaded from a backup safe to serve, and leaves it frozen.
 func Restore(ctx context.Context, a Access) (report RestoreReport, err error) {
 	err = a.open(ctx, store.Options{Restoring: true}, func(s *store.Store, pipeline *write.Pipeline) (err error) {
 		report, err = restore.Run(ctx, s, pipeline)
@@ -40,7 +40,7 @@ func Restore(ctx context.Context, a Access) (report RestoreReport, err error) {
 	return report, nil
 }
 
-// RotateKey seals everything with a.SealKey, and returns how many values were under another.
+// RotateKey encrypts every sealed value with a.SealKey, and returns how many were encrypted with another key.
 func RotateKey(ctx context.Context, a Access) (count int, err error) {
 	err = a.open(ctx, store.Options{}, func(s *store.Store, pipeline *write.Pipeline) (err error) {
 		count, err = rekey.Run(ctx, s, pipeline)
@@ -52,7 +52,7 @@ func RotateKey(ctx context.Context, a Access) (count int, err error) {
 	return count, nil
 }
 
-// Replaced reports whether Run has ended because its store needs a restore, or has had one.
+// Replaced reports whether Run returned err because its store needs a restore, or was restored while it ran.
 func Replaced(err error) bool {
 	_, replaced := errors.AsType[*store.ReplacedError](err)
 	return replaced
@@ -63,14 +63,19 @@ func Restored(ctx context.Context, databaseURL string) (bool, error) {
 	return store.Restored(ctx, databaseURL)
 }
 
-func (a Access) open(ctx context.Context, options store.Options, use func(*store.Store, *write.Pipeline) error) (err error) {
+// open migrates and opens the store, and runs its writer until use returns.
+func (a Access) open(
+	ctx context.Context, options store.Options, use func(*store.Store, *write.Pipeline) error,
+) (err error) {
 	if options.Keys, err = seal.NewRing(a.SealKey, a.EarlierSealKeys...); err != nil {
 		return err
 	}
 	if err := migrations.UpExisting(ctx, a.DatabaseURL); err != nil {
 		return err
 	}
-	options.URL, options.Log, options.Tracer = a.DatabaseURL, slog.New(slog.DiscardHandler), noop.NewTracerProvider().Tracer(telemetry.Scope)
+	options.URL = a.DatabaseURL
+	options.Log = slog.New(slog.DiscardHandler)
+	options.Tracer = noop.NewTracerProvider().Tracer(telemetry.Scope)
 	pipeline := newPipeline(options.Keys, 0)
 	options.Builtins = write.Builtins(pipeline.Strategies)
 	s, err := store.Open(ctx, options)

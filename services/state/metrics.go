@@ -16,40 +16,48 @@ import (
 
 const (
 	scrapeTimeout = 5 * time.Second
-	// maxCountAge keeps scrapes from reading every resource each time.
+	// maxCountAge is how long a count of resources is reused, so that not every scrape reads them all.
 	maxCountAge = 10 * time.Second
 )
 
-// statusCollector asks the store at each scrape, so every replica reports the same values.
+// statusCollector exports the system status as metrics. It reads the store at each scrape, so every replica reports the
+// same values.
 type statusCollector struct {
 	// store returns nil until the store is open.
 	store func() *store.Store
 	bus   *bus.Bus
 
-	problem                                                                                       *prometheus.Desc
-	up, resources, replicas, workers, depth, age, relayLag, relayBacklog, sweepLag, held, missing *prometheus.Desc
+	up, problem                      *prometheus.Desc
+	resources, held, missing         *prometheus.Desc
+	replicas, workers                *prometheus.Desc
+	depth, age                       *prometheus.Desc
+	relayLag, relayBacklog, sweepLag *prometheus.Desc
 }
 
 func newStatusCollector(opened func() *store.Store, b *bus.Bus) *statusCollector {
 	return &statusCollector{
-		store:        opened,
-		bus:          b,
-		problem:      metrics.Describe("problem", "Whether this replica sees that cause keep Setpoint itself from working.", "cause"),
-		up:           metrics.Describe("store_up", "Whether this replica could read the store for this scrape."),
-		resources:    metrics.Describe("resources", "Resources of every kind and namespace. A count is reused for 10 s, or longer if it was slow.", "health"),
-		replicas:     metrics.Describe("state_replicas", "Replicas of the state service whose leases hold."),
-		workers:      metrics.Describe("workers", "Workers whose leases hold."),
-		depth:        metrics.Describe("queue_depth", "Work that is queued, running, or scheduled for later.", "lane", "state"),
-		age:          metrics.Describe("queue_oldest_seconds", "How long the oldest queued work has been due.", "lane"),
-		relayLag:     metrics.Describe("relay_lag_seconds", "The age of the oldest change that is not known to be on the bus."),
+		store: opened,
+		bus:   b,
+		problem: metrics.Describe("problem",
+			"Whether this replica sees Setpoint itself failing for this cause.", "cause"),
+		up: metrics.Describe("store_up", "Whether this replica could read the store for this scrape."),
+		resources: metrics.Describe("resources",
+			"Resources of every kind and namespace. A count is reused for 10 s, or longer if it was slow.", "health"),
+		replicas: metrics.Describe("state_replicas", "Replicas of the state service whose leases hold."),
+		workers:  metrics.Describe("workers", "Workers whose leases hold."),
+		depth:    metrics.Describe("queue_depth", "Work that is queued, running, or scheduled for later.", "lane", "state"),
+		age:      metrics.Describe("queue_oldest_seconds", "How long the oldest queued work has been due.", "lane"),
+		relayLag: metrics.Describe("relay_lag_seconds",
+			"The age of the oldest change that is not known to be on the bus."),
 		relayBacklog: metrics.Describe("relay_backlog", "Changes that are not known to be on the bus."),
 		sweepLag:     metrics.Describe("sweep_lag_seconds", "How long the latest check for drift is overdue."),
 		held:         metrics.Describe("held_steps", "Destructive steps that are held for approval."),
-		missing:      metrics.Describe("missing_resources", "Resources that are parked because their external resource does not exist."),
+		missing: metrics.Describe("missing_resources",
+			"Resources that are parked because their external resource does not exist."),
 	}
 }
 
-// Describe sends nothing, which lets a scrape leave metrics out.
+// Describe sends nothing. That makes this an unchecked collector, which may omit metrics from a scrape.
 func (*statusCollector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect sends only setpoint_store_up and setpoint_problem if the store does not answer.

@@ -22,12 +22,13 @@ func TestStartupWaitsForADatabaseThatDisconnectsDuringLogin(t *testing.T) {
 	defer func() { _ = listener.Close() }()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			// Having read the greeting, it closes with no reset.
+			// Reading the startup message first makes the close a clean one, without a TCP reset.
 			_, _ = conn.Read(make([]byte, 4096))
 			_ = conn.Close()
 		}
 	}()
-	if _, err := migrations.Up(t.Context(), "postgres://setpoint@"+listener.Addr().String()+"/store?sslmode=disable"); !notUpYet(err) {
+	url := "postgres://setpoint@" + listener.Addr().String() + "/store?sslmode=disable"
+	if _, err := migrations.Up(t.Context(), url); !notUpYet(err) {
 		t.Errorf("the service would end with: %v", err)
 	}
 }

@@ -21,14 +21,16 @@ func TestPlanObservesAgainAfterAWriteInProgress(t *testing.T) {
 	var planned *apiv1.PlanResponse
 	var planning errgroup.Group
 	planning.Go(func() (err error) {
-		planned, err = p.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: []*apiv1.Resource{widget("a", `{}`)}}})
+		apply := &apiv1.ApplyRequest{Resources: []*apiv1.Resource{widget("a", `{}`)}}
+		planned, err = p.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: apply})
 		return err
 	})
 	for _, action := range []apiv1.PlanAction{apiv1.PlanAction_PLAN_ACTION_UNKNOWN, apiv1.PlanAction_PLAN_ACTION_NONE} {
 		asked, err := stream.Recv()
 		check(t, err)
 		p.report(c, converged(c))
-		check(t, stream.Send(&workerv1.AttendRequest{Answer: &workerv1.Answer{Id: asked.GetQuery().GetId(), Previews: []*workerv1.Preview{{Action: action}}}}))
+		answer := &workerv1.Answer{Id: asked.GetQuery().GetId(), Previews: []*workerv1.Preview{{Action: action}}}
+		check(t, stream.Send(&workerv1.AttendRequest{Answer: answer}))
 	}
 	check(t, planning.Wait())
 	equal(t, "action", planned.GetSteps()[0].GetAction(), apiv1.PlanAction_PLAN_ACTION_NONE)

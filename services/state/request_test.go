@@ -31,12 +31,12 @@ func TestRepeatedDeleteKeepsANewResourceOfTheSameName(t *testing.T) {
 	request.RequestId = "one"
 	first, err := p.api.Delete(p.ctx, request)
 	check(t, err)
-	namesake := p.put(widget("a", `{}`))
+	sameName := p.put(widget("a", `{}`))
 
 	again, err := p.api.Delete(p.ctx, request)
 	check(t, err)
 	equal(t, "answer", again, first)
-	equal(t, "namesake", p.get(namesake), namesake)
+	equal(t, "the new resource of that name", p.get(sameName), sameName)
 }
 
 func TestRepeatedDeleteGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
@@ -79,7 +79,9 @@ func TestRepeatedMoveGetsTheFirstAnswerAfterItsKindHasGone(t *testing.T) {
 func TestRequestIDCannotBeReusedForAnotherRequest(t *testing.T) {
 	p := newControlPlane(t)
 	apply := func(name string, validateOnly bool) error {
-		_, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{RequestId: "one", ValidateOnly: validateOnly, Resources: []*apiv1.Resource{widget(name, `{}`)}})
+		_, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{
+			RequestId: "one", ValidateOnly: validateOnly, Resources: []*apiv1.Resource{widget(name, `{}`)},
+		})
 		return err
 	}
 	check(t, apply("a", true))
@@ -93,7 +95,7 @@ func TestRequestOverALimitGetsAnErrorThatNamesTheLimit(t *testing.T) {
 	p := newControlPlane(t)
 	head := p.head()
 	sized := func(bytes int) *apiv1.Resource { return widget("a", `{"color":"`+strings.Repeat("x", bytes)+`"}`) }
-	// The spec and forProvider are two levels themselves.
+	// The spec and forProvider count as two levels.
 	nested := func(levels int) *apiv1.Resource {
 		return widget("a", `{"free":`+strings.Repeat("[", levels-2)+strings.Repeat("]", levels-2)+`}`)
 	}
@@ -115,12 +117,14 @@ func TestRequestOverALimitGetsAnErrorThatNamesTheLimit(t *testing.T) {
 
 	p.patch(p.put(nested(64)), `{"metadata":{"labels":{"a":"b"}}}`)
 	large := p.put(sized(600_000))
-	refused(t, p.tryPatch(large, `{"spec":{"forProvider":{"free":"`+strings.Repeat("y", 600_000)+`"}}}`), "LIMIT_EXCEEDED", "1 MiB")
+	growth := `{"spec":{"forProvider":{"free":"` + strings.Repeat("y", 600_000) + `"}}}`
+	refused(t, p.tryPatch(large, growth), "LIMIT_EXCEEDED", "1 MiB")
 }
 
 func TestApplyOfASavedPlanIsSafeToRepeat(t *testing.T) {
 	p := newControlPlane(t)
-	planned, err := p.api.Plan(p.ctx, &apiv1.PlanRequest{Save: true, Apply: &apiv1.ApplyRequest{Resources: []*apiv1.Resource{secret("s", map[string]string{"k": "v"})}}})
+	apply := &apiv1.ApplyRequest{Resources: []*apiv1.Resource{secret("s", map[string]string{"k": "v"})}}
+	planned, err := p.api.Plan(p.ctx, &apiv1.PlanRequest{Save: true, Apply: apply})
 	check(t, err)
 	for range 2 {
 		response, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{SavedPlan: planned.GetSavedPlan(), RequestId: "once"})
@@ -132,7 +136,8 @@ func TestApplyOfASavedPlanIsSafeToRepeat(t *testing.T) {
 	_, err = p.api.Apply(p.ctx, &apiv1.ApplyRequest{SavedPlan: planned.GetSavedPlan()[:len(planned.GetSavedPlan())-1]})
 	refused(t, err, "INVALID", "damaged")
 
-	_, err = p.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: []*apiv1.Resource{widget("a", `{}`)}}})
+	apply = &apiv1.ApplyRequest{Resources: []*apiv1.Resource{widget("a", `{}`)}}
+	_, err = p.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: apply})
 	refused(t, err, "UNAVAILABLE", "no worker")
 }
 
@@ -140,7 +145,8 @@ func TestAnswerToARetryIsFinalEvenIfTheFirstAttemptArrivesLater(t *testing.T) {
 	p := newControlPlane(t)
 	retrying := metadata.AppendToOutgoingContext(p.ctx, "setpoint-retry", "true")
 	s := secret("s", map[string]string{"k": "mine"})
-	remove, apply := deletion(s), &apiv1.ApplyRequest{Resources: []*apiv1.Resource{s}, RequestId: "apply"}
+	remove := deletion(s)
+	apply := &apiv1.ApplyRequest{Resources: []*apiv1.Resource{s}, RequestId: "apply"}
 	remove.RequestId = "delete"
 	_, err := p.api.Delete(retrying, remove)
 	refused(t, err, "NOT_FOUND")

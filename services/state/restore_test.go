@@ -22,8 +22,8 @@ func (p *controlPlane) restore() {
 	check(p.t, err)
 }
 
-// startExpectingExit starts a replica that is expected to end by itself, and returns a function
-// that waits for its error.
+// startExpectingExit starts a replica that is expected to stop by itself, and returns a function that waits for its
+// error.
 func startExpectingExit(t *testing.T, config state.Config) func() string {
 	t.Helper()
 	config.Listener = listen(t)
@@ -34,7 +34,7 @@ func startExpectingExit(t *testing.T, config state.Config) func() string {
 	return func() string { return fmt.Sprint(<-returned) }
 }
 
-// queryValue returns the one value of a statement, as text. It needs no running replica.
+// queryValue returns the single value that a statement yields, as text. It needs no running replica.
 func queryValue(t *testing.T, config state.Config, sql string) (value string) {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), config.DatabaseURL)
@@ -47,7 +47,7 @@ func queryValue(t *testing.T, config state.Config, sql string) (value string) {
 // rewind leaves the store's row as a recovery to an earlier point in time would.
 const rewind = `UPDATE store SET revision = revision - 1 RETURNING epoch`
 
-// stoppedStore returns the config of a store with two revisions, both on the bus, that no replica serves.
+// stoppedStore returns the config of a store that has two published revisions and no running replica.
 func stoppedStore(t *testing.T) state.Config {
 	t.Helper()
 	t.Parallel()
@@ -60,7 +60,9 @@ func stoppedStore(t *testing.T) state.Config {
 
 func awaitReplica(t *testing.T, config state.Config) {
 	t.Helper()
-	eventually(t, "a replica has opened the store", func() bool { return queryValue(t, config, `SELECT count(*) FROM replicas`) == "1" })
+	eventually(t, "a replica has opened the store", func() bool {
+		return queryValue(t, config, `SELECT count(*) FROM replicas`) == "1"
+	})
 }
 
 func TestReplicaStopsWhenTheRevisionGoesBackAndNoOtherStarts(t *testing.T) {
@@ -102,8 +104,10 @@ func TestReplicaThatRanThroughARestoreStopsAndSkipsNoChange(t *testing.T) {
 
 func TestRestoreRefusesADamagedSecretBeforeItChangesAnything(t *testing.T) {
 	config := stoppedStore(t)
-	// A value opens only for the UID that it was sealed for.
-	queryValue(t, config, `UPDATE resources SET record = overlay(record PLACING 'f' FROM position(uid::text::bytea IN record)) WHERE key LIKE '%/a' RETURNING key`)
+	// A value can be decrypted only with the UID that it was sealed for, so changing the UID damages it.
+	queryValue(t, config, `
+		UPDATE resources SET record = overlay(record PLACING 'f' FROM position(uid::text::bytea IN record))
+		WHERE key LIKE '%/a' RETURNING key`)
 	const row = `SELECT store::text FROM store`
 	before := queryValue(t, config, row)
 	_, err := state.Restore(t.Context(), access(config))
@@ -115,8 +119,10 @@ func TestKeyIsRotatedWhileReplicasServe(t *testing.T) {
 	t.Parallel()
 	old := start(t, newConfig(t, startNATS(t).URL()))
 	both, onlyNew := old.config, old.config
-	both.SealKey, both.EarlierSealKeys, onlyNew.SealKey = strings.Repeat("n", 32), []string{old.config.SealKey}, strings.Repeat("n", 32)
-	// More than one batch of them.
+	newKey := strings.Repeat("n", 32)
+	both.SealKey, both.EarlierSealKeys = newKey, []string{old.config.SealKey}
+	onlyNew.SealKey = newKey
+	// These are more than the rotation rewrites in one batch.
 	var secrets []*apiv1.Resource
 	for i := range 450 {
 		secrets = append(secrets, secret(fmt.Sprint("s", i), map[string]string{"k": fmt.Sprint(i)}))

@@ -39,14 +39,14 @@ func (p *controlPlane) issueToken(token *apiv1.Token) string {
 	return response.GetSecret()
 }
 
-// withToken returns the plane as the bearer of a secret sees it.
+// withToken returns a copy of p whose API client presents a token.
 func (p *controlPlane) withToken(secret string) *controlPlane {
 	other := *p
 	other.api = apiv1.NewResourceServiceClient(p.dial(secret))
 	return &other
 }
 
-// as returns the plane as a new token with a role in the namespace "ours" sees it.
+// as returns a copy of p whose API client has a new token, with a role in the namespace "ours".
 func (p *controlPlane) as(role apiv1.Role, rights ...apiv1.Right) *controlPlane {
 	p.t.Helper()
 	return p.withToken(p.issueToken(&apiv1.Token{Role: role, Namespaces: []string{"ours"}, Rights: rights}))
@@ -56,7 +56,9 @@ func (p *controlPlane) as(role apiv1.Role, rights ...apiv1.Right) *controlPlane 
 func (p *controlPlane) servedMethods() (methods []string) {
 	stream, err := reflectionv1.NewServerReflectionClient(p.dial(adminToken)).ServerReflectionInfo(p.ctx)
 	check(p.t, err)
-	check(p.t, stream.Send(&reflectionv1.ServerReflectionRequest{MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{}}))
+	check(p.t, stream.Send(&reflectionv1.ServerReflectionRequest{
+		MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{},
+	}))
 	listed, err := stream.Recv()
 	check(p.t, err)
 	check(p.t, stream.CloseSend())
@@ -71,11 +73,11 @@ func (p *controlPlane) servedMethods() (methods []string) {
 	return methods
 }
 
-// rule says who gets past authorisation with a request about a namespace.
+// rule says which roles are authorised to make a request about a namespace.
 type rule struct {
 	request proto.Message
-	// within lists the roles, for a namespace of their own. Only those of beyond may for another.
-	within, beyond string
+	// own lists the roles that may make it in their own namespace, and other those that may in another.
+	own, other string
 }
 
 const (
@@ -83,43 +85,59 @@ const (
 	readers  = "admin editor planner viewer"
 )
 
-// rulesFor is the promise of docs/guides/access.md. A method may have several rules.
+// rulesFor returns the rules that the documentation of roles promises. A method may have several.
 func rulesFor(namespace string) map[string][]rule {
 	ref := &apiv1.ResourceRef{Kind: "widget", Namespace: namespace, Name: "a"}
 	hidden := &apiv1.ResourceRef{Kind: "secret", Namespace: namespace, Name: "login"}
 	pod := &apiv1.ResourceRef{Kind: "pod", Namespace: namespace, Name: "absent"}
-	refs, selector := []*apiv1.ResourceRef{ref}, &apiv1.Selector{Kind: "widget", Namespace: namespace}
+	refs := []*apiv1.ResourceRef{ref}
+	selector := &apiv1.Selector{Kind: "widget", Namespace: namespace}
 	resources := []*apiv1.Resource{inNamespace(namespace, widget("a", "{}"))}
 	missing := []*apiv1.Deletion{{Ref: &apiv1.ResourceRef{Kind: "widget", Namespace: namespace, Name: "absent"}}}
-	scope := &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: namespace}}
-	all := &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_All{All: true}}
+	scope, all := wholeNamespace(namespace), everything()
+	newSecret := []*apiv1.Resource{inNamespace(namespace, secret("new", nil))}
+	anyInNamespace := &apiv1.ResourceRef{Namespace: namespace}
 	read := func(m proto.Message) rule { return rule{m, readers, "admin"} }
 	plan := func(m proto.Message) rule { return rule{m, "admin editor planner", "admin"} }
 	edit := func(m proto.Message) rule { return rule{m, "admin editor", "admin"} }
 	only := func(roles string, m proto.Message) rule { return rule{m, roles, roles} }
 	none := &emptypb.Empty{}
-	// The node of the token is named like the namespace that is its own.
+	// The node token's node is named "ours", like the other tokens' namespace.
 	return map[string][]rule{
-		"Apply":    {edit(&apiv1.ApplyRequest{Resources: resources}), plan(&apiv1.ApplyRequest{Resources: resources, ValidateOnly: true})},
-		"Plan":     {plan(&apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: []*apiv1.Resource{inNamespace(namespace, secret("new", nil))}}})},
+		"Apply": {
+			edit(&apiv1.ApplyRequest{Resources: resources}),
+			plan(&apiv1.ApplyRequest{Resources: resources, ValidateOnly: true}),
+		},
+		"Plan":     {plan(&apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: newSecret}})},
 		"Discover": {plan(&apiv1.DiscoverRequest{Kind: "widget", Namespace: namespace, ProviderConfig: "absent"})},
 		"Get": {
 			read(&apiv1.GetRequest{Ref: ref}), {&apiv1.GetRequest{Ref: hidden}, readers + " revealer", "admin"},
 			{&apiv1.GetRequest{Ref: hidden, Reveal: true}, "admin editor revealer", "admin"},
 			{&apiv1.GetRequest{Ref: pod}, readers + " node", "admin node"},
 		},
-		"List":           {read(&apiv1.ListRequest{Selector: selector}), only(readers+" node", &apiv1.ListRequest{})},
-		"Watch":          {read(&apiv1.WatchRequest{Selector: selector}), only(readers+" node", &apiv1.WatchRequest{})},
-		"Delete":         {edit(&apiv1.DeleteRequest{Resources: missing}), plan(&apiv1.DeleteRequest{Resources: missing, ValidateOnly: true})},
-		"CancelDelete":   {edit(&apiv1.CancelDeleteRequest{Resources: refs})},
-		"Patch":          {edit(&apiv1.PatchRequest{Ref: ref, Patch: "{}"}), plan(&apiv1.PatchRequest{Ref: ref, Patch: "{}", ValidateOnly: true})},
-		"UpdateStatus":   {edit(&apiv1.UpdateStatusRequest{Ref: ref, Status: "{}"}), only("admin node", &apiv1.UpdateStatusRequest{Ref: pod, Status: "{}"})},
+		"List":  {read(&apiv1.ListRequest{Selector: selector}), only(readers+" node", &apiv1.ListRequest{})},
+		"Watch": {read(&apiv1.WatchRequest{Selector: selector}), only(readers+" node", &apiv1.WatchRequest{})},
+		"Delete": {
+			edit(&apiv1.DeleteRequest{Resources: missing}),
+			plan(&apiv1.DeleteRequest{Resources: missing, ValidateOnly: true}),
+		},
+		"CancelDelete": {edit(&apiv1.CancelDeleteRequest{Resources: refs})},
+		"Patch": {
+			edit(&apiv1.PatchRequest{Ref: ref, Patch: "{}"}),
+			plan(&apiv1.PatchRequest{Ref: ref, Patch: "{}", ValidateOnly: true}),
+		},
+		"UpdateStatus": {
+			edit(&apiv1.UpdateStatusRequest{Ref: ref, Status: "{}"}),
+			only("admin node", &apiv1.UpdateStatusRequest{Ref: pod, Status: "{}"}),
+		},
 		"ReadLog":        {edit(&apiv1.ReadLogRequest{Ref: pod})},
 		"Reconcile":      {edit(&apiv1.ReconcileRequest{Ref: hidden})},
 		"RotatePassword": {edit(&apiv1.RotatePasswordRequest{Ref: ref})},
 		"Resolve": {
 			edit(&apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_Create{Create: true}}),
-			only("admin", &apiv1.ResolveRequest{Ref: ref, Resolution: &apiv1.ResolveRequest_ExternalName{ExternalName: "theirs"}}),
+			only("admin", &apiv1.ResolveRequest{
+				Ref: ref, Resolution: &apiv1.ResolveRequest_ExternalName{ExternalName: "theirs"},
+			}),
 		},
 		"ListDependants": {only(readers, &apiv1.ListDependantsRequest{})},
 		"ListPatched":    {only(readers, &apiv1.ListPatchedRequest{})},
@@ -140,8 +158,8 @@ func rulesFor(namespace string) map[string][]rule {
 			only("admin", &apiv1.MoveRequest{Ref: ref, Namespace: "third", ValidateOnly: true}),
 		},
 		"ListRelations":  {read(&apiv1.ListRelationsRequest{Ref: ref})},
-		"ListEvents":     {read(&apiv1.ListEventsRequest{Ref: ref}), read(&apiv1.ListEventsRequest{Ref: &apiv1.ResourceRef{Namespace: namespace}})},
-		"ListAudit":      {read(&apiv1.ListAuditRequest{Ref: ref}), read(&apiv1.ListAuditRequest{Ref: &apiv1.ResourceRef{Namespace: namespace}})},
+		"ListEvents":     {read(&apiv1.ListEventsRequest{Ref: ref}), read(&apiv1.ListEventsRequest{Ref: anyInNamespace})},
+		"ListAudit":      {read(&apiv1.ListAuditRequest{Ref: ref}), read(&apiv1.ListAuditRequest{Ref: anyInNamespace})},
 		"ListActions":    {read(&apiv1.ListActionsRequest{Ref: ref})},
 		"GetSummary":     {read(&apiv1.GetSummaryRequest{Namespace: namespace}), only(readers, none)},
 		"GetStatus":      {only(readers, none)},
@@ -181,20 +199,23 @@ func TestEveryCallHasARuleForEveryRole(t *testing.T) {
 		}
 		conns[strings.ToLower(strings.TrimPrefix(name, "ROLE_"))] = p.dial(p.issueToken(token))
 	}
-	unauthenticated := []*grpc.ClientConn{p.dial(""), p.dial("unknown-token"), p.dial("setpoint_" + strings.Repeat("0", 64))}
-	// A stream stands for any sort of call.
+	unauthenticated := []*grpc.ClientConn{
+		p.dial(""), p.dial("unknown-token"), p.dial("setpoint_" + strings.Repeat("0", 64)),
+	}
+	// Any method can be called as a stream, since unary calls are the same on the wire.
 	call := func(conn *grpc.ClientConn, method string, request proto.Message) error {
 		ctx, cancel := context.WithCancel(p.ctx)
 		defer cancel()
 		stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
 		check(t, err)
-		_ = stream.SendMsg(request) // A refusal shows in the answer.
+		_ = stream.SendMsg(request) // RecvMsg returns any refusal.
 		return stream.RecvMsg(&emptypb.Empty{})
 	}
 	methods := p.servedMethods()
 	for _, namespace := range []string{"ours", "theirs"} {
-		p.apply(inNamespace(namespace, widget("a", "{}")), inNamespace(namespace, secret("login", map[string]string{"password": "hidden"})))
-		// An admin's freeze would keep an editor out, so the admin goes last, and lifts it again.
+		login := secret("login", map[string]string{"password": "hidden"})
+		p.apply(inNamespace(namespace, widget("a", "{}")), inNamespace(namespace, login))
+		// An editor may not change an admin's freeze, so the admin goes last, and lifts it again.
 		for _, role := range slices.Backward(slices.Sorted(maps.Keys(conns))) {
 			for _, method := range methods {
 				if strings.HasPrefix(method, "/grpc.health.") {
@@ -205,10 +226,14 @@ func TestEveryCallHasARuleForEveryRole(t *testing.T) {
 					t.Fatalf("%s has no rule here", method)
 				}
 				for i, r := range rules {
-					allowed := map[bool]string{true: r.within, false: r.beyond}[namespace == "ours"]
+					allowed := r.other
+					if namespace == "ours" {
+						allowed = r.own
+					}
 					err := call(conns[role], method, r.request)
 					code := grpcstatus.Code(err)
-					if slices.Contains(strings.Fields(allowed), role) == (code == codes.PermissionDenied) || code == codes.Unauthenticated || code == codes.Internal {
+					wantDenied := !slices.Contains(strings.Fields(allowed), role)
+					if wantDenied != (code == codes.PermissionDenied) || code == codes.Unauthenticated || code == codes.Internal {
 						t.Errorf("%s, rule %d, as %s in %s: %v; it is open to: %s", method, i+1, role, namespace, err, allowed)
 					}
 				}
@@ -244,7 +269,9 @@ func TestRevokedOrExpiredTokenIsRefusedOnEveryReplica(t *testing.T) {
 	}
 	alice := p.issueToken(&apiv1.Token{Name: "alice", Role: viewer, Namespaces: []string{"*"}})
 	watch := watchWith(alice)
-	brief, err := p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{Token: &apiv1.Token{Role: apiv1.Role_ROLE_ADMIN}, Ttl: durationpb.New(time.Second)})
+	brief, err := p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{
+		Token: &apiv1.Token{Role: apiv1.Role_ROLE_ADMIN}, Ttl: durationpb.New(time.Second),
+	})
 	check(t, err)
 
 	_, err = p.api.RevokeToken(p.ctx, &apiv1.RevokeTokenRequest{Name: "alice"})
@@ -252,11 +279,13 @@ func TestRevokedOrExpiredTokenIsRefusedOnEveryReplica(t *testing.T) {
 	_, err = other.withToken(alice).api.List(p.ctx, &apiv1.ListRequest{})
 	refused(t, err, "UNAUTHENTICATED", "alice", "revoked")
 	refused(t, end(watch), "UNAUTHENTICATED", "revoked")
-	// Revoking takes as long as that one lasts.
+	// RevokeToken waits for longer than the brief token lasts, so that has expired by now.
 	_, err = other.withToken(brief.GetSecret()).api.List(p.ctx, &apiv1.ListRequest{})
 	refused(t, err, "UNAUTHENTICATED", "expired")
 
-	_, err = p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{Token: &apiv1.Token{Name: "alice", Role: apiv1.Role_ROLE_ADMIN}})
+	_, err = p.api.CreateToken(p.ctx, &apiv1.CreateTokenRequest{
+		Token: &apiv1.Token{Name: "alice", Role: apiv1.Role_ROLE_ADMIN},
+	})
 	equal(t, "the code for a name that was used", grpcstatus.Code(err), codes.AlreadyExists)
 	for _, table := range []string{"tokens", "audit", "requests"} {
 		var stored string
@@ -294,10 +323,11 @@ func TestEveryChangeAndRevealIsAudited(t *testing.T) {
 	alice.patch(login, `{"metadata":{"labels":{"team":"a"}}}`)
 	equal(t, "the value", alice.get(login).GetStringData()["password"], "hidden")
 	mentions(t, p.events(login)[0].GetMessage(), "revealed to alice")
-	_, err := alice.api.Apply(p.ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{inNamespace("ours", secret("rehearsed", nil))}, ValidateOnly: true})
+	dryRun := []*apiv1.Resource{inNamespace("ours", secret("dry-run", nil))}
+	_, err := alice.api.Apply(p.ctx, &apiv1.ApplyRequest{Resources: dryRun, ValidateOnly: true})
 	check(t, err)
 	alice.delete(login)
-	_, err = alice.api.Freeze(p.ctx, &apiv1.FreezeRequest{Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_Namespace{Namespace: "ours"}}})
+	_, err = alice.api.Freeze(p.ctx, &apiv1.FreezeRequest{Scope: wholeNamespace("ours")})
 	check(t, err)
 	p.put(inNamespace("theirs", secret("other", nil)))
 
@@ -305,7 +335,8 @@ func TestEveryChangeAndRevealIsAudited(t *testing.T) {
 		response, err := reader.api.ListAudit(p.ctx, request)
 		check(t, err)
 		for _, e := range response.GetEntries() {
-			lines = append(lines, strings.Join([]string{e.GetActor(), e.GetMethod(), e.GetAction(), e.GetResource().GetKind() + "/" + e.GetResource().GetName()}, " "))
+			resource := e.GetResource().GetKind() + "/" + e.GetResource().GetName()
+			lines = append(lines, strings.Join([]string{e.GetActor(), e.GetMethod(), e.GetAction(), resource}, " "))
 		}
 		return lines
 	}

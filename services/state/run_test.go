@@ -44,11 +44,14 @@ func TestReplicasThatStartTogetherMakeOneStore(t *testing.T) {
 
 func TestWritesGoOnAfterTheDatabaseDropsItsConnections(t *testing.T) {
 	p := newControlPlane(t)
-	p.exec(`SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+	p.exec(`
+		SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+		WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+	request := &apiv1.ApplyRequest{RequestId: "one", Resources: []*apiv1.Resource{widget("a", `{}`)}}
 	var response *apiv1.ApplyResponse
 	eventually(t, "an apply works", func() bool {
 		var err error
-		if response, err = p.api.Apply(p.ctx, &apiv1.ApplyRequest{RequestId: "one", Resources: []*apiv1.Resource{widget("a", `{}`)}}); err != nil {
+		if response, err = p.api.Apply(p.ctx, request); err != nil {
 			refused(t, err, "UNAVAILABLE")
 		}
 		return err == nil

@@ -35,7 +35,7 @@ func TestConnectionSecretFollowsItsOwner(t *testing.T) {
 	refused(t, p.tryDelete(owner), "IN_USE", "widget/user")
 	p.delete(owner, user)
 	p.finishDelete(owner)
-	equal(t, "the secret outlives a destroyed thing", p.exists(login), false)
+	equal(t, "the secret exists after the external resource is deleted", p.exists(login), false)
 }
 
 func TestOrphanKeepsItsConnectionSecret(t *testing.T) {
@@ -123,7 +123,9 @@ func TestSecretValuesShowOnlyWhenRevealed(t *testing.T) {
 	c := p.claim(r)
 	outcome := converged(c)
 	outcome.ConnectionDetails = map[string][]byte{"password": []byte(value)}
-	outcome.Progress.Private = &workerv1.Private{GeneratedSecrets: map[string]string{"password": value}, ProviderState: []byte(value)}
+	outcome.Progress.Private = &workerv1.Private{
+		GeneratedSecrets: map[string]string{"password": value}, ProviderState: []byte(value),
+	}
 	p.report(c, outcome)
 
 	equal(t, "revealed text", p.get(s).GetStringData(), s.GetStringData())

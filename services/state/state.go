@@ -1,7 +1,7 @@
-// Package state is the state service: it keeps what should exist in Postgres,
-// serves it over gRPC, and tells workers what needs doing.
+// Package state is the state service. It stores the declared resources in Postgres, serves them over gRPC, and hands
+// work to workers. This package only wires the layers under internal/ together.
 //
-// It serves Setpoint's own commands and is not a public API.
+// It exists for Setpoint's own commands and is not a public API.
 package state
 
 import (
@@ -57,14 +57,14 @@ type Config struct {
 	NATS        bus.Security
 	AdminToken  string
 	WorkerToken string
-	// SealKey is random text that encrypts Secrets. Until RotateKey has moved the
-	// store to it, the keys that came before it are needed too.
+	// SealKey is random text that encrypts Secrets. The earlier keys are needed too, until RotateKey has encrypted
+	// everything with this one.
 	SealKey         string
 	EarlierSealKeys []string
 
-	// Poll is how often to look for drift. Zero leaves that to each kind.
+	// Poll is how often to check for drift. Zero means each kind's own interval.
 	Poll time.Duration
-	// The retentions have defaults, for which zero stands.
+	// A retention of zero means its default.
 	ChangeRetention time.Duration
 	EventRetention  time.Duration
 	AuditRetention  time.Duration
@@ -106,7 +106,13 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	r := &replica{Config: config, pipeline: newPipeline(keys, config.Poll), tracer: config.TracerProvider.Tracer(telemetry.Scope), opened: make(chan struct{}), metrics: metrics.New()}
+	r := &replica{
+		Config:   config,
+		pipeline: newPipeline(keys, config.Poll),
+		tracer:   config.TracerProvider.Tracer(telemetry.Scope),
+		metrics:  metrics.New(),
+		opened:   make(chan struct{}),
+	}
 	if r.bus, err = bus.Connect(config.NATSURL, config.NATS, "setpoint-state", config.Log); err != nil {
 		return err
 	}
@@ -137,7 +143,7 @@ type replica struct {
 	opened chan struct{}
 }
 
-// ready does not ask after the bus, since writes go on without it.
+// ready does not check the bus, since writes succeed without it.
 func (r *replica) ready(ctx context.Context) error {
 	if s := r.openStore(); s != nil {
 		return s.Ping(ctx)
@@ -179,12 +185,12 @@ func (r *replica) open(ctx context.Context) error {
 	}
 }
 
-// storeOptions asks the bus how far the store had come. A database that was recovered
-// to a point in time carries no sign of that itself.
+// storeOptions includes the latest version that was published on the bus. Comparing with it is the only way to notice a
+// database that was recovered to an earlier point in time.
 func (r *replica) storeOptions(ctx context.Context) store.Options {
 	ctx, cancel := context.WithTimeout(ctx, busTimeout)
 	defer cancel()
-	host, _ := os.Hostname() // The address alone is some help too.
+	host, _ := os.Hostname() // Without a host name, the address still identifies the replica.
 	return store.Options{
 		URL: r.DatabaseURL, Keys: r.pipeline.Keys, Builtins: write.Builtins(r.pipeline.Strategies),
 		Replica: r.Listener.Addr().String() + " on " + host, Published: r.bus.LatestVersion(ctx),
@@ -192,17 +198,19 @@ func (r *replica) storeOptions(ctx context.Context) store.Options {
 	}
 }
 
-// notUpYet tells a server that is away, starting or going down from one that turns us down.
+// notUpYet reports whether err means that Postgres is unreachable, starting or stopping, rather than refusing us.
 func notUpYet(err error) bool {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		const adminShutdown, crashShutdown, cannotConnectNow = "57P01", "57P02", "57P03"
 		return refusal.Code == adminShutdown || refusal.Code == crashShutdown || refusal.Code == cannotConnectNow
 	}
 	_, unreachable := errors.AsType[*net.OpError](err)
-	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, driver.ErrBadConn)
-	return unreachable || hungUp || pgconn.Timeout(err) || fault.Is(err, fault.Unavailable)
+	disconnected := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, driver.ErrBadConn)
+	return unreachable || disconnected || pgconn.Timeout(err) || fault.Is(err, fault.Unavailable)
 }
 
+// maintain adapts the sweeps to this replica's poll interval, and then prunes the logs until ctx ends.
 func (r *replica) maintain(ctx context.Context, drift sweeps.Handler) {
 	retention := logs.Retention{
 		Changes: cmp.Or(r.ChangeRetention, defaultChangeRetention),

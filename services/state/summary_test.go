@@ -17,7 +17,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// withEveryHealth makes widgets that are named for their healths: all in "ours", and one in "theirs".
+// withEveryHealth creates a widget of each health in "ours", named after that health, and one more in "theirs".
 func (p *controlPlane) withEveryHealth() *controlPlane {
 	ours := func(name string) *apiv1.Resource { return inNamespace("ours", widget(name, `{}`)) }
 	end := func(r *apiv1.Resource, c status.Condition, event string) {
@@ -28,7 +28,10 @@ func (p *controlPlane) withEveryHealth() *controlPlane {
 		c.Status, c.ObservedGeneration = status.False, 1
 		s.Set(c, time.Unix(0, 0))
 		outcome.Progress.Status = s.String()
-		outcome.Progress.Events = []*workerv1.Event{{Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "UpdatedExternalResource", Message: event, Repair: c.Reason == status.Drifted}}
+		outcome.Progress.Events = []*workerv1.Event{{
+			Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "UpdatedExternalResource",
+			Message: event, Repair: c.Reason == status.Drifted,
+		}}
 		p.report(claim, outcome)
 	}
 	drift := status.Condition{Type: status.UpToDate, Reason: status.Drifted}
@@ -37,17 +40,21 @@ func (p *controlPlane) withEveryHealth() *controlPlane {
 	end(p.makeReady(ours("drifted")), drift, "corrected drift in ours")
 	end(p.makeReady(inNamespace("theirs", widget("other", `{}`))), drift, "corrected drift in theirs")
 	end(p.makeReady(ours("failing")), status.Condition{Type: status.Synced, Reason: status.ReconcileError}, "updated size")
-	_, err := p.api.Pause(p.ctx, &apiv1.PauseRequest{Resources: []*apiv1.ResourceRef{manifest.Ref(p.makeReady(ours("paused")))}})
+	paused := p.makeReady(ours("paused"))
+	_, err := p.api.Pause(p.ctx, &apiv1.PauseRequest{Resources: []*apiv1.ResourceRef{manifest.Ref(paused)}})
 	check(p.t, err)
 	return p
 }
 
-func (p *controlPlane) summary(request *apiv1.GetSummaryRequest) (counts, repairs []string, converged *apiv1.Convergence) {
+func (p *controlPlane) summary(
+	request *apiv1.GetSummaryRequest,
+) (counts, repairs []string, converged *apiv1.Convergence) {
 	p.t.Helper()
 	response, err := p.api.GetSummary(p.ctx, request)
 	check(p.t, err)
 	for _, c := range response.GetCounts() {
-		counts = append(counts, fmt.Sprintf("%s/%s %d %s", c.GetKind(), c.GetNamespace(), c.GetCount(), health.Name(c.GetHealth())))
+		counts = append(counts,
+			fmt.Sprintf("%s/%s %d %s", c.GetKind(), c.GetNamespace(), c.GetCount(), health.Name(c.GetHealth())))
 	}
 	for _, e := range response.GetRepairs() {
 		repairs = append(repairs, e.GetMessage())
@@ -58,7 +65,9 @@ func (p *controlPlane) summary(request *apiv1.GetSummaryRequest) (counts, repair
 func TestASummaryCountsOnlyWhatItsCallerSees(t *testing.T) {
 	p := newControlPlane(t).withEveryHealth()
 	const w = "widget.toys.example/"
-	ours := []string{w + "ours 1 ready", w + "ours 1 converging", w + "ours 1 drifted", w + "ours 1 paused", w + "ours 1 failing"}
+	ours := []string{
+		w + "ours 1 ready", w + "ours 1 converging", w + "ours 1 drifted", w + "ours 1 paused", w + "ours 1 failing",
+	}
 
 	counts, repairs, converged := p.summary(&apiv1.GetSummaryRequest{Kind: "managed"})
 	equal(t, "an admin's counts", counts, append(ours[:5:5], w+"theirs 1 drifted"))
@@ -73,7 +82,8 @@ func TestASummaryCountsOnlyWhatItsCallerSees(t *testing.T) {
 	equal(t, "a viewer's repairs", repairs, []string{"corrected drift in ours"})
 	equal(t, "how many of a viewer's have converged", converged.GetCount(), 5)
 
-	counts, repairs, converged = p.withToken(p.issueToken(&apiv1.Token{Role: viewer, Namespaces: []string{"*"}, Kinds: []string{"vault"}})).summary(&apiv1.GetSummaryRequest{})
+	token := p.issueToken(&apiv1.Token{Role: viewer, Namespaces: []string{"*"}, Kinds: []string{"vault"}})
+	counts, repairs, converged = p.withToken(token).summary(&apiv1.GetSummaryRequest{})
 	equal(t, "what a viewer of another kind sees", append(counts, repairs...), nil)
 	equal(t, "its convergence", converged, &apiv1.Convergence{})
 
@@ -86,7 +96,7 @@ func TestASummaryCountsOnlyWhatItsCallerSees(t *testing.T) {
 
 func TestListFiltersByNameHealthAndCondition(t *testing.T) {
 	p := newControlPlane(t).withEveryHealth()
-	// A write that leaves the status alone must leave the health too.
+	// A write that does not change the status must not change the health either.
 	p.patch(inNamespace("ours", widget("failing", "")), `{"metadata":{"labels":{"env":"dev"}}}`)
 	for _, c := range []struct {
 		request *apiv1.ListRequest
@@ -111,7 +121,9 @@ func TestListFiltersByNameHealthAndCondition(t *testing.T) {
 		}
 		equal(t, c.request.String(), names, c.want)
 	}
-	for _, bad := range []*apiv1.ListRequest{{Condition: "Ready"}, {Condition: "Ready=\x00"}, {NameContains: "\x00"}, {Health: 70000}} {
+	for _, bad := range []*apiv1.ListRequest{
+		{Condition: "Ready"}, {Condition: "Ready=\x00"}, {NameContains: "\x00"}, {Health: 70000},
+	} {
 		_, err := p.api.List(p.ctx, bad)
 		refused(t, err, "INVALID")
 	}
@@ -125,7 +137,8 @@ func TestFiltersFindAResourceAtEachStepOfItsLife(t *testing.T) {
 		t.Helper()
 		var found []string
 		for _, request := range []*apiv1.ListRequest{
-			{Health: health.Converging}, {Health: health.Failing}, {Condition: "Ready=Creating"}, {Condition: "Ready=False"}, {Condition: "Ready=True"},
+			{Health: health.Converging}, {Health: health.Failing},
+			{Condition: "Ready=Creating"}, {Condition: "Ready=False"}, {Condition: "Ready=True"},
 			{NameContains: "old"}, {NameContains: "new"},
 		} {
 			request.Selector = &apiv1.Selector{Kind: "widget"}
@@ -137,14 +150,15 @@ func TestFiltersFindAResourceAtEachStepOfItsLife(t *testing.T) {
 		}
 		equal(t, step, found, want)
 	}
-	stored := func() (terms []string) {
+	indexed := func() (entries []string) {
 		t.Helper()
-		check(t, p.database().QueryRow(p.ctx, `SELECT array_agg(term ORDER BY term) FROM terms WHERE key LIKE 'widget%' AND term <> ' '`).Scan(&terms))
-		return terms
+		const query = `SELECT array_agg(term ORDER BY term) FROM terms WHERE key LIKE 'widget%' AND term <> ' '`
+		check(t, p.database().QueryRow(p.ctx, query).Scan(&entries))
+		return entries
 	}
 
 	r = p.put(widget("old", `{}`))
-	// A row of work may have any id.
+	// A work item whose id is not a UID must not break the query.
 	_, err := p.work.Wake(p.ctx, &workerv1.WakeRequest{Uids: []string{strings.Repeat("-", len(uid(r)))}})
 	check(t, err)
 	expect("applied", "converging", "old")
@@ -154,15 +168,16 @@ func TestFiltersFindAResourceAtEachStepOfItsLife(t *testing.T) {
 	creating.Set(status.Condition{Type: status.Ready, Status: status.False, Reason: status.Creating}, time.Unix(0, 0))
 	marked := progress(c, ledgerFor("old"))
 	marked.Status = creating.String()
-	_, err = p.work.Mark(p.ctx, &workerv1.MarkRequest{Marks: []*workerv1.Mark{{Id: c.GetId(), Token: c.GetToken(), Progress: marked}}})
+	mark := &workerv1.Mark{Id: c.GetId(), Token: c.GetToken(), Progress: marked}
+	_, err = p.work.Mark(p.ctx, &workerv1.MarkRequest{Marks: []*workerv1.Mark{mark}})
 	check(t, err)
 	expect("marked", "converging", "Ready=Creating", "Ready=False", "old")
-	equal(t, "terms during the pass", stored(), nil)
+	equal(t, "index entries during the pass", indexed(), nil)
 
 	head := p.head()
 	p.report(c, &workerv1.Outcome{Progress: marked})
 	expect("left as it was, with no pass to come", "converging", "Ready=Creating", "Ready=False", "old")
-	equal(t, "terms after it", stored(), []string{"?ready=creating", "?ready=false", "converging"})
+	equal(t, "index entries after it", indexed(), []string{"?ready=creating", "?ready=false", "converging"})
 	equal(t, "head", p.head(), head)
 
 	_, err = p.api.Move(p.ctx, &apiv1.MoveRequest{Ref: manifest.Ref(r), Name: "new"})
@@ -173,7 +188,7 @@ func TestFiltersFindAResourceAtEachStepOfItsLife(t *testing.T) {
 	c = p.forceClaim(r)
 	p.report(c, converged(c))
 	expect("converged", "Ready=True", "new")
-	equal(t, "terms at rest", stored(), nil)
+	equal(t, "index entries once converged", indexed(), nil)
 
 	p.patch(r, `{"spec":{"forProvider":{"size":2}}}`)
 	expect("edited", "converging", "Ready=True", "new")
@@ -189,9 +204,12 @@ func TestActionsDependOnTheResourceAndTheCaller(t *testing.T) {
 		want   *apiv1.ListActionsResponse
 	}{
 		{"an editor's own", p.as(editor), ready, &apiv1.ListActionsResponse{Pause: true, Reconcile: true, Rollback: true}},
-		{"what is paused", p.as(editor), inNamespace("ours", widget("paused", "")), &apiv1.ListActionsResponse{Resume: true, Rollback: true}},
+		{
+			"a paused resource", p.as(editor), inNamespace("ours", widget("paused", "")),
+			&apiv1.ListActionsResponse{Resume: true, Rollback: true},
+		},
 		{"a planner", p.as(planner), ready, &apiv1.ListActionsResponse{}},
-		{"a Provider takes a right", p.as(editor), provider("toys"), &apiv1.ListActionsResponse{}},
+		{"a Provider needs a right", p.as(editor), provider("toys"), &apiv1.ListActionsResponse{}},
 		{"nothing acts on a Secret", p, login, &apiv1.ListActionsResponse{}},
 	} {
 		got, err := c.caller.api.ListActions(p.ctx, &apiv1.ListActionsRequest{Ref: manifest.Ref(c.r)})
@@ -226,7 +244,9 @@ func TestListCountsItsMatchesAndLinksToThePreviousPage(t *testing.T) {
 		{&apiv1.ListRequest{NameContains: "ready"}, 2},
 		{&apiv1.ListRequest{NameContains: "widgets/ing"}, 2},
 		{&apiv1.ListRequest{NameContains: "nothing/ready"}, 0},
-		{&apiv1.ListRequest{Selector: &apiv1.Selector{Fields: "metadata.namespace!=,metadata.name!=ready", Labels: "!env"}}, 4},
+		{&apiv1.ListRequest{
+			Selector: &apiv1.Selector{Fields: "metadata.namespace!=,metadata.name!=ready", Labels: "!env"},
+		}, 4},
 	} {
 		c.request.Count, c.request.PageSize = true, 1
 		page, err := p.as(viewer).api.List(p.ctx, c.request)
@@ -234,12 +254,13 @@ func TestListCountsItsMatchesAndLinksToThePreviousPage(t *testing.T) {
 		equal(t, c.request.String(), page.GetMatches().GetTotal(), c.want)
 	}
 
-	request, tokens := &apiv1.ListRequest{Selector: &apiv1.Selector{Kind: "widget"}, PageSize: 2, Count: true}, []string{""}
+	request := &apiv1.ListRequest{Selector: &apiv1.Selector{Kind: "widget"}, PageSize: 2, Count: true}
+	tokens := []string{""}
 	for i := range 3 {
 		page, err := p.api.List(p.ctx, request)
 		check(t, err)
 		want := &apiv1.Matches{Total: 6, Before: int64(2 * i), PreviousPageToken: tokens[max(i-1, 0)]}
-		equal(t, "the page's place", page.GetMatches(), want)
+		equal(t, "the page's position", page.GetMatches(), want)
 		request.PageToken = page.GetNextPageToken()
 		tokens = append(tokens, request.GetPageToken())
 	}
@@ -249,8 +270,12 @@ func TestStatusHidesOtherWorkFromARestrictedToken(t *testing.T) {
 	p := newControlPlane(t)
 	c := p.claim(p.put(inNamespace("theirs", widget("gone", `{}`))))
 	var s status.Status
-	s.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: status.Missing, ObservedGeneration: 1}, time.Unix(0, 0))
-	p.report(c, &workerv1.Outcome{Progress: &workerv1.Progress{Generation: 1, Ledger: ledgerFor("gone"), Status: s.String()}})
+	s.Set(status.Condition{
+		Type: status.Synced, Status: status.False, Reason: status.Missing, ObservedGeneration: 1,
+	}, time.Unix(0, 0))
+	p.report(c, &workerv1.Outcome{
+		Progress: &workerv1.Progress{Generation: 1, Ledger: ledgerFor("gone"), Status: s.String()},
+	})
 	p.claim(p.put(inNamespace("theirs", widget("busy", `{}`))))
 
 	whole, err := p.api.GetStatus(p.ctx, &apiv1.GetStatusRequest{})
@@ -263,8 +288,9 @@ func TestStatusHidesOtherWorkFromARestrictedToken(t *testing.T) {
 		got, err := caller.api.GetStatus(p.ctx, &apiv1.GetStatusRequest{})
 		check(t, err)
 		claims := slices.ContainsFunc(got.GetWorkers(), func(w *apiv1.WorkerStatus) bool { return w.GetClaims() > 0 })
-		if claims || len(got.GetLanes()) > 0 || got.GetMissingResources()+got.GetRelayBacklog() > 0 || !got.GetBacklogHidden() {
-			t.Errorf("a confined token's status is %v", got)
+		backlog := len(got.GetLanes()) > 0 || got.GetMissingResources()+got.GetRelayBacklog() > 0
+		if claims || backlog || !got.GetBacklogHidden() {
+			t.Errorf("a restricted token's status is %v", got)
 		}
 	}
 }

@@ -16,7 +16,8 @@ import (
 func (p *controlPlane) withKits() *controlPlane {
 	p.t.Helper()
 	synced := p.register("kits", &providerv1.DescribeResponse{CompositeKinds: []*providerv1.CompositeKind{{
-		ApiVersion: "toys.example/v1", Kind: "Kit", SpecSchema: `{"type":"object"}`, Children: []*providerv1.KindName{{ApiVersion: "v1", Kind: "Secret"}},
+		ApiVersion: "toys.example/v1", Kind: "Kit", SpecSchema: `{"type":"object"}`,
+		Children: []*providerv1.KindName{{ApiVersion: "v1", Kind: "Secret"}},
 	}}})
 	equal(p.t, "the registration's problem", synced.Message, "")
 	return p
@@ -67,18 +68,19 @@ func TestAParentIsReadyOnlyOnceItsChildrenNeedNoChange(t *testing.T) {
 	equal(t, "Ready", p.condition(kit, status.Ready).Status, status.False)
 
 	c := p.claim(kit)
-	if children := c.GetComposite().GetParent().GetChildren(); len(children) != 1 || strings.Contains(children[0], "hidden") {
+	children := c.GetComposite().GetParent().GetChildren()
+	if len(children) != 1 || strings.Contains(children[0], "hidden") {
 		t.Errorf("Sync should see one child, and no Secret's value: %q", children)
 	}
 	p.reportSync(c, secretChildren("part"))
 	equal(t, "Ready", p.condition(kit, status.Ready).Status, status.True)
 	p.expectIdle(kit)
 
-	// The answer was given for a child that is there, and may be another without it.
+	// A child is deleted during the pass. The answer assumed that it exists, so it must not be applied.
 	c = p.forceClaim(kit)
 	p.delete(part)
 	p.reportSync(c, secretChildren("part"))
-	equal(t, "the child that went during the pass exists", p.exists(part), false)
+	equal(t, "the child that was deleted during the pass exists", p.exists(part), false)
 	p.reportSync(p.claim(kit), secretChildren("part"))
 	equal(t, "the child exists", p.exists(part), true)
 
@@ -95,7 +97,9 @@ func TestUpdateStatus(t *testing.T) {
 	})
 	chore := p.put(toy("Chore", "a", "{}"))
 	update := func(r *apiv1.Resource, text, version string) error {
-		_, err := p.api.UpdateStatus(p.ctx, &apiv1.UpdateStatusRequest{Ref: manifest.Ref(r), Status: text, ResourceVersion: version})
+		_, err := p.api.UpdateStatus(p.ctx, &apiv1.UpdateStatusRequest{
+			Ref: manifest.Ref(r), Status: text, ResourceVersion: version,
+		})
 		return err
 	}
 	const done = `{"version":9007199254740993,"keys":[],"conditions":[{"type":"Ready","status":"True","reason":"Done"}]}`

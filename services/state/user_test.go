@@ -6,7 +6,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// The calls that a user makes. Those that start with "try" may be refused.
+// This file has the calls that a user makes. Those that start with "try" return the error instead of failing the test.
 
 const (
 	created    = apiv1.Outcome_OUTCOME_CREATED
@@ -54,6 +54,7 @@ func (p *controlPlane) apply(resources ...*apiv1.Resource) *apiv1.Result {
 	return response.GetResults()[0]
 }
 
+// put applies one resource, and returns it as stored.
 func (p *controlPlane) put(r *apiv1.Resource) *apiv1.Resource {
 	p.t.Helper()
 	return p.apply(r).GetResource()

@@ -18,7 +18,7 @@ type watcher struct {
 	pending []*apiv1.Change
 }
 
-// watch returns once the first bookmark has come.
+// watch starts a watch, and returns once its first bookmark has arrived.
 func (p *controlPlane) watch(selected *apiv1.Selector, cursor string) *watcher {
 	p.t.Helper()
 	stream, err := p.api.Watch(p.ctx, &apiv1.WatchRequest{Selector: selected, Cursor: cursor})
@@ -43,12 +43,13 @@ func (w *watcher) take(count int) []*apiv1.Change {
 	return taken
 }
 
-// expect takes the next changes, spelled like "ADDED a".
+// expect takes the next changes and compares them with descriptions like "ADDED a".
 func (w *watcher) expect(want ...string) {
 	w.t.Helper()
 	var got []string
 	for _, c := range w.take(len(want)) {
-		got = append(got, strings.TrimPrefix(c.GetType().String(), "CHANGE_TYPE_")+" "+c.GetResource().GetMetadata().GetName())
+		changeType := strings.TrimPrefix(c.GetType().String(), "CHANGE_TYPE_")
+		got = append(got, changeType+" "+c.GetResource().GetMetadata().GetName())
 	}
 	equal(w.t, "changes", got, want)
 }
@@ -62,7 +63,8 @@ func versions(changes []*apiv1.Change) (all []string) {
 
 func TestWatchesOnTwoReplicasSeeEveryWriteOnceAndInOneOrder(t *testing.T) {
 	p := newControlPlane(t)
-	replicas, cursor := []*controlPlane{p, p.replica()}, p.head()
+	replicas := []*controlPlane{p, p.replica()}
+	cursor := p.head()
 	watchers := []*watcher{replicas[0].watch(nil, cursor), replicas[1].watch(nil, cursor)}
 
 	const writers, edits = 6, 15
@@ -151,7 +153,7 @@ func TestWatchRefusesAnExpiredOrInvalidCursor(t *testing.T) {
 		check(t, conn.QueryRow(p.ctx, `SELECT NOT EXISTS (SELECT FROM changes)`).Scan(&empty))
 		return empty
 	})
-	// A replica may still remember what it read before the pruning; a new one cannot.
+	// A running replica may still have the pruned changes in memory, so a new one is started.
 	p.stop()
 	p.config.ChangeRetention = 0
 	p = p.replica()
@@ -180,6 +182,7 @@ func TestAWatchResumesAnywhereInAStoredCommit(t *testing.T) {
 
 	for _, seen := range []int{1, 249, 250, 251, 1299, 1300} {
 		// A new replica has none of them in memory.
-		equal(t, fmt.Sprint("the changes after ", seen), p.replica().watch(nil, version(want[seen-1].GetResource())).take(len(want)-seen), want[seen:])
+		resumed := p.replica().watch(nil, version(want[seen-1].GetResource()))
+		equal(t, fmt.Sprint("the changes after ", seen), resumed.take(len(want)-seen), want[seen:])
 	}
 }

@@ -41,7 +41,7 @@ func newPipeline(keys *seal.Ring, poll time.Duration) *write.Pipeline {
 	}
 }
 
-// newWorkers returns what serves workers, with the handler of every type of work.
+// newWorkers returns the worker protocol's implementation, with the handler of every type of work.
 func (r *replica) newWorkers() grpcserver.Workers {
 	w := grpcserver.Workers{
 		Resources: resources.Handler{Store: r.store, Pipeline: r.pipeline, Tracer: r.tracer},
@@ -50,7 +50,7 @@ func (r *replica) newWorkers() grpcserver.Workers {
 		Queries: queries.NewHub(fault.New(fault.Unavailable,
 			"no worker is connected, and only a worker can observe external resources; start one with setpoint serve worker")),
 	}
-	w.Dispatcher = &dispatch.Dispatcher{Store: r.store, Pipeline: r.pipeline, Tracer: r.tracer, Handlers: []dispatch.Handler{
+	handlers := []dispatch.Handler{
 		deletes.Handler{},
 		w.Resources,
 		local.Handler{},
@@ -58,12 +58,13 @@ func (r *replica) newWorkers() grpcserver.Workers {
 		providers.Handler{},
 		w.Sweeps,
 		w.Hints,
-	}}
+	}
+	w.Dispatcher = &dispatch.Dispatcher{Store: r.store, Pipeline: r.pipeline, Tracer: r.tracer, Handlers: handlers}
 	return w
 }
 
-// serve runs all parts of a replica. When ctx ends, the calls under way finish first, and then the store's writer and
-// the relay, which those calls need.
+// serve runs all parts of a replica. When ctx ends, the calls in progress finish first. The store's writer and the
+// relay stop after them, because those calls need both.
 func (r *replica) serve(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

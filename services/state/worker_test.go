@@ -14,7 +14,7 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// The calls that a worker makes, one at a time, so that a test can spell out a race.
+// This file has the calls that a worker makes. A test makes them one at a time, so that it can write out a race.
 
 const (
 	accepted = workerv1.Verdict_VERDICT_ACCEPTED
@@ -26,7 +26,7 @@ const (
 		"password":{"type":"string","x-setpoint-sensitive":true}}}`
 )
 
-// toys describes Widget, Vault, which holds data, and Ticket, whose id the target chooses.
+// toys describes three kinds: a plain Widget, a Vault that holds data, and a Ticket whose id the target chooses.
 func toys() *providerv1.DescribeResponse {
 	kind := func(name string, traits *providerv1.Traits) *providerv1.Kind {
 		return &providerv1.Kind{ApiVersion: "toys.example/v1", Kind: name, ForProviderSchema: toySchema, Traits: traits}
@@ -38,9 +38,12 @@ func toys() *providerv1.DescribeResponse {
 	}}
 }
 
-// provider returns a Provider. No one calls its address.
+// provider returns a Provider. Its address is never called.
 func provider(name string) *apiv1.Resource {
-	return &apiv1.Resource{ApiVersion: "setpoint.dev/v1", Kind: "Provider", Metadata: &apiv1.Metadata{Name: name}, Spec: `{"address":"toys.invalid:1"}`}
+	return &apiv1.Resource{
+		ApiVersion: "setpoint.dev/v1", Kind: "Provider", Metadata: &apiv1.Metadata{Name: name},
+		Spec: `{"address":"toys.invalid:1"}`,
+	}
 }
 
 func (p *controlPlane) withToys() *controlPlane {
@@ -58,14 +61,18 @@ func (p *controlPlane) register(name string, description *providerv1.DescribeRes
 	r := p.put(provider(name))
 	c := p.forceClaim(r)
 	p.send(&workerv1.Report{Id: c.GetId(), Token: c.GetToken(), Result: &workerv1.Report_Described{
-		Described: &workerv1.Described{Provider: name, Generation: c.GetRegistration().GetGeneration(), Description: description},
+		Described: &workerv1.Described{
+			Provider: name, Generation: c.GetRegistration().GetGeneration(), Description: description,
+		},
 	}})
 	return p.condition(r, status.Synced)
 }
 
 func (p *controlPlane) heartbeat(worker string, lease time.Duration, tokens ...string) {
 	p.t.Helper()
-	_, err := p.work.Heartbeat(p.ctx, &workerv1.HeartbeatRequest{Worker: worker, Lease: durationpb.New(lease), Tokens: tokens})
+	_, err := p.work.Heartbeat(p.ctx, &workerv1.HeartbeatRequest{
+		Worker: worker, Lease: durationpb.New(lease), Tokens: tokens,
+	})
 	check(p.t, err)
 }
 
@@ -89,7 +96,7 @@ func (p *controlPlane) claim(r *apiv1.Resource) *workerv1.Claim {
 	return c
 }
 
-// forceClaim claims a resource that may have no pass due.
+// forceClaim wakes a resource and claims it, whether or not it had a pass due.
 func (p *controlPlane) forceClaim(r *apiv1.Resource) *workerv1.Claim {
 	p.t.Helper()
 	_, err := p.work.Wake(p.ctx, &workerv1.WakeRequest{Uids: []string{uid(r)}})
@@ -97,6 +104,7 @@ func (p *controlPlane) forceClaim(r *apiv1.Resource) *workerv1.Claim {
 	return p.claim(r)
 }
 
+// expectIdle fails the test if a claim of r gives the worker anything to do.
 func (p *controlPlane) expectIdle(r *apiv1.Resource) {
 	p.t.Helper()
 	if p.tryClaim("main", r) != nil {
@@ -108,7 +116,7 @@ func progress(c *workerv1.Claim, l *workerv1.Ledger) *workerv1.Progress {
 	return &workerv1.Progress{Generation: c.GetManaged().GetGeneration(), Ledger: l}
 }
 
-// mark binds a ledger. If that has a call, it also asks to make a write that loses no data.
+// mark sends a Mark with a ledger. If the ledger has a call, the Mark has the usual intent for that call's verb.
 func (p *controlPlane) mark(c *workerv1.Claim, l *workerv1.Ledger) *workerv1.MarkResult {
 	p.t.Helper()
 	intents := map[workerv1.Verb]*workerv1.Intent{
@@ -150,25 +158,30 @@ func (p *controlPlane) report(c *workerv1.Claim, outcome *workerv1.Outcome) {
 	p.send(reportOf(c, outcome))
 }
 
-// ledgerFor returns the ledger of a thing that was created under a name.
+// ledgerFor returns the ledger of an external resource that was created under a name.
 func ledgerFor(name string) *workerv1.Ledger {
-	return &workerv1.Ledger{Target: "server", Identity: name, ExternalName: name, Origin: workerv1.Origin_ORIGIN_CREATED, Established: true}
+	return &workerv1.Ledger{
+		Target: "server", Identity: name, ExternalName: name, Origin: workerv1.Origin_ORIGIN_CREATED, Established: true,
+	}
 }
 
-// converged returns the outcome of a pass that found the claim's thing as declared.
+// converged returns the outcome of a pass that found the external resource as declared.
 func converged(c *workerv1.Claim) *workerv1.Outcome {
 	m := c.GetManaged()
 	var s status.Status
-	s.Set(status.Condition{Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: m.GetGeneration()}, time.Unix(0, 0))
+	s.Set(status.Condition{
+		Type: status.Ready, Status: status.True, Reason: status.Available, ObservedGeneration: m.GetGeneration(),
+	}, time.Unix(0, 0))
 	s.AtProvider = fmt.Appendf(nil, `{"id":"id-%s"}`, m.GetName())
 	outcome := &workerv1.Outcome{Progress: progress(c, ledgerFor(m.GetExternalName())), Converged: true, Matched: true}
-	outcome.Progress.Status, outcome.Progress.Ledger.ConvergedGeneration = s.String(), m.GetGeneration()
+	outcome.Progress.Status = s.String()
+	outcome.Progress.Ledger.ConvergedGeneration = m.GetGeneration()
 	outcome.Progress.Ledger.Digest = []byte("seen")
 	outcome.ConnectionDetails = map[string][]byte{"password": []byte("password-of-" + m.GetName())}
 	return outcome
 }
 
-// makeReady applies a resource, and takes it to Ready.
+// makeReady applies a resource, and runs a pass that makes it Ready.
 func (p *controlPlane) makeReady(r *apiv1.Resource) *apiv1.Resource {
 	p.t.Helper()
 	c := p.claim(p.put(r))
@@ -178,9 +191,11 @@ func (p *controlPlane) makeReady(r *apiv1.Resource) *apiv1.Resource {
 	return p.get(r)
 }
 
-// finishDelete ends the delete of a resource, as a pass does that finds its thing gone.
+// finishDelete reports a pass that found the external resource gone, which ends a delete.
 func (p *controlPlane) finishDelete(r *apiv1.Resource) {
 	p.t.Helper()
 	c := p.claim(r)
-	p.report(c, &workerv1.Outcome{Progress: progress(c, c.GetManaged().GetLedger()), Forget: true, LeftBehind: c.GetManaged().GetOrphan()})
+	p.report(c, &workerv1.Outcome{
+		Progress: progress(c, c.GetManaged().GetLedger()), Forget: true, LeftBehind: c.GetManaged().GetOrphan(),
+	})
 }

@@ -12,9 +12,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ListActions says what applies to a resource and is open to the caller, by the rules that
-// the calls themselves go by.
-func (s *Service) ListActions(ctx context.Context, c Caller, request *apiv1.ListActionsRequest) (*apiv1.ListActionsResponse, error) {
+// ListActions says which actions apply to a resource and are allowed for the caller. It uses the same rules as the
+// actions themselves.
+func (s *Service) ListActions(
+	ctx context.Context, c Caller, request *apiv1.ListActionsRequest,
+) (*apiv1.ListActionsResponse, error) {
 	response := &apiv1.ListActionsResponse{}
 	return response, s.view(ctx, c, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
 		allowed, kind := c.rulesForChange(tx), tx.KindOf(r)
@@ -25,8 +27,9 @@ func (s *Service) ListActions(ctx context.Context, c Caller, request *apiv1.List
 		response.Resume = kind.Pausable() && r.Meta().GetAnnotations()[manifest.Paused] == "true"
 		response.Reconcile = kind.HasPasses() && !r.GetPaused()
 
-		// A child's parent would put its spec back at once.
-		response.Rollback = kind.Name != catalog.Secret && !r.Deleting() && !ownership.Composed(tx, r) && allowed.EditSpec(r) == nil
+		// A child cannot be rolled back, because its parent would restore the spec at once.
+		response.Rollback = kind.Name != catalog.Secret && !r.Deleting() && !ownership.Composed(tx, r) &&
+			allowed.EditSpec(r) == nil
 		return nil
 	})
 }

@@ -41,27 +41,32 @@ func (s *Service) Apply(ctx context.Context, c Caller, request *apiv1.ApplyReque
 	return response, err
 }
 
-// admittedApply is an apply that has passed all the checks that need no lock.
+// admittedApply is an apply that has passed all the checks that run before the store is locked.
 type admittedApply struct {
 	*apiv1.ApplyRequest
 	kinds     *catalog.Catalog
 	manifests []*admission.Manifest
-	// set is the value of the label that its resources get, or "".
+	// set is the value of the apply set label that its resources get, or "".
 	set   string
 	needs store.Needs
 }
 
-func (s *Service) admit(ctx context.Context, c Caller, verb identity.Verb, request *apiv1.ApplyRequest) (*admittedApply, error) {
+// admit validates an apply and checks the caller's access, without locking the store.
+func (s *Service) admit(
+	ctx context.Context, c Caller, verb identity.Verb, request *apiv1.ApplyRequest,
+) (*admittedApply, error) {
 	resources := request.GetResources()
 	if len(resources) == 0 && request.GetSet().GetPrune() {
-		return nil, fault.New(fault.Invalid, "there are no resources to apply, and an empty input never prunes; to empty the set, delete its resources")
+		return nil, fault.New(fault.Invalid,
+			"there are no resources to apply, and an empty input never prunes; to empty the set, delete its resources")
 	}
 	if err := checkCount("apply", len(resources)); err != nil {
 		return nil, err
 	}
 	size := proto.Size(request)
 	if size > limits.RequestBytes {
-		return nil, fault.New(fault.LimitExceeded, "%d bytes are past the limit of 32 MiB for one apply; send them in parts", size)
+		return nil, fault.New(fault.LimitExceeded,
+			"%d bytes are past the limit of 32 MiB for one apply; send them in parts", size)
 	}
 	set, err := setLabel(request.GetSet())
 	if err != nil {
@@ -77,7 +82,7 @@ func (s *Service) admit(ctx context.Context, c Caller, verb identity.Verb, reque
 		check = func() error { return s.validating.run(ctx, validate) }
 	}
 	if err := check(); err != nil {
-		// What was refused may be of a kind that has only just been registered.
+		// A refused resource may be of a kind that another replica has just registered.
 		fresh, freshErr := s.Store.FreshKinds(ctx)
 		if freshErr != nil || fresh == a.kinds {
 			return nil, cmp.Or(freshErr, err)
@@ -100,10 +105,11 @@ func (s *Service) admit(ctx context.Context, c Caller, verb identity.Verb, reque
 	return a, nil
 }
 
-// authorize refuses an apply that names what is out of the caller's reach.
+// authorize refuses an apply that names a resource or an apply set to which the caller has no access.
 func (a *admittedApply) authorize(c Caller, verb identity.Verb) error {
-	if home := cmp.Or(a.GetSet().GetNamespace(), manifest.DefaultNamespace); a.set != "" && !c.MayIn(verb, home) {
-		return c.Refuse("use a set of the namespace %s%s", home, c.NamespaceHint(home))
+	namespace := cmp.Or(a.GetSet().GetNamespace(), manifest.DefaultNamespace)
+	if a.set != "" && !c.MayIn(verb, namespace) {
+		return c.Refuse("use a set of the namespace %s%s", namespace, c.NamespaceHint(namespace))
 	}
 	var violations fault.List
 	for i, m := range a.manifests {
@@ -114,6 +120,7 @@ func (a *admittedApply) authorize(c Caller, verb identity.Verb) error {
 	return violations.Err()
 }
 
+// apply stores the resources of an admitted apply, and prunes its set if it asks for that.
 func (s *Service) apply(c Caller, tx *store.Tx, a *admittedApply) ([]*apiv1.Result, error) {
 	manifests := a.manifests
 	if tx.Kinds() != a.kinds {
@@ -151,11 +158,12 @@ func (s *Service) apply(c Caller, tx *store.Tx, a *admittedApply) ([]*apiv1.Resu
 	return append(results, pruned...), err
 }
 
+// admitAll validates each manifest, and refuses a resource that is given twice.
 func (s *Service) admitAll(kinds *catalog.Catalog, resources []*apiv1.Resource) ([]*admission.Manifest, error) {
 	var violations fault.List
 	manifests := make([]*admission.Manifest, len(resources))
-	places := make(map[string]int, len(resources))
-	// The other resources are judged by the kinds that the definitions leave.
+	indexes := make(map[string]int, len(resources))
+	// Definitions go first, since the other resources are validated against the kinds that they define.
 	for _, definitions := range []bool{true, false} {
 		for i, r := range resources {
 			if (key.KindOf(r) == catalog.Definition) != definitions {
@@ -163,14 +171,18 @@ func (s *Service) admitAll(kinds *catalog.Catalog, resources []*apiv1.Resource) 
 			}
 			m, problems := s.Pipeline.Check(kinds, r)
 			if m != nil {
-				if first, twice := places[m.Key]; twice {
-					problems = append(problems, fault.Field("metadata.name", fmt.Sprintf("is given twice, as resources %d and %d of this apply", first+1, i+1)))
+				if first, twice := indexes[m.Key]; twice {
+					problem := fmt.Sprintf("is given twice, as resources %d and %d of this apply", first+1, i+1)
+					problems = append(problems, fault.Field("metadata.name", problem))
 				}
-				if manifests[i], places[m.Key] = m, i; m.Defines != nil {
+				manifests[i] = m
+				indexes[m.Key] = i
+				if m.Defines != nil {
 					kinds = kinds.With(m.Key, m.Defines)
 				}
 			}
-			if violations.Add(i, manifest.ShortName(r), problems...); violations.Full() {
+			violations.Add(i, manifest.ShortName(r), problems...)
+			if violations.Full() {
 				break
 			}
 		}

@@ -21,7 +21,9 @@ import (
 )
 
 // ListApprovals returns a page of the held steps that the caller can see.
-func (s *Service) ListApprovals(ctx context.Context, c Caller, request *apiv1.ListApprovalsRequest) (*apiv1.ListApprovalsResponse, error) {
+func (s *Service) ListApprovals(
+	ctx context.Context, c Caller, request *apiv1.ListApprovalsRequest,
+) (*apiv1.ListApprovalsResponse, error) {
 	_, selected, err := s.selection(ctx, c, request.GetSelector())
 	if err != nil {
 		return nil, err
@@ -52,7 +54,8 @@ func (s *Service) ListApprovals(ctx context.Context, c Caller, request *apiv1.Li
 				if !slices.ContainsFunc(ownership.Lineage(tx, r), picked) {
 					continue
 				}
-				if response.Steps = append(response.Steps, heldStep(permitted, r)); len(response.GetSteps()) == size {
+				response.Steps = append(response.Steps, heldStep(permitted, r))
+				if len(response.GetSteps()) == size {
 					response.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(after))
 					return nil
 				}
@@ -72,12 +75,15 @@ func loadParents(tx *store.Tx, records []*store.Record) {
 }
 
 func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
-	hold, tx := r.GetHold(), permitted.Tx
+	hold := r.GetHold()
+	tx := permitted.Tx
 	step := &apiv1.HeldStep{
 		Resource: key.Ref(r.Key()), Id: hold.GetIntent().GetId(), Effect: hold.GetIntent().GetEffect(),
 		ExternalName: binding.ExternalName(tx.KindOf(r), r), Loss: hold.GetIntent().GetLoss(), HoldTime: hold.GetTime(),
 		Cause: &apiv1.Cause{
-			Actor: cmp.Or(hold.GetCause().GetActor(), store.SystemActor), Description: consent.Describe(hold.GetCause()), Time: hold.GetCause().GetTime(),
+			Actor:       cmp.Or(hold.GetCause().GetActor(), store.SystemActor),
+			Description: consent.Describe(hold.GetCause()),
+			Time:        hold.GetCause().GetTime(),
 		},
 		MayApprove: permitted.MayConsent(r),
 	}
@@ -88,7 +94,7 @@ func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
 	if parent := ownership.Parent(tx, r); parent != nil {
 		step.Owner = key.Ref(parent.Key())
 	}
-	// As in a plan, no loss goes unmentioned, and the values of a kind that is not the caller's stay hidden.
+	// As in a plan, the caller is told of every loss, but sees no details of a kind that it may not read.
 	if !permitted.Sees(r.GetResource()) && step.GetEffect() != effect.Delete {
 		step.Loss = "data, of which this token cannot see the details"
 	}
@@ -96,7 +102,9 @@ func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
 }
 
 // Approve consents to held steps as they were shown, all or nothing.
-func (s *Service) Approve(ctx context.Context, c Caller, request *apiv1.ApproveRequest) (*apiv1.ApproveResponse, error) {
+func (s *Service) Approve(
+	ctx context.Context, c Caller, request *apiv1.ApproveRequest,
+) (*apiv1.ApproveResponse, error) {
 	if err := checkCount("approve", len(request.GetResources())); err != nil {
 		return nil, err
 	}
@@ -111,14 +119,16 @@ func (s *Service) Approve(ctx context.Context, c Caller, request *apiv1.ApproveR
 			return refuse[*apiv1.ApproveResponse](ctx, s, c, request, err)
 		}
 		if approval.GetId() == "" {
-			return nil, fault.New(fault.Invalid, "%s: an approval needs the id of the held step, which ListApprovals returns", key.Short(resources[i].key))
+			return nil, fault.New(fault.Invalid, "%s: an approval needs the id of the held step, which ListApprovals returns",
+				key.Short(resources[i].key))
 		}
 		op.Needs.Keys = append(op.Needs.Keys, resources[i].key)
 	}
 	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApproveResponse, error) {
 		useBulkLaneIfLarge(tx, len(resources))
 		var violations fault.List
-		response, w := &apiv1.ApproveResponse{}, s.writer(c, tx)
+		response := &apiv1.ApproveResponse{}
+		w := s.writer(c, tx)
 		cause := c.cause(tx, consent.Other, "approval", false)
 		for i, requested := range resources {
 			if v := checkApproval(c.rules(tx), requested, request.GetResources()[i].GetId()); v != nil {
@@ -134,20 +144,24 @@ func (s *Service) Approve(ctx context.Context, c Caller, request *apiv1.ApproveR
 	})
 }
 
-// checkApproval returns what is wrong with approving the step with an id, or nil.
+// checkApproval returns the reason why the step with an id cannot be approved, or nil.
 func checkApproval(permitted access.Rules, requested requestedResource, id string) *fault.Violation {
 	r := permitted.Tx.Get(requested.key)
-	// A refusal says nothing of a resource that the caller cannot reach by its key or through an owner.
+	// A refusal must not reveal whether a resource exists, unless the caller has access to it or to one of its owners.
 	allowed := requested.matches(r) && permitted.MayConsent(r)
 	switch {
 	case !allowed && (requested.matches(r) || !permitted.May(permitted.Verb, requested.key)):
-		return &fault.Violation{Reason: fault.PermissionDenied, Problem: permitted.Refuse("approve for %s", key.ShortWithNamespace(requested.key)).Message}
+		refusal := permitted.Refuse("approve for %s", key.ShortWithNamespace(requested.key))
+		return &fault.Violation{Reason: fault.PermissionDenied, Problem: refusal.Message}
 	case !allowed:
 		return &fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()}
 	case r.GetHold() == nil:
 		return &fault.Violation{Reason: fault.NotParked, Problem: "has no step that is held for approval"}
 	case r.GetHold().GetIntent().GetId() != id:
-		return &fault.Violation{Reason: fault.Conflict, Problem: "its held step has changed since it was shown; look at it again with setpoint approvals"}
+		return &fault.Violation{
+			Reason:  fault.Conflict,
+			Problem: "its held step has changed since it was shown; look at it again with setpoint approvals",
+		}
 	default:
 		return nil
 	}

@@ -9,8 +9,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/logs"
 )
 
-// ListAudit returns a page of what callers have changed or revealed.
-func (s *Service) ListAudit(ctx context.Context, c Caller, request *apiv1.ListAuditRequest) (*apiv1.ListAuditResponse, error) {
+// ListAudit returns a page of the audit log, which records what callers have changed or revealed.
+func (s *Service) ListAudit(
+	ctx context.Context, c Caller, request *apiv1.ListAuditRequest,
+) (*apiv1.ListAuditResponse, error) {
 	picked, err := s.eventQuery(ctx, c, request)
 	if err != nil {
 		return nil, err
@@ -18,10 +20,13 @@ func (s *Service) ListAudit(ctx context.Context, c Caller, request *apiv1.ListAu
 	if actor := request.GetActor(); actor != "" && !identity.IsName(actor) {
 		return nil, fault.New(fault.Invalid, "%q is not the name of a token", actor)
 	}
-	query := logs.AuditQuery{EventQuery: picked, Actor: request.GetActor(), Since: request.GetStartTime().AsTime(), Tokens: c.Admin()}
+	query := logs.AuditQuery{
+		EventQuery: picked, Actor: request.GetActor(), Since: request.GetStartTime().AsTime(), Tokens: c.Admin(),
+	}
 	entries, last, err := s.Store.Logs.Audit(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	return &apiv1.ListAuditResponse{Entries: entries, Cursor: s.Store.Version(last), More: len(entries) == query.Limit}, nil
+	more := len(entries) == query.Limit
+	return &apiv1.ListAuditResponse{Entries: entries, Cursor: s.Store.Version(last), More: more}, nil
 }

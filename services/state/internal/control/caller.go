@@ -16,11 +16,11 @@ type Caller struct {
 	identity.Principal
 	// Retry says that an earlier attempt of the same request was never answered.
 	Retry bool
-	// Connection tells one client from another, so that a script's many small writes can be recognised as bulk traffic.
-	// It may be empty.
+	// Connection identifies the client, so that a script's many small writes can be recognised as bulk traffic. It may be
+	// empty.
 	Connection string
 
-	// operation is the name of what is being called, for the audit log.
+	// operation is the name of the operation being called, for the audit log.
 	operation string
 }
 
@@ -29,18 +29,18 @@ func (c Caller) rules(tx *store.Tx) access.Rules {
 	return access.Rules{Principal: c.Principal, Tx: tx, Verb: identity.Write(tx.DryRun())}
 }
 
-// rulesForChange is rules for a question about what the caller could change.
+// rulesForChange returns the access rules for a real change, even in a view or a dry run.
 func (c Caller) rulesForChange(tx *store.Tx) access.Rules {
 	return access.Rules{Principal: c.Principal, Tx: tx, Verb: identity.Change}
 }
 
-// withActor makes the caller the actor of a store operation, in the history and the audit log.
+// withActor returns op with the caller as its actor, for the history and the audit log.
 func (c Caller) withActor(op store.Op) store.Op {
 	op.Actor, op.Method = c.Name, c.operation
 	return op
 }
 
-// cause returns the cause of everything that the call leads to. The action is for people to read.
+// cause returns the cause to record on every change that results from the call. The action is shown to people.
 func (c Caller) cause(tx *store.Tx, causeType storev1.CauseType, action string, deleteData bool) *consent.Cause {
 	cause := &consent.Cause{
 		Type: causeType, Actor: c.Name, Method: c.operation, Action: action, Time: timestamppb.New(tx.Now()),
@@ -55,7 +55,8 @@ func (c Caller) cause(tx *store.Tx, causeType storev1.CauseType, action string, 
 	return cause
 }
 
-// editCause is cause for a request that edits specs. One of them may be a definition's, so it has a limit on deletes.
+// editCause is cause for a request that edits specs. Editing a definition can delete children, so this cause also has a
+// limit on deletes.
 func (c Caller) editCause(tx *store.Tx, causeType storev1.CauseType, action string, deleteData bool) *consent.Cause {
 	cause := c.cause(tx, causeType, action, deleteData)
 	cause.DeleteLimit = &storev1.DeleteLimit{Id: uuid.NewString(), Max: defaultMaxDeletes}

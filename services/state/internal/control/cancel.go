@@ -18,8 +18,10 @@ import (
 
 const tooLate = "its delete had been carried out already"
 
-// CancelDelete withdraws deletes, and with them those of all that the resources need.
-func (s *Service) CancelDelete(ctx context.Context, c Caller, request *apiv1.CancelDeleteRequest) (*apiv1.CancelDeleteResponse, error) {
+// CancelDelete cancels the deletes of some resources, and of everything that they depend on.
+func (s *Service) CancelDelete(
+	ctx context.Context, c Caller, request *apiv1.CancelDeleteRequest,
+) (*apiv1.CancelDeleteResponse, error) {
 	response, err := mutateEach(ctx, s, c, request, "cancel", request.GetResources(),
 		func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
 			result, err := w.CancelDelete(r)
@@ -42,8 +44,8 @@ func (s *Service) CancelDelete(ctx context.Context, c Caller, request *apiv1.Can
 	return response, nil
 }
 
-// cancelNeeded adds the deletes that were waiting for the resources that now stay,
-// and would wait for ever.
+// cancelNeeded also cancels the deletes that were waiting for the resources in results, since those would now wait for
+// ever. It returns results with theirs added.
 func cancelNeeded(w *write.Writer, permitted access.Rules, results []*apiv1.Result) ([]*apiv1.Result, error) {
 	tx := w.Tx
 	for i := 0; i < len(results); i++ {
@@ -52,9 +54,10 @@ func cancelNeeded(w *write.Writer, permitted access.Rules, results []*apiv1.Resu
 			continue
 		}
 		keys := append(r.ReferenceKeys(), tx.KindOf(r).Source())
-		// A family stays or goes together.
+		// The deletes of a parent and its children are cancelled together.
+		cancelled := results[i].GetOutcome() == apiv1.Outcome_OUTCOME_CONFIGURED
 		for _, relative := range append(ownership.Children(tx, r), ownership.Parent(tx, r)) {
-			if relative.Deleting() && (relative.UID() == r.GetParent() || results[i].GetOutcome() == apiv1.Outcome_OUTCOME_CONFIGURED) {
+			if relative.Deleting() && (cancelled || relative.UID() == r.GetParent()) {
 				keys = append(keys, relative.Key())
 			}
 		}
@@ -64,8 +67,10 @@ func cancelNeeded(w *write.Writer, permitted access.Rules, results []*apiv1.Resu
 					continue
 				}
 				k := needed.Key()
-				if err := cmp.Or(permitted.Check(identity.Change, k), admission.Error(k, permitted.Modify(needed))); err != nil {
-					return nil, fault.New(fault.PermissionDenied, "%s needs the delete of %s withdrawn too: %v", key.Short(r.Key()), key.Short(k), err)
+				err := cmp.Or(permitted.Check(identity.Change, k), admission.Error(k, permitted.Modify(needed)))
+				if err != nil {
+					return nil, fault.New(fault.PermissionDenied,
+						"%s needs the delete of %s cancelled too: %v", key.Short(r.Key()), key.Short(k), err)
 				}
 				result, err := w.CancelDelete(needed)
 				if err != nil {
@@ -78,7 +83,7 @@ func cancelNeeded(w *write.Writer, permitted access.Rules, results []*apiv1.Resu
 	return results, nil
 }
 
-// awaitCancel brings a result up to date once it is known what became of its delete.
+// awaitCancel waits until it is known whether a delete that was in progress has taken effect, and updates its result.
 func (s *Service) awaitCancel(ctx context.Context, result *apiv1.Result) error {
 	k, uid := key.Of(result.GetResource()), result.GetResource().GetMetadata().GetUid()
 	return s.poll(ctx, func() (bool, error) {
@@ -94,7 +99,8 @@ func (s *Service) awaitCancel(ctx context.Context, result *apiv1.Result) error {
 		case !r.GetCancelling():
 			result.Warning = tooLate
 		case r.GetPaused():
-			result.Warning = "a delete had been sent before the pause; none follows it, and whether it was carried out shows after a resume"
+			result.Warning = "a delete was sent before the pause; no other will be sent, " +
+				"and whether it took effect will be known after a resume"
 		default:
 			return false, nil
 		}

@@ -19,16 +19,16 @@ import (
 )
 
 const (
-	// largeRequestBytes is the size above which only maxValidations requests are validated at once. A parsed spec can
-	// take thirty times the memory of its text.
+	// largeRequestBytes is the size above which only maxValidations requests are validated at once. A parsed spec can take
+	// thirty times the memory of its text.
 	largeRequestBytes = 64 << 10
 	maxValidations    = 2
-	// maxPlans is how many plans and discoveries run at once. Each keeps all that it has read, which may be a whole
-	// kind, while it waits for providers.
+	// maxPlans is how many plans and discoveries run at once. While it waits for providers, each keeps in memory all that
+	// it has read, which may be every resource of a kind.
 	maxPlans = 16
 )
 
-// Config is what the use cases work with.
+// Config holds the dependencies of the use cases.
 type Config struct {
 	Store    *store.Store
 	Pipeline *write.Pipeline
@@ -41,7 +41,7 @@ type Config struct {
 	Stopping <-chan struct{}
 }
 
-// Service has the use cases.
+// Service implements the use cases.
 type Service struct {
 	Config
 
@@ -50,7 +50,7 @@ type Service struct {
 	validating, planning slots
 }
 
-// New returns the use cases of one replica.
+// New returns the Service of one replica.
 func New(config Config) *Service {
 	return &Service{Config: config, validating: make(slots, maxValidations), planning: make(slots, maxPlans)}
 }

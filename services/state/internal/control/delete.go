@@ -19,7 +19,8 @@ func (s *Service) Delete(ctx context.Context, c Caller, request *apiv1.DeleteReq
 		return nil, err
 	}
 	if request.GetAbandon() && request.GetDeleteData() {
-		return nil, fault.New(fault.Invalid, "abandoning leaves a thing and delete_data destroys it; ask for one of them")
+		return nil, fault.New(fault.Invalid,
+			"abandon keeps the external resource and delete_data destroys it; ask for only one of them")
 	}
 	kinds, err := s.Store.FreshKinds(ctx)
 	if err != nil {
@@ -43,9 +44,11 @@ func (s *Service) Delete(ctx context.Context, c Caller, request *apiv1.DeleteReq
 				if violation := c.rules(tx).Modify(live); violation != nil {
 					violations.Add(i, key.Short(requested.key), *violation)
 				}
-				violations.Add(i, key.Short(requested.key), write.CheckVersion(live, request.GetResources()[i].GetResourceVersion())...)
+				version := request.GetResources()[i].GetResourceVersion()
+				violations.Add(i, key.Short(requested.key), write.CheckVersion(live, version)...)
 			} else if !request.GetAllowMissing() {
-				violations.Add(i, key.Short(requested.key), fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()})
+				notFound := fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()}
+				violations.Add(i, key.Short(requested.key), notFound)
 			}
 		}
 		if err := violations.Err(); err != nil {

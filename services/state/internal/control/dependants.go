@@ -20,11 +20,13 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// maxDependants is how many resources a ListDependants returns.
+// maxDependants is the most resources that one ListDependants returns.
 const maxDependants = 50
 
-// ListDependants returns what the changes of some resources have reached and has yet to take them up.
-func (s *Service) ListDependants(ctx context.Context, c Caller, request *apiv1.ListDependantsRequest) (*apiv1.ListDependantsResponse, error) {
+// ListDependants returns the resources that are affected by changes to the given ones and have not converged since.
+func (s *Service) ListDependants(
+	ctx context.Context, c Caller, request *apiv1.ListDependantsRequest,
+) (*apiv1.ListDependantsResponse, error) {
 	if err := checkUIDs(request.GetUids(), limits.RequestResources); err != nil {
 		return nil, err
 	}
@@ -36,7 +38,8 @@ func (s *Service) ListDependants(ctx context.Context, c Caller, request *apiv1.L
 	hidden := func(d store.Dependant) bool { return !c.May(identity.Read, d.Key) }
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
 		pending := unfinished(tx, slices.DeleteFunc(tx.Identify(request.GetUids()), hidden), since)
-		response.Unfinished, response.Cursor = int64(len(pending)), cmp.Or(request.GetCursor(), cursorAfter(pending))
+		response.Unfinished = int64(len(pending))
+		response.Cursor = cmp.Or(request.GetCursor(), cursorAfter(pending))
 		idle := !slices.ContainsFunc(pending, func(d store.Dependant) bool { return d.Scheduled })
 
 		pending = slices.DeleteFunc(pending, func(d store.Dependant) bool { return d.Undecided })
@@ -55,8 +58,8 @@ func (s *Service) ListDependants(ctx context.Context, c Caller, request *apiv1.L
 	})
 }
 
-// cursorAfter returns the serial up to which the users of ProviderConfigs must have had their passes. It
-// returns "" while anything else is pending, since that may yet change a config and wake them again.
+// cursorAfter returns the serial number of the latest wake-up that the users of ProviderConfigs must have had a pass
+// for. It returns "" while anything else is pending, since that may still change a config and wake its users again.
 func cursorAfter(pending []store.Dependant) string {
 	var latest int64
 	for _, d := range pending {
@@ -68,8 +71,8 @@ func cursorAfter(pending []store.Dependant) string {
 	return strconv.FormatInt(latest, 10)
 }
 
-// withBlockers returns the records of some dependants, each followed by the first resource
-// below it that is failing or paused and has yet to take up its own edit.
+// withBlockers returns the records of some dependants. Each is followed by its first descendant that is failing or
+// paused and has not converged on its own edit.
 func withBlockers(tx *store.Tx, dependants []store.Dependant) (records []*store.Record) {
 	var needs store.Needs
 	for _, d := range dependants {
@@ -94,10 +97,10 @@ func withBlockers(tx *store.Tx, dependants []store.Dependant) (records []*store.
 	return records
 }
 
-// hasStopped reports whether the last pass over a resource has failed at its generation, and no other is due.
-// A ProviderConfig has no passes, and its users go on trying it.
+// hasStopped reports whether the last pass over a resource failed at its current generation, and no other is scheduled.
+// That is never so for a ProviderConfig, because its users keep trying it.
 func hasStopped(tx *store.Tx, r *store.Record) bool {
-	s, _ := status.ParseOpen(r.Status()) // What cannot be read shows no failure.
+	s, _ := status.ParseOpen(r.Status()) // A status that cannot be parsed counts as having no failure.
 	synced := s.Get(status.Synced)
 	if synced.Status != status.False || synced.ObservedGeneration < r.Generation() || tx.KindOf(r).IsConfig() {
 		return false

@@ -25,12 +25,18 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// maxDiscoveredName leaves room for what tells two names apart.
+// maxDiscoveredName leaves space for the suffix that makes a name unique.
 const maxDiscoveredName = 200
 
-// Discover returns manifests for the things that exist and have no resource.
-func (s *Service) Discover(ctx context.Context, c Caller, request *apiv1.DiscoverRequest) (*apiv1.DiscoverResponse, error) {
-	requested, err := s.findAuthorized(ctx, c, identity.Plan, &apiv1.ResourceRef{Kind: request.GetKind(), Namespace: request.GetNamespace(), Name: cmp.Or(request.GetProviderConfig(), catalog.DefaultConfig)})
+// Discover returns manifests for the external resources that no resource manages or observes.
+func (s *Service) Discover(
+	ctx context.Context, c Caller, request *apiv1.DiscoverRequest,
+) (*apiv1.DiscoverResponse, error) {
+	requested, err := s.findAuthorized(ctx, c, identity.Plan, &apiv1.ResourceRef{
+		Kind:      request.GetKind(),
+		Namespace: request.GetNamespace(),
+		Name:      cmp.Or(request.GetProviderConfig(), catalog.DefaultConfig),
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +45,7 @@ func (s *Service) Discover(ctx context.Context, c Caller, request *apiv1.Discove
 		name, namespace, config := key.Split(requested.key)
 		kind := tx.Kinds().Get(name)
 		if kind == nil || !kind.Managed() {
-			return fault.New(fault.Invalid, "%s is not a managed kind, so it has no things to discover", name)
+			return fault.New(fault.Invalid, "%s is not a managed kind, so it has no external resources to discover", name)
 		}
 		configKey := key.New(kind.Config(), namespace, config)
 		if err := admission.Error(configKey, c.rules(tx).AmbientCredentials(kind, requested.key, configKey)); err != nil {
@@ -61,13 +67,18 @@ func (s *Service) Discover(ctx context.Context, c Caller, request *apiv1.Discove
 			r.Metadata.Namespace, r.Metadata.Name = namespace, reserveName(external, taken)
 			response.Resources = append(response.Resources, r)
 		}
-		slices.SortFunc(response.GetResources(), func(a, b *apiv1.Resource) int { return strings.Compare(key.Of(a), key.Of(b)) })
+		slices.SortFunc(response.GetResources(), compareKeys)
 		return nil
 	}
 	return response, s.planning.run(ctx, func() error { return s.Store.View(ctx, store.Needs{}, discover) })
 }
 
-func (s *Service) listExternal(ctx context.Context, tx *store.Tx, kind *catalog.Kind, config string) ([]*providerv1.Found, error) {
+func compareKeys(a, b *apiv1.Resource) int { return strings.Compare(key.Of(a), key.Of(b)) }
+
+// listExternal asks a worker for the external resources of a kind at the target of a ProviderConfig.
+func (s *Service) listExternal(
+	ctx context.Context, tx *store.Tx, kind *catalog.Kind, config string,
+) ([]*providerv1.Found, error) {
 	route, obstacle, err := inputs.New(tx, s.Pipeline.Keys, nil).Route(kind, config)
 	switch {
 	case err != nil:
@@ -84,10 +95,16 @@ func (s *Service) listExternal(ctx context.Context, tx *store.Tx, kind *catalog.
 	return answer.GetThings(), err
 }
 
-// unmanaged returns, in a fixed order, the things that no resource holds or watches.
-func unmanaged(tx *store.Tx, kind *catalog.Kind, externals []*providerv1.Found, watched map[string]bool) []*providerv1.Found {
+// unmanaged returns, in a fixed order, the external resources that no resource owns or observes.
+func unmanaged(
+	tx *store.Tx, kind *catalog.Kind, externals []*providerv1.Found, watched map[string]bool,
+) []*providerv1.Found {
 	ledgerOf := func(external *providerv1.Found) *workerv1.Ledger {
-		return &workerv1.Ledger{Target: external.GetTarget(), Identity: cmp.Or(external.GetIdentity(), external.GetExternalName()), Parts: external.GetParts()}
+		return &workerv1.Ledger{
+			Target:   external.GetTarget(),
+			Identity: cmp.Or(external.GetIdentity(), external.GetExternalName()),
+			Parts:    external.GetParts(),
+		}
 	}
 	var needs store.Needs
 	for _, external := range externals {
@@ -96,15 +113,19 @@ func unmanaged(tx *store.Tx, kind *catalog.Kind, externals []*providerv1.Found, 
 	tx.Load(needs)
 	externals = slices.DeleteFunc(externals, func(external *providerv1.Found) bool {
 		l := ledgerOf(external)
-		return watched[status.Watched(l.GetTarget(), l.GetIdentity(), l.GetParts())] || binding.OtherOwner(tx, kind.Name, "", l) != nil
+		return watched[status.Watched(l.GetTarget(), l.GetIdentity(), l.GetParts())] ||
+			binding.OtherOwner(tx, kind.Name, "", l) != nil
 	})
 	slices.SortStableFunc(externals, func(a, b *providerv1.Found) int {
-		return cmp.Or(strings.Compare(a.GetExternalName(), b.GetExternalName()), strings.Compare(a.GetIdentity(), b.GetIdentity()))
+		return cmp.Or(
+			strings.Compare(a.GetExternalName(), b.GetExternalName()),
+			strings.Compare(a.GetIdentity(), b.GetIdentity()),
+		)
 	})
 	return externals
 }
 
-// observeOnlyManifest returns a manifest, so far without a name, that only observes a thing.
+// observeOnlyManifest returns a manifest that only observes an external resource. The caller sets its name.
 func observeOnlyManifest(kind *catalog.Kind, config string, external *providerv1.Found) *apiv1.Resource {
 	forProvider := map[string]any{}
 	maps.Copy(forProvider, admission.Observed(kind, external.GetForProvider()))
@@ -118,14 +139,18 @@ func observeOnlyManifest(kind *catalog.Kind, config string, external *providerv1
 	}
 }
 
-// reserveName returns and takes a resource's name that is near to a thing's own.
+// reserveName derives an unused resource name from the name of an external resource, and adds it to taken.
 func reserveName(external *providerv1.Found, taken map[string]bool) string {
-	words := strings.FieldsFunc(strings.ToLower(external.GetExternalName()), func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') })
+	isSeparator := func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') }
+	words := strings.FieldsFunc(strings.ToLower(external.GetExternalName()), isSeparator)
 	name := strings.Join(words, "-")
 	name = strings.TrimSuffix(name[:min(len(name), maxDiscoveredName)], "-")
-	// The suffix comes from the thing, so that it gets the same name the next time.
-	for sum, base := sha256.Sum256([]byte(external.GetExternalName()+"\n"+external.GetIdentity())), cmp.Or(name, "thing"); name == "" || taken[name]; sum = sha256.Sum256(sum[:]) {
+	// The suffix is a hash of the external resource, so the next discovery gives it the same name.
+	base := cmp.Or(name, "thing")
+	sum := sha256.Sum256([]byte(external.GetExternalName() + "\n" + external.GetIdentity()))
+	for name == "" || taken[name] {
 		name = base + "-" + hex.EncodeToString(sum[:3])
+		sum = sha256.Sum256(sum[:])
 	}
 	taken[name] = true
 	return name

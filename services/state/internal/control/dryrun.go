@@ -16,15 +16,18 @@ import (
 )
 
 const (
-	// dryRunTimeout is how long a dry run waits to learn what would happen outside.
+	// dryRunTimeout is how long a dry run waits for the plan of its external writes.
 	dryRunTimeout = 10 * time.Second
-	// maxLossesPerWarning is how many steps the warning of one result names.
+	// maxLossesPerWarning is how many steps the warning of one result lists.
 	maxLossesPerWarning = 5
 )
 
-// warnOfLosses adds to the results of a dry run the steps that would destroy something or be
-// held. Only a plan can tell, so without a worker there is no warning.
-func (s *Service) warnOfLosses(ctx context.Context, c Caller, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error), results []*apiv1.Result) {
+// warnOfLosses adds warnings to the results of a dry run, for the steps that would destroy something or be held. That
+// takes a plan, so there are no warnings while no worker is connected.
+func (s *Service) warnOfLosses(
+	ctx context.Context, c Caller, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error),
+	results []*apiv1.Result,
+) {
 	first := slices.IndexFunc(results, s.mayLose)
 	if first < 0 || !s.Workers.Connected() {
 		return
@@ -36,12 +39,13 @@ func (s *Service) warnOfLosses(ctx context.Context, c Caller, needs store.Needs,
 		warn(results[first], "whether this would destroy anything could not be checked; run setpoint plan")
 		return
 	}
-	// A step of a child or a user goes with the result that it descends from, or else with the first.
-	places := make(map[string]int, len(results))
+	// The warning for an indirect step goes on the result of its nearest ancestor, or else on the first risky result.
+	indexes := make(map[string]int, len(results))
 	for i, result := range results {
-		places[key.Of(result.GetResource())] = i
+		indexes[key.Of(result.GetResource())] = i
 	}
-	steps, owners := visibleSteps(c, p.Steps), map[string]string{}
+	steps := visibleSteps(c, p.Steps)
+	owners := map[string]string{}
 	for _, step := range steps {
 		if owner := step.GetOwner(); owner != nil {
 			owners[keyOfRef(step.GetResource())] = keyOfRef(owner)
@@ -49,15 +53,15 @@ func (s *Service) warnOfLosses(ctx context.Context, c Caller, needs store.Needs,
 	}
 	warnings := map[int][]string{}
 	for _, step := range steps {
-		place := first
+		index := first
 		for k := keyOfRef(step.GetResource()); k != ""; k = owners[k] {
-			if i, named := places[k]; named {
-				place = i
+			if i, named := indexes[k]; named {
+				index = i
 				break
 			}
 		}
 		if text := lossWarning(step); text != "" {
-			warnings[place] = append(warnings[place], text)
+			warnings[index] = append(warnings[index], text)
 		}
 	}
 	for i, texts := range warnings {
@@ -68,10 +72,11 @@ func (s *Service) warnOfLosses(ctx context.Context, c Caller, needs store.Needs,
 	}
 }
 
-// mayLose reports whether a result could lead to a destructive step, so that a plan is worth its time.
+// mayLose reports whether a result could lead to a destructive step. If none can, the dry run skips the plan.
 func (s *Service) mayLose(result *apiv1.Result) bool {
 	r := result.GetResource()
-	switch kind := s.Store.Kinds().Get(key.KindOf(r)); result.GetOutcome() {
+	kind := s.Store.Kinds().Get(key.KindOf(r))
+	switch result.GetOutcome() {
 	case apiv1.Outcome_OUTCOME_UNCHANGED:
 		return strings.Contains(r.GetStatus(), status.AwaitingApproval)
 	case apiv1.Outcome_OUTCOME_CREATED:
@@ -81,13 +86,15 @@ func (s *Service) mayLose(result *apiv1.Result) bool {
 	}
 }
 
-// lossWarning words a step that would be held, would destroy something or could not be checked, or returns "".
+// lossWarning describes a step that would be held, would destroy something or could not be checked. For any other step
+// it returns "".
 func lossWarning(step *apiv1.PlanStep) string {
 	name := key.Short(keyOfRef(step.GetResource()))
 	editsSpec := slices.ContainsFunc(step.GetManifestChanges(), func(c *apiv1.FieldChange) bool {
 		return strings.HasPrefix(c.GetPath(), "spec.")
 	})
-	if editsSpec && (step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN || step.GetReason() == status.ReconcilePaused) {
+	unchecked := step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN || step.GetReason() == status.ReconcilePaused
+	if editsSpec && unchecked {
 		return fmt.Sprintf("whether the edit of %s would destroy anything could not be checked: %s", name, step.GetMessage())
 	}
 	held := step.GetReason() == status.AwaitingApproval

@@ -12,7 +12,9 @@ import (
 )
 
 // ListEvents returns a page of events, oldest first.
-func (s *Service) ListEvents(ctx context.Context, c Caller, request *apiv1.ListEventsRequest) (*apiv1.ListEventsResponse, error) {
+func (s *Service) ListEvents(
+	ctx context.Context, c Caller, request *apiv1.ListEventsRequest,
+) (*apiv1.ListEventsResponse, error) {
 	query, err := s.eventQuery(ctx, c, request)
 	if err != nil {
 		return nil, err
@@ -24,7 +26,7 @@ func (s *Service) ListEvents(ctx context.Context, c Caller, request *apiv1.ListE
 	return &apiv1.ListEventsResponse{Events: events, Cursor: s.Store.Version(last), More: len(events) == query.Limit}, nil
 }
 
-// logRequest asks for a page of a log about resources.
+// logRequest is a request for a page of the events or of the audit log.
 type logRequest interface {
 	GetRef() *apiv1.ResourceRef
 	GetPageSize() int32
@@ -33,7 +35,8 @@ type logRequest interface {
 
 func (s *Service) eventQuery(ctx context.Context, c Caller, request logRequest) (query logs.EventQuery, err error) {
 	ref := request.GetRef()
-	if query.UID = ref.GetUid(); query.UID != "" && uuid.Validate(query.UID) != nil {
+	query.UID = ref.GetUid()
+	if query.UID != "" && uuid.Validate(query.UID) != nil {
 		return query, fault.New(fault.Invalid, "%q is not a UID", query.UID)
 	}
 	if query.Limit, err = pageSize(request.GetPageSize()); err != nil {

@@ -22,11 +22,11 @@ import (
 
 const (
 	maxReasonBytes = 500
-	// maxFreezes bounds what every write has to read.
+	// maxFreezes is bounded because every external write is checked against all freezes.
 	maxFreezes = 1000
 )
 
-// Freeze stops outside writes in a scope.
+// Freeze stops external writes in a scope. It returns once no further write can start there.
 func (s *Service) Freeze(ctx context.Context, c Caller, request *apiv1.FreezeRequest) (*apiv1.FreezeResponse, error) {
 	if reason := request.GetReason(); len(reason) > maxReasonBytes || strings.ContainsFunc(reason, unicode.IsControl) {
 		return nil, fault.New(fault.Invalid, "the reason must be one line of at most %d bytes", maxReasonBytes)
@@ -36,7 +36,7 @@ func (s *Service) Freeze(ctx context.Context, c Caller, request *apiv1.FreezeReq
 		return nil, err
 	}
 	response, err := mutate(ctx, s, c, request, store.Op{}, func(tx *store.Tx) (*apiv1.FreezeResponse, error) {
-		// A mistyped name must not look like a freeze that holds.
+		// Otherwise a mistyped name would look like a successful freeze.
 		if config.key != "" && !config.isVisible(tx.Get(config.key)) {
 			return nil, config.notFound()
 		}
@@ -45,14 +45,23 @@ func (s *Service) Freeze(ctx context.Context, c Caller, request *apiv1.FreezeReq
 			return nil, err
 		}
 		if len(others) >= maxFreezes {
-			return nil, fault.New(fault.LimitExceeded, "there are %d freezes, which is the limit; freeze a namespace or everything instead", maxFreezes)
+			return nil, fault.New(fault.LimitExceeded,
+				"there are %d freezes, which is the limit; freeze a namespace or everything instead", maxFreezes)
 		}
-		if earlier != nil && earlier.GetByAdmin() == c.Admin() && (request.GetReason() == "" || request.GetReason() == earlier.GetReason()) {
+		sameReason := request.GetReason() == "" || request.GetReason() == earlier.GetReason()
+		if earlier != nil && earlier.GetByAdmin() == c.Admin() && sameReason {
 			return &apiv1.FreezeResponse{Freeze: earlier}, nil
 		}
-		freeze := &apiv1.Freeze{Scope: scope, Reason: cmp.Or(request.GetReason(), earlier.GetReason()), Actor: tx.Actor(), Time: timestamppb.New(tx.Now()), ByAdmin: c.Admin()}
+		freeze := &apiv1.Freeze{
+			Scope:   scope,
+			Reason:  cmp.Or(request.GetReason(), earlier.GetReason()),
+			Actor:   tx.Actor(),
+			Time:    timestamppb.New(tx.Now()),
+			ByAdmin: c.Admin(),
+		}
 		auditFreeze(tx, "frozen", scope, config)
-		s.recordEvent(c, tx, tx.Get(config.key), "Frozen", strings.TrimSuffix("frozen by "+tx.Actor()+": "+request.GetReason(), ": "))
+		message := strings.TrimSuffix("frozen by "+tx.Actor()+": "+request.GetReason(), ": ")
+		s.recordEvent(c, tx, tx.Get(config.key), "Frozen", message)
 		return &apiv1.FreezeResponse{Freeze: freeze}, tx.SetFreezes(append(others, freeze))
 	})
 	if err != nil {
@@ -68,7 +77,9 @@ func (s *Service) Freeze(ctx context.Context, c Caller, request *apiv1.FreezeReq
 }
 
 // Unfreeze lifts a freeze.
-func (s *Service) Unfreeze(ctx context.Context, c Caller, request *apiv1.UnfreezeRequest) (*apiv1.UnfreezeResponse, error) {
+func (s *Service) Unfreeze(
+	ctx context.Context, c Caller, request *apiv1.UnfreezeRequest,
+) (*apiv1.UnfreezeResponse, error) {
 	scope, config, err := s.freezeScope(ctx, c, request.GetScope())
 	if err != nil {
 		return nil, err
@@ -82,10 +93,10 @@ func (s *Service) Unfreeze(ctx context.Context, c Caller, request *apiv1.Unfreez
 		if lifted == nil {
 			return response, nil
 		}
-		// What another freeze still holds finds that out in its pass, and says so.
-		held := tx.FrozenWork()
-		for _, id := range held {
-			tx.Wake(id, laneFor(len(held)))
+		// All frozen work is woken. A resource that another freeze still covers finds that out in its pass.
+		frozen := tx.FrozenWork()
+		for _, id := range frozen {
+			tx.Wake(id, laneFor(len(frozen)))
 		}
 		auditFreeze(tx, "unfrozen", scope, config)
 		s.recordEvent(c, tx, tx.Get(config.key), "Unfrozen", "unfrozen by "+tx.Actor())
@@ -94,7 +105,9 @@ func (s *Service) Unfreeze(ctx context.Context, c Caller, request *apiv1.Unfreez
 }
 
 // ListFreezes returns the freezes in force.
-func (s *Service) ListFreezes(ctx context.Context, c Caller, _ *apiv1.ListFreezesRequest) (*apiv1.ListFreezesResponse, error) {
+func (s *Service) ListFreezes(
+	ctx context.Context, c Caller, _ *apiv1.ListFreezesRequest,
+) (*apiv1.ListFreezesResponse, error) {
 	response := &apiv1.ListFreezesResponse{}
 	return response, s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
 		response.Freezes = visibleFreezes(c, tx.Freezes())
@@ -102,8 +115,11 @@ func (s *Service) ListFreezes(ctx context.Context, c Caller, _ *apiv1.ListFreeze
 	})
 }
 
-// freezeScope returns the one spelling of a scope, and its ProviderConfig if it names one.
-func (s *Service) freezeScope(ctx context.Context, c Caller, scope *apiv1.FreezeScope) (*apiv1.FreezeScope, requestedResource, error) {
+// freezeScope checks the caller's access to a scope. It returns the scope in canonical form, and its ProviderConfig if
+// it names one.
+func (s *Service) freezeScope(
+	ctx context.Context, c Caller, scope *apiv1.FreezeScope,
+) (*apiv1.FreezeScope, requestedResource, error) {
 	switch {
 	case scope.GetAll() && !c.Admin():
 		return nil, requestedResource{}, c.Refuse("freeze or unfreeze everything; only an admin may")
@@ -114,7 +130,8 @@ func (s *Service) freezeScope(ctx context.Context, c Caller, scope *apiv1.Freeze
 	case scope.GetNamespace() != "":
 		return scope, requestedResource{}, checkNamespace(scope.GetNamespace())
 	case scope.GetProviderConfig() == nil:
-		return nil, requestedResource{}, fault.New(fault.Invalid, "say what the freeze covers: a ProviderConfig, a namespace or all")
+		return nil, requestedResource{}, fault.New(fault.Invalid,
+			"say what the freeze covers: a ProviderConfig, a namespace or all")
 	}
 	config, err := s.findAuthorized(ctx, c, identity.Change, scope.GetProviderConfig())
 	if err != nil {
@@ -122,12 +139,13 @@ func (s *Service) freezeScope(ctx context.Context, c Caller, scope *apiv1.Freeze
 	}
 	name, _, _ := key.Split(config.key)
 	if kind := s.Store.Kinds().Get(name); kind == nil || !kind.IsConfig() {
-		return nil, config, fault.New(fault.Invalid, "%s is not a ProviderConfig; one resource is stopped by setpoint pause", key.Short(config.key))
+		return nil, config, fault.New(fault.Invalid,
+			"%s is not a ProviderConfig; to stop a single resource, use setpoint pause", key.Short(config.key))
 	}
 	return configScope(config.key), config, nil
 }
 
-// mayFreeze judges a change to the freeze of a scope that is within the caller's reach.
+// mayFreeze refuses the changes to a freeze that only an admin may make. The caller has access to its scope.
 func mayFreeze(permitted access.Rules, config requestedResource, earlier *apiv1.Freeze) error {
 	switch {
 	case permitted.Admin():
@@ -144,19 +162,21 @@ func mayFreeze(permitted access.Rules, config requestedResource, earlier *apiv1.
 func visibleFreezes(c Caller, freezes []*apiv1.Freeze) []*apiv1.Freeze {
 	return slices.DeleteFunc(slices.Clone(freezes), func(f *apiv1.Freeze) bool {
 		scope := f.GetScope()
-		return !scope.GetAll() && !c.MayIn(identity.Read, cmp.Or(scope.GetNamespace(), scope.GetProviderConfig().GetNamespace()))
+		namespace := cmp.Or(scope.GetNamespace(), scope.GetProviderConfig().GetNamespace())
+		return !scope.GetAll() && !c.MayIn(identity.Read, namespace)
 	})
 }
 
 func auditFreeze(tx *store.Tx, action string, scope *apiv1.FreezeScope, config requestedResource) {
-	tx.Audit(action, cmp.Or(config.key, key.New(logs.FreezeKind, scope.GetNamespace(), "")), tx.Get(config.key).GetResource())
+	subject := cmp.Or(config.key, key.New(logs.FreezeKind, scope.GetNamespace(), ""))
+	tx.Audit(action, subject, tx.Get(config.key).GetResource())
 }
 
 func configScope(config string) *apiv1.FreezeScope {
 	return &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_ProviderConfig{ProviderConfig: key.Ref(config)}}
 }
 
-// splitFreezes returns the freeze with exactly a scope, or nil, and the others.
+// splitFreezes returns the freeze that has exactly this scope, or nil, and all the other freezes.
 func splitFreezes(tx *store.Tx, scope *apiv1.FreezeScope) (match *apiv1.Freeze, others []*apiv1.Freeze) {
 	for _, f := range tx.Freezes() {
 		if proto.Equal(f.GetScope(), scope) {

@@ -15,7 +15,8 @@ import (
 
 func FuzzPageTokenYieldsAKeyThatPostgresAccepts(f *testing.F) {
 	s := New(Config{Store: &store.Store{}})
-	for _, seed := range []string{s.Store.Version(7) + " secret/default/a", s.Store.Version(7) + " \x00", "other-7 a", "x"} {
+	cursor := s.Store.Version(7)
+	for _, seed := range []string{cursor + " secret/default/a", cursor + " \x00", "other-7 a", "x"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {

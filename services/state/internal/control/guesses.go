@@ -31,15 +31,18 @@ type guesser struct{ principal, secret string }
 // allow counts the contents that a caller has given for the resource with a key, if that is a Secret which the caller
 // may not reveal. Past the limit it refuses them, whether or not they are correct.
 func (l *guessLimiter) allow(c Caller, k string, contents func() []byte) error {
-	if kind, _, _ := key.Split(k); kind != catalog.Secret || c.As(identity.Admin, identity.Editor).May(identity.Reveal, k) {
+	kind, _, _ := key.Split(k)
+	if kind != catalog.Secret || c.As(identity.Admin, identity.Editor).May(identity.Reveal, k) {
 		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if time.Since(l.began) >= guessWindow {
-		l.tried, l.began = map[guesser][][sha256.Size]byte{}, time.Now()
+		l.tried = map[guesser][][sha256.Size]byte{}
+		l.began = time.Now()
 	}
-	who, digest := guesser{c.Name, k}, sha256.Sum256(contents())
+	who := guesser{c.Name, k}
+	digest := sha256.Sum256(contents())
 	if slices.Contains(l.tried[who], digest) {
 		return nil
 	}

@@ -20,7 +20,9 @@ import (
 )
 
 // ListHistory returns a resource's recent generations.
-func (s *Service) ListHistory(ctx context.Context, c Caller, request *apiv1.ListHistoryRequest) (*apiv1.ListHistoryResponse, error) {
+func (s *Service) ListHistory(
+	ctx context.Context, c Caller, request *apiv1.ListHistoryRequest,
+) (*apiv1.ListHistoryResponse, error) {
 	response := &apiv1.ListHistoryResponse{}
 	return response, s.view(ctx, c, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
 		var previous *storev1.Generation
@@ -31,22 +33,29 @@ func (s *Service) ListHistory(ctx context.Context, c Caller, request *apiv1.List
 				return err
 			}
 			by := g.GetAuthorship()
-			shown := &apiv1.Generation{Generation: g.GetGeneration(), Time: by.GetTime(), Actor: by.GetActor(), Cause: by.GetCause(), Spec: g.GetSpec()}
+			shown := &apiv1.Generation{
+				Generation: g.GetGeneration(), Time: by.GetTime(), Actor: by.GetActor(), Cause: by.GetCause(), Spec: g.GetSpec(),
+			}
 			if previous != nil {
-				shown.Changes = append(diff.Manifests("spec", previousSpec, spec), diff.Values(previous.GetValueGenerations(), g.GetValueGenerations())...)
+				shown.Changes = append(diff.Manifests("spec", previousSpec, spec),
+					diff.Values(previous.GetValueGenerations(), g.GetValueGenerations())...)
 			}
 			shown.Spec = redact.Spec(tx.KindOf(r), shown.GetSpec())
 			redact.Changes(tx.KindOf(r), shown.GetChanges())
-			response.Generations, previous, previousSpec = append(response.Generations, shown), g, spec
+			response.Generations = append(response.Generations, shown)
+			previous, previousSpec = g, spec
 		}
 		return nil
 	})
 }
 
-// Rollback makes an earlier spec the next generation. It is refused for the same reasons as
-// any edit, and the earlier spec's deletionPolicy is no consent.
-func (s *Service) Rollback(ctx context.Context, c Caller, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
-	requested, err := s.findAuthorized(ctx, c, identity.Write(request.GetValidateOnly() || request.GetPlan()), request.GetRef())
+// Rollback makes an earlier spec the next generation. It is refused for the same reasons as any edit. The earlier
+// spec's deletionPolicy does not count as consent.
+func (s *Service) Rollback(
+	ctx context.Context, c Caller, request *apiv1.RollbackRequest,
+) (*apiv1.RollbackResponse, error) {
+	verb := identity.Write(request.GetValidateOnly() || request.GetPlan())
+	requested, err := s.findAuthorized(ctx, c, verb, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.RollbackResponse](ctx, s, c, request, err)
 	}
@@ -57,9 +66,11 @@ func (s *Service) Rollback(ctx context.Context, c Caller, request *apiv1.Rollbac
 		case !requested.isVisible(live):
 			return nil, requested.notFound()
 		case live.Deleting():
-			return nil, fault.New(fault.BeingDeleted, "%s is being deleted; to withdraw that, use setpoint delete --cancel", key.Short(requested.key))
+			return nil, fault.New(fault.BeingDeleted,
+				"%s is being deleted; to cancel that, use setpoint delete --cancel", key.Short(requested.key))
 		case tx.KindOf(live).Name == catalog.Secret:
-			return nil, fault.New(fault.Invalid, "%s: a Secret's earlier values are not kept; apply the ones that it should have", key.Short(requested.key))
+			return nil, fault.New(fault.Invalid,
+				"%s: a Secret's earlier values are not kept; apply the ones that it should have", key.Short(requested.key))
 		}
 		earlier, err := pickGeneration(tx, live, request.GetGeneration())
 		if err != nil {
@@ -67,7 +78,7 @@ func (s *Service) Rollback(ctx context.Context, c Caller, request *apiv1.Rollbac
 		}
 		cause := c.editCause(tx, consent.Other, fmt.Sprint("rollback to ", earlier.GetGeneration()), request.GetDeleteData())
 		wanted, applied := write.WithSpec(live, earlier.GetSpec()), write.LastApplied(live)
-		// With the base of the merge restored too, any file can be applied next as if it followed that one.
+		// The last applied spec is restored too, so the next apply merges as if it followed that generation.
 		applied.Spec = earlier.GetAppliedSpec()
 		e := s.newEditor(c, tx, 1, cause)
 		if m, violations := e.Check(tx.Kinds(), wanted); !e.Refuse(0, requested.key, violations...) {
@@ -98,12 +109,13 @@ func (s *Service) Rollback(ctx context.Context, c Caller, request *apiv1.Rollbac
 	if err != nil {
 		return nil, err
 	}
-	// A view numbers its changes, and that number belongs to a later one.
+	// The view assigned a version, but stored nothing, so a later change will get the same one.
 	response.Result.Resource.Metadata.ResourceVersion = ""
 	response.Steps = visibleSteps(c, p.Steps)
 	return response, nil
 }
 
+// pickGeneration returns the generation that was asked for. Zero asks for the latest one with a different spec.
 func pickGeneration(tx *store.Tx, r *store.Record, asked int64) (*storev1.Generation, error) {
 	history := tx.History(r)
 	for _, g := range slices.Backward(history) {
@@ -115,5 +127,6 @@ func pickGeneration(tx *store.Tx, r *store.Record, asked int64) (*storev1.Genera
 	if asked == 0 {
 		return nil, fault.New(fault.Invalid, "%s has had no other spec, so there is nothing to roll back to", name)
 	}
-	return nil, fault.New(fault.Invalid, "%s has no generation %d; those from %d to %d are kept", name, asked, history[0].GetGeneration(), r.Generation())
+	return nil, fault.New(fault.Invalid, "%s has no generation %d; those from %d to %d are kept",
+		name, asked, history[0].GetGeneration(), r.Generation())
 }

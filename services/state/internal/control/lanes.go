@@ -10,13 +10,13 @@ import (
 
 const (
 	trafficWindow = time.Second
-	// When all connections together have written more than busyResources in a window, a request that follows its
-	// connection's last answer within scriptPause counts as bulk traffic. No person is that fast.
+	// When all connections together have written more than busyResources in a window, a request that arrives within
+	// scriptPause of its connection's last response counts as bulk traffic. No person is that fast.
 	busyResources = 64
 	scriptPause   = 50 * time.Millisecond
 )
 
-// laneFor keeps bulk loads out of the way of people's edits.
+// laneFor returns the lane for work on so many resources, so that bulk traffic does not delay people's edits.
 func laneFor(resources int) workerv1.Lane {
 	if resources > store.SmallOp {
 		return workerv1.Lane_LANE_BULK
@@ -31,8 +31,8 @@ func useBulkLaneIfLarge(tx *store.Tx, resources int) {
 	}
 }
 
-// bulkDetector tells bulk traffic that comes in small requests from people's edits, by what has been written in this
-// second and the one before.
+// bulkDetector recognises bulk traffic that arrives as many small requests. It counts the resources written in the
+// current window and the previous one.
 type bulkDetector struct {
 	mu                sync.Mutex
 	since             time.Time
@@ -62,14 +62,15 @@ func (d *bulkDetector) count(connection string, resources int) (bulk bool, answe
 		if age > 2*trafficWindow {
 			d.previous = traffic{}
 		}
-		d.since, d.current = time.Now(), traffic{connections: map[string]connectionTraffic{}}
+		d.since = time.Now()
+		d.current = traffic{connections: map[string]connectionTraffic{}}
 	}
 	now, before := d.current.connections[connection], d.previous.connections[connection]
 	now.resources += resources
 	d.current.connections[connection] = now
 	d.current.resources += resources
 
-	// If each of many connections had its first few writes counted as edits, those alone would be a long queue.
+	// Without this rule, the first few writes of many connections would count as edits and fill that lane.
 	rapid := min(time.Since(now.answered), time.Since(before.answered)) < scriptPause
 	busy := d.current.resources+d.previous.resources > busyResources
 	bulk = now.resources+before.resources > store.SmallOp || rapid && busy

@@ -9,12 +9,13 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// countEdits sends single writes over some connections in turn, and counts those that pass for edits.
+// countEdits sends single writes over some connections in turn, and counts those that are not taken for bulk traffic.
 func countEdits(detector *bulkDetector, connections []string, rounds int, delay time.Duration) (count int) {
 	for range rounds {
 		for _, connection := range connections {
 			bulk, answered := detector.count(connection, 1)
-			if answered(); !bulk {
+			answered()
+			if !bulk {
 				count++
 			}
 		}
@@ -42,7 +43,7 @@ func TestRapidSmallWritesCountAsBulkTraffic(t *testing.T) {
 			t.Errorf("%d writes of 100 loops were edits, want the first of each", got)
 		}
 		if got := countEdits(&detector, script, 20, 200*time.Millisecond); got != 20 {
-			t.Errorf("%d of 20 unhurried writes beside the load were edits", got)
+			t.Errorf("%d of 20 slow writes during bulk traffic were edits, want all", got)
 		}
 	})
 }

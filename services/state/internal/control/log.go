@@ -12,8 +12,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ReadLog asks a Pod's agent for a piece of a container's log.
-func (s *Service) ReadLog(ctx context.Context, c Caller, request *apiv1.ReadLogRequest) (*apiv1.ReadLogResponse, error) {
+// ReadLog asks the agent of a Pod's node for part of a container's log.
+func (s *Service) ReadLog(
+	ctx context.Context, c Caller, request *apiv1.ReadLogRequest,
+) (*apiv1.ReadLogResponse, error) {
 	if request.GetTailLines() < 0 {
 		return nil, fault.New(fault.Invalid, "tail_lines must not be negative")
 	}

@@ -15,11 +15,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// requestedResource is the resource that a ResourceRef asks for.
+// requestedResource identifies the resource that a ResourceRef names. It may not exist.
 type requestedResource struct {
 	key string
 	uid string
-	// caller is who asks.
+	// caller is who made the request.
 	caller Caller
 }
 
@@ -50,8 +50,8 @@ func checkNamespace(namespace string) error {
 	return nil
 }
 
-// find asks the database for the kinds, since another replica may just have
-// registered one that makes a spelling mean something, or two things.
+// find resolves a ref. It reads the kinds from the database, since another replica may just have registered one that
+// makes a short name valid or ambiguous.
 func (s *Service) find(ctx context.Context, c Caller, ref *apiv1.ResourceRef) (requestedResource, error) {
 	kinds, err := s.Store.FreshKinds(ctx)
 	if err != nil {
@@ -60,8 +60,10 @@ func (s *Service) find(ctx context.Context, c Caller, ref *apiv1.ResourceRef) (r
 	return find(c, kinds, ref)
 }
 
-// findAuthorized finds a target to which the caller may do something.
-func (s *Service) findAuthorized(ctx context.Context, c Caller, verb identity.Verb, ref *apiv1.ResourceRef) (requestedResource, error) {
+// findAuthorized is find, and also checks that the caller may use a verb on the resource.
+func (s *Service) findAuthorized(
+	ctx context.Context, c Caller, verb identity.Verb, ref *apiv1.ResourceRef,
+) (requestedResource, error) {
 	requested, err := s.find(ctx, c, ref)
 	if err != nil {
 		return requested, err
@@ -69,8 +71,10 @@ func (s *Service) findAuthorized(ctx context.Context, c Caller, verb identity.Ve
 	return requested, requested.caller.Check(verb, requested.key)
 }
 
-// findAllAuthorized returns the targets of refs, and what reads them.
-func findAllAuthorized(c Caller, kinds *catalog.Catalog, verb identity.Verb, refs []*apiv1.ResourceRef) ([]requestedResource, store.Needs, error) {
+// findAllAuthorized is findAuthorized for many refs. It also returns the rows that an operation on them needs.
+func findAllAuthorized(
+	c Caller, kinds *catalog.Catalog, verb identity.Verb, refs []*apiv1.ResourceRef,
+) ([]requestedResource, store.Needs, error) {
 	var violations fault.List
 	var resources []requestedResource
 	var needs store.Needs
@@ -80,18 +84,21 @@ func findAllAuthorized(c Caller, kinds *catalog.Catalog, verb identity.Verb, ref
 			err = requested.caller.Check(verb, requested.key)
 		}
 		if refusal := asRefusal(err); refusal != nil {
-			if violations.Add(i, ref.GetKind()+"/"+ref.GetName(), fault.Violation{Reason: refusal.Reason, Problem: refusal.Message}); violations.Full() {
+			violation := fault.Violation{Reason: refusal.Reason, Problem: refusal.Message}
+			violations.Add(i, ref.GetKind()+"/"+ref.GetName(), violation)
+			if violations.Full() {
 				break
 			}
 		}
-		resources, needs.Keys = append(resources, requested), append(needs.Keys, requested.key)
+		resources = append(resources, requested)
+		needs.Keys = append(needs.Keys, requested.key)
 	}
 	return resources, needs, violations.Err()
 }
 
-// mutateEach runs a write on each resource that refs name, all or nothing. What fn
-// returns is wrong with that resource.
-func mutateEach[R proto.Message](ctx context.Context, s *Service, c Caller, request mutation, verb string, refs []*apiv1.ResourceRef,
+// mutateEach runs fn on each resource that refs name, all or nothing. A violation from fn refuses the request.
+func mutateEach[R proto.Message](
+	ctx context.Context, s *Service, c Caller, request mutation, verb string, refs []*apiv1.ResourceRef,
 	fn func(*write.Writer, *store.Record) (*apiv1.Result, *fault.Violation, error),
 	respond func(*write.Writer, []*apiv1.Result) (R, error),
 ) (response R, err error) {
@@ -113,7 +120,8 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, c Caller, requ
 		for i, requested := range resources {
 			violation := &fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()}
 			if live := tx.Get(requested.key); requested.isVisible(live) {
-				if violation = c.rules(tx).Modify(live); violation == nil {
+				violation = c.rules(tx).Modify(live)
+				if violation == nil {
 					results[i], violation, err = fn(w, live)
 				}
 				if err != nil {
@@ -131,8 +139,10 @@ func mutateEach[R proto.Message](ctx context.Context, s *Service, c Caller, requ
 	})
 }
 
-// view runs fn on the resource that a ref names, without the lock.
-func (s *Service) view(ctx context.Context, c Caller, ref *apiv1.ResourceRef, fn func(*store.Tx, *store.Record) error) error {
+// view runs fn on the resource that a ref names, without locking the store.
+func (s *Service) view(
+	ctx context.Context, c Caller, ref *apiv1.ResourceRef, fn func(*store.Tx, *store.Record) error,
+) error {
 	requested, err := s.findAuthorized(ctx, c, identity.Read, ref)
 	if err != nil {
 		return err
@@ -145,12 +155,12 @@ func (s *Service) view(ctx context.Context, c Caller, ref *apiv1.ResourceRef, fn
 	})
 }
 
-// isVisible reports whether r, the record at the target's key or nil, is the target, and one that
-// the caller can see.
+// isVisible reports whether r, which may be nil, is the requested resource and the caller can see it.
 func (requested requestedResource) isVisible(r *store.Record) bool {
 	return requested.matches(r) && requested.caller.Sees(r.GetResource())
 }
 
+// matches reports whether r, the record at the requested key, exists and has the requested UID, if one was given.
 func (requested requestedResource) matches(r *store.Record) bool {
 	return r != nil && (requested.uid == "" || requested.uid == r.UID())
 }

@@ -29,10 +29,13 @@ func (s *Service) Move(ctx context.Context, c Caller, request *apiv1.MoveRequest
 	}
 	_, namespace, name := key.Split(from.key)
 	if namespace == "" {
-		return nil, fault.New(fault.Invalid, "%s cannot be moved: cluster-scoped resources cannot be renamed", key.Short(from.key))
+		return nil, fault.New(fault.Invalid, "%s cannot be moved: cluster-scoped resources cannot be renamed",
+			key.Short(from.key))
 	}
 	to, err := s.findAuthorized(ctx, c, verb, &apiv1.ResourceRef{
-		Kind: request.GetRef().GetKind(), Namespace: cmp.Or(request.GetNamespace(), namespace), Name: cmp.Or(request.GetName(), name),
+		Kind:      request.GetRef().GetKind(),
+		Namespace: cmp.Or(request.GetNamespace(), namespace),
+		Name:      cmp.Or(request.GetName(), name),
 	})
 	if err != nil {
 		return refuse[*apiv1.MoveResponse](ctx, s, c, request, err)
@@ -51,7 +54,8 @@ func (s *Service) Move(ctx context.Context, c Caller, request *apiv1.MoveRequest
 }
 
 func checkMovable(tx *store.Tx, r *store.Record, to string) error {
-	switch kind, owner := tx.KindOf(r), ownership.SecretOwner(tx, r); {
+	kind := tx.KindOf(r)
+	switch owner := ownership.SecretOwner(tx, r); {
 	case r.Deleting():
 		return write.MoveError(r, fault.BeingDeleted, "it is being deleted")
 	case owner != nil:
@@ -59,11 +63,11 @@ func checkMovable(tx *store.Tx, r *store.Record, to string) error {
 			"it is the connection secret of %s; change spec.writeConnectionSecretToRef there", owner.ShortName())
 	case r.GetParent() != "":
 		return write.MoveError(r, fault.Invalid,
-			"it is a child of %s, which knows it by its name", ownership.Parent(tx, r).ShortName())
+			"it is a child of %s, which refers to it by name", ownership.Parent(tx, r).ShortName())
 	case !kind.Composite() && len(ownership.Children(tx, r)) > 0:
-		return write.MoveError(r, fault.Invalid, "its children know it by its name")
+		return write.MoveError(r, fault.Invalid, "its children refer to it by name")
 	case kind.Defaulted():
-		return write.MoveError(r, fault.Invalid, "its controller knows it by its name, and would start again under another")
+		return write.MoveError(r, fault.Invalid, "its controller identifies it by name, and would treat it as a new resource")
 	case tx.Get(to) != nil:
 		return write.MoveError(r, fault.NameTaken, "%s exists already", key.ShortWithNamespace(to))
 	default:
@@ -82,7 +86,7 @@ func move(m write.Move) (response *apiv1.MoveResponse, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// The freeze of a ProviderConfig follows it.
+	// A frozen ProviderConfig stays frozen under its new name.
 	if freeze, others := splitFreezes(m.Tx, configScope(m.Live.Key())); freeze != nil {
 		freeze.Scope = configScope(m.To)
 		if err := m.Tx.SetFreezes(append(others, freeze)); err != nil {
@@ -92,8 +96,8 @@ func move(m write.Move) (response *apiv1.MoveResponse, err error) {
 	return response, m.Finish(next)
 }
 
-// changeNamespace points the references of next at its new namespace. There they must mean what they meant before,
-// or nothing yet.
+// changeNamespace points the references of next at its new namespace. There each must resolve to the same value as
+// before, or not resolve yet.
 func changeNamespace(w *write.Writer, live, next *store.Record) error {
 	users := references.Users(w, []*store.Record{live}, store.Filter{Limit: references.UsersToName})[live.UID()]
 	if len(users) > 0 {
@@ -102,7 +106,8 @@ func changeNamespace(w *write.Writer, live, next *store.Record) error {
 	}
 	envelope, _ := catalog.ParseEnvelope(live.Declared()) // Only a managed resource has a config.
 	for _, ref := range next.GetReferences() {
-		if kind, _, name := key.Split(ref.GetKey()); ref.GetSpelling() != "" || envelope.ProviderConfigRef.Namespace == "" {
+		kind, _, name := key.Split(ref.GetKey())
+		if ref.GetSpelling() != "" || envelope.ProviderConfigRef.Namespace == "" {
 			ref.Key = key.New(kind, next.Namespace(), name)
 		}
 		if blocked := references.DeletesBlockedBy(w, ref.GetKey()); len(blocked) > 0 {
@@ -135,7 +140,7 @@ func changeNamespace(w *write.Writer, live, next *store.Record) error {
 	return nil
 }
 
-// checkNewConfig refuses a move to a ProviderConfig that does not lead to the same target, or out of a freeze.
+// checkNewConfig refuses a move to a ProviderConfig with a different target, and a move that would escape a freeze.
 func checkNewConfig(w *write.Writer, live, next *store.Record) error {
 	if problem := references.SharingProblem(w, next); problem != "" {
 		return write.MoveError(live, fault.PermissionDenied, "%s", problem)
@@ -144,7 +149,8 @@ func checkNewConfig(w *write.Writer, live, next *store.Record) error {
 		return write.MoveError(live, fault.Invalid, "%s", frozen)
 	}
 	name := key.ShortWithNamespace(next.ConfigKey())
-	switch config, target := w.Get(next.ConfigKey()), live.GetLedger().GetTarget(); {
+	config := w.Get(next.ConfigKey())
+	switch target := live.GetLedger().GetTarget(); {
 	case config == nil && w.Get(live.ConfigKey()) != nil:
 		return write.MoveError(live, fault.Invalid, "it would need %s, which does not exist; apply that first", name)
 	case config.GetTarget() != "" && target != "" && config.GetTarget() != target:

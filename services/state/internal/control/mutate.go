@@ -20,9 +20,10 @@ type mutation interface {
 	GetRequestId() string
 }
 
-// mutate runs a write at most once for its request id: a repeat of a write that
-// was committed gets the first answer.
-func mutate[R proto.Message](ctx context.Context, s *Service, c Caller, request mutation, op store.Op, run func(*store.Tx) (R, error)) (R, error) {
+// mutate runs a write at most once for its request id. A repeat of a committed write gets the first response.
+func mutate[R proto.Message](
+	ctx context.Context, s *Service, c Caller, request mutation, op store.Op, run func(*store.Tx) (R, error),
+) (R, error) {
 	var response R
 	id := request.GetRequestId()
 	if len(id) > maxRequestIDBytes || strings.ContainsFunc(id, unicode.IsControl) {
@@ -39,9 +40,9 @@ func mutate[R proto.Message](ctx context.Context, s *Service, c Caller, request 
 		if err != nil {
 			return response, err
 		}
-		// No caller can take another's id, or be given another's answer.
+		// Ids are scoped to the caller, so that no one can use up another's id or get another's response.
 		id = c.Name + " " + id
-		a := attempt{id: id, given: request.GetRequestId(), digest: digest, retry: c.Retry}
+		a := attempt{id: id, givenID: request.GetRequestId(), digest: digest, retry: c.Retry}
 		op.Needs.Requests = []string{id}
 		op.Run = func(tx *store.Tx) (err error) {
 			response, refusal, err = runOnce(tx, a, run)
@@ -57,9 +58,11 @@ func mutate[R proto.Message](ctx context.Context, s *Service, c Caller, request 
 	return response, refusal
 }
 
-// refuse answers a request that has failed a check made without the lock. An earlier
-// attempt may have passed it, under kinds that have changed since, so the store is asked.
-func refuse[R proto.Message](ctx context.Context, s *Service, c Caller, request mutation, refusal error) (response R, err error) {
+// refuse answers a request that has failed a check made before the store was locked. An earlier attempt may have passed
+// that check, if the kinds have changed since, so it first looks for that attempt's response.
+func refuse[R proto.Message](
+	ctx context.Context, s *Service, c Caller, request mutation, refusal error,
+) (response R, err error) {
 	dryRun, _ := request.(interface{ GetValidateOnly() bool })
 	if request.GetRequestId() == "" || asRefusal(refusal) == nil || dryRun != nil && dryRun.GetValidateOnly() {
 		return response, refusal
@@ -67,7 +70,7 @@ func refuse[R proto.Message](ctx context.Context, s *Service, c Caller, request 
 	return mutate(ctx, s, c, request, store.Op{}, func(*store.Tx) (R, error) { return response, refusal })
 }
 
-// asRefusal returns err if it is an answer, and nil if it is a reason to ask again.
+// asRefusal returns err if it is a final refusal. It returns nil for an error after which the client retries.
 func asRefusal(err error) *fault.Error {
 	if f, ok := errors.AsType[*fault.Error](err); ok && f.Reason != fault.Unavailable && f.Reason != fault.Overloaded {
 		return f
@@ -75,22 +78,27 @@ func asRefusal(err error) *fault.Error {
 	return nil
 }
 
-// attempt is one sending of a request.
+// attempt is one try of a request, which a client may send several times.
 type attempt struct {
-	id, given string
-	digest    []byte
-	retry     bool
+	id, givenID string
+	digest      []byte
+	retry       bool
 }
 
-// runOnce remembers the answer to a request that wrote. It remembers any answer to a
-// retry: the earlier attempt may still be in the network, and must not take effect
-// after its caller has heard that nothing did. Such a refusal is returned apart, since
-// an error would undo the remembering.
-func runOnce[R proto.Message](tx *store.Tx, a attempt, run func(*store.Tx) (R, error)) (response R, refusal, err error) {
+// runOnce runs a write unless its request id has a stored response, and stores the response if the write changed
+// anything.
+//
+// For a retry it stores any response, even a refusal. The earlier attempt may still be in the network, and must not
+// take effect after the client was told that nothing did. Such a refusal is returned separately from err, because an
+// error would roll back the stored response.
+func runOnce[R proto.Message](
+	tx *store.Tx, a attempt, run func(*store.Tx) (R, error),
+) (response R, refusal, err error) {
 	if earlier := tx.Request(a.id); earlier != nil {
 		switch {
 		case !seal.SameDigest(earlier.Digest, a.digest):
-			return response, nil, fault.New(fault.Invalid, "request_id %q was used for another request; give each its own", a.given)
+			return response, nil, fault.New(fault.Invalid,
+				"request_id %q was used for another request; give each its own", a.givenID)
 		case earlier.Refused:
 			return response, fault.Decode(earlier.Response), nil
 		}
@@ -106,7 +114,8 @@ func runOnce[R proto.Message](tx *store.Tx, a attempt, run func(*store.Tx) (R, e
 	case err == nil && (a.retry || tx.Wrote()):
 		remembered.Response, err = proto.Marshal(response)
 	case a.retry && answer != nil:
-		refusal, remembered.Refused = err, true
+		refusal = err
+		remembered.Refused = true
 		remembered.Response, err = answer.Encode()
 	default:
 		return response, nil, err

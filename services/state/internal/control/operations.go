@@ -14,7 +14,7 @@ import (
 // Operation is a use case in the form in which a transport calls it. Its name is that of the API's method.
 type Operation struct {
 	Name string
-	// Class says which in-flight budget its calls use.
+	// Class says which of the in-flight limiter's budgets its calls use.
 	Class Class
 	// NewRequest returns an empty request to decode into.
 	NewRequest func() proto.Message
@@ -26,14 +26,14 @@ type Operation struct {
 // Sender sends one response. Only a watch sends more than one.
 type Sender func(response proto.Message) error
 
-// Class is a group of operations that share an in-flight budget, so that a flood of one class blocks no other.
+// Class is a group of operations that share an in-flight budget, so that overload in one class blocks no other.
 type Class int
 
 // The classes of operation.
 const (
 	Reads Class = iota
 	Writes
-	// Stops are pauses and freezes. They stop a flood from doing harm, so they must not wait for it to end.
+	// Stops are pauses and freezes. People use them to stop runaway writes, so they must not queue behind those.
 	Stops
 	Watches
 )

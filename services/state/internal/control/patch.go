@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -30,8 +29,8 @@ import (
 
 const maxPatchSteps = 1000
 
-// Patch edits one resource's manifest. Unlike Apply it works on a resource that
-// is being deleted, so that what holds the delete up can be put right.
+// Patch edits one resource's manifest. Unlike Apply it works on a resource that is being deleted, so that whatever
+// blocks the delete can be fixed.
 func (s *Service) Patch(ctx context.Context, c Caller, request *apiv1.PatchRequest) (*apiv1.PatchResponse, error) {
 	requested, err := s.findAuthorized(ctx, c, identity.Write(request.GetValidateOnly()), request.GetRef())
 	if err != nil {
@@ -69,7 +68,7 @@ func (s *Service) Patch(ctx context.Context, c Caller, request *apiv1.PatchReque
 	return response, err
 }
 
-// patch is a merge patch, or else a list of steps.
+// patch is either a JSON merge patch or the steps of a JSON patch.
 type patch struct {
 	merge map[string]any
 	steps jsonpatch.Patch
@@ -77,7 +76,8 @@ type patch struct {
 
 func parsePatch(request *apiv1.PatchRequest) (patch, error) {
 	if len(request.GetPatch()) > limits.ResourceBytes {
-		return patch{}, fault.New(fault.LimitExceeded, "the patch has %d bytes, past the limit of 1 MiB for a resource", len(request.GetPatch()))
+		return patch{}, fault.New(fault.LimitExceeded, "the patch has %d bytes, past the limit of 1 MiB for a resource",
+			len(request.GetPatch()))
 	}
 	doc, err := jsondoc.ParseDepth(request.GetPatch(), manifest.Depth)
 	if err != nil {
@@ -94,10 +94,12 @@ func parsePatch(request *apiv1.PatchRequest) (patch, error) {
 	case apiv1.PatchType_PATCH_TYPE_JSON:
 		steps, err := jsonpatch.DecodePatch([]byte(request.GetPatch()))
 		if err != nil {
-			return patch{}, fault.New(fault.Invalid, `a JSON patch must be a list of steps like {"op": "replace", "path": "/a/b", "value": 1}`)
+			return patch{}, fault.New(fault.Invalid,
+				`a JSON patch must be a list of steps like {"op": "replace", "path": "/a/b", "value": 1}`)
 		}
 		if len(steps) > maxPatchSteps {
-			return patch{}, fault.New(fault.LimitExceeded, "the patch has %d steps, past the limit of %d", len(steps), maxPatchSteps)
+			return patch{}, fault.New(fault.LimitExceeded,
+				"the patch has %d steps, past the limit of %d", len(steps), maxPatchSteps)
 		}
 		return patch{steps: steps}, nil
 	default:
@@ -105,7 +107,7 @@ func parsePatch(request *apiv1.PatchRequest) (patch, error) {
 	}
 }
 
-// normalizeAnnotations makes a merge patch hit an annotation by either spelling.
+// normalizeAnnotations rewrites the annotation keys of a merge patch to the spelling under which they are stored.
 func normalizeAnnotations(patch map[string]any) {
 	meta, _ := patch["metadata"].(map[string]any)
 	annotations, _ := meta["annotations"].(map[string]any)
@@ -173,7 +175,9 @@ func patchResource(e *write.Editor, live *store.Record, p patch) error {
 	for _, f := range faults {
 		e.Refuse(0, k, fault.Field(f.Path, f.Problem))
 	}
-	if len(faults) > 0 || e.Refuse(0, k, write.CheckVersion(live, r.GetMetadata().GetResourceVersion())...) || e.Refuse(0, k, serverFields(live, before, after, r)...) {
+	if len(faults) > 0 ||
+		e.Refuse(0, k, write.CheckVersion(live, r.GetMetadata().GetResourceVersion())...) ||
+		e.Refuse(0, k, serverFields(live, before, after, r)...) {
 		return nil
 	}
 	if isSecret {
@@ -199,13 +203,13 @@ func patchResource(e *write.Editor, live *store.Record, p patch) error {
 	return e.Save(0, ed)
 }
 
-// keepOtherValues adds to a patched Secret the values that the patch leaves alone.
+// keepOtherValues adds to a patched Secret the stored values that the patch does not mention.
 func keepOtherValues(k *seal.Ring, live *store.Record, p patch, r *apiv1.Resource) error {
 	values, err := secrets.Values(k, live)
 	if err != nil {
 		return err
 	}
-	// As in Kubernetes, data stands for all the values, and stringData only writes some.
+	// As in Kubernetes, setting data to null removes every value, and stringData only sets some.
 	if v, given := p.merge["data"]; given && v == nil {
 		clear(values)
 	}
@@ -222,30 +226,34 @@ func keepOtherValues(k *seal.Ring, live *store.Record, p patch, r *apiv1.Resourc
 	return nil
 }
 
-// serverFields refuses a patch that changes what is not the user's to change.
+// serverFields returns a violation for each field that the patch changes and that only the server may set.
 func serverFields(live *store.Record, before, after any, r *apiv1.Resource) []fault.Violation {
 	var violations []fault.Violation
 	unchanged := func(path, problem string) {
 		was, _ := jsondoc.Lookup(before, path)
-		if is, _ := jsondoc.Lookup(after, path); jsondoc.Encode(was) != jsondoc.Encode(is) {
+		is, _ := jsondoc.Lookup(after, path)
+		if jsondoc.Encode(was) != jsondoc.Encode(is) {
 			violations = append(violations, fault.Field(path, problem))
 		}
 	}
 	for _, path := range []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"} {
 		unchanged(path, "cannot change")
 	}
-	for _, path := range []string{"metadata.uid", "metadata.generation", "metadata.creationTimestamp", "metadata.deletionTimestamp", "status"} {
+	for _, path := range []string{
+		"metadata.uid", "metadata.generation", "metadata.creationTimestamp", "metadata.deletionTimestamp", "status",
+	} {
 		unchanged(path, "is set by Setpoint alone")
 	}
 	for _, view := range []string{manifest.CreatePending, manifest.CreateSucceeded, manifest.CreateFailed} {
 		unchanged(admission.AnnotationPath(view), "is read-only; setpoint resolve frees a parked resource")
 	}
-	// Emptying the list is the usual way to remove one's own finalizers, and leaves
-	// Setpoint's in place. With nothing else to remove, it would do nothing.
+	// Emptying the list is the usual way to remove one's own finalizers, and keeps Setpoint's. If that is the only one,
+	// the patch would silently do nothing, so it is refused.
 	had, has := live.Meta().GetFinalizers(), r.GetMetadata().GetFinalizers()
 	if slices.Equal(had, []string{storev1.Finalizer}) && len(has) == 0 {
-		violations = append(violations, fault.Field("metadata.finalizers",
-			fmt.Sprintf("%s cannot be removed; to let the resource go and keep its thing, delete it with --abandon", storev1.Finalizer)))
+		problem := storev1.Finalizer + " cannot be removed; " +
+			"to remove the resource and keep its external resource, delete it with --abandon"
+		violations = append(violations, fault.Field("metadata.finalizers", problem))
 	}
 	return violations
 }

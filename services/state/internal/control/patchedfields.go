@@ -10,8 +10,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ListPatched returns the fields of some resources' specs that their last apply did not have.
-func (s *Service) ListPatched(ctx context.Context, c Caller, request *apiv1.ListPatchedRequest) (*apiv1.ListPatchedResponse, error) {
+// ListPatched returns, for each resource, the spec fields that a patch has set and the last apply did not.
+func (s *Service) ListPatched(
+	ctx context.Context, c Caller, request *apiv1.ListPatchedRequest,
+) (*apiv1.ListPatchedResponse, error) {
 	if err := checkUIDs(request.GetUids(), limits.PageSize); err != nil {
 		return nil, err
 	}

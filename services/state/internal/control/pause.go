@@ -31,8 +31,10 @@ func (s *Service) Pause(ctx context.Context, c Caller, request *apiv1.PauseReque
 	for _, result := range response.GetResults() {
 		results[key.Of(result.GetResource())] = result
 	}
-	// A write below another paused owner is waited for too, which costs only time.
-	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return results[r.Key()] != nil || r.GetPausedAncestor() != "" })
+	// This also waits for writes below owners that were paused earlier, which only costs time.
+	running, err := s.awaitWrites(ctx, func(r *store.Record) bool {
+		return results[r.Key()] != nil || r.GetPausedAncestor() != ""
+	})
 	for _, r := range running {
 		if result := results[r.Key()]; result != nil {
 			result.Warning = stillRunning(r)
@@ -43,7 +45,7 @@ func (s *Service) Pause(ctx context.Context, c Caller, request *apiv1.PauseReque
 	return response, err
 }
 
-// Resume ends pauses.
+// Resume restarts provider calls for paused resources.
 func (s *Service) Resume(ctx context.Context, c Caller, request *apiv1.ResumeRequest) (*apiv1.ResumeResponse, error) {
 	return mutateEach(ctx, s, c, request, "resume", request.GetResources(),
 		func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
@@ -54,12 +56,14 @@ func (s *Service) Resume(ctx context.Context, c Caller, request *apiv1.ResumeReq
 		})
 }
 
-// setPaused does not go through the editor: nothing that has become wrong with a
-// stored manifest may keep its resource from being paused.
+// setPaused pauses or resumes a resource. It skips validation, so that a resource can be paused even if its stored
+// manifest has become invalid.
 func setPaused(w *write.Writer, live *store.Record, paused bool) (*apiv1.Result, *fault.Violation, error) {
-	if kind := w.KindOf(live); kind.IsConfig() {
-		return nil, new(fault.Field("", "is not a managed resource; the writes through a ProviderConfig are stopped by setpoint freeze")), nil
-	} else if !kind.Pausable() {
+	switch kind := w.KindOf(live); {
+	case kind.IsConfig():
+		const problem = "is not a managed resource; the writes through a ProviderConfig are stopped by setpoint freeze"
+		return nil, new(fault.Field("", problem)), nil
+	case !kind.Pausable():
 		return nil, new(fault.Field("", "is not a managed resource, and nothing acts on it that could be paused")), nil
 	}
 	next := live.Clone()
@@ -67,11 +71,14 @@ func setPaused(w *write.Writer, live *store.Record, paused bool) (*apiv1.Result,
 	if paused {
 		meta.Annotations = merge.Map(meta.GetAnnotations(), nil, map[string]string{manifest.Paused: "true"})
 	} else if pause.Direct(w, live) {
-		if delete(meta.GetAnnotations(), manifest.Paused); pause.Direct(w, next) {
-			return nil, new(fault.Field("spec.managementPolicies", "is empty, which pauses the resource; give it a policy to resume it")), nil
+		delete(meta.GetAnnotations(), manifest.Paused)
+		if pause.Direct(w, next) {
+			const problem = "is empty, which pauses the resource; give it a policy to resume it"
+			return nil, new(fault.Field("spec.managementPolicies", problem)), nil
 		}
 	}
-	next.Paused, next.PausedByCommand = paused || live.GetPausedAncestor() != "", paused
+	next.Paused = paused || live.GetPausedAncestor() != ""
+	next.PausedByCommand = paused
 	if err := w.Update(live, next, write.Cause{}); err != nil {
 		return nil, nil, err
 	}
@@ -85,17 +92,20 @@ func setPaused(w *write.Writer, live *store.Record, paused bool) (*apiv1.Result,
 	return result, nil, nil
 }
 
-// awaitWrites waits until each write that was allowed for a covered resource has been
-// sent or given up. A worker may be between its mark and its call, and only the end
-// of its claim says that it no longer is. It returns those whose writes still run.
-func (s *Service) awaitWrites(ctx context.Context, covered func(*store.Record) bool) (running []*store.Record, err error) {
+// awaitWrites waits until each marked write of a covered resource has been sent or abandoned. A worker may be between
+// its mark and its provider call, and only the end of its claim shows that it no longer is. It returns the resources
+// whose writes may still be running at the provider.
+func (s *Service) awaitWrites(
+	ctx context.Context, covered func(*store.Record) bool,
+) (running []*store.Record, err error) {
 	writes, err := s.Store.WritesInFlight(ctx)
 	var tokens []int64
 	for _, w := range writes {
 		if !covered(w.Record) {
 			continue
 		}
-		if running = append(running, w.Record); w.Token != 0 {
+		running = append(running, w.Record)
+		if w.Token != 0 {
 			tokens = append(tokens, w.Token)
 		}
 	}
@@ -105,7 +115,7 @@ func (s *Service) awaitWrites(ctx context.Context, covered func(*store.Record) b
 	if err := s.poll(ctx, func() (bool, error) { return s.Store.ClaimsReleased(ctx, tokens) }); err != nil {
 		return nil, err
 	}
-	// The work of a paused resource is dropped, so each is looked at itself.
+	// A paused resource has no work item any more, so its own ledger is read instead.
 	var needs store.Needs
 	for _, r := range running {
 		needs.UIDs = append(needs.UIDs, r.UID())
@@ -123,6 +133,7 @@ func (s *Service) awaitWrites(ctx context.Context, covered func(*store.Record) b
 }
 
 func stillRunning(r *store.Record) string {
-	verb := strings.ToLower(strings.TrimPrefix(r.GetLedger().GetCall().GetVerb().String(), "VERB_"))
-	return fmt.Sprintf("its %s began earlier, and may go on until %s", verb, manifest.Time(r.GetLedger().GetCall().GetDeadline()))
+	call := r.GetLedger().GetCall()
+	verb := strings.ToLower(strings.TrimPrefix(call.GetVerb().String(), "VERB_"))
+	return fmt.Sprintf("its %s began earlier, and may go on until %s", verb, manifest.Time(call.GetDeadline()))
 }

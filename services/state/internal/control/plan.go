@@ -14,14 +14,14 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// planLabel keeps a sealed plan from passing for any other sealed value.
+// planLabel is authenticated with a sealed plan, so that no other sealed value opens as a plan.
 const planLabel = "plan"
 
-// pendingWriteTimeout is how long a plan waits for the end of a write, such as a drift
-// repair, that keeps it from observing a thing.
+// pendingWriteTimeout is how long a plan waits for a write in progress, such as a drift repair, that keeps it from
+// observing an external resource.
 const pendingWriteTimeout = 3 * time.Second
 
-// Plan says what an Apply would change outside.
+// Plan says what an Apply would change in external systems.
 func (s *Service) Plan(ctx context.Context, c Caller, request *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
 	if len(request.GetApply().GetSavedPlan()) > 0 {
 		return nil, fault.New(fault.Invalid, "a saved plan cannot be planned; to check it, apply it with validate_only")
@@ -45,8 +45,8 @@ func (s *Service) Plan(ctx context.Context, c Caller, request *apiv1.PlanRequest
 	return response, err
 }
 
-// visibleSteps leaves out the steps in namespaces that are not the caller's. Of another kind
-// in its own namespaces it tells only what would happen, so that no loss goes unmentioned.
+// visibleSteps omits the steps in namespaces that the caller may not read. For a kind that it may not read in its own
+// namespaces, the step is shown without details, so that the caller is told of every loss.
 func visibleSteps(c Caller, steps []*apiv1.PlanStep) (visible []*apiv1.PlanStep) {
 	for _, step := range steps {
 		switch r := step.GetResource(); {
@@ -54,8 +54,9 @@ func visibleSteps(c Caller, steps []*apiv1.PlanStep) (visible []*apiv1.PlanStep)
 			visible = append(visible, step)
 		case c.MayIn(identity.Read, r.GetNamespace()):
 			visible = append(visible, &apiv1.PlanStep{
-				Resource: r, Owner: step.GetOwner(), Indirect: step.GetIndirect(), Outcome: step.GetOutcome(), Action: step.GetAction(),
-				Reason: step.GetReason(), Destructive: step.GetDestructive(), Effect: step.GetEffect(), Fails: step.GetFails(),
+				Resource: r, Owner: step.GetOwner(), Indirect: step.GetIndirect(),
+				Outcome: step.GetOutcome(), Action: step.GetAction(), Reason: step.GetReason(),
+				Destructive: step.GetDestructive(), Effect: step.GetEffect(), Fails: step.GetFails(),
 				Message: "this token cannot see the details",
 			})
 		}
@@ -67,10 +68,12 @@ func (s *Service) plan(ctx context.Context, c Caller, a *admittedApply) (plan.Pl
 	return s.planEdit(ctx, c, a.needs, func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(c, tx, a) })
 }
 
-// planEdit carries an edit out in a view, which holds no lock and stores nothing.
-func (s *Service) planEdit(ctx context.Context, c Caller, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error)) (p plan.Plan, err error) {
+// planEdit makes an edit in a view, which holds no lock and stores nothing, and plans its results.
+func (s *Service) planEdit(
+	ctx context.Context, c Caller, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error),
+) (p plan.Plan, err error) {
 	began := time.Now()
-	look := func(tx *store.Tx) error {
+	makePlan := func(tx *store.Tx) error {
 		results, err := change(tx)
 		if err == nil {
 			p, err = plan.Make(ctx, s.writer(c, tx), s.Workers, results)
@@ -79,26 +82,28 @@ func (s *Service) planEdit(ctx context.Context, c Caller, needs store.Needs, cha
 	}
 	err = s.planning.run(ctx, func() error {
 		return s.poll(ctx, func() (bool, error) {
-			err := s.Store.View(ctx, needs, look)
+			err := s.Store.View(ctx, needs, makePlan)
 			return !p.Busy || time.Since(began) > pendingWriteTimeout, err
 		})
 	})
 	return p, err
 }
 
-// applyPlan makes a saved plan again, and applies its request if nothing has changed.
+// applyPlan plans a saved plan's request again, and applies it if the result is the same.
 func (s *Service) applyPlan(ctx context.Context, c Caller, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
 	if len(request.GetResources()) > 0 || request.GetAdopt() || request.GetDeleteData() || request.GetSet() != nil {
-		return nil, fault.New(fault.Invalid, "a saved plan fixes the resources and the options of its apply, so none may be given beside it")
+		return nil, fault.New(fault.Invalid,
+			"a saved plan fixes the resources and the options of its apply, so none may be given beside it")
 	}
 	var saved storev1.SavedPlan
 	if err := s.Pipeline.Keys.Open(planLabel, request.GetSavedPlan(), &saved); err != nil {
-		return refuse[*apiv1.ApplyResponse](ctx, s, c, request,
-			fault.New(fault.Invalid, "the saved plan is damaged, or was made by another installation or with a sealing key that has been dropped; plan again"))
+		return refuse[*apiv1.ApplyResponse](ctx, s, c, request, fault.New(fault.Invalid,
+			"the saved plan is damaged, or was made by another installation "+
+				"or with a sealing key that has been dropped; plan again"))
 	}
 	if saved.GetEpoch() != s.Store.Epoch() {
-		return refuse[*apiv1.ApplyResponse](ctx, s, c, request,
-			fault.New(fault.Conflict, "the plan is stale: the store has been restored since it was made; nothing was applied, so plan again"))
+		return refuse[*apiv1.ApplyResponse](ctx, s, c, request, fault.New(fault.Conflict,
+			"the plan is stale: the store has been restored since it was made; nothing was applied, so plan again"))
 	}
 	var again plan.Plan
 	a, refusal := s.admit(ctx, c, identity.Write(request.GetValidateOnly()), saved.GetRequest())
@@ -115,7 +120,7 @@ func (s *Service) applyPlan(ctx context.Context, c Caller, request *apiv1.ApplyR
 	for _, premise := range saved.GetPreconditions() {
 		op.Needs.Keys = append(op.Needs.Keys, premise.GetKey())
 	}
-	// Only within mutate is it known that the change is not this very request's.
+	// The refusal is returned inside mutate, because an earlier attempt of this request may be what made the plan stale.
 	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
 		if err := cmp.Or(plan.CheckRecords(tx, saved.GetPreconditions()), refusal); err != nil {
 			return nil, err

@@ -27,8 +27,8 @@ const (
 	maxSetBytes       = 63
 )
 
-// setLabel returns the value of the label that marks a set's members, or "" for no set.
-// It holds the namespace, so that applying a file to one cannot prune another.
+// setLabel returns the value of the label on the members of an apply set, or "" for no set. It includes the namespace,
+// so that applying a file to one namespace cannot prune another.
 func setLabel(set *apiv1.ApplySet) (string, error) {
 	if set.GetMaxDeletes() < 0 {
 		return "", fault.New(fault.Invalid, "max_deletes must not be negative")
@@ -50,16 +50,20 @@ func setLabel(set *apiv1.ApplySet) (string, error) {
 		label = namespace + "." + label
 	}
 	if len(label) > maxSetBytes {
-		return "", fault.New(fault.Invalid, "the set's name and namespace have %d bytes together, past the limit of %d", len(label)-1, maxSetBytes-1)
+		return "", fault.New(fault.Invalid, "the set's name and namespace have %d bytes together, past the limit of %d",
+			len(label)-1, maxSetBytes-1)
 	}
 	return label, nil
 }
 
-// prune deletes the members of an apply's set that are not among its results. It leaves
-// those that the caller cannot see.
-func (s *Service) prune(w *write.Writer, c Caller, a *admittedApply, applied []*apiv1.Result, request *consent.Cause) ([]*apiv1.Result, error) {
+// prune deletes the members of an apply's set that are not among its results. It skips those that the caller cannot
+// see.
+func (s *Service) prune(
+	w *write.Writer, c Caller, a *admittedApply, applied []*apiv1.Result, request *consent.Cause,
+) ([]*apiv1.Result, error) {
 	tx := w.Tx
-	kept, permitted := map[string]bool{}, c.rules(tx)
+	kept := map[string]bool{}
+	permitted := c.rules(tx)
 	for _, result := range applied {
 		kept[result.GetResource().GetMetadata().GetUid()] = true
 	}
@@ -77,7 +81,8 @@ func (s *Service) prune(w *write.Writer, c Caller, a *admittedApply, applied []*
 	slices.SortFunc(left, func(a, b *store.Record) int { return strings.Compare(a.Key(), b.Key()) })
 	limit := min(int(request.GetDeleteLimit().GetMax()), limits.RequestResources)
 	if len(left) > limit || !tx.CountDeletes(request.GetDeleteLimit(), len(left)) {
-		return nil, fault.New(fault.LimitExceeded, "pruning would delete %d resources (%s), past the limit of %d; if that is meant, pass --max-deletes %d",
+		return nil, fault.New(fault.LimitExceeded,
+			"pruning would delete %d resources (%s), past the limit of %d; if that is meant, pass --max-deletes %d",
 			len(left), references.ListNames(left[0], left), limit, len(left))
 	}
 	if err := s.checkRenames(tx, left, applied); err != nil {
@@ -94,7 +99,7 @@ func (s *Service) prune(w *write.Writer, c Caller, a *admittedApply, applied []*
 	return results, err
 }
 
-// checkRenames refuses to destroy a thing that the same apply declares under another name.
+// checkRenames refuses to destroy an external resource that the same apply declares under another resource name.
 func (s *Service) checkRenames(tx *store.Tx, pruned []*store.Record, applied []*apiv1.Result) error {
 	name := func(r *store.Record) string {
 		return tx.KindOf(r).Name + "/" + binding.ExternalName(tx.KindOf(r), r)
@@ -111,9 +116,12 @@ func (s *Service) checkRenames(tx *store.Tx, pruned []*store.Record, applied []*
 			continue
 		}
 		for _, successor := range declared[name(r)] {
-			// What is not known to be elsewhere may be the same: a config or a reference can be new too.
-			old, next, target := in.Managed(r), in.Managed(successor), tx.Get(successor.ConfigKey()).GetTarget()
-			elsewhere := target != "" && target != r.GetLedger().GetTarget() || !next.GetPartial() && next.GetLocation() != r.GetLedger().GetLocation()
+			// The two count as the same external resource unless they are known to differ, since the successor's config or
+			// references may be new too.
+			old, next := in.Managed(r), in.Managed(successor)
+			target := tx.Get(successor.ConfigKey()).GetTarget()
+			elsewhere := target != "" && target != r.GetLedger().GetTarget() ||
+				!next.GetPartial() && next.GetLocation() != r.GetLedger().GetLocation()
 			if old.GetOrphan() || elsewhere {
 				continue
 			}
@@ -121,7 +129,8 @@ func (s *Service) checkRenames(tx *store.Tx, pruned []*store.Record, applied []*
 			if next.GetNamespace() != old.GetNamespace() {
 				flags = append(flags, "--to-namespace", next.GetNamespace())
 			}
-			return fault.New(fault.Protected, "pruning %s would destroy the thing that %s may declare; to rename it, run %s first, or if it is another thing, apply once without --prune",
+			return fault.New(fault.Protected, "pruning %s would destroy the external resource that %s may declare; "+
+				"to rename it, run %s first, or if it is a different one, apply once without --prune",
 				key.ShortWithNamespace(r.Key()), key.ShortWithNamespace(successor.Key()),
 				manifest.Command("move", old.GetKind(), old.GetNamespace(), old.GetName(), flags...))
 		}

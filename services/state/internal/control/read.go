@@ -20,7 +20,7 @@ import (
 
 const (
 	defaultPageSize = 500
-	// listBytes is where a page stops taking in further kinds.
+	// listBytes is the size after which a page takes no resources of further kinds.
 	listBytes   = 512 << 10
 	maxNotUsing = 100
 )
@@ -47,8 +47,8 @@ func (s *Service) Get(ctx context.Context, c Caller, request *apiv1.GetRequest) 
 	return &apiv1.GetResponse{Resource: r.GetResource()}, nil
 }
 
-// List returns a page of resources. No transaction spans pages: each is read as
-// it is then, and the cursor, taken before the first, covers what changed meanwhile.
+// List returns a page of resources. Pages are not read from one snapshot. The cursor is taken before the first page, so
+// a watch from it sees every change that was made meanwhile.
 func (s *Service) List(ctx context.Context, c Caller, request *apiv1.ListRequest) (*apiv1.ListResponse, error) {
 	size, err := pageSize(request.GetPageSize())
 	if err != nil {
@@ -99,8 +99,10 @@ func (s *Service) List(ctx context.Context, c Caller, request *apiv1.ListRequest
 			}
 		}
 		for _, r := range records {
-			after, size = r.Key(), size-1
-			if selected.matchesKey(after) && selected.caller.Sees(r.GetResource()) && selected.labels.Matches(r.Meta().GetLabels()) {
+			after = r.Key()
+			size--
+			if selected.matchesKey(after) && selected.caller.Sees(r.GetResource()) &&
+				selected.labels.Matches(r.Meta().GetLabels()) {
 				response.Resources = append(response.Resources, r.GetResource())
 			}
 		}
@@ -119,8 +121,10 @@ func pageToken(cursor, after string) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(cursor + " " + after))
 }
 
-// matches reads the store again only if the page is not the whole list.
-func (s *Service) matches(ctx context.Context, counted search.CountQuery, page *apiv1.ListResponse) (*apiv1.Matches, error) {
+// matches counts the resources that match a list. It queries the store only if the page is not the whole list.
+func (s *Service) matches(
+	ctx context.Context, counted search.CountQuery, page *apiv1.ListResponse,
+) (*apiv1.Matches, error) {
 	if counted.After == "" && page.GetNextPageToken() == "" {
 		return &apiv1.Matches{Total: int64(len(page.GetResources()))}, nil
 	}
@@ -142,7 +146,8 @@ func (s *Service) listFilters(ctx context.Context, c Caller, request *apiv1.List
 	}
 	if given := request.GetCondition(); given != "" {
 		conditionType, value, _ := strings.Cut(given, "=")
-		if r.Condition = search.ConditionWord(strings.TrimSpace(conditionType), strings.TrimSpace(value)); r.Condition == "" {
+		r.Condition = search.ConditionWord(strings.TrimSpace(conditionType), strings.TrimSpace(value))
+		if r.Condition == "" {
 			return r, fault.New(fault.Invalid, "the condition %q is not like Ready=False or Synced=ReconcileError", given)
 		}
 	}
@@ -204,12 +209,14 @@ func pageSize(asked int32) (int, error) {
 }
 
 // ListKinds returns the registered kinds.
-func (s *Service) ListKinds(ctx context.Context, c Caller, request *apiv1.ListKindsRequest) (*apiv1.ListKindsResponse, error) {
+func (s *Service) ListKinds(
+	ctx context.Context, c Caller, request *apiv1.ListKindsRequest,
+) (*apiv1.ListKindsResponse, error) {
 	kinds, err := s.Store.FreshKinds(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// Kinds are no one's secret, and a client needs them all to make sense of a name.
+	// Every caller may list all kinds, because a client needs them to resolve a name.
 	selected, err := parseSelector(kinds, &apiv1.Selector{Kind: request.GetKind()})
 	if err != nil {
 		return nil, err

@@ -12,14 +12,16 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// A quiet pass leaves no revision to watch for, so its work row is polled.
+// A pass that changes nothing makes no revision to watch for, so its work item is polled.
 const (
 	minPollDelay = 5 * time.Millisecond
 	maxPollDelay = 200 * time.Millisecond
 )
 
 // Reconcile asks for a pass now, and returns when that pass has ended.
-func (s *Service) Reconcile(ctx context.Context, c Caller, request *apiv1.ReconcileRequest) (*apiv1.ReconcileResponse, error) {
+func (s *Service) Reconcile(
+	ctx context.Context, c Caller, request *apiv1.ReconcileRequest,
+) (*apiv1.ReconcileResponse, error) {
 	requested, err := s.findAuthorized(ctx, c, identity.Change, request.GetRef())
 	if err != nil {
 		return nil, err
@@ -34,7 +36,9 @@ func (s *Service) Reconcile(ctx context.Context, c Caller, request *apiv1.Reconc
 		if err := admission.Error(requested.key, c.rules(tx).Modify(r)); err != nil {
 			return err
 		}
-		if uid, ticket = r.UID(), 0; !tx.KindOf(r).Data() || tx.KindOf(r).IsConfig() {
+		uid = r.UID()
+		ticket = 0 // The operation may run more than once.
+		if kind := tx.KindOf(r); !kind.Data() || kind.IsConfig() {
 			ticket = tx.NextSerial()
 			tx.Wake(uid, workerv1.Lane_LANE_EDIT)
 		}
@@ -53,7 +57,7 @@ func (s *Service) Reconcile(ctx context.Context, c Caller, request *apiv1.Reconc
 	return &apiv1.ReconcileResponse{Resource: r.GetResource()}, nil
 }
 
-// poll waits until done says so, or fails.
+// poll calls done, less and less often, until it returns true or an error.
 func (s *Service) poll(ctx context.Context, done func() (bool, error)) error {
 	for delay := minPollDelay; ; delay = min(2*delay, maxPollDelay) {
 		if ok, err := done(); ok || err != nil {

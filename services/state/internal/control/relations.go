@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -19,8 +18,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ListRelations returns a resource with those that it uses, owns or is used by.
-func (s *Service) ListRelations(ctx context.Context, c Caller, request *apiv1.ListRelationsRequest) (*apiv1.ListRelationsResponse, error) {
+// ListRelations returns a resource together with those that it uses, those that it owns and those that use it.
+func (s *Service) ListRelations(
+	ctx context.Context, c Caller, request *apiv1.ListRelationsRequest,
+) (*apiv1.ListRelationsResponse, error) {
 	maxUsers, err := pageSize(cmp.Or(request.GetMaxUsers(), limits.PageSize))
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "max_users must be from 0 to 1,000")
@@ -29,7 +30,8 @@ func (s *Service) ListRelations(ctx context.Context, c Caller, request *apiv1.Li
 	return response, s.view(ctx, c, request.GetRef(), func(tx *store.Tx, r *store.Record) error {
 		inputs.LoadRelated(tx, []*store.Record{r})
 		kind, k := tx.KindOf(r), r.Key()
-		response.Resource, response.Owner = r.GetResource(), cmp.Or(ownership.Parent(tx, r), ownership.SecretOwner(tx, r)).GetResource()
+		response.Resource = r.GetResource()
+		response.Owner = cmp.Or(ownership.Parent(tx, r), ownership.SecretOwner(tx, r)).GetResource()
 		if kind.Managed() {
 			response.ObserveTime = observation.LastObserved(tx, s.Pipeline.Schedule, r)
 			response.Unobserved = r.GetPaused() || r.GetUnobserved() != nil
@@ -39,9 +41,10 @@ func (s *Service) ListRelations(ctx context.Context, c Caller, request *apiv1.Li
 			if !c.May(identity.Read, used) {
 				continue
 			}
+			optional := kind.Record.GetConfigOptional() && name == catalog.DefaultConfig && used == r.ConfigKey()
 			if other := tx.Get(used); other != nil {
 				response.Uses = append(response.Uses, other.GetResource())
-			} else if optional := kind.Record.GetConfigOptional() && name == catalog.DefaultConfig; !optional || used != r.ConfigKey() {
+			} else if !optional {
 				response.Missing = append(response.Missing, key.Ref(used))
 			}
 		}
@@ -64,11 +67,12 @@ func (s *Service) ListRelations(ctx context.Context, c Caller, request *apiv1.Li
 			response.UsedBy = append(response.UsedBy, user.GetResource())
 		}
 		hidden := func(r *apiv1.Resource) bool { return !c.Sees(r) }
-		response.UsedBy, response.Owned = slices.DeleteFunc(response.GetUsedBy(), hidden), slices.DeleteFunc(response.GetOwned(), hidden)
+		response.UsedBy = slices.DeleteFunc(response.GetUsedBy(), hidden)
+		response.Owned = slices.DeleteFunc(response.GetOwned(), hidden)
 		if hidden(response.GetOwner()) {
 			response.Owner = nil
 		}
-		slices.SortFunc(response.GetUsedBy(), func(a, b *apiv1.Resource) int { return strings.Compare(key.Of(a), key.Of(b)) })
+		slices.SortFunc(response.GetUsedBy(), compareKeys)
 		return nil
 	})
 }

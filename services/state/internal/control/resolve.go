@@ -31,8 +31,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Resolve frees a resource that is parked for a person.
-func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveRequest) (*apiv1.ResolveResponse, error) {
+// Resolve records a person's decision about a parked resource, and restarts its passes.
+func (s *Service) Resolve(
+	ctx context.Context, c Caller, request *apiv1.ResolveRequest,
+) (*apiv1.ResolveResponse, error) {
 	requested, err := s.findAuthorized(ctx, c, identity.Change, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.ResolveResponse](ctx, s, c, request, err)
@@ -42,7 +44,9 @@ func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveR
 		return nil, err
 	}
 	if request.GetExternalName() != "" {
-		if err := admission.Error(requested.key, access.Rules{Principal: c.Principal, Verb: identity.Change}.Need(apiv1.Right_RIGHT_ADOPT, requested.key, "adopt what exists")); err != nil {
+		rules := access.Rules{Principal: c.Principal, Verb: identity.Change}
+		violation := rules.Need(apiv1.Right_RIGHT_ADOPT, requested.key, "adopt what exists")
+		if err := admission.Error(requested.key, violation); err != nil {
 			return nil, err
 		}
 	}
@@ -57,15 +61,18 @@ func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveR
 			return nil, err
 		}
 		w := s.writer(c, tx)
-		records, what := []*store.Record{r}, key.Short(requested.key)+" is not"
+		records := []*store.Record{r}
+		what := key.Short(requested.key) + " is not"
 		cause := consent.ForResource(c.cause(tx, consent.Other, chosen.action, request.GetDeleteData()), requested.key)
 		if tx.KindOf(r).IsConfig() && request.GetRebind() {
 			providerconfig.ForgetTarget(w, r)
-			records, what = tx.Users([]string{requested.key}, store.Filter{})[requested.key], "no user of "+key.Short(requested.key)+" is"
+			records = tx.Users([]string{requested.key}, store.Filter{})[requested.key]
+			what = "no user of " + key.Short(requested.key) + " is"
 		}
 		records = chosen.affected(records)
 		if len(records) == 0 {
-			return nil, fault.New(fault.NotParked, "%s parked as %s, so there is nothing to resolve in that way", what, strings.Join(chosen.reasons, " or "))
+			return nil, fault.New(fault.NotParked, "%s parked as %s, so there is nothing to resolve in that way",
+				what, strings.Join(chosen.reasons, " or "))
 		}
 		var needs store.Needs
 		for _, r := range records {
@@ -98,7 +105,7 @@ func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveR
 	if err != nil {
 		return nil, err
 	}
-	// A view numbers its changes, and those numbers belong to later ones.
+	// The view assigned versions, but stored nothing, so later changes will get the same ones.
 	for _, r := range response.GetResources() {
 		r.Metadata.ResourceVersion = ""
 	}
@@ -106,11 +113,11 @@ func (s *Service) Resolve(ctx context.Context, c Caller, request *apiv1.ResolveR
 	return response, nil
 }
 
-// resolution is a person's word on what is outside.
+// resolution is one way to resolve a parked resource: adopt, create or rebind.
 type resolution struct {
-	// reasons lists the reasons for parking that it answers.
+	// reasons are the parking reasons that it resolves.
 	reasons []string
-	// action names it as a cause, and message is that of its event.
+	// action is shown as the cause of the change, and message is that of its event.
 	action, message string
 	change          func(*write.Writer, *store.Record, *workerv1.Ledger) error
 }
@@ -127,17 +134,20 @@ func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
 	case request.GetCreate():
 		return resolution{
 			reasons: []string{status.CreateOutcomeUnknown, status.Missing},
-			action:  "resolve", message: "told that the thing does not exist", change: recreate,
+			action:  "resolve", message: "told that the external resource does not exist", change: recreate,
 		}, nil
 	case request.GetRebind():
-		return resolution{reasons: []string{status.TargetChanged}, action: "rebind", message: "told that the new target is the right one", change: rebind}, nil
+		return resolution{
+			reasons: []string{status.TargetChanged},
+			action:  "rebind", message: "told that the new target is the right one", change: rebind,
+		}, nil
 	default:
 		return resolution{}, fault.New(fault.Invalid, "say how to resolve it: with an external name, create or rebind")
 	}
 }
 
-// affected returns those of some records that are parked for a reason which the resolution answers. A rebind
-// also takes along those that are bound to the same target, and would park at their next pass.
+// affected returns the records that are parked for one of the resolution's reasons. For a rebind it also returns those
+// that are bound to the same target, since they would park at their next pass.
 func (chosen resolution) affected(records []*store.Record) []*store.Record {
 	parked := func(r *store.Record) bool { return slices.Contains(chosen.reasons, r.ParkedAs()) }
 	former := map[string]bool{}
@@ -154,8 +164,9 @@ func (chosen resolution) affected(records []*store.Record) []*store.Record {
 }
 
 func (chosen resolution) apply(w *write.Writer, live *store.Record, cause *consent.Cause) (*apiv1.Resource, error) {
-	next, ledger := live.Clone(), &workerv1.Ledger{}
-	// What was consented to concerned another external resource, or another target.
+	next := live.Clone()
+	ledger := &workerv1.Ledger{}
+	// Any earlier consent was given for another external resource, or another target.
 	consent.Withdraw(next)
 	consent.NoteWhole(next, cause)
 	if !consent.HasDeleteData(cause) {
@@ -174,7 +185,7 @@ func (chosen resolution) apply(w *write.Writer, live *store.Record, cause *conse
 	ledger.Call, ledger.DoubtAbsenceUntil, ledger.Digest = nil, nil, nil
 	managed.SetLedger(w, next, ledger)
 
-	// The old condition must not let the same word be applied twice.
+	// Without the condition the resource is no longer parked, so it cannot be resolved twice.
 	s, err := status.Parse(next.Status())
 	if err != nil {
 		return nil, err
@@ -193,16 +204,18 @@ func adopt(w *write.Writer, r *store.Record, l *workerv1.Ledger, name string) er
 	if problem := admission.ExternalNameProblem(w.KindOf(r), name); problem != "" {
 		return fault.New(fault.Invalid, "%s: the external name %s", r.ShortName(), problem)
 	}
-	// A generated password belongs to the thing of our own create, and to no other.
-	// So do the fields that were removed from it.
+	// A generated password and the list of removed fields apply only to the external resource that Setpoint's own create
+	// made.
 	if !l.GetCreateUnresolved() {
-		r.Removed, r.PreAdoptionValues, r.Retained, r.Rotation, l.InputVersions, l.Location = nil, nil, nil, 0, nil, ""
-		// A provider's state of the same thing may hold what no observation can bring back.
+		r.Removed, r.PreAdoptionValues, r.Retained, r.Rotation = nil, nil, nil, 0
+		l.InputVersions, l.Location = nil, ""
+		// For the same external resource the provider's state is kept, since it may hold values that cannot be observed.
 		if name != l.GetExternalName() || len(w.KindOf(r).Traits().GetGeneratedSecrets()) > 0 {
 			r.Sealed = nil
 		}
 	}
-	l.ExternalName, l.Origin, l.Established, r.Adopt = name, workerv1.Origin_ORIGIN_ADOPTED, true, true
+	l.ExternalName, l.Origin, l.Established = name, workerv1.Origin_ORIGIN_ADOPTED, true
+	r.Adopt = true
 	return nil
 }
 
@@ -211,17 +224,21 @@ func recreate(w *write.Writer, r *store.Record, l *workerv1.Ledger) error {
 		l.ExternalName = ""
 		delete(r.Meta().GetAnnotations(), manifest.ExternalName)
 	}
-	l.Origin, l.IdempotencyKey, l.Restored, r.Adopt = workerv1.Origin_ORIGIN_UNSPECIFIED, "", false, false
-	// A person has looked, which is all that an overwrite lacks.
+	l.Origin, l.IdempotencyKey, l.Restored = workerv1.Origin_ORIGIN_UNSPECIFIED, "", false
+	r.Adopt = false
+	// A person has checked that nothing exists under the name, so the create needs no further approval.
 	r.Consent = &storev1.Consent{Effect: effect.Overwrite, Source: "resolve --create by " + w.Tx.Actor()}
 	return nil
 }
 
 func rebind(w *write.Writer, r *store.Record, l *workerv1.Ledger) error {
 	if r.HasExternal() {
-		w.Warn(r, "LeftOnFormerTarget", fmt.Sprintf("if %q still exists on the former target (%s), it stays there, and no resource manages it", l.GetExternalName(), l.GetTarget()))
+		w.Warn(r, "LeftOnFormerTarget", fmt.Sprintf(
+			"if %q still exists on the former target (%s), it stays there, and no resource manages it",
+			l.GetExternalName(), l.GetTarget()))
 	}
 	l.FormerTarget = cmp.Or(l.GetTarget(), l.GetFormerTarget())
-	l.Target, r.Rebinding = "", true
+	l.Target = ""
+	r.Rebinding = true
 	return nil
 }

@@ -12,24 +12,26 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// reveal returns a Secret with its values, once it is on record who has had them.
+// reveal returns a Secret with its values. It first commits an audit entry that names the caller.
 func (s *Service) reveal(ctx context.Context, c Caller, requested requestedResource) (*apiv1.GetResponse, error) {
 	if err := c.Check(identity.Reveal, requested.key); err != nil {
 		return nil, err
 	}
 	var secret *store.Record
-	err := s.Store.Do(ctx, c.withActor(store.Op{Needs: store.Needs{Keys: []string{requested.key}}, Run: func(tx *store.Tx) error {
+	op := store.Op{Needs: store.Needs{Keys: []string{requested.key}}}
+	op.Run = func(tx *store.Tx) error {
 		if err := c.rules(tx).Reveal(requested.key); err != nil {
 			return err
 		}
-		if secret = tx.Get(requested.key); !requested.matches(secret) {
+		secret = tx.Get(requested.key)
+		if !requested.matches(secret) {
 			return requested.notFound()
 		}
 		tx.Audit("revealed", requested.key, secret.GetResource())
 		s.recordEvent(c, tx, secret, "Revealed", "revealed to "+tx.Actor())
 		return nil
-	}}))
-	if err != nil {
+	}
+	if err := s.Store.Do(ctx, c.withActor(op)); err != nil {
 		return nil, err
 	}
 	values, err := secrets.Values(s.Pipeline.Keys, secret)

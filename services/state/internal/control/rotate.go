@@ -22,9 +22,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// RotatePassword starts a generation that asks for new generated secrets. The pass that
-// takes it up makes them, and stores them at its Mark.
-func (s *Service) RotatePassword(ctx context.Context, c Caller, request *apiv1.RotatePasswordRequest) (*apiv1.RotatePasswordResponse, error) {
+// RotatePassword starts a generation that asks for new generated secrets. The pass for that generation generates them,
+// and stores them at its Mark.
+func (s *Service) RotatePassword(
+	ctx context.Context, c Caller, request *apiv1.RotatePasswordRequest,
+) (*apiv1.RotatePasswordResponse, error) {
 	requested, err := s.findAuthorized(ctx, c, identity.Change, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.RotatePasswordResponse](ctx, s, c, request, err)
@@ -54,7 +56,7 @@ func (s *Service) RotatePassword(ctx context.Context, c Caller, request *apiv1.R
 	})
 }
 
-// rotatable returns the names of r's generated secrets, or says why they cannot be rotated now.
+// rotatable returns the names of r's generated secrets, or an error that says why they cannot be rotated now.
 func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 	refusal := func(why string) error {
 		return fault.New(fault.Invalid, "cannot rotate the password of %s: %s", key.Short(r.Key()), why)
@@ -62,7 +64,8 @@ func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 	kind := tx.KindOf(r)
 	all := kind.Traits().GetGeneratedSecrets()
 	if len(all) == 0 {
-		return nil, refusal(fmt.Sprintf("Setpoint generates no password for the kind %s%s", r.GetResource().GetKind(), childrenHint(tx, r)))
+		return nil, refusal(fmt.Sprintf("Setpoint generates no password for the kind %s%s",
+			r.GetResource().GetKind(), childrenHint(tx, r)))
 	}
 	envelope, err := catalog.ParseEnvelope(r.Declared())
 	if err != nil {
@@ -75,7 +78,7 @@ func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 		return nil, refusal(fmt.Sprintf("it is not generated, since spec.forProvider.%s declares it; "+
 			"change that Secret, or remove the field", all[0]))
 	case slices.ContainsFunc(names, ignored):
-		return nil, refusal("spec.ignoreFields leaves it to others; take it out of that list first")
+		return nil, refusal("it is listed in spec.ignoreFields; take it out of that list first")
 	case !envelope.May(catalog.Update):
 		return nil, refusal("spec.managementPolicies lacks Update")
 	case r.Deleting():
@@ -93,7 +96,7 @@ func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 	}
 }
 
-// childrenHint points from a composite resource to a few of its children that have generated secrets.
+// childrenHint returns a hint that names a few of a composite's children that have generated secrets, or "".
 func childrenHint(tx *store.Tx, r *store.Record) string {
 	const limit = 5
 	var names []string

@@ -20,16 +20,16 @@ const (
 
 // selection is a parsed Selector.
 type selection struct {
-	// kind is a Name, or "" for many kinds.
+	// kind is the full name of one kind, or "" for several.
 	kind        string
 	managedOnly bool
-	// supporting, unless it is nil, is what the kinds' Supporting must be.
+	// supporting, unless it is nil, selects only the kinds whose Supporting has this value.
 	supporting *bool
 	// namespaces is nil for all.
 	namespaces []string
 	labels     selector.Selector
 	fields     selector.Selector
-	// caller is set once the selection is confined.
+	// caller is set once restrictTo has been called.
 	caller     Caller
 	restricted bool
 }
@@ -58,14 +58,15 @@ func parseSelector(kinds *catalog.Catalog, given *apiv1.Selector) (selection, er
 	}
 	for _, r := range s.fields {
 		if r.Key != nameField && r.Key != namespaceField {
-			return s, fault.New(fault.Invalid, "the field selector: cannot select by %s, only by %s and %s", r.Key, nameField, namespaceField)
+			return s, fault.New(fault.Invalid, "the field selector: cannot select by %s, only by %s and %s",
+				r.Key, nameField, namespaceField)
 		}
 	}
 	return s, nil
 }
 
-// restrictTo narrows the selection to what a caller can see. To name a namespace or a kind
-// that it cannot is an error, since an empty answer would say that nothing is there.
+// restrictTo narrows the selection to what a caller can see. Naming a namespace or a kind that it cannot see is an
+// error, since an empty response would wrongly say that nothing is there.
 func (s *selection) restrictTo(kinds *catalog.Catalog, c Caller) error {
 	s.caller, s.restricted = c, true
 	switch {
@@ -85,15 +86,20 @@ func (s selection) kinds(kinds *catalog.Catalog) []*catalog.Kind {
 		if s.supporting != nil && k.Supporting() != *s.supporting {
 			return true
 		}
-		return s.kind != "" && k.Name != s.kind || s.managedOnly && !k.Managed() || s.restricted && !s.caller.SeesKind(k.Name)
+		return s.kind != "" && k.Name != s.kind ||
+			s.managedOnly && !k.Managed() ||
+			s.restricted && !s.caller.SeesKind(k.Name)
 	})
-	slices.SortFunc(selected, func(a, b *catalog.Kind) int { return strings.Compare(key.Prefix(a.Name, ""), key.Prefix(b.Name, "")) })
+	slices.SortFunc(selected, func(a, b *catalog.Kind) int {
+		return strings.Compare(key.Prefix(a.Name, ""), key.Prefix(b.Name, ""))
+	})
 	return selected
 }
 
-// kindNames returns those of the selected kinds, or nil for all, even those that have gone.
+// kindNames returns the names of the selected kinds. Nil means all kinds, including those that have been removed.
 func (s selection) kindNames(kinds *catalog.Catalog) []string {
-	if s.kind == "" && !s.managedOnly && s.supporting == nil && !slices.ContainsFunc(s.caller.Scopes(identity.Read), limitsKinds) {
+	seesAllKinds := !slices.ContainsFunc(s.caller.Scopes(identity.Read), limitsKinds)
+	if s.kind == "" && !s.managedOnly && s.supporting == nil && seesAllKinds {
 		return nil
 	}
 	names := []string{}
@@ -133,8 +139,8 @@ func (s selection) namespacesOf(kind string) []string {
 	return slices.DeleteFunc(visible, func(namespace string) bool { return !slices.Contains(s.namespaces, namespace) })
 }
 
-// prefixes returns, in order, what the selected keys of the kinds start with. A page's token
-// holds the last key that was read, so no prefix reaches beyond what the caller can see.
+// prefixes returns the sorted key prefixes of the selected resources. No prefix covers a key that the caller cannot
+// see, because a page token holds the last key that was read.
 func (s selection) prefixes(listed []*catalog.Kind) (prefixes []string) {
 	name := s.fields.Equalities()[nameField]
 	for _, kind := range listed {
@@ -153,7 +159,7 @@ func (s selection) prefixes(listed []*catalog.Kind) (prefixes []string) {
 	return prefixes
 }
 
-// requiredLabels returns the selector's, with that of a node's own Pods.
+// requiredLabels returns the label selector. For a node's token it also selects only that node's Pods.
 func (s selection) requiredLabels() selector.Selector {
 	if node := s.caller.OnlyNode(); node != "" {
 		return append(selector.Selector{{Key: pod.NodeLabel, Values: []string{node}}}, s.labels...)
@@ -161,10 +167,13 @@ func (s selection) requiredLabels() selector.Selector {
 	return s.labels
 }
 
-// matchesKey checks all of the selection that a key can tell.
+// matchesKey reports whether a key matches the selection's kind, namespaces and fields.
 func (s selection) matchesKey(k string) bool {
 	kind, namespace, name := key.Split(k)
-	if s.kind != "" && kind != s.kind || s.namespaces != nil && namespace != "" && !slices.Contains(s.namespaces, namespace) {
+	if s.kind != "" && kind != s.kind {
+		return false
+	}
+	if s.namespaces != nil && namespace != "" && !slices.Contains(s.namespaces, namespace) {
 		return false
 	}
 	return len(s.fields) == 0 || s.fields.Matches(map[string]string{nameField: name, namespaceField: namespace})

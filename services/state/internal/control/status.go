@@ -22,8 +22,10 @@ const (
 	maxEventMessage = 4000
 )
 
-// UpdateStatus replaces the status of a resource whose kind is external.
-func (s *Service) UpdateStatus(ctx context.Context, c Caller, request *apiv1.UpdateStatusRequest) (*apiv1.UpdateStatusResponse, error) {
+// UpdateStatus replaces the status of a resource whose controller is a client of the API, such as a Pod.
+func (s *Service) UpdateStatus(
+	ctx context.Context, c Caller, request *apiv1.UpdateStatusRequest,
+) (*apiv1.UpdateStatusResponse, error) {
 	requested, err := s.findAuthorized(ctx, c, identity.Report, request.GetRef())
 	if err != nil {
 		return refuse[*apiv1.UpdateStatusResponse](ctx, s, c, request, err)
@@ -31,7 +33,7 @@ func (s *Service) UpdateStatus(ctx context.Context, c Caller, request *apiv1.Upd
 	kindName, _, _ := key.Split(requested.key)
 	if kind := s.Store.Kinds().Get(kindName); kind != nil && kind.Builtin.RunsProcesses {
 		if !c.HasRole(identity.Admin, identity.Node) {
-			return nil, c.Refuse("report on a %s, which is for its node", kind.Title())
+			return nil, c.Refuse("report on a %s; only its node may", kind.Title())
 		}
 		requested.caller.Principal = c.As(identity.Admin, identity.Node)
 	}
@@ -42,20 +44,26 @@ func (s *Service) UpdateStatus(ctx context.Context, c Caller, request *apiv1.Upd
 	if err := checkEvents(request.GetEvents()); err != nil {
 		return nil, err
 	}
-	return mutate(ctx, s, c, request, store.Op{Needs: store.Needs{Keys: []string{requested.key}}}, func(tx *store.Tx) (*apiv1.UpdateStatusResponse, error) {
+	op := store.Op{Needs: store.Needs{Keys: []string{requested.key}}}
+	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.UpdateStatusResponse, error) {
 		live := tx.Get(requested.key)
 		if !requested.isVisible(live) {
 			return nil, requested.notFound()
 		}
 		if kind := tx.KindOf(live); !kind.External() || kind.Builtin.NoController {
-			return nil, fault.New(fault.Invalid, "%s: its status is set by Setpoint alone; only a Pod, or a kind that was defined without a controller, takes one from a client", key.Short(requested.key))
+			return nil, fault.New(fault.Invalid, "%s: its status is set by Setpoint alone; "+
+				"only a Pod, or a kind that was defined without a controller, takes one from a client", key.Short(requested.key))
 		}
 		var violations fault.List
-		if violations.Add(0, key.Short(requested.key), write.CheckVersion(live, request.GetResourceVersion())...); len(violations) > 0 {
-			return nil, violations.Err()
+		violations.Add(0, key.Short(requested.key), write.CheckVersion(live, request.GetResourceVersion())...)
+		if err := violations.Err(); err != nil {
+			return nil, err
 		}
 		for _, e := range request.GetEvents() {
-			tx.RecordEvent(store.Event{Key: requested.key, UID: live.UID(), Type: cmp.Or(e.GetType(), apiv1.EventType_EVENT_TYPE_NORMAL), Reason: e.GetReason(), Message: e.GetMessage()})
+			tx.RecordEvent(store.Event{
+				Key: requested.key, UID: live.UID(), Type: cmp.Or(e.GetType(), apiv1.EventType_EVENT_TYPE_NORMAL),
+				Reason: e.GetReason(), Message: e.GetMessage(),
+			})
 		}
 		w := s.writer(c, tx)
 		result, err := setStatus(w, live, report)
@@ -71,7 +79,7 @@ func (s *Service) UpdateStatus(ctx context.Context, c Caller, request *apiv1.Upd
 
 func setStatus(w *write.Writer, live *store.Record, report status.Status) (*apiv1.Result, error) {
 	tx := w.Tx
-	// That a resource is paused or going is not its controller's to gainsay.
+	// A controller cannot overwrite the conditions which show that a resource is paused or being deleted.
 	var kept []string
 	if live.GetPaused() {
 		kept = append(kept, status.Synced)
@@ -84,7 +92,8 @@ func setStatus(w *write.Writer, live *store.Record, report status.Status) (*apiv
 		return nil, err
 	}
 	next := live.Clone()
-	if next.Resource.Status = known.String(); next.Status() == live.Status() {
+	next.Resource.Status = known.String()
+	if next.Status() == live.Status() {
 		return &apiv1.Result{Resource: live.GetResource(), Outcome: apiv1.Outcome_OUTCOME_UNCHANGED}, nil
 	}
 	w.UpdateStatus(next)
@@ -106,8 +115,12 @@ func checkEvents(events []*apiv1.Event) error {
 	}
 	for _, e := range events {
 		notWord := func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }
-		if reason := e.GetReason(); reason == "" || len(reason) > maxEventReason || strings.ContainsFunc(reason, notWord) || len(e.GetMessage()) > maxEventMessage {
-			return fault.New(fault.Invalid, "an event needs a reason of at most %d letters and digits, and its message may have %d bytes", maxEventReason, maxEventMessage)
+		reason := e.GetReason()
+		badReason := reason == "" || len(reason) > maxEventReason || strings.ContainsFunc(reason, notWord)
+		if badReason || len(e.GetMessage()) > maxEventMessage {
+			return fault.New(fault.Invalid,
+				"an event needs a reason of at most %d letters and digits, and its message may have %d bytes",
+				maxEventReason, maxEventMessage)
 		}
 	}
 	return nil

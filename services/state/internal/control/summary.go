@@ -17,8 +17,11 @@ import (
 const maxSummaryRepairs = 20
 
 // GetSummary counts the resources that the caller can see.
-func (s *Service) GetSummary(ctx context.Context, c Caller, request *apiv1.GetSummaryRequest) (*apiv1.GetSummaryResponse, error) {
-	kinds, selected, err := s.selection(ctx, c, &apiv1.Selector{Kind: request.GetKind(), Namespace: request.GetNamespace()})
+func (s *Service) GetSummary(
+	ctx context.Context, c Caller, request *apiv1.GetSummaryRequest,
+) (*apiv1.GetSummaryResponse, error) {
+	selector := &apiv1.Selector{Kind: request.GetKind(), Namespace: request.GetNamespace()}
+	kinds, selected, err := s.selection(ctx, c, selector)
 	if err != nil {
 		return nil, err
 	}
@@ -41,11 +44,15 @@ func (s *Service) GetSummary(ctx context.Context, c Caller, request *apiv1.GetSu
 		kind, namespace, _ := key.Split(k)
 		return hidden(kind, namespace)
 	})
-	repairs, err := s.Store.Logs.Repairs(ctx, logs.EventQuery{Kinds: kindNames, Namespaces: selected.namespaces, Patterns: selected.keyPatterns(), Limit: maxSummaryRepairs})
+	repairs, err := s.Store.Logs.Repairs(ctx, logs.EventQuery{
+		Kinds: kindNames, Namespaces: selected.namespaces, Patterns: selected.keyPatterns(), Limit: maxSummaryRepairs,
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &apiv1.GetSummaryResponse{Counts: healthCounts(groups), Convergence: convergence(groups), Repairs: repairs, HeldSteps: int64(len(held))}, nil
+	return &apiv1.GetSummaryResponse{
+		Counts: healthCounts(groups), Convergence: convergence(groups), Repairs: repairs, HeldSteps: int64(len(held)),
+	}, nil
 }
 
 func healthCounts(groups []stats.Group) (counts []*apiv1.HealthCount) {
@@ -70,7 +77,8 @@ func convergence(groups []stats.Group) *apiv1.Convergence {
 	percentile := func(percent int64) *durationpb.Duration {
 		var seen int64
 		for _, g := range timed {
-			if seen += g.Count; 100*seen >= percent*c.GetCount() {
+			seen += g.Count
+			if 100*seen >= percent*c.GetCount() {
 				return durationpb.New(g.ReadyIn)
 			}
 		}

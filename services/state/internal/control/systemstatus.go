@@ -10,14 +10,17 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/problem"
 )
 
-// GetStatus says how the installation is doing.
-func (s *Service) GetStatus(ctx context.Context, c Caller, _ *apiv1.GetStatusRequest) (*apiv1.GetStatusResponse, error) {
+// GetStatus returns the system status: replicas, workers, backlog and problems of Setpoint itself.
+func (s *Service) GetStatus(
+	ctx context.Context, c Caller, _ *apiv1.GetStatusRequest,
+) (*apiv1.GetStatusResponse, error) {
 	response, err := s.Store.Stats.SystemStatus(ctx)
 	if err != nil {
 		return nil, err
 	}
-	response.BusConnected, response.Version = s.Bus.Ready() == nil, version.String()
-	// These are for every caller, since they explain what happens to anyone's resources.
+	response.BusConnected = s.Bus.Ready() == nil
+	response.Version = version.String()
+	// Every caller sees the problems, since they affect everyone's resources.
 	for _, p := range append(s.Store.Monitor.Problems(ctx), problem.FromBusErrors(s.Bus.RecentFailures())...) {
 		response.Problems = append(response.Problems, p.Message)
 	}
@@ -27,7 +30,7 @@ func (s *Service) GetStatus(ctx context.Context, c Caller, _ *apiv1.GetStatusReq
 	return response, err
 }
 
-// restrictStatus takes out of a status what tells of resources that the caller cannot see.
+// restrictStatus removes from a status the figures about resources that the caller cannot see.
 func (s *Service) restrictStatus(ctx context.Context, c Caller, response *apiv1.GetStatusResponse) error {
 	response.BacklogHidden = true
 	response.Lanes, response.RelayBacklog, response.RelayLag, response.SweepLag = nil, 0, nil, nil

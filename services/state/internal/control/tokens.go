@@ -22,9 +22,10 @@ const (
 	maxTTL     = 3653 * 24 * time.Hour
 )
 
-// CreateToken makes a token. It takes no request id, since remembering its answer would
-// store the secret.
-func (s *Service) CreateToken(ctx context.Context, c Caller, request *apiv1.CreateTokenRequest) (*apiv1.CreateTokenResponse, error) {
+// CreateToken creates a token. It takes no request id, since storing its response would store the secret.
+func (s *Service) CreateToken(
+	ctx context.Context, c Caller, request *apiv1.CreateTokenRequest,
+) (*apiv1.CreateTokenResponse, error) {
 	ttl := defaultTTL
 	if request.GetTtl() != nil {
 		ttl = request.GetTtl().AsDuration()
@@ -43,10 +44,12 @@ func (s *Service) CreateToken(ctx context.Context, c Caller, request *apiv1.Crea
 	secret := identity.NewSecret()
 	err = s.Store.Do(ctx, c.withActor(store.Op{Run: func(tx *store.Tx) error {
 		if tx.Token(token.GetName()) != nil {
-			return fault.New(fault.NameTaken, "there is or was a token named %s, and history goes by that name; choose another", token.GetName())
+			return fault.New(fault.NameTaken,
+				"there is or was a token named %s, and the history refers to it by that name; choose another", token.GetName())
 		}
-		now := time.Now() // A replica judges the expiry by its own clock, not the store's.
-		token.Creator, token.CreateTime, token.ExpireTime = tx.Actor(), timestamppb.New(now), timestamppb.New(now.Add(ttl))
+		now := time.Now() // Replicas check the expiry against their own clocks, not the store's.
+		token.Creator = tx.Actor()
+		token.CreateTime, token.ExpireTime = timestamppb.New(now), timestamppb.New(now.Add(ttl))
 		tx.PutToken(&store.Token{Token: token, Digest: identity.Digest(secret)})
 		tx.Audit("created", key.New(logs.TokenKind, "", token.GetName()), nil)
 		return nil
@@ -55,7 +58,9 @@ func (s *Service) CreateToken(ctx context.Context, c Caller, request *apiv1.Crea
 }
 
 // ListTokens returns a page of tokens.
-func (s *Service) ListTokens(ctx context.Context, c Caller, request *apiv1.ListTokensRequest) (*apiv1.ListTokensResponse, error) {
+func (s *Service) ListTokens(
+	ctx context.Context, c Caller, request *apiv1.ListTokensRequest,
+) (*apiv1.ListTokensResponse, error) {
 	size, err := pageSize(request.GetPageSize())
 	if err != nil {
 		return nil, err
@@ -64,14 +69,17 @@ func (s *Service) ListTokens(ctx context.Context, c Caller, request *apiv1.ListT
 		return nil, fault.New(fault.Invalid, "page_token is not one that ListTokens returned")
 	}
 	response := &apiv1.ListTokensResponse{}
-	if response.Tokens, err = s.Store.Tokens(ctx, request.GetPageToken(), size); len(response.GetTokens()) == size {
+	response.Tokens, err = s.Store.Tokens(ctx, request.GetPageToken(), size)
+	if len(response.GetTokens()) == size {
 		response.NextPageToken = response.GetTokens()[size-1].GetName()
 	}
 	return response, err
 }
 
-// RevokeToken ends a token, and waits until no replica can go by an earlier reading of it.
-func (s *Service) RevokeToken(ctx context.Context, c Caller, request *apiv1.RevokeTokenRequest) (*apiv1.RevokeTokenResponse, error) {
+// RevokeToken revokes a token. When it returns, no replica accepts the token any more.
+func (s *Service) RevokeToken(
+	ctx context.Context, c Caller, request *apiv1.RevokeTokenRequest,
+) (*apiv1.RevokeTokenResponse, error) {
 	token, err := s.updateToken(ctx, c, request.GetName(), "revoked", func(tx *store.Tx, t *apiv1.Token) error {
 		t.RevokeTime = cmp.Or(t.GetRevokeTime(), timestamppb.New(tx.Now()))
 		return nil
@@ -79,7 +87,7 @@ func (s *Service) RevokeToken(ctx context.Context, c Caller, request *apiv1.Revo
 	return &apiv1.RevokeTokenResponse{Token: token}, err
 }
 
-// ReinstateToken makes a token work again that a restore has suspended.
+// ReinstateToken ends the suspension of a token after a restore.
 func (s *Service) ReinstateToken(
 	ctx context.Context, c Caller, request *apiv1.ReinstateTokenRequest,
 ) (*apiv1.ReinstateTokenResponse, error) {
@@ -120,6 +128,8 @@ func (s *Service) updateToken(
 }
 
 // GetCaller describes the token that the call presents.
-func (s *Service) GetCaller(ctx context.Context, c Caller, _ *apiv1.GetCallerRequest) (*apiv1.GetCallerResponse, error) {
+func (s *Service) GetCaller(
+	ctx context.Context, c Caller, _ *apiv1.GetCallerRequest,
+) (*apiv1.GetCallerResponse, error) {
 	return &apiv1.GetCallerResponse{Token: c.Token}, nil
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// unfinished returns the resources that changes of some others have reached, directly or not, and that
-// have yet to take them up. The users of a ProviderConfig count until they have had a pass since a serial.
+// unfinished returns the resources that are affected by the changed ones, directly or not, and have not converged
+// since. A user of a ProviderConfig counts until it has had a pass for the serial number since.
 //
-// Its reads share no snapshot. A change moves on from a resource in the commit that ends that
-// resource's own wait, so reading each resource before its dependants misses nothing.
+// Its reads share no snapshot. A change is passed on to a resource's dependants in the commit in which that resource
+// converges, so reading each resource before its dependants misses nothing.
 func unfinished(tx *store.Tx, changed []store.Dependant, since int64) []store.Dependant {
 	w := dependantWalk{tx: tx, since: since, visited: map[string]bool{}, pending: map[string]store.Dependant{}}
 	for _, kind := range tx.Kinds().All() {
@@ -24,7 +24,7 @@ func unfinished(tx *store.Tx, changed []store.Dependant, since int64) []store.De
 	for level := w.partition(changed); len(level) > 0; {
 		level = w.partition(w.next(level))
 	}
-	// The passes that have just been counted as over have left their errors on the configs.
+	// The passes that were just counted as finished may have recorded connection errors on their configs.
 	for _, config := range tx.Identify(w.configs) {
 		if config.Health == health.Failing {
 			w.pending[config.UID] = config
@@ -36,15 +36,15 @@ func unfinished(tx *store.Tx, changed []store.Dependant, since int64) []store.De
 type dependantWalk struct {
 	tx    *store.Tx
 	since int64
-	// passive are the kinds whose resources follow others without getting new generations.
+	// passive are the kinds whose resources react to changes in others without getting a new generation.
 	passive []string
-	// visited and pending are by UID, and configs has UIDs.
+	// visited and pending are keyed by UID. configs has the UIDs of the ProviderConfigs that were visited.
 	visited map[string]bool
 	pending map[string]store.Dependant
 	configs []string
 }
 
-// partition keeps the pending ones among found, and returns those of the others that are new.
+// partition records the pending dependants among found, and returns the finished ones that were not yet visited.
 func (w *dependantWalk) partition(found []store.Dependant) (finished []store.Dependant) {
 	for _, d := range found {
 		if _, known := w.pending[d.UID]; d.Pending && (!known || !d.Undecided) {
@@ -57,7 +57,7 @@ func (w *dependantWalk) partition(found []store.Dependant) (finished []store.Dep
 	return finished
 }
 
-// next returns what the changes of some resources have reached directly.
+// next returns the resources that are directly affected by changes to those of a level.
 func (w *dependantWalk) next(level []store.Dependant) []store.Dependant {
 	var uids, configs, targets []string
 	for _, d := range level {
@@ -69,12 +69,13 @@ func (w *dependantWalk) next(level []store.Dependant) []store.Dependant {
 		switch kind := w.tx.Kinds().Get(name); {
 		case kind == nil, !kind.Namespaced():
 		case kind.IsConfig():
-			configs, w.configs = append(configs, d.Key), append(w.configs, d.UID)
+			configs = append(configs, d.Key)
+			w.configs = append(w.configs, d.UID)
 		default:
 			targets = append(targets, d.Key)
 		}
 	}
-	// Once a composite has had its claim, it is among the dependants if the change concerns it.
+	// Once a composite has been claimed, Dependants returns it if the change affects it.
 	found := slices.DeleteFunc(w.tx.Followers(targets, w.passive), func(d store.Dependant) bool {
 		name, _, _ := key.Split(d.Key)
 		return !d.Pending && w.tx.Kinds().Get(name).Composite()

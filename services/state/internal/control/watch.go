@@ -29,14 +29,17 @@ func (s *Service) Watch(ctx context.Context, c Caller, request *apiv1.WatchReque
 	if err != nil {
 		return err
 	}
-	w := watch{Service: s, sender: send, selected: selected, revision: revision, bookmarks: time.NewTicker(bookmarkInterval), bookmark: true}
+	w := watch{
+		Service: s, sender: send, selected: selected, revision: revision,
+		bookmarks: time.NewTicker(bookmarkInterval), bookmark: true,
+	}
 	defer w.bookmarks.Stop()
 	for {
 		changes, _, err := s.Store.ChangesAfter(ctx, w.revision)
 		switch {
 		case err != nil:
 		case len(changes) > 0:
-			// One that is behind catches up by itself, so that the others need not wait for it.
+			// A watch that is behind reads the log itself, so that it does not delay the others.
 			if err = w.deliver(ctx, changes, changes[len(changes)-1].Revision); err == nil {
 				err = w.await(ctx, closedChannel)
 			}
@@ -54,20 +57,21 @@ type watch struct {
 	*Service
 	sender   Sender
 	selected selection
-	// revision is how far it has come.
+	// revision is the latest one that it has processed.
 	revision  int64
 	bookmarks *time.Ticker
-	// bookmark says that one is due.
+	// bookmark says that a bookmark is due.
 	bookmark bool
 }
 
+// closedChannel makes await return without waiting.
 var closedChannel = func() <-chan struct{} {
 	closed := make(chan struct{})
 	close(closed)
 	return closed
 }()
 
-// follow has the watch's changes handed to it, for as long as it keeps up.
+// follow receives the watch's changes from the hub, until the watch falls behind.
 func (w *watch) follow(ctx context.Context) error {
 	subscription := w.Watchers.Subscribe(w.revision, w.selected.topics())
 	defer subscription.Close()
@@ -82,7 +86,7 @@ func (w *watch) follow(ctx context.Context) error {
 	}
 }
 
-// deliver sends a bookmark if one is due, and then those of the changes up to a revision that are selected.
+// deliver sends a bookmark if one is due, and then the selected changes. It advances the watch to revision.
 func (w *watch) deliver(ctx context.Context, changes []store.Change, revision int64) error {
 	if len(changes) == 0 {
 		w.revision = revision
@@ -92,7 +96,8 @@ func (w *watch) deliver(ctx context.Context, changes []store.Change, revision in
 			return err
 		}
 	}
-	w.revision, w.bookmark = revision, false
+	w.revision = revision
+	w.bookmark = false
 	redacted := func(r *apiv1.Resource) *apiv1.Resource { return w.redacted(ctx, r) }
 	if seen := w.selected.filter(changes, redacted); len(seen) > 0 {
 		return w.send(seen)
@@ -100,7 +105,7 @@ func (w *watch) deliver(ctx context.Context, changes []store.Change, revision in
 	return nil
 }
 
-// await returns when there is news, a bookmark is due or the watch must end.
+// await returns when changes are ready, a bookmark is due or the watch must end.
 func (w *watch) await(ctx context.Context, ready <-chan struct{}) error {
 	select {
 	case <-ready:
@@ -113,7 +118,7 @@ func (w *watch) await(ctx context.Context, ready <-chan struct{}) error {
 	return ctx.Err()
 }
 
-// topics returns the ways to tell the changes that may be selected, the likely narrowest first.
+// topics returns the alternative topic lists under which the hub can index the watch, the most selective first.
 func (s selection) topics() (choices [][]watchers.Topic) {
 	choose := func(values []string, topic func(string) watchers.Topic) {
 		var topics []watchers.Topic
@@ -153,8 +158,8 @@ func (s *Service) watchStart(ctx context.Context, cursor string) (int64, error) 
 	return revision, err
 }
 
-// send gives up on a watcher that has stopped reading. Returning from the handler
-// ends the stream, and with it the Send that is stuck.
+// send sends a response, and gives up if the client has stopped reading. The watch then returns, which ends the stream
+// and with it the blocked send.
 func (w *watch) send(changes []*apiv1.Change) error {
 	sent := make(chan error, 1)
 	response := &apiv1.WatchResponse{Changes: changes, Cursor: w.Store.Version(w.revision)}
@@ -167,7 +172,7 @@ func (w *watch) send(changes []*apiv1.Change) error {
 	}
 }
 
-// redacted returns a resource as it may be shown. Its kind may be newer than the watch.
+// redacted returns a resource with its credentials hidden. Its kind may have been registered after the watch began.
 func (w *watch) redacted(ctx context.Context, r *apiv1.Resource) *apiv1.Resource {
 	if !redact.MayApply(r) {
 		return r
@@ -179,13 +184,17 @@ func (w *watch) redacted(ctx context.Context, r *apiv1.Resource) *apiv1.Resource
 	return redact.Resource(kinds, r)
 }
 
-// filter returns the changes as they look through the selection.
+// filter returns the changes that match the selection. A resource that starts or stops matching the labels is shown as
+// added or deleted.
 func (s selection) filter(changes []store.Change, redacted func(*apiv1.Resource) *apiv1.Resource) []*apiv1.Change {
 	var seen []*apiv1.Change
 	for _, c := range changes {
 		meta := c.GetResource().GetMetadata()
-		// The finalizer tells a managed resource even after its kind has gone.
-		if !s.matchesKey(c.Key) || !s.caller.Sees(c.GetResource()) || s.managedOnly && !slices.Contains(meta.GetFinalizers(), storev1.Finalizer) {
+		if !s.matchesKey(c.Key) || !s.caller.Sees(c.GetResource()) {
+			continue
+		}
+		// The finalizer identifies a managed resource even after its kind has been removed.
+		if s.managedOnly && !slices.Contains(meta.GetFinalizers(), storev1.Finalizer) {
 			continue
 		}
 		matches := s.labels.Matches(meta.GetLabels())

@@ -11,7 +11,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// slowReader is a stream whose window stays full for a while after each message.
+// slowReader returns a Sender that blocks for a while on each message, as a stream with a full window does.
 func slowReader(delay time.Duration) Sender {
 	return func(proto.Message) error {
 		time.Sleep(delay)
@@ -34,6 +34,6 @@ func TestWatchEndsOnlyIfItIsNotReadForThirtySeconds(t *testing.T) {
 		if took := time.Since(began); took != 30*time.Second || !fault.Is(err, fault.Overloaded) {
 			t.Errorf("after %s got %v, and want to be cut off as overloaded after 30s", took, err)
 		}
-		time.Sleep(time.Hour) // The Send that was left behind must not be stuck once it returns.
+		time.Sleep(time.Hour) // The abandoned send must be able to finish, or synctest reports a leak.
 	})
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// maxClaimBytes bounds the answer to a Claim. Work that does not fit is announced again.
+// maxClaimBytes bounds the response to a Claim. Work that does not fit is announced again.
 const maxClaimBytes = 16 << 20
 
-// Claim gives a worker those of the items that are due and free. The handlers may also finish an item themselves.
+// Claim gives a worker the requested items that are due and unclaimed. A handler may also finish an item itself.
 func (d *Dispatcher) Claim(ctx context.Context, request *workerv1.ClaimRequest) (*workerv1.ClaimResponse, error) {
 	op := store.Op{FromWorker: true, Bulk: request.GetLane() == workerv1.Lane_LANE_BULK}
 	op.Needs.Workers = []string{request.GetWorker()}
@@ -60,8 +60,8 @@ func (item *Item) Active() bool {
 	return item.Record != nil && !item.Record.GetPaused() && !item.Record.Deleting()
 }
 
-// Batch is the items of one Claim. A handler decides on each of its items by calling Assign, Postpone or Finish, or
-// leaves it to the handlers after it. An item that no handler wants is finished.
+// Batch holds the items of one Claim. A handler decides on each of its items by calling Assign, Postpone or Finish, or
+// leaves it to the handlers after it. An item on which no handler decides is finished.
 type Batch struct {
 	*write.Writer
 
@@ -90,8 +90,8 @@ func newBatch(w *write.Writer, worker string, ids []work.ID) *Batch {
 	return b
 }
 
-// Undecided yields the items on which no handler has decided, until the answer is full. The writes that follow each
-// belong to its trace and its lane.
+// Undecided yields the items on which no handler has decided, until the response is full. It sets the transaction's
+// trace and lane to those of each item.
 func (b *Batch) Undecided() iter.Seq[*Item] {
 	return func(yield func(*Item) bool) {
 		for i := 0; i < len(b.items) && b.bytes <= maxClaimBytes; i++ {
@@ -122,7 +122,8 @@ func (b *Batch) Assign(item *Item, claim *workerv1.Claim) {
 	if r := item.Record; r.GetReadyGeneration() < r.Generation() {
 		claim.Origin = r.GetAuthorship().GetTraceparent()
 	}
-	item.decided, item.Frozen = true, false
+	item.decided = true
+	item.Frozen = false
 	claim.Token = b.Tx.Claim(item.Work, b.worker)
 	b.claims = append(b.claims, claim)
 	b.bytes += claim.SizeVT()
@@ -138,7 +139,8 @@ func (b *Batch) Postpone(item *Item, requeue write.Requeue) {
 		b.Finish(item)
 		return
 	}
-	item.decided, item.Frozen = true, requeue.Frozen
+	item.decided = true
+	item.Frozen = requeue.Frozen
 	item.Due, item.Lane = b.Now().Add(after), workerv1.Lane_LANE_RETRY
 	item.Served, item.Traceparent = item.Woken, ""
 	b.Tx.Free(item.Work)
@@ -150,6 +152,7 @@ func (b *Batch) Finish(item *Item) {
 	b.Tx.DropWork(item.ID)
 }
 
+// close finishes the items that no handler wanted. If the response was full, they are announced again instead.
 func (b *Batch) close() {
 	for i := range b.items {
 		item := &b.items[i]

@@ -1,4 +1,5 @@
-// Package dispatch hands work to workers, and fences and records what they send back.
+// Package dispatch hands work to workers and records their results. An item has at most one claim at a time, and the
+// report of a superseded claim cannot overwrite a newer one.
 //
 // A worker claims items of the work queue, and later reports on each. This package does what all types of work have
 // in common. Each type has a Handler in a subpackage.
@@ -28,8 +29,8 @@ type Dispatcher struct {
 	Handlers []Handler
 }
 
-// Handler is the state service's part of one type of work. If workers report results of that work, it also
-// implements ReportReader.
+// Handler is the state service's side of one type of work. If workers report results of that work, it also implements
+// ReportReader.
 type Handler interface {
 	// Claim decides on the items of its type in a batch.
 	Claim(b *Batch) error
@@ -44,17 +45,17 @@ type ReportReader interface {
 
 // Result is a report that its handler has read.
 type Result interface {
-	// Record stores the result of an item whose claim still holds, and frees the item, usually by calling Requeue.
+	// Record stores the result of an item whose claim is still valid, and frees the item, usually by calling Requeue.
 	// It may be called again if the transaction fails.
 	Record(w *write.Writer, item store.Work) error
 }
 
-// Prefetcher is a Result whose other needs are known only once its resource has been read.
+// Prefetcher is a Result that needs further rows, which are known only once its resource has been read.
 type Prefetcher interface {
 	Prefetch(w *write.Writer, needs *store.Needs)
 }
 
-// LateResult is a Result of which something counts even after its claim has passed to another worker.
+// LateResult is a Result of which a part must be stored even after its claim has passed to another worker.
 type LateResult interface {
 	RecordLate(w *write.Writer) error
 }

@@ -11,18 +11,20 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/ratelimit"
 )
 
-// callsPerTurn spaces out the passes that were turned away. Most make one to three.
+// callsPerTurn spaces out the passes that the rate limit has deferred. Most passes make one to three calls.
 const callsPerTurn = 2
 
-// TakeRateTokens takes calls out of a ProviderConfig's budget.
+// TakeRateTokens takes tokens for some provider calls from a ProviderConfig's rate limit.
 func (d *Dispatcher) TakeRateTokens(ctx context.Context, request *workerv1.SpendRequest) (*workerv1.SpendResponse, error) {
 	limit := request.GetRateLimit()
 	if limit.GetPerSecond() <= 0 || request.GetCalls() < 1 || request.GetCalls() > limit.GetBurst() {
-		return nil, fault.New(fault.Invalid, "calls are spent under a positive rate, and at most a burst at a time")
+		return nil, fault.New(fault.Invalid, "the rate must be positive, and the calls must be between 1 and the burst")
 	}
 	each := time.Duration(float64(time.Second) / limit.GetPerSecond())
 	asked := ratelimit.Request{
-		Config: request.GetConfigKey(), Cost: each * time.Duration(request.GetCalls()), Credit: each * time.Duration(limit.GetBurst()),
+		Config:   request.GetConfigKey(),
+		Cost:     each * time.Duration(request.GetCalls()),
+		Credit:   each * time.Duration(limit.GetBurst()),
 		Patience: 24 * time.Hour,
 	}
 	if patience := request.GetPatience(); patience != nil {

@@ -15,7 +15,7 @@ import (
 // untilUnfrozen is when work that a freeze has stopped is due, unless lifting the freeze wakes it earlier.
 const untilUnfrozen = 24 * time.Hour
 
-// Report records how claimed items ended, and frees them. Repeating it does nothing, since its tokens are spent.
+// Report records the results of claimed items, and frees them. A repeat does nothing, since its claims have ended.
 func (d *Dispatcher) Report(ctx context.Context, request *workerv1.ReportRequest) (*workerv1.ReportResponse, error) {
 	reports := request.GetReports()
 	traceparents, end := StartSpans(ctx, d.Tracer, "store report", workerv1.WorkService_Report_FullMethodName, reports)
@@ -58,7 +58,7 @@ func (d *Dispatcher) read(report *workerv1.Report, needs *store.Needs) Result {
 	return noResult{report}
 }
 
-// noResult is the report of an item that was handed back, or whose work has no result.
+// noResult is the report of an item that was returned unfinished, or whose work has no result.
 type noResult struct{ report *workerv1.Report }
 
 func (n noResult) Record(w *write.Writer, item store.Work) error {
@@ -75,7 +75,8 @@ func record(w *write.Writer, report *workerv1.Report, result Result) error {
 		return nil
 	}
 	w.Tx.SetLane(item.Lane)
-	before, firstEvent := w.ByUID(item.ID.UID()), w.Tx.NextEvent()
+	before := w.ByUID(item.ID.UID())
+	firstEvent := w.Tx.NextEvent()
 	if err := result.Record(w, item); err != nil {
 		return err
 	}
@@ -83,7 +84,7 @@ func record(w *write.Writer, report *workerv1.Report, result Result) error {
 	return nil
 }
 
-// withNewStatus returns those of some resources whose statuses this transaction has changed.
+// withNewStatus returns the resources among uids whose status this transaction has changed.
 func withNewStatus(w *write.Writer, uids []string) (records []*store.Record) {
 	for _, uid := range uids {
 		if r := w.ByUID(uid); r != nil && w.Stored(r.Key()).Status() != r.Status() {
@@ -93,13 +94,14 @@ func withNewStatus(w *write.Writer, uids []string) (records []*store.Record) {
 	return records
 }
 
-// Requeue frees an item for its next run as a report asks, or drops it if there is none.
+// Requeue frees an item and schedules its next run as the report asks. If the report asks for none, it drops the item.
 func Requeue(w *write.Writer, item store.Work, report *workerv1.Report) {
-	r, after := w.ByUID(item.ID.UID()), report.GetAgainAfter()
+	r := w.ByUID(item.ID.UID())
+	after := report.GetAgainAfter()
 	if item.ID.Type == work.Pass && r == nil {
 		return // The item was removed with its resource.
 	}
-	// Only a pass that was interrupted asks to run again at once.
+	// The wake-up counts as served, unless the pass was interrupted and asks to run again at once.
 	if report.GetResult() != nil && (after == nil || after.AsDuration() > 0) {
 		item.Served = item.Token
 	}

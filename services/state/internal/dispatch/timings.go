@@ -16,33 +16,41 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// maxPassError is short, since the event has the whole text.
+// maxPassError is short, since the event has the whole message.
 const maxPassError = 500
 
-// recordTimings keeps a pass's timings with the last event that its report has recorded, from
-// the index first on. A pass without one gets an event of its own, unless it was a quiet poll.
-// Before is the resource as the pass left it to the report.
-func recordTimings(tx *store.Tx, first store.EventIndex, item store.Work, before *store.Record, report *workerv1.Report) {
-	timing, after := report.GetTiming(), tx.ByUID(item.ID.UID())
+// recordTimings attaches a pass's timings to the last event that its report has recorded, at or after the index first.
+// A pass that recorded none gets an event of its own, unless it was a routine check that changed nothing. The resource
+// before is as it was stored before the report.
+func recordTimings(
+	tx *store.Tx, first store.EventIndex, item store.Work, before *store.Record, report *workerv1.Report,
+) {
+	timing := report.GetTiming()
+	after := tx.ByUID(item.ID.UID())
 	if timing == nil {
 		return
 	}
 	var synced status.Condition
 	if !report.GetOutcome().GetConverged() {
-		known, _ := status.ParseOpen(after.Status()) // What cannot be read names no trouble.
+		known, _ := status.ParseOpen(after.Status()) // A status that cannot be parsed counts as having no failure.
 		synced = known.Get(status.Synced)
 	}
 	pass := passOf(tx, item, report)
-	event := store.Event{Key: before.Key(), UID: item.ID.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL, Reason: "Reconciled", Message: "nothing was left to change"}
+	event := store.Event{
+		Key: before.Key(), UID: item.ID.UID(), Type: apiv1.EventType_EVENT_TYPE_NORMAL,
+		Reason: "Reconciled", Message: "nothing was left to change",
+	}
 	if outcome := report.GetOutcome(); outcome != nil && !outcome.GetConverged() {
 		event.Reason, event.Message = "Reconciling", "not finished; another pass follows"
 	}
 	if synced.Status == status.False {
-		if event.Reason, event.Message = synced.Reason, synced.Message; synced.Reason != status.WaitingForDependency && synced.Reason != status.ReconcilePaused {
-			event.Type, pass.Pass.Error = apiv1.EventType_EVENT_TYPE_WARNING, human.Brief(maxPassError, synced.Message)
+		event.Reason, event.Message = synced.Reason, synced.Message
+		if synced.Reason != status.WaitingForDependency && synced.Reason != status.ReconcilePaused {
+			event.Type = apiv1.EventType_EVENT_TYPE_WARNING
+			pass.Pass.Error = human.Brief(maxPassError, synced.Message)
 		}
 	}
-	// The hold has an event of its own. This one folds, however the stored data changes.
+	// The hold has its own event with the details. A constant message here lets repeats merge into one event.
 	if synced.Reason == status.AwaitingApproval {
 		event.Message = "still held for approval"
 	}
@@ -57,14 +65,17 @@ func recordTimings(tx *store.Tx, first store.EventIndex, item store.Work, before
 func passOf(tx *store.Tx, item store.Work, report *workerv1.Report) *storev1.Pass {
 	timing := report.GetTiming()
 	pass := &apiv1.Pass{
-		StartTime: cmp.Or(timing.GetDueTime(), timestamppb.New(tx.Now())), Worker: item.Holder, Attempt: timing.GetAttempts() + 1,
+		StartTime: cmp.Or(timing.GetDueTime(), timestamppb.New(tx.Now())),
+		Worker:    item.Holder, Attempt: timing.GetAttempts() + 1,
 		Lane: bus.LaneName(timing.GetLane()), TraceId: telemetry.TraceID(report.GetTraceparent()),
 		Generation: cmp.Or(report.GetOutcome().GetProgress().GetGeneration(), report.GetSynced().GetGeneration()),
 	}
-	// The operation may run again, so the report's own timeline keeps its length.
+	// The transaction may run again, so the report's own timeline must not be changed.
 	sent := timing.GetTimeline()
 	timeline := &workerv1.Timeline{Steps: sent.GetSteps(), Offsets: sent.GetOffsets(), Durations: sent.GetDurations()}
-	// It ends when its batch has the lock. The commit that follows cannot time itself.
-	passes.Add(timeline, "report", passes.End(sent), max(tx.Now().Sub(pass.GetStartTime().AsTime())-passes.End(sent), 0))
+	// The report step ends when its batch gets the store's lock. The commit cannot record its own duration.
+	reportStart := passes.End(sent)
+	elapsed := tx.Now().Sub(pass.GetStartTime().AsTime())
+	passes.Add(timeline, "report", reportStart, max(elapsed-reportStart, 0))
 	return &storev1.Pass{Pass: pass, Timeline: timeline}
 }

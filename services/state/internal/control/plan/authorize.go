@@ -10,14 +10,14 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// authorize puts a step to the check that its Mark would meet. What that counts stays counted
-// in the view, so a plan holds as many deletes as the apply would.
+// authorize runs the consent check that the step's Mark would run. The deletes that it counts stay counted in the view,
+// so a plan holds as many deletes as the apply would.
 func (p *planner) authorize(s *managedNode) error {
 	if s.intent == nil {
 		return nil
 	}
 	r := s.record.Clone()
-	// The pass would have bound what it adopts, which is protected from then on.
+	// The pass would first record the adoption, which makes the resource protected.
 	if s.step.GetAdopts() {
 		r.Ledger = &workerv1.Ledger{Origin: workerv1.Origin_ORIGIN_ADOPTED}
 	}
@@ -26,13 +26,14 @@ func (p *planner) authorize(s *managedNode) error {
 	s.step.Destructive = effect.Destructive(s.intent, s.kind.Traits(), r.GetLedger())
 	hold, err := p.w.Authorize(r, s.intent)
 	if hold != nil {
-		s.step.Reason, s.step.Loss = status.AwaitingApproval, hold.GetIntent().GetLoss()
+		s.step.Reason = status.AwaitingApproval
+		s.step.Loss = hold.GetIntent().GetLoss()
 		s.note(holds.Forecast(hold))
 	}
 	return err
 }
 
-// inheritCauses notes on r the changes that will reach it through values that are not known yet.
+// inheritCauses gives r the causes of the changes that will affect it through values that are not known yet.
 func (p *planner) inheritCauses(s *managedNode, r *store.Record) {
 	for _, k := range r.ReferenceKeys() {
 		var fields []string
@@ -47,7 +48,7 @@ func (p *planner) inheritCauses(s *managedNode, r *store.Record) {
 	}
 }
 
-// intendReplace makes the step a replacement for a path whose value is not known yet.
+// intendReplace makes the step a replacement, because of a path whose value is not known yet.
 func (s *managedNode) intendReplace(path string) {
 	if s.m.GetOrphan() {
 		s.intent = &workerv1.Intent{Effect: effect.Create}

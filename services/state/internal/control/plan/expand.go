@@ -21,12 +21,12 @@ import (
 const (
 	// maxSyncRounds bounds how often one parent may ask for more related resources.
 	maxSyncRounds = 10
-	// maxNodes bounds what the resources of one plan may expand into.
+	// maxNodes bounds the resources of one plan, including all descendants.
 	maxNodes = 5 * limits.RequestResources
 )
 
-// expand carries out, in the view, one Sync of each composite among the nodes, and
-// returns the nodes of their children. It has KindDefinitions checked too.
+// expand runs, in the view, one Sync of each composite and KindDefinition among the nodes. It returns the nodes of
+// their children.
 func (p *planner) expand(ctx context.Context, nodes []*node) (added []*node, err error) {
 	var parents []*node
 	for _, n := range nodes {
@@ -50,8 +50,10 @@ func (p *planner) expand(ctx context.Context, nodes []*node) (added []*node, err
 			if part, children, err = p.sync(ctx, part, round == maxSyncRounds); err != nil {
 				return nil, err
 			}
-			if added = append(added, children...); len(p.nodes) > maxNodes {
-				return nil, fault.New(fault.LimitExceeded, "the plan would cover more resources than the limit of %d; plan fewer at a time", maxNodes)
+			added = append(added, children...)
+			if len(p.nodes) > maxNodes {
+				return nil, fault.New(fault.LimitExceeded,
+					"the plan would cover more resources than the limit of %d; plan fewer at a time", maxNodes)
 			}
 		}
 	}
@@ -68,8 +70,8 @@ func (n *node) block(action apiv1.PlanAction, reason, message string) {
 	n.step.Action, n.step.Reason, n.step.Message = action, reason, message
 }
 
-// sync asks for the Syncs of parents. It returns those that must be asked again, and the
-// children of the others.
+// sync has a worker call Sync for each parent. It returns the parents that need another round, and the children of the
+// others.
 func (p *planner) sync(ctx context.Context, parents []*node, last bool) (again, added []*node, err error) {
 	question := &workerv1.SyncQuestion{}
 	var asked []*node
@@ -80,7 +82,8 @@ func (p *planner) sync(ctx context.Context, parents []*node, last bool) (again, 
 			return nil, nil, err
 		}
 		if c != nil {
-			question.Resources, asked = append(question.Resources, c), append(asked, n)
+			question.Resources = append(question.Resources, c)
+			asked = append(asked, n)
 		}
 	}
 	if len(asked) == 0 {
@@ -95,7 +98,8 @@ func (p *planner) sync(ctx context.Context, parents []*node, last bool) (again, 
 	}
 	for i, n := range asked {
 		c, result := question.GetResources()[i], answer.GetSyncs()[i]
-		read := composite.Read(p.w.Pipeline, p.tx.Kinds(), &workerv1.Synced{Ref: c.GetRef(), Generation: c.GetGeneration(), Result: result})
+		synced := &workerv1.Synced{Ref: c.GetRef(), Generation: c.GetGeneration(), Result: result}
+		read := composite.Read(p.w.Pipeline, p.tx.Kinds(), synced)
 		p.tx.Load(store.Needs{Keys: read.Keys()})
 		read.Planning = true
 		r := p.tx.Get(n.key)
@@ -141,7 +145,10 @@ func (p *planner) addChildren(parent *node, outcome composite.Outcome) (added []
 			continue
 		}
 		n := p.newNode(w.Key, apiv1.Outcome_OUTCOME_UNCHANGED)
-		n.step.Indirect, n.step.Owner, n.step.Message, n.waiting = true, parent.step.GetResource(), "its spec is known only once "+w.For+" is Ready", true
+		n.waiting = true
+		n.step.Indirect = true
+		n.step.Owner = parent.step.GetResource()
+		n.step.Message = "its spec is known only once " + w.For + " is Ready"
 		if n.before == nil {
 			n.step.Outcome = apiv1.Outcome_OUTCOME_CREATED
 		}
@@ -150,17 +157,22 @@ func (p *planner) addChildren(parent *node, outcome composite.Outcome) (added []
 	return added, nil
 }
 
-// showMove makes the step of a renamed child say so.
+// showMove describes the rename of a child in its step.
 func (p *planner) showMove(from, to string) error {
 	changes, err := manifestChanges(p.tx.Stored(from), p.tx.Get(to))
-	name := &apiv1.FieldChange{Path: "metadata.name", Before: jsondoc.Encode(key.Ref(from).GetName()), After: jsondoc.Encode(key.Ref(to).GetName())}
+	name := &apiv1.FieldChange{
+		Path:   "metadata.name",
+		Before: jsondoc.Encode(key.Ref(from).GetName()),
+		After:  jsondoc.Encode(key.Ref(to).GetName()),
+	}
 	step := p.nodes[to].step
-	step.Outcome, step.ManifestChanges = apiv1.Outcome_OUTCOME_CONFIGURED, append(changes, name)
+	step.Outcome = apiv1.Outcome_OUTCOME_CONFIGURED
+	step.ManifestChanges = append(changes, name)
 	step.Message = "it is moved from " + key.Short(from) + ", and keeps its external resource"
 	return err
 }
 
-// addChild returns the node of a child, unless the plan had one.
+// addChild returns a new node for a child. If the plan already has one, it updates that and returns none.
 func (p *planner) addChild(parent *node, k string, outcome apiv1.Outcome) ([]*node, error) {
 	known := p.nodes[k]
 	if known != nil && outcome == apiv1.Outcome_OUTCOME_UNCHANGED {
@@ -170,21 +182,24 @@ func (p *planner) addChild(parent *node, k string, outcome apiv1.Outcome) ([]*no
 	if err != nil {
 		return nil, err
 	}
-	if n.step.Indirect, n.step.Owner = true, parent.step.GetResource(); known != nil {
+	n.step.Indirect = true
+	n.step.Owner = parent.step.GetResource()
+	if known != nil {
 		n.step.Indirect = known.step.GetIndirect()
-		*known, p.nodes[k] = *n, known
+		*known = *n
+		p.nodes[k] = known
 		return nil, nil
 	}
 	return []*node{n}, nil
 }
 
-// addPrunedChildren returns the nodes of the children that go with a pruned parent.
+// addPrunedChildren returns the nodes of the children that are deleted with a pruned parent.
 func (p *planner) addPrunedChildren(parent *node) (added []*node, err error) {
 	for _, k := range slices.Sorted(maps.Keys(parent.before.GetComposite().GetChildren())) {
 		if p.tx.Stored(k).GetParent() != parent.before.UID() {
 			continue
 		}
-		// Its turn may come only once the parent's users have gone.
+		// The real delete may reach the child only after the parent's users are gone, so the plan starts it here.
 		if child := p.tx.Get(k); child != nil {
 			if _, err := p.w.AcceptChildDelete(child, p.tx.Get(parent.key)); err != nil {
 				return nil, err
@@ -199,7 +214,7 @@ func (p *planner) addPrunedChildren(parent *node) (added []*node, err error) {
 	return added, nil
 }
 
-// planUnmanaged fills in the step of a node whose thing no provider can look at.
+// planUnmanaged fills in the step of a node that has no external resource for a provider to observe.
 func (p *planner) planUnmanaged(n *node) error {
 	name, _, _ := key.Split(n.key)
 	kind, r := p.tx.Kinds().Get(name), p.tx.Get(n.key)

@@ -30,13 +30,13 @@ import (
 )
 
 const (
-	// A query holds this many resources or bytes, and this many are open at once.
+	// One query to a worker holds at most queryResources resources, or about queryBytes.
 	queryResources = 250
 	queryBytes     = 8 << 20
 	maxOpenQueries = 4
 )
 
-// managedNode is a node whose thing is being looked at.
+// managedNode is the node of a managed resource, while its step is worked out.
 type managedNode struct {
 	*node
 	record  *store.Record
@@ -45,17 +45,18 @@ type managedNode struct {
 	unknown inputs.Unknown
 	frozen  string
 	preview *workerv1.Preview
-	// intent is that of its first write, if it would make one.
+	// intent describes its first external write, if it would make one.
 	intent *workerv1.Intent
 }
 
-// planLevel fills in the steps of nodes that do not need each other.
+// planLevel fills in the steps of nodes that do not depend on each other.
 func (p *planner) planLevel(ctx context.Context, level []*node) error {
 	var nodes, asked []*managedNode
 	var records []*store.Record
 	for _, n := range level {
 		if r := p.tx.Get(n.key); r != nil && p.tx.KindOf(r).Managed() {
-			nodes, records = append(nodes, &managedNode{node: n, record: r, kind: p.tx.KindOf(r)}), append(records, r)
+			nodes = append(nodes, &managedNode{node: n, record: r, kind: p.tx.KindOf(r)})
+			records = append(records, r)
 		} else if err := p.planUnmanaged(n); err != nil {
 			return err
 		}
@@ -64,10 +65,12 @@ func (p *planner) planLevel(ctx context.Context, level []*node) error {
 	in.Pending = p.isUnknown
 	for _, s := range nodes {
 		s.m, s.unknown = in.ManagedForPlan(s.record)
-		// A plan says what would follow once the freeze is lifted.
-		s.frozen, s.m.Frozen = s.m.GetFrozen(), ""
+		// A plan shows what would happen once the freeze is lifted.
+		s.frozen = s.m.GetFrozen()
+		s.m.Frozen = ""
 		s.m.Unknown = slices.Sorted(maps.Keys(s.unknown.Fields))
-		if s.preview = s.previewWithoutObserving(); s.preview == nil {
+		s.preview = s.previewWithoutObserving()
+		if s.preview == nil {
 			asked = append(asked, s)
 		}
 	}
@@ -92,10 +95,11 @@ func blocked(reason, message string) *workerv1.Preview {
 	return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_BLOCKED, Reason: reason, Message: message}
 }
 
-// previewWithoutObserving returns the preview of a resource that cannot or may not be observed, or nil.
+// previewWithoutObserving returns the preview of a resource that cannot or may not be observed. Otherwise it returns
+// nil.
 func (s *managedNode) previewWithoutObserving() *workerv1.Preview {
 	if s.record.GetPaused() {
-		return blocked(status.ReconcilePaused, "it is paused, so its thing is neither observed nor changed")
+		return blocked(status.ReconcilePaused, "it is paused, so its external resource is neither observed nor changed")
 	}
 	if finalizers := s.record.UserFinalizers(); s.pruned() && len(finalizers) > 0 {
 		s.step.Message = "it would wait for its finalizers to be removed: " + strings.Join(finalizers, ", ")
@@ -106,7 +110,8 @@ func (s *managedNode) previewWithoutObserving() *workerv1.Preview {
 		}
 		return blocked(status.WaitingForDependency, s.m.GetWaiting())
 	}
-	from, shape := s.unknown.Config, s.kind.ForProvider()
+	from := s.unknown.Config
+	shape := s.kind.ForProvider()
 	for _, name := range slices.Sorted(maps.Keys(s.unknown.Fields)) {
 		if !s.record.HasExternal() && (shape.Requires(name) || shape.Member(name).Identity()) {
 			from = cmp.Or(from, s.unknown.Fields[name])
@@ -116,15 +121,22 @@ func (s *managedNode) previewWithoutObserving() *workerv1.Preview {
 	case from == "" || s.m.GetProblem() != "":
 		return nil
 	case s.record.HasExternal():
-		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_UNKNOWN, Message: "its ProviderConfig takes a value from " + from + ", which is known after apply"}
+		return &workerv1.Preview{
+			Action:  apiv1.PlanAction_PLAN_ACTION_UNKNOWN,
+			Message: "its ProviderConfig takes a value from " + from + ", which is known after apply",
+		}
 	case s.m.GetPolicy().GetNoCreate():
 		s.notYetObservable = true
-		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_NONE, Message: "it can be observed only when " + from + " is there"}
+		return &workerv1.Preview{
+			Action:  apiv1.PlanAction_PLAN_ACTION_NONE,
+			Message: "it can be observed only when " + from + " exists",
+		}
 	default:
 		return &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_CREATE, Intent: &workerv1.Intent{Effect: effect.Create}}
 	}
 }
 
+// fetchPreviews has workers run the pass of each node up to its first write.
 func (p *planner) fetchPreviews(ctx context.Context, nodes []*managedNode) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxOpenQueries)
@@ -132,7 +144,8 @@ func (p *planner) fetchPreviews(ctx context.Context, nodes []*managedNode) error
 		question := &workerv1.PreviewQuestion{}
 		for size := 0; len(question.GetResources()) < min(len(nodes), queryResources) && size < queryBytes; {
 			m := nodes[len(question.GetResources())].m
-			question.Resources, size = append(question.Resources, m), size+proto.Size(m)
+			question.Resources = append(question.Resources, m)
+			size += proto.Size(m)
 		}
 		part := nodes[:len(question.GetResources())]
 		nodes = nodes[len(part):]
@@ -152,8 +165,8 @@ func (p *planner) fetchPreviews(ctx context.Context, nodes []*managedNode) error
 	return cmp.Or(group.Wait(), stopped)
 }
 
-// checkOwnership puts a preview to the checks that its pass's first mark would meet. What it
-// takes stays taken in the view, so two resources of one plan cannot have one thing.
+// checkOwnership runs the checks of owner and target that the pass's first Mark would run. It binds the external
+// resource in the view, so that two resources of one plan cannot both own it.
 func (p *planner) checkOwnership(s *managedNode) {
 	l := s.preview.GetLedger()
 	if l == nil {
@@ -162,10 +175,12 @@ func (p *planner) checkOwnership(s *managedNode) {
 	verdict := s.preview
 	switch owner := binding.OtherOwner(p.tx, s.kind.Name, s.record.UID(), l); {
 	case owner != nil:
-		verdict = blocked(status.AlreadyExists, status.Owned(s.preview.GetExternalName(), binding.OtherOwnerName(s.record, owner)))
+		message := status.Owned(s.preview.GetExternalName(), binding.OtherOwnerName(s.record, owner))
+		verdict = blocked(status.AlreadyExists, message)
 	case s.preview.GetReason() == status.AlreadyExists:
 	case l.GetTarget() != s.record.GetLedger().GetTarget() && !providerconfig.JoinTarget(p.w, s.record, l.GetTarget()):
-		verdict = blocked(status.TargetChanged, "its ProviderConfig leads to another target than the one that its other resources are bound to")
+		verdict = blocked(status.TargetChanged,
+			"its ProviderConfig leads to another target than the one that its other resources are bound to")
 	default:
 		managed.Bind(p.w, s.record, l)
 	}
@@ -173,7 +188,7 @@ func (p *planner) checkOwnership(s *managedNode) {
 	s.preview = verdict
 }
 
-// markContents notes the things that would be destroyed along with one that is replaced.
+// markContents flags the nodes whose external resources would be destroyed along with one that is replaced.
 func (p *planner) markContents(s *managedNode) error {
 	if s.step.GetEffect() != effect.Replace {
 		return nil
@@ -187,7 +202,7 @@ func (p *planner) markContents(s *managedNode) error {
 	return err
 }
 
-// assumeOutcome gives a resource, in the view, the status that its step would lead to.
+// assumeOutcome gives a resource, in the view, the status that it would have after its step.
 func (p *planner) assumeOutcome(s *managedNode) error {
 	if s.pruned() || s.record.GetPaused() {
 		return nil
@@ -213,11 +228,13 @@ func (p *planner) assumeReady(r *store.Record, isReady bool, atProvider string) 
 	return nil
 }
 
+// proceeds reports whether the node's step is known and not blocked.
 func (n *node) proceeds() bool {
-	return n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_BLOCKED && n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_UNKNOWN
+	action := n.step.GetAction()
+	return action != apiv1.PlanAction_PLAN_ACTION_BLOCKED && action != apiv1.PlanAction_PLAN_ACTION_UNKNOWN
 }
 
-// isUnknown reports whether a value depends on a step that has been planned.
+// isUnknown reports whether the value at a path of a resource is known only after a planned step has run.
 func (p *planner) isUnknown(k, path string) bool {
 	n, isSecret := p.nodes[k], false
 	if n == nil {
@@ -227,7 +244,8 @@ func (p *planner) isUnknown(k, path string) bool {
 		return false
 	}
 	action := n.step.GetAction()
-	fresh := action == apiv1.PlanAction_PLAN_ACTION_CREATE || action == apiv1.PlanAction_PLAN_ACTION_REPLACE || n.notYetObservable
+	fresh := action == apiv1.PlanAction_PLAN_ACTION_CREATE ||
+		action == apiv1.PlanAction_PLAN_ACTION_REPLACE || n.notYetObservable
 	changes := n.step.GetChanges()
 	if action != apiv1.PlanAction_PLAN_ACTION_UPDATE {
 		changes = nil
@@ -243,7 +261,7 @@ func (p *planner) isUnknown(k, path string) bool {
 	}
 	return slices.ContainsFunc(changes, func(c *apiv1.FieldChange) bool {
 		changed := fieldpath.Join("status.atProvider", c.GetPath())
-		// A reference may lead through a list of one block as through an object.
+		// A reference may treat a list of one block as an object, and omit the index.
 		if path == fieldpath.WithoutIndexes(path) {
 			changed = fieldpath.WithoutIndexes(changed)
 		}
@@ -253,7 +271,7 @@ func (p *planner) isUnknown(k, path string) bool {
 
 // has reports whether the resource with a key has a value at a path.
 func (p *planner) has(k, path string) bool {
-	document, _ := manifest.Encode(p.tx.Get(k).GetResource()) // What cannot be read has none.
+	document, _ := manifest.Encode(p.tx.Get(k).GetResource()) // A resource that cannot be encoded has no values.
 	_, found := jsondoc.Follow(document, path)
 	return found
 }

@@ -1,8 +1,7 @@
-// Package plan says what an apply would do outside.
+// Package plan says what an apply would do in external systems. It stores nothing, and writes to none of them.
 //
-// It decides nothing about a thing itself: a worker runs each resource's pass up to
-// its first write. This package puts the resources in order, and lets each see what
-// those before it would have become.
+// It makes no decision about an external resource itself: a worker runs each resource's real pass up to its first
+// write. This package orders the resources by dependency, and lets each see the planned result of those before it.
 package plan
 
 import (
@@ -30,13 +29,14 @@ import (
 // Plan is what an apply would do.
 type Plan struct {
 	Steps []*apiv1.PlanStep
-	// Premises go with the Steps, one for one.
+	// Premises has, for each step, a digest of what the step was based on. A saved plan is applied only if they are
+	// unchanged.
 	Premises []*storev1.Precondition
-	// Busy says that a thing could not be observed because a write to it is under way.
+	// Busy says that an external resource could not be observed because a write to it is in progress.
 	Busy bool
 }
 
-// Workers reaches a worker.
+// Workers sends a query to a worker, and returns its answer.
 type Workers interface {
 	Ask(context.Context, *workerv1.Query) (*workerv1.Answer, error)
 }
@@ -48,9 +48,9 @@ type planner struct {
 	began   time.Time
 
 	nodes map[string]*node
-	// writers has, by the key of a connection secret, the node that writes it.
+	// writers maps the key of a connection secret to the node that writes it.
 	writers map[string]*node
-	// failing has what waitCannotEnd has found, by key.
+	// failing caches the results of waitCannotEnd by key.
 	failing map[string]bool
 }
 
@@ -60,23 +60,26 @@ type node struct {
 	// before is nil for a new resource.
 	before *store.Record
 	step   *apiv1.PlanStep
-	// level is above that of all the nodes that it needs, once it is known.
+	// level is greater than that of every node that it depends on. It is zero until it has been computed.
 	level int
 	// observed is a digest of the observation.
 	observed []byte
-	// notYetObservable says that the thing is expected to be there, and could not be looked at yet.
+	// notYetObservable says that the external resource is expected to exist, but cannot be observed before the apply.
 	notYetObservable bool
-	// insideReplaced says that the thing lies inside one that is destroyed.
+	// insideReplaced says that the external resource is contained in one that would be replaced.
 	insideReplaced bool
-	// waiting says that it is a child whose parent cannot work it out yet.
+	// waiting says that it is a child whose parent cannot render its spec yet.
 	waiting bool
 }
 
 func (n *node) pruned() bool { return n.step.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED }
 
-// Make plans an apply that has been carried out in a view, with the given results.
+// Make plans an apply that has been made in a view, with the given results.
 func Make(ctx context.Context, view *write.Writer, workers Workers, results []*apiv1.Result) (Plan, error) {
-	p := &planner{w: view, tx: view.Tx, workers: workers, began: time.Now(), nodes: map[string]*node{}, writers: map[string]*node{}, failing: map[string]bool{}}
+	p := &planner{
+		w: view, tx: view.Tx, workers: workers, began: time.Now(),
+		nodes: map[string]*node{}, writers: map[string]*node{}, failing: map[string]bool{},
+	}
 	var all []*node
 	for _, result := range results {
 		n, err := p.add(key.Of(result.GetResource()), result.GetOutcome())
@@ -109,22 +112,34 @@ func Make(ctx context.Context, view *write.Writer, workers Workers, results []*a
 		}
 		for _, n := range level {
 			n.step.Fails = p.fails(n)
-			plan.Busy = plan.Busy || n.step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN && n.before.GetLedger().GetCall() != nil
-			if s := n.step; !s.GetIndirect() || s.GetAction() != apiv1.PlanAction_PLAN_ACTION_NONE || s.GetOutcome() != apiv1.Outcome_OUTCOME_UNCHANGED || n.waiting {
-				plan.Steps, plan.Premises = append(plan.Steps, n.step), append(plan.Premises, n.premise())
+			if n.step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN && n.before.GetLedger().GetCall() != nil {
+				plan.Busy = true
+			}
+			if n.shown() {
+				plan.Steps = append(plan.Steps, n.step)
+				plan.Premises = append(plan.Premises, n.premise())
 			}
 		}
 	}
 	return plan, nil
 }
 
+// shown reports whether the plan lists a node. It omits those that the request neither names nor affects.
+func (n *node) shown() bool {
+	return !n.step.GetIndirect() || n.waiting ||
+		n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_NONE ||
+		n.step.GetOutcome() != apiv1.Outcome_OUTCOME_UNCHANGED
+}
+
 func (p *planner) newNode(k string, outcome apiv1.Outcome) *node {
-	p.nodes[k] = &node{key: k, before: p.tx.Stored(k), step: &apiv1.PlanStep{Resource: key.Ref(k), Outcome: outcome, Action: apiv1.PlanAction_PLAN_ACTION_NONE}}
+	step := &apiv1.PlanStep{Resource: key.Ref(k), Outcome: outcome, Action: apiv1.PlanAction_PLAN_ACTION_NONE}
+	p.nodes[k] = &node{key: k, before: p.tx.Stored(k), step: step}
 	return p.nodes[k]
 }
 
 func (p *planner) add(k string, outcome apiv1.Outcome) (*node, error) {
-	n, r := p.newNode(k, outcome), p.tx.Get(k)
+	n := p.newNode(k, outcome)
+	r := p.tx.Get(k)
 	if n.pruned() {
 		return n, nil
 	}
@@ -144,8 +159,8 @@ func (p *planner) add(k string, outcome apiv1.Outcome) (*node, error) {
 	return n, err
 }
 
-// addUsers adds all that uses the nodes, directly or not: a new password, address or
-// id reaches things that the request does not name.
+// addUsers adds every resource that uses the nodes, directly or not. A new password, address or id also affects
+// resources that the request does not name.
 func (p *planner) addUsers(from []*node) (added []*node, err error) {
 	for len(from) > 0 {
 		var records []*store.Record
@@ -167,7 +182,8 @@ func (p *planner) addUsers(from []*node) (added []*node, err error) {
 				if err != nil {
 					return nil, err
 				}
-				n.step.Indirect, added = true, append(added, n)
+				n.step.Indirect = true
+				added = append(added, n)
 			}
 		}
 		from = added[start:]
@@ -175,7 +191,7 @@ func (p *planner) addUsers(from []*node) (added []*node, err error) {
 	return added, nil
 }
 
-// levels groups nodes so that each comes after what it needs. Deletes follow, the other way round.
+// levels groups nodes so that each comes after its dependencies. Deletes come last, in reverse order.
 func (p *planner) levels(nodes []*node) [][]*node {
 	byRank := map[int][]*node{}
 	for _, n := range nodes {
@@ -196,10 +212,10 @@ func (p *planner) levels(nodes []*node) [][]*node {
 
 func (p *planner) level(n *node) int {
 	if n.level == 0 {
-		// This also ends a cycle through connection secrets that are yet to be written.
+		// Setting this first stops the recursion in a cycle through connection secrets that do not exist yet.
 		n.level = 1
 		needs := cmp.Or(p.tx.Get(n.key), n.before).ReferenceKeys()
-		// A child is made after its parent, and goes before it.
+		// A child is created after its parent, and deleted before it.
 		if owner := n.step.GetOwner(); owner != nil {
 			needs = append(needs, key.New(owner.GetKind(), owner.GetNamespace(), owner.GetName()))
 		}
@@ -215,7 +231,7 @@ func (p *planner) level(n *node) int {
 	return n.level
 }
 
-// manifestChanges lists what differs in what two records declare.
+// manifestChanges lists the differences between the manifests of two records.
 func manifestChanges(before, after *store.Record) ([]*apiv1.FieldChange, error) {
 	var documents [2]map[string]any
 	for i, r := range []*store.Record{before, after} {
@@ -224,13 +240,17 @@ func manifestChanges(before, after *store.Record) ([]*apiv1.FieldChange, error) 
 			return nil, err
 		}
 	}
-	return append(diff.Manifests("", documents[0], documents[1]), diff.Values(before.GetValueGenerations(), after.GetValueGenerations())...), nil
+	changes := diff.Manifests("", documents[0], documents[1])
+	return append(changes, diff.Values(before.GetValueGenerations(), after.GetValueGenerations())...), nil
 }
 
-// declaration returns a resource with only what users set.
+// declaration returns a resource with only the fields that users set.
 func declaration(r *store.Record) *apiv1.Resource {
 	meta := r.Meta()
 	annotations := maps.Clone(meta.GetAnnotations())
 	maps.DeleteFunc(annotations, func(name, _ string) bool { return admission.IsServerAnnotation(name) })
-	return &apiv1.Resource{Spec: r.Declared(), Metadata: &apiv1.Metadata{Labels: meta.GetLabels(), Annotations: annotations, Finalizers: meta.GetFinalizers()}}
+	return &apiv1.Resource{
+		Spec:     r.Declared(),
+		Metadata: &apiv1.Metadata{Labels: meta.GetLabels(), Annotations: annotations, Finalizers: meta.GetFinalizers()},
+	}
 }

@@ -22,15 +22,16 @@ const planAgain = "; nothing was applied, so plan again"
 func digest(messages ...proto.Message) []byte {
 	sum := sha256.New()
 	for _, m := range messages {
-		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(m) // Its text came through protobuf.
+		// Only invalid UTF-8 could fail, and protobuf has already checked these strings.
+		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(m)
 		sum.Write(strconv.AppendInt(nil, int64(len(encoded)), 10))
 		sum.Write(encoded)
 	}
 	return sum.Sum(nil)
 }
 
-// recordDigest sums up what users have made of a record, which may be nil. A status
-// changes by itself, and the observation speaks for it.
+// recordDigest hashes the fields that users set on a record, which may be nil. It omits the status, which changes by
+// itself and is covered by the digest of the observation.
 func recordDigest(r *store.Record) []byte {
 	if r == nil {
 		return nil
@@ -41,10 +42,15 @@ func recordDigest(r *store.Record) []byte {
 func (n *node) premise() *storev1.Precondition {
 	step := proto.CloneOf(n.step)
 	step.Message, step.Loss = "", ""
-	return &storev1.Precondition{Key: n.key, Record: recordDigest(n.before), Step: digest(step, &workerv1.Preview{Digest: n.observed}), Pruned: n.pruned()}
+	return &storev1.Precondition{
+		Key:    n.key,
+		Record: recordDigest(n.before),
+		Step:   digest(step, &workerv1.Preview{Digest: n.observed}),
+		Pruned: n.pruned(),
+	}
 }
 
-// Unknown returns a step whose thing could not be observed, or nil.
+// Unknown returns a step whose external resource could not be observed, or nil.
 func (p Plan) Unknown() *apiv1.PlanStep {
 	for _, step := range p.Steps {
 		if step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN {
@@ -54,7 +60,7 @@ func (p Plan) Unknown() *apiv1.PlanStep {
 	return nil
 }
 
-// Check returns an error unless the plan rests on the same premises as an earlier one.
+// Check returns an error unless the plan has the same steps and observations as an earlier one.
 func (p Plan) Check(earlier []*storev1.Precondition) error {
 	if step := p.Unknown(); step != nil {
 		ref := step.GetResource()
@@ -81,24 +87,26 @@ func (p Plan) Check(earlier []*storev1.Precondition) error {
 }
 
 func externalChangeError(k string) error {
-	return fault.New(fault.Conflict, "the plan is stale: the outside thing of %s, or a value that it uses, has changed since it was made"+planAgain, key.ShortWithNamespace(k))
+	return fault.New(fault.Conflict, "the plan is stale: the external resource of %s, or a value that it uses, "+
+		"has changed since it was made"+planAgain, key.ShortWithNamespace(k))
 }
 
 func unplannedError(k string) error {
 	return fault.New(fault.Conflict, "the plan is stale: the apply would now affect %s as well"+planAgain, key.ShortWithNamespace(k))
 }
 
-// CheckRecords returns an error if a planned resource has been edited, made or deleted since.
+// CheckRecords returns an error if a planned resource has been edited, created or deleted since the plan was made.
 func CheckRecords(tx *store.Tx, premises []*storev1.Precondition) error {
 	for _, premise := range premises {
 		if !bytes.Equal(recordDigest(tx.Get(premise.GetKey())), premise.GetRecord()) {
-			return fault.New(fault.Conflict, "the plan is stale: %s has changed since it was made"+planAgain, key.ShortWithNamespace(premise.GetKey()))
+			return fault.New(fault.Conflict, "the plan is stale: %s has changed since it was made"+planAgain,
+				key.ShortWithNamespace(premise.GetKey()))
 		}
 	}
 	return nil
 }
 
-// CheckPruned returns an error if an apply has pruned what its plan did not.
+// CheckPruned returns an error if an apply has pruned a resource that its plan did not.
 func CheckPruned(results []*apiv1.Result, premises []*storev1.Precondition) error {
 	planned := map[string]bool{}
 	for _, premise := range premises {

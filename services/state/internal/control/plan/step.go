@@ -13,12 +13,13 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/diff"
 )
 
-// fillStep words a preview as a step.
+// fillStep turns the worker's preview into the node's step.
 func (s *managedNode) fillStep() error {
 	step, preview := s.step, s.preview
 	s.observed = preview.GetDigest()
 	step.Action, step.Reason, step.Changes = preview.GetAction(), preview.GetReason(), preview.GetChanges()
-	step.Adopts, s.intent = preview.GetAdopts(), preview.GetIntent()
+	step.Adopts = preview.GetAdopts()
+	s.intent = preview.GetIntent()
 	step.ExternalName = cmp.Or(preview.GetExternalName(), s.m.GetExternalName())
 	s.note(preview.GetMessage())
 
@@ -45,7 +46,9 @@ func (s *managedNode) fillStep() error {
 			}
 		}
 	}
-	if action := step.GetAction(); s.frozen != "" && s.proceeds() && action != apiv1.PlanAction_PLAN_ACTION_NONE && action != apiv1.PlanAction_PLAN_ACTION_ORPHAN {
+	action := step.GetAction()
+	writes := action != apiv1.PlanAction_PLAN_ACTION_NONE && action != apiv1.PlanAction_PLAN_ACTION_ORPHAN
+	if s.frozen != "" && s.proceeds() && writes {
 		s.note("it would wait, because " + s.frozen)
 	}
 	return nil
@@ -69,19 +72,22 @@ func (s *managedNode) hideSecrets(changes []*apiv1.FieldChange) []*apiv1.FieldCh
 	return changes
 }
 
-// addUnknown adds the fields that are known only after the apply, and takes each to
-// be one that changes.
+// addUnknown adds the fields whose values are known only after the apply. It assumes that each of them changes.
 func (s *managedNode) addUnknown() {
-	step, creating := s.step, s.step.GetAction() == apiv1.PlanAction_PLAN_ACTION_CREATE
+	step := s.step
+	creating := step.GetAction() == apiv1.PlanAction_PLAN_ACTION_CREATE
 	observed, _ := jsondoc.ParseObject(s.preview.GetAtProvider()) // The worker has parsed it.
 	for name, from := range s.unknown.Fields {
 		shape := s.kind.ForProvider().Member(name)
-		c := &apiv1.FieldChange{Path: fieldpath.Key("", name), Before: jsondoc.Text(observed[name]), Unknown: true, UnknownFrom: from, Sensitive: shape.Sensitive()}
+		c := &apiv1.FieldChange{
+			Path: fieldpath.Key("", name), Before: jsondoc.Text(observed[name]),
+			Unknown: true, UnknownFrom: from, Sensitive: shape.Sensitive(),
+		}
 		if !creating && fieldpath.WithinAny(c.GetPath(), s.m.GetPolicy().GetIgnored()) {
 			continue
 		}
 		c.ForcesReplacement = shape.Immutable() && !creating
-		// A provider that was told of the unknown value has judged it, and does not know its source.
+		// The provider may have reported this field too. Its verdict is kept, but it does not know the value's source.
 		step.Changes = slices.DeleteFunc(step.GetChanges(), func(judged *apiv1.FieldChange) bool {
 			same := judged.GetPath() == c.GetPath()
 			c.ForcesReplacement = c.GetForcesReplacement() || same && judged.GetForcesReplacement()
@@ -90,7 +96,8 @@ func (s *managedNode) addUnknown() {
 		step.Changes = append(step.Changes, c)
 		switch {
 		case shape.Identity() && !creating && s.insideReplaced:
-			step.Action, s.intent = apiv1.PlanAction_PLAN_ACTION_REPLACE, nil
+			step.Action = apiv1.PlanAction_PLAN_ACTION_REPLACE
+			s.intent = nil
 			step.Effect, step.Destructive, step.Loss = effect.Replace, true, s.loss()
 			s.note("it lies inside " + from + ", and goes with it")
 		case step.GetDestructive():
@@ -98,8 +105,11 @@ func (s *managedNode) addUnknown() {
 			step.Action = apiv1.PlanAction_PLAN_ACTION_REPLACE
 			s.intendReplace(c.GetPath())
 		case step.GetAction() == apiv1.PlanAction_PLAN_ACTION_NONE:
-			step.Action, s.intent = apiv1.PlanAction_PLAN_ACTION_UPDATE, &workerv1.Intent{Effect: effect.Update}
+			step.Action = apiv1.PlanAction_PLAN_ACTION_UPDATE
+			s.intent = &workerv1.Intent{Effect: effect.Update}
 		}
 	}
-	slices.SortStableFunc(step.GetChanges(), func(a, b *apiv1.FieldChange) int { return strings.Compare(a.GetPath(), b.GetPath()) })
+	slices.SortStableFunc(step.GetChanges(), func(a, b *apiv1.FieldChange) int {
+		return strings.Compare(a.GetPath(), b.GetPath())
+	})
 }

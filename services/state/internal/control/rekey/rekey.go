@@ -1,7 +1,7 @@
 // Package rekey moves a store to a new sealing key while replicas serve it.
 //
-// It may be interrupted and repeated at any point: the store asks for the earlier
-// keys until one whole run has found nothing left under them. It makes no revision.
+// A run may be interrupted and repeated at any point. The store requires the earlier keys until a whole run has
+// completed. A run makes no new revision.
 package rekey
 
 import (
@@ -17,8 +17,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Run seals everything with the ring's newest key, and returns how many values it
-// found under another.
+// Run encrypts every sealed value with the newest key, and returns how many were encrypted with another.
 func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (found int, err error) {
 	keys := pipeline.Keys
 	current := func(r *store.Record) bool {

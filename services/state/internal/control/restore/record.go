@@ -15,19 +15,24 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// risk is something about one resource that no observation can settle.
+// risk is a warning about a restored resource that observing its external resource cannot rule out.
 type risk string
 
 const (
-	deleteWithdrawn  risk = "its delete is withdrawn, since it may have been cancelled after the backup; delete it again if it is to go"
-	replaceWithdrawn risk = "its replacement, or its consent to destroy, is withdrawn, since the edit may have been undone after the backup; if it is to go ahead, apply with --delete-data"
-	mayBeCreated     risk = "its thing gets a generated id and may have been created after the backup; unless that is found, it parks until `setpoint resolve`"
-	secretMayBeLost  risk = "if its thing was created after the backup, the password that was generated for it is lost; declare one"
-	secretMayBeOld   risk = "it uses a Secret, whose value may have changed after the backup without any drift to show for it; apply the current value"
-	notObserved      risk = "it is paused, so its thing is not looked at until `setpoint resume`"
+	deleteWithdrawn risk = "its delete is withdrawn, since it may have been cancelled after the backup; " +
+		"delete it again if you still want that"
+	replaceWithdrawn risk = "its replacement, or its consent to destroy, is withdrawn, " +
+		"since the edit may have been undone after the backup; if it should go ahead, apply with --delete-data"
+	mayBeCreated risk = "its external resource gets a generated id and may have been created after the backup; " +
+		"unless that is found, it parks until `setpoint resolve`"
+	secretMayBeLost risk = "if its external resource was created after the backup, " +
+		"the password that was generated for it is lost; declare one"
+	secretMayBeOld risk = "it uses a Secret, whose value may have changed after the backup " +
+		"without showing as drift; apply the current value"
+	notObserved risk = "it is paused, so its external resource is not observed until `setpoint resume`"
 )
 
-// allRisks lists them, the gravest first.
+// allRisks lists the risks, the most serious first.
 func allRisks() []risk {
 	return []risk{deleteWithdrawn, replaceWithdrawn, mayBeCreated, secretMayBeLost, secretMayBeOld, notObserved}
 }
@@ -43,18 +48,20 @@ func risksOf(tx *store.Tx, r *store.Record) (found []risk) {
 	if !kind.Managed() {
 		return found
 	}
-	traits, notCreated := kind.Traits(), l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && l.GetWatched() == ""
+	traits := kind.Traits()
+	notCreated := l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && l.GetWatched() == ""
 	add(replaceWithdrawn, l.GetReplacing() || consent.HasUnusedDeleteData(r) || r.GetConsent() != nil && !r.Deleting())
-	add(mayBeCreated, notCreated && traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && binding.ExternalName(kind, r) == "")
+	foundByName := traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME
+	add(mayBeCreated, notCreated && !foundByName && binding.ExternalName(kind, r) == "")
 	add(secretMayBeLost, notCreated && len(traits.GetGeneratedSecrets()) > 0 && len(r.GetSealed()) == 0)
-	versions := slices.AppendSeq(slices.Collect(maps.Values(l.GetInputVersions())), maps.Values(l.GetCall().GetInputVersions()))
+	versions := slices.Collect(maps.Values(l.GetInputVersions()))
+	versions = slices.AppendSeq(versions, maps.Values(l.GetCall().GetInputVersions()))
 	add(secretMayBeOld, len(slices.DeleteFunc(versions, rotation.IsVersion)) > 0)
 	add(notObserved, r.GetPaused())
 	return found
 }
 
-// restoreRecord stores r under a version of the new epoch, without any consent to destroy,
-// and asks for a pass.
+// restoreRecord stores r under a version of the new epoch, without any consent to destroy, and schedules a pass.
 func restoreRecord(w *write.Writer, r *store.Record) error {
 	if r.Deleting() {
 		if err := w.Undelete(w.ByUID(r.UID()), r, "restore"); err != nil {
@@ -65,7 +72,7 @@ func restoreRecord(w *write.Writer, r *store.Record) error {
 	kind := w.KindOf(r)
 	consent.Withdraw(r)
 	if kind.Managed() {
-		// An outstanding call stays: its provider may still know the id that it made.
+		// An unanswered call stays in the ledger, because its provider may still know the id that it created.
 		r.Ledger = cmp.Or(r.GetLedger(), &workerv1.Ledger{})
 		r.Ledger.Restored, r.Ledger.Replacing = true, false
 		if err := clearSynced(r); err != nil {
@@ -79,7 +86,7 @@ func restoreRecord(w *write.Writer, r *store.Record) error {
 	return nil
 }
 
-// clearSynced keeps an old verdict from passing for that of the pass to come.
+// clearSynced removes the Synced condition, so that no one takes it for the result of the pass after the restore.
 func clearSynced(r *store.Record) error {
 	if r.GetPaused() {
 		return nil

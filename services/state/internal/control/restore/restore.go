@@ -1,11 +1,10 @@
-// Package restore makes a store that has gone back in time safe to serve.
+// Package restore makes a store that was loaded from a backup safe to serve.
 //
-// Such a store is wrong in ways that it cannot see: what it was about to do may have
-// been done or withdrawn since, and what it remembers may be gone. So a restore keeps
-// what was declared, and withdraws every intent to destroy. The worker's decision does
-// the rest, for each ledger that is marked as restored.
+// Such a store is out of date in ways that it cannot detect. Its pending writes may have been made or cancelled since,
+// and the external resources that it knows may be gone. So a restore keeps the declared resources, and withdraws every
+// pending delete and consent to destroy. It marks each ledger as restored, and the worker's next pass does the rest.
 //
-// It may be interrupted and repeated: no replica serves the store until it has finished.
+// A restore may be interrupted and repeated. No replica serves the store until one has finished.
 package restore
 
 import (
@@ -29,7 +28,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-const freezeReason = "the store was restored from a backup; apply your current files, and check `setpoint drift` and `setpoint plan` first"
+const freezeReason = "the store was restored from a backup; " +
+	"apply your current files, and check `setpoint drift` and `setpoint plan` first"
 
 const tokenSuspended = "the token is suspended, since it may have been revoked after the backup; " +
 	"if it was not, run `setpoint token reinstate NAME` with the admin token"
@@ -41,13 +41,13 @@ type Report struct {
 	Findings  []Finding
 }
 
-// Finding is a doubt, with the resources that it concerns.
+// Finding is a warning, with the resources or tokens that it concerns.
 type Finding struct {
 	Message   string
 	Resources []string
 }
 
-// Run restores a store that was opened for that.
+// Run restores a store that was opened with Options.Restoring.
 func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (Report, error) {
 	if err := s.Walk(ctx, func(page []*store.Record) error { return checkSealed(pipeline.Keys, page) }); err != nil {
 		return Report{}, err
@@ -58,8 +58,9 @@ func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (Report,
 	if err := s.Do(ctx, store.Op{Run: freeze}); err != nil {
 		return Report{}, err
 	}
-	// Sets, since a batch may run twice.
-	all, affected := map[string]bool{}, map[risk]map[string]bool{}
+	// These are sets, since a batch may run twice.
+	all := map[string]bool{}
+	affected := map[risk]map[string]bool{}
 	err := s.Walk(ctx, func(page []*store.Record) error {
 		return s.Rewrite(ctx, page, func(tx *store.Tx, r *store.Record) error {
 			w := pipeline.Begin(tx, identity.Principal{})
@@ -94,7 +95,7 @@ func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (Report,
 	return report, s.FinishRestore(ctx)
 }
 
-// suspendTokens stops every stored token that would still work, and returns their names.
+// suspendTokens suspends every stored token that is neither revoked nor expired, and returns their names.
 func suspendTokens(ctx context.Context, s *store.Store) (suspended []string, err error) {
 	tokens, err := s.Tokens(ctx, "", math.MaxInt32)
 	if err != nil {
@@ -116,7 +117,8 @@ func suspendTokens(ctx context.Context, s *store.Store) (suspended []string, err
 	}})
 }
 
-// checkSealed finds a backup that is of no use while there may be time to take another.
+// checkSealed fails if a sealed value cannot be decrypted. It runs before any change, so that another backup can be
+// tried.
 func checkSealed(keys *seal.Ring, page []*store.Record) error {
 	for _, r := range page {
 		if err := keys.Open(r.UID(), r.GetSealed(), &emptypb.Empty{}); err != nil {
@@ -126,10 +128,11 @@ func checkSealed(keys *seal.Ring, page []*store.Record) error {
 	return nil
 }
 
-// freeze leaves the narrower freezes, so that they still hold when this one is lifted.
+// freeze freezes everything. It keeps the narrower freezes, so that they still apply when this one is lifted.
 func freeze(tx *store.Tx) error {
 	narrower := slices.DeleteFunc(tx.Freezes(), func(f *apiv1.Freeze) bool { return f.GetScope().GetAll() })
 	return tx.SetFreezes(append(narrower, &apiv1.Freeze{
-		Scope: &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_All{All: true}}, Reason: freezeReason, Actor: tx.Actor(), Time: timestamppb.New(tx.Now()), ByAdmin: true,
+		Scope:  &apiv1.FreezeScope{Scope: &apiv1.FreezeScope_All{All: true}},
+		Reason: freezeReason, Actor: tx.Actor(), Time: timestamppb.New(tx.Now()), ByAdmin: true,
 	}))
 }

@@ -32,9 +32,12 @@ func (l *memoryLog) add(name, team, previousTeam string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	labels := func(team string) map[string]string { return map[string]string{"env": "prod", "team": team} }
-	l.changes = append(l.changes, store.Change{Revision: int64(len(l.changes) + 1), Key: "widget/shop/" + name, Change: &storev1.Change{
-		Resource: &apiv1.Resource{Metadata: &apiv1.Metadata{Labels: labels(team)}}, PreviousLabels: &storev1.Labels{Labels: labels(previousTeam)},
-	}})
+	change := &storev1.Change{
+		Resource:       &apiv1.Resource{Metadata: &apiv1.Metadata{Labels: labels(team)}},
+		PreviousLabels: &storev1.Labels{Labels: labels(previousTeam)},
+	}
+	revision := int64(len(l.changes) + 1)
+	l.changes = append(l.changes, store.Change{Revision: revision, Key: "widget/shop/" + name, Change: change})
 	close(l.advanced)
 	l.advanced = make(chan struct{})
 }
@@ -46,7 +49,7 @@ func start(t *testing.T) (*memoryLog, *Hub) {
 	return log, hub
 }
 
-// expect takes a seat's changes, by their revisions.
+// expect takes a subscription's changes, and checks their revisions and the subscription's state.
 func expect(t *testing.T, s *Subscription, subscribed bool, revision int64, changes ...int64) {
 	t.Helper()
 	synctest.Wait()
@@ -56,8 +59,10 @@ func expect(t *testing.T, s *Subscription, subscribed bool, revision int64, chan
 	for _, c := range pending {
 		got = append(got, c.Revision)
 	}
-	if kept != subscribed || reached != revision || !slices.Equal(got, changes) || notified != (len(changes) > 0 || !subscribed) {
-		t.Errorf("got %v up to %d, seated %t, told %t; want %v up to %d, seated %t", got, reached, kept, notified, changes, revision, subscribed)
+	if kept != subscribed || reached != revision || !slices.Equal(got, changes) ||
+		notified != (len(changes) > 0 || !subscribed) {
+		t.Errorf("got %v up to %d, subscribed %t, notified %t; want %v up to %d, subscribed %t",
+			got, reached, kept, notified, changes, revision, subscribed)
 	}
 }
 
@@ -65,7 +70,9 @@ func TestSubscriptionGetsOnlyItsChangesAndEachOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, hub := start(t)
 		on := func(topic Topic) *Subscription { return hub.Subscribe(0, [][]Topic{{topic}}) }
-		all, kind, name, gained, lost, idle := hub.Subscribe(0, nil), on(Kind("widget")), on(Name("b")), on(Label("team", "y")), on(Label("team", "z")), on(Namespace("other"))
+		all := hub.Subscribe(0, nil)
+		kind, name, idle := on(Kind("widget")), on(Name("b")), on(Namespace("other"))
+		gained, lost := on(Label("team", "y")), on(Label("team", "z"))
 		kept := on(Label("team", "x"))
 		log.add("a", "x", "x")
 		log.add("b", "x", "x")
@@ -77,7 +84,7 @@ func TestSubscriptionGetsOnlyItsChangesAndEachOnce(t *testing.T) {
 		expect(t, gained, true, 4, 3)
 		expect(t, lost, true, 4, 3)
 		expect(t, kept, true, 4, 1, 2, 4)
-		// The room has gone past these, and cannot vouch for them.
+		// The hub is past revision 3, so it cannot give a new subscription the changes after that.
 		expect(t, hub.Subscribe(3, [][]Topic{{Name("none")}}), false, 3)
 		expect(t, idle, true, 4)
 	})
@@ -102,7 +109,8 @@ func TestWatchesThatShareALabelAreIndexedByAnother(t *testing.T) {
 		log, hub := start(t)
 		var subscriptions []*Subscription
 		for i := range 5 {
-			subscriptions = append(subscriptions, hub.Subscribe(0, [][]Topic{{Label("env", "prod")}, {Label("team", fmt.Sprint(i))}}))
+			subscriptions = append(subscriptions,
+				hub.Subscribe(0, [][]Topic{{Label("env", "prod")}, {Label("team", fmt.Sprint(i))}}))
 		}
 		log.add("a", "4", "4")
 		expect(t, subscriptions[4], true, 1, 1)
@@ -113,7 +121,11 @@ func TestWatchesThatShareALabelAreIndexedByAnother(t *testing.T) {
 }
 
 func TestHubThrottlesOnlyAfterABurstOfNotifications(t *testing.T) {
-	for watches, delay := range map[int]time.Duration{burstNotifications: 0, burstNotifications + 10: 10 * notificationCost, 2 * burstNotifications: maxDelay} {
+	for watches, delay := range map[int]time.Duration{
+		burstNotifications:      0,
+		burstNotifications + 10: 10 * notificationCost,
+		2 * burstNotifications:  maxDelay,
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			log, hub := start(t)
 			for range watches {
@@ -128,7 +140,8 @@ func TestHubThrottlesOnlyAfterABurstOfNotifications(t *testing.T) {
 				<-subscription.Ready()
 				pending, reached, subscribed := subscription.Take()
 				if waited := time.Since(began); waited != want || len(pending) != 1 || reached != revision || !subscribed {
-					t.Errorf("after waking %d: %d changes up to %d took %s, seated %t; want one up to %d in %s", watches, len(pending), reached, waited, subscribed, revision, want)
+					t.Errorf("after notifying %d: %d changes up to %d took %s, subscribed %t; want one up to %d in %s",
+						watches, len(pending), reached, waited, subscribed, revision, want)
 				}
 			}
 			next(2, delay)

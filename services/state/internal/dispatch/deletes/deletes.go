@@ -1,9 +1,9 @@
-// Package deletes handles the passes over resources that are being deleted, as far as they need no provider.
+// Package deletes handles the passes over resources that are being deleted. It does every step that needs no provider.
 package deletes
 
 import "github.com/setpoint/setpoint/services/state/internal/dispatch"
 
-// Handler must come before the other handlers of passes. It leaves them the deletes that need a provider.
+// Handler must come before the other handlers of passes, to which it leaves the deletes that need a provider.
 type Handler struct{}
 
 // Claim takes all the deletes of a batch together, so that their users are read in one round trip.

@@ -1,5 +1,5 @@
-// Package hints handles the streams down which providers say that an external resource may have changed. One worker
-// holds the stream of each ProviderConfig.
+// Package hints handles the streams on which providers report that an external resource may have changed. One worker at
+// a time holds the stream of each ProviderConfig.
 package hints
 
 import (
@@ -17,14 +17,14 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Handler is the handler of those streams.
+// Handler is the dispatch.Handler of hint streams.
 type Handler struct {
 	Store *store.Store
 	Keys  *seal.Ring
 }
 
-// Claim gives the worker the route to each provider. A stream that cannot be opened is dropped until its config or
-// that config's inputs change. The config's resources show the problem.
+// Claim gives the worker the route to each provider. A stream that cannot be opened is dropped until its config or that
+// config's inputs change. The resources that use the config show the error.
 func (Handler) Claim(b *dispatch.Batch) error {
 	for item := range b.Undecided() {
 		if item.ID.Type != work.Hints {
@@ -34,7 +34,8 @@ func (Handler) Claim(b *dispatch.Batch) error {
 		if config == nil || !b.KindOf(config).Record.GetWatches() {
 			continue
 		}
-		if route, obstacle, err := inputs.New(b, b.Keys, nil).Route(b.KindOf(config), config.Key()); err == nil && obstacle == "" {
+		route, obstacle, err := inputs.New(b, b.Keys, nil).Route(b.KindOf(config), config.Key())
+		if err == nil && obstacle == "" {
 			route.Scope.Kind = ""
 			b.Assign(item, &workerv1.Claim{Work: &workerv1.Claim_Hints{Hints: route}})
 		}
@@ -82,7 +83,7 @@ func (h Handler) findHinted(
 		owners.UIDs = append(owners.UIDs, tx.Owner(id))
 		owners.Work = append(owners.Work, work.PassOf(tx.Owner(id)))
 	}
-	// The work is read first, so that a pass which ends between the two reads counts as under way.
+	// The work is read first, so that a pass which ends between the two reads counts as in progress.
 	tx.Load(store.Needs{Work: owners.Work})
 	tx.Load(store.Needs{UIDs: owners.UIDs})
 

@@ -6,7 +6,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Handler runs such a pass when a worker tries to claim it.
+// Handler runs such a pass in the transaction of the Claim that asks for it.
 type Handler struct{}
 
 // Claim calls the Reconcile of each item's strategy, if it has one.

@@ -10,7 +10,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Handler is the handler of those passes.
+// Handler is the dispatch.Handler of Providers.
 type Handler struct{}
 
 // Claim gives the worker the address of each Provider.

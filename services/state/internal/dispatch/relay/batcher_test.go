@@ -35,7 +35,8 @@ func TestHeavyBulkTrafficGetsFullWakeupsUntilItSlows(t *testing.T) {
 
 		began := time.Now()
 		<-b.deadline
-		if b.deadline = nil; time.Since(began) != fillTime {
+		b.deadline = nil
+		if time.Since(began) != fillTime {
 			t.Fatalf("the rest waited %s, want %s", time.Since(began), fillTime)
 		}
 		expectReleased(t, b, 0, 3)

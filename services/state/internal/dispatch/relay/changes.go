@@ -19,15 +19,16 @@ import (
 
 const (
 	leaseDuration = 3 * time.Second
-	// renewInterval is how long the holder publishes between renewals.
+	// renewInterval is how long the holder of the lease publishes between renewals.
 	renewInterval = time.Second
-	// publishPause is the pause after a publication, in which a busy log fills the next message.
-	// It is longer after one that had the changes of a load.
-	publishPause, bulkPublishPause = 5 * time.Millisecond, 20 * time.Millisecond
+	// publishPause is the pause after publishing, in which changes collect for the next message. It is longer during bulk
+	// traffic.
+	publishPause     = 5 * time.Millisecond
+	bulkPublishPause = 20 * time.Millisecond
 )
 
-// publisher sends each change at least once: after a crash, the next holder
-// repeats what was sent since the last renewal.
+// publisher publishes each change at least once. After a crash, the next holder of the lease repeats what was sent
+// since the last renewal.
 type publisher struct {
 	*Relay
 	published int64
@@ -37,7 +38,7 @@ func (r *Relay) publishChanges(ctx context.Context) {
 	p := &publisher{Relay: r}
 	loop.Repeat(ctx, r.Log, "publish changes", 0, p.publishUntilRenewal)
 
-	// Giving the lease up spares the next holder the wait.
+	// Releasing the lease lets another replica take over without waiting for it to expire.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	_, _, _ = r.Store.LeaseRelay(ctx, r.ID, 0, p.published)
@@ -103,14 +104,20 @@ func (p *publisher) publishNext(ctx context.Context, end time.Time) error {
 }
 
 func (p *publisher) publish(ctx context.Context, changes []store.Change) error {
-	messages, spans, options := make([]bus.Change, len(changes)), make([]trace.Span, len(changes)), publishSpanOptions(bus.ChangesStream)
+	messages := make([]bus.Change, len(changes))
+	spans := make([]trace.Span, len(changes))
+	options := publishSpanOptions(bus.ChangesStream)
 	for i, c := range changes {
 		var traced context.Context
-		traced, spans[i] = telemetry.Continue(ctx, p.Tracer, c.GetTraceparent(), "relay publish "+bus.ChangesStream, options...)
+		traced, spans[i] = telemetry.Continue(ctx, p.Tracer, c.GetTraceparent(),
+			"relay publish "+bus.ChangesStream, options...)
 		meta := c.GetResource().GetMetadata()
 		messages[i] = bus.Change{
-			Epoch: p.Store.Epoch(), ResourceVersion: meta.GetResourceVersion(), Type: strings.TrimPrefix(c.GetType().String(), "CHANGE_TYPE_"),
-			UID: meta.GetUid(), Traceparent: telemetry.Traceparent(traced),
+			Epoch:           p.Store.Epoch(),
+			ResourceVersion: meta.GetResourceVersion(),
+			Type:            strings.TrimPrefix(c.GetType().String(), "CHANGE_TYPE_"),
+			UID:             meta.GetUid(),
+			Traceparent:     telemetry.Traceparent(traced),
 		}
 		messages[i].Kind, messages[i].Namespace, messages[i].Name = key.Split(c.Key)
 	}

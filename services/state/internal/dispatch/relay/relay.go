@@ -1,8 +1,8 @@
-// Package relay carries news from the store to the bus and back.
+// Package relay connects the store to the bus. Work that is due is announced, and each change is published, at least
+// once, even after an outage of the bus.
 //
-// Every replica publishes the wake-ups of its own commits, looks for work whose
-// wake-up is owed, and listens for other replicas' commits. The change log is
-// published by one replica at a time, which holds a lease on its cursor.
+// Every replica publishes the wake-ups of its own commits, scans for due work that has no wake-up, and listens for
+// other replicas' commits. The change log is published by one replica at a time, which holds a lease on its cursor.
 package relay
 
 import (
@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	// headPollInterval is how long a replica relies on the bus for news of other replicas.
+	// headPollInterval is how long a replica waits for a message about other replicas' commits before it asks the store.
 	headPollInterval = 250 * time.Millisecond
 	// stepTimeout bounds a call to the store or the bus.
 	stepTimeout = 5 * time.Second
 )
 
-// Relay joins one replica's store to the bus.
+// Relay connects one replica's store to the bus.
 type Relay struct {
-	// ID tells this replica from the others.
+	// ID is unique to this replica.
 	ID     string
 	Store  *store.Store
 	Bus    *bus.Bus
@@ -36,7 +36,7 @@ type Relay struct {
 	Tracer trace.Tracer
 }
 
-// Run relays until ctx ends. An outage of either side is waited out.
+// Run relays until ctx ends. It keeps retrying while the store or the bus is unavailable.
 func (r *Relay) Run(ctx context.Context) error {
 	versions := make(chan string, 1)
 	err := r.Bus.OnChanges(func(version string) {
@@ -55,7 +55,8 @@ func (r *Relay) Run(ctx context.Context) error {
 	loops.Go(func() { loop.Repeat(ctx, r.Log, "look for due work", scanInterval, (&scanner{Relay: r}).scan) })
 	loops.Go(func() { r.publishChanges(ctx) })
 	loops.Go(func() {
-		loop.Repeat(ctx, r.Log, "follow the change log", 0, func(ctx context.Context) error { return r.follow(ctx, versions) })
+		loop.Repeat(ctx, r.Log, "follow the change log", 0,
+			func(ctx context.Context) error { return r.follow(ctx, versions) })
 	})
 	loops.Wait()
 	return nil

@@ -18,12 +18,13 @@ import (
 const (
 	// scanInterval is the resolution of retries, waits and sweeps.
 	scanInterval = 100 * time.Millisecond
-	// scanPauseRatio is the least ratio of a pause to the scan before it.
+	// scanPauseRatio is how many times longer than a scan the pause after it is, at least.
 	scanPauseRatio = 20
-	// maxDeliveryTime is how long a wake-up may take from its commit to its queue.
+	// maxDeliveryTime is how long a wake-up may take from its commit to its queue on the bus.
 	maxDeliveryTime = time.Second
 )
 
+// announce publishes the wake-ups of this replica's commits until ctx ends.
 func (r *Relay) announce(ctx context.Context) {
 	var bulk wakeupBatcher
 	for {
@@ -42,7 +43,7 @@ func (r *Relay) announce(ctx context.Context) {
 		for _, lane := range bus.Lanes() {
 			size := bus.WakeupItems
 			if lane == workerv1.Lane_LANE_SWEEP {
-				size = 1 // Each is long work, which should spread over the workers.
+				size = 1 // Sweeps take long, so they are spread over the workers.
 			}
 			for part := range slices.Chunk(byLane[lane], size) {
 				r.wake(ctx, lane, part)
@@ -53,13 +54,14 @@ func (r *Relay) announce(ctx context.Context) {
 
 func (r *Relay) wake(ctx context.Context, lane workerv1.Lane, announcements []store.Announcement) {
 	wakeup := &workerv1.Wakeup{AnnounceTime: timestamppb.New(announcements[0].Time)}
-	spans, options := make([]trace.Span, len(announcements)), publishSpanOptions(bus.WorkStream)
+	spans := make([]trace.Span, len(announcements))
+	options := publishSpanOptions(bus.WorkStream)
 	for i, a := range announcements {
 		var traced context.Context
 		traced, spans[i] = telemetry.Continue(ctx, r.Tracer, a.Traceparent, "relay publish "+bus.WorkStream, options...)
 		wakeup.Items = append(wakeup.Items, &workerv1.WakeupItem{Id: a.ID, Traceparent: telemetry.Traceparent(traced)})
 	}
-	// The scan finds what is lost here, and reports an outage.
+	// An error is only traced here. The scanner sends lost wake-ups again, and logs an outage.
 	err := r.Bus.Wake(lane, wakeup)
 	for _, span := range spans {
 		span.RecordError(err)
@@ -67,11 +69,12 @@ func (r *Relay) wake(ctx context.Context, lane workerv1.Lane, announcements []st
 	}
 }
 
-// scanner wakes whatever is due, overdue or held by a dead worker.
+// scanner wakes the work that has come due, has lost its wake-up or is claimed by a dead worker.
 type scanner struct {
 	*Relay
 	checked time.Time
-	// took has the times of the latest scans. The least says most about the backlog, and least about a busy machine.
+	// took has the durations of the latest scans. The shortest reflects the backlog best, since a busy machine slows the
+	// others.
 	took [16]time.Duration
 }
 
@@ -89,7 +92,7 @@ func (s *scanner) scan(ctx context.Context) error {
 		}
 		s.checked = time.Now()
 	}
-	// A scan reads all the work that is owed, so a long backlog is scanned less often.
+	// A scan reads all pending work, so a long backlog is scanned less often.
 	took, err := s.Store.Rescue(ctx, cutoffs)
 	copy(s.took[1:], s.took[:])
 	s.took[0] = took
@@ -97,9 +100,8 @@ func (s *scanner) scan(ctx context.Context) error {
 	return err
 }
 
-// cutoffs returns, for each lane, a time before which no wake-up is still in the
-// queue. Work that was announced earlier and is still unclaimed has lost its
-// wake-up; work that merely stands in a long queue is left alone.
+// cutoffs returns, for each lane, a time such that no earlier wake-up is still in the queue. Unclaimed work that was
+// announced before it has lost its wake-up. Work that is only waiting in a long queue is not announced again.
 func (s *scanner) cutoffs(ctx context.Context) (map[workerv1.Lane]time.Time, error) {
 	now, err := s.Store.Monitor.Now(ctx)
 	if err != nil {

@@ -1,5 +1,6 @@
-// Package resources handles the passes over managed resources: what the worker is told, the Mark that it needs
-// before each external write, and what its report changes.
+// Package resources handles the passes over managed resources: what a claim tells the worker, the Mark that the worker
+// needs before each external write, and what its report changes. No Mark is accepted for a destructive write without
+// consent.
 package resources
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Handler is the handler of those passes.
+// Handler is the dispatch.Handler of managed resources.
 type Handler struct {
 	Store    *store.Store
 	Pipeline *write.Pipeline

@@ -11,7 +11,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// RecordLate keeps from a superseded claim what only that pass can know: the id from a create that has completed, or
+// RecordLate stores from a superseded claim what only that pass can know: the id from a create that has completed, or
 // that its call wrote nothing.
 func (res result) RecordLate(w *write.Writer) error {
 	r, outcome := w.ByUID(res.report.GetId()), res.report.GetOutcome()
@@ -24,7 +24,7 @@ func (res result) RecordLate(w *write.Writer) error {
 		managed.RestartPass(w, r)
 	case !outcome.GetCreated() || outcome.GetForget():
 	case late.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED:
-		// The create that completed is an earlier one. About the latest, the pass knows no more than the store.
+		// The create that completed is an earlier one. The pass does not know the result of the latest either.
 	case stored.GetCreateUnresolved() && stored.GetIdempotencyKey() == late.GetIdempotencyKey() &&
 		stored.GetTarget() == late.GetTarget():
 		return resolveCreate(w, r, outcome.GetProgress())

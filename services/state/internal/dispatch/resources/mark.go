@@ -51,7 +51,8 @@ func (h Handler) Mark(ctx context.Context, request *workerv1.MarkRequest) (*work
 			}
 		}
 		tx.Load(needs)
-		w, freezes := h.Pipeline.Begin(tx, identity.Principal{}), tx.Freezes()
+		w := h.Pipeline.Begin(tx, identity.Principal{})
+		freezes := tx.Freezes()
 		for i, m := range marks {
 			tx.SetTraceparent(traceparents[i])
 			if response.Results[i], err = mark(w, m, freezes); err != nil {
@@ -63,7 +64,7 @@ func (h Handler) Mark(ctx context.Context, request *workerv1.MarkRequest) (*work
 	return response, h.Store.Do(ctx, op)
 }
 
-// intentMatchesCall reports whether an intent goes with a call. Both may be nil.
+// intentMatchesCall reports whether an intent's effect is one that the call's verb can have. Both may be nil.
 func intentMatchesCall(intent *workerv1.Intent, call *workerv1.Call) bool {
 	switch intent.GetEffect() {
 	case effect.Overwrite:
@@ -73,7 +74,7 @@ func intentMatchesCall(intent *workerv1.Intent, call *workerv1.Call) bool {
 	case effect.Update:
 		return call.GetVerb() == workerv1.Verb_VERB_UPDATE
 	case effect.Trim:
-		// To create a vanished expiry rule again removes data too.
+		// Recreating an expiry rule that has vanished also removes data.
 		return call.GetVerb() == workerv1.Verb_VERB_UPDATE || call.GetVerb() == workerv1.Verb_VERB_CREATE
 	case effect.Replace, effect.Delete:
 		return call.GetVerb() == workerv1.Verb_VERB_DELETE
@@ -84,6 +85,7 @@ func intentMatchesCall(intent *workerv1.Intent, call *workerv1.Call) bool {
 
 func verdict(v workerv1.Verdict) *workerv1.MarkResult { return &workerv1.MarkResult{Verdict: v} }
 
+// mark decides on one Mark, and stores its ledger if it is accepted.
 func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1.MarkResult, error) {
 	r, progress := w.ByUID(m.GetId()), m.GetProgress()
 	ledger := progress.GetLedger()
@@ -174,7 +176,7 @@ func applyProgress(w *write.Writer, r, next *store.Record, progress *workerv1.Pr
 			Key: r.Key(), UID: r.UID(), Type: e.GetType(), Reason: e.GetReason(), Message: e.GetMessage(), Repair: e.GetRepair(),
 		})
 	}
-	// A worker does not know that a parent is waiting to drop the resource.
+	// The worker's status does not show a hold that comes from a parent which wants to drop the resource.
 	if next.GetHold().GetDroppedBy() != "" {
 		return holds.Show(next)
 	}

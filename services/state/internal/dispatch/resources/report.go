@@ -23,7 +23,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// ReadReport accepts the reports that have the outcome of a pass.
+// ReadReport accepts the reports that carry the outcome of a pass.
 func (Handler) ReadReport(report *workerv1.Report, needs *store.Needs) dispatch.Result {
 	if report.GetOutcome() == nil {
 		return nil
@@ -36,7 +36,7 @@ func (Handler) ReadReport(report *workerv1.Report, needs *store.Needs) dispatch.
 
 type result struct{ report *workerv1.Report }
 
-// Prefetch asks for what removing or rebinding the resource will read.
+// Prefetch adds to needs the rows that removing or rebinding the resource will read.
 func (res result) Prefetch(w *write.Writer, needs *store.Needs) {
 	r, outcome := w.ByUID(res.report.GetId()), res.report.GetOutcome()
 	ledger := outcome.GetProgress().GetLedger()
@@ -74,13 +74,13 @@ func recordOutcome(w *write.Writer, r *store.Record, outcome *workerv1.Outcome) 
 	}
 	noteObservation(w, r, next, outcome)
 
-	// The status of a paused resource does not change. The pass after the pause comes to the same outcome.
-	counts := isCurrent(r, progress) && !r.GetPaused()
+	// The status of a paused resource does not change. The pass after the resume reaches the same outcome.
+	current := isCurrent(r, progress) && !r.GetPaused()
 	var err error
 	switch ledger := next.GetLedger(); {
-	case counts && outcome.GetForget() && r.Deleting():
+	case current && outcome.GetForget() && r.Deleting():
 		return w.Remove(next, outcome.GetLeftBehind())
-	case counts && outcome.GetConverged():
+	case current && outcome.GetConverged():
 		err = recordConverged(w, r, next, outcome)
 	case !r.GetCancelling() || ledger.GetDeleteUnresolved():
 		w.UpdateStatus(next)
@@ -128,7 +128,9 @@ func recordConverged(w *write.Writer, r, next *store.Record, outcome *workerv1.O
 		next.Removed = slices.DeleteFunc(next.GetRemoved(), func(path string) bool {
 			return !fieldpath.WithinAny(path, outcome.GetNotReset())
 		})
-		maps.DeleteFunc(next.GetRetained(), func(path, _ string) bool { return !slices.Contains(outcome.GetRetained(), path) })
+		maps.DeleteFunc(next.GetRetained(), func(path, _ string) bool {
+			return !slices.Contains(outcome.GetRetained(), path)
+		})
 	}
 	envelope, err := catalog.ParseEnvelope(r.Declared())
 	if err != nil {
@@ -147,7 +149,8 @@ func recordConverged(w *write.Writer, r, next *store.Record, outcome *workerv1.O
 		Secret: name, Values: outcome.GetConnectionDetails(), Partial: outcome.GetDetailsStale(),
 	})
 	if errors.Is(err, managed.ErrSecretTaken) {
-		// The name was taken during the pass. The next claim says so, and until then the resource must not look Ready.
+		// Another Secret took the name during the pass. The next claim reports that, and until then the resource must not
+		// look Ready.
 		next.Resource.Status = r.Status()
 		w.Tx.Wake(r.UID(), w.Tx.Lane())
 	} else if err != nil {
@@ -162,7 +165,8 @@ func recordConverged(w *write.Writer, r, next *store.Record, outcome *workerv1.O
 	return secret.InvalidateUsers(w, changes)
 }
 
-// checkInputs acts on what a pass over r has shown about its inputs.
+// checkInputs shows on r's ProviderConfig whether the pass could connect. If r was woken during the pass, it checks
+// instead whether r's referenced values have changed.
 func checkInputs(w *write.Writer, item store.Work, r *store.Record, outcome *workerv1.Outcome) error {
 	if item.Woken > item.Token {
 		// The pass may have had an older ProviderConfig, or older values.

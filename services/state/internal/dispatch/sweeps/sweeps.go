@@ -1,4 +1,5 @@
-// Package sweeps handles the sweeps, in which a worker checks a slice of a kind for drift.
+// Package sweeps handles the sweeps, in which a worker checks one slice of a kind's resources for drift. A sweep that
+// finds no drift changes no resource.
 package sweeps
 
 import (
@@ -27,13 +28,14 @@ import (
 
 const (
 	slicePage = 1000
-	// limitedPage is short, so that a page is not old before its budget lets it be checked.
+	// limitedPage is the page size under a rate limit. It is small, so that a page is not stale by the time the limit
+	// allows its check.
 	limitedPage = 20
-	// maxRetryAfter bounds what a provider can ask for.
+	// maxRetryAfter bounds the delay that a provider can ask for.
 	maxRetryAfter = time.Hour
 )
 
-// Handler is the handler of sweeps.
+// Handler is the dispatch.Handler of sweeps.
 type Handler struct {
 	store    *store.Store
 	pipeline *write.Pipeline
@@ -41,8 +43,8 @@ type Handler struct {
 	reading *semaphore.Weighted
 }
 
-// New returns a handler. Reading a page is bound by CPU, so it uses at most half of the cores. With all of them, every
-// edit would have to wait for one.
+// New returns a handler. Reading a page is CPU-bound, so it uses at most half of the cores, and edits need not wait for
+// one.
 func New(s *store.Store, pipeline *write.Pipeline) Handler {
 	return Handler{s, pipeline, semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))}
 }
@@ -71,7 +73,7 @@ func (Handler) ReadReport(report *workerv1.Report, _ *store.Needs) dispatch.Resu
 
 type result struct{ report *workerv1.Report }
 
-// Record schedules the next turn of a slice, unless it has no resources left.
+// Record schedules the next sweep of a slice, unless it has no resources left.
 func (res result) Record(w *write.Writer, item store.Work) error {
 	if w.Tx.SweepEmpty(item.ID) {
 		w.Tx.DropWork(item.ID)
@@ -86,7 +88,9 @@ func (res result) Record(w *write.Writer, item store.Work) error {
 }
 
 // ReadSlice returns a page of a sweep's resources.
-func (h Handler) ReadSlice(ctx context.Context, request *workerv1.ReadSliceRequest) (*workerv1.ReadSliceResponse, error) {
+func (h Handler) ReadSlice(
+	ctx context.Context, request *workerv1.ReadSliceRequest,
+) (*workerv1.ReadSliceResponse, error) {
 	if token := request.GetPageToken(); token != "" && uuid.Validate(token) != nil {
 		return nil, fault.New(fault.Invalid, "page_token is not one that ReadSlice returned")
 	}
@@ -96,11 +100,12 @@ func (h Handler) ReadSlice(ctx context.Context, request *workerv1.ReadSliceReque
 	defer h.reading.Release(1)
 	response := &workerv1.ReadSliceResponse{}
 	return response, h.store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
-		id, size := work.Parse(request.GetId()), slicePage
+		id := work.Parse(request.GetId())
+		size := slicePage
 		if sweep.Limited(id) {
 			size = limitedPage
 		}
-		// A spec whose identity fields have changed is compared with what was observed.
+		// The status is also needed to compare a spec whose identity fields have changed with what was observed.
 		kind := tx.Kinds().Get(sweep.Kind(id))
 		withStatus := kind == nil || !kind.Traits().GetIgnoresAtProvider() || len(kind.IdentityFields()) > 0
 		records, more := tx.SweepPage(id, request.GetPageToken(), size, withStatus)
@@ -113,7 +118,7 @@ func (h Handler) ReadSlice(ctx context.Context, request *workerv1.ReadSliceReque
 	})
 }
 
-// compactPage leaves out of a page what no check needs, which is most of it.
+// compactPage clears the fields that a drift check does not need, which are most of a page's bytes.
 func compactPage(page []*workerv1.Managed) {
 	var route *workerv1.Route
 	for _, m := range page {
@@ -136,7 +141,7 @@ func compactPage(page []*workerv1.Managed) {
 // Wake queues passes for resources that a sweep found changed.
 func (h Handler) Wake(ctx context.Context, request *workerv1.WakeRequest) (*workerv1.WakeResponse, error) {
 	needs := store.Needs{UIDs: slices.Collect(maps.Keys(request.GetRetryAfter()))}
-	return &workerv1.WakeResponse{}, h.store.Do(ctx, store.Op{FromWorker: true, Needs: needs, Run: func(tx *store.Tx) error {
+	wake := func(tx *store.Tx) error {
 		for uid, after := range request.GetRetryAfter() {
 			if r := tx.ByUID(uid).Clone(); r.GetLedger() != nil {
 				r.Ledger.NotBefore = timestamppb.New(tx.Now().Add(min(after.AsDuration(), maxRetryAfter)))
@@ -147,10 +152,11 @@ func (h Handler) Wake(ctx context.Context, request *workerv1.WakeRequest) (*work
 			tx.Wake(uid, workerv1.Lane_LANE_RETRY)
 		}
 		return nil
-	}})
+	}
+	return &workerv1.WakeResponse{}, h.store.Do(ctx, store.Op{FromWorker: true, Needs: needs, Run: wake})
 }
 
-// Reschedule brings forward the sweeps that were planned under a longer interval.
+// Reschedule brings forward the sweeps that were scheduled under a longer poll interval.
 func (h Handler) Reschedule(ctx context.Context) error {
 	ids, err := h.store.Sweeps(ctx)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// Handler is the handler of those passes.
+// Handler is the dispatch.Handler of the passes that call Sync.
 type Handler struct {
 	Store    *store.Store
 	Pipeline *write.Pipeline
@@ -26,14 +26,14 @@ func (Handler) Claim(b *dispatch.Batch) error {
 			continue
 		}
 		syncer, ok := b.Strategy(item.Kind).(composite.Syncer)
-		rest := r.GetComposite().GetBackoffUntil().AsTime().Sub(b.Now())
+		delay := r.GetComposite().GetBackoffUntil().AsTime().Sub(b.Now())
 		switch {
 		case !ok:
 		case r.GetPaused():
-			// Waits still have to know which related resources have changed. The pass after the pause reports any error.
+			// A wait still has to know which related resources have changed. The pass after the resume reports any error.
 			_, _ = composite.ReadRelated(b.Writer, r)
-		case rest > 0:
-			b.Postpone(item, write.Requeue{After: rest})
+		case delay > 0:
+			b.Postpone(item, write.Requeue{After: delay})
 		default:
 			described, err := syncer.Gather(b.Writer, r)
 			if err != nil {

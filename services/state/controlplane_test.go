@@ -31,7 +31,7 @@ const (
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
-// controlPlane is one replica of the state service, as a test sees it through the wire.
+// controlPlane is one replica of the state service, with the gRPC clients through which a test calls it.
 type controlPlane struct {
 	t       *testing.T
 	ctx     context.Context
@@ -39,11 +39,11 @@ type controlPlane struct {
 	address string
 	api     apiv1.ResourceServiceClient
 	work    workerv1.WorkServiceClient
-	// stop returns once Run has.
+	// stop stops the replica, and waits for Run to return.
 	stop func()
 }
 
-// newControlPlane starts a replica on a store and a bus of its own, with the toy kinds.
+// newControlPlane starts a replica with its own store and bus, and registers the toy kinds.
 func newControlPlane(t *testing.T) *controlPlane {
 	t.Helper()
 	t.Parallel()
@@ -77,7 +77,7 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
-// start runs a replica. Its first call waits until it serves.
+// start runs a replica. The first call to it waits until it is serving.
 func start(t *testing.T, config state.Config) *controlPlane {
 	t.Helper()
 	config.Listener = listen(t)
@@ -104,7 +104,7 @@ func start(t *testing.T, config state.Config) *controlPlane {
 // replica starts another replica on the same store and bus.
 func (p *controlPlane) replica() *controlPlane { return start(p.t, p.config) }
 
-// in returns the plane for use in a subtest.
+// in returns a copy of p that reports to a subtest.
 func (p *controlPlane) in(t *testing.T) *controlPlane {
 	sub := *p
 	sub.t = t
@@ -119,7 +119,7 @@ func (p *controlPlane) dial(token string) *grpc.ClientConn {
 	return conn
 }
 
-// database connects to the store behind the service's back.
+// database connects directly to the store's database.
 func (p *controlPlane) database() *pgx.Conn {
 	p.t.Helper()
 	conn, err := pgx.Connect(p.ctx, p.config.DatabaseURL)
