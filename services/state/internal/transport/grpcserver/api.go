@@ -1,7 +1,9 @@
 package grpcserver
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -33,15 +35,21 @@ func (s *server) registerAPI() error {
 		if j < 0 {
 			return fmt.Errorf("the API's method %s has no operation", method.StreamName)
 		}
+		// For a client stream, gRPC leaves a missing request to the handler, and does not wait for the client to close.
+		service.Streams[i].ClientStreams = true
 		service.Streams[i].Handler = func(_ any, stream grpc.ServerStream) error { return s.call(s.Operations[j], stream) }
 	}
 	s.register(service, nil)
 	return nil
 }
 
+// call authorises a call, admits it, reads its request and runs its operation.
 func (s *server) call(op control.Operation, stream grpc.ServerStream) error {
 	ctx := stream.Context()
-	caller := control.Caller{Principal: principalOf(ctx), Retry: len(metadata.ValueFromIncomingContext(ctx, retryHeader)) > 0}
+	caller := control.Caller{
+		Principal: principalOf(ctx),
+		Retry:     len(metadata.ValueFromIncomingContext(ctx, retryHeader)) > 0,
+	}
 	if from, known := peer.FromContext(ctx); known {
 		caller.Connection = from.Addr.String()
 	}
@@ -55,7 +63,11 @@ func (s *server) call(op control.Operation, stream grpc.ServerStream) error {
 	}
 
 	var raw rpc.RawMessage
-	if err := reservation.Read(ctx, caller.Connection, func() error { return stream.RecvMsg(&raw) }); err != nil {
+	err = reservation.Read(ctx, caller.Connection, func() error { return stream.RecvMsg(&raw) })
+	if errors.Is(err, io.EOF) {
+		return fault.New(fault.Invalid, "the call ended without a request")
+	}
+	if err != nil {
 		return err
 	}
 	request := op.NewRequest()
@@ -75,7 +87,8 @@ func decode(data mem.BufferSlice, request proto.Message, reservation *inflight.R
 	if err := reservation.Resize(data.Len()); err != nil {
 		return err
 	}
-	encoded, descriptor := data.Materialize(), request.ProtoReflect().Descriptor()
+	encoded := data.Materialize()
+	descriptor := request.ProtoReflect().Descriptor()
 	elements := countElements(encoded, descriptor)
 	if elements > maxElements {
 		return fault.New(fault.LimitExceeded, "the request is past the limit of 10,000 resources, "+
@@ -85,7 +98,7 @@ func decode(data mem.BufferSlice, request proto.Message, reservation *inflight.R
 		return err
 	}
 	if err := proto.Unmarshal(encoded, request); err != nil {
-		return fault.New(fault.Invalid, "the request is not a %s: %v", descriptor.Name(), err)
+		return fault.New(fault.Invalid, "the request is not a valid %s: %v", descriptor.Name(), err)
 	}
 	return nil
 }

@@ -5,15 +5,15 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// Two bytes on the wire can be an empty resource, so the size of a request says
-// little about the memory that decoding it takes.
+// An empty resource takes two bytes on the wire, so the size of a request says little about the memory that decoding it
+// takes. Each element is therefore counted as elementBytes more.
 const (
 	elementBytes = 160
 	maxElements  = 1_000_000
 )
 
-// countElements returns how many messages and list or map entries decoding would make.
-// It stops past maxElements, and where decoding would fail.
+// countElements returns how many messages and list or map entries decoding would allocate. It stops counting above
+// maxElements, and where decoding would fail.
 func countElements(encoded []byte, message protoreflect.MessageDescriptor) (elements int) {
 	for len(encoded) > 0 && elements <= maxElements {
 		number, wireType, tagBytes := protowire.ConsumeTag(encoded)

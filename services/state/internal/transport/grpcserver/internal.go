@@ -24,7 +24,7 @@ type Workers struct {
 	Queries   *queries.Hub
 }
 
-// registerInternal serves a protocol that only Setpoint's own processes speak, to principals with one of some roles.
+// registerInternal serves a protocol that only Setpoint's own processes use. A caller needs one of the roles.
 func (s *server) registerInternal(description *grpc.ServiceDesc, implementation any, roles ...identity.Role) {
 	service := asStreams(*description)
 	for i, method := range service.Streams {

@@ -1,5 +1,5 @@
-// Package grpcserver serves the state service over gRPC. It authenticates each call, limits the calls in flight and
-// turns errors into statuses. It holds no use case.
+// Package grpcserver serves the state service over gRPC. It authenticates each call before reading its request, limits
+// the calls in flight and turns errors into statuses. It contains no use case.
 package grpcserver
 
 import (
@@ -41,7 +41,7 @@ type Config struct {
 	Agents        *node.Agents
 	Authenticator *identity.Authenticator
 	Limiter       *inflight.Limiter
-	// Explain adds to an error what is known of its cause.
+	// Explain adds the likely cause to an error, such as a full disk.
 	Explain func(error) error
 	// Stopping is closed when the server shuts down, which ends the streams of workers and agents.
 	Stopping <-chan struct{}
@@ -64,7 +64,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	s := &server{Config: config, calls: config.Metrics.Calls(), guarded: map[string]bool{}}
 	options := []grpc.ServerOption{
 		grpc.NumStreamWorkers(streamWorkers), grpc.StreamInterceptor(s.intercept),
-		// A request that waits for its turn to be read buffers this much at most. Reading it widens the window.
+		// A request that is waiting to be read buffers at most this much. gRPC widens the window once it is read.
 		grpc.StaticStreamWindowSize(inflight.SmallRequest),
 	}
 	// Only the public API is traced here. A worker's call is a batch, whose items each carry their own trace.
@@ -87,13 +87,13 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 
 type principalKey struct{}
 
-// principalOf returns who makes the call with a context that guard has made.
+// principalOf returns the caller. The context must come from guard.
 func principalOf(ctx context.Context) identity.Principal {
 	p, _ := ctx.Value(principalKey{}).(identity.Principal)
 	return p
 }
 
-// register serves a service with all its methods guarded.
+// register serves a service, and wraps each of its methods in guard.
 func (s *server) register(service grpc.ServiceDesc, implementation any) {
 	for i, method := range service.Streams {
 		info := &grpc.StreamServerInfo{
@@ -143,8 +143,8 @@ func (s *server) guard(
 	return err
 }
 
-// authenticated runs a call with a context that has its principal. If the call is long-lived, that context ends when
-// the principal's token does.
+// authenticated runs a call with a context that carries its principal. If the call is long-lived, that context is
+// cancelled when the principal's token expires or is revoked.
 func (s *server) authenticated(ctx context.Context, longLived bool, call func(context.Context) error) error {
 	secret := bearer.Presented(ctx)
 	principal, err := s.Authenticator.Authenticate(ctx, secret)

@@ -1,8 +1,8 @@
 // Package inflight bounds the memory that callers of the API can make a replica hold.
 //
-// A call reserves the size of its request from a budget before the request is decoded, and keeps it until it is
-// answered. A call that does not fit is refused as OVERLOADED, and has done nothing. Each class of call has its own
-// budget, so a flood of one class turns away no other. Workers need no budget, since their slots bound what they send.
+// A call reserves the size of its request from a budget before the request is decoded, and keeps it until the call
+// ends. A call that does not fit is refused as OVERLOADED, and has done nothing. Each class of call has its own budget,
+// so overload in one class blocks no other. Workers need no budget, since their slots bound what they send.
 package inflight
 
 import (
@@ -19,9 +19,9 @@ const (
 	stopBudget  = 4 << 20
 	readBudget  = 16 << 20
 	watchBudget = 32 << 20
-	// SmallRequest is the most that a request may hold and stay out of the budget for large ones.
+	// SmallRequest is the size above which a request uses the budget for large requests, whatever its class.
 	SmallRequest = 64 << 10
-	// callOverhead stands for a call's goroutine and buffers.
+	// callOverhead is an estimate of the memory of a call's goroutine and buffers.
 	callOverhead = 8 << 10
 )
 
@@ -33,7 +33,7 @@ type Limiter struct {
 
 type class struct {
 	budget
-	readers readers
+	readers *readers
 }
 
 // New returns a limiter whose budgets are unused.
@@ -60,7 +60,8 @@ type budget struct {
 	used int
 }
 
-// resize changes a call's share. A call that is alone may have any share, so that no request is refused for ever.
+// resize changes a call's share of the budget. The only call in a budget may exceed it, so that no request is refused
+// for ever.
 func (b *budget) resize(from, to int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -76,7 +77,7 @@ func overloaded(what string) error {
 		"the server has as many %s under way as it can hold; this call did nothing, try again shortly", what)
 }
 
-// Reservation is what one call holds. It is for one goroutine.
+// Reservation is one call's share of a budget. It is not safe for concurrent use.
 type Reservation struct {
 	limiter *Limiter
 	class   *class
@@ -90,7 +91,7 @@ func (l *Limiter) Admit(class control.Class) (*Reservation, error) {
 	return r, r.Resize(0)
 }
 
-// Resize makes the reservation that of a request which takes so many bytes.
+// Resize changes the reservation to cover a request that takes so many bytes of memory.
 func (r *Reservation) Resize(bytes int) error {
 	b := &r.class.budget
 	if bytes > SmallRequest {
@@ -106,7 +107,7 @@ func (r *Reservation) Resize(bytes int) error {
 	return nil
 }
 
-// Release gives back what the call holds.
+// Release frees the reservation. It may be called more than once.
 func (r *Reservation) Release() {
 	if r.budget != nil {
 		_ = r.budget.resize(r.bytes, 0) // Shrinking cannot fail.

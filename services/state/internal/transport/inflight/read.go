@@ -10,102 +10,107 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 )
 
-// A transport may learn the size of a request only once all of it is in memory, as gRPC does. So the requests that
-// are being read are bounded by their number.
+// A transport may learn the size of a request only once all of it is in memory, as gRPC does. So the requests that are
+// being read are limited by number instead of by size.
 const (
-	// maxReaders is how many requests of a class are read at once. Each connection has only one of them.
+	// maxReaders is how many requests of a class are read at once. A connection may have only one of them.
 	maxReaders = 4
-	// A request that takes longer than slowRead makes way for the others, if it can be one of the slow ones.
+	// A request that takes longer than slowRead gives up its reader slot, so that it blocks no other. It continues in one
+	// of maxSlowReaders further slots, of which a connection may also have only one, or else is refused.
 	slowRead       = time.Second
 	maxSlowReaders = 4
 	// readTimeout is how long a request may take to arrive.
 	readTimeout = 2 * time.Minute
 )
 
+// readers has the reader slots of one class.
 type readers struct {
 	fast, slow *semaphore.Weighted
 
-	mu          *sync.Mutex
+	mu          sync.Mutex
 	connections map[string]*connection
 }
 
-// connection is the turn of the calls on one connection.
+// connection limits the calls on one connection to one slot of each sort.
 type connection struct {
-	turn  *semaphore.Weighted
+	fast, slow *semaphore.Weighted
+	// calls is how many calls use this entry. It is guarded by readers.mu.
 	calls int
 }
 
-func newReaders() readers {
-	return readers{
-		fast: semaphore.NewWeighted(maxReaders), slow: semaphore.NewWeighted(maxSlowReaders),
-		mu: &sync.Mutex{}, connections: map[string]*connection{},
+func newReaders() *readers {
+	return &readers{
+		fast:        semaphore.NewWeighted(maxReaders),
+		slow:        semaphore.NewWeighted(maxSlowReaders),
+		connections: map[string]*connection{},
 	}
 }
 
-// Read calls read, which receives the call's request, when it is the call's turn. If Read fails, read may still be
-// running, and the caller must end the call to stop it.
+// Read waits for a reader slot and then calls read, which receives the call's request and must return when ctx ends. If
+// Read fails, read may still be running, and the caller must end the call to stop it.
 func (r *Reservation) Read(ctx context.Context, connection string, read func() error) error {
 	readers := r.class.readers
-	endTurn, err := readers.awaitTurn(ctx, connection)
-	if err != nil {
+	conn := readers.open(connection)
+	defer readers.close(connection)
+
+	if err := conn.fast.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	if err := readers.fast.Acquire(ctx, 1); err != nil {
+		conn.fast.Release(1)
 		return err
 	}
 	done := make(chan error, 1)
 	go func() { done <- read() }()
-	timer := time.NewTimer(slowRead)
-	defer timer.Stop()
-	select {
-	case err := <-done:
-		endTurn()
+	finished, err := await(done, slowRead)
+	readers.fast.Release(1)
+	conn.fast.Release(1)
+	if finished {
 		return err
-	case <-timer.C:
-		endTurn()
 	}
 
-	if !readers.slow.TryAcquire(1) {
-		return overloaded("slow requests")
+	for _, slots := range []*semaphore.Weighted{conn.slow, readers.slow} {
+		if !slots.TryAcquire(1) {
+			return overloaded("slow requests")
+		}
+		defer slots.Release(1)
 	}
-	defer readers.slow.Release(1)
-	timer.Reset(readTimeout - slowRead)
+	if finished, err := await(done, readTimeout-slowRead); finished {
+		return err
+	}
+	return fault.New(fault.Overloaded,
+		"the request did not arrive within %s; this call did nothing, send it again", readTimeout)
+}
+
+// await returns the result of a read, if that finishes within the timeout.
+func await(done <-chan error, timeout time.Duration) (finished bool, err error) {
 	select {
 	case err := <-done:
-		return err
-	case <-timer.C:
-		return fault.New(fault.Overloaded,
-			"the request did not arrive within %s; this call did nothing, send it again", readTimeout)
+		return true, err
+	case <-time.After(timeout):
+		return false, nil
 	}
 }
 
-func (rs readers) awaitTurn(ctx context.Context, name string) (end func(), err error) {
+// open returns the entry of a connection, which is kept until each open has had its close.
+func (rs *readers) open(name string) *connection {
 	rs.mu.Lock()
+	defer rs.mu.Unlock()
 	c := rs.connections[name]
 	if c == nil {
-		c = &connection{turn: semaphore.NewWeighted(1)}
+		c = &connection{fast: semaphore.NewWeighted(1), slow: semaphore.NewWeighted(1)}
 		rs.connections[name] = c
 	}
 	c.calls++
-	rs.mu.Unlock()
-	leave := func() {
-		rs.mu.Lock()
-		defer rs.mu.Unlock()
-		c.calls--
-		if c.calls == 0 {
-			delete(rs.connections, name)
-		}
-	}
+	return c
+}
 
-	if err := c.turn.Acquire(ctx, 1); err != nil {
-		leave()
-		return nil, err
+func (rs *readers) close(name string) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	c := rs.connections[name]
+	c.calls--
+	if c.calls == 0 {
+		delete(rs.connections, name)
 	}
-	if err := rs.fast.Acquire(ctx, 1); err != nil {
-		c.turn.Release(1)
-		leave()
-		return nil, err
-	}
-	return func() {
-		rs.fast.Release(1)
-		c.turn.Release(1)
-		leave()
-	}, nil
 }
