@@ -98,12 +98,12 @@ func (c *statusCollector) Collect(out chan<- prometheus.Metric) {
 		send(c.depth, float64(lane.GetScheduled()), lane.GetName(), "scheduled")
 		send(c.age, lane.GetOldest().AsDuration().Seconds(), lane.GetName())
 	}
-	census, err := s.Stats.Counts(ctx, maxCountAge)
+	groups, err := s.Stats.Counts(ctx, maxCountAge)
 	if err != nil {
 		return
 	}
 	counts := map[apiv1.Health]int64{}
-	for _, group := range census {
+	for _, group := range groups {
 		counts[group.Health] += group.Count
 	}
 	for _, h := range health.All() {

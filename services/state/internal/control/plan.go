@@ -36,7 +36,7 @@ func (s *Service) Plan(ctx context.Context, c Caller, request *apiv1.PlanRequest
 	}
 	response := &apiv1.PlanResponse{Steps: visibleSteps(c, p.Steps)}
 	if request.GetSave() && p.Unknown() == nil {
-		saved := &storev1.SavedPlan{Request: request.GetApply(), Preconditions: p.Premises, Epoch: s.Store.Epoch()}
+		saved := &storev1.SavedPlan{Request: request.GetApply(), Preconditions: p.Preconditions, Epoch: s.Store.Epoch()}
 		err = s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) (err error) {
 			response.SavedPlan, err = s.Pipeline.Keys.Seal(tx.SealKey(), planLabel, saved)
 			return err
@@ -117,8 +117,8 @@ func (s *Service) applyPlan(ctx context.Context, c Caller, request *apiv1.ApplyR
 		refusal = again.Check(saved.GetPreconditions())
 	}
 	op := store.Op{DryRun: request.GetValidateOnly()}
-	for _, premise := range saved.GetPreconditions() {
-		op.Needs.Keys = append(op.Needs.Keys, premise.GetKey())
+	for _, precondition := range saved.GetPreconditions() {
+		op.Needs.Keys = append(op.Needs.Keys, precondition.GetKey())
 	}
 	// The refusal is returned inside mutate, because an earlier attempt of this request may be what made the plan stale.
 	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {

@@ -71,9 +71,9 @@ func (s *Service) List(ctx context.Context, c Caller, request *apiv1.ListRequest
 	selected.supporting = request.Supporting
 	listed := selected.kinds(kinds)
 	if spelling, name, hasKind := strings.Cut(within.NameContains, "/"); hasKind {
-		spelled := kinds.Candidates(spelling)
+		candidates := kinds.Candidates(spelling)
 		within.NameContains = name
-		listed = slices.DeleteFunc(listed, func(k *catalog.Kind) bool { return !slices.Contains(spelled, k) })
+		listed = slices.DeleteFunc(listed, func(k *catalog.Kind) bool { return !slices.Contains(candidates, k) })
 	}
 	if len(listed) > 1 {
 		used, err := s.Store.KindsInUse(ctx)

@@ -26,7 +26,7 @@ func (s *Service) GetSummary(
 		return nil, err
 	}
 	selected.supporting = request.Supporting
-	census, err := s.Store.Stats.Counts(ctx, 0)
+	counts, err := s.Store.Stats.Counts(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func (s *Service) GetSummary(
 		return kindNames != nil && !slices.Contains(kindNames, kind) ||
 			!selected.matchesKey(key.New(kind, namespace, "")) || !c.May(identity.Read, key.New(kind, namespace, ""))
 	}
-	groups := slices.DeleteFunc(slices.Clone(census), func(g stats.Group) bool { return hidden(g.Kind, g.Namespace) })
+	groups := slices.DeleteFunc(slices.Clone(counts), func(g stats.Group) bool { return hidden(g.Kind, g.Namespace) })
 	held, err := s.Store.Stats.HeldKeys(ctx)
 	if err != nil {
 		return nil, err

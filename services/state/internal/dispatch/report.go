@@ -67,8 +67,8 @@ func (n noResult) Record(w *write.Writer, item store.Work) error {
 }
 
 func record(w *write.Writer, report *workerv1.Report, result Result) error {
-	item, held := w.Tx.Claimed(work.Parse(report.GetId()), report.GetToken())
-	if !held {
+	item, claimed := w.Tx.Claimed(work.Parse(report.GetId()), report.GetToken())
+	if !claimed {
 		if late, ok := result.(LateResult); ok {
 			return late.RecordLate(w)
 		}

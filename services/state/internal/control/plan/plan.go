@@ -29,9 +29,9 @@ import (
 // Plan is what an apply would do.
 type Plan struct {
 	Steps []*apiv1.PlanStep
-	// Premises has, for each step, a digest of what the step was based on. A saved plan is applied only if they are
+	// Preconditions has, for each step, a digest of what the step was based on. A saved plan is applied only if they are
 	// unchanged.
-	Premises []*storev1.Precondition
+	Preconditions []*storev1.Precondition
 	// Busy says that an external resource could not be observed because a write to it is in progress.
 	Busy bool
 }
@@ -117,7 +117,7 @@ func Make(ctx context.Context, view *write.Writer, workers Workers, results []*a
 			}
 			if n.shown() {
 				plan.Steps = append(plan.Steps, n.step)
-				plan.Premises = append(plan.Premises, n.premise())
+				plan.Preconditions = append(plan.Preconditions, n.precondition())
 			}
 		}
 	}

@@ -51,9 +51,9 @@ func (h Handler) ReadHinted(
 	response := &workerv1.ReadHintedResponse{}
 	var config *store.Record
 	err := h.Store.View(ctx, store.Needs{Work: []work.ID{id}, UIDs: []string{id.Subject}}, func(tx *store.Tx) error {
-		item, held := tx.Claimed(id, request.GetToken())
+		item, claimed := tx.Claimed(id, request.GetToken())
 		config = tx.ByUID(id.Subject)
-		response.Outdated = !held || item.Woken > item.Token || config == nil
+		response.Outdated = !claimed || item.Woken > item.Token || config == nil
 		if !response.GetOutdated() {
 			h.findHinted(tx, tx.KindOf(config).Group(), request.GetHeard(), response)
 		}

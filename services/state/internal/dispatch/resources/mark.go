@@ -89,7 +89,7 @@ func verdict(v workerv1.Verdict) *workerv1.MarkResult { return &workerv1.MarkRes
 func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1.MarkResult, error) {
 	r, progress := w.ByUID(m.GetId()), m.GetProgress()
 	ledger := progress.GetLedger()
-	if _, held := w.Tx.Claimed(work.PassOf(m.GetId()), m.GetToken()); !held || r == nil {
+	if _, claimed := w.Tx.Claimed(work.PassOf(m.GetId()), m.GetToken()); !claimed || r == nil {
 		return verdict(workerv1.Verdict_VERDICT_CLAIM_LOST), nil
 	}
 	frozen := ledger.GetCall() != nil && pause.FreezeMessage(freezes, r) != ""

@@ -39,7 +39,7 @@ func recordDigest(r *store.Record) []byte {
 	return digest(declaration(r), &apiv1.Metadata{Uid: r.UID(), Generation: r.Generation()})
 }
 
-func (n *node) premise() *storev1.Precondition {
+func (n *node) precondition() *storev1.Precondition {
 	step := proto.CloneOf(n.step)
 	step.Message, step.Loss = "", ""
 	return &storev1.Precondition{
@@ -68,17 +68,17 @@ func (p Plan) Check(earlier []*storev1.Precondition) error {
 			key.ShortWithNamespace(key.New(ref.GetKind(), ref.GetNamespace(), ref.GetName())), step.GetMessage())
 	}
 	steps := map[string][]byte{}
-	for _, premise := range earlier {
-		steps[premise.GetKey()] = premise.GetStep()
+	for _, precondition := range earlier {
+		steps[precondition.GetKey()] = precondition.GetStep()
 	}
-	for _, premise := range p.Premises {
-		switch was, planned := steps[premise.GetKey()]; {
+	for _, precondition := range p.Preconditions {
+		switch was, planned := steps[precondition.GetKey()]; {
 		case !planned:
-			return unplannedError(premise.GetKey())
-		case !bytes.Equal(was, premise.GetStep()):
-			return externalChangeError(premise.GetKey())
+			return unplannedError(precondition.GetKey())
+		case !bytes.Equal(was, precondition.GetStep()):
+			return externalChangeError(precondition.GetKey())
 		}
-		delete(steps, premise.GetKey())
+		delete(steps, precondition.GetKey())
 	}
 	if len(steps) > 0 {
 		return externalChangeError(slices.Min(slices.Collect(maps.Keys(steps))))
@@ -96,21 +96,21 @@ func unplannedError(k string) error {
 }
 
 // CheckRecords returns an error if a planned resource has been edited, created or deleted since the plan was made.
-func CheckRecords(tx *store.Tx, premises []*storev1.Precondition) error {
-	for _, premise := range premises {
-		if !bytes.Equal(recordDigest(tx.Get(premise.GetKey())), premise.GetRecord()) {
+func CheckRecords(tx *store.Tx, preconditions []*storev1.Precondition) error {
+	for _, precondition := range preconditions {
+		if !bytes.Equal(recordDigest(tx.Get(precondition.GetKey())), precondition.GetRecord()) {
 			return fault.New(fault.Conflict, "the plan is stale: %s has changed since it was made"+planAgain,
-				key.ShortWithNamespace(premise.GetKey()))
+				key.ShortWithNamespace(precondition.GetKey()))
 		}
 	}
 	return nil
 }
 
 // CheckPruned returns an error if an apply has pruned a resource that its plan did not.
-func CheckPruned(results []*apiv1.Result, premises []*storev1.Precondition) error {
+func CheckPruned(results []*apiv1.Result, preconditions []*storev1.Precondition) error {
 	planned := map[string]bool{}
-	for _, premise := range premises {
-		planned[premise.GetKey()] = premise.GetPruned()
+	for _, precondition := range preconditions {
+		planned[precondition.GetKey()] = precondition.GetPruned()
 	}
 	for _, result := range results {
 		if k := key.Of(result.GetResource()); result.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED && !planned[k] {
