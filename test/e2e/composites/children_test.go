@@ -170,7 +170,7 @@ func TestChildrenFollowTheirParentsSpec(t *testing.T) {
 
 		sp.Mentions(sp.RunFailing(e2e.Widget("fields", "forProvider: {}"), "apply", "-f", "-"), "child of box/fields")
 		sp.Mentions(sp.RunFailing("", "move", "widget/fields", "other"), "child of box/fields")
-		sp.Mentions(sp.RunFailing("", "move", "box/fields", "other"), "goes by its name")
+		sp.Mentions(sp.RunFailing("", "move", "box/fields", "other"), "identifies it by name")
 		uid := sp.UID("widget/fields")
 		sp.Run("delete", "widget/fields")
 		sp.Eventually("the deleted child", "made again", func() string {

@@ -15,7 +15,9 @@ import (
 const callsPerTurn = 2
 
 // TakeRateTokens takes tokens for some provider calls from a ProviderConfig's rate limit.
-func (d *Dispatcher) TakeRateTokens(ctx context.Context, request *workerv1.SpendRequest) (*workerv1.SpendResponse, error) {
+func (d *Dispatcher) TakeRateTokens(
+	ctx context.Context, request *workerv1.SpendRequest,
+) (*workerv1.SpendResponse, error) {
 	limit := request.GetRateLimit()
 	if limit.GetPerSecond() <= 0 || request.GetCalls() < 1 || request.GetCalls() > limit.GetBurst() {
 		return nil, fault.New(fault.Invalid, "the rate must be positive, and the calls must be between 1 and the burst")

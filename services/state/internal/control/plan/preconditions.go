@@ -92,7 +92,8 @@ func externalChangeError(k string) error {
 }
 
 func unplannedError(k string) error {
-	return fault.New(fault.Conflict, "the plan is stale: the apply would now affect %s as well"+planAgain, key.ShortWithNamespace(k))
+	return fault.New(fault.Conflict, "the plan is stale: the apply would now affect %s as well"+planAgain,
+		key.ShortWithNamespace(k))
 }
 
 // CheckRecords returns an error if a planned resource has been edited, created or deleted since the plan was made.

@@ -122,7 +122,8 @@ func suspendTokens(ctx context.Context, s *store.Store) (suspended []string, err
 func checkSealed(keys *seal.Ring, page []*store.Record) error {
 	for _, r := range page {
 		if err := keys.Open(r.UID(), r.GetSealed(), &emptypb.Empty{}); err != nil {
-			return fmt.Errorf("%s: %w; give every key that was in use, or load another backup", key.ShortWithNamespace(r.Key()), err)
+			return fmt.Errorf("%s: %w; give every key that was in use, or load another backup",
+				key.ShortWithNamespace(r.Key()), err)
 		}
 	}
 	return nil
