@@ -13,13 +13,13 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 )
 
@@ -52,7 +52,7 @@ type Config struct {
 // Server is a running NATS server. It is safe for concurrent use.
 type Server struct {
 	nats  *server.Server
-	lock  *os.File
+	lock  *flock.Flock
 	port  int
 	token string
 	stop  sync.Once
@@ -118,7 +118,8 @@ func (s *Server) awaitReady(ctx context.Context, port int, fatal <-chan string) 
 		select {
 		case message := <-fatal:
 			if strings.Contains(message, syscall.EADDRINUSE.Error()) {
-				return fmt.Errorf("listen on %s:%d: %w; stop what listens there or choose another port", loopback, port, ErrPortInUse)
+				return fmt.Errorf("listen on %s:%d: %w; stop what listens there or choose another port",
+					loopback, port, ErrPortInUse)
 			}
 			return errors.New(message)
 		default:

@@ -19,7 +19,7 @@ const (
 	mirrorVariable = "SETPOINT_POSTGRES_MIRROR"
 
 	oldestMajor = 15
-	// anyMajor stands for every version from oldestMajor on.
+	// anyMajor matches every version from oldestMajor on.
 	anyMajor = 0
 )
 
@@ -76,7 +76,7 @@ func (s source) find(ctx context.Context, major int, cfg Config) (string, error)
 	var others []installation
 	for _, dir := range search {
 		if !filepath.IsAbs(dir) {
-			continue // Like exec.LookPath, run nothing that depends on where we stand.
+			continue // Like exec.LookPath, ignore folders that are relative to the working directory.
 		}
 		found, err := inspect(ctx, dir)
 		switch {

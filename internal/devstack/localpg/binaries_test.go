@@ -40,7 +40,10 @@ func TestFindsTheFirstInstallationThatSuits(t *testing.T) {
 		{name: "skips a relative folder", source: source{search: []string{".", v16}}, want: v16},
 		{name: "follows a link", source: source{search: []string{links}}, want: v16},
 		{name: "matches the cluster", source: source{chosen: v19, search: []string{v16}}, major: 16, want: v16},
-		{name: "names what it found instead", source: source{search: []string{v16}}, major: 17, wantErr: "needs version 17, " + v16 + " has 16"},
+		{
+			name: "names what it found instead", source: source{search: []string{v16}},
+			major: 17, wantErr: "needs version 17, " + v16 + " has 16",
+		},
 		{name: "refuses a partial choice", source: source{chosen: partial, search: []string{v16}}, wantErr: "no initdb"},
 		{name: "refuses an old choice", source: source{chosen: v14, search: []string{v16}}, wantErr: "holds Postgres 14"},
 	} {

@@ -12,9 +12,9 @@ import (
 	"syscall"
 )
 
-// What Config.Dir holds.
+// The files and folders in Config.Dir.
 const (
-	dataDir       = "data"        // The cluster. It appears whole, by a rename.
+	dataDir       = "data"        // The cluster. It is created atomically, by a rename.
 	stagingDir    = "data.initdb" // Where initdb works; always safe to delete.
 	passwordFile  = "password"
 	logFile       = "postgres.log"
@@ -24,7 +24,7 @@ const (
 
 const superuser = "postgres"
 
-// cluster is a locked Dir, with all that it takes to run Postgres on it.
+// cluster is a locked Dir, with everything that is needed to run Postgres on it.
 type cluster struct {
 	dir      string // Absolute.
 	bin      string
@@ -97,7 +97,7 @@ func (c *cluster) path(names ...string) string {
 func (c *cluster) major() (int, error) {
 	text, err := os.ReadFile(c.path(dataDir, "PG_VERSION"))
 	if errors.Is(err, fs.ErrNotExist) {
-		// Rmdir clears the way for a new cluster only if nothing is lost by it.
+		// Rmdir removes the folder only if it is empty, so nothing is lost.
 		if err := syscall.Rmdir(c.path(dataDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return 0, fmt.Errorf("%s is not a Postgres cluster; move it away or choose another folder", c.path(dataDir))
 		}
@@ -109,7 +109,8 @@ func (c *cluster) major() (int, error) {
 	version := strings.TrimSpace(string(text))
 	major, err := strconv.Atoi(version)
 	if err != nil || major < oldestMajor {
-		return 0, fmt.Errorf("the cluster is of version %q, not %d or newer; upgrade it or choose another folder", version, oldestMajor)
+		return 0, fmt.Errorf("the cluster is of version %q, not %d or newer; upgrade it or choose another folder",
+			version, oldestMajor)
 	}
 	return major, nil
 }

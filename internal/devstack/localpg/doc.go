@@ -21,6 +21,6 @@
 // or the binaries, as below /root, no folder's permissions are changed. On
 // Linux the process gets the first of these that works instead: the capability
 // to read any file, the capability to read and write any file, or a user
-// namespace in which root goes by the account's name. A database superuser can
+// namespace in which root has the account's name. A database superuser can
 // use that access too, so guard the password as root's own.
 package localpg

@@ -17,7 +17,7 @@ import (
 const (
 	// fetchedMajor is the version that is fetched for a new cluster.
 	fetchedMajor = 18
-	// fetchTimeout leaves room for a slow line.
+	// fetchTimeout allows for a slow connection.
 	fetchTimeout = 15 * time.Minute
 )
 

@@ -35,7 +35,9 @@ func archive(t *testing.T, name, body string) []byte {
 	files := tar.NewWriter(zip)
 	script := []byte("#!/bin/sh\n" + body + "\n")
 	for _, program := range []string{"postgres", "initdb", "pg_ctl", "psql", "createdb"} {
-		header := tar.Header{Name: path.Join(strings.TrimSuffix(name, ".tar.gz"), "bin", program), Mode: 0o755, Size: int64(len(script))}
+		header := tar.Header{
+			Name: path.Join(strings.TrimSuffix(name, ".tar.gz"), "bin", program), Mode: 0o755, Size: int64(len(script)),
+		}
 		headerErr := files.WriteHeader(&header)
 		if _, err := files.Write(script); errors.Join(headerErr, err) != nil {
 			t.Error(headerErr, err)
@@ -94,7 +96,8 @@ func buildPinnedTo(t *testing.T, body string) string {
 		must(t, err)
 		writeFile(t, filepath.Join(dir, name), string(text))
 	}
-	modfile, binary := filepath.Join(dir, "go.mod"), filepath.Join(dir, "owner")
+	modfile := filepath.Join(dir, "go.mod")
+	binary := filepath.Join(dir, "owner")
 	goTool(t, "mod", "edit", "-replace", module+"="+fork, modfile)
 	// Matching our own build finds all other packages in the build cache.
 	info, _ := debug.ReadBuildInfo()
@@ -107,7 +110,8 @@ func TestGoodArchiveIsFetchedOnceAndRuns(t *testing.T) {
 	t.Parallel()
 	body := fmt.Sprintf(`exec '%s'/"${0##*/}" "$@"`, installedBin(t))
 	url, requests := mirror(t, body)
-	binary, cache := buildPinnedTo(t, body), t.TempDir()
+	binary := buildPinnedTo(t, body)
+	cache := t.TempDir()
 	pinned := func(cmd *exec.Cmd) {
 		cmd.Path = binary
 		cmd.Env = append(cmd.Env, "HOME="+cache, "XDG_CACHE_HOME="+cache)

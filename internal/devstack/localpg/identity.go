@@ -27,16 +27,15 @@ func (a account) credential() *syscall.Credential {
 // identity is one way to run Postgres's programs.
 type identity struct {
 	name  string
-	owner *account // Who must own the cluster; nil if that is ourselves.
+	owner *account // Who must own the cluster; nil for the current user.
 	// start starts an isolated command under the identity.
 	start func(*exec.Cmd) error
 }
 
 func isRoot() bool { return os.Geteuid() == 0 }
 
-// chooseIdentity returns the least privileged identity that can run c.
-// It tries each for real: what works depends on folder permissions, our own
-// capabilities, seccomp filters and security modules.
+// chooseIdentity returns the least privileged identity that can run c. It actually tries each one, because the
+// result depends on folder permissions, our own capabilities, seccomp filters and security modules.
 func chooseIdentity(ctx context.Context, c *cluster, accounts []string) (identity, error) {
 	if !isRoot() {
 		return identity{name: "the current user", start: (*exec.Cmd).Start}, nil
@@ -90,7 +89,7 @@ func (id identity) probe(ctx context.Context, c *cluster) error {
 	return nil
 }
 
-// adopt hands a tree that root owns to the identity.
+// adopt changes the owner of a tree that root owns to the identity's account.
 func (id identity) adopt(top string) error {
 	if _, owned := ownerOf(top); owned || id.owner == nil {
 		return nil
@@ -134,6 +133,7 @@ func firstAccount(names []string) (account, error) {
 			return account{name: name, uid: uid, gid: gid}, nil
 		}
 	}
-	return account{}, fmt.Errorf("it cannot run as root, and there is no account named %s; create one or run as an ordinary user",
+	return account{}, fmt.Errorf("it cannot run as root, and there is no account named %s; "+
+		"create one or run as an ordinary user",
 		strings.Join(names, " or "))
 }

@@ -13,7 +13,7 @@ import (
 // secbitNoSetuidFixup is SECBIT_NO_SETUID_FIXUP of linux/securebits.h.
 const secbitNoSetuidFixup = 1 << 2
 
-// privilegedIdentities pass through folders that a cannot, least power first.
+// privilegedIdentities returns identities that can enter folders that a cannot, least privileged first.
 func privilegedIdentities(a account) []identity {
 	return []identity{
 		capableIdentity(a, "CAP_DAC_READ_SEARCH", unix.CAP_DAC_READ_SEARCH),
@@ -43,7 +43,7 @@ func capableIdentity(a account, name string, capability uintptr) identity {
 	}}
 }
 
-// honourCapabilitiesInAccess changes the calling thread for good. Postgres
+// honourCapabilitiesInAccess changes the calling thread permanently. Postgres
 // finds its own programs with access(2), which otherwise ignores the
 // capabilities of anyone but root.
 func honourCapabilitiesInAccess() error {
@@ -52,7 +52,7 @@ func honourCapabilitiesInAccess() error {
 		err = unix.Prctl(unix.PR_SET_SECUREBITS, uintptr(bits|secbitNoSetuidFixup), 0, 0, 0)
 	}
 	if err == nil {
-		// Under that bit a setuid program could not shed its powers, so allow none.
+		// With that bit, a setuid program could not drop its privileges, so forbid gaining any.
 		err = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 	}
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 // dropVariable lists capabilities that an owner process must do without.
 const dropVariable = "LOCALPG_TEST_DROP"
 
-// init plays a container runtime: it shrinks the bounding set, then starts over.
+// init acts like a container runtime: it shrinks the bounding set, then executes the test binary again.
 func init() {
 	drop := strings.Fields(os.Getenv(dropVariable))
 	if len(drop) == 0 {

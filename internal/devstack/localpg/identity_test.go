@@ -33,7 +33,8 @@ func TestWorksAsAnOrdinaryUser(t *testing.T) {
 		a, err := firstAccount([]string{"nobody"})
 		must(t, err)
 		must(t, os.Chown(home, a.uid, a.gid))
-		cmd.Path, cmd.Dir = filepath.Join(home, "owner"), home
+		cmd.Path = filepath.Join(home, "owner")
+		cmd.Dir = home
 		copyProgram(t, self(t), cmd.Path)
 		cmd.SysProcAttr.Credential = a.credential()
 	})

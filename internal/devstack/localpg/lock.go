@@ -19,7 +19,7 @@ const (
 	childGrace = 30 * time.Second
 )
 
-// locks tell a Dir that is in use from one whose server is on its way out.
+// locks distinguish a Dir that is in use from one whose server is exiting.
 //
 // Process IDs cannot: they are reused, and a zombie looks alive for as long as
 // nobody reaps it. The kernel drops an flock when its last holder exits.
@@ -56,13 +56,13 @@ func (l *locks) release() {
 	_ = l.owner.Close()
 }
 
-// lockFile returns EWOULDBLOCK if path is still locked after patience.
-func lockFile(ctx context.Context, path string, patience time.Duration) (*os.File, error) {
+// lockFile locks a file. It returns EWOULDBLOCK if the file is still locked after the timeout.
+func lockFile(ctx context.Context, path string, timeout time.Duration) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose a folder that you can write to", err)
 	}
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	for {
 		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil {

@@ -40,7 +40,7 @@ func (c *cluster) openLog() (*os.File, logSection, error) {
 	return f, logSection{path: f.Name(), offset: info.Size()}, nil
 }
 
-// text is empty if the log cannot be read: it only ever explains another error.
+// text returns the section, or "" if the log cannot be read. It is used only to explain another error.
 func (s logSection) text() string {
 	all, err := os.ReadFile(s.path)
 	if err != nil || int64(len(all)) < s.offset {

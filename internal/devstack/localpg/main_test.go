@@ -79,7 +79,9 @@ func runOwner() int {
 		_ = out.Encode(report{Err: err.Error()})
 		return 1
 	}
-	_ = out.Encode(report{URL: s.URL("postgres"), Identity: s.cluster.identity.name, Bin: s.BinDir(), Port: s.Port(), PID: s.PID()})
+	_ = out.Encode(report{
+		URL: s.URL("postgres"), Identity: s.cluster.identity.name, Bin: s.BinDir(), Port: s.Port(), PID: s.PID(),
+	})
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	if err := s.Stop(); err != nil {
 		panic(err)
@@ -192,7 +194,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// eventually polls for what another process gives no signal of.
+// eventually polls for a state that another process does not signal.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(pollInterval) {

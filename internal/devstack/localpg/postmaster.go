@@ -70,7 +70,8 @@ func (c *cluster) serveOn(ctx context.Context, port int, settings map[string]str
 			return nil, fmt.Errorf("wait until it accepts connections: %w; see %s", context.Cause(ctx), output.path)
 		case <-p.done:
 			if text := output.text(); strings.Contains(text, "could not bind") && strings.Contains(text, " in use") {
-				return nil, fmt.Errorf("listen on %s:%d: %w; stop what listens there or choose another port", loopback, port, ErrPortInUse)
+				return nil, fmt.Errorf("listen on %s:%d: %w; stop what listens there or choose another port",
+					loopback, port, ErrPortInUse)
 			}
 			return nil, fmt.Errorf("postgres ended with %s; %s", p.cmd.ProcessState, output.excerpt())
 		}
@@ -78,7 +79,7 @@ func (c *cluster) serveOn(ctx context.Context, port int, settings map[string]str
 	return p, nil
 }
 
-// ready asks the PID file and not the port, where a stranger may be listening.
+// ready checks the PID file instead of the port, on which another process may be listening.
 func (c *cluster) ready(pid int) bool {
 	text, err := os.ReadFile(c.path(dataDir, pidFile))
 	if err != nil {

@@ -16,15 +16,14 @@ import (
 // Only this process holds the other end of that pipe, and the kernel closes it
 // however we die. Unlike PR_SET_PDEATHSIG, this works on macOS, and reaches the
 // children of initdb. A group that the watchdog is still in cannot have been
-// reused, so no stranger is ever signalled.
+// reused, so no unrelated process is ever signalled.
 const watchdogScript = `trap '' HUP INT QUIT TERM; read -r line; kill -"$1" 0`
 
 // abortTimeout outlasts the 5 s that Postgres gives its backends to quit.
 const abortTimeout = 10 * time.Second
 
-// process is a child that cannot outlive us. It shares a process group with
-// its watchdog and not with us, which spares both our terminal's Ctrl-C and a
-// kill of our whole group.
+// process is a child that cannot outlive this process. It shares a process group with its watchdog and not with
+// us, so neither Ctrl-C in our terminal nor a kill of our group reaches it.
 type process struct {
 	cmd      *exec.Cmd
 	lifeline io.Closer // The watchdog's input.
@@ -34,7 +33,7 @@ type process struct {
 
 // run starts one of Postgres's programs, with its output in the log file.
 // The program gets the signal farewell if we die first.
-func (c *cluster) run(program string, args []string, farewell syscall.Signal) (*process, logSection, error) {
+func (c *cluster) run(program string, args []string, exitSignal syscall.Signal) (*process, logSection, error) {
 	log, output, err := c.openLog()
 	if err != nil {
 		return nil, output, err
@@ -45,7 +44,7 @@ func (c *cluster) run(program string, args []string, farewell syscall.Signal) (*
 	isolate(cmd)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.ExtraFiles = []*os.File{c.locks.child}
-	p, err := spawn(cmd, c.identity, farewell)
+	p, err := spawn(cmd, c.identity, exitSignal)
 	if err != nil {
 		return nil, output, fmt.Errorf("run %s: %w", program, err)
 	}
@@ -53,8 +52,8 @@ func (c *cluster) run(program string, args []string, farewell syscall.Signal) (*
 }
 
 // spawn starts the watchdog first, so that cmd is never unguarded.
-func spawn(cmd *exec.Cmd, as identity, farewell syscall.Signal) (*process, error) {
-	watchdog := exec.Command("/bin/sh", "-c", watchdogScript, "setpoint-watchdog", strconv.Itoa(int(farewell)))
+func spawn(cmd *exec.Cmd, as identity, exitSignal syscall.Signal) (*process, error) {
+	watchdog := exec.Command("/bin/sh", "-c", watchdogScript, "setpoint-watchdog", strconv.Itoa(int(exitSignal)))
 	isolate(watchdog)
 	lifeline, err := watchdog.StdinPipe()
 	if err != nil {
@@ -81,9 +80,8 @@ func spawn(cmd *exec.Cmd, as identity, farewell syscall.Signal) (*process, error
 	return p, nil
 }
 
-// isolate keeps our process group, working directory and environment from cmd.
-// PGDATA, PGPORT or an odd locale would change what Postgres does, and our
-// secrets are none of its business.
+// isolate keeps cmd from inheriting our process group, working directory and environment. PGDATA, PGPORT or an
+// unusual locale would change what Postgres does, and it must not see our secrets.
 func isolate(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Dir = "/"
@@ -100,7 +98,7 @@ func (p *process) pid() int { return p.cmd.Process.Pid }
 // signal does nothing if the process has exited.
 func (p *process) signal(sig syscall.Signal) { _ = p.cmd.Process.Signal(sig) }
 
-// abort ends the process as our death would, and waits for it.
+// abort stops the process in the same way as our own exit would, and waits for it.
 func (p *process) abort() {
 	_ = p.lifeline.Close()
 	select {

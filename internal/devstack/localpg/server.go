@@ -64,7 +64,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 // host is what Start learns from the machine, so that tests can describe another.
 type host struct {
 	source   source
-	accounts []string // Whom root runs Postgres as, best first.
+	accounts []string // The accounts that root may run Postgres as, in order of preference.
 }
 
 func machineHost() host {

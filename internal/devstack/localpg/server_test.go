@@ -77,7 +77,8 @@ func TestFailedStartLeavesTheClusterUsable(t *testing.T) {
 		defer c.close()
 		picks := 0
 		p, port, err := c.serve(t.Context(), fast(dir), func() (int, error) {
-			if picks++; picks == 1 {
+			picks++
+			if picks == 1 {
 				return taken, nil
 			}
 			return freePort()
@@ -104,7 +105,8 @@ func TestFailedStartLeavesTheClusterUsable(t *testing.T) {
 		must(t, err)
 		port, err := freePort()
 		must(t, err)
-		cmd := exec.Command(filepath.Join(c.bin, "postgres"), append([]string{"-D", c.path(dataDir)}, settingArgs(nil, port)...)...)
+		cmd := exec.Command(filepath.Join(c.bin, "postgres"),
+			append([]string{"-D", c.path(dataDir)}, settingArgs(nil, port)...)...)
 		isolate(cmd)
 		p, err := spawn(cmd, c.identity, syscall.SIGQUIT)
 		c.close()
@@ -122,8 +124,10 @@ func TestFailedStartLeavesTheClusterUsable(t *testing.T) {
 func TestOneOfTwoStartsAtOnceIsRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	a, b := startOwner(t, order{Dir: dir}), startOwner(t, order{Dir: dir})
-	winner, loser := a.report(t), b.report(t)
+	a := startOwner(t, order{Dir: dir})
+	b := startOwner(t, order{Dir: dir})
+	winner := a.report(t)
+	loser := b.report(t)
 	if winner.Err != "" {
 		winner, loser = loser, winner
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// fixedSettings are those that the package's promises rest on. They go on the
-// command line, where they outrank postgresql.conf and ALTER SYSTEM.
+// fixedSettings are the settings that the package's guarantees depend on. They are passed on the command line,
+// which overrides postgresql.conf and ALTER SYSTEM.
 func fixedSettings(port int) map[string]string {
 	return map[string]string{
 		"listen_addresses":        loopback,

@@ -10,8 +10,8 @@ func Clip(most int, text string) string {
 	return text
 }
 
-// Brief is Clip for a message. The clause that first suggests a command stays whole, with all
-// that follows it, since a part of a command may do something else.
+// Brief is like Clip, for a message. It never cuts the first clause that suggests a command, or anything after it,
+// because a truncated command may do something else.
 func Brief(most int, message string) string {
 	command := strings.Index(message, "setpoint ")
 	if command < 0 {

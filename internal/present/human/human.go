@@ -1,49 +1,27 @@
-// Package human words times and freezes the same way for the command line and the console.
+// Package human formats times and freezes in the same way for the command line and the console.
 //
-// What it returns may hold a user's text as it was given, which the caller escapes.
+// Its results may contain a user's text unchanged, so the caller must escape them.
 package human
 
 import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/duration"
+
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// The words for a value that is not shown.
+// The placeholders for a value that is not shown.
 const (
 	Sensitive = "(sensitive)"
 	None      = "(none)"
 )
 
-// Age spells a duration in two or three digits, as kubectl does.
-func Age(d time.Duration) string {
-	const day = 24 * time.Hour
-	both := func(large time.Duration, largeUnit string, small time.Duration, smallUnit string) string {
-		if rest := d % large / small; rest > 0 {
-			return fmt.Sprintf("%d%s%d%s", d/large, largeUnit, int64(rest), smallUnit)
-		}
-		return fmt.Sprintf("%d%s", d/large, largeUnit)
-	}
-	switch {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
-	case d < 10*time.Minute:
-		return both(time.Minute, "m", time.Second, "s")
-	case d < 3*time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 8*time.Hour:
-		return both(time.Hour, "h", time.Minute, "m")
-	case d < 2*day:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	case d < 8*day:
-		return both(day, "d", time.Hour, "h")
-	default:
-		return fmt.Sprintf("%dd", d/day)
-	}
-}
+// Age formats a duration with two or three digits, as kubectl does.
+func Age(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }
 
-// Span spells how long something took.
+// Span formats an elapsed time.
 func Span(d time.Duration) string {
 	switch {
 	case d < time.Second:

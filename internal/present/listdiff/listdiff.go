@@ -1,4 +1,4 @@
-// Package listdiff compares two lists of objects element by element, for people to read.
+// Package listdiff compares two lists of objects element by element, for display.
 //
 // Elements are matched by their whole value, so one that was edited is removed and added. An empty
 // field matches an absent one, since targets fill those in.
@@ -42,7 +42,7 @@ func Of(before, after string) *Diff {
 	return &Diff{Removed: texts(removed), Added: texts(added), Unchanged: len(keptAfter), Reordered: !sameOrder}
 }
 
-// Rest words what is left out, or returns "" if nothing is.
+// Rest describes the unchanged elements, or returns "" if there are none.
 func (d *Diff) Rest() string {
 	switch {
 	case d.Unchanged == 0:
@@ -98,7 +98,7 @@ func dropEmpty(v any) bool {
 	}
 }
 
-// split parts a list by whether each element has a counterpart of its own in other.
+// split divides a list into the elements that have no match in other, and those that have one.
 func split(list, other []element) (only, shared []element) {
 	unmatched := map[string]int{}
 	for _, e := range other {

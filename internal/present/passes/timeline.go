@@ -24,7 +24,9 @@ func nameOf(step workerv1.Step) string {
 
 // Add appends a step, which is named as in a PassStep.
 func Add(t *workerv1.Timeline, name string, offset, took time.Duration) {
-	t.Steps, t.Offsets, t.Durations = append(t.Steps, stepsByName[name]), append(t.Offsets, offset.Microseconds()), append(t.Durations, took.Microseconds())
+	t.Steps = append(t.Steps, stepsByName[name])
+	t.Offsets = append(t.Offsets, offset.Microseconds())
+	t.Durations = append(t.Durations, took.Microseconds())
 }
 
 func length(t *workerv1.Timeline) int {
@@ -41,11 +43,14 @@ func End(t *workerv1.Timeline) time.Duration {
 	return 0
 }
 
-// Steps returns a timeline as the API spells it.
+// Steps converts a timeline to the API's messages.
 func Steps(t *workerv1.Timeline) []*apiv1.PassStep {
 	steps := make([]*apiv1.PassStep, length(t))
 	for i := range steps {
-		steps[i] = &apiv1.PassStep{Name: nameOf(t.GetSteps()[i]), Offset: durationpb.New(micro(t.GetOffsets()[i])), Duration: durationpb.New(micro(t.GetDurations()[i]))}
+		steps[i] = &apiv1.PassStep{
+			Name: nameOf(t.GetSteps()[i]), Offset: durationpb.New(micro(t.GetOffsets()[i])),
+			Duration: durationpb.New(micro(t.GetDurations()[i])),
+		}
 	}
 	return steps
 }

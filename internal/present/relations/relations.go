@@ -1,4 +1,4 @@
-// Package relations says which neighbours a walk from a resource goes on to.
+// Package relations defines which related resources a walk from a resource visits.
 package relations
 
 import apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -24,8 +24,8 @@ type Link struct {
 // More reports whether the link stands for neighbours that the server has left out.
 func (l Link) More() bool { return l.Resource == nil && l.Missing == nil }
 
-// Direction picks the links that a walk follows. A walk never turns round: through a
-// ProviderConfig, everything is related to everything.
+// Direction selects the links that a walk follows. A walk never changes direction, because through a
+// ProviderConfig every resource is related to every other.
 type Direction func(*apiv1.ListRelationsResponse) []Link
 
 // Upstream leads to a resource's owner and to what it needs.

@@ -1,4 +1,4 @@
-// Package systemstatus reads how an installation is doing, and says what needs a look.
+// Package systemstatus reads the status of an installation, and derives warnings from it.
 package systemstatus
 
 import (
@@ -19,10 +19,10 @@ import (
 // ProviderKind is the kind of Providers.
 const ProviderKind = "provider.setpoint.dev"
 
-// behind is the lag from which on a status warns.
-const behind = time.Minute
+// maxLag is the lag above which the status has a warning.
+const maxLag = time.Minute
 
-// Status is how an installation is doing, as it is printed for programs.
+// Status is the JSON form of the system status.
 type Status struct {
 	Version         string           `json:"version"`
 	Replicas        []string         `json:"replicas"`
@@ -33,10 +33,10 @@ type Status struct {
 	Workers         []WorkerStatus   `json:"workers"`
 	Providers       []ProviderStatus `json:"providers"`
 	Lanes           []LaneStatus     `json:"lanes"`
-	// HeldSteps and MissingResources count what waits for a person.
+	// HeldSteps and MissingResources count the resources that need a person to act.
 	HeldSteps        int64 `json:"heldSteps"`
 	MissingResources int64 `json:"missingResources"`
-	// Warnings say what needs a look.
+	// Warnings list the problems that the operator should check.
 	Warnings []string `json:"warnings"`
 	// BacklogHidden says that the token may not see the lanes, the lags and the workers' claims.
 	BacklogHidden bool `json:"backlogHidden,omitempty"`
@@ -44,7 +44,7 @@ type Status struct {
 	ProvidersHidden bool `json:"-"`
 }
 
-// WorkerStatus is a worker whose lease holds.
+// WorkerStatus is a worker with a valid lease.
 type WorkerStatus struct {
 	ID     string `json:"id"`
 	Claims int64  `json:"claims"`
@@ -68,9 +68,9 @@ type LaneStatus struct {
 	OldestSeconds float64 `json:"oldestSeconds"`
 }
 
-// Read asks the server.
+// Read fetches the system status from the server.
 func Read(ctx context.Context, c *client.Client) (Status, error) {
-	vitals, err := c.GetStatus(ctx, &apiv1.GetStatusRequest{})
+	response, err := c.GetStatus(ctx, &apiv1.GetStatusRequest{})
 	if err != nil {
 		return Status{}, err
 	}
@@ -81,19 +81,21 @@ func Read(ctx context.Context, c *client.Client) (Status, error) {
 	var providers []*apiv1.Resource
 	hidden := false
 	for page, err := range c.Pages(ctx, &apiv1.Selector{Kind: ProviderKind}) {
-		if hidden = errors.Is(err, client.ErrPermissionDenied); err != nil && !hidden {
+		hidden = errors.Is(err, client.ErrPermissionDenied)
+		if err != nil && !hidden {
 			return Status{}, err
 		}
 		providers = append(providers, page.GetResources()...)
 	}
-	s := of(vitals, providers, freezes.GetFreezes())
+	s := of(response, providers, freezes.GetFreezes())
 	s.ProvidersHidden = hidden
 	return s, nil
 }
 
 func of(v *apiv1.GetStatusResponse, providers []*apiv1.Resource, freezes []*apiv1.Freeze) Status {
 	s := Status{
-		Version: v.GetVersion(), Replicas: append([]string{}, v.GetReplicas()...), BusConnected: v.GetBusConnected(), RelayBacklog: v.GetRelayBacklog(),
+		Version: v.GetVersion(), Replicas: append([]string{}, v.GetReplicas()...), BusConnected: v.GetBusConnected(),
+		RelayBacklog:    v.GetRelayBacklog(),
 		RelayLagSeconds: v.GetRelayLag().AsDuration().Seconds(), SweepLagSeconds: v.GetSweepLag().AsDuration().Seconds(),
 		HeldSteps: v.GetHeldSteps(), MissingResources: v.GetMissingResources(),
 		BacklogHidden: v.GetBacklogHidden(), Lanes: []LaneStatus{},
@@ -116,19 +118,21 @@ func of(v *apiv1.GetStatusResponse, providers []*apiv1.Resource, freezes []*apiv
 	for _, l := range v.GetLanes() {
 		oldest := l.GetOldest().AsDuration()
 		s.Lanes = append(s.Lanes, LaneStatus{l.GetName(), l.GetQueued(), l.GetRunning(), l.GetScheduled(), oldest.Seconds()})
-		warn(oldest > behind, "work in the %s lane has waited for %s", l.GetName(), human.Age(oldest))
+		warn(oldest > maxLag, "work in the %s lane has waited for %s", l.GetName(), human.Age(oldest))
 	}
-	warn(v.GetRelayLag().AsDuration() > behind, "changes have not been published for %s", human.Age(v.GetRelayLag().AsDuration()))
-	warn(v.GetSweepLag().AsDuration() > behind, "a check for drift is %s overdue", human.Age(v.GetSweepLag().AsDuration()))
+	warn(v.GetRelayLag().AsDuration() > maxLag, "changes have not been published for %s",
+		human.Age(v.GetRelayLag().AsDuration()))
+	warn(v.GetSweepLag().AsDuration() > maxLag, "a check for drift is %s overdue", human.Age(v.GetSweepLag().AsDuration()))
 	warn(s.HeldSteps > 0, `steps held for approval: %d; "setpoint approvals -A" lists them`, s.HeldSteps)
-	warn(s.MissingResources > 0, `resources parked as Missing: %d; "setpoint get managed -A -o wide" shows which`, s.MissingResources)
+	warn(s.MissingResources > 0, `resources parked as Missing: %d; "setpoint get managed -A -o wide" shows which`,
+		s.MissingResources)
 	for _, f := range freezes {
 		warn(true, "frozen: %s", human.Freeze(f))
 	}
 	return s
 }
 
-// Problems returns what keeps Setpoint itself from working, with causes before their effects.
+// Problems returns the problems that keep Setpoint itself from working, with causes before their effects.
 func Problems(v *apiv1.GetStatusResponse) []string {
 	all := slices.Clone(v.GetProblems())
 	if len(v.GetWorkers()) == 0 {

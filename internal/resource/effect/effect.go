@@ -61,7 +61,7 @@ func OfDelete(traits *providerv1.Traits, l *workerv1.Ledger) *workerv1.Intent {
 	return &workerv1.Intent{Effect: Delete, Id: ID(Delete, l), Loss: Loss(traits, l)}
 }
 
-// Loss says what goes when the external resource of a ledger is deleted.
+// Loss describes what is lost when the external resource of a ledger is deleted.
 func Loss(traits *providerv1.Traits, l *workerv1.Ledger) string {
 	name := cmp.Or(l.GetLoss(), strconv.Quote(l.GetExternalName()))
 	switch {
@@ -76,8 +76,10 @@ func Loss(traits *providerv1.Traits, l *workerv1.Ledger) string {
 	}
 }
 
-// ID names an effect on the external resource of a ledger. The details tell it from others of its sort.
+// ID returns the id of an effect on the external resource of a ledger. The details distinguish it from other
+// effects of the same type.
 func ID(e apiv1.Effect, l *workerv1.Ledger, details ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %q", e, l.GetTarget(), l.GetIdentity(), l.GetIncarnation(), details))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %q", e, l.GetTarget(),
+		l.GetIdentity(), l.GetIncarnation(), details))
 	return hex.EncodeToString(sum[:idBytes])
 }

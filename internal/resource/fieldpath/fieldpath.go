@@ -1,7 +1,7 @@
-// Package fieldpath spells the place of a value in a JSON document:
+// Package fieldpath formats and parses the path of a value in a JSON document:
 // spec.rules[0].tags["a.b"].
 //
-// A path has one spelling, so paths can be compared as strings.
+// A path has only one form, so paths can be compared as strings.
 package fieldpath
 
 import (
@@ -88,7 +88,8 @@ func parse(path string, pattern bool) ([]Step, error) {
 		if !ok || step.Index == Every && !pattern {
 			return nil, fmt.Errorf(`%q is not a field path like a.b[0]["c.d"]`, path)
 		}
-		steps, rest = append(steps, step), after
+		steps = append(steps, step)
+		rest = after
 	}
 	return steps, nil
 }

@@ -32,7 +32,8 @@ func FuzzAPathReadsAsTheStepsThatSpelledIt(f *testing.F) {
 		if got, err := fieldpath.Parse(child); err != nil || !slices.Equal(got, append(steps, fieldpath.Step{Key: key})) {
 			t.Errorf("%s reads as %v, %v; want %v and %q", child, got, err, steps, key)
 		}
-		if !fieldpath.Within(child, parent) || fieldpath.Within(parent, child) || fieldpath.Within(fieldpath.Key(parent, key+"x"), child) {
+		if !fieldpath.Within(child, parent) || fieldpath.Within(parent, child) ||
+			fieldpath.Within(fieldpath.Key(parent, key+"x"), child) {
 			t.Errorf("Within is wrong about %s and %s", child, parent)
 		}
 	})

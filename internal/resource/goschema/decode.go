@@ -93,8 +93,8 @@ func (s *Type) decodeNumber(n json.Number, into reflect.Value) *jsondoc.Error {
 	return nil
 }
 
-// plainDigits spells a number so that equal numbers have equal spellings, and a
-// whole one has only digits: to JSON Schema, 5.0 and 5e0 are integers.
+// plainDigits formats a number so that equal numbers have equal text, and a whole number has only digits. In JSON
+// Schema, 5.0 and 5e0 are integers.
 func plainDigits(n json.Number) string {
 	if i, err := n.Int64(); err == nil && i != 0 {
 		return string(n)
@@ -172,7 +172,8 @@ func (s *Type) decodeStruct(object map[string]any, into reflect.Value) *jsondoc.
 	for i, f := range s.fields {
 		names[i] = f.name
 	}
-	unknown := slices.Min(slices.DeleteFunc(slices.Collect(maps.Keys(object)), func(key string) bool { return s.field(key) != nil }))
+	unknown := slices.Min(slices.DeleteFunc(slices.Collect(maps.Keys(object)),
+		func(key string) bool { return s.field(key) != nil }))
 	return &jsondoc.Error{Path: fieldpath.Key("", unknown), Problem: "unknown field" + suggest.DidYouMean(unknown, names)}
 }
 

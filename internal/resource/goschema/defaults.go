@@ -16,7 +16,7 @@ func (s *Type) FillDefaults(document map[string]any) {
 	}
 }
 
-// filled returns v with the defaults at and below it, or nil if that is nothing.
+// filled returns v with the defaults at and below it filled in, or nil if there is no value.
 func (s *Type) filled(v any) any {
 	if v == nil && s.fallback != "" {
 		v, _ = jsondoc.Parse(s.fallback) // It was encoded from a value.
@@ -30,7 +30,8 @@ func (s *Type) filled(v any) any {
 	} else if !isObject {
 		return v
 	}
-	if s.FillDefaults(object); len(object) == 0 {
+	s.FillDefaults(object)
+	if len(object) == 0 {
 		return v
 	}
 	return object
@@ -55,7 +56,7 @@ func (s *Type) Restore(spec map[string]any, removed []string) []string {
 	return absent
 }
 
-// restored returns v with the default at the end of steps, or nil if that is nothing.
+// restored returns v with the default at the end of steps filled in, or nil if there is no value.
 func (s *Type) restored(v any, steps []fieldpath.Step) any {
 	if len(steps) == 0 {
 		return s.filled(v)
@@ -84,12 +85,13 @@ func (s *Type) restored(v any, steps []fieldpath.Step) any {
 	return object
 }
 
-// Kept returns, as JSON text, the observed value of a removed field that has no default to return
-// to, or "" if it has no value or has a default. The spec must have been through Restore.
+// Kept returns, as JSON text, the observed value of a removed field that has no default. It returns "" if the
+// field has no value or has a default. Restore must have been called on the spec.
 func (s *Type) Kept(spec, observed map[string]any, path string) string {
 	value, _ := jsondoc.Lookup(observed, path)
 	text := jsondoc.Text(value)
-	if _, restored := jsondoc.Lookup(spec, path); restored || slices.Contains([]string{"", `""`, "0", `"0s"`, "false", "[]"}, text) {
+	_, restored := jsondoc.Lookup(spec, path)
+	if restored || slices.Contains([]string{"", `""`, "0", `"0s"`, "false", "[]"}, text) {
 		return ""
 	}
 	steps, _ := fieldpath.Parse(path) // Lookup has parsed it.
@@ -98,7 +100,8 @@ func (s *Type) Kept(spec, observed map[string]any, path string) string {
 		if s.form != formStruct {
 			return ""
 		}
-		if s = s.member(step.Key); s == nil || s.skipped() {
+		s = s.member(step.Key)
+		if s == nil || s.skipped() {
 			return ""
 		}
 	}

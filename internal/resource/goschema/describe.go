@@ -11,12 +11,13 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 )
 
-// LateInit returns the observed values of the single-valued, top-level fields that
-// a spec neither declares nor has stopped declaring, or nil if there are none.
+// LateInit returns the observed values of the top-level scalar fields that a spec neither declares nor has
+// removed, or nil if there are none.
 func (s *Type) LateInit(spec, observed map[string]any, removed []string) map[string]any {
 	var values map[string]any
 	for _, f := range s.fields {
-		if _, declared := spec[f.name]; declared || f.skipped() || f.noLateInit || f.identity || slices.Contains(removed, fieldpath.Key("", f.name)) {
+		_, declared := spec[f.name]
+		if declared || f.skipped() || f.noLateInit || f.identity || slices.Contains(removed, fieldpath.Key("", f.name)) {
 			continue
 		}
 		switch v := observed[f.name]; v.(type) {
@@ -34,7 +35,7 @@ func (s *Type) LateInit(spec, observed map[string]any, removed []string) map[str
 	return values
 }
 
-// SpecOf returns a spec that an observed thing matches. It leaves out secrets, and
+// SpecOf returns a spec that an observed external resource matches. It leaves out secrets, and
 // the optional fields that are empty, are not compared or could not be declared.
 func (s *Type) SpecOf(observed map[string]any) map[string]any {
 	spec := map[string]any{}
@@ -47,8 +48,8 @@ func (s *Type) SpecOf(observed map[string]any) map[string]any {
 	return spec
 }
 
-// declarable returns what a spec would say for an observed value, or nil, and whether
-// that is valid throughout. An observed struct may have fields that a spec's lacks.
+// declarable converts an observed value to its value in a spec, or nil, and reports whether all of it is valid
+// there. An observed struct may have fields that the spec's struct lacks.
 func (s *Type) declarable(observed any) (any, bool) {
 	object, isObject := observed.(map[string]any)
 	list, isList := observed.([]any)
@@ -82,9 +83,8 @@ func (s *Type) declarable(observed any) (any, bool) {
 	}
 }
 
-// admits reports whether apply would accept a single value. A target may report one
-// that cannot be asked for, such as 0 for "no limit", and a spec that showed it could
-// not be applied again.
+// admits reports whether apply would accept a scalar. A target may report a value that cannot be declared, such as
+// 0 for "no limit", and a spec that showed it could not be applied again.
 func (s *Type) admits(v any) bool {
 	if s.decode(v, reflect.New(s.goType).Elem()) != nil {
 		return false

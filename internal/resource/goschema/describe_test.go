@@ -42,11 +42,13 @@ func TestLateInit(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, c := range []struct{ name, spec, removed, observed, want string }{
-		{"fills what is not declared", `{"limit":1}`, "", `{"limit":2,"mode":"safe","open":false,"age":"1m0s","code":"éé"}`, `{"age":"1m0s","code":"éé","mode":"safe","open":false}`},
+		{"fills what is not declared", `{"limit":1}`, "", `{"limit":2,"mode":"safe","open":false,"age":"1m0s","code":"éé"}`,
+			`{"age":"1m0s","code":"éé","mode":"safe","open":false}`},
 		{"does not put back what was removed", `{}`, "mode", `{"mode":"safe"}`, ""},
 		{"leaves marked fields and secrets", `{}`, "", `{"database":"a","version":"1","note":"n","password":"p"}`, ""},
 		{"leaves lists, objects and empty text", `{}`, "", `{"rights":["read"],"main":{"port":1},"title":""}`, ""},
-		{"shows nothing that apply would refuse", `{}`, "", `{"limit":0,"mode":"other","code":"A","age":"-1s","open":"yes"}`, ""},
+		{"shows nothing that apply would refuse", `{}`, "",
+			`{"limit":0,"mode":"other","code":"A","age":"-1s","open":"yes"}`, ""},
 		{"nor what is past an upper bound", `{}`, "", `{"limit":10,"code":"abc"}`, ""},
 	} {
 		got := ""
@@ -59,16 +61,20 @@ func TestLateInit(t *testing.T) {
 	}
 }
 
-func TestTheSpecOfAThingMatchesIt(t *testing.T) {
+func TestTheSpecOfAnExternalResourceMatchesIt(t *testing.T) {
 	s, err := of[table]()
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct{ name, observed, want string }{
-		{"has the identity and what is compared", `{"database":"a","version":"1","open":false,"note":"n","oid":7,"data":{"a":null}}`, `{"data":{"a":null},"database":"a","open":false,"version":"1"}`},
+		{"has the identity and what is compared",
+			`{"database":"a","version":"1","open":false,"note":"n","oid":7,"data":{"a":null}}`,
+			`{"data":{"a":null},"database":"a","open":false,"version":"1"}`},
 		{"keeps an empty value only where it is required", `{"title":"","version":"","rights":[],"main":{}}`, `{"title":""}`},
-		{"has no secret, and keeps what is beside one", `{"password":"p","keys":{"a":"p"},"main":{"port":1,"token":"p"}}`, `{"main":{"port":1}}`},
-		{"drops read-only fields at any depth", `{"rules":[{"port":1,"hits":5}],"byName":{"a":{"port":2,"hits":5}}}`, `{"byName":{"a":{"port":2}},"rules":[{"port":1}]}`},
+		{"has no secret, and keeps what is beside one", `{"password":"p","keys":{"a":"p"},"main":{"port":1,"token":"p"}}`,
+			`{"main":{"port":1}}`},
+		{"drops read-only fields at any depth", `{"rules":[{"port":1,"hits":5}],"byName":{"a":{"port":2,"hits":5}}}`,
+			`{"byName":{"a":{"port":2}},"rules":[{"port":1}]}`},
 		{"drops what apply would refuse", `{"limit":0,"rights":["own"]}`, `{}`},
 		{"drops a list that is too long", `{"rights":["read","write"]}`, `{}`},
 	} {
@@ -89,7 +95,8 @@ func TestAnIdentityFieldIsImmutablePublicAndAtTheTop(t *testing.T) {
 		t.Fatal(err)
 	}
 	found := s.Diff(document(t, `{"database":"a"}`), document(t, `{"database":"b"}`), nil)
-	if len(found) != 1 || !found[0].RequiresReplace || !strings.Contains(s.Schema(), `"x-setpoint-identity":true,"x-setpoint-immutable":true`) {
+	if len(found) != 1 || !found[0].RequiresReplace ||
+		!strings.Contains(s.Schema(), `"x-setpoint-identity":true,"x-setpoint-immutable":true`) {
 		t.Errorf("got the differences %v and the schema %s", found, s.Schema())
 	}
 	_, nested := of[struct {

@@ -32,7 +32,8 @@ func (s *Type) Comparable(observed *Type) error {
 	for _, f := range s.fields {
 		counterpart := observed.member(f.name)
 		if counterpart == nil && !f.skipped() {
-			return fmt.Errorf(`%s has no field %q to compare with; add one, or tag the spec's field setpoint:"nodiff"`, observed.goType, f.name)
+			return fmt.Errorf(`%s has no field %q to compare with; add one, or tag the spec's field setpoint:"nodiff"`,
+				observed.goType, f.name)
 		}
 		if err := f.Comparable(counterpart); err != nil {
 			return err
@@ -45,9 +46,9 @@ func (s *Type) skipped() bool {
 	return s.noDiff || s.form == formSecret || s.elem != nil && s.elem.skipped()
 }
 
-// Diff compares what a spec declares with what was observed, by meaning, and
-// returns the differences in the order of their paths. The spec and removed must
-// have been through Restore. A removed entry of a map must be gone.
+// Diff compares the declared fields of a spec with the observed values, and returns the differences ordered by
+// path. Equivalent values, such as 60s and 1m, match. The spec and removed must come from Restore. A removed entry
+// of a map must be gone.
 func (s *Type) Diff(spec, observed map[string]any, removed []string) []Difference {
 	var c comparison
 	c.object(s, place{}, spec, observed)
@@ -91,21 +92,24 @@ func (c *comparison) object(s *Type, at place, want, got map[string]any) {
 	}
 }
 
-// removed looks for what is left at a removed path. Comparing declared values
-// cannot see it, since it passes over the keys that a spec does not have.
+// removed reports a value that remains at a removed path. The comparison of declared values misses it, because
+// that skips the keys that the spec does not have.
 func (c *comparison) removed(s *Type, path string, spec, observed map[string]any) {
 	left, exists := jsondoc.Lookup(observed, path)
 	if !exists {
 		return
 	}
 	steps, _ := fieldpath.Parse(path) // Lookup has parsed it.
-	at, inMap := place{}, false
+	at := place{}
+	inMap := false
 	for _, step := range steps {
 		member := s.member(step.Key)
 		if step.IsIndex || member == nil || member.skipped() {
 			return
 		}
-		at, inMap, s = at.enter(step.Key, member), s.form != formStruct, member
+		at = at.enter(step.Key, member)
+		inMap = s.form != formStruct
+		s = member
 		if _, reported := c.found[at.path]; reported {
 			return
 		}
@@ -169,8 +173,7 @@ func (s *Type) matches(want, got any) bool {
 	}
 }
 
-// sameWhenDecoded finds that 60s is 1m, and so on for every type with more than
-// one spelling of a value.
+// sameWhenDecoded compares values of a type that has several notations, such as 60s and 1m.
 func (s *Type) sameWhenDecoded(want, got any) bool {
 	if s.form != formDuration && s.form != formText && s.form != formFloat {
 		return false

@@ -16,7 +16,7 @@ import (
 
 // Encode returns the document of the struct that from points at. Only nil
 // pointers and interfaces are left out, and unordered lists are sorted, so that
-// an unchanged thing gives an unchanged document.
+// an unchanged external resource gives an unchanged document.
 func (s *Type) Encode(from any) (map[string]any, error) {
 	return s.encodeStruct(reflect.ValueOf(from).Elem())
 }
@@ -77,7 +77,8 @@ func (s *Type) encodeMap(v reflect.Value) (map[string]any, error) {
 	object := make(map[string]any, v.Len())
 	for key, member := range v.Seq2() {
 		var err error
-		if object[key.String()], err = s.elem.encode(member); err != nil {
+		object[key.String()], err = s.elem.encode(member)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -116,7 +117,8 @@ func isDocument(v any) bool {
 		return true
 	case json.Number:
 		const short = 18
-		if 0 < len(v) && len(v) <= short && v[0] != '0' && !strings.ContainsFunc(string(v), func(c rune) bool { return c < '0' || c > '9' }) {
+		if 0 < len(v) && len(v) <= short && v[0] != '0' &&
+			!strings.ContainsFunc(string(v), func(c rune) bool { return c < '0' || c > '9' }) {
 			return true
 		}
 		_, err := v.Float64()

@@ -8,8 +8,8 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// A thing that was made from its spec and still differed would be updated for ever.
-func FuzzAThingMadeFromItsSpecHasNoDifference(f *testing.F) {
+// An external resource that differed from the spec that it was created from would be updated forever.
+func FuzzAnExternalResourceMadeFromItsSpecHasNoDifference(f *testing.F) {
 	type thing struct {
 		named
 		Limit  *int64            `json:"limit"`
@@ -22,7 +22,8 @@ func FuzzAThingMadeFromItsSpecHasNoDifference(f *testing.F) {
 		Tags   map[string]string `json:"tags"`
 		Data   map[string]any    `json:"data"`
 	}
-	f.Add(`{"name":"a","limit":9007199254740993,"port":8e1,"ratio":0.1,"maxAge":"60m","addr":"0::1","rights":["b","a","b"]}`)
+	f.Add(`{"name":"a","limit":9007199254740993,"port":8e1,"ratio":0.1,` +
+		`"maxAge":"60m","addr":"0::1","rights":["b","a","b"]}`)
 	f.Add(`{"names":[{"name":"n"}],"tags":{"a.b":""},"data":{"n":[1.50,null,{}]}}`)
 	f.Add(`{"port":65536,"extra":1}`)
 	s := must(of[thing]())

@@ -12,7 +12,7 @@ import (
 // durationPattern matches the durations of time.ParseDuration that have no sign.
 const durationPattern = `^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$`
 
-// Schema returns the shape's JSON Schema as text.
+// Schema returns the type's JSON Schema as text.
 func (s *Type) Schema() string { return jsondoc.Encode(s.schema()) }
 
 func (s *Type) schema() map[string]any {
@@ -62,9 +62,11 @@ func (s *Type) typeSchema() map[string]any {
 // fit is refused at apply and not in every pass.
 func (s *Type) integerSchema() map[string]any {
 	unused := 64 - s.goType.Bits()
-	least, most := int64(math.MinInt64)>>unused, uint64(math.MaxInt64)>>unused
+	least := int64(math.MinInt64) >> unused
+	most := uint64(math.MaxInt64) >> unused
 	if s.form == formUint {
-		least, most = 0, uint64(math.MaxUint64)>>unused
+		least = 0
+		most = uint64(math.MaxUint64) >> unused
 	}
 	return map[string]any{
 		"type":    "integer",

@@ -51,14 +51,16 @@ func (s *Type) readMarks(tag reflect.StructTag) error {
 			}
 			s.unordered = true
 		default:
-			return fmt.Errorf("the setpoint tag has %q; use required, immutable, identity, unordered, nodiff or nolateinit", mark)
+			return fmt.Errorf(
+				"the setpoint tag has %q; use required, immutable, identity, unordered, nodiff or nolateinit", mark)
 		}
 	}
 	return nil
 }
 
 func (s *Type) readBounds(tag reflect.StructTag) error {
-	numbers, texts := []form{formInt, formUint, formFloat, formNumber}, []form{formString, formText}
+	numbers := []form{formInt, formUint, formFloat, formNumber}
+	texts := []form{formString, formText}
 	for keyword, forms := range map[string][]form{
 		"minimum": numbers, "maximum": numbers,
 		"minLength": texts, "maxLength": texts,
@@ -100,7 +102,8 @@ func (s *Type) readValues(tag reflect.StructTag) error {
 		if err != nil {
 			return fmt.Errorf("the default tag: %w", err)
 		}
-		s.keywords["default"], s.fallback = v, jsondoc.Encode(v)
+		s.keywords["default"] = v
+		s.fallback = jsondoc.Encode(v)
 	}
 	text, found := tag.Lookup("enum")
 	if !found {
@@ -128,7 +131,7 @@ func (s *Type) literal(text string) (any, error) {
 	var v any = text
 	switch s.form {
 	case formSecret:
-		return nil, errors.New("a secret cannot stand in a tag")
+		return nil, errors.New("a secret cannot be given in a tag")
 	case formString, formDuration, formText:
 	default:
 		var err error

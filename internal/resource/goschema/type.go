@@ -1,8 +1,8 @@
-// Package goschema works out once how a Go type looks as JSON, and from that gives
-// its schema and decodes, encodes and compares its values.
+// Package goschema analyses once how a Go type maps to JSON. From that, it generates the type's schema, and
+// decodes, encodes and compares its values.
 //
-// Documents are jsondoc values. A type or a tag that the package cannot honour
-// is an error from Of, never something that is skipped later.
+// Documents are jsondoc values. A type or a tag that the package does not support is an error from Of, and is
+// never ignored.
 package goschema
 
 import (
@@ -51,7 +51,7 @@ type field struct {
 	*Type
 }
 
-// Of returns the shape of a struct type. Values of the type secret are sensitive.
+// Of analyses a struct type. Values of the type secret are sensitive.
 func Of(t, secret reflect.Type) (*Type, error) {
 	s, err := compiler{secret: secret}.shape(t)
 	if err != nil {
@@ -63,10 +63,10 @@ func Of(t, secret reflect.Type) (*Type, error) {
 	return s, nil
 }
 
-// Sensitive reports whether a value of this shape can hold a secret.
+// Sensitive reports whether a value of this type can hold a secret.
 func (s *Type) Sensitive() bool { return s.sensitive }
 
-// member returns the shape of an object's member, or nil if it has no such member.
+// member returns the Type of an object's member, or nil if it has no such member.
 func (s *Type) member(key string) *Type {
 	switch s.form {
 	case formAny:
@@ -134,7 +134,8 @@ func (c compiler) formOf(t reflect.Type) (form, error) {
 	case pointer.Implements(reflect.TypeFor[textual]()):
 		return formText, nil
 	case pointer.Implements(reflect.TypeFor[json.Marshaler]()), pointer.Implements(reflect.TypeFor[json.Unmarshaler]()):
-		return 0, fmt.Errorf("%s has a JSON form of its own, whose schema is unknown; use any, or MarshalText and UnmarshalText", t)
+		return 0, fmt.Errorf("%s has a JSON form of its own, whose schema is unknown; "+
+			"use any, or MarshalText and UnmarshalText", t)
 	case kind == reflect.Interface && t.NumMethod() == 0:
 		return formAny, nil
 	case kind == reflect.Bool:

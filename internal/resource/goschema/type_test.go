@@ -63,8 +63,10 @@ func TestDiffComparesDeclaredFieldsByMeaning(t *testing.T) {
 		{"undeclared fields are not managed", `{"limit":null,"tags":{}}`, `{"limit":5,"tags":{"a":"b"}}`, "", ""},
 		{"a declared zero is managed", `{"limit":0}`, `{"limit":5}`, "", "limit 0 5"},
 		{"spellings of a number", `{"limit":1e2,"data":{"n":1.50,"z":-0}}`, `{"limit":100,"data":{"n":1.5,"z":0}}`, "", ""},
-		{"the last digit counts", `{"data":{"n":9007199254740993}}`, `{"data":{"n":9007199254740992}}`, "", "data.n 9007199254740993 9007199254740992"},
-		{"spellings of other types", `{"maxAge":"60m","addr":"0::1","ratio":0.10000000001}`, `{"maxAge":"1h0m0s","addr":"::1","ratio":0.1}`, "", ""},
+		{"the last digit counts", `{"data":{"n":9007199254740993}}`, `{"data":{"n":9007199254740992}}`,
+			"", "data.n 9007199254740993 9007199254740992"},
+		{"spellings of other types", `{"maxAge":"60m","addr":"0::1","ratio":0.10000000001}`,
+			`{"maxAge":"1h0m0s","addr":"::1","ratio":0.1}`, "", ""},
 		{"a set has no order", `{"rights":["write","read","read"]}`, `{"rights":["read","write"]}`, "", ""},
 		{"a set has no extras", `{"rights":["read"]}`, `{"rights":["read","write"]}`, "", `rights ["read"] ["read","write"]`},
 		{"a list has an order", `{"data":{"l":[1,2]}}`, `{"data":{"l":[2,1]}}`, "", "data.l [1,2] [2,1]"},
@@ -79,7 +81,8 @@ func TestDiffComparesDeclaredFieldsByMeaning(t *testing.T) {
 		{"removed and declared again", `{"limit":5}`, `{"limit":5}`, "limit", ""},
 		{"a removed struct", `{}`, `{"main":{"port":1,"host":"a"}}`, "main", "main.port 80 1"},
 		{"removed from an element", `{"rules":[{}]}`, `{"rules":[{"port":1}]}`, "rules[0].port", "rules  "},
-		{"a removed key", `{}`, `{"tags":{"a":"1","b":"2"},"data":{"x":{"y":1}}}`, "tags.a data.x data.x.y tags.gone", `data.x  {"y":1}; tags.a  "1"`},
+		{"a removed key", `{}`, `{"tags":{"a":"1","b":"2"},"data":{"x":{"y":1}}}`,
+			"tags.a data.x data.x.y tags.gone", `data.x  {"y":1}; tags.a  "1"`},
 		{"a removed map needs a default", `{}`, `{"tags":{"a":"1"},"data":{"x":1}}`, "tags data", "data.x  1"},
 		{"paths that mean nothing", `{}`, `{"limit":1}`, "other limit.x limit[0] [", ""},
 	} {
@@ -111,7 +114,8 @@ func TestTheSchemaAndTheDecoderRefuseTheSameShapes(t *testing.T) {
 		`"tags":{"a.b":true}`:         `tags["a.b"]: must be of type string, not a boolean`,
 		`"maxAge":"soon"`:             "maxAge: must be a duration such as 1m30s",
 	} {
-		document, got := parse(`{"name":"a",`+fields+`}`), ""
+		document := parse(`{"name":"a",` + fields + `}`)
+		got := ""
 		if err := s.Decode(document, new(sample)); err != nil {
 			got = err.Error()
 		}
@@ -119,12 +123,17 @@ func TestTheSchemaAndTheDecoderRefuseTheSameShapes(t *testing.T) {
 			t.Errorf("%s: decoding gave %q, and the schema %v", fields, got, invalid)
 		}
 	}
-	for _, document := range []string{`{}`, `{"name":"A"}`, `{"name":"abcdef"}`, `{"name":"a","limit":-2}`, `{"name":"a","rights":["own"]}`} {
+	for _, document := range []string{
+		`{}`, `{"name":"A"}`, `{"name":"abcdef"}`, `{"name":"a","limit":-2}`, `{"name":"a","rights":["own"]}`,
+	} {
 		if schema.Validate(parse(document)) == nil {
 			t.Errorf("the schema takes %s", document)
 		}
 	}
-	for _, mark := range []string{"name.x-setpoint-immutable", "name.description", "rights.x-setpoint-unordered", "main.properties.token.x-setpoint-sensitive"} {
+	for _, mark := range []string{
+		"name.x-setpoint-immutable", "name.description", "rights.x-setpoint-unordered",
+		"main.properties.token.x-setpoint-sensitive",
+	} {
 		if _, found := jsondoc.Lookup(parse(s.Schema()), "properties."+mark); !found {
 			t.Errorf("the schema lacks %s", mark)
 		}
@@ -140,7 +149,10 @@ func TestEncodingIsCanonicalAndKeepsDigits(t *testing.T) {
 		Addr  netip.Addr     `json:"addr"`
 		Data  map[string]any `json:"data"`
 	}
-	v := state{Set: []string{"b", "a"}, Age: time.Minute, Addr: netip.IPv6Loopback(), Data: map[string]any{"go": []int64{9007199254740993}, "json": json.Number("1.50")}}
+	v := state{
+		Set: []string{"b", "a"}, Age: time.Minute, Addr: netip.IPv6Loopback(),
+		Data: map[string]any{"go": []int64{9007199254740993}, "json": json.Number("1.50")},
+	}
 	const want = `{"addr":"::1","age":"1m0s","data":{"go":[9007199254740993],"json":1.50},"none":[],"set":["a","b"]}`
 	if got := jsondoc.Encode(must(must(of[state]()).Encode(&v))); got != want {
 		t.Errorf("got %s", got)
@@ -148,8 +160,10 @@ func TestEncodingIsCanonicalAndKeepsDigits(t *testing.T) {
 }
 
 func TestSecretsAreFoundAtAnyDepth(t *testing.T) {
-	got := must(of[sample]()).Secrets(nil, parse(`{"name":"n","other":1,"main":{"token":"a","host":"h"},"rules":[{"token":"b"}]}`))
-	if slices.Sort(got); fmt.Sprint(got) != "[a b]" {
+	got := must(of[sample]()).Secrets(nil,
+		parse(`{"name":"n","other":1,"main":{"token":"a","host":"h"},"rules":[{"token":"b"}]}`))
+	slices.Sort(got)
+	if fmt.Sprint(got) != "[a b]" {
 		t.Errorf("got %v", got)
 	}
 }

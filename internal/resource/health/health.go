@@ -1,4 +1,4 @@
-// Package health sums up a resource's conditions in one word, and says why.
+// Package health summarises a resource's conditions in one word, and explains it.
 //
 // It looks at the one resource and reads no clock, so the store can keep the answer until
 // the resource changes.
@@ -11,7 +11,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// The healths.
+// The values of health.
 const (
 	Ready      = apiv1.Health_HEALTH_READY
 	Converging = apiv1.Health_HEALTH_CONVERGING
@@ -38,16 +38,19 @@ func Of(r *apiv1.Resource) apiv1.Health {
 	return FromStatus(r.GetMetadata(), s)
 }
 
-// FromStatus is Of for a status that ParseOpen has read.
+// FromStatus is like Of, for a status that ParseOpen has read.
 func FromStatus(meta *apiv1.Metadata, s status.Status) apiv1.Health {
-	ready, synced, upToDate := s.Get(status.Ready), s.Get(status.Synced), s.Get(status.UpToDate)
+	ready := s.Get(status.Ready)
+	synced := s.Get(status.Synced)
+	upToDate := s.Get(status.UpToDate)
 	// Ready's generation is the latest that was live, whatever its status is now.
 	wasLive := ready.Type != "" && ready.ObservedGeneration >= meta.GetGeneration()
 	_, stalled := Stalled(s, meta.GetGeneration())
 	switch {
 	case synced.Reason == status.ReconcilePaused || synced.Reason == podFrozen:
 		return Paused
-	case synced.Status == status.False && synced.Reason != status.WaitingForDependency && synced.ObservedGeneration >= meta.GetGeneration():
+	case synced.Status == status.False && synced.Reason != status.WaitingForDependency &&
+		synced.ObservedGeneration >= meta.GetGeneration():
 		return Failing
 	case ready.Reason == status.ChildFailing && synced.ObservedGeneration >= meta.GetGeneration():
 		return Failing
@@ -88,7 +91,7 @@ func unready(reason string, wasLive bool) apiv1.Health {
 		return Failing
 	case !wasLive, reason == podStarting:
 		return Converging
-	case reason == status.Creating: // Its thing has vanished, and is being made again.
+	case reason == status.Creating: // Its external resource has vanished, and is being recreated.
 		return Drifted
 	default:
 		return Failing

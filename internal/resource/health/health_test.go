@@ -28,10 +28,12 @@ func resource(t *testing.T, conditions ...string) *apiv1.Resource {
 
 func TestOf(t *testing.T) {
 	const live = "Ready True Available 2"
-	deleting, fought := resource(t, live), resource(t, live, "UpToDate True Matched 2")
+	deleting := resource(t, live)
+	fought := resource(t, live, "UpToDate True Matched 2")
 	deleting.Metadata.DeletionTimestamp = timestamppb.Now()
 	s, _ := status.Parse(fought.GetStatus())
-	s.Contested, s.AtProvider = []string{"size"}, json.RawMessage(`{}`)
+	s.Contested = []string{"size"}
+	s.AtProvider = json.RawMessage(`{}`)
 	fought.Status = s.String()
 
 	for _, c := range []struct {
@@ -43,23 +45,29 @@ func TestOf(t *testing.T) {
 		{"no pass yet", resource(t), health.Converging},
 		{"an edit that is not live yet", resource(t, "Ready True Available 1"), health.Converging},
 		{"a rollout is no failure", resource(t, "Ready False Unavailable 1"), health.Converging},
-		{"a wait is no failure", resource(t, "Ready False Creating 0", "Synced False WaitingForDependency 2"), health.Converging},
-		{"an edit clears the error before it", resource(t, "Ready False Creating 0", "Synced False ReconcileError 1"), health.Converging},
-		{"a reference to nothing", resource(t, "Ready False Creating 0", "Synced False DependencyNotFound 2"), health.Failing},
+		{"a wait is no failure", resource(t, "Ready False Creating 0", "Synced False WaitingForDependency 2"),
+			health.Converging},
+		{"an edit clears the error before it", resource(t, "Ready False Creating 0", "Synced False ReconcileError 1"),
+			health.Converging},
+		{"a reference to nothing", resource(t, "Ready False Creating 0", "Synced False DependencyNotFound 2"),
+			health.Failing},
 		{"a child has failed", resource(t, "Ready False ChildFailing 0", "Synced True ReconcileSuccess 2"), health.Failing},
-		{"an edit clears a child's failure", resource(t, "Ready False ChildFailing 0", "Synced True ReconcileSuccess 1"), health.Converging},
+		{"an edit clears a child's failure", resource(t, "Ready False ChildFailing 0", "Synced True ReconcileSuccess 1"),
+			health.Converging},
 		{"a delete", deleting, health.Converging},
 		{"an error outweighs readiness", resource(t, live, "Synced False ReconcileError 2"), health.Failing},
 		{"parked", resource(t, "Ready False Unavailable 0", "Synced False AlreadyExists 2"), health.Failing},
 		{"what was live has gone down", resource(t, "Ready False Unavailable 2"), health.Failing},
 		{"a Job that has failed", resource(t, "Ready False Creating 0", "Failed True DeadlineExceeded 2"), health.Failing},
 		{"a Job that is suspended", resource(t, "Ready False Creating 0", "Suspended True JobSuspended 2"), health.Paused},
-		{"an edit after a missed deadline", resource(t, "Ready False Creating 0", "Progressing False ProgressDeadlineExceeded 1"), health.Converging},
+		{"an edit after a missed deadline",
+			resource(t, "Ready False Creating 0", "Progressing False ProgressDeadlineExceeded 1"), health.Converging},
 		{"a Pod that never stays up", resource(t, "Ready False CrashLoopBackOff 0"), health.Failing},
 		{"a Pod that has done its job", resource(t, "Ready False Completed 2"), health.Ready},
-		{"a pause outweighs drift", resource(t, live, "Synced False ReconcilePaused 2", "UpToDate False Drifted 2"), health.Paused},
+		{"a pause outweighs drift", resource(t, live, "Synced False ReconcilePaused 2", "UpToDate False Drifted 2"),
+			health.Paused},
 		{"drift that stays", resource(t, live, "UpToDate False Drifted 2"), health.Drifted},
-		{"a thing that has vanished", resource(t, "Ready False Creating 2"), health.Drifted},
+		{"an external resource that has vanished", resource(t, "Ready False Creating 2"), health.Drifted},
 		{"a fight, just after a repair", fought, health.Drifted},
 	} {
 		if got := health.Of(c.r); got != c.want {

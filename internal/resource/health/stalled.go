@@ -11,8 +11,8 @@ import (
 // failure. It lets files be applied in any order.
 const Grace = 10 * time.Second
 
-// Stalled returns the condition by which a controller says that a generation will not become Ready by
-// itself: Failed, as on a Job, Stalled, as kstatus has it, or a Deployment's missed deadline.
+// Stalled returns the condition with which a controller says that a generation will not become Ready by itself.
+// That is Failed, as on a Job, Stalled, as in kstatus, or a Deployment's missed deadline.
 func Stalled(s status.Status, generation int64) (status.Condition, bool) {
 	if s.Get(status.Ready).Status == status.True {
 		return status.Condition{}, false

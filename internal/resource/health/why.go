@@ -7,11 +7,11 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Why returns what best explains a resource's state: a pass that failed, else
-// what its readiness says.
+// Why returns the best explanation of a resource's state: a failed pass, or else its Ready condition.
 func Why(r *apiv1.Resource) (reason, message string) {
 	s, _ := status.Parse(r.GetStatus()) // An unreadable status explains nothing.
-	ready, synced := s.Get(status.Ready), s.Get(status.Synced)
+	ready := s.Get(status.Ready)
+	synced := s.Get(status.Synced)
 	stall, stalled := Stalled(s, r.GetMetadata().GetGeneration())
 	switch {
 	case synced.Status == status.False:

@@ -12,7 +12,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// Paths are those that are left to others.
+// Paths are the ignored paths.
 type Paths []string
 
 // Covers reports whether path is ignored, or lies below one that is.
@@ -77,12 +77,13 @@ func (p Paths) Keep(path string, declared, observed any) any {
 	}
 }
 
-// Pair returns, for each declared element of the list at path, the position of the observed
-// element that it stands for, or -1. A target may keep a list in any order, so the most alike are paired first.
+// Pair returns, for each declared element of the list at path, the index of the corresponding observed element, or
+// -1. A target may keep a list in any order, so the most similar elements are paired first.
 func (p Paths) Pair(path string, declared, observed []any) []int {
 	type candidate struct{ declared, observed, score int }
 	var candidates []candidate
-	wanted, present := p.summarize(path, declared), p.summarize(path, observed)
+	wanted := p.summarize(path, declared)
+	present := p.summarize(path, observed)
 	for i, want := range wanted {
 		for j, got := range present {
 			score := 2 * likeness(want, got)
@@ -95,10 +96,12 @@ func (p Paths) Pair(path string, declared, observed []any) []int {
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return b.score - a.score })
-	pairs, taken := slices.Repeat([]int{-1}, len(declared)), make([]bool, len(observed))
+	pairs := slices.Repeat([]int{-1}, len(declared))
+	taken := make([]bool, len(observed))
 	for _, c := range candidates {
 		if pairs[c.declared] < 0 && !taken[c.observed] {
-			pairs[c.declared], taken[c.observed] = c.observed, true
+			pairs[c.declared] = c.observed
+			taken[c.observed] = true
 		}
 	}
 	return pairs
@@ -129,7 +132,7 @@ func likeness(want, got map[string]string) (count int) {
 			return -1
 		}
 	}
-	// An element that needs no change is not taken by one that only has more members.
+	// Prefer an element that needs no change over one that only has more members.
 	if count == len(want) {
 		count += len(got) + 1
 	}

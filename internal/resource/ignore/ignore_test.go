@@ -21,8 +21,10 @@ func TestAPatternCoversEachElementHoweverItIsWritten(t *testing.T) {
 
 func TestEachElementKeepsItsOwnObservedValue(t *testing.T) {
 	for name, c := range map[string][3]string{
-		"in another order": {`[{"name":"a","n":1},{"name":"b","n":1}]`, `[{"name":"b","n":8},{"name":"a","n":7}]`, `[{"n":7,"name":"a"},{"n":8,"name":"b"}]`},
-		"beside a new one": {`[{"name":"b","n":1,"x":0},{"name":"a","n":1,"x":0}]`, `[{"name":"a","n":7,"x":0}]`, `[{"n":1,"name":"b","x":0},{"n":7,"name":"a","x":0}]`},
+		"in another order": {`[{"name":"a","n":1},{"name":"b","n":1}]`, `[{"name":"b","n":8},{"name":"a","n":7}]`,
+			`[{"n":7,"name":"a"},{"n":8,"name":"b"}]`},
+		"beside a new one": {`[{"name":"b","n":1,"x":0},{"name":"a","n":1,"x":0}]`, `[{"name":"a","n":7,"x":0}]`,
+			`[{"n":1,"name":"b","x":0},{"n":7,"name":"a","x":0}]`},
 		"without a name":   {`[{"p":1,"q":0},{"p":2,"q":0}]`, `[{"p":2,"q":0,"n":8}]`, `[{"p":1,"q":0},{"n":8,"p":2,"q":0}]`},
 		"through an edit":  {`[{"p":2,"n":1}]`, `[{"p":1,"n":7}]`, `[{"n":7,"p":2}]`},
 		"under a new name": {`[{"name":"b","n":1}]`, `[{"name":"a","n":7}]`, `[{"n":1,"name":"b"}]`},

@@ -7,7 +7,8 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/limits"
 )
 
-// CanonicalObject is ParseObject and then Encode, which most text that comes from Encode is spared.
+// CanonicalObject is equivalent to ParseObject followed by Encode. It skips both for most text that is already
+// canonical.
 func CanonicalObject(text string) (string, error) {
 	if strings.HasPrefix(text, "{") && !strings.Contains(text, `\`) && utf8.ValidString(text) && Valid(text) {
 		if p := (parser{rest: text}); p.canonical(limits.Depth) && p.rest == "" {
@@ -21,7 +22,7 @@ func CanonicalObject(text string) (string, error) {
 	return Encode(object), nil
 }
 
-// canonical passes over a value without escapes, and reports whether it is spelled as Encode would.
+// canonical consumes a value that has no escapes, and reports whether Encode would write the same text.
 func (p *parser) canonical(depth int) bool {
 	switch c := p.rest[0]; c {
 	case '{', '[':

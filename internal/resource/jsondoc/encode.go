@@ -42,7 +42,7 @@ func appendValue(b []byte, v any) []byte {
 		return append(b, ']')
 	case map[string]any:
 		b = append(b, '{')
-		keys := make([]string, 0, 8) // So few stay on the stack.
+		keys := make([]string, 0, 8) // This many fit on the stack.
 		for key := range v {
 			keys = append(keys, key)
 		}
@@ -67,7 +67,8 @@ func appendString(b []byte, s string) []byte {
 		if c >= ' ' && c != '"' && c != '\\' {
 			continue
 		}
-		b, copied = append(b, s[copied:i]...), i+1
+		b = append(b, s[copied:i]...)
+		copied = i + 1
 		switch c {
 		case '"', '\\':
 			b = append(b, '\\', c)

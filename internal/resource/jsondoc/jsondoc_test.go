@@ -15,7 +15,8 @@ func nested(levels int) string { return strings.Repeat("[", levels) + strings.Re
 
 func TestEncodeIsCanonicalAndKeepsMeaning(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
-		{"sorts keys and drops spaces", " {\"b\" : [ true,\tfalse , null ],\r\n\"a\":{ }} ", `{"a":{},"b":[true,false,null]}`},
+		{"sorts keys and drops spaces", " {\"b\" : [ true,\tfalse , null ],\r\n\"a\":{ }} ",
+			`{"a":{},"b":[true,false,null]}`},
 		{"keeps every digit", `[9007199254740993,1.10,-0,1E+2]`, `[9007199254740993,1.10,-0,1E+2]`},
 		{"escapes only what it must", `"\u003c\/\u00e7\ud83d\ude00"`, `"</ç😀"`},
 		{"keeps quotes, backslashes and NUL", `["\\","\"","\u0000\n"]`, `["\\","\"","\u0000\n"]`},
@@ -56,7 +57,9 @@ func TestLookup(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for path, want := range map[string]string{`a[0]["b.c"]`: "1", `[""]`: "2", "n": "null", "[0]": "", "a[1]": "", "a.0": "", "n.x": "", "a[": ""} {
+	for path, want := range map[string]string{
+		`a[0]["b.c"]`: "1", `[""]`: "2", "n": "null", "[0]": "", "a[1]": "", "a.0": "", "n.x": "", "a[": "",
+	} {
 		if v, found := jsondoc.Lookup(doc, path); found != (want != "") || found && jsondoc.Encode(v) != want {
 			t.Errorf("%s: got %v, %v; want %q", path, v, found, want)
 		}
@@ -85,8 +88,10 @@ func FuzzEncodeAgreesWithTheStandardLibrary(f *testing.F) {
 
 func FuzzCanonicalObjectIsParseAndEncode(f *testing.F) {
 	for _, seed := range []string{
-		`{"a":[1,true,false,null,{},[]],"b":{"":"x y"}}`, `{"b":1,"a":2}`, `{"a":1,"a":1}`, `{ }`, `{"a" :1}`, `{"a": 1}`, `{"a":1 }`, `{"a":[ ]}`,
-		`{"a":1, "b":2}`, `{} `, `{"a":1e999}`, `{"a":"\u0041"}`, `{"a":` + nested(63) + `}`, `{"a":` + nested(64) + `}`, `{"a":`, `null`, `[]`,
+		`{"a":[1,true,false,null,{},[]],"b":{"":"x y"}}`, `{"b":1,"a":2}`, `{"a":1,"a":1}`, `{ }`, `{"a" :1}`, `{"a": 1}`,
+		`{"a":1 }`, `{"a":[ ]}`,
+		`{"a":1, "b":2}`, `{} `, `{"a":1e999}`, `{"a":"\u0041"}`, `{"a":` + nested(63) + `}`, `{"a":` + nested(64) + `}`,
+		`{"a":`, `null`, `[]`,
 	} {
 		f.Add(seed)
 	}

@@ -24,7 +24,7 @@ const (
 	maxExponent    = 400
 )
 
-// Error is a fault at one place in a document.
+// Error is a problem at one path in a document.
 type Error struct {
 	Path    string
 	Problem string
@@ -68,18 +68,17 @@ func ParseDepth(text string, depth int) (any, error) {
 
 // Valid reports whether text is well formed, as encoding/json would.
 func Valid(text string) bool {
-	// gjson is several times as fast, but recurses, so it is given nothing that could be deep.
+	// gjson is several times faster, but it recurses, so it gets only text that is too short to nest deeply.
 	const longest = 8 << 10
 	return len(text) <= longest && gjson.Valid(text) || json.Valid([]byte(text))
 }
 
-// ValidObject is Valid for a value that must be an object. Like ParseObject, it takes no text and null for one.
+// ValidObject is like Valid, for a value that must be an object. Like ParseObject, it accepts empty text and null.
 func ValidObject(text string) bool {
 	return text == "" || Valid(text) && strings.ContainsAny(strings.TrimSpace(text)[:1], "{n")
 }
 
-// ParseObject is Parse for a value that must be an object. No text at all, and
-// null, read as an empty one.
+// ParseObject is like Parse, for a value that must be an object. Empty text and null are read as an empty object.
 func ParseObject(text string) (map[string]any, error) {
 	if text == "" {
 		return map[string]any{}, nil

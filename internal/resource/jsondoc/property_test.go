@@ -17,12 +17,16 @@ import (
 )
 
 func anyValue(depth int) *rapid.Generator[any] {
-	text := rapid.OneOf(rapid.StringN(0, 4, -1), rapid.StringOfN(rapid.RuneFrom([]rune("\"\\/\x00\n\x1f\u2028\ufffd😀ufd")), 0, 6, -1))
-	number := rapid.Map(rapid.StringMatching(`-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,2})?`), func(s string) any { return json.Number(s) })
+	text := rapid.OneOf(rapid.StringN(0, 4, -1),
+		rapid.StringOfN(rapid.RuneFrom([]rune("\"\\/\x00\n\x1f\u2028\ufffd😀ufd")), 0, 6, -1))
+	number := rapid.Map(rapid.StringMatching(`-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,2})?`),
+		func(s string) any { return json.Number(s) })
 	sorts := []*rapid.Generator[any]{text.AsAny(), number, rapid.SampledFrom([]any{nil, true, false})}
 	if depth > 0 {
 		inner := anyValue(depth - 1)
-		sorts = append([]*rapid.Generator[any]{rapid.MapOfN(text, inner, 0, 4).AsAny(), rapid.SliceOfN(inner, 0, 3).AsAny()}, sorts...)
+		sorts = append([]*rapid.Generator[any]{
+			rapid.MapOfN(text, inner, 0, 4).AsAny(), rapid.SliceOfN(inner, 0, 3).AsAny(),
+		}, sorts...)
 	}
 	return rapid.OneOf(sorts...)
 }
@@ -75,7 +79,9 @@ func TestPropertyEverySpellingOfAValueHasOneCanonicalForm(t *testing.T) {
 }
 
 func FuzzParseRefusesValidJSONOnlyForAStatedReason(f *testing.F) {
-	for _, seed := range []string{`{"a":1,"a":2}`, `"\ud800"`, `"\\ufffd\ud800"`, `"\ufffd"`, `1e401`, nested(65), "\"\xff\"", `{"a":hunter2}`} {
+	for _, seed := range []string{
+		`{"a":1,"a":2}`, `"\ud800"`, `"\\ufffd\ud800"`, `"\ufffd"`, `1e401`, nested(65), "\"\xff\"", `{"a":hunter2}`,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -85,11 +91,13 @@ func FuzzParseRefusesValidJSONOnlyForAStatedReason(f *testing.F) {
 			t.Errorf("%q is not JSON, and was read", text)
 		case err == nil:
 			// A replacement character may come only from one that was written.
-			written := strings.Count(text, "\ufffd") + strings.Count(strings.ToLower(strings.ReplaceAll(text, `\\`, "__")), `\ufffd`)
+			written := strings.Count(text,
+				"\ufffd") + strings.Count(strings.ToLower(strings.ReplaceAll(text, `\\`, "__")), `\ufffd`)
 			if got := jsondoc.Encode(v); strings.Count(got, "\ufffd") != written {
 				t.Errorf("%s was changed into %s", text, got)
 			}
-		case valid && !slices.ContainsFunc([]string{"twice", "UTF-8", "surrogate", "limit"}, func(reason string) bool { return strings.Contains(err.Error(), reason) }):
+		case valid && !slices.ContainsFunc([]string{"twice", "UTF-8", "surrogate", "limit"},
+			func(reason string) bool { return strings.Contains(err.Error(), reason) }):
 			t.Errorf("%q is JSON, and was refused: %v", text, err)
 		}
 	})

@@ -75,7 +75,7 @@ func child(parent any, step fieldpath.Step) (v any, found bool) {
 
 // Remove deletes the member at a field path, if there is one.
 func Remove(object map[string]any, path string) {
-	steps, _ := fieldpath.Parse(path) // What is no path leads to nothing.
+	steps, _ := fieldpath.Parse(path) // An invalid path has no steps.
 	for i, step := range steps {
 		if step.IsIndex {
 			return
@@ -90,7 +90,7 @@ func Remove(object map[string]any, path string) {
 // Put sets the member at a field path, and makes the objects that lead to it. It does
 // nothing if the path has an index.
 func Put(object map[string]any, path string, v any) {
-	steps, _ := fieldpath.Parse(path) // What is no path leads to nothing.
+	steps, _ := fieldpath.Parse(path) // An invalid path has no steps.
 	if slices.ContainsFunc(steps, func(step fieldpath.Step) bool { return step.IsIndex }) {
 		return
 	}

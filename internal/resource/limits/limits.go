@@ -14,11 +14,11 @@ const (
 	RequestBytes = 32 << 20
 	// Children bounds the children of one resource.
 	Children = 1000
-	// Generations bounds a chain of owners, with the child at its end.
+	// Generations bounds the length of a chain of owners, including the last child.
 	Generations = 8
 	// PageSize bounds one page of a list.
 	PageSize = 1000
-	// MessageBytes bounds a gRPC message. It is well above RequestBytes so that
-	// an oversized apply arrives, and is refused in words that name its limit.
+	// MessageBytes bounds a gRPC message. It is well above RequestBytes, so that an oversized apply reaches the
+	// server and gets an error that names the limit.
 	MessageBytes = 128 << 20
 )

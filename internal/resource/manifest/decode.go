@@ -11,10 +11,9 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Decode reads a manifest, given as a jsondoc value, and returns every fault in
-// its envelope. What is inside spec is the server's to check. Status, generation
-// and timestamps belong to the server and are passed over, so that an exported
-// manifest reads like the original. No fault quotes a value.
+// Decode reads a manifest, given as a jsondoc value, and returns every error outside its spec, which the server
+// validates. The status, generation and timestamps belong to the server and are ignored, so that an exported
+// manifest reads like the original. No error quotes a value.
 func Decode(v any) (*apiv1.Resource, []*jsondoc.Error) {
 	var d decoder
 	doc := d.object("", v, "apiVersion", "kind", "metadata", "spec", "status", "stringData", "data", "type")

@@ -20,7 +20,9 @@ const Depth = limits.Depth + 4
 
 // Encode returns a resource's manifest as a jsondoc value, without empty fields.
 func Encode(r *apiv1.Resource) (map[string]any, error) {
-	doc := map[string]any{"apiVersion": r.GetApiVersion(), "kind": r.GetKind(), "metadata": encodeMetadata(r.GetMetadata())}
+	doc := map[string]any{
+		"apiVersion": r.GetApiVersion(), "kind": r.GetKind(), "metadata": encodeMetadata(r.GetMetadata()),
+	}
 	for field, text := range map[string]string{"spec": r.GetSpec(), "status": r.GetStatus()} {
 		if text == "" {
 			continue
@@ -64,7 +66,9 @@ func encodeMetadata(m *apiv1.Metadata) map[string]any {
 		finalizers = append(finalizers, finalizer)
 	}
 	for _, o := range m.GetOwnerReferences() {
-		owners = append(owners, map[string]any{"apiVersion": o.GetApiVersion(), "kind": o.GetKind(), "name": o.GetName(), "uid": o.GetUid()})
+		owners = append(owners, map[string]any{
+			"apiVersion": o.GetApiVersion(), "kind": o.GetKind(), "name": o.GetName(), "uid": o.GetUid(),
+		})
 	}
 	if finalizers != nil {
 		doc["finalizers"] = finalizers

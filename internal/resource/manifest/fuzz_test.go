@@ -29,8 +29,10 @@ func withTexts(v any, text string) any {
 }
 
 func FuzzDecodeSurvivesAnExportAndQuotesNoValue(f *testing.F) {
-	f.Add(`{"apiVersion":"v1","kind":"Secret","type":"Opaque","metadata":{"name":"s","labels":{"a":""}},"data":{"k":"/w=="},"stringData":{"p":"x"}}`)
-	f.Add(`{"kind":"K","metadata":{"finalizers":["f"],"ownerReferences":[{"uid":"u"}]},"spec":{"n":9007199254740993},"status":1}`)
+	f.Add(`{"apiVersion":"v1","kind":"Secret","type":"Opaque","metadata":{"name":"s",` +
+		`"labels":{"a":""}},"data":{"k":"/w=="},"stringData":{"p":"x"}}`)
+	f.Add(`{"kind":"K","metadata":{"finalizers":["f"],"ownerReferences":[{"uid":"u"}]},` +
+		`"spec":{"n":9007199254740993},"status":1}`)
 	f.Add(`{"knid":"x","data":{"k":"!"},"metadata":"m"}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		const secret = "s3cr3t!"

@@ -26,7 +26,9 @@ func TestExportedManifestReadsBackWithoutWhatTheServerKeeps(t *testing.T) {
 		},
 	}
 	stored := proto.CloneOf(want)
-	stored.Status, stored.Metadata.Generation, stored.Metadata.CreationTimestamp = `{"keys":[]}`, 3, timestamppb.Now()
+	stored.Status = `{"keys":[]}`
+	stored.Metadata.Generation = 3
+	stored.Metadata.CreationTimestamp = timestamppb.Now()
 	doc, err := manifest.Encode(stored)
 	if err != nil {
 		t.Fatal(err)
@@ -40,7 +42,8 @@ func TestExportedManifestReadsBackWithoutWhatTheServerKeeps(t *testing.T) {
 func TestDecodeNamesEachFaultAndQuotesNoValue(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"a misspelt field", `{"metadata":{"lables":{}}}`, "metadata.lables: unknown field; did you mean labels?"},
-		{"a number as a value", `{"stringData":{"pin":4711}}`, "stringData.pin: must be a string, not a number; put it in quotes"},
+		{"a number as a value", `{"stringData":{"pin":4711}}`,
+			"stringData.pin: must be a string, not a number; put it in quotes"},
 		{"a value left out", `{"stringData":{"k":null}}`, "stringData.k: has no value"},
 		{"plain text under data", `{"data":{"k":"4711!"}}`, "data.k: is not base64"},
 		{"a spec that is a list", `{"spec":[4711]}`, "spec: must be an object, not a list"},

@@ -1,5 +1,5 @@
-// Package manifest converts between a resource and its manifest, the JSON
-// object that people write, and spells resources' names the way they read them.
+// Package manifest converts between a resource and its manifest, the JSON object that users write, and formats the
+// names of resources.
 package manifest
 
 import (
@@ -11,7 +11,7 @@ import (
 // DefaultNamespace holds the resources that name none.
 const DefaultNamespace = "default"
 
-// CoreGroup is how a request spells the group that has no name.
+// CoreGroup is the name that a request uses for the empty group.
 const CoreGroup = "core"
 
 // SplitAPIVersion splits "group/version". The core group is "".
@@ -82,8 +82,8 @@ const (
 // SetLabel names the apply set that a resource is a member of.
 const SetLabel = "setpoint.dev/set"
 
-// AnnotationKey returns the stored spelling of an annotation's key: Crossplane's
-// spelling of one of Setpoint's annotations is the same key.
+// AnnotationKey returns the stored form of an annotation's key. It maps Crossplane's keys to the equivalent keys
+// of Setpoint.
 func AnnotationKey(key string) string {
 	if name, ok := strings.CutPrefix(key, "crossplane.io/"); ok {
 		switch ours := "setpoint.dev/" + name; ours {
@@ -94,13 +94,13 @@ func AnnotationKey(key string) string {
 	return key
 }
 
-// Command spells, for a message, a CLI command on a resource of a kind's full name.
+// Command formats a CLI command on a resource, for a message. It drops the group from kind.
 func Command(verb, kind, namespace, name string, flags ...string) string {
 	kind, _, _ = strings.Cut(kind, ".")
 	return CommandInFull(verb, kind, namespace, name, flags...)
 }
 
-// CommandInFull is Command for a kind that needs its group to be told from others.
+// CommandInFull is like Command, but keeps the group, for a kind that is ambiguous without it.
 func CommandInFull(verb, kind, namespace, name string, flags ...string) string {
 	words := append([]string{"setpoint", verb, kind + "/" + name}, flags...)
 	if namespace != DefaultNamespace && namespace != "" {

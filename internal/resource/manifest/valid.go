@@ -19,5 +19,5 @@ const (
 	SharedWithField = "sharedWith"
 )
 
-// OwnConfigFields returns both.
+// OwnConfigFields returns the names of those members.
 func OwnConfigFields() []string { return []string{RateLimitField, SharedWithField} }

@@ -57,7 +57,8 @@ func (c *checker) container(at string, container Container, volumes []string) {
 		}
 	}
 	if p := container.ReadinessProbe; p != nil {
-		c.refuse(given(p.Exec != nil, p.HTTPGet != nil, p.TCPSocket != nil) != 1, at+".readinessProbe", "needs exactly one of exec, httpGet and tcpSocket")
+		c.refuse(given(p.Exec != nil, p.HTTPGet != nil, p.TCPSocket != nil) != 1, at+".readinessProbe",
+			"needs exactly one of exec, httpGet and tcpSocket")
 	}
 	if container.Image == "" {
 		c.refuse(len(container.VolumeMounts) > 0, at+".volumeMounts",
@@ -66,7 +67,8 @@ func (c *checker) container(at string, container Container, volumes []string) {
 	}
 	for i, mount := range container.VolumeMounts {
 		at := fieldpath.Index(at+".volumeMounts", i)
-		c.refuse(!slices.Contains(volumes, mount.Name), at+".name", fmt.Sprintf("%q is not one of the Pod's volumes", mount.Name))
+		c.refuse(!slices.Contains(volumes, mount.Name), at+".name",
+			fmt.Sprintf("%q is not one of the Pod's volumes", mount.Name))
 		c.refuse(!path.IsAbs(mount.MountPath), at+".mountPath", "must be an absolute path")
 	}
 }

@@ -1,5 +1,5 @@
-// Package pod is the shape of a Pod, which the state service, the workloads provider
-// and the node agent share. Its fields are a subset of Kubernetes', under the same names.
+// Package pod defines the types of a Pod, which the state service, the workloads provider and the node agent
+// share. Its fields are a subset of Kubernetes', under the same names.
 package pod
 
 // The apiVersion and kinds of Pods and Nodes.

@@ -23,9 +23,9 @@ const CrashLoopBackOff = "CrashLoopBackOff"
 // StartError is the reason of a container that ended because it could not be started.
 const StartError = "StartError"
 
-// Status is a Pod's status. Its agent writes all of it. The state service writes only
-// the first phase, and the condition Ready of a Pod that has no node, a silent one or
-// a delete, or that has failed and been superseded.
+// Status is a Pod's status. Its agent writes all of it. The state service writes only the first phase, and the
+// condition Ready of a Pod that has no node, has an unresponsive node, is being deleted, or has failed and been
+// superseded.
 type Status struct {
 	Phase             string             `json:"phase,omitempty"`
 	StartTime         time.Time          `json:"startTime,omitzero"`

@@ -1,5 +1,5 @@
-// Package rotation spells the version of a generated secret that has been rotated. It stands
-// among the versions of a resource's Secrets, so that it is written as a changed Secret is.
+// Package rotation formats the version of a generated secret that has been rotated. That version is stored with
+// the versions of a resource's Secrets, so a rotation is written in the same way as a changed Secret.
 package rotation
 
 import (

@@ -10,18 +10,20 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Statuses are read and written several times in each pass, some of them under the store's lock, and
-// encoding/json takes most of that time. These functions take the plain ones, and leave any
-// other, and every error, to it.
+// Statuses are read and written several times in each pass, sometimes under the store's lock, and encoding/json is
+// slow at that. These functions are fast paths for simple statuses. They fall back to encoding/json for any other
+// status, and forevery error.
 
-// longest keeps from gjson, which recurses, what could be deep.
-const longest = 8 << 10
+// maxFastBytes limits the text that gjson gets, because gjson recurses and longer text could nest deeply.
+const maxFastBytes = 8 << 10
 
-// quick reads the conditions of a status, and hands each other member to visit.
-func quick(text string, visit func(name string, value json.RawMessage) bool) (conditions []Condition, ok bool) {
-	if ok = len(text) <= longest && strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") && utf8.ValidString(text) && gjson.Valid(text); !ok {
+// parseFast reads the conditions of a status, and hands each other member to visit.
+func parseFast(text string, visit func(name string, value json.RawMessage) bool) (conditions []Condition, ok bool) {
+	isObject := strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}")
+	if len(text) > maxFastBytes || !isObject || !utf8.ValidString(text) || !gjson.Valid(text) {
 		return nil, false
 	}
+	ok = true
 	gjson.Parse(text).ForEach(func(name, value gjson.Result) bool {
 		switch {
 		case !plain(name):
@@ -51,7 +53,8 @@ func (c *Condition) read(object gjson.Result) (ok bool) {
 	}
 	object.ForEach(func(name, value gjson.Result) bool {
 		var err error
-		switch ok = plain(value); name.Raw {
+		ok = plain(value)
+		switch name.Raw {
 		case `"type"`:
 			c.Type = value.Str
 		case `"status"`:
@@ -81,22 +84,24 @@ func AtProviderOf(text string) string { return gjson.Get(text, atProviderField).
 func WithoutAtProvider(text string) string {
 	const start = `{"` + atProviderField + `":`
 	if rest, cut := strings.CutPrefix(text, start); cut {
-		if rest, cut = strings.CutPrefix(rest, AtProviderOf(text)); cut && strings.HasPrefix(rest, ",") {
+		rest, cut = strings.CutPrefix(rest, AtProviderOf(text))
+		if cut && strings.HasPrefix(rest, ",") {
 			return "{" + rest[1:]
 		}
 	}
 	return text
 }
 
-// spell writes a status that has only an observation and conditions, in plain text.
-func (s Status) spell() (string, bool) {
-	if s.Fields != nil || len(s.Conditions) == 0 || len(s.Drift)+len(s.Contested)+len(s.Keys)+len(s.Kinds)+len(s.Version) > 0 {
+// encodeFast is the fast path for writing a status that has only an observation and conditions, with no escapes.
+func (s Status) encodeFast() (string, bool) {
+	if s.Fields != nil || len(s.Conditions) == 0 ||
+		len(s.Drift)+len(s.Contested)+len(s.Keys)+len(s.Kinds)+len(s.Version) > 0 {
 		return "", false
 	}
-	const usualBytes = 2 << 10 // So many stay on the stack.
+	const usualBytes = 2 << 10 // This many fit on the stack.
 	text := append(make([]byte, 0, usualBytes), '{')
 	if observed := s.AtProvider; len(observed) > 0 {
-		if bytes.ContainsAny(observed, " \t\r\n") || len(observed) > longest || !gjson.ValidBytes(observed) {
+		if bytes.ContainsAny(observed, " \t\r\n") || len(observed) > maxFastBytes || !gjson.ValidBytes(observed) {
 			var compact bytes.Buffer
 			if json.Compact(&compact, observed) != nil {
 				return "", false
@@ -114,7 +119,8 @@ func (s Status) spell() (string, bool) {
 		}
 		text = append(append(text, `{"type":"`...), c.Type...)
 		text = append(append(text, `","status":"`...), c.Status...)
-		if text = append(append(text, `","reason":"`...), c.Reason...); c.Message != "" {
+		text = append(append(text, `","reason":"`...), c.Reason...)
+		if c.Message != "" {
 			text = append(append(text, `","message":"`...), c.Message...)
 		}
 		text = strconv.AppendInt(append(text, `","observedGeneration":`...), c.ObservedGeneration, 10)

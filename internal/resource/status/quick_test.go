@@ -6,12 +6,16 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func FuzzQuickWaysAgreeWithTheStandardLibrary(f *testing.F) {
-	const ready = `{"type":"Ready","status":"True","reason":"Available","observedGeneration":3,"lastTransitionTime":"2026-01-02T03:04:05Z"}`
+func FuzzFastPathsAgreeWithTheStandardLibrary(f *testing.F) {
+	const ready = `{"type":"Ready","status":"True","reason":"Available",` +
+		`"observedGeneration":3,"lastTransitionTime":"2026-01-02T03:04:05Z"}`
 	for _, seed := range []string{
-		`{"atProvider":{"a":[1.0,"é"]},"conditions":[` + ready + `]}`, `{}`, `{"conditions":[]}`, `{"conditions":null}`, `{"atProvider":null}`,
-		`{"conditions":[{"message":"a \"b\""},{"Type":"x"}]}`, `{"conditions":[{"observedGeneration":1.5}]}`, `{"conditions":[{"observedGeneration":"1"}]}`,
-		`{"conditions":[` + ready + `],"conditions":[{}]}`, `{"\u0061tProvider":1, "x" : 2 }`, `{"conditions":[1]}`, `{"a":}`, `{"a":1}{}`,
+		`{"atProvider":{"a":[1.0,"é"]},"conditions":[` + ready + `]}`, `{}`, `{"conditions":[]}`, `{"conditions":null}`,
+		`{"atProvider":null}`,
+		`{"conditions":[{"message":"a \"b\""},{"Type":"x"}]}`, `{"conditions":[{"observedGeneration":1.5}]}`,
+		`{"conditions":[{"observedGeneration":"1"}]}`,
+		`{"conditions":[` + ready + `],"conditions":[{}]}`, `{"\u0061tProvider":1, "x" : 2 }`, `{"conditions":[1]}`,
+		`{"a":}`, `{"a":1}{}`,
 		`{"atProvider":{"a": "< >"},"conditions":[{"message":"<&>"},` + ready + `]}`,
 	} {
 		f.Add(seed)
@@ -31,7 +35,7 @@ func FuzzQuickWaysAgreeWithTheStandardLibrary(f *testing.F) {
 			if diff := cmp.Diff(want, got); diff != "" || (gotErr == nil) != (wantErr == nil) {
 				t.Errorf("%q: %v, %v\n%s", text, gotErr, wantErr, diff)
 			}
-			if spelled, ok := got.spell(); ok && spelled != encode(got) {
+			if spelled, ok := got.encodeFast(); ok && spelled != encode(got) {
 				t.Errorf("%s is written as %s", encode(got), spelled)
 			}
 		}

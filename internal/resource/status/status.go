@@ -1,5 +1,4 @@
-// Package status is the shape of a resource's status, and the words of its
-// conditions.
+// Package status defines a resource's status, and the types and reasons of its conditions.
 package status
 
 import (
@@ -82,27 +81,29 @@ func Waiting(reason string) bool {
 	return reason == WaitingForDependency || reason == DependencyNotFound
 }
 
-// Owned is Synced's message for a resource whose thing another resource holds, in whole or in part.
+// Owned returns Synced's message for a resource whose external resource is wholly or partly owned by another.
 func Owned(externalName, owner string) string {
 	subject := "the external resource that the spec names"
 	if externalName != "" {
 		subject = fmt.Sprintf("%q", externalName)
 	}
-	return fmt.Sprintf("%s already has an owner, %s, and is left untouched; declare another thing, only observe this one with spec.managementPolicies: [Observe], or delete one of the two resources",
+	return fmt.Sprintf("%s already has an owner, %s, and is left untouched; "+
+		"declare another external resource, only observe this one with spec.managementPolicies: [Observe], "+
+		"or delete one of the two resources",
 		subject, owner)
 }
 
 // WithOwner is in the message of a resource that is paused because an ancestor is.
 const WithOwner = "paused with its owner "
 
-// Watched names a thing that a resource observes without holding it.
+// Watched identifies an external resource that a resource observes without owning it.
 func Watched(target, identity string, parts []string) string {
 	return fmt.Sprintf("%q %q %q", target, identity, parts)
 }
 
 // Status is what is known about a resource.
 type Status struct {
-	// AtProvider is the latest observation of a managed resource's thing.
+	// AtProvider is the latest observation of a managed resource's external resource.
 	AtProvider json.RawMessage `json:"atProvider,omitempty"`
 	Conditions []Condition     `json:"conditions,omitempty"`
 	// Drift is what differed from the spec at the end of the last pass.
@@ -114,11 +115,11 @@ type Status struct {
 	// Kinds and Version are what a Provider described.
 	Kinds   []string `json:"kinds,omitempty"`
 	Version string   `json:"version,omitempty"`
-	// Fields is all but the conditions of a status whose shape is a controller's own.
+	// Fields has every member except the conditions, for a status whose structure a controller defines.
 	Fields map[string]json.RawMessage `json:"-"`
 }
 
-// Exists is the path of the Drift of a thing that should be there and is not.
+// Exists is the path of the Drift of an external resource that should be there and is not.
 const Exists = "exists"
 
 // Drift is one field that does not match the spec.
@@ -134,7 +135,7 @@ type Drift struct {
 // Sensitive reports whether the field holds a secret, so that neither value is given.
 func (d Drift) Sensitive() bool { return len(d.Desired)+len(d.Observed) == 0 && d.Path != Exists }
 
-// Condition is one statement about a resource.
+// Condition is one condition in a resource's status.
 type Condition struct {
 	Type               string    `json:"type"`
 	Status             string    `json:"status"`
@@ -144,10 +145,10 @@ type Condition struct {
 	LastTransitionTime time.Time `json:"lastTransitionTime"`
 }
 
-// Parse reads a status. No text is an empty status.
+// Parse reads a status. Empty text is an empty status.
 func Parse(text string) (s Status, err error) {
 	var ok bool
-	s.Conditions, ok = quick(text, func(name string, value json.RawMessage) bool {
+	s.Conditions, ok = parseFast(text, func(name string, value json.RawMessage) bool {
 		s.AtProvider = value
 		return name == atProviderField
 	})
@@ -170,10 +171,10 @@ func parse(text string) (Status, error) {
 	return s, nil
 }
 
-// ParseOpen reads a status whose fields, but for its conditions, may mean anything.
+// ParseOpen reads a status that may have any fields besides its conditions.
 func ParseOpen(text string) (Status, error) {
 	fields := map[string]json.RawMessage{}
-	conditions, ok := quick(text, func(name string, value json.RawMessage) bool {
+	conditions, ok := parseFast(text, func(name string, value json.RawMessage) bool {
 		fields[name] = value
 		return true
 	})
@@ -192,7 +193,8 @@ func parseOpen(text string) (Status, error) {
 	if err != nil {
 		return Status{}, fmt.Errorf("read status: %w", err)
 	}
-	if delete(s.Fields, conditionsField); s.Fields == nil {
+	delete(s.Fields, conditionsField)
+	if s.Fields == nil {
 		s.Fields = map[string]json.RawMessage{}
 	}
 	return s, nil
@@ -202,7 +204,7 @@ const conditionsField, atProviderField = "conditions", "atProvider"
 
 // String returns the status as JSON. Equal statuses give equal text.
 func (s Status) String() string {
-	if text, ok := s.spell(); ok {
+	if text, ok := s.encodeFast(); ok {
 		return text
 	}
 	if s.Fields == nil {
@@ -225,7 +227,7 @@ func encode(v any) string {
 	return strings.TrimSuffix(b.String(), "\n")
 }
 
-// NotReadyMessage returns what best explains why a resource is not Ready, or "".
+// NotReadyMessage returns the best explanation of why a resource is not Ready, or "".
 func (s Status) NotReadyMessage() string {
 	if synced := s.Get(Synced); synced.Status == False && synced.Message != "" {
 		return synced.Message

@@ -25,7 +25,8 @@ func TestSameFindingsGiveTheSameText(t *testing.T) {
 	}
 	again.Set(synced, then.Add(time.Hour))
 	again.Set(ready, then.Add(time.Hour))
-	if got := again.String(); got != first.String() || !strings.Contains(got, "9007199254740993") || !strings.Contains(got, "a < b") {
+	got := again.String()
+	if got != first.String() || !strings.Contains(got, "9007199254740993") || !strings.Contains(got, "a < b") {
 		t.Errorf("got %s, want %s", got, first)
 	}
 }
@@ -50,7 +51,8 @@ func TestChangingACopyLeavesTheOriginal(t *testing.T) {
 	var s status.Status
 	s.Set(ready, then)
 	s.Set(synced, then)
-	want, changed := s.String(), s
+	want := s.String()
+	changed := s
 	changed.Remove(status.Ready)
 	changed.Set(status.Condition{Type: status.Synced}, then)
 	if s.String() != want || changed.Get(status.Ready).Type != "" {

@@ -17,7 +17,8 @@ func DidYouMean(typed string, names []string) string {
 	if len(typed) > longest {
 		return ""
 	}
-	best, least := "", max(2, len(typed)/3)+1
+	best := ""
+	least := max(2, len(typed)/3) + 1
 	for _, name := range names {
 		d := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name))
 		if d < least || d == least && name < best {
@@ -46,7 +47,7 @@ func ByWord(typed string, names []string) string {
 	if len(found) == 0 {
 		return ""
 	}
-	// The last word says what a kind is: an SqsQueuePolicy is no queue.
+	// Prefer a match of the last word, which says what a kind is: an SqsQueuePolicy is not a queue.
 	rank := func(name string) int {
 		if strings.HasSuffix(strings.ToLower(name), strings.TrimSuffix(word, "s")) {
 			return 0
